@@ -1,0 +1,189 @@
+"""YAML files that people edit: read as plain JSON data, with a line number for every complaint."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import msgspec
+import msgspec.inspect
+import yaml
+
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.files import PathLike, read_text
+from simlayer.core.jsontext import Json
+from simlayer.core.state import FrozenDict, FrozenList, Key, KeyPath
+
+T = TypeVar("T")
+
+MAX_DEPTH = 100
+MAX_ALIAS_VALUES = 1_000_000
+
+_TAG = "tag:yaml.org,2002:"
+_Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+# YAML 1.2's core types. PyYAML's 1.1 types would turn `no`, `12:30` and `2024-05-01` into other things than text.
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*)")
+_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_WORDS: dict[str, Json] = {"": None, "~": None} | {
+    spelling: value
+    for word, value in (("null", None), ("true", True), ("false", False))
+    for spelling in (word, word.title(), word.upper())
+}
+
+
+class Misfit(Exception):
+    """A problem at a place in a document. `Document.error` turns it into the message that users see."""
+
+    def __init__(self, path: Sequence[Key], problem: str) -> None:
+        super().__init__(problem)
+        self.path, self.problem = tuple(path), problem
+
+    def under(self, *parents: Key) -> "Misfit":
+        return Misfit((*parents, *self.path), self.problem)
+
+
+class Document:
+    def __init__(self, path: PathLike) -> None:
+        self.path = path
+        self._lines: dict[KeyPath, int] = {}
+        self._anchors: dict[str, tuple[Json, int]] = {}
+        self._size = self._aliased = 0
+        try:
+            self._events = yaml.parse(read_text(path), _Loader)
+            first = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
+            self.data: Json = None if first is None else self._value(first, ())
+            if extra := next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None):
+                raise self._refusal(extra, "a second YAML document starts here; keep one")
+        except yaml.YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            problem = getattr(error, "problem", None) or str(error).split("\n")[0]
+            raise InputError(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}") from None
+
+    def error(self, misfit: Misfit) -> InputError:
+        path = misfit.path
+        while path and path not in self._lines:
+            path = path[:-1]
+        return InputError(f"{self.path}:{self._lines.get(path, 1)}: {describe(misfit)}")
+
+    def _refusal(self, event: Any, problem: str) -> InputError:
+        return InputError(f"{self.path}:{event.start_mark.line + 1}: {problem}")
+
+    def _value(self, event: Any, path: KeyPath) -> Json:
+        self._lines.setdefault(path, event.start_mark.line + 1)
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event)
+        if len(path) > MAX_DEPTH:
+            raise self._refusal(event, f"nested more than {MAX_DEPTH} levels deep")
+        if event.tag not in (None, "!", _TAG + "str", _TAG + "seq", _TAG + "map"):
+            raise self._refusal(event, f"the tag {event.tag} is not supported; write plain data")
+        start = self._size
+        self._size += 1
+        value: Json
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value if event.style or event.tag else _plain_scalar(event.value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = []
+            while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
+                value.append(self._value(item, (*path, len(value))))
+        else:
+            value = self._mapping(path)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._size - start
+        return value
+
+    def _mapping(self, path: KeyPath) -> Json:
+        fields: dict[str, Json] = {}
+        while not isinstance(key := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self._refusal(key, "a key must be text; put quotes around a value that starts with { or [")
+            if key.value in fields:
+                raise self._refusal(key, f"the key {key.value!r} appears twice")
+            self._lines[(*path, key.value)] = key.start_mark.line + 1 if key.start_mark else 1
+            fields[key.value] = self._value(next(self._events), (*path, key.value))
+        return fields.pop("<<") | fields if isinstance(fields.get("<<"), dict) else fields
+
+    def _alias(self, event: Any) -> Json:
+        if event.anchor not in self._anchors:
+            raise self._refusal(event, f"the alias *{event.anchor} has no anchor before it")
+        value, size = self._anchors[event.anchor]
+        self._size += size
+        self._aliased += size
+        if self._aliased > MAX_ALIAS_VALUES:
+            raise self._refusal(event, f"aliases expand to more than {MAX_ALIAS_VALUES:,} values")
+        return value
+
+
+def _plain_scalar(text: str) -> Json:
+    if text in _WORDS:
+        return _WORDS[text]
+    if len(text) > 1000:
+        return text
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _FLOAT.fullmatch(text) else text
+
+
+def describe(misfit: Misfit) -> str:
+    place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in misfit.path).lstrip(".")
+    return f"{place}: {misfit.problem}" if place else misfit.problem
+
+
+def convert(data: Json, kind: type[T]) -> T:
+    """`data` as a typed record. Raises `Misfit`, also for a key that the record lacks unless it starts with `x_`."""
+    _refuse_unknown_keys(data, msgspec.inspect.type_info(kind), ())
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$")
+        path = [int(index) if index else name for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", place)]
+        raise Misfit(path, problem[0].lower() + problem[1:]) from None
+
+
+def _refuse_unknown_keys(data: Json, kind: msgspec.inspect.Type, path: KeyPath) -> None:
+    match kind, data:
+        case msgspec.inspect.StructType(fields=fields), dict():
+            known = {field.encode_name: field.type for field in fields}
+            for key, value in data.items():
+                if key in known:
+                    _refuse_unknown_keys(value, known[key], (*path, key))
+                elif not str(key).startswith("x_"):
+                    raise Misfit((*path, key), f"unknown key; {suggest(str(key), known)}")
+        case msgspec.inspect.UnionType(types=options), _:
+            for option in options:
+                _refuse_unknown_keys(data, option, path)
+        case msgspec.inspect.Metadata(type=inner), _:
+            _refuse_unknown_keys(data, inner, path)
+        case msgspec.inspect.ListType(item_type=item), list():
+            for index, value in enumerate(data):
+                _refuse_unknown_keys(value, item, (*path, index))
+        case msgspec.inspect.DictType(value_type=item), dict():
+            for key, value in data.items():
+                _refuse_unknown_keys(value, item, (*path, key))
+        case msgspec.inspect.LiteralType(values=choices), str() if data not in choices:
+            raise Misfit(path, f"unknown value {data!r}; {suggest(data, map(str, choices))}")
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def text(self, value: str) -> yaml.Node:
+        if "\x85" in value or "\u2028" in value or "\u2029" in value:  # YAML would read these as line ends
+            return self.represent_scalar(_TAG + "str", value, '"')
+        style = "|" if "\n" in value else "'" if _plain_scalar(value) is not value or value == "<<" else None
+        return self.represent_scalar(_TAG + "str", value, style)
+
+    def sequence(self, value: list[Json]) -> yaml.Node:
+        short = all(not isinstance(item, dict | list) for item in value) and len(str(value)) < 80
+        return self.represent_sequence(_TAG + "seq", value, flow_style=short)
+
+
+_Dumper.add_representer(str, _Dumper.text)
+_Dumper.add_representer(list, _Dumper.sequence)
+_Dumper.add_representer(FrozenList, _Dumper.sequence)
+_Dumper.add_representer(FrozenDict, _Dumper.represent_dict)
+
+
+def to_yaml(data: Json) -> str:
+    """YAML that `Document` reads back as `data`."""
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)

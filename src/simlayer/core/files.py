@@ -1,0 +1,87 @@
+"""Reading users' files as they saved them, and writing ours whole or not at all."""
+
+import codecs
+import io
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json
+
+PathLike = str | os.PathLike[str]
+
+
+def read_lines(path: PathLike) -> Iterator[bytes]:
+    """The lines of a text file as UTF-8 with their line ends. Only a newline ends a line: JSON may hold U+2028."""
+    try:
+        with Path(path).open("rb") as file:
+            start = file.peek(3)[:3]
+            if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                yield from (line.encode() for line in io.TextIOWrapper(file, "utf-16", newline="\n"))
+                return
+            if start == codecs.BOM_UTF8:
+                file.read(3)
+            yield from file
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"{path}: it starts as UTF-16 but is not; save it as UTF-8") from None
+
+
+def read_text(path: PathLike) -> str:
+    data = b"".join(read_lines(path))
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def read_json(path: PathLike) -> Json:
+    try:
+        return jsontext.loads(read_text(path))
+    except ValueError as error:
+        raise json_error(error, path) from None
+
+
+def json_error(error: ValueError, path: PathLike, line: int | None = None) -> InputError:
+    """The message for JSON that does not parse; `line` is given when the JSON was one line of the file."""
+    if isinstance(error, json.JSONDecodeError):
+        cause = error.msg.removesuffix(" at")
+        return InputError(f"{path}:{line or error.lineno}: not valid JSON: {cause} at column {error.colno}")
+    cause = "not UTF-8 text; save the file as UTF-8" if isinstance(error, UnicodeError) else f"not valid JSON: {error}"
+    return InputError(f"{path}:{line or 1}: {cause}")
+
+
+def refuse_overwrite(path: PathLike, force: bool) -> None:
+    """Raise if writing to `path` would replace something. An empty file or folder is nothing to lose."""
+    target = Path(path)
+    if not force and target.exists() and (any(target.iterdir()) if target.is_dir() else target.stat().st_size):
+        raise InputError(f"{path} already exists; pass --force to replace it, or choose another path")
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only when the block ends without an exception."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        if Path(path).exists() and not Path(path).is_file():  # a device or a pipe must not be renamed over
+            with Path(path).open("wb") as file:
+                yield file
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}") from None

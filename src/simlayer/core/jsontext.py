@@ -1,0 +1,65 @@
+"""JSON to and from text. msgspec does the work; the standard library takes the lone surrogates that it refuses."""
+
+import hashlib
+import json
+from typing import Any, Final
+
+import msgspec
+
+Json = Any
+JsonObject = dict[str, Any]
+
+NOT_JSON: Final = object()
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def loads(text: str | bytes) -> Json:
+    """Parse JSON. Raises `ValueError`, which is a `json.JSONDecodeError` where there is a position to report."""
+    try:
+        try:
+            return _decode(text)
+        except (msgspec.DecodeError, UnicodeError):
+            return json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def parsed(text: str) -> Json:
+    """The value that `text` spells, or `NOT_JSON`."""
+    try:
+        return _decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return NOT_JSON
+
+
+def dumps(value: Json, *, sort: bool = False) -> bytes:
+    """Compact UTF-8 JSON."""
+    try:
+        return _encode_sorted(value) if sort else _encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(value, separators=(",", ":"), sort_keys=sort).encode()
+
+
+def canonical(value: Json) -> str:
+    """One spelling for a value, whatever the order of its keys."""
+    return dumps(value, sort=True).decode()
+
+
+def digest(value: Json) -> str:
+    return hashlib.sha256(dumps(value, sort=True)).hexdigest()[:32]
+
+
+def copy(value: Json) -> Json:
+    """A deep, mutable copy. Raises `TypeError` for what JSON cannot hold."""
+    return loads(dumps(value))
+
+
+def same_reply(a: str, b: str) -> bool:
+    """Exact match: equal texts, or two spellings of the same JSON."""
+    if a == b:
+        return True
+    left, right = parsed(a), parsed(b)
+    return left is not NOT_JSON and right is not NOT_JSON and canonical(left) == canonical(right)

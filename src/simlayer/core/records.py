@@ -1,0 +1,178 @@
+"""Actions, observations, steps and episodes."""
+
+import re
+from typing import Any, Final, Literal, Self, get_args
+
+import msgspec
+from msgspec import Struct, field
+
+from simlayer.core.jsontext import Json, JsonObject, canonical
+
+FORMAT: Final = 1
+
+DomainName = Literal["mcp", "search", "terminal", "swe", "web", "android", "os"]
+DOMAINS: Final[tuple[str, ...]] = get_args(DomainName)
+
+Source = Literal["real", "fault", "rule", "recording", "model", "guess"]
+
+# A tool is its MCP definition (`name`, `description`, `inputSchema`, ...), with `server` where there are several.
+Tool = JsonObject
+
+_ERROR_TEXT = re.compile(r'\s*(?:error\b(?![_.-]\w)|\{\s*"error"\s*:\s*(?!null|false|""|\s))', re.IGNORECASE)
+
+
+def qualified(name: str, server: str | None) -> str:
+    """The name by which a world knows a tool: `server/name` if it has a server."""
+    return f"{server}/{name}" if server else name
+
+
+def tool_id(tool: Tool) -> str:
+    return qualified(tool["name"], tool.get("server"))
+
+
+class Action(Struct, frozen=True):
+    """One call by the agent."""
+
+    tool: str
+    arguments: JsonObject
+    server: str | None = None
+
+    @property
+    def tool_id(self) -> str:
+        return qualified(self.tool, self.server)
+
+    @property
+    def key(self) -> str:
+        """Equal for two actions exactly when they are the same call."""
+        return f"{self.tool_id} {canonical(self.arguments)}"
+
+
+class Observation(Struct, frozen=True, omit_defaults=True):
+    """What came back. `source`, `confidence` and `fault` are for the user; the agent reads the rest."""
+
+    text: str
+    structured: Json = None
+    is_error: bool = False
+    source: Source = "real"
+    confidence: float = 1.0
+    content: list[JsonObject] | None = None  # MCP blocks, when they are more than `text`
+    error: JsonObject | None = None  # a JSON-RPC error
+    fault: JsonObject | None = None  # {"kind": ..., "applied": ...}
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def failed(self) -> bool:
+        """Whether the call was refused. Many environments say so only in the text."""
+        return self.is_error or self.error is not None or _ERROR_TEXT.match(self.text) is not None
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    """An action and its observation, flat, as the episode format stores them."""
+
+    tool: str
+    arguments: JsonObject
+    observation: str
+    structured: Json = None
+    is_error: bool = False
+    server: str | None = None
+    content: list[JsonObject] | None = None
+    error: JsonObject | None = None
+    source: Source = "real"
+    confidence: float | None = None
+    fault: JsonObject | None = None
+    extra: JsonObject = field(default_factory=dict)  # fields that this version does not know
+
+    @classmethod
+    def of(cls, action: Action, reply: Observation) -> Self:
+        confidence = None if reply.source == "real" else reply.confidence
+        return cls(
+            action.tool,
+            action.arguments,
+            reply.text,
+            reply.structured,
+            reply.is_error,
+            action.server,
+            reply.content,
+            reply.error,
+            reply.source,
+            confidence,
+            reply.fault,
+        )
+
+    @property
+    def action(self) -> Action:
+        return Action(self.tool, self.arguments, self.server)
+
+    @property
+    def reply(self) -> Observation:
+        confidence = 1.0 if self.confidence is None else self.confidence
+        failed = self.is_error or self.error is not None
+        return Observation(
+            self.observation, self.structured, failed, self.source, confidence, self.content, self.error, self.fault
+        )
+
+    @property
+    def is_truth(self) -> bool:
+        """Whether the real environment said this, undisturbed."""
+        return self.source == "real" and self.fault is None
+
+    @property
+    def took_place(self) -> bool:
+        """Whether the call reached the environment, even if a fault then changed its reply."""
+        return self.fault is None or bool(self.fault.get("applied"))
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        """Raises `msgspec.ValidationError`."""
+        return msgspec.convert(_gather_unknown(data, cls.__struct_fields__), cls)
+
+    def to_json(self) -> JsonObject:
+        return _spread_unknown(self)
+
+
+class Episode(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """One run of an agent. A `state` of `None` means the world's own."""
+
+    id: str
+    domain: DomainName
+    task: str | None = None
+    instruction: str | None = None
+    tools: list[Tool] | None = None
+    state: JsonObject | None = None
+    initial_observation: str | None = None
+    steps: list[Step]
+    extra: JsonObject = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, data: JsonObject) -> Self:
+        """Raises `msgspec.ValidationError`."""
+        row = _gather_unknown({k: v for k, v in data.items() if k != "format"}, cls.__struct_fields__)
+        if isinstance(row.get("steps"), list):
+            row["steps"] = [_gather_unknown(step, Step.__struct_fields__) for step in row["steps"]]
+        episode = msgspec.convert(row, cls)
+        for index, tool in enumerate(episode.tools or ()):
+            if not isinstance(tool.get("name"), str):
+                raise msgspec.ValidationError(f"Object missing required field `name` - at `$.tools[{index}]`")
+        return episode
+
+    def to_json(self) -> JsonObject:
+        head = _spread_unknown(msgspec.structs.replace(self, steps=[]))
+        del head["steps"]
+        return {"format": FORMAT, **head, "steps": [step.to_json() for step in self.steps]}
+
+
+def _gather_unknown(data: Json, fields: tuple[str, ...]) -> Any:
+    if not isinstance(data, dict):
+        return data
+    known = {k: v for k, v in data.items() if k in fields and k != "extra"}
+    if len(known) < len(data):
+        known["extra"] = {k: v for k, v in data.items() if k not in known}
+    return known
+
+
+def _spread_unknown(record: Step | Episode) -> JsonObject:
+    row: JsonObject = msgspec.to_builtins(record)
+    extra = row.pop("extra", {})
+    return row | extra
