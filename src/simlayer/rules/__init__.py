@@ -1,0 +1,1 @@
+"""The rule engine: expressions, templates and state changes, all read from data."""

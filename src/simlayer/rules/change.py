@@ -1,0 +1,101 @@
+"""A rule's changes to the state."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from msgspec import UNSET
+
+from simlayer.core.document import Misfit
+from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT, EMPTY, FrozenDict, KeyPath, get_in, set_in
+from simlayer.rules.expression import BadExpression, Expression, Scope, evaluate_keys, split_path
+from simlayer.rules.spec import ChangeSpec
+from simlayer.rules.template import compile_template
+
+T = TypeVar("T")
+
+_VERBS = ("set", "merge", "append", "extend", "delete")
+_EACH = re.compile(r"\s*([A-Za-z_]\w*)\s+in\s+(.+)", re.DOTALL)
+
+
+def compiled(key: str, build: Callable[[Json, Collection[str]], T], data: Json, names: Collection[str]) -> T:
+    """`build(data, names)`, with any complaint placed at `key`."""
+    try:
+        return build(data, names)
+    except BadExpression as error:
+        raise Misfit([key], str(error)) from None
+
+
+class Change:
+    def __init__(self, spec: ChangeSpec, names: Collection[str]) -> None:
+        verbs = [verb for verb in _VERBS if getattr(spec, verb) is not None]
+        if len(verbs) != 1:
+            raise Misfit([], f"a change needs exactly one of {', '.join(_VERBS)}")
+        self.verb = verb = verbs[0]
+        if (spec.value is UNSET) != (verb == "delete"):
+            raise Misfit([verb], "`delete` takes no `value`" if verb == "delete" else f"`{verb}` needs a `value`")
+        if spec.where is not None and verb not in ("delete", "merge"):
+            raise Misfit(["where"], "`where` goes with `delete` or `merge`")
+        self.variable, self.each = "", None
+        if spec.each is not None:
+            if not (loop := _EACH.fullmatch(spec.each)):
+                raise Misfit(["each"], "write it as `name in expression`, such as `x in args.items`")
+            self.variable, self.each = loop[1], compiled("each", Expression, loop[2], names)
+            names = {*names, self.variable}
+        place = split_path(compiled(verb, Expression, getattr(spec, verb), names).tree)
+        if place is None or place[0] != "state" or not place[1]:
+            raise Misfit([verb], "name a place inside the state, such as `state.items[args.id]`")
+        self.keys = place[1]
+        self.when = None if spec.when is None else compiled("when", Expression, spec.when, names)
+        names = names if spec.where is None else {*names, "item", "key"}
+        self.where = None if spec.where is None else compiled("where", Expression, spec.where, names)
+        self.value = compiled("value", compile_template, None if spec.value is UNSET else spec.value, names)
+
+    def apply(self, scope: Scope) -> None:
+        """Replace `scope["state"]` with the changed state."""
+        if self.each is None:
+            scope["state"] = self._once(scope)
+            return
+        inner = dict(scope)
+        for item in self.each(scope):
+            inner[self.variable] = item
+            inner["state"] = self._once(inner)
+        scope["state"] = inner["state"]
+
+    def _once(self, scope: Scope) -> FrozenDict:
+        state: FrozenDict = scope["state"]
+        if self.when is None or self.when(scope):
+            path = evaluate_keys(self.keys, scope)
+            state = set_in(state, path, self._new_value(state, path, scope))
+        return state
+
+    def _new_value(self, state: FrozenDict, path: KeyPath, scope: Scope) -> Json:
+        if self.where is not None:
+            return self._selected(get_in(state, path), self.where, dict(scope))
+        if self.verb == "delete":
+            return ABSENT
+        value = self.value(scope)
+        if self.verb == "set":
+            return value
+        if self.verb == "merge":
+            return {**get_in(state, path, EMPTY), **value}
+        old, added = get_in(state, path, []), [value] if self.verb == "append" else value
+        if not isinstance(old, list) or not isinstance(added, list):
+            raise TypeError(f"`{self.verb}` works on lists")
+        return old + added
+
+    def _selected(self, collection: Json, where: Expression, scope: Scope) -> Json:
+        """`collection` with the items that meet `where` deleted, or merged with the value."""
+        if collection is ABSENT:
+            return ABSENT
+        if not isinstance(collection, dict | list):
+            raise TypeError("`where` selects from a list or an object")
+        kept = []
+        for key, item in collection.items() if isinstance(collection, dict) else enumerate(collection):
+            scope["key"], scope["item"] = key, item
+            if not where(scope):
+                kept.append((key, item))
+            elif self.verb == "merge":
+                kept.append((key, {**item, **self.value(scope)}))
+        return dict(kept) if isinstance(collection, dict) else [item for _, item in kept]

@@ -1,0 +1,131 @@
+"""Running rules: a call and a state in, a reply and the next state out."""
+
+from collections.abc import Sequence
+
+from msgspec import UNSET, Struct
+
+from simlayer.core.document import Misfit
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json
+from simlayer.core.records import Observation
+from simlayer.core.state import FrozenDict
+from simlayer.rules import styles
+from simlayer.rules.change import Change, compiled
+from simlayer.rules.expression import MISMATCH, Expression, Scope
+from simlayer.rules.functions import Runaway, as_text
+from simlayer.rules.spec import RuleSpec
+from simlayer.rules.template import Template, compile_template
+
+# The variables that the caller puts in a rule's scope.
+GIVEN = ("args", "state", "before", "nth", "now", "noise")
+_RESERVED = (*GIVEN, "reply", "text", "item", "key", "true", "false", "null")
+
+
+class Fired(Struct):
+    """What a rule did. `reply` is `None` for a rule that only changes the state."""
+
+    rule: "Rule"
+    state: FrozenDict
+    reply: Observation | None
+
+
+class Rule:
+    """A checked `RuleSpec`. Building one raises `Misfit`."""
+
+    def __init__(self, spec: RuleSpec) -> None:
+        self.spec = spec
+        self.written = spec.written()
+        evidence = None if self.written else spec.learned
+        self.confidence = evidence.confidence if evidence else 0.5 if spec.partial else 1.0
+        # The text of a rule that is not trusted gives way to a valid recording.
+        self.trusted = not spec.partial and (evidence is None or (evidence.accuracy == 1 and evidence.support > 0))
+        names = set(GIVEN)
+        self.lets = _compile_lets(spec, names)
+        self.when = None if spec.when is None else compiled("when", Expression, spec.when, names)
+        self.changes = []
+        for index, change in enumerate(spec.change):
+            try:
+                self.changes.append(Change(change, names))
+            except Misfit as misfit:
+                raise misfit.under("change", index) from None
+        self.reply = _compile_reply(spec, names)
+        self.structured = None
+        if spec.structured is not UNSET:
+            self.structured = compiled("structured", compile_template, spec.structured, {*names, "reply", "text"})
+        needed = self._with_lets(self.when.uses if self.when else frozenset())
+        # Variables that `when` does not use wait for it, since it may be what makes them safe to compute.
+        self._early = [(name, value) for name, value in self.lets.items() if name in needed]
+        self._late = [(name, value) for name, value in self.lets.items() if name not in needed]
+        shown = needed | self._with_lets(self.reply.uses if self.reply else frozenset())
+        self.reads_state = "state" in shown or "before" in shown
+
+    def _with_lets(self, names: frozenset[str]) -> frozenset[str]:
+        for name, value in reversed(self.lets.items()):
+            if name in names:
+                names |= value.uses
+        return names
+
+    def fire(self, given: Scope) -> Fired | None:
+        """`None` if `when` is false. Raises one of `MISMATCH` if the data is not as the rule expects."""
+        scope = dict(given)
+        for name, value in self._early:
+            scope[name] = value(scope)
+        if self.when is not None and not self.when(scope):
+            return None
+        for name, value in self._late:
+            scope[name] = value(scope)
+        for change in self.changes:
+            change.apply(scope)
+        return Fired(self, scope["state"], self._answer(scope))
+
+    def _answer(self, scope: Scope) -> Observation | None:
+        if self.reply is None:
+            return None
+        spec, value = self.spec, self.reply(scope)
+        text = styles.render(value, spec.style, spec.escape) if spec.text is None else as_text(value)
+        structured: Json = None
+        if self.structured is not None:
+            scope["reply"], scope["text"] = value, text
+            structured = self.structured(scope)
+        return Observation(text, structured, spec.is_error, "rule", self.confidence)
+
+
+def fire_first(rules: Sequence[Rule], given: Scope, passed_over: list[str] | None = None) -> Fired | None:
+    """Fire the first rule that applies. `passed_over` collects why the others did not."""
+    for number, rule in enumerate(rules, 1):
+        try:
+            if fired := rule.fire(given):
+                return fired
+            reason = "`when` is false"
+        except MISMATCH as error:
+            reason = f"it found no {error}" if isinstance(error, KeyError) else str(error)
+        except (Runaway, RecursionError, MemoryError) as error:
+            raise InputError(f"rule {number} of {rule.spec.tool} was stopped: {error}") from None
+        if passed_over is not None:
+            passed_over.append(f"rule {number}: {reason}")
+    return None
+
+
+def _compile_lets(spec: RuleSpec, names: set[str]) -> dict[str, Template]:
+    lets = {}
+    for name, value in spec.let.items():
+        if not name.isidentifier() or name in _RESERVED:
+            raise Misfit(["let", name], f"{name!r} cannot name a variable; choose another name")
+        try:
+            lets[name] = compiled(name, compile_template, value, names)
+        except Misfit as misfit:
+            raise misfit.under("let") from None
+        names.add(name)
+    return lets
+
+
+def _compile_reply(spec: RuleSpec, names: set[str]) -> Template | None:
+    if spec.text is not None and spec.json is not UNSET:
+        raise Misfit(["json"], "give the reply as `text` or as `json`, not both")
+    if spec.text is not None:
+        return compiled("text", compile_template, spec.text, names)
+    if spec.json is not UNSET:
+        return compiled("json", compile_template, spec.json, names)
+    if not spec.change:
+        raise Misfit([], "the rule does nothing; give it `text`, `json` or `change`")
+    return None
