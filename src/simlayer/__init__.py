@@ -1,0 +1,59 @@
+"""simlayer: the simulation layer for AI agents.
+
+    world = simlayer.load("world/")
+    sim = world.start(seed=0)
+    print(sim.step("get", {"key": "a"}).text)
+
+The names below and those of `simlayer.adapters` are the public API. Every other module is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from simlayer import adapters as adapters
+    from simlayer.core.environment import Environment as Environment
+    from simlayer.core.episode_file import read_episodes as read_episodes
+    from simlayer.core.episode_file import write_episodes as write_episodes
+    from simlayer.core.errors import InputError as InputError
+    from simlayer.core.errors import ModelError as ModelError
+    from simlayer.core.errors import SimlayerError as SimlayerError
+    from simlayer.core.errors import Unanswerable as Unanswerable
+    from simlayer.core.records import Episode as Episode
+    from simlayer.core.records import Observation as Observation
+    from simlayer.core.records import Step as Step
+    from simlayer.world.simulation import Simulation as Simulation
+    from simlayer.world.world import World as World
+    from simlayer.world.world import load as load
+
+# Each name is imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "Environment": "core.environment",
+    "Episode": "core.records",
+    "InputError": "core.errors",
+    "ModelError": "core.errors",
+    "Observation": "core.records",
+    "SimlayerError": "core.errors",
+    "Simulation": "world.simulation",
+    "Step": "core.records",
+    "Unanswerable": "core.errors",
+    "World": "world.world",
+    "load": "world.world",
+    "read_episodes": "core.episode_file",
+    "write_episodes": "core.episode_file",
+}
+
+__all__ = [*_HOMES, "adapters"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "adapters":
+        return import_module("simlayer.adapters")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'simlayer' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"simlayer.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,3 @@
+from simlayer.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Worlds in the shapes that other libraries expect."""

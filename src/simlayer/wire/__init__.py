@@ -1,0 +1,1 @@
+"""MCP transports that carry raw JSON-RPC messages."""

@@ -1,0 +1,1 @@
+"""A world on disk, and the simulations that run in it."""

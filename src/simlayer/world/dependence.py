@@ -1,0 +1,102 @@
+"""Which calls write, and which writes can change the answer to a call.
+
+Recordings, remembered answers and the confidence of rules all lapse by this one relation. It errs toward "may have".
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action, Tool
+from simlayer.core.state import leaves
+from simlayer.world.spec import Behavior
+
+_READ_VERBS = frozenset(
+    """browse calc calculate cat check compare compute convert count describe diff display echo estimate explain fetch
+    find get glob grep has head help info inspect is list look lookup ls peek ping poll preview query read retrieve
+    search show stat status tail think translate validate view whoami""".split()  # noqa: SIM905
+)
+_WRITE_VERBS = frozenset(
+    """add append apply approve assign book buy cancel change clear close commit copy create delete drop edit execute
+    insert login logout make mark merge modify move next patch pay pop post push put remove rename replace reset run
+    save send set start stop submit toggle update upload upsert write""".split()  # noqa: SIM905
+)
+_KEY_WORDS = frozenset(
+    """id ids key keys name names path paths file files filename url uri slug uuid number username email sku
+    handle""".split()  # noqa: SIM905
+)
+_NO_BEHAVIOR = Behavior()
+
+
+def words(name: str) -> list[str]:
+    """The lower-case words of a name in snake, kebab or camel case."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", name)]
+
+
+def looks_like_write(tool: Tool) -> bool:
+    """By the tool's own hint, else by the verbs in its name. A tool that says nothing counts as a write."""
+    hint = (tool.get("annotations") or {}).get("readOnlyHint")
+    if isinstance(hint, bool):
+        return not hint
+    name = words(tool["name"])
+    if {"and", "or"} & set(name) and _WRITE_VERBS & set(name):
+        return True
+    return next((word in _WRITE_VERBS for word in name if word in _READ_VERBS or word in _WRITE_VERBS), True)
+
+
+class Dependencies:
+    def __init__(self, behavior: Mapping[str, Behavior], writers: frozenset[str]) -> None:
+        self.behavior = behavior
+        self.writers = writers
+
+    def of(self, tool_id: str) -> Behavior:
+        return self.behavior.get(tool_id, _NO_BEHAVIOR)
+
+    def affects(self, write: Action, call: Action) -> bool:
+        behavior = self.of(call.tool_id)
+        if behavior.stateless:
+            return False
+        match behavior.depends_on.get(write.tool_id):
+            case "never":
+                return False
+            case "always":
+                return True
+            case "same_key":
+                return overlap(write.arguments, call.arguments)
+        if overlap(write.arguments, call.arguments):
+            return True
+        if write.server != call.server:
+            return False
+        # `set(key=b)` leaves `get(key=a)` alone: each thing that the write names, the call names too, differently.
+        named = _key_names(write.arguments)
+        return not named or not named <= _key_names(call.arguments)
+
+
+def overlap(a: JsonObject, b: JsonObject) -> bool:
+    """Whether two calls mention the same thing, or one a path above the other's."""
+    left, right = set(_mentions(a)), set(_mentions(b))
+    return not left.isdisjoint(right) or _above(left, right) or _above(right, left)
+
+
+def _mentions(arguments: JsonObject) -> Iterator[str]:
+    for _, value in leaves(arguments):
+        if type(value) is int:
+            yield str(value)
+        elif type(value) is str:
+            yield value.strip().lower().removeprefix("./").rstrip("/")
+
+
+def _above(folders: set[str], paths: set[str]) -> bool:
+    if not folders.isdisjoint(("", ".")) or any("*" in folder and len(folder) < 200 for folder in folders):
+        return bool(paths)
+    return any(
+        path.startswith(folder + "/") or path.endswith("/" + folder)
+        for path in paths
+        if "/" in path
+        for folder in folders
+    )
+
+
+def _key_names(arguments: JsonObject) -> set[str]:
+    names = {next((key for key in reversed(path) if isinstance(key, str)), "") for path, _ in leaves(arguments)}
+    return {name for name in names if (parts := words(name)) and parts[-1] in _KEY_WORDS}

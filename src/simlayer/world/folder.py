@@ -1,0 +1,133 @@
+"""A world's folder: `world.yaml`, and beside it `state.json` and `recordings.jsonl` if there are any."""
+
+import secrets
+import shutil
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from simlayer.core import jsontext
+from simlayer.core.document import Document, Misfit, convert, to_yaml
+from simlayer.core.episode_file import read_episodes, write_episodes
+from simlayer.core.errors import InputError
+from simlayer.core.files import PathLike, read_json, refuse_overwrite
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Episode
+from simlayer.world.spec import FORMAT, WorldSpec
+
+SPEC, STATE, RECORDINGS = "world.yaml", "state.json", "recordings.jsonl"
+
+
+class Contents(Struct):
+    """Everything that a world's folder holds."""
+
+    spec: WorldSpec
+    state: JsonObject = field(default_factory=dict)
+    recordings: list[Episode] = field(default_factory=list)
+
+
+def read_state(path: PathLike) -> JsonObject:
+    state = read_json(path)
+    if not isinstance(state, dict):
+        raise InputError(f'{path}:1: a state is a JSON object, such as {{"items": []}}')
+    return state
+
+
+def read_folder(path: PathLike) -> tuple[Contents, Document]:
+    """The contents, and the parsed `world.yaml` with which to place later complaints."""
+    folder = Path(path)
+    if folder.name == SPEC:
+        folder = folder.parent
+    if not folder.is_dir():
+        raise InputError(f"{path}: {'not a folder' if folder.exists() else 'no such folder'}; a world is a folder")
+    if not (folder / SPEC).exists():
+        raise InputError(f"{folder / SPEC}: no such file; make a world with `simlayer learn` or `simlayer new`")
+    document = Document(inside(folder, SPEC))
+    try:
+        if not isinstance(document.data, dict) or "format" not in document.data:
+            raise Misfit([], f"not a world: it should start with `format: {FORMAT}`")
+        if (found := document.data["format"]) != FORMAT:
+            raise Misfit(["format"], f"format {found!r} is not supported; this simlayer reads format {FORMAT}")
+        contents = Contents(convert(document.data, WorldSpec))
+    except Misfit as misfit:
+        raise document.error(misfit) from None
+    if (state := inside(folder, STATE)).exists():
+        contents.state = read_state(state)
+    if (recordings := inside(folder, RECORDINGS)).exists():
+        contents.recordings = read_episodes(recordings)
+    return contents, document
+
+
+def inside(folder: Path, name: str) -> Path:
+    """The file `name` of a world, refused if it leads out of the folder."""
+    path = folder / name
+    try:
+        contained = path.resolve().is_relative_to(folder.resolve())
+    except (OSError, RuntimeError):
+        raise InputError(f"{path}: cannot follow this link") from None
+    if not contained:
+        raise InputError(f"{path}: leads outside the world's folder; copy the file in")
+    return path
+
+
+def check_destination(path: PathLike, force: bool) -> None:
+    """Raise unless a world may be written at `path`. Call it before long work, too."""
+    folder = Path(path)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{path} is a file; a world is a folder, so choose another path")
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / SPEC).exists():
+        raise InputError(f"{path} holds other files and no {SPEC}; choose a new or empty folder")
+    refuse_overwrite(path, force)
+
+
+def write_folder(path: PathLike, contents: Contents, *, force: bool = False, spec_text: str | None = None) -> None:
+    """Write a world whole or not at all. Other files in a replaced world's folder stay.
+
+    `spec_text` stands in for the generated `world.yaml`, for a caller that adds comments.
+    """
+    check_destination(path, force)
+    folder = Path(path).resolve()
+    draft = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        draft.mkdir(parents=True)
+        (draft / SPEC).write_text(spec_text or spec_yaml(contents.spec), encoding="utf-8")
+        (draft / STATE).write_bytes(_readable(contents.state))
+        if contents.recordings:
+            write_episodes(draft / RECORDINGS, contents.recordings)
+        if folder.exists():
+            _swap_files(draft, folder)
+        else:
+            draft.rename(folder)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write the world: {error.strerror}") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _swap_files(draft: Path, folder: Path) -> None:
+    """Move finished files into a folder that must stay where it is: it may be a shell's directory, or a repository."""
+    for name in (RECORDINGS, STATE, SPEC):
+        if (draft / name).exists():
+            (draft / name).replace(folder / name)
+        else:
+            (folder / name).unlink(missing_ok=True)
+
+
+def spec_yaml(spec: WorldSpec, extras: JsonObject | None = None) -> str:
+    """`world.yaml`, with a blank line between sections and between rules. `extras` are further top-level keys."""
+    sections = []
+    for key, value in (msgspec.to_builtins(spec) | (extras or {})).items():
+        if key == "rules":
+            sections.append("\nrules:\n" + "\n".join(to_yaml([rule]) for rule in value))
+        else:
+            sections.append(("\n" if isinstance(value, dict | list) else "") + to_yaml({key: value}))
+    return "".join(sections)
+
+
+def _readable(state: JsonObject) -> bytes:
+    data = jsontext.dumps(state)
+    try:
+        return msgspec.json.format(data, indent=1) + b"\n"
+    except msgspec.DecodeError:  # a lone surrogate
+        return data + b"\n"

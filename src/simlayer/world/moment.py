@@ -1,0 +1,43 @@
+"""All that a simulation is at one point in its episode.
+
+Both records are immutable, and a step makes a new `Moment` that shares what did not change. So a fork is a second
+reference, a prediction is a step whose result is dropped, and a step that raises has changed nothing.
+"""
+
+from msgspec import Struct
+from rpds import HashTrieMap, List
+
+from simlayer.core.records import Action, Observation
+from simlayer.core.state import FrozenDict
+
+
+class Setting(Struct, frozen=True, kw_only=True):
+    """What is fixed when a simulation starts."""
+
+    seed: int
+    strict: bool
+    instruction: str | None
+    initial_observation: str | None
+    initial_state: FrozenDict
+    origin: str  # names the initial state, so that recordings made from another one are not replayed
+
+
+class Remembered(Struct, frozen=True):
+    """The last answer to a call that no rule can work out again."""
+
+    reply: Observation
+    writes: int  # how many writes came before it
+    repeats: int  # how many times in a row the call was made
+
+
+class Moment(Struct, frozen=True):
+    """The lists are newest first."""
+
+    state: FrozenDict
+    history: "List[tuple[Action, Observation]]" = List()
+    writes: "List[Action]" = List()
+    unexplained: "List[Action]" = List()  # the writes whose effect is not in `state`
+    remembered: "HashTrieMap[str, Remembered]" = HashTrieMap()  # by `Action.key`
+    successes: "HashTrieMap[str, int]" = HashTrieMap()  # calls that did not fail, by tool
+    steps: int = 0
+    clock: float = 0.0  # simulated seconds since the start

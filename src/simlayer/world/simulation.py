@@ -1,0 +1,176 @@
+"""One episode in a world."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+import msgspec
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action, Episode, Observation, Step, Tool
+from simlayer.core.state import freeze
+from simlayer.world import snapshot, sources
+from simlayer.world.moment import Moment, Setting
+
+if TYPE_CHECKING:
+    from simlayer.world.world import World
+
+
+class Simulation:
+    """An `Environment` that a world plays. Get one from `World.start`, `World.restore` or `fork`.
+
+    sim = world.start(seed=0)
+    sim.step("set", {"key": "a", "value": "1"})
+    sim.step("get", {"key": "a"}).text
+    """
+
+    __slots__ = ("__weakref__", "_lock", "_moment", "_queue", "_setting", "_world")
+
+    def __init__(self, world: "World", setting: Setting, moment: Moment) -> None:
+        self._world, self._setting, self._moment = world, setting, moment
+        self._lock = threading.Lock()
+        self._queue: tuple[asyncio.AbstractEventLoop, asyncio.Lock] | None = None
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        return self._world.tools
+
+    @property
+    def state(self) -> JsonObject:
+        """A read-only view that later steps do not change. `copy.deepcopy` gives a plain copy."""
+        return self._moment.state
+
+    @property
+    def episode(self) -> Episode:
+        """The steps so far, each with its source and confidence."""
+        setting, steps = self._setting, [_frozen_step(*turn) for turn in self._moment.history][::-1]
+        return Episode(
+            id=f"sim-{setting.seed}-{jsontext.digest([setting.origin, steps])[:12]}",
+            domain=self._world.spec.domain,
+            instruction=setting.instruction,
+            tools=freeze(self._world.tools),
+            state=setting.initial_state if setting.origin else None,
+            initial_observation=setting.initial_observation,
+            steps=freeze(steps),
+        )
+
+    def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        """Make a call. An unknown tool or bad arguments give an error observation."""
+        call = _call(tool, arguments, server)
+        with self._lock:
+            reply, self._moment = self._run(self._answering(self._moment, call))
+        return _handed_out(reply)
+
+    def predict(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        """What the next `step` would return, with nothing changed."""
+        return _handed_out(self._run(self._answering(self._moment, _call(tool, arguments, server)))[0])
+
+    async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        """`step`, without blocking on a model. Concurrent calls apply in the order in which they began."""
+        call = _call(tool, arguments, server)
+        loop = asyncio.get_running_loop()
+        if self._queue is None or self._queue[0] is not loop:
+            self._queue = loop, asyncio.Lock()
+        async with self._queue[1]:
+            while True:
+                start = self._moment
+                reply, after = await self._arun(self._answering(start, call))
+                with self._lock:
+                    if self._moment is start:  # else `step` or `observe` came in between, and the answer is stale
+                        self._moment = after
+                        return _handed_out(reply)
+
+    def observe(
+        self,
+        tool: str,
+        arguments: JsonObject | None,
+        text: str,
+        *,
+        structured: Json = None,
+        is_error: bool = False,
+        server: str | None = None,
+    ) -> None:
+        """Advance by what really happened, and correct the state where the reply shows it to be wrong."""
+        if not isinstance(text, str):
+            raise InputError(f"the observed text must be a string, not {type(text).__name__}")
+        try:
+            truth = Observation(text, jsontext.copy(structured), bool(is_error))
+        except TypeError as error:
+            raise InputError(f"structured content must be JSON data: {error}") from None
+        action, problem = _call(tool, arguments, server)
+        with self._lock:
+            if problem:
+                self._moment = sources.refused(self._moment, action, truth)[1]
+            else:
+                self._moment = sources.observe(self._world, self._setting, self._moment, action, truth)
+
+    def fork(self) -> "Simulation":
+        """An independent twin. It copies nothing."""
+        return Simulation(self._world, self._setting, self._moment)
+
+    def snapshot(self) -> JsonObject:
+        """JSON data from which `World.restore` makes a twin, in any process."""
+        return snapshot.pack(self._world.digest, self._world.state, self._setting, self._moment)
+
+    def close(self) -> None:
+        """A simulation holds nothing that needs closing."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Simulation seed={self._setting.seed} steps={self._moment.steps}>"
+
+    def _answering(self, moment: Moment, call: tuple[Action, str | None]) -> sources.Answering:
+        action, problem = call
+        if problem:
+            return sources.refused(moment, action, self._world.toolbox.error("bad_arguments", action, problem))
+        return (yield from sources.answer(self._world, self._setting, moment, action))
+
+    def _run(self, answering: sources.Answering) -> tuple[Observation, Moment]:
+        try:
+            request = next(answering)
+            while True:
+                request = answering.send(self._world.require_model().complete(request))
+        except StopIteration as done:
+            result: tuple[Observation, Moment] = done.value
+            return result
+
+    async def _arun(self, answering: sources.Answering) -> tuple[Observation, Moment]:
+        try:
+            request = next(answering)
+            while True:
+                request = answering.send(await self._world.require_model().acomplete(request))
+        except StopIteration as done:
+            result: tuple[Observation, Moment] = done.value
+            return result
+
+
+def _call(tool: str, arguments: Json, server: str | None) -> tuple[Action, str | None]:
+    """The action, with its own copy of the arguments, and what is wrong if they are not a JSON object."""
+    try:
+        copied = {} if arguments is None else jsontext.copy(arguments)
+    except (TypeError, ValueError, RecursionError):
+        return Action(str(tool), {}, server), "the arguments must be JSON data"
+    if not isinstance(copied, dict):
+        return Action(str(tool), {}, server), "the arguments must be an object"
+    return Action(str(tool), copied, server), None
+
+
+def _handed_out(reply: Observation) -> Observation:
+    """The reply with data of its own, so that a caller who changes it changes nothing here."""
+    if reply.content is None and reply.error is None and reply.fault is None:
+        return reply if reply.structured is None else replace(reply, structured=msgspec.to_builtins(reply.structured))
+    return msgspec.convert(msgspec.to_builtins(reply), Observation)
+
+
+def _frozen_step(action: Action, reply: Observation) -> Step:
+    step = Step.of(action, reply)
+    return replace(step, **{name: freeze(getattr(step, name)) for name in step.__struct_fields__})

@@ -1,0 +1,94 @@
+"""A simulation as JSON data: its changes against a world that is named by digest."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from rpds import HashTrieMap, List
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action, Observation
+from simlayer.core.state import FrozenDict, apply_patch, diff
+from simlayer.world.moment import Moment, Remembered, Setting
+from simlayer.world.replay import origin_of
+
+FORMAT = 1
+
+
+class _Snapshot(Struct, kw_only=True):
+    format: int
+    world: str
+    seed: int
+    strict: bool
+    instruction: str | None
+    initial_observation: str | None
+    initial_state: list[Any]  # a JSON Patch on the world's state
+    state: list[Any]  # a JSON Patch on the initial state
+    history: list[tuple[Action, Observation]]
+    writes: list[Action]
+    unexplained: list[Action]
+    remembered: dict[str, Remembered]
+    successes: dict[str, int]
+    steps: int
+    clock: float
+
+
+def pack(world_digest: str, world_state: FrozenDict, setting: Setting, moment: Moment) -> JsonObject:
+    snapshot = _Snapshot(
+        format=FORMAT,
+        world=world_digest,
+        seed=setting.seed,
+        strict=setting.strict,
+        instruction=setting.instruction,
+        initial_observation=setting.initial_observation,
+        initial_state=diff(world_state, setting.initial_state),
+        state=diff(setting.initial_state, moment.state),
+        history=list(moment.history)[::-1],
+        writes=list(moment.writes)[::-1],
+        unexplained=list(moment.unexplained)[::-1],
+        remembered=dict(sorted(moment.remembered.items())),
+        successes=dict(sorted(moment.successes.items())),
+        steps=moment.steps,
+        clock=moment.clock,
+    )
+    data: JsonObject = jsontext.copy(msgspec.to_builtins(snapshot))
+    return data
+
+
+def unpack(data: JsonObject, world_digest: str, world_state: FrozenDict, force: bool) -> tuple[Setting, Moment]:
+    if not isinstance(data, dict) or "format" not in data:
+        raise InputError("not a snapshot: pass what `Simulation.snapshot()` returned")
+    if data["format"] != FORMAT:
+        raise InputError(f"snapshot format {data['format']!r} is not supported; this simlayer reads format {FORMAT}")
+    if data.get("world") != world_digest and not force:
+        raise InputError(
+            f"the snapshot is of another world ({data.get('world')}, not {world_digest}); "
+            "pass force=True to apply its changes to this one"
+        )
+    try:
+        saved = msgspec.convert(jsontext.copy(data), _Snapshot)
+        initial_state = apply_patch(world_state, saved.initial_state)
+        state = apply_patch(initial_state, saved.state)
+    except (msgspec.ValidationError, ValueError, TypeError) as error:
+        raise InputError(f"the snapshot is damaged, or does not fit this world: {error}") from None
+    setting = Setting(
+        seed=saved.seed,
+        strict=saved.strict,
+        instruction=saved.instruction,
+        initial_observation=saved.initial_observation,
+        initial_state=initial_state,
+        origin=origin_of(initial_state, world_state),
+    )
+    moment = Moment(
+        state=state,
+        history=List(saved.history[::-1]),
+        writes=List(saved.writes[::-1]),
+        unexplained=List(saved.unexplained[::-1]),
+        remembered=HashTrieMap(saved.remembered),
+        successes=HashTrieMap(saved.successes),
+        steps=saved.steps,
+        clock=saved.clock,
+    )
+    return setting, moment

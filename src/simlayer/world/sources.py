@@ -1,0 +1,180 @@
+"""The order of sources: rule, recording, model, guess. Each function maps one moment to the next."""
+
+from collections.abc import Generator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.core.errors import Unanswerable
+from simlayer.core.records import Action, Observation
+from simlayer.core.state import FrozenDict
+from simlayer.models.chat import ChatRequest, Completion
+from simlayer.rules.expression import Scope
+from simlayer.rules.repair import reconcile
+from simlayer.rules.rule import Fired, fire_first
+from simlayer.world.guess import guess
+from simlayer.world.moment import Moment, Remembered, Setting
+from simlayer.world.toolbox import ToolEntry
+
+if TYPE_CHECKING:
+    from simlayer.world.world import World
+
+# Yields each request that it needs a model to answer, so that `step` and `astep` share all but the waiting.
+Answering = Generator[ChatRequest, Completion, tuple[Observation, Moment]]
+
+SECONDS_PER_STEP = 1.0
+_DOUBT = 0.5  # what is left of a rule's confidence when it reads state that an unexplained write may have touched
+
+
+class Outcome(Struct):
+    """A source's answer to a call."""
+
+    reply: Observation
+    state: FrozenDict
+    explained: bool  # whether `state` holds all that the call changed
+    remember: bool = False
+
+
+def answer(world: "World", setting: Setting, moment: Moment, action: Action) -> Answering:
+    """The reply to `action`, and the moment after it."""
+    if (tool := world.toolbox.find(action.tool, action.server)) is None:
+        return refused(moment, action, world.toolbox.error("unknown_tool", action))
+    action = named(tool, action)
+    if not world.dependencies.of(tool.id).lenient and (problem := tool.inputs.problem(action.arguments)):
+        recorded = world.recordings.replay(action, setting.origin, moment.writes, None)
+        if recorded and recorded.failed and "recording" in world.answer_with:
+            return refused(moment, action, recorded)
+        return refused(moment, action, world.toolbox.error("bad_arguments", action, problem))
+    earlier = _remembered(world, moment, action)
+    given = _scope(world, setting, moment, tool, action)
+    fired = fire_first(world.rules_of(tool.id), given)
+    outcome = _from_rule_or_recording(world, setting, moment, tool, action, given, fired, earlier)
+    if outcome is None:
+        outcome = _from_guess(world, setting, tool, action, given, fired)
+    return outcome.reply, _advance(world, moment, action, outcome, earlier)
+    yield
+
+
+def observe(world: "World", setting: Setting, moment: Moment, action: Action, truth: Observation) -> Moment:
+    """The moment after a call whose reply is known."""
+    if (tool := world.toolbox.find(action.tool, action.server)) is None:
+        return refused(moment, action, truth)[1]
+    action = named(tool, action)
+    outcome = _from_truth(world, tool, _scope(world, setting, moment, tool, action), truth)
+    return _advance(world, moment, action, outcome, _remembered(world, moment, action))
+
+
+def refused(moment: Moment, action: Action, reply: Observation) -> tuple[Observation, Moment]:
+    """A call that never reached a tool."""
+    history = moment.history.push_front((action, reply))
+    return reply, replace(moment, history=history, steps=moment.steps + 1, clock=moment.clock + SECONDS_PER_STEP)
+
+
+def named(tool: ToolEntry, action: Action) -> Action:
+    """The action under its tool's own name and server, however the caller spelled them."""
+    if action.tool == tool.name and action.server == tool.server:
+        return action
+    return Action(tool.name, action.arguments, tool.server)
+
+
+def _scope(world: "World", setting: Setting, moment: Moment, tool: ToolEntry, action: Action) -> Scope:
+    state = world.with_defaults(moment.state)
+    return {
+        "args": tool.with_defaults(action.arguments),
+        "state": state,
+        "before": state,
+        "nth": moment.successes.get(tool.id, 0),
+        "now": world.epoch + moment.clock,
+        "noise": f"{setting.seed} {moment.steps}",
+    }
+
+
+def _remembered(world: "World", moment: Moment, action: Action) -> Remembered | None:
+    """The last answer to this call, if nothing that it depends on has changed since."""
+    if not moment.remembered or (earlier := moment.remembered.get(action.key)) is None:
+        return None
+    since = islice(moment.writes, len(moment.writes) - earlier.writes)
+    return None if any(world.dependencies.affects(write, action) for write in since) else earlier
+
+
+def _from_rule_or_recording(
+    world: "World",
+    setting: Setting,
+    moment: Moment,
+    tool: ToolEntry,
+    action: Action,
+    given: Scope,
+    fired: Fired | None,
+    earlier: Remembered | None,
+) -> Outcome | None:
+    doubted = (
+        fired is not None
+        and fired.rule.reads_state
+        and any(world.dependencies.affects(write, action) for write in moment.unexplained)
+    )
+    sure = fired is not None and fired.reply is not None and fired.rule.trusted and not doubted and earlier is None
+    if not sure and "recording" in world.answer_with:
+        recorded = world.recordings.replay(action, setting.origin, moment.writes, earlier)
+        if recorded is None and earlier is not None and earlier.reply.source == "recording":
+            recorded = earlier.reply
+        if recorded is not None:
+            outcome = _from_truth(world, tool, given, recorded)
+            outcome.remember = True
+            return outcome
+    if fired is None or (reply := fired.reply) is None:
+        return None
+    if doubted:
+        reply = replace(reply, confidence=reply.confidence * _DOUBT)
+    if reply.structured is None and tool.outputs is not None and not reply.is_error:
+        reply = replace(reply, structured=tool.structure(reply.text))
+    return Outcome(reply, fired.state, world.explains(fired.rule))
+
+
+def _from_truth(world: "World", tool: ToolEntry, given: Scope, truth: Observation) -> Outcome:
+    result = reconcile(world.rules_of(tool.id), given, truth)
+    explained = result.rule is not None and world.explains(result.rule)
+    return Outcome(truth, result.state, explained, remember=not result.reproduced)
+
+
+def _from_guess(
+    world: "World", setting: Setting, tool: ToolEntry, action: Action, given: Scope, fired: Fired | None
+) -> Outcome:
+    if setting.strict or "guess" not in world.answer_with:
+        reasons: list[str] = []
+        fire_first(world.rules_of(tool.id), given, reasons)
+        why = "strict mode allows no guess" if setting.strict else f"answer_with is {sorted(world.answer_with)}"
+        raise Unanswerable(
+            f"nothing can answer {action.key[:300]} ({'; '.join([*reasons, why])}); "
+            "record this call, write a rule for it, or set a model"
+        )
+    similar = world.examples.similar(action, 8)
+    reply = guess(tool, action, similar, world.dependencies.of(tool.id).guess_confidence)
+    if fired is None or reply.failed:
+        return Outcome(reply, given["state"], explained=False)
+    return Outcome(reply, fired.state, world.explains(fired.rule))
+
+
+def _advance(world: "World", moment: Moment, action: Action, outcome: Outcome, earlier: Remembered | None) -> Moment:
+    reply, tool_id = outcome.reply, action.tool_id
+    state = world.without_defaults(outcome.state, moment.state)
+    writes, unexplained, remembered, successes = moment.writes, moment.unexplained, moment.remembered, moment.successes
+    if outcome.remember:
+        kept = reply
+        if reply.source == "real":
+            kept = replace(reply, source="recording", confidence=world.recordings.confidence(action))
+        remembered = remembered.insert(action.key, Remembered(kept, len(writes), earlier.repeats + 1 if earlier else 1))
+    elif earlier is not None:
+        remembered = remembered.remove(action.key)
+    failed = reply.failed
+    if not failed:
+        successes = successes.insert(tool_id, successes.get(tool_id, 0) + 1)
+    if tool_id in world.dependencies.writers and (not failed or state is not moment.state):
+        writes = writes.push_front(action)
+        if not outcome.explained:
+            unexplained = unexplained.push_front(action)
+    history = moment.history.push_front((action, reply))
+    return Moment(
+        state, history, writes, unexplained, remembered, successes, moment.steps + 1, moment.clock + SECONDS_PER_STEP
+    )

@@ -1,0 +1,127 @@
+"""A world's tools: finding the one that a call names, and checking the call and the reply against its schemas."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from simlayer.core import jsontext
+from simlayer.core.document import Misfit
+from simlayer.core.errors import suggest
+from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
+from simlayer.core.records import Action, Observation, Tool, qualified, tool_id
+from simlayer.core.schemas import Schema
+from simlayer.rules.change import compiled
+from simlayer.rules.expression import MISMATCH
+from simlayer.rules.functions import as_text
+from simlayer.rules.template import compile_template
+from simlayer.world.spec import ErrorMode
+
+DEFAULT_ERRORS = {
+    "unknown_tool": ErrorMode(text="Error: unknown tool ${tool}"),
+    "bad_arguments": ErrorMode(text="Error: invalid arguments for tool ${tool}: ${problem}"),
+}
+
+
+class ToolEntry:
+    """One tool, with its schemas compiled on first use."""
+
+    def __init__(self, definition: Tool) -> None:
+        self.definition = definition
+        self.name: str = definition["name"]
+        self.server: str | None = definition.get("server")
+        self.id = tool_id(definition)
+
+    @cached_property
+    def inputs(self) -> Schema:
+        return Schema(self.definition.get("inputSchema") or {}, f"the inputSchema of {self.id}")
+
+    @cached_property
+    def outputs(self) -> Schema | None:
+        schema = self.definition.get("outputSchema")
+        return Schema(schema, f"the outputSchema of {self.id}") if schema else None
+
+    @cached_property
+    def default_arguments(self) -> JsonObject:
+        fields = self.inputs.data.get("properties")
+        declared = fields.items() if isinstance(fields, dict) else ()
+        return {name: field["default"] for name, field in declared if isinstance(field, dict) and "default" in field}
+
+    def with_defaults(self, arguments: JsonObject) -> JsonObject:
+        if not self.default_arguments:
+            return arguments
+        return arguments | {name: value for name, value in self.default_arguments.items() if name not in arguments}
+
+    def structure(self, text: str, examples: Iterable[Observation] = ()) -> Json:
+        """Structured content that goes with `text` and fits the output schema; `None` if there is none.
+
+        Servers often wrap their text in an object. `examples` are replies that show how this one does.
+        """
+        if self.outputs is None:
+            return None
+        return next((c for c in self._structures(text, examples) if self.outputs.problem(c) is None), None)
+
+    def _structures(self, text: str, examples: Iterable[Observation]) -> Iterator[Json]:
+        value = jsontext.parsed(text)
+        for example in examples:
+            if isinstance(example.structured, dict):
+                shown = jsontext.parsed(example.text)
+                for name, part in example.structured.items():
+                    if part == example.text:
+                        yield example.structured | {name: text}
+                    elif part == shown and value is not NOT_JSON:
+                        yield example.structured | {name: value}
+        if value is not NOT_JSON:
+            yield value
+        fields = self.outputs.data.get("properties", {}) if self.outputs else {}
+        if len(fields) == 1:
+            yield from ({name: part} for name in fields for part in (value, text) if part is not NOT_JSON)
+
+
+class Toolbox:
+    """Building one raises `Misfit`."""
+
+    def __init__(self, tools: Sequence[Tool], errors: Mapping[str, ErrorMode]) -> None:
+        self.entries: dict[str, ToolEntry] = {}
+        for index, definition in enumerate(tools):
+            if problem := tool_problem(definition):
+                raise Misfit(["tools", index], problem)
+            entry = ToolEntry(definition)
+            if self.entries.setdefault(entry.id, entry) is not entry:
+                raise Misfit(["tools", index], f"the tool {entry.id!r} is declared twice")
+        counts = Counter(entry.name for entry in self.entries.values())
+        self._by_name = {e.name: e for e in self.entries.values() if counts[e.name] == 1} | self.entries
+        self._errors = {}
+        for kind, mode in (DEFAULT_ERRORS | dict(errors)).items():
+            try:
+                self._errors[kind] = mode, compiled("text", compile_template, mode.text, ("tool", "args", "problem"))
+            except Misfit as misfit:
+                raise misfit.under("errors", kind) from None
+
+    def find(self, name: str, server: str | None = None) -> ToolEntry | None:
+        """By `server/name`, or by a bare name that only one server has."""
+        return self._by_name.get(qualified(name, server))
+
+    def require(self, name: str, *place: str | int) -> ToolEntry:
+        """The tool that `world.yaml` names at `place`."""
+        if entry := self.find(name):
+            return entry
+        raise Misfit(place, f"no tool is called {name!r}; {suggest(name, self.entries)}")
+
+    def error(self, kind: str, action: Action, problem: str = "") -> Observation:
+        """The environment's error of this kind. A mode named `server/kind` holds for that server's tools."""
+        mode, template = self._errors.get(qualified(kind, action.server)) or self._errors[kind]
+        try:
+            text = as_text(template({"tool": action.tool, "args": action.arguments, "problem": problem}))
+        except MISMATCH:
+            text = f"Error: {problem or kind}"
+        error = None if mode.code is None else {"code": mode.code, "message": text}
+        return Observation(text, is_error=mode.is_error, source="rule", error=error)
+
+
+def tool_problem(definition: Json) -> str | None:
+    if not isinstance(definition, dict) or not isinstance(definition.get("name"), str) or not definition["name"]:
+        return "a tool needs a `name`"
+    for key, kind in (("inputSchema", dict), ("outputSchema", dict), ("annotations", dict), ("server", str)):
+        if definition.get(key) is not None and not isinstance(definition[key], kind):
+            return f"`{key}` of {definition['name']} must be {'an object' if kind is dict else 'text'}"
+    return None

@@ -1,0 +1,186 @@
+"""A loaded world: everything that its simulations share."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC
+from functools import cached_property
+from typing import Any
+
+from simlayer.core import jsontext
+from simlayer.core.document import Misfit
+from simlayer.core.errors import InputError, ModelError, suggest
+from simlayer.core.files import PathLike
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Tool
+from simlayer.core.state import FrozenDict, freeze
+from simlayer.models.chat import ChatModel
+from simlayer.rules.rule import Rule
+from simlayer.world import snapshot as snapshots
+from simlayer.world.dependence import Dependencies, looks_like_write
+from simlayer.world.folder import Contents, read_folder
+from simlayer.world.guess import Examples
+from simlayer.world.moment import Moment, Setting
+from simlayer.world.replay import Recordings, origin_of
+from simlayer.world.simulation import Simulation
+from simlayer.world.spec import ANSWERERS
+from simlayer.world.toolbox import Toolbox, ToolEntry
+
+
+def load(
+    path: PathLike,
+    *,
+    model: str | None = None,
+    base_url: str | None = None,
+    answer_with: Iterable[str] | None = None,
+    allow_code: bool = False,
+) -> "World":
+    """Open the world in the folder `path`.
+
+    `model` names a language world model: one served at `base_url`, or without it a local name or folder.
+    `answer_with` keeps only some of `rule`, `recording`, `model` and `guess`.
+    `allow_code` permits code in the folder to run; format 1 worlds hold none.
+    """
+    contents, document = read_folder(path)
+    try:
+        return World(contents, answer_with=answer_with)
+    except Misfit as misfit:
+        raise document.error(misfit) from None
+
+
+class World:
+    """Read-only, and safe to share between threads. Get one from `load`.
+
+    `start`, `restore`, `tools`, `state`, `domain` and `digest` are public; the rest serves this package.
+    """
+
+    def __init__(
+        self, contents: Contents, *, model: ChatModel | None = None, answer_with: Iterable[str] | None = None
+    ) -> None:
+        """Raises `Misfit` for a place in the spec."""
+        self.spec = spec = contents.spec
+        self.model = model
+        self.answer_with = _sources(spec.answer_with if answer_with is None else answer_with)
+        self.state: FrozenDict = freeze(contents.state)
+        self.tools: Sequence[Tool] = freeze(spec.tools)
+        self.domain: str = spec.domain
+        self.epoch = (spec.clock if spec.clock.tzinfo else spec.clock.replace(tzinfo=UTC)).timestamp()
+        self.toolbox = Toolbox(self.tools, spec.errors)
+        self.rules: dict[str, list[Rule]] = {}
+        for index, rule in enumerate(spec.rules):
+            tool = self.toolbox.require(rule.tool, "rules", index, "tool")
+            try:
+                self.rules.setdefault(tool.id, []).append(Rule(rule))
+            except Misfit as misfit:
+                raise misfit.under("rules", index) from None
+        self._changing = {name for name, rules in self.rules.items() if any(rule.changes for rule in rules)}
+        self._defaults: FrozenDict = freeze(spec.defaults)
+        self.dependencies = self._dependencies()
+        self.recordings = Recordings(contents.recordings, self.state, self.dependencies)
+
+    def start(
+        self,
+        *,
+        seed: int = 0,
+        state: JsonObject | None = None,
+        initial_observation: str | None = None,
+        faults: Any = None,
+        instruction: str | None = None,
+        strict: bool = False,
+    ) -> Simulation:
+        """Begin an episode. `None` means the world's own. With `strict`, a call that needs a guess raises."""
+        if not isinstance(seed, int):
+            raise InputError(f"the seed must be a whole number, not {seed!r}")
+        for name, text in (("instruction", instruction), ("initial_observation", initial_observation)):
+            if not isinstance(text, str | None):
+                raise InputError(f"{name} must be text, not {type(text).__name__}")
+        if faults:
+            raise InputError("this version of simlayer has no fault kinds")
+        initial = self.state if state is None else _own(state)
+        setting = Setting(
+            seed=seed,
+            strict=strict,
+            instruction=self.spec.instruction if instruction is None else instruction,
+            initial_observation=self.spec.initial_observation if initial_observation is None else initial_observation,
+            initial_state=initial,
+            origin=origin_of(initial, self.state),
+        )
+        return Simulation(self, setting, Moment(initial))
+
+    def restore(self, snapshot: JsonObject, *, force: bool = False) -> Simulation:
+        """Continue from `Simulation.snapshot()`. A snapshot of another world is refused unless `force` is set."""
+        return Simulation(self, *snapshots.unpack(snapshot, self.digest, self.state, force))
+
+    @cached_property
+    def digest(self) -> str:
+        """Names this world's content: its spec, state and recordings, whatever their layout on disk."""
+        return jsontext.digest([self.spec, self.state, self.recordings.episodes])
+
+    def __repr__(self) -> str:
+        return f"<World {self.domain}: {len(self.tools)} tools, {len(self.spec.rules)} rules>"
+
+    @cached_property
+    def examples(self) -> Examples:
+        return Examples(self.recordings.by_tool)
+
+    def rules_of(self, tool_id: str) -> Sequence[Rule]:
+        return self.rules.get(tool_id, ()) if "rule" in self.answer_with else ()
+
+    def explains(self, rule: Rule) -> bool:
+        """Whether a rule tells what its call changes. A learned reply to a write, with no change, does not."""
+        return rule.written or self.toolbox.require(rule.spec.tool).id in self._changing
+
+    def require_model(self) -> ChatModel:
+        if self.model is None:
+            raise ModelError("this world has no model; load it with one")
+        return self.model
+
+    def with_defaults(self, state: FrozenDict) -> FrozenDict:
+        """The state as rules see it."""
+        return state if self._defaults.keys() <= state.keys() else FrozenDict(self._defaults | state)
+
+    def without_defaults(self, state: FrozenDict, earlier: FrozenDict) -> FrozenDict:
+        """`state` less the defaults that `with_defaults(earlier)` added and nothing has touched."""
+        if state is earlier or self._defaults.keys() <= earlier.keys():
+            return state
+        kept = FrozenDict({k: v for k, v in state.items() if k in earlier or v is not self._defaults.get(k, self)})
+        return earlier if kept.keys() == earlier.keys() and all(kept[k] is earlier[k] for k in kept) else kept
+
+    def _dependencies(self) -> Dependencies:
+        behavior = {}
+        for name, stated in self.spec.behavior.items():
+            behavior[self.toolbox.require(name, "behavior", name).id] = stated
+            for writer in stated.depends_on:
+                if writer not in self.toolbox.entries:
+                    problem = f"no tool is called {writer!r}; {suggest(writer, self.toolbox.entries)}"
+                    raise Misfit(["behavior", name, "depends_on", writer], problem)
+
+        def writes(tool: ToolEntry) -> bool:
+            if tool.id in self._changing:
+                return True
+            if tool.id in behavior and (stated := behavior[tool.id].writes) is not None:
+                return stated
+            return looks_like_write(tool.definition)
+
+        return Dependencies(behavior, frozenset(tool.id for tool in self.toolbox.entries.values() if writes(tool)))
+
+
+def _sources(names: Iterable[str] | None) -> frozenset[str]:
+    if names is None:
+        return frozenset(ANSWERERS)
+    listed = [name.strip() for name in names.split(",")] if isinstance(names, str) else list(names)
+    for name in listed:
+        if name not in (*ANSWERERS, "fault"):
+            raise InputError(f"answer_with: unknown source {name!r}; {suggest(str(name), ANSWERERS)}")
+    if not (chosen := frozenset(listed) - {"fault"}):
+        raise InputError(f"answer_with needs at least one of {', '.join(ANSWERERS)}")
+    return chosen
+
+
+def _own(state: JsonObject) -> FrozenDict:
+    """A state that the caller cannot change later. One from `sim.state` or `world.state` is shared as it is."""
+    if not isinstance(state, dict):
+        raise InputError(f"a state is a JSON object, not {type(state).__name__}")
+    try:
+        frozen: FrozenDict = state if isinstance(state, FrozenDict) else freeze(jsontext.copy(state))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"a state must be JSON data: {error}") from None
+    return frozen
