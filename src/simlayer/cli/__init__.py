@@ -5,21 +5,20 @@ Command modules import the library inside their functions, so that `--help` stay
 
 import logging
 import os
+import pkgutil
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from simlayer.cli import learn
+from simlayer.cli import commands
 from simlayer.core.errors import InputError, SimlayerError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
 
-COMMANDS = {
-    "learn": learn.learn,
-}
-for _name, _command in COMMANDS.items():
-    app.command(_name)(_command)
+for _module in pkgutil.iter_modules(commands.__path__):
+    import_module(f"{commands.__name__}.{_module.name}").register(app)
 
 
 def _print_version(wanted: bool) -> None:

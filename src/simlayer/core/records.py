@@ -174,5 +174,5 @@ def _gather_unknown(data: Json, fields: tuple[str, ...]) -> Any:
 
 def _spread_unknown(record: Step | Episode) -> JsonObject:
     row: JsonObject = msgspec.to_builtins(record)
-    extra = row.pop("extra", {})
+    extra: JsonObject = row.pop("extra", {})
     return row | extra

@@ -36,9 +36,8 @@ def reconcile(rules: Sequence[Rule], given: Scope, truth: Observation) -> Reconc
     if predicted and _agrees(predicted, truth):
         return Reconciled(predicted.state, predicted.rule, True)
     # The rules that say the most are tried first, since a reply that is one hole has the shape of anything.
-    for rule in sorted(
-        rules, key=lambda r: (isinstance(r.reply, Expression), not predicted or r is not predicted.rule)
-    ):
+    expected = predicted.rule if predicted else None
+    for rule in sorted(rules, key=lambda rule: (isinstance(rule.reply, Expression), rule is not expected)):
         if (holes := _holes(rule, given, truth)) is not None:
             try:
                 return _repaired(rules, rule, holes, given, truth)
@@ -181,7 +180,8 @@ def _shown(rule: Rule, tree: ast.expr, value: Json, scope: Scope) -> FrozenDict:
             path, value = path[:-1], [*parent, value]
         state = set_in(state, path, value)
     elif isinstance(value, list) and (source := _selected_from(tree)) is not None:
-        if (path := _place(rule, source, scope)) is not None and isinstance(items := get_in(state, path), list):
+        path = _place(rule, source, scope)
+        if path is not None and isinstance(items := get_in(state, path), list):
             state = set_in(state, path, _with_selection(items, evaluate(tree, scope), value))
     return state
 

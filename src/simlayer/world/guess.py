@@ -10,7 +10,7 @@ from rapidfuzz import fuzz, process
 from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Observation, Step
-from simlayer.core.state import ABSENT, get_in, leaves
+from simlayer.core.state import get_in, leaves
 from simlayer.rules import styles
 from simlayer.world.toolbox import ToolEntry
 
@@ -73,9 +73,9 @@ def _swaps(old: JsonObject, new: JsonObject) -> dict[str, str]:
     swaps = {}
     for path, was in leaves(old):
         now = get_in(new, path)
-        if now is not ABSENT and type(now) is type(was) and isinstance(was, str | int) and now != was:
-            if len(str(was)) > (1 if isinstance(was, str) else 2) and not isinstance(was, bool):
-                swaps[str(was)] = str(now)
+        distinctive = (type(was) is str and len(was) > 1) or (type(was) is int and abs(was) > 99)
+        if distinctive and type(now) is type(was) and now != was:
+            swaps[str(was)] = str(now)
     return swaps
 
 

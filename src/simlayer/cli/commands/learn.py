@@ -30,3 +30,7 @@ def learn(
     ]
     print_table(("tool", "kind", "steps", "rules", "explained"), rows, left=(0, 1))
     print(f"\nLearned {output} from {summary.steps:,} steps in {summary.episodes:,} episodes.")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(learn)
