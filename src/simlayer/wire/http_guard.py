@@ -1,0 +1,207 @@
+"""Listening on HTTP safely: loopback by default, Host and Origin checks, a bearer token, and a body limit."""
+
+import asyncio
+import hmac
+import ipaddress
+import os
+import signal
+import socket
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+import uvicorn
+from msgspec import Struct, field
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+
+TOKEN_VARIABLE = "SIMLAYER_TOKEN"
+LOOPBACK = "127.0.0.1"
+MAX_BODY = 32 * 2**20
+
+# Carries our token when `Authorization` belongs to a real server behind a proxy.
+_TOKEN_HEADER = b"simlayer-token"
+
+
+class Listen(Struct, frozen=True, kw_only=True):
+    """Where to listen and whom to let in. Port 0 takes a free one."""
+
+    port: int = 0
+    host: str = LOOPBACK
+    token: str | None = field(default_factory=lambda: os.environ.get(TOKEN_VARIABLE, "").strip() or None)
+    allowed_hosts: tuple[str, ...] = ()  # further names that Host and Origin may hold
+    max_body: int = MAX_BODY
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.port <= 65535:
+            raise InputError(f"the port must be from 0 to 65535, not {self.port}")
+        if self.token is None and not is_loopback(self.host):
+            raise InputError(
+                f"{self.host or 'an empty host'} can be reached from other machines, so it needs a bearer token; "
+                f"set {TOKEN_VARIABLE}, or listen on {LOOPBACK}"
+            )
+
+
+@lru_cache(maxsize=256)
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    """An HTTP error whose body is a JSON-RPC error, which is what MCP clients show to their user."""
+    body = {"jsonrpc": "2.0", "id": None, "error": {"code": -32600, "message": f"simlayer: {message}"}}
+    return Response(jsontext.dumps(body), status, headers, "application/json")
+
+
+class Guard:
+    """ASGI middleware. The app behind it gets the whole body in one message, and never sees our token."""
+
+    def __init__(self, app: ASGIApp, listen: Listen) -> None:
+        self._app, self._listen = app, listen
+        self._names = {_hostname(name if "//" in name else f"//{name}") for name in listen.allowed_hosts} - {""}
+        self._public = not is_loopback(listen.host)
+        if self._public:
+            self._names |= {listen.host.lower(), socket.gethostname().lower()}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers: dict[bytes, bytes] = dict(scope["headers"])
+        if refused := self._stranger(headers) or self._unauthorized(scope, headers):
+            return await refused(scope, receive, send)
+        limit, declared = self._listen.max_body, headers.get(b"content-length", b"")
+        size, chunks, more = 0, [], not (declared.isdigit() and int(declared) > limit)
+        while more and size <= limit:
+            message = await receive()
+            if message["type"] != "http.request":
+                return None
+            chunks.append(message.get("body", b""))
+            size, more = size + len(chunks[-1]), message.get("more_body", False)
+        if size > limit or not chunks:
+            return await refusal(413, f"the request is larger than the limit of {limit:,} bytes")(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": b"".join(chunks)}]
+
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, receive_again, send)
+
+    def _stranger(self, headers: dict[bytes, bytes]) -> Response | None:
+        """A web page can reach a local port, under its own origin or under a DNS name that it has rebound."""
+        host = _hostname("//" + headers.get(b"host", b"").decode("latin-1"))
+        if not (self._known(host) or (self._public and _is_address(host))):
+            return refusal(403, f"the Host {host!r} is not allowed; if it names this server, pass --allow-host")
+        if (origin := headers.get(b"origin")) is not None and not self._known(_hostname(origin.decode("latin-1"))):
+            return refusal(
+                403, f"the Origin {origin.decode('latin-1')!r} is not allowed; to allow it, pass --allow-host"
+            )
+        return None
+
+    def _known(self, name: str) -> bool:
+        return name in self._names or is_loopback(name)
+
+    def _unauthorized(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
+        if self._listen.token is None:
+            return None
+        name = _TOKEN_HEADER if _TOKEN_HEADER in headers else b"authorization"
+        given = headers.get(name, b"")
+        if name != _TOKEN_HEADER:
+            given = given[7:].strip() if given[:7].lower() == b"bearer " else b""
+        if not hmac.compare_digest(given, os.fsencode(self._listen.token)):
+            message = f"send `Authorization: Bearer` and the value of {TOKEN_VARIABLE}"
+            return refusal(401, message, {"WWW-Authenticate": "Bearer"})
+        scope["headers"] = [header for header in scope["headers"] if header[0] != name]
+        return None
+
+
+@lru_cache(maxsize=256)
+def _hostname(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        return "" if "@" in parts.netloc else parts.hostname or ""
+    except ValueError:
+        return ""
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the caller's: uvicorn would raise them again on leaving, and so skip the caller's clean-up."""
+        yield
+
+
+@asynccontextmanager
+async def listening(app: ASGIApp, listen: Listen) -> AsyncIterator[str]:
+    """Serve `app` behind the guard while the block runs, and give its URL, which has no path."""
+    with _bound(listen) as listener:
+        config = uvicorn.Config(
+            Guard(app, listen),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            # Agents think for long between calls, and a client that reuses a connection as it closes loses its call.
+            timeout_keep_alive=600,
+            timeout_graceful_shutdown=1,
+        )
+        server = _Server(config)
+        running = asyncio.create_task(server.serve([listener]))
+        host = {"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}.get(listen.host, listen.host)
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            await running
+
+
+@contextmanager
+def on_stop_signal(stop: Callable[[], object]) -> Iterator[None]:
+    """While the block runs, Ctrl-C and SIGTERM call `stop` in the running loop."""
+    loop, before = asyncio.get_running_loop(), {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            before[number] = signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            with suppress(TypeError):  # a handler that Python did not install cannot be put back
+                signal.signal(number, handler)
+
+
+async def serve_until_stopped(app: ASGIApp, listen: Listen, ready: Callable[[str], object]) -> None:
+    """Serve until Ctrl-C or SIGTERM. `ready` gets the URL once clients can connect."""
+    stopped = asyncio.Event()
+    with on_stop_signal(stopped.set):
+        async with listening(app, listen) as url:
+            ready(url)
+            await stopped.wait()
+
+
+def _bound(listen: Listen) -> socket.socket:
+    family = socket.AF_INET6 if ":" in listen.host else socket.AF_INET
+    try:
+        listener = socket.create_server((listen.host, listen.port), family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise InputError(f"cannot listen on {listen.host}:{listen.port}: {cause}") from None
+    # Connections inherit this. Without it a reply's body waits 40 ms for the client to acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
