@@ -1,0 +1,130 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Seed, WorldPath
+from simlayer.cli.output import print_json, print_table, printable, progress_bar
+from simlayer.core.errors import InputError
+
+if TYPE_CHECKING:
+    from simlayer.evaluate.score_report import Miss, ModeScore, Score, Tally
+
+
+def score(
+    world: WorldPath,
+    episodes: Annotated[list[Path], typer.Argument(metavar="EPISODES...", help="Files of held-out real episodes.")],
+    mode: Annotated[
+        Literal["both", "next-step", "free-run"],
+        typer.Option(help="In next-step the world follows the real history; in free-run, its own answers."),
+    ] = "both",
+    minimum: Annotated[
+        str | None,
+        typer.Option("--min", metavar="SHARE", help="Exit 1 if exact match in any mode is below this: 0.9 or 90%."),
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Score only the first N episodes.")] = None,
+    misses: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the worst misses to show.")] = 5,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    answer_with: AnswerWith = None,
+    allow_code: AllowCode = False,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Measure how well a world predicts real episodes."""
+    import msgspec
+
+    from simlayer.evaluate.score import MODES, score_files
+    from simlayer.world.world import load
+
+    floor = None if minimum is None else _share(minimum)
+    loaded = load(world, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code)
+    modes = MODES if mode == "both" else (mode,)
+    with progress_bar() as progress:
+        result = score_files(loaded, episodes, modes=modes, seed=seed, limit=limit, misses=misses, progress=progress)
+    below = {name: run for name, run in result.modes.items() if floor is not None and run.exact < floor}
+    if as_json:
+        print_json(msgspec.to_builtins(result) | {"min": floor, "passed": not below})
+    else:
+        _print_report(result)
+    for name, run in below.items():
+        typer.echo(f"simlayer: exact match in {name} is {run.exact:.2%}, below the minimum of {floor:.2%}", err=True)
+    if below:
+        raise typer.Exit(1)
+
+
+def _share(text: str) -> float:
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = -1
+    # A bare 90 can only be a percentage, but 1.5 is as likely a share that is too large.
+    share = round(number / 100, 12) if text.endswith("%") or number >= 2 else number
+    if not 0 <= share <= 1:
+        raise InputError(f"--min takes a share from 0 to 1 or a percentage, such as 0.9 or 90%, not {text!r}")
+    return share
+
+
+def print_summary(result: "Score") -> None:
+    rows = [*result.modes.items(), ("stateless baseline", result.baseline)]
+    print_table(("", "exact", "similarity"), [(name, f"{t.exact:.1%}", f"{t.similarity:.1%}") for name, t in rows])
+
+
+def _print_report(result: "Score") -> None:
+    modes = result.modes
+    skipped = f" Left out {result.skipped_steps:,} simulated or faulted steps." if result.skipped_steps else ""
+    print(f"Scored {result.steps:,} steps in {result.episodes:,} episodes.{skipped}\n")
+    print_summary(result)
+    print("\nBy tool: exact (similarity)")
+    tools = [
+        (tool, base.steps, *(_cell(run.tools[tool]) for run in modes.values()), _cell(base))
+        for tool, base in result.baseline.tools.items()
+    ]
+    print_table(("tool", "steps", *modes, "baseline"), tools)
+    print("\nBy source")
+    sources = [
+        (name, source, tally.steps, f"{tally.exact:.1%}", f"{tally.similarity:.1%}")
+        for name, run in modes.items()
+        for source, tally in run.sources.items()
+    ]
+    print_table(("mode", "source", "steps", "exact", "similarity"), sources, left=(0, 1))
+    _print_coverage(modes)
+    # Next-step misses show causes; in a free run many are only the echo of an earlier one.
+    if shown := next(((name, run.misses) for name, run in modes.items() if run.misses), None):
+        print(f"\nWorst misses in {shown[0]} (- real, + predicted)")
+        for miss in shown[1]:
+            _print_miss(miss)
+    if result.usage:
+        print("\nModel: " + ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in result.usage.items()))
+
+
+def _cell(tally: "Tally") -> str:
+    return f"{tally.exact:.1%} {f'({tally.similarity:.0%})':>6}"
+
+
+def _print_coverage(modes: "dict[str, ModeScore]") -> None:
+    print("\nBy confidence: exact (share of steps covered)")
+    rows = [
+        (f"{row[0].confidence:.2f} or more", *(f"{_percent(c.exact)} {f'({c.coverage:.0%})':>6}" for c in row))
+        for row in zip(*(run.coverage for run in modes.values()), strict=True)
+    ]
+    errors = ("calibration error", *(_percent(run.calibration_error) + " " * 7 for run in modes.values()))
+    print_table(("confidence", *modes), [*rows, errors])
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _print_miss(miss: "Miss") -> None:
+    from simlayer.core.jsontext import dumps
+
+    call = f"{miss.tool} {dumps(miss.arguments).decode()}"
+    print(printable(f"\n{miss.episode}, step {miss.step}: {call[:160]}{'...' if len(call) > 160 else ''}"))
+    print(printable(miss.reason or f"from a {miss.source}, confidence {miss.confidence:.2f}"))
+    for line in miss.diff:
+        print(printable(line))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(score)

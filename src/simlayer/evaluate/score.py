@@ -1,0 +1,158 @@
+"""`score`: how well a world predicts real episodes."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from typing import Literal
+
+import msgspec
+
+from simlayer.core import jsontext
+from simlayer.core.episode_file import read_episodes
+from simlayer.core.errors import InputError, Unanswerable
+from simlayer.core.files import PathLike
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.progress import Progress, silent
+from simlayer.core.records import Episode
+from simlayer.evaluate.score_baseline import StatelessMock
+from simlayer.evaluate.score_report import UNANSWERED, Compared, Score, baseline_score, mode_score
+from simlayer.world.world import World
+
+log = logging.getLogger(__name__)
+
+Mode = Literal["next-step", "free-run"]
+MODES: tuple[Mode, ...] = ("next-step", "free-run")
+
+# Episodes in flight when a model answers. Its back end sets its own, lower, bound on requests.
+_CONCURRENT_EPISODES = 64
+
+
+def score_files(
+    world: World,
+    paths: Sequence[PathLike],
+    *,
+    modes: Sequence[Mode] = MODES,
+    seed: int = 0,
+    limit: int | None = None,
+    misses: int = 5,
+    progress: Progress = silent,
+) -> Score:
+    """Score the episodes in `paths`, or the first `limit` of those that hold a real step."""
+    episodes: list[Episode] = []
+    for path in paths:
+        if not (found := [episode for episode in read_episodes(path) if any(s.is_truth for s in episode.steps)]):
+            raise InputError(f"{path}: no real, unfaulted step to score against")
+        episodes += found
+    return score(world, episodes[:limit], modes=modes, seed=seed, misses=misses, progress=progress)
+
+
+def score(
+    world: World,
+    episodes: Sequence[Episode],
+    *,
+    modes: Sequence[Mode] = MODES,
+    seed: int = 0,
+    misses: int = 5,
+    progress: Progress = silent,
+) -> Score:
+    """A call that nothing can answer is a miss. A failure of the simulator, such as a `ModelError`, raises."""
+    truths = [(e.id, index, step) for e in episodes for index, step in enumerate(e.steps) if step.is_truth]
+    if not truths:
+        raise InputError("no real, unfaulted step to score against")
+    if recorded := _count_recorded(world, episodes):
+        log.warning(
+            "%d of the %d episodes are among the world's own recordings, so the score is too high; "
+            "score on episodes that it was not learned from",
+            recorded,
+            len(episodes),
+        )
+    mock = StatelessMock(world.recordings.episodes)
+    mocked = [Compared.of(name, index, step, mock.answer(step.action), "baseline", 0) for name, index, step in truths]
+    results = asyncio.run(_run_all(world, episodes, modes, seed, progress))
+    scores = {mode: mode_score(compared, misses) for mode, compared in results.items()}
+    return Score(
+        episodes=len(episodes),
+        steps=len(truths),
+        skipped_steps=sum(len(episode.steps) for episode in episodes) - len(truths),
+        recorded_episodes=recorded,
+        baseline=baseline_score(mocked),
+        next_step=scores.get("next-step"),
+        free_run=scores.get("free-run"),
+        usage=_usage(world),
+    )
+
+
+async def _run_all(
+    world: World, episodes: Sequence[Episode], modes: Sequence[Mode], seed: int, progress: Progress
+) -> dict[Mode, list[Compared]]:
+    runs: list[tuple[Mode, Episode, list[Compared]]] = [(mode, episode, []) for mode in modes for episode in episodes]
+    waiting, done = iter(runs), 0
+    total = sum(step.is_truth for _, episode, _ in runs for step in episode.steps)
+
+    async def work() -> None:
+        nonlocal done
+        for mode, episode, results in waiting:
+            async for result in _run(world, episode, mode, seed):
+                results.append(result)
+                done += 1
+                progress("scoring", done, total)
+            await asyncio.sleep(0)  # without a model nothing else yields, and Ctrl-C would wait for the end
+
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(_CONCURRENT_EPISODES if world.model else 1):
+                workers.create_task(work())
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+    return {mode: [result for of, _, results in runs if of == mode for result in results] for mode in modes}
+
+
+async def _run(world: World, episode: Episode, mode: Mode, seed: int) -> AsyncIterator[Compared]:
+    sim = world.start(
+        seed=seed,
+        state=episode.state,
+        initial_observation=episode.initial_observation,
+        instruction=episode.instruction,
+        faults=[],
+    )
+    for index, step in enumerate(episode.steps):
+        if not step.took_place:
+            continue
+        # A faulted or simulated reply is no truth to follow, but its call still moves the world on.
+        follow = mode == "next-step" and step.is_truth
+        try:
+            reply = await (sim.fork() if follow else sim).astep(step.tool, step.arguments, server=step.server)
+            text, source, confidence = reply.text, str(reply.source), reply.confidence
+        except Unanswerable as error:
+            text, source, confidence = str(error), UNANSWERED, 0.0
+        if follow:
+            real = step.reply
+            sim.observe(
+                step.tool,
+                step.arguments,
+                real.text,
+                structured=real.structured,
+                is_error=real.is_error,
+                server=step.server,
+            )
+        if step.is_truth:
+            yield Compared.of(episode.id, index, step, text, source, confidence)
+
+
+def _count_recorded(world: World, episodes: Sequence[Episode]) -> int:
+    """An id alone proves nothing, and two short runs can be alike by chance. So both must match, or most runs."""
+    known: dict[str, list[Episode]] = {}
+    for episode in world.recordings.episodes:
+        known.setdefault(_fingerprint(episode), []).append(episode)
+    twins = [[twin.id for twin in known.get(_fingerprint(e), ()) if twin.state == e.state] for e in episodes]
+    alike = sum(map(bool, twins))
+    return alike if 2 * alike > len(episodes) else sum(e.id in ids for e, ids in zip(episodes, twins, strict=True))
+
+
+def _fingerprint(episode: Episode) -> str:
+    return jsontext.digest([(step.tool, step.arguments, step.observation) for step in episode.steps if step.is_truth])
+
+
+def _usage(world: World) -> JsonObject | None:
+    usage: JsonObject | None = msgspec.to_builtins(getattr(world.model, "usage", None))
+    return usage
