@@ -1,0 +1,158 @@
+"""Appending to an episode file as things happen: a line a step, from any number of threads and processes."""
+
+import logging
+import os
+import secrets
+import stat
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.files import PathLike
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import FORMAT, DomainName, Step
+from simlayer.core.redaction import Redactor, secret_variables
+
+if sys.platform != "win32":
+    import fcntl
+
+log = logging.getLogger(__name__)
+
+
+def new_episode_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+
+
+class EpisodeLog:
+    """An episode file, open for appending. Raises `InputError` if it cannot be opened.
+
+    Everything passes through `redactor`; the default one also knows the secrets in this process's environment.
+    """
+
+    def __init__(self, path: PathLike, redactor: Redactor | None = None) -> None:
+        self.path = Path(path)
+        self.redactor = redactor or Redactor(secret_variables(os.environ))
+        self.lost = 0  # lines that could not be written
+        self._failing = False
+        self._lock = threading.Lock()
+        self._end = 0  # where this process's last line ended
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self.path.open("a+b", buffering=0)
+        except OSError as error:
+            raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+        self._regular = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
+
+    def episode(self, name: str | None = None, domain: DomainName = "mcp", **fields: Json) -> "EpisodeWriter":
+        """A new episode, or with `name` the one of that id, which other processes may be writing too.
+
+        `fields` (`task`, `state`, ...) go on its first line. Nothing is written before the first `append`.
+        """
+        return EpisodeWriter(self, name, domain, fields)
+
+    def close(self) -> None:
+        with self._lock:
+            self._file.close()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with self._lock:
+            if sys.platform != "win32":
+                fcntl.flock(self._file, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                if sys.platform != "win32":
+                    fcntl.flock(self._file, fcntl.LOCK_UN)
+
+    def write(self, episode: "EpisodeWriter", fields: JsonObject, steps: list[JsonObject]) -> bool:
+        try:
+            with self.locked():
+                size = self._file.seek(0, os.SEEK_END) if self._regular else 0
+                if episode.shared and size != episode.seen:
+                    self._catch_up(episode, size)
+                head = {"format": FORMAT, "id": episode.id, "domain": episode.domain, "first_step": episode.steps}
+                # Counted even if the write fails, so that the reader reports the gap.
+                episode.steps += len(steps)
+                episode.seen = self._append(jsontext.dumps({**head, **fields, "steps": steps}) + b"\n", size)
+        except (OSError, ValueError) as error:  # ValueError: the file was closed
+            self.lost += 1
+            if not self._failing:
+                cause = getattr(error, "strerror", None) or error
+                log.warning("%s: cannot write it: %s; calls go on, but are not recorded", self.path, cause)
+            self._failing = True
+            return False
+        if self._failing:
+            self._failing = False
+            log.warning("%s: recording again; %d line(s) were lost", self.path, self.lost)
+        return True
+
+    def _append(self, line: bytes, size: int) -> int:
+        if size and size != self._end:
+            self._file.seek(size - 1)
+            if self._file.read(1) != b"\n":  # a crash tore the last line
+                line = b"\n" + line
+        rest = memoryview(line)
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError:
+            with suppress(OSError):
+                self._file.truncate(size)
+            raise
+        self._end = size + len(line)
+        return self._end
+
+    def _catch_up(self, episode: "EpisodeWriter", size: int) -> None:
+        """Count the steps that others have added to the episode."""
+        # Another writer may have spelled the id with other escapes.
+        plain = episode.id.encode() if episode.id.isascii() and episode.id.replace("-", "").isalnum() else b""
+        with open(self._file.fileno(), "rb", closefd=False) as file:
+            file.seek(episode.seen if episode.seen < size else 0)
+            for line in file:
+                if plain in line:
+                    with suppress(ValueError, LookupError, TypeError):
+                        if (row := jsontext.loads(line))["id"] == episode.id:
+                            episode.steps = max(episode.steps, row.get("first_step", 0) + len(row["steps"]))
+        episode.seen = size
+
+
+class EpisodeWriter:
+    """One episode of a log. Get one from `EpisodeLog.episode`."""
+
+    def __init__(self, file: EpisodeLog, name: str | None, domain: DomainName, fields: JsonObject) -> None:
+        self.id = name or new_episode_id()
+        self.domain = domain
+        self.shared = bool(name)
+        self.steps = 0  # in the episode, by all its writers
+        self.seen = 0  # how much of the file `steps` accounts for
+        self._file = file
+        self._lock = threading.Lock()
+        self._unwritten: JsonObject = {}
+        self.note(**fields)
+
+    def note(self, **fields: Json) -> None:
+        """Fields of the episode that can wait for the next line."""
+        with self._lock:
+            self._unwritten |= self._redacted(fields)
+
+    def append(self, steps: Sequence[Step] = (), **fields: Json) -> list[Step]:
+        """Write one line, and return the steps as written: without secrets. A failed write warns and does not raise.
+
+        When this returns, the line outlives the process, though not yet a power cut.
+        """
+        rows = [step.to_json() for step in steps]
+        clean = self._file.redactor.redact(rows)
+        with self._lock:
+            self._unwritten |= self._redacted(fields)
+            if self._file.write(self, self._unwritten, clean):
+                self._unwritten = {}
+        return list(steps) if clean is rows else [Step.from_json(row) for row in clean]
+
+    def _redacted(self, fields: JsonObject) -> JsonObject:
+        return {name: self._file.redactor.redact(value) for name, value in fields.items() if value is not None}

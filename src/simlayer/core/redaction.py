@@ -1,0 +1,259 @@
+"""Secrets become placeholders before they reach the disk, and are matched to those placeholders at replay.
+
+A placeholder depends on the secret alone, so it is the same in every process and on every machine. Stored recordings
+rely on that: `placeholder` must never change.
+"""
+
+import hashlib
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json
+
+_PLACEHOLDER = re.compile(r"REDACTED_[0-9a-f]{12}")
+_MAX_REMEMBERED = 500
+
+# Each pattern runs only on data that holds one of its cues, in lower case. A group, if there is one, is the secret.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_SHAPES = [
+    (cues, re.compile(pattern))
+    for cues, pattern in [
+        (("sk-",), _START + r"sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"),
+        (("k_live_", "k_test_"), r"[sr]k_(?:live|test)_\w{16,}"),
+        (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"gh[pousr]_\w{20,}|github_pat_\w{20,}"),
+        (("glpat-",), r"glpat-[\w-]{20,}"),
+        (("xox",), r"xox[abeprs]-[\w-]{10,}"),
+        (("akia", "asia"), _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])"),
+        (("aiza",), _START + r"AIza[\w-]{35}"),
+        (("hf_", "npm_"), _START + r"(?:hf|npm)_[A-Za-z0-9]{30,}"),
+        (("pypi-",), r"pypi-Ag[\w-]{40,}"),
+        ((".eyj",), r"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
+        (
+            ("private key",),
+            r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,-]{16,16000}?"
+            r"(?:-----END [A-Z ]*-----|(?![\w\s+/=\\:,-]))",
+        ),
+        (("bearer ",), r"(?i:bearer) +((?=[\w.~+/-]{0,200}[0-9_-])[\w.~+/-]{11,}[\w~+/-]=*)"),
+        (("basic ",), r"(?i:authorization)\W{1,6}Basic +([A-Za-z0-9+/]{8,}=*)"),
+        (("://",), r"://[^\s/:@\"']{0,200}:([^\s/@\"'$]{3,200})@"),
+    ]
+]
+
+_NAME_CUES = ("pass", "secret", "token", "key", "authorization", "cookie", "credential")
+_NAME = (
+    r"pass(?:word|wd|phrase)|secret|token|authorization|cookie|credentials?"
+    r"|(?:api|access|secret|private|signing|encryption|license|auth)[_-]?key"
+)
+_SECRET_NAME = re.compile(rf"(?:{_NAME})$", re.IGNORECASE)
+_CURSOR_NAME = re.compile(
+    r"(?:page|next|prev|previous|continuation|pagination|progress|sync|cursor|resume|start|eos|bos|pad)[_-]?token$",
+    re.IGNORECASE,
+)
+_ASSIGNMENT = re.compile(
+    rf"""(?:{_NAME})(?P<sign>\\*["']?[ \t]*[:=][ \t]*)"""
+    r"""(?:"(?P<json>(?:[^"\\\n]|\\.){4,4000})"|\\+"(?P<nested>[^"\\\n]{4,4000})\\|'(?P<quoted>[^'\n]{4,4000})'"""
+    r"""|(?P<bare>[^\s"'\\&,;(){}\[\]<>]{6,4000}+)(?![(\[]))""",
+    re.IGNORECASE,
+)
+_NAME_BEFORE = re.compile(r"[\w-]*$")
+_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PAT|CREDENTIALS?|AUTH)(?:_|$)")
+_SCHEME = re.compile(r"^(?:bearer|basic|token) +", re.IGNORECASE)
+_WORD_SPLITS = [re.compile(p) for p in (r"\S+", r"[^\s\"'\\&,;=(){}\[\]<>]+", r"[\w.~+/-]*[\w~+/-]=*", r"[\w-]+")]
+
+
+def placeholder(secret: str) -> str:
+    return "REDACTED_" + hashlib.sha256(b"simlayer\0" + secret.encode(errors="surrogatepass")).hexdigest()[:12]
+
+
+def secret_variables(environment: Mapping[str, str]) -> list[str]:
+    """The values of the variables whose names say that they hold a secret."""
+    return [
+        value
+        for name, value in environment.items()
+        if _SECRET_VARIABLE.search(name.upper()) and _distinctive(value) and not value.startswith(("/", "~", "."))
+    ]
+
+
+def secret_headers(headers: Iterable[tuple[str, str]]) -> list[str]:
+    """The credentials among HTTP headers, without their scheme."""
+    secrets = []
+    for name, value in headers:
+        if name.lower() == "cookie":
+            secrets += [part for crumb in value.split(";") if len(part := crumb.partition("=")[2].strip()) >= 12]
+        elif _is_secret_name(name) or _SECRET_VARIABLE.search(name.upper().replace("-", "_")):
+            secrets.append(_SCHEME.sub("", value))
+    return [secret for secret in secrets if len(secret) >= 6]
+
+
+class Redactor:
+    """Replaces secrets in JSON data. Safe to share between threads.
+
+    It hides `secrets`, matches of `patterns`, and with `detect` whatever has the shape or the name of a credential.
+    What it has found once it remembers, because a password comes back in replies without its label.
+    """
+
+    def __init__(self, secrets: Iterable[str] = (), patterns: Iterable[str] = (), *, detect: bool = True) -> None:
+        self._given = {secret: _escaped(secret) for secret in secrets if secret}
+        self._remembered: dict[str, str] = {}
+        self._detect = detect
+        self._lock = threading.Lock()
+        self._patterns = []
+        for pattern in patterns:
+            try:
+                self._patterns.append(re.compile(pattern))
+            except re.error as error:
+                raise InputError(f"the pattern to redact {pattern!r} is not a regular expression: {error}") from None
+
+    def remember(self, secrets: Iterable[str]) -> None:
+        """Hide these too, for as long as they are among the most recent."""
+        with self._lock:
+            if fresh := {secret: _escaped(secret) for secret in secrets}:
+                kept = [item for item in self._remembered.items() if item[0] not in fresh]
+                # Replaced whole, so that readers need no lock.
+                self._remembered = dict([*kept, *fresh.items()][-_MAX_REMEMBERED:])
+
+    def redact(self, value: Json) -> Json:
+        """`value` without its secrets. It is not changed, and may be returned as it is."""
+        text = jsontext.dumps(value).decode()
+        lower = text.lower() if self._detect else ""
+        patterns = [shape for cues, shape in _SHAPES for cue in cues if cue in lower]
+        patterns = [*dict.fromkeys(patterns), *self._patterns]
+        named = any(cue in lower for cue in _NAME_CUES)
+        known = self._given | self._remembered
+        found = {secret for secret, escaped in known.items() if escaped in text or secret in text}
+        if not (patterns or named or found):
+            return value
+
+        def spans(string: str, name: str) -> list[_Span]:
+            return list(_spans(string, name, patterns, named))
+
+        detected: set[str] = set()
+
+        def collect(string: str, name: str) -> str:
+            detected.update(secret for _, _, secret in spans(string, name))
+            return string
+
+        _map_strings(value, collect)
+        if not (detected or found):
+            return value
+        found.update(filter(_distinctive, detected))
+        self.remember(found)
+        spellings = {spelling: secret for secret in found for spelling in (_escaped(secret), secret)}
+        return _map_strings(value, lambda s, name: _replaced(s, [*spans(s, name), *_occurrences(s, spellings)]))
+
+
+class Placeholders:
+    """The placeholders in some recorded data. `hide` turns an agent's arguments into the ones that were recorded."""
+
+    def __init__(self, recorded: Json) -> None:
+        self._known = frozenset(_PLACEHOLDER.findall(jsontext.dumps(recorded).decode()))
+
+    def hide(self, value: Json) -> Json:
+        """`value` with each secret replaced that has a placeholder here. Other secrets stay as they are."""
+        return _map_strings(value, self._hide) if self._known else value
+
+    def _hide(self, string: str, name: str) -> str:
+        # A secret may have been known to the recorder from its environment alone, so every word is a candidate.
+        words = {string, *(word for split in _WORD_SPLITS for word in split.findall(string))}
+        hidden = {word: word for word in words if _distinctive(word) and placeholder(word) in self._known}
+        detected = _spans(string, name, [shape for _, shape in _SHAPES], named=True)
+        spans = [span for span in detected if placeholder(span[2]) in self._known]
+        return _replaced(string, [*spans, *_occurrences(string, hidden)])
+
+
+_Span = tuple[int, int, str]
+
+
+def _spans(string: str, name: str, patterns: Sequence[re.Pattern[str]], named: bool) -> Iterator[_Span]:
+    """Where the secrets are in `string`, which is the value of the field `name`."""
+    if named and name and _is_secret_name(name) and (span := _labelled(name, string, 0)):
+        yield span
+    for pattern in patterns:
+        for match in pattern.finditer(string):
+            group = match.lastindex or 0
+            if match[group] and not _PLACEHOLDER.fullmatch(match[group]):
+                yield match.start(group), match.end(group), match[group]
+    if named:
+        for match in _ASSIGNMENT.finditer(string):
+            if span := _assigned(match):
+                yield span
+
+
+def _assigned(match: re.Match[str]) -> _Span | None:
+    """The secret in text such as `API_KEY=...` or `"password": "..."`."""
+    kind, end = match.lastgroup or "", match.start("sign")
+    before = _NAME_BEFORE.search(match.string, max(0, end - 60), end)
+    name, value = before[0] if before else "", match[kind]
+    if not _is_secret_name(name):
+        return None
+    # Source code assigns variables and types to such names. A bare value counts in the style of an environment file,
+    # or when it does not look like an identifier.
+    if kind == "bare" and not (match["sign"] == "=" and name.isupper()) and not re.search(r"[0-9!@#%]", value):
+        return None
+    span = _labelled(name, value, match.start(kind))
+    if span and kind == "json" and isinstance(meant := jsontext.parsed(f'"{span[2]}"'), str):
+        return span[0], span[1], meant
+    return span
+
+
+def _labelled(name: str, value: str, start: int) -> _Span | None:
+    secret = _SCHEME.sub("", value)
+    if len(secret) < 4 or _PLACEHOLDER.search(secret) or secret.startswith(("${", "{{", "<", "***")):
+        return None
+    if secret.startswith("$") and secret[1:].replace("_", "").isalpha():
+        return None
+    # These words have other meanings too: a coin's ticker, a word of a text, a biscuit.
+    vague = name.lower().endswith(("token", "cookie", "authorization", "credential", "credentials"))
+    if vague and (len(secret) < 8 or not _distinctive(secret) or (" " in secret and "=" not in secret)):
+        return None
+    return start + len(value) - len(secret), start + len(value), secret
+
+
+@lru_cache(maxsize=4096)
+def _is_secret_name(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None and _CURSOR_NAME.search(name) is None
+
+
+def _distinctive(secret: str) -> bool:
+    """Whether it can be replaced wherever it stands. A password such as `postgres` is also an ordinary word."""
+    return len(secret) >= 12 or (len(secret) >= 6 and not secret.isalpha() and not secret.isdigit())
+
+
+def _escaped(secret: str) -> str:
+    return jsontext.dumps(secret).decode()[1:-1]
+
+
+def _occurrences(string: str, spellings: Mapping[str, str]) -> Iterator[_Span]:
+    for spelling, secret in spellings.items():
+        at = string.find(spelling)
+        while at >= 0:
+            yield at, at + len(spelling), secret
+            at = string.find(spelling, at + len(spelling))
+
+
+def _replaced(string: str, spans: Iterable[_Span]) -> str:
+    parts, done = [], 0
+    for start, end, secret in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= done:
+            parts += [string[done:start], placeholder(secret)]
+        done = max(done, end)
+    return "".join([*parts, string[done:]]) if parts else string
+
+
+def _map_strings(value: Json, change: Callable[[str, str], str], name: str = "") -> Json:
+    if isinstance(value, str):
+        return change(value, name)
+    if isinstance(value, list | tuple):
+        return [_map_strings(item, change, name) for item in value]
+    if isinstance(value, dict):
+        # Base64 can match a pattern by chance, and a changed image would no longer decode.
+        binary = ("data", "blob") if "mimeType" in value else ()
+        return {
+            change(key, ""): item if key in binary and isinstance(item, str) else _map_strings(item, change, key)
+            for key, item in value.items()
+        }
+    return value

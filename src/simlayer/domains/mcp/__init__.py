@@ -1,0 +1,1 @@
+"""MCP: real servers as environments, and recording them."""

@@ -1,0 +1,85 @@
+"""Where the real server is, and the credentials that it is given."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from simlayer.core.errors import InputError
+from simlayer.core.files import PathLike
+from simlayer.core.redaction import secret_headers, secret_variables
+from simlayer.wire.child import Child
+from simlayer.wire.link import Link
+
+_HEADER = re.compile(r"([!#$%&'*+.^_`|~\w-]+):\s*(.*)", re.ASCII | re.DOTALL)
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+
+
+@dataclass(frozen=True, repr=False)
+class Upstream:
+    """A command or a URL. Building one raises `InputError`."""
+
+    command: Sequence[str] = ()
+    url: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+    cwd: PathLike | None = None
+    expanded: Sequence[str] = ()  # what the headers took from the environment
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.url):
+            raise InputError("name one server: its command after `--`, or its address with --url")
+        if self.headers and not self.url:
+            raise InputError("headers are for an HTTP server; give its address with --url")
+        for name, value in self.headers.items():
+            if not (value.isascii() and value.isprintable()):
+                raise InputError(f"the value of the header {name} must be one line of ASCII")
+        if self.url:
+            try:
+                parts = urlsplit(self.url)
+                valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            except ValueError:
+                valid = False
+            if not valid:
+                raise InputError("the server's address must look like https://example.com/mcp")
+
+    @classmethod
+    def from_options(cls, command: Sequence[str] | None, url: str | None, headers: Iterable[str] | None) -> "Upstream":
+        """From the command line. A header is `Name: value`, where `${VARIABLE}` is read from the environment."""
+        expanded: list[str] = []
+
+        def expand(match: re.Match[str]) -> str:
+            if value := os.environ.get(match[1], "").strip():
+                expanded.append(value)
+                return value
+            if match[2] is None:
+                raise InputError(f"a header needs the environment variable {match[1]}, which is not set")
+            return match[2]
+
+        parsed = {}
+        for header in headers or ():
+            if not (match := _HEADER.fullmatch(header)):
+                raise InputError("a header must look like 'Authorization: Bearer ${TOKEN}'")
+            parsed[match[1]] = _VARIABLE.sub(expand, match[2]).strip()
+        return cls(command or (), url, parsed, expanded=expanded)
+
+    def open(self) -> Link:
+        if self.url:
+            from simlayer.wire.http_link import HttpLink  # slow to import, and most servers are commands
+
+            return HttpLink(self.url, self.headers)
+        return Child(self.command, env=self.env, cwd=self.cwd)
+
+    def secrets(self) -> list[str]:
+        """The credentials in the environment, the headers, the address and the command's options."""
+        parts = urlsplit(self.url or "")
+        options = dict(zip(self.command, self.command[1:], strict=False))
+        options |= dict(word.split("=", 1) for word in self.command if "=" in word)
+        named = {name.strip("-").replace("-", "_"): value for name, value in options.items()}
+        return [
+            *secret_variables({**os.environ, **self.env}),
+            *secret_variables(named | dict(parse_qsl(parts.query)) | {"PASSWORD": unquote(parts.password or "")}),
+            *secret_headers(self.headers.items()),
+            *(value for value in self.expanded if len(value) >= 8),
+        ]
