@@ -1,1 +1,35 @@
 """Language-model back ends, and the prompt that turns one into a world model."""
+
+import os
+
+from simlayer.core.errors import InputError
+from simlayer.models.chat import Backend, ChatModel
+from simlayer.models.settings import ModelSettings, cache_bytes, cache_folder, with_environment
+
+
+def open_model(name: str, base_url: str | None = None, settings: ModelSettings | None = None) -> ChatModel:
+    """The model `name` served at `base_url`, or without one a local name or folder.
+
+        model = open_model("Qwen/Qwen-AgentWorld-35B-A3B", "http://localhost:8000/v1")
+        model.complete(ChatRequest([{"role": "user", "content": "Hello"}], seed=0)).text
+        model.usage.completion_tokens
+
+    Environment variables override `settings`. Nothing is loaded or contacted before the first request.
+    """
+    from simlayer.models.cache import Cache
+    from simlayer.models.client import Client
+
+    name = os.fspath(name) if isinstance(name, os.PathLike) else name
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"a model is given by its name or folder, not {name!r}")
+    settings = with_environment(settings or ModelSettings())
+    backend: Backend
+    if base_url is None:
+        from simlayer.models.local import Local
+
+        backend = Local(name)
+    else:
+        from simlayer.models.server import Server
+
+        backend = Server(name, base_url, settings)
+    return Client(name, backend, settings, Cache(cache_folder(), cache_bytes()))

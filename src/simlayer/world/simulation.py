@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError
+from simlayer.core.errors import InputError, ModelError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step, Tool
 from simlayer.core.state import freeze
@@ -138,7 +138,12 @@ class Simulation:
         try:
             request = next(answering)
             while True:
-                request = answering.send(self._world.require_model().complete(request))
+                try:
+                    completion = self._world.require_model().complete(request)
+                except ModelError as error:
+                    request = answering.throw(error)
+                else:
+                    request = answering.send(completion)
         except StopIteration as done:
             result: tuple[Observation, Moment] = done.value
             return result
@@ -147,7 +152,12 @@ class Simulation:
         try:
             request = next(answering)
             while True:
-                request = answering.send(await self._world.require_model().acomplete(request))
+                try:
+                    completion = await self._world.require_model().acomplete(request)
+                except ModelError as error:
+                    request = answering.throw(error)
+                else:
+                    request = answering.send(completion)
         except StopIteration as done:
             result: tuple[Observation, Moment] = done.value
             return result

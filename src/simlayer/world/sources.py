@@ -1,5 +1,6 @@
 """The order of sources: rule, recording, model, guess. Each function maps one moment to the next."""
 
+import logging
 from collections.abc import Generator
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -10,16 +11,19 @@ from msgspec.structs import replace
 from simlayer.core.errors import Unanswerable
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict
-from simlayer.models.chat import ChatRequest, Completion
+from simlayer.models.chat import ChatRequest, Completion, UnusableAnswer
 from simlayer.rules.expression import Scope
 from simlayer.rules.repair import reconcile
 from simlayer.rules.rule import Fired, fire_first
+from simlayer.world import model_source
 from simlayer.world.guess import guess
 from simlayer.world.moment import Moment, Remembered, Setting
 from simlayer.world.toolbox import ToolEntry
 
 if TYPE_CHECKING:
     from simlayer.world.world import World
+
+log = logging.getLogger(__name__)
 
 # Yields each request that it needs a model to answer, so that `step` and `astep` share all but the waiting.
 Answering = Generator[ChatRequest, Completion, tuple[Observation, Moment]]
@@ -51,10 +55,11 @@ def answer(world: "World", setting: Setting, moment: Moment, action: Action) -> 
     given = _scope(world, setting, moment, tool, action)
     fired = fire_first(world.rules_of(tool.id), given)
     outcome = _from_rule_or_recording(world, setting, moment, tool, action, given, fired, earlier)
+    if outcome is None and world.model is not None and "model" in world.answer_with:
+        outcome = yield from _from_model(world, setting, moment, tool, action, given, fired, earlier)
     if outcome is None:
         outcome = _from_guess(world, setting, tool, action, given, fired)
     return outcome.reply, _advance(world, moment, action, outcome, earlier)
-    yield
 
 
 def observe(world: "World", setting: Setting, moment: Moment, action: Action, truth: Observation) -> Moment:
@@ -138,10 +143,37 @@ def _from_truth(world: "World", tool: ToolEntry, given: Scope, truth: Observatio
     return Outcome(truth, result.state, explained, remember=not result.reproduced)
 
 
+def _from_model(
+    world: "World",
+    setting: Setting,
+    moment: Moment,
+    tool: ToolEntry,
+    action: Action,
+    given: Scope,
+    fired: Fired | None,
+    earlier: Remembered | None,
+) -> Generator[ChatRequest, Completion, Outcome | None]:
+    if earlier is not None and earlier.reply.source == "model":
+        return Outcome(earlier.reply, given["state"], explained=True, remember=True)
+    try:
+        said = yield from model_source.ask(world, setting, moment, tool, action, given["state"], fired)
+    except UnusableAnswer as error:
+        if not _may_guess(world, setting):
+            raise
+        log.warning("%s; guessing instead", error)
+        return None
+    wrote = tool.id in world.dependencies.writers and (not said.reply.failed or said.state is not given["state"])
+    return Outcome(said.reply, said.state, said.explained, remember=not wrote)
+
+
+def _may_guess(world: "World", setting: Setting) -> bool:
+    return not setting.strict and "guess" in world.answer_with
+
+
 def _from_guess(
     world: "World", setting: Setting, tool: ToolEntry, action: Action, given: Scope, fired: Fired | None
 ) -> Outcome:
-    if setting.strict or "guess" not in world.answer_with:
+    if not _may_guess(world, setting):
         reasons: list[str] = []
         fire_first(world.rules_of(tool.id), given, reasons)
         why = "strict mode allows no guess" if setting.strict else f"answer_with is {sorted(world.answer_with)}"

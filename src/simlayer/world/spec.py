@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct, field
 
 from simlayer.core.records import DomainName
+from simlayer.models.settings import ModelSettings
 from simlayer.rules.spec import RuleSpec, Share
 
 FORMAT = 1
@@ -42,6 +43,7 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     instruction: str | None = None
     initial_observation: str | None = None
     answer_with: list[Answerer] | None = None
+    model: ModelSettings | None = None
     clock: datetime = datetime(2025, 1, 1, tzinfo=UTC)
     defaults: dict[str, Any] = field(default_factory=dict)
     errors: dict[str, ErrorMode] = field(default_factory=dict)

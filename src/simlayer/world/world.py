@@ -12,6 +12,7 @@ from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Tool
 from simlayer.core.state import FrozenDict, freeze
+from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
 from simlayer.rules.rule import Rule
 from simlayer.world import snapshot as snapshots
@@ -39,11 +40,17 @@ def load(
     `answer_with` keeps only some of `rule`, `recording`, `model` and `guess`.
     `allow_code` permits code in the folder to run; format 1 worlds hold none.
     """
+    if model is None and base_url is not None:
+        raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
     contents, document = read_folder(path)
+    opened = None if model is None else open_model(model, base_url, contents.spec.model)
     try:
-        return World(contents, answer_with=answer_with)
+        world = World(contents, model=opened, answer_with=answer_with)
     except Misfit as misfit:
         raise document.error(misfit) from None
+    if opened is None and world.answer_with == {"model"}:
+        raise InputError("answer_with keeps only the model, and none is set; name one (--model NAME)")
+    return world
 
 
 class World:

@@ -1,0 +1,261 @@
+"""The one prompt builder. A domain fills in its part with a `DomainPrompt`.
+
+The system prompt depends only on the episode's start, and an earlier turn only on its own step, so one step's prompt
+begins with the last one's and a server can reuse its work. All that depends on the call at hand is in the last turn.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action, Observation, Step, Tool, tool_id
+from simlayer.models.answer import ERROR, HEADING, OBSERVATION, PATCH, STRUCTURED
+from simlayer.models.chat import Message, UnusableAnswer
+from simlayer.models.fitting import Ruler
+from simlayer.models.state_slice import StateSlice, slice_state
+
+Turn = tuple[Action, Observation]
+
+# Shares of the prompt's room, and the most tokens that a part gets however large the context is.
+_TOOLS, _INITIAL, _DEMONSTRATIONS, _HISTORY = (0.16, 12_000), (0.06, 1500), (0.08, 3000), (0.25, 32_000)
+_FOLLOW_UP, _STATE, _SIMILAR = (0.08, 2000), 6000, 4000
+_PER_MESSAGE = 8  # tokens that a chat template adds
+_FRAME = 40  # tokens of headings in a turn
+
+_ROLE = (
+    "Each user turn is an action by an agent. Reply with exactly what the environment would return, in its own format "
+    "and wording. Agree with the state and with earlier turns, and make up plausible details only where they are "
+    "silent. If the action would fail, return the environment's error. Never act for the agent, advise it, or explain."
+)
+
+
+def spell(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def named_call(action: Action) -> str:
+    return spell({"name": action.tool_id, "arguments": action.arguments})
+
+
+class DomainPrompt(Struct, frozen=True, kw_only=True):
+    """A domain's part of the prompt."""
+
+    task: str  # what is being simulated, and how it behaves
+    actions: str = 'An action is a JSON object with the "name" of a tool and its "arguments".'
+    fence: str = "json"
+    action: Callable[[Action], str] = named_call
+    # Called with the state, the initial state, the action (`None` in the system prompt) and a room in characters.
+    state: Callable[[JsonObject, JsonObject, Action | None, int], StateSlice] = slice_state
+    failure: str = "the call fails"  # what `is_error` means
+    failures_write: bool = False  # whether an action that fails may still have changed the state
+
+
+class Scene(Struct, frozen=True, kw_only=True):
+    """What stays the same through an episode."""
+
+    tools: Sequence[Tool]
+    initial_state: JsonObject
+    description: str | None = None
+    initial_observation: str | None = None
+    demonstrations: Sequence[Step] = ()
+    instruction: str | None = None  # to the simulator
+    task: str | None = None  # the agent's
+
+
+class Question(Struct, frozen=True, kw_only=True):
+    """The call to answer, and what bears on it."""
+
+    action: Action
+    state: JsonObject
+    tool: Tool | None = None
+    similar: Sequence[Step] = ()  # nearest first
+    unexplained: Sequence[Action] = ()  # earlier writes whose effect `state` lacks
+    change: list[JsonObject] | None = None  # what a rule has decided that this call changes
+    wants_patch: bool = False
+    wants_structure: bool = False
+
+
+class Prompt(Struct, frozen=True):
+    messages: list[Message]
+    tokens: int
+    spare: int  # tokens kept for a follow-up
+    seen: Sequence[str]  # JSON Pointers to the parts of the state that are shown whole
+
+
+class PromptBuilder:
+    def __init__(self, domain: DomainPrompt, count: Callable[[str], int]) -> None:
+        self._domain, self._count, self._ruler = domain, count, Ruler(count)
+
+    def build(self, scene: Scene, history: Sequence[Turn], question: Question, room: int) -> Prompt:
+        """Messages that, with a follow-up, take at most `room` tokens. Raises `UnusableAnswer` if none can."""
+        spare = max(_share(room, _FOLLOW_UP), 120)
+        system, described = self._system(scene, room)
+        messages: list[Message] = [{"role": "system", "content": system}]
+        messages += self._history(scene, history, _share(room, _HISTORY))
+        left = room - spare - self._size(messages) - _PER_MESSAGE
+        last, seen = self._last_turn(scene, question, len(history) + 1, described, left)
+        messages.append({"role": "user", "content": last})
+        if (tokens := self._size(messages)) + spare > room:
+            raise UnusableAnswer(
+                f"the instruction and the call {question.action.key[:100]} need {tokens + spare} tokens, and the "
+                f"model's context leaves {room}; raise `context` or lower `max_tokens`"
+            )
+        return Prompt(messages, tokens, spare, seen)
+
+    def correction(self, prompt: Prompt, said: str, problem: str) -> list[Message]:
+        """The turns that ask again after a malformed answer."""
+        ask = f"Answer again, inside <{OBSERVATION}></{OBSERVATION}> tags."
+        return self._follow_up(prompt, said.strip() or "(nothing)", "That answer cannot be used", problem, ask)
+
+    def patch_request(self, prompt: Prompt, observation: str, problem: str) -> list[Message]:
+        """The turns that keep an observation, and ask for its patch alone."""
+        ask = f"Give only the JSON Patch for it, inside <{PATCH}></{PATCH}> tags."
+        return self._follow_up(prompt, f"{HEADING}\n{observation}", "The observation stands, but", problem, ask)
+
+    def _follow_up(self, prompt: Prompt, said: str, lead: str, problem: str, ask: str) -> list[Message]:
+        room = prompt.spare - 2 * _PER_MESSAGE
+        problem = self._ruler.clip(problem, min(room - self._count(f"{lead}: . {ask}") - 8, 200))
+        complaint = f"{lead}: {problem}. {ask}"
+        return [
+            {"role": "assistant", "content": self._ruler.clip(said, room - self._count(complaint)) or "..."},
+            {"role": "user", "content": complaint},
+        ]
+
+    def _size(self, messages: Sequence[Message]) -> int:
+        return sum(self._count(message["content"]) + _PER_MESSAGE for message in messages)
+
+    def _system(self, scene: Scene, room: int) -> tuple[str, bool]:
+        """The system prompt, and whether it has the tools' whole definitions."""
+        ruler, tools_room, initial_room = self._ruler, _share(room, _TOOLS), _share(room, _INITIAL)
+        for describe in (_definition, _signature, tool_id):
+            tools = "\n".join(map(describe, scene.tools))
+            if self._count(tools) <= tools_room:
+                break
+        opening = ruler.clip(scene.initial_observation or "", initial_room)
+        state = self._state(scene.initial_state, scene, None, initial_room - self._count(opening)).text
+        shown_room = _share(room, _DEMONSTRATIONS)
+        shown = ruler.those_that_fit(map(self._example, scene.demonstrations), shown_room, each=shown_room // 2)
+        parts = {
+            "Task Description": _joined(self._domain.task, ruler.clip(scene.description or "", room // 20), _ROLE),
+            "Action Space": _joined(self._domain.actions, ruler.clip(tools, tools_room)),
+            "Initial State": _joined(state, opening),
+            "Demonstrations": _joined("From other episodes, whose state may differ.", *shown) if shown else "",
+            "Simulation Instruction": scene.instruction or "",
+        }
+        whole = describe is _definition
+        return _joined(*(f"## {title}\n{text}" for title, text in parts.items() if text)), whole
+
+    def _history(self, scene: Scene, history: Sequence[Turn], room: int) -> list[Message]:
+        """The latest turns. Old ones go half the room at a time, so that the prefix changes seldom."""
+        turns: list[tuple[list[Message], int]] = []
+        first = used = 0
+        for number, (action, reply) in enumerate(history, 1):
+            task = scene.task if number == 1 else None
+            head = _joined(f"### Turn {number}", _section("Task Instruction", self._ruler.clip(task or "", room // 8)))
+            pair: list[Message] = [
+                {"role": "user", "content": f"{head}\n{self._action(action, room // 6)}"},
+                {"role": "assistant", "content": f"{HEADING}\n{self._ruler.clip(reply.text, room // 3)}"},
+            ]
+            turns.append((pair, self._size(pair)))
+            used += turns[-1][1]
+            if used > room:
+                while used > room or (used > room // 2 and first < len(turns) - 1):
+                    used -= turns[first][1]
+                    first += 1
+        return [message for pair, _ in turns[first:] for message in pair]
+
+    def _last_turn(
+        self, scene: Scene, question: Question, number: int, described: bool, room: int
+    ) -> tuple[str, Sequence[str]]:
+        """Parts get their room in the order of their worth, and each leaves what it does not use to the next."""
+        ruler, request = self._ruler, self._request(question)
+        left = room - self._count(request) - _FRAME
+
+        def spend(text: str) -> str:
+            nonlocal left
+            left -= self._count(text) + 2 if text else 0
+            return text
+
+        action = spend(self._action(question.action, max(left // 2, 60)))
+        task = spend(_section("Task Instruction", ruler.clip(scene.task or "", left // 6) if number == 1 else ""))
+        definition = "" if described or question.tool is None else _definition(question.tool)
+        tool = spend(_section("Tool", ruler.clip(definition, left // 3)))
+        decided = ruler.clip(spell(question.change), left // 4) if question.change else ""
+        change = spend(_section("If the action succeeds, it changes the state thus", decided))
+        calls = ruler.clip("\n".join(map(self._domain.action, question.unexplained)), left // 4)
+        missing = spend(_section("Earlier actions whose effect is missing from that state", calls))
+        examples = [self._example(step, question.wants_structure) for step in question.similar]
+        kept_for_examples = min(sum(map(self._count, examples)) + _FRAME, left // 3)
+        shown = self._state(question.state, scene, question.action, min(left - kept_for_examples, _STATE))
+        state = spend(_section("Current State", shown.text or ("{}" if question.wants_patch else "")))
+        examples_room = min(left - _FRAME, _SIMILAR)
+        fitting = ruler.those_that_fit(examples, examples_room) or [ruler.clip(e, examples_room) for e in examples[:1]]
+        similar = _section("Similar steps from other episodes, whose state may differ", _joined(*fitting[::-1]))
+        body = _joined(task, tool, similar, state, missing, change, action, request)
+        return f"### Turn {number}\n{body}", shown.whole
+
+    def _request(self, question: Question) -> str:
+        lines = [
+            f"Give the environment's observation inside <{OBSERVATION}></{OBSERVATION}> tags.",
+            f"If {self._domain.failure}, add <{ERROR}>true</{ERROR}> after them.",
+        ]
+        if question.wants_structure:
+            lines.append(f"Otherwise add JSON that fits the outputSchema, inside <{STRUCTURED}></{STRUCTURED}> tags.")
+        elif question.tool and question.tool.get("outputSchema") and not question.similar:
+            lines.append("Otherwise the observation is JSON that fits the outputSchema.")
+        if question.wants_patch:
+            lines.append(
+                f"Then give the action's effect on the state inside <{PATCH}></{PATCH}> tags, as a JSON Patch: a list "
+                'of {"op": "add"|"replace"|"remove", "path": "/key/key", "value": ...}, or [] if nothing changes. '
+                "Keep the state's layout, and store all that a later read would show."
+            )
+        return " ".join(lines)
+
+    def _action(self, action: Action, room: int) -> str:
+        text = self._ruler.clip(self._domain.action(action), room)
+        fence = "```"
+        while fence in text:
+            fence += "`"
+        return f"**Action:**\n{fence}{self._domain.fence}\n{text}\n{fence}"
+
+    def _example(self, step: Step, with_structure: bool = False) -> str:
+        label = "Error" if step.reply.is_error else "Observation"
+        text = f"Action: {self._domain.action(step.action)}\n{label}: {step.observation}"
+        return f"{text}\nStructured: {spell(step.structured)}" if with_structure and step.structured else text
+
+    def _state(self, state: JsonObject, scene: Scene, action: Action | None, room: int) -> StateSlice:
+        characters = room * 4
+        while state and characters > 40:
+            shown = self._domain.state(state, scene.initial_state, action, characters)
+            if (tokens := self._count(shown.text)) <= room:
+                return shown
+            characters = int(min(characters, len(shown.text)) * 0.95 * room / tokens)
+        return StateSlice("", [] if state else [""])
+
+
+def _share(room: int, part: tuple[float, int]) -> int:
+    return min(int(room * part[0]), part[1])
+
+
+def _joined(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def _section(title: str, text: str) -> str:
+    return f"**{title}:**\n{text}" if text else ""
+
+
+def _definition(tool: Tool) -> str:
+    shown = {"name": tool_id(tool)}
+    for key in ("description", "inputSchema", "outputSchema"):
+        if value := tool.get(key):
+            shown[key] = {k: v for k, v in value.items() if k != "$schema"} if isinstance(value, dict) else value
+    return json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
+
+
+def _signature(tool: Tool) -> str:
+    fields = (tool.get("inputSchema") or {}).get("properties")
+    summary = str(tool.get("description") or "").strip().split("\n")[0].split(". ")[0][:120]
+    return f"{tool_id(tool)}({', '.join(fields) if isinstance(fields, dict) else ''}) {summary}".rstrip()

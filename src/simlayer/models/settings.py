@@ -1,0 +1,68 @@
+"""How a model is run. `docs/models.md` is the reference.
+
+A world may come from a stranger, so its file holds only `ModelSettings`. The address, the key and the cache are the
+user's alone.
+"""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from simlayer.core.errors import InputError
+
+_SWITCHES = {"on": "true", "yes": "true", "off": "false", "no": "false"}
+_DEFAULT_CACHE_MB = 512.0
+
+
+class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The `model:` section of `world.yaml`."""
+
+    thinking: bool = False
+    temperature: Annotated[float, Meta(ge=0, le=2)] = 0.6
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    context: Annotated[int, Meta(ge=512)] | None = None
+    tries: Annotated[int, Meta(ge=1, le=10)] = 3  # answers asked for, while they are malformed
+    concurrency: Annotated[int, Meta(ge=1, le=1000)] = 16
+    retries: Annotated[int, Meta(ge=0, le=20)] = 4  # of a request that the server failed
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300.0
+
+
+def with_environment(settings: ModelSettings) -> ModelSettings:
+    """`settings`, with each field overridden by `SIMLAYER_MODEL_<FIELD>` where that is set."""
+    stated = {
+        field.name: _variable(f"SIMLAYER_MODEL_{field.name.upper()}", field.type, getattr(settings, field.name))
+        for field in msgspec.structs.fields(ModelSettings)
+    }
+    return ModelSettings(**stated)
+
+
+def api_key() -> str | None:
+    for name in ("SIMLAYER_API_KEY", "OPENAI_API_KEY"):
+        if key := os.environ.get(name, "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise InputError(f"{name} holds a character that no key has; copy the key again")
+            return key
+    return None
+
+
+def cache_folder() -> Path:
+    if stated := os.environ.get("SIMLAYER_CACHE_DIR"):
+        return Path(stated).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "simlayer")  # noqa: PTH111
+
+
+def cache_bytes() -> int:
+    return int(_variable("SIMLAYER_CACHE_MB", Annotated[float, Meta(ge=0, le=1e9)], _DEFAULT_CACHE_MB) * 2**20)
+
+
+def _variable(name: str, kind: Any, default: Any) -> Any:
+    if not (text := os.environ.get(name, "").strip()):
+        return default
+    try:
+        return msgspec.convert(_SWITCHES.get(text.lower(), text), kind, strict=False)
+    except msgspec.ValidationError as error:
+        expected = str(error).removeprefix("Expected ").split(", got")[0].replace(" | null", "")
+        raise InputError(f"{name}={text}: expected {'on or off' if kind is bool else expected}") from None
