@@ -126,7 +126,7 @@ class _Picker:
 
 
 def _referred_to(state: JsonObject, lines: list[_Line], terms: list[str], room: int) -> list[_Line]:
-    """Entries of top-level collections whose keys appear in the entries that the call names, such as an order's user."""
+    """Entries of top-level collections whose keys are in an entry that the call names, such as an order's user."""
     shown = {line.pointer for line in lines}
     named = [
         line for line in lines if line.value is not ABSENT and not {*line.pointer.lower().split("/")}.isdisjoint(terms)

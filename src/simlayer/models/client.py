@@ -1,0 +1,180 @@
+"""What both back ends share: the cache, the bound on concurrency, the second try without thinking, and the counts.
+
+All requests of a process run on one event loop in a thread of its own. So one bound holds over callers in any thread
+or loop, nothing here needs a lock, and a caller who gives up ends its request.
+"""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.models.answer import OBSERVATION, split_reasoning
+from simlayer.models.cache import Cache
+from simlayer.models.chat import Backend, ChatRequest, Completion, Message, Usage
+from simlayer.models.settings import ModelSettings
+
+T = TypeVar("T")
+
+UNKNOWN_CONTEXT = 8192
+MAX_TOKENS = 8192
+
+_loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process, since a fork takes no thread along
+
+
+def _submit(work: Coroutine[Any, Any, T]) -> Future[T]:
+    if os.getpid() not in _loops:
+        loop = asyncio.new_event_loop()
+        if _loops.setdefault(os.getpid(), loop) is loop:
+            threading.Thread(target=loop.run_forever, name="simlayer-models", daemon=True).start()
+        else:
+            loop.close()
+    return asyncio.run_coroutine_threadsafe(work, _loops[os.getpid()])
+
+
+def _wait(future: Future[T]) -> T:
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # after Ctrl-C, the request must not run on
+
+
+class _Flight(Struct):
+    """A request under way, which callers with the same key share."""
+
+    task: "asyncio.Task[Completion]"
+    callers: int = 0
+
+
+class Client:
+    """A `ChatModel`. Get one from `open_model`."""
+
+    def __init__(self, name: str, backend: Backend, settings: ModelSettings, cache: Cache) -> None:
+        self.name, self.settings, self.usage = name, settings, Usage()
+        self._backend, self._cache = backend, cache
+        self._count = lru_cache(maxsize=2048)(backend.count)  # each step counts the earlier turns again
+        self._context: int | None = None
+        self._enter_process()
+
+    def _enter_process(self) -> None:
+        self._process = os.getpid()
+        self._slots = asyncio.Semaphore(self.settings.concurrency)
+        self._preparing = asyncio.Lock()
+        self._flights: dict[str, _Flight] = {}
+
+    @property
+    def context(self) -> int:
+        return self._context or _wait(_submit(self._prepare()))
+
+    @property
+    def max_tokens(self) -> int:
+        if (stated := self.settings.max_tokens) is None:
+            return min(MAX_TOKENS, self.context // 4)
+        if stated >= self.context:
+            raise InputError(
+                f"max_tokens ({stated}) leaves no room for a prompt in a context of {self.context} tokens; "
+                "lower it, or raise `context`"
+            )
+        return stated
+
+    def count(self, text: str) -> int:
+        if self._context is None:
+            _wait(_submit(self._prepare()))
+        return self._count(_encodable(text))
+
+    def complete(self, request: ChatRequest) -> Completion:
+        return _wait(_submit(self._complete(request)))
+
+    async def acomplete(self, request: ChatRequest) -> Completion:
+        return await asyncio.wrap_future(_submit(self._complete(request)))
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}>"
+
+    async def _prepare(self) -> int:
+        if self._process != os.getpid():
+            self._enter_process()
+        async with self._preparing:
+            if self._context is None:
+                found = await self._backend.prepare()
+                # The length shapes the prompts, so cached answers can be found without the server only if it is kept.
+                key = jsontext.digest(["context", self._backend.identity])
+                if found is not None:
+                    self._cache.add(key, b"%d" % found, replace=True)
+                elif kept := self._cache.get(key):
+                    found = int(kept)
+                stated = self.settings.context
+                self._context = min(stated, found) if stated and found else stated or found or UNKNOWN_CONTEXT
+            return self._context
+
+    async def _complete(self, request: ChatRequest) -> Completion:
+        await self._prepare()
+        if not request.messages:
+            return Completion("")
+        request = self._filled_in(request)
+        key = jsontext.digest([self._backend.identity, msgspec.to_builtins(request)])
+        if (kept := self._cache.get(key)) is not None:
+            self.usage.cache_hits += 1
+            return _decoded(kept)
+        if (flight := self._flights.get(key)) is None:
+            flight = self._flights[key] = _Flight(asyncio.create_task(self._fetch(key, request)))
+        else:
+            self.usage.cache_hits += 1
+        flight.callers += 1
+        try:
+            return await asyncio.shield(flight.task)
+        finally:
+            flight.callers -= 1
+            if not flight.callers:
+                del self._flights[key]
+                flight.task.cancel()
+
+    def _filled_in(self, request: ChatRequest) -> ChatRequest:
+        return ChatRequest(
+            [Message(role=message["role"], content=_encodable(message["content"])) for message in request.messages],
+            request.seed,
+            request.max_tokens or self.max_tokens,
+            self.settings.temperature if request.temperature is None else request.temperature,
+            self.settings.thinking if request.thinking is None else request.thinking,
+        )
+
+    async def _fetch(self, key: str, request: ChatRequest) -> Completion:
+        async with self._slots:
+            completion = await self._generate(request)
+            if request.thinking and _thought_too_long(completion):
+                completion = await self._generate(replace(request, thinking=False))
+        return _decoded(self._cache.add(key, jsontext.dumps(msgspec.to_builtins(completion))))
+
+    async def _generate(self, request: ChatRequest) -> Completion:
+        completion = await self._backend.generate(request)
+        self.usage.requests += 1
+        self.usage.prompt_tokens += completion.prompt_tokens
+        self.usage.completion_tokens += completion.completion_tokens
+        self.usage.reused_tokens += completion.reused_tokens
+        text, thought = split_reasoning(completion.text)
+        return replace(completion, text=text, reasoning=completion.reasoning or thought)
+
+
+def _thought_too_long(completion: Completion) -> bool:
+    """A chat template may open the think block itself, so cut-off reasoning need not be marked as such."""
+    if completion.truncated:
+        return f"</{OBSERVATION}>" not in completion.text
+    return bool(completion.reasoning) and not completion.text.strip()
+
+
+def _encodable(text: str) -> str:
+    """Without lone surrogates, which JSON can hold but servers and tokenizers refuse."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _decoded(value: bytes) -> Completion:
+    return Completion(**jsontext.loads(value))
