@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, suggest
-from simlayer.core.files import PathLike, json_error, read_lines, replacing
+from simlayer.core.files import PathLike, json_error, read_lines, replacing, stops_short
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import DOMAINS, FORMAT, Episode, Tool, tool_id
 
@@ -71,7 +71,7 @@ def _rows(path: PathLike) -> Iterator[tuple[int, Json]]:
             problem = json_error(error, path, number)
             if line.strip() in (b"[", b"{") and number == 1:
                 raise InputError(f"{path}:1: episodes are JSON Lines, one whole object a line") from None
-            if not _stops_short(line):
+            if not stops_short(line):
                 raise problem from None
             if line.endswith(b"\n"):
                 cut_short.append((number, problem))
@@ -84,16 +84,6 @@ def _rows(path: PathLike) -> Iterator[tuple[int, Json]]:
         if not recorded:
             raise problem
         log.warning("%s:%d: skipped a line that was cut off", path, number)
-
-
-def _stops_short(line: bytes) -> bool:
-    try:
-        msgspec.json.decode(line.rstrip(b"\r\n\0").decode(errors="ignore"))
-    except (msgspec.DecodeError, RecursionError) as error:
-        # A number that is cut after its sign, point or exponent is reported as invalid, not as truncated.
-        cut_number = "invalid number" in str(error) and line.rstrip()[-1:] in b"-+.eE"
-        return line.startswith(b"{") and ("truncated" in str(error) or cut_number)
-    return False
 
 
 def _parse(row: JsonObject, where: str) -> tuple[Episode, int | None]:

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import msgspec
+
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
@@ -57,6 +59,17 @@ def json_error(error: ValueError, path: PathLike, line: int | None = None) -> In
         return InputError(f"{path}:{line or error.lineno}: not valid JSON: {cause} at column {error.colno}")
     cause = "not UTF-8 text; save the file as UTF-8" if isinstance(error, UnicodeError) else f"not valid JSON: {error}"
     return InputError(f"{path}:{line or 1}: {cause}")
+
+
+def stops_short(line: bytes) -> bool:
+    """Whether a line is the start of a JSON object or array, as a crash leaves one."""
+    try:
+        msgspec.json.decode(line.rstrip(b"\r\n\0").decode(errors="ignore"))
+    except (msgspec.DecodeError, RecursionError) as error:
+        # A number that is cut after its sign, point or exponent is reported as invalid, not as truncated.
+        cut_number = "invalid number" in str(error) and line.rstrip()[-1:] in b"-+.eE"
+        return line.startswith((b"{", b"[")) and ("truncated" in str(error) or cut_number)
+    return False
 
 
 def refuse_overwrite(path: PathLike, force: bool) -> None:

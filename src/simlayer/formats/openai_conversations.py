@@ -1,0 +1,147 @@
+"""Finding the conversations in an OpenAI chat log, however it wraps them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, count
+
+from msgspec import Struct, field
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.formats.log import Log
+
+_MESSAGE_KEYS = ("messages", "traj", "trajectory", "conversation", "conversations", "history")
+_REQUEST_KEYS = ("request", "request_body", "body", "kwargs", "input", "inputs")
+_RESPONSE_KEYS = ("response", "response_body", "body", "output", "outputs", "completion")
+_THREAD_KEYS = ("conversation_id", "session_id", "thread_id")
+_MAX_DEPTH = 4
+
+
+class Conversation(Struct):
+    line: int
+    messages: list[JsonObject]
+    fields: JsonObject = field(default_factory=dict)  # what the log has beside the messages, such as `tools`
+    is_request: bool = False  # one request to the model, which a later one may repeat and extend
+    response: JsonObject | None = None
+
+
+def unwrapped(value: Json) -> Json:
+    """`value`, or what it spells if it is JSON held in a string, as databases and proxies export it."""
+    if not isinstance(value, str) or value.lstrip()[:1] not in ("{", "[", '"'):
+        return value
+    try:
+        return jsontext.loads(value)
+    except ValueError:
+        return value
+
+
+def conversations(log: Log, records: Iterable[tuple[int, Json]]) -> Iterator[Conversation]:
+    """Each conversation once. Those spread over several records come last, since any record may continue them."""
+    requests = _Requests()
+    threads: dict[str, list[Conversation]] = {}
+    for line, record in records:
+        if _is_message(record):
+            _add_to_thread(threads, line, _tidy(record))
+            continue
+        if not (found := list(_found_in(record, line, {}, 0))):
+            log.skip("records that hold no messages", line)
+        for conversation in found:
+            if conversation.is_request:
+                requests.add(conversation)
+            else:
+                yield conversation
+    yield from requests.latest.values()
+    yield from (conversation for thread in threads.values() for conversation in thread)
+
+
+def thread_name(fields: JsonObject) -> str | None:
+    return next((str(fields[key]) for key in _THREAD_KEYS if fields.get(key) is not None), None)
+
+
+def _is_message(value: Json) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("role"), str) and "messages" not in value
+
+
+def _tidy(message: JsonObject) -> JsonObject:
+    return message | {"role": message["role"].strip().lower()}
+
+
+def _messages(value: Json) -> list[JsonObject]:
+    items = unwrapped(value)
+    return [_tidy(item) for item in items if _is_message(item)] if isinstance(items, list) else []
+
+
+def _add_to_thread(threads: dict[str, list[Conversation]], line: int, message: JsonObject) -> None:
+    """A log of bare messages. The opening system prompt, when it comes again, starts another conversation."""
+    name = thread_name(message)
+    thread = threads.setdefault(name or "", [])
+    opening = thread[-1].messages[0] if thread else {}
+    again = message["role"] in ("system", "developer") and message.get("content") == opening.get("content")
+    if not thread or again:
+        thread.append(Conversation(line, [], {"conversation_id": name}))
+    thread[-1].messages.append(message)
+
+
+def _found_in(value: Json, line: int, outer: JsonObject, depth: int) -> Iterator[Conversation]:
+    if depth > _MAX_DEPTH:
+        return
+    if isinstance(value, list):
+        if messages := _messages(value):
+            yield Conversation(line, messages, outer)
+        else:
+            yield from (found for item in value for found in _found_in(item, line, outer, depth + 1))
+    elif isinstance(value, dict):
+        fields = outer | value
+        if conversation := _held_by(value, line, fields):
+            yield conversation
+        else:
+            # Beside its conversation, a run's record may hold prompts and settings that look like others.
+            inner = [found for item in value.values() for found in _found_in(item, line, fields, depth + 1)]
+            yield from [c for c in inner if any(m["role"] in ("tool", "function") for m in c.messages)] or inner
+
+
+def _held_by(record: JsonObject, line: int, fields: JsonObject) -> Conversation | None:
+    request: Json = record
+    for depth in range(_MAX_DEPTH):
+        inner = [unwrapped(request[key]) for key in _REQUEST_KEYS if key in request]
+        if messages := next(filter(None, map(_messages, [*map(request.get, _MESSAGE_KEYS), *inner])), None):
+            response = _response(record, 0)
+            asks = response is not None or depth > 0 or "model" in request
+            return Conversation(
+                line, messages, fields | request, asks and messages[-1]["role"] != "assistant", response
+            )
+        if (request := next((part for part in inner if isinstance(part, dict)), None)) is None:
+            break
+    return None
+
+
+def _response(value: Json, depth: int) -> JsonObject | None:
+    if not isinstance(value, dict) or depth > _MAX_DEPTH:
+        return None
+    if _is_message(value):
+        return value
+    if isinstance(choices := value.get("choices"), list) and choices and isinstance(choices[0], dict):
+        return _response(choices[0].get("message"), depth + 1)
+    return next(filter(None, (_response(unwrapped(value.get(key)), depth + 1) for key in _RESPONSE_KEYS)), None)
+
+
+class _Requests:
+    """Each request repeats its conversation so far, so only the last of a conversation is kept."""
+
+    def __init__(self) -> None:
+        self.latest: dict[int, Conversation] = {}
+        self._by_history: dict[str, int] = {}
+        self._numbers = count()
+
+    def add(self, request: Conversation) -> None:
+        # System prompts are left out, because many hold the time of day.
+        said = (_essence(m) for m in request.messages if m["role"] not in ("system", "developer"))
+        start = thread_name(request.fields) or ""
+        histories = list(accumulate(said, lambda before, now: jsontext.digest([before, now]), initial=start))
+        earlier = next((history for history in reversed(histories) if history in self._by_history), None)
+        number = next(self._numbers) if earlier is None else self._by_history.pop(earlier)
+        self.latest[number] = request
+        self._by_history[histories[-1]] = number
+
+
+def _essence(message: JsonObject) -> Json:
+    return [message.get(key) or None for key in ("role", "content", "tool_calls", "function_call", "tool_call_id")]

@@ -1,0 +1,86 @@
+"""Matching the replies in a conversation to their calls.
+
+Ids cannot be trusted to be unique: real logs reuse them within one conversation, and some have none.
+"""
+
+from msgspec import Struct
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action, Observation, Step
+from simlayer.formats.log import Log
+
+
+class Reply(Struct):
+    id: str | None
+    name: str | None
+    observation: Observation
+
+
+class Call(Struct):
+    id: str | None
+    name: str | None
+    arguments: JsonObject | None  # `None` when they could not be read
+
+
+class _Slot(Struct, eq=False):
+    call: Call
+    turn: int
+    reply: Reply | None = None
+    ambiguous: bool = False
+
+
+class Pairing:
+    """Give it each turn's calls and each reply as the log has them, then take `steps`."""
+
+    def __init__(self) -> None:
+        self._slots: list[_Slot] = []
+        self._by_id: dict[str | None, list[_Slot]] = {}
+        self._latest: list[_Slot] = []
+        self._strays: list[Reply] = []
+
+    def add_turn(self, calls: list[Call]) -> None:
+        if calls:
+            self._latest = [_Slot(call, len(self._slots)) for call in calls]
+            self._slots += self._latest
+            for slot in self._latest:
+                self._by_id.setdefault(slot.call.id, []).append(slot)
+
+    def add_reply(self, reply: Reply) -> None:
+        if reply.id is not None and reply.id in self._by_id:
+            same_id = self._by_id[reply.id]
+            fitting = [slot for slot in same_id if slot.call.name == reply.name] or same_id
+        else:
+            unnamed = [slot for slot in self._latest if reply.id is None or slot.call.id is None]
+            fitting = [slot for slot in unnamed if reply.name in (None, slot.call.name)]
+        if not (waiting := [slot for slot in fitting if slot.reply is None]):
+            self._strays.append(reply)
+            return
+        # The latest turn has the first claim: an older call of the same id may never have been answered.
+        chosen = next(slot for slot in waiting if slot.turn == waiting[-1].turn)
+        chosen.reply = reply
+        # Unless it was answered late, as now. Then nothing tells which reply was whose.
+        if later := [slot for slot in fitting if slot.turn > chosen.turn]:
+            chosen.ambiguous = later[-1].ambiguous = True
+
+    def steps(self, log: Log, line: int) -> list[Step]:
+        """The answered calls, in the order in which they were made. The rest is counted in `log`."""
+        for reply in self._strays:
+            slots = self._by_id.get(reply.id, []) if reply.id is not None else []
+            if len(slots) == 1 and slots[0].reply is None:  # logged before its call
+                slots[0].reply = reply
+            else:
+                log.skip("replies with no call", line)
+        steps = []
+        for slot in self._slots:
+            call = slot.call
+            if not call.name:
+                log.skip("calls with no tool name", line)
+            elif call.arguments is None:
+                log.skip("calls whose arguments are not a JSON object", line)
+            elif slot.reply is None:
+                log.skip("calls with no reply", line)
+            elif slot.ambiguous:
+                log.skip("calls whose replies cannot be told apart", line)
+            else:
+                steps.append(Step.of(Action(call.name, call.arguments), slot.reply.observation))
+        return steps

@@ -1,0 +1,21 @@
+"""The log formats that `import` reads. A new one is a module and a line here."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from simlayer.core.records import Episode
+from simlayer.formats import openai_chat
+from simlayer.formats.log import Log
+
+
+class Format(NamedTuple):
+    """Either function may raise `InputError` for a file that it cannot parse."""
+
+    detect: Callable[[Log], bool]
+    read: Callable[[Log], Iterator[Episode]]  # ids may repeat; the importer makes them unique
+
+
+# Detection tries them in this order.
+FORMATS: dict[str, Format] = {
+    "openai-chat": Format(openai_chat.detect, openai_chat.read),
+}
