@@ -1,0 +1,95 @@
+"""A world as a Gymnasium environment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Observation
+from simlayer.formats.call_text import parse_call
+from simlayer.world.simulation import Simulation
+from simlayer.world.world import World
+
+_RESET_OPTIONS = ("state", "initial_observation", "instruction", "faults", "strict")
+_NOT_A_CALL = Observation(
+    'Error: an action is a JSON object such as {"name": "a_tool", "arguments": {}}', is_error=True, source="rule"
+)
+
+
+class AnyText(gymnasium.Space[str]):
+    """All strings, which `gymnasium.spaces.Text` cannot say: it needs an alphabet and a length."""
+
+    def __init__(self, samples: Sequence[str] = ()) -> None:
+        super().__init__(dtype=str)
+        self._samples = list(samples) or [""]
+
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+    def sample(self, mask: Any = None, probability: Any = None) -> str:
+        return self._samples[int(self.np_random.integers(len(self._samples)))]
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, AnyText)
+
+    def __repr__(self) -> str:
+        return "AnyText()"
+
+
+class WorldEnv(gymnasium.Env[str, str | JsonObject]):
+    """A world has no goal of its own, so the reward is 0. A wrapper can work one out from `simulation.state`."""
+
+    def __init__(self, world: World, max_steps: int | None, options: JsonObject) -> None:
+        self._world, self._max_steps, self._options = world, max_steps, options
+        self._simulation: Simulation | None = None
+        self._steps = 0
+        calls = [{"name": name, "arguments": t.inputs.example() or {}} for name, t in world.toolbox.entries.items()]
+        self.action_space = AnyText([jsontext.dumps(call).decode() for call in calls])
+        self.observation_space = AnyText()
+
+    @property
+    def simulation(self) -> Simulation:
+        """The episode in progress."""
+        if self._simulation is None:
+            raise gymnasium.error.ResetNeeded("call reset() first")
+        return self._simulation
+
+    def reset(self, *, seed: int | None = None, options: JsonObject | None = None) -> tuple[str, JsonObject]:
+        """`options` are those of `World.start`. Without a seed, the next one is drawn from the last that was given."""
+        for name in options or ():
+            if name not in _RESET_OPTIONS:
+                raise InputError(f"unknown option {name!r}; {suggest(name, _RESET_OPTIONS)}")
+        super().reset(seed=seed)
+        seed = int(self.np_random.integers(2**31)) if seed is None else seed
+        self._simulation, self._steps = self._world.start(seed=seed, **self._options | (options or {})), 0
+        return self._simulation.episode.initial_observation or "", {"tools": jsontext.copy(self._simulation.tools)}
+
+    def step(self, action: str | JsonObject) -> tuple[str, float, bool, bool, JsonObject]:
+        simulation, call = self.simulation, parse_call(action)
+        reply = _NOT_A_CALL if call is None else simulation.step(call.tool, call.arguments, server=call.server)
+        self._steps += 1
+        info = {"is_error": reply.is_error, "source": reply.source, "confidence": reply.confidence}
+        return reply.text, 0.0, False, self._max_steps is not None and self._steps >= self._max_steps, info
+
+
+def make_env(world: World, max_steps: int | None, faults: Any, strict: bool) -> WorldEnv:
+    if not isinstance(world, World):
+        raise InputError(f"gymnasium_env takes a world from simlayer.load, not {type(world).__name__}")
+    if max_steps is not None and (type(max_steps) is not int or max_steps < 1):
+        raise InputError(f"max_steps must be a whole number from 1, not {max_steps!r}")
+
+    # A closure, because Gymnasium deep-copies a spec's arguments and the world should be shared.
+    def build(**_: Any) -> WorldEnv:
+        return WorldEnv(world, max_steps, {"faults": faults, "strict": strict})
+
+    env = build()
+    env.spec = EnvSpec("simlayer/World-v0", entry_point=build)
+    return env
