@@ -163,12 +163,17 @@ async def listening(app: ASGIApp, listen: Listen) -> AsyncIterator[str]:
         )
         server = _Server(config)
         running = asyncio.create_task(server.serve([listener]))
-        host = {"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}.get(listen.host, listen.host)
         try:
-            yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+            yield url_of(listen.host, listener.getsockname()[1])
         finally:
             server.should_exit = True
             await running
+
+
+def url_of(host: str, port: int) -> str:
+    """How a client on this machine reaches a listener."""
+    host = {"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 @contextmanager

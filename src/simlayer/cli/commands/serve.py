@@ -1,0 +1,100 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Seed, Strict, WorldPath
+from simlayer.cli.output import print_json, printable
+from simlayer.core.errors import InputError
+
+if TYPE_CHECKING:
+    from simlayer.world.world import World
+
+
+def serve(
+    world: WorldPath,
+    port: Annotated[
+        int | None, typer.Option(metavar="N", min=0, max=65535, help="Serve over HTTP, not stdio; 0 takes a free port.")
+    ] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="NAME", help="stdio: serve only this one of the world's servers.")
+    ] = None,
+    episode: Annotated[
+        str | None, typer.Option(metavar="NAME", help="stdio: entries that give the same name share a simulation.")
+    ] = None,
+    print_config: Annotated[
+        bool, typer.Option("--print-config", help="Print an MCP client's config for these options, and stop.")
+    ] = False,
+    log: Annotated[
+        Path | None, typer.Option("-o", "--log", metavar="EPISODES", help="Append the episodes served to this file.")
+    ] = None,
+    seed: Seed = 0,
+    strict: Strict = False,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    answer_with: AnswerWith = None,
+    allow_code: AllowCode = False,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a bearer token in SIMLAYER_TOKEN.")
+    ] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Also accept this name in Host and Origin.")
+    ] = None,
+    max_body: Annotated[int, typer.Option(metavar="BYTES", min=1, help="The largest HTTP request.")] = 32 * 2**20,
+    max_episodes: Annotated[int, typer.Option(metavar="N", min=1, help="The most live HTTP episodes.")] = 1000,
+    idle_timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.001, help="End an HTTP episode that is idle for this long.")
+    ] = 3600,
+    as_json: AsJson = False,
+) -> None:
+    """Serve a world as an MCP server, over stdio or HTTP."""
+    from simlayer.serve.opening import Opening
+    from simlayer.serve.run import serve_http, serve_stdio
+
+    opening = Opening(
+        world=str(world),
+        seed=seed,
+        strict=strict,
+        model=model,
+        base_url=base_url,
+        answer_with=answer_with,
+        allow_code=allow_code,
+    )
+    log_path = str(log.absolute()) if log else None
+    if server and (port is not None or print_config):
+        raise InputError("--server is for one stdio entry; --port and --print-config cover every server")
+    if port is None:
+        if host != "127.0.0.1":
+            raise InputError("--host needs --port")
+        if not print_config:
+            return serve_stdio(opening, server=server, episode=episode, log=log_path)
+        from simlayer.serve.config import stdio_config
+
+        return print_json(stdio_config(opening.load(), opening.anchored(), log=log_path, episode=episode))
+
+    from simlayer.serve.config import ROUTE, http_config
+    from simlayer.wire.http_guard import TOKEN_VARIABLE, Listen, url_of
+
+    listen = Listen(port=port, host=host, allowed_hosts=tuple(allow_host or ()), max_body=max_body)
+
+    def config(loaded: "World", url: str) -> dict[str, object]:
+        token = f"${{{TOKEN_VARIABLE}}}" if listen.token else None
+        return http_config(loaded, world.resolve().name, url, token=token, episode=episode)
+
+    def ready(loaded: "World", url: str) -> None:
+        print(printable(f"Serving {world} at {url}{ROUTE}; Ctrl-C stops it."), file=sys.stderr)
+        print_json({"url": url + ROUTE, **config(loaded, url)} if as_json else config(loaded, url))
+        sys.stdout.flush()
+
+    if not print_config:
+        return serve_http(
+            opening, listen, log=log_path, max_episodes=max_episodes, idle_seconds=idle_timeout, ready=ready
+        )
+    if port == 0:
+        raise InputError("--print-config needs the port that you will serve on, not 0")
+    return print_json(config(opening.load(), url_of(host, port)))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(serve)

@@ -1,0 +1,1 @@
+"""A world as an MCP server."""

@@ -1,0 +1,138 @@
+"""A world that is being served, and the episodes that its clients are in."""
+
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+
+from simlayer.core.environment import Environment
+from simlayer.core.episode_log import EpisodeLog, EpisodeWriter
+from simlayer.core.errors import SimlayerError
+from simlayer.core.files import PathLike
+from simlayer.core.jsontext import Json
+from simlayer.core.records import Action, Observation, Step
+from simlayer.serve.opening import Opening
+from simlayer.serve.surface import Surface
+from simlayer.world.world import World
+
+log = logging.getLogger(__name__)
+
+MAX_EPISODES = 1000
+IDLE_SECONDS = 3600.0
+
+_EXPIRED_NAMES = 10_000
+
+
+class Host:
+    """What every client of a world shares, whatever its transport.
+
+    `start` gives the simulation for a new episode, from the name that the client gave it, if any. A caller that wants
+    to inspect a simulation afterwards hands in one that it holds.
+    """
+
+    def __init__(
+        self, world: World, start: Callable[[str | None], Environment], episode_log: EpisodeLog | None = None
+    ) -> None:
+        self.world, self.start, self.episode_log = world, start, episode_log
+        self.failures = 0  # calls that the simulator could not answer
+        self._surfaces: dict[str | None, Surface] = {}
+
+    def surface(self, server: str | None) -> Surface:
+        """Raises `InputError` if the world has no such server."""
+        if server not in self._surfaces:
+            self._surfaces[server] = Surface(self.world, server)
+        return self._surfaces[server]
+
+
+def open_host(opening: Opening, log_path: PathLike | None) -> Host:
+    world = opening.load()
+    opening.start(world)  # bad options should stop the command, not each client
+    return Host(world, lambda _name: opening.start(world), None if log_path is None else EpisodeLog(log_path))
+
+
+class LiveEpisode:
+    """One simulation, with its place in the log."""
+
+    def __init__(self, host: Host, name: str | None = None) -> None:
+        self.host, self.name = host, name
+        self.simulation = host.start(name)
+        self.used = time.monotonic()
+        self.calls_in_flight = 0
+        self.failures = 0
+        self._writer: EpisodeWriter | None = None
+
+    async def call(self, tool: str, arguments: Json, server: str | None) -> Observation:
+        self.calls_in_flight += 1
+        try:
+            reply = await self.simulation.astep(tool, arguments, server=server)
+        finally:
+            self.calls_in_flight -= 1
+            self.used = time.monotonic()
+        if (episode_log := self.host.episode_log) is not None:
+            if self._writer is None:
+                domain, tools = self.host.world.spec.domain, list(self.simulation.tools)
+                # A name may be used again for a new simulation, so it cannot be the id.
+                self._writer = episode_log.episode(None, domain, served_as=self.name, tools=tools)
+            self._writer.append([Step.of(Action(tool, arguments, server), reply)])
+        return reply
+
+    def failed(self, error: Exception) -> None:
+        self.failures += 1
+        self.host.failures += 1
+        log.warning("could not answer a call: %s", error, exc_info=None if isinstance(error, SimlayerError) else error)
+
+
+class Full(SimlayerError):
+    """There is no room for another episode."""
+
+
+class Expired(SimlayerError):
+    """The episode was idle for too long, and its state is gone."""
+
+
+class Episodes:
+    """The live episodes of HTTP clients: so many at most, and none that has been idle for too long."""
+
+    def __init__(self, host: Host, limit: int = MAX_EPISODES, idle_seconds: float = IDLE_SECONDS) -> None:
+        self.host = host
+        self._limit, self._idle_seconds = limit, idle_seconds
+        self._live: OrderedDict[str, LiveEpisode] = OrderedDict()  # the least recently used first
+        self._expired: OrderedDict[str, None] = OrderedDict()
+
+    def find(self, key: str) -> LiveEpisode | None:
+        """Raises `Expired` once, so that a client never takes a fresh state for the one that it left."""
+        self._expire()
+        if key in self._expired:
+            del self._expired[key]
+            raise Expired(f"the episode was idle for over {self._idle_seconds:g} seconds, and its state is gone")
+        if episode := self._live.get(key):
+            episode.used = time.monotonic()
+            self._live.move_to_end(key)
+        return episode
+
+    def begin(self, key: str, name: str | None = None) -> LiveEpisode:
+        self._expire()
+        if len(self._live) >= self._limit:
+            raise Full(f"{self._limit} episodes are live, which is the limit; end one, or raise --max-episodes")
+        episode = self._live[key] = LiveEpisode(self.host, name)
+        return episode
+
+    def end(self, key: str) -> bool:
+        self._expired.pop(key, None)
+        if episode := self._live.pop(key, None):
+            episode.simulation.close()
+        return episode is not None
+
+    def _expire(self) -> None:
+        cutoff, idle = time.monotonic() - self._idle_seconds, []
+        for key, episode in self._live.items():
+            if episode.calls_in_flight:
+                continue
+            if episode.used > cutoff:
+                break
+            idle.append(key)
+        for key in idle:
+            self.end(key)
+            self._expired[key] = None
+            if len(self._expired) > _EXPIRED_NAMES:
+                self._expired.popitem(last=False)

@@ -1,0 +1,43 @@
+"""How to load a world and start its simulations, as data that another process can be given."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+if TYPE_CHECKING:
+    from simlayer.world.simulation import Simulation
+    from simlayer.world.world import World
+
+
+class Opening(Struct, frozen=True, kw_only=True):
+    """Each field is the command-line option of its name."""
+
+    world: str
+    seed: int = 0
+    strict: bool = False
+    model: str | None = None
+    base_url: str | None = None
+    answer_with: str | None = None
+    allow_code: bool = False
+
+    def load(self) -> "World":
+        from simlayer.world.world import load  # a process that only passes messages on should not wait for this
+
+        return load(
+            self.world,
+            model=self.model,
+            base_url=self.base_url,
+            answer_with=None if self.answer_with is None else self.answer_with.split(","),
+            allow_code=self.allow_code,
+        )
+
+    def start(self, world: "World") -> "Simulation":
+        return world.start(seed=self.seed, strict=self.strict)
+
+    def anchored(self) -> "Opening":
+        """The same, from any working directory."""
+        local = self.model and not self.base_url and Path(self.model).is_dir()
+        model = str(Path(str(self.model)).resolve()) if local else self.model
+        return replace(self, world=str(Path(self.world).resolve()), model=model)

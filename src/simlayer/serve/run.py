@@ -1,0 +1,58 @@
+"""`serve`, from its options to its end. Each function imports its own transport, so that stdio starts quickly."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from simlayer.core.errors import SimlayerError
+from simlayer.serve.opening import Opening
+from simlayer.serve.relay import Hello, HubOptions, relay, take_stdout
+
+if TYPE_CHECKING:
+    from simlayer.wire.http_guard import Listen
+    from simlayer.world.world import World
+
+
+def serve_stdio(
+    opening: Opening, *, server: str | None = None, episode: str | None = None, log: str | None = None
+) -> None:
+    """Serve one client until it leaves. With `server` or `episode`, it shares a simulation with its other entries."""
+    with suppress(KeyboardInterrupt):
+        if server or episode:
+            return _raise_for(relay(HubOptions(opening.anchored(), log), Hello(server, episode)))
+        from simlayer.serve.host import LiveEpisode, open_host
+        from simlayer.serve.lines import converse, on_stdio
+        from simlayer.serve.protocol import Client
+
+        output = take_stdout()
+        host = open_host(opening, log)
+        asyncio.run(on_stdio(output, partial(converse, Client(host.surface(None), LiveEpisode(host)))))
+        _raise_for(host.failures)
+    return None
+
+
+def serve_http(
+    opening: Opening,
+    listen: "Listen",
+    *,
+    log: str | None,
+    max_episodes: int,
+    idle_seconds: float,
+    ready: Callable[["World", str], None],
+) -> None:
+    """Serve until Ctrl-C or SIGTERM. `ready` gets the URL, without a path."""
+    from simlayer.serve.host import Episodes, open_host
+    from simlayer.serve.http import McpApp
+    from simlayer.wire.http_guard import serve_until_stopped
+
+    host = open_host(opening, log)
+    app = McpApp(Episodes(host, max_episodes, idle_seconds))
+    asyncio.run(serve_until_stopped(app, listen, partial(ready, host.world)))
+    _raise_for(host.failures)
+
+
+def _raise_for(failures: int) -> None:
+    if failures:
+        raise SimlayerError(f"the simulator could not answer {failures} call(s); see the warnings above")
