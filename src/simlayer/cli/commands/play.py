@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Force, Model, Seed, Strict, WorldPath
+
+
+def play(
+    world: WorldPath,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="EPISODES", help="Save what you did as an episode.")
+    ] = None,
+    seed: Seed = 0,
+    strict: Strict = False,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    answer_with: AnswerWith = None,
+    allow_code: AllowCode = False,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Act in a world by hand, a call a line."""
+    from simlayer.cli.player import Player
+    from simlayer.core.episode_file import write_episodes
+    from simlayer.core.files import refuse_overwrite
+    from simlayer.world.world import load
+
+    if output:
+        refuse_overwrite(output, force)
+    loaded = load(world, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code)
+    player = Player(loaded.start(seed=seed, strict=strict), as_json)
+    try:
+        player.run()
+    finally:
+        if output and (episode := player.simulation.episode).steps:
+            write_episodes(output, [episode])
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(play)

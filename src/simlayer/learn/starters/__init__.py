@@ -1,0 +1,1 @@
+"""Worlds to start from when there are no recordings."""

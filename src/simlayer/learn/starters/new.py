@@ -1,0 +1,49 @@
+"""`new`: a starter world for a domain."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+
+from simlayer.core.document import Document, Misfit, convert, describe
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.files import PathLike
+from simlayer.learn.starters import mcp
+from simlayer.learn.starters.starter import Options, Starter
+from simlayer.world.folder import SPEC, Contents, check_destination, write_folder
+from simlayer.world.spec import WorldSpec
+from simlayer.world.world import World
+
+STARTERS: dict[str, Callable[[Options], Starter]] = {
+    "mcp": mcp.starter,
+}
+
+
+class Made(Struct):
+    world: str
+    domain: str
+    tools: list[str]
+    rules: int
+
+
+def new_world(domain: str, output: PathLike, options: Options, *, force: bool = False) -> Made:
+    """Writes nothing unless the result loads."""
+    if domain not in STARTERS:
+        raise InputError(f"no starter for the domain {domain!r}; {suggest(domain, STARTERS)}")
+    check_destination(output, force)
+    starter = STARTERS[domain](options)
+    try:
+        contents = Contents(_parsed(starter.spec_text), starter.state)
+        world = World(contents)
+    except Misfit as misfit:
+        raise InputError(f"{options.tools or 'the tool list'}: {describe(misfit)}") from None
+    write_folder(output, contents, force=force, spec_text=starter.spec_text)
+    return Made(str(output), domain, list(world.toolbox.entries), len(contents.spec.rules))
+
+
+def _parsed(spec_text: str) -> WorldSpec:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, SPEC)
+        path.write_text(spec_text, encoding="utf-8")
+        return convert(Document(path).data, WorldSpec)
