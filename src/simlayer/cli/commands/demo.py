@@ -1,0 +1,62 @@
+import json
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from simlayer.cli.commands.score import print_summary
+from simlayer.cli.options import AsJson, Force
+from simlayer.cli.output import print_json, printable, progress_bar
+
+if TYPE_CHECKING:
+    from simlayer.demo.run import Demo
+
+
+def demo(
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="DIR", help="Where to leave the world; simlayer-demo if not given."),
+    ] = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Learn, score and run a world from shipped recordings."""
+    from simlayer.demo.run import run_demo
+
+    with progress_bar() as progress:
+        result = run_demo(output, force=force, progress=progress)
+    if as_json:
+        print_json(result)
+    else:
+        _print_tour(result)
+
+
+def _print_tour(result: "Demo") -> None:
+    from simlayer.core.jsontext import NOT_JSON, parsed
+
+    learned, world = result.learned, shlex.quote(result.world)
+    rules = sum(tool.rules for tool in learned.tools)
+    print(f"1. Learn, from {learned.steps} calls recorded on a real MCP server (@modelcontextprotocol/server-memory)\n")
+    print(f"{len(learned.tools)} tools and {rules} rules, with no language model.")
+    print(f"\n2. Score, on {result.score.steps} calls from episodes that were held out\n")
+    print_summary(result.score)
+    print("\n3. Run, with no server, on calls that were never recorded")
+    for step in result.run:
+        value = parsed(step.observation)
+        print(f"\n> {step.tool} {json.dumps(step.arguments)}")
+        print(printable(step.observation if value is NOT_JSON else json.dumps(value)))
+        print(f"[{'error, ' if step.is_error else ''}{step.source}, confidence {step.reply.confidence:.2f}]")
+    print(f"\nThe world is in {Path(result.world, 'world.yaml')}, to read and edit. Try next:\n")
+    suggestions = {
+        f"simlayer play {world}": "make calls by hand",
+        f"simlayer score {world} {shlex.quote(result.held_out)}": "see each tool, and any misses",
+        f"simlayer serve {world}": "give it to an agent as an MCP server",
+        "simlayer record -o episodes.jsonl -- YOUR_SERVER": "start on your own environment",
+    }
+    for command, why in suggestions.items():
+        print(f"  {command:{max(map(len, suggestions))}}  # {why}")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(demo)
