@@ -27,11 +27,12 @@ from_pypi() {
     "$python" -m venv "$1" && "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
 }
 
+# Later releases of the conformance suite need Node 22.
 install mcp-npm from_npm \
     @modelcontextprotocol/server-everything@2026.8.31 \
     @modelcontextprotocol/server-memory@2026.8.31 \
     @modelcontextprotocol/server-filesystem@2026.8.31 \
-    @modelcontextprotocol/conformance@0.1.16 &
+    @modelcontextprotocol/conformance@0.1.13 &
 install mcp-sdk1 from_pypi mcp==1.30.0 &
 install mcp-sdk2 from_pypi mcp==2.4.1 &
 install mcp-git from_pypi mcp-server-git==2026.10.19 &

@@ -13,7 +13,8 @@ from simlayer.wire.child import Child
 from simlayer.wire.link import Link
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~\w-]+):\s*(.*)", re.ASCII | re.DOTALL)
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+# Clients expand `${NAME}` in a config themselves, into our command line. They leave `env:NAME` alone.
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)\}|(?<!\S)env:(\w+)$")
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,7 +26,7 @@ class Upstream:
     headers: dict[str, str] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
     cwd: PathLike | None = None
-    expanded: Sequence[str] = ()  # what the headers took from the environment
+    expanded: Sequence[str] = ()  # what the headers took from the environment: a key, if it is one long word
 
     def __post_init__(self) -> None:
         if bool(self.command) == bool(self.url):
@@ -46,16 +47,14 @@ class Upstream:
 
     @classmethod
     def from_options(cls, command: Sequence[str] | None, url: str | None, headers: Iterable[str] | None) -> "Upstream":
-        """From the command line. A header is `Name: value`, where `${VARIABLE}` is read from the environment."""
+        """From the command line. A header is `Name: value`, where `${NAME}` or `env:NAME` is a variable's value."""
         expanded: list[str] = []
 
         def expand(match: re.Match[str]) -> str:
-            if value := os.environ.get(match[1], "").strip():
-                expanded.append(value)
-                return value
-            if match[2] is None:
-                raise InputError(f"a header needs the environment variable {match[1]}, which is not set")
-            return match[2]
+            if not (value := os.environ.get(name := match[1] or match[2], "").strip()):
+                raise InputError(f"a header needs the environment variable {name}, which is not set")
+            expanded.append(value)
+            return value
 
         parsed = {}
         for header in headers or ():
@@ -81,5 +80,5 @@ class Upstream:
             *secret_variables({**os.environ, **self.env}),
             *secret_variables(named | dict(parse_qsl(parts.query)) | {"PASSWORD": unquote(parts.password or "")}),
             *secret_headers(self.headers.items()),
-            *(value for value in self.expanded if len(value) >= 8),
+            *(value for value in self.expanded if len(value) >= 16 and not {" ", "/"} & set(value)),
         ]

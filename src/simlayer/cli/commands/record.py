@@ -1,0 +1,104 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simlayer.cli.options import AsJson, Force
+from simlayer.cli.output import print_json
+from simlayer.core.errors import InputError
+
+EpisodesOutput = Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to append to.")]
+Command = Annotated[list[str] | None, typer.Argument(metavar="[-- CMD...]", help="The real server's command.")]
+Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="The real server's streamable HTTP address.")]
+Headers = Annotated[
+    list[str] | None,
+    typer.Option("--header", metavar="'NAME: VALUE'", help="Sent to --url. ${VAR} is read from the environment."),
+]
+EpisodeId = Annotated[
+    str | None,
+    typer.Option("--episode", metavar="ID", envvar="SIMLAYER_EPISODE", help="Add to this episode, not a new one."),
+]
+ServerName = Annotated[str | None, typer.Option("--server", metavar="NAME", help="This server's name among several.")]
+Port = Annotated[
+    int | None, typer.Option("--port", metavar="N", help="With --url: take clients on HTTP at /mcp, not on stdio.")
+]
+Host = Annotated[
+    str, typer.Option("--host", metavar="ADDRESS", help="Where --port listens. Beyond loopback, set SIMLAYER_TOKEN.")
+]
+AllowHosts = Annotated[
+    list[str] | None, typer.Option("--allow-host", metavar="NAME", help="A further name to accept in Host and Origin.")
+]
+Redact = Annotated[list[str] | None, typer.Option("--redact", metavar="REGEX", help="Also keep these off the disk.")]
+RedactEnv = Annotated[
+    list[str] | None, typer.Option("--redact-env", metavar="VAR", help="Also keep this variable's value off the disk.")
+]
+NoRedact = Annotated[
+    bool, typer.Option("--no-redact", help="Do not look for secrets; hide only the server's credentials and --redact.")
+]
+
+
+def record(
+    output: EpisodesOutput,
+    command: Command = None,
+    url: Url = None,
+    headers: Headers = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Print this client config with each of its servers recorded.")
+    ] = None,
+    write: Annotated[Path | None, typer.Option(metavar="FILE", help="With --config: save the new config here.")] = None,
+    task: Annotated[str | None, typer.Option(metavar="TEXT", help="What the agent was asked to do.")] = None,
+    episode: EpisodeId = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Recorders of one group share an episode for each run.")
+    ] = None,
+    server: ServerName = None,
+    port: Port = None,
+    host: Host = "127.0.0.1",
+    allow_hosts: AllowHosts = None,
+    redact: Redact = None,
+    redact_env: RedactEnv = None,
+    no_redact: NoRedact = False,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Stand between an MCP client and a real server, and record the calls."""
+    if config is not None:
+        from simlayer.domains.mcp.client_config import wrap_config, write_config
+
+        if command or url or headers or server or group or port is not None:
+            raise InputError("--config names the servers itself; leave out the command and the options for one server")
+        options = [f"--redact={p}" for p in redact or ()] + [f"--redact-env={name}" for name in redact_env or ()]
+        options += ["--no-redact"] * no_redact + [f"--task={task}"] * (task is not None)
+        wrapped = wrap_config(config, output, episode=episode, options=options)
+        if write is None:
+            print_json(wrapped)
+            return
+        write_config(wrapped, write, force=force)
+        if as_json:
+            print_json({"config": str(write), "episodes": str(output)})
+        else:
+            print(f"Wrote {write}. Give it to your client, and its calls are recorded in {output}.")
+        return
+    from simlayer.domains.mcp.proxy import run_proxy
+    from simlayer.domains.mcp.upstream import Upstream
+
+    if write is not None or force:
+        raise InputError("--write and --force go with --config; a recording is only ever appended to")
+    run_proxy(
+        Upstream.from_options(command, url, headers),
+        output,
+        episode=episode,
+        group=group,
+        server=server,
+        task=task,
+        host=host,
+        port=port,
+        allowed_hosts=allow_hosts or (),
+        redact=redact or (),
+        redact_env=redact_env or (),
+        detect=not no_redact,
+    )
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(record)

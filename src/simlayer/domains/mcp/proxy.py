@@ -1,0 +1,86 @@
+"""`record`: a transparent proxy to a real server, which writes what passes as episodes."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+
+from simlayer.core.episode_log import EpisodeLog
+from simlayer.core.errors import InputError
+from simlayer.core.files import PathLike
+from simlayer.core.redaction import Redactor, secret_headers
+from simlayer.domains.mcp.group import group_episode
+from simlayer.domains.mcp.recorder import Observer, Recorder
+from simlayer.domains.mcp.upstream import Upstream
+from simlayer.wire.conversation import Tap
+from simlayer.wire.stdio_proxy import proxy_stdio
+
+
+def run_proxy(
+    upstream: Upstream,
+    output: PathLike,
+    *,
+    episode: str | None = None,
+    group: str | None = None,
+    server: str | None = None,
+    task: str | None = None,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    allowed_hosts: Sequence[str] = (),
+    redact: Sequence[str] = (),
+    redact_env: Sequence[str] = (),
+    detect: bool = True,
+    observer: Observer | None = None,
+) -> None:
+    """Serve one client on stdio, or with `port` many on HTTP, until the end or a signal.
+
+    Raises `ServerError` if a server behind stdio fails.
+    """
+    if port is not None and not upstream.url:
+        raise InputError("--port puts an HTTP server behind HTTP, so it needs --url; a command is recorded on stdio")
+    if server is not None and (not server or "/" in server):
+        raise InputError(f"a server's name must not be empty or hold a slash: {server!r}")
+    for name in redact_env:
+        if name not in os.environ:
+            raise InputError(f"the environment variable {name} is to be redacted, but is not set")
+    redactor = Redactor([*upstream.secrets(), *(os.environ[name] for name in redact_env)], redact, detect=detect)
+    with ExitStack() as stack:
+        log = stack.enter_context(closing(EpisodeLog(output, redactor)))
+        if group and not episode:
+            episode = stack.enter_context(group_episode(log, group, server))
+
+        def open_tap(name: str | None) -> Tap:
+            return Recorder(log.episode(name or episode, task=task), redactor, server, observer)
+
+        if port is None:
+            proxy_stdio(upstream.open(), open_tap(None))
+        else:
+            _serve_http(upstream, open_tap, redactor, host, port, allowed_hosts)
+
+
+def _serve_http(
+    upstream: Upstream,
+    open_tap: Callable[[str | None], Tap],
+    redactor: Redactor,
+    host: str,
+    port: int,
+    allowed_hosts: Sequence[str],
+) -> None:
+    # Imported here, so that a recorder on stdio starts without them.
+    import asyncio
+
+    from simlayer.wire.http_guard import Listen, serve_until_stopped
+    from simlayer.wire.http_proxy import PATH, HttpProxy
+
+    listen = Listen(port=port, host=host, allowed_hosts=tuple(allowed_hosts))
+
+    async def serve() -> None:
+        app = HttpProxy(
+            upstream.url or "", upstream.headers, open_tap, lambda headers: redactor.remember(secret_headers(headers))
+        )
+        try:
+            await serve_until_stopped(app, listen, lambda url: print(f"Listening on {url}{PATH}", file=sys.stderr))
+        finally:
+            await app.aclose()
+
+    asyncio.run(serve())

@@ -1,0 +1,85 @@
+"""What every HTTP connection to a real server shares: the client, and the headers that mirror a request's body."""
+
+import base64
+import ipaddress
+from collections.abc import Iterator
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+import httpx2
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.wire.jsonrpc import fields
+
+SESSION_HEADER = "mcp-session-id"
+VERSION_HEADER = "mcp-protocol-version"
+
+_NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+
+
+def http_client(url: str) -> httpx2.AsyncClient:
+    """It waits as long as a tool takes, keeps no cookies, and follows redirects only within the server's origin."""
+    target = httpx2.URL(url)
+
+    async def stay_on_origin(request: httpx2.Request) -> None:
+        # Our headers hold credentials for this server alone.
+        if (request.url.scheme, request.url.host, request.url.port) != (target.scheme, target.host, target.port):
+            raise httpx2.RequestError(f"it redirects to {public_name(str(request.url))}; use that address instead")
+
+    return httpx2.AsyncClient(
+        timeout=httpx2.Timeout(None, connect=30),
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2),
+        follow_redirects=True,
+        event_hooks={"request": [stay_on_origin]},
+        trust_env=not _is_local(target.host),
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
+    )
+
+
+def public_name(url: str) -> str:
+    """The origin alone: the rest of an address may hold a credential."""
+    parts = httpx2.URL(url)
+    return f"{parts.scheme}://{parts.netloc.decode()}"
+
+
+def lost(url: str, error: Exception) -> str:
+    return f"simlayer: the connection to {public_name(url)} failed: {str(error) or type(error).__name__}"
+
+
+def is_event_stream(response: httpx2.Response) -> bool:
+    return bool(response.headers.get("content-type", "").lower().startswith("text/event-stream"))
+
+
+def routing_headers(request: JsonObject, version: str, schemas: dict[str, Json]) -> dict[str, str]:
+    """The headers that 2026-07-28 requires of a request. `schemas` are the tools' input schemas, by name."""
+    method, params = str(request.get("method")), fields(request, "params")
+    headers = {VERSION_HEADER: _encoded(version), "mcp-method": _encoded(method)}
+    if isinstance(name := params.get(_NAMED_BY.get(method, "taskId")), str):
+        headers["mcp-name"] = _encoded(name)
+        if method == "tools/call":
+            headers |= _parameter_headers(schemas.get(name), params.get("arguments"))
+    return headers
+
+
+def _parameter_headers(schema: Json, value: Json) -> Iterator[tuple[str, str]]:
+    if not isinstance(schema, dict):
+        return
+    if isinstance(value, dict):
+        for name, part in fields(schema, "properties").items():
+            yield from _parameter_headers(part, value.get(name))
+    elif "x-mcp-header" in schema and isinstance(value, str | int | float):
+        text = value if isinstance(value, str) else jsontext.dumps(value).decode()
+        yield f"mcp-param-{schema['x-mcp-header']}", _encoded(text)
+
+
+def _encoded(value: str) -> str:
+    if value.isascii() and value.isprintable() and value == value.strip() and not value.startswith("=?base64?"):
+        return value
+    return f"=?base64?{base64.b64encode(value.encode(errors='replace')).decode()}?="
+
+
+def _is_local(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

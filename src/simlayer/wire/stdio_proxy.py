@@ -1,0 +1,89 @@
+"""A proxy between a client on our stdin and stdout, and a server on a `Link`.
+
+Each direction has a thread that blocks on its input. That is quicker than an event loop, and neither holds up
+the other.
+"""
+
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal
+
+from simlayer.core import jsontext
+from simlayer.wire import jsonrpc
+from simlayer.wire.conversation import Conversation, Tap
+from simlayer.wire.jsonrpc import ServerError
+from simlayer.wire.link import Link, incoming
+from simlayer.wire.stdio import LineWriter, read_lines
+
+# A client may close our stdin and still read the replies to what it has sent.
+_DRAIN_SECONDS = 60.0
+
+_Ending = Literal["client", "server", "signal"]
+
+
+def proxy_stdio(link: Link, tap: Tap) -> None:
+    """Run until either side leaves, or a signal says stop. Raises `ServerError` if the server failed."""
+    conversation, client = Conversation(tap), LineWriter(sys.stdout.fileno())
+    endings: queue.SimpleQueue[_Ending] = queue.SimpleQueue()
+
+    def to_server() -> None:
+        for line in read_lines(sys.stdin.fileno()):
+            conversation.from_client(jsonrpc.messages(line))
+            link.send(line)
+        link.finish()
+        conversation.idle.wait(_DRAIN_SECONDS)
+
+    def to_client() -> None:
+        for line, messages in incoming(link):
+            conversation.from_server(messages)
+            try:
+                client.write(line)
+            except OSError:
+                endings.put("client")
+            conversation.delivered()
+
+    def start(pump: Callable[[], None], ending: _Ending) -> threading.Thread:
+        def run() -> None:
+            try:
+                pump()
+            finally:
+                endings.put(ending)
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        return thread
+
+    with _on_signals(lambda: endings.put("signal")):
+        start(to_server, "client")
+        replies = start(to_client, "server")
+        failure = None
+        try:
+            if (ending := endings.get()) == "server":
+                failure = link.failure
+                cause = failure or "the server ended before it answered"
+                for number in conversation.abandon():
+                    failure = cause
+                    with suppress(OSError):
+                        client.write(jsontext.dumps(jsonrpc.transport_error(number, f"simlayer: {cause}")))
+            link.close(grace=2.0 if ending == "client" else 0)
+            replies.join(1)
+        finally:
+            tap.close()
+    if failure:
+        raise ServerError(failure)
+
+
+@contextmanager
+def _on_signals(stop: Callable[[], None]) -> Iterator[None]:
+    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    before = {number: signal.signal(number, lambda *_: stop()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
