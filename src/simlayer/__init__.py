@@ -19,9 +19,13 @@ if TYPE_CHECKING:
     from simlayer.core.errors import ModelError as ModelError
     from simlayer.core.errors import SimlayerError as SimlayerError
     from simlayer.core.errors import Unanswerable as Unanswerable
+    from simlayer.core.recording import record as record
     from simlayer.core.records import Episode as Episode
     from simlayer.core.records import Observation as Observation
     from simlayer.core.records import Step as Step
+    from simlayer.domains.functions.wrapper import Functions as Functions
+    from simlayer.domains.mcp.environment import connect as connect
+    from simlayer.learn.explore.explorer import explore as explore
     from simlayer.world.simulation import Simulation as Simulation
     from simlayer.world.world import World as World
     from simlayer.world.world import load as load
@@ -30,6 +34,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Environment": "core.environment",
     "Episode": "core.records",
+    "Functions": "domains.functions.wrapper",
     "InputError": "core.errors",
     "ModelError": "core.errors",
     "Observation": "core.records",
@@ -38,8 +43,11 @@ _HOMES = {
     "Step": "core.records",
     "Unanswerable": "core.errors",
     "World": "world.world",
+    "connect": "domains.mcp.environment",
+    "explore": "learn.explore.explorer",
     "load": "world.world",
     "read_episodes": "core.episode_file",
+    "record": "core.recording",
     "write_episodes": "core.episode_file",
 }
 

@@ -1,0 +1,117 @@
+"""Recording any environment, by wrapping it."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from simlayer.core import jsontext
+from simlayer.core.environment import Environment
+from simlayer.core.episode_log import EpisodeLog
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.files import PathLike
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import DOMAINS, Action, DomainName, Episode, Observation, Step, Tool, tool_id
+from simlayer.core.redaction import Redactor, secret_variables
+
+
+def record(
+    environment: Environment,
+    path: PathLike,
+    *,
+    episode: str | None = None,
+    domain: DomainName | None = None,
+    task: str | None = None,
+    state: JsonObject | None = None,
+    redact: Iterable[str] = (),
+    detect_secrets: bool = True,
+) -> "Recording":
+    """`environment`, with each step appended to the episode file `path` before it is returned.
+
+        with simlayer.record(simlayer.connect(command), "episodes.jsonl") as env:
+            env.step("get", {"key": "a"})
+
+    `episode` continues the episode of that id. `state` is the state before the first step, if it is known.
+    Secrets and matches of the regular expressions `redact` are kept off the disk; the caller gets the originals.
+    """
+    if domain is not None and domain not in DOMAINS:
+        raise InputError(f"unknown domain {domain!r}; {suggest(domain, DOMAINS)}")
+    secrets = [*secret_variables(os.environ), *getattr(environment, "secrets", ())]
+    redactor = Redactor(secrets, [redact] if isinstance(redact, str) else redact, detect=detect_secrets)
+    given = {"task": task, "state": jsontext.copy(state)}
+    fields = _first_fields(environment) | {name: value for name, value in given.items() if value is not None}
+    return Recording(environment, EpisodeLog(path, redactor), episode, domain or domain_of(environment), fields)
+
+
+def domain_of(environment: Environment) -> DomainName:
+    so_far = getattr(environment, "episode", None)
+    return so_far.domain if isinstance(so_far, Episode) else getattr(environment, "domain", "mcp")
+
+
+def _first_fields(environment: Environment) -> JsonObject:
+    if isinstance(so_far := getattr(environment, "episode", None), Episode):  # a simulation
+        state = getattr(environment, "state", None) if so_far.steps else so_far.state
+        return {"state": state, "instruction": so_far.instruction, "initial_observation": so_far.initial_observation}
+    return getattr(environment, "episode_fields", {})
+
+
+class Recording:
+    """An `Environment` that writes down what another one does. Closing it closes that one too.
+
+    The other may have `domain`, `secrets` to hide, and `episode_fields` for the first line.
+    """
+
+    def __init__(
+        self, inner: Environment, log: EpisodeLog, episode: str | None, domain: DomainName, fields: JsonObject
+    ) -> None:
+        self.inner, self.domain = inner, domain
+        self._log = log
+        self._episode = log.episode(episode, domain, **fields)
+        self._tools: Sequence[Tool] | None = None
+
+    @property
+    def id(self) -> str:
+        """The episode's id in the file."""
+        return self._episode.id
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        return self.inner.tools
+
+    def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        action = self.begin(tool, arguments, server)
+        return self.finish(action, self.inner.step(tool, arguments, server=server))
+
+    async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        action = self.begin(tool, arguments, server)
+        return self.finish(action, await self.inner.astep(tool, arguments, server=server))
+
+    def close(self) -> None:
+        try:
+            self.inner.close()
+        finally:
+            self._log.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def begin(self, tool: str, arguments: Json, server: str | None) -> Action | None:
+        """The call as it is before the environment can change its arguments; `None` if an episode cannot hold it."""
+        if (tools := self.inner.tools) is not self._tools and tools != self._tools:
+            self._episode.note(tools=list(tools))
+            self._tools = tools
+        try:
+            copied = {} if arguments is None else jsontext.copy(arguments)
+        except (TypeError, ValueError, RecursionError):
+            return None
+        named = [t for t in tools if tool in (t["name"], tool_id(t)) and server in (None, t.get("server"))]
+        if len(named) == 1:
+            tool, server = named[0]["name"], named[0].get("server")
+        return Action(str(tool), copied, server) if isinstance(copied, dict) else None
+
+    def finish(self, action: Action | None, reply: Observation) -> Observation:
+        if action is not None:
+            self._episode.append([Step.of(action, reply)])
+        return reply
