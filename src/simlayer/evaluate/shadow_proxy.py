@@ -1,0 +1,43 @@
+"""`simlayer shadow`: the recording proxy, with a world beside it."""
+
+import os
+import signal
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from simlayer.core.files import PathLike
+from simlayer.evaluate.shadow import Shadow
+from simlayer.evaluate.shadow_findings import findings_path
+from simlayer.evaluate.shadow_report import ShadowReport
+from simlayer.evaluate.shadow_worker import Worker
+from simlayer.serve.opening import Opening
+
+
+def shadow_proxy(
+    opening: Opening,
+    output: PathLike,
+    proxy: Callable[[Shadow], None],
+    *,
+    on_stdio: bool,
+    queue: int,
+    drain_seconds: float,
+) -> ShadowReport:
+    """Run `proxy` with a shadow as its observer, to its end. After one on stdio, what is printed goes to stderr."""
+    with closing(Shadow(Worker(opening), findings_path(output), queue=queue)) as shadow:
+        try:
+            proxy(shadow)
+        finally:
+            if on_stdio:
+                os.dup2(2, 1)  # the client must see the end now, not when the world has caught up
+            _drain(shadow, drain_seconds)
+    return shadow.report()
+
+
+def _drain(shadow: Shadow, seconds: float) -> None:
+    """A client that is tired of waiting sends SIGTERM, and SIGKILL soon after: the counts must be written by then."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        try:
+            shadow.drain(seconds)
+        finally:
+            signal.signal(signal.SIGTERM, before)
