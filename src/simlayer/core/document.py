@@ -1,5 +1,6 @@
 """YAML files that people edit: read as plain JSON data, with a line number for every complaint."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -11,7 +12,7 @@ import yaml
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.files import PathLike, read_text
 from simlayer.core.jsontext import Json
-from simlayer.core.state import FrozenDict, FrozenList, Key, KeyPath
+from simlayer.core.state import FrozenDict, FrozenList, Key, KeyPath, get_in, set_in
 
 T = TypeVar("T")
 
@@ -20,6 +21,7 @@ MAX_ALIAS_VALUES = 1_000_000
 
 _TAG = "tag:yaml.org,2002:"
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 # YAML 1.2's core types. PyYAML's 1.1 types would turn `no`, `12:30` and `2024-05-01` into other things than text.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*)")
@@ -48,8 +50,16 @@ class Document:
         self._lines: dict[KeyPath, int] = {}
         self._anchors: dict[str, tuple[Json, int]] = {}
         self._size = self._aliased = 0
+        text = read_text(path)
+        if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
+            line = text.count("\n", 0, control.start()) + 1
+            raise InputError(
+                f"{path}:{line}: not valid YAML: write the character {control[0]!r} as an escape in quotes"
+            )
+        # The fast parser refuses surrogate escapes, which JSON uses for emoji and servers leave when they cut text.
+        self._surrogates = _SURROGATE_ESCAPE.search(text) is not None
         try:
-            self._events = yaml.parse(read_text(path), _Loader)
+            self._events = yaml.parse(text, yaml.SafeLoader if self._surrogates else _Loader)
             first = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
             self.data: Json = None if first is None else self._value(first, ())
             if extra := next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None):
@@ -80,7 +90,7 @@ class Document:
         self._size += 1
         value: Json
         if isinstance(event, yaml.ScalarEvent):
-            value = event.value if event.style or event.tag else _plain_scalar(event.value)
+            value = self._text(event) if event.style or event.tag else _plain_scalar(event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = []
             while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
@@ -93,14 +103,26 @@ class Document:
 
     def _mapping(self, path: KeyPath) -> Json:
         fields: dict[str, Json] = {}
+        merged: dict[str, Json] = {}
         while not isinstance(key := next(self._events), yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
                 raise self._refusal(key, "a key must be text; put quotes around a value that starts with { or [")
-            if key.value in fields:
-                raise self._refusal(key, f"the key {key.value!r} appears twice")
-            self._lines[(*path, key.value)] = key.start_mark.line + 1 if key.start_mark else 1
-            fields[key.value] = self._value(next(self._events), (*path, key.value))
-        return fields.pop("<<") | fields if isinstance(fields.get("<<"), dict) else fields
+            if (name := self._text(key)) in fields:
+                raise self._refusal(key, f"the key {name!r} appears twice")
+            self._lines[(*path, name)] = key.start_mark.line + 1 if key.start_mark else 1
+            value = self._value(next(self._events), (*path, name))
+            if name != "<<" or key.style:
+                fields[name] = value
+                continue
+            for source in value if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise self._refusal(key, "<< merges mappings; put quotes around it to use it as a key")
+                merged |= {k: v for k, v in source.items() if k not in merged}
+        return merged | fields if merged else fields
+
+    def _text(self, event: Any) -> str:
+        text: str = event.value
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass") if self._surrogates else text
 
     def _alias(self, event: Any) -> Json:
         if event.anchor not in self._anchors:
@@ -120,7 +142,7 @@ def _plain_scalar(text: str) -> Json:
         return text
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _FLOAT.fullmatch(text) else text
+    return float(text) if _FLOAT.fullmatch(text) and math.isfinite(float(text)) else text
 
 
 def describe(misfit: Misfit) -> str:
@@ -135,8 +157,24 @@ def convert(data: Json, kind: type[T]) -> T:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$")
-        path = [int(index) if index else name for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", place)]
+        path: list[Key] = []
+        for name, index in re.findall(r"\.(\w+)|\[(\d+|\.\.\.)\]", place):
+            if index != "...":
+                path.append(int(index) if index else name)
+            elif (key := _failing_key(data, kind, path, str(error))) is not None:
+                path.append(key)
         raise Misfit(path, problem[0].lower() + problem[1:]) from None
+
+
+def _failing_key(data: Json, kind: type, path: Sequence[Key], message: str) -> str | None:
+    """msgspec does not say which key of a mapping was wrong, so each is tried by itself."""
+    for key, value in get_in(data, path, {}).items():
+        try:
+            msgspec.convert(set_in(data, path, {key: value}), kind)
+        except msgspec.ValidationError as error:
+            if str(error) == message:
+                return str(key)
+    return None
 
 
 def _refuse_unknown_keys(data: Json, kind: msgspec.inspect.Type, path: KeyPath) -> None:

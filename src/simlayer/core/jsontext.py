@@ -31,7 +31,12 @@ def parsed(text: str) -> Json:
     """The value that `text` spells, or `NOT_JSON`."""
     try:
         return _decode(text)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        if not isinstance(error, UnicodeError) and "\\ud" not in text and "\\uD" not in text:
+            return NOT_JSON
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
         return NOT_JSON
 
 
@@ -40,7 +45,7 @@ def dumps(value: Json, *, sort: bool = False) -> bytes:
     try:
         return _encode_sorted(value) if sort else _encode(value)
     except UnicodeEncodeError:
-        return json.dumps(value, separators=(",", ":"), sort_keys=sort).encode()
+        return json.dumps(value, separators=(",", ":"), sort_keys=sort, default=msgspec.to_builtins).encode()
 
 
 def canonical(value: Json) -> str:

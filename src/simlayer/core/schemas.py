@@ -1,6 +1,7 @@
 """JSON Schemas of tools: checking values, and making one up."""
 
 import logging
+import math
 
 import jsonschema_rs
 
@@ -10,6 +11,7 @@ from simlayer.core.state import get_in
 
 log = logging.getLogger(__name__)
 
+_FAR = 10**400
 _FORMATS = {
     "date": "2025-01-01",
     "date-time": "2025-01-01T00:00:00Z",
@@ -25,11 +27,12 @@ class Schema:
 
     def __init__(self, data: JsonObject, owner: str) -> None:
         self.data: JsonObject = jsontext.copy(data)  # the validator takes plain containers only
+        self._checked = self.data
         try:
             self._validator = jsonschema_rs.validator_for(self.data, validate_formats=False, offline=True)
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             log.warning("%s is not valid JSON Schema, so it is not checked: %s", owner, str(error).split("\n")[0])
-            self._validator = jsonschema_rs.validator_for({})
+            self._validator, self._checked = jsonschema_rs.validator_for({}), {}
 
     def problem(self, value: Json) -> str | None:
         """Why `value` does not fit, or `None` if it does."""
@@ -44,14 +47,15 @@ class Schema:
 
     def example(self) -> Json:
         """The plainest value that fits, as far as it can be built without search (patterns are not followed)."""
-        return _example(self.data, self.data, 0)
+        return _example(self._checked, self._checked, ())
 
 
-def _example(schema: Json, root: JsonObject, depth: int) -> Json:
-    if not isinstance(schema, dict) or depth > 20:
+def _example(schema: Json, root: JsonObject, inside: tuple[str, ...]) -> Json:
+    """`inside` are the references being followed, at which a recursive schema stops."""
+    if not isinstance(schema, dict) or schema.get("$ref") in inside or len(inside) > 20:
         return None
     if isinstance(reference := schema.get("$ref"), str):
-        return _example(get_in(root, reference.split("/")[1:], None), root, depth + 1)
+        return _example(get_in(root, reference.split("/")[1:], None), root, (*inside, reference))
     if "const" in schema:
         return schema["const"]
     if given := schema.get("enum") or schema.get("examples"):
@@ -60,19 +64,19 @@ def _example(schema: Json, root: JsonObject, depth: int) -> Json:
         return schema["default"]
     if options := schema.get("anyOf") or schema.get("oneOf"):
         rest = {k: v for k, v in schema.items() if k not in ("anyOf", "oneOf")}
-        return _example(rest | options[0] if isinstance(options[0], dict) else rest, root, depth + 1)
-    if parts := [_example(part, root, depth + 1) for part in schema.get("allOf", ())]:
+        return _example(rest | options[0] if isinstance(options[0], dict) else rest, root, inside)
+    if parts := [_example(part, root, inside) for part in schema.get("allOf", ())]:
         objects = [part for part in parts if isinstance(part, dict)]
         return {k: v for part in objects for k, v in part.items()} if objects else parts[0]
     kind = schema.get("type", "object" if "properties" in schema else None)
     match kind[0] if isinstance(kind, list) and kind else kind:
         case "object":
             fields = schema.get("properties", {})
-            return {name: _example(fields.get(name), root, depth + 1) for name in schema.get("required", ())}
+            return {name: _example(fields.get(name), root, inside) for name in schema.get("required", ())}
         case "array":
-            first = [_example(item, root, depth + 1) for item in schema.get("prefixItems", ())]
+            first = [_example(item, root, inside) for item in schema.get("prefixItems", ())]
             count = min(schema.get("minItems", 0), 1000) - len(first)
-            return first + [_example(schema.get("items"), root, depth + 1) for _ in range(count)]
+            return first + [_example(schema.get("items"), root, inside) for _ in range(count)]
         case "string":
             return _FORMATS.get(schema.get("format", ""), "x" * min(schema.get("minLength", 0), 10_000))
         case "integer" | "number":
@@ -83,12 +87,14 @@ def _example(schema: Json, root: JsonObject, depth: int) -> Json:
 
 
 def _number(schema: JsonObject) -> Json:
-    low = schema.get("minimum", schema.get("exclusiveMinimum"))
-    high = schema.get("maximum", schema.get("exclusiveMaximum"))
-    if "exclusiveMinimum" in schema or "exclusiveMaximum" in schema:
-        if low is not None and high is not None and schema["type"] == "number":
-            return (low + high) / 2
-        low, high = None if low is None else low + 1, None if high is None else high - 1
-    if low is not None and low > 0:
-        return low
-    return high if high is not None and high < 0 else 0
+    # Draft 4 spells the exclusive bounds as flags beside the inclusive ones.
+    above, below = (
+        schema.get(bound) if (given := schema.get(name)) is True else None if given is False else given
+        for name, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum"))
+    )
+    low = math.floor(above) + 1 if above is not None else math.ceil(schema.get("minimum", -_FAR))
+    high = math.ceil(below) - 1 if below is not None else math.floor(schema.get("maximum", _FAR))
+    if low <= high:
+        return max(low, min(0, high))
+    bounds: list[Json] = [schema.get("minimum", above), schema.get("maximum", below)]
+    return sum(bounds) / 2
