@@ -11,7 +11,6 @@ from simlayer.core import jsontext
 from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.files import PathLike
-from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode
 from simlayer.evaluate.score_baseline import StatelessMock
@@ -78,7 +77,7 @@ def score(
         baseline=baseline_score(mocked),
         next_step=scores.get("next-step"),
         free_run=scores.get("free-run"),
-        usage=_usage(world),
+        usage=msgspec.structs.asdict(world.model.usage) if world.model else None,
     )
 
 
@@ -151,8 +150,3 @@ def _count_recorded(world: World, episodes: Sequence[Episode]) -> int:
 
 def _fingerprint(episode: Episode) -> str:
     return jsontext.digest([(step.tool, step.arguments, step.observation) for step in episode.steps if step.is_truth])
-
-
-def _usage(world: World) -> JsonObject | None:
-    usage: JsonObject | None = msgspec.to_builtins(getattr(world.model, "usage", None))
-    return usage

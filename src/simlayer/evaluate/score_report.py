@@ -93,7 +93,7 @@ class Score(Struct, kw_only=True):
     baseline: BaselineScore
     next_step: ModeScore | None = None
     free_run: ModeScore | None = None
-    usage: JsonObject | None = None
+    usage: dict[str, int] | None = None
 
     @property
     def modes(self) -> dict[str, ModeScore]:
