@@ -1,0 +1,142 @@
+import json
+import threading
+
+import pytest
+from support import KEY_VALUE, episode
+
+import simlayer
+from simlayer import Observation
+from simlayer.core.records import Step
+from simlayer.evaluate.shadow import Shadow
+from simlayer.evaluate.shadow_compare import Comparer
+from simlayer.evaluate.shadow_environment import shadow
+from simlayer.evaluate.shadow_report import wilson_interval
+
+
+class Real:
+    """An environment that says what a function says."""
+
+    def __init__(self, answer, tools=()):
+        self.answer, self.tools, self.closed = answer, tools, False
+
+    def step(self, tool, arguments=None, *, server=None):
+        reply = self.answer(tool, arguments or {})
+        return reply if isinstance(reply, Observation) else Observation(reply)
+
+    async def astep(self, tool, arguments=None, *, server=None):
+        return self.step(tool, arguments)
+
+    def close(self):
+        self.closed = True
+
+
+class Held(Comparer):
+    """A world that gets nothing done until the test lets it."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self.go = threading.Event()
+
+    def examine(self, event):
+        self.go.wait(60)
+        return super().examine(event)
+
+
+def report_on(world, real, calls):
+    with shadow(real, world) as env:
+        for call in calls:
+            env.step(*call)
+        return env.report(wait=60)
+
+
+def changes(report):
+    return {(drift["tool"], drift["change"]) for drift in report["drift"]}
+
+
+@pytest.mark.parametrize("loaded", [True, False])
+async def test_the_world_predicts_first_and_then_follows_the_truth(write_world, loaded):
+    folder = write_world(KEY_VALUE, state={"items": {"a": "1"}})
+    real = Real(lambda *_: "changed elsewhere")
+    with shadow(real, simlayer.load(folder) if loaded else folder) as env:
+        assert isinstance(env, simlayer.Environment)
+        assert env.step("get", {"key": "a"}) == await env.astep("get", {"key": "a"}) == Observation("changed elsewhere")
+        (tool,) = env.report(wait=60)["tools"]
+    assert (tool["calls"], tool["agreement"]) == (2, 0.5)
+    assert tool["misses"][0]["diff"] == ["- changed elsewhere", "+ 1"]
+    assert real.closed
+
+
+def test_a_tool_is_safe_only_on_enough_evidence(store):
+    real = Real(lambda tool, _: {"get": "1", "set": "OK", "delete": "Gone"}[tool])
+    calls = [("get", {"key": "a"})] * 35 + [("set", {"key": "b", "value": 1})] * 34 + [("delete", {"key": "b"})] * 3
+    report = report_on(store, real, calls)
+    verdicts = {tool["tool"]: tool["verdict"] for tool in report["tools"]}
+    assert verdicts == {"get": "safe", "set": "undecided", "delete": "unsafe"}
+    assert report["safe_to_simulate"] == ["get"]
+    assert wilson_interval(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [Observation("1", is_error=True), Observation("1", {"n": 2}), Observation("1", content=[{"type": "image"}])],
+)
+def test_the_same_text_is_not_enough_to_agree(store, reply):
+    assert report_on(store, Real(lambda *_: reply), [("get", {"key": "a"})])["agreement"] == 0
+
+
+def test_drift_in_tool_schemas_is_named_and_makes_a_tool_unsafe(store):
+    tools = {tool["name"]: tool for tool in json.loads(json.dumps(store.tools))}
+    tools["get"]["inputSchema"] = {"properties": {"key": {"type": "integer"}, "zone": {}}, "required": ["key", "zone"]}
+    tools["scramble"] = {"name": "sort"}
+    report = report_on(store, Real(lambda *_: "1", list(tools.values())), [("get", {"key": "a"})] * 40)
+    assert changes(report) == {
+        ("get", "the argument 'key' has another schema"),
+        ("get", "the argument 'zone' is new and required"),
+        ("sort", "the server has this tool and the world does not"),
+        ("scramble", "the server no longer has this tool"),
+    }
+    assert (report["agreement"], report["tools"][0]["verdict"]) == (1, "drifted")
+
+
+def test_drift_in_replies_is_a_change_of_shape_or_of_a_recorded_answer(write_world):
+    steps = [("get_user", {"id": n}, json.dumps({"id": n, "name": "x"})) for n in range(3)]
+    spec = "{format: 1, domain: mcp, tools: [{name: get_user}]}"
+    world = simlayer.load(write_world(spec, recordings=[episode(1, *steps)]))
+
+    def drift(reply, number):
+        return {
+            change for _, change in changes(report_on(world, Real(lambda *_: reply), [("get_user", {"id": number})]))
+        }
+
+    assert drift('{"id": 9, "name": "y"}', 9) == drift("Error: no such user", 9) == set()
+    assert drift('{"id": 1, "name": "y"}', 1) == {"a recorded call now gets another reply"}
+    assert drift("User 9", 9) == {"the reply is text, not an object"}
+    assert drift('{"id": "9", "full_name": "y"}', 9) == {
+        "the field 'name' is gone",
+        "the field 'full_name' is new",
+        "the field 'id' is text, not a number",
+    }
+
+
+@pytest.mark.parametrize(("dropped", "compared"), [("get", 3), ("delete", 2)])
+def test_a_full_queue_drops_calls_and_a_dropped_write_ends_the_comparison(store, dropped, compared):
+    world = Held(store)
+    observer = Shadow(world, queue=2)
+    for tool in ("get", "get", dropped, dropped, dropped):
+        observer.called("e", Step(tool, {"key": "a"}, "1"))
+    world.go.set()
+    observer.drain(60)
+    observer.called("e", Step("get", {"key": "a"}, "1"))
+    observer.drain(60)
+    observer.close()
+    report = observer.report()
+    assert (report.dropped, report.compared, report.out_of_step) == (3, compared, 3 - compared)
+
+
+def test_a_missing_world_changes_no_reply(tmp_path, caplog):
+    with shadow(Real(lambda *_: "real"), tmp_path / "absent") as env:
+        assert [env.step("get", arguments).text for arguments in ({}, {"bad": object()})] == ["real", "real"]
+        report = env.report(wait=60)
+    assert (report["compared"], report["failed"]) == (0, 1)
+    assert "no such folder" in report["problem"]
+    assert "real calls go on" in caplog.text
