@@ -11,6 +11,7 @@ PATCH: Final = "state_patch"
 STRUCTURED: Final = "structured_content"
 ERROR: Final = "is_error"
 HEADING: Final = "**Environment Observation:**"
+ASKED_FOR: Final = f"environment's observation inside <{OBSERVATION}> tags"
 
 
 def _block(tag: str) -> str:
@@ -53,6 +54,8 @@ def observation(text: str, *, truncated: bool = False) -> str:
         if block.startswith("\n"):  # the tags have lines of their own; any further white space is the environment's
             block = block[1:].removesuffix("\n")
         return block.removeprefix(HEADING).removeprefix("\n") if block.startswith(HEADING) else block
+    if ASKED_FOR in text:
+        raise Malformed("it repeats the request")
     text = _EXTRAS.sub("", text.rpartition(f"<{OBSERVATION}>")[2]).replace(f"</{OBSERVATION}>", "")
     text, *invented_turns = _NEXT_TURN.split(text.strip(), maxsplit=1)
     if truncated and not invented_turns:

@@ -1,16 +1,18 @@
 """Making text fit a number of tokens."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 
 # Many tokenizers give each digit and mark its own token, so JSON has far more tokens than prose of the same length.
 _PIECES = re.compile(r"[A-Za-z]{1,6}|[!-/:-@\[-`{-~]{1,2}|\s{2,16}|[^ ]")
+_MARGIN = 1.25
 
 
 def estimate(text: str) -> int:
-    """Tokens in `text`, for a model whose tokenizer is not at hand. It errs high on prose, code and JSON."""
+    """Tokens in `text`, for a model whose tokenizer is not at hand. It is meant to err high."""
     extra_bytes = 0 if text.isascii() else len(text.encode(errors="replace")) - len(text)
-    return len(_PIECES.findall(text)) + extra_bytes // 2
+    return math.ceil(len(_PIECES.findall(text)) * _MARGIN) + extra_bytes // 2
 
 
 class Ruler:

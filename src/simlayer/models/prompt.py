@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Step, Tool, tool_id
-from simlayer.models.answer import ERROR, HEADING, OBSERVATION, PATCH, STRUCTURED
+from simlayer.models.answer import ASKED_FOR, ERROR, HEADING, OBSERVATION, PATCH, STRUCTURED
 from simlayer.models.chat import Message, UnusableAnswer
 from simlayer.models.fitting import Ruler
 from simlayer.models.state_slice import StateSlice, slice_state
@@ -20,8 +20,9 @@ Turn = tuple[Action, Observation]
 
 # Shares of the prompt's room, and the most tokens that a part gets however large the context is.
 _TOOLS, _INITIAL, _DEMONSTRATIONS, _HISTORY = (0.16, 12_000), (0.06, 1500), (0.08, 3000), (0.25, 32_000)
-_FOLLOW_UP, _STATE, _SIMILAR = (0.08, 2000), 6000, 4000
+_FOLLOW_UP, _STATE, _SIMILAR, _SAMPLE = (0.08, 2000), 6000, 4000, 400
 _PER_MESSAGE = 8  # tokens that a chat template adds
+_SCAFFOLD = 900  # tokens below which a prompt has no room for history
 _FRAME = 40  # tokens of headings in a turn
 
 _ROLE = (
@@ -71,6 +72,7 @@ class Question(Struct, frozen=True, kw_only=True):
     state: JsonObject
     tool: Tool | None = None
     similar: Sequence[Step] = ()  # nearest first
+    sample: str = "OK"  # a reply that shows the form of an answer, where no similar step does
     unexplained: Sequence[Action] = ()  # earlier writes whose effect `state` lacks
     change: list[JsonObject] | None = None  # what a rule has decided that this call changes
     wants_patch: bool = False
@@ -93,7 +95,7 @@ class PromptBuilder:
         spare = max(_share(room, _FOLLOW_UP), 120)
         system, described = self._system(scene, room)
         messages: list[Message] = [{"role": "system", "content": system}]
-        messages += self._history(scene, history, _share(room, _HISTORY))
+        messages += self._history(scene, history, min(_share(room, _HISTORY), room - _SCAFFOLD))
         left = room - spare - self._size(messages) - _PER_MESSAGE
         last, seen = self._last_turn(scene, question, len(history) + 1, described, left)
         messages.append({"role": "user", "content": last})
@@ -106,12 +108,12 @@ class PromptBuilder:
 
     def correction(self, prompt: Prompt, said: str, problem: str) -> list[Message]:
         """The turns that ask again after a malformed answer."""
-        ask = f"Answer again, inside <{OBSERVATION}></{OBSERVATION}> tags."
+        ask = f"Answer again, inside <{OBSERVATION}> tags."
         return self._follow_up(prompt, said.strip() or "(nothing)", "That answer cannot be used", problem, ask)
 
     def patch_request(self, prompt: Prompt, observation: str, problem: str) -> list[Message]:
         """The turns that keep an observation, and ask for its patch alone."""
-        ask = f"Give only the JSON Patch for it, inside <{PATCH}></{PATCH}> tags."
+        ask = f"Give only the JSON Patch for it, inside <{PATCH}> tags."
         return self._follow_up(prompt, f"{HEADING}\n{observation}", "The observation stands, but", problem, ask)
 
     def _follow_up(self, prompt: Prompt, said: str, lead: str, problem: str, ask: str) -> list[Message]:
@@ -149,6 +151,8 @@ class PromptBuilder:
 
     def _history(self, scene: Scene, history: Sequence[Turn], room: int) -> list[Message]:
         """The latest turns. Old ones go half the room at a time, so that the prefix changes seldom."""
+        if room <= 0:
+            return []
         turns: list[tuple[list[Message], int]] = []
         first = used = 0
         for number, (action, reply) in enumerate(history, 1):
@@ -170,7 +174,12 @@ class PromptBuilder:
         self, scene: Scene, question: Question, number: int, described: bool, room: int
     ) -> tuple[str, Sequence[str]]:
         """Parts get their room in the order of their worth, and each leaves what it does not use to the next."""
-        ruler, request = self._ruler, self._request(question)
+        ruler = self._ruler
+        # Without an answer to look at last, a small model repeats the action instead of predicting.
+        replies = (step.observation for step in sorted(question.similar, key=lambda step: step.reply.failed))
+        [sample, *_] = [*ruler.those_that_fit(replies, min(room // 5, _SAMPLE)), question.sample]
+        form = f"<{OBSERVATION}>{ruler.clip(sample, room // 5)}</{OBSERVATION}>"
+        request = f"{self._request(question)} For example, of another action:\n{form}"
         left = room - self._count(request) - _FRAME
 
         def spend(text: str) -> str:
@@ -198,16 +207,16 @@ class PromptBuilder:
 
     def _request(self, question: Question) -> str:
         lines = [
-            f"Give the environment's observation inside <{OBSERVATION}></{OBSERVATION}> tags.",
+            f"Give the {ASKED_FOR}.",
             f"If {self._domain.failure}, add <{ERROR}>true</{ERROR}> after them.",
         ]
         if question.wants_structure:
-            lines.append(f"Otherwise add JSON that fits the outputSchema, inside <{STRUCTURED}></{STRUCTURED}> tags.")
+            lines.append(f"Otherwise add JSON that fits the outputSchema, inside <{STRUCTURED}> tags.")
         elif question.tool and question.tool.get("outputSchema") and not question.similar:
             lines.append("Otherwise the observation is JSON that fits the outputSchema.")
         if question.wants_patch:
             lines.append(
-                f"Then give the action's effect on the state inside <{PATCH}></{PATCH}> tags, as a JSON Patch: a list "
+                f"Then give the action's effect on the state inside <{PATCH}> tags, as a JSON Patch: a list "
                 'of {"op": "add"|"replace"|"remove", "path": "/key/key", "value": ...}, or [] if nothing changes. '
                 "Keep the state's layout, and store all that a later read would show."
             )
@@ -248,7 +257,7 @@ def _section(title: str, text: str) -> str:
 
 
 def _definition(tool: Tool) -> str:
-    shown = {"name": tool_id(tool)}
+    shown: JsonObject = {"name": tool_id(tool)}
     for key in ("description", "inputSchema", "outputSchema"):
         if value := tool.get(key):
             shown[key] = {k: v for k, v in value.items() if k != "$schema"} if isinstance(value, dict) else value

@@ -18,9 +18,11 @@ from simlayer.core.records import Action
 from simlayer.core.state import ABSENT, Key, get_in, leaves
 
 _INTRODUCTION = "Only parts are shown, each after its JSON Pointer."
-_RECORD = 12  # a container with more entries than this is a collection, whose entries compete for the room
+_RECORD = 16  # an object with more entries than this is a collection, whose entries compete for the room
 _MOST_TERMS = 40
-_LEAST_ROOM = 150
+_LEAST_ROOM, _ENTRY_ROOM = 120, 600  # characters
+_DEEPEST = 20
+_AMONG = ", among them "
 _KEY, _VALUE, _MENTION, _CHANGED = 4.0, 2.0, 1.0, 3.0
 
 
@@ -32,7 +34,7 @@ class StateSlice(Struct, frozen=True):
 class _Line(Struct, frozen=True):
     pointer: str
     text: str
-    value: Json = ABSENT  # set if the line shows all of it
+    whole: dict[str, Json] = {}  # the values that it shows all of, by pointer
 
 
 def slice_state(state: JsonObject, initial: JsonObject, action: Action | None, room: int) -> StateSlice:
@@ -44,9 +46,9 @@ def slice_state(state: JsonObject, initial: JsonObject, action: Action | None, r
     subjects = set() if action is None else _stems(action.tool)
     lines = _Picker(terms, subjects).pick(state, initial, "", room * 3 // 4 if terms else room)
     if terms:
-        lines += _referred_to(state, lines, terms, room - _length(lines))
-    text = "\n".join([_INTRODUCTION, *(line.text for line in lines if line.pointer)])
-    return StateSlice(text, [line.pointer for line in lines if line.value is not ABSENT])
+        lines = _with_references(state, lines, terms, room)
+    text = "\n".join([_INTRODUCTION, *(line.text for line in lines)])
+    return StateSlice(text, [pointer for line in lines for pointer in line.whole])
 
 
 class _Picker:
@@ -56,58 +58,67 @@ class _Picker:
 
     def pick(self, value: Json, initial: Json, pointer: str, room: int, depth: int = 0) -> list[_Line]:
         """Lines for `value`, which was `initial` when the episode began."""
-        if len(whole := f"{pointer}: {_spell(value)}") < room:
-            return [_Line(pointer, whole, value)]
+        if len(text := f"{pointer or '/'}: {_spell(value)}") < room:
+            return [_Line(pointer, text, {pointer: value})]
         if not isinstance(value, dict | list):
             note = f" (the start of {len(str(value))} characters)"
-            return [_Line(pointer, whole[: room - len(note) - 1] + note)] if room > len(pointer + note) + 20 else []
+            return [_Line(pointer, text[: room - len(note) - 1] + note)] if room > len(pointer + note) + 20 else []
         kind = "an object" if isinstance(value, dict) else "a list"
-        if len(summary := f"{pointer}: ({kind} of {len(value)} entries)") >= room:
+        summary = _Line(pointer, f"{pointer or '/'}: {kind} of {len(value)} entries")
+        if (room := room - len(summary.text + _AMONG) - 3) < 0:
             return []
-        lines = [_Line(pointer, summary)]
-        if depth < 20:
-            choose = self._from_record if len(value) <= _RECORD else self._from_collection
-            lines += choose(value, initial, pointer, room - _length(lines), depth + 1)
-        return lines
+        if depth > _DEEPEST:
+            return [summary]
+        is_record = len(value) <= _RECORD and isinstance(value, dict)
+        picked = (self._from_record if is_record else self._from_collection)(value, initial, pointer, room, depth + 1)
+        if isinstance(value, dict):
+            # Entries that are whole share the summary's line, which saves a pointer for each.
+            fields = {key: value[key] for key, lines in picked.items() if _is_whole(lines, _child(pointer, key))}
+            if fields:
+                whole = {_child(pointer, key): item for key, item in fields.items()}
+                summary = _Line(pointer, summary.text + _AMONG + _spell(fields), whole)
+            picked = {key: lines for key, lines in picked.items() if key not in fields}
+        return [summary, *(line for lines in picked.values() for line in lines)]
 
-    def _from_record(self, value: Json, initial: Json, pointer: str, room: int, depth: int) -> list[_Line]:
+    def _from_record(self, value: Json, initial: Json, pointer: str, room: int, depth: int) -> dict[Key, list[_Line]]:
         """Every field, smallest first, each with a share of what is left that grows with its relevance."""
         texts = {key: _spell(item).lower() for key, item in _entries(value)}
         weights = {}
         for key, text in texts.items():
             changed = initial is not ABSENT and get_in(initial, [key]) is not value[key]
-            match = max((_match(term, key, text) for term in self._terms), default=0.0)
-            weights[key] = 0.3 + match + _CHANGED * changed + _KEY * bool(_stems(str(key)) & self._subjects)
+            match = sum(_match(term, key, text) for term in self._terms) / max(len(self._terms), 1)
+            weights[key] = 0.2 + match + _CHANGED * changed + _KEY * bool(_stems(str(key)) & self._subjects)
         picked: dict[Key, list[_Line]] = {}
         for key in sorted(texts, key=lambda key: len(texts[key])):
             share = int(room * weights[key] / sum(weights[other] for other in texts if other not in picked))
-            share = max(share, min(room, len(pointer) + _LEAST_ROOM // 2))
+            share = max(share, min(room, len(pointer) + _LEAST_ROOM))
             picked[key] = self.pick(value[key], get_in(initial, [key]), _child(pointer, key), share, depth)
-            room -= _length(picked[key])
-        return [line for key in texts for line in picked[key]]
+            room -= _length(picked[key]) - (len(pointer) - 1) * _is_whole(picked[key], _child(pointer, key))
+        return {key: picked[key] for key in texts}
 
-    def _from_collection(self, value: Json, initial: Json, pointer: str, room: int, depth: int) -> list[_Line]:
-        ranked = self._ranked(value, initial)
+    def _from_collection(
+        self, value: Json, initial: Json, pointer: str, room: int, depth: int
+    ) -> dict[Key, list[_Line]]:
+        """The entries that matter. Where the call names none it may be a listing, or else one shows the layout."""
+        ranked, named = self._ranked(value, initial)
         keys = [key for key, _ in _entries(value)]
-        # Further entries show the layout, and a call that names none may be a listing.
-        listing = not ranked and (not self._terms or bool(_stems(pointer) & self._subjects))
-        further = keys if (listing and self._subjects) or len(keys) <= 4 * _RECORD else [] if ranked else keys[:1]
-        chosen = list(dict.fromkeys([*ranked, *further]))
+        about_it = not self._terms or _stems(pointer) & self._subjects
+        further = keys if len(keys) <= _RECORD or (not named and about_it and self._subjects) else []
+        chosen = list(dict.fromkeys([*ranked, *further])) or keys[:1]
         picked: dict[Key, list[_Line]] = {}
         for index, key in enumerate(chosen):
-            if room < len(pointer) + 30:
-                break
             rivals = min((len(ranked) if index < len(ranked) else len(chosen)) - index, 4)
-            share = max(room // rivals, min(room, 4 * _LEAST_ROOM))
+            share = max(room // rivals, min(room, _ENTRY_ROOM))
             before = get_in(initial, [key]) if isinstance(value, dict) else ABSENT
-            if not (lines := self.pick(value[key], before, _child(pointer, key), share, depth)):
+            lines = self.pick(value[key], before, _child(pointer, key), share, depth)
+            if picked and share < _ENTRY_ROOM and not _is_whole(lines, _child(pointer, key)):
                 break
             picked[key] = lines
             room -= _length(lines)
-        return [line for key in keys if key in picked for line in picked[key]]
+        return {key: picked[key] for key in keys if key in picked}
 
-    def _ranked(self, value: Json, initial: Json) -> list[Key]:
-        """The entries that matter, best first. A term that few entries have counts for more."""
+    def _ranked(self, value: Json, initial: Json) -> tuple[list[Key], bool]:
+        """The entries that matter, best first, and whether the call names any. A rare term counts for more."""
         scores: dict[Key, float] = {}
         texts = [(key, _spell(item).lower()) for key, item in _entries(value)] if self._terms else []
         for term in self._terms:
@@ -116,36 +127,39 @@ class _Picker:
                 scores[key] = scores.get(key, 0.0) + match * math.log((len(texts) + 1) / len(matches))
         best = max(scores.values(), default=1.0)
         scores = {key: score for key, score in scores.items() if score >= best / 3}
+        named = bool(scores)
         if initial is not ABSENT and initial is not value:
             # State is copy-on-write, so an entry that is the same object has not changed.
             old = {id(item) for item in initial} if isinstance(initial, list) else set()
             for key, item in _entries(value):
                 if id(item) not in old if isinstance(value, list) else get_in(initial, [key]) is not item:
                     scores[key] = scores.get(key, 0.0) + best * 0.75
-        return sorted(scores, key=lambda key: -scores[key])
+        return sorted(scores, key=lambda key: -scores[key]), named
 
 
-def _referred_to(state: JsonObject, lines: list[_Line], terms: list[str], room: int) -> list[_Line]:
-    """Entries of top-level collections whose keys are in an entry that the call names, such as an order's user."""
-    shown = {line.pointer for line in lines}
-    named = [
-        line for line in lines if line.value is not ABSENT and not {*line.pointer.lower().split("/")}.isdisjoint(terms)
-    ]
-    names = dict.fromkeys(leaf for line in named for _, leaf in leaves(line.value) if isinstance(leaf, str))
-    collections = {key: part for key, part in state.items() if isinstance(part, dict) and len(part) > _RECORD}
+def _with_references(state: JsonObject, lines: list[_Line], terms: list[str], room: int) -> list[_Line]:
+    """`lines`, and the top-level entries whose keys are in one that the call names, such as an order's user."""
+    whole = {pointer: value for line in lines for pointer, value in line.whole.items()}
+    named = [value for pointer, value in whole.items() if not {*pointer.lower().split("/")}.isdisjoint(terms)]
+    names = list(islice(dict.fromkeys(leaf for _, leaf in leaves(named) if isinstance(leaf, str)), 200))
+    collections = {_child("", key): part for key, part in state.items() if isinstance(part, dict)}
     targets = [
-        (pointer, part[name])
-        for name in islice(names, 200)
-        for key, part in collections.items()
-        if name in part and _child("", key) in shown and (pointer := _child(_child("", key), name)) not in shown
+        (_child(pointer, name), part[name])
+        for name in names
+        for pointer, part in collections.items()
+        if name in part and pointer not in whole and _child(pointer, name) not in whole
     ]
-    whole = {line.pointer for line in lines if line.value is not ABSENT}
-    found: list[_Line] = []
+    picker = _Picker([name.lower() for name in names if name][:_MOST_TERMS], set())
     for index, (pointer, value) in enumerate(targets):
-        if pointer.rpartition("/")[0] not in whole:
-            share = (room - _length(found)) // min(len(targets) - index, 2)
-            found += _Picker(terms, set()).pick(value, ABSENT, pointer, share)
-    return found
+        others = [line for line in lines if not f"{line.pointer}/".startswith(f"{pointer}/")]
+        found = picker.pick(value, ABSENT, pointer, (room - _length(others)) // min(len(targets) - index, 2))
+        if len(others) == len(lines) or _is_whole(found, pointer):
+            lines = others + found
+    return lines
+
+
+def _is_whole(lines: list[_Line], pointer: str) -> bool:
+    return len(lines) == 1 and pointer in lines[0].whole
 
 
 def _terms(arguments: JsonObject) -> list[str]:

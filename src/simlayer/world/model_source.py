@@ -12,7 +12,7 @@ from simlayer.core.state import FrozenDict, diff, freeze
 from simlayer.domains import domain
 from simlayer.models.answer import Malformed
 from simlayer.models.chat import GET_READY, ChatRequest, Completion, Message, PromptTooLong, UnusableAnswer
-from simlayer.models.prompt import Prompt, PromptBuilder, Question, Scene
+from simlayer.models.prompt import Prompt, PromptBuilder, Question, Scene, spell
 from simlayer.rules.rule import Fired
 from simlayer.world.model_patch import patched
 from simlayer.world.model_reply import needs_structure, reply_of
@@ -57,6 +57,7 @@ def ask(
         tool=tool.definition,
         state=state,
         similar=similar[:_SHOWN],
+        sample=spell(tool.outputs.example()) if tool.outputs else "OK",
         unexplained=list(islice(unexplained, _UNEXPLAINED))[::-1],
         change=None if fired is None else diff(state, fired.state),
         wants_patch=fired is None and tool.id in world.dependencies.writers,
