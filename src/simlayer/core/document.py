@@ -70,10 +70,13 @@ class Document:
             raise InputError(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}") from None
 
     def error(self, misfit: Misfit) -> InputError:
-        path = misfit.path
+        return InputError(f"{self.path}:{self.line_of(misfit.path)}: {describe(misfit)}")
+
+    def line_of(self, path: KeyPath) -> int:
+        """The line of a place, or of the nearest one around it."""
         while path and path not in self._lines:
             path = path[:-1]
-        return InputError(f"{self.path}:{self._lines.get(path, 1)}: {describe(misfit)}")
+        return self._lines.get(path, 1)
 
     def _refusal(self, event: Any, problem: str) -> InputError:
         return InputError(f"{self.path}:{event.start_mark.line + 1}: {problem}")

@@ -13,13 +13,15 @@ _ENOUGH_CALLS = 5
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 
 
-def collect_tools(episodes: Sequence[Episode]) -> list[Tool]:
+def collect_tools(episodes: Sequence[Episode], written: Sequence[Tool] = ()) -> list[Tool]:
+    """A definition that a person has `written` wins over a recorded one."""
     tools: dict[str, Tool] = {}
     for episode in episodes:
         for tool in episode.tools or ():
             if problem := tool_problem(tool):
                 raise InputError(f"episode {episode.id!r}: {problem}")
             tools[tool_id(tool)] = tool
+    tools |= {tool_id(tool): tool for tool in written}
     declared_names = {tool["name"] for tool in tools.values()}
     undeclared: dict[str, list[Step]] = {}
     for episode in episodes:

@@ -1,7 +1,7 @@
 """A rule's changes to the state."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Set
 from typing import TypeVar
 
 from msgspec import UNSET
@@ -28,7 +28,7 @@ def compiled(key: str, build: Callable[[Json, Collection[str]], T], data: Json, 
 
 
 class Change:
-    def __init__(self, spec: ChangeSpec, names: Collection[str]) -> None:
+    def __init__(self, spec: ChangeSpec, names: Set[str]) -> None:
         verbs = [verb for verb in _VERBS if getattr(spec, verb) is not None]
         if len(verbs) != 1:
             raise Misfit([], f"a change needs exactly one of {', '.join(_VERBS)}")
@@ -42,13 +42,13 @@ class Change:
             if not (loop := _EACH.fullmatch(spec.each)):
                 raise Misfit(["each"], "write it as `name in expression`, such as `x in args.items`")
             self.variable, self.each = loop[1], compiled("each", Expression, loop[2], names)
-            names = {*names, self.variable}
+            names = names | {self.variable}
         place = split_path(compiled(verb, Expression, getattr(spec, verb), names).tree)
         if place is None or place[0] != "state" or not place[1]:
             raise Misfit([verb], "name a place inside the state, such as `state.items[args.id]`")
         self.keys = place[1]
         self.when = None if spec.when is None else compiled("when", Expression, spec.when, names)
-        names = names if spec.where is None else {*names, "item", "key"}
+        names = names if spec.where is None else names | {"item", "key"}
         self.where = None if spec.where is None else compiled("where", Expression, spec.where, names)
         self.value: Callable[[Scope], Json] = compiled(
             "value", compile_template, None if spec.value is UNSET else spec.value, names

@@ -71,11 +71,17 @@ def evaluate(tree: ast.expr, scope: Scope) -> Json:
 
 def split_path(tree: ast.expr) -> tuple[str, list[ast.expr]] | None:
     """The variable and the keys of a tree such as `state.items[args.id]`; `None` for any other tree."""
-    keys: list[ast.expr] = []
-    while isinstance(tree, ast.Subscript) and not isinstance(tree.slice, ast.Slice):
-        keys.append(tree.slice)
-        tree = tree.value
-    return (tree.id, keys[::-1]) if isinstance(tree, ast.Name) else None
+    match tree:
+        case ast.Name(id=name):
+            return name, []
+        case ast.Subscript(value=container, slice=key) if not isinstance(key, ast.Slice):
+            pass
+        case ast.Call(func=ast.Name(id="find"), args=[container, _, _] as arguments):
+            key = ast.Call(ast.Name("position"), arguments, [])
+        case _:
+            return None
+    start = split_path(container)
+    return None if start is None else (start[0], [*start[1], key])
 
 
 def evaluate_keys(keys: list[ast.expr], scope: Scope) -> KeyPath:

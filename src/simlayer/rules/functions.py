@@ -4,6 +4,7 @@
 """
 
 import ast
+import fnmatch
 import hashlib
 import math
 import operator
@@ -188,6 +189,7 @@ def _parse(text: str) -> Json:
 FUNCTIONS: dict[str, Callable[..., Json]] = {
     # numbers
     "abs": abs,
+    "bool": bool,
     "calculate": calculate,
     "float": float,
     "int": int,
@@ -218,6 +220,7 @@ FUNCTIONS: dict[str, Callable[..., Json]] = {
     "pick": lambda fields, *names: {name: fields[name] for name in names if name in fields},
     "omit": lambda fields, *names: {name: value for name, value in dict.items(fields) if name not in names},
     "group": _group,
+    "dict": lambda pairs: {as_text(key): value for key, value in pairs},
     # text
     "str": as_text,
     "json": styles.render,
@@ -225,6 +228,7 @@ FUNCTIONS: dict[str, Callable[..., Json]] = {
     "join": _join,
     "replace": _replace,
     "mentions": _mentions,
+    "glob": fnmatch.fnmatchcase,
     "zfill": lambda value, width: as_text(value).zfill(min(width, 1000)),
     "basename": posixpath.basename,
     "dirname": posixpath.dirname,

@@ -58,6 +58,8 @@ class Rule:
         self._late = [(name, value) for name, value in self.lets.items() if name not in needed]
         shown = needed | self._with_lets(self.reply.uses if self.reply else frozenset())
         self.reads_state = "state" in shown or "before" in shown
+        # A learned constant may be state that the recordings never saw change.
+        self.is_constant = not shown and not self.written
 
     def _with_lets(self, names: frozenset[str]) -> frozenset[str]:
         for name, value in reversed(self.lets.items()):

@@ -24,6 +24,10 @@ class ChangeSpec(Struct, omit_defaults=True, kw_only=True):
     value: Any = UNSET
     where: str | None = None
 
+    @property
+    def place(self) -> str:
+        return self.set or self.merge or self.append or self.extend or self.delete or ""
+
 
 class Evidence(Struct, omit_defaults=True, kw_only=True):
     """What `learn` knows of a rule that it made."""

@@ -5,6 +5,7 @@ Recordings, remembered answers and the confidence of rules all lapse by this one
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Tool
@@ -33,6 +34,13 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", name)]
 
 
+def noun_of(tool_id: str) -> str:
+    """What a tool's name says that it works on: `note` for `add_note`."""
+    name = words(tool_id.rpartition("/")[2])
+    nouns = [word for word in name if word not in _READ_VERBS and word not in _WRITE_VERBS]
+    return next((word for word in nouns if word not in ("to", "all", "new", "a", "from", "by")), "item")
+
+
 def looks_like_write(tool: Tool) -> bool:
     """By the tool's own hint, else by the verbs in its name. A tool that says nothing counts as a write."""
     hint = (tool.get("annotations") or {}).get("readOnlyHint")
@@ -42,6 +50,12 @@ def looks_like_write(tool: Tool) -> bool:
     if {"and", "or"} & set(name) and _WRITE_VERBS & set(name):
         return True
     return next((word in _WRITE_VERBS for word in name if word in _READ_VERBS or word in _WRITE_VERBS), True)
+
+
+def has_write_verb(tool: Tool) -> bool:
+    """Whether a tool says outright that it writes, by its hint or its name."""
+    hint = (tool.get("annotations") or {}).get("readOnlyHint")
+    return hint is False or not _WRITE_VERBS.isdisjoint(words(tool["name"]))
 
 
 class Dependencies:
@@ -54,9 +68,7 @@ class Dependencies:
 
     def affects(self, write: Action, call: Action) -> bool:
         behavior = self.of(call.tool_id)
-        if behavior.stateless:
-            return False
-        match behavior.depends_on.get(write.tool_id):
+        match behavior.depends_on.get(write.tool_id, "same_key" if behavior.stateless else None):
             case "never":
                 return False
             case "always":
@@ -99,4 +111,10 @@ def _above(folders: set[str], paths: set[str]) -> bool:
 
 def _key_names(arguments: JsonObject) -> set[str]:
     names = {next((key for key in reversed(path) if isinstance(key, str)), "") for path, _ in leaves(arguments)}
-    return {name for name in names if (parts := words(name)) and parts[-1] in _KEY_WORDS}
+    return set(filter(is_key_name, names))
+
+
+@lru_cache(maxsize=4096)
+def is_key_name(name: str) -> bool:
+    """Whether a field with this name probably identifies something."""
+    return any(word in _KEY_WORDS for word in words(name)[-1:])

@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -114,12 +115,19 @@ def _swap_files(draft: Path, folder: Path) -> None:
             (folder / name).unlink(missing_ok=True)
 
 
-def spec_yaml(spec: WorldSpec, extras: JsonObject | None = None) -> str:
-    """`world.yaml`, with a blank line between sections and between rules. `extras` are further top-level keys."""
+def spec_yaml(spec: WorldSpec, extras: JsonObject | None = None, typed: Mapping[int, str] | None = None) -> str:
+    """`world.yaml`, with a blank line between sections and between rules.
+
+    `extras` are further top-level keys, and `typed` is the text to use for some rules, by their `id`.
+    """
     sections = []
     for key, value in (msgspec.to_builtins(spec) | (extras or {})).items():
         if key == "rules":
-            sections.append("\nrules:\n" + "\n".join(to_yaml([rule]) for rule in value))
+            texts = [(typed or {}).get(id(r)) or to_yaml([data]) for r, data in zip(spec.rules, value, strict=True)]
+            sections.append("\nrules:\n" + "\n".join(texts))
+        elif key == "learned":
+            sections.append("\n# Checksums of what `learn` wrote, so that learning again keeps your edits.\n")
+            sections.append(to_yaml({key: value}))
         else:
             sections.append(("\n" if isinstance(value, dict | list) else "") + to_yaml({key: value}))
     return "".join(sections)

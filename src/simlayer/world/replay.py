@@ -113,6 +113,5 @@ class Recordings:
         return self._runs[key]
 
     def _context(self, action: Action, origin: str, writes: Iterable[Action]) -> Iterator[str]:
-        if not self._dependencies.of(action.tool_id).stateless:
-            yield origin
-            yield from (write.key for write in writes if self._dependencies.affects(write, action))
+        yield "" if self._dependencies.of(action.tool_id).stateless else origin
+        yield from (write.key for write in writes if self._dependencies.affects(write, action))

@@ -60,18 +60,18 @@ class Simulation:
 
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         """Make a call. An unknown tool or bad arguments give an error observation."""
-        call = _call(tool, arguments, server)
+        call = _call(self._world, tool, arguments, server)
         with self._lock:
             reply, self._moment = self._run(self._answering(self._moment, call))
         return _handed_out(reply)
 
     def predict(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         """What the next `step` would return, with nothing changed."""
-        return _handed_out(self._run(self._answering(self._moment, _call(tool, arguments, server)))[0])
+        return _handed_out(self._run(self._answering(self._moment, _call(self._world, tool, arguments, server)))[0])
 
     async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         """`step`, without blocking on a model. Concurrent calls apply in the order in which they began."""
-        call = _call(tool, arguments, server)
+        call = _call(self._world, tool, arguments, server)
         loop = asyncio.get_running_loop()
         if self._queue is None or self._queue[0] is not loop:
             self._queue = loop, asyncio.Lock()
@@ -101,7 +101,7 @@ class Simulation:
             truth = Observation(text, jsontext.copy(structured), bool(is_error))
         except TypeError as error:
             raise InputError(f"structured content must be JSON data: {error}") from None
-        action, problem = _call(tool, arguments, server)
+        action, problem = _call(self._world, tool, arguments, server)
         with self._lock:
             if problem:
                 self._moment = sources.refused(self._moment, action, truth)[1]
@@ -163,7 +163,7 @@ class Simulation:
             return result
 
 
-def _call(tool: str, arguments: Json, server: str | None) -> tuple[Action, str | None]:
+def _call(world: "World", tool: str, arguments: Json, server: str | None) -> tuple[Action, str | None]:
     """The action, with its own copy of the arguments, and what is wrong if they are not a JSON object."""
     try:
         copied = {} if arguments is None else jsontext.copy(arguments)
@@ -171,7 +171,7 @@ def _call(tool: str, arguments: Json, server: str | None) -> tuple[Action, str |
         return Action(str(tool), {}, server), "the arguments must be JSON data"
     if not isinstance(copied, dict):
         return Action(str(tool), {}, server), "the arguments must be an object"
-    return Action(str(tool), copied, server), None
+    return Action(str(tool), world.placeholders.hide(copied), server), None
 
 
 def _handed_out(reply: Observation) -> Observation:

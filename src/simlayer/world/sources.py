@@ -52,7 +52,7 @@ def answer(world: "World", setting: Setting, moment: Moment, action: Action) -> 
             return refused(moment, action, recorded)
         return refused(moment, action, world.toolbox.error("bad_arguments", action, problem))
     earlier = _remembered(world, moment, action)
-    given = _scope(world, setting, moment, tool, action)
+    given = scope(world, setting, moment, tool, action)
     fired = fire_first(world.rules_of(tool.id), given)
     outcome = _from_rule_or_recording(world, setting, moment, tool, action, given, fired, earlier)
     if outcome is None and world.model is not None and "model" in world.answer_with:
@@ -67,8 +67,17 @@ def observe(world: "World", setting: Setting, moment: Moment, action: Action, tr
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return refused(moment, action, truth)[1]
     action = named(tool, action)
-    outcome = _from_truth(world, tool, _scope(world, setting, moment, tool, action), truth)
+    outcome = _from_truth(world, tool, scope(world, setting, moment, tool, action), truth)
     return _advance(world, moment, action, outcome, _remembered(world, moment, action))
+
+
+def unseen(world: "World", setting: Setting, moment: Moment, tool: ToolEntry, action: Action) -> Moment:
+    """The moment after a call that took place but whose true reply was lost: the rules say what it did."""
+    given = scope(world, setting, moment, tool, action)
+    fired = fire_first(world.rules_of(tool.id), given)
+    reply = fired.reply if fired and fired.reply else Observation("", source="guess", confidence=0)
+    outcome = Outcome(reply, fired.state if fired else given["state"], bool(fired and world.explains(fired.rule)))
+    return _advance(world, moment, named(tool, action), outcome, None)
 
 
 def refused(moment: Moment, action: Action, reply: Observation) -> tuple[Observation, Moment]:
@@ -84,7 +93,8 @@ def named(tool: ToolEntry, action: Action) -> Action:
     return Action(tool.name, action.arguments, tool.server)
 
 
-def _scope(world: "World", setting: Setting, moment: Moment, tool: ToolEntry, action: Action) -> Scope:
+def scope(world: "World", setting: Setting, moment: Moment, tool: ToolEntry, action: Action) -> Scope:
+    """The variables that rules see."""
     state = world.with_defaults(moment.state)
     return {
         "args": tool.with_defaults(action.arguments),
@@ -116,7 +126,7 @@ def _from_rule_or_recording(
 ) -> Outcome | None:
     doubted = (
         fired is not None
-        and fired.rule.reads_state
+        and (fired.rule.reads_state or (fired.rule.is_constant and tool.id not in world.dependencies.writers))
         and any(world.dependencies.affects(write, action) for write in moment.unexplained)
     )
     sure = fired is not None and fired.reply is not None and fired.rule.trusted and not doubted and earlier is None

@@ -50,3 +50,4 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     behavior: dict[str, Behavior] = field(default_factory=dict)
     rules: list[RuleSpec] = field(default_factory=list)
     tools: list[dict[str, Any]] = field(default_factory=list)
+    learned: str | None = None

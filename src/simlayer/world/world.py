@@ -11,6 +11,7 @@ from simlayer.core.errors import InputError, ModelError, suggest
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Tool
+from simlayer.core.redaction import Placeholders
 from simlayer.core.state import FrozenDict, freeze
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
@@ -94,15 +95,26 @@ class World:
         strict: bool = False,
     ) -> Simulation:
         """Begin an episode. `None` means the world's own. With `strict`, a call that needs a guess raises."""
+        if faults:
+            raise InputError("this version of simlayer has no fault kinds")
+        setting = self.setting(seed, state, initial_observation, instruction, strict)
+        return Simulation(self, setting, Moment(setting.initial_state))
+
+    def setting(
+        self,
+        seed: int = 0,
+        state: JsonObject | None = None,
+        initial_observation: str | None = None,
+        instruction: str | None = None,
+        strict: bool = False,
+    ) -> Setting:
         if not isinstance(seed, int):
             raise InputError(f"the seed must be a whole number, not {seed!r}")
         for name, text in (("instruction", instruction), ("initial_observation", initial_observation)):
             if not isinstance(text, str | None):
                 raise InputError(f"{name} must be text, not {type(text).__name__}")
-        if faults:
-            raise InputError("this version of simlayer has no fault kinds")
         initial = self.state if state is None else _own(state)
-        setting = Setting(
+        return Setting(
             seed=seed,
             strict=strict,
             instruction=self.spec.instruction if instruction is None else instruction,
@@ -110,7 +122,6 @@ class World:
             initial_state=initial,
             origin=origin_of(initial, self.state),
         )
-        return Simulation(self, setting, Moment(initial))
 
     def restore(self, snapshot: JsonObject, *, force: bool = False) -> Simulation:
         """Continue from `Simulation.snapshot()`. A snapshot of another world is refused unless `force` is set."""
@@ -127,6 +138,11 @@ class World:
     @cached_property
     def examples(self) -> Examples:
         return Examples(self.recordings.by_tool)
+
+    @cached_property
+    def placeholders(self) -> Placeholders:
+        """Stands in for the secrets that were redacted from the recordings, so that calls with them still match."""
+        return Placeholders([self.recordings.episodes, self.spec.rules, self.state])
 
     def rules_of(self, tool_id: str) -> Sequence[Rule]:
         return self.rules.get(tool_id, ()) if "rule" in self.answer_with else ()

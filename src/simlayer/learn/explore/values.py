@@ -31,16 +31,17 @@ class Values:
         self._seen: dict[str, list[Json]] = {}
         self._tried: Counter[tuple[str, str, str]] = Counter()
         self._worked: Counter[tuple[str, str, str]] = Counter()
-        self._picks: set[tuple[str, str, str]] = set()  # where the call in hand got its values
+        self._picks: dict[tuple[str, str, str], Json] = {}  # where the call in hand got its values
         for hint in hints:
             self._keep_token(hint)
 
     def learn(self, tool: str, arguments: JsonObject, reply: Observation) -> None:
-        picks, self._picks = self._picks, set()
-        self._tried.update(picks)
-        if reply.failed:
+        picks, self._picks = self._picks, {}
+        if reply.failed:  # an error that quotes a value tells which one was wrong
+            self._tried.update([key for key, value in picks.items() if str(value) in reply.text] or list(picks))
             return
-        self._worked.update(picks)
+        self._tried.update(list(picks))
+        self._worked.update(list(picks))
         for name, value in _named_leaves(arguments):
             _keep(self._accepted, _stem(name), value)
             _keep(self._accepted, f"{tool} {name}", value)
@@ -72,13 +73,13 @@ class Values:
             for token in tokens:
                 self._keep_token(token)
             # A listing of a folder has a name on each line, after at most a marker.
-            if 0 < len(tokens) <= 2 and not colon:
+            if 0 < len(tokens) <= 2 and not colon and line.endswith(tokens[-1]):
                 _keep(self._seen, "", tokens[-1])
-                if folders and "/" not in tokens[-1]:
+                if len(folders) == 1 and _is_folder(folders[0]) and "/" not in tokens[-1]:
                     self._keep_path(f"{folders[0].rstrip('/')}/{tokens[-1]}")
 
     def _keep_path(self, path: str) -> None:
-        _keep(self._seen, "file" if "." in path.rpartition("/")[2] else "folder", path)
+        _keep(self._seen, "folder" if _is_folder(path) else "file", path)
 
     def _keep_token(self, token: str) -> None:
         if "://" in token:
@@ -87,7 +88,7 @@ class Values:
             self._keep_path(token)
         elif token.isdecimal() and len(token) < 16:
             _keep(self._seen, "id", int(token))
-        elif re.search(r"\d", token) and re.fullmatch(r"[\w-]{4,}", token):
+        elif re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{4,}", token):
             _keep(self._seen, "id", token)
             _keep(self._seen, "", token)
 
@@ -174,10 +175,10 @@ class Values:
         keys = [(tool, name, source) for source, pool in pools.items() if pool]
         weights = [sources[key[2]][0] * ((1 + self._worked[key]) / (1 + self._tried[key])) ** 2 for key in keys]
         (key,) = self._random.choices(keys, weights)
-        self._picks.add(key)
         pool = pools[key[2]]
         # What was seen last is the likeliest to exist still.
-        return self._random.choice(pool[-4:] if self._random.random() < 0.6 else pool)
+        self._picks[key] = self._random.choice(pool[-4:] if self._random.random() < 0.6 else pool)
+        return self._picks[key]
 
 
 def _named_leaves(data: Json) -> list[tuple[str, Json]]:
@@ -192,6 +193,10 @@ def _keep(pools: dict[str, list[Json]], name: str, value: Json) -> None:
             pool.remove(value)
         pool.append(value)
         del pool[:-_KEPT]
+
+
+def _is_folder(path: str) -> bool:
+    return "." not in path.rpartition("/")[2]
 
 
 def _stem(name: str) -> str:

@@ -1,0 +1,141 @@
+"""The search for a theory. Replies and effects each depend on the other, so it alternates between them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.progress import Progress
+from simlayer.core.records import Episode
+from simlayer.core.state import freeze
+from simlayer.learn import hidden
+from simlayer.learn.calls import Call, Outcome, read_calls, sort_outcomes
+from simlayer.learn.climb import climb, prune
+from simlayer.learn.replies import find_clauses
+from simlayer.learn.seeding import seed_state
+from simlayer.learn.theory import Clause, Theory
+from simlayer.world.world import World
+
+# The search sees a sample of this many steps, which keeps its time bounded. Its rules are then measured on all.
+MOST_STEPS = 1200
+
+_MOST_ROUNDS = 4
+_STORE_STAGES = 3
+
+
+class Induction:
+    """`world` has the tools and the given state, and no learned rules yet."""
+
+    def __init__(self, world: World, episodes: Sequence[Episode], progress: Progress) -> None:
+        self.progress = progress
+        chosen = _sample(read_calls(world, episodes))
+        starts = [world.state if (s := episodes[calls[0].episode].state) is None else freeze(s) for calls in chosen]
+        calls = [call for episode in chosen for call in episode]
+        for number, episode in enumerate(chosen):
+            for call in episode:
+                call.episode = number
+        for number, call in enumerate(calls):
+            call.number = number
+        self.outcomes = sort_outcomes(calls)
+        self.writes = [o for found in self.outcomes.values() for o in found if o.calls[0].writes and not o.failed]
+        self.theory = Theory(chosen, starts)
+        self.seeded: JsonObject = {}
+        self._may_seed = not world.state and all(episode.state is None for episode in episodes)
+        self._solved: dict[str, tuple[object, ...]] = {}
+
+    def run(self) -> None:
+        self._settle(self.theory, "given state")
+        if self._may_seed and (seeded := seed_state(self.theory)):
+            self._attempt("state before the episodes", lambda theory: _start_from(theory, seeded))
+            self.seeded = seeded if self.theory.starts[0] else {}
+        tried: set[Outcome] = set()
+        for _ in range(_STORE_STAGES):
+            if not (stores := hidden.new_stores(self.theory, self.writes, tried)):
+                break
+            tried |= {store.outcome for store in stores}
+            self._attempt("hidden collections", *(partial(hidden.add_stores, stores, s) for s in (False, True)))
+        self._attempt("hidden flags", lambda theory: hidden.add_marks(theory, self.writes))
+        self._settle(self.theory, "final rules", hopeful=False)
+
+    def _attempt(self, stage: str, *proposals: Callable[[Theory], bool]) -> None:
+        """Adopt the best of the proposals, if it improves the theory once the rest has adapted to it."""
+        start = self.theory
+        for propose in proposals:
+            if min(self.theory.marks, default=1) < 1 and propose(trial := start.copy()):
+                self._settle(trial, stage)
+                if trial.merit > self.theory.merit:
+                    self.theory = trial
+
+    def _settle(self, theory: Theory, stage: str, hopeful: bool = True) -> None:
+        for _ in range(_MOST_ROUNDS):
+            self._find_replies(theory, stage, hopeful)
+            if not climb(theory, self.writes):
+                break
+        else:
+            self._find_replies(theory, stage, hopeful)
+        prune(theory)
+
+    def _find_replies(self, theory: Theory, stage: str, hopeful: bool) -> None:
+        for done, (tool, outcomes) in enumerate(self.outcomes.items()):
+            self.progress(f"learning {stage}", done, len(self.outcomes))
+            calls = self.calls_of(tool)
+            effects = [theory.effects.get(outcome, []) for outcome in outcomes]
+            inputs = hopeful, [list(found) for found in effects], [theory.states[call.number] for call in calls]
+            old = theory.clauses.get(tool)
+            if old is not None and self._solved.get(tool) == (old, *inputs):
+                continue
+            if hopeful and old is not None and all(theory.marks[call.number] == 1 for call in calls):
+                continue
+            new = find_clauses(theory, outcomes, calls, hopeful)
+            if (
+                old is None
+                or hopeful
+                or theory.merit_of(new, calls) >= theory.merit_of(old, calls)
+                or not _sound(theory, old)
+            ):
+                theory.clauses[tool] = new
+            self._solved[tool] = theory.clauses[tool], *inputs
+        theory.refresh()
+
+    def calls_of(self, tool: str) -> list[Call]:
+        return sorted((call for outcome in self.outcomes[tool] for call in outcome.calls), key=lambda call: call.number)
+
+
+def _sound(theory: Theory, clauses: list[Clause]) -> bool:
+    """Whether clauses that were found under other effects can still carry the present ones."""
+    outcomes = {call.outcome for clause in clauses for call in clause.outcome.calls}
+    carried = {clause.outcome: clause for clause in clauses}
+    return all(
+        outcome in carried
+        and all(
+            name == "result" or name in carried[outcome].lets for name in outcome.calls[0].made if effect.uses(name)
+        )
+        for outcome in outcomes
+        for effect in theory.effects.get(outcome, ())
+    )
+
+
+def _start_from(theory: Theory, state: JsonObject) -> bool:
+    theory.starts = [freeze(state)] * len(theory.starts)
+    theory.refresh()
+    return True
+
+
+def _sample(episodes: list[list[Call]]) -> list[list[Call]]:
+    """Episodes with every kind of outcome first, then evenly spread ones, up to `MOST_STEPS`."""
+    episodes = [calls[: MOST_STEPS // 2] for calls in episodes if calls]
+    if sum(map(len, episodes)) <= MOST_STEPS:
+        return episodes
+    kinds = [{(call.tool, call.shape if call.shape[0] else call.shape[:3]) for call in calls} for calls in episodes]
+    chosen: dict[int, None] = {}
+    size = 0
+    for wanted in (1, 3, None):
+        seen: dict[object, int] = {}
+        stride = max(1, sum(map(len, episodes)) // MOST_STEPS) if wanted is None else 1
+        for index in range(0, len(episodes), stride):
+            useful = wanted is None or any(seen.get(kind, 0) < wanted for kind in kinds[index])
+            if useful and index not in chosen and size < (MOST_STEPS if wanted is None else 0.7 * MOST_STEPS):
+                chosen[index] = None
+                size += len(episodes[index])
+            if index in chosen:
+                seen |= {kind: seen.get(kind, 0) + 1 for kind in kinds[index]}
+    return [episodes[index] for index in sorted(chosen)]

@@ -1,0 +1,61 @@
+"""Running a learned world over all its recordings, to state how each rule did."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from simlayer.core.jsontext import same_reply
+from simlayer.core.progress import Progress
+from simlayer.core.records import Episode
+from simlayer.rules.rule import fire_first
+from simlayer.rules.spec import RuleSpec
+from simlayer.world import sources
+from simlayer.world.moment import Moment
+from simlayer.world.world import World
+
+
+class Tally(Struct):
+    fired: Counter[int]  # by `id` of the rule's spec
+    right: Counter[int]
+    explained: Counter[str]  # by tool
+    after_unexplained: Counter[tuple[str, str, bool]]  # (tool, write that nothing explains, whether still right)
+
+
+def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tally:
+    counts = Tally(Counter(), Counter(), Counter(), Counter())
+    for done, episode in enumerate(episodes):
+        progress("measuring rules", done, len(episodes))
+        setting = world.setting(state=episode.state)
+        moment = Moment(setting.initial_state)
+        for step in (step for step in episode.steps if step.took_place):
+            tool = world.toolbox.find(step.tool, step.server)
+            if tool is not None and step.is_truth and not (step.reply.failed and tool.inputs.problem(step.arguments)):
+                if fired := fire_first(
+                    world.rules_of(tool.id), sources.scope(world, setting, moment, tool, step.action)
+                ):
+                    right = fired.reply is not None and same_reply(fired.reply.text, step.observation)
+                    counts.fired[id(fired.rule.spec)] += 1
+                    counts.right[id(fired.rule.spec)] += right
+                    counts.explained[tool.id] += right
+                    writers = {write.tool_id for write, _ in zip(moment.unexplained, range(50), strict=False)}
+                    counts.after_unexplained.update((tool.id, writer, right) for writer in writers)
+            if step.fault is None:
+                moment = sources.observe(world, setting, moment, step.action, step.reply)
+            elif tool is not None:
+                moment = sources.unseen(world, setting, moment, tool, step.action)
+    return counts
+
+
+def stamp(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
+    """The learned rules that ever applied, each with its support and accuracy."""
+    kept = []
+    for rule in rules:
+        if rule.learned is not None and (support := counts.fired[id(rule)]):
+            rule.learned.support, rule.learned.accuracy = support, int(1000 * counts.right[id(rule)] / support) / 1000
+            rule.learned.confidence = min(
+                rule.learned.confidence, round((counts.right[id(rule)] + 0.6) / (support + 1), 3)
+            )
+            rule.learned.checksum = rule.checksum()
+            kept.append(rule)
+    return kept

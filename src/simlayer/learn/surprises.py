@@ -1,0 +1,59 @@
+"""What a theory's wrong predictions say about the calls that came before them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT, leaves
+from simlayer.learn.calls import Call, Outcome
+from simlayer.learn.synthesis.likeness import tokens
+from simlayer.learn.theory import Theory
+
+_HORIZON = 12  # how many later misses a call may be blamed for
+
+
+class Surprises:
+    def __init__(self, theory: Theory) -> None:
+        self.theory = theory
+        self.unexpected: dict[Call, frozenset[str]] = {}  # by missed call: words in the reply but not the prediction
+        for call, mark, predicted in zip(theory.calls, theory.marks, theory.predictions, strict=True):
+            if mark < 1:
+                self.unexpected[call] = call.reply_words - (frozenset() if predicted is ABSENT else tokens(predicted))
+
+    def misses_after(self, call: Call) -> list[Call]:
+        return list(islice((later for later in self.theory.later(call) if later in self.unexpected), _HORIZON))
+
+    def words_after(self, call: Call) -> frozenset[str]:
+        return frozenset().union(*[self.unexpected[later] for later in self.misses_after(call)])
+
+    def fields_after(self, call: Call) -> set[tuple[str, Json]]:
+        """Each (field, value) that a later reply had and its prediction lacked."""
+        found: set[tuple[str, Json]] = set()
+        for later in self.misses_after(call):
+            if isinstance(later.value, dict | list) and not later.outcome.failed:
+                found |= set(_fields(later.value)) - set(_fields(self.theory.predictions[later.number]))
+        return found
+
+    def blame(self) -> Counter[Outcome]:
+        """For each outcome, how many misses involve something that one of its calls brought into the episode."""
+        counts: Counter[Outcome] = Counter()
+        for calls in self.theory.episodes:
+            introduced: dict[str, Call] = {}
+            for call in calls:
+                if call in self.unexpected:
+                    shown = {
+                        introduced[w].outcome for w in self.unexpected[call] - call.argument_words if w in introduced
+                    }
+                    named = {introduced[w].outcome for w in call.argument_words if w in introduced}
+                    counts.update([*shown, *shown, *named])
+                if call.writes and not call.outcome.failed:
+                    for word in call.argument_words | tokens(call.made):
+                        introduced.setdefault(word, call)
+        return counts
+
+
+def _fields(value: Json) -> Iterator[tuple[str, Json]]:
+    for path, leaf in islice(leaves(value), 300):
+        if path and isinstance(name := path[-1], str):
+            yield name, leaf

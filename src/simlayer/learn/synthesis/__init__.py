@@ -1,0 +1,1 @@
+"""Finding an expression that gives a wanted value in each of a set of examples."""

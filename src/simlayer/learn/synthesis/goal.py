@@ -1,0 +1,93 @@
+"""A value to explain, and the measure by which explanations of it are compared."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT
+from simlayer.learn.synthesis.likeness import closeness, usual_kind
+from simlayer.learn.synthesis.terms import Pool, Term
+
+# A program that fails leaves the call to recordings, which is better than a wrong answer.
+_ABSTAINED = 0.05
+
+
+class Fit(Struct):
+    """An expression, and how near it comes to the goal in each example."""
+
+    source: str
+    marks: list[float]
+    cost: float
+    score: float
+    invented: bool = False  # it makes up a value, such as an id, that cannot be predicted
+    found: tuple[Term, ...] = ()  # lists inside it, which other parts of the reply may count or refer to
+
+    @property
+    def perfect(self) -> bool:
+        return min(self.marks, default=1) == 1
+
+    @property
+    def hits(self) -> int:
+        return self.marks.count(1)
+
+
+class Goal:
+    """The `wanted` value in each of a pool's examples.
+
+    `explain` is the whole search, with which a strategy solves the parts of its goal. A `hopeful` search expects the
+    state to be partly wrong still, and prefers a use of it that is sometimes right to a constant that is often right.
+    """
+
+    def __init__(
+        self,
+        pool: Pool,
+        wanted: list[Json],
+        name: str,
+        explain: Callable[["Goal"], Fit],
+        hopeful: bool,
+        choices: int = 2,
+        depth: int = 0,
+    ) -> None:
+        self.pool, self.wanted, self.name, self.explain = pool, wanted, name, explain
+        self.hopeful, self.choices, self.depth = hopeful, choices, depth
+        self.kind = usual_kind(wanted)
+        self.price = 0.5 + 0.01 * len(wanted)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [jsontext.canonical(value) for value in self.wanted]
+
+    @cached_property
+    def variety(self) -> int:
+        return len(set(self.keys))
+
+    def part(self, pool: Pool, wanted: list[Json], name: str | None = None, choices: int | None = None) -> "Goal":
+        """A smaller goal, without the examples that lack the part."""
+        rows = [row for row, value in enumerate(wanted) if value is not ABSENT]
+        choices = self.choices if choices is None else choices
+        wanted = [wanted[row] for row in rows]
+        return Goal(pool.select(rows), wanted, name or self.name, self.explain, self.hopeful, choices, self.depth + 1)
+
+    def solve(self, pool: Pool, wanted: list[Json], name: str | None = None, choices: int | None = None) -> Fit:
+        return self.explain(self.part(pool, wanted, name, choices))
+
+    def judge(self, source: str, cost: float, values: list[Json] | None = None, parts: Sequence[Fit] = ()) -> Fit:
+        """Measure `source`, whose own `cost` adds to that of the `parts` that it is built from."""
+        values = self.pool.evaluate(source) if values is None else values
+        marks = [_ABSTAINED if v is ABSENT else closeness(v, w) for v, w in zip(values, self.wanted, strict=True)]
+        cost += sum(part.cost for part in parts)
+        return Fit(source, marks, cost, sum(marks) - self.price * cost, any(part.invented for part in parts))
+
+
+def best_of(fits: Iterable[Fit | None]) -> Fit | None:
+    """The best of some fits, looking no further than the first that is perfect."""
+    best = None
+    for fit in fits:
+        if fit is not None and (best is None or fit.score > best.score):
+            best = fit
+        if best is not None and best.perfect:
+            break
+    return best

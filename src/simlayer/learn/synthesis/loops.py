@@ -1,0 +1,150 @@
+"""The things that a comprehension can run over, and matching a reply's items to theirs."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from simlayer.core.jsontext import Json
+from simlayer.learn.synthesis.likeness import tokens, usual_kind
+from simlayer.learn.synthesis.source import field
+from simlayer.learn.synthesis.terms import Pool, Term, Uses
+
+Bindings = list[tuple[Json, ...]]
+
+_VARIABLES = (("x", "k", "v", "p"), ("y", "j", "w", "q"), ("z", "i", "u", "r"))
+_ITEM_LEAVES = 40
+_COMMON = 60  # a word in more items than this tells none of them apart
+
+
+class Loop(Struct, eq=False):
+    """`for {names} in {iterable}`, after `prefix` if it is the inner one of two."""
+
+    term: Term
+    names: tuple[str, ...]
+    iterable: str
+    unpack: Callable[[Json], Bindings]
+    prefix: str = ""
+    unpacked: dict[int, Bindings] = {}
+    words: dict[tuple[int, int], frozenset[str]] = {}
+    indexes: dict[int, dict[str, list[int]]] = {}
+
+    def header(self, iterable: str | None = None) -> str:
+        return f"{self.prefix}for {', '.join(self.names)} in {iterable or self.iterable}"
+
+    def items(self, row: int) -> Bindings:
+        value = self.term.values[row]
+        if id(value) not in self.unpacked:
+            self.unpacked[id(value)] = self.unpack(value) if isinstance(value, self.term.kind) else []
+        return self.unpacked[id(value)]
+
+    def inside(self, pool: Pool, chosen: Sequence[tuple[int, int]]) -> Pool:
+        """The pool over the chosen (row, position) items."""
+        return pool.loop(self.names, [(row, self.items(row)[at]) for row, at in chosen], self.term)
+
+    def whole(self, pool: Pool, most: int = 2500) -> tuple[Pool, list[int]] | None:
+        """The pool over every item, and the row that each is from; `None` if there are too many, or none."""
+        key = f"loop {self.header()}"
+        if key not in pool.cache:
+            pool.cache[key] = None
+            if 0 < sum(len(self.items(row)) for row in range(len(pool))) <= most:
+                chosen = [(row, at) for row in range(len(pool)) for at in range(len(self.items(row)))]
+                pool.cache[key] = self.inside(pool, chosen), [row for row, _ in chosen]
+        found: tuple[Pool, list[int]] | None = pool.cache[key]
+        return found
+
+    def overlaps(self, row: int, words: frozenset[str]) -> Counter[int]:
+        """How much each item has in common with `words`; rare words count most."""
+        key = id(self.term.values[row])
+        if key not in self.indexes:
+            index = self.indexes[key] = {}
+            for at, bound in enumerate(self.items(row)):
+                for word in self._words(bound):
+                    index.setdefault(word, []).append(at)
+        weights: Counter[int] = Counter()
+        for word in words:
+            if len(holders := self.indexes[key].get(word, ())) <= _COMMON:
+                for at in holders:
+                    weights[at] += 100 + 1000 // len(holders)
+        return weights
+
+    def _words(self, bound: tuple[Json, ...]) -> frozenset[str]:
+        key = id(bound[0]), id(bound[-1])
+        if key not in self.words:
+            self.words[key] = tokens(list(bound), _ITEM_LEAVES)
+        return self.words[key]
+
+    def align(self, row: int, wanted: list[Json]) -> list[int | None]:
+        """For each wanted item, the position of the item that it was made from."""
+        positions: list[int | None] = []
+        last, used = -1, set[int]()
+        for item in wanted:
+            weights = self.overlaps(row, tokens(item))
+            most = max((weight for at, weight in weights.items() if at not in used), default=0)
+            tied = [at for at, weight in weights.items() if weight == most and at not in used]
+            # Among equals, the item with least besides is the one meant: a folder, not a file inside it.
+            sizes = {at: len(self._words(self.items(row)[at])) if len(tied) > 1 else 0 for at in tied}
+            if (best := min(tied, key=lambda at: (sizes[at], at < last, at), default=None)) is not None:
+                used.add(last := best)
+            positions.append(None if best is None else last)
+        return positions
+
+    def coverage(self, row: int, wanted: list[Json]) -> float:
+        """How much of the first few wanted items the aligned items account for."""
+        shares = []
+        for item, at in zip(wanted[:4], self.align(row, wanted[:4]), strict=True):
+            words = tokens(item)
+            found = frozenset() if at is None else words & tokens(list(self.items(row)[at]))
+            shares.append(sum(map(len, found)) / (sum(map(len, words)) or 1))
+        return sum(shares) / len(shares)
+
+
+def loops(pool: Pool) -> list[Loop]:
+    if pool.depth >= len(_VARIABLES):
+        return []
+    if "loops" not in pool.cache:
+        terms = [t for t in pool.of_kind(list, dict) if t.source not in ("args", "before", "state", "result")]
+        pool.cache["loops"] = [loop for term in terms for loop in _loops_over(term, *_VARIABLES[pool.depth])]
+    found: list[Loop] = pool.cache["loops"]
+    return found
+
+
+def _loops_over(term: Term, item: str, key: str, value: str, parent: str) -> Iterator[Loop]:
+    if not (samples := term.sample_items()):
+        return
+    inner = Term(parent, samples, term.name, Uses.ITEM)
+    if term.kind is list:
+        iterable = term.source
+        yield Loop(term, (item,), iterable, lambda items: [(x,) for x in items])
+    elif _hold_their_keys(term):
+        iterable = f"values({term.source})"
+        yield Loop(term, (item,), iterable, lambda fields: [(x,) for x in fields.values()])
+    elif term.is_map() or len(set(map(type, samples))) == 1:
+        iterable = f"values({term.source})"
+        yield Loop(term, (key, value), f"items({term.source})", lambda fields: list(fields.items()))
+    else:
+        return
+    prefix = f"for {parent} in {iterable} "
+    if term.holds_entries():
+        yield Loop(term, (key, value), f"items({parent})", _nested(lambda x: list(x.items())), prefix)
+    elif inner.kind is dict and len(samples) and max(map(len, term.containers())) < 100:
+        for name in dict.fromkeys(k for x in inner.containers() for k in x):
+            if usual_kind([x.get(name) for x in inner.containers()]) is list:
+                yield Loop(term, (item,), field(parent, name), _nested(_list_field(name)), prefix)
+
+
+def _hold_their_keys(term: Term) -> bool:
+    firsts = [next(iter(fields.items())) for fields in term.containers() if fields]
+    return all(isinstance(item, dict) and key in map(str, item.values()) for key, item in firsts)
+
+
+def _list_field(name: str) -> Callable[[Json], Bindings]:
+    return lambda record: [(x,) for x in record[name]] if isinstance(record.get(name), list) else []
+
+
+def _nested(unpack: Callable[[Json], Bindings]) -> Callable[[Json], Bindings]:
+    def every(collection: Json) -> Bindings:
+        parents = collection.values() if isinstance(collection, dict) else collection
+        return [bound for parent in parents if isinstance(parent, dict) for bound in unpack(parent)]
+
+    return every

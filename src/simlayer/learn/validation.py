@@ -1,0 +1,86 @@
+"""Judging clauses on episodes that they were not learned from, and keeping those that hold up."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from simlayer.learn.calls import Call, Outcome
+from simlayer.learn.induction import Induction
+from simlayer.learn.replies import find_clauses
+from simlayer.learn.synthesis.likeness import NEAR
+from simlayer.learn.synthesis.source import compiled
+from simlayer.learn.theory import Clause, Theory, mark, predict
+from simlayer.learn.writing import write_rule
+from simlayer.rules.spec import Evidence, RuleSpec
+
+_FOLDS = 3
+_FEWEST_RIGHT = 0.45  # below this share, a reply is left to recordings, a model or a guess
+
+
+class _Record(Struct):
+    """How a clause, and those like it in the folds, did on unseen episodes."""
+
+    marks: list[float] = []
+
+    def confidence(self, prior: float) -> float:
+        return round((self.marks.count(1) + prior) / (len(self.marks) + 1), 3)
+
+
+def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
+    """Each rule's `support` and `accuracy` are left for `measuring.py`."""
+    theory = induction.theory
+    for done, (tool, clauses) in enumerate(theory.clauses.items()):
+        induction.progress("validating rules", done, len(theory.clauses))
+        calls = induction.calls_of(tool)
+        records = _held_out(theory, induction.outcomes[tool], calls, clauses)
+        fired = defaultdict(list)
+        for call in calls:
+            fired[predict(clauses, theory.scope(call))[0]].append(call)
+        for clause in clauses:
+            effects = theory.effects.get(clause.outcome, [])
+            marks = [theory.marks[call.number] for call in fired[clause]]
+            right = marks.count(1) / (len(marks) or 1)
+            # A reply that is right but for a made-up id or time is still the best that can be had.
+            nearly = clause.invented and sum(marks) >= 0.4 * NEAR * len(marks) > 0
+            with_reply = (right >= _FEWEST_RIGHT or nearly) and (
+                bool(effects) or _generalizes(theory, clause, fired[clause])
+            )
+            if with_reply or effects:
+                rule = write_rule(clause, effects, with_reply)
+                rule.partial = with_reply and clause.invented
+                rule.learned = Evidence(support=0, accuracy=0, confidence=records[clause].confidence(0.6 * right))
+                yield rule
+
+
+def _held_out(
+    theory: Theory, outcomes: Sequence[Outcome], calls: Sequence[Call], clauses: Sequence[Clause]
+) -> dict[Clause, _Record]:
+    records = {clause: _Record() for clause in clauses}
+    owner = {call: clause for clause in clauses for call in clause.outcome.calls}
+    folds = {episode: index % _FOLDS for index, episode in enumerate(dict.fromkeys(call.episode for call in calls))}
+    if len(folds) < 2 or not any(theory.marks[call.number] == 1 for call in calls):
+        return records
+    for fold in sorted(set(folds.values())):
+        learned = find_clauses(theory, outcomes, [call for call in calls if folds[call.episode] != fold], hopeful=False)
+        for call in (call for call in calls if folds[call.episode] == fold):
+            clause, value = predict(learned, theory.scope(call))
+            if clause is not None and (twin := owner.get(clause.outcome.calls[0])) is not None:
+                records[twin].marks.append(mark(call, clause, value))
+    return records
+
+
+def _generalizes(theory: Theory, clause: Clause, calls: Sequence[Call]) -> bool:
+    """Whether the clause says more than the recordings do. If not, they answer, and lapse when they should."""
+    uses = compiled(clause.reply).uses
+    if clause.when is not None or clause.keys or ("args" in uses and "get({" not in clause.reply):
+        return bool(calls)
+    if "get({" in clause.reply or "nth" in uses:
+        return bool(calls) and calls[0].writes
+    if clause.invented:
+        return True
+    # A constant: it must have held for different arguments or, having none, after different writes.
+    if any(call.args for call in calls):
+        return len({call.step.action.key for call in calls}) >= (2 if calls[0].writes else 3)
+    earlier = ([c for c in theory.episodes[call.episode] if c.number < call.number and c.writes] for call in calls)
+    return len({tuple(c.step.action.key for c in writes) for writes in earlier}) >= 4
