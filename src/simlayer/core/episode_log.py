@@ -95,8 +95,9 @@ class EpisodeLog:
     def _append(self, line: bytes, size: int) -> int:
         if size and size != self._end:
             self._file.seek(size - 1)
-            if self._file.read(1) != b"\n":  # a crash tore the last line
-                line = b"\n" + line
+            if (last := self._file.read(1)) != b"\n":  # a crash tore the last line
+                # A file that starts with a brace alone would be read as indented JSON, so that line is completed.
+                line = line[1:] if (size, last) == (1, b"{") else b"\n" + line
         rest = memoryview(line)
         try:
             while rest:

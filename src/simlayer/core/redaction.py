@@ -134,7 +134,7 @@ class Redactor:
         detected: set[str] = set()
 
         def collect(string: str, name: str) -> str:
-            detected.update(secret for _, _, secret in spans(string, name))
+            detected.update(secret for _, _, secret in spans(string, name) if "REDACTED" not in secret)
             return string
 
         _map_strings(value, collect)
@@ -175,8 +175,8 @@ def _spans(string: str, name: str, patterns: Sequence[re.Pattern[str]], named: b
     for pattern in patterns:
         for match in pattern.finditer(string):
             group = match.lastindex or 0
-            if match[group] and not _PLACEHOLDER.fullmatch(match[group]):
-                yield match.start(group), match.end(group), match[group]
+            if match[group]:
+                yield match.start(group), match.end(group), _unescaped(match[group])
     if named:
         for match in _ASSIGNMENT.finditer(string):
             if span := _assigned(match):
@@ -195,9 +195,7 @@ def _assigned(match: re.Match[str]) -> _Span | None:
     if kind == "bare" and not (match["sign"] == "=" and name.isupper()) and not re.search(r"[0-9!@#%]", value):
         return None
     span = _labelled(name, value, match.start(kind))
-    if span and kind == "json" and isinstance(meant := jsontext.parsed(f'"{span[2]}"'), str):
-        return span[0], span[1], meant
-    return span
+    return (span[0], span[1], _unescaped(span[2])) if span and kind == "json" else span
 
 
 def _labelled(name: str, value: str, start: int) -> _Span | None:
@@ -227,6 +225,12 @@ def _escaped(secret: str) -> str:
     return jsontext.dumps(secret).decode()[1:-1]
 
 
+def _unescaped(spelling: str) -> str:
+    """A secret inside JSON text gets the placeholder that it has outside."""
+    meant = jsontext.parsed(f'"{spelling}"') if "\\" in spelling else spelling
+    return meant if isinstance(meant, str) else spelling
+
+
 def _occurrences(string: str, spellings: Mapping[str, str]) -> Iterator[_Span]:
     for spelling, secret in spellings.items():
         at = string.find(spelling)
@@ -236,12 +240,15 @@ def _occurrences(string: str, spellings: Mapping[str, str]) -> Iterator[_Span]:
 
 
 def _replaced(string: str, spans: Iterable[_Span]) -> str:
+    if not (changes := [(start, end, placeholder(secret)) for start, end, secret in spans]):
+        return string
+    changes += [(match.start(), match.end(), match[0]) for match in _PLACEHOLDER.finditer(string)]  # these stay
     parts, done = [], 0
-    for start, end, secret in sorted(spans, key=lambda span: (span[0], -span[1])):
+    for start, end, text in sorted(changes, key=lambda change: (change[0], -change[1])):
         if start >= done:
-            parts += [string[done:start], placeholder(secret)]
+            parts += [string[done:start], text]
         done = max(done, end)
-    return "".join([*parts, string[done:]]) if parts else string
+    return "".join([*parts, string[done:]])
 
 
 def _map_strings(value: Json, change: Callable[[str, str], str], name: str = "") -> Json:

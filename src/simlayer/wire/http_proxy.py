@@ -31,8 +31,8 @@ _NOT_RETURNED = frozenset(f"{_HOP} content-encoding date".encode().split())
 class HttpProxy:
     """An ASGI app, to run behind `http_guard`.
 
-    Each session has its own tap. Sessionless clients share one, unless they name an episode in a header.
-    `open_tap` gets that name. `saw_headers` gets each request's headers, which may hold credentials.
+    Each session has its own tap. Sessionless clients share one, unless they name an episode in a header or the URL.
+    `open_tap` gets that name. `saw_headers` gets each request's headers and query, which may hold credentials.
     """
 
     def __init__(
@@ -72,14 +72,16 @@ class HttpProxy:
     async def _forward(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
         given = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in scope["headers"]]
         self._saw_headers(given)
-        session, episode = dict(given).get(SESSION_HEADER), dict(given).get(EPISODE_HEADER)
+        query = httpx2.QueryParams(scope["query_string"])
+        session, episode = dict(given).get(SESSION_HEADER), dict(given).get(EPISODE_HEADER) or query.get("episode")
         headers = [
             *((n, v) for n, v in scope["headers"] if n not in _NOT_FORWARDED and n.decode() not in self._headers),
             *((name.encode(), value.encode()) for name, value in self._headers.items()),
         ]
         url = httpx2.URL(self._url)
-        if scope["query_string"]:
-            url = url.copy_with(query=b"&".join(filter(None, [url.query, scope["query_string"]])))
+        if theirs := query.remove("episode"):
+            url = url.copy_merge_params(theirs)
+            self._saw_headers(theirs.multi_items())
         conversation = self._conversation(session, episode)
         conversation.from_client(messages := jsonrpc.messages(body))
         asked = [number for message in messages if (number := jsonrpc.request_id(message)) is not None]

@@ -1,0 +1,68 @@
+import json
+import os
+from contextlib import closing
+
+import mcp_programs
+from mcp_peers import StdioPeer, record, steps, text
+from support import run_cli
+
+import simlayer
+from simlayer.core.episode_log import EpisodeLog
+from simlayer.core.redaction import placeholder
+from simlayer.domains.mcp.recorder import Recorder
+from simlayer.wire.conversation import Conversation
+
+SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+
+
+def test_the_agent_gets_secrets_the_disk_does_not_and_replay_still_matches(tmp_path):
+    log, env = tmp_path / "log.jsonl", {"PATH": os.environ["PATH"], "SHOP_TOKEN": "plainlookingword", "PIN": "8642"}
+    command = record(log, "--redact", r"ACME-\d+", "--redact-env", "PIN", "--", *mcp_programs.everything())
+    messages = [f"use {SECRET}", "plainlookingword", "case ACME-123456"]
+    with StdioPeer(command, env=env) as peer:
+        peer.greet()
+        assert [text(peer.call("echo", {"message": m})) for m in messages] == [f"Echo: {m}" for m in messages]
+        assert env.items() <= json.loads(text(peer.call("get-env"))).items()
+    assert not [secret for secret in (SECRET, "plainlookingword", "ACME-123456") if secret in log.read_text()]
+    assert json.loads(steps(log)[-1].observation)["PIN"] == placeholder("8642")
+    assert run_cli("learn", log, "-o", tmp_path / "world").returncode == 0
+    sim = simlayer.load(tmp_path / "world", answer_with=["recording"]).start(strict=True)
+    assert [sim.step("echo", {"message": message}).source for message in messages] == ["recording"] * 3
+
+
+class BrokenObserver:
+    def __init__(self):
+        self.seen = []
+
+    def called(self, episode, step):
+        self.seen.append(step.observation)
+        raise RuntimeError("broken")
+
+    def ended(self, episode):
+        self.seen.append(episode)
+
+
+def exchange(conversation, number, reply, cancel=False):
+    conversation.from_client([{"id": number, "method": "tools/call", "params": {"name": "t"}}])
+    if cancel:
+        conversation.from_client([{"method": "notifications/cancelled", "params": {"requestId": number}}])
+    conversation.from_server([{"id": number, "method": "roots/list"}, {"id": number, **reply}])
+
+
+def test_an_observer_sees_a_step_after_delivery_and_cannot_stop_traffic(tmp_path):
+    observer = BrokenObserver()
+    with closing(EpisodeLog(tmp_path / "log.jsonl")) as log:
+        conversation = Conversation(Recorder(log.episode("e"), log.redactor, observer=observer))
+        exchange(conversation, 1, {"result": {"content": [{"type": "text", "text": SECRET}]}})
+        assert (len(steps(log.path)), observer.seen) == (1, [])
+        conversation.delivered()
+        conversation.tap.close()
+    assert observer.seen == [placeholder(SECRET), "e"]
+
+
+def test_a_cancelled_call_is_a_step_only_if_it_went_through_anyway(tmp_path):
+    with closing(EpisodeLog(tmp_path / "log.jsonl")) as log:
+        conversation = Conversation(Recorder(log.episode(), log.redactor))
+        exchange(conversation, 1, {"error": {"code": 0, "message": "Request cancelled"}}, cancel=True)
+        exchange(conversation, 2, {"result": {"content": [{"type": "text", "text": "done"}]}}, cancel=True)
+    assert [step.observation for step in steps(log.path)] == ["done"]
