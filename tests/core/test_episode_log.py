@@ -61,6 +61,28 @@ def test_a_path_that_cannot_be_written_is_refused_at_the_start(tmp_path):
         EpisodeLog(tmp_path)
 
 
+@pytest.mark.parametrize("text", ['{"mcpServers": {}}', '{\n  "mcpServers": {}\n}', "\nnotes"])
+def test_a_file_of_something_else_is_left_alone(path, text):
+    path.write_text(text)
+    with pytest.raises(simlayer.InputError, match="not a file of episodes"):
+        EpisodeLog(path)
+
+
+def test_recording_resumes_when_there_is_room_and_the_gap_is_reported(path):
+    script = """if True:
+        import resource, sys, simlayer
+        tools, (soft, hard) = simlayer.Functions([abs], record=sys.argv[1]), resource.getrlimit(resource.RLIMIT_FSIZE)
+        for number, limit in enumerate([10, soft, 10, soft]):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (limit, hard))
+            tools.step("abs", {"x": number})
+        (episode,) = simlayer.read_episodes(sys.argv[1])
+        print(episode.tools[0]["name"], *(step.observation for step in episode.steps))
+    """
+    done = subprocess.run([sys.executable, "-Bc", script, path], capture_output=True, text=True)
+    assert done.stdout == "abs 1 3\n"
+    assert done.stderr.count("recording again") == done.stderr.count("lacks 1 step") == 2
+
+
 async def test_any_environment_can_be_recorded_by_wrapping_it(path, store):
     with simlayer.record(store.start(state={"items": {"b": "2"}}), path, task="read b") as env:
         assert isinstance(env, simlayer.Environment)
@@ -81,3 +103,9 @@ def test_the_caller_gets_a_secret_and_the_disk_does_not(path, store, monkeypatch
         assert env.step("get", {"key": "a"}).text == secret
     assert secret not in path.read_text()
     assert read_episodes(path)[0].steps[1].observation == placeholder(secret)
+
+
+def test_a_pattern_that_matches_everything_still_leaves_a_file_that_loads(path):
+    with simlayer.Functions([abs], record=path, redact=[r"[a-z]+"]) as tools:
+        tools.step("abs", {"x": -1})
+    assert read_episodes(path)[0].steps[0].observation == "1"

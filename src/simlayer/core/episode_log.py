@@ -13,7 +13,7 @@ from pathlib import Path
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
+from simlayer.core.files import PathLike, read_lines
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import FORMAT, DomainName, Step
 from simlayer.core.redaction import Redactor, secret_variables
@@ -26,6 +26,12 @@ log = logging.getLogger(__name__)
 
 def new_episode_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+
+
+def _holds_episodes(path: PathLike) -> bool:
+    """Whether the first line is an episode's, or as much of one as a crash left."""
+    first = next((line for line in read_lines(path) if line.strip()), b"")
+    return first == b"{" or b'"format"' in first or (first.strip() != b"{" and b'{"format"'.startswith(first.strip()))
 
 
 class EpisodeLog:
@@ -47,6 +53,9 @@ class EpisodeLog:
         except OSError as error:
             raise InputError(f"{path}: cannot write it: {error.strerror}") from None
         self._regular = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
+        if self._regular and not _holds_episodes(path):
+            self._file.close()
+            raise InputError(f"{path}:1: not a file of episodes, so nothing is added to it; choose another path")
 
     def episode(self, name: str | None = None, domain: DomainName = "mcp", **fields: Json) -> "EpisodeWriter":
         """A new episode, or with `name` the one of that id, which other processes may be writing too.

@@ -13,25 +13,35 @@ from functools import lru_cache
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
+from simlayer.core.records import Step
 
 _PLACEHOLDER = re.compile(r"REDACTED_[0-9a-f]{12}")
 _MAX_REMEMBERED = 500
 
+# The names that make an episode readable. However broad a user's pattern is, it leaves them.
+_FIELDS = frozenset([*Step.__struct_fields__, "name", "inputSchema", "type", "text", "method", "params", "result"])
+
+
+def _opening(prefix: str) -> str:
+    """`prefix` at the start of a word, or after an escape in JSON text. It comes first, so that scanning is quick."""
+    return rf"{prefix}(?:(?<![A-Za-z0-9]{prefix})|(?<=\\[nrt]{prefix}))"
+
+
 # Each pattern runs only on data that holds one of its cues, in lower case. A group, if there is one, is the secret.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _SHAPES = [
     (cues, re.compile(pattern))
     for cues, pattern in [
-        (("sk-",), _START + r"sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"),
+        (("sk-",), _opening("sk-") + r"(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"),
         (("k_live_", "k_test_"), r"[sr]k_(?:live|test)_\w{16,}"),
         (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"gh[pousr]_\w{20,}|github_pat_\w{20,}"),
         (("glpat-",), r"glpat-[\w-]{20,}"),
         (("xox",), r"xox[abeprs]-[\w-]{10,}"),
-        (("akia", "asia"), _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])"),
-        (("aiza",), _START + r"AIza[\w-]{35}"),
-        (("hf_", "npm_"), _START + r"(?:hf|npm)_[A-Za-z0-9]{30,}"),
+        (("akia", "asia"), _opening("A[KS]IA") + r"[A-Z0-9]{16}(?![A-Za-z0-9])"),
+        (("aiza",), _opening("AIza") + r"[\w-]{35}"),
+        (("hf_",), _opening("hf_") + r"[A-Za-z0-9]{30,}"),
+        (("npm_",), _opening("npm_") + r"[A-Za-z0-9]{30,}"),
         (("pypi-",), r"pypi-Ag[\w-]{40,}"),
-        ((".eyj",), r"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
+        ((".eyj",), _opening("eyJ") + r"[\w-]{8,2000}\.eyJ[\w-]{4,}\.[\w-]*"),
         (
             ("private key",),
             r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,-]{16,16000}?"
@@ -54,7 +64,7 @@ _CURSOR_NAME = re.compile(
     re.IGNORECASE,
 )
 _ASSIGNMENT = re.compile(
-    rf"""(?:{_NAME})(?P<sign>\\*["']?[ \t]*[:=][ \t]*)"""
+    rf"""(?:{_NAME}|key)(?P<sign>\\*["']?[ \t]*[:=][ \t]*)"""
     r"""(?:"(?P<json>(?:[^"\\\n]|\\.){4,4000})"|\\+"(?P<nested>[^"\\\n]{4,4000})\\|'(?P<quoted>[^'\n]{4,4000})'"""
     r"""|(?P<bare>[^\s"'\\&,;(){}\[\]<>]{6,4000}+)(?![(\[]))""",
     re.IGNORECASE,
@@ -140,7 +150,8 @@ class Redactor:
         _map_strings(value, collect)
         if not (detected or found):
             return value
-        found.update(filter(_distinctive, detected))
+        # Each costs a pass over the data. Those beyond the limit are still replaced where they were detected.
+        found.update(sorted(filter(_distinctive, detected))[:_MAX_REMEMBERED])
         self.remember(found)
         spellings = {spelling: secret for secret in found for spelling in (_escaped(secret), secret)}
         return _map_strings(value, lambda s, name: _replaced(s, [*spans(s, name), *_occurrences(s, spellings)]))
@@ -178,9 +189,18 @@ def _spans(string: str, name: str, patterns: Sequence[re.Pattern[str]], named: b
             if match[group]:
                 yield match.start(group), match.end(group), _unescaped(match[group])
     if named:
-        for match in _ASSIGNMENT.finditer(string):
-            if span := _assigned(match):
-                yield span
+        yield from filter(None, map(_assigned, _assignments(string)))
+
+
+def _assignments(string: str) -> Iterator[re.Match[str]]:
+    """Looking for each cue first is many times quicker than letting the pattern scan."""
+    lower = string.replace("\u0130", "I").lower()  # the one letter whose lower case is longer
+    for cue in _NAME_CUES:
+        at = lower.find(cue)
+        while at >= 0:
+            if match := _ASSIGNMENT.match(string, at):
+                yield match
+            at = lower.find(cue, at + 1)
 
 
 def _assigned(match: re.Match[str]) -> _Span | None:
@@ -260,7 +280,9 @@ def _map_strings(value: Json, change: Callable[[str, str], str], name: str = "")
         # Base64 can match a pattern by chance, and a changed image would no longer decode.
         binary = ("data", "blob") if "mimeType" in value else ()
         return {
-            change(key, ""): item if key in binary and isinstance(item, str) else _map_strings(item, change, key)
+            key if key in _FIELDS else change(key, ""): item
+            if key in binary and isinstance(item, str)
+            else _map_strings(item, change, key)
             for key, item in value.items()
         }
     return value

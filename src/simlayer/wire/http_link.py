@@ -134,7 +134,7 @@ class HttpLink:
             except httpx2.HTTPError as error:
                 problem = lost(self._url, error)
             await self._resume(stream)
-        except httpx2.HTTPError as error:
+        except Exception as error:  # whatever went wrong, the client must not be left waiting
             problem = lost(self._url, error)
         finally:
             for number in numbers:

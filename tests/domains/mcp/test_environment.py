@@ -38,11 +38,14 @@ def test_a_real_server_is_driven_and_recorded_like_any_environment(tmp_path):
 async def test_calls_run_side_by_side_and_cancelling_one_tells_the_server(origin):
     with simlayer.connect(f"{origin}/mcp") as env:
         assert len(env.tools) >= 10  # three pages
+        others = [asyncio.create_task(env.astep("wait", {"name": "b"})) for _ in range(40)]
         waiting = asyncio.create_task(env.astep("wait", {"name": "a"}))
+        await asyncio.sleep(0)
         assert (await env.astep("fate", {"name": "a", "expect": "waiting"})).text == "waiting"
         waiting.cancel()
         assert (await env.astep("fate", {"name": "a", "expect": "cancelled"})).text == "cancelled"
         assert env.step("refuse").error["code"] == -32099
+    assert all(isinstance(e, simlayer.SimlayerError) for e in await asyncio.gather(*others, return_exceptions=True))
 
 
 def test_headers_authenticate_and_stay_out_of_a_recording(origin, tmp_path):

@@ -4,7 +4,7 @@ import asyncio
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
 from simlayer.core import jsontext
@@ -15,6 +15,8 @@ from simlayer.domains.mcp import catalog
 from simlayer.domains.mcp.results import to_observation
 from simlayer.domains.mcp.upstream import Upstream
 from simlayer.wire.client import Client
+
+_MAX_CALLS_AT_ONCE = 256
 
 
 def connect(
@@ -48,6 +50,7 @@ class McpServer:
     def __init__(self, upstream: Upstream, name: str | None = None, timeout: float | None = 120.0) -> None:
         self._name = name
         self.secrets = upstream.secrets()  # for a recorder to hide
+        self._threads = ThreadPoolExecutor(_MAX_CALLS_AT_ONCE)  # asyncio's own has only a few
         self._changes = 0
         self._listed: tuple[int, list[Tool]] | None = None
         self._client = Client(upstream.open(), timeout=timeout, notified=self._notified)
@@ -75,7 +78,7 @@ class McpServer:
         """Concurrent calls reach the server concurrently. Cancelling one tells the server."""
         cancel: Future[None] = Future()
         try:
-            return await asyncio.to_thread(self._call, tool, arguments, server, cancel)
+            return await asyncio.wrap_future(self._threads.submit(self._call, tool, arguments, server, cancel))
         finally:
             cancel.cancel()
 
