@@ -6,10 +6,13 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from simlayer.core.jsontext import same_reply
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict, diff, freeze
 from simlayer.domains import domain
+from simlayer.models import answer
 from simlayer.models.answer import Malformed
 from simlayer.models.chat import GET_READY, ChatRequest, Completion, Message, PromptTooLong, UnusableAnswer
 from simlayer.models.prompt import Prompt, PromptBuilder, Question, Scene, spell
@@ -38,50 +41,79 @@ class Said(Struct):
     explained: bool
 
 
-def ask(
-    world: "World",
-    setting: Setting,
-    moment: Moment,
-    tool: ToolEntry,
-    action: Action,
-    state: FrozenDict,
-    fired: Fired | None,
-) -> Generator[ChatRequest, Completion, Said]:
-    """`state` is as rules see it, and `fired` a rule that made the change but has no reply. Raises `UnusableAnswer`."""
+class Call(Struct, frozen=True):
+    """A call for the model. `state` is as rules see it, and `instruction` is for this turn alone."""
+
+    world: "World"
+    setting: Setting
+    moment: Moment
+    tool: ToolEntry
+    action: Action
+    state: FrozenDict
+    instruction: str | None
+
+    @property
+    def writes(self) -> bool:
+        return self.tool.id in self.world.dependencies.writers
+
+
+def ask(call: Call, fired: Fired | None) -> Generator[ChatRequest, Completion, Said]:
+    """`fired` is a rule that made the change but has no reply. Raises `UnusableAnswer`."""
     yield GET_READY
-    similar = world.examples.similar(action, _COMPARED)
-    examples = [step.reply for step in similar]
-    unexplained = (write for write in moment.unexplained if world.dependencies.affects(write, action))
-    question = Question(
-        action=action,
-        tool=tool.definition,
-        state=state,
-        similar=similar[:_SHOWN],
-        sample=spell(tool.outputs.example()) if tool.outputs else "OK",
-        unexplained=list(islice(unexplained, _UNEXPLAINED))[::-1],
-        change=None if fired is None else diff(state, fired.state),
-        wants_patch=fired is None and tool.id in world.dependencies.writers,
-        wants_structure=needs_structure(tool, examples),
-    )
-    talk = _Talk(world, setting, moment, question)
-    reply, completion = yield from _observation(talk, tool, examples)
-    if reply.failed and not (question.wants_patch and domain(world.domain).prompt.failures_write):
+    world, state, wants_patch = call.world, call.state, fired is None and call.writes
+    talk = _Talk(call, None if fired is None else fired.state, wants_patch)
+    reply, completion = yield from _observation(talk, call.tool, talk.examples)
+    if reply.failed and not (wants_patch and domain(world.domain).prompt.failures_write):
         return Said(reply, state, explained=True)
     if fired is not None:
         return Said(reply, fired.state, world.explains(fired.rule))
-    if not question.wants_patch:
+    if not wants_patch:
         return Said(reply, state, explained=True)
     after = yield from _state_after(talk, reply, completion)
     return Said(reply, state if after is None else after, explained=after is not None)
 
 
+def amend(call: Call, draft: Said) -> Generator[ChatRequest, Completion, Said | None]:
+    """The model's version of another source's answer, or `None` if it lets that stand. Raises `UnusableAnswer`."""
+    yield GET_READY
+    talk = _Talk(call, draft.state, wants_patch=False, draft=draft.reply)
+    reply, completion = yield from _observation(talk, call.tool, [draft.reply, *talk.examples])
+    patches = call.writes and answer.PATCH in completion.text
+    if same_reply(reply.text.strip(), draft.reply.text.strip()) and not patches:
+        return None
+    if call.writes and (patches or (draft.reply.failed and not reply.failed)):
+        after = yield from _state_after(talk, reply, completion)
+        return Said(reply, call.state if after is None else after, explained=after is not None)
+    if reply.failed and not draft.reply.failed:
+        return Said(reply, call.state, explained=True)
+    return Said(reply, draft.state, draft.explained)
+
+
 class _Talk:
     """The requests about one call. All begin with the same prompt, unless the back end finds it too long."""
 
-    def __init__(self, world: "World", setting: Setting, moment: Moment, question: Question) -> None:
+    def __init__(
+        self, call: Call, decided: FrozenDict | None, wants_patch: bool, draft: Observation | None = None
+    ) -> None:
+        """`decided` is the state after the call, where another source has worked that out."""
+        world, setting, tool, action = call.world, call.setting, call.tool, call.action
+        similar = world.examples.similar(action, _COMPARED)
+        self.examples = [step.reply for step in similar]
+        unexplained = (write for write in call.moment.unexplained if world.dependencies.affects(write, action))
+        self.question = Question(
+            action=action,
+            tool=tool.definition,
+            state=call.state,
+            similar=similar[:_SHOWN],
+            sample=spell(tool.outputs.example()) if tool.outputs else "OK",
+            unexplained=list(islice(unexplained, _UNEXPLAINED))[::-1],
+            change=None if decided is None else diff(call.state, decided),
+            wants_patch=wants_patch,
+            wants_structure=needs_structure(tool, self.examples if draft is None else [draft, *self.examples]),
+        )
         self.model = model = world.require_model()
-        self.question, self._seed = question, setting.seed
-        self._history = list(moment.history)[::-1]
+        self._seed, self._history = setting.seed, _true_history(call.moment)
+        self._direction = _direction(call, draft)
         self._scene = Scene(
             description=world.spec.description,
             tools=world.tools,
@@ -107,7 +139,40 @@ class _Talk:
                     raise refusal from None
 
     def _build(self, room: int) -> Prompt:
-        return self.builder.build(self._scene, self._history, self.question, room)
+        if not self._direction:
+            return self.builder.build(self._scene, self._history, self.question, room)
+        # It goes last, so that the prompt still begins as the previous step's did.
+        if (extra := self.model.count(self._direction) + 2) > room // 2:
+            raise UnusableAnswer(f"the instruction and the reply to amend need {extra} of the model's {room} tokens")
+        prompt = self.builder.build(self._scene, self._history, self.question, room - extra)
+        *earlier, last = prompt.messages
+        directed: Message = {"role": "user", "content": f"{last['content']}\n\n{self._direction}"}
+        return replace(prompt, messages=[*earlier, directed], tokens=prompt.tokens + extra)
+
+
+def _true_history(moment: Moment) -> list[tuple[Action, Observation]]:
+    """What the environment did, oldest first. A model that saw faults would imitate them, and miss a lost write."""
+    history = list(moment.history)[::-1]
+    if moment.disturbance is None:
+        return history
+    truths = moment.disturbance.truths
+    return [truths.get(at) or turn for at, turn in enumerate(history) if turn[1].fault is None or at in truths]
+
+
+def _direction(call: Call, draft: Observation | None) -> str:
+    parts = [f"**Simulation Instruction, for this turn:**\n{call.instruction}"] if call.instruction else []
+    if draft is not None:
+        effect = (
+            " An error means that nothing changed. If the action should change the state in some other way, add its "
+            f"whole effect as a JSON Patch inside <{answer.PATCH}> tags."
+        )
+        flag = f"<{answer.ERROR}>true</{answer.ERROR}>" if draft.is_error else ""
+        parts.append(
+            "Below is what the environment returns when nothing interferes. Repeat it exactly, unless a simulation "
+            f"instruction applies to this action; then change it as that asks.{effect if call.writes else ''}\n"
+            f"<{answer.OBSERVATION}>{draft.text}</{answer.OBSERVATION}>{flag}"
+        )
+    return "\n\n".join(parts)
 
 
 def _observation(

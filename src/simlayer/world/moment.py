@@ -1,6 +1,6 @@
 """All that a simulation is at one point in its episode.
 
-Both records are immutable, and a step makes a new `Moment` that shares what did not change. So a fork is a second
+The records are immutable, and a step makes a new `Moment` that shares what did not change. So a fork is a second
 reference, a prediction is a step whose result is dropped, and a step that raises has changed nothing.
 """
 
@@ -9,6 +9,8 @@ from rpds import HashTrieMap, List
 
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict
+from simlayer.faults.plan import Plan
+from simlayer.faults.turn import Ledger
 
 
 class Setting(Struct, frozen=True, kw_only=True):
@@ -20,6 +22,7 @@ class Setting(Struct, frozen=True, kw_only=True):
     initial_observation: str | None
     initial_state: FrozenDict
     origin: str  # names the initial state, so that recordings made from another one are not replayed
+    faults: Plan | None = None
 
 
 class Remembered(Struct, frozen=True):
@@ -28,6 +31,22 @@ class Remembered(Struct, frozen=True):
     reply: Observation
     writes: int  # how many writes came before it
     repeats: int  # how many times in a row the call was made
+
+
+class Past(Struct, frozen=True):
+    """How things stood before a write."""
+
+    state: FrozenDict
+    writes: int  # the lengths that a moment's lists had then
+    unexplained: int
+
+
+class Disturbance(Struct, frozen=True):
+    """What faults add to a moment."""
+
+    ledger: Ledger
+    pasts: tuple[Past, ...] = ()  # newest first, and kept only for a fault that looks back
+    truths: "HashTrieMap[int, tuple[Action, Observation]]" = HashTrieMap()  # what happened at a faulted step
 
 
 class Moment(Struct, frozen=True):
@@ -41,3 +60,4 @@ class Moment(Struct, frozen=True):
     successes: "HashTrieMap[str, int]" = HashTrieMap()  # calls that did not fail, by tool
     steps: int = 0
     clock: float = 0.0  # simulated seconds since the start
+    disturbance: Disturbance | None = None

@@ -1,6 +1,7 @@
 """One episode in a world."""
 
 import asyncio
+import math
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
@@ -13,11 +14,13 @@ from simlayer.core.errors import InputError, ModelError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step, Tool
 from simlayer.core.state import freeze
-from simlayer.world import snapshot, sources
+from simlayer.world import faulting, snapshot, sources
 from simlayer.world.moment import Moment, Setting
 
 if TYPE_CHECKING:
     from simlayer.world.world import World
+
+_MAX_DEPTH = 100
 
 
 class Simulation:
@@ -37,7 +40,18 @@ class Simulation:
 
     @property
     def tools(self) -> Sequence[Tool]:
-        return self._world.tools
+        return self._world.tools if self._setting.faults is None else self._setting.faults.tools
+
+    @property
+    def clock(self) -> float:
+        """Simulated seconds since the start. A call takes one, and a fault may add more."""
+        return self._moment.clock
+
+    @property
+    def fired_faults(self) -> list[JsonObject]:
+        """A list of faults, an entry for each that fired, with `at`. The same seed and calls meet the same faults."""
+        plan, disturbance = self._setting.faults, self._moment.disturbance
+        return [] if plan is None or disturbance is None else plan.explicit(disturbance.ledger.fired)
 
     @property
     def state(self) -> JsonObject:
@@ -58,18 +72,43 @@ class Simulation:
             steps=freeze(steps),
         )
 
-    def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        """Make a call. An unknown tool or bad arguments give an error observation."""
+    def step(
+        self,
+        tool: str,
+        arguments: JsonObject | None = None,
+        *,
+        server: str | None = None,
+        instruction: str | None = None,
+    ) -> Observation:
+        """Make a call. An unknown tool or bad arguments give an error observation.
+
+        `instruction` tells the language model how this one turn should go.
+        """
         call = _call(self._world, tool, arguments, server)
         with self._lock:
-            reply, self._moment = self._run(self._answering(self._moment, call))
+            reply, self._moment = self._run(self._answering(self._moment, call, instruction))
         return _handed_out(reply)
 
-    def predict(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+    def predict(
+        self,
+        tool: str,
+        arguments: JsonObject | None = None,
+        *,
+        server: str | None = None,
+        instruction: str | None = None,
+    ) -> Observation:
         """What the next `step` would return, with nothing changed."""
-        return _handed_out(self._run(self._answering(self._moment, _call(self._world, tool, arguments, server)))[0])
+        call = _call(self._world, tool, arguments, server)
+        return _handed_out(self._run(self._answering(self._moment, call, instruction))[0])
 
-    async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+    async def astep(
+        self,
+        tool: str,
+        arguments: JsonObject | None = None,
+        *,
+        server: str | None = None,
+        instruction: str | None = None,
+    ) -> Observation:
         """`step`, without blocking on a model. Concurrent calls apply in the order in which they began."""
         call = _call(self._world, tool, arguments, server)
         loop = asyncio.get_running_loop()
@@ -78,7 +117,7 @@ class Simulation:
         async with self._queue[1]:
             while True:
                 start = self._moment
-                reply, after = await self._arun(self._answering(start, call))
+                reply, after = await self._arun(self._answering(start, call, instruction))
                 with self._lock:
                     if self._moment is start:  # else `step` or `observe` came in between, and the answer is stale
                         self._moment = after
@@ -105,12 +144,33 @@ class Simulation:
         with self._lock:
             if problem:
                 self._moment = sources.refused(self._moment, action, truth)[1]
+            elif (plan := self._setting.faults) is not None:
+                self._moment = faulting.observe(self._world, self._setting, plan, self._moment, action, truth)
             else:
                 self._moment = sources.observe(self._world, self._setting, self._moment, action, truth)
+
+    def wait(self, seconds: float) -> None:
+        """Let simulated time pass, as an agent does before it retries. It returns at once."""
+        if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
+            raise InputError(f"cannot wait for {seconds!r} seconds")
+        with self._lock:
+            self._moment = replace(self._moment, clock=self._moment.clock + seconds)
+
+    def _idled(self, seconds: float) -> None:
+        """For a server, whose clients wait in real time: so many seconds have passed since the last call."""
+        with self._lock:
+            if (plan := self._setting.faults) is not None and (seen := self._moment.disturbance) is not None:
+                self._moment = replace(self._moment, clock=seen.ledger.idled(plan, self._moment.clock, seconds))
 
     def fork(self) -> "Simulation":
         """An independent twin. It copies nothing."""
         return Simulation(self._world, self._setting, self._moment)
+
+    def __copy__(self) -> "Simulation":
+        return self.fork()
+
+    def __deepcopy__(self, _memo: object) -> "Simulation":
+        return self.fork()
 
     def snapshot(self) -> JsonObject:
         """JSON data from which `World.restore` makes a twin, in any process."""
@@ -128,11 +188,18 @@ class Simulation:
     def __repr__(self) -> str:
         return f"<Simulation seed={self._setting.seed} steps={self._moment.steps}>"
 
-    def _answering(self, moment: Moment, call: tuple[Action, str | None]) -> sources.Answering:
+    def _answering(self, moment: Moment, call: tuple[Action, str | None], instruction: str | None) -> sources.Answering:
         action, problem = call
+        if instruction is not None:
+            if not isinstance(instruction, str):
+                raise InputError(f"instruction must be text, not {type(instruction).__name__}")
+            if instruction and not self._world.asks_model:
+                raise InputError("an instruction for a turn needs a language model; load the world with one")
         if problem:
             return sources.refused(moment, action, self._world.toolbox.error("bad_arguments", action, problem))
-        return (yield from sources.answer(self._world, self._setting, moment, action))
+        if (plan := self._setting.faults) is not None:
+            return (yield from faulting.answer(self._world, self._setting, plan, moment, action, instruction))
+        return (yield from sources.answer(self._world, self._setting, moment, action, instruction))
 
     def _run(self, answering: sources.Answering) -> tuple[Observation, Moment]:
         try:
@@ -165,13 +232,26 @@ class Simulation:
 
 def _call(world: "World", tool: str, arguments: Json, server: str | None) -> tuple[Action, str | None]:
     """The action, with its own copy of the arguments, and what is wrong if they are not a JSON object."""
+    server = None if server is None else str(server)
     try:
-        copied = {} if arguments is None else jsontext.copy(arguments)
+        text = b"{}" if arguments is None else jsontext.dumps(arguments)
+        copied = jsontext.loads(text)
     except (TypeError, ValueError, RecursionError):
         return Action(str(tool), {}, server), "the arguments must be JSON data"
     if not isinstance(copied, dict):
         return Action(str(tool), {}, server), "the arguments must be an object"
+    if len(text) > 2 * _MAX_DEPTH and _too_deep(copied):
+        return Action(str(tool), {}, server), f"the arguments are nested more than {_MAX_DEPTH} levels deep"
     return Action(str(tool), world.placeholders.hide(copied), server), None
+
+
+def _too_deep(arguments: JsonObject) -> bool:
+    level: list[Json] = [arguments]
+    for _ in range(_MAX_DEPTH):
+        inside = (each.values() if type(each) is dict else each for each in level)
+        if not (level := [item for items in inside for item in items if type(item) in (dict, list)]):
+            return False
+    return True
 
 
 def _handed_out(reply: Observation) -> Observation:

@@ -1,5 +1,6 @@
 """A simulation as JSON data: its changes against a world that is named by digest."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -11,13 +12,22 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict, apply_patch, diff
-from simlayer.world.moment import Moment, Remembered, Setting
+from simlayer.faults.plan import Plan
+from simlayer.faults.turn import Account, Ledger
+from simlayer.world.moment import Disturbance, Moment, Past, Remembered, Setting
 from simlayer.world.replay import origin_of
 
 FORMAT = 1
 
 
-class _Snapshot(Struct, kw_only=True):
+class _Disturbance(Struct):
+    accounts: list[Account]
+    fired: list[tuple[int, int]]
+    pasts: list[tuple[list[Any], int, int]]  # each state as a JSON Patch on the present one
+    truths: list[tuple[int, Action, Observation]]
+
+
+class _Snapshot(Struct, kw_only=True, omit_defaults=True):
     format: int
     world: str
     seed: int
@@ -33,6 +43,8 @@ class _Snapshot(Struct, kw_only=True):
     successes: dict[str, int]
     steps: int
     clock: float
+    faults: list[Any] = []
+    disturbance: _Disturbance | None = None
 
 
 def pack(world_digest: str, world_state: FrozenDict, setting: Setting, moment: Moment) -> JsonObject:
@@ -52,12 +64,20 @@ def pack(world_digest: str, world_state: FrozenDict, setting: Setting, moment: M
         successes=dict(sorted(moment.successes.items())),
         steps=moment.steps,
         clock=moment.clock,
+        faults=setting.faults.data if setting.faults else [],
+        disturbance=_packed(moment.disturbance, moment.state) if moment.disturbance else None,
     )
     data: JsonObject = jsontext.copy(msgspec.to_builtins(snapshot))
     return data
 
 
-def unpack(data: JsonObject, world_digest: str, world_state: FrozenDict, force: bool) -> tuple[Setting, Moment]:
+def unpack(
+    data: JsonObject,
+    world_digest: str,
+    world_state: FrozenDict,
+    force: bool,
+    plan_of: Callable[[list[Any]], Plan | None],
+) -> tuple[Setting, Moment]:
     if not isinstance(data, dict) or "format" not in data:
         raise InputError("not a snapshot: pass what `Simulation.snapshot()` returned")
     if data["format"] != FORMAT:
@@ -71,7 +91,9 @@ def unpack(data: JsonObject, world_digest: str, world_state: FrozenDict, force: 
         saved = msgspec.convert(jsontext.copy(data), _Snapshot)
         initial_state = apply_patch(world_state, saved.initial_state)
         state = apply_patch(initial_state, saved.state)
-    except (msgspec.ValidationError, ValueError, TypeError) as error:
+        plan = plan_of(saved.faults)
+        disturbance = _unpacked(saved.disturbance, state, len(saved.faults)) if saved.disturbance else None
+    except (InputError, msgspec.ValidationError, ValueError, TypeError) as error:
         raise InputError(f"the snapshot is damaged, or does not fit this world: {error}") from None
     setting = Setting(
         seed=saved.seed,
@@ -80,6 +102,7 @@ def unpack(data: JsonObject, world_digest: str, world_state: FrozenDict, force: 
         initial_observation=saved.initial_observation,
         initial_state=initial_state,
         origin=origin_of(initial_state, world_state),
+        faults=plan,
     )
     moment = Moment(
         state=state,
@@ -90,5 +113,25 @@ def unpack(data: JsonObject, world_digest: str, world_state: FrozenDict, force: 
         successes=HashTrieMap(saved.successes),
         steps=saved.steps,
         clock=saved.clock,
+        disturbance=disturbance,
     )
     return setting, moment
+
+
+def _packed(disturbance: Disturbance, state: FrozenDict) -> _Disturbance:
+    return _Disturbance(
+        list(disturbance.ledger.accounts),
+        list(disturbance.ledger.fired),
+        [(diff(state, past.state), past.writes, past.unexplained) for past in disturbance.pasts],
+        [(step, *disturbance.truths[step]) for step in sorted(disturbance.truths)],
+    )
+
+
+def _unpacked(saved: _Disturbance, state: FrozenDict, entries: int) -> Disturbance:
+    if len(saved.accounts) != entries or not all(0 <= index < entries for index, _ in saved.fired):
+        raise ValueError("its fault counters are not those of its faults")
+    return Disturbance(
+        Ledger(tuple(saved.accounts), List(saved.fired)),
+        tuple(Past(apply_patch(state, patch), writes, unexplained) for patch, writes, unexplained in saved.pasts),
+        HashTrieMap({step: (action, reply) for step, action, reply in saved.truths}),
+    )

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from simlayer.core.errors import Unanswerable
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict
+from simlayer.faults.turn import SECONDS_PER_CALL
 from simlayer.models.chat import ChatRequest, Completion, UnusableAnswer
 from simlayer.rules.expression import Scope
 from simlayer.rules.repair import reconcile
@@ -28,7 +29,6 @@ log = logging.getLogger(__name__)
 # Yields each request that it needs a model to answer, so that `step` and `astep` share all but the waiting.
 Answering = Generator[ChatRequest, Completion, tuple[Observation, Moment]]
 
-SECONDS_PER_STEP = 1.0
 _DOUBT = 0.5  # what is left of a rule's confidence when it reads state that an unexplained write may have touched
 
 
@@ -41,8 +41,10 @@ class Outcome(Struct):
     remember: bool = False
 
 
-def answer(world: "World", setting: Setting, moment: Moment, action: Action) -> Answering:
-    """The reply to `action`, and the moment after it."""
+def answer(
+    world: "World", setting: Setting, moment: Moment, action: Action, instruction: str | None = None
+) -> Answering:
+    """The undisturbed reply to `action`, and the moment after it. `instruction` is for this turn alone."""
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return refused(moment, action, world.toolbox.error("unknown_tool", action))
     action = named(tool, action)
@@ -55,8 +57,9 @@ def answer(world: "World", setting: Setting, moment: Moment, action: Action) -> 
     given = scope(world, setting, moment, tool, action)
     fired = fire_first(world.rules_of(tool.id), given)
     outcome = _from_rule_or_recording(world, setting, moment, tool, action, given, fired, earlier)
-    if outcome is None and world.model is not None and "model" in world.answer_with:
-        outcome = yield from _from_model(world, setting, moment, tool, action, given, fired, earlier)
+    if world.asks_model and (outcome is None or instruction or _directed(world, setting)):
+        call = model_source.Call(world, setting, moment, tool, action, given["state"], instruction)
+        outcome = yield from (_from_model(call, fired, earlier) if outcome is None else _amended(call, outcome))
     if outcome is None:
         outcome = _from_guess(world, setting, tool, action, given, fired)
     return outcome.reply, _advance(world, moment, action, outcome, earlier)
@@ -83,7 +86,7 @@ def unseen(world: "World", setting: Setting, moment: Moment, tool: ToolEntry, ac
 def refused(moment: Moment, action: Action, reply: Observation) -> tuple[Observation, Moment]:
     """A call that never reached a tool."""
     history = moment.history.push_front((action, reply))
-    return reply, replace(moment, history=history, steps=moment.steps + 1, clock=moment.clock + SECONDS_PER_STEP)
+    return reply, replace(moment, history=history, steps=moment.steps + 1, clock=moment.clock + SECONDS_PER_CALL)
 
 
 def named(tool: ToolEntry, action: Action) -> Action:
@@ -150,30 +153,44 @@ def _from_rule_or_recording(
 def _from_truth(world: "World", tool: ToolEntry, given: Scope, truth: Observation) -> Outcome:
     result = reconcile(world.rules_of(tool.id), given, truth)
     explained = result.rule is not None and world.explains(result.rule)
-    return Outcome(truth, result.state, explained, remember=not result.reproduced)
+    # A real error that the rules do not account for is usually passing, and must not outlast a rule that holds.
+    passing = truth.failed and truth.source == "real" and any(rule.trusted for rule in world.rules_of(tool.id))
+    return Outcome(truth, result.state, explained, remember=not result.reproduced and not passing)
 
 
 def _from_model(
-    world: "World",
-    setting: Setting,
-    moment: Moment,
-    tool: ToolEntry,
-    action: Action,
-    given: Scope,
-    fired: Fired | None,
-    earlier: Remembered | None,
+    call: model_source.Call, fired: Fired | None, earlier: Remembered | None
 ) -> Generator[ChatRequest, Completion, Outcome | None]:
-    if earlier is not None and earlier.reply.source == "model":
-        return Outcome(earlier.reply, given["state"], explained=True, remember=True)
+    if earlier is not None and earlier.reply.source == "model" and not call.instruction:
+        return Outcome(earlier.reply, call.state, explained=True, remember=True)
     try:
-        said = yield from model_source.ask(world, setting, moment, tool, action, given["state"], fired)
+        said = yield from model_source.ask(call, fired)
     except UnusableAnswer as error:
-        if not _may_guess(world, setting):
+        if not _may_guess(call.world, call.setting):
             raise
         log.warning("%s; guessing instead", error)
         return None
-    wrote = tool.id in world.dependencies.writers and (not said.reply.failed or said.state is not given["state"])
-    return Outcome(said.reply, said.state, said.explained, remember=not wrote)
+    wrote = call.writes and (not said.reply.failed or said.state is not call.state)
+    # An error that an instruction asked for ("fail now and then") would otherwise come back on every retry.
+    once = bool(call.instruction) or (said.reply.failed and _directed(call.world, call.setting))
+    return Outcome(said.reply, said.state, said.explained, remember=not wrote and not once)
+
+
+def _directed(world: "World", setting: Setting) -> bool:
+    """Whether the episode has an instruction of its own. The world's only guides what the model answers anyway."""
+    return bool(setting.instruction) and setting.instruction != world.spec.instruction
+
+
+def _amended(call: model_source.Call, draft: Outcome) -> Generator[ChatRequest, Completion, Outcome]:
+    """What a rule or a recording says, unless the model changes it to follow an instruction."""
+    try:
+        said = yield from model_source.amend(call, model_source.Said(draft.reply, draft.state, draft.explained))
+    except UnusableAnswer as error:
+        if not _may_guess(call.world, call.setting):
+            raise
+        log.warning("%s; answering without the instruction", error)
+        return draft
+    return draft if said is None else Outcome(said.reply, said.state, said.explained)
 
 
 def _may_guess(world: "World", setting: Setting) -> bool:
@@ -217,6 +234,5 @@ def _advance(world: "World", moment: Moment, action: Action, outcome: Outcome, e
         if not outcome.explained:
             unexplained = unexplained.push_front(action)
     history = moment.history.push_front((action, reply))
-    return Moment(
-        state, history, writes, unexplained, remembered, successes, moment.steps + 1, moment.clock + SECONDS_PER_STEP
-    )
+    steps, clock = moment.steps + 1, moment.clock + SECONDS_PER_CALL
+    return Moment(state, history, writes, unexplained, remembered, successes, steps, clock, moment.disturbance)

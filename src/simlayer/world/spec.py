@@ -29,7 +29,7 @@ class Behavior(Struct, omit_defaults=True, kw_only=True):
 
 
 class ErrorMode(Struct, omit_defaults=True, kw_only=True):
-    """How the environment words one kind of error. `text` is a template over `tool`, `args` and `problem`."""
+    """How the environment words one kind of error: a template over `tool`, `args`, `problem` and `seconds`."""
 
     text: str
     is_error: bool = True
@@ -47,6 +47,8 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     clock: datetime = datetime(2025, 1, 1, tzinfo=UTC)
     defaults: dict[str, Any] = field(default_factory=dict)
     errors: dict[str, ErrorMode] = field(default_factory=dict)
+    faults: list[Any] = field(default_factory=list)
+    fault_profiles: dict[str, list[Any]] = field(default_factory=dict)
     behavior: dict[str, Behavior] = field(default_factory=dict)
     rules: list[RuleSpec] = field(default_factory=list)
     tools: list[dict[str, Any]] = field(default_factory=list)

@@ -19,7 +19,9 @@ from simlayer.world.spec import ErrorMode
 DEFAULT_ERRORS = {
     "unknown_tool": ErrorMode(text="Error: unknown tool ${tool}"),
     "bad_arguments": ErrorMode(text="Error: invalid arguments for tool ${tool}: ${problem}"),
+    "default": ErrorMode(text="Error: ${problem}"),
 }
+_VARIABLES = ("tool", "args", "problem", "seconds")
 
 
 class ToolEntry:
@@ -93,7 +95,7 @@ class Toolbox:
         self._errors = {}
         for kind, mode in (DEFAULT_ERRORS | dict(errors)).items():
             try:
-                self._errors[kind] = mode, compiled("text", compile_template, mode.text, ("tool", "args", "problem"))
+                self._errors[kind] = mode, compiled("text", compile_template, mode.text, _VARIABLES)
             except Misfit as misfit:
                 raise misfit.under("errors", kind) from None
 
@@ -107,15 +109,17 @@ class Toolbox:
             return entry
         raise Misfit(place, f"no tool is called {name!r}; {suggest(name, self.entries)}")
 
-    def error(self, kind: str, action: Action, problem: str = "") -> Observation:
-        """The environment's error of this kind. A mode named `server/kind` holds for that server's tools."""
-        mode, template = self._errors.get(qualified(kind, action.server)) or self._errors[kind]
+    def error(self, kind: str, action: Action, problem: str = "", seconds: float = 0) -> Observation:
+        """The environment's error of this kind, or else its `default`. `server/kind` holds for that server's tools."""
+        names = (qualified(kind, action.server), kind, qualified("default", action.server), "default")
+        mode, template = next(self._errors[name] for name in names if name in self._errors)
+        given = (action.tool, action.arguments, problem, int(seconds) if seconds == int(seconds) else seconds)
         try:
-            text = as_text(template({"tool": action.tool, "args": action.arguments, "problem": problem}))
+            text = as_text(template(dict(zip(_VARIABLES, given, strict=True))))
         except MISMATCH:
             text = f"Error: {problem or kind}"
         error = None if mode.code is None else {"code": mode.code, "message": text}
-        return Observation(text, is_error=mode.is_error, source="rule", error=error)
+        return Observation(text, is_error=mode.is_error or error is not None, source="rule", error=error)
 
 
 def tool_problem(definition: Json) -> str | None:

@@ -1,23 +1,26 @@
 """A loaded world: everything that its simulations share."""
 
-from collections.abc import Iterable, Sequence
+import logging
+import operator
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC
 from functools import cached_property
-from typing import Any
 
 from simlayer.core import jsontext
 from simlayer.core.document import Misfit
 from simlayer.core.errors import InputError, ModelError, suggest
 from simlayer.core.files import PathLike
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Tool
 from simlayer.core.redaction import Placeholders
 from simlayer.core.state import FrozenDict, freeze
+from simlayer.faults.plan import Faults
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
 from simlayer.rules.rule import Rule
 from simlayer.world import snapshot as snapshots
 from simlayer.world.dependence import Dependencies, looks_like_write
+from simlayer.world.fault_plans import FaultPlans
 from simlayer.world.folder import Contents, read_folder
 from simlayer.world.guess import Examples
 from simlayer.world.moment import Moment, Setting
@@ -25,6 +28,8 @@ from simlayer.world.replay import Recordings, origin_of
 from simlayer.world.simulation import Simulation
 from simlayer.world.spec import ANSWERERS
 from simlayer.world.toolbox import Toolbox, ToolEntry
+
+log = logging.getLogger(__name__)
 
 
 def load(
@@ -57,7 +62,7 @@ def load(
 class World:
     """Read-only, and safe to share between threads. Get one from `load`.
 
-    `start`, `restore`, `tools`, `state`, `domain` and `digest` are public; the rest serves this package.
+    `start`, `restore`, `tools`, `state`, `domain`, `digest` and `fault_profiles` are public; the rest is internal.
     """
 
     def __init__(
@@ -66,7 +71,10 @@ class World:
         """Raises `Misfit` for a place in the spec."""
         self.spec = spec = contents.spec
         self.model = model
+        if spec.answer_with == []:
+            raise Misfit(["answer_with"], f"it needs at least one of {', '.join(ANSWERERS)}")
         self.answer_with = _sources(spec.answer_with if answer_with is None else answer_with)
+        self.asks_model = model is not None and "model" in self.answer_with
         self.state: FrozenDict = freeze(contents.state)
         self.tools: Sequence[Tool] = freeze(spec.tools)
         self.domain: str = spec.domain
@@ -83,6 +91,8 @@ class World:
         self._defaults: FrozenDict = freeze(spec.defaults)
         self.dependencies = self._dependencies()
         self.recordings = Recordings(contents.recordings, self.state, self.dependencies)
+        self.fault_plans = FaultPlans(self)
+        self._warned = False
 
     def start(
         self,
@@ -90,14 +100,18 @@ class World:
         seed: int = 0,
         state: JsonObject | None = None,
         initial_observation: str | None = None,
-        faults: Any = None,
+        faults: Faults | None = None,
         instruction: str | None = None,
         strict: bool = False,
     ) -> Simulation:
-        """Begin an episode. `None` means the world's own. With `strict`, a call that needs a guess raises."""
-        if faults:
-            raise InputError("this version of simlayer has no fault kinds")
-        setting = self.setting(seed, state, initial_observation, instruction, strict)
+        """Begin an episode. `None` means the world's own. With `strict`, a call that needs a guess raises.
+
+        `faults` is a list of entries, a profile's name or a YAML file. `instruction` is for the language model.
+        """
+        setting = self.setting(seed, state, initial_observation, instruction, strict, faults)
+        if instruction and not self.asks_model and not self._warned:
+            self._warned = True
+            log.warning("an instruction has no effect without a language model to follow it (--model NAME)")
         return Simulation(self, setting, Moment(setting.initial_state))
 
     def setting(
@@ -107,9 +121,12 @@ class World:
         initial_observation: str | None = None,
         instruction: str | None = None,
         strict: bool = False,
+        faults: Faults | None = (),
     ) -> Setting:
-        if not isinstance(seed, int):
-            raise InputError(f"the seed must be a whole number, not {seed!r}")
+        try:
+            seed = int(operator.index(seed))
+        except TypeError:
+            raise InputError(f"the seed must be a whole number, not {seed!r}") from None
         for name, text in (("instruction", instruction), ("initial_observation", initial_observation)):
             if not isinstance(text, str | None):
                 raise InputError(f"{name} must be text, not {type(text).__name__}")
@@ -121,11 +138,17 @@ class World:
             initial_observation=self.spec.initial_observation if initial_observation is None else initial_observation,
             initial_state=initial,
             origin=origin_of(initial, self.state),
+            faults=None if faults == () else self.fault_plans.plan(faults),
         )
 
     def restore(self, snapshot: JsonObject, *, force: bool = False) -> Simulation:
         """Continue from `Simulation.snapshot()`. A snapshot of another world is refused unless `force` is set."""
-        return Simulation(self, *snapshots.unpack(snapshot, self.digest, self.state, force))
+        return Simulation(self, *snapshots.unpack(snapshot, self.digest, self.state, force, self.fault_plans.plan))
+
+    @property
+    def fault_profiles(self) -> Mapping[str, Json]:
+        """The lists of faults that `start` takes by name: the shipped ones, and this world's."""
+        return self.fault_plans.profiles
 
     @cached_property
     def digest(self) -> str:

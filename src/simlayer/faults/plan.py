@@ -1,0 +1,158 @@
+"""A list of faults, checked, and fitted to an environment's tools."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from simlayer.core import jsontext
+from simlayer.core.document import Document, Misfit, convert, describe
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Tool
+from simlayer.core.state import freeze
+from simlayer.faults.fault import Fault, check_patterns, listed
+from simlayer.faults.kinds import KINDS
+from simlayer.faults.profiles import PROFILES
+from simlayer.faults.stage import Stage, Target
+
+Kinds = Mapping[str, type[Fault]]
+
+# A list of entries, the same under a `faults` key, a profile's name, or a YAML file.
+Faults = Sequence[Mapping[str, Any]] | Mapping[str, Any] | str | os.PathLike[str]
+
+
+class Plan:
+    """Read-only, and shared by any number of episodes. Building one raises `Misfit`.
+
+    Unless `checked`, an entry may name tools that the stage lacks.
+    """
+
+    def __init__(self, entries: Sequence[Fault], stage: Stage, *, checked: bool = True) -> None:
+        self.entries, self.stage = tuple(entries), stage
+        for index, entry in enumerate(entries if checked else ()):
+            try:
+                _check_selection(entry, list(stage.targets.values()))
+            except Misfit as misfit:
+                raise misfit.under(index) from None
+        self.data: list[JsonObject] = msgspec.to_builtins(list(entries))
+        # Without the schedule, so that an entry makes the same choices when `at` replaces its `rate`.
+        self.identities = [jsontext.digest(_unscheduled(entry)) for entry in self.data]
+        self.places = [None if entry.at is None else frozenset(listed(entry.at)) for entry in entries]
+        self.looks_back = any(entry.looks_back for entry in entries)
+        self.measures = any(entry.measures for entry in entries)
+        self.selecting = {
+            name: [index for index, entry in enumerate(entries) if entry.selects(target)]
+            for name, target in stage.targets.items()
+        }
+        self.offered = {name: self._offer(target) for name, target in stage.targets.items()}
+        self.tools: Sequence[Tool] = freeze([target.definition for target in self.offered.values()])
+
+    def explicit(self, fired: Iterable[tuple[int, int]]) -> list[JsonObject]:
+        """Entries that fire at these places and no others. Each place is an entry's index, and its count of calls."""
+        return [_unscheduled(self.data[index]) | {"at": [count]} for index, count in sorted(set(fired))]
+
+    def _offer(self, target: Target) -> Target:
+        for index in self.selecting[target.id]:
+            if (definition := self.entries[index].offer(target)) is not None:
+                return Target(definition, target.writes)
+        return target
+
+
+class Choice:
+    """The faults that a user named, and where they were written, so that a complaint can point there."""
+
+    def __init__(self, faults: Faults, profiles: Mapping[str, Json] = PROFILES) -> None:
+        self._document: Document | None = None
+        self._place: tuple[str, ...] = ("faults",)
+        data: Json = faults
+        if isinstance(faults, str) and faults in profiles:
+            data, self._place = profiles[faults], (faults,)
+        elif isinstance(faults, str | os.PathLike):
+            if isinstance(faults, str) and not os.path.lexists(faults) and not Path(faults).suffix:
+                hint = f"to have that fault, write `faults: [{{kind: {faults}}}]` in a file" if faults in KINDS else ""
+                raise InputError(f"no fault profile or file is called {faults!r}; {hint or suggest(faults, profiles)}")
+            self._document = Document(Path(faults))
+            data = self._document.data
+            self._place = ("faults",) if isinstance(data, dict) else ()
+        try:
+            data = jsontext.copy(data)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"faults must be JSON data: {error}") from None
+        self.data: Json = data["faults"] if isinstance(data, dict) and "faults" in data else data
+
+    def entries(self, *, real: bool = False) -> list[Fault]:
+        try:
+            return parse(self.data, real=real)
+        except Misfit as misfit:
+            raise self.error(misfit) from None
+
+    def plan(self, stage: Stage) -> Plan:
+        try:
+            return Plan(self.entries(real=not stage.simulated), stage)
+        except Misfit as misfit:
+            raise self.error(misfit) from None
+
+    def error(self, misfit: Misfit) -> InputError:
+        misfit = misfit.under(*self._place)
+        return self._document.error(misfit) if self._document else InputError(describe(misfit))
+
+
+def parse(data: Json, kinds: Kinds = KINDS, *, real: bool = False) -> list[Fault]:
+    """Raises `Misfit`. With `real`, also for a kind that only a simulation can honour."""
+    if not isinstance(data, list):
+        raise Misfit([], "expected a list of faults, such as `faults: [{kind: timeout, rate: 0.1}]`")
+    entries = []
+    for index, item in enumerate(data):
+        try:
+            entries.append(_entry(item, kinds, real))
+        except Misfit as misfit:
+            raise misfit.under(index) from None
+    return entries
+
+
+def _entry(data: Json, kinds: Kinds, real: bool) -> Fault:
+    if not isinstance(data, dict) or not isinstance(data.get("kind"), str):
+        raise Misfit([], "a fault needs a `kind`, as in {kind: timeout, rate: 0.1}")
+    if (kind := kinds.get(name := data["kind"])) is None:
+        near = get_close_matches(name, kinds, n=1)
+        hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(sorted(kinds))}"
+        raise Misfit(["kind"], f"unknown kind {name!r}; {hint}")
+    if real and kind.needs_simulation:
+        raise Misfit(["kind"], f"{name} works only in a simulation: {kind.needs_simulation}")
+    entry = convert(data, kind)
+    if entry.rate is not None and not 0 <= entry.rate <= 1:
+        hint = f"; for {entry.rate:g}% write {entry.rate / 100:g}" if 1 < entry.rate <= 100 else ""
+        raise Misfit(["rate"], f"a rate is from 0 to 1, not {entry.rate:g}{hint}")
+    if entry.at is not None and entry.rate is not None:
+        raise Misfit(["rate"], "give `at` or `rate`, not both")
+    if any(place < 1 for place in listed(entry.at)):
+        raise Misfit(["at"], "calls are counted from 1")
+    if entry.tools == []:
+        raise Misfit(["tools"], "an empty list matches no tool; leave `tools` out to match them all")
+    return entry
+
+
+def _check_selection(entry: Fault, everything: list[Target]) -> None:
+    targets = everything
+    if entry.server is not None:
+        if not (targets := [target for target in targets if fnmatchcase(target.server or "", entry.server)]):
+            servers = {target.server for target in everything if target.server}
+            raise Misfit(["server"], f"no server matches {entry.server!r}; {suggest(entry.server, servers)}")
+    check_patterns(entry.tools, targets, "tools")
+    selected = [target for target in targets if entry.selects(target)]
+    if entry.tools is not None and not selected:
+        raise Misfit(["writes"], f"{'none' if entry.writes else 'each'} of these tools writes, so no call can match")
+    known = {name for target in selected for name in target.parameters}
+    for name in entry.arguments or ():
+        if known and name not in known:
+            raise Misfit(["arguments", name], f"no matching tool takes {name!r}; {suggest(name, known)}")
+    entry.check(everything)
+
+
+def _unscheduled(entry: JsonObject) -> JsonObject:
+    return {key: jsontext.copy(value) for key, value in entry.items() if key not in ("at", "rate")}

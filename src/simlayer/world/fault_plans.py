@@ -1,0 +1,65 @@
+"""A world's faults: its own, its profiles, and those that a caller names."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
+from simlayer.core.document import Misfit
+from simlayer.core.jsontext import Json
+from simlayer.core.records import Action, Observation
+from simlayer.core.state import freeze
+from simlayer.domains import domain
+from simlayer.faults.kinds import KINDS
+from simlayer.faults.plan import Choice, Faults, Kinds, Plan, parse
+from simlayer.faults.profiles import PROFILES
+from simlayer.faults.stage import Stage, Target
+
+if TYPE_CHECKING:
+    from simlayer.world.world import World
+
+
+class FaultPlans:
+    """Building one raises `Misfit` for a place in the spec."""
+
+    def __init__(self, world: "World") -> None:
+        self._world, spec = world, world.spec
+        self.kinds: Kinds = KINDS
+        self.profiles: Mapping[str, Json] = freeze(PROFILES | spec.fault_profiles)
+        self.stage = Stage(
+            (Target(tool.definition, tool.id in world.dependencies.writers) for tool in world.toolbox.entries.values()),
+            self._word,
+            simulated=True,
+            failures_write=domain(spec.domain).prompt.failures_write,
+        )
+        self._cached = lru_cache(maxsize=256)(lambda text: self._build(jsontext.loads(text)))
+        self._own = self._checked(spec.faults, "faults")
+        for name, entries in spec.fault_profiles.items():
+            self._checked(entries, "fault_profiles", name)
+
+    def plan(self, faults: Faults | None) -> Plan | None:
+        """`None` asks for the world's own faults, and `None` comes back when there are none. Raises `InputError`."""
+        if faults is None:
+            return self._own
+        choice = Choice(faults, self.profiles)
+        try:
+            return self._cached(jsontext.dumps(choice.data))
+        except Misfit as misfit:
+            raise choice.error(misfit) from None
+
+    def _checked(self, data: Json, *place: str) -> Plan | None:
+        try:
+            return self._build(data)
+        except Misfit as misfit:
+            raise misfit.under(*place) from None
+
+    def _build(self, data: Json) -> Plan | None:
+        return Plan(entries, self.stage) if (entries := parse(data, self.kinds)) else None
+
+    def _word(self, mode: str, action: Action, problem: str, seconds: float) -> Observation:
+        reply = self._world.toolbox.error(mode, action, problem, seconds)
+        if reply.is_error:
+            return reply
+        return replace(reply, structured=self._world.toolbox.entries[action.tool_id].structure(reply.text))
