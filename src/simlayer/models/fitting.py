@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 _PIECES = re.compile(r"[A-Za-z]{1,6}|[!-/:-@\[-`{-~]{1,2}|\s{2,16}|[^ ]")
 _MARGIN = 1.25
 
+GAP = re.compile(r"\[\.\.\. \d+ characters left out \.\.\.\]")  # what `Ruler.clip` leaves
+
 
 def estimate(text: str) -> int:
     """Tokens in `text`, for a model whose tokenizer is not at hand. It is meant to err high."""

@@ -9,6 +9,7 @@ from simlayer.core.records import Action
 from simlayer.core.state import ABSENT, FrozenDict, Key, apply_patch, get_in
 from simlayer.models import answer
 from simlayer.models.answer import Malformed
+from simlayer.models.fitting import GAP
 
 _SIBLINGS = 20
 
@@ -50,6 +51,8 @@ def _damage(state: FrozenDict, operation: JsonObject, given: set[str], seen: Seq
     if path[-1] == "-" and isinstance(parent, dict):
         return f"{pointer.removesuffix('/-') or 'the state'} is an object, so an entry needs a key"
     new = operation["value"]
+    if GAP.search(jsontext.canonical(new)):
+        return "its value has a note of left-out characters; write the value whole"
     shown = any(pointer == part or pointer.startswith(part + "/") for part in seen)
     own = jsontext.canonical(new) in given
     if isinstance(old, dict | list) and old and new and not shown and not (own and len(path) > 1):

@@ -9,6 +9,7 @@ from simlayer.core.records import Action, Observation
 from simlayer.models import answer
 from simlayer.models.answer import Malformed
 from simlayer.models.chat import Completion
+from simlayer.models.fitting import GAP
 from simlayer.world.toolbox import ToolEntry
 
 CONFIDENCE = 0.5  # above every guess; it is not a measurement of the model
@@ -34,6 +35,8 @@ def reply_of(completion: Completion, tool: ToolEntry, action: Action, examples: 
         text = inner
     if _AGENTS_TURN.match(text) or _repeats(text, action):
         raise Malformed("that is a turn of the agent; write only what the environment returns")
+    if GAP.search(text):
+        raise Malformed("it has a note of left-out characters, which the environment never writes")
     structured = _structure(completion, tool, text, good)
     unfit = tool.outputs is not None and structured is None
     flagged, reads_as_error = answer.is_error(completion.text), Observation(text).failed
