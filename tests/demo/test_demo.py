@@ -18,7 +18,7 @@ SHIPPED = ROOT / "src/simlayer/demo"
 def test_it_runs_from_a_wheel_outside_the_checkout(tmp_path):
     def run(*command):
         env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
+        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True, timeout=300)
 
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", ROOT)
     run(sys.executable, "-m", "venv", "--without-pip", "env")
