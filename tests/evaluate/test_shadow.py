@@ -140,3 +140,13 @@ def test_a_missing_world_changes_no_reply(tmp_path, caplog):
     assert (report["compared"], report["failed"]) == (0, 1)
     assert "no such folder" in report["problem"]
     assert "real calls go on" in caplog.text
+
+
+def test_a_recorder_around_it_keeps_real_steps_and_still_hides_the_environments_secrets(store, tmp_path):
+    real = Real(lambda *_: "signed in with hunter2-hunter2")
+    real.secrets = ["hunter2-hunter2"]
+    with simlayer.record(shadow(real, store), tmp_path / "live.jsonl") as env:
+        env.step("get", {"key": "a"})
+    (step,) = simlayer.read_episodes(tmp_path / "live.jsonl")[0].steps
+    assert step.is_truth
+    assert step.observation.startswith("signed in with REDACTED_")

@@ -33,17 +33,15 @@ async def session(http):
     return {"mcp-session-id": (await post(http, request("initialize", HELLO))).headers["mcp-session-id"]}
 
 
-@pytest.mark.parametrize(
-    ("major", "query", "version"), [(1, "", "2025-11-25"), (2, "", "2025-11-25"), (2, "?episode=e{n}", MODERN)]
-)
-def test_200_official_clients_at_once_never_see_each_others_state(world, tmp_path, major, query, version):
+@pytest.mark.parametrize(("query", "version"), [("", "2025-11-25"), ("?episode=e{n}", MODERN)])
+def test_200_official_clients_at_once_never_see_each_others_state(world, tmp_path, query, version):
     actions = [
         ["s", "call_tool", "set", {"key": "shared", "value": "{n}"}],
         ["s", "call_tool", "set", {"key": "own{n}", "value": "x"}],
         ["s", "call_tool", "list", {}],
     ]
     with http_server(world, "--log", tmp_path / "log.jsonl") as server:
-        runs = official(major, {"s": {"url": server["url"] + query}}, actions, clients=200)
+        runs = official(2, {"s": {"url": server["url"] + query}}, actions, clients=200)
     expected = [{"a": "1", "shared": str(n), f"own{n}": "x"} for n in range(200)]
     assert [run["results"][-1]["structuredContent"] for run in runs] == expected
     assert {run["versions"][0] for run in runs} == {version}

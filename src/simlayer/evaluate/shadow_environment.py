@@ -12,6 +12,7 @@ from simlayer.core.environment import Environment
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.recording import domain_of
 from simlayer.core.records import Action, Observation, Step, Tool
 from simlayer.evaluate.shadow import DRAIN_SECONDS, QUEUE, Shadow
 from simlayer.evaluate.shadow_compare import Comparer
@@ -43,6 +44,10 @@ class Shadowed:
     def __init__(self, environment: Environment, observer: Shadow) -> None:
         self._environment, self._shadow = environment, observer
         self._listed: Sequence[Tool] | None = None
+        # What a recorder around this one asks of it.
+        self.domain = domain_of(environment)
+        self.secrets = getattr(environment, "secrets", ())
+        self.episode_fields = getattr(environment, "episode_fields", {})
 
     @property
     def tools(self) -> Sequence[Tool]:

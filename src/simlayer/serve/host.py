@@ -34,6 +34,7 @@ class Host:
         self, world: World, start: Callable[[str | None], Environment], episode_log: EpisodeLog | None = None
     ) -> None:
         self.world, self.start, self.episode_log = world, start, episode_log
+        self.may_wait = world.model is not None  # whether a call can take long, so that others must get past it
         self.failures = 0  # calls that the simulator could not answer
         self._surfaces: dict[str | None, Surface] = {}
 

@@ -19,6 +19,9 @@ from simlayer.wire.stdio import LineWriter
 # A stdio client started this process itself, so its messages may be of any size.
 NO_LIMIT = 2**40
 
+# asyncio's own 256 KiB is above the size at which malloc maps memory, which then happens for every message.
+_READ_SIZE = 2**16
+
 
 async def converse(client: Client, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     """Answer until the input ends and every request has had its response. A slow call holds up no ping or list."""
@@ -41,6 +44,9 @@ async def converse(client: Client, reader: asyncio.StreamReader, writer: asyncio
                 data = jsontext.loads(line)
             except ValueError as error:
                 send(jsonrpc.error(None, jsonrpc.PARSE_ERROR, f"Parse error: {error}"))
+                continue
+            if not client.episode.host.may_wait:  # a task for each request would only add to the round trip
+                send(await respond_to_any(client, data))
                 continue
             message = data if isinstance(data, dict) else {}
             if (cancelled := jsonrpc.cancelled_id(message)) is not None and cancelled in by_id:
@@ -70,6 +76,7 @@ async def on_stdio(
         source, _ = await loop.connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(os.dup(0), "rb", 0)
         )
+        source.max_size = _READ_SIZE  # type: ignore[attr-defined]
         sink, flow = await loop.connect_write_pipe(
             lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), os.fdopen(os.dup(output), "wb", 0)
         )
