@@ -1,10 +1,11 @@
 """The latency that `simlayer record` adds to a tool call, beside what mcp-cassette adds, in one run.
 
-    python3.12 -m venv /tmp/cassette && /tmp/cassette/bin/pip install mcp-cassette==0.4.0
-    python benchmarks/mcp_latency.py --cassette /tmp/cassette/bin/mcp-cassette
+    make tools
+    .venv/bin/python benchmarks/mcp_latency.py --python python3.12
 
 Each contender has its own server-everything (from tests/setup/mcp.sh) on stdio, and both recorders run with their
 defaults, redaction included. They take turns in short blocks, so that a busy machine slows them alike.
+mcp-cassette needs Python 3.12; it is installed under .tools/ on the first run.
 Exits with 1 if `record` adds more than a third of what mcp-cassette adds.
 """
 
@@ -16,6 +17,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from serve_latency import install_peer
 
 import simlayer
 
@@ -78,12 +81,12 @@ def measure(cassette, calls, size, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cassette", required=True, metavar="PROGRAM", help="the mcp-cassette program")
+    parser.add_argument("--python", default="python3.12", help="a Python of 3.12 or newer, for mcp-cassette")
     parser.add_argument("--calls", type=int, default=3000)
     parser.add_argument("--size", type=int, default=16, help="characters in each message")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        seconds = measure(options.cassette, options.calls, options.size, Path(folder))
+        seconds = measure(install_peer(options.python), options.calls, options.size, Path(folder))
     median = {name: statistics.median(times) * 1e6 for name, times in seconds.items()}
     print(f"{'':14}{'median':>8}{'added':>8}{'p95':>8}   (microseconds a call)")
     for name, times in seconds.items():
