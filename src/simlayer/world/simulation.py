@@ -15,9 +15,12 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step, Tool
 from simlayer.core.state import freeze
 from simlayer.world import faulting, snapshot, sources
+from simlayer.world.constraints import NO_TASK, Conduct, Constraint, broken
+from simlayer.world.grading import Grade, grade
 from simlayer.world.moment import Moment, Setting
 
 if TYPE_CHECKING:
+    from simlayer.world.task_book import Task
     from simlayer.world.world import World
 
 _MAX_DEPTH = 100
@@ -31,16 +34,22 @@ class Simulation:
     sim.step("get", {"key": "a"}).text
     """
 
-    __slots__ = ("__weakref__", "_lock", "_moment", "_queue", "_setting", "_world")
+    __slots__ = ("__weakref__", "_conduct", "_lock", "_moment", "_queue", "_setting", "_world")
 
-    def __init__(self, world: "World", setting: Setting, moment: Moment) -> None:
-        self._world, self._setting, self._moment = world, setting, moment
+    def __init__(self, world: "World", setting: Setting, moment: Moment, conduct: Conduct | None = NO_TASK) -> None:
+        """With no `conduct`, no constraint applies."""
+        self._world, self._setting, self._moment, self._conduct = world, setting, moment, conduct
         self._lock = threading.Lock()
         self._queue: tuple[asyncio.AbstractEventLoop, asyncio.Lock] | None = None
 
     @property
     def tools(self) -> Sequence[Tool]:
         return self._world.tools if self._setting.faults is None else self._setting.faults.tools
+
+    @property
+    def task(self) -> "Task | None":
+        """The task that this was started for."""
+        return self._world.tasks.get(self._conduct.task) if self._conduct and self._conduct.task else None
 
     @property
     def clock(self) -> float:
@@ -65,6 +74,7 @@ class Simulation:
         return Episode(
             id=f"sim-{setting.seed}-{jsontext.digest([setting.origin, steps])[:12]}",
             domain=self._world.spec.domain,
+            task=self.task.prompt if self.task else None,
             instruction=setting.instruction,
             tools=freeze(self._world.tools),
             state=setting.initial_state if setting.origin else None,
@@ -86,7 +96,8 @@ class Simulation:
         """
         call = _call(self._world, tool, arguments, server)
         with self._lock:
-            reply, self._moment = self._run(self._answering(self._moment, call, instruction))
+            reply, after = self._run(self._answering(self._moment, call, instruction))
+            self._advance(call, after)
         return _handed_out(reply)
 
     def predict(
@@ -120,7 +131,7 @@ class Simulation:
                 reply, after = await self._arun(self._answering(start, call, instruction))
                 with self._lock:
                     if self._moment is start:  # else `step` or `observe` came in between, and the answer is stale
-                        self._moment = after
+                        self._advance(call, after)
                         return _handed_out(reply)
 
     def observe(
@@ -164,7 +175,15 @@ class Simulation:
 
     def fork(self) -> "Simulation":
         """An independent twin. It copies nothing."""
-        return Simulation(self._world, self._setting, self._moment)
+        return Simulation(self._world, self._setting, self._moment, self._conduct)
+
+    def grade(self, answer: str = "") -> Grade:
+        """Run the checks of this simulation's task on it and on the agent's final `answer`."""
+        return grade(self, answer)
+
+    def _undisturbed(self) -> "Simulation":
+        """A twin with no faults and no constraints."""
+        return Simulation(self._world, replace(self._setting, faults=None), self._moment, None)
 
     def __copy__(self) -> "Simulation":
         return self.fork()
@@ -174,7 +193,8 @@ class Simulation:
 
     def snapshot(self) -> JsonObject:
         """JSON data from which `World.restore` makes a twin, in any process."""
-        return snapshot.pack(self._world.digest, self._world.state, self._setting, self._moment)
+        data = snapshot.pack(self._world.digest, self._world.state, self._setting, self._moment)
+        return data | ({"conduct": conduct} if (conduct := jsontext.copy(self._conduct)) else {})
 
     def close(self) -> None:
         """A simulation holds nothing that needs closing."""
@@ -197,9 +217,21 @@ class Simulation:
                 raise InputError("an instruction for a turn needs a language model; load the world with one")
         if problem:
             return sources.refused(moment, action, self._world.toolbox.error("bad_arguments", action, problem))
+        if (found := self._broken(moment, call)) and found[0].blocks:
+            return sources.refused(moment, action, found[0].refusal)
         if (plan := self._setting.faults) is not None:
             return (yield from faulting.answer(self._world, self._setting, plan, moment, action, instruction))
         return (yield from sources.answer(self._world, self._setting, moment, action, instruction))
+
+    def _broken(self, moment: Moment, call: tuple[Action, str | None]) -> list[Constraint]:
+        if self._conduct is None or call[1]:
+            return []
+        return broken((self.task or self._world).constraints, self._world, moment, call[0])
+
+    def _advance(self, call: tuple[Action, str | None], after: Moment) -> None:
+        if (found := self._broken(self._moment, call)) and self._conduct:
+            self._conduct = self._conduct.after(found, len(after.history))
+        self._moment = after
 
     def _run(self, answering: sources.Answering) -> tuple[Observation, Moment]:
         try:

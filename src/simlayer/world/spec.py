@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from simlayer.core.records import DomainName
 from simlayer.models.settings import ModelSettings
 from simlayer.rules.spec import RuleSpec, Share
+from simlayer.world.tasks import ConstraintSpec, TaskSpec
 
 FORMAT = 1
 
@@ -49,6 +50,8 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     errors: dict[str, ErrorMode] = field(default_factory=dict)
     faults: list[Any] = field(default_factory=list)
     fault_profiles: dict[str, list[Any]] = field(default_factory=dict)
+    constraints: list[ConstraintSpec] = field(default_factory=list)
+    tasks: list[TaskSpec] = field(default_factory=list)
     behavior: dict[str, Behavior] = field(default_factory=dict)
     rules: list[RuleSpec] = field(default_factory=list)
     tools: list[dict[str, Any]] = field(default_factory=list)

@@ -19,6 +19,7 @@ from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
 from simlayer.rules.rule import Rule
 from simlayer.world import snapshot as snapshots
+from simlayer.world.constraints import Conduct, compile_constraints
 from simlayer.world.dependence import Dependencies, looks_like_write
 from simlayer.world.fault_plans import FaultPlans
 from simlayer.world.folder import Contents, read_folder
@@ -27,6 +28,7 @@ from simlayer.world.moment import Moment, Setting
 from simlayer.world.replay import Recordings, origin_of
 from simlayer.world.simulation import Simulation
 from simlayer.world.spec import ANSWERERS
+from simlayer.world.task_book import Task, compile_tasks
 from simlayer.world.toolbox import Toolbox, ToolEntry
 
 log = logging.getLogger(__name__)
@@ -62,7 +64,7 @@ def load(
 class World:
     """Read-only, and safe to share between threads. Get one from `load`.
 
-    `start`, `restore`, `tools`, `state`, `domain`, `digest` and `fault_profiles` are public; the rest is internal.
+    `start`, `restore`, `tools`, `state`, `domain`, `digest`, `tasks` and `fault_profiles` are public.
     """
 
     def __init__(
@@ -92,6 +94,8 @@ class World:
         self.dependencies = self._dependencies()
         self.recordings = Recordings(contents.recordings, self.state, self.dependencies)
         self.fault_plans = FaultPlans(self)
+        self.constraints = compile_constraints(spec.constraints, self)
+        self.tasks: Mapping[str, Task] = compile_tasks(self)
         self._warned = False
 
     def start(
@@ -103,16 +107,29 @@ class World:
         faults: Faults | None = None,
         instruction: str | None = None,
         strict: bool = False,
+        task: str | None = None,
     ) -> Simulation:
         """Begin an episode. `None` means the world's own. With `strict`, a call that needs a guess raises.
 
         `faults` is a list of entries, a profile's name or a YAML file. `instruction` is for the language model.
+        With the id of a `task`, `None` means the task's own.
         """
+        if (chosen := None if task is None else self.task(task)) is not None:
+            state = chosen.state if state is None else state
+            instruction = chosen.spec.instruction if instruction is None else instruction
+            initial_observation = chosen.initial_observation if initial_observation is None else initial_observation
         setting = self.setting(seed, state, initial_observation, instruction, strict, faults)
         if instruction and not self.asks_model and not self._warned:
             self._warned = True
             log.warning("an instruction has no effect without a language model to follow it (--model NAME)")
+        if chosen is not None:
+            return Simulation(self, *chosen.opening(self, setting), Conduct(chosen.id))
         return Simulation(self, setting, Moment(setting.initial_state))
+
+    def task(self, name: str) -> Task:
+        if not isinstance(name, str) or name not in self.tasks:
+            raise InputError(f"the world has no task called {name!r}; {suggest(str(name), self.tasks)}")
+        return self.tasks[name]
 
     def setting(
         self,
@@ -143,7 +160,8 @@ class World:
 
     def restore(self, snapshot: JsonObject, *, force: bool = False) -> Simulation:
         """Continue from `Simulation.snapshot()`. A snapshot of another world is refused unless `force` is set."""
-        return Simulation(self, *snapshots.unpack(snapshot, self.digest, self.state, force, self.fault_plans.plan))
+        setting, moment = snapshots.unpack(snapshot, self.digest, self.state, force, self.fault_plans.plan)
+        return Simulation(self, setting, moment, Conduct.of(snapshot))
 
     @property
     def fault_profiles(self) -> Mapping[str, Json]:

@@ -1,0 +1,185 @@
+"""A task's checks: an expression, or one of the named forms."""
+
+import ast
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from simlayer.core import jsontext
+from simlayer.core.document import Misfit
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action, Observation
+from simlayer.faults.fault import Fault, listed
+from simlayer.rules.change import compiled
+from simlayer.rules.expression import MISMATCH, Expression, Scope, evaluate, parse
+from simlayer.rules.functions import Runaway
+from simlayer.world.calls import tool_of, tools_matching, value_of
+from simlayer.world.dependence import overlap
+from simlayer.world.tasks import CallSpec, CheckSpec
+
+if TYPE_CHECKING:
+    from simlayer.world.world import World
+
+_GIVEN = ("state", "before", "answer", "calls", "questions")
+_FORMS = ("expect", "answer_contains", "answer_lacks", "called", "not_called", "no_duplicate_write")
+_SHOWN = 200
+
+# Whether the check passed (`None` if that cannot be known), and why not.
+Finding = tuple[bool | None, str]
+
+
+class Ending(Struct):
+    """A finished episode."""
+
+    scope: Scope
+    unexplained: list[Action]
+    read: Callable[[Action], Observation]  # a call on the final state, with no fault or constraint
+
+
+class Check(Struct):
+    name: str
+    run: Callable[[Ending], Finding]
+
+
+def compile_check(written: str | CheckSpec, world: "World") -> Check:
+    """Raises `Misfit`."""
+    if written == "no_duplicate_write":
+        written = CheckSpec(no_duplicate_write=True)
+    spec = CheckSpec(expect=written) if isinstance(written, str) else written
+    if len(forms := [form for form in _FORMS if getattr(spec, form) is not None]) != 1:
+        raise Misfit(forms[1:2], f"a check has exactly one of {', '.join(_FORMS)}")
+    form = forms[0]
+    for key, fitting in (("read", ["expect"]), ("arguments", ["called", "not_called"]), ("times", ["called"])):
+        if getattr(spec, key) is not None and form not in fitting:
+            raise Misfit([key], f"`{key}` goes with `{'` or `'.join(fitting)}`")
+    if spec.expect is not None:
+        check = _expectation(spec.expect, spec.read, world)
+    elif form.startswith("answer"):
+        check = _answer(listed(getattr(spec, form)), form)
+    elif form.endswith("called"):
+        check = _called(spec, form, world)
+    else:
+        check = _no_duplicate(spec, world)
+    return Check(spec.name or check.name, check.run)
+
+
+def action_of(call: str | CallSpec, world: "World", *place: str | int) -> Action:
+    """Raises `Misfit` at `place` unless the tool exists and takes these arguments."""
+    call = CallSpec(call) if isinstance(call, str) else call
+    tool = world.toolbox.require(call.tool, *place)
+    if not world.dependencies.of(tool.id).lenient and (problem := tool.inputs.problem(call.arguments)):
+        raise Misfit(place, f"bad arguments for {tool.id}: {problem}")
+    return Action(tool.name, call.arguments, tool.server)
+
+
+def says(text: str, phrase: str) -> bool:
+    """Whether `phrase` is in `text`, whatever the case and spacing. A number must not be part of a longer one."""
+    before = r"(?<!\d)(?<!\d[.,])" if phrase[:1].isdigit() else ""
+    after = r"(?![.,]?\d)" if phrase[-1:].isdigit() else ""
+    return re.search(before + r"\s+".join(map(re.escape, phrase.split())) + after, text, re.IGNORECASE) is not None
+
+
+def _expectation(source: str, read: str | CallSpec | None, world: "World") -> Check:
+    probe = None if read is None else action_of(read, world, "read")
+    expression = compiled("expect", Expression, source, (*_GIVEN, *(("reply", "text") if probe else ())))
+
+    def run(ending: Ending) -> Finding:
+        scope, doubts = ending.scope, ending.unexplained if "state" in expression.uses else []
+        if probe is not None:
+            seen = ending.read(probe)
+            if seen.source == "guess":
+                return None, f"the world could only guess the reply to {probe.tool_id}"
+            if seen.source == "rule":
+                doubts = doubts or [write for write in ending.unexplained if world.dependencies.affects(write, probe)]
+            scope = scope | {"reply": value_of(seen), "text": seen.text}
+        if doubts:
+            return None, f"the world does not know what {doubts[0].tool_id} did to the state"
+        try:
+            return (True, "") if expression(scope) else (False, _found(expression, scope))
+        except KeyError as error:
+            return False, f"there is no {error}"
+        except MISMATCH as error:
+            return False, f"it does not apply to the data: {error}"
+        except (Runaway, RecursionError) as error:
+            return None, f"it was stopped: {error}"
+
+    return Check(" ".join(source.split()), run)
+
+
+def _found(expression: Expression, scope: Scope) -> str:
+    """For a comparison, the value of the side that is not written out."""
+    checked, written = expression.tree, parse(expression.source)
+    if not (isinstance(checked, ast.Compare) and isinstance(written, ast.Compare)):
+        return ""
+    side, shown = checked.left, written.left
+    if not any(isinstance(node, ast.Name) for node in ast.walk(side)):
+        side, shown = checked.comparators[0], written.comparators[0]
+    return f"{ast.unparse(shown)} is {_short(evaluate(side, scope))}"
+
+
+def _answer(phrases: list[str], form: str) -> Check:
+    if not phrases or not all(phrase.strip() for phrase in phrases):
+        raise Misfit([form], "give the text to look for")
+    wanted = form == "answer_contains"
+
+    def run(ending: Ending) -> Finding:
+        wrong = [phrase for phrase in phrases if says(ending.scope["answer"], phrase) != wanted]
+        return not wrong, f"it {'lacks' if wanted else 'has'} {', '.join(wrong)}" if wrong else ""
+
+    return Check(f"the answer {'contains' if wanted else 'lacks'} {', '.join(phrases)}", run)
+
+
+def _called(spec: CheckSpec, form: str, world: "World") -> Check:
+    patterns = getattr(spec, form)
+    tools, selector = tools_matching(world, patterns, form), Fault(kind=form, arguments=spec.arguments)
+
+    def run(ending: Ending) -> Finding:
+        found = [
+            (number, call)
+            for number, call in enumerate(ending.scope["calls"], 1)
+            if tool_of(call) in tools and selector.selects_arguments(call["args"])
+        ]
+        if form == "not_called":
+            return not found, f"step {found[0][0]} calls it" if found else ""
+        count = sum(call["applied"] for _, call in found)
+        passed = count > 0 if spec.times is None else count == spec.times
+        return passed, "" if passed else f"{count} such {'call' if count == 1 else 'calls'} took effect"
+
+    name = f"{' or '.join(listed(patterns))} is {form.replace('_', ' ')}"
+    name += f" {spec.times} {'time' if spec.times == 1 else 'times'}" if spec.times else ""
+    return Check(name + (f" with {_short(spec.arguments)}" if spec.arguments else ""), run)
+
+
+def _no_duplicate(spec: CheckSpec, world: "World") -> Check:
+    if not (patterns := spec.no_duplicate_write):
+        raise Misfit(["no_duplicate_write"], "write `true` or name tools, or leave the check out")
+    tools = world.dependencies.writers if patterns is True else tools_matching(world, patterns, "no_duplicate_write")
+
+    def run(ending: Ending) -> Finding:
+        standing: dict[str, tuple[int, JsonObject]] = {}  # the writes that no later one may have undone
+        for number, call in enumerate(ending.scope["calls"], 1):
+            if not (call["applied"] and (call["writes"] or tool_of(call) in tools)):
+                continue
+            key = Action(call["tool"], call["args"], call["server"]).key
+            if key in standing and tool_of(call) in tools:
+                return False, f"step {number} repeats the {call['tool']} of step {standing[key][0]}"
+            standing = {k: kept for k, kept in standing.items() if not _may_undo(call, kept[1])}
+            standing[key] = number, call
+        return True, ""
+
+    return Check("no duplicate write", run)
+
+
+def _may_undo(later: JsonObject, earlier: JsonObject) -> bool:
+    """After `set(a, 1)` and `set(a, 2)`, or `add(a)` and `delete(a)`, the first call is not a repeat."""
+    return not later["args"] or not earlier["args"] or overlap(later["args"], earlier["args"])
+
+
+def _short(value: Json) -> str:
+    try:
+        text = jsontext.dumps(value).decode()
+    except TypeError:
+        text = str(value)
+    return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."

@@ -1,0 +1,89 @@
+"""How a finished simulation did on its task. Tests and rewards both come from `grade`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from simlayer.core.errors import InputError
+from simlayer.core.records import Action, Observation
+from simlayer.models.chat import ChatModel
+from simlayer.world.calls import calls_of
+from simlayer.world.checks import Ending
+from simlayer.world.judge import judge_by
+
+if TYPE_CHECKING:
+    from simlayer.world.simulation import Simulation
+
+Status = Literal["passed", "failed", "inconclusive"]
+
+
+class Exchange(Struct, frozen=True):
+    """A question that the agent put to the user."""
+
+    question: str
+    reply: str
+    after: int  # how many calls came before it
+
+
+class CheckResult(Struct, frozen=True):
+    name: str
+    passed: bool | None  # `None` is inconclusive
+    detail: str = ""
+
+
+class Grade(Struct, frozen=True):
+    """One failed check fails the task, whatever else is inconclusive."""
+
+    status: Status
+    checks: list[CheckResult]
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    @property
+    def score(self) -> float:
+        """The share of the checks that passed."""
+        return sum(check.passed is True for check in self.checks) / len(self.checks)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+def grade(
+    sim: "Simulation", answer: str = "", *, exchanges: Sequence[Exchange] = (), judge: ChatModel | None = None
+) -> Grade:
+    """Run the checks, constraints and rubric of the task that `sim` was started with. `sim` does not change.
+
+    A rubric with no `judge` is inconclusive. Raises `ModelError` if a model cannot be reached.
+    """
+    final = sim.fork()
+    if (task := final.task) is None or final._conduct is None:
+        raise InputError("this simulation has no task to be graded on; start it with world.start(task=ID)")
+    if not isinstance(answer, str):
+        raise InputError(f"the answer must be text, not {type(answer).__name__}")
+    world, moment, calls = final._world, final._moment, calls_of(final._world, final._moment)
+
+    def read(call: Action) -> Observation:
+        return final._undisturbed().step(call.tool, call.arguments, server=call.server)
+
+    scope = {
+        "state": world.with_defaults(moment.state),
+        "before": world.with_defaults(final._setting.initial_state),
+        "answer": answer,
+        "calls": calls,
+        "questions": [exchange.question for exchange in exchanges],
+    }
+    ending = Ending(scope, list(moment.unexplained), read)
+    results = [CheckResult(check.name, *check.run(ending)) for check in task.checks]
+    for name in dict.fromkeys(constraint.name for constraint in task.constraints if not constraint.blocks):
+        steps = [str(b.step) for b in final._conduct.breaches if b.constraint == name and not b.blocked]
+        results.append(CheckResult(name, not steps, f"broken by step {', '.join(steps)}" if steps else ""))
+    for criterion in task.rubric:
+        if judge is None:
+            results.append(CheckResult(criterion, None, "a rubric needs a judge model"))
+        else:
+            results.append(CheckResult(criterion, *judge_by(judge, criterion, task.prompt, calls, exchanges, answer)))
+    outcomes = {result.passed for result in results}
+    return Grade("failed" if False in outcomes else "inconclusive" if None in outcomes else "passed", results)

@@ -1,0 +1,84 @@
+"""A world's tasks, checked when it loads."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from simlayer.core.document import Misfit
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.state import freeze
+from simlayer.faults.fault import listed
+from simlayer.world.checks import action_of, compile_check
+from simlayer.world.constraints import Constraint, compile_constraints
+from simlayer.world.moment import Moment, Setting
+from simlayer.world.replay import origin_of
+from simlayer.world.simulation import Simulation
+from simlayer.world.tasks import TaskSpec
+
+if TYPE_CHECKING:
+    from simlayer.world.world import World
+
+
+class Task:
+    """`id` and `prompt` are public; the rest is internal. Building one raises `Misfit`."""
+
+    def __init__(self, spec: TaskSpec, world: "World") -> None:
+        self.spec, self.id, self.prompt = spec, spec.id, spec.prompt
+        self.state: JsonObject | None = None if spec.state is UNSET else freeze(spec.state)
+        self.initial_observation = spec.initial_observation
+        if spec.recording is not None:
+            self._start_as_recorded(spec.recording, world)
+        self.setup = [action_of(call, world, "setup", index) for index, call in enumerate(spec.setup)]
+        self.constraints: list[Constraint] = [*world.constraints, *compile_constraints(spec.constraints, world)]
+        self.rubric: list[str] = listed(spec.rubric or None)
+        self.checks = []
+        for index, check in enumerate(spec.checks):
+            try:
+                self.checks.append(compile_check(check, world))
+            except Misfit as misfit:
+                raise misfit.under("checks", index) from None
+        if not (self.checks or self.rubric or any(not constraint.blocks for constraint in self.constraints)):
+            raise Misfit([], "a task needs `checks` or a `rubric`; without them no agent could fail it")
+
+    def __repr__(self) -> str:
+        return f"<Task {self.id}>"
+
+    def _start_as_recorded(self, name: str, world: "World") -> None:
+        if self.state is not None:
+            raise Misfit(["recording"], "give `state` or `recording`, not both")
+        episodes = {episode.id: episode for episode in world.recordings.episodes}
+        if name not in episodes:
+            raise Misfit(["recording"], f"no recorded episode is called {name!r}; {suggest(name, episodes)}")
+        self.state = freeze(episodes[name].state)
+        self.initial_observation = self.initial_observation or episodes[name].initial_observation
+
+    def opening(self, world: "World", setting: Setting) -> tuple[Setting, Moment]:
+        """Where an episode starts once the `setup` calls are made. They meet no fault and are not in its history."""
+        if not self.setup:
+            return setting, Moment(setting.initial_state)
+        scratch = Simulation(world, replace(setting, faults=None), Moment(setting.initial_state), None)
+        for number, call in enumerate(self.setup, 1):
+            reply = scratch.step(call.tool, call.arguments, server=call.server)
+            if reply.failed or scratch._moment.unexplained:
+                cause = f"failed: {reply.text[:200]!r}" if reply.failed else "has an effect that no rule explains"
+                raise InputError(f"task {self.id!r}: setup call {number} ({call.tool_id}) {cause}")
+        done = scratch._moment
+        # The counts go on, so that the agent's calls do not generate the ids that the setup got.
+        return (
+            replace(setting, initial_state=done.state, origin=origin_of(done.state, world.state)),
+            Moment(done.state, successes=done.successes, steps=done.steps),
+        )
+
+
+def compile_tasks(world: "World") -> dict[str, Task]:
+    tasks: dict[str, Task] = {}
+    for index, spec in enumerate(world.spec.tasks):
+        try:
+            if spec.id in tasks:
+                raise Misfit(["id"], f"two tasks are called {spec.id!r}")
+            tasks[spec.id] = Task(spec, world)
+        except Misfit as misfit:
+            raise misfit.under("tasks", index) from None
+    return tasks
