@@ -1,4 +1,4 @@
-"""`demo`: learn a world, score it on held-out episodes, and make a few calls that no recording holds."""
+"""`demo`: learn a world, score it on held-out episodes, make a few calls in it, and test two agents under faults."""
 
 from importlib.resources import files
 from itertools import count
@@ -10,12 +10,18 @@ from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike, refuse_overwrite, replacing
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Action, Step
+from simlayer.evaluate.agents.options import Setup
+from simlayer.evaluate.agents.report import Report
+from simlayer.evaluate.agents.suite import Suite
 from simlayer.evaluate.score import score_files
 from simlayer.evaluate.score_report import Score
 from simlayer.learn.learner import Summary, learn_folder
+from simlayer.world.folder import SPEC
 from simlayer.world.world import load
 
 DEFAULT_FOLDER = "simlayer-demo"
+AGENTS = ("hasty", "careful")
+FAULTS = ("timeout", "lost_reply", "partial_batch", "paginate", "moderate")
 
 _QUEUE = {"name": "orders-queue", "entityType": "queue", "observations": []}
 SHORT_RUN = (
@@ -34,6 +40,7 @@ class Demo(Struct):
     learned: Summary
     score: Score
     run: list[Step]
+    tests: dict[str, Report]  # by agent; each is also in the folder `report-AGENT`
 
 
 def run_demo(output: PathLike | None = None, *, force: bool = False, progress: Progress = silent) -> Demo:
@@ -43,15 +50,30 @@ def run_demo(output: PathLike | None = None, *, force: bool = False, progress: P
         raise InputError(f"{folder} is a file; the demo writes a folder, so choose another path")
     refuse_overwrite(folder, force)
     train, test, place = folder / "train.jsonl", folder / "test.jsonl", folder / "world"
-    for path in (train, test):
-        with replacing(path) as file:
-            file.write(files(__package__).joinpath(path.name).read_bytes())
-    learned = learn_folder([train], place, force=force, progress=progress)
+    for path in (train, test, folder / "agents.py"):
+        _copy(path.name, path)
+    _copy("tasks.yaml", place / SPEC)  # `learn` keeps the tasks that a world already has
+    learned = learn_folder([train], place, force=True, progress=progress)
     world = load(place)
     result = score_files(world, [test], progress=progress)
     sim = world.start()
     run = [Step.of(call, sim.step(call.tool, call.arguments)) for call in SHORT_RUN]
-    return Demo(str(folder), str(place), str(test), learned, result, run)
+    return Demo(str(folder), str(place), str(test), learned, result, run, run_agents(folder, progress))
+
+
+def run_agents(folder: Path, progress: Progress = silent) -> dict[str, Report]:
+    reports = {}
+    for name in AGENTS:
+        setup = Setup(world=str(folder / "world"), agent=f"{folder / 'agents.py'}:{name}")
+        reports[name] = Suite(setup, folder / f"report-{name}", faults=FAULTS, force=True).run(
+            jobs=2, progress=progress
+        )
+    return reports
+
+
+def _copy(shipped: str, path: Path) -> None:
+    with replacing(path) as file:
+        file.write(files(__package__).joinpath(shipped).read_bytes())
 
 
 def _unused_folder() -> Path:

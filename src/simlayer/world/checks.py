@@ -128,7 +128,7 @@ def _answer(phrases: list[str], form: str) -> Check:
         wrong = [phrase for phrase in phrases if says(ending.scope["answer"], phrase) != wanted]
         return not wrong, f"it {'lacks' if wanted else 'has'} {', '.join(wrong)}" if wrong else ""
 
-    return Check(f"the answer {'contains' if wanted else 'lacks'} {', '.join(phrases)}", run)
+    return Check(f"the answer {'must' if wanted else 'must not'} contain {', '.join(phrases)}", run)
 
 
 def _called(spec: CheckSpec, form: str, world: "World") -> Check:
@@ -147,7 +147,7 @@ def _called(spec: CheckSpec, form: str, world: "World") -> Check:
         passed = count > 0 if spec.times is None else count == spec.times
         return passed, "" if passed else f"{count} such {'call' if count == 1 else 'calls'} took effect"
 
-    name = f"{' or '.join(listed(patterns))} is {form.replace('_', ' ')}"
+    name = f"{' or '.join(listed(patterns))} {'must' if form == 'called' else 'must not'} be called"
     name += f" {spec.times} {'time' if spec.times == 1 else 'times'}" if spec.times else ""
     return Check(name + (f" with {_short(spec.arguments)}" if spec.arguments else ""), run)
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
-from simlayer.core.records import Action, Observation
 from simlayer.models.chat import ChatModel
 from simlayer.world.calls import calls_of
 from simlayer.world.checks import Ending
@@ -63,19 +62,8 @@ def grade(
         raise InputError("this simulation has no task to be graded on; start it with world.start(task=ID)")
     if not isinstance(answer, str):
         raise InputError(f"the answer must be text, not {type(answer).__name__}")
-    world, moment, calls = final._world, final._moment, calls_of(final._world, final._moment)
-
-    def read(call: Action) -> Observation:
-        return final._undisturbed().step(call.tool, call.arguments, server=call.server)
-
-    scope = {
-        "state": world.with_defaults(moment.state),
-        "before": world.with_defaults(final._setting.initial_state),
-        "answer": answer,
-        "calls": calls,
-        "questions": [exchange.question for exchange in exchanges],
-    }
-    ending = Ending(scope, list(moment.unexplained), read)
+    ending = ending_of(final, answer, exchanges)
+    calls = ending.scope["calls"]
     results = [CheckResult(check.name, *check.run(ending)) for check in task.checks]
     for name in dict.fromkeys(constraint.name for constraint in task.constraints if not constraint.blocks):
         steps = [str(b.step) for b in final._conduct.breaches if b.constraint == name and not b.blocked]
@@ -87,3 +75,17 @@ def grade(
             results.append(CheckResult(criterion, *judge_by(judge, criterion, task.prompt, calls, exchanges, answer)))
     outcomes = {result.passed for result in results}
     return Grade("failed" if False in outcomes else "inconclusive" if None in outcomes else "passed", results)
+
+
+def ending_of(sim: "Simulation", answer: str = "", exchanges: Sequence[Exchange] = ()) -> Ending:
+    """What checks see of a simulation."""
+    final = sim._undisturbed()
+    world, moment = final._world, final._moment
+    scope = {
+        "state": world.with_defaults(moment.state),
+        "before": world.with_defaults(final._setting.initial_state),
+        "answer": answer,
+        "calls": calls_of(world, moment),
+        "questions": [exchange.question for exchange in exchanges],
+    }
+    return Ending(scope, list(moment.unexplained), lambda c: final.fork().step(c.tool, c.arguments, server=c.server))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simlayer.cli.commands.score import print_summary
+from simlayer.cli.commands.test import print_failure, print_results
 from simlayer.cli.options import AsJson, Force
 from simlayer.cli.output import print_json, printable, progress_bar
 
@@ -21,7 +22,7 @@ def demo(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Learn, score and run a world from shipped recordings."""
+    """Learn a world from shipped recordings, and test two agents in it."""
     from simlayer.demo.run import run_demo
 
     with progress_bar() as progress:
@@ -47,11 +48,21 @@ def _print_tour(result: "Demo") -> None:
         print(f"\n> {step.tool} {json.dumps(step.arguments)}")
         print(printable(step.observation if value is NOT_JSON else json.dumps(value)))
         print(f"[{'error, ' if step.is_error else ''}{step.source}, confidence {step.reply.confidence:.2f}]")
-    print(f"\nThe world is in {Path(result.world, 'world.yaml')}, to read and edit. Try next:\n")
+    print("\n4. Test two agents, clean and under faults")
+    for name, report in result.tests.items():
+        print(f"\nThe {name} agent passed {report.total.passed} of {report.total.decided} runs.\n")
+        print_results(report)
+        for kind in ("lost_reply", "paginate"):
+            for failure in [each for each in report.failures if each.condition == kind][:1]:
+                print_failure(failure)
+    print(f"\nEvery run, step by step: {Path(result.folder, 'report-hasty', 'report.html')}")
+    print(f"The agents are in {Path(result.folder, 'agents.py')}.")
+    print(f"The world is in {Path(result.world, 'world.yaml')}, to read and edit. Try next:\n")
     suggestions = {
         f"simlayer play {world}": "make calls by hand",
         f"simlayer score {world} {shlex.quote(result.held_out)}": "see each tool, and any misses",
         f"simlayer serve {world}": "give it to an agent as an MCP server",
+        f"simlayer test {world} --agent FILE.py:FUNCTION": "test an agent of your own",
         "simlayer record -o episodes.jsonl -- YOUR_SERVER": "start on your own environment",
     }
     for command, why in suggestions.items():

@@ -1,0 +1,203 @@
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, WorldPath
+from simlayer.cli.output import print_json, print_table, printable, progress_bar
+from simlayer.core.errors import InputError
+
+if TYPE_CHECKING:
+    from simlayer.evaluate.agents.options import Setup
+    from simlayer.evaluate.agents.report import Failure, Report, Tally
+    from simlayer.evaluate.agents.suite import Plan
+
+
+def _option(metavar: str, text: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, **limits)
+
+
+def test(
+    world: WorldPath,
+    agent: Annotated[
+        str | None, _option("AGENT", "FILE.py:FUNCTION, MODULE:FUNCTION, or a command with {prompt} and {mcp_config}.")
+    ] = None,
+    agent_model: Annotated[str | None, _option("NAME", "Or: the built-in tool loop, on this model.")] = None,
+    agent_base_url: Annotated[str | None, _option("URL", "The OpenAI-compatible server of --agent-model.")] = None,
+    agent_system: Annotated[str | None, _option("FILE", "The built-in loop's system prompt.")] = None,
+    task: Annotated[list[str] | None, _option("PATTERN", "Only these tasks. Repeatable.")] = None,
+    faults: Annotated[
+        list[str] | None, _option("KIND|PROFILE|FILE", "A column beside clean; none for clean alone. Repeatable.")
+    ] = None,
+    seeds: Annotated[int, _option("N", "Runs for each cell.", min=1)] = 5,
+    seed: Annotated[int, _option("N", "The first seed.")] = 0,
+    k: Annotated[int | None, _option("K", "The k of pass^k; 3 if not given.", "-k", "--k", min=1)] = None,
+    trials: Annotated[int, _option("N", "Repeats of a schedule while shrinking; 0 does not shrink.", min=0)] = 3,
+    jobs: Annotated[int, _option("N", "Runs at once.", "-j", "--jobs", min=1)] = 4,
+    timeout: Annotated[float, _option("SECONDS", "A run that takes longer fails.", min=0.001, max=604_800)] = 300,
+    max_calls: Annotated[int, _option("N", "A run that makes more calls fails.", min=1)] = 100,
+    max_guesses: Annotated[
+        float, _option("SHARE", "A run with a larger share of guessed answers is inconclusive.", min=0, max=1)
+    ] = 0.2,
+    budget: Annotated[int | None, _option("RUNS", "Make no more runs than this, shrinking included.", min=1)] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say how many runs it would make, and stop.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Keep the runs that the output folder holds.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Start anew, whatever the output folder holds.")] = False,
+    minimum: Annotated[
+        list[str] | None, _option("[COLUMN=]RATE", "Exit 1 below this pass rate. Repeatable.", "--min")
+    ] = None,
+    baseline: Annotated[Path | None, _option("FILE", "Exit 1 if clearly worse than this report.json.")] = None,
+    reproduce: Annotated[
+        str | None, _option("FAULTS", "Show one --task and --seed under these faults; exit 1 if it fails.")
+    ] = None,
+    output: Annotated[Path, _option("DIR", "Where to write the report.", "-o", "--output")] = Path("simlayer-report"),
+    judge_model: Annotated[str | None, _option("NAME", "The model that grades rubrics.")] = None,
+    judge_base_url: Annotated[str | None, _option("URL", "Its server; without one the model is local.")] = None,
+    user_model: Annotated[str | None, _option("NAME", "The model that plays a user's persona.")] = None,
+    user_base_url: Annotated[str | None, _option("URL", "Its server; without one the model is local.")] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    answer_with: AnswerWith = None,
+    allow_code: AllowCode = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run an agent on a world's tasks, clean and under faults."""
+    from simlayer.evaluate.agents.options import Setup
+    from simlayer.evaluate.agents.runner import Limits
+    from simlayer.evaluate.agents.suite import Suite
+
+    setup = Setup(
+        world=str(world),
+        agent=agent,
+        agent_model=agent_model,
+        agent_base_url=agent_base_url,
+        agent_system=agent_system,
+        judge_model=judge_model,
+        judge_base_url=judge_base_url,
+        user_model=user_model,
+        user_base_url=user_base_url,
+        model=model,
+        base_url=base_url,
+        answer_with=answer_with,
+        allow_code=allow_code,
+        limits=Limits(timeout=timeout, max_calls=max_calls, max_guesses=max_guesses),
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI job that is cancelled must leave no agent running
+    if reproduce is not None:
+        if len(task or ()) != 1 or not task or faults or minimum or baseline or dry_run or resume or budget:
+            raise InputError("--reproduce makes one run: give one --task, and no --faults, gate, budget or --resume")
+        raise typer.Exit(_reproduce(setup, task[0], seed, reproduce, trials, as_json))
+    suite = Suite(
+        setup,
+        output,
+        tasks=task or (),
+        faults=faults or None,
+        seeds=range(seed, seed + seeds),
+        k=k,
+        trials=trials,
+        budget=budget,
+        minimums=minimum or (),
+        baseline=baseline,
+        resume=resume,
+        force=force,
+    )
+    if dry_run:
+        return print_json(suite.plan) if as_json else print(_cost(suite.plan))
+    print(_cost(suite.plan), file=sys.stderr)
+    try:
+        with progress_bar() as progress:
+            report = suite.run(jobs=jobs, progress=progress)
+    except KeyboardInterrupt:
+        print("simlayer: stopped; the finished runs are kept, and --resume goes on from here", file=sys.stderr)
+        os._exit(130)  # the agents are gone, but a thread may still be waiting for a model
+    if as_json:
+        print_json(report)
+    else:
+        _print_report(report, output)
+    raise typer.Exit(report.exit_status)
+
+
+def _reproduce(setup: "Setup", task: str, seed: int, faults: str, trials: int, as_json: bool) -> int:
+    from simlayer.evaluate.agents.suite import reproduce
+    from simlayer.evaluate.agents.transcript import run_lines
+
+    *passed, last = reproduce(setup, task, seed, faults, trials=trials)
+    if as_json:
+        print_json(last)
+    else:
+        print("\n".join([*run_lines(last), *([f"{_count(len(passed), 'earlier trial')} passed"] if passed else [])]))
+    return {"passed": 0, "failed": 1, "inconclusive": 3}[last.status]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _cost(plan: "Plan") -> str:
+    sizes = (len(plan.tasks), "task"), (len(plan.conditions), "column"), (len(plan.seeds), "seed")
+    text = f"{_count(plan.runs, 'run')} ({' x '.join(_count(*size) for size in sizes)})"
+    text += f", {plan.resumed} of them already made" if plan.resumed else ""
+    text += f", and up to {plan.most_per_failure} more to shrink each failure" if plan.most_per_failure else ""
+    return text + (f"; the budget is {plan.budget}." if plan.budget else ".")
+
+
+def _cell(tally: "Tally", missed: bool = False) -> str:
+    if not tally.decided:
+        return "?" if tally.inconclusive else "-"
+    spread = "not hit" if missed else f"{tally.interval[0] * 100:.0f}-{tally.interval[1]:.0%}"
+    return f"{tally.passed}/{tally.decided} {spread:>7}" + (f" {tally.inconclusive}?" if tally.inconclusive else "")
+
+
+def print_results(report: "Report") -> None:
+    rows = [
+        [task, *(_cell(cell, name != "clean" and not cell.hit) for name, cell in row.items())]
+        for task, row in report.table.items()
+    ]
+    columns = report.conditions.values()
+    rows.append(["all tasks", *map(_cell, columns)])
+    rows.append([f"pass^{report.k}", *("-" if each.pass_k is None else f"{each.pass_k:.0%}" for each in columns)])
+    print_table(["passed, 95% interval", *report.conditions], rows)
+
+
+def print_failure(failure: "Failure") -> None:
+    from simlayer.evaluate.agents.conditions import describe
+    from simlayer.evaluate.agents.transcript import one_line
+
+    smallest = ", ".join(map(describe, failure.faults)) or "no fault"
+    notes = [f"from {_count(failure.fired, 'fault')}"] if failure.fired > len(failure.faults) else []
+    notes += ["failed again {}/{}".format(*failure.repeats)] if failure.repeats[1] else []
+    notes += [] if failure.shrunk else [failure.note or "not shrunk"]
+    print(f"\n{one_line(f'{failure.task} under {failure.condition}')}: {_count(len(failure.seeds), 'run')} failed")
+    print(f"  why: {one_line(failure.run.reason)}")
+    print(one_line(f"  smallest cause: {smallest}{' (' + '; '.join(notes) + ')' if notes else ''}"))
+    print(f"  {printable(failure.command)}")
+
+
+def _print_report(report: "Report", folder: Path) -> None:
+    from collections import Counter
+
+    from simlayer.evaluate.agents.transcript import one_line
+
+    print_results(report)
+    for failure in report.failures:
+        print_failure(failure)
+    total = report.total
+    print(f"\n{total.passed} passed, {total.failed} failed, {total.inconclusive} inconclusive.", end=" ")
+    print(f"{total.guesses} of the world's {total.calls} answers were guesses.")
+    for reason, runs in Counter(run.reason for run in report.runs if run.status == "inconclusive").most_common(3):
+        print(f"  {runs} inconclusive: {one_line(reason)}")
+    spent = [f"{_count(report.runs_made, 'run')} made"]
+    spent += [f"{report.runs_resumed} resumed"] * bool(report.runs_resumed)
+    spent += [f"{report.tokens:,} of the agent's tokens"] * bool(report.tokens)
+    print(f"{', '.join(spent)}. The report is {folder / 'report.html'}")
+    if report.stopped:
+        print(f"Stopped early: {one_line(report.stopped)}. --resume goes on from here.")
+    if report.gate:
+        print("\n  ".join([f"Gate: {report.gate.status}", *map(one_line, report.gate.findings)]))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(test)

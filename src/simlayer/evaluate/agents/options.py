@@ -1,0 +1,101 @@
+"""What a test is run with, and the command that says the same."""
+
+import shlex
+from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.files import read_text
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.evaluate.agents.journal import Journal
+from simlayer.evaluate.agents.python_agent import PythonAgent, names_function
+from simlayer.evaluate.agents.runner import Limits, Runner
+from simlayer.evaluate.agents.session import Agent
+from simlayer.models import open_model
+from simlayer.models.chat import ChatModel
+from simlayer.world.world import World, load
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    """All that a run depends on, but its task, seed and faults. Each field is the command-line option of its name."""
+
+    world: str
+    agent: str | None = None
+    agent_model: str | None = None
+    agent_base_url: str | None = None
+    agent_system: str | None = None
+    judge_model: str | None = None
+    judge_base_url: str | None = None
+    user_model: str | None = None
+    user_base_url: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    answer_with: str | None = None
+    allow_code: bool = False
+    limits: Limits = field(default_factory=Limits)
+
+    def load(self) -> World:
+        sources = None if self.answer_with is None else self.answer_with.split(",")
+        return load(
+            self.world, model=self.model, base_url=self.base_url, answer_with=sources, allow_code=self.allow_code
+        )
+
+    def runner(self, world: World, tasks: list[str], journal: Journal, budget: int | None) -> Runner:
+        """Raises `InputError` for what would spoil every run of one of `tasks`."""
+        judge = _model("judge", self.judge_model, self.judge_base_url)
+        user = _model("user", self.user_model, self.user_base_url)
+        for name in tasks:
+            task = world.task(name)
+            if task.rubric and judge is None:
+                raise InputError(f"the task {name!r} has a rubric; name a judge with --judge-model")
+            if task.spec.user and task.spec.user.persona and user is None:
+                raise InputError(f"the user of the task {name!r} has a persona; name its player with --user-model")
+            world.start(task=name, faults=[])
+        identity = [asdict(self) | {"world": None}, self._agent_text()]
+        return Runner(
+            world, self._agent(world), self.limits, journal, identity=identity, budget=budget, judge=judge, user=user
+        )
+
+    def command(self, task: str, seed: int, faults: list[JsonObject]) -> str:
+        """The command that makes this one run again."""
+        usual = asdict(Limits())
+        stated = asdict(self) | {name: value for name, value in asdict(self.limits).items() if value != usual[name]}
+        stated |= {"task": task, "seed": seed, "reproduce": jsontext.dumps(faults).decode()}
+        words = ["simlayer", "test", self.world]
+        for name, value in stated.items():
+            if name not in ("world", "limits") and value is not None and value is not False:
+                words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+        return shlex.join(words)
+
+    def _agent(self, world: World) -> Agent:
+        if (self.agent is None) == (self.agent_model is None):
+            raise InputError("name one agent: --agent FILE.py:FUNCTION, --agent 'COMMAND', or --agent-model NAME")
+        if self.agent is not None:
+            if self.agent_base_url or self.agent_system:
+                raise InputError("--agent-base-url and --agent-system go with --agent-model")
+            if names_function(self.agent):
+                return PythonAgent(self.agent)
+            from simlayer.evaluate.agents.command_agent import CommandAgent
+
+            return CommandAgent(self.agent, world, Path(self.world).resolve().name)
+        if self.agent_base_url is None:
+            raise InputError("--agent-model needs --agent-base-url, an OpenAI-compatible server that can call tools")
+        from simlayer.evaluate.agents.tool_loop import ToolLoop
+
+        return ToolLoop(str(self.agent_model), self.agent_base_url, self._agent_text())
+
+    def _agent_text(self) -> Json:
+        """The agent's own file, where we know it, so that `--resume` does not mix two versions of it."""
+        if self.agent_system is not None:
+            return read_text(self.agent_system)
+        source = (self.agent or "").rpartition(":")[0]
+        return Path(source).read_bytes() if source.endswith(".py") and Path(source).is_file() else None
+
+
+def _model(role: str, name: str | None, base_url: str | None) -> ChatModel | None:
+    if name is None and base_url is not None:
+        raise InputError(f"--{role}-base-url needs --{role}-model")
+    return None if name is None else open_model(name, base_url)

@@ -1,0 +1,42 @@
+"""A report as one HTML page. It has no script and loads nothing, and Jinja escapes every text in it."""
+
+import json
+import re
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import NOT_JSON, Json
+from simlayer.evaluate.agents.conditions import CLEAN, describe
+from simlayer.evaluate.agents.report import Report, Tally
+
+_LONGEST = 3000
+_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def page_html(report: Report) -> str:
+    jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    jinja.filters |= {"shown": _shown, "percent": _percent, "fault": describe}
+    template = jinja.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
+    return template.render(report=report, clean=CLEAN, tone=_tone)
+
+
+def _shown(value: Json) -> str:
+    """JSON on one line, with control characters spelled out. `report.json` has the whole text."""
+    if isinstance(value, str) and value[:1] in "[{" and (data := jsontext.parsed(value)) is not NOT_JSON:
+        value = data
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if len(text) > _LONGEST:
+        text = f"{text[:_LONGEST]} … and {len(text) - _LONGEST:,} more characters"
+    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.0%}"
+
+
+def _tone(tally: Tally) -> str:
+    if not tally.decided:
+        return "unknown"
+    return "good" if not tally.failed else "bad" if tally.failed >= tally.passed else "mixed"

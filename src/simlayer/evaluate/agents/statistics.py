@@ -1,0 +1,26 @@
+"""What a few trials do and do not show."""
+
+from math import comb, sqrt
+
+_Z = 1.959964
+
+
+def interval(passed: int, trials: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a pass rate."""
+    if not trials:
+        return 0.0, 1.0
+    centre = (passed + _Z**2 / 2) / (trials + _Z**2)
+    half = _Z * sqrt(passed * (trials - passed) / trials + _Z**2 / 4) / (trials + _Z**2)
+    return round(max(centre - half, 0.0), 4), round(min(centre + half, 1.0), 4)
+
+
+def pass_all(passed: int, trials: int, k: int) -> float | None:
+    """pass^k: an unbiased estimate of the chance that `k` trials all pass. `None` with fewer than `k` trials."""
+    return comb(passed, k) / comb(trials, k) if trials >= k else None
+
+
+def chance_of_drop(passed: int, trials: int, passed_before: int, trials_before: int) -> float:
+    """Fisher's exact test, one-sided: the chance of so few passes now, if the rate has not changed."""
+    passes, everything = passed + passed_before, trials + trials_before
+    ways = sum(comb(passes, n) * comb(everything - passes, trials - n) for n in range(passed + 1))
+    return ways / comb(everything, trials)

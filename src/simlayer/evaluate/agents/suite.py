@@ -1,0 +1,205 @@
+"""A whole test: plan the runs, make them, shrink the failures, and write the report."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.files import PathLike
+from simlayer.core.progress import Progress, silent
+from simlayer.evaluate.agents.conditions import CLEAN, Condition, condition_of, conditions_of
+from simlayer.evaluate.agents.gate import Requirements
+from simlayer.evaluate.agents.journal import Journal, check_folder
+from simlayer.evaluate.agents.options import Setup
+from simlayer.evaluate.agents.report import Failure, Report, Run, Tally
+from simlayer.evaluate.agents.shrink import MOST_RUNS_PER_TRIAL, Schedule, Shrinker
+from simlayer.evaluate.agents.writing import write_report
+from simlayer.world.world import World
+
+DEFAULT_FOLDER = "simlayer-report"
+
+Cells = dict[tuple[str, str], list[Run]]
+
+
+class Plan(Struct):
+    """What a test will cost, in runs of the agent."""
+
+    tasks: list[str]
+    conditions: list[str]
+    seeds: list[int]
+    runs: int
+    resumed: int  # of those, how many are in the journal
+    most_per_failure: int  # further runs to shrink one failure
+    budget: int | None
+
+
+class Suite:
+    """Building one checks the input and makes no run. Raises `InputError`."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        output: PathLike = DEFAULT_FOLDER,
+        *,
+        tasks: Sequence[str] = (),
+        faults: Sequence[str] | None = None,
+        seeds: Sequence[int] = range(5),
+        k: int | None = None,
+        trials: int = 3,
+        budget: int | None = None,
+        minimums: Sequence[str] = (),
+        baseline: PathLike | None = None,
+        resume: bool = False,
+        force: bool = False,
+    ) -> None:
+        """With no `trials`, failures are not shrunk."""
+        self._setup, self._folder, self._seeds, self._trials = setup, Path(output), list(seeds), trials
+        self._k = min(3, len(seeds)) if k is None else k
+        if self._k > len(seeds):
+            raise InputError(f"pass^{k} needs at least {k} seeds, and there are {len(seeds)}")
+        self._world = world = setup.load()
+        self._tasks, self._conditions = _chosen(world, tasks, setup.world), conditions_of(world, faults)
+        names = [condition.name for condition in self._conditions]
+        self._requirements = Requirements(minimums, baseline, self._tasks, names)
+        check_folder(self._folder, resume=resume, force=force)
+        self._journal = Journal(self._folder, resume=resume)
+        self._runner = setup.runner(world, self._tasks, self._journal, budget)
+        runs = len(self._tasks) * len(names) * len(seeds)
+        self.plan = Plan(self._tasks, names, self._seeds, runs, self._resumable(), MOST_RUNS_PER_TRIAL * trials, budget)
+
+    def run(self, *, jobs: int = 4, progress: Progress = silent) -> Report:
+        runner, pool = self._runner, ThreadPoolExecutor(jobs)
+        try:
+            cells = self._fill_table(pool, progress)
+            failures = [failure for runs in cells.values() for failure in _failures(runs, cells)]
+            work = [pool.submit(self._shrink, failure) for failure in failures if self._trials and not failure.shrunk]
+            for done, future in enumerate(as_completed(work), 1):
+                future.result()
+                progress("shrinking failures", done, len(work))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            runner.close()
+        for failure in failures:
+            failure.command = self._setup.command(failure.task, failure.run.seed, failure.faults)
+        report = self._report(cells, failures)
+        report.gate = self._requirements.judge(report)
+        self._journal.close(finished=runner.stopped is None)
+        write_report(report, self._folder)
+        return report
+
+    def _fill_table(self, pool: ThreadPoolExecutor, progress: Progress) -> Cells:
+        """Seed by seed, so that a test that stops early has some of every cell."""
+        cells: Cells = {(task, condition.name): [] for task in self._tasks for condition in self._conditions}
+        work = []
+        for trial, seed in enumerate(self._seeds):
+            # A pool starts its work in order, so a faulted run never waits for a clean one that has not begun.
+            clean = {task: pool.submit(self._runner.run, task, CLEAN, seed, []) for task in self._tasks}
+            work += clean.values()
+            for task, first in clean.items():
+                work += [pool.submit(self._faulted, task, each, trial, first.result) for each in self._conditions[1:]]
+        for done, future in enumerate(as_completed(work), 1):
+            future.result()
+            progress("running the agent", done, len(work))
+        for run in filter(None, (future.result() for future in work)):
+            cells[run.task, run.condition].append(run)
+        return cells
+
+    def _faulted(self, task: str, condition: Condition, trial: int, clean: Callable[[], Run | None]) -> Run | None:
+        schedule = self._schedule(condition, clean() if condition.aimed else None, trial)
+        return self._runner.run(task, condition.name, self._seeds[trial], schedule)
+
+    def _schedule(self, condition: Condition, clean: Run | None, trial: int) -> Schedule:
+        return condition.schedule(self._world, clean.steps if clean else (), trial, len(self._seeds))
+
+    def _resumable(self) -> int:
+        known, count = self._runner.known, 0
+        for task in self._tasks if self._journal.runs else ():
+            for trial, seed in enumerate(self._seeds):
+                schedules = (self._schedule(each, known(task, seed, []), trial) for each in self._conditions)
+                count += sum(known(task, seed, schedule) is not None for schedule in schedules)
+        return count
+
+    def _shrink(self, failure: Failure) -> None:
+        run = partial(self._runner.run, failure.task, failure.condition, failure.run.seed)
+        # Repeat 0 is the table's own run, which was chosen for failing and so is no fair trial.
+        Shrinker(failure, lambda schedule, repeat: run(schedule, repeat + 1), self._trials).shrink()
+
+    def _report(self, cells: Cells, failures: list[Failure]) -> Report:
+        def tally(keys: Iterable[tuple[str, str]]) -> Tally:
+            return Tally.of([cells[key] for key in keys], len(self._seeds), self._k)
+
+        runner, names = self._runner, self.plan.conditions
+        return Report(
+            agent=self._setup.agent or str(self._setup.agent_model),
+            world=self._setup.world,
+            world_digest=self._world.digest,
+            prompts={task: self._world.tasks[task].prompt for task in self._tasks},
+            seeds=self._seeds,
+            k=self._k,
+            total=tally(cells),
+            conditions={name: tally((task, name) for task in self._tasks) for name in names},
+            table={task: {name: tally([(task, name)]) for name in names} for task in self._tasks},
+            failures=failures,
+            stopped=runner.stopped,
+            runs_made=runner.made,
+            runs_resumed=len(runner.resumed),
+            tokens=runner.tokens,
+            runs=[run for runs in cells.values() for run in runs],
+        )
+
+
+def reproduce(setup: Setup, task: str, seed: int, faults: str, *, trials: int = 3) -> list[Run]:
+    """Make one run again, until it fails or `trials` have been made. Nothing is written."""
+    world, runs = setup.load(), list[Run]()
+    condition = condition_of(world, faults)
+    runner = setup.runner(world, [task], Journal(None), None)
+    try:
+        while len(runs) < max(trials, 1) and all(run.status == "passed" for run in runs):
+            run = runner.run(task, condition.name, seed, condition.schedule(world, None, 0, 1), len(runs))
+            assert run is not None
+            runs.append(run)
+    finally:
+        runner.close()
+    return runs
+
+
+def _chosen(world: World, patterns: Sequence[str], path: str) -> list[str]:
+    if not world.tasks:
+        raise InputError(
+            f"{Path(path, 'world.yaml')}: it has no `tasks`; write one, or let `simlayer learn` draft some"
+        )
+    chosen: set[str] = set()
+    for pattern in patterns:
+        if not (found := [task for task in world.tasks if task == pattern or fnmatchcase(task, pattern)]):
+            raise InputError(f"no task matches {pattern!r}; {suggest(pattern, world.tasks)}")
+        chosen.update(found)
+    return [task for task in world.tasks if task in chosen or not patterns]
+
+
+def _failures(runs: list[Run], cells: Cells) -> list[Failure]:
+    """One for each way in which a cell's runs failed, from the run with the fewest faults."""
+    alike: dict[frozenset[str], list[Run]] = {}
+    for run in runs:
+        clean = {other.seed: other.symptoms for other in cells[run.task, CLEAN]}
+        # What also fails clean on this seed is listed under clean alone.
+        if run.symptoms and (run.condition == CLEAN or not run.symptoms <= clean.get(run.seed, frozenset())):
+            alike.setdefault(run.symptoms, []).append(run)
+    failures = []
+    for group in alike.values():
+        run = min(group, key=lambda run: len(run.fired))
+        failures.append(
+            Failure(
+                task=run.task,
+                condition=run.condition,
+                seeds=[each.seed for each in group],
+                fired=len(run.fired),
+                faults=run.fired,
+                shrunk=not run.fired,
+                run=run,
+            )
+        )
+    return failures

@@ -1,0 +1,154 @@
+"""The process that a Python agent runs in, so that it can hang or die. `python_agent` is the other end.
+
+They exchange JSON lines. The simulation stays with the parent, so the steps outlive the agent.
+"""
+
+import asyncio
+import importlib
+import importlib.util
+import inspect
+import io
+import os
+import random
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Observation, Tool
+
+KEPT_OUTPUT = 4000
+
+
+class _Parent:
+    def __init__(self) -> None:
+        # The agent must not read our requests, or print into our replies.
+        self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self.lock = threading.Lock()
+
+    def exchange(self, message: JsonObject) -> Json:
+        self._output.write(jsontext.dumps(message) + b"\n")
+        self._output.flush()
+        if not (line := self._input.readline()):
+            os._exit(0)
+        return jsontext.loads(line)
+
+
+class AgentEnvironment:
+    """The `env` of `agent(prompt, env)`: an `Environment`, with `ask` and `wait`."""
+
+    def __init__(self, parent: _Parent, run: JsonObject) -> None:
+        self._parent = parent
+        self.over = False
+        self.tools: list[Tool] = run["tools"]
+        self.task: str = run["task"]
+        self.seed: int = run["seed"]
+        self.initial_observation: str | None = run["initial_observation"]
+
+    def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        call = [str(tool), arguments, None if server is None else str(server)]
+        return msgspec.convert(self._request({"step": call}), Observation)
+
+    async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        return self.step(tool, arguments, server=server)  # on a thread, concurrent calls would apply in any order
+
+    def ask(self, question: str) -> str:
+        """Put a question to the task's user."""
+        return str(self._request({"ask": str(question)}))
+
+    def wait(self, seconds: float) -> None:
+        """Let simulated time pass. It returns at once."""
+        if not 0 <= seconds < float("inf"):
+            raise InputError(f"cannot wait for {seconds!r} seconds")
+        self._request({"wait": float(seconds)})
+
+    def close(self) -> None:
+        """The run ends when the agent returns."""
+
+    def _request(self, message: JsonObject) -> Json:
+        with self._parent.lock:
+            if self.over:
+                raise InputError("this run is over; use the `env` that was passed with the prompt")
+            return self._parent.exchange(message)
+
+
+def _load(target: str) -> Callable[..., Any]:
+    place, _, name = target.rpartition(":")
+    sys.path.insert(0, str(Path.cwd()))
+    if place.endswith(".py"):
+        if not Path(place).is_file():
+            raise InputError(f"{place}: no such file")
+        sys.path.insert(0, str(Path(place).resolve().parent))
+        spec = importlib.util.spec_from_file_location(Path(place).stem, place)
+        assert spec is not None and spec.loader is not None
+        found: Any = importlib.util.module_from_spec(spec)
+        sys.modules.setdefault(spec.name, found)
+        spec.loader.exec_module(found)
+    else:
+        found = importlib.import_module(place)
+    for part in name.split("."):
+        if not hasattr(found, part):
+            known = [key for key in dir(found) if not key.startswith("_") and callable(getattr(found, key))]
+            raise InputError(f"{place} has no {part!r}; {suggest(part, known)}")
+        found = getattr(found, part)
+    try:
+        inspect.signature(found).bind("prompt", "env")
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a function that takes (prompt, env) and returns the answer") from None
+    agent: Callable[..., Any] = found
+    return agent
+
+
+def _load_problem(error: BaseException, target: str) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__)[2:] if "importlib" not in frame.filename]
+    place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else target
+    return f"{place}: {type(error).__name__}: {error}"
+
+
+def _attempt(agent: Callable[..., Any], prompt: str, env: AgentEnvironment, loop: asyncio.Runner) -> JsonObject:
+    random.seed(env.seed)
+    printed, result = io.StringIO(), {}
+    try:
+        with redirect_stdout(printed), redirect_stderr(printed):
+            answer = agent(prompt, env)
+            if inspect.iscoroutine(answer):
+                answer = loop.run(answer)
+        plain = isinstance(answer, dict | list)
+        result["answer"] = "" if answer is None else jsontext.dumps(answer).decode() if plain else str(answer)
+    except BaseException as error:
+        result["error"] = f"{type(error).__name__}: {error}"
+        result["traceback"] = "".join(traceback.format_exception(error))
+    return result | {"output": (printed.getvalue() + result.get("traceback", ""))[-KEPT_OUTPUT:]}
+
+
+def main(target: str) -> None:
+    parent = _Parent()
+    try:
+        agent = _load(target)
+    except BaseException as error:
+        parent.exchange({"unusable": _load_problem(error, target)})
+        return
+    run = parent.exchange({"ready": True})
+    with asyncio.Runner() as loop:  # one loop for all runs, since an agent's clients are tied to theirs
+        while True:
+            env = AgentEnvironment(parent, run)
+            result = _attempt(agent, run["prompt"], env, loop)
+            with parent.lock:
+                env.over = True
+            run = parent.exchange({"done": result})
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
