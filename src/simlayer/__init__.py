@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from simlayer.domains.functions.wrapper import Functions as Functions
     from simlayer.domains.mcp.environment import connect as connect
     from simlayer.learn.explore.explorer import explore as explore
+    from simlayer.world.fault_wrapper import with_faults as with_faults
     from simlayer.world.simulation import Simulation as Simulation
     from simlayer.world.world import World as World
     from simlayer.world.world import load as load
@@ -48,6 +49,7 @@ _HOMES = {
     "load": "world.world",
     "read_episodes": "core.episode_file",
     "record": "core.recording",
+    "with_faults": "world.fault_wrapper",
     "write_episodes": "core.episode_file",
 }
 

@@ -83,6 +83,7 @@ class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     lasts: ClassVar[bool] = False  # once due, it stays due
     rewrites: ClassVar[bool] = False  # it leaves the call alone and changes only what comes back
+    alters: ClassVar[bool] = False  # it makes another call than the agent's
     looks_back: ClassVar[bool] = False  # it asks about earlier states
     measures: ClassVar[bool] = False  # it needs `Answer.growth`
     needs_simulation: ClassVar[str] = ""  # why a real environment cannot have it

@@ -1,5 +1,6 @@
 """A list of faults, checked, and fitted to an environment's tools."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -14,7 +15,7 @@ from simlayer.core.document import Document, Misfit, convert, describe
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Tool
-from simlayer.core.state import freeze
+from simlayer.core.state import freeze, leaves
 from simlayer.faults.fault import Fault, check_patterns, listed
 from simlayer.faults.kinds import KINDS
 from simlayer.faults.profiles import PROFILES
@@ -68,6 +69,7 @@ class Choice:
 
     def __init__(self, faults: Faults, profiles: Mapping[str, Json] = PROFILES) -> None:
         self._document: Document | None = None
+        self.file: Path | None = None  # absolute
         self._place: tuple[str, ...] = ("faults",)
         data: Json = faults
         if isinstance(faults, str) and faults in profiles:
@@ -76,10 +78,13 @@ class Choice:
             if isinstance(faults, str) and not os.path.lexists(faults) and not Path(faults).suffix:
                 hint = f"to have that fault, write `faults: [{{kind: {faults}}}]` in a file" if faults in KINDS else ""
                 raise InputError(f"no fault profile or file is called {faults!r}; {hint or suggest(faults, profiles)}")
-            self._document = Document(Path(faults))
+            self._document, self.file = Document(Path(faults)), Path(faults).absolute()
             data = self._document.data
             self._place = ("faults",) if isinstance(data, dict) else ()
         try:
+            for path, value in leaves(data):
+                if isinstance(value, float) and not math.isfinite(value):  # a copy would make it null, which is no rate
+                    raise ValueError(f"{path[-1] if path else 'it'} is {value}")
             data = jsontext.copy(data)
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"faults must be JSON data: {error}") from None

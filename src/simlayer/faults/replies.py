@@ -33,7 +33,7 @@ class Body:
 
     def with_data(self, data: Json, shown: Json = None) -> Observation:
         """The reply with other data. Its text spells `shown` instead, if that is given."""
-        text = _spell(data if shown is None else shown, self.reply.text if self._spelled else "")
+        text = spell(data if shown is None else shown, self.reply.text if self._spelled else "")
         reply = self.with_text(text)
         if self._data_at is None:
             return reply
@@ -87,8 +87,8 @@ def _place(whole: Json, part: Json, path: KeyPath = ()) -> KeyPath | None:
     return None
 
 
-def _spell(data: Json, like: str) -> str:
-    """JSON in the layout of the text `like`."""
+def spell(data: Json, like: str, *, escape: bool = True) -> str:
+    """JSON in the layout of the text `like`. With `escape`, it also follows how that writes characters."""
     indent = re.match(r"\s*[\[{]\r?\n([ \t]*)", like)
     bare = re.sub(r'"(?:[^"\\]|\\.)*"', "", like[:2000])
     compact = not indent and re.search(r"[,:]\S", bare) is not None and re.search(r"[,:] ", bare[:40]) is None
@@ -96,5 +96,5 @@ def _spell(data: Json, like: str) -> str:
         data,
         indent=indent[1] if indent else None,
         separators=(",", ":") if compact else None,
-        ensure_ascii=like.isascii() and "\\u" in like,
+        ensure_ascii=escape and like.isascii() and "\\u" in like,
     )

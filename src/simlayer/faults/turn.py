@@ -53,7 +53,7 @@ Deciding = Generator[Ask, Answer | None, Verdict]
 class Turn:
     def __init__(self, plan: Plan, ledger: Ledger, seed: int, clock: float, target: Target, action: Action) -> None:
         """Counts the call. `action` is under its tool's own name."""
-        self._plan, self._ledger, self._target = plan, ledger, target
+        self._plan, self._fired, self._target = plan, ledger.fired, target
         self._accounts = list(ledger.accounts)
         self._answers: dict[str, Answer] = {}
         offered = plan.offered[target.id]
@@ -76,18 +76,19 @@ class Turn:
             if (due := due or account.since > 0) or account.note is not None:
                 call = Call(plan.stage, target, action, clock, key, due, account.note, offered, self._continues)
                 self._calls[index] = call
+        self._places = [account.since or account.count for account in self._accounts]
         self._blank = Call(plan.stage, target, action, clock, "", False, None, offered, self._continues)
 
     def decide(self) -> Deciding:
         """The first entry that fires wins. One that finds nothing to act on passes the call to the next."""
         for index, call in self._calls.items():
             entry = self._plan.entries[index]
-            if index not in self._matching or (self._committed() and not entry.rewrites):
+            if index not in self._matching or self._too_late(entry):
                 continue
             acted = entry.act(call)
             effect = (yield from self._drive(acted)) if isinstance(acted, Generator) else acted
             if effect is not None:
-                place = (index, self._accounts[index].since or self._accounts[index].count) if call.due else None
+                place = (index, self._places[index]) if call.due else None
                 return self._verdict(self._marked(entry, effect), place)
         answer = yield from self._answer(Ask(self._action))
         assert answer is not None
@@ -99,6 +100,19 @@ class Turn:
         """The ledger after a call whose reply is known, so that no fault fires on it."""
         self._answers[self._action.key] = answer
         return self._verdict(Effect(answer.reply, self._action), None).ledger
+
+    def ledger(self) -> Ledger:
+        """The ledger as far as this turn has come."""
+        for index, call in self._calls.items():
+            if call.note is not self._accounts[index].note:
+                self._accounts[index] = replace(self._accounts[index], note=call.note)
+        return Ledger(tuple(self._accounts), self._fired)
+
+    def catch_up(self, ledger: Ledger) -> None:
+        """Go on from a later ledger, because other calls ran while this one waited for its answer."""
+        self._accounts, self._fired = list(ledger.accounts), ledger.fired
+        for index, call in self._calls.items():
+            call.note = self._accounts[index].note
 
     def _drive(self, acting: Acting) -> Acting:
         try:
@@ -130,9 +144,11 @@ class Turn:
         entries = (self._plan.entries[index] for index in self._plan.selecting[self._target.id])
         return next(entry for entry in entries if entry.offer(self._target) is not None)
 
-    def _committed(self) -> bool:
-        """Whether a real write has been made, so that no fault can claim any more that nothing happened."""
-        return not self._plan.stage.simulated and self._target.writes and any(map(self._took, self._answers.values()))
+    def _too_late(self, entry: Fault) -> bool:
+        """Whether an earlier entry has made the real call, which cannot be taken back, and then not fired."""
+        if self._plan.stage.simulated or not self._answers or entry.rewrites:
+            return False
+        return entry.alters or (self._target.writes and any(map(self._took, self._answers.values())))
 
     def _took(self, answer: Answer) -> bool:
         return not answer.reply.failed or self._plan.stage.failures_write
@@ -150,11 +166,9 @@ class Turn:
         return replace(effect, reply=replace(effect.reply, source="fault", fault=fault), performed=performed)
 
     def _verdict(self, effect: Effect, place: tuple[int, int] | None) -> Verdict:
-        answer = None if effect.performed is None else self._answers[effect.performed.key]
-        for index, call in self._calls.items():
-            if answer is not None:
-                self._plan.entries[index].settle(call, answer)
-            if call.note is not self._accounts[index].note:
-                self._accounts[index] = replace(self._accounts[index], note=call.note)
-        fired = self._ledger.fired
-        return Verdict(effect, Ledger(tuple(self._accounts), fired if place is None else fired.push_front(place)))
+        if effect.performed is not None:
+            for index, call in self._calls.items():
+                self._plan.entries[index].settle(call, self._answers[effect.performed.key])
+        if place is not None:
+            self._fired = self._fired.push_front(place)
+        return Verdict(effect, self.ledger())

@@ -1,13 +1,17 @@
-"""How the environment words its answer to an unknown tool, and to bad arguments."""
+"""How the environment words its answer to an unknown tool, to bad arguments, and the errors that faults imitate."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
 from simlayer.core.records import Step, qualified
+from simlayer.faults.wording import Phrase, Phrasebook
 from simlayer.rules.template import escape
+from simlayer.world.fault_plans import recorded_errors
 from simlayer.world.spec import ErrorMode
 from simlayer.world.world import World
+
+_EXPRESSIONS = {"millis": "seconds * 1000", "KIND": "kind.upper()"}
 
 
 def learn_error_modes(world: World) -> dict[str, ErrorMode]:
@@ -18,7 +22,20 @@ def learn_error_modes(world: World) -> dict[str, ErrorMode]:
             if tool is None or tool.inputs.problem(step.arguments):
                 kind = "unknown_tool" if tool is None else "bad_arguments"
                 examples.setdefault(qualified(kind, step.server), []).append(step)
-    return {kind: _mode(steps, kind.endswith("bad_arguments")) for kind, steps in examples.items()}
+    modes = {kind: _mode(steps, kind.endswith("bad_arguments")) for kind, steps in examples.items()}
+    return modes | {name: _as_mode(phrase) for name, phrase in Phrasebook(recorded_errors(world)).phrases.items()}
+
+
+def _as_mode(phrase: Phrase) -> ErrorMode:
+    text = ""
+    for fixed, hole in phrase.parts():
+        text += escape(fixed)
+        if hole is not None:
+            expression = _EXPRESSIONS.get(hole, hole)
+            if phrase.in_json and (hole == "problem" or hole.startswith("args.")):
+                expression = f"json({hole if hole == 'problem' else f'str({hole})'})[1:-1]"
+            text += f"${{{expression}}}"
+    return ErrorMode(text=text, is_error=phrase.is_error, code=phrase.code)
 
 
 def _mode(steps: Sequence[Step], has_problem: bool) -> ErrorMode:

@@ -1,5 +1,6 @@
 """A world that is being served, and the episodes that its clients are in."""
 
+import asyncio
 import logging
 import time
 from collections import OrderedDict
@@ -47,8 +48,10 @@ class Host:
 
 def open_host(opening: Opening, log_path: PathLike | None) -> Host:
     world = opening.load()
-    opening.start(world)  # bad options should stop the command, not each client
-    return Host(world, lambda _name: opening.start(world), None if log_path is None else EpisodeLog(log_path))
+    first = opening.start(world)  # bad options should stop the command, not each client
+    host = Host(world, lambda _name: first.fork(), None if log_path is None else EpisodeLog(log_path))
+    host.may_wait |= bool(opening.faults or world.spec.faults)  # for `latency`
+    return host
 
 
 class LiveEpisode:
@@ -60,21 +63,27 @@ class LiveEpisode:
         self.used = time.monotonic()
         self.calls_in_flight = 0
         self.failures = 0
+        self._met_faults, self._answered = False, self.used
         self._writer: EpisodeWriter | None = None
 
     async def call(self, tool: str, arguments: Json, server: str | None) -> Observation:
+        if self._met_faults and (idled := getattr(self.simulation, "_idled", None)):
+            idled(time.monotonic() - self._answered)
         self.calls_in_flight += 1
         try:
             reply = await self.simulation.astep(tool, arguments, server=server)
         finally:
             self.calls_in_flight -= 1
-            self.used = time.monotonic()
+            self.used = self._answered = time.monotonic()
         if (episode_log := self.host.episode_log) is not None:
             if self._writer is None:
                 domain, tools = self.host.world.spec.domain, list(self.simulation.tools)
                 # A name may be used again for a new simulation, so it cannot be the id.
                 self._writer = episode_log.episode(None, domain, served_as=self.name, tools=tools)
             self._writer.append([Step.of(Action(tool, arguments, server), reply)])
+        if reply.fault is not None:
+            self._met_faults = True
+            await asyncio.sleep(reply.fault.get("seconds", 0))  # a client's latency is real
         return reply
 
     def failed(self, error: Exception) -> None:

@@ -15,6 +15,8 @@ class Opening(Struct, frozen=True, kw_only=True):
     """Each field is the command-line option of its name."""
 
     world: str
+    faults: str | None = None
+    instruction: str | None = None
     seed: int = 0
     strict: bool = False
     model: str | None = None
@@ -34,10 +36,21 @@ class Opening(Struct, frozen=True, kw_only=True):
         )
 
     def start(self, world: "World") -> "Simulation":
-        return world.start(seed=self.seed, strict=self.strict)
+        return world.start(seed=self.seed, faults=self.faults, instruction=self.instruction, strict=self.strict)
+
+    def checked(self) -> "World":
+        """The world, once it has been seen to start with these options."""
+        self.start(world := self.load())
+        return world
 
     def anchored(self) -> "Opening":
         """The same, from any working directory."""
         local = self.model and not self.base_url and Path(self.model).is_dir()
         model = str(Path(str(self.model)).resolve()) if local else self.model
-        return replace(self, world=str(Path(self.world).resolve()), model=model)
+        faults = str(Path(self.faults).absolute()) if self.faults and _is_file(self.faults) else self.faults
+        return replace(self, faults=faults, world=str(Path(self.world).resolve()), model=model)
+
+
+def _is_file(faults: str) -> bool:
+    """A bare word may be a profile, whatever files lie about."""
+    return Path(faults).is_file() and (bool(Path(faults).suffix) or Path(faults).name != faults)

@@ -8,6 +8,7 @@ from typing import Protocol
 from simlayer.core.jsontext import JsonObject
 from simlayer.wire import jsonrpc
 from simlayer.wire.jsonrpc import RequestId
+from simlayer.wire.meddling import Meddling
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class Conversation:
 
     def __init__(self, tap: Tap) -> None:
         self.tap = tap
+        self.meddling = Meddling()
         self.idle = threading.Event()  # set while no request waits for its response
         self.idle.set()
         self._lock = threading.Lock()

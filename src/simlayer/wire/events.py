@@ -27,6 +27,12 @@ async def read_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[Event]:
         yield Event(bytes(buffer))
 
 
+def with_data(event: Event, data: bytes) -> bytes:
+    """The bytes of `event` with one line of other data."""
+    kept = [line for line in event.raw.splitlines() if line and line.partition(b":")[0] != b"data"]
+    return b"\n".join([*kept, b"data: " + data, b"\n"])
+
+
 def _event(raw: bytes) -> Event:
     data, other = [], {}
     for line in raw.splitlines():

@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 from simlayer.core import jsontext
 from simlayer.wire import jsonrpc
 from simlayer.wire.conversation import Conversation, Tap
-from simlayer.wire.events import read_events
+from simlayer.wire.events import read_events, with_data
 from simlayer.wire.http_client import SESSION_HEADER, http_client, is_event_stream, lost
 from simlayer.wire.http_guard import refusal
 from simlayer.wire.jsonrpc import RequestId
@@ -85,8 +85,14 @@ class HttpProxy:
         conversation = self._conversation(session, episode)
         conversation.from_client(messages := jsonrpc.messages(body))
         asked = [number for message in messages if (number := jsonrpc.request_id(message)) is not None]
+        if not isinstance(said := conversation.meddling.outgoing(conversation.tap, body, messages), bytes):
+            conversation.from_server([said[0]])
+            await asyncio.sleep(said[1])
+            await Response(jsontext.dumps(said[0]), media_type="application/json")(scope, receive, send)
+            conversation.delivered()
+            return
         try:
-            async with self._client.stream(scope["method"], url, headers=headers, content=body) as response:
+            async with self._client.stream(scope["method"], url, headers=headers, content=said) as response:
                 if session is None and (opened := response.headers.get(SESSION_HEADER)):
                     conversation.tap = self._open_tap(episode)
                     self._keep(opened, conversation)
@@ -106,7 +112,7 @@ class HttpProxy:
         if not is_event_stream(response):
             body = await response.aread()
             if response.status_code not in (401, 403):  # a refused credential says nothing about the tool
-                conversation.from_server(jsonrpc.messages(body))
+                body = await _passed(conversation, body)
             conversation.abandon(asked)
             if response.status_code not in (204, 304):
                 headers.append((b"content-length", b"%d" % len(body)))
@@ -118,8 +124,9 @@ class HttpProxy:
         last = b""
         try:
             async for event in read_events(response.aiter_bytes()):
-                conversation.from_server(jsonrpc.messages(event.data))
-                await send({"type": "http.response.body", "body": event.raw, "more_body": True})
+                data = await _passed(conversation, event.data)
+                raw = event.raw if data is event.data else with_data(event, data)
+                await send({"type": "http.response.body", "body": raw, "more_body": True})
                 conversation.delivered()
         except httpx2.HTTPError as error:
             # Clients wait long on a stream that merely ends, so the calls in flight are failed.
@@ -146,3 +153,12 @@ class HttpProxy:
     def _end(self, session: str) -> None:
         if conversation := self._sessions.pop(session, None):
             conversation.tap.close()
+
+
+async def _passed(conversation: Conversation, raw: bytes) -> bytes:
+    """What the client gets for what the server said, once it is due."""
+    raw, messages, seconds = conversation.meddling.incoming(raw, jsonrpc.messages(raw))
+    conversation.from_server(messages)
+    if seconds:
+        await asyncio.sleep(seconds)
+    return raw

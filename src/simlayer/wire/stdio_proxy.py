@@ -11,8 +11,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
+from weakref import WeakSet
 
 from simlayer.core import jsontext
+from simlayer.core.jsontext import JsonObject
 from simlayer.wire import jsonrpc
 from simlayer.wire.conversation import Conversation, Tap
 from simlayer.wire.jsonrpc import ServerError
@@ -29,22 +31,36 @@ def proxy_stdio(link: Link, tap: Tap) -> None:
     """Run until either side leaves, or a signal says stop. Raises `ServerError` if the server failed."""
     conversation, client = Conversation(tap), LineWriter(sys.stdout.fileno())
     endings: queue.SimpleQueue[_Ending] = queue.SimpleQueue()
+    held: WeakSet[threading.Timer] = WeakSet()  # each holds back one reply
 
     def to_server() -> None:
         for line in read_lines(sys.stdin.fileno()):
-            conversation.from_client(jsonrpc.messages(line))
-            link.send(line)
+            conversation.from_client(messages := jsonrpc.messages(line))
+            if isinstance(said := conversation.meddling.outgoing(tap, line, messages), bytes):
+                link.send(said)
+            else:
+                deliver(jsontext.dumps(said[0]), [said[0]], said[1])
         link.finish()
         conversation.idle.wait(_DRAIN_SECONDS)
 
     def to_client() -> None:
         for line, messages in incoming(link):
-            conversation.from_server(messages)
-            try:
-                client.write(line)
-            except OSError:
-                endings.put("client")
-            conversation.delivered()
+            deliver(*conversation.meddling.incoming(line, messages))
+
+    def deliver(line: bytes, messages: list[JsonObject], seconds: float) -> None:
+        conversation.from_server(messages)
+        if not seconds:
+            return write(line)
+        held.add(timer := threading.Timer(seconds, write, [line]))
+        timer.daemon = True
+        return timer.start()
+
+    def write(line: bytes) -> None:
+        try:
+            client.write(line)
+        except OSError:
+            endings.put("client")
+        conversation.delivered()
 
     def start(pump: Callable[[], None], ending: _Ending) -> threading.Thread:
         def run() -> None:
@@ -71,6 +87,9 @@ def proxy_stdio(link: Link, tap: Tap) -> None:
                         client.write(jsontext.dumps(jsonrpc.transport_error(number, f"simlayer: {cause}")))
             link.close(grace=2.0 if ending == "client" else 0)
             replies.join(1)
+            while ending != "signal" and any(thread in held for thread in threading.enumerate()):
+                with suppress(queue.Empty):
+                    ending = endings.get(timeout=0.02)
         finally:
             tap.close()
     if failure:

@@ -1,24 +1,30 @@
 """A world's faults: its own, its profiles, and those that a caller names."""
 
-from collections.abc import Mapping
-from functools import lru_cache
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.document import Misfit
 from simlayer.core.jsontext import Json
-from simlayer.core.records import Action, Observation
+from simlayer.core.records import Action, Observation, Step
 from simlayer.core.state import freeze
 from simlayer.domains import domain
 from simlayer.faults.kinds import KINDS
 from simlayer.faults.plan import Choice, Faults, Kinds, Plan, parse
 from simlayer.faults.profiles import PROFILES
 from simlayer.faults.stage import Stage, Target
+from simlayer.faults.wording import Phrasebook, is_refusal
+from simlayer.rules import styles
 
 if TYPE_CHECKING:
     from simlayer.world.world import World
+
+_EXPRESSION = re.compile(r"\$\{[^{}]*\}")
 
 
 class FaultPlans:
@@ -59,7 +65,34 @@ class FaultPlans:
         return Plan(entries, self.stage) if (entries := parse(data, self.kinds)) else None
 
     def _word(self, mode: str, action: Action, problem: str, seconds: float) -> Observation:
-        reply = self._world.toolbox.error(mode, action, problem, seconds)
+        reply = self._world.toolbox.worded(mode, action, problem, seconds)
+        reply = reply or self._phrasebook.word(mode, action, problem, seconds)
         if reply.is_error:
             return reply
         return replace(reply, structured=self._world.toolbox.entries[action.tool_id].structure(reply.text))
+
+    @cached_property
+    def _phrasebook(self) -> Phrasebook:
+        """For what `errors` leaves unsaid."""
+        return Phrasebook(recorded_errors(self._world) or _written_errors(self._world))
+
+
+def recorded_errors(world: "World") -> list[Step]:
+    """Real refusals by the tools themselves. A validator's often have another form."""
+    return [
+        step
+        for steps in world.recordings.by_tool.values()
+        for step in steps
+        if is_refusal(step.reply)
+        and (tool := world.toolbox.find(step.tool, step.server))
+        and not tool.inputs.problem(step.arguments)
+    ]
+
+
+def _written_errors(world: "World") -> Iterator[Step]:
+    """The replies of the rules as if recorded, with a made-up argument for each expression."""
+    for rule in world.spec.rules:
+        text = rule.text if rule.json is UNSET else styles.render(rule.json, rule.style)
+        if text is not None:
+            tool, said = world.toolbox.require(rule.tool), _EXPRESSION.sub("_some_", text)
+            yield Step(tool.name, {"_": "_some_"}, said, is_error=rule.is_error, server=tool.server)

@@ -10,6 +10,7 @@ from simlayer.core.errors import suggest
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Observation, Tool, qualified, tool_id
 from simlayer.core.schemas import Schema
+from simlayer.faults.wording import STATUS, mode_names
 from simlayer.rules.change import compiled
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.functions import as_text
@@ -19,9 +20,8 @@ from simlayer.world.spec import ErrorMode
 DEFAULT_ERRORS = {
     "unknown_tool": ErrorMode(text="Error: unknown tool ${tool}"),
     "bad_arguments": ErrorMode(text="Error: invalid arguments for tool ${tool}: ${problem}"),
-    "default": ErrorMode(text="Error: ${problem}"),
 }
-_VARIABLES = ("tool", "args", "problem", "seconds")
+_VARIABLES = ("tool", "args", "problem", "seconds", "kind", "status")
 
 
 class ToolEntry:
@@ -109,17 +109,22 @@ class Toolbox:
             return entry
         raise Misfit(place, f"no tool is called {name!r}; {suggest(name, self.entries)}")
 
-    def error(self, kind: str, action: Action, problem: str = "", seconds: float = 0) -> Observation:
-        """The environment's error of this kind, or else its `default`. `server/kind` holds for that server's tools."""
-        names = (qualified(kind, action.server), kind, qualified("default", action.server), "default")
-        mode, template = next(self._errors[name] for name in names if name in self._errors)
-        given = (action.tool, action.arguments, problem, int(seconds) if seconds == int(seconds) else seconds)
-        try:
-            text = as_text(template(dict(zip(_VARIABLES, given, strict=True))))
-        except MISMATCH:
-            text = f"Error: {problem or kind}"
-        error = None if mode.code is None else {"code": mode.code, "message": text}
-        return Observation(text, is_error=mode.is_error or error is not None, source="rule", error=error)
+    def error(self, kind: str, action: Action, problem: str = "") -> Observation:
+        """The environment's answer to a call that it cannot take."""
+        return self.worded(kind, action, problem) or Observation(f"Error: {problem or kind}", None, True, "rule")
+
+    def worded(self, kind: str, action: Action, problem: str, seconds: float = 0) -> Observation | None:
+        """The error in the first mode that fits: `server/kind`, `kind`, `server/default` or `default`."""
+        whole = int(seconds) if seconds == int(seconds) else seconds
+        given = (action.tool, action.arguments, problem, whole, kind, STATUS.get(kind, 500))
+        for mode, template in (self._errors[n] for n in mode_names(kind, action.server) if n in self._errors):
+            try:
+                text = as_text(template(dict(zip(_VARIABLES, given, strict=True))))
+            except MISMATCH:
+                continue
+            error = None if mode.code is None else {"code": mode.code, "message": text}
+            return Observation(text, is_error=mode.is_error or error is not None, source="rule", error=error)
+        return None
 
 
 def tool_problem(definition: Json) -> str | None:

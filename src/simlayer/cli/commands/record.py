@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from simlayer.cli.fault_option import FaultsOption
 from simlayer.cli.options import AsJson, Force
 from simlayer.cli.output import print_json
 from simlayer.core.errors import InputError
@@ -58,10 +59,17 @@ def record(
     redact: Redact = None,
     redact_env: RedactEnv = None,
     no_redact: NoRedact = False,
+    faults: FaultsOption = None,
+    seed: Annotated[int, typer.Option(help="With --faults: decides where those with a rate fall.")] = 0,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Stand between an MCP client and a real server, and record the calls."""
+    disturbing = None
+    if faults is not None:
+        from simlayer.world.fault_wrapper import real_faults
+
+        disturbing = real_faults(faults, seed)
     if config is not None:
         from simlayer.domains.mcp.client_config import wrap_config, write_config
 
@@ -69,6 +77,8 @@ def record(
             raise InputError("--config names the servers itself; leave out the command and the options for one server")
         options = [f"--redact={p}" for p in redact or ()] + [f"--redact-env={name}" for name in redact_env or ()]
         options += ["--no-redact"] * no_redact + [f"--task={task}"] * (task is not None)
+        if disturbing is not None:
+            options += [f"--faults={disturbing.choice.file or faults}", f"--seed={seed}"]
         wrapped = wrap_config(config, output, episode=episode, options=options)
         if write is None:
             print_json(wrapped)
@@ -97,6 +107,7 @@ def record(
         redact=redact or (),
         redact_env=redact_env or (),
         detect=not no_redact,
+        faults=disturbing if disturbing and disturbing.entries else None,
     )
 
 

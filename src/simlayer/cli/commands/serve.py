@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simlayer.cli.fault_option import FaultsOption, Instruction
 from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Seed, Strict, WorldPath
 from simlayer.cli.output import print_json, printable
 from simlayer.core.errors import InputError
@@ -29,6 +30,8 @@ def serve(
     log: Annotated[
         Path | None, typer.Option("-o", "--log", metavar="EPISODES", help="Append the episodes served to this file.")
     ] = None,
+    faults: FaultsOption = None,
+    instruction: Instruction = None,
     seed: Seed = 0,
     strict: Strict = False,
     model: Model = None,
@@ -54,6 +57,8 @@ def serve(
 
     opening = Opening(
         world=str(world),
+        faults=faults,
+        instruction=instruction,
         seed=seed,
         strict=strict,
         model=model,
@@ -71,7 +76,7 @@ def serve(
             return serve_stdio(opening, server=server, episode=episode, log=log_path)
         from simlayer.serve.config import stdio_config
 
-        return print_json(stdio_config(opening.load(), opening.anchored(), log=log_path, episode=episode))
+        return print_json(stdio_config(opening.checked(), opening.anchored(), log=log_path, episode=episode))
 
     from simlayer.serve.config import ROUTE, http_config
     from simlayer.wire.http_guard import TOKEN_VARIABLE, Listen, url_of
@@ -93,7 +98,7 @@ def serve(
         )
     if port == 0:
         raise InputError("--print-config needs the port that you will serve on, not 0")
-    return print_json(config(opening.load(), url_of(host, port)))
+    return print_json(config(opening.checked(), url_of(host, port)))
 
 
 def register(app: typer.Typer) -> None:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 from simlayer.core.episode_log import EpisodeLog
 from simlayer.core.errors import InputError
@@ -14,6 +15,9 @@ from simlayer.domains.mcp.recorder import Observer, Recorder
 from simlayer.domains.mcp.upstream import Upstream
 from simlayer.wire.conversation import Tap
 from simlayer.wire.stdio_proxy import proxy_stdio
+
+if TYPE_CHECKING:
+    from simlayer.faults.live import RealFaults
 
 
 def run_proxy(
@@ -31,6 +35,7 @@ def run_proxy(
     redact_env: Sequence[str] = (),
     detect: bool = True,
     observer: Observer | None = None,
+    faults: "RealFaults | None" = None,
 ) -> None:
     """Serve one client on stdio, or with `port` many on HTTP, until the end or a signal.
 
@@ -44,13 +49,18 @@ def run_proxy(
         if name not in os.environ:
             raise InputError(f"the environment variable {name} is to be redacted, but is not set")
     redactor = Redactor([*upstream.secrets(), *(os.environ[name] for name in redact_env)], redact, detect=detect)
+    if faults is not None:
+        from simlayer.domains.mcp.faulty_tap import FaultyTap, checked_tools  # a plain recorder starts without faults
+
+        tools = checked_tools(faults, upstream, server, one_of_several=bool(server and (group or episode)))
     with ExitStack() as stack:
         log = stack.enter_context(closing(EpisodeLog(output, redactor)))
         if group and not episode:
             episode = stack.enter_context(group_episode(log, group, server))
 
         def open_tap(name: str | None) -> Tap:
-            return Recorder(log.episode(name or episode, task=task), redactor, server, observer)
+            recorder = Recorder(log.episode(name or episode, task=task), redactor, server, observer)
+            return recorder if faults is None else FaultyTap(recorder, faults, tools, server)
 
         if port is None:
             proxy_stdio(upstream.open(), open_tap(None))

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from simlayer.core.episode_log import EpisodeWriter
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Action, Step, Tool
+from simlayer.core.records import Action, Observation, Step, Tool
 from simlayer.core.redaction import Redactor
 from simlayer.domains.mcp import catalog
 from simlayer.domains.mcp.results import to_observation
@@ -66,6 +66,11 @@ class Recorder:
             self._known_to_observer = False
         self.delivered()
 
+    def write(self, action: Action, reply: Observation) -> None:
+        (step,) = self._episode.append([Step.of(action, reply)])
+        if self._observer:
+            self._tell(partial(self._observer.called, self._episode.id, step))
+
     def _called(self, params: JsonObject, response: JsonObject) -> None:
         name, arguments = params.get("name"), params.get("arguments")
         if not isinstance(name, str) or not isinstance(arguments, dict | None):
@@ -75,17 +80,12 @@ class Recorder:
         if "taskId" in task and not result.get("content"):
             self._tasks[str(task["taskId"])] = action  # its result is fetched later
         else:
-            self._step(action, response)
+            self.write(action, to_observation(response))
 
     def _polled(self, method: str, params: JsonObject, response: JsonObject) -> None:
         outcome = response if method == "tasks/result" else fields(response, "result")
         if ("result" in outcome or "error" in outcome) and (action := self._tasks.pop(str(params.get("taskId")), None)):
-            self._step(action, outcome)
-
-    def _step(self, action: Action, response: JsonObject) -> None:
-        (step,) = self._episode.append([Step.of(action, to_observation(response))])
-        if self._observer:
-            self._tell(partial(self._observer.called, self._episode.id, step))
+            self.write(action, to_observation(outcome))
 
     def _listed(self, params: JsonObject, result: JsonObject) -> None:
         if not params.get("cursor"):

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -16,6 +16,8 @@ class PartialBatch(Failure, frozen=True, kw_only=True):
     argument: str | None = None
     keep: Annotated[int, Meta(ge=1)] | None = None
     silent: bool = False
+
+    alters: ClassVar[bool] = True
 
     def check(self, targets: list[Target]) -> None:
         known = {name for target in targets if self.selects(target) for name in target.parameters}

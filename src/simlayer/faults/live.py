@@ -1,0 +1,94 @@
+"""Faults on an environment that cannot be forked: the one mutable ledger of an episode, for calls that may overlap."""
+
+import threading
+from collections.abc import Callable, Generator, Sequence
+from time import monotonic
+
+from msgspec.structs import replace
+
+from simlayer.core.records import Action, Observation, Step, Tool
+from simlayer.faults.fault import Answer, Effect
+from simlayer.faults.plan import Choice, Plan
+from simlayer.faults.stage import Stage, Target
+from simlayer.faults.turn import SECONDS_PER_CALL, Ledger, Turn, Verdict
+from simlayer.faults.wording import Phrasebook, is_refusal
+
+_ERRORS_KEPT = 50
+
+# Yields the one call to make of the environment, if any, and is sent its reply.
+Passing = Generator[Action, Observation, Effect]
+
+
+def advance(passing: Passing, reply: Observation | None) -> Action | Effect:
+    """Begin with `None`."""
+    try:
+        return next(passing) if reply is None else passing.send(reply)
+    except StopIteration as done:
+        effect: Effect = done.value
+        return effect
+
+
+class RealFaults:
+    """Faults that a real environment can have. Building one raises `InputError` for any other."""
+
+    def __init__(self, choice: Choice, seed: int, writes: Callable[[Tool], bool]) -> None:
+        self.choice, self.seed, self.writes = choice, seed, writes
+        self.entries = choice.entries(real=True)
+
+    def check(self, tools: Sequence[Tool]) -> None:
+        """Raises `InputError` if an entry names what these tools lack."""
+        self.choice.plan(Stage((Target(tool, self.writes(tool)) for tool in tools), Phrasebook().word, simulated=False))
+
+
+class LiveFaults:
+    """One episode's faults. Errors are worded like those that the environment has given in it so far."""
+
+    def __init__(self, faults: RealFaults, tools: Sequence[Tool], *, failures_write: bool = False) -> None:
+        self._faults, self._failures_write = faults, failures_write
+        self._lock = threading.Lock()
+        self._errors: list[Step] = []
+        self._phrasebook: Phrasebook | None = None
+        self._clock, self._last = 0.0, monotonic()
+        self.fit(tools)
+        self._ledger = Ledger.opening(self.plan)
+
+    def fit(self, tools: Sequence[Tool]) -> None:
+        """Follow a change in the environment's tools."""
+        targets = (Target(tool, self._faults.writes(tool)) for tool in tools)
+        stage = Stage(targets, self._word, simulated=False, failures_write=self._failures_write)
+        self.plan = Plan(self._faults.entries, stage, checked=False)
+
+    def call(self, action: Action) -> Passing:
+        """The call is counted when the generator is first advanced."""
+        plan = self.plan
+        if (target := plan.stage.find(action)) is None:
+            return Effect((yield action), action)
+        with self._lock:
+            clock = self._ledger.idled(plan, self._clock, monotonic() - self._last)
+            self._clock, self._last = clock + SECONDS_PER_CALL, monotonic()
+            named = Action(target.name, action.arguments, target.server)
+            turn = Turn(plan, self._ledger, self._faults.seed, clock, target, named)
+            self._ledger = turn.ledger()
+        deciding, answer = turn.decide(), None
+        while True:
+            with self._lock:
+                turn.catch_up(self._ledger)
+                try:
+                    ask = deciding.send(answer)
+                except StopIteration as done:
+                    verdict: Verdict = done.value
+                    self._ledger, self._clock = verdict.ledger, self._clock + verdict.effect.seconds
+                    return verdict.effect
+                self._ledger = turn.ledger()
+            answer = Answer((yield replace(action, arguments=ask.action.arguments)))
+            self._learn(target, ask.action, answer.reply)
+
+    def _learn(self, target: Target, action: Action, reply: Observation) -> None:
+        if len(self._errors) < _ERRORS_KEPT and reply.fault is None and is_refusal(reply):
+            if target.inputs.problem(action.arguments) is None:  # else it is the validator's wording, not the tool's
+                self._errors.append(Step.of(action, reply))
+                self._phrasebook = None
+
+    def _word(self, mode: str, action: Action, problem: str, seconds: float) -> Observation:
+        phrasebook = self._phrasebook = self._phrasebook or Phrasebook(self._errors)
+        return phrasebook.word(mode, action, problem, seconds)

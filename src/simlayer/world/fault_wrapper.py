@@ -1,0 +1,110 @@
+"""Faults on any environment, by wrapping it."""
+
+import asyncio
+import operator
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+
+from simlayer.core import jsontext
+from simlayer.core.environment import Environment
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.recording import domain_of
+from simlayer.core.records import Action, Observation, Tool
+from simlayer.domains import domain
+from simlayer.faults.fault import Effect
+from simlayer.faults.live import LiveFaults, Passing, RealFaults, advance
+from simlayer.faults.plan import Choice, Faults
+from simlayer.world.dependence import looks_like_write
+from simlayer.world.simulation import Simulation
+
+_HANDED_ON = ("secrets", "episode_fields")  # what a recorder around this environment looks for
+
+
+def with_faults(environment: Environment, faults: Faults, *, seed: int = 0) -> "Faulty":
+    """`environment` under a list of faults, a shipped profile or a YAML file. Closing the result closes it.
+
+        with simlayer.with_faults(simlayer.connect(command), [{"kind": "lost_reply", "at": [1]}]) as env:
+            env.step("create_entities", {"entities": [...]})
+
+    Raises `InputError` for a kind that only a simulation can honour; give those to `World.start`.
+    """
+    return Faulty(environment, real_faults(faults, seed))
+
+
+def real_faults(faults: Faults, seed: int = 0) -> RealFaults:
+    try:
+        return RealFaults(Choice(faults), int(operator.index(seed)), looks_like_write)
+    except TypeError:
+        raise InputError(f"the seed must be a whole number, not {seed!r}") from None
+
+
+class Faulty:
+    """An `Environment` that disturbs another one. Get one from `with_faults`."""
+
+    def __init__(self, inner: Environment, faults: RealFaults) -> None:
+        self.inner, self.domain = inner, domain_of(inner)
+        self._tools = inner.tools
+        faults.check(self._tools)
+        self._live = LiveFaults(faults, self._tools, failures_write=domain(self.domain).prompt.failures_write)
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        self._follow_tools()
+        return self._live.plan.tools
+
+    def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        if (passing := self._begin(tool, arguments, server)) is None:
+            return self.inner.step(tool, arguments, server=server)
+        said = advance(passing, None)
+        while isinstance(said, Action):
+            said = advance(passing, self.inner.step(said.tool, said.arguments, server=said.server))
+        if seconds := self._delay(said):
+            time.sleep(seconds)
+        return said.reply
+
+    async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        """Concurrent calls are counted in the order in which they began, and stay concurrent."""
+        if (passing := self._begin(tool, arguments, server)) is None:
+            return await self.inner.astep(tool, arguments, server=server)
+        said = advance(passing, None)
+        while isinstance(said, Action):
+            said = advance(passing, await self.inner.astep(said.tool, said.arguments, server=said.server))
+        if seconds := self._delay(said):
+            await asyncio.sleep(seconds)
+        return said.reply
+
+    def close(self) -> None:
+        self.inner.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _HANDED_ON:
+            return getattr(self.inner, name)
+        raise AttributeError(f"'Faulty' object has no attribute {name!r}; the wrapped environment is `inner`")
+
+    def _begin(self, tool: str, arguments: Json, server: str | None) -> Passing | None:
+        """`None` for arguments that are no JSON object, which the environment refuses in its own way."""
+        self._follow_tools()
+        try:
+            copied = {} if arguments is None else jsontext.copy(arguments)
+        except (TypeError, ValueError, RecursionError):
+            return None
+        return self._live.call(Action(str(tool), copied, server)) if isinstance(copied, dict) else None
+
+    def _follow_tools(self) -> None:
+        if (tools := self.inner.tools) is not self._tools and tools != self._tools:
+            self._tools = tools
+            self._live.fit(tools)
+
+    def _delay(self, effect: Effect) -> float:
+        if isinstance(self.inner, Simulation):  # its clock is virtual
+            self.inner.wait(effect.seconds)
+            return 0
+        return effect.seconds if effect.delays else 0
