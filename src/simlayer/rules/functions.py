@@ -20,6 +20,8 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import get_in, leaves
 from simlayer.rules import styles
+from simlayer.rules.sql import sql
+from simlayer.rules.sql_text import quoted, table
 
 MAX_LENGTH = 50_000_000
 MAX_ITEMS = 5_000_000
@@ -236,6 +238,10 @@ FUNCTIONS: dict[str, Callable[..., Json]] = {
         name: getattr(str, name)
         for name in ("lower", "upper", "title", "strip", "split", "startswith", "endswith", "removeprefix", "count")
     },
+    # SQL
+    "sql": sql,
+    "sql_name": quoted,
+    "table": table,
     # generated values
     "time": _time,
     "token": _token,
