@@ -12,14 +12,23 @@ from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Episode
+from simlayer.core.records import Episode, Step
 from simlayer.learn.behavior import learn_behavior
 from simlayer.learn.error_modes import learn_error_modes
 from simlayer.learn.induction import Induction
 from simlayer.learn.measuring import Tally, stamp, tally
+from simlayer.learn.proposals import Verdict, propose
+from simlayer.learn.proposals_drafts import draft
 from simlayer.learn.relearning import Kept, keep_from
+from simlayer.learn.sql import SqlTools, learn_sql
+from simlayer.learn.sql_dump import read_dump
+from simlayer.learn.sql_replies import FAILS
+from simlayer.learn.tasks import draft_tasks
 from simlayer.learn.tools import collect_tools
 from simlayer.learn.validation import validated_rules
+from simlayer.models import open_model
+from simlayer.models.chat import ChatModel
+from simlayer.rules.spec import RuleSpec
 from simlayer.world.folder import SPEC, Contents, check_destination, read_state, write_folder
 from simlayer.world.spec import FORMAT, WorldSpec
 from simlayer.world.world import World
@@ -39,6 +48,13 @@ class Summary(Struct):
     steps: int
     kept_rules: int  # those that a person had written
     tools: list[ToolSummary]
+    proposals: list[Verdict] = []
+
+
+class Learned(Struct):
+    contents: Contents
+    counts: Tally
+    proposals: list[Verdict]
 
 
 def learn_folder(
@@ -46,14 +62,23 @@ def learn_folder(
     output: PathLike,
     *,
     state: PathLike | None = None,
+    sql: PathLike | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
     force: bool = False,
     progress: Progress = silent,
 ) -> Summary:
     """Learn from files of episodes. With `force`, a world at `output` keeps what a person wrote in it."""
+    if model is None and base_url is not None:
+        raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
     check_destination(output, force)
     episodes = _read(sources)
     kept = keep_from(output) if (Path(output) / SPEC).exists() else Kept()
-    contents, counts = learn(episodes, kept.state if state is None else read_state(state), kept, progress)
+    given = kept.state if state is None else read_state(state)
+    dump = None if sql is None else read_dump(sql)
+    opened = None if model is None else open_model(model, base_url, kept.spec.model if kept.spec else None)
+    learned = learn(episodes, given, kept, progress, dump=dump, model=opened)
+    contents, counts = learned.contents, learned.counts
     world = World(contents)
     write_folder(output, contents, force=force, spec_text=kept.spec_text(contents))
     tools = []
@@ -61,28 +86,85 @@ def learn_folder(
         steps = len(world.recordings.by_tool.get(name, ()))
         writes, rules = name in world.dependencies.writers, len(world.rules.get(name, ()))
         tools.append(ToolSummary(name, writes, steps, rules, counts.explained[name] / (steps or 1)))
-    return Summary(str(output), len(episodes), sum(tool.steps for tool in tools), len(kept.rules), tools)
+    total = sum(tool.steps for tool in tools)
+    return Summary(str(output), len(episodes), total, len(kept.rules), tools, learned.proposals)
 
 
 def learn(
-    episodes: Sequence[Episode], state: JsonObject | None, kept: Kept, progress: Progress = silent
-) -> tuple[Contents, Tally]:
+    episodes: Sequence[Episode],
+    state: JsonObject | None,
+    kept: Kept,
+    progress: Progress = silent,
+    *,
+    dump: JsonObject | None = None,
+    model: ChatModel | None = None,
+) -> Learned:
     tools = collect_tools(episodes, kept.tools)
     spec = kept.carry_over(WorldSpec(format=FORMAT, domain=episodes[0].domain, tools=tools))
     contents = Contents(spec, state or {}, [replace(episode, tools=None) for episode in episodes])
-    induction = Induction(_world(contents), episodes, progress)
-    induction.run()
-    contents.state = contents.state or induction.seeded or _usual_state(episodes)
-    spec.defaults = induction.theory.hidden | spec.defaults
-    learned = list(validated_rules(induction))
-    spec.rules = learned
-    learned = stamp(learned, tally(_world(contents), episodes, progress))
-    spec.rules = kept.before(learned)
+    world = _world(contents)
+    backed = learn_sql(world, episodes, dump, progress)
+    spec.rules = [*backed.rules, *_searched(world, contents, _without(backed, world, episodes), progress)]
+    contents.state = contents.state or _usual_state(episodes)
+    spec.defaults = {key: {} for key in backed.keys} | spec.defaults
+    if dump is not None:
+        contents.state = contents.state | dict.fromkeys(backed.keys or ["database"], dump)
+    spec.rules = kept.before(_measured(contents, episodes, progress))
+    verdicts: list[Verdict] = []
+    if model is not None:
+        contents, verdicts = _with_model(contents, episodes, model, progress)
     world = _world(contents)
     counts = tally(world, episodes, progress)
-    spec.errors = learn_error_modes(world) | spec.errors
-    spec.behavior = learn_behavior(world, counts) | spec.behavior
-    return contents, counts
+    contents.spec.errors = learn_error_modes(world) | spec.errors
+    backed.correct(behavior := learn_behavior(world, counts))
+    contents.spec.behavior = behavior | spec.behavior
+    contents.spec.tasks = draft_tasks(_world(contents))
+    return Learned(contents, counts, verdicts)
+
+
+def _searched(world: World, contents: Contents, episodes: Sequence[Episode], progress: Progress) -> list[RuleSpec]:
+    """The rules that the search finds. The state and defaults that they need are put in `contents`."""
+    if not any(step.is_truth for episode in episodes for step in episode.steps):
+        return []
+    induction = Induction(world, episodes, progress)
+    induction.run()
+    contents.state = contents.state or induction.seeded
+    contents.spec.defaults = induction.theory.hidden | contents.spec.defaults
+    return list(validated_rules(induction))
+
+
+def _without(backed: SqlTools, world: World, episodes: Sequence[Episode]) -> Sequence[Episode]:
+    """The episodes less the calls that SQLite answers, in which the search would find only coincidences."""
+    if not (names := backed.tools):
+        return episodes
+
+    def is_backed(step: Step) -> bool:
+        return (tool := world.toolbox.find(step.tool, step.server)) is not None and tool.id in names
+
+    return [replace(episode, steps=[step for step in episode.steps if not is_backed(step)]) for episode in episodes]
+
+
+def _measured(contents: Contents, episodes: Sequence[Episode], progress: Progress) -> list[RuleSpec]:
+    """The rules, with the learned ones stamped, less those of them that never applied."""
+    learned = [rule for rule in contents.spec.rules if not rule.written()]
+    unused = set(map(id, learned)) - set(map(id, stamp(learned, tally(_world(contents), episodes, progress))))
+    for rule in learned:
+        # Without its rule for errors, a SQL tool would report a failed statement as a success.
+        if rule.when == FAILS and rule.learned is not None:
+            rule.learned.checksum = rule.checksum()
+            unused.discard(id(rule))
+    return [rule for rule in contents.spec.rules if id(rule) not in unused]
+
+
+def _with_model(
+    contents: Contents, episodes: Sequence[Episode], model: ChatModel, progress: Progress
+) -> tuple[Contents, list[Verdict]]:
+    _world(contents)  # a person's rule that does not fit is reported before the model is paid
+    contents, verdicts = propose(contents, episodes, model, progress)
+    if any(verdict.kept for verdict in verdicts):
+        contents.spec.rules = _measured(contents, episodes, progress)
+    contents, drafts = draft(contents, episodes, model, progress)
+    return contents, verdicts + drafts
 
 
 def _world(contents: Contents) -> World:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.options import AsJson, Force, WorldOutput
+from simlayer.cli.options import AsJson, BaseUrl, Force, WorldOutput
 from simlayer.cli.output import print_json, print_table, progress_bar
 
 
@@ -13,6 +13,14 @@ def learn(
     state: Annotated[
         Path | None, typer.Option(metavar="FILE", help="JSON: the state before each episode that gives none.")
     ] = None,
+    sql: Annotated[
+        Path | None,
+        typer.Option(metavar="DUMP", help="A .sql dump or SQLite file: the database of the tools that take SQL."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A language model to propose the rules that the search misses.")
+    ] = None,
+    base_url: BaseUrl = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -20,7 +28,9 @@ def learn(
     from simlayer.learn.learner import learn_folder
 
     with progress_bar() as progress:
-        summary = learn_folder(episodes, output, state=state, force=force, progress=progress)
+        summary = learn_folder(
+            episodes, output, state=state, sql=sql, model=model, base_url=base_url, force=force, progress=progress
+        )
     if as_json:
         print_json(summary)
         return
@@ -29,6 +39,10 @@ def learn(
         for tool in summary.tools
     ]
     print_table(("tool", "kind", "steps", "rules", "explained"), rows, left=(0, 1))
+    if summary.proposals:
+        print()
+        verdicts = [(v.tool, "kept" if v.kept else "no", v.reason) for v in summary.proposals]
+        print_table(("tool", "model's rules", "why"), verdicts, left=(0, 1, 2))
     print(f"\nLearned {output} from {summary.steps:,} steps in {summary.episodes:,} episodes.")
 
 

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.options import AsJson, Force, WorldOutput
-from simlayer.cli.output import print_json
+from simlayer.cli.options import AsJson, BaseUrl, Force, WorldOutput
+from simlayer.cli.output import print_json, print_table, progress_bar
+from simlayer.core.errors import InputError
 
 
 def new(
@@ -17,17 +18,35 @@ def new(
     tools: Annotated[
         Path | None, typer.Option(metavar="FILE", help="MCP tools or OpenAI functions as JSON, or a folder of them.")
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A language model to draft rules from the tools' descriptions.")
+    ] = None,
+    base_url: BaseUrl = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Start a world with no recordings: from a tool list, a server, or an example."""
+    from simlayer.learn.proposals_drafts import Drafted, new_drafted_world
     from simlayer.learn.starters.new import new_world
     from simlayer.learn.starters.starter import Options
+    from simlayer.models import open_model
 
-    made = new_world(domain, output, Options(tools=tools, command=command or ()), force=force)
+    options = Options(tools=tools, command=command or ())
+    if model is None and base_url is not None:
+        raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
+    if model is None:
+        made = new_world(domain, output, options, force=force)
+    else:
+        with progress_bar() as progress:
+            opened = open_model(model, base_url)
+            made = new_drafted_world(domain, output, options, opened, force=force, progress=progress)
     if as_json:
         print_json(made)
         return
+    if isinstance(made, Drafted) and made.proposals:
+        verdicts = [(v.tool, "kept" if v.kept else "no", v.reason) for v in made.proposals]
+        print_table(("tool", "model's rules", "why"), verdicts, left=(0, 1, 2))
+        print()
     print(f"Wrote {output / 'world.yaml'} (tools: {len(made.tools)}, rules: {made.rules}).")
     print(f"Try it: simlayer play {shlex.quote(str(output))}")
 
