@@ -199,3 +199,11 @@ def test_play_takes_a_file_of_faults_and_logs_them(tmp_path):
     refused = run_cli("play", world, "--faults", file, input="")
     assert refused.returncode == 2
     assert "faults.yaml:3: faults[0].rate" in refused.stderr
+
+
+def test_one_record_with_a_list_in_it_is_paged_only_if_its_tool_is_named(write_world):
+    booking = dict.fromkeys("abcdef", 1) | {"passengers": ["Ann", "Bo"]}
+    spec = {"format": 1, "domain": "mcp", "tools": [{"name": "get"}], "rules": [{"tool": "get", "json": booking}]}
+    world = simlayer.load(write_world(json.dumps(spec)))
+    assert kinds(world.start(faults=[{"kind": "paginate"}]), GET) == [None]
+    assert kinds(world.start(faults=[{"kind": "paginate", "tools": "get"}]), GET) == ["paginate"]

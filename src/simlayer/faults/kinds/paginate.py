@@ -22,6 +22,7 @@ _CURSOR = {"type": "string", "description": f"To get the next page, repeat the c
 _NEXT = {"type": "string", "description": "Present when there is another page; pass it back to get that page."}
 _NAMES = ("cursor", "page_cursor")
 _OPEN_CURSORS = 64
+_PAGE_FIELDS = 5
 
 
 class Paginate(Fault, frozen=True, kw_only=True):
@@ -47,6 +48,8 @@ class Paginate(Fault, frozen=True, kw_only=True):
             return None
         whole = (yield from call.ask()).reply
         if whole.failed or _has_own_cursor(body := Body(whole)):
+            return None
+        if self.tools is None and _is_one_record(body):
             return None
         items = _count(body)
         size = self.page_size or max(math.ceil(items / 3), 1)
@@ -88,6 +91,12 @@ def without_cursor(tool: Tool) -> Tool:
 
 def _has_own_cursor(body: Body) -> bool:
     return any(isinstance(part, dict) and NEXT in part for part in (body.data, body.reply.structured))
+
+
+def _is_one_record(body: Body) -> bool:
+    """A booking that lists its passengers is no page of results, which has few plain fields beside its items."""
+    fields = body.data.values() if isinstance(body.data, dict) else ()
+    return sum(not isinstance(value, dict | list) for value in fields) > _PAGE_FIELDS
 
 
 def _count(body: Body) -> int:
