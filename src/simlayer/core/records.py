@@ -106,6 +106,11 @@ class Step(Struct, frozen=True, omit_defaults=True):
         return Action(self.tool, self.arguments, self.server)
 
     @property
+    def performed(self) -> Action:
+        """The call as it reached the environment; a fault may have let only part of it through."""
+        return Action(self.tool, (self.fault or {}).get("arguments", self.arguments), self.server)
+
+    @property
     def reply(self) -> Observation:
         confidence = 1.0 if self.confidence is None else self.confidence
         failed = self.is_error or self.error is not None

@@ -10,32 +10,59 @@ from simlayer.learn.theory import Effect, Theory
 
 _MOST_TRIED = 250
 _HEAT = 8  # episodes on which every candidate is tried, before the best few run on all
-_FINALISTS = 14
+_FINALISTS = 10
+_LEAST_GAIN = 0.01
+
+
+def adopt_evident(theory: Theory, outcomes: Sequence[Outcome]) -> bool:
+    """Add the effects that replies show outright, unless they do harm. Returns whether any was added."""
+    changed = False
+    for outcome in outcomes:
+        for effect in _options(theory, outcome, Surprises(theory)):
+            held = theory.effects.get(outcome, [])
+            if effect.evident and not any(_overlap(effect, other) for other in held):
+                if theory.gain(outcome, [*held, effect], _firsts(outcome)) > -1e-6:
+                    theory.effects[outcome] = [*held, effect]
+                    theory.refresh()
+                    changed = True
+    return changed
 
 
 def climb(theory: Theory, outcomes: Sequence[Outcome]) -> bool:
-    """Add the effects that pay for themselves. Returns whether any was added."""
+    """Add the effects that pay for themselves, the best of all outcomes first. Returns whether any was added."""
+    surprises = Surprises(theory)
+    queue = [entry for outcome in outcomes for entry in _finalists(theory, outcome, surprises)]
     changed = False
-    for outcome in outcomes:
-        surprises = Surprises(theory)
-        firsts = _firsts(outcome)
-        suspects = sorted(firsts, key=lambda call: -len(surprises.misses_after(call)))[:_HEAT]
-        suspects = [call for call in suspects if surprises.misses_after(call) or call in surprises.unexpected]
-        held = {tuple(effect.sources) for effect in theory.effects.get(outcome, ())}
-        options = [e for e in candidates(theory, outcome, surprises) if tuple(e.sources) not in held]
-        options = [effect for effect in options if not _circular(theory, outcome, effect)][:_MOST_TRIED]
-        heats = [(_best_fit(theory, outcome, effect, suspects)[0], effect) for effect in options]
-        promising = sorted((e for e in heats if e[0] > 0.02), key=lambda entry: entry[1].cost - entry[0])[:_FINALISTS]
-        finals = [(_best_fit(theory, outcome, effect, firsts)[0] - effect.cost, effect) for _, effect in promising]
-        ranked = [effect for gain, effect in sorted(finals, key=lambda entry: -entry[0]) if gain > 0]
-        for effect in [*ranked, *(effect for effect in options if effect.evident)]:
-            gain, effects = _best_fit(theory, outcome, effect, firsts)
-            taken = any(_overlap(effect, other) for other in theory.effects.get(outcome, ()))
-            if gain > effect.cost or (effect.evident and gain > -1e-6 and not taken):
-                theory.effects[outcome] = effects
-                theory.refresh()
-                changed = True
+    while queue:
+        # A gain was measured before the effects added since, so measure it again before acting on it.
+        _, outcome, effect = queue.pop(max(range(len(queue)), key=lambda at: queue[at][0]))
+        gain, effects = _best_fit(theory, outcome, effect, _firsts(outcome))
+        if gain > _LEAST_GAIN and gain < max((entry[0] for entry in queue), default=0) - 1e-6:
+            queue.append((gain, outcome, effect))
+        elif gain > _LEAST_GAIN:
+            theory.effects[outcome] = effects
+            theory.refresh()
+            changed = True
     return changed
+
+
+def _options(theory: Theory, outcome: Outcome, surprises: Surprises) -> list[Effect]:
+    held = {tuple(effect.sources) for effect in theory.effects.get(outcome, ())}
+    options = (effect for effect in candidates(theory, outcome, surprises) if tuple(effect.sources) not in held)
+    return [effect for effect in options if not _circular(theory, outcome, effect)][:_MOST_TRIED]
+
+
+def _finalists(theory: Theory, outcome: Outcome, surprises: Surprises) -> list[tuple[float, Outcome, Effect]]:
+    firsts = _firsts(outcome)
+    trouble = {call: len(surprises.misses_after(call)) + (call in surprises.unexpected) for call in firsts}
+    if not (suspects := sorted(filter(trouble.get, firsts), key=lambda call: -trouble[call])[:_HEAT]):
+        return []
+    heats = [
+        (_best_fit(theory, outcome, effect, suspects)[0], effect) for effect in _options(theory, outcome, surprises)
+    ]
+    promising = sorted(((g, e) for g, e in heats if g + e.cost > 0.02), key=lambda entry: -entry[0])[:_FINALISTS]
+    finals = [(_best_fit(theory, outcome, effect, firsts)[0], outcome, effect) for _, effect in promising]
+    return [entry for entry in finals if entry[0] > _LEAST_GAIN]
 
 
 def prune(theory: Theory) -> None:
@@ -59,12 +86,15 @@ def _firsts(outcome: Outcome) -> list[Call]:
 
 
 def _best_fit(theory: Theory, outcome: Outcome, effect: Effect, firsts: Sequence[Call]) -> tuple[float, list[Effect]]:
-    """The gain from adding an effect, beside its rivals or in their place, and the effects that result."""
+    """The gain, net of cost, from adding an effect beside its rivals or in place of one; and the effects that result."""
     held = theory.effects.get(outcome, [])
-    others = [other for other in held if other.target != effect.target]
-    replaces = effect.changes[0].set is not None
-    trials = [[*others, effect]] + ([[*held, effect]] if len(others) < len(held) and not replaces else [])
-    return max(((theory.gain(outcome, trial, firsts), trial) for trial in trials), key=lambda entry: entry[0])
+    rivals = [other for other in held if _overlap(effect, other) and not other.evident]
+    same_place = [other for other in held if other.target == effect.target and effect.changes[0].set is not None]
+    results = []
+    for dropped in same_place or [None, *rivals[:2]]:
+        trial = [*(other for other in held if other is not dropped), effect]
+        results.append((theory.gain(outcome, trial, firsts) - effect.cost + (dropped.cost if dropped else 0), trial))
+    return max(results, key=lambda entry: entry[0])
 
 
 def _overlap(a: Effect, b: Effect) -> bool:

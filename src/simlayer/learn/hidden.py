@@ -7,19 +7,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.calls import Call, Outcome
 from simlayer.learn.candidates import pool_of
-from simlayer.learn.records import sighted_record
+from simlayer.learn.records import objects_in, sighted_records
 from simlayer.learn.surprises import Surprises
-from simlayer.learn.synthesis.likeness import tokens, usual_kind
+from simlayer.learn.synthesis.likeness import affinity, tokens, usual_kind
 from simlayer.learn.synthesis.loops import loops
 from simlayer.learn.synthesis.source import all_of, field, renamed
 from simlayer.learn.synthesis.terms import Pool, Term, Uses
 from simlayer.learn.theory import Effect, Theory
 from simlayer.rules.spec import ChangeSpec
-from simlayer.world.dependence import is_key_name, noun_of, words
+from simlayer.world.dependence import is_key_name, noun_of, removes, words
 
 
 class Store(NamedTuple):
@@ -35,7 +37,12 @@ def new_stores(theory: Theory, writes: Sequence[Outcome], tried: set[Outcome]) -
     """Stores for the writes whose values turn up later unexplained. Those that build on another's wait their turn."""
     blame = Surprises(theory).blame()
     blamed = [o for o in writes if o not in tried and blame[o] >= 2 and not _inserts(theory, o)]
-    ready = [o for o in blamed if not any(_builds_on(theory, o, other) for other in blamed if other.tool != o.tool)]
+    blamed = [outcome for outcome in blamed if not removes(outcome.tool)]
+    ready = [
+        o
+        for o in blamed
+        if _shown_whole(theory, o) or not any(_builds_on(theory, o, other) for other in blamed if other.tool != o.tool)
+    ]
     return [store for outcome in ready or blamed[:1] if (store := _store(theory, outcome)) is not None]
 
 
@@ -46,10 +53,12 @@ def add_stores(stores: Sequence[Store], shared: bool, theory: Theory) -> bool:
     for outcome, record, key, each in stores:
         server = outcome.tool.rpartition("/")[0]
         by_key = (server, key.name) if shared and key is not None and not key.uses & Uses.REPLY else None
+        alike = {store.outcome.tool for store in stores if by_key and store.key and store.key.name == by_key[1]}
+        noun = "entry" if len(alike) > 1 else noun_of(outcome.tool)
         by_tool = outcome.tool, key is None
         if by_tool not in names and by_key in names:
             record, joined = f"{{**{record}, 'kind': {noun_of(outcome.tool)!r}}}", True
-        name = names.get(by_tool) or names.get(by_key) or _declare(theory, _plural(outcome.tool), {} if key else [])
+        name = names.get(by_tool) or names.get(by_key) or _home(theory, noun, dict if key else list)
         names[by_tool] = name
         if by_key is not None:
             names.setdefault(by_key, name)
@@ -62,6 +71,29 @@ def add_stores(stores: Sequence[Store], shared: bool, theory: Theory) -> bool:
         theory.effects.setdefault(outcome, []).append(Effect((change,)))
     theory.refresh()
     return joined or not shared
+
+
+def forbid_repeats(theory: Theory) -> bool:
+    """Make sets of the lists that now get the same item twice. Returns whether there were any."""
+    changed = False
+    for outcome, effects in theory.effects.items():
+        for at, effect in enumerate(effects):
+            change = effect.changes[0]
+            if change.append is not None and len(effect.changes) == 1:
+                new = f"{change.value} not in {change.append}"
+                guarded = replace(change, when=all_of(filter(None, (change.when, new))))
+                trial = Effect((guarded,), effect.cost, effect.evident)
+                if any(_result(theory, call, trial) != _result(theory, call, effect) for call in outcome.calls):
+                    effects[at], changed = trial, True
+    theory.refresh()
+    return changed
+
+
+def _result(theory: Theory, call: Call, effect: Effect) -> Json:
+    scope = theory.scope(call) | call.made
+    scope["state"] = scope["before"]
+    effect.apply(scope)
+    return scope["state"]
 
 
 def add_marks(theory: Theory, writes: Sequence[Outcome]) -> bool:
@@ -96,23 +128,39 @@ def _marks(theory: Theory, outcome: Outcome) -> Iterator[ChangeSpec]:
         if len(rest) == 1 and not rest[0].needs:
             yield ChangeSpec(when=when, append=field(place, f"all_{rest[0].name}"), value=rest[0].source)
     if not arguments or not _inserts(theory, outcome):
-        last = field("state", _declare(theory, f"last_{name}", None))
+        last = field("state", declare(theory, f"last_{name}", None))
         yield ChangeSpec(set=last, value="args" if arguments else "True")
     for amount in [t for t in arguments if t.kind in (int, float) and not is_key_name(t.name) and not t.needs][:1]:
-        total = field("state", _declare(theory, f"{name}_total", 0))
+        for key in [term for term in arguments if term.kind is str and not term.needs and not records][:1]:
+            totals = field("state", declare(theory, f"{name}_totals", {}))
+            yield ChangeSpec(set=f"{totals}[{key.source}]", value=f"get({totals}, {key.source}, 0) + {amount.source}")
+        total = field("state", declare(theory, f"{name}_total", 0))
         yield ChangeSpec(set=total, value=f"{total} + {amount.source}")
 
 
-def _declare(theory: Theory, name: str, initial: Json) -> str:
+def _home(theory: Theory, noun: str, kind: type) -> str:
+    """An empty collection of the given state that is named for `noun`, or else a new one."""
+    written = {key for effects in theory.effects.values() for effect in effects for key in effect.keys}
+    for key, value in theory.starts[0].items():
+        empty = isinstance(value, kind) and not any(start.get(key) for start in theory.starts)
+        if empty and key not in written and affinity(key, noun):
+            return key
+    return declare(theory, plural(noun), kind())
+
+
+def declare(theory: Theory, name: str, initial: Json) -> str:
     taken = {*theory.hidden, *(key for start in theory.starts for key in start)}
     name = next(option for n in range(1, 1000) if (option := name if n == 1 else f"{name}_{n}") not in taken)
     theory.hidden[name] = initial
     return name
 
 
-def _plural(tool: str) -> str:
-    noun = noun_of(tool)
-    return noun if noun.endswith("s") else noun[:-1] + "ies" if noun[-2:] in ("ry", "ty", "ny") else noun + "s"
+def plural(noun: str) -> str:
+    if noun.endswith(("s", "people", "data")):
+        return noun
+    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
+        return noun[:-1] + "ies"
+    return noun + ("es" if noun.endswith(("x", "sh", "ch")) else "s")
 
 
 def _inserts(theory: Theory, outcome: Outcome) -> bool:
@@ -132,6 +180,19 @@ def _earlier_words(theory: Theory, call: Call, tool: str | None = None) -> froze
     return frozenset().union(*[c.argument_words | tokens(c.made) for c in chosen])
 
 
+def _shown_whole(theory: Theory, outcome: Outcome) -> bool:
+    """Whether reads give back the very objects that it was given."""
+
+    def shown(call: Call) -> bool:
+        given = [record for record in objects_in(call.args) if len(record) > 1]
+        return any(
+            record in given for later in theory.later(call) if not later.writes for record in objects_in(later.value)
+        )
+
+    calls = outcome.calls[:30]
+    return 4 * sum(map(shown, calls)) >= len(calls)
+
+
 def _builds_on(theory: Theory, outcome: Outcome, other: Outcome) -> bool:
     """Whether one of its arguments nearly always names something that the other outcome made."""
     named: Counter[str] = Counter()
@@ -141,7 +202,7 @@ def _builds_on(theory: Theory, outcome: Outcome, other: Outcome) -> bool:
             found = tokens(value)
             whole = not isinstance(value, dict | list)
             named[name] += bool(found) and (found <= made if whole else not found.isdisjoint(made))
-    if max(named.values(), default=0) < 0.75 * len(outcome.calls):
+    if max(named.values(), default=0) < 0.5 * len(outcome.calls):
         return False
     # Two tools that draw on the same few words each seem to follow the other; the one that comes first leads.
     first = {call.episode: call.number for call in reversed(other.calls)}
@@ -177,7 +238,7 @@ def _record(theory: Theory, pool: Pool, calls: Sequence[Call], inputs: list[Term
 
     shown = [t for t in inputs if t.kind is dict and t.uses == Uses.REPLY]
     echo = max(shown, key=lambda t: sum(holds(t.values, argument) for argument in arguments), default=None)
-    base = sighted_record(theory, pool, calls)
+    base = next(iter(sighted_records(theory, pool, calls)), None)
     if base is None and echo is not None and 2 * sum(holds(echo.values, a) for a in arguments) > len(arguments):
         base = echo.source
     made = [t for t in inputs if t.uses == Uses.REPLY and t.kind in (str, int, float) and not t.needs]

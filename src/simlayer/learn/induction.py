@@ -9,9 +9,11 @@ from simlayer.core.records import Episode
 from simlayer.core.state import freeze
 from simlayer.learn import hidden
 from simlayer.learn.calls import Call, Outcome, read_calls, sort_outcomes
-from simlayer.learn.climb import climb, prune
+from simlayer.learn.climb import adopt_evident, climb, prune
+from simlayer.learn.flags import add_switches
 from simlayer.learn.replies import find_clauses
 from simlayer.learn.seeding import seed_state
+from simlayer.learn.surprises import Surprises
 from simlayer.learn.theory import Clause, Theory
 from simlayer.world.world import World
 
@@ -20,6 +22,8 @@ MOST_STEPS = 1200
 
 _MOST_ROUNDS = 4
 _STORE_STAGES = 3
+_LARGE = 200
+_COSTLY = 400_000
 
 
 class Induction:
@@ -40,27 +44,40 @@ class Induction:
         self.theory = Theory(chosen, starts)
         self.seeded: JsonObject = {}
         self._may_seed = not world.state and all(episode.state is None for episode in episodes)
+        self._finished: set[str] = set()
         self._solved: dict[str, tuple[object, ...]] = {}
 
     def run(self) -> None:
+        adopt_evident(self.theory, self.writes)
         self._settle(self.theory, "given state")
         if self._may_seed and (seeded := seed_state(self.theory)):
-            self._attempt("state before the episodes", lambda theory: _start_from(theory, seeded))
+            self._attempt("state before the episodes", partial(self._start_from, seeded))
             self.seeded = seeded if self.theory.starts[0] else {}
+        self._attempt("switches", partial(add_switches, self.writes, self.outcomes))
         tried: set[Outcome] = set()
         for _ in range(_STORE_STAGES):
             if not (stores := hidden.new_stores(self.theory, self.writes, tried)):
                 break
             tried |= {store.outcome for store in stores}
             self._attempt("hidden collections", *(partial(hidden.add_stores, stores, s) for s in (False, True)))
+        self._attempt("sets", hidden.forbid_repeats)
         self._attempt("hidden flags", lambda theory: hidden.add_marks(theory, self.writes))
         self._settle(self.theory, "final rules", hopeful=False)
+        if self.theory.hidden and adopt_evident(self.theory, self.writes):
+            self._find_replies(self.theory, "final rules", hopeful=False)
+
+    def _start_from(self, state: JsonObject, theory: Theory) -> bool:
+        theory.starts = [freeze(state)] * len(theory.starts)
+        theory.clauses = {}
+        theory.refresh()
+        adopt_evident(theory, self.writes)
+        return True
 
     def _attempt(self, stage: str, *proposals: Callable[[Theory], bool]) -> None:
         """Adopt the best of the proposals, if it improves the theory once the rest has adapted to it."""
         start = self.theory
         for propose in proposals:
-            if min(self.theory.marks, default=1) < 1 and propose(trial := start.copy()):
+            if Surprises(self.theory).unexpected and propose(trial := start.copy()):
                 self._settle(trial, stage)
                 if trial.merit > self.theory.merit:
                     self.theory = trial
@@ -75,16 +92,26 @@ class Induction:
         prune(theory)
 
     def _find_replies(self, theory: Theory, stage: str, hopeful: bool) -> None:
+        stateful = Surprises(theory).stateful()
         for done, (tool, outcomes) in enumerate(self.outcomes.items()):
             self.progress(f"learning {stage}", done, len(self.outcomes))
             calls = self.calls_of(tool)
             effects = [theory.effects.get(outcome, []) for outcome in outcomes]
-            inputs = hopeful, [list(found) for found in effects], [theory.states[call.number] for call in calls]
+            inputs = hopeful, [list(found) for found in effects], _visible(theory, calls)
             old = theory.clauses.get(tool)
             if old is not None and self._solved.get(tool) == (old, *inputs):
                 continue
-            if hopeful and old is not None and all(theory.marks[call.number] == 1 for call in calls):
-                continue
+            if old and _sound(theory, old):
+                # A costly search is repeated only where more state would plausibly help, and once at the end.
+                costly = theory.work[tool] > _COSTLY and (tool not in stateful if hopeful else tool in self._finished)
+                if (
+                    costly
+                    or tool in theory.set_aside
+                    or (hopeful and all(theory.marks[call.number] == 1 for call in calls))
+                ):
+                    continue
+            if not hopeful:
+                self._finished.add(tool)
             new = find_clauses(theory, outcomes, calls, hopeful)
             if (
                 old is None
@@ -95,14 +122,26 @@ class Induction:
                 theory.clauses[tool] = new
             self._solved[tool] = theory.clauses[tool], *inputs
         theory.refresh()
+        if any(isinstance(part, dict | list) and len(part) > _LARGE for part in theory.starts[0].values()):
+            theory.set_aside = {t for t, work in theory.work.items() if work > _COSTLY} - Surprises(theory).stateful()
 
     def calls_of(self, tool: str) -> list[Call]:
         return sorted((call for outcome in self.outcomes[tool] for call in outcome.calls), key=lambda call: call.number)
 
 
+def _visible(theory: Theory, calls: Sequence[Call]) -> list[object]:
+    """The states at some calls. Large parts are left out: they wait for the final search, since each search is slow."""
+    states = (state for call in calls for state in theory.states[call.number])
+    return [
+        {key: _LARGE if isinstance(v, dict | list) and len(v) > _LARGE else v for key, v in s.items()} for s in states
+    ]
+
+
 def _sound(theory: Theory, clauses: list[Clause]) -> bool:
     """Whether clauses that were found under other effects can still carry the present ones."""
-    outcomes = {call.outcome for clause in clauses for call in clause.outcome.calls}
+    outcomes = {outcome for clause in clauses for outcome in clause.covers}
+    if any(clause.lets and not theory.effects.get(clause.outcome) for clause in clauses):
+        return False
     carried = {clause.outcome: clause for clause in clauses}
     return all(
         outcome in carried
@@ -112,12 +151,6 @@ def _sound(theory: Theory, clauses: list[Clause]) -> bool:
         for outcome in outcomes
         for effect in theory.effects.get(outcome, ())
     )
-
-
-def _start_from(theory: Theory, state: JsonObject) -> bool:
-    theory.starts = [freeze(state)] * len(theory.starts)
-    theory.refresh()
-    return True
 
 
 def _sample(episodes: list[list[Call]]) -> list[list[Call]]:

@@ -43,7 +43,7 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
             if step.fault is None:
                 moment = sources.observe(world, setting, moment, step.action, step.reply)
             elif tool is not None:
-                moment = sources.unseen(world, setting, moment, tool, step.action)
+                moment = sources.unseen(world, setting, moment, tool, step.performed)
     return counts
 
 

@@ -32,7 +32,9 @@ def find_clauses(theory: Theory, outcomes: Sequence[Outcome], calls: Sequence[Ca
         failures = [outcome for outcome in outcomes if outcome.failed]
         splits = [[_union(successes), *failures], outcomes]
         fixed = [o for o in successes if o.wording is not None or len({call.step.observation for call in o.calls}) == 1]
-        if len(successes) > 2 and len(fixed) > 0:
+        if examples[0].writes or (successes[0].style is None and len(successes) == 2):
+            splits.reverse()  # two texts are most often a listing, and the message that stands for an empty one
+        if len(successes) > 2:
             splits += [[_union([o for o in successes if o is not apart]), apart, *failures] for apart in fixed[:3]]
     replies: dict[Outcome, Clause] = {}
     best: tuple[float, list[Clause]] | None = None
@@ -48,8 +50,13 @@ def find_clauses(theory: Theory, outcomes: Sequence[Outcome], calls: Sequence[Ca
         merit = sum(marks) - sum(clause.cost + 0.3 for clause in clauses)
         if best is None or merit > best[0]:
             best = merit, clauses
-        if min(marks) == 1 and best[1] is clauses and sum(clause.cost for clause in clauses) < len(clauses):
+        if (
+            min(marks) == 1
+            and best[1] is clauses
+            and all(c.when is None or c.outcome.failed or c.cost < 1 for c in clauses)
+        ):
             break
+    theory.work[outcomes[0].tool] = pool.meter.work
     return best[1] if best else []
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import leaves
 from simlayer.learn.calls import Call
+from simlayer.learn.hidden import plural
 from simlayer.learn.records import objects_in
 from simlayer.learn.theory import Theory
 from simlayer.world.dependence import is_key_name, noun_of, words
@@ -74,5 +75,5 @@ def _table_for(tables: list[_Table], call: Call, key_field: str, record: JsonObj
         shared = len(table.fields & record.keys())
         if table.key_field == key_field and shared >= 0.75 * min(len(table.fields), len(record)):
             return table
-    tables.append(_Table(noun_of(call.tool).removesuffix("s") + "s", key_field, set(record)))
+    tables.append(_Table(plural(noun_of(call.tool)), key_field, set(record)))
     return tables[-1]

@@ -17,15 +17,20 @@ class Surprises:
     def __init__(self, theory: Theory) -> None:
         self.theory = theory
         self.unexpected: dict[Call, frozenset[str]] = {}  # by missed call: words in the reply but not the prediction
+        self.unmet: dict[Call, frozenset[str]] = {}  # and the other way round
         for call, mark, predicted in zip(theory.calls, theory.marks, theory.predictions, strict=True):
-            if mark < 1:
-                self.unexpected[call] = call.reply_words - (frozenset() if predicted is ABSENT else tokens(predicted))
+            if mark < 1 and call.tool not in theory.set_aside:
+                expected = frozenset() if predicted is ABSENT else tokens(predicted)
+                self.unexpected[call], self.unmet[call] = call.reply_words - expected, expected - call.reply_words
 
     def misses_after(self, call: Call) -> list[Call]:
         return list(islice((later for later in self.theory.later(call) if later in self.unexpected), _HORIZON))
 
     def words_after(self, call: Call) -> frozenset[str]:
         return frozenset().union(*[self.unexpected[later] for later in self.misses_after(call)])
+
+    def unmet_after(self, call: Call) -> frozenset[str]:
+        return frozenset().union(*[self.unmet[later] for later in self.misses_after(call)])
 
     def fields_after(self, call: Call) -> set[tuple[str, Json]]:
         """Each (field, value) that a later reply had and its prediction lacked."""
@@ -38,19 +43,28 @@ class Surprises:
     def blame(self) -> Counter[Outcome]:
         """For each outcome, how many misses involve something that one of its calls brought into the episode."""
         counts: Counter[Outcome] = Counter()
+        for _, shown, named in self._traced():
+            counts.update([*shown, *shown, *named])
+        return counts
+
+    def stateful(self) -> set[str]:
+        """The tools whose misses mostly show something that an earlier write brought into the episode."""
+        votes: Counter[str] = Counter()
+        for call, shown, _ in self._traced():
+            votes[call.tool] += 1 if shown else -1
+        return {tool for tool, vote in votes.items() if vote > 0}
+
+    def _traced(self) -> Iterator[tuple[Call, set[Outcome], set[Outcome]]]:
+        """Each miss, with the outcomes that first had its unexpected words, and those that first had its arguments."""
         for calls in self.theory.episodes:
-            introduced: dict[str, Call] = {}
+            introduced: dict[str, Outcome] = {}
             for call in calls:
                 if call in self.unexpected:
-                    shown = {
-                        introduced[w].outcome for w in self.unexpected[call] - call.argument_words if w in introduced
-                    }
-                    named = {introduced[w].outcome for w in call.argument_words if w in introduced}
-                    counts.update([*shown, *shown, *named])
+                    shown = {introduced[w] for w in self.unexpected[call] - call.argument_words if w in introduced}
+                    yield call, shown, {introduced[w] for w in call.argument_words if w in introduced}
                 if call.writes and not call.outcome.failed:
                     for word in call.argument_words | tokens(call.made):
-                        introduced.setdefault(word, call)
-        return counts
+                        introduced.setdefault(word, call.outcome)
 
 
 def _fields(value: Json) -> Iterator[tuple[str, Json]]:

@@ -83,6 +83,11 @@ class Clause:
     lets: dict[str, str] = field(default_factory=dict)
 
     @cached_property
+    def covers(self) -> set[Outcome]:
+        """The outcomes that it speaks for; one clause may serve several."""
+        return {call.outcome for call in self.outcome.calls}
+
+    @cached_property
     def keys(self) -> set[str]:
         return {key for source in (self.reply, self.when or "", *self.lets.values()) for key in state_keys(source)}
 
@@ -110,7 +115,7 @@ def mark(call: Call, clause: Clause | None, value: Json) -> float:
     if clause is None:
         return 0.0
     near = closeness(value, call.step.observation if clause.outcome.style is None else call.value)
-    return near if clause.outcome.failed == call.outcome.failed else 0.0
+    return near if near == 1 or call.outcome in clause.covers else 0.0
 
 
 class Theory:
@@ -123,6 +128,8 @@ class Theory:
         self.states: list[tuple[FrozenDict, FrozenDict]] = []  # before and after each call
         self.marks: list[float] = []
         self.predictions: list[Json] = []
+        self.set_aside: set[str] = set()  # tools whose misses are costly to study, and say nothing about the state
+        self.work: dict[str, float] = {}  # what the last search for each tool's clauses cost
         self.refresh()
 
     def copy(self) -> "Theory":
@@ -166,7 +173,7 @@ class Theory:
             for call, (before, after) in zip(
                 calls, self._replay(calls, self.states[first.number][0], trial), strict=True
             ):
-                clauses = self.clauses.get(call.tool, ())
+                clauses = () if call.tool in self.set_aside else self.clauses.get(call.tool, ())
                 old_before, old_after = self.states[call.number]
                 if _differs(clauses, before, old_before) or (
                     after is not before and _differs(clauses, after, old_after)

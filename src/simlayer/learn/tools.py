@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Step, Tool, tool_id
+from simlayer.faults.kinds.paginate import without_cursor
 from simlayer.world.toolbox import tool_problem
 
 # Fewer calls than this say too little to refuse a call that leaves an argument out, or gives it another type.
@@ -20,7 +21,7 @@ def collect_tools(episodes: Sequence[Episode], written: Sequence[Tool] = ()) -> 
         for tool in episode.tools or ():
             if problem := tool_problem(tool):
                 raise InputError(f"episode {episode.id!r}: {problem}")
-            tools[tool_id(tool)] = tool
+            tools[tool_id(tool)] = without_cursor(tool)
     tools |= {tool_id(tool): tool for tool in written}
     declared_names = {tool["name"] for tool in tools.values()}
     undeclared: dict[str, list[Step]] = {}

@@ -41,14 +41,15 @@ def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
             effects = theory.effects.get(clause.outcome, [])
             marks = [theory.marks[call.number] for call in fired[clause]]
             right = marks.count(1) / (len(marks) or 1)
-            # A reply that is right but for a made-up id or time is still the best that can be had.
-            nearly = clause.invented and sum(marks) >= 0.4 * NEAR * len(marks) > 0
+            # A reply that is right but for an id, a time or one hard field still beats a guess.
+            share = 0.4 if clause.invented else 0.8 if compiled(clause.reply).uses else 2
+            nearly = sum(marks) >= share * NEAR * len(marks) > 0
             with_reply = (right >= _FEWEST_RIGHT or nearly) and (
                 bool(effects) or _generalizes(theory, clause, fired[clause])
             )
             if with_reply or effects:
                 rule = write_rule(clause, effects, with_reply)
-                rule.partial = with_reply and clause.invented
+                rule.partial = with_reply and (clause.invented or right < _FEWEST_RIGHT)
                 rule.learned = Evidence(support=0, accuracy=0, confidence=records[clause].confidence(0.6 * right))
                 yield rule
 
@@ -59,7 +60,7 @@ def _held_out(
     records = {clause: _Record() for clause in clauses}
     owner = {call: clause for clause in clauses for call in clause.outcome.calls}
     folds = {episode: index % _FOLDS for index, episode in enumerate(dict.fromkeys(call.episode for call in calls))}
-    if len(folds) < 2 or not any(theory.marks[call.number] == 1 for call in calls):
+    if len(folds) < 2 or sum(theory.marks[call.number] == 1 for call in calls) < 0.25 * len(calls):
         return records
     for fold in sorted(set(folds.values())):
         learned = find_clauses(theory, outcomes, [call for call in calls if folds[call.episode] != fold], hopeful=False)

@@ -69,6 +69,11 @@ def evaluate(tree: ast.expr, scope: Scope) -> Json:
     return evaluator._eval(tree)
 
 
+def loops_run() -> int:
+    """How many items the last evaluation in this thread looped over."""
+    return _threads.evaluator.loops
+
+
 def split_path(tree: ast.expr) -> tuple[str, list[ast.expr]] | None:
     """The variable and the keys of a tree such as `state.items[args.id]`; `None` for any other tree."""
     match tree:

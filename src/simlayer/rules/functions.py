@@ -18,7 +18,7 @@ from typing import Any
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.state import get_in, leaves
+from simlayer.core.state import get_in
 from simlayer.rules import styles
 from simlayer.rules.sql import sql
 from simlayer.rules.sql_text import quoted, table
@@ -132,8 +132,14 @@ def _position(items: list[Json], field: str, value: Json) -> int:
 
 
 def _mentions(value: Json, text: str) -> bool:
-    needle = str.lower(text)
-    return any(isinstance(leaf, str) and needle in leaf.lower() for _, leaf in leaves(value))
+    needle, pending = str.lower(text), [value]
+    while pending:
+        if isinstance(part := pending.pop(), str):
+            if needle in part.lower():
+                return True
+        elif isinstance(part, dict | list):
+            pending += part.values() if isinstance(part, dict) else part
+    return False
 
 
 def _group(pairs: Iterable[tuple[str, Json]]) -> JsonObject:

@@ -19,13 +19,14 @@ _READ_VERBS = frozenset(
 )
 _WRITE_VERBS = frozenset(
     """add append apply approve assign book buy cancel change clear close commit copy create delete drop edit execute
-    insert login logout make mark merge modify move next patch pay pop post push put remove rename replace reset run
+    insert login logout make mark merge modify move next patch pay place pop post push put remove rename replace reset run
     save send set start stop submit toggle update upload upsert write""".split()  # noqa: SIM905
 )
 _KEY_WORDS = frozenset(
     """id ids key keys name names path paths file files filename url uri slug uuid number username email sku
     handle""".split()  # noqa: SIM905
 )
+_REMOVING_VERBS = frozenset(("cancel", "clear", "del", "delete", "drop", "pop", "purge", "remove", "reset", "rm"))
 _NO_BEHAVIOR = Behavior()
 
 
@@ -38,7 +39,13 @@ def noun_of(tool_id: str) -> str:
     """What a tool's name says that it works on: `note` for `add_note`."""
     name = words(tool_id.rpartition("/")[2])
     nouns = [word for word in name if word not in _READ_VERBS and word not in _WRITE_VERBS]
-    return next((word for word in nouns if word not in ("to", "all", "new", "a", "from", "by")), "item")
+    nouns = nouns[1:] if nouns == name else nouns  # a verb that is not on the lists
+    return next((word for word in nouns if len(word) > 2 and word not in ("all", "new", "from", "out")), "item")
+
+
+def removes(tool_id: str) -> bool:
+    """Whether a tool's name says that it takes something away."""
+    return any(word in _REMOVING_VERBS or re.fullmatch("un[a-z]{3,}", word) for word in words(tool_id))
 
 
 def looks_like_write(tool: Tool) -> bool:

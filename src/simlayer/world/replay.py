@@ -67,7 +67,7 @@ class Recordings:
     @cached_property
     def _writes(self) -> list[list[tuple[int, Action]]]:
         return [
-            [(index, step.action) for index, step in enumerate(episode.steps) if wrote(step, self._dependencies)]
+            [(index, step.performed) for index, step in enumerate(episode.steps) if wrote(step, self._dependencies)]
             for episode in self.episodes
         ]
 

@@ -15,10 +15,16 @@ from simlayer.learn.synthesis.loops import loops
 from simlayer.learn.synthesis.source import all_of
 from simlayer.learn.synthesis.terms import Pool, Term, Uses
 from simlayer.rules.functions import FUNCTIONS
+from simlayer.world.dependence import words
 
 _SCALARS = (str, int, float, bool, type(None))
+_QUERY_WORDS = frozenset(
+    ("q", "query", "search", "keyword", "text", "term", "pattern", "filter", "prefix", "name", "title")
+)
 _MOST_CONSTANTS = 12
-_MOST_NUMBERS = 14
+_MOST_NUMBERS = 12
+_MOST_MEMBERS = 250
+_MOST_SUBJECTS = 90
 
 
 class Atom(Struct):
@@ -44,6 +50,7 @@ def atoms(pool: Pool, deep: bool) -> list[Atom]:
         cheapest: dict[int, Atom] = {}
         every = (1 << len(pool)) - 1
         for atom in [*atoms(pool, False), *_deep(pool)] if deep else _plain(pool):
+            pool.meter.work += 3 + 0.1 * len(pool)
             if 0 < atom.holds < every and (atom.holds not in cheapest or atom.cost < cheapest[atom.holds].cost):
                 cheapest[atom.holds] = atom
         pool.cache[key] = list(cheapest.values())
@@ -53,6 +60,10 @@ def atoms(pool: Pool, deep: bool) -> list[Atom]:
 
 def _plain(pool: Pool) -> Iterator[Atom]:
     terms = [term for term in pool.terms if not term.uses & Uses.AFTER]
+    if len(terms) > _MOST_SUBJECTS:
+        terms = sorted(
+            terms, key=lambda term: term.cost - 0.3 * bool(term.uses & Uses.ITEM) - (term.uses == Uses.ARGS)
+        )[:_MOST_SUBJECTS]
     # Inside a loop, what does not vary with the item matters only if the caller chose it.
     subjects = [t for t in terms if not pool.depth or t.uses & Uses.ITEM or t.uses == Uses.ARGS]
     focus = Uses.ITEM if pool.depth else Uses.INPUT
@@ -62,8 +73,9 @@ def _plain(pool: Pool) -> Iterator[Atom]:
     for (a, left), (b, right) in combinations(scalars, 2):
         if (a.uses | b.uses) & focus and "nth" not in (a.source, b.source) and not left.isdisjoint(right):
             yield from _compare(b, a, "{} == {}", "{} != {}", operator.eq, 0.6 - 0.2 * affinity(a.name, b.name))
-    for collection in (t for t in terms if t.kind in (list, dict)):
-        yield from _memberships(collection, [t for t in terms if (t.uses | collection.uses) & focus])
+    for collection in (t for t in terms if t.kind is list or (t.kind is dict and (not t.hops or t.is_map()))):
+        related = [(t, seen) for t, seen in scalars if (t.uses | collection.uses) & focus and t.source != "nth"]
+        yield from _memberships(collection, related, [t for t in terms if t.kind is dict and t.uses & focus])
     yield from _searches([t for t in terms if t.kind is str and t.uses == Uses.ARGS], subjects)
     for a, b in permutations(_ordered(terms), 2):
         if a.uses & focus and a.source != "nth" != b.source and (a.kind is str) == (b.kind is str):
@@ -93,6 +105,8 @@ def _alone(term: Term) -> Iterator[Atom]:
         return
     truthy = bits(value is not ABSENT and value for value in term.values)
     cost = term.cost + (0.5 if term.kind in (bool, type(None)) else 2.0 if term.source == "nth" else 0.7)
+    if term.kind is bool and term.uses == Uses.ARGS:
+        cost = 0.3  # a switch exists to change what happens
     yield from _both(term.source, f"not {term.source}", truthy, defined, cost, term)
     if term.kind not in _SCALARS:
         return
@@ -152,7 +166,7 @@ def _compare(a: Term, b: Term, form: str, negated: str, test: Callable[..., bool
                 continue
     if not holds:
         return
-    source, cost = form.format(a.source, b.source), cost + (a.cost + b.cost) / 2
+    source, cost = form.format(a.source, b.source), cost + a.cost + b.cost - 0.1
     yield from _both(source, negated.format(a.source, b.source), holds, defined, cost, a, b)
     for option, other in ((a, b), (b, a)):
         # An optional filter lets everything through when it is left out.
@@ -162,29 +176,26 @@ def _compare(a: Term, b: Term, form: str, negated: str, test: Callable[..., bool
                 yield Atom(f"({left_out} or {given})", holds | unset, cost + 0.1, a.uses | b.uses)
 
 
-def _memberships(collection: Term, terms: list[Term]) -> Iterator[Atom]:
-    if collection.source in ("args", "before") or max(map(len, collection.containers()), default=0) > 5000:
+def _memberships(collection: Term, scalars: list[tuple[Term, set[Json]]], records: list[Term]) -> Iterator[Atom]:
+    if collection.source in ("args", "before"):
         return
     views = [collection]
     if collection.kind is list:
         views += [_plucked(collection, name) for name in collection.item_fields()[:8]]
     elif not collection.uses & Uses.INPUT and collection.sample_items()[:1] and not collection.item_fields():
         views.append(collection.derive(f"values({collection.source})", lambda fields: list(fields.values())))
+    if collection.kind is list and collection.holds_entries():
+        source = f"flatten([keys(e) for e in {collection.source}])"
+        views.append(
+            collection.derive(source, lambda items: [k for x in items if isinstance(x, dict) for k in x], 0.05)
+        )
     for view in views:
-        members = {x for items in view.containers()[:200] for x in items if isinstance(x, str | int)}
-        holds_records = view is collection and view.kind is list and not members
-        for term in terms:
-            if term.kind in (str, int) and term.source != "nth":
-                if any(isinstance(value, str | int) and value in members for value in term.values):
-                    yield from _compare(term, view, "{} in {}", "{} not in {}", _within, 0.45)
-            elif term.kind is dict and holds_records and term.uses & Uses.INPUT:
-                yield from _compare(term, view, "{} in {}", "{} not in {}", _within, 0.45)
-    if collection.kind is list and collection.uses & Uses.STATE and not collection.uses & Uses.INPUT:
-        if collection.holds_entries():
-            source = f"flatten([keys(e) for e in {collection.source}])"
-            keys = collection.derive(source, lambda items: [k for x in items if isinstance(x, dict) for k in x])
-            for term in (t for t in terms if t.kind is str):
-                yield from _compare(term, keys, "{} in {}", "{} not in {}", _within, 0.45)
+        # A large map is a look-up's business, and has its atom already.
+        small = [items for items in view.containers()[:200] if len(items) <= _MOST_MEMBERS]
+        members = {x for items in small for x in items if isinstance(x, str | int)}
+        found = [term for term, seen in scalars if term.kind in (str, int) and not members.isdisjoint(seen)]
+        for term in found + (records if view is collection and view.kind is list and small and not members else []):
+            yield from _compare(term, view, "{} in {}", "{} not in {}", _within, 0.45)
 
 
 def _plucked(collection: Term, name: str) -> Term:
@@ -197,7 +208,8 @@ def _within(item: Json, collection: Json) -> bool:
 
 
 def _searches(queries: list[Term], subjects: list[Term]) -> Iterator[Atom]:
-    for query in queries:
+    named = [query for query in queries if not _QUERY_WORDS.isdisjoint(words(query.name))]
+    for query in queries if len(queries) <= 2 else named:
         for term in subjects:
             if not term.uses & Uses.ITEM or term.hops:
                 continue
@@ -254,7 +266,8 @@ def _quantified(pool: Pool) -> Iterator[Atom]:
         for at, row in enumerate(rows):
             spans[row] |= 1 << at
         for atom in atoms(inner, False):
-            if atom.uses & Uses.ITEM and atom.cost < 1.6:
+            # A test of an item against its own collection says nothing, though it may fit by chance.
+            if atom.uses & Uses.ITEM and atom.cost < 1.6 and loop.term.source not in atom.guarded():
                 holds = sum(1 << row for row, span in spans.items() if atom.holds & span)
                 source = f"any({atom.guarded()} {loop.header()})"
                 yield Atom(source, holds, atom.cost + 0.3, loop.term.uses, loop.term.needs)

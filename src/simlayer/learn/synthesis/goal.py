@@ -9,10 +9,12 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.synthesis.likeness import closeness, usual_kind
-from simlayer.learn.synthesis.terms import Pool, Term
+from simlayer.learn.synthesis.terms import Meter, Pool, Term
 
 # A program that fails leaves the call to recordings, which is better than a wrong answer.
 _ABSTAINED = 0.05
+_MOST_WORK = 700_000
+_DEEPEST = 24
 
 
 class Fit(Struct):
@@ -23,6 +25,7 @@ class Fit(Struct):
     cost: float
     score: float
     invented: bool = False  # it makes up a value, such as an id, that cannot be predicted
+    is_template: bool = False
     found: tuple[Term, ...] = ()  # lists inside it, which other parts of the reply may count or refer to
 
     @property
@@ -34,25 +37,30 @@ class Fit(Struct):
         return self.marks.count(1)
 
 
-class Goal:
-    """The `wanted` value in each of a pool's examples.
+class Search:
+    """What all the goals of one search share.
 
     `explain` is the whole search, with which a strategy solves the parts of its goal. A `hopeful` search expects the
     state to be partly wrong still, and prefers a use of it that is sometimes right to a constant that is often right.
     """
 
-    def __init__(
-        self,
-        pool: Pool,
-        wanted: list[Json],
-        name: str,
-        explain: Callable[["Goal"], Fit],
-        hopeful: bool,
-        choices: int = 2,
-        depth: int = 0,
-    ) -> None:
-        self.pool, self.wanted, self.name, self.explain = pool, wanted, name, explain
-        self.hopeful, self.choices, self.depth = hopeful, choices, depth
+    def __init__(self, explain: Callable[["Goal"], Fit], hopeful: bool, meter: Meter, effort: float) -> None:
+        self.explain, self.hopeful = explain, hopeful
+        self._meter, self._start, self._effort = meter, meter.work, effort
+
+    def affords(self, goal: "Goal") -> bool:
+        """Whether there is effort left to look past plain terms. Lists are the costliest, so they stop first."""
+        allowed = _MOST_WORK * self._effort * (1 if goal.kind is list or goal.pool.depth else 1.5)
+        return (self._meter.work - self._start < allowed or goal.variety == 1) and goal.depth <= _DEEPEST
+
+
+class Goal:
+    """The `wanted` value in each of a pool's examples. `choices` bounds the nesting of conditionals."""
+
+    def __init__(self, pool: Pool, wanted: list[Json], name: str, search: Search, choices: int, depth: int = 0) -> None:
+        self.pool, self.wanted, self.name, self.search = pool, wanted, name, search
+        self.hopeful, self.choices, self.depth = search.hopeful, choices, depth
+        self.is_piece = False  # of a longer text
         self.kind = usual_kind(wanted)
         self.price = 0.5 + 0.01 * len(wanted)
 
@@ -64,20 +72,23 @@ class Goal:
     def variety(self) -> int:
         return len(set(self.keys))
 
-    def part(self, pool: Pool, wanted: list[Json], name: str | None = None, choices: int | None = None) -> "Goal":
-        """A smaller goal, without the examples that lack the part."""
+    def solve(
+        self, pool: Pool, wanted: list[Json], name: str = "", choices: int | None = None, is_piece: bool = False
+    ) -> Fit:
+        """Solve a smaller goal, over the examples in which it is not `ABSENT`."""
         rows = [row for row, value in enumerate(wanted) if value is not ABSENT]
         choices = self.choices if choices is None else choices
-        wanted = [wanted[row] for row in rows]
-        return Goal(pool.select(rows), wanted, name or self.name, self.explain, self.hopeful, choices, self.depth + 1)
-
-    def solve(self, pool: Pool, wanted: list[Json], name: str | None = None, choices: int | None = None) -> Fit:
-        return self.explain(self.part(pool, wanted, name, choices))
+        part = Goal(
+            pool.select(rows), [wanted[r] for r in rows], name or self.name, self.search, choices, self.depth + 1
+        )
+        part.is_piece = is_piece
+        return self.search.explain(part)
 
     def judge(self, source: str, cost: float, values: list[Json] | None = None, parts: Sequence[Fit] = ()) -> Fit:
         """Measure `source`, whose own `cost` adds to that of the `parts` that it is built from."""
         values = self.pool.evaluate(source) if values is None else values
         marks = [_ABSTAINED if v is ABSENT else closeness(v, w) for v, w in zip(values, self.wanted, strict=True)]
+        self.pool.meter.work += 10 * (len(marks) - marks.count(1))
         cost += sum(part.cost for part in parts)
         return Fit(source, marks, cost, sum(marks) - self.price * cost, any(part.invented for part in parts))
 

@@ -6,14 +6,19 @@ from functools import lru_cache
 from itertools import islice
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT, leaves
+from simlayer.core.state import ABSENT, FrozenDict, FrozenList
 from simlayer.world.dependence import words
 
 # A near miss is worth clearly less than a hit, so that no number of near misses outweighs being right.
 NEAR = 0.7
 
 _WORD = re.compile(r"\w+(?:[.@-]\w+)*")
-_MOST_LEAVES = 400
+_MOST_ITEMS = 100
+_MOST_REMEMBERED = 50_000
+_NO_TOKENS = frozenset[str]()
+
+# By `id`, with the value itself so that the id stays its own.
+_frozen_tokens: dict[int, tuple[Json, frozenset[str]]] = {}
 
 
 @lru_cache(maxsize=8192)
@@ -51,11 +56,23 @@ def text_tokens(text: str) -> frozenset[str]:
     return _short_tokens(text) if len(text) < 300 else frozenset(_WORD.findall(text[:20_000]))
 
 
-def tokens(value: Json, most_leaves: int = _MOST_LEAVES) -> frozenset[str]:
-    """The words and numbers inside a value, without its keys."""
-    if isinstance(value, dict | list):
-        return frozenset().union(*[text_tokens(str(leaf)) for _, leaf in islice(leaves(value), most_leaves)])
-    return text_tokens(str(value))
+def tokens(value: Json) -> frozenset[str]:
+    """The words and numbers inside a value, without its keys. Of a large value, those near its start."""
+    kind = type(value)
+    if kind is str:
+        return text_tokens(value)
+    if kind is FrozenDict or kind is FrozenList:
+        if (known := _frozen_tokens.get(id(value))) is None:
+            if len(_frozen_tokens) > _MOST_REMEMBERED:
+                _frozen_tokens.clear()
+            known = _frozen_tokens[id(value)] = value, _tokens_inside(value)
+        return known[1]
+    return _tokens_inside(value) if isinstance(value, dict | list | tuple) else _short_tokens(str(value))
+
+
+def _tokens_inside(container: Json) -> frozenset[str]:
+    items = container.values() if isinstance(container, dict) else container
+    return _NO_TOKENS.union(*map(tokens, islice(items, _MOST_ITEMS)))
 
 
 def closeness(predicted: Json, wanted: Json) -> float:

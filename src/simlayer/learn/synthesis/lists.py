@@ -17,6 +17,7 @@ Alignment = list[list[int | None]]
 
 _MOST_ITEMS = 400
 _MOST_REJECTS = 16
+_LARGE = 200
 
 
 def build(goal: Goal) -> Iterator[Fit | None]:
@@ -27,7 +28,8 @@ def build(goal: Goal) -> Iterator[Fit | None]:
     fixed = len(set(map(len, wanted))) == 1 and len(wanted[0]) <= 8
     if goal.variety > 1 or not fixed:
         for loop in _likely_loops(goal, wanted):
-            yield _comprehension(goal, loop, wanted)
+            if goal.search.affords(goal):
+                yield _comprehension(goal, loop, wanted)
     if fixed:
         parts = [goal.solve(goal.pool, [items[at] for items in wanted]) for at in range(len(wanted[0]))]
         yield goal.judge(f"[{', '.join(part.source for part in parts)}]", 0.1, parts=parts)
@@ -35,7 +37,13 @@ def build(goal: Goal) -> Iterator[Fit | None]:
 
 def first_match(goal: Goal) -> Iterator[Fit]:
     """One item picked out of a collection by a test, such as the first name in a batch that does not exist."""
-    if goal.kind not in (str, int, dict) or goal.pool.depth or goal.variety < 2 or not goal.choices:
+    if (
+        goal.kind not in (str, int, dict)
+        or goal.pool.depth
+        or goal.variety < 2
+        or goal.choices <= 0
+        or not goal.search.affords(goal)
+    ):
         return
     wanted = [[value] for value in goal.wanted]
     for loop in _likely_loops(goal, wanted, least=0.9)[:1]:
@@ -45,7 +53,11 @@ def first_match(goal: Goal) -> Iterator[Fit]:
         for end, ignored in (("0", "later"), ("-1", "earlier")):
             for condition in (None, _filter(goal, loop, alignment, [ignored] * len(wanted))):
                 test = f" if {condition.source()}" if condition else ""
-                cost = loop.term.cost + 0.6 + (condition.cost if condition else 0)
+                cost = (
+                    loop.term.cost
+                    + (0.6 if loop.term.uses == Uses.ARGS else 1.0)
+                    + (condition.cost if condition else 0)
+                )
                 yield goal.judge(f"[{element.source} {loop.header()}{test}][{end}]", cost, parts=[element])
 
 
@@ -67,6 +79,9 @@ def _likely_loops(goal: Goal, wanted: list[list[Json]], least: float = 0.15) -> 
     probes = filled[:: max(1, len(filled) // 6)]
     ranked = []
     for loop in loops(goal.pool):
+        # A large collection is searched by a tool that lists it, not for a part deep inside some reply.
+        if (size := max(len(loop.items(row)) for row in probes)) == 0 or (goal.depth > 1 and size > _LARGE):
+            continue
         if (share := sum(loop.coverage(row, wanted[row]) for row in probes) / len(probes)) >= least:
             ranked.append(
                 (share - 0.05 * loop.term.cost - 0.03 * bool(loop.prefix or loop.term.uses & Uses.AFTER), loop)
@@ -84,20 +99,26 @@ def _comprehension(goal: Goal, loop: Loop, wanted: list[list[Json]]) -> Fit | No
         alignment = [list(range(min(len(items), _MOST_ITEMS))) for items in wanted]
     if (element := _element(goal, loop, wanted, alignment)) is None:
         return None
+    if element.hits < 0.25 * len(element.marks) and not element.invented:
+        # Items that share a word with the wanted ones, but cannot be made into them, are not their source.
+        if not element.source.removeprefix("{**").startswith(loop.names):
+            return None
     iterable, order_cost = _order(loop, alignment)
-    fits = []
+    fits: list[Fit] = []
+    offered = sum(len(loop.items(row)) for row in range(len(wanted)))
     for cut, full in _cuts(goal, wanted):
         ignored = ["all" if is_full else "" for is_full in full]
-        for condition in [None] if one_each else [None, _filter(goal, loop, alignment, ignored)]:
+        found = None if one_each else _filter(goal, loop, alignment, ignored)
+        for condition in [None] * (bool(cut) or offered < 5 * sum(map(len, wanted))) + [found] * (found is not None):
             test = f" if {condition.source()}" if condition else ""
             source = f"[{element.source} {loop.header(iterable)}{test}]"
             if not test and (element.source,) == loop.names and not loop.prefix:
                 source = iterable
             cost = loop.term.cost + order_cost + 0.5 * bool(cut) + (condition.cost if condition else 0)
             fits += [goal.judge(form + cut, cost + more, parts=[element]) for form, more in _forms(source, wanted)]
-        if any(fit.perfect for fit in fits):
+        if any(fit.perfect for fit in fits) or not goal.search.affords(goal):
             break
-    return max(fits, key=lambda fit: fit.score)
+    return max(fits, key=lambda fit: fit.score, default=None)
 
 
 def _forms(source: str, wanted: list[list[Json]]) -> Iterator[tuple[str, float]]:

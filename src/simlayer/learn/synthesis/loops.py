@@ -13,8 +13,15 @@ from simlayer.learn.synthesis.terms import Pool, Term, Uses
 Bindings = list[tuple[Json, ...]]
 
 _VARIABLES = (("x", "k", "v", "p"), ("y", "j", "w", "q"), ("z", "i", "u", "r"))
-_ITEM_LEAVES = 40
+_ROOTS = ("args", "before", "state", "result")
+_MOST_WORDS = 60
 _COMMON = 60  # a word in more items than this tells none of them apart
+
+
+class _Contents(Struct):
+    collection: Json  # kept so that its `id` stays its own
+    items: Bindings
+    holders: dict[str, list[int]] | None = None  # the items that have each word
 
 
 class Loop(Struct, eq=False):
@@ -25,18 +32,19 @@ class Loop(Struct, eq=False):
     iterable: str
     unpack: Callable[[Json], Bindings]
     prefix: str = ""
-    unpacked: dict[int, Bindings] = {}
-    words: dict[tuple[int, int], frozenset[str]] = {}
-    indexes: dict[int, dict[str, list[int]]] = {}
 
     def header(self, iterable: str | None = None) -> str:
         return f"{self.prefix}for {', '.join(self.names)} in {iterable or self.iterable}"
 
     def items(self, row: int) -> Bindings:
+        return self._contents(row).items
+
+    def _contents(self, row: int) -> "_Contents":
         value = self.term.values[row]
-        if id(value) not in self.unpacked:
-            self.unpacked[id(value)] = self.unpack(value) if isinstance(value, self.term.kind) else []
-        return self.unpacked[id(value)]
+        known: dict[int, _Contents] = self.term.facts.setdefault(self.iterable, {})
+        if id(value) not in known:
+            known[id(value)] = _Contents(value, self.unpack(value) if isinstance(value, self.term.kind) else [])
+        return known[id(value)]
 
     def inside(self, pool: Pool, chosen: Sequence[tuple[int, int]]) -> Pool:
         """The pool over the chosen (row, position) items."""
@@ -55,24 +63,18 @@ class Loop(Struct, eq=False):
 
     def overlaps(self, row: int, words: frozenset[str]) -> Counter[int]:
         """How much each item has in common with `words`; rare words count most."""
-        key = id(self.term.values[row])
-        if key not in self.indexes:
-            index = self.indexes[key] = {}
-            for at, bound in enumerate(self.items(row)):
-                for word in self._words(bound):
-                    index.setdefault(word, []).append(at)
+        contents = self._contents(row)
+        if contents.holders is None:
+            contents.holders = {}
+            for at, bound in enumerate(contents.items):
+                for word in _words(bound):
+                    contents.holders.setdefault(word, []).append(at)
         weights: Counter[int] = Counter()
         for word in words:
-            if len(holders := self.indexes[key].get(word, ())) <= _COMMON:
+            if len(holders := contents.holders.get(word, ())) <= _COMMON:
                 for at in holders:
                     weights[at] += 100 + 1000 // len(holders)
         return weights
-
-    def _words(self, bound: tuple[Json, ...]) -> frozenset[str]:
-        key = id(bound[0]), id(bound[-1])
-        if key not in self.words:
-            self.words[key] = tokens(list(bound), _ITEM_LEAVES)
-        return self.words[key]
 
     def align(self, row: int, wanted: list[Json]) -> list[int | None]:
         """For each wanted item, the position of the item that it was made from."""
@@ -83,7 +85,7 @@ class Loop(Struct, eq=False):
             most = max((weight for at, weight in weights.items() if at not in used), default=0)
             tied = [at for at, weight in weights.items() if weight == most and at not in used]
             # Among equals, the item with least besides is the one meant: a folder, not a file inside it.
-            sizes = {at: len(self._words(self.items(row)[at])) if len(tied) > 1 else 0 for at in tied}
+            sizes = {at: len(_words(self.items(row)[at])) if len(tied) > 1 else 0 for at in tied}
             if (best := min(tied, key=lambda at: (sizes[at], at < last, at), default=None)) is not None:
                 used.add(last := best)
             positions.append(None if best is None else last)
@@ -94,17 +96,29 @@ class Loop(Struct, eq=False):
         shares = []
         for item, at in zip(wanted[:4], self.align(row, wanted[:4]), strict=True):
             words = tokens(item)
-            found = frozenset() if at is None else words & tokens(list(self.items(row)[at]))
+            found = frozenset() if at is None else words & tokens(self.items(row)[at])
             shares.append(sum(map(len, found)) / (sum(map(len, words)) or 1))
         return sum(shares) / len(shares)
+
+
+def _words(bound: tuple[Json, ...]) -> frozenset[str]:
+    """The words by which an item is recognized. Those of a large record are the ones in its own fields."""
+    if len(found := tokens(bound)) > _MOST_WORDS and isinstance(bound[-1], dict):
+        return tokens([*bound[:-1], *(value for value in bound[-1].values() if not isinstance(value, dict | list))])
+    return found
 
 
 def loops(pool: Pool) -> list[Loop]:
     if pool.depth >= len(_VARIABLES):
         return []
     if "loops" not in pool.cache:
-        terms = [t for t in pool.of_kind(list, dict) if t.source not in ("args", "before", "state", "result")]
-        pool.cache["loops"] = [loop for term in terms for loop in _loops_over(term, *_VARIABLES[pool.depth])]
+        terms = [t for t in pool.of_kind(list, dict) if t.kind is list or t.source not in _ROOTS]
+        pool.cache["loops"] = [
+            loop
+            for term in terms
+            for loop in _loops_over(term, *_VARIABLES[pool.depth])
+            if not (loop.prefix and pool.depth)
+        ]
     found: list[Loop] = pool.cache["loops"]
     return found
 
@@ -116,7 +130,7 @@ def _loops_over(term: Term, item: str, key: str, value: str, parent: str) -> Ite
     if term.kind is list:
         iterable = term.source
         yield Loop(term, (item,), iterable, lambda items: [(x,) for x in items])
-    elif _hold_their_keys(term):
+    elif term.key_field():
         iterable = f"values({term.source})"
         yield Loop(term, (item,), iterable, lambda fields: [(x,) for x in fields.values()])
     elif term.is_map() or len(set(map(type, samples))) == 1:
@@ -131,11 +145,6 @@ def _loops_over(term: Term, item: str, key: str, value: str, parent: str) -> Ite
         for name in dict.fromkeys(k for x in inner.containers() for k in x):
             if usual_kind([x.get(name) for x in inner.containers()]) is list:
                 yield Loop(term, (item,), field(parent, name), _nested(_list_field(name)), prefix)
-
-
-def _hold_their_keys(term: Term) -> bool:
-    firsts = [next(iter(fields.items())) for fields in term.containers() if fields]
-    return all(isinstance(item, dict) and key in map(str, item.values()) for key, item in firsts)
 
 
 def _list_field(name: str) -> Callable[[Json], Bindings]:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations, permutations
+from itertools import combinations, islice, permutations
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
@@ -26,12 +26,21 @@ def build(goal: Goal) -> Iterator[Fit]:
     rows = usable[:: max(1, len(usable) // _PROBES)]
     small = goal.pool.select(rows)
     wanted = [goal.wanted[row] for row in rows]
-    for level in _levels(small, goal.name, wanted):
+    for level in islice(_levels(small, goal.name, wanted), _depth_of(goal)):
+        goal.pool.meter.work += 30 * len(level)
         scored = [(sum(map(_near, term.values, wanted)) - term.cost, term) for term in level]
         scored = [entry for entry in scored if entry[0] + entry[1].cost >= max(1, 0.25 * len(rows))]
         scored.sort(key=lambda entry: -entry[0])
         fits = [fit for _, term in scored[:_MOST_TRIED] for fit in _spellings(goal, term)]
         yield from sorted(fits, key=lambda fit: -fit.score)[:1]
+
+
+def _depth_of(goal: Goal) -> int:
+    """How many levels of formula are worth trying. Long numbers of one width are ids, not amounts."""
+    widths = {len(str(value)) for value in goal.wanted}
+    if goal.kind is int and len(widths) == 1 and min(widths) > 4 and goal.pool.depth:
+        return 1
+    return 3 if goal.hopeful or goal.pool.depth or goal.depth > 4 else 4
 
 
 def _is_number(value: Json) -> bool:
@@ -67,12 +76,14 @@ def _levels(pool: Pool, name: str, wanted: list[float]) -> Iterator[list[Term]]:
     plain = pool.of_kind(int, float)
     sizes = [t.derive(f"len({t.source})", len) for t in pool.of_kind(list, dict, str) if _countable(t)]
     yield [*plain, *sizes, *_from_text(pool)]
-    totals = [term for loop in loops(pool)[:12] for term in _aggregates(pool, loop, wanted)]
+    totals = [term for loop in loops(pool)[: 4 if pool.depth else 10] for term in _aggregates(pool, loop, wanted)]
     yield totals
     ranked = sorted(plain + sizes, key=lambda t: t.cost - affinity(t.name, name) - 0.5 * bool(t.uses & Uses.INPUT))
-    operands = [t for t in ranked if any(_is_number(value) for value in t.values)][:_MOST_OPERANDS]
+    operands = [t for t in ranked if t.source != "nth" and any(_is_number(value) for value in t.values)][
+        :_MOST_OPERANDS
+    ]
     operands += sorted((t for t in totals if not t.source.startswith("len")), key=lambda t: t.cost)[:6]
-    counters = [t for t in plain if t.source == "nth" and t not in operands]
+    counters = [t for t in plain if t.source == "nth"]
     pairs = [combined(a, sign, b) for a, b in combinations(operands, 2) for sign in "+*"]
     pairs += [combined(a, sign, b) for a, b in permutations(operands, 2) for sign in "-/"]
     yield [fitted for term in operands + counters for fitted in _with_constant(term, wanted)] + pairs
@@ -124,7 +135,7 @@ def _aggregates(pool: Pool, loop: Loop, wanted: list[float]) -> Iterator[Term]:
             yield term(f"min({items})", [min(group, default=ABSENT) for group in groups], part.cost + 0.6)
             means = [sum(group) / len(group) if group else ABSENT for group in groups]
             yield term(f"(sum({items}) / len({items}))", means, part.cost + 0.6)
-    if len(set(wanted)) < 2:
+    if len(set(wanted)) < 2 or pool.depth > 1 or outer.hops > 1 or len(inner.terms) > 150:
         return
     for atom in atoms(inner, False):
         if atom.uses & Uses.ITEM and atom.cost < 1.6:
@@ -149,7 +160,7 @@ def _with_constant(term: Term, wanted: list[float]) -> Iterator[Term]:
             yield Term(source, values, term.name, term.uses, term.cost + cost, term.needs, kind=float)
 
     if offset := _usual([y - x for x, y in points]):
-        cost = 0.3 if abs(offset) == 1 or term.source == "nth" else 0.8
+        cost = 0.6 if term.source == "nth" else 0.3 if abs(offset) == 1 else 0.8
         yield from fitted(f"({term.source} {'+' if offset > 0 else '-'} {abs(offset)})", 1, offset, cost)
     if total := _usual([y + x for x, y in points]):
         yield from fitted(f"({total} - {term.source})", -1, total, 0.9)

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import chain
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
-from simlayer.learn.synthesis import choices, generated, lists, numbers, objects, texts
-from simlayer.learn.synthesis.goal import Fit, Goal, best_of
+from simlayer.learn.synthesis import alternatives, generated, lists, numbers, objects, texts
+from simlayer.learn.synthesis.goal import Fit, Goal, Search, best_of
 from simlayer.learn.synthesis.likeness import affinity, same
 from simlayer.learn.synthesis.source import literal
 from simlayer.learn.synthesis.terms import Pool, Term, Uses
@@ -20,15 +19,16 @@ _BUILDERS: dict[type, Strategy] = {
     str: texts.build,
     int: numbers.build,
     float: numbers.build,
-    bool: choices.truth,
+    bool: alternatives.truth,
 }
-_DEEPEST = 14
 _LONGEST_CONSTANT = 4000
 
 
-def synthesize(pool: Pool, wanted: list[Json], name: str, hopeful: bool = False) -> Fit:
+def synthesize(
+    pool: Pool, wanted: list[Json], name: str, hopeful: bool = False, choices: int = 2, effort: float = 1
+) -> Fit:
     """The expression over `pool` that best gives `wanted`, a value an example. `name` is what the value is called."""
-    return explain(Goal(pool, wanted, name, explain, hopeful))
+    return explain(Goal(pool, wanted, name, Search(explain, hopeful, pool.meter, effort), choices))
 
 
 def explain(goal: Goal) -> Fit:
@@ -37,14 +37,17 @@ def explain(goal: Goal) -> Fit:
     constant, plain = _constant(goal), _best_term(goal)
     best = plain if plain is not None and plain.score > constant.score else constant
     # A constant text or container may still hold an argument that happened to be the same in every example.
-    if goal.depth > _DEEPEST or (best.perfect and (best is plain or goal.kind not in (str, dict, list))):
+    if not goal.search.affords(goal) or (best.perfect and (best is plain or goal.kind not in (str, dict, list))):
         return best
     built = best_of(_BUILDERS[goal.kind](goal)) if goal.kind in _BUILDERS else None
     if built is not None and (built.score > best.score or (built.perfect and best is constant)):
         best = built
     if best.perfect:
         return best
-    best = best_of(chain([best], choices.build(goal, best), lists.first_match(goal))) or best
+    # A piece's own pieces have tried the alternatives, and trying them at every level would never end.
+    tried = goal.is_piece and built is not None and built.is_template
+    options = best, best_of(() if tried else alternatives.build(goal, best)), best_of(lists.first_match(goal))
+    best = max(filter(None, options), key=lambda fit: fit.score)
     return best if best.perfect else generated.instead_of(goal, best)
 
 

@@ -1,5 +1,6 @@
 """The raw material of a search: simple expressions, each with its value in every example."""
 
+import operator
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,14 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT
+from simlayer.core.state import ABSENT, get_in
 from simlayer.learn.synthesis.likeness import affinity, usual_kind
 from simlayer.learn.synthesis.source import compiled, field
-from simlayer.rules.expression import MISMATCH, BadExpression, Scope
+from simlayer.rules.expression import MISMATCH, BadExpression, Scope, loops_run
 from simlayer.rules.functions import Runaway
 from simlayer.world.dependence import is_key_name
 
-MOST_TERMS = 400
+_MOST_TERMS = 240
 _MOST_FIELDS = 48
 _MOST_HOPS = 2
 _DEEPEST = 5
@@ -45,6 +46,7 @@ class Term(Struct, eq=False):
     hops: int = 0  # how many look-ups lead to it
     is_place: bool = False  # whether a change could write to it
     kind: type = object
+    facts: dict[str, Json] = {}  # worked out from its values once, and shared with its subsets
 
     def __post_init__(self) -> None:
         if self.kind is object:
@@ -69,9 +71,21 @@ class Term(Struct, eq=False):
 
     def item_fields(self) -> list[str]:
         """The scalar fields of the records inside it."""
+        if "fields" not in self.facts:
+            self.facts["fields"] = self._item_fields()
+        fields: list[str] = self.facts["fields"]
+        return fields
+
+    def _item_fields(self) -> list[str]:
         records = [item for item in self.sample_items() if isinstance(item, dict)]
         counts = Counter(k for item in records for k, v in islice(item.items(), 40) if isinstance(v, str | int))
         return [name for name, count in counts.items() if count >= 0.3 * len(records)]
+
+    def key_field(self) -> str | None:
+        """The field in which each record of a map repeats its own key."""
+        entries = [entry for fields in self.containers()[:60] for entry in islice(fields.items(), 3)]
+        fits = (name for name in self.item_fields() if all(str(get_in(v, [name])) == k for k, v in entries))
+        return next(fits, None)
 
     def holds_entries(self) -> bool:
         """Whether its items are objects of one key each, such as `{"alice": "hello"}`."""
@@ -80,6 +94,11 @@ class Term(Struct, eq=False):
 
     def is_map(self) -> bool:
         """Whether its keys are data, such as ids, rather than the names of fields."""
+        if "is_map" not in self.facts:
+            self.facts["is_map"] = self._is_map()
+        return bool(self.facts["is_map"])
+
+    def _is_map(self) -> bool:
         objects = self.containers()
         if self.kind is not dict or any(len(value) > _MOST_FIELDS for value in objects):
             return self.kind is dict
@@ -87,19 +106,28 @@ class Term(Struct, eq=False):
         shapes = [set(item) if isinstance(item, dict) else set() for item in self.sample_items()]
         alike_records = len(counts) > 1 and all(2 * len(shape & shapes[0]) > len(shapes[0]) for shape in shapes)
         rare_keys = max(counts.values(), default=0) < 0.5 * sum(map(bool, objects))
-        return not counts or len(counts) > _MOST_FIELDS or alike_records or rare_keys
+        numbered = 2 * sum(any(map(str.isdigit, key[-2:])) for key in counts) > max(len(counts), 2)
+        return not counts or len(counts) > _MOST_FIELDS or alike_records or rare_keys or numbered
+
+
+class Meter:
+    """Work done, in rough microseconds. It is counted, not timed, so that a search gives the same result anywhere."""
+
+    def __init__(self) -> None:
+        self.work = 0.0
 
 
 class Pool:
     """Examples, as the variables that an expression sees in each, and the terms over them."""
 
-    def __init__(self, scopes: list[Scope], terms: list[Term], depth: int = 0) -> None:
-        self.scopes, self.terms, self.depth = scopes, terms, depth
+    def __init__(self, scopes: list[Scope], terms: list[Term], depth: int, meter: Meter) -> None:
+        self.scopes, self.terms, self.depth, self.meter = scopes, terms, depth, meter
+        meter.work += len(terms) * (1 + 0.05 * len(scopes))
         self.cache: dict[str, Json] = {}
 
     @classmethod
     def over(cls, scopes: list[Scope], roots: Mapping[str, int]) -> "Pool":
-        pool = cls(scopes, [])
+        pool = cls(scopes, [], 0, Meter())
         for name, uses in roots.items():
             values = [scope.get(name, ABSENT) for scope in scopes]
             pool._expand(Term(name, values, name, uses, is_place=uses == Uses.STATE), 0)
@@ -113,25 +141,28 @@ class Pool:
         """The pool over some of its examples."""
         if len(rows) == len(self):
             return self
-        return Pool([self.scopes[row] for row in rows], list(self._gathered(rows)), self.depth)
+        return Pool([self.scopes[row] for row in rows], list(self._gathered(rows)), self.depth, self.meter)
 
     def loop(self, names: Sequence[str], items: Sequence[tuple[int, Sequence[Json]]], outer: Term) -> "Pool":
         """The pool inside a loop over `outer`. Each of `items` is an example's row and its loop variables' values."""
         rows = [row for row, _ in items]
         scopes = [self.scopes[row] | dict(zip(names, bound, strict=True)) for row, bound in items]
-        pool = Pool(scopes, [], self.depth + 1)
-        for term in self._gathered(rows):
+        pool = Pool(scopes, [], self.depth + 1, self.meter)
+        # Inside the loop, far corners of the state matter less than what its items lead to.
+        nearest = set(sorted(self.terms, key=lambda term: term.cost)[: _MOST_TERMS // 2])
+        for term in self._gathered(rows, nearest):
             uses = term.uses & ~Uses.ITEM | Uses.OUTER if term.uses & Uses.ITEM else term.uses
             pool.terms.append(replace(term, uses=uses, hops=min(term.hops, 1)))
         known = len(pool.terms)
         for index, name in enumerate(names):
             uses = Uses.ITEM | outer.uses & (Uses.STATE | Uses.AFTER)
             pool._expand(Term(name, [bound[index] for _, bound in items], outer.name, uses, 0.05), 0)
-        pool._link(known)
+        pool._link(known, looping_over=outer.source)
+        self.meter.work += len(pool.terms) * (50 + 0.7 * len(rows))
         return pool
 
     def plus(self, terms: Sequence[Term]) -> "Pool":
-        return Pool(self.scopes, [*self.terms, *terms], self.depth) if terms else self
+        return Pool(self.scopes, [*self.terms, *terms], self.depth, self.meter) if terms else self
 
     def evaluate(self, source: str) -> list[Json]:
         try:
@@ -144,19 +175,23 @@ class Pool:
                 values.append(expression(scope))
             except (*MISMATCH, Runaway):
                 values.append(ABSENT)
+            self.meter.work += 10 + len(source) / 5 + 3 * loops_run()
         return values
 
     def of_kind(self, *kinds: type) -> list[Term]:
         return [term for term in self.terms if term.kind in kinds]
 
-    def _gathered(self, rows: Sequence[int]) -> Iterator[Term]:
+    def _gathered(self, rows: Sequence[int], only: set[Term] | None = None) -> Iterator[Term]:
         for term in self.terms:
-            values = term.values
-            yield replace(term, values=[values[row] for row in rows])
+            if only is None or term in only:
+                yield replace(term, values=list(map(term.values.__getitem__, rows)))
+
+    def _is_full(self) -> bool:
+        return len(self.terms) >= _MOST_TERMS
 
     def _expand(self, term: Term, depth: int) -> None:
         """Add a term and its fields."""
-        if len(self.terms) >= MOST_TERMS * (self.depth + 1):
+        if self._is_full():
             return
         self.terms.append(term)
         if term.kind is str and term.uses & Uses.INPUT and any("/" in v for v in term.values if isinstance(v, str)):
@@ -173,22 +208,31 @@ class Pool:
             source, cost = field(term.source, name), term.cost + 0.02
             self._expand(Term(source, values, name, term.uses, cost, needs, term.hops, term.is_place), depth + 1)
 
-    def _link(self, known: int) -> None:
+    def _link(self, known: int, looping_over: str = "") -> None:
         """Add look-ups of one term in another, where at least one of the two came after the first `known`."""
         seen = {tuple(map(id, term.values)) for term in self.of_kind(dict, list)}
         for _ in range(_MOST_HOPS + 1):
             terms = list(enumerate(self.terms))
             keys = [(i, t) for i, t in terms if t.kind in (str, int) and t.hops < _MOST_HOPS and t.source != "nth"]
             for index, collection in terms:
+                if self._is_full():
+                    return
                 if collection.kind not in (dict, list) or not collection.uses & (Uses.STATE | Uses.AFTER):
                     continue
                 usable = [key for at, key in keys if max(at, index) >= known and _may_index(key, collection)]
                 for found in _lookups(collection, usable):
+                    if collection.source == looping_over and self._is_the_item(found):
+                        continue
                     identity = tuple(map(id, found.values))
                     if found.kind not in (dict, list) or identity not in seen:
                         seen.add(identity)
                         self._expand(found, 1)
             known = len(terms)
+
+    def _is_the_item(self, found: Term) -> bool:
+        """Whether a look-up in the collection being looped over mostly leads back to the loop's own item."""
+        items = [t for t in self.terms if t.uses & Uses.ITEM and t.source.isidentifier()][-1]
+        return 2 * sum(map(operator.is_, found.values, items.values)) > len(found.present())
 
 
 def _may_index(key: Term, collection: Term) -> bool:
@@ -205,9 +249,16 @@ def _may_index(key: Term, collection: Term) -> bool:
 def _lookups(collection: Term, keys: list[Term]) -> Iterator[Term]:
     if not keys:
         return
+    if collection.kind is dict and collection.hops and not collection.is_map():
+        keys = [key for key in keys if key.uses == Uses.ARGS]
     if collection.kind is dict:
         tables = [value if isinstance(value, dict) else {} for value in collection.values]
+        # Most pairs have nothing in common, which a few examples show.
+        rows = range(0, len(tables), len(tables) // 60 + 1)
         for key in keys:
+            tried = ((str(key.values[row]), tables[row]) for row in rows)
+            if not any(k in table or k.lower() in table or k.upper() in table for k, table in tried):
+                continue
             for spelled in _spellings(key, tables):
                 values = [table.get(str(k), ABSENT) for table, k in zip(tables, spelled.values, strict=True)]
                 source, needs = f"{collection.source}[{spelled.source}]", f"{spelled.source} in {collection.source}"

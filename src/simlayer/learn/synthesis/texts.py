@@ -16,9 +16,12 @@ from simlayer.rules import styles
 from simlayer.rules.functions import as_text
 
 # Ids, times and numbers stay whole, so that a template never takes part of one for fixed text.
-TOKEN = re.compile(rf"{UUID}|{TIME}|(?=[a-z]*\d+[a-z]+\d)[\da-z]{{6,}}|(?:(?<![\w.])-)?\d+(?:\.\d+)?|[^\W\d_]+|.", re.S)
+_WHOLE = rf"{UUID}|{TIME}|(?=[a-z]*\d+[a-z]+\d)[\da-z]{{6,}}"
+_NUMBER = r"(?:(?<![\w.])-)?\d+(?:\.\d+)?"
+_WORDS = re.compile(rf"{_WHOLE}|\d{{4}}-\d\d-\d\d|{_NUMBER}(?!\w)|\w+|.", re.DOTALL)
+_WORD_PARTS = re.compile(rf"{_WHOLE}|{_NUMBER}|[^\W\d_]+|.", re.DOTALL)
 
-_SEPARATORS = ("\n---\n", "\n\n", "\n", ", ", "; ", " | ", ",", " ")
+_SEPARATORS = ("\n---\n", "\n\n", "\n", ", ", "; ", " | ", ",")
 _LONGEST = 20_000
 
 
@@ -34,7 +37,11 @@ def build(goal: Goal) -> Iterator[Fit | None]:
         yield from _transformed(goal)
         yield from _spelled(goal, texts)
         yield from _joined(goal, texts)
-    yield _around_term(goal, texts) or _around_fixed_text(goal, texts)
+    yield (
+        _around_term(goal, texts)
+        or _around_fixed_text(goal, texts, _WORDS)
+        or _around_fixed_text(goal, texts, _WORD_PARTS)
+    )
 
 
 def concatenated(goal: Goal, pieces: Sequence[str | list[Json]], known: Sequence[Term] = ()) -> Fit:
@@ -43,11 +50,12 @@ def concatenated(goal: Goal, pieces: Sequence[str | list[Json]], known: Sequence
     open_pieces = [(at, piece) for at, piece in enumerate(pieces) if not isinstance(piece, str)]
     # The longest goes first: it may be a list that a shorter one counts.
     for at, piece in sorted(open_pieces, key=lambda entry: -sum(len(str(value)) for value in entry[1])):
-        fits[at] = goal.solve(pool, piece)
+        fits[at] = goal.solve(pool, piece, is_piece=True)
         pool = pool.plus([term for term in fits[at].found if len(term.values) == len(pool)])
     sources = [piece if isinstance(piece, str) else fits[at].source for at, piece in enumerate(pieces)]
     source = " + ".join(source for source in sources if source != "''") or "''"
     fit = goal.judge(f"({source})", 0.05, parts=list(fits.values()))
+    fit.is_template = True
     fit.found = tuple(pool.terms[len(goal.pool.terms) :])
     return fit
 
@@ -117,8 +125,6 @@ def _joined(goal: Goal, texts: list[str]) -> Iterator[Fit]:
     if "\n" in separator and (framed := _frame(texts)):
         yield concatenated(goal, framed)
         return
-    if separator == " " and goal.depth < 2:
-        return
     items = [text.split(separator) if text else [] for text in texts]
     numbered = all(item.startswith(f"{n}") for row in items for n, item in enumerate(row, 1))
     if numbered:
@@ -137,7 +143,7 @@ def _frame(texts: list[str]) -> list[list[Json]] | None:
         return None
 
     def start(line: str) -> str:
-        found = TOKEN.match(line)
+        found = _WORD_PARTS.match(line)
         return re.sub(r"\d+", "0", found[0]) if found else ""
 
     def shape(line: str) -> str:
@@ -203,13 +209,13 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
     return not joined(start) and not joined(end)
 
 
-def _around_fixed_text(goal: Goal, texts: list[str]) -> Fit | None:
+def _around_fixed_text(goal: Goal, texts: list[str], token: re.Pattern[str]) -> Fit | None:
     """Split at what every text has: its start, its end, or else the longest run inside."""
     if goal.variety == 1:
         return None
-    split = [[found[0] for found in TOKEN.finditer(text)] for text in texts]
+    split = [[found[0] for found in token.finditer(text)] for text in texts]
     head = "".join(os.path.commonprefix(split))  # noqa: RUF071
-    rests = [[found[0] for found in TOKEN.finditer(text[len(head) :])][::-1] for text in texts]
+    rests = [[found[0] for found in token.finditer(text[len(head) :])][::-1] for text in texts]
     tail = "".join(os.path.commonprefix(rests)[::-1])  # noqa: RUF071
     if head or tail:
         return concatenated(goal, [repr(head), [text[len(head) : len(text) - len(tail)] for text in texts], repr(tail)])

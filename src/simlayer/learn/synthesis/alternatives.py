@@ -24,8 +24,10 @@ def truth(goal: Goal) -> Iterator[Fit]:
 
 def build(goal: Goal, best: Fit) -> Iterator[Fit]:
     yield from _tables(goal)
-    if goal.choices and not best.invented:
-        yield from _fallbacks(goal)
+    if best.invented:
+        return
+    yield from _fallbacks(goal)
+    if goal.choices > 0 and goal.search.affords(goal):
         yield from _either(goal, best)
 
 
@@ -37,13 +39,13 @@ def _fallbacks(goal: Goal) -> Iterator[Fit]:
             rest = [w if v is ABSENT else ABSENT for v, w in zip(term.values, goal.wanted, strict=True)]
             other = goal.solve(goal.pool, rest, choices=goal.choices - 1)
             source = f"({term.source} if {all_of(term.needs)} else {other.source})"
-            yield goal.judge(source, term.cost + 0.3, parts=[other])
+            yield goal.judge(source, term.cost + 0.3 + _remembering(other), parts=[other])
             return
 
 
 def _either(goal: Goal, best: Fit) -> Iterator[Fit]:
     """The best fit where it is right, and another where it is not, if a condition tells the two cases apart."""
-    if not best.hits or (goal.kind is dict and goal.depth == 0 and goal.hopeful):
+    if not best.hits or (goal.hopeful and (goal.kind in (dict, list) or " for " in best.source)):
         return
     wrong = [w if mark < 1 else ABSENT for w, mark in zip(goal.wanted, best.marks, strict=True)]
     other = goal.solve(goal.pool, wrong, choices=goal.choices - 1)
@@ -57,7 +59,12 @@ def _either(goal: Goal, best: Fit) -> Iterator[Fit]:
         # While the state is unsettled, a condition that nearly fits would hide the change that is missing.
         if condition and condition.mistakes <= (0 if goal.hopeful else 0.3 * wanted.bit_count()):
             source = f"({then.source} if {condition.source()} else {otherwise.source})"
-            yield goal.judge(source, condition.cost + 0.5, parts=[then, otherwise])
+            yield goal.judge(source, condition.cost + 0.2 + _remembering(other), parts=[then, otherwise])
+
+
+def _remembering(fit: Fit) -> float:
+    """The cost of a long expression that is there for one example."""
+    return len(fit.source) / 30 if len(fit.marks) == 1 else 0
 
 
 def _tables(goal: Goal) -> Iterator[Fit]:
