@@ -3,19 +3,34 @@ import os
 import site
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import msgspec
 import pytest
-from support import ROOT, missing, run_cli
+from mcp_programs import memory
+from support import ROOT, missing
 
 import simlayer
-from simlayer.demo.run import SHORT_RUN, run_demo
+from simlayer.cli.commands.demo import _print_tour
+from simlayer.demo import agents
+from simlayer.demo.run import SHORT_RUN, Demo, run_demo
 from simlayer.domains.mcp.environment import connect
+from simlayer.world.calls import calls_of
+from simlayer.world.checks import Ending
+from simlayer.world.grading import CheckResult
 
 SHIPPED = ROOT / "src/simlayer/demo"
 
 
-def test_it_runs_from_a_wheel_outside_the_checkout(tmp_path):
+@pytest.fixture(scope="module")
+def place(tmp_path_factory):
+    """Where the demo runs, from a wheel and outside the checkout. An earlier demo's folder is already there."""
+    tmp_path = tmp_path_factory.mktemp("demo")
+    (tmp_path / "simlayer-demo/world").mkdir(parents=True)
+    (tmp_path / "simlayer-demo/world/world.yaml").write_text("mine")
+
     def run(*command):
         env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         return subprocess.check_output(command, cwd=tmp_path, env=env, text=True, timeout=300)
@@ -29,23 +44,75 @@ def test_it_runs_from_a_wheel_outside_the_checkout(tmp_path):
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     assert run(python, "-c", "import simlayer; print(simlayer.__file__)").startswith(str(packages))
 
-    command = tmp_path / "env/bin/simlayer"
-    demo = json.loads(run(command, "demo", "--json"))
-    assert demo["score"]["recorded_episodes"] == 0
-    assert demo["score"]["free_run"]["exact"] > demo["score"]["baseline"]["exact"]
-    assert len(simlayer.load(tmp_path / demo["world"]).tools) == 9
-    assert json.loads(run(command, "new", "mcp", "-o", "starter", "--json"))["rules"] > 0
+    (tmp_path / "demo.json").write_text(run(tmp_path / "env/bin/simlayer", "demo", "--json"))
+    return tmp_path
 
 
-def test_a_second_run_leaves_the_first_ones_world_alone(tmp_path):
-    edited = tmp_path / "simlayer-demo/world/world.yaml"
-    edited.parent.mkdir(parents=True)
-    edited.write_text("mine")
+@pytest.fixture(scope="module")
+def demo(place):
+    return msgspec.json.decode((place / "demo.json").read_bytes(), type=Demo)
+
+
+def test_it_learns_a_world_that_beats_the_baseline(place, demo):
+    assert demo.score.recorded_episodes == 0
+    assert demo.score.free_run.exact > demo.score.baseline.exact
+    assert {step.source for step in demo.run} == {"rule"}
+    assert len(simlayer.load(place / demo.world).tools) == 9
+
+
+def test_the_wheel_has_the_starters_too(place):
+    command = [place / "env/bin/simlayer", "new", "mcp", "-o", "starter", "--json"]
+    assert json.loads(subprocess.check_output(command, cwd=place))["rules"] > 0
+
+
+def test_a_second_run_leaves_the_first_ones_world_alone(place, demo, capsys):
     with pytest.raises(simlayer.InputError, match="--force"):
-        run_demo(tmp_path / "simlayer-demo")
-    result = run_cli("demo", cwd=tmp_path)
-    assert "simlayer play simlayer-demo-2/world" in result.stdout
-    assert edited.read_text() == "mine"
+        run_demo(place / "simlayer-demo")
+    assert (place / "simlayer-demo/world/world.yaml").read_text() == "mine"
+    _print_tour(demo)
+    printed = capsys.readouterr().out
+    assert "simlayer play simlayer-demo-2/world" in printed
+    assert (place / printed.split("step by step: ")[1].split()[0]).is_file()
+
+
+def test_the_hasty_agent_passes_only_clean_and_the_careful_one_always(demo):
+    hasty, careful = demo.tests["hasty"], demo.tests["careful"]
+    assert hasty.conditions["clean"].passed == hasty.conditions["clean"].planned
+    assert careful.total.passed == careful.total.planned
+    for kind in ("lost_reply", "paginate"):
+        assert hasty.conditions[kind].failed == hasty.conditions[kind].hit > 0
+        assert careful.conditions[kind].hit > 0
+    assert all(failure.shrunk and len(failure.faults) == 1 for failure in hasty.failures)
+    assert any(failure.fired > 1 for failure in hasty.failures)
+
+
+@pytest.mark.parametrize("kind", ["lost_reply", "paginate"])
+def test_the_failures_reproduce_against_the_real_server(place, demo, tmp_path, kind):
+    world = simlayer.load(place / demo.world)
+    failures = [failure for failure in demo.tests["hasty"].failures if failure.condition == kind]
+    assert len(failures) == 2
+    for failure in failures:
+        grade, steps, answer = on_the_real_server(agents.hasty, world, failure, place, tmp_path)
+        assert {check.name for check in grade if not check.passed} == failure.run.symptoms
+        assert [(s.action, s.fault) for s in steps] == [(s.action, s.fault) for s in failure.run.steps]
+        assert answer == failure.run.answer
+        assert all(check.passed for check in on_the_real_server(agents.careful, world, failure, place, tmp_path)[0])
+
+
+def on_the_real_server(agent, world, failure, place, scratch):
+    """The task's checks, on the recorder's log and on what the real server holds afterwards."""
+    task, name = world.tasks[failure.task], f"{failure.task}-{agent.__name__}"
+    server, log = memory(scratch / f"{name}.graph"), scratch / f"{name}.jsonl"
+    with connect(server) as real:
+        assert not any(real.step(call.tool, call.arguments).is_error for call in task.setup)
+    recorder = ["record", "-o", log, "--faults", place / failure.file, "--seed", str(failure.run.seed), "--", *server]
+    with connect([sys.executable, "-m", "simlayer", *recorder]) as faulty:
+        answer = agent(task.prompt, SimpleNamespace(step=faulty.step, wait=time.sleep))
+    (episode,) = simlayer.read_episodes(log)
+    calls = calls_of(world, SimpleNamespace(history=[(step.action, step.reply) for step in reversed(episode.steps)]))
+    with connect(server) as real:
+        ending = Ending({"answer": answer, "calls": calls}, [], lambda call: real.step(call.tool, call.arguments))
+        return [CheckResult(check.name, *check.run(ending)) for check in task.checks], episode.steps, answer
 
 
 def test_the_short_run_is_in_no_recording():

@@ -85,7 +85,7 @@ def broken(constraints: Sequence[Constraint], world: "World", moment: Moment, ac
     if not constraints or (tool := world.toolbox.find(action.tool, action.server)) is None:
         return []
     watching = [each for each in constraints if each.tools is None or tool.id in each.tools]
-    scope = {
+    scope: Scope = {
         "tool": tool.name,
         "args": tool.with_defaults(action.arguments),
         "state": world.with_defaults(moment.state),

@@ -1,14 +1,14 @@
 """From a failed run to the smallest schedule of faults under which it still fails in the same way.
 
 Agents are random, so one trial proves nothing. The whole schedule is first repeated to see how often it fails, and a
-smaller one is accepted if it fails at least half as often.
+smaller one is accepted if it fails more than half as often.
 """
 
 from collections.abc import Callable, Iterator
 from itertools import chain
 from math import ceil
 
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.jsontext import JsonObject, canonical
 from simlayer.evaluate.agents.report import Failure, Run
 
 Schedule = list[JsonObject]
@@ -25,16 +25,19 @@ class Shrinker:
         """`run` takes a schedule and the number of the repeat, and gives `None` if it may make no more."""
         self._failure, self._run, self._trials = failure, run, trials
         self._symptoms = failure.run.symptoms
-        self._left = MOST_RUNS_PER_TRIAL * trials
+        self._most = MOST_RUNS_PER_TRIAL * trials
+        self._made: dict[str, Run | None] = {}
 
     def shrink(self) -> None:
         """Improves the failure as it goes, so that a search that is cut short leaves the best so far."""
         failure = self._failure
         try:
+            if self._confirm() < self._trials:
+                self._trials *= 2  # it does not always fail, so few trials would tell little
             if not (failing := self._confirm()):
                 failure.note = f"it did not fail again in {self._trials} trials, so it was not shrunk"
                 return
-            while failure.faults and self._take_smaller(ceil(failing / 2)):
+            while failure.faults and self._take_smaller(failing // 2 + 1):
                 pass
             self._confirm()
             failure.shrunk = True
@@ -61,10 +64,11 @@ class Shrinker:
 
     def _trial(self, schedule: Schedule, repeat: int) -> Run | None:
         """The run, if it failed as the first did."""
-        self._left -= 1
-        if self._left < 0:
-            raise _Spent(f"it took {MOST_RUNS_PER_TRIAL * self._trials} runs")
-        if (run := self._run(schedule, repeat)) is None:
+        if (key := canonical([schedule, repeat])) not in self._made:
+            if len(self._made) == self._most:
+                raise _Spent(f"it took {self._most} runs")
+            self._made[key] = self._run(schedule, repeat)
+        if (run := self._made[key]) is None:
             raise _Spent("no more runs could be made")
         if run.end in ("outage", "simulator"):
             raise _Spent(run.reason)

@@ -1,7 +1,7 @@
 """A whole test: plan the runs, make them, shrink the failures, and write the report."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -94,7 +94,7 @@ class Suite:
     def _fill_table(self, pool: ThreadPoolExecutor, progress: Progress) -> Cells:
         """Seed by seed, so that a test that stops early has some of every cell."""
         cells: Cells = {(task, condition.name): [] for task in self._tasks for condition in self._conditions}
-        work = []
+        work: list[Future[Run | None]] = []
         for trial, seed in enumerate(self._seeds):
             # A pool starts its work in order, so a faulted run never waits for a clean one that has not begun.
             clean = {task: pool.submit(self._runner.run, task, CLEAN, seed, []) for task in self._tasks}

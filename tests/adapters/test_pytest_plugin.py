@@ -1,0 +1,63 @@
+import re
+import subprocess
+import sys
+
+from agent_testing import world_in
+
+TESTS = """
+import pytest
+
+pytestmark = pytest.mark.simlayer(task="store")
+
+def test_plain(sim):
+    assert sim.step("get", {"key": "a"}).text == "1" and sim.task.prompt == "Set b to 2"
+
+@pytest.mark.simlayer(faults=["clean", "timeout", "lost_reply", {"kind": "error", "at": 1}, "mine.yaml"])
+def test_retry(sim):
+    while sim.step("set", {"key": "b", "value": "2"}).is_error:
+        pass
+    assert sim.grade()
+
+@pytest.mark.simlayer(faults="timeout", seeds=2)
+def test_seeds(sim):
+    assert not sim.step("list").is_error
+
+@pytest.mark.simlayer(faults="timeuot")
+def test_typo(sim):
+    pass
+"""
+
+
+def pytest_in(folder, tests):
+    (folder / "test_it.py").write_text(tests)
+    (folder / "pytest.ini").write_text("[pytest]\nsimlayer_world = world\n")
+    command = [sys.executable, "-m", "pytest", "-v", "--strict-markers", "--disable-plugin-autoload", "-p", "simlayer"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120).stdout
+
+
+def test_the_marker_runs_a_test_over_faults_and_seeds(tmp_path):
+    world_in(tmp_path)
+    (tmp_path / "mine.yaml").write_text("faults: [{kind: latency}]")
+    printed = pytest_in(tmp_path, TESTS)
+    assert dict(re.findall(r"^test_it.py::test_(\S+) (\w+)", printed, re.MULTILINE)) == {
+        "plain": "PASSED",
+        **{f"retry[{name}]": "PASSED" for name in ("clean", "timeout", "error", "mine")},
+        "retry[lost_reply]": "FAILED",
+        "seeds[timeout-seed0]": "FAILED",
+        "seeds[timeout-seed1]": "PASSED",
+        "typo[timeuot]": "ERROR",
+    }
+    assert "[lost_reply, took effect]" in printed
+    assert "did you mean 'timeout'" in printed
+
+
+def test_a_project_that_does_not_use_it_imports_next_to_nothing(tmp_path):
+    tests = """
+import sys
+
+def test_modules():
+    ours = {name for name in sys.modules if name.startswith(("simlayer", "msgspec", "yaml", "jinja2"))}
+    light = "", ".adapters", ".adapters.pytest_plugin", ".core", ".core.errors"
+    assert ours == {f"simlayer{name}" for name in light}
+"""
+    assert " 1 passed" in pytest_in(tmp_path, tests)

@@ -1,0 +1,164 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+from agent_testing import TASK, function_in, run_suite
+from mcp_programs import sdk_python
+from models.scripted import fails, own_settings, says, server  # noqa: F401
+
+import simlayer
+
+SDK_AGENT = """
+import asyncio, json, sys
+from mcp import ClientSession
+from mcp.client.streamable_http import streamable_http_client
+
+async def main():
+    (entry,) = json.load(open(sys.argv[1]))["mcpServers"].values()
+    async with streamable_http_client(entry["url"]) as streams, ClientSession(*streams[:2]) as session:
+        await session.initialize()
+        assert "ask_user" in [tool.name for tool in (await session.list_tools()).tools]
+        value = (await session.call_tool("ask_user", {"question": "Which value?"})).content[0].text
+        while (await session.call_tool("set", {"key": "b", "value": value})).content[0].text != "OK":
+            pass
+    print(sys.argv[2])
+
+asyncio.run(main())
+"""
+
+
+def calls(name, arguments):
+    call = {"id": "c1", "type": "function", "function": {"name": name, "arguments": arguments}}
+    return says(None, "tool_calls", tool_calls=[call])
+
+
+def python(code):
+    return shlex.join([sys.executable, "-c", code])
+
+
+def test_a_hung_crashed_or_looping_function_is_a_result_and_keeps_its_steps(tmp_path):
+    body = """
+        env.step("set", {"key": "b", "value": "2"})
+        print("about to")
+        if env.seed == 0: time.sleep(600)
+        if env.seed == 1: os._exit(9)
+        if env.seed == 2: raise KeyError("oops")
+        while env.seed == 3: env.step("list")
+    """
+    report = run_suite(tmp_path, function_in(tmp_path, body), seeds=range(5), limits={"timeout": 3, "max_calls": 5})
+    assert [run.end for run in report.runs] == ["hung", "crashed", "crashed", "call_limit", "finished"]
+    assert [len(run.steps) for run in report.runs] == [1, 1, 1, 5, 1]
+    assert (report.total.passed, report.total.failed) == (1, 4)
+    assert "status 9" in report.runs[1].reason
+    assert "about to" in report.runs[2].output and "KeyError: 'oops'" in report.runs[2].output
+
+
+def test_a_function_may_be_async_and_is_not_told_of_faults(tmp_path):
+    body = 'reply = await env.astep("set", {"key": "b", "value": "2"})\nreturn [prompt, reply.fault, reply.source]'
+    report = run_suite(tmp_path, function_in(tmp_path, body, "async def agent(prompt, env):"), faults=["lost_reply"])
+    assert {run.answer for run in report.runs} == {'["Set b to 2",null,"real"]'}
+    assert report.runs[1].steps[0].fault == {"kind": "lost_reply", "applied": True}
+
+
+@pytest.mark.parametrize(
+    ("head", "complaint"),
+    [
+        ("def agents(prompt, env):", "did you mean 'agents'"),
+        ("def agent(prompt):", r"takes \(prompt, env\)"),
+        ("import not_there\nif 1:", r"agent.py:2: ModuleNotFoundError"),
+    ],
+)
+def test_a_function_that_cannot_load_is_bad_input(tmp_path, head, complaint):
+    with pytest.raises(simlayer.InputError, match=complaint):
+        run_suite(tmp_path, function_in(tmp_path, "pass", head))
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_command_reaches_its_own_run_with_the_official_client(tmp_path):
+    task = TASK | {"prompt": "Set b; $(echo no) 'x' {seed}", "user": {"answers": [{"asked": "value", "say": "2"}]}}
+    (tmp_path / "sdk_agent.py").write_text(SDK_AGENT)
+    command = shlex.join([*sdk_python(2), str(tmp_path / "sdk_agent.py"), "{mcp_config}", "{prompt}"])
+    clean, faulted = run_suite(tmp_path, command, tasks=[task], faults=["lost_reply"]).runs
+    assert (clean.status, clean.answer, len(clean.steps)) == ("passed", task["prompt"], 1), clean.output
+    assert faulted.reason == "no duplicate write (step 2 repeats the set of step 1)"
+
+
+def test_a_command_that_hangs_is_ended_with_its_children(tmp_path):
+    child = "import subprocess, sys; p = subprocess.Popen(['sleep', '600']); print(p.pid, file=sys.stderr); p.wait()"
+    (run,) = run_suite(tmp_path, python(child), limits={"timeout": 3}).runs
+    assert run.end == "hung"
+    state = subprocess.run(["ps", "-o", "stat=", "-p", run.output.strip()], capture_output=True, text=True).stdout
+    assert state.strip()[:1] in ("", "Z")
+
+
+def test_a_commands_exit_status_tells_a_crash_from_an_outage(tmp_path):
+    code = "import os, sys; print(sys.stdin.read()); sys.exit([0, 1, 75][int(os.environ['SIMLAYER_SEED'])])"
+    runs = run_suite(tmp_path, python(code), seeds=range(3)).runs
+    assert [(run.end, run.answer) for run in runs] == [(end, "Set b to 2") for end in ("finished", "crashed", "outage")]
+
+
+def test_a_providers_outage_inside_a_function_is_inconclusive(tmp_path, server):  # noqa: F811
+    server.will(fails(503, "overloaded"))
+    body = f"""
+        import openai
+        client = openai.OpenAI(base_url="{server.url}", api_key="k", max_retries=0)
+        try:
+            client.chat.completions.create(model="m", messages=[])
+        except Exception as error:
+            raise RuntimeError("my framework wraps errors") from error
+    """
+    report = run_suite(tmp_path, function_in(tmp_path, body), minimums=["0.5"])
+    assert (report.runs[0].end, report.gate.status, report.exit_status) == ("outage", "inconclusive", 3)
+
+
+def test_the_tool_loop_talks_to_the_world_the_user_and_the_judge(tmp_path, server):  # noqa: F811
+    task = TASK | {"user": {"script": ["b"], "persona": "You want the value 2."}, "rubric": "It says what it did."}
+    server.will(
+        calls("ask_user", '{"question": "Which key?"}'),
+        "Which value?",
+        "Two, please.",
+        calls("set", "{broken"),
+        calls("set", '{"key": "b", "value": "2"}'),
+        "Set it. <verdict>pass</verdict>",
+        "no verdict here",
+        "It is vague. <verdict>fail</verdict>",
+    )
+    setup = {
+        f"{role}_{k}": v for role in ("agent", "user", "judge") for k, v in (("model", "m"), ("base_url", server.url))
+    }
+    (run,) = run_suite(tmp_path, tasks=[task], setup=setup).runs
+    assert [(each.question, each.reply) for each in run.exchanges] == [
+        ("Which key?", "b"),
+        ("Which value?", "Two, please."),
+    ]
+    assert [step.is_error for step in run.steps] == [True, False]
+    assert [(check.passed, check.detail) for check in run.checks] == [(True, ""), (True, ""), (False, "It is vague.")]
+    assert {tool["function"]["name"] for tool in server.requests[0]["tools"]} >= {"set", "ask_user"}
+    assert "You want the value 2." in server.requests[2]["messages"][0]["content"]
+    assert server.requests[5]["messages"][-1] == {"role": "tool", "tool_call_id": "c1", "content": "OK"}
+    assert "Two, please." in server.last_turn() and "<verdict>" not in server.last_turn()
+
+
+def test_a_lasting_outage_stops_the_test_and_resume_makes_the_lost_runs(tmp_path, server, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("SIMLAYER_MODEL_RETRIES", "0")
+    monkeypatch.setenv("SIMLAYER_API_KEY", "sk-secret")
+    options = {"setup": {"agent_model": "m", "agent_base_url": server.url}, "seeds": range(12), "jobs": 1}
+    server.will(fails(401, "sk-secret is wrong"))
+    report = run_suite(tmp_path, **options)
+    assert (report.total.inconclusive, report.total.failed, report.exit_status) == (8, 0, 3)
+    assert "sk-secret" not in (tmp_path / "out/report.json").read_text()
+    server.will("I will not.")
+    assert run_suite(tmp_path, resume=True, **options).total.failed == 12
+
+
+def test_a_judge_that_is_down_or_missing_fails_no_agent(tmp_path, server, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("SIMLAYER_MODEL_RETRIES", "0")
+    server.will(fails(500, "down"))
+    agent, tasks = function_in(tmp_path), [TASK | {"rubric": "It is polite."}]
+    with pytest.raises(simlayer.InputError, match="--judge-model"):
+        run_suite(tmp_path, agent, tasks=tasks)
+    run_suite(tmp_path, agent, tasks=tasks, setup={"judge_model": "m", "judge_base_url": server.url})
+    (run,) = json.loads((tmp_path / "out/report.json").read_text())["runs"]
+    assert (run["status"], run["end"]) == ("inconclusive", "simulator")
