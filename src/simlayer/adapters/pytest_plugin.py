@@ -1,9 +1,11 @@
 """The pytest plug-in: the `sim` fixture and the `simlayer` marker. `docs/testing.md` is the reference.
 
-pytest loads this in every project that has simlayer installed, so it imports nothing more until a test asks.
+pytest loads this in every project that has simlayer installed, so it imports nothing more until a test asks, and
+uses nothing that an old pytest lacks.
 """
 
-from collections.abc import Generator
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -18,9 +20,6 @@ _MARKER = (
     "simlayer(world=None, *, faults=None, seeds=1, task=None, ...): set up the `sim` fixture, "
     "and run the test once for each of `faults` and each seed"
 )
-
-_WORLDS = pytest.StashKey[dict[str, "World"]]()
-_SIMULATION = pytest.StashKey["Simulation"]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -60,28 +59,34 @@ def simlayer_case() -> tuple[Any, int, int]:
     return None, 0, 0
 
 
+@pytest.fixture(scope="session")
+def simlayer_worlds() -> dict[str, World]:
+    """Internal: the worlds that have been loaded."""
+    return {}
+
+
 @pytest.fixture
-def sim(request: pytest.FixtureRequest, simlayer_case: tuple[Any, int, int]) -> "Simulation":
+def sim(
+    request: pytest.FixtureRequest, simlayer_worlds: dict[str, World], simlayer_case: tuple[Any, int, int]
+) -> Simulation:
     """A new simulation of the world that the `simlayer` marker or the `simlayer_world` setting names."""
     from simlayer.core.errors import InputError
 
     try:
-        simulation = request.node.stash[_SIMULATION] = _start(request, *simlayer_case)
+        simulation = request.node.simlayer_simulation = _start(request, simlayer_worlds, *simlayer_case)
         return simulation
     except InputError as error:
         problem = f"simlayer: {error}"
     pytest.fail(problem, pytrace=False)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.failed and report.when == "call" and (simulation := item.stash.get(_SIMULATION, None)):
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    if call.excinfo and call.when == "call" and (simulation := getattr(item, "simlayer_simulation", None)):
         from simlayer.evaluate.agents.transcript import step_lines
 
         lines = [*step_lines(simulation.episode.steps), f"faults that fired: {simulation.fired_faults}"]
-        report.sections.append(("simlayer episode", "\n".join(lines)))
-    return report
+        item.add_report_section("call", "simlayer", "\n".join(lines))
 
 
 def _options(node: Any) -> dict[str, Any]:
@@ -92,7 +97,7 @@ def _options(node: Any) -> dict[str, Any]:
     return options
 
 
-def _start(request: pytest.FixtureRequest, faults: Any, seed: int, trial: int) -> "Simulation":
+def _start(request: pytest.FixtureRequest, worlds: dict[str, World], faults: Any, seed: int, trial: int) -> Simulation:
     from simlayer.core.errors import InputError, suggest
     from simlayer.evaluate.agents.conditions import condition_of
     from simlayer.world.world import World, load
@@ -105,7 +110,7 @@ def _start(request: pytest.FixtureRequest, faults: Any, seed: int, trial: int) -
         raise InputError('name a world: @pytest.mark.simlayer("path/to/world"), or `simlayer_world` in the settings')
     if not isinstance(world, World):
         path, loading = config.rootpath / world, {name: options[name] for name in _LOAD_OPTIONS if name in options}
-        worlds, key = config.stash.setdefault(_WORLDS, {}), f"{path} {loading}"
+        key = f"{path} {loading}"
         world = worlds[key] = worlds.get(key) or load(path, **loading)
     if faults is not None:
         if isinstance(faults, str) and faults.endswith((".yaml", ".yml", ".json")):

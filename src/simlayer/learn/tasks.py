@@ -5,7 +5,7 @@ A draft is kept only if its checks pass when the recorded calls are replayed, an
 
 import keyword
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from simlayer.core import jsontext
@@ -60,11 +60,12 @@ def _draft(world: World, episode: Episode) -> TaskSpec | None:
     except SimlayerError:
         return None
 
-    def telling(checks: Iterator[Written]) -> list[Written]:
+    def telling(checks: Iterable[Written]) -> list[Written]:
         good = (c for c in checks if all(_holds(c, world, each) for each in endings) and not _holds(c, world, idle))
         return list(islice(good, _MOST_CHECKS))
 
-    checks = telling(_facts("state", idle.scope["state"], *(ending.scope["state"] for ending in endings)))
+    facts = _facts("state", idle.scope["state"], *(ending.scope["state"] for ending in endings))
+    checks = telling(dict.fromkeys(facts))
     if not checks:
         done = writes or [step for step in episode.steps if not step.reply.failed][-1:]
         checks = telling(map(_called, {step.action.key: step for step in done}.values()))

@@ -2,6 +2,7 @@ import json
 import shlex
 import subprocess
 import sys
+import time
 
 import pytest
 from agent_testing import TASK, function_in, run_suite
@@ -162,3 +163,10 @@ def test_a_judge_that_is_down_or_missing_fails_no_agent(tmp_path, server, monkey
     run_suite(tmp_path, agent, tasks=tasks, setup={"judge_model": "m", "judge_base_url": server.url})
     (run,) = json.loads((tmp_path / "out/report.json").read_text())["runs"]
     assert (run["status"], run["end"]) == ("inconclusive", "simulator")
+
+
+def test_a_slow_user_model_does_not_use_up_the_agents_time(tmp_path, server):  # noqa: F811
+    server.will(lambda _request: time.sleep(3) or "2")
+    agent = function_in(tmp_path, 'env.step("set", {"key": "b", "value": env.ask("Which value?")})')
+    setup, tasks = {"user_model": "m", "user_base_url": server.url}, [TASK | {"user": {"persona": "Slow."}}]
+    assert run_suite(tmp_path, agent, tasks=tasks, setup=setup, limits={"timeout": 2.5}).runs[0].status == "passed"

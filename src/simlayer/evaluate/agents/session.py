@@ -40,10 +40,10 @@ class Session:
     def __init__(self, sim: Simulation, task: Task, user: User, seed: int, *, timeout: float, max_calls: int) -> None:
         self.sim, self.task, self.user, self.seed = sim, task, user, seed
         self._timeout, self._max_calls = timeout, max_calls
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._made = self._steps = 0
         self._cut: Attempt | None = None
-        self._closed = False
+        self._closed = self._answering = False
         self.begin()
 
     def begin(self) -> None:
@@ -58,12 +58,8 @@ class Session:
     @property
     def cut(self) -> Attempt | None:
         """Set once the run must end, whatever the agent goes on to say."""
-        if self._cut is None and not self._closed and not self.seconds_left:
-            if self._lock.acquire(blocking=False):
-                self._lock.release()
-                self._cut = Attempt(end="hung", reason=f"it did not finish in {self._timeout:g} s")
-            else:
-                self._cut = Attempt(end="simulator", reason="the time ran out while the simulator was answering")
+        if self._cut is None and not self._answering and not self.seconds_left:
+            self._cut = Attempt(end="hung", reason=f"it did not finish in {self._timeout:g} s")
         return self._cut
 
     def finish(self) -> Simulation:
@@ -112,11 +108,15 @@ class Session:
                 self._cut = Attempt(end="call_limit", reason=f"it went past {self._max_calls} calls")
             if self._cut is not None or self._closed:
                 raise Over("the run is over")
+            began, self._answering = time.monotonic(), True
             try:
                 return act()
             except SimlayerError as error:
                 self._cut = self._cut or Attempt(end="simulator", reason=str(error))
                 raise Over(str(error)) from None
+            finally:
+                self._deadline += time.monotonic() - began  # a slow world model or user is not the agent's fault
+                self._answering = False
 
 
 class Agent(Protocol):
