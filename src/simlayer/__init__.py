@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from simlayer.core.records import Step as Step
     from simlayer.domains.functions.wrapper import Functions as Functions
     from simlayer.domains.mcp.environment import connect as connect
+    from simlayer.evaluate.shadow_environment import shadow as shadow
     from simlayer.learn.explore.explorer import explore as explore
     from simlayer.world.fault_wrapper import with_faults as with_faults
     from simlayer.world.simulation import Simulation as Simulation
@@ -49,6 +50,7 @@ _HOMES = {
     "load": "world.world",
     "read_episodes": "core.episode_file",
     "record": "core.recording",
+    "shadow": "evaluate.shadow_environment",
     "with_faults": "world.fault_wrapper",
     "write_episodes": "core.episode_file",
 }

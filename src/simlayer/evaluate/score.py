@@ -120,7 +120,7 @@ async def _run(world: World, episode: Episode, mode: Mode, seed: int) -> AsyncIt
         # A faulted or simulated reply is no truth to follow, but its call still moves the world on.
         follow = mode == "next-step" and step.is_truth
         try:
-            reply = await (sim.fork() if follow else sim).astep(step.tool, step.arguments, server=step.server)
+            reply = await (sim.fork() if follow else sim).astep(step.tool, step.performed.arguments, server=step.server)
             text, source, confidence = reply.text, str(reply.source), reply.confidence
         except Unanswerable as error:
             text, source, confidence = str(error), UNANSWERED, 0.0
