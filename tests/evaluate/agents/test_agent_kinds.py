@@ -170,3 +170,10 @@ def test_a_slow_user_model_does_not_use_up_the_agents_time(tmp_path, server):  #
     agent = function_in(tmp_path, 'env.step("set", {"key": "b", "value": env.ask("Which value?")})')
     setup, tasks = {"user_model": "m", "user_base_url": server.url}, [TASK | {"user": {"persona": "Slow."}}]
     assert run_suite(tmp_path, agent, tasks=tasks, setup=setup, limits={"timeout": 2.5}).runs[0].status == "passed"
+
+
+def test_a_provider_that_hangs_is_not_asked_again_after_the_time_limit(tmp_path, server):  # noqa: F811
+    server.will(lambda _request: time.sleep(4))
+    setup = {"agent_model": "m", "agent_base_url": server.url}
+    assert run_suite(tmp_path, setup=setup, limits={"timeout": 1}).runs[0].end == "outage"
+    assert len(server.requests) <= 1

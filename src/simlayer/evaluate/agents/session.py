@@ -39,7 +39,7 @@ class Session:
 
     def __init__(self, sim: Simulation, task: Task, user: User, seed: int, *, timeout: float, max_calls: int) -> None:
         self.sim, self.task, self.user, self.seed = sim, task, user, seed
-        self._timeout, self._max_calls = timeout, max_calls
+        self.timeout, self._max_calls = timeout, max_calls
         self._lock = threading.Lock()
         self._made = self._steps = 0
         self._cut: Attempt | None = None
@@ -49,7 +49,7 @@ class Session:
     def begin(self) -> None:
         """Start the time limit again, for an agent that had to load first."""
         self._last = time.monotonic()
-        self._deadline = self._last + self._timeout
+        self._deadline = self._last + self.timeout
 
     @property
     def seconds_left(self) -> float:
@@ -59,7 +59,7 @@ class Session:
     def cut(self) -> Attempt | None:
         """Set once the run must end, whatever the agent goes on to say."""
         if self._cut is None and not self._answering and not self.seconds_left:
-            self._cut = Attempt(end="hung", reason=f"it did not finish in {self._timeout:g} s")
+            self._cut = Attempt(end="hung", reason=f"it did not finish in {self.timeout:g} s")
         return self._cut
 
     def finish(self) -> Simulation:

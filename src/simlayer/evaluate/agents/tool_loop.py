@@ -3,6 +3,7 @@
 It does not use `models.open_model`, whose cache would give a repeated trial the same answer, and which has no tools.
 """
 
+import asyncio
 import re
 from contextlib import suppress
 from typing import Any
@@ -26,21 +27,30 @@ _TOO_LONG = re.compile(r"context[ _](length|size|window)|maximum model length|to
 
 class ToolLoop:
     def __init__(self, model: str, base_url: str, system: str | None = None) -> None:
-        settings = with_environment(ModelSettings())
-        url = Server(model, base_url, settings).identity.removesuffix(f" {model}")  # checked, and without a secret
+        self._settings = with_environment(ModelSettings())
+        self._url = Server(model, base_url, self._settings).identity.removesuffix(f" {model}")  # checked for secrets
         self.name, self._system, self._key = model, SYSTEM if system is None else system, api_key()
-        self._client = openai.OpenAI(base_url=url, api_key=self._key or "none", max_retries=settings.retries)
         self._closed = False
 
     def run(self, session: Session) -> Attempt:
+        attempt = Attempt()
+        with suppress(Over):
+            asyncio.run(self._converse(session, attempt))
+        return attempt
+
+    def close(self) -> None:
+        self._closed = True
+
+    async def _converse(self, session: Session, attempt: Attempt) -> None:
         tools = _by_function_name(session.tools)
         system = "\n\n".join(filter(None, [self._system, session.sim._setting.initial_observation]))
         messages: list[Any] = [{"role": "system", "content": system}, {"role": "user", "content": session.task.prompt}]
-        attempt = Attempt()
-        with suppress(Over):
-            while (
-                not self._closed and session.cut is None and (message := self._ask(messages, tools, session, attempt))
-            ):
+        key, retries = self._key or "none", self._settings.retries
+        async with openai.AsyncOpenAI(base_url=self._url, api_key=key, max_retries=retries) as client:
+            session.begin()
+            while not (self._closed or session.cut):
+                if not (message := await self._ask(client, messages, tools, session, attempt)):
+                    return
                 content, calls = message.get("content"), message.get("tool_calls")
                 text = split_reasoning(content)[0].strip() if isinstance(content, str) else ""
                 if calls and isinstance(calls, list):
@@ -50,22 +60,29 @@ class ToolLoop:
                     messages += [{"role": "assistant", "content": text}, {"role": "user", "content": said}]
                 else:
                     attempt.answer = text
-                    break
-        return attempt
+                    return
 
-    def close(self) -> None:
-        self._closed = True
-        self._client.close()
-
-    def _ask(
-        self, messages: list[Any], tools: dict[str, Tool], session: Session, attempt: Attempt
+    async def _ask(
+        self,
+        client: openai.AsyncOpenAI,
+        messages: list[Any],
+        tools: dict[str, Tool],
+        session: Session,
+        attempt: Attempt,
     ) -> JsonObject | None:
-        """The model's next message, or `None` with the reason in `attempt`."""
+        """The model's next message, or `None` with the reason in `attempt` or the session."""
         functions: list[Any] = [_function(name, tool) for name, tool in tools.items()]
+        limit = {"max_tokens": self._settings.max_tokens} if self._settings.max_tokens else {}
+        seconds = session.seconds_left
         try:
-            response = self._client.chat.completions.with_raw_response.create(
-                model=self.name, messages=messages, tools=functions, timeout=max(session.seconds_left, 0.01)
-            )
+            async with asyncio.timeout(seconds + 0.01):  # the client's own timeout would start again with each retry
+                response = await client.chat.completions.with_raw_response.create(
+                    model=self.name, messages=messages, tools=functions, extra_body=limit
+                )
+        except TimeoutError:
+            if seconds > session.timeout / 2:  # else it was the many turns that used up the time
+                attempt.end, attempt.reason = "outage", f"the server of {self.name} did not answer in {seconds:.0f} s"
+            return None
         except openai.OpenAIError as error:
             said = " ".join(str(error).split())
             said = (said.replace(self._key, "[key]") if self._key else said)[:300]
