@@ -94,3 +94,10 @@ def test_credentials_are_told_from_settings_by_their_names():
         "hijklmn",
         "0123456789ab",
     ]
+
+
+def test_a_short_password_of_letters_is_hidden_in_the_reply_unless_it_could_be_a_word():
+    step = {"arguments": {"password": "xKqPmwRt"}, "observation": "welcome xKqPmwRt"}
+    assert Redactor().redact(step)["observation"] == f"welcome {placeholder('xKqPmwRt')}"
+    step = {"arguments": {"password": "Postgres"}, "observation": "Postgres is up"}
+    assert Redactor().redact(step)["observation"] == "Postgres is up"

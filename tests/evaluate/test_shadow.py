@@ -150,3 +150,13 @@ def test_a_recorder_around_it_keeps_real_steps_and_still_hides_the_environments_
     (step,) = simlayer.read_episodes(tmp_path / "live.jsonl")[0].steps
     assert step.is_truth
     assert step.observation.startswith("signed in with REDACTED_")
+
+
+def test_a_failed_result_does_not_agree_with_a_protocol_error_of_the_same_text(store):
+    predicted = store.start().step("get", {"key": "absent"})
+    assert predicted.is_error
+    error = {"code": -32004, "message": predicted.text}
+    real = Real(lambda *_: Observation(predicted.text, is_error=True, error=error))
+    (tool,) = report_on(store, real, [("get", {"key": "absent"})])["tools"]
+    assert tool["agreement"] == 0
+    assert any("-32004" in line for line in tool["misses"][0]["diff"])

@@ -5,6 +5,7 @@ from serving import HELLO, MODERN, SIMLAYER, Stdio, call, request, text
 from support import KEY_VALUE, episode, run_cli
 
 import simlayer
+from simlayer.core.redaction import placeholder
 from simlayer.domains.mcp.catalog import entry
 
 
@@ -112,3 +113,13 @@ def test_a_broken_world_is_one_message_and_nothing_on_stdout(write_world, option
     assert (done.returncode, done.stdout) == (2, "")
     assert "world.yaml:2" in done.stderr
     assert done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("options", [(), ("--episode", "e")])
+def test_the_log_hides_what_the_recordings_hid_and_what_is_named(write_world, tmp_path, options):
+    world, log = write_world(KEY_VALUE, state={"items": {"a": placeholder("CUST-9911")}}), tmp_path / "served.jsonl"
+    messages = [call("set", key="b", value="CUST-9911 and CASE-77"), call("get", key="b")]
+    exchange(world, messages, "--log", log, "--redact", r"CASE-\d+", *options)
+    (served,) = simlayer.read_episodes(log)
+    hidden = f"{placeholder('CUST-9911')} and {placeholder('CASE-77')}"
+    assert served.steps[0].arguments["value"] == served.steps[1].observation == hidden

@@ -9,6 +9,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from urllib.parse import unquote
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
@@ -70,7 +71,9 @@ _ASSIGNMENT = re.compile(
     re.IGNORECASE,
 )
 _NAME_BEFORE = re.compile(r"[\w-]*$")
-_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PAT|CREDENTIALS?|AUTH)(?:_|$)")
+_SECRET_VARIABLE = re.compile(
+    r"(?:(?:^|_)(?:KEY|PASS|PAT|CREDENTIALS?|AUTH)|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD)(?:_|$)"
+)
 _SCHEME = re.compile(r"^(?:bearer|basic|token) +", re.IGNORECASE)
 _WORD_SPLITS = [re.compile(p) for p in (r"\S+", r"[^\s\"'\\&,;=(){}\[\]<>]+", r"[\w.~+/-]*[\w~+/-]=*", r"[\w-]+")]
 
@@ -80,12 +83,19 @@ def placeholder(secret: str) -> str:
 
 
 def secret_variables(environment: Mapping[str, str]) -> list[str]:
-    """The values of the variables whose names say that they hold a secret."""
-    return [
+    """The values of the variables whose names say that they hold a secret, and the secrets inside any value."""
+    named = [
         value
         for name, value in environment.items()
         if _SECRET_VARIABLE.search(name.upper()) and _distinctive(value) and not value.startswith(("/", "~", "."))
     ]
+    return named + [secret for value in environment.values() for secret in secrets_within(value)]
+
+
+def secrets_within(setting: str) -> list[str]:
+    """Such as the password in a database's address, which a server may repeat with nothing around it."""
+    found = [secret for _, _, secret in _spans(setting, "", [shape for _, shape in _SHAPES], named=True)]
+    return [secret for secret in dict.fromkeys([*found, *map(unquote, found)]) if _distinctive(secret)]
 
 
 def secret_headers(headers: Iterable[tuple[str, str]]) -> list[str]:
@@ -238,7 +248,8 @@ def _is_secret_name(name: str) -> bool:
 
 def _distinctive(secret: str) -> bool:
     """Whether it can be replaced wherever it stands. A password such as `postgres` is also an ordinary word."""
-    return len(secret) >= 12 or (len(secret) >= 6 and not secret.isalpha() and not secret.isdigit())
+    word = secret.isalpha() and (len(secret) < 8 or secret[1:] in (secret[1:].lower(), secret[1:].upper()))
+    return len(secret) >= 12 or (len(secret) >= 6 and not word and not secret.isdigit())
 
 
 def _escaped(secret: str) -> str:

@@ -146,6 +146,10 @@ def _first_difference(predicted: Observation, step: Step) -> tuple[str, str]:
     if same_reply(predicted.text, real.text):
         ours = {"isError": predicted.is_error or predicted.error is not None, "content": predicted.content}
         theirs = {"isError": real.is_error, "content": real.content}
+        # A client raises on a JSON-RPC error, and hands a failed result to the agent.
+        for fields, reply in ((ours, predicted), (theirs, real)):
+            if reply.error is not None:
+                fields["JSON-RPC error"] = reply.error.get("code")
         if real.structured is not None and real.structured != jsontext.parsed(real.text):
             ours["structuredContent"], theirs["structuredContent"] = predicted.structured, real.structured
         return jsontext.canonical(ours), jsontext.canonical(theirs)

@@ -16,12 +16,15 @@ from simlayer.world.world import World
 ROUTE = "/mcp"
 
 
-def stdio_config(world: World, opening: Opening, *, log: str | None = None, episode: str | None = None) -> JsonObject:
+def stdio_config(
+    world: World, opening: Opening, *, log: str | None = None, episode: str | None = None, redact: Sequence[str] = ()
+) -> JsonObject:
     """An entry for each server. The paths are absolute, since clients start servers anywhere and with a bare PATH."""
     flags = []
     for name, value in (msgspec.structs.asdict(opening) | {"log": log, "episode": episode}).items():
         if name != "world" and value:
             flags += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    flags += [f"--redact={pattern}" for pattern in redact]
     servers = _entries(world)
     # Python itself is the command: entries find each other by their parent, which a launcher such as uvx would hide.
     return {

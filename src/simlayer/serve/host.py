@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from simlayer.core.environment import Environment
 from simlayer.core.episode_log import EpisodeLog, EpisodeWriter
@@ -12,6 +13,7 @@ from simlayer.core.errors import SimlayerError
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action, Observation, Step
+from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.serve.opening import Opening
 from simlayer.serve.surface import Surface
 from simlayer.world.world import World
@@ -46,10 +48,11 @@ class Host:
         return self._surfaces[server]
 
 
-def open_host(opening: Opening, log_path: PathLike | None) -> Host:
+def open_host(opening: Opening, log_path: PathLike | None, redact: Sequence[str] = ()) -> Host:
     world = opening.load()
     first = opening.start(world)  # bad options should stop the command, not each client
-    host = Host(world, lambda _name: first.fork(), None if log_path is None else EpisodeLog(log_path))
+    episode_log = None if log_path is None else EpisodeLog(log_path, Redactor(secret_variables(os.environ), redact))
+    host = Host(world, lambda _name: first.fork(), episode_log)
     host.may_wait |= bool(opening.faults or world.spec.faults)  # for `latency`
     return host
 
@@ -80,6 +83,8 @@ class LiveEpisode:
                 domain, tools = self.host.world.spec.domain, list(self.simulation.tools)
                 # A name may be used again for a new simulation, so it cannot be the id.
                 self._writer = episode_log.episode(None, domain, served_as=self.name, tools=tools)
+            # The recorder may have been told of secrets that no pattern finds; the world knows their placeholders.
+            arguments = self.host.world.placeholders.hide(arguments)
             self._writer.append([Step.of(Action(tool, arguments, server), reply)])
         if reply.fault is not None:
             self._met_faults = True

@@ -33,7 +33,7 @@ class _Hub(logging.Handler):
 
     def open(self, options: HubOptions) -> None:
         try:
-            self._host = open_host(options.opening, options.log)
+            self._host = open_host(options.opening, options.log, options.redact)
         except Exception as error:
             self._host = error
 

@@ -41,6 +41,7 @@ class Hello(Struct):
 class HubOptions(Struct):
     opening: Opening
     log: str | None
+    redact: tuple[str, ...] = ()
 
 
 def relay(options: HubOptions, hello: Hello) -> int:

@@ -1,7 +1,7 @@
 """`serve`, from its options to its end. Each function imports its own transport, so that stdio starts quickly."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,18 +16,23 @@ if TYPE_CHECKING:
 
 
 def serve_stdio(
-    opening: Opening, *, server: str | None = None, episode: str | None = None, log: str | None = None
+    opening: Opening,
+    *,
+    server: str | None = None,
+    episode: str | None = None,
+    log: str | None = None,
+    redact: Sequence[str] = (),
 ) -> None:
     """Serve one client until it leaves. With `server` or `episode`, it shares a simulation with its other entries."""
     with suppress(KeyboardInterrupt):
         if server or episode:
-            return _raise_for(relay(HubOptions(opening.anchored(), log), Hello(server, episode)))
+            return _raise_for(relay(HubOptions(opening.anchored(), log, tuple(redact)), Hello(server, episode)))
         from simlayer.serve.host import LiveEpisode, open_host
         from simlayer.serve.lines import converse, on_stdio
         from simlayer.serve.protocol import Client
 
         output = take_stdout()
-        host = open_host(opening, log)
+        host = open_host(opening, log, redact)
         asyncio.run(on_stdio(output, partial(converse, Client(host.surface(None), LiveEpisode(host)))))
         _raise_for(host.failures)
     return None
@@ -38,6 +43,7 @@ def serve_http(
     listen: "Listen",
     *,
     log: str | None,
+    redact: Sequence[str] = (),
     max_episodes: int,
     idle_seconds: float,
     ready: Callable[["World", str], None],
@@ -47,7 +53,7 @@ def serve_http(
     from simlayer.serve.http import McpApp
     from simlayer.wire.http_guard import serve_until_stopped
 
-    host = open_host(opening, log)
+    host = open_host(opening, log, redact)
     app = McpApp(Episodes(host, max_episodes, idle_seconds))
     asyncio.run(serve_until_stopped(app, listen, partial(ready, host.world)))
     _raise_for(host.failures)

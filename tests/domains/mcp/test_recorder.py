@@ -3,13 +3,15 @@ import os
 from contextlib import closing
 
 import mcp_programs
+import pytest
 from mcp_peers import StdioPeer, record, steps, text
 from support import run_cli
 
 import simlayer
 from simlayer.core.episode_log import EpisodeLog
-from simlayer.core.redaction import placeholder
+from simlayer.core.redaction import Redactor, placeholder
 from simlayer.domains.mcp.recorder import Recorder
+from simlayer.domains.mcp.upstream import Upstream
 from simlayer.wire.conversation import Conversation
 
 SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -66,3 +68,21 @@ def test_a_cancelled_call_is_a_step_only_if_it_went_through_anyway(tmp_path):
         exchange(conversation, 1, {"error": {"code": 0, "message": "Request cancelled"}}, cancel=True)
         exchange(conversation, 2, {"result": {"content": [{"type": "text", "text": "done"}]}}, cancel=True)
     assert [step.observation for step in steps(log.path)] == ["done"]
+
+
+@pytest.mark.parametrize(
+    ("upstream", "secret"),
+    [
+        (Upstream(["server"], env={"DATABASE_URL": "postgres://app:s3cr%40t9@db/app"}), "s3cr@t9"),
+        (Upstream(["server"], env={"PGPASSWORD": "s3cret99"}), "s3cret99"),
+        (Upstream(["server"], env={"HEADERS": '{"Authorization": "Bearer abcdefghijklmn"}'}), "abcdefghijklmn"),
+        (Upstream(["server", "postgres://app:s3cret99@db/app"]), "s3cret99"),
+        (Upstream(["bridge", "--header", "Authorization: Bearer abcdefghij"]), "abcdefghij"),
+        (Upstream(["bridge", "https://example.com/mcp?key=s3cret99"]), "s3cret99"),
+        (Upstream(url="https://example.com/s/Ab3dE9fGh1jK2mN4pQ7rS8/mcp"), "Ab3dE9fGh1jK2mN4pQ7rS8"),
+        (Upstream(url="https://ada:lovelace@example.com/mcp"), "YWRhOmxvdmVsYWNl"),
+    ],
+)
+def test_a_credential_inside_a_setting_is_hidden_when_the_server_repeats_it(upstream, secret):
+    reply = Redactor(upstream.secrets(), detect=False).redact(f"example.com/mcp refused {secret} for app")
+    assert reply == f"example.com/mcp refused {placeholder(secret)} for app"

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simlayer.cli.commands.record import Redact
 from simlayer.cli.fault_option import FaultsOption, Instruction
 from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Seed, Strict, WorldPath
 from simlayer.cli.output import print_json, printable
@@ -30,6 +31,7 @@ def serve(
     log: Annotated[
         Path | None, typer.Option("-o", "--log", metavar="EPISODES", help="Append the episodes served to this file.")
     ] = None,
+    redact: Redact = None,
     faults: FaultsOption = None,
     instruction: Instruction = None,
     seed: Seed = 0,
@@ -67,16 +69,21 @@ def serve(
         allow_code=allow_code,
     )
     log_path = str(log.absolute()) if log else None
+    if redact and not log:
+        raise InputError("--redact is for the file that --log writes")
+    redact = redact or []
     if server and (port is not None or print_config):
         raise InputError("--server is for one stdio entry; --port and --print-config cover every server")
     if port is None:
         if host != "127.0.0.1":
             raise InputError("--host needs --port")
         if not print_config:
-            return serve_stdio(opening, server=server, episode=episode, log=log_path)
+            return serve_stdio(opening, server=server, episode=episode, log=log_path, redact=redact)
         from simlayer.serve.config import stdio_config
 
-        return print_json(stdio_config(opening.checked(), opening.anchored(), log=log_path, episode=episode))
+        return print_json(
+            stdio_config(opening.checked(), opening.anchored(), log=log_path, redact=redact, episode=episode)
+        )
 
     from simlayer.serve.config import ROUTE, http_config
     from simlayer.wire.http_guard import TOKEN_VARIABLE, Listen, url_of
@@ -94,7 +101,13 @@ def serve(
 
     if not print_config:
         return serve_http(
-            opening, listen, log=log_path, max_episodes=max_episodes, idle_seconds=idle_timeout, ready=ready
+            opening,
+            listen,
+            log=log_path,
+            redact=redact,
+            max_episodes=max_episodes,
+            idle_seconds=idle_timeout,
+            ready=ready,
         )
     if port == 0:
         raise InputError("--print-config needs the port that you will serve on, not 0")

@@ -1,5 +1,6 @@
 """Where the real server is, and the credentials that it is given."""
 
+import base64
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -8,13 +9,14 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
-from simlayer.core.redaction import secret_headers, secret_variables
+from simlayer.core.redaction import secret_headers, secret_variables, secrets_within
 from simlayer.wire.child import Child
 from simlayer.wire.link import Link
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~\w-]+):\s*(.*)", re.ASCII | re.DOTALL)
 # Clients expand `${NAME}` in a config themselves, into our command line. They leave `env:NAME` alone.
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)\}|(?<!\S)env:(\w+)$")
+_RANDOM = re.compile(r"(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{20,}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,13 +74,29 @@ class Upstream:
 
     def secrets(self) -> list[str]:
         """The credentials in the environment, the headers, the address and the command's options."""
-        parts = urlsplit(self.url or "")
         options = dict(zip(self.command, self.command[1:], strict=False))
         options |= dict(word.split("=", 1) for word in self.command if "=" in word)
         named = {name.strip("-").replace("-", "_"): value for name, value in options.items()}
+        # A bridge to an HTTP server has the address and the headers among its options.
+        headers = [(match[1], match[2]) for word in self.command if (match := _HEADER.fullmatch(word))]
+        urls = [word for word in (self.url or "", *self.command) if word.startswith(("http://", "https://"))]
         return [
             *secret_variables({**os.environ, **self.env}),
-            *secret_variables(named | dict(parse_qsl(parts.query)) | {"PASSWORD": unquote(parts.password or "")}),
-            *secret_headers(self.headers.items()),
+            *secret_variables(named),
+            *(secret for word in self.command for secret in secrets_within(word)),
+            *(secret for url in urls for secret in _url_secrets(url)),
+            *secret_headers([*self.headers.items(), *headers]),
             *(value for value in self.expanded if len(value) >= 16 and not {" ", "/"} & set(value)),
         ]
+
+
+def _url_secrets(url: str) -> list[str]:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return []
+    found = secret_variables(dict(parse_qsl(parts.query)) | {"PASSWORD": unquote(parts.password or "")})
+    if parts.password:  # as it is sent, in `Authorization: Basic`
+        found.append(base64.b64encode(unquote(f"{parts.username}:{parts.password}").encode()).decode())
+    # Some hosted servers have no header: a random part of the path is the key.
+    return found + [segment for segment in parts.path.split("/") if _RANDOM.search(segment)]
