@@ -7,6 +7,7 @@ from support import KEY_VALUE, episode
 import simlayer
 from simlayer import Observation
 from simlayer.core.records import Step
+from simlayer.core.redaction import placeholder
 from simlayer.evaluate.shadow import Shadow
 from simlayer.evaluate.shadow_compare import Comparer
 from simlayer.evaluate.shadow_environment import shadow
@@ -160,3 +161,8 @@ def test_a_failed_result_does_not_agree_with_a_protocol_error_of_the_same_text(s
     (tool,) = report_on(store, real, [("get", {"key": "absent"})])["tools"]
     assert tool["agreement"] == 0
     assert any("-32004" in line for line in tool["misses"][0]["diff"])
+
+
+def test_a_secret_agrees_with_its_placeholder(write_world):
+    world = write_world(KEY_VALUE, state={"items": {"a": placeholder("s3cret-value")}})
+    assert report_on(world, Real(lambda *_: "s3cret-value"), [("get", {"key": "a"})])["agreement"] == 1

@@ -101,3 +101,10 @@ def test_latency_on_a_wrapped_simulation_is_virtual(store):
 def test_what_cannot_be_honoured_is_refused_at_the_start(store, fault, message):
     with pytest.raises(InputError, match=message):
         simlayer.with_faults(store.start(), [fault])
+
+
+@pytest.mark.parametrize("faults", ["none", []])
+def test_with_no_faults_every_call_passes(store, faults):
+    with simlayer.with_faults(store.start(), faults) as env:
+        env.step("set", {"key": "b", "value": "2"})
+        assert env.step("get", {"key": "b"}).text == "2"

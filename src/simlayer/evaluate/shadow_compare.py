@@ -52,7 +52,9 @@ class Comparer:
             return [Unchecked(why="failed", problem=_problem(error))]
 
     def _compare(self, call: Call) -> Iterator[Finding]:
-        step, real = call.step, call.step.reply
+        # The world says a placeholder where its recordings hid a secret, and that is no miss.
+        step = Step.from_json(self._world.placeholders.hide(call.step.to_json()))
+        call, real = Call(call.episode, step, call.after_dropping), step.reply
         for name in call.after_dropping:
             self._missed(call.episode, name)
         tool = self._world.toolbox.find(step.tool, step.server)

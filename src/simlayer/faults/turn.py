@@ -36,8 +36,8 @@ class Ledger(Struct, frozen=True):
 
         Real time counts only while a fault waits for it. Otherwise a slow agent would see other times than a quick one.
         """
-        ends = max(entry.ends(account.note) for entry, account in zip(plan.entries, self.accounts, strict=True))
-        return max(clock, min(ends, clock - SECONDS_PER_CALL + seconds))
+        ends = [entry.ends(account.note) for entry, account in zip(plan.entries, self.accounts, strict=True)]
+        return max(clock, min(max(ends, default=clock), clock - SECONDS_PER_CALL + seconds))
 
 
 class Verdict(Struct, frozen=True):
