@@ -408,7 +408,8 @@ class Feed(Api):
             *[("sign_in", {"username": self.word(), "password": self.word()})] * (1 if self.user else 8),
             ("sign_out", {}),
             ("whoami", {}),
-            *[("publish", {"text": self.phrase(), "tags": [self.word() for _ in range(self.chance.randint(0, 2))]})] * 3,
+            *[("publish", {"text": self.phrase(), "tags": [self.word() for _ in range(self.chance.randint(0, 2))]})]
+            * 3,
             *[("like", {"post_id": post})] * 2,
             *[("read_post", {"post_id": post})] * 2,
             ("follow", {"names": names}),

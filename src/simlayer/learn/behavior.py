@@ -22,6 +22,7 @@ _MOST_WRITES = 200
 
 class _Sighting(NamedTuple):
     step: Step
+    episode: str
     origin: str
     writes: Sequence[Action]
 
@@ -49,7 +50,7 @@ def learn_behavior(world: World, counts: Tally) -> dict[str, Behavior]:
             behavior.writes = False
         _dependence(world, tool, behavior, pairs, counts)
         if not exact:
-            behavior.replay_confidence = _replay_confidence(world, pairs)
+            behavior.replay_confidence = _replay_confidence(world, steps)
             behavior.guess_confidence = None if rules else _guess_confidence(tool, steps)
         if behavior != Behavior():
             found[tool.id] = behavior
@@ -63,7 +64,9 @@ def _sightings(world: World) -> dict[str, dict[str, list[_Sighting]]]:
         writes: tuple[Action, ...] = ()
         for step in episode.steps:
             if step.is_truth:
-                found[step.action.tool_id].setdefault(step.action.key, []).append(_Sighting(step, origin, writes))
+                found[step.action.tool_id].setdefault(step.action.key, []).append(
+                    _Sighting(step, episode.id, origin, writes)
+                )
             if wrote(step, world.dependencies):
                 writes = (*writes[-_MOST_WRITES:], step.action)
     return found
@@ -74,6 +77,8 @@ def _pairs(by_call: dict[str, list[_Sighting]]) -> Iterator[_Pair]:
     for a, b in neighbours[:: len(neighbours) // _MOST_PAIRS + 1]:
         left, right = Counter(write.key for write in a.writes), Counter(write.key for write in b.writes)
         between = {write.key: write for write in (*a.writes, *b.writes) if left[write.key] != right[write.key]}
+        if a.writes is b.writes and a.episode == b.episode:
+            continue  # a call that is repeated at once may advance, as a poll does
         agree = same_reply(a.step.observation, b.step.observation)
         yield _Pair(a.step.action, agree, a.origin == b.origin, list(between.values()))
 
@@ -126,13 +131,17 @@ def _suspects(pair: _Pair, writer: str, crossed: Counter[str]) -> bool:
     )
 
 
-def _replay_confidence(world: World, pairs: list[_Pair]) -> float | None:
-    comparable = [
-        pair.agree
-        for pair in pairs
-        if pair.same_origin and not any(world.dependencies.affects(write, pair.action) for write in pair.between)
+def _replay_confidence(world: World, steps: Sequence[Step]) -> float | None:
+    """How often two episodes got the same reply where a replay would give one's to the other."""
+    actions = list({step.action.key: step.action for step in steps}.values())[:_MOST_PAIRS]
+    verdicts = [
+        same_reply(a.text, b.text)
+        for action in actions
+        for runs in world.recordings.runs(action).values()
+        for first, second in pairwise(runs)
+        for a, b in zip(first, second, strict=False)
     ]
-    return None if all(comparable) else round((sum(comparable) + 1) / (len(comparable) + 2), 3)
+    return None if all(verdicts) else round((sum(verdicts) + 1) / (len(verdicts) + 2), 3)
 
 
 def _guess_confidence(tool: ToolEntry, steps: Sequence[Step]) -> float | None:

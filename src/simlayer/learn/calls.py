@@ -118,7 +118,7 @@ def _shape(value: Json, vocabulary: Vocabulary, writes: bool) -> tuple[tuple[Jso
     # A small object is often a status and a message, and then those say what happened.
     small = len(value) <= 4
     messages = [v for k, v in value.items() if isinstance(v, str) and (k == "error" or (small and v.count(" ") > 1))]
-    wordings = tuple(vocabulary.split(text[:1500])[0] for text in messages)
+    wordings = tuple(vocabulary.split(text.partition("\n")[0][:1500])[0] for text in messages)
     flags = tuple(v for v in value.values() if isinstance(v, bool)) if small and writes else ()
     return ("object", frozenset(value), (tuple(w for w in wordings if _is_phrase(w)), flags)), []
 
@@ -190,8 +190,10 @@ def _name_parts(outcome: Outcome) -> None:
         shown = [call.slots[at] for call in outcome.calls]
         if all(text in arguments for text, arguments in zip(shown, given, strict=True)):
             continue
-        unique = len({(call.episode, text) for call, text in zip(outcome.calls, shown, strict=True)}) == len(shown)
-        name = "new_id" if unique and "new_id" not in outcome.slot_names.values() else f"part{at + 1}"
+        different = len({(call.episode, text) for call, text in zip(outcome.calls, shown, strict=True)})
+        labelled = re.search(r"(\bid\W*|#)$", outcome.wording[at], re.IGNORECASE)
+        is_id = (different == len(shown) or labelled) and "new_id" not in outcome.slot_names.values()
+        name = "new_id" if is_id else f"part{at + 1}"
         outcome.slot_names[at] = name
         numbers = [jsontext.parsed(text) for text in shown]
         numeric = all(

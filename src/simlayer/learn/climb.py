@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from simlayer.learn.calls import Call, Outcome
-from simlayer.learn.candidates import candidates
+from simlayer.learn.changes.candidates import candidates
 from simlayer.learn.surprises import Surprises
 from simlayer.learn.synthesis.source import compiled
 from simlayer.learn.theory import Effect, Theory
 
 _MOST_TRIED = 250
 _HEAT = 8  # episodes on which every candidate is tried, before the best few run on all
-_FINALISTS = 10
+_FINALISTS = 8
 _LEAST_GAIN = 0.01
 
 
@@ -58,9 +58,13 @@ def _finalists(theory: Theory, outcome: Outcome, surprises: Surprises) -> list[t
     if not (suspects := sorted(filter(trouble.get, firsts), key=lambda call: -trouble[call])[:_HEAT]):
         return []
     heats = [
-        (_best_fit(theory, outcome, effect, suspects)[0], effect) for effect in _options(theory, outcome, surprises)
+        (_best_fit(theory, outcome, effect, suspects, True)[0], effect)
+        for effect in _options(theory, outcome, surprises)
     ]
-    promising = sorted(((g, e) for g, e in heats if g + e.cost > 0.02), key=lambda entry: -entry[0])[:_FINALISTS]
+    promising = sorted(((g, e) for g, e in heats if g + e.cost > 0.02), key=lambda entry: -entry[0])[: 4 * _FINALISTS]
+    # Mending a miss is no use at the price of a hit.
+    checked = [(_best_fit(theory, outcome, effect, suspects)[0], effect) for _, effect in promising]
+    promising = sorted(((g, e) for g, e in checked if g + e.cost > 0.02), key=lambda entry: -entry[0])[:_FINALISTS]
     finals = [(_best_fit(theory, outcome, effect, firsts)[0], outcome, effect) for _, effect in promising]
     return [entry for entry in finals if entry[0] > _LEAST_GAIN]
 
@@ -85,15 +89,20 @@ def _firsts(outcome: Outcome) -> list[Call]:
     return list({call.episode: call for call in reversed(outcome.calls)}.values())[::-1]
 
 
-def _best_fit(theory: Theory, outcome: Outcome, effect: Effect, firsts: Sequence[Call]) -> tuple[float, list[Effect]]:
-    """The gain, net of cost, from adding an effect beside its rivals or in place of one; and the effects that result."""
+def _best_fit(
+    theory: Theory, outcome: Outcome, effect: Effect, firsts: Sequence[Call], misses_only: bool = False
+) -> tuple[float, list[Effect]]:
+    """The gain, net of cost, from adding an effect beside its rivals or in place of one; and the new effects."""
     held = theory.effects.get(outcome, [])
     rivals = [other for other in held if _overlap(effect, other) and not other.evident]
     same_place = [other for other in held if other.target == effect.target and effect.changes[0].set is not None]
     results = []
-    for dropped in same_place or [None, *rivals[:2]]:
+    choices: list[Effect | None] = [*same_place] or [None, *rivals[:2]]
+    for dropped in choices:
         trial = [*(other for other in held if other is not dropped), effect]
-        results.append((theory.gain(outcome, trial, firsts) - effect.cost + (dropped.cost if dropped else 0), trial))
+        results.append(
+            (theory.gain(outcome, trial, firsts, misses_only) - effect.cost + (dropped.cost if dropped else 0), trial)
+        )
     return max(results, key=lambda entry: entry[0])
 
 

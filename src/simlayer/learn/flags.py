@@ -10,6 +10,7 @@ from typing import NamedTuple
 from simlayer.learn.calls import Outcome
 from simlayer.learn.hidden import declare
 from simlayer.learn.synthesis.atoms import bits
+from simlayer.learn.synthesis.likeness import tokens
 from simlayer.learn.synthesis.source import field
 from simlayer.learn.theory import Effect, Theory
 from simlayer.rules.spec import ChangeSpec
@@ -31,9 +32,12 @@ def add_switches(writes: Sequence[Outcome], outcomes: dict[str, list[Outcome]], 
     contrasts = list(_contrasts(theory, outcomes))
     missed = bits(mark < 1 for mark in theory.marks)
     switches = list(_switches(theory, writes[:_MOST_WRITES])) if contrasts else []
-    added = False
+    added, known = False, dict[tuple[Outcome, int], bool]()
     for _ in range(_MOST_SWITCHES):
-        ranked = [(_worth(switch, contrasts, missed), switch) for switch in switches]
+        ranked = [
+            (_worth(switch, [c for c in contrasts if not _is_keyed(theory, switch.on, c[1], known)], missed), switch)
+            for switch in switches
+        ]
         (worth, explained), switch = max(ranked, key=lambda entry: entry[0][0], default=((0, []), None))
         if switch is None or worth <= 0:
             break
@@ -69,6 +73,19 @@ def _switches(theory: Theory, writes: Sequence[Outcome]) -> Iterator[_Switch]:
             for key, start in starts.items():
                 yield _Switch(on, off, key, turned_on | untouched & start)
             yield _Switch(on, off, None, turned_on)
+
+
+def _is_keyed(theory: Theory, on: Outcome, successes: int, known: dict[tuple[Outcome, int], bool]) -> bool:
+    """Whether the successes name what `on` was given. Then it stores things by key, and is no switch."""
+    if (on, successes) not in known:
+        calls = [call for call in theory.calls if successes >> call.number & 1]
+        earlier = ([c for c in on.calls if c.episode == call.episode and c.number < call.number] for call in calls)
+        naming = sum(
+            any(not call.argument_words.isdisjoint(c.argument_words | tokens(c.made)) for c in found)
+            for call, found in zip(calls, earlier, strict=True)
+        )
+        known[on, successes] = naming >= 0.8 * len(calls)
+    return known[on, successes]
 
 
 def _worth(switch: _Switch, contrasts: list[tuple[int, int]], missed: int) -> tuple[float, list[tuple[int, int]]]:

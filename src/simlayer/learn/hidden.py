@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.calls import Call, Outcome
-from simlayer.learn.candidates import pool_of
+from simlayer.learn.changes.candidates import pool_of
 from simlayer.learn.records import objects_in, sighted_records
 from simlayer.learn.surprises import Surprises
 from simlayer.learn.synthesis.likeness import affinity, tokens, usual_kind
@@ -51,9 +51,8 @@ def add_stores(stores: Sequence[Store], shared: bool, theory: Theory) -> bool:
     names: dict[object, str] = {}
     joined = False
     for outcome, record, key, each in stores:
-        server = outcome.tool.rpartition("/")[0]
-        by_key = (server, key.name) if shared and key is not None and not key.uses & Uses.REPLY else None
-        alike = {store.outcome.tool for store in stores if by_key and store.key and store.key.name == by_key[1]}
+        by_key = key.name if shared and key is not None and not key.uses & Uses.REPLY else None
+        alike = {store.outcome.tool for store in stores if by_key and store.key and store.key.name == by_key}
         noun = "entry" if len(alike) > 1 else noun_of(outcome.tool)
         by_tool = outcome.tool, key is None
         if by_tool not in names and by_key in names:
@@ -149,6 +148,7 @@ def _home(theory: Theory, noun: str, kind: type) -> str:
 
 
 def declare(theory: Theory, name: str, initial: Json) -> str:
+    name = theory.prefix + name
     taken = {*theory.hidden, *(key for start in theory.starts for key in start)}
     name = next(option for n in range(1, 1000) if (option := name if n == 1 else f"{name}_{n}") not in taken)
     theory.hidden[name] = initial
@@ -248,7 +248,9 @@ def _record(theory: Theory, pool: Pool, calls: Sequence[Call], inputs: list[Term
         return f"{{{', '.join([*entries, '**args'])}}}" if entries else "args" if arguments else None
     records = pool.evaluate(base)
     names = {key for record in records if isinstance(record, dict) for key in record}
-    extra = [repr(t.name) for t in arguments if not holds(records, t) and t.name not in names]
+    extra = [
+        repr(t.name) for t in arguments if t.kind is not type(None) and not holds(records, t) and t.name not in names
+    ]
     return f"{{**{base}, **pick(args, {', '.join(extra)})}}" if extra else base
 
 

@@ -8,8 +8,10 @@ from simlayer.core.progress import Progress
 from simlayer.core.records import Episode
 from simlayer.core.state import freeze
 from simlayer.learn import hidden
+from simlayer.learn.budget import COSTLY
 from simlayer.learn.calls import Call, Outcome, read_calls, sort_outcomes
 from simlayer.learn.climb import adopt_evident, climb, prune
+from simlayer.learn.clock import with_stopped_clock
 from simlayer.learn.flags import add_switches
 from simlayer.learn.replies import find_clauses
 from simlayer.learn.seeding import seed_state
@@ -23,15 +25,14 @@ MOST_STEPS = 1200
 _MOST_ROUNDS = 4
 _STORE_STAGES = 3
 _LARGE = 200
-_COSTLY = 400_000
 
 
 class Induction:
-    """`world` has the tools and the given state, and no learned rules yet."""
+    """`world` has the tools and the given state, and no rules yet. `prefix` starts each new name in the state."""
 
-    def __init__(self, world: World, episodes: Sequence[Episode], progress: Progress) -> None:
+    def __init__(self, world: World, episodes: Sequence[Episode], progress: Progress, prefix: str = "") -> None:
         self.progress = progress
-        chosen = _sample(read_calls(world, episodes))
+        chosen = _sample(read_calls(world, with_stopped_clock(world, episodes)))
         starts = [world.state if (s := episodes[calls[0].episode].state) is None else freeze(s) for calls in chosen]
         calls = [call for episode in chosen for call in episode]
         for number, episode in enumerate(chosen):
@@ -41,13 +42,15 @@ class Induction:
             call.number = number
         self.outcomes = sort_outcomes(calls)
         self.writes = [o for found in self.outcomes.values() for o in found if o.calls[0].writes and not o.failed]
-        self.theory = Theory(chosen, starts)
+        self.theory = Theory(chosen, starts, prefix)
         self.seeded: JsonObject = {}
         self._may_seed = not world.state and all(episode.state is None for episode in episodes)
         self._finished: set[str] = set()
         self._solved: dict[str, tuple[object, ...]] = {}
 
     def run(self) -> None:
+        if not self.theory.calls:
+            return
         adopt_evident(self.theory, self.writes)
         self._settle(self.theory, "given state")
         if self._may_seed and (seeded := seed_state(self.theory)):
@@ -77,7 +80,7 @@ class Induction:
         """Adopt the best of the proposals, if it improves the theory once the rest has adapted to it."""
         start = self.theory
         for propose in proposals:
-            if Surprises(self.theory).unexpected and propose(trial := start.copy()):
+            if not start.budget.is_spent and Surprises(self.theory).unexpected and propose(trial := start.copy()):
                 self._settle(trial, stage)
                 if trial.merit > self.theory.merit:
                     self.theory = trial
@@ -85,7 +88,7 @@ class Induction:
     def _settle(self, theory: Theory, stage: str, hopeful: bool = True) -> None:
         for _ in range(_MOST_ROUNDS):
             self._find_replies(theory, stage, hopeful)
-            if not climb(theory, self.writes):
+            if theory.budget.is_spent or not climb(theory, self.writes):
                 break
         else:
             self._find_replies(theory, stage, hopeful)
@@ -103,7 +106,9 @@ class Induction:
                 continue
             if old and _sound(theory, old):
                 # A costly search is repeated only where more state would plausibly help, and once at the end.
-                costly = theory.work[tool] > _COSTLY and (tool not in stateful if hopeful else tool in self._finished)
+                costly = theory.budget.last[tool] > COSTLY and (
+                    tool not in stateful if hopeful else tool in self._finished
+                )
                 if (
                     costly
                     or tool in theory.set_aside
@@ -123,7 +128,9 @@ class Induction:
             self._solved[tool] = theory.clauses[tool], *inputs
         theory.refresh()
         if any(isinstance(part, dict | list) and len(part) > _LARGE for part in theory.starts[0].values()):
-            theory.set_aside = {t for t, work in theory.work.items() if work > _COSTLY} - Surprises(theory).stateful()
+            theory.set_aside = {t for t, work in theory.budget.last.items() if work > COSTLY} - Surprises(
+                theory
+            ).stateful()
 
     def calls_of(self, tool: str) -> list[Call]:
         return sorted((call for outcome in self.outcomes[tool] for call in outcome.calls), key=lambda call: call.number)

@@ -29,6 +29,7 @@ from simlayer.learn.validation import validated_rules
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
 from simlayer.rules.spec import RuleSpec
+from simlayer.world.dependence import words
 from simlayer.world.folder import SPEC, Contents, check_destination, read_state, write_folder
 from simlayer.world.spec import FORMAT, WorldSpec
 from simlayer.world.world import World
@@ -124,13 +125,18 @@ def learn(
 
 def _searched(world: World, contents: Contents, episodes: Sequence[Episode], progress: Progress) -> list[RuleSpec]:
     """The rules that the search finds. The state and defaults that they need are put in `contents`."""
-    if not any(step.is_truth for episode in episodes for step in episode.steps):
-        return []
-    induction = Induction(world, episodes, progress)
-    induction.run()
-    contents.state = contents.state or induction.seeded
-    contents.spec.defaults = induction.theory.hidden | contents.spec.defaults
-    return list(validated_rules(induction))
+    rules: list[RuleSpec] = []
+    seeded: JsonObject = {}
+    # Each server is searched alone: two that hold the same values would otherwise seem to share a state.
+    for server in dict.fromkeys(step.server for episode in episodes for step in episode.steps if step.is_truth):
+        own = [replace(e, steps=[step for step in e.steps if step.server == server]) for e in episodes]
+        induction = Induction(world, own, progress, prefix="_".join([*words(server), ""]) if server else "")
+        induction.run()
+        seeded |= induction.seeded
+        contents.spec.defaults = induction.theory.hidden | contents.spec.defaults
+        rules += validated_rules(induction)
+    contents.state = contents.state or seeded
+    return rules
 
 
 def _without(backed: SqlTools, world: World, episodes: Sequence[Episode]) -> Sequence[Episode]:

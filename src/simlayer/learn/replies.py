@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from simlayer.learn.budget import COSTLY
 from simlayer.learn.calls import Call, Outcome
 from simlayer.learn.synthesis.atoms import bits
 from simlayer.learn.synthesis.conditions import separate
@@ -30,15 +31,15 @@ def find_clauses(theory: Theory, outcomes: Sequence[Outcome], calls: Sequence[Ca
     if len(successes) > 1 and not any(theory.effects.get(outcome) for outcome in successes):
         # Replies that look unalike may still be one thing, such as whatever is stored under a key.
         failures = [outcome for outcome in outcomes if outcome.failed]
-        splits = [[_union(successes), *failures], outcomes]
+        splits.append([_union(successes), *failures])
         fixed = [o for o in successes if o.wording is not None or len({call.step.observation for call in o.calls}) == 1]
-        if examples[0].writes or (successes[0].style is None and len(successes) == 2):
-            splits.reverse()  # two texts are most often a listing, and the message that stands for an empty one
         if len(successes) > 2:
             splits += [[_union([o for o in successes if o is not apart]), apart, *failures] for apart in fixed[:3]]
     replies: dict[Outcome, Clause] = {}
     best: tuple[float, list[Clause]] | None = None
     for split in splits:
+        if best is not None and pool.meter.work > COSTLY:
+            break
         rows = {outcome: _rows(outcome, examples) for outcome in split}
         for outcome in split:
             if outcome not in replies:
@@ -56,7 +57,7 @@ def find_clauses(theory: Theory, outcomes: Sequence[Outcome], calls: Sequence[Ca
             and all(c.when is None or c.outcome.failed or c.cost < 1 for c in clauses)
         ):
             break
-    theory.work[outcomes[0].tool] = pool.meter.work
+    theory.budget.spend(outcomes[0].tool, pool.meter.work)
     return best[1] if best else []
 
 
@@ -95,7 +96,7 @@ def _reply(theory: Theory, outcome: Outcome, pool: Pool, calls: Sequence[Call], 
         after = Pool.over(pool.scopes, {"args": Uses.ARGS, "state": Uses.AFTER})
         pool = pool.plus([t for t in after.terms if t.uses & Uses.AFTER and state_keys(t.source) & changed])
     wanted = [call.step.observation if outcome.style is None else call.value for call in calls]
-    fit = synthesize(pool, wanted, name, hopeful)
+    fit = synthesize(pool, wanted, name, hopeful, effort=theory.budget.effort(pool.meter.work))
     return Clause(outcome, fit.source, fit.cost, fit.invented)
 
 

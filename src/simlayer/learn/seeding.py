@@ -8,6 +8,7 @@ from simlayer.core.state import leaves
 from simlayer.learn.calls import Call
 from simlayer.learn.hidden import plural
 from simlayer.learn.records import objects_in
+from simlayer.learn.synthesis.likeness import tokens
 from simlayer.learn.theory import Theory
 from simlayer.world.dependence import is_key_name, noun_of, words
 
@@ -19,6 +20,7 @@ class _Table:
 
     def __init__(self, name: str, key_field: str, fields: set[str]) -> None:
         self.name, self.key_field, self.fields = name, key_field, fields
+        self.predates_writes = False
         self.records: dict[str, JsonObject] = {}
         self.verdicts: Counter[bool] = Counter()  # whether a record looked the same when it was seen again
 
@@ -37,19 +39,22 @@ def seed_state(theory: Theory) -> JsonObject:
         touched: set[str] = set()
         for call in (call for call in calls if not call.outcome.failed):
             if call.writes:
-                touched |= {str(leaf) for _, leaf in leaves([call.args, call.made])}
+                touched |= {str(leaf) for _, leaf in leaves([call.args, call.made])} | tokens(call.made)
                 continue
             for key_field, key, record in _records(call):
                 if str(key) not in touched:
-                    _table_for(tables, call, key_field, record).add(key, record)
+                    table = _table_for(tables, call, key_field, record)
+                    table.add(key, record)
+                    table.predates_writes |= not touched
         written |= touched
     state: JsonObject = {}
     for table in tables:
         steady = table.verdicts[False] <= _MOST_CONFLICTS * table.verdicts.total()
-        if steady and not written.isdisjoint(table.records):
+        if steady and table.predates_writes and not written.isdisjoint(table.records):
             numbered = all(key.isdecimal() for key in table.records)
             keys = sorted(table.records, key=int) if numbered else table.records
-            name = table.name if table.name not in state else f"{table.name}_{len(state)}"
+            name = theory.prefix + table.name
+            name = name if name not in state else f"{name}_{len(state)}"
             state[name] = {key: table.records[key] for key in keys}
     return state
 

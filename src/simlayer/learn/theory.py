@@ -14,7 +14,9 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, FrozenDict, freeze
+from simlayer.learn.budget import Budget
 from simlayer.learn.calls import Call, Outcome
+from simlayer.learn.clock import NOW
 from simlayer.learn.synthesis.likeness import closeness
 from simlayer.learn.synthesis.source import ANY_NAME, compiled, renamed, state_keys
 from simlayer.rules.change import Change
@@ -97,7 +99,7 @@ Effects = dict[Outcome, list[Effect]]
 
 def scope_of(call: Call, before: FrozenDict, after: FrozenDict) -> Scope:
     noise = f"{call.episode} {call.number}"
-    return {"args": call.args, "before": before, "state": after, "nth": call.nth, "now": 1.7e9, "noise": noise}
+    return {"args": call.args, "before": before, "state": after, "nth": call.nth, "now": NOW, "noise": noise}
 
 
 def predict(clauses: Sequence[Clause], scope: Scope) -> tuple[Clause | None, Json]:
@@ -119,8 +121,8 @@ def mark(call: Call, clause: Clause | None, value: Json) -> float:
 
 
 class Theory:
-    def __init__(self, episodes: list[list[Call]], starts: list[FrozenDict]) -> None:
-        self.episodes, self.starts = episodes, starts
+    def __init__(self, episodes: list[list[Call]], starts: list[FrozenDict], prefix: str) -> None:
+        self.episodes, self.starts, self.prefix = episodes, starts, prefix
         self.calls = [call for calls in episodes for call in calls]
         self.hidden: JsonObject = {}  # parts of the state that no recording gave, as each episode starts
         self.effects: Effects = {}
@@ -129,7 +131,7 @@ class Theory:
         self.marks: list[float] = []
         self.predictions: list[Json] = []
         self.set_aside: set[str] = set()  # tools whose misses are costly to study, and say nothing about the state
-        self.work: dict[str, float] = {}  # what the last search for each tool's clauses cost
+        self.budget = Budget(len({call.tool for call in self.calls}))  # shared with its copies
         self.refresh()
 
     def copy(self) -> "Theory":
@@ -165,19 +167,25 @@ class Theory:
         right = sum(mark(call, *predict(clauses, self.scope(call))) for call in calls)
         return right - sum(clause.cost for clause in clauses)
 
-    def gain(self, outcome: Outcome, effects: list[Effect], firsts: Sequence[Call]) -> float:
-        """How many more replies would be right with `effects` for `outcome`, in the episodes that `firsts` begin."""
+    def gain(self, outcome: Outcome, effects: list[Effect], firsts: Sequence[Call], misses_only: bool = False) -> float:
+        """How many more replies would be right with `effects` for `outcome`, in the episodes that `firsts` begin.
+
+        With `misses_only`, harm to replies that are right now goes unseen, which is quicker.
+        """
         trial, total = self.effects | {outcome: effects}, 0.0
         for first in firsts:
             calls = [first, *self.later(first)]
+            judged = {
+                c for c in calls if c.tool not in self.set_aside and not (misses_only and self.marks[c.number] == 1)
+            }
+            calls = calls[: max((call.number for call in judged), default=-1) - first.number + 1] if judged else []
+            self.budget.spent += 25 * len(calls)
             for call, (before, after) in zip(
                 calls, self._replay(calls, self.states[first.number][0], trial), strict=True
             ):
-                clauses = () if call.tool in self.set_aside else self.clauses.get(call.tool, ())
-                old_before, old_after = self.states[call.number]
-                if _differs(clauses, before, old_before) or (
-                    after is not before and _differs(clauses, after, old_after)
-                ):
+                clauses, (old_before, old_after) = self.clauses.get(call.tool, ()), self.states[call.number]
+                if call in judged and (_differs(clauses, before, old_before) or _differs(clauses, after, old_after)):
+                    self.budget.spent += 50 + sum(len(clause.reply) for clause in clauses)
                     total += mark(call, *predict(clauses, scope_of(call, before, after))) - self.marks[call.number]
         return total
 

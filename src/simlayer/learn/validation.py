@@ -1,11 +1,14 @@
 """Judging clauses on episodes that they were not learned from, and keeping those that hold up."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from simlayer.learn.budget import COSTLY
 from simlayer.learn.calls import Call, Outcome
+from simlayer.learn.clock import shows_clock
 from simlayer.learn.induction import Induction
 from simlayer.learn.replies import find_clauses
 from simlayer.learn.synthesis.likeness import NEAR
@@ -14,6 +17,7 @@ from simlayer.learn.theory import Clause, Theory, mark, predict
 from simlayer.learn.writing import write_rule
 from simlayer.rules.spec import Evidence, RuleSpec
 
+_REMEMBERED = re.compile(r"args\.\w+ [=!]= (?:'[^'\\]*'|\d+\b(?!\.))")
 _FOLDS = 3
 _FEWEST_RIGHT = 0.45  # below this share, a reply is left to recordings, a model or a guess
 
@@ -47,11 +51,19 @@ def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
             with_reply = (right >= _FEWEST_RIGHT or nearly) and (
                 bool(effects) or _generalizes(theory, clause, fired[clause])
             )
+            with_reply = with_reply and not any(
+                call.step.content is not None for call in clause.outcome.calls
+            )  # such as images
             if with_reply or effects:
                 rule = write_rule(clause, effects, with_reply)
-                rule.partial = with_reply and (clause.invented or right < _FEWEST_RIGHT)
+                rule.partial = with_reply and (clause.invented or right < _FEWEST_RIGHT or _says_less(clause))
                 rule.learned = Evidence(support=0, accuracy=0, confidence=records[clause].confidence(0.6 * right))
                 yield rule
+
+
+def _says_less(clause: Clause) -> bool:
+    """Whether a recording has what the rule cannot give: a real time, or a JSON-RPC error's code."""
+    return shows_clock(clause.reply) or any(call.step.error is not None for call in clause.outcome.calls)
 
 
 def _held_out(
@@ -62,7 +74,8 @@ def _held_out(
     folds = {episode: index % _FOLDS for index, episode in enumerate(dict.fromkeys(call.episode for call in calls))}
     if len(folds) < 2 or sum(theory.marks[call.number] == 1 for call in calls) < 0.25 * len(calls):
         return records
-    for fold in sorted(set(folds.values())):
+    # A costly search is repeated for one fold only.
+    for fold in sorted(set(folds.values()))[: 1 if theory.budget.last[calls[0].tool] > COSTLY / 2 else None]:
         learned = find_clauses(theory, outcomes, [call for call in calls if folds[call.episode] != fold], hopeful=False)
         for call in (call for call in calls if folds[call.episode] == fold):
             clause, value = predict(learned, theory.scope(call))
@@ -73,15 +86,18 @@ def _held_out(
 
 def _generalizes(theory: Theory, clause: Clause, calls: Sequence[Call]) -> bool:
     """Whether the clause says more than the recordings do. If not, they answer, and lapse when they should."""
-    uses = compiled(clause.reply).uses
-    if clause.when is not None or clause.keys or ("args" in uses and "get({" not in clause.reply):
+    if not calls or clause.keys or clause.invented or shows_clock(clause.reply):
         return bool(calls)
+    # An argument that is only compared with remembered values, or looked up among them, is not explained.
+    uses = compiled(_REMEMBERED.sub("0", clause.reply)).uses
     if "get({" in clause.reply or "nth" in uses:
-        return bool(calls) and calls[0].writes
-    if clause.invented:
+        return calls[0].writes and len(calls) > 2
+    if "args" in uses:
         return True
     # A constant: it must have held for different arguments or, having none, after different writes.
-    if any(call.args for call in calls):
-        return len({call.step.action.key for call in calls}) >= (2 if calls[0].writes else 3)
-    earlier = ([c for c in theory.episodes[call.episode] if c.number < call.number and c.writes] for call in calls)
+    right = [call for call in calls if theory.marks[call.number] == 1]
+    if any(call.args for call in right):
+        enough = 2 if calls[0].writes or clause.outcome.failed else 3
+        return len({call.step.action.key for call in right}) >= enough * len({call.step.observation for call in right})
+    earlier = ([c for c in theory.episodes[call.episode] if c.number < call.number and c.writes] for call in right)
     return len({tuple(c.step.action.key for c in writes) for writes in earlier}) >= 4

@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.clock import with_running_clock
+from simlayer.learn.synthesis.goal import best_of
 from simlayer.learn.synthesis.search import synthesize
 from simlayer.learn.synthesis.source import renamed, state_keys
 from simlayer.learn.synthesis.terms import Pool, Uses
@@ -48,7 +50,7 @@ def write_rule(clause: Clause, effects: Sequence[Effect], with_reply: bool = Tru
 
 def template(source: str) -> Json:
     """An expression as a template: objects, lists and text are written out, and the rest goes in holes."""
-    return _template(ast.parse(source, mode="eval").body)
+    return _template(ast.parse(with_running_clock(source), mode="eval").body)
 
 
 def _template(tree: ast.expr) -> Json:
@@ -196,5 +198,8 @@ def _structured(clause: Clause) -> Json:
         return UNSET
     as_data = clause.outcome.style is not None
     scopes = [{"text": c.step.observation, "reply": c.value if as_data else ABSENT, "args": c.args} for c in calls]
-    pool = Pool.over(scopes, {"reply": Uses.REPLY, "text": Uses.REPLY, "args": Uses.ARGS})
-    return template(synthesize(pool, [call.step.structured for call in calls], "reply").source)
+    wanted = [call.step.structured for call in calls]
+    roots = {"reply": Uses.REPLY, "text": Uses.REPLY}
+    # The arguments often equal the reply by chance, so they are used only if the reply is not enough.
+    fits = (synthesize(Pool.over(scopes, known), wanted, "reply") for known in (roots, roots | {"args": Uses.ARGS}))
+    return template(best.source) if (best := best_of(fits)) else UNSET

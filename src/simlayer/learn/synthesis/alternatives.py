@@ -45,7 +45,7 @@ def _fallbacks(goal: Goal) -> Iterator[Fit]:
 
 def _either(goal: Goal, best: Fit) -> Iterator[Fit]:
     """The best fit where it is right, and another where it is not, if a condition tells the two cases apart."""
-    if not best.hits or (goal.hopeful and (goal.kind in (dict, list) or " for " in best.source)):
+    if best.hits < 0.2 * len(goal.wanted) or (goal.hopeful and (goal.kind in (dict, list) or " for " in best.source)):
         return
     wrong = [w if mark < 1 else ABSENT for w, mark in zip(goal.wanted, best.marks, strict=True)]
     other = goal.solve(goal.pool, wrong, choices=goal.choices - 1)

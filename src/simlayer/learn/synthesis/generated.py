@@ -29,6 +29,12 @@ def instead_of(goal: Goal, best: Fit) -> Fit:
     return Fit(source, [0.5] * len(goal.wanted), 0.5, max(best.score, 0.5 * len(goal.wanted) - goal.price), True)
 
 
+def time_layout(found: re.Match[str]) -> str:
+    """The layout in which a match of `TIME` is written."""
+    fraction = "" if not found[3] else ".%L" if len(found[3]) == 4 else ".%f"
+    return f"%Y-%m-%d{found[1]}%H:%M{':%S' if found[2] else ''}{fraction}{found[4] or ''}"
+
+
 def _generator(goal: Goal) -> str | None:
     texts = [str(value) for value in goal.wanted if isinstance(value, goal.kind)]
     # Two ids in one reply, or in the items of one batch, must differ.
@@ -36,8 +42,7 @@ def _generator(goal: Goal) -> str | None:
     if all(re.fullmatch(UUID, text) for text in texts):
         return f"uuid({noise})"
     if all(re.fullmatch(TIME, text) for text in texts) and (found := re.fullmatch(TIME, max(texts, key=len))):
-        fraction = "" if not found[3] else ".%L" if len(found[3]) == 4 else ".%f"
-        return f"time(now, '%Y-%m-%d{found[1]}%H:%M{':%S' if found[2] else ''}{fraction}{found[4] or ''}')"
+        return f"time(now, {time_layout(found)!r})"
     if goal.kind is not str and all(re.fullmatch(r"1\d{9}(\d{3}|\.\d+)?", text) for text in texts):
         return "now" if goal.kind is float else "int(now)" if len(texts[0]) == 10 else "int(now * 1000)"
     if goal.kind is float or goal.variety < 0.7 * len(texts):

@@ -61,6 +61,7 @@ class Goal:
         self.pool, self.wanted, self.name, self.search = pool, wanted, name, search
         self.hopeful, self.choices, self.depth = search.hopeful, choices, depth
         self.is_piece = False  # of a longer text
+        pool.meter.work += 300 + 25 * len(wanted)
         self.kind = usual_kind(wanted)
         self.price = 0.5 + 0.01 * len(wanted)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT
+from simlayer.core.state import ABSENT, get_in
 from simlayer.learn.synthesis.goal import Fit, Goal
 from simlayer.learn.synthesis.likeness import same
 from simlayer.learn.synthesis.terms import Term, Uses
@@ -85,17 +85,13 @@ def _updates(goal: Goal, base: Term, objects: list[Json]) -> Iterator[str]:
     for term in goal.pool.of_kind(dict):
         if term.uses != Uses.ARGS:
             continue
-        given = [
-            (v, old, new) for v, old, new in zip(term.values, base.values, objects, strict=True) if v is not ABSENT
-        ]
+        rows = [row for row in zip(term.values, base.values, objects, strict=True) if isinstance(row[0], dict)]
+        given = [({k: v for k, v in value.items() if v is not None}, old, new) for value, old, new in rows]
         left_out = sorted({key for value, _, new in given for key in value if new.get(key, ABSENT) != value[key]})
-        changes = [
-            {key for key in value if key not in left_out and old.get(key, ABSENT) != value[key]}
-            for value, old, _ in given
-            if isinstance(value, dict) and isinstance(old, dict)
-        ]
-        if len(set().union(*changes)) > 1 and len({frozenset(value) for value, _, _ in given}) > 1:
-            yield f"omit({term.source}, {', '.join(map(repr, left_out))})" if left_out else term.source
+        changed = {key for value, old, _ in given for key in value if get_in(old, [key]) != value[key]}
+        if len(changed - set(left_out)) > 1 and len({frozenset(value) for value, _, _ in given}) > 1:
+            source = f"omit({term.source}, {', '.join(map(repr, left_out))})" if left_out else term.source
+            yield f"given({source})" if any(None in value.values() for value, _, _ in rows) else source
 
 
 def _from_pairs(goal: Goal, objects: list[Json]) -> Iterator[Fit]:

@@ -37,8 +37,10 @@ def explain(goal: Goal) -> Fit:
     constant, plain = _constant(goal), _best_term(goal)
     best = plain if plain is not None and plain.score > constant.score else constant
     # A constant text or container may still hold an argument that happened to be the same in every example.
-    if not goal.search.affords(goal) or (best.perfect and (best is plain or goal.kind not in (str, dict, list))):
+    if best.perfect and (best is plain or goal.kind not in (str, dict, list)):
         return best
+    if not goal.search.affords(goal):
+        return generated.instead_of(goal, best)
     built = best_of(_BUILDERS[goal.kind](goal)) if goal.kind in _BUILDERS else None
     if built is not None and (built.score > best.score or (built.perfect and best is constant)):
         best = built

@@ -11,6 +11,7 @@ from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.synthesis.generated import TIME, UUID
 from simlayer.learn.synthesis.goal import Fit, Goal
+from simlayer.learn.synthesis.likeness import tokens
 from simlayer.learn.synthesis.terms import Term, Uses
 from simlayer.rules import styles
 from simlayer.rules.functions import as_text
@@ -33,6 +34,8 @@ def build(goal: Goal) -> Iterator[Fit | None]:
         whole = goal.solve(goal.pool, texts, choices=0)
         yield goal.judge(whole.source, 0, parts=[whole])
         return
+    if goal.variety > 6 and not _has_material(goal, texts):
+        return
     if goal.variety > 1:
         yield from _transformed(goal)
         yield from _spelled(goal, texts)
@@ -42,6 +45,21 @@ def build(goal: Goal) -> Iterator[Fit | None]:
         or _around_fixed_text(goal, texts, _WORDS)
         or _around_fixed_text(goal, texts, _WORD_PARTS)
     )
+
+
+def _has_material(goal: Goal, texts: list[str]) -> bool:
+    """Whether the words that vary are to be had from any term. If not, no template will give them."""
+    rows = range(0, len(texts), len(texts) // 6 + 1)
+    counts = Counter(word for text in texts for word in tokens(text))
+    varying = found = 0
+    for row in rows:
+        known = " ".join(
+            frozenset().union(*[tokens(term.values[row]) for term in goal.pool.terms if term.uses])
+        ).lower()
+        rare = [word.lower() for word in tokens(texts[row]) if word.isalpha() and 3 * counts[word] < len(texts)]
+        varying, found = varying + len(rare), found + sum(word in known for word in rare)
+    large = any(len(value) > 100 for term in goal.pool.of_kind(dict, list) for value in term.containers()[:1])
+    return large or varying < len(rows) or found >= 0.4 * varying
 
 
 def concatenated(goal: Goal, pieces: Sequence[str | list[Json]], known: Sequence[Term] = ()) -> Fit:

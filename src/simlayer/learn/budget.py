@@ -1,0 +1,25 @@
+"""A bound on the whole search, in the rough microseconds of `synthesis.terms.Meter`."""
+
+COSTLY = 400_000  # a search for one tool's clauses that is not worth repeating lightly
+
+_BASE = 10_000_000
+_PER_TOOL = 700_000
+
+
+class Budget:
+    def __init__(self, tools: int) -> None:
+        self.allowed = _BASE + _PER_TOOL * tools
+        self.spent = 0.0
+        self.last: dict[str, float] = {}  # what the last search for each tool's clauses cost
+
+    @property
+    def is_spent(self) -> bool:
+        return self.spent > self.allowed
+
+    def spend(self, tool: str, work: float) -> None:
+        self.last[tool] = work
+        self.spent += work
+
+    def effort(self, so_far: float) -> float:
+        """The share of full effort for the next reply of a tool that has taken `so_far` already."""
+        return (0.4 if self.is_spent else 1) * (0.2 if so_far > 2 * COSTLY else 1)

@@ -1,0 +1,61 @@
+"""Every change worth testing for one outcome."""
+
+from collections.abc import Iterator
+
+from simlayer.learn.calls import Call, Outcome
+from simlayer.learn.changes.collections import on_list, on_map
+from simlayer.learn.changes.fields import on_record
+from simlayer.learn.changes.scalars import on_scalar
+from simlayer.learn.changes.site import SCALARS, Site
+from simlayer.learn.surprises import Surprises
+from simlayer.learn.synthesis.loops import loops
+from simlayer.learn.synthesis.source import state_keys
+from simlayer.learn.synthesis.terms import Pool, Term, Uses
+from simlayer.learn.theory import Effect, Theory
+
+_MOST_EXAMPLES = 60
+
+
+def pool_of(theory: Theory, outcome: Outcome) -> tuple[Pool, list[Call]]:
+    """Terms over the arguments, the state and the reply, for some of the outcome's calls."""
+    calls = outcome.calls[:: len(outcome.calls) // _MOST_EXAMPLES + 1]
+    roots = {"args": Uses.ARGS} | dict.fromkeys(calls[0].made, Uses.REPLY) | {"before": Uses.STATE}
+    return Pool.over([theory.scope(call) | call.made for call in calls], roots), calls
+
+
+def candidates(theory: Theory, outcome: Outcome, surprises: Surprises) -> list[Effect]:
+    """Cheapest first."""
+    pool, calls = pool_of(theory, outcome)
+    sites = [Site(theory, surprises, pool, calls, None)]
+    for loop in loops(pool) if theory.clauses else ():
+        if loop.term.uses in (Uses.ARGS, Uses.REPLY) and loop.term.kind is list and not loop.prefix:
+            if (whole := loop.whole(pool, 600)) is not None:
+                each = f"{loop.names[0]} in {loop.iterable}"
+                sites.append(Site(theory, surprises, whole[0], [calls[row] for row in whole[1]], each))
+    found = sorted((e for site in sites[:4] for e in _effects(site)), key=lambda e: (not e.evident, e.cost))
+    distinct: dict[tuple[str, ...], Effect] = {}
+    for effect in found:
+        distinct.setdefault(tuple(effect.sources), effect)
+    return list(distinct.values())
+
+
+def _effects(site: Site) -> Iterator[Effect]:
+    for place in site.pool.terms:
+        if not place.is_place or place.source == "before":
+            continue
+        site.is_read = "*" in site.read or bool(state_keys(place.source) & site.read)
+        for effect in _on(site, place):
+            if (site.is_read or effect.evident) and (site.each is None or effect.uses("x", skip_each=True)):
+                yield effect
+
+
+def _on(site: Site, place: Term) -> Iterator[Effect]:
+    if place.kind in SCALARS:
+        yield from on_scalar(site, place)
+    elif place.kind is list:
+        yield from on_list(site, place)
+    else:
+        if not place.hops or place.is_map():
+            yield from on_map(site, place)
+        if place.hops or not place.is_map():
+            yield from on_record(site, place)

@@ -1,0 +1,111 @@
+"""`learn` works out environments that it was not written for, and is then exact on calls that it never saw."""
+
+import json
+
+import learn_environments as apis
+import pytest
+from support import episode, write_lines
+
+import simlayer
+from simlayer.core.jsontext import same_reply
+from simlayer.learn.learner import learn_folder
+
+
+@pytest.fixture
+def learned(tmp_path):
+    def learn(episodes, **options):
+        learn_folder([write_lines(tmp_path / "train.jsonl", episodes)], tmp_path / "world", force=True, **options)
+        return simlayer.load(tmp_path / "world")
+
+    return learn
+
+
+def exact_share(world, episodes, follow):
+    hits = []
+    for row in episodes:
+        sim = world.start(state=row.get("state"))
+        for step in row["steps"]:
+            reply = (sim.predict if follow else sim.step)(step["tool"], step["arguments"])
+            hits.append(same_reply(reply.text, step["observation"]) and reply.is_error == step.get("is_error", False))
+            if follow:
+                sim.observe(step["tool"], step["arguments"], step["observation"], is_error=step.get("is_error", False))
+    return sum(hits) / len(hits)
+
+
+@pytest.mark.parametrize(
+    "api", [apis.KeyValue, apis.Todo, apis.Bank, apis.Shop, apis.Tracker, apis.Directory, apis.Feed]
+)
+def test_a_free_run_stays_right_on_unseen_episodes(api, learned):
+    world = learned(apis.record(api, range(40)))
+    assert exact_share(world, apis.record(api, range(100, 120)), follow=False) >= 0.95
+
+
+def test_random_ids_get_their_form_and_are_then_followed(learned):
+    world = learned(apis.record(apis.RandomTracker, range(40)))
+    sim = world.start(seed=1)
+    first, second = (sim.step("create_issue", {"title": title}) for title in ("one", "two"))
+    ids = [json.loads(reply.text)["issue"]["id"] for reply in (first, second)]
+    assert ids[0] != ids[1] and len(ids[0]) == 36 and first.confidence < 0.5
+    assert json.loads(sim.step("get_issue", {"issue_id": ids[1]}).text)["title"] == "two"
+    # All that cannot be predicted is the id in each creation, which is a fifth of the calls or so.
+    assert exact_share(world, apis.record(apis.RandomTracker, range(100, 110)), follow=True) > 0.7
+
+
+def test_times_come_from_the_simulated_clock(learned):
+    episodes = []
+    for n in range(8):
+        note = {"id": 1, "text": f"note {n}x", "at": f"2026-03-0{n + 1}T10:0{n}:1{n}.123Z"}
+        steps = ("add_note", {"text": note["text"]}, json.dumps(note)), ("list_notes", {}, json.dumps([note]))
+        episodes.append(episode(n, *steps))
+    sim = learned(episodes).start()
+    added = json.loads(sim.step("add_note", {"text": "fresh"}).text)
+    assert added == {"id": 1, "text": "fresh", "at": "2025-01-01T00:00:00.000Z"}
+    assert json.loads(sim.step("list_notes").text) == [added]
+
+
+def test_arithmetic_given_as_text_is_worked_out(learned):
+    sums = ["1 + 2", "10 / 4", "(3 - 5) * 7", "2 * 2.5", "9 - 1"]
+    values = ["3.0", "2.5", "-14.0", "5.0", "8.0"]
+    world = learned(
+        [episode(n, ("calculate", {"formula": s}, v)) for n, (s, v) in enumerate(zip(sums, values, strict=True))]
+    )
+    assert world.start().step("calculate", {"formula": "6 * (4 + 3)"}).text == "42.0"
+
+
+def test_a_look_up_keeps_the_servers_own_formatting(learned, tmp_path):
+    people = {f"u{n}": {"name": f"Zoë {n}", "age": 20 + n} for n in range(6)}
+    (tmp_path / "state.json").write_text(json.dumps({"people": people}))
+    episodes = [episode(k, ("get_person", {"id": k}, json.dumps(people[k], indent=4))) for k in list(people)[:4]]
+    reply = learned(episodes, state=tmp_path / "state.json").start().step("get_person", {"id": "u5"})
+    assert (reply.text, reply.source) == (json.dumps(people["u5"], indent=4), "rule")
+
+
+def test_one_example_is_replayed_but_not_made_a_rule(learned):
+    world = learned([episode(1, ("get", {"key": "a"}, "apple"))])
+    assert world.start().step("get", {"key": "a"}).source == "recording"
+    assert world.start().step("get", {"key": "b"}).source == "guess"
+
+
+def test_a_faulted_reply_is_not_learned(learned):
+    fault = {"source": "fault", "fault": {"kind": "error", "applied": False}, "is_error": True}
+    episodes = [
+        episode(n, ("greet", {"name": f"x{n}y"}, "Error: boom", fault), ("greet", {"name": f"x{n}y"}, f"Hello x{n}y"))
+        for n in range(5)
+    ]
+    assert learned(episodes).start().step("greet", {"name": "x1y"}).text == "Hello x1y"
+
+
+def test_text_that_looks_like_a_template_stays_text(learned):
+    world = learned(
+        [episode(n, ("quote", {"item": f"k{n}z"}, f"${{args}} k{n}z costs ${n + 3}", {})) for n in range(5)]
+    )
+    assert world.start().step("quote", {"item": "k2z"}).text == "${args} k2z costs $5"
+
+
+def test_confidence_is_near_the_share_that_is_right(learned):
+    def coin(n):
+        word = f"w{n}q"
+        return episode(n, ("ping", {"host": word}, f"{word} is {'down' if n * 7919 % 10 < 3 else 'up'}"))
+
+    reply = learned([coin(n) for n in range(60)]).start().step("ping", {"host": "new"})
+    assert reply.text == "new is up" and 0.55 < reply.confidence < 0.85
