@@ -4,13 +4,15 @@ from json_values import seeded, values
 
 from simlayer.core.state import freeze
 from simlayer.rules.expression import MISMATCH, BadExpression, Expression
-from simlayer.rules.functions import Runaway
+from simlayer.rules.limits import Runaway
 from simlayer.rules.template import compile_template, escape
 
 SCOPE = {
     "args": {"id": 7, "text": "Hi There"},
     "state": freeze({"items": {"7": {"n": 2}}, "rows": [{"k": "b", "n": 1}, {"k": "a", "n": 3}]}),
 }
+
+DOUBLED = "[[a, a] for a in [" * 40 + "1" + "]][0]" * 40  # 40 lists that are 2 ** 40 items when written out
 
 
 def run(source):
@@ -76,7 +78,16 @@ def test_attributes_are_only_keys_and_bad_data_is_a_mismatch(source):
         "replace('x' * 100000, 'x', 'y' * 100000)",
         "join('x' * 100000, range(10000))",
         "[0 for text in ['x' * 6000000] for c in text]",
+        "[len(range(400000)) for x in range(20)]",
+        "[len(text + 'y') for text in ['x' * 1000000] for x in range(100)]",
+        "[len(text[1:]) for text in ['x' * 1000000] for x in range(100)]",
+        "[len(upper(text)) for text in ['x' * 1000000] for x in range(100)]",
+        *(
+            use.replace("X", DOUBLED)
+            for use in ("str(X)", "json(X)", "X == X", "X in [X]", "unique([X])", "mentions(X, 'a')", "{(X,): 1}")
+        ),
     ],
+    ids=lambda source: source[:30] + source[-20:],
 )
 def test_runaway_work_is_stopped_and_the_next_expression_still_runs(source):
     with pytest.raises(Runaway):
@@ -90,6 +101,7 @@ def test_runaway_work_is_stopped_and_the_next_expression_still_runs(source):
         ("${args.id}", 7),
         ("#${args.id}: ${state.items}", '#7: {"7": {"n": 2}}'),
         ("${ {'a': '}'}.a }!", "}!"),
+        ("${0.00001} ${1e16} ${[1e-7, 'é', 0.0001]}", '1e-05 1e+16 [1e-07, "é", 0.0001]'),
         ("costs $${args.id}", "costs ${args.id}"),
         ({"id-${args.id}": ["${args.id > 1}", 2]}, {"id-7": [True, 2]}),
     ],

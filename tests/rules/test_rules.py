@@ -6,6 +6,7 @@ from hypothesis import given
 from json_values import seeded, values
 
 import simlayer
+from simlayer.core.state import FrozenDict, FrozenList
 from simlayer.rules.styles import render
 
 ROWS = [{"id": 1, "on": False}, {"id": 2, "on": False}]
@@ -67,6 +68,44 @@ def test_a_runaway_rule_raises_and_changes_nothing(start):
     assert (sim.state, sim.episode.steps) == ({}, [])
 
 
+def doubling(twice):
+    return {"a0": "x"} | {f"a{n + 1}": twice(f"${{a{n}}}") for n in range(40)}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"let": doubling(lambda a: a + a), "text": "ok"},
+        {"let": doubling(lambda a: [a, a]), "json": "${a40}"},
+        {"let": doubling(lambda a: [a, a]), "text": "ok", "structured": "${a40}"},
+        {"let": doubling(lambda a: [a, a]), "change": [{"set": "state.a", "value": "${a40}"}]},
+        {"let": {f"a{n}": "${len('x' * 10000000)}" for n in range(6)}, "text": "ok"},
+        {"change": [{"each": "n in range(40)", "set": "state[n]", "value": "${state}"}]},
+    ],
+)
+def test_the_limit_holds_for_a_rule_as_a_whole(start, rule):
+    with pytest.raises(simlayer.InputError, match="rule 1 of do was stopped"):
+        start(rule).step("do")
+
+
+def test_a_state_larger_than_the_limit_can_be_read_and_replaced_step_after_step(start):
+    change = [{"set": "state.rows", "value": "${[row for row in state.rows if row.id != args.id]}"}]
+    text = "x" * 1_000_000
+    rows = FrozenList(FrozenDict(id=n, text=text) for n in range(60))
+    sim = start({"change": change, "text": "${len(state.rows)}"})._world.start(state=FrozenDict(rows=rows))
+    assert [sim.step("do", {"id": n}).text for n in range(3)] == ["59", "58", "57"]
+
+
+@pytest.mark.parametrize(
+    ("held", "shown", "after"), [(5, "6", 6), (5, "six", "six"), ("5", "6", "6"), ([], "[1]", [1])]
+)
+def test_observing_a_reply_that_is_one_hole_keeps_the_type_that_the_state_held(start, held, shown, after):
+    sim = start({"text": "${state.items[args.key]}"}, state={"items": {"a": held}})
+    sim.observe("do", {"key": "a"}, shown)
+    assert sim.state == {"items": {"a": after}}
+    assert sim.step("do", {"key": "a"}).text == shown
+
+
 def test_observing_a_generated_id_files_the_record_under_the_real_one(start):
     change = [{"set": "state.rows[id]", "value": "${args.text}"}]
     sim = start({"let": {"id": "${token(noise, 'AAA')}"}, "change": change, "text": "Made ${id}."})
@@ -78,6 +117,7 @@ def test_observing_a_generated_id_files_the_record_under_the_real_one(start):
 @given(values)
 def test_styles_spell_json_as_the_standard_library_does(value):
     assert json.loads(render(value)) == value
+    assert render(value, "spaced", True) == json.dumps(value)
     if re.search(r"\de[-+]", json.dumps(value)):
         return  # servers differ on how to spell an exponent, and any spelling is an exact match
     for escape in (True, False):

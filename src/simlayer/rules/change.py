@@ -10,12 +10,14 @@ from simlayer.core.document import Misfit
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, EMPTY, FrozenDict, KeyPath, get_in, set_in
 from simlayer.rules.expression import BadExpression, Expression, Scope, evaluate_keys, split_path
+from simlayer.rules.limits import ITEM, size_of, this_thread
 from simlayer.rules.spec import ChangeSpec
 from simlayer.rules.template import compile_template
 
 T = TypeVar("T")
 
 _VERBS = ("set", "merge", "append", "extend", "delete")
+_LARGE = 10_000
 _EACH = re.compile(r"\s*([A-Za-z_]\w*)\s+in\s+(.+)", re.DOTALL)
 
 
@@ -60,9 +62,12 @@ class Change:
             scope["state"] = self._once(scope)
             return
         inner = dict(scope)
-        for item in self.each(scope):
-            inner[self.variable] = item
-            inner["state"] = self._once(inner)
+        with this_thread.budget:
+            items = self.each(scope)
+            this_thread.budget.spend(ITEM * len(items))
+            for item in items:
+                inner[self.variable] = item
+                inner["state"] = self._once(inner)
         scope["state"] = inner["state"]
 
     def _once(self, scope: Scope) -> FrozenDict:
@@ -77,7 +82,7 @@ class Change:
             return self._selected(get_in(state, path), self.where, dict(scope))
         if self.verb == "delete":
             return ABSENT
-        value = self.value(scope)
+        value = self._stored(scope, get_in(state, path) if self.verb == "set" else None)
         if self.verb == "set":
             return value
         if self.verb == "merge":
@@ -86,6 +91,16 @@ class Change:
         if not isinstance(old, list) or not isinstance(added, list):
             raise TypeError(f"`{self.verb}` works on lists")
         return old + added
+
+    def _stored(self, scope: Scope, replaced: Json = None) -> Json:
+        """The value, counted in full even where it is shared, or a state put inside itself would double for free."""
+        budget = this_thread.budget
+        with budget:
+            value = self.value(scope)
+            size = size_of(value)
+            # A large collection or database that takes the place of its older self costs only what it grew by.
+            budget.spend(max(0, size - size_of(replaced)) if size > _LARGE else size)
+        return value
 
     def _selected(self, collection: Json, where: Expression, scope: Scope) -> Json:
         """`collection` with the items that meet `where` deleted, or merged with the value."""
@@ -99,5 +114,5 @@ class Change:
             if not where(scope):
                 kept.append((key, item))
             elif self.verb == "merge":
-                kept.append((key, {**item, **self.value(scope)}))
+                kept.append((key, {**item, **self._stored(scope)}))
         return dict(kept) if isinstance(collection, dict) else [item for _, item in kept]

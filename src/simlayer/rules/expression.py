@@ -15,11 +15,10 @@ import simpleeval
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import Json
 from simlayer.core.state import KeyPath
-from simlayer.rules.functions import FUNCTIONS, OPERATORS, Runaway
+from simlayer.rules.functions import FUNCTIONS, OPERATORS, SELECTING, SHALLOW
+from simlayer.rules.limits import BUILT, ITEM, bounded, size_of, this_thread
 
 Scope = dict[str, Json]
-
-MAX_LOOPS = 5_000_000
 
 # What an expression raises when the data is not as it expects. A rule that meets one does not apply.
 MISMATCH = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, simpleeval.InvalidExpression)
@@ -66,6 +65,8 @@ def parse(source: str) -> ast.expr:
 def evaluate(tree: ast.expr, scope: Scope) -> Json:
     evaluator = _threads.evaluator
     evaluator.names, evaluator.loops = scope, 0
+    if not evaluator.budget.held:
+        evaluator.budget.spent = 0
     return evaluator._eval(tree)
 
 
@@ -93,7 +94,7 @@ def evaluate_keys(keys: list[ast.expr], scope: Scope) -> KeyPath:
     path = tuple([key.value if type(key) is ast.Constant else evaluate(key, scope) for key in keys])
     for key in path:
         if type(key) is not str and type(key) is not int:
-            raise TypeError(f"{key!r} cannot be a key")
+            raise TypeError(f"{bounded(key)!r} cannot be a key")
     return path  # type: ignore[return-value]
 
 
@@ -166,6 +167,7 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         super().__init__(operators=OPERATORS, functions={})
         self.functions = FUNCTIONS
         self.loops = 0
+        self.budget = this_thread.budget
         self.expr = ""
 
     def _eval(self, node: ast.AST) -> Json:
@@ -178,8 +180,42 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def _eval_subscript(self, node: ast.Subscript) -> Json:
         container = self.names[node.value.id] if type(node.value) is ast.Name else self._eval(node.value)
         key: Json = node.slice.value if type(node.slice) is ast.Constant else self._eval(node.slice)
+        if type(key) is slice:
+            return self._built(container[key])
         # JSON's keys are text, but ids are often numbers.
         return container[str(key) if type(key) is int and isinstance(container, dict) else key]
+
+    def _eval_call(self, node: Any) -> Json:
+        name, arguments = node.func.id, [self._eval(argument) for argument in node.args]
+        for argument in arguments[1:] if name in SHALLOW else arguments:
+            if type(argument) in BUILT:
+                bounded(argument)
+        named = dict(self._eval(keyword) for keyword in node.keywords) if node.keywords else None
+        result = FUNCTIONS[name](*arguments, **bounded(named)) if named else FUNCTIONS[name](*arguments)
+        if name == "parse":  # the one function that builds at every depth
+            self.budget.spend(size_of(result))
+            return result
+        return result if name in SELECTING else self._built(result)
+
+    def _eval_binop(self, node: ast.BinOp) -> Json:
+        return self._built(OPERATORS[type(node.op)](self._eval(node.left), self._eval(node.right)))
+
+    def _eval_dict(self, node: ast.Dict) -> Json:
+        return self._built(super()._eval_dict(node))
+
+    def _eval_list(self, node: ast.List) -> Json:
+        return self._built([self._eval(item) for item in node.elts])
+
+    def _eval_tuple(self, node: ast.Tuple) -> Json:
+        # A tuple can be a key, and hashing walks it.
+        return bounded(self._built(tuple([self._eval(item) for item in node.elts])))
+
+    def _built(self, value: Json) -> Json:
+        if type(value) is str:
+            self.budget.spend(len(value))
+        elif type(value) in BUILT:
+            self.budget.spend(ITEM * len(value))
+        return value
 
     def _eval_comprehension(self, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Json:
         # The library's own stops at 10,000 items, by a limit that is global to the process.
@@ -193,8 +229,7 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         loop, names, run = node.generators[level], self.names, self._eval
         items = run(loop.iter)
         self.loops += len(items)
-        if self.loops > MAX_LOOPS:
-            raise Runaway(f"it loops more than {MAX_LOOPS:,} times")
+        self.budget.spend(ITEM * len(items))
         for item in items:
             if type(loop.target) is ast.Name:
                 names[loop.target.id] = item

@@ -20,21 +20,16 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import get_in
 from simlayer.rules import styles
+from simlayer.rules.limits import BUILT, ITEM, allow, bounded
+from simlayer.rules.limits import Runaway as Runaway
 from simlayer.rules.sql import sql
 from simlayer.rules.sql_text import quoted, table
 
-MAX_LENGTH = 50_000_000
-MAX_ITEMS = 5_000_000
 MAX_BITS = 100_000
 
 
-class Runaway(Exception):
-    """An expression passed a limit on its work or on the size of a value."""
-
-
-def _limit(size: int, kind: Json) -> None:
-    if size > (MAX_LENGTH if isinstance(kind, str) else MAX_ITEMS):
-        raise Runaway(f"it would build a value of length {size:,}")
+def _limit(length: int, kind: Json) -> None:
+    allow(length if isinstance(kind, str) else ITEM * length)
 
 
 def _add(a: Json, b: Json) -> Json:
@@ -69,7 +64,13 @@ def _remainder(a: Json, b: Json) -> Json:
 
 
 def _contains(item: Json, container: Json) -> bool:
+    if type(item) in BUILT:
+        bounded(item)
     return item in container or (type(item) is int and isinstance(container, dict) and str(item) in container)
+
+
+def _comparing(compare: Callable[[Json, Json], Any]) -> Callable[[Json, Json], Any]:
+    return lambda a, b: compare(bounded(a) if type(a) in BUILT else a, b)
 
 
 ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
@@ -85,12 +86,12 @@ ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
 }
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = ARITHMETIC | {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
+    ast.Eq: _comparing(operator.eq),
+    ast.NotEq: _comparing(operator.ne),
+    ast.Lt: _comparing(operator.lt),
+    ast.LtE: _comparing(operator.le),
+    ast.Gt: _comparing(operator.gt),
+    ast.GtE: _comparing(operator.ge),
     ast.Not: operator.not_,
     ast.In: _contains,
     ast.NotIn: lambda item, container: not _contains(item, container),
@@ -101,7 +102,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = ARITHMETIC | {
 
 def as_text(value: Json) -> str:
     """How a value reads inside text: a string as it is, anything else as JSON."""
-    return value if isinstance(value, str) else styles.render(value, "spaced")
+    return value if isinstance(value, str) else styles.render(bounded(value), "spaced")
 
 
 def calculate(text: str) -> float:
@@ -227,6 +228,7 @@ FUNCTIONS: dict[str, Callable[..., Json]] = {
     "items": lambda fields: [list(pair) for pair in dict.items(fields)],
     "pick": lambda fields, *names: {name: fields[name] for name in names if name in fields},
     "omit": lambda fields, *names: {name: value for name, value in dict.items(fields) if name not in names},
+    "given": lambda fields: {name: value for name, value in dict.items(fields) if value is not None},
     "group": _group,
     "dict": lambda pairs: {as_text(key): value for key, value in pairs},
     # text
@@ -253,3 +255,13 @@ FUNCTIONS: dict[str, Callable[..., Json]] = {
     "token": _token,
     "uuid": lambda noise: str(uuid.UUID(bytes=hashlib.sha256(str.encode(noise)).digest()[:16], version=4)),
 }
+
+# Functions that look no deeper than their first argument's own items, so its full size does not matter.
+SHALLOW = frozenset(
+    (
+        *("all", "any", "bool", "enumerate", "find", "flatten", "get", "given", "items"),
+        *("keys", "len", "omit", "pick", "pluck", "position", "reversed", "sum", "values"),
+    )
+)
+# Functions that return a part of what they were given, and build nothing.
+SELECTING = frozenset(("find", "get", "max", "min"))

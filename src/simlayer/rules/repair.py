@@ -12,6 +12,7 @@ from simlayer.core.records import Observation
 from simlayer.core.state import ABSENT, FrozenDict, KeyPath, get_in, set_in
 from simlayer.rules.expression import MISMATCH, Expression, Scope, evaluate, evaluate_keys, split_path
 from simlayer.rules.functions import as_text
+from simlayer.rules.limits import Runaway
 from simlayer.rules.rule import Fired, Rule, fire_first
 from simlayer.rules.template import Fields, Items, Literal, Template, Text
 
@@ -38,11 +39,11 @@ def reconcile(rules: Sequence[Rule], given: Scope, truth: Observation) -> Reconc
     # The rules that say the most are tried first, since a reply that is one hole has the shape of anything.
     expected = predicted.rule if predicted else None
     for rule in sorted(rules, key=lambda rule: (isinstance(rule.reply, Expression), rule is not expected)):
-        if (holes := _holes(rule, given, truth)) is not None:
-            try:
+        try:
+            if (holes := _holes(rule, given, truth)) is not None:
                 return _repaired(rules, rule, holes, given, truth)
-            except MISMATCH:
-                continue
+        except (*MISMATCH, Runaway):
+            continue
     if truth.failed or predicted is None or (predicted.reply is not None and predicted.reply.failed):
         return Reconciled(given["state"], None, False)
     return Reconciled(predicted.state, predicted.rule, False)
@@ -56,10 +57,13 @@ def _holes(rule: Rule, given: Scope, truth: Observation) -> Holes | None:
     if rule.reply is None or (truth.failed and isinstance(rule.reply, Expression) and not rule.spec.is_error):
         return None
     value = truth.text if rule.spec.text is not None else jsontext.parsed(truth.text)
-    holes: Holes = []
-    if value is NOT_JSON or not _match(rule.reply, value, _known(rule, given), holes):
+    if value is NOT_JSON:
         return None
-    return holes
+    scope = _known(rule, given)
+    if rule.spec.text is not None and isinstance(rule.reply, Expression):
+        return [(rule.reply, _read_back(rule.reply, truth.text, scope))]
+    holes: Holes = []
+    return holes if _match(rule.reply, value, scope, holes) else None
 
 
 def _known(rule: Rule, given: Scope, fixed: Scope | None = None) -> Scope:
@@ -111,14 +115,18 @@ def _match_text(template: Text, text: str, scope: Scope, holes: Holes) -> bool:
             unknown.append(part)
     if not (found := re.fullmatch(pattern, text, re.DOTALL)):
         return False
-    for hole, shown in zip(unknown, found.groups(), strict=True):
-        try:
-            was_text = isinstance(hole(scope), str)
-        except MISMATCH:
-            was_text = True
-        value = NOT_JSON if was_text else jsontext.parsed(shown)
-        holes.append((hole, shown if value is NOT_JSON else value))
+    holes += [(hole, _read_back(hole, shown, scope)) for hole, shown in zip(unknown, found.groups(), strict=True)]
     return True
+
+
+def _read_back(hole: Expression, shown: str, scope: Scope) -> Json:
+    """The value that reads as `shown` inside text: data if the hole held data, and otherwise the text itself."""
+    try:
+        was_text = isinstance(hole(scope), str)
+    except MISMATCH:
+        was_text = True
+    value = NOT_JSON if was_text else jsontext.parsed(shown)
+    return shown if value is NOT_JSON or isinstance(value, str) else value
 
 
 def _repaired(rules: Sequence[Rule], rule: Rule, holes: Holes, given: Scope, truth: Observation) -> Reconciled:

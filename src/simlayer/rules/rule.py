@@ -12,7 +12,8 @@ from simlayer.core.state import FrozenDict
 from simlayer.rules import styles
 from simlayer.rules.change import Change, compiled
 from simlayer.rules.expression import MISMATCH, Expression, Scope
-from simlayer.rules.functions import Runaway, as_text
+from simlayer.rules.functions import as_text
+from simlayer.rules.limits import Runaway, bounded, this_thread
 from simlayer.rules.spec import RuleSpec
 from simlayer.rules.template import Template, compile_template
 
@@ -69,7 +70,10 @@ class Rule:
 
     def fire(self, given: Scope) -> Fired | None:
         """`None` if `when` is false. Raises one of `MISMATCH` if the data is not as the rule expects."""
-        scope = dict(given)
+        with this_thread.budget:
+            return self._fire(dict(given))
+
+    def _fire(self, scope: Scope) -> Fired | None:
         for name, value in self._early:
             scope[name] = value(scope)
         if self.when is not None and not self.when(scope):
@@ -84,11 +88,11 @@ class Rule:
         if self.reply is None:
             return None
         spec, value = self.spec, self.reply(scope)
-        text = styles.render(value, spec.style, spec.escape) if spec.text is None else as_text(value)
+        text = styles.render(bounded(value), spec.style, spec.escape) if spec.text is None else as_text(value)
         structured: Json = None
         if self.structured is not None:
             scope["reply"], scope["text"] = value, text
-            structured = self.structured(scope)
+            structured = bounded(self.structured(scope))
         return Observation(text, structured, spec.is_error, "rule", self.confidence)
 
 

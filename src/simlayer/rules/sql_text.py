@@ -49,7 +49,7 @@ def table(rows: Sequence[Sequence[Json]], layout: str = "csv", null: str = "") -
     if layout == "tuples":
         return repr([tuple(row) for row in jsontext.copy(rows)])
     cells = [[null if cell is None else str(cell) for cell in row] for row in rows]
-    if len(layout) * sum(map(len, cells)) > 50_000_000:
+    if sum(len(layout) * len(row) + sum(map(len, row)) for row in cells) > 50_000_000:
         raise ValueError("the table would be too long")
     if layout == "csv":
         text = io.StringIO()

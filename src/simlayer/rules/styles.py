@@ -1,6 +1,7 @@
 """The ways in which servers spell JSON."""
 
 import json
+import re
 from typing import Literal, get_args
 
 import msgspec
@@ -12,6 +13,8 @@ Style = Literal["spaced", "compact", "indent2", "indent4", "python"]
 STYLES: tuple[Style, ...] = get_args(Style)
 
 _INDENTS = {"spaced": 0, "compact": -1, "indent2": 2, "indent4": 4}
+# msgspec writes 1e16, 1e-7 and 0.00001 where Python, whose style `spaced` is, writes 1e+16, 1e-07 and 1e-05.
+_EXPONENT = re.compile(rb"e(?<=\de)-?\d+(?:[,\]}]|$)")
 
 
 def render(value: Json, style: Style = "spaced", escape: bool = False) -> str:
@@ -20,7 +23,10 @@ def render(value: Json, style: Style = "spaced", escape: bool = False) -> str:
         return repr(jsontext.copy(value))
     indent = _INDENTS[style]
     try:
-        data = msgspec.json.format(msgspec.json.encode(value), indent=indent)
+        data = msgspec.json.encode(value)
+        if style == "spaced" and (b"0.0000" in data or _EXPONENT.search(data)):
+            return json.dumps(jsontext.loads(data), ensure_ascii=escape)
+        data = msgspec.json.format(data, indent=indent)
         if not escape or data.isascii():
             return data.decode()
     except UnicodeEncodeError:

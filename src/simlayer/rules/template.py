@@ -9,6 +9,7 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import freeze
 from simlayer.rules.expression import BadExpression, Expression, Scope, parse
 from simlayer.rules.functions import as_text
+from simlayer.rules.limits import allow
 
 
 class Literal:
@@ -26,7 +27,9 @@ class Text:
         self.uses = frozenset(name for part in parts if isinstance(part, Expression) for name in part.uses)
 
     def __call__(self, scope: Scope) -> str:
-        return "".join([part if isinstance(part, str) else as_text(part(scope)) for part in self.parts])
+        texts = [part if isinstance(part, str) else as_text(part(scope)) for part in self.parts]
+        allow(sum(map(len, texts)))
+        return "".join(texts)
 
 
 class Fields:

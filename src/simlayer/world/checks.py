@@ -14,7 +14,7 @@ from simlayer.core.records import Action, Observation
 from simlayer.faults.fault import Fault, listed
 from simlayer.rules.change import compiled
 from simlayer.rules.expression import MISMATCH, Expression, Scope, evaluate, parse
-from simlayer.rules.functions import Runaway
+from simlayer.rules.limits import Runaway, bounded
 from simlayer.world.calls import tool_of, tools_matching, value_of
 from simlayer.world.dependence import overlap
 from simlayer.world.tasks import CallSpec, CheckSpec
@@ -116,7 +116,7 @@ def _found(expression: Expression, scope: Scope) -> str:
     side, shown = checked.left, written.left
     if not any(isinstance(node, ast.Name) for node in ast.walk(side)):
         side, shown = checked.comparators[0], written.comparators[0]
-    return f"{ast.unparse(shown)} is {_short(evaluate(side, scope))}"
+    return f"{ast.unparse(shown)} is {_short(bounded(evaluate(side, scope)))}"
 
 
 def _answer(phrases: list[str], form: str) -> Check:

@@ -12,7 +12,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.rules.change import compiled
 from simlayer.rules.expression import MISMATCH, Expression, Scope
-from simlayer.rules.functions import Runaway
+from simlayer.rules.limits import Runaway
 from simlayer.world.calls import calls_of, tools_matching
 from simlayer.world.moment import Moment
 from simlayer.world.tasks import ConstraintSpec
