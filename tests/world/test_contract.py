@@ -244,3 +244,8 @@ def test_every_public_name_exists_and_errors_share_a_base():
     assert all(getattr(simlayer, name) for name in simlayer.__all__)
     errors = simlayer.InputError, simlayer.Unanswerable, simlayer.ModelError
     assert all(issubclass(error, simlayer.SimlayerError) for error in errors)
+
+
+def test_any_true_value_starts_a_strict_simulation_whose_snapshot_restores(store):
+    with pytest.raises(simlayer.Unanswerable):
+        store.restore(store.start(strict=1).snapshot()).step("scramble")

@@ -166,3 +166,10 @@ def test_a_guess_adapts_the_nearest_recording_and_admits_it(load):
 def test_a_guess_with_no_recording_fits_the_output_schema(load):
     spec = NO_RULES + "  outputSchema: {type: object, properties: {n: {type: integer, minimum: 2}}, required: [n]}\n"
     assert load(spec=spec).start().step("scramble").structured == {"n": 2}
+
+
+def test_a_guess_builds_on_the_success_of_a_call_that_also_failed_once(write_world):
+    steps = [("get", {"key": "a"}, "not found", {"is_error": True}), ("get", {"key": "a"}, "red")]
+    folder = write_world("{format: 1, domain: mcp, tools: [{name: get}]}", recordings=[episode("e", *steps)])
+    reply = simlayer.load(folder).start().step("get", {"key": "z"})
+    assert (reply.text, reply.source) == ("red", "guess")

@@ -19,8 +19,8 @@ _READ_VERBS = frozenset(
 )
 _WRITE_VERBS = frozenset(
     """add append apply approve assign book buy cancel change clear close commit copy create delete drop edit execute
-    insert login logout make mark merge modify move next patch pay place pop post push put remove rename replace reset run
-    save send set start stop submit toggle update upload upsert write""".split()  # noqa: SIM905
+    insert login logout make mark merge modify move next patch pay place pop post push put remove rename replace
+    reset run save send set start stop submit toggle update upload upsert write""".split()  # noqa: SIM905
 )
 _KEY_WORDS = frozenset(
     """id ids key keys name names path paths file files filename url uri slug uuid number username email sku

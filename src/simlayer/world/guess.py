@@ -44,7 +44,7 @@ class Examples:
 
 def _usual(steps: list[Step]) -> Step:
     counts = Counter(step.observation for step in steps)
-    return max(steps, key=lambda step: counts[step.observation])
+    return max(steps, key=lambda step: (counts[step.observation], not step.reply.failed))
 
 
 def guess(tool: ToolEntry, action: Action, similar: Sequence[Step], confidence: float | None) -> Observation:

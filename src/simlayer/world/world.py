@@ -150,7 +150,7 @@ class World:
         initial = self.state if state is None else _own(state)
         return Setting(
             seed=seed,
-            strict=strict,
+            strict=bool(strict),
             instruction=self.spec.instruction if instruction is None else instruction,
             initial_observation=self.spec.initial_observation if initial_observation is None else initial_observation,
             initial_state=initial,
