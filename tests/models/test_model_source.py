@@ -271,3 +271,10 @@ def test_score_counts_unusable_answers_as_misses_and_stops_for_a_broken_server(w
     server.will(fails(500, "boom"))
     result = run_cli("score", folder, folder / "recordings.jsonl", *options, "--seed", 1)
     assert (result.returncode, "boom" in result.stderr, "Traceback" in result.stderr) == (3, True, False)
+
+
+def test_a_code_block_with_no_json_in_it_is_retried_for_a_tool_that_returns_json(load, server):
+    server.will(observes("```json\n\n```"), observes('{"id": "z"}'))
+    sim = load(("get_note", {"id": "y"}, '{"id": "y"}')).start()
+    assert sim.step("get_note", {"id": "z"}).text == '{"id": "z"}'
+    assert "not valid JSON" in server.last_turn()

@@ -15,7 +15,7 @@ from simlayer.world.toolbox import ToolEntry
 CONFIDENCE = 0.5  # above every guess; it is not a measurement of the model
 
 _AGENTS_TURN = re.compile(r"\s*(### Turn \d|\*\*(Action|Current State|Task Instruction):\*\*|<tool_call>)")
-_OPENS_JSON = re.compile(r'\s*(\{\s*["\']|\[\s*[\[{"])')
+_OPENS_JSON = re.compile(r'\s*(```|\{\s*["\']|\[\s*[\[{"])')
 
 
 def needs_structure(tool: ToolEntry, examples: Sequence[Observation]) -> bool:
