@@ -455,3 +455,56 @@ class Feed(Api):
 
     def do_list_following(self):
         return ", ".join(self.following)
+
+
+class Projects(Api):
+    """Records inside records, made in batches and numbered from one counter."""
+
+    def set_up(self):
+        self.projects, self.made = {}, 0
+
+    def options(self):
+        project = self.one_of(self.projects, "p-9")
+        step = self.one_of([s["id"] for s in self.projects.get(project, {}).get("steps", [])], 99)
+        steps = [{"title": self.phrase()} for _ in range(self.chance.randint(1, 3))]
+        return [
+            *[("create_project", {"name": self.word(), "steps": steps})] * 2,
+            ("add_steps", {"project_id": project, "steps": steps}),
+            *[("finish_step", {"project_id": project, "step_id": step})] * 2,
+            ("remove_step", {"project_id": project, "step_id": step}),
+            *[("get_project", {"project_id": project})] * 3,
+        ]
+
+    def numbered(self, steps):
+        first, self.made = self.made + 1, self.made + len(steps)
+        return [{"id": n, "title": step["title"], "done": False} for n, step in enumerate(steps, first)]
+
+    def step(self, project_id, step_id):
+        for step in self.do_get_project(project_id)["steps"]:
+            if step["id"] == step_id:
+                return step
+        raise Refused("Step not found")
+
+    def do_get_project(self, project_id):
+        if project_id not in self.projects:
+            raise Refused("Project not found")
+        return self.projects[project_id]
+
+    def do_create_project(self, name, steps):
+        project_id = f"p-{len(self.projects) + 1}"
+        self.projects[project_id] = {"id": project_id, "name": name, "steps": self.numbered(steps)}
+        return self.projects[project_id]
+
+    def do_add_steps(self, project_id, steps):
+        self.do_get_project(project_id)["steps"] += (
+            added := self.numbered(steps) if project_id in self.projects else []
+        )
+        return {"added": added}
+
+    def do_finish_step(self, project_id, step_id):
+        self.step(project_id, step_id)["done"] = True
+        return "Finished"
+
+    def do_remove_step(self, project_id, step_id):
+        self.do_get_project(project_id)["steps"].remove(self.step(project_id, step_id))
+        return "Removed"

@@ -33,7 +33,7 @@ def exact_share(world, episodes, follow):
 
 
 @pytest.mark.parametrize(
-    "api", [apis.KeyValue, apis.Todo, apis.Bank, apis.Shop, apis.Tracker, apis.Directory, apis.Feed]
+    "api", [apis.KeyValue, apis.Todo, apis.Bank, apis.Shop, apis.Tracker, apis.Directory, apis.Feed, apis.Projects]
 )
 def test_a_free_run_stays_right_on_unseen_episodes(api, learned):
     world = learned(apis.record(api, range(40)))
@@ -109,3 +109,42 @@ def test_confidence_is_near_the_share_that_is_right(learned):
 
     reply = learned([coin(n) for n in range(60)]).start().step("ping", {"host": "new"})
     assert reply.text == "new is up" and 0.55 < reply.confidence < 0.85
+
+
+def test_a_json_rpc_error_stays_one(learned):
+    def refusal(key):
+        return "open", {"name": key}, f"no door {key}", {"error": {"code": -32004, "message": f"no door {key}"}}
+
+    reply = learned([episode(n, refusal(f"d{n}x")) for n in range(4)]).start().step("open", {"name": "back"})
+    assert (reply.source, reply.error) == ("rule", {"code": -32004, "message": "no door back"})
+
+
+def test_an_image_is_not_flattened_into_text(learned):
+    image = {"type": "image", "data": "AAAA", "mimeType": "image/png"}
+
+    def chart(title):
+        return "chart", {"title": title}, title, {"content": [{"type": "text", "text": title}, image]}
+
+    reply = learned([episode(n, chart(f"c{n}x")) for n in range(4)]).start().step("chart", {"title": "sales"})
+    assert reply.content == [{"type": "text", "text": "sales"}, image]
+
+
+def test_servers_with_the_same_tools_keep_their_own_state(learned):
+    def steps(server, n):
+        put = "put", {"key": f"k{n}", "value": f"v{n}w"}, "saved", {"server": server}
+        return put, ("get", {"key": f"k{n}"}, f"v{n}w", {"server": server})
+
+    sim = learned([episode(n, *steps("left", n), *steps("right", n)) for n in range(4)]).start()
+    sim.step("put", {"key": "k", "value": "west"}, server="left")
+    sim.step("put", {"key": "k", "value": "east"}, server="right")
+    assert [sim.step("get", {"key": "k"}, server=side).text for side in ("left", "right")] == ["west", "east"]
+
+
+def test_bad_arguments_get_a_learned_refusal_until_a_check_of_the_schema_is_seen(learned):
+    schema = {"type": "object", "properties": {"person_id": {"type": "integer"}}, "required": ["person_id"]}
+    episodes = apis.record(apis.Directory, range(8))
+    episodes[0]["tools"] = [{"name": n, "inputSchema": schema} for n in ("get_person", "move_person")]
+    sim = learned(episodes).start()
+    wrong_type, left_out = sim.step("get_person", {"person_id": "seven"}), sim.step("get_person", {})
+    assert (wrong_type.text, wrong_type.is_error, wrong_type.confidence) == ("404 Not Found", True, 0.5)
+    assert left_out.is_error and "person_id" in left_out.text

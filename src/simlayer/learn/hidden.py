@@ -113,10 +113,8 @@ def _marks(theory: Theory, outcome: Outcome) -> Iterator[ChangeSpec]:
     pool, _ = pool_of(theory, outcome)
     name = "_".join(words(outcome.tool.rpartition("/")[2])) or "call"
     arguments = [t for t in pool.terms if t.uses == Uses.ARGS and t.source == field("args", t.name)]
-    records = [
-        t for t in pool.of_kind(dict) if t.is_place and t.hops == 1 and t.uses & Uses.ARGS and t.source[-1] in "])"
-    ]
-    for record in sorted(records, key=lambda t: t.values.count(ABSENT))[:1]:
+    records = [t for t in pool.of_kind(dict) if t.is_place and t.hops and t.uses & Uses.ARGS and t.source[-1] in "])"]
+    for record in sorted(records, key=lambda t: (t.values.count(ABSENT), -t.source.count("args.")))[:1]:
         place, when = renamed(record.source, "before", "state"), all_of(record.needs)
         yield ChangeSpec(when=when, set=field(place, f"had_{name}"), value="True")
         rest = [term for term in arguments if term.source not in record.source]
@@ -129,6 +127,11 @@ def _marks(theory: Theory, outcome: Outcome) -> Iterator[ChangeSpec]:
     if not arguments or not _inserts(theory, outcome):
         last = field("state", declare(theory, f"last_{name}", None))
         yield ChangeSpec(set=last, value="args" if arguments else "True")
+    for batch in [term for term in arguments if term.kind is list and not term.needs][:1]:
+        # Tools that take the same kind of batch number its items from one counter.
+        if (counter := f"{theory.prefix}{batch.name}_so_far") not in theory.hidden:
+            counter = declare(theory, f"{batch.name}_so_far", 0)
+        yield ChangeSpec(set=field("state", counter), value=f"{field('state', counter)} + len({batch.source})")
     for amount in [t for t in arguments if t.kind in (int, float) and not is_key_name(t.name) and not t.needs][:1]:
         for key in [term for term in arguments if term.kind is str and not term.needs and not records][:1]:
             totals = field("state", declare(theory, f"{name}_totals", {}))
@@ -245,7 +248,10 @@ def _record(theory: Theory, pool: Pool, calls: Sequence[Call], inputs: list[Term
     made = [t for t in made if "." not in t.source or is_key_name(t.name)]
     if base is None:
         entries = [f"{t.name.removeprefix('new_')!r}: {t.source}" for t in made if t.name not in calls[0].args]
-        return f"{{{', '.join([*entries, '**args'])}}}" if entries else "args" if arguments else None
+        # A batch comes back with more in it, such as the ids of its items.
+        filled = [t for t in inputs if t.uses == Uses.REPLY and t.kind is list and t.name in calls[0].args]
+        entries += ["**args", *(f"{term.name!r}: {term.source}" for term in filled if not term.needs)]
+        return f"{{{', '.join(entries)}}}" if len(entries) > 1 else "args" if arguments else None
     records = pool.evaluate(base)
     names = {key for record in records if isinstance(record, dict) for key in record}
     extra = [

@@ -81,6 +81,8 @@ class Induction:
         start = self.theory
         for propose in proposals:
             if not start.budget.is_spent and Surprises(self.theory).unexpected and propose(trial := start.copy()):
+                self._find_replies(trial, stage, hopeful=True)
+                prune(trial)
                 self._settle(trial, stage)
                 if trial.merit > self.theory.merit:
                     self.theory = trial

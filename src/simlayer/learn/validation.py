@@ -62,8 +62,8 @@ def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
 
 
 def _says_less(clause: Clause) -> bool:
-    """Whether a recording has what the rule cannot give: a real time, or a JSON-RPC error's code."""
-    return shows_clock(clause.reply) or any(call.step.error is not None for call in clause.outcome.calls)
+    """Whether a recording has what the rule cannot give: a real time, or a JSON-RPC error's data."""
+    return shows_clock(clause.reply) or any("data" in (call.step.error or ()) for call in clause.outcome.calls)
 
 
 def _held_out(

@@ -39,6 +39,8 @@ def write_rule(clause: Clause, effects: Sequence[Effect], with_reply: bool = Tru
     if not with_reply:
         return rule
     rule.is_error = outcome.is_error
+    if isinstance(code := (outcome.calls[0].step.error or {}).get("code"), int):
+        rule.code = code
     if outcome.style is None:
         text = template(reply)
         rule.text = text if isinstance(text, str) else f"${{{reply}}}"

@@ -147,7 +147,9 @@ class _Checker(ast.NodeTransformer):
                 raise BadExpression("a loop binds plain names: `for x in ...` or `for k, v in ...`")
             loop.iter = self.visit(loop.iter)
             self.bound += [target.id for target in targets if isinstance(target, ast.Name)]
-            loop.ifs = [self.visit(test) for test in loop.ifs]
+            tests = [self.visit(test) for test in loop.ifs]
+            loop.ifs = [part for test in tests for part in _conjuncts(test)]
+            loop.sieve = _sieve(loop)  # type: ignore[attr-defined]
         if isinstance(node, ast.DictComp):
             node.key, node.value = self.visit(node.key), self.visit(node.value)
         else:
@@ -156,6 +158,21 @@ class _Checker(ast.NodeTransformer):
         return node
 
     visit_ListComp = visit_GeneratorExp = visit_DictComp = _visit_loop
+
+
+def _conjuncts(test: ast.expr) -> list[ast.expr]:
+    return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) else [test]
+
+
+def _sieve(loop: ast.comprehension) -> tuple[str, ast.expr] | None:
+    """The field and value of a loop that starts `for x in ... if x.field == value`, where the value needs no `x`."""
+    match loop.target, loop.ifs[:1]:
+        case ast.Name(id=item), [ast.Compare(left=left, ops=[ast.Eq()], comparators=[value])]:
+            varies = any(isinstance(node, ast.Name) and node.id == item for node in ast.walk(value))
+            match left:
+                case ast.Subscript(value=ast.Name(id=owner), slice=ast.Constant(value=str(field))) if owner == item:
+                    return None if varies else (field, value)
+    return None
 
 
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
@@ -230,6 +247,10 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         items = run(loop.iter)
         self.loops += len(items)
         self.budget.spend(ITEM * len(items))
+        if loop.sieve is not None and items:
+            # Most items of a large collection fail the first test, and this drops them without interpreting it.
+            field, wanted = loop.sieve[0], run(loop.sieve[1])
+            items = [item for item in items if item[field] == wanted]
         for item in items:
             if type(loop.target) is ast.Name:
                 names[loop.target.id] = item

@@ -93,6 +93,8 @@ class Rule:
         if self.structured is not None:
             scope["reply"], scope["text"] = value, text
             structured = bounded(self.structured(scope))
+        if spec.code is not None:
+            return Observation(text, None, True, "rule", self.confidence, error={"code": spec.code, "message": text})
         return Observation(text, structured, spec.is_error, "rule", self.confidence)
 
 

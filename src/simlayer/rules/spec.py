@@ -52,6 +52,7 @@ class RuleSpec(Struct, omit_defaults=True, kw_only=True):
     escape: bool = False
     structured: Any = UNSET
     is_error: bool = False
+    code: int | None = None  # makes the reply a JSON-RPC error
     partial: bool = False
     learned: Evidence | None = None
 

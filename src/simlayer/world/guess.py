@@ -65,7 +65,8 @@ def guess(tool: ToolEntry, action: Action, similar: Sequence[Step], confidence: 
         text = step.observation
         structured = step.structured if not tool.outputs.problem(step.structured) else tool.structure(text)
         structured = tool.outputs.example() if structured is None else structured
-    return Observation(text, structured, step.reply.is_error, "guess", confidence, error=step.error)
+    content = step.content and [block if "mimeType" in block else _swap(block, swaps) for block in step.content]
+    return Observation(text, structured, step.reply.is_error, "guess", confidence, content, _swap(step.error, swaps))
 
 
 def _swaps(old: JsonObject, new: JsonObject) -> dict[str, str]:

@@ -49,10 +49,7 @@ def answer(
         return refused(moment, action, world.toolbox.error("unknown_tool", action))
     action = named(tool, action)
     if not world.dependencies.of(tool.id).lenient and (problem := tool.inputs.problem(action.arguments)):
-        recorded = world.recordings.replay(action, setting.origin, moment.writes, None)
-        if recorded and recorded.failed and "recording" in world.answer_with:
-            return refused(moment, action, recorded)
-        return refused(moment, action, world.toolbox.error("bad_arguments", action, problem))
+        return refused(moment, action, _bad_arguments(world, setting, moment, tool, action, problem))
     earlier = _remembered(world, moment, action)
     given = scope(world, setting, moment, tool, action)
     fired = fire_first(world.rules_of(tool.id), given)
@@ -107,6 +104,22 @@ def scope(world: "World", setting: Setting, moment: Moment, tool: ToolEntry, act
         "now": world.epoch + moment.clock,
         "noise": f"{setting.seed} {moment.steps}",
     }
+
+
+def _bad_arguments(
+    world: "World", setting: Setting, moment: Moment, tool: ToolEntry, action: Action, problem: str
+) -> Observation:
+    """The error that the environment would give, as far as it is known."""
+    recorded = world.recordings.replay(action, setting.origin, moment.writes, None)
+    if recorded and recorded.failed and "recording" in world.answer_with:
+        return recorded
+    error = world.toolbox.error("bad_arguments", action, problem)
+    if not world.recordings.episodes or any(name.endswith("bad_arguments") for name in world.spec.errors):
+        return error
+    # No recording shows this environment checking its schema. A refusal of its own is then the better prediction.
+    fired = fire_first(world.rules_of(tool.id), scope(world, setting, moment, tool, action))
+    own = fired.reply if fired and not fired.rule.written else None
+    return replace(own if own is not None and own.failed else error, confidence=_DOUBT)
 
 
 def _remembered(world: "World", moment: Moment, action: Action) -> Remembered | None:

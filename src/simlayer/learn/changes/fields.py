@@ -30,7 +30,7 @@ def on_record(site: Site, place: Term) -> Iterator[Effect]:
                     yield site.effect("set", place, term.source, 0.0, term, evident=True)
             elif shared := sorted(names & given - set(used_as_key)):
                 yield site.effect("merge", place, f"pick({term.source}, {', '.join(map(repr, shared))})", 0.15, term)
-        elif given - set(used_as_key) and (place.hops or names & given):
+        elif given - set(used_as_key) and (place.hops or names & given) and not _names_a_part(site, place):
             left_out = ", ".join(repr(name) for name in dict.fromkeys(used_as_key) if name in given)
             source = f"omit({term.source}, {left_out})" if left_out else term.source
             optional = len({frozenset(value) for value in term.containers()}) > 1
@@ -55,3 +55,9 @@ def on_record(site: Site, place: Term) -> Iterator[Effect]:
 def _pairs(place: Term, term: Term) -> list[tuple[Json, Json]]:
     pairs = zip(place.values, term.values, strict=True)
     return [(old, new) for old, new in pairs if isinstance(old, dict) and isinstance(new, dict)]
+
+
+def _names_a_part(site: Site, place: Term) -> bool:
+    """Whether the arguments go on to pick out a record inside this one, which is then the one that they change."""
+    inner = (term for term in site.pool.of_kind(dict) if term.is_place and term.hops > place.hops > 0)
+    return any(term.source.startswith((f"find({place.source}.", f"{place.source}.")) for term in inner)

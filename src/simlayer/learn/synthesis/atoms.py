@@ -94,12 +94,11 @@ def _ordered(terms: list[Term]) -> list[Term]:
 def _alone(term: Term) -> Iterator[Atom]:
     defined = bits(value is not ABSENT for value in term.values)
     if term.needs:
-        parent = bits(True for _ in term.values) if len(term.needs) == 1 else None
         test, earlier = term.needs[-1], term.needs[:-1]
         # That a key was given or a record found is a common test; that a record has some field is a rare one.
         cost = term.cost / 2 + (0.2 if term.uses == Uses.ARGS or test[0] not in "'\"" else 0.7)
         yield Atom(test, defined, cost, term.uses, earlier)
-        negated = test.replace(" in ", " not in ", 1) if parent else f"not ({all_of(term.needs)})"
+        negated = test.replace(" in ", " not in ", 1) if not earlier else f"not ({all_of(term.needs)})"
         yield Atom(negated, bits(value is ABSENT for value in term.values), cost, term.uses)
     if term.source in ("args", "before"):
         return
@@ -127,7 +126,8 @@ def _alone(term: Term) -> Iterator[Atom]:
 def _both(source: str, negated: str, holds: int, defined: int, cost: float, *terms: Term) -> Iterator[Atom]:
     uses, needs = terms[0].uses | terms[-1].uses, tuple(dict.fromkeys(terms[0].needs + terms[-1].needs))
     yield Atom(source, holds, cost, uses, needs)
-    yield Atom(negated, defined & ~holds, cost, uses, needs)
+    # Where both fit, "is this value" is likelier than "is anything but that one", and errs on the narrow side.
+    yield Atom(negated, defined & ~holds, cost + 0.05 * (" != " in negated), uses, needs)
 
 
 def _thresholds(term: Term, cost: float) -> Iterator[Atom]:

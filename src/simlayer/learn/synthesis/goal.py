@@ -50,7 +50,11 @@ class Search:
 
     def affords(self, goal: "Goal") -> bool:
         """Whether there is effort left to look past plain terms. Lists are the costliest, so they stop first."""
-        allowed = _MOST_WORK * self._effort * (1 if goal.kind is list or goal.pool.depth else 1.5)
+        allowed = (
+            _MOST_WORK
+            * self._effort
+            * (1 if goal.kind is list else 1.3 if goal.pool.depth or len(goal.keys[0]) > 60 else 2.5)
+        )
         return (self._meter.work - self._start < allowed or goal.variety == 1) and goal.depth <= _DEEPEST
 
 

@@ -83,5 +83,7 @@ def closeness(predicted: Json, wanted: Json) -> float:
         return 0.0
     if not isinstance(wanted, str) and len(predicted) > 20 + 10 * len(wanted):
         return 0.0
+    if isinstance(wanted, list) and predicted and wanted and kind_of(predicted[0]) is not kind_of(wanted[0]):
+        return 0.0
     left, right = tokens(predicted), tokens(wanted)
     return NEAR * 2 * len(left & right) / (len(left) + len(right) or 1)

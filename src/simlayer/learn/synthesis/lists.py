@@ -1,5 +1,6 @@
 """Lists: a collection filtered, sorted, cut and mapped; one list after another; or a fixed number of items."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -28,6 +29,8 @@ def build(goal: Goal) -> Iterator[Fit | None]:
     fixed = len(set(map(len, wanted))) == 1 and len(wanted[0]) <= 8
     if goal.variety > 1 or not fixed:
         for loop in _likely_loops(goal, wanted):
+            if loop.term.uses == Uses.ARGS and not loop.prefix and not goal.pool.depth and _counts_up(wanted):
+                yield _comprehension(goal, loop.numbered(), wanted)
             if goal.search.affords(goal):
                 yield _comprehension(goal, loop, wanted)
     if fixed:
@@ -59,6 +62,13 @@ def first_match(goal: Goal) -> Iterator[Fit]:
                     + (condition.cost if condition else 0)
                 )
                 yield goal.judge(f"[{element.source} {loop.header()}{test}][{end}]", cost, parts=[element])
+
+
+def _counts_up(wanted: list[list[Json]]) -> bool:
+    """Whether each item has a number one above the item before, as the ids of a batch do."""
+    numbers = [[set(map(int, re.findall(r"\d{1,18}", str(item)[:300]))) for item in items[:3]] for items in wanted]
+    steps = [any(n + 1 in later - earlier for n in earlier) for row in numbers for earlier, later in pairwise(row)]
+    return sum(steps) > 0.9 * len(steps)
 
 
 def _extended(goal: Goal, wanted: list[list[Json]]) -> Iterator[Fit]:

@@ -36,6 +36,11 @@ class Loop(Struct, eq=False):
     def header(self, iterable: str | None = None) -> str:
         return f"{self.prefix}for {', '.join(self.names)} in {iterable or self.iterable}"
 
+    def numbered(self) -> "Loop":
+        """The same loop, with `n` counting from 1."""
+        iterable, unpack = f"enumerate({self.iterable}, 1)", self.unpack
+        return Loop(self.term, ("n", *self.names), iterable, lambda c: [(n, *b) for n, b in enumerate(unpack(c), 1)])
+
     def items(self, row: int) -> Bindings:
         return self._contents(row).items
 

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, islice, permutations
 
+from msgspec.structs import replace
+
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.synthesis.atoms import atoms, combined
@@ -14,6 +16,7 @@ from simlayer.learn.synthesis.loops import Loop, loops
 from simlayer.learn.synthesis.terms import Pool, Term, Uses
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.functions import calculate
+from simlayer.world.dependence import is_key_name
 
 _MOST_OPERANDS = 12
 _MOST_TRIED = 4
@@ -78,7 +81,12 @@ def _levels(pool: Pool, name: str, wanted: list[float]) -> Iterator[list[Term]]:
     yield [*plain, *sizes, *_from_text(pool)]
     totals = [term for loop in loops(pool)[: 4 if pool.depth else 10] for term in _aggregates(pool, loop, wanted)]
     yield totals
-    ranked = sorted(plain + sizes, key=lambda t: t.cost - affinity(t.name, name) - 0.5 * bool(t.uses & Uses.INPUT))
+    ranked = sorted(
+        plain + sizes,
+        key=lambda t: (
+            t.cost - affinity(t.name, name) - 0.5 * (bool(t.uses & Uses.INPUT) or (t in plain and not t.hops))
+        ),
+    )
     operands = [t for t in ranked if t.source != "nth" and any(_is_number(value) for value in t.values)][
         :_MOST_OPERANDS
     ]
@@ -86,7 +94,9 @@ def _levels(pool: Pool, name: str, wanted: list[float]) -> Iterator[list[Term]]:
     counters = [t for t in plain if t.source == "nth"]
     pairs = [combined(a, sign, b) for a, b in combinations(operands, 2) for sign in "+*"]
     pairs += [combined(a, sign, b) for a, b in permutations(operands, 2) for sign in "-/"]
-    yield [fitted for term in operands + counters for fitted in _with_constant(term, wanted)] + pairs
+    # An id that counts the calls stays unique after a deletion; one that counts the records does not.
+    bases = [replace(t, cost=t.cost + 0.3) if is_key_name(name) and t in sizes else t for t in operands]
+    yield [fitted for term in bases + counters for fitted in _with_constant(term, wanted)] + pairs
     if len(set(wanted)) > 3:
         products = [pair for pair in pairs if " * " in pair.source]
         triples = [combined(a, sign, product) for a in operands for product in products for sign in "+-"]
