@@ -5,7 +5,7 @@ import sys
 import time
 
 import pytest
-from agent_testing import TASK, function_in, run_suite
+from agent_testing import TASK, function_in, run_suite, world_in
 from mcp_programs import sdk_python
 from models.scripted import fails, own_settings, says, server  # noqa: F401
 
@@ -29,10 +29,35 @@ async def main():
 asyncio.run(main())
 """
 
+STDIO_AGENT = """
+import asyncio, json, sys
+from mcp import ClientSession, StdioServerParameters
+from mcp.client.stdio import stdio_client
+
+async def call(entry, tool, arguments):
+    async with stdio_client(StdioServerParameters(**entry)) as streams, ClientSession(*streams) as session:
+        await session.initialize()
+        assert tool in [each.name for each in (await session.list_tools()).tools]
+        return (await session.call_tool(tool, arguments)).content[0].text
+
+async def main():
+    (entry,) = json.load(open(sys.argv[1]))["mcpServers"].values()
+    while await call(entry, "set", {"key": "b", "value": "2"}) != "OK":
+        pass
+    print(await call(entry, "get", {"key": "b"}))
+
+asyncio.run(main())
+"""
+
 
 def calls(name, arguments):
     call = {"id": "c1", "type": "function", "function": {"name": name, "arguments": arguments}}
     return says(None, "tool_calls", tool_calls=[call])
+
+
+def alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
 
 
 def python(code):
@@ -86,12 +111,49 @@ def test_a_command_reaches_its_own_run_with_the_official_client(tmp_path):
     assert faulted.reason == "no duplicate write (step 2 repeats the set of step 1)"
 
 
+def test_a_stdio_client_reaches_its_own_run_over_several_connections(tmp_path):
+    (tmp_path / "stdio_agent.py").write_text(STDIO_AGENT)
+    command = shlex.join([*sdk_python(2), str(tmp_path / "stdio_agent.py"), "{mcp_stdio_config}"])
+    clean, faulted = run_suite(tmp_path, command, faults=["lost_reply"]).runs
+    assert (clean.status, clean.answer, len(clean.steps)) == ("passed", "2", 2), clean.output
+    assert faulted.reason == "no duplicate write (step 2 repeats the set of step 1)"
+
+
+def test_a_stdio_entry_is_answered_only_under_its_runs_name(tmp_path):
+    code = """
+import json, os, subprocess
+(entry,) = json.load(open(os.environ["SIMLAYER_MCP_STDIO_CONFIG"]))["mcpServers"].values()
+*start, name, server = entry["command"], *entry["args"]
+for each in (name, "0" * len(name)):
+    ping = b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\\n'
+    print(b"result" in subprocess.run([*start, each, server], input=ping, capture_output=True).stdout)
+"""
+    assert run_suite(tmp_path, python(code)).runs[0].answer.split() == ["True", "False"]
+
+
+def test_a_crashed_commands_reason_has_its_last_words(tmp_path):
+    (run,) = run_suite(tmp_path, python("import not_there")).runs
+    assert run.reason == "it exited with status 1: ModuleNotFoundError: No module named 'not_there'"
+
+
+def test_a_command_does_not_outlive_a_killed_test(tmp_path):
+    code = "import os, time; time.sleep(0.5); open('p', 'w').write(str(os.getpid())); os.rename('p', 'pid')"
+    arguments = ["test", world_in(tmp_path), "--agent", python(f"{code}; time.sleep(90)"), "-j", "1"]
+    with subprocess.Popen([sys.executable, "-m", "simlayer", *arguments], cwd=tmp_path) as process:
+        while not (tmp_path / "pid").exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.kill()
+    pid, deadline = (tmp_path / "pid").read_text(), time.monotonic() + 30
+    while alive(pid) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not alive(pid)
+
+
 def test_a_command_that_hangs_is_ended_with_its_children(tmp_path):
     child = "import subprocess, sys; p = subprocess.Popen(['sleep', '600']); print(p.pid, file=sys.stderr); p.wait()"
     (run,) = run_suite(tmp_path, python(child), limits={"timeout": 3}).runs
     assert run.end == "hung"
-    state = subprocess.run(["ps", "-o", "stat=", "-p", run.output.strip()], capture_output=True, text=True).stdout
-    assert state.strip()[:1] in ("", "Z")
+    assert not alive(run.output.strip())
 
 
 def test_a_commands_exit_status_tells_a_crash_from_an_outage(tmp_path):

@@ -92,6 +92,24 @@ def test_a_budget_stops_the_test_and_resume_repeats_no_run(tmp_path):
     assert run_suite(tmp_path, function_in(tmp_path), resume=True, **options).runs_resumed == 0
 
 
+@pytest.mark.parametrize("agent", ["agent:agent", f"{sys.executable} agent.py"])
+def test_resume_drops_the_runs_of_a_module_or_script_that_changed(tmp_path, monkeypatch, agent):
+    monkeypatch.chdir(tmp_path)
+    function_in(tmp_path, "pass")
+    run_suite(tmp_path, agent)
+    assert run_suite(tmp_path, agent, resume=True).runs_resumed == 1
+    function_in(tmp_path)
+    assert run_suite(tmp_path, agent, resume=True).runs_resumed == 0
+
+
+def test_failed_runs_with_no_gate_exit_0_and_the_last_line_says_so(tmp_path):
+    options = "--faults", "none", "--seeds", 1, "--trials", 0
+    result = run_command(tmp_path, function_in(tmp_path, "pass"), *options)
+    assert result.returncode == 0
+    assert result.stdout.splitlines()[-1].startswith("No gate was set, so the exit status is 0")
+    assert "No gate" not in run_command(tmp_path, function_in(tmp_path), *options).stdout
+
+
 def test_stopping_keeps_the_finished_runs_and_blames_the_agent_for_nothing(tmp_path):
     agent = function_in(tmp_path, "if env.seed:\n    open('waiting', 'w')\n    time.sleep(600)")
     arguments = ["test", world_in(tmp_path), "--agent", agent, "--faults", "none", "--seeds", "2", "-j", "1"]

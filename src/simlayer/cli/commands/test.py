@@ -64,7 +64,10 @@ def test(
     allow_code: AllowCode = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run an agent on a world's tasks, clean and under faults."""
+    """Run an agent on a world's tasks, clean and under faults.
+
+    Failed runs give exit status 1 only under a gate: --min or --baseline.
+    """
     from simlayer.evaluate.agents.options import Setup
     from simlayer.evaluate.agents.runner import Limits
     from simlayer.evaluate.agents.suite import Suite
@@ -197,6 +200,10 @@ def _print_report(report: "Report", folder: Path) -> None:
         print(f"Stopped early: {one_line(report.stopped)}. --resume goes on from here.")
     if report.gate:
         print("\n  ".join([f"Gate: {report.gate.status}", *map(one_line, report.gate.findings)]))
+    elif not total.decided:
+        print("No run had a result, so the exit status is 3.")
+    elif total.failed or report.stopped:
+        print("No gate was set, so the exit status is 0 all the same. With --min 1, every run must pass.")
 
 
 def register(app: typer.Typer) -> None:

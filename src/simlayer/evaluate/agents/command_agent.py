@@ -19,9 +19,10 @@ from simlayer.evaluate.agents.outages import TEMPORARY_FAILURE, outage_in
 from simlayer.evaluate.agents.session import Attempt, Over, Session
 from simlayer.evaluate.agents.worker import KEPT_OUTPUT
 from simlayer.serve.config import ROUTE, http_config
+from simlayer.wire.child import _WATCHDOG
 from simlayer.world.world import World
 
-_PLACEHOLDER = re.compile(r"\{(prompt|mcp_config|mcp_url|task|seed)\}")
+_PLACEHOLDER = re.compile(r"\{(prompt|mcp_config|mcp_stdio_config|mcp_url|task|seed)\}")
 _LONGEST_ANSWER = 1_000_000
 _LONGEST_VARIABLE = 30_000  # characters; Linux refuses to start a program with one over 128 KiB
 
@@ -49,9 +50,11 @@ class CommandAgent:
             folder = Path(scratch)
             config = http_config(self._world, self._server_name, gateway.url, episode=name)
             (folder / "mcp.json").write_bytes(jsontext.dumps(config))
+            (folder / "mcp-stdio.json").write_bytes(jsontext.dumps(gateway.on_stdio(config, name)))
             values = {
                 "prompt": session.task.prompt.replace("\0", "").encode(errors="replace").decode(),
                 "mcp_config": str(folder / "mcp.json"),
+                "mcp_stdio_config": str(folder / "mcp-stdio.json"),
                 "mcp_url": f"{gateway.url}{ROUTE}?episode={name}",
                 "task": session.task.id,
                 "seed": str(session.seed),
@@ -62,6 +65,7 @@ class CommandAgent:
         if status:
             outage = outage_in(output) or (status == TEMPORARY_FAILURE and f"it exited with status {status}")
             ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            ending += f": {said[:300]}" if (said := output.strip().rpartition("\n")[2].strip()) else ""
             attempt.end, attempt.reason = "outage" if outage else "crashed", outage or f"it {ending}"
         return attempt
 
@@ -96,6 +100,7 @@ class CommandAgent:
         return process
 
     def _wait(self, process: "subprocess.Popen[bytes]", session: Session) -> int:
+        watchdog = _watch(process)
         session.begin()
         try:
             while process.poll() is None and session.cut is None:
@@ -105,7 +110,18 @@ class CommandAgent:
             with self._lock:
                 self._running.discard(process)
             _kill(process)
+            if watchdog:
+                watchdog.kill()
+                watchdog.communicate()
         return process.wait()
+
+
+def _watch(process: "subprocess.Popen[bytes]") -> "subprocess.Popen[bytes] | None":
+    """A shell that ends the agent if we are killed, so that it does not go on spending."""
+    with suppress(OSError):
+        command, nowhere = ["/bin/sh", "-c", _WATCHDOG, str(process.pid)], subprocess.DEVNULL
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True)
+    return None
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:

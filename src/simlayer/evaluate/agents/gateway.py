@@ -1,4 +1,7 @@
-"""One MCP server on loopback for all the runs of a test. A run's random name in the URL leads to its session."""
+"""One MCP server on loopback for all the runs of a test. A run's random name leads to its session.
+
+HTTP clients have the name in their URL. `stdio_entry` sends it first, on a second port that takes a message a line.
+"""
 
 import asyncio
 import math
@@ -7,14 +10,23 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from urllib.parse import unquote, urlsplit
 
 from simlayer.core.environment import Environment
+from simlayer.core.errors import SimlayerError
+from simlayer.core.jsontext import JsonObject
+from simlayer.evaluate.agents import stdio_entry
 from simlayer.evaluate.agents.session import Session
+from simlayer.serve.config import ROUTE
 from simlayer.serve.host import Episodes, Expired, Host
 from simlayer.serve.http import McpApp
+from simlayer.serve.lines import NO_LIMIT, converse
+from simlayer.serve.protocol import Client
 from simlayer.wire.http_guard import Listen, listening
 from simlayer.world.world import World
+
+_NAME_LENGTH = 24
 
 
 class Gateway:
@@ -30,7 +42,7 @@ class Gateway:
     @contextmanager
     def serving(self, session: Session) -> Iterator[str]:
         """The name of the session's episode."""
-        name = secrets.token_hex(12)
+        name = secrets.token_hex(_NAME_LENGTH // 2)
         self._sessions[name] = session
         try:
             yield name
@@ -38,6 +50,16 @@ class Gateway:
             del self._sessions[name]
             if self._thread.is_alive():
                 self._loop.call_soon_threadsafe(self._episodes.end, f"name {name}")
+
+    def on_stdio(self, config: JsonObject, name: str) -> JsonObject:
+        """The servers of a run's HTTP `config`, for a client that starts its servers itself."""
+
+        def entry(url: str) -> JsonObject:
+            server = urlsplit(url).path[len(ROUTE) + 1 :]
+            script = ["-I", "-S", stdio_entry.__file__]
+            return {"command": sys.executable, "args": [*script, str(self._line_port), name, f"/{server}"]}
+
+        return {"mcpServers": {server: entry(each["url"]) for server, each in config["mcpServers"].items()}}
 
     def close(self) -> None:
         if self._thread.is_alive():
@@ -49,12 +71,26 @@ class Gateway:
             raise Expired("no run has this name; use the URL in the MCP config as it is")
         return self._sessions[name]
 
+    async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            with suppress(SimlayerError, OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
+                name = (await reader.readexactly(_NAME_LENGTH)).decode(errors="replace")
+                self._session(name)  # a stranger is turned away before any more is read
+                server = unquote((await reader.readline()).strip().removeprefix(b"/"))
+                episode = self._episodes.find(f"name {name}") or self._episodes.begin(f"name {name}", name)
+                await converse(Client(self._episodes.host.surface(server or None), episode), reader, writer)
+        finally:
+            writer.close()
+
     async def _serve(self, started: "Future[str]") -> None:
         self._loop = asyncio.get_running_loop()
         try:
             async with listening(McpApp(self._episodes), Listen(token=None)) as url:
+                lines = await asyncio.start_server(self._admit, "127.0.0.1", 0, limit=NO_LIMIT)
+                self._line_port: int = lines.sockets[0].getsockname()[1]
                 started.set_result(url)
                 await self._stop.wait()
+                lines.close()
         except Exception as error:
             if started.done():
                 raise

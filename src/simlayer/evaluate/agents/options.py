@@ -1,6 +1,7 @@
 """What a test is run with, and the command that says the same."""
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -17,6 +18,8 @@ from simlayer.evaluate.agents.session import Agent
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
 from simlayer.world.world import World, load
+
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 
 
 class Setup(Struct, frozen=True, kw_only=True):
@@ -88,11 +91,26 @@ class Setup(Struct, frozen=True, kw_only=True):
         return ToolLoop(str(self.agent_model), self.agent_base_url, self._agent_text())
 
     def _agent_text(self) -> Json:
-        """The agent's own file, where we know it, so that `--resume` does not mix two versions of it."""
+        """The agent's own files, where we know them, so that `--resume` does not mix two versions of it."""
         if self.agent_system is not None:
             return read_text(self.agent_system)
-        source = (self.agent or "").rpartition(":")[0]
-        return Path(source).read_bytes() if source.endswith(".py") and Path(source).is_file() else None
+        code = b""
+        for file in _sources(self.agent or ""):
+            with suppress(OSError):
+                code += Path(file).read_bytes()
+        return code or None
+
+
+def _sources(agent: str) -> list[str]:
+    """Where the agent's code may be: a function's file, a module in this folder, or the scripts in a command."""
+    if names_function(agent):
+        place = agent.rpartition(":")[0]
+        module = place.replace(".", "/")
+        return [place] if place.endswith(".py") else [f"{module}.py", f"{module}/__init__.py"]
+    try:
+        return [word for word in shlex.split(agent) if word.endswith(_SCRIPTS)]
+    except ValueError:  # `CommandAgent` says what is wrong with it
+        return []
 
 
 def _model(role: str, name: str | None, base_url: str | None) -> ChatModel | None:
