@@ -166,3 +166,11 @@ def test_a_failed_result_does_not_agree_with_a_protocol_error_of_the_same_text(s
 def test_a_secret_agrees_with_its_placeholder(write_world):
     world = write_world(KEY_VALUE, state={"items": {"a": placeholder("s3cret-value")}})
     assert report_on(world, Real(lambda *_: "s3cret-value"), [("get", {"key": "a"})])["agreement"] == 1
+
+
+def test_an_image_that_comes_back_unchanged_is_no_drift(write_world):
+    world = write_world("format: 1\ndomain: mcp\ntools: [{name: get_chart, annotations: {readOnlyHint: true}}]\n")
+    image = Observation("A chart", content=[{"type": "image", "mimeType": "image/png", "data": "UE5H"}])
+    report = report_on(world, Real(lambda *_: image), [("get_chart", {})] * 3)
+    assert report["tools"][0]["sources"].get("recording")
+    assert not report["drift"]

@@ -65,7 +65,8 @@ class Comparer:
             return
         sim = self._simulation(call.episode)
         try:
-            found: Finding = _comparison(call, name, sim.predict(step.tool, step.arguments, server=step.server))
+            predicted = sim.predict(step.tool, step.arguments, server=step.server)
+            found: Finding = _comparison(call, name, predicted)
         except Unanswerable:
             found = Comparison(tool=name, episode=call.episode, source=UNANSWERED, agreed=False, similarity=0.0)
         except Exception as error:  # a model that is down, say; the truth can still be observed
@@ -75,7 +76,10 @@ class Comparer:
         )
         yield found
         if isinstance(found, Comparison) and found.source == "recording" and not found.agreed:
-            yield Drift(tool=name, of="reply", change="a recorded call now gets another reply")
+            # Of a reply seen earlier in this episode, the world may have kept only the text. That is no drift.
+            recorded = self._world.recordings.by_tool.get(name, ())
+            if not same_reply(predicted.text, real.text) or any(s.arguments == step.arguments for s in recorded):
+                yield Drift(tool=name, of="reply", change="a recorded call now gets another reply")
 
     def _simulation(self, episode: str) -> Simulation:
         if episode not in self._simulations:
