@@ -159,6 +159,7 @@ def test_a_baseline_fails_a_clear_drop_and_not_noise(tmp_path):
         ({"baseline": __file__}, "not valid JSON"),
         ({"k": 2}, "needs at least 2 seeds"),
         ({"agent": "no-such-program --flag"}, "cannot find the agent's program"),
+        ({"agent": f"{sys.executable} --config={{mcp-config}}"}, "did you mean 'mcp_config'"),
         ({"agent": None}, "name one agent"),
     ],
 )

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError
+from simlayer.core.errors import InputError, suggest
 from simlayer.evaluate.agents.gateway import Gateway
 from simlayer.evaluate.agents.outages import TEMPORARY_FAILURE, outage_in
 from simlayer.evaluate.agents.session import Attempt, Over, Session
@@ -22,7 +22,9 @@ from simlayer.serve.config import ROUTE, http_config
 from simlayer.wire.child import _WATCHDOG
 from simlayer.world.world import World
 
-_PLACEHOLDER = re.compile(r"\{(prompt|mcp_config|mcp_stdio_config|mcp_url|task|seed)\}")
+_NAMES = ("prompt", "mcp_config", "mcp_stdio_config", "mcp_url", "task", "seed")
+_PLACEHOLDER = re.compile(rf"\{{({'|'.join(_NAMES)})\}}")
+_MEANT_AS_ONE = re.compile(r"(?:--[\w-]+=)?\{(mcp[\w-]*)\}")  # a whole argument, so that inline code keeps its braces
 _LONGEST_ANSWER = 1_000_000
 _LONGEST_VARIABLE = 30_000  # characters; Linux refuses to start a program with one over 128 KiB
 
@@ -37,6 +39,9 @@ class CommandAgent:
         if not self._words or shutil.which(self._words[0]) is None:
             hint = "for a Python function, write FILE.py:FUNCTION"
             raise InputError(f"cannot find the agent's program {(self._words or [''])[0]!r}; {hint}")
+        for found in filter(None, map(_MEANT_AS_ONE.fullmatch, self._words)):
+            if found[1] not in _NAMES:
+                raise InputError(f"--agent: no placeholder is called {found[1]!r}; {suggest(found[1], _NAMES)}")
         self.name, self._world, self._server_name = command, world, server_name
         self._lock = threading.Lock()
         self._gateway: Gateway | None = None
