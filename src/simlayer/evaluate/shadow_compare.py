@@ -72,7 +72,14 @@ class Comparer:
         except Exception as error:  # a model that is down, say; the truth can still be observed
             found = Unchecked(why="failed", problem=_problem(error))
         sim.observe(
-            step.tool, step.arguments, real.text, structured=real.structured, is_error=real.is_error, server=step.server
+            step.tool,
+            step.arguments,
+            real.text,
+            structured=real.structured,
+            is_error=real.is_error,
+            server=step.server,
+            content=real.content,
+            error=real.error,
         )
         yield found
         if isinstance(found, Comparison) and found.source == "recording" and not found.agreed:

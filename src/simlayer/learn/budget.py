@@ -4,11 +4,13 @@ COSTLY = 400_000  # a search for one tool's clauses that is not worth repeating 
 
 _BASE = 10_000_000
 _PER_TOOL = 700_000
+_LEAST = 2_000_000
+_PER_CALL = 40_000
 
 
 class Budget:
-    def __init__(self, tools: int) -> None:
-        self.allowed = _BASE + _PER_TOOL * tools
+    def __init__(self, tools: int, calls: int) -> None:
+        self.allowed = min(_BASE + _PER_TOOL * tools, _LEAST + _PER_CALL * calls)
         self.spent = 0.0
         self.last: dict[str, float] = {}  # what the last search for each tool's clauses cost
 

@@ -30,8 +30,10 @@ def adopt_evident(theory: Theory, outcomes: Sequence[Outcome]) -> bool:
 
 def climb(theory: Theory, outcomes: Sequence[Outcome]) -> bool:
     """Add the effects that pay for themselves, the best of all outcomes first. Returns whether any was added."""
-    surprises = Surprises(theory)
-    queue = [entry for outcome in outcomes for entry in _finalists(theory, outcome, surprises)]
+    surprises, queue = Surprises(theory), []
+    for outcome in outcomes:
+        if not theory.budget.is_spent:
+            queue += _finalists(theory, outcome, surprises)
     changed = False
     while queue:
         # A gain was measured before the effects added since, so measure it again before acting on it.

@@ -1,5 +1,6 @@
 """`learn`: from episodes to a world's folder."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,11 +29,14 @@ from simlayer.learn.tools import collect_tools
 from simlayer.learn.validation import validated_rules
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
+from simlayer.rules.expression import MISMATCH
 from simlayer.rules.spec import RuleSpec
 from simlayer.world.dependence import words
 from simlayer.world.folder import SPEC, Contents, check_destination, read_state, write_folder
 from simlayer.world.spec import FORMAT, WorldSpec
 from simlayer.world.world import World
+
+log = logging.getLogger(__name__)
 
 
 class ToolSummary(Struct):
@@ -131,10 +135,17 @@ def _searched(world: World, contents: Contents, episodes: Sequence[Episode], pro
     for server in dict.fromkeys(step.server for episode in episodes for step in episode.steps if step.is_truth):
         own = [replace(e, steps=[step for step in e.steps if step.server == server]) for e in episodes]
         induction = Induction(world, own, progress, prefix="_".join([*words(server), ""]) if server else "")
-        induction.run()
+        try:
+            induction.run()
+            rules += list(validated_rules(induction))
+        except (*MISMATCH, RecursionError):
+            # The search meets data of every shape. If it trips, the recordings still make a world that replays.
+            log.warning(
+                "the search for rules failed, so %s has none; please report this", server or "the world", exc_info=True
+            )
+            continue
         seeded |= induction.seeded
         contents.spec.defaults = induction.theory.hidden | contents.spec.defaults
-        rules += validated_rules(induction)
     contents.state = contents.state or seeded
     return rules
 

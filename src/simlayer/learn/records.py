@@ -48,7 +48,7 @@ def sighted_records(theory: Theory, pool: Pool, calls: Sequence[Call]) -> list[s
             untouched = {row: sighting for row, sighting in seen.items() if sighting.untouched}
             seen = untouched if len(untouched) >= 3 else seen
             wanted = [sighting.record for sighting in seen.values()]
-            fit = synthesize(pool.select(list(seen)), wanted, "record", choices=0, effort=0.1)
+            fit = synthesize(pool.select(list(seen)), wanted, "record", choices=0, effort=0.06)
             if sum(fit.marks) >= 0.45 * len(wanted):
                 sources.append(fit.source)
     return sources

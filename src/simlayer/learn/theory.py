@@ -131,7 +131,7 @@ class Theory:
         self.marks: list[float] = []
         self.predictions: list[Json] = []
         self.set_aside: set[str] = set()  # tools whose misses are costly to study, and say nothing about the state
-        self.budget = Budget(len({call.tool for call in self.calls}))  # shared with its copies
+        self.budget = Budget(len({call.tool for call in self.calls}), len(self.calls))  # shared with its copies
         self.refresh()
 
     def copy(self) -> "Theory":

@@ -143,14 +143,22 @@ class Simulation:
         structured: Json = None,
         is_error: bool = False,
         server: str | None = None,
+        content: list[JsonObject] | None = None,
+        error: JsonObject | None = None,
     ) -> None:
-        """Advance by what really happened, and correct the state where the reply shows it to be wrong."""
+        """Advance by what really happened, and correct the state where the reply shows it to be wrong.
+
+        `content` is the reply's MCP blocks, if they were more than the text, and `error` its JSON-RPC error.
+        """
+        if not isinstance(content, list | None) or not isinstance(error, dict | None):
+            raise InputError("content must be a list of blocks, and error an object")
         if not isinstance(text, str):
             raise InputError(f"the observed text must be a string, not {type(text).__name__}")
         try:
-            truth = Observation(text, jsontext.copy(structured), bool(is_error))
-        except TypeError as error:
-            raise InputError(f"structured content must be JSON data: {error}") from None
+            structured, content, error = jsontext.copy([structured, content, error])
+        except TypeError as refusal:
+            raise InputError(f"structured content must be JSON data: {refusal}") from None
+        truth = Observation(text, structured, bool(is_error) or error is not None, content=content, error=error)
         action, problem = _call(self._world, tool, arguments, server)
         with self._lock:
             if problem:

@@ -14,6 +14,7 @@ from simlayer.learn.synthesis.terms import Pool, Term, Uses
 from simlayer.learn.theory import Effect, Theory
 
 _MOST_EXAMPLES = 60
+_MOST_PLACES = 80
 
 
 def pool_of(theory: Theory, outcome: Outcome) -> tuple[Pool, list[Call]]:
@@ -33,6 +34,7 @@ def candidates(theory: Theory, outcome: Outcome, surprises: Surprises) -> list[E
                 each = f"{loop.names[0]} in {loop.iterable}"
                 sites.append(Site(theory, surprises, whole[0], [calls[row] for row in whole[1]], each))
     found = sorted((e for site in sites[:4] for e in _effects(site)), key=lambda e: (not e.evident, e.cost))
+    theory.budget.spent += pool.meter.work + sum(len(site.pool) * len(site.pool.terms) for site in sites) * 10
     distinct: dict[tuple[str, ...], Effect] = {}
     for effect in found:
         distinct.setdefault(tuple(effect.sources), effect)
@@ -40,9 +42,8 @@ def candidates(theory: Theory, outcome: Outcome, surprises: Surprises) -> list[E
 
 
 def _effects(site: Site) -> Iterator[Effect]:
-    for place in site.pool.terms:
-        if not place.is_place or place.source == "before":
-            continue
+    places = [term for term in site.pool.terms if term.is_place and term.source != "before"]
+    for place in sorted(places, key=lambda term: term.cost)[:_MOST_PLACES]:
         site.is_read = "*" in site.read or bool(state_keys(place.source) & site.read)
         for effect in _on(site, place):
             if (site.is_read or effect.evident) and (site.each is None or effect.uses("x", skip_each=True)):

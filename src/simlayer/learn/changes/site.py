@@ -71,7 +71,7 @@ class Site:
         )
 
     def sighted(self) -> list[str]:
-        if not self.is_read:
+        if not self.is_read or not any(self.unexpected):
             return []
         if "sighted" not in self.pool.cache:
             self.pool.cache["sighted"] = [] if self.each else sighted_records(self.theory, self.pool, self.calls)

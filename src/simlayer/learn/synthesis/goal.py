@@ -65,7 +65,8 @@ class Goal:
         self.pool, self.wanted, self.name, self.search = pool, wanted, name, search
         self.hopeful, self.choices, self.depth = search.hopeful, choices, depth
         self.is_piece = False  # of a longer text
-        pool.meter.work += 300 + 25 * len(wanted)
+        self.size = sum(len(value) for value in wanted if isinstance(value, str))
+        pool.meter.work += 300 + 25 * len(wanted) + self.size
         self.kind = usual_kind(wanted)
         self.price = 0.5 + 0.01 * len(wanted)
 
@@ -93,7 +94,7 @@ class Goal:
         """Measure `source`, whose own `cost` adds to that of the `parts` that it is built from."""
         values = self.pool.evaluate(source) if values is None else values
         marks = [_ABSTAINED if v is ABSENT else closeness(v, w) for v, w in zip(values, self.wanted, strict=True)]
-        self.pool.meter.work += 10 * (len(marks) - marks.count(1))
+        self.pool.meter.work += 10 * (len(marks) - marks.count(1)) + self.size / 4
         cost += sum(part.cost for part in parts)
         return Fit(source, marks, cost, sum(marks) - self.price * cost, any(part.invented for part in parts))
 

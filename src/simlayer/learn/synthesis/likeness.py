@@ -52,8 +52,13 @@ def _short_tokens(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text))
 
 
+@lru_cache(maxsize=2048)
+def _long_tokens(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text[:20_000]))
+
+
 def text_tokens(text: str) -> frozenset[str]:
-    return _short_tokens(text) if len(text) < 300 else frozenset(_WORD.findall(text[:20_000]))
+    return _short_tokens(text) if len(text) < 300 else _long_tokens(text)
 
 
 def tokens(value: Json) -> frozenset[str]:

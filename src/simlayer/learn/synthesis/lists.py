@@ -92,6 +92,7 @@ def _likely_loops(goal: Goal, wanted: list[list[Json]], least: float = 0.15) -> 
         # A large collection is searched by a tool that lists it, not for a part deep inside some reply.
         if (size := max(len(loop.items(row)) for row in probes)) == 0 or (goal.depth > 1 and size > _LARGE):
             continue
+        goal.pool.meter.work += 300 + 10 * size
         if (share := sum(loop.coverage(row, wanted[row]) for row in probes) / len(probes)) >= least:
             ranked.append(
                 (share - 0.05 * loop.term.cost - 0.03 * bool(loop.prefix or loop.term.uses & Uses.AFTER), loop)
@@ -105,6 +106,7 @@ def _likely_loops(goal: Goal, wanted: list[list[Json]], least: float = 0.15) -> 
 def _comprehension(goal: Goal, loop: Loop, wanted: list[list[Json]]) -> Fit | None:
     one_each = all(len(items) == len(loop.items(row)) for row, items in enumerate(wanted))
     alignment = [loop.align(row, items[:_MOST_ITEMS]) for row, items in enumerate(wanted)]
+    goal.pool.meter.work += sum(len(items) * (30 + len(loop.items(row)) ** 0.5) for row, items in enumerate(wanted))
     if one_each and (loop.term.uses & Uses.INPUT) and any(None in positions for positions in alignment):
         alignment = [list(range(min(len(items), _MOST_ITEMS))) for items in wanted]
     if (element := _element(goal, loop, wanted, alignment)) is None:

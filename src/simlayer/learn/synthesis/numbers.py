@@ -125,6 +125,7 @@ def _aggregates(pool: Pool, loop: Loop, wanted: list[float]) -> Iterator[Term]:
     if (whole := loop.whole(pool, 400)) is None:
         return
     inner, rows = whole
+    pool.meter.work += 40 * len(rows)
     outer, header = loop.term, loop.header()
 
     def grouped(values: list[Json]) -> list[list[Json]]:

@@ -51,6 +51,10 @@ class Term(Struct, eq=False):
     def __post_init__(self) -> None:
         if self.kind is object:
             self.kind = usual_kind(self.values)
+            # A value of quite another kind counts as missing, so that no strategy has to expect one.
+            others = {dict: (list, str, int, float), list: (dict, str, int, float)}.get(self.kind, (dict, list))
+            if any(issubclass(kind, others) for kind in set(map(type, self.values))):
+                self.values = [ABSENT if isinstance(value, others) else value for value in self.values]
 
     def derive(self, source: str, function: Callable[[Json], Json], cost: float = 0.2) -> "Term":
         """This term passed through a function, which `source` spells."""
