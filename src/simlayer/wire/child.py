@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -11,12 +10,10 @@ from contextlib import suppress
 
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
+from simlayer.wire.process_group import Watchdog, stop_group
 from simlayer.wire.stdio import LineWriter, read_lines
 
 _TERM_SECONDS = 1.0
-
-# SIGKILL leaves us no chance to clean up, so a shell waits for our end of a pipe to close, and does it then.
-_WATCHDOG = 'read -r _; sleep 1; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
 
 
 class Child:
@@ -50,7 +47,7 @@ class Child:
             os.close(their_input)
             os.close(their_output)
         self._writer = LineWriter(our_output)
-        self._watchdog = self._start_watchdog()
+        self._watchdog = Watchdog(self._process)
         self._stopped = False
         self._gone = threading.Event()
         threading.Thread(target=self._reap, daemon=True).start()
@@ -73,9 +70,9 @@ class Child:
         threading.Thread(target=self.finish, daemon=True).start()
         if not self._gone.wait(grace):
             self._stopped = True
-            self._signal(force=False)
+            stop_group(self._process, force=False)
             if not self._gone.wait(_TERM_SECONDS):
-                self._signal(force=True)
+                stop_group(self._process)
                 self._gone.wait()
 
     @property
@@ -92,27 +89,6 @@ class Child:
     def _reap(self) -> None:
         self._process.wait()
         # Its own children would run on, and hold its stdout open so that we never saw it end.
-        self._signal(force=True)
-        if self._watchdog:
-            self._watchdog.kill()
-            self._watchdog.communicate()
+        stop_group(self._process)
+        self._watchdog.close()
         self._gone.set()
-
-    def _signal(self, force: bool) -> None:
-        with suppress(OSError):
-            if sys.platform == "win32":
-                self._process.kill()
-            else:
-                os.killpg(self._process.pid, signal.SIGKILL if force else signal.SIGTERM)
-
-    def _start_watchdog(self) -> "subprocess.Popen[bytes] | None":
-        try:
-            return subprocess.Popen(
-                ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-        except OSError:  # no shell: the server still sees its stdin close
-            return None

@@ -4,9 +4,7 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
 from contextlib import suppress
@@ -19,7 +17,7 @@ from simlayer.evaluate.agents.outages import TEMPORARY_FAILURE, outage_in
 from simlayer.evaluate.agents.session import Attempt, Over, Session
 from simlayer.evaluate.agents.worker import KEPT_OUTPUT
 from simlayer.serve.config import ROUTE, http_config
-from simlayer.wire.child import _WATCHDOG
+from simlayer.wire.process_group import Watchdog, stop_group
 from simlayer.world.world import World
 
 _NAMES = ("prompt", "mcp_config", "mcp_stdio_config", "mcp_url", "task", "seed")
@@ -78,7 +76,7 @@ class CommandAgent:
         with self._lock:
             self._closed = True
             for process in self._running:
-                _kill(process)
+                stop_group(process)
         if self._gateway:
             self._gateway.close()
 
@@ -105,7 +103,7 @@ class CommandAgent:
         return process
 
     def _wait(self, process: "subprocess.Popen[bytes]", session: Session) -> int:
-        watchdog = _watch(process)
+        watchdog = Watchdog(process)  # so that the agent does not go on spending if we are killed
         session.begin()
         try:
             while process.poll() is None and session.cut is None:
@@ -114,28 +112,9 @@ class CommandAgent:
         finally:
             with self._lock:
                 self._running.discard(process)
-            _kill(process)
-            if watchdog:
-                watchdog.kill()
-                watchdog.communicate()
+            stop_group(process)
+            watchdog.close()
         return process.wait()
-
-
-def _watch(process: "subprocess.Popen[bytes]") -> "subprocess.Popen[bytes] | None":
-    """A shell that ends the agent if we are killed, so that it does not go on spending."""
-    with suppress(OSError):
-        command, nowhere = ["/bin/sh", "-c", _WATCHDOG, str(process.pid)], subprocess.DEVNULL
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True)
-    return None
-
-
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    """With all that it started, also when it has ended itself."""
-    with suppress(OSError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, signal.SIGKILL)
 
 
 def _end_of(path: Path, length: int) -> str:
