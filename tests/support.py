@@ -67,6 +67,14 @@ def episode(name, *steps, **fields):
     return {"format": 1, "id": str(name), "domain": "mcp", "steps": rows, **fields}
 
 
+def nested(levels):
+    """Objects inside each other. Their key is one that makes the redactor look at every level."""
+    value = 1
+    for _ in range(levels):
+        value = {"key": value}
+    return value
+
+
 def write_lines(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     return path

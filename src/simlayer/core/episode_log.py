@@ -23,6 +23,9 @@ if sys.platform != "win32":
 
 log = logging.getLogger(__name__)
 
+# Redacting a step and learning from it recurse, and Python's stack ends at about twice this depth.
+_MAX_DEPTH = 200
+
 
 def new_episode_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
@@ -32,6 +35,13 @@ def _holds_episodes(path: PathLike) -> bool:
     """Whether the first line is an episode's, or as much of one as a crash left."""
     first = next((line for line in read_lines(path) if line.strip()), b"")
     return first == b"{" or b'"format"' in first or (first.strip() != b"{" and b'{"format"'.startswith(first.strip()))
+
+
+def _fits(step: Step) -> bool:
+    if jsontext.deeper_than([step.arguments, step.structured, step.content, step.error], _MAX_DEPTH + 1):
+        log.warning("a call of %r is not recorded: its data is nested more than %d levels deep", step.tool, _MAX_DEPTH)
+        return False
+    return True
 
 
 class EpisodeLog:
@@ -154,15 +164,17 @@ class EpisodeWriter:
     def append(self, steps: Sequence[Step] = (), **fields: Json) -> list[Step]:
         """Write one line, and return the steps as written: without secrets. A failed write warns and does not raise.
 
+        So does a step that is nested too deeply, which is left out.
         When this returns, the line outlives the process, though not yet a power cut.
         """
+        steps = list(filter(_fits, steps))
         rows = [step.to_json() for step in steps]
         clean = self._file.redactor.redact(rows)
         with self._lock:
             self._unwritten |= self._redacted(fields)
             if self._file.write(self, self._unwritten, clean):
                 self._unwritten = {}
-        return list(steps) if clean is rows else [Step.from_json(row) for row in clean]
+        return steps if clean is rows else [Step.from_json(row) for row in clean]
 
     def _redacted(self, fields: JsonObject) -> JsonObject:
         return {name: self._file.redactor.redact(value) for name, value in fields.items() if value is not None}

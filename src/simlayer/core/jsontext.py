@@ -62,6 +62,16 @@ def copy(value: Json) -> Json:
     return loads(dumps(value))
 
 
+def deeper_than(value: Json, levels: int) -> bool:
+    """Whether lists and objects are nested more than so many levels deep. It needs no recursion, unlike their users."""
+    items = [value]
+    for _ in range(levels + 1):
+        if not (level := [item for item in items if isinstance(item, (dict, list))]):
+            return False
+        items = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
+    return True
+
+
 def same_reply(a: str, b: str) -> bool:
     """Exact match: equal texts, or two spellings of the same JSON."""
     if a == b:

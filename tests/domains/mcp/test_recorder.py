@@ -4,8 +4,8 @@ from contextlib import closing
 
 import mcp_programs
 import pytest
-from mcp_peers import StdioPeer, record, steps, text
-from support import run_cli
+from mcp_peers import StdioPeer, record, rude_server, steps, text
+from support import nested, run_cli
 
 import simlayer
 from simlayer.core.episode_log import EpisodeLog
@@ -30,6 +30,16 @@ def test_the_agent_gets_secrets_the_disk_does_not_and_replay_still_matches(tmp_p
     assert run_cli("learn", log, "-o", tmp_path / "world").returncode == 0
     sim = simlayer.load(tmp_path / "world", answer_with=["recording"]).start(strict=True)
     assert [sim.step("echo", {"message": message}).source for message in messages] == ["recording"] * 3
+
+
+def test_a_call_nested_too_deeply_passes_with_one_warning_and_the_rest_can_be_learned(tmp_path):
+    log, calls = tmp_path / "log.jsonl", [nested(200), nested(600), nested(1)]
+    with StdioPeer(record(log, "--", *rude_server())) as peer:
+        assert [text(peer.call("echo", arguments)) for arguments in calls] == list(map(json.dumps, calls))
+    (warning,) = peer.stderr.splitlines()
+    assert "'echo' is not recorded: its data is nested more than 200 levels deep" in warning
+    assert [step.arguments for step in steps(log)] == [calls[0], calls[2]]
+    assert run_cli("learn", log, "-o", tmp_path / "world").returncode == 0
 
 
 class BrokenObserver:

@@ -67,9 +67,9 @@ class Recorder:
         self.delivered()
 
     def write(self, action: Action, reply: Observation) -> None:
-        (step,) = self._episode.append([Step.of(action, reply)])
-        if self._observer:
-            self._tell(partial(self._observer.called, self._episode.id, step))
+        for step in self._episode.append([Step.of(action, reply)]):
+            if self._observer:
+                self._tell(partial(self._observer.called, self._episode.id, step))
 
     def _called(self, params: JsonObject, response: JsonObject) -> None:
         name, arguments = params.get("name"), params.get("arguments")
