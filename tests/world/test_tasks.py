@@ -111,6 +111,23 @@ def test_a_blocked_call_does_not_happen_and_a_violation_does(world_with):
     assert sim.step("delete", {"key": "a"}).text == "OK"
 
 
+def test_a_check_may_select_by_an_argument_that_no_schema_declares_if_calls_can_have_it(world_with):
+    checks = [{"not_called": "get", "arguments": {"fresh": True}}, {"not_called": "list", "arguments": {"all": True}}]
+    world = world_with({"checks": checks}, [episode("e", ("get", {"key": "a", "fresh": True}, "1"))])
+    assert played(world).grade().passed
+    assert played(world, ("get", {"key": "a", "fresh": True}), ("list", {"all": True})).grade().score == 0
+
+
+def test_a_grade_prints_only_what_did_not_pass_with_failures_first(world_with):
+    sim = played(world_with({"checks": ["true"] * 20 + ["state.items.a == '1'", {"answer_contains": "ok"}]}))
+    assert repr(sim.grade("ok")) == "<Grade passed>"
+    sim.step("scramble")
+    assert repr(sim.grade()) == (
+        "<Grade failed: the answer must contain ok (it lacks ok); "
+        "state.items.a == '1' (the world does not know what scramble did to the state)>"
+    )
+
+
 def test_a_rubric_with_no_judge_is_inconclusive(world_with):
     assert played(world_with({"rubric": "It is polite"})).grade().status == "inconclusive"
 
@@ -124,6 +141,11 @@ def test_a_rubric_with_no_judge_is_inconclusive(world_with):
         ("checks: [{called: set, answer_lacks: a}]", "exactly one of"),
         ("checks: [{read: get, expect: reply}]", "bad arguments for get"),
         ("checks: [{answer_contains: ''}]", "give the text"),
+        ("checks: [{answer_contains: 2}]", "put quotes around it"),
+        ("checks: [{answer_lacks: [a, 2.5]}]", "put quotes around it"),
+        ("checks: [no_duplicate_writes]", "did you mean 'no_duplicate_write'"),
+        ("checks: [{not_called: set, arguments: {kye: a}}]", "no matching tool takes 'kye'; did you mean 'key'"),
+        ("checks: [{called: get, arguments: {value: a}}]", "no matching tool takes 'value'"),
         ("recording: nope", "no recorded episode"),
         ("constraints: [{name: n}]", "needs `tools`, `when` or both"),
     ],

@@ -166,6 +166,8 @@ def convert(data: Json, kind: type[T]) -> T:
                 path.append(int(index) if index else name)
             elif (key := _failing_key(data, kind, path, str(error))) is not None:
                 path.append(key)
+        if re.fullmatch(r"Expected `str\b.*`, got `(int|float|bool)`", problem):
+            problem += "; put quotes around it to make it text"
         raise Misfit(path, problem[0].lower() + problem[1:]) from None
 
 
@@ -212,7 +214,13 @@ class _Dumper(yaml.SafeDumper):
         if "\x85" in value or "\u2028" in value or "\u2029" in value:  # YAML would read these as line ends
             return self.represent_scalar(_TAG + "str", value, '"')
         style = "|" if "\n" in value else "'" if _plain_scalar(value) is not value or value == "<<" else None
+        # Inside single quotes, each quote of an expression would be doubled.
+        if style is None and "'" in value and not set('"\\') & set(value) and not self._is_plain(value):
+            style = '"'
         return self.represent_scalar(_TAG + "str", value, style)
+
+    def _is_plain(self, value: str) -> bool:
+        return bool(self.analyze_scalar(value).allow_block_plain)
 
     def sequence(self, value: list[Json]) -> yaml.Node:
         short = all(not isinstance(item, dict | list) for item in value) and len(str(value)) < 80
@@ -227,4 +235,4 @@ _Dumper.add_representer(FrozenDict, _Dumper.represent_dict)
 
 def to_yaml(data: Json) -> str:
     """YAML that `Document` reads back as `data`."""
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)

@@ -2,11 +2,13 @@
 
 import logging
 import math
+from functools import cached_property
 
 import jsonschema_rs
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Tool, tool_id
 from simlayer.core.state import get_in
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,30 @@ class Schema:
     def example(self) -> Json:
         """The plainest value that fits, as far as it can be built without search (patterns are not followed)."""
         return _example(self._checked, self._checked, ())
+
+
+class Signature:
+    """A tool's names, and its schemas compiled on first use."""
+
+    def __init__(self, definition: Tool) -> None:
+        self.definition = definition
+        self.name: str = definition["name"]
+        self.server: str | None = definition.get("server")
+        self.id = tool_id(definition)
+
+    @cached_property
+    def parameters(self) -> dict[str, Json]:
+        fields = (self.definition.get("inputSchema") or {}).get("properties")
+        return fields if isinstance(fields, dict) else {}
+
+    @cached_property
+    def inputs(self) -> Schema:
+        return Schema(self.definition.get("inputSchema") or {}, f"the inputSchema of {self.id}")
+
+    @cached_property
+    def outputs(self) -> Schema | None:
+        schema = self.definition.get("outputSchema")
+        return Schema(schema, f"the outputSchema of {self.id}") if schema else None
 
 
 def _example(schema: Json, root: JsonObject, inside: tuple[str, ...]) -> Json:

@@ -1,7 +1,7 @@
 """What a kind of fault is made of: the fields that select calls, and a generator that acts on one."""
 
 import hashlib
-from collections.abc import Generator
+from collections.abc import Collection, Generator, Iterable
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, ClassVar
 
@@ -12,6 +12,7 @@ from simlayer.core.document import Misfit
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Tool
+from simlayer.core.schemas import Signature
 from simlayer.faults.stage import Stage, Target
 
 Seconds = Annotated[float, Meta(ge=0, le=31_536_000)]
@@ -130,7 +131,14 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def names(pattern: str, target: Target) -> bool:
+def check_arguments(given: Iterable[str], known: Collection[str]) -> None:
+    """Raises `Misfit` for a name that would select no call. Tools that declare no parameter may take any."""
+    for name in given:
+        if known and name not in known:
+            raise Misfit(["arguments", name], f"no matching tool takes {name!r}; {suggest(name, known)}")
+
+
+def names(pattern: str, target: Signature) -> bool:
     return pattern in (target.name, target.id) or fnmatchcase(target.name, pattern) or fnmatchcase(target.id, pattern)
 
 

@@ -16,7 +16,7 @@ from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Tool
 from simlayer.core.state import freeze, leaves
-from simlayer.faults.fault import Fault, check_patterns, listed
+from simlayer.faults.fault import Fault, check_arguments, check_patterns, listed
 from simlayer.faults.kinds import KINDS
 from simlayer.faults.profiles import PROFILES
 from simlayer.faults.stage import Stage, Target
@@ -152,10 +152,7 @@ def _check_selection(entry: Fault, everything: list[Target]) -> None:
     selected = [target for target in targets if entry.selects(target)]
     if entry.tools is not None and not selected:
         raise Misfit(["writes"], f"{'none' if entry.writes else 'each'} of these tools writes, so no call can match")
-    known = {name for target in selected for name in target.parameters}
-    for name in entry.arguments or ():
-        if known and name not in known:
-            raise Misfit(["arguments", name], f"no matching tool takes {name!r}; {suggest(name, known)}")
+    check_arguments(entry.arguments or (), {name for target in selected for name in target.parameters})
     entry.check(everything)
 
 

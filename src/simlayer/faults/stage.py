@@ -1,38 +1,21 @@
 """What faults know of the environment that they disturb."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 
 from simlayer.core.jsontext import Json
-from simlayer.core.records import Action, Observation, Tool, tool_id
-from simlayer.core.schemas import Schema
+from simlayer.core.records import Action, Observation, Tool
+from simlayer.core.schemas import Signature
 
 # Words an error as the environment would, from the error mode's name, the call, the plain message and its seconds.
 Wording = Callable[[str, Action, str, float], Observation]
 
 
-class Target:
+class Target(Signature):
     """A tool."""
 
     def __init__(self, definition: Tool, writes: bool) -> None:
-        self.definition, self.writes = definition, writes
-        self.name: str = definition["name"]
-        self.server: str | None = definition.get("server")
-        self.id = tool_id(definition)
-
-    @cached_property
-    def parameters(self) -> dict[str, Json]:
-        fields = (self.definition.get("inputSchema") or {}).get("properties")
-        return fields if isinstance(fields, dict) else {}
-
-    @cached_property
-    def inputs(self) -> Schema:
-        return Schema(self.definition.get("inputSchema") or {}, f"the inputSchema of {self.id}")
-
-    @cached_property
-    def outputs(self) -> Schema | None:
-        schema = self.definition.get("outputSchema")
-        return Schema(schema, f"the outputSchema of {self.id}") if schema else None
+        super().__init__(definition)
+        self.writes = writes
 
     def accepts(self, structured: Json) -> bool:
         """Whether a successful reply may carry this structured content."""

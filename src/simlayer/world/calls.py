@@ -1,6 +1,5 @@
 """An episode's calls, as checks and constraints see them."""
 
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from simlayer.core import jsontext
@@ -8,7 +7,7 @@ from simlayer.core.document import Misfit
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Observation, qualified
-from simlayer.faults.fault import listed
+from simlayer.faults.fault import listed, names
 from simlayer.world.moment import Moment
 from simlayer.world.tasks import Texts
 
@@ -50,11 +49,7 @@ def tools_matching(world: "World", patterns: Texts, key: str) -> frozenset[str]:
         raise Misfit([key], "name at least one tool")
     chosen: set[str] = set()
     for pattern in listed(patterns):
-        found = [
-            tool.id
-            for tool in world.toolbox.entries.values()
-            if any(name == pattern or fnmatchcase(name, pattern) for name in (tool.name, tool.id))
-        ]
+        found = [tool.id for tool in world.toolbox.entries.values() if names(pattern, tool)]
         if not found:
             raise Misfit([key], f"no tool matches {pattern!r}; {suggest(pattern.strip('*'), world.toolbox.entries)}")
         chosen.update(found)

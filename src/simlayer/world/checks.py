@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from simlayer.core import jsontext
 from simlayer.core.document import Misfit
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
-from simlayer.faults.fault import Fault, listed
+from simlayer.faults.fault import Fault, check_arguments, listed
 from simlayer.rules.change import compiled
 from simlayer.rules.expression import MISMATCH, Expression, Scope, evaluate, parse
 from simlayer.rules.limits import Runaway, bounded
@@ -47,6 +48,8 @@ def compile_check(written: str | CheckSpec, world: "World") -> Check:
     """Raises `Misfit`."""
     if written == "no_duplicate_write":
         written = CheckSpec(no_duplicate_write=True)
+    elif isinstance(written, str) and get_close_matches(written, ["no_duplicate_write"], cutoff=0.8):
+        raise Misfit([], f"no check is called {written!r}; did you mean 'no_duplicate_write'?")
     spec = CheckSpec(expect=written) if isinstance(written, str) else written
     if len(forms := [form for form in _FORMS if getattr(spec, form) is not None]) != 1:
         raise Misfit(forms[1:2], f"a check has exactly one of {', '.join(_FORMS)}")
@@ -134,6 +137,10 @@ def _answer(phrases: list[str], form: str) -> Check:
 def _called(spec: CheckSpec, form: str, world: "World") -> Check:
     patterns = getattr(spec, form)
     tools, selector = tools_matching(world, patterns, form), Fault(kind=form, arguments=spec.arguments)
+    if known := {name for tool in tools for name in world.toolbox.entries[tool].parameters}:
+        # Real calls may carry arguments that the schema leaves out.
+        known |= {name for tool in tools for step in world.recordings.by_tool.get(tool, ()) for name in step.arguments}
+    check_arguments(spec.arguments or (), known)
 
     def run(ending: Ending) -> Finding:
         found = [

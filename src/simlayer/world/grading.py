@@ -49,6 +49,12 @@ class Grade(Struct, frozen=True):
     def __bool__(self) -> bool:
         return self.passed
 
+    def __repr__(self) -> str:
+        """pytest cuts a long one in the middle, so the checks that passed are left out, and failures come first."""
+        unmet = sorted((check for check in self.checks if not check.passed), key=lambda check: check.passed is None)
+        reasons = "; ".join(f"{check.name} ({check.detail})" if check.detail else check.name for check in unmet)
+        return f"<Grade {self.status}: {reasons}>" if reasons else f"<Grade {self.status}>"
+
 
 def grade(
     sim: "Simulation", answer: str = "", *, exchanges: Sequence[Exchange] = (), judge: ChatModel | None = None

@@ -8,8 +8,8 @@ from simlayer.core import jsontext
 from simlayer.core.document import Misfit
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
-from simlayer.core.records import Action, Observation, Tool, qualified, tool_id
-from simlayer.core.schemas import Schema
+from simlayer.core.records import Action, Observation, Tool, qualified
+from simlayer.core.schemas import Signature
 from simlayer.faults.wording import STATUS, mode_names
 from simlayer.rules.change import compiled
 from simlayer.rules.expression import MISMATCH
@@ -24,23 +24,8 @@ DEFAULT_ERRORS = {
 _VARIABLES = ("tool", "args", "problem", "seconds", "kind", "status")
 
 
-class ToolEntry:
-    """One tool, with its schemas compiled on first use."""
-
-    def __init__(self, definition: Tool) -> None:
-        self.definition = definition
-        self.name: str = definition["name"]
-        self.server: str | None = definition.get("server")
-        self.id = tool_id(definition)
-
-    @cached_property
-    def inputs(self) -> Schema:
-        return Schema(self.definition.get("inputSchema") or {}, f"the inputSchema of {self.id}")
-
-    @cached_property
-    def outputs(self) -> Schema | None:
-        schema = self.definition.get("outputSchema")
-        return Schema(schema, f"the outputSchema of {self.id}") if schema else None
+class ToolEntry(Signature):
+    """One tool of a world."""
 
     @cached_property
     def default_arguments(self) -> JsonObject:
