@@ -8,11 +8,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from json_values import seeded, values
-from support import KEY_VALUE, episode, make_world
+from support import KEY_VALUE, episode, make_world, nested
 
 import simlayer
 
@@ -81,6 +82,22 @@ def test_simulations_and_forks_do_not_touch_each_other(store):
     assert [s.step("get", {"key": "a"}).text for s in (sim, twin, other, store.start())] == ["2", "No key a", "1", "1"]
 
 
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_of_a_simulation_is_a_fork(store, duplicate):
+    sim = store.start()
+    sim.step("set", {"key": "a", "value": "2"})
+    twin = duplicate(sim)
+    assert twin.snapshot() == sim.snapshot()
+    twin.step("delete", {"key": "a"})
+    assert (sim.state, twin.state) == ({"items": {"a": "2"}}, {"items": {}})
+
+
+@pytest.mark.parametrize("seed", [np.int64(1), True])
+def test_any_whole_number_is_a_seed_whose_snapshot_restores(world, seed):
+    restored = world.restore(json.loads(json.dumps(world.start(seed=seed).snapshot())))
+    assert restored.step("stamp") == world.start(seed=1).step("stamp")
+
+
 def test_a_large_state_is_shared_and_stays_out_of_snapshots(write_world):
     world = simlayer.load(write_world(KEY_VALUE, state={"items": {}, "big": [{"n": n} for n in range(20_000)]}))
     sim = world.start()
@@ -127,6 +144,8 @@ def test_what_a_caller_passed_or_got_is_theirs_to_change(store):
         ("get", {"key": 1}, "key"),
         ("get", ["a"], "must be an object"),
         ("get", {"key": object()}, "must be JSON data"),
+        ("set", {"key": "a", "value": nested(100)}, "nested more than 100 levels"),
+        ("set", {"key": "a", "value": nested(600)}, "nested more than 100 levels"),
     ],
 )
 def test_an_agents_mistake_is_an_error_observation_even_in_strict_mode(store, tool, arguments, says):
@@ -155,6 +174,21 @@ def test_observe_advances_by_what_really_happened(store):
     sim.observe("get", {"key": "a"}, "No key a", is_error=True)
     assert sim.state == {"items": {"b": "2", "z": "surprise"}}
     assert [step.source for step in sim.episode.steps] == ["real"] * 4
+
+
+def test_an_observed_passing_error_does_not_override_a_rule(store):
+    sim = store.start()
+    sim.observe("get", {"key": "a"}, "Error: busy", is_error=True)
+    reply = sim.step("get", {"key": "a"})
+    assert (reply.text, reply.is_error, reply.source) == ("1", False, "rule")
+
+
+def test_an_observed_image_is_remembered_whole(store):
+    blocks = [{"type": "image", "data": "AAAA", "mimeType": "image/png"}]
+    sim = store.start()
+    sim.observe("list", {}, "[image]", content=blocks)
+    reply = sim.predict("list")
+    assert (reply.source, reply.content) == ("recording", blocks)
 
 
 def test_an_episode_can_be_saved_and_is_marked_as_simulated(store, tmp_path):

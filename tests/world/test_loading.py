@@ -30,11 +30,11 @@ HEAD = "format: 1\ndomain: mcp\ntools:\n- name: get\n"
         (HEAD + "behavior:\n  get:\n    depends_on: {put: never}\n", ":7: .*no tool is called 'put'"),
         (HEAD + "behavior:\n  get:\n    lenient: true\n    writes: 3\n", ":8: behavior.get.writes"),
         (HEAD + "errors:\n  unknown_tool:\n    text: ${nope}\n", ":7: .*unknown name"),
-        (HEAD + "answer_with: []\n", "at least one"),
+        (HEAD + "answer_with: []\n", ":5: answer_with: .*at least one"),
     ],
 )
 def test_a_malformed_world_is_refused_with_its_line(write_world, spec, message):
-    with pytest.raises(simlayer.InputError, match=message if message[0] != ":" else f"world.yaml{message}"):
+    with pytest.raises(simlayer.InputError, match=f"world.yaml{message}"):
         simlayer.load(write_world(spec))
 
 
@@ -58,6 +58,13 @@ def test_a_missing_world_is_named(tmp_path):
         simlayer.load(tmp_path / "gone")
     with pytest.raises(simlayer.InputError, match=r"world\.yaml: no such file"):
         simlayer.load(tmp_path)
+
+
+def test_an_argument_of_the_wrong_type_is_an_input_error(write_world):
+    with pytest.raises(simlayer.InputError, match="path of its folder, not NoneType"):
+        simlayer.load(None)
+    with pytest.raises(simlayer.InputError, match=r"answer_with must be a list .* not int"):
+        simlayer.load(write_world(HEAD), answer_with=5)
 
 
 def test_a_world_reads_no_file_outside_its_folder(write_world, tmp_path):

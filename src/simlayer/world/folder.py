@@ -1,5 +1,6 @@
 """A world's folder: `world.yaml`, and beside it `state.json` and `recordings.jsonl` if there are any."""
 
+import os
 import secrets
 import shutil
 from collections.abc import Mapping
@@ -37,6 +38,8 @@ def read_state(path: PathLike) -> JsonObject:
 
 def read_folder(path: PathLike) -> tuple[Contents, Document]:
     """The contents, and the parsed `world.yaml` with which to place later complaints."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a world is given by the path of its folder, not {type(path).__name__}")
     folder = Path(path)
     if folder.name == SPEC:
         folder = folder.parent
@@ -121,7 +124,10 @@ def spec_yaml(spec: WorldSpec, extras: JsonObject | None = None, typed: Mapping[
     `extras` are further top-level keys, and `typed` is the text to use for some rules, by their `id`.
     """
     sections = []
-    for key, value in (msgspec.to_builtins(spec) | (extras or {})).items():
+    # Rules are what a person comes to read, so the long sections go after them.
+    last = ("tasks", "tools", "learned")
+    entries = (msgspec.to_builtins(spec) | (extras or {})).items()
+    for key, value in sorted(entries, key=lambda entry: last.index(entry[0]) if entry[0] in last else -1):
         if key == "rules":
             texts = [(typed or {}).get(id(r)) or to_yaml([data]) for r, data in zip(spec.rules, value, strict=True)]
             sections.append("\nrules:\n" + "\n".join(texts))

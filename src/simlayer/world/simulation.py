@@ -6,15 +6,15 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
-import msgspec
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, ModelError
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import Action, Episode, Observation, Step, Tool
+from simlayer.core.records import Action, Episode, Observation, Tool
 from simlayer.core.state import freeze
 from simlayer.world import faulting, snapshot, sources
+from simlayer.world.boundary import frozen_step, handed_out, taken_in
 from simlayer.world.constraints import NO_TASK, Conduct, Constraint, broken
 from simlayer.world.grading import Grade, grade
 from simlayer.world.moment import Moment, Setting
@@ -22,8 +22,6 @@ from simlayer.world.moment import Moment, Setting
 if TYPE_CHECKING:
     from simlayer.world.task_book import Task
     from simlayer.world.world import World
-
-_MAX_DEPTH = 100
 
 
 class Simulation:
@@ -70,7 +68,7 @@ class Simulation:
     @property
     def episode(self) -> Episode:
         """The steps so far, each with its source and confidence."""
-        setting, steps = self._setting, [_frozen_step(*turn) for turn in self._moment.history][::-1]
+        setting, steps = self._setting, [frozen_step(*turn) for turn in self._moment.history][::-1]
         return Episode(
             id=f"sim-{setting.seed}-{jsontext.digest([setting.origin, steps])[:12]}",
             domain=self._world.spec.domain,
@@ -94,11 +92,11 @@ class Simulation:
 
         `instruction` tells the language model how this one turn should go.
         """
-        call = _call(self._world, tool, arguments, server)
+        call = taken_in(self._world, tool, arguments, server)
         with self._lock:
             reply, after = self._run(self._answering(self._moment, call, instruction))
             self._advance(call, after)
-        return _handed_out(reply)
+        return handed_out(reply)
 
     def predict(
         self,
@@ -109,8 +107,8 @@ class Simulation:
         instruction: str | None = None,
     ) -> Observation:
         """What the next `step` would return, with nothing changed."""
-        call = _call(self._world, tool, arguments, server)
-        return _handed_out(self._run(self._answering(self._moment, call, instruction))[0])
+        call = taken_in(self._world, tool, arguments, server)
+        return handed_out(self._run(self._answering(self._moment, call, instruction))[0])
 
     async def astep(
         self,
@@ -121,7 +119,7 @@ class Simulation:
         instruction: str | None = None,
     ) -> Observation:
         """`step`, without blocking on a model. Concurrent calls apply in the order in which they began."""
-        call = _call(self._world, tool, arguments, server)
+        call = taken_in(self._world, tool, arguments, server)
         loop = asyncio.get_running_loop()
         if self._queue is None or self._queue[0] is not loop:
             self._queue = loop, asyncio.Lock()
@@ -132,7 +130,7 @@ class Simulation:
                 with self._lock:
                     if self._moment is start:  # else `step` or `observe` came in between, and the answer is stale
                         self._advance(call, after)
-                        return _handed_out(reply)
+                        return handed_out(reply)
 
     def observe(
         self,
@@ -159,7 +157,7 @@ class Simulation:
         except TypeError as refusal:
             raise InputError(f"structured content must be JSON data: {refusal}") from None
         truth = Observation(text, structured, bool(is_error) or error is not None, content=content, error=error)
-        action, problem = _call(self._world, tool, arguments, server)
+        action, problem = taken_in(self._world, tool, arguments, server)
         with self._lock:
             if problem:
                 self._moment = sources.refused(self._moment, action, truth)[1]
@@ -268,39 +266,3 @@ class Simulation:
         except StopIteration as done:
             result: tuple[Observation, Moment] = done.value
             return result
-
-
-def _call(world: "World", tool: str, arguments: Json, server: str | None) -> tuple[Action, str | None]:
-    """The action, with its own copy of the arguments, and what is wrong if they are not a JSON object."""
-    server = None if server is None else str(server)
-    try:
-        text = b"{}" if arguments is None else jsontext.dumps(arguments)
-        copied = jsontext.loads(text)
-    except (TypeError, ValueError, RecursionError):
-        return Action(str(tool), {}, server), "the arguments must be JSON data"
-    if not isinstance(copied, dict):
-        return Action(str(tool), {}, server), "the arguments must be an object"
-    if len(text) > 2 * _MAX_DEPTH and _too_deep(copied):
-        return Action(str(tool), {}, server), f"the arguments are nested more than {_MAX_DEPTH} levels deep"
-    return Action(str(tool), world.placeholders.hide(copied), server), None
-
-
-def _too_deep(arguments: JsonObject) -> bool:
-    level: list[Json] = [arguments]
-    for _ in range(_MAX_DEPTH):
-        inside = (each.values() if type(each) is dict else each for each in level)
-        if not (level := [item for items in inside for item in items if type(item) in (dict, list)]):
-            return False
-    return True
-
-
-def _handed_out(reply: Observation) -> Observation:
-    """The reply with data of its own, so that a caller who changes it changes nothing here."""
-    if reply.content is None and reply.error is None and reply.fault is None:
-        return reply if reply.structured is None else replace(reply, structured=msgspec.to_builtins(reply.structured))
-    return msgspec.convert(msgspec.to_builtins(reply), Observation)
-
-
-def _frozen_step(action: Action, reply: Observation) -> Step:
-    step = Step.of(action, reply)
-    return replace(step, **{name: freeze(getattr(step, name)) for name in step.__struct_fields__})

@@ -230,6 +230,8 @@ class World:
 def _sources(names: Iterable[str] | None) -> frozenset[str]:
     if names is None:
         return frozenset(ANSWERERS)
+    if not isinstance(names, Iterable):
+        raise InputError(f"answer_with must be a list of some of {', '.join(ANSWERERS)}, not {type(names).__name__}")
     listed = [name.strip() for name in names.split(",")] if isinstance(names, str) else list(names)
     for name in listed:
         if name not in (*ANSWERERS, "fault"):
