@@ -55,8 +55,8 @@ def demo(place):
 
 def test_it_learns_a_world_that_beats_the_baseline(place, demo):
     assert demo.score.recorded_episodes == 0
-    assert demo.score.free_run.exact > demo.score.baseline.exact
-    assert {step.source for step in demo.run} == {"rule"}
+    assert demo.score.free_run.exact >= 0.95 > demo.score.baseline.exact
+    assert [step.source for step in demo.run] == ["rule"] * len(SHORT_RUN)
     assert len(simlayer.load(place / demo.world).tools) == 9
 
 
