@@ -148,3 +148,17 @@ def test_bad_arguments_get_a_learned_refusal_until_a_check_of_the_schema_is_seen
     wrong_type, left_out = sim.step("get_person", {"person_id": "seven"}), sim.step("get_person", {})
     assert (wrong_type.text, wrong_type.is_error, wrong_type.confidence) == ("404 Not Found", True, 0.5)
     assert left_out.is_error and "person_id" in left_out.text
+
+
+def test_a_key_that_a_state_leaves_out_gets_the_environments_default(learned):
+    def run(n):
+        state = {"next_id": 40 + n, "queue": [{"id": 7, "job": "old"}]} if n % 3 else {}
+        made = {"id": state.get("next_id", 1), "job": f"j{n}x"}
+        second = {"id": made["id"] + 1, "job": f"k{n}y"}
+        steps = [("add_job", {"job": job["job"]}, json.dumps(job)) for job in (made, second)]
+        return episode(n, *steps, ("list_jobs", {}, json.dumps([*state.get("queue", []), made, second])), state=state)
+
+    sim = learned([run(n) for n in range(12)]).start(state={})
+    sim.step("add_job", {"job": "one"})
+    sim.step("add_job", {"job": "two"})
+    assert sim.state == {"next_id": 3, "queue": [{"id": 1, "job": "one"}, {"id": 2, "job": "two"}]}

@@ -14,6 +14,8 @@ from simlayer.core.records import DOMAINS, FORMAT, Episode, Tool, tool_id
 
 log = logging.getLogger(__name__)
 
+MAX_DEPTH = 210
+
 
 def read_episodes(path: PathLike) -> list[Episode]:
     """The episodes in a file, with continuation lines joined. Raises `InputError` with the file and line."""
@@ -94,6 +96,8 @@ def _parse(row: JsonObject, where: str) -> tuple[Episode, int | None]:
         )
     if type(row["format"]) is not int or row["format"] != FORMAT:
         raise InputError(f"{where}: format {row['format']!r} is not supported; this simlayer reads format {FORMAT}")
+    if jsontext.deeper_than(row, MAX_DEPTH):
+        raise InputError(f"{where}: nested more than {MAX_DEPTH} levels deep")
     first_step = row.pop("first_step", None)
     if first_step is not None and (type(first_step) is not int or first_step < 0):
         raise InputError(f'{where}: "first_step" must be a whole number from 0, not {first_step!r}')

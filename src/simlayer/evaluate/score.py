@@ -132,6 +132,8 @@ async def _run(world: World, episode: Episode, mode: Mode, seed: int) -> AsyncIt
                 real.text,
                 structured=real.structured,
                 is_error=real.is_error,
+                content=real.content,
+                error=real.error,
                 server=step.server,
             )
         if step.is_truth:

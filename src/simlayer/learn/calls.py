@@ -193,7 +193,9 @@ def _name_parts(outcome: Outcome) -> None:
         different = len({(call.episode, text) for call, text in zip(outcome.calls, shown, strict=True)})
         labelled = re.search(r"(\bid\W*|#)$", outcome.wording[at], re.IGNORECASE)
         is_id = (different == len(shown) or labelled) and "new_id" not in outcome.slot_names.values()
-        name = "new_id" if is_id else f"part{at + 1}"
+        label = re.search(r"([A-Za-z]+): ?\W?$", outcome.wording[at])
+        name = "new_id" if is_id else f"new_{label[1].lower()}" if label else ""
+        name = name if name and name not in outcome.slot_names.values() else f"part{at + 1}"
         outcome.slot_names[at] = name
         numbers = [jsontext.parsed(text) for text in shown]
         numeric = all(

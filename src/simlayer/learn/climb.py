@@ -18,7 +18,7 @@ def adopt_evident(theory: Theory, outcomes: Sequence[Outcome]) -> bool:
     """Add the effects that replies show outright, unless they do harm. Returns whether any was added."""
     changed = False
     for outcome in outcomes:
-        for effect in _options(theory, outcome, Surprises(theory)):
+        for effect in _options(theory, outcome, Surprises(theory, blind=True)):
             held = theory.effects.get(outcome, [])
             if effect.evident and not any(_overlap(effect, other) for other in held):
                 if theory.gain(outcome, [*held, effect], _firsts(outcome)) > -1e-6:
@@ -80,6 +80,7 @@ def prune(theory: Theory) -> None:
                 theory.effects[outcome] = rest
                 theory.refresh()
     used = {key for effects in theory.effects.values() for effect in effects for key in effect.keys}
+    used |= {key for start in theory.starts for key in start}  # a default for a given key may be of use yet
     used |= {key for clauses in theory.clauses.values() for clause in clauses for key in clause.keys}
     if "*" not in used and not used >= theory.hidden.keys():
         theory.hidden = {key: value for key, value in theory.hidden.items() if key in used}

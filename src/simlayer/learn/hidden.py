@@ -3,6 +3,7 @@
 Proposals are generous. The search for replies uses the ones that help, and pruning drops the rest.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -50,14 +51,17 @@ def add_stores(stores: Sequence[Store], shared: bool, theory: Theory) -> bool:
     """With `shared`, maps whose keys are the same argument become one. Returns whether there is anything to try."""
     names: dict[object, str] = {}
     joined = False
-    for outcome, record, key, each in stores:
+    for store in stores:
+        outcome, record, key, each = store
+        if (home := _home(theory, store)) is not None and isinstance(theory.starts[0][home], list):
+            key = None
         by_key = key.name if shared and key is not None and not key.uses & Uses.REPLY else None
         alike = {store.outcome.tool for store in stores if by_key and store.key and store.key.name == by_key}
         noun = "entry" if len(alike) > 1 else noun_of(outcome.tool)
         by_tool = outcome.tool, key is None
         if by_tool not in names and by_key in names:
             record, joined = f"{{**{record}, 'kind': {noun_of(outcome.tool)!r}}}", True
-        name = names.get(by_tool) or names.get(by_key) or _home(theory, noun, dict if key else list)
+        name = names.get(by_tool) or names.get(by_key) or home or declare(theory, plural(noun), {} if key else [])
         names[by_tool] = name
         if by_key is not None:
             names.setdefault(by_key, name)
@@ -70,6 +74,17 @@ def add_stores(stores: Sequence[Store], shared: bool, theory: Theory) -> bool:
         theory.effects.setdefault(outcome, []).append(Effect((change,)))
     theory.refresh()
     return joined or not shared
+
+
+def drop_switches(theory: Theory) -> bool:
+    """Forget hidden switches, which may only have stood in for a collection being empty. Returns whether any were."""
+    given = {key for start in theory.starts for key in start}
+    switches = {key for key, value in theory.hidden.items() if isinstance(value, bool | None)} - given
+    theory.effects = {o: [e for e in effects if not e.keys & switches] for o, effects in theory.effects.items()}
+    theory.clauses = {t: found for t, found in theory.clauses.items() if not any(c.keys & switches for c in found)}
+    theory.hidden = {key: value for key, value in theory.hidden.items() if key not in switches}
+    theory.refresh()
+    return bool(switches)
 
 
 def forbid_repeats(theory: Theory) -> bool:
@@ -140,14 +155,16 @@ def _marks(theory: Theory, outcome: Outcome) -> Iterator[ChangeSpec]:
         yield ChangeSpec(set=total, value=f"{total} + {amount.source}")
 
 
-def _home(theory: Theory, noun: str, kind: type) -> str:
-    """An empty collection of the given state that is named for `noun`, or else a new one."""
+def _home(theory: Theory, store: Store) -> str | None:
+    """An empty collection of the given state that the tool, or the key of its records, is named for."""
     written = {key for effects in theory.effects.values() for effect in effects for key in effect.keys}
+    names = [noun_of(store.outcome.tool), *([store.key.name] if store.key else [])]
     for key, value in theory.starts[0].items():
-        empty = isinstance(value, kind) and not any(start.get(key) for start in theory.starts)
-        if empty and key not in written and affinity(key, noun):
-            return key
-    return declare(theory, plural(noun), kind())
+        fits = isinstance(value, list) or (isinstance(value, dict) and store.key is not None)
+        if fits and key not in written and not any(start.get(key) for start in theory.starts):
+            if any(affinity(key, name) for name in names):
+                return key
+    return None
 
 
 def declare(theory: Theory, name: str, initial: Json) -> str:
@@ -241,7 +258,9 @@ def _record(theory: Theory, pool: Pool, calls: Sequence[Call], inputs: list[Term
 
     shown = [t for t in inputs if t.kind is dict and t.uses == Uses.REPLY]
     echo = max(shown, key=lambda t: sum(holds(t.values, argument) for argument in arguments), default=None)
-    base = next(iter(sighted_records(theory, pool, calls)), None)
+    # A record that is built on one from the state is what the write refers to, not what it makes.
+    own = (source for source in sighted_records(theory, pool, calls) if not re.match(r"[{*(]*(omit\()?before", source))
+    base = next(own, None)
     if base is None and echo is not None and 2 * sum(holds(echo.values, a) for a in arguments) > len(arguments):
         base = echo.source
     made = [t for t in inputs if t.uses == Uses.REPLY and t.kind in (str, int, float) and not t.needs]

@@ -12,6 +12,7 @@ from simlayer.learn.budget import COSTLY
 from simlayer.learn.calls import Call, Outcome, read_calls, sort_outcomes
 from simlayer.learn.climb import adopt_evident, climb, prune
 from simlayer.learn.clock import with_stopped_clock
+from simlayer.learn.defaults import assume_defaults, refine_defaults
 from simlayer.learn.flags import add_switches
 from simlayer.learn.replies import find_clauses
 from simlayer.learn.seeding import seed_state
@@ -51,8 +52,12 @@ class Induction:
     def run(self) -> None:
         if not self.theory.calls:
             return
+        assume_defaults(self.theory)
         adopt_evident(self.theory, self.writes)
+        self._find_replies(self.theory, "given state", hopeful=True)
+        refine_defaults(self.theory)
         self._settle(self.theory, "given state")
+        self._attempt("defaults", refine_defaults)
         if self._may_seed and (seeded := seed_state(self.theory)):
             self._attempt("state before the episodes", partial(self._start_from, seeded))
             self.seeded = seeded if self.theory.starts[0] else {}
@@ -63,11 +68,15 @@ class Induction:
                 break
             tried |= {store.outcome for store in stores}
             self._attempt("hidden collections", *(partial(hidden.add_stores, stores, s) for s in (False, True)))
+        if tried:
+            self._attempt("without switches", hidden.drop_switches)
         self._attempt("sets", hidden.forbid_repeats)
         self._attempt("hidden flags", lambda theory: hidden.add_marks(theory, self.writes))
         self._settle(self.theory, "final rules", hopeful=False)
-        if self.theory.hidden and adopt_evident(self.theory, self.writes):
-            self._find_replies(self.theory, "final rules", hopeful=False)
+        if self.theory.hidden:
+            adopt_evident(self.theory, self.writes)
+        # Pruning may have taken away what a reply was working around.
+        self._find_replies(self.theory, "final rules", hopeful=False)
 
     def _start_from(self, state: JsonObject, theory: Theory) -> bool:
         theory.starts = [freeze(state)] * len(theory.starts)
@@ -83,6 +92,7 @@ class Induction:
             if not start.budget.is_spent and Surprises(self.theory).unexpected and propose(trial := start.copy()):
                 self._find_replies(trial, stage, hopeful=True)
                 prune(trial)
+                adopt_evident(trial, self.writes)
                 self._settle(trial, stage)
                 if trial.merit > self.theory.merit:
                     self.theory = trial

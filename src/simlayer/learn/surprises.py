@@ -14,12 +14,14 @@ _HORIZON = 12  # how many later misses a call may be blamed for
 
 
 class Surprises:
-    def __init__(self, theory: Theory) -> None:
+    """With `blind`, there are none, which leaves only the proposals that need no evidence."""
+
+    def __init__(self, theory: Theory, blind: bool = False) -> None:
         self.theory = theory
         self.unexpected: dict[Call, frozenset[str]] = {}  # by missed call: words in the reply but not the prediction
         self.unmet: dict[Call, frozenset[str]] = {}  # and the other way round
         for call, mark, predicted in zip(theory.calls, theory.marks, theory.predictions, strict=True):
-            if mark < 1 and call.tool not in theory.set_aside:
+            if mark < 1 and not blind and call.tool not in theory.set_aside:
                 expected = frozenset() if predicted is ABSENT else tokens(predicted)
                 self.unexpected[call], self.unmet[call] = call.reply_words - expected, expected - call.reply_words
 

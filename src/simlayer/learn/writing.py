@@ -95,6 +95,10 @@ def _piece(tree: ast.expr) -> str:
 class _Flatten(ast.NodeTransformer):
     """`'a' + ('b' + x)` becomes `'ab' + x`."""
 
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.AST:
+        self.generic_visit(node)
+        return ast.ListComp(node.elt, node.generators)  # which is spelled without a second pair of brackets
+
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
         pieces = list(_pieces(node))

@@ -131,14 +131,14 @@ def _read_back(hole: Expression, shown: str, scope: Scope) -> Json:
 
 def _repaired(rules: Sequence[Rule], rule: Rule, holes: Holes, given: Scope, truth: Observation) -> Reconciled:
     fixed: Scope = {}
-    for hole, value in holes:
-        _fix_variable(rule, hole.tree, value, given, fixed)
+    inside = [found for hole, value in holes for found in _fix_variable(rule, hole.tree, value, given, fixed)]
     before = given["state"]
     if rule.when is not None:
         before = _made_true(rule, rule.when.tree, _known(rule, given, fixed))
-    for name, value in fixed.items():
-        if isinstance(template := rule.lets[name], Expression):
-            before = _shown(rule, template.tree, value, _known(rule, given | {"state": before}, fixed))
+    # Variables are worked out before the changes, so what they show corrects the state as it was then.
+    for hole, value in inside:
+        if not isinstance(hole.tree, ast.Name):
+            before = _shown(rule, hole.tree, value, _known(rule, given | {"state": before}, fixed))
     scope = _known(rule, given | {"state": before, "before": before}, fixed)
     for change in rule.changes:
         change.apply(scope)
@@ -150,15 +150,15 @@ def _repaired(rules: Sequence[Rule], rule: Rule, holes: Holes, given: Scope, tru
     return Reconciled(state, rule, again is not None and _agrees(again, truth))
 
 
-def _fix_variable(rule: Rule, tree: ast.expr, value: Json, given: Scope, fixed: Scope) -> None:
-    """If `tree` is a variable, note its true value, and that of the variables that it is built from."""
+def _fix_variable(rule: Rule, tree: ast.expr, value: Json, given: Scope, fixed: Scope) -> Holes:
+    """If `tree` is a variable, note its true value and that of those it is built from, and give the holes inside."""
     if not isinstance(tree, ast.Name) or tree.id not in rule.lets:
-        return
+        return []
     fixed[tree.id] = value
     inner: Holes = []
-    if _match(rule.lets[tree.id], value, _known(rule, given), inner):
-        for hole, part in inner:
-            _fix_variable(rule, hole.tree, part, given, fixed)
+    if not _match(rule.lets[tree.id], value, _known(rule, given), inner):
+        return []
+    return inner + [found for hole, part in inner for found in _fix_variable(rule, hole.tree, part, given, fixed)]
 
 
 def _place(rule: Rule, tree: ast.expr, scope: Scope) -> KeyPath | None:

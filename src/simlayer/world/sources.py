@@ -39,6 +39,7 @@ class Outcome(Struct):
     state: FrozenDict
     explained: bool  # whether `state` holds all that the call changed
     remember: bool = False
+    contradicts: bool = False  # it is real, and shows the state to be wrong in a way that could not be repaired
 
 
 def answer(
@@ -168,7 +169,10 @@ def _from_truth(world: "World", tool: ToolEntry, given: Scope, truth: Observatio
     explained = result.rule is not None and world.explains(result.rule)
     # A real error that the rules do not account for is usually passing, and must not outlast a rule that holds.
     passing = truth.failed and truth.source == "real" and any(rule.trusted for rule in world.rules_of(tool.id))
-    return Outcome(truth, result.state, explained, remember=not result.reproduced and not passing)
+    unmatched = not result.reproduced and not passing
+    reader = tool.id not in world.dependencies.writers and truth.source == "real"
+    contradicts = unmatched and reader and any(rule.trusted and rule.reads_state for rule in world.rules_of(tool.id))
+    return Outcome(truth, result.state, explained, unmatched, contradicts)
 
 
 def _from_model(
@@ -246,6 +250,8 @@ def _advance(world: "World", moment: Moment, action: Action, outcome: Outcome, e
         writes = writes.push_front(action)
         if not outcome.explained:
             unexplained = unexplained.push_front(action)
+    if outcome.contradicts:  # something changed that nothing here explains
+        unexplained = unexplained.push_front(action)
     history = moment.history.push_front((action, reply))
     steps, clock = moment.steps + 1, moment.clock + SECONDS_PER_CALL
     return Moment(state, history, writes, unexplained, remembered, successes, steps, clock, moment.disturbance)

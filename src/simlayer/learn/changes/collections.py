@@ -6,7 +6,7 @@ from itertools import islice, permutations
 from simlayer.core.jsontext import Json
 from simlayer.core.state import get_in
 from simlayer.learn.changes.site import Site
-from simlayer.learn.synthesis.likeness import usual_kind
+from simlayer.learn.synthesis.likeness import affinity, usual_kind
 from simlayer.learn.synthesis.source import all_of, field, renamed
 from simlayer.learn.synthesis.terms import Term, Uses
 from simlayer.learn.theory import Effect
@@ -26,7 +26,9 @@ def on_list(site: Site, place: Term) -> Iterator[Effect]:
     for batch in (term for term in site.inputs if term.kind is list):
         yield site.effect("extend", place, batch.source, 0.1, batch)
         yield site.effect("extend", place, f"[e for e in {batch.source} if e not in {place.source}]", 0.2, batch)
-        yield site.effect("set", place, batch.source, 0.2, batch)
+        # A reply that shows a list under the place's own name shows what the place now holds.
+        named = batch.uses == Uses.REPLY and affinity(batch.name, place.name) == 1 and batch.values != place.values
+        yield site.effect("set", place, batch.source, 0.2, batch, evident=named and not place.uses & Uses.REPLY)
     yield site.effect("set", place, "[]", 0.2)
     for end in ("0", "-1"):
         yield site.effect("delete", place, None, 0.3, key=end)
@@ -92,7 +94,7 @@ def _new_items(site: Site, place: Term) -> Iterator[tuple[Term, bool]]:
             if kind is None or 2 * len(names & given) > min(len(names), len(given)):
                 yield (
                     term,
-                    term.uses == Uses.REPLY and len(names) > 2 and len(names & given) >= 0.75 * len(names | given),
+                    term.uses == Uses.REPLY and len(names) > 1 and len(names & given) >= 0.75 * len(names | given),
                 )
         elif term.kind in (str, int, float) and kind in (term.kind, None):
             yield term, False

@@ -6,10 +6,15 @@ from itertools import islice
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT
 from simlayer.learn.changes.site import Site
+from simlayer.learn.synthesis.likeness import affinity
 from simlayer.learn.synthesis.source import field, literal
 from simlayer.learn.synthesis.terms import Term, Uses
 from simlayer.learn.theory import Effect
+from simlayer.world.dependence import noun_of, words
+
+_DELETING = frozenset(("delete", "remove"))
 
 
 def on_record(site: Site, place: Term) -> Iterator[Effect]:
@@ -39,7 +44,12 @@ def on_record(site: Site, place: Term) -> Iterator[Effect]:
                 yield site.effect("merge", place, f"given({source})", 0.0, term)
     if not place.hops or not site.is_read:
         return
-    yield site.effect("delete", place, None, 0.05)
+    # A tool that is named for deleting, and whose arguments all go to pick out this record, deletes it.
+    picks_it = {t.name for t in site.scalars if t.uses == Uses.ARGS} <= set(used_as_key) and ABSENT not in place.values
+    named = (
+        not _DELETING.isdisjoint(words(site.calls[0].tool)) and affinity(noun_of(site.calls[0].tool), place.name) > 0
+    )
+    yield site.effect("delete", place, None, 0.05, evident=picks_it and named and place.uses == Uses.ARGS | Uses.STATE)
     # Fields that change together mend a later reply only together.
     for source in site.sighted():
         if source.startswith(f"{{**{place.source}, "):

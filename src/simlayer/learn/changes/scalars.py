@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from itertools import permutations
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT
 from simlayer.learn.changes.site import Site
 from simlayer.learn.synthesis.atoms import combined
 from simlayer.learn.synthesis.likeness import affinity, same, tokens
-from simlayer.learn.synthesis.source import field, literal
+from simlayer.learn.synthesis.source import field, literal, state_keys
 from simlayer.learn.synthesis.terms import Term, Uses
 from simlayer.learn.theory import Effect
 from simlayer.world.dependence import is_key_name, words
@@ -104,11 +103,12 @@ def _numbers_replies(site: Site, counter: Term) -> bool:
         return False
     if _COUNTER_WORDS.isdisjoint(words(counter.name)) and len(set(counter.present())) < 3:
         return False
+    key = min(state_keys(counter.source))
+    rows = [row for row, call in enumerate(site.calls) if key in site.theory.starts[call.episode]]
     for term in (t for t in site.keys if t.uses == Uses.REPLY):
-        digits = [re.search(r"\d{1,18}$", str(value)) for value in term.values]
-        rows = zip(digits, counter.values, site.calls, strict=True)
-        gaps = Counter(int(d[0]) - start - call.nth for d, start, call in rows if d and isinstance(start, int))
-        if max(gaps[0], gaps[1]) >= 0.8 * sum(value is not ABSENT for value in counter.values):
+        found = ((re.search(r"\d{1,18}$", str(term.values[row])), counter.values[row], row) for row in rows)
+        gaps = Counter(int(d[0]) - start - site.calls[row].nth for d, start, row in found if d and type(start) is int)
+        if max(gaps[0], gaps[1]) >= 0.8 * len(rows) > 0:
             return True
     return False
 

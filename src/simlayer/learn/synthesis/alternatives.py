@@ -57,7 +57,9 @@ def _either(goal: Goal, best: Fit) -> Iterator[Fit]:
     for positive, negative, then, otherwise in ((wanted, unwanted, other, best), (unwanted, wanted, best, other)):
         condition = separate(goal.pool, positive, negative)
         # While the state is unsettled, a condition that nearly fits would hide the change that is missing.
-        if condition and condition.mistakes <= (0 if goal.hopeful else 0.3 * wanted.bit_count()):
+        if condition is None or (goal.hopeful and condition.cost > 1.3):
+            continue
+        if condition.mistakes <= (0 if goal.hopeful else 0.3 * wanted.bit_count()):
             source = f"({then.source} if {condition.source()} else {otherwise.source})"
             yield goal.judge(source, condition.cost + 0.2 + _remembering(other), parts=[then, otherwise])
 

@@ -71,7 +71,12 @@ def _plain(pool: Pool) -> Iterator[Atom]:
         yield from _alone(term)
     scalars = [(t, {v for v in t.values if type(v) is t.kind}) for t in terms if t.kind in (str, int, float, bool)]
     for (a, left), (b, right) in combinations(scalars, 2):
-        if (a.uses | b.uses) & focus and "nth" not in (a.source, b.source) and not left.isdisjoint(right):
+        if (
+            (a.uses | b.uses) & focus
+            and "nth" not in (a.source, b.source)
+            and (a.kind is bool) == (b.kind is bool)
+            and not left.isdisjoint(right)
+        ):
             yield from _compare(b, a, "{} == {}", "{} != {}", operator.eq, 0.6 - 0.2 * affinity(a.name, b.name))
     for collection in (t for t in terms if t.kind is list or (t.kind is dict and (not t.hops or t.is_map()))):
         related = [(t, seen) for t, seen in scalars if (t.uses | collection.uses) & focus and t.source != "nth"]

@@ -24,6 +24,8 @@ _frozen_tokens: dict[int, tuple[Json, frozenset[str]]] = {}
 @lru_cache(maxsize=8192)
 def affinity(a: str, b: str) -> float:
     """The share of words that two names have in common: 1 for `engineState` and `engine_states`."""
+    if "".join(words(a)) == "".join(words(b)) != "":
+        return 1.0
     left, right = ({word.removesuffix("s") for word in words(name)} for name in (a, b))
     return len(left & right) / len(left | right) if left and right else 0.0
 

@@ -78,7 +78,7 @@ def _spellings(goal: Goal, term: Term) -> Iterator[Fit]:
 def _levels(pool: Pool, name: str, wanted: list[float]) -> Iterator[list[Term]]:
     plain = pool.of_kind(int, float)
     sizes = [t.derive(f"len({t.source})", len) for t in pool.of_kind(list, dict, str) if _countable(t)]
-    yield [*plain, *sizes, *_from_text(pool)]
+    yield [*plain, *sizes, *_from_text(pool), *_functions(pool)]
     totals = [term for loop in loops(pool)[: 4 if pool.depth else 10] for term in _aggregates(pool, loop, wanted)]
     yield totals
     ranked = sorted(
@@ -105,6 +105,17 @@ def _levels(pool: Pool, name: str, wanted: list[float]) -> Iterator[list[Term]]:
 
 def _countable(term: Term) -> bool:
     return term.source not in ("args", "before", "state") and (term.kind is not str or bool(term.uses & Uses.INPUT))
+
+
+def _functions(pool: Pool) -> Iterator[Term]:
+    """What a calculator does with its arguments, beyond the four operations."""
+    given = [term.source for term in pool.of_kind(int, float) if term.uses == Uses.ARGS and not is_key_name(term.name)]
+    if pool.depth or len(given) > 3:
+        return
+    sources = [form.format(a) for a in given for form in ("abs({})", "({} ** 0.5)")]
+    forms = ("({} ** {})", "({} % {})", "({} // {})", "round({}, {})", "({} / {} * 100)", "max({}, {})", "min({}, {})")
+    sources += [form.format(a, b) for a, b in permutations(given, 2) for form in forms]
+    yield from (Term(source, pool.evaluate(source), "", Uses.ARGS, 0.9, kind=float) for source in sources)
 
 
 def _from_text(pool: Pool) -> Iterator[Term]:

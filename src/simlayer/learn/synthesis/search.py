@@ -71,7 +71,11 @@ def _best_term(goal: Goal) -> Fit | None:
     for term in goal.pool.terms:
         if term.kind is goal.kind or term.kind is type(None) or (numeric and term.kind in (int, float)):
             hits = sum(map(same, term.values, goal.wanted))
-            if hits or (goal.kind in (dict, list) and term.uses & Uses.INPUT) or affinity(term.name, goal.name):
+            if (
+                hits
+                or (goal.kind in (dict, list) and (term.uses & Uses.INPUT or term.kind is list))
+                or affinity(term.name, goal.name)
+            ):
                 ranked.append((hits - goal.price * _cost(goal, term), term))
     ranked.sort(key=lambda entry: -entry[0])
     fits = [goal.judge(term.source, _cost(goal, term), term.values) for _, term in ranked[:6]]

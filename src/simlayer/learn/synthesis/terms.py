@@ -21,6 +21,7 @@ _MOST_TERMS = 240
 _MOST_FIELDS = 48
 _MOST_HOPS = 2
 _DEEPEST = 5
+_OTHER_KINDS: dict[type, tuple[type, ...]] = {dict: (list, str, int, float), list: (dict, str, int, float)}
 
 
 class Uses:
@@ -52,7 +53,7 @@ class Term(Struct, eq=False):
         if self.kind is object:
             self.kind = usual_kind(self.values)
             # A value of quite another kind counts as missing, so that no strategy has to expect one.
-            others = {dict: (list, str, int, float), list: (dict, str, int, float)}.get(self.kind, (dict, list))
+            others = _OTHER_KINDS.get(self.kind, (dict, list))
             if any(issubclass(kind, others) for kind in set(map(type, self.values))):
                 self.values = [ABSENT if isinstance(value, others) else value for value in self.values]
 

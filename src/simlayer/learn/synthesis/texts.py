@@ -138,7 +138,10 @@ def parse_data(text: str) -> tuple[Json, styles.Style, bool] | None:
 def _joined(goal: Goal, texts: list[str]) -> Iterator[Fit]:
     """Items with a separator between them, perhaps under a heading and above a closing line."""
     varying = (s for s in _SEPARATORS if len({text.count(s) for text in texts if text}) > 1)
-    if (separator := next(varying, None)) is None or goal.pool.depth > 1:
+    separator = next(varying, None)
+    if (separator is None or "\n" not in separator) and _lines_alike(texts):
+        separator = "\n"
+    if separator is None or goal.pool.depth > 1:
         return
     if "\n" in separator and (framed := _frame(texts)):
         yield concatenated(goal, framed)
@@ -152,6 +155,14 @@ def _joined(goal: Goal, texts: list[str]) -> Iterator[Fit]:
     fit = goal.judge(f"join({separator!r}, {source})", 0.1, parts=[inner])
     fit.found = (Term(inner.source, items, goal.name, Uses.ARGS | Uses.STATE),)
     yield fit
+
+
+def _lines_alike(texts: list[str]) -> bool:
+    """Whether there are several lines with the same punctuation, as in a listing whose length happens not to vary."""
+    rows = [text.split("\n") for text in texts[:20]]
+    shapes = Counter(re.sub(r"[\w ]+", "", line) for lines in rows for line in lines)
+    shape, count = shapes.most_common(1)[0]
+    return count > 1.5 * len(rows) and count > 0.6 * shapes.total() and shape != ":"
 
 
 def _frame(texts: list[str]) -> list[list[Json]] | None:
