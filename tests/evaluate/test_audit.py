@@ -78,3 +78,9 @@ def test_the_command_prints_text_or_json(folder):
     assert "A call that succeeds: every recorded call failed." in done.stdout
     assert json.loads(run_cli("audit", folder, "--json").stdout)["steps"] == 12
     assert run_cli("audit", folder / "nowhere").returncode == 2
+
+
+@pytest.mark.parametrize("text", ["No tasks.", "No orders yet.", "Your cart is empty."])
+def test_an_empty_result_is_recognized_in_words(write_world, text):
+    world = simlayer.load(write_world(SPEC, recordings=[episode(1, ("list_all", {}, text))]))
+    assert "list_all" not in audit(world).never_seen["empty"]

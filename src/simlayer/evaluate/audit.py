@@ -140,10 +140,10 @@ def _needs(world: World, tool: ToolAudit) -> Iterator[tuple[int, str, str]]:
     if tool.writes and not any(world.explains(rule) for rule in world.rules.get(tool.name, ())):
         yield 80, "a read before and after the call", "no rule says what it changes, so later reads lose confidence"
     elif tool.steps < _FEW:
-        yield 70, "more calls, with other arguments", f"fewer than {_FEW} calls say little"
+        yield 70, "more calls, with other arguments or after other writes", f"fewer than {_FEW} calls say little"
     elif tool.explained < _EXPLAINED:
         why = f"rules reproduce under {_EXPLAINED:.0%} of the replies; or write a rule, or try `learn --model`"
-        yield 75, "more calls, with other arguments", why
+        yield 75, "more calls, with other arguments or after other writes", why
     for tail, (rank, record) in _TAIL_ADVICE.items():
         if tool.tails[tail] == 0:
             yield rank, record, "never seen"

@@ -22,7 +22,9 @@ _MORE_FIELD = re.compile(
 )
 _MORE_TEXT = re.compile(r"\bpage \d+ of \d+|\btruncated\b[\])>.]|\bmore (results|items|rows) (are )?available", re.I)
 _NOTHING_TEXT = re.compile(
-    r"\W*(no|0) (\w+ ){0,3}(found|match\w*|results?|available|rows)\b|\W*(nothing|empty)\b", re.I
+    r"\W*(no|0) (\w+ ){0,3}(found|match\w*|results?|available|rows)\b|\W*(nothing|empty)\b"
+    r"|\W*no (\w+ ){0,2}\w+s( yet)?\W*$|[\w ]+ is empty\W*$",
+    re.I,
 )
 _LABELLED_ERROR = re.compile(r"(\w+ ){0,3}\w*(error|exception):", re.I)
 _LISTING_WORDS = {"list", "search", "find", "query", "all", "grep", "glob", "browse", "history", "tree"}

@@ -93,4 +93,6 @@ def closeness(predicted: Json, wanted: Json) -> float:
     if isinstance(wanted, list) and predicted and wanted and kind_of(predicted[0]) is not kind_of(wanted[0]):
         return 0.0
     left, right = tokens(predicted), tokens(wanted)
-    return NEAR * 2 * len(left & right) / (len(left) + len(right) or 1)
+    # The right words under other keys are no nearer to an object.
+    keys = len(predicted.keys() & wanted.keys()) / (len(wanted) or 1) if isinstance(wanted, dict) else 1
+    return NEAR * keys * 2 * len(left & right) / (len(left) + len(right) or 1)

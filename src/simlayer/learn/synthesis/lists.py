@@ -76,7 +76,7 @@ def _extended(goal: Goal, wanted: list[list[Json]]) -> Iterator[Fit]:
     for term in goal.pool.of_kind(list):
         starts = [isinstance(v, list) and items[: len(v)] == v for v, items in zip(term.values, wanted, strict=True)]
         longer = sum(ok and 0 < len(v) < len(w) for ok, v, w in zip(starts, term.values, wanted, strict=True))
-        if sum(starts) >= 0.8 * len(wanted) and longer >= max(1, 0.1 * len(wanted)):
+        if sum(starts) >= 0.8 * len(wanted) and longer >= (1 if term.name == goal.name else 0.1 * len(wanted)):
             rest = [w[len(v) :] if ok else ABSENT for ok, v, w in zip(starts, term.values, wanted, strict=True)]
             added = goal.solve(goal.pool, rest)
             yield goal.judge(f"({term.source} + {added.source})", term.cost + 0.2, parts=[added])
