@@ -9,7 +9,7 @@ demo: .venv/.base
 	$(BIN)/simlayer demo
 
 test: .venv/.dev tools
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

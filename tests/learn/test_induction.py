@@ -20,13 +20,15 @@ def learned(tmp_path):
     return learn
 
 
-def exact_share(world, episodes, follow):
+def exact_share(world, episodes, follow, leaving_out=None):
     hits = []
     for row in episodes:
         sim = world.start(state=row.get("state"))
         for step in row["steps"]:
             reply = (sim.predict if follow else sim.step)(step["tool"], step["arguments"])
-            hits.append(same_reply(reply.text, step["observation"]) and reply.is_error == step.get("is_error", False))
+            if step["tool"] != leaving_out:
+                right = same_reply(reply.text, step["observation"])
+                hits.append(right and reply.is_error == step.get("is_error", False))
             if follow:
                 sim.observe(step["tool"], step["arguments"], step["observation"], is_error=step.get("is_error", False))
     return sum(hits) / len(hits)
@@ -47,8 +49,8 @@ def test_random_ids_get_their_form_and_are_then_followed(learned):
     ids = [json.loads(reply.text)["issue"]["id"] for reply in (first, second)]
     assert ids[0] != ids[1] and len(ids[0]) == 36 and first.confidence < 0.5
     assert json.loads(sim.step("get_issue", {"issue_id": ids[1]}).text)["title"] == "two"
-    # All that cannot be predicted is the id in each creation, which is a fifth of the calls or so.
-    assert exact_share(world, apis.record(apis.RandomTracker, range(100, 110)), follow=True) > 0.7
+    unseen = apis.record(apis.RandomTracker, range(100, 110))
+    assert exact_share(world, unseen, follow=True, leaving_out="create_issue") >= 0.95
 
 
 def test_times_come_from_the_simulated_clock(learned):

@@ -2,7 +2,7 @@
 
 COSTLY = 400_000  # a search for one tool's clauses that is not worth repeating lightly
 
-_BASE = 10_000_000
+_BASE = 14_000_000
 _PER_TOOL = 700_000
 _LEAST = 2_000_000
 _PER_CALL = 40_000
@@ -17,6 +17,10 @@ class Budget:
     @property
     def is_spent(self) -> bool:
         return self.spent > self.allowed
+
+    @property
+    def is_short(self) -> bool:
+        return self.spent > 0.6 * self.allowed
 
     def spend(self, tool: str, work: float) -> None:
         self.last[tool] = work

@@ -110,39 +110,32 @@ class Induction:
         stateful = Surprises(theory).stateful()
         for done, (tool, outcomes) in enumerate(self.outcomes.items()):
             self.progress(f"learning {stage}", done, len(self.outcomes))
-            calls = self.calls_of(tool)
-            effects = [theory.effects.get(outcome, []) for outcome in outcomes]
-            inputs = hopeful, [list(found) for found in effects], _visible(theory, calls)
-            old = theory.clauses.get(tool)
-            if old is not None and self._solved.get(tool) == (old, *inputs):
+            calls, old = self.calls_of(tool), theory.clauses.get(tool, [])
+            inputs = hopeful, [list(theory.effects.get(outcome, ())) for outcome in outcomes], _visible(theory, calls)
+            usable = bool(old) and _sound(theory, old)
+            if self._solved.get(tool) == (old, *inputs) or (
+                usable and self._may_stand(theory, tool, hopeful, stateful)
+            ):
                 continue
-            if old and _sound(theory, old):
-                # A costly search is repeated only where more state would plausibly help, and once at the end.
-                costly = theory.budget.last[tool] > COSTLY and (
-                    tool not in stateful if hopeful else tool in self._finished
-                )
-                if (
-                    costly
-                    or tool in theory.set_aside
-                    or (hopeful and all(theory.marks[call.number] == 1 for call in calls))
-                ):
-                    continue
             if not hopeful:
                 self._finished.add(tool)
             new = find_clauses(theory, outcomes, calls, hopeful)
-            if (
-                old is None
-                or hopeful
-                or theory.merit_of(new, calls) >= theory.merit_of(old, calls)
-                or not _sound(theory, old)
-            ):
+            if hopeful or not usable or theory.merit_of(new, calls) >= theory.merit_of(old, calls):
                 theory.clauses[tool] = new
             self._solved[tool] = theory.clauses[tool], *inputs
         theory.refresh()
         if any(isinstance(part, dict | list) and len(part) > _LARGE for part in theory.starts[0].values()):
-            theory.set_aside = {t for t, work in theory.budget.last.items() if work > COSTLY} - Surprises(
-                theory
-            ).stateful()
+            costly = {tool for tool, work in theory.budget.last.items() if work > COSTLY}
+            theory.set_aside = costly - Surprises(theory).stateful()
+
+    def _may_stand(self, theory: Theory, tool: str, hopeful: bool, stateful: set[str]) -> bool:
+        """Whether a tool's clauses need no new search, though the state has changed."""
+        if tool in theory.set_aside or (hopeful and all(theory.marks[c.number] == 1 for c in self.calls_of(tool))):
+            return True
+        # When effort runs short, a costly search is repeated only where more state may help, and once at the end.
+        if theory.budget.last[tool] < COSTLY or not theory.budget.is_short:
+            return False
+        return tool not in stateful if hopeful else tool in self._finished
 
     def calls_of(self, tool: str) -> list[Call]:
         return sorted((call for outcome in self.outcomes[tool] for call in outcome.calls), key=lambda call: call.number)

@@ -179,13 +179,13 @@ class Theory:
                 c for c in calls if c.tool not in self.set_aside and not (misses_only and self.marks[c.number] == 1)
             }
             calls = calls[: max((call.number for call in judged), default=-1) - first.number + 1] if judged else []
-            self.budget.spent += 25 * len(calls)
+            self.budget.spent += 12 * len(calls)
             for call, (before, after) in zip(
                 calls, self._replay(calls, self.states[first.number][0], trial), strict=True
             ):
                 clauses, (old_before, old_after) = self.clauses.get(call.tool, ()), self.states[call.number]
                 if call in judged and (_differs(clauses, before, old_before) or _differs(clauses, after, old_after)):
-                    self.budget.spent += 50 + sum(len(clause.reply) for clause in clauses)
+                    self.budget.spent += 30 + sum(len(clause.reply) for clause in clauses) / 3
                     total += mark(call, *predict(clauses, scope_of(call, before, after))) - self.marks[call.number]
         return total
 
