@@ -1,6 +1,7 @@
 """Actions, observations, steps and episodes."""
 
 import re
+from functools import cached_property
 from typing import Any, Final, Literal, Self, get_args
 
 import msgspec
@@ -30,7 +31,7 @@ def tool_id(tool: Tool) -> str:
     return qualified(tool["name"], tool.get("server"))
 
 
-class Action(Struct, frozen=True):
+class Action(Struct, frozen=True, dict=True):
     """One call by the agent."""
 
     tool: str
@@ -41,7 +42,7 @@ class Action(Struct, frozen=True):
     def tool_id(self) -> str:
         return qualified(self.tool, self.server)
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Equal for two actions exactly when they are the same call."""
         return f"{self.tool_id} {canonical(self.arguments)}"

@@ -27,6 +27,7 @@ _KEY_WORDS = frozenset(
     handle""".split()  # noqa: SIM905
 )
 _REMOVING_VERBS = frozenset(("cancel", "clear", "del", "delete", "drop", "pop", "purge", "remove", "reset", "rm"))
+_MOST_REMEMBERED = 20_000
 _NO_BEHAVIOR = Behavior()
 
 
@@ -69,11 +70,22 @@ class Dependencies:
     def __init__(self, behavior: Mapping[str, Behavior], writers: frozenset[str]) -> None:
         self.behavior = behavior
         self.writers = writers
+        self._known: dict[tuple[str, str], bool] = {}
 
     def of(self, tool_id: str) -> Behavior:
         return self.behavior.get(tool_id, _NO_BEHAVIOR)
 
     def affects(self, write: Action, call: Action) -> bool:
+        pair = write.key, call.key
+        if (known := self._known.get(pair)) is None:
+            known = self._affects(write, call)
+            if len(self._known) > _MOST_REMEMBERED:
+                self._known.clear()
+            if len(pair[0]) + len(pair[1]) < 1000:
+                self._known[pair] = known
+        return known
+
+    def _affects(self, write: Action, call: Action) -> bool:
         behavior = self.of(call.tool_id)
         match behavior.depends_on.get(write.tool_id, "same_key" if behavior.stateless else None):
             case "never":
