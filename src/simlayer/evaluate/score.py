@@ -13,6 +13,7 @@ from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.files import PathLike
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode
+from simlayer.evaluate.following import observe_step
 from simlayer.evaluate.score_baseline import StatelessMock
 from simlayer.evaluate.score_report import UNANSWERED, Compared, Score, baseline_score, mode_score
 from simlayer.world.world import World
@@ -125,17 +126,7 @@ async def _run(world: World, episode: Episode, mode: Mode, seed: int) -> AsyncIt
         except Unanswerable as error:
             text, source, confidence = str(error), UNANSWERED, 0.0
         if follow:
-            real = step.reply
-            sim.observe(
-                step.tool,
-                step.arguments,
-                real.text,
-                structured=real.structured,
-                is_error=real.is_error,
-                content=real.content,
-                error=real.error,
-                server=step.server,
-            )
+            observe_step(sim, step)
         if step.is_truth:
             yield Compared.of(episode.id, index, step, text, source, confidence)
 

@@ -7,6 +7,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import Unanswerable
 from simlayer.core.jsontext import NOT_JSON, Json, same_reply
 from simlayer.core.records import Observation, Step, Tool, tool_id
+from simlayer.evaluate.following import observe_step
 from simlayer.evaluate.score_report import UNANSWERED
 from simlayer.evaluate.shadow_findings import Call, Comparison, Drift, Event, Finding, Listing, Unchecked
 from simlayer.evaluate.similarity import reply_diff, similarity
@@ -71,16 +72,7 @@ class Comparer:
             found = Comparison(tool=name, episode=call.episode, source=UNANSWERED, agreed=False, similarity=0.0)
         except Exception as error:  # a model that is down, say; the truth can still be observed
             found = Unchecked(why="failed", problem=_problem(error))
-        sim.observe(
-            step.tool,
-            step.arguments,
-            real.text,
-            structured=real.structured,
-            is_error=real.is_error,
-            server=step.server,
-            content=real.content,
-            error=real.error,
-        )
+        observe_step(sim, step)
         yield found
         if isinstance(found, Comparison) and found.source == "recording" and not found.agreed:
             # Of a reply seen earlier in this episode, the world may have kept only the text. That is no drift.
