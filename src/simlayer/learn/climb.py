@@ -14,18 +14,16 @@ _FINALISTS = 8
 _LEAST_GAIN = 0.01
 
 
-def adopt_evident(theory: Theory, outcomes: Sequence[Outcome]) -> bool:
-    """Add the effects that replies show outright, unless they do harm. Returns whether any was added."""
-    changed = False
+def adopt_evident(theory: Theory, outcomes: Sequence[Outcome]) -> None:
+    """Add the effects that replies show outright, unless they do harm."""
+    none = Surprises(theory, blind=True)
     for outcome in outcomes:
-        for effect in _options(theory, outcome, Surprises(theory, blind=True)):
+        for effect in _options(theory, outcome, none):
             held = theory.effects.get(outcome, [])
             if effect.evident and not any(_overlap(effect, other) for other in held):
                 if theory.gain(outcome, [*held, effect], _firsts(outcome)) > -1e-6:
                     theory.effects[outcome] = [*held, effect]
                     theory.refresh()
-                    changed = True
-    return changed
 
 
 def climb(theory: Theory, outcomes: Sequence[Outcome]) -> bool:
