@@ -30,5 +30,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[dev,local,gymnasium]'
+	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[dev,train,web,gymnasium]'
 	@touch $@ .venv/.base

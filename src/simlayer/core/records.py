@@ -49,7 +49,7 @@ class Action(Struct, frozen=True, dict=True):
 
 
 class Observation(Struct, frozen=True, omit_defaults=True):
-    """What came back. `source`, `confidence` and `fault` are for the user; the agent reads the rest."""
+    """What came back. `source`, `confidence`, `fault` and `state_patch` are for the user; the agent reads the rest."""
 
     text: str
     structured: Json = None
@@ -59,6 +59,7 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     content: list[JsonObject] | None = None  # MCP blocks, when they are more than `text`
     error: JsonObject | None = None  # a JSON-RPC error
     fault: JsonObject | None = None  # {"kind": ..., "applied": ...}
+    state_patch: Json = None  # from a recorder that can see the state: a JSON Patch of what the call changed
 
     def __str__(self) -> str:
         return self.text
@@ -84,6 +85,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
     confidence: float | None = None
     fault: JsonObject | None = None
     extra: JsonObject = field(default_factory=dict)  # fields that this version does not know
+    state_patch: Json = None
 
     @classmethod
     def of(cls, action: Action, reply: Observation) -> Self:
@@ -100,6 +102,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
             reply.source,
             confidence,
             reply.fault,
+            state_patch=reply.state_patch,
         )
 
     @property
@@ -115,9 +118,8 @@ class Step(Struct, frozen=True, omit_defaults=True):
     def reply(self) -> Observation:
         confidence = 1.0 if self.confidence is None else self.confidence
         failed = self.is_error or self.error is not None
-        return Observation(
-            self.observation, self.structured, failed, self.source, confidence, self.content, self.error, self.fault
-        )
+        rest = self.content, self.error, self.fault, self.state_patch
+        return Observation(self.observation, self.structured, failed, self.source, confidence, *rest)
 
     @property
     def is_truth(self) -> bool:

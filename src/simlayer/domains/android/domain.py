@@ -1,0 +1,4 @@
+from simlayer.domains.parts import Domain
+from simlayer.models.prompt import DomainPrompt
+
+DOMAIN = Domain(prompt=DomainPrompt(task="You simulate an Android phone."))

@@ -1,0 +1,126 @@
+"""A domain's built-in rules. They answer after the rules in `world.yaml`, and before recordings and the model.
+
+An engine is shared by all of a world's simulations, on any thread, so all that an episode changes is in the state.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar, Final
+
+from msgspec import Struct, field
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action, Episode, Observation, Step, Tool
+from simlayer.core.state import EMPTY, FrozenDict
+from simlayer.faults.fault import Fault
+
+# The key of the state under which an engine keeps its bookkeeping. Users and models never see it, and it may be absent.
+NOTES: Final = "$notes"
+
+# A world's further files by name: on disk, or still to be written.
+Files = Mapping[str, Path | bytes]
+
+
+def without_notes(state: FrozenDict) -> FrozenDict:
+    return FrozenDict({key: value for key, value in state.items() if key != NOTES}) if NOTES in state else state
+
+
+class Material(Struct, frozen=True, kw_only=True):
+    """What a world gives its engine."""
+
+    state: FrozenDict = EMPTY
+    initial_observation: str | None = None
+    settings: JsonObject = field(default_factory=dict)  # `settings` in `world.yaml`
+    recordings: Sequence[Episode] = ()  # an episode whose `state` is `None` began in the world's
+    files: Files = field(default_factory=dict)
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """A call whose arguments fit its tool's schema, with the schema's defaults filled in."""
+
+    action: Action
+    state: FrozenDict
+    noise: str = ""  # names the seed and the step; all chance must come from it
+    now: float = 0.0  # the episode's clock, in seconds since 1970
+    conditions: Sequence[Fault] = ()  # the entries of `Condition` kinds that are due, in the list's order
+    sources: frozenset[str] = frozenset(("rule", "recording"))  # those that may answer; `model` only if one is set
+
+
+class Ruling(Struct, frozen=True):
+    """What an engine makes of a call. With no `reply`, the later sources are tried.
+
+    `state` is the request's own object if nothing changed.
+    """
+
+    state: FrozenDict
+    reply: Observation | None = None  # its source is `rule`, or `recording` if the engine found it in one
+    sure: bool = True  # if not, a valid recording wins over `reply`
+    explained: bool = True  # whether `state` holds all that the call changed
+    struck: str | None = None  # the kind of the fault that made the reply what it is
+
+
+class Consultation(Struct, frozen=True, kw_only=True):
+    """How to put a call to a language model. `None` leaves a part as it is for any tool."""
+
+    state: JsonObject | None = None  # shown in place of the state
+    similar: Sequence[Step] | None = None  # examples, nearest first, with replies in the form that is asked for
+    request: str | None = None  # what to write inside the tags, if not the observation as it is
+    # From the model's observation to a ruling with a reply; raises `Malformed`. Without it a JSON Patch is asked for.
+    read: Callable[[Observation], Ruling] | None = None
+
+
+class Draft(Struct, kw_only=True):
+    """What `learn` writes into a world for its engine, besides the recordings."""
+
+    tools: list[Tool]  # they replace recorded definitions of the same name
+    state: JsonObject = field(default_factory=dict)
+    initial_observation: str | None = None
+    settings: JsonObject = field(default_factory=dict)
+    files: dict[str, Path | bytes] = field(default_factory=dict)
+
+
+class Engine:
+    tools: ClassVar[Sequence[Tool]] = ()  # of a world that declares none
+    files: ClassVar[Sequence[str]] = ()  # the names of further files that a world's folder may hold
+
+    def __init__(self, material: Material) -> None:
+        """Raises `Misfit` for a place in `settings`. Costly work should wait until a call needs it."""
+        self.material = material
+
+    @classmethod
+    def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
+        """`state` is what the user gave `learn`."""
+        return Draft(tools=list(cls.tools), state=state or {})
+
+    def handles(self, tool: str) -> bool:
+        """Whether the calls of a tool with this name come here. Other tools work as in any world."""
+        return any(tool == known["name"] for known in self.tools)
+
+    def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
+        """The state in which an episode begins. `observation` is its own initial one, not the world's.
+
+        Raises `InputError` for a state that makes no sense here.
+        """
+        return state
+
+    def answer(self, request: Request) -> Ruling:
+        raise NotImplementedError
+
+    def observe(self, request: Request, truth: Observation) -> Ruling:
+        """The state after a call whose reply is known, corrected by what the reply shows. It needs no `reply`."""
+        raise NotImplementedError
+
+    def replay_key(self, request: Request) -> str | None:
+        """Equal for two requests if one's reply holds for the other: it names the call, and the state that it reads.
+
+        `None` keeps the call from being replayed or remembered.
+        """
+        return None
+
+    def consult(self, request: Request, ruling: Ruling) -> Consultation:
+        """`ruling` is this engine's own, which has no reply or may not be used."""
+        return Consultation()
+
+    def guess(self, request: Request, ruling: Ruling) -> Ruling:
+        """The last resort. With no `reply`, the most similar recorded call supplies one."""
+        return Ruling(ruling.state, explained=False)

@@ -1,0 +1,1 @@
+"""A search engine and its pages."""

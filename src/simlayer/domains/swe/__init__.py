@@ -1,0 +1,1 @@
+"""A code repository, and the tools that read, edit and run it."""

@@ -1,0 +1,1 @@
+"""A Linux shell and its files."""
