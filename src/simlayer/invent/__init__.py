@@ -1,0 +1,1 @@
+"""Fictional worlds, and more scenarios from a few."""
