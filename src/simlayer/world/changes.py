@@ -1,0 +1,142 @@
+"""The `changes` check: the outcome differs from the start in just these ways, by whatever route."""
+
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Final
+
+from msgspec import UNSET, Struct
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action
+from simlayer.domains.engine import NOTES
+
+if TYPE_CHECKING:
+    from simlayer.world.checks import Ending, Finding
+    from simlayer.world.world import World
+
+ANY: Final = "<any>"  # stands for a key or a value that the environment makes up
+FILE_DOMAINS: Final = ("terminal", "swe")
+
+_SHOWN = 200
+_USUAL_MODES = (None, 0o644, "644", "0644")
+
+
+class Change(Struct, frozen=True, omit_defaults=True):
+    """What is at `at` became `to`, or is a list that `gains` or `loses` an item. With none of these, it is gone."""
+
+    at: list[str]
+    to: Any = UNSET
+    gains: Any = UNSET
+    loses: Any = UNSET
+
+
+def between(before: Json, after: Json, at: Sequence[str] = ()) -> Iterator[Change]:
+    """Lists are compared whatever their order. Shared parts are skipped unread."""
+    if before is after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        yield from (Change([*at, key]) for key in before if key not in after)
+        for key, value in after.items():
+            if key not in before:
+                yield Change([*at, key], to=value)
+            elif before[key] is not value:
+                yield from between(before[key], value, (*at, key))
+    elif isinstance(before, list) and isinstance(after, list):
+        kept = set(map(id, before)) & set(map(id, after))
+        old, new = ([x for x in side if not (isinstance(x, dict) and id(x) in kept)] for side in (before, after))
+        lost, gained = _unpaired(old, new, fits)
+        yield from (Change([*at], loses=item) for item in lost)
+        yield from (Change([*at], gains=item) for item in gained)
+    elif before != after:
+        yield Change([*at], to=after)
+
+
+def fits(pattern: Json, value: Json) -> bool:
+    if pattern == value or pattern == ANY:
+        return True
+    if isinstance(pattern, dict) and isinstance(value, dict):
+        return pattern.keys() == value.keys() and all(fits(part, value[key]) for key, part in pattern.items())
+    if isinstance(pattern, list) and isinstance(value, list):
+        return len(pattern) == len(value) and not _unpaired(pattern, value, fits)[0]
+    return False
+
+
+def mismatch(expected: Sequence[Change], found: Sequence[Change]) -> str:
+    """How `found` departs from `expected`; empty if it does not."""
+    missing, further = _unpaired(expected, found, _same_change)
+    parts = [f"{word} {_short(some[0])}" for word, some in (("missing", missing), ("not asked for", further)) if some]
+    return "; ".join(parts)
+
+
+def outcome(world: "World", state: JsonObject) -> JsonObject:
+    """The part of a state that a task is about. Of a shell that is its files, less their times and scratch files."""
+    if world.domain not in FILE_DOMAINS:
+        return {key: value for key, value in state.items() if key != NOTES}
+    files, cwd = state.get("files") or {}, state.get("cwd", "/")
+    scratch = () if f"{cwd}/".startswith("/tmp/") else ("/tmp/",)
+    kept = {path: _file(entry) for path, entry in files.items() if not f"{path}/".startswith(scratch)}
+    for path in list(kept):  # a folder exists whether or not it is listed
+        while (path := posixpath.dirname(path)).strip("/") and path not in kept:
+            kept[path] = {"type": "dir"}
+    return {"files": kept}
+
+
+def compare(expected: Sequence[Change], probe: Action | None, world: "World", ending: "Ending") -> "Finding":
+    """On the state, or with a `probe` on that call's reply at the start and at the end."""
+    from simlayer.world.calls import value_of  # it imports the spec, which imports this module
+
+    doubts = [write for write in ending.unexplained if probe is None or world.dependencies.affects(write, probe)]
+    if doubts:
+        return None, f"the world does not know what {doubts[0].tool_id} did to the state"
+    if probe is None:
+        before, after = outcome(world, ending.scope["before"]), outcome(world, ending.scope["state"])
+    else:
+        start = world.start(state=ending.scope["before"], faults=[])._undisturbed()
+        replies = start.step(probe.tool, probe.arguments, server=probe.server), ending.read(probe)
+        if any(reply.source == "guess" for reply in replies):
+            return None, f"the world could only guess the reply to {probe.tool_id}"
+        before, after = map(value_of, replies)
+    problem = mismatch(expected, list(between(before, after)))
+    return not problem, problem
+
+
+def _file(entry: Json) -> Json:
+    """Text without its last line end, which no request can be expected to spell out."""
+    if not isinstance(entry, dict):
+        return entry.rstrip("\n") if isinstance(entry, str) else entry
+    if entry.get("type") == "dir":
+        return {"type": "dir"}
+    if entry.get("type") == "symlink":
+        return {"type": "symlink", "target": entry.get("target")}
+    content = {"base64": entry["base64"]} if "base64" in entry else {"text": _file(entry.get("text", ""))}
+    if entry.get("mode") in _USUAL_MODES:
+        return content.get("text", content)
+    return content | {"mode": entry["mode"]}
+
+
+def _same_change(pattern: Change, change: Change) -> bool:
+    pairs = (pattern.to, change.to), (pattern.gains, change.gains), (pattern.loses, change.loses)
+    return (
+        len(pattern.at) == len(change.at)
+        and all(key in (ANY, other) for key, other in zip(pattern.at, change.at, strict=True))
+        and all((a is UNSET) == (b is UNSET) and fits(a, b) for a, b in pairs)
+    )
+
+
+def _unpaired(
+    patterns: Sequence[Json], values: Sequence[Json], match: Callable[[Json, Json], bool]
+) -> tuple[list[Json], list[Json]]:
+    """The patterns and the values that are left once each pattern has taken a value that it matches."""
+    alone, left = [], list(values)
+    for pattern in patterns:
+        if (index := next((i for i, value in enumerate(left) if match(pattern, value)), None)) is None:
+            alone.append(pattern)
+        else:
+            del left[index]
+    return alone, left
+
+
+def _short(change: Change) -> str:
+    text = jsontext.dumps(change).decode()
+    return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
