@@ -1,0 +1,55 @@
+"""What an element is, whichever toolkit named its role: ARIA, AT-SPI or Android."""
+
+from functools import cache
+from typing import Final
+
+from simlayer.domains.gui.tree import Node
+
+_SPELLINGS = {
+    "textbox": "textbox searchbox entry edittext input textarea textfield passwordtext autocompletetextview spinbutton",
+    "checkbox": "checkbox switch switchcompat checkedtextview checkmenuitem menuitemcheckbox",
+    "radio": "radio radiobutton radiomenuitem menuitemradio",
+    "button": "button pushbutton imagebutton togglebutton",
+    "tab": "tab pagetab",
+    "dialog": "dialog alertdialog filechooser",
+}
+_KINDS = {spelling: kind for kind, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+
+OPTIONS: Final = ("option", "menuitem")
+LISTS: Final = ("combobox", "listbox")
+DIALOGS: Final = ("dialog",)
+TEXTS: Final = ("StaticText", "text", "")
+FOCUS: Final = ("focused", "active")
+_CONTROLS = frozenset((*_SPELLINGS, *OPTIONS, *LISTS, "link", "menu", "slider", "treeitem", "disclosuretriangle")) - {
+    "dialog"
+}
+
+
+def kind(node: Node) -> str:
+    return _kind(node.role)
+
+
+@cache
+def _kind(role: str) -> str:
+    plain = role.lower().replace("_", "").replace("-", "")
+    return _KINDS.get(plain, plain)
+
+
+def is_field(node: Node) -> bool:
+    """Whether text can be typed into it."""
+    if node.has("readonly"):
+        return False
+    searches = kind(node) == "combobox" and node.get("autocomplete") is not None
+    return kind(node) == "textbox" or node.has("editable") or searches
+
+
+def is_control(node: Node) -> bool:
+    return kind(node) in _CONTROLS or node.has("clickable") or node.get("cursor") == "pointer"
+
+
+def is_focused(node: Node) -> bool:
+    return any(key in FOCUS and text.strip("'").lower() != "false" for key, text in node.props)
+
+
+def is_disabled(node: Node) -> bool:
+    return node.has("disabled") or (node.get("enabled") or "").lower() == "false"

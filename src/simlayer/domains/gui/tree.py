@@ -1,0 +1,256 @@
+"""Screens as text, one element a line, indented by depth. Three dialects are read, and written back as they came:
+
+    gym     [12] textbox 'Name' value='Ada', focused, required     (BrowserGym; what the recorders write)
+    tape    BID:12 textbox Name value='Ada', focused, required     (TapeAgents)
+    aria    - textbox "Name" [active] [ref=e12]: Ada               (Playwright MCP)
+
+A line in none of them is an element with no role, whose name is the line.
+"""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any, Literal, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+Dialect = Literal["gym", "tape", "aria"]
+# A key and its value as written: `("expanded", "False")`, `("checked", "'true'")`, or `("focused", "")`.
+Prop = tuple[str, str]
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_VALUE = rf"{_QUOTED}|\([^()]*\)|[^,\s]+"
+_PROP = re.compile(rf", ([A-Za-z_][\w-]*)(?:=({_VALUE}))?")
+_GYM = re.compile(
+    rf"(?:\[([\w-]+)\] )?([A-Za-z][\w-]*)(?: ({_QUOTED}))?(?: value=({_QUOTED}))?((?:{_PROP.pattern})*)", re.DOTALL
+)
+_TAPE_FLAGS = "focused|atomic|required|disabled|readonly|modal|multiline|clickable|visible|multiselectable"
+_TAPE = re.compile(
+    rf"(?:BID:(\w+) )?([A-Za-z]+)(?: (.*?))??(?: value=({_QUOTED}))?((?:, (?:\w+=(?:{_VALUE})|{_TAPE_FLAGS}))*)"
+)
+_ARIA_KEY = re.compile(r'(/?[\w-]+)(?: ("(?:[^"\\]|\\.)*"))?((?: \[[^\]]*\])*)')
+_ARIA = re.compile(rf"- (?:'((?:[^']|'')*)'|({_ARIA_KEY.pattern}))(?::(?: (?P<text>.*))?)?")
+_ARIA_PROP = re.compile(r" \[([^\]=]*)(?:=([^\]]*))?\]")
+_AFTER_REF = ("cursor", "box")
+_NOT_PLAIN_YAML = re.compile(
+    r"^$|^\s|\s$|[\x00-\x1f\x7f{}`]|^[-&*\],?!>|@\"'#%\[]|:(\s|$)|\s#"
+    r"|^(?i:y|n|yes|no|true|false|on|off|null)$|^[+.]?\d+(\.\d*)?([eE][+-]?\d+)?$"
+)
+_FENCED = re.compile(r"(.*?^```yaml\n)(.*?)(\n?^```.*)", re.DOTALL | re.MULTILINE)
+_URL_LINE = re.compile(r"^- Page URL: (.*)$", re.MULTILINE)
+_TITLE_LINE = re.compile(r"^- Page Title: (.*)$", re.MULTILINE)
+
+
+class Node(Struct, frozen=True, cache_hash=True):
+    """An element. Its children are the deeper nodes that follow it."""
+
+    role: str
+    name: str = ""
+    id: str | None = None
+    depth: int = 0
+    value: str | None = None
+    props: tuple[Prop, ...] = ()
+    verbatim: str | None = None  # the line after its indent, if writing the fields would not give it back
+
+    def but(self, **changes: Any) -> Self:
+        """A changed copy."""
+        changed = replace(self, **changes)
+        if self.verbatim is None or replace(changed, depth=self.depth) == self:
+            return changed
+        return replace(changed, verbatim=None)
+
+    def get(self, key: str) -> str | None:
+        """A property without its quotes; `""` for one that has no value."""
+        return next((_unquote(text) for name, text in self.props if name == key), None)
+
+    def has(self, key: str) -> bool:
+        """Whether a property is there, and not false."""
+        return (text := self.get(key)) is not None and text.lower() != "false"
+
+    @property
+    def box(self) -> tuple[int, ...] | None:
+        """Left, top, width and height on the screen."""
+        numbers = tuple(int(number) for number in re.findall(r"-?\d+", self.get("box") or ""))
+        return numbers if len(numbers) == 4 else None
+
+
+def element(
+    role: str, name: str = "", id: str | None = None, depth: int = 0, value: str | None = None, **props: Any
+) -> Node:
+    """A node for a recorder. A property that is `None` is left out, and `...` is written with no value."""
+    written = tuple((key, "" if item is ... else repr(item)) for key, item in props.items() if item is not None)
+    return Node(re.sub(r"[^\w-]", "_", role), name, id, depth, value, written)
+
+
+class Screen(Struct, frozen=True, cache_hash=True):
+    nodes: tuple[Node, ...]
+    dialect: Dialect = "gym"
+    indent: str = "\t"
+    head: str = ""  # what a Playwright MCP reply has before the tree
+    tail: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.head + "\n".join(self.lines()) + self.tail
+
+    def lines(self) -> list[str]:
+        depths = [node.depth for node in self.nodes[1:]] + [0]
+        return [
+            self.indent * node.depth + write(node, self.dialect, parent=below > node.depth)
+            for node, below in zip(self.nodes, depths, strict=False)
+        ]
+
+    def showing(self, nodes: Iterable[Node]) -> Self:
+        return replace(self, nodes=tuple(nodes))
+
+    def find(self, id: str | None) -> int | None:
+        """The position of the element with this id."""
+        return next((at for at, node in enumerate(self.nodes) if node.id == id), None) if id is not None else None
+
+    def at(self, x: float, y: float) -> int | None:
+        """The position of the element under a point. Later ones cover earlier ones, unless they are larger siblings."""
+        found, area = None, 0
+        for at, node in enumerate(self.nodes):
+            if (box := node.box) and box[0] <= x < box[0] + box[2] and box[1] <= y < box[1] + box[3]:
+                if found is None or node.depth != self.nodes[found].depth or box[2] * box[3] <= area:
+                    found, area = at, box[2] * box[3]
+        return found
+
+    @property
+    def url(self) -> str | None:
+        if line := _URL_LINE.search(self.head):
+            return line[1]
+        return self.nodes[0].get("url") if self.nodes else None
+
+    @property
+    def title(self) -> str:
+        if line := _TITLE_LINE.search(self.head):
+            return line[1]
+        return self.nodes[0].name if self.nodes else ""
+
+    @property
+    def is_tree(self) -> bool:
+        """Whether this is a screen at all, and not a message."""
+        if self.dialect == "aria":
+            return bool(self.head) or not self.nodes[0].name.startswith("#")
+        return any(node.id or (node.role and (node.name or node.depth)) for node in self.nodes)
+
+
+def end_of(nodes: Sequence[Node], at: int) -> int:
+    """The position after the last descendant of `nodes[at]`."""
+    depth = nodes[at].depth
+    return next((after for after in range(at + 1, len(nodes)) if nodes[after].depth <= depth), len(nodes))
+
+
+def parents(nodes: Sequence[Node]) -> list[int]:
+    """The position of each node's parent, or -1."""
+    found: list[int] = []
+    for at, node in enumerate(nodes):
+        above = at - 1
+        while above >= 0 and nodes[above].depth >= node.depth:
+            above = found[above]
+        found.append(above)
+    return found
+
+
+def render(nodes: Iterable[Node]) -> str:
+    return Screen(tuple(nodes)).text
+
+
+def write(node: Node, dialect: Dialect, *, parent: bool = False) -> str:
+    """A node's line, without its indent."""
+    if node.verbatim is not None:
+        return node.verbatim
+    if not node.role:
+        return node.name
+    if dialect == "aria":
+        return _write_aria(node, parent)
+    if dialect == "tape":
+        start = f"BID:{node.id} " * bool(node.id) + node.role + f" {node.name}" * bool(node.name)
+    else:
+        start = f"[{node.id}] " * bool(node.id) + f"{node.role} {node.name!r}"
+    value = "" if node.value is None else f" value={node.value!r}"
+    return start + value + "".join(f", {key}={text}" if text else f", {key}" for key, text in node.props)
+
+
+def _write_aria(node: Node, parent: bool) -> str:
+    props = [prop for prop in node.props if prop[0] not in _AFTER_REF]
+    props += [("ref", node.id)] if node.id else []
+    props += [prop for prop in node.props if prop[0] in _AFTER_REF]
+    key = node.role + f" {json.dumps(node.name, ensure_ascii=False)}" * bool(node.name)
+    key += "".join(f" [{name}={text}]" if text else f" [{name}]" for name, text in props)
+    if _NOT_PLAIN_YAML.search(key):
+        key = "'" + key.replace("'", "''") + "'"
+    if node.value is None:
+        return f"- {key}{':' * parent}"
+    return (
+        f"- {key}: {json.dumps(node.value, ensure_ascii=False) if _NOT_PLAIN_YAML.search(node.value) else node.value}"
+    )
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> Screen:
+    """Any text is accepted, and `parse(text).text == text`."""
+    head = tail = ""
+    if fenced := _FENCED.fullmatch(text):
+        head, text, tail = fenced.groups()
+    dialect: Dialect = "gym"
+    if head or re.match(r"\s*- |### ", text):
+        dialect = "aria"
+    elif re.search(r"^\s*BID:\w+ |\ARootWebArea [^'\"]", text, re.MULTILINE):
+        dialect = "tape"
+    first = re.search(r"^(\t| +)\S", text, re.MULTILINE)
+    indent = "  " if dialect != "gym" else first[1] if first else "\t"
+    lines = text.split("\n")
+    screen = Screen(tuple(read(line, dialect, indent) for line in lines), dialect, indent, head, tail)
+    if dialect != "aria":
+        return screen
+    # A colon says that children follow, which one line alone cannot check.
+    return screen.showing(
+        node if written == line else replace(node, verbatim=line[len(indent) * node.depth :])
+        for node, line, written in zip(screen.nodes, lines, screen.lines(), strict=True)
+    )
+
+
+@lru_cache(maxsize=65536)
+def read(line: str, dialect: Dialect, indent: str) -> Node:
+    depth = 0
+    while line.startswith(indent):
+        line, depth = line[len(indent) :], depth + 1
+    node = _read_aria(line) if dialect == "aria" else _read_listed(line, dialect)
+    node = replace(node or Node("", line), depth=depth)
+    return node if write(node, dialect, parent=line.endswith(":")) == line else replace(node, verbatim=line)
+
+
+def _read_listed(line: str, dialect: Dialect) -> Node | None:
+    if not (match := (_GYM if dialect == "gym" else _TAPE).fullmatch(line)):
+        return None
+    id, role, name, value, props = match.groups()[:5]
+    if dialect == "tape" and not (id or props or role.islower() or role in ("RootWebArea", "Iframe")):
+        return None  # this dialect writes text with no role
+    name = _unquote(name or "") if dialect == "gym" else name or ""
+    return Node(role, name, id, 0, value and _unquote(value), tuple(_PROP.findall(props)))
+
+
+def _read_aria(line: str) -> Node | None:
+    if not (match := _ARIA.fullmatch(line)):
+        return None
+    if not (key := _ARIA_KEY.fullmatch(match[2] or match[1].replace("''", "'"))):
+        return None
+    props = dict(_ARIA_PROP.findall(key[3]))
+    id, text = props.pop("ref", None), match["text"]
+    return Node(key[1], _unquote(key[2] or ""), id, 0, text and _unquote(text), tuple(props.items()))
+
+
+def _unquote(text: str) -> str:
+    if len(text) < 2 or text[0] not in "'\"" or text[-1] != text[0]:
+        return text
+    if "\\" not in text:
+        return text[1:-1]
+    try:
+        return str(ast.literal_eval(text))
+    except (SyntaxError, ValueError):
+        return text[1:-1]
