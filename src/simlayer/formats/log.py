@@ -61,6 +61,14 @@ class Log:
             raise InputError(f"{self.path}:{line}: not valid JSON: it is nested too deeply") from None
 
 
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, by name, without hidden entries."""
+    try:
+        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"{folder}: cannot read it: {error.strerror}") from None
+
+
 def _is_whole(line: bytes) -> bool:
     try:
         jsontext.loads(line)

@@ -13,6 +13,7 @@ class Format(NamedTuple):
 
     detect: Callable[[Log], bool]
     read: Callable[[Log], Iterator[Episode]]  # ids may repeat; the importer makes them unique
+    folder: bool = False  # whether a log is a folder, not a file
 
 
 # Detection tries them in this order.
