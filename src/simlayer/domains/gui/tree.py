@@ -7,19 +7,15 @@
 A line in none of them is an element with no role, whose name is the line.
 """
 
-import ast
-import json
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, Literal, Self
+from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-Dialect = Literal["gym", "tape", "aria"]
-# A key and its value as written: `("expanded", "False")`, `("checked", "'true'")`, or `("focused", "")`.
-Prop = tuple[str, str]
+from simlayer.core.screen import Dialect, Node, unquote, write
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _VALUE = rf"{_QUOTED}|\([^()]*\)|[^,\s]+"
@@ -34,55 +30,9 @@ _TAPE = re.compile(
 _ARIA_KEY = re.compile(r'(/?[\w-]+)(?: ("(?:[^"\\]|\\.)*"))?((?: \[[^\]]*\])*)')
 _ARIA = re.compile(rf"- (?:'((?:[^']|'')*)'|({_ARIA_KEY.pattern}))(?::(?: (?P<text>.*))?)?")
 _ARIA_PROP = re.compile(r" \[([^\]=]*)(?:=([^\]]*))?\]")
-_AFTER_REF = ("cursor", "box")
-_NOT_PLAIN_YAML = re.compile(
-    r"^$|^\s|\s$|[\x00-\x1f\x7f{}`]|^[-&*\],?!>|@\"'#%\[]|:(\s|$)|\s#"
-    r"|^(?i:y|n|yes|no|true|false|on|off|null)$|^[+.]?\d+(\.\d*)?([eE][+-]?\d+)?$"
-)
 _FENCED = re.compile(r"(.*?^```yaml\n)(.*?)(\n?^```.*)", re.DOTALL | re.MULTILINE)
 _URL_LINE = re.compile(r"^- Page URL: (.*)$", re.MULTILINE)
 _TITLE_LINE = re.compile(r"^- Page Title: (.*)$", re.MULTILINE)
-
-
-class Node(Struct, frozen=True, cache_hash=True):
-    """An element. Its children are the deeper nodes that follow it."""
-
-    role: str
-    name: str = ""
-    id: str | None = None
-    depth: int = 0
-    value: str | None = None
-    props: tuple[Prop, ...] = ()
-    verbatim: str | None = None  # the line after its indent, if writing the fields would not give it back
-
-    def but(self, **changes: Any) -> Self:
-        """A changed copy."""
-        changed = replace(self, **changes)
-        if self.verbatim is None or replace(changed, depth=self.depth) == self:
-            return changed
-        return replace(changed, verbatim=None)
-
-    def get(self, key: str) -> str | None:
-        """A property without its quotes; `""` for one that has no value."""
-        return next((_unquote(text) for name, text in self.props if name == key), None)
-
-    def has(self, key: str) -> bool:
-        """Whether a property is there, and not false."""
-        return (text := self.get(key)) is not None and text.lower() != "false"
-
-    @property
-    def box(self) -> tuple[int, ...] | None:
-        """Left, top, width and height on the screen."""
-        numbers = tuple(int(number) for number in re.findall(r"-?\d+", self.get("box") or ""))
-        return numbers if len(numbers) == 4 else None
-
-
-def element(
-    role: str, name: str = "", id: str | None = None, depth: int = 0, value: str | None = None, **props: Any
-) -> Node:
-    """A node for a recorder. A property that is `None` is left out, and `...` is written with no value."""
-    written = tuple((key, "" if item is ... else repr(item)) for key, item in props.items() if item is not None)
-    return Node(re.sub(r"[^\w-]", "_", role), name, id, depth, value, written)
 
 
 class Screen(Struct, frozen=True, cache_hash=True):
@@ -156,41 +106,6 @@ def parents(nodes: Sequence[Node]) -> list[int]:
     return found
 
 
-def render(nodes: Iterable[Node]) -> str:
-    return Screen(tuple(nodes)).text
-
-
-def write(node: Node, dialect: Dialect, *, parent: bool = False) -> str:
-    """A node's line, without its indent."""
-    if node.verbatim is not None:
-        return node.verbatim
-    if not node.role:
-        return node.name
-    if dialect == "aria":
-        return _write_aria(node, parent)
-    if dialect == "tape":
-        start = f"BID:{node.id} " * bool(node.id) + node.role + f" {node.name}" * bool(node.name)
-    else:
-        start = f"[{node.id}] " * bool(node.id) + f"{node.role} {node.name!r}"
-    value = "" if node.value is None else f" value={node.value!r}"
-    return start + value + "".join(f", {key}={text}" if text else f", {key}" for key, text in node.props)
-
-
-def _write_aria(node: Node, parent: bool) -> str:
-    props = [prop for prop in node.props if prop[0] not in _AFTER_REF]
-    props += [("ref", node.id)] if node.id else []
-    props += [prop for prop in node.props if prop[0] in _AFTER_REF]
-    key = node.role + f" {json.dumps(node.name, ensure_ascii=False)}" * bool(node.name)
-    key += "".join(f" [{name}={text}]" if text else f" [{name}]" for name, text in props)
-    if _NOT_PLAIN_YAML.search(key):
-        key = "'" + key.replace("'", "''") + "'"
-    if node.value is None:
-        return f"- {key}{':' * parent}"
-    return (
-        f"- {key}: {json.dumps(node.value, ensure_ascii=False) if _NOT_PLAIN_YAML.search(node.value) else node.value}"
-    )
-
-
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Screen:
     """Any text is accepted, and `parse(text).text == text`."""
@@ -231,8 +146,8 @@ def _read_listed(line: str, dialect: Dialect) -> Node | None:
     id, role, name, value, props = match.groups()[:5]
     if dialect == "tape" and not (id or props or role.islower() or role in ("RootWebArea", "Iframe")):
         return None  # this dialect writes text with no role
-    name = _unquote(name or "") if dialect == "gym" else name or ""
-    return Node(role, name, id, 0, value and _unquote(value), tuple(_PROP.findall(props)))
+    name = unquote(name or "") if dialect == "gym" else name or ""
+    return Node(role, name, id, 0, value and unquote(value), tuple(_PROP.findall(props)))
 
 
 def _read_aria(line: str) -> Node | None:
@@ -242,15 +157,4 @@ def _read_aria(line: str) -> Node | None:
         return None
     props = dict(_ARIA_PROP.findall(key[3]))
     id, text = props.pop("ref", None), match["text"]
-    return Node(key[1], _unquote(key[2] or ""), id, 0, text and _unquote(text), tuple(props.items()))
-
-
-def _unquote(text: str) -> str:
-    if len(text) < 2 or text[0] not in "'\"" or text[-1] != text[0]:
-        return text
-    if "\\" not in text:
-        return text[1:-1]
-    try:
-        return str(ast.literal_eval(text))
-    except (SyntaxError, ValueError):
-        return text[1:-1]
+    return Node(key[1], unquote(key[2] or ""), id, 0, text and unquote(text), tuple(props.items()))

@@ -3,8 +3,9 @@
 from random import Random
 
 from simlayer.core.records import Action, Episode
+from simlayer.core.screen import Node
 from simlayer.domains.gui import roles
-from simlayer.domains.gui.tree import Node, Screen, end_of, parents, parse
+from simlayer.domains.gui.tree import Screen, end_of, parents, parse
 
 _WORDS = ("apple", "river", "Ada", "Lisbon", "blue", "meeting", "notes", "Kenji", "report", "winter", "tea", "north")
 _KEYS = ("Enter", "Tab", "Backspace", "Escape")

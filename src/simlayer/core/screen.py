@@ -1,0 +1,107 @@
+"""The elements of a screen, and how each is written as a line. `domains.gui.tree` reads such text back."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, Literal, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+Dialect = Literal["gym", "tape", "aria"]
+# A key and its value as written: `("expanded", "False")`, `("checked", "'true'")`, or `("focused", "")`.
+Prop = tuple[str, str]
+
+_AFTER_REF = ("cursor", "box")
+_NOT_PLAIN_YAML = re.compile(
+    r"^$|^\s|\s$|[\x00-\x1f\x7f{}`]|^[-&*\],?!>|@\"'#%\[]|:(\s|$)|\s#"
+    r"|^(?i:y|n|yes|no|true|false|on|off|null)$|^[+.]?\d+(\.\d*)?([eE][+-]?\d+)?$"
+)
+
+
+class Node(Struct, frozen=True, cache_hash=True):
+    """An element. Its children are the deeper nodes that follow it."""
+
+    role: str
+    name: str = ""
+    id: str | None = None
+    depth: int = 0
+    value: str | None = None
+    props: tuple[Prop, ...] = ()
+    verbatim: str | None = None  # the line after its indent, if writing the fields would not give it back
+
+    def but(self, **changes: Any) -> Self:
+        """A changed copy."""
+        changed = replace(self, **changes)
+        if self.verbatim is None or replace(changed, depth=self.depth) == self:
+            return changed
+        return replace(changed, verbatim=None)
+
+    def get(self, key: str) -> str | None:
+        """A property without its quotes; `""` for one that has no value."""
+        return next((unquote(text) for name, text in self.props if name == key), None)
+
+    def has(self, key: str) -> bool:
+        """Whether a property is there, and not false."""
+        return (text := self.get(key)) is not None and text.lower() != "false"
+
+    @property
+    def box(self) -> tuple[int, ...] | None:
+        """Left, top, width and height on the screen."""
+        numbers = tuple(int(number) for number in re.findall(r"-?\d+", self.get("box") or ""))
+        return numbers if len(numbers) == 4 else None
+
+
+def element(
+    role: str, name: str = "", id: str | None = None, depth: int = 0, value: str | None = None, **props: Any
+) -> Node:
+    """A node for a recorder. A property that is `None` is left out, and `...` is written with no value."""
+    written = tuple((key, "" if item is ... else repr(item)) for key, item in props.items() if item is not None)
+    return Node(re.sub(r"[^\w-]", "_", role), name, id, depth, value, written)
+
+
+def render(nodes: Iterable[Node]) -> str:
+    return "\n".join("\t" * node.depth + write(node, "gym") for node in nodes)
+
+
+def write(node: Node, dialect: Dialect, *, parent: bool = False) -> str:
+    """A node's line, without its indent."""
+    if node.verbatim is not None:
+        return node.verbatim
+    if not node.role:
+        return node.name
+    if dialect == "aria":
+        return _write_aria(node, parent)
+    if dialect == "tape":
+        start = f"BID:{node.id} " * bool(node.id) + node.role + f" {node.name}" * bool(node.name)
+    else:
+        start = f"[{node.id}] " * bool(node.id) + f"{node.role} {node.name!r}"
+    value = "" if node.value is None else f" value={node.value!r}"
+    return start + value + "".join(f", {key}={text}" if text else f", {key}" for key, text in node.props)
+
+
+def _write_aria(node: Node, parent: bool) -> str:
+    props = [prop for prop in node.props if prop[0] not in _AFTER_REF]
+    props += [("ref", node.id)] if node.id else []
+    props += [prop for prop in node.props if prop[0] in _AFTER_REF]
+    key = node.role + f" {json.dumps(node.name, ensure_ascii=False)}" * bool(node.name)
+    key += "".join(f" [{name}={text}]" if text else f" [{name}]" for name, text in props)
+    if _NOT_PLAIN_YAML.search(key):
+        key = "'" + key.replace("'", "''") + "'"
+    if node.value is None:
+        return f"- {key}{':' * parent}"
+    return (
+        f"- {key}: {json.dumps(node.value, ensure_ascii=False) if _NOT_PLAIN_YAML.search(node.value) else node.value}"
+    )
+
+
+def unquote(text: str) -> str:
+    if len(text) < 2 or text[0] not in "'\"" or text[-1] != text[0]:
+        return text
+    if "\\" not in text:
+        return text[1:-1]
+    try:
+        return str(ast.literal_eval(text))
+    except (SyntaxError, ValueError):
+        return text[1:-1]
