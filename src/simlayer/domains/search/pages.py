@@ -27,6 +27,11 @@ class Page(Struct, frozen=True, omit_defaults=True, kw_only=True):
     snippet: str | None = None  # shown in results in place of a passage of `text`
     text: str
 
+    @property
+    def content(self) -> str:
+        """All that a search can match."""
+        return f"{self.title}\n{self.snippet or ''}\n{self.text}"
+
 
 def address(url: str) -> str:
     """Equal for the spellings of a URL that lead to one page."""
@@ -52,7 +57,7 @@ def read_pages(source: Path | bytes) -> Iterator[Page]:
         if not line.strip():
             continue
         try:
-            page = msgspec.convert(jsontext.loads(line), Page)
+            page = _parsed(line)
         except msgspec.ValidationError as error:
             raise InputError(f"{name}:{number}: {error}; a page has `url`, `title` and `text`") from None
         except ValueError as error:
@@ -60,3 +65,10 @@ def read_pages(source: Path | bytes) -> Iterator[Page]:
         if (first := seen.setdefault(address(page.url), number)) != number:
             raise InputError(f"{name}:{number}: line {first} already has the URL {page.url}; remove or rename one")
         yield page
+
+
+def _parsed(line: bytes) -> Page:
+    row = jsontext.loads(line)
+    if isinstance(row, dict) and b"\\ud" in line.lower():
+        row = {key: well_formed(value) if isinstance(value, str) else value for key, value in row.items()}
+    return msgspec.convert(row, Page)
