@@ -6,8 +6,9 @@ from support import KEY_VALUE, ROOT, episode, run_cli, write_lines
 
 import simlayer
 from simlayer.core.document import Document
+from simlayer.core.records import DOMAINS
 from simlayer.learn.learner import learn_folder
-from simlayer.learn.starters.new import STARTERS, new_world
+from simlayer.learn.starters.new import new_world
 from simlayer.learn.starters.starter import Options
 from simlayer.world import json_schema
 
@@ -22,7 +23,7 @@ def test_the_published_schema_is_current():
     assert current, "world.yaml's records changed; run: .venv/bin/python -m simlayer.world.json_schema"
 
 
-@pytest.mark.parametrize("domain", STARTERS)
+@pytest.mark.parametrize("domain", DOMAINS)
 def test_starter_worlds_fit(tmp_path, domain):
     new_world(domain, tmp_path, Options())
     assert problems(tmp_path) == []

@@ -65,8 +65,11 @@ class Consultation(Struct, frozen=True, kw_only=True):
     state: JsonObject | None = None  # shown in place of the state
     similar: Sequence[Step] | None = None  # examples, nearest first, with replies in the form that is asked for
     request: str | None = None  # what to write inside the tags, if not the observation as it is
-    # From the model's observation to a ruling with a reply; raises `Malformed`. Without it a JSON Patch is asked for.
+    # From the model's observation to a ruling with a reply; raises `Malformed`.
+    # Without it the model is asked for a JSON Patch on the state of the engine's ruling, unless that is `explained`.
     read: Callable[[Observation], Ruling] | None = None
+    # From the patched state and the observation to the state to keep; raises `Malformed` for one that makes no sense.
+    accept: Callable[[FrozenDict, Observation], FrozenDict] | None = None
 
 
 class Draft(Struct, kw_only=True):

@@ -16,4 +16,5 @@ def observe_step(sim: Simulation, step: Step) -> None:
         server=step.server,
         content=real.content,
         error=real.error,
+        state_patch=real.state_patch,
     )

@@ -8,6 +8,7 @@ from simlayer.faults.fault import Acting, Call, Effect, Fault
 class Condition(Fault, frozen=True, kw_only=True):
     """The engine is handed each such entry that is due. It fires only on a call that the engine says it struck."""
 
+    is_condition: ClassVar[bool] = True
     needs_simulation: ClassVar[str] = "the simulated environment acts it out"
 
     def act(self, call: Call) -> Acting:

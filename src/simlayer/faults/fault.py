@@ -87,6 +87,7 @@ class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
     alters: ClassVar[bool] = False  # it makes another call than the agent's
     looks_back: ClassVar[bool] = False  # it asks about earlier states
     measures: ClassVar[bool] = False  # it needs `Answer.growth`
+    is_condition: ClassVar[bool] = False  # a domain's engine acts it out
     needs_simulation: ClassVar[str] = ""  # why a real environment cannot have it
 
     def act(self, call: Call) -> Acting | Effect | None:

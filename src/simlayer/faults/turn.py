@@ -79,6 +79,12 @@ class Turn:
         self._places = [account.since or account.count for account in self._accounts]
         self._blank = Call(plan.stage, target, action, clock, "", False, None, offered, self._continues)
 
+    @property
+    def conditions(self) -> list[Fault]:
+        """The entries that are due on this call, and that a domain's engine acts out."""
+        due = (self._plan.entries[index] for index, call in self._calls.items() if call.due and index in self._matching)
+        return [entry for entry in due if entry.is_condition]
+
     def decide(self) -> Deciding:
         """The first entry that fires wins. One that finds nothing to act on passes the call to the next."""
         for index, call in self._calls.items():

@@ -40,7 +40,7 @@ def learn_behavior(world: World, counts: Tally) -> dict[str, Behavior]:
     sightings = _sightings(world)
     found = {}
     for tool in world.toolbox.entries.values():
-        if not (steps := world.recordings.by_tool.get(tool.id)):
+        if not (steps := world.recordings.by_tool.get(tool.id)) or world.built_in_for(tool):
             continue
         behavior, pairs = Behavior(), list(_pairs(sightings[tool.id]))
         behavior.lenient = any(not step.reply.failed and tool.inputs.problem(step.arguments) for step in steps)

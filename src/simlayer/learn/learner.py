@@ -1,7 +1,7 @@
 """`learn`: from episodes to a world's folder."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,6 +14,8 @@ from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Step
+from simlayer.domains import domain
+from simlayer.domains.engine import Draft
 from simlayer.learn.behavior import learn_behavior
 from simlayer.learn.error_modes import learn_error_modes
 from simlayer.learn.induction import Induction
@@ -21,7 +23,7 @@ from simlayer.learn.measuring import Tally, stamp, tally
 from simlayer.learn.proposals import Verdict, propose
 from simlayer.learn.proposals_drafts import draft
 from simlayer.learn.relearning import Kept, keep_from
-from simlayer.learn.sql import SqlTools, learn_sql
+from simlayer.learn.sql import learn_sql
 from simlayer.learn.sql_dump import read_dump
 from simlayer.learn.sql_replies import FAILS
 from simlayer.learn.tasks import draft_tasks
@@ -104,12 +106,12 @@ def learn(
     dump: JsonObject | None = None,
     model: ChatModel | None = None,
 ) -> Learned:
-    tools = collect_tools(episodes, kept.tools)
-    spec = kept.carry_over(WorldSpec(format=FORMAT, domain=episodes[0].domain, tools=tools))
-    contents = Contents(spec, state or {}, [replace(episode, tools=None) for episode in episodes])
-    world = _world(contents)
-    backed = learn_sql(world, episodes, dump, progress)
-    spec.rules = [*backed.rules, *_searched(world, contents, _without(backed, world, episodes), progress)]
+    contents = _outline(episodes, state, kept)
+    spec, world = contents.spec, _world(contents)
+    built_in = world.built_in.tools if world.built_in else frozenset[str]()
+    searchable = _without(built_in, world, episodes)
+    backed = learn_sql(world, searchable, dump, progress)
+    spec.rules = [*backed.rules, *_searched(world, contents, _without(backed.tools, world, searchable), progress)]
     contents.state = contents.state or _usual_state(episodes)
     spec.defaults = {key: {} for key in backed.keys} | spec.defaults
     if dump is not None:
@@ -125,6 +127,20 @@ def learn(
     contents.spec.behavior = behavior | spec.behavior
     contents.spec.tasks = draft_tasks(_world(contents))
     return Learned(contents, counts, verdicts)
+
+
+def _outline(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> Contents:
+    """A world with no rules yet: its tools, its recordings, and what the domain's engine draws from them."""
+    name = episodes[0].domain
+    engine = domain(name).engine
+    drafted = engine.draft(episodes, state) if engine else Draft(tools=[], state=state or {})
+    recorded = {tool["name"]: tool.get("server") for tool in collect_tools(episodes)}
+    # Recorded through a proxy, a built-in tool has a server's name too.
+    own = [tool | {"server": server} if (server := recorded.get(tool["name"])) else tool for tool in drafted.tools]
+    spec = kept.carry_over(WorldSpec(format=FORMAT, domain=name, tools=collect_tools(episodes, [*own, *kept.tools])))
+    spec.settings = drafted.settings | spec.settings
+    spec.initial_observation = spec.initial_observation or drafted.initial_observation
+    return Contents(spec, drafted.state, [replace(episode, tools=None) for episode in episodes], drafted.files)
 
 
 def _searched(world: World, contents: Contents, episodes: Sequence[Episode], progress: Progress) -> list[RuleSpec]:
@@ -150,9 +166,9 @@ def _searched(world: World, contents: Contents, episodes: Sequence[Episode], pro
     return rules
 
 
-def _without(backed: SqlTools, world: World, episodes: Sequence[Episode]) -> Sequence[Episode]:
-    """The episodes less the calls that SQLite answers, in which the search would find only coincidences."""
-    if not (names := backed.tools):
+def _without(names: Collection[str], world: World, episodes: Sequence[Episode]) -> Sequence[Episode]:
+    """The episodes less the calls that SQLite or an engine answers, in which the search would find coincidences."""
+    if not names:
         return episodes
 
     def is_backed(step: Step) -> bool:
@@ -163,7 +179,8 @@ def _without(backed: SqlTools, world: World, episodes: Sequence[Episode]) -> Seq
 
 def _measured(contents: Contents, episodes: Sequence[Episode], progress: Progress) -> list[RuleSpec]:
     """The rules, with the learned ones stamped, less those of them that never applied."""
-    learned = [rule for rule in contents.spec.rules if not rule.written()]
+    if not (learned := [rule for rule in contents.spec.rules if not rule.written()]):
+        return contents.spec.rules
     unused = set(map(id, learned)) - set(map(id, stamp(learned, tally(_world(contents), episodes, progress))))
     for rule in learned:
         # Without its rule for errors, a SQL tool would report a failed statement as a success.

@@ -11,7 +11,6 @@ from simlayer.core.records import Episode
 from simlayer.rules.rule import fire_first
 from simlayer.rules.spec import RuleSpec
 from simlayer.world import sources
-from simlayer.world.moment import Moment
 from simlayer.world.world import World
 
 
@@ -26,8 +25,8 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
     counts = Tally(Counter(), Counter(), Counter(), Counter())
     for done, episode in enumerate(episodes):
         progress("measuring rules", done, len(episodes))
-        setting = world.setting(state=episode.state)
-        moment = Moment(setting.initial_state)
+        setting = world.setting(state=episode.state, initial_observation=episode.initial_observation)
+        moment = world.opening(setting)
         for step in (step for step in episode.steps if step.took_place):
             tool = world.toolbox.find(step.tool, step.server)
             if tool is not None and step.is_truth and not (step.reply.failed and tool.inputs.problem(step.arguments)):
@@ -40,6 +39,9 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
                     counts.explained[tool.id] += right
                     writers = {write.tool_id for write, _ in zip(moment.unexplained, range(50), strict=False)}
                     counts.after_unexplained.update((tool.id, writer, right) for writer in writers)
+                elif (built_in := world.built_in_for(tool)) and not tool.inputs.problem(step.arguments):
+                    reply = built_in.engine.answer(built_in.request(setting, moment, tool, step.action)).reply
+                    counts.explained[tool.id] += reply is not None and same_reply(reply.text, step.observation)
             if step.fault is None:
                 moment = sources.observe(world, setting, moment, step.action, step.reply)
             elif tool is not None:

@@ -13,7 +13,6 @@ from simlayer.rules.rule import fire_first
 from simlayer.rules.spec import RuleSpec
 from simlayer.world import sources
 from simlayer.world.folder import Contents
-from simlayer.world.moment import Moment
 from simlayer.world.world import World
 
 
@@ -37,7 +36,7 @@ def attempts(contents: Contents, episodes: Sequence[Episode]) -> list[Attempt]:
     try:
         for episode in episodes:
             setting = world.setting(state=episode.state)
-            moment = Moment(setting.initial_state)
+            moment = world.opening(setting)
             for step in (step for step in episode.steps if step.took_place):
                 if (tool := world.toolbox.find(step.tool, step.server)) is None:
                     continue

@@ -83,7 +83,8 @@ def _draft(world: World, episode: Episode) -> TaskSpec | None:
 
 
 def _replay(world: World, episode: Episode, steps: Sequence[Step], seed: int) -> Ending:
-    sim = world.start(seed=seed, state=episode.state, faults=[])._undisturbed()
+    sim = world.start(seed=seed, state=episode.state, initial_observation=episode.initial_observation, faults=[])
+    sim = sim._undisturbed()
     sim.wait(seed * 100_003)
     for step in steps:
         sim.step(step.tool, step.arguments, server=step.server)

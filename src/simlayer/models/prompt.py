@@ -75,6 +75,7 @@ class Question(Struct, frozen=True, kw_only=True):
     sample: str = "OK"  # a reply that shows the form of an answer, where no similar step does
     unexplained: Sequence[Action] = ()  # earlier writes whose effect `state` lacks
     change: list[JsonObject] | None = None  # what a rule has decided that this call changes
+    request: str | None = None  # what to write inside the tags, if not the observation as it is
     wants_patch: bool = False
     wants_structure: bool = False
 
@@ -207,7 +208,7 @@ class PromptBuilder:
 
     def _request(self, question: Question) -> str:
         lines = [
-            f"Give the {ASKED_FOR}.",
+            " ".join(filter(None, (f"Give the {ASKED_FOR}.", question.request))),
             f"If {self._domain.failure}, add <{ERROR}>true</{ERROR}> after them.",
         ]
         if question.wants_structure:

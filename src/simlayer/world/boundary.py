@@ -33,7 +33,7 @@ def taken_in(world: "World", tool: str, arguments: Json, server: str | None) -> 
 
 def handed_out(reply: Observation) -> Observation:
     """The reply with data of its own, so that a caller who changes it changes nothing here."""
-    if reply.content is None and reply.error is None and reply.fault is None:
+    if reply.content is None and reply.error is None and reply.fault is None and reply.state_patch is None:
         return reply if reply.structured is None else replace(reply, structured=msgspec.to_builtins(reply.structured))
     return msgspec.convert(msgspec.to_builtins(reply), Observation)
 

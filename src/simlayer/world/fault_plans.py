@@ -32,13 +32,14 @@ class FaultPlans:
 
     def __init__(self, world: "World") -> None:
         self._world, spec = world, world.spec
-        self.kinds: Kinds = KINDS
-        self.profiles: Mapping[str, Json] = freeze(PROFILES | spec.fault_profiles)
+        own = domain(spec.domain)
+        self.kinds: Kinds = KINDS | dict(own.faults)
+        self.profiles: Mapping[str, Json] = freeze(PROFILES | dict(own.profiles) | spec.fault_profiles)
         self.stage = Stage(
             (Target(tool.definition, tool.id in world.dependencies.writers) for tool in world.toolbox.entries.values()),
             self._word,
             simulated=True,
-            failures_write=domain(spec.domain).prompt.failures_write,
+            failures_write=own.prompt.failures_write,
         )
         self._cached = lru_cache(maxsize=256)(lambda text: self._build(jsontext.loads(text)))
         self._own = self._checked(spec.faults, "faults")

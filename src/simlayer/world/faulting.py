@@ -31,7 +31,8 @@ def answer(
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return (yield from sources.answer(world, setting, moment, action))
     action, before = sources.named(tool, action), _disturbance(plan, moment)
-    deciding = Turn(plan, before.ledger, setting.seed, moment.clock, plan.stage.targets[tool.id], action).decide()
+    turn = Turn(plan, before.ledger, setting.seed, moment.clock, plan.stage.targets[tool.id], action)
+    deciding = turn.decide()
     tried: dict[str, tuple[Observation, Moment]] = {}
     answered: Answer | None = None
     while True:
@@ -43,7 +44,7 @@ def answer(
         if ask.behind:
             answered = yield from _earlier(world, setting, moment, before, ask.action, ask.behind)
         else:
-            reply, after = yield from sources.answer(world, setting, moment, ask.action, instruction)
+            reply, after = yield from sources.answer(world, setting, moment, ask.action, instruction, turn.conditions)
             tried[ask.action.key] = reply, after
             answered = Answer(reply, _growth(world, plan, moment, after))
     effect, truths = verdict.effect, before.truths

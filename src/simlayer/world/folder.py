@@ -1,9 +1,10 @@
 """A world's folder: `world.yaml`, and beside it `state.json` and `recordings.jsonl` if there are any."""
 
+import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,8 @@ from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike, read_json, refuse_overwrite
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode
+from simlayer.domains import domain
+from simlayer.domains.engine import Files
 from simlayer.world.spec import FORMAT, WorldSpec
 
 SPEC, STATE, RECORDINGS = "world.yaml", "state.json", "recordings.jsonl"
@@ -27,6 +30,19 @@ class Contents(Struct):
     spec: WorldSpec
     state: JsonObject = field(default_factory=dict)
     recordings: list[Episode] = field(default_factory=list)
+    files: dict[str, Path | bytes] = field(default_factory=dict)  # further ones, such as a search world's pages
+
+
+def file_digests(files: Files) -> dict[str, str]:
+    return {name: hashlib.sha256(_bytes_of(files[name])).hexdigest() for name in sorted(files)}
+
+
+def _bytes_of(file: Path | bytes) -> bytes:
+    return file if isinstance(file, bytes) else file.read_bytes()
+
+
+def _further_names(spec: WorldSpec) -> Sequence[str]:
+    return engine.files if (engine := domain(spec.domain).engine) else ()
 
 
 def read_state(path: PathLike) -> JsonObject:
@@ -60,6 +76,7 @@ def read_folder(path: PathLike) -> tuple[Contents, Document]:
         contents.state = read_state(state)
     if (recordings := inside(folder, RECORDINGS)).exists():
         contents.recordings = read_episodes(recordings)
+    contents.files = {name: file for name in _further_names(contents.spec) if (file := inside(folder, name)).is_file()}
     return contents, document
 
 
@@ -99,8 +116,10 @@ def write_folder(path: PathLike, contents: Contents, *, force: bool = False, spe
         (draft / STATE).write_bytes(_readable(contents.state))
         if contents.recordings:
             write_episodes(draft / RECORDINGS, contents.recordings)
+        for name, file in contents.files.items():
+            (draft / name).write_bytes(_bytes_of(file))
         if folder.exists():
-            _swap_files(draft, folder)
+            _swap_files(draft, folder, contents.files)
         else:
             draft.rename(folder)
     except OSError as error:
@@ -109,9 +128,9 @@ def write_folder(path: PathLike, contents: Contents, *, force: bool = False, spe
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _swap_files(draft: Path, folder: Path) -> None:
+def _swap_files(draft: Path, folder: Path, further: Files) -> None:
     """Move finished files into a folder that must stay where it is: it may be a shell's directory, or a repository."""
-    for name in (RECORDINGS, STATE, SPEC):
+    for name in (*further, RECORDINGS, STATE, SPEC):
         if (draft / name).exists():
             (draft / name).replace(folder / name)
         else:

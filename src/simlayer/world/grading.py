@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
+from simlayer.domains.engine import without_notes
 from simlayer.models.chat import ChatModel
 from simlayer.world.calls import calls_of
 from simlayer.world.checks import Ending
@@ -88,8 +89,8 @@ def ending_of(sim: "Simulation", answer: str = "", exchanges: Sequence[Exchange]
     final = sim._undisturbed()
     world, moment = final._world, final._moment
     scope = {
-        "state": world.with_defaults(moment.state),
-        "before": world.with_defaults(final._setting.initial_state),
+        "state": without_notes(world.with_defaults(moment.state)),
+        "before": without_notes(world.with_defaults(world.opening(final._setting).state)),
         "answer": answer,
         "calls": calls_of(world, moment),
         "questions": [exchange.question for exchange in exchanges],

@@ -1,7 +1,7 @@
 """The `model` source: ask a language world model, check what it says, and ask again when that is malformed."""
 
 import logging
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from simlayer.core.jsontext import same_reply
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict, diff, freeze
 from simlayer.domains import domain
+from simlayer.domains.engine import NOTES, Consultation, Ruling, without_notes
 from simlayer.models import answer
 from simlayer.models.answer import Malformed
 from simlayer.models.chat import GET_READY, ChatRequest, Completion, Message, PromptTooLong, UnusableAnswer
@@ -31,6 +32,7 @@ _SHOWN = 3  # similar recorded steps in a prompt
 _COMPARED = 16  # similar recorded steps that an answer is checked against
 _UNEXPLAINED = 20
 _SMALLEST_PROMPT = 350
+_AS_USUAL = Consultation()
 
 
 class Said(Struct):
@@ -56,6 +58,10 @@ class Call(Struct, frozen=True):
     def writes(self) -> bool:
         return self.tool.id in self.world.dependencies.writers
 
+    def asks_for_one_off(self, reply: Observation) -> bool:
+        """An error that an instruction asked for ("fail now and then") must not come back on every retry."""
+        return bool(self.instruction) or (reply.failed and self.world.directed(self.setting))
+
 
 def ask(call: Call, fired: Fired | None) -> Generator[ChatRequest, Completion, Said]:
     """`fired` is a rule that made the change but has no reply. Raises `UnusableAnswer`."""
@@ -70,6 +76,23 @@ def ask(call: Call, fired: Fired | None) -> Generator[ChatRequest, Completion, S
     if not wants_patch:
         return Said(reply, state, explained=True)
     after = yield from _state_after(talk, reply, completion)
+    return Said(reply, state if after is None else after, explained=after is not None)
+
+
+def consult(call: Call, consultation: Consultation, ruling: Ruling) -> Generator[ChatRequest, Completion, Said]:
+    """Ask as the domain's engine says. `ruling` holds what it knows of the effect. Raises `UnusableAnswer`."""
+    yield GET_READY
+    read, state = consultation.read, freeze(ruling.state)
+    wants_patch = read is None and not ruling.explained
+    talk = _Talk(replace(call, state=state) if wants_patch else call, None, wants_patch, consultation=consultation)
+    reply, completion = yield from _observation(talk, call.tool, talk.examples, read)
+    if read is not None:
+        ruling = read(reply)
+        assert ruling.reply is not None
+        return Said(replace(ruling.reply, source="model", confidence=reply.confidence), ruling.state, ruling.explained)
+    if not wants_patch or (reply.failed and not domain(call.world.domain).prompt.failures_write):
+        return Said(reply, state, explained=True)
+    after = yield from _state_after(talk, reply, completion, consultation.accept)
     return Said(reply, state if after is None else after, explained=after is not None)
 
 
@@ -93,21 +116,28 @@ class _Talk:
     """The requests about one call. All begin with the same prompt, unless the back end finds it too long."""
 
     def __init__(
-        self, call: Call, decided: FrozenDict | None, wants_patch: bool, draft: Observation | None = None
+        self,
+        call: Call,
+        decided: FrozenDict | None,
+        wants_patch: bool,
+        draft: Observation | None = None,
+        consultation: Consultation = _AS_USUAL,
     ) -> None:
         """`decided` is the state after the call, where another source has worked that out."""
         world, setting, tool, action = call.world, call.setting, call.tool, call.action
-        similar = world.examples.similar(action, _COMPARED)
+        self.state, visible = call.state, without_notes(call.state)
+        similar = world.examples.similar(action, _COMPARED) if consultation.similar is None else consultation.similar
         self.examples = [step.reply for step in similar]
         unexplained = (write for write in call.moment.unexplained if world.dependencies.affects(write, action))
         self.question = Question(
             action=action,
             tool=tool.definition,
-            state=call.state,
+            state=visible if consultation.state is None else consultation.state,
+            request=consultation.request,
             similar=similar[:_SHOWN],
             sample=spell(tool.outputs.example()) if tool.outputs else "OK",
             unexplained=list(islice(unexplained, _UNEXPLAINED))[::-1],
-            change=None if decided is None else diff(call.state, decided),
+            change=None if decided is None else diff(visible, without_notes(decided)),
             wants_patch=wants_patch,
             wants_structure=needs_structure(tool, self.examples if draft is None else [draft, *self.examples]),
         )
@@ -117,7 +147,7 @@ class _Talk:
         self._scene = Scene(
             description=world.spec.description,
             tools=world.tools,
-            initial_state=world.with_defaults(setting.initial_state),
+            initial_state=without_notes(world.with_defaults(setting.initial_state)),
             initial_observation=setting.initial_observation,
             demonstrations=[steps[0] for steps in world.recordings.by_tool.values()],
             instruction=setting.instruction,
@@ -176,14 +206,17 @@ def _direction(call: Call, draft: Observation | None) -> str:
 
 
 def _observation(
-    talk: _Talk, tool: ToolEntry, examples: Sequence[Observation]
+    talk: _Talk, tool: ToolEntry, examples: Sequence[Observation], check: Callable[[Observation], object] | None = None
 ) -> Generator[ChatRequest, Completion, tuple[Observation, Completion]]:
     follow_up: list[Message] = []
     tries, problem = talk.model.settings.tries, ""
     for attempt in range(tries):
         completion = yield from talk.send(follow_up, attempt)
         try:
-            return reply_of(completion, tool, talk.question.action, examples), completion
+            reply = reply_of(completion, tool, talk.question.action, examples)
+            if check is not None:
+                check(reply)
+            return reply, completion
         except Malformed as error:
             problem = str(error)
             follow_up = talk.builder.correction(talk.prompt, completion.text, problem)
@@ -194,14 +227,20 @@ def _observation(
 
 
 def _state_after(
-    talk: _Talk, reply: Observation, completion: Completion
+    talk: _Talk,
+    reply: Observation,
+    completion: Completion,
+    accept: Callable[[FrozenDict, Observation], FrozenDict] | None = None,
 ) -> Generator[ChatRequest, Completion, FrozenDict | None]:
     """The state with the model's patch, or `None` if it has no valid one."""
     question, attempt = talk.question, 0
-    state = freeze(question.state)
+    state, notes = without_notes(talk.state), talk.state.get(NOTES)
     while True:
         try:
-            return patched(state, completion.text, question.action, talk.prompt.seen, optional=reply.failed)
+            after = patched(state, completion.text, question.action, talk.prompt.seen, optional=reply.failed)
+            if notes is not None:
+                after = talk.state if after is state else FrozenDict(after | {NOTES: notes})
+            return after if accept is None else accept(after, reply)
         except Malformed as error:
             problem = str(error)
         attempt += 1

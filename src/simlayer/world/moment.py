@@ -56,8 +56,19 @@ class Moment(Struct, frozen=True):
     history: "List[tuple[Action, Observation]]" = List()
     writes: "List[Action]" = List()
     unexplained: "List[Action]" = List()  # the writes whose effect is not in `state`
-    remembered: "HashTrieMap[str, Remembered]" = HashTrieMap()  # by `Action.key`
+    remembered: "HashTrieMap[str, Remembered]" = HashTrieMap()  # by `Action.key`, or an engine's key
     successes: "HashTrieMap[str, int]" = HashTrieMap()  # calls that did not fail, by tool
     steps: int = 0
     clock: float = 0.0  # simulated seconds since the start
     disturbance: Disturbance | None = None
+
+
+class Outcome(Struct):
+    """A source's answer to a call."""
+
+    reply: Observation
+    state: FrozenDict
+    explained: bool  # whether `state` holds all that the call changed
+    remember: str | None = None  # the key under which to remember the reply
+    contradicts: bool = False  # it is real, and shows the state to be wrong in a way that could not be repaired
+    wrote: bool | None = None  # an engine knows; otherwise the tool and the reply tell

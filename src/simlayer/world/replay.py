@@ -33,6 +33,20 @@ def wrote(step: Step, dependencies: Dependencies) -> bool:
     return step.fault is not None or not step.reply.failed
 
 
+def next_in(runs: Sequence[Run], earlier: Remembered | None, confidence: float) -> Observation | None:
+    """The usual reply of these runs: their first, or the one that follows `earlier`."""
+    if earlier is None:
+        replies = [run[0] for run in runs]
+    else:
+        at, last = earlier.repeats, earlier.reply.text
+        replies = [run[at] for run in runs if len(run) > at and same_reply(run[at - 1].text, last)]
+    if not replies:
+        return None
+    text, count = Counter(reply.text for reply in replies).most_common(1)[0]
+    usual = next(reply for reply in replies if reply.text == text)
+    return replace(usual, source="recording", confidence=round(confidence * count / len(replies), 3))
+
+
 class Recordings:
     def __init__(self, episodes: Sequence[Episode], world_state: JsonObject, dependencies: Dependencies) -> None:
         self.episodes = episodes
@@ -79,16 +93,7 @@ class Recordings:
             return None
         longest = max(map(len, by_context))
         runs = by_context.get(tuple(islice(self._context(action, origin, writes), longest + 1)), [])
-        if earlier is None:
-            replies = [run[0] for run in runs]
-        else:
-            at, last = earlier.repeats, earlier.reply.text
-            replies = [run[at] for run in runs if len(run) > at and same_reply(run[at - 1].text, last)]
-        if not replies:
-            return None
-        text, count = Counter(reply.text for reply in replies).most_common(1)[0]
-        usual = next(reply for reply in replies if reply.text == text)
-        return replace(usual, source="recording", confidence=round(self.confidence(action) * count / len(replies), 3))
+        return next_in(runs, earlier, self.confidence(action))
 
     def confidence(self, action: Action) -> float:
         stated = self._dependencies.of(action.tool_id).replay_confidence

@@ -13,6 +13,7 @@ from simlayer.core.errors import InputError, ModelError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Observation, Tool
 from simlayer.core.state import freeze
+from simlayer.domains.engine import without_notes
 from simlayer.world import faulting, snapshot, sources
 from simlayer.world.boundary import frozen_step, handed_out, taken_in
 from simlayer.world.constraints import NO_TASK, Conduct, Constraint, broken
@@ -63,7 +64,7 @@ class Simulation:
     @property
     def state(self) -> JsonObject:
         """A read-only view that later steps do not change. `copy.deepcopy` gives a plain copy."""
-        return self._moment.state
+        return without_notes(self._moment.state) if self._world.built_in else self._moment.state
 
     @property
     def episode(self) -> Episode:
@@ -75,7 +76,7 @@ class Simulation:
             task=self.task.prompt if self.task else None,
             instruction=setting.instruction,
             tools=freeze(self._world.tools),
-            state=setting.initial_state if setting.origin else None,
+            state=without_notes(setting.initial_state) if setting.origin else None,
             initial_observation=setting.initial_observation,
             steps=freeze(steps),
         )
@@ -143,20 +144,23 @@ class Simulation:
         server: str | None = None,
         content: list[JsonObject] | None = None,
         error: JsonObject | None = None,
+        state_patch: Json = None,
     ) -> None:
         """Advance by what really happened, and correct the state where the reply shows it to be wrong.
 
         `content` is the reply's MCP blocks, if they were more than the text, and `error` its JSON-RPC error.
+        `state_patch` is what a recorder saw the call change.
         """
         if not isinstance(content, list | None) or not isinstance(error, dict | None):
             raise InputError("content must be a list of blocks, and error an object")
         if not isinstance(text, str):
             raise InputError(f"the observed text must be a string, not {type(text).__name__}")
         try:
-            structured, content, error = jsontext.copy([structured, content, error])
+            structured, content, error, state_patch = jsontext.copy([structured, content, error, state_patch])
         except TypeError as refusal:
             raise InputError(f"structured content must be JSON data: {refusal}") from None
-        truth = Observation(text, structured, bool(is_error) or error is not None, content=content, error=error)
+        failed = bool(is_error) or error is not None
+        truth = Observation(text, structured, failed, content=content, error=error, state_patch=state_patch)
         action, problem = taken_in(self._world, tool, arguments, server)
         with self._lock:
             if problem:

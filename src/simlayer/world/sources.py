@@ -1,24 +1,24 @@
 """The order of sources: rule, recording, model, guess. Each function maps one moment to the next."""
 
 import logging
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.errors import Unanswerable
 from simlayer.core.records import Action, Observation
-from simlayer.core.state import FrozenDict
+from simlayer.faults.fault import Fault
 from simlayer.faults.turn import SECONDS_PER_CALL
 from simlayer.models.chat import ChatRequest, Completion, UnusableAnswer
 from simlayer.rules.expression import Scope
 from simlayer.rules.repair import reconcile
 from simlayer.rules.rule import Fired, fire_first
 from simlayer.world import model_source
+from simlayer.world.built_in import BuiltIn, outcome_of
 from simlayer.world.guess import guess
-from simlayer.world.moment import Moment, Remembered, Setting
+from simlayer.world.moment import Moment, Outcome, Remembered, Setting
 from simlayer.world.toolbox import ToolEntry
 
 if TYPE_CHECKING:
@@ -32,30 +32,32 @@ Answering = Generator[ChatRequest, Completion, tuple[Observation, Moment]]
 _DOUBT = 0.5  # what is left of a rule's confidence when it reads state that an unexplained write may have touched
 
 
-class Outcome(Struct):
-    """A source's answer to a call."""
-
-    reply: Observation
-    state: FrozenDict
-    explained: bool  # whether `state` holds all that the call changed
-    remember: bool = False
-    contradicts: bool = False  # it is real, and shows the state to be wrong in a way that could not be repaired
-
-
 def answer(
-    world: "World", setting: Setting, moment: Moment, action: Action, instruction: str | None = None
+    world: "World",
+    setting: Setting,
+    moment: Moment,
+    action: Action,
+    instruction: str | None = None,
+    conditions: Sequence[Fault] = (),
 ) -> Answering:
-    """The undisturbed reply to `action`, and the moment after it. `instruction` is for this turn alone."""
+    """The reply to `action`, and the moment after it. `instruction` is for this turn alone.
+
+    The only faults here are the `conditions`, which the domain's engine acts out.
+    """
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return refused(moment, action, world.toolbox.error("unknown_tool", action))
     action = named(tool, action)
     if not world.dependencies.of(tool.id).lenient and (problem := tool.inputs.problem(action.arguments)):
         return refused(moment, action, _bad_arguments(world, setting, moment, tool, action, problem))
-    earlier = _remembered(world, moment, action)
     given = scope(world, setting, moment, tool, action)
     fired = fire_first(world.rules_of(tool.id), given)
+    if (built_in := world.built_in_for(tool)) is not None and (fired is None or conditions):
+        call = model_source.Call(world, setting, moment, tool, action, moment.state, instruction)
+        if (outcome := (yield from _from_engine(built_in, call, conditions, overruled=fired is not None))) is not None:
+            return outcome.reply, _advance(world, moment, action, outcome)
+    earlier = _remembered(world, moment, action)
     outcome = _from_rule_or_recording(world, setting, moment, tool, action, given, fired, earlier)
-    if world.asks_model and (outcome is None or instruction or _directed(world, setting)):
+    if world.asks_model and (outcome is None or instruction or world.directed(setting)):
         call = model_source.Call(world, setting, moment, tool, action, given["state"], instruction)
         outcome = yield from (_from_model(call, fired, earlier) if outcome is None else _amended(call, outcome))
     if outcome is None:
@@ -68,7 +70,12 @@ def observe(world: "World", setting: Setting, moment: Moment, action: Action, tr
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return refused(moment, action, truth)[1]
     action = named(tool, action)
-    outcome = _from_truth(world, tool, scope(world, setting, moment, tool, action), truth)
+    given = scope(world, setting, moment, tool, action)
+    if (built_in := world.built_in_for(tool)) is not None and fire_first(world.rules_of(tool.id), given) is None:
+        if tool.inputs.problem(action.arguments):
+            return refused(moment, action, truth)[1]
+        return _advance(world, moment, action, built_in.observe(built_in.request(setting, moment, tool, action), truth))
+    outcome = _from_truth(world, tool, action, given, truth)
     return _advance(world, moment, action, outcome, _remembered(world, moment, action))
 
 
@@ -76,9 +83,12 @@ def unseen(world: "World", setting: Setting, moment: Moment, tool: ToolEntry, ac
     """The moment after a call that took place but whose true reply was lost: the rules say what it did."""
     given = scope(world, setting, moment, tool, action)
     fired = fire_first(world.rules_of(tool.id), given)
+    if fired is None and (built_in := world.built_in_for(tool)) and not tool.inputs.problem(action.arguments):
+        outcome = built_in.unseen(built_in.request(setting, moment, tool, action))
+        return _advance(world, moment, named(tool, action), outcome)
     reply = fired.reply if fired and fired.reply else Observation("", source="guess", confidence=0)
     outcome = Outcome(reply, fired.state if fired else given["state"], bool(fired and world.explains(fired.rule)))
-    return _advance(world, moment, named(tool, action), outcome, None)
+    return _advance(world, moment, named(tool, action), outcome)
 
 
 def refused(moment: Moment, action: Action, reply: Observation) -> tuple[Observation, Moment]:
@@ -152,8 +162,8 @@ def _from_rule_or_recording(
         if recorded is None and earlier is not None and earlier.reply.source == "recording":
             recorded = earlier.reply
         if recorded is not None:
-            outcome = _from_truth(world, tool, given, recorded)
-            outcome.remember = True
+            outcome = _from_truth(world, tool, action, given, recorded)
+            outcome.remember = action.key
             return outcome
     if fired is None or (reply := fired.reply) is None:
         return None
@@ -164,7 +174,7 @@ def _from_rule_or_recording(
     return Outcome(reply, fired.state, world.explains(fired.rule))
 
 
-def _from_truth(world: "World", tool: ToolEntry, given: Scope, truth: Observation) -> Outcome:
+def _from_truth(world: "World", tool: ToolEntry, action: Action, given: Scope, truth: Observation) -> Outcome:
     result = reconcile(world.rules_of(tool.id), given, truth)
     explained = result.rule is not None and world.explains(result.rule)
     # A real error that the rules do not account for is usually passing, and must not outlast a rule that holds.
@@ -172,30 +182,44 @@ def _from_truth(world: "World", tool: ToolEntry, given: Scope, truth: Observatio
     unmatched = not result.reproduced and not passing
     reader = tool.id not in world.dependencies.writers and truth.source == "real"
     contradicts = unmatched and reader and any(rule.trusted and rule.reads_state for rule in world.rules_of(tool.id))
-    return Outcome(truth, result.state, explained, unmatched, contradicts)
+    return Outcome(truth, result.state, explained, action.key if unmatched else None, contradicts)
 
 
 def _from_model(
     call: model_source.Call, fired: Fired | None, earlier: Remembered | None
 ) -> Generator[ChatRequest, Completion, Outcome | None]:
     if earlier is not None and earlier.reply.source == "model" and not call.instruction:
-        return Outcome(earlier.reply, call.state, explained=True, remember=True)
+        return Outcome(earlier.reply, call.state, explained=True, remember=call.action.key)
     try:
         said = yield from model_source.ask(call, fired)
     except UnusableAnswer as error:
-        if not _may_guess(call.world, call.setting):
+        if not call.world.may_guess(call.setting):
             raise
         log.warning("%s; guessing instead", error)
         return None
     wrote = call.writes and (not said.reply.failed or said.state is not call.state)
-    # An error that an instruction asked for ("fail now and then") would otherwise come back on every retry.
-    once = bool(call.instruction) or (said.reply.failed and _directed(call.world, call.setting))
-    return Outcome(said.reply, said.state, said.explained, remember=not wrote and not once)
+    again = not wrote and not call.asks_for_one_off(said.reply)
+    return Outcome(said.reply, said.state, said.explained, remember=call.action.key if again else None)
 
 
-def _directed(world: "World", setting: Setting) -> bool:
-    """Whether the episode has an instruction of its own. The world's only guides what the model answers anyway."""
-    return bool(setting.instruction) and setting.instruction != world.spec.instruction
+def _from_engine(
+    built_in: BuiltIn, call: model_source.Call, conditions: Sequence[Fault], *, overruled: bool
+) -> Generator[ChatRequest, Completion, Outcome | None]:
+    """`overruled` says that a written rule applies, which only a fault comes before."""
+    world, setting = call.world, call.setting
+    request = built_in.request(setting, call.moment, call.tool, call.action, conditions)
+    ruling = built_in.engine.answer(request)
+    if ruling.struck is not None and ruling.reply is not None:
+        return outcome_of(request, ruling, ruling.reply)
+    if overruled:
+        return None
+    if (outcome := (yield from built_in.answer(call, request, ruling))) is None:
+        _require_guessing(world, setting, call.action, [f"the {world.domain} domain's built-in rules do not cover it"])
+        ruling = built_in.guess(request, ruling)
+        return outcome_of(request, ruling, ruling.reply or _guessed(world, call.tool, call.action))
+    if outcome.reply.source != "model" and world.asks_model and (call.instruction or world.directed(setting)):
+        return (yield from _amended(call, outcome))
+    return outcome
 
 
 def _amended(call: model_source.Call, draft: Outcome) -> Generator[ChatRequest, Completion, Outcome]:
@@ -203,50 +227,58 @@ def _amended(call: model_source.Call, draft: Outcome) -> Generator[ChatRequest, 
     try:
         said = yield from model_source.amend(call, model_source.Said(draft.reply, draft.state, draft.explained))
     except UnusableAnswer as error:
-        if not _may_guess(call.world, call.setting):
+        if not call.world.may_guess(call.setting):
             raise
         log.warning("%s; answering without the instruction", error)
         return draft
     return draft if said is None else Outcome(said.reply, said.state, said.explained)
 
 
-def _may_guess(world: "World", setting: Setting) -> bool:
-    return not setting.strict and "guess" in world.answer_with
-
-
 def _from_guess(
     world: "World", setting: Setting, tool: ToolEntry, action: Action, given: Scope, fired: Fired | None
 ) -> Outcome:
-    if not _may_guess(world, setting):
-        reasons: list[str] = []
+    reasons: list[str] = []
+    if not world.may_guess(setting):
         fire_first(world.rules_of(tool.id), given, reasons)
-        why = "strict mode allows no guess" if setting.strict else f"answer_with is {sorted(world.answer_with)}"
-        raise Unanswerable(
-            f"nothing can answer {action.key[:300]} ({'; '.join([*reasons, why])}); "
-            "record this call, write a rule for it, or set a model"
-        )
-    similar = world.examples.similar(action, 8)
-    reply = guess(tool, action, similar, world.dependencies.of(tool.id).guess_confidence)
+    _require_guessing(world, setting, action, reasons)
+    reply = _guessed(world, tool, action)
     if fired is None or reply.failed:
         return Outcome(reply, given["state"], explained=False)
     return Outcome(reply, fired.state, world.explains(fired.rule))
 
 
-def _advance(world: "World", moment: Moment, action: Action, outcome: Outcome, earlier: Remembered | None) -> Moment:
+def _require_guessing(world: "World", setting: Setting, action: Action, reasons: list[str]) -> None:
+    if not world.may_guess(setting):
+        why = "strict mode allows no guess" if setting.strict else f"answer_with is {sorted(world.answer_with)}"
+        raise Unanswerable(
+            f"nothing can answer {action.key[:300]} ({'; '.join([*reasons, why])}); "
+            "record this call, write a rule for it, or set a model"
+        )
+
+
+def _guessed(world: "World", tool: ToolEntry, action: Action) -> Observation:
+    return guess(tool, action, world.examples.similar(action, 8), world.dependencies.of(tool.id).guess_confidence)
+
+
+def _advance(
+    world: "World", moment: Moment, action: Action, outcome: Outcome, earlier: Remembered | None = None
+) -> Moment:
     reply, tool_id = outcome.reply, action.tool_id
     state = world.without_defaults(outcome.state, moment.state)
     writes, unexplained, remembered, successes = moment.writes, moment.unexplained, moment.remembered, moment.successes
-    if outcome.remember:
-        kept = reply
+    if (key := outcome.remember) is not None:
+        kept, earlier = reply, earlier if outcome.wrote is None else remembered.get(key)
         if reply.source == "real":
             kept = replace(reply, source="recording", confidence=world.recordings.confidence(action))
-        remembered = remembered.insert(action.key, Remembered(kept, len(writes), earlier.repeats + 1 if earlier else 1))
+        remembered = remembered.insert(key, Remembered(kept, len(writes), earlier.repeats + 1 if earlier else 1))
     elif earlier is not None:
         remembered = remembered.remove(action.key)
     failed = reply.failed
     if not failed:
         successes = successes.insert(tool_id, successes.get(tool_id, 0) + 1)
-    if tool_id in world.dependencies.writers and (not failed or state is not moment.state):
+    if (wrote := outcome.wrote) is None:
+        wrote = tool_id in world.dependencies.writers and (not failed or state is not moment.state)
+    if wrote:
         writes = writes.push_front(action)
         if not outcome.explained:
             unexplained = unexplained.push_front(action)

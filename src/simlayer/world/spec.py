@@ -47,6 +47,7 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     model: ModelSettings | None = None
     clock: datetime = datetime(2025, 1, 1, tzinfo=UTC)
     defaults: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
     errors: dict[str, ErrorMode] = field(default_factory=dict)
     faults: list[Any] = field(default_factory=list)
     fault_profiles: dict[str, list[Any]] = field(default_factory=dict)

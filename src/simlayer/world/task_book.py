@@ -57,8 +57,8 @@ class Task:
     def opening(self, world: "World", setting: Setting) -> tuple[Setting, Moment]:
         """Where an episode starts once the `setup` calls are made. They meet no fault and are not in its history."""
         if not self.setup:
-            return setting, Moment(setting.initial_state)
-        scratch = Simulation(world, replace(setting, faults=None), Moment(setting.initial_state), None)
+            return setting, world.opening(setting)
+        scratch = Simulation(world, replace(setting, faults=None), world.opening(setting), None)
         for number, call in enumerate(self.setup, 1):
             reply = scratch.step(call.tool, call.arguments, server=call.server)
             if reply.failed or scratch._moment.unexplained:

@@ -14,15 +14,18 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Tool
 from simlayer.core.redaction import Placeholders
 from simlayer.core.state import FrozenDict, freeze
+from simlayer.domains import domain
+from simlayer.domains.engine import NOTES, Material
 from simlayer.faults.plan import Faults
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
 from simlayer.rules.rule import Rule
 from simlayer.world import snapshot as snapshots
+from simlayer.world.built_in import BuiltIn
 from simlayer.world.constraints import Conduct, compile_constraints
 from simlayer.world.dependence import Dependencies, looks_like_write
 from simlayer.world.fault_plans import FaultPlans
-from simlayer.world.folder import Contents, read_folder
+from simlayer.world.folder import Contents, file_digests, read_folder
 from simlayer.world.guess import Examples
 from simlayer.world.moment import Moment, Setting
 from simlayer.world.replay import Recordings, origin_of
@@ -78,7 +81,9 @@ class World:
         self.answer_with = _sources(spec.answer_with if answer_with is None else answer_with)
         self.asks_model = model is not None and "model" in self.answer_with
         self.state: FrozenDict = freeze(contents.state)
-        self.tools: Sequence[Tool] = freeze(spec.tools)
+        engine = domain(spec.domain).engine
+        self.tools: Sequence[Tool] = freeze(spec.tools or list(engine.tools if engine else ()))
+        self.files = contents.files
         self.domain: str = spec.domain
         self.epoch = (spec.clock if spec.clock.tzinfo else spec.clock.replace(tzinfo=UTC)).timestamp()
         self.toolbox = Toolbox(self.tools, spec.errors)
@@ -93,6 +98,21 @@ class World:
         self._defaults: FrozenDict = freeze(spec.defaults)
         self.dependencies = self._dependencies()
         self.recordings = Recordings(contents.recordings, self.state, self.dependencies)
+        self.built_in: BuiltIn | None = None
+        if engine is not None:
+            material = Material(
+                state=self.state,
+                initial_observation=spec.initial_observation,
+                settings=spec.settings,
+                recordings=contents.recordings,
+                files=contents.files,
+            )
+            try:
+                self.built_in = BuiltIn(self, engine(material))
+            except Misfit as misfit:
+                raise misfit.under("settings") from None
+        elif spec.settings:
+            raise Misfit(["settings"], f"the {spec.domain} domain has no settings")
         self.fault_plans = FaultPlans(self)
         self.constraints = compile_constraints(spec.constraints, self)
         self.tasks: Mapping[str, Task] = compile_tasks(self)
@@ -124,7 +144,13 @@ class World:
             log.warning("an instruction has no effect without a language model to follow it (--model NAME)")
         if chosen is not None:
             return Simulation(self, *chosen.opening(self, setting), Conduct(chosen.id))
-        return Simulation(self, setting, Moment(setting.initial_state))
+        return Simulation(self, setting, self.opening(setting))
+
+    def opening(self, setting: Setting) -> Moment:
+        """The moment before the first step."""
+        if self.built_in is None or NOTES in setting.initial_state:  # then a task's `setup` has opened it already
+            return Moment(setting.initial_state)
+        return Moment(freeze(self.built_in.opening(setting.initial_state, setting.initial_observation)))
 
     def task(self, name: str) -> Task:
         if not isinstance(name, str) or name not in self.tasks:
@@ -170,8 +196,9 @@ class World:
 
     @cached_property
     def digest(self) -> str:
-        """Names this world's content: its spec, state and recordings, whatever their layout on disk."""
-        return jsontext.digest([self.spec, self.state, self.recordings.episodes])
+        """Names this world's content: its spec, state, recordings and files, whatever their layout on disk."""
+        files = [file_digests(self.files)] if self.files else []
+        return jsontext.digest([self.spec, self.state, self.recordings.episodes, *files])
 
     def __repr__(self) -> str:
         return f"<World {self.domain}: {len(self.tools)} tools, {len(self.spec.rules)} rules>"
@@ -191,6 +218,16 @@ class World:
     def explains(self, rule: Rule) -> bool:
         """Whether a rule tells what its call changes. A learned reply to a write, with no change, does not."""
         return rule.written or self.toolbox.require(rule.spec.tool).id in self._changing
+
+    def built_in_for(self, tool: ToolEntry) -> BuiltIn | None:
+        return self.built_in if self.built_in is not None and tool.id in self.built_in.tools else None
+
+    def may_guess(self, setting: Setting) -> bool:
+        return not setting.strict and "guess" in self.answer_with
+
+    def directed(self, setting: Setting) -> bool:
+        """Whether an episode has an instruction of its own. The world's only guides what the model answers anyway."""
+        return bool(setting.instruction) and setting.instruction != self.spec.instruction
 
     def require_model(self) -> ChatModel:
         if self.model is None:

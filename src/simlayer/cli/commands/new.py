@@ -10,13 +10,16 @@ from simlayer.core.errors import InputError
 
 
 def new(
-    domain: Annotated[str, typer.Argument(metavar="DOMAIN", help="The kind of environment, such as mcp.")],
+    domain: Annotated[str, typer.Argument(metavar="DOMAIN", help="mcp, search, terminal, swe, web, android or os.")],
     output: WorldOutput,
     command: Annotated[
         list[str] | None, typer.Argument(metavar="[-- CMD...]", help="An MCP server to ask for its tools.")
     ] = None,
     tools: Annotated[
         Path | None, typer.Option(metavar="FILE", help="MCP tools or OpenAI functions as JSON, or a folder of them.")
+    ] = None,
+    directory: Annotated[
+        Path | None, typer.Option("--dir", metavar="FOLDER", help="The files of a terminal, swe or search world.")
     ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="A language model to draft rules from the tools' descriptions.")
@@ -25,13 +28,13 @@ def new(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Start a world with no recordings: from a tool list, a server, or an example."""
+    """Start a world with no recordings: from a tool list, a server, a folder, or an example."""
     from simlayer.learn.proposals_drafts import Drafted, new_drafted_world
     from simlayer.learn.starters.new import new_world
     from simlayer.learn.starters.starter import Options
     from simlayer.models import open_model
 
-    options = Options(tools=tools, command=command or ())
+    options = Options(tools=tools, command=command or (), directory=directory)
     if model is None and base_url is not None:
         raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
     if model is None:

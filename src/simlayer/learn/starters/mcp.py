@@ -26,6 +26,7 @@ domain: mcp
 
 
 def starter(options: Options) -> Starter:
+    options.only("mcp", "tools", "command")
     if options.tools is not None and options.command:
         raise InputError("give --tools or a server's command, not both")
     if options.tools is not None:

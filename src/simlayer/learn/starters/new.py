@@ -1,7 +1,7 @@
-"""`new`: a starter world for a domain."""
+"""`new`: a starter world for a domain, from the function `starter` in the module of that name."""
 
 import tempfile
-from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,15 +9,11 @@ from msgspec import Struct
 from simlayer.core.document import Document, Misfit, convert, describe
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.files import PathLike
-from simlayer.learn.starters import mcp
+from simlayer.core.records import DOMAINS
 from simlayer.learn.starters.starter import Options, Starter
 from simlayer.world.folder import SPEC, Contents, check_destination, write_folder
 from simlayer.world.spec import WorldSpec
 from simlayer.world.world import World
-
-STARTERS: dict[str, Callable[[Options], Starter]] = {
-    "mcp": mcp.starter,
-}
 
 
 class Made(Struct):
@@ -29,12 +25,12 @@ class Made(Struct):
 
 def new_world(domain: str, output: PathLike, options: Options, *, force: bool = False) -> Made:
     """Writes nothing unless the result loads."""
-    if domain not in STARTERS:
-        raise InputError(f"no starter for the domain {domain!r}; {suggest(domain, STARTERS)}")
+    if domain not in DOMAINS:
+        raise InputError(f"no starter for the domain {domain!r}; {suggest(domain, DOMAINS)}")
     check_destination(output, force)
-    starter = STARTERS[domain](options)
+    starter: Starter = import_module(f"{__package__}.{domain}").starter(options)
     try:
-        contents = Contents(_parsed(starter.spec_text), starter.state)
+        contents = Contents(_parsed(starter.spec_text), starter.state, starter.recordings, starter.files)
         world = World(contents)
     except Misfit as misfit:
         raise InputError(f"{options.tools or 'the tool list'}: {describe(misfit)}") from None

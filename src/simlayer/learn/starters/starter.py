@@ -1,20 +1,32 @@
 """What a domain gives `new`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct, field
 
+from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Episode
 
 
 class Options(Struct, frozen=True, kw_only=True):
-    """What the user gave. A domain refuses what it has no use for."""
+    """What the user gave."""
 
     tools: PathLike | None = None
     command: Sequence[str] = ()
+    directory: Path | None = None
+
+    def only(self, domain: str, *useful: str) -> None:
+        """Raises `InputError` if anything but these was given."""
+        for name, flag in (("tools", "--tools"), ("command", "a command"), ("directory", "--dir")):
+            if getattr(self, name) and name not in useful:
+                raise InputError(f"`new {domain}` has no use for {flag}")
 
 
 class Starter(Struct, frozen=True):
     spec_text: str  # `world.yaml`, with its comments
     state: JsonObject = field(default_factory=dict)
+    recordings: list[Episode] = field(default_factory=list)
+    files: dict[str, Path | bytes] = field(default_factory=dict)
