@@ -16,6 +16,7 @@ from simlayer.core.records import Episode
 from simlayer.evaluate.following import observe_step
 from simlayer.evaluate.score_baseline import StatelessMock
 from simlayer.evaluate.score_report import UNANSWERED, Compared, Score, baseline_score, mode_score
+from simlayer.evaluate.score_screens import SCREEN_DOMAINS, step_scores, tallies
 from simlayer.world.world import World
 
 log = logging.getLogger(__name__)
@@ -70,6 +71,9 @@ def score(
     mocked = [Compared.of(name, index, step, mock.answer(step.action), "baseline", 0) for name, index, step in truths]
     results = asyncio.run(_run_all(world, episodes, modes, seed, progress))
     scores = {mode: mode_score(compared, misses) for mode, compared in results.items()}
+    changes = None
+    if world.domain in SCREEN_DOMAINS and "next-step" in results:
+        changes = tallies(step_scores(world.recordings.episodes, episodes, results["next-step"]))
     return Score(
         episodes=len(episodes),
         steps=len(truths),
@@ -79,7 +83,13 @@ def score(
         next_step=scores.get("next-step"),
         free_run=scores.get("free-run"),
         usage=msgspec.structs.asdict(world.model.usage) if world.model else None,
+        screen_changes=changes,
     )
+
+
+def next_steps(world: World, episodes: Sequence[Episode]) -> list[Compared]:
+    """The prediction for each real step, with the world following the real history."""
+    return asyncio.run(_run_all(world, episodes, ["next-step"], 0, silent))["next-step"]
 
 
 async def _run_all(

@@ -83,6 +83,15 @@ class ModeScore(BaselineScore, kw_only=True):
     misses: list[Miss]
 
 
+class ChangeTally(Struct, kw_only=True):
+    """Mean F1 on the lines of a screen that an action changes, for the world and two baselines."""
+
+    steps: int
+    f1: float
+    nothing_changes: float
+    nearest_change: float
+
+
 class Score(Struct, kw_only=True):
     """A mode that was not run is `None`."""
 
@@ -94,6 +103,7 @@ class Score(Struct, kw_only=True):
     next_step: ModeScore | None = None
     free_run: ModeScore | None = None
     usage: dict[str, int] | None = None
+    screen_changes: dict[str, ChangeTally] | None = None  # in the web, Android and OS domains
 
     @property
     def modes(self) -> dict[str, ModeScore]:

@@ -8,7 +8,7 @@ from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from simlayer.evaluate.score_report import Miss, ModeScore, Score, Tally
+    from simlayer.evaluate.score_report import ChangeTally, Miss, ModeScore, Score, Tally
 
 
 def score(
@@ -75,6 +75,8 @@ def _print_report(result: "Score") -> None:
     skipped = f" Left out {result.skipped_steps:,} simulated or faulted steps." if result.skipped_steps else ""
     print(f"Scored {result.steps:,} steps in {result.episodes:,} episodes.{skipped}\n")
     print_summary(result)
+    if result.screen_changes:
+        _print_changes(result.screen_changes)
     print("\nBy tool: exact (similarity)")
     tools = [
         (tool, base.steps, *(_cell(run.tools[tool]) for run in modes.values()), _cell(base))
@@ -96,6 +98,17 @@ def _print_report(result: "Score") -> None:
             _print_miss(miss)
     if result.usage:
         print("\nModel: " + ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in result.usage.items()))
+
+
+def _print_changes(groups: "dict[str, ChangeTally]") -> None:
+    print(
+        "\nF1 on the lines that an action changes, in next step (unseen: no recording has this action on this screen)"
+    )
+    rows = [
+        (name.replace("_", ", "), t.steps, *(f"{f1:.3f}" for f1 in (t.f1, t.nothing_changes, t.nearest_change)))
+        for name, t in groups.items()
+    ]
+    print_table(("", "steps", "world", "nothing changes", "nearest recorded change"), rows)
 
 
 def _cell(tally: "Tally") -> str:
