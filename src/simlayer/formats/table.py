@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from simlayer.core.records import Episode
-from simlayer.formats import atif, openai_chat, swe_agent
+from simlayer.formats import atif, autodroid, droidbot, openai_chat, swe_agent, tapeagents
 from simlayer.formats.log import Log
 
 
@@ -18,7 +18,10 @@ class Format(NamedTuple):
 
 # Detection tries them in this order.
 FORMATS: dict[str, Format] = {
+    "autodroid": Format(autodroid.detect, autodroid.read),
+    "droidbot": Format(droidbot.detect, droidbot.read, folder=True),
     "atif": Format(atif.detect, atif.read),
     "swe-agent": Format(swe_agent.detect, swe_agent.read),
     "openai-chat": Format(openai_chat.detect, openai_chat.read),
+    "tapeagents": Format(tapeagents.detect, tapeagents.read),
 }

@@ -1,0 +1,97 @@
+"""AutoDroid's walks through an app: YAML records of a screen as HTML, and of the element that was chosen on it.
+
+The records are in the order of the walk, so an action's observation is the next record's screen. In spite of its name,
+`new_state_str` is a digest of the record's own screen.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice, pairwise
+
+import msgspec
+from msgspec import Struct
+
+from simlayer.core.document import Document
+from simlayer.core.errors import InputError
+from simlayer.core.files import read_lines
+from simlayer.core.records import Episode, Step
+from simlayer.formats.log import Log
+from simlayer.formats.screen_lines import line, truth
+
+# The HTML is written without escapes, so a parser of HTML would misread a label that holds a quote or a bracket.
+_ELEMENT = re.compile(
+    r"<(?P<tag>\w+) id=(?P<id>\d+)(?: checked=(?P<checked>\w+))?(?: text='(?P<label>.*?)')? ?>(?P<text>.*?)</(?P=tag)>",
+    re.DOTALL,
+)
+_ROLES = {"button": "Button", "checkbox": "CheckBox", "input": "EditText"}
+_SAMPLED_LINES = 20
+
+
+class _Record(Struct, rename="pascal"):
+    choice: int
+    state: str
+    input: str | int | float | None = None
+
+
+class _Walk(Struct):
+    records: list[_Record]
+    task_name: str | None = None
+
+
+def detect(log: Log) -> bool:
+    head = b"".join(islice(read_lines(log.path), _SAMPLED_LINES))
+    return re.search(rb"^records:\s+- Choice:", head, re.MULTILINE) is not None
+
+
+def read(log: Log) -> Iterator[Episode]:
+    document = Document(log.path)
+    try:
+        walk = msgspec.convert(document.data, _Walk)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{log.path}: not a log of AutoDroid: {error}") from None
+    app = log.path.resolve().parent.name
+    screens = [_screen(app, record.state) for record in walk.records]
+    runs: list[tuple[str, list[Step]]] = [(screen, []) for screen in screens[:1]]
+    for number, (record, _) in enumerate(pairwise(walk.records)):
+        if step := _step(record, screens[number + 1]):
+            runs[-1][1].append(step)
+        else:
+            log.skip("records that choose no element", document.line_of(("records", number)))
+            runs.append((screens[number + 1], []))
+    if walk.records and walk.records[-1].choice >= 0:
+        log.skip("actions with no screen after them", document.line_of(("records", len(screens) - 1)))
+    for first, steps in runs:
+        if steps:
+            name = f"{app}-{log.path.stem}"
+            yield Episode(id=name, domain="android", task=walk.task_name, initial_observation=first, steps=steps)
+
+
+def _step(record: _Record, after: str) -> Step | None:
+    elements = list(_ELEMENT.finditer(record.state))
+    if (chosen := next((each for each in elements if int(each["id"]) == record.choice), None)) is None:
+        return None
+    if _is_back_key(chosen):
+        return Step("navigate_back", {}, after)
+    if record.input in (None, "null"):
+        return Step("click", {"index": record.choice}, after)
+    return Step("input_text", {"index": record.choice, "text": str(record.input)}, after)
+
+
+def _screen(app: str, html: str) -> str:
+    return "\n".join(
+        [line(0, "App", app), *(_line(each) for each in _ELEMENT.finditer(html) if not _is_back_key(each))]
+    )
+
+
+def _is_back_key(element: re.Match[str]) -> bool:
+    """AutoDroid adds this button to the end of every screen."""
+    return element["text"] == "go back" and not element.string[element.end() :].strip()
+
+
+def _line(element: re.Match[str]) -> str:
+    label, text = ((element[part] or "").replace("<br>", "\n") for part in ("label", "text"))
+    role, id = _ROLES.get(element["tag"], "TextView"), int(element["id"])
+    if role == "EditText":
+        return line(1, role, label, id, text)
+    checked = element["checked"] and truth(element["checked"] == "True")
+    return line(1, role, text or label, id, description=label if text and label else None, checked=checked)
