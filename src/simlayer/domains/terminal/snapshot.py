@@ -1,0 +1,135 @@
+"""Between real folders and the `files` of a state."""
+
+import logging
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Final
+
+from msgspec.structs import replace
+
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.domains.terminal.files import Entry, decode, encode
+
+log = logging.getLogger(__name__)
+
+PROJECT: Final = "/project"
+# Programs need what these folders hold, and a state does not: there they are empty.
+OPAQUE: Final = frozenset(
+    (".git", ".hg", ".venv", "venv", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+)
+_SECRETS: Final = (
+    *(".env", ".env.*", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"),
+    *(".ssh", ".aws", ".gnupg", ".kube", ".docker", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
+    *("*.pem", "*.key", "*.p12", "*.pfx"),
+)
+_SAMPLES: Final = (".example", ".sample", ".template")
+_LARGEST_FILE: Final = 4 << 20
+_MOST_FILES: Final = 50_000
+
+
+class Scanner:
+    """Reads a folder as often as it is asked, and each file only when it has changed. It follows no link."""
+
+    def __init__(self, folder: Path, at: str, skips: Callable[[str], bool]) -> None:
+        self._folder, self._at, self._skips = folder, at.rstrip("/"), skips
+        self._known: dict[str, tuple[tuple[int, ...], Json]] = {}
+
+    def scan(self) -> Iterator[tuple[str, Json]]:
+        top = str(self._folder)
+        for folder, subfolders, names, handle in os.fwalk(top):
+            entered = []
+            for name in sorted(subfolders + names):
+                path = f"{self._at}{folder[len(top) :]}/{name}"
+                if _is_text(path) and not self._skips(path) and (entry := self._entry(path, name, handle)) is not None:
+                    yield path, entry
+                    if _is_folder(entry) and name not in OPAQUE:
+                        entered.append(name)
+            subfolders[:] = entered
+
+    def _entry(self, path: str, name: str, handle: int) -> Json:
+        earlier = self._known.get(path, ((), None))
+        try:
+            status = os.stat(name, dir_fd=handle, follow_symlinks=False)
+            version = status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            if version != earlier[0]:
+                self._known[path] = version, _read(path, name, handle, status)
+            return self._known[path][1]
+        except PermissionError:  # after `chmod 000`, it still holds what it held
+            return earlier[1] and encode(replace(decode(earlier[1]), mode=stat.S_IMODE(status.st_mode)))
+        except OSError:  # a background job has just removed or replaced it
+            return None
+
+
+def read_directory(directory: Path, at: str = PROJECT) -> JsonObject:
+    """The `files` of a state that has this directory at `at`. Files that usually hold secrets are left out."""
+    folder = directory.expanduser().resolve()
+    if not folder.is_dir():
+        raise InputError(f"{directory}: not a directory")
+    if Path.home().resolve().is_relative_to(folder):
+        raise InputError(f"{directory}: this holds your whole home; give the directory of one project")
+    files: JsonObject = {}
+    for path, entry in Scanner(folder, at, _is_secret).scan():
+        files[path] = entry
+        if len(files) > _MOST_FILES:
+            raise InputError(f"{directory}: more than {_MOST_FILES:,} files; give a smaller directory")
+    implied = {path.rpartition("/")[0] for path in files}
+    return {p: entry for p, entry in files.items() if p not in implied or entry != {"type": "dir"}} or {
+        at: {"type": "dir"}
+    }
+
+
+def copy_directory(directory: Path, destination: Path) -> None:
+    """All but its secrets, with links left as links."""
+
+    def unwanted(folder: str, names: list[str]) -> list[str]:
+        special = (name for name in names if not _is_ordinary(os.lstat(Path(folder, name)).st_mode))
+        inside_opaque = not OPAQUE.isdisjoint(Path(folder).relative_to(source).parts)
+        return [*special, *(() if inside_opaque else (name for name in names if _has_secret_name(name)))]
+
+    source = directory.expanduser().resolve()
+    try:
+        shutil.copytree(source, destination, symlinks=True, ignore=unwanted, dirs_exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{directory}: cannot be copied: {error}") from None
+
+
+def _read(path: str, name: str, handle: int, status: os.stat_result) -> Json:
+    mode = stat.S_IMODE(status.st_mode)
+    if stat.S_ISLNK(status.st_mode):
+        return encode(Entry("symlink", mode=0o777, target=os.readlink(name, dir_fd=handle)))
+    if stat.S_ISDIR(status.st_mode):
+        return encode(Entry("dir", mode=mode))
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    if status.st_size > _LARGEST_FILE:
+        log.warning("%s is over %d MiB, so the state has it as an empty file", path, _LARGEST_FILE >> 20)
+        return encode(Entry(mode=mode))
+    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=handle), "rb") as file:
+        return encode(Entry("file", file.read(_LARGEST_FILE) or b"", mode))
+
+
+def _is_text(path: str) -> bool:
+    return path.encode(errors="replace").decode() == path
+
+
+def _is_folder(entry: Json) -> bool:
+    return isinstance(entry, dict) and entry.get("type") == "dir"
+
+
+def _is_ordinary(mode: int) -> bool:
+    return stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISLNK(mode)
+
+
+def _has_secret_name(name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in _SECRETS) and not name.endswith(_SAMPLES)
+
+
+def _is_secret(path: str) -> bool:
+    if secret := _has_secret_name(path.rpartition("/")[2]):
+        log.warning("left out %s, which may hold secrets", path)
+    return secret
