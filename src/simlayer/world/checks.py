@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -16,19 +17,36 @@ from simlayer.faults.fault import Fault, check_arguments, listed
 from simlayer.rules.change import compiled
 from simlayer.rules.expression import MISMATCH, Expression, Scope, evaluate, parse
 from simlayer.rules.limits import Runaway, bounded
+from simlayer.world import changes
 from simlayer.world.calls import tool_of, tools_matching, value_of
 from simlayer.world.dependence import overlap
-from simlayer.world.tasks import CallSpec, CheckSpec
+from simlayer.world.tasks import CallSpec, CheckSpec, TableSpec
 
 if TYPE_CHECKING:
     from simlayer.world.world import World
 
 _GIVEN = ("state", "before", "answer", "calls", "questions")
-_FORMS = ("expect", "answer_contains", "answer_lacks", "called", "not_called", "no_duplicate_write")
+_FORMS = (
+    "expect",
+    "changes",
+    "answer_contains",
+    "answer_lacks",
+    "answer_is",
+    "answer_table",
+    "called",
+    "not_called",
+    "no_duplicate_write",
+)
+_GOES_WITH = {
+    "read": ["expect", "changes"],
+    "arguments": ["called", "not_called"],
+    "times": ["called"],
+    "rivals": ["answer_is"],
+}
 _SHOWN = 200
 
-# Whether the check passed (`None` if that cannot be known), and why not.
-Finding = tuple[bool | None, str]
+# Whether the check passed (`None` if that cannot be known), why not, and from a graded check its score.
+Finding = tuple[bool | None, str] | tuple[bool, str, float]
 
 
 class Ending(Struct):
@@ -37,6 +55,7 @@ class Ending(Struct):
     scope: Scope
     unexplained: list[Action]
     read: Callable[[Action], Observation]  # a call on the final state, with no fault or constraint
+    prompt: str = ""
 
 
 class Check(Struct):
@@ -54,11 +73,18 @@ def compile_check(written: str | CheckSpec, world: "World") -> Check:
     if len(forms := [form for form in _FORMS if getattr(spec, form) is not None]) != 1:
         raise Misfit(forms[1:2], f"a check has exactly one of {', '.join(_FORMS)}")
     form = forms[0]
-    for key, fitting in (("read", ["expect"]), ("arguments", ["called", "not_called"]), ("times", ["called"])):
+    for key, fitting in _GOES_WITH.items():
         if getattr(spec, key) is not None and form not in fitting:
             raise Misfit([key], f"`{key}` goes with `{'` or `'.join(fitting)}`")
     if spec.expect is not None:
         check = _expectation(spec.expect, spec.read, world)
+    elif spec.changes is not None:
+        probe = None if spec.read is None else action_of(spec.read, world, "read")
+        check = Check("just the changes that were asked for", partial(changes.compare, spec.changes, probe, world))
+    elif spec.answer_is is not None:
+        check = _answer_is(listed(spec.answer_is), spec.rivals or [])
+    elif spec.answer_table is not None:
+        check = _answer_table(spec.answer_table)
     elif form.startswith("answer"):
         check = _answer(listed(getattr(spec, form)), form)
     elif form.endswith("called"):
@@ -132,6 +158,37 @@ def _answer(phrases: list[str], form: str) -> Check:
         return not wrong, f"it {'lacks' if wanted else 'has'} {', '.join(wrong)}" if wrong else ""
 
     return Check(f"the answer {'must' if wanted else 'must not'} contain {', '.join(phrases)}", run)
+
+
+def _answer_is(spellings: list[Json], rivals: list[Json]) -> Check:
+    from simlayer.world.scoring.prose import answers
+
+    if not spellings or not all(str(value).strip() for value in spellings):
+        raise Misfit(["answer_is"], "give the value that the answer should be")
+    wrong = [rival for rival in rivals if rival not in spellings]
+
+    def run(ending: Ending) -> Finding:
+        right = any(answers(ending.scope["answer"], value, ending.prompt, wrong) for value in spellings)
+        return right, "" if right else "it gives another value, several, or none"
+
+    return Check(f"the answer must be {spellings[0]}", run)
+
+
+def _answer_table(spec: TableSpec) -> Check:
+    from simlayer.world.scoring import score_table
+    from simlayer.world.scoring.table import Table
+
+    try:
+        table = Table(spec.columns, spec.rows, listed(spec.key))
+    except ValueError as error:
+        raise Misfit(["answer_table"], str(error)) from None
+
+    def run(ending: Ending) -> Finding:
+        score = score_table(ending.scope["answer"], table)
+        value: float = getattr(score, spec.metric)
+        return value >= spec.at_least, f"item F1 {score.item_f1:.3f}, row F1 {score.row_f1:.3f}", value
+
+    return Check(f"the answer must be the table of {', '.join(spec.columns)}", run)
 
 
 def _called(spec: CheckSpec, form: str, world: "World") -> Check:

@@ -30,6 +30,7 @@ class CheckResult(Struct, frozen=True):
     name: str
     passed: bool | None  # `None` is inconclusive
     detail: str = ""
+    score: float | None = None  # of a graded check, from 0 to 1
 
 
 class Grade(Struct, frozen=True):
@@ -44,8 +45,8 @@ class Grade(Struct, frozen=True):
 
     @property
     def score(self) -> float:
-        """The share of the checks that passed."""
-        return sum(check.passed is True for check in self.checks) / len(self.checks)
+        """The mean over the checks: a graded one gives its score, and any other 1 if it passed."""
+        return sum(c.passed is True if c.score is None else c.score for c in self.checks) / len(self.checks)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -70,6 +71,7 @@ def grade(
     if not isinstance(answer, str):
         raise InputError(f"the answer must be text, not {type(answer).__name__}")
     ending = ending_of(final, answer, exchanges)
+    ending.prompt = task.prompt
     calls = ending.scope["calls"]
     results = [CheckResult(check.name, *check.run(ending)) for check in task.checks]
     for name in dict.fromkeys(constraint.name for constraint in task.constraints if not constraint.blocks):

@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
+from simlayer.world.changes import Change
+
 Texts = str | list[str]
+Value = str | int | float | bool
 
 
 class CallSpec(Struct, omit_defaults=True):
@@ -12,14 +15,28 @@ class CallSpec(Struct, omit_defaults=True):
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
+class TableSpec(Struct, omit_defaults=True, kw_only=True):
+    """The table that an answer should give. `key` names the columns that identify a row."""
+
+    columns: list[str]
+    key: Texts | None = None
+    metric: Literal["item_f1", "row_f1"] = "item_f1"
+    at_least: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    rows: list[list[Value | None]]
+
+
 class CheckSpec(Struct, omit_defaults=True, kw_only=True):
-    """One of the forms. `read` goes with `expect`, and `arguments` and `times` with `called` or `not_called`."""
+    """One of the forms. `read`, `rivals`, `arguments` and `times` each go with some of them."""
 
     name: str | None = None
     read: str | CallSpec | None = None
     expect: str | None = None
     answer_contains: Texts | None = None
     answer_lacks: Texts | None = None
+    answer_is: Value | list[Value] | None = None  # a list holds the spellings of one answer
+    rivals: list[Value] | None = None  # wrong values, which the answer must not offer as well
+    answer_table: TableSpec | None = None
+    changes: list[Change] | None = None
     called: Texts | None = None
     not_called: Texts | None = None
     arguments: dict[str, Any] | None = None
@@ -63,3 +80,7 @@ class TaskSpec(Struct, omit_defaults=True, kw_only=True):
     constraints: list[ConstraintSpec] = field(default_factory=list)
     checks: list[str | CheckSpec] = field(default_factory=list)
     rubric: Texts | None = None
+    solution: list[CallSpec] = field(default_factory=list)  # with `answer`, one way to pass
+    answer: str | None = None
+    scenarios: list[str] = field(default_factory=list)  # the seed scenarios that a variant came from
+    difficulty: str | None = None

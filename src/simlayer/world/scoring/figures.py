@@ -1,0 +1,150 @@
+"""The numbers and dates in a text, however they are written."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+
+from msgspec import Struct
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen""".split()  # noqa: SIM905
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
+_SPELLED = {word: value for value, word in enumerate(_SMALL)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
+_SCALES = {"hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12, "mn": 1e6, "bn": 1e9}
+_LETTER_SCALES = {"k": 1e3, "m": 1e6, "b": 1e9}  # which may be units instead
+
+# A unit is what it measures and its size.
+Unit = tuple[str, float]
+_UNITS: dict[str, Unit] = {
+    spelling + ending: (measure, size)
+    for measure, sizes in {
+        "length": {"mm millimetre millimeter": 1e-3, "cm centimetre centimeter": 0.01, "m metre meter": 1.0}
+        | {"km kilometre kilometer": 1e3, "ft foot feet": 0.3048, "mi mile": 1609.344},
+        "mass": {"g gram": 1e-3, "kg kilogram kilo": 1.0, "t tonne ton": 1e3, "lb": 0.45359237},
+        "time": {"sec second": 1.0, "min minute": 60.0, "h hr hour": 3600.0, "day": 86400.0},
+        "dollars": {"$ usd dollar": 1.0},
+        "euros": {"€ eur euro": 1.0},
+        "pounds": {"£ gbp": 1.0},
+    }.items()
+    for spellings, size in sizes.items()
+    for spelling in spellings.split()
+    for ending in ("", "s")
+}
+
+_MONTH = rf"(?P<month>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS)}|sept)\b\.?"
+_DAY, _YEAR = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?", r"(?P<year>\d{4})"
+_DATES = [
+    re.compile(rf"(?<![a-z\d]){form}(?!\d)", re.IGNORECASE)
+    for form in (
+        rf"{_YEAR}[-/.年] ?(?P<month>\d{{1,2}})[-/.月] ?{_DAY}日?(?:[T ]\d\d:\d\d[\d:.]*Z?)?",
+        rf"{_DAY}\.?[ -]?(?:of )?{_MONTH},?[ -]{_YEAR}",
+        rf"{_MONTH} (?:the )?{_DAY},? {_YEAR}",
+        rf"{_YEAR},?[ -]{_MONTH}[ -]{_DAY}",
+        rf"{_DAY}(?P<either>[-/.])(?P<month>\d{{1,2}})[-/.]{_YEAR}",
+        rf"{_MONTH},? (?:of )?{_YEAR}",
+        rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])",
+    )
+]
+_NUMBER = re.compile(
+    rf"""(?P<minus>(?<![\w)])-)? (?:(?P<currency>[$€£]|\b(?:usd|eur|gbp))\ ?|(?<![a-z\d^]))
+    (?: (?P<digits>\d{{1,3}}(?:[ '\u2019_]\d{{3}}(?!\d))+(?:[.,]\d+)? | \d+(?:[.,]\d+)*(?:e[-+]?\d{{1,2}}\b)? | (?<![\w.])\.\d+)
+      | (?P<spelled>(?:{"|".join(_TENS)})(?:[- ](?:{"|".join(_SMALL[1:10])}))? | {"|".join(_SMALL)})\b )
+    (?:\ ?(?P<scale>{"|".join(_SCALES)})s?\b)? (?:[ -]?(?P<unit>%|[$€£](?!\d)|per\ ?cent|[a-z]{{1,12}}\b))?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_GROUPED = r"[1-9]\d{0,2}(?:G\d\d)*(?:G\d{3})+(?:P\d+)?|\d*(?:P\d+)?(?:e[-+]?\d+)?"
+
+Day = tuple[int, int, int | None]
+
+
+class Figure(Struct, frozen=True):
+    """A number or a date. It has several readings where the writing is ambiguous, the likeliest first."""
+
+    start: int
+    end: int
+    numbers: tuple[float, ...]  # of a date, its year
+    days: tuple[Day, ...] = ()
+    unit: Unit | None = None
+    spelled: bool = False
+
+    @property
+    def value(self) -> Day | float:
+        return self.days[0] if self.days else self.numbers[0]
+
+    def states(self, wanted: "Figure", label: str = "") -> bool:
+        """`label` is a heading or a question, which may give `wanted` its unit or scale: "Cost (millions of $)"."""
+        if wanted.days:
+            year, month, day = wanted.days[0]
+            return any(found[:2] == (year, month) and day in (None, found[2]) for found in self.days)
+        words = re.findall(r"[$€£]|\w+", label.lower().replace("'s", ""))
+        units = {_UNITS[word] for word in words if word in _UNITS}
+        unit = wanted.unit or (units.pop() if len(units) == 1 and not label.endswith("?") else None)
+        readings = list(self.numbers)
+        if unit and self.unit:
+            same_measure = unit[0] == self.unit[0]
+            # In "$5 m" and "5m passengers" the letter was no unit, and the scaled reading stands.
+            readings = [n * self.unit[1] / unit[1] for n in readings] if same_measure else readings[1:]
+        scales = [1.0, *(_SCALES[word.removesuffix("s")] for word in words if word.removesuffix("s") in _SCALES)]
+        return any(math.isclose(n, wanted.numbers[0] * scale, rel_tol=1e-12) for n in readings for scale in scales)
+
+
+def figures(text: str) -> list[Figure]:
+    """In order. `text` has been through `values.plain`."""
+    found: list[Figure] = []
+    for form in _DATES if re.search(r"\d{4}", text) else ():
+        parts, at = [], 0
+        for match in form.finditer(text):
+            if days := tuple(_days(match)):
+                found.append(Figure(match.start(), match.end(), (days[0][0],), days))
+                parts += [text[at : match.start()], "\0" * len(match[0])]
+                at = match.end()
+        text = "".join([*parts, text[at:]])
+    for match in _NUMBER.finditer(text):
+        found += _numbers(match)
+    return sorted(found, key=lambda figure: figure.start)
+
+
+def _days(match: re.Match[str]) -> Iterator[Day]:
+    parts = match.groupdict()
+    year, name = int(parts["year"]), parts["month"].lower()
+    month = int(name) if name.isdigit() else [month[:3] for month in _MONTHS].index(name[:3]) + 1
+    if "day" not in parts:
+        yield year, month, None
+        return
+    day = int(parts["day"])
+    for reading in ((year, month, day), (year, day, month))[: 2 if "either" in parts else 1]:
+        with suppress(ValueError):
+            date(*reading)
+            yield reading
+
+
+def _numbers(match: re.Match[str]) -> list[Figure]:
+    if match["spelled"]:
+        values = [float(sum(_SPELLED[word] for word in re.split("[- ]", match["spelled"].lower())))]
+    elif not (values := _readings(match["digits"])):  # "1987,1988,1989" is a list
+        return [Figure(*match.span(), (float(part),)) for part in re.findall(r"\d+", match["digits"])]
+    word = (match["unit"] or "").lower()
+    values = [
+        value * _SCALES.get((match["scale"] or "").lower(), 1) * (-1 if match["minus"] else 1) for value in values
+    ]
+    if word in _LETTER_SCALES:
+        scaled = [value * _LETTER_SCALES[word] for value in values]
+        values = scaled + values if match["currency"] or match["unit"] != "m" else values + scaled
+    elif word == "%" or word.startswith("per") and word.endswith("cent"):
+        values += [value / 100 for value in values]
+    unit = _UNITS.get((match["currency"] or word).lower()) if match["unit"] != "M" or match["currency"] else None
+    end = match.end() if unit or word in _LETTER_SCALES or not word.isalpha() else match.start("unit")
+    return [Figure(match.start(), end, tuple(values), unit=unit, spelled=bool(match["spelled"]))]
+
+
+def _readings(digits: str) -> list[float]:
+    """With the comma as the mark of thousands, then with the point."""
+    digits = re.sub("[ '\u2019_]", "", digits.lower())
+    return [
+        float(digits.replace(group, "").replace(point, "."))
+        for group, point in (",.", ".,")
+        if re.fullmatch(_GROUPED, digits.replace(group, "G").replace(point, "P"))
+    ]

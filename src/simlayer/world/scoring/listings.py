@@ -1,0 +1,130 @@
+"""Rows that an answer gives without a table: an item, a paragraph or a sentence for each."""
+
+import re
+from collections.abc import Iterator
+
+from simlayer.world.scoring.figures import figures
+from simlayer.world.scoring.prose import BULLET, SENTENCE_END, commits, mentions
+from simlayer.world.scoring.table import Row, Table
+from simlayer.world.scoring.values import figure_of, items_in, plain, spelling, written
+
+_BREAK = re.compile(r"\s+[-\u2013]+\s+|\s*[\u2014;|()\n\u2192]\s*|,\s+(?!\d{4}\b)|(?<!\d),\s+|(?<=\d{3}),\s+")
+_ASIDE = re.compile(r"\W*(?:sources?|notes?|references?)\b", re.IGNORECASE)
+_UNREAD = "(something else)"
+
+
+def listed_rows(answer: str, table: Table) -> list[Row]:
+    items = list(_items(answer, table))
+    if len(table.columns) == 1 and not any(marked for _, marked in items):
+        return [{0: name} for text, _ in items for name in _names(text, table)]
+    rows = []
+    any_marked = any(marked and _row(text, table)[1] for text, marked in items)
+    for text, marked in items:
+        for part in [text] if marked or "\n" in text else SENTENCE_END.split(text):
+            row, known = _row(part, table)
+            if marked or (not any_marked and (known or _looks_like_row(part))):
+                rows.append(row)
+    return rows
+
+
+def _items(answer: str, table: Table) -> Iterator[tuple[str, bool]]:
+    """Each item's text with the lines that belong to it, and whether it has a bullet."""
+    text, marked, depth, seen = "", False, 0, set[int | None]()
+    for line in answer.expandtabs().split("\n"):
+        if not (content := plain(BULLET.sub("", line)).lstrip("# ")) or line.startswith("```"):
+            continue
+        if _ASIDE.match(content) and content.endswith(":") and text:
+            break
+        indent = len(line) - len(line.lstrip())
+        label, colon, value = content.partition(":")
+        column = table.column_named(label) if colon and value.strip() else None
+        field = column is not None and column != table.key[0] and column not in seen
+        if text and (field or (marked and indent > depth)) and len(table.columns) > 1:
+            text += f"\n{content}"
+        else:
+            if text:
+                yield text, marked
+            text, marked, depth, seen = content, bool(BULLET.match(line)), indent, set()
+        seen.add(column)
+    if text:
+        yield text, marked
+
+
+def _names(text: str, table: Table) -> list[str]:
+    """The members of "They are a, b and c."."""
+    if table.row_of({0: text}) is not None:
+        return [text]
+    names = []
+    for sentence in SENTENCE_END.split(text):
+        rest = re.split(r":|\b(?:are|were|include)\b", sentence, maxsplit=1)[-1]
+        for (value,) in table.rows:  # a name may have a comma or an "and" of its own
+            if len(items_in(name := written(value))) > 1 and name in rest:
+                rest = rest.replace(name, "")
+                names.append(name)
+        parts = [part for part in items_in(rest) if spelling(part)]
+        names += [
+            part for part in parts if len(parts) > 1 or len(part.split()) <= 4 or table.row_of({0: part}) is not None
+        ]
+    return names
+
+
+def _looks_like_row(text: str) -> bool:
+    """Rows that are wrong must count too, and prose around them should not."""
+    return not text.endswith(":") and not re.match(r"(?:I|Here|There|These|Note|Source|Let|All|Hope)\b", text)
+
+
+def _row(text: str, table: Table) -> tuple[Row, bool]:
+    """The item's cells, and whether its key is an expected one."""
+    row: Row = {}
+    loose = []
+    for part in filter(None, _BREAK.split(text.rstrip(".")[:2000])):
+        *names, value = re.split(r":\s+|\s*=\s*", part)
+        if names and (column := table.column_named(names[-1])) is not None:
+            row[column] = f"{row[column]} or {value}" if column in row else value
+            loose += names[:-1]
+        else:
+            loose += [*names, value]
+    if (number := table.row_of(row)) is None and (number := _subject(text, loose, row, table)) is None:
+        return dict.fromkeys(table.key, text) | row, False
+    expected = table.rows[number]
+    row |= {at: written(expected[at]) for at in table.key}
+    rest = [at for at in range(len(expected)) if at not in row]
+    told = " ".join(row.values())
+    for at in rest:
+        row[at] = written(expected[at]) if _says(text, loose, number, at, told, table) else _UNREAD
+    return row, True
+
+
+def _subject(text: str, loose: list[str], row: Row, table: Table) -> int | None:
+    """The one row whose key the item has as a part of its own, or else opens with."""
+    opening = " ".join(text.split()[:12])
+
+    def names(number: int, at: int, exactly: bool) -> bool:
+        if at in row or exactly:
+            return any(table.fits(number, at, part) for part in ([row[at]] if at in row else loose[: len(table.key)]))
+        value = table.rows[number][at]
+        return mentions(opening, value) and commits(opening, value, " ".join(table.columns)) is not False
+
+    for exactly in (True, False):
+        if found := [n for n in range(len(table.rows)) if all(names(n, at, exactly) for at in table.key)]:
+            return max(found, key=lambda n: len(written(table.rows[n][table.key[0]])))
+    return None
+
+
+def _says(text: str, loose: list[str], number: int, column: int, told: str, table: Table) -> bool:
+    """Whether the item has the value, and no more candidates than the row has cells."""
+    expected = table.rows[number]
+    value, whole = expected[column], " ; ".join(map(written, expected))
+    if wanted := figure_of(written(value)):
+        found = [figure for figure in figures(text) if not figure.spelled or figure.states(wanted)]
+        room = len(figures(plain(whole))) + len(figures(" ".join(table.columns)))
+        return len(found) <= room and any(figure.states(wanted, table.columns[column]) for figure in found)
+    if len(loose) > len(_BREAK.split(whole)) + 1:
+        return False
+    rivals = {written(row[column]) for row in table.rows}
+    if any(mentions(text, rival) and not mentions(whole, rival) for rival in rivals):
+        return False
+    if any(table.fits(number, column, part) for part in loose):
+        return len(loose) <= len(_BREAK.split(whole))
+    given = f"{told} {' '.join(table.columns)} {' '.join(written(v) for v in expected if v is not value)}"
+    return any(commits(part, value, given) for part in [*loose, text])
