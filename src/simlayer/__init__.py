@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from simlayer.core.records import Observation as Observation
     from simlayer.core.records import Step as Step
     from simlayer.domains.functions.wrapper import Functions as Functions
+    from simlayer.domains.launching import launch as launch
     from simlayer.domains.mcp.environment import connect as connect
     from simlayer.evaluate.shadow_environment import shadow as shadow
     from simlayer.learn.explore.explorer import explore as explore
@@ -47,6 +48,7 @@ _HOMES = {
     "World": "world.world",
     "connect": "domains.mcp.environment",
     "explore": "learn.explore.explorer",
+    "launch": "domains.launching",
     "load": "world.world",
     "read_episodes": "core.episode_file",
     "record": "core.recording",

@@ -1,7 +1,7 @@
 """What real environments, simulations and their wrappers have in common."""
 
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from typing import Protocol, Self, runtime_checkable
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool
@@ -25,3 +25,11 @@ class Environment(Protocol):
     ) -> Observation: ...
 
     def close(self) -> None: ...
+
+
+class ClosingEnvironment(Environment, Protocol):
+    """One that a `with` block closes."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *_: object) -> None: ...

@@ -1,16 +1,15 @@
 """Recording any environment, by wrapping it."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
 from simlayer.core import jsontext
 from simlayer.core.environment import Environment
 from simlayer.core.episode_log import EpisodeLog
-from simlayer.core.errors import InputError, suggest
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import DOMAINS, Action, DomainName, Episode, Observation, Step, Tool, tool_id
+from simlayer.core.records import Action, DomainName, Episode, Observation, Step, Tool, checked_domain, tool_id
 from simlayer.core.redaction import Redactor, secret_variables
 
 
@@ -33,13 +32,12 @@ def record(
     `episode` continues the episode of that id. `state` is the state before the first step, if it is known.
     Secrets and matches of the regular expressions `redact` are kept off the disk; the caller gets the originals.
     """
-    if domain is not None and domain not in DOMAINS:
-        raise InputError(f"unknown domain {domain!r}; {suggest(domain, DOMAINS)}")
+    domain = domain_of(environment) if domain is None else checked_domain(domain)
     secrets = [*secret_variables(os.environ), *getattr(environment, "secrets", ())]
     redactor = Redactor(secrets, [redact] if isinstance(redact, str) else redact, detect=detect_secrets)
     given = {"task": task, "state": jsontext.copy(state)}
-    fields = _first_fields(environment) | {name: value for name, value in given.items() if value is not None}
-    return Recording(environment, EpisodeLog(path, redactor), episode, domain or domain_of(environment), fields)
+    fields = first_fields(environment) | {name: value for name, value in given.items() if value is not None}
+    return Recording(environment, EpisodeLog(path, redactor), episode, domain, fields)
 
 
 def domain_of(environment: Environment) -> DomainName:
@@ -47,7 +45,8 @@ def domain_of(environment: Environment) -> DomainName:
     return so_far.domain if isinstance(so_far, Episode) else getattr(environment, "domain", "mcp")
 
 
-def _first_fields(environment: Environment) -> JsonObject:
+def first_fields(environment: Environment) -> JsonObject:
+    """How an episode in `environment` begins."""
     if isinstance(so_far := getattr(environment, "episode", None), Episode):  # a simulation
         state = getattr(environment, "state", None) if so_far.steps else so_far.state
         return {"state": state, "instruction": so_far.instruction, "initial_observation": so_far.initial_observation}
@@ -64,7 +63,9 @@ class Recording:
         self, inner: Environment, log: EpisodeLog, episode: str | None, domain: DomainName, fields: JsonObject
     ) -> None:
         self.inner, self.domain = inner, domain
+        self.written: Callable[[Step], None] | None = None  # gets each step as it was written, without secrets
         self._log = log
+        self.episode_fields = fields
         self._episode = log.episode(episode, domain, **fields)
         self._tools: Sequence[Tool] | None = None
 
@@ -113,5 +114,8 @@ class Recording:
 
     def finish(self, action: Action | None, reply: Observation) -> Observation:
         if action is not None:
-            self._episode.append([Step.of(action, reply)])
+            self._log.redactor.remember(getattr(self.inner, "secrets", ()))  # a password may just have been typed
+            for step in self._episode.append([Step.of(action, reply)]):
+                if self.written is not None:
+                    self.written(step)
         return reply

@@ -2,11 +2,12 @@
 
 import re
 from functools import cached_property
-from typing import Any, Final, Literal, Self, get_args
+from typing import Any, Final, Literal, Self, cast, get_args
 
 import msgspec
 from msgspec import Struct, field
 
+from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json, JsonObject, canonical
 
 FORMAT: Final = 1
@@ -20,6 +21,12 @@ Source = Literal["real", "fault", "rule", "recording", "model", "guess"]
 Tool = JsonObject
 
 _ERROR_TEXT = re.compile(r'\s*(?:error\b(?![_.-]\w)|\{\s*"error"\s*:\s*(?!null|false|""|\s))', re.IGNORECASE)
+
+
+def checked_domain(name: str) -> DomainName:
+    if name not in DOMAINS:
+        raise InputError(f"unknown domain {name!r}; {suggest(str(name), DOMAINS)}")
+    return cast(DomainName, name)
 
 
 def qualified(name: str, server: str | None) -> str:

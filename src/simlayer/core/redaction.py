@@ -5,6 +5,7 @@ rely on that: `placeholder` must never change.
 """
 
 import hashlib
+import os
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -165,6 +166,16 @@ class Redactor:
         self.remember(found)
         spellings = {spelling: secret for secret in found for spelling in (_escaped(secret), secret)}
         return _map_strings(value, lambda s, name: _replaced(s, [*spans(s, name), *_occurrences(s, spellings)]))
+
+
+def redactor_for(secrets: Iterable[str], patterns: Iterable[str], variables: Iterable[str], detect: bool) -> Redactor:
+    """For `--redact`, `--redact-env` and `--no-redact`."""
+    values = list(secrets)
+    for name in variables:
+        if name not in os.environ:
+            raise InputError(f"the environment variable {name} is to be redacted, but is not set")
+        values.append(os.environ[name])
+    return Redactor(values, patterns, detect=detect)
 
 
 class Placeholders:

@@ -3,14 +3,11 @@
 from functools import cache
 from importlib import import_module
 
-from simlayer.core.errors import InputError, suggest
-from simlayer.core.records import DOMAINS
+from simlayer.core.records import checked_domain
 from simlayer.domains.parts import Domain
 
 
 @cache
 def domain(name: str) -> Domain:
-    if name not in DOMAINS:
-        raise InputError(f"unknown domain {name!r}; {suggest(name, DOMAINS)}")
-    found: Domain = import_module(f"{__name__}.{name}.domain").DOMAIN
+    found: Domain = import_module(f"{__name__}.{checked_domain(name)}.domain").DOMAIN
     return found

@@ -6,7 +6,7 @@ from random import Random
 
 from msgspec import Struct, field
 
-from simlayer.core.environment import Environment
+from simlayer.core.environment import ClosingEnvironment
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode
@@ -41,6 +41,7 @@ class Domain(Struct, frozen=True, kw_only=True):
     faults: Mapping[str, type[Fault]] = field(default_factory=dict)  # laid over the general kinds
     profiles: Mapping[str, Json] = field(default_factory=dict)
     # Starts the real thing. The result has `domain`, and `episode_fields` with its `state` or `initial_observation`.
-    launch: Callable[[Launch], Environment] | None = None
+    # It may have `sandboxed`, if no call can do harm, and `secrets`, a list that may grow.
+    launch: Callable[[Launch], ClosingEnvironment] | None = None
     # The explorer's next action, from the episode so far. It sees only what an agent would, and the initial state.
     wander: Callable[[Random, Episode], Action] | None = None

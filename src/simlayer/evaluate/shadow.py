@@ -6,8 +6,9 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
+from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Step, Tool
-from simlayer.evaluate.shadow_findings import Call, Event, Finding, Listing, Unchecked, append_findings
+from simlayer.evaluate.shadow_findings import Call, Event, Finding, Listing, Start, Unchecked, append_findings
 from simlayer.evaluate.shadow_report import DEFAULT_MINIMUM, ShadowReport, Tally
 from simlayer.evaluate.shadow_worker import Examiner
 
@@ -20,7 +21,7 @@ _QUEUED_CHARACTERS = 64 * 2**20
 
 
 class Shadow:
-    """The proxy's `Observer`. `listed`, `called` and `ended` only queue, and may be called from any thread."""
+    """The proxy's `Observer`. Its methods for events only queue, and may be called from any thread."""
 
     def __init__(self, examiner: Examiner, findings: Path | None = None, *, queue: int = QUEUE) -> None:
         self._examiner, self._path, self._capacity = examiner, findings, queue
@@ -35,6 +36,11 @@ class Shadow:
         self._digest = ""
         self._warned: set[str] = set()
         threading.Thread(target=self._run, name="simlayer-shadow", daemon=True).start()
+
+    def began(self, episode: str, fields: JsonObject) -> None:
+        with self._changed:
+            self._queue.append((Start(episode, fields.get("state"), fields.get("initial_observation")), 0))
+            self._changed.notify_all()
 
     def listed(self, episode: str, tools: Sequence[Tool]) -> None:
         with self._changed:

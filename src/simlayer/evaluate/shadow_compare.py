@@ -9,7 +9,7 @@ from simlayer.core.jsontext import NOT_JSON, Json, same_reply
 from simlayer.core.records import Observation, Step, Tool, tool_id
 from simlayer.evaluate.following import observe_step
 from simlayer.evaluate.score_report import UNANSWERED
-from simlayer.evaluate.shadow_findings import Call, Comparison, Drift, Event, Finding, Listing, Unchecked
+from simlayer.evaluate.shadow_findings import Call, Comparison, Drift, Event, Finding, Listing, Start, Unchecked
 from simlayer.evaluate.similarity import reply_diff, similarity
 from simlayer.world.simulation import Simulation
 from simlayer.world.world import World
@@ -45,9 +45,12 @@ class Comparer:
     def examine(self, event: Event) -> list[Finding]:
         """Never raises: what goes wrong in the world is a finding too."""
         try:
+            if isinstance(event, Start):
+                self._simulation(event.episode, event)
+                return []
             return list(self._tool_drift(event) if isinstance(event, Listing) else self._compare(event))
         except Exception as error:
-            if isinstance(event, Listing):
+            if not isinstance(event, Call):
                 return [Unchecked(why="failed", count=0, problem=_problem(error))]
             self._missed(event.episode, event.step.action.tool_id)
             return [Unchecked(why="failed", problem=_problem(error))]
@@ -80,9 +83,11 @@ class Comparer:
             if not same_reply(predicted.text, real.text) or any(s.arguments == step.arguments for s in recorded):
                 yield Drift(tool=name, of="reply", change="a recorded call now gets another reply")
 
-    def _simulation(self, episode: str) -> Simulation:
+    def _simulation(self, episode: str, start: Start | None = None) -> Simulation:
         if episode not in self._simulations:
-            self._simulations[episode] = self._world.start(seed=self._seed, faults=[])
+            state, seen = (start.state, start.initial_observation) if start else (None, None)
+            sim = self._world.start(seed=self._seed, state=state, initial_observation=seen, faults=[])
+            self._simulations[episode] = sim
             if len(self._simulations) > _LIVE_EPISODES:
                 self._lose(next(iter(self._simulations)))
         self._simulations.move_to_end(episode)

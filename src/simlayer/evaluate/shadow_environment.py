@@ -12,8 +12,9 @@ from simlayer.core.environment import Environment
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.recording import domain_of
+from simlayer.core.recording import domain_of, first_fields
 from simlayer.core.records import Action, Observation, Step, Tool
+from simlayer.domains import domain
 from simlayer.evaluate.shadow import DRAIN_SECONDS, QUEUE, Shadow
 from simlayer.evaluate.shadow_compare import Comparer
 from simlayer.evaluate.shadow_worker import Worker
@@ -48,6 +49,8 @@ class Shadowed:
         self.domain = domain_of(environment)
         self.secrets = getattr(environment, "secrets", ())
         self.episode_fields = getattr(environment, "episode_fields", {})
+        if domain(self.domain).engine is not None:
+            observer.began(_EPISODE, first_fields(environment))
 
     @property
     def tools(self) -> Sequence[Tool]:

@@ -28,7 +28,15 @@ class Listing(Struct, tag="listing"):
     tools: list[Tool]
 
 
-Event = Call | Listing
+class Start(Struct, tag="start"):
+    """How a real episode begins, where its environment can tell."""
+
+    episode: str
+    state: jsontext.JsonObject | None
+    initial_observation: str | None
+
+
+Event = Call | Listing | Start
 
 
 class _Finding(Struct, kw_only=True, omit_defaults=True, tag_field="kind"):

@@ -67,7 +67,8 @@ class Plan:
 class Choice:
     """The faults that a user named, and where they were written, so that a complaint can point there."""
 
-    def __init__(self, faults: Faults, profiles: Mapping[str, Json] = PROFILES) -> None:
+    def __init__(self, faults: Faults, profiles: Mapping[str, Json] = PROFILES, kinds: Kinds = KINDS) -> None:
+        self._kinds = kinds
         self._document: Document | None = None
         self.file: Path | None = None  # absolute
         self._place: tuple[str, ...] = ("faults",)
@@ -76,7 +77,7 @@ class Choice:
             data, self._place = profiles[faults], (faults,)
         elif isinstance(faults, str | os.PathLike):
             if isinstance(faults, str) and not os.path.lexists(faults) and not Path(faults).suffix:
-                hint = f"to have that fault, write `faults: [{{kind: {faults}}}]` in a file" if faults in KINDS else ""
+                hint = f"to have that fault, write `faults: [{{kind: {faults}}}]` in a file" if faults in kinds else ""
                 raise InputError(f"no fault profile or file is called {faults!r}; {hint or suggest(faults, profiles)}")
             self._document, self.file = Document(Path(faults)), Path(faults).absolute()
             data = self._document.data
@@ -92,7 +93,7 @@ class Choice:
 
     def entries(self, *, real: bool = False) -> list[Fault]:
         try:
-            return parse(self.data, real=real)
+            return parse(self.data, self._kinds, real=real)
         except Misfit as misfit:
             raise self.error(misfit) from None
 

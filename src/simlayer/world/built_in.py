@@ -76,7 +76,11 @@ class BuiltIn:
         return (yield from self._from_model(call, request, ruling, key))
 
     def observe(self, request: Request, truth: Observation) -> Outcome:
-        return outcome_of(request, self.engine.observe(request, truth), truth, self.engine.replay_key(request))
+        """The engine may tidy a replayed reply, as by dropping what a log added to it."""
+        ruling = self.engine.observe(request, truth)
+        if ruling.reply is not None and truth.source == "recording":
+            truth = replace(truth, text=ruling.reply.text, is_error=ruling.reply.is_error)
+        return outcome_of(request, ruling, truth, self.engine.replay_key(request))
 
     def unseen(self, request: Request) -> Outcome:
         """A call that took place, and whose reply was lost."""

@@ -50,7 +50,7 @@ class FaultPlans:
         """`None` asks for the world's own faults, and `None` comes back when there are none. Raises `InputError`."""
         if faults is None:
             return self._own
-        choice = Choice(faults, self.profiles)
+        choice = Choice(faults, self.profiles, self.kinds)
         try:
             return self._cached(jsontext.dumps(choice.data))
         except Misfit as misfit:

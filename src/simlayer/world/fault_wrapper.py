@@ -14,8 +14,10 @@ from simlayer.core.recording import domain_of
 from simlayer.core.records import Action, Observation, Tool
 from simlayer.domains import domain
 from simlayer.faults.fault import Effect
+from simlayer.faults.kinds import KINDS
 from simlayer.faults.live import LiveFaults, Passing, RealFaults, advance
 from simlayer.faults.plan import Choice, Faults
+from simlayer.faults.profiles import PROFILES
 from simlayer.world.dependence import looks_like_write
 from simlayer.world.simulation import Simulation
 
@@ -30,12 +32,17 @@ def with_faults(environment: Environment, faults: Faults, *, seed: int = 0) -> "
 
     Raises `InputError` for a kind that only a simulation can honour; give those to `World.start`.
     """
-    return Faulty(environment, real_faults(faults, seed))
+    return Faulty(environment, real_faults(faults, seed, domain_of(environment)))
 
 
-def real_faults(faults: Faults, seed: int = 0) -> RealFaults:
+def real_faults(faults: Faults, seed: int = 0, domain_name: str = "mcp") -> RealFaults:
+    own = domain(domain_name)  # its kinds are known, so that they are refused for the right reason
     try:
-        return RealFaults(Choice(faults), int(operator.index(seed)), looks_like_write)
+        return RealFaults(
+            Choice(faults, PROFILES | dict(own.profiles), dict(own.faults) | KINDS),
+            int(operator.index(seed)),
+            looks_like_write,
+        )
     except TypeError:
         raise InputError(f"the seed must be a whole number, not {seed!r}") from None
 

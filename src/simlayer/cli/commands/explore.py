@@ -1,10 +1,17 @@
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simlayer.cli import launch_options as real
 from simlayer.cli.commands.record import Command, EpisodesOutput, Headers, Redact, ServerName, Url
+from simlayer.cli.fault_option import FaultsOption
 from simlayer.cli.options import AsJson, Seed
 from simlayer.cli.output import print_json, print_table, progress_bar
+from simlayer.core.errors import InputError
+
+if TYPE_CHECKING:
+    from simlayer.core.environment import Environment
 
 
 def explore(
@@ -12,7 +19,17 @@ def explore(
     command: Command = None,
     url: Url = None,
     headers: Headers = None,
-    episodes: Annotated[int, typer.Option(min=1, metavar="N", help="The server is started afresh for each.")] = 1,
+    domain: real.Domain = None,
+    directory: real.Directory = None,
+    state: real.State = None,
+    device: real.Device = None,
+    no_sandbox: real.NoSandbox = False,
+    world: Annotated[
+        Path | None,
+        typer.Option("--world", metavar="WORLD", help="Explore a world; its steps are marked as simulated."),
+    ] = None,
+    faults: FaultsOption = None,
+    episodes: Annotated[int, typer.Option(min=1, metavar="N", help="The environment starts afresh for each.")] = 1,
     steps: Annotated[int, typer.Option(min=1, metavar="N", help="Calls in each episode.")] = 100,
     seed: Seed = 0,
     allow: Annotated[
@@ -30,13 +47,44 @@ def explore(
     timeout: Annotated[float, typer.Option(min=0.001, metavar="SECONDS", help="How long a call may take.")] = 120.0,
     as_json: AsJson = False,
 ) -> None:
-    """Collect episodes from an MCP server with no agent. It calls only read-only tools, unless you allow more."""
+    """Collect episodes with no agent. Outside a sandbox it calls only read-only tools, unless you allow more."""
+    from msgspec.structs import replace
+
+    from simlayer.domains import launching
+    from simlayer.domains.mcp.environment import McpServer
     from simlayer.domains.mcp.upstream import Upstream
-    from simlayer.learn.explore.server import explore_server
+    from simlayer.learn.explore.collecting import collect
+    from simlayer.world.fault_wrapper import with_faults
+    from simlayer.world.world import load
+
+    kind = real.domain_named(domain)
+    launch = real.launch_of(kind, command, url, directory, state, device, no_sandbox, seed, timeout)
+    if world is not None and (command or url or domain):
+        raise InputError("give --world, or a real server or --domain, not both")
+    if launch is not None:
+        real.refuse_server_options(kind, header=headers, server=server)
+    elif kind != "mcp":
+        raise InputError(f"the explorer starts no {kind} environment from these options; for a server, drop --domain")
+    loaded = None if world is None else load(world)
+
+    def start(number: int) -> "Environment":
+        own_seed = seed * 100_003 + number
+        if loaded is not None:
+            return loaded.start(seed=own_seed, faults=faults)
+        started: Environment
+        if launch is None:
+            started = McpServer(Upstream.from_options(command, url, headers), server, timeout)
+        else:
+            started = launching.start(kind, replace(launch, seed=own_seed))
+        try:
+            return started if faults is None else with_faults(started, faults, seed=own_seed)
+        except InputError:
+            started.close()
+            raise
 
     with progress_bar() as progress:
-        found = explore_server(
-            Upstream.from_options(command, url, headers),
+        found = collect(
+            start,
             output,
             episodes=episodes,
             steps=steps,
@@ -45,9 +93,8 @@ def explore(
             skip=skip or (),
             values=values or (),
             reset=reset,
-            server=server,
             redact=redact or (),
-            timeout=timeout,
+            command=command or (),
             progress=progress,
         )
     if as_json:

@@ -3,14 +3,21 @@ from typing import Annotated
 
 import typer
 
+from simlayer.cli import launch_options as real
 from simlayer.cli.fault_option import FaultsOption
 from simlayer.cli.options import AsJson, Force
 from simlayer.cli.output import print_json
 from simlayer.core.errors import InputError
 
 EpisodesOutput = Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to append to.")]
-Command = Annotated[list[str] | None, typer.Argument(metavar="[-- CMD...]", help="The real server's command.")]
-Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="The real server's streamable HTTP address.")]
+Command = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[-- CMD...]", help="The real server's command; for --domain os, the program's."),
+]
+Url = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", help="The real server's address; for --domain web, the first page."),
+]
 Headers = Annotated[
     list[str] | None,
     typer.Option("--header", metavar="'NAME: VALUE'", help="Sent to --url. ${VAR} is read from the environment."),
@@ -21,7 +28,8 @@ EpisodeId = Annotated[
 ]
 ServerName = Annotated[str | None, typer.Option("--server", metavar="NAME", help="This server's name among several.")]
 Port = Annotated[
-    int | None, typer.Option("--port", metavar="N", help="With --url: take clients on HTTP at /mcp, not on stdio.")
+    int | None,
+    typer.Option("--port", metavar="N", help="With --url or --domain: take clients on HTTP at /mcp, not on stdio."),
 ]
 Host = Annotated[
     str, typer.Option("--host", metavar="ADDRESS", help="Where --port listens. Beyond loopback, set SIMLAYER_TOKEN.")
@@ -43,6 +51,11 @@ def record(
     command: Command = None,
     url: Url = None,
     headers: Headers = None,
+    domain: real.Domain = None,
+    directory: real.Directory = None,
+    state: real.State = None,
+    device: real.Device = None,
+    no_sandbox: real.NoSandbox = False,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Print this client config with each of its servers recorded.")
     ] = None,
@@ -64,16 +77,24 @@ def record(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Stand between an MCP client and a real server, and record the calls."""
-    disturbing = None
+    """Stand between an MCP client and a real server or environment, and record the calls."""
+    kind, disturbing = real.domain_named(domain), None
     if faults is not None:
         from simlayer.world.fault_wrapper import real_faults
 
-        disturbing = real_faults(faults, seed)
+        disturbing = real_faults(faults, seed, kind)
+    if config is None and (write is not None or force):
+        raise InputError("--write and --force go with --config; a recording is only ever appended to")
+    if launch := real.launch_of(kind, command, url, directory, state, device, no_sandbox, seed):
+        from simlayer.serve.real import Capture, serve_real
+
+        real.refuse_server_options(kind, header=headers, config=config, group=group, server=server)
+        capture = Capture(output, redact or (), redact_env or (), not no_redact, episode, task)
+        return serve_real(kind, launch, capture, real.listen_of(port, host, allow_hosts), faults=disturbing)
     if config is not None:
         from simlayer.domains.mcp.client_config import wrap_config, write_config
 
-        if command or url or headers or server or group or port is not None:
+        if command or url or headers or server or group or domain or port is not None:
             raise InputError("--config names the servers itself; leave out the command and the options for one server")
         options = [f"--redact={p}" for p in redact or ()] + [f"--redact-env={name}" for name in redact_env or ()]
         options += ["--no-redact"] * no_redact + [f"--task={task}"] * (task is not None)
@@ -82,21 +103,20 @@ def record(
         wrapped = wrap_config(config, output, episode=episode, options=options)
         if write is None:
             print_json(wrapped)
-            return
+            return None
         write_config(wrapped, write, force=force)
         if as_json:
             print_json({"config": str(write), "episodes": str(output)})
         else:
             print(f"Wrote {write}. Give it to your client, and its calls are recorded in {output}.")
-        return
+        return None
     from simlayer.domains.mcp.proxy import run_proxy
     from simlayer.domains.mcp.upstream import Upstream
 
-    if write is not None or force:
-        raise InputError("--write and --force go with --config; a recording is only ever appended to")
-    run_proxy(
+    return run_proxy(
         Upstream.from_options(command, url, headers),
         output,
+        domain=kind,
         episode=episode,
         group=group,
         server=server,

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simlayer.cli import launch_options as real
 from simlayer.cli.commands import record
 from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Seed, WorldPath
 from simlayer.cli.output import print_json, print_table, printable
@@ -20,6 +21,11 @@ def shadow(
     command: record.Command = None,
     url: record.Url = None,
     headers: record.Headers = None,
+    domain: real.Domain = None,
+    directory: real.Directory = None,
+    state: real.State = None,
+    device: real.Device = None,
+    no_sandbox: real.NoSandbox = False,
     episode: record.EpisodeId = None,
     group: Annotated[
         str | None, typer.Option(metavar="NAME", help="Shadows of one group share an episode for each run.")
@@ -42,21 +48,31 @@ def shadow(
     allow_code: AllowCode = False,
     as_json: AsJson = False,
 ) -> None:
-    """Record a real MCP server, and compare a world's predictions with its replies."""
+    """Record a real MCP server or environment, and compare a world's predictions with its replies."""
     from simlayer.domains.mcp.proxy import run_proxy
     from simlayer.domains.mcp.upstream import Upstream
     from simlayer.evaluate.shadow_proxy import shadow_proxy
     from simlayer.serve.opening import Opening
 
-    upstream = Upstream.from_options(command, url, headers)
+    kind = real.domain_named(domain if domain or command or url else real.domain_of_world(world))
+    launch = real.launch_of(kind, command, url, directory, state, device, no_sandbox, seed)
+    if launch is not None:
+        real.refuse_server_options(kind, header=headers, group=group, server=server)
+    upstream = launch or Upstream.from_options(command, url, headers)
     opening = Opening(
         world=str(world), seed=seed, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code
     )
 
     def proxy(observer: "Shadow") -> None:
-        run_proxy(
+        if not isinstance(upstream, Upstream):
+            from simlayer.serve.real import Capture, serve_real
+
+            capture = Capture(output, redact or (), redact_env or (), not no_redact, episode)
+            return serve_real(kind, upstream, capture, real.listen_of(port, host, allow_hosts), watcher=observer)
+        return run_proxy(
             upstream,
             output,
+            domain=kind,
             episode=episode,
             group=group,
             server=server,

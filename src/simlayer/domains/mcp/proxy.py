@@ -1,6 +1,5 @@
 """`record`: a transparent proxy to a real server, which writes what passes as episodes."""
 
-import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -9,7 +8,8 @@ from typing import TYPE_CHECKING
 from simlayer.core.episode_log import EpisodeLog
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
-from simlayer.core.redaction import Redactor, secret_headers
+from simlayer.core.records import DomainName
+from simlayer.core.redaction import Redactor, redactor_for, secret_headers
 from simlayer.domains.mcp.group import group_episode
 from simlayer.domains.mcp.recorder import Observer, Recorder
 from simlayer.domains.mcp.upstream import Upstream
@@ -24,6 +24,7 @@ def run_proxy(
     upstream: Upstream,
     output: PathLike,
     *,
+    domain: DomainName = "mcp",
     episode: str | None = None,
     group: str | None = None,
     server: str | None = None,
@@ -45,10 +46,7 @@ def run_proxy(
         raise InputError("--port puts an HTTP server behind HTTP, so it needs --url; a command is recorded on stdio")
     if server is not None and (not server or "/" in server):
         raise InputError(f"a server's name must not be empty or hold a slash: {server!r}")
-    for name in redact_env:
-        if name not in os.environ:
-            raise InputError(f"the environment variable {name} is to be redacted, but is not set")
-    redactor = Redactor([*upstream.secrets(), *(os.environ[name] for name in redact_env)], redact, detect=detect)
+    redactor = redactor_for(upstream.secrets(), redact, redact_env, detect)
     if faults is not None:
         from simlayer.domains.mcp.faulty_tap import FaultyTap, checked_tools  # a plain recorder starts without faults
 
@@ -59,7 +57,7 @@ def run_proxy(
             episode = stack.enter_context(group_episode(log, group, server))
 
         def open_tap(name: str | None) -> Tap:
-            recorder = Recorder(log.episode(name or episode, task=task), redactor, server, observer)
+            recorder = Recorder(log.episode(name or episode, domain, task=task), redactor, server, observer)
             return recorder if faults is None else FaultyTap(recorder, faults, tools, server)
 
         if port is None:

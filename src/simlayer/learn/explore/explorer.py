@@ -5,20 +5,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from random import Random
 
+from msgspec.structs import replace
+
 from simlayer.core import jsontext
 from simlayer.core.environment import Environment
 from simlayer.core.episode_log import new_episode_id
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress, silent
-from simlayer.core.recording import domain_of
+from simlayer.core.recording import domain_of, first_fields
 from simlayer.core.records import Action, Episode, Step, Tool, tool_id
 from simlayer.core.schemas import Schema
+from simlayer.domains import domain
 from simlayer.learn.explore.values import Values
 from simlayer.wire.jsonrpc import fields
 from simlayer.world.simulation import Simulation
 
 _REREAD_AFTER_WRITE = 0.5
+_TRIES = 20
 _MISTAKE = 0.04  # errors are part of an environment too
 
 
@@ -33,7 +37,7 @@ def explore(
 ) -> Episode:
     """Make `steps` calls, and return them as an episode. To keep it, explore `simlayer.record(environment, path)`.
 
-    In a real environment it calls only tools marked `readOnlyHint`, and those that a pattern in `allow` matches.
+    Outside a simulation or a sandbox it calls only tools marked `readOnlyHint`, and those that `allow` matches.
     It never calls those that `skip` matches. `values` lists, by an argument's name, the only values to give it.
     """
     return Explorer(environment, seed=seed, allow=allow, skip=skip, values=values).run(steps)
@@ -65,9 +69,14 @@ class Explorer:
         self._reads: list[Action] = []
 
     def run(self, count: int, progress: Progress = silent) -> Episode:
-        steps: list[Step] = []
+        environment, steps = self._environment, list[Step]()
+        begun = first_fields(environment)
+        state, seen = begun.get("state"), begun.get("initial_observation")
+        episode = Episode(
+            id=new_episode_id(), domain=domain_of(environment), state=state, initial_observation=seen, steps=steps
+        )
         for done in range(count):
-            action = self._next(steps[-1] if steps else None)
+            action = self._wandered(episode) or self._next(steps[-1] if steps else None)
             reply = self._environment.step(action.tool, jsontext.copy(action.arguments), server=action.server)
             steps.append(Step.of(action, reply))
             self._values.learn(action.tool_id, action.arguments, reply)
@@ -77,8 +86,18 @@ class Explorer:
                 if read_only(self.tools[action.tool_id]):
                     self._reads.append(action)
             progress("exploring", done + 1, count)
-        domain = domain_of(self._environment)
-        return Episode(id=new_episode_id(), domain=domain, tools=list(self._environment.tools), steps=steps)
+        return replace(episode, tools=list(environment.tools))
+
+    def _wandered(self, so_far: Episode) -> Action | None:
+        """What the domain's own policy would do next, if it has one and may."""
+        if (wander := domain(so_far.domain).wander) is None:
+            return None
+        if isinstance(
+            core := _innermost(self._environment), Simulation
+        ):  # its episode leaves out the world's own state
+            so_far = replace(so_far, state=core._world.state if so_far.state is None else so_far.state)
+        tries = (wander(self._random, so_far) for _ in range(_TRIES))
+        return next((action for action in tries if action.tool_id in self.tools), None)
 
     def _next(self, last: Step | None) -> Action:
         random = self._random
@@ -118,14 +137,17 @@ def _matches(tool: Tool, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns for name in (tool["name"], tool_id(tool)))
 
 
+def _innermost(environment: Environment) -> Environment:
+    return _innermost(environment.inner) if hasattr(environment, "inner") else environment
+
+
 def _permitted(environment: Environment, allow: list[str], skip: list[str]) -> dict[str, Tool]:
-    core = environment
-    while hasattr(core, "inner"):
-        core = core.inner
+    core = _innermost(environment)
+    harmless = isinstance(core, Simulation) or getattr(core, "sandboxed", False)
     tools = {
         tool_id(tool): tool
         for tool in environment.tools
-        if (isinstance(core, Simulation) or read_only(tool) or _matches(tool, allow)) and not _matches(tool, skip)
+        if (harmless or read_only(tool) or _matches(tool, allow)) and not _matches(tool, skip)
     }
     if not tools:
         names = suggest("", map(tool_id, environment.tools))

@@ -1,16 +1,17 @@
-"""`explore`: episodes from a real MCP server, which is started afresh for each."""
+"""`explore`: episodes from a server, a real environment or a world, which is started afresh for each."""
 
 import logging
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from msgspec import Struct
 
 from simlayer.core import jsontext
+from simlayer.core.environment import Environment
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import NOT_JSON, Json
@@ -18,7 +19,6 @@ from simlayer.core.progress import Progress, silent
 from simlayer.core.recording import record
 from simlayer.core.records import tool_id
 from simlayer.domains.mcp.environment import McpServer
-from simlayer.domains.mcp.upstream import Upstream
 from simlayer.learn.explore.explorer import Explorer, read_only
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,8 @@ class Exploration(Struct):
     tools: list[ToolCoverage]
 
 
-def explore_server(
-    upstream: Upstream,
+def collect(
+    start: Callable[[int], Environment],
     output: PathLike,
     *,
     episodes: int = 1,
@@ -48,23 +48,26 @@ def explore_server(
     skip: Sequence[str] = (),
     values: Sequence[str] = (),
     reset: str | None = None,
-    server: str | None = None,
     redact: Sequence[str] = (),
-    timeout: float = 120.0,
+    command: Sequence[str] = (),
     progress: Progress = silent,
 ) -> Exploration:
-    """`values` are `NAME=VALUE`. `reset` is a shell command that runs before each episode."""
+    """`start` gets the episode's number. `values` are `NAME=VALUE`. `reset` is a shell command that runs before each.
+
+    `command` is the server's, if it has one.
+    """
     given, total = _parsed(values), episodes * steps
     names: list[str] = []
     coverage: dict[str, ToolCoverage] = {}
     # A server is often told on its command line where it may work.
-    hints = [str(Path(word).absolute()) for word in upstream.command[1:] if word and os.path.isdir(word)]  # noqa: PTH112
+    hints = [str(Path(word).absolute()) for word in command[1:] if word and os.path.isdir(word)]  # noqa: PTH112
     for number in range(episodes):
         if reset and (status := subprocess.run(reset, shell=True, stdout=sys.stderr, check=False).returncode):
             raise InputError(f"the --reset command exited with status {status}")
-        with closing(McpServer(upstream, server, timeout)) as real, record(real, output, redact=redact) as recorded:
+        with closing(start(number)) as real, record(real, output, redact=redact) as recorded:
             explorer = Explorer(recorded, seed=f"{seed}/{number}", allow=allow, skip=skip, values=given, hints=hints)
-            if number == 1 and not reset and not all(map(read_only, explorer.tools.values())):
+            lasting = isinstance(getattr(real, "inner", real), McpServer) and not reset
+            if number == 1 and lasting and not all(map(read_only, explorer.tools.values())):
                 log.warning("if the server keeps its state on disk, pass --reset, so that all episodes start alike")
             for name in map(tool_id, real.tools):
                 coverage.setdefault(name, ToolCoverage(name, name in explorer.tools))

@@ -1,0 +1,108 @@
+"""`record --domain`: a domain's real environment as an MCP server, with each step written down."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from itertools import count
+from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.core.episode_log import EpisodeLog
+from simlayer.core.errors import InputError, SimlayerError
+from simlayer.core.files import PathLike
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.recording import Recording, first_fields
+from simlayer.core.records import DomainName, Step
+from simlayer.core.redaction import redactor_for, secret_variables
+from simlayer.domains.launching import start
+from simlayer.domains.parts import Launch
+from simlayer.faults.live import RealFaults
+from simlayer.serve.config import ROUTE
+from simlayer.serve.host import Episodes, Host, LiveEpisode
+from simlayer.serve.http import McpApp
+from simlayer.serve.lines import converse, on_stdio
+from simlayer.serve.protocol import Client
+from simlayer.serve.relay import take_stdout
+from simlayer.wire.http_guard import Listen, serve_until_stopped
+from simlayer.world.fault_wrapper import Faulty
+from simlayer.world.folder import Contents
+from simlayer.world.spec import FORMAT, WorldSpec
+from simlayer.world.world import World
+
+_MOST_LIVE = 16  # each is a shell, a browser or a desktop
+
+
+class Watcher(Protocol):
+    """Sees what was recorded. It must only queue."""
+
+    def began(self, episode: str, fields: JsonObject) -> None: ...
+
+    def called(self, episode: str, step: Step) -> None: ...
+
+
+class Capture(Struct, frozen=True):
+    """Where and how episodes are written. Each field is the command-line option of its name."""
+
+    output: PathLike
+    redact: Sequence[str] = ()
+    redact_env: Sequence[str] = ()
+    detect: bool = True
+    episode: str | None = None
+    task: str | None = None
+
+
+def serve_real(
+    domain: DomainName,
+    options: Launch,
+    capture: Capture,
+    listen: Listen | None,
+    *,
+    faults: RealFaults | None = None,
+    watcher: Watcher | None = None,
+) -> None:
+    """Serve one client on stdio, or with `listen` many, each in its own environment, until the end or a signal."""
+    if capture.episode is not None and listen is not None:
+        raise InputError("--episode names one episode, and with --port each client has its own")
+    redactor = redactor_for(secret_variables(os.environ), capture.redact, capture.redact_env, capture.detect)
+    seeds = count(options.seed)
+
+    def begin() -> Recording:
+        real = started.enter_context(start(domain, replace(options, seed=next(seeds))))
+        fields = first_fields(real) | {"task": capture.task}
+        log = started.enter_context(closing(EpisodeLog(capture.output, redactor)))
+        recording = Recording(real if faults is None else Faulty(real, faults), log, capture.episode, domain, fields)
+        if watcher is not None:
+            watcher.began(recording.id, redactor.redact(fields))
+            recording.written = partial(watcher.called, recording.id)
+        return recording
+
+    stdout = take_stdout() if listen is None else -1  # before any program that we start can inherit it
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as started:
+        host = _host(begin)
+        if listen is None:
+            asyncio.run(on_stdio(stdout, partial(converse, Client(host.surface(None), LiveEpisode(host)))))
+        else:
+            asyncio.run(serve_until_stopped(McpApp(Episodes(host, _MOST_LIVE)), listen, _announce))
+        if host.failures:
+            raise SimlayerError(f"the real environment broke on {host.failures} call(s); see the warnings above")
+
+
+def _host(begin: Callable[[], Recording]) -> Host:
+    """The first environment starts now: it shows the tools, and bad options should stop the command."""
+    waiting = [first := begin()]
+    seen = first.episode_fields.get("initial_observation")
+    spec = WorldSpec(format=FORMAT, domain="mcp", tools=list(first.tools), initial_observation=seen)
+    host = Host(World(Contents(spec)), lambda _name: waiting.pop() if waiting else begin())
+    host.may_wait = True
+    return host
+
+
+def _announce(url: str) -> None:
+    print(f"Listening on {url}{ROUTE}", file=sys.stderr)
