@@ -68,6 +68,8 @@ class Consultation(Struct, frozen=True, kw_only=True):
     # From the model's observation to a ruling with a reply; raises `Malformed`.
     # Without it the model is asked for a JSON Patch on the state of the engine's ruling, unless that is `explained`.
     read: Callable[[Observation], Ruling] | None = None
+    # The inverse of `read`, for training: what a model should write for this real reply.
+    write: Callable[[Observation], str] | None = None
     # From the patched state and the observation to the state to keep; raises `Malformed` for one that makes no sense.
     accept: Callable[[FrozenDict, Observation], FrozenDict] | None = None
 
