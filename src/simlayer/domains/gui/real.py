@@ -1,0 +1,120 @@
+"""A real browser, phone or desktop as an `Environment`. Each of them supplies a `Driver`."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Protocol, Self
+
+from msgspec.structs import replace
+
+from simlayer.core.errors import SimlayerError
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action, DomainName, Observation, Step, Tool
+from simlayer.core.schemas import Signature
+from simlayer.domains.gui.actions import BadAction, Gesture, gestures
+from simlayer.domains.gui.passwords import Passwords
+from simlayer.domains.gui.tree import parse
+
+
+class Driver(Protocol):
+    """It is made, used and closed on one thread, which runs no event loop. It raises `SimlayerError` when it breaks."""
+
+    def look(self) -> str:
+        """The screen, once it has settled."""
+
+    def perform(self, gesture: Gesture) -> None:
+        """The gesture's `target` is on the screen of the last `look`. Raises `BadAction`."""
+
+    def close(self) -> None: ...
+
+
+class RealScreen:
+    """Each reply is the whole screen. A mistake's is a message, and then the screen if that has changed."""
+
+    def __init__(self, domain: DomainName, tools: Sequence[Tool], start: Callable[[], Driver], timeout: float) -> None:
+        self.domain, self.tools = domain, tools
+        self._signatures = {tool["name"]: Signature(tool) for tool in tools}
+        self._timeout = timeout
+        self._passwords = Passwords()
+        self._closed = False
+        self._thread = ThreadPoolExecutor(1, f"simlayer-{domain}")
+        self._started = self._thread.submit(start)
+        try:
+            self._driver = self._started.result()
+            self._screen = self._thread.submit(self._driver.look).result()
+        except BaseException:
+            self.close()
+            raise
+        self.episode_fields: JsonObject = {"initial_observation": self._screen}
+
+    def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        return self._submit(tool, arguments).result()
+
+    async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        return await asyncio.wrap_future(self._submit(tool, arguments))
+
+    def conceal(self, step: Step) -> Step:
+        """`step` as it may be written down: without what has been typed into password fields."""
+        return self._passwords.conceal(step)
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            with self._thread:
+                self._thread.submit(lambda: self._started.exception() or self._started.result().close()).result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _submit(self, tool: str, arguments: JsonObject | None) -> Future[Observation]:
+        if self._closed:
+            raise SimlayerError(f"the {self.domain} environment is closed")
+        return self._thread.submit(self._answer, Action(tool, {} if arguments is None else arguments))
+
+    def _answer(self, action: Action) -> Observation:
+        if (signature := self._signatures.get(action.tool)) is None:
+            return Observation(f"Error: unknown tool {action.tool}", is_error=True)
+        if problem := signature.inputs.problem(action.arguments):
+            return Observation(f"Error: invalid arguments for tool {action.tool}: {problem}", is_error=True)
+        before = self._screen
+        try:
+            self._perform([piece for gesture in gestures(action) for piece in _pieces(gesture)])
+        except BadAction as mistake:
+            self._screen = self._driver.look()
+            return Observation(f"Error: {mistake}" + f"\n\n{self._screen}" * (self._screen != before), is_error=True)
+        self._screen = self._driver.look()
+        return Observation(self._screen)
+
+    def _perform(self, planned: list[Gesture]) -> None:
+        for gesture in planned:  # a mistake may keep these from being performed, but not from being recorded
+            if gesture.target is not None:
+                self._passwords.notice(gesture, parse(self._screen))
+        deadline = time.monotonic() + self._timeout
+        for number, gesture in enumerate(planned):
+            if number and gesture.kind != "wait":
+                self._screen = self._driver.look()
+            screen = parse(self._screen)
+            self._passwords.notice(gesture, screen)
+            if gesture.target is not None and screen.find(gesture.target) is None:
+                raise BadAction(f"no element with id {gesture.target!r} on the screen")
+            if time.monotonic() + gesture.seconds > deadline:
+                raise BadAction(f"an action may take at most {self._timeout:g} seconds")
+            if gesture.kind == "wait":
+                time.sleep(gesture.seconds)
+            else:
+                self._driver.perform(gesture)
+
+
+def _pieces(gesture: Gesture) -> Iterator[Gesture]:
+    """A typed tab moves the focus, so what follows it goes to another field."""
+    if gesture.kind != "type" or "\t" not in gesture.text:
+        yield gesture
+        return
+    for number, text in enumerate(re.findall(r"\t|[^\t]+", gesture.text)):
+        start = gesture if number == 0 else Gesture("type")
+        yield replace(start, kind="press", text="Tab") if text == "\t" else replace(start, text=text)
