@@ -32,14 +32,14 @@ from simlayer.domains.web import real as web
 PAGES = Path(__file__).resolve().parent.parent / ".tools/miniwob/miniwob/html"
 
 # Both lists were fixed before any score was seen. Each has forms, lists, tabs, dialogs and pages that change.
-DEVELOPMENT = (
-    "click-button click-checkboxes choose-list enter-text login-user click-tab click-collapsible click-dialog "
-    "use-spinner search-engine social-media multi-layouts"
-).split()
-HELD_OUT = (
-    "click-button-sequence click-option click-scroll-list enter-password form-sequence-2 click-tab-2 "
-    "click-collapsible-2 click-dialog-2 use-autocomplete navigate-tree email-inbox click-widget"
-).split()
+DEVELOPMENT = [
+    *("click-button", "click-checkboxes", "choose-list", "enter-text", "login-user", "click-tab"),
+    *("click-collapsible", "click-dialog", "use-spinner", "search-engine", "social-media", "multi-layouts"),
+]
+HELD_OUT = [
+    *("click-button-sequence", "click-option", "click-scroll-list", "enter-password", "form-sequence-2", "click-tab-2"),
+    *("click-collapsible-2", "click-dialog-2", "use-autocomplete", "navigate-tree", "email-inbox", "click-widget"),
+]
 PROGRAMS = ["galculator", "mousepad"]
 
 # Added to MiniWoB's core.js. A page starts its problem at once from the seed in its URL, and has no time limit. The

@@ -1,7 +1,8 @@
-"""An element as a line of a screen, in the notation that the web, android and os domains read."""
+"""The lines of a screen, as the recorders and importers of the web, android and os domains write them."""
 
-import re
 from typing import Final
+
+from simlayer.core.screen import element, render
 
 # What a password field shows when it holds any text. Its length says nothing of the password's.
 MASK: Final = "•" * 8
@@ -9,11 +10,9 @@ MASK: Final = "•" * 8
 
 def line(depth: int, role: str, name: str, id: int | None = None, value: str | None = None, **props: object) -> str:
     """A property that is `True` is written as a bare flag, and one that is `False` or `None` is left out."""
-    parts = ["\t" * depth, "" if id is None else f"[{id}] ", re.sub(r"[^\w-]", "_", role, flags=re.ASCII), f" {name!r}"]
-    if value is not None:
-        parts.append(f" value={MASK if value and props.get('password') else value!r}")
-    given = {key: item for key, item in props.items() if item is not None and item is not False}
-    return "".join(parts + [f", {key}" if item is True else f", {key}={item!r}" for key, item in given.items()])
+    given = {key: ... if item is True else item for key, item in props.items() if item is not False}
+    shown = MASK if value and props.get("password") else value
+    return render([element(role, name, None if id is None else str(id), depth, shown, **given)])
 
 
 def truth(state: object) -> str:

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Action, DomainName, Observation, Step, Tool
+from simlayer.core.records import Action, DomainName, Observation, Tool
 from simlayer.core.schemas import Signature
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures
-from simlayer.domains.gui.passwords import Passwords
+from simlayer.domains.gui.passwords import typed_passwords
 from simlayer.domains.gui.tree import parse
 
 
@@ -35,9 +35,10 @@ class RealScreen:
 
     def __init__(self, domain: DomainName, tools: Sequence[Tool], start: Callable[[], Driver], timeout: float) -> None:
         self.domain, self.tools = domain, tools
+        self.sandboxed = False
+        self.secrets: list[str] = []  # what has been typed into password fields
         self._signatures = {tool["name"]: Signature(tool) for tool in tools}
         self._timeout = timeout
-        self._passwords = Passwords()
         self._closed = False
         self._thread = ThreadPoolExecutor(1, f"simlayer-{domain}")
         self._started = self._thread.submit(start)
@@ -54,10 +55,6 @@ class RealScreen:
 
     async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         return await asyncio.wrap_future(self._submit(tool, arguments))
-
-    def conceal(self, step: Step) -> Step:
-        """`step` as it may be written down: without what has been typed into password fields."""
-        return self._passwords.conceal(step)
 
     def close(self) -> None:
         if not self._closed:
@@ -93,14 +90,13 @@ class RealScreen:
     def _perform(self, planned: list[Gesture]) -> None:
         for gesture in planned:  # a mistake may keep these from being performed, but not from being recorded
             if gesture.target is not None:
-                self._passwords.notice(gesture, parse(self._screen))
+                self._note_passwords(gesture)
         deadline = time.monotonic() + self._timeout
         for number, gesture in enumerate(planned):
             if number and gesture.kind != "wait":
                 self._screen = self._driver.look()
-            screen = parse(self._screen)
-            self._passwords.notice(gesture, screen)
-            if gesture.target is not None and screen.find(gesture.target) is None:
+            self._note_passwords(gesture)
+            if gesture.target is not None and parse(self._screen).find(gesture.target) is None:
                 raise BadAction(f"no element with id {gesture.target!r} on the screen")
             if time.monotonic() + gesture.seconds > deadline:
                 raise BadAction(f"an action may take at most {self._timeout:g} seconds")
@@ -108,6 +104,9 @@ class RealScreen:
                 time.sleep(gesture.seconds)
             else:
                 self._driver.perform(gesture)
+
+    def _note_passwords(self, gesture: Gesture) -> None:
+        self.secrets += [text for text in typed_passwords(gesture, parse(self._screen)) if text not in self.secrets]
 
 
 def _pieces(gesture: Gesture) -> Iterator[Gesture]:

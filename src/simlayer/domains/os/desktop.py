@@ -131,7 +131,7 @@ class Desktop:
     def _serve(self, command_for: Callable[[int], list[str]]) -> str:
         """Starts a server that writes its address to a file descriptor when it is ready, and returns that."""
         ours, theirs = os.pipe()
-        with open(ours, "rb") as pipe:
+        with os.fdopen(ours, "rb") as pipe:
             try:
                 self._start(command := command_for(theirs), theirs)
             finally:

@@ -18,4 +18,6 @@ def launch(options: Launch) -> RealScreen:
         raise InputError("recording a desktop program needs Linux")
     from simlayer.domains.os.program import Program
 
-    return RealScreen("os", tools.OS, partial(Program, options), options.timeout)
+    desktop = RealScreen("os", tools.OS, partial(Program, options), options.timeout)
+    desktop.sandboxed = options.sandbox
+    return desktop
