@@ -21,7 +21,7 @@ from simlayer.domains import domain
 from simlayer.domains.engine import Files
 from simlayer.world.spec import FORMAT, WorldSpec
 
-SPEC, STATE, RECORDINGS = "world.yaml", "state.json", "recordings.jsonl"
+SPEC, STATE, RECORDINGS, TASKS = "world.yaml", "state.json", "recordings.jsonl", "tasks.jsonl"
 
 
 class Contents(Struct):
@@ -42,7 +42,7 @@ def _bytes_of(file: Path | bytes) -> bytes:
 
 
 def _further_names(spec: WorldSpec) -> Sequence[str]:
-    return engine.files if (engine := domain(spec.domain).engine) else ()
+    return [TASKS, *(engine.files if (engine := domain(spec.domain).engine) else ())]
 
 
 def read_state(path: PathLike) -> JsonObject:

@@ -1,17 +1,21 @@
 """A world's tasks, checked when it loads."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from simlayer.core.document import Misfit
+from simlayer.core import jsontext
+from simlayer.core.document import Misfit, convert, describe
 from simlayer.core.errors import InputError, suggest
+from simlayer.core.files import json_error, read_lines
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import freeze
 from simlayer.faults.fault import listed
 from simlayer.world.checks import action_of, compile_check
 from simlayer.world.constraints import Constraint, compile_constraints
+from simlayer.world.folder import TASKS
 from simlayer.world.moment import Moment, Setting
 from simlayer.world.replay import origin_of
 from simlayer.world.simulation import Simulation
@@ -73,12 +77,32 @@ class Task:
 
 
 def compile_tasks(world: "World") -> dict[str, Task]:
+    """Those of `world.yaml`, for which it raises `Misfit`, and then those of `tasks.jsonl`."""
     tasks: dict[str, Task] = {}
-    for index, spec in enumerate(world.spec.tasks):
+    try:
+        _compile_into(tasks, world.spec.tasks, world)
+    except Misfit as misfit:
+        raise misfit.under("tasks") from None
+    if (file := world.files.get(TASKS)) is not None:
+        name, rows = TASKS if isinstance(file, bytes) else file, {}
+        for number, line in enumerate(file.split(b"\n") if isinstance(file, bytes) else read_lines(file), 1):
+            try:
+                rows.update({number: jsontext.loads(line)} if line.strip() else {})
+            except ValueError as error:
+                raise json_error(error, name, number) from None
+        try:
+            _compile_into(tasks, convert(list(rows.values()), list[TaskSpec]), world)
+        except Misfit as misfit:
+            place, problem = list(rows)[int(misfit.path[0])], Misfit(misfit.path[1:], misfit.problem)
+            raise InputError(f"{name}:{place}: {describe(problem)}") from None
+    return tasks
+
+
+def _compile_into(tasks: dict[str, Task], specs: Sequence[TaskSpec], world: "World") -> None:
+    for index, spec in enumerate(specs):
         try:
             if spec.id in tasks:
                 raise Misfit(["id"], f"two tasks are called {spec.id!r}")
             tasks[spec.id] = Task(spec, world)
         except Misfit as misfit:
-            raise misfit.under("tasks", index) from None
-    return tasks
+            raise misfit.under(index) from None
