@@ -1,4 +1,51 @@
-from simlayer.domains.parts import Domain
+from simlayer.core.environment import Environment
+from simlayer.domains.gui import tools, wander
+from simlayer.domains.gui.asking import show_state
+from simlayer.domains.gui.engine import GuiEngine
+from simlayer.domains.gui.faults import FAULTS, PROFILES
+from simlayer.domains.gui.platform import Notice, Platform
+from simlayer.domains.parts import Domain, Launch
 from simlayer.models.prompt import DomainPrompt
 
-DOMAIN = Domain(prompt=DomainPrompt(task="You simulate an Android phone."))
+PROMPT = DomainPrompt(
+    task=(
+        "You simulate an Android phone. The screen is shown as its tree of views: one view a line, indented under its "
+        "parent, with its index, class, text and properties. Only what is visible is listed. Back closes a dialog or "
+        "returns to the screen before. Whatever an action does not affect stays exactly as it was."
+    ),
+    actions=(
+        'An action is a JSON object with the "name" of a tool and its "arguments". `index` names a view on the current '
+        "screen, and `x` and `y` are pixels. `action` holds one action, written as JSON or as text."
+    ),
+    state=show_state,
+    failure="the action cannot be carried out",
+)
+
+
+class AndroidEngine(GuiEngine):
+    tools = tools.ANDROID
+    platform = Platform(
+        touch=True,
+        dialog="AlertDialog",
+        text="TextView",
+        button="Button",
+        field="EditText",
+        progress="ProgressBar",
+        blocked="Error: the touch went to a dialog in front of the app",
+        stale="Error: StaleObjectException: view {id!r} is no longer on the screen",
+        popup=Notice("Notifications", "Allow this app to send you notifications?", ("Allow", "Don't allow")),
+        consent=Notice("Your privacy", "This app uses cookies and similar identifiers.", ("Accept", "Decline")),
+        signed_out=Notice("Sign in", "You have been signed out. Sign in to continue.", ("Sign in",)),
+        crash=Notice("App has stopped", "The app has stopped", ("Open app again",)),
+    )
+
+
+def _launch(options: Launch) -> Environment:
+    from simlayer.domains.android.real import launch
+
+    return launch(options)
+
+
+DOMAIN = Domain(
+    prompt=PROMPT, engine=AndroidEngine, faults=FAULTS, profiles=PROFILES, launch=_launch, wander=wander.android
+)

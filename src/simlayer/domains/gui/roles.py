@@ -19,7 +19,6 @@ OPTIONS: Final = ("option", "menuitem")
 LISTS: Final = ("combobox", "listbox")
 DIALOGS: Final = ("dialog",)
 TEXTS: Final = ("StaticText", "text", "")
-FOCUS: Final = ("focused", "active")
 _CONTROLS = frozenset((*_SPELLINGS, *OPTIONS, *LISTS, "link", "menu", "slider", "treeitem", "disclosuretriangle")) - {
     "dialog"
 }
@@ -47,8 +46,15 @@ def is_control(node: Node) -> bool:
     return kind(node) in _CONTROLS or node.has("clickable") or node.get("cursor") == "pointer"
 
 
-def is_focused(node: Node) -> bool:
-    return any(key in FOCUS and text.strip("'").lower() != "false" for key, text in node.props)
+def is_toggle(node: Node) -> bool:
+    return kind(node) in ("checkbox", "radio") or node.get("checked") is not None
+
+
+def holds_focus(node: Node) -> bool:
+    """Whether keys go to it. A page or a window is marked as focused too, whichever of its elements is."""
+    if not node.props or kind(node) in ("rootwebarea", "frame", "window"):
+        return False
+    return node.has("focused") or (node.get("active") == "" and kind(node) != "dialog")
 
 
 def is_disabled(node: Node) -> bool:

@@ -49,7 +49,7 @@ def android(chance: Random, episode: Episode) -> Action:
 def desktop(chance: Random, episode: Episode) -> Action:
     screen, roll = _latest(episode), chance.random()
     at = _pick(chance, screen)
-    typing = any(roles.is_field(node) and roles.is_focused(node) for node in screen.nodes)
+    typing = any(roles.is_field(node) and roles.holds_focus(node) for node in screen.nodes)
     if typing and roll < 0.35:
         return Action("pyautogui", {"code": f"pyautogui.write({_text(chance, screen)!r})"})
     if at is None or roll > (0.85 if typing else 0.95):

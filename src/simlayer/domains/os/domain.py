@@ -1,4 +1,50 @@
-from simlayer.domains.parts import Domain
+from simlayer.core.environment import Environment
+from simlayer.domains.gui import tools, wander
+from simlayer.domains.gui.asking import show_state
+from simlayer.domains.gui.engine import GuiEngine
+from simlayer.domains.gui.faults import FAULTS, PROFILES
+from simlayer.domains.gui.platform import Notice, Platform
+from simlayer.domains.parts import Domain, Launch
 from simlayer.models.prompt import DomainPrompt
 
-DOMAIN = Domain(prompt=DomainPrompt(task="You simulate a desktop computer."))
+PROMPT = DomainPrompt(
+    task=(
+        "You simulate a desktop computer. Its windows are shown as an accessibility tree: one widget a line, indented "
+        "under its parent, with its id, role, name and properties. `box` is its left, top, width and height in pixels. "
+        "Keys go to the focused widget. Whatever an action does not affect stays exactly as it was."
+    ),
+    actions=(
+        'An action is a JSON object with the "name" of a tool and its "arguments". `bid` is the id of a widget. `code` '
+        "holds calls of pyautogui, which take effect in order; a click lands on the widget whose box holds the point."
+    ),
+    state=show_state,
+    failure="the action cannot be carried out",
+)
+
+
+class DesktopEngine(GuiEngine):
+    tools = tools.OS
+    platform = Platform(
+        dialog="dialog",
+        text="label",
+        button="push_button",
+        field="entry",
+        progress="progress_bar",
+        blocked="Error: a modal dialog has grabbed the pointer and the keyboard",
+        stale="Error: widget {id!r} is defunct",
+        popup=Notice("Software Updater", "Updates are available for this computer.", ("Remind Me Later", "Close")),
+        consent=Notice("Privacy", "May this program store cookies and send usage data?", ("Allow", "Deny")),
+        signed_out=Notice("Screen Locked", "The session is locked. Unlock it to continue.", ("Unlock",)),
+        crash=Notice("Crash Report", "The application has closed unexpectedly", ("Relaunch",)),
+    )
+
+
+def _launch(options: Launch) -> Environment:
+    from simlayer.domains.os.real import launch
+
+    return launch(options)
+
+
+DOMAIN = Domain(
+    prompt=PROMPT, engine=DesktopEngine, faults=FAULTS, profiles=PROFILES, launch=_launch, wander=wander.desktop
+)

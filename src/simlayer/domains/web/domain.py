@@ -1,4 +1,49 @@
-from simlayer.domains.parts import Domain
+from simlayer.core.environment import Environment
+from simlayer.domains.gui import tools, wander
+from simlayer.domains.gui.asking import show_state
+from simlayer.domains.gui.engine import GuiEngine
+from simlayer.domains.gui.faults import FAULTS, PROFILES
+from simlayer.domains.gui.platform import Notice, Platform
+from simlayer.domains.parts import Domain, Launch
 from simlayer.models.prompt import DomainPrompt
 
-DOMAIN = Domain(prompt=DomainPrompt(task="You simulate a web browser."))
+PROMPT = DomainPrompt(
+    task=(
+        "You simulate a web browser. A page is shown as its accessibility tree: one element a line, indented under "
+        "its parent, with its id, role, name and properties. An element keeps its id while it is on the page, and a "
+        "new element gets an unused one. Whatever an action does not affect stays exactly as it was."
+    ),
+    actions=(
+        'An action is a JSON object with the "name" of a tool and its "arguments". `bid`, `ref` and `target` are ids '
+        "of elements. `code` holds calls such as click('12') or fill('7', 'text'), which take effect in order."
+    ),
+    state=show_state,
+    failure="the action cannot be carried out",
+)
+
+
+class WebEngine(GuiEngine):
+    tools = tools.WEB
+    platform = Platform(
+        dialog="dialog",
+        text="paragraph",
+        button="button",
+        field="textbox",
+        progress="progressbar",
+        blocked='Error: <div role="dialog"> intercepts pointer events',
+        stale="Error: element {id!r} is not attached to the DOM",
+        popup=Notice("Stay in touch", "Get our newsletter every week.", ("No thanks", "Close")),
+        consent=Notice("Cookies", "This site uses cookies to measure visits.", ("Accept all", "Reject all")),
+        signed_out=Notice("Sign in", "Your session has expired. Sign in to continue.", ("Sign in",)),
+        crash=Notice("Aw, Snap!", "Page crashed", ("Reload",)),
+        reloads=True,
+    )
+
+
+def _launch(options: Launch) -> Environment:
+    from simlayer.domains.web.real import launch
+
+    return launch(options)
+
+
+DOMAIN = Domain(prompt=PROMPT, engine=WebEngine, faults=FAULTS, profiles=PROFILES, launch=_launch, wander=wander.web)

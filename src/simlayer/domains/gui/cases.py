@@ -1,0 +1,203 @@
+"""Recorded transitions, and which of them bear on a gesture."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from heapq import nlargest
+
+from simlayer.core.records import Episode, Step
+from simlayer.domains.gui import local, roles
+from simlayer.domains.gui.actions import BadAction, Gesture, gestures
+from simlayer.domains.gui.align import Nodes
+from simlayer.domains.gui.edit import Edit, derive
+from simlayer.domains.gui.local import Habits
+from simlayer.domains.gui.replies import split
+from simlayer.domains.gui.tree import Screen, parents
+from simlayer.domains.gui.visit import Visit, label, leaves, verb
+
+_POOL = 48  # the cases that are weighed against each other
+_SHARPNESS = 6.0  # how much a difference counts that has always gone with another outcome
+
+
+class Move:
+    """A gesture in its situation."""
+
+    def __init__(self, habits: Habits, visit: Visit, gesture: Gesture) -> None:
+        self.habits, self.visit, self.gesture = habits, visit, gesture
+        self.screen, self.at, self.verb = visit.screen, visit.locate(gesture), verb(gesture)
+        nodes = self.screen.nodes
+        self.node = None if self.at is None else nodes[self.at]
+        self.role = "" if self.node is None else self.node.role
+        self.name = "" if self.at is None else label(nodes, self.at)
+        self.text = "" if gesture.kind == "scroll" else ", ".join(gesture.options) or gesture.text
+        self.said = self.text or self.name
+        self.lines, self.shapes = _contents(self.screen)
+        self.path, self.rank = _whereabouts(self.screen, self.at)
+        self.marks = frozenset(p for p in self.node.props if p[0] not in ("box", habits.focus)) if self.node else None
+
+    @cached_property
+    def local(self) -> Nodes:
+        """The screen as the local rules leave it."""
+        return local.apply(self.habits, self.screen.nodes, self.gesture, self.at, all_selected=self.visit.all_selected)
+
+    @cached_property
+    def features(self) -> frozenset[Hashable]:
+        """All that the outcome might depend on."""
+        nodes, recent = self.screen.nodes, self.visit.recent
+        found: set[Hashable] = {("name", self.name), ("role", self.role), ("path", self.path), ("rank", self.rank)}
+        found |= {("text", self.text), ("form", _form(self.text)), ("name form", _form(self.name))}
+        found |= {*self.lines, *self.shapes, *(self.marks or ())}
+        found |= {(age, done) for age, done in enumerate(reversed(recent))}
+        found |= {(age, _form(done)) for age, done in enumerate(reversed(recent))}
+        found |= {("focus", nodes[at].role, at == self.at) for at in local.focused(nodes)}
+        found |= {("filled", name, _form(str(value))) for name, value in self.visit.fields.items()}
+        found |= {("shows", node.role, _form(node.value)) for node in nodes if node.value}
+        # A page often names the right choice, or the text that it wants.
+        prose = [node.name or node.value or "" for node in nodes if not roles.is_control(node)]
+        prose = [text for text in prose if " " in text]
+        mentioned = {"name": self.name, "text": self.text}
+        mentioned |= {
+            n: key if value is True else value or "" for n, (key, value) in enumerate(self.visit.fields.items())
+        }
+        found |= {
+            ("mentioned", key) for key, word in mentioned.items() if word and any(word in t != word for t in prose)
+        }
+        return frozenset(found)
+
+    def nearness(self, other: "Move") -> float:
+        """The logarithm of a weight: 0 for the same gesture in the same situation, and below that for any other."""
+        lines, shapes = _overlap(self.lines, other.lines), _overlap(self.shapes, other.shapes)
+        return -(
+            4.0 * (self.role != other.role)
+            + 2.5 * (self.name != other.name)
+            + 1.0 * (self.path != other.path)
+            + 0.5 * (self.rank != other.rank)
+            + 1.0 * (self.marks != other.marks)
+            + (6.0 if self.gesture.kind == "open" else 0.5) * (self.text != other.text)
+            + 3.0 * (1 - lines)
+            + 3.0 * (1 - shapes)
+            + 0.3 * (self.visit.recent[-1:] != other.visit.recent[-1:])
+        )
+
+
+class Case(Move):
+    """A recorded gesture, and what came of it."""
+
+    def __init__(self, habits: Habits, visit: Visit, gesture: Gesture, step: Step, after: Screen, episode: int) -> None:
+        super().__init__(habits, visit, gesture)
+        self.step, self.after, self.episode = step, after, episode
+        self.message, shown = split(step.observation)
+        self.shows = shown is not None
+        self.failed = step.reply.failed or self.message.startswith("### Error")
+        self.leaves = not self.screen.nodes or leaves(self.screen, after)
+
+    @cached_property
+    def edit(self) -> Edit:
+        """What the local rules left for the program to do."""
+        start = self.screen.nodes if self.failed else self.local
+        return derive(self.habits, start, self.after.nodes, self.at, self.said, whole=self.leaves)
+
+
+def steps_of(action_gestures: Sequence[Gesture]) -> Sequence[Gesture]:
+    """A pause between gestures does nothing."""
+    return [gesture for gesture in action_gestures if gesture.kind != "wait"] or action_gestures[-1:]
+
+
+def transitions(habits: Habits, episode: Episode, first: str, number: int) -> Iterator[Case]:
+    visit = Visit.at(first)
+    steps = [step for step in episode.steps if step.took_place]
+    for at, step in enumerate(steps):
+        try:
+            *early, last = steps_of(gestures(step.performed))
+        except BadAction:
+            continue
+        plain = True
+        for gesture in early:
+            move = Move(habits, visit, gesture)
+            plain &= local.covers(move.screen.nodes, gesture, move.at)
+            visit = visit.after(gesture, move.screen.showing(move.local))
+        after = split(step.observation)[1] or (
+            visit.screen if step.reply.failed else _looked_up(steps[at + 1 : at + 2])
+        )
+        after = after or visit.screen.showing(Move(habits, visit, last).local)
+        case = Case(habits, visit, last, step, after, number)
+        if step.is_truth and plain:
+            yield case
+        if case.shows or not case.failed:
+            visit = visit.after(last, after)
+
+
+def _looked_up(following: Sequence[Step]) -> Screen | None:
+    """Some servers send no screen with an action's reply, and the agent asks for it next."""
+    return next((split(step.observation)[1] for step in following if step.tool in ("browser_snapshot", "noop")), None)
+
+
+def nearest(cases: Iterable[Case], move: Move) -> dict[Case, float]:
+    """The nearest cases, with weights."""
+    scored = nlargest(_POOL, ((move.nearness(case), case) for case in cases), key=lambda pair: pair[0])
+    return {case: math.exp(score) for score, case in scored}
+
+
+def reweigh(weights: dict[Case, float], outcomes: dict[Case, Hashable], move: Move) -> dict[Case, float]:
+    """Lower the weight of each case that differs from `move` in a feature which decides the outcome."""
+    cases = list(weights)
+    groups: dict[Hashable, int] = {}
+    masks: dict[Hashable, int] = {}
+    for bit, case in enumerate(cases):
+        groups[outcomes[case]] = groups.get(outcomes[case], 0) | 1 << bit
+        for feature in case.features ^ move.features:
+            masks[feature] = masks.get(feature, 0) | 1 << bit
+    penalties = [0.0] * len(cases)
+    left = (1 << len(cases)) - 1
+    splits = sorted(set(masks.values()))
+    # As down one branch of a decision tree: the best feature first, then the best among the cases that it leaves.
+    for _ in range(3):
+        impurity = _impurity(left, groups)
+        scored = [
+            (impurity - _impurity(left & m, groups) - _impurity(left & ~m, groups), m) for m in splits if left & ~m
+        ]
+        gain, mask = max(scored, default=(0.0, 0))
+        if gain < 1:
+            break
+        for bit in range(len(cases)):
+            penalties[bit] += _SHARPNESS * gain / (impurity + 1) * (mask >> bit & 1)
+        left &= ~mask
+    return {case: weights[case] * math.exp(-penalty) for case, penalty in zip(cases, penalties, strict=True)}
+
+
+def _impurity(members: int, groups: dict[Hashable, int]) -> float:
+    """How many of these cases one would get wrong by drawing an outcome from among them."""
+    size = members.bit_count()
+    return size - sum((members & group).bit_count() ** 2 for group in groups.values()) / size if size else 0.0
+
+
+@lru_cache(maxsize=4096)
+def _contents(screen: Screen) -> tuple[frozenset[Hashable], frozenset[Hashable]]:
+    """What a screen says, and how it is built."""
+    lines = {(node.role, node.name, node.value, node.has("checked") or node.has("selected")) for node in screen.nodes}
+    counts = Counter((node.depth, node.role) for node in screen.nodes)
+    shapes = {(*shape, n) for shape, count in counts.items() for n in range(count.bit_length())}
+    return frozenset(lines), frozenset(shapes)
+
+
+def _whereabouts(screen: Screen, at: int | None) -> tuple[tuple[str, ...], int]:
+    """The roles of an element's ancestors, and how many elements of its role and depth come before it."""
+    if at is None:
+        return (), 0
+    nodes, above, path = screen.nodes, parents(screen.nodes), []
+    rank = sum((node.role, node.depth) == (nodes[at].role, nodes[at].depth) for node in nodes[:at])
+    while (at := above[at]) >= 0:
+        path.append(nodes[at].role)
+    return tuple(path), rank
+
+
+def _overlap(one: frozenset[Hashable], other: frozenset[Hashable]) -> float:
+    shared = len(one & other)
+    return shared / (len(one) + len(other) - shared) if one or other else 1.0
+
+
+@lru_cache(maxsize=4096)
+def _form(text: str) -> str:
+    """The kinds of character in a text: `12.5` and `0.75` have the same form."""
+    return "".join(sorted({"0" if char.isdigit() else "a" if char.isalpha() else char for char in text[:80]}))

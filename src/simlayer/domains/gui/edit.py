@@ -1,0 +1,181 @@
+"""A recorded change as an edit of the tree, and the same edit made on another screen."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+
+from msgspec import Struct
+
+from simlayer.core.screen import Node
+from simlayer.domains.gui import align
+from simlayer.domains.gui.align import Nodes, Pairs
+from simlayer.domains.gui.local import Habits, focused
+from simlayer.domains.gui.rewrite import Rewrite, rewrites, rewritten
+from simlayer.domains.gui.tree import parents
+
+Slot = tuple[str, str]  # a role, and "name" or "value"
+Choose = Callable[[Slot, tuple[Rewrite, ...]], Rewrite]
+
+
+class Edit(Struct, frozen=True):
+    """From `start` to `end`, which carry no focus: where that goes is kept apart."""
+
+    start: Nodes
+    end: Nodes
+    target: int | None  # in `start`
+    kept: Pairs
+    texts: dict[tuple[int, str], tuple[Rewrite, ...]]  # by position in `start` and "name" or "value"
+    focus: tuple[int, ...] | None  # positions in `end`; `None` if it stays where it is in `start`
+    whole: bool  # whether it replaces the page
+
+    def slots(self) -> Iterator[tuple[Slot, tuple[Rewrite, ...]]]:
+        return (((self.start[at].role, part), ways) for (at, part), ways in self.texts.items())
+
+    def outline(self, choose: Choose) -> Hashable:
+        """Equal for edits that do the same kind of thing."""
+        stay = set(self.kept.values())
+        gone = {node.role for at, node in enumerate(self.start) if at not in self.kept}
+        come = {node.role for at, node in enumerate(self.end) if at not in stay}
+        props = {key for i, j in self.kept.items() for key, _ in set(self.start[i].props) ^ set(self.end[j].props)}
+        texts = {choose(slot, ways) for slot, ways in self.slots()}
+        focus = self.focus and self.end[self.focus[0]].role
+        return frozenset(gone), frozenset(come), frozenset(props), frozenset(texts if len(texts) < 3 else ()), focus
+
+
+class Made(Struct, frozen=True):
+    nodes: Nodes
+    new: frozenset[int] = frozenset()  # the positions of the elements that came from the recording
+
+
+def derive(habits: Habits, start: Nodes, end: Nodes, target: int | None, said: str, *, whole: bool) -> Edit:
+    had, has = focused(start), focused(end)
+    start, end = habits.focusing(start, ()), habits.focusing(end, ())
+    kept = align.changed_into(start, end)
+    if whole:
+        kept = {i: j for i, j in kept.items() if start[i].name == end[j].name}
+    texts = {
+        (i, part): tuple(rewrites(old, new, said))
+        for i, j in kept.items()
+        for part in ("name", "value")
+        if (old := getattr(start[i], part) or "") != (new := getattr(end[j], part) or "")
+    }
+    stays = [kept.get(at) for at in had] == has and not whole
+    return Edit(start, end, target, kept, texts, None if stays else tuple(has), whole)
+
+
+class Transfer:
+    """One edit, laid over a screen that resembles the one it was recorded on."""
+
+    def __init__(self, habits: Habits, edit: Edit, nodes: Nodes, target: int | None) -> None:
+        self._habits, self._edit, self._had = habits, edit, focused(nodes)
+        self._nodes = habits.focusing(nodes, ())
+        self._plain = align.counterparts(edit.start, self._nodes)
+        self._row: Pairs = {}
+        if edit.target is not None and target is not None:
+            self._row = align.around(edit.start, self._nodes, edit.target, target)
+        taken = set(self._row.values())
+        self._pairs = {i: j for i, j in self._plain.items() if j not in taken} | self._row
+        # The two rows change places, so that what the recording did to the other row is done too.
+        displaced = {j: i for i, j in self._plain.items() if j in taken and i not in self._row}
+        self._pairs |= {
+            displaced[j]: self._plain[i] for i, j in self._row.items() if j in displaced and i in self._plain
+        }
+
+    def words(self) -> dict[str, str]:
+        """What this screen says where the recorded one said something else."""
+        found: dict[str, str] = {}
+        for i, j in (self._plain | self._row).items():
+            old, new = self._edit.start[i], self._nodes[j]
+            for was, now in ((old.name, new.name), (old.value or "", new.value or "")):
+                if (was and now and was != now and not self._edit.whole) or (i in self._row and was and now):
+                    found[was] = now
+        return found
+
+    def make(self, said: str, translate: Callable[[str], str], choose: Choose) -> Made:
+        edit = self._edit
+        if edit.whole:
+            rows = [(self._copy(node, translate), at, True) for at, node in enumerate(edit.end)]
+            return self._finish(rows, [])
+        source = {j: i for i, j in self._pairs.items()}
+        gone, blocks = self._gone(source), self._blocks(translate)
+        rows, had = list(blocks.get(0, ())), []
+        for at, node in enumerate(self._nodes):
+            if at not in gone:
+                if (i := source.get(at)) is not None and i in edit.kept:
+                    node = self._altered(node, i, said, translate, choose)
+                had += [len(rows)] * (at in self._had)
+                rows.append((node, -1 if i is None else edit.kept.get(i, -1), False))
+            rows += blocks.get(at + 1, ())
+        return self._finish(rows, had)
+
+    def _finish(self, rows: list[tuple[Node, int, bool]], had: list[int]) -> Made:
+        """Each row has a node, the position of its counterpart in the edit's end, and whether it is new."""
+        wanted = self._edit.focus
+        focus = had if wanted is None else [at for at, row in enumerate(rows) if row[1] in wanted]
+        nodes = self._habits.focusing([row[0] for row in rows], focus)
+        return Made(nodes, frozenset(at for at, row in enumerate(rows) if row[2]))
+
+    def _gone(self, source: Mapping[int, int]) -> set[int]:
+        """An element with no counterpart goes with its parent, or if all its siblings that have one go."""
+        above, kept = parents(self._nodes), self._edit.kept
+        fates: dict[tuple[int, str], list[bool]] = {}
+        for at, i in source.items():
+            fates.setdefault((above[at], self._nodes[at].role), []).append(i not in kept)
+        gone: set[int] = set()
+        for at, node in enumerate(self._nodes):
+            fate = fates.get((above[at], node.role), [])
+            if above[at] in gone or (source[at] not in kept if at in source else len(fate) > 1 and all(fate)):
+                gone.add(at)
+        return gone
+
+    def _blocks(self, translate: Callable[[str], str]) -> dict[int, list[tuple[Node, int, bool]]]:
+        """The new elements, by the position before which they go."""
+        edit, came_from = self._edit, {j: i for i, j in self._edit.kept.items()}
+        blocks: dict[int, list[tuple[Node, int, bool]]] = {}
+        anchor, place, shift = -1, None, 0
+        for at, node in enumerate(edit.end):
+            if at in came_from:
+                anchor, place = came_from[at], None
+                continue
+            if place is None:
+                place, shift = self._place(anchor, node.depth)
+            copy = self._copy(node, translate).but(depth=max(0, node.depth + shift))
+            blocks.setdefault(place, []).append((copy, at, True))
+        return blocks
+
+    def _place(self, anchor: int, depth: int) -> tuple[int, int]:
+        """Where a block goes that followed `anchor`, and how much deeper it lies there."""
+        start, nodes = self._edit.start, self._nodes
+        in_row = anchor in self._row and depth >= min(start[i].depth for i in self._row)
+        pairs = self._row if in_row else self._plain
+        anchor = next((i for i in range(anchor, -1, -1) if i in pairs), -1)
+        if anchor < 0:
+            return 0, 0
+        shift = nodes[pairs[anchor]].depth - start[anchor].depth
+        at, known = pairs[anchor] + 1, set(self._plain.values())
+        inside = depth > start[anchor].depth
+        while at < len(nodes) and not inside and nodes[at].depth >= depth + shift + (in_row or at in known):
+            at += 1
+        return at, shift
+
+    def _copy(self, node: Node, translate: Callable[[str], str]) -> Node:
+        return node.but(name=translate(node.name), value=node.value and (translate(node.value) or self._habits.blank))
+
+    def _altered(self, node: Node, i: int, said: str, translate: Callable[[str], str], choose: Choose) -> Node:
+        old, new = self._edit.start[i], self._edit.end[self._edit.kept[i]]
+        for part in ("name", "value"):
+            if ways := self._edit.texts.get((i, part)):
+                text = rewritten(choose((old.role, part), ways), getattr(node, part) or "", said, translate)
+                node = node.but(**{part: text or (getattr(new, part) and "")})
+        if old.props == new.props:
+            return node
+        was, now = dict(old.props), dict(new.props)
+        for key in was | now:
+            if was.get(key) == now.get(key):
+                continue
+            if i == self._edit.target and old.has(key) != new.has(key) == node.has(key) and key in _TOGGLED:
+                node = self._habits.put(node, key, was.get(key))
+            else:
+                node = self._habits.put(node, key, now.get(key))
+        return node
+
+
+_TOGGLED = ("checked", "pressed")

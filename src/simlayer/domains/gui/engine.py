@@ -1,0 +1,191 @@
+"""The engine of the web, Android and OS domains."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
+from simlayer.core.document import convert
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action, Episode, Observation, Step, tool_id
+from simlayer.core.state import FrozenDict
+from simlayer.domains.engine import Consultation, Draft, Engine, Material, Request, Ruling
+from simlayer.domains.gui import asking, obstacles
+from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture
+from simlayer.domains.gui.cases import Move, nearest, steps_of
+from simlayer.domains.gui.obstacles import Struck
+from simlayer.domains.gui.platform import Platform
+from simlayer.domains.gui.predict import Outcome, Predictor
+from simlayer.domains.gui.replies import joined, split, without_code
+from simlayer.domains.gui.rewrite import translator
+from simlayer.domains.gui.tree import parse
+from simlayer.domains.gui.visit import Visit
+
+_EXAMPLES = 3
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    model_writes: Literal["edit", "tree"] = "edit"
+
+
+class GuiEngine(Engine):
+    platform: ClassVar[Platform]
+
+    def __init__(self, material: Material) -> None:
+        super().__init__(material)
+        self._settings = convert(material.settings, Settings)
+
+    @classmethod
+    def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
+        """The world opens on the screen that most episodes began with. Recorded tools keep their definitions."""
+        starts = Counter(episode.initial_observation for episode in episodes if episode.initial_observation)
+        declared = {tool_id(tool) for episode in episodes for tool in episode.tools or ()}
+        first = None if state and state.get("screen") else next((text for text, _ in starts.most_common(1)), None)
+        tools = [tool for tool in cls.tools if tool["name"] not in declared]
+        return Draft(tools=tools, state=state or {}, initial_observation=first)
+
+    def handles(self, tool: str) -> bool:
+        return is_gesture(tool)
+
+    def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
+        if not isinstance(state.get("screen", ""), str):
+            raise InputError("the state's `screen` must be text: an accessibility tree, one element a line")
+        first = self._first_screen(state, observation)
+        return (Visit.of(state) if first == state.get("screen") else Visit.at(first)).into(state)
+
+    def answer(self, request: Request) -> Ruling:
+        visit, action = _situation(request)
+        try:
+            planned = steps_of(gestures(action))
+        except BadAction as error:
+            return Ruling(request.state, Observation(f"Error: {error}", is_error=True, source="rule"), sure=False)
+        if action is request.action and (struck := self._struck(request, visit, planned)):
+            text = joined(struck.error, without_code(parse(struck.visit.shown)))
+            reply = Observation(text, is_error=bool(struck.error), source="rule")
+            return Ruling(struck.visit.into(request.state), reply, struck=struck.kind)
+        outcomes = []
+        for gesture in planned:
+            outcomes.append(outcome := self._outcome(visit, gesture))
+            if outcome.shows or not outcome.failed:
+                visit = visit.after(gesture, outcome.screen)
+            if outcome.failed:
+                break
+        sources = {each.source for each in outcomes}
+        source = "guess" if "guess" in sources else "rule" if "rule" in sources else outcome.source
+        text = joined(outcome.message, outcome.screen if outcome.shows else None)
+        reply = Observation(text, None, outcome.failed, source, min(each.confidence for each in outcomes))
+        sure = source != "guess" and len(planned) == 1
+        return Ruling(visit.into(request.state), reply, sure=sure, explained=source != "guess")
+
+    def observe(self, request: Request, truth: Observation) -> Ruling:
+        visit, action = _situation(request)
+        visit, screen = replace(visit, obstacle=None), split(truth.text)[1]
+        try:
+            planned = steps_of(gestures(action))
+        except BadAction:
+            planned = [Gesture("wait")]
+        explained = True
+        for gesture in () if truth.failed else planned[: -1 if screen else None]:
+            outcome = self._outcome(visit, gesture)
+            visit, explained = visit.after(gesture, outcome.screen), explained and outcome.source != "guess"
+        if screen is not None:
+            visit = visit.after(planned[-1], screen)
+        return Ruling(visit.into(request.state), explained=explained or screen is not None)
+
+    def replay_key(self, request: Request) -> str | None:
+        visit, action = _situation(request)
+        lines = visit.screen.lines()
+        return None if visit.obstacle else jsontext.digest([action.key, visit.screen.url, lines, visit.fields])
+
+    def consult(self, request: Request, ruling: Ruling) -> Consultation:
+        visit, action = _situation(request)
+        edits = self._settings.model_writes == "edit" and bool(visit.text)
+
+        def read(said: Observation) -> Ruling:
+            if not said.failed:
+                said = replace(said, text=asking.read_answer(visit.screen, said.text).text)
+            return Ruling(self.observe(request, said).state, said)
+
+        wording = asking.ASK_FOR_EDIT if edits else "Write the whole accessibility tree."
+        if action is not request.action:
+            wording = f"The screen has finished loading after {action.key}. {wording}"
+        similar = self._similar(visit, action, edits=edits)
+        return Consultation(state={"screen": visit.text}, similar=similar, request=wording, read=read)
+
+    def guess(self, request: Request, ruling: Ruling) -> Ruling:
+        own = self.answer(replace(request, conditions=()))
+        return Ruling(own.state, own.reply and replace(own.reply, source="guess"), explained=False)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        starts = [
+            (
+                episode,
+                self._first_screen(
+                    self.material.state if episode.state is None else episode.state, episode.initial_observation
+                ),
+            )
+            for episode in self.material.recordings
+        ]
+        return Predictor(starts, touch=self.platform.touch)
+
+    def _first_screen(self, state: JsonObject, observation: str | None) -> str:
+        """A first observation may hold words before its tree, such as the task."""
+        for text in (observation, state.get("screen"), self.material.initial_observation):
+            if isinstance(text, str) and (screen := split(text)[1]):
+                return screen.text
+        return ""
+
+    def _struck(self, request: Request, visit: Visit, planned: Sequence[Gesture]) -> Struck | None:
+        if visit.obstacle is None:
+            strikes = (
+                obstacles.strike(self.platform, visit, request.action, planned[0], f) for f in request.conditions
+            )
+            return next(filter(None, strikes), None)
+        for gesture in planned:  # those after the obstacle has gone were meant for a screen that the agent has not seen
+            struck = obstacles.meet(self.platform, self._predictor.habits(visit.screen), visit, gesture)
+            if struck.error or (visit := struck.visit).obstacle is None:
+                break
+        return struck
+
+    def _outcome(self, visit: Visit, gesture: Gesture) -> Outcome:
+        move = Move(self._predictor.habits(visit.screen), visit, gesture)
+        if gesture.target is None or move.at is not None:
+            return self._predictor.predict(move)
+        screen = without_code(visit.screen)
+        for case in nearest((case for case in self._predictor.cases.get("missing", ()) if case.failed), move):
+            message = translator({case.gesture.target or "": gesture.target}, shortest=1)(case.message)
+            return Outcome(screen, message, failed=True, shows=case.shows, confidence=0.99)
+        return Outcome(
+            screen, self.platform.missing.format(id=gesture.target), failed=True, shows=False, confidence=0.9
+        )
+
+    def _similar(self, visit: Visit, action: Action, *, edits: bool) -> list[Step]:
+        try:
+            move = Move(self._predictor.habits(visit.screen), visit, steps_of(gestures(action))[-1])
+        except BadAction:
+            return []
+        cases = list(nearest(self._predictor.cases.get(move.verb, ()), move))[:_EXAMPLES]
+        if not edits:
+            return [case.step for case in cases]
+        return [
+            case.step if case.failed else replace(case.step, observation=asking.write_edit(case.screen, case.after))
+            for case in cases
+        ]
+
+
+def _situation(request: Request) -> tuple[Visit, Action]:
+    """Where the episode is, and the action to answer: the request's, or the one whose slow result it waits for."""
+    visit = Visit.of(request.state)
+    if (obstacle := visit.obstacle) and obstacle.pending and obstacle.left <= 1:
+        try:
+            if gestures(request.action)[0].kind in ("wait", "reload"):
+                return replace(visit, obstacle=None), Action(*obstacle.pending)
+        except BadAction:
+            pass
+    return visit, request.action

@@ -1,0 +1,186 @@
+"""Where an episode is: its screen, and what it remembers of the way there."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.screen import Node
+from simlayer.core.state import FrozenDict, freeze
+from simlayer.domains.engine import NOTES
+from simlayer.domains.gui import roles
+from simlayer.domains.gui.actions import Gesture
+from simlayer.domains.gui.align import likeness
+from simlayer.domains.gui.local import focused
+from simlayer.domains.gui.tree import Screen, end_of, parse
+
+Fields = dict[str, str | bool]
+
+SAME_PAGE = 0.6  # the likeness from which two screens are one page
+_DEEPEST, _MOST_SEEN, _MOST_RECENT = 20, 12, 4
+
+
+class Obstacle(Struct, frozen=True, omit_defaults=True):
+    """A fault that stands between the agent and the screen."""
+
+    kind: str
+    shown: str  # what the agent sees meanwhile
+    left: int = 0  # the calls that loading still takes
+    pending: tuple[str, JsonObject] | None = None  # the call whose result is loading
+    wanted: dict[str, str] = field(default_factory=dict)  # what must be typed, by the field's name
+    typed: dict[str, str] = field(default_factory=dict)
+
+
+class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    text: str = ""
+    fields: Fields = field(default_factory=dict)  # those of earlier screens too
+    behind: tuple[str, ...] = ()  # the pages that Back leads to, nearest last
+    ahead: tuple[str, ...] = ()
+    seen: tuple[str, ...] = ()  # earlier screens, latest last
+    recent: tuple[str, ...] = ()  # gestures, latest last
+    trail: str = ""  # a digest of the first screen and every gesture since
+    first: str = ""
+    pointer: tuple[int, int] | None = None
+    all_selected: bool = False
+    obstacle: Obstacle | None = None
+    spared: bool = False  # whether the agent has just got past a fault
+
+    @property
+    def screen(self) -> Screen:
+        return parse(self.text) if self.text else Screen(())
+
+    @classmethod
+    def at(cls, text: str) -> Self:
+        return cls(text=text, fields=fields_of(parse(text).nodes), trail=jsontext.digest(text), first=text)
+
+    @classmethod
+    def of(cls, state: FrozenDict) -> Self:
+        """The state's `screen` counts over the notes, since a written rule or a user may have set it."""
+        text, notes = state.get("screen"), state.get(NOTES)
+        text = text if isinstance(text, str) else ""
+        try:
+            visit = msgspec.convert(notes["gui"], cls) if isinstance(notes, dict) and "gui" in notes else cls.at(text)
+        except msgspec.ValidationError as error:
+            raise InputError(f"the state's {NOTES} are damaged ({error}); remove them") from None
+        return visit if text == visit.shown else replace(visit, text=text, obstacle=None)
+
+    @property
+    def shown(self) -> str:
+        return self.obstacle.shown if self.obstacle else self.text
+
+    def into(self, state: FrozenDict) -> FrozenDict:
+        screen = parse(self.shown)
+        public = {"screen": self.shown, "url": screen.url, "title": screen.title, "fields": self.fields}
+        result: FrozenDict = freeze({**state, **public, NOTES: {"gui": msgspec.to_builtins(self)}})
+        return result
+
+    def locate(self, gesture: Gesture) -> int | None:
+        """The position of the element that a gesture lands on."""
+        screen = self.screen
+        if gesture.target is not None:
+            return screen.find(gesture.target)
+        if point := gesture.point or (self.pointer if gesture.kind == "click" else None):
+            return screen.at(*point)
+        return next(reversed(focused(screen.nodes)), None) if gesture.kind in ("fill", "type", "press") else None
+
+    def after(self, gesture: Gesture, screen: Screen) -> Self:
+        old, at, text = self.screen, self.locate(gesture), screen.text
+        fields = self.fields | fields_of(screen.nodes)
+        if gesture.kind == "wait" and text == self.text:
+            return self
+        fields |= {key: was for key, was in self.fields.items() if was and is_masked(fields[key])}
+        if gesture.kind == "fill" and at is not None and is_masked(fields.get(name := field_name(old.nodes, at))):
+            fields[name] = gesture.text
+        behind, ahead = self.behind, self.ahead
+        if self.text and leaves(old, screen):
+            if (steps := self.steps_back_to(screen)) and (gesture.kind == "back" or screen.url is None):
+                behind, ahead = behind[:-steps], (*ahead, self.text)[-_DEEPEST:]
+            else:
+                behind, ahead = (*behind, self.text)[-_DEEPEST:], ahead[:-1] if gesture.kind == "forward" else ()
+        done = f"{verb(gesture)} {'' if at is None else label(old.nodes, at)[:40]}"
+        return replace(
+            self,
+            text=text,
+            fields=fields,
+            behind=behind,
+            ahead=ahead,
+            seen=(*(each for each in self.seen if each != self.text), self.text)[-_MOST_SEEN:],
+            recent=(*self.recent, done)[-_MOST_RECENT:],
+            trail=jsontext.digest([self.trail, verb(gesture), at, gesture.text, list(gesture.options)]),
+            spared=False,
+            pointer=gesture.point or self.pointer,
+            all_selected=gesture.text in ("Control+a", "Meta+a") if gesture.kind == "press" else gesture.count == 3,
+        )
+
+    def steps_back_to(self, screen: Screen) -> int:
+        """How many times Back must be pressed to get to this page, or 0."""
+        return next((n for n, text in enumerate(reversed(self.behind), 1) if not leaves(parse(text), screen)), 0)
+
+
+def leaves(old: Screen, new: Screen) -> bool:
+    """Whether `new` is another page."""
+    if old.url != new.url:
+        return True
+    kept = {(node.role, node.name) for node in new.nodes}
+    stays = sum((node.role, node.name) in kept for node in old.nodes)
+    return likeness(old.nodes, new.nodes) < SAME_PAGE and stays < 0.8 * len(old.nodes)
+
+
+def verb(gesture: Gesture) -> str:
+    """Gestures with different verbs tell nothing about each other."""
+    if gesture.kind == "click":
+        return f"click {gesture.button} {gesture.count}"
+    return (
+        f"{gesture.kind} {gesture.text}" if gesture.kind in ("press", "scroll") and gesture.text[1:] else gesture.kind
+    )
+
+
+def label(nodes: Sequence[Node], at: int) -> str:
+    """An element's name, or else the first text inside it."""
+    inside = nodes[at : end_of(nodes, at)] if not roles.is_field(nodes[at]) else nodes[at : at + 1]
+    return next((text for node in inside if (text := _words(node))), "")
+
+
+def fields_of(nodes: Sequence[Node]) -> Fields:
+    """What has been typed, ticked and chosen. A name that repeats is numbered from its second use: `Name 2`."""
+    found: Fields = {}
+    for at, name in field_names(nodes).items():
+        node = nodes[at]
+        chosen = [each.name for each in nodes[at + 1 : end_of(nodes, at)] if each.has("selected")]
+        found[name] = node.has("checked") if roles.is_toggle(node) else node.value or ", ".join(chosen)
+    return found
+
+
+def field_names(nodes: Sequence[Node]) -> Mapping[int, str]:
+    """A field with no name takes the text before it."""
+    names: dict[int, str] = {}
+    before, inside = "", 0
+    for at, node in enumerate(nodes):
+        if roles.kind(node) in ("textbox", *roles.LISTS) or roles.is_field(node) or roles.is_toggle(node):
+            name = stem = node.name.strip() or before or node.role
+            for number in range(2, len(names) + 3):
+                if name not in names.values():
+                    break
+                name = f"{stem} {number}"
+            names[at], inside = name, end_of(nodes, at)
+        elif at >= inside and 0 < len(text := _words(node).strip().rstrip(":")) <= 40 and node.depth:
+            before = text
+    return names
+
+
+def field_name(nodes: Sequence[Node], at: int) -> str:
+    return field_names(nodes).get(at, "")
+
+
+def is_masked(value: object) -> bool:
+    """Whether this is how a password is shown."""
+    return isinstance(value, str) and len(set(value)) == 1 and value[0] in "•●"
+
+
+def _words(node: Node) -> str:
+    return node.name or ("" if roles.is_field(node) or node.role.startswith("/") else node.value or "")
