@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from simlayer.core.records import Episode
-from simlayer.formats import atif, autodroid, droidbot, openai_chat, swe_agent, tapeagents
+from simlayer.formats import atif, autodroid, droidbot, intercode, openai_chat, react, swe_agent, tapeagents
 from simlayer.formats.log import Log
 
 
@@ -22,6 +22,8 @@ FORMATS: dict[str, Format] = {
     "droidbot": Format(droidbot.detect, droidbot.read, folder=True),
     "atif": Format(atif.detect, atif.read),
     "swe-agent": Format(swe_agent.detect, swe_agent.read),
+    "intercode": Format(intercode.detect, intercode.read),
     "openai-chat": Format(openai_chat.detect, openai_chat.read),
+    "react": Format(react.detect, react.read),
     "tapeagents": Format(tapeagents.detect, tapeagents.read),
 }
