@@ -1,6 +1,7 @@
 """The prompt of `simlayer play`."""
 
 import json
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator
@@ -15,10 +16,12 @@ from simlayer.core.files import json_error
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Step, Tool, tool_id
 from simlayer.core.state import ABSENT, get_in
+from simlayer.domains import domain
 from simlayer.formats.call_text import parse_call
 from simlayer.world.simulation import Simulation
 
 HELP = """\
+ls -l               in a terminal or on a screen, an action as it is usually written
 TOOL {"key": "a"}   call a tool with JSON arguments
 TOOL key=a n=2      the same, for short
 TOOL some text      the same, for a tool that takes one text
@@ -37,6 +40,8 @@ class Player:
         self._as_json = as_json
         self._earlier: list[Simulation] = []
         self._tools = {tool_id(tool): tool for tool in simulation.tools}
+        self._own_form = domain(simulation.episode.domain).typed
+        self._unfinished = ""  # the lines so far of an action that has several
 
     def run(self) -> None:
         """At a terminal a mistake is reported and play goes on. In a script it ends the run."""
@@ -46,15 +51,21 @@ class Player:
         if (opening := self.simulation.episode.initial_observation) and not self._as_json:
             print(printable(opening))
         for number, line in enumerate(self._typed() if interactive else _piped(), 1):
-            if (line := line.strip()) in (":quit", ":q") or (line in ("quit", "exit") and line not in self._tools):
+            line = self._unfinished + line.rstrip("\r\n") if self._unfinished else line.strip()
+            self._unfinished = ""
+            if line in (":quit", ":q") or (line in ("quit", "exit") and line not in self._tools):
                 return
             try:
                 if line and not line.startswith("#"):
                     self._obey(line, number)
+            except EOFError:
+                self._unfinished = line + "\n"
             except SimlayerError as error:
                 if not interactive:
                     raise
                 print(printable(str(error).removeprefix(f"stdin:{number}: ")), file=sys.stderr)
+        if self._unfinished and not interactive:
+            raise InputError(f"stdin: the input ends inside {self._unfinished.splitlines()[0]!r}")
 
     def _typed(self) -> Iterator[str]:
         with suppress(ImportError):
@@ -66,8 +77,9 @@ class Player:
             readline.parse_and_bind("tab: complete")
         while True:
             try:
-                yield input("> " if sys.stdout.isatty() else "")
+                yield input(("... " if self._unfinished else "> ") if sys.stdout.isatty() else "")
             except KeyboardInterrupt:
+                self._unfinished = ""
                 print(file=sys.stderr)
             except EOFError:
                 print(file=sys.stderr)
@@ -88,9 +100,12 @@ class Player:
         reply = self.simulation.step(action.tool, action.arguments, server=action.server)
         self._earlier.append(before)
         about = f"[{'error, ' if reply.is_error else ''}{reply.source}, confidence {reply.confidence:.2f}]"
-        self._show(Step.of(action, reply).to_json() | {"is_error": reply.is_error}, lambda: f"{reply.text}\n{about}")
+        text = reply.text if self._own_form and reply.text[-1:] in ("", "\n") else reply.text + "\n"
+        self._show(Step.of(action, reply).to_json() | {"is_error": reply.is_error}, lambda: text + about)
 
     def _action(self, line: str, word: str, rest: str) -> Action:
+        if self._own_form and not re.match(r'\{\s*"', line) and (action := self._own_form(line, self._tools)):
+            return action
         if line.startswith("{"):
             if action := parse_call(jsontext.loads(line)):
                 return action

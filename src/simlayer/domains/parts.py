@@ -1,6 +1,6 @@
 """What is particular to one kind of environment."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from random import Random
 
@@ -45,3 +45,6 @@ class Domain(Struct, frozen=True, kw_only=True):
     launch: Callable[[Launch], ClosingEnvironment] | None = None
     # The explorer's next action, from the episode so far. It sees only what an agent would, and the initial state.
     wander: Callable[[Random, Episode], Action] | None = None
+    # For `play`: the action that a person means by this text, given the tools' names. `None` reads it as a tool's call.
+    # It raises `EOFError` if the text needs another line, and `ValueError` for a mistake.
+    typed: Callable[[str, Collection[str]], Action | None] | None = None
