@@ -1,0 +1,54 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simlayer.cli.commands.invent import group
+from simlayer.cli.options import AsJson, BaseUrl, Force, Model
+from simlayer.cli.output import print_json, print_table, progress_bar
+from simlayer.core.errors import InputError
+
+
+def variants(
+    world: Annotated[
+        Path,
+        typer.Argument(metavar="WORLD", help="A world's folder; with --model, also a tool list or a folder of them."),
+    ],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Gets the worlds `train` and `test`.")],
+    count: Annotated[int, typer.Option(help="Tasks in both worlds together; with tool lists, for each list.")] = 100,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same variants.")] = 0,
+    test_share: Annotated[float, typer.Option(help="The share of scenarios and tasks to hold out.")] = 0.2,
+    difficulty: Annotated[str, typer.Option(metavar="LEVEL", help="easy, medium, hard or mixed.")] = "mixed",
+    model: Model = None,
+    base_url: BaseUrl = None,
+    reword: Annotated[bool, typer.Option(help="Let the model, if there is one, reword the prompts.")] = True,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make many checked tasks from a world's recorded episodes."""
+    from simlayer.invent.variants.run import invent_variants
+    from simlayer.invent.variants.sets import Order
+    from simlayer.models import open_model
+
+    if model is None and base_url is not None:
+        raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
+    order = Order(count=count, seed=seed, test_share=test_share, difficulty=difficulty)
+    opened = None if model is None else open_model(model, base_url)
+    with progress_bar() as progress:
+        summary = invent_variants(world, output, order, model=opened, reword=reword, force=force, progress=progress)
+    if as_json:
+        print_json(summary)
+    elif summary.parts:
+        rows = [(p.world, p.tasks, *p.difficulties.values(), p.scenarios, p.tool_sequences) for p in summary.parts]
+        print_table(("world", "tasks", *summary.parts[0].difficulties, "scenarios", "tool sequences"), rows)
+    if summary.resumed:
+        print(f"Kept {summary.resumed:,} tool lists from an earlier run.", file=sys.stderr)
+    for problem in summary.problems:
+        print(f"simlayer: {problem}", file=sys.stderr)
+    if summary.problems:
+        raise typer.Exit(1)
+
+
+def register(app: typer.Typer) -> None:
+    group.command()(variants)

@@ -1,0 +1,152 @@
+"""Scenarios that a language model writes for tools that were never recorded. Code decides which of them work."""
+
+import random
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
+from simlayer.core.document import Misfit, convert, describe, to_yaml
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json
+from simlayer.core.progress import Progress
+from simlayer.invent.variants.playing import Stage
+from simlayer.invent.variants.proof import Flawed, proven
+from simlayer.invent.variants.scenarios import Scenario, distil, unstated
+from simlayer.learn.proposals_drafts import draft
+from simlayer.learn.proposals_prompt import shown_tool
+from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
+from simlayer.world.checks import action_of
+from simlayer.world.folder import Contents
+from simlayer.world.tasks import CallSpec, TaskSpec
+from simlayer.world.world import World
+
+GUIDE = """\
+You write practice scenarios for an assistant that uses tools. Answer with one JSON list of three scenarios, like this:
+
+```json
+[{"state": {"lamps": {"hall": {"level": 7}, "attic": {"level": 2}}},
+  "request": "The hall is too bright. Dim it by 3, and tell me how the attic lamp is set.",
+  "solution": [{"tool": "dim_lamp", "arguments": {"room": "hall", "by": 3}},
+               {"tool": "get_lamp", "arguments": {"room": "attic"}}],
+  "answer": "2"}]
+```
+
+- `state` is where the scenario starts, laid out as the rules expect. Fill it with believable, invented records, \
+more than the request needs.
+- `request` is what a person would ask. It names no tool, and gives every value that the calls store.
+- `solution` is the calls that fulfil it. Each must succeed.
+- `answer`, only if the request asks a question, is a short text from a reply that the request does not contain.
+Make the scenarios unlike each other."""
+
+_BATCHES = 2  # at least; a long list gets one for every few tools
+_TOOLS_A_BATCH = 8
+_ROUNDS = 3
+_FENCE = re.compile(r"```\w*\s*\n(.*?)```", re.DOTALL)
+
+
+class _Written(Struct):
+    request: str
+    solution: list[CallSpec]
+    state: dict[str, Any] = field(default_factory=dict)
+    answer: str | int | float | None = None
+
+
+def authored(
+    contents: Contents, model: ChatModel, seed: int, progress: Progress
+) -> tuple[Contents, list[Scenario], str]:
+    """`contents` with drafted rules for the tools that have none, the scenarios, and why the last one failed."""
+    is_built_in = World(contents).built_in is not None
+    contents, verdicts = (contents, []) if is_built_in else draft(contents, contents.recordings, model, progress)
+    stage = Stage(World(contents))
+    tools = [
+        name
+        for name, tool in stage.world.toolbox.entries.items()
+        if name in stage.world.rules or stage.world.built_in_for(tool)
+    ]
+    if not tools:
+        return contents, [], f"no tool got a rule: {verdicts[-1].reason}" if verdicts else "there were no tools"
+    groups = [tools[at : at + _TOOLS_A_BATCH] for at in range(0, len(tools), _TOOLS_A_BATCH)]
+    scenarios: dict[str | None, Scenario] = {}
+    failure = ""
+    for batch in range(batches := max(_BATCHES, len(groups))):
+        progress("writing scenarios", batch, batches)
+        task = _task(stage.world, groups[batch % len(groups)], list(filter(None, scenarios))[-6:], model)
+        messages: list[Message] = [{"role": "system", "content": GUIDE}, {"role": "user", "content": task}]
+        for attempt in range(_ROUNDS):
+            try:
+                answer = model.complete(
+                    ChatRequest(messages, random.Random(f"{seed} {batch} {attempt}").getrandbits(31))
+                ).text
+            except (PromptTooLong, UnusableAnswer) as error:
+                failure = str(error)
+                break
+            good, flaws = _read(stage, answer)
+            for scenario in good:
+                scenarios.setdefault(scenario.request, replace(scenario, id=f"written-{len(scenarios) + 1}"))
+            if not flaws:
+                break
+            failure, feedback = flaws[-1], "\n".join([*flaws, "Answer with the JSON list, corrected."])
+            messages = [*messages[:2], {"role": "assistant", "content": answer}, {"role": "user", "content": feedback}]
+    return contents, list(scenarios.values()), failure
+
+
+def _task(world: World, tools: Sequence[str], earlier: Sequence[str], model: ChatModel) -> str:
+    """The fullest description that leaves room for an answer and its correction."""
+    rules = [
+        msgspec.to_builtins(replace(rule.spec, learned=None)) for tool in tools for rule in world.rules.get(tool, ())
+    ]
+    for size in (16, 8, 4, 2):
+        parts = [
+            world.spec.description,
+            "The tools:",
+            *(shown_tool(world.toolbox.require(tool).definition, size) for tool in tools),
+            rules and f"The rules by which they answer:\n{to_yaml(rules)[: 600 * size]}",
+            f"A state:\n{jsontext.dumps(world.with_defaults(world.state)).decode()[: 100 * size]}",
+            earlier and "These requests exist already:\n" + "\n".join(f"- {text[:200]}" for text in earlier),
+        ]
+        text = "\n\n".join(part for part in parts if isinstance(part, str))
+        if model.count(GUIDE + text) <= model.context - 2 * model.max_tokens:
+            break
+    return text
+
+
+def _read(stage: Stage, answer: str) -> tuple[list[Scenario], list[str]]:
+    """The scenarios that work, and what is wrong with the others."""
+    try:
+        data = jsontext.loads((_FENCE.findall(answer) or [answer])[-1])
+    except ValueError as error:
+        return [], [f"the answer is not valid JSON: {error}"]
+    good, flaws = [], []
+    for number, item in enumerate(data if isinstance(data, list) and data else [data], 1):
+        try:
+            good.append(_checked(stage, item))
+        except (Flawed, Misfit) as flaw:
+            flaws.append(f"scenario {number}: {describe(flaw) if isinstance(flaw, Misfit) else flaw}")
+    return good, flaws
+
+
+def _checked(stage: Stage, item: Json) -> Scenario:
+    """Raises `Misfit` or `Flawed`."""
+    written = convert(item, _Written)
+    if not (calls := [action_of(call, stage.world, "solution", at) for at, call in enumerate(written.solution)]):
+        raise Flawed("the solution is empty")
+    try:
+        sim = stage.start(written.state)
+    except InputError as error:
+        raise Flawed(f"the state does not fit: {error}") from None
+    for call in calls:
+        if (move := stage.attempt(sim, call)) is None:
+            raise Flawed(f"{call.tool_id} fails in this state, or no rule fits it")
+        sim = move.after
+    scenario = distil(stage, "", written.state, None, calls, written.request)
+    if lacking := unstated(stage, written.request, scenario.moves) if scenario.moves else []:
+        raise Flawed(f"neither the request nor an earlier reply gives {lacking[0]!r}")
+    scenario.answer = None if written.answer is None else str(written.answer).strip() or None
+    spec = TaskSpec(id="draft", prompt=written.request, state=written.state)
+    proven(stage, spec, calls, [scenario.answer] if scenario.answer else [], strict=False)
+    return scenario

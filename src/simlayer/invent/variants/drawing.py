@@ -1,0 +1,231 @@
+"""One variant: scenarios under other values, partly played to make a start, with some of the rest as goals."""
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+from msgspec import UNSET, Struct
+from msgspec.structs import replace
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action
+from simlayer.core.state import get_in
+from simlayer.invent.variants import phrases, prompts, questions, shell
+from simlayer.invent.variants.playing import Move, Stage, fields, minted
+from simlayer.invent.variants.proof import Flawed, call_spec, proven
+from simlayer.invent.variants.renaming import Renaming, Vocabulary
+from simlayer.invent.variants.scenarios import Scenario, unstated
+from simlayer.world.changes import fits
+from simlayer.world.checks import says
+from simlayer.world.dependence import is_key_name
+from simlayer.world.simulation import Simulation
+from simlayer.world.tasks import TaskSpec
+
+
+class Level(Struct, frozen=True):
+    goals: tuple[int, int]  # the fewest and the most
+    composed: float  # how often they come from two scenarios
+    clutter: int  # further scenarios that only add to the state
+    question: float
+    indirect: float  # how often a thing is described, and has to be looked up
+
+
+LEVELS: Final = {
+    "easy": Level((1, 1), 0, 0, 0.2, 0),
+    "medium": Level((2, 3), 0.4, 1, 0.35, 0.2),
+    "hard": Level((4, 6), 1, 2, 0.5, 0.6),
+}
+
+_AS_REQUESTED = 0.4  # how often a scenario with a complete request of its own keeps it
+_BUILDING_SEED = 7_919  # not one that an episode is likely to get, so the ids made here are not made again
+
+
+def draw(
+    stage: Stage, scenarios: Sequence[Scenario], vocabulary: Vocabulary, level: str, chance: random.Random
+) -> TaskSpec:
+    """Raises `Flawed` if this draw came to nothing."""
+    first = chance.choice(scenarios)
+    draft = _Draft(stage, vocabulary, first, chance)
+    if first.is_complete and chance.random() < _AS_REQUESTED:
+        return draft.as_requested(level)
+    others = [scenario for scenario in chance.sample(scenarios, min(4, len(scenarios))) if scenario is not first]
+    partners = others[: int(chance.random() < LEVELS[level].composed)]
+    return draft.composed(level, partners, others[len(partners) :][: LEVELS[level].clutter])
+
+
+class _Draft:
+    def __init__(self, stage: Stage, vocabulary: Vocabulary, first: Scenario, chance: random.Random) -> None:
+        self._stage, self._vocabulary, self._first, self._chance = stage, vocabulary, first, chance
+        self._taken: set[str] = set()
+        self._renaming = vocabulary.renaming(first, chance, self._taken)
+        self._state: JsonObject | None = self._renaming.of(stage.copyable(first.state))
+        if stage.is_shell and self._state:
+            self._state = shell.thinned(self._state, chance)
+        self._observation: str | None = self._renaming.of(first.initial_observation)
+        self._sim = stage.start(self._state, self._observation, _BUILDING_SEED)
+        self._start = self._sim  # once the setup is done
+        self._sources = [first.id]
+        self._setup: list[Action] = []
+        self._solution: list[Move] = []
+        self._lookup: Move | None = None
+        self._clauses: list[str] = []
+
+    def as_requested(self, level: str) -> TaskSpec:
+        for seed in self._first.moves:
+            if (move := self._stage.attempt(self._sim, self._renaming.call(seed.call))) is None:
+                raise Flawed("a call fails with the new values")
+            self._take(seed, move, self._renaming)
+            self._solution.append(move)
+        prompt, answer = self._renaming.of([self._first.request, self._first.answer])
+        goals = sum(bool(move.changes) for move in self._solution) + bool(answer)
+        if min(goals, LEVELS["hard"].goals[1]) not in range(LEVELS[level].goals[0], LEVELS[level].goals[1] + 1):
+            raise Flawed("the request is of another difficulty")
+        if unstated(self._stage, prompt, self._solution):
+            raise Flawed("the request does not carry the new values")
+        calls = [move.call for move in self._solution]
+        return proven(self._stage, self._spec(prompt, level), calls, [answer] if answer else [], strict=False)
+
+    def composed(self, level: str, partners: Sequence[Scenario], clutter: Sequence[Scenario]) -> TaskSpec:
+        chance, limits = self._chance, LEVELS[level]
+        plays = [(self._first, self._renaming)]
+        plays += [(other, self._vocabulary.renaming(other, chance, self._taken)) for other in (*partners, *clutter)]
+        queues = [self._set_up(scenario, renaming) for scenario, renaming in plays][: 1 + len(partners)]
+        self._start = self._sim
+        wanted, asks = chance.randint(*limits.goals), chance.random() < limits.question
+        while len(self._clauses) < wanted - asks and (left := [at for at, queue in enumerate(queues) if queue]):
+            at = chance.choice(left)
+            if self._pursue(queues[at].pop(0), plays[at][1], limits.indirect):
+                self._sources.append(plays[at][0].id)
+        answer = self._ask(plays[: len(queues)]) if len(self._clauses) < wanted else []
+        if len(self._clauses) < limits.goals[0]:
+            raise Flawed("too few goals")
+        calls = [move.call for move in filter(None, [self._lookup, *self._solution])]
+        return proven(
+            self._stage, self._spec(prompts.request(self._clauses, chance), level), calls, answer, strict=True
+        )
+
+    def _set_up(self, scenario: Scenario, renaming: Renaming) -> list[Move]:
+        """Play a scenario's writes up to some point, and return most of those after it."""
+        writes = [move for move in scenario.moves if move.changes or move.is_aside]
+        cut = self._chance.randrange(len(writes) or 1)
+        for seed in writes[:cut]:
+            if move := self._write(seed, renaming):
+                self._take(seed, move, renaming)
+                self._setup.append(move.call)
+                self._sources.append(scenario.id)
+        return [move for move in writes[cut:] if move.is_aside or self._chance.random() < 0.8]
+
+    def _write(self, seed: Move, renaming: Renaming) -> Move | None:
+        call = self._vocabulary.with_other_amounts(renaming.call(seed.call), self._chance)
+        move = self._stage.attempt(self._sim, call)
+        if move is None or not (move.changes or move.is_aside):
+            return None
+        # Recordings seldom show whether the environment keeps a duplicate, so the rules cannot be trusted on it.
+        gained = (
+            (get_in(move.before, change.at), change.gains) for change in move.changes if change.gains is not UNSET
+        )
+        return None if any(fits(item, new) for items, new in gained for item in items) else move
+
+    def _take(self, seed: Move, move: Move, renaming: Renaming) -> None:
+        renaming.follow(seed, move)
+        self._sim = move.after
+
+    def _pursue(self, seed: Move, renaming: Renaming, indirect: float) -> bool:
+        if (move := self._write(seed, renaming)) is None:
+            return False
+        if not move.is_aside:
+            move = self._without_idle_items(move)
+            if any(move.call == earlier.call for earlier in self._solution):
+                return False
+            if (clause := self._clause(move, indirect)) is None:
+                return False
+            self._clauses.append(clause)
+        self._take(seed, move, renaming)
+        self._solution.append(move)
+        return True
+
+    def _without_idle_items(self, move: Move) -> Move:
+        """A batch may hold an item that the environment ignores, which would be a request that cannot be met."""
+        for name, batch in move.call.arguments.items():
+            for item in batch if isinstance(batch, list) and len(batch) > 1 else ():
+                rest = [other for other in move.call.arguments[name] if other is not item]
+                call = replace(move.call, arguments=move.call.arguments | {name: rest})
+                shorter = self._stage.attempt(self._sim, call) if rest and isinstance(item, dict) else None
+                move = shorter if shorter and shorter.changes == move.changes else move
+        return move
+
+    def _clause(self, move: Move, indirect: float) -> str | None:
+        if self._stage.is_shell:
+            return shell.clause(move, self._home, self._chance)
+        named = [
+            str(value) for name, value in fields(move.call.arguments) if isinstance(value, str) or is_key_name(name)
+        ]
+        aliases = {}
+        for earlier in self._solution:  # the user cannot know an id that is yet to be given out
+            made = {
+                name for change in earlier.changes for name in minted(change, earlier.before, earlier.call.arguments)
+            }
+            if used := made.intersection(named):
+                if earlier is not self._solution[-1] or len(made) > 1:
+                    return None
+                aliases[used.pop()] = "the one that you just added"
+        if self._chance.random() < indirect:
+            aliases = dict(self._described(named)) | aliases
+        return phrases.clause(move.call, self._chance, aliases)
+
+    def _described(self, names: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """One of the names, and a description that picks it out both at the start and now."""
+        for read in [self._lookup.call] if self._lookup else self._stage.overviews:
+            first, now = (self._stage.attempt(sim, read) for sim in (self._start, self._sim))
+            if first and now:
+                before, after = questions.descriptions(first), questions.descriptions(now)
+                options = [
+                    (name, fact) for name in names for fact in before.get(name, ()) if fact in after.get(name, ())
+                ]
+                if options:
+                    self._lookup = first
+                    yield self._chance.choice(options)
+                    return
+
+    def _ask(self, plays: Sequence[tuple[Scenario, Renaming]]) -> list[str]:
+        """End with a question that the request does not answer, and return what the answer must contain."""
+        reads = [(s.id, names.call(m.call)) for s, names in plays for m in s.moves if not (m.changes or m.is_aside)]
+        said = " ".join(self._clauses)
+        for source, call in self._chance.sample(reads, min(4, len(reads))):
+            if (move := self._stage.attempt(self._sim, call)) is None or move.changes:
+                continue
+            found = (
+                shell.questions(move, self._home) if self._stage.is_shell else questions.questions(move, self._chance)
+            )
+            for question in self._chance.sample(found, min(4, len(found))):
+                if not any(says(f"{said} {question.clause}", part) for part in question.answer):
+                    self._clauses.append(question.clause)
+                    self._solution.append(move)
+                    self._sources.append(source)
+                    return question.answer
+        return []
+
+    @property
+    def _home(self) -> str:
+        return str(self._start.state.get("cwd", "/"))
+
+    def _spec(self, prompt: str, level: str) -> TaskSpec:
+        state, setup = self._state, self._setup
+        if setup and state is not None and (self._stage.is_shell or not self._setup_is_repeatable()):
+            state, setup = self._start.state, []
+        return TaskSpec(
+            id="draft",
+            prompt=prompt,
+            state=UNSET if state is None or state == self._stage.world.state else state,
+            setup=list(map(call_spec, setup)),
+            initial_observation=self._observation,
+            scenarios=list(dict.fromkeys(self._sources)),
+            difficulty=level,
+        )
+
+    def _setup_is_repeatable(self) -> bool:
+        """Calls can be made on the real environment too, but will not do if they make up ids that the goals name."""
+        sim: Simulation = self._stage.start(self._state, self._observation)
+        for call in self._setup:
+            sim.step(call.tool, call.arguments, server=call.server)
+        return sim.state == self._start.state

@@ -1,0 +1,175 @@
+"""A call in a user's words, from the names of its tool and arguments: `close the ticket 17`."""
+
+import json
+import random
+import re
+from collections.abc import Mapping, Sequence
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action
+from simlayer.world.dependence import words
+
+# By value, the words that pick a thing out in place of its name: `the lamp whose colour is "red"`.
+Aliases = Mapping[str, str]
+
+_VERBS = {
+    "add": ("add",),
+    "create": ("create", "add", "set up", "make"),
+    "delete": ("delete", "remove", "drop", "get rid of"),
+    "remove": ("remove", "delete", "take out"),
+    "update": ("update", "change"),
+    "edit": ("edit", "change", "update"),
+    "write": ("write", "save"),
+    "get": ("look up", "check", "pull up"),
+    "read": ("read", "open", "look at"),
+    "list": ("list", "go through"),
+    "view": ("look at", "check"),
+    "search": ("search", "look through"),
+    "login": ("log in", "sign in"),
+    "logout": ("log out", "sign out"),
+    **{verb: (verb,) for verb in ("send", "set", "move", "close", "cancel", "open", "find", "post", "assign")},
+}
+_MAKING = ("create", "book", "post", "place", "send", "insert", "add")
+_SETTING = ("set", "update", "change", "edit", "adjust")
+_TOWARD = {"add": "to", "send": "to", "append": "to", "assign": "to", "delete": "from", "remove": "from"}
+_DIRECTIONS = {"from": "from", "source": "from", "origin": "from", "to": "to", "destination": "to", "target": "to"}
+_KEYS = ("id", "name", "number", "key", "path", "title")
+_CONTENTS = ("content", "text", "body")
+_PARTICLES = ("in", "out", "up", "off")
+
+
+def clause(call: Action, chance: random.Random, aliases: Aliases) -> str:
+    """An imperative with no capital or full stop. It gives every argument."""
+    name = words(call.tool) or [call.tool]
+    at = next((at for at, word in enumerate(name[:2]) if word in _VERBS), 0)
+    verb, noun = name[at], name[at + 1 :] or ([] if name[at].startswith("log") else name[:at])
+    arguments = dict(call.arguments)
+    if isinstance(undo := arguments.get(f"un{verb}"), bool):
+        del arguments[f"un{verb}"]
+        verb = f"un{verb}" if undo else verb
+    said = chance.choice(_VERBS.get(verb, (verb,)))
+    if noun and noun[0] in _PARTICLES:
+        said, noun = f"{said} {noun[0]}", noun[1:]
+    (batch,) = arguments.values() if len(arguments) == 1 else (None,)
+    if isinstance(batch, list) and batch and all(isinstance(item, dict) and item for item in batch) and noun:
+        things = [_thing(verb, [*noun[:-1], singular(noun[-1])], item, chance, aliases) for item in batch]
+    else:
+        things = [_thing(verb, noun, arguments, chance, aliases)]
+    return f"{said} {', and '.join(things)}".strip() + (f" in {call.server}" if call.server else "")
+
+
+def _thing(verb: str, noun: list[str], arguments: JsonObject, chance: random.Random, aliases: Aliases) -> str:
+    """What the verb acts on, then where, then the remaining arguments."""
+    rest = dict(arguments)
+    chosen = _object_of(noun, rest)
+    value = rest.pop(chosen) if chosen else None
+    places = []
+    for field in list(rest):
+        name = [singular(word) for word in words(field)]
+        if name and name[0] in _DIRECTIONS and (len(name) == 1 or name[1] in _KEYS):
+            way = _DIRECTIONS[name[0]]
+            places.insert(0 if way == "from" else len(places), f"{way} {shown(rest.pop(field), aliases)}")
+        elif len(name) > 1 and name[-1] in _KEYS[:2] and rest[field] != [] and (verb != "add" or len(arguments) > 1):
+            way = _TOWARD.get(verb, "for") if len(arguments) > 1 else "for"
+            way = way if noun else "as" if verb == "login" else ""
+            noun = [word for word in noun if word not in name] or noun
+            places.append(f"{way} {named(' '.join(name[:-1]), rest.pop(field), aliases)}".strip())
+    kind = " ".join(noun)
+    if chosen is None:
+        head = "" if not kind else indefinite(kind) if verb in _MAKING and singular(kind) == kind else f"the {kind}"
+    elif verb in _SETTING and singular(words(chosen)[-1]) not in _KEYS:
+        head = f"the {kind}"
+        places.append(f"to {shown(value, aliases)}")
+    elif verb == "create" and isinstance(value, str) and words(chosen)[-1] in ("name", "title"):
+        called = "titled" if words(chosen)[-1] == "title" else chance.choice(("called", "named"))
+        head = f"{indefinite(singular(kind))} {called} {shown(value, {})}"
+    else:
+        head = named(kind, value, aliases)
+    return " ".join(filter(None, [head, *places, _details(rest, chance, aliases)]))
+
+
+def _object_of(noun: list[str], arguments: JsonObject) -> str | None:
+    """The argument that is, or names, the thing in the tool's name."""
+    if not noun:
+        return None
+    last = singular(noun[-1])
+    names = {field: [singular(word) for word in words(field)] for field, value in arguments.items() if value != []}
+    forms = [[last], *([last, key] for key in _KEYS), *([word] for word in (*_KEYS, *_CONTENTS))]
+    return next((field for form in forms for field, name in names.items() if name == form), None)
+
+
+def _details(arguments: JsonObject, chance: random.Random, aliases: Aliases) -> str:
+    if not arguments:
+        return ""
+    style = chance.choice(("the {} {}", "the {} {}", "{1} as the {0}", "the {} set to {}"))
+    parts = []
+    for field, value in arguments.items():
+        name = label(field)
+        if value in ([], "", {}, None):
+            parts.append(f"no {name}" if value != "" else f"an empty {name}")
+        elif isinstance(value, bool):
+            parts.append(f"{name} turned {'on' if value else 'off'}")
+        elif isinstance(value, str) and (value in aliases or _lines(value)):
+            parts.append(f"{shown(value, aliases)} as the {name}")
+        else:
+            one = isinstance(value, list) and len(value) == 1
+            parts.append(style.format(singular(name) if one else name, shown(value, aliases)))
+    return (
+        f"with {', '.join(parts[:-1])}, and {parts[-1]}" if " and " in "".join(parts[:-1]) else f"with {series(parts)}"
+    )
+
+
+def named(kind: str, value: Json, aliases: Aliases) -> str:
+    """`the note "a"`, `the notes "a" and "b"`, or `the note whose ...`."""
+    items, one = value if isinstance(value, list) else [value], singular(kind)
+    if any(str(item) in aliases for item in items):
+        return series([aliases.get(str(item)) or named(one, item, {}) for item in items])
+    if type(value) is int:
+        return f"{one} {value}"
+    return f"the {plural(one) if len(items) > 1 else one} {shown(value, {})}"
+
+
+def shown(value: Json, aliases: Aliases) -> str:
+    if isinstance(value, list):
+        return series([shown(item, aliases) for item in value]) or "none"
+    if isinstance(value, dict):
+        return "(" + ", ".join(f"{label(field)} {shown(item, aliases)}" for field, item in value.items()) + ")"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if value in aliases:
+        return aliases[value]
+    if lines := _lines(value):
+        return f"the lines {shown(lines, {})}"
+    return f'"{value}"' if value.isprintable() and '"' not in value else json.dumps(value, ensure_ascii=False)
+
+
+def _lines(text: str) -> list[str]:
+    """The lines of a text that has several, unless listing them would lose something."""
+    lines = text.split("\n")
+    return lines if len(lines) > 1 and all(lines) else []
+
+
+def label(field: str) -> str:
+    return " ".join(words(field)) if field.isascii() and words(field) else field
+
+
+def series(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def indefinite(kind: str) -> str:
+    return f"{'an' if re.match('[aeio]|u(?![sn])', kind) else 'a'} {kind}"
+
+
+def singular(word: str) -> str:
+    if word.endswith("ies"):
+        return word[:-3] + "y"
+    if re.search("(ss|x|ch|sh)es$", word):
+        return word[:-2]
+    return word[:-1] if re.search("[^sui]s$", word) else word
+
+
+def plural(word: str) -> str:
+    if re.search("[^aeiou]y$", word):
+        return word[:-1] + "ies"
+    return word + ("es" if re.search("(s|x|ch|sh)$", word) else "s")

@@ -1,0 +1,155 @@
+"""A variant's checks, and the proof that they tell its solution from doing nothing or doing only part."""
+
+from collections.abc import Sequence
+
+from msgspec import UNSET, Struct
+from msgspec.structs import replace
+
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json
+from simlayer.core.records import Action
+from simlayer.invent.variants.playing import Move, Stage, fields, minted
+from simlayer.world.calls import value_of
+from simlayer.world.changes import ANY, Change, between, mismatch
+from simlayer.world.checks import says
+from simlayer.world.grading import ending_of
+from simlayer.world.simulation import Simulation
+from simlayer.world.task_book import Task
+from simlayer.world.tasks import CallSpec, CheckSpec, TaskSpec
+
+_LATER = 100_003  # seconds, after which every part of a timestamp differs
+
+
+class Flawed(Exception):
+    """Why a draft is not a fair task."""
+
+
+class Run(Struct, frozen=True):
+    start: Simulation
+    moves: list[Move]
+
+    @property
+    def end(self) -> Simulation:
+        return self.moves[-1].after
+
+
+def call_spec(call: Action) -> CallSpec:
+    return CallSpec(call.tool_id, call.arguments)
+
+
+def proven(stage: Stage, draft: TaskSpec, calls: Sequence[Action], answer: Sequence[str], strict: bool) -> TaskSpec:
+    """`draft` with its solution and checks. With `strict`, every write must be needed. Raises `Flawed`."""
+    if any(says(draft.prompt, part) for part in answer):
+        raise Flawed("the request gives its own answer away")
+    draft = replace(draft, solution=list(map(call_spec, calls)), answer=", ".join(answer) or None)
+    # Another seed and time, so that what the environment makes up differs, and stays out of the checks.
+    opening = Task(replace(draft, checks=[CheckSpec(changes=[])]), stage.world)
+    runs = [_run(stage, opening, calls, seed) for seed in (0, 1)]
+    if not all(
+        says("\n".join(move.reply.text for move in run.moves), part) or _shows(run, part)
+        for run in runs
+        for part in answer
+    ):
+        raise Flawed("no reply of the solution shows the answer")
+    probe = _overview(stage, runs[0])
+    views = [(_view(stage, run.start, probe), _view(stage, run.end, probe)) for run in runs]
+    changes, again = (list(between(*pair)) for pair in views)
+    if len(changes) != len(again) or not (changes or answer):
+        raise Flawed("the solution changes nothing, and there is no answer" if not changes else "the outcome is random")
+    arguments = [call.arguments for call in calls]
+    expected = [
+        _general(one, other, set() if stage.is_shell else minted(one, views[0][0], arguments))
+        for one, other in zip(changes, again, strict=True)
+    ]
+    checks: list[str | CheckSpec] = [CheckSpec(read=probe.tool_id if probe else None, changes=expected)]
+    spec = replace(draft, checks=checks + ([CheckSpec(answer_contains=list(answer))] if answer else []))
+    task = Task(spec, stage.world)
+    if not _passes(task, runs[1].end, spec.answer or "") or _passes(task, runs[0].start, spec.prompt):
+        raise Flawed("the checks do not tell the solution from doing nothing")
+    if strict and any(
+        not mismatch(expected, list(between(views[0][0], _view(stage, end, probe)))) for end in _shortcuts(runs[0])
+    ):
+        raise Flawed("one of the goals could be skipped")
+    return spec
+
+
+def _run(stage: Stage, task: Task, calls: Sequence[Action], seed: int) -> Run:
+    world = stage.world
+    try:
+        start = Simulation(world, *task.opening(world, world.setting(seed, task.state, task.initial_observation)))
+    except InputError as error:
+        raise Flawed(str(error)) from None
+    start.wait(seed * _LATER)
+    sim, moves = start, []
+    for call in calls:
+        if (move := stage.attempt(sim, call)) is None:
+            raise Flawed(f"{call.tool_id} does not work under every seed")
+        moves.append(move)
+        sim = move.after
+    if sim._conduct and sim._conduct.breaches:
+        raise Flawed("the solution breaks a constraint")
+    return Run(start, moves)
+
+
+def _shows(run: Run, part: str) -> bool:
+    """JSON may spell a text with escapes."""
+    return any(str(value) == part for _, value in fields(value_of(run.moves[-1].reply)))
+
+
+def _shortcuts(run: Run) -> list[Simulation]:
+    """The ends that are reached by leaving one write out."""
+    ends = []
+    for skipped, move in enumerate(run.moves):
+        if move.changes:
+            sim = (run.moves[skipped - 1].after if skipped else run.start).fork()
+            for later in run.moves[skipped + 1 :]:
+                if later.changes or later.is_aside:
+                    sim.step(later.call.tool, later.call.arguments, server=later.call.server)
+            ends.append(sim)
+    return ends
+
+
+def _overview(stage: Stage, run: Run) -> Action | None:
+    """A read that shows the whole state. A check that uses it also runs against the real environment."""
+    if stage.copyable(None) is None:
+        return None
+    for probe in stage.overviews:
+        looks = [stage.attempt(sim, probe) for sim in (run.start, run.end)]
+        if all(look and not look.changes and _values(look.before) <= _values(value_of(look.reply)) for look in looks):
+            first, last = (value_of(look.reply) for look in looks if look)
+            if isinstance(last, dict | list) and (first != last) == any(move.changes for move in run.moves):
+                return probe
+    return None
+
+
+def _values(value: Json) -> set[Json]:
+    return {leaf for _, leaf in fields(value)}
+
+
+def _view(stage: Stage, sim: Simulation, probe: Action | None) -> Json:
+    return stage.outcome(sim) if probe is None else value_of(sim.predict(probe.tool, {}, server=probe.server))
+
+
+def _general(one: Change, other: Change, ids: set[str]) -> Change:
+    """Without what differs between two runs, and without new ids, which depend on the order of the calls."""
+    at = _blurred(one.at, other.at, set())
+    if at and at[-1] in ids and one.to is not UNSET:
+        at[-1] = ANY
+    pairs = (one.to, other.to), (one.gains, other.gains), (one.loses, other.loses)
+    return Change(at if isinstance(at, list) else one.at, *(_blurred(a, b, ids) for a, b in pairs))
+
+
+def _blurred(one: Json, other: Json, ids: set[str]) -> Json:
+    if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():
+        return {
+            key: ANY if key.lower().endswith("id") and str(value) in ids else _blurred(value, other[key], set())
+            for key, value in one.items()
+        }
+    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        return [_blurred(a, b, set()) for a, b in zip(one, other, strict=True)]
+    return one if one == other or one is UNSET else ANY
+
+
+def _passes(task: Task, sim: Simulation, answer: str) -> bool:
+    ending = ending_of(sim, answer)
+    return all(check.run(ending)[0] for check in task.checks)

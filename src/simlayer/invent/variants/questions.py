@@ -1,0 +1,95 @@
+"""Goals that make an agent read: questions about the state, and things described rather than named."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.invent.variants.phrases import clause, label, named, shown, singular
+from simlayer.invent.variants.playing import Move, fields
+from simlayer.world.calls import value_of
+from simlayer.world.dependence import is_key_name
+
+_MOST_PARTS = 5
+_LONGEST_PART = 120
+
+
+class Question(Struct, frozen=True):
+    clause: str
+    answer: list[str]  # a right answer contains each
+
+
+def questions(move: Move, chance: random.Random) -> list[Question]:
+    """What could be asked that the reply to a read answers."""
+    reply, found = value_of(move.reply), []
+    looking = clause(move.call, chance, {})
+    if isinstance(reply, str):
+        stored = "\n".join(value for _, value in fields(move.before) if isinstance(value, str))
+        # A reply's own decoration is not in the state, and an agent need not repeat it.
+        lines = ([line] if line in stored else [w for w in line.split() if w in stored] for line in reply.split("\n"))
+        parts = _parts([part for line in lines for part in line if part.strip()])
+        return [Question(f"{looking} and tell me {chance.choice(('what is there', 'what you find'))}", parts)] * bool(
+            parts
+        )
+    for field, value in reply.items() if isinstance(reply, dict) else ():
+        if parts := _parts(value):
+            found.append(Question(f"{looking} and tell me the {_noun(field)}", parts))
+    asking = chance.choice(("tell me", "let me know", "find out", "report"))
+    given = [value for _, value in fields(move.call.arguments)]
+    for kind, key, record in _records(reply):
+        subject = named(kind, record[key], {})
+        # A record that the call did not name may be known only within this reply.
+        lead = asking if not given or record[key] in given else f"{looking} and tell me"
+        facts = ((field, _parts(value)) for field, value in record.items() if field != key)
+        found += [Question(f"{lead} the {_noun(field)} of {subject}", parts) for field, parts in facts if parts]
+    return found
+
+
+def descriptions(move: Move) -> dict[str, list[str]]:
+    """For each record that a read lists, by its name or id, the descriptions that fit no other."""
+    records = list(_records(value_of(move.reply)))
+    facts = [(str(record[key]), f"the {kind} {fact}") for kind, key, record in records for fact in _facts(record, key)]
+    uses = Counter(fact for _, fact in facts)
+    found: dict[str, list[str]] = {}
+    for name, fact in facts:
+        if uses[fact] == 1:
+            found.setdefault(name, []).append(fact)
+    return found
+
+
+def _noun(field: str) -> str:
+    name = label(field)
+    return f"'{name}' value" if name.endswith((" by", " at", " to", " on")) else name
+
+
+def _facts(record: JsonObject, key: str) -> Iterator[str]:
+    for field, value in record.items():
+        if field != key and _parts(value):
+            if isinstance(value, list):
+                yield from (f"whose {label(field)} include {shown(item, {})}" for item in value)
+            else:
+                yield f"whose {_noun(field)} is {shown(value, {})}"
+
+
+def _records(value: Json, kind: str = "item") -> Iterator[tuple[str, str, JsonObject]]:
+    """The listed objects that have a name or id of their own, with what they are called and that field."""
+    if isinstance(value, dict):
+        for field, item in value.items():
+            yield from _records(item, singular(label(field)))
+    elif isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        for key in filter(is_key_name, value[0]):
+            names = {str(item[key]) for item in value if isinstance(item.get(key), str | int)}
+            if len(names) == len(value):
+                yield from ((kind, key, item) for item in value)
+                return
+
+
+def _parts(value: Json) -> list[str]:
+    """The texts to look for in an answer. There are none for a value that has several spellings, such as true or 2.0."""
+    items = value if isinstance(value, list) else [value]
+    plain = all(type(item) in (str, int) or (type(item) is float and not item.is_integer()) for item in items)
+    texts = [str(item) for item in items]
+    fitting = plain and len(texts) <= _MOST_PARTS and all(text.strip() and len(text) <= _LONGEST_PART for text in texts)
+    return texts if fitting else []

@@ -1,0 +1,58 @@
+"""Prompts in a language model's words. A rewording that loses a value or tells the answer is dropped."""
+
+import logging
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec.structs import replace
+
+from simlayer.core.progress import Progress
+from simlayer.faults.fault import listed
+from simlayer.invent.variants.playing import fields
+from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
+from simlayer.world.checks import says
+from simlayer.world.tasks import CheckSpec, TaskSpec
+
+log = logging.getLogger(__name__)
+
+GUIDE = """\
+Rewrite the request below as {} would type it to an assistant. Ask for the same things in the same order, and for \
+nothing more. Keep every quoted text, path and number exactly. Do not carry it out or answer it. \
+Put the new request inside <request> tags."""
+
+_VOICES = ("a hurried colleague", "a polite customer", "a precise engineer", "a chatty manager", "a newcomer")
+_LITERAL = re.compile(r'"((?:[^"\\]|\\.)+)"|`([^`]+)`|(?<!^)(?<![\w.])(\d+(?:\.\d+)?)', re.MULTILINE)
+
+
+def reworded(tasks: Sequence[TaskSpec], model: ChatModel, seed: int, progress: Progress) -> list[TaskSpec]:
+    results = []
+    pool = ThreadPoolExecutor(model.settings.concurrency)
+    try:
+        for task in pool.map(lambda numbered: _reworded(numbered[1], model, seed + numbered[0]), enumerate(tasks)):
+            progress("rewording", len(results), len(tasks))
+            results.append(task)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if kept := sum(new is old for new, old in zip(results, tasks, strict=True)):
+        log.warning("%d of %d prompts stay as they were, since the model's wording was unusable", kept, len(tasks))
+    return results
+
+
+def _reworded(task: TaskSpec, model: ChatModel, seed: int) -> TaskSpec:
+    guide = GUIDE.format(_VOICES[seed % len(_VOICES)])
+    messages: list[Message] = [{"role": "system", "content": guide}, {"role": "user", "content": task.prompt}]
+    try:
+        found = re.findall(
+            r"<request>(.*?)</request>", model.complete(ChatRequest(messages, abs(seed))).text, re.DOTALL
+        )
+    except (PromptTooLong, UnusableAnswer):
+        return task
+    prompt = found[-1].strip() if found else ""
+    values = [str(value) for _, value in fields([call.arguments for call in task.solution])]
+    needed = ["".join(groups) for groups in _LITERAL.findall(task.prompt)] + values
+    hidden = [part for check in task.checks if isinstance(check, CheckSpec) for part in listed(check.answer_contains)]
+    keeps = all(
+        text in prompt and says(prompt, text) for text in needed if text in task.prompt and says(task.prompt, text)
+    )
+    return replace(task, prompt=prompt) if prompt and keeps and not any(says(prompt, part) for part in hidden) else task

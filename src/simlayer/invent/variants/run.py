@@ -1,0 +1,187 @@
+"""`invent variants`: from a world, or from tool lists, to folders of tasks."""
+
+import logging
+import secrets
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from simlayer.core import jsontext
+from simlayer.core.document import Misfit, describe
+from simlayer.core.errors import InputError
+from simlayer.core.files import PathLike, read_json, refuse_overwrite
+from simlayer.core.progress import Progress, silent
+from simlayer.core.records import tool_id
+from simlayer.formats.tool_lists import as_tool, read_tools
+from simlayer.invent.variants.authoring import authored
+from simlayer.invent.variants.playing import Stage
+from simlayer.invent.variants.rewording import reworded
+from simlayer.invent.variants.scenarios import scenarios_of
+from simlayer.invent.variants.sets import PARTS, Order, Part, vary, write_sets
+from simlayer.models.chat import ChatModel
+from simlayer.world.folder import SPEC, Contents, check_destination, read_folder
+from simlayer.world.spec import FORMAT, WorldSpec
+from simlayer.world.world import World
+
+log = logging.getLogger(__name__)
+
+_RECEIPT = "variants.json"
+
+
+class Summary(Struct):
+    parts: list[Part] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # why there are fewer tasks than were ordered
+    resumed: int = 0  # the tool lists that an earlier run had finished
+
+
+class _Barren(InputError):
+    """No task at all can be made."""
+
+
+def invent_variants(
+    source: PathLike,
+    output: PathLike,
+    order: Order,
+    *,
+    model: ChatModel | None = None,
+    reword: bool = True,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Summary:
+    """Write `output/train` and `output/test`; for a folder of tool lists, such a pair in `output/NAME` for each."""
+    source, output = Path(source), Path(output)
+    if output.exists() and not output.is_dir():
+        raise InputError(f"{output} is a file; the variants go in a folder, so choose another path")
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder; give a world, or with --model a tool list")
+    maker = _Maker(order, model, reword, progress)
+    if source.name != SPEC and not (source / SPEC).exists():
+        if model is None:
+            raise InputError(f"{source}: not a world, as it has no {SPEC}; a tool list needs a model (--model NAME)")
+        if source.is_dir():
+            return _from_lists(_tool_lists(source, output), output, maker, force)
+    for name in PARTS:
+        if source.resolve().is_relative_to((output / name).resolve()):
+            raise InputError(f"{output / name} would replace the source; choose another output folder")
+        check_destination(output / name, force)
+    if source.name != SPEC and source.is_file():
+        return maker.make(str(source), _bare_world([source]), output)
+    contents, document = read_folder(source)
+    try:
+        World(contents)
+    except Misfit as misfit:
+        raise document.error(misfit) from None
+    return maker.make(str(source), contents, output)
+
+
+class _Maker(Struct):
+    order: Order
+    model: ChatModel | None
+    reword: bool
+    progress: Progress
+
+    def make(self, name: str, contents: Contents, output: Path) -> Summary:
+        stage = Stage(World(contents))
+        scenarios = scenarios_of(stage, self.progress)
+        if stage.unreliable:
+            log.warning("no task uses %s, whose rules miss most recordings", ", ".join(sorted(stage.unreliable)))
+        if not scenarios and self.model is not None:
+            contents, scenarios, failure = authored(contents, self.model, self.order.seed, self.progress)
+            stage = Stage(World(contents))
+            if not scenarios:
+                raise _Barren(f"{name}: the model wrote no task that works; in its last try, {failure}")
+        if not (parts := vary(stage, scenarios, self.order, self.progress) if scenarios else {}):
+            raise _Barren(
+                f"{name}: no {self.order.difficulty.replace('mixed', 'checkable')} task can be made from its "
+                f"{len(contents.recordings)} recorded episodes; record some that change or read its state and learn "
+                "again, or let a model write scenarios (--model NAME)"
+            )
+        if self.model is not None and self.reword:
+            parts = {part: reworded(tasks, self.model, self.order.seed, self.progress) for part, tasks in parts.items()}
+        summary, made = Summary(write_sets(output, contents, parts)), sum(map(len, parts.values()))
+        if made < self.order.count:
+            summary.problems.append(
+                f"{name}: its {len(scenarios)} scenarios gave only {made:,} different tasks of the "
+                f"{self.order.count:,} asked for; record more episodes, or lower --count"
+            )
+        if "test" not in parts and self.order.test_share and self.order.count > 1:
+            log.warning("%s: there is no test set, since too few of its scenarios are unlike each other", name)
+        return summary
+
+
+def _from_lists(lists: dict[str, list[Path]], output: Path, maker: _Maker, force: bool) -> Summary:
+    """A list's folder appears whole, with a receipt, so a later run knows what is done."""
+    total, report = Summary(), maker.progress
+    for done, (name, files) in enumerate(lists.items()):
+        maker.progress = partial(_of_list, report, name, done, len(lists))
+        folder = output / name
+        try:
+            contents = _bare_world(files)
+        except InputError as error:
+            total.problems.append(str(error))
+            continue
+        job = jsontext.digest([contents.spec, maker.order, maker.reword, maker.model and maker.model.name])
+        if not force and (folder / _RECEIPT).exists() and (receipt := read_json(folder / _RECEIPT)).get("job") == job:
+            parts, problems = [Part(**part) for part in receipt["parts"]], receipt["problems"]
+            total.resumed += 1
+        else:
+            refuse_overwrite(folder, force)
+            parts, problems = _one_list(name, contents, folder, maker, job)
+        for part in parts:
+            part.world = str(folder / Path(part.world).name)
+        total.parts += parts
+        total.problems += problems
+    return total
+
+
+def _of_list(report: Progress, name: str, done: int, total: int, what: str, *_: int) -> None:
+    report(f"{name}: {what}", done, total)
+
+
+def _one_list(name: str, contents: Contents, folder: Path, maker: _Maker, job: str) -> tuple[list[Part], list[str]]:
+    if folder.exists() and any(folder.iterdir()) and not (folder / _RECEIPT).exists():
+        raise InputError(f"{folder} holds other files than variants; move it, or choose another output folder")
+    draft = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        made = maker.make(name, contents, draft)
+        parts = [Part(Path(p.world).name, p.tasks, p.scenarios, p.tool_sequences, p.difficulties) for p in made.parts]
+        (draft / _RECEIPT).write_bytes(jsontext.dumps({"job": job, "parts": parts, "problems": made.problems}))
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
+    except _Barren as barren:
+        return [], [str(barren)]
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return parts, made.problems
+
+
+def _bare_world(files: Sequence[Path]) -> Contents:
+    tools = {tool_id(tool): tool for file in files for tool in read_tools(file)}
+    contents = Contents(WorldSpec(format=FORMAT, domain="mcp", tools=list(tools.values())))
+    try:
+        World(contents)
+    except Misfit as misfit:
+        raise InputError(f"{files[0]}: {describe(misfit)}") from None
+    return contents
+
+
+def _tool_lists(folder: Path, output: Path) -> dict[str, list[Path]]:
+    """By a name for each. A file is a list, except that the files of a folder that each hold one bare tool make one."""
+    lists: dict[str, list[Path]] = {}
+    for file in sorted(folder.rglob("*")):
+        parts = file.relative_to(folder).parts
+        hidden = any(part.startswith(".") for part in parts) or file.resolve().is_relative_to(output.resolve())
+        if hidden or not file.is_file() or file.suffix.lower() in (".md", ".txt", ""):
+            continue
+        try:
+            is_single = as_tool(data := read_json(file)) is not None and "tools" not in data
+        except InputError:  # JSON Lines, or a file that is reported when its turn comes
+            is_single = False
+        name = "-".join(parts[:-1] if is_single else (*parts[:-1], file.stem)) or folder.resolve().name
+        lists.setdefault(name, []).append(file)
+    if not lists:
+        raise InputError(f"{folder}: it holds neither a {SPEC} nor a tool list")
+    return lists

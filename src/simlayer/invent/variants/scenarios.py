@@ -1,0 +1,102 @@
+"""Seed scenarios: an initial state, and the calls of an episode that achieved something from there."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.progress import Progress
+from simlayer.core.records import Action
+from simlayer.invent.variants import shell
+from simlayer.invent.variants.playing import Move, Stage, fields
+from simlayer.world.checks import action_of, says
+
+
+class Scenario(Struct, kw_only=True):
+    id: str
+    state: JsonObject | None  # `None` is the world's own
+    initial_observation: str | None = None
+    moves: list[Move]
+    request: str | None = None  # in the user's words
+    answer: str | None = None  # what the reply to `request` must say
+    is_complete: bool = False  # whether `request` says all that the moves need, and they do all that was recorded
+
+
+def scenarios_of(stage: Stage, progress: Progress) -> list[Scenario]:
+    """From the recorded episodes, and from the tasks that have a solution."""
+    world, found = stage.world, []
+    for done, episode in enumerate(world.recordings.episodes):
+        progress("distilling episodes", done, len(world.recordings.episodes))
+        calls = [step.performed for step in episode.steps if step.took_place and (step.fault or not step.reply.failed)]
+        found.append(distil(stage, episode.id, episode.state, episode.initial_observation, calls, episode.task))
+    for task in world.tasks.values():
+        if task.spec.solution and not task.setup and task.spec.recording is None:
+            calls = [action_of(call, world) for call in task.spec.solution]
+            found.append(distil(stage, f"task:{task.id}", task.state, task.initial_observation, calls, task.prompt))
+    return [scenario for scenario in found if scenario.moves]
+
+
+def distil(
+    stage: Stage,
+    name: str,
+    state: JsonObject | None,
+    observation: str | None,
+    calls: Iterable[Action],
+    request: str | None,
+) -> Scenario:
+    """Calls that fail, or whose effect the world does not know, are left out."""
+    sim, moves, whole = stage.start(state, observation), [], True
+    for call in calls:
+        if (move := stage.attempt(sim, call)) is None:
+            whole = whole and call.tool_id not in stage.world.dependencies.writers
+        elif move.changes or move.is_aside or stage.is_shell or call.tool_id not in stage.world.dependencies.writers:
+            moves.append(move)
+            sim = move.after
+    complete = bool(whole and request and moves and not unstated(stage, request, moves))
+    return Scenario(
+        id=name, state=state, initial_observation=observation, moves=moves, request=request, is_complete=complete
+    )
+
+
+def unstated(stage: Stage, request: str, moves: Sequence[Move]) -> list[str]:
+    """What the writes depend on that an agent could find neither in the request nor in an earlier reply."""
+    if stage.is_shell:
+        return shell.unstated(request, moves)
+    known, lacking = request, []
+    for move in moves:
+        if move.changes:
+            values = (value for _, value in fields(move.call.arguments) if not isinstance(value, bool | None))
+            texts = (
+                str(int(value)) if isinstance(value, float) and value.is_integer() else str(value) for value in values
+            )
+            lacking += [text for text in texts if not says(known, text)]
+        known += f"\n{move.reply.text}"
+    return lacking
+
+
+def split(scenarios: Sequence[Scenario], test_share: float, seed: int) -> tuple[list[Scenario], list[Scenario]]:
+    """Train and test. Runs of one scenario stay together, so there may be none to spare for testing."""
+    groups: list[tuple[set[str], list[Scenario]]] = []
+    for scenario in scenarios:
+        marks, members = set(_marks(scenario)), [scenario]
+        for group in [group for group in groups if not marks.isdisjoint(group[0])]:
+            groups = [other for other in groups if other is not group]
+            marks, members = marks | group[0], group[1] + members
+        groups.append((marks, members))
+    random.Random(f"split {seed}").shuffle(groups)
+    held = min(len(groups) - 1, max(1, round(test_share * len(groups)))) if test_share else 0
+    return [s for _, members in groups[held:] for s in members], [s for _, members in groups[:held] for s in members]
+
+
+def _marks(scenario: Scenario) -> Iterator[str]:
+    """Two episodes are runs of one scenario if they share a request, or from one state their writes or first lookup."""
+    if scenario.request:
+        yield scenario.request
+    origin = jsontext.digest([scenario.state, scenario.initial_observation])
+    writes = sorted(move.call.key for move in scenario.moves if move.changes)
+    yield jsontext.digest([origin, writes or [move.call.key for move in scenario.moves]])
+    first = scenario.moves[0]
+    if not first.changes and any(any(map(str.isdigit, str(value))) for _, value in fields(first.call.arguments)):
+        yield jsontext.digest([origin, first.call.key])
