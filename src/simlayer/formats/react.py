@@ -1,0 +1,48 @@
+"""ReAct transcripts: `Question:`, then lines of `Thought N:`, `Action N: Search[...]` and `Observation N:`."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from simlayer.core.files import read_lines, read_text
+from simlayer.core.records import Episode, Step
+from simlayer.formats.log import Log
+
+_LABEL = re.compile(r"^(Question|Claim|Thought|Action|Observation|Correct answer|Reflections?) ?\d*: ?", re.MULTILINE)
+# Reflexion puts these between the episodes of its trials.
+_BANNER = re.compile(r"^(?:#{10,}$|-{5,} BEGIN |BEGIN TRIAL \d)", re.MULTILINE)
+_CALL = re.compile(r"(\w+)\[(.*)\]", re.DOTALL)
+_ARGUMENTS = {"search": "query", "lookup": "keyword", "finish": "answer"}
+
+
+def detect(log: Log) -> bool:
+    head = b"".join(islice(read_lines(log.path), 300))
+    return re.search(rb"^Action ?\d*: \w+\[.*\]\s+Observation ?\d*:", head, re.MULTILINE) is not None
+
+
+def read(log: Log) -> Iterator[Episode]:
+    """A step keeps the name that the log gives its action, and `Finish` is one too."""
+    task, start, steps = None, 1, list[Step]()
+    pending: tuple[int, str] | None = None
+    for line, label, text in (*_entries(read_text(log.path)), (0, "Question", "")):
+        if pending and label == "Observation":
+            if call := _CALL.fullmatch(pending[1].strip()):
+                steps.append(Step(call[1], {_ARGUMENTS.get(call[1].lower(), "input"): call[2]}, text))
+            else:
+                log.skip("actions that are not of the form Name[text]", pending[0])
+        elif pending:
+            log.skip("calls with no reply", pending[0])
+        pending = (line, text) if label == "Action" else None
+        if label in ("Question", "Claim"):
+            if steps:
+                yield Episode(id=f"{log.path.stem}:{start}", domain="search", task=task, steps=steps)
+            task, start, steps = text.strip(), line, []
+
+
+def _entries(text: str) -> Iterator[tuple[int, str, str]]:
+    """Each label with its line and its text, which may run over several lines."""
+    text = text.replace("\r\n", "\n")
+    labels, line, counted = list(_LABEL.finditer(text)), 1, 0
+    for label, end in zip(labels, [*(later.start() for later in labels[1:]), len(text)], strict=False):
+        line, counted = line + text.count("\n", counted, label.start()), label.start()
+        yield line, label[1], _BANNER.split(text[label.end() : end], maxsplit=1)[0].rstrip("\n")
