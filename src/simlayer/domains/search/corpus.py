@@ -44,7 +44,9 @@ class Corpus:
             return self._opened
 
     def page(self, url: str) -> Page | None:
-        return next(iter(self._top(Query.term_query(index.SCHEMA, "address", index.address_term(url), "basic"), 1)), None)
+        return next(
+            iter(self._top(Query.term_query(index.SCHEMA, "address", index.address_term(url), "basic"), 1)), None
+        )
 
     def search(self, query: str, limit: int = 10) -> list[Page]:
         """The best pages that have any of the query's words."""

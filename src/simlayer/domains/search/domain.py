@@ -1,4 +1,20 @@
 from simlayer.domains.parts import Domain
+from simlayer.domains.search.engine import SearchEngine
+from simlayer.domains.search.faults import KINDS, PROFILES
+from simlayer.domains.search.wander import wander
 from simlayer.models.prompt import DomainPrompt
 
-DOMAIN = Domain(prompt=DomainPrompt(task="You simulate a search engine and the pages that it finds."))
+DOMAIN = Domain(
+    prompt=DomainPrompt(
+        task=(
+            "You simulate a search engine and the pages that it finds. Results are ranked, and a snippet hints at what "
+            "a page says without giving it all away. A page reads as its site would write it, and agrees with its "
+            "snippet, with other pages and with the facts in the state, even where those differ from what you know."
+        ),
+        failure="the page does not exist or cannot be fetched",
+    ),
+    engine=SearchEngine,
+    faults=KINDS,
+    profiles=PROFILES,
+    wander=wander,
+)

@@ -1,4 +1,4 @@
-"""The full-text index of a corpus: in memory when that is quick, and else in the cache folder under the file's digest."""
+"""The full-text index of a corpus: in memory if it is small, else in the cache folder under the file's digest."""
 
 import hashlib
 import logging

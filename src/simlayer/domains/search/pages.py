@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Final
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import msgspec
 from msgspec import Meta, Struct
@@ -38,6 +38,11 @@ def address(url: str) -> str:
     parts = _URL.match(well_formed(url).strip().strip("<>"))
     assert parts is not None
     return parts[1].lower() + unquote(parts[2]).rstrip("/")
+
+
+def slug(text: str) -> str:
+    """The words of a text as part of a URL."""
+    return quote("-".join(re.findall(r"[^\W_]+", text.lower().removeprefix("https://")))[:100]) or "page"
 
 
 def well_formed(text: str) -> str:

@@ -25,13 +25,16 @@ def snippet(page: Page, stems: Sequence[str]) -> str:
     """The page's own teaser, or else the passage that has most of the query's words."""
     if page.snippet is not None:
         return " ".join(page.snippet.split())
-    text = page.text
-    start = _opening(text, _densest(text, stems)) if len(text) > LENGTH else 0
-    end = start + LENGTH
+    return passage(page.text, stems, LENGTH)
+
+
+def passage(text: str, stems: Sequence[str], length: int) -> str:
+    start = _opening(text, _densest(text, stems)) if len(text) > length else 0
+    end = start + length
     if end < len(text) and (space := text.rfind(" ", end - 30, end)) > 0:
         end = space
-    passage = " ".join(_MARKUP.sub(r"\1", text[start:end]).split())
-    return f"{'... ' if start else ''}{passage}{' ...' if end < len(text) else ''}"
+    words = " ".join(_MARKUP.sub(r"\1", text[start:end]).split())
+    return f"{'... ' if start else ''}{words}{' ...' if end < len(text) else ''}"
 
 
 def _densest(text: str, stems: Sequence[str]) -> int:

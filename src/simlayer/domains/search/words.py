@@ -33,7 +33,7 @@ _LONGEST_QUERY = 20_000
 
 
 def prepared(text: str, *, query: bool = False) -> str:
-    """What `ANALYZER` should be given. Unspaced scripts become characters and pairs of them; a query needs only pairs."""
+    """What `ANALYZER` takes. Unspaced scripts become characters and pairs of them; a query needs only the pairs."""
 
     def spaced(run: re.Match[str]) -> str:
         pairs = [a + b for a, b in pairwise(run[0])]

@@ -50,7 +50,8 @@ _DATES = [
 ]
 _NUMBER = re.compile(
     rf"""(?P<minus>(?<![\w)])-)? (?:(?P<currency>[$€£]|\b(?:usd|eur|gbp))\ ?|(?<![a-z\d^]))
-    (?: (?P<digits>\d{{1,3}}(?:[ '\u2019_]\d{{3}}(?!\d))+(?:[.,]\d+)? | \d+(?:[.,]\d+)*(?:e[-+]?\d{{1,2}}\b)? | (?<![\w.])\.\d+)
+    (?: (?P<digits>\d{{1,3}}(?:[ '\u2019_]\d{{3}}(?!\d))+(?:[.,]\d+)?
+        | \d+(?:[.,]\d+)*(?:e[-+]?\d{{1,2}}\b)? | (?<![\w.])\.\d+)
       | (?P<spelled>(?:{"|".join(_TENS)})(?:[- ](?:{"|".join(_SMALL[1:10])}))? | {"|".join(_SMALL)})\b )
     (?:\ ?(?P<scale>{"|".join(_SCALES)})s?\b)? (?:[ -]?(?P<unit>%|[$€£](?!\d)|per\ ?cent|[a-z]{{1,12}}\b))?""",
     re.IGNORECASE | re.VERBOSE,
@@ -133,7 +134,7 @@ def _numbers(match: re.Match[str]) -> list[Figure]:
     if word in _LETTER_SCALES:
         scaled = [value * _LETTER_SCALES[word] for value in values]
         values = scaled + values if match["currency"] or match["unit"] != "m" else values + scaled
-    elif word == "%" or word.startswith("per") and word.endswith("cent"):
+    elif word in ("%", "percent", "per cent"):
         values += [value / 100 for value in values]
     unit = _UNITS.get((match["currency"] or word).lower()) if match["unit"] != "M" or match["currency"] else None
     end = match.end() if unit or word in _LETTER_SCALES or not word.isalpha() else match.start("unit")

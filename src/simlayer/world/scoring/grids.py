@@ -4,7 +4,6 @@ import ast
 import csv
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
 

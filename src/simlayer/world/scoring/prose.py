@@ -10,7 +10,8 @@ from simlayer.world.scoring.figures import Figure, figures
 from simlayer.world.scoring.values import figure_of, name_tokens, plain, same, spelling, tokens, written
 
 _MARKED = re.compile(
-    r"<answer>(.{1,2000}?)</answer>|\\boxed\{(?:\\text\{)?([^{}]*)\}|\banswer(?: is)?[*\"' ]{0,4}:[*\s]*(.+?)(?=\n\s*\n|\Z)",
+    r"<answer>(.{1,2000}?)</answer>|\\boxed\{(?:\\text\{)?([^{}]*)\}"
+    r"|\banswer(?: is)?[*\"' ]{0,4}:[*\s]*(.+?)(?=\n\s*\n|\Z)",
     re.IGNORECASE | re.DOTALL,
 )
 _SOURCES = re.compile(r"https?://\S+|^\W*(?:sources?|references?)\W*:.*", re.IGNORECASE | re.MULTILINE)
@@ -71,7 +72,7 @@ def mentions(text: str, value: Json) -> bool:
 
 
 def _focus(answer: str, expected: Json, question: str) -> str:
-    """Of a text with several candidates: what is bold, else a value by itself, else the sentence nearest the question."""
+    """Among several candidates: what is bold, else a value by itself, else the sentence nearest the question."""
     wanted, known = figure_of(written(expected)), set(tokens(question))
 
     def offers(text: str) -> bool:

@@ -1,0 +1,216 @@
+"""A search engine and its pages."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from random import Random
+from typing import Annotated, ClassVar
+
+import msgspec
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
+from simlayer.core.document import convert
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Episode, Observation, Step, Tool
+from simlayer.domains.engine import Consultation, Draft, Engine, Material, Request, Ruling
+from simlayer.domains.search import encyclopedia, replies, roles, writing
+from simlayer.domains.search.corpus import Corpus, coverage
+from simlayer.domains.search.pages import FACTS, PAGES, Page, address, encode_pages
+from simlayer.domains.search.recorded import in_layout
+from simlayer.domains.search.roles import STANDARD, Role, subjects
+from simlayer.domains.search.shelf import Shelf, is_written
+from simlayer.domains.search.spoiling import spoiled_page, spoiled_results
+
+_COVERED = 0.5  # with less of a query than this in every result, the corpus lacks a page for it
+_MOST_AT_ONCE = 10  # queries or URLs in one call
+# How often a reply that is built from recorded pages is what the real tool would say. They are estimates.
+_CONFIDENCE: dict[Role, float] = {"search": 0.05, "page": 0.5, "article": 0.9, "lookup": 0.5}
+_GUESS_CONFIDENCE, _MODEL_CONFIDENCE = 0.02, 0.5
+
+
+class Settings(Struct, kw_only=True):
+    results: Annotated[int, Meta(ge=1, le=100)] = 10
+    write_pages: bool = True  # whether a model, if one is set, writes what the corpus lacks
+    tools: dict[str, Role] = field(default_factory=dict)  # beside `web_search` and `web_extractor`
+
+
+class _Found(Struct):
+    """What the shelf has for one query, URL or title."""
+
+    reply: Observation
+    shelf: Shelf
+    pages: list[Page]
+    lacking: bool  # whether there may be a page that the shelf does not have
+
+
+class SearchEngine(Engine):
+    tools: ClassVar[Sequence[Tool]] = (replies.WEB_SEARCH, replies.WEB_EXTRACTOR)
+    files: ClassVar[Sequence[str]] = (PAGES, FACTS)
+
+    def __init__(self, material: Material) -> None:
+        super().__init__(material)
+        self.settings = convert(material.settings, Settings)
+        self._roles = STANDARD | self.settings.tools
+        # Recordings show a part of a larger web. Any other corpus is all that there is.
+        self._whole = not material.recordings
+        self._samples: dict[str, list[tuple[str, Step]]] = {}
+        if PAGES in material.files:
+            self.corpus = Corpus.of_file(material.files[PAGES])
+        else:
+            self.corpus = Corpus.of(roles.corpus_in(material.recordings, self._roles))
+
+    @classmethod
+    def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
+        others = roles.roles_in(episodes)
+        names = {step.tool for e in episodes for step in e.steps} | {t["name"] for e in episodes for t in e.tools or ()}
+        filled = {role for name, role in (STANDARD | others).items() if name in names}
+        pages = roles.corpus_in(episodes, STANDARD | others)
+        return Draft(
+            tools=[tool for tool in cls.tools if pages and STANDARD[tool["name"]] not in filled],
+            state=state or {},
+            settings={"tools": others} if others else {},
+            files={PAGES: encode_pages(pages)},
+        )
+
+    def handles(self, tool: str) -> bool:
+        return tool in self._roles
+
+    def answer(self, request: Request) -> Ruling:
+        shelf, rulings = Shelf(self.corpus, request.state), []
+        asked = subjects(request.action.arguments)[:_MOST_AT_ONCE]
+        for subject in asked:
+            rulings.append(self._ruling(request, shelf, subject, may_write=len(asked) == 1))
+            shelf = Shelf(self.corpus, rulings[-1].state)
+        if len(rulings) == 1:
+            return rulings[0]
+        parts = [ruling.reply for ruling in rulings if ruling.reply]
+        text, failed = "\n\n---\n\n".join(part.text for part in parts), all(part.is_error for part in parts)
+        reply = replace(min(parts, key=lambda part: part.confidence), text=text, structured=None, is_error=failed)
+        return Ruling(shelf.state, reply, self._whole, struck=next((r.struck for r in rulings if r.struck), None))
+
+    def observe(self, request: Request, truth: Observation) -> Ruling:
+        role, (subject, *more) = self._role(request), subjects(request.action.arguments)
+        shelf = Shelf(self.corpus, request.state)
+        known = shelf.page(subject) if role == "page" else None
+        if role == "article":
+            shelf = encyclopedia.opening(shelf, None if encyclopedia.is_miss(truth) else subject)
+        elif role == "lookup":
+            shelf, known, _ = encyclopedia.looking_up(shelf, subject)
+        pages = [] if more and role == "page" else roles.shown(role, subject, truth, known)
+        return Ruling(shelf.adding(page for page in pages if roles.is_news(page, shelf.page(page.url))).state)
+
+    def replay_key(self, request: Request) -> str:
+        action, role = request.action, self._role(request)
+        if role == "lookup":
+            shelf, _, _ = encyclopedia.looking_up(Shelf(self.corpus, request.state), subjects(action.arguments)[0])
+            return f"{action.tool_id} {jsontext.canonical(shelf.note('reading'))}"
+        if role == "page" and len(action.arguments) == 1:
+            return f"{action.tool_id} {jsontext.canonical(list(map(address, subjects(action.arguments))))}"
+        return action.key
+
+    def consult(self, request: Request, ruling: Ruling) -> Consultation:
+        role, subject = self._role(request), subjects(request.action.arguments)[0]
+        shelf = Shelf(self.corpus, request.state)
+        url = subject.strip() if role == "page" else encyclopedia.url_of(subject) if role == "article" else None
+        listed = shelf.page(url) if url else None
+        state = writing.background(shelf, subject, self._facts, None if listed and listed.text else listed)
+        if "rule" not in request.sources:  # the model is the whole environment, and writes results too
+            return Consultation(state=state, read=lambda said: Ruling(self.observe(request, said).state, said))
+
+        def read(said: Observation) -> Ruling:
+            page = writing.page_from(said, subject, url, shelf)
+            after = shelf.adding([page] if page else []).noting("asked", _name(role, subject), value=True)
+            made = self._ruling(request, after, subject, may_write=False)
+            assert made.reply is not None
+            return replace(made, reply=replace(made.reply, source="model", confidence=_MODEL_CONFIDENCE))
+
+        wanted = {"search": writing.FOR_QUERY, "page": writing.FOR_URL}.get(role, writing.FOR_TITLE)
+        similar = [] if role == "article" else [writing.FORM_OF_A_PAGE]
+        return Consultation(state=state, similar=similar, request=wanted, read=read)
+
+    def guess(self, request: Request, ruling: Ruling) -> Ruling:
+        found = self._find(request, Shelf(self.corpus, request.state), subjects(request.action.arguments)[0])
+        return Ruling(found.shelf.state, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE))
+
+    def _role(self, request: Request) -> Role:
+        return self._roles[request.action.tool]
+
+    @cached_property
+    def _facts(self) -> list[JsonObject]:
+        return writing.read_facts(self.material.files[FACTS]) if FACTS in self.material.files else []
+
+    def _ruling(self, request: Request, shelf: Shelf, subject: str, *, may_write: bool) -> Ruling:
+        role, found = self._role(request), self._find(request, shelf, subject)
+        name = _name(role, subject)
+        if struck := self._struck(request, found, subject, name):
+            return struck
+        after = found.shelf.noting("met", name, value=[]).state
+        has_model, asked = "model" in request.sources, bool(shelf.note("asked", name))
+        if found.lacking and may_write and has_model and self.settings.write_pages and not asked:
+            return Ruling(request.state)
+        if has_model and (asked or any(map(is_written, found.pages))):
+            return Ruling(after, replace(found.reply, source="model", confidence=_MODEL_CONFIDENCE), self._whole)
+        if self._whole:
+            return Ruling(after, found.reply)
+        if found.lacking and role != "search":
+            return Ruling(after, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE), sure=False)
+        return Ruling(after, replace(found.reply, confidence=_CONFIDENCE[role]), sure=False)
+
+    def _find(self, request: Request, shelf: Shelf, subject: str) -> _Found:
+        match self._role(request):
+            case "search":
+                pages = shelf.search(subject, self.settings.results)
+                weights = self.corpus.weights(subject) if "model" in request.sources else {}
+                lacking = bool(weights) and all(coverage(weights, page.content) < _COVERED for page in pages)
+                return _Found(self._results(request, subject, pages), shelf, pages, lacking)
+            case "page":
+                planted = shelf.note("planted", address(subject))
+                if page := msgspec.convert(planted, Page) if planted else shelf.page(subject):
+                    return _Found(replies.extracted(page), shelf, [page], lacking=not page.text)
+                return _Found(replies.not_found(subject), shelf, [], writing.could_exist(subject))
+            case "article":
+                if (page := shelf.page(encyclopedia.url_of(subject))) and page.text:
+                    return _Found(encyclopedia.lead(page), encyclopedia.opening(shelf, subject), [page], False)
+                reply = encyclopedia.miss(subject, shelf.search(subject, self.settings.results))
+                return _Found(reply, encyclopedia.opening(shelf, None), [], lacking=bool(subject.strip()))
+            case "lookup":
+                shelf, page, count = encyclopedia.looking_up(shelf, subject)
+                return _Found(encyclopedia.passage(page, subject, count), shelf, [page] if page else [], False)
+
+    def _results(self, request: Request, query: str, pages: list[Page]) -> Observation:
+        if (tool := request.action.tool) not in self._samples:
+            self._samples[tool] = roles.samples_of(self.material.recordings, tool)
+        return in_layout(replies.results(query, pages), query, self._samples[tool])
+
+    def _struck(self, request: Request, found: _Found, subject: str, name: str) -> Ruling | None:
+        """The fault that this subject has met before, or else the first due one that has something to act on."""
+        met = found.shelf.note("met", name)
+        # Chance gets one try at a subject, or retries would turn a page that works into one that does not.
+        due = [[fault.kind, request.noise] for fault in request.conditions if met is None or fault.rate is None]
+        for kind, noise in [met] if met else due:
+            shelf = found.shelf.noting("met", name, value=[kind, noise])
+            if spoiled := self._spoiled(request, kind, replace(found, shelf=shelf), subject, Random(noise)):
+                return Ruling(spoiled[1].state, spoiled[0], struck=kind)
+        return None
+
+    def _spoiled(
+        self, request: Request, kind: str, found: _Found, subject: str, chance: Random
+    ) -> tuple[Observation, Shelf] | None:
+        role, shelf = self._role(request), found.shelf
+        if role == "article" and kind == "no_results":
+            return encyclopedia.miss(subject, []), encyclopedia.opening(shelf, None)
+        if role == "page" and found.pages:
+            reply = spoiled_page(kind, found.pages[0], chance, request.now)
+            return (reply, shelf) if reply else None
+        if role == "search" and (pages := spoiled_results(kind, subject, found.pages, chance)) is not None:
+            for page in pages:
+                if page not in found.pages:
+                    shelf = shelf.noting("planted", address(page.url), value=msgspec.to_builtins(page))
+            return self._results(request, subject, pages[: self.settings.results]), shelf
+        return None
+
+
+def _name(role: Role, subject: str) -> str:
+    """Short, and equal for two spellings of one query or URL."""
+    return jsontext.digest([role, address(subject) if role == "page" else subject.casefold().split()])[:12]
