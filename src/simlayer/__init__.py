@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from simlayer.evaluate.shadow_environment import shadow as shadow
     from simlayer.learn.explore.explorer import explore as explore
     from simlayer.world.fault_wrapper import with_faults as with_faults
+    from simlayer.world.scoring import score_answer as score_answer
     from simlayer.world.simulation import Simulation as Simulation
     from simlayer.world.world import World as World
     from simlayer.world.world import load as load
@@ -52,6 +53,7 @@ _HOMES = {
     "load": "world.world",
     "read_episodes": "core.episode_file",
     "record": "core.recording",
+    "score_answer": "world.scoring",
     "shadow": "evaluate.shadow_environment",
     "with_faults": "world.fault_wrapper",
     "write_episodes": "core.episode_file",
