@@ -16,6 +16,7 @@ from simlayer.core.records import Episode, Step
 from simlayer.domains.gui.actions import BadAction, gestures
 from simlayer.domains.gui.replies import split
 from simlayer.domains.gui.tree import Screen
+from simlayer.domains.gui.visit import Visit
 from simlayer.evaluate.score_report import UNANSWERED, ChangeTally, Compared
 
 SCREEN_DOMAINS = ("web", "android", "os")
@@ -115,7 +116,7 @@ def _move(before: Screen, step: Step) -> _Move:
         done = gestures(step.action)
     except BadAction:
         done = []
-    places = [before.at(*each.point) if each.point else before.find(each.target) for each in done]
+    places = [Visit(text=before.text).locate(each) for each in done]
     targets = [before.nodes[at] for at in places if at is not None]
     kinds = tuple(each.kind for each in done) or (step.tool,)
     texts = tuple(f"{each.text} {each.options} {each.button} {each.count}" for each in done) or (step.action.key,)

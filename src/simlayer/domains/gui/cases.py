@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from heapq import nlargest
 
 from simlayer.core.records import Episode, Step
-from simlayer.domains.gui import local, roles
+from simlayer.domains.gui import local, menus, roles
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures
 from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.edit import Edit, derive
@@ -34,12 +34,40 @@ class Move:
         self.said = self.text or self.name
         self.lines, self.shapes = _contents(self.screen)
         self.path, self.rank = _whereabouts(self.screen, self.at)
-        self.marks = frozenset(p for p in self.node.props if p[0] not in ("box", habits.focus)) if self.node else None
+        if self.covered:  # the element is out of reach, so it does not matter which it is
+            self.role, self.name, self.path, self.rank = "", "", (), 0
+        self.marks = (
+            frozenset(p for p in self.node.props if p[0] not in ("box", habits.focus))
+            if self.node and not self.covered
+            else None
+        )
 
     @cached_property
-    def local(self) -> Nodes:
-        """The screen as the local rules leave it."""
-        return local.apply(self.habits, self.screen.nodes, self.gesture, self.at, all_selected=self.visit.all_selected)
+    def covered(self) -> bool:
+        return self.habits.platform.menus and menus.is_covered(self.screen.nodes, self.at)
+
+    @cached_property
+    def entered(self) -> Nodes:
+        """The screen once the gesture has acted on its own element."""
+        at, selected = None if self.covered else self.at, self.visit.all_selected
+        return local.apply(self.habits, self.screen.nodes, self.gesture, at, all_selected=selected)
+
+    @cached_property
+    def local(self) -> tuple[Nodes, int | None]:
+        """The screen as the local rules leave it, and where the gesture's element then is."""
+        nodes, habits = self.entered, self.habits
+        if not habits.platform.menus or not (closing := menus.closing(nodes, self.gesture, self.at)):
+            return nodes, self.at
+        gone = menus.shut(nodes, closing)
+        places = [at for at in range(len(nodes)) if at not in gone]
+        nodes = tuple(habits.switch(nodes[at], "selected", False) if at in closing else nodes[at] for at in places)
+        if self.node is None or roles.kind(self.node) != "menu" or self.covered:
+            nodes = habits.focusing(nodes, local.last_holder(nodes, self.visit.focus))
+        return nodes, places.index(self.at) if self.at in places else None
+
+    def leading_to(self, screen: Screen) -> Visit:
+        enters = self.node is not None and (roles.is_toggle(self.node) or self.gesture.kind in ("fill", "select"))
+        return self.visit.after(self.gesture, screen, self.screen.showing(self.entered) if enters else self.screen)
 
     @cached_property
     def features(self) -> frozenset[Hashable]:
@@ -69,11 +97,12 @@ class Move:
         """The logarithm of a weight: 0 for the same gesture in the same situation, and below that for any other."""
         lines, shapes = _overlap(self.lines, other.lines), _overlap(self.shapes, other.shapes)
         return -(
-            4.0 * (self.role != other.role)
+            6.0 * (self.covered != other.covered)
+            + 4.0 * (self.role != other.role)
             + 2.5 * (self.name != other.name)
             + 1.0 * (self.path != other.path)
             + 0.5 * (self.rank != other.rank)
-            + 1.0 * (self.marks != other.marks)
+            + 2.0 * (self.marks != other.marks)
             + (6.0 if self.gesture.kind == "open" else 0.5) * (self.text != other.text)
             + 3.0 * (1 - lines)
             + 3.0 * (1 - shapes)
@@ -95,8 +124,8 @@ class Case(Move):
     @cached_property
     def edit(self) -> Edit:
         """What the local rules left for the program to do."""
-        start = self.screen.nodes if self.failed else self.local
-        return derive(self.habits, start, self.after.nodes, self.at, self.said, whole=self.leaves)
+        start, at = (self.screen.nodes, self.at) if self.failed else self.local
+        return derive(self.habits, start, self.after.nodes, at, self.said, self.visit.focus, whole=self.leaves)
 
 
 def steps_of(action_gestures: Sequence[Gesture]) -> Sequence[Gesture]:
@@ -116,16 +145,16 @@ def transitions(habits: Habits, episode: Episode, first: str, number: int) -> It
         for gesture in early:
             move = Move(habits, visit, gesture)
             plain &= local.covers(move.screen.nodes, gesture, move.at)
-            visit = visit.after(gesture, move.screen.showing(move.local))
+            visit = move.leading_to(move.screen.showing(move.local[0]))
         after = split(step.observation)[1] or (
             visit.screen if step.reply.failed else _looked_up(steps[at + 1 : at + 2])
         )
-        after = after or visit.screen.showing(Move(habits, visit, last).local)
+        after = after or visit.screen.showing(Move(habits, visit, last).local[0])
         case = Case(habits, visit, last, step, after, number)
         if step.is_truth and plain:
             yield case
         if case.shows or not case.failed:
-            visit = visit.after(last, after)
+            visit = case.leading_to(after)
 
 
 def _looked_up(following: Sequence[Step]) -> Screen | None:

@@ -1,15 +1,17 @@
 """A recorded change as an edit of the tree, and the same edit made on another screen."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from simlayer.core.screen import Node
-from simlayer.domains.gui import align
+from simlayer.domains.gui import align, roles
 from simlayer.domains.gui.align import Nodes, Pairs
-from simlayer.domains.gui.local import Habits, focused
+from simlayer.domains.gui.local import Habits, focused, last_holder
 from simlayer.domains.gui.rewrite import Rewrite, rewrites, rewritten
 from simlayer.domains.gui.tree import parents
+
+_TOGGLED = ("checked", "pressed")
 
 Slot = tuple[str, str]  # a role, and "name" or "value"
 Choose = Callable[[Slot, tuple[Rewrite, ...]], Rewrite]
@@ -24,6 +26,7 @@ class Edit(Struct, frozen=True):
     kept: Pairs
     texts: dict[tuple[int, str], tuple[Rewrite, ...]]  # by position in `start` and "name" or "value"
     focus: tuple[int, ...] | None  # positions in `end`; `None` if it stays where it is in `start`
+    refocuses: bool  # whether the focus goes back to where it last was
     whole: bool  # whether it replaces the page
 
     def slots(self) -> Iterator[tuple[Slot, tuple[Rewrite, ...]]]:
@@ -36,16 +39,20 @@ class Edit(Struct, frozen=True):
         come = {node.role for at, node in enumerate(self.end) if at not in stay}
         props = {key for i, j in self.kept.items() for key, _ in set(self.start[i].props) ^ set(self.end[j].props)}
         texts = {choose(slot, ways) for slot, ways in self.slots()}
-        focus = self.focus and self.end[self.focus[0]].role
+        focus = self.refocuses or (self.focus and self.end[self.focus[0]].role)
         return frozenset(gone), frozenset(come), frozenset(props), frozenset(texts if len(texts) < 3 else ()), focus
 
 
 class Made(Struct, frozen=True):
     nodes: Nodes
     new: frozenset[int] = frozenset()  # the positions of the elements that came from the recording
+    renamed: frozenset[int] = frozenset()  # and of those that stayed and took a text from it
 
 
-def derive(habits: Habits, start: Nodes, end: Nodes, target: int | None, said: str, *, whole: bool) -> Edit:
+def derive(
+    habits: Habits, start: Nodes, end: Nodes, target: int | None, said: str, marks: Sequence[str], *, whole: bool
+) -> Edit:
+    """`said` is the text typed or the name clicked, and `marks` are the elements that have had the focus."""
     had, has = focused(start), focused(end)
     start, end = habits.focusing(start, ()), habits.focusing(end, ())
     kept = align.changed_into(start, end)
@@ -58,13 +65,15 @@ def derive(habits: Habits, start: Nodes, end: Nodes, target: int | None, said: s
         if (old := getattr(start[i], part) or "") != (new := getattr(end[j], part) or "")
     }
     stays = [kept.get(at) for at in had] == has and not whole
-    return Edit(start, end, target, kept, texts, None if stays else tuple(has), whole)
+    refocuses = not stays and bool(has) and has == last_holder(end, marks)
+    return Edit(start, end, target, kept, texts, None if stays else tuple(has), refocuses, whole)
 
 
 class Transfer:
     """One edit, laid over a screen that resembles the one it was recorded on."""
 
-    def __init__(self, habits: Habits, edit: Edit, nodes: Nodes, target: int | None) -> None:
+    def __init__(self, habits: Habits, edit: Edit, nodes: Nodes, target: int | None, marks: Sequence[str]) -> None:
+        self._marks = marks
         self._habits, self._edit, self._had = habits, edit, focused(nodes)
         self._nodes = habits.focusing(nodes, ())
         self._plain = align.counterparts(edit.start, self._nodes)
@@ -84,16 +93,14 @@ class Transfer:
         found: dict[str, str] = {}
         for i, j in (self._plain | self._row).items():
             old, new = self._edit.start[i], self._nodes[j]
-            for was, now in ((old.name, new.name), (old.value or "", new.value or "")):
-                if (was and now and was != now and not self._edit.whole) or (i in self._row and was and now):
-                    found[was] = now
-        return found
+            if i in self._row or i in self._edit.kept or not self._edit.whole:
+                found |= {was: now for was, now in ((old.name, new.name), (old.value, new.value)) if was and now}
+        return {was: now for was, now in found.items() if was != now}
 
     def make(self, said: str, translate: Callable[[str], str], choose: Choose) -> Made:
         edit = self._edit
         if edit.whole:
-            rows = [(self._copy(node, translate), at, True) for at, node in enumerate(edit.end)]
-            return self._finish(rows, [])
+            return self._finish([(self._copy(node, translate), at, True) for at, node in enumerate(edit.end)], [])
         source = {j: i for i, j in self._pairs.items()}
         gone, blocks = self._gone(source), self._blocks(translate)
         rows, had = list(blocks.get(0, ())), []
@@ -110,8 +117,15 @@ class Transfer:
         """Each row has a node, the position of its counterpart in the edit's end, and whether it is new."""
         wanted = self._edit.focus
         focus = had if wanted is None else [at for at, row in enumerate(rows) if row[1] in wanted]
-        nodes = self._habits.focusing([row[0] for row in rows], focus)
-        return Made(nodes, frozenset(at for at, row in enumerate(rows) if row[2]))
+        plain = [row[0] for row in rows]
+        if self._edit.refocuses:
+            focus = last_holder(plain, self._marks) or focus
+        retitled = {self._edit.kept[i] for i, _ in self._edit.texts}
+        return Made(
+            self._habits.focusing(plain, focus),
+            frozenset(at for at, row in enumerate(rows) if row[2]),
+            frozenset(at for at, row in enumerate(rows) if row[1] in retitled and not roles.is_field(row[0])),
+        )
 
     def _gone(self, source: Mapping[int, int]) -> set[int]:
         """An element with no counterpart goes with its parent, or if all its siblings that have one go."""
@@ -176,6 +190,3 @@ class Transfer:
             else:
                 node = self._habits.put(node, key, now.get(key))
         return node
-
-
-_TOGGLED = ("checked", "pressed")

@@ -70,9 +70,10 @@ class GuiEngine(Engine):
             return Ruling(struck.visit.into(request.state), reply, struck=struck.kind)
         outcomes = []
         for gesture in planned:
-            outcomes.append(outcome := self._outcome(visit, gesture))
+            move = self._move(visit, gesture)
+            outcomes.append(outcome := self._outcome(move))
             if outcome.shows or not outcome.failed:
-                visit = visit.after(gesture, outcome.screen)
+                visit = move.leading_to(outcome.screen)
             if outcome.failed:
                 break
         sources = {each.source for each in outcomes}
@@ -91,10 +92,10 @@ class GuiEngine(Engine):
             planned = [Gesture("wait")]
         explained = True
         for gesture in () if truth.failed else planned[: -1 if screen else None]:
-            outcome = self._outcome(visit, gesture)
-            visit, explained = visit.after(gesture, outcome.screen), explained and outcome.source != "guess"
+            outcome = self._outcome(move := self._move(visit, gesture))
+            visit, explained = move.leading_to(outcome.screen), explained and outcome.source != "guess"
         if screen is not None:
-            visit = visit.after(planned[-1], screen)
+            visit = self._move(visit, Gesture("wait") if truth.failed else planned[-1]).leading_to(screen)
         return Ruling(visit.into(request.state), explained=explained or screen is not None)
 
     def replay_key(self, request: Request) -> str | None:
@@ -132,7 +133,7 @@ class GuiEngine(Engine):
             )
             for episode in self.material.recordings
         ]
-        return Predictor(starts, touch=self.platform.touch)
+        return Predictor(starts, self.platform)
 
     def _first_screen(self, state: JsonObject, observation: str | None) -> str:
         """A first observation may hold words before its tree, such as the task."""
@@ -153,11 +154,14 @@ class GuiEngine(Engine):
                 break
         return struck
 
-    def _outcome(self, visit: Visit, gesture: Gesture) -> Outcome:
-        move = Move(self._predictor.habits(visit.screen), visit, gesture)
+    def _move(self, visit: Visit, gesture: Gesture) -> Move:
+        return Move(self._predictor.habits(visit.screen), visit, gesture)
+
+    def _outcome(self, move: Move) -> Outcome:
+        gesture = move.gesture
         if gesture.target is None or move.at is not None:
             return self._predictor.predict(move)
-        screen = without_code(visit.screen)
+        screen = without_code(move.screen)
         for case in nearest((case for case in self._predictor.cases.get("missing", ()) if case.failed), move):
             message = translator({case.gesture.target or "": gesture.target}, shortest=1)(case.message)
             return Outcome(screen, message, failed=True, shows=case.shows, confidence=0.99)
@@ -167,7 +171,7 @@ class GuiEngine(Engine):
 
     def _similar(self, visit: Visit, action: Action, *, edits: bool) -> list[Step]:
         try:
-            move = Move(self._predictor.habits(visit.screen), visit, steps_of(gestures(action))[-1])
+            move = self._move(visit, steps_of(gestures(action))[-1])
         except BadAction:
             return []
         cases = list(nearest(self._predictor.cases.get(move.verb, ()), move))[:_EXAMPLES]

@@ -7,6 +7,7 @@ from simlayer.core.screen import Dialect, Node
 from simlayer.domains.gui import roles
 from simlayer.domains.gui.actions import Gesture
 from simlayer.domains.gui.align import Nodes
+from simlayer.domains.gui.platform import Platform
 from simlayer.domains.gui.tree import Screen, end_of, parents
 from simlayer.formats.screen_lines import MASK
 
@@ -17,8 +18,8 @@ _LAST = ("box", "url")
 class Habits:
     """How an environment writes its screens, as far as these screens show."""
 
-    def __init__(self, screens: Iterable[Screen], dialect: Dialect, *, touch: bool) -> None:
-        self.dialect = dialect
+    def __init__(self, screens: Iterable[Screen], dialect: Dialect, platform: Platform) -> None:
+        self.dialect, self.platform = dialect, platform
         self._order: set[tuple[str, str]] = set()
         self._spellings: dict[tuple[str, bool], str | None] = {}
         echoes: Counter[str | None] = Counter()
@@ -37,7 +38,6 @@ class Habits:
         if dialect == "aria":
             self._order.update((key, later) for at, key in enumerate(_ARIA_ORDER) for later in _ARIA_ORDER[at + 1 :])
         self.focus = "active" if dialect == "aria" else "focused"
-        self.touch = touch  # a finger gives the focus only to a field
         # The role of a child that repeats a field's text, and the value of an empty field.
         self.echo = echoes.most_common(1)[0][0] if echoes else None
         self.blank = blanks.most_common(1)[0][0] if blanks else None
@@ -47,7 +47,11 @@ class Habits:
         props = [prop for prop in node.props if prop[0] != key]
         if text is not None:
             keys = [name for name, _ in node.props]
-            later = (at for at, name in enumerate(keys) if (key, name) in self._order or name in _LAST)
+            later = (
+                at
+                for at, name in enumerate(keys)
+                if (key, name) in self._order or (name in _LAST and (name, key) not in self._order)
+            )
             props.insert(keys.index(key) if key in keys else next(later, len(keys)), (key, text))
         return node if tuple(props) == node.props else node.but(props=tuple(props))
 
@@ -71,6 +75,16 @@ class Habits:
 
 def focused(nodes: Sequence[Node]) -> list[int]:
     return [at for at, node in enumerate(nodes) if roles.holds_focus(node)]
+
+
+def focus_mark(node: Node) -> str:
+    return f"{node.depth} {node.role} {node.name}"
+
+
+def last_holder(nodes: Sequence[Node], marks: Sequence[str]) -> list[int]:
+    """The element that gets the focus back: the latest of `marks` that is still there."""
+    places = {focus_mark(node): at for at, node in enumerate(nodes)}
+    return [places[mark] for mark in marks if mark in places][-1:]
 
 
 def refusal(nodes: Nodes, gesture: Gesture, at: int | None) -> str | None:
@@ -108,11 +122,15 @@ def apply(habits: Habits, nodes: Nodes, gesture: Gesture, at: int | None, *, all
     """`at` is the element that the gesture lands on. It keeps its position."""
     kind = gesture.kind
     if kind == "press" and gesture.text in ("Tab", "Shift+Tab"):
+        if habits.platform.menus and at is not None and roles.is_field(nodes[at]) and _is_tall(nodes[at]):
+            return with_text(habits, nodes, at, (nodes[at].value or "") + "\t")
         return habits.focusing(nodes, _next_stop(nodes, at, backwards=gesture.text != "Tab"))
     if at is None or roles.is_disabled(node := nodes[at]) or refusal(nodes, gesture, at):
         return nodes
+    if kind == "click" and habits.platform.menus and roles.kind(node) == "menu":
+        return habits.focusing((*nodes[:at], habits.switch(node, "selected", True), *nodes[at + 1 :]), ())
     if kind in ("click", "focus", "check", "uncheck", "fill", "type", "press"):
-        if roles.is_field(node) or (not habits.touch and (roles.is_control(node) or kind == "focus")):
+        if roles.is_field(node) or (not habits.platform.touch and (roles.is_control(node) or kind == "focus")):
             nodes = habits.focusing(nodes, [at])
     if kind == "select":
         wanted = {option.casefold() for option in gesture.options}
@@ -150,8 +168,13 @@ def _keyed(field: Node, key: str, all_selected: bool) -> str | None:
         return "" if all_selected else text[:-1] if key == "Backspace" else text
     if key in ("Control+a", "Meta+a", "End", "Home", "ArrowLeft", "ArrowRight"):
         return text
-    typed = {"Space": " ", "Enter": "\n" if field.has("multiline") else key}.get(key, key)
+    typed = {"Space": " ", "Enter": "\n" if _is_tall(field) else key}.get(key, key)
     return ("" if all_selected else text) + typed if len(typed) == 1 else None
+
+
+def _is_tall(field: Node) -> bool:
+    """Whether it holds several lines."""
+    return field.has("multiline") or "\n" in (field.value or "") or (field.box or (0, 0, 0, 0))[3] > 150
 
 
 def _next_stop(nodes: Nodes, at: int | None, *, backwards: bool) -> list[int]:

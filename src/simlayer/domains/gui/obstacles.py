@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from simlayer.core.records import Action
 from simlayer.core.screen import Node
-from simlayer.domains.gui import faults, local, recall, roles
+from simlayer.domains.gui import faults, ids, local, roles
 from simlayer.domains.gui.actions import Gesture
 from simlayer.domains.gui.local import Habits
 from simlayer.domains.gui.platform import Notice, Platform
@@ -143,7 +143,7 @@ def _notice(platform: Platform, screen: Screen, notice: Notice, fields: Sequence
 
 
 def _ids(screen: Screen, count: int) -> list[str]:
-    first = recall.next_number(screen)
+    first = ids.highest(screen.nodes) + 1
     return [f"{'e' * (screen.dialect == 'aria')}{first + n}" for n in range(count)]
 
 

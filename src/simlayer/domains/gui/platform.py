@@ -10,7 +10,8 @@ class Notice(Struct, frozen=True):
 
 
 class Platform(Struct, frozen=True, kw_only=True):
-    touch: bool = False
+    touch: bool = False  # a finger gives the focus only to a field
+    menus: bool = False  # whether menus and modal dialogs take all input while they are open
     # Roles, for the screens that faults put up.
     dialog: str
     text: str

@@ -1,5 +1,6 @@
 """The next screen: the local rules, and then what the nearest recorded changes agree on."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -10,10 +11,12 @@ from msgspec.structs import replace
 
 from simlayer.core.records import Episode, Source
 from simlayer.core.screen import Dialect
-from simlayer.domains.gui import local, recall
+from simlayer.domains.gui import ids, local, recall
+from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.cases import Case, Move, nearest, reweigh, transitions
-from simlayer.domains.gui.edit import Choose, Made, Slot, Transfer, derive
+from simlayer.domains.gui.edit import Choose, Slot, Transfer, derive
 from simlayer.domains.gui.local import Habits
+from simlayer.domains.gui.platform import Platform
 from simlayer.domains.gui.replies import split, without_code
 from simlayer.domains.gui.rewrite import Rewrite, translator
 from simlayer.domains.gui.tree import Screen, parse
@@ -21,7 +24,6 @@ from simlayer.domains.gui.visit import leaves
 
 _VOTERS = 8
 _LOCAL_WEIGHT = 0.01  # of the local rules alone, beside the cases, for a gesture that they cover
-_DOUBT = 0.002  # the weight of all that no case foresees
 _RULE = 0.5  # the confidence from which an analogy is a rule, and no longer a guess
 
 
@@ -35,9 +37,9 @@ class Outcome(Struct, frozen=True):
 
 
 class Predictor:
-    def __init__(self, episodes: Sequence[tuple[Episode, str]], *, touch: bool) -> None:
+    def __init__(self, episodes: Sequence[tuple[Episode, str]], platform: Platform) -> None:
         """Each episode comes with its first screen."""
-        self._episodes, self._touch = episodes, touch
+        self._episodes, self._platform = episodes, platform
         texts = dict.fromkeys(
             t for e, first in episodes for t in (first, *(s.observation for s in e.steps if s.is_truth))
         )
@@ -48,8 +50,8 @@ class Predictor:
         dialect = (screen if screen.nodes or not self._screens else self._screens[0]).dialect
         if dialect not in self._habits:
             known = [each for each in self._screens if each.dialect == dialect]
-            self._habits[dialect] = Habits(known or [screen], dialect, touch=self._touch)
-        return self._habits[dialect] if self._screens else Habits([screen], dialect, touch=self._touch)
+            self._habits[dialect] = Habits(known or [screen], dialect, self._platform)
+        return self._habits[dialect] if self._screens else Habits([screen], dialect, self._platform)
 
     @cached_property
     def cases(self) -> dict[str, list[Case]]:
@@ -62,12 +64,17 @@ class Predictor:
         return found
 
     @cached_property
-    def _numbering(self) -> int | None:
-        return recall.numbering(self._screens)
+    def _all(self) -> list[Case]:
+        return [case for cases in self.cases.values() for case in cases]
+
+    @cached_property
+    def _id_style(self) -> ids.Style:
+        return ids.style_of((case.visit.top, case.screen.nodes, case.after.nodes) for case in self._all)
 
     @cached_property
     def _entrances(self) -> list[Case]:
-        return [case for cases in self.cases.values() for case in cases if case.leaves and case.screen.nodes]
+        onward = (case for case in self._all if case.leaves and case.screen.nodes and case.gesture.kind != "back")
+        return [case for case in onward if not case.visit.steps_back_to(case.after)]
 
     def predict(self, move: Move) -> Outcome:
         weights = nearest(self.cases.get(move.verb, ()), move)
@@ -76,6 +83,7 @@ class Predictor:
             case = max(same, key=lambda case: counts[case.step.observation])
             return _as_recorded(case, counts[case.step.observation] / (len(same) + 0.02))
         choose = _chooser(weights)
+        weights = _informative(weights, move)
         outlines = {case: (case.failed, self._returns(case), case.edit.outline(choose)) for case in weights}
         weights = reweigh(weights, dict(outlines), move)
         choose = _chooser(weights)
@@ -86,11 +94,14 @@ class Predictor:
         own, covered = self._by_rule(move)
         ballots = [(outcome, weight) for outcome, weight, _ in votes] + [(own, _LOCAL_WEIGHT if covered else 1e-9)]
         winner, share = _consensus(move.screen, ballots)
+        agreeing = [case for outcome, _, case in votes if _key(outcome) == _key(winner)]
+        by_rule = covered and _key(winner) == _key(own)
+        share = round(share * _reliability(move, agreeing, by_rule=by_rule), 3)
         for _, _, case in votes:
             if _same_situation(case, move) and _key(_as_recorded(case, 1)) == _key(winner):
                 exact = case.screen.nodes == move.screen.nodes
                 return _as_recorded(case, share) if exact else replace(winner, source="recording", confidence=share)
-        trusted = share >= _RULE or (covered and _key(winner) == _key(own))
+        trusted = share >= _RULE or by_rule
         return replace(winner, source="rule" if trusted else "guess", confidence=share)
 
     def _by_rule(self, move: Move) -> tuple[Outcome, bool]:
@@ -105,24 +116,36 @@ class Predictor:
             known = (parse(text) for text in (visit.text, *reversed(visit.seen), visit.first) if text)
             if page := next((page for page in known if page.url == move.text), None):
                 return Outcome(without_code(page)), True
-        return Outcome(screen.showing(move.local)), local.covers(screen.nodes, move.gesture, move.at)
+        return Outcome(screen.showing(move.local[0])), move.covered or local.covers(screen.nodes, move.gesture, move.at)
 
     def _by_analogy(self, case: Case, move: Move, choose: Choose) -> Outcome:
-        edit, nodes, at, base = case.edit, move.screen.nodes if case.failed else move.local, move.at, move.screen
+        edit, base, returning = case.edit, move.screen, False
+        nodes, at = (base.nodes, move.at) if case.failed else move.local
         if (steps := self._returns(case)) and (page := self._behind(move, steps)):
             was = self._behind(case, steps) or page
-            edit = derive(case.habits, was.nodes, case.after.nodes, None, case.said, whole=False)
-            nodes, at, base = page.nodes, None, page
-        transfer = Transfer(move.habits, edit, nodes, at)
+            edit = derive(case.habits, was.nodes, case.after.nodes, None, case.said, (), whole=False)
+            nodes, at, base, returning = page.nodes, None, page, True
+        transfer = Transfer(move.habits, edit, nodes, at, move.visit.focus)
         translate = translator(transfer.words() | _typed_words(case, move))
         made = transfer.make(move.said, translate, choose)
-        if made.new and not recall.forgets(case):
-            made = recall.as_last_seen(move, made)
-        screen = _framed(
-            case, base, recall.numbered(made, self._numbering), translate, returning=base is not move.screen
-        )
-        ids = translator({case.gesture.target or "": move.gesture.target or ""})
-        return Outcome(screen, ids(translate(case.message)), case.failed, case.shows)
+        if made.new or made.renamed:
+            made = recall.as_last_seen(move, made, self._varies, entries=not recall.forgets(case))
+        nodes = ids.numbered(made.nodes, made.new, self._id_style, move.visit.top)
+        screen = _framed(case, base, nodes, translate, returning=returning)
+        own_id = translator({case.gesture.target or "": move.gesture.target or ""}, shortest=1)
+        return Outcome(screen, translate(own_id(case.message)), case.failed, case.shows)
+
+    def _varies(self, text: str) -> bool:
+        return len(self._episodes) > 2 and len(self._sightings.get(text, ())) == 1
+
+    @cached_property
+    def _sightings(self) -> dict[str, set[int]]:
+        """The episodes in which each text was on the screen."""
+        found: dict[str, set[int]] = {}
+        for episode, screen in {(case.episode, each) for case in self._all for each in (case.screen, case.after)}:
+            for text in {node.name or node.value for node in screen.nodes}:
+                found.setdefault(text or "", set()).add(episode)
+        return found
 
     def _returns(self, case: Case) -> int:
         """How many pages back the case went, or 0."""
@@ -169,6 +192,30 @@ def _chooser(weights: dict[Case, float]) -> Choose:
     return lambda slot, ways: max(ways, key=lambda way: support[slot, way])
 
 
+def _reliability(move: Move, agreeing: Sequence[Case], *, by_rule: bool) -> float:
+    """How far an undisputed analogy can be trusted. One from other elements needs several that agree."""
+    witnesses = len({case.name if case.name != move.name else id(case) for case in agreeing}) + 2 * by_rule
+    closeness = max((math.exp(move.nearness(case) / 2) for case in agreeing), default=0.0)
+    doubt = 0.03 + 1.5 * (1 - max(closeness, 0.7 * by_rule))
+    return witnesses / (witnesses + doubt)
+
+
+def _informative(weights: dict[Case, float], move: Move) -> dict[Case, float]:
+    """Count less the cases that changed nothing only because the screen already showed what the others set."""
+    results = {
+        (case.edit.start[i].role, getattr(case.edit.end[case.edit.kept[i]], part))
+        for case in weights
+        if (case.name, case.text) == (move.name, move.text)
+        for (i, part), ways in case.edit.texts.items()
+    } - _texts(move)
+    moot = [case for case in weights if not case.edit.texts and case.name == move.name and results & _texts(case)]
+    return {case: weight * (0.2 if case in moot else 1) for case, weight in weights.items()}
+
+
+def _texts(move: Move) -> set[tuple[str, str]]:
+    return {(node.role, node.value or node.name) for node in move.screen.nodes}
+
+
 def _key(outcome: Outcome) -> Hashable:
     return outcome.message, tuple(node.but(id=None) for node in outcome.screen.nodes)
 
@@ -192,10 +239,10 @@ def _consensus(before: Screen, ballots: list[tuple[Outcome, float]]) -> tuple[Ou
         for mine, _ in changes
     ]
     winner, weight = list(merged.values())[agreement.index(max(agreement))]
-    return winner, round(0.99 * weight / (sum(weight for _, weight in ballots) + _DOUBT), 3)
+    return winner, weight / sum(weight for _, weight in ballots)
 
 
-def _framed(case: Case, base: Screen, made: Made, translate: Callable[[str], str], *, returning: bool) -> Screen:
+def _framed(case: Case, base: Screen, nodes: Nodes, translate: Callable[[str], str], *, returning: bool) -> Screen:
     """The nodes inside what the recorded reply had around its tree. The page's address changes only if it did there."""
     head = translate(case.after.head)
     if base.head and (returning or not case.leaves):
@@ -204,4 +251,4 @@ def _framed(case: Case, base: Screen, made: Made, translate: Callable[[str], str
             if returning or start.endswith("URL") or case.after.title == case.screen.title:
                 head = "\n".join(line if each.startswith(start) else each for each in head.split("\n"))
     like = case.after if case.leaves or not base.nodes or case.after.dialect == base.dialect else base
-    return replace(like, nodes=made.nodes, head=head if like is case.after else base.head)
+    return replace(like, nodes=nodes, head=head if like is case.after else base.head)

@@ -26,13 +26,13 @@ def rewrites(old: str, new: str, said: str) -> Iterator[Rewrite]:
         yield Rewrite("shorten")
     if old and len(set(new)) == 1 and new[0] in _MASKS and len(new) == len(old):
         yield Rewrite("mask", new[0])
-    yield Rewrite("set", new)
     start = Prefix.similarity(old, new)
     end = Postfix.similarity(old[start:], new[start:])
     gone, come = old[start : len(old) - end], new[start : len(new) - end]
     if old and not gone and not (start and end):
         yield Rewrite("append" if start else "prepend", come)
-    elif gone and (start or end):
+    yield Rewrite("set", new)
+    if gone and (start or end):
         yield Rewrite("swap", f"{gone}\0{come}")
     before, after = _NUMBER.findall(old), _NUMBER.findall(new)
     if len(old) < 200 and len(before) == len(after) and _NUMBER.sub("", old) == _NUMBER.sub("", new):
@@ -78,7 +78,7 @@ def translator(words: Mapping[str, str], shortest: int = 2) -> Callable[[str], s
     inner = sorted((word for word in words if len(word) >= shortest), key=len, reverse=True)
 
     def translate(text: str) -> str:
-        if text in words:
+        if text and text in words:
             return words[text]
         if not (present := [word for word in inner if word in text]):
             return text

@@ -13,16 +13,15 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.screen import Node
 from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains.engine import NOTES
-from simlayer.domains.gui import roles
+from simlayer.domains.gui import ids, menus, roles
 from simlayer.domains.gui.actions import Gesture
-from simlayer.domains.gui.align import likeness
-from simlayer.domains.gui.local import focused
+from simlayer.domains.gui.local import focus_mark, focused
 from simlayer.domains.gui.tree import Screen, end_of, parse
 
 Fields = dict[str, str | bool]
 
 SAME_PAGE = 0.6  # the likeness from which two screens are one page
-_DEEPEST, _MOST_SEEN, _MOST_RECENT = 20, 12, 4
+_DEEPEST, _MOST_SEEN, _MOST_RECENT = 20, 16, 4
 
 
 class Obstacle(Struct, frozen=True, omit_defaults=True):
@@ -43,6 +42,8 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ahead: tuple[str, ...] = ()
     seen: tuple[str, ...] = ()  # earlier screens, latest last
     recent: tuple[str, ...] = ()  # gestures, latest last
+    focus: tuple[str, ...] = ()  # the elements that have had it, latest last
+    top: int = 0  # the highest number in any id
     trail: str = ""  # a digest of the first screen and every gesture since
     first: str = ""
     pointer: tuple[int, int] | None = None
@@ -56,7 +57,10 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def at(cls, text: str) -> Self:
-        return cls(text=text, fields=fields_of(parse(text).nodes), trail=jsontext.digest(text), first=text)
+        nodes = parse(text).nodes
+        focus = tuple(focus_mark(nodes[at]) for at in focused(nodes))
+        trail = jsontext.digest(text)
+        return cls(text=text, first=text, fields=fields_of(nodes), focus=focus, top=ids.highest(nodes), trail=trail)
 
     @classmethod
     def of(cls, state: FrozenDict) -> Self:
@@ -83,14 +87,19 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The position of the element that a gesture lands on."""
         screen = self.screen
         if gesture.target is not None:
-            return screen.find(gesture.target)
+            at = screen.find(gesture.target)
+            box = screen.nodes[at].box if at is not None and gesture.kind == "click" else None
+            over = box and menus.item_at(screen, box[0] + box[2] // 2, box[1] + box[3] // 2)
+            return over or at
         if point := gesture.point or (self.pointer if gesture.kind == "click" else None):
-            return screen.at(*point)
+            return menus.item_at(screen, *point) or screen.at(*point)
         return next(reversed(focused(screen.nodes)), None) if gesture.kind in ("fill", "type", "press") else None
 
-    def after(self, gesture: Gesture, screen: Screen) -> Self:
+    def after(self, gesture: Gesture, screen: Screen, left: Screen) -> Self:
+        """`left` is this screen as the gesture left it, with an entry that `screen` may no longer show."""
         old, at, text = self.screen, self.locate(gesture), screen.text
-        fields = self.fields | fields_of(screen.nodes)
+        fields = self.fields | (fields_of(left.nodes) if left is not old else {}) | fields_of(screen.nodes)
+        holders = [focus_mark(screen.nodes[place]) for place in focused(screen.nodes)]
         if gesture.kind == "wait" and text == self.text:
             return self
         fields |= {key: was for key, was in self.fields.items() if was and is_masked(fields[key])}
@@ -101,7 +110,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
             if (steps := self.steps_back_to(screen)) and (gesture.kind == "back" or screen.url is None):
                 behind, ahead = behind[:-steps], (*ahead, self.text)[-_DEEPEST:]
             else:
-                behind, ahead = (*behind, self.text)[-_DEEPEST:], ahead[:-1] if gesture.kind == "forward" else ()
+                behind, ahead = (*behind, left.text)[-_DEEPEST:], ahead[:-1] if gesture.kind == "forward" else ()
         done = f"{verb(gesture)} {'' if at is None else label(old.nodes, at)[:40]}"
         return replace(
             self,
@@ -109,9 +118,11 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
             fields=fields,
             behind=behind,
             ahead=ahead,
-            seen=(*(each for each in self.seen if each != self.text), self.text)[-_MOST_SEEN:],
+            seen=(*(each for each in self.seen if each != self.text), left.text)[-_MOST_SEEN:],
             recent=(*self.recent, done)[-_MOST_RECENT:],
             trail=jsontext.digest([self.trail, verb(gesture), at, gesture.text, list(gesture.options)]),
+            focus=(*(each for each in self.focus if each not in holders), *holders)[-_MOST_SEEN:],
+            top=max(self.top, ids.highest(screen.nodes)),
             spared=False,
             pointer=gesture.point or self.pointer,
             all_selected=gesture.text in ("Control+a", "Meta+a") if gesture.kind == "press" else gesture.count == 3,
@@ -126,9 +137,9 @@ def leaves(old: Screen, new: Screen) -> bool:
     """Whether `new` is another page."""
     if old.url != new.url:
         return True
-    kept = {(node.role, node.name) for node in new.nodes}
-    stays = sum((node.role, node.name) in kept for node in old.nodes)
-    return likeness(old.nodes, new.nodes) < SAME_PAGE and stays < 0.8 * len(old.nodes)
+    was, now = ({(node.role, node.name) for node in each.nodes if "menu" not in node.role} for each in (old, new))
+    shared = len(was & now)
+    return 2 * shared < SAME_PAGE * (len(was) + len(now)) and shared < 0.8 * min(len(was), len(now))
 
 
 def verb(gesture: Gesture) -> str:

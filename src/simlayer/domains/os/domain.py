@@ -25,6 +25,7 @@ PROMPT = DomainPrompt(
 class DesktopEngine(GuiEngine):
     tools = tools.OS
     platform = Platform(
+        menus=True,
         dialog="dialog",
         text="label",
         button="push_button",
