@@ -53,7 +53,7 @@ def between(before: Json, after: Json, at: Sequence[str] = ()) -> Iterator[Chang
 
 
 def fits(pattern: Json, value: Json) -> bool:
-    if pattern == value or pattern == ANY:
+    if pattern in (value, ANY):
         return True
     if isinstance(pattern, dict) and isinstance(value, dict):
         return pattern.keys() == value.keys() and all(fits(part, value[key]) for key, part in pattern.items())

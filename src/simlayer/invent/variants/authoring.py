@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.document import Misfit, convert, describe, to_yaml
-from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress
 from simlayer.invent.variants.playing import Stage
@@ -60,15 +59,9 @@ def authored(
     contents: Contents, model: ChatModel, seed: int, progress: Progress
 ) -> tuple[Contents, list[Scenario], str]:
     """`contents` with drafted rules for the tools that have none, the scenarios, and why the last one failed."""
-    is_built_in = World(contents).built_in is not None
-    contents, verdicts = (contents, []) if is_built_in else draft(contents, contents.recordings, model, progress)
+    contents, verdicts = draft(contents, contents.recordings, model, progress)
     stage = Stage(World(contents))
-    tools = [
-        name
-        for name, tool in stage.world.toolbox.entries.items()
-        if name in stage.world.rules or stage.world.built_in_for(tool)
-    ]
-    if not tools:
+    if not (tools := list(stage.world.rules)):
         return contents, [], f"no tool got a rule: {verdicts[-1].reason}" if verdicts else "there were no tools"
     groups = [tools[at : at + _TOOLS_A_BATCH] for at in range(0, len(tools), _TOOLS_A_BATCH)]
     scenarios: dict[str | None, Scenario] = {}
@@ -135,10 +128,7 @@ def _checked(stage: Stage, item: Json) -> Scenario:
     written = convert(item, _Written)
     if not (calls := [action_of(call, stage.world, "solution", at) for at, call in enumerate(written.solution)]):
         raise Flawed("the solution is empty")
-    try:
-        sim = stage.start(written.state)
-    except InputError as error:
-        raise Flawed(f"the state does not fit: {error}") from None
+    sim = stage.start(written.state)
     for call in calls:
         if (move := stage.attempt(sim, call)) is None:
             raise Flawed(f"{call.tool_id} fails in this state, or no rule fits it")

@@ -87,7 +87,7 @@ def _records(value: Json, kind: str = "item") -> Iterator[tuple[str, str, JsonOb
 
 
 def _parts(value: Json) -> list[str]:
-    """The texts to look for in an answer. There are none for a value that has several spellings, such as true or 2.0."""
+    """The texts to look for in an answer; none for a value with several spellings, such as true or 2.0."""
     items = value if isinstance(value, list) else [value]
     plain = all(type(item) in (str, int) or (type(item) is float and not item.is_integer()) for item in items)
     texts = [str(item) for item in items]

@@ -22,6 +22,7 @@ from simlayer.invent.variants.rewording import reworded
 from simlayer.invent.variants.scenarios import scenarios_of
 from simlayer.invent.variants.sets import PARTS, Order, Part, vary, write_sets
 from simlayer.models.chat import ChatModel
+from simlayer.world.changes import FILE_DOMAINS
 from simlayer.world.folder import SPEC, Contents, check_destination, read_folder
 from simlayer.world.spec import FORMAT, WorldSpec
 from simlayer.world.world import World
@@ -70,6 +71,8 @@ def invent_variants(
     if source.name != SPEC and source.is_file():
         return maker.make(str(source), _bare_world([source]), output)
     contents, document = read_folder(source)
+    if contents.spec.domain not in ("mcp", *FILE_DOMAINS):
+        raise InputError(f"{source}: variants are made of tool, terminal and swe worlds, not of {contents.spec.domain}")
     try:
         World(contents)
     except Misfit as misfit:
@@ -85,10 +88,10 @@ class _Maker(Struct):
 
     def make(self, name: str, contents: Contents, output: Path) -> Summary:
         stage = Stage(World(contents))
-        scenarios = scenarios_of(stage, self.progress)
+        scenarios = scenarios_of(stage, self.order.seed, self.progress)
         if stage.unreliable:
             log.warning("no task uses %s, whose rules miss most recordings", ", ".join(sorted(stage.unreliable)))
-        if not scenarios and self.model is not None:
+        if not scenarios and self.model is not None and not stage.is_shell:
             contents, scenarios, failure = authored(contents, self.model, self.order.seed, self.progress)
             stage = Stage(World(contents))
             if not scenarios:

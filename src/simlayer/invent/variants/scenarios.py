@@ -8,10 +8,13 @@ from msgspec import Struct
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
-from simlayer.core.records import Action
+from simlayer.core.records import Action, Episode
+from simlayer.domains import domain
 from simlayer.invent.variants import shell
 from simlayer.invent.variants.playing import Move, Stage, fields
 from simlayer.world.checks import action_of, says
+
+_WALKS, _WALK_STEPS = 20, 25
 
 
 class Scenario(Struct, kw_only=True):
@@ -24,8 +27,8 @@ class Scenario(Struct, kw_only=True):
     is_complete: bool = False  # whether `request` says all that the moves need, and they do all that was recorded
 
 
-def scenarios_of(stage: Stage, progress: Progress) -> list[Scenario]:
-    """From the recorded episodes, and from the tasks that have a solution."""
+def scenarios_of(stage: Stage, seed: int, progress: Progress) -> list[Scenario]:
+    """From the recorded episodes, and from the tasks that have a solution. A shell with no episodes is explored."""
     world, found = stage.world, []
     for done, episode in enumerate(world.recordings.episodes):
         progress("distilling episodes", done, len(world.recordings.episodes))
@@ -35,7 +38,21 @@ def scenarios_of(stage: Stage, progress: Progress) -> list[Scenario]:
         if task.spec.solution and not task.setup and task.spec.recording is None:
             calls = [action_of(call, world) for call in task.spec.solution]
             found.append(distil(stage, f"task:{task.id}", task.state, task.initial_observation, calls, task.prompt))
+    if stage.is_shell and not world.recordings.episodes:
+        for done in range(_WALKS):
+            progress("exploring", done, _WALKS)
+            found.append(_walk(stage, f"walk-{done + 1}", random.Random(f"walk {seed} {done}")))
     return [scenario for scenario in found if scenario.moves]
+
+
+def _walk(stage: Stage, name: str, chance: random.Random) -> Scenario:
+    sim, moves, wander = stage.start(None), [], domain(stage.world.domain).wander
+    for _ in range(_WALK_STEPS):
+        here = Episode(id=name, domain=stage.world.spec.domain, state=sim.state, steps=[])
+        if wander and (move := stage.attempt(sim, wander(chance, here))):
+            moves.append(move)
+            sim = move.after
+    return Scenario(id=name, state=None, moves=moves)
 
 
 def distil(
