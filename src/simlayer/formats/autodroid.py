@@ -84,8 +84,8 @@ def _screen(app: str, html: str) -> str:
 
 
 def _is_back_key(element: re.Match[str]) -> bool:
-    """AutoDroid adds this button to the end of every screen."""
-    return element["text"] == "go back" and not element.string[element.end() :].strip()
+    """AutoDroid adds this button to every screen."""
+    return element["text"] == "go back" and element["tag"] == "button" and element["label"] is None
 
 
 def _line(element: re.Match[str]) -> str:
