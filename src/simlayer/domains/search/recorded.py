@@ -24,7 +24,7 @@ _LABEL = re.compile(
     r"^[\s*#\[-]*(?:\d+[.)\]]\s*)?(?:(title|url|link|source|snippet|description|date)\W*:)?[\s*#\[]*", re.IGNORECASE
 )
 _HEAD = re.compile(
-    r"\s*(?:(?:#|Title:) *(?P<title>.+)\n+)?(?:URL(?: Source)?: *(?P<url>\S+)\n*)?(?:Date: *(?P<date>.+)\n*)?"
+    r"\s*(?:(?:#|Title:) *(?P<title>.+)\n*)?(?:URL(?: Source)?: *(?P<url>\S+)\n*)?(?:Date: *(?P<date>.+)\n*)?"
 )
 
 

@@ -73,19 +73,22 @@ def _by_key(rows: list[Row], table: Table) -> tuple[dict[int, Row], int]:
 
     Repeats count once. Of two rows that disagree about one key, the first is scored and the second is a wrong row.
     """
-    found: dict[int, Row] = {}
-    wrong = set()
+    firsts: dict[int | tuple[str, ...], Row] = {}
+    seconds = set()
     for row in rows:
-        if (number := table.row_of(row)) is not None:
-            first = found.setdefault(number, {})
-            filled = {at: cell for at, cell in row.items() if not is_blank(cell)}
-            if all(_agree(first.get(at, cell), cell, number, at, table) for at, cell in filled.items()):
-                first.update(filled)
-                continue
-        wrong.add(tuple(sorted((at, spelling(cell)) for at, cell in row.items())))
-    return found, len(wrong)
+        number = table.row_of(row)
+        first = firsts.setdefault(
+            tuple(spelling(row.get(at, "")) for at in table.key) if number is None else number, {}
+        )
+        filled = {at: cell for at, cell in row.items() if at not in first or not is_blank(cell)}
+        if all(_agree(first.get(at, cell), cell, number, at, table) for at, cell in filled.items()):
+            first.update(filled)
+        else:
+            seconds.add(tuple(sorted((at, spelling(cell)) for at, cell in row.items())))
+    found = {number: row for number, row in firsts.items() if isinstance(number, int)}
+    return found, len(firsts) - len(found) + len(seconds)
 
 
-def _agree(a: str, b: str, number: int, column: int, table: Table) -> bool:
-    verdicts = {table.fits(number, column, cell) for cell in (a, b)}
+def _agree(a: str, b: str, number: int | None, column: int, table: Table) -> bool:
+    verdicts = {number is not None and table.fits(number, column, cell) for cell in (a, b)}
     return verdicts == {True} or (verdicts == {False} and spelling(a) == spelling(b))

@@ -70,6 +70,7 @@ class Figure(Struct, frozen=True):
     days: tuple[Day, ...] = ()
     unit: Unit | None = None
     spelled: bool = False
+    scaled: tuple[float, ...] = ()  # the readings of "5m" in which the letter is no unit
 
     @property
     def value(self) -> Day | float:
@@ -86,8 +87,8 @@ class Figure(Struct, frozen=True):
         readings = list(self.numbers)
         if unit and self.unit:
             same_measure = unit[0] == self.unit[0]
-            # In "$5 m" and "5m passengers" the letter was no unit, and the scaled reading stands.
-            readings = [n * self.unit[1] / unit[1] for n in readings] if same_measure else readings[1:]
+            readings = [n * self.unit[1] / unit[1] for n in readings] if same_measure else []
+        readings += self.scaled
         scales = [1.0, *(_SCALES[word.removesuffix("s")] for word in words if word.removesuffix("s") in _SCALES)]
         return any(math.isclose(n, wanted.numbers[0] * scale, rel_tol=1e-12) for n in readings for scale in scales)
 
@@ -131,14 +132,14 @@ def _numbers(match: re.Match[str]) -> list[Figure]:
     values = [
         value * _SCALES.get((match["scale"] or "").lower(), 1) * (-1 if match["minus"] else 1) for value in values
     ]
-    if word in _LETTER_SCALES:
-        scaled = [value * _LETTER_SCALES[word] for value in values]
-        values = scaled + values if match["currency"] or match["unit"] != "m" else values + scaled
+    scaled = tuple(value * _LETTER_SCALES[word] for value in values) if word in _LETTER_SCALES else ()
+    if scaled and (match["currency"] or match["unit"] != "m"):
+        values = list(scaled)
     elif word in ("%", "percent", "per cent"):
         values += [value / 100 for value in values]
     unit = _UNITS.get((match["currency"] or word).lower()) if match["unit"] != "M" or match["currency"] else None
     end = match.end() if unit or word in _LETTER_SCALES or not word.isalpha() else match.start("unit")
-    return [Figure(match.start(), end, tuple(values), unit=unit, spelled=bool(match["spelled"]))]
+    return [Figure(match.start(), end, tuple(values), unit=unit, spelled=bool(match["spelled"]), scaled=scaled)]
 
 
 def _readings(digits: str) -> list[float]:
