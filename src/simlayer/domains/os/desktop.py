@@ -72,8 +72,8 @@ class Desktop:
         return self._program.poll()
 
     def last_words(self) -> str:
-        """The end of what the processes printed."""
-        return (self._folder / "log").read_text(errors="replace").strip()[-500:]
+        """The end of what the process that was started last has printed."""
+        return self._log.read_text(errors="replace").strip()[-500:] or "it printed nothing"
 
     def xdotool(self, *arguments: str, text: str = "", check: bool = True) -> str:
         """`text` goes through stdin, where other users cannot see it."""
@@ -137,11 +137,12 @@ class Desktop:
             finally:
                 os.close(theirs)
             if not select.select([pipe], [], [], self._timeout)[0] or not (address := pipe.readline().strip()):
-                raise SimlayerError(f"{command[0]} did not start: {self.last_words() or 'it gave no reason'}")
+                raise SimlayerError(f"{command[0]} did not start: {self.last_words()}")
         return address.decode()
 
     def _start(self, command: list[str], *descriptors: int) -> "subprocess.Popen[bytes]":
-        with (self._folder / "log").open("ab") as log:
+        self._log = self._folder / f"{Path(command[0]).name}.log"
+        with self._log.open("ab") as log:
             try:
                 process = subprocess.Popen(
                     command,

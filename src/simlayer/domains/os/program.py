@@ -93,14 +93,12 @@ class Program:
     def _await_window(self, timeout: float) -> None:
         deadline = time.monotonic() + timeout
         while not self._accessibility.windows():
-            if (status := self._desktop.status) is not None:
-                raise InputError(f"{self._name} ended with status {status} before it showed a window: {self._said()}")
+            status, said = self._desktop.status, self._desktop.last_words()
+            if status is not None:
+                raise InputError(f"{self._name} ended with status {status} before it showed a window: {said}")
             if time.monotonic() > deadline:
-                raise InputError(f"{self._name} showed no window through AT-SPI within {timeout:g} s: {self._said()}")
+                raise InputError(f"{self._name} showed no window through AT-SPI within {timeout:g} s: {said}")
             time.sleep(0.1)
-
-    def _said(self) -> str:
-        return self._desktop.last_words() or "it printed nothing"
 
     def _read(self) -> str:
         windows = self._accessibility.windows()
@@ -155,8 +153,11 @@ class Program:
         time.sleep(_PAUSE)  # for the focus to pass between windows
 
     def _type(self, text: str) -> None:
-        if text:
-            self._desktop.xdotool("type", "--file", "-", text=text)
+        for part in re.findall(r"\n|[^\n]+", text):
+            if part == "\n":  # some versions of xdotool type it as Linefeed, which programs ignore
+                self._desktop.xdotool("key", "Return")
+            else:
+                self._desktop.xdotool("type", "--file", "-", text=part)
 
 
 def _key(name: str) -> str:
