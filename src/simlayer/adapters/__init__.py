@@ -6,9 +6,10 @@ from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
     from simlayer.adapters.gym import WorldEnv
+    from simlayer.adapters.mini_swe_agent import MiniSweAgentEnvironment
     from simlayer.world.world import World
 
-__all__ = ["gymnasium_env"]
+__all__ = ["MiniSweAgentEnvironment", "gymnasium_env"]
 
 
 def gymnasium_env(
@@ -24,3 +25,12 @@ def gymnasium_env(
     except ModuleNotFoundError as error:
         raise InputError(f"gymnasium_env needs {error.name}; install simlayer[gymnasium]") from None
     return make_env(world, max_steps, faults, strict)
+
+
+def __getattr__(name: str) -> Any:
+    """The class is imported when it is asked for, because pytest imports this package at every start."""
+    if name != "MiniSweAgentEnvironment":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from simlayer.adapters.mini_swe_agent import MiniSweAgentEnvironment
+
+    return MiniSweAgentEnvironment

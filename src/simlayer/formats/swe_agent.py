@@ -36,6 +36,12 @@ _LINE_EDIT = re.compile(
     r"edit(?: +(\d{1,9}):(\d{1,9}))?(?: *<< *'?end_of_edit'?)? *\n(?:(.*)\n)?end_of_edit", re.DOTALL
 )
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
+_REFUSAL = re.compile(
+    r"Your proposed edit has introduced|Your edit was not applied|Your search and replace strings|No file (?:is )?open"
+    r"|No replacement was performed|No edit history|Invalid `|Parameter `|The path .* (?:does not|is not|is a dir)"
+    r"|Usage: |ERROR:|Error: (?!File '.*' already exists\.\r?\n\[File)|(?:Warning: )?File .*already exists"
+    r"|(?:File|Directory) .* not found"
+)
 
 
 def detect(log: Log) -> bool:
@@ -53,7 +59,8 @@ def read(log: Log) -> Iterator[Episode]:
             elif not isinstance(seen, str):
                 log.skip("calls with no reply", line)
             else:
-                steps.append(Step.of(parse_action(action), Observation(seen)))
+                call = parse_action(action)
+                steps.append(Step.of(call, Observation(seen, is_error=call.tool != "bash" and refused(seen))))
         if not steps:
             log.skip("trajectories with no answered call", line)
             continue
@@ -76,6 +83,11 @@ def parse_action(text: str) -> Action:
         except ValueError:
             pass
     return Action("bash", {"command": text})
+
+
+def refused(text: str) -> bool:
+    """Whether a reply of one of SWE-agent's own commands is an error. A trajectory holds no exit status."""
+    return _REFUSAL.match(text) is not None
 
 
 def _arguments(command: str, words: list[str]) -> JsonObject:

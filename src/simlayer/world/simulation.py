@@ -191,6 +191,14 @@ class Simulation:
         """Run the checks of this simulation's task on it and on the agent's final `answer`."""
         return grade(self, answer)
 
+    def patch(self) -> str:
+        """What this episode has changed in its repository, as `git apply` takes it. For SWE and terminal worlds."""
+        if self._world.domain not in ("swe", "terminal"):
+            raise InputError(f"a world of the domain {self._world.domain} has no files to make a patch of")
+        from simlayer.domains.swe.patch import export
+
+        return export(self._setting.initial_state, self._moment.state)
+
     def _undisturbed(self) -> "Simulation":
         """A twin with no faults and no constraints."""
         return Simulation(self._world, replace(self._setting, faults=None), self._moment, None)

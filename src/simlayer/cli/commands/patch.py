@@ -1,0 +1,30 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simlayer.cli.options import AsJson
+from simlayer.cli.output import print_json
+
+
+def patch(
+    world: Annotated[Path, typer.Argument(metavar="WORLD", help="An SWE or terminal world.")],
+    episodes: Annotated[Path, typer.Argument(metavar="EPISODES", help="Recorded or simulated episodes.")],
+    episode: Annotated[
+        str | None, typer.Option("--episode", metavar="ID", help="Which one, if there are several.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print what an episode changed in its repository, for `git apply`."""
+    from simlayer.evaluate.patches import patch_of
+
+    result = patch_of(world, episodes, episode)
+    if as_json:
+        print_json(result)
+    else:
+        sys.stdout.buffer.write(result.patch.encode())  # a patch keeps its bytes, whatever the locale
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(patch)

@@ -1,0 +1,178 @@
+"""A shell command. The terminal runs it; this adds the agents' wording, files known in part, and some of git."""
+
+import posixpath
+import re
+from contextlib import suppress
+from typing import Final
+
+from msgspec.structs import replace
+
+from simlayer.core.jsontext import digest
+from simlayer.core.records import Action, Observation
+from simlayer.core.state import FrozenDict, set_in
+from simlayer.domains.engine import Consultation, Engine, Request, Ruling
+from simlayer.domains.swe import excerpts, git, patch
+from simlayer.domains.swe.lines import Unknown
+from simlayer.domains.swe.shell_text import bare, dressed, strayed, trims
+from simlayer.domains.swe.style import Style
+from simlayer.domains.swe.workspace import Workspace
+from simlayer.domains.terminal.commands import Reach, outline
+from simlayer.domains.terminal.notes import noted, notes_of
+
+_GIT: Final = 0.8  # the confidence of an answer that takes the repository to have begun clean
+_RUNS_ITS_OPERAND: Final = re.compile(r"python[\d.]*|node|ruby|perl|(?:ba)?sh|gcc|g\+\+|cc|java|go")
+_CHANGES_ANY_FILE: Final = re.compile(
+    r"\bgit (?:checkout|restore|stash|reset|apply|merge|rebase|pull|revert|switch)\b"
+    r"|\b(?:patch -|black |isort |ruff format)"
+)
+
+
+class Command:
+    def __init__(self, terminal: Engine, settings: Style, request: Request) -> None:
+        self._terminal, self._settings = terminal, settings
+        self._tool, self._text = request.action.tool, str(request.action.arguments["command"])
+        self._request = replace(request, action=Action("bash", {"command": self._text}))
+        self._start = Workspace(request.state, settings)
+
+    def answer(self) -> Ruling:
+        return self._dressed(self._plain())
+
+    def guess(self) -> Ruling:
+        ruling = self._terminal.guess(self._request, Ruling(self._request.state, explained=False))
+        reply = ruling.reply and bare(self._tool, self._start.style, ruling.reply)[0]
+        return self._dressed(replace(self._followed(ruling), reply=reply))
+
+    def observe(self, truth: Observation) -> Ruling:
+        style, own = self._start.style, self._plain()
+        said, status = bare(self._tool, style, truth)
+        if (
+            (expected := self._dressed(own).reply)
+            and own.reply
+            and bare(self._tool, style, expected)[0].text == said.text
+        ):
+            if truth.state_patch is None and git.pieces(self._text):
+                return replace(self._dressed(own), reply=None)
+            # The shell's own text has what trimming lost, and some logs flag no failure.
+            said = replace(said, text=own.reply.text, is_error=said.is_error or own.reply.is_error)
+        space = Workspace(self._request.state, self._settings)
+        if own.reply is None or own.reply.text != said.text or not own.sure:
+            self._learn(space, said)
+        space.keep("index", value=Workspace(own.state, self._settings).note("index", default={}))
+        learned = replace(self._request, state=space.state)
+        ruling = self._followed(self._terminal.observe(learned, said), space.state, exact=truth.state_patch is not None)
+        state = noted(ruling.state, status=status) if status else ruling.state
+        return replace(self._dressed(replace(ruling, state=state)), reply=self._reworded(truth, said, status))
+
+    def key(self) -> str | None:
+        """Where files are only discovered, the changes to them stand for the files."""
+        space, state = self._start, self._request.state
+        if space.open and space.cwd == space.root:
+            state = set_in(state, ["cwd"], "/")
+        if (key := self._terminal.replay_key(replace(self._request, state=state))) is None:
+            return None
+        return digest([key, patch.fingerprint(space) if space.open else space.note("lost")])
+
+    def consult(self, ruling: Ruling) -> Consultation:
+        asked = self._terminal.consult(self._request, ruling)
+
+        def read(reply: Observation) -> Ruling:
+            return replace(self.observe(replace(reply, source="model")), reply=reply)
+
+        def accept(state: FrozenDict, reply: Observation) -> FrozenDict:
+            kept = asked.accept(state, reply) if asked.accept else state
+            return self._dressed(self._followed(Ruling(kept), exact=True)).state
+
+        return replace(asked, read=asked.read and read, accept=asked.accept and accept)
+
+    def _plain(self) -> Ruling:
+        with suppress(Unknown):
+            if parts := git.pieces(self._text):
+                return self._in_pieces(parts)
+        ruling = self._followed(self._terminal.answer(self._request))
+        if ruling.reply is None:
+            space = Workspace(ruling.state, self._settings)
+            with suppress(Unknown):
+                if (
+                    excerpt := excerpts.excerpt(space, excerpts.entering(self._text)[1])
+                ) and not self._request.conditions:
+                    reply = Observation(excerpt.text(space), source="rule", confidence=space.confidence)
+                    return Ruling(noted(ruling.state, status=0), reply, sure=space.confidence == 1)
+        return ruling
+
+    def _in_pieces(self, parts: list[str]) -> Ruling:
+        """Raises `Unknown` if one cannot be answered."""
+        space, text = Workspace(self._request.state, self._settings), ""
+        for part in parts:
+            action = Action("bash", {"command": git.stand_in(space, part)})
+            ruling = self._terminal.answer(replace(self._request, action=action, state=space.state))
+            if ruling.reply is None:
+                raise Unknown
+            space.adopt(ruling.state)
+            text += ruling.reply.text
+            if ruling.reply.is_error:
+                break
+        reply = Observation(text, is_error=notes_of(space.state).status != 0, source="rule", confidence=_GIT)
+        return replace(ruling, state=space.state, reply=reply, sure=False)
+
+    def _followed(self, ruling: Ruling, before: FrozenDict | None = None, *, exact: bool = False) -> Ruling:
+        """With the command's changes noted. What it did to files that the shell holds only as names is lost."""
+        space, shape = Workspace(before or self._request.state, self._settings), outline(self._text)
+        partial = [path for path in notes_of(space.state).unread if not space.held(path).whole]
+        writes = shape.reach == Reach.WRITES or exact
+        if not writes or (not ruling.explained and space.open and not any(s.saves for s in shape.simples)):
+            space.adopt(ruling.state, found=True)
+            changed = []
+        else:
+            changed = space.adopt(ruling.state)
+        if writes and not exact and (partial or not ruling.explained):
+            known = space.state.get("files", {})
+            named = self._named(space, [path for path in known if space.as_it_is(path) is not None])
+            blind = [path for path in partial if path in named or path in changed]
+            unseen = [p for p in blind if not re.search(rf"(?<!>)> *\S*{re.escape(posixpath.basename(p))}", self._text)]
+            for path in dict.fromkeys([*unseen, *(changed if unseen else ())]):
+                if isinstance(known.get(path), str):
+                    space.forget(path, self._text)
+            for path in named if not ruling.explained else ():
+                space.keep("doubted", path, value=True)
+        return replace(ruling, state=space.state)
+
+    def _named(self, space: Workspace, known: list[str]) -> list[str]:
+        """The files that the command may rewrite in place."""
+        if _CHANGES_ANY_FILE.search(self._text):
+            return known if space.open else [path for path in known if path in space.note("was", default=())]
+        words = set()
+        for simple in outline(self._text).simples:
+            operands = [word for word in simple.words[1:] if not word.startswith("-")]
+            runs = _RUNS_ITS_OPERAND.fullmatch(simple.program) and not any(
+                "i" in w for w in simple.words if w[:1] == "-"
+            )
+            if simple._replace(saves=False).reach == Reach.WRITES:
+                words |= set(operands[1:] if runs or simple.program == "cp" else operands)
+        places = {space.locate(word) for word in words}
+        return [path for path in known if path in places]
+
+    def _learn(self, space: Workspace, said: Observation) -> None:
+        entering, rest = excerpts.entering(self._text)
+        if said.is_error or said.text.startswith(f"{rest.partition(' ')[0]}: "):
+            return
+        here = space.cwd
+        if entering:
+            space.state = set_in(space.state, ["cwd"], space.locate(entering[3:]))
+        if excerpt := excerpts.excerpt(space, rest):
+            excerpt.learn(space, said.text, trimmed=trims(self._tool, space.style))
+        else:
+            excerpts.learn_grep(space, rest, said.text)
+        if entering:
+            space.state = set_in(space.state, ["cwd"], here)
+
+    def _reworded(self, truth: Observation, said: Observation, status: int) -> Observation | None:
+        """A recorded reply in the wording of the tool that asks now."""
+        if truth.source != "recording" or (self._tool != "Bash" and said.text.rstrip() == truth.text.rstrip()):
+            return None
+        return dressed(self._tool, self._start.style, "", said, status, None)
+
+    def _dressed(self, ruling: Ruling) -> Ruling:
+        space = Workspace(ruling.state, self._settings)
+        status, home = notes_of(space.state).status, strayed(self._tool, space)
+        reply = ruling.reply and dressed(self._tool, space.style, self._text, ruling.reply, status, home)
+        return replace(ruling, state=set_in(space.state, ["cwd"], home) if home else space.state, reply=reply)

@@ -1,0 +1,124 @@
+"""What goes wrong for a coding agent: the terminal's faults, a test that fails by chance, and a file that changes."""
+
+import errno
+import re
+import shlex
+from typing import ClassVar, Final
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action, Observation
+from simlayer.core.state import FrozenDict
+from simlayer.domains.engine import Request
+from simlayer.domains.swe.flaky import TEST_RUN, with_failure
+from simlayer.domains.swe.lines import Lines
+from simlayer.domains.swe.tools import ALL, SHELLS
+from simlayer.domains.swe.workspace import Workspace
+from simlayer.domains.terminal import faults as terminal
+from simlayer.domains.terminal.commands import outline
+from simlayer.domains.terminal.shell import run
+from simlayer.faults.condition import Condition
+from simlayer.faults.fault import Acting, Call, Effect, Fault
+from simlayer.faults.stage import Target
+
+_CODES: Final = {"disk_full": errno.ENOSPC, "read_only": errno.EROFS, "permission_denied": errno.EACCES}
+_COMMENTS: Final = (
+    (r"\.(?:py|rb|sh|pl|ya?ml|toml|cfg|ini|conf)$", "# {}"),
+    (r"\.(?:[ch]|[ch]pp|cc|[jt]sx?|java|go|rs|kt|swift|cs)$", "// {}"),
+    (r"\.(?:md|html)$", "<!-- {} -->"),
+)
+_FIND_TESTS: Final = "grep -rE '^ *(async )?def test_|^class ' . --include='test_*.py' --include='*_test.py'"
+
+
+class FlakyTest(Fault, frozen=True, kw_only=True):
+    """In a run of tests that passes, one fails. Only such runs count for `at`."""
+
+    test: str | None = None
+
+    rewrites: ClassVar[bool] = True
+
+    def selects(self, target: Target) -> bool:
+        return target.name in SHELLS and Fault.selects(self, target)
+
+    def selects_arguments(self, arguments: JsonObject) -> bool:
+        simples = outline(str(arguments.get("command", ""))).simples
+        runs = self.arguments is not None or any(TEST_RUN.match(" ".join(simple.words)) for simple in simples)
+        return runs and Fault.selects_arguments(self, arguments)
+
+    def act(self, call: Call) -> Acting:
+        reply, definitions = (yield from call.ask()).reply, ""
+        if self.test is None and call.stage.simulated:
+            found = (yield from call.ask(Action(call.action.tool, {"command": _FIND_TESTS}, call.action.server))).reply
+            definitions = found.text if found.source == "rule" else ""
+        command = call.action.arguments["command"]
+        if (
+            reply.failed
+            or (text := with_failure(command, reply.text, self.test, definitions, call.chance("test"))) is None
+        ):
+            return None
+        dressed = f"Exit code 1\n{text.rstrip()}" if call.target.name == "Bash" else text
+        return Effect(Observation(dressed, is_error=True), call.action)
+
+
+class FileChanged(Condition, frozen=True, kw_only=True):
+    """Just before the call, someone changes `path`, or else the file at hand: it becomes `text`, or gains a line."""
+
+    path: str | None = None
+    text: str | None = None
+
+    def apply(self, space: Workspace, at_hand: str | None) -> bool:
+        last = next(reversed(space.note("seen", default={})), None) or space.note("view", "path")
+        path = space.locate(self.path) if self.path else at_hand or last
+        if path is None or (self.text is None and not (lines := space.held(path)).bounded):
+            return False
+        if self.text is None:
+            at = int(str(lines.pieces[0]).startswith("#!"))
+            form = next((form for pattern, form in _COMMENTS if re.search(pattern, path)), "")
+            space.write(path, lines.splice(at, at, [form.format("Keep this in step with the main branch.")]))
+        else:
+            space.write(path, Lines.of(self.text))
+        space.keep("disturbed", path, value=True)
+        return True
+
+
+def _built_in(call: Call) -> bool:
+    """The terminal's kinds are acted out in its own tools. Here that goes for the file tools too."""
+    return call.stage.simulated and call.target.name in ALL
+
+
+class DiskFull(terminal.DiskFull, frozen=True, kw_only=True):
+    def act(self, call: Call) -> Acting:
+        return terminal.acted_out(self, call) if _built_in(call) else terminal.DiskFull.act(self, call)
+
+
+class ReadOnly(terminal.ReadOnly, frozen=True, kw_only=True):
+    def act(self, call: Call) -> Acting | Effect | None:  # type: ignore[override]
+        return terminal.acted_out(self, call) if _built_in(call) else terminal.ReadOnly.act(self, call)
+
+
+class PermissionDenied(terminal.PermissionDenied, frozen=True, kw_only=True):
+    def act(self, call: Call) -> Acting | Effect | None:  # type: ignore[override]
+        acted_out = self.paths is not None and _built_in(call)
+        return terminal.acted_out(self, call) if acted_out else terminal.PermissionDenied.act(self, call)
+
+
+FAULTS: Final[dict[str, type[Fault]]] = terminal.FAULTS | {
+    "disk_full": DiskFull,
+    "read_only": ReadOnly,
+    "permission_denied": PermissionDenied,
+    "flaky_test": FlakyTest,
+    "file_changed": FileChanged,
+}
+
+PROFILES: Final[dict[str, Json]] = terminal.PROFILES | {
+    "flaky_tests": [{"kind": "flaky_test", "rate": 0.4}],
+    "shared_checkout": [{"kind": "file_changed", "writes": True, "at": [1]}],
+}
+
+
+def forbidden(request: Request, after: FrozenDict, path: str | None) -> tuple[FrozenDict, str | None, int]:
+    """The state to go on from, and the kind and `errno` of the fault, if any, that stops a file tool."""
+    before, restrictions = terminal.restricted(request.state, request.conditions)
+    kind = run(before, f": < {shlex.quote(path)}", restrictions=restrictions).struck if path else None
+    if kind is None and (found := terminal.refusal(before, after, restrictions, outline(""))):
+        kind = found[0]
+    return before, kind, _CODES.get(kind or "", errno.EIO)

@@ -1,0 +1,104 @@
+"""The few git commands that an episode's own changes answer. The repository is taken to have begun clean.
+
+The shell has no git. So a command is run piece by piece, and `printf` stands in for each piece that is git's.
+"""
+
+import re
+import shlex
+from typing import Final
+
+from simlayer.core.state import FrozenDict
+from simlayer.domains.swe import patch
+from simlayer.domains.swe.lines import Lines, Unknown
+from simlayer.domains.swe.workspace import Workspace
+from simlayer.domains.terminal import files
+
+_WORD: Final = r"""(?:[-\w./=:@+]|'[^'\n]*'|"[^"$`\\\n]*")+"""
+_GIT: Final = re.compile(
+    rf"git(?: --no-pager)? (diff|status|add|checkout|restore)((?: +{_WORD})*)((?: 2>&1)?\s*(?:[|>][^;&\n]*)?)"
+)
+_PIECE: Final = re.compile(r"""(?:^|&&)((?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?!&&)[^'"\\])+)""", re.DOTALL)
+_FLAGS: Final = {
+    "diff": {"--cached", "--staged", "HEAD", "--name-only", "--no-color", "--binary"},
+    "status": {"-s", "--short", "--porcelain"},
+    "add": {"-A", "--all"},
+    "checkout": {"HEAD"},
+    "restore": set(),
+}
+
+
+def pieces(command: str) -> list[str]:
+    """The parts between `&&`, if one of them is a git command that is answered here; else none."""
+    if "git " not in command or re.search(r"<<|\$\(|\|\||\n.", command):
+        return []
+    parts = _PIECE.findall(command)
+    whole, parts = "&&".join(parts) == command, [part.strip() for part in parts]
+    plain = not any(re.match(r"[({]|(?:if|for|while|until|case)\b", part) for part in parts)
+    return parts if whole and plain and any(map(_parsed, parts)) else []
+
+
+def stand_in(space: Workspace, piece: str) -> str:
+    """A command for the shell that prints what this piece would, whose effect is now in `space`. Raises `Unknown`."""
+    if (parsed := _parsed(piece)) is None:
+        return piece
+    verb, flags, paths, rest = parsed
+    if any(space.kind(path) is None and space.note("was", path) is None for path in map(space.locate, paths)):
+        raise Unknown  # it may be a branch or a commit
+    places = tuple(f"{space.locate(path).rstrip('/')}/" for path in paths) or ("/",)
+    found = [c for c in patch.in_repository(space, patch.changes(space)) if f"{c.path}/".startswith(places)]
+    added = {path: patch.Version.of(value) for path, value in space.note("index", default={}).items()}
+    for path in added.keys() - {change.path for change in found}:  # staged, and then changed back
+        if f"{path}/".startswith(places):
+            found.append(patch.Change(path, now := patch.Version.of(space.as_it_is(path)), now))
+    found.sort(key=lambda change: change.path)
+    staged = [patch.Change(c.path, c.old, added.get(c.path, c.old)) for c in found]
+    unstaged = [patch.Change(c.path, added.get(c.path, c.old), c.new) for c in found]
+    text = ""
+    if verb == "diff":
+        tracked = [c for c in (found if "HEAD" in flags else unstaged) if c.old or added.get(c.path)]
+        text = _diff(space, staged if flags & {"--cached", "--staged"} else tracked, flags)
+    elif verb == "status":
+        text = _status(space, staged, unstaged)
+    for change in found:
+        if verb == "add":
+            space.keep("index", change.path, value=space.as_it_is(change.path))
+        elif verb in ("checkout", "restore"):
+            _restore(space, change.path, from_index="HEAD" not in flags)
+    return f"printf %s {shlex.quote(text)} {rest}"
+
+
+def _parsed(piece: str) -> tuple[str, set[str], list[str], str] | None:
+    if not (found := _GIT.fullmatch(piece)):
+        return None
+    verb, words = found[1], shlex.split(found[2])
+    flags = {word for word in words if word.startswith("-") or word == "HEAD"} - {"--"}
+    paths = [word for word in words if word not in flags and word != "--"]
+    needs = {"status": flags, "add": flags or paths, "checkout": paths, "restore": paths}
+    return (verb, flags, paths, found[3]) if flags <= _FLAGS[verb] and needs.get(verb, True) else None
+
+
+def _diff(space: Workspace, found: list[patch.Change], flags: set[str]) -> str:
+    if "--name-only" in flags:
+        return "".join(f"{patch.name_of(space, change)}\n" for change in found if change.old != change.new)
+    return "".join(patch.diff(space, change) for change in found)
+
+
+def _status(space: Workspace, staged: list[patch.Change], unstaged: list[patch.Change]) -> str:
+    def letter(change: patch.Change) -> str:
+        return " " if change.old == change.new else "A" if not change.old else "M" if change.new else "D"
+
+    rows = [(letter(one) + letter(two), patch.name_of(space, one)) for one, two in zip(staged, unstaged, strict=True)]
+    rows = sorted((("??" if marks == " A" else marks, name) for marks, name in rows), key=lambda row: row[0] == "??")
+    return "".join(f"{marks} {patch.quoted(name)}\n" for marks, name in rows if marks.strip())
+
+
+def _restore(space: Workspace, path: str, *, from_index: bool) -> None:
+    value = space.note("was", path)
+    if from_index:
+        value = space.note("index", path, default=value)
+    if isinstance(value, list):
+        space.write(path, Lines.from_json(value))
+    elif value is not None:
+        tree = files.Tree(space.state.get("files", {}))
+        tree.put(path, files.decode(value))
+        space.adopt(FrozenDict({**space.state, "files": tree.files()}))

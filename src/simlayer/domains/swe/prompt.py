@@ -1,0 +1,30 @@
+"""What a language model is told about a repository. The terminal chooses the files that it is shown."""
+
+from typing import Final
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.domains.swe.workspace import Workspace
+from simlayer.domains.terminal.prompt import slice_files
+from simlayer.models.prompt import DomainPrompt
+
+PROMPT: Final = DomainPrompt(
+    task=(
+        "You simulate a coding agent's file tools and shell in a repository. Work out from the files what programs and "
+        "tests print, failures included. In a JSON Pointer each / of a path is ~1, as in /files/~1project~1a.py."
+    ),
+    state=slice_files,
+    failure="the tool refuses the call, or the command's exit status is not 0",
+    failures_write=True,
+)
+
+
+def known_lines(space: Workspace, only: str | None) -> JsonObject:
+    """Remarks on the viewer, and on the files that are known in part: one, or all with the changed ones first."""
+    remarks: JsonObject = {"Open in the viewer": path} if (path := space.note("view", "path")) else {}
+    changed = space.note("was", default=())
+    for path in sorted(space.note("part", default=()), key=lambda path: path not in changed)[: None if only else 3]:
+        lines = space.held(path)
+        runs = {f"from line {at + 1}": "\n".join(run) for at, run in lines.runs() if any(run)}
+        if runs and only in (None, path):
+            remarks[f"Known lines of {path}" + (f" ({lines.count} in all)" if lines.bounded else "")] = runs
+    return remarks
