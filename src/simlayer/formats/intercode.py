@@ -24,12 +24,15 @@ def read(log: Log) -> Iterator[Episode]:
 
 def _tasks(record: Json) -> JsonObject:
     entries = record.items() if isinstance(record, dict) else ()
-    return {name: task for name, task in entries if isinstance(task, dict) and isinstance(task.get("turn_history"), dict)}
+    return {
+        name: task for name, task in entries if isinstance(task, dict) and isinstance(task.get("turn_history"), dict)
+    }
 
 
 def _steps(history: JsonObject, log: Log, line: int) -> list[Step]:
     commands, outputs, succeeded = (
-        part if isinstance(part := history.get(name), list) else [] for name in ("actions", "observations", "valid_action")
+        part if isinstance(part := history.get(name), list) else []
+        for name in ("actions", "observations", "valid_action")
     )
     steps = [
         Step("bash", {"command": command}, output, is_error=succeeded[turn : turn + 1] == [False])

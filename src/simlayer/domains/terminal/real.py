@@ -26,6 +26,7 @@ from simlayer.domains.terminal.snapshot import PROJECT, Scanner, read_directory
 from simlayer.domains.terminal.tools import BAD_ARGUMENTS, BASH, KEYSTROKES, TOOLS, prompt_of
 
 _STARTUP: Final = 30.0  # seconds
+_TIMED_OUT: Final = 124
 _BASH_KEEPS: Final = ("PWD", "OLDPWD", "SHLVL", "_", "TERM")
 
 
@@ -55,6 +56,7 @@ class RealTerminal:
         given = without_notes(freeze(state or {"files": {PROJECT: {"type": "dir"}}}))
         self.state = files.validate(freeze({"cwd": PROJECT, "files": {}, "env": {}} | given))
         self.episode_fields: JsonObject = {"state": self.state}
+        self.status = 0  # of the last `bash` call
         self._timeout, self._lock, self._screen = timeout, threading.Lock(), Screen()
         self._thread = ThreadPoolExecutor(1)  # one, so that concurrent calls run in call order
         self._sandbox = box = Sandbox(self.state, directory, sandbox)
@@ -104,11 +106,11 @@ class RealTerminal:
             notes.append(f"timed out after {self._timeout:g} seconds")
         if notes:
             text += ("\n" if text and not text.endswith("\n") else "") + f"[{'; '.join(notes)}]\n"
-        failed = trouble is not None or shell.status != 0
+        self.status = _TIMED_OUT if trouble else shell.status
         self._heard("commands", shell.report)
         if trouble or shell.report is None or shell.report.last:
             self._shells.pop("commands").close()
-        return text, failed
+        return text, self.status != 0
 
     def _type(self, typed: list[Burst]) -> str:
         shell = self._terminal()

@@ -87,8 +87,9 @@ class Sandbox:
             "/etc/group": "".join(f"{name}:x:{number}:\n" for name, (number, _) in accounts.items()),
             "/etc/hosts": f"127.0.0.1 localhost {HOST}\n",
         }
+        tree = files.Tree(state.get("files", {}))
         folders = [path for path in ("/tmp", "/usr", self._home, files.cwd(state)) if path != "/"]
-        implied = {path: {"type": "dir"} for path in folders if files.lookup(state | {"cwd": "/"}, path) is None}
+        implied = {path: {"type": "dir"} for path in folders if tree.kind(path) is None}
         try:
             files.dump(usual | implied | ({} if directory else state.get("files", {})), self.root)
         except OSError as error:
@@ -111,8 +112,9 @@ class Sandbox:
             words += ["--ro-bind-try", path, path]
         # The host's root owns /dev/null and the like, and could change their modes even from in here.
         for owner in (_NOBODY, 0) if os.geteuid() == 0 else (None,):
-            with suppress(OSError):
-                self._give_to(owner)
+            if owner is not None:
+                with suppress(OSError):
+                    self._give_to(owner)
             try:
                 trial = subprocess.run([*words, "true"], capture_output=True, check=False, env={}, **self._owner)
             except OSError as error:
@@ -123,8 +125,8 @@ class Sandbox:
             reason = trial.stderr.decode(errors="replace").strip()
         raise InputError(f"bubblewrap cannot make a sandbox here ({reason}); allow user namespaces, {_OPT_OUT}")
 
-    def _give_to(self, owner: int | None) -> None:
+    def _give_to(self, owner: int) -> None:
         self._owner = {"user": owner, "group": owner, "extra_groups": []} if owner else {}
-        for folder, subfolders, names in os.walk(self._folder.name) if owner is not None else ():
+        for folder, subfolders, names in os.walk(self._folder.name):
             for name in (".", *subfolders, *names):
                 os.lchown(Path(folder, name), owner, owner)

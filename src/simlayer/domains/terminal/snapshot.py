@@ -18,10 +18,9 @@ from simlayer.domains.terminal.files import Entry, decode, encode
 log = logging.getLogger(__name__)
 
 PROJECT: Final = "/project"
+_CACHES: Final = frozenset(("__pycache__", ".cache", ".pytest_cache", ".mypy_cache", ".ruff_cache"))
 # Programs need what these folders hold, and a state does not: there they are empty.
-OPAQUE: Final = frozenset(
-    (".git", ".hg", ".venv", "venv", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
-)
+OPAQUE: Final = _CACHES | {".git", ".hg", ".venv", "venv", "node_modules"}
 _SECRETS: Final = (
     *(".env", ".env.*", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"),
     *(".ssh", ".aws", ".gnupg", ".kube", ".docker", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
@@ -65,7 +64,7 @@ class Scanner:
             return None
 
 
-def read_directory(directory: Path, at: str = PROJECT) -> JsonObject:
+def read_directory(directory: Path, at: str = PROJECT, skips: Callable[[str], bool] | None = None) -> JsonObject:
     """The `files` of a state that has this directory at `at`. Files that usually hold secrets are left out."""
     folder = directory.expanduser().resolve()
     if not folder.is_dir():
@@ -73,7 +72,7 @@ def read_directory(directory: Path, at: str = PROJECT) -> JsonObject:
     if Path.home().resolve().is_relative_to(folder):
         raise InputError(f"{directory}: this holds your whole home; give the directory of one project")
     files: JsonObject = {}
-    for path, entry in Scanner(folder, at, _is_secret).scan():
+    for path, entry in Scanner(folder, at, lambda path: bool(skips and skips(path)) or _is_secret(path)).scan():
         files[path] = entry
         if len(files) > _MOST_FILES:
             raise InputError(f"{directory}: more than {_MOST_FILES:,} files; give a smaller directory")
@@ -109,7 +108,7 @@ def _read(path: str, name: str, handle: int, status: os.stat_result) -> Json:
     if status.st_size > _LARGEST_FILE:
         log.warning("%s is over %d MiB, so the state has it as an empty file", path, _LARGEST_FILE >> 20)
         return encode(Entry(mode=mode))
-    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=handle), "rb") as file:
+    with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=handle), "rb") as file:
         return encode(Entry("file", file.read(_LARGEST_FILE) or b"", mode))
 
 
@@ -133,3 +132,8 @@ def _is_secret(path: str) -> bool:
     if secret := _has_secret_name(path.rpartition("/")[2]):
         log.warning("left out %s, which may hold secrets", path)
     return secret
+
+
+def is_cache(path: str) -> bool:
+    """Whether programs make this path as they run, and do the same without it."""
+    return "cache" in path and not _CACHES.isdisjoint(path.split("/"))

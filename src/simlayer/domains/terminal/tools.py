@@ -37,6 +37,9 @@ KEYSTROKES: Final[Tool] = {
 }
 
 TOOLS: Final = (BASH, KEYSTROKES)
+# Terminus, whose logs can be imported, has this name for `keystrokes`, and shows only what is new on the screen.
+TERMINUS: Final = "bash_command"
+HANDLED: Final = frozenset((BASH["name"], KEYSTROKES["name"], TERMINUS))
 
 BAD_ARGUMENTS: Final = Observation(
     "Error: give bash a `command`, and a terminal `keystrokes` or a list of `commands`", is_error=True, source="rule"

@@ -1,0 +1,200 @@
+"""The terminal's built-in rules: the virtual shell, and the way to the later sources for what it cannot run."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from simlayer.core.document import convert
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action, Episode, Observation
+from simlayer.core.state import EMPTY, FrozenDict, freeze
+from simlayer.domains.engine import Consultation, Draft, Engine, Material, Request, Ruling
+from simlayer.domains.terminal import files
+from simlayer.domains.terminal.commands import Reach, outline
+from simlayer.domains.terminal.keyboard import PROMPT, terminal_of
+from simlayer.domains.terminal.keys import bursts
+from simlayer.domains.terminal.keystrokes import Keystrokes, Look, look_of, with_screen
+from simlayer.domains.terminal.notes import noted, notes_of
+from simlayer.domains.terminal.prompt import checked, shown_state
+from simlayer.domains.terminal.replay_key import key_of
+from simlayer.domains.terminal.running import Run
+from simlayer.domains.terminal.tools import BAD_ARGUMENTS, HANDLED, KEYSTROKES, TERMINUS, TOOLS
+
+_RECORDED = 0.9  # the confidence of a screen on which a recorded command was typed
+
+
+class Settings(Look, frozen=True, kw_only=True, omit_defaults=True):
+    partial: bool = False  # the world's state holds only some of the files
+
+
+class TerminalEngine(Engine):
+    tools = TOOLS
+
+    def __init__(self, material: Material) -> None:
+        super().__init__(material)
+        self._settings = convert(material.settings, Settings)
+
+    @classmethod
+    def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
+        steps = [step for episode in episodes for step in episode.steps]
+        look = look_of([step.observation for step in steps if step.tool == TERMINUS])
+        settings, declared = to_builtins(look), {tool["name"] for episode in episodes for tool in episode.tools or ()}
+        used = {step.tool for step in steps}
+        tools = [tool for tool in (*TOOLS, KEYSTROKES | {"name": TERMINUS}) if tool["name"] in used - declared]
+        if state is not None or all(episode.state is not None for episode in episodes):
+            return Draft(tools=tools, state=state or episodes[0].state or {}, settings=settings)
+        settings["partial"] = True
+        return Draft(tools=tools, state=cls(Material(settings=settings))._first_seen(episodes), settings=settings)
+
+    def handles(self, tool: str) -> bool:
+        return tool in HANDLED
+
+    def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
+        stateless = "files" not in state and any(episode.state is None for episode in self.material.recordings)
+        partial = (self._settings.partial or stateless) and state == self.material.state
+        state = files.validate(state)
+        state = noted(state, partial=True) if partial else state
+        screen = observation or self.material.initial_observation
+        return with_screen(state, screen) if screen and PROMPT.search(screen) else state
+
+    def answer(self, request: Request) -> Ruling:
+        if keystrokes := self._keystrokes(request):
+            return keystrokes.ruling(partial(self._decide, request))
+        if (run := _run(request)) is None:
+            return Ruling(
+                request.state, BAD_ARGUMENTS if request.action.tool == KEYSTROKES["name"] else None, False, False
+            )
+        ruling = run.ruling()
+        return ruling if ruling.reply or not request.conditions else self._refused(run) or ruling
+
+    def observe(self, request: Request, truth: Observation) -> Ruling:
+        if acting := self._keystrokes(request) or _run(request):
+            return acting.settle(truth)
+        return Ruling(_after_unknown(request), explained=False)
+
+    def replay_key(self, request: Request) -> str | None:
+        if (typed := bursts(request.action.arguments)) is not None:
+            terminal = terminal_of(request.state)
+            screen = None if request.action.tool == TERMINUS else terminal.screen
+            place = [screen, terminal.line, terminal.pending, terminal.running]
+            return key_of(request.state, None, [request.action.tool, [burst.characters for burst in typed], place])
+        command = _command(request.action)
+        return key_of(request.state, command, request.action.key if command is None else None)
+
+    def consult(self, request: Request, ruling: Ruling) -> Consultation:
+        if keystrokes := self._keystrokes(request):
+
+            def accept(state: FrozenDict, reply: Observation) -> FrozenDict:
+                return keystrokes.shown(keystrokes.explained(checked(ruling.state, state)), reply)
+
+            def read(reply: Observation) -> Ruling:
+                return replace(keystrokes.settle(replace(reply, source="model")), reply=reply)
+
+            shown = shown_state(request.state, (), request.conditions, typing=True)
+            return (
+                Consultation(state=shown, read=read) if ruling.explained else Consultation(state=shown, accept=accept)
+            )
+        if (run := _run(request)) is None:
+            return Consultation()
+        if ruling.explained:
+            return Consultation(
+                state=shown_state(request.state, run.result.touched, request.conditions),
+                read=lambda reply: replace(run.settle(replace(reply, source="model")), reply=reply),
+            )
+        done = ruling.state is not request.state  # without rules as a source, the model does all of the command
+        return Consultation(
+            state=shown_state(ruling.state, run.result.touched, request.conditions, before=request.state),
+            accept=lambda state, reply: (run.accept if done else _as_given)(checked(ruling.state, state), reply),
+        )
+
+    def guess(self, request: Request, ruling: Ruling) -> Ruling:
+        if "rule" in request.sources:
+            if self._keystrokes(request):
+                return self.answer(request)
+            if run := _run(request):
+                return run.guess(self._last_replies.get(run.command.strip()))
+        return Ruling(_after_unknown(request), explained=False)
+
+    def _keystrokes(self, request: Request) -> Keystrokes | None:
+        typed = bursts(request.action.arguments)
+        return None if typed is None else Keystrokes(request, typed, self._settings)
+
+    def _decide(self, request: Request, run: Run) -> Ruling:
+        """The reply to a typed command, which a recording of the `bash` tool may give too."""
+        own = run.ruling()
+        if own.struck or (own.reply and own.sure):
+            return own
+        if refused := self._refused(run):
+            return refused
+        if "recording" in request.sources and (recorded := self._replies.get(key_of(run.before, run.command))):
+            return replace(run.settle(recorded), reply=replace(recorded, source="recording", confidence=_RECORDED))
+        return own if own.reply else run.guess(self._last_replies.get(run.command.strip()))
+
+    def _refused(self, run: Run) -> Ruling | None:
+        recorded = self._replies.get(key_of(run.before, run.command)) if run.result.unknown else None
+        return run.refused(recorded and recorded.state_patch)
+
+    @cached_property
+    def _replies(self) -> dict[str, Observation]:
+        """The first recorded reply to each command in each state."""
+        replies: dict[str, Observation] = {}
+        for episode in self.material.recordings:
+            with suppress(InputError):
+                start = self.material.state if episode.state is None else freeze(episode.state)
+                state = self.opening(start, episode.initial_observation)
+                for step in episode.steps:
+                    if step.tool not in HANDLED or not step.is_truth:
+                        break
+                    if (command := _command(step.action)) is not None:
+                        replies.setdefault(key_of(state, command), step.reply)
+                    state = self.observe(Request(action=step.action, state=state), step.reply).state
+        return replies
+
+    @cached_property
+    def _last_replies(self) -> dict[str, Observation]:
+        """A recorded reply to each command, in whatever state."""
+        steps = (step for episode in self.material.recordings for step in episode.steps if step.is_truth)
+        return {command.strip(): step.reply for step in steps if (command := _command(step.action)) is not None}
+
+    def _first_seen(self, episodes: Sequence[Episode]) -> JsonObject:
+        """The directory, and the files that `cat` showed before anything was written."""
+        first = next(filter(None, (PROMPT.search(step.observation) for step in episodes[0].steps[:1])), None)
+        start = self.opening(EMPTY, None)
+        seen: JsonObject = {}
+        for episode in episodes:
+            for step in episode.steps if episode.state is None else ():
+                shape = outline(_command(step.action) or "unknown")
+                if shape.reach > Reach.READS or any(simple.program == "cd" for simple in shape.simples):
+                    break
+                if step.is_truth and [simple.program for simple in shape.simples] == ["cat"]:
+                    seen = {
+                        **self.observe(Request(action=step.action, state=start), step.reply).state.get("files", {}),
+                        **seen,
+                    }
+        texts = {path: text for path, text in seen.items() if isinstance(text, str)}
+        clashing = {path.rpartition("/")[0] for path in texts}
+        state: JsonObject = {"files": {path: text for path, text in texts.items() if path not in clashing}}
+        return ({"cwd": first[2]} if first and first[2].startswith("/") else {}) | state
+
+
+def _command(action: Action) -> str | None:
+    command = action.arguments.get("command", action.arguments.get("cmd"))
+    return command if isinstance(command, str) else None
+
+
+def _run(request: Request) -> Run | None:
+    command = _command(request.action)
+    return None if command is None else Run(request, request.state, command)
+
+
+def _as_given(state: FrozenDict, _: Observation) -> FrozenDict:
+    return state
+
+
+def _after_unknown(request: Request) -> FrozenDict:
+    trail = [*notes_of(request.state).trail, _command(request.action) or request.action.key]
+    return noted(request.state, trail=trail, stale=True, listed=())

@@ -1,0 +1,65 @@
+"""All that the reply to a command depends on, as one short text."""
+
+from functools import lru_cache
+from hashlib import blake2b
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import Json
+from simlayer.core.state import FrozenDict, get_in
+from simlayer.domains.engine import NOTES
+from simlayer.domains.terminal import files
+from simlayer.domains.terminal.commands import outline
+from simlayer.domains.terminal.notes import notes_of
+from simlayer.domains.terminal.snapshot import is_cache
+
+_FILTERS = ("head", "tail", "grep", "wc", "cut", "tr")
+
+
+def key_of(state: FrozenDict, command: str | None, call: Json = None) -> str:
+    """`command` is `None` for a `call` that is no single command, and so may read anything."""
+    notes, trail = notes_of(state), list(notes_of(state).trail)
+    while trail[-1:] == [command]:  # a repeat has the key of the first time, and is counted
+        trail.pop()
+    parts = [
+        command and command.strip(),
+        call,
+        trail,
+        {name: str(value) for name, value in state.get("env", {}).items()},
+    ]
+    if command is None or _reads_state(state, command):
+        # Where files are only discovered, what is known of them says nothing; every write is in the trail instead.
+        definitions = get_in(state, (NOTES, "shell", "definitions"), "")
+        parts += [files.cwd(state), None if notes.partial else _files(state), definitions]
+    return jsontext.digest(parts)
+
+
+def _reads_state(state: FrozenDict, command: str) -> bool:
+    simples = outline(command).simples
+    for fed, simple in zip((False, *(simple.feeds for simple in simples)), simples, strict=False):
+        only_filters = fed and not simple.saves and simple.program in _FILTERS
+        if simple.needs_files and not (only_filters and not any(files.lookup(state, w) for w in simple.words[1:])):
+            return True
+    return bool({"$", "<", "*"} & set(command))
+
+
+def _files(state: FrozenDict) -> list[Json]:
+    """The same however the state spells them, and whatever their times."""
+    found, directories = dict[str, Json](), {"/tmp", files.cwd(state)}
+    for path, value in state.get("files", {}).items():
+        directories.add(path.rpartition("/")[0])
+        if is_cache(path):
+            continue
+        if isinstance(value, str):
+            found[path] = _digest(value)
+        elif (entry := files.decode(value)).type == "dir":
+            directories.add(path)
+        else:
+            content = _digest(entry.target or entry.data.decode(errors="surrogateescape"))
+            found[path] = content if entry.mode == 0o644 else [entry.mode, content]
+    parents = {path.rpartition("/")[0] for path in (*found, *directories)}
+    return [found, sorted(path for path in directories - parents if not is_cache(path))]
+
+
+@lru_cache(maxsize=8192)
+def _digest(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()

@@ -1,0 +1,149 @@
+"""One command line: what the virtual shell makes of it, and how a reply from elsewhere changes the state."""
+
+import logging
+import re
+from functools import cached_property
+from typing import Final
+
+from msgspec.structs import replace
+
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json
+from simlayer.core.records import Observation
+from simlayer.core.state import FrozenDict, diff, get_in, set_in
+from simlayer.domains.engine import NOTES, Request, Ruling, without_notes
+from simlayer.domains.terminal import knowledge
+from simlayer.domains.terminal.changes import patched
+from simlayer.domains.terminal.commands import Reach, outline, reach_of
+from simlayer.domains.terminal.faults import refusal, restricted
+from simlayer.domains.terminal.notes import noted, notes_of
+from simlayer.domains.terminal.shell import Result, run
+from simlayer.domains.terminal.trust import Trust, trust
+
+log = logging.getLogger(__name__)
+
+_UNSURE: Final = 0.7
+_GUESSED: Final = 0.1
+_SHELL_STATUS: Final = (NOTES, "shell", "status")  # `$?`
+
+
+class Run:
+    def __init__(self, request: Request, state: FrozenDict, command: str, stdin: str = "") -> None:
+        self.command, self._request, self._stdin = command, request, stdin
+        self.before, self.restrictions = restricted(state, request.conditions)
+        self.result = self._run(self.before)
+
+    @cached_property
+    def trust(self) -> Trust:
+        return trust(self.before, self.command, self.result)
+
+    @property
+    def answered(self) -> bool:
+        return not self.result.unknown and self.trust != Trust.NONE
+
+    @cached_property
+    def writes_unseen(self) -> bool:
+        """Whether the command may change files in a way that the shell does not know."""
+        if self.trust == Trust.NONE and outline(self.command).reach == Reach.WRITES:
+            return True
+        return reach_of(self.command, self.result.unknown) == Reach.WRITES
+
+    def ruling(self) -> Ruling:
+        """With no reply where the shell cannot answer; the state then holds the effects that are known."""
+        result = self.result
+        state = self._kept(knowledge.after_writing(self.before, self.command, result.state), result.status)
+        if not self.answered and not result.struck:
+            return Ruling(state, explained=not self.writes_unseen)
+        sure = result.sure and self.trust == Trust.FULL and not result.unknown
+        confidence = 1.0 if sure else min(self.trust.value, _UNSURE)
+        reply = Observation(result.text, is_error=result.status != 0, source="rule", confidence=confidence)
+        return Ruling(state, reply, sure, not self.writes_unseen, result.struck)
+
+    def refused(self, patch: Json) -> Ruling | None:
+        """The failure of a program that the shell cannot run, if a fault forbids the changes that it would make."""
+        if not self.result.unknown or not self._request.conditions:
+            return None
+        program = self.result.unknown[0].split(" ")[0]
+        after = with_patch(self.before, self.before, patch)
+        if (found := refusal(self.before, after, self.restrictions, outline(self.command))) is None:
+            return None
+        kind, message = found
+        reply = Observation(f"{program}: {message}\n", is_error=True, source="rule", confidence=_UNSURE)
+        return Ruling(self._kept(self._failing().state, 1), reply, struck=kind)
+
+    def guess(self, like: Observation | None) -> Ruling:
+        """`like` is a reply to the same command in another state."""
+        own = Observation(self.result.text, is_error=self.result.status != 0, confidence=_GUESSED)
+        reply = own if like is None else Observation(like.text, is_error=like.is_error, confidence=3 * _GUESSED)
+        result = self._failing() if reply.is_error else self.result
+        state = self._kept(result.state, int(reply.is_error), unexplained=self.writes_unseen)
+        return Ruling(state, replace(reply, source="guess"), explained=not self.writes_unseen)
+
+    def settle(self, truth: Observation) -> Ruling:
+        """The state after a reply that is real, recorded or a model's."""
+        result, failed = self.result, truth.is_error
+        agrees = (result.text, result.status != 0) == (truth.text, failed) and not result.unknown
+        if failed:
+            result = self._failing()
+        elif result.status and (notes_of(self.before).partial or self.trust != Trust.FULL):
+            result = self._run(knowledge.with_directories(self.before, self.command, result))
+        status = result.status if not result.unknown and agrees else int(failed)
+        if (state := with_patch(self.before, result.state, truth.state_patch)) is not None:
+            return Ruling(self._kept(state, status))
+        surprising = (result.status != 0) != failed and outline(self.command).reach == Reach.WRITES
+        unexplained = (self.writes_unseen or surprising) and truth.source != "model"
+        if not self.result.unknown and not result.status and not failed:
+            unexplained = unexplained and self.trust == Trust.NONE and bool(result.text)
+        state = (
+            self.before if surprising and failed else knowledge.after_writing(self.before, self.command, result.state)
+        )
+        state = self._kept(state, status, unexplained=unexplained)
+        if not agrees or self.trust != Trust.FULL:
+            state = knowledge.corrected(state, self.command, truth.text, failed)
+        return Ruling(state, explained=not unexplained)
+
+    def accept(self, proposed: FrozenDict, reply: Observation) -> FrozenDict:
+        """The state with a model's changes. They were made to the state in which every program succeeded."""
+        if not reply.is_error:
+            return proposed
+        state = self._kept(self._failing().state, 1)
+        changes = diff(without_notes(self.ruling().state), without_notes(proposed))
+        return with_patch(state, state, changes) or state
+
+    def _run(self, state: FrozenDict, failing: tuple[str, ...] = ()) -> Result:
+        restrictions = replace(self.restrictions, missing=(*self.restrictions.missing, *failing))
+        request = self._request
+        return run(
+            state, self.command, now=request.now, noise=request.noise, restrictions=restrictions, stdin=self._stdin
+        )
+
+    def _failing(self) -> Result:
+        """The run in which the last program that the shell lacks fails, so that what follows its `&&` is not done."""
+        programs = [name for name in self.result.unknown if re.fullmatch(r"\S+", name)]
+        return self._run(self.before, (programs[-1],)) if programs else self.result
+
+    def _kept(self, state: FrozenDict, status: int, *, unexplained: bool = False) -> FrozenDict:
+        notes, shape = notes_of(self.before), outline(self.command)
+        failed_alone = status != 0 and len(shape.simples) == 1
+        installs = shape.installs and bool(self.result.unknown) and not failed_alone
+        writes = unexplained or (notes.partial and shape.reach == Reach.WRITES)
+        trail = notes.trail
+        if writes or (installs and self.command not in trail[-1:]):
+            trail = [*trail, self.command]
+        if unexplained:
+            state = noted(state, stale=True, listed=())
+        if get_in(state, _SHELL_STATUS, 0) != status:
+            state = set_in(state, _SHELL_STATUS, status)
+        return noted(state, status=status, trail=trail)
+
+
+def with_patch(before: FrozenDict, state: FrozenDict, patch: Json) -> FrozenDict | None:
+    """`before` with a recorded patch, and with the bookkeeping of `state`. `None` if there is no patch that fits."""
+    if patch is None:
+        return None
+    try:
+        after = patched(before, patch)
+    except (ValueError, InputError) as error:
+        log.warning("a step's state_patch does not fit the state, and is ignored: %s", error)
+        return None
+    return FrozenDict({**after, NOTES: state[NOTES]}) if NOTES in state else after
