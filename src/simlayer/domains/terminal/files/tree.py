@@ -138,11 +138,11 @@ class Tree:
 
     def put(self, path: str, entry: Entry) -> None:
         """Missing parents are made."""
-        while self.kind(path) is None:
+        while Tree.kind(self, path) is None:  # a subclass may know of directories that the state lacks
             self._changed[path] = entry
             parent, name = split(path)
             self._own_names(parent).add(name)
-            if self.kind(parent) is not None:
+            if Tree.kind(self, parent) is not None:
                 return
             path, entry = parent, DIRECTORY
         self._changed[path] = entry
@@ -181,7 +181,7 @@ class Tree:
             return self._files
         files, index = dict(self._files), dict(self._index)
         for path in self._changed.keys() | self._changed_names.keys():
-            if self.kind(path) == "dir":
+            if Tree.kind(self, path) == "dir":
                 index[path] = frozenset(self._changed_names.get(path, index.get(path, ())))
             else:
                 index.pop(path, None)

@@ -1,0 +1,135 @@
+"""One run of one tool: its arguments, its input and its output."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Final
+
+from simlayer.domains.terminal.shell import options
+from simlayer.domains.terminal.shell.options import Options, UsageError
+from simlayer.domains.terminal.shell.outcome import CutOff
+from simlayer.domains.terminal.shell.text import ENDLESS, quote, quote_odd, to_bytes
+
+if TYPE_CHECKING:
+    from simlayer.domains.terminal.shell.session import Session
+
+Tool = Callable[["Call"], None]
+TOOLS: Final[dict[str, Tool]] = {}
+
+STDOUT, STDERR = 1, 2
+ENDLESS_DEVICES: Final = ("/dev/zero", "/dev/urandom", "/dev/random")
+
+
+def tool(*names: str) -> Callable[[Tool], Tool]:
+    def register(function: Tool) -> Tool:
+        TOOLS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+class Failure(Exception):
+    """Ends a tool with a message and an exit status."""
+
+    def __init__(self, message: str, status: int = 1) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Call:
+    def __init__(self, session: Session, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> None:
+        self.session = session
+        self.disk = session.disk
+        self.name, self.args = words[0], list(words[1:])
+        self.env = env
+        self.stdin = stdin  # `None` if nothing is piped in
+        self.stdin_is_file = False
+        self.pieces: list[tuple[int, str]] = []
+        self.status = 0
+
+    def parse(self, letters: str = "", *long: str, mixed: bool = True) -> Options:
+        """Takes the options that are simulated."""
+        return options.parse(self.name, self.args, (*letters, *long), mixed=mixed)
+
+    def operands(self, given: Options, least: int, most: int | None = None) -> list[str]:
+        found = given.operands
+        if len(found) < least:
+            raise UsageError(f"missing operand after {self.cite(found[-1])}" if found else "missing operand")
+        if most is not None and len(found) > most:
+            raise UsageError(f"extra operand {self.cite(found[most])}")
+        return found
+
+    @property
+    def unicode(self) -> bool:
+        locale = self.env.get("LC_ALL") or self.env.get("LC_CTYPE") or self.env.get("LANG", "")
+        return locale.lower().replace("-", "").endswith("utf8")
+
+    def cite(self, word: str) -> str:
+        """Quoted in the locale's way, as GNU's messages do with most things but the names of files."""
+        return f"\u2018{word}\u2019" if self.unicode else f"'{word}'"
+
+    def write(self, text: str, stream: int = STDOUT) -> None:
+        if text:
+            self.session.spend(len(text))
+            self.pieces.append((stream, text))
+
+    def print(self, *lines: str, end: str = "\n") -> None:
+        if lines:
+            self.write(end.join(lines) + end)
+
+    def warn(self, message: str) -> None:
+        self.write(f"{self.name}: {message}\n", STDERR)
+
+    def error(self, message: str, cause: OSError | None = None, status: int = 1) -> None:
+        """Reports and goes on."""
+        self.warn(f"{message}: {cause.strerror}" if cause else message)
+        self.status = max(self.status, status)
+
+    def output(self, stream: int = STDOUT) -> str:
+        return "".join(text for to, text in self.pieces if to == stream)
+
+    def read(self, path: str, *, prefix: int | None = None) -> str:
+        """A file, or the input for `-`. A reader that stops after a `prefix` of so many bytes may read endless input."""
+        if path in ("-", "/dev/stdin"):
+            text, self.stdin = self.stdin or "", ""
+        elif path in ENDLESS_DEVICES:
+            text = self.session.sample(path, prefix or 0)
+        else:
+            text = self.session.read(path)
+        self.session.spend(len(text))
+        if text.endswith(ENDLESS) and prefix is None:
+            raise CutOff("its input has no end")
+        return text
+
+    def inputs(
+        self, paths: Sequence[str], unopened: str = "{}", unread: str = "{}", *, status: int = 1
+    ) -> Iterator[tuple[str, str]]:
+        """The name and text of each file that can be read. In the messages for others, `{q}` is always quoted."""
+        for path in paths or ["-"]:
+            try:
+                yield path, self.read(path)
+            except OSError as error:
+                wording = unread if error.errno == errno.EISDIR else unopened
+                self.error(wording.format(quote_odd(path), q=quote(path)), error, status)
+
+    def input(self, path: str, unopened: str = "{}", unread: str = "{}", *, status: int = 1) -> str:
+        """Like `inputs`, for a tool that gives up."""
+        try:
+            return self.read(path)
+        except OSError as error:
+            wording = (unread if error.errno == errno.EISDIR else unopened).format(quote_odd(path), q=quote(path))
+            raise Failure(f"{wording}: {error.strerror}", status) from None
+
+    def save(self, path: str, text: str, *, append: bool = False) -> None:
+        if path in ("/dev/stdout", "/dev/stderr"):
+            self.write(text, STDOUT if path == "/dev/stdout" else STDERR)
+        else:
+            self.session.spend(len(text))
+            self.disk.write(path, to_bytes(text), append=append)
+
+    def spawn(self, words: Sequence[str], *, env: Mapping[str, str] | None = None, stdin: str | None = None) -> int:
+        """Runs another program into this one's output. Raises `OSError` if it cannot be started."""
+        child = self.session.spawn(words, self.env if env is None else env, stdin)
+        self.pieces += child.pieces
+        return child.status

@@ -1,0 +1,165 @@
+"""One command, from a state to the next."""
+
+import re
+from typing import Final
+
+import msgspec
+
+from simlayer.core.state import EMPTY, FrozenDict, freeze, get_in
+from simlayer.domains.engine import NOTES
+from simlayer.domains.terminal import files
+from simlayer.domains.terminal.shell import disk as disks
+from simlayer.domains.terminal.shell import memory
+from simlayer.domains.terminal.shell.call import STDERR, STDOUT
+from simlayer.domains.terminal.shell.interpreter import LAUNCH, REPORT, borrow
+from simlayer.domains.terminal.shell.memory import DEFAULT_ENV, Memory
+from simlayer.domains.terminal.shell.outcome import CutOff, Restrictions, Result
+from simlayer.domains.terminal.shell.process import Process
+from simlayer.domains.terminal.shell.session import Session
+from simlayer.domains.terminal.shell.text import CARRIED_NUL, carry, to_bytes
+
+_UNRESTRICTED: Final = Restrictions()
+_MOST_ATTEMPTS: Final = 8
+_SHOWN_OF_A_FLOOD: Final = 16_000
+_CUT_OFF_STATUS: Final = 124
+
+_CLOSING: Final = f'\n{{ {REPORT} "$?" "$SHELLOPTS" "$@" && :; }} 2>/dev/null'
+_NUL_DELIMITER: Final = re.compile(r"""(\b(?:read|mapfile|readarray)\b[^;|&\n]* -\w*d ?)(?:''|""|\$'\\0')""")
+_RAW_BYTES: Final = re.compile(
+    r"\b(printf|echo)(?= (?!-v)[^|;&\n]*\\(?:0(?!33)|x00|x[89a-fA-F]|[23][0-7]{2})[^|;&\n]*\|)"
+)
+_SCOPED_UMASK: Final = re.compile(r"\([^()]*\bumask\b")
+
+
+def used_bytes(state: FrozenDict, mount: str = "/") -> int:
+    """What the files under `mount` take of a disk's capacity."""
+    return disks.used_bytes(files.Tree(state.get("files", EMPTY)), mount)
+
+
+def run(
+    state: FrozenDict,
+    command: str,
+    *,
+    now: float = 0.0,
+    noise: str = "",
+    restrictions: Restrictions = _UNRESTRICTED,
+    stdin: str = "",
+) -> Result:
+    """`state` has passed `files.validate`. All chance comes from `noise`, and all time from `now`."""
+    early: dict[int, tuple[str, bool]] = {}
+    for _ in range(_MOST_ATTEMPTS):
+        known = len(early)
+        result = _Attempt(state, now, noise, restrictions, early).run(command, stdin)
+        if len(early) == known or result.cut_off:
+            break
+    return result
+
+
+class _Attempt:
+    def __init__(
+        self, state: FrozenDict, now: float, noise: str, restrictions: Restrictions, early: dict[int, tuple[str, bool]]
+    ) -> None:
+        self.state, self.noise = state, noise
+        self.memory = _remembered(state)
+        self.cwd = files.cwd(state)
+        self.exported = state.get("env", EMPTY)
+        self.env = DEFAULT_ENV | {name: str(value) for name, value in self.exported.items()}
+        present = [path.rstrip("/") for path in (self.cwd, self.env["HOME"]) if path.startswith("/") and path != "/"]
+        self.disk = disks.Disk(state.get("files", EMPTY), restrictions, present, root=self.env["USER"] == "root")
+        if self.memory.born is None:
+            self.memory.born = now
+            self.disk.settle(self.cwd)
+        self.disk.born, self.disk.umask, self.disk.mtimes = self.memory.born, self.memory.umask, self.memory.mtimes
+        self.disk.now = self.began = max(now, self.memory.clock)
+        self.session = Session(self.disk, noise, early)
+        self.process = Process(self.session)
+        self.exited = False
+
+    def run(self, command: str, stdin: str) -> Result:
+        stopped = ""
+        try:
+            status = self._interpret(command, stdin)
+        except CutOff as reason:
+            status, stopped = _CUT_OFF_STATUS, f"bash: the command was cut off: {reason}\n"
+        texts = [self._shown(streams, stopped) for streams in ((STDOUT, STDERR), (STDOUT,), (STDERR,))]
+        unknown = (*self.session.unknown, *self.disk.foreign)
+        return Result(
+            text=texts[0],
+            stdout=texts[1],
+            stderr=texts[2],
+            status=status,
+            state=self._next_state(status),
+            unknown=unknown,
+            sure=self.session.sure and self.disk.sure and not unknown and not stopped,
+            struck=self.disk.struck,
+            touched=tuple(self.disk.touched),
+            cut_off=bool(stopped),
+            exited=self.exited,
+        )
+
+    def _shown(self, streams: tuple[int, ...], stopped: str) -> str:
+        text = "".join(text for stream, text in self.process.pieces if stream in streams)
+        if stopped:
+            text = text[:_SHOWN_OF_A_FLOOD]
+            if STDERR in streams:
+                text += stopped if text.endswith("\n") or not text else "\n" + stopped
+        return text if text.isascii() else to_bytes(text).decode(errors="replace")
+
+    def _interpret(self, command: str, stdin: str) -> int:
+        process, remembered = self.process, self.memory
+        command = carry(command.encode(errors="replace").decode().replace("\0", ""))
+        with borrow(process) as process.interpreter:
+            interpreter = process.interpreter
+            process.inspect(command)
+            process.inspect(remembered.definitions)
+            oldpwd = {"OLDPWD": remembered.oldpwd} if remembered.oldpwd else {}
+            with self.disk.unrestricted():
+                interpreter.execute(memory.opening(self.cwd, self.env | oldpwd, self.noise) + remembered.definitions)
+            script, closed = self._script(command, stdin)
+            status = process.execute(script)
+            if process.report:
+                remembered.settings = memory.settings(process.report[1], process.report[2:])
+            elif closed:
+                self.exited, remembered.settings = True, ""
+            after = interpreter.bash.shell_state()
+            self.cwd, remembered.oldpwd = after.cwd, after.variables.get("OLDPWD") or after.env.get("OLDPWD", "")
+            self.exported, remembered.definitions = memory.recall(interpreter, self.env, self.exported)
+        if _SCOPED_UMASK.search(command):
+            self.session.sure = False
+        else:
+            remembered.umask = self.disk.umask
+        return status
+
+    def _script(self, command: str, stdin: str) -> tuple[str, bool]:
+        """The command with what carries `$?` and options in and out, and whether it ends with a report."""
+        analyze = self.process.interpreter.analyze
+        if "<<" not in command:  # the text of a here-document must stay as it is
+            command = _NUL_DELIMITER.sub(rf"\1{CARRIED_NUL}", _RAW_BYTES.sub(rf"{LAUNCH} \1", command))
+        script = f"{{ {command}\n}}{self.process.view.offer(stdin)}" if stdin else command
+        analysis = None if command.endswith("\\") else analyze(script + _CLOSING)
+        if analysis is None or REPORT not in analysis.command_names or analyze(command) is None:
+            return command, False
+        status = f"(exit {self.memory.status}) && :; " if self.memory.status and "?" in command else ""
+        return self.memory.settings + status + script + _CLOSING, True
+
+    def _next_state(self, status: int) -> FrozenDict:
+        self.memory.status = status
+        if self.disk.now != self.began:
+            self.memory.clock = self.disk.now
+        state = self.state
+        notes = FrozenDict({**state.get(NOTES, EMPTY), "shell": freeze(msgspec.to_builtins(self.memory))})
+        parts = {"cwd": self.cwd, "files": self.disk.files(), "env": freeze(self.exported), NOTES: notes}
+        absent = {"cwd": files.DEFAULT_CWD, "files": EMPTY, "env": EMPTY, NOTES: EMPTY}
+        changed = {
+            name: part
+            for name, part in parts.items()
+            if (old := state.get(name, absent[name])) is not part and old != part
+        }
+        return FrozenDict({**state, **changed}) if changed else state
+
+
+def _remembered(state: FrozenDict) -> Memory:
+    try:
+        return msgspec.convert(get_in(state, (NOTES, "shell"), EMPTY), Memory)
+    except msgspec.ValidationError:
+        return Memory()

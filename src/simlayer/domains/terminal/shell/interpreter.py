@@ -1,0 +1,102 @@
+"""bashkit interpreters. They hold nothing of an episode between commands, so they are pooled."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, Final
+
+import bashkit
+
+from simlayer.domains.terminal.shell.bridge import Bridge
+from simlayer.domains.terminal.shell.call import TOOLS
+
+if TYPE_CHECKING:
+    from simlayer.domains.terminal.shell.process import Process
+
+HOSTNAME: Final = "sandbox"
+LAUNCH: Final = "__program"  # runs the program that its arguments name
+REPORT: Final = "__report"  # hands its arguments to Python
+
+_MOST_COMMANDS: Final = 60_000
+_BACKSTOP_SECONDS: Final = 20  # for whatever the counted limits miss
+
+# The commands that stay bashkit's own. Every other that it has is replaced, since it is not close enough to GNU's.
+BUILTINS: Final = frozenset(
+    """
+    ! . : [ [[ ]] { } alias bash break builtin caller case cd command continue declare dirs do done echo elif else esac
+    eval exec exit export false fi for function getopts hash if in let local mapfile popd printf pushd pwd read readarray
+    readonly return select set sh shift shopt source test then time trap true typeset unalias unset until wait while
+    """.split()
+)
+
+
+@cache
+def replaced() -> frozenset[str]:
+    return frozenset(bashkit.Bash().execute_sync("compgen -c").stdout.split()).union(TOOLS) - BUILTINS
+
+
+class Interpreter:
+    def __init__(self, native: bool) -> None:
+        """A `native` one keeps all of bashkit's own tools."""
+        self.process: Process | None = None
+        self.reusable = True
+        self.bridge = Bridge()
+        names = () if native else (*replaced(), LAUNCH, REPORT)
+        self.bash = bashkit.Bash(
+            username="root",
+            hostname=HOSTNAME,
+            env={"UID": "0", "EUID": "0"},
+            max_commands=_MOST_COMMANDS,
+            max_loop_iterations=_MOST_COMMANDS,
+            timeout_seconds=_BACKSTOP_SECONDS,
+            custom_builtins=dict.fromkeys(names, self._dispatch),
+        )
+        self.bash.mount("/", self.bridge.file_system)
+        self.blank = self.bash.snapshot(exclude_filesystem=True)
+        self.stock: dict[str, object] = dict(self.bash.shell_state().variables)
+
+    def _dispatch(self, context: Any) -> bashkit.BuiltinResult:
+        assert self.process is not None
+        return self.process.dispatch(context)
+
+    def execute(self, script: str, on_output: Callable[[str, str], None] | None = None) -> bashkit.ExecResult:
+        return self.bash.execute_sync(script, on_output)
+
+    def analyze(self, script: str) -> bashkit.ScriptAnalysis | None:
+        try:
+            return self.bash.analyze(script)
+        except bashkit.BashError:
+            return None
+
+
+_idle: dict[bool, list[Interpreter]] = {False: [], True: []}
+_inherited: list[Any] = []
+
+
+def _abandon() -> None:
+    # A forked child shares its parent's pollers and has none of its threads: it must neither use nor close them.
+    _inherited.append(dict(_idle))
+    _idle.update({False: [], True: []})
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon)
+
+
+@contextmanager
+def borrow(process: Process) -> Iterator[Interpreter]:
+    native = process.native
+    try:
+        interpreter = _idle[native].pop()
+    except IndexError:
+        interpreter = Interpreter(native)
+    interpreter.process, interpreter.bridge.backend = process, process.view
+    yield interpreter
+    if interpreter.reusable:
+        interpreter.bash.restore_snapshot(interpreter.blank)
+        interpreter.process = None
+        del interpreter.bridge.backend
+        _idle[native].append(interpreter)

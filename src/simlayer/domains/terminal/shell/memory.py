@@ -1,0 +1,77 @@
+"""What the shell remembers between commands. It is kept as shell source, which any interpreter can read back."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from shlex import join, quote
+from typing import Final
+
+from msgspec import Struct, field
+
+from simlayer.domains.terminal.shell.interpreter import Interpreter
+from simlayer.domains.terminal.shell.text import carry
+
+DEFAULT_ENV: Final = {
+    "HOME": "/root",
+    "LANG": "C.UTF-8",
+    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "USER": "root",
+}
+_NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_VOLATILE: Final = frozenset(
+    ("_", "PWD", "UID", "EUID", "RANDOM", "PIPESTATUS", "BASH_VERSINFO", "BASH_REMATCH", "FUNCNAME", "BASH_SOURCE")
+)
+_USUAL_OPTIONS: Final = ("braceexpand", "hashall", "interactive-comments")
+_SHOPTS: Final = "dotglob expand_aliases extglob failglob globstar lastpipe nocaseglob nocasematch nullglob"
+
+
+class Memory(Struct, kw_only=True, omit_defaults=True):
+    """The shell's part of the state's notes."""
+
+    born: float | None = None  # when the first command ran
+    clock: float = 0.0  # the time of the last change
+    status: int = 0
+    umask: int = 0o022
+    definitions: str = ""  # variables that are not exported, functions, aliases and `shopt` options
+    settings: str = ""  # `set` options and arguments, which bashkit keeps only within a script
+    oldpwd: str = ""
+    mtimes: dict[str, float] = field(default_factory=dict)
+
+
+def opening(cwd: str, env: Mapping[str, str], noise: str) -> str:
+    exports = " ".join(
+        f"{name}={quote(carry(value))}"
+        for name, value in env.items()
+        if _NAME.fullmatch(name) and name not in _VOLATILE
+    )
+    old = f"OLDPWD={quote(env['OLDPWD'])}" if env.get("OLDPWD") else "unset OLDPWD"
+    return f"set --; cd {quote(cwd)}; {old}; export PWD {exports}; RANDOM={zlib.crc32(noise.encode()) % 32768}\n"
+
+
+def settings(options: str, arguments: list[str]) -> str:
+    """From `$SHELLOPTS` and `$@`. It has one line, so that it can go before a command and leave line numbers alone."""
+    kept = [f"-o {option}" for option in options.split(":") if option not in (*_USUAL_OPTIONS, "xtrace", "verbose")]
+    if arguments:
+        kept.append("-- " + join(arguments).replace("\n", "'$'\\n''"))
+    return f"set {' '.join(kept)}; " if kept else ""
+
+
+def recall(interpreter: Interpreter, env: Mapping[str, str], given: Mapping[str, object]) -> tuple[dict[str, str], str]:
+    """The exported variables and the definitions, after a command that began with `env`. `given` is the state's own."""
+    state = interpreter.bash.shell_state()
+    exported = {name: state.variables.get(name, value) for name, value in state.env.items() if name not in _VOLATILE}
+    names = {*state.variables, *state.arrays, *state.assoc_arrays} - _VOLATILE - exported.keys() - {"OLDPWD"}
+    names = {
+        name for name in names if _NAME.fullmatch(name) and interpreter.stock.get(name, 0) != state.variables.get(name)
+    }
+    listing = f"declare -p {' '.join(sorted(names))}; " if names else ""
+    text = interpreter.execute(f"{listing}builtin declare -f; builtin alias; builtin shopt -p {_SHOPTS}").stdout
+    definitions = "".join(f"unset {name}\n" for name in DEFAULT_ENV if name not in exported)
+    definitions += re.sub(r"(?m)^shopt -u \w+\n", "", text)
+    exported.pop("OLDPWD", None)
+    unexportable = {name: value for name, value in env.items() if not _NAME.fullmatch(name) or name in _VOLATILE}
+    every = {name: "" for name in given if name in exported or name in unexportable}
+    every |= {
+        name: value for name, value in sorted(exported.items()) if name in given or DEFAULT_ENV.get(name) != value
+    }
+    return every | unexportable, definitions

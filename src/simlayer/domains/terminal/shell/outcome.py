@@ -1,0 +1,40 @@
+"""What a command is run under, and what comes of it."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from simlayer.core.state import FrozenDict
+
+
+class Restrictions(Struct, frozen=True, kw_only=True):
+    capacity: int | None = None  # of the disk, in bytes
+    mount: str = "/"  # the tree that is on that disk
+    read_only: Collection[str] = ()  # trees
+    denied: Collection[str] = ()  # trees, or patterns of them
+    missing: Collection[str] = ()  # commands
+    offline: bool = False
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    text: str  # stdout and stderr, as a terminal interleaves them
+    stdout: str
+    stderr: str
+    status: int
+    state: FrozenDict
+    # The programs, options and paths that are not simulated. With any, `text` is no answer, and `state` is as if
+    # those programs had succeeded and changed nothing.
+    unknown: tuple[str, ...] = ()
+    sure: bool = True  # false where the answer depends on the machine or the time
+    struck: str | None = None  # the kind of fault whose restriction the command ran into
+    touched: tuple[str, ...] = ()  # the files that were read or written
+    cut_off: bool = False
+    exited: bool = False
+
+
+class CannotRun(Exception):
+    """Something that is not simulated. The message names it."""
+
+
+class CutOff(Exception):
+    """A command does too much. The message says what."""

@@ -1,0 +1,79 @@
+"""tr, which works on bytes."""
+
+import re
+import string
+from typing import Final
+
+from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.options import Options, UsageError
+from simlayer.domains.terminal.shell.text import ENDLESS, to_bytes, to_text, unescape
+
+_CLASSES: Final = {
+    "alpha": string.ascii_uppercase + string.ascii_lowercase,
+    "alnum": string.digits + string.ascii_uppercase + string.ascii_lowercase,
+    "digit": string.digits,
+    "upper": string.ascii_uppercase,
+    "lower": string.ascii_lowercase,
+    "space": "\t\n\v\f\r ",
+    "blank": "\t ",
+    "punct": string.punctuation,
+    "xdigit": "0123456789ABCDEFabcdef",
+    "print": "".join(map(chr, range(32, 127))),
+    "graph": "".join(map(chr, range(33, 127))),
+    "cntrl": "".join(map(chr, (*range(32), 127))),
+}
+_CHAR: Final = r"(\\[0-7]{1,3}|\\.|.)"
+_MEMBER: Final = re.compile(rf"\[:(\w+):\]|\[{_CHAR}\*(\d{{0,3}})\]|{_CHAR}(?:-{_CHAR})?", re.DOTALL)
+
+
+def _char(text: str) -> bytes:
+    value = unescape(text)
+    return to_bytes(value[-1] if value.startswith("\\") else value)
+
+
+def _members(call: Call, text: str) -> bytes:
+    found = b""
+    for name, repeated, count, low, high in _MEMBER.findall(text):
+        if name and name not in _CLASSES:
+            raise Failure(f"invalid character class {call.cite(name)}")
+        if high and _char(high) < _char(low):
+            raise Failure(f"range-endpoints of '{low}-{high}' are in reverse collating sequence order")
+        if name:
+            found += _CLASSES[name].encode()
+        elif high:
+            found += bytes(range(_char(low)[-1], _char(high)[0] + 1))
+        else:
+            found += _char(repeated or low) * int(count or 1)
+    return found
+
+
+def _check_count(call: Call, given: Options) -> None:
+    sets, both = given.operands, "d" in given and "s" in given
+    if len(sets) == 1 and (both or not given.any("ds")):
+        when = "both deleting and squeezing repeats" if both else "translating"
+        raise UsageError(f"missing operand after {call.cite(sets[0])}\nTwo strings must be given when {when}.")
+    if len(sets) == 2 and "d" in given and not both:
+        only = "Only one string may be given when deleting without squeezing repeats."
+        raise UsageError(f"extra operand {call.cite(sets[1])}\n{only}")
+    call.operands(given, 1, 2)
+
+
+@tool("tr")
+def tr(call: Call) -> None:
+    given = call.parse("cdst", mixed=False)
+    _check_count(call, given)
+    sets = [_members(call, text) for text in given.operands]
+    if "c" in given:
+        sets[0] = bytes(byte for byte in range(256) if byte not in sets[0])
+    text = call.read("-", prefix=0)
+    data = to_bytes(text.removesuffix(ENDLESS))
+    if "d" in given:
+        data = data.translate(None, sets[0])
+    elif len(sets) == 2:
+        if not sets[1] and "t" not in given:
+            raise Failure("when not truncating set1, string2 must be non-empty")
+        old = sets[0][: len(sets[1])] if "t" in given else sets[0]
+        data = data.translate(bytes.maketrans(old, sets[1].ljust(len(old), sets[1][-1:] or b" ")[: len(old)]))
+    if "s" in given and sets[-1]:
+        data = re.sub(b"([" + re.escape(sets[-1]) + rb"])\1+", rb"\1", data)
+    call.write(to_text(data) + ENDLESS * text.endswith(ENDLESS))

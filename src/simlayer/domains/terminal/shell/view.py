@@ -1,0 +1,106 @@
+"""The disk as bashkit sees it, for redirections, patterns, tests and scripts."""
+
+from __future__ import annotations
+
+import errno
+import re
+import shlex
+from typing import TYPE_CHECKING, Final
+
+from msgspec.structs import replace
+
+from simlayer.domains.terminal.files.entry import Entry
+from simlayer.domains.terminal.files.tree import failure, join, split
+from simlayer.domains.terminal.shell.call import ENDLESS_DEVICES
+from simlayer.domains.terminal.shell.disk import EXECUTE, READ, WRITE
+from simlayer.domains.terminal.shell.interpreter import LAUNCH
+from simlayer.domains.terminal.shell.outcome import CannotRun
+from simlayer.domains.terminal.shell.text import carry, to_bytes, to_text, unload
+
+if TYPE_CHECKING:
+    from simlayer.domains.terminal.shell.process import Process
+
+PROGRAM_DIRECTORIES: Final = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+STDIN_FILE: Final = "/tmp/.stdin"
+STDOUT_FILE: Final = "/tmp/.stdout"  # keeps bytes exact, which bashkit's streams do not
+
+_SAMPLE: Final = 1 << 16
+_OTHER_LANGUAGE: Final = re.compile(rb"#!(?!.*\b(ba|da)?sh\b)|\x7fELF")
+
+
+class View:
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self.session = process.session
+        self.disk = process.session.disk
+        self.streams: dict[str, bytes] = {}
+
+    def _special(self, path: str) -> Entry | None:
+        """Streams, and for each installed program a script that starts it."""
+        if path in self.streams:
+            return Entry("file", self.streams[path])
+        if path in ENDLESS_DEVICES:
+            return Entry(mode=0o666)
+        directory, name = split(path)
+        if directory not in PROGRAM_DIRECTORIES or self.disk.kind(path):
+            return None
+        if directory in ("/usr/bin", "/bin") and self.session.installed(name):
+            return Entry("file", f'{LAUNCH} {shlex.quote(name)} "$@"\n'.encode(), 0o755)
+        if directory == "/usr/bin":
+            self.session.not_found(name)
+        raise failure(errno.ENOENT)
+
+    def stat(self, path: str) -> Entry:
+        entry = self._special(path) or self.disk.stat(path, follow=False)
+        if entry.type == "symlink":
+            return entry
+        # bashkit's `test` reads the mode, which must therefore say what this user may do.
+        mode = entry.mode | (0o666 if self.disk.root else 0)
+        if self.disk.restrictions.denied or self.disk.restrictions.read_only:
+            for access, bits in ((READ, 0o444), (WRITE, 0o222), (EXECUTE, 0o111)):
+                if not self.disk.allows(path, access):
+                    mode &= ~bits
+        return replace(entry, mode=mode)
+
+    def read_file(self, path: str) -> bytes:
+        if path in ENDLESS_DEVICES:
+            return carry(self.session.sample(path, _SAMPLE)).encode()
+        special = self._special(path)
+        data = special.data if special else self.disk.read(path)
+        self.session.spend(len(data))
+        if not special and _OTHER_LANGUAGE.match(data) and self.process.runs(split(path)[1]):
+            self.session.cannot(path)
+            return b""
+        if not special and path.endswith(".sh"):
+            self.process.inspect(to_text(data))
+        return data if self.process.native else carry(to_text(data)).encode()
+
+    def write_file(self, path: str, data: bytes) -> None:
+        self._write(path, data, append=False)
+
+    def append_file(self, path: str, data: bytes) -> None:
+        self._write(path, data, append=True)
+
+    def _write(self, path: str, data: bytes, *, append: bool) -> None:
+        if path in self.streams:
+            self.streams[path] += data
+            return
+        self.session.spend(len(data))
+        self.process.redirect(path, unload(to_text(data)), append=append)
+
+    def read_dir(self, path: str) -> list[tuple[str, Entry]]:
+        real = self.disk.locate(path)
+        return [(name, self.disk.get(join(real, name)) or Entry()) for name in self.disk.listdir(real)]
+
+    def read_link(self, path: str) -> str:
+        if not (target := self.disk.stat(path, follow=False).target):
+            raise failure(errno.EINVAL)
+        return target
+
+    def unsupported(self, error: BaseException) -> None:
+        self.process.abort(CannotRun(str(error)) if isinstance(error, NotImplementedError) else error)
+
+    def offer(self, stdin: str) -> str:
+        """The redirection that gives a command this input."""
+        self.streams[STDIN_FILE] = to_bytes(stdin)
+        return f" < {STDIN_FILE}"

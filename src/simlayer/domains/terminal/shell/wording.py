@@ -1,0 +1,63 @@
+"""Where bashkit's messages are not bash's, and what each tool says when its output does not fit on the disk."""
+
+import re
+from typing import Final
+
+_REWORDINGS: Final = [
+    (re.compile(r"(: command not found)\.? (?:Did you mean|[A-Z(]).*"), r"\1"),
+    (re.compile(r"^missing \]$", re.MULTILINE), "bash: line 1: [: missing `]'"),
+    (re.compile(r"^(user|sys)\tunavailable$", re.MULTILINE), r"\1\t0m0.000s"),
+    (re.compile(r"^real\t0m\d\.\d+s$", re.MULTILINE), "real\t0m0.001s"),
+]
+_PARSE_ERROR: Final = re.compile(r"parse error at line (\d+), column \d+: (.*)", re.DOTALL)
+
+ENDLESS_WORK: Final = re.compile(
+    r"resource limit exceeded|budget validation failed|execution timed out|fatal: .* limit .*exceeded"
+)
+OWN_LIMIT: Final = re.compile(
+    r"exceeds limit|not supported|unsupported|not implemented|io error|parse error at line|internal error|bashkit",
+    re.IGNORECASE,
+)
+
+_FULL: Final = "No space left on device"
+_WRITE_ERRORS: Final = {
+    "echo": f"bash: line 1: echo: write error: {_FULL}",
+    "printf": f"bash: line 1: printf: write error: {_FULL}",
+    "head": f"head: error writing 'standard output': {_FULL}",
+    "tail": f"tail: error writing 'standard output': {_FULL}",
+    "yes": f"yes: standard output: {_FULL}",
+    "tee": f"tee: 'standard output': {_FULL}",
+    "sort": f"sort: write failed: 'standard output': {_FULL}\nsort: write error",
+    "grep": f"grep: write error: {_FULL}",
+    "ls": f"ls: write error: {_FULL}",
+    "find": f"find: \u2018standard output\u2019: {_FULL}\nfind: write error",
+    "sed": f"sed: couldn't flush stdout: {_FULL}",
+    "awk": f"awk: write failure ({_FULL})\nawk: close failed on file /dev/stdout ({_FULL})",
+    "gzip": f"\ngzip: stdout: {_FULL}",
+    "diff": f"diff: standard output: {_FULL}",
+}
+
+
+def reword(text: str) -> str:
+    for pattern, replacement in _REWORDINGS:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def syntax_error(error: str, script: str) -> str | None:
+    """bash's words for a script that bashkit could not parse, if it is a mistake that bash has words for."""
+    match = _PARSE_ERROR.match(error)
+    if match is None or not match[2].startswith(("syntax error", "unexpected EOF")):
+        return None
+    prefix, lines = f"bash: -c: line {match[1]}: ", script.split("\n")
+    cited = f"{prefix}`{lines[min(int(match[1]), len(lines)) - 1]}'\n" if "near unexpected" in match[2] else ""
+    return f"{prefix}{match[2]}\n{cited}"
+
+
+def write_error(writer: str, size: int) -> str:
+    """Output shorter than a buffer fails only when it is flushed, which some tools word differently."""
+    if size < 4096 and writer in ("head", "tail"):
+        return f"{writer}: write error: {_FULL}"
+    if size < 4096 and writer == "sort":
+        return f"sort: fflush failed: 'standard output': {_FULL}\nsort: write error"
+    return _WRITE_ERRORS.get(writer, f"{writer}: write error: {_FULL}")
