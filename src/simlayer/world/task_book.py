@@ -1,6 +1,7 @@
 """A world's tasks, checked when it loads."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import UNSET
@@ -30,7 +31,7 @@ class Task:
 
     def __init__(self, spec: TaskSpec, world: "World") -> None:
         self.spec, self.id, self.prompt = spec, spec.id, spec.prompt
-        self.state: JsonObject | None = None if spec.state is UNSET else freeze(spec.state)
+        self._state: JsonObject | None = None if spec.state is UNSET else spec.state
         self.initial_observation = spec.initial_observation
         if spec.recording is not None:
             self._start_as_recorded(spec.recording, world)
@@ -46,16 +47,22 @@ class Task:
         if not (self.checks or self.rubric or any(not constraint.blocks for constraint in self.constraints)):
             raise Misfit([], "a task needs `checks` or a `rubric`; without them no agent could fail it")
 
+    @cached_property
+    def state(self) -> JsonObject | None:
+        """Frozen on first use, since thousands of tasks may start from one large recording."""
+        frozen: JsonObject | None = freeze(self._state)
+        return frozen
+
     def __repr__(self) -> str:
         return f"<Task {self.id}>"
 
     def _start_as_recorded(self, name: str, world: "World") -> None:
-        if self.state is not None:
+        if self._state is not None:
             raise Misfit(["recording"], "give `state` or `recording`, not both")
         episodes = {episode.id: episode for episode in world.recordings.episodes}
         if name not in episodes:
             raise Misfit(["recording"], f"no recorded episode is called {name!r}; {suggest(name, episodes)}")
-        self.state = freeze(episodes[name].state)
+        self._state = episodes[name].state
         self.initial_observation = self.initial_observation or episodes[name].initial_observation
 
     def opening(self, world: "World", setting: Setting) -> tuple[Setting, Moment]:

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 
 import pytest
 from support import KEY_VALUE, episode, make_world, run_cli, shared
@@ -42,7 +43,7 @@ def notes_world(folder, ids, episodes=8):
     spec = NOTES.replace("ID", ids)
     world, recordings = simlayer.load(make_world(folder / "bare", spec)), []
     for number in range(episodes):
-        sim, steps = world.start(), []
+        sim, steps = world.start(seed=100 + number), []
 
         def call(tool, sim=sim, steps=steps, **arguments):
             steps.append((tool, arguments, sim.step(tool, arguments).text))
@@ -86,10 +87,12 @@ def test_variants_of_the_memory_split_hold_in_simulation_and_on_the_real_server(
 def test_made_up_ids_and_times_stay_out_of_the_checks_and_prompts(tmp_path, ids):
     tasks = made(notes_world(tmp_path, ids), tmp_path / "out", count=60)
     assert {task.spec.difficulty for _, task in tasks} == {"easy", "medium", "hard"}
+    assert any(call.tool == "tag_note" for _, task in tasks for call in task.spec.solution)
     assert any(" whose " in task.prompt for _, task in tasks)
     for world, task in tasks:
         assert passes_in_simulation(world, task, task.spec.solution, seed=11)
         known = world.start(task=task.id, seed=11).state.get("notes", {})
+        assert set(re.findall(r'"(N-\d+|[\da-f-]{36})"', task.prompt)) <= known.keys()
         for call in task.spec.solution:
             assert all(call.arguments[name] in task.prompt for name in ("title", "tag") if name in call.arguments)
             if (note := call.arguments.get("note_id")) and note not in known:
@@ -112,6 +115,14 @@ def test_a_recorded_request_keeps_its_words_and_takes_the_new_values(tmp_path):
     kept = [task for _, task in tasks if task.prompt.startswith("Paint")]
     assert {task.prompt for task in kept} - {row["task"] for row in recordings}
     assert all(t.prompt == "Paint {key} {value}, would you?".format(**t.spec.solution[0].arguments) for t in kept)
+
+
+def test_a_read_that_shows_only_part_of_the_state_is_not_what_gets_checked(tmp_path):
+    spec = KEY_VALUE.replace("json: ${state.items}", "json: ${pick(state.items, 'k0')}")
+    recordings = [episode(n, ("set", {"key": f"k{n}", "value": f"v{n}"}, "OK")) for n in range(3)]
+    for world, task in made(make_world(tmp_path / "world", spec, recordings=recordings), tmp_path / "out", count=12):
+        damage = CallSpec("set", {"key": "other", "value": "x"})
+        assert not passes_in_simulation(world, task, [*task.spec.solution, damage])
 
 
 def test_runs_of_one_scenario_are_not_split(tmp_path, caplog):
@@ -168,6 +179,8 @@ class FirstChoice(random.Random):
         ("shop_login", {"username": "kit"}, 'log in with the username "kit"'),
         ("addLabels", {"cardId": "C1", "labels": ["x", "y"]}, 'add the labels "x" and "y" to the card "C1"'),
         ("create_boxes", {"all": [{"name": "A", "size": 2}]}, 'create a box called "A" with the size 2'),
+        ("set", {"key": "k", "value": "v"}, 'set the key "k" to "v"'),
+        ("append", {"key": "k", "text": "v"}, 'append the text "v" to the key "k"'),
         ("move_box", {"to": "B", "from": "A"}, 'move the box from "A" to "B"'),
         ("lock_gates", {"unlock": True, "gate": ["east"]}, 'unlock the gate "east"'),
     ],

@@ -15,11 +15,10 @@ from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress
 from simlayer.invent.variants.playing import Stage
 from simlayer.invent.variants.proof import Flawed, proven
-from simlayer.invent.variants.scenarios import Scenario, distil, unstated
+from simlayer.invent.variants.scenarios import Scenario, distil, episode_of, unstated
 from simlayer.learn.proposals_drafts import draft
 from simlayer.learn.proposals_prompt import shown_tool
 from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
-from simlayer.world.checks import action_of
 from simlayer.world.folder import Contents
 from simlayer.world.tasks import CallSpec, TaskSpec
 from simlayer.world.world import World
@@ -126,17 +125,18 @@ def _read(stage: Stage, answer: str) -> tuple[list[Scenario], list[str]]:
 def _checked(stage: Stage, item: Json) -> Scenario:
     """Raises `Misfit` or `Flawed`."""
     written = convert(item, _Written)
-    if not (calls := [action_of(call, stage.world, "solution", at) for at, call in enumerate(written.solution)]):
+    spec = TaskSpec(id="draft", prompt=written.request, state=written.state, solution=written.solution)
+    episode = episode_of(stage, spec, written.state)
+    if not (calls := [step.action for step in episode.steps]):
         raise Flawed("the solution is empty")
     sim = stage.start(written.state)
     for call in calls:
         if (move := stage.attempt(sim, call)) is None:
             raise Flawed(f"{call.tool_id} fails in this state, or no rule fits it")
         sim = move.after
-    scenario = distil(stage, "", written.state, None, calls, written.request)
+    scenario = distil(stage, episode)
     if lacking := unstated(stage, written.request, scenario.moves) if scenario.moves else []:
         raise Flawed(f"neither the request nor an earlier reply gives {lacking[0]!r}")
     scenario.answer = None if written.answer is None else str(written.answer).strip() or None
-    spec = TaskSpec(id="draft", prompt=written.request, state=written.state)
     proven(stage, spec, calls, [scenario.answer] if scenario.answer else [], strict=False)
     return scenario

@@ -11,10 +11,11 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action
 from simlayer.core.state import get_in
 from simlayer.invent.variants import phrases, prompts, questions, shell
-from simlayer.invent.variants.playing import Move, Stage, fields, minted
+from simlayer.invent.variants.playing import Move, Stage, fields
 from simlayer.invent.variants.proof import Flawed, call_spec, proven
-from simlayer.invent.variants.renaming import Renaming, Vocabulary
+from simlayer.invent.variants.renaming import Renaming
 from simlayer.invent.variants.scenarios import Scenario, unstated
+from simlayer.invent.variants.vocabulary import Vocabulary
 from simlayer.world.changes import fits
 from simlayer.world.checks import says
 from simlayer.world.dependence import is_key_name
@@ -45,24 +46,25 @@ def draw(
 ) -> TaskSpec:
     """Raises `Flawed` if this draw came to nothing."""
     first = chance.choice(scenarios)
-    draft = _Draft(stage, vocabulary, first, chance)
     if first.is_complete and chance.random() < _AS_REQUESTED:
-        return draft.as_requested(level)
+        return _Draft(stage, vocabulary, [first], chance).as_requested(level)
     others = [scenario for scenario in chance.sample(scenarios, min(4, len(scenarios))) if scenario is not first]
-    partners = others[: int(chance.random() < LEVELS[level].composed)]
-    return draft.composed(level, partners, others[len(partners) :][: LEVELS[level].clutter])
+    partners = int(chance.random() < LEVELS[level].composed)
+    draft = _Draft(stage, vocabulary, [first, *others[: partners + LEVELS[level].clutter]], chance)
+    return draft.composed(level, 1 + partners)
 
 
 class _Draft:
-    def __init__(self, stage: Stage, vocabulary: Vocabulary, first: Scenario, chance: random.Random) -> None:
+    def __init__(self, stage: Stage, vocabulary: Vocabulary, scenarios: list[Scenario], chance: random.Random) -> None:
+        first = scenarios[0]
         self._stage, self._vocabulary, self._first, self._chance = stage, vocabulary, first, chance
-        self._taken: set[str] = set()
-        self._renaming = vocabulary.renaming(first, chance, self._taken)
+        self._plays = list(zip(scenarios, vocabulary.renamings(scenarios, chance), strict=True))
+        self._renaming = self._plays[0][1]
         self._state: JsonObject | None = self._renaming.of(stage.copyable(first.state))
         if stage.is_shell and self._state:
             self._state = shell.thinned(self._state, chance)
         self._observation: str | None = self._renaming.of(first.initial_observation)
-        self._sim = stage.start(self._state, self._observation, _BUILDING_SEED)
+        self._sim = stage.start(first.state if self._state is None else self._state, self._observation, _BUILDING_SEED)
         self._start = self._sim  # once the setup is done
         self._sources = [first.id]
         self._setup: list[Action] = []
@@ -85,11 +87,10 @@ class _Draft:
         calls = [move.call for move in self._solution]
         return proven(self._stage, self._spec(prompt, level), calls, [answer] if answer else [], strict=False)
 
-    def composed(self, level: str, partners: Sequence[Scenario], clutter: Sequence[Scenario]) -> TaskSpec:
-        chance, limits = self._chance, LEVELS[level]
-        plays = [(self._first, self._renaming)]
-        plays += [(other, self._vocabulary.renaming(other, chance, self._taken)) for other in (*partners, *clutter)]
-        queues = [self._set_up(scenario, renaming) for scenario, renaming in plays][: 1 + len(partners)]
+    def composed(self, level: str, sources: int) -> TaskSpec:
+        """Goals come from so many of the scenarios. The others only add to the state."""
+        chance, limits, plays = self._chance, LEVELS[level], self._plays
+        queues = [self._set_up(scenario, renaming) for scenario, renaming in plays][:sources]
         self._start = self._sim
         wanted, asks = chance.randint(*limits.goals), chance.random() < limits.question
         while len(self._clauses) < wanted - asks and (left := [at for at, queue in enumerate(queues) if queue]):
@@ -99,10 +100,22 @@ class _Draft:
         answer = self._ask(plays[: len(queues)]) if len(self._clauses) < wanted else []
         if len(self._clauses) < limits.goals[0]:
             raise Flawed("too few goals")
-        calls = [move.call for move in filter(None, [self._lookup, *self._solution])]
+        calls = [move.call for move in filter(None, [self._lookup, *self._needed_moves()])]
         return proven(
             self._stage, self._spec(prompts.request(self._clauses, chance), level), calls, answer, strict=True
         )
+
+    def _needed_moves(self) -> list[Move]:
+        """The solution less the asides that make no difference to it."""
+        moves, end = self._solution, self._solution[-1]
+        for aside in [move for move in moves if move.is_aside]:
+            sim, rest = self._start.fork(), [move for move in moves if move is not aside]
+            texts = [sim.step(move.call.tool, move.call.arguments, server=move.call.server).text for move in rest]
+            if texts == [move.reply.text for move in rest] and self._stage.outcome(sim) == self._stage.outcome(
+                end.after
+            ):
+                moves = rest
+        return moves
 
     def _set_up(self, scenario: Scenario, renaming: Renaming) -> list[Move]:
         """Play a scenario's writes up to some point, and return most of those after it."""
@@ -120,7 +133,9 @@ class _Draft:
         move = self._stage.attempt(self._sim, call)
         if move is None or not (move.changes or move.is_aside):
             return None
-        # Recordings seldom show whether the environment keeps a duplicate, so the rules cannot be trusted on it.
+        # Recordings seldom show what becomes of a dangling reference or a duplicate, so the rules may be too lenient.
+        if self._state is not None and not self._stage.is_shell and not seed.references <= move.references:
+            return None
         gained = (
             (get_in(move.before, change.at), change.gains) for change in move.changes if change.gains is not UNSET
         )
@@ -162,11 +177,8 @@ class _Draft:
         ]
         aliases = {}
         for earlier in self._solution:  # the user cannot know an id that is yet to be given out
-            made = {
-                name for change in earlier.changes for name in minted(change, earlier.before, earlier.call.arguments)
-            }
-            if used := made.intersection(named):
-                if earlier is not self._solution[-1] or len(made) > 1:
+            if used := set(earlier.minted).intersection(named):
+                if earlier is not self._solution[-1] or len(set(earlier.minted)) > 1:
                     return None
                 aliases[used.pop()] = "the one that you just added"
         if self._chance.random() < indirect:
@@ -175,7 +187,7 @@ class _Draft:
 
     def _described(self, names: Sequence[str]) -> Iterator[tuple[str, str]]:
         """One of the names, and a description that picks it out both at the start and now."""
-        for read in [self._lookup.call] if self._lookup else self._stage.overviews:
+        for read in [self._lookup.call] if self._lookup else self._stage.listings:
             first, now = (self._stage.attempt(sim, read) for sim in (self._start, self._sim))
             if first and now:
                 before, after = questions.descriptions(first), questions.descriptions(now)
@@ -190,7 +202,7 @@ class _Draft:
     def _ask(self, plays: Sequence[tuple[Scenario, Renaming]]) -> list[str]:
         """End with a question that the request does not answer, and return what the answer must contain."""
         reads = [(s.id, names.call(m.call)) for s, names in plays for m in s.moves if not (m.changes or m.is_aside)]
-        said = " ".join(self._clauses)
+        said, unknown = " ".join(self._clauses), [name for move in self._solution for name in move.minted]
         for source, call in self._chance.sample(reads, min(4, len(reads))):
             if (move := self._stage.attempt(self._sim, call)) is None or move.changes:
                 continue
@@ -198,7 +210,8 @@ class _Draft:
                 shell.questions(move, self._home) if self._stage.is_shell else questions.questions(move, self._chance)
             )
             for question in self._chance.sample(found, min(4, len(found))):
-                if not any(says(f"{said} {question.clause}", part) for part in question.answer):
+                gives_away = any(says(f"{said} {question.clause}", part) for part in question.answer)
+                if not gives_away and not any(says(question.clause, name) for name in unknown):
                     self._clauses.append(question.clause)
                     self._solution.append(move)
                     self._sources.append(source)
@@ -216,6 +229,7 @@ class _Draft:
         return TaskSpec(
             id="draft",
             prompt=prompt,
+            recording=self._first.id if state is None and self._first.state is not None else None,
             state=UNSET if state is None or state == self._stage.world.state else state,
             setup=list(map(call_spec, setup)),
             initial_observation=self._observation,

@@ -50,6 +50,8 @@ def clause(call: Action, chance: random.Random, aliases: Aliases) -> str:
     said = chance.choice(_VERBS.get(verb, (verb,)))
     if noun and noun[0] in _PARTICLES:
         said, noun = f"{said} {noun[0]}", noun[1:]
+    elif not noun and not verb.startswith("log"):
+        noun = _implied_noun(arguments)
     (batch,) = arguments.values() if len(arguments) == 1 else (None,)
     if isinstance(batch, list) and batch and all(isinstance(item, dict) and item for item in batch) and noun:
         things = [_thing(verb, [*noun[:-1], singular(noun[-1])], item, chance, aliases) for item in batch]
@@ -69,6 +71,13 @@ def _thing(verb: str, noun: list[str], arguments: JsonObject, chance: random.Ran
         if name and name[0] in _DIRECTIONS and (len(name) == 1 or name[1] in _KEYS):
             way = _DIRECTIONS[name[0]]
             places.insert(0 if way == "from" else len(places), f"{way} {shown(rest.pop(field), aliases)}")
+        elif chosen and verb in (*_SETTING, "rename") and name[:1] in (["value"], ["new"]):
+            places.append(
+                f"to {shown(rest.pop(field), aliases)}"
+                + ("" if len(name) < 2 or verb == "rename" else f" ({label(field)})")
+            )
+        elif chosen and verb in _TOWARD and name in (["key"], ["path"]):
+            places.append(f"{_TOWARD[verb]} {named(name[0], rest.pop(field), aliases)}")
         elif len(name) > 1 and name[-1] in _KEYS[:2] and rest[field] != [] and (verb != "add" or len(arguments) > 1):
             way = _TOWARD.get(verb, "for") if len(arguments) > 1 else "for"
             way = way if noun else "as" if verb == "login" else ""
@@ -77,7 +86,7 @@ def _thing(verb: str, noun: list[str], arguments: JsonObject, chance: random.Ran
     kind = " ".join(noun)
     if chosen is None:
         head = "" if not kind else indefinite(kind) if verb in _MAKING and singular(kind) == kind else f"the {kind}"
-    elif verb in _SETTING and singular(words(chosen)[-1]) not in _KEYS:
+    elif verb in _SETTING and singular(words(chosen)[-1]) not in _KEYS and not any(p.startswith("to ") for p in places):
         head = f"the {kind}"
         places.append(f"to {shown(value, aliases)}")
     elif verb == "create" and isinstance(value, str) and words(chosen)[-1] in ("name", "title"):
@@ -88,13 +97,25 @@ def _thing(verb: str, noun: list[str], arguments: JsonObject, chance: random.Ran
     return " ".join(filter(None, [head, *places, _details(rest, chance, aliases)]))
 
 
+def _implied_noun(arguments: JsonObject) -> list[str]:
+    """For a tool whose name is only a verb: its content, or else what its first argument names."""
+    names = [name for name in map(words, arguments) if name and name[0] not in _DIRECTIONS]
+    name = next((name for name in names if name[-1] in (*_CONTENTS, "amount")), names[0] if names else [])
+    return name[:-1] if len(name) > 1 and name[-1] in _KEYS else name
+
+
 def _object_of(noun: list[str], arguments: JsonObject) -> str | None:
     """The argument that is, or names, the thing in the tool's name."""
     if not noun:
         return None
     last = singular(noun[-1])
     names = {field: [singular(word) for word in words(field)] for field, value in arguments.items() if value != []}
-    forms = [[last], *([last, key] for key in _KEYS), *([word] for word in (*_KEYS, *_CONTENTS))]
+    forms = [
+        [singular(word) for word in noun],
+        [last],
+        *([last, key] for key in _KEYS),
+        *([word] for word in (*_KEYS, *_CONTENTS)),
+    ]
     return next((field for form in forms for field, name in names.items() if name == form), None)
 
 
@@ -124,7 +145,7 @@ def named(kind: str, value: Json, aliases: Aliases) -> str:
     items, one = value if isinstance(value, list) else [value], singular(kind)
     if any(str(item) in aliases for item in items):
         return series([aliases.get(str(item)) or named(one, item, {}) for item in items])
-    if type(value) is int:
+    if type(value) is int and one != "amount":
         return f"{one} {value}"
     return f"the {plural(one) if len(items) > 1 else one} {shown(value, {})}"
 
@@ -140,7 +161,8 @@ def shown(value: Json, aliases: Aliases) -> str:
         return aliases[value]
     if lines := _lines(value):
         return f"the lines {shown(lines, {})}"
-    return f'"{value}"' if value.isprintable() and '"' not in value else json.dumps(value, ensure_ascii=False)
+    mark = next((mark for mark in '"`' if mark not in value and value.isprintable()), None)
+    return f"{mark}{value}{mark}" if mark else json.dumps(value, ensure_ascii=False)
 
 
 def _lines(text: str) -> list[str]:

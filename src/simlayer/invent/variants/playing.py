@@ -1,6 +1,8 @@
 """Trying calls in a world, and seeing what they change."""
 
-from collections.abc import Iterator
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from msgspec import UNSET, Struct
@@ -9,7 +11,8 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
-from simlayer.core.state import ABSENT, get_in, leaves
+from simlayer.core.state import ABSENT, KeyPath, get_in, leaves
+from simlayer.world.calls import value_of
 from simlayer.world.changes import FILE_DOMAINS, Change, between, outcome
 from simlayer.world.dependence import is_key_name
 from simlayer.world.simulation import Simulation
@@ -19,7 +22,7 @@ _LARGEST_STATE = 30_000  # bytes of a state that each task may carry a copy of
 _LEAST_ACCURACY = 0.5
 
 
-class Move(Struct, frozen=True):
+class Move(Struct, frozen=True, dict=True):
     """A call that worked, and whose whole effect the world knows."""
 
     call: Action
@@ -29,6 +32,18 @@ class Move(Struct, frozen=True):
     after: Simulation
     is_aside: bool  # it changed the state but not the outcome, as `cd` does
 
+    @cached_property
+    def minted(self) -> list[str]:
+        return sorted(name for change in self.changes for name in minted(change, self.before, self.call.arguments))
+
+    @cached_property
+    def references(self) -> set[tuple[KeyPath, bool]]:
+        """The arguments that name something which existed (`False`), or a place inside such a thing (`True`)."""
+        names = set(_names(self.before))
+        texts = [(path, str(value)) for path, value in leaves(self.call.arguments)]
+        whole = {(path, False) for path, text in texts if text in names}
+        return whole | {(path, True) for path, text in texts if posixpath.dirname(text) in names}
+
 
 class Stage:
     """A world, with what is worked out about it once."""
@@ -36,28 +51,44 @@ class Stage:
     def __init__(self, world: World) -> None:
         self.world = world
         self.is_shell = world.domain in FILE_DOMAINS
+        self.overview: Action | None = None  # a read that shows the whole state
+        self._sizes: dict[int, tuple[JsonObject, int]] = {}  # holding a state keeps its id from being reused
 
     @cached_property
     def unreliable(self) -> frozenset[str]:
         """Writing tools whose rules got most recordings wrong. A task built on one would teach the mistake."""
-        learned = ((rule, rule.learned) for rule in self.world.spec.rules if rule.change and not rule.written())
+        rules = (rule for rule in self.world.spec.rules if rule.change and not rule.written())
+        # A reply with a random id or the time is never exact, however right its rule is.
+        learned = ((rule, rule.learned) for rule in rules if not re.search(rb"[( ](noise|now)\b", jsontext.dumps(rule)))
         poor = (rule for rule, seen in learned if seen and seen.support and seen.accuracy < _LEAST_ACCURACY)
         return frozenset(self.world.toolbox.require(rule.tool).id for rule in poor)
 
     @cached_property
-    def overviews(self) -> list[Action]:
+    def listings(self) -> list[Action]:
         """The reads that need no arguments."""
         entries, writers = self.world.toolbox.entries.values(), self.world.dependencies.writers
         readers = [tool for tool in entries if tool.id not in writers and tool.id in self.world.rules]
         return [Action(tool.name, {}, tool.server) for tool in readers if tool.inputs.problem({}) is None]
 
-    @cached_property
-    def _own_state_is_small(self) -> bool:
-        return len(jsontext.dumps(self.world.state)) <= _LARGEST_STATE
-
     def copyable(self, state: JsonObject | None) -> JsonObject | None:
-        """The state to vary, where `None` is the world's own; `None` if that is too large to copy into each task."""
-        return state if state is not None else self.world.state if self._own_state_is_small else None
+        """The state to vary, where `None` is the world's own; `None` if it is too large to copy into each task."""
+        state = self.world.state if state is None else state
+        if id(state) not in self._sizes:
+            self._sizes[id(state)] = state, len(jsontext.dumps(state))
+        return state if self._sizes[id(state)][1] <= _LARGEST_STATE else None
+
+    def find_overview(self, moves: Sequence[Move]) -> None:
+        """A check that uses such a read runs against the real environment too. It must hide nothing after any write."""
+        ends = [move.after for move in moves if move.changes]
+        self.overview = next(
+            (read for read in self.listings if ends and all(self.shows_all(s, read) for s in ends)), None
+        )
+
+    def shows_all(self, sim: Simulation, read: Action) -> bool:
+        if (look := self.attempt(sim, read)) is None or not isinstance(reply := value_of(look.reply), dict | list):
+            return False
+        shown = {leaf for _, leaf in leaves(reply)}
+        return not look.changes and all(leaf in shown for _, leaf in leaves(look.before))
 
     def start(self, state: JsonObject | None, observation: str | None = None, seed: int = 0) -> Simulation:
         return self.world.start(seed=seed, state=state, initial_observation=observation, faults=[])
@@ -85,6 +116,17 @@ def fields(value: Json) -> Iterator[tuple[str, Json]]:
     """Each scalar inside `value`, with the name of the nearest field around it."""
     for path, leaf in leaves(value):
         yield next((key for key in reversed(path) if isinstance(key, str)), ""), leaf
+
+
+def _names(value: Json) -> Iterator[str]:
+    """The keys, names and ids in a state."""
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(item, dict | list):
+            yield from _names(item)
+        elif isinstance(key, str) and is_key_name(key):
+            yield str(item)
+        if isinstance(key, str):
+            yield key
 
 
 def minted(change: Change, before: Json, arguments: Json) -> set[str]:

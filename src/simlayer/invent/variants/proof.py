@@ -51,7 +51,9 @@ def proven(stage: Stage, draft: TaskSpec, calls: Sequence[Action], answer: Seque
         for part in answer
     ):
         raise Flawed("no reply of the solution shows the answer")
-    probe = _overview(stage, runs[0])
+    probe = stage.overview
+    if probe and not all(stage.shows_all(sim, probe) for sim in (runs[0].start, runs[0].end)):
+        probe = None
     views = [(_view(stage, run.start, probe), _view(stage, run.end, probe)) for run in runs]
     changes, again = (list(between(*pair)) for pair in views)
     if len(changes) != len(again) or not (changes or answer):
@@ -107,23 +109,6 @@ def _shortcuts(run: Run) -> list[Simulation]:
                     sim.step(later.call.tool, later.call.arguments, server=later.call.server)
             ends.append(sim)
     return ends
-
-
-def _overview(stage: Stage, run: Run) -> Action | None:
-    """A read that shows the whole state. A check that uses it also runs against the real environment."""
-    if stage.copyable(None) is None:
-        return None
-    for probe in stage.overviews:
-        looks = [stage.attempt(sim, probe) for sim in (run.start, run.end)]
-        if all(look and not look.changes and _values(look.before) <= _values(value_of(look.reply)) for look in looks):
-            first, last = (value_of(look.reply) for look in looks if look)
-            if isinstance(last, dict | list) and (first != last) == any(move.changes for move in run.moves):
-                return probe
-    return None
-
-
-def _values(value: Json) -> set[Json]:
-    return {leaf for _, leaf in fields(value)}
 
 
 def _view(stage: Stage, sim: Simulation, probe: Action | None) -> Json:

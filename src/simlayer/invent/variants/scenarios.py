@@ -1,20 +1,26 @@
 """Seed scenarios: an initial state, and the calls of an episode that achieved something from there."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
-from simlayer.core.records import Action, Episode
+from simlayer.core.records import Episode, Observation, Step
+from simlayer.core.state import freeze
 from simlayer.domains import domain
 from simlayer.invent.variants import shell
 from simlayer.invent.variants.playing import Move, Stage, fields
+from simlayer.invent.variants.renaming import Renaming
 from simlayer.world.checks import action_of, says
+from simlayer.world.tasks import TaskSpec
 
 _WALKS, _WALK_STEPS = 20, 25
+_TOKEN = re.compile(r"[\w-]+")
 
 
 class Scenario(Struct, kw_only=True):
@@ -32,12 +38,11 @@ def scenarios_of(stage: Stage, seed: int, progress: Progress) -> list[Scenario]:
     world, found = stage.world, []
     for done, episode in enumerate(world.recordings.episodes):
         progress("distilling episodes", done, len(world.recordings.episodes))
-        calls = [step.performed for step in episode.steps if step.took_place and (step.fault or not step.reply.failed)]
-        found.append(distil(stage, episode.id, episode.state, episode.initial_observation, calls, episode.task))
+        steps = [step for step in episode.steps if step.took_place and (step.fault or not step.reply.failed)]
+        found.append(distil(stage, replace(episode, steps=steps)))
     for task in world.tasks.values():
-        if task.spec.solution and not task.setup and task.spec.recording is None:
-            calls = [action_of(call, world) for call in task.spec.solution]
-            found.append(distil(stage, f"task:{task.id}", task.state, task.initial_observation, calls, task.prompt))
+        if task.spec.solution and not task.setup and (task.state is None or stage.copyable(task.state) is not None):
+            found.append(distil(stage, episode_of(stage, task.spec, task.state)))
     if stage.is_shell and not world.recordings.episodes:
         for done in range(_WALKS):
             progress("exploring", done, _WALKS)
@@ -55,25 +60,37 @@ def _walk(stage: Stage, name: str, chance: random.Random) -> Scenario:
     return Scenario(id=name, state=None, moves=moves)
 
 
-def distil(
-    stage: Stage,
-    name: str,
-    state: JsonObject | None,
-    observation: str | None,
-    calls: Iterable[Action],
-    request: str | None,
-) -> Scenario:
+def episode_of(stage: Stage, task: TaskSpec, state: JsonObject | None) -> Episode:
+    """A task's solution as an episode with no replies. Raises `Misfit`."""
+    calls = [action_of(call, stage.world, "solution", at) for at, call in enumerate(task.solution)]
+    return Episode(
+        id=f"task:{task.id}",
+        domain=stage.world.spec.domain,
+        task=task.prompt,
+        state=state,
+        initial_observation=task.initial_observation,
+        steps=[Step.of(call, Observation("")) for call in calls],
+    )
+
+
+def distil(stage: Stage, episode: Episode) -> Scenario:
     """Calls that fail, or whose effect the world does not know, are left out."""
+    state = None if episode.state in (None, stage.world.state) else freeze(episode.state)
+    observation, request, ids = episode.initial_observation, episode.task, Renaming({})
     sim, moves, whole = stage.start(state, observation), [], True
-    for call in calls:
+    for step in episode.steps:
+        call = ids.call(step.performed)
         if (move := stage.attempt(sim, call)) is None:
             whole = whole and call.tool_id not in stage.world.dependencies.writers
         elif move.changes or move.is_aside or stage.is_shell or call.tool_id not in stage.world.dependencies.writers:
             moves.append(move)
             sim = move.after
+            # Where the real environment made up an id, the world has made up another.
+            real, simulated = (_TOKEN.findall(text) for text in (step.observation, move.reply.text))
+            ids.names.update((old, new) for old, new in zip(real, simulated, strict=False) if new in move.minted)
     complete = bool(whole and request and moves and not unstated(stage, request, moves))
     return Scenario(
-        id=name, state=state, initial_observation=observation, moves=moves, request=request, is_complete=complete
+        id=episode.id, state=state, initial_observation=observation, moves=moves, request=request, is_complete=complete
     )
 
 

@@ -15,8 +15,8 @@ from simlayer.core.progress import Progress
 from simlayer.invent.variants.drawing import LEVELS, draw
 from simlayer.invent.variants.playing import Stage
 from simlayer.invent.variants.proof import Flawed
-from simlayer.invent.variants.renaming import Vocabulary
 from simlayer.invent.variants.scenarios import Scenario, split
+from simlayer.invent.variants.vocabulary import Vocabulary
 from simlayer.world.folder import TASKS, Contents, write_folder
 from simlayer.world.tasks import TaskSpec
 
@@ -51,11 +51,14 @@ class Part(Struct):
 
 def vary(stage: Stage, scenarios: Sequence[Scenario], order: Order, progress: Progress) -> dict[str, list[TaskSpec]]:
     """The tasks of each part that has any. They are fewer than ordered if the scenarios run out."""
+    stage.find_overview([move for scenario in scenarios for move in scenario.moves])
     train, test = split(scenarios, order.test_share if order.count > 1 else 0, order.seed)
     held = min(order.count - 1, max(1, round(order.count * order.test_share))) if test else 0
     seen: set[str] = set()
     tests = _drawn(stage, test, "test", held, order, seen, progress)
     parts = {"train": _drawn(stage, train, "train", order.count - len(tests), order, seen, progress), "test": tests}
+    if tests and not parts["train"]:  # only the held-out scenarios are of any use
+        return vary(stage, scenarios, replace(order, test_share=0), progress)
     return {name: tasks for name, tasks in parts.items() if tasks}
 
 

@@ -44,13 +44,15 @@ def clause(move: Move, home: str, chance: random.Random) -> str | None:
     gone = [path for path in before if path not in after]
     new = [path for path in after if before.get(path) != after[path]]
     parts: list[str | None] = []
+    typed = str(move.call.arguments)  # a file that merely has the same lines is not where they came from
+    named = {path: entry for path, entry in before.items() if posixpath.basename(path) in typed or path in new}
 
     def name(path: str) -> str:
         return _path(path, home)
 
     for path in _tops(new):
         tree = _tree(after, path)
-        sources = [old for old in (*_tops(gone), *before) if old != path and _tree(before, old) == tree]
+        sources = [old for old in (*_tops(gone), *named) if old != path and _tree(before, old) == tree]
         if sources and sources[0] in gone:
             same_folder = posixpath.dirname(sources[0]) == posixpath.dirname(path)
             parts.append(f"{'rename' if same_folder else 'move'} {name(sources[0])} to {name(path)}")
@@ -62,7 +64,7 @@ def clause(move: Move, home: str, chance: random.Random) -> str | None:
         else:
             inside = [path + end for end in tree]
             ends = [one for one in inside if not any(other.startswith(one + "/") for other in inside)]
-            parts += [_written(one, before, after[one], home, chance) for one in ends]
+            parts += [_written(one, named, after[one], home, chance) for one in ends]
     if gone:
         names = [f"the folder {name(path)}" if before[path] == _FOLDER else name(path) for path in _tops(gone)]
         parts.append(f"{chance.choice(('delete', 'remove', 'get rid of'))} {series(names)}")
