@@ -8,15 +8,8 @@ from simlayer.domains.parts import Domain, Launch
 from simlayer.models.prompt import DomainPrompt
 
 PROMPT = DomainPrompt(
-    task=(
-        "You simulate an Android phone. The screen is shown as its tree of views: one view a line, indented under its "
-        "parent, with its index, class, text and properties. Only what is visible is listed. Back closes a dialog or "
-        "returns to the screen before. Whatever an action does not affect stays exactly as it was."
-    ),
-    actions=(
-        'An action is a JSON object with the "name" of a tool and its "arguments". `index` names a view on the current '
-        "screen, and `x` and `y` are pixels. `action` holds one action, written as JSON or as text."
-    ),
+    task="You simulate an Android phone. The screen is a tree of the visible views, one a line.",
+    actions="An action is a tool call as JSON. `index` is the id of a view, and `x` and `y` are pixels.",
     state=show_state,
     failure="the action cannot be carried out",
 )

@@ -1,6 +1,6 @@
-"""Which element of one screen is which of another. Ids play no part, since they change."""
+"""Which element of one screen is which of another, by role, name and structure."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -12,33 +12,44 @@ from simlayer.domains.gui.tree import end_of, parents
 Nodes = tuple[Node, ...]
 Pairs = dict[int, int]
 
-_KEYS: tuple[Callable[[Node], Hashable], ...] = (
-    lambda node: (node.depth, node.role, node.name),
-    lambda node: (node.depth, node.role),
-)
+
+class _Tree:
+    """A screen's elements by parent, with keys for matching them, from the strictest to the loosest."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        self.nodes = nodes
+        self.children: dict[int, list[int]] = {at: [] for at in range(-1, len(nodes))}
+        for at, parent in enumerate(parents(nodes)):
+            self.children[parent].append(at)
+        contents, self.labels = [0] * len(nodes), [""] * len(nodes)
+        for at, node in reversed(list(enumerate(nodes))):
+            below = self.children[at]
+            contents[at] = hash((node.role, node.name, node.value, *(contents[child] for child in below)))
+            self.labels[at] = node.name or next(filter(None, (self.labels[child] for child in below)), "")
+        self.keys: list[Sequence[Hashable]] = [
+            [(content, node.id) for content, node in zip(contents, nodes, strict=True)],  # tells twins apart
+            contents,
+            [(node.role, label) for node, label in zip(nodes, self.labels, strict=True)],
+            [(node.role, bool(self.children[at])) for at, node in enumerate(nodes)],
+            [node.role for node in nodes],
+        ]
+
+
+_tree = lru_cache(maxsize=1024)(_Tree)
+_BY_NAME = 3  # how many of the keys include a name
 
 
 def changed_into(old: Nodes, new: Nodes) -> Pairs:
-    """For one screen before and after an action. An element was renamed only if nothing came or went beside it."""
-    pairs = _common(old, new, range(len(old)), range(len(new)), _KEYS[0])
-    for left, right in _gaps(pairs, len(old), len(new)):
-        found = _common(old, new, left, right, _KEYS[1])
-        if len(left) == len(right) == len(found):
-            pairs |= found
-        else:
-            pairs |= {i: j for i, j in found.items() if _akin(old[i], new[j])}
-    return _tidy(old, new, pairs)
+    """For one screen before and after an action. Where elements came or went, a renamed one must still be akin."""
+    return _matched(_tree(old), _tree(new), lenient=False)
 
 
 @lru_cache(maxsize=2048)
 def counterparts(one: Nodes, other: Nodes) -> Pairs:
     """For two screens that are built alike, whatever they say. The result is shared, and must not be changed."""
-    if len(one) == len(other) and all(_KEYS[1](a) == _KEYS[1](b) for a, b in zip(one, other, strict=True)):
+    if [(node.depth, node.role) for node in one] == [(node.depth, node.role) for node in other]:
         return {at: at for at in range(len(one))}
-    pairs = _common(one, other, range(len(one)), range(len(other)), _KEYS[0])
-    for left, right in _gaps(pairs, len(one), len(other)):
-        pairs |= _common(one, other, left, right, _KEYS[1])
-    return pairs
+    return _matched(_tree(one), _tree(other), lenient=True)
 
 
 def around(one: Nodes, other: Nodes, mine: int, theirs: int) -> Pairs:
@@ -63,29 +74,30 @@ def likeness(one: Sequence[Node], other: Sequence[Node]) -> float:
     return 2 * len(a & b) / (len(a) + len(b) or 1)
 
 
-def _common(one: Nodes, other: Nodes, left: range, right: range, key: Callable[[Node], Hashable]) -> Pairs:
+def _matched(one: _Tree, other: _Tree, *, lenient: bool) -> Pairs:
+    pairs: Pairs = {}
+    waiting = [(one.children[-1], other.children[-1], 0)]
+    while waiting:
+        left, right, level = waiting.pop()
+        if not left or not right or level == len(one.keys):
+            continue
+        found = _common([one.keys[level][at] for at in left], [other.keys[level][at] for at in right])
+        if level >= _BY_NAME and not lenient and not len(left) == len(right) == len(found):
+            found = [(i, j) for i, j in found if _akin(one, left[i], other, right[j])]
+        for i, j in found:
+            pairs[left[i]] = right[j]
+            waiting.append((one.children[left[i]], other.children[right[j]], 0))
+        for (i, j), (k, m) in pairwise([(-1, -1), *found, (len(left), len(right))]):
+            waiting.append((left[i + 1 : k], right[j + 1 : m], level + 1))
+    return dict(sorted(pairs.items()))
+
+
+def _common(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tuple[int, int]]:
     codes: dict[Hashable, int] = {}
-    a = [codes.setdefault(key(one[at]), len(codes)) for at in left]
-    b = [codes.setdefault(key(other[at]), len(codes)) for at in right]
-    blocks = LCSseq.editops(a, b).as_matching_blocks()
-    return {left[block.a + n]: right[block.b + n] for block in blocks for n in range(block.size)}
+    a, b = ([codes.setdefault(key, len(codes)) for key in keys] for keys in (one, other))
+    return [(run.a + n, run.b + n) for run in LCSseq.editops(a, b).as_matching_blocks() for n in range(run.size)]
 
 
-def _gaps(pairs: Pairs, rows: int, columns: int) -> list[tuple[range, range]]:
-    ends = [(-1, -1), *sorted(pairs.items()), (rows, columns)]
-    gaps = [(range(i + 1, k), range(j + 1, m)) for (i, j), (k, m) in pairwise(ends)]
-    return [(left, right) for left, right in gaps if left and right]
-
-
-def _akin(old: Node, new: Node) -> bool:
-    return old.depth == 0 or LCSseq.normalized_similarity(old.name, new.name) > 0.6
-
-
-def _tidy(old: Nodes, new: Nodes, pairs: Pairs) -> Pairs:
-    """An element stays only if its parent does."""
-    up, over = parents(old), parents(new)
-    kept: Pairs = {}
-    for i, j in sorted(pairs.items()):
-        if up[i] < 0 or over[j] < 0 or up[i] in kept:
-            kept[i] = j
-    return kept
+def _akin(one: _Tree, i: int, other: _Tree, j: int) -> bool:
+    holds = bool(one.children[i] or other.children[j]) and one.nodes[i].id == other.nodes[j].id
+    return holds or not one.nodes[i].depth or LCSseq.normalized_similarity(one.labels[i], other.labels[j]) > 0.6

@@ -13,9 +13,8 @@ from simlayer.models.state_slice import StateSlice
 
 UNCHANGED: Final = "no change"
 ASK_FOR_EDIT: Final = (
-    "Write only how the current screen changes, one instruction a line, from top to bottom. `remove LINE` deletes a "
-    "line of the screen. `after LINE` moves on to a line that stays. `add LINE` puts a new line, with its indent, at "
-    f"the place reached. If nothing changes, write `{UNCHANGED}`. If another page opens, write its whole tree instead."
+    "Write only the changes, top to bottom: `remove LINE`, `after LINE` (to move on), `add LINE` (with its indent). "
+    f"Or write `{UNCHANGED}`, or a new page's whole tree."
 )
 
 _INSTRUCTION = re.compile(r"\s*(remove|after|add):? (.*)")

@@ -13,7 +13,8 @@ from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.edit import Edit, derive
 from simlayer.domains.gui.local import Habits
 from simlayer.domains.gui.replies import split
-from simlayer.domains.gui.tree import Screen, parents
+from simlayer.domains.gui.rewrite import Given
+from simlayer.domains.gui.tree import Screen, end_of, parents
 from simlayer.domains.gui.visit import Visit, label, leaves, verb
 
 _POOL = 48  # the cases that are weighed against each other
@@ -31,16 +32,13 @@ class Move:
         self.role = "" if self.node is None else self.node.role
         self.name = "" if self.at is None else label(nodes, self.at)
         self.text = "" if gesture.kind == "scroll" else ", ".join(gesture.options) or gesture.text
-        self.said = self.text or self.name
+        self.given = Given(self.text or self.name, (self.node and self.node.value) or "")
+        self.filled = frozenset(name for name, value in visit.fields.items() if value)
         self.lines, self.shapes = _contents(self.screen)
         self.path, self.rank = _whereabouts(self.screen, self.at)
         if self.covered:  # the element is out of reach, so it does not matter which it is
             self.role, self.name, self.path, self.rank = "", "", (), 0
-        self.marks = (
-            frozenset(p for p in self.node.props if p[0] not in ("box", habits.focus))
-            if self.node and not self.covered
-            else None
-        )
+        self.marks = frozenset[Hashable]() if self.at is None or self.covered else _marks(nodes, self.at)
 
     @cached_property
     def covered(self) -> bool:
@@ -75,7 +73,7 @@ class Move:
         nodes, recent = self.screen.nodes, self.visit.recent
         found: set[Hashable] = {("name", self.name), ("role", self.role), ("path", self.path), ("rank", self.rank)}
         found |= {("text", self.text), ("form", _form(self.text)), ("name form", _form(self.name))}
-        found |= {*self.lines, *self.shapes, *(self.marks or ())}
+        found |= {*self.filled, *self.lines, *self.shapes, *self.marks}
         found |= {(age, done) for age, done in enumerate(reversed(recent))}
         found |= {(age, _form(done)) for age, done in enumerate(reversed(recent))}
         found |= {("focus", nodes[at].role, at == self.at) for at in local.focused(nodes)}
@@ -99,9 +97,11 @@ class Move:
         return -(
             6.0 * (self.covered != other.covered)
             + 4.0 * (self.role != other.role)
-            + 2.5 * (self.name != other.name)
+            + 1.5 * (self.name != other.name)
+            + 1.0 * (self.name.partition(" ")[0] != other.name.partition(" ")[0])
+            + 1.5 * (1 - _overlap(self.filled, other.filled))
             + 1.0 * (self.path != other.path)
-            + 0.5 * (self.rank != other.rank)
+            + (0.5 if self.name else 2.5) * (self.rank != other.rank)
             + 2.0 * (self.marks != other.marks)
             + (6.0 if self.gesture.kind == "open" else 0.5) * (self.text != other.text)
             + 3.0 * (1 - lines)
@@ -125,7 +125,7 @@ class Case(Move):
     def edit(self) -> Edit:
         """What the local rules left for the program to do."""
         start, at = (self.screen.nodes, self.at) if self.failed else self.local
-        return derive(self.habits, start, self.after.nodes, at, self.said, self.visit.focus, whole=self.leaves)
+        return derive(self.habits, start, self.after.nodes, at, self.given, self.visit.focus, whole=self.leaves)
 
 
 def steps_of(action_gestures: Sequence[Gesture]) -> Sequence[Gesture]:
@@ -146,15 +146,14 @@ def transitions(habits: Habits, episode: Episode, first: str, number: int) -> It
             move = Move(habits, visit, gesture)
             plain &= local.covers(move.screen.nodes, gesture, move.at)
             visit = move.leading_to(move.screen.showing(move.local[0]))
-        after = split(step.observation)[1] or (
-            visit.screen if step.reply.failed else _looked_up(steps[at + 1 : at + 2])
-        )
-        after = after or visit.screen.showing(Move(habits, visit, last).local[0])
-        case = Case(habits, visit, last, step, after, number)
+        move, after = Move(habits, visit, last), split(step.observation)[1]
+        after = after or (visit.screen if step.reply.failed else _looked_up(steps[at + 1 : at + 2]))
+        plain &= after is not None or local.covers(move.screen.nodes, last, move.at)
+        case = Case(habits, visit, last, step, after or move.screen.showing(move.local[0]), number)
         if step.is_truth and plain:
             yield case
         if case.shows or not case.failed:
-            visit = case.leading_to(after)
+            visit = case.leading_to(case.after)
 
 
 def _looked_up(following: Sequence[Step]) -> Screen | None:
@@ -208,6 +207,12 @@ def _contents(screen: Screen) -> tuple[frozenset[Hashable], frozenset[Hashable]]
     counts = Counter((node.depth, node.role) for node in screen.nodes)
     shapes = {(*shape, n) for shape, count in counts.items() for n in range(count.bit_length())}
     return frozenset(lines), frozenset(shapes)
+
+
+def _marks(nodes: Nodes, at: int) -> frozenset[Hashable]:
+    """An element's state, and what kinds of element it holds."""
+    props = {prop for prop in nodes[at].props if prop[0] not in ("box", "url", "focused", "active")}
+    return frozenset({*props, *(("holds", node.role) for node in nodes[at + 1 : end_of(nodes, at)])})
 
 
 def _whereabouts(screen: Screen, at: int | None) -> tuple[tuple[str, ...], int]:

@@ -8,7 +8,7 @@ from simlayer.core.screen import Node
 from simlayer.domains.gui import align, roles
 from simlayer.domains.gui.align import Nodes, Pairs
 from simlayer.domains.gui.local import Habits, focused, last_holder
-from simlayer.domains.gui.rewrite import Rewrite, rewrites, rewritten
+from simlayer.domains.gui.rewrite import Given, Glossary, Rewrite, rewrites, rewritten
 from simlayer.domains.gui.tree import parents
 
 _TOGGLED = ("checked", "pressed")
@@ -50,16 +50,16 @@ class Made(Struct, frozen=True):
 
 
 def derive(
-    habits: Habits, start: Nodes, end: Nodes, target: int | None, said: str, marks: Sequence[str], *, whole: bool
+    habits: Habits, start: Nodes, end: Nodes, target: int | None, given: Given, marks: Sequence[str], *, whole: bool
 ) -> Edit:
-    """`said` is the text typed or the name clicked, and `marks` are the elements that have had the focus."""
+    """`marks` are the elements that have had the focus."""
     had, has = focused(start), focused(end)
     start, end = habits.focusing(start, ()), habits.focusing(end, ())
     kept = align.changed_into(start, end)
     if whole:
         kept = {i: j for i, j in kept.items() if start[i].name == end[j].name}
     texts = {
-        (i, part): tuple(rewrites(old, new, said))
+        (i, part): tuple(rewrites(old, new, given))
         for i, j in kept.items()
         for part in ("name", "value")
         if (old := getattr(start[i], part) or "") != (new := getattr(end[j], part) or "")
@@ -88,26 +88,36 @@ class Transfer:
             displaced[j]: self._plain[i] for i, j in self._row.items() if j in displaced and i in self._plain
         }
 
-    def words(self) -> dict[str, str]:
-        """What this screen says where the recorded one said something else."""
-        found: dict[str, str] = {}
-        for i, j in (self._plain | self._row).items():
-            old, new = self._edit.start[i], self._nodes[j]
-            if i in self._row or i in self._edit.kept or not self._edit.whole:
-                found |= {was: now for was, now in ((old.name, new.name), (old.value, new.value)) if was and now}
-        return {was: now for was, now in found.items() if was != now}
+    def glossary(self, typed: Mapping[str, str]) -> Glossary:
+        """What this screen says where the recorded one said something else. `typed` counts over the rest."""
+        edit = self._edit
+        elsewhere = {i: j for i, j in self._plain.items() if i in edit.kept or not edit.whole}
+        beside = {was: now for was, now in self._words(self._row).items() if was not in typed}
+        return Glossary({**self._words(elsewhere), **typed}, beside)
 
-    def make(self, said: str, translate: Callable[[str], str], choose: Choose) -> Made:
+    def _words(self, pairs: Pairs) -> dict[str, str]:
+        nodes = [(self._edit.start[i], self._nodes[j]) for i, j in pairs.items()]
+        texts = [pair for old, new in nodes for pair in ((old.name, new.name), (old.value, new.value))]
+        texts.sort(key=lambda pair: pair[0] == pair[1])  # a text that is the same somewhere stands for itself
+        return {was: now for was, now in texts if was and now}
+
+    def make(self, given: Given, glossary: Glossary, choose: Choose) -> Made:
         edit = self._edit
         if edit.whole:
-            return self._finish([(self._copy(node, translate), at, True) for at, node in enumerate(edit.end)], [])
+            rows = [(self._copy(node, glossary), at, True) for at, node in enumerate(edit.end)]
+            for i, at in edit.kept.items():
+                if i in self._plain and (own := self._nodes[self._plain[i]]).name == edit.start[i].name:
+                    stays = edit.start[i].id == edit.end[at].id
+                    node = self._altered(own, i, given, glossary, choose)
+                    rows[at] = node.but(id=own.id if stays else edit.end[at].id), at, not stays
+            return self._finish(rows, [])
         source = {j: i for i, j in self._pairs.items()}
-        gone, blocks = self._gone(source), self._blocks(translate)
+        gone, blocks = self._gone(source), self._blocks(glossary)
         rows, had = list(blocks.get(0, ())), []
         for at, node in enumerate(self._nodes):
             if at not in gone:
                 if (i := source.get(at)) is not None and i in edit.kept:
-                    node = self._altered(node, i, said, translate, choose)
+                    node = self._altered(node, i, given, glossary, choose)
                 had += [len(rows)] * (at in self._had)
                 rows.append((node, -1 if i is None else edit.kept.get(i, -1), False))
             rows += blocks.get(at + 1, ())
@@ -140,7 +150,7 @@ class Transfer:
                 gone.add(at)
         return gone
 
-    def _blocks(self, translate: Callable[[str], str]) -> dict[int, list[tuple[Node, int, bool]]]:
+    def _blocks(self, glossary: Glossary) -> dict[int, list[tuple[Node, int, bool]]]:
         """The new elements, by the position before which they go."""
         edit, came_from = self._edit, {j: i for i, j in self._edit.kept.items()}
         blocks: dict[int, list[tuple[Node, int, bool]]] = {}
@@ -151,7 +161,7 @@ class Transfer:
                 continue
             if place is None:
                 place, shift = self._place(anchor, node.depth)
-            copy = self._copy(node, translate).but(depth=max(0, node.depth + shift))
+            copy = self._copy(node, glossary).but(depth=max(0, node.depth + shift))
             blocks.setdefault(place, []).append((copy, at, True))
         return blocks
 
@@ -170,14 +180,15 @@ class Transfer:
             at += 1
         return at, shift
 
-    def _copy(self, node: Node, translate: Callable[[str], str]) -> Node:
-        return node.but(name=translate(node.name), value=node.value and (translate(node.value) or self._habits.blank))
+    def _copy(self, node: Node, glossary: Glossary) -> Node:
+        value = node.value and (glossary.translate(node.value) or self._habits.blank)
+        return node.but(name=node.name if node.role == "option" else glossary.translate(node.name), value=value)
 
-    def _altered(self, node: Node, i: int, said: str, translate: Callable[[str], str], choose: Choose) -> Node:
+    def _altered(self, node: Node, i: int, given: Given, glossary: Glossary, choose: Choose) -> Node:
         old, new = self._edit.start[i], self._edit.end[self._edit.kept[i]]
         for part in ("name", "value"):
             if ways := self._edit.texts.get((i, part)):
-                text = rewritten(choose((old.role, part), ways), getattr(node, part) or "", said, translate)
+                text = rewritten(choose((old.role, part), ways), getattr(node, part) or "", given, glossary)
                 node = node.but(**{part: text or (getattr(new, part) and "")})
         if old.props == new.props:
             return node

@@ -112,11 +112,15 @@ class GuiEngine(Engine):
                 said = replace(said, text=asking.read_answer(visit.screen, said.text).text)
             return Ruling(self.observe(request, said).state, said)
 
+        def write(real: Observation) -> str:
+            after = None if real.failed or not edits else split(real.text)[1]
+            return real.text if after is None else asking.write_edit(visit.screen, after)
+
         wording = asking.ASK_FOR_EDIT if edits else "Write the whole accessibility tree."
         if action is not request.action:
             wording = f"The screen has finished loading after {action.key}. {wording}"
         similar = self._similar(visit, action, edits=edits)
-        return Consultation(state={"screen": visit.text}, similar=similar, request=wording, read=read)
+        return Consultation(state={"screen": visit.text}, similar=similar, request=wording, read=read, write=write)
 
     def guess(self, request: Request, ruling: Ruling) -> Ruling:
         own = self.answer(replace(request, conditions=()))

@@ -132,6 +132,8 @@ def apply(habits: Habits, nodes: Nodes, gesture: Gesture, at: int | None, *, all
     if kind in ("click", "focus", "check", "uncheck", "fill", "type", "press"):
         if roles.is_field(node) or (not habits.platform.touch and (roles.is_control(node) or kind == "focus")):
             nodes = habits.focusing(nodes, [at])
+        elif kind == "click" and not habits.platform.touch and not habits.platform.menus:
+            nodes = habits.focusing(nodes, ())  # a click beside the controls of a page takes the focus from them
     if kind == "select":
         wanted = {option.casefold() for option in gesture.options}
         return _select(habits, nodes, at, [i for i in _options(nodes, at) if nodes[i].name.casefold() in wanted])
@@ -150,6 +152,15 @@ def apply(habits: Habits, nodes: Nodes, gesture: Gesture, at: int | None, *, all
         if roles.kind(node) in ("tab", "option"):
             return _only(habits, nodes, at, "selected")
     return nodes
+
+
+def with_entry(habits: Habits, nodes: Nodes, at: int, entry: str | bool) -> Nodes:
+    """With a box ticked, an option chosen or a text typed."""
+    if isinstance(entry, bool):
+        return (*nodes[:at], habits.switch(nodes[at], "checked", entry), *nodes[at + 1 :])
+    if options := _options(nodes, at):
+        return _select(habits, nodes, at, [place for place in options if nodes[place].name == entry])
+    return with_text(habits, nodes, at, entry)
 
 
 def with_text(habits: Habits, nodes: Nodes, at: int, text: str) -> Nodes:
@@ -204,7 +215,7 @@ def _select(habits: Habits, nodes: Nodes, at: int, chosen: list[int]) -> Nodes:
 def _toggle(habits: Habits, nodes: Nodes, at: int, on: bool) -> Nodes:
     if on and roles.kind(nodes[at]) == "radio":
         return _only(habits, nodes, at, "checked")
-    return (*nodes[:at], habits.switch(nodes[at], "checked", on), *nodes[at + 1 :])
+    return with_entry(habits, nodes, at, on)
 
 
 def _only(habits: Habits, nodes: Nodes, at: int, key: str) -> Nodes:

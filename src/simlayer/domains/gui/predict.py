@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from simlayer.core.records import Episode, Source
 from simlayer.core.screen import Dialect
-from simlayer.domains.gui import ids, local, recall
+from simlayer.domains.gui import ids, local, recall, roles
 from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.cases import Case, Move, nearest, reweigh, transitions
 from simlayer.domains.gui.edit import Choose, Slot, Transfer, derive
@@ -92,7 +92,10 @@ class Predictor:
             for case in sorted(weights, key=weights.__getitem__, reverse=True)[:_VOTERS]
         ]
         own, covered = self._by_rule(move)
-        ballots = [(outcome, weight) for outcome, weight, _ in votes] + [(own, _LOCAL_WEIGHT if covered else 1e-9)]
+        inert = move.node is not None and not roles.is_control(move.node)
+        ballots = [(outcome, weight) for outcome, weight, _ in votes] + [
+            (own, _LOCAL_WEIGHT if covered or inert else 1e-9)
+        ]
         winner, share = _consensus(move.screen, ballots)
         agreeing = [case for outcome, _, case in votes if _key(outcome) == _key(winner)]
         by_rule = covered and _key(winner) == _key(own)
@@ -109,9 +112,8 @@ class Predictor:
         screen, visit, kind = without_code(move.screen), move.visit, move.gesture.kind
         if problem := local.refusal(screen.nodes, move.gesture, move.at):
             return Outcome(screen, f"Error: {problem}", failed=True, shows=False), True
-        pages = {"back": visit.behind, "forward": visit.ahead}.get(kind)
-        if pages:
-            return Outcome(without_code(parse(pages[-1]))), True
+        if page := visit.in_history(kind):
+            return Outcome(without_code(page)), True
         if kind == "open":
             known = (parse(text) for text in (visit.text, *reversed(visit.seen), visit.first) if text)
             if page := next((page for page in known if page.url == move.text), None):
@@ -123,12 +125,14 @@ class Predictor:
         nodes, at = (base.nodes, move.at) if case.failed else move.local
         if (steps := self._returns(case)) and (page := self._behind(move, steps)):
             was = self._behind(case, steps) or page
-            edit = derive(case.habits, was.nodes, case.after.nodes, None, case.said, (), whole=False)
+            edit = derive(case.habits, was.nodes, case.after.nodes, None, case.given, (), whole=False)
             nodes, at, base, returning = page.nodes, None, page, True
         transfer = Transfer(move.habits, edit, nodes, at, move.visit.focus)
-        translate = translator(transfer.words() | _typed_words(case, move))
-        made = transfer.make(move.said, translate, choose)
+        glossary = transfer.glossary(_typed_words(case, move))
+        translate = glossary.translate
+        made = transfer.make(move.given, glossary, choose)
         if made.new or made.renamed:
+            made = recall.as_first_seen(move, case, made)
             made = recall.as_last_seen(move, made, self._varies, entries=not recall.forgets(case))
         nodes = ids.numbered(made.nodes, made.new, self._id_style, move.visit.top)
         screen = _framed(case, base, nodes, translate, returning=returning)
@@ -157,6 +161,8 @@ class Predictor:
 
     def _behind(self, move: Move, steps: int) -> Screen | None:
         """The page so many steps back. Before the episode's start, it is the one from which recordings came here."""
+        if move.screen.url is not None and move.gesture.kind == "back":
+            return move.visit.in_history("back")
         if len(move.visit.behind) >= steps:
             return parse(move.visit.behind[-steps])
         return recall.entrance(self._entrances, move.screen) if steps == 1 else None
@@ -177,7 +183,7 @@ def _as_recorded(case: Case, confidence: float) -> Outcome:
 def _typed_words(case: Case, move: Move) -> dict[str, str]:
     """What this episode entered where the recorded one entered something else."""
     mine = move.visit.fields
-    words = {was: mine.get(name, "") for name, was in case.visit.fields.items()}
+    words = {was: mine.get(name, case.visit.untouched.get(name)) for name, was in case.visit.fields.items()}
     found = {was: now for was, now in words.items() if was and isinstance(was, str) and isinstance(now, str)}
     return found | ({case.text: move.text} if case.text and case.gesture.kind != "open" else {})
 

@@ -7,7 +7,7 @@ from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.cases import Case, Move
 from simlayer.domains.gui.edit import Made
 from simlayer.domains.gui.tree import Screen, parse
-from simlayer.domains.gui.visit import SAME_PAGE
+from simlayer.domains.gui.visit import SAME_PAGE, field_names
 
 Varies = Callable[[str], bool]  # whether a recorded text belonged to its episode, and not to the program
 
@@ -37,6 +37,18 @@ def as_last_seen(move: Move, made: Made, varies: Varies, *, entries: bool) -> Ma
             nodes = local.with_text(habits, nodes, at, was.value or "")
             new = {place + (len(nodes) - size) * (place > at) for place in new}
     return Made(nodes, frozenset(new))
+
+
+def as_first_seen(move: Move, case: Case, made: Made) -> Made:
+    """A field that this episode meets for the first time does not hold what the recorded episode had entered."""
+    nodes, new = made.nodes, made.new
+    for at, name in sorted(field_names(nodes).items(), reverse=True):
+        first = case.visit.untouched.get(name)
+        if at not in made.new or name in move.visit.fields or first is None or first == case.visit.fields.get(name):
+            continue
+        size, nodes = len(nodes), local.with_entry(move.habits, nodes, at, first)
+        new = frozenset(place + (len(nodes) - size) * (place > at) for place in new)
+    return made if nodes is made.nodes else Made(nodes, new)
 
 
 def _last_sight(move: Move, made: Made, varies: Varies) -> Nodes | None:

@@ -16,12 +16,36 @@ class Rewrite(Struct, frozen=True):
     amount: float = 0
 
 
-def rewrites(old: str, new: str, said: str) -> Iterator[Rewrite]:
-    """Each way from `old` to `new`, the likeliest first. `said` is the text typed, or the name of what was clicked."""
-    if said and new == said:
+class Given(Struct, frozen=True):
+    """What an action brings along."""
+
+    said: str  # the text typed, or the name of what was clicked
+    was: str  # the text of the action's element, before the local rules changed it
+
+
+class Glossary:
+    """What stands here for each word and number of a recording."""
+
+    def __init__(self, words: Mapping[str, str], beside: Mapping[str, str]) -> None:
+        """`beside` are the texts in the row of the action's element, whose parts count too."""
+        parts = dict(filter(all, (_differing_words(was, now) for was, now in beside.items())))
+        self.translate = translator({**words, **parts, **beside})
+        self.amounts = {
+            abs(float(a)): abs(float(b))
+            for was, now in beside.items()
+            for a, b in zip(_NUMBER.findall(was), _NUMBER.findall(now), strict=False)
+            if float(a) != 1  # a step of one is a count, whatever else is 1
+        }
+
+
+def rewrites(old: str, new: str, given: Given) -> Iterator[Rewrite]:
+    """Each way from `old` to `new`, the likeliest first."""
+    if given.said and new == given.said:
         yield Rewrite("said")
-    if said and new == old + said:
+    if given.said and new == old + given.said:
         yield Rewrite("append said")
+    if new and new == given.was:
+        yield Rewrite("restore")
     if old and new == old[:-1]:
         yield Rewrite("shorten")
     if old and len(set(new)) == 1 and new[0] in _MASKS and len(new) == len(old):
@@ -29,27 +53,26 @@ def rewrites(old: str, new: str, said: str) -> Iterator[Rewrite]:
     start = Prefix.similarity(old, new)
     end = Postfix.similarity(old[start:], new[start:])
     gone, come = old[start : len(old) - end], new[start : len(new) - end]
+    if _NUMBER.sub("", old):  # a number among words is usually a count or a sum
+        yield from _arithmetic(old, new)
     if old and not gone and not (start and end):
         yield Rewrite("append" if start else "prepend", come)
     yield Rewrite("set", new)
     if gone and (start or end):
         yield Rewrite("swap", f"{gone}\0{come}")
-    before, after = _NUMBER.findall(old), _NUMBER.findall(new)
-    if len(old) < 200 and len(before) == len(after) and _NUMBER.sub("", old) == _NUMBER.sub("", new):
-        moved = [(n, float(a), float(b)) for n, (a, b) in enumerate(zip(before, after, strict=True)) if a != b]
-        for place, a, b in moved if len(moved) == 1 else ():
-            yield Rewrite("add", str(place), round(b - a, 9))
-            if a and b:
-                yield Rewrite("multiply", str(place), round(b / a, 9))
+    if not _NUMBER.sub("", old):
+        yield from _arithmetic(old or "0", new)
 
 
-def rewritten(rewrite: Rewrite, old: str, said: str, translate: Callable[[str], str]) -> str:
-    text = rewrite.text
+def rewritten(rewrite: Rewrite, old: str, given: Given, glossary: Glossary) -> str:
+    text, translate = rewrite.text, glossary.translate
     match rewrite.how:
         case "said":
-            return said
+            return given.said
         case "append said":
-            return old + said
+            return old + given.said
+        case "restore":
+            return given.was
         case "shorten":
             return old[:-1]
         case "mask":
@@ -63,14 +86,7 @@ def rewritten(rewrite: Rewrite, old: str, said: str, translate: Callable[[str], 
         case "swap":
             gone, come = text.split("\0", 1)
             return old.replace(translate(gone), translate(come), 1)
-    numbers = list(_NUMBER.finditer(old))
-    if int(text) >= len(numbers):
-        return old
-    found = numbers[int(text)]
-    value = float(found[0]) + rewrite.amount if rewrite.how == "add" else float(found[0]) * rewrite.amount
-    digits = found[0].partition(".")[2]
-    written = f"{value:.{len(digits)}f}" if digits.endswith("0") else f"{value:.12g}"
-    return old[: found.start()] + written + old[found.end() :]
+    return _calculated(rewrite, old or "0", glossary)
 
 
 def translator(words: Mapping[str, str], shortest: int = 2) -> Callable[[str], str]:
@@ -85,3 +101,38 @@ def translator(words: Mapping[str, str], shortest: int = 2) -> Callable[[str], s
         return re.sub(rf"(?<!\w)(?:{'|'.join(map(re.escape, present))})(?!\w)", lambda hit: words[hit[0]], text)
 
     return translate
+
+
+def _arithmetic(old: str, new: str) -> Iterator[Rewrite]:
+    """If the texts differ in just one number. The rewrite's text says which."""
+    before, after = _NUMBER.findall(old), _NUMBER.findall(new)
+    if len(old) > 200 or len(before) != len(after) or _NUMBER.sub("", old) != _NUMBER.sub("", new):
+        return
+    moved = [(n, float(a), float(b)) for n, (a, b) in enumerate(zip(before, after, strict=True)) if a != b]
+    if len(moved) == 1:
+        place, a, b = moved[0]
+        yield Rewrite("add", str(place), round(b - a, 9))
+        if a and b:
+            yield Rewrite("multiply", str(place), round(b / a, 9))
+
+
+def _calculated(rewrite: Rewrite, old: str, glossary: Glossary) -> str:
+    numbers, amount = list(_NUMBER.finditer(old)), rewrite.amount
+    if int(rewrite.text) >= len(numbers):
+        return old
+    found = numbers[int(rewrite.text)]
+    if rewrite.how == "add":
+        value = float(found[0]) + glossary.amounts.get(abs(amount), abs(amount)) * (1 if amount > 0 else -1)
+    else:
+        value = float(found[0]) * amount
+    value, digits = round(value, 9) + 0.0, found[0].partition(".")[2]
+    fixed = digits and (found[0] != old or digits.endswith("0"))
+    return old[: found.start()] + (f"{value:.{len(digits)}f}" if fixed else f"{value:.12g}") + old[found.end() :]
+
+
+def _differing_words(one: str, other: str) -> tuple[str, str]:
+    """`Delete milk` and `Delete rye bread` differ in `milk` and `rye bread`."""
+    a, b = one.split(" "), other.split(" ")
+    start = Prefix.similarity(a, b)
+    end = Postfix.similarity(a[start:], b[start:])
+    return " ".join(a[start : len(a) - end]), " ".join(b[start : len(b) - end])

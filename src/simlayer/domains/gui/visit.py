@@ -38,6 +38,7 @@ class Obstacle(Struct, frozen=True, omit_defaults=True):
 class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str = ""
     fields: Fields = field(default_factory=dict)  # those of earlier screens too
+    untouched: Fields = field(default_factory=dict)  # each field as it first appeared
     behind: tuple[str, ...] = ()  # the pages that Back leads to, nearest last
     ahead: tuple[str, ...] = ()
     seen: tuple[str, ...] = ()  # earlier screens, latest last
@@ -59,8 +60,8 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def at(cls, text: str) -> Self:
         nodes = parse(text).nodes
         focus = tuple(focus_mark(nodes[at]) for at in focused(nodes))
-        trail = jsontext.digest(text)
-        return cls(text=text, first=text, fields=fields_of(nodes), focus=focus, top=ids.highest(nodes), trail=trail)
+        fields, top, trail = fields_of(nodes), ids.highest(nodes), jsontext.digest(text)
+        return cls(text=text, first=text, fields=fields, untouched=fields, focus=focus, top=top, trail=trail)
 
     @classmethod
     def of(cls, state: FrozenDict) -> Self:
@@ -116,6 +117,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
             self,
             text=text,
             fields=fields,
+            untouched=fields | self.untouched,
             behind=behind,
             ahead=ahead,
             seen=(*(each for each in self.seen if each != self.text), left.text)[-_MOST_SEEN:],
@@ -127,6 +129,11 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
             pointer=gesture.point or self.pointer,
             all_selected=gesture.text in ("Control+a", "Meta+a") if gesture.kind == "press" else gesture.count == 3,
         )
+
+    def in_history(self, kind: str) -> Screen | None:
+        """Where Back or Forward leads. A browser skips the screens that had no address of their own."""
+        pages, url = {"back": self.behind, "forward": self.ahead}.get(kind, ()), self.screen.url
+        return next((page for page in map(parse, reversed(pages)) if url is None or page.url != url), None)
 
     def steps_back_to(self, screen: Screen) -> int:
         """How many times Back must be pressed to get to this page, or 0."""

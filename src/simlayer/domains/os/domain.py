@@ -8,15 +8,8 @@ from simlayer.domains.parts import Domain, Launch
 from simlayer.models.prompt import DomainPrompt
 
 PROMPT = DomainPrompt(
-    task=(
-        "You simulate a desktop computer. Its windows are shown as an accessibility tree: one widget a line, indented "
-        "under its parent, with its id, role, name and properties. `box` is its left, top, width and height in pixels. "
-        "Keys go to the focused widget. Whatever an action does not affect stays exactly as it was."
-    ),
-    actions=(
-        'An action is a JSON object with the "name" of a tool and its "arguments". `bid` is the id of a widget. `code` '
-        "holds calls of pyautogui, which take effect in order; a click lands on the widget whose box holds the point."
-    ),
+    task="You simulate a desktop. Its windows are an accessibility tree, one widget a line.",
+    actions="An action is a tool call as JSON. `bid` is an id. `code` clicks in a `box` (left, top, width, height).",
     state=show_state,
     failure="the action cannot be carried out",
 )

@@ -8,15 +8,8 @@ from simlayer.domains.parts import Domain, Launch
 from simlayer.models.prompt import DomainPrompt
 
 PROMPT = DomainPrompt(
-    task=(
-        "You simulate a web browser. A page is shown as its accessibility tree: one element a line, indented under "
-        "its parent, with its id, role, name and properties. An element keeps its id while it is on the page, and a "
-        "new element gets an unused one. Whatever an action does not affect stays exactly as it was."
-    ),
-    actions=(
-        'An action is a JSON object with the "name" of a tool and its "arguments". `bid`, `ref` and `target` are ids '
-        "of elements. `code` holds calls such as click('12') or fill('7', 'text'), which take effect in order."
-    ),
+    task="You simulate a web browser. A page is an accessibility tree, one element a line. Elements keep their ids.",
+    actions="An action is a tool call as JSON. `bid`, `ref` and `target` are ids, and `code` holds calls.",
     state=show_state,
     failure="the action cannot be carried out",
 )
