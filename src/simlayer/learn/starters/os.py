@@ -1,0 +1,61 @@
+"""A starter for a desktop: a fictional text editor."""
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.domains.gui import tools, wander
+from simlayer.learn.starters.sketch import Application, Part, starter_for
+from simlayer.learn.starters.starter import Options, Starter
+
+
+def starter(options: Options) -> Starter:
+    options.only("os")
+    return starter_for(APPLICATION)
+
+
+def _view(state: JsonObject) -> list[Part]:
+    idle = state["page"] == "editor"
+
+    def button(label: str, **sets: str) -> Part:
+        return Part("push_button", label, 2, sets=sets if idle else {})  # a dialog is modal
+
+    return [
+        Part("application", "jotter", 0),
+        Part("frame", f"{state['file']} - Jotter"),
+        button("Save As", page="save", name=""),
+        button("Preferences", page="preferences"),
+        button("About", page="about"),
+        Part("entry", "Document", 2, holds="text"),
+        *_dialog(state),
+    ]
+
+
+def _dialog(state: JsonObject) -> list[Part]:
+    close = Part("push_button", "Close", 2, sets={"page": "editor"})
+    match state["page"]:
+        case "save":
+            save = Part(
+                "push_button", "Save", 2, sets={"page": "editor", "file": state["name"]}, disabled=not state["name"]
+            )
+            return [Part("dialog", "Save the document"), Part("entry", "File name", 2, holds="name"), save, close]
+        case "preferences":
+            boxes = (
+                Part("check_box", "Word wrap", 2, holds="wrap"),
+                Part("check_box", "Line numbers", 2, holds="numbers"),
+            )
+            return [Part("dialog", "Jotter preferences"), *boxes, close]
+        case "about":
+            return [Part("dialog", "About Jotter"), Part("label", "Version 0.9.3", 2), close]
+    return []
+
+
+APPLICATION = Application(
+    domain="os",
+    tools=tools.OS,
+    state={"page": "editor", "file": "Untitled", "text": "", "wrap": False, "numbers": False},
+    view=_view,
+    wander=wander.desktop,
+    tours=[
+        [("Document", "Call the plumber"), "Save As", ("File name", "todo.txt"), "Save"],
+        ["Preferences", "Word wrap", "Close", "Preferences", "Line numbers", "Close", "About", "Close"],
+        ["Save As", "Save", ("File name", "draft.md"), "Close", "Save As", ("File name", "letter.txt"), "Save"],
+    ],
+)
