@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import takewhile
 from pathlib import Path
 from random import Random
 
@@ -25,6 +26,7 @@ from simlayer.core.errors import SimlayerError
 from simlayer.core.records import Action, Episode, Step
 from simlayer.domains.gui import wander
 from simlayer.domains.gui.real import RealScreen
+from simlayer.domains.gui.tree import parse
 from simlayer.domains.os import real as desktop
 from simlayer.domains.parts import Launch
 from simlayer.domains.web import real as web
@@ -105,6 +107,10 @@ def wandered(
     return episode
 
 
+def is_on(page: str, step: Step) -> bool:
+    return step.is_error or parse(step.observation).url.partition("#")[0] == page
+
+
 def web_episodes(task: str, seeds: range, steps: int) -> Iterator[Episode]:
     with miniwob() as origin, web.launch(Launch()) as browser:
         for seed in seeds:
@@ -114,7 +120,9 @@ def web_episodes(task: str, seeds: range, steps: int) -> Iterator[Episode]:
             def neutral(text: str, seed: int = seed) -> str:
                 return text.replace(origin, ORIGIN).replace(f"?seed={seed}", "")
 
-            taken = [replace(step, observation=neutral(step.observation)) for step in episode.steps]
+            # The browser is shared, so Back can lead to an earlier episode's page. The episode ends before that.
+            own = takewhile(partial(is_on, parse(first).url), episode.steps)
+            taken = [replace(step, observation=neutral(step.observation)) for step in own]
             yield replace(episode, initial_observation=neutral(first), steps=taken)
 
 

@@ -14,15 +14,17 @@ from simlayer.core.errors import InputError, SimlayerError
 
 PAGES = {
     "form.html": """<title>Form</title>
-        <form action="form.html"><input name="user" aria-label="User"><input name="pin" type="password" aria-label="Pin">
+        <form><input name="user" aria-label="User"><input name="pin" type="password" aria-label="Pin">
         <select aria-label="Size"><option>Small<option>Large</select><label><input type="checkbox">Gift</label></form>
         <button onclick="this.textContent = 'Hide'; this.before(document.createElement('hr'))">Show</button>
         <button onclick="this.textContent = 'Stop'">Play</button>
-        <button onclick="setTimeout(async () => out.textContent = await (await fetch('slow.txt')).text(), 300)">Load</button>
+        <button onclick="setTimeout(async () => out.textContent = await (await fetch('slow.txt')).text(), 300)">
+        Load</button>
         <button onclick="out.textContent = confirm('Sure?')">Ask</button>
         <p id="out"></p><a href="other.html">Next</a><a href="other.html" target="_blank">Tab</a>
         <iframe srcdoc="<input aria-label='Inner'>"></iframe>""",
     "other.html": "<title>Other</title><h1>Welcome</h1>",
+    "image.svg": '<svg xmlns="http://www.w3.org/2000/svg"><title>Dot</title></svg>',
     "slow.txt": "arrived",
 }
 MINIWOB = ROOT / ".tools/miniwob/miniwob/html"
@@ -132,6 +134,10 @@ def test_a_miniwob_task_can_be_solved(browser, site):
     assert node(screen, role="textbox").value == ""
     assert node(browser.step("fill", {"bid": node(screen, role="textbox").id, "value": wanted}), role="textbox").value
     assert "Episodes done: 1" in browser.step("click", {"bid": node(screen, "Submit").id}).text
+
+
+def test_a_document_with_no_body_is_an_empty_screen(browser, site):
+    assert browser.step("goto", {"url": f"{site}/image.svg"}).text == f"RootWebArea 'Dot', url='{site}/image.svg'"
 
 
 def test_a_new_tab_becomes_the_page(browser, ids):

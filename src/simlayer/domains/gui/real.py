@@ -60,13 +60,18 @@ class RealScreen:
         if not self._closed:
             self._closed = True
             with self._thread:
-                self._thread.submit(lambda: self._started.exception() or self._started.result().close()).result()
+                self._thread.submit(self._close_driver).result()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _close_driver(self) -> None:
+        """It may have started after the constructor was interrupted, or not at all."""
+        if self._started.exception() is None:
+            self._started.result().close()
 
     def _submit(self, tool: str, arguments: JsonObject | None) -> Future[Observation]:
         if self._closed:

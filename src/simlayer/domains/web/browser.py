@@ -146,7 +146,8 @@ class Browser:
                 return
 
     def _read(self, page: Page) -> str:
-        snapshot = page.aria_snapshot_json(mode="ai", timeout=self._timeout_ms)
+        has_body = page.locator("body, frameset").count()  # an SVG has none, and a snapshot would wait for one
+        snapshot = page.aria_snapshot_json(mode="ai", timeout=self._timeout_ms) if has_body else []
         elements = self._outlines.setdefault(page, Outline(self._is_password)).lines(snapshot)
         root = line(0, "RootWebArea", page.title(), url=page.url)
         alerts, self._alerts = self._alerts, []

@@ -45,7 +45,7 @@ class Outline:
 
     def _lines(self, nodes: list[Json], depth: int) -> Iterator[str]:
         for given in nodes:
-            node = {"role": "text", "text": given} if isinstance(given, str) else given
+            node: JsonObject = {"role": "text", "text": given} if isinstance(given, str) else given
             role, name, text = node["role"], node.get("name", ""), node.get("text", "")
             children = node.get("children", [])
             if role == "text":
