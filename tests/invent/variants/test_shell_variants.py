@@ -69,7 +69,7 @@ def test_other_commands_pass_and_damage_fails(tmp_path):
 
 def test_a_shell_with_no_recordings_is_explored(tmp_path):
     tasks = made(make_world(tmp_path / "world", SPEC, STATE), tmp_path / "out", 15)
-    assert len(tasks) == 15
+    assert len(tasks) == 15 and any(task.spec.answer for _, task in tasks)
     for world, task in tasks:
         assert passes_in_simulation(world, task, task.spec.solution, seed=4)
         assert not world.start(task=task.id).grade(task.prompt)

@@ -16,6 +16,7 @@ from simlayer.core.progress import Progress
 from simlayer.invent.variants.playing import Stage
 from simlayer.invent.variants.proof import Flawed, proven
 from simlayer.invent.variants.scenarios import Scenario, distil, episode_of, unstated
+from simlayer.invent.variants.sets import Order
 from simlayer.learn.proposals_drafts import draft
 from simlayer.learn.proposals_prompt import shown_tool
 from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
@@ -41,7 +42,8 @@ more than the request needs.
 - `answer`, only if the request asks a question, is a short text from a reply that the request does not contain.
 Make the scenarios unlike each other."""
 
-_BATCHES = 2  # at least; a long list gets one for every few tools
+_TASKS_A_BATCH = 25
+_MOST_BATCHES = 20  # unless it takes more to show every tool once
 _TOOLS_A_BATCH = 8
 _ROUNDS = 3
 _FENCE = re.compile(r"```\w*\s*\n(.*?)```", re.DOTALL)
@@ -55,7 +57,7 @@ class _Written(Struct):
 
 
 def authored(
-    contents: Contents, model: ChatModel, seed: int, progress: Progress
+    contents: Contents, model: ChatModel, order: Order, progress: Progress
 ) -> tuple[Contents, list[Scenario], str]:
     """`contents` with drafted rules for the tools that have none, the scenarios, and why the last one failed."""
     contents, verdicts = draft(contents, contents.recordings, model, progress)
@@ -65,14 +67,14 @@ def authored(
     groups = [tools[at : at + _TOOLS_A_BATCH] for at in range(0, len(tools), _TOOLS_A_BATCH)]
     scenarios: dict[str | None, Scenario] = {}
     failure = ""
-    for batch in range(batches := max(_BATCHES, len(groups))):
+    for batch in range(batches := max(len(groups), min(_MOST_BATCHES, 2 + order.count // _TASKS_A_BATCH))):
         progress("writing scenarios", batch, batches)
         task = _task(stage.world, groups[batch % len(groups)], list(filter(None, scenarios))[-6:], model)
         messages: list[Message] = [{"role": "system", "content": GUIDE}, {"role": "user", "content": task}]
         for attempt in range(_ROUNDS):
             try:
                 answer = model.complete(
-                    ChatRequest(messages, random.Random(f"{seed} {batch} {attempt}").getrandbits(31))
+                    ChatRequest(messages, random.Random(f"{order.seed} {batch} {attempt}").getrandbits(31))
                 ).text
             except (PromptTooLong, UnusableAnswer) as error:
                 failure = str(error)

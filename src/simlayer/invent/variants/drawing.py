@@ -202,6 +202,12 @@ class _Draft:
     def _ask(self, plays: Sequence[tuple[Scenario, Renaming]]) -> list[str]:
         """End with a question that the request does not answer, and return what the answer must contain."""
         reads = [(s.id, names.call(m.call)) for s, names in plays for m in s.moves if not (m.changes or m.is_aside)]
+        if self._stage.is_shell:
+            files = self._stage.outcome(self._sim)["files"]
+            reads = [
+                *self._chance.sample(reads, min(3, len(reads))),
+                *((self._first.id, call) for call in shell.lookups(files, self._chance)),
+            ]
         said, unknown = " ".join(self._clauses), [name for move in self._solution for name in move.minted]
         for source, call in self._chance.sample(reads, min(4, len(reads))):
             if (move := self._stage.attempt(self._sim, call)) is None or move.changes:

@@ -65,7 +65,7 @@ def _thing(verb: str, noun: list[str], arguments: JsonObject, chance: random.Ran
     rest = dict(arguments)
     chosen = _object_of(noun, rest)
     value = rest.pop(chosen) if chosen else None
-    places = []
+    places: list[str] = []
     for field in list(rest):
         name = [singular(word) for word in words(field)]
         if name and name[0] in _DIRECTIONS and (len(name) == 1 or name[1] in _KEYS):

@@ -26,7 +26,7 @@ _LITERAL = re.compile(r'"((?:[^"\\]|\\.)+)"|`([^`]+)`|(?<!^)(?<![\w.])(\d+(?:\.\
 
 
 def reworded(tasks: Sequence[TaskSpec], model: ChatModel, seed: int, progress: Progress) -> list[TaskSpec]:
-    results = []
+    results: list[TaskSpec] = []
     pool = ThreadPoolExecutor(model.settings.concurrency)
     try:
         for task in pool.map(lambda numbered: _reworded(numbered[1], model, seed + numbered[0]), enumerate(tasks)):

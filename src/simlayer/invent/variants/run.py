@@ -92,7 +92,7 @@ class _Maker(Struct):
         if stage.unreliable:
             log.warning("no task uses %s, whose rules miss most recordings", ", ".join(sorted(stage.unreliable)))
         if not scenarios and self.model is not None and not stage.is_shell:
-            contents, scenarios, failure = authored(contents, self.model, self.order.seed, self.progress)
+            contents, scenarios, failure = authored(contents, self.model, self.order, self.progress)
             stage = Stage(World(contents))
             if not scenarios:
                 raise _Barren(f"{name}: the model wrote no task that works; in its last try, {failure}")
@@ -108,7 +108,7 @@ class _Maker(Struct):
         if made < self.order.count:
             summary.problems.append(
                 f"{name}: its {len(scenarios)} scenarios gave only {made:,} different tasks of the "
-                f"{self.order.count:,} asked for; record more episodes, or lower --count"
+                f"{self.order.count:,} asked for; lower --count, or record episodes that do more"
             )
         if "test" not in parts and self.order.test_share and self.order.count > 1:
             log.warning("%s: there is no test set, since too few of its scenarios are unlike each other", name)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import UNSET
 
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action
 from simlayer.core.state import get_in
 from simlayer.invent.variants.phrases import series, shown
 from simlayer.invent.variants.playing import Move
@@ -145,6 +146,18 @@ def questions(move: Move, home: str) -> list[Question]:
             if 0 < len(answer) <= _MOST_LINES and len("".join(answer)) <= _LONGEST_TEXT:
                 return [Question(asking.format(*paths, text=shown(given[0], {})), answer)]
     return []
+
+
+def lookups(files: JsonObject, chance: random.Random) -> list[Action]:
+    """Reads to ask about, since few of the commands in a recording are simple enough to put as a question."""
+    texts = [path for path, text in files.items() if isinstance(text, str) and "\n" in text]
+    if not texts:
+        return []
+    path = chance.choice(texts)
+    word = chance.choice(re.findall(r"[A-Za-z]{4,}", files[path][:2000]) or ["the"])
+    forms = ("wc -l {0}", "grep -c {1} {0}", "grep {1} {0}", "tail -n 1 {0}", "grep -rl {1} {2}")
+    command = chance.choice(forms).format(shlex.quote(path), word, shlex.quote(posixpath.dirname(path)))
+    return [Action("bash", {"command": command})]
 
 
 def thinned(state: JsonObject, chance: random.Random) -> JsonObject:
