@@ -29,7 +29,7 @@ def test_each_screen_is_that_of_real_bash(sim):
             "echo $i; done\n",
         ),
         *("cat <<E > c.txt\n", "x y\n", "C-c", "echo abc", "BSpace", "Home", "x=1 ", "Enter", "cat a.\t\n"),
-        *("printf 'no end'\n", "cd src\n", "seq 50\n", "C-l", "cd\n", "echo one |\n", "C-c", "echo two\n"),
+        *("printf 'no end'\n", "cd src\n", "seq 50\n", "C-l", "cd\n", "echo one |\n", "C-c", "echo two\n", "exit\n"),
     ]
     with real_terminal() as real:
         for text in typed:

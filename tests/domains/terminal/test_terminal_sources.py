@@ -64,6 +64,19 @@ def test_a_guess_keeps_the_known_effects_and_doubts_the_rest(world):
         bash(world.start(strict=True), "python3 gen.py")
 
 
+def test_real_bash_overrules_the_shell_only_in_the_state_that_was_recorded(write_world):
+    log = logged(("wc -l a.txt", "what bash said\n"))
+    log["steps"][0]["state_patch"] = []
+    sim = simlayer.load(write_world(SPEC, state=STATE, recordings=[log])).start()
+    texts = [bash(sim, command).text for command in ("wc -l a.txt", "echo 3 >> a.txt", "wc -l a.txt")]
+    assert texts == ["what bash said\n", "", "3 a.txt\n"]
+
+
+def test_a_guess_borrows_from_a_near_recording(world):
+    reply = bash(world.start(), "pip install y")
+    assert (reply.text, reply.source) == ("Installed y\n", "guess")
+
+
 def test_what_follows_a_failed_program_is_not_done(world):
     sim = world.start()
     sim.observe("bash", {"command": "touch first; pytest && touch second"}, "1 failed\n", is_error=True)
@@ -82,7 +95,7 @@ def test_logs_without_a_state_leave_unseen_files_open(tmp_path):
     log = logged(("cat /data/a", "x\ny\n"), ("ls /data", "a\nb\n"), ("rm /data/b", ""), ("ls /data", "a\n"))
     world = learned(write_lines(tmp_path / "e.jsonl", [log]), tmp_path / "world")
     sim = world.start()
-    assert [(reply := bash(sim, "tail -n 1 /data/a")).text, reply.confidence] == ["y\n", 1]
+    assert [(reply := bash(sim, "tail -n 1 /data/a")).text, reply.confidence] == ["y\n", 0.9]
     for command in (
         "cat /data/c",
         "find /data -name '*.c'",
@@ -97,7 +110,7 @@ def test_logs_without_a_state_leave_unseen_files_open(tmp_path):
 
 
 def test_the_model_sees_the_files_involved_and_its_patch_is_checked(write_world, server):  # noqa: F811
-    filler = {f"/project/data/{n}.txt": "filler " * 400 for n in range(200)}
+    filler = {f"/project/data/{n}.txt": "filler " * 400 for n in range(60)}
     state = STATE | {"files": filler | {"/project/z.py": "import helper", "/project/helper.py": "SECRET_WORD = 1"}}
     sim = simlayer.load(write_world(SPEC, state=state), model="m", base_url=server.url).start()
     wrong, right = ([{"op": "add", "path": "/files/~1project~1out", "value": value}] for value in (7, "made\n"))

@@ -19,6 +19,7 @@ from simlayer.domains.terminal.keyboard import PROMPT, terminal_of
 from simlayer.domains.terminal.keys import bursts
 from simlayer.domains.terminal.keystrokes import Keystrokes, Look, look_of, with_screen
 from simlayer.domains.terminal.notes import noted, notes_of
+from simlayer.domains.terminal.precedents import Precedents
 from simlayer.domains.terminal.prompt import checked, shown_state
 from simlayer.domains.terminal.replay_key import key_of
 from simlayer.domains.terminal.running import Run
@@ -68,7 +69,7 @@ class TerminalEngine(Engine):
             return Ruling(
                 request.state, BAD_ARGUMENTS if request.action.tool == KEYSTROKES["name"] else None, False, False
             )
-        ruling = run.ruling()
+        ruling = self._own(run)
         return ruling if ruling.reply or not request.conditions else self._refused(run) or ruling
 
     def observe(self, request: Request, truth: Observation) -> Ruling:
@@ -116,23 +117,29 @@ class TerminalEngine(Engine):
             if self._keystrokes(request):
                 return self.answer(request)
             if run := _run(request):
-                return run.guess(self._last_replies.get(run.command.strip()))
+                return run.guess(self._precedents)
         return Ruling(_after_unknown(request), explained=False)
 
     def _keystrokes(self, request: Request) -> Keystrokes | None:
         typed = bursts(request.action.arguments)
         return None if typed is None else Keystrokes(request, typed, self._settings)
 
+    def _own(self, run: Run) -> Ruling:
+        """Where the shell may differ from real bash, a recording of the same moment gets its turn."""
+        ruling = run.ruling()
+        doubted = ruling.reply is not None and self._precedents.contradict(run.command, ruling.reply.text)
+        return replace(ruling, sure=False) if doubted else ruling
+
     def _decide(self, request: Request, run: Run) -> Ruling:
         """The reply to a typed command, which a recording of the `bash` tool may give too."""
-        own = run.ruling()
+        own = self._own(run)
         if own.struck or (own.reply and own.sure):
             return own
         if refused := self._refused(run):
             return refused
         if "recording" in request.sources and (recorded := self._replies.get(key_of(run.before, run.command))):
             return replace(run.settle(recorded), reply=replace(recorded, source="recording", confidence=_RECORDED))
-        return own if own.reply else run.guess(self._last_replies.get(run.command.strip()))
+        return own if own.reply else run.guess(self._precedents)
 
     def _refused(self, run: Run) -> Ruling | None:
         recorded = self._replies.get(key_of(run.before, run.command)) if run.result.unknown else None
@@ -155,10 +162,9 @@ class TerminalEngine(Engine):
         return replies
 
     @cached_property
-    def _last_replies(self) -> dict[str, Observation]:
-        """A recorded reply to each command, in whatever state."""
+    def _precedents(self) -> Precedents:
         steps = (step for episode in self.material.recordings for step in episode.steps if step.is_truth)
-        return {command.strip(): step.reply for step in steps if (command := _command(step.action)) is not None}
+        return Precedents((command, step.reply) for step in steps if (command := _command(step.action)) is not None)
 
     def _first_seen(self, episodes: Sequence[Episode]) -> JsonObject:
         """The directory, and the files that `cat` showed before anything was written."""

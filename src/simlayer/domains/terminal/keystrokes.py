@@ -61,7 +61,7 @@ class Keystrokes:
             if (own := run.ruling()).reply is not None and own.sure and truth.state_patch is not None:
                 return own
             if (output := _output_of(command, screen)) is None:
-                return own if own.reply else run.guess(None)
+                return own if own.reply else run.guess()
             failed = _COMPLAINT.search(output) is not None
             # A screen loses the spaces at the ends of lines, and so cannot correct what it agrees with.
             if own.reply is not None and own.reply.text.split() == output.split():

@@ -12,6 +12,8 @@ from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.notes import notes_of
 from simlayer.domains.terminal.snapshot import is_cache
 
+# What the shell remembers, and the text by which a command shows that it depends on it.
+_REMEMBERED = {"definitions": "", "settings": "", "umask": "", "status": "$?", "oldpwd": "cd -"}
 _FILTERS = ("head", "tail", "grep", "wc", "cut", "tr")
 
 
@@ -28,7 +30,8 @@ def key_of(state: FrozenDict, command: str | None, call: Json = None) -> str:
     ]
     if command is None or _reads_state(state, command):
         # Where files are only discovered, what is known of them says nothing; every write is in the trail instead.
-        definitions = get_in(state, (NOTES, "shell", "definitions"), "")
+        shell = get_in(state, (NOTES, "shell"), {})
+        definitions = [shell.get(name) for name, sign in _REMEMBERED.items() if sign in (command or "")]
         parts += [files.cwd(state), None if notes.partial else _files(state), definitions]
     return jsontext.digest(parts)
 

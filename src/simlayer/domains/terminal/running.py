@@ -17,6 +17,7 @@ from simlayer.domains.terminal.changes import patched
 from simlayer.domains.terminal.commands import Reach, outline, reach_of
 from simlayer.domains.terminal.faults import refusal, restricted
 from simlayer.domains.terminal.notes import noted, notes_of
+from simlayer.domains.terminal.precedents import Precedents
 from simlayer.domains.terminal.shell import Result, run
 from simlayer.domains.terminal.trust import Trust, trust
 
@@ -55,7 +56,7 @@ class Run:
         if not self.answered and not result.struck:
             return Ruling(state, explained=not self.writes_unseen)
         sure = result.sure and self.trust == Trust.FULL and not result.unknown
-        confidence = 1.0 if sure else min(self.trust.value, _UNSURE)
+        confidence = 1.0 if sure else min(self.trust.value, 1.0 if result.sure else _UNSURE)
         reply = Observation(result.text, is_error=result.status != 0, source="rule", confidence=confidence)
         return Ruling(state, reply, sure, not self.writes_unseen, result.struck)
 
@@ -71,10 +72,10 @@ class Run:
         reply = Observation(f"{program}: {message}\n", is_error=True, source="rule", confidence=_UNSURE)
         return Ruling(self._kept(self._failing().state, 1), reply, struck=kind)
 
-    def guess(self, like: Observation | None) -> Ruling:
-        """`like` is a reply to the same command in another state."""
-        own = Observation(self.result.text, is_error=self.result.status != 0, confidence=_GUESSED)
-        reply = own if like is None else Observation(like.text, is_error=like.is_error, confidence=3 * _GUESSED)
+    def guess(self, precedents: Precedents | None = None) -> Ruling:
+        exactly = not self.result.unknown and not notes_of(self.before).partial
+        like = precedents.like(self.command, exactly=exactly) if precedents else None
+        reply = like or Observation(self.result.text, is_error=self.result.status != 0, confidence=_GUESSED)
         result = self._failing() if reply.is_error else self.result
         state = self._kept(result.state, int(reply.is_error), unexplained=self.writes_unseen)
         return Ruling(state, replace(reply, source="guess"), explained=not self.writes_unseen)
@@ -87,16 +88,15 @@ class Run:
             result = self._failing()
         elif result.status and (notes_of(self.before).partial or self.trust != Trust.FULL):
             result = self._run(knowledge.with_directories(self.before, self.command, result))
-        status = result.status if not result.unknown and agrees else int(failed)
+        status = result.status if agrees else int(failed)
         if (state := with_patch(self.before, result.state, truth.state_patch)) is not None:
             return Ruling(self._kept(state, status))
         surprising = (result.status != 0) != failed and outline(self.command).reach == Reach.WRITES
-        unexplained = (self.writes_unseen or surprising) and truth.source != "model"
-        if not self.result.unknown and not result.status and not failed:
-            unexplained = unexplained and self.trust == Trust.NONE and bool(result.text)
-        state = (
-            self.before if surprising and failed else knowledge.after_writing(self.before, self.command, result.state)
-        )
+        # A shell that did what really happened has explained it, whatever it feared about unseen files.
+        unexplained = (surprising or (self.writes_unseen and not (agrees and not failed))) and truth.source != "model"
+        state = self.before
+        if not (surprising and failed):
+            state = knowledge.after_writing(self.before, self.command, result.state)
         state = self._kept(state, status, unexplained=unexplained)
         if not agrees or self.trust != Trust.FULL:
             state = knowledge.corrected(state, self.command, truth.text, failed)

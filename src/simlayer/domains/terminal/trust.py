@@ -23,6 +23,7 @@ class Trust(Enum):
     """The value is a reply's confidence."""
 
     FULL = 1.0
+    MOST = 0.9  # the files are known, but not the machine
     SOME = 0.6
     NONE = 0.2
 
@@ -38,6 +39,11 @@ def trust(before: FrozenDict, command: str, result: Result) -> Trust:
         for path in {*result.touched, *missing_paths(before, result.text), *_looked_at(before, tree, command, result)}
         if (level := _of_path(notes, tree, path)) != Trust.FULL
     ]
+    if notes.partial:
+        changed = outline(command).reach == Reach.WRITES
+        levels.append(Trust.SOME if changed or result.status else Trust.MOST)
+        if "No such file" in result.text and not missing_paths(before, result.text):
+            return Trust.NONE
     return min(levels, key=lambda level: level.value, default=Trust.FULL)
 
 

@@ -13,6 +13,8 @@ _SHORT_LS: Final = re.compile(r"ls(?: -[aAdFprRtS]+| [^-\s]\S*)*")
 
 def as_typed(command: str, output: str, state: FrozenDict) -> str:
     """An interactive bash gives no line numbers, and `ls` puts names side by side."""
+    if command.split()[:1] == ["exit"]:
+        return "exit\n" + output
     output = re.sub(r"(?m)^bash: -c: line \d+: `.*'\n", "", output)
     output = re.sub(r"(?m)^(?:bash|environment): (?:-c: )?line \d+: ", "bash: ", output)
     shown = (simple for simple in outline(command).simples if not simple.saves and not simple.feeds)
