@@ -1,0 +1,141 @@
+"""Many worlds in one folder, on every core. A batch that was stopped carries on where it left off."""
+
+import hashlib
+import json
+import multiprocessing
+import os
+import shutil
+import signal
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from pathlib import Path
+from random import Random
+
+from msgspec import Struct
+
+from simlayer.core.errors import InputError
+from simlayer.core.files import PathLike
+from simlayer.core.progress import Progress, silent
+from simlayer.invent.search.loading import parse_theme
+from simlayer.invent.search.tasks import Difficulty
+from simlayer.invent.search.theme import Theme
+from simlayer.invent.search.world import TASKS, invent_world
+from simlayer.world.folder import SPEC, spec_yaml, write_folder
+
+_MARK = "# Fiction, made by `simlayer invent search`:"
+_WORTH_A_PROCESS = 6  # worlds; starting one costs about as much as making them
+
+
+class Summary(Struct):
+    written: int
+    kept: int  # from an earlier run with the same settings
+    worlds: list[str]
+
+
+class _Order(Struct, frozen=True):
+    """All that decides a world. The theme is in JSON, so that an order can go to another process."""
+
+    name: str
+    theme: str
+    source: str
+    seed: int
+    number: int
+    difficulty: Difficulty
+    tasks: int
+
+    @property
+    def heading(self) -> str:
+        digest = hashlib.sha256(self.source.encode()).hexdigest()[:8]
+        settings = f"world {self.number} of seed {self.seed}, {self.tasks} {self.difficulty} tasks"
+        return f"{_MARK} {settings}, theme {json.dumps(self.theme)} {digest}\n"
+
+
+def invent_worlds(
+    output: PathLike,
+    themes: Sequence[Theme],
+    *,
+    count: int = 1,
+    seed: int = 0,
+    difficulty: Difficulty = "mixed",
+    tasks: int = TASKS,
+    jobs: int | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Summary:
+    """The themes take turns, so a world is the same whatever `count` is."""
+    folder, turns = Path(output), Random(f"turns {seed}").sample(list(themes), len(themes))
+
+    def order(number: int) -> _Order:
+        theme = turns[(number - 1) % len(turns)]
+        return _Order(f"{number:04d}-{theme.name}", theme.name, theme.source, seed, number, difficulty, tasks)
+
+    found = headings(folder)
+    stale = [
+        name
+        for name, text in found.items()
+        if (order(_number(name)).name, order(_number(name)).heading) != (name, text)
+    ]
+    if stale and not force:
+        raise InputError(
+            f"{folder / stale[0]} was made with another seed, theme or setting; "
+            "pass --force to delete such worlds, or choose another folder"
+        )
+    for name in stale:
+        shutil.rmtree(folder / name)
+    orders = [order(number) for number in range(1, count + 1)]
+    missing = [order for order in orders if order.name not in found or order.name in stale]
+    for done, _ in enumerate(_written(folder, missing, jobs or _cores()), 1):
+        progress("Inventing worlds", count - len(missing) + done, count)
+    return Summary(len(missing), count - len(missing), [str(folder / order.name) for order in orders])
+
+
+def _number(name: str) -> int:
+    start = name.partition("-")[0]
+    return int(start) if start.isdecimal() else 0
+
+
+def headings(folder: Path) -> dict[str, str]:
+    """The first line of each world that is there. Raises `InputError` for a folder that is not one of ours."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; the worlds go in a folder, so choose another path")
+    if (folder / SPEC).exists():
+        raise InputError(f"{folder} is a world; each new world gets a folder inside the output, so choose another")
+    found = {}
+    for path in sorted(folder.glob("[!.]*/")):
+        try:
+            with (path / SPEC).open(encoding="utf-8", errors="replace") as file:
+                found[path.name] = file.readline()
+        except OSError:
+            found[path.name] = ""
+        if path.is_symlink() or not found[path.name].startswith(_MARK):
+            raise InputError(f"{path} is not a world that `invent search` made; choose a new or empty folder")
+    return found
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _written(folder: Path, orders: list[_Order], jobs: int) -> Iterator[None]:
+    if (workers := min(jobs, len(orders) // _WORTH_A_PROCESS)) < 2:
+        yield from (_write(folder, order) for order in orders)
+        return
+    # A fork would copy the index's and the progress bar's threads mid-step. Ctrl-C is left to the parent.
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    try:
+        yield from pool.map(_write, [folder] * len(orders), orders)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _theme(name: str, source: str) -> Theme:
+    return parse_theme(json.loads(source), name)
+
+
+def _write(folder: Path, order: _Order) -> None:
+    theme = _theme(order.theme, order.source)
+    contents = invent_world(theme, f"{order.seed} {order.number}", order.difficulty, order.tasks)
+    write_folder(folder / order.name, contents, spec_text=order.heading + spec_yaml(contents.spec))

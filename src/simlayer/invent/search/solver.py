@@ -1,0 +1,115 @@
+"""The reference solver. It is given a question and the text of the tools' replies, and knows how themes word things."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.invent.search.loading import load_themes
+from simlayer.invent.search.plans import Answer, Listing, Plan, carry_out
+from simlayer.invent.search.questions import interpret
+from simlayer.invent.search.reading import mentions, names_in, read_members, read_value
+from simlayer.invent.search.theme import Column, Table, Theme, Value
+
+Call = Callable[[str, JsonObject], str]  # from a tool's name and arguments to the text of its reply
+
+NO_ANSWER = "I could not find the answer."
+
+_RESULT = re.compile(r"^\d+\. (.*)\nURL: (.*)\n(?:Date: .*\n)?Snippet: (.*)", re.MULTILINE)
+
+
+def solve(question: str, call: Call, *, themes: Sequence[Theme] | None = None, snippets_only: bool = False) -> str:
+    """The answer as an agent would write it. `themes` must include the world's; the default is the built-in ones.
+
+    In a simulation: `solve(sim.task.prompt, lambda tool, arguments: sim.step(tool, arguments).text)`.
+    """
+    researcher = (_Skimmer if snippets_only else _Reader)(call)
+    for plan in interpret(question, load_themes() if themes is None else themes):
+        if answer := carry_out(plan, researcher):
+            return _written(plan, answer)
+    return NO_ANSWER
+
+
+def _written(plan: Plan, answer: Answer) -> str:
+    if not isinstance(plan, Listing):
+        return str(answer[0][0])
+    grid = [plan.headings, ["---"] * len(plan.headings), *answer]
+    return "\n".join(f"| {' | '.join('' if cell is None else str(cell) for cell in row)} |" for row in grid)
+
+
+class _Result(Struct, frozen=True):
+    title: str
+    url: str
+    snippet: str
+
+
+class _Reader:
+    """Searches for a row by name, and opens the results that name it until one has the fact."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._searched: dict[str, list[_Result]] = {}
+        self._opened: dict[str, str] = {}
+
+    def value(self, name: str, column: Column) -> Value | None:
+        for result in self._leads(name, column.topic):
+            # Lists of a row's children hold names only.
+            if not any(child.table.nouns in result.title.lower() for child in column.table.children):
+                if (value := read_value(result.title, self._text(result), name, column)) is not None:
+                    return value
+        return None
+
+    def members(self, parent: str, reference: Column) -> Sequence[str]:
+        nouns = reference.table.nouns
+        lists = (result for result in self._leads(parent, nouns) if nouns.lower() in result.title.lower())
+        return next(filter(None, (read_members(r.title, self._text(r), parent, reference) for r in lists)), [])
+
+    def _leads(self, name: str, wanted: str) -> Iterator[_Result]:
+        """Pages that are open already come first, then those whose snippet speaks of what is wanted."""
+        for query in (name, f"{name} {wanted}"):
+            leads = [result for result in self._search(query) if mentions(f"{result.title}\n{result.snippet}", name)]
+            yield from sorted(leads, key=lambda lead: (lead.url not in self._opened, wanted not in lead.snippet))
+
+    def _search(self, query: str) -> list[_Result]:
+        if query not in self._searched:
+            reply = self._call("web_search", {"query": query})
+            self._searched[query] = [_Result(*fields) for fields in _RESULT.findall(reply)]
+        return self._searched[query]
+
+    def _text(self, result: _Result) -> str:
+        if result.url not in self._opened:
+            self._opened[result.url] = self._call("web_extractor", {"url": result.url})
+        return self._opened[result.url]
+
+
+class _Skimmer(_Reader):
+    """Opens no page. It reads snippets, infers links from which titles a search brings up, and guesses the rest."""
+
+    def value(self, name: str, column: Column) -> Value | None:
+        if (stated := super().value(name, column)) is not None:
+            return stated
+        if column.ref:
+            return next(iter(self._neighbours(name, column.parent, column.table.nouns)), None)
+        if column.choice:
+            return column.choice[0]
+        return round(sum(span) / 2) if (span := column.year or column.number) and not column.per else None
+
+    def members(self, parent: str, reference: Column) -> Sequence[str]:
+        """Of the rows that come up beside the parent, those for which the parent comes up in turn."""
+        candidates = self._neighbours(parent, reference.table, reference.topic)
+        return [
+            name for name in candidates if parent in self._neighbours(name, reference.parent, reference.table.nouns)
+        ]
+
+    def _neighbours(self, name: str, table: Table, hint: str) -> list[str]:
+        results = [
+            result for query in (name, f"{name} {hint}", f"{name} {table.noun}") for result in self._search(query)
+        ]
+        # A result that does not show the name must have it in its text, unless it only shares a word with it.
+        hidden = [result for result in results if not mentions(result.title, name)]
+        found = dict.fromkeys(other for r in hidden for other in names_in(f"{r.title}\n{r.snippet}", table))
+        return sorted(found, key=lambda other: not set(other.split()).isdisjoint(name.split()))
+
+    def _text(self, result: _Result) -> str:
+        return result.snippet

@@ -1,0 +1,212 @@
+"""Tasks drawn from a world's rows. One is kept only if the tools lead to its answer and do not give it away."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+from random import Random
+from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from simlayer.domains.search.corpus import Corpus
+from simlayer.domains.search.pages import Page
+from simlayer.invent.search import plans
+from simlayer.invent.search.plans import Bound, Extreme, Listing, Lookup, Named, Parent, Plan, Subject
+from simlayer.invent.search.prose import PROSE_DATES, spell
+from simlayer.invent.search.questions import word
+from simlayer.invent.search.theme import Column, Rows, Table, Theme, Value
+from simlayer.invent.search.web import Fact, Web
+from simlayer.world.checks import says
+from simlayer.world.tasks import CheckSpec, TableSpec, TaskSpec
+
+Difficulty = Literal["easy", "medium", "hard", "mixed"]
+
+_TRIES = 150
+
+
+class Recipe(Struct, frozen=True):
+    """`steps` lead from the row that a question names to the one it is about: to a parent, or to an extreme child."""
+
+    steps: int = 0
+    extreme: bool = False
+    columns: int = 0  # besides the name; with none, the answer is one value
+    rows: tuple[int, int] = (3, 6)
+    joined: bool = False
+    bounded: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "table" if self.columns else "hop" if self.steps else "fact"
+
+
+_RECIPES = {
+    "easy": [Recipe(), Recipe(steps=1), Recipe(columns=2), Recipe()],
+    "medium": [
+        Recipe(steps=2),
+        Recipe(columns=3, rows=(4, 10)),
+        Recipe(steps=1),
+        Recipe(columns=3, rows=(4, 10), joined=True),
+    ],
+    "hard": [
+        Recipe(steps=2, extreme=True),
+        Recipe(columns=4, rows=(5, 20), joined=True, bounded=True),
+        Recipe(steps=3, extreme=True),
+        Recipe(steps=1, columns=5, rows=(7, 20), joined=True),
+    ],
+}
+
+
+class InventedTask(TaskSpec, omit_defaults=True, kw_only=True):
+    """A task with where its answer came from. A world ignores keys that start with `x_`."""
+
+    sql: str = field(name="x_sql")
+    sources: list[str] = field(name="x_sources")
+
+
+class _Facts:
+    """Knowledge straight from the rows, which notes what was asked of it."""
+
+    def __init__(self, rows: Rows, web: Web) -> None:
+        self._rows, self._web = rows, web
+        self.used: list[Fact] = []
+
+    def value(self, name: str, column: Column) -> Value:
+        self.used.append((name, column))
+        return self._rows[column.table.id][name][column.id]
+
+    def members(self, parent: str, reference: Column) -> Sequence[str]:
+        self.used.append((parent, reference))
+        return self._web.members.get((parent, reference), ())
+
+
+class TaskMaker:
+    def __init__(self, theme: Theme, rows: Rows, web: Web, database: sqlite3.Connection, rng: Random) -> None:
+        self._tables, self._rows, self._web = list(theme.tables.values()), rows, web
+        self._database, self._rng = database, rng
+        self._corpus = Corpus.of(web.pages.values())
+        self._results: dict[str, list[Page]] = {}
+        self._asked: set[tuple[str | None, Column]] = set()
+
+    def tasks(self, count: int, difficulty: Difficulty) -> list[TaskSpec]:
+        """Fewer than `count` only if the theme has no more to give."""
+        levels = list(_RECIPES) if difficulty == "mixed" else [difficulty]
+        wanted = [(level, _RECIPES[level][turn]) for turn in range(4) for level in levels]
+        made: list[TaskSpec] = []
+        for level, recipe in islice(cycle(wanted), count):
+            for simpler in _relaxed(recipe):
+                name = f"{simpler.kind}-{len(made) + 1}"
+                if task := next(filter(None, (self._attempt(simpler, name, level) for _ in range(_TRIES))), None):
+                    made.append(task)
+                    break
+        return made
+
+    def _attempt(self, recipe: Recipe, name: str, level: str) -> TaskSpec | None:
+        if not (subject := self._subject(recipe)) or not (plan := self._plan(subject, recipe)):
+            return None
+        about = plans.identify(subject, _Facts(self._rows, self._web))
+        gist = about, plan.column if isinstance(plan, Lookup) else plan.reference
+        if gist in self._asked:
+            return None
+        facts, query = _Facts(self._rows, self._web), plans.sql(plan)
+        answer = [list(row) for row in self._database.execute(query)]
+        if plans.carry_out(plan, facts) != answer:
+            raise AssertionError(f"the rows and the database disagree on {query}")
+        if isinstance(plan, Listing) and not recipe.rows[0] <= len(answer) <= recipe.rows[1]:
+            return None
+        needed, question = list(dict.fromkeys(facts.used)), word(plan, self._rng)
+        sources = [self._reachable(fact) for fact in needed]
+        if None in sources or (recipe.kind != "fact" and self._on_one_page(needed)):
+            return None
+        if isinstance(plan, Listing):
+            check = CheckSpec(answer_table=TableSpec(columns=plan.headings, rows=answer))
+        elif self._given_away(plan.column, answer[0][0], question, [name for name, _ in needed]):
+            return None
+        else:
+            rivals: list[Value] = [other for other in plan.column.choice or () if other != answer[0][0]]
+            check = CheckSpec(answer_is=answer[0][0], rivals=[*rivals] or None)
+        self._asked.add(gist)
+        urls = list(dict.fromkeys(filter(None, sources)))
+        return InventedTask(id=name, prompt=question, checks=[check], difficulty=level, sql=query, sources=urls)
+
+    def _subject(self, recipe: Recipe) -> Subject | None:
+        rng, facts = self._rng, _Facts(self._rows, self._web)
+        table = rng.choice(self._tables)
+        start = rng.choice(list(self._rows[table.id]))
+        subject: Subject = Named(table, start)
+        extreme_at = rng.randrange(recipe.steps) if recipe.extreme else None
+        visited, last = [start], None
+        for step in range(recipe.steps):
+            options: list[Subject] = [Parent(subject, ref) for ref in table.references if ref is not last]
+            if step == extreme_at:
+                options = [e for e in _extremes(subject, table) if len(facts.members(visited[-1], e.reference)) > 2]
+            if not options:
+                return None
+            subject = rng.choice(options)
+            if (name := plans.identify(subject, facts)) is None or name in visited:
+                return None
+            visited.append(name)
+            table, last = plans.table_of(subject), subject.reference if isinstance(subject, Extreme) else None
+        return subject
+
+    def _plan(self, subject: Subject, recipe: Recipe) -> Plan | None:
+        rng, table = self._rng, plans.table_of(subject)
+        if not recipe.columns:
+            # Never a reference: the answer would be in the title of its own page.
+            return Lookup(subject, rng.choice(table.attributes))
+        if not table.children:
+            return None
+        reference = rng.choice(table.children)
+        cells = plans.cells_of(reference)
+        own, far = [cell for cell in cells if len(cell) == 1], [cell for cell in cells if len(cell) == 2]
+        picked = rng.sample(far, 1) if recipe.joined and far else []
+        picked += rng.sample(own, min(len(own), recipe.columns - len(picked)))
+        listing = Listing(subject, reference, tuple(cell for cell in cells if cell in picked))
+        if not recipe.bounded:
+            return listing
+        numeric = [cell[0] for cell in listing.cells if cell[0].year or cell[0].number]
+        found = plans.carry_out(listing, _Facts(self._rows, self._web))
+        if not numeric or len(found) < 4:
+            return None
+        column = rng.choice(numeric)
+        values = sorted(self._rows[column.table.id][str(row[0])][column.id] for row in found)
+        limit = rng.choice(values[1:-1])
+        assert not isinstance(limit, str)
+        return Listing(subject, reference, listing.cells, Bound(column, limit, lower=rng.random() < 0.5))
+
+    def _search(self, query: str) -> list[Page]:
+        if query not in self._results:
+            self._results[query] = self._corpus.search(query)
+        return self._results[query]
+
+    def _reachable(self, fact: Fact) -> str | None:
+        """A page that states the fact, and that a search for the row's name finds, alone or with what is wanted."""
+        name, column = fact
+        wanted = column.topic if name in self._rows[column.table.id] else column.table.nouns
+        found = (page.url for query in (name, f"{name} {wanted}") for page in self._search(query))
+        return next((url for url in found if url in self._web.sources[fact]), None)
+
+    def _on_one_page(self, facts: list[Fact]) -> bool:
+        return bool(set.intersection(*(set(self._web.sources[fact]) for fact in facts)))
+
+    def _given_away(self, column: Column, answer: Value, question: str, names: list[str]) -> bool:
+        results = [page for query in (question, names[0], names[-1]) for page in self._search(query)]
+        shown = "\n".join([question, *(f"{page.title}\n{page.snippet}" for page in results)])
+        return any(says(shown, spelled) for spelled in {spell(column, answer, form) for form in PROSE_DATES})
+
+
+def _extremes(parent: Subject, table: Table) -> Iterator[Extreme]:
+    for reference in table.children:
+        for column in reference.table.attributes:
+            for largest, superlative in ((True, column.most), (False, column.least)):
+                if superlative:
+                    yield Extreme(parent, reference, column, largest)
+
+
+def _relaxed(recipe: Recipe) -> Iterator[Recipe]:
+    """The recipe, then the nearest ones of its kind, for a schema that does not allow it."""
+    yield recipe
+    if recipe.columns:
+        yield from (replace(recipe, steps=0, bounded=False, rows=(fewest, 60)) for fewest in (recipe.rows[0], 2))
+    else:
+        yield from (Recipe(steps, extreme) for steps in range(recipe.steps, 0, -1) for extreme in (True, False))
