@@ -21,7 +21,7 @@ from simlayer.core.records import Episode, Step
 from simlayer.domains.swe.wander import wander
 from simlayer.evaluate.following import observe_step
 from simlayer.formats.importer import import_logs
-from simlayer.learn.learner import learn
+from simlayer.learn.learner import learn_folder
 from simlayer.learn.starters.swe import example_state
 
 
@@ -64,7 +64,7 @@ def on_recorder(count, folder, show_misses):
     """The first three quarters of the seeds are learned from, and the rest predicted."""
     episodes, counts = [recorded(seed) for seed in range(count)], Counter()
     write_episodes(folder / "train.jsonl", episodes[: count * 3 // 4])
-    learn([folder / "train.jsonl"], folder / "learned")
+    learn_folder([folder / "train.jsonl"], folder / "learned")
     world = simlayer.load(folder / "learned")
     for episode in episodes[count * 3 // 4 :]:
         for step, predicted in followed(world, episode, episode.state):

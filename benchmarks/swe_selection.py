@@ -12,7 +12,7 @@ EVERYTHING = range(1, 10**9)
 
 def visible(text):
     """A reply without the reminders and metadata that were appended to it."""
-    text = re.split(r"\n+\[metadata\] |\n+\[error\] tool reported failure", text)[0]
+    text = re.split(r"\n+\[metadata\] |\n\n\[std(?:out|err)\]\n|\n+\[error\] tool reported failure", text)[0]
     return re.sub(r"\n+<system-reminder>\n.*?</system-reminder>", "", text, flags=re.DOTALL).rstrip()
 
 

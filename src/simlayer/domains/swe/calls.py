@@ -134,13 +134,23 @@ def settle(space: Workspace, action: Action, truth: Observation) -> None:
         handler.before(space, tool, arguments, text, truth.text)
     if truth.is_error or file_tools.refused(text) or swe_agent.refused(text):
         return
-    followed = False
-    with suppress(Unknown):
-        followed = not perform(space, action).is_error
-    if not followed and writes(action) and (path := subject(space, action)):
-        space.forget(path, action.key)
+    carry_out(space, action)
     if handler.after:
         handler.after(space, tool, arguments, text, truth.text)
+
+
+def carry_out(space: Workspace, action: Action) -> bool:
+    """Make the changes of a call that succeeded, and say whether they are known. Its reply need not be."""
+    path = subject(space, action)
+    before = path and space.held(path)
+    try:
+        followed = not perform(space, action).is_error
+    except Unknown:
+        followed = before != (path and space.held(path))
+    if lost := not followed and writes(action) and path:
+        with suppress(OSError):
+            space.forget(lost, action.key)
+    return not lost
 
 
 def style_shown(action: Action, text: str) -> JsonObject:

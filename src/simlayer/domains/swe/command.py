@@ -1,7 +1,5 @@
 """A shell command. The terminal runs it; this adds the agents' wording, files known in part, and some of git."""
 
-import posixpath
-import re
 from contextlib import suppress
 from typing import Final
 
@@ -9,9 +7,9 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import digest
 from simlayer.core.records import Action, Observation
-from simlayer.core.state import FrozenDict, set_in
+from simlayer.core.state import ABSENT, FrozenDict, set_in
 from simlayer.domains.engine import Consultation, Engine, Request, Ruling
-from simlayer.domains.swe import excerpts, git, patch
+from simlayer.domains.swe import aftermath, excerpts, git, patch
 from simlayer.domains.swe.lines import Unknown
 from simlayer.domains.swe.shell_text import bare, dressed, strayed, trims
 from simlayer.domains.swe.style import Style
@@ -20,11 +18,7 @@ from simlayer.domains.terminal.commands import Reach, outline
 from simlayer.domains.terminal.notes import noted, notes_of
 
 _GIT: Final = 0.8  # the confidence of an answer that takes the repository to have begun clean
-_RUNS_ITS_OPERAND: Final = re.compile(r"python[\d.]*|node|ruby|perl|(?:ba)?sh|gcc|g\+\+|cc|java|go")
-_CHANGES_ANY_FILE: Final = re.compile(
-    r"\bgit (?:checkout|restore|stash|reset|apply|merge|rebase|pull|revert|switch)\b"
-    r"|\b(?:patch -|black |isort |ruff format)"
-)
+_LISTERS: Final = ("ls", "find", "tree", "du")
 
 
 class Command:
@@ -68,6 +62,8 @@ class Command:
         space, state = self._start, self._request.state
         if space.open and space.cwd == space.root:
             state = set_in(state, ["cwd"], "/")
+        for path in space.note("found", default={}).keys() - space.note("was", default={}).keys():
+            state = set_in(state, ["files", path], ABSENT)  # reading a library changes no test run
         if (key := self._terminal.replay_key(replace(self._request, state=state))) is None:
             return None
         return digest([key, patch.fingerprint(space) if space.open else space.note("lost")])
@@ -89,6 +85,9 @@ class Command:
             if parts := git.pieces(self._text):
                 return self._in_pieces(parts)
         ruling = self._followed(self._terminal.answer(self._request))
+        if self._start.open and not ruling.sure and not ruling.struck:
+            if any(simple.program in _LISTERS for simple in outline(self._text).simples):
+                ruling = replace(ruling, reply=None)  # it would list only what the episode has come across
         if ruling.reply is None:
             space = Workspace(ruling.state, self._settings)
             with suppress(Unknown):
@@ -115,41 +114,14 @@ class Command:
         return replace(ruling, state=space.state, reply=reply, sure=False)
 
     def _followed(self, ruling: Ruling, before: FrozenDict | None = None, *, exact: bool = False) -> Ruling:
-        """With the command's changes noted. What it did to files that the shell holds only as names is lost."""
+        """With the command's changes noted. They are `exact` if a recorder or a model gave them."""
         space, shape = Workspace(before or self._request.state, self._settings), outline(self._text)
-        partial = [path for path in notes_of(space.state).unread if not space.held(path).whole]
-        writes = shape.reach == Reach.WRITES or exact
-        if not writes or (not ruling.explained and space.open and not any(s.saves for s in shape.simples)):
-            space.adopt(ruling.state, found=True)
-            changed = []
-        else:
-            changed = space.adopt(ruling.state)
-        if writes and not exact and (partial or not ruling.explained):
-            known = space.state.get("files", {})
-            named = self._named(space, [path for path in known if space.as_it_is(path) is not None])
-            blind = [path for path in partial if path in named or path in changed]
-            unseen = [p for p in blind if not re.search(rf"(?<!>)> *\S*{re.escape(posixpath.basename(p))}", self._text)]
-            for path in dict.fromkeys([*unseen, *(changed if unseen else ())]):
-                if isinstance(known.get(path), str):
-                    space.forget(path, self._text)
-            for path in named if not ruling.explained else ():
-                space.keep("doubted", path, value=True)
+        writes = exact or shape.reach == Reach.WRITES
+        partial = list(notes_of(space.state).unread)
+        changed = space.adopt(ruling.state, found=not writes)
+        if writes and not exact:
+            aftermath.account(space, self._text, partial, changed, explained=ruling.explained)
         return replace(ruling, state=space.state)
-
-    def _named(self, space: Workspace, known: list[str]) -> list[str]:
-        """The files that the command may rewrite in place."""
-        if _CHANGES_ANY_FILE.search(self._text):
-            return known if space.open else [path for path in known if path in space.note("was", default=())]
-        words = set()
-        for simple in outline(self._text).simples:
-            operands = [word for word in simple.words[1:] if not word.startswith("-")]
-            runs = _RUNS_ITS_OPERAND.fullmatch(simple.program) and not any(
-                "i" in w for w in simple.words if w[:1] == "-"
-            )
-            if simple._replace(saves=False).reach == Reach.WRITES:
-                words |= set(operands[1:] if runs or simple.program == "cp" else operands)
-        places = {space.locate(word) for word in words}
-        return [path for path in known if path in places]
 
     def _learn(self, space: Workspace, said: Observation) -> None:
         entering, rest = excerpts.entering(self._text)

@@ -18,6 +18,7 @@ from simlayer.domains.swe import calls, faults, patch, tools
 from simlayer.domains.swe.command import Command
 from simlayer.domains.swe.lines import Unknown
 from simlayer.domains.swe.prompt import known_lines
+from simlayer.domains.swe.sightings import Sightings
 from simlayer.domains.swe.style import Style, as_read
 from simlayer.domains.swe.workspace import Workspace, opened
 from simlayer.domains.terminal import files
@@ -27,6 +28,7 @@ from simlayer.domains.terminal.prompt import shown_state
 from simlayer.domains.terminal.running import with_patch
 
 _GUESSED: Final = 0.1
+_RECALLED: Final = 0.7
 
 
 class SweEngine(Engine):
@@ -66,7 +68,10 @@ class SweEngine(Engine):
                     ruling = self._undisturbed(replace(request, state=space.state))
                     if ruling.reply is not None:
                         return replace(ruling, sure=True, struck=fault.kind)
-        return self._undisturbed(request)
+        ruling = self._undisturbed(request)
+        if ruling.reply is None and at_hand and "recording" in request.sources:
+            return self._recalled(request, at_hand) or ruling
+        return ruling
 
     def observe(self, request: Request, truth: Observation) -> Ruling:
         request = _understood(request)
@@ -119,16 +124,28 @@ class SweEngine(Engine):
             if "rule" in request.sources:
                 reply = calls.perform(guessing := self._space(request, guessing=True), action)
                 space = self._space(request, forced=True)
+                explained = reply.is_error or calls.carry_out(space, action)
                 space.keep("view", value=guessing.note("view", default={}))
-                if lost := calls.writes(action) and not reply.is_error:
-                    space.forget(guessing.used[0], action.key)
-                return Ruling(space.state, replace(reply, source="guess", confidence=_GUESSED), explained=not lost)
+                return Ruling(space.state, replace(reply, source="guess", confidence=_GUESSED), explained=explained)
         return Ruling(request.state, explained=not calls.writes(action))
 
     @cached_property
     def _terminal(self) -> TerminalEngine:
         """It has no recordings: it could not follow the file tools among them, and would guess from stale runs."""
         return TerminalEngine(Material(state=self.material.state))
+
+    @cached_property
+    def _sightings(self) -> Sightings:
+        return Sightings(self, self._settings)
+
+    def _recalled(self, request: Request, path: str) -> Ruling | None:
+        """The answer from the lines of a file that recorded episodes saw, whatever calls showed them."""
+        space = self._space(request)
+        if not space.open or not self._sightings.teach(space, path):
+            return None
+        ruling = self._undisturbed(replace(request, state=space.state))
+        reply = ruling.reply and replace(ruling.reply, source="recording", confidence=_RECALLED)
+        return replace(ruling, reply=reply, sure=False) if reply else None
 
     def _space(self, request: Request, *, guessing: bool = False, forced: bool = False) -> Workspace:
         return Workspace(request.state, self._settings, guessing=guessing, forced=forced)

@@ -89,7 +89,11 @@ def _status(space: Workspace, staged: list[patch.Change], unstaged: list[patch.C
 
     rows = [(letter(one) + letter(two), patch.name_of(space, one)) for one, two in zip(staged, unstaged, strict=True)]
     rows = sorted((("??" if marks == " A" else marks, name) for marks, name in rows), key=lambda row: row[0] == "??")
-    return "".join(f"{marks} {patch.quoted(name)}\n" for marks, name in rows if marks.strip())
+    return "".join(f"{marks} {_quoted(name)}\n" for marks, name in rows if marks.strip())
+
+
+def _quoted(name: str) -> str:
+    return f'"{name}"' if " " in name and patch.quoted(name) == name else patch.quoted(name)
 
 
 def _restore(space: Workspace, path: str, *, from_index: bool) -> None:

@@ -34,7 +34,7 @@ def dressed(
         return replace(reply, text=re.sub(r"(?<!\r)\n", "\r\n", text) if style.crlf else text)
     last = outline(command).simples[-1:]
     failed = reply.is_error and not (status == 1 and last and last[0].program in _ANSWERS_WITH_1)
-    text = re.sub(r"\A(?:[ \t]*\n)+", "", reply.text).rstrip()
+    text = re.sub(r"\A(?:[ \t]*\n)+", "", re.sub(r"(?m)^bash: line ", "/bin/bash: line ", reply.text)).rstrip()
     rows = [f"Exit code {status or 1}" if failed else "", text, f"{_RESET}{reset_to}" if reset_to else ""]
     return replace(reply, text="\n".join(filter(None, rows)) or _SILENCE, is_error=failed)
 

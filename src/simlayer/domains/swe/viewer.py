@@ -144,6 +144,8 @@ def before(space: Workspace, tool: str, arguments: JsonObject, text: str, logged
         space.learn_absent(space.locate(named))
     elif tool not in ("edit", "insert") or len(windows) > 1:  # a refused edit ends with the file as it is
         _learn(space, windows[-1])
+    if len(windows) == 2 and "replace-all" not in arguments:
+        _learn_from_preview(space, *windows)
 
 
 def after(space: Workspace, tool: str, arguments: JsonObject, text: str, logged: str) -> None:
@@ -161,10 +163,22 @@ def after(space: Workspace, tool: str, arguments: JsonObject, text: str, logged:
     viewer.save()
 
 
+def _learn_from_preview(space: Workspace, edited: re.Match[str], original: re.Match[str]) -> None:
+    """The window of a refused edit may reach lines that the original's does not. Those below it have moved."""
+    growth, shown = int(edited["count"]) - int(original["count"]), [number for number, _ in _rows(original)]
+    for number, line in _rows(edited) if shown else ():
+        if 0 < number < shown[0] or shown[-1] < number - growth <= int(original["count"]):
+            space.learn(space.locate(original["path"]), number - 1 - (growth if number >= shown[0] else 0), [line])
+
+
+def _rows(window: re.Match[str]) -> list[tuple[int, str]]:
+    return [(int(number), line) for number, line in re.findall(r"^(\d{1,9}):(.*)", window["body"], re.MULTILINE)]
+
+
 def _learn(space: Workspace, window: re.Match[str]) -> tuple[int, int]:
     """The position of a window's first line, and how many it has."""
-    rows, path = re.findall(r"^(\d+):(.*)", window["body"], re.MULTILINE), space.locate(window["path"])
-    start, count, held = max(int(rows[0][0]) - 1, 0) if rows else 0, int(window["count"]), space.held(path)
+    rows, path = _rows(window), space.locate(window["path"])
+    start, count, held = max(rows[0][0] - 1, 0) if rows else 0, int(window["count"]), space.held(path)
     lines = [line for _, line in rows][: max(count - start, 0)]
     if held.bounded and held.count == count:
         space.learn(path, start, lines, held.span)

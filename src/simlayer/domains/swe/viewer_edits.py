@@ -22,7 +22,9 @@ _NO_RETRY: Final = "DO NOT re-run the same failed edit command. Running it again
 def edit(space: Workspace, arguments: JsonObject) -> str:
     viewer = Viewer(space)
     if "search" in arguments and "replace" in arguments:
-        return _replace(viewer, arguments["search"], arguments["replace"], bool(arguments.get("replace-all")))
+        # Version 1 reads the flag with `bool(text)`, so it takes "False" for true.
+        everywhere = "replace-all" in arguments if viewer.kind == "python" else bool(arguments.get("replace-all"))
+        return _replace(viewer, arguments["search"], arguments["replace"], everywhere)
     numbered = "start_line" in arguments and "end_line" in arguments
     if "replacement_text" not in arguments or not (numbered or viewer.kind == "cursors"):
         raise Refusal("Usage: edit <start_line>:<end_line>")

@@ -7,7 +7,7 @@ Files that are known whole are in `files`, where the shell and checks find them.
     root     the repository's directory, and `assumed` if no reply has confirmed it
     part     the lines of files that are known in part       absent   files that were shown not to exist
     was      each changed file as it began                   lost     files with a change that could not be followed
-    doubted  files that a program has probably changed
+    doubted  files that a program has probably changed       found    files that a closed state lacked
 """
 
 import errno
@@ -175,6 +175,8 @@ class Workspace:
     def learn(self, path: str, start: int = 0, lines: Sequence[str] = (), span: int | None = None) -> None:
         """The file exists, has these lines at `start`, and `span` lines in all if that is given."""
         old = self.held(path)
+        if not self.open and files.lookup(self.state, path) is None:
+            self.keep("found", path, value=True)
         if not old.agrees(start, lines, span):
             if old.whole and self.lists(path):
                 self.write(path, _mended(old, start, lines, span))
@@ -234,6 +236,8 @@ class Workspace:
             self.keep("absent", path, value=True if path not in new and not self.lists(path) else ABSENT)
             if not found:
                 self._set_unread(path, False)
+            elif path not in old and not self.open:
+                self.keep("found", path, value=True)
         return changed
 
     def _remember(self, path: str) -> None:

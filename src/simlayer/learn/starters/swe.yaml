@@ -5,7 +5,7 @@ format: 1
 domain: swe
 
 # Use one with --faults NAME. Built in are flaky_tests, shared_checkout, and those of the terminal.
-faults:
+fault_profiles:
   first_runs_flaky:
   - {kind: flaky_test, at: [1, 2]}
 
