@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 
 import simlayer
-from simlayer.core.records import Episode, Step
+from simlayer.core.records import Action, Episode, Step
 from simlayer.domains.terminal.wander import wander
 from simlayer.evaluate.score import score
 from simlayer.learn.learner import learn_folder
@@ -31,9 +31,7 @@ def recorded(seed, keystrokes=False):
         for _ in range(STEPS):
             action = wander(random, episode)
             if keystrokes:
-                action = simlayer.Action(
-                    "keystrokes", {"keystrokes": action.arguments["command"] + "\n", "duration": 30}
-                )
+                action = Action("keystrokes", {"keystrokes": action.arguments["command"] + "\n", "duration": 30})
             steps.append(Step.of(action, real.step(action.tool, action.arguments)))
     return episode
 

@@ -129,6 +129,14 @@ def test_the_model_s_answer_is_remembered_until_a_file_changes(write_world, serv
     assert "/project/ok" not in sim.state["files"]
 
 
+def test_the_model_cannot_write_where_a_fault_forbids_it(write_world, server):  # noqa: F811
+    world = simlayer.load(write_world(SPEC, state=STATE), model="m", base_url=server.url)
+    server.will(observes("", [{"op": "add", "path": "/files/~1project~1out", "value": "x"}]))
+    bash(sim := world.start(faults=[{"kind": "read_only"}]), "python3 gen.py")
+    assert "read_only" in server.last_turn(0)
+    assert sim.state["files"] == STATE["files"]
+
+
 def test_the_model_draws_the_screen_of_a_typed_program(write_world, server):  # noqa: F811
     sim = simlayer.load(write_world(SPEC, state=STATE), model="m", base_url=server.url).start()
     screen = "root@sandbox:/project# make\nbuilt\nroot@sandbox:/project# "

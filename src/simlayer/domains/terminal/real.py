@@ -56,6 +56,7 @@ class RealTerminal:
         given = without_notes(freeze(state or {"files": {PROJECT: {"type": "dir"}}}))
         self.state = files.validate(freeze({"cwd": PROJECT, "files": {}, "env": {}} | given))
         self.episode_fields: JsonObject = {"state": self.state}
+        self.sandboxed = sandbox  # so the explorer may call any tool
         self.status = 0  # of the last `bash` call
         self._timeout, self._lock, self._screen = timeout, threading.Lock(), Screen()
         self._thread = ThreadPoolExecutor(1)  # one, so that concurrent calls run in call order

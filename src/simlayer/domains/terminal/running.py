@@ -20,6 +20,7 @@ from simlayer.domains.terminal.notes import noted, notes_of
 from simlayer.domains.terminal.precedents import Precedents
 from simlayer.domains.terminal.shell import Result, run
 from simlayer.domains.terminal.trust import Trust, trust
+from simlayer.models.answer import Malformed
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +105,8 @@ class Run:
 
     def accept(self, proposed: FrozenDict, reply: Observation) -> FrozenDict:
         """The state with a model's changes. They were made to the state in which every program succeeded."""
+        if found := refusal(self.before, proposed, self.restrictions, outline(self.command)):
+            raise Malformed(f"the machine does not allow that change ({found[1]})")
         if not reply.is_error:
             return proposed
         state = self._kept(self._failing().state, 1)
