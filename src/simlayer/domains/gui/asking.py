@@ -92,7 +92,9 @@ def _place_of(lines: list[str], wanted: str, start: int) -> int:
     """The next line that reads like this, or else the one with this id."""
     order = [*range(start, len(lines)), *range(start)]
     id = re.search(r"^\[[\w-]+\]|^BID:\w+ |\[ref=\w+\]", wanted)
-    found = [at for at in order if lines[at].strip() == wanted] or [at for at in order if id and id[0] in lines[at]]
+    found: list[int] = [at for at in order if lines[at].strip() == wanted] or [
+        at for at in order if id and id[0] in lines[at]
+    ]
     if not found:
         raise Malformed(f"the screen has no line {wanted[:80]!r}")
     return found[0]

@@ -32,6 +32,7 @@ class Move:
         self.role = "" if self.node is None else self.node.role
         self.name = "" if self.at is None else label(nodes, self.at)
         self.text = "" if gesture.kind == "scroll" else ", ".join(gesture.options) or gesture.text
+        self.name = self.text if gesture.kind == "open" else self.name
         self.given = Given(self.text or self.name, (self.node and self.node.value) or "")
         self.filled = frozenset(name for name, value in visit.fields.items() if value)
         self.lines, self.shapes = _contents(self.screen)
@@ -84,7 +85,7 @@ class Move:
         prose = [text for text in prose if " " in text]
         mentioned = {"name": self.name, "text": self.text}
         mentioned |= {
-            n: key if value is True else value or "" for n, (key, value) in enumerate(self.visit.fields.items())
+            str(n): key if value is True else value or "" for n, (key, value) in enumerate(self.visit.fields.items())
         }
         found |= {
             ("mentioned", key) for key, word in mentioned.items() if word and any(word in t != word for t in prose)
@@ -93,6 +94,8 @@ class Move:
 
     def nearness(self, other: "Move") -> float:
         """The logarithm of a weight: 0 for the same gesture in the same situation, and below that for any other."""
+        if self.gesture.kind == "open":  # where one comes from hardly matters
+            return -8.0 * (self.text != other.text) - 0.1 * (self.lines != other.lines)
         lines, shapes = _overlap(self.lines, other.lines), _overlap(self.shapes, other.shapes)
         return -(
             6.0 * (self.covered != other.covered)
@@ -103,7 +106,7 @@ class Move:
             + 1.0 * (self.path != other.path)
             + (0.5 if self.name else 2.5) * (self.rank != other.rank)
             + 2.0 * (self.marks != other.marks)
-            + (6.0 if self.gesture.kind == "open" else 0.5) * (self.text != other.text)
+            + 0.5 * (self.text != other.text)
             + 3.0 * (1 - lines)
             + 3.0 * (1 - shapes)
             + 0.3 * (self.visit.recent[-1:] != other.visit.recent[-1:])
@@ -119,7 +122,9 @@ class Case(Move):
         self.message, shown = split(step.observation)
         self.shows = shown is not None
         self.failed = step.reply.failed or self.message.startswith("### Error")
-        self.leaves = not self.screen.nodes or leaves(self.screen, after)
+        self.leaves = (
+            not self.screen.nodes or (gesture.kind == "open" and not self.failed) or leaves(self.screen, after)
+        )
 
     @cached_property
     def edit(self) -> Edit:

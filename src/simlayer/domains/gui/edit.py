@@ -9,8 +9,9 @@ from simlayer.domains.gui import align, roles
 from simlayer.domains.gui.align import Nodes, Pairs
 from simlayer.domains.gui.local import Habits, focused, last_holder
 from simlayer.domains.gui.rewrite import Given, Glossary, Rewrite, rewrites, rewritten
-from simlayer.domains.gui.tree import parents
+from simlayer.domains.gui.tree import end_of, parents
 
+_ROW = 12  # the most elements that a row has
 _TOGGLED = ("checked", "pressed")
 
 Slot = tuple[str, str]  # a role, and "name" or "value"
@@ -92,7 +93,8 @@ class Transfer:
         """What this screen says where the recorded one said something else. `typed` counts over the rest."""
         edit = self._edit
         elsewhere = {i: j for i, j in self._plain.items() if i in edit.kept or not edit.whole}
-        beside = {was: now for was, now in self._words(self._row).items() if was not in typed}
+        row = {i: self._plain[i] for i in _row_of(edit.start, edit.target) if i in self._plain} | self._row
+        beside = {was: now for was, now in self._words(row).items() if was not in typed}
         return Glossary({**self._words(elsewhere), **typed}, beside)
 
     def _words(self, pairs: Pairs) -> dict[str, str]:
@@ -116,10 +118,10 @@ class Transfer:
         rows, had = list(blocks.get(0, ())), []
         for at, node in enumerate(self._nodes):
             if at not in gone:
-                if (i := source.get(at)) is not None and i in edit.kept:
-                    node = self._altered(node, i, given, glossary, choose)
+                if (twin := source.get(at, -1)) in edit.kept:
+                    node = self._altered(node, twin, given, glossary, choose)
                 had += [len(rows)] * (at in self._had)
-                rows.append((node, -1 if i is None else edit.kept.get(i, -1), False))
+                rows.append((node, edit.kept.get(twin, -1), False))
             rows += blocks.get(at + 1, ())
         return self._finish(rows, had)
 
@@ -175,8 +177,8 @@ class Transfer:
             return 0, 0
         shift = nodes[pairs[anchor]].depth - start[anchor].depth
         at, known = pairs[anchor] + 1, set(self._plain.values())
-        inside = depth > start[anchor].depth
-        while at < len(nodes) and not inside and nodes[at].depth >= depth + shift + (in_row or at in known):
+        first_child = depth > start[anchor].depth and end_of(start, anchor) > anchor + 1
+        while at < len(nodes) and not first_child and nodes[at].depth >= depth + shift + (in_row or at in known):
             at += 1
         return at, shift
 
@@ -201,3 +203,11 @@ class Transfer:
             else:
                 node = self._habits.put(node, key, now.get(key))
         return node
+
+
+def _row_of(nodes: Nodes, at: int | None) -> range:
+    """The largest small part of the screen around an element."""
+    above = parents(nodes)
+    while at is not None and above[at] > 0 and end_of(nodes, above[at]) - above[at] <= _ROW:
+        at = above[at]
+    return range(0) if at is None else range(at, end_of(nodes, at))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 
@@ -81,7 +81,9 @@ class Predictor:
         if same := [c for c in self.cases.get(move.verb, ()) if _same_history(c, move)]:
             counts = Counter(case.step.observation for case in same)
             case = max(same, key=lambda case: counts[case.step.observation])
-            return _as_recorded(case, counts[case.step.observation] / (len(same) + 0.02))
+            return _as_recorded(case, round(counts[case.step.observation] / (len(same) + 0.02), 3))
+        if not move.screen.nodes and move.gesture.kind == "wait":
+            return Outcome(move.screen, "Nothing is open yet.", shows=False, confidence=0.5)
         choose = _chooser(weights)
         weights = _informative(weights, move)
         outlines = {case: (case.failed, self._returns(case), case.edit.outline(choose)) for case in weights}
@@ -100,6 +102,8 @@ class Predictor:
         agreeing = [case for outcome, _, case in votes if _key(outcome) == _key(winner)]
         by_rule = covered and _key(winner) == _key(own)
         share = round(share * _reliability(move, agreeing, by_rule=by_rule), 3)
+        if not by_rule and all(c.leaves and c.name != move.name and not self._returns(c) for c in agreeing):
+            share = round(share / 3, 3)  # where other links lead says little about this one
         for _, _, case in votes:
             if _same_situation(case, move) and _key(_as_recorded(case, 1)) == _key(winner):
                 exact = case.screen.nodes == move.screen.nodes
@@ -134,7 +138,8 @@ class Predictor:
         if made.new or made.renamed:
             made = recall.as_first_seen(move, case, made)
             made = recall.as_last_seen(move, made, self._varies, entries=not recall.forgets(case))
-        nodes = ids.numbered(made.nodes, made.new, self._id_style, move.visit.top)
+        restarts = case.leaves and self._id_style == "running" and ids.highest(case.after.nodes) <= case.visit.top
+        nodes = ids.numbered(made.nodes, made.new, "recorded" if restarts else self._id_style, move.visit.top)
         screen = _framed(case, base, nodes, translate, returning=returning)
         own_id = translator({case.gesture.target or "": move.gesture.target or ""}, shortest=1)
         return Outcome(screen, translate(own_id(case.message)), case.failed, case.shows)
@@ -190,7 +195,7 @@ def _typed_words(case: Case, move: Move) -> dict[str, str]:
 
 def _chooser(weights: dict[Case, float]) -> Choose:
     """Of the ways that explain a change of text, picks the one that explains most of these cases."""
-    support: Counter[tuple[Slot, Rewrite]] = Counter()
+    support: dict[tuple[Slot, Rewrite], float] = defaultdict(float)
     for case, weight in weights.items():
         for slot, ways in case.edit.slots():
             for way in ways:

@@ -1,4 +1,4 @@
-from simlayer.core.environment import Environment
+from simlayer.core.environment import ClosingEnvironment
 from simlayer.domains.gui import tools, wander
 from simlayer.domains.gui.asking import show_state
 from simlayer.domains.gui.engine import GuiEngine
@@ -33,7 +33,7 @@ class DesktopEngine(GuiEngine):
     )
 
 
-def _launch(options: Launch) -> Environment:
+def _launch(options: Launch) -> ClosingEnvironment:
     from simlayer.domains.os.real import launch
 
     return launch(options)
