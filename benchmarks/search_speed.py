@@ -13,7 +13,6 @@ import sqlite3
 import statistics
 import tempfile
 import time
-from itertools import accumulate
 from pathlib import Path
 from random import Random
 
@@ -39,10 +38,10 @@ def vocabulary(chance):
 def large_world(folder, count):
     chance = Random(0)
     words = vocabulary(chance)
-    shares = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
+    urn = [word for rank, word in enumerate(words, 1) for _ in range(round(len(words) / rank))]
 
     def text(length):
-        return " ".join(chance.choices(words, cum_weights=shares, k=length))
+        return " ".join(chance.choices(urn, k=length))
 
     pages = [
         Page(url=f"https://site.example/{n}", title=text(6), text=text(20 + int(chance.lognormvariate(5.3, 0.8))))
@@ -93,7 +92,7 @@ def measure(title, folder, queries):
     for name, asked in queries.items():
         sim = world.start()
         ours = [milliseconds(sim.step, "web_search", {"query": query}) for query in asked]
-        theirs = statistics.median(milliseconds(baseline, query) for query in asked[:7])
+        theirs = statistics.median(milliseconds(baseline, query) for query in asked[:3])
         print(f"{name:28}{statistics.median(ours):10.2f}{max(ours):10.2f}{theirs:13.2f}", flush=True)
 
 

@@ -1,9 +1,10 @@
 import re
 from collections import Counter
 
+from support import shared
+
 import simlayer
 from simlayer.formats.importer import import_logs
-from support import shared
 
 LOG = """Question: Where do terns go?
 Thought 1: I should search.

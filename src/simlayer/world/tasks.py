@@ -84,3 +84,5 @@ class TaskSpec(Struct, omit_defaults=True, kw_only=True):
     answer: str | None = None
     scenarios: list[str] = field(default_factory=list)  # the seed scenarios that a variant came from
     difficulty: str | None = None
+    sql: str | None = None  # gives the answer from the database of an invented world
+    sources: list[str] = field(default_factory=list)  # the URLs of pages that hold the answer

@@ -1,11 +1,11 @@
 import json
 
 import pytest
+from models.scripted import observes, own_settings, server  # noqa: F401
+from support import episode, make_world, write_lines
 
 import simlayer
-from models.scripted import observes, own_settings, server  # noqa: F401
 from simlayer.learn.learner import learn_folder
-from support import episode, make_world, write_lines
 
 TERN, SKUA = "https://birds.example/tern", "https://birds.example/skua"
 HITS = [

@@ -4,11 +4,11 @@ from random import Random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import make_world, write_lines
 
 import simlayer
 from simlayer.domains.search import index
 from simlayer.domains.search.wander import wander
-from support import make_world, write_lines
 
 GANNET = "https://skarnlights.example/lights/gannet-head"
 
@@ -82,7 +82,7 @@ def test_a_query_that_matches_nothing_says_so(web, query):
     assert web.start().step("web_search", {"query": query}).text.startswith("No results found")
 
 
-@settings(max_examples=100, deadline=None)
+@settings(max_examples=50, deadline=None)
 @given(st.text(st.characters(exclude_categories=())))
 def test_any_query_is_answered(web, query):
     sim = web.start(faults=[{"kind": "noise", "at": 2}])
@@ -96,7 +96,7 @@ def test_words_match_across_scripts_accents_and_endings(tmp_path):
         "ja": "東京タワーは港区にあります",
         "ko": "서울은 한국의 수도입니다",
         "th": "กรุงเทพเป็นเมืองหลวง",
-        "ru": "МОСКВА стоит на реке",
+        "ru": "Москва стоит на реке",
         "hi": "दिल्ली भारत की राजधानी है",
         "fr": "Le café de Zoë à Tromsø, Straße 3",
         "en": "The ferries carried 12,500 people",

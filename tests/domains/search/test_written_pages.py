@@ -4,9 +4,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from models.scripted import observes, own_settings, server  # noqa: F401
 
 import simlayer
-from models.scripted import observes, own_settings, server  # noqa: F401
 
 URL = "https://skarnlights.example/keepers"
 PAGE = observes(f"# Keepers of Gannet Head\nURL: {URL}\nDate: 2022-01-05\n\nThe keepers kept goats.")
@@ -92,3 +92,4 @@ def test_a_pure_world_model_writes_the_results_too(lighthouses, server):  # noqa
     server.will(observes("Its own results"))
     world = simlayer.load(lighthouses, model="m", base_url=server.url, answer_with=["model"])
     assert world.start().step("web_search", {"query": "Gannet Head Light"}).text == "Its own results"
+    assert "The tallest light" in server.last_turn()

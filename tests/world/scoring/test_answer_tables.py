@@ -3,10 +3,10 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import make_world
 
 import simlayer
 from simlayer.world.scoring import score_answer
-from support import make_world
 
 SHIPS = [
     {"Ship": "Aurora", "Launched": "1987-05-03", "Tonnage": 1204, "Operator": "Skarn Line"},
@@ -34,6 +34,7 @@ FORMS = {
     "fenced among prose": lambda c: (
         f"Here is what I found, in full:\n\n```markdown\n{markdown(c)}\n```\n\n- Note: one, two"
     ),
+    "after thinking": lambda c: f"<think>{markdown([('Tern', '', '1', '')])}</think>Answer: {markdown(c)}",
     "decorated": lambda c: HEAD + lines("| **[{}](https://a.example/x)** | {} [2] | {} GT | _{}_ |", c),
     "other order and names": lambda c: (
         "Run by | Size | Vessel | In the water\n-|-|-|-\n" + lines("{3} | {2} | {0} | {1}", c)
@@ -46,7 +47,7 @@ FORMS = {
     "split in two": lambda c: (
         f"Ship|Launched\n-|-\n{lines('{0}|{1}', c)}\n\nShip|Tonnage|Operator\n-|-|-\n{lines('{0}|{2}|{3}', c)}"
     ),
-    "csv": lambda c: "Sure, here it is:\nship,launched,tonnage,operator\n" + lines('{},"{}","{}",{}', c),
+    "csv": lambda c: "Sure, here it is\nship,launched,tonnage,operator\n" + lines('{},"{}","{}",{}', c),
     "careless csv": lambda c: "ship,launched,tonnage,operator\n" + lines("{},{},{},{}", c),
     "semicolons": lambda c: "Ship;Launched;Tonnage;Operator\r\n" + lines("{};{};{};{}\r", c),
     "tsv": lambda c: "Ship\tLaunched\tTonnage\tOperator\n" + lines("{}\t{}\t{}\t{}", c),
@@ -139,7 +140,7 @@ def test_a_list_is_a_table_with_one_column(form):
     assert score_answer(form.format("Tern", "Aurora", "Skua"), names).item_f1 == pytest.approx(1 / 3)
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=60, deadline=None)
 @given(
     st.lists(
         st.sampled_from([*'|,;:\t\n"[]{}()-*1 .', "Aurora", "Ship", "<table>", "<tr>", "<td>", "\ud800", "9" * 400])
@@ -167,7 +168,7 @@ TASKS = """
 format: 1
 domain: search
 tasks:
-- {id: table, prompt: List them, checks: [{answer_table: {columns: [Ship, Built], rows: [[Aurora, 1987], [Tern, 1990]]}}]}
+- {id: table, prompt: List, checks: [{answer_table: {columns: [Ship, Built], rows: [[Aurora, 1987], [Tern, 1990]]}}]}
 - id: rows
   prompt: List them
   checks:

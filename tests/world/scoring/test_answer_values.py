@@ -18,7 +18,7 @@ WHO = "Who is the captain of the ferry Aurora?"
             (1_200_000, text)
             for text in ("1.2 million", "$1.2M", "€1,2 million", "1,200k", "1.2e6", "12,00,000", "1.2m")
         ),
-        *((12.5, text) for text in ("12.5 km", "12,5", "12.50%", "**12.5**", "12.5 m²", "１２．５")),
+        *((12.5, text) for text in ("12.5 km", "12,5", "12.50%", "**12.5**", "12.5 m²", "\uff11\uff12.5")),
         *(("1990-05-03", text) for text in ("3 May 1990", "May 3rd, 1990", "1990/5/3", "03.05.1990", "5/3/1990")),
         *(
             ("1990-05-03", text)
@@ -58,6 +58,7 @@ def test_a_value_may_be_written_in_many_ways(expected, answer):
         ("Aurora", "It is the North Aurora."),
         ("Route 7", "Route 77"),
         ("C++", "C"),
+        ("diesel", "It is diesel-electric."),
         (True, "No."),
     ],
 )
@@ -85,6 +86,10 @@ def test_a_near_miss_is_wrong(expected, answer):
         ("Which is older, Aurora or Borealis?", "Aurora", "Aurora is older than Borealis."),
         ("What is the hull made of?", "oak", "The hull is made of oak."),
         ("What is the hull made of?", "oak", "Oak"),
+        (WHO, "Mara Voss", "| Captain |\n|---|\n| Mara Voss |"),
+        (WHO, "Mara Voss", "<think>Ian Roe or Mara Voss?</think>Mara Voss"),
+        ("Where was she born?", "Orrowick", "She was born in Orrowick, Skarnland."),
+        ("How many berths are there?", 12, "It has 12 berths and 9 cranes."),
     ],
 )
 def test_prose_around_one_answer_does_no_harm(question, expected, answer):
@@ -102,6 +107,7 @@ def test_prose_around_one_answer_does_no_harm(question, expected, answer):
         (BUILT, 1987, " ".join(map(str, range(1900, 2000)))),
         (BUILT, 1987, "\n".join(map(str, range(1980, 1990)))),
         (BUILT, 1987, "I first read 1987.\nAnswer: 1988"),
+        ("Where was she born?", "Orrowick", "She was born in Halden, Orrowick."),
         ("How many decks?", 3, "3 or 300"),
         ("When?", "1990-05-03", "3 May 1990 or 4 May 1990"),
         (WHO, "Mara Voss", "Mara Voss or Ian Roe"),

@@ -112,11 +112,12 @@ class SearchEngine(Engine):
     def consult(self, request: Request, ruling: Ruling) -> Consultation:
         role, subject = self._role(request), subjects(request.action.arguments)[0]
         shelf = Shelf(self.corpus, request.state)
-        url = subject.strip() if role == "page" else encyclopedia.url_of(subject) if role == "article" else None
-        listed = shelf.page(url) if url else None
-        state = writing.background(shelf, subject, self._facts, None if listed and listed.text else listed)
-        if "rule" not in request.sources:  # the model is the whole environment, and writes results too
+        if "rule" not in request.sources:  # the model is the whole environment, and writes the results too
+            found = self._find(request, shelf, subject)
+            state = writing.on_show(found.pages, subject if role == "search" else None)
             return Consultation(state=state, read=lambda said: Ruling(self.observe(request, said).state, said))
+        url = subject.strip() if role == "page" else encyclopedia.url_of(subject) if role == "article" else None
+        state = writing.background(shelf, subject, self._facts, shelf.page(url) if url else None)
 
         def read(said: Observation) -> Ruling:
             page = writing.page_from(said, subject, url, shelf)

@@ -11,7 +11,7 @@ from simlayer.core.records import Observation, Step
 from simlayer.domains.search.corpus import coverage
 from simlayer.domains.search.pages import FACTS, Page, slug, well_formed
 from simlayer.domains.search.recorded import split_head
-from simlayer.domains.search.replies import extracted
+from simlayer.domains.search.replies import extracted, results
 from simlayer.domains.search.shelf import Added, Shelf
 from simlayer.domains.search.snippets import passage, stems_of
 from simlayer.models.answer import Malformed
@@ -37,6 +37,13 @@ _WEB_ADDRESS = re.compile(r"(?:https?://)?(?:[\w-]+\.)+[^\W\d_]{2,}(?::\d+)?(?:[
 
 def could_exist(url: str) -> bool:
     return len(url) < 2000 and _WEB_ADDRESS.fullmatch(url.strip()) is not None
+
+
+def on_show(pages: list[Page], query: str | None) -> JsonObject:
+    """For a model that writes whole replies: the hits of a query, or else the page that is opened."""
+    if query is not None:
+        return {"hits": results(query, pages).structured["results"]}
+    return {"page": extracted(pages[0]).structured if pages else None}
 
 
 def background(shelf: Shelf, topic: str, facts: list[JsonObject], listed: Page | None) -> JsonObject:

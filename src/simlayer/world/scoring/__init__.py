@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
+from simlayer.models.answer import split_reasoning
 from simlayer.world.scoring.grids import grids_in
 from simlayer.world.scoring.listings import listed_rows
 from simlayer.world.scoring.prose import answers
@@ -50,6 +51,7 @@ def score_answer(
 
 
 def score_table(answer: str, table: Table) -> AnswerScore:
+    answer = split_reasoning(answer)[0]
     grids = [(grid, rows) for grid in grids_in(answer) if (rows := table.read(grid))]
     # Lines of a list may look like CSV. The reading that finds more of the keys is the one that was meant.
     readings = [_by_key([row for _, rows in grids for row in rows], table)]
@@ -58,10 +60,10 @@ def score_table(answer: str, table: Table) -> AnswerScore:
     found, wrong = max(readings, key=lambda reading: len(reading[0]))
     width, given = len(table.columns), max(len(found) + wrong, 1)
     right = [sum(table.fits(number, at, row.get(at, "")) for at in range(width)) for number, row in found.items()]
-    items, rows = sum(right) / width, right.count(width)
+    items, whole = sum(right) / width, right.count(width)
     wanted = len(table.rows)
-    f1 = [2 * hits / (given + wanted) for hits in (items, rows)]
-    return AnswerScore(f1[0], f1[1], items / given, items / wanted, rows / given, rows / wanted)
+    f1 = [2 * hits / (given + wanted) for hits in (items, whole)]
+    return AnswerScore(f1[0], f1[1], items / given, items / wanted, whole / given, whole / wanted)
 
 
 def _record(row: Json) -> Mapping[str, Json]:

@@ -70,6 +70,7 @@ class Figure(Struct, frozen=True):
     days: tuple[Day, ...] = ()
     unit: Unit | None = None
     spelled: bool = False
+    noun: str = ""  # the next word
     scaled: tuple[float, ...] = ()  # the readings of "5m" in which the letter is no unit
 
     @property
@@ -139,7 +140,9 @@ def _numbers(match: re.Match[str]) -> list[Figure]:
         values += [value / 100 for value in values]
     unit = _UNITS.get((match["currency"] or word).lower()) if match["unit"] != "M" or match["currency"] else None
     end = match.end() if unit or word in _LETTER_SCALES or not word.isalpha() else match.start("unit")
-    return [Figure(match.start(), end, tuple(values), unit=unit, spelled=bool(match["spelled"]), scaled=scaled)]
+    return [
+        Figure(match.start(), end, tuple(values), unit=unit, spelled=bool(match["spelled"]), noun=word, scaled=scaled)
+    ]
 
 
 def _readings(digits: str) -> list[float]:

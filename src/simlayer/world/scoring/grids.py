@@ -16,6 +16,7 @@ from simlayer.world.scoring.values import written
 _RULE = re.compile(r"[\s|:+=\u2500-\u257f-]*[-=\u2500-\u257f]{1,}[\s|:+=\u2500-\u257f-]*")
 _PIPE = re.compile(r"(?<!\\)[|\u2502\u2503]")
 _OPENS_JSON = re.compile(r"""\[\s*[\[{"']|\{\s*["']""")
+_LEAD_IN = re.compile(r"^[^|]*(?::|<answer>)[* ]*(?=\|.*\|$)")
 _MOST_FAILURES = 50  # each costs a pass over the rest of the text
 
 
@@ -112,7 +113,10 @@ def _from_lines(lines: list[str], kind: str) -> Grid:
     ruled = len(lines) > 1 and bool(_RULE.fullmatch(lines[1][:2000]))
     lines = [line.strip(" \r") for line in lines if not _RULE.fullmatch(line[:2000])]
     if kind == "|":
-        inner = (re.sub(r"^[|\u2502\u2503]|(?<!\\)[|\u2502\u2503]$", "", BULLET.sub("", line)) for line in lines)
+        inner = (
+            re.sub(r"^[|\u2502\u2503]|(?<!\\)[|\u2502\u2503]$", "", BULLET.sub("", _LEAD_IN.sub("", line)))
+            for line in lines
+        )
         rows = [[cell.replace("\\|", "|") for cell in _PIPE.split(line)] for line in inner]
     elif kind == " ":
         rows = [re.split(" {2,}", line) for line in lines]
@@ -120,6 +124,8 @@ def _from_lines(lines: list[str], kind: str) -> Grid:
         rows = []
         with suppress(csv.Error):
             rows = list(csv.reader(lines, delimiter=kind, skipinitialspace=True))
+        if len(rows) > 2 and len(rows[0]) < len(rows[1]) and not re.search(r"\d", "".join(rows[1])):
+            del rows[0]  # a sentence that leads in to the heading
         if kind != "\t":
             rows = [_rejoined(row, len(rows[0])) for row in rows]
     return Grid([[cell.strip() for cell in row] for row in rows if row], ruled)

@@ -9,18 +9,19 @@ from simlayer.world.scoring.table import Row, Table
 from simlayer.world.scoring.values import figure_of, items_in, plain, spelling, written
 
 _BREAK = re.compile(r"\s+[-\u2013]+\s+|\s*[\u2014;|()\n\u2192]\s*|,\s+(?!\d{4}\b)|(?<!\d),\s+|(?<=\d{3}),\s+")
+_NEXT_ROW = re.compile(rf"{SENTENCE_END.pattern}|(?<=\))(?:[,;]| and)+ (?=[A-Z][^(),]*\()")
 _ASIDE = re.compile(r"\W*(?:sources?|notes?|references?)\b", re.IGNORECASE)
 _UNREAD = "(something else)"
 
 
 def listed_rows(answer: str, table: Table) -> list[Row]:
-    items = list(_items(answer, table))
+    items = list(dict.fromkeys(_items(answer, table)))
     if len(table.columns) == 1 and not any(marked for _, marked in items):
         return [{0: name} for text, _ in items for name in _names(text, table)]
     rows = []
     any_marked = any(marked and _row(text, table)[1] for text, marked in items)
     for text, marked in items:
-        for part in [text] if marked or "\n" in text else SENTENCE_END.split(text):
+        for part in [text] if marked or "\n" in text else _NEXT_ROW.split(text):
             row, known = _row(part, table)
             if marked or (not any_marked and (known or _looks_like_row(part))):
                 rows.append(row)
@@ -54,6 +55,8 @@ def _names(text: str, table: Table) -> list[str]:
     """The members of "They are a, b and c."."""
     if table.row_of({0: text}) is not None:
         return [text]
+    if spelling(text) == spelling(table.columns[0]):
+        return []
     names = []
     for sentence in SENTENCE_END.split(text):
         rest = re.split(r":|\b(?:are|were|include)\b", sentence, maxsplit=1)[-1]
@@ -77,7 +80,7 @@ def _row(text: str, table: Table) -> tuple[Row, bool]:
     """The item's cells, and whether its key is an expected one."""
     row: Row = {}
     loose = []
-    for part in filter(None, _BREAK.split(text.rstrip(".")[:2000])):
+    for part in _parts(text, table):
         *names, value = re.split(r":\s+|\s*=\s*", part)
         if names and (column := table.column_named(names[-1])) is not None:
             row[column] = f"{row[column]} or {value}" if column in row else value
@@ -93,6 +96,13 @@ def _row(text: str, table: Table) -> tuple[Row, bool]:
     for at in rest:
         row[at] = written(expected[at]) if _says(text, loose, number, at, told, table) else _UNREAD
     return row, True
+
+
+def _parts(text: str, table: Table) -> Iterator[str]:
+    for line in text.rstrip(".")[:2000].split("\n"):
+        label, _, value = line.partition(": ")
+        is_field = "\n" in text and value and ":" not in value and table.column_named(label) is not None
+        yield from [line] if is_field else filter(None, _BREAK.split(line))
 
 
 def _subject(text: str, loose: list[str], row: Row, table: Table) -> int | None:

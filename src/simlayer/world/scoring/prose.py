@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
 from simlayer.core.jsontext import Json
+from simlayer.models.answer import split_reasoning
 from simlayer.world.scoring.figures import Figure, figures
 from simlayer.world.scoring.values import figure_of, name_tokens, plain, same, spelling, tokens, written
 
@@ -15,6 +17,7 @@ _MARKED = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _SOURCES = re.compile(r"https?://\S+|^\W*(?:sources?|references?)\W*:.*", re.IGNORECASE | re.MULTILINE)
+_HEADING = re.compile(r"^\|.*\n\|[-:| ]+\n", re.MULTILINE)  # of a table that holds the answer
 _BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
 BULLET = re.compile(r"^[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+", re.MULTILINE)
 SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][rst]\.)(?<!Mrs\.)(?<!Prof\.)\s+(?=[A-Z*])|\n")
@@ -39,6 +42,7 @@ class _Piece(Struct, frozen=True):
 
 def answers(answer: str, expected: Json, question: str = "", rivals: Sequence[Json] = ()) -> bool:
     """Which part of `answer` counts never depends on whether that part is right, so a second guess gains nothing."""
+    answer = _HEADING.sub("", split_reasoning(answer)[0])
     if marked := ["".join(parts) for parts in _MARKED.findall(answer)]:
         answer = marked[-1]
     if same(expected, answer, question) and not figure_of(written(expected)):
@@ -57,7 +61,9 @@ def commits(text: str, expected: Json, given: str = "", rivals: Sequence[Json] =
     if wanted := figure_of(written(expected)):
         return _commits_to_figure(text, wanted, given)
     pieces, known = _pieces(text), set(tokens(given))
-    if not (spans := [span for span in _spans(pieces, expected) if _stands_alone(text, pieces, span, known)]):
+    if not (
+        spans := [span for span in islice(_spans(pieces, expected), 20) if _stands_alone(text, pieces, span, known)]
+    ):
         return False
     others = [rival for rival in rivals if not mentions(written(expected), rival) and not mentions(given, rival)]
     names = [name for name in _names(pieces, known) if not any(a < name[1] and name[0] < b for a, b in spans)]
@@ -108,16 +114,17 @@ def _commits_to_figure(text: str, wanted: Figure, given: str) -> bool | None:
         if not other.states(wanted, given):
             between = (text[min(f.end, other.end) : max(f.start, other.start)] for f in right[:4])
             joined = any(set(tokens(gap)) <= _JOINERS | {"to"} and "(" not in gap for gap in between)
-            if joined or (not other.spelled and _is_like(other, right[0], wanted)):
+            if joined or (not other.spelled and _is_like(other, right[0], wanted, given)):
                 return None
     return True
 
 
-def _is_like(other: Figure, right: Figure, wanted: Figure) -> bool:
+def _is_like(other: Figure, right: Figure, wanted: Figure, given: str) -> bool:
     """Whether someone who did not know the answer could have meant `other` as one."""
     if wanted.days:
         return bool(other.days)
-    if other.unit and right.unit and other.unit != right.unit:
+    asked = set(tokens(given)) - _FUNCTION_WORDS
+    if (right.unit and other.unit != right.unit) or (right.noun in asked and other.noun not in asked):
         return False
     a, b = (abs(figure.numbers[0]) for figure in (other, right))
     if _is_year(a) or _is_year(b):
@@ -155,6 +162,8 @@ def _stands_alone(text: str, pieces: list[_Piece], span: tuple[int, int], known:
         beside = beside[1:]
     longer = any(p.capital and p.word not in _FUNCTION_WORDS and p.word not in known for p in beside)
     start = pieces[first].start
+    if not pieces[first].capital:  # "diesel" is not "diesel-electric"
+        longer |= any(p.word == "-" and re.fullmatch(r"\w-\w", text[p.start - 1 : p.start + 2]) for p in beside)
     return not longer and not _DENIED.search(text[max(start - 30, 0) : start])
 
 
@@ -173,7 +182,13 @@ def _is_listed(pieces: list[_Piece], span: tuple[int, int], names: list[tuple[in
     before = [piece.word for piece in pieces[max(first - 2, 0) : first]]
     if len(before) == 2 and any([piece.word for piece in pieces[max(a - 2, 0) : a]] == before for a, _ in names):
         return True
-    for side in (pieces[end : end + 8], pieces[max(first - 8, 0) : first][::-1]):
+    after = pieces[end : end + 8]
+    # In "born in Town, Region" only the town is taken as the answer.
+    if before[-1:] == [","] and any(b == first - 1 for _, b in names) and not any(p.is_word for p in after[:1]):
+        return True
+    if before[-1:] in (["in"], ["at"]) and [piece.word for piece in after if not piece.capital] in ([","], [",", "."]):
+        after = []
+    for side in (after, pieces[max(first - 8, 0) : first][::-1]):
         marks = [piece for piece in side if piece.word not in ("the", "a", "an", '"', "'")]
         gap = next((at for at, p in enumerate(marks) if p.word not in _JOINERS and p.word not in ".\n"), len(marks))
         joiners = {piece.word for piece in marks[:gap]}

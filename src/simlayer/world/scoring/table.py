@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from rapidfuzz import fuzz
 
@@ -46,7 +46,7 @@ class Table:
     def row_of(self, row: Row) -> int | None:
         """The expected row with this one's key."""
         cells = [row.get(at, "") for at in self.key]
-        for number in (*self._by_spelling.get(tuple(map(spelling, cells)), ()), *range(len(self.rows))):
+        for number in chain(self._by_spelling.get(tuple(map(spelling, cells)), []), range(len(self.rows))):
             if all(self.fits(number, at, cell) for at, cell in zip(self.key, cells, strict=True)):
                 return number
         return None
