@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+import simlayer
+
 GANNET = {"url": "https://skarnlights.example/lights/gannet-head"}
 QUERY = {"query": "Gannet Head Light"}
 
@@ -33,6 +35,11 @@ def test_a_fault_of_pages_counts_only_pages_and_hides_the_figure(web, kind):
     reply = sim.step("web_extractor", GANNET)
     assert "41 m" not in reply.text
     assert reply.is_error == (kind == "dead_link")
+
+
+def test_a_fault_of_pages_on_the_search_tool_is_refused(web):
+    with pytest.raises(simlayer.InputError, match="paywall needs a tool that takes `url`"):
+        web.start(faults=[{"kind": "paywall", "tools": "web_search"}])
 
 
 def test_an_outdated_page_is_older_and_keeps_its_history(web):

@@ -2,6 +2,7 @@
 
 from typing import ClassVar, Final
 
+from simlayer.core.document import Misfit
 from simlayer.core.jsontext import Json
 from simlayer.faults.condition import Condition
 from simlayer.faults.fault import Fault
@@ -15,8 +16,15 @@ class _Trouble(Condition, frozen=True, kw_only=True):
     takes: ClassVar[tuple[str, ...]] = (*QUERY_ARGUMENTS, *URL_ARGUMENTS)
 
     def selects(self, target: Target) -> bool:
-        """So that `at` counts only the calls that this kind can strike."""
-        return super().selects(target) and (not target.parameters or any(n in target.parameters for n in self.takes))
+        """Unless tools are named, `at` counts only the calls that this kind can strike."""
+        return super().selects(target) and (self.tools is not None or self._suits(target))
+
+    def check(self, targets: list[Target]) -> None:
+        if self.tools is not None and not any(self._suits(target) for target in targets if self.selects(target)):
+            raise Misfit(["tools"], f"{self.kind} needs a tool that takes `{self.takes[0]}`; leave `tools` out")
+
+    def _suits(self, target: Target) -> bool:
+        return not target.parameters or any(name in target.parameters for name in self.takes)
 
 
 class NoResults(_Trouble, frozen=True, kw_only=True):
