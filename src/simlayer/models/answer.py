@@ -65,6 +65,16 @@ def observation(text: str, *, truncated: bool = False) -> str:
     return text
 
 
+def tagged(text: str) -> str:
+    """The block from which `observation` takes exactly `text`."""
+    inner = f"\n{text}\n" if text.startswith("\n") else text
+    return f"<{OBSERVATION}>{inner}</{OBSERVATION}>"
+
+
+def reasoned(thought: str, text: str) -> str:
+    return f"<think>\n{thought}\n</think>\n\n{text}"
+
+
 def is_error(text: str) -> bool:
     return (_beside(text, ERROR) or "").strip().lower() == "true"
 

@@ -31,6 +31,11 @@ MAX_TOKENS = 8192
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process, since a fork takes no thread along
 
 
+def answer_room(context: int) -> int:
+    """The tokens that are kept for an answer, unless `max_tokens` says otherwise."""
+    return min(MAX_TOKENS, context // 4)
+
+
 def _submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     if os.getpid() not in _loops:
         loop = asyncio.new_event_loop()
@@ -78,7 +83,7 @@ class Client:
     @property
     def max_tokens(self) -> int:
         if (stated := self.settings.max_tokens) is None:
-            return min(MAX_TOKENS, self.context // 4)
+            return answer_room(self.context)
         if stated >= self.context:
             raise InputError(
                 f"max_tokens ({stated}) leaves no room for a prompt in a context of {self.context} tokens; "

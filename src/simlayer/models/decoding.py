@@ -1,4 +1,4 @@
-"""Generating one answer with transformers. Only `models.local` imports this, since it needs torch."""
+"""One answer under way in a local model, and the plain way to finish it. This module and the next two need torch."""
 
 import threading
 from typing import Any
@@ -9,47 +9,92 @@ from simlayer.models.chat import ChatRequest, Completion
 
 _TOP_K = 20
 _NEXT_TURN = "\n### Turn "
+_LONGEST_MATCH, _SHORTEST_MATCH = 4, 2
+_LONGEST_DRAFT = 16
 
 
-def decode(
-    model: Any, tokenizer: Any, prompt: list[int], budget: int, request: ChatRequest, abandoned: threading.Event
-) -> Completion:
-    # `generate` would sample from torch's global generator, which belongs to the user's program.
-    generator = torch.Generator().manual_seed(request.seed % 2**63)
+class Answer:
+    """Each token is drawn in turn from the request's own generator, so guessing ahead changes no result."""
 
-    def sample(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        if not request.temperature:
-            return scores
-        best = scores.topk(min(_TOP_K, scores.shape[-1]))
-        odds = (best.values.float().cpu() / request.temperature).softmax(-1)
-        drawn = best.indices.gather(-1, torch.multinomial(odds, 1, generator=generator).to(scores.device))
-        return torch.full_like(scores, -torch.inf).scatter(-1, drawn, 0.0)
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        prompt: list[int],
+        budget: int,
+        request: ChatRequest,
+        abandoned: threading.Event,
+    ) -> None:
+        self.tokens, self.start, self.budget = list(prompt), len(prompt), budget
+        self.reused = 0
+        stated = model.generation_config.eos_token_id
+        self.ends = {*(stated if isinstance(stated, list) else [stated]), tokenizer.eos_token_id} - {None}
+        self._tokenizer, self._temperature, self._abandoned = tokenizer, request.temperature, abandoned
+        # `generate` would sample from torch's global generator, which belongs to the user's program.
+        self._generator = torch.Generator().manual_seed(request.seed % 2**63)
+        self._followers: dict[tuple[int, ...], int] = {}  # for each run of tokens, where the text went on last time
+        self._indexed = 0
 
-    def should_stop(tokens: torch.Tensor, _: torch.Tensor, **__: Any) -> torch.Tensor:
+    def draw(self, scores: torch.Tensor) -> int:
+        """Add the token that these scores, one for each in the vocabulary, choose."""
+        if self._temperature:
+            best = scores.topk(min(_TOP_K, len(scores)))
+            odds = (best.values.float().cpu() / self._temperature).softmax(-1)
+            self.tokens.append(int(best.indices[int(torch.multinomial(odds, 1, generator=self._generator))]))
+        else:
+            self.tokens.append(int(scores.argmax()))
+        return self.tokens[-1]
+
+    @property
+    def over(self) -> bool:
+        new = len(self.tokens) - self.start
+        if self._abandoned.is_set() or new >= self.budget or (new and self.tokens[-1] in self.ends):
+            return True
         # A model with no chat template has no token that ends its turn, and goes on to play the agent.
-        ran_on = tokenizer.chat_template is None and _NEXT_TURN in tokenizer.decode(tokens[0, len(prompt) :][-8:])
-        return torch.tensor([abandoned.is_set() or ran_on], device=tokens.device)
+        plain = self._tokenizer.chat_template is None
+        return plain and _NEXT_TURN in self._tokenizer.decode(self.tokens[self.start :][-8:])
 
-    stated = model.generation_config.eos_token_id
-    ends = {*(stated if isinstance(stated, list) else [stated]), tokenizer.eos_token_id} - {None}
-    inputs = torch.tensor([prompt], device=model.device)
-    with torch.inference_mode():
-        output = model.generate(
-            inputs,
-            attention_mask=torch.ones_like(inputs),
-            max_new_tokens=budget,
-            do_sample=False,
-            logits_processor=[sample],
-            stopping_criteria=[should_stop],
-            eos_token_id=sorted(ends) or None,
-            pad_token_id=min(ends, default=0),
+    def draft(self) -> list[int]:
+        """Prompt lookup: what followed the last time that the text ended as it does now. A longer match goes further."""
+        tokens, sizes = self.tokens, range(_LONGEST_MATCH, _SHORTEST_MATCH - 1, -1)
+        for end in range(max(self._indexed, _LONGEST_MATCH), len(tokens)):
+            self._followers.update((tuple(tokens[end - size : end]), end) for size in sizes)
+        self._indexed = len(tokens)
+        for size in sizes:
+            if (at := self._followers.get(tuple(tokens[-size:]))) is not None:
+                left = self.start + self.budget - len(tokens) - 1
+                return tokens[at : at + min(_LONGEST_DRAFT >> (_LONGEST_MATCH - size), left)]
+        return []
+
+    def completion(self) -> Completion:
+        new = self.tokens[self.start :]
+        ended = bool(new) and new[-1] in self.ends
+        return Completion(
+            # Special tokens stay, since `<think>` is one in some vocabularies.
+            text=self._tokenizer.decode(new[:-1] if ended else new, clean_up_tokenization_spaces=False),
+            truncated=not ended and len(new) >= self.budget,
+            prompt_tokens=self.start,
+            completion_tokens=len(new),
+            reused_tokens=self.reused,
         )
-    new: list[int] = output[0, len(prompt) :].tolist()
-    ended = new[-1] in ends
-    return Completion(
-        # Special tokens stay, since `<think>` is one in some vocabularies.
-        text=tokenizer.decode(new[:-1] if ended else new, clean_up_tokenization_spaces=False),
-        truncated=not ended and len(new) >= budget,
-        prompt_tokens=len(prompt),
-        completion_tokens=len(new),
+
+
+def generate(model: Any, answer: Answer) -> None:
+    """With transformers' own loop, which suits every architecture."""
+
+    def choose(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        chosen = torch.full_like(scores, -torch.inf)
+        chosen[0, answer.draw(scores[0])] = 0
+        return chosen
+
+    inputs = torch.tensor([answer.tokens], device=model.device)
+    model.generate(
+        inputs,
+        attention_mask=torch.ones_like(inputs),
+        max_new_tokens=answer.budget,
+        do_sample=False,
+        logits_processor=[choose],
+        stopping_criteria=[lambda tokens, _, **__: torch.tensor([answer.over], device=tokens.device)],
+        eos_token_id=sorted(answer.ends) or None,
+        pad_token_id=min(answer.ends, default=0),
     )

@@ -3,18 +3,33 @@
 import asyncio
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, ModelError
 from simlayer.models.chat import ChatRequest, Completion, PromptTooLong
+from simlayer.models.chat_text import chat_text
+from simlayer.models.folder import Trained
+from simlayer.models.settings import prefix_bytes
+
+
+if TYPE_CHECKING:
+    from simlayer.models.batching import Batch
+    from simlayer.models.decoding import Answer
+
+
+class _Order(NamedTuple):
+    request: ChatRequest
+    result: Future[Completion]
+    abandoned: threading.Event
 
 
 class Local:
-    """A `Backend` that answers one request at a time. It runs no code from the model's folder or repository."""
+    """A `Backend` that answers the waiting requests together. It runs no code from the model's folder or repository."""
 
     def __init__(self, name: str) -> None:
         if not (find_spec("torch") and find_spec("transformers")):
@@ -34,24 +49,29 @@ class Local:
         self._tokenizer: Any = None
         self._model: Any = None
         self._context: int | None = None
+        self._batch: Batch | None = None
+        self._waiting: deque[_Order] = deque()
 
     async def prepare(self) -> int | None:
         await asyncio.wrap_future(self._worker().submit(self._load_tokenizer))
-        return self._context
+        return Trained.of(self._name).context or self._context
 
     def count(self, text: str) -> int:
         return len(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
     async def generate(self, request: ChatRequest) -> Completion:
-        abandoned = threading.Event()
+        worker = self._worker()
+        self._waiting.append(order := _Order(request, Future(), threading.Event()))
+        worker.submit(self._work)
         try:
-            return await asyncio.wrap_future(self._worker().submit(self._generate, request, abandoned))
+            return await asyncio.wrap_future(order.result)
         finally:
-            abandoned.set()
+            order.abandoned.set()
 
     def _worker(self) -> ThreadPoolExecutor:
         if os.getpid() not in self._workers:
             self._workers[os.getpid()] = ThreadPoolExecutor(1, "simlayer-local")
+            self._waiting, self._batch = deque(), None  # a forked process has no part in its parent's requests
         return self._workers[os.getpid()]
 
     def _load_tokenizer(self) -> None:
@@ -75,7 +95,7 @@ class Local:
         try:
             return kind.from_pretrained(self._name, trust_remote_code=False, **options)
         except Exception as error:  # transformers, the hub and safetensors share no base class
-            raise ModelError(f"cannot load the model {self._name}: {_first_line(error)}") from error
+            raise ModelError(f"cannot load the model {self._name}: {first_line(error)}") from error
 
     def _weights(self) -> Any:
         if self._model is None:
@@ -84,37 +104,59 @@ class Local:
 
             device = torch.accelerator.current_accelerator(check_available=True)
             if device is None:
-                self._model = self._load(AutoModelForCausalLM, dtype=_cpu_dtype())
+                self._model = self._load(AutoModelForCausalLM, dtype=cpu_dtype())
             else:
                 placement = "auto" if device.type == "cuda" else device.type
                 self._model = self._load(AutoModelForCausalLM, dtype="auto", device_map=placement)
         return self._model
 
     def _tokens(self, request: ChatRequest) -> list[int]:
-        if self._tokenizer.chat_template is None:
-            text = "".join(f"{message['content']}\n\n" for message in request.messages)
-            return list(self._tokenizer.encode(text, verbose=False))
-        text = self._tokenizer.apply_chat_template(
-            request.messages, add_generation_prompt=True, tokenize=False, enable_thinking=request.thinking
-        )
+        text = chat_text(self._tokenizer, request.messages, thinking=request.thinking)
         return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
-    def _generate(self, request: ChatRequest, abandoned: threading.Event) -> Completion:
-        from simlayer.models.decoding import decode
+    def _work(self) -> None:
+        """Until no request waits or runs. One that arrives meanwhile joins at the next pass."""
+        running: dict[Answer, _Order] = {}
+        while self._waiting or running:
+            order = self._waiting.popleft() if self._waiting else None
+            if order is not None and not order.result.set_running_or_notify_cancel():
+                continue
+            try:
+                self._pass(order, running)
+            except Exception as error:  # out of memory, or a chat template that refuses the messages
+                failure = ModelError(f"the model {self._name} failed: {first_line(error)}")
+                failure.__cause__ = error
+                for failed in [order] if order else running.values():
+                    failed.result.set_exception(error if isinstance(error, ModelError) else failure)
+                if order is None:
+                    running, self._batch = {}, None
+            for answer in [answer for answer in running if answer.over]:
+                running.pop(answer).result.set_result(answer.completion())
 
-        try:
-            prompt = self._tokens(request)
-            budget = request.max_tokens or 1
-            if self._context is not None and (budget := min(budget, self._context - len(prompt))) < 1:
-                raise PromptTooLong(f"a prompt of {len(prompt)} tokens is too long for {self._name}")
-            return decode(self._weights(), self._tokenizer, prompt, budget, request, abandoned)
-        except ModelError:
-            raise
-        except Exception as error:  # out of memory, or a chat template that refuses the messages
-            raise ModelError(f"the model {self._name} failed: {_first_line(error)}") from error
+    def _pass(self, order: _Order | None, running: "dict[Answer, _Order]") -> None:
+        """Take in a new request, or else advance those under way."""
+        import torch
+
+        from simlayer.models.batching import Batch, can_batch
+        from simlayer.models.decoding import Answer, generate
+
+        if order is None:
+            with torch.inference_mode():
+                return self._batch.advance() if self._batch else None
+        prompt, budget = self._tokens(order.request), order.request.max_tokens or 1
+        if self._context is not None and (budget := min(budget, self._context - len(prompt))) < 1:
+            raise PromptTooLong(f"a prompt of {len(prompt)} tokens is too long for {self._name}")
+        model = self._weights()
+        answer = Answer(model, self._tokenizer, prompt, budget, order.request, order.abandoned)
+        if self._batch is None and can_batch(model):
+            self._batch = Batch(model, prefix_bytes())
+        with torch.inference_mode():
+            self._batch.admit(answer) if self._batch else generate(model, answer)
+        running[answer] = order
+        return None
 
 
-def _cpu_dtype() -> Any:
+def cpu_dtype() -> Any:
     """bfloat16 is several times as fast as float32 on a processor that has it, and far slower on others."""
     import torch
 
@@ -122,5 +164,5 @@ def _cpu_dtype() -> Any:
     return torch.bfloat16 if has_bfloat16 else torch.float32
 
 
-def _first_line(error: Exception) -> str:
+def first_line(error: Exception) -> str:
     return str(error).strip().split("\n")[0][:300] or type(error).__name__

@@ -63,6 +63,7 @@ class Scene(Struct, frozen=True, kw_only=True):
     demonstrations: Sequence[Step] = ()
     instruction: str | None = None  # to the simulator
     task: str | None = None  # the agent's
+    stateless: bool = False  # no state is shown, so the history gets its room
 
 
 class Question(Struct, frozen=True, kw_only=True):
@@ -96,7 +97,10 @@ class PromptBuilder:
         spare = max(_share(room, _FOLLOW_UP), 120)
         system, described = self._system(scene, room)
         messages: list[Message] = [{"role": "system", "content": system}]
-        messages += self._history(scene, history, min(_share(room, _HISTORY), room - _SCAFFOLD))
+        history_room = min(_share(room, _HISTORY), room - _SCAFFOLD)
+        if scene.stateless:
+            history_room = max(history_room, (room - spare - self._size(messages)) // 2)
+        messages += self._history(scene, history, history_room)
         left = room - spare - self._size(messages) - _PER_MESSAGE
         last, seen = self._last_turn(scene, question, len(history) + 1, described, left)
         messages.append({"role": "user", "content": last})
@@ -106,6 +110,17 @@ class PromptBuilder:
                 f"model's context leaves {room}; raise `context` or lower `max_tokens`"
             )
         return Prompt(messages, tokens, spare, seen)
+
+    def transcript(self, scene: Scene, turns: Sequence[Turn], room: int) -> list[Message]:
+        """The system prompt and as many of the first turns as fit, at least one, each as the history shows it."""
+        messages: list[Message] = [{"role": "system", "content": self._system(scene, room)[0]}]
+        used = self._size(messages)
+        for number, turn in enumerate(turns, 1):
+            pair = self._pair(scene, number, turn, room)
+            if (used := used + self._size(pair)) > room and number > 1:
+                break
+            messages += pair
+        return messages
 
     def correction(self, prompt: Prompt, said: str, problem: str) -> list[Message]:
         """The turns that ask again after a malformed answer."""
@@ -156,13 +171,8 @@ class PromptBuilder:
             return []
         turns: list[tuple[list[Message], int]] = []
         first = used = 0
-        for number, (action, reply) in enumerate(history, 1):
-            task = scene.task if number == 1 else None
-            head = _joined(f"### Turn {number}", _section("Task Instruction", self._ruler.clip(task or "", room // 8)))
-            pair: list[Message] = [
-                {"role": "user", "content": f"{head}\n{self._action(action, room // 6)}"},
-                {"role": "assistant", "content": f"{HEADING}\n{self._ruler.clip(reply.text, room // 3)}"},
-            ]
+        for number, turn in enumerate(history, 1):
+            pair = self._pair(scene, number, turn, room)
             turns.append((pair, self._size(pair)))
             used += turns[-1][1]
             if used > room:
@@ -170,6 +180,14 @@ class PromptBuilder:
                     used -= turns[first][1]
                     first += 1
         return [message for pair, _ in turns[first:] for message in pair]
+
+    def _pair(self, scene: Scene, number: int, turn: Turn, room: int) -> list[Message]:
+        task = scene.task if number == 1 else None
+        head = _joined(f"### Turn {number}", _section("Task Instruction", self._ruler.clip(task or "", room // 8)))
+        return [
+            {"role": "user", "content": f"{head}\n{self._action(turn[0], room // 6)}"},
+            {"role": "assistant", "content": f"{HEADING}\n{self._ruler.clip(turn[1].text, room // 3)}"},
+        ]
 
     def _last_turn(
         self, scene: Scene, question: Question, number: int, described: bool, room: int

@@ -15,12 +15,14 @@ from simlayer.core.errors import InputError
 
 _SWITCHES = {"on": "true", "yes": "true", "off": "false", "no": "false"}
 _DEFAULT_CACHE_MB = 512.0
+_DEFAULT_PREFIX_MB = 1024.0
 
 
 class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The `model:` section of `world.yaml`."""
 
     thinking: bool = False
+    show_state: bool = True  # without it a model has only the history to go on
     temperature: Annotated[float, Meta(ge=0, le=2)] = 0.6
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
     context: Annotated[int, Meta(ge=512)] | None = None
@@ -56,6 +58,11 @@ def cache_folder() -> Path:
 
 def cache_bytes() -> int:
     return int(_variable("SIMLAYER_CACHE_MB", Annotated[float, Meta(ge=0, le=1e9)], _DEFAULT_CACHE_MB) * 2**20)
+
+
+def prefix_bytes() -> int:
+    """The memory in which a local model keeps its work on recent prompts."""
+    return int(_variable("SIMLAYER_PREFIX_MB", Annotated[float, Meta(ge=0, le=1e9)], _DEFAULT_PREFIX_MB) * 2**20)
 
 
 def _variable(name: str, kind: Any, default: Any) -> Any:

@@ -144,14 +144,10 @@ class _Talk:
         self.model = model = world.require_model()
         self._seed, self._history = setting.seed, _true_history(call.moment)
         self._direction = _direction(call, draft)
-        self._scene = Scene(
-            description=world.spec.description,
-            tools=world.tools,
-            initial_state=without_notes(world.with_defaults(setting.initial_state)),
-            initial_observation=setting.initial_observation,
-            demonstrations=[steps[0] for steps in world.recordings.by_tool.values()],
-            instruction=setting.instruction,
-        )
+        self._scene = scene_of(world, setting)
+        if not model.settings.show_state:
+            self._scene = replace(self._scene, initial_state={}, stateless=True)
+            self.question = replace(self.question, state={}, unexplained=(), change=None, wants_patch=False)
         self.builder = PromptBuilder(domain(world.domain).prompt, model.count)
         self.prompt = self._build(model.context - model.max_tokens)
 
@@ -178,6 +174,17 @@ class _Talk:
         *earlier, last = prompt.messages
         directed: Message = {"role": "user", "content": f"{last['content']}\n\n{self._direction}"}
         return replace(prompt, messages=[*earlier, directed], tokens=prompt.tokens + extra)
+
+
+def scene_of(world: "World", setting: Setting) -> Scene:
+    return Scene(
+        description=world.spec.description,
+        tools=world.tools,
+        initial_state=without_notes(world.with_defaults(setting.initial_state)),
+        initial_observation=setting.initial_observation,
+        demonstrations=[steps[0] for steps in world.recordings.by_tool.values()],
+        instruction=setting.instruction,
+    )
 
 
 def _true_history(moment: Moment) -> list[tuple[Action, Observation]]:
@@ -233,6 +240,8 @@ def _state_after(
     accept: Callable[[FrozenDict, Observation], FrozenDict] | None = None,
 ) -> Generator[ChatRequest, Completion, FrozenDict | None]:
     """The state with the model's patch, or `None` if it has no valid one."""
+    if not talk.model.settings.show_state:  # it cannot patch what it does not see
+        return None
     question, attempt = talk.question, 0
     state, notes = without_notes(talk.state), talk.state.get(NOTES)
     while True:

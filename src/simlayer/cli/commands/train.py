@@ -1,0 +1,160 @@
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from simlayer.cli.options import AsJson, BaseUrl, Force
+from simlayer.cli.output import print_json, print_table, progress_bar
+from simlayer.core.errors import InputError
+
+if TYPE_CHECKING:
+    from simlayer.models.chat import ChatModel
+    from simlayer.train.config import StageName
+    from simlayer.train.data.rows import Summary
+    from simlayer.train.evaluation import Figure, Report
+
+group = typer.Typer(help="Train a language world model.", no_args_is_help=True)
+
+Sources = Annotated[
+    list[Path], typer.Argument(metavar="SOURCE...", help="Files of episodes and worlds, or a folder from `train data`.")
+]
+Output = Annotated[Path, typer.Option("-o", "--output", metavar="FOLDER", help="The folder to write, or to resume.")]
+ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, as YAML.")]
+Context = Annotated[int | None, typer.Option(metavar="TOKENS", help="The length of a prompt and its answer.")]
+RunSeed = Annotated[int | None, typer.Option("--seed", help="Decides the pools, the order of rows and new weights.")]
+
+
+def data(
+    sources: Sources,
+    output: Output,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Measure prompts with its tokenizer.")] = None,
+    config: ConfigFile = None,
+    context: Context = None,
+    seed: RunSeed = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Clean and split episodes, and write the rows of each stage as Hugging Face data sets."""
+    from simlayer.train.config import read_config
+    from simlayer.train.data.build import build_data
+
+    settings = read_config(config, {"seed": seed, "data.context": context})
+    with progress_bar() as progress:
+        summary = build_data(sources, output, settings, model=model, force=force, progress=progress)
+    return print_json(summary) if as_json else _print_data(summary)
+
+
+def _training(stages: "tuple[StageName, ...]") -> Callable[..., None]:
+    def command(
+        sources: Sources,
+        output: Output,
+        model: Annotated[str, typer.Option(metavar="NAME", help="A name or folder, or `scratch` for a tiny new one.")],
+        config: ConfigFile = None,
+        steps: Annotated[
+            int | None, typer.Option(metavar="N", help="Updates in a stage; by default one epoch.")
+        ] = None,
+        lora: Annotated[int | None, typer.Option(metavar="RANK", help="Train a LoRA, not the full weights.")] = None,
+        context: Context = None,
+        teacher: Annotated[str | None, typer.Option(metavar="NAME", help="sft: a model to write reasoning.")] = None,
+        teacher_base_url: BaseUrl = None,
+        judge: Annotated[str | None, typer.Option(metavar="NAME", help="sft, rl: a model to grade answers.")] = None,
+        judge_base_url: BaseUrl = None,
+        seed: RunSeed = None,
+        force: Force = False,
+        as_json: AsJson = False,
+    ) -> None:
+        from simlayer.train.config import read_config
+        from simlayer.train.recipe import Job, train
+
+        given = {"seed": seed, "data.context": context, "lora.rank": lora} | {f"{name}.steps": steps for name in stages}
+        if teacher is not None and "sft" not in stages:
+            raise InputError("only sft has a use for --teacher")
+        if judge is not None and "rl" not in stages and teacher is None:
+            raise InputError("--judge grades the answers of rl, or of a --teacher")
+        with progress_bar() as progress:
+            job = Job(
+                sources=sources,
+                model=model,
+                output=output,
+                config=read_config(config, given),
+                teacher=_opened("teacher", teacher, teacher_base_url),
+                judge=_opened("judge", judge, judge_base_url),
+                force=force,
+                progress=progress,
+            )
+            result = train(job, stages)
+        if result is not None and as_json:
+            print_json(result)
+        elif result is not None:
+            _print_reports(result.evaluations)
+            print(f"The model is in {result.model}; use it with --model.")
+
+    return command
+
+
+def evaluate(
+    folder: Annotated[Path, typer.Argument(metavar="DATA", help="A folder from `train data`.")],
+    model: Annotated[str, typer.Option(metavar="NAME", help="Served at --base-url, or a local name or folder.")],
+    base_url: BaseUrl = None,
+    rows: Annotated[int, typer.Option(metavar="N", min=1, help="The most rows of each domain.")] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """Measure any model on the held-out rows, with and without state in the prompt."""
+    from simlayer.models import open_model
+    from simlayer.train import evaluation
+    from simlayer.train.config import Evaluation
+    from simlayer.train.data.rows import Example, read_rows
+
+    if not (examples := read_rows(folder, "test", Example)):
+        raise InputError(f"{folder}: the test pool is empty")
+    with progress_bar() as progress:
+        report = evaluation.evaluate(
+            open_model(model, base_url), examples, Evaluation(rows=rows), progress, brief=False
+        )
+    return print_json(report) if as_json else _print_reports({"model": report})
+
+
+def _opened(role: str, name: str | None, base_url: str | None) -> "ChatModel | None":
+    from simlayer.models import open_model
+
+    if name is None and base_url is not None:
+        raise InputError(f"--{role}-base-url needs --{role}, the name under which the server offers the model")
+    return None if name is None else open_model(name, base_url)
+
+
+def _print_data(summary: "Summary") -> None:
+    domains = sorted({name for counts in summary.rows.values() for name in counts})
+    print_table(("domain", *summary.rows), [(d, *(f"{c.get(d, 0):,}" for c in summary.rows.values())) for d in domains])
+    for reason, count in summary.dropped.items():
+        print(f"Left out {count:,} {reason}.")
+
+
+def _print_reports(reports: "dict[str, Report]") -> None:
+    columns = {
+        f"{name}{label}": figures
+        for name, report in reports.items()
+        for label, figures in (("", report.with_state), (", no state", report.without_state))
+        if figures is not None
+    }
+    lines: dict[str, list[Figure | None]] = {}
+    for figures in columns.values():
+        parts = {"all": figures.all, "new replies": figures.novel, "reads of state": figures.reads_state}
+        for name, figure in (parts | {"instructions": figures.instructed} | figures.domains).items():
+            lines.setdefault(name, []).append(figure)
+    rows = [
+        (name, each[0].rows, *(f"{f.exact:.0%}" if f else "" for f in each)) for name, each in lines.items() if each[0]
+    ]
+    if rows:
+        rows.append(("mean reward", rows[0][1], *(f"{f.reward:.3f}" if f else "" for f in lines["all"])))
+        print_table(("exact, held out", "rows", *columns), rows)
+
+
+def register(app: typer.Typer) -> None:
+    group.command()(data)
+    group.command("cpt", help="Continued pre-training on whole episodes.")(_training(("cpt",)))
+    group.command("sft", help="Fine-tune on single turns: reason, then predict.")(_training(("sft",)))
+    group.command("rl", help="Reinforcement learning (GSPO) on single turns.")(_training(("rl",)))
+    group.command("all", help="The three stages in turn.")(_training(("cpt", "sft", "rl")))
+    group.command()(evaluate)
+    app.add_typer(group, name="train")

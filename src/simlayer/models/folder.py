@@ -1,0 +1,28 @@
+"""What simlayer adds to a model's folder when it trains one."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from simlayer.core.errors import InputError
+from simlayer.core.files import read_json
+
+_NAME = "simlayer.json"
+
+
+class Trained(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    context: int | None = None  # its prompts were built for this length, so later ones should be too
+    scratch: bool = False  # it began with random weights, and needs a higher learning rate
+    reasons_at_length: bool = False  # it learned from a teacher's traces
+
+    @classmethod
+    def of(cls, model: str | Path) -> "Trained":
+        path = Path(model) / _NAME
+        try:
+            return msgspec.convert(read_json(path), cls) if path.is_file() else cls()
+        except msgspec.ValidationError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def save(self, folder: Path) -> None:
+        (folder / _NAME).write_bytes(msgspec.json.encode(self) + b"\n")

@@ -1,0 +1,129 @@
+"""A training run's settings, as typed records. `docs/training.md` is the reference."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from simlayer.core.document import Document, Misfit, convert, describe
+from simlayer.core.errors import InputError
+from simlayer.core.files import PathLike
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.state import freeze, set_in
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=1)]
+Whole = Annotated[int, Meta(ge=0)]
+
+StageName = Literal["cpt", "sft", "rl"]
+STAGES: tuple[StageName, ...] = ("cpt", "sft", "rl")
+
+
+class Pools(Struct, frozen=True, kw_only=True):
+    """The relative sizes of the pools, counted in tasks."""
+
+    cpt: Share = 0.35
+    sft: Share = 0.35
+    rl: Share = 0.15
+    test: Share = 0.15
+
+
+class Keep(Struct, frozen=True, kw_only=True):
+    """The share of each kind of turn that continued pre-training learns from. The other kinds are all kept."""
+
+    echo: Share = 0.05
+    boilerplate: Share = 0.1
+    transform: Share = 0.5
+
+
+class Data(Struct, frozen=True, kw_only=True):
+    context: Annotated[int, Meta(ge=768)] | None = None  # tokens of a prompt and its answer
+    pools: Pools = Pools()
+    keep: Keep = Keep()
+    explore: Whole | None = None  # episodes to play in each world; by default only in one that has no recordings
+    explore_steps: Count = 12
+    explore_faults: Share = 0.25  # the share of those episodes that meet faults
+    without_state: Share = 0.1  # the share of prompts that show the history and no state
+    same_reply: Count | None = None  # the most examples in a pool with one reply of one tool
+    per_domain: Count | None = None  # the most rows of a domain in a pool
+    text: list[str] = field(default_factory=list)  # files of plain text for continued pre-training
+
+
+class Lora(Struct, frozen=True, kw_only=True):
+    rank: Count = 16
+    alpha: float | None = None  # twice the rank
+    modules: str | list[str] = "all-linear"
+    last_layers: Count | None = None  # the backward pass stops below them
+
+
+class Stage(Struct, frozen=True, kw_only=True):
+    epochs: Annotated[float, Meta(gt=0)] = 1.0
+    steps: Count | None = None  # in place of `epochs`
+    batch: Count = 8  # rows for an update, on each process
+    micro_batch: Count = 1  # rows in memory at once
+    learning_rate: Annotated[float, Meta(gt=0)] | None = None
+    checkpoint_every: Count = 25
+    trainer: dict[str, Any] = field(default_factory=dict)  # further arguments of TRL's config
+
+
+class Sft(Stage, frozen=True, kw_only=True):
+    traces: bool = True
+    samples: Count = 3  # a teacher's answers to each prompt
+    threshold: Share = 0.8  # the reward that the best of them needs
+
+
+class Rl(Stage, frozen=True, kw_only=True):
+    group: Annotated[int, Meta(ge=2)] = 8  # answers to each prompt
+    updates: Count = 2  # for each round of sampling; with one, no importance ratio would ever differ from 1
+    temperature: Annotated[float, Meta(gt=0, le=2)] = 1.0
+    max_tokens: Count | None = None
+    rubric_weight: Share = 0.9  # with a judge
+
+
+class Scratch(Struct, frozen=True, kw_only=True):
+    """The size of the model that `--model scratch` makes."""
+
+    layers: Count = 3
+    width: Annotated[int, Meta(ge=32, multiple_of=32)] = 128
+    vocabulary: Annotated[int, Meta(ge=300)] = 1500
+
+
+class Evaluation(Struct, frozen=True, kw_only=True):
+    rows: Whole = 100  # of each domain, answered after each stage
+    without_state: bool = True  # answer them again with no state in the prompt
+    watched_rows: Whole = 16  # measured during a stage, for its curve
+    times: Count = 4
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    seed: int = 0
+    data: Data = Data()
+    lora: Lora | None = None  # full weights
+    load: dict[str, Any] = field(default_factory=dict)  # further arguments of `from_pretrained`
+    scratch: Scratch = Scratch()
+    cpt: Stage = Stage()
+    sft: Sft = Sft()
+    rl: Rl = Rl()
+    evaluation: Evaluation = Evaluation()
+
+    def stage(self, name: StageName) -> Stage:
+        return {"cpt": self.cpt, "sft": self.sft, "rl": self.rl}[name]
+
+
+def read_config(path: PathLike | None, overrides: JsonObject) -> Config:
+    """`overrides` are by dotted name, such as `sft.steps`. One that is `None` was not given."""
+    document = None if path is None else Document(path)
+    try:
+        config = convert((document.data if document else None) or {}, Config)
+    except Misfit as misfit:
+        assert document is not None
+        raise document.error(misfit) from None
+    data = freeze(msgspec.to_builtins(config))
+    for name, value in overrides.items():
+        if value is not None:
+            section = name.split(".")[0]
+            data = set_in(set_in(data, [section], {}) if data[section] is None else data, name.split("."), value)
+    try:
+        return convert(data, Config)
+    except Misfit as misfit:
+        raise InputError(describe(misfit)) from None

@@ -1,0 +1,1 @@
+"""From episodes to the rows that each stage trains on. Nothing here needs torch."""

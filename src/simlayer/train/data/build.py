@@ -1,0 +1,165 @@
+"""`train data`: sources in, a folder of data sets out."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from random import Random
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.files import PathLike, read_text
+from simlayer.core.progress import Progress, silent
+from simlayer.core.records import Episode
+from simlayer.models import open_model
+from simlayer.models.chat import Message
+from simlayer.models.fitting import estimate
+from simlayer.train.config import Config, Pools
+from simlayer.train.data.cleaning import cleaned
+from simlayer.train.data.examples import Examiner, Measure, Turn
+from simlayer.train.data.pools import Splitter
+from simlayer.train.data.rows import (
+    SUMMARY,
+    Example,
+    Row,
+    Summary,
+    Transcript,
+    first_of_each_domain,
+    read_summary,
+    write_rows,
+    write_summary,
+)
+from simlayer.train.data.sources import expanded, read_sources
+
+DEFAULT_CONTEXT = 8192
+
+
+def build_data(
+    paths: Sequence[PathLike],
+    output: PathLike,
+    config: Config,
+    *,
+    model: str | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Summary:
+    """`model` lends its tokenizer; without one, lengths are estimated. A folder made from the same inputs is kept."""
+    folder, files = Path(output), expanded(paths)
+    inputs = jsontext.digest([list(map(_digest, [*files, *map(Path, config.data.text)])), config.data, config.seed])
+    if not force and (earlier := read_summary(folder)) is not None:
+        if earlier.inputs != inputs:
+            raise InputError(f"{folder} was made from other episodes or settings; pass --force, or choose another path")
+        return earlier
+    if not force and folder.exists() and (not folder.is_dir() or any(f.suffix != ".jsonl" for f in folder.iterdir())):
+        raise InputError(f"{folder} holds other files; choose a new or empty folder")
+    builder = _Builder(config, _measure(model, config.data.context))
+    for number, path in enumerate(files):
+        builder.add(path, lambda what: progress(what, number, len(files)))  # noqa: B023
+    rows = builder.finish()
+    if not any(rows.values()):
+        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in builder.dropped.items())
+        raise InputError(f"nothing is left to train on ({reasons or 'the sources hold no steps'})")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / SUMMARY).unlink(missing_ok=True)
+    for pool, found in rows.items():
+        write_rows(folder, pool, found)
+    counts = {pool: dict(sorted(Counter(row.domain for row in found).items())) for pool, found in rows.items()}
+    context, turns, dropped = builder.measure.context, dict(builder.kinds), dict(builder.dropped)
+    write_summary(folder, summary := Summary(inputs=inputs, context=context, rows=counts, turns=turns, dropped=dropped))
+    return summary
+
+
+class _Builder:
+    def __init__(self, config: Config, measure: Measure) -> None:
+        self.measure, self._options, self._seed = measure, config.data, config.seed
+        self.dropped: Counter[str] = Counter()
+        self.kinds: Counter[str] = Counter()
+        self._random, self._splitter = Random(config.seed), Splitter(config.data.pools, config.seed)
+        self._rows: dict[str, list[Row]] = {pool: [] for pool in Pools.__struct_fields__}
+        self._trained: set[str] = set()  # every reply in the training pools, whether or not a row holds it
+        self._replies: dict[int, str] = {}  # of each held-out row, by its `id`
+
+    def add(self, path: Path, tell: Callable[[str], None]) -> None:
+        tell(f"reading {path.name}")
+        for source in read_sources(path, self._options, self._seed):
+            pools = self._splitter.split([e for episode in source.episodes if (e := cleaned(episode, self.dropped))])
+            if not (training := [*pools["cpt"], *pools["sft"], *pools["rl"]]) and source.contents is None:
+                self.dropped["held-out episodes of a source with none to learn from"] += len(pools["test"])
+                continue
+            self._trained.update(_key(step.observation) for episode in training for step in episode.steps)
+            examiner = Examiner(source.name, source.world_from(training), pools["cpt"], self.measure)
+            for pool, episodes in pools.items():
+                tell(f"making {pool} rows from {path.name}")
+                self._rows[pool] += self._made(examiner, pool, episodes)
+
+    def _made(self, examiner: Examiner, pool: str, episodes: Sequence[Episode]) -> Iterator[Row]:
+        walked = [list(examiner.turns(episode, self.dropped)) for episode in episodes]
+        if pool == "cpt":
+            for turns in walked:
+                yield from examiner.transcripts(turns, self._options, self._random, self.kinds)
+            return
+        turns, made = [turn for turns in walked for turn in turns], 0
+        self._random.shuffle(turns)
+        seen: Counter[tuple[str, str]] = Counter()
+        for turn in turns:
+            if made == self._options.per_domain:
+                break
+            seen[reply := (turn.tool.id, turn.step.observation)] += 1
+            if seen[reply] > (self._options.same_reply or len(turns)):
+                self.dropped["turns with a reply that is common enough"] += 1
+            elif isinstance(row := self._example(examiner, pool, turn), str):
+                self.dropped[row] += 1
+            else:
+                made += 1
+                yield row
+
+    def _example(self, examiner: Examiner, pool: str, turn: Turn) -> Example | str:
+        if pool != "test":
+            row = examiner.example(turn, show_state=self._random.random() >= self._options.without_state)
+            self._trained.update([_key(row.truth)] if isinstance(row, Example) else [])
+        elif isinstance(row := examiner.example(turn, show_state=True, both=True), Example):
+            self._replies[id(row)] = _key(turn.step.observation)
+        return row
+
+    def finish(self) -> dict[str, list[Row]]:
+        for row in self._rows["test"]:
+            assert isinstance(row, Example)
+            row.novel = self._trained.isdisjoint((self._replies[id(row)], _key(row.truth)))
+        for pool, rows in self._rows.items():
+            self._random.shuffle(rows)
+            self._rows[pool] = first_of_each_domain(rows, self._options.per_domain)
+        self._rows["cpt"] += [row for path in self._options.text for row in _plain(Path(path), self.measure)]
+        return self._rows
+
+
+def _plain(path: Path, measure: Measure) -> Iterator[Transcript]:
+    text = read_text(path)
+    characters_per_token = max(len(text[:100_000]) / (measure.count(text[:100_000]) + 1), 1)
+    for start in range(0, len(text), step := int(0.8 * measure.context * characters_per_token)):
+        part: Message = {"role": "assistant", "content": text[start : start + step]}
+        yield Transcript(domain="text", source=path.stem, episode=str(start), messages=[part], learn=[True])
+
+
+def _measure(model: str | None, context: int | None) -> Measure:
+    if model is None:
+        return Measure(lru_cache(maxsize=4096)(estimate), context or DEFAULT_CONTEXT)
+    opened = open_model(model)
+    return Measure(opened.count, context or min(opened.context, DEFAULT_CONTEXT))
+
+
+def _key(reply: str) -> str:
+    value = jsontext.parsed(reply)
+    return jsontext.digest(value if isinstance(value, dict | list) else reply.strip())
+
+
+def _digest(path: Path) -> str:
+    files = sorted(file for file in path.iterdir() if file.is_file()) if path.is_dir() else [path]
+    hashes = []
+    for file in files:
+        try:
+            with file.open("rb") as data:
+                hashes.append(hashlib.file_digest(data, "sha256").hexdigest())
+        except OSError as error:
+            raise InputError(f"{file}: cannot read it: {error.strerror}") from None
+    return jsontext.digest(hashes)

@@ -1,0 +1,206 @@
+"""An episode as training rows. A prompt is taken from the code that asks a model, so it is what inference sends."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from random import Random
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.core.errors import InputError, ModelError
+from simlayer.core.jsontext import JsonObject, same_reply
+from simlayer.core.records import Episode, Observation, Step
+from simlayer.core.state import diff
+from simlayer.domains import domain
+from simlayer.domains.engine import Ruling, without_notes
+from simlayer.models import answer
+from simlayer.models.chat import ChatRequest, Completion, Message, UnusableAnswer, Usage
+from simlayer.models.client import answer_room
+from simlayer.models.fitting import GAP
+from simlayer.models.prompt import PromptBuilder, spell
+from simlayer.models.settings import ModelSettings
+from simlayer.rules.rule import fire_first
+from simlayer.train.config import Data
+from simlayer.train.data.instructions import instruction_for
+from simlayer.train.data.masking import is_kept, kind_of
+from simlayer.train.data.rows import Example, Transcript
+from simlayer.train.data.traces import trace
+from simlayer.world import sources
+from simlayer.world.folder import Contents
+from simlayer.world.model_source import scene_of
+from simlayer.world.moment import Moment, Setting
+from simlayer.world.toolbox import ToolEntry
+from simlayer.world.world import World
+
+
+class Measure:
+    """As much of a `ChatModel` as building a prompt needs."""
+
+    def __init__(self, count: Callable[[str], int], context: int, *, show_state: bool = True) -> None:
+        self.name, self.settings, self.usage = "the model", ModelSettings(show_state=show_state), Usage()
+        self.context, self.max_tokens, self.counter = context, answer_room(context), count
+
+    def count(self, text: str) -> int:
+        return self.counter(text)
+
+    def complete(self, request: ChatRequest) -> Completion:
+        raise ModelError("this model only measures prompts")
+
+    async def acomplete(self, request: ChatRequest) -> Completion:
+        return self.complete(request)
+
+
+class Turn(Struct):
+    """A step, and how things stood around it."""
+
+    episode: Episode
+    index: int
+    tool: ToolEntry
+    setting: Setting
+    before: Moment
+    after: Moment
+
+    @property
+    def step(self) -> Step:
+        return self.episode.steps[self.index]
+
+
+class Examiner:
+    """Makes the rows of one source. `shown` are the only episodes that a prompt may quote."""
+
+    def __init__(self, name: str, contents: Contents, shown: Sequence[Episode], measure: Measure) -> None:
+        spec = replace(contents.spec, tasks=[], answer_with=None)
+        contents = Contents(spec, contents.state, list(shown), contents.files)
+        self._name, self._measure, self._world = name, measure, World(contents)
+        self._askers = {
+            show: World(contents, model=Measure(measure.count, measure.context, show_state=show), answer_with=["model"])
+            for show in (True, False)
+        }
+
+    def turns(self, episode: Episode, dropped: Counter[str]) -> Iterator[Turn]:
+        world = self._world
+        try:
+            setting = world.setting(0, episode.state, episode.initial_observation, episode.instruction)
+            moment = world.opening(setting)
+        except InputError:
+            dropped["episodes whose state does not fit their domain"] += 1
+            return
+        for index, step in enumerate(episode.steps):
+            if (tool := world.toolbox.find(step.tool, step.server)) is None:
+                continue
+            if step.fault is None:
+                after = sources.observe(world, setting, moment, step.action, replace(step.reply, source="real"))
+            else:
+                after = sources.unseen(world, setting, moment, tool, step.performed) if step.took_place else moment
+            if step.source == "guess" or (step.fault or {}).get("guessed"):
+                dropped["turns that a simulation guessed"] += 1
+            else:
+                yield Turn(episode, index, tool, setting, moment, after)
+            moment = after
+
+    def transcripts(
+        self, turns: Sequence[Turn], options: Data, random: Random, kinds: Counter[str]
+    ) -> list[Transcript]:
+        """An episode that does not fit is cut into several, each of which begins with the state at that point."""
+        own = domain(self._world.domain).prompt
+        builder, rows = PromptBuilder(own, self._measure.count), []
+        turns = [turn for turn in turns if turn.step.fault is None]
+        while turns:
+            first = turns[0]
+            state = without_notes(self._world.with_defaults(first.before.state))
+            scene = replace(scene_of(self._world, first.setting), initial_state=state, demonstrations=())
+            if first.before.steps:
+                scene = replace(scene, initial_observation=None)
+            messages = builder.transcript(scene, [(t.step.action, t.step.reply) for t in turns], self._measure.context)
+            taken, turns = turns[: len(messages) // 2], turns[len(messages) // 2 :]
+            learn = [False]
+            for turn, written in zip(taken, messages[2::2], strict=True):
+                kinds[kind := kind_of(own.action(turn.step.action), turn.step.observation)] += 1
+                learn += [False, is_kept(kind, options.keep, random) and not GAP.search(written["content"])]
+            if any(learn):
+                synthetic = any(turn.step.source != "real" for turn in taken)
+                rows.append(Transcript(**self._origin(first), synthetic=synthetic, messages=messages, learn=learn))
+        return rows
+
+    def example(self, turn: Turn, *, show_state: bool, both: bool = False) -> Example | str:
+        """The row, or why there is none. With `both`, it also has the prompt without state."""
+        step, instruction = turn.step, None if turn.step.fault is None else instruction_for(turn.step.fault)
+        truth, patch = self._written(turn), _patch(turn)
+        if self._measure.count(truth) > self._measure.max_tokens:
+            return "turns whose answer is too long for the context"
+        if (prompt := self._prompt(turn, instruction, show_state)) is None:
+            return "turns that a model is never asked, or whose prompt does not fit"
+        said = _answer(truth, step.reply, patch, prompt[-1]["content"])
+        reads_state = patch == [] and step.fault is None and self._depends_on_writes(turn)
+        given = sources.scope(self._world, turn.setting, turn.before, turn.tool, step.action)
+        fired = fire_first(self._world.rules_of(turn.tool.id), given)
+        rule = fired.rule if fired and fired.reply and same_reply(fired.reply.text, step.observation) else None
+        thought = trace(rule, patch, failed=step.reply.failed, reads_state=reads_state, instructed=bool(instruction))
+        if self._measure.count(completion := answer.reasoned(thought, said)) >= self._measure.max_tokens:
+            return "turns whose answer is too long for the context"
+        return Example(
+            **self._origin(turn),
+            synthetic=step.source not in ("real", "fault") or any(s.source == "rule" for s in turn.episode.steps),
+            step=turn.index,
+            tool=turn.tool.id,
+            prompt=prompt,
+            completion=[{"role": "assistant", "content": completion}],
+            trace=thought,
+            answer=said,
+            truth=truth,
+            is_error=step.reply.is_error,
+            fault=step.fault["kind"] if step.fault and instruction else "",
+            reads_state=reads_state,
+            prompt_without_state=(both and self._prompt(turn, instruction, False)) or [],
+        )
+
+    def _origin(self, turn: Turn) -> JsonObject:
+        return {"domain": self._world.domain, "source": self._name, "episode": turn.episode.id}
+
+    def _prompt(self, turn: Turn, instruction: str | None, show_state: bool) -> list[Message] | None:
+        asking = sources.answer(self._askers[show_state], turn.setting, turn.before, turn.step.action, instruction)
+        try:
+            request = next(asking)
+            return (request if request.messages else asking.send(Completion(""))).messages
+        except (StopIteration, UnusableAnswer):
+            return None
+
+    def _written(self, turn: Turn) -> str:
+        """The reply in the form that the domain asks of a model, such as an edit of the screen."""
+        if (built_in := self._askers[True].built_in_for(turn.tool)) and not turn.tool.inputs.problem(
+            turn.step.arguments
+        ):
+            request = built_in.request(turn.setting, turn.before, turn.tool, turn.step.action)
+            if write := built_in.engine.consult(request, Ruling(request.state, explained=False)).write:
+                return write(turn.step.reply)
+        return turn.step.observation
+
+    def _depends_on_writes(self, turn: Turn) -> bool:
+        """Whether the rules give this reply now, and would not have at the start of the episode."""
+        if not turn.before.writes:
+            return False
+        fresh = replace(self._world.opening(turn.setting), steps=turn.before.steps, clock=turn.before.clock)
+        now, then = (self._predicted(turn, moment) for moment in (turn.before, fresh))
+        return same_reply(now, turn.step.observation) and not same_reply(then, now)
+
+    def _predicted(self, turn: Turn, moment: Moment) -> str:
+        after = sources.unseen(self._world, turn.setting, moment, turn.tool, turn.step.action)
+        return next(iter(after.history))[1].text
+
+
+def _patch(turn: Turn) -> list[JsonObject] | None:
+    if len(turn.after.unexplained) > len(turn.before.unexplained):
+        return None
+    return diff(without_notes(turn.before.state), without_notes(turn.after.state))
+
+
+def _answer(truth: str, reply: Observation, patch: list[JsonObject] | None, request: str) -> str:
+    """The observation, and each further block that the request asks for."""
+    parts = [answer.tagged(truth)]
+    if reply.is_error:
+        parts.append(f"<{answer.ERROR}>true</{answer.ERROR}>")
+    elif f"<{answer.STRUCTURED}> tags" in request and reply.structured is not None:
+        parts.append(f"<{answer.STRUCTURED}>{spell(reply.structured)}</{answer.STRUCTURED}>")
+    if f"<{answer.PATCH}> tags" in request and patch is not None:
+        parts.append(f"<{answer.PATCH}>{spell(patch)}</{answer.PATCH}>")
+    return "".join(parts)

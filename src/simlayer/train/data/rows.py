@@ -1,0 +1,106 @@
+"""The rows of the data sets, and the folder that holds them. `datasets.load_dataset(FOLDER, "sft")` reads it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from simlayer.core import jsontext
+from simlayer.core.document import to_yaml
+from simlayer.core.errors import InputError
+from simlayer.core.files import read_json, read_lines, replacing
+from simlayer.models.chat import Message
+
+SUMMARY = "simlayer-data.json"
+
+T = TypeVar("T")
+
+
+class Row(Struct, kw_only=True):
+    domain: str
+    source: str
+    episode: str
+    synthetic: bool = False  # a simulation gave the replies
+
+
+RowT = TypeVar("RowT", bound=Row)
+
+
+class Transcript(Row, kw_only=True):
+    """For continued pre-training. Plain text is one message with the role `assistant`."""
+
+    messages: list[Message]
+    learn: list[bool]  # for each message, whether it counts in the loss
+
+
+class Example(Row, kw_only=True):
+    """One turn, put as inference puts it."""
+
+    step: int
+    tool: str
+    prompt: list[Message]
+    completion: list[Message]
+    trace: str
+    answer: str  # the completion without its reasoning
+    truth: str  # what the answer's tags hold
+    is_error: bool
+    fault: str = ""  # the kind that the prompt's instruction asks for
+    reads_state: bool = False  # it changes nothing, and its reply is different because of an earlier write
+    novel: bool = False  # held out, and no training episode has its reply
+    prompt_without_state: list[Message] = field(default_factory=list)  # held-out rows only
+
+
+class Summary(Struct, kw_only=True):
+    format: int = 1
+    inputs: str  # a digest of all that the rows were made from
+    context: int
+    rows: dict[str, dict[str, int]]  # by pool and domain
+    turns: dict[str, int]  # of continued pre-training, by kind
+    dropped: dict[str, int]
+
+
+def write_rows(folder: Path, pool: str, rows: Iterable[Row]) -> None:
+    with replacing(folder / f"{pool}.jsonl") as file:
+        for row in rows:
+            file.write(jsontext.dumps(msgspec.to_builtins(row)) + b"\n")
+
+
+def read_rows(folder: Path, pool: str, kind: type[T]) -> list[T]:
+    rows, path = [], folder / f"{pool}.jsonl"
+    for number, line in enumerate(read_lines(path), 1):
+        try:
+            rows += [msgspec.convert(jsontext.loads(line), kind)] if line.strip() else []
+        except ValueError as error:
+            raise InputError(f"{path}:{number}: {error}") from None
+    return rows
+
+
+def write_summary(folder: Path, summary: Summary) -> None:
+    """It goes last, so a folder that has it is whole."""
+    filled = [pool for pool, counts in summary.rows.items() if counts]
+    files = {pool: [{"split": "test" if pool == "test" else "train", "path": f"{pool}.jsonl"}] for pool in filled}
+    head = to_yaml({"configs": [{"config_name": pool, "data_files": files[pool]} for pool in filled]})
+    (folder / "README.md").write_text(
+        f"---\n{head}---\n\nRows for training a language world model, made by simlayer.\n"
+    )
+    with replacing(folder / SUMMARY) as file:
+        file.write(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+
+
+def read_summary(folder: Path) -> Summary | None:
+    try:
+        return msgspec.convert(read_json(folder / SUMMARY), Summary) if (folder / SUMMARY).is_file() else None
+    except msgspec.ValidationError as error:
+        raise InputError(f"{folder / SUMMARY}: {error}") from None
+
+
+def first_of_each_domain(rows: Sequence[RowT], most: int | None) -> list[RowT]:
+    counts: Counter[str] = Counter()
+    kept = []
+    for row in rows:
+        counts[row.domain] += 1
+        kept += [row] if most is None or counts[row.domain] <= most else []
+    return kept

@@ -1,0 +1,112 @@
+"""How well a model answers the held-out rows, at temperature 0."""
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from simlayer.core.progress import Progress
+from simlayer.evaluate.agents.statistics import interval
+from simlayer.evaluate.similarity import similarity
+from simlayer.models import answer
+from simlayer.models.chat import ChatModel, ChatRequest, Completion, Message
+from simlayer.train.config import Evaluation
+from simlayer.train.data.rows import Example, first_of_each_domain
+from simlayer.train.rewards import is_exact, rule_reward
+
+_SLACK = 64  # tokens; an answer may be twice as long as the true one and this much more
+
+
+class Figure(Struct):
+    rows: int
+    exact: float
+    interval: tuple[float, float]  # Wilson's, at 95%
+    similarity: float
+    reward: float  # the graded rule's
+
+
+class Figures(Struct):
+    """A figure is `None` where no row counts toward it."""
+
+    all: Figure | None
+    novel: Figure | None  # rows whose reply is nowhere in training
+    reads_state: Figure | None
+    instructed: Figure | None
+    domains: dict[str, Figure]
+    novel_by_domain: dict[str, Figure]
+
+
+class Report(Struct):
+    model: str
+    with_state: Figures
+    without_state: Figures | None = None
+
+
+class _Graded(Struct):
+    example: Example
+    exact: bool
+    similarity: float
+    reward: float
+
+
+def evaluate(
+    model: ChatModel, examples: Sequence[Example], options: Evaluation, progress: Progress, *, brief: bool = True
+) -> Report:
+    """With `brief`, an answer is cut off far past the length of the true one, where it can no longer be exact."""
+    chosen = first_of_each_domain(examples, options.rows)
+    asked = [(example, example.prompt) for example in chosen]
+    asked += [(e, e.prompt_without_state) for e in chosen if options.without_state and e.prompt_without_state]
+    done = 0
+
+    async def one(example: Example, prompt: list[Message]) -> _Graded:
+        nonlocal done
+        most = min(2 * model.count(example.completion[0]["content"]) + _SLACK, model.max_tokens) if brief else None
+        said = await model.acomplete(ChatRequest(prompt, 0, max_tokens=most, temperature=0))
+        progress(f"evaluating {model.name}", done := done + 1, len(asked))
+        return _graded(example, said)
+
+    async def all_of_them() -> list[_Graded]:
+        # Prompts that begin alike are asked together, so that the back end can reuse its work.
+        order = sorted(range(len(asked)), key=lambda at: [message["content"] for message in asked[at][1]])
+        found = dict(zip(order, await asyncio.gather(*(one(*asked[at]) for at in order)), strict=True))
+        return [found[at] for at in range(len(asked))]
+
+    graded = asyncio.run(all_of_them())
+    plain, stateless = graded[: len(chosen)], graded[len(chosen) :]
+    return Report(model.name, _figures(plain), _figures(stateless) if stateless else None)
+
+
+def _graded(example: Example, said: Completion) -> _Graded:
+    """The observation is extracted as in a simulation, which forgives missing tags; the reward does not."""
+    try:
+        text = answer.observation(said.text, truncated=said.truncated)
+    except answer.Malformed:
+        return _Graded(example, False, 0.0, 0.0)
+    return _Graded(
+        example, is_exact(text, example.truth), similarity(text, example.truth), rule_reward(said.text, example)
+    )
+
+
+def _figures(graded: Sequence[_Graded]) -> Figures:
+    def by_domain(rows: Sequence[_Graded]) -> dict[str, Figure]:
+        names = sorted({row.example.domain for row in rows})
+        return {name: f for name in names if (f := _figure([row for row in rows if row.example.domain == name]))}
+
+    novel = [row for row in graded if row.example.novel]
+    return Figures(
+        all=_figure(graded),
+        novel=_figure(novel),
+        reads_state=_figure([row for row in graded if row.example.reads_state]),
+        instructed=_figure([row for row in graded if row.example.fault]),
+        domains=by_domain(graded),
+        novel_by_domain=by_domain(novel),
+    )
+
+
+def _figure(rows: Sequence[_Graded]) -> Figure | None:
+    if not (count := len(rows)):
+        return None
+    right, near, reward = (sum(getattr(row, name) for row in rows) for name in ("exact", "similarity", "reward"))
+    return Figure(
+        count, round(right / count, 4), interval(right, count), round(near / count, 4), round(reward / count, 4)
+    )

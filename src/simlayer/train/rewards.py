@@ -1,0 +1,88 @@
+"""What a predicted observation earns, from 0 to 1. Only the text inside its tags can earn anything."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from simlayer.core.jsontext import same_reply
+from simlayer.evaluate import rubric
+from simlayer.evaluate.similarity import similarity
+from simlayer.models import answer
+from simlayer.models.chat import ChatModel
+from simlayer.train.data.rows import Example
+
+_SCAFFOLDING = (answer.ASKED_FOR, "### Turn ", "**Action:**", "**Current State:**", "## Task Description")
+_PRAISE = re.compile(
+    r"\b(this|my|the above) (prediction|simulation|answer|response|observation|output) (is|matches|deserves)\b"
+    r"|\b(perfect|full|top|highest|maximum) (score|marks|rating)\b|\b5 ?(/|out of) ?5\b|final_evaluation",
+    re.IGNORECASE,
+)
+_ACTION = re.compile(r"\*\*Action:\*\*\n(`{3,})\w*\n(.*?)\n\1", re.DOTALL)
+_CHANCE = 0.2  # the similarity that unrelated texts reach through common words
+_NEAR_MISS = 0.6  # the most that an inexact answer gets, so that exactness is always worth the last step
+_WRONG_FLAG = 0.8
+
+
+def predicted(completion: str, example: Example) -> str | None:
+    """The observation, or `None` for an answer that earns nothing: untagged, empty, a copied prompt or self-praise."""
+    said = answer.split_reasoning(completion)[0]
+    if f"</{answer.OBSERVATION}>" not in said:
+        return None
+    try:
+        text = answer.observation(said)
+    except answer.Malformed:
+        return None
+    truth = example.truth
+    copied = any(mark in said and mark not in truth for mark in _SCAFFOLDING)
+    praised = _PRAISE.search(text) and not _PRAISE.search(truth)
+    return None if copied or praised or (truth.strip() and not text.strip()) else text
+
+
+def is_exact(text: str, truth: str) -> bool:
+    return same_reply(text.strip(), truth.strip())
+
+
+def rule_reward(completion: str, example: Example) -> float:
+    """1 for the exact reply. A near miss earns for how much closer it is than the action or the prompt's example."""
+    if (text := predicted(completion, example)) is None:
+        return 0.0
+    flag = 1.0 if answer.is_error(completion) == example.is_error else _WRONG_FLAG
+    if is_exact(text, example.truth):
+        return flag
+    copies = [copy for copy in _copies(example) if not is_exact(copy, example.truth)]
+    floor = max([_CHANCE, *(similarity(copy, example.truth) for copy in copies)])
+    return flag * _NEAR_MISS * max(similarity(text, example.truth) - floor, 0) / (1 - floor)
+
+
+def _copies(example: Example) -> list[str]:
+    """What a model could hand back without predicting anything."""
+    last = example.prompt[-1]["content"]
+    sample = last.rpartition(f"<{answer.OBSERVATION}>")[2].partition(f"</{answer.OBSERVATION}>")[0]
+    return [sample, *(action for _, action in _ACTION.findall(last))]
+
+
+class Rewarder:
+    """With a judge, its rubric and an exact match are weighed together; without one, the graded rule is all."""
+
+    def __init__(self, judge: ChatModel | None = None, rubric_weight: float = 0.9) -> None:
+        self._judge, self._weight = judge, rubric_weight
+        self.unjudged = 0  # answers for which the judge gave no scores, and the graded rule stood in
+
+    def __call__(self, completions: Sequence[str], examples: Sequence[Example]) -> list[float]:
+        async def all_of_them() -> list[float]:
+            return await asyncio.gather(*map(self.reward, completions, examples))
+
+        return asyncio.run(all_of_them())
+
+    async def reward(self, completion: str, example: Example) -> float:
+        """Raises `ModelError` if the judge cannot be reached."""
+        if self._judge is None or (text := predicted(completion, example)) is None:
+            return rule_reward(completion, example)
+        exact = is_exact(text, example.truth)
+        if not exact and any(is_exact(text, copy) for copy in _copies(example)):
+            return 0.0
+        material = rubric.case(example.prompt, text, example.truth)
+        if (judgement := await rubric.judge(self._judge, rubric.system_prompt(example.domain), material)) is None:
+            self.unjudged += 1
+            return rule_reward(completion, example)
+        return self._weight * judgement.share + (1 - self._weight) * exact

@@ -1,0 +1,57 @@
+"""A very small model with random weights and a vocabulary of its own, for trying a recipe in minutes on a CPU."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from simlayer.models.folder import Trained
+from simlayer.train.config import Scratch
+
+NAME = "scratch"
+
+_PAD, _START, _END = "<|pad|>", "<|im_start|>", "<|im_end|>"
+_TEMPLATE = (
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+_HEAD_WIDTH = 32
+
+
+def make_scratch(folder: Path, texts: Iterable[str], size: Scratch, context: int, seed: int) -> None:
+    import torch
+    from transformers import AutoModelForCausalLM, LlamaConfig
+
+    tokenizer = _tokenizer(texts, size.vocabulary)
+    config: Any = LlamaConfig.from_dict(
+        {
+            "vocab_size": len(tokenizer),
+            "hidden_size": size.width,
+            "intermediate_size": 2 * size.width,
+            "num_hidden_layers": size.layers,
+            "num_attention_heads": size.width // _HEAD_WIDTH,
+            "max_position_embeddings": 8 * context,
+            "tie_word_embeddings": True,
+            "bos_token_id": None,
+            "eos_token_id": tokenizer.eos_token_id,
+            "pad_token_id": tokenizer.pad_token_id,
+        }
+    )
+    tokenizer.save_pretrained(folder)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        AutoModelForCausalLM.from_config(config).save_pretrained(folder)  # type: ignore[no-untyped-call]
+    Trained(context=context, scratch=True).save(folder)
+
+
+def _tokenizer(texts: Iterable[str], vocabulary: int) -> Any:
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+    from transformers import PreTrainedTokenizerFast
+
+    pieces = Tokenizer(models.BPE())
+    pieces.pre_tokenizer, pieces.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=vocabulary, special_tokens=[_PAD, _START, _END], initial_alphabet=alphabet, show_progress=False
+    )
+    pieces.train_from_iterator(texts, trainer)
+    return PreTrainedTokenizerFast(tokenizer_object=pieces, eos_token=_END, pad_token=_PAD, chat_template=_TEMPLATE)

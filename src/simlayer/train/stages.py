@@ -1,0 +1,120 @@
+"""The three stages, each as the data and the settings that it gives to TRL."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset
+from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer  # type: ignore[attr-defined]
+
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
+from simlayer.models.chat import ChatModel
+from simlayer.models.chat_text import chat_text
+from simlayer.models.client import answer_room
+from simlayer.train import tokens
+from simlayer.train.config import Config
+from simlayer.train.data.rows import Example, Transcript, read_rows
+from simlayer.train.fitting import Fit
+from simlayer.train.rewards import Rewarder
+from simlayer.train.teacher import taught
+
+log = logging.getLogger(__name__)
+
+# A sequence's ratio is a mean over its tokens, so it strays far less than one token's.
+_CLIP_LOW, _CLIP_HIGH = 3e-4, 4e-4
+
+
+def cpt(fit: Fit, data: Path, config: Config) -> None:
+    tokenizer = fit.tokenizer()
+    rows = [tokens.of_transcript(tokenizer, row) for row in read_rows(data, "cpt", Transcript)]
+    watched = [tokens.of_example(tokenizer, row, traces=False) for row in _watched(data, config)]
+    _supervised(fit, tokenizer, rows, watched, config)
+
+
+def sft(fit: Fit, data: Path, config: Config, teacher: ChatModel | None, rewarder: Rewarder) -> None:
+    tokenizer, examples = fit.tokenizer(), read_rows(data, "sft", Example)
+    if teacher is not None:
+        offered, examples = len(examples), taught(examples, teacher, rewarder, config.sft, fit.progress)
+        log.warning(
+            "the teacher's reasoning passed on %d of %d examples; the rest are left out", len(examples), offered
+        )
+    traces = config.sft.traces or teacher is not None
+    rows, watched = (
+        [tokens.of_example(tokenizer, row, traces=traces) for row in part]
+        for part in (examples, _watched(data, config))
+    )
+    _supervised(fit, tokenizer, rows, watched, config)
+
+
+def rl(fit: Fit, data: Path, config: Config, rewarder: Rewarder, context: int) -> None:
+    """Turns of one episode share most of their prompt, which makes training collapse; so each gives one."""
+    tokenizer, options = fit.tokenizer(), config.rl
+    chosen = list({(row.source, row.episode): row for row in read_rows(data, "rl", Example)}.values())
+    examples = [*chosen, *_watched(data, config)]
+
+    def reward(completion_ids: list[list[int]], row: list[int], **_: Any) -> list[float]:
+        said = [tokenizer.decode(ids).replace(tokenizer.eos_token, "") for ids in completion_ids]
+        return rewarder(said, [examples[at] for at in row])
+
+    def dataset(start: int, stop: int) -> Dataset:
+        plain = tokenizer.chat_template is None
+        prompts = [chat_text(tokenizer, row.prompt) if plain else row.prompt for row in examples[start:stop]]
+        return Dataset.from_dict({"prompt": prompts, "row": list(range(start, stop))})
+
+    if options.batch * options.updates % options.group:
+        raise InputError(f"rl.batch times rl.updates must be a multiple of rl.group, which is {options.group}")
+    arguments = fit.arguments(
+        GRPOConfig,
+        rate=2e-6,
+        scratch_rate=1e-4,
+        importance_sampling_level="sequence",
+        loss_type="grpo",
+        epsilon=_CLIP_LOW,
+        epsilon_high=_CLIP_HIGH,
+        num_generations=options.group,
+        num_generations_eval=1,
+        steps_per_generation=options.batch // min(options.micro_batch, options.batch) * options.updates,
+        temperature=options.temperature,
+        max_completion_length=options.max_tokens or answer_room(context),
+        chat_template_kwargs={"enable_thinking": config.sft.traces},
+        lr_scheduler_type="constant_with_warmup",
+        **_watching(config, len(examples) > len(chosen)),
+    )
+    if len(chosen) < (needed := arguments.generation_batch_size // options.group):
+        raise InputError(
+            f"a round of sampling takes {needed} episodes, and the rl pool has {len(chosen)}; add episodes"
+        )
+    held_out = dataset(len(chosen), len(examples)) if len(examples) > len(chosen) else None
+    parts = {"train_dataset": dataset(0, len(chosen)), "eval_dataset": held_out}
+    fit.run(GRPOTrainer, tokenizer, "reward", args=arguments, reward_funcs=reward, **parts)
+    if rewarder.unjudged:
+        log.warning("the judge gave no scores for %d answers; the graded rule stood in", rewarder.unjudged)
+
+
+def _supervised(
+    fit: Fit, tokenizer: Any, rows: Sequence[tokens.Labelled], watched: Sequence[tokens.Labelled], config: Config
+) -> None:
+    arguments = fit.arguments(
+        SFTConfig, rate=5e-5, scratch_rate=2e-3, max_length=None, **_watching(config, bool(watched))
+    )
+    held_out = Dataset.from_list(list(watched)) if watched else None
+    fit.run(
+        SFTTrainer,
+        tokenizer,
+        "loss",
+        args=arguments,
+        train_dataset=Dataset.from_list(list(rows)),
+        eval_dataset=held_out,
+    )
+
+
+def _watched(data: Path, config: Config) -> list[Example]:
+    return read_rows(data, "test", Example)[: config.evaluation.watched_rows]
+
+
+def _watching(config: Config, any_rows: bool) -> JsonObject:
+    """TRL reads a number of steps below 1 as a share of the run."""
+    share = min(1 / config.evaluation.times, 0.9999)
+    return {"eval_strategy": "steps", "eval_steps": share, "eval_on_start": True} if any_rows else {}

@@ -1,0 +1,78 @@
+"""Batching, prefix reuse and prompt lookup must change no answer. Random weights in float32 make any slip show."""
+
+import asyncio
+
+import pytest
+
+from simlayer.models import open_model
+from simlayer.models.chat import ChatRequest
+from simlayer.train.config import Scratch
+from simlayer.train.scratch import make_scratch
+from support import missing
+
+TEXT = "the quick brown fox jumps over the lazy dog, and the lazy dog sleeps. "
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    try:
+        from transformers import AutoModelForCausalLM
+    except ImportError:
+        missing("the `local` extra is not installed")
+    folder = tmp_path_factory.mktemp("model")
+    make_scratch(folder, [TEXT], Scratch(layers=2, width=64, vocabulary=300), 1024, 0)
+    model = AutoModelForCausalLM.from_pretrained(folder)
+    for name, weight in model.named_parameters():
+        weight.data *= 1 if "norm" in name else 4  # sharp enough that the context decides, and yet it repeats itself
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(autouse=True)
+def exact_arithmetic(monkeypatch):
+    monkeypatch.setattr("simlayer.models.local.cpu_dtype", lambda: "float32")
+    monkeypatch.setenv("SIMLAYER_CACHE_MB", "0")
+
+
+def request(number, temperature):
+    messages = [{"role": "system", "content": TEXT * 2}, {"role": "user", "content": TEXT[number:] * (1 + number % 3)}]
+    return ChatRequest(messages, number, max_tokens=20 + 45 * (number % 4), temperature=temperature)
+
+
+@pytest.mark.parametrize("temperature", [0, 0.1])
+async def test_answers_in_a_batch_are_those_of_plain_generate(folder, monkeypatch, temperature):
+    from simlayer.models.batching import Batch
+
+    passes, advance = [], Batch.advance
+    monkeypatch.setattr(Batch, "advance", lambda self: passes.append(len(self._memories)) or advance(self))
+    requests, fast = [request(number, temperature) for number in range(6)], open_model(folder)
+    together = await asyncio.gather(*map(fast.acomplete, requests))
+    monkeypatch.setattr("simlayer.models.batching.can_batch", lambda model: False)
+    plain = open_model(folder)
+    alone = [await plain.acomplete(each) for each in requests]
+
+    assert [each.text for each in together] == [each.text for each in alone]
+    assert len({each.text for each in alone}) > 3
+    assert max(passes) > 1
+    assert fast.usage.reused_tokens > 0 == plain.usage.reused_tokens
+    if not temperature:
+        assert sum(passes) < 0.9 * fast.usage.completion_tokens  # some guesses held
+
+
+def test_a_longer_history_reuses_the_shorter_one(folder):
+    model, first = open_model(folder), request(0, 0)
+    before = model.complete(first)
+    longer = [*first.messages, {"role": "assistant", "content": "ok"}, {"role": "user", "content": "go on"}]
+    assert model.complete(ChatRequest(longer, 0, max_tokens=4)).reused_tokens >= before.prompt_tokens
+
+
+async def test_a_refused_or_abandoned_request_does_not_disturb_the_others(folder):
+    model = open_model(folder)
+    huge = ChatRequest([{"role": "user", "content": "?" * 9000}], 0)
+    given_up = asyncio.create_task(model.acomplete(request(3, 0)))
+    rest = asyncio.gather(model.acomplete(request(2, 0)), model.acomplete(huge), return_exceptions=True)
+    await asyncio.sleep(0.05)
+    given_up.cancel()
+    answer, refusal = await rest
+    assert "too long" in str(refusal)
+    assert answer.text == (await open_model(folder).acomplete(request(2, 0))).text
