@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 from support import episode, make_world
@@ -60,8 +61,11 @@ def test_a_goal_is_the_outcome_of_a_command(tmp_path, command, words):
 def test_other_commands_pass_and_damage_fails(tmp_path):
     commands = ["cd conf", "mv app.ini main.ini"]
     recorded = episode(1, *(("bash", {"command": c}, "") for c in commands), domain="terminal")
-    for world, task in made(make_world(tmp_path / "world", SPEC, STATE, [recorded]), tmp_path / "out", 3):
-        old, new = (f"/project/conf/{name}" for name in task.spec.solution[-1].arguments["command"].split()[1:])
+    tasks = made(make_world(tmp_path / "world", SPEC, STATE, [recorded]), tmp_path / "out", 6)
+    found = [(world, task, re.search(r"[Rr]ename `(.+?)` to `(.+?)`", task.prompt)) for world, task in tasks]
+    assert (renames := [row for row in found if row[2]])
+    for world, task, names in renames:
+        old, new = (f"/project/{name}" for name in names.groups())
         detour = [bash(f"cat {old} > /tmp/copy; export A=1; cd /"), bash(f"cp /tmp/copy {new} && rm {old}")]
         assert passes_in_simulation(world, task, detour)
         assert not passes_in_simulation(world, task, [*detour, bash("echo x >> /project/app.log")])
