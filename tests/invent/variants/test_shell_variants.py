@@ -63,7 +63,8 @@ def test_other_commands_pass_and_damage_fails(tmp_path):
     recorded = episode(1, *(("bash", {"command": c}, "") for c in commands), domain="terminal")
     tasks = made(make_world(tmp_path / "world", SPEC, STATE, [recorded]), tmp_path / "out", 6)
     found = [(world, task, re.search(r"[Rr]ename `(.+?)` to `(.+?)`", task.prompt)) for world, task in tasks]
-    assert (renames := [row for row in found if row[2]])
+    renames = [row for row in found if row[2]]
+    assert renames
     for world, task, names in renames:
         old, new = (f"/project/{name}" for name in names.groups())
         detour = [bash(f"cat {old} > /tmp/copy; export A=1; cd /"), bash(f"cp /tmp/copy {new} && rm {old}")]
