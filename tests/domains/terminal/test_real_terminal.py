@@ -67,6 +67,13 @@ def test_commands_get_a_copy_of_the_directory_without_secrets_host_files_or_netw
     assert (project / "a.txt").read_text() == "a"
 
 
+@pytest.mark.parametrize(("link", "cwd"), [("/etc", "/project"), ("/work", "/work/new")])
+def test_nothing_is_written_through_a_link_in_the_state(tmp_path, link, cwd):
+    with pytest.raises(simlayer.InputError, match="must be a directory"):
+        real_terminal(state={"cwd": cwd, "files": {link: {"target": str(tmp_path)}}})
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_home_directory_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     with pytest.raises(simlayer.InputError, match="whole home"):

@@ -9,11 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
-from simlayer.core.errors import InputError
-from simlayer.core.state import FrozenDict
+from simlayer.core.errors import InputError, SimlayerError
+from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.snapshot import copy_directory
 from simlayer.domains.terminal.tools import HOST, home_of, user_of
+from simlayer.domains.terminal.trust import lineage
 
 _PROGRAMS: Final = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # The rest of the host's /etc stays out of sight: it may hold credentials.
@@ -60,6 +61,9 @@ class Sandbox:
         """In a session of its own, so that it cannot type into the user's terminal."""
         path = _PATH if self._confined else os.environ.get("PATH", _PATH)
         variables = {"HOME": self.inside(self._home), "USER": self._user, "PATH": path, "LANG": "C.UTF-8", "TZ": "UTC"}
+        mounts = self.borrowed if self._confined else ()
+        if any((self.root / above[1:]).is_symlink() for mount in mounts for above in lineage(mount)):
+            raise SimlayerError("a command has put a link in place of a system directory; start a new terminal")
         if self._owner:  # or it could not open /dev/stdout
             os.fchown(stdout, _NOBODY, _NOBODY)
         # A bash that leads a session makes the terminal on its input that session's own, and then Ctrl-C works.
@@ -87,11 +91,16 @@ class Sandbox:
             "/etc/group": "".join(f"{name}:x:{number}:\n" for name, (number, _) in accounts.items()),
             "/etc/hosts": f"127.0.0.1 localhost {HOST}\n",
         }
-        tree = files.Tree(state.get("files", {}))
-        folders = [path for path in ("/tmp", "/usr", self._home, files.cwd(state)) if path != "/"]
-        implied = {path: {"type": "dir"} for path in folders if tree.kind(path) is None}
+        bare = FrozenDict({**state, "cwd": "/"})
+        implied = {
+            path: {"type": "dir"}
+            for path in ("/tmp", "/usr", self._home, files.cwd(state))
+            if not files.lookup(bare, path)
+        }
+        # Checked as a whole, because a file under one of the state's links would be written to the host.
+        whole = files.validate(freeze({"files": usual | implied | ({} if directory else state.get("files", {}))}))
         try:
-            files.dump(usual | implied | ({} if directory else state.get("files", {})), self.root)
+            files.dump(whole["files"], self.root)
         except OSError as error:
             raise InputError(f"state: a file cannot be made: {self.outside(str(error))}") from None
         if directory:
