@@ -91,12 +91,8 @@ class Sandbox:
             "/etc/group": "".join(f"{name}:x:{number}:\n" for name, (number, _) in accounts.items()),
             "/etc/hosts": f"127.0.0.1 localhost {HOST}\n",
         }
-        bare = FrozenDict({**state, "cwd": "/"})
-        implied = {
-            path: {"type": "dir"}
-            for path in ("/tmp", "/usr", self._home, files.cwd(state))
-            if not files.lookup(bare, path)
-        }
+        bare, folders = FrozenDict({**state, "cwd": "/"}), ("/tmp", "/usr", self._home, files.cwd(state))
+        implied = {path: {"type": "dir"} for path in folders if not files.lookup(bare, path)}
         # Checked as a whole, because a file under one of the state's links would be written to the host.
         whole = files.validate(freeze({"files": usual | implied | ({} if directory else state.get("files", {}))}))
         try:
