@@ -8,7 +8,7 @@ import shutil
 import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 
@@ -66,16 +66,13 @@ def invent_worlds(
     """The themes take turns, so a world is the same whatever `count` is."""
     folder, turns = Path(output), Random(f"turns {seed}").sample(list(themes), len(themes))
 
-    def order(number: int) -> _Order:
+    def numbered(number: int) -> _Order:
         theme = turns[(number - 1) % len(turns)]
         return _Order(f"{number:04d}-{theme.name}", theme.name, theme.source, seed, number, difficulty, tasks)
 
     found = headings(folder)
-    stale = [
-        name
-        for name, text in found.items()
-        if (order(_number(name)).name, order(_number(name)).heading) != (name, text)
-    ]
+    fitting = {order.name: order.heading for order in (numbered(_number(name)) for name in found)}
+    stale = [name for name in found if found[name] != fitting.get(name)]
     if stale and not force:
         raise InputError(
             f"{folder / stale[0]} was made with another seed, theme or setting; "
@@ -83,7 +80,7 @@ def invent_worlds(
         )
     for name in stale:
         shutil.rmtree(folder / name)
-    orders = [order(number) for number in range(1, count + 1)]
+    orders = [numbered(number) for number in range(1, count + 1)]
     missing = [order for order in orders if order.name not in found or order.name in stale]
     for done, _ in enumerate(_written(folder, missing, jobs or _cores()), 1):
         progress("Inventing worlds", count - len(missing) + done, count)
@@ -119,13 +116,13 @@ def _cores() -> int:
 
 def _written(folder: Path, orders: list[_Order], jobs: int) -> Iterator[None]:
     if (workers := min(jobs, len(orders) // _WORTH_A_PROCESS)) < 2:
-        yield from (_write(folder, order) for order in orders)
+        yield from map(partial(_write, folder), orders)
         return
     # A fork would copy the index's and the progress bar's threads mid-step. Ctrl-C is left to the parent.
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
     try:
-        yield from pool.map(_write, [folder] * len(orders), orders)
+        yield from pool.map(partial(_write, folder), orders)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -46,7 +46,7 @@ class Lexicon:
         self.region = self._joined(self._common, "region")
 
     def say(self, template: str) -> str:
-        return fill(template, self.rng, self.slot)
+        return " ".join(fill(template, self.rng, self.slot).split())
 
     def slot(self, name: str) -> str:
         match name:
@@ -71,4 +71,6 @@ class Lexicon:
 
     def _joined(self, parts: Parts, name: str) -> str:
         start, end = self.rng.choice(parts[f"{name}_starts"]), self.rng.choice(parts[f"{name}_ends"])
+        if start.lower() == end:
+            return self._joined(parts, name)
         return start + (end[1:] if start[-1] == end[0] else end)

@@ -14,7 +14,7 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import Key
 from simlayer.invent.search import templates
 from simlayer.invent.search.lexicon import SIZES
-from simlayer.invent.search.theme import MOST_ROWS, TYPES, Column, Table, Theme, Value
+from simlayer.invent.search.theme import LARGEST, LAST_YEAR, MOST_ROWS, TYPES, Column, Table, Theme, Value
 
 BUILT_IN = Path(__file__).with_name("themes")
 
@@ -69,7 +69,7 @@ def parse_theme(data: Json, name: str = "theme") -> Theme:
     theme = convert(with_lists(data, _LISTS), Theme)
     theme.attach(name, json.dumps(data))
     for word, options in theme.words.items():
-        if word in (*SIZES, *_MENTIONS) or not re.fullmatch(r"\w+", word):
+        if word in (*SIZES, *_MENTIONS, "named") or not re.fullmatch(r"\w+", word):
             raise Misfit(["words", word], "this name is taken or is not one word; choose another")
         _check_each(options, ("words", word), SIZES)
     words = SIZES | {w: sum(templates.variety(o, SIZES) for o in options) for w, options in theme.words.items()}
@@ -161,7 +161,9 @@ def _check_values(column: Column, before: dict[str, Column], words: Collection[s
     if (span := column.year or column.date or column.number) and span[0] > span[1]:
         raise Misfit(kinds, "write the range as [lowest, highest]")
     _check_each(column.text or [], ["text"], words)
-    _check_each(column.choice or [], ["choice"], ())
+    for index, choice in enumerate(column.choice or ()):
+        if not _is_text(choice):
+            raise Misfit(["choice", index], "a choice is text on one line, without `|`")
     reachable = dict(before)
     for key, reference in before.items():
         if reference.ref:
@@ -221,15 +223,15 @@ def _unmet(column: Column, value: Value) -> str | None:
         known = any(row["name"] == value for row in column.parent.given)
         return None if known else f"the name of a given {column.parent.noun}"
     if column.year:
-        return None if isinstance(value, int) and 1000 <= value <= 9000 else "a year of four digits"
+        return None if isinstance(value, int) and 1000 <= value <= LAST_YEAR else "a year of four digits"
     if column.number:
-        return None if not isinstance(value, str) and 0 <= value <= 1e12 else "a number from 0 to a trillion"
+        return None if not isinstance(value, str) and 0 <= value <= LARGEST else "a number from 0 to a trillion"
     if column.date:
         try:
             day = date.fromisoformat(str(value))
         except ValueError:
             return "a date as YYYY-MM-DD"
-        return None if day.isoformat() == value and 1000 <= day.year <= 9000 else "a date as YYYY-MM-DD"
+        return None if day.isoformat() == value and 1000 <= day.year <= LAST_YEAR else "a date as YYYY-MM-DD"
     if column.choice:
         return None if value in column.choice else f"one of {', '.join(column.choice)}"
     return None if _is_text(value) else "text on one line, without `|`"

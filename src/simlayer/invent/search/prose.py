@@ -10,6 +10,7 @@ from simlayer.invent.search.templates import capitalized, choose, fill
 from simlayer.invent.search.theme import Column, Row, Table, Value
 
 PROSE_DATES = ("{day} {month} {year}", "{month} {day}, {year}")
+TABLE_DATES = (*PROSE_DATES, "{iso}")
 
 # "The hearing in it" and "the pitch at it" are not English, so here the row is named.
 _AFTER_PREPOSITION = re.compile(r"(?i)\b(at|behind|for|from|in|inside|into|of|on|over|than|to|under|with) <it>")

@@ -35,13 +35,15 @@ def read_value(title: str, text: str, name: str, column: Column) -> Value | None
     return next((value for spelled in found if (value := _typed(column, spelled)) is not None), None)
 
 
-def read_members(title: str, text: str, parent: str, reference: Column) -> list[str]:
-    """The list on a page whose title says that it has the parent's children."""
+def lists_members(title: str, parent: str, reference: Column) -> bool:
+    """Whether a page with this title is a list of the parent's children."""
     called = re.escape(reference.parent.called(parent))
     which = "|".join(pattern(template, {"": called}) for template in reference.which)
-    if re.search(rf"(?i:{re.escape(reference.table.nouns)}) (?:{which})(?!\w)", title):
-        return re.findall(r"^- (.+)$", text, re.MULTILINE)
-    return []
+    return re.search(rf"(?i:{re.escape(reference.table.nouns)}) (?:{which})(?!\w)", title) is not None
+
+
+def read_members(text: str) -> list[str]:
+    return re.findall(r"^- (.+)$", text, re.MULTILINE)
 
 
 def names_in(title: str, table: Table) -> Iterator[str]:

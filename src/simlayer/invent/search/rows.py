@@ -7,7 +7,18 @@ from random import Random
 
 from simlayer.core.errors import InputError
 from simlayer.invent.search.lexicon import Lexicon
-from simlayer.invent.search.theme import FEWEST_ROWS, MOST_ROWS, Column, Row, Rows, Table, Theme, Value
+from simlayer.invent.search.theme import (
+    FEWEST_ROWS,
+    LARGEST,
+    LAST_YEAR,
+    MOST_ROWS,
+    Column,
+    Row,
+    Rows,
+    Table,
+    Theme,
+    Value,
+)
 
 _TRIES = 1000
 
@@ -69,14 +80,14 @@ def _draw(column: Column, row: Row, rows: Rows, lexicon: Lexicon) -> Value:
         # The order of events matters more than the range, so the lower bounds win.
         first = max([span[0], *(year_of(value) + least for value, least, _ in since)])
         last = min([span[1], *(year_of(value) + most for value, _, most in since)])
-        year = rng.randint(first, max(first, last))
+        year = min(rng.randint(first, max(first, last)), LAST_YEAR)
         if column.year:
             return year
         start = max([date(year, 1, 1), *(date.fromisoformat(v) for v, _, _ in since if isinstance(v, str))])
         return (start + timedelta(rng.randint(0, (date(year, 12, 31) - start).days))).isoformat()
     if column.ref:
         return rng.choice(list(rows[column.ref]))
-    return lexicon.say(rng.choice(column.choice or column.text or ()))
+    return rng.choice(column.choice) if column.choice else lexicon.say(rng.choice(column.text or ()))
 
 
 def _number(column: Column, scale: float, rng: Random) -> Value:
@@ -84,7 +95,7 @@ def _number(column: Column, scale: float, rng: Random) -> Value:
     low, high = column.number
     # Sizes that span an order of magnitude are mostly small, as real ones are.
     value = math.exp(rng.uniform(math.log(low), math.log(high))) if 0 < low < high / 8 else rng.uniform(low, high)
-    rounded = round(round(value * scale / column.step) * column.step, 3)
+    rounded = round(round(min(value * scale, LARGEST) / column.step) * column.step, 3)
     return int(rounded) if column.step == int(column.step) else rounded
 
 

@@ -9,7 +9,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.invent.search.loading import load_themes
 from simlayer.invent.search.plans import Answer, Listing, Plan, carry_out
 from simlayer.invent.search.questions import interpret
-from simlayer.invent.search.reading import mentions, names_in, read_members, read_value
+from simlayer.invent.search.reading import lists_members, mentions, names_in, read_members, read_value
 from simlayer.invent.search.theme import Column, Table, Theme, Value
 
 Call = Callable[[str, JsonObject], str]  # from a tool's name and arguments to the text of its reply
@@ -24,7 +24,7 @@ def solve(question: str, call: Call, *, themes: Sequence[Theme] | None = None, s
 
     In a simulation: `solve(sim.task.prompt, lambda tool, arguments: sim.step(tool, arguments).text)`.
     """
-    researcher = (_Skimmer if snippets_only else _Reader)(call)
+    researcher = _Skimmer(call) if snippets_only else _Reader(call)
     for plan in interpret(question, load_themes() if themes is None else themes):
         if answer := carry_out(plan, researcher):
             return _written(plan, answer)
@@ -34,7 +34,7 @@ def solve(question: str, call: Call, *, themes: Sequence[Theme] | None = None, s
 def _written(plan: Plan, answer: Answer) -> str:
     if not isinstance(plan, Listing):
         return str(answer[0][0])
-    grid = [plan.headings, ["---"] * len(plan.headings), *answer]
+    grid: list[Sequence[Value | None]] = [plan.headings, ["---"] * len(plan.headings), *answer]
     return "\n".join(f"| {' | '.join('' if cell is None else str(cell) for cell in row)} |" for row in grid)
 
 
@@ -54,16 +54,14 @@ class _Reader:
 
     def value(self, name: str, column: Column) -> Value | None:
         for result in self._leads(name, column.topic):
-            # Lists of a row's children hold names only.
-            if not any(child.table.nouns in result.title.lower() for child in column.table.children):
+            if not any(lists_members(result.title, name, reference) for reference in column.table.children):
                 if (value := read_value(result.title, self._text(result), name, column)) is not None:
                     return value
         return None
 
     def members(self, parent: str, reference: Column) -> Sequence[str]:
-        nouns = reference.table.nouns
-        lists = (result for result in self._leads(parent, nouns) if nouns.lower() in result.title.lower())
-        return next(filter(None, (read_members(r.title, self._text(r), parent, reference) for r in lists)), [])
+        leads = self._leads(parent, reference.table.nouns)
+        return next((read_members(self._text(r)) for r in leads if lists_members(r.title, parent, reference)), [])
 
     def _leads(self, name: str, wanted: str) -> Iterator[_Result]:
         """Pages that are open already come first, then those whose snippet speaks of what is wanted."""

@@ -29,6 +29,12 @@ questions:
 
 stock:
   thing:
+    notes:
+    - <it> is the subject of (a chapter|a long appendix) in a book by <person>.
+    - <it> was once (an answer on a television quiz|a clue in a national crossword).
+    - A small exhibition about <it> was held at the library in <town>.
+    - Accounts of <it> in (older guidebooks|the popular press) should be treated with caution.
+    - <it> has featured in (a radio documentary|a series of newspaper articles).
     views:
     - I first came across <it> (by accident|through a friend|in an old magazine) and have been (curious|a little obsessed) ever since.
     - (My father|My aunt|A former colleague|Our neighbour) (will|can) talk about <it> for hours (if you let them|given the chance).
@@ -136,7 +142,7 @@ single:
       - Posted by <author> in <Topic>
       - ""
   forum:
-    openers: FWIW | My copy says | Going by the official site,
+    openers: FWIW, | My copy says | Going by the official site,
     needs: [views]
     site: <stem> Forums | <Topic> Talk | <region> <Topic> Board | Ask <region>
     path: t/<title>/<id> | threads/<id> | viewtopic/<id>

@@ -6,14 +6,14 @@ from itertools import cycle, islice
 from random import Random
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.domains.search.corpus import Corpus
 from simlayer.domains.search.pages import Page
 from simlayer.invent.search import plans
 from simlayer.invent.search.plans import Bound, Extreme, Listing, Lookup, Named, Parent, Plan, Subject
-from simlayer.invent.search.prose import PROSE_DATES, spell
+from simlayer.invent.search.prose import TABLE_DATES, spell
 from simlayer.invent.search.questions import word
 from simlayer.invent.search.theme import Column, Rows, Table, Theme, Value
 from simlayer.invent.search.web import Fact, Web
@@ -55,13 +55,6 @@ _RECIPES = {
         Recipe(steps=1, columns=5, rows=(7, 20), joined=True),
     ],
 }
-
-
-class InventedTask(TaskSpec, omit_defaults=True, kw_only=True):
-    """A task with where its answer came from. A world ignores keys that start with `x_`."""
-
-    sql: str = field(name="x_sql")
-    sources: list[str] = field(name="x_sources")
 
 
 class _Facts:
@@ -120,14 +113,14 @@ class TaskMaker:
             return None
         if isinstance(plan, Listing):
             check = CheckSpec(answer_table=TableSpec(columns=plan.headings, rows=answer))
-        elif self._given_away(plan.column, answer[0][0], question, [name for name, _ in needed]):
+        elif self._given_away(plan.column, answer[0][0], question, needed[0][0], str(about)):
             return None
         else:
-            rivals: list[Value] = [other for other in plan.column.choice or () if other != answer[0][0]]
+            rivals = [other for other in plan.column.choice or () if other != answer[0][0]]
             check = CheckSpec(answer_is=answer[0][0], rivals=[*rivals] or None)
         self._asked.add(gist)
         urls = list(dict.fromkeys(filter(None, sources)))
-        return InventedTask(id=name, prompt=question, checks=[check], difficulty=level, sql=query, sources=urls)
+        return TaskSpec(id=name, prompt=question, checks=[check], difficulty=level, sql=query, sources=urls)
 
     def _subject(self, recipe: Recipe) -> Subject | None:
         rng, facts = self._rng, _Facts(self._rows, self._web)
@@ -158,7 +151,7 @@ class TaskMaker:
             return None
         reference = rng.choice(table.children)
         cells = plans.cells_of(reference)
-        own, far = [cell for cell in cells if len(cell) == 1], [cell for cell in cells if len(cell) == 2]
+        own, far = [cell for cell in cells if not cell[1:]], [cell for cell in cells if cell[1:]]
         picked = rng.sample(far, 1) if recipe.joined and far else []
         picked += rng.sample(own, min(len(own), recipe.columns - len(picked)))
         listing = Listing(subject, reference, tuple(cell for cell in cells if cell in picked))
@@ -179,20 +172,34 @@ class TaskMaker:
             self._results[query] = self._corpus.search(query)
         return self._results[query]
 
+    def _leads(self, name: str, wanted: str) -> Iterator[Page]:
+        """What a search for a row's name finds, alone and then with what is wanted of it."""
+        return (page for query in (name, f"{name} {wanted}") for page in self._search(query))
+
     def _reachable(self, fact: Fact) -> str | None:
-        """A page that states the fact, and that a search for the row's name finds, alone or with what is wanted."""
+        """The URL of a page that search leads to, and whose text has the fact."""
         name, column = fact
-        wanted = column.topic if name in self._rows[column.table.id] else column.table.nouns
-        found = (page.url for query in (name, f"{name} {wanted}") for page in self._search(query))
-        return next((url for url in found if url in self._web.sources[fact]), None)
+        if row := self._rows[column.table.id].get(name):
+            wanted, parts = column.topic, [_spellings(column, row[column.id])]
+        else:
+            wanted, parts = column.table.nouns, [{member.lower()} for member in self._web.members[fact]]
+        for page in self._leads(name, wanted):
+            if page.url in self._web.sources[fact]:
+                if all(any(spelled in page.text.lower() for spelled in part) for part in parts):
+                    return page.url
+        return None
 
     def _on_one_page(self, facts: list[Fact]) -> bool:
         return bool(set.intersection(*(set(self._web.sources[fact]) for fact in facts)))
 
-    def _given_away(self, column: Column, answer: Value, question: str, names: list[str]) -> bool:
-        results = [page for query in (question, names[0], names[-1]) for page in self._search(query)]
+    def _given_away(self, column: Column, answer: Value, question: str, start: str, about: str) -> bool:
+        results = [*self._search(question), *self._search(start), *self._leads(about, column.topic)]
         shown = "\n".join([question, *(f"{page.title}\n{page.snippet}" for page in results)])
-        return any(says(shown, spelled) for spelled in {spell(column, answer, form) for form in PROSE_DATES})
+        return any(says(shown, spelled) for spelled in _spellings(column, answer))
+
+
+def _spellings(column: Column, value: Value) -> set[str]:
+    return {spell(column, value, dates).lower() for dates in TABLE_DATES}
 
 
 def _extremes(parent: Subject, table: Table) -> Iterator[Extreme]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
 from random import Random
 
 from simlayer.core.document import Misfit
@@ -16,13 +17,29 @@ _VOWEL_SOUND = re.compile(r"(?i)(?!uni|eu|one\b)[aeiou]|8|1[18](?!\d)|18\d\d")
 
 def choose(template: str, rng: Random) -> str:
     """The template with its choices made, and its slots still open."""
-    return _CHOICE.sub(lambda found: rng.choice(found[1].split("|")), template) if "|" in template else template
+    if "|" not in template:
+        return template
+    return "".join(
+        [part if isinstance(part, str) else part[int(rng.random() * len(part))] for part in _choices(template)]
+    )
+
+
+@lru_cache(4096)
+def _choices(template: str) -> list[str | list[str]]:
+    return [part.split("|") if index % 2 else part for index, part in enumerate(_CHOICE.split(template))]
+
+
+@lru_cache(16384)
+def _slots(template: str) -> tuple[str, list[tuple[str, str]]]:
+    """The first text, then each slot with the text after it."""
+    first, *rest = _SLOT.split(template)
+    return first, list(zip(rest[::2], rest[1::2], strict=True))
 
 
 def fill(template: str, rng: Random, slot: Callable[[str], str]) -> str:
     """Slots are filled from left to right, and an `a` before one becomes `an` where it must."""
-    text, *rest = _SLOT.split(choose(template, rng))
-    for name, after in zip(rest[::2], rest[1::2], strict=True):
+    text, rest = _slots(choose(template, rng))
+    for name, after in rest:
         value = slot(name)
         if text.endswith(("a ", "A ")) and _VOWEL_SOUND.match(value):
             text = _ARTICLE.sub(r"\1n ", text)

@@ -11,8 +11,10 @@ Value = str | int | float
 Row = dict[str, Value]  # `name` and every column; a reference holds the name of its parent
 Rows = dict[str, dict[str, Row]]  # by table, then by name
 
-Year = Annotated[int, Meta(ge=1000, le=9000)]
-Amount = Annotated[float, Meta(ge=0, le=1e12)]
+LAST_YEAR, LARGEST = 9000, 1e12
+
+Year = Annotated[int, Meta(ge=1000, le=LAST_YEAR)]
+Amount = Annotated[float, Meta(ge=0, le=LARGEST)]
 Line = Annotated[str, Meta(min_length=1)]
 Templates = Annotated[list[str], Meta(min_length=1)]
 

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 from simlayer.domains.search.pages import Page
 from simlayer.invent.search.lexicon import Lexicon
-from simlayer.invent.search.prose import PROSE_DATES, Topic, Voice, spell
+from simlayer.invent.search.prose import PROSE_DATES, TABLE_DATES, Topic, Voice, spell
 from simlayer.invent.search.rows import year_of
 from simlayer.invent.search.styles import Style, load_styles
 from simlayer.invent.search.templates import capitalized, enumerated, fill
@@ -102,7 +102,7 @@ class Web:
     def _several(self, topics: list[Topic], columns: list[Column]) -> None:
         rng, table = self._rng, topics[0].table
         style = rng.choice(list(self._styles.several.values()))
-        dates = rng.choice(PROSE_DATES if style.each else (*PROSE_DATES, "{iso}"))
+        dates = rng.choice(PROSE_DATES if style.each else TABLE_DATES)
         voices = [Voice(topic, columns, self._lexicon, dates, style.openers) for topic in topics]
         common = self._slots(voices[0])
         if style.each:

@@ -53,7 +53,7 @@ tables:
     noun: novel
     reviewed: true
     rows: 220
-    names: The <adjective> <object> | The <object> and the <object> | (A Winter in|Leaving|The Road to) <town> | The <surname> (Inheritance|Letters|Affair)
+    names: The <adjective> <object> | The <object> and the (Clockmaker|Widow|Thief|Surveyor) | (A Winter in|Leaving|The Road to) <town> | The <surname> (Inheritance|Letters|Affair)
     is: a (novel|work of fiction) (set|first published) in <region>
     notes:
     - <it> is told (backwards|in letters|by three narrators who disagree|over a single day).

@@ -6,7 +6,7 @@ tables:
     noun: studio
     kind: organisation
     rows: 20
-    names: <word> (Pictures|Films) | <surname> (Brothers|Productions) | <object> Hill Studios
+    names: <word> (Pictures|Films) | <surname> (Brothers|Productions) | <adjective> Hill Studios
     is: (an independent film studio|a film production company) in <region>
     notes:
     - <its> back lot has stood in for (half the capitals of the world|a desert, a dockyard and the moon).
