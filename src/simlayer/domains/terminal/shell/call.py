@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final
 
 from simlayer.domains.terminal.shell import options
 from simlayer.domains.terminal.shell.options import Options, UsageError
-from simlayer.domains.terminal.shell.outcome import CutOff
+from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
 from simlayer.domains.terminal.shell.text import ENDLESS, quote, quote_odd, to_bytes
 
 if TYPE_CHECKING:
@@ -44,7 +44,8 @@ class Call:
         self.name, self.args = words[0], list(words[1:])
         self.env = env
         self.stdin = stdin  # `None` if nothing is piped in
-        self.stdin_is_file = False
+        self.stdin_is_file = self.stdin_is_lost = False
+        self.source = ""  # the scripts that the calling shell has read
         self.pieces: list[tuple[int, str]] = []
         self.status = 0
 
@@ -92,6 +93,8 @@ class Call:
     def read(self, path: str, *, prefix: int | None = None) -> str:
         """A file, or the input for `-`. A reader that stops after a `prefix` of so many bytes may read endless input."""
         if path in ("-", "/dev/stdin"):
+            if self.stdin_is_lost:
+                raise CannotRun(f"the input of {self.name}")
             text, self.stdin = self.stdin or "", ""
         elif path in ENDLESS_DEVICES:
             text = self.session.sample(path, prefix or 0)

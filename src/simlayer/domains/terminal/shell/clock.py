@@ -15,7 +15,7 @@ _RELATIVE: Final = re.compile(
 )
 _FORMATS: Final = ("%Y/%m/%d", "%m/%d/%Y", "%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y", "%Y-%m-%d")
 _CALENDAR_WORD: Final = re.compile(
-    r"\d|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)"
+    r"\d|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(\b|[uceilyto])|\b(mon|tue|wed|thu|fri|sat|sun)"
 )
 _COMPOUND: Final = {"F": "%Y-%m-%d", "T": "%H:%M:%S", "D": "%m/%d/%y", "R": "%H:%M", "x": "%m/%d/%y", "X": "%H:%M:%S"}
 _SPACED: Final = {"e": "%d", "k": "%H", "l": "%I"}

@@ -11,12 +11,13 @@ from simlayer.domains.terminal import files
 from simlayer.domains.terminal.shell import disk as disks
 from simlayer.domains.terminal.shell import memory
 from simlayer.domains.terminal.shell.call import STDERR, STDOUT
-from simlayer.domains.terminal.shell.interpreter import LAUNCH, REPORT, borrow
+from simlayer.domains.terminal.shell.interpreter import REPORT, borrow
 from simlayer.domains.terminal.shell.memory import DEFAULT_ENV, Memory
 from simlayer.domains.terminal.shell.outcome import CutOff, Restrictions, Result
 from simlayer.domains.terminal.shell.process import Process
+from simlayer.domains.terminal.shell.repairs import repair
 from simlayer.domains.terminal.shell.session import Session
-from simlayer.domains.terminal.shell.text import CARRIED_NUL, carry, to_bytes
+from simlayer.domains.terminal.shell.text import carry, to_bytes
 
 _UNRESTRICTED: Final = Restrictions()
 _MOST_ATTEMPTS: Final = 8
@@ -24,10 +25,6 @@ _SHOWN_OF_A_FLOOD: Final = 16_000
 _CUT_OFF_STATUS: Final = 124
 
 _CLOSING: Final = f'\n{{ {REPORT} "$?" "$SHELLOPTS" "$@" && :; }} 2>/dev/null'
-_NUL_DELIMITER: Final = re.compile(r"""(\b(?:read|mapfile|readarray)\b[^;|&\n]* -\w*d ?)(?:''|""|\$'\\0')""")
-_RAW_BYTES: Final = re.compile(
-    r"\b(printf|echo)(?= (?!-v)[^|;&\n]*\\(?:0(?!33)|x00|x[89a-fA-F]|[23][0-7]{2})[^|;&\n]*\|)"
-)
 _SCOPED_UMASK: Final = re.compile(r"\([^()]*\bumask\b")
 
 
@@ -123,7 +120,7 @@ class _Attempt:
                 self.exited, remembered.settings = True, ""
             after = interpreter.bash.shell_state()
             self.cwd, remembered.oldpwd = after.cwd, after.variables.get("OLDPWD") or after.env.get("OLDPWD", "")
-            self.exported, remembered.definitions = memory.recall(interpreter, self.env, self.exported)
+            self.exported, remembered.definitions = memory.recall(interpreter, self.env, self.exported, process.source)
         if _SCOPED_UMASK.search(command):
             self.session.sure = False
         else:
@@ -133,8 +130,7 @@ class _Attempt:
     def _script(self, command: str, stdin: str) -> tuple[str, bool]:
         """The command with what carries `$?` and options in and out, and whether it ends with a report."""
         analyze = self.process.interpreter.analyze
-        if "<<" not in command:  # the text of a here-document must stay as it is
-            command = _NUL_DELIMITER.sub(rf"\1{CARRIED_NUL}", _RAW_BYTES.sub(rf"{LAUNCH} \1", command))
+        command = repair(command)
         script = f"{{ {command}\n}}{self.process.view.offer(stdin)}" if stdin else command
         analysis = None if command.endswith("\\") else analyze(script + _CLOSING)
         if analysis is None or REPORT not in analysis.command_names or analyze(command) is None:

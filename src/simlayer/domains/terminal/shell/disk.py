@@ -28,6 +28,7 @@ _STOCK: Final = {
     **dict.fromkeys(("/tmp", "/var/tmp"), Entry("dir", mode=0o1777)),
     "/dev/null": Entry(mode=0o666),
 }
+_STREAMS: Final = ("/dev/fd", "/dev/std", "/dev/zero", "/dev/urandom", "/dev/random")  # which are read elsewhere
 _TICK: Final = 0.001  # between two changes, so that the later file is the newer one
 
 
@@ -139,7 +140,7 @@ class Disk(Tree):
         parent = path
         while parent.startswith("/") and self.kind(parent) is None:
             parent = split(parent)[0]
-        if parent in SYSTEM:
+        if parent in SYSTEM and not path.startswith(_STREAMS):
             self.foreign[path] = None
 
     def find(self, path: str, *, follow: bool = True) -> tuple[str, Entry]:

@@ -12,6 +12,7 @@ import bashkit
 
 from simlayer.domains.terminal.shell.bridge import Bridge
 from simlayer.domains.terminal.shell.call import TOOLS
+from simlayer.domains.terminal.shell.text import DISGUISE
 
 if TYPE_CHECKING:
     from simlayer.domains.terminal.shell.process import Process
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 HOSTNAME: Final = "sandbox"
 LAUNCH: Final = "__program"  # runs the program that its arguments name
 REPORT: Final = "__report"  # hands its arguments to Python
+
+# In a pipeline bashkit gives commands of these names a stream that Python cannot read. Aliases give them others.
+STREAMED: Final = ("cat", "grep", "tr")
+_ALIASES: Final = "shopt -s expand_aliases; alias " + " ".join(f"{name}={DISGUISE}{name}" for name in STREAMED)
 
 _MOST_COMMANDS: Final = 60_000
 _BACKSTOP_SECONDS: Final = 20  # for whatever the counted limits miss
@@ -44,7 +49,7 @@ class Interpreter:
         self.process: Process | None = None
         self.reusable = True
         self.bridge = Bridge()
-        names = () if native else (*replaced(), LAUNCH, REPORT)
+        names = () if native else (*replaced(), LAUNCH, REPORT, *(DISGUISE + name for name in STREAMED))
         self.bash = bashkit.Bash(
             username="root",
             hostname=HOSTNAME,
@@ -55,6 +60,7 @@ class Interpreter:
             custom_builtins=dict.fromkeys(names, self._dispatch),
         )
         self.bash.mount("/", self.bridge.file_system)
+        self.execute("" if native else _ALIASES)
         self.blank = self.bash.snapshot(exclude_filesystem=True)
         self.stock: dict[str, object] = dict(self.bash.shell_state().variables)
 

@@ -9,7 +9,7 @@ from typing import Final
 from msgspec import Struct, field
 
 from simlayer.domains.terminal.shell.interpreter import Interpreter
-from simlayer.domains.terminal.shell.text import carry
+from simlayer.domains.terminal.shell.text import DISGUISE, carry, lines
 
 DEFAULT_ENV: Final = {
     "HOME": "/root",
@@ -22,7 +22,7 @@ _VOLATILE: Final = frozenset(
     ("_", "PWD", "UID", "EUID", "RANDOM", "PIPESTATUS", "BASH_VERSINFO", "BASH_REMATCH", "FUNCNAME", "BASH_SOURCE")
 )
 _USUAL_OPTIONS: Final = ("braceexpand", "hashall", "interactive-comments")
-_SHOPTS: Final = "dotglob expand_aliases extglob failglob globstar lastpipe nocaseglob nocasematch nullglob"
+_SHOPTS: Final = "dotglob extglob failglob globstar lastpipe nocaseglob nocasematch nullglob"
 
 
 class Memory(Struct, kw_only=True, omit_defaults=True):
@@ -56,8 +56,13 @@ def settings(options: str, arguments: list[str]) -> str:
     return f"set {' '.join(kept)}; " if kept else ""
 
 
-def recall(interpreter: Interpreter, env: Mapping[str, str], given: Mapping[str, object]) -> tuple[dict[str, str], str]:
-    """The exported variables and the definitions, after a command that began with `env`. `given` is the state's own."""
+def recall(
+    interpreter: Interpreter, env: Mapping[str, str], given: Mapping[str, object], source: str
+) -> tuple[dict[str, str], str]:
+    """The exported variables and the definitions, after a command that began with `env`.
+
+    `given` is the state's own `env`, and `source` is all that the shell has read.
+    """
     state = interpreter.bash.shell_state()
     exported = {name: state.variables.get(name, value) for name, value in state.env.items() if name not in _VOLATILE}
     names = {*state.variables, *state.arrays, *state.assoc_arrays} - _VOLATILE - exported.keys() - {"OLDPWD"}
@@ -67,7 +72,9 @@ def recall(interpreter: Interpreter, env: Mapping[str, str], given: Mapping[str,
     listing = f"declare -p {' '.join(sorted(names))}; " if names else ""
     text = interpreter.execute(f"{listing}builtin declare -f; builtin alias; builtin shopt -p {_SHOPTS}").stdout
     definitions = "".join(f"unset {name}\n" for name in DEFAULT_ENV if name not in exported)
-    definitions += re.sub(r"(?m)^shopt -u \w+\n", "", text)
+    definitions += re.sub(rf"(?m)^(shopt -u \w+|alias \w+='{DISGUISE}\w+')\n", "", text)
+    if "pushd" in source and (stack := lines(interpreter.execute("dirs -l -p").stdout))[1:]:
+        definitions += f"{{ cd {'; pushd '.join(map(quote, reversed(stack)))}; }} >/dev/null\n"
     exported.pop("OLDPWD", None)
     unexportable = {name: value for name, value in env.items() if not _NAME.fullmatch(name) or name in _VOLATILE}
     every = {name: "" for name in given if name in exported or name in unexportable}

@@ -12,9 +12,9 @@ import bashkit
 from simlayer.domains.terminal.shell import wording
 from simlayer.domains.terminal.shell.call import STDERR, STDOUT, Call
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE
-from simlayer.domains.terminal.shell.interpreter import LAUNCH, REPORT, Interpreter
+from simlayer.domains.terminal.shell.interpreter import LAUNCH, REPORT, STREAMED, Interpreter
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
-from simlayer.domains.terminal.shell.text import ENDLESS, carry, to_bytes, unload
+from simlayer.domains.terminal.shell.text import DISGUISE, ENDLESS, carry, to_bytes, unload
 from simlayer.domains.terminal.shell.view import View
 
 if TYPE_CHECKING:
@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 
 MOST_OUTPUT: Final = 1 << 20
 
+_OWN_ALIAS: Final = re.compile(rf"alias \w+='{DISGUISE}\w+'\n")
 _QUOTED: Final = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
 _FORK_BOMB: Final = re.compile(r"(?<![\w:.-])([\w:.-]{1,40})\s*\(\s*\)\s*\{\s*\1\s*[|&]\s*\1\s*[&;]")
 _RANGE: Final = re.compile(r"\{(-?\d{1,18})\.\.(-?\d{1,18})(?:\.\.-?(\d{1,18}))?\}")
 _LONGEST_RANGE: Final = 10_000  # bashkit leaves a longer one as it is, without a word
 _MACHINE_BOUND: Final = re.compile(r"\$\{?(RANDOM|SECONDS|BASHPID|PPID|HOSTNAME|BASH_VERS|[$!])|(?<![&>|])&(?![&>])")
-_HOST_BOUND: Final = re.compile(r"\$\{?(SRANDOM|EPOCHSECONDS|EPOCHREALTIME)|%-?\d*\([^)]*\)T")
+_HOST_BOUND: Final = re.compile(r"\$\{?(SRANDOM|EPOCHSECONDS|EPOCHREALTIME)|%-?\d*\([^)]*\)T| -ef ")
 _LEAVES_TRACES: Final = re.compile(r"\b(exec|trap|hash|getopts)\b|(?<![&>|])&(?![&>])")  # that a snapshot does not undo
 
 
@@ -40,7 +41,7 @@ class Process:
         self.view = View(self)
         self.pieces: list[tuple[int, str]] = []
         self.report: list[str] | None = None
-        self._source = ""  # the scripts that are being run
+        self.source = ""  # the scripts that are being run
         self._bare = ""  # the same without quoted text
         self._unshown: list[tuple[int, str]] = []  # what tools wrote since bashkit last passed output on
         self._mixed: dict[str, str] = {}  # stdout then stderr, as bashkit joins them -> as they were written
@@ -52,7 +53,7 @@ class Process:
     def inspect(self, script: str) -> None:
         """Looks for what bashkit would get wrong without saying so."""
         bare = _QUOTED.sub("_", script)
-        self._source += script + "\n"
+        self.source += script + "\n"
         self._bare += bare + "\n"
         if _FORK_BOMB.search(bare):
             raise CutOff("it starts processes without end")
@@ -73,7 +74,7 @@ class Process:
 
     def runs(self, name: str) -> bool:
         """Whether a file that bashkit reads is a program to run, not input."""
-        return not re.search(rf"<\s*\S*{re.escape(name)}", self._source)
+        return not re.search(rf"<\s*\S*{re.escape(name)}", self.source)
 
     def execute(self, script: str) -> int:
         """Raises `CutOff`, and whatever else had to pass through bashkit."""
@@ -116,7 +117,9 @@ class Process:
                 if word.startswith("/dev/fd/") and context.fs.exists(word):
                     session.pipes[word] = unload(context.fs.read_file(word).decode(errors="surrogateescape"))
             call = Call(session, words, context.env, None if stdin is None else self._in_order(unload(stdin)))
-            call.stdin_is_file = self._redirected(call.name, r"(?<!<)<(?![<(])")
+            call.stdin_is_file = stdin is not None and self._reads_file(call.name)
+            call.stdin_is_lost = stdin is None and context.name in STREAMED
+            call.source = self.source
             number = session.calls
             if self._opens(number):
                 session.run(call)
@@ -152,6 +155,8 @@ class Process:
                 raise CutOff("it wrote too much")
             text = text[:-1] * (free // max(1, len(text) - 1) + 2)
         try:
+            if call and call.name == "cat" and append and disk.locate(path) in disk.seen:
+                self.session.cannot("cat of a file into itself")
             if call and disk.observed(disk.locate(path)):
                 self.session.early.setdefault(number, (path, append))
             disk.write(path, to_bytes(self._in_order(text)), append=append)
@@ -163,8 +168,12 @@ class Process:
                 self.session.early.setdefault(number, (path, append))
             raise
 
-    def _redirected(self, name: str, arrow: str = ">") -> bool:
-        return re.search(rf"(?<![\w-]){re.escape(name)}\b[^;|&\n)`]*&?{arrow}", self._bare) is not None
+    def _reads_file(self, name: str) -> bool:
+        """Whether a tool's input is a file, not a pipe. bashkit does not say, so the script is searched."""
+        return re.search(rf"(?<![\w-]){re.escape(name)}\b[^;|&\n)`<]*<(?![<(])", self._bare) is not None
+
+    def _redirected(self, name: str) -> bool:
+        return re.search(rf"(?<![\w-]){re.escape(name)}\b[^;|&\n)`]*&?>", self._bare) is not None
 
     def _in_order(self, text: str) -> str:
         for joined, mixed in self._mixed.items():
@@ -179,13 +188,13 @@ class Process:
     def _receive(self, stdout: str, stderr: str) -> None:
         if self._error:
             return
-        stdout, stderr = unload(stdout), unload(stderr)
+        stdout, stderr = unload(_OWN_ALIAS.sub("", stdout)), unload(stderr)
         own = stderr
         for stream, text in self._unshown if stderr else ():
             own = own.replace(text, "", 1) if stream == STDERR else own
         if wording.ENDLESS_WORK.search(own):
             return self.abort(CutOff("it ran for too long"))
-        if wording.OWN_LIMIT.search(own) and not any(text in self._source for text in wording.OWN_LIMIT.findall(own)):
+        if wording.OWN_LIMIT.search(own) and not any(text in self.source for text in wording.OWN_LIMIT.findall(own)):
             self.session.cannot(own.strip())
         for stream, text in _interleave(stdout, stderr, self._unshown):
             text = self._in_order(wording.reword(text) if stream == STDERR else text)
@@ -200,7 +209,8 @@ def _interleave(stdout: str, stderr: str, written: Sequence[tuple[int, str]]) ->
     """Puts two streams in the order in which tools wrote them. It goes backwards, because a pipeline shows its end."""
     pieces = []
     rest = {STDOUT: stdout, STDERR: stderr}
-    for stream, text in reversed(written) if stdout and stderr else ():
+    anchored = stderr and any(stream == STDOUT and text in stdout for stream, text in written)
+    for stream, text in reversed(written) if anchored else ():
         if (at := rest[stream].rfind(text)) >= 0:
             pieces.append((stream, rest[stream][at:]))
             rest[stream] = rest[stream][:at]

@@ -11,9 +11,9 @@ REAL: Final = frozenset(
     7z ab adduser ag ansible apk apt apt-cache apt-get ar arch as autoconf automake aws az b2sum base32 basenc bazel
     black bun bundle bunzip2 bzcat bzip2 c++ cal cargo cc chattr chpasswd chroot clang clang++ clear cmake conda coverage
     cpio cpp crontab csplit curl cython deno df diff3 dig dir dmesg dnf docker docker-compose dos2unix dotnet dpkg
-    dpkg-query ed emacs envsubst eslint factor fd fdisk ffmpeg file flake8 flock fmt free fuser g++ gcc gcloud gdb gem
+    dpkg-query ed emacs envsubst eslint factor fd fdisk ffmpeg flake8 flock fmt free fuser g++ gcc gcloud gdb gem
     getconf getent getfacl gfortran gh ghc git go gofmt gpg gradle groupadd gs helm host hostid htop iconv ifconfig
-    install ionice iostat ip iptables ipython isort java javac jest journalctl jupyter kill killall kubectl last ld ldconfig
+    ionice iostat ip iptables ipython isort java javac jest journalctl jupyter kill killall kubectl last ld ldconfig
     ldd less lldb locale locate logger login logname look lsattr lsb_release lsblk lscpu lsof lua m4 make man meson
     micromamba mkfifo mknod mongo mongosh more mount mvn mypy mysql nano nc ncat netstat nginx ninja nm nmap node nodejs
     nox nproc npm npx nslookup nvidia-smi objdump openssl pandoc parallel passwd patch pathchk pdflatex pdftotext perl pgrep php

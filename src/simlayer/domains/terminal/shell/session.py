@@ -18,7 +18,7 @@ from simlayer.domains.terminal.shell.interpreter import borrow
 from simlayer.domains.terminal.shell.options import UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
 from simlayer.domains.terminal.shell.process import Process
-from simlayer.domains.terminal.shell.text import ENDLESS, carry, to_text, unload
+from simlayer.domains.terminal.shell.text import ENDLESS, carry, to_bytes, to_text, unload
 from simlayer.domains.terminal.shell.view import PROGRAM_DIRECTORIES, STDOUT_FILE
 
 # Work is counted, not timed, so that a command is cut off at the same point on any machine.
@@ -28,7 +28,20 @@ _WORK_OF_A_PROCESS: Final = 128 << 10
 _DEEPEST: Final = 12
 
 _BUILTINS_ON_DISK: Final = ("[", "bash", "echo", "false", "printf", "pwd", "sh", "test", "true")
-_SHELL_ONLY: Final = ("umask", "type", "jobs", "history", "fg", "bg", "disown", "compgen", "complete", "help", "times")
+_SHELL_ONLY: Final = (
+    "umask",
+    "type",
+    "command",
+    "jobs",
+    "history",
+    "fg",
+    "bg",
+    "disown",
+    "compgen",
+    "complete",
+    "help",
+    "times",
+)
 _USAGE_STATUS: Final = {"ls": 2, "sort": 2, "grep": 2, "diff": 2, "cmp": 2, "env": 125, "timeout": 125, "tar": 64}
 
 
@@ -162,8 +175,12 @@ class Session:
     def _interpret(self, call: Call, native: bool) -> None:
         process = Process(self, native=native)
         with borrow(process) as process.interpreter:
-            process.view.streams.update((path, text.encode(errors="replace")) for path, text in self.pipes.items())
-            script = carry(shlex.join([call.name, *call.args]))
+            words = [call.name, *call.args]
+            for at, word in enumerate(words):
+                if word in self.pipes:  # bashkit would look for it among its own
+                    words[at] = f"/tmp/.pipe{at}"
+                    process.view.streams[words[at]] = to_bytes(self.pipes[word])
+            script = carry(shlex.join(words))
             if call.stdin is not None:
                 script += process.view.offer(call.read("-"))
             if native:

@@ -4,12 +4,14 @@ import math
 import re
 from typing import Final
 
-# bashkit hands Python only valid text without NULs, so other bytes travel as private characters.
-CARRIED_NUL: Final = "\U0010ff00"
+# bashkit hands Python only valid text without NULs, so other bytes travel as private characters. NUL travels as a
+# rare control character, because `read -d` takes a single byte.
+CARRIED_NUL: Final = "\x1c"
 ENDLESS: Final = "\U0010ff01"  # ends the output of a command that would have gone on
+DISGUISE: Final = "\U0010ff02"  # goes before a tool's name to keep bashkit from knowing it, and is never shown
 
-_CARRY: Final = {0: ord(CARRIED_NUL), **{0xDC00 + byte: 0x10FF00 + byte for byte in range(128, 256)}}
-_UNLOAD: Final = {carried: code for code, carried in _CARRY.items()}
+_CARRY: Final = {0: 0x1C, 0x1C: 0x10FF1C, **{0xDC00 + byte: 0x10FF00 + byte for byte in range(128, 256)}}
+_UNLOAD: Final = {ord(DISGUISE): None, **{carried: code for code, carried in _CARRY.items()}}
 _ESCAPES: Final = dict(zip("abefnrtv\\", "\a\b\x1b\f\n\r\t\v\\", strict=True))
 _ESCAPE: Final = re.compile(r"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|.)", re.DOTALL)
 _PLAIN_NAME: Final = re.compile(r"(?![~#])[\w%+,./@\]{}~#-]+")
@@ -24,11 +26,11 @@ def to_bytes(text: str) -> bytes:
 
 
 def carry(text: str) -> str:
-    return text if text.isascii() and "\0" not in text else text.translate(_CARRY)
+    return text if text.isascii() and "\0" not in text and CARRIED_NUL not in text else text.translate(_CARRY)
 
 
 def unload(text: str) -> str:
-    return text if text.isascii() else text.translate(_UNLOAD)
+    return text.replace(CARRIED_NUL, "\0") if text.isascii() else text.translate(_UNLOAD)
 
 
 def lines(text: str, end: str = "\n") -> list[str]:

@@ -5,6 +5,8 @@ from typing import Final
 
 _REWORDINGS: Final = [
     (re.compile(r"(: command not found)\.? (?:Did you mean|[A-Z(]).*"), r"\1"),
+    (re.compile(r"^(sh): line (\d+): (.*): command not found$", re.MULTILINE), r"\1: \2: \3: not found"),
+    (re.compile(r"([-+*/%])(: syntax error: operand expected)$", re.MULTILINE), r'\1\2 (error token is "\1")'),
     (re.compile(r"^missing \]$", re.MULTILINE), "bash: line 1: [: missing `]'"),
     (re.compile(r"^(user|sys)\tunavailable$", re.MULTILINE), r"\1\t0m0.000s"),
     (re.compile(r"^real\t0m\d\.\d+s$", re.MULTILINE), "real\t0m0.001s"),

@@ -5,17 +5,10 @@ from collections.abc import Sequence
 from typing import Final
 
 from simlayer.domains.terminal.shell import options
-from simlayer.domains.terminal.shell.call import STDERR, STDOUT, Call, tool
+from simlayer.domains.terminal.shell.call import STDERR, Call, tool
 from simlayer.domains.terminal.shell.outcome import CannotRun
 
 _AWK_OWN: Final = re.compile(r"\b(systime|strftime|srand|rand)\b")
-
-
-def _borrow(call: Call) -> None:
-    """Any complaint is bashkit's own, and so no answer."""
-    call.session.interpret(call, native=True)
-    if complaint := call.output(STDERR):
-        raise CannotRun(complaint.strip())
 
 
 @tool("awk", "mawk", "gawk", "nawk")
@@ -40,6 +33,7 @@ def awk(call: Call) -> None:
         raise CannotRun(call.output(STDERR).strip())
     if missing is not None:
         call.error(f"cannot open {missing} (No such file or directory)", status=2)
+        call.pieces.insert(0, call.pieces.pop())  # awk holds its output back until it ends
 
 
 def _plain_options(words: Sequence[str]) -> bool:
@@ -60,26 +54,14 @@ def jq(call: Call) -> None:
     call.session.interpret(call, native=True)
     if not re.fullmatch(r"(jq: error: Could not open .*\n)*", complaint := call.output(STDERR)):
         raise CannotRun(complaint.strip())
-    call.pieces = [(stream, text.replace("not open file ", "not open ")) for stream, text in call.pieces]
-
-
-@tool("bc")
-def bc(call: Call) -> None:
-    _borrow(call)
-    if re.search(r"[\d.]{16}", call.output()):
-        raise CannotRun("bc with more digits than a float has")
-    call.pieces = [(STDOUT, re.sub(r"(?m)^(-?)0\.(?=\d)", r"\1.", call.output()))]
-
-
-@tool("expr")
-def expr(call: Call) -> None:
-    call.session.interpret(call, native=True)
 
 
 @tool("od", "xxd", "hexdump", "strings", "numfmt", "unexpand")
 def as_it_is(call: Call) -> None:
-    for word in call.args[-1:]:
-        if call.name in ("od", "xxd", "hexdump") and not re.match(r"[-\d]", word) and "." in word:
-            call.input(word, status=2 if call.name == "xxd" else 1)
+    path = (call.args or ["-"])[-1]
+    if call.name in ("od", "xxd") and call.args[:-1] in ([], ["-c"]) and not path.startswith("-"):
+        call.input(path, status=2 if call.name == "xxd" else 1)
     call.session.sure = False
-    _borrow(call)
+    call.session.interpret(call, native=True)
+    if complaint := call.output(STDERR):  # in bashkit's words
+        raise CannotRun(complaint.strip())

@@ -1,4 +1,4 @@
-"""cp, mv and ln."""
+"""cp, mv, ln and install."""
 
 import errno
 import posixpath
@@ -195,3 +195,17 @@ def _link_hard(call: Call, given: Options, source: str, target: str) -> None:
         origin = "" if error.errno in (errno.EEXIST, errno.EROFS) else f" => {quote(source)}"
         return call.error(f"failed to create hard link {quote(target)}{origin}", error)
     return call.print(f"{quote(target)} => {quote(source)}") if "v" in given else None
+
+
+@tool("install")
+def install(call: Call) -> None:
+    given = call.parse("mdDt")
+    mode = given.get("m", "755")
+    if "d" in given:
+        steps = [["mkdir", "-p", *given.operands], ["chmod", mode, *given.operands]]
+    else:
+        if "D" in given:
+            call.spawn(["mkdir", "-p", given.get("t") or posixpath.dirname(given.operands[-1]) or "."])
+        steps = [step for old, new in _pairs(call, given) for step in (["cp", old, new], ["chmod", mode, new])]
+    if any(call.spawn(step) for step in steps):
+        raise CannotRun("install that fails")

@@ -31,7 +31,7 @@ _SAMPLE: Final = 1 << 18  # of output that has no end, or too far a one
 @tool("cat")
 def cat(call: Call) -> None:
     given = call.parse("AbeEnstTuv")
-    number, blank = 0, False
+    number, blank, midline = 0, False, False
     for _, text in call.inputs(given.operands):
         if not given.given:
             call.write(text)
@@ -47,8 +47,9 @@ def cat(call: Call) -> None:
                 line = line.replace("\t", "^I")
             if given.any("AeE"):
                 line = line.replace("\r\n", "^M\n").replace("\n", "$\n")
-            if not blank if "b" in given else "n" in given:
+            if not midline and (not blank if "b" in given else "n" in given):
                 line = f"{(number := number + 1):6}\t{line}"
+            midline = not line.endswith("\n")
             shown.append(line)
         call.write("".join(shown))
 
@@ -218,7 +219,9 @@ def seq(call: Call) -> None:
     call.session.spend(64 * max(0, most))
     if "f" in given or places or width:
         numbers = (first + step * at for at in range(most))
-        shown = [given.get("f") % number if "f" in given else f"{number:0{width}.{places}f}" for number in numbers]
+        shown = [
+            given.get("f") % number if "f" in given else f"{number:0{max(1, width)}.{places}f}" for number in numbers
+        ]
     else:
         shown = list(map(str, range(int(first), int(first + step * most), int(step))))
     if shown:
