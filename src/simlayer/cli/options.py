@@ -10,6 +10,7 @@ WorldOutput = Annotated[Path, typer.Option("-o", "--output", metavar="WORLD", he
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is at the output path.")]
 Seed = Annotated[int, typer.Option(help="The same seed and actions give the same observations.")]
+TaskId = Annotated[str | None, typer.Option("--task", metavar="ID", help="Start as this task of the world does.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail rather than guess.")]
 Model = Annotated[
     str | None,

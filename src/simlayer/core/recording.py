@@ -114,8 +114,8 @@ class Recording:
 
     def finish(self, action: Action | None, reply: Observation) -> Observation:
         if action is not None:
-            self._log.redactor.remember(getattr(self.inner, "secrets", ()))  # a password may just have been typed
-            for step in self._episode.append([Step.of(action, reply)]):
+            arguments = self._log.redactor.typed(getattr(self.inner, "secrets", ()), action.arguments)
+            for step in self._episode.append([Step.of(Action(action.tool, arguments, action.server), reply)]):
                 if self.written is not None:
                     self.written(step)
         return reply

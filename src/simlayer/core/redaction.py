@@ -137,6 +137,13 @@ class Redactor:
                 # Replaced whole, so that readers need no lock.
                 self._remembered = dict([*kept, *fresh.items()][-_MAX_REMEMBERED:])
 
+    def typed(self, secrets: Iterable[str], arguments: Json) -> Json:
+        """A call's arguments, in which these passwords may have been typed. A weak one is hidden there alone."""
+        given = set(secrets) - self._given.keys()
+        self.remember(filter(_distinctive, given))
+        weak = [secret for secret in given if not _distinctive(secret)]
+        return Redactor(weak, detect=False).redact(arguments) if weak else arguments
+
     def redact(self, value: Json) -> Json:
         """`value` without its secrets. It is not changed, and may be returned as it is."""
         text = jsontext.dumps(value).decode()

@@ -55,7 +55,7 @@ class Answer:
         return plain and _NEXT_TURN in self._tokenizer.decode(self.tokens[self.start :][-8:])
 
     def draft(self) -> list[int]:
-        """Prompt lookup: what followed the last time that the text ended as it does now. A longer match goes further."""
+        """Prompt lookup: what followed when the text last ended as it does now. A longer match goes further."""
         tokens, sizes = self.tokens, range(_LONGEST_MATCH, _SHORTEST_MATCH - 1, -1)
         for end in range(max(self._indexed, _LONGEST_MATCH), len(tokens)):
             self._followers.update((tuple(tokens[end - size : end]), end) for size in sizes)

@@ -16,7 +16,6 @@ from simlayer.models.chat_text import chat_text
 from simlayer.models.folder import Trained
 from simlayer.models.settings import prefix_bytes
 
-
 if TYPE_CHECKING:
     from simlayer.models.batching import Batch
     from simlayer.models.decoding import Answer

@@ -38,13 +38,14 @@ class Host:
     ) -> None:
         self.world, self.start, self.episode_log = world, start, episode_log
         self.may_wait = world.model is not None  # whether a call can take long, so that others must get past it
+        self.initial_observation: str | None = None  # if it is not the world's own
         self.failures = 0  # calls that the simulator could not answer
         self._surfaces: dict[str | None, Surface] = {}
 
     def surface(self, server: str | None) -> Surface:
         """Raises `InputError` if the world has no such server."""
         if server not in self._surfaces:
-            self._surfaces[server] = Surface(self.world, server)
+            self._surfaces[server] = Surface(self.world, server, self.initial_observation)
         return self._surfaces[server]
 
 
@@ -53,6 +54,7 @@ def open_host(opening: Opening, log_path: PathLike | None, redact: Sequence[str]
     first = opening.start(world)  # bad options should stop the command, not each client
     episode_log = None if log_path is None else EpisodeLog(log_path, Redactor(secret_variables(os.environ), redact))
     host = Host(world, lambda _name: first.fork(), episode_log)
+    host.initial_observation = first.episode.initial_observation
     host.may_wait |= bool(opening.faults or world.spec.faults)  # for `latency`
     return host
 

@@ -15,6 +15,7 @@ class Opening(Struct, frozen=True, kw_only=True):
     """Each field is the command-line option of its name."""
 
     world: str
+    task: str | None = None
     faults: str | None = None
     instruction: str | None = None
     seed: int = 0
@@ -36,7 +37,9 @@ class Opening(Struct, frozen=True, kw_only=True):
         )
 
     def start(self, world: "World") -> "Simulation":
-        return world.start(seed=self.seed, faults=self.faults, instruction=self.instruction, strict=self.strict)
+        return world.start(
+            seed=self.seed, faults=self.faults, instruction=self.instruction, strict=self.strict, task=self.task
+        )
 
     def checked(self) -> "World":
         """The world, once it has been seen to start with these options."""

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from simlayer.cli.fault_option import FaultsOption, Instruction
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Force, Model, Seed, Strict, WorldPath
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Force, Model, Seed, Strict, TaskId, WorldPath
 
 
 def play(
@@ -12,6 +12,7 @@ def play(
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="EPISODES", help="Save what you did as an episode.")
     ] = None,
+    task: TaskId = None,
     faults: FaultsOption = None,
     instruction: Instruction = None,
     seed: Seed = 0,
@@ -32,7 +33,7 @@ def play(
     if output:
         refuse_overwrite(output, force)
     loaded = load(world, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code)
-    player = Player(loaded.start(seed=seed, faults=faults, instruction=instruction, strict=strict), as_json)
+    player = Player(loaded.start(seed=seed, faults=faults, instruction=instruction, strict=strict, task=task), as_json)
     try:
         player.run()
     finally:

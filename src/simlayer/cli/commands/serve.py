@@ -6,7 +6,7 @@ import typer
 
 from simlayer.cli.commands.record import Redact
 from simlayer.cli.fault_option import FaultsOption, Instruction
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Seed, Strict, WorldPath
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Seed, Strict, TaskId, WorldPath
 from simlayer.cli.output import print_json, printable
 from simlayer.core.errors import InputError
 
@@ -32,6 +32,7 @@ def serve(
         Path | None, typer.Option("-o", "--log", metavar="EPISODES", help="Append the episodes served to this file.")
     ] = None,
     redact: Redact = None,
+    task: TaskId = None,
     faults: FaultsOption = None,
     instruction: Instruction = None,
     seed: Seed = 0,
@@ -59,6 +60,7 @@ def serve(
 
     opening = Opening(
         world=str(world),
+        task=task,
         faults=faults,
         instruction=instruction,
         seed=seed,
