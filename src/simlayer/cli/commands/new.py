@@ -37,6 +37,8 @@ def new(
     options = Options(tools=tools, command=command or (), directory=directory)
     if model is None and base_url is not None:
         raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
+    if model is not None and domain != "mcp":
+        raise InputError("--model drafts the rules of an mcp world; other domains have theirs built in")
     if model is None:
         made = new_world(domain, output, options, force=force)
     else:
