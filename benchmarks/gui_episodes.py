@@ -33,12 +33,10 @@ from simlayer.domains.web import real as web
 
 PAGES = Path(__file__).resolve().parent.parent / ".tools/miniwob/miniwob/html"
 
-# Both lists were fixed before any score was seen. Each has forms, lists, tabs, dialogs and pages that change.
-DEVELOPMENT = [
+# Chosen before any score was seen: forms, lists, tabs, dialogs and pages that change. gui_fidelity.py splits them.
+TASKS = [
     *("click-button", "click-checkboxes", "choose-list", "enter-text", "login-user", "click-tab"),
     *("click-collapsible", "click-dialog", "use-spinner", "search-engine", "social-media", "multi-layouts"),
-]
-HELD_OUT = [
     *("click-button-sequence", "click-option", "click-scroll-list", "enter-password", "form-sequence-2", "click-tab-2"),
     *("click-collapsible-2", "click-dialog-2", "use-autocomplete", "navigate-tree", "email-inbox", "click-widget"),
 ]
@@ -145,7 +143,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int)
     options = parser.parse_intermixed_args()
     collect, names, count, steps = {
-        "web": (web_episodes, DEVELOPMENT + HELD_OUT, 24, 8),
+        "web": (web_episodes, TASKS, 24, 8),
         "os": (os_episodes, PROGRAMS, 40, 25),
     }[options.domain]
     if options.domain == "web" and not PAGES.is_dir():

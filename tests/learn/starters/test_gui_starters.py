@@ -60,6 +60,12 @@ def test_the_world_shows_what_the_application_would(worlds, domain, task):
             assert sim.step(action.tool, action.arguments).text == application.step(action.tool, action.arguments).text
 
 
+def test_a_link_leads_to_its_own_book_after_others_were_seen(worlds):
+    sim = worlds["web"].start()
+    follow(sim, "web", ["Orchard Almanac", "All books", "Salt and Cedar", "All books", "Night Ferry"])
+    assert sim.state["title"] == "Night Ferry"
+
+
 def test_ordering_the_wrong_book_fails(worlds):
     sim = worlds["web"].start(task="order-book")
     follow(sim, "web", ["Salt and Cedar", "Buy", ("Name", "Ada"), ("Delivery", "Express"), "Place order"])
