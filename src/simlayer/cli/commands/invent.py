@@ -112,7 +112,7 @@ def list_themes(themes: Themes = None, as_json: AsJson = False) -> None:
 def _items(options: list[str] | None) -> list[str]:
     """A path may have a comma in it."""
     split = ([option] if Path(option).exists() else option.split(",") for option in options or ())
-    return [item.strip() for items in split for item in items if item.strip()]
+    return [item.strip() for items in split for item in items]
 
 
 def register(app: typer.Typer) -> None:

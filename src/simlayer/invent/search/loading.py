@@ -32,10 +32,10 @@ def load_themes(wanted: Sequence[str] = (), without: Sequence[str] = ()) -> list
             found = list(built_in.values())
         elif item in built_in:
             found = [built_in[item]]
-        elif Path(item).exists():
+        elif item and Path(item).exists():
             found = _files_in(Path(item)) if Path(item).is_dir() else [Path(item)]
         else:
-            raise InputError(f"{item}: no such theme, file or folder; {suggest(item, built_in)}")
+            raise InputError(f"there is no theme, file or folder {item!r}; {suggest(item, built_in)}")
         for path in found:
             if paths.setdefault(path.stem, path).resolve() != path.resolve():
                 raise InputError(f"{path}: {paths[path.stem]} is a theme called {path.stem!r} too; rename one")
