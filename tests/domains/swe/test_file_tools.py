@@ -4,6 +4,8 @@ import pytest
 from swe_worlds import CODE, FILES, FIX, numbered, swe_world, window
 
 import simlayer
+from simlayer.core.records import Action
+from simlayer.domains.swe.domain import DOMAIN
 
 CALC = "/project/calc.py"
 
@@ -129,3 +131,15 @@ def test_a_tool_of_the_same_name_with_other_arguments_is_left_to_later_sources(t
     sim = swe_world(tmp_path, tools=tools, recordings=[[("Read", {"uri": "x"}, "recorded")]]).start()
     assert sim.step("Read", {"uri": "x"}).text == "recorded"
     assert sim.step("Read", {"file_path": 3}).source == "guess"
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("ls -l", Action("bash", {"command": "ls -l"})),
+        ("open calc.py 3", Action("open", {"path": "calc.py", "line_number": 3})),
+        ("open path=calc.py", None),
+    ],
+)
+def test_a_person_may_type_commands(text, meant):
+    assert DOMAIN.typed(text, ["bash", "open"]) == meant

@@ -40,7 +40,7 @@ def real(folder, command, given=None):
 
 def checkout(state, folder):
     files.dump(state["files"], folder, "/project")
-    real(folder, "git init -q && git add -A && git -c user.name=a -c user.email=a@b.example commit -qm start")
+    real(folder, "git init -qb main && git add -A && git -c user.name=a -c user.email=a@b.example commit -qm start")
     return folder
 
 
@@ -60,12 +60,16 @@ def test_gits_own_commands_answer_as_git_does(tmp_path):
     sim = swe_world(tmp_path, AWKWARD).start(strict=True)
     folder = checkout(sim.state, tmp_path / "repo")
     for command in (
+        "git status",
+        "mkdir -p new/deep && touch new/deep/a new/b tests/c && git status",
         TEXT_CHANGES.replace("/tmp/x", "/dev/null").replace("link; echo text > link", ""),
         "git diff",
         "git status --short",
+        "git status",
         "git diff -- long.py | head -n 7",
         "git checkout -- long.py && git diff --name-only",
         "git add -A && git diff --cached",
+        "git status",
         "echo more >> run.sh && git status -s && git diff",
     ):
         assert sim.step("bash", {"command": command}).text == real(folder, command), command

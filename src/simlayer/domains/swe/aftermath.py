@@ -6,7 +6,6 @@ from typing import Final
 from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal.commands import Reach, outline
 
-_REDIRECT: Final = re.compile(r"""(>>?) *['"]?([-\w./]+)""")
 _RUNS_ITS_OPERAND: Final = re.compile(r"python[\d.]*|node|ruby|perl|(?:ba)?sh|gcc|g\+\+|cc|java|go|cp")
 _CHANGES_ANY_FILE: Final = re.compile(
     r"\bgit (?:checkout|restore|stash|reset|apply|merge|rebase|pull|revert|switch)\b"
@@ -17,11 +16,10 @@ _CHANGES_ANY_FILE: Final = re.compile(
 def account(space: Workspace, command: str, partial: list[str], changed: list[str], *, explained: bool) -> None:
     """`space` has the shell's result, in which the `partial` files began empty."""
     listed, simples = space.state.get("files", {}), outline(command).simples
-    saves = any(simple.saves for simple in simples)
-    targets = {space.locate(path): mark for mark, path in _REDIRECT.findall(command)} if saves else {}
+    targets = {space.locate(simple.saves): simple.appends for simple in simples if simple.saves}
     suspects = [path for path in _rewritten(space, command) if path in listed]
     words = {space.locate(word) for simple in simples for word in simple.words[1:] if len(word) < 500}
-    lost = [path for path in partial if path in suspects or targets.get(path) == ">>"]
+    lost = [path for path in partial if path in suspects or targets.get(path)]
     if any(path in words for path in partial):  # it may have been copied
         lost += [*changed, *targets]
     for path in dict.fromkeys([*lost, *(path for path in partial if path in targets)]):
@@ -41,7 +39,7 @@ def _rewritten(space: Workspace, command: str) -> list[str]:
         return list(space.state.get("files", ()) if space.open else space.note("was", default=()))
     paths = []
     for simple in outline(command).simples:
-        if simple.program != ":" and simple._replace(saves=False).reach == Reach.WRITES:
+        if simple.program != ":" and simple._replace(saves="").reach == Reach.WRITES:
             operands = [word for word in simple.words[1:] if not word.startswith("-") and len(word) < 500]
             in_place = any(re.fullmatch(r"-\w*i\S*", word) for word in simple.words)
             paths += operands[1:] if _RUNS_ITS_OPERAND.fullmatch(simple.program) and not in_place else operands

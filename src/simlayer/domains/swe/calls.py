@@ -4,7 +4,6 @@ import errno
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Final, NamedTuple
 
 from simlayer.core.jsontext import JsonObject
@@ -127,7 +126,10 @@ def settle(space: Workspace, action: Action, truth: Observation) -> None:
     if tool in _VIEWER and text.count("\r\n") == text.count("\n"):
         text = text.replace("\r\n", "\n")
     if truth.source != "model":
-        for name, value in style_shown(action, truth.text).items():
+        shown = style_shown(action, truth.text)
+        if shown.get("viewer", space.style.viewer) != space.style.viewer:  # another viewer has other messages
+            shown = {"after_edit": None, "after_replace": None} | shown
+        for name, value in shown.items():
             if getattr(space.style, name) != value:
                 space.keep("style", name, value=value)
     if handler.before:
@@ -148,8 +150,7 @@ def carry_out(space: Workspace, action: Action) -> bool:
     except Unknown:
         followed = before != (path and space.held(path))
     if lost := not followed and writes(action) and path:
-        with suppress(OSError):
-            space.forget(lost, action.key)
+        space.forget(lost, action.key)
     return not lost
 
 

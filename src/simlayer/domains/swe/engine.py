@@ -97,7 +97,7 @@ class SweEngine(Engine):
         view = space.note("view") if path and not {"path", "file_path", "filename"} & set(action.arguments) else None
         # What the rules would say stands for all that they read, so no recording contradicts a file that was seen.
         said = own.reply and [own.reply.text, notes_of(space.state).trail, path and space.held(path).to_json()]
-        return digest([action.key, view, patch.fingerprint(space, path), said])
+        return digest([action.key, view, space.style.viewer, patch.fingerprint(space, path), said])
 
     def consult(self, request: Request, ruling: Ruling) -> Consultation:
         understood = _understood(request)

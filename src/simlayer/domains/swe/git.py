@@ -8,7 +8,7 @@ import shlex
 from typing import Final
 
 from simlayer.core.state import FrozenDict
-from simlayer.domains.swe import patch
+from simlayer.domains.swe import git_status, patch
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal import files
@@ -58,7 +58,7 @@ def stand_in(space: Workspace, piece: str) -> str:
         tracked = [c for c in (found if "HEAD" in flags else unstaged) if c.old or added.get(c.path)]
         text = _diff(space, staged if flags & {"--cached", "--staged"} else tracked, flags)
     elif verb == "status":
-        text = _status(space, staged, unstaged)
+        text = git_status.report(space, staged, unstaged, short=bool(flags))
     for change in found:
         if verb == "add":
             space.keep("index", change.path, value=space.as_it_is(change.path))
@@ -73,7 +73,7 @@ def _parsed(piece: str) -> tuple[str, set[str], list[str], str] | None:
     verb, words = found[1], shlex.split(found[2])
     flags = {word for word in words if word.startswith("-") or word == "HEAD"} - {"--"}
     paths = [word for word in words if word not in flags and word != "--"]
-    needs = {"status": flags, "add": flags or paths, "checkout": paths, "restore": paths}
+    needs = {"add": flags or paths, "checkout": paths, "restore": paths}
     return (verb, flags, paths, found[3]) if flags <= _FLAGS[verb] and needs.get(verb, True) else None
 
 
@@ -81,19 +81,6 @@ def _diff(space: Workspace, found: list[patch.Change], flags: set[str]) -> str:
     if "--name-only" in flags:
         return "".join(f"{patch.name_of(space, change)}\n" for change in found if change.old != change.new)
     return "".join(patch.diff(space, change) for change in found)
-
-
-def _status(space: Workspace, staged: list[patch.Change], unstaged: list[patch.Change]) -> str:
-    def letter(change: patch.Change) -> str:
-        return " " if change.old == change.new else "A" if not change.old else "M" if change.new else "D"
-
-    rows = [(letter(one) + letter(two), patch.name_of(space, one)) for one, two in zip(staged, unstaged, strict=True)]
-    rows = sorted((("??" if marks == " A" else marks, name) for marks, name in rows), key=lambda row: row[0] == "??")
-    return "".join(f"{marks} {_quoted(name)}\n" for marks, name in rows if marks.strip())
-
-
-def _quoted(name: str) -> str:
-    return f'"{name}"' if " " in name and patch.quoted(name) == name else patch.quoted(name)
 
 
 def _restore(space: Workspace, path: str, *, from_index: bool) -> None:

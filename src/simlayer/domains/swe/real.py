@@ -46,6 +46,7 @@ class RealRepository:
         self._thread = ThreadPoolExecutor(1)  # one, so that concurrent calls run in call order
         self._space = Workspace(terminal.state, Style())
         self._changes: list[JsonObject] = []
+        self.sandboxed = terminal.sandboxed
         self.episode_fields: JsonObject = {"state": terminal.state}
 
     @property

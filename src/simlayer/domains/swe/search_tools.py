@@ -57,6 +57,8 @@ def grep(space: Workspace, arguments: JsonObject) -> str:
     alone, rows, counts = space.kind(place) == "file", list[str](), dict[str, int]()
     for path, text in [(place, _text(space, place))] if alone else _searched(space, place, arguments):
         lines, name = text.removesuffix("\n").split("\n") if text else [], _relative(path, space.cwd)
+        if not pattern.fits(text):  # one search of the whole text is far quicker than one for each line
+            continue
         if hits := _spanned(pattern, text) if arguments.get("multiline") else pattern.among(lines):
             counts[name] = len(hits)
             rows += _content(None if alone else name, lines, hits, arguments, follows=bool(rows))
@@ -109,7 +111,7 @@ def _searched(space: Workspace, directory: str, arguments: JsonObject) -> Iterat
     ]
     wanted = [_glob(source) for source in globs if not source.startswith("!")]
     unwanted = [_glob(source[1:]) for source in globs if source.startswith("!")]
-    kind = arguments.get("type")
+    kind = str(arguments.get("type") or "")
     endings = tuple(f".{ending}" for ending in _TYPES.get(kind, kind).split(",")) if kind else ("",)
     ignored = ignoring(space.root, space.text_or_nothing)
     for path, entry in space.below(directory):

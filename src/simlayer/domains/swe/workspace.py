@@ -170,7 +170,8 @@ class Workspace:
         if self.lists(path) and files.lookup(self.state, path):
             self.keep("doubted", path, value=True)
         else:
-            self._put(path, Lines())
+            with suppress(OSError):
+                self._put(path, Lines())
 
     def learn(self, path: str, start: int = 0, lines: Sequence[str] = (), span: int | None = None) -> None:
         """The file exists, has these lines at `start`, and `span` lines in all if that is given."""
