@@ -114,9 +114,9 @@ single:
     body:
     - ["By <author>", "<author>, (staff reporter|regional correspondent)", "By <author> in <place>"]
     - ["<lead>"]
-    - - '"(It has been a long time coming|People have been asking about this for years|I did not expect it so soon|It is the right moment)," said <person>, who (writes about <topic>|edits a newsletter on <topic>|has followed the story closely).'
-      - The news (drew a warm response|prompted a flurry of comments|was widely shared) (online|among enthusiasts|locally).
-      - (Rumours|Reports) had been circulating (for weeks|since the spring|for some time).
+    - - '"(It has certainly got people talking|My phone has not stopped all morning|I only heard about it yesterday|We will all be watching what happens next)," said <person>, who (writes about <topic>|edits a newsletter on <topic>|has followed the story closely).'
+      - The news (was much discussed|prompted a flurry of comments|was widely shared) (online|among enthusiasts|locally).
+      - The story was first reported by (local radio|the <town> Advertiser|a reader of this site).
       - ""
     - ["<facts> <note>", "<note> <facts>", "<facts>"]
     - ["<rest>"]
@@ -263,7 +263,7 @@ near_miss:
     site: <town> Record Office | <region> Library Catalogue
     path: catalogue/<id> | item/<id>
     title: (Papers|Press cuttings|Correspondence) relating to <name>
-    snippet: Catalogue entry. One (box|folder) of material on <full>, with notes on the <subject>.
+    snippet: Catalogue entry. Archive material on <full>, with notes on the <subject>.
     body:
     - ["Shelf mark: MS <id>\nExtent: one (box|folder)\nDeposited by: <person>"]
     - ["Cuttings, letters and (typed|handwritten) notes on <full>, (some of them concerning|including a query about) the <subject>. Not yet (digitised|sorted)."]

@@ -120,7 +120,7 @@ class Web:
 
     def _namesake(self, topic: Topic) -> None:
         generic = " ".join(topic.table.names)
-        stem = next((word for word in reversed(topic.name.split()) if word not in generic), topic.name)
+        stem = next((word for word in reversed(topic.name.split()) if word not in generic), topic.name.split()[-1])
         self._publish(self._rng.choice(list(self._styles.namesake.values())), self._lexicon.slot, stem=stem)
 
     def _background(self) -> None:

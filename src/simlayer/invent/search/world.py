@@ -1,5 +1,6 @@
 """One invented search world, from a theme and a seed."""
 
+import logging
 from contextlib import closing
 from datetime import UTC, datetime, time
 from random import Random
@@ -27,6 +28,8 @@ def invent_world(theme: Theme, seed: str, difficulty: Difficulty = "mixed", task
         files = {PAGES: encode_pages(web.pages.values()), FACTS: connection.serialize()}
     if not made:
         raise InputError(f"theme {theme.name}: no {difficulty} task can be answered by search; add tables or columns")
+    if len(made) < tasks:
+        logging.getLogger(__name__).warning("theme %s allows only %d of %d tasks", theme.name, len(made), tasks)
     spec = WorldSpec(
         format=FORMAT,
         domain="search",
