@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from heapq import nlargest
 
@@ -18,6 +18,7 @@ from simlayer.domains.gui.tree import Screen, end_of, parents
 from simlayer.domains.gui.visit import Visit, label, leaves, verb
 
 _POOL = 48  # the cases that are weighed against each other
+_LEAST_GAIN = 1.0  # in cases; a feature that explains less may do so by chance
 _SHARPNESS = 6.0  # how much a difference counts that has always gone with another outcome
 
 
@@ -34,6 +35,7 @@ class Move:
         self.text = "" if gesture.kind == "scroll" else ", ".join(gesture.options) or gesture.text
         self.name = self.text if gesture.kind == "open" else self.name
         self.given = Given(self.text or self.name, (self.node and self.node.value) or "")
+        self.last = _sort("".join(visit.recent[-1:]))
         self.filled = frozenset(name for name, value in visit.fields.items() if value)
         self.lines, self.shapes = _contents(self.screen)
         self.path, self.rank = _whereabouts(self.screen, self.at)
@@ -60,7 +62,7 @@ class Move:
         gone = menus.shut(nodes, closing)
         places = [at for at in range(len(nodes)) if at not in gone]
         nodes = tuple(habits.switch(nodes[at], "selected", False) if at in closing else nodes[at] for at in places)
-        if self.node is None or roles.kind(self.node) != "menu" or self.covered:
+        if self.node is None or roles.kind(self.node) != "menu" or self.covered or closing[0] == self.at:
             nodes = habits.focusing(nodes, local.last_holder(nodes, self.visit.focus))
         return nodes, places.index(self.at) if self.at in places else None
 
@@ -76,7 +78,7 @@ class Move:
         found |= {("text", self.text), ("form", _form(self.text)), ("name form", _form(self.name))}
         found |= {*self.filled, *self.lines, *self.shapes, *self.marks}
         found |= {(age, done) for age, done in enumerate(reversed(recent))}
-        found |= {(age, _form(done)) for age, done in enumerate(reversed(recent))}
+        found |= {(age, _sort(done)) for age, done in enumerate(reversed(recent))}
         found |= {("focus", nodes[at].role, at == self.at) for at in local.focused(nodes)}
         found |= {("filled", name, _form(str(value))) for name, value in self.visit.fields.items()}
         found |= {("shows", node.role, _form(node.value)) for node in nodes if node.value}
@@ -109,6 +111,7 @@ class Move:
             + 0.5 * (self.text != other.text)
             + 3.0 * (1 - lines)
             + 3.0 * (1 - shapes)
+            + 0.5 * (self.last != other.last)
             + 0.3 * (self.visit.recent[-1:] != other.visit.recent[-1:])
         )
 
@@ -172,7 +175,7 @@ def nearest(cases: Iterable[Case], move: Move) -> dict[Case, float]:
     return {case: math.exp(score) for score, case in scored}
 
 
-def reweigh(weights: dict[Case, float], outcomes: dict[Case, Hashable], move: Move) -> dict[Case, float]:
+def reweigh(weights: dict[Case, float], outcomes: Mapping[Case, Hashable], move: Move) -> dict[Case, float]:
     """Lower the weight of each case that differs from `move` in a feature which decides the outcome."""
     cases = list(weights)
     groups: dict[Hashable, int] = {}
@@ -191,7 +194,7 @@ def reweigh(weights: dict[Case, float], outcomes: dict[Case, Hashable], move: Mo
             (impurity - _impurity(left & m, groups) - _impurity(left & ~m, groups), m) for m in splits if left & ~m
         ]
         gain, mask = max(scored, default=(0.0, 0))
-        if gain < 1:
+        if gain < _LEAST_GAIN:
             break
         for bit in range(len(cases)):
             penalties[bit] += _SHARPNESS * gain / (impurity + 1) * (mask >> bit & 1)
@@ -234,6 +237,12 @@ def _whereabouts(screen: Screen, at: int | None) -> tuple[tuple[str, ...], int]:
 def _overlap(one: frozenset[Hashable], other: frozenset[Hashable]) -> float:
     shared = len(one & other)
     return shared / (len(one) + len(other) - shared) if one or other else 1.0
+
+
+def _sort(done: str) -> str:
+    """Whether an earlier gesture's element was named by a number, by a sign, or otherwise."""
+    form = _form(done.partition(": ")[2])
+    return "word" if "a" in form or not form else "number" if "0" in form else "sign"
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """A recorded change as an edit of the tree, and the same edit made on another screen."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from urllib.parse import parse_qsl, urlencode
 
 from msgspec import Struct
 
@@ -183,6 +184,7 @@ class Transfer:
         return at, shift
 
     def _copy(self, node: Node, glossary: Glossary) -> Node:
+        node = self._addressed(node, glossary)
         value = node.value and (glossary.translate(node.value) or self._habits.blank)
         return node.but(name=node.name if node.role == "option" else glossary.translate(node.name), value=value)
 
@@ -202,7 +204,14 @@ class Transfer:
                 node = self._habits.put(node, key, was.get(key))
             else:
                 node = self._habits.put(node, key, now.get(key))
-        return node
+        return node if was.get("url") == now.get("url") else self._addressed(node, glossary)
+
+    def _addressed(self, node: Node, glossary: Glossary) -> Node:
+        """A form puts what was typed into the query of the next address."""
+        path, mark, query = (node.get("url") or "").partition("?")
+        pairs = parse_qsl(query, keep_blank_values=True)
+        own = [(key, glossary.translate(value)) for key, value in pairs]
+        return node if own == pairs else self._habits.put(node, "url", repr(path + mark + urlencode(own)))
 
 
 def _row_of(nodes: Nodes, at: int | None) -> range:

@@ -18,11 +18,11 @@ from simlayer.domains.engine import Consultation, Draft, Engine, Material, Reque
 from simlayer.domains.gui import asking, obstacles
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture
 from simlayer.domains.gui.cases import Move, nearest, steps_of
+from simlayer.domains.gui.library import Library
 from simlayer.domains.gui.obstacles import Struck
 from simlayer.domains.gui.platform import Platform
-from simlayer.domains.gui.predict import Outcome, Predictor
+from simlayer.domains.gui.predict import predict
 from simlayer.domains.gui.replies import joined, split, without_code
-from simlayer.domains.gui.rewrite import translator
 from simlayer.domains.gui.tree import parse
 from simlayer.domains.gui.visit import Visit
 
@@ -71,7 +71,7 @@ class GuiEngine(Engine):
         outcomes = []
         for gesture in planned:
             move = self._move(visit, gesture)
-            outcomes.append(outcome := self._outcome(move))
+            outcomes.append(outcome := predict(self._library, move))
             if outcome.shows or not outcome.failed:
                 visit = move.leading_to(outcome.screen)
             if outcome.failed:
@@ -92,7 +92,7 @@ class GuiEngine(Engine):
             planned = [Gesture("wait")]
         explained = True
         for gesture in () if truth.failed else planned[: -1 if screen else None]:
-            outcome = self._outcome(move := self._move(visit, gesture))
+            outcome = predict(self._library, move := self._move(visit, gesture))
             visit, explained = move.leading_to(outcome.screen), explained and outcome.source != "guess"
         if screen is not None:
             visit = self._move(visit, Gesture("wait") if truth.failed else planned[-1]).leading_to(screen)
@@ -127,7 +127,7 @@ class GuiEngine(Engine):
         return Ruling(own.state, own.reply and replace(own.reply, source="guess"), explained=False)
 
     @cached_property
-    def _predictor(self) -> Predictor:
+    def _library(self) -> Library:
         starts = [
             (
                 episode,
@@ -137,7 +137,7 @@ class GuiEngine(Engine):
             )
             for episode in self.material.recordings
         ]
-        return Predictor(starts, self.platform)
+        return Library(starts, self.platform)
 
     def _first_screen(self, state: JsonObject, observation: str | None) -> str:
         """A first observation may hold words before its tree, such as the task."""
@@ -153,32 +153,20 @@ class GuiEngine(Engine):
             )
             return next(filter(None, strikes), None)
         for gesture in planned:  # those after the obstacle has gone were meant for a screen that the agent has not seen
-            struck = obstacles.meet(self.platform, self._predictor.habits(visit.screen), visit, gesture)
+            struck = obstacles.meet(self.platform, self._library.habits(visit.screen), visit, gesture)
             if struck.error or (visit := struck.visit).obstacle is None:
                 break
         return struck
 
     def _move(self, visit: Visit, gesture: Gesture) -> Move:
-        return Move(self._predictor.habits(visit.screen), visit, gesture)
-
-    def _outcome(self, move: Move) -> Outcome:
-        gesture = move.gesture
-        if gesture.target is None or move.at is not None:
-            return self._predictor.predict(move)
-        screen = without_code(move.screen)
-        for case in nearest((case for case in self._predictor.cases.get("missing", ()) if case.failed), move):
-            message = translator({case.gesture.target or "": gesture.target}, shortest=1)(case.message)
-            return Outcome(screen, message, failed=True, shows=case.shows, confidence=0.99)
-        return Outcome(
-            screen, self.platform.missing.format(id=gesture.target), failed=True, shows=False, confidence=0.9
-        )
+        return Move(self._library.habits(visit.screen), visit, gesture)
 
     def _similar(self, visit: Visit, action: Action, *, edits: bool) -> list[Step]:
         try:
             move = self._move(visit, steps_of(gestures(action))[-1])
         except BadAction:
             return []
-        cases = list(nearest(self._predictor.cases.get(move.verb, ()), move))[:_EXAMPLES]
+        cases = list(nearest(self._library.cases.get(move.verb, ()), move))[:_EXAMPLES]
         if not edits:
             return [case.step for case in cases]
         return [

@@ -35,14 +35,13 @@ def numbered(nodes: Sequence[Node], new: frozenset[int], style: Style, top: int)
         for number, at in enumerate(holders, int(style[-1])):
             result[at] = nodes[at].but(id=str(number))
         return tuple(result)
-    taken = {nodes[at].id for at in holders if at not in new}
-    top = top if style == "running" else max(top, highest(nodes))
-    for at in holders:
-        if at in new:
-            if (id := nodes[at].id or "") in taken or style == "running":
-                top += 1
-                result[at] = nodes[at].but(id=f"{id.rstrip('0123456789')}{top}")
-            taken.add(result[at].id)
+    top = max(top, highest(node for at, node in enumerate(nodes) if style != "running" or at not in new))
+    taken: set[str | None] = set()
+    for at in sorted(holders, key=new.__contains__):
+        if (id := nodes[at].id or "") in taken or (style == "running" and at in new):
+            top += 1
+            result[at] = nodes[at].but(id=f"{id.rstrip('0123456789')}{top}")
+        taken.add(result[at].id)
     return tuple(result)
 
 

@@ -48,5 +48,5 @@ def closing(nodes: Sequence[Node], gesture: Gesture, at: int | None) -> list[int
     if roles.is_disabled(nodes[at]):
         return []
     if roles.kind(nodes[at]) == "menu":
-        return [menu for menu in menus if not menu <= at < end_of(nodes, menu)]
+        return [menu for menu in menus if not menu < at < end_of(nodes, menu)]
     return menus

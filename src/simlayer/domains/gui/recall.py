@@ -1,15 +1,15 @@
 """Making a predicted screen agree with what the episode has already seen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from simlayer.domains.gui import align, local, roles
 from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.cases import Case, Move
 from simlayer.domains.gui.edit import Made
-from simlayer.domains.gui.tree import Screen, parse
+from simlayer.domains.gui.tree import parse
 from simlayer.domains.gui.visit import SAME_PAGE, field_names
 
-Varies = Callable[[str], bool]  # whether a recorded text belonged to its episode, and not to the program
+Varies = Callable[[str], bool]
 
 
 def as_last_seen(move: Move, made: Made, varies: Varies, *, entries: bool) -> Made:
@@ -82,10 +82,3 @@ def forgets(case: Case) -> bool:
     new = frozenset(range(len(nodes))) - frozenset(() if case.leaves else case.edit.kept.values())
     recalled = as_last_seen(case, Made(nodes, new), lambda _: False, entries=True).nodes
     return [(node.value, node.props) for node in recalled] != [(node.value, node.props) for node in nodes]
-
-
-def entrance(entrances: Sequence[Case], screen: Screen) -> Screen | None:
-    """The page from which the recordings came to one like this."""
-    scored = [(align.likeness(case.after.nodes, screen.nodes), case) for case in entrances]
-    score, case = max(scored, key=lambda pair: pair[0], default=(0, None))
-    return case.screen if case and score >= SAME_PAGE else None

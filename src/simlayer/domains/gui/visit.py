@@ -112,7 +112,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 behind, ahead = behind[:-steps], (*ahead, self.text)[-_DEEPEST:]
             else:
                 behind, ahead = (*behind, left.text)[-_DEEPEST:], ahead[:-1] if gesture.kind == "forward" else ()
-        done = f"{verb(gesture)} {'' if at is None else label(old.nodes, at)[:40]}"
+        done = f"{verb(gesture)}: {'' if at is None else label(old.nodes, at)[:40]}"
         return replace(
             self,
             text=text,

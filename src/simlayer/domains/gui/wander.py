@@ -5,6 +5,7 @@ from random import Random
 from simlayer.core.records import Action, Episode
 from simlayer.core.screen import Node
 from simlayer.domains.gui import roles
+from simlayer.domains.gui.replies import split
 from simlayer.domains.gui.tree import Screen, end_of, parents, parse
 
 _WORDS = ("apple", "river", "Ada", "Lisbon", "blue", "meeting", "notes", "Kenji", "report", "winter", "tea", "north")
@@ -61,9 +62,8 @@ def desktop(chance: Random, episode: Episode) -> Action:
 
 
 def _latest(episode: Episode) -> Screen:
-    texts = [step.observation for step in reversed(episode.steps) if not step.is_error]
-    screens = (parse(text) for text in (*texts, episode.initial_observation or ""))
-    return next((screen for screen in screens if screen.is_tree), Screen(()))
+    texts = (*(step.observation for step in reversed(episode.steps)), episode.initial_observation or "")
+    return next((screen for text in texts if (screen := split(text)[1])), Screen(()))
 
 
 def _pick(chance: Random, screen: Screen) -> int | None:

@@ -1,0 +1,73 @@
+"""What one recorded case says about a gesture: its edit, made here and fitted to the episode."""
+
+import re
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.core.records import Source
+from simlayer.domains.gui import ids, recall
+from simlayer.domains.gui.align import Nodes
+from simlayer.domains.gui.cases import Case, Move
+from simlayer.domains.gui.edit import Choose, Transfer, derive
+from simlayer.domains.gui.library import Library
+from simlayer.domains.gui.rewrite import translator
+from simlayer.domains.gui.tree import Screen, parse
+
+
+class Outcome(Struct, frozen=True):
+    screen: Screen
+    message: str = ""  # what the reply says before the screen
+    failed: bool = False
+    shows: bool = True  # whether the reply holds the screen
+    source: Source = "rule"
+    confidence: float = 1.0
+
+
+def by_analogy(library: Library, case: Case, move: Move, choose: Choose) -> Outcome:
+    edit, steps = case.edit, library.steps_back(case)
+    nodes, at = (move.screen.nodes, move.at) if case.failed else move.local
+    if page := _earlier_page(library, case, move, steps) if steps else None:
+        was = library.behind(case, steps) or page
+        edit = derive(case.habits, was.nodes, case.after.nodes, None, case.given, (), whole=False)
+        nodes, at = page.nodes, None
+    transfer = Transfer(move.habits, edit, nodes, at, move.visit.focus)
+    glossary = transfer.glossary(_typed_words(case, move))
+    made = transfer.make(move.given, glossary, choose)
+    if made.new or made.renamed:
+        made = recall.as_first_seen(move, case, made)
+        made = recall.as_last_seen(move, made, library.varies, entries=not recall.forgets(case))
+    nodes = ids.numbered(made.nodes, made.new, library.id_style(case), move.visit.top)
+    screen = _framed(case, page or move.screen, nodes, glossary.translate, returning=page is not None)
+    own_id = translator({case.gesture.target or "": move.gesture.target or ""}, shortest=1)
+    return Outcome(screen, glossary.translate(own_id(case.message)), case.failed, case.shows)
+
+
+def _earlier_page(library: Library, case: Case, move: Move, steps: int) -> Screen | None:
+    """Where the episode gets to, if it goes back as the case did. A link goes to its address, however far back."""
+    if move.screen.url is None:
+        return library.behind(move, steps)
+    if move.gesture.kind == "back":
+        return move.visit.in_history("back")
+    return next((page for page in map(parse, reversed(move.visit.behind)) if page.url == case.after.url), None)
+
+
+def _typed_words(case: Case, move: Move) -> dict[str, str]:
+    """What this episode entered where the recorded one entered something else."""
+    mine = move.visit.fields
+    words = {was: mine.get(name, case.visit.untouched.get(name)) for name, was in case.visit.fields.items()}
+    found = {was: now for was, now in words.items() if was and isinstance(was, str) and isinstance(now, str)}
+    return found | ({case.text: move.text} if case.text and case.gesture.kind != "open" else {})
+
+
+def _framed(case: Case, base: Screen, nodes: Nodes, translate: Callable[[str], str], *, returning: bool) -> Screen:
+    """The nodes inside what the recorded reply had around its tree. The page's address changes only if it did there."""
+    head = translate(case.after.head)
+    if base.head and (returning or not case.leaves):
+        for line in re.findall(r"^- Page (?:URL|Title): .*$", base.head, re.MULTILINE):
+            start = line.partition(":")[0]
+            if returning or start.endswith("URL") or case.after.title == case.screen.title:
+                head = "\n".join(line if each.startswith(start) else each for each in head.split("\n"))
+    like = case.after if case.leaves or not base.nodes or case.after.dialect == base.dialect else base
+    return replace(like, nodes=nodes, head=head if like is case.after else base.head)

@@ -1,0 +1,89 @@
+"""All that a world's recordings show of its screens. Each part is worked out when it is first needed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from simlayer.core.records import Episode
+from simlayer.domains.gui import ids
+from simlayer.domains.gui.align import likeness
+from simlayer.domains.gui.cases import Case, Move, transitions
+from simlayer.domains.gui.local import Habits
+from simlayer.domains.gui.platform import Platform
+from simlayer.domains.gui.replies import split
+from simlayer.domains.gui.tree import Screen, parse
+from simlayer.domains.gui.visit import SAME_PAGE, leaves
+
+
+class Library:
+    def __init__(self, episodes: Sequence[tuple[Episode, str]], platform: Platform) -> None:
+        """Each episode comes with its first screen."""
+        self._episodes, self._platform = episodes, platform
+        texts = [first for _, first in episodes]
+        texts += [step.observation for episode, _ in episodes for step in episode.steps if step.is_truth]
+        screens = [screen for text in dict.fromkeys(texts) if (screen := split(text)[1])]
+        self._habits = {
+            dialect: Habits([each for each in screens if each.dialect == dialect], dialect, platform)
+            for dialect in dict.fromkeys(screen.dialect for screen in screens)
+        }
+
+    def habits(self, screen: Screen) -> Habits:
+        """Those of the recordings in this screen's dialect, or else its own."""
+        dialect = screen.dialect if screen.nodes else next(iter(self._habits), screen.dialect)
+        return self._habits.get(dialect) or Habits([screen], dialect, self._platform)
+
+    @cached_property
+    def cases(self) -> dict[str, list[Case]]:
+        """By verb. Those on an element that was not there are under `missing`."""
+        found: dict[str, list[Case]] = {}
+        for number, (episode, first) in enumerate(self._episodes):
+            for case in transitions(self.habits(parse(first) if first else Screen(())), episode, first, number):
+                missing = case.gesture.target is not None and case.at is None
+                found.setdefault("missing" if missing else case.verb, []).append(case)
+        return found
+
+    @cached_property
+    def _all(self) -> list[Case]:
+        return [case for cases in self.cases.values() for case in cases]
+
+    def id_style(self, case: Case) -> ids.Style:
+        """A count may start again on each page."""
+        restarts = case.leaves and ids.highest(case.after.nodes) <= case.visit.top
+        return "recorded" if restarts and self._id_style == "running" else self._id_style
+
+    @cached_property
+    def _id_style(self) -> ids.Style:
+        return ids.style_of((case.visit.top, case.screen.nodes, case.after.nodes) for case in self._all)
+
+    def varies(self, text: str) -> bool:
+        """Whether a recorded text belonged to its episode, and not to the program."""
+        return len(self._episodes) > 2 and len(self._sightings.get(text, ())) == 1
+
+    @cached_property
+    def _sightings(self) -> dict[str, set[int]]:
+        """The episodes in which each text was on the screen."""
+        found: dict[str, set[int]] = {}
+        for episode, screen in {(case.episode, each) for case in self._all for each in (case.screen, case.after)}:
+            for text in {node.name or node.value for node in screen.nodes}:
+                found.setdefault(text or "", set()).add(episode)
+        return found
+
+    def steps_back(self, case: Case) -> int:
+        """How many pages back the case went, or 0."""
+        if not case.leaves or case.gesture.kind == "open":
+            return 0
+        if case.visit.behind:
+            return case.visit.steps_back_to(case.after)
+        return int((page := self.behind(case, 1)) is not None and not leaves(page, case.after))
+
+    def behind(self, move: Move, steps: int) -> Screen | None:
+        """The page so many steps back. Before the episode's start, it is the one from which recordings came here."""
+        if len(move.visit.behind) >= steps:
+            return parse(move.visit.behind[-steps])
+        scored = [(likeness(case.after.nodes, move.screen.nodes), case) for case in self._entrances if steps == 1]
+        score, case = max(scored, key=lambda pair: pair[0], default=(0, None))
+        return case.screen if case and score >= SAME_PAGE else None
+
+    @cached_property
+    def _entrances(self) -> list[Case]:
+        onward = (case for case in self._all if case.leaves and case.screen.nodes and case.gesture.kind != "back")
+        return [case for case in onward if not case.visit.steps_back_to(case.after)]
