@@ -2,7 +2,7 @@ import pytest
 
 from simlayer.core.records import Action
 from simlayer.domains.gui import tools
-from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture
+from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture, typed_action
 
 
 def read(code):
@@ -62,6 +62,11 @@ def test_code_is_never_run(tmp_path):
 def test_a_bad_action_is_refused(code):
     with pytest.raises(BadAction):
         read(code)
+
+
+def test_a_person_may_type_a_call():
+    assert gestures(typed_action("click(3)", ["click", "act"])) == [Gesture("click", "3")]
+    assert typed_action("click index=3", ["click", "act"]) is None
 
 
 def test_every_offered_tool_is_understood():

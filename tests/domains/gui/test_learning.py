@@ -103,6 +103,17 @@ def test_a_phone_screen_keeps_its_entries_and_numbers_its_views(tmp_path):
     assert sim.step("click", {"index": 0}).text == options.replace("false", "true")
 
 
+def test_a_link_leads_to_its_page_however_the_episode_came_to_it(tmp_path):
+    shelf = page("Shelf", "[1] link 'Tea'", "[2] link 'Mug'")
+    tea, mug = (page(name, "[3] link 'Shelf'", f"[4] heading {name!r}") for name in ("Tea", "Mug"))
+    tours = [
+        recorded(id, shelf, (*click(id), item), (*click(3), shelf), (*click(id), item))
+        for id, item in ((1, tea), (2, mug))
+    ]
+    sim = world(tmp_path, shelf, *tours).start()
+    assert [sim.step(*click(id)).text for id in (1, 3, 2, 3, 1)] == [tea, shelf, mug, shelf, tea]
+
+
 def test_a_link_never_followed_is_only_a_guess(tmp_path):
     menu = page("Home", "[1] link 'Prices'", "[2] link 'Jobs'")
     made = world(tmp_path, menu, recorded("p", menu, (*click(1), page("Prices", "[3] heading 'From $5'"))))

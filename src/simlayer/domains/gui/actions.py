@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Final, Literal
 
 from msgspec import Struct
@@ -109,6 +109,14 @@ def gestures(action: Action) -> list[Gesture]:
     if len(found) > _MOST:
         raise BadAction(f"an action may hold at most {_MOST} gestures")
     return found or [Gesture("wait")]
+
+
+def typed_action(text: str, tools: Collection[str]) -> Action | None:
+    """For a person at the keyboard: `click('12')` is a call of the tool that takes code."""
+    tool = next((name for name in CODE_TOOLS if name in tools), None)
+    if tool is None or not re.match(r"\s*[\w.]+\(", text):
+        return None
+    return Action(tool, {"action" if tool == "act" else "code": text})
 
 
 def key_name(combination: str) -> str:

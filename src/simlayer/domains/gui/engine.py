@@ -42,11 +42,12 @@ class GuiEngine(Engine):
 
     @classmethod
     def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
-        """The world opens on the screen that most episodes began with. Recorded tools keep their definitions."""
+        """The world opens on the screen that most episodes began with. A recorded list of tools stays as it is."""
         starts = Counter(episode.initial_observation for episode in episodes if episode.initial_observation)
         declared = {tool_id(tool) for episode in episodes for tool in episode.tools or ()}
         first = None if state and state.get("screen") else next((text for text, _ in starts.most_common(1)), None)
-        tools = [tool for tool in cls.tools if tool["name"] not in declared]
+        offered = {step.tool for episode in episodes for step in episode.steps} if declared else None
+        tools = [t for t in cls.tools if t["name"] not in declared and (offered is None or t["name"] in offered)]
         return Draft(tools=tools, state=state or {}, initial_observation=first)
 
     def handles(self, tool: str) -> bool:

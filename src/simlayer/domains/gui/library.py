@@ -68,7 +68,15 @@ class Library:
         return found
 
     def steps_back(self, case: Case) -> int:
-        """How many pages back the case went, or 0."""
+        """How many pages back the case went; 0 too if its element leads to that page from any history."""
+        if not (steps := self._retreat(case)) or case.gesture.kind == "back":
+            return steps
+        twins = (
+            other for other in self.cases[case.verb] if other.name == case.name and other.leaves and other.visit.behind
+        )
+        return 0 if any(not leaves(each.after, case.after) and not self._retreat(each) for each in twins) else steps
+
+    def _retreat(self, case: Case) -> int:
         if not case.leaves or case.gesture.kind == "open":
             return 0
         if case.visit.behind:

@@ -1,5 +1,6 @@
 from simlayer.core.environment import ClosingEnvironment
 from simlayer.domains.gui import tools, wander
+from simlayer.domains.gui.actions import typed_action
 from simlayer.domains.gui.asking import show_state
 from simlayer.domains.gui.engine import GuiEngine
 from simlayer.domains.gui.faults import FAULTS, PROFILES
@@ -40,5 +41,11 @@ def _launch(options: Launch) -> ClosingEnvironment:
 
 
 DOMAIN = Domain(
-    prompt=PROMPT, engine=DesktopEngine, faults=FAULTS, profiles=PROFILES, launch=_launch, wander=wander.desktop
+    prompt=PROMPT,
+    engine=DesktopEngine,
+    faults=FAULTS,
+    profiles=PROFILES,
+    launch=_launch,
+    typed=typed_action,
+    wander=wander.desktop,
 )

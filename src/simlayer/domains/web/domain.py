@@ -1,5 +1,6 @@
 from simlayer.core.environment import ClosingEnvironment
 from simlayer.domains.gui import tools, wander
+from simlayer.domains.gui.actions import typed_action
 from simlayer.domains.gui.asking import show_state
 from simlayer.domains.gui.engine import GuiEngine
 from simlayer.domains.gui.faults import FAULTS, PROFILES
@@ -39,4 +40,12 @@ def _launch(options: Launch) -> ClosingEnvironment:
     return launch(options)
 
 
-DOMAIN = Domain(prompt=PROMPT, engine=WebEngine, faults=FAULTS, profiles=PROFILES, launch=_launch, wander=wander.web)
+DOMAIN = Domain(
+    prompt=PROMPT,
+    engine=WebEngine,
+    faults=FAULTS,
+    profiles=PROFILES,
+    launch=_launch,
+    typed=typed_action,
+    wander=wander.web,
+)
