@@ -27,7 +27,7 @@ STEPS = 25
 def recorded(seed, keystrokes=False):
     random, steps = Random(seed), []
     with simlayer.launch("terminal", state=starter(Options()).state) as real:
-        episode = Episode(id=str(seed), domain="terminal", steps=steps, **real.episode_fields)
+        episode = Episode(id=str(seed), domain="terminal", tools=list(real.tools), steps=steps, **real.episode_fields)
         for _ in range(STEPS):
             action = wander(random, episode)
             if keystrokes:
