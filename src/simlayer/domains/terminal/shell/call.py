@@ -87,6 +87,11 @@ class Call:
         self.warn(f"{message}: {cause.strerror}" if cause else message)
         self.status = max(self.status, status)
 
+    def confirm(self, question: str) -> bool:
+        self.write(f"{self.name}: {question}? ", STDERR)
+        answer, _, self.stdin = (self.stdin or "").partition("\n")
+        return answer[:1] in ("y", "Y")
+
     def output(self, stream: int = STDOUT) -> str:
         return "".join(text for to, text in self.pieces if to == stream)
 

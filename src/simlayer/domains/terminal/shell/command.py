@@ -77,6 +77,7 @@ class _Attempt:
         try:
             status = self._interpret(command, stdin)
         except CutOff as reason:
+            self.process.pieces.append((STDOUT, reason.output))
             status, stopped = _CUT_OFF_STATUS, f"bash: the command was cut off: {reason}\n"
         texts = [self._shown(streams, stopped) for streams in ((STDOUT, STDERR), (STDOUT,), (STDERR,))]
         unknown = (*self.session.unknown, *self.disk.foreign)
@@ -120,7 +121,9 @@ class _Attempt:
                 self.exited, remembered.settings = True, ""
             after = interpreter.bash.shell_state()
             self.cwd, remembered.oldpwd = after.cwd, after.variables.get("OLDPWD") or after.env.get("OLDPWD", "")
-            self.exported, remembered.definitions = memory.recall(interpreter, self.env, self.exported, process.source)
+            self.exported, remembered.definitions = memory.recall(
+                interpreter, self.env, self.exported, process.scripts.text
+            )
         if _SCOPED_UMASK.search(command):
             self.session.sure = False
         else:

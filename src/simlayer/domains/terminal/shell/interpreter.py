@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Final
 
 import bashkit
@@ -26,6 +27,7 @@ STREAMED: Final = ("cat", "grep", "tr")
 _ALIASES: Final = "shopt -s expand_aliases; alias " + " ".join(f"{name}={DISGUISE}{name}" for name in STREAMED)
 
 _MOST_COMMANDS: Final = 60_000
+_MOST_IDLE: Final = 16
 _BACKSTOP_SECONDS: Final = 20  # for whatever the counted limits miss
 
 # The commands that stay bashkit's own. Every other that it has is replaced, since it is not close enough to GNU's.
@@ -57,16 +59,12 @@ class Interpreter:
             max_commands=_MOST_COMMANDS,
             max_loop_iterations=_MOST_COMMANDS,
             timeout_seconds=_BACKSTOP_SECONDS,
-            custom_builtins=dict.fromkeys(names, self._dispatch),
+            custom_builtins=dict.fromkeys(names, partial(_dispatch, weakref.proxy(self))),
         )
         self.bash.mount("/", self.bridge.file_system)
         self.execute("" if native else _ALIASES)
         self.blank = self.bash.snapshot(exclude_filesystem=True)
         self.stock: dict[str, object] = dict(self.bash.shell_state().variables)
-
-    def _dispatch(self, context: Any) -> bashkit.BuiltinResult:
-        assert self.process is not None
-        return self.process.dispatch(context)
 
     def execute(self, script: str, on_output: Callable[[str, str], None] | None = None) -> bashkit.ExecResult:
         return self.bash.execute_sync(script, on_output)
@@ -76,6 +74,12 @@ class Interpreter:
             return self.bash.analyze(script)
         except bashkit.BashError:
             return None
+
+
+def _dispatch(interpreter: Interpreter, context: Any) -> bashkit.BuiltinResult:
+    """bashkit holds this where the garbage collector cannot see it, so `interpreter` must be a weak reference."""
+    assert interpreter.process is not None
+    return interpreter.process.dispatch(context)
 
 
 _idle: dict[bool, list[Interpreter]] = {False: [], True: []}
@@ -100,9 +104,11 @@ def borrow(process: Process) -> Iterator[Interpreter]:
     except IndexError:
         interpreter = Interpreter(native)
     interpreter.process, interpreter.bridge.backend = process, process.view
-    yield interpreter
-    if interpreter.reusable:
-        interpreter.bash.restore_snapshot(interpreter.blank)
+    try:
+        yield interpreter
+    finally:
         interpreter.process = None
         del interpreter.bridge.backend
+    if interpreter.reusable and len(_idle[native]) < _MOST_IDLE:
+        interpreter.bash.restore_snapshot(interpreter.blank)
         _idle[native].append(interpreter)

@@ -38,3 +38,7 @@ class CannotRun(Exception):
 
 class CutOff(Exception):
     """A command does too much. The message says what."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output  # of the tool that was stopped

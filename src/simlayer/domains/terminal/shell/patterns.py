@@ -26,6 +26,7 @@ _LETTERS_BEYOND_ASCII: Final = {"alpha": "À-ÖØ-öø-\u1fff", "upper": "À-Ö�
 _LETTERS_BEYOND_ASCII["alnum"] = _LETTERS_BEYOND_ASCII["alpha"]
 _BRACKET: Final = re.compile(r"\[(\^?)(\]?(?:\[:\w+:\]|[^\]])*)\]")
 _ESCAPED: Final = {"<": r"\b(?=\w)", ">": r"\b(?<=\w)", "`": r"\A", "'": r"\Z", **{c: f"\\{c}" for c in "wWsSbB"}}
+_WORDS: Final = re.compile(r"(?:^|(?<=(?<!\\)\())\w+(?:\|\w+)+(?=$|\))")
 _CONTROLS: Final = {"n": "\n", "t": "\t", "r": "\r"}
 # Python backtracks and cannot be interrupted, so patterns that could take it for ever are not run.
 _EXPLOSIVE: Final = re.compile(
@@ -111,7 +112,12 @@ def _translate(pattern: str, extended: bool, controls: bool) -> str:
             parts.append(char if char == "." or (char == "^" and (extended or at_start)) else re.escape(char))
     if opened:
         raise BadPattern(r"Unmatched ( or \(")
-    return "".join(parts)
+    return _WORDS.sub(_longest_first, "".join(parts))
+
+
+def _longest_first(match: re.Match[str]) -> str:
+    """Of alternatives that all fit, POSIX takes the longest and Python the first."""
+    return "|".join(sorted(match[0].split("|"), key=len, reverse=True))
 
 
 def _bracket(pattern: str, at: int, controls: bool) -> tuple[str, int]:

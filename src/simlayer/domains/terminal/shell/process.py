@@ -14,7 +14,8 @@ from simlayer.domains.terminal.shell.call import STDERR, STDOUT, Call
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE
 from simlayer.domains.terminal.shell.interpreter import LAUNCH, REPORT, STREAMED, Interpreter
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
-from simlayer.domains.terminal.shell.text import DISGUISE, ENDLESS, carry, to_bytes, unload
+from simlayer.domains.terminal.shell.scripts import Scripts
+from simlayer.domains.terminal.shell.text import DISGUISE, ENDLESS, carry, to_bytes, to_text, unload
 from simlayer.domains.terminal.shell.view import View
 
 if TYPE_CHECKING:
@@ -22,14 +23,9 @@ if TYPE_CHECKING:
 
 MOST_OUTPUT: Final = 1 << 20
 
+_NO_SPACE: Final = re.compile(r"^\S+: line \d+: (?!echo:|printf:).*: No space left on device\n", re.MULTILINE)
+_NO_DIRECTORY: Final = re.compile(r"(: cd: .*: )No such file or directory")
 _OWN_ALIAS: Final = re.compile(rf"alias \w+='{DISGUISE}\w+'\n")
-_QUOTED: Final = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
-_FORK_BOMB: Final = re.compile(r"(?<![\w:.-])([\w:.-]{1,40})\s*\(\s*\)\s*\{\s*\1\s*[|&]\s*\1\s*[&;]")
-_RANGE: Final = re.compile(r"\{(-?\d{1,18})\.\.(-?\d{1,18})(?:\.\.-?(\d{1,18}))?\}")
-_LONGEST_RANGE: Final = 10_000  # bashkit leaves a longer one as it is, without a word
-_MACHINE_BOUND: Final = re.compile(r"\$\{?(RANDOM|SECONDS|BASHPID|PPID|HOSTNAME|BASH_VERS|[$!])|(?<![&>|])&(?![&>])")
-_HOST_BOUND: Final = re.compile(r"\$\{?(SRANDOM|EPOCHSECONDS|EPOCHREALTIME)|%-?\d*\([^)]*\)T| -ef ")
-_LEAVES_TRACES: Final = re.compile(r"\b(exec|trap|hash|getopts)\b|(?<![&>|])&(?![&>])")  # that a snapshot does not undo
 
 
 class Process:
@@ -41,8 +37,7 @@ class Process:
         self.view = View(self)
         self.pieces: list[tuple[int, str]] = []
         self.report: list[str] | None = None
-        self.source = ""  # the scripts that are being run
-        self._bare = ""  # the same without quoted text
+        self.scripts = Scripts()
         self._unshown: list[tuple[int, str]] = []  # what tools wrote since bashkit last passed output on
         self._mixed: dict[str, str] = {}  # stdout then stderr, as bashkit joins them -> as they were written
         self._last: tuple[int, Call] | None = None
@@ -51,30 +46,15 @@ class Process:
         self._error: BaseException | None = None
 
     def inspect(self, script: str) -> None:
-        """Looks for what bashkit would get wrong without saying so."""
-        bare = _QUOTED.sub("_", script)
-        self.source += script + "\n"
-        self._bare += bare + "\n"
-        if _FORK_BOMB.search(bare):
-            raise CutOff("it starts processes without end")
-        for word in bare.split() if ".." in bare else ():
-            count = 1
-            for first, last, step in _RANGE.findall(word):
-                count *= abs(int(last) - int(first)) // (int(step or 1) or 1) + 1
-            if count > 100 * _LONGEST_RANGE:
-                raise CutOff("its braces expand to too much")
-            if count > _LONGEST_RANGE:
-                self.session.cannot(word)
-        if match := _HOST_BOUND.search(script):
-            self.session.cannot(match[0])
-        if _MACHINE_BOUND.search(script):
-            self.session.sure = False
-        if _LEAVES_TRACES.search(bare):
-            self.interpreter.reusable = False
-
-    def runs(self, name: str) -> bool:
-        """Whether a file that bashkit reads is a program to run, not input."""
-        return not re.search(rf"<\s*\S*{re.escape(name)}", self.source)
+        """Takes note of a script that is about to run."""
+        for part in self.scripts.add(script):
+            self.session.cannot(part)
+        self.session.sure &= not self.scripts.machine_bound
+        self.interpreter.reusable &= not self.scripts.leaves_traces
+        disk = self.session.disk
+        if not disk.root or disk.restrictions.denied or disk.restrictions.read_only:
+            if self.scripts.has(r"(\[|\btest) (! )?-[rw] "):
+                self.session.cannot("test of permission")  # bashkit's only looks whether the file exists
 
     def execute(self, script: str) -> int:
         """Raises `CutOff`, and whatever else had to pass through bashkit."""
@@ -107,22 +87,15 @@ class Process:
         if context.name == REPORT:
             self.report = context.argv
             return bashkit.BuiltinResult(exit_code=int(context.argv[0]))
-        words = [unload(word) for word in (context.argv if context.name == LAUNCH else [context.name, *context.argv])]
-        session, stdin = self.session, context.stdin
         try:
             if self._error:
                 raise self._error
-            session.disk.cwd = context.cwd
-            for word in words:
-                if word.startswith("/dev/fd/") and context.fs.exists(word):
-                    session.pipes[word] = unload(context.fs.read_file(word).decode(errors="surrogateescape"))
-            call = Call(session, words, context.env, None if stdin is None else self._in_order(unload(stdin)))
-            call.stdin_is_file = stdin is not None and self._reads_file(call.name)
-            call.stdin_is_lost = stdin is None and context.name in STREAMED
-            call.source = self.source
-            number = session.calls
+            call, number = self._call(context), self.session.calls
+            stdin = call.stdin
             if self._opens(number):
-                session.run(call)
+                self.session.run(call)
+            if stdin and not call.stdin and not self.scripts.feeds(call.name):
+                self.session.sure = False  # bashkit will offer the same input to the next command of the group
             self._last = number, call
             stdout, stderr = call.output(STDOUT), call.output(STDERR)
             if stdout and stderr:
@@ -132,6 +105,21 @@ class Process:
         except BaseException as error:  # nothing may be raised into Rust
             self.abort(error)
             return bashkit.BuiltinResult(exit_code=1)
+
+    def _call(self, context: Any) -> Call:
+        words = [unload(word) for word in (context.argv if context.name == LAUNCH else [context.name, *context.argv])]
+        session, stdin = self.session, context.stdin
+        session.disk.cwd = context.cwd
+        for word in words:
+            if word.startswith("/dev/fd/") and context.fs.exists(word):
+                if self.scripts.has(r">\("):
+                    raise CannotRun("output to a process")
+                session.pipes[word] = unload(to_text(context.fs.read_file(word)))
+        call = Call(session, words, context.env, None if stdin is None else self._in_order(unload(stdin)))
+        call.stdin_is_file = stdin is not None and self.scripts.follows(call.name, r"(?<!<)<(?![<(])")
+        call.stdin_is_lost = stdin is None and context.name in STREAMED
+        call.source = self.scripts.text
+        return call
 
     def _opens(self, number: int) -> bool:
         """Opens a tool's output before it runs, if an earlier attempt showed that this matters."""
@@ -145,45 +133,46 @@ class Process:
 
     def redirect(self, path: str, text: str, *, append: bool) -> None:
         """bash opens a redirection before a command runs, and bashkit after. Where that shows, all is run again."""
-        disk, (number, call) = self.session.disk, self._last or (0, None)
-        if call and not (text in (call.output(), call.output(STDERR), call.output() + call.output(STDERR))):
-            call = None
-        if call and not self._redirected(call.name):
-            call = None
+        disk, (number, call) = self.session.disk, self._writer(text)
         if text.endswith(ENDLESS):
             if (free := disk.free_bytes()) is None or free > LARGEST_FILE:
                 raise CutOff("it wrote too much")
-            text = text[:-1] * (free // max(1, len(text) - 1) + 2)
+            text = text[:-1] * ((disk.restrictions.capacity or 0) // max(1, len(text) - 1) + 2)
         try:
-            if call and call.name == "cat" and append and disk.locate(path) in disk.seen:
-                self.session.cannot("cat of a file into itself")
-            if call and disk.observed(disk.locate(path)):
+            if call and disk.observed(real := disk.locate(path)):
+                if call.name == "cat" and append and real in disk.seen:
+                    self.session.cannot("cat of a file into itself")
                 self.session.early.setdefault(number, (path, append))
             disk.write(path, to_bytes(self._in_order(text)), append=append)
         except OSError as error:
             if error.errno == errno.ENOSPC:
-                writer = call.name if call else "printf" if self._redirected("printf") else "echo"
-                self._write_errors.append(wording.write_error(writer, len(text)))
+                self._write_errors.append(self._complaint(call, len(text)))
             elif call:
                 self.session.early.setdefault(number, (path, append))
             raise
 
-    def _reads_file(self, name: str) -> bool:
-        """Whether a tool's input is a file, not a pipe. bashkit does not say, so the script is searched."""
-        return re.search(rf"(?<![\w-]){re.escape(name)}\b[^;|&\n)`<]*<(?![<(])", self._bare) is not None
+    def _writer(self, text: str) -> tuple[int, Call | None]:
+        """The tool whose output is being redirected, with its number. Builtins and groups have none."""
+        if self._last and self.scripts.follows(self._last[1].name, ">"):
+            stdout, stderr = self._last[1].output(STDOUT), self._last[1].output(STDERR)
+            if text in (stdout, stderr):
+                self._mixed.pop(stdout + stderr, None)
+            if text in (stdout, stderr, stdout + stderr):
+                return self._last
+        return 0, None
 
-    def _redirected(self, name: str) -> bool:
-        return re.search(rf"(?<![\w-]){re.escape(name)}\b[^;|&\n)`]*&?>", self._bare) is not None
+    def _complaint(self, call: Call | None, size: int) -> str:
+        words = [call.name, *call.args] if call else ["printf" if self.scripts.follows("printf", ">") else "echo"]
+        return "" if self.scripts.follows(words[0], "2> */dev/null|2>&1") else wording.write_error(words, size) + "\n"
 
     def _in_order(self, text: str) -> str:
         for joined, mixed in self._mixed.items():
             text = text.replace(joined, mixed)
         if self._write_errors:
-            text = re.sub(r"(?m)^\S+: line \d+: (?!echo|printf).*: No space left on device$", self._write_error, text)
+            text = _NO_SPACE.sub(lambda match: self._write_errors.pop(0) if self._write_errors else match[0], text)
+        if self.session.disk.struck == "permission_denied":
+            text = _NO_DIRECTORY.sub(r"\1Permission denied", text)
         return wording.reword(text) if ": command not found." in text else text
-
-    def _write_error(self, match: re.Match[str]) -> str:
-        return self._write_errors.pop(0) if self._write_errors else match[0]
 
     def _receive(self, stdout: str, stderr: str) -> None:
         if self._error:
@@ -194,7 +183,9 @@ class Process:
             own = own.replace(text, "", 1) if stream == STDERR else own
         if wording.ENDLESS_WORK.search(own):
             return self.abort(CutOff("it ran for too long"))
-        if wording.OWN_LIMIT.search(own) and not any(text in self.source for text in wording.OWN_LIMIT.findall(own)):
+        if wording.OWN_LIMIT.search(own) and not any(
+            text in self.scripts.text for text in wording.OWN_LIMIT.findall(own)
+        ):
             self.session.cannot(own.strip())
         for stream, text in _interleave(stdout, stderr, self._unshown):
             text = self._in_order(wording.reword(text) if stream == STDERR else text)

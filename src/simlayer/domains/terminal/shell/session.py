@@ -2,7 +2,6 @@
 
 import errno
 import math
-import os
 import shlex
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +24,7 @@ from simlayer.domains.terminal.shell.view import PROGRAM_DIRECTORIES, STDOUT_FIL
 _MOST_WORK: Final = 512 << 20  # in bytes read and written
 _WORK_OF_A_CALL: Final = 32 << 10
 _WORK_OF_A_PROCESS: Final = 128 << 10
+_LONGEST_WAIT: Final = 600  # seconds
 _DEEPEST: Final = 12
 
 _BUILTINS_ON_DISK: Final = ("[", "bash", "echo", "false", "printf", "pwd", "sh", "test", "true")
@@ -67,6 +67,15 @@ class Session:
         self._work += work
         if self._work > _MOST_WORK:
             raise CutOff("it ran for too long")
+
+    def wait(self, call: Call, seconds: float) -> None:
+        """Moves the clock, and takes no time."""
+        if self.disk.now + seconds > self.deadline:
+            self.disk.now, call.status = self.deadline, 124
+        elif seconds > _LONGEST_WAIT:
+            raise CutOff("it waited for too long", call.output())
+        else:
+            self.disk.now += seconds
 
     def cannot(self, what: str) -> None:
         self.unknown[what] = None
@@ -131,8 +140,6 @@ class Session:
             call.pieces, call.status = [], 0
         except (OSError, ValueError, LookupError, ArithmeticError, RecursionError):
             # Input that a tool's simulation did not foresee has no answer here, which is safer than a made-up one.
-            if os.environ.get("SHELL_DEBUG"):
-                raise
             self.cannot(shlex.join([call.name, *call.args]))
 
     def _run_real(self, call: Call) -> None:

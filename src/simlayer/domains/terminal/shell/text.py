@@ -56,7 +56,12 @@ def unescape(text: str) -> str:
 
 def quote(name: str) -> str:
     """A file's name, in a message that always quotes it."""
-    return f'"{name}"' if "'" in name else f"'{name}'"
+    if "'" in name:
+        return f'"{name}"'
+    controls = {"\n": "n", "\t": "t", "\r": "r"}
+    return re.sub("[\n\t\r]", lambda match: f"'$'\\{controls[match[0]]}''", f"'{name}'").removesuffix(
+        "''" * (name[-1:] in controls)
+    )
 
 
 def quote_odd(name: str) -> str:

@@ -7,12 +7,10 @@ import re
 import shlex
 from typing import TYPE_CHECKING, Final
 
-from msgspec.structs import replace
-
 from simlayer.domains.terminal.files.entry import Entry
 from simlayer.domains.terminal.files.tree import failure, join, split
 from simlayer.domains.terminal.shell.call import ENDLESS_DEVICES
-from simlayer.domains.terminal.shell.disk import EXECUTE, READ, WRITE
+from simlayer.domains.terminal.shell.disk import EXECUTE
 from simlayer.domains.terminal.shell.interpreter import LAUNCH
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import carry, to_bytes, to_text, unload
@@ -52,15 +50,9 @@ class View:
 
     def stat(self, path: str) -> Entry:
         entry = self._special(path) or self.disk.stat(path, follow=False)
-        if entry.type == "symlink":
-            return entry
-        # bashkit's `test` reads the mode, which must therefore say what this user may do.
-        mode = entry.mode | (0o666 if self.disk.root else 0)
-        if self.disk.restrictions.denied or self.disk.restrictions.read_only:
-            for access, bits in ((READ, 0o444), (WRITE, 0o222), (EXECUTE, 0o111)):
-                if not self.disk.allows(path, access):
-                    mode &= ~bits
-        return replace(entry, mode=mode)
+        if entry.type == "dir" and not self.disk.allows(path, EXECUTE) and self.process.scripts.has(r"\bcd\b"):
+            self.disk.require(path, EXECUTE)  # bashkit's `cd` asks only whether a directory is there
+        return entry
 
     def read_file(self, path: str) -> bytes:
         if path in ENDLESS_DEVICES:
@@ -68,7 +60,7 @@ class View:
         special = self._special(path)
         data = special.data if special else self.disk.read(path)
         self.session.spend(len(data))
-        if not special and _OTHER_LANGUAGE.match(data) and self.process.runs(split(path)[1]):
+        if not special and _OTHER_LANGUAGE.match(data) and self.process.scripts.runs(split(path)[1]):
             self.session.cannot(path)
             return b""
         if not special and path.endswith(".sh"):

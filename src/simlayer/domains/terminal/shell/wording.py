@@ -1,6 +1,7 @@
 """Where bashkit's messages are not bash's, and what each tool says when its output does not fit on the disk."""
 
 import re
+from collections.abc import Sequence
 from typing import Final
 
 _REWORDINGS: Final = [
@@ -38,6 +39,13 @@ _WRITE_ERRORS: Final = {
     "gzip": f"\ngzip: stdout: {_FULL}",
     "diff": f"diff: standard output: {_FULL}",
 }
+_FLUSH_ERRORS: Final = {
+    "head": f"head: write error: {_FULL}",
+    "tail": f"tail: write error: {_FULL}",
+    "sort": f"sort: fflush failed: 'standard output': {_FULL}\nsort: write error",
+    "awk": f"awk: close failed on file /dev/stdout ({_FULL})",
+    "wc": "wc: write error",
+}
 
 
 def reword(text: str) -> str:
@@ -56,10 +64,10 @@ def syntax_error(error: str, script: str) -> str | None:
     return f"{prefix}{match[2]}\n{cited}"
 
 
-def write_error(writer: str, size: int) -> str:
+def write_error(words: Sequence[str], size: int) -> str:
     """Output shorter than a buffer fails only when it is flushed, which some tools word differently."""
-    if size < 4096 and writer in ("head", "tail"):
-        return f"{writer}: write error: {_FULL}"
-    if size < 4096 and writer == "sort":
-        return f"sort: fflush failed: 'standard output': {_FULL}\nsort: write error"
-    return _WRITE_ERRORS.get(writer, f"{writer}: write error: {_FULL}")
+    writer, *arguments = words
+    if writer == "cat" and arguments and not any(word.startswith(("-", "/dev/")) for word in arguments):
+        return f"cat: {arguments[0]}: {_FULL}"  # it has the kernel copy a file, and blames that file
+    short = _FLUSH_ERRORS.get(writer) if size < 4096 else None
+    return short or _WRITE_ERRORS.get(writer, f"{writer}: write error: {_FULL}")

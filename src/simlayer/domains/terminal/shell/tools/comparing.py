@@ -4,9 +4,6 @@ import itertools
 import posixpath
 import re
 from collections.abc import Sequence
-from typing import Final
-
-from rapidfuzz.distance import Indel
 
 from simlayer.domains.terminal.files import Entry
 from simlayer.domains.terminal.shell.call import Call, tool
@@ -15,9 +12,7 @@ from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.patterns import glob_matches
 from simlayer.domains.terminal.shell.text import quote_odd, to_bytes, whole_lines
-
-_Change = tuple[int, int, int, int]  # these lines of the old file became those of the new
-_MOST_PAIRS: Final = 2_000_000_000
+from simlayer.domains.terminal.shell.tools.edits import Change, find_changes
 
 
 @tool("cmp")
@@ -53,7 +48,7 @@ def cmp(call: Call) -> None:
 @tool("diff")
 def diff(call: Call) -> None:
     long = ("unified", "strip-trailing-cr", "color", "suppress-common-lines", "normal")
-    given = call.parse("qsrNuUiwbBZaxLyW", *long)
+    given = call.parse("qsrNuUiwbBZaxLyWcC", *long)
     if len(given.operands) < 2:
         raise UsageError(f"missing operand after '{(call.args or ['diff'])[-1]}'")
     if len(given.operands) > 2:
@@ -102,7 +97,7 @@ def _compare_directories(call: Call, given: Options, old: str, new: str) -> None
 
 def _compare_files(call: Call, given: Options, paths: tuple[str, str], texts: list[str], *, inside: bool) -> None:
     old, new = map(whole_lines, texts)
-    changes = _changes(*([_comparable(given, line) for line in side] for side in (old, new))) if old != new else []
+    changes = find_changes(*([_comparable(given, line) for line in side] for side in (old, new))) if old != new else []
     if "B" in given:
         changes = [(a, b, c, d) for a, b, c, d in changes if set(old[a:b] + new[c:d]) != {"\n"}]
     call.status = max(call.status, int(bool(changes)))
@@ -115,8 +110,11 @@ def _compare_files(call: Call, given: Options, paths: tuple[str, str], texts: li
     else:
         if inside:
             call.print(" ".join(["diff", *(quote_odd(w) for w in call.args if w not in given.operands), *paths]))
-        if given.any("uU") or "unified" in given:
-            _unified_heading(call, given, paths)
+        if given.any("cC"):
+            _heading(call, given, paths, ("***", "---"))
+            _in_context(call, int(given.get("C", "3")), old, new, changes)
+        elif given.any("uU") or "unified" in given:
+            _heading(call, given, paths, ("---", "+++"))
             _unified(call, int(given.get("U") or given.get("unified") or 3), old, new, changes)
         else:
             _normal(call, old, new, changes)
@@ -134,86 +132,60 @@ def _comparable(given: Options, line: str) -> str:
     return line.lower() if "i" in given else line
 
 
-def _changes(old: list[str], new: list[str]) -> list[_Change]:
-    """A shortest edit. Where there are several, runs of changes sit as late as they can, as with GNU's diff."""
-    if len(old) * len(new) > _MOST_PAIRS:
-        raise CannotRun("diff of such long files")
-    numbers: dict[str, int] = {}
-    sides = [[numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new)]
-    changed = [[False] * (len(old) + 1), [False] * (len(new) + 1)]
-    for edit in Indel.editops(*sides):
-        side = edit.tag == "insert"
-        changed[side][edit.dest_pos if side else edit.src_pos] = True
-    for side in (False, True):
-        _slide(sides[side], changed[side], changed[not side])
-    changes, left, right = [], 0, 0
-    while left < len(old) or right < len(new):
-        ends = changed[0].index(False, left), changed[1].index(False, right)
-        if ends != (left, right):
-            changes.append((left, ends[0], right, ends[1]))
-        left, right = ends[0] + 1, ends[1] + 1
-    return changes
-
-
-def _slide(rows: list[int], changed: list[bool], other: list[bool]) -> None:
-    """Moves each run of changed rows over equal ones: to join its neighbours, then to face a change in the other file."""
-    facing = {kept for kept, flag in zip(itertools.accumulate(not flag for flag in other), other, strict=True) if flag}
-    end = kept = 0  # `kept` counts the unchanged rows before the run
-    while end < len(rows):
-        if not changed[end]:
-            end, kept = end + 1, kept + 1
-            continue
-        start, end, length, best = end, changed.index(False, end), 0, None
-        while length != end - start:
-            length = end - start
-            while start and rows[start - 1] == rows[end - 1]:
-                start, end, kept = start - 1, end - 1, kept - 1
-                changed[start], changed[end] = True, False
-                while start and changed[start - 1]:
-                    start -= 1
-            best = end if kept in facing else None
-            while end < len(rows) and rows[start] == rows[end]:
-                changed[start], changed[end] = False, True
-                start, end, kept = start + 1, changed.index(False, end), kept + 1
-                best = end if kept in facing else best
-        while best is not None and best < end:
-            start, end, kept = start - 1, end - 1, kept - 1
-            changed[start], changed[end] = True, False
-
-
 def _marked(mark: str, rows: Sequence[str]) -> str:
     return "".join(mark + (row if row.endswith("\n") else row + "\n\\ No newline at end of file\n") for row in rows)
 
 
-def _normal(call: Call, old: list[str], new: list[str], changes: list[_Change]) -> None:
-    def span(start: int, end: int) -> str:
-        return str(end) if end - start < 2 else f"{start + 1},{end}"
+def _span(start: int, end: int) -> str:
+    return str(end) if end - start < 2 else f"{start + 1},{end}"
 
+
+def _normal(call: Call, old: list[str], new: list[str], changes: list[Change]) -> None:
     for a, b, c, d in changes:
         kind = "a" if a == b else "d" if c == d else "c"
-        call.print(f"{span(a, b)}{kind}{span(c, d)}")
+        call.print(f"{_span(a, b)}{kind}{_span(c, d)}")
         call.write(_marked("< ", old[a:b]) + "---\n" * (kind == "c") + _marked("> ", new[c:d]))
 
 
-def _unified_heading(call: Call, given: Options, paths: tuple[str, str]) -> None:
-    for mark, path, label in zip(("---", "+++"), paths, [*given.all("L"), "", ""], strict=False):
+def _heading(call: Call, given: Options, paths: tuple[str, str], marks: tuple[str, str]) -> None:
+    for mark, path, label in zip(marks, paths, [*given.all("L"), "", ""], strict=False):
         entry = None if path.startswith(("-", "/dev/")) else call.disk.lookup(path) or Entry()
         call.session.sure &= bool(label or (entry and (entry.mtime is None or call.disk.has_own_time(path))))
-        stamp = format_date("%F %T.%N %z", entry.mtime if entry else call.disk.now)
+        stamp = format_date(
+            "%c" if given.any("cC") and not call.unicode else "%F %T.%N %z", entry.mtime if entry else call.disk.now
+        )
         call.print(f"{mark} {label}" if label else f"{mark} {path}\t{stamp}")
 
 
-def _unified(call: Call, context: int, old: list[str], new: list[str], changes: list[_Change]) -> None:
-    def span(start: int, end: int) -> str:
-        return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
-
-    hunks: list[list[_Change]] = []
+def _hunks(context: int, old: list[str], changes: list[Change]) -> list[tuple[int, list[Change], int]]:
+    """Changes that lie close together, between the numbers of unchanged lines to show around them."""
+    hunks: list[list[Change]] = []
     for change in changes:
         if not hunks or change[0] - hunks[-1][-1][1] > 2 * context:
             hunks.append([])
         hunks[-1].append(change)
-    for hunk in hunks:
-        before, after = min(context, hunk[0][0]), min(context, len(old) - hunk[-1][1])
+    return [(min(context, hunk[0][0]), hunk, min(context, len(old) - hunk[-1][1])) for hunk in hunks]
+
+
+def _in_context(call: Call, context: int, old: list[str], new: list[str], changes: list[Change]) -> None:
+    for before, hunk, after in _hunks(context, old, changes):
+        call.print("*" * 15)
+        for rows, side, rule, mark in ((old, 0, "*", "- "), (new, 2, "-", "+ ")):
+            spans = [(change[side], change[side + 1], change[2 - side] != change[3 - side]) for change in hunk]
+            at, end = spans[0][0] - before, spans[-1][1] + after
+            call.print(f"{rule * 3} {_span(at, end)} {rule * 4}")
+            if any(start != stop for start, stop, _ in spans):
+                for start, stop, replaced in spans:
+                    call.write(_marked("  ", rows[at:start]) + _marked("! " if replaced else mark, rows[start:stop]))
+                    at = stop
+                call.write(_marked("  ", rows[at:end]))
+
+
+def _unified(call: Call, context: int, old: list[str], new: list[str], changes: list[Change]) -> None:
+    def span(start: int, end: int) -> str:
+        return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+    for before, hunk, after in _hunks(context, old, changes):
         at = hunk[0][0] - before
         call.print(f"@@ -{span(at, hunk[-1][1] + after)} +{span(hunk[0][2] - before, hunk[-1][3] + after)} @@")
         for a, b, c, d in hunk:
@@ -222,7 +194,7 @@ def _unified(call: Call, context: int, old: list[str], new: list[str], changes: 
         call.write(_marked(" ", old[at : at + after]))
 
 
-def _side_by_side(call: Call, given: Options, old: list[str], new: list[str], changes: list[_Change]) -> None:
+def _side_by_side(call: Call, given: Options, old: list[str], new: list[str], changes: list[Change]) -> None:
     if any("\t" in row or not row.endswith("\n") for row in old + new):
         raise CannotRun("diff -y of these files")
     width = min(1000, int(given.get("W", "130")))

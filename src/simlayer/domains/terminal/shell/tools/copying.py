@@ -46,6 +46,8 @@ def _may_replace(call: Call, given: Options, source: str, target: str, entry: En
         call.error(f"cannot overwrite directory {quote(target)} with non-directory")
     elif entry.type == "dir":
         return True
+    elif given.last("if" if call.name == "mv" else "i") == "i" and not call.confirm(f"overwrite {quote(target)}"):
+        return False
     elif "u" not in given or (entry.mtime or 0) > (old.mtime or 0):
         if "b" in given or "backup" in given:
             if given.get("backup") or "v" in given:
@@ -57,7 +59,7 @@ def _may_replace(call: Call, given: Options, source: str, target: str, entry: En
 
 @tool("cp")
 def cp(call: Call) -> None:
-    given = call.parse("RapfvnutTLPdbS", "parents", "preserve", "backup")
+    given = call.parse("RapfvnutTLPdbSil", "parents", "preserve", "backup")
     for source, target in _pairs(call, given):
         if "parents" in given and call.disk.lookup(source):
             call.spawn(["mkdir", "-p", "--", posixpath.dirname(target)])
@@ -88,6 +90,10 @@ def _copy(call: Call, given: Options, source: str, target: str) -> None:
 def _copy_file(call: Call, given: Options, source: str, target: str, entry: Entry) -> bool:
     problem = f"cannot open {quote(source)} for reading"
     try:
+        if "l" in given:
+            problem = f"cannot create hard link {quote(target)} to {quote(source)}"
+            call.disk.link(source, target)
+            return True
         text = to_text(entry.data) if source.startswith("/dev/") else call.read(source)
         problem = f"cannot create regular file {quote(target)}"
         if target.endswith("/") and call.disk.lookup(target.rstrip("/")) is None:
@@ -96,7 +102,12 @@ def _copy_file(call: Call, given: Options, source: str, target: str, entry: Entr
     except OSError as error:
         if error.errno == errno.ENOTDIR and "/" in target.rstrip("/"):
             problem = f"cannot stat {quote(target)}"
-        call.error(f"error writing {quote(target)}" if error.errno == errno.ENOSPC else problem, error)
+        elif error.errno == errno.ENOSPC:
+            same_disk = within(call.disk.absolute(source), call.disk.restrictions.mount)
+            problem = (
+                f"error copying {quote(source)} to {quote(target)}" if same_disk else f"error writing {quote(target)}"
+            )
+        call.error(problem, error)
         return False
     return True
 
@@ -134,12 +145,14 @@ def _copy_directory(call: Call, given: Options, source: str, target: str, entry:
 
 @tool("mv")
 def mv(call: Call) -> None:
-    given = call.parse("fvnutTbS", "backup")
+    given = call.parse("fvnutTbSi", "backup")
     for source, target in _pairs(call, given):
         problem = f"cannot stat {quote(source)}"
         try:
             entry = call.disk.stat(source, follow=False)
             problem = f"cannot move {quote(source)} to {quote(target)}"
+            if posixpath.basename(source) in (".", ".."):
+                raise CannotRun("mv of a directory by its dot")
             if _may_replace(call, given, source, target, entry, follow=False):
                 call.disk.rename(source, target)
                 if "v" in given:

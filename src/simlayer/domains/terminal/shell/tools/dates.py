@@ -6,12 +6,11 @@ from typing import Final
 from simlayer.domains.terminal.shell.call import Call, Failure, tool
 from simlayer.domains.terminal.shell.clock import format_date, parse_date
 from simlayer.domains.terminal.shell.options import UsageError
-from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
+from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import quote_odd
 
 _ISO: Final = {"": "%F", "date": "%F", "hours": "%FT%H%:z", "minutes": "%FT%R%:z", "seconds": "%FT%T%:z"}
 _SECONDS: Final = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_LONGEST_SLEEP: Final = 600
 
 
 @tool("date")
@@ -45,9 +44,4 @@ def sleep(call: Call) -> None:
         if not (match := re.fullmatch(r"(\d+\.?\d*|\.\d+|inf|infinity)([smhd]?)", word)):
             raise UsageError(f"invalid time interval {call.cite(word)}")
         seconds += float(match[1]) * _SECONDS[match[2]]
-    if call.disk.now + seconds > call.session.deadline:
-        call.disk.now, call.status = call.session.deadline, 124
-    elif seconds > _LONGEST_SLEEP:
-        raise CutOff("it slept for too long")
-    else:
-        call.disk.now += seconds
+    call.session.wait(call, seconds)

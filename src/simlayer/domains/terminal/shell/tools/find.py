@@ -31,11 +31,11 @@ _AS_IN_STAT: Final = {
     "%": "%",
 }
 _WITH_VALUE: Final = frozenset(
-    "name iname path ipath wholename iwholename lname regex iregex regextype type size perm user group uid gid links "
+    "name iname path ipath wholename iwholename lname regex iregex regextype type xtype size perm user group uid gid links "
     "maxdepth mindepth mtime atime ctime mmin amin cmin newer newermt printf samefile".split()
 )
 _NOT_SIMULATED: Final = re.compile(
-    r"newer..|[ac]newer|ok|okdir|ls|fls|fprint.*|xtype|inum|used|fstype|ilname|nouser|nogroup|daystart|follow|context"
+    r"newer..|[ac]newer|ok|okdir|ls|fls|fprint.*|inum|used|fstype|ilname|nouser|nogroup|daystart|follow|context"
     r"|-?help|-?version|files0-from|noleaf|(no)?warn|(no)?ignore_readdir_race|d"
 )
 
@@ -101,6 +101,8 @@ class _Search:
         return lambda file: all(test(file) for test in tests)
 
     def _one(self) -> Test:
+        if not self.words:
+            raise Failure(f"expected an expression after '{self.call.args[-1]}'")
         word = self.words.pop(0)
         if word in ("!", "-not"):
             inner = self._one()
@@ -168,6 +170,8 @@ class _Search:
             if not re.fullmatch(r".(,.)*", value):
                 raise Failure("Must separate multiple arguments to -type using: ','")
             return lambda file: _TYPES[file.entry.type] in value
+        if name == "xtype":
+            return lambda file: _TYPES[(call.disk.lookup(file.path) or file.entry).type] in value
         if name == "printf":
             self.acts = True
             return lambda file: self._write(

@@ -19,6 +19,15 @@ _NOT_TEXT: Final = re.compile("[\0\udc80-\udcff]")
 _LONG: Final = ("include", "exclude", "exclude-dir", "color", "line-buffered", "no-group-separator")
 
 
+@tool("zgrep")
+def zgrep(call: Call) -> None:
+    *words, path = call.args
+    if not path.endswith(".gz") or sum(word.endswith(".gz") for word in words) or call.spawn(["zcat", path]):
+        raise CannotRun("zgrep")
+    text, call.pieces = call.output(), []
+    call.status = call.spawn(["grep", *words], stdin=text)
+
+
 @tool("grep", "egrep", "fgrep")
 def grep(call: Call) -> None:
     words = [
@@ -26,7 +35,7 @@ def grep(call: Call) -> None:
     ]
     call.args, call.name = {"egrep": ["-E"], "fgrep": ["-F"]}.get(call.name, []) + words, "grep"
     try:
-        given = call.parse("EFGPefiwxsvmbnHhoqaIrRLlcZzABC", *_LONG)
+        given = call.parse("EFGPefiwxsvmbnHhoqaIrRLlcZzABCd", *_LONG)
         if not given.operands and not given.any("ef"):
             raise UsageError
     except UsageError as error:
@@ -80,6 +89,9 @@ class _Search:
                     call.session.spend(PAGE)
                     for inside in call.disk.listdir(path or "."):
                         self._visit(posixpath.join(path, inside), named=True, below=True)
+            elif entry and entry.type == "dir" and "d" in given:
+                if given.get("d") != "skip":
+                    raise CannotRun("grep -d")
             elif entry is None or self._included(name):
                 text = call.read(path, prefix=0 if given.any("qm") else None)
                 self._search("(standard input)" if path == "-" else path, text, named)

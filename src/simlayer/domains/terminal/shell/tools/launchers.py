@@ -42,7 +42,7 @@ def timeout(call: Call) -> None:
     call.session.deadline = min(outer, call.disk.now + (seconds or math.inf))
     try:
         _launch(call, words, f"failed to run command {call.cite(words[0])}")
-        if call.disk.now >= call.session.deadline and words[0] != "sleep":
+        if call.disk.now >= call.session.deadline and words[0] not in ("sleep", "tail"):
             raise CannotRun("timeout of a script")
     finally:
         call.session.deadline = outer
@@ -86,8 +86,14 @@ def _batches(given: Options, text: str, marked: bool) -> list[list[str]]:
 def xargs(call: Call) -> None:
     given = call.parse("0dnLIirtPa", mixed=False)
     command, mark = given.operands or ["echo"], given.get("I") or ((given.get("i") or "{}") if "i" in given else "")
-    if mark and given.any("nL"):
-        raise CannotRun("xargs -I with a count")
+    if mark and "L" in given:
+        raise CannotRun("xargs -I with -L")
+    if mark and "n" in given and given.last("nIi") != "n":
+        call.warn(
+            "warning: options --max-args and --replace/-I/-i are mutually exclusive, ignoring previous --max-args value"
+        )
+    elif mark and given.get("n", "1") != "1":
+        raise CannotRun("xargs -I with -n")
     batches = _batches(given, call.read(given.get("a", "-")), bool(mark))
     for batch in batches or ([] if mark or "r" in given else [[]]):
         words = [word.replace(mark, batch[0]) for word in command] if mark else command + batch

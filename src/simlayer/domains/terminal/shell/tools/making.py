@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
+from simlayer.domains.terminal.files import Entry
 from simlayer.domains.terminal.shell.call import STDERR, Call, Failure, tool
 from simlayer.domains.terminal.shell.clock import format_date, parse_date
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE, PAGE, pages
@@ -15,6 +16,7 @@ from simlayer.domains.terminal.shell.metadata import parse_mode
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import parse_size, quote, quote_odd, to_bytes, to_text
+from simlayer.domains.terminal.shell.tools.attributes import describe
 
 
 @tool("mkdir")
@@ -65,7 +67,7 @@ def rmdir(call: Call) -> None:
 
 @tool("rm")
 def rm(call: Call) -> None:
-    given = call.parse("frdv")
+    given = call.parse("frdvi")
     for path in call.operands(given, 0 if "f" in given else 1):
         if "r" in given and posixpath.basename(path.rstrip("/")) in (".", ".."):
             call.error(f"refusing to remove '.' or '..' directory: skipping {quote(path)}")
@@ -83,6 +85,13 @@ def _remove(call: Call, given: Options, path: str) -> bool:
             raise OSError(errno.EISDIR, "Is a directory")
         if path.endswith("/") and not call.disk.is_dir(path.rstrip("/"), follow=False):
             raise CannotRun("rm of a link's directory")
+        if given.last("fi") == "i":
+            if directory:
+                raise CannotRun("rm -i of a directory")
+            if not call.confirm(
+                f"remove {describe(call, path, call.disk.stat(path, follow=False), 'F')} {quote(path)}"
+            ):
+                return False
         if directory and "r" in given:
             removed = [_remove(call, given, posixpath.join(path, name)) for name in call.disk.listdir(path)]
             if not all(removed):
@@ -242,7 +251,8 @@ def dd(call: Call) -> None:
     source, free = given.get("if", "-"), call.disk.free_bytes()
     limit = block * count if "count" in given else None
     if free is not None and "of" in given and source.startswith("/dev/"):
-        limit = min(call.disk.restrictions.capacity or 0, LARGEST_FILE) + PAGE + block if limit is None else limit
+        old = call.disk.lookup(given["of"]) or Entry()
+        limit = min(limit if limit is not None else 1 << 62, free + pages(len(old.data)) + block)
     try:
         data = to_bytes(call.read(source, prefix=None if limit is None else limit + block * skip))
     except OSError as error:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Final
 
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ENDLESS_DEVICES, Call, Failure, tool
 from simlayer.domains.terminal.shell.options import UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.patterns import compile_pattern
@@ -32,6 +32,9 @@ _SAMPLE: Final = 1 << 18  # of output that has no end, or too far a one
 def cat(call: Call) -> None:
     given = call.parse("AbeEnstTuv")
     number, blank, midline = 0, False, False
+    if len(given.operands) == 1 and given.operands[0] in ENDLESS_DEVICES:
+        call.write(call.read(given.operands[0], prefix=_SAMPLE))
+        return
     for _, text in call.inputs(given.operands):
         if not given.given:
             call.write(text)
@@ -58,6 +61,15 @@ def _visible(byte: int) -> str:
     low = byte & 127
     control = (low < 32 and byte not in (9, 10)) or low == 127
     return "M-" * (byte > 127) + (f"^{chr(low ^ 64)}" if control else chr(low))
+
+
+@tool("less", "more")
+def pager(call: Call) -> None:
+    if len(call.args) > 1 or not all(call.disk.lookup(path) for path in call.args):
+        raise CannotRun(call.name)
+    if call.name == "more" and call.args:
+        call.print(":" * 14, *call.args, ":" * 14)
+    call.write(call.read((call.args or ["-"])[0]))
 
 
 @tool("tac")
@@ -96,7 +108,7 @@ def head_or_tail(call: Call) -> None:
         call.args[:1] = ["-n", call.args[0].removeprefix("-")]
     if any(re.fullmatch(r"-\d.*", b) and a not in ("-n", "-c") for a, b in itertools.pairwise(["", *call.args])):
         raise CannotRun(f"{call.name} with a late count")
-    given = call.parse("ncqv")
+    given = call.parse("ncqv" if call.name == "head" else "ncqvfF")
     in_bytes = given.last("nc") == "c"
     wanted = given.get("c") if in_bytes else given.get("n", "10")
     if (count := parse_size(wanted.lstrip("+-"))) is None:
@@ -116,17 +128,22 @@ def head_or_tail(call: Call) -> None:
         except OSError as error:
             call.error(("error reading {q}" if error.errno == errno.EISDIR else _OPENING).format(q=quote(path)), error)
             continue
-        if in_bytes and text.endswith(ENDLESS) and text.startswith(call.session.repeated):
-            text = _repeated(call, text, count)
+        if prefix is not None and text.endswith(ENDLESS):
+            text = _more(call, text[:-1], count, in_bytes)
         call.write(to_text(to_bytes(text)[part]) if in_bytes else "".join(whole_lines(text)[part]))
+    if given.any("fF") and given.operands and not call.status:
+        call.session.wait(call, math.inf)
 
 
-def _repeated(call: Call, text: str, size: int) -> str:
-    """More of what `yes` began."""
-    if not (line := call.session.repeated) or size < len(text):
-        return text
-    call.session.spend(size)
-    return line * (size // len(line) + 1)
+def _more(call: Call, sample: str, count: int, in_bytes: bool) -> str:
+    """Enough of an endless input to have so many bytes or lines."""
+    if (len(to_bytes(sample)) if in_bytes else sample.count("\n")) >= count:
+        return sample
+    if not (line := call.session.repeated) or not sample.startswith(line):
+        raise CannotRun("head of so much of an endless input")
+    count = count // len(line) + 1 if in_bytes else count
+    call.session.spend(count * (len(line) + 16))
+    return line * count
 
 
 @tool("wc")

@@ -25,6 +25,8 @@ def sed(call: Call) -> None:
         given = call.parse("nEefisuz", "follow-symlinks")
     except UsageError as error:
         raise CannotRun(f"sed: {error}") from None  # it prints its whole help
+    if not given.operands and not given.any("ef"):
+        raise CannotRun("sed without a script")
     commands = _script(call, given)
     editor, paths = _Editor(call, given, commands), given.operands
     if "i" in given and not paths:
@@ -74,6 +76,17 @@ def _edit_in_place(call: Call, given: Options, editor: "_Editor", path: str) -> 
             disk.remove(temporary)
         verb = "flush" if error.errno == errno.ENOSPC else "open temporary file"
         raise Failure(f"couldn't {verb} {temporary}: {error.strerror}", 4) from None
+
+
+def _unambiguous(line: str) -> str:
+    names = dict(zip(b"\\\a\b\f\n\r\t\v", "\\abfnrtv", strict=True))
+    rows = [""]
+    for byte in to_bytes(line):
+        shown = f"\\{names[byte]}" if byte in names else chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}"
+        if len(rows[-1] + shown) > 69:
+            rows.append("")
+        rows[-1] += shown
+    return "\\\n".join(rows) + "$\n"
 
 
 class _Editor:
@@ -216,6 +229,8 @@ class _Editor:
                     self.appended.append(self.call.read(command.text))
             case "i" | "=" | "F":
                 self._emit({"i": command.text, "=": f"{self.number}\n", "F": f"{self.path}\n"}[command.name])
+            case "l":
+                self._emit(_unambiguous(self.line))
             case "p":
                 self._print(self.line)
             case "P":

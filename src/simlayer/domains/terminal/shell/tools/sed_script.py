@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from simlayer.domains.terminal.shell.call import Failure
 from simlayer.domains.terminal.shell.outcome import CannotRun
@@ -32,7 +32,7 @@ class Command(Struct):
     flags: str = ""
     occurrence: int = 1
     file: str = ""
-    table: dict[int, int] = {}
+    table: dict[int, int] = field(default_factory=dict)
     jump: int = 0  # the command after a block, or at a label
     until: int | None = None  # while in a range: the line on which it began
 
@@ -97,9 +97,9 @@ class Parser:
             if len(old) != len(new):
                 raise self._bad("strings for `y' command are different lengths")
             command.table = str.maketrans(old, new)
-        elif name in "elRWv":
+        elif name in "eRWv":
             raise CannotRun(f"sed's command {name}")
-        elif name not in "{}=dDFgGhHnNpPqQxz":
+        elif name not in "{}=dDFgGhHlnNpPqQxz":
             raise self._bad(f"unknown command: `{name}'")
         elif name != "{":
             command.text = self._take(r" *\d+") if name in "qQ" else ""

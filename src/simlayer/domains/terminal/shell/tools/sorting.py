@@ -34,7 +34,7 @@ def version_key(text: str) -> list[Any]:
 def _value(text: str, letters: str) -> Any:
     if "n" in letters or "h" in letters:
         match = _NUMBER.match(text)
-        number = Decimal(match[1]) if match else 0
+        number = (Decimal if "." in match[1] else int)(match[1]) if match else 0
         power = " KMGTPE".index(match[2].upper() or " ") if match and number and "h" in letters else 0
         return (power if number > 0 else -power), number
     if "g" in letters:

@@ -1,0 +1,70 @@
+"""What can be told from a script's text, and bashkit does not tell. These are searches, not a parse."""
+
+import math
+import re
+from typing import Final
+
+from simlayer.domains.terminal.shell.outcome import CutOff
+
+_HERE_DOCUMENT: Final = re.compile(r"""(?<!<)<<-? *(['"\\]?)(\w+)['"]?([^\n]*)\n((?:[^\n]*\n)*?)\t*\2$""", re.MULTILINE)
+_QUOTED: Final = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\S)#[^\n]*""", re.DOTALL)
+_FORK_BOMB: Final = re.compile(r"(?<![\w:.-])([\w:.-]{1,40})\s*\(\s*\)\s*\{\s*\1\s*[|&]\s*\1\s*[&;]")
+_RANGE: Final = re.compile(r"\{(-?\d{1,18})\.\.(-?\d{1,18})(?:\.\.-?(\d{1,18}))?\}")
+_LONGEST_RANGE: Final = 10_000  # bashkit leaves a longer one as it is, without a word
+_BACKGROUND: Final = r"(?<![&<>|])&(?![&>])"
+_MACHINE_BOUND: Final = re.compile(r"\$[{(]*(RANDOM|SECONDS|BASHPID|PPID|HOSTNAME|BASH_VERS|[$!](?!\w))|\bRANDOM *%")
+_HOST_BOUND: Final = re.compile(r"\$\{?(SRANDOM|EPOCHSECONDS|EPOCHREALTIME)|\bprintf .*%-?\d*\([^)]*\)T")
+_WRONG_IN_BASHKIT: Final = re.compile(
+    r"(?:^|[;|&(] *)(history|fc|coproc|compgen|export -f|select)\b|(?:\[|\btest) [^;|&\n]* (-ef) ", re.MULTILINE
+)
+_WITHIN_COMMAND: Final = r"(?:[^;|&\n)`]|&(?=>)|(?<=>)&)*"
+
+
+class Scripts:
+    """All that one interpreter has read."""
+
+    def __init__(self) -> None:
+        self.text = ""  # without the here-documents that are taken literally
+        self.bare = ""  # without quoted text either
+
+    def add(self, script: str) -> list[str]:
+        """Returns the parts that bashkit would get wrong without saying so. Raises `CutOff` for a bomb."""
+        text = _HERE_DOCUMENT.sub(lambda match: f"<<{match[3]}\n{'' if match[1] else match[4]}", script)
+        bare = _QUOTED.sub("_", _HERE_DOCUMENT.sub(r"<<\3", script))
+        self.text += text + "\n"
+        self.bare += bare + "\n"
+        if _FORK_BOMB.search(bare):
+            raise CutOff("it starts processes without end")
+        wrong = [match[0] for match in _HOST_BOUND.finditer(text)]
+        wrong += [match[1] or match[2] for match in _WRONG_IN_BASHKIT.finditer(bare)]
+        for word in bare.split() if ".." in bare else ():
+            ranges = _RANGE.findall(word)
+            count = math.prod(abs(int(last) - int(first)) // (int(step or 1) or 1) + 1 for first, last, step in ranges)
+            if count > 100 * _LONGEST_RANGE:
+                raise CutOff("its braces expand to too much")
+            wrong += [word] * (count > _LONGEST_RANGE)
+        return wrong
+
+    def has(self, pattern: str) -> bool:
+        return re.search(pattern, self.bare) is not None
+
+    @property
+    def machine_bound(self) -> bool:
+        return self.has(_BACKGROUND) or _MACHINE_BOUND.search(self.text) is not None
+
+    @property
+    def leaves_traces(self) -> bool:
+        """Whether it changes what restoring a snapshot does not undo."""
+        return self.has(rf"\b(exec|trap|hash|getopts|eval|source)\b|(?<!\S)\. \S+/|{_BACKGROUND}")
+
+    def follows(self, name: str, pattern: str) -> bool:
+        """Whether a command of this name is followed by a pattern, such as a redirection."""
+        return self.has(rf"(?<![\w-]){re.escape(name)}\b{_WITHIN_COMMAND}(?:{pattern})")
+
+    def feeds(self, name: str) -> bool:
+        """Whether a command of this name has an input of its own, and not only that of a loop or a group."""
+        return self.follows(name, "<") or self.has(rf"\|&?\s*(\S+ )?(\S*/)?{re.escape(name)}\b")
+
+    def runs(self, name: str) -> bool:
+        """Whether a file that bashkit reads is a program to run, not input."""
+        return not re.search(rf"<\s*\S*{re.escape(name)}", self.text)
