@@ -35,7 +35,7 @@ class _Tree:
         ]
 
 
-_tree = lru_cache(maxsize=1024)(_Tree)
+_tree = lru_cache(maxsize=256)(_Tree)
 _BY_NAME = 3  # how many of the keys include a name
 
 
@@ -44,7 +44,7 @@ def changed_into(old: Nodes, new: Nodes) -> Pairs:
     return _matched(_tree(old), _tree(new), lenient=False)
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=256)
 def counterparts(one: Nodes, other: Nodes) -> Pairs:
     """For two screens that are built alike, whatever they say. The result is shared, and must not be changed."""
     if [(node.depth, node.role) for node in one] == [(node.depth, node.role) for node in other]:

@@ -208,7 +208,7 @@ def _impurity(members: int, groups: dict[Hashable, int]) -> float:
     return size - sum((members & group).bit_count() ** 2 for group in groups.values()) / size if size else 0.0
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def _contents(screen: Screen) -> tuple[frozenset[Hashable], frozenset[Hashable]]:
     """What a screen says, and how it is built."""
     lines = {(node.role, node.name, node.value, node.has("checked") or node.has("selected")) for node in screen.nodes}

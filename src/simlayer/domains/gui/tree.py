@@ -106,7 +106,7 @@ def parents(nodes: Sequence[Node]) -> list[int]:
     return found
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def parse(text: str) -> Screen:
     """Any text is accepted, and `parse(text).text == text`."""
     head = tail = ""

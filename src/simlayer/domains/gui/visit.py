@@ -1,5 +1,6 @@
 """Where an episode is: its screen, and what it remembers of the way there."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Self
 
@@ -177,15 +178,12 @@ def fields_of(nodes: Sequence[Node]) -> Fields:
 def field_names(nodes: Sequence[Node]) -> Mapping[int, str]:
     """A field with no name takes the text before it."""
     names: dict[int, str] = {}
-    before, inside = "", 0
+    before, inside, uses = "", 0, Counter[str]()
     for at, node in enumerate(nodes):
         if roles.kind(node) in ("textbox", *roles.LISTS) or roles.is_field(node) or roles.is_toggle(node):
-            name = stem = node.name.strip() or before or node.role
-            for number in range(2, len(names) + 3):
-                if name not in names.values():
-                    break
-                name = f"{stem} {number}"
-            names[at], inside = name, end_of(nodes, at)
+            name = node.name.strip() or before or node.role
+            uses[name] += 1
+            names[at], inside = name if uses[name] == 1 else f"{name} {uses[name]}", end_of(nodes, at)
         elif at >= inside and 0 < len(text := _words(node).strip().rstrip(":")) <= 40 and node.depth:
             before = text
     return names
