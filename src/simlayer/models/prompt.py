@@ -22,7 +22,7 @@ Turn = tuple[Action, Observation]
 _TOOLS, _INITIAL, _DEMONSTRATIONS, _HISTORY = (0.16, 12_000), (0.06, 1500), (0.08, 3000), (0.25, 32_000)
 _FOLLOW_UP, _STATE, _SIMILAR, _SAMPLE = (0.08, 2000), 6000, 4000, 400
 _PER_MESSAGE = 8  # tokens that a chat template adds
-_SCAFFOLD = 900  # tokens below which a prompt has no room for history
+_SCAFFOLD = 1200  # tokens below which a prompt has room only for what bears on the call at hand
 _FRAME = 40  # tokens of headings in a turn
 
 _ROLE = (
@@ -95,7 +95,9 @@ class PromptBuilder:
     def build(self, scene: Scene, history: Sequence[Turn], question: Question, room: int) -> Prompt:
         """Messages that, with a follow-up, take at most `room` tokens. Raises `UnusableAnswer` if none can."""
         spare = max(_share(room, _FOLLOW_UP), 120)
-        system, described = self._system(scene, room)
+        tight = room < _SCAFFOLD and not scene.stateless
+        system, described = self._system(scene, room, tight)
+        described |= tight and bool(question.similar)  # the examples say as much as the tool's schema
         messages: list[Message] = [{"role": "system", "content": system}]
         history_room = min(_share(room, _HISTORY), room - _SCAFFOLD)
         if scene.stateless:
@@ -144,16 +146,16 @@ class PromptBuilder:
     def _size(self, messages: Sequence[Message]) -> int:
         return sum(self._count(message["content"]) + _PER_MESSAGE for message in messages)
 
-    def _system(self, scene: Scene, room: int) -> tuple[str, bool]:
+    def _system(self, scene: Scene, room: int, tight: bool = False) -> tuple[str, bool]:
         """The system prompt, and whether it has the tools' whole definitions."""
-        ruler, tools_room, initial_room = self._ruler, _share(room, _TOOLS), _share(room, _INITIAL)
+        ruler, tools_room, initial_room = self._ruler, _share(room, _TOOLS), 0 if tight else _share(room, _INITIAL)
         for describe in (_definition, _signature, tool_id):
             tools = "\n".join(map(describe, scene.tools))
             if self._count(tools) <= tools_room:
                 break
         opening = ruler.clip(scene.initial_observation or "", initial_room)
         state = self._state(scene.initial_state, scene, None, initial_room - self._count(opening)).text
-        shown_room = _share(room, _DEMONSTRATIONS)
+        shown_room = 0 if tight else _share(room, _DEMONSTRATIONS)
         shown = ruler.those_that_fit(map(self._example, scene.demonstrations), shown_room, each=shown_room // 2)
         parts = {
             "Task Description": _joined(self._domain.task, ruler.clip(scene.description or "", room // 20), _ROLE),

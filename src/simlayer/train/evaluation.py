@@ -1,7 +1,8 @@
 """How well a model answers the held-out rows, at temperature 0."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec import Struct
 
@@ -42,6 +43,17 @@ class Report(Struct):
     without_state: Figures | None = None
 
 
+class Processes(Struct, frozen=True):
+    """Those that share the work. `gather` joins a list from each of them."""
+
+    index: int = 0
+    count: int = 1
+    gather: Callable[[list[Any]], list[Any]] = list
+
+
+_ALONE = Processes()
+
+
 class _Graded(Struct):
     example: Example
     exact: bool
@@ -50,28 +62,35 @@ class _Graded(Struct):
 
 
 def evaluate(
-    model: ChatModel, examples: Sequence[Example], options: Evaluation, progress: Progress, *, brief: bool = True
+    model: ChatModel,
+    examples: Sequence[Example],
+    options: Evaluation,
+    progress: Progress,
+    *,
+    brief: bool = True,
+    processes: Processes = _ALONE,
 ) -> Report:
     """With `brief`, an answer is cut off far past the length of the true one, where it can no longer be exact."""
     chosen = first_of_each_domain(examples, options.rows)
     asked = [(example, example.prompt) for example in chosen]
     asked += [(e, e.prompt_without_state) for e in chosen if options.without_state and e.prompt_without_state]
-    done = 0
+    # Prompts that begin alike are asked together, so that the back end can reuse its work.
+    order = sorted(range(len(asked)), key=lambda at: [message["content"] for message in asked[at][1]])
+    own, done = order[processes.index :: processes.count], 0
 
-    async def one(example: Example, prompt: list[Message]) -> _Graded:
+    async def one(at: int) -> tuple[int, Completion]:
         nonlocal done
+        example, prompt = asked[at]
         most = min(2 * model.count(example.completion[0]["content"]) + _SLACK, model.max_tokens) if brief else None
         said = await model.acomplete(ChatRequest(prompt, 0, max_tokens=most, temperature=0))
-        progress(f"evaluating {model.name}", done := done + 1, len(asked))
-        return _graded(example, said)
+        progress(f"evaluating {model.name}", done := done + 1, len(own))
+        return at, said
 
-    async def all_of_them() -> list[_Graded]:
-        # Prompts that begin alike are asked together, so that the back end can reuse its work.
-        order = sorted(range(len(asked)), key=lambda at: [message["content"] for message in asked[at][1]])
-        found = dict(zip(order, await asyncio.gather(*(one(*asked[at]) for at in order)), strict=True))
-        return [found[at] for at in range(len(asked))]
+    async def all_of_them() -> list[tuple[int, Completion]]:
+        return await asyncio.gather(*map(one, own))
 
-    graded = asyncio.run(all_of_them())
+    answers = dict(processes.gather(asyncio.run(all_of_them())))
+    graded = [_graded(example, answers[at]) for at, (example, _) in enumerate(asked)]
     plain, stateless = graded[: len(chosen)], graded[len(chosen) :]
     return Report(model.name, _figures(plain), _figures(stateless) if stateless else None)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -24,7 +25,7 @@ from simlayer.train.claim import claim
 from simlayer.train.config import STAGES, Config, StageName
 from simlayer.train.data.build import build_data
 from simlayer.train.data.rows import Example, Summary, Transcript, read_rows, read_summary
-from simlayer.train.evaluation import Report, evaluate
+from simlayer.train.evaluation import Processes, Report, evaluate
 from simlayer.train.rewards import Rewarder
 
 EVALUATION = "evaluation.json"
@@ -57,26 +58,19 @@ def train(job: Job, stages: Sequence[StageName] = STAGES) -> Result | None:
         import torch
         from accelerate import PartialState
 
-        processes = PartialState(cpu=not torch.accelerator.is_available())
-        with processes.main_process_first():
-            own = job if processes.is_main_process else replace(job, force=False)
-            data, summary, base = _prepared(own, stages)
-        reports = (
-            {"start": _evaluated(job, base, data, job.output / f"start-{EVALUATION}")}
-            if processes.is_main_process
-            else {}
-        )
+        state = PartialState(cpu=not torch.accelerator.is_available())
+        job = job if state.is_main_process else replace(job, force=False, progress=silent)
+        with state.main_process_first():
+            data, summary, base = _prepared(job, stages)
+        reports = {"start": _evaluated(job, base, data, job.output / f"start-{EVALUATION}", state)}
         for name in stages:
-            processes.wait_for_everyone()
             folder = job.output if len(stages) == 1 else job.output / name
             if not (folder / _DONE).exists():
-                _fit(job, name, base, folder, data, summary.context, processes.is_main_process)
+                _fit(job, name, base, folder, data, summary.context, state.is_main_process)
             base = str(folder)
-            if processes.is_main_process:
-                reports[name] = _evaluated(job, base, data, folder / EVALUATION)
-        processes.wait_for_everyone()
+            reports[name] = _evaluated(job, base, data, folder / EVALUATION, state)
     evaluations = {name: report for name, report in reports.items() if report is not None}
-    return Result(base, summary, evaluations) if processes.is_main_process else None
+    return Result(base, summary, evaluations) if state.is_main_process else None
 
 
 def _prepared(job: Job, stages: Sequence[StageName]) -> tuple[Path, Summary, str]:
@@ -131,16 +125,27 @@ def _fit(job: Job, name: StageName, base: str, folder: Path, data: Path, context
         fit.drop_checkpoints()
 
 
-def _evaluated(job: Job, model: str, data: Path, path: Path) -> Report | None:
+def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> Report | None:
+    """Processes on a CPU share the rows. With GPUs the first answers them all, its model spread over every device."""
+    from accelerate.utils import gather_object
+
     options, examples = job.config.evaluation, read_rows(data, "test", Example)
+    asked: Json = [options.rows, options.without_state]
+    kept = read_json(path) if path.exists() else {}
+    state.wait_for_everyone()
     if not options.rows or not examples:
         return None
-    asked: Json = jsontext.copy([options.rows, options.without_state])
-    if path.exists() and (kept := read_json(path)).get("asked") == asked:
+    if kept.get("asked") == asked:
         return msgspec.convert(kept, Report)
-    report = evaluate(open_model(model), examples, options, job.progress, brief=not Trained.of(model).reasons_at_length)
-    with replacing(path) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(msgspec.to_builtins(report) | {"asked": asked})) + b"\n")
+    report, on_cpu = None, state.device.type == "cpu"
+    if on_cpu or state.is_main_process:
+        sharing = Processes(state.process_index, state.num_processes, gather_object) if on_cpu else Processes()
+        brief = not Trained.of(model).reasons_at_length
+        report = evaluate(open_model(model), examples, options, job.progress, brief=brief, processes=sharing)
+    if state.is_main_process:
+        with replacing(path) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(msgspec.to_builtins(report) | {"asked": asked})) + b"\n")
+    state.wait_for_everyone()
     return report
 
 

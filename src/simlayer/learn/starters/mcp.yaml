@@ -56,3 +56,10 @@ rules:
   change:
   - delete: state.notes[args.id]
   text: Deleted note ${args.id}
+
+# What `simlayer test` asks of an agent. A check is an expression on the final state, or one of the named forms.
+tasks:
+- id: replace-note
+  prompt: Delete the note that is there, and save one that says "Call the plumber".
+  checks:
+  - '[note.text for note in values(state.notes)] == ["Call the plumber"]'
