@@ -7,7 +7,7 @@ Do not tune the shell on this set: `tests/domains/terminal/shell/commands` is fo
 import random
 import re
 
-WORDS = "amber birch cedar delta ember fjord grove heron iris juniper kelp lotus".split()
+WORDS = "amber birch cedar delta ember fjord grove heron iris juniper kelp lotus".split()  # noqa: SIM905
 CHOICES = {
     "text": ["notes.txt", "words.txt", "docs/guide.md", "src/app.py", "logs/app.log", "config.ini", "'my file.txt'"],
     "any": ["notes.txt", "words.txt", "nums.txt", "data/people.csv", "logs/app.log", "empty.txt", "tail.txt"],

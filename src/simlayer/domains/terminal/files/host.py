@@ -71,6 +71,8 @@ def dump(files: Mapping[str, Json], directory: Path, at: str = "/") -> None:
         if (entry := tree.get(path)) is None:
             continue
         target = directory / path.removeprefix(at).lstrip("/")
+        if entry.type != "dir" and tree.names(path):
+            raise InputError(f"{path} has files inside it, so it must be a directory")
         if ".." in path.split("/") or (target != directory and target.is_symlink()):
             raise InputError(f"{path} would be written outside {directory}")
         if entry.type == "dir":

@@ -96,7 +96,7 @@ class Call:
         return "".join(text for to, text in self.pieces if to == stream)
 
     def read(self, path: str, *, prefix: int | None = None) -> str:
-        """A file, or the input for `-`. A reader that stops after a `prefix` of so many bytes may read endless input."""
+        """A file, or the input for `-`. Only a reader of a `prefix` of so many bytes may read endless input."""
         if path in ("-", "/dev/stdin"):
             if self.stdin_is_lost:
                 raise CannotRun(f"the input of {self.name}")

@@ -11,7 +11,7 @@ from simlayer.domains.terminal import files
 from simlayer.domains.terminal.shell import disk as disks
 from simlayer.domains.terminal.shell import memory
 from simlayer.domains.terminal.shell.call import STDERR, STDOUT
-from simlayer.domains.terminal.shell.interpreter import REPORT, borrow
+from simlayer.domains.terminal.shell.interpreter import REPORT, borrow, on_own_thread
 from simlayer.domains.terminal.shell.memory import DEFAULT_ENV, Memory
 from simlayer.domains.terminal.shell.outcome import CutOff, Restrictions, Result
 from simlayer.domains.terminal.shell.process import Process
@@ -75,7 +75,7 @@ class _Attempt:
     def run(self, command: str, stdin: str) -> Result:
         stopped = ""
         try:
-            status = self._interpret(command, stdin)
+            status = on_own_thread(lambda: self._interpret(command, stdin))
         except CutOff as reason:
             self.process.pieces.append((STDOUT, reason.output))
             status, stopped = _CUT_OFF_STATUS, f"bash: the command was cut off: {reason}\n"
@@ -106,8 +106,7 @@ class _Attempt:
     def _interpret(self, command: str, stdin: str) -> int:
         process, remembered = self.process, self.memory
         command = carry(command.encode(errors="replace").decode().replace("\0", ""))
-        with borrow(process) as process.interpreter:
-            interpreter = process.interpreter
+        with borrow(process) as interpreter:
             process.inspect(command)
             process.inspect(remembered.definitions)
             oldpwd = {"OLDPWD": remembered.oldpwd} if remembered.oldpwd else {}

@@ -20,7 +20,7 @@ READ, WRITE, EXECUTE = 0o400, 0o200, 0o100
 
 # Every machine has these, and what it keeps in them is not known.
 SYSTEM: Final = frozenset(
-    "/bin /boot /dev /etc /lib /lib64 /proc /run /sbin /sys /usr /usr/bin /usr/include /usr/lib /usr/local "
+    "/bin /boot /dev /etc /lib /lib64 /proc /run /sbin /sys /usr /usr/bin /usr/include /usr/lib /usr/local "  # noqa: SIM905
     "/usr/local/bin /usr/local/lib /usr/local/sbin /usr/sbin /usr/share /var /var/cache /var/lib /var/log".split()
 )
 _STOCK: Final = {

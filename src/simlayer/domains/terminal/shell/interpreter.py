@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import threading
 import weakref
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 import bashkit
 
@@ -18,6 +20,8 @@ from simlayer.domains.terminal.shell.text import DISGUISE
 if TYPE_CHECKING:
     from simlayer.domains.terminal.shell.process import Process
 
+T = TypeVar("T")
+
 HOSTNAME: Final = "sandbox"
 LAUNCH: Final = "__program"  # runs the program that its arguments name
 REPORT: Final = "__report"  # hands its arguments to Python
@@ -27,16 +31,19 @@ STREAMED: Final = ("cat", "grep", "tr")
 _ALIASES: Final = "shopt -s expand_aliases; alias " + " ".join(f"{name}={DISGUISE}{name}" for name in STREAMED)
 
 _MOST_COMMANDS: Final = 60_000
+_STACK: Final = 512 << 20  # reserved, not used: bashkit recurses through `eval` and scripts until its work runs out
+_MOST_USES: Final = 150  # bashkit limits the scripts and commands of an interpreter's whole life, too
 _MOST_IDLE: Final = 16
-_BACKSTOP_SECONDS: Final = 20  # for whatever the counted limits miss
+_BACKSTOP_SECONDS: Final = 15  # for whatever the counted limits miss
 
 # The commands that stay bashkit's own. Every other that it has is replaced, since it is not close enough to GNU's.
 BUILTINS: Final = frozenset(
     """
-    ! . : [ [[ ]] { } alias bash break builtin caller case cd command continue declare dirs do done echo elif else esac
-    eval exec exit export false fi for function getopts hash if in let local mapfile popd printf pushd pwd read readarray
-    readonly return select set sh shift shopt source test then time trap true typeset unalias unset until wait while
-    """.split()
+    ! . : [ [[ ]] { } alias bash break builtin caller case cd command continue declare dirs do done echo elif else
+    esac eval exec exit export false fi for function getopts hash if in let local mapfile popd printf pushd pwd read
+    readarray readonly return select set sh shift shopt source test then time trap true typeset unalias unset until
+    wait while
+    """.split()  # noqa: SIM905
 )
 
 
@@ -50,6 +57,7 @@ class Interpreter:
         """A `native` one keeps all of bashkit's own tools."""
         self.process: Process | None = None
         self.reusable = True
+        self.uses = 0
         self.bridge = Bridge()
         names = () if native else (*replaced(), LAUNCH, REPORT, *(DISGUISE + name for name in STREAMED))
         self.bash = bashkit.Bash(
@@ -84,16 +92,38 @@ def _dispatch(interpreter: Interpreter, context: Any) -> bashkit.BuiltinResult:
 
 _idle: dict[bool, list[Interpreter]] = {False: [], True: []}
 _inherited: list[Any] = []
+_starting = threading.Lock()
 
 
 def _abandon() -> None:
     # A forked child shares its parent's pollers and has none of its threads: it must neither use nor close them.
+    global _starting
+    _starting = threading.Lock()
     _inherited.append(dict(_idle))
     _idle.update({False: [], True: []})
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandon)
+
+
+def on_own_thread(work: Callable[[], T]) -> T:
+    """bashkit cannot be entered again on a thread that it is using, and it needs a deep stack."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    with _starting:
+        usual = threading.stack_size(_STACK)
+        try:
+            threading.Thread(target=run, daemon=True).start()
+        finally:
+            threading.stack_size(usual)
+    return outcome.result()
 
 
 @contextmanager
@@ -103,12 +133,13 @@ def borrow(process: Process) -> Iterator[Interpreter]:
         interpreter = _idle[native].pop()
     except IndexError:
         interpreter = Interpreter(native)
-    interpreter.process, interpreter.bridge.backend = process, process.view
+    interpreter.process, interpreter.bridge.backend, process.interpreter = process, process.view, interpreter
     try:
         yield interpreter
     finally:
         interpreter.process = None
-        del interpreter.bridge.backend
-    if interpreter.reusable and len(_idle[native]) < _MOST_IDLE:
+        del interpreter.bridge.backend, process.interpreter  # so that one that is not kept closes its files at once
+    interpreter.uses += 1
+    if interpreter.reusable and interpreter.uses < _MOST_USES and len(_idle[native]) < _MOST_IDLE:
         interpreter.bash.restore_snapshot(interpreter.blank)
         _idle[native].append(interpreter)

@@ -45,7 +45,8 @@ def opening(cwd: str, env: Mapping[str, str], noise: str) -> str:
         if _NAME.fullmatch(name) and name not in _VOLATILE
     )
     old = f"OLDPWD={quote(env['OLDPWD'])}" if env.get("OLDPWD") else "unset OLDPWD"
-    return f"history -c; set --; cd {quote(cwd)}; {old}; export PWD {exports}; RANDOM={zlib.crc32(noise.encode()) % 32768}\n"
+    seed = zlib.crc32(noise.encode()) % 32768
+    return f"history -c; set --; cd {quote(cwd)}; {old}; export PWD {exports}; RANDOM={seed}\n"
 
 
 def settings(options: str, arguments: list[str]) -> str:

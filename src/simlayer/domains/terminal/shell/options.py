@@ -94,7 +94,7 @@ def _long(tool: str, word: str, known: dict[str, tuple[str, str]], pending: list
 
 
 def _short(letters: str, known: dict[str, tuple[str, str]], pending: list[str]) -> list[tuple[str, str]]:
-    given = []
+    given: list[tuple[str, str]] = []
     for at, letter in enumerate(letters, 1):
         if letter not in known:
             raise UsageError(f"invalid option -- '{letter}'")

@@ -149,6 +149,8 @@ class Process:
                 self._write_errors.append(self._complaint(call, len(text)))
             elif call:
                 self.session.early.setdefault(number, (path, append))
+            elif self.scripts.has(r"(\bdone|\bfi|[)}]) *>"):
+                self.session.sure = False  # bash would not have run the group at all
             raise
 
     def _writer(self, text: str) -> tuple[int, Call | None]:
@@ -175,34 +177,36 @@ class Process:
         return wording.reword(text) if ": command not found." in text else text
 
     def _receive(self, stdout: str, stderr: str) -> None:
-        if self._error:
-            return
-        stdout, stderr = unload(_OWN_ALIAS.sub("", stdout)), unload(stderr)
-        own = stderr
+        try:
+            if not self._error:
+                self._show(unload(_OWN_ALIAS.sub("", stdout)), unload(stderr))
+        except CutOff as error:
+            self.abort(error)
+
+    def _show(self, stdout: str, stderr: str) -> None:
+        own = stderr  # what bashkit itself says
         for stream, text in self._unshown if stderr else ():
             own = own.replace(text, "", 1) if stream == STDERR else own
         if wording.ENDLESS_WORK.search(own):
-            return self.abort(CutOff("it ran for too long"))
-        if wording.OWN_LIMIT.search(own) and not any(
-            text in self.scripts.text for text in wording.OWN_LIMIT.findall(own)
-        ):
+            raise CutOff("it ran for too long")
+        if any(phrase not in self.scripts.text for phrase in wording.OWN_LIMIT.findall(own)):
             self.session.cannot(own.strip())
         for stream, text in _interleave(stdout, stderr, self._unshown):
             text = self._in_order(wording.reword(text) if stream == STDERR else text)
             self.pieces.append((stream, text[: MOST_OUTPUT - self._size].partition(ENDLESS)[0]))
             self._size += len(text)
             if self._size > MOST_OUTPUT or ENDLESS in text:
-                return self.abort(CutOff("it wrote too much"))
-        return self._unshown.clear()
+                raise CutOff("it wrote too much")
+        self._unshown.clear()
 
 
 def _interleave(stdout: str, stderr: str, written: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:
     """Puts two streams in the order in which tools wrote them. It goes backwards, because a pipeline shows its end."""
     pieces = []
     rest = {STDOUT: stdout, STDERR: stderr}
-    anchored = stderr and any(stream == STDOUT and text in stdout for stream, text in written)
+    anchored = stderr and any(stream == STDOUT and f"\n{text}" in f"\n{stdout}" for stream, text in written)
     for stream, text in reversed(written) if anchored else ():
-        if (at := rest[stream].rfind(text)) >= 0:
+        if (at := f"\n{rest[stream]}".rfind(f"\n{text}")) >= 0:
             pieces.append((stream, rest[stream][at:]))
             rest[stream] = rest[stream][:at]
     pieces += rest.items()

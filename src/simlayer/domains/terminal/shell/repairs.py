@@ -8,7 +8,8 @@ from simlayer.domains.terminal.shell.text import CARRIED_NUL
 
 _REST: Final = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|[^|;&\n'"<(])*+"""  # of a simple command
 _QUOTED_OR_CANDIDATE: Final = re.compile(
-    rf"""'[^']*'|"(?:[^"\\]|\\.)*"|<<[\s\S]*|(?<![\w/.-])(printf|echo|read|mapfile|readarray|command -v) {_REST}(?=(\|(?!\|))?)"""
+    r"""'[^']*'|"(?:[^"\\]|\\.)*"|<<[\s\S]*"""
+    rf"""|(?<![\w/.-])(printf|echo|read|mapfile|readarray|command -v) {_REST}(?=(\|(?!\|))?)"""
 )
 _RAW_BYTES: Final = re.compile(r"\\(0(?!33)|x[89a-fA-F]|[23][0-7]{2})")
 _NUL_DELIMITER: Final = re.compile(r"""( -\w*d ?)(?:''|""|\$'\\0')""")

@@ -8,9 +8,13 @@ from simlayer.domains.terminal.shell.outcome import CutOff
 
 _HERE_DOCUMENT: Final = re.compile(r"""(?<!<)<<-? *(['"\\]?)(\w+)['"]?([^\n]*)\n((?:[^\n]*\n)*?)\t*\2$""", re.MULTILINE)
 _QUOTED: Final = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\S)#[^\n]*""", re.DOTALL)
-_FORK_BOMB: Final = re.compile(r"(?<![\w:.-])([\w:.-]{1,40})\s*\(\s*\)\s*\{\s*\1\s*[|&]\s*\1\s*[&;]")
+_FORK_BOMB: Final = re.compile(r"(?<![\w:.-])([\w:.-]{1,40})\s*(?:\(\s*\)\s*)?\{[^{}]{0,200}?\1\s*[|&]\s*\1\s*[&;]")
 _RANGE: Final = re.compile(r"\{(-?\d{1,18})\.\.(-?\d{1,18})(?:\.\.-?(\d{1,18}))?\}")
 _LONGEST_RANGE: Final = 10_000  # bashkit leaves a longer one as it is, without a word
+_SHORT: Final = 1000
+_ALTERNATIVES: Final = re.compile(r"\{[^{}]*,[^{}]*\}")
+_MOST_ALTERNATIVES: Final = 4096
+_EVAL_OF_ITSELF: Final = re.compile(r"""\b(\w+)=['"][^'\n]*\beval "?\$\{?\1\b""")
 _BACKGROUND: Final = r"(?<![&<>|])&(?![&>])"
 _MACHINE_BOUND: Final = re.compile(r"\$[{(]*(RANDOM|SECONDS|BASHPID|PPID|HOSTNAME|BASH_VERS|[$!](?!\w))|\bRANDOM *%")
 _HOST_BOUND: Final = re.compile(r"\$\{?(SRANDOM|EPOCHSECONDS|EPOCHREALTIME)|\bprintf .*%-?\d*\([^)]*\)T")
@@ -26,23 +30,28 @@ class Scripts:
     def __init__(self) -> None:
         self.text = ""  # without the here-documents that are taken literally
         self.bare = ""  # without quoted text either
+        self._known: set[str] = set()
 
     def add(self, script: str) -> list[str]:
         """Returns the parts that bashkit would get wrong without saying so. Raises `CutOff` for a bomb."""
+        if script in self._known:
+            return []
+        self._known.add(script)
         text = _HERE_DOCUMENT.sub(lambda match: f"<<{match[3]}\n{'' if match[1] else match[4]}", script)
         bare = _QUOTED.sub("_", _HERE_DOCUMENT.sub(r"<<\3", script))
         self.text += text + "\n"
         self.bare += bare + "\n"
-        if _FORK_BOMB.search(bare):
+        if _FORK_BOMB.search(bare) or _EVAL_OF_ITSELF.search(text):
             raise CutOff("it starts processes without end")
         wrong = [match[0] for match in _HOST_BOUND.finditer(text)]
         wrong += [match[1] or match[2] for match in _WRONG_IN_BASHKIT.finditer(bare)]
-        for word in bare.split() if ".." in bare else ():
+        for word in bare.split() if "{" in bare else ():
             ranges = _RANGE.findall(word)
             count = math.prod(abs(int(last) - int(first)) // (int(step or 1) or 1) + 1 for first, last, step in ranges)
-            if count > 100 * _LONGEST_RANGE:
+            choices = math.prod(group.count(",") + 1 for group in _ALTERNATIVES.findall(word))
+            if count * choices > 100 * _LONGEST_RANGE:
                 raise CutOff("its braces expand to too much")
-            wrong += [word] * (count > _LONGEST_RANGE)
+            wrong += [word] * (count * choices > _LONGEST_RANGE or choices > _MOST_ALTERNATIVES)
         return wrong
 
     def has(self, pattern: str) -> bool:
@@ -54,8 +63,9 @@ class Scripts:
 
     @property
     def leaves_traces(self) -> bool:
-        """Whether it changes what restoring a snapshot does not undo."""
-        return self.has(rf"\b(exec|trap|hash|getopts|eval|source)\b|(?<!\S)\. \S+/|{_BACKGROUND}")
+        """Whether it changes what restoring a snapshot does not undo, the count of commands included."""
+        words = "exec|trap|hash|getopts|eval|source|for|while|until|function|bash|sh"
+        return len(self.bare) > _SHORT or self.has(rf"\b({words})\b|\(\s*\)|(^|[\n;&|(] *)\.[ /]|{_BACKGROUND}")
 
     def follows(self, name: str, pattern: str) -> bool:
         """Whether a command of this name is followed by a pattern, such as a redirection."""

@@ -4,7 +4,6 @@ import errno
 import math
 import shlex
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from random import Random
 from typing import Final
@@ -13,7 +12,7 @@ from simlayer.domains.terminal.files.tree import failure, join, split
 from simlayer.domains.terminal.shell import memory, programs
 from simlayer.domains.terminal.shell.call import STDERR, STDOUT, TOOLS, Call, Failure
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE, Disk
-from simlayer.domains.terminal.shell.interpreter import borrow
+from simlayer.domains.terminal.shell.interpreter import borrow, on_own_thread
 from simlayer.domains.terminal.shell.options import UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
 from simlayer.domains.terminal.shell.process import Process
@@ -138,7 +137,9 @@ class Session:
         except CannotRun as error:
             self.cannot(str(error))
             call.pieces, call.status = [], 0
-        except (OSError, ValueError, LookupError, ArithmeticError, RecursionError):
+        except CutOff:
+            raise
+        except Exception:
             # Input that a tool's simulation did not foresee has no answer here, which is safer than a made-up one.
             self.cannot(shlex.join([call.name, *call.args]))
 
@@ -173,15 +174,14 @@ class Session:
         cwd, umask = self.disk.cwd, self.disk.umask
         self._depth += 1
         try:
-            with ThreadPoolExecutor(1) as thread:  # bashkit cannot be entered again on a thread that it is using
-                thread.submit(self._interpret, call, native).result()
+            on_own_thread(lambda: self._interpret(call, native))
         finally:
             self._depth -= 1
             self.disk.cwd, self.disk.umask = cwd, umask
 
     def _interpret(self, call: Call, native: bool) -> None:
         process = Process(self, native=native)
-        with borrow(process) as process.interpreter:
+        with borrow(process):
             words = [call.name, *call.args]
             for at, word in enumerate(words):
                 if word in self.pipes:  # bashkit would look for it among its own

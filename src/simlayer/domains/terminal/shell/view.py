@@ -22,6 +22,7 @@ PROGRAM_DIRECTORIES: Final = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", 
 STDIN_FILE: Final = "/tmp/.stdin"
 STDOUT_FILE: Final = "/tmp/.stdout"  # keeps bytes exact, which bashkit's streams do not
 
+_WORK_OF_A_SCRIPT: Final = 256 << 10
 _SAMPLE: Final = 1 << 16
 _OTHER_LANGUAGE: Final = re.compile(rb"#!(?!.*\b(ba|da)?sh\b)|\x7fELF")
 
@@ -63,7 +64,12 @@ class View:
         if not special and _OTHER_LANGUAGE.match(data) and self.process.scripts.runs(split(path)[1]):
             self.session.cannot(path)
             return b""
-        if not special and path.endswith(".sh"):
+        if (
+            not special
+            and (path.endswith(".sh") or data.startswith(b"#!"))
+            and self.process.scripts.runs(split(path)[1])
+        ):
+            self.session.spend(_WORK_OF_A_SCRIPT)
             self.process.inspect(to_text(data))
         return data if self.process.native else carry(to_text(data)).encode()
 

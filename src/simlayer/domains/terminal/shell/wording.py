@@ -15,7 +15,7 @@ _REWORDINGS: Final = [
 _PARSE_ERROR: Final = re.compile(r"parse error at line (\d+), column \d+: (.*)", re.DOTALL)
 
 ENDLESS_WORK: Final = re.compile(
-    r"resource limit exceeded|budget validation failed|execution timed out|fatal: .* limit .*exceeded"
+    r"resource limit exceeded|maximum nesting depth|budget validation failed|execution timed out|fatal: .* limit .*exceeded"
 )
 OWN_LIMIT: Final = re.compile(
     r"exceeds limit|not supported|unsupported|not implemented|io error|parse error at line|internal error|bashkit",

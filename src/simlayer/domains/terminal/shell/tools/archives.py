@@ -176,7 +176,7 @@ def _create(call: Call, given: Options, path: str) -> None:
 def _add(call: Call, given: Options, archive: tarfile.TarFile, base: str, name: str) -> None:
     path, verb = posixpath.join(base, name), "stat"
     if _excluded(given, name):
-        return
+        return None
     try:
         entry, verb = call.disk.stat(path, follow=False), "open"
         data = to_bytes(call.read(path)) if entry.type == "file" else b""

@@ -97,7 +97,11 @@ def _compare_directories(call: Call, given: Options, old: str, new: str) -> None
 
 def _compare_files(call: Call, given: Options, paths: tuple[str, str], texts: list[str], *, inside: bool) -> None:
     old, new = map(whole_lines, texts)
-    changes = find_changes(*([_comparable(given, line) for line in side] for side in (old, new))) if old != new else []
+    context = int(
+        given.get("U") or given.get("C") or given.get("unified") or 3 * (given.any("uc") or "unified" in given)
+    )
+    left, right = ([_comparable(given, line) for line in side] for side in (old, new))
+    changes = find_changes(left, right, context)
     if "B" in given:
         changes = [(a, b, c, d) for a, b, c, d in changes if set(old[a:b] + new[c:d]) != {"\n"}]
     call.status = max(call.status, int(bool(changes)))
@@ -112,10 +116,10 @@ def _compare_files(call: Call, given: Options, paths: tuple[str, str], texts: li
             call.print(" ".join(["diff", *(quote_odd(w) for w in call.args if w not in given.operands), *paths]))
         if given.any("cC"):
             _heading(call, given, paths, ("***", "---"))
-            _in_context(call, int(given.get("C", "3")), old, new, changes)
+            _in_context(call, context, old, new, changes)
         elif given.any("uU") or "unified" in given:
             _heading(call, given, paths, ("---", "+++"))
-            _unified(call, int(given.get("U") or given.get("unified") or 3), old, new, changes)
+            _unified(call, context, old, new, changes)
         else:
             _normal(call, old, new, changes)
 

@@ -31,8 +31,10 @@ _AS_IN_STAT: Final = {
     "%": "%",
 }
 _WITH_VALUE: Final = frozenset(
-    "name iname path ipath wholename iwholename lname regex iregex regextype type xtype size perm user group uid gid links "
-    "maxdepth mindepth mtime atime ctime mmin amin cmin newer newermt printf samefile".split()
+    """
+    name iname path ipath wholename iwholename lname regex iregex regextype type xtype size perm user group uid gid
+    links maxdepth mindepth mtime atime ctime mmin amin cmin newer newermt printf samefile
+    """.split()  # noqa: SIM905
 )
 _NOT_SIMULATED: Final = re.compile(
     r"newer..|[ac]newer|ok|okdir|ls|fls|fprint.*|inum|used|fstype|ilname|nouser|nogroup|daystart|follow|context"

@@ -32,8 +32,8 @@ _SAMPLE: Final = 1 << 18  # of output that has no end, or too far a one
 def cat(call: Call) -> None:
     given = call.parse("AbeEnstTuv")
     number, blank, midline = 0, False, False
-    if len(given.operands) == 1 and given.operands[0] in ENDLESS_DEVICES:
-        call.write(call.read(given.operands[0], prefix=_SAMPLE))
+    if not given.given and (path := " ".join(given.operands) or "-") in ("-", *ENDLESS_DEVICES):
+        call.write(call.read(path, prefix=_SAMPLE))
         return
     for _, text in call.inputs(given.operands):
         if not given.given:
@@ -90,7 +90,7 @@ def rev(call: Call) -> None:
 @tool("nl")
 def nl(call: Call) -> None:
     given = call.parse("bnswvi")
-    style, width, separator = given.get("b", "t"), int(given.get("w", "6")), given.get("s", "\t")
+    style, width, separator = given.get("b", "t"), min(1000, int(given.get("w", "6"))), given.get("s", "\t")
     layout = {"rn": f">{width}", "ln": f"<{width}", "rz": f"0{width}"}[given.get("n", "rn")]
     wanted = compile_pattern(style[1:] if style[0] == "p" else {"a": "", "t": ".", "n": "$x^"}[style])
     numbers = itertools.count(int(given.get("v", "1")), int(given.get("i", "1")))
@@ -226,6 +226,8 @@ def seq(call: Call) -> None:
             raise CannotRun(f"seq {word}")
         if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", word):
             raise UsageError(f"invalid floating point argument: {call.cite(word)}")
+    if re.search(r"%\D*(\d*\.)?\d{3}", given.get("f")):
+        raise CannotRun("seq with so wide a format")
     first, step, last = map(Decimal, (words[0] if words[1:] else "1", words[1] if words[2:] else "1", words[-1]))
     if not step:
         raise UsageError(f"invalid Zero increment value: {call.cite(words[1])}")

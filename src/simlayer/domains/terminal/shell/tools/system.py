@@ -9,7 +9,7 @@ from simlayer.domains.terminal.shell.call import STDERR, Call, tool
 from simlayer.domains.terminal.shell.interpreter import BUILTINS, HOSTNAME
 from simlayer.domains.terminal.shell.outcome import CannotRun
 
-_KEYWORDS: Final = "! [[ ]] { } case do done elif else esac fi for function if in select then time until while".split()
+_KEYWORD: Final = re.compile(r"[!{}]|\[\[|]]|case|do|done|elif|else|esac|fi|for|function|if|in|then|time|until|while")
 _SCRIPTS: Final = {"bash": "Bourne-Again shell", "sh": "POSIX shell", "python": "Python", "python3": "Python"}
 _UNAME: Final = {"s": "Linux", "n": HOSTNAME, "r": "6.1.0", "v": "#1 SMP", "m": "x86_64", "o": "GNU/Linux"}
 
@@ -75,7 +75,7 @@ def _meaning(call: Call, name: str) -> tuple[str, str]:
         raise CannotRun(f"{call.name} {name}")
     if re.search(rf"(?<![\w-]){re.escape(name)} *\(\)", call.source):
         return "function", name
-    if name in _KEYWORDS:
+    if _KEYWORD.fullmatch(name):
         return "keyword", name
     if name in (*BUILTINS, "type", "umask", "kill", "jobs", "history") and name not in ("bash", "sh"):
         return "builtin", name
