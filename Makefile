@@ -8,8 +8,9 @@ TORCH ?= torch==2.13.0
 demo: .venv/.base
 	$(BIN)/simlayer demo
 
+# Two test processes share the cores, and torch is many times slower with threads that have to wait for one.
 test: .venv/.dev tools
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -30,5 +31,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[dev,train,web,gymnasium]'
+	$(BIN)/pip install --quiet --no-compile '$(TORCH)' --editable '.[dev,train,web,gymnasium]'
 	@touch $@ .venv/.base

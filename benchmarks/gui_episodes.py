@@ -4,7 +4,7 @@
     python benchmarks/gui_episodes.py os OUT [--episodes 40] [--steps 25] [NAME...]
 
 It writes OUT/NAME.jsonl for each MiniWoB task or GTK program. Episode N has seed N, for the page and for the actions.
-A run adds to what an earlier one left. tests/setup/miniwob.sh installs the pages (Farama Foundation, MIT).
+A run adds to what an earlier one left. tests/setup/programs.sh installs the pages (Farama Foundation, MIT).
 """
 
 import argparse
@@ -147,7 +147,7 @@ def main() -> None:
         "os": (os_episodes, PROGRAMS, 40, 25),
     }[options.domain]
     if options.domain == "web" and not PAGES.is_dir():
-        parser.error("MiniWoB's pages are not installed; run tests/setup/miniwob.sh")
+        parser.error("MiniWoB's pages are not installed; run tests/setup/programs.sh")
     for name in options.names or names:
         path = options.out / f"{name}.jsonl"
         episodes = list(read_episodes(path)) if path.exists() else []

@@ -3,7 +3,7 @@
     make tools
     .venv/bin/python benchmarks/mcp_latency.py --python python3.12
 
-Each contender has its own server-everything (from tests/setup/mcp.sh) on stdio, and both recorders run with their
+Each contender has its own server-everything (from tests/setup/programs.sh) on stdio, and both recorders run with their
 defaults, redaction included. They take turns in short blocks, so that a busy machine slows them alike.
 mcp-cassette needs Python 3.12; it is installed under .tools/ on the first run.
 Exits with 1 if `record` adds more than a third of what mcp-cassette adds.

@@ -2,7 +2,7 @@
 
 python benchmarks/variants.py SPLITS [COUNT] [SAMPLE]
 
-It needs the servers that `tests/setup/mcp.sh` installs.
+It needs the servers that `tests/setup/programs.sh` installs.
 """
 
 import random

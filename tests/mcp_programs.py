@@ -1,4 +1,4 @@
-"""Commands for the real MCP programs that `tests/setup/mcp.sh` installs."""
+"""Commands for the real MCP programs that `tests/setup/programs.sh` installs."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ TOOLS = ROOT / ".tools"
 
 def _installed(name):
     if not (TOOLS / name / ".pins").exists():
-        missing(f".tools/{name} is not installed; run tests/setup/mcp.sh")
+        missing(f".tools/{name} is not installed; run tests/setup/programs.sh")
     return TOOLS / name
 
 

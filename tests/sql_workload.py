@@ -39,7 +39,7 @@ ODD = [
 def command(database):
     home = ROOT / ".tools" / "mcp-sqlite"
     if not (home / ".pins").exists():
-        missing(".tools/mcp-sqlite is not installed; run tests/setup/sqlite.sh")
+        missing(".tools/mcp-sqlite is not installed; run tests/setup/programs.sh")
     return [str(home / "bin" / "mcp-server-sqlite"), "--db-path", str(database)]
 
 

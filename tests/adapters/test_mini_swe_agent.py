@@ -28,7 +28,7 @@ print(json.dumps(agent.serialize()))
 
 def test_the_real_agent_fixes_a_bug_and_submits_the_patch(tmp_path):
     if not (package := ROOT / ".tools" / "mini-swe-agent").exists():
-        missing("mini-swe-agent is not installed; run tests/setup/mini_swe_agent.sh")
+        missing("mini-swe-agent is not installed; run tests/setup/programs.sh")
     swe_world(tmp_path, FILES, [[("bash", {"command": "pytest"}, "1 failed\n", {"is_error": True})]])
     commands = ["pytest", "cd tests && ls nope", "sed -i 's/a - b/a + b/' calc.py"]
     commands.append("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && git add -A && git diff --cached")

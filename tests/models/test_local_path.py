@@ -3,12 +3,12 @@
 import asyncio
 
 import pytest
+from support import missing
 
 from simlayer.models import open_model
 from simlayer.models.chat import ChatRequest
 from simlayer.train.config import Scratch
 from simlayer.train.scratch import make_scratch
-from support import missing
 
 TEXT = "the quick brown fox jumps over the lazy dog, and the lazy dog sleeps. "
 
@@ -16,14 +16,15 @@ TEXT = "the quick brown fox jumps over the lazy dog, and the lazy dog sleeps. "
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     try:
-        from transformers import AutoModelForCausalLM
+        from transformers import AutoConfig, AutoModelForCausalLM, set_seed
     except ImportError:
         missing("the `local` extra is not installed")
     folder = tmp_path_factory.mktemp("model")
-    make_scratch(folder, [TEXT], Scratch(layers=2, width=64, vocabulary=300), 1024, 0)
-    model = AutoModelForCausalLM.from_pretrained(folder)
+    make_scratch(folder, [TEXT], Scratch(layers=2, width=128, vocabulary=300), 1024, 0)
+    set_seed(0)
+    model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder, num_key_value_heads=2))
     for name, weight in model.named_parameters():
-        weight.data *= 1 if "norm" in name else 4  # sharp enough that the context decides, and yet it repeats itself
+        weight.data *= 1 if "norm" in name else 3  # sharp enough that the context decides, and yet it repeats itself
     model.save_pretrained(folder)
     return str(folder)
 

@@ -23,8 +23,8 @@ def uses(tool):
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_an_agent_refunds_on_one_server_and_sees_it_on_another(server, tmp_path, transport):  # noqa: F811
-    if not (HOME / ".installed").exists():
-        missing("openai-agents is not installed; run tests/setup/agents.sh")
+    if not (HOME / ".pins").exists():
+        missing("openai-agents is not installed; run tests/setup/programs.sh")
     server.will(uses("refund"), uses("get_order"), lambda request: json.dumps(request["messages"][-1]["content"]))
     log, config = tmp_path / "served.jsonl", tmp_path / "mcp.json"
     with ExitStack() as stack:

@@ -4,11 +4,13 @@ import inspect
 from typing import Any
 
 import torch
+from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
 from simlayer.models.decoding import Answer
 from simlayer.models.prefixes import Memory, Prefixes
 
+_ATTENTION = "simlayer_sdpa"
 _CHUNK = 2048  # prompt tokens in one pass
 _HEADROOM = 128  # tokens that a batch can grow by before it is laid out again
 _CPU_PASS = 48  # tokens in a pass beyond which a CPU is bound by arithmetic, so that wrong guesses cost time
@@ -19,13 +21,35 @@ def can_batch(model: Any) -> bool:
     takes = inspect.signature(model.forward).parameters
     layers = DynamicCache(config=model.config).layers
     plain = bool(layers) and all(type(layer) is DynamicLayer for layer in layers)
-    return plain and model.config._attn_implementation == "sdpa" and {"position_ids", "logits_to_keep"} <= takes.keys()
+    return (
+        plain
+        and model.config._attn_implementation in ("sdpa", _ATTENTION)
+        and {"position_ids", "logits_to_keep"} <= takes.keys()
+    )
+
+
+def _attention(
+    module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor | None, **options: Any
+) -> tuple[torch.Tensor, None]:
+    """Heads that share keys go in as further queries. With a mask, transformers would copy the keys for each of them."""
+    (batch, heads, width, _), groups = query.shape, query.shape[1] // key.shape[1]
+    if mask is None or groups == 1 or width > _HEADROOM or options.get("position_bias") is not None:
+        plain: tuple[torch.Tensor, None] = AttentionInterface()["sdpa"](module, query, key, value, mask, **options)
+        return plain
+    folded, mask = query.reshape(batch, key.shape[1], groups * width, -1), mask.repeat(1, 1, groups, 1)
+    mixed = torch.nn.functional.scaled_dot_product_attention(folded, key, value, mask, scale=options.get("scaling"))
+    return mixed.reshape(batch, heads, width, -1).transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register(_ATTENTION, _attention)
+AttentionMaskInterface.register(_ATTENTION, AttentionMaskInterface()["sdpa"])
 
 
 class Batch:
     """Answers join and leave between passes."""
 
     def __init__(self, model: Any, prefix_bytes: int) -> None:
+        model.set_attn_implementation(_ATTENTION)
         self._model, self._prefixes = model, Prefixes(prefix_bytes)
         # transformers is renaming this argument
         self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
@@ -106,5 +130,6 @@ class _Rows(DynamicLayer):
         self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
     ) -> tuple[torch.Tensor, torch.Tensor]:
         for whole, new in ((self.all_keys, key_states), (self.all_values, value_states)):
-            whole.scatter_(2, self.places.to(new.device)[:, None, :, None].expand_as(new), new)
+            rows = torch.arange(len(new), device=new.device)[:, None]
+            whole[rows, :, self.places.to(new.device)] = new.transpose(1, 2)
         return self.all_keys[:, :, : self.end], self.all_values[:, :, : self.end]

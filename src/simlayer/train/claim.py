@@ -8,7 +8,7 @@ import msgspec
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, read_json, replacing
+from simlayer.core.files import PathLike, read_json, write_json
 from simlayer.core.jsontext import Json
 
 _NAME = "run.json"
@@ -36,5 +36,4 @@ def claim(folder: Path, settings: Json, *, force: bool, inputs: Sequence[PathLik
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: cannot make it: {error.strerror}") from None
-    with replacing(path) as file:
-        file.write(msgspec.json.format(jsontext.dumps(settings)) + b"\n")
+    write_json(path, settings)

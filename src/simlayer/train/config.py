@@ -51,7 +51,7 @@ class Data(Struct, frozen=True, kw_only=True):
 
 class Lora(Struct, frozen=True, kw_only=True):
     rank: Count = 16
-    alpha: float | None = None  # twice the rank
+    alpha: Count | None = None  # twice the rank
     modules: str | list[str] = "all-linear"
     last_layers: Count | None = None  # the backward pass stops below them
 

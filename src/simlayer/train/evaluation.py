@@ -10,7 +10,7 @@ from simlayer.core.progress import Progress
 from simlayer.evaluate.agents.statistics import interval
 from simlayer.evaluate.similarity import similarity
 from simlayer.models import answer
-from simlayer.models.chat import ChatModel, ChatRequest, Completion, Message
+from simlayer.models.chat import ChatModel, ChatRequest, Completion
 from simlayer.train.config import Evaluation
 from simlayer.train.data.rows import Example, first_of_each_domain
 from simlayer.train.rewards import is_exact, rule_reward

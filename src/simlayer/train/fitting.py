@@ -114,7 +114,7 @@ class Fit(Struct, kw_only=True):
                 if layers > lora.last_layers
                 else None
             )
-        alpha = int(lora.alpha or 2 * lora.rank)
+        alpha = lora.alpha or 2 * lora.rank
         return LoraConfig(
             task_type="CAUSAL_LM", r=lora.rank, lora_alpha=alpha, target_modules=lora.modules, exclude_modules=frozen
         )

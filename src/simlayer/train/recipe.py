@@ -12,9 +12,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, read_json, replacing
+from simlayer.core.files import PathLike, read_json, write_json
 from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress, silent
 from simlayer.models import open_model
@@ -143,8 +142,7 @@ def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> Repo
         brief = not Trained.of(model).reasons_at_length
         report = evaluate(open_model(model), examples, options, job.progress, brief=brief, processes=sharing)
     if state.is_main_process:
-        with replacing(path) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(msgspec.to_builtins(report) | {"asked": asked})) + b"\n")
+        write_json(path, msgspec.to_builtins(report) | {"asked": asked})
     state.wait_for_everyone()
     return report
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from simlayer.models import answer
 from simlayer.models.folder import Trained
 from simlayer.train.config import Scratch
 
@@ -54,4 +55,6 @@ def _tokenizer(texts: Iterable[str], vocabulary: int) -> Any:
         vocab_size=vocabulary, special_tokens=[_PAD, _START, _END], initial_alphabet=alphabet, show_progress=False
     )
     pieces.train_from_iterator(texts, trainer)
+    tags = (answer.OBSERVATION, answer.ERROR, answer.PATCH, answer.STRUCTURED, "think")
+    pieces.add_tokens([f"<{slash}{tag}>" for tag in tags for slash in ("", "/")])
     return PreTrainedTokenizerFast(tokenizer_object=pieces, eos_token=_END, pad_token=_PAD, chat_template=_TEMPLATE)

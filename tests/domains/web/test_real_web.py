@@ -127,7 +127,7 @@ async def test_it_works_inside_an_event_loop(browser, ids):
 
 def test_a_miniwob_task_can_be_solved(browser, site):
     if not MINIWOB.is_dir():
-        missing("MiniWoB is not installed; run tests/setup/miniwob.sh")
+        missing("MiniWoB is not installed; run tests/setup/programs.sh")
     screen = browser.step("goto", {"url": f"{site}/wob/miniwob/enter-text.html"})
     screen = browser.step("click", {"bid": node(screen, "START").id})
     wanted = screen.text.split('Enter "')[1].split('"')[0]

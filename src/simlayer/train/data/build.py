@@ -27,8 +27,7 @@ from simlayer.train.data.rows import (
     Transcript,
     first_of_each_domain,
     read_summary,
-    write_rows,
-    write_summary,
+    write_data,
 )
 from simlayer.train.data.sources import expanded, read_sources
 
@@ -51,8 +50,8 @@ def build_data(
         if earlier.inputs != inputs:
             raise InputError(f"{folder} was made from other episodes or settings; pass --force, or choose another path")
         return earlier
-    if not force and folder.exists() and (not folder.is_dir() or any(f.suffix != ".jsonl" for f in folder.iterdir())):
-        raise InputError(f"{folder} holds other files; choose a new or empty folder")
+    if folder.exists() and not (folder / SUMMARY).exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} holds other files and no {SUMMARY}; choose a new or empty folder")
     builder = _Builder(config, _measure(model, config.data.context))
     for number, path in enumerate(files):
         builder.add(path, lambda what: progress(what, number, len(files)))  # noqa: B023
@@ -60,13 +59,11 @@ def build_data(
     if not any(rows.values()):
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in builder.dropped.items())
         raise InputError(f"nothing is left to train on ({reasons or 'the sources hold no steps'})")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / SUMMARY).unlink(missing_ok=True)
-    for pool, found in rows.items():
-        write_rows(folder, pool, found)
     counts = {pool: dict(sorted(Counter(row.domain for row in found).items())) for pool, found in rows.items()}
     context, turns, dropped = builder.measure.context, dict(builder.kinds), dict(builder.dropped)
-    write_summary(folder, summary := Summary(inputs=inputs, context=context, rows=counts, turns=turns, dropped=dropped))
+    write_data(
+        folder, rows, summary := Summary(inputs=inputs, context=context, rows=counts, turns=turns, dropped=dropped)
+    )
     return summary
 
 

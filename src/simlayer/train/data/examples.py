@@ -13,6 +13,7 @@ from simlayer.core.records import Episode, Observation, Step
 from simlayer.core.state import diff
 from simlayer.domains import domain
 from simlayer.domains.engine import Ruling, without_notes
+from simlayer.faults.instructions import instruction_for
 from simlayer.models import answer
 from simlayer.models.chat import ChatRequest, Completion, Message, UnusableAnswer, Usage
 from simlayer.models.client import answer_room
@@ -21,7 +22,6 @@ from simlayer.models.prompt import PromptBuilder, spell
 from simlayer.models.settings import ModelSettings
 from simlayer.rules.rule import fire_first
 from simlayer.train.config import Data
-from simlayer.train.data.instructions import instruction_for
 from simlayer.train.data.masking import is_kept, kind_of
 from simlayer.train.data.rows import Example, Transcript
 from simlayer.train.data.traces import trace
@@ -118,7 +118,7 @@ class Examiner:
                 kinds[kind := kind_of(own.action(turn.step.action), turn.step.observation)] += 1
                 learn += [False, is_kept(kind, options.keep, random) and not GAP.search(written["content"])]
             if any(learn):
-                synthetic = any(turn.step.source != "real" for turn in taken)
+                synthetic = _is_synthetic(first.episode)
                 rows.append(Transcript(**self._origin(first), synthetic=synthetic, messages=messages, learn=learn))
         return rows
 
@@ -140,7 +140,7 @@ class Examiner:
             return "turns whose answer is too long for the context"
         return Example(
             **self._origin(turn),
-            synthetic=step.source not in ("real", "fault") or any(s.source == "rule" for s in turn.episode.steps),
+            synthetic=_is_synthetic(turn.episode),
             step=turn.index,
             tool=turn.tool.id,
             prompt=prompt,
@@ -186,6 +186,10 @@ class Examiner:
     def _predicted(self, turn: Turn, moment: Moment) -> str:
         after = sources.unseen(self._world, turn.setting, moment, turn.tool, turn.step.action)
         return next(iter(after.history))[1].text
+
+
+def _is_synthetic(episode: Episode) -> bool:
+    return any(step.source not in ("real", "fault") for step in episode.steps)
 
 
 def _patch(turn: Turn) -> list[JsonObject] | None:

@@ -1,7 +1,7 @@
 """The rows of the data sets, and the folder that holds them. `datasets.load_dataset(FOLDER, "sft")` reads it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from simlayer.core import jsontext
 from simlayer.core.document import to_yaml
 from simlayer.core.errors import InputError
-from simlayer.core.files import read_json, read_lines, replacing
+from simlayer.core.files import read_json, read_lines, replacing, write_json
 from simlayer.models.chat import Message
 
 SUMMARY = "simlayer-data.json"
@@ -62,10 +62,17 @@ class Summary(Struct, kw_only=True):
     dropped: dict[str, int]
 
 
-def write_rows(folder: Path, pool: str, rows: Iterable[Row]) -> None:
-    with replacing(folder / f"{pool}.jsonl") as file:
-        for row in rows:
-            file.write(jsontext.dumps(msgspec.to_builtins(row)) + b"\n")
+def write_data(folder: Path, rows: Mapping[str, Sequence[Row]], summary: Summary) -> None:
+    """The summary is empty until the rest is whole, so a folder that a kill left is known, and made again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / SUMMARY).write_bytes(b"")
+    for pool, found in rows.items():
+        with replacing(folder / f"{pool}.jsonl") as file:
+            file.writelines(jsontext.dumps(msgspec.to_builtins(row)) + b"\n" for row in found)
+    files = {pool: [{"split": "test" if pool == "test" else "train", "path": f"{pool}.jsonl"}] for pool in rows}
+    head = to_yaml({"configs": [{"config_name": pool, "data_files": files[pool]} for pool in rows if rows[pool]]})
+    (folder / "README.md").write_text(f"---\n{head}---\n\nRows for training a language world model.\n")
+    write_json(folder / SUMMARY, summary)
 
 
 def read_rows(folder: Path, pool: str, kind: type[T]) -> list[T]:
@@ -78,21 +85,11 @@ def read_rows(folder: Path, pool: str, kind: type[T]) -> list[T]:
     return rows
 
 
-def write_summary(folder: Path, summary: Summary) -> None:
-    """It goes last, so a folder that has it is whole."""
-    filled = [pool for pool, counts in summary.rows.items() if counts]
-    files = {pool: [{"split": "test" if pool == "test" else "train", "path": f"{pool}.jsonl"}] for pool in filled}
-    head = to_yaml({"configs": [{"config_name": pool, "data_files": files[pool]} for pool in filled]})
-    (folder / "README.md").write_text(
-        f"---\n{head}---\n\nRows for training a language world model, made by simlayer.\n"
-    )
-    with replacing(folder / SUMMARY) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
-
-
 def read_summary(folder: Path) -> Summary | None:
+    if not (folder / SUMMARY).is_file() or not (folder / SUMMARY).stat().st_size:
+        return None
     try:
-        return msgspec.convert(read_json(folder / SUMMARY), Summary) if (folder / SUMMARY).is_file() else None
+        return msgspec.convert(read_json(folder / SUMMARY), Summary)
     except msgspec.ValidationError as error:
         raise InputError(f"{folder / SUMMARY}: {error}") from None
 

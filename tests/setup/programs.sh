@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# The real servers, clients, frameworks and pages that the tests run, each in a folder of its own under .tools/.
+set -uo pipefail
+cd "$(dirname "$0")/../.."
+
+# install NAME HOW PINS...: the stamp holds the pins, so a changed pin installs again.
+install() {
+    local folder=.tools/$1 how=$2
+    shift 2
+    [[ -f $folder/.pins && $(<"$folder/.pins") == "$*" ]] && return
+    echo "Installing $* in $folder" >&2
+    if "$how" "$folder" "$@"; then
+        echo "$*" >"$folder/.pins"
+    else
+        echo "Could not install $*; the tests that need it will say so." >&2
+    fi
+}
+
+from_npm() {
+    command -v npm >/dev/null && mkdir -p "$1" &&
+        npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts --prefix "$1" "${@:2}"
+}
+
+# These pin `mcp` and `openai` each in their own way, so each gets an environment.
+with_environment() {
+    .venv/bin/python -m venv --clear --without-pip "$1" &&
+        .venv/bin/pip --python "$1" install --quiet --disable-pip-version-check --no-compile "${@:2}"
+}
+
+# Just these packages: MiniWoB for its pages, and mini-swe-agent without the model clients that it pins.
+files_only() {
+    .venv/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps --upgrade --target "$@"
+}
+
+# Later releases of the conformance suite need Node 22.
+install mcp-npm from_npm \
+    @modelcontextprotocol/server-everything@2026.8.31 \
+    @modelcontextprotocol/server-memory@2026.8.31 \
+    @modelcontextprotocol/server-filesystem@2026.8.31 \
+    @modelcontextprotocol/conformance@0.1.13 &
+install mcp-sdk1 with_environment mcp==1.30.0 &
+install mcp-sdk2 with_environment mcp==2.4.1 &
+install mcp-git with_environment mcp-server-git==2026.10.19 &
+install mcp-sqlite with_environment mcp-server-sqlite==2025.4.25 mcp==1.30.0 &
+install openai-agents with_environment openai-agents==0.28.0 &
+install mini-swe-agent files_only mini-swe-agent==2.4.6 python-dotenv platformdirs &
+install miniwob files_only miniwob==1.1.0 &
+wait

@@ -1,0 +1,164 @@
+"""All three stages, briefly, on a model made from scratch."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from importlib.util import find_spec
+from xml.etree import ElementTree
+
+import pytest
+from msgspec.structs import replace
+from support import missing
+
+import simlayer
+from simlayer.train import tokens
+from simlayer.train.config import Config, Data, Evaluation, Lora, Rl, Scratch, Sft, Stage
+from simlayer.train.data.rows import Example, Transcript, read_rows
+from simlayer.train.recipe import Job, train
+
+CONFIG = Config(
+    data=Data(context=1024, per_domain=40),
+    scratch=Scratch(layers=2, width=64, vocabulary=900),
+    cpt=Stage(steps=4, batch=2, micro_batch=2),
+    sft=Sft(steps=60, batch=2, micro_batch=2, learning_rate=0.004, traces=False),
+    rl=Rl(steps=4, batch=4, micro_batch=4, group=4, max_tokens=24, temperature=0.7),
+    evaluation=Evaluation(rows=6, watched_rows=2, times=1, without_state=False),
+)
+BRIEF = replace(CONFIG, sft=Sft(steps=6, batch=1, checkpoint_every=2), evaluation=Evaluation(rows=0, watched_rows=0))
+
+
+@pytest.fixture(scope="module")
+def run(written, tmp_path_factory):
+    if not (find_spec("torch") and find_spec("trl")):
+        missing("the `train` extra is not installed")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SIMLAYER_CACHE_MB", "0")
+        folder = tmp_path_factory.mktemp("run") / "out"
+        return folder, train(Job(sources=[written], model="scratch", output=folder, config=CONFIG))
+
+
+def metrics(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def weights(folder):
+    from safetensors.torch import load_file
+
+    return load_file(folder / "model.safetensors")
+
+
+def changed(before, after):
+    old, new = weights(before), weights(after)
+    return {name for name in old if not old[name].equal(new[name])}
+
+
+def sft_job(run, output, config=BRIEF, **more):
+    return Job(sources=[run[0] / "data"], model=str(run[0] / "cpt"), output=output, config=config, **more)
+
+
+def test_each_stage_changes_the_model_and_leaves_its_figures(run):
+    folder, result = run
+    assert list(result.evaluations) == ["start", "cpt", "sft", "rl"]
+    for before, stage, measure in (("scratch", "cpt", "loss"), ("cpt", "sft", "loss"), ("sft", "rl", "reward")):
+        assert changed(folder / before, folder / stage)
+        assert {measure, f"eval_{measure}"} <= {key for entry in metrics(folder / stage) for key in entry}
+        assert len(ElementTree.parse(folder / stage / "curve.svg").findall("{*}polyline")) == 2
+        assert not (folder / stage / "checkpoints").exists()
+    assert result.evaluations["sft"].with_state.all.exact > result.evaluations["start"].with_state.all.exact
+
+
+def test_the_result_is_a_model_that_a_world_can_load(run, written):
+    world = simlayer.load(written, model=run[1].model, answer_with=["model"])
+    assert world.start().step("get", {"key": "zzz"}).source == "model"
+    assert world.model.context == CONFIG.data.context
+
+
+def test_only_the_learned_turns_have_labels(run):
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(run[0] / "scratch")
+
+    def learned(row):
+        return tokenizer.decode([token for token in row["labels"] if token != tokens.IGNORED])
+
+    transcript = read_rows(run[0] / "data", "cpt", Transcript)[0]
+    transcript.learn[2], transcript.learn[4] = False, True
+    wanted = [
+        m["content"] + "<|im_end|>" for m, learn in zip(transcript.messages, transcript.learn, strict=True) if learn
+    ]
+    assert learned(tokens.of_transcript(tokenizer, transcript)) == "".join(wanted)
+    example = read_rows(run[0] / "data", "sft", Example)[0]
+    assert (
+        learned(tokens.of_example(tokenizer, example, traces=True)) == example.completion[0]["content"] + "<|im_end|>"
+    )
+
+
+def test_a_run_that_was_cut_off_goes_on_to_the_same_weights(run, tmp_path):
+    def stop(what, done, total):
+        if done == 5:
+            raise KeyboardInterrupt
+
+    train(sft_job(run, tmp_path / "whole"), ["sft"])
+    with pytest.raises(KeyboardInterrupt):
+        train(sft_job(run, tmp_path / "cut", progress=stop), ["sft"])
+    (tmp_path / "cut/checkpoints/checkpoint-4/trainer_state.json").write_text('{"glob')  # as a kill leaves it
+    seen = []
+    train(sft_job(run, tmp_path / "cut", progress=lambda what, done, total: seen.append(done)), ["sft"])
+    assert seen == [3, 4, 5, 6]
+    assert [entry["step"] for entry in metrics(tmp_path / "cut") if "loss" in entry] == [1, 2, 3, 4, 5, 6]
+    assert not changed(tmp_path / "whole", tmp_path / "cut")
+    with pytest.raises(simlayer.InputError, match="other settings"):
+        train(sft_job(run, tmp_path / "cut", replace(BRIEF, seed=1)), ["sft"])
+
+
+def test_lora_is_merged_into_the_layers_that_it_names(run, tmp_path):
+    train(sft_job(run, tmp_path / "out", replace(BRIEF, lora=Lora(rank=2, last_layers=1))), ["sft"])
+    assert {name.split(".")[2] for name in changed(run[0] / "cpt", tmp_path / "out")} == {"1"}
+
+
+def test_a_mixture_of_experts_trains_with_the_same_settings(run, tmp_path):
+    from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen3MoeConfig
+
+    tokenizer = AutoTokenizer.from_pretrained(run[0] / "scratch")
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads": 1}
+    experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+    AutoModelForCausalLM.from_config(Qwen3MoeConfig(vocab_size=len(tokenizer), **sizes, **experts)).save_pretrained(
+        base := tmp_path / "base"
+    )
+    tokenizer.save_pretrained(base)
+    config = replace(BRIEF, lora=Lora(rank=2), sft=Sft(steps=2, batch=1))
+    train(Job(sources=[run[0] / "data"], model=str(base), output=tmp_path / "out", config=config), ["sft"])
+    assert any("q_proj" in name for name in changed(base, tmp_path / "out"))
+
+
+def test_two_processes_train_one_model(run, tmp_path):
+    (config := tmp_path / "config.yaml").write_text("sft: {batch: 4, micro_batch: 4}\nevaluation: {rows: 2, watched_rows: 0}")
+    command = [sys.executable, "-m", "simlayer", "train", "sft", run[0] / "data", "--model", run[0] / "cpt"]
+    command += ["-o", tmp_path / "out", "--config", config, "--json"]
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1]), "WORLD_SIZE": "2"}
+    group |= {"LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
+    processes = [
+        subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | group | {"RANK": rank, "LOCAL_RANK": rank})
+        for rank in "01"
+    ]
+    try:
+        first, second = (process.communicate(timeout=300)[0] for process in processes)
+    finally:
+        for process in processes:
+            process.kill()
+    assert (json.loads(first)["evaluations"]["sft"]["with_state"]["all"]["rows"], second) == (2, b"")
+    assert metrics(tmp_path / "out")[-1]["step"] == CONFIG.data.per_domain // 8  # each process took half of the epoch
+    assert changed(run[0] / "cpt", tmp_path / "out")
+
+
+def test_a_folder_that_holds_the_users_files_or_the_base_model_is_refused(run, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(simlayer.InputError, match="holds other files"):
+        train(sft_job(run, tmp_path, force=True), ["sft"])
+    with pytest.raises(simlayer.InputError, match="holds the model to train"):
+        train(sft_job(run, run[0], force=True), ["sft"])
+    assert (tmp_path / "notes.txt").exists() and (run[0] / "cpt/model.safetensors").exists()
