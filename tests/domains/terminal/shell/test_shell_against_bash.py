@@ -17,8 +17,9 @@ EMPTY = {"cwd": "/project", "files": {"/project": {"type": "dir"}}, "env": {}}
 
 def differences(path):
     commands = [line.replace("⏎", "\n") for line in path.read_text(encoding="utf-8").splitlines()]
-    state = freeze(EMPTY)
-    with RealTerminal(EMPTY, timeout=20) as real:
+    start = EMPTY | {"env": {"USER": "dana", "LANG": "C"} if path.stem == "user" else {}}
+    state = freeze(start)
+    with RealTerminal(start, timeout=20) as real:
         for command in [(FOLDER / "_setup.sh").read_text(encoding="utf-8"), *commands]:
             truth = real.step("bash", {"command": command})
             result = shell.run(state, command, now=time.time())

@@ -54,6 +54,7 @@ ON_A_READ_ONLY_DISK = [
     "ln -s a l; ln a l; chmod 600 a",
     "echo x | tee a; truncate -s 0 a; gzip a; tar cf t.tar a",
     "find . -name b -delete",
+    "test -w a",
     "cp a /tmp/a; cat /tmp/a",
 ]
 

@@ -107,7 +107,7 @@ class _Attempt:
         process, remembered = self.process, self.memory
         command = carry(command.encode(errors="replace").decode().replace("\0", ""))
         with borrow(process) as interpreter:
-            process.inspect(command)
+            process.inspect(command := repair(command))
             process.inspect(remembered.definitions)
             oldpwd = {"OLDPWD": remembered.oldpwd} if remembered.oldpwd else {}
             with self.disk.unrestricted():
@@ -132,7 +132,6 @@ class _Attempt:
     def _script(self, command: str, stdin: str) -> tuple[str, bool]:
         """The command with what carries `$?` and options in and out, and whether it ends with a report."""
         analyze = self.process.interpreter.analyze
-        command = repair(command)
         script = f"{{ {command}\n}}{self.process.view.offer(stdin)}" if stdin else command
         analysis = None if command.endswith("\\") else analyze(script + _CLOSING)
         if analysis is None or REPORT not in analysis.command_names or analyze(command) is None:

@@ -99,11 +99,6 @@ class Disk(Tree):
             if not entry.mode & (access >> 6 if others else access):
                 raise failure(errno.EACCES)
 
-    def allows(self, real: str, access: int) -> bool:
-        """Whether the restrictions do."""
-        read_only = access == WRITE and any(within(real, tree) for tree in self.restrictions.read_only)
-        return not read_only and not self._denied(real)
-
     @contextmanager
     def unrestricted(self) -> Iterator[None]:
         kept = self.restrictions, self.root

@@ -24,10 +24,12 @@ T = TypeVar("T")
 
 HOSTNAME: Final = "sandbox"
 LAUNCH: Final = "__program"  # runs the program that its arguments name
+ACCESS: Final = "__access"  # stands for `test -r` and `test -w`
 REPORT: Final = "__report"  # hands its arguments to Python
 
-# In a pipeline bashkit gives commands of these names a stream that Python cannot read. Aliases give them others.
-STREAMED: Final = ("cat", "grep", "tr")
+# In a pipeline bashkit gives commands of these names a stream that Python cannot read, or reads theirs very slowly.
+# Aliases give them other names.
+STREAMED: Final = ("cat", "grep", "tr", "seq", "yes")
 _ALIASES: Final = "shopt -s expand_aliases; alias " + " ".join(f"{name}={DISGUISE}{name}" for name in STREAMED)
 
 _MOST_COMMANDS: Final = 60_000

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 MOST_OUTPUT: Final = 1 << 20
 
 _NO_SPACE: Final = re.compile(r"^\S+: line \d+: (?!echo:|printf:).*: No space left on device\n", re.MULTILINE)
-_NO_DIRECTORY: Final = re.compile(r"(: cd: .*: )No such file or directory")
 _OWN_ALIAS: Final = re.compile(rf"alias \w+='{DISGUISE}\w+'\n")
 
 
@@ -39,6 +38,7 @@ class Process:
         self.report: list[str] | None = None
         self.scripts = Scripts()
         self._unshown: list[tuple[int, str]] = []  # what tools wrote since bashkit last passed output on
+        self._substituted: list[str] = []  # errors in process substitutions, which bashkit drops
         self._mixed: dict[str, str] = {}  # stdout then stderr, as bashkit joins them -> as they were written
         self._last: tuple[int, Call] | None = None
         self._write_errors: list[str] = []
@@ -59,6 +59,7 @@ class Process:
     def execute(self, script: str) -> int:
         """Raises `CutOff`, and whatever else had to pass through bashkit."""
         result = self.interpreter.execute(script, self._receive)
+        self._receive("", "")
         if result.error or self._error:
             self.interpreter.reusable = False
         if self._error:
@@ -100,6 +101,8 @@ class Process:
             stdout, stderr = call.output(STDOUT), call.output(STDERR)
             if stdout and stderr:
                 self._mixed[stdout + stderr] = "".join(text for _, text in call.pieces)
+            if stderr and self.scripts.substitutes(call.name):
+                self._substituted.append(stderr)
             self._unshown += call.pieces
             return bashkit.BuiltinResult(carry(stdout), carry(stderr), call.status)
         except BaseException as error:  # nothing may be raised into Rust
@@ -172,8 +175,10 @@ class Process:
             text = text.replace(joined, mixed)
         if self._write_errors:
             text = _NO_SPACE.sub(lambda match: self._write_errors.pop(0) if self._write_errors else match[0], text)
-        if self.session.disk.struck == "permission_denied":
-            text = _NO_DIRECTORY.sub(r"\1Permission denied", text)
+        for name in self.view.refused:
+            text = re.sub(
+                rf"(?m)^(bash: .*{re.escape(name)}/?: )No such file or directory", r"\1Permission denied", text
+            )
         return wording.reword(text) if ": command not found." in text else text
 
     def _receive(self, stdout: str, stderr: str) -> None:
@@ -184,6 +189,8 @@ class Process:
             self.abort(error)
 
     def _show(self, stdout: str, stderr: str) -> None:
+        self.pieces += [(STDERR, text) for text in self._substituted if text not in stderr]
+        self._substituted.clear()
         own = stderr  # what bashkit itself says
         for stream, text in self._unshown if stderr else ():
             own = own.replace(text, "", 1) if stream == STDERR else own

@@ -19,7 +19,8 @@ _BACKGROUND: Final = r"(?<![&<>|])&(?![&>])"
 _MACHINE_BOUND: Final = re.compile(r"\$[{(]*(RANDOM|SECONDS|BASHPID|PPID|HOSTNAME|BASH_VERS|[$!](?!\w))|\bRANDOM *%")
 _HOST_BOUND: Final = re.compile(r"\$\{?(SRANDOM|EPOCHSECONDS|EPOCHREALTIME)|\bprintf .*%-?\d*\([^)]*\)T")
 _WRONG_IN_BASHKIT: Final = re.compile(
-    r"(?:^|[;|&(] *)(history|fc|coproc|compgen|export -f|select)\b|(?:\[|\btest) [^;|&\n]* (-ef) ", re.MULTILINE
+    r"(?:^|[;|&(] *)(history|fc|bind|coproc|comp(?:gen|lete|opt)|export -f|select)\b|(?:\[|\btest) [^;|&\n]* (-ef) ",
+    re.MULTILINE,
 )
 _WITHIN_COMMAND: Final = r"(?:[^;|&\n)`]|&(?=>)|(?<=>)&)*"
 
@@ -74,6 +75,10 @@ class Scripts:
     def feeds(self, name: str) -> bool:
         """Whether a command of this name has an input of its own, and not only that of a loop or a group."""
         return self.follows(name, "<") or self.has(rf"\|&?\s*(\S+ )?(\S*/)?{re.escape(name)}\b")
+
+    def substitutes(self, name: str) -> bool:
+        """Whether a command of this name is in a process substitution that leaves its errors alone."""
+        return any(name in inside.split() and "2>" not in inside for inside in re.findall(r"<\(([^()]*)", self.bare))
 
     def runs(self, name: str) -> bool:
         """Whether a file that bashkit reads is a program to run, not input."""

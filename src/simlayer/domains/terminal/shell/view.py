@@ -5,12 +5,13 @@ from __future__ import annotations
 import errno
 import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Final
 
 from simlayer.domains.terminal.files.entry import Entry
 from simlayer.domains.terminal.files.tree import failure, join, split
 from simlayer.domains.terminal.shell.call import ENDLESS_DEVICES
-from simlayer.domains.terminal.shell.disk import EXECUTE
 from simlayer.domains.terminal.shell.interpreter import LAUNCH
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import carry, to_bytes, to_text, unload
@@ -33,6 +34,7 @@ class View:
         self.session = process.session
         self.disk = process.session.disk
         self.streams: dict[str, bytes] = {}
+        self.refused: set[str] = set()  # the names of files that bashkit will take for missing
 
     def _special(self, path: str) -> Entry | None:
         """Streams, and for each installed program a script that starts it."""
@@ -51,15 +53,25 @@ class View:
 
     def stat(self, path: str) -> Entry:
         entry = self._special(path) or self.disk.stat(path, follow=False)
-        if entry.type == "dir" and not self.disk.allows(path, EXECUTE) and self.process.scripts.has(r"\bcd\b"):
-            self.disk.require(path, EXECUTE)  # bashkit's `cd` asks only whether a directory is there
+        if entry.type == "dir" and self.process.scripts.follows("cd", rf"\b{re.escape(split(path)[1])}\b"):
+            with self._noting_refusal(path):  # bashkit's `cd` asks only whether a directory is there
+                self.disk.enter(path)
         return entry
+
+    @contextmanager
+    def _noting_refusal(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError:
+            self.refused.add(split(path)[1])
+            raise
 
     def read_file(self, path: str) -> bytes:
         if path in ENDLESS_DEVICES:
             return carry(self.session.sample(path, _SAMPLE)).encode()
         special = self._special(path)
-        data = special.data if special else self.disk.read(path)
+        with self._noting_refusal(path):
+            data = special.data if special else self.disk.read(path)
         self.session.spend(len(data))
         if not special and _OTHER_LANGUAGE.match(data) and self.process.scripts.runs(split(path)[1]):
             self.session.cannot(path)

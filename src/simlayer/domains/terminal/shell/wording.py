@@ -18,7 +18,7 @@ ENDLESS_WORK: Final = re.compile(
     r"resource limit exceeded|maximum nesting depth|budget validation failed|execution timed out|fatal: .* limit .*exceeded"
 )
 OWN_LIMIT: Final = re.compile(
-    r"exceeds limit|not supported|unsupported|not implemented|io error|parse error at line|internal error|bashkit",
+    r"exceeds limit|not supported|unsupported|not implemented|io error|unsafe character|parse error at line|internal error|bashkit",
     re.IGNORECASE,
 )
 

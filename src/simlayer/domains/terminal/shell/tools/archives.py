@@ -42,7 +42,8 @@ def _inflate(data: bytes) -> bytes:
 def _deflate(data: bytes, name: str = "", mtime: float | None = 0, level: int = 6) -> bytes:
     with gzip.GzipFile(name, "wb", level, buffer := io.BytesIO(), max(0, mtime or 0)) as stream:
         stream.write(data)
-    return buffer.getvalue()
+    packed = buffer.getvalue()
+    return packed[:9] + b"\x03" + packed[10:]  # the system that made it: Unix
 
 
 @tool("gzip", "gunzip", "zcat")
@@ -192,6 +193,7 @@ def _add(call: Call, given: Options, archive: tarfile.TarFile, base: str, name: 
     archive.addfile(member, io.BytesIO(data))
     if "v" in given:
         call.write(name + "/" * member.isdir() + "\n", STDERR if given.get("f", "-") == "-" else STDOUT)
+    call.session.sure &= len(names) < 2  # a real disk has an order of its own
     for inside in names:
         _add(call, given, archive, base, posixpath.join(name, inside))
     return None

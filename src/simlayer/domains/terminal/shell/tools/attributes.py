@@ -1,4 +1,4 @@
-"""chmod, chown, chgrp, umask and stat."""
+"""chmod, chown, chgrp, umask, stat, and tests of permission."""
 
 import errno
 import re
@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from simlayer.domains.terminal.files import Entry
 from simlayer.domains.terminal.shell.call import Call, Failure, tool
 from simlayer.domains.terminal.shell.clock import format_date
-from simlayer.domains.terminal.shell.disk import PAGE
+from simlayer.domains.terminal.shell.disk import PAGE, READ, WRITE
+from simlayer.domains.terminal.shell.interpreter import ACCESS
 from simlayer.domains.terminal.shell.metadata import blocks_of, link_count, mode_string, owner_of, parse_mode, size_of
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
@@ -94,6 +95,16 @@ def chown(call: Call) -> None:
             call.error(f"changing {'group' if call.name == 'chgrp' else 'ownership'} of {quote(path)}", error)
 
     _each(call, given, paths, change)
+
+
+@tool(ACCESS)
+def access(call: Call) -> None:
+    *negation, test, path = call.args
+    try:
+        call.disk.require(call.disk.find(path)[0], READ if test == "-r" else WRITE)
+    except OSError:
+        call.status = 1
+    call.status ^= bool(negation)
 
 
 @tool("umask")

@@ -1,5 +1,6 @@
 """Tools that bashkit implements well enough. Their files are checked here, so that the errors are the real tools'."""
 
+import errno
 import re
 from collections.abc import Sequence
 from typing import Final
@@ -21,30 +22,38 @@ def awk(call: Call) -> None:
         raise CannotRun("awk with time or chance")
     if re.search(r"for *\( *\w+ +in\b", program):
         call.session.sure = False  # each awk has its own order
-    missing = next((path for path in given.operands if "=" not in path and not _readable(call, path)), None)
-    if missing is not None:
-        if call.disk.lookup(missing) or (re.search(r"\bBEGIN\b", program) and re.search(r"\bEND\b", program)):
-            raise CannotRun(f"awk on {missing}")
-        kept = given.operands[: given.operands.index(missing)] or ["/dev/null"]
-        call.args[len(call.args) - len(given.operands) :] = kept
-    if missing is None or not re.search(r"\bEND\b", program):
-        call.session.interpret(call, native=True)
+    unread = [(at, error) for at, path in enumerate(given.operands) if (error := _failure(call, path))]
+    if not unread:
+        _run_awk(call)
+        return
+    at, error = unread[0]
+    ends = re.search(r"\bEND\b", program)
+    if error.errno == errno.EISDIR or (ends and "BEGIN" in program):
+        raise CannotRun(f"awk on {given.operands[at]}")
+    if not ends:
+        call.args[len(call.args) - len(given.operands) :] = given.operands[:at] or ["/dev/null"]
+        _run_awk(call)
+    call.error(f"cannot open {given.operands[at]} ({error.strerror})", status=2)
+    call.pieces.insert(0, call.pieces.pop())  # awk holds its output back until it ends
+
+
+def _run_awk(call: Call) -> None:
+    call.session.interpret(call, native=True)
     if re.search(r"(?m)^\w*awk: ", call.output(STDERR)):
         raise CannotRun(call.output(STDERR).strip())
-    if missing is not None:
-        call.error(f"cannot open {missing} (No such file or directory)", status=2)
-        call.pieces.insert(0, call.pieces.pop())  # awk holds its output back until it ends
 
 
 def _plain_options(words: Sequence[str]) -> bool:
     return not any(re.match(r"-[^Fvf]", word) for word in words)
 
 
-def _readable(call: Call, path: str) -> bool:
+def _failure(call: Call, path: str) -> OSError | None:
     try:
-        return path in ("-", "/dev/stdin") or call.session.read(path) is not None
-    except OSError:
-        return False
+        if "=" not in path and path not in ("-", "/dev/stdin"):
+            call.session.read(path)
+    except OSError as error:
+        return error
+    return None
 
 
 @tool("jq")
@@ -58,10 +67,8 @@ def jq(call: Call) -> None:
 
 @tool("od", "xxd", "hexdump", "strings", "numfmt", "unexpand")
 def as_it_is(call: Call) -> None:
-    path = (call.args or ["-"])[-1]
-    if call.name in ("od", "xxd") and call.args[:-1] in ([], ["-c"]) and not path.startswith("-"):
-        call.input(path, status=2 if call.name == "xxd" else 1)
     call.session.sure = False
     call.session.interpret(call, native=True)
-    if complaint := call.output(STDERR):  # in bashkit's words
+    complaint = call.output(STDERR)
+    if not re.fullmatch(r"((od|xxd): \S{2,}: No such file or directory\n)?", complaint):  # any other is bashkit's own
         raise CannotRun(complaint.strip())

@@ -5,7 +5,7 @@ import posixpath
 
 from simlayer.domains.terminal.files import Entry
 from simlayer.domains.terminal.shell.call import Call, Failure, tool
-from simlayer.domains.terminal.shell.disk import PAGE, within
+from simlayer.domains.terminal.shell.disk import PAGE, WRITE, within
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import quote, quote_odd, to_bytes, to_text
@@ -98,6 +98,8 @@ def _copy_file(call: Call, given: Options, source: str, target: str, entry: Entr
         problem = f"cannot create regular file {quote(target)}"
         if target.endswith("/") and call.disk.lookup(target.rstrip("/")) is None:
             raise OSError(errno.ENOTDIR, "Not a directory")
+        if "f" in given and not call.disk.root and (old := call.disk.lookup(target)) and not old.mode & WRITE:
+            call.disk.remove(target)
         call.disk.write(target, to_bytes(text), mode=entry.mode & 0o777)
     except OSError as error:
         if error.errno == errno.ENOTDIR and "/" in target.rstrip("/"):

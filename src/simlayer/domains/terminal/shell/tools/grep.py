@@ -115,6 +115,7 @@ class _Search:
         hits = sorted(set(range(len(rows))) - matching if "v" in has else matching)
         hits = hits[: int(self.given.get("m"))] if "m" in has else hits
         call.session.spend(16 * len(rows) * len(self.patterns))
+        call.session.sure &= not (self.found and hits and has & {"r", "R"})  # a real disk has an order of its own
         self.found |= bool(hits)
         named = self.given.last("Hh") == "H" or (named and "h" not in has)
         if "q" in has:

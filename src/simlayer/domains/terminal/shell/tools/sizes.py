@@ -43,6 +43,7 @@ def du(call: Call) -> None:
             call.error(f"cannot read directory {quote(path)}", error)
         if level <= depth and (entry.type == "dir" or "a" in given or level == 0):
             show(own, path)
+            call.session.sure &= level == 0  # a real disk has an order of its own
         return size
 
     grand = sum(total(path, 0) for path in given.operands or ["."])
