@@ -12,7 +12,10 @@ from simlayer.models.chat import ChatModel, ChatRequest, Message
 
 DIMENSIONS: Final = ("format", "factuality", "consistency", "realism", "quality")
 
-_VERDICT = re.compile(r"<final_evaluation>((?:(?!<final_evaluation>).)*?)</final_evaluation>", re.DOTALL)
+_BLANKS = ", ".join(f'"{name}": N' for name in DIMENSIONS)
+_VERDICT = re.compile(r"<final_evaluation>((?:(?!</?final_evaluation>).)*)", re.DOTALL)
+_SCORES = re.compile(r"""\bscores["']?\s*:\s*\{([^{}]*)\}""")
+_SCORE = re.compile(r"""(\w+)["']?\s*:\s*["']?(\d+(?:\.\d+)?)""")
 
 _SYSTEM = """\
 A simulator had to predict what {subject} returns to an agent's action. You get the interaction so far, the prediction \
@@ -25,6 +28,9 @@ Hold each part of the reply to the standard that fits it:
 - Ids, times and other values made at run time need only have the right form.
 {hint}
 
+{form}"""
+
+ANSWER_FORM: Final = f"""\
 Give each of these a whole number, from 1 (wrong throughout) to 5 (nothing to fault):
 - format: the layout, syntax and conventions of the real reply
 - factuality: the values, and whether the action succeeds or fails
@@ -35,7 +41,7 @@ Give each of these a whole number, from 1 (wrong throughout) to 5 (nothing to fa
 End with exactly this:
 <final_evaluation>
 ```json
-{{"strengths": ["..."], "weaknesses": ["..."], "scores": {{{scores}}}}}
+{{"strengths": ["..."], "weaknesses": ["..."], "scores": {{{_BLANKS}}}}}
 ```
 </final_evaluation>"""
 
@@ -71,7 +77,7 @@ class Judgement(Struct, frozen=True):
 
 def system_prompt(domain: str) -> str:
     subject, hint = _DOMAINS.get(domain, ("an environment", ""))
-    return _SYSTEM.format(subject=subject, hint=hint, scores=", ".join(f'"{name}": N' for name in DIMENSIONS))
+    return _SYSTEM.format(subject=subject, hint=hint, form=ANSWER_FORM)
 
 
 def case(history: Sequence[Message], prediction: str, truth: str) -> str:
@@ -86,12 +92,13 @@ def _inert(text: str) -> str:
 
 
 def parse(text: str) -> Judgement | None:
-    blocks = _VERDICT.findall(text)
-    value = jsontext.parsed(unfenced(blocks[-1] if blocks else text))
-    if not isinstance(value, dict) or not isinstance(given := value.get("scores"), dict):
-        return None
+    """From the last verdict. Its scores count even where the JSON around them is faulty."""
+    verdict = [text, *_VERDICT.findall(text)][-1]
+    if not isinstance(value := jsontext.parsed(unfenced(verdict)), dict):
+        value = {"scores": dict(_SCORE.findall(["", *_SCORES.findall(verdict)][-1]))}
+    given = value.get("scores", {})
     try:
-        scores = {name: float(given[name]) for name in DIMENSIONS}
+        scores = {name: float(str(given[name]).removesuffix("/5")) for name in DIMENSIONS}
     except (KeyError, TypeError, ValueError):
         return None
     in_range = all(1 <= score <= 5 for score in scores.values())

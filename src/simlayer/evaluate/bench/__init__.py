@@ -1,0 +1,1 @@
+"""AgentWorldBench: predict its rows, judge the predictions, and score them. `docs/bench.md` is the reference."""
