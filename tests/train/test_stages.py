@@ -10,11 +10,11 @@ from xml.etree import ElementTree
 
 import pytest
 from msgspec.structs import replace
-from support import missing
+from support import ROOT, missing
 
 import simlayer
 from simlayer.train import tokens
-from simlayer.train.config import Config, Data, Evaluation, Lora, Rl, Scratch, Sft, Stage
+from simlayer.train.config import Config, Data, Evaluation, Lora, Rl, Scratch, Sft, Stage, read_config
 from simlayer.train.data.rows import Example, Transcript, read_rows
 from simlayer.train.recipe import Job, train
 
@@ -162,3 +162,12 @@ def test_a_folder_that_holds_the_users_files_or_the_base_model_is_refused(run, t
     with pytest.raises(simlayer.InputError, match="holds the model to train"):
         train(sft_job(run, run[0], force=True), ["sft"])
     assert (tmp_path / "notes.txt").exists() and (run[0] / "cpt/model.safetensors").exists()
+
+
+def test_the_example_settings_are_ones_that_simlayer_and_accelerate_read(run):
+    from accelerate.commands.config.config_args import load_config_from_file
+
+    ours, theirs = (sorted((ROOT / "examples/training").glob(f"{part}*.yaml")) for part in ("", "accelerate/"))
+    assert [read_config(path, {}).data.context for path in ours] == [1536, 16384, 1024]
+    kinds = [load_config_from_file(str(path)).distributed_type.value for path in theirs]
+    assert kinds == ["MULTI_GPU", "FSDP", "DEEPSPEED"]

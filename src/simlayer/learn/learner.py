@@ -92,7 +92,8 @@ def learn_folder(
     for name in world.toolbox.entries:
         steps = len(world.recordings.by_tool.get(name, ()))
         writes, rules = name in world.dependencies.writers, len(world.rules.get(name, ()))
-        tools.append(ToolSummary(name, writes, steps, rules, counts.explained[name] / (steps or 1)))
+        if steps or not (world.built_in and name in world.built_in.tools):
+            tools.append(ToolSummary(name, writes, steps, rules, counts.explained[name] / (steps or 1)))
     total = sum(tool.steps for tool in tools)
     return Summary(str(output), len(episodes), total, len(kept.rules), tools, learned.proposals)
 

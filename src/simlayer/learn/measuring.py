@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from simlayer.core.jsontext import same_reply
 from simlayer.core.progress import Progress
@@ -40,7 +41,8 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
                     writers = {write.tool_id for write, _ in zip(moment.unexplained, range(50), strict=False)}
                     counts.after_unexplained.update((tool.id, writer, right) for writer in writers)
                 elif (built_in := world.built_in_for(tool)) and not tool.inputs.problem(step.arguments):
-                    reply = built_in.engine.answer(built_in.request(setting, moment, tool, step.action)).reply
+                    request = built_in.request(setting, moment, tool, step.action)
+                    reply = built_in.engine.answer(replace(request, sources=frozenset(["rule"]))).reply
                     counts.explained[tool.id] += reply is not None and same_reply(reply.text, step.observation)
             if step.fault is None:
                 moment = sources.observe(world, setting, moment, step.action, step.reply)
