@@ -256,6 +256,8 @@ class Disk(Tree):
 
     def link(self, source: str, path: str) -> None:
         real, entry = self.find(source, follow=False)
+        if path.endswith("/"):
+            raise failure(errno.ENOENT)
         mtime = self.mtimes.get(real, self.born)
         entry = replace(entry, link=entry.link or f"{real}@{self.now}")
         self._create(new := self._vacant(path), entry)

@@ -78,7 +78,7 @@ def _translate(pattern: str, extended: bool, controls: bool) -> str:
             opened.append(len(parts))
             groups += 1
             parts.append("(")
-        elif special and char == ")" and (opened or not extended):
+        elif special and char == ")" and (opened or not extended or controls):
             if not opened:
                 raise BadPattern(r"Unmatched ) or \)")
             start = opened.pop()

@@ -8,6 +8,7 @@ _REWORDINGS: Final = [
     (re.compile(r"(: command not found)\.? (?:Did you mean|[A-Z(]).*"), r"\1"),
     (re.compile(r"^(sh): line (\d+): (.*): command not found$", re.MULTILINE), r"\1: \2: \3: not found"),
     (re.compile(r"([-+*/%])(: syntax error: operand expected)$", re.MULTILINE), r'\1\2 (error token is "\1")'),
+    (re.compile(r"(printf: )(%[-\d.]*): invalid conversion specification"), r"\1`\2': missing format character"),
     (re.compile(r"^missing \]$", re.MULTILINE), "bash: line 1: [: missing `]'"),
     (re.compile(r"^(user|sys)\tunavailable$", re.MULTILINE), r"\1\t0m0.000s"),
     (re.compile(r"^real\t0m\d\.\d+s$", re.MULTILINE), "real\t0m0.001s"),
@@ -15,10 +16,12 @@ _REWORDINGS: Final = [
 _PARSE_ERROR: Final = re.compile(r"parse error at line (\d+), column \d+: (.*)", re.DOTALL)
 
 ENDLESS_WORK: Final = re.compile(
-    r"resource limit exceeded|maximum nesting depth|budget validation failed|execution timed out|fatal: .* limit .*exceeded"
+    r"resource limit exceeded|maximum nesting depth|budget validation failed"
+    r"|execution timed out|fatal: .* limit .*exceeded"
 )
 OWN_LIMIT: Final = re.compile(
-    r"exceeds limit|not supported|unsupported|not implemented|io error|unsafe character|parse error at line|internal error|bashkit",
+    r"exceeds limit|not supported|unsupported|not implemented|io error|unsafe character"
+    r"|parse error at line|internal error|bashkit",
     re.IGNORECASE,
 )
 
@@ -57,7 +60,7 @@ def reword(text: str) -> str:
 def syntax_error(error: str, script: str) -> str | None:
     """bash's words for a script that bashkit could not parse, if it is a mistake that bash has words for."""
     match = _PARSE_ERROR.match(error)
-    if match is None or not match[2].startswith(("syntax error", "unexpected EOF")):
+    if match is None or not match[2].startswith(("syntax error near", "syntax error: unexpected", "unexpected EOF")):
         return None
     prefix, lines = f"bash: -c: line {match[1]}: ", script.split("\n")
     cited = f"{prefix}`{lines[min(int(match[1]), len(lines)) - 1]}'\n" if "near unexpected" in match[2] else ""

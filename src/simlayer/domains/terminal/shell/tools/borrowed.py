@@ -9,7 +9,7 @@ from simlayer.domains.terminal.shell import options
 from simlayer.domains.terminal.shell.call import STDERR, Call, tool
 from simlayer.domains.terminal.shell.outcome import CannotRun
 
-_AWK_OWN: Final = re.compile(r"\b(systime|strftime|srand|rand)\b")
+_AWK_OWN: Final = re.compile(r"\b(systime|strftime|srand|rand|system)\b *\(|\| *getline")
 
 
 @tool("awk", "mawk", "gawk", "nawk")
@@ -19,7 +19,7 @@ def awk(call: Call) -> None:
         raise CannotRun(f"{call.name} with these options")
     program = "".join(map(call.read, given.all("f"))) if "f" in given else given.operands.pop(0)
     if _AWK_OWN.search(program):
-        raise CannotRun("awk with time or chance")
+        raise CannotRun("awk with time, chance or other programs")
     if re.search(r"for *\( *\w+ +in\b", program):
         call.session.sure = False  # each awk has its own order
     unread = [(at, error) for at, path in enumerate(given.operands) if (error := _failure(call, path))]

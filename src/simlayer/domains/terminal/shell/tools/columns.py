@@ -1,4 +1,4 @@
-"""cut, paste, join, column, fold and expand."""
+"""cut, paste, column, fold and expand."""
 
 import itertools
 import re
@@ -69,43 +69,6 @@ def paste(call: Call) -> None:
     for row in rows:
         joiners = itertools.chain([""], itertools.cycle(delimiters))
         call.print("".join(joiner + cell for joiner, cell in zip(joiners, row, strict=False)))
-
-
-@tool("join")
-def join(call: Call) -> None:
-    given = call.parse("t12javeoi", "header", "nocheck-order")
-    paths, separator = call.operands(given, 2, 2), given.get("t") or None
-    sides = [[line.split(separator) for line in lines(call.input(path))] for path in paths]
-    columns = [int(given.get(side) or given.get("j", "1")) - 1 for side in "12"]
-    layout = re.split("[, ]", ",".join(given.all("o"))) if "o" in given else []
-    if layout == ["auto"]:
-        counts = [range(len(rows[0]) if rows else 0) for rows in sides]
-        layout = ["0", *(f"{side + 1}.{at + 1}" for side in (0, 1) for at in counts[side] if at != columns[side])]
-
-    def field(row: Sequence[str], at: int) -> str:
-        return row[at] if at < len(row) else ""
-
-    def key(side: int, row: Sequence[str]) -> str:
-        return field(row, columns[side]).lower() if "i" in given else field(row, columns[side])
-
-    def show(*pair: Sequence[str]) -> None:
-        shared = field(pair[0], columns[0]) if pair[0] else field(pair[1], columns[1])
-        cells = [shared if spec == "0" else field(pair[int(spec[0]) - 1], int(spec[2:]) - 1) for spec in layout]
-        cells = cells or [shared, *(c for side in (0, 1) for at, c in enumerate(pair[side]) if at != columns[side])]
-        call.print((separator or " ").join(cell or given.get("e") for cell in cells))
-
-    if "header" in given:
-        show(sides[0].pop(0), sides[1].pop(0))
-    groups = [[(k, list(rows)) for k, rows in itertools.groupby(sides[side], partial(key, side))] for side in (0, 1)]
-    keys = [[name for name, _ in side] for side in groups]
-    if keys[0] != keys[1] and any(side != sorted(side) for side in keys):
-        raise CannotRun("join of files that are not sorted")
-    left, right = dict(groups[0]), dict(groups[1])
-    for name in keys[0] if keys[0] == keys[1] else sorted({*left, *right}):
-        alone = "1" if name not in right else "2" if name not in left else ""
-        if alone in given.all("a") + given.all("v") if alone else "v" not in given:
-            for pair in itertools.product(left.get(name, [[]]), right.get(name, [[]])):
-                show(*pair)
 
 
 @tool("column")

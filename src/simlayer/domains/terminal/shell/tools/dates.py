@@ -20,6 +20,8 @@ def date(call: Call) -> None:
         raise CannotRun("date in another time zone")
     layout = _ISO[given.get("I")] if "I" in given else "%a, %d %b %Y %T %z" if "R" in given else "%a %b %e %T %Z %Y"
     for word in call.operands(given, 0, 1):
+        if word[:1].isalpha():
+            raise Failure(f"invalid date {call.cite(word)}")
         if not word.startswith("+"):
             raise CannotRun("setting the date")
         layout = word[1:]

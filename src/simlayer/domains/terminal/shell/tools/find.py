@@ -111,6 +111,8 @@ class _Search:
             return lambda file: not inner(file)
         if word == "(":
             inner = self._any()
+            if not self.words:
+                raise Failure("invalid expression; I was expecting to find a ')' somewhere but did not see one.")
             self.words.pop(0)
             return inner
         if word in (")", ",", "-o", "-a"):

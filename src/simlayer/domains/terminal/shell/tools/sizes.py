@@ -6,6 +6,7 @@ from typing import Final
 from simlayer.domains.terminal.shell.call import Call, tool
 from simlayer.domains.terminal.shell.disk import pages, used_bytes
 from simlayer.domains.terminal.shell.metadata import blocks_of, size_of
+from simlayer.domains.terminal.shell.options import UsageError
 from simlayer.domains.terminal.shell.patterns import glob_matches
 from simlayer.domains.terminal.shell.text import human_size, parse_size, quote, quote_odd
 
@@ -15,6 +16,8 @@ _USUAL_CAPACITY: Final = 20 << 30
 @tool("du")
 def du(call: Call) -> None:
     given = call.parse("sahbckmdxS", "apparent-size", "exclude")
+    if "s" in given and "a" in given:
+        raise UsageError("cannot both summarize and show all entries")
     measure = size_of if "b" in given or "apparent-size" in given else blocks_of
     depth = 0 if "s" in given else int(given.get("d", "9999"))
     unit = {"b": 1, "m": 1 << 20}.get(given.last("bkm"), 1024)
