@@ -1,6 +1,5 @@
 # A model of half a million weights, made from nothing, on one world. It is small enough for hundreds of RL steps.
 data: {context: 1024, explore: 500, explore_steps: 5, explore_faults: 0, without_state: 0, pools: {cpt: 0.1, sft: 0.3, rl: 0.5, test: 0.1}}
-load: {attn_implementation: eager}
 cpt: {steps: 20, batch: 4, micro_batch: 4}
 sft: {steps: 100, batch: 4, micro_batch: 4, traces: false}
 rl: {steps: 300, batch: 8, micro_batch: 8, group: 8, max_tokens: 48, learning_rate: 0.0002, checkpoint_every: 50}

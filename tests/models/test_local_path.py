@@ -77,3 +77,24 @@ async def test_a_refused_or_abandoned_request_does_not_disturb_the_others(folder
     answer, refusal = await rest
     assert "too long" in str(refusal)
     assert answer.text == (await open_model(folder).acomplete(request(2, 0))).text
+
+
+@pytest.mark.parametrize("padded", [0, 5])
+def test_attention_in_blocks_gives_the_scores_and_gradients_of_sdpa(folder, padded):
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    from simlayer.models import attention
+
+    tokens = torch.randint(3, 250, (2, 300), generator=torch.Generator().manual_seed(0))
+    mask = torch.ones_like(tokens)
+    mask[0, :padded] = 0
+    found = []
+    for prepare in (attention.use_on_cpu, lambda model: None):
+        prepare(model := AutoModelForCausalLM.from_pretrained(folder))
+        scores = model(tokens, attention_mask=mask).logits[:, padded:]
+        scores.square().mean().backward()
+        found.append((model.config._attn_implementation, scores, model.model.layers[0].self_attn.k_proj.weight.grad))
+    (ours, *results), (theirs, *expected) = found
+    assert (ours, theirs) == (attention.NAME, "sdpa")
+    torch.testing.assert_close(results, expected, atol=1e-4, rtol=1e-3)

@@ -4,13 +4,12 @@ import inspect
 from typing import Any
 
 import torch
-from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
+from simlayer.models import attention
 from simlayer.models.decoding import Answer
 from simlayer.models.prefixes import Memory, Prefixes
 
-_ATTENTION = "simlayer_sdpa"
 _CHUNK = 2048  # prompt tokens in one pass
 _HEADROOM = 128  # tokens that a batch can grow by before it is laid out again
 _CPU_PASS = 48  # tokens in a pass beyond which a CPU is bound by arithmetic, so that wrong guesses cost time
@@ -23,33 +22,16 @@ def can_batch(model: Any) -> bool:
     plain = bool(layers) and all(type(layer) is DynamicLayer for layer in layers)
     return (
         plain
-        and model.config._attn_implementation in ("sdpa", _ATTENTION)
+        and model.config._attn_implementation in ("sdpa", attention.NAME)
         and {"position_ids", "logits_to_keep"} <= takes.keys()
     )
-
-
-def _attention(
-    module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor | None, **options: Any
-) -> tuple[torch.Tensor, None]:
-    """Heads that share keys go in as further queries. With a mask, transformers would copy the keys for each of them."""
-    (batch, heads, width, _), groups = query.shape, query.shape[1] // key.shape[1]
-    if mask is None or groups == 1 or width > _HEADROOM or options.get("position_bias") is not None:
-        plain: tuple[torch.Tensor, None] = AttentionInterface()["sdpa"](module, query, key, value, mask, **options)
-        return plain
-    folded, mask = query.reshape(batch, key.shape[1], groups * width, -1), mask.repeat(1, 1, groups, 1)
-    mixed = torch.nn.functional.scaled_dot_product_attention(folded, key, value, mask, scale=options.get("scaling"))
-    return mixed.reshape(batch, heads, width, -1).transpose(1, 2).contiguous(), None
-
-
-AttentionInterface.register(_ATTENTION, _attention)
-AttentionMaskInterface.register(_ATTENTION, AttentionMaskInterface()["sdpa"])
 
 
 class Batch:
     """Answers join and leave between passes."""
 
     def __init__(self, model: Any, prefix_bytes: int) -> None:
-        model.set_attn_implementation(_ATTENTION)
+        attention.use_on_cpu(model)
         self._model, self._prefixes = model, Prefixes(prefix_bytes)
         # transformers is renaming this argument
         self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"

@@ -1,4 +1,4 @@
-"""One answer under way in a local model, and the plain way to finish it. This module and the next two need torch."""
+"""One answer under way in a local model, and the plain way to finish it. It needs torch."""
 
 import threading
 from typing import Any

@@ -15,6 +15,7 @@ from simlayer.core.errors import InputError, ModelError
 from simlayer.core.files import replacing
 from simlayer.core.jsontext import NOT_JSON, JsonObject
 from simlayer.core.progress import Progress
+from simlayer.models import attention
 from simlayer.models.folder import Trained
 from simlayer.models.local import cpu_dtype, first_line
 from simlayer.train.config import Lora, Stage
@@ -81,6 +82,7 @@ class Fit(Struct, kw_only=True):
     def run(self, kind: Any, tokenizer: Any, measure: str, **parts: Any) -> None:
         """Train, from the last whole checkpoint if there is one. `measure` is the metric that the curve shows."""
         trainer = kind(model=self.base, processing_class=tokenizer, peft_config=self._adapter(), **parts)
+        attention.use_on_cpu(trainer.model)
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(_Watcher(self, measure))
         try:
