@@ -15,6 +15,8 @@ _CLOSE = 0.9
 _EDGE = 3  # lines at each end of a reply; further in, an error is more likely the text of a file or page
 _ERROR_LINE = re.compile(
     r"^\s*(?:<tool_use_error>|MCP error|Traceback \(most recent|(?i:error|fatal):|[\w.]*(?:Error|Exception):)"
+    r"|^(?:Exit code [1-9]|(?:[45]\d\d )?(?i:request timed out|rate limit exceeded|too many requests|forbidden$))"
+    r"|^(?:[45]\d\d )?(?i:internal server error|service unavailable|permission denied|unauthorized$)"
     r"|: (?:command not found|No such file or directory|Permission denied|Read-only file system|No space left)"
     r"|: (?:Is a directory|Not a directory|File exists|Directory not empty|syntax error|invalid option)"
 )

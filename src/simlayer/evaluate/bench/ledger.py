@@ -93,6 +93,7 @@ def _keys(inputs: Sequence[JsonObject], settings: JsonObject) -> Iterator[str]:
     """By content, since `(id, turn_idx)` is not unique. Equal rows are told apart by their number."""
     seen = Counter[str]()
     for row in inputs:
+        # An earlier stage's stamp changes when more rows are added, though the row itself has not.
         content = {name: value for name, value in row.items() if not name.startswith("simlayer_")}
         seen[digest := jsontext.digest([settings, content])] += 1
         yield f"{digest}-{seen[digest]}"
