@@ -37,6 +37,16 @@ def test_a_command_leaves_nothing_behind_for_other_states():
     assert result.text == "[] *.none\n0022\nbash: line 1: f: command not found\na\n"
 
 
+def test_process_numbers_do_not_depend_on_what_ran_before():
+    first = shell.run(STATE, "true & echo $!").text
+    shell.run(STATE, "echo a | cat | wc -l")
+    assert shell.run(STATE, "true & echo $!").text == first
+
+
+def test_more_commands_can_run_than_one_interpreter_allows():
+    assert {shell.run(STATE, "echo a").text for _ in range(400)} == {"a\n"}
+
+
 def test_written_files_are_plain_text_and_exported_variables_are_in_env():
     state = shell.run(STATE, "echo new > b; export A=1; B=2").state
     assert state["files"] == {"/project/a": "text\n", "/project/b": "new\n"}

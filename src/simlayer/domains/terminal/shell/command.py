@@ -106,9 +106,9 @@ class _Attempt:
     def _interpret(self, command: str, stdin: str) -> int:
         process, remembered = self.process, self.memory
         command = carry(command.encode(errors="replace").decode().replace("\0", ""))
+        process.inspect(command := repair(command))
+        process.inspect(remembered.definitions)
         with borrow(process) as interpreter:
-            process.inspect(command := repair(command))
-            process.inspect(remembered.definitions)
             oldpwd = {"OLDPWD": remembered.oldpwd} if remembered.oldpwd else {}
             with self.disk.unrestricted():
                 interpreter.execute(memory.opening(self.cwd, self.env | oldpwd, self.noise) + remembered.definitions)

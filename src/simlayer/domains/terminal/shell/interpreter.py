@@ -130,11 +130,12 @@ def on_own_thread(work: Callable[[], T]) -> T:
 
 @contextmanager
 def borrow(process: Process) -> Iterator[Interpreter]:
-    native = process.native
+    """A script that leaves traces could also see those of others, such as process numbers, so it gets a new one."""
+    idle = [] if process.scripts.leaves_traces else _idle[process.native]
     try:
-        interpreter = _idle[native].pop()
+        interpreter = idle.pop()
     except IndexError:
-        interpreter = Interpreter(native)
+        interpreter = Interpreter(process.native)
     interpreter.process, interpreter.bridge.backend, process.interpreter = process, process.view, interpreter
     try:
         yield interpreter
@@ -142,6 +143,7 @@ def borrow(process: Process) -> Iterator[Interpreter]:
         interpreter.process = None
         del interpreter.bridge.backend, process.interpreter  # so that one that is not kept closes its files at once
     interpreter.uses += 1
-    if interpreter.reusable and interpreter.uses < _MOST_USES and len(_idle[native]) < _MOST_IDLE:
+    worn = not interpreter.reusable or interpreter.uses >= _MOST_USES or process.scripts.leaves_traces
+    if not worn and len(idle) < _MOST_IDLE:
         interpreter.bash.restore_snapshot(interpreter.blank)
-        _idle[native].append(interpreter)
+        idle.append(interpreter)

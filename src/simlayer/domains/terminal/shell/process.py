@@ -50,7 +50,6 @@ class Process:
         for part in self.scripts.add(script):
             self.session.cannot(part)
         self.session.sure &= not self.scripts.machine_bound
-        self.interpreter.reusable &= not self.scripts.leaves_traces
         disk = self.session.disk
         if not disk.root or disk.restrictions.denied or disk.restrictions.read_only:
             if self.scripts.has(r"(\[|\btest) (! )?-[rw] "):

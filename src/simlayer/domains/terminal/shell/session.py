@@ -181,6 +181,8 @@ class Session:
 
     def _interpret(self, call: Call, native: bool) -> None:
         process = Process(self, native=native)
+        if not native:
+            process.inspect(" ".join(call.args))
         with borrow(process):
             words = [call.name, *call.args]
             for at, word in enumerate(words):
@@ -193,8 +195,6 @@ class Session:
             if native:
                 process.view.streams[STDOUT_FILE] = b""
                 script += f" >> {STDOUT_FILE}"
-            else:
-                process.inspect(" ".join(call.args))
             process.interpreter.execute(memory.opening(self.disk.cwd, call.env, self._noise))
             call.status = process.execute(script)
             call.write(unload(to_text(process.view.streams.get(STDOUT_FILE, b""))), STDOUT)
