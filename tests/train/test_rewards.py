@@ -69,6 +69,13 @@ def test_the_graded_rule_ranks_answers_by_how_right_they_are():
     assert rewards == sorted(set(rewards), reverse=True) and (rewards[0], rewards[-1]) == (1, 0)
 
 
+def test_a_missing_or_wrong_patch_costs_a_fifth():
+    row, patch = example(), [{"op": "remove", "path": "/report.txt"}]
+    row.answer = observes(TRUTH, patch)
+    said = [row.answer, observes(TRUTH), observes(TRUTH, []), observes(TRUTH, more="<state_patch>[{</state_patch>")]
+    assert [rule_reward(each, row) for each in said] == [1, 0.8, 0.8, 0.8]
+
+
 def test_silence_is_rewarded_where_the_environment_is_silent():
     assert [rule_reward(said, example("")) for said in (observes(""), "", observes("OK"))] == [1, 0, 0]
 

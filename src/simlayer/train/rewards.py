@@ -1,4 +1,4 @@
-"""What a predicted observation earns, from 0 to 1. Only the text inside its tags can earn anything."""
+"""What a predicted observation earns, from 0 to 1. Reasoning and other text outside the tags earn nothing."""
 
 import asyncio
 import re
@@ -20,7 +20,7 @@ _PRAISE = re.compile(
 _ACTION = re.compile(r"\*\*Action:\*\*\n(`{3,})\w*\n(.*?)\n\1", re.DOTALL)
 _CHANCE = 0.2  # the similarity that unrelated texts reach through common words
 _NEAR_MISS = 0.6  # the most that an inexact answer gets, so that exactness is always worth the last step
-_WRONG_FLAG = 0.8
+_WRONG_PART = 0.8  # what a wrong error flag leaves, and a wrong patch
 
 
 def predicted(completion: str, example: Example) -> str | None:
@@ -46,12 +46,22 @@ def rule_reward(completion: str, example: Example) -> float:
     """1 for the exact reply. A near miss earns for how much closer it is than the action or the prompt's example."""
     if (text := predicted(completion, example)) is None:
         return 0.0
-    flag = 1.0 if answer.is_error(completion) == example.is_error else _WRONG_FLAG
+    rest = _beside(completion, example)
     if is_exact(text, example.truth):
-        return flag
+        return rest
     copies = [copy for copy in _copies(example) if not is_exact(copy, example.truth)]
     floor = max([_CHANCE, *(similarity(copy, example.truth) for copy in copies)])
-    return flag * _NEAR_MISS * max(similarity(text, example.truth) - floor, 0) / (1 - floor)
+    return rest * _NEAR_MISS * max(similarity(text, example.truth) - floor, 0) / (1 - floor)
+
+
+def _beside(completion: str, example: Example) -> float:
+    """Without this, RL would teach a model to leave out the blocks that a simulation needs."""
+    try:
+        wanted = answer.patch(example.answer)
+        patched = wanted is None or answer.patch(completion) == wanted
+    except answer.Malformed:
+        patched = False
+    return _WRONG_PART ** ((answer.is_error(completion) != example.is_error) + (not patched))
 
 
 def _copies(example: Example) -> list[str]:
@@ -85,4 +95,4 @@ class Rewarder:
         if (judgement := await rubric.judge(self._judge, rubric.system_prompt(example.domain), material)) is None:
             self.unjudged += 1
             return rule_reward(completion, example)
-        return self._weight * judgement.share + (1 - self._weight) * exact
+        return (self._weight * judgement.share + (1 - self._weight) * exact) * _beside(completion, example)
