@@ -13,12 +13,12 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Printe
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, ModelError
 from simlayer.core.files import replacing
-from simlayer.core.jsontext import NOT_JSON, JsonObject
+from simlayer.core.jsontext import NOT_JSON
 from simlayer.core.progress import Progress
 from simlayer.models import attention
 from simlayer.models.folder import Trained
 from simlayer.models.local import cpu_dtype, first_line
-from simlayer.train.config import Lora, Stage
+from simlayer.train.config import Config, StageName
 from simlayer.train.curve import curve
 
 CHECKPOINTS, METRICS, CURVE = "checkpoints", "metrics.jsonl", "curve.svg"
@@ -26,16 +26,13 @@ CHECKPOINTS, METRICS, CURVE = "checkpoints", "metrics.jsonl", "curve.svg"
 _LORA_RATE = 10  # times the learning rate of full weights
 
 
-class Fit(Struct, kw_only=True):
+class Fit(Struct):
     """One run of a trainer, from the model `base` to the folder `output`."""
 
-    name: str
+    name: StageName
     base: str
     output: Path
-    stage: Stage
-    lora: Lora | None
-    load: JsonObject
-    seed: int
+    config: Config
     progress: Progress
 
     def tokenizer(self) -> Any:
@@ -45,20 +42,20 @@ class Fit(Struct, kw_only=True):
 
     def arguments(self, kind: Any, *, rate: float, scratch_rate: float, **own: Any) -> Any:
         """TRL's config. `rate` is the usual learning rate for full weights; the stage's `trainer` has the last word."""
-        stage, on_cpu = self.stage, not torch.accelerator.is_available()
+        stage, on_cpu = self.config.stage(self.name), not torch.accelerator.is_available()
         half = (
             cpu_dtype() == torch.bfloat16 if on_cpu else not torch.cuda.is_available() or torch.cuda.is_bf16_supported()
         )
-        usual = scratch_rate if Trained.of(self.base).scratch else rate * (_LORA_RATE if self.lora else 1)
+        usual = scratch_rate if Trained.of(self.base).scratch else rate * (_LORA_RATE if self.config.lora else 1)
         if stage.batch % (micro_batch := min(stage.micro_batch, stage.batch)):
             raise InputError(f"{self.name}.batch ({stage.batch}) must be a multiple of micro_batch ({micro_batch})")
         given = {
             "output_dir": str(self.output / CHECKPOINTS),
-            "seed": self.seed,
+            "seed": self.config.seed,
             "use_cpu": on_cpu,
             "bf16": half,
             # Updates too small for bfloat16 would be lost, so weights that are trained stay in float32.
-            "model_init_kwargs": {"dtype": "bfloat16" if half and self.lora else "float32", **self.load},
+            "model_init_kwargs": {"dtype": "bfloat16" if half and self.config.lora else "float32", **self.config.load},
             "activation_checkpointing": not on_cpu,
             "num_train_epochs": stage.epochs,
             "max_steps": stage.steps or -1,
@@ -91,13 +88,13 @@ class Fit(Struct, kw_only=True):
             hint = "lower micro_batch or data.context, or use LoRA"
             raise ModelError(f"{self.name} ran out of memory; {hint}: {first_line(error)}") from error
         trainer.model.config.use_cache = True
-        trainer.save_model(str(self.output / "adapter" if self.lora else self.output))
+        trainer.save_model(str(self.output / "adapter" if self.config.lora else self.output))
         accelerator = trainer.accelerator
         accelerator.wait_for_everyone()
         accelerator.free_memory()
         del trainer
         gc.collect()
-        if accelerator.is_main_process and self.lora:
+        if accelerator.is_main_process and self.config.lora:
             merged = PeftModel.from_pretrained(self._loaded(AutoModelForCausalLM), self.output / "adapter")
             merged.merge_and_unload().save_pretrained(self.output)
             tokenizer.save_pretrained(self.output)
@@ -106,7 +103,7 @@ class Fit(Struct, kw_only=True):
         shutil.rmtree(self.output / CHECKPOINTS, ignore_errors=True)
 
     def _adapter(self) -> LoraConfig | None:
-        if (lora := self.lora) is None:
+        if (lora := self.config.lora) is None:
             return None
         frozen = None
         if lora.last_layers is not None:

@@ -108,14 +108,13 @@ def _fit(job: Job, name: StageName, base: str, folder: Path, data: Path, context
 
     config, rewarder = job.config, Rewarder(job.judge, job.config.rl.rubric_weight)
     folder.mkdir(parents=True, exist_ok=True)
-    shared = {"lora": config.lora, "load": config.load, "seed": config.seed}
-    fit = Fit(name=name, base=base, output=folder, stage=config.stage(name), progress=job.progress, **shared)
+    fit = Fit(name, base, folder, config, job.progress)
     if name == "cpt":
-        stages.cpt(fit, data, config)
+        stages.cpt(fit, data)
     elif name == "sft":
-        stages.sft(fit, data, config, job.teacher, rewarder)
+        stages.sft(fit, data, job.teacher, rewarder)
     else:
-        stages.rl(fit, data, config, rewarder, context)
+        stages.rl(fit, data, rewarder, context)
     if is_main:
         before = Trained.of(base)
         at_length = job.teacher is not None if name == "sft" else before.reasons_at_length
@@ -157,6 +156,6 @@ def _libraries() -> Iterator[None]:
     import transformers
 
     datasets.disable_progress_bars()
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()
     with redirect_stdout(sys.stderr):
         yield

@@ -40,7 +40,7 @@ def make_scratch(folder: Path, texts: Iterable[str], size: Scratch, context: int
     tokenizer.save_pretrained(folder)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        AutoModelForCausalLM.from_config(config).save_pretrained(folder)  # type: ignore[no-untyped-call]
+        AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     Trained(context=context, scratch=True).save(folder)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
-from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer  # type: ignore[attr-defined]
+from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
@@ -14,7 +14,6 @@ from simlayer.models.chat import ChatModel
 from simlayer.models.chat_text import chat_text
 from simlayer.models.client import answer_room
 from simlayer.train import tokens
-from simlayer.train.config import Config
 from simlayer.train.data.rows import Example, Transcript, read_rows
 from simlayer.train.fitting import Fit
 from simlayer.train.rewards import Rewarder
@@ -26,33 +25,32 @@ log = logging.getLogger(__name__)
 _CLIP_LOW, _CLIP_HIGH = 3e-4, 4e-4
 
 
-def cpt(fit: Fit, data: Path, config: Config) -> None:
+def cpt(fit: Fit, data: Path) -> None:
     tokenizer = fit.tokenizer()
     rows = [tokens.of_transcript(tokenizer, row) for row in read_rows(data, "cpt", Transcript)]
-    watched = [tokens.of_example(tokenizer, row, traces=False) for row in _watched(data, config)]
-    _supervised(fit, tokenizer, rows, watched, config)
+    watched = [tokens.of_example(tokenizer, row, traces=False) for row in _watched(fit, data)]
+    _supervised(fit, tokenizer, rows, watched)
 
 
-def sft(fit: Fit, data: Path, config: Config, teacher: ChatModel | None, rewarder: Rewarder) -> None:
+def sft(fit: Fit, data: Path, teacher: ChatModel | None, rewarder: Rewarder) -> None:
     tokenizer, examples = fit.tokenizer(), read_rows(data, "sft", Example)
     if teacher is not None:
-        offered, examples = len(examples), taught(examples, teacher, rewarder, config.sft, fit.progress)
+        offered, examples = len(examples), taught(examples, teacher, rewarder, fit.config.sft, fit.progress)
         log.warning(
             "the teacher's reasoning passed on %d of %d examples; the rest are left out", len(examples), offered
         )
-    traces = config.sft.traces or teacher is not None
+    traces = fit.config.sft.traces or teacher is not None
     rows, watched = (
-        [tokens.of_example(tokenizer, row, traces=traces) for row in part]
-        for part in (examples, _watched(data, config))
+        [tokens.of_example(tokenizer, row, traces=traces) for row in part] for part in (examples, _watched(fit, data))
     )
-    _supervised(fit, tokenizer, rows, watched, config)
+    _supervised(fit, tokenizer, rows, watched)
 
 
-def rl(fit: Fit, data: Path, config: Config, rewarder: Rewarder, context: int) -> None:
+def rl(fit: Fit, data: Path, rewarder: Rewarder, context: int) -> None:
     """Turns of one episode share most of their prompt, which makes training collapse; so each gives one."""
-    tokenizer, options = fit.tokenizer(), config.rl
+    tokenizer, options = fit.tokenizer(), fit.config.rl
     chosen = list({(row.source, row.episode): row for row in read_rows(data, "rl", Example)}.values())
-    examples = [*chosen, *_watched(data, config)]
+    examples = [*chosen, *_watched(fit, data)]
 
     def reward(completion_ids: list[list[int]], row: list[int], **_: Any) -> list[float]:
         said = [tokenizer.decode(ids).replace(tokenizer.eos_token, "") for ids in completion_ids]
@@ -78,9 +76,9 @@ def rl(fit: Fit, data: Path, config: Config, rewarder: Rewarder, context: int) -
         steps_per_generation=options.batch // min(options.micro_batch, options.batch) * options.updates,
         temperature=options.temperature,
         max_completion_length=options.max_tokens or answer_room(context),
-        chat_template_kwargs={"enable_thinking": config.sft.traces},
+        chat_template_kwargs={"enable_thinking": fit.config.sft.traces},
         lr_scheduler_type="constant_with_warmup",
-        **_watching(config, len(examples) > len(chosen)),
+        **_watching(fit, len(examples) > len(chosen)),
     )
     if len(chosen) < (needed := arguments.generation_batch_size // options.group):
         raise InputError(
@@ -93,12 +91,8 @@ def rl(fit: Fit, data: Path, config: Config, rewarder: Rewarder, context: int) -
         log.warning("the judge gave no scores for %d answers; the graded rule stood in", rewarder.unjudged)
 
 
-def _supervised(
-    fit: Fit, tokenizer: Any, rows: Sequence[tokens.Labelled], watched: Sequence[tokens.Labelled], config: Config
-) -> None:
-    arguments = fit.arguments(
-        SFTConfig, rate=5e-5, scratch_rate=2e-3, max_length=None, **_watching(config, bool(watched))
-    )
+def _supervised(fit: Fit, tokenizer: Any, rows: Sequence[tokens.Labelled], watched: Sequence[tokens.Labelled]) -> None:
+    arguments = fit.arguments(SFTConfig, rate=5e-5, scratch_rate=2e-3, max_length=None, **_watching(fit, bool(watched)))
     held_out = Dataset.from_list(list(watched)) if watched else None
     fit.run(
         SFTTrainer,
@@ -110,11 +104,11 @@ def _supervised(
     )
 
 
-def _watched(data: Path, config: Config) -> list[Example]:
-    return read_rows(data, "test", Example)[: config.evaluation.watched_rows]
+def _watched(fit: Fit, data: Path) -> list[Example]:
+    return read_rows(data, "test", Example)[: fit.config.evaluation.watched_rows]
 
 
-def _watching(config: Config, any_rows: bool) -> JsonObject:
+def _watching(fit: Fit, any_rows: bool) -> JsonObject:
     """TRL reads a number of steps below 1 as a share of the run."""
-    share = min(1 / config.evaluation.times, 0.9999)
+    share = min(1 / fit.config.evaluation.times, 0.9999)
     return {"eval_strategy": "steps", "eval_steps": share, "eval_on_start": True} if any_rows else {}
