@@ -51,6 +51,13 @@ def test_a_flaky_test_fails_one_passing_run(tmp_path):
     assert sim.step("bash", PYTEST).text == PASSES
 
 
+def test_a_run_that_nothing_answers_does_not_pass_and_can_still_be_flaky(tmp_path):
+    sim = swe_world(tmp_path).start(faults=[{"kind": "flaky_test", "at": [2]}])
+    guessed = sim.step("Bash", PYTEST)
+    assert (guessed.source, guessed.text) == ("guess", "Exit code 1\npytest: the test run ended without a result")
+    assert "TimeoutError" in sim.step("Bash", PYTEST).text
+
+
 def test_a_file_that_changes_underneath_must_be_read_again(tmp_path):
     sim = swe_world(tmp_path).start(faults="shared_checkout")
     sim.step(*READ[:2])

@@ -1,5 +1,5 @@
 import pytest
-from models.scripted import observes, own_settings, server  # noqa: F401
+from models.scripted import observes, own_settings, says, server  # noqa: F401
 from support import write_lines
 from terminals import STATE, bash, learned, logged, real_terminal
 
@@ -144,3 +144,23 @@ def test_the_model_draws_the_screen_of_a_typed_program(write_world, server):  # 
     assert sim.step("keystrokes", {"keystrokes": "make\n"}).source == "model"
     reply = sim.step("keystrokes", {"keystrokes": "cat app\n"})
     assert (reply.text, reply.confidence) == (f"{screen}cat app\nx\nroot@sandbox:/project# ", 1)
+
+
+@pytest.mark.parametrize("command", ["pytest", "python3 -m pytest -q 2>&1 | tail -3", "sh -c 'npm test'"])
+def test_tests_are_never_guessed_to_pass(write_world, command):
+    sim = simlayer.load(write_world(SPEC, state=STATE, recordings=[logged((command, "1 passed\n"))])).start()
+    bash(sim, "echo broken > a.txt")
+    reply = bash(sim, command)
+    assert (reply.source, reply.is_error) == ("guess", "|" not in command)
+    assert reply.text.endswith(": the test run ended without a result\n")
+    assert bash(sim, "pytest && touch passed").is_error
+    assert "/project/passed" not in sim.state["files"]
+
+
+def test_a_program_that_the_model_compiled_is_run_by_the_model(write_world, server):  # noqa: F811
+    program = {"op": "add", "path": "/files/~1project~1a.out", "value": {"type": "file", "text": "ELF", "mode": "755"}}
+    server.will(says(observes("", [program])), says(observes("hello\n", [])))
+    sim = simlayer.load(write_world(SPEC, state=STATE), model="m", base_url=server.url).start()
+    bash(sim, "gcc a.c")
+    assert bash(sim, "ls").source == "rule"
+    assert (bash(sim, "./a.out").text, len(server.requests)) == ("hello\n", 2)

@@ -9,7 +9,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict
 from simlayer.domains.engine import Request
-from simlayer.domains.swe.flaky import TEST_RUN, with_failure
+from simlayer.domains.swe.flaky import with_failure
 from simlayer.domains.swe.lines import Lines
 from simlayer.domains.swe.tools import ALL, SHELLS
 from simlayer.domains.swe.workspace import Workspace
@@ -41,7 +41,7 @@ class FlakyTest(Fault, frozen=True, kw_only=True):
 
     def selects_arguments(self, arguments: JsonObject) -> bool:
         simples = outline(str(arguments.get("command", ""))).simples
-        runs = self.arguments is not None or any(TEST_RUN.match(" ".join(simple.words)) for simple in simples)
+        runs = self.arguments is not None or any(simple.runs_tests for simple in simples)
         return runs and Fault.selects_arguments(self, arguments)
 
     def act(self, call: Call) -> Acting:
@@ -50,10 +50,8 @@ class FlakyTest(Fault, frozen=True, kw_only=True):
             found = (yield from call.ask(Action(call.action.tool, {"command": _FIND_TESTS}, call.action.server))).reply
             definitions = found.text if found.source == "rule" else ""
         command = call.action.arguments["command"]
-        if (
-            reply.failed
-            or (text := with_failure(command, reply.text, self.test, definitions, call.chance("test"))) is None
-        ):
+        failed = reply.failed and reply.source != "guess"  # a guessed run fails only for want of a result
+        if failed or (text := with_failure(command, reply.text, self.test, definitions, call.chance("test"))) is None:
             return None
         dressed = f"Exit code 1\n{text.rstrip()}" if call.target.name == "Bash" else text
         return Effect(Observation(dressed, is_error=True), call.action)

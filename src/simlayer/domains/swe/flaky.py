@@ -5,13 +5,6 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Final
 
-TEST_RUN: Final = re.compile(
-    r"(?:(?:uv|poetry|pipenv) run |npx )?(?:\S*/)?"
-    r"(?:(?:python[\d.]*(?: -\w+)* -m )?(?:pytest|py\.test|unittest|tox|nox|jest|vitest|rspec)"
-    r"|(?:npm|yarn|pnpm)(?: run)? test|(?:go|cargo|make|mvn|gradlew?) (?:test|check)"
-    r"|(?:python[\d.]* |(?:ba)?sh )?\S*(?:run_?tests?|(?<![a-z])test_\w+)\.(?:py|sh))(?: |$)"
-)
-
 _CAUSE: Final = "TimeoutError: timed out"
 _PYTEST_SUMMARY: Final = re.compile(r"^(=* ?)(\d+) passed\b(.*?)( =+)?\r?$", re.MULTILINE)
 _UNITTEST_SUMMARY: Final = re.compile(r"^-{70}\r?\nRan [1-9].*\s+OK\b.*", re.MULTILINE)

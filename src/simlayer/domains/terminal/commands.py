@@ -22,6 +22,12 @@ _DEPTH: Final = dict.fromkeys(("if", "for", "while", "until", "case", "select", 
     "}": -1,
 }
 _LEADING: Final = re.compile(r"if|while|until|then|else|elif|do|[{!]|time|sudo|env|nohup|timeout|[\d.]+[smh]?|\w+=.*")
+_TEST_RUN: Final = re.compile(
+    r"(?:(?:uv|poetry|pipenv) run |npx )?(?:\S*/)?"
+    r"(?:(?:python[\d.]*(?: -\w+)* -m )?(?:pytest|py\.test|unittest|tox|nox|jest|vitest|rspec)"
+    r"|(?:npm|yarn|pnpm)(?: run)? test|(?:go|cargo|make|mvn|gradlew?) (?:test|check)"
+    r"|(?:python[\d.]* |(?:ba)?sh )?\S*(?:run_?tests?|(?<![a-z])test_\w+)\.(?:py|sh))(?: |$)"
+)
 
 
 class Reach(IntEnum):
@@ -92,6 +98,10 @@ class Simple(NamedTuple):
     def installs(self) -> bool:
         """Whether it may change what no state holds: packages, processes, a repository's history."""
         return self._own_reach == Reach.INSTALLS or (self._own_reach == Reach.WRITES and self.program in _MANAGERS)
+
+    @property
+    def runs_tests(self) -> bool:
+        return _TEST_RUN.match(" ".join(self.words)) is not None
 
     @property
     def needs_files(self) -> bool:

@@ -36,6 +36,16 @@ def after_writing(before: FrozenDict, command: str, after: FrozenDict) -> Frozen
     return noted(after, listed=sorted(listed), unread=sorted(unread))
 
 
+def with_programs(before: FrozenDict, after: FrozenDict) -> FrozenDict:
+    """`after`, as a model wrote it. The text of a program that it compiled only stands in for it, and is no script."""
+    old, unread = before.get("files", {}), set(notes_of(after).unread)
+    for path, value in after.get("files", {}).items():
+        entry = None if value == old.get(path) else files.decode(value)
+        if entry and entry.type == "file" and entry.mode & 0o111 and not entry.data.startswith(b"#!"):
+            unread.add(path)
+    return noted(after, unread=sorted(unread)) if unread else after
+
+
 def with_directories(state: FrozenDict, command: str, result: Result) -> FrozenDict:
     """The state with the directories that a command must have found, since it really succeeded."""
     tree, here = files.Tree(state.get("files", {})), files.cwd(state)

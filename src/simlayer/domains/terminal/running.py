@@ -74,10 +74,15 @@ class Run:
         return Ruling(self._kept(self._failing().state, 1), reply, struck=kind)
 
     def guess(self, precedents: Precedents | None = None) -> Ruling:
-        exactly = not self.result.unknown and not notes_of(self.before).partial
-        like = precedents.like(self.command, exactly=exactly) if precedents else None
-        reply = like or Observation(self.result.text, is_error=self.result.status != 0, confidence=_GUESSED)
-        result = self._failing() if reply.is_error else self.result
+        """Tests are never guessed to pass: an agent would believe silence, or the report on other files."""
+        result, like = self.result, None
+        if result.ran_tests:
+            result = self._run(self.before, tests_fail=True)
+        elif precedents:
+            like = precedents.like(self.command, exactly=not result.unknown and not notes_of(self.before).partial)
+        reply = like or Observation(result.text, is_error=result.status != 0, confidence=_GUESSED)
+        if reply.is_error and not result.ran_tests:
+            result = self._failing()
         state = self._kept(result.state, int(reply.is_error), unexplained=self.writes_unseen)
         return Ruling(state, replace(reply, source="guess"), explained=not self.writes_unseen)
 
@@ -108,13 +113,14 @@ class Run:
         if found := refusal(self.before, proposed, self.restrictions, outline(self.command)):
             raise Malformed(f"the machine does not allow that change ({found[1]})")
         if not reply.is_error:
-            return proposed
+            return knowledge.with_programs(self.result.state, proposed)
         state = self._kept(self._failing().state, 1)
         changes = diff(without_notes(self.ruling().state), without_notes(proposed))
         return with_patch(state, state, changes) or state
 
-    def _run(self, state: FrozenDict, failing: tuple[str, ...] = ()) -> Result:
-        restrictions = replace(self.restrictions, missing=(*self.restrictions.missing, *failing))
+    def _run(self, state: FrozenDict, failing: tuple[str, ...] = (), *, tests_fail: bool = False) -> Result:
+        missing = (*self.restrictions.missing, *failing)
+        restrictions = replace(self.restrictions, missing=missing, tests_fail=tests_fail)
         request = self._request
         return run(
             state, self.command, now=request.now, noise=request.noise, restrictions=restrictions, stdin=self._stdin

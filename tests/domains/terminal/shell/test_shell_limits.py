@@ -58,6 +58,8 @@ def test_the_hosts_files_and_variables_are_out_of_reach(tmp_path, monkeypatch):
         "yes",
         "yes > big",
         "yes | sort",
+        "yes | grep -c y",
+        "yes | sed s,y,n,",
         "cat /dev/zero",
         "seq 1000000000",
         "sleep 1000",

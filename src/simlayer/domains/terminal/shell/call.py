@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Final
 
@@ -19,6 +20,22 @@ TOOLS: Final[dict[str, Tool]] = {}
 
 STDOUT, STDERR = 1, 2
 ENDLESS_DEVICES: Final = ("/dev/zero", "/dev/urandom", "/dev/random")
+SAMPLE: Final = 1 << 18  # of output that has no end, or too far a one
+
+_FILTERS: Final = (
+    "base64",
+    "cat",
+    "cut",
+    "fold",
+    "grep",
+    "egrep",
+    "fgrep",
+    "nl",
+    "rev",
+    "sed",
+)  # they write as they read
+_STOPS_EARLY: Final = re.compile(r".?grep (?:.* )?-[a-zA-Z]*[qm].*|sed .*(?<![a-zA-Z])q\b.*")
+_LEAST_OF_A_SAMPLE: Final = 4096
 
 
 def tool(*names: str) -> Callable[[Tool], Tool]:
@@ -45,6 +62,7 @@ class Call:
         self.env = env
         self.stdin = stdin  # `None` if nothing is piped in
         self.stdin_is_file = self.stdin_is_lost = False
+        self.sampled = False  # it has read only the beginning of an endless input
         self.source = ""  # the scripts that the calling shell has read
         self.pieces: list[tuple[int, str]] = []
         self.status = 0
@@ -96,19 +114,29 @@ class Call:
         return "".join(text for to, text in self.pieces if to == stream)
 
     def read(self, path: str, *, prefix: int | None = None) -> str:
-        """A file, or the input for `-`. Only a reader of a `prefix` of so many bytes may read endless input."""
+        """A file, or the input for `-`. Endless input is only for filters, and readers of a `prefix` of it."""
         if path in ("-", "/dev/stdin"):
             if self.stdin_is_lost:
                 raise CannotRun(f"the input of {self.name}")
             text, self.stdin = self.stdin or "", ""
         elif path in ENDLESS_DEVICES:
-            text = self.session.sample(path, prefix or 0)
+            text = self.session.sample(path, prefix or SAMPLE)
         else:
             text = self.session.read(path)
         self.session.spend(len(text))
         if text.endswith(ENDLESS) and prefix is None:
-            raise CutOff("its input has no end")
+            if self.name not in _FILTERS:
+                raise CutOff("its input has no end")
+            self.sampled = True
+            return text[:-1]
         return text
+
+    def finish_sample(self) -> None:
+        """Passes on that the input had no end, so that a `head` further on can stop the pipeline."""
+        if len(self.output()) >= _LEAST_OF_A_SAMPLE:
+            self.write(ENDLESS)
+        elif self.status or not _STOPS_EARLY.fullmatch(" ".join([self.name, *self.args])):
+            raise CutOff("its input has no end")
 
     def inputs(
         self, paths: Sequence[str], unopened: str = "{}", unread: str = "{}", *, status: int = 1

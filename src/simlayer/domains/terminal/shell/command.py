@@ -91,6 +91,7 @@ class _Attempt:
             sure=self.session.sure and self.disk.sure and not unknown and not stopped,
             struck=self.disk.struck,
             touched=tuple(self.disk.touched),
+            ran_tests=self.session.ran_tests,
             cut_off=bool(stopped),
             exited=self.exited,
         )

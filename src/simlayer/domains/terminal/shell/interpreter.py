@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 HOSTNAME: Final = "sandbox"
+UNEXPORTED: Final = {"UID": "0", "EUID": "0"}  # bash's own variables, which bashkit takes only from the environment
 LAUNCH: Final = "__program"  # runs the program that its arguments name
 ACCESS: Final = "__access"  # stands for `test -r` and `test -w`
 REPORT: Final = "__report"  # hands its arguments to Python
@@ -65,7 +66,7 @@ class Interpreter:
         self.bash = bashkit.Bash(
             username="root",
             hostname=HOSTNAME,
-            env={"UID": "0", "EUID": "0"},
+            env=UNEXPORTED,
             max_commands=_MOST_COMMANDS,
             max_loop_iterations=_MOST_COMMANDS,
             timeout_seconds=_BACKSTOP_SECONDS,

@@ -14,6 +14,7 @@ class Restrictions(Struct, frozen=True, kw_only=True):
     denied: Collection[str] = ()  # trees, or patterns of them
     missing: Collection[str] = ()  # commands
     offline: bool = False
+    tests_fail: bool = False  # a test runner says that it has no result, where it would be taken to succeed
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -28,6 +29,7 @@ class Result(Struct, frozen=True, kw_only=True):
     sure: bool = True  # false where the answer depends on the machine or the time
     struck: str | None = None  # the kind of fault whose restriction the command ran into
     touched: tuple[str, ...] = ()  # the files that were read or written
+    ran_tests: bool = False
     cut_off: bool = False
     exited: bool = False
 

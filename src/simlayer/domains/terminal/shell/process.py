@@ -12,7 +12,7 @@ import bashkit
 from simlayer.domains.terminal.shell import wording
 from simlayer.domains.terminal.shell.call import STDERR, STDOUT, Call
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE
-from simlayer.domains.terminal.shell.interpreter import LAUNCH, REPORT, STREAMED, Interpreter
+from simlayer.domains.terminal.shell.interpreter import LAUNCH, REPORT, STREAMED, UNEXPORTED, Interpreter
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
 from simlayer.domains.terminal.shell.scripts import Scripts
 from simlayer.domains.terminal.shell.text import DISGUISE, ENDLESS, carry, to_bytes, to_text, unload
@@ -117,7 +117,8 @@ class Process:
                 if self.scripts.has(r">\("):
                     raise CannotRun("output to a process")
                 session.pipes[word] = unload(to_text(context.fs.read_file(word)))
-        call = Call(session, words, context.env, None if stdin is None else self._in_order(unload(stdin)))
+        env = {name: text for name, text in context.env.items() if name not in UNEXPORTED}
+        call = Call(session, words, env, None if stdin is None else self._in_order(unload(stdin)))
         call.stdin_is_file = stdin is not None and self.scripts.follows(call.name, r"(?<!<)<(?![<(])")
         call.stdin_is_lost = stdin is None and context.name in STREAMED
         call.source = self.scripts.text

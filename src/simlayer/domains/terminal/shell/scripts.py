@@ -22,6 +22,7 @@ _WRONG_IN_BASHKIT: Final = re.compile(
     r"(?:^|[;|&(] *)(history|fc|bind|coproc|comp(?:gen|lete|opt)|export -f|select)\b|(?:\[|\btest) [^;|&\n]* (-ef) ",
     re.MULTILINE,
 )
+_STARTING: Final = r"(?:^|[;&|(\n]|\b(?:do|then|else) ) *(?:(?:bash|sh|source|exec|\.) +)?(?!\w+=)"  # a program
 _WITHIN_COMMAND: Final = r"(?:[^;|&\n)`]|&(?=>)|(?<=>)&)*"
 
 
@@ -80,6 +81,11 @@ class Scripts:
         """Whether a command of this name is in a process substitution that leaves its errors alone."""
         return any(name in inside.split() and "2>" not in inside for inside in re.findall(r"<\(([^()]*)", self.bare))
 
+    def takes_input(self, name: str) -> bool:
+        """Whether a file of this name may be what a `<` reads."""
+        return re.search(rf"(?<!<)<\s*\S*(?:{re.escape(name)}|\$)", self.text) is not None
+
     def runs(self, name: str) -> bool:
-        """Whether a file that bashkit reads is a program to run, not input."""
-        return not re.search(rf"<\s*\S*{re.escape(name)}", self.text)
+        """Whether a file that bashkit reads may be a program to run, not input."""
+        started = re.search(rf"{_STARTING}(?:\S*{re.escape(name)}\b|[./\"]*\$[\w{{])", self.text)
+        return started is not None or not self.takes_input(name)

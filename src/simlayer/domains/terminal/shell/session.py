@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from random import Random
 from typing import Final
 
+from simlayer.domains.terminal.commands import Simple
 from simlayer.domains.terminal.files.tree import failure, join, split
 from simlayer.domains.terminal.shell import memory, programs
 from simlayer.domains.terminal.shell.call import STDERR, STDOUT, TOOLS, Call, Failure
@@ -51,6 +52,7 @@ class Session:
         self.pipes: dict[str, str] = {}  # process substitutions
         self.unknown: dict[str, None] = {}
         self.sure = True
+        self.ran_tests = False
         self.calls = 0
         self.deadline = math.inf  # that `timeout` has set
         self.repeated = ""  # the line of the last `yes`
@@ -124,6 +126,8 @@ class Session:
                 call.status = 127
             elif call.name in TOOLS:
                 TOOLS[call.name](call)
+                if call.sampled:
+                    call.finish_sample()
             elif call.name in _BUILTINS_ON_DISK:
                 self.interpret(call, native=call.name not in ("bash", "sh"))
             else:
@@ -146,14 +150,19 @@ class Session:
     def _run_real(self, call: Call) -> None:
         date = f"{datetime.fromtimestamp(self.disk.now, UTC):%Y-%m-%d %H:%M:%S}"
         reply = programs.offline_reply([call.name, *call.args], date) if self.disk.restrictions.offline else None
-        if reply is None:
-            for word in call.args:
-                if self.disk.kind(path := self.disk.absolute(word)) == "file":
-                    self.disk.touched[path] = None
-            raise CannotRun(call.name)
-        self.disk.struck = self.disk.struck or "no_network"
-        call.write(reply[0], STDERR)
-        call.status = reply[1]
+        if reply is not None:
+            self.disk.struck = self.disk.struck or "no_network"
+            call.write(reply[0], STDERR)
+            call.status = reply[1]
+            return
+        self.cannot(call.name)
+        for word in call.args:
+            if self.disk.kind(path := self.disk.absolute(word)) == "file":
+                self.disk.touched[path] = None
+        if Simple((call.name, *call.args)).runs_tests:
+            self.ran_tests = True
+            if self.disk.restrictions.tests_fail:
+                call.error("the test run ended without a result")
 
     def spawn(self, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> Call:
         if (path := self.which(words[0], env)) is None:

@@ -14,6 +14,7 @@ from simlayer.domains.terminal.files.tree import failure, join, split
 from simlayer.domains.terminal.shell.call import ENDLESS_DEVICES
 from simlayer.domains.terminal.shell.interpreter import LAUNCH
 from simlayer.domains.terminal.shell.outcome import CannotRun
+from simlayer.domains.terminal.shell.repairs import repair
 from simlayer.domains.terminal.shell.text import carry, to_bytes, to_text, unload
 
 if TYPE_CHECKING:
@@ -73,17 +74,17 @@ class View:
         with self._noting_refusal(path):
             data = special.data if special else self.disk.read(path)
         self.session.spend(len(data))
-        if not special and _OTHER_LANGUAGE.match(data) and self.process.scripts.runs(split(path)[1]):
-            self.session.cannot(path)
-            return b""
-        if (
-            not special
-            and (path.endswith(".sh") or data.startswith(b"#!"))
-            and self.process.scripts.runs(split(path)[1])
-        ):
+        if self.process.native:
+            return data
+        text, name, scripts = to_text(data), split(path)[1], self.process.scripts
+        if not special and (name.endswith(".sh") or data.startswith((b"#!", b"\x7fELF"))) and scripts.runs(name):
+            if _OTHER_LANGUAGE.match(data):
+                self.session.cannot(path)
+                return b""
             self.session.spend(_WORK_OF_A_SCRIPT)
-            self.process.inspect(to_text(data))
-        return data if self.process.native else carry(to_text(data)).encode()
+            text = text if scripts.takes_input(name) else repair(text)
+            self.process.inspect(text)
+        return carry(text).encode()
 
     def write_file(self, path: str, data: bytes) -> None:
         self._write(path, data, append=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Final
 
 _REWORDINGS: Final = [
-    (re.compile(r"(: command not found)\.? (?:Did you mean|[A-Z(]).*"), r"\1"),
+    (re.compile(r"(: line \d+: .*: command not found)\.? (?:Did you mean|[A-Z(]).*"), r"\1"),
     (re.compile(r"^(sh): line (\d+): (.*): command not found$", re.MULTILINE), r"\1: \2: \3: not found"),
     (re.compile(r"([-+*/%])(: syntax error: operand expected)$", re.MULTILINE), r'\1\2 (error token is "\1")'),
     (re.compile(r"(printf: )(%[-\d.]*): invalid conversion specification"), r"\1`\2': missing format character"),

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import Final
 
 from simlayer.domains.terminal.shell import options
-from simlayer.domains.terminal.shell.call import STDERR, Call, tool
+from simlayer.domains.terminal.shell.call import STDERR, Call, Failure, tool
 from simlayer.domains.terminal.shell.outcome import CannotRun
 
 _AWK_OWN: Final = re.compile(r"\b(systime|strftime|srand|rand|system)\b *\(|\| *getline")
+_AWK_MISTAKE: Final = re.compile(r"(awk: cmd\. line:(?P<line>\d+): )(?P<source>.*)\n\1(?P<indent> *)\^ (?P<kind>.*)")
+_JQ_OWN_WORDS: Final = re.compile(r"(jq: error(: Could not open| \(at .*\):) .*\n)*")
 
 
 @tool("awk", "mawk", "gawk", "nawk")
@@ -17,6 +19,9 @@ def awk(call: Call) -> None:
     given = options.parse("awk", call.args, "Fvf", mixed=False) if _plain_options(call.args) else None
     if given is None or not (given.operands or "f" in given):
         raise CannotRun(f"{call.name} with these options")
+    for path in given.all("f"):
+        if error := _failure(call, path):
+            raise Failure(f"cannot open {path} ({error.strerror})", 2)
     program = "".join(map(call.read, given.all("f"))) if "f" in given else given.operands.pop(0)
     if _AWK_OWN.search(program):
         raise CannotRun("awk with time, chance or other programs")
@@ -24,7 +29,7 @@ def awk(call: Call) -> None:
         call.session.sure = False  # each awk has its own order
     unread = [(at, error) for at, path in enumerate(given.operands) if (error := _failure(call, path))]
     if not unread:
-        _run_awk(call)
+        _run_awk(call, program)
         return
     at, error = unread[0]
     ends = re.search(r"\bEND\b", program)
@@ -32,15 +37,30 @@ def awk(call: Call) -> None:
         raise CannotRun(f"awk on {given.operands[at]}")
     if not ends:
         call.args[len(call.args) - len(given.operands) :] = given.operands[:at] or ["/dev/null"]
-        _run_awk(call)
+        _run_awk(call, program)
     call.error(f"cannot open {given.operands[at]} ({error.strerror})", status=2)
     call.pieces.insert(0, call.pieces.pop())  # awk holds its output back until it ends
 
 
-def _run_awk(call: Call) -> None:
+def _run_awk(call: Call, program: str) -> None:
     call.session.interpret(call, native=True)
-    if re.search(r"(?m)^\w*awk: ", call.output(STDERR)):
-        raise CannotRun(call.output(STDERR).strip())
+    complaint = call.output(STDERR)
+    if (mistake := _AWK_MISTAKE.match(complaint)) and (worded := _as_mawk(mistake, program)):
+        call.pieces, call.status, call.session.sure = [], 0, False
+        raise Failure(worded, 2)
+    if re.search(r"(?m)^\w*awk: ", complaint):
+        call.session.cannot(complaint.strip())  # the complaint stays, as the best guess
+
+
+def _as_mawk(mistake: re.Match[str], program: str) -> str | None:
+    """bashkit words a syntax error as gawk does."""
+    line, rest, kind = mistake["line"], mistake["source"][len(mistake["indent"]) :], mistake["kind"]
+    if kind == "unterminated string":
+        return f"line {line}: runaway string constant {rest[:11]} ..."
+    if kind.startswith("unexpected newline") and program.count("{") > program.count("}"):
+        return f"line {len(program.splitlines()) + 1}: missing }} near end of file"
+    token = re.match(r"\w+|\S", rest)
+    return f"line {line}: syntax error at or near {token[0]}" if token and kind == "syntax error" else None
 
 
 def _plain_options(words: Sequence[str]) -> bool:
@@ -61,8 +81,10 @@ def jq(call: Call) -> None:
     if any(re.search(r"\b(now|localtime|input_filename)\b|^--(version|help)", word) for word in call.args):
         raise CannotRun("jq")
     call.session.interpret(call, native=True)
-    if not re.fullmatch(r"(jq: error: Could not open .*\n)*", complaint := call.output(STDERR)):
-        raise CannotRun(complaint.strip())
+    complaint = call.output(STDERR)
+    call.session.sure &= "(at " not in complaint  # jq's versions word these differently
+    if not _JQ_OWN_WORDS.fullmatch(complaint):
+        call.session.cannot(complaint.strip())
 
 
 @tool("od", "xxd", "hexdump", "strings", "numfmt", "unexpand")

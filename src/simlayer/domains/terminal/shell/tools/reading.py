@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Final
 
-from simlayer.domains.terminal.shell.call import ENDLESS_DEVICES, Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ENDLESS_DEVICES, SAMPLE, Call, Failure, tool
 from simlayer.domains.terminal.shell.options import UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.patterns import compile_pattern
@@ -25,15 +25,14 @@ from simlayer.domains.terminal.shell.text import (
 )
 
 _OPENING: Final = "cannot open {q} for reading"
-_SAMPLE: Final = 1 << 18  # of output that has no end, or too far a one
 
 
 @tool("cat")
 def cat(call: Call) -> None:
     given = call.parse("AbeEnstTuv")
     number, blank, midline = 0, False, False
-    if not given.given and (path := " ".join(given.operands) or "-") in ("-", *ENDLESS_DEVICES):
-        call.write(call.read(path, prefix=_SAMPLE))
+    if not given.given and (path := " ".join(given.operands or "-")) in ("-", *ENDLESS_DEVICES):
+        call.write(call.read(path, prefix=SAMPLE))
         return
     for _, text in call.inputs(given.operands):
         if not given.given:
@@ -117,7 +116,7 @@ def head_or_tail(call: Call) -> None:
         part = slice(-count or None) if wanted[0] == "-" else slice(count)
     else:
         part = slice(max(0, count - 1), None) if wanted[0] == "+" else slice(-count, None) if count else slice(0)
-    prefix = (count if in_bytes else _SAMPLE) if call.name == "head" and wanted[0] != "-" else None
+    prefix = (count if in_bytes else SAMPLE) if call.name == "head" and wanted[0] != "-" else None
     headed, gap = "v" in given or (len(given.operands) > 1 and "q" not in given), ""
     for path in given.operands or ["-"]:
         if headed and (path == "-" or path in call.session.pipes or call.disk.lookup(path)):
@@ -131,7 +130,9 @@ def head_or_tail(call: Call) -> None:
         if prefix is not None and text.endswith(ENDLESS):
             text = _more(call, text[:-1], count, in_bytes)
         call.write(to_text(to_bytes(text)[part]) if in_bytes else "".join(whole_lines(text)[part]))
-    if given.any("fF") and given.operands and not call.status:
+    if "f" in given and given.operands and not any(map(call.disk.lookup, given.operands)):
+        call.error("no files remaining")
+    elif given.any("fF") and given.operands and not call.status:
         call.session.wait(call, math.inf)
 
 
@@ -234,7 +235,7 @@ def seq(call: Call) -> None:
     places = max((len(word.partition(".")[2]) for word in words[:-1]), default=0)
     width = max(len(f"{end:.{places}f}") for end in (first, last)) if "w" in given else 0
     count = math.floor((last - first) / step) + 1
-    most = count if count <= 8 * _SAMPLE else _SAMPLE // 4
+    most = count if count <= 8 * SAMPLE else SAMPLE // 4
     call.session.spend(64 * max(0, most))
     if "f" in given or places or width:
         numbers = (first + step * at for at in range(most))
@@ -250,4 +251,4 @@ def seq(call: Call) -> None:
 @tool("yes")
 def yes(call: Call) -> None:
     call.session.repeated = line = (" ".join(call.args) or "y") + "\n"
-    call.write(line * (_SAMPLE // len(line) + 1) + ENDLESS)
+    call.write(line * (SAMPLE // len(line) + 1) + ENDLESS)
