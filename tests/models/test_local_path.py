@@ -1,12 +1,14 @@
 """Batching, prefix reuse and prompt lookup must change no answer. Random weights in float32 make any slip show."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 from support import missing
 
 from simlayer.models import open_model
 from simlayer.models.chat import ChatRequest
+from simlayer.models.local import Local
 from simlayer.train.config import Scratch
 from simlayer.train.scratch import make_scratch
 
@@ -65,6 +67,15 @@ def test_a_longer_history_reuses_the_shorter_one(folder):
     before = model.complete(first)
     longer = [*first.messages, {"role": "assistant", "content": "ok"}, {"role": "user", "content": "go on"}]
     assert model.complete(ChatRequest(longer, 0, max_tokens=4)).reused_tokens >= before.prompt_tokens
+
+
+async def test_a_models_evaluation_leaves_its_cached_answers_valid(folder):
+    identities = []
+    for name in ("notes.txt", "evaluation.json", "more.safetensors"):
+        Path(folder, name).touch()
+        await (local := Local(folder)).prepare()
+        identities.append(local.identity)
+    assert identities[0] == identities[1] != identities[2]
 
 
 async def test_a_refused_or_abandoned_request_does_not_disturb_the_others(folder):

@@ -8,6 +8,8 @@ from msgspec import Struct
 from simlayer.core.errors import InputError
 from simlayer.core.files import read_json
 
+EVALUATION = "evaluation.json"  # written after the model has answered, and no part of what it is
+
 _NAME = "simlayer.json"
 
 

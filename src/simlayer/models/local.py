@@ -13,7 +13,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError, ModelError
 from simlayer.models.chat import ChatRequest, Completion, PromptTooLong
 from simlayer.models.chat_text import chat_text
-from simlayer.models.folder import Trained
+from simlayer.models.folder import EVALUATION, Trained
 from simlayer.models.settings import prefix_bytes
 
 if TYPE_CHECKING:
@@ -84,8 +84,8 @@ class Local:
         # Training rewrites a folder in place, and a hub name moves to new commits, each with a folder of its own.
         folder = Path(self._name)
         if folder.is_dir():
-            files = [[f.name, f.stat().st_size, f.stat().st_mtime_ns] for f in sorted(folder.iterdir()) if f.is_file()]
-            version = jsontext.digest(files)
+            files = [file for file in sorted(folder.iterdir()) if file.is_file() and file.name != EVALUATION]
+            version = jsontext.digest([[file.name, file.stat().st_size, file.stat().st_mtime_ns] for file in files])
         else:
             version = Path(cached_file(self._name, "config.json", local_files_only=True) or "").parent.name
         self.identity = f"{self._name} {version}"
