@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -10,9 +11,13 @@ from xml.etree import ElementTree
 
 import pytest
 from msgspec.structs import replace
-from support import ROOT, missing
+from support import ROOT, missing, write_lines
+from train.store import episodes_of
 
 import simlayer
+from simlayer.models import open_model
+from simlayer.models.chat import ChatRequest
+from simlayer.models.chat_text import chat_text
 from simlayer.train import tokens
 from simlayer.train.config import Config, Data, Evaluation, Lora, Rl, Scratch, Sft, Stage, read_config
 from simlayer.train.data.rows import Example, Transcript, read_rows
@@ -27,6 +32,13 @@ CONFIG = Config(
     evaluation=Evaluation(rows=6, watched_rows=2, times=1, without_state=False),
 )
 BRIEF = replace(CONFIG, sft=Sft(steps=6, batch=1, checkpoint_every=2), evaluation=Evaluation(rows=0, watched_rows=0))
+
+# Forking after the imports halves their cost.
+TWO_RANKS = """
+import os, simlayer.cli, simlayer.train.stages
+os.environ["RANK"] = os.environ["LOCAL_RANK"] = "0" if os.fork() else "1"
+simlayer.cli.main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +66,12 @@ def changed(before, after):
     return {name for name in old if not old[name].equal(new[name])}
 
 
+def tokenizer_of(run):
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(run[0] / "scratch")
+
+
 def sft_job(run, output, config=BRIEF, **more):
     return Job(sources=[run[0] / "data"], model=str(run[0] / "cpt"), output=output, config=config, **more)
 
@@ -76,9 +94,7 @@ def test_the_result_is_a_model_that_a_world_can_load(run, written):
 
 
 def test_only_the_learned_turns_have_labels(run):
-    from transformers import AutoTokenizer
-
-    tokenizer = AutoTokenizer.from_pretrained(run[0] / "scratch")
+    tokenizer = tokenizer_of(run)
 
     def learned(row):
         return tokenizer.decode([token for token in row["labels"] if token != tokens.IGNORED])
@@ -113,44 +129,100 @@ def test_a_run_that_was_cut_off_goes_on_to_the_same_weights(run, tmp_path):
         train(sft_job(run, tmp_path / "cut", replace(BRIEF, seed=1)), ["sft"])
 
 
-def test_lora_is_merged_into_the_layers_that_it_names(run, tmp_path):
-    train(sft_job(run, tmp_path / "out", replace(BRIEF, lora=Lora(rank=2, last_layers=1))), ["sft"])
-    assert {name.split(".")[2] for name in changed(run[0] / "cpt", tmp_path / "out")} == {"1"}
+def hybrid_model(folder, tokenizer):
+    """Built like Qwen-AgentWorld-35B-A3B: experts, linear attention, a vision part, a template that opens `<think>`."""
+    from transformers import Qwen3_5MoeConfig, Qwen3_5MoeForConditionalGeneration
+
+    text = {"vocab_size": len(tokenizer), "hidden_size": 16, "head_dim": 32, "num_attention_heads": 2}
+    text |= {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"], "num_key_value_heads": 1}
+    text |= {f"linear_{name}": 2 for name in ("key_head_dim", "value_head_dim", "num_key_heads", "num_value_heads")}
+    text |= {
+        "num_experts": 4,
+        "num_experts_per_tok": 2,
+        "moe_intermediate_size": 8,
+        "shared_expert_intermediate_size": 8,
+    }
+    vision = {"depth": 1, "hidden_size": 16, "intermediate_size": 8, "num_heads": 2, "out_hidden_size": 16}
+    Qwen3_5MoeForConditionalGeneration(Qwen3_5MoeConfig(text_config=text, vision_config=vision)).save_pretrained(folder)
+    tokenizer.chat_template += "{% if add_generation_prompt and enable_thinking %}<think>\n{% endif %}"
+    tokenizer.save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text("{}")
+    return folder
 
 
-def test_a_mixture_of_experts_trains_with_the_same_settings(run, tmp_path):
-    from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen3MoeConfig
+def test_one_update_of_a_lora_reaches_the_named_layers_of_a_hybrid_mixture_of_experts(run, tmp_path):
+    from safetensors.torch import load_file
 
-    tokenizer = AutoTokenizer.from_pretrained(run[0] / "scratch")
-    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads": 1}
-    experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
-    AutoModelForCausalLM.from_config(Qwen3MoeConfig(vocab_size=len(tokenizer), **sizes, **experts)).save_pretrained(
-        base := tmp_path / "base"
-    )
-    tokenizer.save_pretrained(base)
-    config = replace(BRIEF, lora=Lora(rank=2), sft=Sft(steps=2, batch=1))
-    train(Job(sources=[run[0] / "data"], model=str(base), output=tmp_path / "out", config=config), ["sft"])
-    assert any("q_proj" in name for name in changed(base, tmp_path / "out"))
+    base, out = hybrid_model(tmp_path / "base", tokenizer_of(run)), tmp_path / "out"
+    config = replace(BRIEF, lora=Lora(rank=2, last_layers=1), sft=Sft(steps=1, batch=1))
+    train(Job(sources=[run[0] / "data"], model=str(base), output=out, config=config), ["sft"])
+    assert {name.split(".layers.")[1][0] for name in changed(base, out)} == {"1"}
+    assert weights(base).keys() == weights(out).keys() and (out / "preprocessor_config.json").exists()
+    assert not [name for name in load_file(out / "adapter/adapter_model.safetensors") if "visual" in name]
+    assert open_model(out).complete(ChatRequest([{"role": "user", "content": "a"}], 0, max_tokens=2)).completion_tokens
+
+
+def test_rl_takes_a_pool_too_small_for_a_round_and_says_when_it_learns_nothing(run, tmp_path, caplog):
+    source = write_lines(tmp_path / "few.jsonl", episodes_of(6, length=2)[::2])
+    config = replace(BRIEF, rl=Rl(steps=1, batch=2, micro_batch=2, group=2, max_tokens=1), evaluation=Evaluation())
+    train(Job(sources=[source], model=str(run[0] / "cpt"), output=tmp_path / "out", config=config), ["rl"])
+    assert "test pool is empty" in caplog.text and "nothing to learn from" in caplog.text
+
+
+def test_a_model_with_no_chat_template_is_sampled_from_the_prompt_that_inference_gives_it(run):
+    from tokenizers.processors import TemplateProcessing
+
+    tokenizer, example = tokenizer_of(run), read_rows(run[0] / "data", "rl", Example)[0]
+    tokenizer.chat_template, tokenizer.bos_token = None, "<|im_start|>"
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing("<|im_start|> $A", None, [("<|im_start|>", 1)])
+    inferred = tokenizer.encode(chat_text(tokenizer, example.prompt), add_special_tokens=False)
+    assert tokenizer.encode(tokens.to_sample_from(tokenizer, example)) == inferred and inferred[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind", "message"),
+    [
+        ({"lora": Lora(modules=["absent"])}, simlayer.InputError, "cannot train .*absent"),
+        ({"sft": Sft(batch=1, trainer={"optim": "galore_adamw"})}, simlayer.ModelError, "sft failed: "),
+        ({"sft": Sft(steps=4, batch=1, learning_rate=1e30)}, simlayer.ModelError, "sft diverged"),
+    ],
+)
+def test_settings_that_fail_inside_the_trainer_give_one_message(run, tmp_path, settings, kind, message):
+    with pytest.raises(kind, match=message):
+        train(sft_job(run, tmp_path / "out", replace(BRIEF, **settings)), ["sft"])
+
+
+def test_force_deletes_nothing_until_the_inputs_are_known_to_be_good(run, tmp_path):
+    (tmp_path / "empty.jsonl").touch()
+    (tmp_path / "broken").mkdir()
+    (tmp_path / "broken/config.json").write_text("{}")
+    shutil.copytree(run[0] / "cpt", out := tmp_path / "out")
+    shutil.copy(run[0] / "run.json", out)
+    job = sft_job(run, out, force=True)
+    for wrong, message in [
+        ({"sources": [tmp_path / "absent.jsonl"]}, "cannot read"),
+        ({"sources": [tmp_path / "empty.jsonl"]}, "no episode"),
+        ({"model": str(tmp_path / "broken")}, "cannot load the model"),
+        ({"config": Config(data=Data(context=2048))}, "was made for a context of 1,024"),
+        ({"sources": [write_lines(tmp_path / "one.jsonl", episodes_of(1))]}, "sft pool is empty"),
+    ]:
+        with pytest.raises(simlayer.InputError, match=message):
+            train(replace(job, **wrong), ["sft"])
+    assert not changed(run[0] / "cpt", out)
 
 
 def test_two_processes_train_one_model(run, tmp_path):
-    (config := tmp_path / "config.yaml").write_text("sft: {batch: 4, micro_batch: 4}\nevaluation: {rows: 2, watched_rows: 0}")
-    command = [sys.executable, "-m", "simlayer", "train", "sft", run[0] / "data", "--model", run[0] / "cpt"]
+    (config := tmp_path / "config.yaml").write_text(
+        "sft: {batch: 4, micro_batch: 4}\nevaluation: {rows: 2, watched_rows: 0}"
+    )
+    command = [sys.executable, "-c", TWO_RANKS, "train", "sft", run[0] / "data", "--model", run[0] / "cpt"]
     command += ["-o", tmp_path / "out", "--config", config, "--json"]
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1]), "WORLD_SIZE": "2"}
     group |= {"LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
-    processes = [
-        subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | group | {"RANK": rank, "LOCAL_RANK": rank})
-        for rank in "01"
-    ]
-    try:
-        first, second = (process.communicate(timeout=300)[0] for process in processes)
-    finally:
-        for process in processes:
-            process.kill()
-    assert (json.loads(first)["evaluations"]["sft"]["with_state"]["all"]["rows"], second) == (2, b"")
+    both = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | group, timeout=300, check=True)
+    assert json.loads(both.stdout)["evaluations"]["sft"]["with_state"]["all"]["rows"] == 2  # one of them reports
     assert metrics(tmp_path / "out")[-1]["step"] == CONFIG.data.per_domain // 8  # each process took half of the epoch
     assert changed(run[0] / "cpt", tmp_path / "out")
 

@@ -65,6 +65,14 @@ class Stage(Struct, frozen=True, kw_only=True):
     checkpoint_every: Count = 25
     trainer: dict[str, Any] = field(default_factory=dict)  # further arguments of TRL's config
 
+    def __post_init__(self) -> None:
+        if self.batch % self.at_once:
+            raise ValueError(f"batch ({self.batch}) must be a multiple of micro_batch ({self.micro_batch})")
+
+    @property
+    def at_once(self) -> int:
+        return min(self.micro_batch, self.batch)
+
 
 class Sft(Stage, frozen=True, kw_only=True):
     traces: bool = True
@@ -78,6 +86,13 @@ class Rl(Stage, frozen=True, kw_only=True):
     temperature: Annotated[float, Meta(gt=0, le=2)] = 1.0
     max_tokens: Count | None = None
     rubric_weight: Share = 0.9  # with a judge
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.batch * self.updates % self.group:
+            raise ValueError(
+                f"batch ({self.batch}) times updates ({self.updates}) must be a multiple of group ({self.group})"
+            )
 
 
 class Scratch(Struct, frozen=True, kw_only=True):
@@ -96,7 +111,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
 
 
 class Config(Struct, frozen=True, kw_only=True):
-    seed: int = 0
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     data: Data = Data()
     lora: Lora | None = None  # full weights
     load: dict[str, Any] = field(default_factory=dict)  # further arguments of `from_pretrained`

@@ -2,28 +2,34 @@
 
 import gc
 import shutil
+from math import ceil, isfinite
 from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate import PartialState
 from msgspec import Struct
 from peft import LoraConfig, PeftModel
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PrinterCallback, TrainerCallback
+from transformers import AutoConfig, AutoTokenizer, PrinterCallback, TrainerCallback
+from transformers.utils.hub import cached_file
+from trl.trainer.utils import create_model_from_path
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError, ModelError
+from simlayer.core.errors import InputError, ModelError, SimlayerError
 from simlayer.core.files import replacing
-from simlayer.core.jsontext import NOT_JSON
+from simlayer.core.jsontext import NOT_JSON, JsonObject
 from simlayer.core.progress import Progress
 from simlayer.models import attention
 from simlayer.models.folder import Trained
 from simlayer.models.local import cpu_dtype, first_line
+from simlayer.train.claim import CHECKPOINTS
 from simlayer.train.config import Config, StageName
 from simlayer.train.curve import curve
 
-CHECKPOINTS, METRICS, CURVE = "checkpoints", "metrics.jsonl", "curve.svg"
+METRICS, CURVE = "metrics.jsonl", "curve.svg"
 
 _LORA_RATE = 10  # times the learning rate of full weights
+_PROCESSOR_FILES = ("processor_config.json", "preprocessor_config.json", "video_preprocessor_config.json")
 
 
 class Fit(Struct):
@@ -40,15 +46,14 @@ class Fit(Struct):
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         return tokenizer
 
-    def arguments(self, kind: Any, *, rate: float, scratch_rate: float, **own: Any) -> Any:
+    def arguments(self, kind: Any, rows: int, *, rate: float, scratch_rate: float, **own: Any) -> Any:
         """TRL's config. `rate` is the usual learning rate for full weights; the stage's `trainer` has the last word."""
         stage, on_cpu = self.config.stage(self.name), not torch.accelerator.is_available()
         half = (
             cpu_dtype() == torch.bfloat16 if on_cpu else not torch.cuda.is_available() or torch.cuda.is_bf16_supported()
         )
         usual = scratch_rate if Trained.of(self.base).scratch else rate * (_LORA_RATE if self.config.lora else 1)
-        if stage.batch % (micro_batch := min(stage.micro_batch, stage.batch)):
-            raise InputError(f"{self.name}.batch ({stage.batch}) must be a multiple of micro_batch ({micro_batch})")
+        updates = stage.steps or stage.epochs * ceil(rows / stage.batch / PartialState().num_processes)
         given = {
             "output_dir": str(self.output / CHECKPOINTS),
             "seed": self.config.seed,
@@ -59,11 +64,11 @@ class Fit(Struct):
             "activation_checkpointing": not on_cpu,
             "num_train_epochs": stage.epochs,
             "max_steps": stage.steps or -1,
-            "per_device_train_batch_size": micro_batch,
-            "per_device_eval_batch_size": micro_batch,
-            "gradient_accumulation_steps": stage.batch // micro_batch,
+            "per_device_train_batch_size": stage.at_once,
+            "per_device_eval_batch_size": stage.at_once,
+            "gradient_accumulation_steps": stage.batch // stage.at_once,
             "learning_rate": stage.learning_rate or usual,
-            "warmup_steps": 0.05,
+            "warmup_steps": 0.05 if updates > 1 else 0,  # the first update of a warm-up has a rate of 0
             "logging_steps": 1,
             "save_steps": stage.checkpoint_every,
             "save_total_limit": 2,
@@ -76,51 +81,74 @@ class Fit(Struct):
         except (TypeError, ValueError) as error:
             raise InputError(f"the settings of {self.name} do not suit TRL: {first_line(error)}") from None
 
-    def run(self, kind: Any, tokenizer: Any, measure: str, **parts: Any) -> None:
-        """Train, from the last whole checkpoint if there is one. `measure` is the metric that the curve shows."""
-        trainer = kind(model=self.base, processing_class=tokenizer, peft_config=self._adapter(), **parts)
+    def run(self, kind: Any, tokenizer: Any, measure: str, **parts: Any) -> list[JsonObject]:
+        """Train, from the last whole checkpoint if there is one, and give the metrics. The curve shows `measure`."""
+        try:
+            trainer = kind(model=self.base, processing_class=tokenizer, peft_config=self._adapter(), **parts)
+        except (TypeError, ValueError, OSError, ImportError) as error:
+            raise InputError(f"cannot train {self.base} with these settings: {first_line(error)}") from error
         attention.use_on_cpu(trainer.model)
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(_Watcher(self, measure))
         try:
             trainer.train(resume_from_checkpoint=_last_checkpoint(self.output / CHECKPOINTS))
+            trainer.model.config.use_cache = True
+            trainer.save_model(str(self.output / "adapter" if self.config.lora else self.output))
         except torch.OutOfMemoryError as error:
             hint = "lower micro_batch or data.context, or use LoRA"
             raise ModelError(f"{self.name} ran out of memory; {hint}: {first_line(error)}") from error
-        trainer.model.config.use_cache = True
-        trainer.save_model(str(self.output / "adapter" if self.config.lora else self.output))
-        accelerator = trainer.accelerator
+        except SimlayerError:
+            raise
+        except Exception as error:  # a full disk, a missing optimizer, a template that refuses the messages
+            raise ModelError(f"{self.name} failed: {type(error).__name__}: {first_line(error)}") from error
+        accelerator, metrics = trainer.accelerator, list(trainer.state.log_history)
         accelerator.wait_for_everyone()
         accelerator.free_memory()
         del trainer
         gc.collect()
-        if accelerator.is_main_process and self.config.lora:
-            merged = PeftModel.from_pretrained(self._loaded(AutoModelForCausalLM), self.output / "adapter")
-            merged.merge_and_unload().save_pretrained(self.output)
-            tokenizer.save_pretrained(self.output)
+        if accelerator.is_main_process:
+            self._finish_folder(tokenizer)
+        return metrics
 
     def drop_checkpoints(self) -> None:
         shutil.rmtree(self.output / CHECKPOINTS, ignore_errors=True)
 
+    def _finish_folder(self, tokenizer: Any) -> None:
+        if self.config.lora:
+            # As TRL loaded it: another class names the layers of a model with a vision part otherwise.
+            base = create_model_from_path(self.base, dtype="auto", device_map=None, **self._source)
+            PeftModel.from_pretrained(base, self.output / "adapter").merge_and_unload().save_pretrained(self.output)
+            tokenizer.save_pretrained(self.output)
+        if self._has_vision:  # a server reads these, even to serve only text
+            for name in _PROCESSOR_FILES:
+                if found := cached_file(self.base, name, _raise_exceptions_for_missing_entries=False, **self._source):
+                    shutil.copyfile(found, self.output / name)
+
     def _adapter(self) -> LoraConfig | None:
         if (lora := self.config.lora) is None:
             return None
-        frozen = None
+        frozen = ["visual", r"vision_\w+"] if self._has_vision else []
         if lora.last_layers is not None:
-            layers = self._loaded(AutoConfig).get_text_config().num_hidden_layers
-            frozen = (
-                rf".*\.({'|'.join(map(str, range(layers - lora.last_layers)))})\..*"
-                if layers > lora.last_layers
-                else None
-            )
-        alpha = lora.alpha or 2 * lora.rank
+            frozen += map(str, range(self._loaded(AutoConfig).get_text_config().num_hidden_layers - lora.last_layers))
         return LoraConfig(
-            task_type="CAUSAL_LM", r=lora.rank, lora_alpha=alpha, target_modules=lora.modules, exclude_modules=frozen
+            task_type="CAUSAL_LM",
+            r=lora.rank,
+            lora_alpha=lora.alpha or 2 * lora.rank,
+            target_modules=lora.modules,
+            exclude_modules=rf"(.*\.)?({'|'.join(frozen)})\..*" if frozen else None,
         )
+
+    @property
+    def _has_vision(self) -> bool:
+        return hasattr(self._loaded(AutoConfig), "vision_config")
+
+    @property
+    def _source(self) -> JsonObject:
+        return {"revision": self.config.load.get("revision"), "trust_remote_code": False}
 
     def _loaded(self, kind: Any) -> Any:
         try:
-            return kind.from_pretrained(self.base, trust_remote_code=False)
+            return kind.from_pretrained(self.base, **self._source)
         except Exception as error:  # transformers, the hub and safetensors share no base class
             raise ModelError(f"cannot load the model {self.base}: {first_line(error)}") from error
 
@@ -137,9 +165,12 @@ class _Watcher(TrainerCallback):
 
     def __init__(self, fit: Fit, measure: str) -> None:
         self._fit, self._measure = fit, measure
-        self._written = 0
+        self._written = self._watched = 0
 
     def on_log(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if not args.fp16 and not isfinite(state.log_history[-1].get("grad_norm") or 0):  # fp16 skips such an update
+            name = self._fit.name
+            raise ModelError(f"{name} diverged at update {state.global_step}; lower {name}.learning_rate")
         if not state.is_world_process_zero:
             return
         history, output = state.log_history, self._fit.output
@@ -148,6 +179,10 @@ class _Watcher(TrainerCallback):
         self._written = len(history)
         if (value := history[-1].get(self._measure)) is not None:
             self._fit.progress(f"{self._fit.name}, {self._measure} {value:.3f}", state.global_step, state.max_steps)
+
+    def on_prediction_step(self, args: Any, state: Any, control: Any, eval_dataloader: Any = (), **_: Any) -> None:
+        self._watched = self._watched % len(eval_dataloader) + 1
+        self._fit.progress(f"{self._fit.name}, held out", self._watched, len(eval_dataloader))
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if state.is_world_process_zero:

@@ -1,5 +1,6 @@
 """`train cpt`, `sft`, `rl` and `all`. The same command again goes on from where a run stopped."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,18 +19,16 @@ from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress, silent
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
-from simlayer.models.folder import Trained
+from simlayer.models.folder import EVALUATION, Trained
 from simlayer.train import scratch
-from simlayer.train.claim import claim
+from simlayer.train.claim import DATA, DONE, START_EVALUATION, Claim
 from simlayer.train.config import STAGES, Config, StageName
-from simlayer.train.data.build import build_data
-from simlayer.train.data.rows import Example, Summary, Transcript, read_rows, read_summary
+from simlayer.train.data.build import digest_of, make_rows, measure_of
+from simlayer.train.data.rows import Example, Summary, Transcript, read_rows, read_summary, write_data
 from simlayer.train.evaluation import Processes, Report, evaluate
 from simlayer.train.rewards import Rewarder
 
-EVALUATION = "evaluation.json"
-
-_DONE = "trained"  # an empty file, written when the weights are whole
+log = logging.getLogger(__name__)
 
 
 class Job(Struct, kw_only=True):
@@ -43,6 +42,11 @@ class Job(Struct, kw_only=True):
     judge: ChatModel | None = None
     force: bool = False
     progress: Progress = silent
+
+    @property
+    def from_scratch(self) -> bool:
+        """A model in a folder of that name comes first."""
+        return self.model == scratch.NAME and not Path(self.model, "config.json").exists()
 
 
 class Result(Struct):
@@ -60,11 +64,13 @@ def train(job: Job, stages: Sequence[StageName] = STAGES) -> Result | None:
         state = PartialState(cpu=not torch.accelerator.is_available())
         job = job if state.is_main_process else replace(job, force=False, progress=silent)
         with state.main_process_first():
-            data, summary, base = _prepared(job, stages)
-        reports = {"start": _evaluated(job, base, data, job.output / f"start-{EVALUATION}", state)}
+            claim, data, summary = _prepared(job, stages)
+            base = _scratch(job, data, summary.context) if job.from_scratch else job.model
+        if state.is_main_process and job.config.evaluation.rows and not summary.rows["test"]:
+            log.warning("the test pool is empty, so nothing is measured; add episodes of more tasks")
+        reports = {"start": _evaluated(job, base, data, job.output / START_EVALUATION, state)}
         for name in stages:
-            folder = job.output if len(stages) == 1 else job.output / name
-            if not (folder / _DONE).exists():
+            if not ((folder := claim.folder_of(name)) / DONE).exists():
                 _fit(job, name, base, folder, data, summary.context, state.is_main_process)
             base = str(folder)
             reports[name] = _evaluated(job, base, data, folder / EVALUATION, state)
@@ -72,27 +78,54 @@ def train(job: Job, stages: Sequence[StageName] = STAGES) -> Result | None:
     return Result(base, summary, evaluations) if state.is_main_process else None
 
 
-def _prepared(job: Job, stages: Sequence[StageName]) -> tuple[Path, Summary, str]:
-    """The folder of data, what it holds, and the model to begin from."""
-    config, fresh = job.config, job.model == scratch.NAME and not Path(job.model).exists()
-    if Path(job.model).resolve().is_relative_to(job.output.resolve()):
+def _prepared(job: Job, stages: Sequence[StageName]) -> tuple[Claim, Path, Summary]:
+    """The run's folder, the folder of data and what it holds. Every input is checked before anything is replaced."""
+    if not job.from_scratch and Path(job.model).resolve().is_relative_to(job.output.resolve()):
         raise InputError(f"{job.output} holds the model to train; choose another path for the result")
-    data = Path(job.sources[0])
-    summary = read_summary(data) if len(job.sources) == 1 else None
-    helpers = [model and model.name for model in (job.teacher, job.judge)]
-    unchanging = replace(config, evaluation=Config().evaluation)
-    claim(job.output, [stages, job.model, unchanging, helpers, summary], force=job.force, inputs=job.sources)
-    if summary is None:
-        data, tokenizer = job.output / "data", None if fresh else job.model
-        summary = build_data(job.sources, data, config, model=tokenizer, progress=job.progress)
+    given = read_summary(Path(job.sources[0])) if len(job.sources) == 1 else None
+    claim = _claim(job, stages, given or digest_of(job.sources, job.config))
+    measure = measure_of(None if job.from_scratch else job.model, job.config.data.context)
+    data, rows = Path(job.sources[0]) if given else job.output / DATA, None
+    if (summary := given or (read_summary(data) if claim.resumes else None)) is None:
+        rows, summary = make_rows(job.sources, job.config, measure, job.progress)
+    _check_data(job, stages, summary)
+    claim.take()
+    if rows is not None:
+        write_data(data, rows, summary)
+    return claim, data, summary
+
+
+def _claim(job: Job, stages: Sequence[StageName], data: Summary | str) -> Claim:
+    config, (teacher, judge) = job.config, (model and model.name for model in (job.teacher, job.judge))
+    shared = [stages, job.model, data, config.seed, config.lora, config.load, config.scratch]
+    own = {"cpt": [config.cpt], "sft": [config.sft, teacher, teacher and judge], "rl": [config.rl, judge]}
+    inputs = [*job.sources, *config.data.text]
+    return Claim(job.output, shared, {name: own[name] for name in stages}, force=job.force, inputs=inputs)
+
+
+def _check_data(job: Job, stages: Sequence[StageName], summary: Summary) -> None:
+    from transformers import AutoConfig
+
     for name in stages:
-        if not summary.rows[name]:
+        if not summary.rows.get(name):
             raise InputError(f"the {name} pool is empty; add episodes of more tasks, or raise data.pools.{name}")
-    if not fresh:
-        return data, summary, job.model
+    if job.config.data.context not in (None, summary.context):
+        raise InputError(
+            f"{job.sources[0]} was made for a context of {summary.context:,} tokens; make it again to change that"
+        )
+    if not job.from_scratch:
+        config = AutoConfig.from_pretrained(job.model, trust_remote_code=False).get_text_config()
+        if summary.context > (longest := getattr(config, "max_position_embeddings", summary.context)):
+            raise InputError(
+                f"the rows are for a context of {summary.context:,} tokens, and {job.model} has {longest:,}; "
+                f"make them with --context {longest}"
+            )
+
+
+def _scratch(job: Job, data: Path, context: int) -> str:
     if not Trained.of(folder := job.output / scratch.NAME).scratch:
-        scratch.make_scratch(folder, _texts(data), config.scratch, summary.context, config.seed)
-    return data, summary, str(folder)
+        scratch.make_scratch(folder, _texts(data), job.config.scratch, context, job.config.seed)
+    return str(folder)
 
 
 def _texts(data: Path) -> Iterator[str]:
@@ -119,7 +152,7 @@ def _fit(job: Job, name: StageName, base: str, folder: Path, data: Path, context
         before = Trained.of(base)
         at_length = job.teacher is not None if name == "sft" else before.reasons_at_length
         replace(before, context=context, reasons_at_length=at_length).save(folder)
-        (folder / _DONE).touch()
+        (folder / DONE).touch()
         fit.drop_checkpoints()
 
 
@@ -149,7 +182,9 @@ def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> Repo
 @contextmanager
 def _libraries() -> Iterator[None]:
     """They print, draw bars of their own and report their use, none of which the user asked for."""
-    if lacking := [name for name in ("torch", "transformers", "trl", "peft", "datasets") if not find_spec(name)]:
+    if lacking := [
+        name for name in ("torch", "transformers", "trl", "peft", "datasets", "accelerate") if not find_spec(name)
+    ]:
         raise InputError(f"training needs the `train` extra; {', '.join(lacking)} cannot be imported")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import datasets

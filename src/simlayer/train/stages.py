@@ -8,10 +8,8 @@ from typing import Any
 from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
-from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.models.chat import ChatModel
-from simlayer.models.chat_text import chat_text
 from simlayer.models.client import answer_room
 from simlayer.train import tokens
 from simlayer.train.data.rows import Example, Transcript, read_rows
@@ -50,21 +48,18 @@ def rl(fit: Fit, data: Path, rewarder: Rewarder, context: int) -> None:
     """Turns of one episode share most of their prompt, which makes training collapse; so each gives one."""
     tokenizer, options = fit.tokenizer(), fit.config.rl
     chosen = list({(row.source, row.episode): row for row in read_rows(data, "rl", Example)}.values())
-    examples = [*chosen, *_watched(fit, data)]
+    examples = [*chosen, *(watched := _watched(fit, data))]
 
     def reward(completion_ids: list[list[int]], row: list[int], **_: Any) -> list[float]:
         said = [tokenizer.decode(ids).replace(tokenizer.eos_token, "") for ids in completion_ids]
         return rewarder(said, [examples[at] for at in row])
 
-    def dataset(start: int, stop: int) -> Dataset:
-        plain = tokenizer.chat_template is None
-        prompts = [chat_text(tokenizer, row.prompt) if plain else row.prompt for row in examples[start:stop]]
-        return Dataset.from_dict({"prompt": prompts, "row": list(range(start, stop))})
+    def dataset(rows: Sequence[int]) -> Dataset:
+        return Dataset.from_list([{"prompt": tokens.to_sample_from(tokenizer, examples[at]), "row": at} for at in rows])
 
-    if options.batch * options.updates % options.group:
-        raise InputError(f"rl.batch times rl.updates must be a multiple of rl.group, which is {options.group}")
     arguments = fit.arguments(
         GRPOConfig,
+        len(chosen) * options.group,
         rate=2e-6,
         scratch_rate=1e-4,
         importance_sampling_level="sequence",
@@ -73,35 +68,36 @@ def rl(fit: Fit, data: Path, rewarder: Rewarder, context: int) -> None:
         epsilon_high=_CLIP_HIGH,
         num_generations=options.group,
         num_generations_eval=1,
-        steps_per_generation=options.batch // min(options.micro_batch, options.batch) * options.updates,
+        steps_per_generation=options.batch // options.at_once * options.updates,
         temperature=options.temperature,
         max_completion_length=options.max_tokens or answer_room(context),
         chat_template_kwargs={"enable_thinking": fit.config.sft.traces},
         lr_scheduler_type="constant_with_warmup",
-        **_watching(fit, len(examples) > len(chosen)),
+        **_watching(fit, bool(watched)),
     )
-    if len(chosen) < (needed := arguments.generation_batch_size // options.group):
-        raise InputError(
-            f"a round of sampling takes {needed} episodes, and the rl pool has {len(chosen)}; add episodes"
-        )
-    held_out = dataset(len(chosen), len(examples)) if len(examples) > len(chosen) else None
-    parts = {"train_dataset": dataset(0, len(chosen)), "eval_dataset": held_out}
-    fit.run(GRPOTrainer, tokenizer, "reward", args=arguments, reward_funcs=reward, **parts)
+    # TRL drops a round of sampling that it cannot fill, so a pool too small for one is repeated.
+    size = max(len(chosen), arguments.generation_batch_size // arguments.num_generations)
+    metrics = fit.run(
+        GRPOTrainer,
+        tokenizer,
+        "reward",
+        args=arguments,
+        reward_funcs=reward,
+        train_dataset=dataset([at % len(chosen) for at in range(size)]),
+        eval_dataset=dataset(range(len(chosen), len(examples))) if watched else None,
+    )
+    if not any(entry.get("reward_std") for entry in metrics):
+        log.warning("rl had nothing to learn from: the answers to a prompt all earned the same; train longer with sft")
     if rewarder.unjudged:
         log.warning("the judge gave no scores for %d answers; the graded rule stood in", rewarder.unjudged)
 
 
-def _supervised(fit: Fit, tokenizer: Any, rows: Sequence[tokens.Labelled], watched: Sequence[tokens.Labelled]) -> None:
-    arguments = fit.arguments(SFTConfig, rate=5e-5, scratch_rate=2e-3, max_length=None, **_watching(fit, bool(watched)))
-    held_out = Dataset.from_list(list(watched)) if watched else None
-    fit.run(
-        SFTTrainer,
-        tokenizer,
-        "loss",
-        args=arguments,
-        train_dataset=Dataset.from_list(list(rows)),
-        eval_dataset=held_out,
+def _supervised(fit: Fit, tokenizer: Any, rows: list[tokens.Labelled], watched: list[tokens.Labelled]) -> None:
+    arguments = fit.arguments(
+        SFTConfig, len(rows), rate=5e-5, scratch_rate=2e-3, max_length=None, **_watching(fit, bool(watched))
     )
+    training, held_out = Dataset.from_list(rows), Dataset.from_list(watched) if watched else None
+    fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=training, eval_dataset=held_out)
 
 
 def _watched(fit: Fit, data: Path) -> list[Example]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from simlayer.models import answer
+from simlayer.models.chat import Message
 from simlayer.models.chat_text import chat_text
 from simlayer.train.data.rows import Example, Transcript
 
@@ -43,3 +44,10 @@ def of_example(tokenizer: Any, row: Example, *, traces: bool) -> Labelled:
     asked, answered = (tokenizer.encode(text, add_special_tokens=False, verbose=False) for text in (prompt, said))
     answered.append(tokenizer.eos_token_id)
     return {"input_ids": asked + answered, "labels": [IGNORED] * len(asked) + answered}
+
+
+def to_sample_from(tokenizer: Any, row: Example) -> str | list[Message]:
+    """The prompt for TRL, which applies a chat template itself, and puts the beginning token before plain text."""
+    if tokenizer.chat_template is not None:
+        return row.prompt
+    return chat_text(tokenizer, row.prompt).removeprefix(tokenizer.bos_token or "")

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from random import Random
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError
+from simlayer.core.errors import InputError, ModelError
 from simlayer.core.files import PathLike, read_text
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode
@@ -44,50 +44,76 @@ def build_data(
     progress: Progress = silent,
 ) -> Summary:
     """`model` lends its tokenizer; without one, lengths are estimated. A folder made from the same inputs is kept."""
-    folder, files = Path(output), expanded(paths)
-    inputs = jsontext.digest([list(map(_digest, [*files, *map(Path, config.data.text)])), config.data, config.seed])
+    folder = Path(output)
     if not force and (earlier := read_summary(folder)) is not None:
-        if earlier.inputs != inputs:
+        if earlier.inputs != digest_of(paths, config):
             raise InputError(f"{folder} was made from other episodes or settings; pass --force, or choose another path")
         return earlier
     if folder.exists() and not (folder / SUMMARY).exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} holds other files and no {SUMMARY}; choose a new or empty folder")
-    builder = _Builder(config, _measure(model, config.data.context))
+    rows, summary = make_rows(paths, config, measure_of(model, config.data.context), progress)
+    write_data(folder, rows, summary)
+    return summary
+
+
+def make_rows(
+    paths: Sequence[PathLike], config: Config, measure: Measure, progress: Progress
+) -> tuple[dict[str, list[Row]], Summary]:
+    inputs, files, builder = digest_of(paths, config), expanded(paths), _Builder(config, measure)
     for number, path in enumerate(files):
-        builder.add(path, lambda what: progress(what, number, len(files)))  # noqa: B023
+        for doing in builder.adding(path):
+            progress(doing, number, len(files))
     rows = builder.finish()
     if not any(rows.values()):
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in builder.dropped.items())
         raise InputError(f"nothing is left to train on ({reasons or 'the sources hold no steps'})")
     counts = {pool: dict(sorted(Counter(row.domain for row in found).items())) for pool, found in rows.items()}
-    context, turns, dropped = builder.measure.context, dict(builder.kinds), dict(builder.dropped)
-    write_data(
-        folder, rows, summary := Summary(inputs=inputs, context=context, rows=counts, turns=turns, dropped=dropped)
-    )
-    return summary
+    turns, dropped = dict(builder.kinds), dict(builder.dropped)
+    return rows, Summary(inputs=inputs, context=measure.context, rows=counts, turns=turns, dropped=dropped)
+
+
+def digest_of(paths: Sequence[PathLike], config: Config) -> str:
+    """Of all that the rows are made from."""
+    files = [*expanded(paths), *map(Path, config.data.text)]
+    return jsontext.digest([list(map(_digest, files)), config.data, config.seed])
+
+
+def measure_of(model: str | None, context: int | None) -> Measure:
+    if model is None:
+        return Measure(lru_cache(maxsize=4096)(estimate), context or DEFAULT_CONTEXT)
+    try:
+        longest = (opened := open_model(model)).context
+    except ModelError as error:
+        raise InputError(
+            f"{str(error).rstrip('.')}; --model takes a folder or a name on the Hugging Face hub"
+        ) from None
+    if not opened.count(model):
+        raise InputError(f"{model} has no tokenizer; save one beside its weights")
+    return Measure(opened.count, context or min(longest, DEFAULT_CONTEXT))
 
 
 class _Builder:
     def __init__(self, config: Config, measure: Measure) -> None:
-        self.measure, self._options, self._seed = measure, config.data, config.seed
+        self._measure, self._options, self._seed = measure, config.data, config.seed
         self.dropped: Counter[str] = Counter()
         self.kinds: Counter[str] = Counter()
         self._random, self._splitter = Random(config.seed), Splitter(config.data.pools, config.seed)
         self._rows: dict[str, list[Row]] = {pool: [] for pool in Pools.__struct_fields__}
         self._trained: set[str] = set()  # every reply in the training pools, whether or not a row holds it
-        self._replies: dict[int, str] = {}  # of each held-out row, by its `id`
+        self._held_out: list[tuple[Example, str]] = []  # each with its reply
 
-    def add(self, path: Path, tell: Callable[[str], None]) -> None:
-        tell(f"reading {path.name}")
+    def adding(self, path: Path) -> Iterator[str]:
+        """Says what it is about to do."""
+        yield f"reading {path.name}"
         for source in read_sources(path, self._options, self._seed):
             pools = self._splitter.split([e for episode in source.episodes if (e := cleaned(episode, self.dropped))])
             if not (training := [*pools["cpt"], *pools["sft"], *pools["rl"]]) and source.contents is None:
                 self.dropped["held-out episodes of a source with none to learn from"] += len(pools["test"])
                 continue
             self._trained.update(_key(step.observation) for episode in training for step in episode.steps)
-            examiner = Examiner(source.name, source.world_from(training), pools["cpt"], self.measure)
+            examiner = Examiner(source.name, source.world_from(training), pools["cpt"], self._measure)
             for pool, episodes in pools.items():
-                tell(f"making {pool} rows from {path.name}")
+                yield f"making {pool} rows from {path.name}"
                 self._rows[pool] += self._made(examiner, pool, episodes)
 
     def _made(self, examiner: Examiner, pool: str, episodes: Sequence[Episode]) -> Iterator[Row]:
@@ -116,17 +142,16 @@ class _Builder:
             row = examiner.example(turn, show_state=self._random.random() >= self._options.without_state)
             self._trained.update([_key(row.truth)] if isinstance(row, Example) else [])
         elif isinstance(row := examiner.example(turn, show_state=True, both=True), Example):
-            self._replies[id(row)] = _key(turn.step.observation)
+            self._held_out.append((row, turn.step.observation))
         return row
 
     def finish(self) -> dict[str, list[Row]]:
-        for row in self._rows["test"]:
-            assert isinstance(row, Example)
-            row.novel = self._trained.isdisjoint((self._replies[id(row)], _key(row.truth)))
+        for row, reply in self._held_out:
+            row.novel = self._trained.isdisjoint((_key(reply), _key(row.truth)))
         for pool, rows in self._rows.items():
             self._random.shuffle(rows)
             self._rows[pool] = first_of_each_domain(rows, self._options.per_domain)
-        self._rows["cpt"] += [row for path in self._options.text for row in _plain(Path(path), self.measure)]
+        self._rows["cpt"] += [row for path in self._options.text for row in _plain(Path(path), self._measure)]
         return self._rows
 
 
@@ -136,13 +161,6 @@ def _plain(path: Path, measure: Measure) -> Iterator[Transcript]:
     for start in range(0, len(text), step := int(0.8 * measure.context * characters_per_token)):
         part: Message = {"role": "assistant", "content": text[start : start + step]}
         yield Transcript(domain="text", source=path.stem, episode=str(start), messages=[part], learn=[True])
-
-
-def _measure(model: str | None, context: int | None) -> Measure:
-    if model is None:
-        return Measure(lru_cache(maxsize=4096)(estimate), context or DEFAULT_CONTEXT)
-    opened = open_model(model)
-    return Measure(opened.count, context or min(opened.context, DEFAULT_CONTEXT))
 
 
 def _key(reply: str) -> str:

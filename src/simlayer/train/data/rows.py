@@ -64,8 +64,8 @@ class Summary(Struct, kw_only=True):
 
 def write_data(folder: Path, rows: Mapping[str, Sequence[Row]], summary: Summary) -> None:
     """The summary is empty until the rest is whole, so a folder that a kill left is known, and made again."""
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / SUMMARY).write_bytes(b"")
+    with replacing(folder / SUMMARY):
+        pass
     for pool, found in rows.items():
         with replacing(folder / f"{pool}.jsonl") as file:
             file.writelines(jsontext.dumps(msgspec.to_builtins(row)) + b"\n" for row in found)
