@@ -1,10 +1,11 @@
 """The elements of a screen, and how each is written as a line. `domains.gui.tree` reads such text back."""
 
 import ast
+import html
 import json
 import re
 from collections.abc import Iterable
-from typing import Any, Literal, Self
+from typing import Any, Final, Literal, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,11 +14,25 @@ Dialect = Literal["gym", "tape", "aria"]
 # A key and its value as written: `("expanded", "False")`, `("checked", "'true'")`, or `("focused", "")`.
 Prop = tuple[str, str]
 
+ID: Final = "#id"
+NAME: Final = "#name"
+VALUE: Final = "#value"
+
 _AFTER_REF = ("cursor", "box")
 _NOT_PLAIN_YAML = re.compile(
     r"^$|^\s|\s$|[\x00-\x1f\x7f{}`]|^[-&*\],?!>|@\"'#%\[]|:(\s|$)|\s#"
     r"|^(?i:y|n|yes|no|true|false|on|off|null)$|^[+.]?\d+(\.\d*)?([eE][+-]?\d+)?$"
 )
+
+
+class Piece(Struct, frozen=True):
+    """A part of a line in no known dialect. `key` is `ID`, `NAME`, `VALUE`, a property's, or empty for fixed text."""
+
+    key: str
+    before: str
+    after: str = ""
+    joint: str = ""  # between a property and its value
+    quoting: str = ""  # a quotation mark, or "markup"
 
 
 class Node(Struct, frozen=True, cache_hash=True):
@@ -30,6 +45,7 @@ class Node(Struct, frozen=True, cache_hash=True):
     value: str | None = None
     props: tuple[Prop, ...] = ()
     verbatim: str | None = None  # the line after its indent, if writing the fields would not give it back
+    form: tuple[Piece, ...] = ()  # how to write it, if not in the screen's dialect
 
     def but(self, **changes: Any) -> Self:
         """A changed copy."""
@@ -49,8 +65,11 @@ class Node(Struct, frozen=True, cache_hash=True):
     @property
     def box(self) -> tuple[int, ...] | None:
         """Left, top, width and height on the screen."""
-        numbers = tuple(int(number) for number in re.findall(r"-?\d+", self.get("box") or ""))
-        return numbers if len(numbers) == 4 else None
+        corners = self.get("bounds") if self.form else None
+        numbers = tuple(int(number) for number in re.findall(r"-?\d{1,9}", corners or self.get("box") or ""))
+        if len(numbers) != 4:
+            return None
+        return (*numbers[:2], numbers[2] - numbers[0], numbers[3] - numbers[1]) if corners else numbers
 
 
 def element(
@@ -71,6 +90,8 @@ def write(node: Node, dialect: Dialect, *, parent: bool = False) -> str:
         return node.verbatim
     if not node.role:
         return node.name
+    if node.form:
+        return "".join(_write_piece(node, piece) for piece in node.form)
     if dialect == "aria":
         return _write_aria(node, parent)
     if dialect == "tape":
@@ -79,6 +100,25 @@ def write(node: Node, dialect: Dialect, *, parent: bool = False) -> str:
         start = f"[{node.id}] " * bool(node.id) + f"{node.role} {node.name!r}"
     value = "" if node.value is None else f" value={node.value!r}"
     return start + value + "".join(f", {key}={text}" if text else f", {key}" for key, text in node.props)
+
+
+def _write_piece(node: Node, piece: Piece) -> str:
+    if piece.key not in (ID, NAME, VALUE):
+        text = dict(node.props).get(piece.key) if piece.key else ""
+        return "" if text is None else piece.before + (text and piece.joint + text) + piece.after
+    text = {ID: node.id, NAME: node.name, VALUE: node.value}[piece.key]
+    if text is None and (piece.key == ID or piece.quoting != "markup"):
+        return ""
+    return piece.before + _quoted(text or "", piece) + piece.after
+
+
+def _quoted(text: str, piece: Piece) -> str:
+    if piece.quoting == "markup":
+        escaped = html.escape(text, quote=False).replace("&lt;br&gt;", "<br>").replace("\n", "&#10;")
+        return escaped.replace(piece.after, html.escape(piece.after)) if piece.after else escaped
+    if piece.quoting == '"':
+        return json.dumps(text, ensure_ascii=False)
+    return repr(text) if piece.quoting else text.replace("\n", " ")
 
 
 def _write_aria(node: Node, parent: bool) -> str:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
+from simlayer.domains.gui.tree import BY_NAME
 
 Kind = Literal[
     "click",  # `target` or `point` (neither: where the pointer is); `button`, `count`
@@ -49,12 +50,15 @@ class BadAction(ValueError):
 
 
 CODE_TOOLS: Final = ("browser", "act", "pyautogui")
+_CODE = ("code", "action", "command", "cmd", "script", "input", "action_str", "actions")
+_IDS = ("bid", "ref", "target", "index", "id", "element_id", "elementId", "element_index", "node_id", "uid", "idx")
 _MOST = 200  # gestures in one action
 
 # For each gesture, the calls that make it and their positional parameters.
 _SPELLINGS: dict[Kind, str] = {
     "click": "click(bid button) dblclick(bid button) double_click(bid) right_click(bid) tap(bid) touch(bid) "
-    "double_tap(bid) mouse_click(x y button) browser_click() browser_mouse_click_xy() "
+    "double_tap(bid) left_click(x y) click_element(bid) mouse_click(x y button) "
+    "browser_click() browser_mouse_click_xy() "
     "pyautogui.click(x y clicks interval button) pyautogui.leftClick(x y) pyautogui.doubleClick(x y) "
     "pyautogui.tripleClick(x y) pyautogui.rightClick(x y) pyautogui.middleClick(x y)",
     "long_press": "long_press(bid) long_click(bid) long_touch(bid)",
@@ -62,22 +66,23 @@ _SPELLINGS: dict[Kind, str] = {
     "focus": "focus(bid)",
     "check": "check(bid) browser_check()",
     "uncheck": "uncheck(bid) browser_uncheck()",
-    "fill": "fill(bid value) clear(bid) input_text(bid text) set_text(bid text) browser_type()",
-    "type": "type(text) type_text(text) keyboard_type(text) keyboard_insert_text(text) browser_press_sequentially() "
-    "pyautogui.write(message interval) pyautogui.typewrite(message interval)",
-    "select": "select_option(bid options) browser_select_option()",
-    "press": "press(bid key_comb) keyboard_press(key) press_key(key) keyboard_enter() browser_press_key() "
-    "pyautogui.press(keys presses interval) pyautogui.hotkey()",
+    "fill": "fill(bid value) clear(bid) input_text(bid text) set_text(bid text) input(bid text) "
+    "enter_text(bid text) set_value(bid value) browser_type()",
+    "type": "type(text) type_text(text) write(text) keyboard_type(text) keyboard_insert_text(text) "
+    "browser_press_sequentially() pyautogui.write(message interval) pyautogui.typewrite(message interval)",
+    "select": "select_option(bid options) select(bid options) browser_select_option()",
+    "press": "press(bid key_comb) keyboard_press(key) press_key(key) key(key) hotkey() keyboard_enter() "
+    "browser_press_key() pyautogui.press(keys presses interval) pyautogui.hotkey()",
     "scroll": "scroll(delta_x delta_y) swipe(direction) browser_mouse_wheel() pyautogui.scroll(clicks x y) "
     "pyautogui.vscroll(clicks x y) pyautogui.hscroll(clicks x y)",
     "drag": "drag_and_drop(from_bid to_bid) browser_drag() pyautogui.dragTo(to_x to_y duration)",
-    "open": "goto(url) open_app(app_name) browser_navigate()",
+    "open": "goto(url) navigate(url) open_url(url) open_app(app_name) launch_app(app_name) browser_navigate()",
     "back": "go_back() navigate_back() back() press_back() browser_navigate_back()",
     "forward": "go_forward() browser_navigate_forward()",
     "reload": "reload() browser_reload()",
     "home": "navigate_home() home() press_home()",
     "wait": "noop(wait_ms) wait(seconds) time.sleep(seconds) pyautogui.sleep(seconds) browser_snapshot() "
-    "browser_wait_for()",
+    "browser_wait_for() snapshot() observe()",
 }
 _CALLS = {
     name: (kind, parameters.split())
@@ -102,10 +107,14 @@ def is_gesture(tool: str) -> bool:
 
 def gestures(action: Action) -> list[Gesture]:
     """What an action does, in order. Raises `BadAction`."""
-    if action.tool in CODE_TOOLS:
-        found = list(_written(_first(action.arguments, "code", "action", "command")))
+    given = action.arguments
+    code = _first(given, *_CODE)
+    if action.tool not in CODE_TOOLS and is_gesture(action.tool):
+        found = list(_called(action.tool, given))
+    elif "action_type" in given or (isinstance(code, str) and code.lower() in _CALLS):
+        found = list(_written(given if "action_type" in given else {**given, "action": code}))
     else:
-        found = list(_called(action.tool, action.arguments))
+        found = list(_written(code))
     if len(found) > _MOST:
         raise BadAction(f"an action may hold at most {_MOST} gestures")
     return found or [Gesture("wait")]
@@ -138,9 +147,12 @@ def _written(code: Json) -> Iterator[Gesture]:
     if isinstance(code, dict):
         inner = code.get("arguments")
         name = _first(code, "action_type", "action", "name", "type")
-        yield from _called(str(name).lower(), inner if isinstance(inner, dict) else code)
+        rest = {key: value for key, value in code.items() if (key, value) != ("name", name)}
+        yield from _called(str(name).lower(), inner if isinstance(inner, dict) else rest)
     elif not isinstance(code, str):
         raise BadAction("the action must be text or a JSON object")
+    elif typing := re.fullmatch(r"type \[([^\]]+)\] \[(.*)\] \[(?:press_enter_after=)?([01])\]", code):  # WebArena's
+        yield from _called("fill", {"bid": typing[1], "value": typing[2], "submit": typing[3] == "1"})
     elif words := re.fullmatch(r"(?!import |from )(\w+)(?: +\[?([^\s\]=(]+)\]?(?: +\[?(.*?)\]?)?)?", code):
         name, values = words[1].lower(), [value.strip("'\"") for value in words.groups()[1:] if value is not None]
         name = "input_text" if name == "type" and len(values) > 1 else name
@@ -173,13 +185,15 @@ def _python(code: str) -> Iterator[Gesture]:
 def _bound(name: str, values: list[Json]) -> JsonObject:
     """Positional arguments by name."""
     kind, parameters = _CALLS.get(name, ("wait", []))
-    if name == "pyautogui.hotkey":
+    if name.endswith("hotkey"):
         keys = values[0] if values and isinstance(values[0], list | tuple) else values
         return {"key": "+".join(map(str, keys))}
     if values and isinstance(values[0], list | tuple) and parameters[:1] == ["x"]:
         values = [*values[0], *values[1:]]
     if parameters[:1] == ["bid"] and len(values) == 2 and all(re.fullmatch(r"[\d.]+,?", str(v)) for v in values):
         parameters = ["x", "y"] if kind in ("click", "long_press") else parameters
+    if len(values) == 2 and name in ("type", "type_text"):
+        parameters = ["bid", "text"]
     if len(values) == 1 and name in ("press", "input_text", "scroll"):
         parameters = [{"press": "key", "input_text": "text", "scroll": "direction"}[name]]
     return dict(zip(parameters, values, strict=False))
@@ -192,8 +206,7 @@ def _called(name: str, given: JsonObject) -> Iterator[Gesture]:
     if name not in _CALLS:
         raise BadAction(f"unknown action {name[:80]!r}")
     kind = _CALLS[name][0]
-    id = _first(given, "bid", "ref", "target", "index", "id", "element_id", "from_bid", "startRef", "startTarget")
-    target, point = None if id is None else str(id), _point(given)
+    target, point = _target(kind, given), _point(given)
     if kind in _NEED_TARGET and target is None and point is None and not name.startswith("pyautogui."):
         raise BadAction(f"{name} needs an element")
     if kind == "click":
@@ -213,7 +226,8 @@ def _called(name: str, given: JsonObject) -> Iterator[Gesture]:
         options = _needed(name, given, "options", "values", "option", "value")
         yield Gesture(kind, target, options=tuple(map(str, options if isinstance(options, list) else [options])))
     elif kind == "press":
-        keys = "Enter" if name == "keyboard_enter" else _needed(name, given, "key", "key_comb", "keys")
+        keys = "Enter" if name == "keyboard_enter" else _needed(name, given, "key", "key_comb", "keys", "text")
+        keys = "+".join(map(str, keys)) if name == "hotkey" and isinstance(keys, list) else keys
         for _ in range(min(int(_number(given.get("presses", 1))), _MOST + 1)):
             yield from (Gesture(kind, target, key_name(str(key))) for key in (keys if type(keys) is list else [keys]))
     elif kind == "scroll":
@@ -230,6 +244,19 @@ def _called(name: str, given: JsonObject) -> Iterator[Gesture]:
         yield Gesture(kind, seconds=max(0.0, seconds))
     else:
         yield Gesture(kind, target, point=point)
+
+
+def _target(kind: Kind, given: JsonObject) -> str | None:
+    if (id := _first(given, *_IDS, "resource_id", "from_bid", "startRef", "startTarget")) is not None:
+        return str(id)
+    if kind in ("open", "wait") or _point(given):
+        return None
+    if (selector := given.get("selector")) is not None:
+        return re.sub(r"\Atext=", BY_NAME, str(selector))
+    name = _first(given, "element", "name", "label", *(("text",) if kind in ("click", "long_press") else ()))
+    if name is not None and name == given.get("element") and re.fullmatch(r"e?\d+", str(name)):
+        return str(name)
+    return None if name is None else f"{BY_NAME}{name}"
 
 
 def _form(fields: Json) -> Iterator[Gesture]:

@@ -75,7 +75,7 @@ def _edited(before: Screen, rows: list[str]) -> Screen:
             del lines[place]
         else:
             place += 1
-    screen = parse(before.head + "\n".join(lines) + before.tail)
+    screen = parse(before.framing(lines))
     if _repeats(screen) > _repeats(before):
         raise Malformed("it gives two elements the same id; remove the old line of an element that changes")
     if not lines or not screen.is_tree:

@@ -193,7 +193,8 @@ class Transfer:
         for part in ("name", "value"):
             if ways := self._edit.texts.get((i, part)):
                 text = rewritten(choose((old.role, part), ways), getattr(node, part) or "", given, glossary)
-                node = node.but(**{part: text or (getattr(new, part) and "")})
+                text = text or (getattr(new, part) and "")
+                node = node.but(name=text) if part == "name" else self._habits.holding(node, text)
         if old.props == new.props:
             return node
         was, now = dict(old.props), dict(new.props)

@@ -15,7 +15,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step, tool_id
 from simlayer.core.state import FrozenDict
 from simlayer.domains.engine import Consultation, Draft, Engine, Material, Request, Ruling
-from simlayer.domains.gui import asking, obstacles
+from simlayer.domains.gui import asking, obstacles, reach
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture
 from simlayer.domains.gui.cases import Move, nearest, steps_of
 from simlayer.domains.gui.library import Library
@@ -27,6 +27,7 @@ from simlayer.domains.gui.tree import parse
 from simlayer.domains.gui.visit import Visit
 
 _EXAMPLES = 3
+_BLIND = 0.05  # the confidence that an action which could not be read leaves the screen as it is
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -48,10 +49,11 @@ class GuiEngine(Engine):
         first = None if state and state.get("screen") else next((text for text, _ in starts.most_common(1)), None)
         offered = {step.tool for episode in episodes for step in episode.steps} if declared else None
         tools = [t for t in cls.tools if t["name"] not in declared and (offered is None or t["name"] in offered)]
+        tools = [tool for tool in tools if reach.fits(tool, episodes)] if reach.reads_screens(episodes) else []
         return Draft(tools=tools, state=state or {}, initial_observation=first)
 
     def handles(self, tool: str) -> bool:
-        return is_gesture(tool)
+        return self._reads_screens and (is_gesture(tool) or reach.acts_on_screen(tool, self.material.recordings))
 
     def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         if not isinstance(state.get("screen", ""), str):
@@ -64,6 +66,8 @@ class GuiEngine(Engine):
         try:
             planned = steps_of(gestures(action))
         except BadAction as error:
+            if action.tool in self._unread:
+                return Ruling(request.state, explained=False)
             return Ruling(request.state, Observation(f"Error: {error}", is_error=True, source="rule"), sure=False)
         if action is request.action and (struck := self._struck(request, visit, planned)):
             text = joined(struck.error, without_code(parse(struck.visit.shown)))
@@ -72,6 +76,8 @@ class GuiEngine(Engine):
         outcomes = []
         for gesture in planned:
             move = self._move(visit, gesture)
+            if gesture.target is not None and move.at is None and self._library.misses_elements:
+                return Ruling(request.state, explained=False)
             outcomes.append(outcome := predict(self._library, move))
             if outcome.shows or not outcome.failed:
                 visit = move.leading_to(outcome.screen)
@@ -81,7 +87,7 @@ class GuiEngine(Engine):
         source = "guess" if "guess" in sources else "rule" if "rule" in sources else outcome.source
         text = joined(outcome.message, outcome.screen if outcome.shows else None)
         reply = Observation(text, None, outcome.failed, source, min(each.confidence for each in outcomes))
-        sure = source != "guess" and len(planned) == 1
+        sure = source != "guess" and len(planned) == 1 and (source == "recording" or not outcome.failed)
         return Ruling(visit.into(request.state), reply, sure=sure, explained=source != "guess")
 
     def observe(self, request: Request, truth: Observation) -> Ruling:
@@ -125,7 +131,17 @@ class GuiEngine(Engine):
 
     def guess(self, request: Request, ruling: Ruling) -> Ruling:
         own = self.answer(replace(request, conditions=()))
+        if own.reply is None and (screen := without_code(Visit.of(request.state).screen)).nodes:
+            return Ruling(own.state, Observation(screen.text, source="guess", confidence=_BLIND), explained=False)
         return Ruling(own.state, own.reply and replace(own.reply, source="guess"), explained=False)
+
+    @cached_property
+    def _reads_screens(self) -> bool:
+        return bool(self._first_screen(self.material.state, None)) or reach.reads_screens(self.material.recordings)
+
+    @cached_property
+    def _unread(self) -> frozenset[str]:
+        return reach.unread_tools(self.material.recordings)
 
     @cached_property
     def _library(self) -> Library:

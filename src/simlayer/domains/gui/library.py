@@ -45,6 +45,13 @@ class Library:
     def _all(self) -> list[Case]:
         return [case for cases in self.cases.values() for case in cases]
 
+    @cached_property
+    def misses_elements(self) -> bool:
+        """Whether actions have worked on elements that were not found here, as with CSS selectors."""
+        missing = self.cases.get("missing", ())
+        worked = [case for case in missing if not (case.failed or case.message) and case.after != case.screen]
+        return 4 * len(worked) > sum(case.gesture.target is not None for case in self._all)
+
     def id_style(self, case: Case) -> ids.Style:
         """A count may start again on each page."""
         restarts = case.leaves and ids.highest(case.after.nodes) <= case.visit.top

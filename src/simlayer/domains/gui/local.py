@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from simlayer.core.screen import Dialect, Node
+from simlayer.core.screen import VALUE, Dialect, Node
 from simlayer.domains.gui import roles
 from simlayer.domains.gui.actions import Gesture
 from simlayer.domains.gui.align import Nodes
+from simlayer.domains.gui.forms import with_piece
 from simlayer.domains.gui.platform import Platform
 from simlayer.domains.gui.tree import Screen, end_of, parents
 from simlayer.formats.screen_lines import MASK
@@ -37,6 +38,7 @@ class Habits:
             self._spellings.update({(key, "false" not in text.lower()): text for key, text in props})
         if dialect == "aria":
             self._order.update((key, later) for at, key in enumerate(_ARIA_ORDER) for later in _ARIA_ORDER[at + 1 :])
+        self.pieces = {piece.key: piece for node in nodes for piece in node.form}
         self.focus = "active" if dialect == "aria" else "focused"
         # The role of a child that repeats a field's text, and the value of an empty field.
         self.echo = echoes.most_common(1)[0][0] if echoes else None
@@ -53,7 +55,14 @@ class Habits:
                 if (key, name) in self._order or (name in _LAST and (name, key) not in self._order)
             )
             props.insert(keys.index(key) if key in keys else next(later, len(keys)), (key, text))
-        return node if tuple(props) == node.props else node.but(props=tuple(props))
+        if tuple(props) == node.props:
+            return node
+        node = node.but(props=tuple(props))
+        return node if text is None else with_piece(node, key, self.pieces.get(key))
+
+    def holding(self, node: Node, value: str | None) -> Node:
+        node = node.but(value=value)
+        return with_piece(node, VALUE, self.pieces.get(VALUE)) if value else node
 
     def switch(self, node: Node, key: str, on: bool) -> Node:
         """The node with a flag set or cleared, spelled as it is there or elsewhere."""
@@ -169,7 +178,7 @@ def with_text(habits: Habits, nodes: Nodes, at: int, text: str) -> Nodes:
     if field.value and rest and rest[0].depth > field.depth and rest[0].name == field.value:
         role, rest = rest[0].role, rest[1:]
     echo = [Node(role, text, depth=field.depth + 1)] if text and role is not None else []
-    return (*nodes[:at], field.but(value=text or habits.blank), *echo, *rest)
+    return (*nodes[:at], habits.holding(field, text or habits.blank), *echo, *rest)
 
 
 def _keyed(field: Node, key: str, all_selected: bool) -> str | None:

@@ -22,6 +22,39 @@ TEXTS: Final = ("StaticText", "text", "")
 _CONTROLS = frozenset((*_SPELLINGS, *OPTIONS, *LISTS, "link", "menu", "slider", "treeitem", "disclosuretriangle")) - {
     "dialog"
 }
+_OTHERS = frozenset(
+    [
+        "application",
+        "frame",
+        "window",
+        "rootwebarea",
+        "document",
+        "main",
+        "navigation",
+        "form",
+        "group",
+        "panel",
+        "list",
+        "listitem",
+        "table",
+        "row",
+        "cell",
+        "heading",
+        "paragraph",
+        "label",
+        "text",
+        "statictext",
+        "textview",
+        "image",
+        "img",
+        "imageview",
+        "menubar",
+        "toolbar",
+        "statusbar",
+        "alert",
+        "dialog",
+    ]
+)
 
 
 def kind(node: Node) -> str:
@@ -32,6 +65,11 @@ def kind(node: Node) -> str:
 def _kind(role: str) -> str:
     plain = role.lower().replace("_", "").replace("-", "")
     return _KINDS.get(plain, plain)
+
+
+def is_known(node: Node) -> bool:
+    """Whether its role is one that toolkits use, and not just any word."""
+    return kind(node) in _CONTROLS or kind(node) in _OTHERS
 
 
 def is_field(node: Node) -> bool:
@@ -47,7 +85,8 @@ def is_control(node: Node) -> bool:
 
 
 def is_toggle(node: Node) -> bool:
-    return kind(node) in ("checkbox", "radio") or node.get("checked") is not None
+    ticks = node.get("checked") is not None and node.get("checkable") != "false"  # uiautomator writes both everywhere
+    return kind(node) in ("checkbox", "radio") or ticks
 
 
 def holds_focus(node: Node) -> bool:

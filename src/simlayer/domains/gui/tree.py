@@ -4,28 +4,31 @@
     tape    BID:12 textbox Name value='Ada', focused, required     (TapeAgents)
     aria    - textbox "Name" [active] [ref=e12]: Ada               (Playwright MCP)
 
-A line in none of them is an element with no role, whose name is the line.
+Other lines are read by `forms`. One that is no element has no role, and its name is the line.
 """
 
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Self
+from typing import Final, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.screen import Dialect, Node, unquote, write
+from simlayer.domains.gui import roles
+from simlayer.domains.gui.forms import QUOTED, read_free
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_VALUE = rf"{_QUOTED}|\([^()]*\)|[^,\s]+"
+BY_NAME: Final = "name="  # a target that starts so names its element
+
+_VALUE = rf"{QUOTED}|\([^()]*\)|[^,\s]+"
 _PROP = re.compile(rf", ([A-Za-z_][\w-]*)(?:=({_VALUE}))?")
 _GYM = re.compile(
-    rf"(?:\[([\w-]+)\] )?([A-Za-z][\w-]*)(?: ({_QUOTED}))?(?: value=({_QUOTED}))?((?:{_PROP.pattern})*)", re.DOTALL
+    rf"(?:\[([\w-]+)\] )?([A-Za-z][\w-]*)(?: ({QUOTED}))?(?: value=({QUOTED}))?((?:{_PROP.pattern})*)", re.DOTALL
 )
 _TAPE_FLAGS = "focused|atomic|required|disabled|readonly|modal|multiline|clickable|visible|multiselectable"
 _TAPE = re.compile(
-    rf"(?:BID:(\w+) )?([A-Za-z]+)(?: (.*?))??(?: value=({_QUOTED}))?((?:, (?:\w+=(?:{_VALUE})|{_TAPE_FLAGS}))*)"
+    rf"(?:BID:(\w+) )?([A-Za-z]+)(?: (.*?))??(?: value=({QUOTED}))?((?:, (?:\w+=(?:{_VALUE})|{_TAPE_FLAGS}))*)"
 )
 _ARIA_KEY = re.compile(r'(/?[\w-]+)(?: ("(?:[^"\\]|\\.)*"))?((?: \[[^\]]*\])*)')
 _ARIA = re.compile(rf"- (?:'((?:[^']|'')*)'|({_ARIA_KEY.pattern}))(?::(?: (?P<text>.*))?)?")
@@ -41,10 +44,16 @@ class Screen(Struct, frozen=True, cache_hash=True):
     indent: str = "\t"
     head: str = ""  # what a Playwright MCP reply has before the tree
     tail: str = ""
+    packed: bool = False  # whether no line breaks stand between tags, as in uiautomator's dumps
 
     @property
     def text(self) -> str:
-        return self.head + "\n".join(self.lines()) + self.tail
+        return self.framing(self.lines())
+
+    def framing(self, lines: Iterable[str]) -> str:
+        """The text of this screen, if it had these lines."""
+        body = "\n".join(lines)
+        return self.head + (body.replace(">\n<", "><") if self.packed else body) + self.tail
 
     def lines(self) -> list[str]:
         depths = [node.depth for node in self.nodes[1:]] + [0]
@@ -59,6 +68,17 @@ class Screen(Struct, frozen=True, cache_hash=True):
     def find(self, id: str | None) -> int | None:
         """The position of the element with this id."""
         return next((at for at, node in enumerate(self.nodes) if node.id == id), None) if id is not None else None
+
+    def meant(self, target: str) -> int | None:
+        """The position of the element with this id, or this name, or on a screen without ids some other mark."""
+        if target.startswith(BY_NAME):
+            name = target.removeprefix(BY_NAME).casefold()
+            named = [at for at, node in enumerate(self.nodes) if node.role and node.name.strip().casefold() == name]
+            return max(named, key=lambda at: roles.is_control(self.nodes[at]), default=None)
+        if any(node.id for node in self.nodes):
+            return self.find(target)
+        marked = [at for at, node in enumerate(self.nodes) if target in _marks(node)]
+        return marked[0] if len(marked) == 1 else self.meant(BY_NAME + target)
 
     def at(self, x: float, y: float) -> int | None:
         """The position of the element under a point. Later ones cover earlier ones, unless they are larger siblings."""
@@ -87,6 +107,11 @@ class Screen(Struct, frozen=True, cache_hash=True):
         if self.dialect == "aria":
             return bool(self.head) or not self.nodes[0].name.startswith("#")
         return any(node.id or (node.role and (node.name or node.depth)) for node in self.nodes)
+
+
+def _marks(node: Node) -> tuple[str | None, ...]:
+    resource = node.get("resource-id") or ""
+    return resource, resource.rpartition("/")[2], node.get("index")
 
 
 def end_of(nodes: Sequence[Node], at: int) -> int:
@@ -119,8 +144,9 @@ def parse(text: str) -> Screen:
         dialect = "tape"
     first = re.search(r"^(\t| +)\S", text, re.MULTILINE)
     indent = "  " if dialect != "gym" else first[1] if first else "\t"
-    lines = text.split("\n")
-    screen = Screen(tuple(read(line, dialect, indent) for line in lines), dialect, indent, head, tail)
+    packed = "><node " in text and ">\n<" not in text
+    lines = (text.replace("><", ">\n<") if packed else text).split("\n")
+    screen = Screen(tuple(read(line, dialect, indent) for line in lines), dialect, indent, head, tail, packed)
     if dialect != "aria":
         return screen
     # A colon says that children follow, which one line alone cannot check.
@@ -136,6 +162,8 @@ def read(line: str, dialect: Dialect, indent: str) -> Node:
     while line.startswith(indent):
         line, depth = line[len(indent) :], depth + 1
     node = _read_aria(line) if dialect == "aria" else _read_listed(line, dialect)
+    if dialect != "tape" and (node is None or (dialect == "gym" and write(node, dialect) != line)):
+        node = read_free(line, nested=depth > 0) or node
     node = replace(node or Node("", line), depth=depth)
     return node if write(node, dialect, parent=line.endswith(":")) == line else replace(node, verbatim=line)
 

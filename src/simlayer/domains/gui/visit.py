@@ -89,7 +89,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The position of the element that a gesture lands on."""
         screen = self.screen
         if gesture.target is not None:
-            at = screen.find(gesture.target)
+            at = screen.meant(gesture.target)
             box = screen.nodes[at].box if at is not None and gesture.kind == "click" else None
             over = box and menus.item_at(screen, box[0] + box[2] // 2, box[1] + box[3] // 2)
             return over or at
