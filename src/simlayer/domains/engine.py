@@ -101,6 +101,10 @@ class Engine:
         """Whether the calls of a tool with this name come here. Other tools work as in any world."""
         return any(tool == known["name"] for known in self.tools)
 
+    def as_read(self, text: str) -> str:
+        """A logged reply as the agent read it, without what the logger added."""
+        return text
+
     def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         """The state in which an episode begins. `observation` is its own initial one, not the world's.
 

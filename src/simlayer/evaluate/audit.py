@@ -28,6 +28,7 @@ class ToolAudit(Struct):
     writes: bool
     steps: int
     rules: int
+    built_in: bool  # whether the domain has rules of its own for it
     unverified_rules: int  # learned, but with no recorded call behind them
     explained: float | None  # the share of its recorded replies that rules reproduce
     output_schema: bool
@@ -65,7 +66,7 @@ def audit(world: World, progress: Progress = silent) -> Audit:
         tools=tools,
         lacking={
             "recordings": [tool.name for tool in tools if not tool.steps],
-            "rule": [tool.name for tool in tools if not tool.rules],
+            "rule": [tool.name for tool in tools if not (tool.rules or tool.built_in)],
             "error_mode": [tool.name for tool in tools if not tool.error_mode],
             "output_schema": [tool.name for tool in tools if not tool.output_schema],
         },
@@ -87,18 +88,19 @@ def _steps_by_tool(world: World) -> dict[str, list[Step]]:
 
 def _audit(world: World, tool: ToolEntry, steps: Sequence[Step], explained: int) -> ToolAudit:
     rules, writes = world.rules.get(tool.id, []), tool.id in world.dependencies.writers
-    tails = count_tails(tool, steps, writes)
+    tails, built_in = count_tails(tool, steps, writes), world.built_in_for(tool) is not None
     return ToolAudit(
         name=tool.id,
         writes=writes,
         steps=len(steps),
         rules=len(rules),
+        built_in=built_in,
         unverified_rules=sum(
             not r.written and r.spec.learned is not None and not r.spec.learned.support for r in rules
         ),
         explained=round(explained / len(steps), 3) if steps else None,
         output_schema=tool.outputs is not None,
-        error_mode=bool(tails["error"]) or any(map(_refuses, rules)),
+        error_mode=built_in or bool(tails["error"]) or any(map(_refuses, rules)),
         tails=tails,
         untried_arguments=untried_arguments(tool, steps) if steps else [],
     )
@@ -127,7 +129,9 @@ def _record_next(world: World, tools: Sequence[ToolAudit], default_errors: Seque
 def _needs(world: World, tool: ToolAudit) -> Iterator[tuple[int, str, str]]:
     """Each with its rank, what to record, and why."""
     if tool.explained is None:
-        if not tool.rules:
+        if tool.built_in:
+            yield 60, "a few ordinary calls", "what the built-in rules cannot answer is a guess or a model's"
+        elif not tool.rules:
             yield 100, "a few ordinary calls", "with no rule or recording, replies are guesses or a model's"
         elif tool.unverified_rules:
             yield 95, "a few ordinary calls", "the rules were drafted from a description, and nothing has checked them"
@@ -137,7 +141,7 @@ def _needs(world: World, tool: ToolAudit) -> Iterator[tuple[int, str, str]]:
     if tool.tails["error"] == tool.steps:
         yield 90, "a call that succeeds", "every recorded call failed"
         return
-    if tool.writes and not any(world.explains(rule) for rule in world.rules.get(tool.name, ())):
+    if tool.writes and not tool.built_in and not any(world.explains(rule) for rule in world.rules.get(tool.name, ())):
         yield 80, "a read before and after the call", "no rule says what it changes, so later reads lose confidence"
     elif tool.steps < _FEW:
         yield 70, "more calls, with other arguments or after other writes", f"fewer than {_FEW} calls say little"

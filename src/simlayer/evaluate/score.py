@@ -12,7 +12,7 @@ from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.files import PathLike
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Episode
+from simlayer.core.records import Episode, Step
 from simlayer.evaluate.following import observe_step
 from simlayer.evaluate.score_baseline import StatelessMock
 from simlayer.evaluate.score_report import UNANSWERED, Compared, Score, baseline_score, mode_score
@@ -68,7 +68,7 @@ def score(
             len(episodes),
         )
     mock = StatelessMock(world.recordings.episodes)
-    mocked = [Compared.of(name, index, step, mock.answer(step.action), "baseline", 0) for name, index, step in truths]
+    mocked = [_compared(world, name, at, step, mock.answer(step.action), "baseline", 0) for name, at, step in truths]
     results = asyncio.run(_run_all(world, episodes, modes, seed, progress))
     scores = {mode: mode_score(compared, misses) for mode, compared in results.items()}
     changes = None
@@ -138,7 +138,14 @@ async def _run(world: World, episode: Episode, mode: Mode, seed: int) -> AsyncIt
         if follow:
             observe_step(sim, step)
         if step.is_truth:
-            yield Compared.of(episode.id, index, step, text, source, confidence)
+            yield _compared(world, episode.id, index, step, text, source, confidence)
+
+
+def _compared(world: World, name: str, index: int, step: Step, text: str, source: str, confidence: float) -> Compared:
+    if world.built_in is not None:
+        as_read = world.built_in.engine.as_read
+        step, text = msgspec.structs.replace(step, observation=as_read(step.observation)), as_read(text)
+    return Compared.of(name, index, step, text, source, confidence)
 
 
 def _count_recorded(world: World, episodes: Sequence[Episode]) -> int:

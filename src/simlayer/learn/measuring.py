@@ -43,7 +43,8 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
                 elif (built_in := world.built_in_for(tool)) and not tool.inputs.problem(step.arguments):
                     request = built_in.request(setting, moment, tool, step.action)
                     reply = built_in.engine.answer(replace(request, sources=frozenset(["rule"]))).reply
-                    counts.explained[tool.id] += reply is not None and same_reply(reply.text, step.observation)
+                    real = built_in.engine.as_read(step.observation)
+                    counts.explained[tool.id] += reply is not None and same_reply(reply.text, real)
             if step.fault is None:
                 moment = sources.observe(world, setting, moment, step.action, step.reply)
             elif tool is not None:

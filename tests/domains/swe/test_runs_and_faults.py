@@ -1,6 +1,10 @@
 import pytest
 from swe_worlds import CODE, FILES, FIX, UNDO, swe_world
 
+from simlayer.evaluate.agents.conditions import condition_of
+from simlayer.evaluate.audit import audit
+from simlayer.evaluate.score import score
+
 CALC = "/project/calc.py"
 PYTEST = {"command": "pytest -q"}
 FAILS, PASSES = "F.\n1 failed, 1 passed in 0.01s\n", "..\n2 passed in 0.01s\n"
@@ -96,3 +100,15 @@ def test_removing_a_file_makes_room_for_a_write(tmp_path):
     assert sim.step("Write", {"file_path": "new.txt", "content": "x"}).is_error
     sim.step("Bash", {"command": "rm calc.py"})
     assert not sim.step("Write", {"file_path": "new.txt", "content": "x"}).is_error
+
+
+def test_score_and_audit_count_built_in_rules_and_ignore_what_a_logger_appended(tmp_path):
+    world = swe_world(tmp_path, FILES, [[("Read", READ[1], READ[2] + '\n\n[metadata] {"type": "text"}')]])
+    scored, report = score(world, world.recordings.episodes), audit(world)
+    assert (scored.next_step.exact, scored.baseline.exact) == (1, 1)
+    assert [tool.explained for tool in report.tools if tool.steps] == [1]
+    assert report.lacking["rule"] == []
+
+
+def test_an_agent_can_be_tested_under_a_kind_of_this_domain(tmp_path):
+    assert condition_of(swe_world(tmp_path), "flaky_test").faults == [{"kind": "flaky_test"}]

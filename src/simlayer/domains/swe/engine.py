@@ -53,6 +53,9 @@ class SweEngine(Engine):
     def handles(self, tool: str) -> bool:
         return tool in tools.ALL
 
+    def as_read(self, text: str) -> str:
+        return as_read(text)
+
     def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         return opened(files.validate(state), files.cwd(self.material.state))
 

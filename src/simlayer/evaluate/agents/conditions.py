@@ -11,6 +11,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Step
+from simlayer.domains import domain
 from simlayer.faults.kinds import KINDS
 from simlayer.faults.plan import Choice
 from simlayer.world.world import World
@@ -19,7 +20,7 @@ CLEAN = "clean"
 DEFAULT_KINDS = ("error", "timeout", "rate_limit", "lost_reply", "partial_batch", "paginate")
 
 # These describe how an environment is, and not one mishap, so they hold for every call.
-_EVERY_CALL = ("paginate", "latency", "read_only", "disk_full")
+_EVERY_CALL = ("paginate", "latency", "read_only", "disk_full", "no_network")
 _WRITES = {"lost_reply": True, "partial_batch": True, "stale": False, "empty": False}
 
 
@@ -69,7 +70,8 @@ def condition_of(world: World, faults: Any) -> Condition:
         except ValueError as error:
             raise InputError(f"the faults are not valid JSON: {error}") from None
     if isinstance(faults, str) and faults not in world.fault_profiles:
-        if faults in KINDS:
+        kinds = [*KINDS, *domain(world.domain).faults]
+        if faults in kinds:
             entry = {"kind": faults} | ({"writes": _WRITES[faults]} if faults in _WRITES else {})
             try:
                 world.start(faults=[entry])
@@ -77,7 +79,7 @@ def condition_of(world: World, faults: Any) -> Condition:
                 raise InputError(f"{faults} needs options, so write it in a file of faults ({error})") from None
             return Condition(faults, [entry], aimed=faults not in _EVERY_CALL)
         if not os.path.lexists(faults) and not Path(faults).suffix:
-            known = [*KINDS, *world.fault_profiles]
+            known = [*kinds, *world.fault_profiles]
             raise InputError(f"no kind of fault, profile or file is called {faults!r}; {suggest(faults, known)}")
     world.start(faults=faults)
     entries = Choice(faults, world.fault_profiles).data
