@@ -98,7 +98,9 @@ def main():
         print(f"{name}: {wall:.0f} s, {cpu:.0f} s of CPU, {sum(map(is_right, texts, truths))} exact")
     ours, theirs = runs.values()
     same = sum(a == b for a, b in zip(ours[0], theirs[0], strict=True))
-    print(f"{theirs[1] / ours[1]:.1f} times as fast, {theirs[2] / ours[2]:.1f} in CPU time; {same} answers are the same")
+    print(
+        f"{theirs[1] / ours[1]:.1f} times as fast, {theirs[2] / ours[2]:.1f} in CPU time; {same} answers are the same"
+    )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,9 @@ from simlayer.cli.output import print_json, print_table, progress_bar
 
 
 def import_logs(
-    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Logs of an agent's tool calls, or folders of them.")],
+    logs: Annotated[
+        list[Path], typer.Argument(metavar="LOG...", help="Logs of an agent's tool calls, or folders of them.")
+    ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to write.")],
     format: Annotated[
         str | None, typer.Option("--format", metavar="NAME", help="The logs' format, in place of detecting it.")
