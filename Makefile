@@ -3,6 +3,9 @@ BIN := .venv/bin
 # The tests need no GPU. Set TORCH=torch to take the newest release instead of the one they were run with.
 TORCH ?= torch==2.13.0
 
+# Packages are installed without bytecode, which is quicker as long as each module is compiled only on its first import.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint tools
 
 demo: .venv/.base
