@@ -196,6 +196,7 @@ def test_force_deletes_nothing_until_the_inputs_are_known_to_be_good(run, tmp_pa
     (tmp_path / "empty.jsonl").touch()
     (tmp_path / "broken").mkdir()
     (tmp_path / "broken/config.json").write_text("{}")
+    shutil.copytree(run[0] / "cpt", tmp_path / "hollow", ignore=shutil.ignore_patterns("*.safetensors"))
     shutil.copytree(run[0] / "cpt", out := tmp_path / "out")
     shutil.copy(run[0] / "run.json", out)
     job = sft_job(run, out, force=True)
@@ -203,6 +204,7 @@ def test_force_deletes_nothing_until_the_inputs_are_known_to_be_good(run, tmp_pa
         ({"sources": [tmp_path / "absent.jsonl"]}, "cannot read"),
         ({"sources": [tmp_path / "empty.jsonl"]}, "no episode"),
         ({"model": str(tmp_path / "broken")}, "cannot load the model"),
+        ({"model": str(tmp_path / "hollow")}, "has no weights"),
         ({"config": Config(data=Data(context=2048))}, "was made for a context of 1,024"),
         ({"sources": [write_lines(tmp_path / "one.jsonl", episodes_of(1))]}, "sft pool is empty"),
     ]:

@@ -15,8 +15,6 @@ from simlayer.train.config import Evaluation
 from simlayer.train.data.rows import Example, first_of_each_domain
 from simlayer.train.rewards import is_exact, rule_reward
 
-_SLACK = 64  # tokens; an answer may be twice as long as the true one and this much more
-
 
 class Figure(Struct):
     rows: int
@@ -61,6 +59,11 @@ class _Graded(Struct):
     reward: float
 
 
+def ample(tokens: int) -> int:
+    """The room for an answer, where the true one has this many tokens."""
+    return 2 * tokens + 64
+
+
 def evaluate(
     model: ChatModel,
     examples: Sequence[Example],
@@ -81,7 +84,7 @@ def evaluate(
     async def one(at: int) -> tuple[int, Completion]:
         nonlocal done
         example, prompt = asked[at]
-        most = min(2 * model.count(example.completion[0]["content"]) + _SLACK, model.max_tokens) if brief else None
+        most = min(ample(model.count(example.completion[0]["content"])), model.max_tokens) if brief else None
         said = await model.acomplete(ChatRequest(prompt, 0, max_tokens=most, temperature=0))
         progress(f"evaluating {model.name}", done := done + 1, len(own))
         return at, said

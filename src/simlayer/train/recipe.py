@@ -30,6 +30,8 @@ from simlayer.train.rewards import Rewarder
 
 log = logging.getLogger(__name__)
 
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+
 
 class Job(Struct, kw_only=True):
     """`sources` are files of episodes and worlds, or one folder that `train data` made."""
@@ -114,6 +116,8 @@ def _check_data(job: Job, stages: Sequence[StageName], summary: Summary) -> None
             f"{job.sources[0]} was made for a context of {summary.context:,} tokens; make it again to change that"
         )
     if not job.from_scratch:
+        if Path(job.model).is_dir() and not any(Path(job.model, name).is_file() for name in _WEIGHTS):
+            raise InputError(f"{job.model} has no weights, such as {_WEIGHTS[0]}")
         config = AutoConfig.from_pretrained(job.model, trust_remote_code=False).get_text_config()
         if summary.context > (longest := getattr(config, "max_position_embeddings", summary.context)):
             raise InputError(

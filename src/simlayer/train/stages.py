@@ -11,8 +11,10 @@ from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 from simlayer.core.jsontext import JsonObject
 from simlayer.models.chat import ChatModel
 from simlayer.models.client import answer_room
+from simlayer.models.folder import Trained
 from simlayer.train import tokens
 from simlayer.train.data.rows import Example, Transcript, read_rows
+from simlayer.train.evaluation import ample
 from simlayer.train.fitting import Fit
 from simlayer.train.rewards import Rewarder
 from simlayer.train.teacher import taught
@@ -50,8 +52,13 @@ def rl(fit: Fit, data: Path, rewarder: Rewarder, context: int) -> None:
     chosen = list({(row.source, row.episode): row for row in read_rows(data, "rl", Example)}.values())
     examples = [*chosen, *(watched := _watched(fit, data))]
 
+    opened = "<think>" if tokens.opens_thinking(tokenizer, examples[0], traces=fit.config.sft.traces) else ""
+    longest = answer_room(context)
+    if not Trained.of(fit.base).reasons_at_length:
+        longest = min(longest, ample(max(len(tokenizer.encode(row.completion[0]["content"])) for row in examples)))
+
     def reward(completion_ids: list[list[int]], row: list[int], **_: Any) -> list[float]:
-        said = [tokenizer.decode(ids).replace(tokenizer.eos_token, "") for ids in completion_ids]
+        said = [opened + tokenizer.decode(ids).replace(tokenizer.eos_token, "") for ids in completion_ids]
         return rewarder(said, [examples[at] for at in row])
 
     def dataset(rows: Sequence[int]) -> Dataset:
@@ -70,7 +77,7 @@ def rl(fit: Fit, data: Path, rewarder: Rewarder, context: int) -> None:
         num_generations_eval=1,
         steps_per_generation=options.batch // options.at_once * options.updates,
         temperature=options.temperature,
-        max_completion_length=options.max_tokens or answer_room(context),
+        max_completion_length=options.max_tokens or longest,
         chat_template_kwargs={"enable_thinking": fit.config.sft.traces},
         lr_scheduler_type="constant_with_warmup",
         **_watching(fit, bool(watched)),

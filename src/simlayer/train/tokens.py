@@ -39,11 +39,16 @@ def of_example(tokenizer: Any, row: Example, *, traces: bool) -> Labelled:
     """The two parts are encoded apart, as they are when the model answers."""
     prompt = chat_text(tokenizer, row.prompt, thinking=traces)
     said = answer.reasoned(row.trace, row.answer) if traces else row.answer
-    if prompt.rstrip().endswith("<think>"):  # the template opens the block itself
+    if opens_thinking(tokenizer, row, traces=traces):
         said = said.removeprefix("<think>").lstrip("\n")
     asked, answered = (tokenizer.encode(text, add_special_tokens=False, verbose=False) for text in (prompt, said))
     answered.append(tokenizer.eos_token_id)
     return {"input_ids": asked + answered, "labels": [IGNORED] * len(asked) + answered}
+
+
+def opens_thinking(tokenizer: Any, row: Example, *, traces: bool) -> bool:
+    """Whether the chat template opens the block itself, so that an answer begins inside it."""
+    return chat_text(tokenizer, row.prompt, thinking=traces).rstrip().endswith("<think>")
 
 
 def to_sample_from(tokenizer: Any, row: Example) -> str | list[Message]:
