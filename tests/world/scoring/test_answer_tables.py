@@ -35,6 +35,19 @@ FORMS = {
         f"Here is what I found, in full:\n\n```markdown\n{markdown(c)}\n```\n\n- Note: one, two"
     ),
     "after thinking": lambda c: f"<think>{markdown([('Tern', '', '1', '')])}</think>Answer: {markdown(c)}",
+    "after a draft": lambda c: (
+        f"So far:\n\n{markdown([(r[0], '?', '9', 'Tern') for r in c])}\n\nBetter:\n\n{markdown(c)}"
+    ),
+    "after a longer draft": lambda c: (
+        f"{markdown([(n, '', '1', '') for n in 'BCDE'])}\n\n## Final answer\n{markdown(c)}"
+    ),
+    "with a total": lambda c: markdown([*c, ("**Total**", "", "4,564", "")]) + "\n\nFinal answer: see above.",
+    "finish": lambda c: f"Action 9: Finish[{markdown(c)}]",
+    "latex": lambda c: (
+        "$$\\boxed{\\begin{array}{|l|l|r|l|}\\hline \\textbf{Ship} & Launched & Tonnage & Operator \\\\ \\hline\n"
+        + lines("\\text{{{}}} & {} & ${}$ & {} \\\\", c)
+        + "\\hline\\end{array}}$$"
+    ),
     "decorated": lambda c: HEAD + lines("| **[{}](https://a.example/x)** | {} [2] | {} GT | _{}_ |", c),
     "other order and names": lambda c: (
         "Run by | Size | Vessel | In the water\n-|-|-|-\n" + lines("{3} | {2} | {0} | {1}", c)
@@ -99,7 +112,8 @@ def test_repeating_a_row_or_the_table_changes_nothing():
         markdown([("Petrel", "2003-01-15", tons, "Halden Ferries") for tons in ("850", "860", "870")]),
         markdown([("Petrel", "2003-01-15", "850 / 860 / 870", "Halden Ferries")]),
         markdown([("Petrel", "2003-01-15", "850 (or 860)", "Halden Ferries")]),
-        "\n\n".join(markdown([("Petrel", "2003-01-15", tons, "Halden Ferries")]) for tons in ("850", "860")),
+        "\n\n".join(markdown([("Petrel", "2003-01-15", tons, "Halden Ferries")]) for tons in ("860", "850")),
+        "- Petrel: 850, 860, Halden Ferries",
         "Ship|Launched|Operator|A|B\n-|-|-|-|-\nPetrel|2003-01-15|Halden Ferries|850|860",
         "- Petrel: 2003-01-15, 850, 860, 870, Halden Ferries",
         "- Petrel: 2003-01-15, 860, Skarn Line or Halden Ferries",
@@ -115,6 +129,21 @@ def test_several_guesses_earn_no_more_than_a_wrong_one(hedged):
 def test_values_under_each_others_headings_are_wrong():
     rows = [{"Ship": "Aurora", "Built": 1987, "Refitted": 1995}]
     assert score_answer("Ship|Refitted|Built\n-|-|-\nAurora|1987|1995", rows).item_f1 == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("item", "right"),
+    [
+        ("- Route 7: 1987, 1995, 12, 9", 5),
+        ("- Route 7: 1995, 1987, 9, 12", 1),
+        ("- Route 7: 12, 9, 1987, 1995", 5),
+        ("Route 7 was refitted in 1995 and built in 1987, with 9 cranes and 12 berths.", 5),
+        ("Route 7 was refitted in 1987 and built in 1995, with 12 cranes and 9 berths.", 1),
+    ],
+)
+def test_figures_in_a_list_go_by_the_words_beside_them_or_else_by_order(item, right):
+    rows = [{"Ship": "Route 7", "Year built": 1987, "Year refitted": 1995, "Berths": 12, "Cranes": 9}]
+    assert score_answer(item, rows).item_f1 == pytest.approx(right / 5)
 
 
 def test_a_heading_gives_its_column_a_unit_and_a_scale():

@@ -4,6 +4,7 @@ from simlayer.world.scoring import score_answer
 from simlayer.world.scoring.prose import answers
 
 BUILT = "In what year was the ferry Aurora built?"
+BERTHS = "How many berths does the Aurora have?"
 WHO = "Who is the captain of the ferry Aurora?"
 
 
@@ -27,6 +28,13 @@ WHO = "Who is the captain of the ferry Aurora?"
         (-4, "\u22124 °C"),
         (0, "0"),
         (21, "twenty-one"),
+        *((1204, text) for text in ("one thousand two hundred and four", "Twelve hundred four", r"$1{,}204$")),
+        (2_500_000, "two million, five hundred thousand"),
+        (100, "a hundred"),
+        (12, "a dozen"),
+        (1987, "nineteen eighty-seven"),
+        (12.5, r"Not 3 or 14. So \[\boxed{12.5\,\text{km}}\]"),
+        ("Mara Voss", r"Ian Roe or Bo Lind? $\boxed{\textbf{Mara Voss}}$"),
         (1990, "on 3 May 1990"),
         ("1,204", "1204"),
         ("12 km", "12,000 metres"),
@@ -90,6 +98,28 @@ def test_a_near_miss_is_wrong(expected, answer):
         (WHO, "Mara Voss", "<think>Ian Roe or Mara Voss?</think>Mara Voss"),
         ("Where was she born?", "Orrowick", "She was born in Orrowick, Skarnland."),
         ("How many berths are there?", 12, "It has 12 berths and 9 cranes."),
+        *(
+            (BERTHS, 11, text)
+            for text in (
+                "Final Answer: 11\nConfidence: 90%",
+                "Explanation: one page said 14.\n**Exact Answer:** 11\n**Confidence:** 90",
+                '{"answer": "11", "confidence": 90}',
+                "Thought 3: 14 was the old figure.\nAction 3: Finish[11]",
+                "11, not 14",
+                "11. I checked 4 routes.",
+                "Answer:\n- Ferry: Aurora\n- Berths: 11",
+                "The Aurora (1987, 88 m) has 11 passenger berths, according to 2 pages.",
+                "The answer is 11. I checked 4 routes",
+                "The answer is 11. An old page gives 14.",
+                "11 (I am 90% sure)",
+                "I could not find an official page, but it seems to be 11.",
+                "The newest one has eleven.",
+            )
+        ),
+        ("How long is it, in metres?", 88, "It is 88 m (289 ft) long and weighs 400 t."),
+        (WHO, "Mara Voss", "Thought: Ian Roe has left.\nAction: Finish[Mara Voss]"),
+        (WHO, "Mara Voss", "Answer: Mara Voss\nConfidence: High"),
+        (WHO, "Mara Voss", "Mara Voss, not Ian Roe"),
     ],
 )
 def test_prose_around_one_answer_does_no_harm(question, expected, answer):
@@ -109,6 +139,12 @@ def test_prose_around_one_answer_does_no_harm(question, expected, answer):
         (BUILT, 1987, "I first read 1987.\nAnswer: 1988"),
         ("Where was she born?", "Orrowick", "She was born in Halden, Orrowick."),
         ("How many decks?", 3, "3 or 300"),
+        (BERTHS, 11, "I could not find it after 11 searches."),
+        (BERTHS, 11, "I opened 11 pages and none of them says."),
+        (BERTHS, 11, "I can\u2019t confirm that it is 11."),
+        (BERTHS, 90, "Answer: unknown\nConfidence: 90%"),
+        (WHO, "Mara Voss", "I was unable to find Mara Voss."),
+        ("How many kilometres long is it?", 12, "12 miles"),
         ("When?", "1990-05-03", "3 May 1990 or 4 May 1990"),
         (WHO, "Mara Voss", "Mara Voss or Ian Roe"),
         (WHO, "Mara Voss", "Ian Roe, Mara Voss, Tove Lind"),
@@ -129,7 +165,26 @@ def test_offering_several_candidates_earns_nothing(question, expected, answer):
     assert score_answer(answer, expected, question=question).item_f1 == 0
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "It is eleven. It is twelve. It is thirteen.",
+        "It has 11 km while it has 12 kg while it has 13 days",
+        "It is twelve as well as 11 as well as thirteen",
+        "The answer is 11. The answer is 12. The answer is 13.",
+        "Answer: 11\nOtherwise: 12\nOr: 13",
+        r"\boxed{11} Finish[12] <answer>13</answer>",
+        "**11** is it. The answer is 12. It has 13 berths.",
+        "It has 11 berths. **12**. 13.",
+        "11 (12) [13]",
+    ],
+)
+def test_no_wording_makes_two_guesses_both_right(answer):
+    assert sum(answers(answer, guess, BERTHS) for guess in (11, 12, 13)) <= 1
+
+
 def test_known_rivals_are_caught_wherever_they_stand():
     answer = "It is made of oak as far as I can tell from the steel that is in the hull."
     assert answers(answer, "oak")
     assert not answers(answer, "oak", rivals=["steel", "pine"])
+    assert answers("It is made of oak, not steel.", "oak", rivals=["steel", "pine"])

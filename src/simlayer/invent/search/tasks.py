@@ -116,7 +116,7 @@ class TaskMaker:
         elif self._given_away(plan.column, answer[0][0], question, needed[0][0], str(about)):
             return None
         else:
-            rivals = [other for other in plan.column.choice or () if other != answer[0][0]]
+            rivals = [other for other in self._guesses(plan.column, str(about)) if other != answer[0][0]]
             check = CheckSpec(answer_is=answer[0][0], rivals=[*rivals] or None)
         self._asked.add(gist)
         urls = list(dict.fromkeys(filter(None, sources)))
@@ -188,6 +188,14 @@ class TaskMaker:
                 if all(any(spelled in page.text.lower() for spelled in part) for part in parts):
                     return page.url
         return None
+
+    def _guesses(self, column: Column, about: str) -> Sequence[Value]:
+        """What an agent might offer several of: a column's choices, or its values on the pages that a search finds."""
+        if not column.text:
+            return column.choice or ()
+        seen = "\n".join(page.text for page in self._leads(about, column.topic))
+        values = dict.fromkeys(str(row[column.id]) for row in self._rows[column.table.id].values())
+        return [value for value in values if value in seen]
 
     def _on_one_page(self, facts: list[Fact]) -> bool:
         return bool(set.intersection(*(set(self._web.sources[fact]) for fact in facts)))

@@ -1,5 +1,6 @@
 """Item F1 and row F1 of an answer, as WideSearch defines them, with code in place of its judge model."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -12,6 +13,12 @@ from simlayer.world.scoring.listings import listed_rows
 from simlayer.world.scoring.prose import answers
 from simlayer.world.scoring.table import Row, Table
 from simlayer.world.scoring.values import is_blank, spelling
+from simlayer.world.scoring.wording import without_latex
+
+_FINAL = re.compile(r"\bfinal (?:answer|table|list)\b[*_ ]*(?::|$)|<answer>|\bfinish\[", re.IGNORECASE | re.MULTILINE)
+_SUMMARY = re.compile(
+    r"\W*(?:(?:grand |sub-?)?totals?|sum|average|mean|overall)\b(?:\W*$|\s*[:(]|\s+\d)", re.IGNORECASE
+)
 
 
 class AnswerScore(Struct, frozen=True):
@@ -51,19 +58,42 @@ def score_answer(
 
 
 def score_table(answer: str, table: Table) -> AnswerScore:
-    answer = split_reasoning(answer)[0]
-    grids = [(grid, rows) for grid in grids_in(answer) if (rows := table.read(grid))]
-    # Lines of a list may look like CSV. The reading that finds more of the keys is the one that was meant.
-    readings = [_by_key([row for _, rows in grids for row in rows], table)]
-    if len(readings[0][0]) < len(table.rows) and not any(grid.headed for grid, _ in grids):
-        readings.append(_by_key(listed_rows(answer, table), table))
-    found, wrong = max(readings, key=lambda reading: len(reading[0]))
+    answer = without_latex(split_reasoning(answer)[0])
+    final = _FINAL.split(answer)[-1].partition("</answer>")[0]
+    if re.search(r"(?i)\bfinish\[$", answer[: answer.rfind(final)]):
+        final = final.rstrip().removesuffix("]")
+    found, wrong = _read(final, table)
+    if not found and final != answer:  # "Final answer: see the table above"
+        found, wrong = _read(answer, table)
     width, given = len(table.columns), max(len(found) + wrong, 1)
     right = [sum(table.fits(number, at, row.get(at, "")) for at in range(width)) for number, row in found.items()]
     items, whole = sum(right) / width, right.count(width)
     wanted = len(table.rows)
     f1 = [2 * hits / (given + wanted) for hits in (items, whole)]
     return AnswerScore(f1[0], f1[1], items / given, items / wanted, whole / given, whole / wanted)
+
+
+def _read(answer: str, table: Table) -> tuple[dict[int, Row], int]:
+    grids = [(grid, rows) for grid in grids_in(answer) if (rows := table.read(grid))]
+    # Lines of a list may look like CSV. The reading that finds more of the keys is the one that was meant.
+    readings = [_by_key(_without_drafts([rows for _, rows in grids], table), table)]
+    if len(readings[0][0]) < len(table.rows) and not any(grid.headed for grid, _ in grids):
+        readings.append(_by_key(listed_rows(answer, table), table))
+    return max(readings, key=lambda reading: len(reading[0]))
+
+
+def _without_drafts(tables: list[list[Row]], table: Table) -> list[Row]:
+    """A table is a draft if a later one has its columns and most of its keys, whichever of the two is better."""
+    kept: list[tuple[set[int], set[tuple[str, ...]], list[Row]]] = []
+    for rows in tables:
+        columns, keys = {at for row in rows for at in row}, {_key(row, table) for row in rows}
+        kept = [old for old in kept if not (old[0] <= columns and 2 * len(old[1] & keys) > len(old[1]))]
+        kept.append((columns, keys, rows))
+    return [row for _, _, rows in kept for row in rows]
+
+
+def _key(row: Row, table: Table) -> tuple[str, ...]:
+    return tuple(spelling(row.get(at, "")) for at in table.key)
 
 
 def _record(row: Json) -> Mapping[str, Json]:
@@ -79,9 +109,9 @@ def _by_key(rows: list[Row], table: Table) -> tuple[dict[int, Row], int]:
     seconds = set()
     for row in rows:
         number = table.row_of(row)
-        first = firsts.setdefault(
-            tuple(spelling(row.get(at, "")) for at in table.key) if number is None else number, {}
-        )
+        if number is None and _SUMMARY.match(row.get(table.key[0], "")):
+            continue
+        first = firsts.setdefault(_key(row, table) if number is None else number, {})
         filled = {at: cell for at, cell in row.items() if at not in first or not is_blank(cell)}
         if all(_agree(first.get(at, cell), cell, number, at, table) for at, cell in filled.items()):
             first.update(filled)

@@ -48,11 +48,18 @@ _DATES = [
         rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])",
     )
 ]
+_TO_99 = rf"(?:(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_SMALL[1:10])}))?|{'|'.join(_SMALL)})\b"
+_TO_999 = rf"(?:(?:{_TO_99}|a)[- ]hundred\b(?:(?:[- ]and)?[- ]{_TO_99})?|{_TO_99})"
+_IN_WORDS = (
+    rf"(?P<century>eighteen|nineteen|twenty)[- ](?=(?:{'|'.join(_SMALL[10:] + _TENS)})\b){_TO_99}|a[ ]dozen\b"
+    rf"|(?:(?:{_TO_999}|a)[ ]million\b(?:,?[ ](?:and[ ])?(?={_TO_99}))?)?"
+    rf"(?:(?:{_TO_999}|a)[ ]thousand\b(?:,?[ ](?:and[ ])?(?={_TO_99}))?)?{_TO_999}?(?<=[a-z])"
+)
 _NUMBER = re.compile(
     rf"""(?P<minus>(?<![\w)])-)? (?:(?P<currency>[$€£]|\b(?:usd|eur|gbp))\ ?|(?<![a-z\d^]))
     (?: (?P<digits>\d{{1,3}}(?:[ '\u2019_]\d{{3}}(?!\d))+(?:[.,]\d+)?
         | \d+(?:[.,]\d+)*(?:e[-+]?\d{{1,2}}\b)? | (?<![\w.])\.\d+)
-      | (?P<spelled>(?:{"|".join(_TENS)})(?:[- ](?:{"|".join(_SMALL[1:10])}))? | {"|".join(_SMALL)})\b )
+      | \b(?=[a-z])(?P<spelled>{_IN_WORDS}) )
     (?:\ ?(?P<scale>{"|".join(_SCALES)})s?\b)? (?:[ -]?(?P<unit>%|[$€£](?!\d)|per\ ?cent|[a-z]{{1,12}}\b))?""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -83,8 +90,7 @@ class Figure(Struct, frozen=True):
             year, month, day = wanted.days[0]
             return any(found[:2] == (year, month) and day in (None, found[2]) for found in self.days)
         words = re.findall(r"[$€£]|\w+", label.lower().replace("'s", ""))
-        units = {_UNITS[word] for word in words if word in _UNITS}
-        unit = wanted.unit or (units.pop() if len(units) == 1 and not label.endswith("?") else None)
+        unit = wanted.unit or unit_asked(label)
         readings = list(self.numbers)
         if unit and self.unit:
             same_measure = unit[0] == self.unit[0]
@@ -92,6 +98,14 @@ class Figure(Struct, frozen=True):
         readings += self.scaled
         scales = [1.0, *(_SCALES[word.removesuffix("s")] for word in words if word.removesuffix("s") in _SCALES)]
         return any(math.isclose(n, wanted.numbers[0] * scale, rel_tol=1e-12) for n in readings for scale in scales)
+
+
+def unit_asked(label: str) -> Unit | None:
+    """Of a heading, or of a question that says "how many metres" or "in metres": a name may have a "Mile" too."""
+    label = label.lower().replace("'s", "")
+    words = re.findall(r"(?:\bmany |\bin |\()(\w+)(?! per)\b" if "?" in label else r"[$€£]|\w+", label)
+    units = {_UNITS[word] for word in words if word in _UNITS}
+    return units.pop() if len(units) == 1 else None
 
 
 def figures(text: str) -> list[Figure]:
@@ -126,7 +140,7 @@ def _days(match: re.Match[str]) -> Iterator[Day]:
 
 def _numbers(match: re.Match[str]) -> list[Figure]:
     if match["spelled"]:
-        values = [float(sum(_SPELLED[word] for word in re.split("[- ]", match["spelled"].lower())))]
+        values = [_spelled(match["spelled"], is_year=bool(match["century"]))]
     elif not (values := _readings(match["digits"])):  # "1987,1988,1989" is a list
         return [Figure(*match.span(), (float(part),)) for part in re.findall(r"\d+", match["digits"])]
     word = (match["unit"] or "").lower()
@@ -143,6 +157,18 @@ def _numbers(match: re.Match[str]) -> list[Figure]:
     return [
         Figure(match.start(), end, tuple(values), unit=unit, spelled=bool(match["spelled"]), noun=word, scaled=scaled)
     ]
+
+
+def _spelled(text: str, is_year: bool) -> float:
+    total = part = 0.0
+    for at, word in enumerate(re.findall("[a-z]+", text.casefold())):
+        if word in ("thousand", "million"):
+            total, part = total + (part or 1) * _SCALES[word], 0
+        elif word == "hundred":
+            part = (part or 1) * 100
+        else:
+            part += (12 if word == "dozen" else _SPELLED.get(word, 0)) * (100 if is_year and not at else 1)
+    return total + part
 
 
 def _readings(digits: str) -> list[float]:

@@ -10,8 +10,8 @@ from itertools import groupby
 from msgspec import Struct
 
 from simlayer.core.jsontext import Json
-from simlayer.world.scoring.prose import BULLET
 from simlayer.world.scoring.values import written
+from simlayer.world.scoring.wording import BULLET
 
 _RULE = re.compile(r"[\s|:+=\u2500-\u257f-]*[-=\u2500-\u257f]{1,}[\s|:+=\u2500-\u257f-]*")
 _PIPE = re.compile(r"(?<!\\)[|\u2502\u2503]")

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from simlayer.world.scoring.figures import figures
-from simlayer.world.scoring.prose import BULLET, SENTENCE_END, commits, mentions
+from simlayer.world.scoring.candidates import is_year
+from simlayer.world.scoring.figures import Figure, figures, unit_asked
+from simlayer.world.scoring.prose import commits, mentions
 from simlayer.world.scoring.table import Row, Table
-from simlayer.world.scoring.values import figure_of, items_in, plain, spelling, written
+from simlayer.world.scoring.values import figure_of, items_in, plain, spelling, tokens, written
+from simlayer.world.scoring.wording import BULLET, FUNCTION_WORDS, SENTENCE_END
 
 _BREAK = re.compile(r"\s+[-\u2013]+\s+|\s*[\u2014;|()\n\u2192]\s*|,\s+(?!\d{4}\b)|(?<!\d),\s+|(?<=\d{3}),\s+")
 _NEXT_ROW = re.compile(rf"{SENTENCE_END.pattern}|(?<=\))(?:[,;]| and)+ (?=[A-Z][^(),]*\()")
@@ -93,8 +95,13 @@ def _row(text: str, table: Table) -> tuple[Row, bool]:
     row |= {at: written(expected[at]) for at in table.key}
     rest = [at for at in range(len(expected)) if at not in row]
     told = " ".join(row.values())
+    stated = _placed(loose, number, [at for at in rest if figure_of(written(expected[at]))], table)
     for at in rest:
-        row[at] = written(expected[at]) if _says(text, loose, number, at, told, table) else _UNREAD
+        if wanted := figure_of(written(expected[at])):
+            right = at in stated and stated[at].states(wanted, table.columns[at])
+        else:
+            right = _says(text, loose, number, at, told, table)
+        row[at] = written(expected[at]) if right else _UNREAD
     return row, True
 
 
@@ -121,14 +128,51 @@ def _subject(text: str, loose: list[str], row: Row, table: Table) -> int | None:
     return None
 
 
+def _placed(loose: list[str], number: int, columns: list[int], table: Table) -> dict[int, Figure]:
+    """One figure for each column: by the words or the unit beside it, and else in order among those of its kind."""
+    text, cells = " ; ".join(loose), [plain(written(value)) for value in table.rows[number]]
+    for at, cell in enumerate(cells):
+        if at not in columns and figures(cell):  # the 7 of "Route 7"
+            text = re.sub(rf"(?<!\w){re.escape(cell)}(?!\w)", " ", text, count=1, flags=re.IGNORECASE)
+    found = [figure for figure in figures(text) if not (figure.spelled and figure.noun == "of")]
+    if len(found) > len(columns) + len(figures(" ".join(table.columns))):
+        return {}
+    stems = {at: _stems(table.columns[at]) for at in columns}
+    placed: dict[int, Figure] = {}
+    for figure, start in zip(found, [0, *(figure.end for figure in found)], strict=False):
+        free = [at for at in columns if at not in placed and _is_of_kind(figure, at, table, any_size=True)]
+        before, after = _stems(text[start : figure.start].rpartition(";")[2]), _stems(figure.noun)
+        signs = [[at for at in free if stems[at] & words] for words in (before, after)]
+        signs.append([at for at in free if figure.unit and figure.unit == unit_asked(table.columns[at])])
+        if named := next((sign for sign in signs if len(sign) == 1), None):
+            placed[named[0]] = figure
+    for figure in found:
+        free = [at for at in columns if at not in placed and _is_of_kind(figure, at, table, any_size=False)]
+        if free and figure not in placed.values():
+            placed[free[0]] = figure
+    return placed
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:4] for word in tokens(text) if word not in FUNCTION_WORDS}
+
+
+def _is_of_kind(figure: Figure, column: int, table: Table, any_size: bool) -> bool:
+    values = [value for row in table.rows if (value := figure_of(written(row[column])))]
+    if any(figure.states(value, table.columns[column]) for value in values):
+        return True
+    if all(value.days for value in values):
+        return bool(figure.days)
+    if all(map(is_year, values)) and not any(value.unit for value in values):
+        return is_year(figure)
+    sizes = [abs(value.numbers[0]) for value in values]
+    return not figure.days and (any_size or min(sizes) / 3 <= abs(figure.numbers[0]) <= max(sizes) * 3)
+
+
 def _says(text: str, loose: list[str], number: int, column: int, told: str, table: Table) -> bool:
     """Whether the item has the value, and no more candidates than the row has cells."""
     expected = table.rows[number]
     value, whole = expected[column], " ; ".join(map(written, expected))
-    if wanted := figure_of(written(value)):
-        found = [figure for figure in figures(text) if not figure.spelled or figure.states(wanted)]
-        room = len(figures(plain(whole))) + len(figures(" ".join(table.columns)))
-        return len(found) <= room and any(figure.states(wanted, table.columns[column]) for figure in found)
     if len(loose) > len(_BREAK.split(whole)) + 1:
         return False
     rivals = {written(row[column]) for row in table.rows}
