@@ -1,5 +1,6 @@
 """The options with which `record`, `shadow` and `explore` start the real environment of a domain."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,14 +19,14 @@ Domain = Annotated[
     typer.Option("--domain", metavar="NAME", help="Start a real terminal, swe, web, android or os environment."),
 ]
 Directory = Annotated[
-    Path | None, typer.Option("--dir", metavar="FOLDER", help="terminal, swe: work on a copy of this folder.")
+    Path | None, typer.Option("--dir", metavar="FOLDER", help="terminal, swe, os: work on a copy of this folder.")
 ]
 State = Annotated[Path | None, typer.Option("--state", metavar="FILE", help="terminal, swe: start from this state.")]
 Device = Annotated[
     str | None, typer.Option("--device", metavar="SERIAL", help="android: the device, if adb has several.")
 ]
 NoSandbox = Annotated[
-    bool, typer.Option("--no-sandbox", help="terminal, swe: run commands with your own rights, without bubblewrap.")
+    bool, typer.Option("--no-sandbox", help="Run the shell, program or browser with your own rights.")
 ]
 
 
@@ -35,10 +36,25 @@ def domain_named(name: str | None) -> "DomainName":
     return checked_domain(name or "mcp")
 
 
-def domain_of_world(folder: Path) -> str:
-    from simlayer.world.folder import read_folder
+def domain_to_shadow(folder: Path, command: Sequence[str] | None, url: str | None) -> str:
+    """The world's domain, unless the command or URL is an MCP server's.
 
-    return read_folder(folder)[0].spec.domain
+    They are a page or a program only for a world that has all of the tools of that domain's own environment.
+    """
+    from simlayer.domains import domain
+    from simlayer.world.folder import read_spec
+
+    if not (command or url):
+        return read_spec(folder)[0].domain
+    try:
+        spec = read_spec(folder)[0]
+    except InputError:  # a broken world must not stop a server's traffic; the shadow reports it
+        return "mcp"
+    opens = _is_program(spec.domain, command) if command else spec.domain == "web"
+    if not opens or (engine := domain(spec.domain).engine) is None:
+        return "mcp"
+    own, listed = ({tool["name"] for tool in tools} for tools in (engine.tools, spec.tools or engine.tools))
+    return spec.domain if own <= listed else "mcp"
 
 
 def launch_of(
@@ -52,8 +68,8 @@ def launch_of(
     seed: int = 0,
     timeout: float = 120.0,
 ) -> "Launch | None":
-    """`None` if the options name an MCP server. A command does, except for `os`, where it is the program to run."""
-    if domain in ("mcp", "search") or (command and domain != "os"):
+    """`None` if the options name an MCP server. A command does, unless it is the program or the app to open."""
+    if domain in ("mcp", "search") or (command and not _is_program(domain, command)):
         if directory or state or device or no_sandbox:
             raise InputError("--dir, --state, --device and --no-sandbox are for a --domain, in place of an MCP server")
         return None
@@ -70,6 +86,11 @@ def launch_of(
         seed=seed,
         timeout=timeout,
     )
+
+
+def _is_program(domain: str, command: Sequence[str]) -> bool:
+    """An app is one word in the form of a package's name, which `npx SERVER` and `./server` are not."""
+    return domain == "os" or (domain == "android" and re.fullmatch(r"\w[\w.]*", " ".join(command)) is not None)
 
 
 def refuse_server_options(domain: str, **given: object) -> None:

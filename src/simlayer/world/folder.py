@@ -52,13 +52,9 @@ def read_state(path: PathLike) -> JsonObject:
     return state
 
 
-def read_folder(path: PathLike) -> tuple[Contents, Document]:
-    """The contents, and the parsed `world.yaml` with which to place later complaints."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a world is given by the path of its folder, not {type(path).__name__}")
-    folder = Path(path)
-    if folder.name == SPEC:
-        folder = folder.parent
+def read_spec(path: PathLike) -> tuple[WorldSpec, Document]:
+    """What `world.yaml` says, and the parsed file with which to place later complaints."""
+    folder = _folder_of(path)
     if not folder.is_dir():
         raise InputError(f"{path}: {'not a folder' if folder.exists() else 'no such folder'}; a world is a folder")
     if not (folder / SPEC).exists():
@@ -69,15 +65,26 @@ def read_folder(path: PathLike) -> tuple[Contents, Document]:
             raise Misfit([], f"not a world: it should start with `format: {FORMAT}`")
         if (found := document.data["format"]) != FORMAT:
             raise Misfit(["format"], f"format {found!r} is not supported; this simlayer reads format {FORMAT}")
-        contents = Contents(convert(document.data, WorldSpec))
+        return convert(document.data, WorldSpec), document
     except Misfit as misfit:
         raise document.error(misfit) from None
+
+
+def read_folder(path: PathLike) -> tuple[Contents, Document]:
+    spec, document = read_spec(path)
+    folder, contents = _folder_of(path), Contents(spec)
     if (state := inside(folder, STATE)).exists():
         contents.state = read_state(state)
     if (recordings := inside(folder, RECORDINGS)).exists():
         contents.recordings = read_episodes(recordings)
     contents.files = {name: file for name in _further_names(contents.spec) if (file := inside(folder, name)).is_file()}
     return contents, document
+
+
+def _folder_of(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a world is given by the path of its folder, not {type(path).__name__}")
+    return Path(path).parent if Path(path).name == SPEC else Path(path)
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -12,7 +12,7 @@ from simlayer.core.errors import InputError
 EpisodesOutput = Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to append to.")]
 Command = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[-- CMD...]", help="The real server's command; for --domain os, the program's."),
+    typer.Argument(metavar="[-- CMD...]", help="The real server's command; for --domain os or android, what to open."),
 ]
 Url = Annotated[
     str | None,

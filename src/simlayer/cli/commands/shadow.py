@@ -54,7 +54,7 @@ def shadow(
     from simlayer.evaluate.shadow_proxy import shadow_proxy
     from simlayer.serve.opening import Opening
 
-    kind = real.domain_named(domain if domain or command or url else real.domain_of_world(world))
+    kind = real.domain_named(domain or real.domain_to_shadow(world, command, url))
     launch = real.launch_of(kind, command, url, directory, state, device, no_sandbox, seed)
     if launch is not None:
         real.refuse_server_options(kind, header=headers, group=group, server=server)
