@@ -1,7 +1,8 @@
 """The `changes` check: the outcome differs from the start in just these ways, by whatever route."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Final
 
 from msgspec import UNSET, Struct
@@ -10,6 +11,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
 from simlayer.domains.engine import NOTES
+from simlayer.domains.terminal.snapshot import is_cache
 
 if TYPE_CHECKING:
     from simlayer.world.checks import Ending, Finding
@@ -69,13 +71,28 @@ def mismatch(expected: Sequence[Change], found: Sequence[Change]) -> str:
     return "; ".join(parts)
 
 
-def outcome(world: "World", state: JsonObject) -> JsonObject:
-    """The part of a state that a task is about. Of a shell that is its files, less their times and scratch files."""
+def counters(world: "World") -> set[str]:
+    """The keys of the state that rules only count up beside their real work, such as the next id."""
+    counted, others = set[str](), set[str]()
+    for rule in world.spec.rules:
+        for change in rule.change:
+            if place := re.match(r"state\.(\w+)", change.place):
+                counts = re.fullmatch(rf"(?:\$\{{)?{place[0]} \+ (?:1|len\(.*\))\}}?", str(change.value))
+                (counted if counts and change.set and len(rule.change) > 1 else others).add(place[1])
+    return counted - others
+
+
+def outcome(world: "World", state: JsonObject, ignored: Collection[str]) -> JsonObject:
+    """The part of a state that a task is about. Of a shell that is its files, less times, caches and scratch files."""
     if world.domain not in FILE_DOMAINS:
-        return {key: value for key, value in state.items() if key != NOTES}
+        return {key: value for key, value in state.items() if key != NOTES and key not in ignored}
     files, cwd = state.get("files") or {}, state.get("cwd", "/")
     scratch = () if f"{cwd}/".startswith("/tmp/") else ("/tmp/",)
-    kept = {path: _file(entry) for path, entry in files.items() if not f"{path}/".startswith(scratch)}
+    kept = {
+        path: _file(entry)
+        for path, entry in files.items()
+        if not (f"{path}/".startswith(scratch) or is_cache(path.removeprefix(cwd)))
+    }
     for path in list(kept):  # a folder exists whether or not it is listed
         while (path := posixpath.dirname(path)).strip("/") and path not in kept:
             kept[path] = {"type": "dir"}
@@ -90,7 +107,8 @@ def compare(expected: Sequence[Change], probe: Action | None, world: "World", en
     if doubts:
         return None, f"the world does not know what {doubts[0].tool_id} did to the state"
     if probe is None:
-        before, after = outcome(world, ending.scope["before"]), outcome(world, ending.scope["state"])
+        ignored = counters(world).difference(*(change.at[:1] for change in expected))
+        before, after = (outcome(world, ending.scope[name], ignored) for name in ("before", "state"))
     else:
         start = world.start(state=ending.scope["before"], faults=[])._undisturbed()
         replies = start.step(probe.tool, probe.arguments, server=probe.server), ending.read(probe)

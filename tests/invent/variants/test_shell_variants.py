@@ -69,6 +69,8 @@ def test_other_commands_pass_and_damage_fails(tmp_path):
         old, new = (f"/project/{name}" for name in names.groups())
         detour = [bash(f"cat {old} > /tmp/copy; export A=1; cd /"), bash(f"cp /tmp/copy {new} && rm {old}")]
         assert passes_in_simulation(world, task, detour)
+        cached = bash("mkdir /project/__pycache__ && echo x > /project/__pycache__/app.pyc")
+        assert passes_in_simulation(world, task, [*detour, cached])
         assert not passes_in_simulation(world, task, [*detour, bash("echo x >> /project/app.log")])
 
 

@@ -106,6 +106,22 @@ def test_two_records_may_be_made_in_either_order(tmp_path):
     assert all(passes_in_simulation(world, task, task.spec.solution[::-1]) for world, task in pairs)
 
 
+def test_a_mistake_that_is_undone_passes_though_it_used_up_an_id(tmp_path):
+    notes_world(tmp_path, "'N-' + str(nth + 1)", episodes=3)
+    spec = tmp_path / "world/world.yaml"
+    counting = 'value: "${note}"}, {set: state.issued, value: "${state.issued + 1}"}]'
+    text = spec.read_text().replace("nth + 1", "state.issued + 1").replace('value: "${note}"}]', counting)
+    spec.write_text(text.replace("{notes: {}}", "{notes: {}, issued: 0}"))
+    for world, task in made(spec.parent, tmp_path / "out", count=8, difficulty="easy"):
+        sim = world.start(task=task.id)
+        for call in task.spec.solution:
+            sim.step(call.tool, call.arguments)
+        extra = json.loads(sim.step("create_note", {"title": "Oops"}).text)["id"]
+        assert not sim.grade(task.spec.answer or "")
+        sim.step("delete_note", {"note_id": extra})
+        assert sim.grade(task.spec.answer or "")
+
+
 def test_a_recorded_request_keeps_its_words_and_takes_the_new_values(tmp_path):
     recordings = [
         episode(n, ("set", {"key": f"door{n}", "value": word}, "OK"), task=f"Paint door{n} {word}, would you?")

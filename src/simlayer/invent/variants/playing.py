@@ -13,7 +13,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import ABSENT, KeyPath, get_in, leaves
 from simlayer.world.calls import value_of
-from simlayer.world.changes import FILE_DOMAINS, Change, between, outcome
+from simlayer.world.changes import FILE_DOMAINS, Change, between, counters, outcome
 from simlayer.world.dependence import is_key_name
 from simlayer.world.simulation import Simulation
 from simlayer.world.world import World
@@ -52,6 +52,7 @@ class Stage:
         self.world = world
         self.is_shell = world.domain in FILE_DOMAINS
         self.overview: Action | None = None  # a read that shows the whole state
+        self._counters = counters(world)
         self._sizes: dict[int, tuple[JsonObject, int]] = {}  # holding a state keeps its id from being reused
 
     @cached_property
@@ -94,7 +95,7 @@ class Stage:
         return self.world.start(seed=seed, state=state, initial_observation=observation, faults=[])
 
     def outcome(self, sim: Simulation) -> JsonObject:
-        return outcome(self.world, self.world.with_defaults(sim._moment.state))
+        return outcome(self.world, self.world.with_defaults(sim._moment.state), self._counters)
 
     def attempt(self, sim: Simulation, call: Action) -> Move | None:
         """`sim` does not change."""

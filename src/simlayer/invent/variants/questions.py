@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.invent.variants.phrases import clause, label, named, shown, singular
 from simlayer.invent.variants.playing import Move, fields
@@ -26,6 +27,9 @@ def questions(move: Move, chance: random.Random) -> list[Question]:
     reply, found = value_of(move.reply), []
     looking = clause(move.call, chance, {})
     if isinstance(reply, str):
+        whole = jsontext.dumps(move.before).decode() if reply.strip() else ""  # far quicker than walking a large state
+        if not any(jsontext.dumps(word).decode()[1:-1] in whole for word in reply.split()):
+            return []
         stored = "\n".join(value for _, value in fields(move.before) if isinstance(value, str))
         # A reply's own decoration is not in the state, and an agent need not repeat it.
         lines = ([line] if line in stored else [w for w in line.split() if w in stored] for line in reply.split("\n"))
