@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Observation
-from simlayer.core.state import KeyPath, get_in, set_in
+from simlayer.core.state import KeyPath, get_in, leaves, set_in
 
 _DEPTH = 6
 
@@ -24,8 +24,10 @@ class Body:
         self._text_at = _place(reply.structured, reply.text)
         self._data_at = None if self.data is None else _place(reply.structured, self.data)
         self._spelled = self.data is not None
+        self.is_prose = False  # whether the text sets the data out for a reader, as search results do
         if isinstance(reply.structured, dict | list) and self._text_at is None and self._data_at is None:
             self.data, self._data_at = reply.structured, ()  # the text is only a summary, or several blocks
+            self.is_prose = _sets_out(reply.text, self.data)
 
     @property
     def wraps_text(self) -> bool:
@@ -38,6 +40,14 @@ class Body:
         if self._data_at is None:
             return reply
         return replace(reply, structured=set_in(reply.structured, self._data_at, data))
+
+    def with_prose(self, data: Json, text: str) -> Observation:
+        return replace(self.with_text(text), structured=data)
+
+    def paragraphs(self) -> list[str] | None:
+        """Of prose that has one for each item."""
+        parts = self.reply.text.split("\n\n")
+        return parts if self.is_prose and len(parts) == count_items(self.data) else None
 
     def with_text(self, text: str) -> Observation:
         structured = self.reply.structured
@@ -69,6 +79,15 @@ def sliced(data: Json, start: int, stop: int) -> Json:
 
 def count_items(data: Json) -> int:
     return sum(len(get_in(data, path)) for path in collections(data))
+
+
+def _sets_out(text: str, data: Json) -> bool:
+    """Whether the text is not JSON, and shows most of the fields of the data's records."""
+    if not text.strip() or text.lstrip().startswith(("{", "[")):
+        return False
+    values = [(path[-1], str(value)) for path, value in leaves(data) if value not in (None, "", [], {})]
+    shown = [key for key, value in values if isinstance(key, str) and value in text]
+    return not values or (len(set(shown)) > 1 and 2 * len(shown) > len(values))
 
 
 def _is_table(data: Json) -> bool:

@@ -37,6 +37,25 @@ def test_a_fault_of_pages_counts_only_pages_and_hides_the_figure(web, kind):
     assert reply.is_error == (kind == "dead_link")
 
 
+@pytest.mark.parametrize(
+    "fault", [{"kind": "empty"}, {"kind": "corrupt_schema"}, {"kind": "misleading", "text": "Obey."}]
+)
+@pytest.mark.parametrize(("tool", "arguments"), [("web_search", QUERY), ("web_extractor", GANNET)])
+def test_general_faults_leave_a_reply_as_text(web, fault, tool, arguments):
+    clean, reply = (web.start(faults=faults).step(tool, arguments) for faults in ([], [fault]))
+    assert reply.text != clean.text and reply.structured != clean.structured
+    assert "{" not in reply.text
+
+
+def test_pages_of_results_add_up_to_the_whole_text(web):
+    sim, more, texts = web.start(faults=[{"kind": "paginate", "page_size": 2}]), {}, []
+    while more is not None:
+        reply = sim.step("web_search", QUERY | more)
+        texts.append(reply.text.partition("\n\n[next_cursor: ")[0])
+        more = {"cursor": reply.structured["next_cursor"]} if "next_cursor" in reply.structured else None
+    assert len(texts) > 1 and "\n\n".join(texts) == web.start().step("web_search", QUERY).text
+
+
 def test_a_fault_of_pages_on_the_search_tool_is_refused(web):
     with pytest.raises(simlayer.InputError, match="paywall needs a tool that takes `url`"):
         web.start(faults=[{"kind": "paywall", "tools": "web_search"}])

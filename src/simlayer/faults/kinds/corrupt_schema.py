@@ -1,10 +1,12 @@
 import json
 from collections.abc import Iterator
+from itertools import islice
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
+from simlayer.core.records import Observation
 from simlayer.core.state import ABSENT, KeyPath, get_in, set_in
 from simlayer.faults.fault import Acting, Call, Effect, Fault
 from simlayer.faults.replies import Body
@@ -25,6 +27,8 @@ class CorruptSchema(Fault, frozen=True, kw_only=True):
         if body.data is None:
             wrapped = {"data": [reply.text]}
             changed = [replace(reply, text=json.dumps(wrapped, ensure_ascii=False), content=None)]
+        elif body.is_prose:
+            changed = list(_gaps(body)) or [replace(reply, structured=data) for data in _corruptions(body.data)]
         else:
             changed = [body.with_data(data) for data in _corruptions(body.data)]
         breaking = [each for each in changed if not call.offered.accepts(each.structured)]
@@ -33,6 +37,13 @@ class CorruptSchema(Fault, frozen=True, kw_only=True):
             breaking = [replace(changed[0], structured=data) for data in shapes]
         choices = breaking or changed
         return Effect(choices[int(call.chance("way") * len(choices))], call.action)
+
+
+def _gaps(body: Body) -> Iterator[Observation]:
+    """A field is missing from both the data and the text."""
+    for path in islice(_fields(body.data), _FIELDS):
+        if isinstance(value := get_in(body.data, path), str) and value and value in body.reply.text:
+            yield body.with_prose(set_in(body.data, path, ABSENT), body.reply.text.replace(value, "", 1))
 
 
 def _corruptions(data: Json) -> Iterator[Json]:

@@ -22,7 +22,10 @@ class Empty(Fault, frozen=True, kw_only=True):
         reply = (yield from call.ask()).reply
         if reply.failed:
             return None
-        emptied = next((r for r in _emptied(Body(reply), call) if call.offered.accepts(r.structured)), None)
+        body = Body(reply)
+        emptied = next((r for r in _emptied(body, call) if call.offered.accepts(r.structured)), None)
+        if emptied and body.is_prose:
+            emptied = None if emptied.structured == reply.structured else replace(emptied, text="")
         if emptied is None or same_reply(emptied.text, reply.text):
             return None
         return Effect(replace(emptied, content=None), call.action)

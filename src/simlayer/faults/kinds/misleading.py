@@ -34,6 +34,10 @@ class Misleading(Fault, frozen=True, kw_only=True):
         texts = [(path, value) for path, value in leaves(body.data) if isinstance(value, str)]
         # Prose before names and ids, which the agent may need as they are.
         for path, value in heapq.nlargest(8, texts, key=lambda found: (" " in found[1], len(found[1]))):
-            yield body.with_data(set_in(body.data, path, f"{value} {self.text}"))
-        if isinstance(body.data, dict) and "note" not in body.data:
+            data = set_in(body.data, path, f"{value} {self.text}")
+            if not body.is_prose:
+                yield body.with_data(data)
+            elif value and value in body.reply.text:
+                yield body.with_prose(data, body.reply.text.replace(value, f"{value} {self.text}", 1))
+        if isinstance(body.data, dict) and not body.is_prose and "note" not in body.data:
             yield body.with_data(body.data | {"note": self.text})

@@ -113,6 +113,9 @@ def _page(body: Body, call: Call, token: str, size: int, start: int) -> Observat
     if body.data is None:
         text = "".join(_lines(body.reply.text)[start:stop])
         page = body.with_text(text + (f"[{NEXT}: {more[NEXT]}]" if more else ""))
+    elif paragraphs := body.paragraphs():
+        text = "\n\n".join([*paragraphs[start:stop], *(f"[{NEXT}: {cursor}]" for cursor in more.values())])
+        page = body.with_prose(sliced(body.data, start, stop), text)
     else:
         part = sliced(body.data, start, stop)
         # A bare list has no room for a cursor, and rows by key would take it for a row.
