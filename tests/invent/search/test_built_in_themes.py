@@ -75,4 +75,5 @@ def test_pages_state_every_fact_and_no_one_page_states_a_whole_row(theme):
     for page in web.pages.values():
         assert urlsplit(page.url).hostname.endswith(".example")
         assert not re.search(r"<\w*>|\(\S*\||  | [,.](?!\.)|\b(the the\b|a (?!one)[aeio])", page.content), page
+        assert not re.search(r"\. the |The The ", f"{page.title}\n{page.snippet}\n{page.text}"), page
         assert "2022" <= page.date < str(web.today)

@@ -11,6 +11,7 @@ from simlayer.invent.search.theme import Column, Row, Table, Value
 
 PROSE_DATES = ("{day} {month} {year}", "{month} {day}, {year}")
 TABLE_DATES = (*PROSE_DATES, "{iso}")
+_ROWS_A_REMARK = 30
 
 # "The hearing in it" and "the pitch at it" are not English, so here the row is named.
 _AFTER_PREPOSITION = re.compile(r"(?i)\b(at|behind|for|from|in|inside|into|of|on|over|than|to|under|with) <it>")
@@ -26,19 +27,20 @@ def spell(column: Column, value: Value, dates: str) -> str:
 class Topic:
     """A row, across all of its pages. Each remark is dealt once, so that no two pages tell it differently."""
 
-    def __init__(self, table: Table, row: Row, lexicon: Lexicon) -> None:
+    def __init__(self, table: Table, row: Row, lexicon: Lexicon, siblings: int) -> None:
         self.table, self.row, self.name = table, row, str(row["name"])
         self.description = lexicon.say(lexicon.rng.choice(table.is_))
         self._rng, stock = lexicon.rng, load_styles().stock[table.kind]
+        further = min(siblings // _ROWS_A_REMARK, 6)
         self.decks = {
-            "notes": table.notes + self._some(stock.notes, 5 - len(table.notes)),
-            "views": table.views + self._some(stock.views, 4 - len(table.views)),
+            "notes": table.notes + self._some(stock.notes, max(5 - len(table.notes), further)),
+            "views": table.views + self._some(stock.views, max(4 - len(table.views), further)),
             "news": list(table.news or stock.news),
         }
 
     def _some(self, stock: list[str], count: int) -> list[str]:
-        """Remarks that would suit anything only make up for a shortage of the theme's own."""
-        return self._rng.sample(stock, min(max(count, 0), len(stock)))
+        """Remarks that would suit anything eke out the theme's own, which many rows would wear out."""
+        return self._rng.sample(stock, min(count, len(stock)))
 
     def deal(self, deck: str) -> str:
         cards = self.decks[deck]

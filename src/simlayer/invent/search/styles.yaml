@@ -35,6 +35,10 @@ stock:
     - A small exhibition about <it> was held at the library in <town>.
     - Accounts of <it> in (older guidebooks|the popular press) should be treated with caution.
     - <it> has featured in (a radio documentary|a series of newspaper articles).
+    - <person> (gave a talk|wrote a pamphlet|made a short film) about <it> for the (history society|literary institute|summer festival) in <town>.
+    - A (file|scrapbook|bundle of letters) on <it> is (kept|on loan|awaiting sorting) at the (library|record office|museum) in <town>.
+    - <it> (gets a paragraph|gets only a footnote|has a page to itself) in <person>'s (survey|memoirs|handbook).
+    - The <town> (Courier|Chronicle|Advertiser) (ran a feature|printed several letters|corrected a story) about <it> last <month>.
     views:
     - I first came across <it> (by accident|through a friend|in an old magazine) and have been (curious|a little obsessed) ever since.
     - (My father|My aunt|A former colleague|Our neighbour) (will|can) talk about <it> for hours (if you let them|given the chance).
@@ -43,6 +47,10 @@ stock:
     - (Ten years ago|Not long ago) I had never heard of <it>, and now I seem to run into it everywhere.
     - I used to confuse <it> with something else entirely, which led to one very odd conversation.
     - People either know all about <it> or nothing at all; I have yet to meet anyone in between.
+    - It was <person> who first told me about <it>, (over lunch|on a train|at a wedding|in a queue) in <town>.
+    - (My sister|A neighbour|An old tutor|My brother-in-law) and I have (argued|swapped notes|been writing to each other) about <it> since last <month>.
+    - I spent a (wet|long|wasted|happy) <weekday> (afternoon|evening|morning) reading up on <it> in the library at <town>.
+    - For my money, <person> has written the (fairest|liveliest|only sensible|most careful) account of <it>.
     - I keep (changing|revising) my opinion of <it>, which is probably a good sign.
   organisation:
     notes:
@@ -83,7 +91,7 @@ single:
     site: <region>pedia | Encyclopedia of <region> | <stem> Wiki | The <word> Companion
     path: wiki/<name> | entry/<name> | articles/<id>/<name>
     title: <name> - <site> | <name> | <name> (<noun>)
-    snippet: <full> is <is>. <teaser> | <full> is <is>. This (article|entry) (covers|gives|includes) the <subjects>. | From <site>. <full> is <is> ...
+    snippet: <full> is <is>. <teaser> | <full> is <is>. This (article|entry) (covers|gives|includes) the <subjects>. | From <site>. <Full> is <is> ...
     body:
     - ["<full> is <is>. <fact>", "<full> is <is>. <facts>", "<full> is <is>. <note>"]
     - ["## (Overview|Background|Details)\n\n<note> <rest>", "<rest> <note>", "<note> <rest> <note>"]
@@ -202,9 +210,9 @@ single:
     - ["*(Lightly edited for clarity|This transcript may contain small errors).*", ""]
     - ["HOST: (Welcome back|Good evening). (My guest is|With me is) <author>, and we're talking about <full>. (Where do we start|What drew you in)?"]
     - ["GUEST: (Thanks for having me|Glad to be here). <view>"]
-    - ["HOST: (Give us the basics|For listeners who know nothing at all, fill us in|Set the scene for us)."]
+    - ["HOST: (Give us the basics|For listeners who know nothing at all, fill us in|Set the scene for us|Start us off with the facts|Take us through it)."]
     - ["GUEST: (Sure|Happily|Right). <facts> <note>"]
-    - ["HOST: (Is there more to it|Anything else we should know)?\n\nGUEST: (Let me think|Oh, yes|Good question). <rest> <view>"]
+    - ["HOST: (Is there more to it|Anything else we should know|What have we left out|And beyond that|What else stands out|Is that the whole story)?\n\nGUEST: (Let me think|Well|Good question|Let me see). <rest> <view>"]
     - ["HOST: (We'll have to leave it there|That's all we have time for). (Thank you|Thanks for coming in).", ""]
 
 several:

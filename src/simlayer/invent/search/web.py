@@ -49,7 +49,8 @@ class Web:
 
     def _cover(self, table: Table) -> None:
         rng = self._rng
-        topics = [Topic(table, row, self._lexicon) for row in self._rows[table.id].values()]
+        rows = self._rows[table.id].values()
+        topics = [Topic(table, row, self._lexicon, len(rows)) for row in rows]
         rng.shuffle(topics)
         for topic in rng.sample(topics, round(len(topics) * _NEAR_MISSES)):
             self._about(topic, self._fitting(self._styles.near_miss, topic, 1)[0], [])
@@ -232,7 +233,8 @@ class Web:
             stems: Sequence[str] = self._theme.sites or ["<word>"]
             known = {"stem": self._lexicon.say(self._rng.choice(stems)), "Topic": self._theme.topic.title()}
             template = self._rng.choice(style.site)
-            self._sites[key] = fill(template, self._rng, lambda name: known.get(name) or self._lexicon.slot(name))
+            site = fill(template, self._rng, lambda name: known.get(name) or self._lexicon.slot(name))
+            self._sites[key] = site.replace("The The ", "The ")
         return self._sites[key]
 
 

@@ -54,7 +54,7 @@ tables:
         says: "was excavated by <> | the dig at <it> was directed by <>"}
       began: {year: [1968, 2012], after: {excavator.born: [27, 62]}, label: First season, asks: "In what year did digging begin at <it>?",
         says: "was first dug in <> | work at <it> began in <>"}
-      area: {number: [0.4, 26], step: 0.1, label: Area (hectares), most: largest, least: smallest, asks: "How many hectares does <it> cover?",
+      area: {number: [1.1, 26], step: 0.1, label: Area (hectares), most: largest, least: smallest, asks: "How many hectares does <it> cover?",
         says: "(covers|extends over) <> hectares"}
       graves: {number: [3, 240], label: Graves found, asks: "How many graves were found at <it>?", says: "has yielded <> graves | <> burials have been recorded at <it>"}
   artefact:

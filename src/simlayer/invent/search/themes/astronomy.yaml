@@ -93,7 +93,7 @@ tables:
         asks: "On what date was <it> discovered?", says: "was first recorded on <> | <its> discovery image was taken on <>"}
       period: {number: [4.1, 96], step: 0.1, label: Orbital period (years), asks: "How many years does <it> take to orbit the Sun?",
         says: "(orbits|circles) the Sun every <> years | has a period of <> years"}
-      nucleus: {number: [0.6, 18], step: 0.1, label: Nucleus diameter (km), most: largest, least: smallest, asks: "How wide is the nucleus of <it>, in kilometres?",
+      nucleus: {number: [1.1, 18], step: 0.1, label: Nucleus diameter (km), most: largest, least: smallest, asks: "How wide is the nucleus of <it>, in kilometres?",
         says: "has a nucleus <> km across | <its> nucleus is put at <> kilometres in diameter"}
 background:
 - - How to see a comet with binoculars

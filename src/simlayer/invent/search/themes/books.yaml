@@ -68,7 +68,7 @@ tables:
     - I read <it> (in one sitting|on a long train journey|in hospital) and started again as soon as I had finished.
     - It took me three attempts to get into <it>, and I am glad I (persisted|kept going).
     - The minor characters in <it> are better company than the hero.
-    - I have lent out <it> twice and never had it back.
+    - I have lent <it> to (two|three) friends and had to buy a new copy each time.
     - <it> could lose fifty pages and nobody would mourn them.
     news:
     - Manuscript of <name> (goes to auction|given to library) // The heavily corrected typescript of <it> has come to light in <town>.
