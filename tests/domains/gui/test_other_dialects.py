@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support import episode, write_lines
+from support import episode, make_world, write_lines
 
 import simlayer
 from simlayer.cli import main
@@ -55,3 +55,24 @@ def test_an_action_that_cannot_be_read_is_replayed_or_guessed(tmp_path, monkeypa
 )
 def test_other_spellings_of_an_entry(tool, arguments):
     assert gestures(Action(tool, arguments)) == [Gesture("fill", "2", "Ada")]
+
+
+def test_an_element_of_a_screen_that_was_not_read_is_not_surely_missing(tmp_path):
+    made = simlayer.load(make_world(tmp_path / "w", "format: 1\ndomain: android"))
+    sim = made.start(initial_observation=json.dumps({"id": 2, "role": "button"}))
+    assert [sim.step(*call).source for call in (("click", {"index": 2}), ("wait", {}))] == ["guess", "guess"]
+
+
+def test_without_boxes_a_click_is_known_only_at_its_recorded_point(tmp_path, monkeypatch):
+    first, taps = FORMS["loose"].format(""), {10: "left", 300: "right"}
+    steps = [("click", {"x": x, "y": 5}, FORMS["loose"].format(said)) for x, said in taps.items()]
+    sim = learned(tmp_path, monkeypatch, first, *steps).start()
+    assert sim.predict(*steps[0][:2]).source == "recording"
+    near = sim.predict("click", {"x": 290, "y": 5})
+    assert (near.source, near.text) == ("guess", steps[1][2])
+
+
+def test_a_click_on_nothing_does_not_follow_a_recorded_button(tmp_path, monkeypatch):
+    first = "App 'x'\n\t[1] Button 'Next', box=(0, 0, 50, 20)"
+    sim = learned(tmp_path, monkeypatch, first, ("click", {"index": 1}, "App 'y'\n\t[1] TextView 'Done'")).start()
+    assert sim.step("click", {"x": 200, "y": 200}).text == first

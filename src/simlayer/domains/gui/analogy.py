@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.records import Source
-from simlayer.domains.gui import ids, recall
+from simlayer.domains.gui import addresses, ids, recall
 from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.cases import Case, Move
 from simlayer.domains.gui.edit import Choose, Transfer, derive
@@ -31,7 +31,7 @@ def by_analogy(library: Library, case: Case, move: Move, choose: Choose) -> Outc
     if page := _earlier_page(library, case, move, steps) if steps else None:
         was = library.behind(case, steps) or page
         edit = derive(case.habits, was.nodes, case.after.nodes, None, case.given, (), whole=False)
-        nodes, at = page.nodes, None
+        nodes, at = arriving(move, page).nodes, None
     transfer = Transfer(move.habits, edit, nodes, at, move.visit.focus)
     glossary = transfer.glossary(_typed_words(case, move))
     made = transfer.make(move.given, glossary, choose)
@@ -39,9 +39,16 @@ def by_analogy(library: Library, case: Case, move: Move, choose: Choose) -> Outc
         made = recall.as_first_seen(move, case, made)
         made = recall.as_last_seen(move, made, library.varies, entries=not recall.forgets(case))
     nodes = ids.numbered(made.nodes, made.new, library.id_style(case), move.visit.top)
+    if addresses.loads(case):
+        nodes = addresses.without_entries(move, nodes, library.lasting_fields)
     screen = _framed(case, page or move.screen, nodes, glossary.translate, returning=page is not None)
     own_id = translator({case.gesture.target or "": move.gesture.target or ""}, shortest=1)
     return Outcome(screen, glossary.translate(own_id(case.message)), case.failed, case.shows)
+
+
+def arriving(move: Move, page: Screen) -> Screen:
+    """An earlier page, come back to. The focus does not outlast a change of document."""
+    return page.showing(move.habits.focusing(page.nodes, ())) if addresses.differ(move.screen, page) else page
 
 
 def _earlier_page(library: Library, case: Case, move: Move, steps: int) -> Screen | None:

@@ -30,6 +30,8 @@ class Move:
         self.screen, self.at, self.verb = visit.screen, visit.locate(gesture), verb(gesture)
         nodes = self.screen.nodes
         self.node = None if self.at is None else nodes[self.at]
+        # A point on a screen that does not say where its elements are.
+        self.blind = gesture.point if gesture.point and self.at is None and not any(n.box for n in nodes) else None
         self.role = "" if self.node is None else self.node.role
         self.name = "" if self.at is None else label(nodes, self.at)
         self.text = "" if gesture.kind == "scroll" else ", ".join(gesture.options) or gesture.text
@@ -99,8 +101,10 @@ class Move:
         if self.gesture.kind == "open":  # where one comes from hardly matters
             return -8.0 * (self.text != other.text) - 0.1 * (self.lines != other.lines)
         lines, shapes = _overlap(self.lines, other.lines), _overlap(self.shapes, other.shapes)
+        apart = math.dist(self.blind, other.blind) if self.blind and other.blind else 0
         return -(
-            6.0 * (self.covered != other.covered)
+            min(12.0, apart / 20)
+            + 6.0 * (self.covered != other.covered)
             + 4.0 * (self.role != other.role)
             + 1.5 * (self.name != other.name)
             + 1.0 * (self.name.partition(" ")[0] != other.name.partition(" ")[0])

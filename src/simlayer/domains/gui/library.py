@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from simlayer.core.records import Episode
-from simlayer.domains.gui import ids
+from simlayer.domains.gui import addresses, ids
 from simlayer.domains.gui.align import likeness
 from simlayer.domains.gui.cases import Case, Move, transitions
 from simlayer.domains.gui.local import Habits
 from simlayer.domains.gui.platform import Platform
 from simlayer.domains.gui.replies import split
 from simlayer.domains.gui.tree import Screen, parse
-from simlayer.domains.gui.visit import SAME_PAGE, leaves
+from simlayer.domains.gui.visit import SAME_PAGE, fields_of, leaves
 
 
 class Library:
@@ -51,6 +51,26 @@ class Library:
         missing = self.cases.get("missing", ())
         worked = [case for case in missing if not (case.failed or case.message) and case.after != case.screen]
         return 4 * len(worked) > sum(case.gesture.target is not None for case in self._all)
+
+    @cached_property
+    def pages(self) -> dict[str | None, list[Screen]]:
+        """By address, each as it was when it had just loaded."""
+        firsts = [parse(first) for _, first in self._episodes if first]
+        found: dict[str | None, list[Screen]] = {}
+        for page in (*firsts, *(case.after for case in self._all if addresses.loads(case))):
+            found.setdefault(addresses.address(page), []).append(page)
+        return found
+
+    @cached_property
+    def lasting_fields(self) -> frozenset[str]:
+        """Those in which a page that has just loaded was seen to hold what had been entered before."""
+        return frozenset(
+            name
+            for case in self._all
+            if addresses.loads(case)
+            for name, value in fields_of(case.after.nodes).items()
+            if case.visit.untouched.get(name) != value == case.visit.fields.get(name)
+        )
 
     def id_style(self, case: Case) -> ids.Style:
         """A count may start again on each page."""

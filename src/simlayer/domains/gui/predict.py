@@ -6,8 +6,8 @@ from collections.abc import Hashable, Sequence
 
 from msgspec.structs import replace
 
-from simlayer.domains.gui import local, roles
-from simlayer.domains.gui.analogy import Outcome, by_analogy
+from simlayer.domains.gui import addresses, local, roles
+from simlayer.domains.gui.analogy import Outcome, arriving, by_analogy
 from simlayer.domains.gui.cases import Case, Move, nearest, reweigh
 from simlayer.domains.gui.edit import Choose, Slot
 from simlayer.domains.gui.library import Library
@@ -17,6 +17,7 @@ from simlayer.domains.gui.tree import Screen, parse
 
 _VOTERS = 8
 _LOCAL_WEIGHT = 0.01  # of the local rules alone, beside the cases, for a gesture that they cover
+_BY_ENTER = 0.8  # the chance that Enter in a field does what the next button does
 _RULE = 0.5  # the confidence from which an analogy is a rule, and no longer a guess
 
 
@@ -29,7 +30,14 @@ def predict(library: Library, move: Move) -> Outcome:
         case = max(same, key=lambda case: counts[case.step.observation])
         return _as_recorded(case, round(counts[case.step.observation] / (len(same) + 0.02), 3))
     if not move.screen.nodes and move.gesture.kind == "wait":
-        return Outcome(move.screen, "Nothing is open yet.", shows=False, confidence=0.5)
+        return Outcome(move.screen, "Nothing is open yet.", shows=False, source="guess", confidence=0.4)
+    if (click := addresses.submitting(move)) and not any(case.name == move.name for case in cases):
+        sent = predict(library, click)
+        if addresses.differ(move.screen, sent.screen):  # the button sends a form, and so does Enter
+            confidence = round(_BY_ENTER * sent.confidence, 3)
+            return replace(sent, source="rule" if confidence >= _RULE else "guess", confidence=confidence)
+    if move.gesture.kind == "click" and _loaded(library, move):
+        cases = [case for case in cases if addresses.destination(case) == addresses.destination(move)]
     return _by_vote(library, move, _weighed(library, move, nearest(cases, move)))
 
 
@@ -38,7 +46,8 @@ def _no_such_element(library: Library, move: Move) -> Outcome:
     for case in nearest((case for case in library.cases.get("missing", ()) if case.failed), move):
         message = translator({case.gesture.target or "": id}, shortest=1)(case.message)
         return Outcome(screen, message, failed=True, shows=case.shows, confidence=0.99)
-    return Outcome(screen, move.habits.platform.missing.format(id=id), failed=True, shows=False, confidence=0.9)
+    refused = Outcome(screen, move.habits.platform.missing.format(id=id), failed=True, shows=False, confidence=0.9)
+    return refused if screen.nodes else replace(refused, source="guess", confidence=0.1)  # it may be one not read
 
 
 def _weighed(library: Library, move: Move, near: dict[Case, float]) -> dict[Case, float]:
@@ -50,16 +59,20 @@ def _weighed(library: Library, move: Move, near: dict[Case, float]) -> dict[Case
 def _by_vote(library: Library, move: Move, weights: dict[Case, float]) -> Outcome:
     choose, voters = _chooser(weights), sorted(weights, key=weights.__getitem__, reverse=True)[:_VOTERS]
     votes = {case: by_analogy(library, case, move, choose) for case in voters}
-    own, covered = _by_rule(move)
-    inert = move.node is not None and not roles.is_control(move.node)
+    own, covered = _by_rule(library, move)
+    on_nothing = move.gesture.point is not None and move.blind is None
+    inert = on_nothing if move.node is None else not roles.is_control(move.node)
+    plausible = covered or inert or _loaded(library, move)
     ballots = [(outcome, weights[case]) for case, outcome in votes.items()]
-    winner, share = _consensus(move.screen, [*ballots, (own, _LOCAL_WEIGHT if covered or inert else 1e-9)])
+    winner, share = _consensus(move.screen, [*ballots, (own, _LOCAL_WEIGHT if plausible else 1e-9)])
     key = _key(winner)
     agreeing, by_rule = [case for case in voters if _key(votes[case]) == key], covered and _key(own) == key
     if not by_rule and all(
         case.leaves and case.name != move.name and not library.steps_back(case) for case in agreeing
     ):
         share /= 3  # where other links lead says little about this one
+    if move.blind and all(case.blind != move.blind for case in agreeing):
+        share /= 3  # nothing says what lies at this point
     confidence = round(share * _reliability(move, agreeing, by_rule=by_rule), 3)
     for case in voters:
         if _same_situation(case, move) and _key(recorded := _as_recorded(case, confidence)) == key:
@@ -67,18 +80,31 @@ def _by_vote(library: Library, move: Move, weights: dict[Case, float]) -> Outcom
     return replace(winner, source="rule" if by_rule or confidence >= _RULE else "guess", confidence=confidence)
 
 
-def _by_rule(move: Move) -> tuple[Outcome, bool]:
+def _by_rule(library: Library, move: Move) -> tuple[Outcome, bool]:
     """What the local rules say, and whether they are meant for this gesture."""
     screen, visit, kind = without_code(move.screen), move.visit, move.gesture.kind
     if problem := local.refusal(screen.nodes, move.gesture, move.at):
         return Outcome(screen, f"Error: {problem}", failed=True, shows=False), True
     if page := visit.in_history(kind):
-        return Outcome(without_code(page)), True
-    if kind == "open":
-        known = (parse(text) for text in (visit.text, *reversed(visit.seen), visit.first) if text)
-        if page := next((page for page in known if page.url == move.text), None):
-            return Outcome(without_code(page)), True
+        return Outcome(without_code(arriving(move, page))), True
+    if versions := _loaded(library, move):
+        distinct = {tuple(node.but(id=None) for node in move.habits.focusing(each.nodes, ())) for each in versions}
+        return Outcome(without_code(versions[0])), len(distinct) == 1
     return Outcome(screen.showing(move.local[0])), move.covered or local.covers(screen.nodes, move.gesture, move.at)
+
+
+def _loaded(library: Library, move: Move) -> list[Screen]:
+    """What is known of the page that a gesture asks for, likeliest first: the episode's sights, then recordings."""
+    if not (wanted := addresses.destination(move)):
+        return []
+    visit, kept = move.visit, library.lasting_fields
+    sights = (parse(text) for text in (visit.text, *reversed(visit.seen), visit.first) if text)
+    own = [
+        page.showing(addresses.without_entries(move, move.habits.focusing(page.nodes, ()), kept))
+        for page in sights
+        if addresses.address(page) == wanted
+    ]
+    return [*own, *(page for page, _ in Counter(library.pages.get(wanted, ())).most_common())]
 
 
 def _same_history(case: Case, move: Move) -> bool:
@@ -86,7 +112,7 @@ def _same_history(case: Case, move: Move) -> bool:
 
 
 def _same_situation(case: Case, move: Move) -> bool:
-    return (case.at, case.text, case.lines) == (move.at, move.text, move.lines)
+    return (case.at, case.blind, case.text, case.lines) == (move.at, move.blind, move.text, move.lines)
 
 
 def _as_recorded(case: Case, confidence: float) -> Outcome:
