@@ -92,6 +92,21 @@ def test_the_field_that_decides_an_outcome_is_found(tmp_path):
     assert lines(sim.step(*click(8)))[-1] == "status 'Sent'"
 
 
+def test_an_empty_field_is_found_to_matter_among_many_other_buttons(tmp_path):
+    roles = ("banner", "dialog", "log", "table", "timer")
+    buttons = [f"[{n}] button {role!r}" for n, role in enumerate(("Send", *roles), 2)]
+
+    def attempt(number, name, id, result):
+        form = page("Form", f"[1] textbox 'Name' value={name!r}", *buttons)
+        return recorded(number, form, (*click(id), f"{form}\n\t{result}"))
+
+    tries = [("Ada", 2, "status 'Sent'"), *[("", 2, "alert 'Name it'")] * 5]
+    tries += [("", id, f"{role} ''") for id, role in enumerate(roles, 3)] * 8
+    first = page("Form", "[1] textbox 'Name' value='Zoe'", *buttons)
+    made = world(tmp_path, first, *(attempt(number, *each) for number, each in enumerate(tries)))
+    assert lines(made.start().step(*click(2)))[-1] == "status 'Sent'"
+
+
 def test_a_phone_screen_keeps_its_entries_and_numbers_its_views(tmp_path):
     home = tree("app 'x'\n    [0] Button 'Options'\n    [1] TextView 'Inbox'\n    [2] TextView 'Empty'")
     options = tree("app 'x'\n    [0] TextView 'Sound'\n    [1] Switch 'Mute', checked='false'\n    [2] Button 'Reset'")

@@ -53,7 +53,10 @@ def _no_such_element(library: Library, move: Move) -> Outcome:
 def _weighed(library: Library, move: Move, near: dict[Case, float]) -> dict[Case, float]:
     choose = _chooser(near)
     outlines = {case: (case.failed, library.steps_back(case), case.edit.outline(choose)) for case in near}
-    return reweigh(_informative(near, move), outlines, move)
+    weights = reweigh(_informative(near, move), outlines, move)
+    # Other elements may have used up that search before it came to what decides this one's outcome.
+    own = {case: weight for case, weight in weights.items() if (case.role, case.name) == (move.role, move.name)}
+    return weights | reweigh(own, outlines, move) if len(own) < len(weights) else weights
 
 
 def _by_vote(library: Library, move: Move, weights: dict[Case, float]) -> Outcome:
