@@ -41,6 +41,7 @@ class FirstChoice(random.Random):
         ("rm -r conf names.txt", "delete `names.txt` and the folder `conf`"),
         ("mkdir -p a/b", "create the folder `a/b`"),
         ("sed -i s/80/90/ conf/app.ini", 'replace every "80" in `conf/app.ini` with "90"'),
+        ("sed -i 's/slow/very slow!/' app.log", 'change "slow" to "very slow!" in `app.log`'),
         ("echo di >> names.txt", 'add the line "di" to the end of `names.txt`'),
         ("sort names.txt > s.txt", "save the lines of `names.txt`, sorted, as `s.txt`"),
         ("grep fail app.log > f.log", 'save the lines of `app.log` that contain "fail" as `f.log`'),
@@ -72,6 +73,16 @@ def test_other_commands_pass_and_damage_fails(tmp_path):
         cached = bash("mkdir /project/__pycache__ && echo x > /project/__pycache__/app.pyc")
         assert passes_in_simulation(world, task, [*detour, cached])
         assert not passes_in_simulation(world, task, [*detour, bash("echo x >> /project/app.log")])
+
+
+def test_a_module_keeps_the_name_that_others_import_it_by(tmp_path):
+    state = STATE | {"files": STATE["files"] | {"/project/shop.py": "A = 1\n", "/project/run.py": "import shop\n"}}
+    commands = ["echo 'B = 2' >> shop.py", "cp names.txt old.txt"]
+    recorded = episode(1, *(("bash", {"command": c}, "") for c in commands), domain="terminal")
+    tasks = made(make_world(tmp_path / "world", SPEC, state, [recorded]), tmp_path / "out", 12)
+    starts = [world.start(task=task.id).state["files"] for world, task in tasks]
+    assert all("/project/shop.py" in files for files in starts)
+    assert any("/project/names.txt" not in files for files in starts)
 
 
 def test_a_shell_with_no_recordings_is_explored(tmp_path):

@@ -232,6 +232,8 @@ class _Draft:
         state, setup = self._state, self._setup
         if setup and state is not None and (self._stage.is_shell or not self._setup_is_repeatable()):
             state, setup = self._start.state, []
+        if state is not None and self._stage.is_shell:
+            state = shell.without_caches(state)
         return TaskSpec(
             id="draft",
             prompt=prompt,

@@ -11,6 +11,7 @@ from msgspec import UNSET
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
 from simlayer.core.state import get_in
+from simlayer.domains.terminal.snapshot import is_cache
 from simlayer.invent.variants.phrases import series, shown
 from simlayer.invent.variants.playing import Move
 from simlayer.invent.variants.questions import Question
@@ -107,13 +108,22 @@ def _edit(old: list[str], new: list[str]) -> str | None:
             return f"replace every {shown(was, {})} in \0 with {shown(now, {})}"
         if was != now:
             break
-    if word := _selecting(old, [line for line in old if line not in new]):
-        return (
-            f"delete the lines that contain {shown(word, {})} from \0"
-            if new == [x for x in old if word not in x]
-            else None
-        )
-    return None
+    word = _selecting(old, [line for line in old if line not in new])
+    if word and new == [line for line in old if word not in line]:
+        return f"delete the lines that contain {shown(word, {})} from \0"
+    return _changed_lines(old, new)
+
+
+def _changed_lines(old: list[str], new: list[str]) -> str | None:
+    """A few lines of a longer file that were each changed in place, and that can be told from all the others."""
+    if len(old) != len(new):
+        return None
+    pairs = [(was.strip(), now.strip(), was, now) for was, now in zip(old, new, strict=True) if was != now]
+    clear = all(a and b and was.replace(a, b) == now and "\n".join(old).count(a) == 1 for a, b, was, now in pairs)
+    if not clear or not 0 < len(pairs) <= min(_MOST_CHANGES, len(old) // 2):
+        return None
+    edits = series([f"{shown(a, {})} to {shown(b, {})}" for a, b, _, _ in pairs])
+    return f"change {edits} in \0" if len(edits) <= _LONGEST_TEXT else None
 
 
 def _derived(source: list[str], lines: list[str]) -> str | None:
@@ -167,6 +177,12 @@ def thinned(state: JsonObject, chance: random.Random) -> JsonObject:
         if path.endswith(_DATA) and isinstance(text, str) and '"\n' not in text and len(lines := text.split("\n")) > 4:
             files[path] = "\n".join([lines[0], *(line for line in lines[1:-1] if chance.random() < 0.8), lines[-1]])
     return state | {"files": files}
+
+
+def without_caches(state: JsonObject) -> JsonObject:
+    home = str(state.get("cwd", "/"))
+    files = state.get("files") or {}
+    return state | {"files": {path: entry for path, entry in files.items() if not is_cache(path.removeprefix(home))}}
 
 
 def unstated(request: str, moves: Sequence[Move]) -> list[str]:

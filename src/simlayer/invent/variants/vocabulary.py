@@ -22,6 +22,8 @@ _SERIAL = re.compile(r"([A-Za-z_#-]*0*)([1-9]\d{2,})")
 _PATH = re.compile(r"(?!\w+://)[\w.~/-]*/[\w.~/-]*")
 _QUALIFIERS = ("draft", "final", "team", "weekly", "shared", "local", "archive", "spring", "north", "client", "q3")
 _FILE = "file name"
+# Imports and build tools find these without spelling out the file's name, so another name would break the project.
+_FOUND_BY_NAME = (".py", ".js", ".jsx", ".ts", ".tsx", ".go", ".rs", ".java", ".rb", ".toml", ".cfg", "package.json")
 _WIDE = 20  # keys of a map that holds records rather than fields
 _COMMON = 0.25  # a value in this share of the scenarios is part of the environment's vocabulary
 
@@ -152,6 +154,7 @@ def _file_names(scenario: Scenario) -> Iterator[tuple[str, str]]:
     typed = jsontext.dumps([move.call.arguments for move in scenario.moves]).decode()
     files: JsonObject = scenario.moves[0].before["files"]
     made = [change.at[1] for move in scenario.moves for change in move.changes if change.to is not UNSET]
+    modules = {posixpath.basename(path) for path in files if path.endswith(_FOUND_BY_NAME)}
     for name in dict.fromkeys(map(posixpath.basename, [*files, *made])):
-        if re.fullmatch(r"\w[\w.-]*\.\w+", name) and name in typed:
+        if re.fullmatch(r"\w[\w.-]*\.\w+", name) and name in typed and name not in modules:
             yield name, _FILE
