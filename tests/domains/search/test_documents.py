@@ -10,7 +10,7 @@ from simlayer.learn.starters.starter import Options
 HTML = """<html><head><title>Caf\xe9 menu</title><meta charset="latin-1"><meta name="date" content="2023-02-01">
 <script>var hidden = 1</script></head><body>
 <h1>Lunch</h1><p>Soup &amp; bread, as in the <a href="../guide.md">guide</a>.
-<table><tr><th>Dish</th><th>Price</th></tr><tr><td>Soup</td><td>4</td></tr></table></body></html>"""
+<table><tr><th>Dish</th><th>Price</th></tr><tr><td>Soup<td>4<tr><td>Tea<td>2</table></body></html>"""
 
 
 @pytest.fixture

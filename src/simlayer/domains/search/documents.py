@@ -125,6 +125,9 @@ def _from_html(html: str) -> tuple[dict[str, str], str]:
         stated["date"] = str(dated.get("content") or dated.get("datetime"))
     for unseen in soup.select("title, script, style, noscript, template, nav, svg, img"):
         unseen.decompose()
+    for part in soup.find_all(("tr", "td", "th")):  # their end tags are optional, and this parser would nest them
+        while part.parent and part.parent.name in ("td", "th", part.name):
+            part.parent.insert_after(part)
     converter = MarkdownConverter(heading_style="ATX", escape_underscores=False, escape_asterisks=False)
     try:
         text = converter.convert_soup(soup)
