@@ -119,6 +119,7 @@ def test_a_near_miss_is_wrong(expected, answer):
         ("How long is it, in metres?", 88, "It is 88 m (289 ft) long and weighs 400 t."),
         (WHO, "Mara Voss", "Thought: Ian Roe has left.\nAction: Finish[Mara Voss]"),
         (WHO, "Mara Voss", "Answer: Mara Voss\nConfidence: High"),
+        (WHO, "Mara Voss", "Captain aboard: Mara Voss"),
         (WHO, "Mara Voss", "Mara Voss, not Ian Roe"),
     ],
 )

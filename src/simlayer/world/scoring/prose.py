@@ -182,6 +182,7 @@ def _is_listed(pieces: list[_Piece], span: tuple[int, int], names: list[tuple[in
             alike = item[0].capital == pieces[first].capital or joiners & {".", "\n"}
             if alike and len(item) <= 4:
                 return True
-    # Words with no grammar between them are a list too.
-    words = [piece.word for piece in pieces if piece.is_word]
+    # Words with no grammar between them are a list too, unless they are a label.
+    label = max((at for at in range(first) if pieces[at].word == ":"), default=0)
+    words = [piece.word for piece in pieces[label:] if piece.is_word]
     return len(words) > end - first + 1 and _GRAMMAR.isdisjoint(words) and all(map(str.isascii, words)) and not names
