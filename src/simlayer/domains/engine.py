@@ -105,6 +105,10 @@ class Engine:
         """A logged reply as the agent read it, without what the logger added."""
         return text
 
+    def first_sight(self, state: FrozenDict) -> str | None:
+        """What the agent is shown before its first call, if the episode has no initial observation of its own."""
+        return self.material.initial_observation
+
     def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         """The state in which an episode begins. `observation` is its own initial one, not the world's.
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from simlayer.core import jsontext
 from simlayer.core.document import Misfit
 from simlayer.core.errors import InputError, ModelError, suggest
@@ -139,6 +141,8 @@ class World:
             instruction = chosen.spec.instruction if instruction is None else instruction
             initial_observation = chosen.initial_observation if initial_observation is None else initial_observation
         setting = self.setting(seed, state, initial_observation, instruction, strict, faults)
+        if initial_observation is None and self.built_in is not None:
+            setting = replace(setting, initial_observation=self.built_in.engine.first_sight(setting.initial_state))
         if instruction and not self.asks_model and not self._warned:
             self._warned = True
             log.warning("an instruction has no effect without a language model to follow it (--model NAME)")

@@ -83,3 +83,11 @@ def test_a_click_beside_an_open_menu_only_closes_it(tmp_path):
 def test_a_screen_that_is_not_text_is_refused(tmp_path):
     with pytest.raises(simlayer.InputError, match="`screen` must be text"):
         world(tmp_path, FORM).start(state={"screen": 3})
+
+
+def test_the_agent_is_shown_the_screen_that_the_episode_opens_on(tmp_path):
+    made = world(tmp_path, FORM, more=f"initial_observation: {json.dumps(page('Usual'))}")
+    blank = "RootWebArea '', url='about:blank'"
+    for options, first in (({}, FORM), ({"state": {}}, page("Usual")), ({"initial_observation": blank}, blank)):
+        sim = made.start(**options)
+        assert sim.episode.initial_observation == sim.step("noop").text == first

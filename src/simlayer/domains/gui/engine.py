@@ -55,6 +55,11 @@ class GuiEngine(Engine):
     def handles(self, tool: str) -> bool:
         return self._reads_screens and (is_gesture(tool) or reach.acts_on_screen(tool, self.material.recordings))
 
+    def first_sight(self, state: FrozenDict) -> str | None:
+        usual, screen = self.material.initial_observation, state.get("screen")
+        only_words = usual and not split(usual)[1]
+        return screen if screen and isinstance(screen, str) and not only_words else usual
+
     def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         if not isinstance(state.get("screen", ""), str):
             raise InputError("the state's `screen` must be text: an accessibility tree, one element a line")

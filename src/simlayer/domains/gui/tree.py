@@ -106,7 +106,7 @@ class Screen(Struct, frozen=True, cache_hash=True):
         """Whether this is a screen at all, and not a message."""
         if self.dialect == "aria":
             return bool(self.head) or not self.nodes[0].name.startswith("#")
-        return any(node.id or (node.role and (node.name or node.depth)) for node in self.nodes)
+        return any(node.id or (node.role and (node.name or node.depth or node.get("url"))) for node in self.nodes)
 
 
 def _marks(node: Node) -> tuple[str | None, ...]:
