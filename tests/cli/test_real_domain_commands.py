@@ -48,21 +48,20 @@ def test_on_a_port_each_client_is_shadowed_in_an_episode_of_its_own(device):
 
 
 @pytest.mark.parametrize(
-    ("world", "command", "url", "domain"),
+    ("world", "command", "url", "taken"),
     [
-        ("web", None, "http://127.0.0.1/", "web"),
-        ("web", ["npx", "server"], None, "mcp"),
-        ("web\ntools: [{name: browser_click}]", None, "http://127.0.0.1/mcp", "mcp"),
-        ("os", ["galculator"], None, "os"),
-        ("android", ["npx", "server"], None, "mcp"),
-        ("terminal", None, None, "terminal"),
-        ("terminal", ["server"], None, "mcp"),
-        ("mcp", None, "http://127.0.0.1/mcp", "mcp"),
-        ("[broken", ["server"], None, "mcp"),
+        ("web", None, "http://127.0.0.1/", ("web", False)),
+        ("web", ["npx", "server"], None, ("web", True)),
+        ("web\ntools: [{name: browser_click}]", None, "http://127.0.0.1/mcp", ("web", True)),
+        ("os", ["galculator"], None, ("os", False)),
+        ("android", ["npx", "server"], None, ("android", True)),
+        ("terminal", None, None, ("terminal", False)),
+        ("mcp", None, "http://127.0.0.1/mcp", ("mcp", True)),
+        ("[broken", ["server"], None, ("mcp", True)),
     ],
 )
-def test_shadow_takes_the_worlds_domain_unless_a_server_is_meant(tmp_path, world, command, url, domain):
-    assert domain_to_shadow(make_world(tmp_path / "w", f"format: 1\ndomain: {world}"), command, url) == domain
+def test_shadow_takes_the_worlds_domain_and_tells_a_server_from_a_page(tmp_path, world, command, url, taken):
+    assert domain_to_shadow(make_world(tmp_path / "w", f"format: 1\ndomain: {world}"), command, url) == taken
 
 
 def test_a_server_can_be_recorded_as_a_phone():

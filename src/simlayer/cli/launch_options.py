@@ -36,25 +36,25 @@ def domain_named(name: str | None) -> "DomainName":
     return checked_domain(name or "mcp")
 
 
-def domain_to_shadow(folder: Path, command: Sequence[str] | None, url: str | None) -> str:
-    """The world's domain, unless the command or URL is an MCP server's.
+def domain_to_shadow(folder: Path, command: Sequence[str] | None, url: str | None) -> tuple["DomainName", bool]:
+    """The world's domain, and whether the command or URL is an MCP server's.
 
     They are a page or a program only for a world that has all of the tools of that domain's own environment.
     """
     from simlayer.domains import domain
     from simlayer.world.folder import read_spec
 
-    if not (command or url):
-        return read_spec(folder)[0].domain
     try:
         spec = read_spec(folder)[0]
-    except InputError:  # a broken world must not stop a server's traffic; the shadow reports it
-        return "mcp"
+    except InputError:
+        if not (command or url):
+            raise
+        return "mcp", True  # a broken world must not stop a server's traffic; the shadow reports it
     opens = _is_program(spec.domain, command) if command else spec.domain == "web"
     if not opens or (engine := domain(spec.domain).engine) is None:
-        return "mcp"
+        return spec.domain, bool(command or url)
     own, listed = ({tool["name"] for tool in tools} for tools in (engine.tools, spec.tools or engine.tools))
-    return spec.domain if own <= listed else "mcp"
+    return spec.domain, bool(command or url) and not own <= listed
 
 
 def launch_of(

@@ -91,3 +91,12 @@ def test_the_agent_is_shown_the_screen_that_the_episode_opens_on(tmp_path):
     for options, first in (({}, FORM), ({"state": {}}, page("Usual")), ({"initial_observation": blank}, blank)):
         sim = made.start(**options)
         assert sim.episode.initial_observation == sim.step("noop").text == first
+
+
+def test_an_app_that_is_opened_again_is_as_it_was_left(tmp_path):
+    notes = tree("App 'example.notes'\n    [0] Switch 'Pin', checked='false'")
+    sim = world(tmp_path, notes, domain="android").start(strict=True)
+    assert sim.step("open_app", {"app_name": "Notes"}).text == notes
+    sim.step("click", {"index": 0})
+    sim.observe("navigate_home", {}, tree("App 'example.launcher'\n    [0] TextView 'Monday'"))
+    assert sim.step("open_app", {"app_name": "example.notes"}).text == notes.replace("false", "true")

@@ -54,8 +54,8 @@ def shadow(
     from simlayer.evaluate.shadow_proxy import shadow_proxy
     from simlayer.serve.opening import Opening
 
-    kind = real.domain_named(domain or real.domain_to_shadow(world, command, url))
-    launch = real.launch_of(kind, command, url, directory, state, device, no_sandbox, seed)
+    kind, is_server = (real.domain_named(domain), False) if domain else real.domain_to_shadow(world, command, url)
+    launch = real.launch_of("mcp" if is_server else kind, command, url, directory, state, device, no_sandbox, seed)
     if launch is not None:
         real.refuse_server_options(kind, header=headers, group=group, server=server)
     upstream = launch or Upstream.from_options(command, url, headers)

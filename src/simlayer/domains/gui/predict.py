@@ -90,6 +90,10 @@ def _by_rule(library: Library, move: Move) -> tuple[Outcome, bool]:
         return Outcome(screen, f"Error: {problem}", failed=True, shows=False), True
     if page := visit.in_history(kind):
         return Outcome(without_code(arriving(move, page))), True
+    if kind == "open" and move.habits.platform.touch and (app := move.text.lower().replace(" ", "")):
+        for page in (parse(text) for text in (visit.text, *reversed(visit.seen)) if text):
+            if f".{page.title.lower()}".endswith(f".{app}"):  # an app comes back as it was left
+                return Outcome(page), True
     if versions := _loaded(library, move):
         distinct = {tuple(node.but(id=None) for node in move.habits.focusing(each.nodes, ())) for each in versions}
         return Outcome(without_code(versions[0])), len(distinct) == 1
