@@ -50,6 +50,7 @@ class Processes(Struct, frozen=True):
 
 
 _ALONE = Processes()
+_TOGETHER = 4  # neighbouring prompts that go to one process, such as a row's two, with and without the state
 
 
 class _Graded(Struct):
@@ -79,7 +80,8 @@ def evaluate(
     asked += [(e, e.prompt_without_state) for e in chosen if options.without_state and e.prompt_without_state]
     # Prompts that begin alike are asked together, so that the back end can reuse its work.
     order = sorted(range(len(asked)), key=lambda at: [message["content"] for message in asked[at][1]])
-    own, done = order[processes.index :: processes.count], 0
+    own = [at for place, at in enumerate(order) if place // _TOGETHER % processes.count == processes.index]
+    done = 0
 
     async def one(at: int) -> tuple[int, Completion]:
         nonlocal done
