@@ -162,6 +162,8 @@ def test_replies_with_no_tree_still_move_the_page_on(tmp_path):
     for tool, arguments, text in steps:
         arguments = {key: value.replace("Ada", "Kenji") for key, value in arguments.items()}
         assert sim.step(tool, arguments).text == text.replace("Ada", "Kenji")
+    assert sim.step("browser_navigate_back", {}).text == "### Page\n- Page URL: http://shop.test/"
+    assert "Kenji" in sim.step("browser_snapshot", {}).text
 
 
 def test_a_learned_world_opens_on_the_recorded_screen_and_is_scored(tmp_path):

@@ -43,6 +43,12 @@ def loads(case: Case) -> bool:
     return case.gesture.kind in ("open", "reload") or differ(case.screen, case.after)
 
 
+def unfocused(move: Move, page: Screen) -> Screen:
+    """With the focus where loading puts it: Playwright marks the body, and other dialects nothing."""
+    has_body = page.dialect == "aria" and page.nodes[0].role == "generic"
+    return page.showing(move.habits.focusing(page.nodes, [0] * has_body))
+
+
 def without_entries(move: Move, nodes: Nodes, kept: Collection[str]) -> Nodes:
     """With each field that the episode has changed as it first was, unless its name is in `kept`."""
     visit, shown = move.visit, fields_of(nodes)

@@ -48,7 +48,7 @@ def by_analogy(library: Library, case: Case, move: Move, choose: Choose) -> Outc
 
 def arriving(move: Move, page: Screen) -> Screen:
     """An earlier page, come back to. The focus does not outlast a change of document."""
-    return page.showing(move.habits.focusing(page.nodes, ())) if addresses.differ(move.screen, page) else page
+    return addresses.unfocused(move, page) if addresses.differ(move.screen, page) else page
 
 
 def _earlier_page(library: Library, case: Case, move: Move, steps: int) -> Screen | None:

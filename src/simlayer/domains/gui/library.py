@@ -53,6 +53,12 @@ class Library:
         return 4 * len(worked) > sum(case.gesture.target is not None for case in self._all)
 
     @cached_property
+    def shows_trees(self) -> bool:
+        """False if the recorded actions were all answered without one."""
+        replies = [case.shows for case in self._all if case.gesture.kind != "wait" and not case.failed]
+        return any(replies) or not replies
+
+    @cached_property
     def pages(self) -> dict[str | None, list[Screen]]:
         """By address, each as it was when it had just loaded."""
         firsts = [parse(first) for _, first in self._episodes if first]

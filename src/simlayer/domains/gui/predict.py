@@ -69,7 +69,9 @@ def _by_vote(library: Library, move: Move, weights: dict[Case, float]) -> Outcom
     ballots = [(outcome, weights[case]) for case, outcome in votes.items()]
     winner, share = _consensus(move.screen, [*ballots, (own, _LOCAL_WEIGHT if plausible else 1e-9)])
     key = _key(winner)
-    agreeing, by_rule = [case for case in voters if _key(votes[case]) == key], covered and _key(own) == key
+    agreeing = [case for case in voters if _key(votes[case]) == key]
+    # A server's remarks on an action that worked, such as the code that it ran, are not the rules' business.
+    by_rule = covered and _key(own if own.failed or winner.failed else replace(own, message=winner.message)) == key
     if not by_rule and all(
         case.leaves and case.name != move.name and not library.steps_back(case) for case in agreeing
     ):
@@ -89,15 +91,23 @@ def _by_rule(library: Library, move: Move) -> tuple[Outcome, bool]:
     if problem := local.refusal(screen.nodes, move.gesture, move.at):
         return Outcome(screen, f"Error: {problem}", failed=True, shows=False), True
     if page := visit.in_history(kind):
-        return Outcome(without_code(arriving(move, page))), True
+        return _shown(library, arriving(move, page)), True
     if kind == "open" and move.habits.platform.touch and (app := move.text.lower().replace(" ", "")):
         for page in (parse(text) for text in (visit.text, *reversed(visit.seen)) if text):
             if f".{page.title.lower()}".endswith(f".{app}"):  # an app comes back as it was left
                 return Outcome(page), True
     if versions := _loaded(library, move):
         distinct = {tuple(node.but(id=None) for node in move.habits.focusing(each.nodes, ())) for each in versions}
-        return Outcome(without_code(versions[0])), len(distinct) == 1
+        return _shown(library, versions[0]), len(distinct) == 1
     return Outcome(screen.showing(move.local[0])), move.covered or local.covers(screen.nodes, move.gesture, move.at)
+
+
+def _shown(library: Library, page: Screen) -> Outcome:
+    """A server that sends no tree with an action's reply still names the page."""
+    page = without_code(page)
+    if library.shows_trees or not page.head:
+        return Outcome(page)
+    return Outcome(page, page.head.partition("\n### Snapshot")[0].partition("\n- Page Snapshot")[0], shows=False)
 
 
 def _loaded(library: Library, move: Move) -> list[Screen]:
@@ -107,7 +117,7 @@ def _loaded(library: Library, move: Move) -> list[Screen]:
     visit, kept = move.visit, library.lasting_fields
     sights = (parse(text) for text in (visit.text, *reversed(visit.seen), visit.first) if text)
     own = [
-        page.showing(addresses.without_entries(move, move.habits.focusing(page.nodes, ()), kept))
+        page.showing(addresses.without_entries(move, addresses.unfocused(move, page).nodes, kept))
         for page in sights
         if addresses.address(page) == wanted
     ]
