@@ -129,6 +129,16 @@ def test_a_run_that_was_cut_off_goes_on_to_the_same_weights(run, tmp_path):
         train(sft_job(run, tmp_path / "cut", replace(BRIEF, seed=1)), ["sft"])
 
 
+def test_only_the_answer_is_scored_over_the_vocabulary(run, tmp_path, monkeypatch):
+    from trl.kernels.chunked_logprob import ChunkedLogProbFunction as Scoring
+
+    scored, apply = [], Scoring.apply
+    monkeypatch.setattr(Scoring, "apply", lambda *given: scored.append(given[3].tolist()) or apply(*given))
+    train(sft_job(run, tmp_path / "out", replace(BRIEF, sft=Sft(steps=1, batch=1))), ["sft"])
+    answers = [row.completion[0]["content"] + "<|im_end|>" for row in read_rows(run[0] / "data", "sft", Example)]
+    assert len(scored) == 1 and tokenizer_of(run).decode(scored[0]) in answers
+
+
 def hybrid_model(folder, tokenizer):
     """Built like Qwen-AgentWorld-35B-A3B: experts, linear attention, a vision part, a template that opens `<think>`."""
     from transformers import Qwen3_5MoeConfig, Qwen3_5MoeForConditionalGeneration
@@ -242,6 +252,6 @@ def test_the_example_settings_are_ones_that_simlayer_and_accelerate_read(run):
     from accelerate.commands.config.config_args import load_config_from_file
 
     ours, theirs = (sorted((ROOT / "examples/training").glob(f"{part}*.yaml")) for part in ("", "accelerate/"))
-    assert [read_config(path, {}).data.context for path in ours] == [1536, 16384, 1024]
+    assert [read_config(path, {}).data.context for path in ours] == [1536, 16384, 1400]
     kinds = [load_config_from_file(str(path)).distributed_type.value for path in theirs]
     assert kinds == ["MULTI_GPU", "FSDP", "DEEPSPEED"]

@@ -12,6 +12,7 @@ from msgspec import Struct
 from peft import LoraConfig, PeftModel
 from transformers import AutoConfig, AutoTokenizer, PrinterCallback, TrainerCallback
 from transformers.utils.hub import cached_file
+from trl.trainer import utils as trl_utils
 from trl.trainer.utils import create_model_from_path
 
 from simlayer.core import jsontext
@@ -88,6 +89,7 @@ class Fit(Struct):
         except (TypeError, ValueError, OSError, ImportError) as error:
             raise InputError(f"cannot train {self.base} with these settings: {first_line(error)}") from error
         attention.use_on_cpu(trainer.model)
+        _score_only_labels_on_cpu()
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(_Watcher(self, measure))
         try:
@@ -151,6 +153,15 @@ class Fit(Struct):
             return kind.from_pretrained(self.base, **self._source)
         except Exception as error:  # transformers, the hub and safetensors share no base class
             raise ModelError(f"cannot load the model {self.base}: {first_line(error)}") from error
+
+
+def _score_only_labels_on_cpu() -> None:
+    """Without Triton, TRL also scores the prompt over the vocabulary, to keep shapes fixed for devices that compile.
+
+    On a CPU that doubles a small model's time, and TRL has no setting for it. Its kernels choose Triton for themselves.
+    """
+    if not torch.accelerator.is_available() and hasattr(trl_utils, "_use_triton"):
+        trl_utils._use_triton = lambda device: True
 
 
 def _last_checkpoint(folder: Path) -> str | None:
