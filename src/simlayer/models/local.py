@@ -103,6 +103,7 @@ class Local:
 
             device = torch.accelerator.current_accelerator(check_available=True)
             if device is None:
+                limit_cpu_kernels()
                 self._model = self._load(AutoModelForCausalLM, dtype=cpu_dtype())
             else:
                 placement = "auto" if device.type == "cuda" else device.type
@@ -161,6 +162,15 @@ def cpu_dtype() -> Any:
 
     has_bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     return torch.bfloat16 if has_bfloat16 else torch.float32
+
+
+def limit_cpu_kernels() -> None:
+    """oneDNN and torch each keep a kernel for 1,024 shapes, which takes gigabytes when every prompt has its own length.
+
+    They read these variables at the first product in bfloat16. One pass through a model needs fewer shapes than this.
+    """
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "128")
 
 
 def first_line(error: Exception) -> str:

@@ -22,7 +22,7 @@ from simlayer.core.jsontext import NOT_JSON, JsonObject
 from simlayer.core.progress import Progress
 from simlayer.models import attention
 from simlayer.models.folder import Trained
-from simlayer.models.local import cpu_dtype, first_line
+from simlayer.models.local import cpu_dtype, first_line, limit_cpu_kernels
 from simlayer.train.claim import CHECKPOINTS
 from simlayer.train.config import Config, StageName
 from simlayer.train.curve import curve
@@ -89,6 +89,7 @@ class Fit(Struct):
         except (TypeError, ValueError, OSError, ImportError) as error:
             raise InputError(f"cannot train {self.base} with these settings: {first_line(error)}") from error
         attention.use_on_cpu(trainer.model)
+        limit_cpu_kernels()
         _score_only_labels_on_cpu()
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(_Watcher(self, measure))
