@@ -28,7 +28,8 @@ PIECE = 5  # steps; an Android app was recorded as one long walk, which is cut i
 
 def part_of(path):
     """The DroidBot set is one short walk, so it is only ever tested on."""
-    return "dev" if hashlib.sha256(path.stem.encode()).digest()[0] % 2 and "droidbot" not in path.stem else "test"
+    name = path.stem.lower().replace(" ", "-")
+    return "dev" if hashlib.sha256(name.encode()).digest()[0] % 2 and "droidbot" not in name else "test"
 
 
 def pieces(episode):

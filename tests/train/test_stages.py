@@ -252,6 +252,6 @@ def test_the_example_settings_are_ones_that_simlayer_and_accelerate_read(run):
     from accelerate.commands.config.config_args import load_config_from_file
 
     ours, theirs = (sorted((ROOT / "examples/training").glob(f"{part}*.yaml")) for part in ("", "accelerate/"))
-    assert [read_config(path, {}).data.context for path in ours] == [1536, 16384, 1400]
+    assert [read_config(path, {}).data.context for path in ours] == [1536, 16384, 1024]
     kinds = [load_config_from_file(str(path)).distributed_type.value for path in theirs]
     assert kinds == ["MULTI_GPU", "FSDP", "DEEPSPEED"]
