@@ -90,10 +90,11 @@ def _load(target: str) -> Callable[..., Any]:
             raise InputError(f"{place}: no such file")
         sys.path.insert(0, str(Path(place).resolve().parent))
         spec = importlib.util.spec_from_file_location(Path(place).stem, place)
-        assert spec is not None and spec.loader is not None
+        assert spec is not None
         found: Any = importlib.util.module_from_spec(spec)
         sys.modules.setdefault(spec.name, found)
-        spec.loader.exec_module(found)
+        # Not the loader: it trusts cached bytecode after an edit that keeps the file's size, within the same second.
+        exec(compile(Path(place).read_bytes(), spec.origin or place, "exec", dont_inherit=True), found.__dict__)
     else:
         found = importlib.import_module(place)
     for part in name.split("."):
