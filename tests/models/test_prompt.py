@@ -10,6 +10,7 @@ from simlayer.models.chat import UnusableAnswer
 from simlayer.models.fitting import estimate
 from simlayer.models.prompt import DomainPrompt, PromptBuilder, Question, Scene
 from simlayer.models.state_slice import slice_state
+from simlayer.models.terse import TerseBuilder
 
 SHOP = freeze(
     {
@@ -99,3 +100,20 @@ def test_the_slice_for_a_listing_has_the_episodes_changes_and_further_entries():
     state = set_in(set_in(SHOP, ["users", "new"], {"name": "Zed"}), ["log"], [*SHOP["log"], {"line": "made"}])
     shown = slice_state(state, SHOP, Action("list_users", {}), 2000)
     assert {"/users/new", "/log/2000", "/users/u0", "/users/u5"} <= set(shown.whole)
+
+
+@pytest.mark.parametrize("room", [576, 1152, 8000])
+def test_a_terse_prompt_fits_and_keeps_what_bears_on_the_call(room):
+    prompt = TerseBuilder(domain("mcp").prompt, estimate).build(SCENE, turns(30), question(id="o5"), room)
+    system, last = (message["content"] for message in prompt.messages)
+    assert prompt.tokens + prompt.spare <= room
+    assert "Be slow." in system and "tool7" not in system
+    assert all(part in last for part in ('"total":5}', "the recorded reply", "<state_patch>"))
+
+
+@pytest.mark.parametrize("arguments", [{"file_path": "/p/a.txt"}, {"pattern": "apple"}])
+def test_a_terse_prompt_has_the_text_of_only_the_files_that_the_call_names_or_would_find(arguments):
+    state = freeze({"cwd": "/p", "files": {"/p/a.txt": "apple pie", "/p/b.txt": "pear tart"}})
+    asked = Question(action=Action("tool1", arguments), state=state)
+    last = TerseBuilder(domain("swe").prompt, estimate).build(SCENE, [], asked, 2000).messages[-1]["content"]
+    assert "apple pie" in last and "/p/b.txt" in last and "pear tart" not in last

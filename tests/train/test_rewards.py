@@ -93,6 +93,12 @@ def test_the_rule_stands_in_for_a_judge_that_gives_no_scores(server):
     assert (rewarder([observes(TRUTH)], [example()]), rewarder.unjudged) == ([1], 1)
 
 
+def test_a_copy_of_a_terse_prompts_example_earns_nothing():
+    last = f"**Similar steps:**\nAction: move\nObservation: {SAMPLE}\n\n{LAST.split(' For example')[0][11:]}"
+    assert rule_reward(observes(SAMPLE), example(last=last)) == 0
+    assert rule_reward(observes(TRUTH.replace("10:", "09:")), example(last=last)) > 0
+
+
 def test_a_teachers_best_reasoning_is_kept_only_where_it_reached_the_reply(written, tmp_path, server):
     build_data([written], tmp_path, Config())
     rows = read_rows(tmp_path, "sft", Example)[:12]

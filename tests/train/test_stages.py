@@ -24,7 +24,7 @@ from simlayer.train.data.rows import Example, Transcript, read_rows
 from simlayer.train.recipe import Job, train
 
 CONFIG = Config(
-    data=Data(context=1024, per_domain=40),
+    data=Data(context=1024, per_domain=40, terse=True),
     scratch=Scratch(layers=2, width=64, vocabulary=900),
     cpt=Stage(steps=4, batch=2, micro_batch=2),
     sft=Sft(steps=60, batch=2, micro_batch=2, learning_rate=0.004, traces=False),
@@ -90,7 +90,7 @@ def test_each_stage_changes_the_model_and_leaves_its_figures(run):
 def test_the_result_is_a_model_that_a_world_can_load(run, written):
     world = simlayer.load(written, model=run[1].model, answer_with=["model"])
     assert world.start().step("get", {"key": "zzz"}).source == "model"
-    assert world.model.context == CONFIG.data.context
+    assert (world.model.context, world.model.settings.terse) == (CONFIG.data.context, True)
 
 
 def test_only_the_learned_turns_have_labels(run):

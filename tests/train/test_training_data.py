@@ -2,17 +2,21 @@ import json
 from collections import Counter
 
 import pytest
+from models.scripted import says
 from support import KEY_VALUE, episode, make_world, missing, run_cli, write_lines
 from train.store import episodes_of
 
 import simlayer
+from simlayer.core.progress import silent
 from simlayer.core.records import Episode
-from simlayer.models import answer
-from simlayer.train.config import Config, Data, Keep, Pools, read_config
+from simlayer.models import answer, open_model
+from simlayer.models.fitting import estimate
+from simlayer.train.config import Config, Data, Evaluation, Keep, Pools, read_config
 from simlayer.train.data.build import build_data
 from simlayer.train.data.cleaning import cleaned
 from simlayer.train.data.masking import kind_of
 from simlayer.train.data.rows import Example, Transcript, read_rows
+from simlayer.train.evaluation import evaluate
 
 TOOLS = [{"name": "get", "inputSchema": {"type": "object", "required": ["key"]}}, {"name": "run"}]
 GET = ("get", {"key": "a"}, "1")
@@ -99,10 +103,12 @@ def test_a_prompt_quotes_no_other_episode_of_its_own_pool(folder):
         assert not [v for other in private - {row.episode} for v in values[other] - {None} if f'{v}\\"' in text]
 
 
-def test_a_row_is_the_prompt_of_inference_and_an_answer_that_inference_accepts(tmp_path, server):
+@pytest.mark.parametrize("terse", [False, True])
+def test_a_row_is_the_prompt_of_inference_and_an_answer_that_inference_accepts(tmp_path, server, monkeypatch, terse):
+    monkeypatch.setenv("SIMLAYER_MODEL_TERSE", str(terse))
     world = make_world(tmp_path / "w", KEY_VALUE, {"items": {}})
     recorded = make_world(tmp_path / "r", KEY_VALUE, {"items": {}}, episodes_of(1, 8))
-    built(tmp_path / "rows", recorded, pools=Pools(cpt=0, sft=1, rl=0, test=0))
+    built(tmp_path / "rows", recorded, pools=Pools(cpt=0, sft=1, rl=0, test=0), terse=terse)
     rows = sorted(examples(tmp_path / "rows"), key=lambda row: row.step)
     ruled = simlayer.load(world).start()
     asked = simlayer.load(world, model="m", base_url=server.url, answer_with=["model"]).start(strict=True)
@@ -113,6 +119,23 @@ def test_a_row_is_the_prompt_of_inference_and_an_answer_that_inference_accepts(t
         assert asked.step(call["name"], call["arguments"]).text == ruled.step(call["name"], call["arguments"]).text
         assert server.requests[-1]["messages"] == row.prompt
         assert asked.state == ruled.state
+
+
+def test_a_model_that_never_learned_terse_prompts_is_asked_in_full(folder, written, tmp_path, server):
+    built(tmp_path, written, terse=True)
+    rows, full = examples(tmp_path, ["test"]), examples(folder, ["test"])
+    assert all(len(str(a.prompt)) < len(str(b.prompt)) / 2 for a, b in zip(rows, full, strict=True))
+    server.will(lambda request: says("no"))
+    evaluate(open_model("m", server.url), rows, Evaluation(), silent)
+    expected = {str(prompt) for row in full for prompt in (row.prompt, row.prompt_without_state)}
+    assert {str(request["messages"]) for request in server.requests} == expected
+
+
+def test_a_limit_in_tokens_holds_for_sft_and_one_in_rows_for_the_other_pools(written, tmp_path):
+    summary = built(tmp_path, written, per_domain=3, domain_tokens=9000)
+    sizes = [sum(estimate(m["content"]) for m in row.prompt + row.completion) for row in examples(tmp_path, ["sft"])]
+    assert 9000 - 2 * max(sizes) < sum(sizes) <= 9000
+    assert summary.rows["sft"]["mcp"] > summary.rows["test"]["mcp"] == 3
 
 
 def test_a_world_with_no_recordings_is_explored_and_its_rows_are_marked(tmp_path):

@@ -2,8 +2,11 @@
 
 import os
 
+from msgspec.structs import replace
+
 from simlayer.core.errors import InputError
 from simlayer.models.chat import Backend, ChatModel
+from simlayer.models.folder import Trained
 from simlayer.models.settings import ModelSettings, cache_bytes, cache_folder, with_environment
 
 
@@ -22,7 +25,10 @@ def open_model(name: str, base_url: str | None = None, settings: ModelSettings |
     name = os.fspath(name) if isinstance(name, os.PathLike) else name
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"a model is given by its name or folder, not {name!r}")
-    settings = with_environment(settings or ModelSettings())
+    settings = settings or ModelSettings()
+    if base_url is None and Trained.of(os.path.expanduser(name)).terse:  # noqa: PTH111
+        settings = replace(settings, terse=True)
+    settings = with_environment(settings)
     backend: Backend
     if base_url is None:
         from simlayer.models.local import Local

@@ -15,6 +15,7 @@ _NAME = "simlayer.json"
 
 class Trained(Struct, frozen=True, kw_only=True, omit_defaults=True):
     context: int | None = None  # its prompts were built for this length, so later ones should be too
+    terse: bool = False  # likewise
     scratch: bool = False  # it began with random weights, and needs a higher learning rate
     reasons_at_length: bool = False  # it learned from a teacher's traces
 

@@ -17,6 +17,8 @@ from simlayer.models.fitting import Ruler
 from simlayer.models.state_slice import StateSlice, slice_state
 
 Turn = tuple[Action, Observation]
+# Called with the state, the initial state, the action (`None` in the system prompt) and a room in characters.
+Slicer = Callable[[JsonObject, JsonObject, Action | None, int], StateSlice]
 
 # Shares of the prompt's room, and the most tokens that a part gets however large the context is.
 _TOOLS, _INITIAL, _DEMONSTRATIONS, _HISTORY = (0.16, 12_000), (0.06, 1500), (0.08, 3000), (0.25, 32_000)
@@ -47,8 +49,8 @@ class DomainPrompt(Struct, frozen=True, kw_only=True):
     actions: str = 'An action is a JSON object with the "name" of a tool and its "arguments".'
     fence: str = "json"
     action: Callable[[Action], str] = named_call
-    # Called with the state, the initial state, the action (`None` in the system prompt) and a room in characters.
-    state: Callable[[JsonObject, JsonObject, Action | None, int], StateSlice] = slice_state
+    state: Slicer = slice_state
+    least_state: Slicer | None = None  # for a terse prompt: only what the action is known to touch
     failure: str = "the call fails"  # what `is_error` means
     failures_write: bool = False  # whether an action that fails may still have changed the state
 
@@ -149,7 +151,7 @@ class PromptBuilder:
     def _system(self, scene: Scene, room: int, tight: bool = False) -> tuple[str, bool]:
         """The system prompt, and whether it has the tools' whole definitions."""
         ruler, tools_room, initial_room = self._ruler, _share(room, _TOOLS), 0 if tight else _share(room, _INITIAL)
-        for describe in (_definition, _signature, tool_id):
+        for describe in (definition, _signature, tool_id):
             tools = "\n".join(map(describe, scene.tools))
             if self._count(tools) <= tools_room:
                 break
@@ -158,14 +160,14 @@ class PromptBuilder:
         shown_room = 0 if tight else _share(room, _DEMONSTRATIONS)
         shown = ruler.those_that_fit(map(self._example, scene.demonstrations), shown_room, each=shown_room // 2)
         parts = {
-            "Task Description": _joined(self._domain.task, ruler.clip(scene.description or "", room // 20), _ROLE),
-            "Action Space": _joined(self._domain.actions, ruler.clip(tools, tools_room)),
-            "Initial State": _joined(state, opening),
-            "Demonstrations": _joined("From other episodes, whose state may differ.", *shown) if shown else "",
+            "Task Description": joined(self._domain.task, ruler.clip(scene.description or "", room // 20), _ROLE),
+            "Action Space": joined(self._domain.actions, ruler.clip(tools, tools_room)),
+            "Initial State": joined(state, opening),
+            "Demonstrations": joined("From other episodes, whose state may differ.", *shown) if shown else "",
             "Simulation Instruction": scene.instruction or "",
         }
-        whole = describe is _definition
-        return _joined(*(f"## {title}\n{text}" for title, text in parts.items() if text)), whole
+        whole = describe is definition
+        return joined(*(f"## {title}\n{text}" for title, text in parts.items() if text)), whole
 
     def _history(self, scene: Scene, history: Sequence[Turn], room: int) -> list[Message]:
         """The latest turns. Old ones go half the room at a time, so that the prefix changes seldom."""
@@ -185,7 +187,7 @@ class PromptBuilder:
 
     def _pair(self, scene: Scene, number: int, turn: Turn, room: int) -> list[Message]:
         task = scene.task if number == 1 else None
-        head = _joined(f"### Turn {number}", _section("Task Instruction", self._ruler.clip(task or "", room // 8)))
+        head = joined(f"### Turn {number}", section("Task Instruction", self._ruler.clip(task or "", room // 8)))
         return [
             {"role": "user", "content": f"{head}\n{self._action(turn[0], room // 6)}"},
             {"role": "assistant", "content": f"{HEADING}\n{self._ruler.clip(turn[1].text, room // 3)}"},
@@ -209,21 +211,21 @@ class PromptBuilder:
             return text
 
         action = spend(self._action(question.action, max(left // 2, 60)))
-        task = spend(_section("Task Instruction", ruler.clip(scene.task or "", left // 6) if number == 1 else ""))
-        definition = "" if described or question.tool is None else _definition(question.tool)
-        tool = spend(_section("Tool", ruler.clip(definition, left // 3)))
+        task = spend(section("Task Instruction", ruler.clip(scene.task or "", left // 6) if number == 1 else ""))
+        defined = "" if described or question.tool is None else definition(question.tool)
+        tool = spend(section("Tool", ruler.clip(defined, left // 3)))
         decided = ruler.clip(spell(question.change), left // 4) if question.change else ""
-        change = spend(_section("If the action succeeds, it changes the state thus", decided))
+        change = spend(section("If the action succeeds, it changes the state thus", decided))
         calls = ruler.clip("\n".join(map(self._domain.action, question.unexplained)), left // 4)
-        missing = spend(_section("Earlier actions whose effect is missing from that state", calls))
+        missing = spend(section("Earlier actions whose effect is missing from that state", calls))
         examples = [self._example(step, question.wants_structure) for step in question.similar]
         kept_for_examples = min(sum(map(self._count, examples)) + _FRAME, left // 3)
         shown = self._state(question.state, scene, question.action, min(left - kept_for_examples, _STATE))
-        state = spend(_section("Current State", shown.text or ("{}" if question.wants_patch else "")))
+        state = spend(section("Current State", shown.text or ("{}" if question.wants_patch else "")))
         examples_room = min(left - _FRAME, _SIMILAR)
         fitting = ruler.those_that_fit(examples, examples_room) or [ruler.clip(e, examples_room) for e in examples[:1]]
-        similar = _section("Similar steps from other episodes, whose state may differ", _joined(*fitting[::-1]))
-        body = _joined(task, tool, similar, state, missing, change, action, request)
+        similar = section("Similar steps from other episodes, whose state may differ", joined(*fitting[::-1]))
+        body = joined(task, tool, similar, state, missing, change, action, request)
         return f"### Turn {number}\n{body}", shown.whole
 
     def _request(self, question: Question) -> str:
@@ -258,26 +260,29 @@ class PromptBuilder:
     def _state(self, state: JsonObject, scene: Scene, action: Action | None, room: int) -> StateSlice:
         characters = room * 4
         while state and characters > 40:
-            shown = self._domain.state(state, scene.initial_state, action, characters)
+            shown = self._slice(state, scene.initial_state, action, characters)
             if (tokens := self._count(shown.text)) <= room:
                 return shown
             characters = int(min(characters, len(shown.text)) * 0.95 * room / tokens)
         return StateSlice("", [] if state else [""])
+
+    def _slice(self, state: JsonObject, initial: JsonObject, action: Action | None, room: int) -> StateSlice:
+        return self._domain.state(state, initial, action, room)
 
 
 def _share(room: int, part: tuple[float, int]) -> int:
     return min(int(room * part[0]), part[1])
 
 
-def _joined(*parts: str) -> str:
+def joined(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def _section(title: str, text: str) -> str:
+def section(title: str, text: str) -> str:
     return f"**{title}:**\n{text}" if text else ""
 
 
-def _definition(tool: Tool) -> str:
+def definition(tool: Tool) -> str:
     shown: JsonObject = {"name": tool_id(tool)}
     for key in ("description", "inputSchema", "outputSchema"):
         if value := tool.get(key):

@@ -23,6 +23,7 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     thinking: bool = False
     show_state: bool = True  # without it a model has only the history to go on
+    terse: bool = False  # only for a model that was trained on such prompts
     temperature: Annotated[float, Meta(ge=0, le=2)] = 0.6
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
     context: Annotated[int, Meta(ge=512)] | None = None

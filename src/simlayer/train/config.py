@@ -46,6 +46,8 @@ class Data(Struct, frozen=True, kw_only=True):
     without_state: Share = 0.1  # the share of prompts that show the history and no state
     same_reply: Count | None = None  # the most examples in a pool with one reply of one tool
     per_domain: Count | None = None  # the most rows of a domain in a pool
+    domain_tokens: Count | None = None  # the most tokens of a domain in the pool of SFT, in place of `per_domain`
+    terse: bool = False  # prompts without explanations
     text: list[str] = field(default_factory=list)  # files of plain text for continued pre-training
 
 

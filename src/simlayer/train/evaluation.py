@@ -75,7 +75,7 @@ def evaluate(
     processes: Processes = _ALONE,
 ) -> Report:
     """With `brief`, an answer is cut off far past the length of the true one, where it can no longer be exact."""
-    chosen = first_of_each_domain(examples, options.rows)
+    chosen = [example.put_to(model) for example in first_of_each_domain(examples, options.rows)]
     asked = [(example, example.prompt) for example in chosen]
     asked += [(e, e.prompt_without_state) for e in chosen if options.without_state and e.prompt_without_state]
     # Prompts that begin alike are asked together, so that the back end can reuse its work.

@@ -73,7 +73,7 @@ def train(job: Job, stages: Sequence[StageName] = STAGES) -> Result | None:
         reports = {"start": _evaluated(job, base, data, job.output / START_EVALUATION, state)}
         for name in stages:
             if not ((folder := claim.folder_of(name)) / DONE).exists():
-                _fit(job, name, base, folder, data, summary.context, state.is_main_process)
+                _fit(job, name, base, folder, data, summary, state.is_main_process)
             base = str(folder)
             reports[name] = _evaluated(job, base, data, folder / EVALUATION, state)
     evaluations = {name: report for name, report in reports.items() if report is not None}
@@ -139,7 +139,7 @@ def _texts(data: Path) -> Iterator[str]:
         yield from (message["content"] for message in [*example.prompt, *example.completion])
 
 
-def _fit(job: Job, name: StageName, base: str, folder: Path, data: Path, context: int, is_main: bool) -> None:
+def _fit(job: Job, name: StageName, base: str, folder: Path, data: Path, summary: Summary, is_main: bool) -> None:
     from simlayer.train import stages
     from simlayer.train.fitting import Fit
 
@@ -151,11 +151,11 @@ def _fit(job: Job, name: StageName, base: str, folder: Path, data: Path, context
     elif name == "sft":
         stages.sft(fit, data, job.teacher, rewarder)
     else:
-        stages.rl(fit, data, rewarder, context)
+        stages.rl(fit, data, rewarder, summary.context)
     if is_main:
         before = Trained.of(base)
         at_length = job.teacher is not None if name == "sft" else before.reasons_at_length
-        replace(before, context=context, reasons_at_length=at_length).save(folder)
+        replace(before, context=summary.context, terse=summary.terse, reasons_at_length=at_length).save(folder)
         (folder / DONE).touch()
         fit.drop_checkpoints()
 

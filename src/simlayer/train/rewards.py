@@ -18,6 +18,7 @@ _PRAISE = re.compile(
     re.IGNORECASE,
 )
 _ACTION = re.compile(r"\*\*Action:\*\*\n(`{3,})\w*\n(.*?)\n\1", re.DOTALL)
+_SIMILAR = re.compile(r"^(?:Observation|Error): (.*?)\n(?:\nAction: |\n\*\*|Structured: )", re.DOTALL | re.MULTILINE)
 _CHANCE = 0.2  # the similarity that unrelated texts reach through common words
 _NEAR_MISS = 0.6  # the most that an inexact answer gets, so that exactness is always worth the last step
 _WRONG_PART = 0.8  # what a wrong error flag leaves, and a wrong patch
@@ -67,8 +68,8 @@ def _beside(completion: str, example: Example) -> float:
 def _copies(example: Example) -> list[str]:
     """What a model could hand back without predicting anything."""
     last = example.prompt[-1]["content"]
-    sample = last.rpartition(f"<{answer.OBSERVATION}>")[2].partition(f"</{answer.OBSERVATION}>")[0]
-    return [sample, *(action for _, action in _ACTION.findall(last))]
+    sample, closed, _ = last.rpartition(f"<{answer.OBSERVATION}>")[2].partition(f"</{answer.OBSERVATION}>")
+    return [*([sample] if closed else _SIMILAR.findall(last)), *(action for _, action in _ACTION.findall(last))]
 
 
 class Rewarder:

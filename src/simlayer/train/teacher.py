@@ -29,8 +29,9 @@ def taught(
 
     async def best(example: Example) -> Example | None:
         nonlocal done
-        tries = await asyncio.gather(*(teacher.acomplete(_request(example, n)) for n in range(options.samples)))
-        scored = [(await rewarder.reward(said.text, example), thought) for said in tries if (thought := _thought(said))]
+        asked = example.put_to(teacher)
+        tries = await asyncio.gather(*(teacher.acomplete(_request(asked, n)) for n in range(options.samples)))
+        scored = [(await rewarder.reward(said.text, asked), thought) for said in tries if (thought := _thought(said))]
         progress("asking the teacher", done := done + 1, len(examples))
         reward, thought = max(scored, key=lambda pair: (pair[0], -len(pair[1])), default=(-1.0, ""))
         return replace(example, trace=thought) if reward >= options.threshold else None

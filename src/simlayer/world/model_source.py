@@ -17,6 +17,7 @@ from simlayer.models import answer
 from simlayer.models.answer import Malformed
 from simlayer.models.chat import GET_READY, ChatRequest, Completion, Message, PromptTooLong, UnusableAnswer
 from simlayer.models.prompt import Prompt, PromptBuilder, Question, Scene, spell
+from simlayer.models.terse import TerseBuilder
 from simlayer.rules.rule import Fired
 from simlayer.world.model_patch import patched
 from simlayer.world.model_reply import needs_structure, reply_of
@@ -148,7 +149,9 @@ class _Talk:
         if not model.settings.show_state:
             self._scene = replace(self._scene, initial_state={}, stateless=True)
             self.question = replace(self.question, state={}, unexplained=(), change=None, wants_patch=False)
-        self.builder = PromptBuilder(domain(world.domain).prompt, model.count)
+        self.builder = (TerseBuilder if model.settings.terse else PromptBuilder)(
+            domain(world.domain).prompt, model.count
+        )
         self.prompt = self._build(model.context - model.max_tokens)
 
     def send(self, follow_up: Sequence[Message], attempt: int) -> Generator[ChatRequest, Completion, Completion]:

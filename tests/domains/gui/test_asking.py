@@ -1,9 +1,13 @@
+import re
+
 import pytest
 from domains.gui.screens import FORM, click, fill, lines, page, world
 from models.scripted import observes, own_settings, server  # noqa: F401
 
 import simlayer
+from simlayer.core.records import Action
 from simlayer.domains.gui.asking import read_answer, write_edit
+from simlayer.domains.gui.excerpt import show_least, show_state
 from simlayer.domains.gui.tree import parse
 from simlayer.models.answer import Malformed
 
@@ -54,6 +58,7 @@ def test_an_unknown_setting_is_refused(tmp_path):
         FORM.replace("'Next'", "'Next', focused"),
         FORM.replace("\t[6]", "\t\t[9] option 'Team'\n\t[6]"),
         FORM.replace("\t[2] checkbox 'News', checked='false'\n", "").replace("'Form'", "'Short'"),
+        FORM.replace("'Free', selected=True", "'Free', selected=False\n\t\t[9] option 'Team', selected=True"),
         page("Done", "[9] heading 'Thanks'"),
     ],
 )
@@ -61,7 +66,34 @@ def test_an_edit_reads_back_as_the_screen_it_was_written_for(after):
     assert read_answer(parse(FORM), write_edit(parse(FORM), parse(after))).text == after
 
 
-@pytest.mark.parametrize("answer", ["I would click it.", "", "add \t[8] button 'Twin'", "after [8]\nthen more"])
+def test_an_element_that_changes_takes_one_line():
+    before = page("List", "[1] combobox '' value='a'", "\toption 'a', selected='true'", "\toption 'b'")
+    after = page("List", "[1] combobox '' value='b'", "\toption 'a'", "\toption 'b', selected='true'")
+    edit = write_edit(parse(before), parse(after))
+    assert edit == "set [1] combobox '' value='b'\nset option 'a'\nset option 'b', selected='true'"
+    assert read_answer(parse(before), edit).text == after
+
+
+def test_an_edit_tells_apart_elements_with_one_name_and_no_id():
+    before = page("List", "checkbox 'Pick', checked='false', disabled", "checkbox 'Pick', checked='false'")
+    after = before.removesuffix("'false'") + "'true'"
+    assert read_answer(parse(before), write_edit(parse(before), parse(after))).text == after
+
+
+@pytest.mark.parametrize("show", [show_state, show_least])
+def test_of_a_long_screen_the_target_the_focus_and_the_fields_are_shown(show):
+    keys = [f"[{n}] button 'Key {n}', box=(0, {n * 10}, 10, 10)" for n in range(2, 200)]
+    keys[40] += ", focused"
+    screen = page("Keys", "[1] textbox 'Sum' value='12'", *keys)
+    for action in (Action("click", {"bid": "150"}), Action("click", {"x": 5, "y": 1505})):
+        text = show({"screen": screen}, {}, action, 600).text
+        assert len(text) <= 600
+        assert re.search(r"\[1\] textbox.*\.\.\..*\[42\] button.*\.\.\..*\[150\] button", text, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "answer", ["I would click it.", "", "set [77] button 'Gone'", "add \t[8] button 'Twin'", "after [8]\nthen more"]
+)
 def test_an_answer_that_gives_no_sound_screen_is_refused(answer):
     with pytest.raises(Malformed):
         read_answer(parse(FORM), answer)

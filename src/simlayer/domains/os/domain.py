@@ -1,8 +1,8 @@
 from simlayer.core.environment import ClosingEnvironment
 from simlayer.domains.gui import tools, wander
 from simlayer.domains.gui.actions import typed_action
-from simlayer.domains.gui.asking import show_state
 from simlayer.domains.gui.engine import GuiEngine
+from simlayer.domains.gui.excerpt import show_least, show_state
 from simlayer.domains.gui.faults import FAULTS, PROFILES
 from simlayer.domains.gui.platform import Notice, Platform
 from simlayer.domains.parts import Domain, Launch
@@ -12,6 +12,7 @@ PROMPT = DomainPrompt(
     task="You simulate a desktop. Its windows are an accessibility tree, one widget a line.",
     actions="An action is a tool call as JSON. `bid` is an id. `code` clicks in a `box` (left, top, width, height).",
     state=show_state,
+    least_state=show_least,
     failure="the action cannot be carried out",
 )
 

@@ -1,5 +1,6 @@
 """What a language model is told about a repository. The terminal chooses the files that it is shown."""
 
+from functools import partial
 from typing import Final
 
 from simlayer.core.jsontext import JsonObject
@@ -13,6 +14,7 @@ PROMPT: Final = DomainPrompt(
         "tests print, failures included. In a JSON Pointer each / of a path is ~1, as in /files/~1project~1a.py."
     ),
     state=slice_files,
+    least_state=partial(slice_files, only_involved=True),
     failure="the tool refuses the call, or the command's exit status is not 0",
     failures_write=True,
 )

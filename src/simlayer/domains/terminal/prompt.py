@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Final
 
 from msgspec import to_builtins
@@ -64,8 +65,10 @@ def checked(before: FrozenDict, proposed: FrozenDict) -> FrozenDict:
         raise Malformed(str(error)) from None
 
 
-def slice_files(state: JsonObject, initial: JsonObject, action: Action | None, room: int) -> StateSlice:
-    """The files that the action involves come whole, and the others by name."""
+def slice_files(
+    state: JsonObject, initial: JsonObject, action: Action | None, room: int, *, only_involved: bool = False
+) -> StateSlice:
+    """The files that the action involves come whole, then others while there is room, and the rest by name."""
     if not isinstance(known := state.get("files", {}), dict):
         known = {}
     rest = {key: value for key, value in state.items() if key not in ("files", _INVOLVED, NOTES)}
@@ -74,7 +77,8 @@ def slice_files(state: JsonObject, initial: JsonObject, action: Action | None, r
     names = spell(ranked)[: room // 4]
     lines.append(f"Files ({len(ranked)}): {names}" + ("" if names.endswith('"]') or not ranked else " ..."))
     left, whole = room - sum(len(line) + 1 for line in lines), [f"/{key}" for key in rest]
-    for path in ranked if action is not None else ():
+    wanted = [*_involved(state, known, action)[1], *_holding(known, action)] if only_involved else ranked
+    for path in filter(set(wanted).__contains__, ranked if action is not None else ()):
         pointer = "/files/" + path.replace("~", "~0").replace("/", "~1")
         if len(line := f"{pointer}: {spell(_readable(known[path]))}") < left:
             whole.append(pointer)
@@ -87,13 +91,25 @@ def slice_files(state: JsonObject, initial: JsonObject, action: Action | None, r
     return StateSlice("\n".join(lines), whole)
 
 
-def _ranked(state: JsonObject, known: JsonObject, initial: JsonObject, action: Action | None) -> list[str]:
-    """First those that the action names, then what they import, what has changed, and what the program looks for."""
-    here, old = str(state.get("cwd", "/")), initial.get("files", {})
+def _involved(state: JsonObject, known: JsonObject, action: Action | None) -> tuple[set[str], list[str]]:
+    """The paths that the action names, and the files among them or among those that its program looks for."""
+    here = str(state.get("cwd", "/"))
     words = set(_WORD.findall(_action(action).replace("\\n", " "))) if action else set()
     named = {posixpath.normpath(posixpath.join(here, word)) for word in words} | set(state.get(_INVOLVED, ()))
     sought = [pattern for word, pattern in _SOUGHT.items() if word in words]
-    first = [path for path in known if path in named or any(re.search(pattern, path) for pattern in sought)]
+    return named, [path for path in known if path in named or any(re.search(pattern, path) for pattern in sought)]
+
+
+def _holding(known: JsonObject, action: Action | None) -> list[str]:
+    """The files that a search for one of the action's arguments would find."""
+    terms = [value for value in (action.arguments.values() if action else ()) if isinstance(value, str) and value]
+    return [path for path, text in known.items() if isinstance(text, str) and any(term in text for term in terms)]
+
+
+def _ranked(state: JsonObject, known: JsonObject, initial: JsonObject, action: Action | None) -> list[str]:
+    """First those that the action involves, then what they import, and what has changed."""
+    here, old = str(state.get("cwd", "/")), initial.get("files", {})
+    named, first = _involved(state, known, action)
     mentioned = {word for path in first[:20] for word in re.findall(r"\w+", str(_readable(known[path]))[:20_000])}
     folders = tuple(f"{path}/" for path in named if path != here)
 
@@ -138,6 +154,7 @@ PROMPT: Final = DomainPrompt(
     fence="",
     action=_action,
     state=slice_files,
+    least_state=partial(slice_files, only_involved=True),
     failure="the command's exit status is not 0",
     failures_write=True,
 )

@@ -3,7 +3,8 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from math import inf
 from pathlib import Path
 from random import Random
 
@@ -69,7 +70,8 @@ def make_rows(
         raise InputError(f"nothing is left to train on ({reasons or 'the sources hold no steps'})")
     counts = {pool: dict(sorted(Counter(row.domain for row in found).items())) for pool, found in rows.items()}
     turns, dropped = dict(builder.kinds), dict(builder.dropped)
-    return rows, Summary(inputs=inputs, context=measure.context, rows=counts, turns=turns, dropped=dropped)
+    terse = config.data.terse
+    return rows, Summary(inputs=inputs, context=measure.context, terse=terse, rows=counts, turns=turns, dropped=dropped)
 
 
 def digest_of(paths: Sequence[PathLike], config: Config) -> str:
@@ -111,7 +113,8 @@ class _Builder:
                 self.dropped["held-out episodes of a source with none to learn from"] += len(pools["test"])
                 continue
             self._trained.update(_key(step.observation) for episode in training for step in episode.steps)
-            examiner = Examiner(source.name, source.world_from(training), pools["cpt"], self._measure)
+            contents = source.world_from(training)
+            examiner = Examiner(source.name, contents, pools["cpt"], self._measure, self._options.terse)
             for pool, episodes in pools.items():
                 yield f"making {pool} rows from {path.name}"
                 self._rows[pool] += self._made(examiner, pool, episodes)
@@ -122,11 +125,11 @@ class _Builder:
             for turns in walked:
                 yield from examiner.transcripts(turns, self._options, self._random, self.kinds)
             return
-        turns, made = [turn for turns in walked for turn in turns], 0
+        turns, made, most = [turn for turns in walked for turn in turns], 0, self._most(pool)
         self._random.shuffle(turns)
         seen: Counter[tuple[str, str]] = Counter()
         for turn in turns:
-            if made == self._options.per_domain:
+            if made >= most:
                 break
             seen[reply := (turn.tool.id, turn.step.observation)] += 1
             if seen[reply] > (self._options.same_reply or len(turns)):
@@ -134,8 +137,17 @@ class _Builder:
             elif isinstance(row := self._example(examiner, pool, turn), str):
                 self.dropped[row] += 1
             else:
-                made += 1
+                made += self._size(pool, row)
                 yield row
+
+    def _most(self, pool: str) -> float:
+        """The limit for a domain. In tokens it gives a domain of short examples more of them."""
+        return (pool == "sft" and self._options.domain_tokens) or self._options.per_domain or inf
+
+    def _size(self, pool: str, row: Row) -> int:
+        if pool != "sft" or self._options.domain_tokens is None or not isinstance(row, Example):
+            return 1
+        return sum(self._measure.count(message["content"]) for message in (*row.prompt, *row.completion))
 
     def _example(self, examiner: Examiner, pool: str, turn: Turn) -> Example | str:
         if pool != "test":
@@ -150,7 +162,7 @@ class _Builder:
             row.novel = self._trained.isdisjoint((_key(reply), _key(row.truth)))
         for pool, rows in self._rows.items():
             self._random.shuffle(rows)
-            self._rows[pool] = first_of_each_domain(rows, self._options.per_domain)
+            self._rows[pool] = first_of_each_domain(rows, self._most(pool), partial(self._size, pool))
         self._rows["cpt"] += [row for path in self._options.text for row in _plain(Path(path), self._measure)]
         return self._rows
 

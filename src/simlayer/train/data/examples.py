@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from random import Random
 
 from msgspec import Struct
@@ -20,6 +21,7 @@ from simlayer.models.client import answer_room
 from simlayer.models.fitting import GAP
 from simlayer.models.prompt import PromptBuilder, spell
 from simlayer.models.settings import ModelSettings
+from simlayer.models.terse import TerseBuilder
 from simlayer.rules.rule import fire_first
 from simlayer.train.config import Data
 from simlayer.train.data.masking import is_kept, kind_of
@@ -36,8 +38,8 @@ from simlayer.world.world import World
 class Measure:
     """As much of a `ChatModel` as building a prompt needs."""
 
-    def __init__(self, count: Callable[[str], int], context: int, *, show_state: bool = True) -> None:
-        self.name, self.settings, self.usage = "the model", ModelSettings(show_state=show_state), Usage()
+    def __init__(self, count: Callable[[str], int], context: int, settings: ModelSettings | None = None) -> None:
+        self.name, self.settings, self.usage = "the model", settings or ModelSettings(), Usage()
         self.context, self.max_tokens, self.counter = context, answer_room(context), count
 
     def count(self, text: str) -> int:
@@ -68,14 +70,18 @@ class Turn(Struct):
 class Examiner:
     """Makes the rows of one source. `shown` are the only episodes that a prompt may quote."""
 
-    def __init__(self, name: str, contents: Contents, shown: Sequence[Episode], measure: Measure) -> None:
+    def __init__(self, name: str, contents: Contents, shown: Sequence[Episode], measure: Measure, terse: bool) -> None:
         spec = replace(contents.spec, tasks=[], answer_with=None)
         contents = Contents(spec, contents.state, list(shown), contents.files)
         self._name, self._measure, self._world = name, measure, World(contents)
-        self._askers = {
-            show: World(contents, model=Measure(measure.count, measure.context, show_state=show), answer_with=["model"])
-            for show in (True, False)
-        }
+        self._terse = terse
+
+        @cache
+        def asker(*, show_state: bool, terse: bool) -> World:
+            model = Measure(measure.count, measure.context, ModelSettings(show_state=show_state, terse=terse))
+            return World(contents, model=model, answer_with=["model"])
+
+        self._asker = asker
 
     def turns(self, episode: Episode, dropped: Counter[str]) -> Iterator[Turn]:
         world = self._world
@@ -103,7 +109,7 @@ class Examiner:
     ) -> list[Transcript]:
         """An episode that does not fit is cut into several, each of which begins with the state at that point."""
         own = domain(self._world.domain).prompt
-        builder, rows = PromptBuilder(own, self._measure.count), []
+        builder, rows = (TerseBuilder if self._terse else PromptBuilder)(own, self._measure.count), []
         turns = [turn for turn in turns if turn.step.fault is None]
         while turns:
             first = turns[0]
@@ -128,7 +134,11 @@ class Examiner:
         truth, patch = self._written(turn), _patch(turn)
         if self._measure.count(truth) > self._measure.max_tokens:
             return "turns whose answer is too long for the context"
-        if (prompt := self._prompt(turn, instruction, show_state)) is None:
+
+        def asked(show_state: bool, terse: bool) -> list[Message]:
+            return _prompt(self._asker(show_state=show_state, terse=terse), turn, instruction)
+
+        if not (prompt := asked(show_state, self._terse)):
             return "turns that a model is never asked, or whose prompt does not fit"
         said = _answer(truth, step.reply, patch, prompt[-1]["content"])
         reads_state = patch == [] and step.fault is None and self._depends_on_writes(turn)
@@ -151,25 +161,18 @@ class Examiner:
             is_error=step.reply.is_error,
             fault=step.fault["kind"] if step.fault and instruction else "",
             reads_state=reads_state,
-            prompt_without_state=(both and self._prompt(turn, instruction, False)) or [],
+            prompt_without_state=asked(False, self._terse) if both else [],
+            explained=asked(show_state, False) if self._terse else [],
+            explained_without_state=asked(False, False) if self._terse and both else [],
         )
 
     def _origin(self, turn: Turn) -> JsonObject:
         return {"domain": self._world.domain, "source": self._name, "episode": turn.episode.id}
 
-    def _prompt(self, turn: Turn, instruction: str | None, show_state: bool) -> list[Message] | None:
-        asking = sources.answer(self._askers[show_state], turn.setting, turn.before, turn.step.action, instruction)
-        try:
-            request = next(asking)
-            return (request if request.messages else asking.send(Completion(""))).messages
-        except (StopIteration, UnusableAnswer):
-            return None
-
     def _written(self, turn: Turn) -> str:
         """The reply in the form that the domain asks of a model, such as an edit of the screen."""
-        if (built_in := self._askers[True].built_in_for(turn.tool)) and not turn.tool.inputs.problem(
-            turn.step.arguments
-        ):
+        built_in = self._asker(show_state=True, terse=self._terse).built_in_for(turn.tool)
+        if built_in and not turn.tool.inputs.problem(turn.step.arguments):
             request = built_in.request(turn.setting, turn.before, turn.tool, turn.step.action)
             if write := built_in.engine.consult(request, Ruling(request.state, explained=False)).write:
                 return write(turn.step.reply)
@@ -186,6 +189,16 @@ class Examiner:
     def _predicted(self, turn: Turn, moment: Moment) -> str:
         after = sources.unseen(self._world, turn.setting, moment, turn.tool, turn.step.action)
         return next(iter(after.history))[1].text
+
+
+def _prompt(asker: World, turn: Turn, instruction: str | None) -> list[Message]:
+    """Empty if a model is never asked about this turn, or its prompt does not fit."""
+    asking = sources.answer(asker, turn.setting, turn.before, turn.step.action, instruction)
+    try:
+        request = next(asking)
+        return (request if request.messages else asking.send(Completion(""))).messages
+    except (StopIteration, UnusableAnswer):
+        return []
 
 
 def _is_synthetic(episode: Episode) -> bool:

@@ -1,18 +1,19 @@
 """The rows of the data sets, and the folder that holds them. `datasets.load_dataset(FOLDER, "sft")` reads it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.document import to_yaml
 from simlayer.core.errors import InputError
 from simlayer.core.files import read_json, read_lines, replacing, write_json
-from simlayer.models.chat import Message
+from simlayer.models.chat import ChatModel, Message
 
 SUMMARY = "simlayer-data.json"
 
@@ -51,12 +52,21 @@ class Example(Row, kw_only=True):
     reads_state: bool = False  # it changes nothing, and its reply is different because of an earlier write
     novel: bool = False  # held out, and no training episode has its reply
     prompt_without_state: list[Message] = field(default_factory=list)  # held-out rows only
+    # Where those two are terse: as they are put to a model that was not trained so, such as a teacher.
+    explained: list[Message] = field(default_factory=list)
+    explained_without_state: list[Message] = field(default_factory=list)
+
+    def put_to(self, model: ChatModel) -> "Example":
+        if model.settings.terse or not self.explained:
+            return self
+        return replace(self, prompt=self.explained, prompt_without_state=self.explained_without_state)
 
 
 class Summary(Struct, kw_only=True):
     format: int = 1
     inputs: str  # a digest of all that the rows were made from
     context: int
+    terse: bool = False
     rows: dict[str, dict[str, int]]  # by pool and domain
     turns: dict[str, int]  # of continued pre-training, by kind
     dropped: dict[str, int]
@@ -94,10 +104,10 @@ def read_summary(folder: Path) -> Summary | None:
         raise InputError(f"{folder / SUMMARY}: {error}") from None
 
 
-def first_of_each_domain(rows: Sequence[RowT], most: int | None) -> list[RowT]:
+def first_of_each_domain(rows: Sequence[RowT], most: float, size: Callable[[RowT], int] = lambda _: 1) -> list[RowT]:
     counts: Counter[str] = Counter()
     kept = []
     for row in rows:
-        counts[row.domain] += 1
-        kept += [row] if most is None or counts[row.domain] <= most else []
+        counts[row.domain] += size(row)
+        kept += [row] if counts[row.domain] <= most else []
     return kept
