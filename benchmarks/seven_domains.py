@@ -42,9 +42,9 @@ def main(shared: Path, out: Path) -> None:
     for name in SERVERS:
         shutil.copyfile(shared / "splits" / name / "train.jsonl", out / f"{name}.jsonl")
     make(".repository", "new", "swe")
-    exploring = ("explore", "--episodes", 80, "--steps", 10, "--faults", faults, "--domain")
-    make("terminal.jsonl", *exploring, "terminal")
-    make("swe.jsonl", *exploring, "swe", "--state", out / ".repository/state.json")
+    exploring = ("explore", "--steps", 10, "--faults", faults, "--domain")
+    make("terminal.jsonl", *exploring, "terminal", "--episodes", 240)
+    make("swe.jsonl", *exploring, "swe", "--episodes", 80, "--state", out / ".repository/state.json")
     make(".walks.jsonl", "import", shared / "data/android-autodroid")
     write_episodes(out / "android.jsonl", (part for walk in read_episodes(out / ".walks.jsonl") for part in cut(walk)))
     make("search", "new", "search")
