@@ -98,7 +98,8 @@ def _repeats(screen: Screen) -> int:
 
 def _place_of(lines: list[str], wanted: str, start: int, *, by_mark: bool) -> int:
     """The next line that reads like this, or else the one with this id. With `by_mark`, the next with its mark."""
-    order, mark = [*range(start, len(lines)), *range(start)], _mark(wanted)
+    order: list[int] = [*range(start, len(lines)), *range(start)]
+    mark = _mark(wanted)
     same = [] if by_mark else [at for at in order if lines[at].strip() == wanted]
     if found := same or [at for at in order if (by_mark or _ID.search(wanted)) and _mark(lines[at]) == mark]:
         return found[0]
