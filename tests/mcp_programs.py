@@ -41,6 +41,11 @@ def conformance():
     return _node("conformance")
 
 
+def python_with(name):
+    """A Python that has this package, and simlayer."""
+    return str(_installed(name) / "bin" / "python")
+
+
 def sdk_python(major):
     """A Python that has this major version of the official SDK, and not simlayer."""
     return [str(_installed(f"mcp-sdk{major}") / "bin" / "python")]

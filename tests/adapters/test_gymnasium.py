@@ -4,6 +4,7 @@ import sys
 import gymnasium
 import pytest
 from gymnasium.utils.env_checker import check_env
+from task_worlds import ASKING, COPY, calling, with_tasks
 
 import simlayer
 from simlayer.adapters import gymnasium_env
@@ -73,3 +74,24 @@ def test_without_gymnasium_the_message_names_the_extra():
     code = "import sys, simlayer; sys.modules['gymnasium'] = None; simlayer.adapters.gymnasium_env(None)"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert "InputError: gymnasium_env needs gymnasium; install simlayer[gymnasium]" in result.stderr
+
+
+@pytest.mark.filterwarnings("error")
+def test_with_tasks_it_passes_the_checker_and_the_seed_chooses_one(tmp_path):
+    world = simlayer.load(with_tasks(tmp_path / "w", COPY, ASKING))
+    check_env(env := gymnasium_env(world, tasks=world.tasks, faults="error"))
+    assert {env.reset(seed=seed)[1]["task"] for seed in range(12)} == {"copy", "asking"}
+    assert env.reset(options={"task": "asking"})[1]["tools"][-1]["name"] == "ask_user"
+
+
+def test_text_that_is_no_call_ends_a_task_with_its_reward(tmp_path):
+    env = gymnasium_env(simlayer.load(with_tasks(tmp_path / "w")), tasks=["copy"])
+    assert env.reset(seed=0)[0] == COPY["prompt"]
+    assert env.step(calling("set", key="b", value="1"))[:4] == ("OK", 0.0, False, False)
+    assert env.step("It is 1.") == ("", 1.0, True, False, {"passed": True})
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step("It is 1.")
+    env.reset()
+    env.step(calling("scramble"))
+    _, reward, terminated, truncated, info = env.step("It is 1.")
+    assert (reward, terminated, truncated, info["void"]) == (0, False, True, "inconclusive")

@@ -1,13 +1,15 @@
 """A world as a Gymnasium environment."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from random import Random
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
+from simlayer.adapters.rollout import Rollout, Terms, schedule_of
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError, suggest
+from simlayer.core.errors import InputError, SimlayerError, suggest
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation
 from simlayer.formats.call_text import parse_call
@@ -45,7 +47,7 @@ class AnyText(gymnasium.Space[str]):
 
 
 class WorldEnv(gymnasium.Env[str, str | JsonObject]):
-    """A world has no goal of its own, so the reward is 0. A wrapper can work one out from `simulation.state`."""
+    """With no task, the reward is 0. A wrapper can work one out from `simulation.state`."""
 
     def __init__(self, world: World, max_steps: int | None, options: JsonObject) -> None:
         self._world, self._max_steps, self._options = world, max_steps, options
@@ -64,31 +66,76 @@ class WorldEnv(gymnasium.Env[str, str | JsonObject]):
 
     def reset(self, *, seed: int | None = None, options: JsonObject | None = None) -> tuple[str, JsonObject]:
         """`options` are those of `World.start`. Without a seed, the next one is drawn from the last that was given."""
-        for name in options or ():
-            if name not in _RESET_OPTIONS:
-                raise InputError(f"unknown option {name!r}; {suggest(name, _RESET_OPTIONS)}")
-        super().reset(seed=seed)
-        seed = int(self.np_random.integers(2**31)) if seed is None else seed
-        self._simulation, self._steps = self._world.start(seed=seed, **self._options | (options or {})), 0
+        seed, given = self._begin(seed, options, _RESET_OPTIONS)
+        self._simulation = self._world.start(seed=seed, **given)
         return self._simulation.episode.initial_observation or "", {"tools": jsontext.copy(self._simulation.tools)}
 
     def step(self, action: str | JsonObject) -> tuple[str, float, bool, bool, JsonObject]:
         simulation, call = self.simulation, parse_call(action)
         reply = _NOT_A_CALL if call is None else simulation.step(call.tool, call.arguments, server=call.server)
+        return self._stepped(reply)
+
+    def _begin(self, seed: int | None, options: JsonObject | None, known: Sequence[str]) -> tuple[int, JsonObject]:
+        for name in options or ():
+            if name not in known:
+                raise InputError(f"unknown option {name!r}; {suggest(name, known)}")
+        super().reset(seed=seed)
+        self._steps = 0
+        return int(self.np_random.integers(2**31)) if seed is None else seed, self._options | (options or {})
+
+    def _stepped(self, reply: Observation) -> tuple[str, float, bool, bool, JsonObject]:
         self._steps += 1
         info = {"is_error": reply.is_error, "source": reply.source, "confidence": reply.confidence}
         return reply.text, 0.0, False, self._max_steps is not None and self._steps >= self._max_steps, info
 
 
-def make_env(world: World, max_steps: int | None, faults: Any, strict: bool) -> WorldEnv:
+class TaskEnv(WorldEnv):
+    """Each episode is a task. Text that is no call is the final answer, and ends it with the task's reward."""
+
+    def __init__(self, world: World, max_steps: int | None, options: JsonObject, tasks: Sequence[str]) -> None:
+        super().__init__(world, max_steps, options)
+        self._tasks = tasks
+        self._rollout: Rollout | None = None
+
+    def reset(self, *, seed: int | None = None, options: JsonObject | None = None) -> tuple[str, JsonObject]:
+        """The seed chooses the task, unless `options` names one."""
+        seed, given = self._begin(seed, options, (*_RESET_OPTIONS, "task"))
+        task = given.pop("task", None) or Random(f"task {seed}").choice(self._tasks)
+        given["faults"] = schedule_of(self._world, task, seed, given["faults"])
+        self._simulation = self._world.start(seed=seed, task=task, **given)
+        self._rollout = rollout = Rollout(self._simulation, Terms())
+        tools = [tool | {"name": name} for name, tool in rollout.tools.items()]
+        return rollout.prompt, {"tools": jsontext.copy(tools), "task": task}
+
+    def step(self, action: str | JsonObject) -> tuple[str, float, bool, bool, JsonObject]:
+        if (rollout := self._rollout) is None:
+            raise gymnasium.error.ResetNeeded("call reset() first")
+        if (call := parse_call(action)) is not None:
+            name = call.tool if call.tool in rollout.tools else call.tool_id
+            return self._stepped(rollout.call(name, call.arguments))
+        if not isinstance(action, str):
+            return self._stepped(_NOT_A_CALL)
+        self._rollout, outcome = None, rollout.finish(action)
+        if outcome.void == "simulator":
+            raise SimlayerError(outcome.reason)
+        if outcome.reward is None:
+            return "", 0.0, False, True, {"void": outcome.void, "reason": outcome.reason}
+        return "", outcome.reward, True, False, {"passed": outcome.passed}
+
+
+def make_env(world: World, max_steps: int | None, faults: Any, strict: bool, tasks: Collection[str] | None) -> WorldEnv:
     if not isinstance(world, World):
         raise InputError(f"gymnasium_env takes a world from simlayer.load, not {type(world).__name__}")
     if max_steps is not None and (type(max_steps) is not int or max_steps < 1):
         raise InputError(f"max_steps must be a whole number from 1, not {max_steps!r}")
+    if tasks is not None and (isinstance(tasks, str) or not isinstance(tasks, Collection) or not tasks):
+        raise InputError(f"tasks must hold the ids of one or more tasks, as `world.tasks` does, not {tasks!r}")
+    chosen = [world.task(name).id for name in tasks or ()]
 
     # A closure, because Gymnasium deep-copies a spec's arguments and the world should be shared.
     def build(**_: Any) -> WorldEnv:
-        return WorldEnv(world, max_steps, {"faults": faults, "strict": strict})
+        options = {"faults": faults, "strict": strict}
+        return TaskEnv(world, max_steps, options, chosen) if chosen else WorldEnv(world, max_steps, options)
 
     env = build()
     env.spec = EnvSpec("simlayer/World-v0", entry_point=build)

@@ -70,6 +70,15 @@ def read_spec(path: PathLike) -> tuple[WorldSpec, Document]:
         raise document.error(misfit) from None
 
 
+def expanded(paths: Sequence[PathLike]) -> list[Path]:
+    """A folder of worlds stands for each of them."""
+    found: list[Path] = []
+    for path in map(Path, paths):
+        inner = sorted(path.glob(f"*/{SPEC}")) if path.is_dir() and not (path / SPEC).exists() else []
+        found += [spec.parent for spec in inner] or [path]
+    return list(dict.fromkeys(found))
+
+
 def read_folder(path: PathLike) -> tuple[Contents, Document]:
     spec, document = read_spec(path)
     folder, contents = _folder_of(path), Contents(spec)

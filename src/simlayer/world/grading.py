@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
+from simlayer.core.records import Step
 from simlayer.domains.engine import without_notes
 from simlayer.models.chat import ChatModel
 from simlayer.world.calls import calls_of
@@ -56,6 +57,16 @@ class Grade(Struct, frozen=True):
         unmet = sorted((check for check in self.checks if not check.passed), key=lambda check: check.passed is None)
         reasons = "; ".join(f"{check.name} ({check.detail})" if check.detail else check.name for check in unmet)
         return f"<Grade {self.status}: {reasons}>" if reasons else f"<Grade {self.status}>"
+
+
+def is_guess(step: Step) -> bool:
+    return step.source == "guess" or bool(step.fault and step.fault.get("guessed"))
+
+
+def reason_of(graded: Grade) -> str:
+    """The checks that decided it, unless it passed."""
+    telling = [check for check in graded.checks if check.passed is (False if graded.status == "failed" else None)]
+    return "; ".join(f"{check.name} ({check.detail})" if check.detail else check.name for check in telling)
 
 
 def grade(

@@ -2,7 +2,7 @@
 
 import logging
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC
 from functools import cached_property
 
@@ -21,6 +21,7 @@ from simlayer.domains.engine import NOTES, Material
 from simlayer.faults.plan import Faults
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
+from simlayer.models.settings import ModelSettings
 from simlayer.rules.rule import Rule
 from simlayer.world import snapshot as snapshots
 from simlayer.world.built_in import BuiltIn
@@ -55,8 +56,15 @@ def load(
     """
     if model is None and base_url is not None:
         raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
+    return load_with(path, lambda own: None if model is None else open_model(model, base_url, own), answer_with)
+
+
+def load_with(
+    path: PathLike, model_for: Callable[[ModelSettings | None], ChatModel | None], answer_with: Iterable[str] | None
+) -> "World":
+    """`model_for` gets the world's own settings for a model."""
     contents, document = read_folder(path)
-    opened = None if model is None else open_model(model, base_url, contents.spec.model)
+    opened = model_for(contents.spec.model)
     try:
         world = World(contents, model=opened, answer_with=answer_with)
     except Misfit as misfit:

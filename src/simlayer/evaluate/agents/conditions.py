@@ -51,13 +51,18 @@ def conditions_of(world: World, named: Sequence[str] | None) -> list[Condition]:
         named = [*(kind for kind in DEFAULT_KINDS if not unfit.get(kind)), *world.spec.fault_profiles]
         own = [Condition("world", world.spec.faults)] if world.spec.faults else []
     else:
-        whole = [text for text in named if os.path.lexists(text) or text.lstrip().startswith("[")]
-        named, own = [part.strip() for text in named for part in ([text] if text in whole else text.split(","))], []
+        named, own = split_names(named), []
     conditions = {CLEAN: Condition(CLEAN, [])}
     for condition in [*(condition_of(world, text) for text in named), *own]:
         if condition.faults and conditions.setdefault(condition.name, condition) != condition:
             raise InputError(f"two different lists of faults are called {condition.name!r}; rename one")
     return list(conditions.values())
+
+
+def split_names(named: Sequence[str]) -> list[str]:
+    """At commas, except in a file's name or a JSON list."""
+    whole = [text for text in named if os.path.lexists(text) or text.lstrip().startswith("[")]
+    return [part.strip() for text in named for part in ([text] if text in whole else text.split(","))]
 
 
 def condition_of(world: World, faults: Any) -> Condition:

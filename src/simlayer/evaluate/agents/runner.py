@@ -9,13 +9,12 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import Step
 from simlayer.evaluate.agents.journal import Journal
 from simlayer.evaluate.agents.report import Run
 from simlayer.evaluate.agents.session import Agent, Over, Session
 from simlayer.evaluate.agents.user import User
 from simlayer.models.chat import ChatModel
-from simlayer.world.grading import Grade, grade
+from simlayer.world.grading import Grade, grade, is_guess, reason_of
 from simlayer.world.world import World
 
 _OUTAGES_IN_A_ROW = 8
@@ -111,8 +110,8 @@ class Runner:
             except SimlayerError as error:
                 attempt.end, attempt.reason, graded = "simulator", str(error), Grade("inconclusive", [])
         steps = list(sim.episode.steps)
-        guesses = sum(map(_guessed, steps))
-        status, reason = graded.status, attempt.reason or _reason(graded)
+        guesses = sum(map(is_guess, steps))
+        status, reason = graded.status, attempt.reason or reason_of(graded)
         if status != "inconclusive" and guesses > limits.max_guesses * len(steps):
             status, reason = "inconclusive", f"it {status}, but {guesses} of the {len(steps)} answers were guesses"
         return Run(
@@ -134,12 +133,3 @@ class Runner:
             seconds=round(time.monotonic() - began, 3),
             tokens=attempt.tokens,
         )
-
-
-def _guessed(step: Step) -> bool:
-    return step.source == "guess" or bool(step.fault and step.fault.get("guessed"))
-
-
-def _reason(graded: Grade) -> str:
-    telling = [check for check in graded.checks if check.passed is (False if graded.status == "failed" else None)]
-    return "; ".join(f"{check.name} ({check.detail})" if check.detail else check.name for check in telling)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool
-from simlayer.evaluate.agents.user import ASK_USER, User
+from simlayer.evaluate.agents.user import User, tools_with_user
 from simlayer.world.simulation import Simulation
 from simlayer.world.task_book import Task
 
@@ -69,18 +69,11 @@ class Session:
 
     @property
     def tools(self) -> Sequence[Tool]:
-        tools = self.sim.tools
-        if self.task.spec.user is None or any(tool["name"] == ASK_USER["name"] for tool in tools):
-            return tools
-        server = tools[0].get("server") if tools else None  # a client reaches only the world's own servers
-        return [*tools, ASK_USER | ({"server": server} if server else {})]
+        return tools_with_user(self.sim.tools, self.task.spec.user)
 
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        if tool.rpartition("/")[2] == ASK_USER["name"] and self.task.spec.user is not None:
-            texts = [value for value in arguments.values() if isinstance(value, str)] if type(arguments) is dict else []
-            if not texts:
-                return self._counted(lambda: Observation("Error: ask_user needs a `question`", is_error=True))
-            return Observation(self.ask("\n".join(texts)))
+        if self.user.is_asked_by(tool):
+            return self._counted(lambda: self.user.answer(arguments, self._steps))
 
         def call() -> Observation:
             self.sim._idled(time.monotonic() - self._last)  # an agent that sleeps gets past a rate limit

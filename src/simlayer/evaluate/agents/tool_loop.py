@@ -16,11 +16,10 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Tool
 from simlayer.core.state import get_in
 from simlayer.evaluate.agents.session import Attempt, Over, Session
+from simlayer.formats.functions import SYSTEM, as_function, by_function_name
 from simlayer.models.answer import split_reasoning
 from simlayer.models.server import Server
 from simlayer.models.settings import ModelSettings, api_key, with_environment
-
-SYSTEM = "Do what the user asks, using the tools. When you have finished, reply with the result and call no tool."
 
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|maximum model length|too long|too many tokens", re.I)
 
@@ -42,7 +41,7 @@ class ToolLoop:
         self._closed = True
 
     async def _converse(self, session: Session, attempt: Attempt) -> None:
-        tools = _by_function_name(session.tools)
+        tools = by_function_name(session.tools)
         system = "\n\n".join(filter(None, [self._system, session.sim._setting.initial_observation]))
         messages: list[Any] = [{"role": "system", "content": system}, {"role": "user", "content": session.task.prompt}]
         key, retries = self._key or "none", self._settings.retries
@@ -71,7 +70,7 @@ class ToolLoop:
         attempt: Attempt,
     ) -> JsonObject | None:
         """The model's next message, or `None` with the reason in `attempt` or the session."""
-        functions: list[Any] = [_function(name, tool) for name, tool in tools.items()]
+        functions: list[Any] = [as_function(name, tool) for name, tool in tools.items()]
         limit = {"max_tokens": self._settings.max_tokens} if self._settings.max_tokens else {}
         seconds = session.seconds_left
         try:
@@ -98,22 +97,6 @@ class ToolLoop:
             return message
         attempt.end, attempt.reason = "outage", f"the server of {self.name} sent no chat completion"
         return None
-
-
-def _by_function_name(tools: Any) -> dict[str, Tool]:
-    """Providers allow 64 letters, digits, `_` and `-`."""
-    names, named = [tool["name"] for tool in tools], dict[str, Tool]()
-    for tool in tools:
-        shared = names.count(tool["name"]) > 1 and tool.get("server")
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{shared}__{tool['name']}" if shared else tool["name"])[:64]
-        named[name if name not in named else f"{name[:58]}_{len(named)}"] = tool
-    return named
-
-
-def _function(name: str, tool: Tool) -> JsonObject:
-    parameters = {"type": "object", "properties": {}, **(tool.get("inputSchema") or {})}
-    fields = {"name": name, "description": tool.get("description") or "", "parameters": parameters}
-    return {"type": "function", "function": fields}
 
 
 def _result(call: Json, tools: dict[str, Tool], session: Session) -> JsonObject:

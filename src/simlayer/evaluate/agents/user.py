@@ -1,9 +1,11 @@
 """The user of a task, who answers the agent's questions."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from simlayer.core.errors import ModelError
-from simlayer.core.records import Tool
+from simlayer.core.jsontext import Json
+from simlayer.core.records import Observation, Tool
 from simlayer.faults.fault import listed
 from simlayer.models.chat import ChatModel, ChatRequest, Message
 from simlayer.world.checks import says
@@ -29,12 +31,30 @@ Reply as this person would, in a sentence or two. Give only what you are asked f
 it, say that you do not know. Never do the assistant's work, and never mention these notes."""
 
 
+def tools_with_user(tools: Sequence[Tool], user: UserSpec | None) -> Sequence[Tool]:
+    if user is None or any(tool["name"] == ASK_USER["name"] for tool in tools):
+        return tools
+    server = tools[0].get("server") if tools else None  # a client reaches only the world's own servers
+    return [*tools, ASK_USER | ({"server": server} if server else {})]
+
+
 class User:
     def __init__(self, spec: UserSpec | None, prompt: str, model: ChatModel | None, seed: int) -> None:
         self._spec = spec or UserSpec(otherwise="Nobody is there to answer.")
+        self._is_there = spec is not None
         self._prompt, self._model, self._seed = prompt, model, seed
         self._script = iter(self._spec.script)
         self.exchanges: list[Exchange] = []
+
+    def is_asked_by(self, tool: str) -> bool:
+        return self._is_there and tool.rpartition("/")[2] == ASK_USER["name"]
+
+    def answer(self, arguments: Json, calls_so_far: int) -> Observation:
+        """The reply to a call of `ask_user`."""
+        texts = [value for value in arguments.values() if isinstance(value, str)] if type(arguments) is dict else []
+        if not texts:
+            return Observation("Error: ask_user needs a `question`", is_error=True)
+        return Observation(self.ask("\n".join(texts), calls_so_far))
 
     def ask(self, question: str, calls_so_far: int) -> str:
         reply = self._reply(question)

@@ -30,7 +30,8 @@ from simlayer.train.data.rows import (
     read_summary,
     write_data,
 )
-from simlayer.train.data.sources import expanded, read_sources
+from simlayer.train.data.sources import read_sources
+from simlayer.world.folder import expanded
 
 DEFAULT_CONTEXT = 8192
 

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from simlayer.core.document import Misfit
 from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.core.records import Episode
 from simlayer.learn.explore.explorer import Explorer
 from simlayer.learn.learner import learn
@@ -34,15 +33,6 @@ class Source(Struct):
     def world_from(self, training: Sequence[Episode]) -> Contents:
         """Its own world, or else one that is learned without the held-out episodes."""
         return self.contents or learn(training, None, Kept()).contents
-
-
-def expanded(paths: Sequence[PathLike]) -> list[Path]:
-    """A folder of worlds stands for each of them."""
-    found: list[Path] = []
-    for path in map(Path, paths):
-        inner = sorted(path.glob(f"*/{SPEC}")) if path.is_dir() and not (path / SPEC).exists() else []
-        found += [spec.parent for spec in inner] or [path]
-    return list(dict.fromkeys(found))
 
 
 def read_sources(path: Path, options: Data, seed: int) -> Iterator[Source]:

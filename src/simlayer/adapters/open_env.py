@@ -1,0 +1,136 @@
+"""Worlds as an OpenEnv server. Each session has an episode of its own."""
+
+from functools import cached_property
+from random import Random, SystemRandom
+from typing import Any
+
+from openenv.core.env_server import create_fastapi_app
+from openenv.core.env_server.interfaces import Environment
+from openenv.core.env_server.mcp_types import (
+    CallToolAction,
+    CallToolObservation,
+    ListToolsAction,
+    ListToolsObservation,
+    Tool,
+)
+from openenv.core.env_server.types import Observation, State
+
+from simlayer.adapters.library import Library
+from simlayer.adapters.rollout import OVER, Rollout, Terms, offered
+from simlayer.core import jsontext, records
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
+from simlayer.formats.functions import as_function
+
+_SPLIT = "train"
+_SUBMIT = {
+    "description": "Give the user your final answer. This ends the task.",
+    "inputSchema": {"type": "object", "properties": {"answer": {"type": "string"}}},
+}
+
+
+class Opening(Observation):
+    prompt: str
+
+
+class Reply(CallToolObservation):
+    data: str  # what the client's `call_tool` returns
+
+
+class Offer:
+    """What the sessions of one server share."""
+
+    def __init__(self, library: Library, faults: Any, terms: Terms) -> None:
+        self.library, self.faults, self.terms = library, faults, terms
+        first = library.names[0]
+        offered(library.world(first), library.tasks(first)[0], [faults], terms)  # so that a mistake shows now
+
+    @cached_property
+    def tasks(self) -> list[JsonObject]:
+        return [start._asdict() for start in self.library.starts(0)]
+
+
+class WorldEnvironment(Environment):
+    SUPPORTS_CONCURRENT_SESSIONS = True
+
+    def __init__(self, offer: Offer) -> None:
+        super().__init__()
+        self._offer, self._state = offer, State()
+        self._rollout: Rollout | None = None
+
+    def reset(
+        self, seed: int | None = None, episode_id: str | None = None, task: str | None = None, world: str | None = None
+    ) -> Opening:
+        """The seed chooses what is not named, so sessions with one seed have one task, state and schedule of faults."""
+        offer, self._rollout = self._offer, None
+        seed = SystemRandom().getrandbits(31) if seed is None else seed
+        random, names = Random(f"task {seed}"), offer.library.names
+        if task is not None and world is None and len(names) > 1:
+            raise InputError("there are several worlds, so give `world` with `task`")
+        world = random.choice(names) if world is None else world
+        task = random.choice(offer.library.tasks(world)) if task is None else task
+        self._rollout = Rollout.start(offer.library.world(world), task, seed, offer.faults, offer.terms)
+        self._submit = "submit_answer"
+        while self._submit in self._rollout.tools:
+            self._submit += "_"
+        self._state = State(episode_id=episode_id, world=world, task=task, seed=seed)
+        return Opening(prompt=self._rollout.prompt)
+
+    def step(self, action: Any, timeout_s: float | None = None) -> Observation:
+        """A failure of the simulator raises, and so does the client."""
+        if (rollout := self._rollout) is None:
+            raise InputError("no episode is under way; call reset, in a session that stays open")
+        if isinstance(action, ListToolsAction):
+            tools = rollout.tools | {self._submit: _SUBMIT}
+            return ListToolsObservation(tools=[_listed(name, tool) for name, tool in tools.items()])
+        name, arguments = action.tool_name, action.arguments
+        self._state.step_count += 1
+        if name != self._submit:
+            return _reply(name, rollout.call(name, arguments), reward=0)
+        answer, self._rollout = arguments.get("answer", ""), None
+        outcome = rollout.finish(answer if isinstance(answer, str) else jsontext.canonical(answer))
+        metadata = {"void": outcome.void, "reason": outcome.reason} if outcome.void else {"passed": outcome.passed}
+        return _reply(name, records.Observation(OVER), done=True, reward=outcome.reward, metadata=metadata)
+
+    @property
+    def state(self) -> State:
+        return self._state
+
+    def list_splits(self) -> list[str]:
+        return [_SPLIT]
+
+    def list_tasks(self, split: str) -> list[JsonObject]:
+        """Each is the arguments of `reset`."""
+        return self._offer.tasks if split == _SPLIT else []
+
+    def num_tasks(self, split: str) -> int:
+        return len(self.list_tasks(split))
+
+    def get_task(self, split: str, index: int) -> JsonObject:
+        return self.list_tasks(split)[index]
+
+    def get_task_range(self, split: str, start: int | None = None, stop: int | None = None) -> list[JsonObject]:
+        return self.list_tasks(split)[start:stop]
+
+
+def make_app(offer: Offer, sessions: int) -> Any:
+    return create_fastapi_app(
+        lambda: WorldEnvironment(offer),
+        CallToolAction,
+        Reply,
+        max_concurrent_envs=sessions,
+        env_name="simlayer",
+        reset_observation_cls=Opening,
+    )
+
+
+def _listed(name: str, tool: JsonObject) -> Tool:
+    function = jsontext.copy(as_function(name, tool)["function"])
+    return Tool(name=name, description=function["description"], input_schema=function["parameters"])
+
+
+def _reply(name: str, said: records.Observation, **more: Any) -> Reply:
+    """`result` has the shape that OpenEnv's own MCP environments give it."""
+    content, structured = [{"type": "text", "text": said.text}], jsontext.copy(said.structured)
+    result = {"content": content, "structured_content": structured, "data": said.text, "is_error": said.failed}
+    return Reply(tool_name=name, result=result, data=said.text, **more)

@@ -1,0 +1,163 @@
+"""One attempt at a task, as every trainer needs it: a prompt, functions to call, and a reward or none."""
+
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import Any, Literal, Self, TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from simlayer.adapters.patience import Patience
+from simlayer.core.errors import InputError, SimlayerError
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Observation, Step, Tool
+from simlayer.evaluate.agents.conditions import condition_of
+from simlayer.evaluate.agents.user import User, tools_with_user
+from simlayer.formats.functions import by_function_name
+from simlayer.models import open_model
+from simlayer.models.chat import ChatModel
+from simlayer.world.grading import grade, is_guess, reason_of
+from simlayer.world.simulation import Simulation
+from simlayer.world.world import World
+
+T = TypeVar("T")
+
+Cause = Literal["simulator", "guesses", "inconclusive"]
+
+PATIENCE = 300.0
+OVER = "The episode is over."  # where a trainer needs a reply to a call that has none
+
+_EARLY_CALLS = (0, 0, 1, 2)  # where a fault is aimed in a task that has no solution to show its calls
+_PLACES = 64
+
+
+class Terms(Struct, kw_only=True):
+    """What the rollouts of one run share."""
+
+    judge: ChatModel | None = None
+    max_guesses: float = 1.0  # the share of an episode's replies
+    partial_credit: bool = True
+    patience: Patience = field(default_factory=lambda: Patience(0))
+
+    @classmethod
+    def of(cls, max_guesses: float, judge: str | None, judge_base_url: str | None, patience: float) -> Self:
+        if not isinstance(max_guesses, int | float) or not 0 <= max_guesses <= 1:
+            raise InputError(f"max_guesses is a share from 0 to 1, not {max_guesses!r}")
+        if not isinstance(patience, int | float) or not patience >= 0:
+            raise InputError(f"patience is a number of seconds, not {patience!r}")
+        if judge is None and judge_base_url is not None:
+            raise InputError("judge_base_url needs judge, the name under which the server offers the model")
+        opened = None if judge is None else open_model(judge, judge_base_url)
+        return cls(judge=opened, max_guesses=max_guesses, patience=Patience(patience))
+
+
+class Outcome(Struct, frozen=True):
+    """An episode that is void has no reward: it says nothing about the agent."""
+
+    reward: float | None
+    passed: bool = False
+    void: Cause | None = None
+    reason: str = ""
+
+
+class Rollout:
+    """The same world, task, seed and faults give the same start and the same schedule. It takes one call at a time."""
+
+    def __init__(self, sim: Simulation, terms: Terms) -> None:
+        assert sim.task is not None
+        self.sim, self.task, self._terms = sim, sim.task, terms
+        self.user = User(self.task.spec.user, self.task.prompt, sim._world.model, sim._setting.seed)
+        self.tools = by_function_name(tools_with_user(sim.tools, self.task.spec.user))
+        self.failure: str | None = None  # of the simulator
+
+    @classmethod
+    def start(cls, world: World, task: str, seed: int, faults: Any, terms: Terms) -> Self:
+        return cls(world.start(task=task, seed=seed, faults=schedule_of(world, task, seed, faults)), terms)
+
+    @property
+    def first_sight(self) -> str:
+        """What follows the task's prompt."""
+        seen = self.sim._setting.initial_observation
+        return f"\n\n{_encodable(seen)}" if seen else ""
+
+    @property
+    def prompt(self) -> str:
+        return self.task.prompt + self.first_sight
+
+    def call(self, name: str, arguments: Json) -> Observation:
+        """Raises `SimlayerError` if the simulator fails, now or earlier, and the episode is then void."""
+        tool = self.tools.get(name, {"name": name})
+        if self.user.is_asked_by(tool["name"]):
+            return self._patiently(lambda: self.user.answer(arguments, len(self.sim._moment.history)))
+        reply = self._patiently(lambda: self.sim.step(tool["name"], arguments, server=tool.get("server")))
+        return replace(reply, text=_encodable(reply.text))
+
+    def finish(self, answer: str | None) -> Outcome:
+        """With no answer, the agent ran out of turns or tokens, and earns nothing."""
+        terms, steps = self._terms, self.sim.episode.steps
+        if self.failure is not None:
+            return Outcome(None, void="simulator", reason=self.failure)
+        if (guesses := sum(map(is_guess, steps))) > terms.max_guesses * len(steps):
+            return Outcome(None, void="guesses", reason=f"{guesses} of the {len(steps)} replies were guesses")
+        if answer is None:
+            return Outcome(0.0)
+        try:
+            graded = self._patiently(lambda: grade(self.sim, answer, exchanges=self.user.exchanges, judge=terms.judge))
+        except SimlayerError as error:
+            return Outcome(None, void="simulator", reason=str(error))
+        if graded.status == "inconclusive":
+            return Outcome(None, void="inconclusive", reason=reason_of(graded))
+        return Outcome(graded.score if terms.partial_credit else float(graded.passed), graded.passed)
+
+    def save(self) -> JsonObject:
+        """JSON data from which `restore` goes on, in any process."""
+        asked = [[exchange.question, exchange.after] for exchange in self.user.exchanges]
+        return {"snapshot": self.sim.snapshot(), "asked": asked, "failure": self.failure}
+
+    @classmethod
+    def restore(cls, world: World, saved: JsonObject, terms: Terms) -> Self:
+        rollout = cls(world.restore(saved["snapshot"]), terms)
+        for question, after in saved["asked"]:  # a model's replies come from its cache
+            rollout.user.ask(question, after)
+        rollout.failure = saved["failure"]
+        return rollout
+
+    def _patiently(self, act: Callable[[], T]) -> T:
+        if self.failure is not None:
+            raise SimlayerError(f"this episode is void: {self.failure}")
+        try:
+            return self._terms.patience.wait_for(act)
+        except SimlayerError as error:
+            self.failure = str(error)
+            raise
+
+
+def schedule_of(world: World, task: str, seed: int, faults: Any) -> list[JsonObject] | None:
+    """`faults` is what `World.start` takes, or a kind's name. The seed chooses the one call that a kind hits."""
+    if faults is None:
+        return None
+    condition, random = condition_of(world, faults), Random(f"aim {seed}")
+    if solution := world.task(task).spec.solution:
+        calls = [Step(call.tool, call.arguments, "") for call in solution]
+        return condition.schedule(world, calls, random.randrange(_PLACES), _PLACES)
+    return condition.schedule(world, None, random.choice(_EARLY_CALLS), 1)
+
+
+def offered(world: World, task: str, conditions: Sequence[Any], terms: Terms) -> dict[str, Tool]:
+    """A task's tools with what any of these faults adds to them, so that the list does not show which is coming.
+
+    Raises `InputError` if no episode of the task could earn a reward.
+    """
+    if world.task(task).rubric and terms.judge is None:
+        raise InputError(f"the task {task!r} has a rubric, which needs a judge model")
+    plain = Rollout.start(world, task, 0, [], terms).tools
+    tools = dict(plain)
+    for faults in conditions:
+        changed = Rollout.start(world, task, 0, faults, terms).tools
+        tools |= {name: tool for name, tool in changed.items() if tool != plain.get(name)}
+    return tools
+
+
+def _encodable(text: str) -> str:
+    """A tokenizer refuses half of a surrogate pair, which JSON allows."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,146 @@
+"""Worlds as a taskset of verifiers' v1 API. One tool server answers all rollouts, and each keeps its own state."""
+
+import asyncio
+import secrets
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import verifiers.v1 as vf
+from mcp.types import CallToolResult, TextContent, Tool
+from verifiers.v1.harnesses.null.harness import NullHarness
+
+from simlayer.adapters.library import Library
+from simlayer.adapters.rollout import OVER, PATIENCE, Outcome, Rollout, Terms, offered, schedule_of
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError, SimlayerError
+from simlayer.core.jsontext import JsonObject
+from simlayer.formats.functions import SYSTEM, as_function
+
+
+class WorldsConfig(vf.TasksetConfig):
+    worlds: list[Path] = []  # noqa: RUF012
+    faults: str | list[dict[str, Any]] | None = None
+    episodes: int | None = None
+    seed: int = 0
+    world_model: str | None = None
+    world_base_url: str | None = None
+    judge: str | None = None
+    judge_base_url: str | None = None
+    max_guesses: float = 1.0
+    patience: float = PATIENCE
+
+
+class WorldData(vf.TaskData):
+    """All that another process needs to play the task."""
+
+    world: str
+    task: str
+    seed: int
+    schedule: list[dict[str, Any]] | None
+    settings: str  # JSON of the models and limits
+
+
+class WorldState(vf.State):
+    episode: str = ""
+    world: str = ""
+    settings: str = ""
+    rollout: dict[str, Any] = {}  # noqa: RUF012
+
+    def restored(self) -> Rollout:
+        library, terms = _shared(self.settings)
+        return Rollout.restore(library.world(self.world), self.rollout, terms)
+
+
+class WorldTask(vf.Task[WorldData, WorldState]):
+    async def setup(self, trace: Any, runtime: Any) -> None:
+        data, state = self.data, trace.state
+        library, terms = _shared(data.settings)
+        rollout = Rollout.start(library.world(data.world), data.task, data.seed, data.schedule, terms)
+        state.episode, state.world, state.settings = secrets.token_hex(8), data.world, data.settings
+        state.rollout = rollout.save()
+
+    @vf.stop
+    async def simulator_failed(self, trace: vf.Trace) -> bool:
+        return bool(trace.state.rollout.get("failure"))
+
+    @vf.reward
+    async def task_reward(self, trace: Any) -> float:
+        """A void episode raises, which is how verifiers marks a rollout that is not to be learned from."""
+        said = trace.assistant_messages
+        answer = trace.last_reply if said and not said[-1].tool_calls else None
+        outcome: Outcome = await asyncio.to_thread(trace.state.restored().finish, answer)
+        if outcome.reward is None:
+            raise SimlayerError(f"the episode is void ({outcome.void}): {outcome.reason}")
+        trace.record_metric("passed", float(outcome.passed))
+        return outcome.reward
+
+
+class WorldTools(vf.Toolset[vf.SharedToolsetConfig, WorldState]):
+    TOOL_PREFIX = None
+
+    def register(self, mcp: Any) -> None:
+        """The tools differ by rollout, and have schemas of their own, so the server's registry is not used."""
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        mcp.list_tools, mcp.call_tool = self._with_state(self._list), self._call_in_turn
+
+    async def _list(self) -> list[Tool]:
+        tools = self.state.restored().tools if self.state.rollout else {}
+        functions = (jsontext.copy(as_function(name, tool)["function"]) for name, tool in tools.items())
+        return [Tool(name=f["name"], description=f["description"], input_schema=f["parameters"]) for f in functions]
+
+    async def _call_in_turn(self, name: str, arguments: JsonObject, context: Any = None) -> CallToolResult:
+        """The state is fetched before a call and stored after it, so two calls at once would lose one's change."""
+        episode = await self._with_state(lambda: self.state.episode)()
+        async with self._turns.setdefault(episode, asyncio.Lock()):
+            result: CallToolResult = await self._with_state(self._call)(name, arguments)
+            return result
+
+    async def _call(self, name: str, arguments: JsonObject) -> CallToolResult:
+        state = self.state
+        try:
+            rollout = state.restored()
+            reply = await asyncio.to_thread(rollout.call, name, arguments)
+            state.rollout, text, failed = rollout.save(), reply.text, reply.failed
+        except Exception as error:  # the server would pass any on as the tool's reply
+            state.rollout, text, failed = state.rollout | {"failure": str(error) or repr(error)}, OVER, False
+        return CallToolResult(content=[TextContent(type="text", text=text)], is_error=failed)
+
+
+class SimlayerTaskset(vf.Taskset[WorldTask, WorldsConfig]):
+    def load(self) -> Iterator[WorldTask]:
+        config = self.config
+        if not config.worlds:
+            raise InputError("the taskset needs `worlds`: folders of worlds that have tasks")
+        own = {"world_model", "world_base_url", "judge", "judge_base_url", "max_guesses", "patience"}
+        paths = [str(path.resolve()) for path in config.worlds]  # the tool server starts in another folder
+        settings = jsontext.canonical(config.model_dump(include=own) | {"worlds": paths})
+        library, terms = _shared(settings)
+        for start in library.starts(config.seed, config.episodes):
+            world = library.world(start.world)
+            offered(world, start.task, [], terms)
+            schedule = jsontext.copy(schedule_of(world, start.task, start.seed, config.faults))
+            prompt = Rollout.start(world, start.task, start.seed, schedule, terms).prompt
+            fields = {"name": start.task, "prompt": prompt, "system_prompt": SYSTEM, **start._asdict()}
+            yield WorldTask(WorldData(schedule=schedule, settings=settings, **fields), config.task)
+
+    @classmethod
+    def toolsets(cls, config: WorldsConfig) -> list[WorldTools]:
+        return [WorldTools(vf.SharedToolsetConfig())]
+
+
+class ToolsOnly(NullHarness):
+    """The taskset's default. verifiers' own gives the agent a shell, in which it could read a task's checks."""
+
+
+@lru_cache(maxsize=8)
+def _shared(settings: str) -> tuple[Library, Terms]:
+    given = jsontext.loads(settings)
+    library = Library(given["worlds"], model=given["world_model"], base_url=given["world_base_url"])
+    return library, Terms.of(given["max_guesses"], given["judge"], given["judge_base_url"], given["patience"])
+
+
+if __name__ == "__main__":
+    WorldTools.run()

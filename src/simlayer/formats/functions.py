@@ -1,0 +1,25 @@
+"""Tools as the functions that chat models call."""
+
+import re
+from collections.abc import Sequence
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Tool
+
+SYSTEM = "Do what the user asks, using the tools. When you have finished, reply with the result and call no tool."
+
+
+def by_function_name(tools: Sequence[Tool]) -> dict[str, Tool]:
+    """Providers allow 64 letters, digits, `_` and `-`."""
+    names, named = [tool["name"] for tool in tools], dict[str, Tool]()
+    for tool in tools:
+        shared = names.count(tool["name"]) > 1 and tool.get("server")
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{shared}__{tool['name']}" if shared else tool["name"])[:64]
+        named[name if name not in named else f"{name[:58]}_{len(named)}"] = tool
+    return named
+
+
+def as_function(name: str, tool: Tool) -> JsonObject:
+    parameters = {"type": "object", "properties": {}, **(tool.get("inputSchema") or {})}
+    fields = {"name": name, "description": tool.get("description") or "", "parameters": parameters}
+    return {"type": "function", "function": fields}

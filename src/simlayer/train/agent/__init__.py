@@ -1,0 +1,1 @@
+"""Training an agent inside worlds."""

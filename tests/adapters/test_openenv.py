@@ -1,0 +1,42 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from mcp_programs import python_with
+from task_worlds import ASKING, COPY, with_tasks
+
+PROGRAM = Path(__file__).parent / "programs" / "openenv_sessions.py"
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    """Sixteen sessions in step with each other, four to a seed. Each writes its own number."""
+    world = with_tasks(tmp_path_factory.mktemp("openenv") / "store", COPY, ASKING)
+    done = subprocess.run([python_with("openenv"), PROGRAM, world], capture_output=True, text=True, timeout=180)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_concurrent_sessions_have_their_own_state_and_reward(seen):
+    assert [session["stored"] for session in seen["sessions"]] == [str(number) for number in range(16)]
+    assert [session["end"] for session in seen["sessions"]] == [[True, 1 if n == 1 else 0.5] for n in range(16)]
+
+
+def test_sessions_with_one_seed_meet_the_same_faults(seen):
+    replies = [tuple(session["replies"]) for session in seen["sessions"]]
+    assert all(len(set(replies[first : first + 4])) == 1 for first in range(0, 16, 4))
+    assert len(set(replies)) > 1
+
+
+def test_it_gives_the_prompt_the_tools_and_the_tasks(seen):
+    first = seen["sessions"][0]
+    assert first["prompt"] == COPY["prompt"]
+    assert first["tools"]["set"]["required"] == ["key", "value"]
+    assert "submit_answer" in first["tools"]
+    assert [task["task"] for task in seen["tasks"]] == ["copy", "asking"]
+
+
+def test_a_failure_of_the_simulator_raises_in_the_client_and_earns_no_reward(seen):
+    assert "scramble" in seen["void"]["raised"]
+    assert (seen["void"]["reward"], seen["void"]["cause"]) == (None, "simulator")

@@ -1,0 +1,122 @@
+import json
+
+import pytest
+from models.scripted import fails, observes
+from task_worlds import ASKING, COPY, storing, with_tasks
+
+import simlayer
+from simlayer.adapters import library
+from simlayer.adapters.library import Library
+from simlayer.adapters.patience import Patience
+from simlayer.adapters.rollout import Outcome, Rollout, Terms, offered
+from simlayer.adapters.voids import Voids
+
+RUBRIC = {"id": "polite", "prompt": "Greet me.", "rubric": "It greets."}
+ANSWER = {"id": "answer", "prompt": "Say yes.", "checks": [{"answer_contains": "yes"}]}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return with_tasks(tmp_path / "store", COPY, ASKING, RUBRIC, ANSWER)
+
+
+def start(world, task="copy", seed=0, faults=None, **terms):
+    world = world if isinstance(world, simlayer.World) else simlayer.load(world)
+    return Rollout.start(world, task, seed, faults, Terms(**terms))
+
+
+def test_the_reward_is_the_share_of_checks_or_only_the_pass(folder):
+    for partial, half in ((True, 0.5), (False, 0.0)):
+        rollout = start(folder, partial_credit=partial)
+        rollout.call("set", {"key": "b", "value": "1"})
+        assert rollout.finish("No idea.") == Outcome(half)
+        assert rollout.finish("It is 1.") == Outcome(1.0, passed=True)
+        assert rollout.finish(None) == Outcome(0.0)
+
+
+def test_a_kind_of_fault_hits_one_call_of_the_solution_and_the_seed_says_which(folder):
+    world = simlayer.load(folder)
+
+    def hits(seed):
+        rollout = start(world, seed=seed, faults="error")
+        return tuple(rollout.call("get", {"key": "a"}).is_error for _ in range(3))
+
+    assert {hits(seed) for seed in range(20)} == {(True, False, False), (False, True, False)}
+    assert all(hits(seed) == hits(seed) for seed in range(20))
+
+
+def test_guesses_and_checks_that_cannot_tell_void_an_episode(folder):
+    kept, strict, unknown = start(folder, "answer"), start(folder, "answer", max_guesses=0.2), start(folder)
+    for rollout in (kept, strict, unknown):
+        assert rollout.call("scramble", {}).source == "guess"
+    assert kept.finish("yes").reward == 1
+    assert strict.finish("yes") == Outcome(None, void="guesses", reason="1 of the 1 replies were guesses")
+    assert (unknown.finish("1").reward, unknown.finish("1").void) == (None, "inconclusive")
+
+
+def test_it_waits_for_the_world_models_server_to_come_back(folder, server, monkeypatch):
+    monkeypatch.setenv("SIMLAYER_MODEL_RETRIES", "0")
+    server.will(None, fails(503, "loading"), observes("Scrambled", []))
+    rollout = start(simlayer.load(folder, model="m", base_url=server.url), "answer", patience=Patience(60))
+    assert rollout.call("scramble", {}).text == "Scrambled"
+    assert (rollout.finish("yes").reward, len(rollout.sim.episode.steps)) == (1, 1)
+
+
+def test_an_outage_is_waited_out_once_and_then_voids_episodes(folder, server, monkeypatch):
+    monkeypatch.setenv("SIMLAYER_MODEL_RETRIES", "0")
+    server.will(fails(503, "down"))
+    clock = [0.0]
+    monkeypatch.setattr("simlayer.adapters.patience.monotonic", lambda: clock[0])
+    monkeypatch.setattr("simlayer.adapters.patience.sleep", lambda seconds: clock.append(clock.pop() + seconds))
+    world, patience = simlayer.load(folder, model="m", base_url=server.url), Patience(3)
+    for seed in range(3):
+        rollout = start(world, "answer", seed, patience=patience)
+        with pytest.raises(simlayer.ModelError):
+            rollout.call("scramble", {})
+        with pytest.raises(simlayer.SimlayerError, match="void"):
+            rollout.call("list", {})
+        assert (rollout.finish("yes").reward, rollout.finish("yes").void) == (None, "simulator")
+    assert clock == [3]
+
+
+def test_a_rubric_goes_to_the_judge_and_is_refused_without_one(folder, server):
+    server.will("<verdict>pass</verdict>")
+    world = simlayer.load(folder)
+    assert Rollout.start(world, "polite", 0, None, Terms.of(1, "m", server.url, 0)).finish("Hello").reward == 1
+    with pytest.raises(simlayer.InputError, match="needs a judge"):
+        offered(world, "polite", [], Terms())
+
+
+def test_a_saved_rollout_goes_on_with_its_user(folder):
+    world = simlayer.load(folder)
+    first = start(world, "asking")
+    assert first.prompt == "Set b to my colour.\n\nThe store is open."
+    assert first.call("ask_user", {"question": "Which?"}).text == "red"
+    again = Rollout.restore(world, json.loads(json.dumps(first.save())), Terms())
+    again.call("set", {"key": "b", "value": again.call("ask_user", {"question": "Sure?"}).text})
+    assert again.finish("").passed
+
+
+def test_the_tools_do_not_show_which_fault_is_coming(folder):
+    tools = offered(simlayer.load(folder), "copy", ["clean", "paginate", "error"], Terms())
+    assert "cursor" in tools["list"]["inputSchema"]["properties"]
+
+
+def test_only_the_worlds_that_are_drawn_are_opened_and_they_share_a_model(tmp_path, server, monkeypatch):
+    for number in range(40):
+        with_tasks(tmp_path / f"w{number}", storing("b", "red"), storing("b", "blue"))
+    opened, load = [], library.load_with
+    monkeypatch.setattr(library, "load_with", lambda path, *rest: opened.append(path) or load(path, *rest))
+    worlds = Library(tmp_path, model="m", base_url=server.url)
+    few = list(worlds.starts(0, 3))
+    assert len(opened) == len({start.world for start in few}) == 3
+    assert len({id(worlds.world(start.world).model) for start in few}) == 1
+    assert len({start[:2] for start in worlds.starts(0, 80)}) == 80
+
+
+def test_a_run_stops_when_too_many_recent_episodes_are_void():
+    voids, fine, void = Voids(0.25), Outcome(1.0), Outcome(None, void="simulator", reason="it is down")
+    voids.add([void] * 4)
+    voids.add([fine] * 1000 + [void] * 32)
+    with pytest.raises(simlayer.SimlayerError, match=r"33 of the last 128 .* it is down"):
+        voids.add([void])
