@@ -13,7 +13,7 @@ from simlayer.core.files import PathLike, read_json, write_json
 from simlayer.core.state import get_in
 from simlayer.models.folder import EVALUATION
 from simlayer.train import scratch
-from simlayer.train.config import STAGES, StageName
+from simlayer.train.config import StageName
 
 DATA, START_EVALUATION, CHECKPOINTS = "data", f"start-{EVALUATION}", "checkpoints"
 DONE = "trained"  # an empty file, written when a stage's weights are whole
@@ -28,9 +28,17 @@ class Claim:
     """
 
     def __init__(
-        self, folder: Path, shared: Any, stages: Mapping[StageName, Any], *, force: bool, inputs: Sequence[PathLike]
+        self,
+        folder: Path,
+        shared: Any,
+        stages: Mapping[StageName, Any],
+        *,
+        force: bool,
+        inputs: Sequence[PathLike],
+        apart: bool = False,
     ) -> None:
-        self._folder, self._force, self._several = folder, force, len(stages) > 1
+        """With `apart`, even a single stage has a folder of its own."""
+        self._folder, self._force, self._several = folder, force, apart or len(stages) > 1
         self._settings = jsontext.copy(msgspec.to_builtins({_SHARED: shared, **stages}))
         self._held = [path for path in inputs if Path(path).resolve().is_relative_to(folder.resolve())]
         earlier = read_json(folder / _NAME) if (folder / _NAME).is_file() else None
@@ -46,7 +54,7 @@ class Claim:
         if self.resumes:
             at_stake = [self.folder_of(name) for name in stages if name in differing]
         else:
-            at_stake = [] if force else [folder, *(folder / name for name in STAGES)]
+            at_stake = [] if force else [folder, *folder.glob("*/")]
         if any((path / DONE).exists() or any(path.glob(f"{CHECKPOINTS}/checkpoint-*")) for path in at_stake):
             raise InputError(
                 f"{folder} holds a run with other settings or episodes; pass --force to replace it, "

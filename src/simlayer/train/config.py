@@ -1,4 +1,4 @@
-"""A training run's settings, as typed records. `docs/training.md` is the reference."""
+"""A training run's settings, as typed records. `docs/training.md` and `docs/agents.md` are the reference."""
 
 from typing import Annotated, Any, Literal
 
@@ -10,12 +10,13 @@ from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import freeze, set_in
+from simlayer.formats.functions import SYSTEM
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
 Whole = Annotated[int, Meta(ge=0)]
 
-StageName = Literal["cpt", "sft", "rl"]
+StageName = Literal["cpt", "sft", "rl", "imitation", "agent"]
 STAGES: tuple[StageName, ...] = ("cpt", "sft", "rl")
 
 
@@ -97,6 +98,35 @@ class Rl(Stage, frozen=True, kw_only=True):
             )
 
 
+class Imitation(Stage, frozen=True, kw_only=True):
+    tasks: Count = 2000  # the most whose solutions are played
+
+
+class Agent(Stage, frozen=True, kw_only=True):
+    steps: Count = 100
+    batch: Count = 16
+    group: Annotated[int, Meta(ge=2)] = 8  # attempts at each task
+    temperature: Annotated[float, Meta(gt=0, le=2)] = 1.0
+    max_turns: Count = 20
+    max_tokens: Count = 4096  # of an episode after its prompt, the tools' replies included
+    system: str = SYSTEM
+    faults: list[str] = field(default_factory=list)
+    clean: Share = 0.25
+    curriculum: bool = True
+    partial_credit: bool = True
+    max_guesses: Share = 1.0
+    max_voided: Share = 0.25
+    patience: Annotated[float, Meta(ge=0)] = 300.0
+    warm_up: Annotated[tuple[Literal["cpt", "sft", "rl"], ...], Meta(min_length=1)] = ("sft",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.batch % self.group:
+            raise ValueError(f"batch ({self.batch}) must be a multiple of group ({self.group})")
+        if self.epochs != 1:
+            raise ValueError("episodes are drawn anew, so there are no epochs; set steps")
+
+
 class Scratch(Struct, frozen=True, kw_only=True):
     """The size of the model that `--model scratch` makes."""
 
@@ -121,10 +151,13 @@ class Config(Struct, frozen=True, kw_only=True):
     cpt: Stage = Stage()
     sft: Sft = Sft()
     rl: Rl = Rl()
+    imitation: Imitation = Imitation()
+    agent: Agent = Agent()
     evaluation: Evaluation = Evaluation()
 
     def stage(self, name: StageName) -> Stage:
-        return {"cpt": self.cpt, "sft": self.sft, "rl": self.rl}[name]
+        stage: Stage = getattr(self, name)
+        return stage
 
 
 def read_config(path: PathLike | None, overrides: JsonObject) -> Config:

@@ -1,6 +1,6 @@
 """A very small model with random weights and a vocabulary of its own, for trying a recipe in minutes on a CPU."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,15 @@ _TEMPLATE = (
 _HEAD_WIDTH = 32
 
 
-def make_scratch(folder: Path, texts: Iterable[str], size: Scratch, context: int, seed: int) -> None:
+def make_scratch(
+    folder: Path, texts: Iterable[str], size: Scratch, context: int, seed: int, tags: Sequence[str] = ()
+) -> None:
+    """Each of `tags` becomes one token."""
     import torch
     from transformers import AutoModelForCausalLM, LlamaConfig
 
     tokenizer = _tokenizer(texts, size.vocabulary)
+    tokenizer.add_tokens(list(tags))
     config: Any = LlamaConfig.from_dict(
         {
             "vocab_size": len(tokenizer),

@@ -6,21 +6,19 @@ import typer
 
 from simlayer.cli.options import AsJson, BaseUrl, Force
 from simlayer.cli.output import print_json, print_table, progress_bar
+from simlayer.cli.training_options import ConfigFile, LoraRank, Output, opened
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from simlayer.models.chat import ChatModel
     from simlayer.train.config import StageName
     from simlayer.train.data.rows import Summary
     from simlayer.train.evaluation import Figure, Report
 
-group = typer.Typer(help="Train a language world model.", no_args_is_help=True)
+group = typer.Typer(help="Train a language world model, or an agent.", no_args_is_help=True)
 
 Sources = Annotated[
     list[Path], typer.Argument(metavar="SOURCE...", help="Files of episodes and worlds, or a folder from `train data`.")
 ]
-Output = Annotated[Path, typer.Option("-o", "--output", metavar="FOLDER", help="The folder to write, or to resume.")]
-ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, as YAML.")]
 Context = Annotated[int | None, typer.Option(metavar="TOKENS", help="The length of a prompt and its answer.")]
 RunSeed = Annotated[int | None, typer.Option("--seed", help="Decides the pools, the order of rows and new weights.")]
 
@@ -54,7 +52,7 @@ def _training(stages: "tuple[StageName, ...]") -> Callable[..., None]:
         steps: Annotated[
             int | None, typer.Option(metavar="N", help="Updates in a stage; by default one epoch.")
         ] = None,
-        lora: Annotated[int | None, typer.Option(metavar="RANK", help="Train a LoRA, not the full weights.")] = None,
+        lora: LoraRank = None,
         context: Context = None,
         teacher: Annotated[str | None, typer.Option(metavar="NAME", help="sft: a model to write reasoning.")] = None,
         teacher_base_url: BaseUrl = None,
@@ -78,8 +76,8 @@ def _training(stages: "tuple[StageName, ...]") -> Callable[..., None]:
                 model=model,
                 output=output,
                 config=read_config(config, given),
-                teacher=_opened("teacher", teacher, teacher_base_url),
-                judge=_opened("judge", judge, judge_base_url),
+                teacher=opened("teacher", teacher, teacher_base_url),
+                judge=opened("judge", judge, judge_base_url),
                 force=force,
                 progress=progress,
             )
@@ -113,14 +111,6 @@ def evaluate(
             open_model(model, base_url), examples, Evaluation(rows=rows), progress, brief=False
         )
     return print_json(report) if as_json else _print_reports({"model": report})
-
-
-def _opened(role: str, name: str | None, base_url: str | None) -> "ChatModel | None":
-    from simlayer.models import open_model
-
-    if name is None and base_url is not None:
-        raise InputError(f"--{role}-base-url needs --{role}, the name under which the server offers the model")
-    return None if name is None else open_model(name, base_url)
 
 
 def _print_data(summary: "Summary") -> None:

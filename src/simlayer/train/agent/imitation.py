@@ -1,0 +1,75 @@
+"""A start from the tasks' own solutions, for a policy that would otherwise never earn a reward."""
+
+import logging
+from collections.abc import Sequence
+from os.path import commonprefix
+from typing import Any
+
+from msgspec import Struct
+
+from simlayer.adapters.grpo import Arena
+from simlayer.adapters.library import Start
+from simlayer.adapters.rollout import Rollout
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.progress import Progress
+from simlayer.train import tokens
+
+log = logging.getLogger(__name__)
+
+_DONE = "Done."
+
+
+class Demonstration(Struct):
+    functions: list[JsonObject]
+    messages: list[JsonObject]
+
+
+def demonstrations(arena: Arena, starts: Sequence[Start], progress: Progress) -> list[Demonstration]:
+    """Each solution is played with no fault, and kept if it passes."""
+    rows, kept = sorted(arena.rows(starts, progress), key=lambda row: row["world"]), []
+    for done, row in enumerate(rows, 1):
+        if (messages := _played(arena, row)) is not None:
+            kept.append(Demonstration(arena.functions[row["environment"]], messages))
+        progress("playing solutions", done, len(rows))
+    if not kept:
+        raise InputError("there is nothing to imitate: no task has a `solution` that passes")
+    if len(kept) < len(rows):
+        log.warning(
+            "%d of %d tasks have no `solution` that passes, and are not imitated", len(rows) - len(kept), len(rows)
+        )
+    return kept
+
+
+def labelled(tokenizer: Any, shown: Demonstration, options: JsonObject) -> tokens.Labelled:
+    """Only the agent's own turns count in the loss. `options` are for the chat template."""
+
+    def text_of(messages: list[JsonObject], ask: bool = False) -> str:
+        given = {"tools": shown.functions, "add_generation_prompt": ask, **options}
+        return str(tokenizer.apply_chat_template(messages, tokenize=False, **given))
+
+    text, messages = text_of(shown.messages), shown.messages
+    spans = [
+        (len(commonprefix([text, text_of(messages[:at], ask=True)])), len(text_of(messages[: at + 1]).rstrip()))  # noqa: RUF071
+        for at, message in enumerate(messages)
+        if message["role"] == "assistant"
+    ]
+    return tokens.labelled(tokenizer, text, spans)
+
+
+def _played(arena: Arena, row: JsonObject) -> list[JsonObject] | None:
+    world = arena.library.world(row["world"])
+    rollout = Rollout.start(world, row["task"], row["seed"], [], arena.terms)
+    if not (spec := rollout.task.spec).solution:
+        return None
+    names = {world.toolbox.find(tool["name"], tool.get("server")): name for name, tool in rollout.tools.items()}
+    messages = [*row["prompt"][:-1], {"role": "user", "content": rollout.prompt}]
+    for call in spec.solution:
+        name = names[entry] if (entry := world.toolbox.find(call.tool)) else call.tool
+        made = {"type": "function", "function": {"name": name, "arguments": call.arguments}}
+        messages += [
+            {"role": "assistant", "content": "", "tool_calls": [made]},
+            {"role": "tool", "name": name, "content": rollout.call(name, call.arguments).text},
+        ]
+    answer = spec.answer or _DONE
+    return [*messages, {"role": "assistant", "content": answer}] if rollout.finish(answer).passed else None

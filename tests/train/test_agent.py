@@ -1,0 +1,175 @@
+"""`train agent`, briefly, on a policy made from scratch."""
+
+import json
+from importlib.util import find_spec
+
+import pytest
+from models.scripted import fails
+from msgspec.structs import replace
+from support import missing
+from task_worlds import WORDS, storing, with_tasks
+
+import simlayer
+from simlayer.train.agent.curriculum import Curriculum
+from simlayer.train.agent.recipe import AgentJob, train_agent
+from simlayer.train.config import Agent, Config, Data, Evaluation, Imitation, Scratch, Sft
+
+CONFIG = Config(
+    data=Data(context=1024, explore=8, explore_steps=4, terse=True),
+    scratch=Scratch(layers=2, width=64, vocabulary=500),
+    sft=Sft(steps=2, batch=2, traces=False),
+    imitation=Imitation(steps=110, batch=4, micro_batch=4, learning_rate=0.004, checkpoint_every=200),
+    agent=Agent(
+        steps=4,
+        batch=8,
+        micro_batch=8,
+        group=4,
+        max_turns=3,
+        max_tokens=60,
+        system="",
+        faults=["error", "latency"],
+        checkpoint_every=2,
+    ),
+    evaluation=Evaluation(rows=4),
+)
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    if not (find_spec("torch") and find_spec("trl")):
+        missing("the `train` extra is not installed")
+    folder = tmp_path_factory.mktemp("agent")
+    (folder / "worlds").mkdir()
+    for key in "bc":
+        with_tasks(folder / "worlds" / key, *(storing(key, word) for word in WORDS[:2]))
+    test = with_tasks(folder / "test", storing("b", WORDS[0]))
+    worlds = [folder / "worlds"]
+    return AgentJob(
+        sources=worlds, test=[test], model="scratch", output=folder / "out", config=CONFIG, imitate=True, warm_up=True
+    )
+
+
+@pytest.fixture(scope="module")
+def result(job):
+    return train_agent(job)
+
+
+def metrics(folder):
+    entries = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+    return [entry for entry in entries if "passed" in entry]
+
+
+def weights(folder):
+    return (folder / "model.safetensors").read_bytes()
+
+
+def going_on(job, output, **options):
+    """Only reinforcement, from the imitated policy."""
+    config = replace(job.config, agent=replace(job.config.agent, **options))
+    return replace(job, model=str(job.output / "imitation"), output=output, config=config, imitate=False, warm_up=False)
+
+
+def test_each_stage_changes_the_policy_and_it_learns_to_call_tools(job, result):
+    assert len({weights(job.output / name) for name in ("scratch", "warm-up", "imitation", "agent")}) == 4
+    assert (result.model, result.episodes) == (str(job.output / "agent"), 32)
+    assert result.void == {"simulator": 0, "guesses": 0, "inconclusive": 0}
+    assert any(entry["passed"] for entry in metrics(job.output / "agent"))
+    assert list(result.pass_rates) == ["before", "after"]
+    for rates in result.pass_rates.values():
+        assert {name: rate.episodes for name, rate in rates.items()} == {"clean": 4, "error": 4, "latency": 4}
+    assert result.pass_rates["before"]["error"].passed == 0, "it was never shown a retry"
+
+
+def test_the_result_can_write_and_read_tool_calls_on_its_own(job, result):
+    from transformers import AutoTokenizer
+    from trl.chat_template_utils import supports_tool_calling
+
+    tokenizer = AutoTokenizer.from_pretrained(result.model)
+    assert supports_tool_calling(tokenizer)
+    said = '<tool_call>{"name": "get", "arguments": {"key": "a"}}</tool_call><|im_end|>'
+    read = tokenizer.parse_response(said, prefix="<|im_start|>assistant\n")
+    assert read["tool_calls"][0]["function"] == {"name": "get", "arguments": {"key": "a"}}
+
+
+def test_imitation_learns_only_the_agents_turns(job, result):
+    from transformers import AutoTokenizer
+
+    from simlayer.train.agent.imitation import Demonstration, labelled
+
+    call = {"type": "function", "function": {"name": "get", "arguments": {"key": "a"}}}
+    messages = [
+        {"role": "user", "content": "What is a?"},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "name": "get", "content": "secret"},
+        {"role": "assistant", "content": "Done."},
+    ]
+    tokenizer = AutoTokenizer.from_pretrained(result.model)
+    learned = [token for token in labelled(tokenizer, Demonstration([], messages), {})["labels"] if token >= 0]
+    assert (
+        tokenizer.decode(learned) == f"<tool_call>{json.dumps(call['function'])}</tool_call><|im_end|>Done.<|im_end|>"
+    )
+
+
+def test_a_stopped_run_goes_on_with_its_curriculum_and_its_first_figures(job, result, tmp_path):
+    def stop(what, done, _):
+        if what.startswith("agent, reward") and done == 3:
+            raise KeyboardInterrupt
+
+    again = going_on(job, tmp_path / "out")
+    with pytest.raises(KeyboardInterrupt):
+        train_agent(replace(again, progress=stop))
+    before = json.loads((tmp_path / "out/agent/pass-rates.json").read_text())["before"]
+    with pytest.raises(simlayer.InputError, match="other settings"):
+        train_agent(going_on(job, tmp_path / "out", temperature=0.5))
+    checkpoint = next((tmp_path / "out/agent/checkpoints").glob("*-2/trainer_state.json"))
+    state = json.loads(checkpoint.read_text())
+    state["log_history"][-1]["failing/error"] = 0.99
+    checkpoint.write_text(json.dumps(state))
+    resumed = train_agent(going_on(job, tmp_path / "out", patience=1))
+    entries = metrics(tmp_path / "out/agent")
+    assert [entry["step"] for entry in entries] == [1, 2, 3, 4]
+    assert entries[2]["failing/error"] > 0.7
+    assert json.loads((tmp_path / "out/agent/pass-rates.json").read_text())["before"] == before
+    assert resumed.pass_rates.keys() == {"before", "after"}
+
+
+def test_it_stops_when_the_world_model_stays_down(job, result, tmp_path, server, monkeypatch):
+    monkeypatch.setenv("SIMLAYER_MODEL_RETRIES", "0")
+    server.will(fails(503, "loading"))
+    down = replace(
+        going_on(job, tmp_path / "out", patience=0, faults=[]),
+        test=(),
+        world_model="m",
+        world_base_url=server.url,
+        answer_with="model",
+    )
+    with pytest.raises(simlayer.SimlayerError, match=r"episodes are void.*loading"):
+        train_agent(down)
+    assert not (tmp_path / "out/agent/trained").exists()
+
+
+def test_bad_input_is_refused_before_anything_is_written(job, tmp_path):
+    unsolved = with_tasks(tmp_path / "unsolved", storing("b", "red") | {"solution": []})
+    job = replace(job, output=tmp_path / "out")
+    for changed, message in (
+        (replace(job, test=[job.sources[0] / "b"]), "both to train in and to test in"),
+        (replace(job, sources=[unsolved]), "nothing to imitate"),
+        (replace(job, config=replace(CONFIG, agent=Agent(faults=["eror"]))), "did you mean 'error'"),
+    ):
+        with pytest.raises(simlayer.InputError, match=message):
+            train_agent(changed)
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_curriculum_shifts_to_what_fails_now_and_keeps_some_of_everything():
+    curriculum = Curriculum(["error", "stale", "paginate"], 0.25, adapts=True)
+    for hard, easy in (("error", "stale"), ("stale", "error")):
+        for _ in range(150):
+            curriculum.learn(hard, fired=True, passed=False)
+            curriculum.learn(easy, fired=True, passed=True)
+            curriculum.learn("paginate", fired=False, passed=False)
+        chosen = [curriculum.choose(seed) for seed in range(1000)]
+        assert chosen.count(hard) > 600
+        assert 200 < chosen.count("clean") < 300
+        assert 0 < chosen.count(easy) < 80
+        assert 0 < chosen.count("paginate") < 80
