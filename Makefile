@@ -34,5 +34,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile '$(TORCH)' --editable '.[dev,train,web,gymnasium]'
+	$(BIN)/pip install --quiet --no-compile '$(TORCH)' --editable '.[dev,train,web,gymnasium,ray]'
 	@touch $@ .venv/.base

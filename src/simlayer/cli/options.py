@@ -21,3 +21,4 @@ AnswerWith = Annotated[
     str | None, typer.Option(metavar="SOURCES", help="Keep only these of rule,recording,model,guess.")
 ]
 AllowCode = Annotated[bool, typer.Option("--allow-code", help="Permit code in the world's folder to run.")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT, or auto.")]

@@ -111,6 +111,14 @@ class EpisodeLog:
             log.warning("%s: recording again; %d line(s) were lost", self.path, self.lost)
         return True
 
+    def append_lines(self, lines: bytes) -> None:
+        """Whole episodes, as another log wrote them. Raises `InputError`."""
+        try:
+            with self.locked():
+                self._append(lines, self._file.seek(0, os.SEEK_END) if self._regular else 0)
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot write it: {error.strerror}") from None
+
     def _append(self, line: bytes, size: int) -> int:
         if size and size != self._end:
             self._file.seek(size - 1)

@@ -1,17 +1,14 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from simlayer.cli import launch_options as real
 from simlayer.cli.commands.record import Command, EpisodesOutput, Headers, Redact, ServerName, Url
 from simlayer.cli.fault_option import FaultsOption
-from simlayer.cli.options import AsJson, Seed
+from simlayer.cli.options import AsJson, Ray, Seed
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.core.errors import InputError
-
-if TYPE_CHECKING:
-    from simlayer.core.environment import Environment
 
 
 def explore(
@@ -45,17 +42,13 @@ def explore(
     server: ServerName = None,
     redact: Redact = None,
     timeout: Annotated[float, typer.Option(min=0.001, metavar="SECONDS", help="How long a call may take.")] = 120.0,
+    jobs: Annotated[int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="Episodes at once.")] = None,
+    ray: Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """Collect episodes with no agent. Outside a sandbox it calls only read-only tools, unless you allow more."""
-    from msgspec.structs import replace
-
-    from simlayer.domains import launching
-    from simlayer.domains.mcp.environment import McpServer
-    from simlayer.domains.mcp.upstream import Upstream
     from simlayer.learn.explore.collecting import collect
-    from simlayer.world.fault_wrapper import with_faults
-    from simlayer.world.world import load
+    from simlayer.learn.explore.origin import Origin
 
     kind = real.domain_named(domain)
     launch = real.launch_of(kind, command, url, directory, state, device, no_sandbox, seed, timeout)
@@ -65,26 +58,20 @@ def explore(
         real.refuse_server_options(kind, header=headers, server=server)
     elif kind != "mcp":
         raise InputError(f"the explorer starts no {kind} environment from these options; for a server, drop --domain")
-    loaded = None if world is None else load(world)
-
-    def start(number: int) -> "Environment":
-        own_seed = seed * 100_003 + number
-        if loaded is not None:
-            return loaded.start(seed=own_seed, faults=faults)
-        started: Environment
-        if launch is None:
-            started = McpServer(Upstream.from_options(command, url, headers), server, timeout)
-        else:
-            started = launching.start(kind, replace(launch, seed=own_seed))
-        try:
-            return started if faults is None else with_faults(started, faults, seed=own_seed)
-        except InputError:
-            started.close()
-            raise
-
+    origin = Origin(
+        world=None if world is None else str(world),
+        domain=kind,
+        launch=launch,
+        command=command,
+        url=url,
+        headers=headers,
+        server=server,
+        timeout=timeout,
+        faults=faults,
+    )
     with progress_bar() as progress:
         found = collect(
-            start,
+            origin,
             output,
             episodes=episodes,
             steps=steps,
@@ -94,7 +81,8 @@ def explore(
             values=values or (),
             reset=reset,
             redact=redact or (),
-            command=command or (),
+            jobs=jobs,
+            ray=ray,
             progress=progress,
         )
     if as_json:

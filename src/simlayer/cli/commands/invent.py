@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.options import AsJson, BaseUrl
+from simlayer.cli.options import AsJson, BaseUrl, Ray
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.core.errors import InputError, ModelError
 
@@ -47,6 +47,7 @@ def search(
         Path | None, typer.Option("--documents", "--dir", metavar="FOLDER", help="Documents for the model to draw on.")
     ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="How many processes. The default is one a core.")] = None,
+    ray: Ray = None,
     force: Annotated[bool, typer.Option("--force", help="Delete worlds in DIR made with other settings.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -82,6 +83,7 @@ def search(
             difficulty=difficulty.value,
             tasks=tasks,
             jobs=jobs,
+            ray=ray,
             force=force,
             progress=progress,
         )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, WorldPath
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Ray, WorldPath
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
@@ -36,7 +36,10 @@ def test(
     seed: Annotated[int, _option("N", "The first seed.")] = 0,
     k: Annotated[int | None, _option("K", "The k of pass^k; 3 if not given.", "-k", "--k", min=1)] = None,
     trials: Annotated[int, _option("N", "Repeats of a schedule while shrinking; 0 does not shrink.", min=0)] = 3,
-    jobs: Annotated[int, _option("N", "Runs at once.", "-j", "--jobs", min=1)] = 4,
+    jobs: Annotated[
+        int | None, _option("N", "Runs at once; 4, or on a cluster one for each core.", "-j", "--jobs", min=1)
+    ] = None,
+    ray: Ray = None,
     timeout: Annotated[float, _option("SECONDS", "A run that takes longer fails.", min=0.001, max=604_800)] = 300,
     max_calls: Annotated[int, _option("N", "A run that makes more calls fails.", min=1)] = 100,
     max_guesses: Annotated[
@@ -112,7 +115,7 @@ def test(
     print(_cost(suite.plan), file=sys.stderr)
     try:
         with progress_bar() as progress:
-            report = suite.run(jobs=jobs, progress=progress)
+            report = suite.run(jobs=jobs, ray=ray, progress=progress)
     except KeyboardInterrupt:
         print("simlayer: stopped; the finished runs are kept, and --resume goes on from here", file=sys.stderr)
         os._exit(130)  # the agents are gone, but a thread may still be waiting for a model

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -45,7 +46,7 @@ class Runner:
     ) -> None:
         self.world, self._agent, self._limits, self._journal = world, agent, limits, journal
         self._budget, self._judge, self._user = budget, judge, user
-        self._identity = jsontext.digest([world.digest, agent.name, limits, identity])
+        self.identity = jsontext.digest([world.digest, agent.name, limits, identity])
         self._earlier = set(journal.runs)
         self._lock = threading.Lock()
         self._outages = 0
@@ -53,6 +54,7 @@ class Runner:
         self.made = self.tokens = 0
         self.resumed: set[str] = set()
         self.stopped: str | None = None
+        self.make: Callable[[str, str, int, list[JsonObject]], Run] = self._make  # a cluster may take its place
 
     def known(self, task: str, seed: int, faults: list[JsonObject]) -> Run | None:
         return self._journal.runs.get(self._key(task, seed, faults, 0))
@@ -69,7 +71,7 @@ class Runner:
             if self.stopped:
                 return None
             self.made += 1
-        run = self._make(task, condition, seed, faults)
+        run = self.make(task, condition, seed, faults)
         with self._lock:
             if self._abandoned:  # its agent was killed, which says nothing about the agent
                 return None
@@ -90,7 +92,7 @@ class Runner:
         self._agent.close()
 
     def _key(self, task: str, seed: int, faults: list[JsonObject], repeat: int) -> str:
-        return jsontext.digest([self._identity, task, seed, faults, repeat])
+        return jsontext.digest([self.identity, task, seed, faults, repeat])
 
     def _make(self, name: str, condition: str, seed: int, faults: list[JsonObject]) -> Run:
         if self._abandoned:

@@ -3,24 +3,28 @@
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from socket import gethostname
 
 from msgspec import Struct
 
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.files import PathLike
+from simlayer.core.pools import open_pool
 from simlayer.core.progress import Progress, silent
 from simlayer.evaluate.agents.conditions import CLEAN, Condition, condition_of, conditions_of
 from simlayer.evaluate.agents.gate import Requirements
 from simlayer.evaluate.agents.journal import Journal, check_folder
 from simlayer.evaluate.agents.options import Setup
 from simlayer.evaluate.agents.report import Failure, Report, Run, Tally
+from simlayer.evaluate.agents.runner import Runner
 from simlayer.evaluate.agents.shrink import MOST_RUNS_PER_TRIAL, Schedule, Shrinker
 from simlayer.evaluate.agents.writing import write_report
 from simlayer.world.world import World
 
 DEFAULT_FOLDER = "simlayer-report"
+_JOBS = 4
 
 Cells = dict[tuple[str, str], list[Run]]
 
@@ -71,8 +75,12 @@ class Suite:
         runs = len(self._tasks) * len(names) * len(seeds)
         self.plan = Plan(self._tasks, names, self._seeds, runs, self._resumable(), MOST_RUNS_PER_TRIAL * trials, budget)
 
-    def run(self, *, jobs: int = 4, progress: Progress = silent) -> Report:
-        runner, pool = self._runner, ThreadPoolExecutor(jobs)
+    def run(self, *, jobs: int | None = None, ray: str | None = None, progress: Progress = silent) -> Report:
+        """With `ray`, the runs are made on the cluster at that address."""
+        runner, cluster = self._runner, None if ray is None else open_pool(jobs, ray)
+        if cluster is not None:
+            runner.make = partial(cluster.call, _made_on_a_node, self._setup, runner.identity)
+        pool = ThreadPoolExecutor(cluster.size if cluster else jobs or _JOBS)
         try:
             cells = self._fill_table(pool, progress)
             failures = [failure for runs in cells.values() for failure in _failures(runs, cells)]
@@ -83,6 +91,8 @@ class Suite:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             runner.close()
+            if cluster is not None:
+                cluster.close()
         for failure in failures:
             failure.command = self._setup.command(failure.task, failure.run.seed, failure.faults)
         report = self._report(cells, failures)
@@ -165,6 +175,18 @@ def reproduce(setup: Setup, task: str, seed: int, faults: str, *, trials: int = 
     finally:
         runner.close()
     return runs
+
+
+def _made_on_a_node(setup: Setup, identity: str, task: str, condition: str, seed: int, faults: Schedule) -> Run:
+    if (runner := _runner_of(setup)).identity != identity:
+        raise InputError(f"the node {gethostname()} has another version of the world or of the agent")
+    return runner.make(task, condition, seed, faults)
+
+
+@cache
+def _runner_of(setup: Setup) -> Runner:
+    """A worker keeps its world and its agent from one run to the next."""
+    return setup.runner(setup.load(), [], Journal(None), None)
 
 
 def _chosen(world: World, patterns: Sequence[str], path: str) -> list[str]:

@@ -2,13 +2,10 @@
 
 import hashlib
 import json
-import multiprocessing
-import os
 import shutil
-import signal
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -16,12 +13,13 @@ from msgspec import Struct
 
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
+from simlayer.core.pools import cores, in_order, open_pool
 from simlayer.core.progress import Progress, silent
 from simlayer.invent.search.loading import parse_theme
 from simlayer.invent.search.tasks import Difficulty
 from simlayer.invent.search.theme import Theme
 from simlayer.invent.search.world import TASKS, invent_world
-from simlayer.world.folder import SPEC, spec_yaml, write_folder
+from simlayer.world.folder import SPEC, Contents, spec_yaml, write_folder
 
 _MARK = "# Fiction, made by `simlayer invent search`:"
 _WORTH_A_PROCESS = 6  # worlds; starting one costs about as much as making them
@@ -60,6 +58,7 @@ def invent_worlds(
     difficulty: Difficulty = "mixed",
     tasks: int = TASKS,
     jobs: int | None = None,
+    ray: str | None = None,
     force: bool = False,
     progress: Progress = silent,
 ) -> Summary:
@@ -82,8 +81,10 @@ def invent_worlds(
         shutil.rmtree(folder / name)
     orders = [numbered(number) for number in range(1, count + 1)]
     missing = [order for order in orders if order.name not in found or order.name in stale]
-    for done, _ in enumerate(_written(folder, missing, jobs or _cores()), 1):
-        progress("Inventing worlds", count - len(missing) + done, count)
+    with closing(_invented(missing, jobs, ray)) as made:
+        for done, (order, (contents, spec_text)) in enumerate(zip(missing, made, strict=True), 1):
+            write_folder(folder / order.name, contents, spec_text=spec_text)
+            progress("Inventing worlds", count - len(missing) + done, count)
     return Summary(len(missing), count - len(missing), [str(folder / order.name) for order in orders])
 
 
@@ -110,21 +111,12 @@ def headings(folder: Path) -> dict[str, str]:
     return found
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _written(folder: Path, orders: list[_Order], jobs: int) -> Iterator[None]:
-    if (workers := min(jobs, len(orders) // _WORTH_A_PROCESS)) < 2:
-        yield from map(partial(_write, folder), orders)
+def _invented(orders: list[_Order], jobs: int | None, ray: str | None) -> Generator[tuple[Contents, str], None, None]:
+    if ray is None and (jobs := min(jobs or cores(), len(orders) // _WORTH_A_PROCESS)) < 2:
+        yield from map(_invent, orders)
         return
-    # A fork would copy the index's and the progress bar's threads mid-step. Ctrl-C is left to the parent.
-    context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
-    try:
-        yield from pool.map(partial(_write, folder), orders)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with closing(open_pool(jobs, ray)) as pool:
+        yield from in_order(pool, _invent, orders)
 
 
 @cache
@@ -132,7 +124,8 @@ def _theme(name: str, source: str) -> Theme:
     return parse_theme(json.loads(source), name)
 
 
-def _write(folder: Path, order: _Order) -> None:
+def _invent(order: _Order) -> tuple[Contents, str]:
+    """A world, and the text of its spec."""
     theme = _theme(order.theme, order.source)
     contents = invent_world(theme, f"{order.seed} {order.number}", order.difficulty, order.tasks)
-    write_folder(folder / order.name, contents, spec_text=order.heading + spec_yaml(contents.spec))
+    return contents, order.heading + spec_yaml(contents.spec)
