@@ -95,3 +95,11 @@ def test_text_that_is_no_call_ends_a_task_with_its_reward(tmp_path):
     env.step(calling("scramble"))
     _, reward, terminated, truncated, info = env.step("It is 1.")
     assert (reward, terminated, truncated, info["void"]) == (0, False, True, "inconclusive")
+
+
+def test_a_task_that_is_truncated_takes_no_answer(tmp_path):
+    env = gymnasium_env(simlayer.load(with_tasks(tmp_path / "w")), tasks=["copy"], max_steps=1)
+    env.reset(seed=0)
+    assert env.step(calling("set", key="b", value="1"))[3]
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step("It is 1.")

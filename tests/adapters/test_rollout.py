@@ -34,6 +34,14 @@ def test_the_reward_is_the_share_of_checks_or_only_the_pass(folder):
         assert rollout.finish(None) == Outcome(0.0)
 
 
+def test_what_holds_already_earns_nothing_and_breaking_it_loses_all(tmp_path):
+    reading = {"id": "read", "prompt": "What is a?", "checks": [{"changes": []}, {"answer_contains": "1"}]}
+    rollout = start(with_tasks(tmp_path / "w", reading), "read")
+    assert (rollout.finish("").reward, rollout.finish("1").reward) == (0, 1)
+    rollout.call("delete", {"key": "a"})
+    assert rollout.finish("1").reward == 0
+
+
 def test_a_kind_of_fault_hits_one_call_of_the_solution_and_the_seed_says_which(folder):
     world = simlayer.load(folder)
 

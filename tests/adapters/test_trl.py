@@ -132,6 +132,12 @@ def test_an_agent_that_runs_out_of_turns_earns_nothing(play, tmp_path):
     assert only["reward"] == 0
 
 
+def test_an_answer_that_is_cut_off_earns_nothing(play, tmp_path):
+    inputs = trl_inputs(with_tasks(tmp_path / "store", ANY_ANSWER))
+    (only,) = play(inputs, lambda text, at: "yes " * (500 if at else 1) if calls_in(text) else calling("list"))
+    assert only["reward"] == 0.25
+
+
 def test_a_failure_of_the_simulator_voids_the_episode_and_is_not_shown(play, tmp_path, server, monkeypatch):
     monkeypatch.setenv("SIMLAYER_MODEL_RETRIES", "0")
     server.will(fails(503, "the server is down"))

@@ -77,6 +77,7 @@ def test_each_stage_changes_the_policy_and_it_learns_to_call_tools(job, result):
     assert list(result.pass_rates) == ["before", "after"]
     for rates in result.pass_rates.values():
         assert {name: rate.episodes for name, rate in rates.items()} == {"clean": 4, "error": 4, "latency": 4}
+    assert (result.pass_rates["before"]["clean"].hit, result.pass_rates["before"]["error"].hit > 0) == (0, True)
     assert result.pass_rates["before"]["error"].passed == 0, "it was never shown a retry"
 
 

@@ -10,7 +10,7 @@ from simlayer.adapters.library import Library, Start
 from simlayer.adapters.rollout import OVER, Cause, Outcome, Rollout, Terms, offered
 from simlayer.adapters.voids import Voids
 from simlayer.core import jsontext
-from simlayer.core.errors import SimlayerError
+from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
 from simlayer.formats.functions import SYSTEM, as_function
@@ -44,7 +44,10 @@ class Arena:
             world = self.library.world(start.world)
             task = world.task(start.task)
             if (key := (start.world, task.spec.user is None, not task.rubric)) not in known:
-                tools = offered(world, task.id, self.conditions, self.terms)
+                try:
+                    tools = offered(world, task.id, self.conditions, self.terms)
+                except InputError as error:
+                    raise InputError(f"{start.world}: {error}") from None
                 functions = jsontext.copy([as_function(name, tool) for name, tool in tools.items()])
                 self.functions.setdefault(known.setdefault(key, jsontext.digest(functions)[:16]), functions)
                 self._awaited |= world.model is not None
@@ -62,13 +65,20 @@ class Arena:
         return self.conditions[0]
 
     def task_reward(
-        self, completions: list[list[JsonObject]], environments: list["Environment"], log_metric: Any, **rows: Any
+        self,
+        completions: list[list[JsonObject]],
+        completion_ids: list[list[int]],
+        environments: list["Environment"],
+        log_metric: Any,
+        **_: Any,
     ) -> list[float | None]:
         """`None` makes TRL leave an episode out of its group's mean, and learn nothing from it."""
         from accelerate.utils import gather_object
 
+        ends = log_metric.__self__.eos_token_ids  # only the trainer knows them, and a reward gets no other hold on it
+        whole = [bool(ids) and ids[-1] in ends for ids in completion_ids]
         with ThreadPoolExecutor(_JUDGED_AT_ONCE if self.terms.judge else 1) as pool:
-            played = list(pool.map(Environment._played, environments, completions))
+            played = list(pool.map(Environment._played, environments, completions, whole))
         self.heard(gather_object(played), log_metric)
         return [each.outcome.reward for each in played]
 
@@ -119,11 +129,11 @@ class Environment:
             self._defect = self._defect or error
             return OVER
 
-    def _played(self, completion: list[JsonObject]) -> Played:
+    def _played(self, completion: list[JsonObject], whole: bool) -> Played:
         if self._defect is not None:
             raise self._defect
         last = completion[-1]
-        answered = last.get("role") == "assistant" and not last.get("tool_calls")
+        answered = whole and last.get("role") == "assistant" and not last.get("tool_calls")
         outcome = self._rollout.finish((last.get("content") or "") if answered else None)
         return Played(self._row, self._faults, bool(self._rollout.sim.fired_faults), outcome)
 

@@ -122,6 +122,11 @@ class TaskEnv(WorldEnv):
             return "", 0.0, False, True, {"void": outcome.void, "reason": outcome.reason}
         return "", outcome.reward, True, False, {"passed": outcome.passed}
 
+    def _stepped(self, reply: Observation) -> tuple[str, float, bool, bool, JsonObject]:
+        if (result := super()._stepped(reply))[3]:
+            self._rollout = None
+        return result
+
 
 def make_env(world: World, max_steps: int | None, faults: Any, strict: bool, tasks: Collection[str] | None) -> WorldEnv:
     if not isinstance(world, World):

@@ -25,7 +25,7 @@ from simlayer.formats.functions import as_function
 _SPLIT = "train"
 _SUBMIT = {
     "description": "Give the user your final answer. This ends the task.",
-    "inputSchema": {"type": "object", "properties": {"answer": {"type": "string"}}},
+    "inputSchema": {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]},
 }
 
 
@@ -87,7 +87,9 @@ class WorldEnvironment(Environment):
         self._state.step_count += 1
         if name != self._submit:
             return _reply(name, rollout.call(name, arguments), reward=0)
-        answer, self._rollout = arguments.get("answer", ""), None
+        if "answer" not in arguments:
+            return _reply(name, records.Observation(f"Error: {name} needs an `answer`", is_error=True), reward=0)
+        answer, self._rollout = arguments["answer"], None
         outcome = rollout.finish(answer if isinstance(answer, str) else jsontext.canonical(answer))
         metadata = {"void": outcome.void, "reason": outcome.reason} if outcome.void else {"passed": outcome.passed}
         return _reply(name, records.Observation(OVER), done=True, reward=outcome.reward, metadata=metadata)

@@ -16,7 +16,8 @@ from simlayer.evaluate.agents.user import User, tools_with_user
 from simlayer.formats.functions import by_function_name
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
-from simlayer.world.grading import grade, is_guess, reason_of
+from simlayer.world.constraints import Conduct
+from simlayer.world.grading import Grade, grade, is_guess, reason_of
 from simlayer.world.simulation import Simulation
 from simlayer.world.world import World
 
@@ -103,11 +104,12 @@ class Rollout:
             return Outcome(0.0)
         try:
             graded = self._patiently(lambda: grade(self.sim, answer, exchanges=self.user.exchanges, judge=terms.judge))
+            reward = self._patiently(lambda: self._progress(graded)) if terms.partial_credit else float(graded.passed)
         except SimlayerError as error:
             return Outcome(None, void="simulator", reason=str(error))
         if graded.status == "inconclusive":
             return Outcome(None, void="inconclusive", reason=reason_of(graded))
-        return Outcome(graded.score if terms.partial_credit else float(graded.passed), graded.passed)
+        return Outcome(reward, graded.passed)
 
     def save(self) -> JsonObject:
         """JSON data from which `restore` goes on, in any process."""
@@ -121,6 +123,16 @@ class Rollout:
             rollout.user.ask(question, after)
         rollout.failure = saved["failure"]
         return rollout
+
+    def _progress(self, graded: Grade) -> float:
+        """A check that doing nothing would pass earns nothing, and breaking it loses all."""
+        world, setting = self.sim._world, self.sim._setting
+        idle = grade(Simulation(world, setting, world.opening(setting), Conduct(self.task.id)))
+        pairs = list(zip(idle.checks, graded.checks, strict=True))
+        if any(before.passed and not after.passed for before, after in pairs):
+            return 0.0
+        won = [after for before, after in pairs if not before.passed]
+        return Grade(graded.status, won).score if won else 1.0
 
     def _patiently(self, act: Callable[[], T]) -> T:
         if self.failure is not None:

@@ -22,7 +22,7 @@ class ModelError(SimlayerError):
 
 def suggest(name: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, or the first few."""
-    known = sorted(choices)
+    known = sorted(set(choices))
     if near := get_close_matches(name, known, n=1):
         return f"did you mean {near[0]!r}?"
     if not known:

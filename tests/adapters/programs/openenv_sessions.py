@@ -35,7 +35,7 @@ async def void(url):
                 await env.call_tool("scramble")
         except RuntimeError as error:
             raised = str(error)
-        end = await env.step(CallToolAction(tool_name="submit_answer"))
+        end = await env.step(CallToolAction(tool_name="submit_answer", arguments={"answer": "1"}))
         return {"raised": raised, "reward": end.reward, "cause": end.metadata["void"]}
 
 

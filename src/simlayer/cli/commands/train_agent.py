@@ -87,7 +87,7 @@ def _cell(rate: "Rate") -> str:
     void = f", {rate.void} void" if rate.void else ""
     if rate.passed is None or rate.interval is None:
         return void.removeprefix(", ")
-    return f"{rate.passed:.0%} ({rate.interval[0]:.0%}-{rate.interval[1]:.0%}) of {rate.episodes}{void}"
+    return f"{rate.passed:.0%} ({rate.interval[0]:.0%}-{rate.interval[1]:.0%}) of {rate.episodes}, {rate.hit} hit{void}"
 
 
 def register(app: typer.Typer) -> None:

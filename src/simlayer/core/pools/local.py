@@ -4,10 +4,14 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
-from collections.abc import Callable
+import time
+from _thread import interrupt_main
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from queue import LifoQueue
 from typing import Any, TypeVar
 
@@ -17,6 +21,8 @@ from simlayer.core.pools import TRIES
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+_GRACE_SECONDS = 3
 
 
 class LocalPool:
@@ -39,7 +45,9 @@ class LocalPool:
                     raise SimlayerError("the pool is closed")
                 worker = worker or ProcessPoolExecutor(1, self._context, _begin, (self._their_end,))
                 try:
-                    return worker.submit(function, *arguments).result()
+                    with _deaf_to_ctrl_c():
+                        begun = worker.submit(function, *arguments)
+                    return begun.result()
                 except BrokenProcessPool:
                     worker.shutdown()
                     worker = None
@@ -56,12 +64,33 @@ class LocalPool:
         self._lifeline.close()
 
 
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A worker that is started meanwhile inherits this, until `_begin`."""
+    _mask(blocked=True)
+    try:
+        yield
+    finally:
+        _mask(blocked=False)
+
+
+def _mask(*, blocked: bool) -> None:
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK if blocked else signal.SIG_UNBLOCK, [signal.SIGINT])
+
+
 def _begin(lifeline: Any) -> None:
-    """Ctrl-C is left to the parent. A worker ends when the parent closes the pool, or dies."""
+    """Ctrl-C is left to the parent. When that closes the pool or dies, a worker has a moment to clean up."""
+    ending = threading.Event()
 
     def end_with_parent() -> None:
         lifeline.poll(None)
+        ending.set()
+        interrupt_main()
+        time.sleep(_GRACE_SECONDS)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, lambda *_: None)  # `SIG_IGN` would pass on to the programs that it starts
+    # `SIG_IGN` would pass on to the programs that the worker starts.
+    signal.signal(signal.SIGINT, lambda *_: sys.exit(1) if ending.is_set() else None)
+    _mask(blocked=False)
     threading.Thread(target=end_with_parent, daemon=True).start()

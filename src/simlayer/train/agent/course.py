@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from simlayer.adapters.grpo import Arena, Played
 from simlayer.adapters.library import Library, Start
-from simlayer.adapters.rollout import Outcome, Terms
+from simlayer.adapters.rollout import Terms
 from simlayer.adapters.voids import Voids
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
@@ -26,6 +26,7 @@ class Rate(Struct):
 
     episodes: int
     void: int
+    hit: int  # episodes in which a fault fired
     passed: float | None
     interval: tuple[float, float] | None  # 95%
 
@@ -36,7 +37,7 @@ class Course(Arena):
         conditions: list[Any] = [CLEAN, *faults] if options.faults else [None]
         super().__init__(library, conditions, terms, Voids(options.max_voided), options.system)
         self.curriculum = Curriculum(faults, options.clean, adapts=options.curriculum) if faults else None
-        self._held_out: dict[tuple[int, str], Outcome] = {}
+        self._held_out: dict[tuple[int, str], Played] = {}
 
     def held_out_rows(self, starts: Iterable[Start], progress: Progress) -> list[JsonObject]:
         """The same episodes under each condition."""
@@ -53,7 +54,7 @@ class Course(Arena):
         super().heard(episodes, log_metric)
         for each in episodes:
             if "held_out" in each.row:  # by row, since processes repeat some to fill their last batch
-                self._held_out[each.row["held_out"], each.faults or _OWN] = each.outcome
+                self._held_out[each.row["held_out"], each.faults or _OWN] = each
             elif self.curriculum and not each.outcome.void:
                 self.curriculum.learn(each.faults, fired=each.fired, passed=each.outcome.passed)
         if self.curriculum and "held_out" not in episodes[0].row:
@@ -62,13 +63,13 @@ class Course(Arena):
 
     def take_rates(self) -> dict[str, Rate]:
         """Of the held-out episodes since it was last called."""
-        outcomes, self._held_out = self._held_out, {}
+        played, self._held_out = self._held_out, {}
         names = [name or _OWN for name in self.conditions]
-        return {name: _rate([each for (_, met), each in outcomes.items() if met == name]) for name in names}
+        return {name: _rate([each for (_, met), each in played.items() if met == name]) for name in names}
 
 
-def _rate(outcomes: list[Outcome]) -> Rate:
-    passes = [outcome.passed for outcome in outcomes if not outcome.void]
-    if not passes:
-        return Rate(0, len(outcomes), None, None)
-    return Rate(len(passes), len(outcomes) - len(passes), sum(passes) / len(passes), interval(sum(passes), len(passes)))
+def _rate(played: list[Played]) -> Rate:
+    kept = [each for each in played if not each.outcome.void]
+    passes, count = sum(each.outcome.passed for each in kept), len(kept)
+    figures = (passes / count, interval(passes, count)) if count else (None, None)
+    return Rate(count, len(played) - count, sum(each.fired for each in kept), *figures)

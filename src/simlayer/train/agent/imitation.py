@@ -33,7 +33,7 @@ def demonstrations(arena: Arena, starts: Sequence[Start], progress: Progress) ->
             kept.append(Demonstration(arena.functions[row["environment"]], messages))
         progress("playing solutions", done, len(rows))
     if not kept:
-        raise InputError("there is nothing to imitate: no task has a `solution` that passes")
+        raise InputError("there is nothing to imitate: no task has a `solution` that passes, as variants do")
     if len(kept) < len(rows):
         log.warning(
             "%d of %d tasks have no `solution` that passes, and are not imitated", len(rows) - len(kept), len(rows)

@@ -24,7 +24,7 @@ from simlayer.train.agent.imitation import Demonstration, demonstrations
 from simlayer.train.agent.policy import CALL_TAGS, with_tools
 from simlayer.train.claim import DONE, Claim
 from simlayer.train.config import Evaluation, StageName
-from simlayer.train.data.build import digest_of
+from simlayer.train.data.build import DEFAULT_CONTEXT, digest_of
 
 _WARM_UP = "warm-up"
 
@@ -126,7 +126,7 @@ class _Run:
     def new_policy(self) -> str:
         config = self._job.config
         if not Trained.of(folder := self._job.output / scratch.NAME).scratch:
-            context = config.data.context or config.agent.max_tokens
+            context = config.data.context or DEFAULT_CONTEXT
             scratch.make_scratch(folder, self._texts(), config.scratch, context, config.seed, CALL_TAGS)
         return str(folder)
 

@@ -63,8 +63,8 @@ def reinforce(fit: Fit, course: Course, rows: list[JsonObject], held_out: list[J
         eval_dataset=Dataset.from_list(held_out) if held_out else None,
         callbacks=[watcher],
     )
-    if all(entry.get("frac_reward_zero_std", 1) == 1 for entry in metrics):
-        log.warning("there was nothing to learn from: the attempts at a task all earned the same; see --imitate")
+    if arguments.process_index == 0 and all(entry.get("frac_reward_zero_std", 1) == 1 for entry in metrics):
+        log.warning("there was nothing to learn from: the attempts at a task all earned the same")
 
 
 class _Watcher(TrainerCallback):
@@ -89,4 +89,4 @@ class _Watcher(TrainerCallback):
 
 def _not_about_a_void(record: logging.LogRecord) -> bool:
     """TRL prints the whole episode, and asks for a reward that is left out on purpose."""
-    return not str(record.msg).startswith("All reward functions returned None")
+    return "All reward functions returned None" not in str(record.msg)
