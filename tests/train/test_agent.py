@@ -15,10 +15,11 @@ from simlayer.train.agent.recipe import AgentJob, train_agent
 from simlayer.train.config import Agent, Config, Data, Evaluation, Imitation, Scratch, Sft
 
 CONFIG = Config(
+    seed=2,
     data=Data(context=1024, explore=8, explore_steps=4, terse=True),
     scratch=Scratch(layers=2, width=64, vocabulary=500),
     sft=Sft(steps=2, batch=2, traces=False),
-    imitation=Imitation(steps=110, batch=4, micro_batch=4, learning_rate=0.004, checkpoint_every=200),
+    imitation=Imitation(steps=220, batch=4, micro_batch=4, learning_rate=0.004, checkpoint_every=300),
     agent=Agent(
         steps=4,
         batch=8,
@@ -28,10 +29,17 @@ CONFIG = Config(
         max_tokens=60,
         system="",
         faults=["error", "latency"],
+        clean=0.5,
+        temperature=0.8,
         checkpoint_every=2,
     ),
     evaluation=Evaluation(rows=4),
 )
+
+
+def guessing(key, word):
+    """The prompt does not tell the word, so a policy that imitates two of these is right half the time."""
+    return storing(key, word) | {"prompt": f"Set {key}."}
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +49,8 @@ def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("agent")
     (folder / "worlds").mkdir()
     for key in "bc":
-        with_tasks(folder / "worlds" / key, *(storing(key, word) for word in WORDS[:2]))
-    test = with_tasks(folder / "test", storing("b", WORDS[0]))
+        with_tasks(folder / "worlds" / key, *(guessing(key, word) for word in WORDS[:2]))
+    test = with_tasks(folder / "test", guessing("b", WORDS[0]))
     worlds = [folder / "worlds"]
     return AgentJob(
         sources=worlds, test=[test], model="scratch", output=folder / "out", config=CONFIG, imitate=True, warm_up=True
@@ -78,7 +86,25 @@ def test_each_stage_changes_the_policy_and_it_learns_to_call_tools(job, result):
     for rates in result.pass_rates.values():
         assert {name: rate.episodes for name, rate in rates.items()} == {"clean": 4, "error": 4, "latency": 4}
     assert (result.pass_rates["before"]["clean"].hit, result.pass_rates["before"]["error"].hit > 0) == (0, True)
-    assert result.pass_rates["before"]["error"].passed == 0, "it was never shown a retry"
+
+
+def test_reinforcement_raises_the_pass_rate(job, result, tmp_path):
+    again = going_on(
+        job,
+        tmp_path / "out",
+        steps=20,
+        batch=16,
+        micro_batch=16,
+        group=8,
+        faults=[],
+        learning_rate=0.0002,
+        checkpoint_every=50,
+    )
+    config = replace(again.config, evaluation=Evaluation(rows=48))
+    world = with_tasks(tmp_path / "red", guessing("b", WORDS[0]))
+    rates = train_agent(replace(again, sources=[world], config=config)).pass_rates
+    (before,), (after,) = rates["before"].values(), rates["after"].values()
+    assert after.passed > before.passed + 0.1
 
 
 def test_the_result_can_write_and_read_tool_calls_on_its_own(job, result):

@@ -80,18 +80,19 @@ def train(job: Job, stages: Sequence[StageName] = STAGES) -> Result | None:
     return Result(base, summary, evaluations) if state.is_main_process else None
 
 
-def check_model(job: Job) -> None:
-    if job.from_scratch:
-        return
-    if Path(job.model).resolve().is_relative_to(job.output.resolve()):
+def check_output(job: Job) -> None:
+    if not job.from_scratch and Path(job.model).resolve().is_relative_to(job.output.resolve()):
         raise InputError(f"{job.output} holds the model to train; choose another path for the result")
-    if Path(job.model, "config.json").is_file() and not any(Path(job.model, name).is_file() for name in _WEIGHTS):
-        raise InputError(f"{job.model} has no weights, such as {_WEIGHTS[0]}")
+
+
+def check_weights(model: str) -> None:
+    if Path(model).is_dir() and not any(Path(model, name).is_file() for name in _WEIGHTS):
+        raise InputError(f"{model} has no weights, such as {_WEIGHTS[0]}")
 
 
 def _prepared(job: Job, stages: Sequence[StageName]) -> tuple[Claim, Path, Summary]:
     """The run's folder, the folder of data and what it holds. Every input is checked before anything is replaced."""
-    check_model(job)
+    check_output(job)
     given = read_summary(Path(job.sources[0])) if len(job.sources) == 1 else None
     claim = _claim(job, stages, given or digest_of(job.sources, job.config))
     measure = measure_of(None if job.from_scratch else job.model, job.config.data.context)
@@ -124,6 +125,7 @@ def _check_data(job: Job, stages: Sequence[StageName], summary: Summary) -> None
             f"{job.sources[0]} was made for a context of {summary.context:,} tokens; make it again to change that"
         )
     if not job.from_scratch:
+        check_weights(job.model)
         config = AutoConfig.from_pretrained(job.model, trust_remote_code=False).get_text_config()
         if summary.context > (longest := getattr(config, "max_position_embeddings", summary.context)):
             raise InputError(

@@ -74,7 +74,7 @@ class _Run:
 
     def __init__(self, job: AgentJob, processes: int) -> None:
         self._job, options, seed = job, job.config.agent, job.config.seed
-        recipe.check_model(job)
+        recipe.check_output(job)
         self.stages: list[StageName] = ["imitation", "agent"] if job.imitate else ["agent"]
         training, held_out = Library(job.sources), Library(job.test) if job.test else None
         if held_out and (
@@ -108,6 +108,7 @@ class _Run:
         if not job.from_scratch:
             from simlayer.train.fitting import Fit
 
+            recipe.check_weights(job.model)
             with_tools(Fit("agent", job.model, job.output, config, silent).tokenizer(), job.model)
         files = [name for name in config.agent.faults if not name.startswith("[") and Path(name).is_file()]
         inputs = [*job.sources, *job.test, *files]
