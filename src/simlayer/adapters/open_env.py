@@ -20,7 +20,7 @@ from simlayer.adapters.rollout import OVER, Rollout, Terms, offered
 from simlayer.core import jsontext, records
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
-from simlayer.formats.functions import as_function
+from simlayer.formats.functions import as_listed
 
 _SPLIT = "train"
 _SUBMIT = {
@@ -82,7 +82,7 @@ class WorldEnvironment(Environment):
             raise InputError("no episode is under way; call reset, in a session that stays open")
         if isinstance(action, ListToolsAction):
             tools = rollout.tools | {self._submit: _SUBMIT}
-            return ListToolsObservation(tools=[_listed(name, tool) for name, tool in tools.items()])
+            return ListToolsObservation(tools=[Tool(**as_listed(name, tool)) for name, tool in tools.items()])
         name, arguments = action.tool_name, action.arguments
         self._state.step_count += 1
         if name != self._submit:
@@ -124,11 +124,6 @@ def make_app(offer: Offer, sessions: int) -> Any:
         env_name="simlayer",
         reset_observation_cls=Opening,
     )
-
-
-def _listed(name: str, tool: JsonObject) -> Tool:
-    function = jsontext.copy(as_function(name, tool)["function"])
-    return Tool(name=name, description=function["description"], input_schema=function["parameters"])
 
 
 def _reply(name: str, said: records.Observation, **more: Any) -> Reply:

@@ -14,11 +14,12 @@ from simlayer.core.records import Observation, Step, Tool
 from simlayer.evaluate.agents.conditions import condition_of
 from simlayer.evaluate.agents.user import User, tools_with_user
 from simlayer.formats.functions import by_function_name
-from simlayer.models import open_model
+from simlayer.models import open_if_named
 from simlayer.models.chat import ChatModel
 from simlayer.world.constraints import Conduct
 from simlayer.world.grading import Grade, grade, is_guess, reason_of
 from simlayer.world.simulation import Simulation
+from simlayer.world.task_book import Task
 from simlayer.world.world import World
 
 T = TypeVar("T")
@@ -46,10 +47,14 @@ class Terms(Struct, kw_only=True):
             raise InputError(f"max_guesses is a share from 0 to 1, not {max_guesses!r}")
         if not isinstance(patience, int | float) or not patience >= 0:
             raise InputError(f"patience is a number of seconds, not {patience!r}")
-        if judge is None and judge_base_url is not None:
-            raise InputError("judge_base_url needs judge, the name under which the server offers the model")
-        opened = None if judge is None else open_model(judge, judge_base_url)
+        needs = "judge_base_url needs judge, the name under which the server offers the model"
+        opened = open_if_named(judge, judge_base_url, needs)
         return cls(judge=opened, max_guesses=max_guesses, patience=Patience(patience))
+
+    def check(self, task: Task) -> None:
+        """Raises `InputError` if no episode of the task could earn a reward."""
+        if task.rubric and self.judge is None:
+            raise InputError(f"the task {task.id!r} has a rubric, which needs a judge model")
 
 
 class Outcome(Struct, frozen=True):
@@ -158,10 +163,9 @@ def schedule_of(world: World, task: str, seed: int, faults: Any) -> list[JsonObj
 def offered(world: World, task: str, conditions: Sequence[Any], terms: Terms) -> dict[str, Tool]:
     """A task's tools with what any of these faults adds to them, so that the list does not show which is coming.
 
-    Raises `InputError` if no episode of the task could earn a reward.
+    Raises `InputError` for faults or terms that do not fit the task.
     """
-    if world.task(task).rubric and terms.judge is None:
-        raise InputError(f"the task {task!r} has a rubric, which needs a judge model")
+    terms.check(world.task(task))
     plain = Rollout.start(world, task, 0, [], terms).tools
     tools = dict(plain)
     for faults in conditions:

@@ -13,11 +13,11 @@ from mcp.types import CallToolResult, TextContent, Tool
 from verifiers.v1.harnesses.null.harness import NullHarness
 
 from simlayer.adapters.library import Library
-from simlayer.adapters.rollout import OVER, PATIENCE, Outcome, Rollout, Terms, offered, schedule_of
+from simlayer.adapters.rollout import OVER, PATIENCE, Outcome, Rollout, Terms, schedule_of
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
-from simlayer.formats.functions import SYSTEM, as_function
+from simlayer.formats.functions import SYSTEM, as_listed
 
 
 class WorldsConfig(vf.TasksetConfig):
@@ -88,8 +88,7 @@ class WorldTools(vf.Toolset[vf.SharedToolsetConfig, WorldState]):
 
     async def _list(self) -> list[Tool]:
         tools = self.state.restored().tools if self.state.rollout else {}
-        functions = (jsontext.copy(as_function(name, tool)["function"]) for name, tool in tools.items())
-        return [Tool(name=f["name"], description=f["description"], input_schema=f["parameters"]) for f in functions]
+        return [Tool(**as_listed(name, tool)) for name, tool in tools.items()]
 
     async def _call_in_turn(self, name: str, arguments: JsonObject, context: Any = None) -> CallToolResult:
         """The state is fetched before a call and stored after it, so two calls at once would lose one's change."""
@@ -120,7 +119,7 @@ class SimlayerTaskset(vf.Taskset[WorldTask, WorldsConfig]):
         library, terms = _shared(settings)
         for start in library.starts(config.seed, config.episodes):
             world = library.world(start.world)
-            offered(world, start.task, [], terms)
+            terms.check(world.task(start.task))
             schedule = jsontext.copy(schedule_of(world, start.task, start.seed, config.faults))
             prompt = Rollout.start(world, start.task, start.seed, schedule, terms).prompt
             fields = {"name": start.task, "prompt": prompt, "system_prompt": SYSTEM, **start._asdict()}

@@ -9,12 +9,11 @@ from simlayer.core.errors import InputError, SimlayerError
 
 log = logging.getLogger(__name__)
 
-MOST = 0.25
 _WINDOW, _FEWEST = 128, 16
 
 
 class Voids:
-    def __init__(self, most: float = MOST) -> None:
+    def __init__(self, most: float) -> None:
         if not isinstance(most, int | float) or not 0 <= most <= 1:
             raise InputError(f"max_voided is a share from 0 to 1, not {most!r}")
         self._most = most

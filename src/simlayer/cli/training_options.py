@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.core.errors import InputError
-
 if TYPE_CHECKING:
     from simlayer.models.chat import ChatModel
 
@@ -16,8 +14,7 @@ LoraRank = Annotated[int | None, typer.Option(metavar="RANK", help="Train a LoRA
 
 
 def opened(role: str, name: str | None, base_url: str | None) -> "ChatModel | None":
-    from simlayer.models import open_model
+    from simlayer.models import open_if_named
 
-    if name is None and base_url is not None:
-        raise InputError(f"--{role}-base-url needs --{role}, the name under which the server offers the model")
-    return None if name is None else open_model(name, base_url)
+    needs = f"--{role}-base-url needs --{role}, the name under which the server offers the model"
+    return open_if_named(name, base_url, needs)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Tool
 
@@ -23,3 +24,9 @@ def as_function(name: str, tool: Tool) -> JsonObject:
     parameters = {"type": "object", "properties": {}, **(tool.get("inputSchema") or {})}
     fields = {"name": name, "description": tool.get("description") or "", "parameters": parameters}
     return {"type": "function", "function": fields}
+
+
+def as_listed(name: str, tool: Tool) -> JsonObject:
+    """The same as plain data, under the names that the `Tool` classes of MCP libraries give its fields."""
+    function = jsontext.copy(as_function(name, tool)["function"])
+    return {"name": name, "description": function["description"], "input_schema": function["parameters"]}

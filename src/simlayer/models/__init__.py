@@ -39,3 +39,10 @@ def open_model(name: str, base_url: str | None = None, settings: ModelSettings |
 
         backend = Server(name, base_url, settings)
     return Client(name, backend, settings, Cache(cache_folder(), cache_bytes()))
+
+
+def open_if_named(name: str | None, base_url: str | None, if_only_url: str) -> ChatModel | None:
+    """For a model that is optional. `if_only_url` is the error for a URL with no name, in the caller's terms."""
+    if name is None and base_url is not None:
+        raise InputError(if_only_url)
+    return None if name is None else open_model(name, base_url)

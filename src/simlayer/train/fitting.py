@@ -23,7 +23,7 @@ from simlayer.core.progress import Progress
 from simlayer.models import attention
 from simlayer.models.folder import Trained
 from simlayer.models.local import cpu_dtype, first_line, limit_cpu_kernels
-from simlayer.train.claim import CHECKPOINTS
+from simlayer.train.claim import CHECKPOINTS, DONE
 from simlayer.train.config import Config, StageName
 from simlayer.train.curve import curve
 
@@ -113,7 +113,10 @@ class Fit(Struct):
             self._finish_folder(tokenizer)
         return metrics
 
-    def drop_checkpoints(self) -> None:
+    def mark_done(self, trained: Trained) -> None:
+        """In this order, a kill at any point leaves a stage that is done or can go on."""
+        trained.save(self.output)
+        (self.output / DONE).touch()
         shutil.rmtree(self.output / CHECKPOINTS, ignore_errors=True)
 
     def _finish_folder(self, tokenizer: Any) -> None:

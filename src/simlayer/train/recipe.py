@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -51,6 +51,9 @@ class Job(Struct, kw_only=True):
         return self.model == scratch.NAME and not Path(self.model, "config.json").exists()
 
 
+AnyJob = TypeVar("AnyJob", bound=Job)
+
+
 class Result(Struct):
     model: str  # the folder of the last stage
     data: Summary
@@ -59,12 +62,7 @@ class Result(Struct):
 
 def train(job: Job, stages: Sequence[StageName] = STAGES) -> Result | None:
     """One stage writes its model to `output`, and several to a folder each. Of several processes, the first reports."""
-    with libraries():
-        import torch
-        from accelerate import PartialState
-
-        state = PartialState(cpu=not torch.accelerator.is_available())
-        job = job if state.is_main_process else replace(job, force=False, progress=silent)
+    with in_this_process(job) as (job, state):
         with state.main_process_first():
             claim, data, summary = _prepared(job, stages)
             base = _scratch(job, data, summary.context) if job.from_scratch else job.model
@@ -163,9 +161,7 @@ def _fit(job: Job, name: StageName, base: str, folder: Path, data: Path, summary
     if is_main:
         before = Trained.of(base)
         at_length = job.teacher is not None if name == "sft" else before.reasons_at_length
-        replace(before, context=summary.context, terse=summary.terse, reasons_at_length=at_length).save(folder)
-        (folder / DONE).touch()
-        fit.drop_checkpoints()
+        fit.mark_done(replace(before, context=summary.context, terse=summary.terse, reasons_at_length=at_length))
 
 
 def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> Report | None:
@@ -192,7 +188,18 @@ def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> Repo
 
 
 @contextmanager
-def libraries() -> Iterator[None]:
+def in_this_process(job: AnyJob) -> Iterator[tuple[AnyJob, Any]]:
+    """The job as this process does it, and accelerate's state. Only the first process replaces files or reports."""
+    with _libraries():
+        import torch
+        from accelerate import PartialState
+
+        state = PartialState(cpu=not torch.accelerator.is_available())
+        yield job if state.is_main_process else replace(job, force=False, progress=silent), state
+
+
+@contextmanager
+def _libraries() -> Iterator[None]:
     """They print, draw bars of their own and report their use, none of which the user asked for."""
     if lacking := [
         name for name in ("torch", "transformers", "trl", "peft", "datasets", "accelerate") if not find_spec(name)

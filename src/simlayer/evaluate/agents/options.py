@@ -15,7 +15,7 @@ from simlayer.evaluate.agents.journal import Journal
 from simlayer.evaluate.agents.python_agent import PythonAgent, names_function
 from simlayer.evaluate.agents.runner import Limits, Runner
 from simlayer.evaluate.agents.session import Agent
-from simlayer.models import open_model
+from simlayer.models import open_if_named
 from simlayer.models.chat import ChatModel
 from simlayer.world.world import World, load
 
@@ -114,6 +114,4 @@ def _sources(agent: str) -> list[str]:
 
 
 def _model(role: str, name: str | None, base_url: str | None) -> ChatModel | None:
-    if name is None and base_url is not None:
-        raise InputError(f"--{role}-base-url needs --{role}-model")
-    return None if name is None else open_model(name, base_url)
+    return open_if_named(name, base_url, f"--{role}-base-url needs --{role}-model")

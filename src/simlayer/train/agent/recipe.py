@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.adapters.library import Library, Start
+from simlayer.adapters.library import Library
 from simlayer.adapters.patience import Patience
 from simlayer.adapters.rollout import Cause, Terms
 from simlayer.core import jsontext
@@ -25,6 +25,7 @@ from simlayer.train.agent.policy import CALL_TAGS, with_tools
 from simlayer.train.claim import DONE, Claim
 from simlayer.train.config import Evaluation, StageName
 from simlayer.train.data.build import DEFAULT_CONTEXT, digest_of
+from simlayer.world.folder import expanded
 
 _WARM_UP = "warm-up"
 
@@ -49,12 +50,7 @@ class AgentResult(Struct):
 
 def train_agent(job: AgentJob) -> AgentResult | None:
     """Of several processes, the first reports."""
-    with recipe.libraries():
-        import torch
-        from accelerate import PartialState
-
-        state = PartialState(cpu=not torch.accelerator.is_available())
-        job = job if state.is_main_process else replace(job, force=False, progress=silent)
+    with recipe.in_this_process(job) as (job, state):
         run = _Run(job, state.num_processes)
         with state.main_process_first():
             claim = run.claim()
@@ -76,10 +72,8 @@ class _Run:
         self._job, options, seed = job, job.config.agent, job.config.seed
         recipe.check_output(job)
         self.stages: list[StageName] = ["imitation", "agent"] if job.imitate else ["agent"]
-        training, held_out = Library(job.sources), Library(job.test) if job.test else None
-        if held_out and (
-            both := {Path(n).resolve() for n in training.names} & {Path(n).resolve() for n in held_out.names}
-        ):
+        training, held_out = ([str(path) for path in expanded(paths)] for paths in (job.sources, job.test))
+        if both := {Path(name).resolve() for name in training} & {Path(name).resolve() for name in held_out}:
             raise InputError(f"{min(both)} is given both to train in and to test in")
         library = Library(
             [*job.sources, *job.test], model=job.world_model, base_url=job.world_base_url, answer_with=job.answer_with
@@ -93,15 +87,15 @@ class _Run:
         self._course = course = Course(library, terms, options)
         self._round = options.batch * processes
         groups = options.steps * self._round // options.group
-        self._rows = course.rows(library.starts(seed, groups, training.names), job.progress)
+        self._rows = course.rows(library.starts(seed, groups, training), job.progress)
         self._held_out: list[JsonObject] = []
         if held_out and (count := job.config.evaluation.rows):
-            self._held_out = course.held_out_rows(library.starts(0, count, held_out.names), job.progress)
+            self._held_out = course.held_out_rows(library.starts(0, count, held_out), job.progress)
         self._shown: list[Demonstration] = []
         if job.imitate:
-            drawn = library.starts(seed, job.config.imitation.tasks, training.names)
+            drawn = library.starts(seed, job.config.imitation.tasks, training)
             starts = {(start.world, start.task): start for start in drawn}
-            self._shown = demonstrations(course, list[Start](starts.values()), job.progress)
+            self._shown = demonstrations(course, list(starts.values()), job.progress)
 
     def claim(self) -> Claim:
         job, config = self._job, self._job.config
@@ -142,9 +136,7 @@ class _Run:
         else:
             stages.reinforce(fit, self._course, self._rows, self._held_out)
         if is_main:
-            Trained(scratch=Trained.of(base).scratch).save(folder)
-            (folder / DONE).touch()
-            fit.drop_checkpoints()
+            fit.mark_done(Trained(scratch=Trained.of(base).scratch))
 
     def result(self, folder: Path) -> AgentResult:
         from simlayer.train.fitting import METRICS
