@@ -9,6 +9,7 @@ from task_worlds import ASKING, COPY, with_tasks
 
 PROGRAM = Path(__file__).parent / "programs" / "verifiers_rollouts.py"
 MIXING = {"id": "mixing", "prompt": "Mix it.", "checks": [{"answer_contains": "1"}]}
+CUT = {"id": "cut", "prompt": "Run on.", "checks": [{"answer_contains": "1"}]}
 BOTH = {"id": "both", "prompt": "Set b and c.", "checks": ["state.items == {'a': '1', 'b': 2, 'c': 3}"]}
 
 # Each turn of the agent, by prompt. The calls of one turn are made together.
@@ -20,6 +21,7 @@ TURNS = {
         [("set", {"key": "b", "value": "blue"})],
     ],
     BOTH["prompt"]: [[("set", {"key": "b", "value": 2}), ("set", {"key": "c", "value": 3})]],
+    CUT["prompt"]: [],
     MIXING["prompt"]: [[("scramble", {})], [("list", {})]],
 }
 
@@ -42,14 +44,15 @@ def reply(request):
         for at, (name, given) in enumerate(turns[turn] if turn < len(turns) else ())
     ]
     delta = {"role": "assistant"} | ({"tool_calls": calls} if calls else {"content": "It is 1."})
-    choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if calls else "stop"}
+    ending = "length" if prompt_of(request) == CUT["prompt"] else "stop"
+    choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if calls else ending}
     chunk = {"id": "r", "object": "chat.completion.chunk", "created": 0, "model": "m", "choices": [choice]}
     return 200, f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode(), {"Content-Type": "text/event-stream"}
 
 
 def test_verifiers_runs_and_scores_the_tasks(tmp_path, server):
     server.will(reply)
-    with_tasks(tmp_path / "store", COPY, ASKING, BOTH, MIXING)
+    with_tasks(tmp_path / "store", COPY, ASKING, BOTH, CUT, MIXING)
     taskset = {
         "worlds": ["store"],
         "faults": [{"kind": "error", "tools": ["get"], "at": [1]}],
@@ -66,6 +69,7 @@ def test_verifiers_runs_and_scores_the_tasks(tmp_path, server):
         "copy": (0.5, []),
         "asking": (1, []),
         "both": (1, []),
+        "cut": (0, []),
     }
     assert "void (simulator)" in seen["mixing"]["errors"][0]
 

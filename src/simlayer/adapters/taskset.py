@@ -70,7 +70,7 @@ class WorldTask(vf.Task[WorldData, WorldState]):
     async def task_reward(self, trace: Any) -> float:
         """A void episode raises, which is how verifiers marks a rollout that is not to be learned from."""
         said = trace.assistant_messages
-        answer = trace.last_reply if said and not said[-1].tool_calls else None
+        answer = trace.last_reply if said and not (said[-1].tool_calls or trace.is_truncated) else None
         outcome: Outcome = await asyncio.to_thread(trace.state.restored().finish, answer)
         if outcome.reward is None:
             raise SimlayerError(f"the episode is void ({outcome.void}): {outcome.reason}")
