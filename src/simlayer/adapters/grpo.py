@@ -64,6 +64,9 @@ class Arena:
     def faults_of(self, row: JsonObject) -> Any:
         return self.conditions[0]
 
+    def begin(self, row: JsonObject, faults: Any) -> Rollout:
+        return Rollout.start(self.library.world(row["world"]), row["task"], row["seed"], faults, self.terms)
+
     def task_reward(
         self,
         completions: list[list[JsonObject]],
@@ -111,10 +114,8 @@ class Environment:
 
     def reset(self, **row: Any) -> str:
         """What it returns is added to the prompt."""
-        arena = self._arena
-        self._row, self._faults = row, arena.faults_of(row)
-        world = arena.library.world(row["world"])
-        self._rollout = Rollout.start(world, row["task"], row["seed"], self._faults, arena.terms)
+        self._row, self._faults = row, self._arena.faults_of(row)
+        self._rollout = self._arena.begin(row, self._faults)
         self._turn = asyncio.Lock()
         self._defect: Exception | None = None
         return self._rollout.first_sight
@@ -135,7 +136,7 @@ class Environment:
         last = completion[-1]
         answered = whole and last.get("role") == "assistant" and not last.get("tool_calls")
         outcome = self._rollout.finish((last.get("content") or "") if answered else None)
-        return Played(self._row, self._faults, bool(self._rollout.sim.fired_faults), outcome)
+        return Played(self._row, self._faults, self._rollout.was_hit, outcome)
 
 
 class _Tool(dict[str, Any]):

@@ -90,6 +90,11 @@ class Rollout:
     def prompt(self) -> str:
         return self.task.prompt + self.first_sight
 
+    @property
+    def was_hit(self) -> bool:
+        """By a fault."""
+        return bool(self.sim.fired_faults)
+
     def call(self, name: str, arguments: Json) -> Observation:
         """Raises `SimlayerError` if the simulator fails, now or earlier, and the episode is then void."""
         tool = self.tools.get(name, {"name": name})

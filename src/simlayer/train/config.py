@@ -100,6 +100,7 @@ class Rl(Stage, frozen=True, kw_only=True):
 
 class Imitation(Stage, frozen=True, kw_only=True):
     tasks: Count = 2000  # the most whose solutions are played
+    repeats: Share = 0.0  # of their calls, made twice
 
 
 class Agent(Stage, frozen=True, kw_only=True):

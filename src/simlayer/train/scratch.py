@@ -19,9 +19,15 @@ _HEAD_WIDTH = 32
 
 
 def make_scratch(
-    folder: Path, texts: Iterable[str], size: Scratch, context: int, seed: int, tags: Sequence[str] = ()
+    folder: Path,
+    texts: Iterable[str],
+    size: Scratch,
+    context: int,
+    seed: int,
+    tags: Sequence[str] = (),
+    spread: float = 0.02,
 ) -> None:
-    """Each of `tags` becomes one token."""
+    """Each of `tags` becomes one token. `spread` is the standard deviation of the weights."""
     import torch
     from transformers import AutoModelForCausalLM, LlamaConfig
 
@@ -35,6 +41,7 @@ def make_scratch(
             "num_hidden_layers": size.layers,
             "num_attention_heads": size.width // _HEAD_WIDTH,
             "max_position_embeddings": 8 * context,
+            "initializer_range": spread,
             "tie_word_embeddings": True,
             "bos_token_id": None,
             "eos_token_id": tokenizer.eos_token_id,

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from os.path import commonprefix
+from random import Random
 from typing import Any
 
 from msgspec import Struct
@@ -13,7 +14,10 @@ from simlayer.adapters.rollout import Rollout
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
+from simlayer.invent.search.solver import solve
 from simlayer.train import tokens
+from simlayer.world.simulation import Simulation
+from simlayer.world.tasks import CallSpec
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +29,17 @@ class Demonstration(Struct):
     messages: list[JsonObject]
 
 
-def demonstrations(arena: Arena, starts: Sequence[Start], progress: Progress) -> list[Demonstration]:
-    """Each solution is played with no fault, and kept if it passes."""
+def demonstrations(
+    arena: Arena, starts: Sequence[Start], progress: Progress, repeats: float = 0.0
+) -> list[Demonstration]:
+    """Each solution is played with no fault, and kept if it passes.
+
+    The share `repeats` of the calls is made twice, where that does no harm. A policy that never saw one repeated
+    does not try it under a fault, and so reinforcement has nothing to reward.
+    """
     rows, kept = sorted(arena.rows(starts, progress), key=lambda row: row["world"]), []
     for done, row in enumerate(rows, 1):
-        if (messages := _played(arena, row)) is not None:
+        if messages := (repeats and _played(arena, row, repeats)) or _played(arena, row, 0.0):
             kept.append(Demonstration(arena.functions[row["environment"]], messages))
         progress("playing solutions", done, len(rows))
     if not kept:
@@ -57,19 +67,34 @@ def labelled(tokenizer: Any, shown: Demonstration, options: JsonObject) -> token
     return tokens.labelled(tokenizer, text, spans)
 
 
-def _played(arena: Arena, row: JsonObject) -> list[JsonObject] | None:
+def solution_of(sim: Simulation) -> tuple[list[CallSpec], str]:
+    """The calls and the answer for `sim`'s task. An invented search task gets the reference solver's."""
+    assert sim.task is not None
+    spec, calls, twin = sim.task.spec, list[CallSpec](), sim.fork()
+    if spec.solution or not spec.sql:
+        return list(spec.solution), spec.answer or _DONE
+
+    def call(tool: str, arguments: JsonObject) -> str:
+        calls.append(CallSpec(tool, arguments))
+        return twin.step(tool, arguments).text
+
+    return calls, solve(spec.prompt, call)
+
+
+def _played(arena: Arena, row: JsonObject, repeats: float) -> list[JsonObject] | None:
     world = arena.library.world(row["world"])
     rollout = Rollout.start(world, row["task"], row["seed"], [], arena.terms)
-    if not (spec := rollout.task.spec).solution:
+    calls, answer = solution_of(rollout.sim)
+    if not calls:
         return None
     names = {world.toolbox.find(tool["name"], tool.get("server")): name for name, tool in rollout.tools.items()}
     messages = [*row["prompt"][:-1], {"role": "user", "content": rollout.prompt}]
-    for call in spec.solution:
+    random = Random(f"repeats {row['seed']}")
+    for call in (call for call in calls for _ in range(1 + (random.random() < repeats))):
         name = names[entry] if (entry := world.toolbox.find(call.tool)) else call.tool
         made = {"type": "function", "function": {"name": name, "arguments": call.arguments}}
         messages += [
             {"role": "assistant", "content": "", "tool_calls": [made]},
             {"role": "tool", "name": name, "content": rollout.call(name, call.arguments).text},
         ]
-    answer = spec.answer or _DONE
     return [*messages, {"role": "assistant", "content": answer}] if rollout.finish(answer).passed else None

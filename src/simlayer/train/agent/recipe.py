@@ -1,7 +1,7 @@
 """`train agent`: warm-up, imitation, then reinforcement. The same command again goes on from where a run stopped."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -23,7 +23,7 @@ from simlayer.train.agent.course import PASS_RATES, Course, Rate
 from simlayer.train.agent.imitation import Demonstration, demonstrations
 from simlayer.train.agent.policy import CALL_TAGS, with_tools
 from simlayer.train.claim import DONE, Claim
-from simlayer.train.config import Evaluation, StageName
+from simlayer.train.config import Agent, Evaluation, StageName
 from simlayer.train.data.build import DEFAULT_CONTEXT, digest_of
 from simlayer.world.folder import expanded
 
@@ -39,6 +39,7 @@ class AgentJob(recipe.Job, kw_only=True):
     answer_with: str | None = None
     imitate: bool = False
     warm_up: bool = False
+    course: Callable[[Library, Terms, Agent], Course] = Course  # another may play the episodes elsewhere
 
 
 class AgentResult(Struct):
@@ -84,7 +85,7 @@ class _Run:
             partial_credit=options.partial_credit,
             patience=Patience(options.patience),
         )
-        self._course = course = Course(library, terms, options)
+        self._course = course = job.course(library, terms, options)
         self._round = options.batch * processes
         groups = options.steps * self._round // options.group
         self._rows = course.rows(library.starts(seed, groups, training), job.progress)
@@ -95,7 +96,7 @@ class _Run:
         if job.imitate:
             drawn = library.starts(seed, job.config.imitation.tasks, training)
             starts = {(start.world, start.task): start for start in drawn}
-            self._shown = demonstrations(course, list(starts.values()), job.progress)
+            self._shown = demonstrations(course, list(starts.values()), job.progress, job.config.imitation.repeats)
 
     def claim(self) -> Claim:
         job, config = self._job, self._job.config

@@ -22,14 +22,14 @@ from simlayer.train.fitting import Fit
 log = logging.getLogger(__name__)
 
 
-def imitate(fit: Fit, shown: Sequence[imitation.Demonstration]) -> None:
+def imitate(fit: Fit, shown: Sequence[imitation.Demonstration], callbacks: Sequence[Any] = ()) -> None:
     tokenizer = with_tools(fit.tokenizer(), fit.base)
     options = dict(fit.config.agent.trainer.get("chat_template_kwargs") or {})
     if not is_chat_template_prefix_preserving(tokenizer):  # as TRL does for its rollouts
         options["chat_template"] = get_training_chat_template(tokenizer)
     rows = Dataset.from_list([imitation.labelled(tokenizer, each, options) for each in shown])
     arguments = fit.arguments(SFTConfig, len(rows), rate=5e-5, scratch_rate=2e-3, max_length=None)
-    fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=rows)
+    fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=rows, callbacks=list(callbacks))
 
 
 def reinforce(fit: Fit, course: Course, rows: list[JsonObject], held_out: list[JsonObject]) -> None:

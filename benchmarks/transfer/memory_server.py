@@ -1,0 +1,80 @@
+"""Episodes on the real `@modelcontextprotocol/server-memory`. Every reply, and all that is graded, is the server's."""
+
+import atexit
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import simlayer
+from simlayer.adapters.rollout import Outcome, schedule_of
+from simlayer.formats.functions import by_function_name
+from simlayer.train.agent.course import Course
+from simlayer.world.calls import value_of
+from simlayer.world.changes import between, mismatch
+from simlayer.world.checks import Ending
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
+import mcp_programs
+
+
+@cache
+def _server():
+    folder = tempfile.TemporaryDirectory()
+    server = simlayer.connect(mcp_programs.memory(file := Path(folder.name, "memory.jsonl")))
+    atexit.register(folder.cleanup)
+    atexit.register(server.close)
+    return server, file
+
+
+class _Graph:
+    """The server reads its file anew for each call, so episodes share one process, and each brings its own file."""
+
+    def __init__(self):
+        (self._server, self._file), self._stored = _server(), b""
+        self.tools = self._server.tools
+
+    def step(self, tool, arguments=None, *, server=None):
+        self._file.write_bytes(self._stored)
+        reply = self._server.step(tool, arguments)
+        self._stored = self._file.read_bytes()
+        return reply
+
+
+class RealRollout:
+    """What a trainer uses of a `Rollout`, with the same reward."""
+
+    first_sight = ""
+
+    def __init__(self, task, seed, schedule):
+        self._task, self.prompt, self._graph, self.was_hit = task, task.prompt, _Graph(), False
+        self.tools = by_function_name(self._graph.tools)
+        for call in task.spec.setup:
+            self._graph.step(call.tool, call.arguments)
+        self._start = value_of(self._graph.step("read_graph"))
+        self._faulty = simlayer.with_faults(self._graph, schedule, seed=seed) if schedule else self._graph
+
+    def call(self, name, arguments):
+        reply = self._faulty.step(name, arguments)
+        self.was_hit |= reply.fault is not None
+        return reply
+
+    def finish(self, answer):
+        if answer is None:
+            return Outcome(0.0)
+        asked, found = (
+            self._task.spec.checks[0].changes,
+            list(between(self._start, value_of(self._graph.step("read_graph")))),
+        )
+        changed = not mismatch(asked, found)
+        told = [check.run(Ending({"answer": answer}, [], None, self.prompt))[0] for check in self._task.checks[1:]]
+        earned = [changed, *told] if asked else [changed and all(told)]
+        return Outcome(sum(earned) / len(earned), all(earned))
+
+
+class RealCourse(Course):
+    """The world gives only the tasks, and the call at which a fault is aimed."""
+
+    def begin(self, row, faults):
+        world, task, seed = self.library.world(row["world"]), row["task"], row["seed"]
+        return RealRollout(world.task(task), seed, schedule_of(world, task, seed, faults))

@@ -1,0 +1,102 @@
+"""Making a policy, and training it with the stages of `train agent`."""
+
+import json
+
+from msgspec.structs import replace
+
+from simlayer.adapters.library import Library
+from simlayer.adapters.rollout import Terms
+from simlayer.core.progress import silent
+from simlayer.models.folder import Trained
+from simlayer.train import recipe, scratch
+from simlayer.train.agent import imitation
+from simlayer.train.agent.course import Course
+from simlayer.train.agent.policy import CALL_TAGS, with_tools
+from simlayer.train.agent.recipe import AgentJob, train_agent
+from simlayer.train.claim import DONE
+from transfer.study import progress_of
+
+STEADY = {"adam_beta2": 0.95, "lr_scheduler_type": "constant_with_warmup", "warmup_steps": 25}
+
+_CONTEXT = 1024
+_SPREAD = 0.06  # with the usual 0.02, a model this small takes several times as long to learn to copy a word
+_RECENT = 25
+
+
+def turns_of(tokens):
+    """TRL's settings for the longest turn. Without them a batch waits for one that rambles to the episode's limit."""
+    return {"generation_kwargs": {"max_new_tokens": tokens}}
+
+
+def solutions(worlds, config):
+    """What `train agent --imitate` would show."""
+    library = Library(worlds)
+    starts = list(library.starts(config.seed, config.imitation.tasks))
+    return imitation.demonstrations(Course(library, Terms(), config.agent), starts, silent, config.imitation.repeats)
+
+
+def texts_of(shown):
+    for message in (message for each in shown for message in each.messages):
+        yield message["content"]
+        yield from (json.dumps(call["function"]) for call in message.get("tool_calls", ()))
+
+
+def untrained(folder, config, texts):
+    """Random weights, and a vocabulary made from `texts`."""
+    if not (folder / DONE).exists():
+        with recipe.in_this_process(recipe.Job(sources=(), model="", output=folder, config=config)):
+            scratch.make_scratch(folder, texts, config.scratch, _CONTEXT, config.seed, CALL_TAGS, _SPREAD)
+        _give_tools(folder, listed=False)
+    return folder
+
+
+def downloaded(name, folder, *, lists_tools):
+    if not (folder / DONE).exists():
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        for kind in (AutoModelForCausalLM, AutoTokenizer):
+            kind.from_pretrained(name).save_pretrained(folder)
+        _give_tools(folder, listed=lists_tools)
+    return folder
+
+
+def _give_tools(folder, *, listed):
+    """Their schemas would be much of every episode's tokens, and a policy that imitates has no need of them."""
+    from transformers import AutoTokenizer
+
+    tokenizer = with_tools(AutoTokenizer.from_pretrained(folder), str(folder))
+    tokenizer.chat_template = ("" if listed else "{%- set tools = none %}") + tokenizer.chat_template
+    tokenizer.save_pretrained(folder)
+    (folder / DONE).touch()
+
+
+def imitated(base, folder, config, shown, until=0.0):
+    """It stops early when the recent loss is down to `until`."""
+    if not (folder / DONE).exists():
+        with recipe.in_this_process(recipe.Job(sources=(), model=str(base), output=folder, config=config)):
+            from simlayer.train.agent import stages
+            from simlayer.train.fitting import Fit
+
+            folder.mkdir(parents=True, exist_ok=True)
+            fit = Fit("imitation", str(base), folder, config, progress_of(folder))
+            stages.imitate(fit, shown, [_stopping_at(until)])
+            fit.mark_done(Trained(scratch=Trained.of(base).scratch))
+    return folder
+
+
+def _stopping_at(loss):
+    from transformers import TrainerCallback
+
+    class Stopping(TrainerCallback):
+        def on_log(self, args, state, control, **_):
+            recent = [entry["loss"] for entry in state.log_history[-_RECENT:] if "loss" in entry]
+            control.should_training_stop |= sum(recent) / len(recent) <= loss
+
+    return Stopping()
+
+
+def reinforced(base, folder, config, worlds, faults=(), course=Course):
+    """`simlayer train agent WORLDS --model BASE --faults FAULTS`."""
+    config = replace(config, agent=replace(config.agent, faults=list(faults)))
+    job = AgentJob(sources=worlds, model=str(base), output=folder, config=config, course=course)
+    return train_agent(replace(job, progress=progress_of(folder))).model
