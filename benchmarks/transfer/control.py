@@ -45,7 +45,7 @@ ARMS = {
 }
 HELD_OUT, TURNS, TURN_TOKENS = 200, 3, 64
 
-TASKS, UNTIL_LOSS, PROSE = 4000, 0.045, 0.25
+TASKS, UNTIL_LOSS, PROSE = 4000, 0.06, 0.25
 CONFIG = Config(
     scratch=Scratch(layers=2, width=128, vocabulary=900),
     imitation=Imitation(
