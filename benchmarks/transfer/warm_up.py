@@ -37,7 +37,7 @@ CONFIG = Config(
     ),
     evaluation=Evaluation(rows=0, watched_rows=0),
     cpt=Stage(
-        steps=600, batch=4, micro_batch=4, learning_rate=1e-3, checkpoint_every=200, trainer={"adam_beta2": 0.95}
+        steps=1500, batch=4, micro_batch=4, learning_rate=1e-3, checkpoint_every=200, trainer={"adam_beta2": 0.95}
     ),
     imitation=Imitation(
         tasks=200,

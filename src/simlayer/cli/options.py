@@ -22,3 +22,7 @@ AnswerWith = Annotated[
 ]
 AllowCode = Annotated[bool, typer.Option("--allow-code", help="Permit code in the world's folder to run.")]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT, or auto.")]
+Redact = Annotated[list[str] | None, typer.Option("--redact", metavar="REGEX", help="Also keep these off the disk.")]
+RedactEnv = Annotated[
+    list[str] | None, typer.Option("--redact-env", metavar="VAR", help="Also keep this variable's value off the disk.")
+]

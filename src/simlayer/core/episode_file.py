@@ -47,17 +47,26 @@ def read_episodes(path: PathLike) -> list[Episode]:
 
 def write_episodes(path: PathLike, episodes: Iterable[Episode]) -> None:
     """Write a line an episode. The file appears whole or not at all."""
-    declared: list[Tool] | None = None
-    seen: set[str] = set()
     with replacing(path) as file:
-        for episode in episodes:
-            if episode.id in seen:
-                raise InputError(f"{path}: two episodes have the id {episode.id!r}; give each its own")
-            seen.add(episode.id)
-            # A line without tools inherits the last ones, so repeats are left out and "none" is spelled out.
-            tools = (episode.tools or []) if declared else episode.tools
-            file.write(jsontext.dumps(replace(episode, tools=None if tools == declared else tools).to_json()) + b"\n")
-            declared = tools if tools is not None else declared
+        file.writelines(episode_lines(_each_once(episodes, path)))
+
+
+def episode_lines(episodes: Iterable[Episode]) -> Iterator[bytes]:
+    declared: list[Tool] | None = None
+    for episode in episodes:
+        # A line without tools inherits the last ones, so repeats are left out and "none" is spelled out.
+        tools = (episode.tools or []) if declared else episode.tools
+        yield jsontext.dumps(replace(episode, tools=None if tools == declared else tools).to_json()) + b"\n"
+        declared = tools if tools is not None else declared
+
+
+def _each_once(episodes: Iterable[Episode], path: PathLike) -> Iterator[Episode]:
+    seen: set[str] = set()
+    for episode in episodes:
+        if episode.id in seen:
+            raise InputError(f"{path}: two episodes have the id {episode.id!r}; give each its own")
+        seen.add(episode.id)
+        yield episode
 
 
 def _rows(path: PathLike) -> Iterator[tuple[int, Json]]:

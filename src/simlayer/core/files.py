@@ -1,14 +1,16 @@
 """Reading users' files as they saved them, and writing ours whole or not at all."""
 
 import codecs
+import gzip
 import io
 import json
 import os
 import secrets
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -18,22 +20,42 @@ from simlayer.core.jsontext import Json
 
 PathLike = str | os.PathLike[str]
 
+LONGEST_RECORD = 512 * 2**20
+
+_GZIP = b"\x1f\x8b"
+
 
 def read_lines(path: PathLike) -> Iterator[bytes]:
     """The lines of a text file as UTF-8 with their line ends. Only a newline ends a line: JSON may hold U+2028."""
+    for number, line in enumerate(read_pieces(path, LONGEST_RECORD, lines=True), 1):
+        if len(line) >= LONGEST_RECORD:
+            raise too_long(path, number)
+        yield line
+
+
+def read_pieces(path: PathLike, size: int, *, lines: bool = False) -> Iterator[bytes]:
+    """A text file, which may be gzipped, as UTF-8 in pieces of `size` characters at most."""
     try:
-        with Path(path).open("rb") as file:
+        with Path(path).open("rb") as stored:
+            file: Any = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(_GZIP) else stored
             start = file.peek(3)[:3]
             if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                yield from (line.encode() for line in io.TextIOWrapper(file, "utf-16", newline="\n"))
-                return
-            if start == codecs.BOM_UTF8:
+                file = io.TextIOWrapper(file, "utf-16", newline="\n")
+            elif start == codecs.BOM_UTF8:
                 file.read(3)
-            yield from file
+            read = file.readline if lines else file.read
+            while piece := read(size):
+                yield piece.encode() if isinstance(piece, str) else piece
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path}: its gzip data is damaged or cut off") from None
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
     except UnicodeError:
         raise InputError(f"{path}: it starts as UTF-16 but is not; save it as UTF-8") from None
+
+
+def too_long(path: PathLike, line: int) -> InputError:
+    return InputError(f"{path}:{line}: one record is over the limit of {LONGEST_RECORD // 2**20} MB")
 
 
 def read_text(path: PathLike) -> str:

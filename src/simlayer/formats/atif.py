@@ -5,12 +5,13 @@ from itertools import islice
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import DomainName, Episode, Observation, Step
+from simlayer.core.records import Episode, Observation, Step
+from simlayer.formats.guessing import domain_of
 from simlayer.formats.log import Log
 from simlayer.formats.pairing import Call, Pairing, Reply
+from simlayer.formats.parts import as_object, label, objects
 from simlayer.formats.tool_lists import as_tool
 
-_CODING_TOOLS = {"Bash", "Read", "Write", "Edit", "MultiEdit", "Glob", "Grep"} | {"execute_bash", "str_replace_editor"}
 _FAILED = "[error] tool reported failure"  # the format has no flag for errors; Harbor ends the text with this
 _TASK, _SCREEN = "\nTask Description:\n", "\n\nCurrent terminal state:\n"  # headings in the prompt of Terminus
 
@@ -28,7 +29,7 @@ def _is_trajectory(record: Json) -> bool:
     """The version may be left out: it has a default."""
     if not isinstance(record, dict) or not isinstance(record.get("steps"), list):
         return False
-    unversioned = isinstance(record.get("agent"), dict) and any("step_id" in step for step in _objects(record["steps"]))
+    unversioned = isinstance(record.get("agent"), dict) and any("step_id" in step for step in objects(record["steps"]))
     return unversioned or str(record.get("schema_version")).startswith("ATIF")
 
 
@@ -36,14 +37,14 @@ def _episodes(trajectory: Json, log: Log, line: int) -> Iterator[Episode]:
     if not _is_trajectory(trajectory):
         log.skip("records that are not ATIF trajectories", line)
         return
-    turns, agent = _objects(trajectory["steps"]), _object(trajectory.get("agent"))
+    turns, agent = objects(trajectory["steps"]), as_object(trajectory.get("agent"))
     if steps := _steps(turns, log, line):
-        domain = _domain(steps)
-        tools = [tool for tool in map(as_tool, _objects(agent.get("tool_definitions"))) if tool]
-        places = (_object(turn.get("extra")).get("cwd") for turn in turns)
+        domain = domain_of(steps)
+        tools = [tool for tool in map(as_tool, objects(agent.get("tool_definitions"))) if tool]
+        places = (as_object(turn.get("extra")).get("cwd") for turn in turns)
         cwd = next((place for place in places if isinstance(place, str) and place.startswith("/")), None)
         yield Episode(
-            id=str(trajectory.get("trajectory_id") or trajectory.get("session_id") or log.path.stem),
+            id=str(trajectory.get("trajectory_id") or trajectory.get("session_id") or log.stem),
             domain=domain,
             task=_task(turns),
             tools=list({tool["name"]: tool for tool in tools}.values()) or None,
@@ -52,21 +53,21 @@ def _episodes(trajectory: Json, log: Log, line: int) -> Iterator[Episode]:
         )
     else:
         log.skip("trajectories with no answered call", line)
-    for inner in _objects(trajectory.get("subagent_trajectories")):
+    for inner in objects(trajectory.get("subagent_trajectories")):
         yield from _episodes(inner, log, line)
 
 
 def _steps(turns: list[JsonObject], log: Log, line: int) -> list[Step]:
     pairing = Pairing()
     for turn in turns:
-        calls = [_call(call) for call in _objects(turn.get("tool_calls"))]
+        calls = [_call(call) for call in objects(turn.get("tool_calls"))]
         if turn.get("is_copied_context"):
             log.skip("calls copied from another trajectory", line, len(calls))
             continue
         if turn.get("source", "agent") != "agent":
             continue
-        results = _objects(_object(turn.get("observation")).get("results"))
-        replies = [_reply(result, _object(turn.get("extra")) if len(results) == 1 else {}) for result in results]
+        results = objects(as_object(turn.get("observation")).get("results"))
+        replies = [_reply(result, as_object(turn.get("extra")) if len(results) == 1 else {}) for result in results]
         if not calls:  # a reply with no id must not be taken for that of an earlier call
             log.skip("replies with no call", line, sum(reply.id is None for reply in replies))
             replies = [reply for reply in replies if reply.id is not None]
@@ -92,51 +93,32 @@ def _sharing_a_reply(calls: list[Call], replies: list[Reply], log: Log, line: in
 def _call(call: JsonObject) -> Call:
     given = call.get("arguments") or {}
     arguments = jsontext.parsed(given) if isinstance(given, str) else given
-    name = _label(call.get("function_name"))
-    return Call(_label(call.get("tool_call_id")), name, arguments if isinstance(arguments, dict) else None)
+    name = label(call.get("function_name"))
+    return Call(label(call.get("tool_call_id")), name, arguments if isinstance(arguments, dict) else None)
 
 
 def _reply(result: JsonObject, extra: JsonObject) -> Reply:
-    text, flags = _text(result.get("content")), extra | _object(result.get("extra"))
+    text, flags = _text(result.get("content")), extra | as_object(result.get("extra"))
     failed = flags.get("tool_result_is_error") is True or flags.get("is_error") is True or text.endswith(_FAILED)
-    blocks = [_block(part) for part in _objects(result.get("content"))]
+    blocks = [_block(part) for part in objects(result.get("content"))]
     content = blocks if any(block["type"] != "text" for block in blocks) else None
-    return Reply(_label(result.get("source_call_id")), None, Observation(text, is_error=failed, content=content))
+    return Reply(label(result.get("source_call_id")), None, Observation(text, is_error=failed, content=content))
 
 
 def _text(content: Json) -> str:
     if isinstance(content, list):
-        return "\n".join(part["text"] for part in _objects(content) if isinstance(part.get("text"), str))
+        return "\n".join(part["text"] for part in objects(content) if isinstance(part.get("text"), str))
     return "" if content is None else content if isinstance(content, str) else jsontext.dumps(content).decode()
 
 
 def _block(part: JsonObject) -> JsonObject:
     """An image or a sound is a file beside the trajectory. It is named, and never opened."""
-    if not (source := _object(part.get("source"))):
+    if not (source := as_object(part.get("source"))):
         return {"type": "text", "text": _text([part])}
     link = {"type": "resource_link", "uri": str(source.get("path")), "name": str(part.get("type"))}
     return link | ({"mimeType": source["media_type"]} if "media_type" in source else {})
 
 
-def _domain(steps: list[Step]) -> DomainName:
-    if any("keystrokes" in step.arguments or step.tool in ("bash_command", "mark_task_complete") for step in steps):
-        return "terminal"
-    tools = {step.tool for step in steps}
-    return "swe" if tools & _CODING_TOOLS else "terminal" if "bash" in tools else "mcp"
-
-
 def _task(turns: list[JsonObject]) -> str | None:
     asked = _text(next((turn.get("message") for turn in turns if turn.get("source") == "user"), None))
     return asked.partition(_TASK)[2].rpartition(_SCREEN)[0] or asked or None
-
-
-def _label(value: Json) -> str | None:
-    return str(value) if isinstance(value, str | int) and value != "" else None
-
-
-def _object(value: Json) -> JsonObject:
-    return value if isinstance(value, dict) else {}
-
-
-def _objects(value: Json) -> list[JsonObject]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from simlayer.core.document import Document
 from simlayer.core.errors import InputError
-from simlayer.core.files import read_lines
+from simlayer.core.files import read_pieces
 from simlayer.core.records import Episode, Step
 from simlayer.formats.log import Log
 from simlayer.formats.screen_lines import line, truth
@@ -39,7 +39,7 @@ class _Walk(Struct):
 
 
 def detect(log: Log) -> bool:
-    head = b"".join(islice(read_lines(log.path), _SAMPLED_LINES))
+    head = b"".join(islice(read_pieces(log.path, 2**15, lines=True), _SAMPLED_LINES))
     return re.search(rb"^records:\s+- Choice:", head, re.MULTILINE) is not None
 
 
@@ -62,7 +62,7 @@ def read(log: Log) -> Iterator[Episode]:
         log.skip("actions with no screen after them", document.line_of(("records", len(screens) - 1)))
     for first, steps in runs:
         if steps:
-            name = f"{app}-{log.path.stem}"
+            name = f"{app}-{log.stem}"
             yield Episode(id=name, domain="android", task=walk.task_name, initial_observation=first, steps=steps)
 
 

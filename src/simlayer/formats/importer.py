@@ -1,19 +1,29 @@
 """`import`: from other tools' logs to a file of episodes."""
 
-from collections import Counter
+import shutil
+import sys
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from simlayer.core.episode_file import write_episodes
+from simlayer.core import jsontext
+from simlayer.core.episode_file import MAX_DEPTH, episode_lines
 from simlayer.core.errors import InputError, suggest
-from simlayer.core.files import PathLike, refuse_overwrite
+from simlayer.core.files import PathLike, refuse_overwrite, replacing
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Episode
+from simlayer.core.records import DomainName, Episode, checked_domain
+from simlayer.core.redaction import Redactor
+from simlayer.formats.guessing import in_one_domain, put_in
 from simlayer.formats.log import Log, Skipped, entries
+from simlayer.formats.shelf import Shelf
 from simlayer.formats.table import FORMATS
+
+_STDIN = "-"
+_UNKNOWN = "files with no tool calls in a known format"
 
 
 class Imported(Struct):
@@ -22,6 +32,8 @@ class Imported(Struct):
     steps: int
     formats: dict[str, int]  # files read in each
     skipped: list[Skipped]
+    domains: dict[str, int] = field(default_factory=dict)  # episodes of each
+    redacted: int = 0  # steps in which a secret was replaced
 
 
 def import_logs(
@@ -29,41 +41,106 @@ def import_logs(
     output: PathLike,
     *,
     format: str | None = None,
+    domain: str | None = None,
+    redactor: Redactor | None = None,
     force: bool = False,
     progress: Progress = silent,
 ) -> Imported:
-    """Writes `output` whole or not at all. Without `format`, each file's is detected.
+    """Writes `output` whole or not at all. Without `format` and `domain`, each file's are detected.
 
     A folder is one log if a format says so, and is otherwise searched for logs.
     """
     if format is not None and format not in FORMATS:
         raise InputError(f"unknown format {format!r}; {suggest(format, FORMATS)}")
-    files = list({Path(path).resolve(): Path(path) for path in paths}.values())
-    if any(file.resolve() == Path(output).resolve() for file in files):
+    wanted = None if domain is None else checked_domain(domain)
+    given = list({Path(path).resolve(): Path(path) for path in paths}.values())
+    if any(path.resolve() == Path(output).resolve() for path in given):
         raise InputError(f"{output} is one of the logs; choose another path for the episodes")
     refuse_overwrite(output, force)
     result = Imported(str(output), 0, 0, {}, [])
-    write_episodes(output, _with_unique_ids(_episodes(files, format, result, progress)))
+    with ExitStack() as stack:
+        files = [stack.enter_context(_as_file(path, result)) for path in given]
+        episodes = _episodes(files, format, wanted, result, progress)
+        if redactor is not None:
+            episodes = (_redacted(episode, redactor, result) for episode in episodes)
+        with replacing(output) as file:
+            file.writelines(episode_lines(_with_unique_ids(episodes)))
     return result
 
 
-def _episodes(files: list[Path], format: str | None, result: Imported, progress: Progress) -> Iterator[Episode]:
+@contextmanager
+def _as_file(path: Path, result: Imported) -> Iterator[Path]:
+    """Detection and reading each need a pass, so a pipe is saved first. Messages name the pipe."""
+    if str(path) != _STDIN and (not path.exists() or path.is_file() or path.is_dir()):
+        yield path
+        return
+    name = "stdin" if str(path) == _STDIN else str(path)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            with (saved := Path(folder, Path(name).name)).open("wb") as file, ExitStack() as stack:
+                shutil.copyfileobj(
+                    sys.stdin.buffer if str(path) == _STDIN else stack.enter_context(path.open("rb")), file
+                )
+        except OSError as error:
+            raise InputError(f"{name}: cannot copy it to a temporary file: {error.strerror}") from None
+        try:
+            yield saved
+        except InputError as error:
+            raise InputError(str(error).replace(str(saved), name)) from None
+    for item in result.skipped:
+        item.first = item.first.replace(str(saved), name)
+
+
+def _episodes(
+    files: list[Path], format: str | None, domain: DomainName | None, result: Imported, progress: Progress
+) -> Iterator[Episode]:
     skipped: dict[str, Skipped] = {}
     logs = list(_logs(files, Path(result.output).resolve()))
     for number, (file, named) in enumerate(logs):
         log = Log(file, skipped)
-        if (name := (format or _detect(file)) if named else _detect_quietly(file, format)) is None:
-            log.skip("files with no tool calls in a known format", 1)
+        try:
+            name = format if named and format else _detect(file)
+        except InputError:
+            if named:
+                raise
+            # A folder of logs also holds screenshots and notes, and those must not stop the import.
+            is_json = ".json" in file.name
+            log.skip("JSON files that are broken; import one alone to see why" if is_json else _UNKNOWN, 1)
+            continue
+        if name is None or format not in (None, name):
+            log.skip(_UNKNOWN, 1)
             continue
         result.formats[name] = result.formats.get(name, 0) + 1
-        for episode in FORMATS[name].read(log):
-            result.episodes += 1
+        read = FORMATS[name].read(log)
+        for episode in in_one_domain(read) if FORMATS[name].guessed and not domain else read:
+            episode = _shallow(put_in(domain, episode) if domain else episode, log)
+            if "first_step" not in episode.extra:
+                result.episodes += 1
+                result.domains[episode.domain] = result.domains.get(episode.domain, 0) + 1
             result.steps += len(episode.steps)
             progress(f"importing {file.name} ({result.steps:,} steps so far)", number, len(logs))
             yield episode
     result.skipped = list(skipped.values())
     if not result.episodes:
         raise InputError(_nothing_found(files, result))
+
+
+def _shallow(episode: Episode, log: Log) -> Episode:
+    """What is written must be readable again."""
+    steps = [[step.arguments, step.structured, step.content] for step in episode.steps]
+    if jsontext.deeper_than([steps, episode.tools, episode.state], MAX_DEPTH):
+        raise InputError(f"{log.path}: episode {episode.id!r} is nested more than {MAX_DEPTH} levels deep")
+    return episode
+
+
+def _redacted(episode: Episode, redactor: Redactor, result: Imported) -> Episode:
+    """Whole, since a password may come back in a later step without its name."""
+    data = episode.to_json()
+    kept = {key: data.pop(key) for key in ("format", "id", "domain")}
+    if (clean := redactor.redact(data)) is data:
+        return episode
+    result.redacted += sum(a != b for a, b in zip(data["steps"], clean["steps"], strict=True))
+    return Episode.from_json(clean | kept)
 
 
 def _logs(paths: list[Path], output: Path) -> Iterator[tuple[Path, bool]]:
@@ -80,17 +157,6 @@ def _logs(paths: list[Path], output: Path) -> Iterator[tuple[Path, bool]]:
             pending += [(entry, False) for entry in reversed(entries(path))]
         elif path.is_file() or path.is_dir() or (named and not path.exists()):
             yield path, named
-        elif named:  # detection and reading each need a pass
-            raise InputError(f"{path}: a pipe cannot be imported; save it to a file first")
-
-
-def _detect_quietly(file: Path, wanted: str | None) -> str | None:
-    """A folder of logs also holds screenshots and notes, and those must not stop the import."""
-    try:
-        name = _detect(file)
-    except InputError:
-        return None
-    return name if wanted in (None, name) else None
 
 
 def _detect(file: Path) -> str | None:
@@ -122,11 +188,13 @@ def _nothing_found(files: list[Path], result: Imported) -> str:
 
 
 def _with_unique_ids(episodes: Iterator[Episode]) -> Iterator[Episode]:
-    uses: Counter[str] = Counter()
-    for episode in episodes:
-        name = episode.id
-        while uses[name]:
-            uses[episode.id] += 1
-            name = f"{episode.id}~{uses[episode.id]}"
-        uses[name] += 1
-        yield replace(episode, id=name)
+    """A continuation follows its episode at once."""
+    name = ""
+    with closing(Shelf()) as used:
+        for episode in episodes:
+            if "first_step" not in episode.extra and not used.claim(name := episode.id):
+                number = next(used.items(episode.id), 1) + 1
+                while not used.claim(name := f"{episode.id}~{number}"):
+                    number += 1
+                used.put(episode.id, number)
+            yield replace(episode, id=name)

@@ -19,7 +19,7 @@ def read(log: Log) -> Iterator[Episode]:
             elif steps := _steps(task["turn_history"], log, line):
                 query = task.get("query")
                 task_text = query if isinstance(query, str) else None
-                yield Episode(id=f"{log.path.stem}-{name}", domain="terminal", task=task_text, steps=steps)
+                yield Episode(id=f"{log.stem}-{name}", domain="terminal", task=task_text, steps=steps)
 
 
 def _tasks(record: Json) -> JsonObject:

@@ -1,19 +1,20 @@
 """Another tool's log as a format's reader sees it: JSON records with their lines, and a count of what was left out."""
 
-import json
-import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Collection, Iterator
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import json_error, read_lines, read_text, stops_short
+from simlayer.core.files import json_error, read_lines, read_pieces, stops_short
 from simlayer.core.jsontext import Json
+from simlayer.formats.json_stream import values_in
 
-_SPACE = re.compile(r"\s*")
+SAMPLED = 1000  # records from which a format is detected
+
+_PEEKED = 2**24
 
 
 class Skipped(Struct):
@@ -32,15 +33,20 @@ class Log:
         if count:
             self.skipped.setdefault(reason, Skipped(reason, 0, f"{self.path}:{line}")).count += count
 
-    def records(self) -> Iterator[tuple[int, Json]]:
-        """Each line of JSON Lines, item of an array, or value among several, with the line where it starts."""
-        lines = ((number, line) for number, line in enumerate(read_lines(self.path), 1) if line.strip())
-        head = list(islice(lines, 2))
-        # A first line that is not whole means indented JSON, unless it is an object gone wrong among whole ones.
-        if len(head) < 2 or not (_is_whole(head[0][1]) or _looks_like_lines(head[0][1], head[1][1])):
-            yield from self._values()
+    @property
+    def stem(self) -> str:
+        return Path(self.path.name.removesuffix(".gz")).stem
+
+    def records(self, inside: Collection[str] = ()) -> Iterator[tuple[int, Json]]:
+        """Each line of JSON Lines, item of an array, or value among several, with the line where it starts.
+
+        An object that is not on a line of its own gives the items of its lists that `inside` names, if it has any.
+        """
+        head = list(islice((line for line in read_pieces(self.path, _PEEKED, lines=True) if line.strip()), 2))
+        if not _is_lines(head):
+            yield from values_in(self.path, inside)
             return
-        rows = chain(head, lines)
+        rows = ((number, line) for number, line in enumerate(read_lines(self.path), 1) if line.strip())
         for number, line in rows:
             try:
                 yield number, jsontext.loads(line.rstrip(b"\r\n"))
@@ -49,16 +55,9 @@ class Log:
                     raise json_error(error, self.path, number) from None
                 self.skip("last lines that were cut off", number)
 
-    def _values(self) -> Iterator[tuple[int, Json]]:
-        text, line, counted = read_text(self.path), 1, 0
-        try:
-            for start, value in _values_in(text):
-                line, counted = line + text.count("\n", counted, start), start
-                yield line, value
-        except ValueError as error:
-            raise json_error(error, self.path) from None
-        except RecursionError:
-            raise InputError(f"{self.path}:{line}: not valid JSON: it is nested too deeply") from None
+    def opens_with(self, fits: Callable[[Json], bool], inside: Collection[str] = ()) -> bool:
+        """Whether one of the first records does."""
+        return any(fits(record) for _, record in islice(self.records(inside), SAMPLED))
 
 
 def entries(folder: Path) -> list[Path]:
@@ -69,38 +68,13 @@ def entries(folder: Path) -> list[Path]:
         raise InputError(f"{folder}: cannot read it: {error.strerror}") from None
 
 
-def _is_whole(line: bytes) -> bool:
-    try:
-        jsontext.loads(line)
-    except ValueError:
+def _is_lines(head: list[bytes]) -> bool:
+    """A first line that is not whole means indented JSON, unless it is an object gone wrong among whole ones."""
+    if len(head) < 2 or not head[0].endswith(b"\n"):
         return False
+    first, second = head
+    try:
+        jsontext.loads(first)
+    except ValueError:
+        return first.startswith(b'{"') and second.startswith(b"{") and not first.rstrip().endswith((b"[", b",", b":"))
     return True
-
-
-def _looks_like_lines(first: bytes, second: bytes) -> bool:
-    return first.startswith(b'{"') and second.startswith(b"{") and not first.rstrip().endswith((b"[", b",", b":"))
-
-
-def _values_in(text: str) -> Iterator[tuple[int, Json]]:
-    """Values one after another, with their positions. An array that is the whole text gives its items."""
-    decode = json.JSONDecoder().raw_decode
-
-    def after_space(position: int) -> int:
-        return space.end() if (space := _SPACE.match(text, position)) else position
-
-    at = after_space(0)
-    if text.startswith("[", at):
-        at = after_space(at + 1)
-        while not text.startswith("]", at):
-            value, end = decode(text, at)
-            yield at, value
-            at = after_space(end)
-            if text.startswith(",", at):
-                at = after_space(at + 1)
-            elif not text.startswith("]", at):
-                raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
-        at = after_space(at + 1)
-    while at < len(text):
-        value, end = decode(text, at)
-        yield at, value
-        at = after_space(end)

@@ -3,11 +3,16 @@
 Ids cannot be trusted to be unique: real logs reuse them within one conversation, and some have none.
 """
 
+from collections.abc import Iterable, Iterator
+
 from msgspec import Struct
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Observation, Step
 from simlayer.formats.log import Log
+
+_PART = 2**23  # characters after which a long conversation is cut, where no recent call awaits its reply
+_RECENT = 64
 
 
 class Reply(Struct):
@@ -20,6 +25,25 @@ class Call(Struct):
     id: str | None
     name: str | None
     arguments: JsonObject | None  # `None` when they could not be read
+
+
+Event = list[Call] | Reply  # a turn's calls, or one reply
+
+
+def steps_in_parts(events: Iterable[Event], log: Log, line: int) -> Iterator[list[Step]]:
+    """One list, unless the conversation is too long to hold in memory. None is empty."""
+    pairing, size = Pairing(), 0
+    for event in events:
+        if isinstance(event, Reply):
+            pairing.add_reply(event)
+            size += 200 + len(event.observation.text) + len(str(event.observation.content))
+            if size > _PART and (pairing.is_settled or size > 4 * _PART):
+                yield from filter(None, [pairing.steps(log, line)])
+                pairing, size = Pairing(), 0
+        elif event:
+            pairing.add_turn(event)
+            size += len(str(event))
+    yield from filter(None, [pairing.steps(log, line)])
 
 
 class _Slot(Struct, eq=False):
@@ -37,6 +61,10 @@ class Pairing:
         self._by_id: dict[str | None, list[_Slot]] = {}
         self._latest: list[_Slot] = []
         self._strays: list[Reply] = []
+
+    @property
+    def is_settled(self) -> bool:
+        return all(slot.reply for slot in self._slots[-_RECENT:])
 
     def add_turn(self, calls: list[Call]) -> None:
         if calls:

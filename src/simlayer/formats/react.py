@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
-from simlayer.core.files import read_lines, read_text
+from simlayer.core.files import json_error, read_lines, read_pieces
 from simlayer.core.records import Episode, Step
 from simlayer.formats.log import Log
 
-_LABEL = re.compile(r"^(Question|Claim|Thought|Action|Observation|Correct answer|Reflections?) ?\d*: ?", re.MULTILINE)
+_LABEL = re.compile(r"^(Question|Claim|Thought|Action|Observation|Correct answer|Reflections?) ?\d*: ?")
 # Reflexion puts these between the episodes of its trials.
 _BANNER = re.compile(r"^(?:#{10,}$|-{5,} BEGIN |BEGIN TRIAL \d)", re.MULTILINE)
 _CALL = re.compile(r"(\w+)\[(.*)\]", re.DOTALL)
@@ -16,7 +16,7 @@ _ARGUMENTS = {"search": "query", "lookup": "keyword", "finish": "answer"}
 
 
 def detect(log: Log) -> bool:
-    head = b"".join(islice(read_lines(log.path), 300))
+    head = b"".join(islice(read_pieces(log.path, 2**15, lines=True), 300))
     return re.search(rb"^Action ?\d*: \w+\[.*\]\s+Observation ?\d*:", head, re.MULTILINE) is not None
 
 
@@ -24,7 +24,7 @@ def read(log: Log) -> Iterator[Episode]:
     """A step keeps the name that the log gives its action, and `Finish` is one too."""
     task, start, steps = None, 1, list[Step]()
     pending: tuple[int, str] | None = None
-    for line, label, text in (*_entries(read_text(log.path)), (0, "Question", "")):
+    for line, label, text in chain(_entries(log), [(0, "Question", "")]):
         if pending and label == "Observation":
             if call := _CALL.fullmatch(pending[1].strip()):
                 steps.append(Step(call[1], {_ARGUMENTS.get(call[1].lower(), "input"): call[2]}, text))
@@ -35,14 +35,20 @@ def read(log: Log) -> Iterator[Episode]:
         pending = (line, text) if label == "Action" else None
         if label in ("Question", "Claim"):
             if steps:
-                yield Episode(id=f"{log.path.stem}:{start}", domain="search", task=task, steps=steps)
+                yield Episode(id=f"{log.stem}:{start}", domain="search", task=task, steps=steps)
             task, start, steps = text.strip(), line, []
 
 
-def _entries(text: str) -> Iterator[tuple[int, str, str]]:
+def _entries(log: Log) -> Iterator[tuple[int, str, str]]:
     """Each label with its line and its text, which may run over several lines."""
-    text = text.replace("\r\n", "\n")
-    labels, line, counted = list(_LABEL.finditer(text)), 1, 0
-    for label, end in zip(labels, [*(later.start() for later in labels[1:]), len(text)], strict=False):
-        line, counted = line + text.count("\n", counted, label.start()), label.start()
-        yield line, label[1], _BANNER.split(text[label.end() : end], maxsplit=1)[0].rstrip("\n")
+    start, label, lines = 0, "", list[str]()
+    for number, raw in enumerate(chain(read_lines(log.path), [b"Question:"]), 1):
+        try:
+            line = raw.decode().replace("\r\n", "\n")
+        except UnicodeDecodeError as error:
+            raise json_error(error, log.path, number) from None
+        if found := _LABEL.match(line):
+            if label:
+                yield start, label, _BANNER.split("".join(lines), maxsplit=1)[0].rstrip("\n")
+            start, label, lines = number, found[1], []
+        lines.append(line[found.end() :] if found else line)

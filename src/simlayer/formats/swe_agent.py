@@ -64,7 +64,7 @@ def read(log: Log) -> Iterator[Episode]:
         if not steps:
             log.skip("trajectories with no answered call", line)
             continue
-        name = str(record.get("instance_id") or log.path.stem)
+        name = str(record.get("instance_id") or log.stem)
         yield Episode(id=name, domain="swe", task=_task(record), state=_state(entries[0]), steps=steps)
 
 

@@ -43,7 +43,7 @@ def read(log: Log) -> Iterator[Episode]:
                 first = str(entry.get("text") or "")
         log.skip("actions with no screen after them", line, pending is not None)
         if steps:
-            yield Episode(id=log.path.stem, domain="web", task=task, initial_observation=first, steps=steps)
+            yield Episode(id=log.stem, domain="web", task=task, initial_observation=first, steps=steps)
         else:
             log.skip("tapes with no answered action", line)
 

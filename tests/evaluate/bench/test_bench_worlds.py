@@ -8,7 +8,7 @@ from support import KEY_VALUE, episode, write_lines
 from simlayer.core.errors import InputError
 from simlayer.core.records import Action
 from simlayer.domains.gui.actions import gestures
-from simlayer.evaluate.bench.turns import Turn, read_action, read_turn
+from simlayer.formats.bench_turns import Turn, read_action, read_turn
 
 LOST = {"source": "fault", "is_error": True, "fault": {"kind": "lost_reply", "applied": True}}
 REFUSED = {"source": "fault", "is_error": True, "fault": {"kind": "rate_limit", "applied": False}}

@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 
 from simlayer.cli import launch_options as real
-from simlayer.cli.commands.record import Command, EpisodesOutput, Headers, Redact, ServerName, Url
+from simlayer.cli.commands.record import Command, EpisodesOutput, Headers, ServerName, Url
 from simlayer.cli.fault_option import FaultsOption
-from simlayer.cli.options import AsJson, Ray, Seed
+from simlayer.cli.options import AsJson, Ray, Redact, Seed
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.core.errors import InputError
 

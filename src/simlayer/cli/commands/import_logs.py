@@ -3,30 +3,48 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.options import AsJson, Force
+from simlayer.cli.options import AsJson, Force, Redact, RedactEnv
 from simlayer.cli.output import print_json, print_table, progress_bar
 
 
 def import_logs(
     logs: Annotated[
-        list[Path], typer.Argument(metavar="LOG...", help="Logs of an agent's tool calls, or folders of them.")
+        list[Path],
+        typer.Argument(metavar="LOG...", help="Logs of an agent's tool calls, folders of them, or - for stdin."),
     ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to write.")],
     format: Annotated[
         str | None, typer.Option("--format", metavar="NAME", help="The logs' format, in place of detecting it.")
     ] = None,
+    domain: Annotated[
+        str | None, typer.Option("--domain", metavar="NAME", help="The episodes' domain, in place of guessing it.")
+    ] = None,
+    redact: Redact = None,
+    redact_env: RedactEnv = None,
+    no_redact: Annotated[bool, typer.Option("--no-redact", help="Do not look for secrets.")] = False,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Turn other tools' logs into episodes."""
+    from simlayer.core.redaction import redactor_for
     from simlayer.formats import importer
 
+    redactor = redactor_for((), redact or (), redact_env or (), not no_redact)
     with progress_bar() as progress:
-        result = importer.import_logs(logs, output, format=format, force=force, progress=progress)
+        result = importer.import_logs(
+            logs, output, format=format, domain=domain, redactor=redactor, force=force, progress=progress
+        )
     if as_json:
         print_json(result)
         return
     print(f"Imported {result.steps:,} steps in {result.episodes:,} episodes ({', '.join(result.formats)}) to {output}.")
+    if len(result.domains) > 1:
+        counts = ", ".join(f"{count:,} {name}" for name, count in result.domains.items())
+        print(f"Domains: {counts}. A world has one, so import the logs apart or pass --domain.")
+    else:
+        print(f"Domain: {next(iter(result.domains))}.")
+    if result.redacted:
+        print(f"Secrets became placeholders in {result.redacted:,} of the steps.")
     if result.skipped:
         print()
         rows = [(item.reason, f"{item.count:,}", item.first) for item in result.skipped]

@@ -5,7 +5,7 @@ import typer
 
 from simlayer.cli import launch_options as real
 from simlayer.cli.fault_option import FaultsOption
-from simlayer.cli.options import AsJson, Force
+from simlayer.cli.options import AsJson, Force, Redact, RedactEnv
 from simlayer.cli.output import print_json
 from simlayer.core.errors import InputError
 
@@ -36,10 +36,6 @@ Host = Annotated[
 ]
 AllowHosts = Annotated[
     list[str] | None, typer.Option("--allow-host", metavar="NAME", help="A further name to accept in Host and Origin.")
-]
-Redact = Annotated[list[str] | None, typer.Option("--redact", metavar="REGEX", help="Also keep these off the disk.")]
-RedactEnv = Annotated[
-    list[str] | None, typer.Option("--redact-env", metavar="VAR", help="Also keep this variable's value off the disk.")
 ]
 NoRedact = Annotated[
     bool, typer.Option("--no-redact", help="Do not look for secrets; hide only the server's credentials and --redact.")

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.cli.commands.record import Redact
 from simlayer.cli.fault_option import FaultsOption, Instruction
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Seed, Strict, TaskId, WorldPath
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Redact, Seed, Strict, TaskId, WorldPath
 from simlayer.cli.output import print_json, printable
 from simlayer.core.errors import InputError
 

@@ -5,7 +5,7 @@ import typer
 
 from simlayer.cli import launch_options as real
 from simlayer.cli.commands import record
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Seed, WorldPath
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Redact, RedactEnv, Seed, WorldPath
 from simlayer.cli.output import print_json, print_table, printable
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ def shadow(
     port: record.Port = None,
     host: record.Host = "127.0.0.1",
     allow_hosts: record.AllowHosts = None,
-    redact: record.Redact = None,
-    redact_env: record.RedactEnv = None,
+    redact: Redact = None,
+    redact_env: RedactEnv = None,
     no_redact: record.NoRedact = False,
     queue: Annotated[int, typer.Option(metavar="N", min=1, help="The most calls that wait for the world.")] = 1000,
     drain: Annotated[

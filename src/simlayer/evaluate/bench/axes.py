@@ -6,8 +6,8 @@ from typing import Final
 from simlayer.core.jsontext import same_reply
 from simlayer.core.records import Observation
 from simlayer.evaluate.bench.rows import Row
-from simlayer.evaluate.bench.turns import read_turn
 from simlayer.evaluate.similarity import similarity
+from simlayer.formats.bench_turns import read_turn
 
 MEASURES: Final = ("exact", "similarity", "controllability", "error_handling", "false_errors", "long_range")
 

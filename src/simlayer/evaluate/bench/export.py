@@ -15,8 +15,8 @@ from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Step
 from simlayer.domains import domain
 from simlayer.evaluate.bench.rows import SUFFIX, Mark
-from simlayer.evaluate.bench.turns import Turn
 from simlayer.faults.instructions import instruction_for
+from simlayer.formats.bench_turns import Turn
 from simlayer.models.answer import ASKED_FOR, HEADING
 from simlayer.models.fitting import estimate
 from simlayer.models.prompt import PromptBuilder, Scene

@@ -8,8 +8,8 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Step
 from simlayer.evaluate.bench.axes import error_kind
 from simlayer.evaluate.bench.rows import Mark, Row, observed
-from simlayer.evaluate.bench.turns import Turn, read_action, read_turn
 from simlayer.evaluate.score_screens import SCREEN_DOMAINS
+from simlayer.formats.bench_turns import Turn, read_action, read_turn
 from simlayer.models.answer import tagged
 from simlayer.world.simulation import Simulation
 from simlayer.world.world import World

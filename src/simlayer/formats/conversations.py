@@ -1,6 +1,7 @@
-"""Finding the conversations in an OpenAI chat log, however it wraps them."""
+"""Finding the conversations in a log of chat messages, however it wraps them."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import accumulate, count
 
 from msgspec import Struct, field
@@ -8,49 +9,47 @@ from msgspec import Struct, field
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.formats.log import Log
+from simlayer.formats.parts import objects, unwrapped
+from simlayer.formats.shelf import Shelf
 
 _MESSAGE_KEYS = ("messages", "traj", "trajectory", "conversation", "conversations", "history")
 _REQUEST_KEYS = ("request", "request_body", "body", "kwargs", "input", "inputs")
 _RESPONSE_KEYS = ("response", "response_body", "body", "output", "outputs", "completion")
 _THREAD_KEYS = ("conversation_id", "session_id", "thread_id")
+_INSTRUCTING = ("system", "developer")
 _MAX_DEPTH = 4
 
 
 class Conversation(Struct):
     line: int
-    messages: list[JsonObject]
+    messages: Iterable[JsonObject]
     fields: JsonObject = field(default_factory=dict)  # what the log has beside the messages, such as `tools`
     is_request: bool = False  # one request to the model, which a later one may repeat and extend
     response: JsonObject | None = None
 
 
-def unwrapped(value: Json) -> Json:
-    """`value`, or what it spells if it is JSON held in a string, as databases and proxies export it."""
-    if not isinstance(value, str) or value.lstrip()[:1] not in ("{", "[", '"'):
-        return value
-    try:
-        return jsontext.loads(value)
-    except ValueError:
-        return value
-
-
 def conversations(log: Log, records: Iterable[tuple[int, Json]]) -> Iterator[Conversation]:
     """Each conversation once. Those spread over several records come last, since any record may continue them."""
-    requests = _Requests()
-    threads: dict[str, list[Conversation]] = {}
-    for line, record in records:
-        if _is_message(record):
-            _add_to_thread(threads, line, _tidy(record))
-            continue
-        if not (found := list(_found_in(record, line, {}, 0))):
-            log.skip("records that hold no messages", line)
-        for conversation in found:
-            if conversation.is_request:
-                requests.add(conversation)
-            else:
-                yield conversation
-    yield from requests.latest.values()
-    yield from (conversation for thread in threads.values() for conversation in thread)
+    with closing(Shelf()) as asked, closing(Shelf()) as said:
+        requests, threads = _Requests(asked), _Threads(said)
+        for line, record in records:
+            if _is_message(record):
+                threads.add(line, _tidy(record))
+                continue
+            if not (found := list(_found_in(record, line, {}, 0))):
+                log.skip("records that hold no messages", line)
+            for conversation in found:
+                if conversation.is_request:
+                    requests.add(conversation)
+                else:
+                    yield conversation
+        yield from requests
+        yield from threads
+
+
+def is_reply(message: JsonObject) -> bool:
+    blocks = objects(message.get("content"))
+    return message["role"] in ("tool", "function") or any(block.get("type") == "tool_result" for block in blocks)
 
 
 def thread_name(fields: JsonObject) -> str | None:
@@ -70,17 +69,6 @@ def _messages(value: Json) -> list[JsonObject]:
     return [_tidy(item) for item in items if _is_message(item)] if isinstance(items, list) else []
 
 
-def _add_to_thread(threads: dict[str, list[Conversation]], line: int, message: JsonObject) -> None:
-    """A log of bare messages. The opening system prompt, when it comes again, starts another conversation."""
-    name = thread_name(message)
-    thread = threads.setdefault(name or "", [])
-    opening = thread[-1].messages[0] if thread else {}
-    again = message["role"] in ("system", "developer") and message.get("content") == opening.get("content")
-    if not thread or again:
-        thread.append(Conversation(line, [], {"conversation_id": name}))
-    thread[-1].messages.append(message)
-
-
 def _found_in(value: Json, line: int, outer: JsonObject, depth: int) -> Iterator[Conversation]:
     if depth > _MAX_DEPTH:
         return
@@ -96,7 +84,7 @@ def _found_in(value: Json, line: int, outer: JsonObject, depth: int) -> Iterator
         else:
             # Beside its conversation, a run's record may hold prompts and settings that look like others.
             inner = [found for item in value.values() for found in _found_in(item, line, fields, depth + 1)]
-            yield from [c for c in inner if any(m["role"] in ("tool", "function") for m in c.messages)] or inner
+            yield from [c for c in inner if any(map(is_reply, c.messages))] or inner
 
 
 def _held_by(record: JsonObject, line: int, fields: JsonObject) -> Conversation | None:
@@ -124,24 +112,62 @@ def _response(value: Json, depth: int) -> JsonObject | None:
     return next(filter(None, (_response(unwrapped(value.get(key)), depth + 1) for key in _RESPONSE_KEYS)), None)
 
 
+class _Threads:
+    """A log of bare messages. The opening system prompt, when it comes again, starts another conversation."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf, self._starts = shelf, dict[str, tuple[int, str]]()
+
+    def add(self, line: int, message: JsonObject) -> None:
+        name = thread_name(message) or ""
+        if message["role"] in _INSTRUCTING:
+            number, opening = self._starts.get(name, (0, ""))
+            if (again := jsontext.digest(message.get("content"))) == opening or not self._shelf.has(f"{number} {name}"):
+                self._starts[name] = number + 1, again
+        key = f"{self._starts.get(name, (0, ''))[0]} {name}"
+        self._shelf.add(key, [line, message])
+
+    def __iter__(self) -> Iterator[Conversation]:
+        for key in self._shelf:
+            line, first = next(self._shelf.items(key))
+            yield Conversation(line, _Thread(self._shelf, key), first)
+
+
+class _Thread(Struct):
+    shelf: Shelf
+    key: str
+
+    def __iter__(self) -> Iterator[JsonObject]:
+        return (message for _, message in self.shelf.items(self.key))
+
+
 class _Requests:
     """Each request repeats its conversation so far, so only the last of a conversation is kept."""
 
-    def __init__(self) -> None:
-        self.latest: dict[int, Conversation] = {}
-        self._by_history: dict[str, int] = {}
-        self._numbers = count()
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf, self._by_history, self._numbers = shelf, dict[str, int](), count()
 
     def add(self, request: Conversation) -> None:
         # System prompts are left out, because many hold the time of day.
-        said = (_essence(m) for m in request.messages if m["role"] not in ("system", "developer"))
+        said = (_essence(m) for m in request.messages if m["role"] not in _INSTRUCTING)
         start = thread_name(request.fields) or ""
         histories = list(accumulate(said, lambda before, now: jsontext.digest([before, now]), initial=start))
         earlier = next((history for history in reversed(histories) if history in self._by_history), None)
         number = next(self._numbers) if earlier is None else self._by_history.pop(earlier)
-        self.latest[number] = request
+        fields = {key: value for key, value in request.fields.items() if key not in (*_MESSAGE_KEYS, *_REQUEST_KEYS)}
+        self._shelf.put(str(number), [request.line, request.messages, fields, True, request.response])
         self._by_history[histories[-1]] = number
+
+    def __iter__(self) -> Iterator[Conversation]:
+        return (Conversation(*kept) for key in self._shelf for kept in self._shelf.items(key))
 
 
 def _essence(message: JsonObject) -> Json:
-    return [message.get(key) or None for key in ("role", "content", "tool_calls", "function_call", "tool_call_id")]
+    """A client of Anthropic's API marks the last block for caching, and to do so turns a text into a block."""
+    content = message.get("content")
+    if blocks := [{k: v for k, v in block.items() if k != "cache_control"} for block in objects(content)]:
+        content = blocks[0].get("text", blocks) if len(blocks) == 1 else blocks
+    return [
+        content or None,
+        *(message.get(key) or None for key in ("role", "tool_calls", "function_call", "tool_call_id")),
+    ]

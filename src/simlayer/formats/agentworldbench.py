@@ -1,0 +1,73 @@
+"""AgentWorldBench's rows. Each repeats its episode up to one turn, so the longest of an episode is taken."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import DOMAINS, Episode, Step, checked_domain
+from simlayer.formats.bench_turns import read_action, read_turn
+from simlayer.formats.log import Log
+from simlayer.formats.parts import as_object, label, objects
+from simlayer.formats.shelf import Shelf
+
+_HEADING = "**Environment Observation:**"
+
+
+def detect(log: Log) -> bool:
+    return _is_row(next(log.records(), (0, None))[1])
+
+
+def read(log: Log) -> Iterator[Episode]:
+    with closing(Shelf()) as rows:
+        for line, row in log.records():
+            if not _is_row(row) or not (turns := _turns(row)):
+                log.skip("records that are not benchmark rows", line)
+            elif (domain := str(row.get("task", "mcp")).rpartition("/")[2]) not in DOMAINS:
+                log.skip("rows of an unknown domain", line)
+            else:
+                kept = [line, domain, label(row.get("id")) or line, turns, row.get("x_state"), row.get("x_turns")]
+                rows.add(jsontext.digest([domain, row.get("id"), turns[0]]), kept, -len(turns))
+        for key in rows:
+            taken: list[Json] = []
+            for line, domain, name, turns, state, marks in rows.items(key):
+                if not any(longer[: len(turns)] == turns for longer in taken):  # ids are not unique
+                    taken.append(turns)
+                    if steps := list(_steps(turns, objects(marks), domain, log, line)):
+                        first = read_turn(turns[0][0])
+                        yield Episode(
+                            id=f"{domain}-{name}",
+                            domain=checked_domain(domain),
+                            task=first.task or None,
+                            state=state if isinstance(state, dict) else None,
+                            initial_observation=first.state or None,
+                            steps=steps,
+                        )
+
+
+def _is_row(record: Json) -> bool:
+    return {"prompt", "response", "turn_idx"} <= as_object(record).keys()
+
+
+def _turns(row: JsonObject) -> list[tuple[str, str]]:
+    prompts, responses = (row[key] if isinstance(row[key], list) else [row[key]] for key in ("prompt", "response"))
+    pairs = zip([*prompts, row.get("current_prompt")], responses, strict=False)
+    return [(asked, told) for asked, told in pairs if isinstance(asked, str) and isinstance(told, str)]
+
+
+def _steps(turns: list[list[str]], marks: list[JsonObject], domain: str, log: Log, line: int) -> Iterator[Step]:
+    for (prompt, response), mark in zip(turns, marks if len(marks) == len(turns) else [{}] * len(turns), strict=True):
+        if (action := read_action(read_turn(prompt).action, domain)) is None:
+            log.skip("actions in no form that their domain has", line)
+            continue
+        text = response.removeprefix(_HEADING).removeprefix("\n") if response.startswith(_HEADING) else response
+        failed, fault = mark.get("is_error") is True, as_object(mark.get("fault")) or None
+        yield Step(
+            action.tool,
+            action.arguments,
+            text,
+            is_error=failed,
+            server=action.server,
+            source="fault" if fault else "real",
+            fault=fault,
+        )

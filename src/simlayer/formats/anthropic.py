@@ -1,0 +1,36 @@
+"""Anthropic's messages: `tool_use` blocks, answered by `tool_result` blocks."""
+
+from collections.abc import Iterator
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Episode, Observation
+from simlayer.formats.chat import has_calls, read_chats
+from simlayer.formats.log import Log
+from simlayer.formats.pairing import Call, Event, Reply
+from simlayer.formats.parts import arguments_of, content_of, label, objects, unwrapped
+
+_CALLS, _REPLIES = ("tool_use", "mcp_tool_use"), ("tool_result", "mcp_tool_result")
+
+
+def detect(log: Log) -> bool:
+    return has_calls(log, events)
+
+
+def read(log: Log) -> Iterator[Episode]:
+    return read_chats(log, log.records(), events)
+
+
+def events(message: JsonObject) -> list[Event]:
+    blocks = objects(unwrapped(message.get("content")))
+    calls = [
+        Call(label(block.get("id")), label(block.get("name")), arguments_of(block.get("input")))
+        for block in blocks
+        if block.get("type") in _CALLS
+    ]
+    return [calls, *(_reply(block) for block in blocks if block.get("type") in _REPLIES)]
+
+
+def _reply(block: JsonObject) -> Reply:
+    text, blocks = content_of(block.get("content") or None)
+    observation = Observation(text, is_error=block.get("is_error") is True, content=blocks)
+    return Reply(label(block.get("tool_use_id")), None, observation)

@@ -1,0 +1,65 @@
+"""From conversations to episodes. Each dialect says what the calls and replies in a message are."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import chain, islice
+
+from msgspec.structs import replace
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import DomainName, Episode, Step, Tool
+from simlayer.formats.conversations import Conversation, conversations, thread_name
+from simlayer.formats.log import SAMPLED, Log
+from simlayer.formats.pairing import Event, steps_in_parts
+from simlayer.formats.parts import label, text_of, unwrapped
+from simlayer.formats.tool_lists import as_tool
+
+Dialect = Callable[[JsonObject], list[Event]]
+Records = Iterable[tuple[int, Json]]
+
+
+def has_calls(log: Log, dialect: Dialect) -> bool:
+    sample = conversations(log, islice(log.records(), SAMPLED))
+    return any(event and isinstance(event, list) for each in sample for event in _events(each, dialect))
+
+
+def read_chats(log: Log, records: Records, dialect: Dialect, domain: DomainName = "mcp") -> Iterator[Episode]:
+    for number, conversation in enumerate(conversations(log, records), 1):
+        fields, line = conversation.fields, conversation.line
+        asked = (text_of(message.get("content")) for message in conversation.messages if message["role"] == "user")
+        cwd = fields.get("cwd")
+        head = Episode(
+            id=_name(fields, log.stem, number),
+            domain=domain,
+            task=next(filter(None, asked), None),
+            tools=tools_of(fields.get("tools") or fields.get("functions")),
+            state={"cwd": cwd} if isinstance(cwd, str) and cwd.startswith("/") else None,
+            steps=[],
+        )
+        if not (yield from continued(head, steps_in_parts(_events(conversation, dialect), log, line))):
+            log.skip("conversations with no answered call", line)
+
+
+def continued(head: Episode, parts: Iterable[list[Step]]) -> Generator[Episode, None, int]:
+    """The episode and its continuation lines. Returns the number of steps."""
+    done = 0
+    for steps in parts:
+        yield replace(head, steps=steps, **({"task": None, "extra": {"first_step": done}} if done else {}))
+        done += len(steps)
+    return done
+
+
+def tools_of(declared: Json) -> list[Tool] | None:
+    tools = map(as_tool, listed) if isinstance(listed := unwrapped(declared), list) else ()
+    return list({tool["name"]: tool for tool in tools if tool}.values()) or None
+
+
+def _events(conversation: Conversation, dialect: Dialect) -> Iterator[Event]:
+    last = [conversation.response] if conversation.response is not None and conversation.is_request else []
+    return (event for message in chain(conversation.messages, last) for event in dialect(message))
+
+
+def _name(fields: JsonObject, stem: str, number: int) -> str:
+    if own := thread_name(fields) or ("role" not in fields and label(fields.get("id"))):
+        return own
+    labels = [found for key in ("task_id", "trial") if (found := label(fields.get(key)))]
+    return "-".join([stem, *(labels or [str(number)])])

@@ -1,0 +1,86 @@
+"""Trajectories of mini-swe-agent: a command in a fenced block or a tool call, and a message with its exit status."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Episode, Observation
+from simlayer.formats import openai_chat
+from simlayer.formats.log import SAMPLED, Log
+from simlayer.formats.pairing import Call, Pairing, Reply
+from simlayer.formats.parts import as_object, label, objects, text_of
+
+_FENCED = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\r?\n(.*?)\r?\n```", re.DOTALL)
+_STATUS = re.compile(r"<returncode>(-?\d{1,9})</returncode>\r?\n")
+_OUTPUT = re.compile(r"<output>\r?\n(.*)</output>\s*", re.DOTALL)
+_SUBMITTING = re.compile(r"echo +(COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT)")
+
+
+def detect(log: Log) -> bool:
+    for _, record in islice(log.records(), SAMPLED):
+        if str(as_object(record).get("trajectory_format")).startswith("mini-swe-agent"):
+            return True
+        if any(m.get("role") == "user" and _STATUS.match(text_of(m.get("content"))) for m in _messages(record)):
+            return True
+    return False
+
+
+def read(log: Log) -> Iterator[Episode]:
+    for line, name, messages in _trajectories(log):
+        pairing, calls = Pairing(), list[Call]()
+        for message in messages:
+            if message.get("role") == "assistant":
+                pairing.add_turn(calls := _calls(message, log, line))
+            elif message.get("role") == "tool" or calls:
+                command = str((calls[-1].arguments or {}).get("command")) if calls else ""
+                pairing.add_reply(Reply(label(message.get("tool_call_id")), None, _observation(message, command)))
+                calls = calls if message.get("role") == "tool" and len(calls) > 1 else []
+        if steps := pairing.steps(log, line):
+            task = next((text_of(m.get("content")) for m in messages if m.get("role") == "user"), None)
+            yield Episode(id=name, domain="swe", task=task or None, steps=steps)
+        else:
+            log.skip("trajectories with no answered call", line)
+
+
+def _messages(record: Json) -> list[JsonObject]:
+    fields = as_object(record)
+    return [fields] if "role" in fields else objects(fields.get("messages", record))
+
+
+def _trajectories(log: Log) -> Iterator[tuple[int, str, list[JsonObject]]]:
+    """Early versions wrote only the array of messages."""
+    bare, stem = list[JsonObject](), log.stem.removesuffix(".traj")
+    for line, record in log.records():
+        if "role" in as_object(record):
+            bare.append(record)
+        else:
+            yield line, label(as_object(record).get("instance_id")) or stem, _messages(record)
+    if bare:
+        yield 1, stem, bare
+
+
+def _calls(message: JsonObject, log: Log, line: int) -> list[Call]:
+    if message.get("tool_calls"):
+        return [call for event in openai_chat.events(message) if isinstance(event, list) for call in event]
+    listed = [action.get("command") for action in objects(as_object(message.get("extra")).get("actions"))]
+    if len(commands := listed or _FENCED.findall(text_of(message.get("content")))) != 1:
+        log.skip("turns without exactly one command", line)
+        return []
+    return [Call(None, "bash", {"command": str(commands[0]).strip()})]
+
+
+def _observation(message: JsonObject, command: str) -> Observation:
+    """What the command printed, without the agent's template. The agent keeps back the line that submits."""
+    text, extra = text_of(message.get("content")), as_object(message.get("extra"))
+    if isinstance(extra.get("raw_output"), str):
+        return Observation(extra["raw_output"], is_error=bool(extra.get("returncode")))
+    if status := _STATUS.search(text):
+        whole = _OUTPUT.fullmatch(rest := text[status.end() :])
+        return Observation(whole[1] if whole else rest, is_error=int(status[1]) != 0)
+    if "returncode" in (fields := as_object(jsontext.parsed(text))):
+        return Observation(str(fields.get("output", text)), is_error=bool(fields["returncode"]))
+    if submitting := _SUBMITTING.match(command):
+        return Observation(f"{submitting[1]}\n{text}")
+    return Observation(text, is_error=True)  # it timed out, or the user refused it

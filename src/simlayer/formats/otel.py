@@ -1,0 +1,76 @@
+"""OpenTelemetry traces: an `execute_tool` span holds both a call and its reply."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import count, islice, takewhile
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Episode, Observation
+from simlayer.formats.chat import continued, tools_of
+from simlayer.formats.log import SAMPLED, Log
+from simlayer.formats.otel_spans import OUTER, Span, spans_in
+from simlayer.formats.pairing import Call, Event, Reply, steps_in_parts
+from simlayer.formats.parts import arguments_of, as_object, content_of, label, objects, text_of, unwrapped
+from simlayer.formats.shelf import Shelf
+
+# The GenAI conventions come first, then any-agent's names, those of Google's ADK, and OpenInference's.
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gcp.vertex.agent.tool_call_args", "input.value")
+_RESULTS = ("gen_ai.tool.call.result", "gen_ai.output", "gcp.vertex.agent.tool_response", "output.value")
+_MERGED = "(merged tools)"  # the ADK's span for parallel calls, each of which has its own too
+
+
+def detect(log: Log) -> bool:
+    return any(next(spans_in(record), None) for _, record in islice(log.records(OUTER), SAMPLED // 100))
+
+
+def read(log: Log) -> Iterator[Episode]:
+    """An episode for each conversation, or else each trace, with its calls in the order of their starts."""
+    with closing(Shelf()) as calls, closing(Shelf()) as prompts, closing(Shelf()) as seen:
+        for line, span in ((line, span) for line, record in log.records(OUTER) for span in spans_in(record)):
+            known = span.attributes
+            if not (name := _tool_of(span)):
+                if task := _task(known):
+                    prompts.add(span.trace, [task, known.get("gen_ai.tool.definitions")], span.start)
+            elif not seen.claim(f"{span.trace} {span.id}"):
+                log.skip("spans that were logged twice", line)
+            elif not any(key in known for key in _ARGUMENTS) or not (span.failed or any(k in known for k in _RESULTS)):
+                log.skip("tool spans without their arguments or result, which the tracer must be told to keep", line)
+            else:
+                arguments, result = (
+                    next((known[k] for k in keys if k in known), span.problem) for keys in (_ARGUMENTS, _RESULTS)
+                )
+                call = [line, span.trace, name, arguments, result, span.failed]
+                calls.add(label(known.get("gen_ai.conversation.id")) or span.trace, call, span.start)
+        for key in calls:
+            line, trace, *_ = next(calls.items(key))
+            task, tools = next(prompts.items(trace), (None, None))
+            events = (event for call in calls.items(key) for event in _events(*call[2:]))
+            head = Episode(id=key, domain="mcp", task=task, tools=tools_of(tools), steps=[])
+            yield from continued(head, steps_in_parts(events, log, line))
+
+
+def _tool_of(span: Span) -> str | None:
+    known = span.attributes
+    marked = known.get("gen_ai.operation.name") == "execute_tool" or known.get("openinference.span.kind") == "TOOL"
+    if not (marked or span.name.startswith("execute_tool ")):
+        return None
+    name = label(known.get("gen_ai.tool.name") or known.get("tool.name")) or span.name.removeprefix("execute_tool ")
+    return None if name == _MERGED else name
+
+
+def _events(name: str, arguments: Json, result: Json, failed: bool) -> list[Event]:
+    """An MCP result is taken apart."""
+    fields = as_object(unwrapped(result))
+    if not (objects(fields.get("content")) and fields.keys() <= {"content", "isError", "structuredContent", "_meta"}):
+        fields = {"content": result}
+    text, blocks = content_of(fields["content"])
+    reply = Observation(text, fields.get("structuredContent"), failed or fields.get("isError") is True, content=blocks)
+    return [[Call(None, name, arguments_of(arguments))], Reply(None, None, reply)]
+
+
+def _task(known: JsonObject) -> str | None:
+    numbers = takewhile(lambda n: f"gen_ai.prompt.{n}.role" in known, count())
+    flat = [{key: known.get(f"gen_ai.prompt.{n}.{key}") for key in ("role", "content")} for n in numbers]
+    messages = objects(unwrapped(known.get("gen_ai.input.messages"))) or flat
+    texts = (text_of(m.get("parts", m.get("content"))) for m in messages if m.get("role") == "user")
+    return next(filter(None, texts), None)

@@ -1,0 +1,80 @@
+"""Spans as OTLP, Jaeger and the Python SDK write them in JSON."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.formats.parts import as_object, objects
+
+OUTER = ("resourceSpans", "resource_spans", "batches", "data", "spans")
+
+_INNER = (*OUTER, "scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_SCALARS = ("stringValue", "boolValue", "doubleValue", "bytesValue")
+
+
+class Span(Struct):
+    trace: str
+    id: str
+    name: str
+    start: float  # only the order counts
+    failed: bool
+    problem: str
+    attributes: JsonObject
+
+
+def spans_in(record: Json) -> Iterator[Span]:
+    pending = [as_object(record)]
+    while pending:
+        fields = pending.pop()
+        context = as_object(fields.get("context")) | fields
+        if (own := _first(context, "spanId", "spanID", "span_id")) is not None:
+            yield _span(fields, str(_first(context, "traceId", "traceID", "trace_id")), str(own))
+        else:
+            pending += reversed([inner for key in _INNER for inner in objects(fields.get(key))])
+
+
+def _span(fields: JsonObject, trace: str, own: str) -> Span:
+    attributes, status = _mapping(fields.get("attributes", fields.get("tags"))), as_object(fields.get("status"))
+    code = str(_first(status, "code", "status_code") or attributes.get("otel.status_code")).upper()
+    return Span(
+        trace,
+        own,
+        str(_first(fields, "name", "operationName")),
+        _time(_first(fields, "startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time")),
+        code.endswith("ERROR") or code == "2" or attributes.get("error") is True or "error.type" in attributes,
+        str(_first(status, "message", "description") or attributes.get("otel.status_description") or ""),
+        attributes,
+    )
+
+
+def _first(fields: JsonObject, *keys: str) -> Json:
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)
+
+
+def _mapping(attributes: Json) -> JsonObject:
+    if isinstance(attributes, dict):
+        return attributes
+    return {str(pair.get("key")): _plain(pair.get("value")) for pair in objects(attributes)}
+
+
+def _plain(value: Json) -> Json:
+    """OTLP wraps each value in an object that names its type, and writes a whole number as text."""
+    match value:
+        case {"intValue": number}:
+            return int(number) if str(number).removeprefix("-").isdecimal() and len(str(number)) < 30 else number
+        case {"arrayValue": inner}:
+            return [_plain(item) for item in objects(as_object(inner).get("values"))]
+        case {"kvlistValue": inner}:
+            return _mapping(as_object(inner).get("values"))
+        case dict():
+            return _first(value, *_SCALARS)
+    return value
+
+
+def _time(given: Json) -> float:
+    try:
+        return datetime.fromisoformat(given).timestamp() if ":" in str(given) else float(given)
+    except (TypeError, ValueError, OverflowError):
+        return 0.0
