@@ -5,6 +5,8 @@
 It needs Debian's list of packages (`apt-get update`), and downloads the policy.
 """
 
+from itertools import islice
+
 from msgspec.structs import replace
 
 from simlayer.adapters.library import Library
@@ -20,17 +22,17 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 UNSEEN = ("courts", "mountains", "wine")
 REAL, INVENTED = "Real: Debian's packages", "Invented: unseen themes"
 UNTRAINED, IMITATED, REINFORCED = "Untrained", "Imitation, before RL", "After RL"
-HELD_OUT, TURN_TOKENS = 80, 64
+HELD_OUT, TURN_TOKENS = {REAL: 80, INVENTED: 40}, 64
 
 CONFIG = Config(
     lora=Lora(rank=16, last_layers=15),
     imitation=Imitation(tasks=96, batch=2, learning_rate=1e-3, checkpoint_every=16),
     agent=Agent(
-        steps=16,
+        steps=15,
         batch=16,
         micro_batch=2,
         group=4,
-        learning_rate=1e-4,
+        learning_rate=2e-4,
         temperature=0.8,
         max_turns=CALLS,
         max_tokens=700,
@@ -48,9 +50,16 @@ def worlds_of(folder, seed):
 
 def evaluate(model, folder, seed, condition):
     """Each seed has questions of its own."""
-    library = Library(folder.parent / "debian" if condition == REAL else worlds_of(folder, seed)[1])
-    starts = list(library.starts(seed))[seed * HELD_OUT :] if condition == REAL else library.starts(seed, HELD_OUT)
-    rollouts = [Rollout.start(library.world(s.world), s.task, s.seed, [], Terms()) for s in list(starts)[:HELD_OUT]]
+    library, count = (
+        Library(folder.parent / "debian" if condition == REAL else worlds_of(folder, seed)[1]),
+        HELD_OUT[condition],
+    )
+    starts = (
+        islice(library.starts(seed), seed * count, (seed + 1) * count)
+        if condition == REAL
+        else library.starts(seed, count)
+    )
+    rollouts = [Rollout.start(library.world(each.world), each.task, each.seed, [], Terms()) for each in starts]
     return Player(model, CALLS, TURN_TOKENS, at_once=16).play(rollouts)
 
 
@@ -76,7 +85,7 @@ def episodes(folder, config, arm):
 
 def run(folder, config, seeds):
     """The episodes by arm, seed and condition."""
-    search_tasks.debian(folder / "debian", HELD_OUT * (max(seeds) + 1))
+    search_tasks.debian(folder / "debian", HELD_OUT[REAL] * (max(seeds) + 1))
     runs, arms = (
         [(folder / f"seed-{seed}", replace(config, seed=seed)) for seed in seeds],
         (REINFORCED, IMITATED, UNTRAINED),

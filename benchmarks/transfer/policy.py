@@ -52,8 +52,9 @@ def untrained(folder, config, texts):
 
 def downloaded(name, folder, *, lists_tools):
     if not (folder / DONE).exists():
-        from transformers import AutoModelForCausalLM, AutoTokenizer
+        from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
+        logging.disable_progress_bar()
         for kind in (AutoModelForCausalLM, AutoTokenizer):
             kind.from_pretrained(name).save_pretrained(folder)
         _give_tools(folder, listed=lists_tools)

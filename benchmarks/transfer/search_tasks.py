@@ -14,6 +14,7 @@ from simlayer.train.claim import DONE
 from transfer.worlds import set_tasks
 
 CALLS = 2
+_SPARE = 60  # characters of an answer beside its value, so that a copy of the page is none
 _SETTINGS = {"results": 3}
 
 _FIELDS = ("Package", "Version", "Installed-Size", "Maintainer", "Architecture", "Section", "Priority", "Description")
@@ -57,9 +58,15 @@ def debian(folder, count):
             if _page(package).url in [result["url"] for result in found]:
                 field, question = list(_QUESTIONS.items())[len(tasks) % len(_QUESTIONS)]
                 check = {"answer_is": package[field]} | ({"rivals": sections} if field == "Section" else {})
+                brief = f"len(answer) < {len(package[field]) + _SPARE}"
                 prompt = question.format(package["Package"])
                 tasks.append(
-                    {"id": f"{field}-{len(tasks)}", "prompt": prompt, "checks": [check], "answer": package[field]}
+                    {
+                        "id": f"{field}-{len(tasks)}",
+                        "prompt": prompt,
+                        "checks": [check, brief],
+                        "answer": package[field],
+                    }
                 )
             if len(tasks) == count:
                 break

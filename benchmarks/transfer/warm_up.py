@@ -49,7 +49,7 @@ CONFIG = Config(
         trainer={"adam_beta2": 0.95},
     ),
     agent=Agent(
-        steps=25,
+        steps=20,
         batch=32,
         micro_batch=16,
         group=8,

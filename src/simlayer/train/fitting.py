@@ -16,6 +16,7 @@ from trl.trainer import utils as trl_utils
 from trl.trainer.utils import create_model_from_path
 
 from simlayer.core import jsontext
+from simlayer.core.curve import curve
 from simlayer.core.errors import InputError, ModelError, SimlayerError
 from simlayer.core.files import replacing
 from simlayer.core.jsontext import NOT_JSON, JsonObject
@@ -25,7 +26,6 @@ from simlayer.models.folder import Trained
 from simlayer.models.local import cpu_dtype, first_line, limit_cpu_kernels
 from simlayer.train.claim import CHECKPOINTS, DONE
 from simlayer.train.config import Config, StageName
-from simlayer.train.curve import curve
 
 METRICS, CURVE = "metrics.jsonl", "curve.svg"
 

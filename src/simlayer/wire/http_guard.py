@@ -1,6 +1,7 @@
 """Listening on HTTP safely: loopback by default, Host and Origin checks, a bearer token, and a body limit."""
 
 import asyncio
+import base64
 import hmac
 import ipaddress
 import os
@@ -36,6 +37,7 @@ class Listen(Struct, frozen=True, kw_only=True):
     token: str | None = field(default_factory=lambda: os.environ.get(TOKEN_VARIABLE, "").strip() or None)
     allowed_hosts: tuple[str, ...] = ()  # further names that Host and Origin may hold
     max_body: int = MAX_BODY
+    for_browsers: bool = False  # they send no bearer token, so it is asked for as a password
 
     def __post_init__(self) -> None:
         if not 0 <= self.port <= 65535:
@@ -111,13 +113,26 @@ class Guard:
             return None
         name = _TOKEN_HEADER if _TOKEN_HEADER in headers else b"authorization"
         given = headers.get(name, b"")
-        if name != _TOKEN_HEADER:
+        if self._listen.for_browsers and given[:6].lower() == b"basic ":
+            given = _password(given[6:])
+        elif name != _TOKEN_HEADER:
             given = given[7:].strip() if given[:7].lower() == b"bearer " else b""
         if not hmac.compare_digest(given, os.fsencode(self._listen.token)):
+            if self._listen.for_browsers:
+                return Response(
+                    f"The password is {TOKEN_VARIABLE}.", 401, {"WWW-Authenticate": 'Basic realm="simlayer"'}
+                )
             message = f"send `Authorization: Bearer` and the value of {TOKEN_VARIABLE}"
             return refusal(401, message, {"WWW-Authenticate": "Bearer"})
         scope["headers"] = [header for header in scope["headers"] if header[0] != name]
         return None
+
+
+def _password(credentials: bytes) -> bytes:
+    try:
+        return base64.b64decode(credentials).partition(b":")[2]
+    except ValueError:
+        return b""
 
 
 @lru_cache(maxsize=256)

@@ -12,12 +12,12 @@ from simlayer.evaluate.agents.conditions import CLEAN, describe
 from simlayer.evaluate.agents.report import Report, Tally
 
 _LONGEST = 3000
-_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def page_html(report: Report) -> str:
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    jinja.filters |= {"shown": _shown, "percent": _percent, "fault": describe}
+    jinja.filters |= {"shown": _shown, "percent": percent, "fault": describe}
     template = jinja.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     return template.render(report=report, clean=CLEAN, tone=_tone)
 
@@ -27,12 +27,17 @@ def _shown(value: Json) -> str:
     if isinstance(value, str) and value[:1] in "[{" and (data := jsontext.parsed(value)) is not NOT_JSON:
         value = data
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if len(text) > _LONGEST:
-        text = f"{text[:_LONGEST]} … and {len(text) - _LONGEST:,} more characters"
+    return visible(text, _LONGEST)
+
+
+def visible(text: str, longest: int) -> str:
+    """With what would reorder or hide text spelled out, and half of a surrogate pair too."""
+    if len(text) > longest:
+        text = f"{text[:longest]} … and {len(text) - longest:,} more characters"
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.0%}"
 
 

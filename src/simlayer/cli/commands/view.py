@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simlayer.cli.commands.record import AllowHosts, Host
+
+
+def view(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Episodes, worlds and results, or folders that hold them.")
+    ],
+    port: Annotated[int, typer.Option("--port", metavar="N", help="By default, one that is free.")] = 0,
+    host: Host = "127.0.0.1",
+    allow_hosts: AllowHosts = None,
+) -> None:
+    """Browse episodes, worlds and results."""
+    from simlayer.viewer import app
+    from simlayer.wire.http_guard import Listen
+
+    listen = Listen(port=port, host=host, allowed_hosts=tuple(allow_hosts or ()), for_browsers=True)
+    app.view(paths, listen, lambda url: print(f"Open {url}/ in a browser. Ctrl-C stops it.", flush=True))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(view)

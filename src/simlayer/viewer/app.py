@@ -1,0 +1,88 @@
+"""The pages over HTTP."""
+
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
+
+from simlayer.core.errors import SimlayerError
+from simlayer.core.files import PathLike
+from simlayer.core.jsontext import Json
+from simlayer.evaluate.agents.page import page_html, percent, visible
+from simlayer.evaluate.agents.report import Report
+from simlayer.viewer import reading
+from simlayer.viewer.finding import Item, find
+from simlayer.viewer.pages import Page, Pages, at
+from simlayer.wire.http_guard import Listen, serve_until_stopped
+
+# Jinja escapes every text. Should one ever slip through, it can still run nothing and load nothing.
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+_LONGEST = 20_000
+
+
+def view(paths: Sequence[PathLike], listen: Listen, ready: Callable[[str], object]) -> None:
+    """Until Ctrl-C or SIGTERM. `ready` gets the URL."""
+    asyncio.run(serve_until_stopped(app_of(find(paths)), listen, ready))
+
+
+def app_of(items: Sequence[Item]) -> Starlette:
+    pages = Pages(items)
+    jinja = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.filters |= {"shown": _shown, "percent": percent, "n": "{:,}".format}
+
+    def rendered(request: Request, page: Page, status: int = 200) -> HTMLResponse:
+        query, number = dict(request.query_params), request.path_params.get("number", len(items))
+        item = items[number] if number < len(items) else None
+        common = {"items": items, "item": item, "number": number, "query": query}
+        text = jinja.get_template(f"{page[0]}.html").render(
+            common | page[1], link=lambda **more: f"?{urlencode(query | more)}"
+        )
+        return HTMLResponse(text.encode(errors="backslashreplace"), status, _HEADERS)
+
+    def route(path: str, make: Callable[..., Page]) -> Route:
+        return Route(path, lambda request: rendered(request, make(request.query_params, **request.path_params)))
+
+    def runs(request: Request) -> HTMLResponse:
+        report = reading.result_of(at(items, request.path_params["number"], "test"), Report)
+        return HTMLResponse(page_html(report).encode(errors="backslashreplace"), headers=_HEADERS)
+
+    def problem(status: int, request: Request, error: Exception) -> HTMLResponse:
+        return rendered(
+            request, ("problem", {"problem": "There is no such page." if status == 404 else str(error)}), status
+        )
+
+    routes = [
+        route("/", pages.index),
+        route("/{number:int}", pages.item),
+        route("/{number:int}/episodes/{place:int}", pages.episode),
+        route("/{number:int}/fidelity/{place:int}", pages.fidelity),
+        route("/{number:int}/rules/{place:int}", pages.rule),
+        Route("/{number:int}/runs", runs),
+    ]
+    return Starlette(
+        routes=routes, exception_handlers={404: partial(problem, 404), SimlayerError: partial(problem, 422)}
+    )
+
+
+def _shown(value: Json, longest: int = _LONGEST, indent: int | None = None) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
+    return visible(text.replace("\r\n", "\n"), longest)

@@ -1,0 +1,196 @@
+"""`simlayer view`, in real Chromium."""
+
+import base64
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+import httpx2
+import pytest
+from serving import SIMLAYER
+from support import KEY_VALUE, make_world, missing, run_cli, write_lines
+
+from simlayer.evaluate.shadow_findings import Comparison, Drift, append_findings
+
+MARKUP = "</pre><img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>{{ 7*7 }}"
+
+
+@contextmanager
+def viewing(*paths, **env):
+    command = [*SIMLAYER, "view", *map(str, paths)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | env) as process:
+        try:
+            yield process.stdout.readline().split()[1]
+        finally:
+            process.terminate()
+
+
+def step(tool, observation, **arguments):
+    return {"tool": tool, "arguments": arguments, "observation": observation}
+
+
+def episode(name, *steps, **fields):
+    return {"format": 1, "id": name, "domain": "mcp", "steps": list(steps), **fields}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("view")
+    recorded = episode(
+        "kept", step("set", "OK", key="b", value="2"), step("get", "2", key="b"), step("get", "9", key="a")
+    )
+    tasks = "tasks: [{id: t, prompt: Set b., checks: [\"state.items.b == '2'\"]}]\n"
+    make_world(folder / "world", KEY_VALUE + tasks, {"items": {"a": "1"}}, [recorded])
+    long = [
+        step("set", "OK", key="n", value=str(n // 2)) if n % 2 == 0 else step("get", str(n // 2), key="n")
+        for n in range(130)
+    ]
+    odd = episode(MARKUP, step(MARKUP, f"{MARKUP}\u202e\ud800", text=MARKUP), task=MARKUP, state={MARKUP: MARKUP})
+    write_lines(folder / "live.jsonl", [recorded | {"id": "wrong"}, episode("long", *long), odd])
+    miss = Comparison(tool="get", episode="e", source="rule", agreed=False, similarity=0, diff=["- 9", f"+ {MARKUP}"])
+    hit = Comparison(tool="get", episode="e", source="rule", agreed=True, similarity=1)
+    append_findings(folder / "live.jsonl.shadow", [miss, hit, hit, hit, Drift(tool=MARKUP, of="reply", change=MARKUP)])
+    (folder / "score.json").write_text(run_cli("score", folder / "world", folder / "live.jsonl", "--json").stdout)
+    (folder / "agent.py").write_text("def act(task, env):\n    return 'Done.'\n")
+    options = "--agent", f"{folder / 'agent.py'}:act", "--faults", "error", "--seeds", 2, "-o", folder / "report"
+    assert run_cli("test", folder / "world", *options).returncode == 0
+    (folder / "run").mkdir()
+    write_lines(
+        folder / "run/metrics.jsonl", [{"step": n, "loss": 1 / n, f"share/{MARKUP}": 0.5} for n in range(1, 1000)]
+    )
+    rate = {"episodes": 10, "passed": 0.4, "interval": [0.2, 0.7]}
+    (folder / "run/pass-rates.json").write_text(json.dumps({"after": {"clean": rate}}))
+    (folder / "broken.jsonl").write_text('{"format": 1, "domain": "mcp", "id": oops}\n')
+    (folder / "outside.jsonl").symlink_to(shutil.copy(folder / "live.jsonl", tmp_path_factory.mktemp("elsewhere")))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def url(folder):
+    with viewing(folder) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or missing("chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def opened(browser, url):
+    with browser.new_page() as page:
+        asked = []
+        page.on("request", lambda request: asked.append((request.resource_type, request.url)))
+
+        def open_links(*names):
+            page.goto(url)
+            for name in names:
+                page.locator("main a").filter(has_text=name).first.click()
+                page.wait_for_load_state()
+            return page
+
+        yield open_links
+        assert [each for each in asked if each[0] != "document" or not each[1].startswith(url)] == []
+
+
+def bars(page):
+    return page.locator(".bars").first.inner_text().split("\n")
+
+
+def test_a_prediction_stands_beside_the_real_reply_with_its_source_and_changes(opened):
+    page = opened("live.jsonl", "wrong")
+    assert page.locator(".step header .tag").all_inner_texts() == ["exact", "exact", "differs"]
+    assert "rule · confidence 1.00" in page.locator("#step-3").inner_text()
+    assert page.locator("#step-3 del, #step-3 ins").all_inner_texts() == ["- 9", "+ 1"]
+    page.locator("#step-1 summary").click()
+    assert page.locator("#step-1 .changes").inner_text().strip() == "add /items/b 2"
+    page.select_option("select", "none")
+    page.click("button")
+    page.wait_for_url("**world=none*")
+    assert (page.locator(".real").count(), page.locator(".predicted").count()) == (3, 0)
+
+
+def test_a_search_leads_to_a_later_page_whose_predictions_follow_the_earlier_steps(opened):
+    page = opened("live.jsonl")
+    page.fill("[name=q]", '"value":"60"')
+    page.press("[name=q]", "Enter")
+    page.get_by_text("long, step 121").click()
+    assert page.locator("#step-122 .predicted").inner_text() == "60"
+    assert page.locator("#step-101 .changes").text_content().startswith("replace")
+    page.locator("[rel=prev]").first.click()
+    page.wait_for_selector("#step-51")
+    assert page.locator(".step .tag.good").count() == 50
+
+
+def test_a_rule_stands_beside_the_steps_that_it_applies_to(opened, url):
+    page = opened(re.compile("world$"))
+    links = [link.get_attribute("href") for link in page.locator("td a", has_text="get").all()]
+    found = []
+    for link in links:
+        page.goto(url + link[1:])
+        assert "tool: get" in page.locator(".rule").inner_text()
+        found.append(page.locator(".step .tag").all_inner_texts())
+    assert [tags for tags in found if tags] == [["differs", "exact"]]
+
+
+def test_results_are_charts(opened, folder):
+    exact = json.loads((folder / "score.json").read_text())["next_step"]["exact"]
+    assert bars(opened("score.json"))[:2] == ["next step", f"{exact:.1%}"]
+    assert bars(opened("live.jsonl", "fidelity"))[:2] == ["next step", f"{exact:.1%}"]
+    assert bars(page := opened("live.jsonl.shadow"))[:2] == ["get", "75.0%"]
+    filled, whole = (page.locator(part).first.bounding_box()["width"] for part in (".track i", ".track"))
+    assert filled / whole == pytest.approx(0.75, abs=0.01)
+    assert bars(opened("report.json"))[:3] == ["clean", "0.0%", "0 of 2"]
+    assert "Set b." in opened("report.json", "every run").content()
+    assert bars(page := opened("/run"))[:2] == ["clean", "40.0%"]
+    assert page.locator("svg polyline").count() == 2
+
+
+@pytest.mark.parametrize("links", [["live.jsonl"], ["live.jsonl", "7*7 }}"], ["shadow"], ["score.json"], ["/run"]])
+def test_recorded_text_stays_text(opened, links):
+    page = opened(*links)
+    assert "<img src=x" in page.locator("main").text_content()
+    assert (page.locator("img, script").count(), page.title() == "run") == (0, False)
+    assert "\u202e" not in page.content()
+
+
+def test_a_broken_file_is_named_and_a_growing_one_is_read_again(opened, tmp_path):
+    assert "broken.jsonl:1: not valid JSON" in opened("broken.jsonl").inner_text("main")
+    assert "outside" not in opened().inner_text("main")
+    write_lines(tmp_path / "log", [episode("a")])
+    with viewing(tmp_path / "log") as url:
+        assert "1 episodes" in httpx2.get(f"{url}0").text
+        write_lines(tmp_path / "log", [episode("a"), episode("b")])
+        assert "2 episodes" in httpx2.get(f"{url}0").text
+
+
+def test_only_its_own_pages_are_served_and_only_to_this_machine(url):
+    assert httpx2.get(url, headers={"Host": "rebound.example"}).status_code == 403
+    assert httpx2.get(url, headers={"Origin": "http://other.example"}).status_code == 403
+    assert httpx2.post(url).status_code == 405
+    assert "default-src 'none'" in httpx2.get(url).headers["content-security-policy"]
+    for path in ("99", "1/episodes/9", "1/rules/0", "1/runs", "world/world.yaml", "%2e%2e/etc/passwd"):
+        assert httpx2.get(url + path).status_code == 404
+    assert httpx2.get(f"{url}1?from=-x&world=99").status_code == 200
+
+
+def test_with_a_token_the_browser_is_asked_for_it_as_a_password(folder, browser):
+    assert "needs a bearer token" in run_cli("view", folder, "--host", "0.0.0.0").stderr
+    with viewing(folder, SIMLAYER_TOKEN="right") as url:
+        for given in (base64.b64encode(b"me:wrong").decode(), "!x"):
+            assert httpx2.get(url, headers={"Authorization": f"Basic {given}"}).status_code == 401
+        with browser.new_page(http_credentials={"username": "", "password": "right"}) as page:
+            assert page.goto(url).status == 200
+
+
+def test_a_path_with_nothing_to_show_is_refused(tmp_path):
+    (tmp_path / "chat.json").write_text("[]")
+    done = run_cli("view", tmp_path / "chat.json")
+    assert (done.returncode, "simlayer import" in done.stderr) == (2, True)
