@@ -10,7 +10,14 @@ from support import missing
 from task_worlds import WORDS, storing, with_tasks
 
 import simlayer
+from simlayer.adapters.library import Library
+from simlayer.adapters.rollout import Terms
+from simlayer.core.progress import silent
+from simlayer.invent.search.batch import invent_worlds
+from simlayer.invent.search.loading import load_themes
+from simlayer.train.agent.course import Course
 from simlayer.train.agent.curriculum import Curriculum
+from simlayer.train.agent.imitation import demonstrations
 from simlayer.train.agent.recipe import AgentJob, train_agent
 from simlayer.train.config import Agent, Config, Data, Evaluation, Imitation, Scratch, Sft
 
@@ -200,3 +207,26 @@ def test_the_curriculum_shifts_to_what_fails_now_and_keeps_some_of_everything():
         assert 200 < chosen.count("clean") < 300
         assert 0 < chosen.count(easy) < 80
         assert 0 < chosen.count("paginate") < 80
+
+
+def shown_in(world, repeats=0.0):
+    library = Library(world)
+    return demonstrations(Course(library, Terms(), Agent()), list(library.starts(0)), silent, repeats)
+
+
+def test_calls_are_repeated_only_where_the_task_still_passes(tmp_path):
+    once = storing("c", "red")
+    once["checks"].append("no_duplicate_write")
+    world = with_tasks(tmp_path / "world", storing("b", "red"), once)
+    for repeats, replies in ((0, [1, 1]), (1, [2, 1])):
+        assert [sum(m["role"] == "tool" for m in each.messages) for each in shown_in(world, repeats)] == replies
+
+
+def test_an_invented_search_is_shown_as_the_reference_solver_does_it(tmp_path):
+    invent_worlds(tmp_path / "worlds", load_themes(["wine"]), difficulty="easy", tasks=3, jobs=1)
+    shown = shown_in(tmp_path / "worlds")
+    assert len(shown) == 3
+    assert {m["name"] for each in shown for m in each.messages if m["role"] == "tool"} == {
+        "web_search",
+        "web_extractor",
+    }

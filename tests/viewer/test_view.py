@@ -144,12 +144,14 @@ def test_results_are_charts(opened, folder):
     exact = json.loads((folder / "score.json").read_text())["next_step"]["exact"]
     assert bars(opened("score.json"))[:2] == ["next step", f"{exact:.1%}"]
     assert bars(opened("live.jsonl", "fidelity"))[:2] == ["next step", f"{exact:.1%}"]
-    assert bars(page := opened("live.jsonl.shadow"))[:2] == ["get", "75.0%"]
+    page = opened("live.jsonl.shadow")
+    assert bars(page)[:2] == ["get", "75.0%"]
     filled, whole = (page.locator(part).first.bounding_box()["width"] for part in (".track i", ".track"))
     assert filled / whole == pytest.approx(0.75, abs=0.01)
     assert bars(opened("report.json"))[:3] == ["clean", "0.0%", "0 of 2"]
     assert "Set b." in opened("report.json", "every run").content()
-    assert bars(page := opened("/run"))[:2] == ["clean", "40.0%"]
+    page = opened("/run")
+    assert bars(page)[:2] == ["clean", "40.0%"]
     assert page.locator("svg polyline").count() == 2
 
 

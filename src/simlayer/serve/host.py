@@ -16,6 +16,7 @@ from simlayer.core.records import Action, Observation, Step
 from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.serve.opening import Opening
 from simlayer.serve.surface import Surface
+from simlayer.world.simulation import Simulation
 from simlayer.world.world import World
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ MAX_EPISODES = 1000
 IDLE_SECONDS = 3600.0
 
 _EXPIRED_NAMES = 10_000
+_KEPT_STEPS = 10_000
 
 
 class Host:
@@ -39,6 +41,7 @@ class Host:
         self.world, self.start, self.episode_log = world, start, episode_log
         self.may_wait = world.model is not None  # whether a call can take long, so that others must get past it
         self.initial_observation: str | None = None  # if it is not the world's own
+        self.forgets = False  # the oldest steps of a long episode, which nobody is going to grade
         self.failures = 0  # calls that the simulator could not answer
         self._surfaces: dict[str | None, Surface] = {}
 
@@ -55,6 +58,7 @@ def open_host(opening: Opening, log_path: PathLike | None, redact: Sequence[str]
     episode_log = None if log_path is None else EpisodeLog(log_path, Redactor(secret_variables(os.environ), redact))
     host = Host(world, lambda _name: first.fork(), episode_log)
     host.initial_observation = first.episode.initial_observation
+    host.forgets = True
     host.may_wait |= bool(opening.faults or world.spec.faults)  # for `latency`
     return host
 
@@ -67,7 +71,7 @@ class LiveEpisode:
         self.simulation = host.start(name)
         self.used = time.monotonic()
         self.calls_in_flight = 0
-        self.failures = 0
+        self.failures = self._calls = 0
         self._met_faults, self._answered = False, self.used
         self._writer: EpisodeWriter | None = None
 
@@ -80,6 +84,9 @@ class LiveEpisode:
         finally:
             self.calls_in_flight -= 1
             self.used = self._answered = time.monotonic()
+        self._calls += 1
+        if self.host.forgets and self._calls % _KEPT_STEPS == 0 and isinstance(self.simulation, Simulation):
+            self.simulation._forget(_KEPT_STEPS)
         if (episode_log := self.host.episode_log) is not None:
             if self._writer is None:
                 domain, tools = self.host.world.spec.domain, list(self.simulation.tools)

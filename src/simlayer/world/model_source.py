@@ -196,7 +196,8 @@ def _true_history(moment: Moment) -> list[tuple[Action, Observation]]:
     if moment.disturbance is None:
         return history
     truths = moment.disturbance.truths
-    return [truths.get(at) or turn for at, turn in enumerate(history) if turn[1].fault is None or at in truths]
+    numbered = enumerate(history, moment.steps - len(history))
+    return [truths.get(at) or turn for at, turn in numbered if turn[1].fault is None or at in truths]
 
 
 def _direction(call: Call, draft: Observation | None) -> str:

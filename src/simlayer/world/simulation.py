@@ -17,6 +17,7 @@ from simlayer.domains.engine import without_notes
 from simlayer.world import faulting, snapshot, sources
 from simlayer.world.boundary import frozen_step, handed_out, taken_in
 from simlayer.world.constraints import NO_TASK, Conduct, Constraint, broken
+from simlayer.world.forgetting import shortened
 from simlayer.world.grading import Grade, grade
 from simlayer.world.moment import Moment, Setting
 
@@ -182,6 +183,13 @@ class Simulation:
         with self._lock:
             if (plan := self._setting.faults) is not None and (seen := self._moment.disturbance) is not None:
                 self._moment = replace(self._moment, clock=seen.ledger.idled(plan, self._moment.clock, seconds))
+
+    def _forget(self, kept: int) -> None:
+        """For a server, which grades nothing: keep only so many steps, unless a constraint reads them."""
+        reads = any(each.when and "calls" in each.when.uses for each in (self.task or self._world).constraints)
+        with self._lock:
+            self._setting, self._moment = shortened(self._setting, self._moment, kept, whole_history=reads)
+            self._conduct = self._conduct and replace(self._conduct, breaches=self._conduct.breaches[-kept:])
 
     def fork(self) -> "Simulation":
         """An independent twin. It copies nothing."""

@@ -1,0 +1,75 @@
+"""The measures of the experiments in `benchmarks/transfer`."""
+
+import pytest
+from transfer import control, memory_tasks, report, study
+from transfer.memory_server import RealRollout
+
+import simlayer
+from simlayer.adapters.rollout import Rollout, Terms
+
+
+@pytest.fixture(scope="module")
+def worlds(tmp_path_factory):
+    return [simlayer.load(path) for path in memory_tasks.write_worlds(tmp_path_factory.mktemp("m") / "w", 9, 300, 24)]
+
+
+def test_no_held_out_prompt_is_trained_on(worlds):
+    trained, tested = ({task.prompt for task in world.tasks.values()} for world in worlds)
+    assert (len(tested), trained & tested) == (24, set())
+
+
+def test_the_real_server_rewards_as_the_simulation_does_though_episodes_share_it(worlds):
+    rewards = set()
+    for task in worlds[1].tasks.values():
+        solution, answer = task.spec.solution, task.spec.answer or "Done."
+        plans = [
+            (solution, answer),
+            ([], "Done."),
+            (solution[1:], answer),
+            (solution, " or ".join(memory_tasks.HOBBIES)),
+        ]
+        pairs = [(RealRollout(task, 0, []), Rollout.start(worlds[1], task.id, 0, [], Terms())) for _ in plans]
+        for pair, (calls, _) in zip(pairs, plans, strict=True):
+            for call in calls:
+                assert len({rollout.call(call.tool, call.arguments).text for rollout in pair}) == 1
+        real, simulated = (
+            [pair[side].finish(said) for pair, (_, said) in zip(pairs, plans, strict=True)] for side in (0, 1)
+        )
+        assert real == simulated
+        assert [real[0].passed, real[1].passed, real[3].passed] == [True, False, not task.spec.answer]
+        rewards |= {outcome.reward for outcome in real}
+    assert rewards == {0, 0.5, 1}
+
+
+@pytest.mark.parametrize("condition", control.CONDITIONS)
+def test_each_held_out_episode_meets_its_fault_and_one_more_call_gets_past_it(worlds, condition):
+    for task, (_, rollout) in zip(worlds[1].tasks.values(), control.held_out(worlds[1], condition), strict=True):
+        made = 0
+        for call in task.spec.solution:
+            made += 1
+            if rollout.call(call.tool, call.arguments).fault:
+                made += rollout.call(call.tool, call.arguments).fault is None
+        assert (rollout.was_hit, made - len(task.spec.solution)) == (condition != "Clean",) * 2
+        assert made <= control.TURNS
+        assert rollout.finish(task.spec.answer or "Done.").passed
+
+
+def test_a_difference_is_taken_within_each_seed(tmp_path, capsys):
+    def seeds(*passes):
+        return [{"c": [{"passed": n < count} for n in range(10)]} for count in passes]
+
+    report.write(tmp_path, "Passed", {"a": seeds(1, 2, 3), "b": seeds(3, 4, 5)}, [("b", "a")])
+    assert capsys.readouterr().out.split("\n")[2:5] == [
+        "| a | 20.0 ± 24.8 |",
+        "| b | 40.0 ± 24.8 |",
+        "| *b* less *a* | +20.0 ± 0.0 |",
+    ]
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_run_goes_on_only_with_the_same_settings(tmp_path):
+    options = ["-o", str(tmp_path)]
+    assert study.once(study.folder_for("", [control.CONFIG], options) / "a", lambda: 1) == 1
+    assert study.once(study.folder_for("", [control.CONFIG], options) / "a", lambda: 2) == 1
+    with pytest.raises(SystemExit):
+        study.folder_for("", [control.CONFIG, 1], options)
