@@ -42,7 +42,9 @@ def plot(path, title, rates):
     conditions = list(next(iter(rates.values())))
     figure = Figure(figsize=(10, 1.3 + 0.4 * len(rates)), layout="constrained")
     figure.suptitle(f"{title}, in percent: each seed, their mean, and its 95% interval", fontsize=11)
-    for axes, condition in zip(figure.subplots(1, len(conditions), sharey=True), conditions, strict=True):
+    for axes, condition in zip(
+        figure.subplots(1, len(conditions), sharey=True, squeeze=False)[0], conditions, strict=True
+    ):
         for row, by in enumerate(rates.values()):
             mean, half = interval(by[condition])
             axes.barh(row, mean, xerr=half, height=0.6, color=f"C{row}", alpha=0.45, error_kw={"elinewidth": 1})
