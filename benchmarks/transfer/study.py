@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from simlayer.core.errors import InputError
 from simlayer.core.files import read_json, write_json
 from simlayer.core.pools import open_pool
 
@@ -24,12 +25,14 @@ def folder_for(description, settings, arguments=None):
     parser.add_argument("-o", "--output", type=Path, required=True, help="the same folder again goes on from there")
     folder = parser.parse_args(arguments).output.resolve()
     wanted, kept = msgspec.json.decode(msgspec.json.encode(settings)), folder / "settings.json"
-    if kept.exists() and read_json(kept) != wanted:
-        parser.error(f"{folder} holds a run with other settings")
-    if not kept.exists() and folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        parser.error(f"{folder} is not an empty folder, nor an earlier run")
-    folder.mkdir(parents=True, exist_ok=True)
-    write_json(kept, wanted)
+    try:
+        if kept.exists() and read_json(kept) != wanted:
+            parser.error(f"{folder} holds a run with other settings")
+        if not kept.exists() and folder.exists() and (folder.is_file() or any(folder.iterdir())):
+            parser.error(f"{folder} is not an empty folder, nor an earlier run")
+        write_json(kept, wanted)
+    except InputError as error:
+        parser.error(str(error))
     return folder
 
 

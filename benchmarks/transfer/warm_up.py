@@ -6,6 +6,7 @@ It needs `make tools`.
 """
 
 import shutil
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -96,7 +97,13 @@ def warm_up(folder, config):
 
 
 def tokens_of(stage):
-    return max(jsontext.loads(line).get("num_tokens", 0) for line in read_lines(stage / "metrics.jsonl"))
+    """TRL counts from 0 again when it goes on from a checkpoint."""
+    counts = [
+        entry["num_tokens"]
+        for entry in map(jsontext.loads, read_lines(stage / "metrics.jsonl"))
+        if "num_tokens" in entry
+    ]
+    return sum(count for count, following in pairwise([*counts, 0]) if following < count)
 
 
 def evaluate(model, domain, test):

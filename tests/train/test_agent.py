@@ -114,6 +114,24 @@ def test_reinforcement_raises_the_pass_rate(job, result, tmp_path):
     assert after.passed > before.passed + 0.1
 
 
+def test_leaving_out_the_episodes_that_teach_nothing_changes_no_update(job, result, tmp_path, monkeypatch):
+    from simlayer.train.agent import stages
+
+    needed, sizes, norms = stages._needed, [], []
+
+    def counting(inputs):
+        sizes.append((needed(inputs)["completion_ids"].numel(), inputs["completion_ids"].numel()))
+        return needed(inputs)
+
+    for name, way in (("fewer", counting), ("all", dict)):
+        monkeypatch.setattr(stages, "_needed", way)
+        options = {"steps": 1, "batch": 32, "micro_batch": 4, "trainer": {"bf16": False}}
+        train_agent(replace(going_on(job, tmp_path / name, **options), test=()))
+        norms.append(metrics(tmp_path / name / "agent")[0]["grad_norm"])
+    assert norms[0] == pytest.approx(norms[1], rel=1e-3) and norms[0] > 0
+    assert sum(kept for kept, _ in sizes) < sum(whole for _, whole in sizes)
+
+
 def test_the_result_can_write_and_read_tool_calls_on_its_own(job, result):
     from transformers import AutoTokenizer
     from trl.chat_template_utils import supports_tool_calling

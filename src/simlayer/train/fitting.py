@@ -26,6 +26,7 @@ from simlayer.models.folder import Trained
 from simlayer.models.local import cpu_dtype, first_line, limit_cpu_kernels
 from simlayer.train.claim import CHECKPOINTS, DONE
 from simlayer.train.config import Config, StageName
+from simlayer.train.merging import merged
 
 METRICS, CURVE = "metrics.jsonl", "curve.svg"
 
@@ -123,7 +124,7 @@ class Fit(Struct):
         if self.config.lora:
             # As TRL loaded it: another class names the layers of a model with a vision part otherwise.
             base = create_model_from_path(self.base, dtype="auto", device_map=None, **self._source)
-            PeftModel.from_pretrained(base, self.output / "adapter").merge_and_unload().save_pretrained(self.output)
+            merged(PeftModel.from_pretrained(base, self.output / "adapter")).save_pretrained(self.output)
             tokenizer.save_pretrained(self.output)
         if self._has_vision:  # a server reads these, even to serve only text
             for name in _PROCESSOR_FILES:
