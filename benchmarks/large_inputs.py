@@ -21,6 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from serving import HELLO, SIMLAYER, Stdio, call, request, text
 from support import KEY_VALUE, make_world, write_lines
 
+TIMED_OUT = "Request timed out after 30 seconds"
 REPLY = "".join(f"{n:4}\tdef step_{n}(order): return total(order.items) * {n}  # é\n" for n in range(30))
 
 
@@ -87,7 +88,7 @@ def serving(folder, options):
             for n in range(50):
                 server.send(call("set", key=f"k{n}", value=f"v{done}"))
                 server.send(call("get", key=f"k{n}"))
-            assert {text(server.receive()).partition(":")[0] for _ in range(100)} <= {"OK", f"v{done}", "Error"}
+            assert {text(server.receive()) for _ in range(100)} <= {"OK", f"v{done}", TIMED_OUT}
             if done % (options.steps // 10) == 0:
                 peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())
                 print(f"{done:,} steps: at most {int(peak[1]) / 1000:.0f} MB so far", flush=True)
