@@ -63,6 +63,7 @@ def test_what_is_not_in_the_language_is_refused_on_load(source):
     [
         *("args.__class__", "args.text.__doc__", "'%s' % args", "calculate('len([])')", "state.gone", "1 / 0"),
         *("9 ** 9 ** 9", "calculate('9 ** 9 ** 9')", "[0] * 10 ** 9", "time(10 ** 30)", "(-8) ** 0.5"),
+        "time(1.7e18)",
     ],
 )
 def test_attributes_are_only_keys_and_bad_data_is_a_mismatch(source):
@@ -114,3 +115,10 @@ def test_templates_fill_their_holes(template, value):
 @given(values)
 def test_an_escaped_value_stands_for_itself(value):
     assert compile_template(escape(value), ())({}) == value
+
+
+@pytest.mark.parametrize("text", ["1if 1else 2", "1 << 2", "~1"])
+def test_calculate_says_what_is_not_arithmetic_and_warns_of_nothing(text, recwarn):
+    with pytest.raises(ValueError, match="is not arithmetic"):
+        run(f"calculate({text!r})")
+    assert not recwarn.list

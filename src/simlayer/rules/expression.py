@@ -6,7 +6,6 @@ evaluation never reaches a Python attribute: it sees JSON values and the functio
 
 import ast
 import threading
-import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -17,6 +16,7 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import KeyPath
 from simlayer.rules.functions import FUNCTIONS, OPERATORS, SELECTING, SHALLOW
 from simlayer.rules.limits import BUILT, ITEM, bounded, size_of, this_thread
+from simlayer.rules.python_text import parse_expression
 
 Scope = dict[str, Json]
 
@@ -54,9 +54,8 @@ class Expression:
 
 def parse(source: str) -> ast.expr:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            # The brackets let an expression run over several lines.
-            return ast.parse(f"({source.strip()}\n)" if source.strip() else "", mode="eval").body
+        # The brackets let an expression run over several lines.
+        return parse_expression(f"({source.strip()}\n)" if source.strip() else "")
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else "it is too long or too deep"
         raise BadExpression(f"cannot read the expression {source.strip()[:200]!r}: {cause}") from None

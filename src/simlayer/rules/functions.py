@@ -22,6 +22,7 @@ from simlayer.core.state import get_in
 from simlayer.rules import styles
 from simlayer.rules.limits import BUILT, ITEM, allow, bounded
 from simlayer.rules.limits import Runaway as Runaway
+from simlayer.rules.python_text import parse_expression
 from simlayer.rules.sql import sql
 from simlayer.rules.sql_text import quoted, table
 
@@ -112,14 +113,14 @@ def calculate(text: str) -> float:
         match node:
             case ast.Constant(value=int() | float() as number):
                 return number
-            case ast.UnaryOp(op=op, operand=operand):
+            case ast.UnaryOp(op=op, operand=operand) if type(op) in ARITHMETIC:
                 return ARITHMETIC[type(op)](value(operand))
-            case ast.BinOp(left=left, op=op, right=right):
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in ARITHMETIC:
                 return ARITHMETIC[type(op)](value(left), value(right))
         raise ValueError(f"{text!r} is not arithmetic")
 
     try:
-        result: float = value(ast.parse(str.strip(text), mode="eval").body)
+        result: float = value(parse_expression(str.strip(text)))
     except (SyntaxError, RecursionError, MemoryError):
         raise ValueError(f"{text!r} is not arithmetic") from None
     return result
@@ -187,7 +188,10 @@ def _token(noise: str, pattern: str) -> str:
 
 
 def _time(seconds: float, layout: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
-    moment = datetime.fromtimestamp(seconds, UTC)
+    try:
+        moment = datetime.fromtimestamp(seconds, UTC)
+    except OSError:  # the C library's refusal, as of a time in nanoseconds
+        raise ValueError(f"{seconds} is not a time in seconds since 1970") from None
     return moment.strftime(layout.replace("%L", f"{moment.microsecond // 1000:03}"))
 
 

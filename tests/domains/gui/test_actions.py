@@ -27,7 +27,8 @@ def test_each_spelling_of_a_click_is_the_same_gesture(tool, arguments):
 
 
 def test_pyautogui_code_is_a_list_of_gestures():
-    code = "import pyautogui\npyautogui.doubleClick(x=3, y=4); pyautogui.hotkey('ctrl', 'A')\npyautogui.scroll(-2)"
+    code = "import pyautogui\npyautogui.PAUSE = 0\n"
+    code += "pyautogui.doubleClick(x=3, y=4); pyautogui.hotkey('ctrl', 'A')\npyautogui.scroll(-2)"
     assert read(code) == [
         Gesture("click", point=(3, 4), count=2),
         Gesture("press", text="Control+a"),
@@ -56,12 +57,20 @@ def test_code_is_never_run(tmp_path):
         "{",
         "pyautogui.click('a', 1e99)",
         "pyautogui.press('a', 9999)",
+        pytest.param("a" + ".b" * 600 + " = 1", id="a deep assignment"),
         5,
     ],
 )
 def test_a_bad_action_is_refused(code):
     with pytest.raises(BadAction):
         read(code)
+
+
+def test_odd_code_is_read_without_the_compilers_warnings(recwarn):
+    assert read(r"pyautogui.write('C:\dir')") == [Gesture("type", text="C:\\dir")]
+    with pytest.raises(BadAction, match="literal arguments"):
+        read("pyautogui.click(1if 1else 2)")
+    assert not recwarn.list
 
 
 def test_a_person_may_type_a_call():

@@ -11,6 +11,7 @@ from msgspec import Struct
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
 from simlayer.domains.gui.tree import BY_NAME
+from simlayer.rules.python_text import parse_statements
 
 Kind = Literal[
     "click",  # `target` or `point` (neither: where the pointer is); `button`, `count`
@@ -163,12 +164,11 @@ def _written(code: Json) -> Iterator[Gesture]:
 
 def _python(code: str) -> Iterator[Gesture]:
     try:
-        statements = ast.parse(code).body
+        statements = parse_statements(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise BadAction(f"the action is not valid code: {error}") from None
     for statement in statements:
-        setting = isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]).startswith("pyautogui.")
-        if setting or isinstance(statement, ast.Import | ast.ImportFrom):
+        if _is_setting(statement) or isinstance(statement, ast.Import | ast.ImportFrom):
             continue
         refusal = BadAction(f"line {statement.lineno}: only calls with literal arguments are accepted")
         if not (isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call)):
@@ -180,6 +180,14 @@ def _python(code: str) -> Iterator[Gesture]:
         except (ValueError, TypeError, RecursionError):
             raise refusal from None
         yield from _called(name, _bound(name, values) | named)
+
+
+def _is_setting(statement: ast.stmt) -> bool:
+    """Such as `pyautogui.PAUSE = 0`."""
+    place = statement.targets[0] if isinstance(statement, ast.Assign) else None
+    while isinstance(place, ast.Attribute | ast.Subscript):
+        place = place.value
+    return isinstance(place, ast.Name) and place.id == "pyautogui"
 
 
 def _bound(name: str, values: list[Json]) -> JsonObject:

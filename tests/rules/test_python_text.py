@@ -1,0 +1,14 @@
+import ast
+import warnings
+
+import pytest
+
+from simlayer.rules.python_text import parse_expression
+
+
+def test_only_the_warnings_of_text_parsed_here_are_silenced():
+    for _ in range(2):  # the second time, the program's filter is the newer one
+        warnings.simplefilter("error")
+        assert ast.literal_eval(parse_expression(r"'\d'")) == r"\d"
+    with pytest.raises(SyntaxError, match="invalid escape"):
+        ast.parse(r"'\d'")
