@@ -126,7 +126,7 @@ def test_no_statement_reaches_a_file(users, tmp_path):
     with closing(sqlite3.connect(":memory:")) as plain:
         assert plain.execute("PRAGMA temp_store_directory").fetchall() == []
     assert sql(users, "PRAGMA writable_schema = ON; DELETE FROM sqlite_master", script=True)["error"]
-    with pytest.raises(simlayer.InputError, match="CREATE statement"):
+    with pytest.raises(simlayer.InputError, match=r"built: t: each .* CREATE statement"):
         sql({"schema": {"t": f"ATTACH '{target}' AS other"}}, "SELECT 1")
     assert sql(users, "VACUUM;")["error"] is None
     assert not list(tmp_path.iterdir())

@@ -57,11 +57,13 @@ def build(database: Json) -> bytes:
         watch(connection, guard)  # a world may come from a stranger
         try:
             # Triggers come last, so that loading the rows does not fire them.
-            triggers = {name: text for name, text in schema.items() if _kind(text) == "TRIGGER"}
+            triggers = {}
             for name, text in schema.items():
-                if name == _SEQUENCES:
+                if _kind(text) == "TRIGGER":
+                    triggers[name] = text
+                elif name == _SEQUENCES:
                     _make_sequences(connection)
-                elif name not in triggers:
+                else:
                     connection.execute(text)
             connection.execute("BEGIN")
             for name in sorted(tables, key=lambda name: name == _SEQUENCES):

@@ -94,3 +94,8 @@ def test_a_response_survives_being_an_observation(reply, text):
     response = {"jsonrpc": "2.0", "id": 4, **reply}
     assert to_observation(response).text == text
     assert to_response(4, to_observation(response)) == response
+
+
+def test_a_command_with_an_open_quote_is_refused():
+    with pytest.raises(simlayer.InputError, match="no closing quotation; give it as a list"):
+        simlayer.connect("server --name 'notes")

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
 from simlayer.core import jsontext
+from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool, qualified
@@ -38,7 +39,12 @@ def connect(
     """
     if isinstance(server, str) and server.startswith(("http://", "https://")):
         return McpServer(Upstream(url=server, headers=dict(headers or {})), name, timeout)
-    command = shlex.split(server) if isinstance(server, str) else [os.fspath(part) for part in server]
+    try:
+        command = shlex.split(server) if isinstance(server, str) else [os.fspath(part) for part in server]
+    except ValueError as error:  # the command is not repeated, since it may hold a credential
+        raise InputError(
+            f"cannot read the server's command: {str(error).lower()}; give it as a list of words"
+        ) from None
     return McpServer(Upstream(command, env=dict(env or {}), cwd=cwd), name, timeout)
 
 
