@@ -12,7 +12,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import FrozenDict, FrozenList, freeze
 from simlayer.rules import sql_data
-from simlayer.rules.sql_guard import Guard, connect, limit_growth, watch
+from simlayer.rules.sql_guard import TICK, Guard, connect, limit_growth, watch
 from simlayer.rules.sql_text import statements, verb_of
 
 MAX_ROWS = 100_000
@@ -154,7 +154,7 @@ def _written(connection: sqlite3.Connection, guard: Guard, image: _Image) -> Fro
     watch(connection, None)
     if connection.in_transaction:
         connection.execute("ROLLBACK")
-    connection.set_progress_handler(guard.overdue, 500)  # reading a row computes its generated columns
+    connection.set_progress_handler(guard.overdue, TICK)  # reading a row computes its generated columns
     old = image.database
     new = sql_data.read(connection, old, guard.touched)
     same_schema = new["schema"] is old.get("schema")

@@ -19,7 +19,7 @@ MAX_GROWTH_BYTES = 100_000_000  # of the database, a call
 MAX_SECONDS = 10.0
 MAX_MEMORY_BYTES = 500_000_000
 
-_TICK = 500
+TICK = 500  # steps between calls of `Guard.overdue`
 _LOOK_SECONDS = 0.005  # between looks at time and memory, which cost more than a tick of light work
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _WRITES = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE, sqlite3.SQLITE_CREATE_TABLE}
@@ -76,7 +76,7 @@ class Guard:
         return sqlite3.SQLITE_IGNORE if ignored else sqlite3.SQLITE_OK
 
     def overdue(self) -> bool:
-        self._steps += _TICK
+        self._steps += TICK
         if (clock := time.monotonic()) >= self._next_look:
             self._next_look = clock + _LOOK_SECONDS
             seconds, memory = time.thread_time(), _memory()
@@ -137,7 +137,7 @@ def connect(guard: Guard, image: bytes | None = None) -> sqlite3.Connection:
 def watch(connection: sqlite3.Connection, guard: Guard | None) -> None:
     """With `None`, the connection is ours again."""
     connection.set_authorizer(guard.authorize if guard else None)
-    connection.set_progress_handler(guard.overdue if guard else None, _TICK)
+    connection.set_progress_handler(guard.overdue if guard else None, TICK)
 
 
 def limit_growth(connection: sqlite3.Connection, size: int) -> None:

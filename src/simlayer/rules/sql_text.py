@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
+from simlayer.rules.limits import MAX_SIZE
 
 _COMMENT = r"--[^\n]*+|/\*.*?(?:\*/|\Z)"
 _BLANK = re.compile(rf"(?:\s|{_COMMENT})*+", re.DOTALL)
@@ -49,7 +50,7 @@ def table(rows: Sequence[Sequence[Json]], layout: str = "csv", null: str = "") -
     if layout == "tuples":
         return repr([tuple(row) for row in jsontext.copy(rows)])
     cells = [[null if cell is None else str(cell) for cell in row] for row in rows]
-    if sum(len(layout) * len(row) + sum(map(len, row)) for row in cells) > 50_000_000:
+    if sum(len(layout) * len(row) + sum(map(len, row)) for row in cells) > MAX_SIZE:
         raise ValueError("the table would be too long")
     if layout == "csv":
         text = io.StringIO()

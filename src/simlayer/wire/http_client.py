@@ -1,7 +1,6 @@
 """What every HTTP connection to a real server shares: the client, and the headers that mirror a request's body."""
 
 import base64
-import ipaddress
 from collections.abc import Iterator
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
@@ -10,6 +9,7 @@ import httpx2
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.wire.jsonrpc import fields
+from simlayer.wire.loopback import is_loopback
 
 SESSION_HEADER = "mcp-session-id"
 VERSION_HEADER = "mcp-protocol-version"
@@ -31,7 +31,7 @@ def http_client(url: str) -> httpx2.AsyncClient:
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2),
         follow_redirects=True,
         event_hooks={"request": [stay_on_origin]},
-        trust_env=not _is_local(target.host),
+        trust_env=not is_loopback(target.host),
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
     )
 
@@ -76,10 +76,3 @@ def _encoded(value: str) -> str:
     if value.isascii() and value.isprintable() and value == value.strip() and not value.startswith("=?base64?"):
         return value
     return f"=?base64?{base64.b64encode(value.encode(errors='replace')).decode()}?="
-
-
-def _is_local(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -20,6 +20,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
+from simlayer.wire import jsonrpc
+from simlayer.wire.loopback import is_loopback
 
 TOKEN_VARIABLE = "SIMLAYER_TOKEN"
 LOOPBACK = "127.0.0.1"
@@ -49,17 +51,9 @@ class Listen(Struct, frozen=True, kw_only=True):
             )
 
 
-@lru_cache(maxsize=256)
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
     """An HTTP error whose body is a JSON-RPC error, which is what MCP clients show to their user."""
-    body = {"jsonrpc": "2.0", "id": None, "error": {"code": -32600, "message": f"simlayer: {message}"}}
+    body = jsonrpc.error(None, jsonrpc.INVALID_REQUEST, f"simlayer: {message}")
     return Response(jsontext.dumps(body), status, headers, "application/json")
 
 

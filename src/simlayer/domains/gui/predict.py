@@ -160,7 +160,7 @@ def _informative(weights: dict[Case, float], move: Move) -> dict[Case, float]:
         (case.edit.start[i].role, getattr(case.edit.end[case.edit.kept[i]], part))
         for case in weights
         if (case.name, case.text) == (move.name, move.text)
-        for (i, part), ways in case.edit.texts.items()
+        for i, part in case.edit.texts
     } - _texts(move)
     moot = [case for case in weights if not case.edit.texts and case.name == move.name and results & _texts(case)]
     return {case: weight * (0.2 if case in moot else 1) for case, weight in weights.items()}

@@ -17,44 +17,12 @@ _KINDS = {spelling: kind for kind, spellings in _SPELLINGS.items() for spelling 
 
 OPTIONS: Final = ("option", "menuitem")
 LISTS: Final = ("combobox", "listbox")
-DIALOGS: Final = ("dialog",)
-TEXTS: Final = ("StaticText", "text", "")
-_CONTROLS = frozenset((*_SPELLINGS, *OPTIONS, *LISTS, "link", "menu", "slider", "treeitem", "disclosuretriangle")) - {
-    "dialog"
+_CONTROLS = {*_SPELLINGS, *OPTIONS, *LISTS, "link", "menu", "slider", "treeitem", "disclosuretriangle"} - {"dialog"}
+_OTHERS = {
+    *("application", "frame", "window", "rootwebarea", "document", "main", "navigation", "form", "group", "panel"),
+    *("list", "listitem", "table", "row", "cell", "heading", "paragraph", "label", "text", "statictext", "textview"),
+    *("image", "img", "imageview", "menubar", "toolbar", "statusbar", "alert", "dialog"),
 }
-_OTHERS = frozenset(
-    [
-        "application",
-        "frame",
-        "window",
-        "rootwebarea",
-        "document",
-        "main",
-        "navigation",
-        "form",
-        "group",
-        "panel",
-        "list",
-        "listitem",
-        "table",
-        "row",
-        "cell",
-        "heading",
-        "paragraph",
-        "label",
-        "text",
-        "statictext",
-        "textview",
-        "image",
-        "img",
-        "imageview",
-        "menubar",
-        "toolbar",
-        "statusbar",
-        "alert",
-        "dialog",
-    ]
-)
 
 
 def kind(node: Node) -> str:

@@ -73,7 +73,7 @@ def _pick(chance: Random, screen: Screen) -> int | None:
     weights = []
     for node, parent in zip(nodes, above, strict=True):
         holder = roles.kind(nodes[parent]) if parent >= 0 else ""
-        raised.append(parent >= 0 and (raised[parent] or holder in (*roles.DIALOGS, "menu")))
+        raised.append(parent >= 0 and (raised[parent] or holder in ("dialog", "menu")))
         weight = 2.0 if roles.is_field(node) else 1.0 if roles.is_control(node) else 0.05
         if node.id is None or roles.is_disabled(node) or (node.role in roles.OPTIONS and holder == "combobox"):
             weight = 0

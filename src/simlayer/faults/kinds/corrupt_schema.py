@@ -47,7 +47,7 @@ def _gaps(body: Body) -> Iterator[Observation]:
 
 
 def _corruptions(data: Json) -> Iterator[Json]:
-    places = [path for path, _ in zip(_fields(data), range(_FIELDS), strict=False)]
+    places = list(islice(_fields(data), _FIELDS))
     for path in places:
         value, without = get_in(data, path), set_in(data, path, ABSENT)
         yield without
