@@ -3,6 +3,7 @@
 import itertools
 import posixpath
 import re
+from contextlib import suppress
 from functools import partial
 from typing import Final
 
@@ -48,11 +49,16 @@ def find(call: Call) -> None:
     words = call.args[call.args[:1] in (["-L"], ["-P"]) :]
     tops = list(itertools.takewhile(lambda word: not word.startswith("-") and word not in ("!", "("), words))
     search = _Search(call, words[len(tops) :], follow)
-    for top in tops or ["."]:
-        search.visit(top, top, 0)
+    with suppress(_Quit):
+        for top in tops or ["."]:
+            search.visit(top, top, 0)
     for command, paths in search.batches:
         if paths and not search.execute([*command, *paths]):
             call.status = 1
+
+
+class _Quit(Exception):
+    """Ends the search at once, in the middle of its expression."""
 
 
 class _Search:
@@ -60,7 +66,7 @@ class _Search:
         self.call, self.words, self.follow = call, words, follow
         self.depths = {"mindepth": 0, "maxdepth": 1000}
         self.dialect = ""
-        self.acts = self.depth_first = self.pruned = self.stopped = False
+        self.acts = self.depth_first = self.pruned = False
         self.batches: list[tuple[list[str], list[str]]] = []
         test = self._any() if words else lambda file: True
         if self.words:
@@ -69,8 +75,6 @@ class _Search:
 
     def visit(self, path: str, top: str, depth: int) -> None:
         disk = self.call.disk
-        if self.stopped:
-            return
         self.call.session.spend(1024)
         try:
             file = File(path, (self.follow and disk.lookup(path)) or disk.stat(path, follow=False), top, depth)
@@ -142,8 +146,8 @@ class _Search:
             "executable": lambda file: bool((disk.lookup(file.path) or Entry()).mode & 0o111),
             "readable": lambda file: disk.root or bool(file.entry.mode & READ),
             "writable": lambda file: disk.root or bool(file.entry.mode & WRITE),
-            "prune": lambda file: self._set("pruned"),
-            "quit": lambda file: self._set("stopped"),
+            "prune": self._prune,
+            "quit": self._quit,
             "false": lambda file: False,
             **dict.fromkeys(("true", "depth", "xdev", "mount"), lambda file: True),
         }
@@ -192,9 +196,12 @@ class _Search:
             return attribute_test(call, name, value)
         return lambda file: True
 
-    def _set(self, flag: str) -> bool:
-        setattr(self, flag, True)
+    def _prune(self, file: File) -> bool:
+        self.pruned = True
         return True
+
+    def _quit(self, file: File) -> bool:
+        raise _Quit
 
     def _write(self, text: str) -> bool:
         self.call.write(text)

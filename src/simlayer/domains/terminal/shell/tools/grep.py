@@ -124,7 +124,7 @@ class _Search:
             if bool(hits) == ("l" in has):
                 call.print(path, end="\0" if "Z" in has else "\n")
         elif "c" in has:
-            call.print(f"{path}:{len(hits)}" if named else str(len(hits)))
+            call.print((path + ("\0" if "Z" in has else ":") if named else "") + str(len(hits)))
         elif hits and binary:
             call.warn(f"{path}: binary file matches")
         elif hits:

@@ -93,7 +93,7 @@ class Parser:
         elif name == "s":
             self._substitution(command)
         elif name == "y":
-            old, new = (unescape(part) for part in self._delimited(2, "unterminated `y' command"))
+            old, new = (unescape(part) for part in self._delimited(2, "unterminated `y' command", pattern=False))
             if len(old) != len(new):
                 raise self._bad("strings for `y' command are different lengths")
             command.table = str.maketrans(old, new)
@@ -116,12 +116,13 @@ class Parser:
             return self._compile(source, self._take("[IM]*"))
         return self._take(r"\$") or None
 
-    def _delimited(self, count: int, complaint: str) -> list[str]:
+    def _delimited(self, count: int, complaint: str, *, pattern: bool = True) -> list[str]:
+        """Where the first part is a `pattern`, the delimiter does not end it inside brackets."""
         mark = self._take(".")
         end, parts = re.escape(mark), []
         for number in range(count):
-            bracket = r"\[\^?\]?(?:\[:\w+:\]|[^\]\n])*\]|" if number == 0 else ""
-            other = rf"[^{end}\\\n{'[' * (number == 0)}]"
+            bracket = r"\[\^?\]?(?:\[:\w+:\]|[^\]\n])*\]|" if pattern and number == 0 else ""
+            other = rf"[^{end}\\\n{'[' * bool(bracket)}]"
             part = self._take(rf"(?:{bracket}\\[\s\S]|{other})*+") if mark else ""
             if not mark or not self._take(end):
                 self._take(".*")
