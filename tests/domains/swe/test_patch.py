@@ -11,6 +11,7 @@ from swe_worlds import CODE, FILES, FIX, numbered, swe_world
 
 import simlayer
 from simlayer.domains.terminal import files
+from simlayer.domains.terminal.snapshot import read_directory
 from simlayer.evaluate.patches import patch_of
 
 AWKWARD = FILES | {
@@ -53,7 +54,7 @@ def test_git_applies_the_patch_and_gets_the_same_files(tmp_path):
     real(folder, "git apply", sim.patch().encode())
     expected = {path: value for path, value in sim.state["files"].items() if path.startswith("/project/")}
     del expected["/project/out.log"]
-    assert files.load(folder, skip={".git"}) == expected
+    assert read_directory(folder, skips=lambda path: path.endswith("/.git")) == expected
 
 
 def test_gits_own_commands_answer_as_git_does(tmp_path):

@@ -109,6 +109,12 @@ def test_logs_without_a_state_leave_unseen_files_open(tmp_path):
     assert bash(world.start(state={}), "cat /data/c").confidence == 1
 
 
+def test_a_path_that_is_a_file_in_one_log_and_a_directory_in_another_is_learned_as_a_directory(tmp_path):
+    logs = [logged(("cat /data", "x\n"), name="a"), logged(("cat /data/in/b", "y\n"), name="b")]
+    sim = learned(write_lines(tmp_path / "e.jsonl", logs), tmp_path / "world").start()
+    assert sim.state["files"] == {"/data/in/b": "y\n"}
+
+
 def test_the_model_sees_the_files_involved_and_its_patch_is_checked(write_world, server):  # noqa: F811
     filler = {f"/project/data/{n}.txt": "filler " * 400 for n in range(60)}
     state = STATE | {"files": filler | {"/project/z.py": "import helper", "/project/helper.py": "SECRET_WORD = 1"}}

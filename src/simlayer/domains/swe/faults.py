@@ -3,6 +3,7 @@
 import errno
 import re
 import shlex
+from collections.abc import Collection
 from typing import ClassVar, Final
 
 from simlayer.core.jsontext import Json, JsonObject
@@ -78,25 +79,17 @@ class FileChanged(Condition, frozen=True, kw_only=True):
         return True
 
 
-def _built_in(call: Call) -> bool:
-    """The terminal's kinds are acted out in its own tools. Here that goes for the file tools too."""
-    return call.stage.simulated and call.target.name in ALL
-
-
+# The terminal's kinds are acted out in its own tools. Here that goes for the file tools too.
 class DiskFull(terminal.DiskFull, frozen=True, kw_only=True):
-    def act(self, call: Call) -> Acting:
-        return terminal.acted_out(self, call) if _built_in(call) else terminal.DiskFull.act(self, call)
+    built_in: ClassVar[Collection[str]] = ALL
 
 
 class ReadOnly(terminal.ReadOnly, frozen=True, kw_only=True):
-    def act(self, call: Call) -> Acting | Effect | None:  # type: ignore[override]
-        return terminal.acted_out(self, call) if _built_in(call) else terminal.ReadOnly.act(self, call)
+    built_in: ClassVar[Collection[str]] = ALL
 
 
 class PermissionDenied(terminal.PermissionDenied, frozen=True, kw_only=True):
-    def act(self, call: Call) -> Acting | Effect | None:  # type: ignore[override]
-        acted_out = self.paths is not None and _built_in(call)
-        return terminal.acted_out(self, call) if acted_out else terminal.PermissionDenied.act(self, call)
+    built_in: ClassVar[Collection[str]] = ALL
 
 
 FAULTS: Final[dict[str, type[Fault]]] = terminal.FAULTS | {

@@ -9,6 +9,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.domains.swe.patterns import Pattern
 from simlayer.domains.swe.viewer import Viewer
 from simlayer.domains.swe.workspace import Refusal, Workspace
+from simlayer.domains.terminal.shell.text import lines
 
 _MOST: Final = 100
 _HEADING: Final = re.compile(r'(?:Found \d+ matches|No matches found) for ".*" in (/.*?):?$', re.MULTILINE)
@@ -26,7 +27,7 @@ def search_dir(space: Workspace, arguments: JsonObject) -> str:
     directory, term = _directory(space, arguments), arguments["search_term"]
     pattern, what = _pattern(term), f'"{term}" in {directory}'
     texts = ((path, entry) for path, entry in space.below(directory) if "/." not in path and b"\0" not in entry.data)
-    counts = {path: len(hits) for path, entry in texts if (hits := pattern.among(_lines(entry.text)))}
+    counts = {path: len(hits) for path, entry in texts if (hits := pattern.among(lines(entry.text)))}
     if len(counts) > _MOST:
         return f"More than {len(counts)} files matched for {what}. Please narrow your search."
     return _report(what, sum(counts.values()), [f"{path} ({counts[path]} matches)" for path in sorted(counts)])
@@ -40,10 +41,10 @@ def search_file(space: Workspace, arguments: JsonObject) -> str:
             "valid file name."
         )
     text, what = space.read(path), f'"{term}" in {space.shown(path)}'
-    lines = text.known(0, text.count, fill=space.guessing)
-    if len(hits := _pattern(term).among(lines)) > _MOST and space.style.viewer == "python":
+    rows = text.known(0, text.count, fill=space.guessing)
+    if len(hits := _pattern(term).among(rows)) > _MOST and space.style.viewer == "python":
         return f"More than {len(hits)} lines matched for {what}. Please narrow your search."
-    return _report(what, len(hits), [f"Line {at + 1}:{lines[at]}" for at in hits])
+    return _report(what, len(hits), [f"Line {at + 1}:{rows[at]}" for at in hits])
 
 
 def after(space: Workspace, tool: str, arguments: JsonObject, text: str, logged: str) -> None:
@@ -72,10 +73,6 @@ def _pattern(term: str) -> Pattern:
         return Pattern.basic(term)
     except ValueError:
         raise Refusal("grep: Invalid regular expression") from None
-
-
-def _lines(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n") if text else []
 
 
 def _report(what: str, matches: int, rows: list[str], *, closed: bool = True) -> str:

@@ -11,7 +11,6 @@ Files that are known whole are in `files`, where the shell and checks find them.
 """
 
 import errno
-import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Final
@@ -24,7 +23,7 @@ from simlayer.domains.engine import NOTES
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.style import Style
 from simlayer.domains.terminal import files
-from simlayer.domains.terminal.files.tree import failure
+from simlayer.domains.terminal.files.tree import absolute, failure
 from simlayer.domains.terminal.notes import noted, notes_of
 from simlayer.domains.terminal.snapshot import OPAQUE
 
@@ -59,7 +58,6 @@ class Workspace:
         self.state, self.guessing, self.forced = opened(state), guessing, forced
         self._settings = settings
         self.confidence = 1.0
-        self.used: list[str] = []
 
     @property
     def style(self) -> Style:
@@ -91,7 +89,7 @@ class Workspace:
         try:
             return files.resolve(self.state, path or ".")
         except OSError:
-            return "/" + posixpath.normpath(posixpath.join(self.cwd, path)).lstrip("/")
+            return absolute(self.cwd, path)
 
     def shown(self, path: str) -> str:
         """A path that is to appear in a reply, where a directory that was only assumed would be wrong."""
@@ -106,7 +104,6 @@ class Workspace:
 
     def kind(self, path: str) -> str | None:
         """`file`, `dir` or nothing. Raises `Unknown`."""
-        self.used.append(path)
         notes, entry = notes_of(self.state), files.lookup(self.state, path)
         if notes.stale or self.note("doubted", path):
             self.assume(0.4 if self.note("doubted", path) else 0.8)

@@ -141,12 +141,12 @@ def outline(command: str) -> Outline:
             redirect = "" if ">&" in text else text
         elif kind == "word" and redirect:
             if ">" in redirect and not text.startswith("/dev/"):
-                saves, appends = _unquoted(text), redirect.endswith(">>")
+                saves, appends = unquoted(text), redirect.endswith(">>")
             redirect = ""
         elif kind == "word":
             depth += 0 if words and words[0] != "function" else _DEPTH.get(text, 0)
             if words or not _LEADING.fullmatch(text):
-                words.append(_unquoted(text))
+                words.append(unquoted(text))
         elif kind == "operator" and not text.endswith("))"):
             if words or saves:
                 simples.append(Simple(tuple(words), saves, appends, text in ("|", "|&", "`") or inside > 0))
@@ -156,7 +156,7 @@ def outline(command: str) -> Outline:
     return Outline(tuple(simples), depth <= 0 and not inside and last not in ("|", "||", "&&"), background)
 
 
-def _unquoted(word: str) -> str:
+def unquoted(word: str) -> str:
     return re.sub(r"""'([^']*)'|"([^"]*)"|\\(.)""", lambda found: found[found.lastindex or 0], word)
 
 

@@ -15,6 +15,7 @@ from simlayer.core.state import EMPTY, FrozenDict, freeze
 from simlayer.domains.engine import Consultation, Draft, Engine, Material, Request, Ruling
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.commands import Reach, outline
+from simlayer.domains.terminal.files.tree import lineage
 from simlayer.domains.terminal.keyboard import PROMPT, terminal_of
 from simlayer.domains.terminal.keys import bursts
 from simlayer.domains.terminal.keystrokes import Keystrokes, Look, look_of, with_screen
@@ -182,7 +183,7 @@ class TerminalEngine(Engine):
                         **seen,
                     }
         texts = {path: text for path, text in seen.items() if isinstance(text, str)}
-        clashing = {path.rpartition("/")[0] for path in texts}
+        clashing = {above for path in texts for above in lineage(path)[:-1]}
         state: JsonObject = {"files": {path: text for path, text in texts.items() if path not in clashing}}
         return ({"cwd": first[2]} if first and first[2].startswith("/") else {}) | state
 

@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, ClassVar, Final
 
@@ -30,15 +30,15 @@ _SMALLEST_PROGRAM: Final = 16384  # bytes
 Names = Annotated[str, Meta(min_length=1)] | Annotated[list[str], Meta(min_length=1)]
 
 
-def acted_out(fault: Failure, call: Call) -> Acting:
+def _acted_out(fault: Failure, call: Call) -> Acting:
     reply = (yield from call.ask()).reply
     if not reply.fault or reply.fault["kind"] != fault.kind:
         return None
     return Effect(reply, call.action) if fault.message is None else Effect(call.error("default", fault.message))
 
 
-def _in_shell(call: Call) -> bool:
-    return call.stage.simulated and call.target.name in HANDLED
+def _in_engine(call: Call, tools: Collection[str]) -> bool:
+    return call.stage.simulated and call.target.name in tools
 
 
 def _check_paths(paths: Names | None) -> None:
@@ -51,9 +51,10 @@ class DiskFull(disk_full.DiskFull, frozen=True, kw_only=True):
     """From when it begins, only `free_bytes` more fit. Removing files makes room."""
 
     is_condition: ClassVar[bool] = True
+    built_in: ClassVar[Collection[str]] = HANDLED
 
     def act(self, call: Call) -> Acting:
-        return acted_out(self, call) if _in_shell(call) else disk_full.DiskFull.act(self, call)
+        return _acted_out(self, call) if _in_engine(call, self.built_in) else disk_full.DiskFull.act(self, call)
 
 
 class ReadOnly(read_only.ReadOnly, frozen=True, kw_only=True):
@@ -62,9 +63,10 @@ class ReadOnly(read_only.ReadOnly, frozen=True, kw_only=True):
     paths: Names = "/"
 
     is_condition: ClassVar[bool] = True
+    built_in: ClassVar[Collection[str]] = HANDLED
 
     def act(self, call: Call) -> Acting | Effect | None:  # type: ignore[override]
-        return acted_out(self, call) if _in_shell(call) else read_only.ReadOnly.act(self, call)
+        return _acted_out(self, call) if _in_engine(call, self.built_in) else read_only.ReadOnly.act(self, call)
 
     def check(self, targets: list[Target]) -> None:
         _check_paths(self.paths)
@@ -76,11 +78,12 @@ class PermissionDenied(permission_denied.PermissionDenied, frozen=True, kw_only=
     paths: Names | None = None
 
     is_condition: ClassVar[bool] = True
+    built_in: ClassVar[Collection[str]] = HANDLED
 
     def act(self, call: Call) -> Acting | Effect | None:  # type: ignore[override]
         if self.paths is None:
             return permission_denied.PermissionDenied.act(self, call)
-        return acted_out(self, call) if _in_shell(call) else None
+        return _acted_out(self, call) if _in_engine(call, self.built_in) else None
 
     def check(self, targets: list[Target]) -> None:
         _check_paths(self.paths)

@@ -10,9 +10,10 @@ from simlayer.core.state import FrozenDict, set_in
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.commands import Simple, outline
 from simlayer.domains.terminal.files.entry import DIRECTORY
+from simlayer.domains.terminal.files.tree import absolute, lineage
 from simlayer.domains.terminal.notes import noted, notes_of
 from simlayer.domains.terminal.shell import Result
-from simlayer.domains.terminal.trust import absolute, lineage, missing_paths
+from simlayer.domains.terminal.trust import missing_paths
 
 _PLAIN: Final = re.compile(r"[^-$*?\[{~`][^$*?\[{`]*")  # a word that the shell leaves as it is
 _LONG: Final = re.compile(r"([-dl])[-rwxsStT]{9}\S*(?:\s+\S+){7} (.+?)(?: -> .*)?")

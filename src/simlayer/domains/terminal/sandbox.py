@@ -12,14 +12,13 @@ from typing import Any, Final
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains.terminal import files
+from simlayer.domains.terminal.files.tree import lineage
 from simlayer.domains.terminal.snapshot import copy_directory
-from simlayer.domains.terminal.tools import HOST, home_of, user_of
-from simlayer.domains.terminal.trust import lineage
+from simlayer.domains.terminal.tools import HOST, PATH, home_of, user_of
 
 _PROGRAMS: Final = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # The rest of the host's /etc stays out of sight: it may hold credentials.
 _SETTINGS: Final = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release", "/etc/terminfo")
-_PATH: Final = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _NOBODY: Final = 65534
 _OPT_OUT: Final = "or pass --no-sandbox (sandbox=False) to let commands reach your own files and the network"
 
@@ -59,7 +58,7 @@ class Sandbox:
 
     def start(self, program: Sequence[str], stdin: int, stdout: int, report: int) -> "subprocess.Popen[bytes]":
         """In a session of its own, so that it cannot type into the user's terminal."""
-        path = _PATH if self._confined else os.environ.get("PATH", _PATH)
+        path = PATH if self._confined else os.environ.get("PATH", PATH)
         variables = {"HOME": self.inside(self._home), "USER": self._user, "PATH": path, "LANG": "C.UTF-8", "TZ": "UTC"}
         mounts = self.borrowed if self._confined else ()
         if any((self.root / above[1:]).is_symlink() for mount in mounts for above in lineage(mount)):

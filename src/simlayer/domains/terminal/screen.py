@@ -4,8 +4,6 @@ import pyte
 
 from simlayer.domains.terminal.tools import COLUMNS, ROWS
 
-CLEAR = "\x1b[H\x1b[2J"
-
 
 class Screen:
     def __init__(self, rows: int = ROWS) -> None:

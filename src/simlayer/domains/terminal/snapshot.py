@@ -1,4 +1,4 @@
-"""Between real folders and the `files` of a state."""
+"""Reads and copies real folders, for the `files` of a state."""
 
 import logging
 import os
@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.domains.terminal.files import Entry, decode, encode
+from simlayer.domains.terminal.files import DEFAULT_CWD, Entry, decode, encode
 
 log = logging.getLogger(__name__)
 
-PROJECT: Final = "/project"
+PROJECT: Final = DEFAULT_CWD
 _CACHES: Final = frozenset(("__pycache__", ".cache", ".pytest_cache", ".mypy_cache", ".ruff_cache"))
 # Programs need what these folders hold, and a state does not: there they are empty.
 OPAQUE: Final = _CACHES | {".git", ".hg", ".venv", "venv", "node_modules"}
@@ -51,35 +51,36 @@ class Scanner:
             subfolders[:] = entered
 
     def _entry(self, path: str, name: str, handle: int) -> Json:
-        earlier = self._known.get(path, ((), None))
+        earlier, status = self._known.get(path, ((), None)), None
         try:
             status = os.stat(name, dir_fd=handle, follow_symlinks=False)
             version = status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
             if version != earlier[0]:
                 self._known[path] = version, _read(path, name, handle, status)
             return self._known[path][1]
-        except PermissionError:  # after `chmod 000`, it still holds what it held
-            return earlier[1] and encode(replace(decode(earlier[1]), mode=stat.S_IMODE(status.st_mode)))
+        except PermissionError:  # after a `chmod` of it or of its directory, it still holds what it held
+            if earlier[1] is None or status is None:
+                return earlier[1]
+            return encode(replace(decode(earlier[1]), mode=stat.S_IMODE(status.st_mode)))
         except OSError:  # a background job has just removed or replaced it
             return None
 
 
-def read_directory(directory: Path, at: str = PROJECT, skips: Callable[[str], bool] | None = None) -> JsonObject:
-    """The `files` of a state that has this directory at `at`. Files that usually hold secrets are left out."""
+def read_directory(directory: Path, skips: Callable[[str], bool] | None = None) -> JsonObject:
+    """The `files` of a state that has this directory at `PROJECT`. Files that usually hold secrets are left out."""
     folder = directory.expanduser().resolve()
     if not folder.is_dir():
         raise InputError(f"{directory}: not a directory")
     if Path.home().resolve().is_relative_to(folder):
         raise InputError(f"{directory}: this holds your whole home; give the directory of one project")
     files: JsonObject = {}
-    for path, entry in Scanner(folder, at, lambda path: bool(skips and skips(path)) or _is_secret(path)).scan():
+    for path, entry in Scanner(folder, PROJECT, lambda path: bool(skips and skips(path)) or _is_secret(path)).scan():
         files[path] = entry
         if len(files) > _MOST_FILES:
             raise InputError(f"{directory}: more than {_MOST_FILES:,} files; give a smaller directory")
     implied = {path.rpartition("/")[0] for path in files}
-    return {p: entry for p, entry in files.items() if p not in implied or entry != {"type": "dir"}} or {
-        at: {"type": "dir"}
-    }
+    kept = {path: entry for path, entry in files.items() if path not in implied or entry != {"type": "dir"}}
+    return kept or {PROJECT: {"type": "dir"}}
 
 
 def copy_directory(directory: Path, destination: Path) -> None:

@@ -6,6 +6,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool
 
 HOST: Final = "sandbox"
+PATH: Final = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ROWS: Final = 40
 COLUMNS: Final = 160
 

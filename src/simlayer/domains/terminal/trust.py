@@ -9,6 +9,7 @@ from typing import Final
 from simlayer.core.state import FrozenDict
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.commands import Reach, outline
+from simlayer.domains.terminal.files.tree import absolute, lineage
 from simlayer.domains.terminal.notes import Notes, notes_of
 from simlayer.domains.terminal.shell import Result
 from simlayer.domains.terminal.snapshot import OPAQUE
@@ -50,16 +51,6 @@ def trust(before: FrozenDict, command: str, result: Result) -> Trust:
 def missing_paths(state: FrozenDict, output: str) -> list[str]:
     found = _MISSING.findall(output[:10_000]) if " directory" in output else []
     return [absolute(files.cwd(state), path) for path in found]
-
-
-def absolute(here: str, path: str) -> str:
-    return "/" + posixpath.normpath(posixpath.join(here, path)).lstrip("/")
-
-
-def lineage(path: str) -> list[str]:
-    """The directories above a path, outermost first, and the path."""
-    parts = path.split("/")
-    return ["/".join(parts[:end]) for end in range(2, len(parts) + 1)]
 
 
 def _of_path(notes: Notes, tree: files.Tree, path: str) -> Trust:

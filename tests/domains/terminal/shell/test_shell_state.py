@@ -77,7 +77,7 @@ def test_it_runs_inside_an_event_loop_and_on_many_threads():
         assert list(pool.map(job, range(20))) == [f"{2 * number}\n" for number in range(20)]
 
 
-def test_input_and_the_two_streams_are_available_apart():
+def test_a_command_takes_input_and_names_the_files_that_it_read():
     result = shell.run(STATE, "cat - nope a", stdin="typed\n")
-    assert (result.stdout, result.stderr) == ("typed\ntext\n", "cat: nope: No such file or directory\n")
+    assert result.text == "typed\ncat: nope: No such file or directory\ntext\n"
     assert result.touched == ("/project/a",)

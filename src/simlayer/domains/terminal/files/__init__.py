@@ -5,7 +5,6 @@ Paths may be relative to `cwd`, and links are followed. A failure is an `OSError
 """
 
 import errno
-import posixpath
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -13,10 +12,11 @@ from msgspec.structs import replace
 from simlayer.core.errors import InputError
 from simlayer.core.state import EMPTY, FrozenDict, freeze
 from simlayer.domains.terminal.files.entry import DIRECTORY, Entry, decode, encode
-from simlayer.domains.terminal.files.host import dump, load
-from simlayer.domains.terminal.files.tree import Tree, failure, split
+from simlayer.domains.terminal.files.host import dump
+from simlayer.domains.terminal.files.tree import Tree, absolute, failure, split
 
 __all__ = [
+    "DEFAULT_CWD",
     "Entry",
     "Tree",
     "cwd",
@@ -24,9 +24,7 @@ __all__ = [
     "dump",
     "encode",
     "listdir",
-    "load",
     "lookup",
-    "read",
     "remove",
     "resolve",
     "validate",
@@ -59,20 +57,16 @@ def validate(state: FrozenDict) -> FrozenDict:
                 decode(value)
         except ValueError as error:
             raise InputError(f"state.files[{path!r}]: {error}") from None
-        normal[_normal(posixpath.join(here, path))] = value
+        normal[absolute(here, path)] = value
     if list(normal) != list(files):
         state = FrozenDict({**state, "files": freeze(normal)})
-    if _normal(here) != here:
-        state = FrozenDict({**state, "cwd": _normal(here)})
+    if absolute("/", here) != here:
+        state = FrozenDict({**state, "cwd": absolute("/", here)})
     tree = _tree(state)
     for path, value in normal.items():
         if tree.kind(path) == "dir" and decode(value).type != "dir":
             raise InputError(f"state.files[{path!r}] has files inside it, so it must be a directory")
     return state
-
-
-def _normal(path: str) -> str:
-    return "/" + posixpath.normpath(path).lstrip("/")
 
 
 def _tree(state: FrozenDict) -> Tree:
@@ -102,13 +96,6 @@ def lookup(state: FrozenDict, path: str, *, follow: bool = True) -> Entry | None
         return None
 
 
-def read(state: FrozenDict, path: str) -> bytes:
-    entry = _rooted(state).get(resolve(state, path))
-    if entry is None or entry.type == "dir":
-        raise failure(errno.EISDIR if entry else errno.ENOENT, path)
-    return entry.data
-
-
 def listdir(state: FrozenDict, path: str) -> list[str]:
     return _rooted(state).names(resolve(state, f"{path}/."))
 
@@ -119,8 +106,8 @@ def walk(state: FrozenDict, path: str = "/") -> Iterator[tuple[str, Entry]]:
     return ((below, entry) for below in tree.walk(resolve(state, path)) if (entry := tree.get(below)))
 
 
-def write(state: FrozenDict, path: str, content: str | bytes, *, parents: bool = True) -> FrozenDict:
-    """The state with a file made or replaced. An existing file keeps its mode."""
+def write(state: FrozenDict, path: str, content: str | bytes) -> FrozenDict:
+    """The state with a file made or replaced, and the directories above it. An existing file keeps its mode."""
     tree = _rooted(state)
     while True:
         try:
@@ -128,7 +115,7 @@ def write(state: FrozenDict, path: str, content: str | bytes, *, parents: bool =
             break
         except FileNotFoundError as error:
             missing = error.filename
-            if not parents or not missing or "\0" in missing:
+            if not missing or "\0" in missing:
                 raise
             while tree.kind(split(missing)[0]) is None:
                 missing = split(missing)[0]

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import posixpath
 from collections.abc import Iterator, Mapping
 from threading import Lock
 from typing import Final
@@ -35,6 +36,17 @@ def split(path: str) -> tuple[str, str]:
 
 def join(directory: str, name: str) -> str:
     return directory + name if directory.endswith("/") else f"{directory}/{name}"
+
+
+def absolute(here: str, path: str) -> str:
+    """By its text alone, without following links."""
+    return "/" + posixpath.normpath(posixpath.join(here, path)).lstrip("/")
+
+
+def lineage(path: str) -> list[str]:
+    """The directories above a path, outermost first, and the path."""
+    parts = path.split("/")
+    return ["/".join(parts[:end]) for end in range(2, len(parts) + 1)]
 
 
 def _index(files: Mapping[str, Json]) -> _Index:

@@ -6,7 +6,6 @@ it starts are in `tools`.
 
 from simlayer.domains.terminal.shell import tools as tools
 from simlayer.domains.terminal.shell.command import run, used_bytes
-from simlayer.domains.terminal.shell.memory import DEFAULT_ENV
 from simlayer.domains.terminal.shell.outcome import Restrictions, Result
 
-__all__ = ["DEFAULT_ENV", "Restrictions", "Result", "run", "used_bytes"]
+__all__ = ["Restrictions", "Result", "run", "used_bytes"]

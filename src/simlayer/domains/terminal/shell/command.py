@@ -10,7 +10,7 @@ from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.shell import disk as disks
 from simlayer.domains.terminal.shell import memory
-from simlayer.domains.terminal.shell.call import STDERR, STDOUT
+from simlayer.domains.terminal.shell.call import STDOUT
 from simlayer.domains.terminal.shell.interpreter import REPORT, borrow, on_own_thread
 from simlayer.domains.terminal.shell.memory import DEFAULT_ENV, Memory
 from simlayer.domains.terminal.shell.outcome import CutOff, Restrictions, Result
@@ -28,9 +28,9 @@ _CLOSING: Final = f'\n{{ {REPORT} "$?" "$SHELLOPTS" "$@" && :; }} 2>/dev/null'
 _SCOPED_UMASK: Final = re.compile(r"\([^()]*\bumask\b")
 
 
-def used_bytes(state: FrozenDict, mount: str = "/") -> int:
-    """What the files under `mount` take of a disk's capacity."""
-    return disks.used_bytes(files.Tree(state.get("files", EMPTY)), mount)
+def used_bytes(state: FrozenDict) -> int:
+    """What the files take of a disk's capacity."""
+    return disks.used_bytes(files.Tree(state.get("files", EMPTY)), "/")
 
 
 def run(
@@ -70,7 +70,6 @@ class _Attempt:
         self.disk.now = self.began = max(now, self.memory.clock)
         self.session = Session(self.disk, noise, early)
         self.process = Process(self.session)
-        self.exited = False
 
     def run(self, command: str, stdin: str) -> Result:
         stopped = ""
@@ -79,12 +78,9 @@ class _Attempt:
         except CutOff as reason:
             self.process.pieces.append((STDOUT, reason.output))
             status, stopped = _CUT_OFF_STATUS, f"bash: the command was cut off: {reason}\n"
-        texts = [self._shown(streams, stopped) for streams in ((STDOUT, STDERR), (STDOUT,), (STDERR,))]
         unknown = (*self.session.unknown, *self.disk.foreign)
         return Result(
-            text=texts[0],
-            stdout=texts[1],
-            stderr=texts[2],
+            text=self._shown(stopped),
             status=status,
             state=self._next_state(status),
             unknown=unknown,
@@ -93,15 +89,13 @@ class _Attempt:
             touched=tuple(self.disk.touched),
             ran_tests=self.session.ran_tests,
             cut_off=bool(stopped),
-            exited=self.exited,
         )
 
-    def _shown(self, streams: tuple[int, ...], stopped: str) -> str:
-        text = "".join(text for stream, text in self.process.pieces if stream in streams)
+    def _shown(self, stopped: str) -> str:
+        text = "".join(text for _, text in self.process.pieces)
         if stopped:
             text = text[:_SHOWN_OF_A_FLOOD]
-            if STDERR in streams:
-                text += stopped if text.endswith("\n") or not text else "\n" + stopped
+            text += stopped if text.endswith("\n") or not text else "\n" + stopped
         return text if text.isascii() else to_bytes(text).decode(errors="replace")
 
     def _interpret(self, command: str, stdin: str) -> int:
@@ -117,8 +111,8 @@ class _Attempt:
             status = process.execute(script)
             if process.report:
                 remembered.settings = memory.settings(process.report[1], process.report[2:])
-            elif closed:
-                self.exited, remembered.settings = True, ""
+            elif closed:  # the shell exited before its report
+                remembered.settings = ""
             after = interpreter.bash.shell_state()
             self.cwd, remembered.oldpwd = after.cwd, after.variables.get("OLDPWD") or after.env.get("OLDPWD", "")
             self.exported, remembered.definitions = memory.recall(

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.domains.terminal.files.entry import DIRECTORY, Entry
-from simlayer.domains.terminal.files.tree import Tree, failure, split
+from simlayer.domains.terminal.files.tree import Tree, absolute, failure, split
 from simlayer.domains.terminal.shell.outcome import CutOff, Restrictions
 
 PAGE: Final = 4096
@@ -162,7 +162,7 @@ class Disk(Tree):
         return (entry := self.lookup(path, follow=follow)) is not None and entry.type == "dir"
 
     def absolute(self, path: str) -> str:
-        return "/" + posixpath.normpath(posixpath.join(self.cwd, path)).lstrip("/")
+        return absolute(self.cwd, path)
 
     def read(self, path: str) -> bytes:
         real, entry = self.find(path)

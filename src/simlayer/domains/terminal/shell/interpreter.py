@@ -16,13 +16,13 @@ import bashkit
 from simlayer.domains.terminal.shell.bridge import Bridge
 from simlayer.domains.terminal.shell.call import TOOLS
 from simlayer.domains.terminal.shell.text import DISGUISE
+from simlayer.domains.terminal.tools import HOST
 
 if TYPE_CHECKING:
     from simlayer.domains.terminal.shell.process import Process
 
 T = TypeVar("T")
 
-HOSTNAME: Final = "sandbox"
 UNEXPORTED: Final = {"UID": "0", "EUID": "0"}  # bash's own variables, which bashkit takes only from the environment
 LAUNCH: Final = "__program"  # runs the program that its arguments name
 ACCESS: Final = "__access"  # stands for `test -r` and `test -w`
@@ -65,7 +65,7 @@ class Interpreter:
         names = () if native else (*replaced(), LAUNCH, REPORT, *(DISGUISE + name for name in STREAMED))
         self.bash = bashkit.Bash(
             username="root",
-            hostname=HOSTNAME,
+            hostname=HOST,
             env=UNEXPORTED,
             max_commands=_MOST_COMMANDS,
             max_loop_iterations=_MOST_COMMANDS,

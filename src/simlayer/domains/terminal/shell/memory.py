@@ -10,13 +10,9 @@ from msgspec import Struct, field
 
 from simlayer.domains.terminal.shell.interpreter import Interpreter
 from simlayer.domains.terminal.shell.text import DISGUISE, carry, lines
+from simlayer.domains.terminal.tools import PATH
 
-DEFAULT_ENV: Final = {
-    "HOME": "/root",
-    "LANG": "C.UTF-8",
-    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-    "USER": "root",
-}
+DEFAULT_ENV: Final = {"HOME": "/root", "LANG": "C.UTF-8", "PATH": PATH, "USER": "root"}
 _NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _VOLATILE: Final = frozenset(
     ("_", "PWD", "UID", "EUID", "RANDOM", "PIPESTATUS", "BASH_VERSINFO", "BASH_REMATCH", "FUNCNAME", "BASH_SOURCE")

@@ -19,8 +19,6 @@ class Restrictions(Struct, frozen=True, kw_only=True):
 
 class Result(Struct, frozen=True, kw_only=True):
     text: str  # stdout and stderr, as a terminal interleaves them
-    stdout: str
-    stderr: str
     status: int
     state: FrozenDict
     # The programs, options and paths that are not simulated. With any, `text` is no answer, and `state` is as if
@@ -31,7 +29,6 @@ class Result(Struct, frozen=True, kw_only=True):
     touched: tuple[str, ...] = ()  # the files that were read or written
     ran_tests: bool = False
     cut_off: bool = False
-    exited: bool = False
 
 
 class CannotRun(Exception):

@@ -16,11 +16,12 @@ from simlayer.domains.terminal.shell.interpreter import LAUNCH
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.repairs import repair
 from simlayer.domains.terminal.shell.text import carry, to_bytes, to_text, unload
+from simlayer.domains.terminal.tools import PATH
 
 if TYPE_CHECKING:
     from simlayer.domains.terminal.shell.process import Process
 
-PROGRAM_DIRECTORIES: Final = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+PROGRAM_DIRECTORIES: Final = PATH.split(":")
 STDIN_FILE: Final = "/tmp/.stdin"
 STDOUT_FILE: Final = "/tmp/.stdout"  # keeps bytes exact, which bashkit's streams do not
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Final
 
+from simlayer.domains.terminal.commands import unquoted
 from simlayer.domains.terminal.shell.call import STDERR, Call, Failure, tool
 from simlayer.domains.terminal.shell.options import Options
 from simlayer.domains.terminal.shell.outcome import CannotRun
@@ -63,7 +64,7 @@ def _words(line: str) -> list[str]:
     for match in _XARGS_WORD.finditer(line):
         if match[1]:
             raise CannotRun("xargs with an unmatched quote")
-        words.append(re.sub(r"""'([^']*)'|"([^"]*)"|\\(.)""", r"\1\2\3", match[0]))
+        words.append(unquoted(match[0]))
     return words
 
 
@@ -71,9 +72,7 @@ def _batches(given: Options, text: str, marked: bool) -> list[list[str]]:
     if given.any("0d"):
         rows = [[item] for item in lines(text, unescape(given.get("d", "\0")))]
     elif marked:
-        rows = [
-            [re.sub(r"""'([^']*)'|"([^"]*)"|\\(.)""", r"\1\2\3", row.lstrip())] for row in lines(text) if _words(row)
-        ]
+        rows = [[unquoted(row.lstrip())] for row in lines(text) if _words(row)]
     else:
         rows = [words for row in lines(text) if (words := _words(row))]
     if "L" not in given:

@@ -6,12 +6,13 @@ from typing import Final
 from simlayer.domains.terminal.files import Entry
 from simlayer.domains.terminal.shell import options
 from simlayer.domains.terminal.shell.call import STDERR, Call, tool
-from simlayer.domains.terminal.shell.interpreter import BUILTINS, HOSTNAME
+from simlayer.domains.terminal.shell.interpreter import BUILTINS
 from simlayer.domains.terminal.shell.outcome import CannotRun
+from simlayer.domains.terminal.tools import HOST
 
 _KEYWORD: Final = re.compile(r"[!{}]|\[\[|]]|case|do|done|elif|else|esac|fi|for|function|if|in|then|time|until|while")
 _SCRIPTS: Final = {"bash": "Bourne-Again shell", "sh": "POSIX shell", "python": "Python", "python3": "Python"}
-_UNAME: Final = {"s": "Linux", "n": HOSTNAME, "r": "6.1.0", "v": "#1 SMP", "m": "x86_64", "o": "GNU/Linux"}
+_UNAME: Final = {"s": "Linux", "n": HOST, "r": "6.1.0", "v": "#1 SMP", "m": "x86_64", "o": "GNU/Linux"}
 
 
 @tool("whoami", "groups")
@@ -38,7 +39,7 @@ def hostname(call: Call) -> None:
     if call.args:
         raise CannotRun(f"hostname {call.args[0]}")
     call.session.sure = False
-    call.print(HOSTNAME)
+    call.print(HOST)
 
 
 @tool("uname")
