@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from simlayer.invent.english import uncapitalized
 from simlayer.invent.search.rows import sql_name
-from simlayer.invent.search.templates import uncapitalized
 from simlayer.invent.search.theme import Column, Table, Value
 
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
+from simlayer.invent.english import capitalized
 from simlayer.invent.search.lexicon import MONTHS, Lexicon, pronouns
 from simlayer.invent.search.styles import load_styles
-from simlayer.invent.search.templates import capitalized, choose, fill
+from simlayer.invent.search.templates import choose, fill
 from simlayer.invent.search.theme import Column, Row, Table, Value
 
 PROSE_DATES = ("{day} {month} {year}", "{month} {day}, {year}")

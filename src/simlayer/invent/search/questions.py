@@ -6,6 +6,7 @@ from functools import cache
 from itertools import product
 from random import Random
 
+from simlayer.invent.english import capitalized
 from simlayer.invent.search.plans import (
     Bound,
     Extreme,
@@ -20,7 +21,7 @@ from simlayer.invent.search.plans import (
     table_of,
 )
 from simlayer.invent.search.styles import load_styles
-from simlayer.invent.search.templates import capitalized, fill, pattern
+from simlayer.invent.search.templates import fill, pattern
 from simlayer.invent.search.theme import Column, Table, Theme
 
 # By whether the column is a year, and whether the limit is a lower one.

@@ -87,16 +87,3 @@ def check(template: str, allowed: Collection[str], once: Collection[str] = ()) -
     for name in once:
         if slots_of(fixed).count(name) != 1 or slots_of(template).count(name) != 1:
             raise Misfit([], f"use <{name}> exactly once, outside any (this|that)")
-
-
-def capitalized(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def uncapitalized(text: str) -> str:
-    """An abbreviation keeps its capitals."""
-    return text if text[1:2].isupper() else text[:1].lower() + text[1:]
-
-
-def enumerated(items: list[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)

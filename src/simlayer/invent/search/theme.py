@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from simlayer.invent.search.templates import capitalized, uncapitalized
+from simlayer.invent.english import capitalized, plural, uncapitalized
 
 Value = str | int | float
 Row = dict[str, Value]  # `name` and every column; a reference holds the name of its parent
@@ -79,8 +79,7 @@ class Table(Struct, kw_only=True, eq=False, dict=True):
         self.id = name
         self.children: list[Column] = []  # the references that point here
         self.short = self.short or self.noun.split()[-1]
-        if not self.nouns:
-            self.nouns = re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", self.noun)) + "s"
+        self.nouns = self.nouns or plural(self.noun)
 
     @property
     def label(self) -> str:

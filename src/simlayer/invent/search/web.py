@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 
 from simlayer.domains.search.pages import Page
+from simlayer.invent.english import capitalized, series
 from simlayer.invent.search.lexicon import Lexicon
 from simlayer.invent.search.prose import PROSE_DATES, TABLE_DATES, Topic, Voice, spell
 from simlayer.invent.search.rows import year_of
 from simlayer.invent.search.styles import Style, load_styles
-from simlayer.invent.search.templates import capitalized, enumerated, fill
+from simlayer.invent.search.templates import fill
 from simlayer.invent.search.theme import Column, Rows, Table, Theme
 
 Slot = Callable[[str], str]
@@ -113,7 +114,7 @@ class Web:
             grid = [[table.label, *(column.label for column in columns)], ["---"] * (len(columns) + 1)]
             grid += sorted([voice.topic.name, *(value for _, value in voice.fields())] for voice in voices)
             entries = "\n".join(f"| {' | '.join(cells)} |" for cells in grid)
-        names = enumerated([table.called(topic.name) for topic in topics])
+        names = series([table.called(topic.name) for topic in topics])
         url = self._publish(style, common, entries=entries, names=names, count=_NUMBERS[len(topics)])
         for topic in topics:
             for column in columns:
@@ -173,7 +174,7 @@ class Web:
                 case "subject":
                     return columns[0].topic
                 case "subjects":
-                    return enumerated([column.topic for column in columns])
+                    return series([column.topic for column in columns])
                 case "headline" | "lead":
                     if not story:
                         story.extend(map(voice.sentence, topic.deal("news").split(" // ")))

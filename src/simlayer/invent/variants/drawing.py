@@ -107,13 +107,11 @@ class _Draft:
 
     def _needed_moves(self) -> list[Move]:
         """The solution less the asides that make no difference to it."""
-        moves, end = self._solution, self._solution[-1]
+        moves, outcome = self._solution, self._stage.outcome(self._solution[-1].after)
         for aside in [move for move in moves if move.is_aside]:
             sim, rest = self._start.fork(), [move for move in moves if move is not aside]
             texts = [sim.step(move.call.tool, move.call.arguments, server=move.call.server).text for move in rest]
-            if texts == [move.reply.text for move in rest] and self._stage.outcome(sim) == self._stage.outcome(
-                end.after
-            ):
+            if texts == [move.reply.text for move in rest] and self._stage.outcome(sim) == outcome:
                 moves = rest
         return moves
 

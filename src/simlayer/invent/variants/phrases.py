@@ -2,11 +2,11 @@
 
 import json
 import random
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
+from simlayer.invent.english import indefinite, plural, series, singular
 from simlayer.world.dependence import words
 
 # By value, the words that pick a thing out in place of its name: `the lamp whose colour is "red"`.
@@ -173,25 +173,3 @@ def _lines(text: str) -> list[str]:
 
 def label(field: str) -> str:
     return " ".join(words(field)) if field.isascii() and words(field) else field
-
-
-def series(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-
-
-def indefinite(kind: str) -> str:
-    return f"{'an' if re.match('[aeio]|u(?![sn])', kind) else 'a'} {kind}"
-
-
-def singular(word: str) -> str:
-    if word.endswith("ies"):
-        return word[:-3] + "y"
-    if re.search("(ss|x|ch|sh)es$", word):
-        return word[:-2]
-    return word[:-1] if re.search("[^sui]s$", word) else word
-
-
-def plural(word: str) -> str:
-    if re.search("[^aeiou]y$", word):
-        return word[:-1] + "ies"
-    return word + ("es" if re.search("(s|x|ch|sh)$", word) else "s")

@@ -3,6 +3,8 @@
 import random
 from collections.abc import Sequence
 
+from simlayer.invent.english import capitalized
+
 _ASKING = ("{}.", "please {}.", "could you {}?", "can you {}?", "I need you to {}.", "I'd like you to {}.")
 _NEXT = ("then {}.", "after that, {}.", "next, {}.", "once that's done, {}.", "then please {}.", "and then {}.")
 _LAST = ("finally, {}.", "last, {}.", "to finish, {}.", "when that's all done, {}.")
@@ -20,17 +22,13 @@ def request(clauses: Sequence[str], chance: random.Random) -> str:
     """The clauses are imperatives, and the request keeps their order."""
     if len(clauses) > 2 and chance.random() < 0.3:
         mark = chance.choice(("- ", "{}. ", "{}) "))
-        lines = [f"{mark.format(number)}{_capital(clause)}." for number, clause in enumerate(clauses, 1)]
+        lines = [f"{mark.format(number)}{capitalized(clause)}." for number, clause in enumerate(clauses, 1)]
         parts, gap = [chance.choice(_HEADINGS), *lines], "\n"
     else:
         frames = [chance.choice(_ASKING), *chance.sample(_NEXT * len(clauses), len(clauses) - 1)]
         if len(clauses) > 2:
             frames[-1] = chance.choice(_LAST)
-        parts, gap = [_capital(frame.format(clause)) for frame, clause in zip(frames, clauses, strict=True)], " "
+        parts, gap = [capitalized(frame.format(clause)) for frame, clause in zip(frames, clauses, strict=True)], " "
     opening = [chance.choice(_OPENINGS)] if chance.random() < 0.25 else []
     closing = [chance.choice(_CLOSINGS)] if chance.random() < 0.35 else []
     return gap.join([*opening, *parts, *closing])
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]

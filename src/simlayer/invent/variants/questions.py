@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.invent.variants.phrases import clause, label, named, shown, singular
+from simlayer.invent.english import singular
+from simlayer.invent.variants.phrases import clause, label, named, shown
 from simlayer.invent.variants.playing import Move, fields
 from simlayer.world.calls import value_of
 from simlayer.world.dependence import is_key_name
@@ -34,9 +35,8 @@ def questions(move: Move, chance: random.Random) -> list[Question]:
         # A reply's own decoration is not in the state, and an agent need not repeat it.
         lines = ([line] if line in stored else [w for w in line.split() if w in stored] for line in reply.split("\n"))
         parts = _parts([part for line in lines for part in line if part.strip()])
-        return [Question(f"{looking} and tell me {chance.choice(('what is there', 'what you find'))}", parts)] * bool(
-            parts
-        )
+        wanted = chance.choice(("what is there", "what you find"))
+        return [Question(f"{looking} and tell me {wanted}", parts)] if parts else []
     for field, value in reply.items() if isinstance(reply, dict) else ():
         if parts := _parts(value):
             found.append(Question(f"{looking} and tell me the {_noun(field)}", parts))

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.document import Misfit, describe
@@ -150,7 +151,7 @@ def _one_list(name: str, contents: Contents, folder: Path, maker: _Maker, job: s
     draft = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.tmp")
     try:
         made = maker.make(name, contents, draft)
-        parts = [Part(Path(p.world).name, p.tasks, p.scenarios, p.tool_sequences, p.difficulties) for p in made.parts]
+        parts = [replace(part, world=Path(part.world).name) for part in made.parts]
         (draft / _RECEIPT).write_bytes(jsontext.dumps({"job": job, "parts": parts, "problems": made.problems}))
         shutil.rmtree(folder, ignore_errors=True)
         draft.rename(folder)

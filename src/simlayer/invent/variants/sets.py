@@ -94,10 +94,10 @@ def write_sets(folder: Path, contents: Contents, parts: dict[str, list[TaskSpec]
             write_folder(folder / name, world, force=True)
         elif (folder / name / TASKS).exists():  # an earlier run's, which the new set may overlap
             shutil.rmtree(folder / name)
-    return [summary(folder / name, tasks) for name, tasks in parts.items()]
+    return [_part(folder / name, tasks) for name, tasks in parts.items()]
 
 
-def summary(world: Path, tasks: Sequence[TaskSpec]) -> Part:
+def _part(world: Path, tasks: Sequence[TaskSpec]) -> Part:
     levels = Counter(task.difficulty for task in tasks)
     return Part(
         str(world),

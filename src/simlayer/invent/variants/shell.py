@@ -12,7 +12,8 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
 from simlayer.core.state import get_in
 from simlayer.domains.terminal.snapshot import is_cache
-from simlayer.invent.variants.phrases import series, shown
+from simlayer.invent.english import series
+from simlayer.invent.variants.phrases import shown
 from simlayer.invent.variants.playing import Move
 from simlayer.invent.variants.questions import Question
 
