@@ -9,8 +9,8 @@ from simlayer.core.records import Episode, Observation, Step
 from simlayer.formats.guessing import domain_of
 from simlayer.formats.log import Log
 from simlayer.formats.pairing import Call, Pairing, Reply
-from simlayer.formats.parts import as_object, label, objects
-from simlayer.formats.tool_lists import as_tool
+from simlayer.formats.parts import arguments_of, as_object, label, objects
+from simlayer.formats.tool_lists import tools_of
 
 _FAILED = "[error] tool reported failure"  # the format has no flag for errors; Harbor ends the text with this
 _TASK, _SCREEN = "\nTask Description:\n", "\n\nCurrent terminal state:\n"  # headings in the prompt of Terminus
@@ -40,14 +40,13 @@ def _episodes(trajectory: Json, log: Log, line: int) -> Iterator[Episode]:
     turns, agent = objects(trajectory["steps"]), as_object(trajectory.get("agent"))
     if steps := _steps(turns, log, line):
         domain = domain_of(steps)
-        tools = [tool for tool in map(as_tool, objects(agent.get("tool_definitions"))) if tool]
         places = (as_object(turn.get("extra")).get("cwd") for turn in turns)
         cwd = next((place for place in places if isinstance(place, str) and place.startswith("/")), None)
         yield Episode(
             id=str(trajectory.get("trajectory_id") or trajectory.get("session_id") or log.stem),
             domain=domain,
             task=_task(turns),
-            tools=list({tool["name"]: tool for tool in tools}.values()) or None,
+            tools=tools_of(agent.get("tool_definitions")),
             state={"cwd": cwd} if cwd and domain == "swe" else None,
             steps=steps,
         )
@@ -91,10 +90,8 @@ def _sharing_a_reply(calls: list[Call], replies: list[Reply], log: Log, line: in
 
 
 def _call(call: JsonObject) -> Call:
-    given = call.get("arguments") or {}
-    arguments = jsontext.parsed(given) if isinstance(given, str) else given
-    name = label(call.get("function_name"))
-    return Call(label(call.get("tool_call_id")), name, arguments if isinstance(arguments, dict) else None)
+    arguments = arguments_of(call.get("arguments") or {})
+    return Call(label(call.get("tool_call_id")), label(call.get("function_name")), arguments)
 
 
 def _reply(result: JsonObject, extra: JsonObject) -> Reply:

@@ -6,12 +6,12 @@ from itertools import chain, islice
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import DomainName, Episode, Step, Tool
+from simlayer.core.records import DomainName, Episode, Step
 from simlayer.formats.conversations import Conversation, conversations, thread_name
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.pairing import Event, steps_in_parts
-from simlayer.formats.parts import label, text_of, unwrapped
-from simlayer.formats.tool_lists import as_tool
+from simlayer.formats.parts import label, text_of
+from simlayer.formats.tool_lists import tools_of
 
 Dialect = Callable[[JsonObject], list[Event]]
 Records = Iterable[tuple[int, Json]]
@@ -46,11 +46,6 @@ def continued(head: Episode, parts: Iterable[list[Step]]) -> Generator[Episode, 
         yield replace(head, steps=steps, **({"task": None, "extra": {"first_step": done}} if done else {}))
         done += len(steps)
     return done
-
-
-def tools_of(declared: Json) -> list[Tool] | None:
-    tools = map(as_tool, listed) if isinstance(listed := unwrapped(declared), list) else ()
-    return list({tool["name"]: tool for tool in tools if tool}.values()) or None
 
 
 def _events(conversation: Conversation, dialect: Dialect) -> Iterator[Event]:

@@ -6,12 +6,13 @@ from itertools import count, islice, takewhile
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Observation
-from simlayer.formats.chat import continued, tools_of
+from simlayer.formats.chat import continued
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.otel_spans import OUTER, Span, spans_in
 from simlayer.formats.pairing import Call, Event, Reply, steps_in_parts
 from simlayer.formats.parts import arguments_of, as_object, content_of, label, objects, text_of, unwrapped
 from simlayer.formats.shelf import Shelf
+from simlayer.formats.tool_lists import tools_of
 
 # The GenAI conventions come first, then any-agent's names, those of Google's ADK, and OpenInference's.
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gcp.vertex.agent.tool_call_args", "input.value")

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Final
 
-from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.formats.log import Log
+from simlayer.formats.parts import as_object, objects, text_of, unwrapped
 
 # Each command's parameters in order, and how many of them it needs.
 COMMANDS: Final[dict[str, tuple[tuple[str, ...], int]]] = {
@@ -107,22 +107,17 @@ def _arguments(command: str, words: list[str]) -> JsonObject:
 
 
 def _entries(record: Json, key: str = "trajectory") -> list[JsonObject]:
-    entries = record.get(key) if isinstance(record, dict) else None
-    return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+    return objects(as_object(record).get(key))
 
 
 def _task(record: JsonObject) -> str | None:
     asked = (turn for turn in _entries(record, "history") if turn.get("role") == "user" and not turn.get("is_demo"))
-    content = next(asked, {}).get("content")
-    if isinstance(content, list):
-        content = "\n".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
-    return content if isinstance(content, str) and content else None
+    return text_of(next(asked, {}).get("content")) or None
 
 
 def _state(first: JsonObject) -> JsonObject | None:
     """Later versions log the state after the action, which tells nothing of the start if that was a `cd`."""
     given = first.get("state")
-    state = jsontext.parsed(given) if isinstance(given, str) else given
-    cwd = state.get("working_dir") if isinstance(state, dict) else None
+    cwd = as_object(unwrapped(given)).get("working_dir")
     moved = isinstance(given, dict) and str(first.get("action")).startswith("cd ")
     return {"cwd": cwd} if isinstance(cwd, str) and cwd.startswith("/") and not moved else None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Step
 from simlayer.formats.log import Log
+from simlayer.formats.parts import as_object, objects
 
 _PAGE = "page_observation"
 # For each kind, its tool, and its fields under the names that the tool gives them.
@@ -49,10 +50,7 @@ def read(log: Log) -> Iterator[Episode]:
 
 
 def _entries(tape: Json) -> list[JsonObject]:
-    entries = tape.get("steps") if isinstance(tape, dict) else None
-    if not isinstance(entries, list):
-        return []
-    return [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("kind"), str)]
+    return [entry for entry in objects(as_object(tape).get("steps")) if isinstance(entry.get("kind"), str)]
 
 
 def _action(entry: JsonObject) -> Action:

@@ -7,6 +7,7 @@ from simlayer.core.files import PathLike
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Tool, tool_id
 from simlayer.formats.log import Log
+from simlayer.formats.parts import objects, unwrapped
 
 _SCHEMA_KEYS = ("inputSchema", "parameters", "input_schema")
 _LIST_KEYS = ("tools", "functions", "result")
@@ -23,6 +24,12 @@ def as_tool(definition: Json) -> Tool | None:
     schema = next((fields[key] for key in _SCHEMA_KEYS if fields.get(key) is not None), {"type": "object"})
     rest = {k: v for k, v in fields.items() if k not in (*_SCHEMA_KEYS, *_OPENAI_KEYS) and v is not None}
     return {"name": name, "description": "", "inputSchema": schema} | rest
+
+
+def tools_of(declared: Json) -> list[Tool] | None:
+    """The tools that a log lists beside its messages."""
+    tools = map(as_tool, objects(unwrapped(declared)))
+    return list({tool["name"]: tool for tool in tools if tool}.values()) or None
 
 
 def read_tools(path: PathLike) -> list[Tool]:
