@@ -29,6 +29,11 @@ def test_calls_may_be_spelled_in_several_ways(world):
     assert state == {"a": "1", "b": "x", "12": 12, "two words": "y"}
 
 
+def test_digits_in_a_path_of_the_state_are_a_key_or_a_position(world):
+    script = 'set {"key": "007", "value": ["x", "y"]}\n:state items.007.1'
+    assert run_cli("play", world, "--json", input=script).stdout.splitlines()[-1] == '"y"'
+
+
 def test_undo_and_reset_go_back_and_the_episode_is_saved(world, tmp_path):
     script = "delete a\ndelete b\n:reset\nset key=a value=2\ndelete a\n:undo\nget a\n:quit\nlist\n"
     result = run_cli("play", world, "-o", tmp_path / "e.jsonl", input=script)

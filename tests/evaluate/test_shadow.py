@@ -11,7 +11,8 @@ from simlayer.core.redaction import placeholder
 from simlayer.evaluate.shadow import Shadow
 from simlayer.evaluate.shadow_compare import Comparer
 from simlayer.evaluate.shadow_environment import shadow
-from simlayer.evaluate.shadow_report import wilson_interval
+from simlayer.evaluate.shadow_findings import Comparison
+from simlayer.evaluate.shadow_report import Tally
 
 
 class Real:
@@ -74,7 +75,13 @@ def test_a_tool_is_safe_only_on_enough_evidence(store):
     verdicts = {tool["tool"]: tool["verdict"] for tool in report["tools"]}
     assert verdicts == {"get": "safe", "set": "undecided", "delete": "unsafe"}
     assert report["safe_to_simulate"] == ["get"]
-    assert wilson_interval(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
+
+
+def test_a_tool_that_always_agrees_is_never_unsafe():
+    tally = Tally()
+    for _ in range(200):
+        tally.add(Comparison(tool="get", episode="e", source="rule", agreed=True, similarity=1.0))
+        assert tally.report(minimum=1).tools[0].verdict == "undecided"
 
 
 @pytest.mark.parametrize(

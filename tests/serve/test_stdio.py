@@ -115,6 +115,11 @@ def test_a_broken_world_is_one_message_and_nothing_on_stdout(write_world, option
     assert done.stderr.count("\n") == 1
 
 
+def test_sources_may_have_spaces_between_them(write_world):
+    done = run_cli("serve", write_world(KEY_VALUE), "--answer-with", "rule, guess", input="")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 @pytest.mark.parametrize("options", [(), ("--episode", "e")])
 def test_the_log_hides_what_the_recordings_hid_and_what_is_named(write_world, tmp_path, options):
     world, log = write_world(KEY_VALUE, state={"items": {"a": placeholder("CUST-9911")}}), tmp_path / "served.jsonl"

@@ -200,6 +200,22 @@ def test_the_command_keeps_a_finished_folder_and_refuses_to_mix(written, tmp_pat
         build_data([written], tmp_path / "rows", Config(seed=1))
 
 
+def test_a_world_given_by_its_spec_is_read_again_when_its_state_changes(tmp_path):
+    world = make_world(tmp_path / "world", KEY_VALUE, {"items": {}}, episodes_of(4))
+    built(tmp_path / "rows", world / "world.yaml")
+    (world / "state.json").write_text('{"items": {"z": "1"}}')
+    with pytest.raises(simlayer.InputError, match="other episodes or settings"):
+        built(tmp_path / "rows", world / "world.yaml")
+
+
+def test_sources_of_one_name_keep_their_episodes_apart(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        make_world(tmp_path / name / "train", KEY_VALUE, {"items": {}}, episodes_of(4))
+    built(tmp_path / "rows", tmp_path / "a/train", tmp_path / "b/train")
+    assert {row.source for row in examples(tmp_path / "rows")} == {"train", "train/2"}
+
+
 def test_a_folder_of_the_users_own_is_not_written_into(written, tmp_path):
     (tmp_path / "test.jsonl").write_text("mine")
     with pytest.raises(simlayer.InputError, match="holds other files"):

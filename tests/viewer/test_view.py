@@ -173,6 +173,11 @@ def test_a_broken_file_is_named_and_a_growing_one_is_read_again(opened, tmp_path
         assert "2 episodes" in httpx2.get(f"{url}0").text
 
 
+def test_a_tool_whose_name_is_not_unicode_is_listed(tmp_path):
+    with viewing(write_lines(tmp_path / "log", [episode("a", step("get\ud800", "1"))])) as url:
+        assert "1 episodes" in httpx2.get(f"{url}0").text
+
+
 def test_only_its_own_pages_are_served_and_only_to_this_machine(url):
     assert httpx2.get(url, headers={"Host": "rebound.example"}).status_code == 403
     assert httpx2.get(url, headers={"Origin": "http://other.example"}).status_code == 403

@@ -42,6 +42,15 @@ def test_any_stands_for_one_key_or_value(tmp_path):
     assert not graded(world, ("set", "n7", {"id": 7, "text": "hi"}), ("set", "n8", {"id": 8, "text": "hi"}))
 
 
+def test_any_leaves_a_stricter_change_the_value_that_it_needs(tmp_path):
+    changes = [{"at": ["items", "<any>"], "to": "<any>"}, {"at": ["items", "c"], "to": ["<any>", "x"]}]
+    world = world_with(tmp_path, {"checks": [{"changes": changes}]})
+    calls = [("set", "c", ["x", "y"]), ("set", "n7", "hi")]
+    assert graded(world, *calls)
+    assert graded(world, *reversed(calls))
+    assert not graded(world, calls[0])
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

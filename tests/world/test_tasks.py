@@ -111,6 +111,20 @@ def test_a_blocked_call_does_not_happen_and_a_violation_does(world_with):
     assert sim.step("delete", {"key": "a"}).text == "OK"
 
 
+@pytest.mark.parametrize("spelling", ["wipe", "disk/wipe"])
+def test_a_blocked_call_was_tried_however_its_tool_was_spelled(write_world, spelling):
+    spec = {
+        "format": 1,
+        "domain": "mcp",
+        "tools": [{"name": "wipe", "server": "disk"}],
+        "constraints": [{"name": "no wiping", "tools": "wipe"}],
+        "tasks": [{"id": "t", "prompt": "Do it", "checks": [{"not_called": "wipe"}]}],
+    }
+    sim = played(simlayer.load(write_world(json.dumps(spec))), (spelling,))
+    assert sim.grade().checks[0].detail == "step 1 calls it"
+    assert [(step.tool, step.server) for step in sim.episode.steps] == [("wipe", "disk")]
+
+
 def test_a_check_may_select_by_an_argument_that_no_schema_declares_if_calls_can_have_it(world_with):
     checks = [{"not_called": "get", "arguments": {"fresh": True}}, {"not_called": "list", "arguments": {"all": True}}]
     world = world_with({"checks": checks}, [episode("e", ("get", {"key": "a", "fresh": True}, "1"))])

@@ -1,4 +1,4 @@
-"""The options with which `record`, `shadow` and `explore` start the real environment of a domain."""
+"""The options with which `record`, `shadow` and `explore` reach a real MCP server, or start an environment."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,31 @@ if TYPE_CHECKING:
     from simlayer.domains.parts import Launch
     from simlayer.wire.http_guard import Listen
 
+EpisodesOutput = Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to append to.")]
+Command = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[-- CMD...]", help="The real server's command; for --domain os or android, what to open."),
+]
+Url = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", help="The real server's address; for --domain web, the first page."),
+]
+Headers = Annotated[
+    list[str] | None,
+    typer.Option("--header", metavar="'NAME: VALUE'", help="Sent to --url. ${VAR} is read from the environment."),
+]
+EpisodeId = Annotated[
+    str | None,
+    typer.Option("--episode", metavar="ID", envvar="SIMLAYER_EPISODE", help="Add to this episode, not a new one."),
+]
+ServerName = Annotated[str | None, typer.Option("--server", metavar="NAME", help="This server's name among several.")]
+Port = Annotated[
+    int | None,
+    typer.Option("--port", metavar="N", help="With --url or --domain: take clients on HTTP at /mcp, not on stdio."),
+]
+NoRedact = Annotated[
+    bool, typer.Option("--no-redact", help="Do not look for secrets; hide only the server's credentials and --redact.")
+]
 Domain = Annotated[
     str | None,
     typer.Option("--domain", metavar="NAME", help="Start a real terminal, swe, web, android or os environment."),

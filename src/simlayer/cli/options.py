@@ -1,9 +1,15 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+
+def option(metavar: str, text: str, *names: str, **limits: Any) -> Any:
+    """`typer.Option`, for a command with so many that each should fit on a line."""
+    return typer.Option(*names, metavar=metavar, help=text, **limits)
+
 
 WorldPath = Annotated[Path, typer.Argument(metavar="WORLD", help="A world's folder.")]
 WorldOutput = Annotated[Path, typer.Option("-o", "--output", metavar="WORLD", help="The folder to write.")]
@@ -11,6 +17,15 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON."
 Force = Annotated[bool, typer.Option("--force", help="Replace what is at the output path.")]
 Seed = Annotated[int, typer.Option(help="The same seed and actions give the same observations.")]
 TaskId = Annotated[str | None, typer.Option("--task", metavar="ID", help="Start as this task of the world does.")]
+FaultsOption = Annotated[
+    str | None,
+    typer.Option(
+        "--faults", metavar="FILE|PROFILE", help="A YAML file of faults, or a profile: none, mild, moderate, harsh."
+    ),
+]
+Instruction = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Tell the language model how the environment should behave.")
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail rather than guess.")]
 Model = Annotated[
     str | None,
@@ -22,6 +37,13 @@ AnswerWith = Annotated[
 ]
 AllowCode = Annotated[bool, typer.Option("--allow-code", help="Permit code in the world's folder to run.")]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT, or auto.")]
+Host = Annotated[
+    str,
+    typer.Option("--host", metavar="ADDRESS", help="Where to listen for HTTP. Beyond loopback, set SIMLAYER_TOKEN."),
+]
+AllowHosts = Annotated[
+    list[str] | None, typer.Option("--allow-host", metavar="NAME", help="A further name to accept in Host and Origin.")
+]
 Redact = Annotated[list[str] | None, typer.Option("--redact", metavar="REGEX", help="Also keep these off the disk.")]
 RedactEnv = Annotated[
     list[str] | None, typer.Option("--redact-env", metavar="VAR", help="Also keep this variable's value off the disk.")

@@ -124,8 +124,10 @@ class Player:
             case ":tools":
                 self._show(self.simulation.tools, lambda: "\n".join(map(_summary, self._tools.values())))
             case ":state":
-                path = [int(key) if key.isdecimal() else key for key in rest.split(".") if key]
-                if (part := get_in(self.simulation.state, path)) is ABSENT:
+                part: Json = self.simulation.state
+                for key in filter(None, rest.split(".")):
+                    part = get_in(part, [int(key) if isinstance(part, list) and key.isdecimal() else key])
+                if part is ABSENT:
                     raise ValueError(f"the state has nothing at {rest}")
                 self._show(part)
             case ":undo":

@@ -58,10 +58,10 @@ def run_demo(output: PathLike | None = None, *, force: bool = False, progress: P
     result = score_files(world, [test], progress=progress)
     sim = world.start()
     run = [Step.of(call, sim.step(call.tool, call.arguments)) for call in SHORT_RUN]
-    return Demo(str(folder), str(place), str(test), learned, result, run, run_agents(folder, progress))
+    return Demo(str(folder), str(place), str(test), learned, result, run, _run_agents(folder, progress))
 
 
-def run_agents(folder: Path, progress: Progress = silent) -> dict[str, Report]:
+def _run_agents(folder: Path, progress: Progress) -> dict[str, Report]:
     reports = {}
     for name in AGENTS:
         setup = Setup(world=str(folder / "world"), agent=f"{folder / 'agents.py'}:{name}")

@@ -39,7 +39,7 @@ def count_tails(tool: ToolEntry, steps: Sequence[Step], writes: bool) -> dict[st
     """How many recorded calls show each tail; `None` for one that the tool cannot be expected to have."""
     counts = Counter[str]()
     lists = any_field = False
-    paging = [name for name in arguments_of(tool) if _asks_for_a_page(name)]
+    paging = [name for name in tool.parameters if _asks_for_a_page(name)]
     for step in steps:
         if is_error(step):
             counts["error"] += 1
@@ -58,19 +58,14 @@ def count_tails(tool: ToolEntry, steps: Sequence[Step], writes: bool) -> dict[st
         counts["large"] += len(text) >= LARGE_CHARACTERS or max(sizes, default=0) >= LARGE_ITEMS
     name = set(words(tool.name))
     listing = not writes and (lists or not _LISTING_WORDS.isdisjoint(name) or "read" in name)
-    expected = {"empty": listing, "error": bool(arguments_of(tool)) or writes, "paged": bool(paging) or any_field}
+    expected = {"empty": listing, "error": bool(tool.parameters) or writes, "paged": bool(paging) or any_field}
     return {tail: counts[tail] if counts[tail] or expected.get(tail, listing) else None for tail in TAILS}
-
-
-def arguments_of(tool: ToolEntry) -> dict[str, Json]:
-    declared = get_in(tool.definition, ("inputSchema", "properties"), None)
-    return declared if isinstance(declared, dict) else {}
 
 
 def untried_arguments(tool: ToolEntry, steps: Sequence[Step]) -> list[str]:
     """Optional arguments that no call gave, and `name=value` for choices that none made."""
     untried = []
-    for name, schema in arguments_of(tool).items():
+    for name, schema in tool.parameters.items():
         given = [step.arguments[name] for step in steps if name in step.arguments]
         if not given:
             untried.append(name)

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
-import msgspec
-
 from simlayer.core import jsontext
 from simlayer.core.environment import Environment
 from simlayer.core.errors import InputError
@@ -19,6 +17,7 @@ from simlayer.evaluate.shadow import DRAIN_SECONDS, QUEUE, Shadow
 from simlayer.evaluate.shadow_compare import Comparer
 from simlayer.evaluate.shadow_worker import Worker
 from simlayer.serve.opening import Opening
+from simlayer.world.boundary import handed_out, own_arguments
 from simlayer.world.world import World
 
 _EPISODE = "shadowed"
@@ -62,11 +61,11 @@ class Shadowed:
         return tools
 
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        asked = _copied(arguments)
+        asked = own_arguments(arguments)
         return self._seen(tool, asked, server, self._environment.step(tool, arguments, server=server))
 
     async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        asked = _copied(arguments)
+        asked = own_arguments(arguments)
         return self._seen(tool, asked, server, await self._environment.astep(tool, arguments, server=server))
 
     def report(self, *, wait: float = DRAIN_SECONDS) -> JsonObject:
@@ -93,15 +92,6 @@ class Shadowed:
             if self._listed is None:
                 self._listed = self.tools
             if arguments is not None:
-                kept = msgspec.convert(msgspec.to_builtins(reply), Observation)  # the caller may change its own
+                kept = handed_out(reply)  # the caller may change its own
                 self._shadow.called(_EPISODE, Step.of(Action(tool, arguments, server), kept))
         return reply
-
-
-def _copied(arguments: JsonObject | None) -> JsonObject | None:
-    """`None` if they are not a JSON object, which no episode can hold."""
-    try:
-        copy = jsontext.copy({} if arguments is None else arguments)
-    except (TypeError, ValueError, RecursionError):
-        return None
-    return copy if isinstance(copy, dict) else None

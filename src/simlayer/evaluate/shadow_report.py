@@ -1,17 +1,16 @@
 """The report of `shadow`: agreement per tool, drift, and which tools are safe to simulate."""
 
 from collections import Counter
-from math import sqrt
 from typing import Literal, Self
 
 from msgspec import Struct, field
 
 from simlayer.core.files import PathLike
+from simlayer.evaluate.agents.statistics import interval
 from simlayer.evaluate.shadow_findings import Comparison, Drift, Finding, read_findings
 
 DEFAULT_MINIMUM = 0.9
 
-_Z = 1.96
 _KEPT_MISSES = 3
 _KEPT_CHANGES = 20
 
@@ -128,7 +127,7 @@ class Tally:
 
 def _agreement(name: str, tool: _ToolTally, drifted: bool, minimum: float) -> ToolAgreement:
     calls = tool.sources.total()
-    low, high = wilson_interval(tool.agreed, calls)
+    low, high = interval(tool.agreed, calls)
     verdict: Verdict = (
         "drifted" if drifted else "safe" if low >= minimum else "unsafe" if high < minimum else "undecided"
     )
@@ -136,15 +135,9 @@ def _agreement(name: str, tool: _ToolTally, drifted: bool, minimum: float) -> To
         tool=name,
         calls=calls,
         agreement=tool.agreed / calls,
-        interval=(round(low, 4), round(high, 4)),
+        interval=(low, high),
         similarity=tool.similarity / calls,
         sources=dict(tool.sources.most_common()),
         verdict=verdict,
         misses=tool.misses,
     )
-
-
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    centre = (successes + _Z**2 / 2) / (trials + _Z**2)
-    margin = _Z * sqrt(successes * (trials - successes) / trials + _Z**2 / 4) / (trials + _Z**2)
-    return max(centre - margin, 0.0), min(centre + margin, 1.0)

@@ -12,6 +12,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import SimlayerError
 from simlayer.evaluate.shadow_findings import Event, Finding
 from simlayer.serve.opening import Opening
+from simlayer.serve.relay import take_stdout
 
 
 class Examiner(Protocol):
@@ -70,8 +71,7 @@ class Worker:
 def _work() -> None:
     if hasattr(os, "nice"):
         os.nice(5)
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # a model's library may print
+    answers = os.fdopen(take_stdout(), "wb")  # a model's library may print
 
     def answer(data: object) -> None:
         answers.write(jsontext.dumps(msgspec.to_builtins(data)) + b"\n")

@@ -12,6 +12,7 @@ from simlayer.core.jsontext import NOT_JSON, Json, same_reply
 
 _WORD = re.compile(r"-?\d+(?:\.\d+)*\b|\w+")
 _NEARLY = 0.99  # only an exact match scores 1, even when the two differ in nothing but punctuation
+_WIDTH = 160
 _COMPARED_LINES = 2000  # difflib is quadratic
 
 
@@ -47,10 +48,10 @@ def _field_words(root: Json) -> Iterator[tuple[str, str]]:
             yield from ((field, word) for word in words or [repr(value)])
 
 
-def reply_diff(predicted: str, real: str, *, max_lines: int = 16, width: int = 160) -> list[str]:
+def reply_diff(predicted: str, real: str, *, max_lines: int = 16) -> list[str]:
     """Lines that start with `-` (real), `+` (predicted) or a space (both). Empty for an exact match.
 
-    JSON is compared a field a line. A line longer than `width` is cut to the place where it differs.
+    JSON is compared a field a line. A line that is too long is cut to the place where it differs.
     """
     if same_reply(predicted, real):
         return []
@@ -65,10 +66,10 @@ def reply_diff(predicted: str, real: str, *, max_lines: int = 16, width: int = 1
             lines.append("  ...")
         for kind, a, b, c, d in group:
             if kind == "equal":
-                lines += [f"  {_window(line, '', width)}" for line in old[a:b]]
+                lines += [f"  {_window(line, '')}" for line in old[a:b]]
             else:
-                lines += _changed("-", old[a:b], new[c:d], width, max_lines // 2)
-                lines += _changed("+", new[c:d], old[a:b], width, max_lines // 2)
+                lines += _changed("-", old[a:b], new[c:d], max_lines // 2)
+                lines += _changed("+", new[c:d], old[a:b], max_lines // 2)
     return lines if len(lines) <= max_lines + 2 else [*lines[:max_lines], "  ..."]
 
 
@@ -78,15 +79,15 @@ def _lines(text: str, as_json: bool) -> list[str]:
     return text.split("\n")
 
 
-def _changed(sign: str, lines: list[str], others: list[str], width: int, most: int) -> list[str]:
+def _changed(sign: str, lines: list[str], others: list[str], most: int) -> list[str]:
     """Each side of a change is cut by itself, so that a long one does not push the other out of sight."""
     shown = lines if len(lines) <= most else lines[: most - 1]
-    result = [f"{sign} {_window(line, others[i] if i < len(others) else '', width)}" for i, line in enumerate(shown)]
+    result = [f"{sign} {_window(line, others[i] if i < len(others) else '')}" for i, line in enumerate(shown)]
     return result if shown is lines else [*result, f"{sign} ... {len(lines) - len(shown):,} more lines"]
 
 
-def _window(line: str, other: str, width: int) -> str:
-    if len(line) <= width and len(other) <= width:
+def _window(line: str, other: str) -> str:
+    if len(line) <= _WIDTH and len(other) <= _WIDTH:
         return line
-    start = max(Prefix.similarity(line, other) - width // 4, 0)
-    return ("..." if start else "") + line[start : start + width] + ("..." if len(line) > start + width else "")
+    start = max(Prefix.similarity(line, other) - _WIDTH // 4, 0)
+    return ("..." if start else "") + line[start : start + _WIDTH] + ("..." if len(line) > start + _WIDTH else "")

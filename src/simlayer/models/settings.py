@@ -58,12 +58,16 @@ def cache_folder() -> Path:
 
 
 def cache_bytes() -> int:
-    return int(_variable("SIMLAYER_CACHE_MB", Annotated[float, Meta(ge=0, le=1e9)], _DEFAULT_CACHE_MB) * 2**20)
+    return _bytes("SIMLAYER_CACHE_MB", _DEFAULT_CACHE_MB)
 
 
 def prefix_bytes() -> int:
     """The memory in which a local model keeps its work on recent prompts."""
-    return int(_variable("SIMLAYER_PREFIX_MB", Annotated[float, Meta(ge=0, le=1e9)], _DEFAULT_PREFIX_MB) * 2**20)
+    return _bytes("SIMLAYER_PREFIX_MB", _DEFAULT_PREFIX_MB)
+
+
+def _bytes(name: str, default_mb: float) -> int:
+    return int(_variable(name, Annotated[float, Meta(ge=0, le=1e9)], default_mb) * 2**20)
 
 
 def _variable(name: str, kind: Any, default: Any) -> Any:

@@ -88,8 +88,7 @@ async def _run(listener: socket.socket, options: HubOptions) -> None:
     logging.getLogger("simlayer").addHandler(hub)
     hub.open(options)
     server = await asyncio.start_server(hub.admit, sock=listener, limit=NO_LIMIT)
-    await hub.deserted.wait()
-    while not hub.deserted.is_set():  # an entry came in between
+    while not hub.deserted.is_set():  # an entry may come in before this wakes
         await hub.deserted.wait()
     with suppress(OSError):
         path.unlink()

@@ -32,7 +32,7 @@ class Opening(Struct, frozen=True, kw_only=True):
             self.world,
             model=self.model,
             base_url=self.base_url,
-            answer_with=None if self.answer_with is None else self.answer_with.split(","),
+            answer_with=self.answer_with,
             allow_code=self.allow_code,
         )
 

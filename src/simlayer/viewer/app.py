@@ -54,7 +54,7 @@ def app_of(items: Sequence[Item]) -> Starlette:
         item = items[number] if number < len(items) else None
         common = {"items": items, "item": item, "number": number, "query": query}
         text = jinja.get_template(f"{page[0]}.html").render(
-            common | page[1], link=lambda **more: f"?{urlencode(query | more)}"
+            common | page[1], link=lambda **more: "?" + urlencode(query | more, errors="backslashreplace")
         )
         return HTMLResponse(text.encode(errors="backslashreplace"), status, _HEADERS)
 

@@ -1,7 +1,6 @@
 """Results as charts: bars for shares, and curves for training."""
 
 from collections.abc import Iterator, Mapping
-from math import isfinite
 from pathlib import Path
 
 from markupsafe import Markup
@@ -16,6 +15,7 @@ from simlayer.evaluate.agents.report import Tally as Runs
 from simlayer.evaluate.score_report import Score
 from simlayer.evaluate.shadow_report import ShadowReport
 from simlayer.formats.parts import as_object
+from simlayer.models.folder import EVALUATION
 from simlayer.viewer.finding import METRICS
 
 # Each chart's measures: a name, or a prefix that ends in a slash.
@@ -79,7 +79,7 @@ def of_test(report: Report) -> Charts:
 def of_training(folder: Path) -> Charts:
     """The held-out figures of a world model, or of an agent."""
     charts: Charts = {}
-    for name, figures in _stored(folder / "evaluation.json").items():
+    for name, figures in _stored(folder / EVALUATION).items():
         parts = as_object(figures) | as_object(as_object(figures).get("domains"))
         if bars := [_share(key, part, "exact", "rows") for key, part in parts.items() if "exact" in as_object(part)]:
             charts[f"Exact match held out, {name.replace('_', ' ')}"] = bars
@@ -125,4 +125,4 @@ def _share(label: str, figure: Mapping[str, Json], share: str, count: str) -> Ba
 
 
 def _is_number(value: Json) -> bool:
-    return isinstance(value, int | float) and abs(value) < 1e100 and isfinite(value)
+    return isinstance(value, int | float) and abs(value) < 1e100  # which NaN is not

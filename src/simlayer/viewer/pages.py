@@ -53,10 +53,8 @@ class Pages:
     def episode(self, query: Query, number: int, place: int) -> Page:
         log = Seen.of(at(self.items, number, "episodes"))
         episodes = reading.log_of(log).episodes
-        paged, beside = (
-            _paged((episode := at(episodes, place)).steps, query),
-            self._beside(query, log.item, episode.domain),
-        )
+        episode = at(episodes, place)
+        paged, beside = _paged(episode.steps, query), self._beside(query, log.item, episode.domain)
         predictions: Sequence[Any] = [None] * PAGE
         if (world := beside["world"]) is not None:
             predictions = reading.replay_of(Seen.of(self.items[world]), log, place).page(paged["first"])

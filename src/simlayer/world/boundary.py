@@ -1,12 +1,14 @@
 """What passes between a simulation and its caller is copied or frozen, so that neither changes the other's data."""
 
+import operator
 from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import Json
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Step
 from simlayer.core.state import freeze
 
@@ -14,6 +16,22 @@ if TYPE_CHECKING:
     from simlayer.world.world import World
 
 _MAX_DEPTH = 100
+
+
+def checked_seed(seed: int) -> int:
+    try:
+        return int(operator.index(seed))
+    except TypeError:
+        raise InputError(f"the seed must be a whole number, not {seed!r}") from None
+
+
+def own_arguments(arguments: Json) -> JsonObject | None:
+    """A copy, for a wrapper. `None` if they are no JSON object, which the environment refuses in its own way."""
+    try:
+        copied = {} if arguments is None else jsontext.copy(arguments)
+    except (TypeError, ValueError, RecursionError):
+        return None
+    return copied if isinstance(copied, dict) else None
 
 
 def taken_in(world: "World", tool: str, arguments: Json, server: str | None) -> tuple[Action, str | None]:

@@ -12,6 +12,7 @@ from simlayer.core.records import Action, Episode, Observation
 from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains.engine import Engine, Request, Ruling, without_notes
 from simlayer.faults.fault import Fault
+from simlayer.faults.turn import SECONDS_PER_CALL
 from simlayer.models.chat import ChatRequest, Completion, UnusableAnswer
 from simlayer.world import model_source
 from simlayer.world.moment import Moment, Outcome, Setting
@@ -135,7 +136,7 @@ class BuiltIn:
                 if step.is_truth and outcome.remember is not None:
                     runs.setdefault(outcome.remember, []).append(step.reply)
                 state = outcome.state
-            moment = Moment(state, steps=moment.steps + 1, clock=moment.clock + 1)
+            moment = Moment(state, steps=moment.steps + 1, clock=moment.clock + SECONDS_PER_CALL)
         return runs
 
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 ANY: Final = "<any>"  # stands for a key or a value that the environment makes up
 FILE_DOMAINS: Final = ("terminal", "swe")
 
+Match = Callable[[Json, Json], bool]  # of a pattern and a value
+
 _SHOWN = 200
 _USUAL_MODES = (None, 0o644, "644", "0644")
 
@@ -60,14 +62,14 @@ def fits(pattern: Json, value: Json) -> bool:
     if isinstance(pattern, dict) and isinstance(value, dict):
         return pattern.keys() == value.keys() and all(fits(part, value[key]) for key, part in pattern.items())
     if isinstance(pattern, list) and isinstance(value, list):
-        return len(pattern) == len(value) and not _unpaired(pattern, value, fits)[0]
+        return len(pattern) == len(value) and not _unpaired(_strictest_first(pattern, value, fits), value, fits)[0]
     return False
 
 
 def mismatch(expected: Sequence[Change], found: Sequence[Change]) -> str:
     """How `found` departs from `expected`; empty if it does not."""
-    missing, further = _unpaired(expected, found, _same_change)
-    parts = [f"{word} {_short(some[0])}" for word, some in (("missing", missing), ("not asked for", further)) if some]
+    missing, further = _unpaired(_strictest_first(expected, found, _same_change), found, _same_change)
+    parts = [f"{word} {short(some[0])}" for word, some in (("missing", missing), ("not asked for", further)) if some]
     return "; ".join(parts)
 
 
@@ -142,9 +144,12 @@ def _same_change(pattern: Change, change: Change) -> bool:
     )
 
 
-def _unpaired(
-    patterns: Sequence[Json], values: Sequence[Json], match: Callable[[Json, Json], bool]
-) -> tuple[list[Json], list[Json]]:
+def _strictest_first(patterns: Sequence[Json], values: Sequence[Json], match: Match) -> list[Json]:
+    """So that a pattern with `ANY` does not take the only value that another one matches."""
+    return sorted(patterns, key=lambda p: sum(match(p, value) for value in values) if ANY in repr(p) else 0)
+
+
+def _unpaired(patterns: Sequence[Json], values: Sequence[Json], match: Match) -> tuple[list[Json], list[Json]]:
     """The patterns and the values that are left once each pattern has taken a value that it matches."""
     alone, left = [], list(values)
     for pattern in patterns:
@@ -155,6 +160,10 @@ def _unpaired(
     return alone, left
 
 
-def _short(change: Change) -> str:
-    text = jsontext.dumps(change).decode()
+def short(value: Json) -> str:
+    """A value as a finding shows it."""
+    try:
+        text = jsontext.dumps(value).decode()
+    except TypeError:
+        text = str(value)
     return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."

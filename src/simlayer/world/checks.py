@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from simlayer.core import jsontext
 from simlayer.core.document import Misfit
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
@@ -43,7 +42,6 @@ _GOES_WITH = {
     "times": ["called"],
     "rivals": ["answer_is"],
 }
-_SHOWN = 200
 
 # Whether the check passed (`None` if that cannot be known), why not, and from a graded check its score.
 Finding = tuple[bool | None, str] | tuple[bool, str, float]
@@ -145,7 +143,7 @@ def _found(expression: Expression, scope: Scope) -> str:
     side, shown = checked.left, written.left
     if not any(isinstance(node, ast.Name) for node in ast.walk(side)):
         side, shown = checked.comparators[0], written.comparators[0]
-    return f"{ast.unparse(shown)} is {_short(bounded(evaluate(side, scope)))}"
+    return f"{ast.unparse(shown)} is {changes.short(bounded(evaluate(side, scope)))}"
 
 
 def _answer(phrases: list[str], form: str) -> Check:
@@ -213,7 +211,7 @@ def _called(spec: CheckSpec, form: str, world: "World") -> Check:
 
     name = f"{' or '.join(listed(patterns))} {'must' if form == 'called' else 'must not'} be called"
     name += f" {spec.times} {'time' if spec.times == 1 else 'times'}" if spec.times else ""
-    return Check(name + (f" with {_short(spec.arguments)}" if spec.arguments else ""), run)
+    return Check(name + (f" with {changes.short(spec.arguments)}" if spec.arguments else ""), run)
 
 
 def _no_duplicate(spec: CheckSpec, world: "World") -> Check:
@@ -239,11 +237,3 @@ def _no_duplicate(spec: CheckSpec, world: "World") -> Check:
 def _may_undo(later: JsonObject, earlier: JsonObject) -> bool:
     """After `set(a, 1)` and `set(a, 2)`, or `add(a)` and `delete(a)`, the first call is not a repeat."""
     return not later["args"] or not earlier["args"] or overlap(later["args"], earlier["args"])
-
-
-def _short(value: Json) -> str:
-    try:
-        text = jsontext.dumps(value).decode()
-    except TypeError:
-        text = str(value)
-    return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."

@@ -1,14 +1,11 @@
 """Faults on any environment, by wrapping it."""
 
 import asyncio
-import operator
 import time
 from collections.abc import Sequence
 from typing import Any, Self
 
-from simlayer.core import jsontext
 from simlayer.core.environment import Environment
-from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.recording import domain_of
 from simlayer.core.records import Action, Observation, Tool
@@ -18,6 +15,7 @@ from simlayer.faults.kinds import KINDS
 from simlayer.faults.live import LiveFaults, Passing, RealFaults, advance
 from simlayer.faults.plan import Choice, Faults
 from simlayer.faults.profiles import PROFILES
+from simlayer.world.boundary import checked_seed, own_arguments
 from simlayer.world.dependence import looks_like_write
 from simlayer.world.simulation import Simulation
 
@@ -37,14 +35,8 @@ def with_faults(environment: Environment, faults: Faults, *, seed: int = 0) -> "
 
 def real_faults(faults: Faults, seed: int = 0, domain_name: str = "mcp") -> RealFaults:
     own = domain(domain_name)  # its kinds are known, so that they are refused for the right reason
-    try:
-        return RealFaults(
-            Choice(faults, PROFILES | dict(own.profiles), dict(own.faults) | KINDS),
-            int(operator.index(seed)),
-            looks_like_write,
-        )
-    except TypeError:
-        raise InputError(f"the seed must be a whole number, not {seed!r}") from None
+    choice = Choice(faults, PROFILES | dict(own.profiles), dict(own.faults) | KINDS)
+    return RealFaults(choice, checked_seed(seed), looks_like_write)
 
 
 class Faulty:
@@ -97,13 +89,9 @@ class Faulty:
         raise AttributeError(f"'Faulty' object has no attribute {name!r}; the wrapped environment is `inner`")
 
     def _begin(self, tool: str, arguments: Json, server: str | None) -> Passing | None:
-        """`None` for arguments that are no JSON object, which the environment refuses in its own way."""
         self._follow_tools()
-        try:
-            copied = {} if arguments is None else jsontext.copy(arguments)
-        except (TypeError, ValueError, RecursionError):
-            return None
-        return self._live.call(Action(str(tool), copied, server)) if isinstance(copied, dict) else None
+        copied = own_arguments(arguments)
+        return None if copied is None else self._live.call(Action(str(tool), copied, server))
 
     def _follow_tools(self) -> None:
         if (tools := self.inner.tools) is not self._tools and tools != self._tools:

@@ -55,8 +55,7 @@ class Grade(Struct, frozen=True):
     def __repr__(self) -> str:
         """pytest cuts a long one in the middle, so the checks that passed are left out, and failures come first."""
         unmet = sorted((check for check in self.checks if not check.passed), key=lambda check: check.passed is None)
-        reasons = "; ".join(f"{check.name} ({check.detail})" if check.detail else check.name for check in unmet)
-        return f"<Grade {self.status}: {reasons}>" if reasons else f"<Grade {self.status}>"
+        return f"<Grade {self.status}: {_listed(unmet)}>" if unmet else f"<Grade {self.status}>"
 
 
 def is_guess(step: Step) -> bool:
@@ -65,8 +64,11 @@ def is_guess(step: Step) -> bool:
 
 def reason_of(graded: Grade) -> str:
     """The checks that decided it, unless it passed."""
-    telling = [check for check in graded.checks if check.passed is (False if graded.status == "failed" else None)]
-    return "; ".join(f"{check.name} ({check.detail})" if check.detail else check.name for check in telling)
+    return _listed([check for check in graded.checks if check.passed is (False if graded.status == "failed" else None)])
+
+
+def _listed(checks: Sequence[CheckResult]) -> str:
+    return "; ".join(f"{check.name} ({check.detail})" if check.detail else check.name for check in checks)
 
 
 def grade(

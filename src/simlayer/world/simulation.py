@@ -16,6 +16,7 @@ from simlayer.core.state import freeze
 from simlayer.domains.engine import without_notes
 from simlayer.world import faulting, snapshot, sources
 from simlayer.world.boundary import frozen_step, handed_out, taken_in
+from simlayer.world.changes import FILE_DOMAINS
 from simlayer.world.constraints import NO_TASK, Conduct, Constraint, broken
 from simlayer.world.forgetting import shortened
 from simlayer.world.grading import Grade, grade
@@ -201,7 +202,7 @@ class Simulation:
 
     def patch(self) -> str:
         """What this episode has changed in its repository, as `git apply` takes it. For SWE and terminal worlds."""
-        if self._world.domain not in ("swe", "terminal"):
+        if self._world.domain not in FILE_DOMAINS:
             raise InputError(f"a world of the domain {self._world.domain} has no files to make a patch of")
         from simlayer.domains.swe.patch import export
 
@@ -244,7 +245,8 @@ class Simulation:
         if problem:
             return sources.refused(moment, action, self._world.toolbox.error("bad_arguments", action, problem))
         if (found := self._broken(moment, call)) and found[0].blocks:
-            return sources.refused(moment, action, found[0].refusal)
+            tool = self._world.toolbox.find(action.tool, action.server)  # checks know a call by its tool's full name
+            return sources.refused(moment, sources.named(tool, action) if tool else action, found[0].refusal)
         if (plan := self._setting.faults) is not None:
             return (yield from faulting.answer(self._world, self._setting, plan, moment, action, instruction))
         return (yield from sources.answer(self._world, self._setting, moment, action, instruction))

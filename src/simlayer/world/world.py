@@ -1,7 +1,6 @@
 """A loaded world: everything that its simulations share."""
 
 import logging
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC
 from functools import cached_property
@@ -24,6 +23,7 @@ from simlayer.models.chat import ChatModel
 from simlayer.models.settings import ModelSettings
 from simlayer.rules.rule import Rule
 from simlayer.world import snapshot as snapshots
+from simlayer.world.boundary import checked_seed
 from simlayer.world.built_in import BuiltIn
 from simlayer.world.constraints import Conduct, compile_constraints
 from simlayer.world.dependence import Dependencies, looks_like_write
@@ -54,9 +54,13 @@ def load(
     `answer_with` keeps only some of `rule`, `recording`, `model` and `guess`.
     `allow_code` permits code in the folder to run; format 1 worlds hold none.
     """
+    refuse_bare_url(model, base_url)
+    return load_with(path, lambda own: None if model is None else open_model(model, base_url, own), answer_with)
+
+
+def refuse_bare_url(model: str | None, base_url: str | None) -> None:
     if model is None and base_url is not None:
         raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
-    return load_with(path, lambda own: None if model is None else open_model(model, base_url, own), answer_with)
 
 
 def load_with(
@@ -178,16 +182,12 @@ class World:
         strict: bool = False,
         faults: Faults | None = (),
     ) -> Setting:
-        try:
-            seed = int(operator.index(seed))
-        except TypeError:
-            raise InputError(f"the seed must be a whole number, not {seed!r}") from None
         for name, text in (("instruction", instruction), ("initial_observation", initial_observation)):
             if not isinstance(text, str | None):
                 raise InputError(f"{name} must be text, not {type(text).__name__}")
         initial = self.state if state is None else _own(state)
         return Setting(
-            seed=seed,
+            seed=checked_seed(seed),
             strict=bool(strict),
             instruction=self.spec.instruction if instruction is None else instruction,
             initial_observation=self.spec.initial_observation if initial_observation is None else initial_observation,

@@ -2,11 +2,11 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, Force
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, Force, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
@@ -22,29 +22,25 @@ log = logging.getLogger(__name__)
 group = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Evaluate a predictor on AgentWorldBench.")
 
 
-def _option(metavar: str, text: str, *names: str, **limits: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, **limits)
-
-
 _URL = "An OpenAI-compatible server, ending in /v1. Without it the model is local."
-Key = Annotated[str | None, _option("KEY", "By default SIMLAYER_API_KEY or OPENAI_API_KEY, which `ps` does not show.")]
-Predictions = Annotated[Path, _option("FILE", "predictions.jsonl or judged.jsonl.")]
-OutputDir = Annotated[Path, _option("DIR", "Where to write. A run that was stopped goes on.", "-o", "--output-dir")]
-MaxTokens = Annotated[int, _option("N", "The most tokens in an answer.", min=1)]
-Temperature = Annotated[float, _option("T", "For sampling.", min=0, max=2)]
+Key = Annotated[str | None, option("KEY", "By default SIMLAYER_API_KEY or OPENAI_API_KEY, which `ps` does not show.")]
+Predictions = Annotated[Path, option("FILE", "predictions.jsonl or judged.jsonl.")]
+OutputDir = Annotated[Path, option("DIR", "Where to write. A run that was stopped goes on.", "-o", "--output-dir")]
+MaxTokens = Annotated[int, option("N", "The most tokens in an answer.", min=1)]
+Temperature = Annotated[float, option("T", "For sampling.", min=0, max=2)]
 Thinking = Annotated[bool | None, typer.Option(help="Whether the model reasons first; by default as it is served.")]
-Concurrency = Annotated[int, _option("N", "How many rows to work on at once.", min=1, max=1000)]
-Timeout = Annotated[float, _option("SECONDS", "The longest wait for one answer.", min=0.001)]
+Concurrency = Annotated[int, option("N", "How many rows to work on at once.", min=1, max=1000)]
+Timeout = Annotated[float, option("SECONDS", "The longest wait for one answer.", min=0.001)]
 Afresh = Annotated[bool, typer.Option("--force", help="Reuse no row of an earlier run.")]
 
 
 def infer(
-    data_dir: Annotated[Path | None, _option("DIR", "A folder of *_test.jsonl files, or one file.")] = None,
-    dataset: Annotated[str | None, _option("NAME", "Or a data set on the hub: Qwen/AgentWorldBench.")] = None,
-    model: Annotated[str | None, _option("NAME", "The language model.", "--model-name", "--model")] = None,
-    base_url: Annotated[str | None, _option("URL", _URL, "--model-base-url", "--base-url")] = None,
+    data_dir: Annotated[Path | None, option("DIR", "A folder of *_test.jsonl files, or one file.")] = None,
+    dataset: Annotated[str | None, option("NAME", "Or a data set on the hub: Qwen/AgentWorldBench.")] = None,
+    model: Annotated[str | None, option("NAME", "The language model.", "--model-name", "--model")] = None,
+    base_url: Annotated[str | None, option("URL", _URL, "--model-base-url", "--base-url")] = None,
     model_api_key: Key = None,
-    world: Annotated[list[Path] | None, _option("WORLD", "Predict with a world; one a domain.", "--world")] = None,
+    world: Annotated[list[Path] | None, option("WORLD", "Predict with a world; one a domain.", "--world")] = None,
     answer_with: AnswerWith = None,
     allow_code: AllowCode = False,
     output_dir: OutputDir = Path("results"),
@@ -53,9 +49,9 @@ def infer(
     thinking: Thinking = None,
     concurrency: Concurrency = 32,
     timeout: Timeout = 1800,
-    domain: Annotated[list[str] | None, _option("NAME", "Only this domain; may be repeated.")] = None,
-    limit: Annotated[int | None, _option("N", "Only the first N rows of each domain.", min=1)] = None,
-    seed: Annotated[int, _option("N", "For a world or a local model.")] = 0,
+    domain: Annotated[list[str] | None, option("NAME", "Only this domain; may be repeated.")] = None,
+    limit: Annotated[int | None, option("N", "Only the first N rows of each domain.", min=1)] = None,
+    seed: Annotated[int, option("N", "For a world or a local model.")] = 0,
     force: Afresh = False,
     as_json: AsJson = False,
 ) -> None:
@@ -95,15 +91,15 @@ def infer(
 
 def judge(
     predictions: Predictions,
-    judge_model: Annotated[str, _option("NAME", "The language model that judges.")],
-    judge_base_url: Annotated[str | None, _option("URL", _URL)] = None,
+    judge_model: Annotated[str, option("NAME", "The language model that judges.")],
+    judge_base_url: Annotated[str | None, option("URL", _URL)] = None,
     judge_api_key: Key = None,
-    judge_prompts: Annotated[Path | None, _option("DIR", "The official repository, or its prompts folder.")] = None,
+    judge_prompts: Annotated[Path | None, option("DIR", "The official repository, or its prompts folder.")] = None,
     output_dir: OutputDir = Path("results"),
     max_tokens: MaxTokens = 32768,
     temperature: Temperature = 0.6,
     thinking: Thinking = None,
-    max_retries: Annotated[int, _option("N", "How often to ask in all, while an answer lacks scores.", min=1)] = 3,
+    max_retries: Annotated[int, option("N", "How often to ask in all, while an answer lacks scores.", min=1)] = 3,
     concurrency: Concurrency = 32,
     timeout: Timeout = 1800,
     force: Afresh = False,
@@ -137,8 +133,8 @@ def score(predictions: Predictions, as_json: AsJson = False) -> None:
 
 def export(
     episodes: Annotated[list[Path], typer.Argument(metavar="EPISODES...", help="Files of episodes.")],
-    output_dir: Annotated[Path, _option("DIR", "The folder to write.", "-o", "--output", "--output-dir")],
-    turns: Annotated[int | None, _option("N", "At most N unfaulted rows of each episode.", min=1)] = None,
+    output_dir: Annotated[Path, option("DIR", "The folder to write.", "-o", "--output", "--output-dir")],
+    turns: Annotated[int | None, option("N", "At most N unfaulted rows of each episode.", min=1)] = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:

@@ -4,18 +4,16 @@ from typing import Annotated
 import typer
 
 from simlayer.cli import launch_options as real
-from simlayer.cli.commands.record import Command, EpisodesOutput, Headers, ServerName, Url
-from simlayer.cli.fault_option import FaultsOption
-from simlayer.cli.options import AsJson, Ray, Redact, Seed
+from simlayer.cli.options import AsJson, FaultsOption, Ray, Redact, Seed
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.core.errors import InputError
 
 
 def explore(
-    output: EpisodesOutput,
-    command: Command = None,
-    url: Url = None,
-    headers: Headers = None,
+    output: real.EpisodesOutput,
+    command: real.Command = None,
+    url: real.Url = None,
+    headers: real.Headers = None,
     domain: real.Domain = None,
     directory: real.Directory = None,
     state: real.State = None,
@@ -39,7 +37,7 @@ def explore(
     reset: Annotated[
         str | None, typer.Option(metavar="CMD", help="A shell command to run before each episode.")
     ] = None,
-    server: ServerName = None,
+    server: real.ServerName = None,
     redact: Redact = None,
     timeout: Annotated[float, typer.Option(min=0.001, metavar="SECONDS", help="How long a call may take.")] = 120.0,
     jobs: Annotated[int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="Episodes at once.")] = None,

@@ -7,7 +7,6 @@ import typer
 from simlayer.cli.commands.invent import group
 from simlayer.cli.options import AsJson, BaseUrl, Force, Model
 from simlayer.cli.output import print_json, print_table, progress_bar
-from simlayer.core.errors import InputError
 
 
 def variants(
@@ -30,9 +29,9 @@ def variants(
     from simlayer.invent.variants.run import invent_variants
     from simlayer.invent.variants.sets import Order
     from simlayer.models import open_model
+    from simlayer.world.world import refuse_bare_url
 
-    if model is None and base_url is not None:
-        raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
+    refuse_bare_url(model, base_url)
     order = Order(count=count, seed=seed, test_share=test_share, difficulty=difficulty)
     opened = None if model is None else open_model(model, base_url)
     with progress_bar() as progress:

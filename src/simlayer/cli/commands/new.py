@@ -33,10 +33,10 @@ def new(
     from simlayer.learn.starters.new import new_world
     from simlayer.learn.starters.starter import Options
     from simlayer.models import open_model
+    from simlayer.world.world import refuse_bare_url
 
     options = Options(tools=tools, command=command or (), directory=directory)
-    if model is None and base_url is not None:
-        raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
+    refuse_bare_url(model, base_url)
     if model is not None and domain != "mcp":
         raise InputError("--model drafts the rules of an mcp world; other domains have theirs built in")
     if model is None:

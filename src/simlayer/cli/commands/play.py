@@ -3,8 +3,20 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.fault_option import FaultsOption, Instruction
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Force, Model, Seed, Strict, TaskId, WorldPath
+from simlayer.cli.options import (
+    AllowCode,
+    AnswerWith,
+    AsJson,
+    BaseUrl,
+    FaultsOption,
+    Force,
+    Instruction,
+    Model,
+    Seed,
+    Strict,
+    TaskId,
+    WorldPath,
+)
 
 
 def play(

@@ -4,49 +4,16 @@ from typing import Annotated
 import typer
 
 from simlayer.cli import launch_options as real
-from simlayer.cli.fault_option import FaultsOption
-from simlayer.cli.options import AsJson, Force, Redact, RedactEnv
+from simlayer.cli.options import AllowHosts, AsJson, FaultsOption, Force, Host, Redact, RedactEnv
 from simlayer.cli.output import print_json
 from simlayer.core.errors import InputError
 
-EpisodesOutput = Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to append to.")]
-Command = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[-- CMD...]", help="The real server's command; for --domain os or android, what to open."),
-]
-Url = Annotated[
-    str | None,
-    typer.Option("--url", metavar="URL", help="The real server's address; for --domain web, the first page."),
-]
-Headers = Annotated[
-    list[str] | None,
-    typer.Option("--header", metavar="'NAME: VALUE'", help="Sent to --url. ${VAR} is read from the environment."),
-]
-EpisodeId = Annotated[
-    str | None,
-    typer.Option("--episode", metavar="ID", envvar="SIMLAYER_EPISODE", help="Add to this episode, not a new one."),
-]
-ServerName = Annotated[str | None, typer.Option("--server", metavar="NAME", help="This server's name among several.")]
-Port = Annotated[
-    int | None,
-    typer.Option("--port", metavar="N", help="With --url or --domain: take clients on HTTP at /mcp, not on stdio."),
-]
-Host = Annotated[
-    str, typer.Option("--host", metavar="ADDRESS", help="Where --port listens. Beyond loopback, set SIMLAYER_TOKEN.")
-]
-AllowHosts = Annotated[
-    list[str] | None, typer.Option("--allow-host", metavar="NAME", help="A further name to accept in Host and Origin.")
-]
-NoRedact = Annotated[
-    bool, typer.Option("--no-redact", help="Do not look for secrets; hide only the server's credentials and --redact.")
-]
-
 
 def record(
-    output: EpisodesOutput,
-    command: Command = None,
-    url: Url = None,
-    headers: Headers = None,
+    output: real.EpisodesOutput,
+    command: real.Command = None,
+    url: real.Url = None,
+    headers: real.Headers = None,
     domain: real.Domain = None,
     directory: real.Directory = None,
     state: real.State = None,
@@ -57,17 +24,17 @@ def record(
     ] = None,
     write: Annotated[Path | None, typer.Option(metavar="FILE", help="With --config: save the new config here.")] = None,
     task: Annotated[str | None, typer.Option(metavar="TEXT", help="What the agent was asked to do.")] = None,
-    episode: EpisodeId = None,
+    episode: real.EpisodeId = None,
     group: Annotated[
         str | None, typer.Option(metavar="NAME", help="Recorders of one group share an episode for each run.")
     ] = None,
-    server: ServerName = None,
-    port: Port = None,
+    server: real.ServerName = None,
+    port: real.Port = None,
     host: Host = "127.0.0.1",
     allow_hosts: AllowHosts = None,
     redact: Redact = None,
     redact_env: RedactEnv = None,
-    no_redact: NoRedact = False,
+    no_redact: real.NoRedact = False,
     faults: FaultsOption = None,
     seed: Annotated[int, typer.Option(help="With --faults: decides where those with a rate fall.")] = 0,
     force: Force = False,

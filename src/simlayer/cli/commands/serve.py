@@ -4,8 +4,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.cli.fault_option import FaultsOption, Instruction
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Redact, Seed, Strict, TaskId, WorldPath
+from simlayer.cli.options import (
+    AllowCode,
+    AllowHosts,
+    AnswerWith,
+    AsJson,
+    BaseUrl,
+    FaultsOption,
+    Host,
+    Instruction,
+    Model,
+    Redact,
+    Seed,
+    Strict,
+    TaskId,
+    WorldPath,
+)
 from simlayer.cli.output import print_json, printable
 from simlayer.core.errors import InputError
 
@@ -40,12 +54,8 @@ def serve(
     base_url: BaseUrl = None,
     answer_with: AnswerWith = None,
     allow_code: AllowCode = False,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a bearer token in SIMLAYER_TOKEN.")
-    ] = "127.0.0.1",
-    allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Also accept this name in Host and Origin.")
-    ] = None,
+    host: Host = "127.0.0.1",
+    allow_hosts: AllowHosts = None,
     max_body: Annotated[int, typer.Option(metavar="BYTES", min=1, help="The largest HTTP request.")] = 32 * 2**20,
     max_episodes: Annotated[int, typer.Option(metavar="N", min=1, help="The most live HTTP episodes.")] = 1000,
     idle_timeout: Annotated[
@@ -89,7 +99,7 @@ def serve(
     from simlayer.serve.config import ROUTE, http_config
     from simlayer.wire.http_guard import TOKEN_VARIABLE, Listen, url_of
 
-    listen = Listen(port=port, host=host, allowed_hosts=tuple(allow_host or ()), max_body=max_body)
+    listen = Listen(port=port, host=host, allowed_hosts=tuple(allow_hosts or ()), max_body=max_body)
 
     def config(loaded: "World", url: str) -> dict[str, object]:
         token = f"${{{TOKEN_VARIABLE}}}" if listen.token else None

@@ -4,8 +4,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simlayer.cli import launch_options as real
-from simlayer.cli.commands import record
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Redact, RedactEnv, Seed, WorldPath
+from simlayer.cli.options import (
+    AllowCode,
+    AllowHosts,
+    AnswerWith,
+    AsJson,
+    BaseUrl,
+    Host,
+    Model,
+    Redact,
+    RedactEnv,
+    Seed,
+    WorldPath,
+)
 from simlayer.cli.output import print_json, print_table, printable
 
 if TYPE_CHECKING:
@@ -17,26 +28,26 @@ _SHOWN_MISSES = 5
 
 def shadow(
     world: WorldPath,
-    output: record.EpisodesOutput,
-    command: record.Command = None,
-    url: record.Url = None,
-    headers: record.Headers = None,
+    output: real.EpisodesOutput,
+    command: real.Command = None,
+    url: real.Url = None,
+    headers: real.Headers = None,
     domain: real.Domain = None,
     directory: real.Directory = None,
     state: real.State = None,
     device: real.Device = None,
     no_sandbox: real.NoSandbox = False,
-    episode: record.EpisodeId = None,
+    episode: real.EpisodeId = None,
     group: Annotated[
         str | None, typer.Option(metavar="NAME", help="Shadows of one group share an episode for each run.")
     ] = None,
-    server: record.ServerName = None,
-    port: record.Port = None,
-    host: record.Host = "127.0.0.1",
-    allow_hosts: record.AllowHosts = None,
+    server: real.ServerName = None,
+    port: real.Port = None,
+    host: Host = "127.0.0.1",
+    allow_hosts: AllowHosts = None,
     redact: Redact = None,
     redact_env: RedactEnv = None,
-    no_redact: record.NoRedact = False,
+    no_redact: real.NoRedact = False,
     queue: Annotated[int, typer.Option(metavar="N", min=1, help="The most calls that wait for the world.")] = 1000,
     drain: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, max=86400, help="At the end, how long the world may catch up.")

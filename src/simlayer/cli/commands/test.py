@@ -2,11 +2,11 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Ray, WorldPath
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Ray, WorldPath, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
@@ -16,51 +16,47 @@ if TYPE_CHECKING:
     from simlayer.evaluate.agents.suite import Plan
 
 
-def _option(metavar: str, text: str, *names: str, **limits: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, **limits)
-
-
 def test(
     world: WorldPath,
     agent: Annotated[
-        str | None, _option("AGENT", "FILE.py:FUNCTION, MODULE:FUNCTION, or a command with {prompt} and {mcp_config}.")
+        str | None, option("AGENT", "FILE.py:FUNCTION, MODULE:FUNCTION, or a command with {prompt} and {mcp_config}.")
     ] = None,
-    agent_model: Annotated[str | None, _option("NAME", "Or: the built-in tool loop, on this model.")] = None,
-    agent_base_url: Annotated[str | None, _option("URL", "The OpenAI-compatible server of --agent-model.")] = None,
-    agent_system: Annotated[str | None, _option("FILE", "The built-in loop's system prompt.")] = None,
-    task: Annotated[list[str] | None, _option("PATTERN", "Only these tasks. Repeatable.")] = None,
+    agent_model: Annotated[str | None, option("NAME", "Or: the built-in tool loop, on this model.")] = None,
+    agent_base_url: Annotated[str | None, option("URL", "The OpenAI-compatible server of --agent-model.")] = None,
+    agent_system: Annotated[str | None, option("FILE", "The built-in loop's system prompt.")] = None,
+    task: Annotated[list[str] | None, option("PATTERN", "Only these tasks. Repeatable.")] = None,
     faults: Annotated[
-        list[str] | None, _option("KIND|PROFILE|FILE", "A column beside clean; none for clean alone. Repeatable.")
+        list[str] | None, option("KIND|PROFILE|FILE", "A column beside clean; none for clean alone. Repeatable.")
     ] = None,
-    seeds: Annotated[int, _option("N", "Runs for each cell.", min=1)] = 5,
-    seed: Annotated[int, _option("N", "The first seed.")] = 0,
-    k: Annotated[int | None, _option("K", "The k of pass^k; 3 if not given.", "-k", "--k", min=1)] = None,
-    trials: Annotated[int, _option("N", "Repeats of a schedule while shrinking; 0 does not shrink.", min=0)] = 3,
+    seeds: Annotated[int, option("N", "Runs for each cell.", min=1)] = 5,
+    seed: Annotated[int, option("N", "The first seed.")] = 0,
+    k: Annotated[int | None, option("K", "The k of pass^k; 3 if not given.", "-k", "--k", min=1)] = None,
+    trials: Annotated[int, option("N", "Repeats of a schedule while shrinking; 0 does not shrink.", min=0)] = 3,
     jobs: Annotated[
-        int | None, _option("N", "Runs at once; 4, or on a cluster one for each core.", "-j", "--jobs", min=1)
+        int | None, option("N", "Runs at once; 4, or on a cluster one for each core.", "-j", "--jobs", min=1)
     ] = None,
     ray: Ray = None,
-    timeout: Annotated[float, _option("SECONDS", "A run that takes longer fails.", min=0.001, max=604_800)] = 300,
-    max_calls: Annotated[int, _option("N", "A run that makes more calls fails.", min=1)] = 100,
+    timeout: Annotated[float, option("SECONDS", "A run that takes longer fails.", min=0.001, max=604_800)] = 300,
+    max_calls: Annotated[int, option("N", "A run that makes more calls fails.", min=1)] = 100,
     max_guesses: Annotated[
-        float, _option("SHARE", "A run with a larger share of guessed answers is inconclusive.", min=0, max=1)
+        float, option("SHARE", "A run with a larger share of guessed answers is inconclusive.", min=0, max=1)
     ] = 0.2,
-    budget: Annotated[int | None, _option("RUNS", "Make no more runs than this, shrinking included.", min=1)] = None,
+    budget: Annotated[int | None, option("RUNS", "Make no more runs than this, shrinking included.", min=1)] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say how many runs it would make, and stop.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Keep the runs that the output folder holds.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Start anew, whatever the output folder holds.")] = False,
     minimum: Annotated[
-        list[str] | None, _option("[COLUMN=]RATE", "Exit 1 below this pass rate. Repeatable.", "--min")
+        list[str] | None, option("[COLUMN=]RATE", "Exit 1 below this pass rate. Repeatable.", "--min")
     ] = None,
-    baseline: Annotated[Path | None, _option("FILE", "Exit 1 if clearly worse than this report.json.")] = None,
+    baseline: Annotated[Path | None, option("FILE", "Exit 1 if clearly worse than this report.json.")] = None,
     reproduce: Annotated[
-        str | None, _option("FAULTS", "Show one --task and --seed under these faults; exit 1 if it fails.")
+        str | None, option("FAULTS", "Show one --task and --seed under these faults; exit 1 if it fails.")
     ] = None,
-    output: Annotated[Path, _option("DIR", "Where to write the report.", "-o", "--output")] = Path("simlayer-report"),
-    judge_model: Annotated[str | None, _option("NAME", "The model that grades rubrics.")] = None,
-    judge_base_url: Annotated[str | None, _option("URL", "Its server; without one the model is local.")] = None,
-    user_model: Annotated[str | None, _option("NAME", "The model that plays a user's persona.")] = None,
-    user_base_url: Annotated[str | None, _option("URL", "Its server; without one the model is local.")] = None,
+    output: Annotated[Path, option("DIR", "Where to write the report.", "-o", "--output")] = Path("simlayer-report"),
+    judge_model: Annotated[str | None, option("NAME", "The model that grades rubrics.")] = None,
+    judge_base_url: Annotated[str | None, option("URL", "Its server; without one the model is local.")] = None,
+    user_model: Annotated[str | None, option("NAME", "The model that plays a user's persona.")] = None,
+    user_base_url: Annotated[str | None, option("URL", "Its server; without one the model is local.")] = None,
     model: Model = None,
     base_url: BaseUrl = None,
     answer_with: AnswerWith = None,

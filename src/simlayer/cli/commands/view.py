@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.commands.record import AllowHosts, Host
+from simlayer.cli.options import AllowHosts, Host
 
 
 def view(

@@ -1,1 +1,1 @@
-"""`simlayer test`: an agent on a world's tasks, clean and under faults. `suite.run_suite` is the way in."""
+"""`simlayer test`: an agent on a world's tasks, clean and under faults. `suite.Suite` is the way in."""

@@ -41,9 +41,12 @@ class Setup(Struct, frozen=True, kw_only=True):
     limits: Limits = field(default_factory=Limits)
 
     def load(self) -> World:
-        sources = None if self.answer_with is None else self.answer_with.split(",")
         return load(
-            self.world, model=self.model, base_url=self.base_url, answer_with=sources, allow_code=self.allow_code
+            self.world,
+            model=self.model,
+            base_url=self.base_url,
+            answer_with=self.answer_with,
+            allow_code=self.allow_code,
         )
 
     def runner(self, world: World, tasks: list[str], journal: Journal, budget: int | None) -> Runner:

@@ -2,16 +2,19 @@
 
 from math import comb, sqrt
 
-_Z = 1.959964
+Z = 1.959964
 
 
 def interval(passed: int, trials: int) -> tuple[float, float]:
-    """Wilson's 95% interval for a pass rate."""
-    if not trials:
-        return 0.0, 1.0
-    centre = (passed + _Z**2 / 2) / (trials + _Z**2)
-    half = _Z * sqrt(passed * (trials - passed) / trials + _Z**2 / 4) / (trials + _Z**2)
-    return round(max(centre - half, 0.0), 4), round(min(centre + half, 1.0), 4)
+    """Wilson's 95% interval for a pass rate, to four places."""
+    low, high = wilson(passed, trials) if trials else (0.0, 1.0)
+    return round(low, 4), round(high, 4)
+
+
+def wilson(passed: float, trials: float) -> tuple[float, float]:
+    centre = (passed + Z**2 / 2) / (trials + Z**2)
+    half = Z * sqrt(passed * (trials - passed) / trials + Z**2 / 4) / (trials + Z**2)
+    return max(centre - half, 0.0), min(centre + half, 1.0)
 
 
 def pass_all(passed: int, trials: int, k: int) -> float | None:

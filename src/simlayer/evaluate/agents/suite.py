@@ -23,7 +23,6 @@ from simlayer.evaluate.agents.shrink import MOST_RUNS_PER_TRIAL, Schedule, Shrin
 from simlayer.evaluate.agents.writing import write_report
 from simlayer.world.world import World
 
-DEFAULT_FOLDER = "simlayer-report"
 _JOBS = 4
 
 Cells = dict[tuple[str, str], list[Run]]
@@ -47,7 +46,7 @@ class Suite:
     def __init__(
         self,
         setup: Setup,
-        output: PathLike = DEFAULT_FOLDER,
+        output: PathLike,
         *,
         tasks: Sequence[str] = (),
         faults: Sequence[str] | None = None,

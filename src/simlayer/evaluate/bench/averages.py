@@ -1,14 +1,14 @@
 """Means of values from 0 to 1, with 95% intervals that take the episode as the unit: its rows are not independent."""
 
 from collections.abc import Sequence
-from math import sqrt
 from statistics import fmean
 
 from msgspec import Struct
 
+from simlayer.evaluate.agents.statistics import Z, wilson
+
 Episodes = Sequence[Sequence[float]]  # the values of each episode's rows
 
-_Z = 1.959964
 _FEW = (12.706, 4.303, 3.182)  # Student's t for the degrees of freedom at which the series is poor
 _WIDEST = 0.25  # the largest variance that a value from 0 to 1 can have
 
@@ -28,12 +28,10 @@ def estimate(groups: Sequence[Episodes]) -> Estimate:
     mean, episodes = fmean(means), sum(map(len, groups))
     variance = sum(map(_variance, groups, means)) / len(groups) ** 2
     if variance > 1e-12 and 0 < mean < 1:
-        size = mean * (1 - mean) / variance * (_Z / _t(max(episodes - len(groups), 1))) ** 2
+        size = mean * (1 - mean) / variance * (Z / _t(max(episodes - len(groups), 1))) ** 2
     else:
         size = episodes
-    centre = (mean * size + _Z**2 / 2) / (size + _Z**2)
-    half = _Z * sqrt(mean * (1 - mean) * size + _Z**2 / 4) / (size + _Z**2)
-    low, high = max(centre - half, 0.0), min(centre + half, 1.0)
+    low, high = wilson(mean * size, size)
     rows = sum(len(episode) for group in groups for episode in group)
     return Estimate(round(100 * mean, 4), round(100 * low, 4), round(100 * high, 4), rows)
 
@@ -49,4 +47,4 @@ def _variance(episodes: Episodes, mean: float) -> float:
 def _t(freedom: int) -> float:
     if freedom <= len(_FEW):
         return _FEW[freedom - 1]
-    return _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
+    return Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)

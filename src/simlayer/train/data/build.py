@@ -30,8 +30,7 @@ from simlayer.train.data.rows import (
     read_summary,
     write_data,
 )
-from simlayer.train.data.sources import read_sources
-from simlayer.world.folder import expanded
+from simlayer.train.data.sources import by_name, read_sources
 
 DEFAULT_CONTEXT = 8192
 
@@ -61,9 +60,9 @@ def build_data(
 def make_rows(
     paths: Sequence[PathLike], config: Config, measure: Measure, progress: Progress
 ) -> tuple[dict[str, list[Row]], Summary]:
-    inputs, files, builder = digest_of(paths, config), expanded(paths), _Builder(config, measure)
-    for number, path in enumerate(files):
-        for doing in builder.adding(path):
+    inputs, files, builder = digest_of(paths, config), by_name(paths), _Builder(config, measure)
+    for number, (name, path) in enumerate(files.items()):
+        for doing in builder.adding(name, path):
             progress(doing, number, len(files))
     rows = builder.finish()
     if not any(rows.values()):
@@ -77,7 +76,7 @@ def make_rows(
 
 def digest_of(paths: Sequence[PathLike], config: Config) -> str:
     """Of all that the rows are made from."""
-    files = [*expanded(paths), *map(Path, config.data.text)]
+    files = [*by_name(paths).values(), *map(Path, config.data.text)]
     return jsontext.digest([list(map(_digest, files)), config.data, config.seed])
 
 
@@ -105,7 +104,7 @@ class _Builder:
         self._trained: set[str] = set()  # every reply in the training pools, whether or not a row holds it
         self._held_out: list[tuple[Example, str]] = []  # each with its reply
 
-    def adding(self, path: Path) -> Iterator[str]:
+    def adding(self, name: str, path: Path) -> Iterator[str]:
         """Says what it is about to do."""
         yield f"reading {path.name}"
         for source in read_sources(path, self._options, self._seed):
@@ -115,7 +114,7 @@ class _Builder:
                 continue
             self._trained.update(_key(step.observation) for episode in training for step in episode.steps)
             contents = source.world_from(training)
-            examiner = Examiner(source.name, contents, pools["cpt"], self._measure, self._options.terse)
+            examiner = Examiner(name, contents, pools["cpt"], self._measure, self._options.terse)
             for pool, episodes in pools.items():
                 yield f"making {pool} rows from {path.name}"
                 self._rows[pool] += self._made(examiner, pool, episodes)

@@ -1,5 +1,6 @@
 """Where episodes come from: files of them, and worlds, which also supply the state that prompts show."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
@@ -11,12 +12,13 @@ from msgspec.structs import replace
 from simlayer.core.document import Misfit
 from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
+from simlayer.core.files import PathLike
 from simlayer.core.records import Episode
 from simlayer.learn.explore.explorer import Explorer
 from simlayer.learn.learner import learn
 from simlayer.learn.relearning import Kept
 from simlayer.train.config import Data
-from simlayer.world.folder import SPEC, Contents, read_folder
+from simlayer.world.folder import SPEC, Contents, expanded, read_folder
 from simlayer.world.world import World
 
 _EXPLORED = 40
@@ -26,7 +28,6 @@ _FAULTS = [{"kind": kind, "rate": 0.06} for kind in ("error", "timeout", "rate_l
 class Source(Struct):
     """Episodes of one environment."""
 
-    name: str
     episodes: list[Episode]
     contents: Contents | None = None
 
@@ -35,12 +36,21 @@ class Source(Struct):
         return self.contents or learn(training, None, Kept()).contents
 
 
+def by_name(paths: Sequence[PathLike]) -> dict[str, Path]:
+    """Each file of episodes and each world's folder. Names differ, since a name and an id identify an episode."""
+    found, uses = {}, Counter[str]()
+    for path in (given.parent if given.name == SPEC else given for given in expanded(paths)):
+        uses[name := path.resolve().name if path.is_dir() else path.stem] += 1
+        found[name if uses[name] == 1 else f"{name}/{uses[name]}"] = path
+    return found
+
+
 def read_sources(path: Path, options: Data, seed: int) -> Iterator[Source]:
-    if not path.is_dir() and path.name != SPEC:
+    if not path.is_dir():
         if not (episodes := read_episodes(path)):
             raise InputError(f"{path}: it holds no episode")
         for domain in dict.fromkeys(episode.domain for episode in episodes):
-            yield Source(path.stem, [episode for episode in episodes if episode.domain == domain])
+            yield Source([episode for episode in episodes if episode.domain == domain])
         return
     contents, document = read_folder(path)
     try:
@@ -49,7 +59,7 @@ def read_sources(path: Path, options: Data, seed: int) -> Iterator[Source]:
         raise document.error(misfit) from None
     recorded = [replace(episode, tools=list(world.tools)) for episode in contents.recordings]
     count = (0 if recorded else _EXPLORED) if options.explore is None else options.explore
-    yield Source(path.resolve().name, [*recorded, *_explored(world, count, options, seed)], contents)
+    yield Source([*recorded, *_explored(world, count, options, seed)], contents)
 
 
 def _explored(world: World, count: int, options: Data, seed: int) -> Iterator[Episode]:
