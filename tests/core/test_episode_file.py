@@ -82,6 +82,7 @@ def test_files_from_windows_read_the_same(path, encoding):
         ("{oops}", "not valid JSON"),
         ('{"format": 1, "id"', "not valid JSON"),
         ("[1]", "not an episode"),
+        ('[{"format": 1, "id": "a", "domain": "mcp", "steps": []}]', "this is an array"),
         ({"messages": []}, "simlayer import"),
         (episode("b", format=2), "format 2 is not supported"),
         (episode("b", format=True), "format True is not supported"),

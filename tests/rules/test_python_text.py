@@ -3,7 +3,7 @@ import warnings
 
 import pytest
 
-from simlayer.rules.python_text import parse_expression
+from simlayer.core.python_text import parse_expression
 
 
 def test_only_the_warnings_of_text_parsed_here_are_silenced():

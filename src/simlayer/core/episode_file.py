@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 MAX_DEPTH = 210
 
+_NOT_LINES = "episodes are JSON Lines, one whole object a line"
+
 
 def read_episodes(path: PathLike) -> list[Episode]:
     """The episodes in a file, with continuation lines joined. Raises `InputError` with the file and line."""
@@ -81,7 +83,7 @@ def _rows(path: PathLike) -> Iterator[tuple[int, Json]]:
         except ValueError as error:
             problem = json_error(error, path, number)
             if line.strip() in (b"[", b"{") and number == 1:
-                raise InputError(f"{path}:1: episodes are JSON Lines, one whole object a line") from None
+                raise InputError(f"{path}:1: {_NOT_LINES}") from None
             if not stops_short(line):
                 raise problem from None
             if line.endswith(b"\n"):
@@ -98,6 +100,8 @@ def _rows(path: PathLike) -> Iterator[tuple[int, Json]]:
 
 
 def _parse(row: JsonObject, where: str) -> tuple[Episode, int | None]:
+    if isinstance(row, list) and row and isinstance(row[0], dict) and "format" in row[0]:
+        raise InputError(f"{where}: {_NOT_LINES}, and this is an array; `jq -c '.[]'` converts it")
     if not isinstance(row, dict) or "format" not in row:
         raise InputError(
             f'{where}: not an episode: expected an object with "format": {FORMAT}; '

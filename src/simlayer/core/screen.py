@@ -1,6 +1,5 @@
 """The elements of a screen, and how each is written as a line. `domains.gui.tree` reads such text back."""
 
-import ast
 import html
 import json
 import re
@@ -9,6 +8,8 @@ from typing import Any, Final, Literal, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
+
+from simlayer.core.python_text import parse_literal
 
 Dialect = Literal["gym", "tape", "aria"]
 # A key and its value as written: `("expanded", "False")`, `("checked", "'true'")`, or `("focused", "")`.
@@ -142,6 +143,6 @@ def unquote(text: str) -> str:
     if "\\" not in text:
         return text[1:-1]
     try:
-        return str(ast.literal_eval(text))
+        return str(parse_literal(text))
     except (SyntaxError, ValueError):
         return text[1:-1]

@@ -36,7 +36,7 @@ from simlayer.rules.spec import RuleSpec
 from simlayer.world.dependence import words
 from simlayer.world.folder import SPEC, Contents, check_destination, read_state, write_folder
 from simlayer.world.spec import FORMAT, WorldSpec
-from simlayer.world.world import World
+from simlayer.world.world import World, refuse_bare_url
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +76,7 @@ def learn_folder(
     progress: Progress = silent,
 ) -> Summary:
     """Learn from files of episodes. With `force`, a world at `output` keeps what a person wrote in it."""
-    if model is None and base_url is not None:
-        raise InputError("a base URL needs a model: give the name under which the server offers it (--model NAME)")
+    refuse_bare_url(model, base_url)
     check_destination(output, force)
     episodes = _read(sources)
     kept = keep_from(output) if (Path(output) / SPEC).exists() else Kept()

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from simlayer.learn.budget import COSTLY
 from simlayer.learn.calls import Call, Outcome
-from simlayer.learn.synthesis.atoms import bits
 from simlayer.learn.synthesis.conditions import separate
 from simlayer.learn.synthesis.search import synthesize
 from simlayer.learn.synthesis.source import state_keys
@@ -116,11 +115,7 @@ def _from_slots(outcome: Outcome, wording: list[str], pool: Pool, calls: Sequenc
 
 def _in_order(pool: Pool, clauses: list[Clause], rows: dict[Outcome, list[int]], hopeful: bool) -> list[Clause]:
     """A decision list. The clause whose test is cleanest goes first, and its examples trouble the others no more."""
-    masks = {
-        clause: bits(row in set_ for row in range(len(pool)))
-        for clause in clauses
-        for set_ in [set(rows[clause.outcome])]
-    }
+    masks = {clause: sum(1 << row for row in rows[clause.outcome]) for clause in clauses}
     default = max(clauses, key=lambda c: (not c.outcome.failed, bool(state_keys(c.reply)), len(rows[c.outcome])))
     waiting = [clause for clause in clauses if clause is not default]
     undecided, ordered = (1 << len(pool)) - 1, []

@@ -3,7 +3,6 @@
 A draft is kept only if its checks pass when the recorded calls are replayed, and fail when nothing is done.
 """
 
-import keyword
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -14,6 +13,7 @@ from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Episode, Step
 from simlayer.core.state import ABSENT, get_in
+from simlayer.learn.synthesis.source import field
 from simlayer.world.checks import Ending, compile_check
 from simlayer.world.grading import ending_of
 from simlayer.world.tasks import CheckSpec, TaskSpec
@@ -112,7 +112,7 @@ def _facts(place: str, before: Json, after: Json, again: Json) -> Iterator[str]:
         yield from (f"{key!r} not in {place}" for key in before if key not in after)
         for key, value in after.items():
             if key in again:
-                yield from _facts(_child(place, key), before.get(key, ABSENT), value, again[key])
+                yield from _facts(field(place, key), before.get(key, ABSENT), value, again[key])
         under_new_ids = [value for key, value in after.items() if key not in again]
         yield from _arrivals(f"values({place})", under_new_ids, [v for key, v in again.items() if key not in after])
     elif isinstance(after, list) and isinstance(again, list) and isinstance(before, list) and len(str(after)) > 80:
@@ -122,7 +122,7 @@ def _facts(place: str, before: Json, after: Json, again: Json) -> Iterator[str]:
         yield text
     elif isinstance(after, dict):
         for key, value in after.items():
-            yield from _facts(_child(place, key), ABSENT, value, get_in(again, [key]))
+            yield from _facts(field(place, key), ABSENT, value, get_in(again, [key]))
     elif isinstance(after, list) and isinstance(again, list):
         yield from _arrivals(place, after, again)
 
@@ -138,9 +138,3 @@ def _arrivals(place: str, items: list[Json], again: list[Json]) -> Iterator[str]
             if steady:
                 tests = " and ".join(f"get(x, {key!r}) == {value!r}" for key, value in islice(steady.items(), 5))
                 yield f"any({tests} for x in {place})"
-
-
-def _child(place: str, key: str) -> str:
-    return (
-        f"{place}.{key}" if key.isascii() and key.isidentifier() and not keyword.iskeyword(key) else f"{place}[{key!r}]"
-    )

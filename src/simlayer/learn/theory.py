@@ -21,7 +21,7 @@ from simlayer.learn.synthesis.likeness import closeness
 from simlayer.learn.synthesis.source import ANY_NAME, compiled, renamed, state_keys
 from simlayer.rules.change import Change
 from simlayer.rules.expression import MISMATCH, Scope
-from simlayer.rules.functions import Runaway
+from simlayer.rules.limits import Runaway
 from simlayer.rules.spec import ChangeSpec
 
 _FAILURES = (*MISMATCH, Runaway)

@@ -48,12 +48,9 @@ def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
             # A reply that is right but for an id, a time or one hard field still beats a guess.
             share = 0.4 if clause.invented else 0.8 if compiled(clause.reply).uses else 2
             nearly = sum(marks) >= share * NEAR * len(marks) > 0
-            with_reply = (right >= _FEWEST_RIGHT or nearly) and (
-                bool(effects) or _generalizes(theory, clause, fired[clause])
-            )
-            with_reply = with_reply and not any(
-                call.step.content is not None for call in clause.outcome.calls
-            )  # such as images
+            is_text = all(call.step.content is None for call in clause.outcome.calls)  # no rule gives an image
+            good = is_text and (right >= _FEWEST_RIGHT or nearly)
+            with_reply = good and (bool(effects) or _generalizes(theory, clause, fired[clause]))
             if with_reply or effects:
                 rule = write_rule(clause, effects, with_reply)
                 rule.partial = with_reply and (clause.invented or right < _FEWEST_RIGHT or _says_less(clause))

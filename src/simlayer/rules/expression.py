@@ -13,10 +13,10 @@ import simpleeval
 
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import Json
+from simlayer.core.python_text import parse_expression
 from simlayer.core.state import KeyPath
 from simlayer.rules.functions import FUNCTIONS, OPERATORS, SELECTING, SHALLOW
 from simlayer.rules.limits import BUILT, ITEM, bounded, size_of, this_thread
-from simlayer.rules.python_text import parse_expression
 
 Scope = dict[str, Json]
 

@@ -18,11 +18,10 @@ from typing import Any
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.python_text import parse_expression
 from simlayer.core.state import get_in
 from simlayer.rules import styles
 from simlayer.rules.limits import BUILT, ITEM, allow, bounded
-from simlayer.rules.limits import Runaway as Runaway
-from simlayer.rules.python_text import parse_expression
 from simlayer.rules.sql import sql
 from simlayer.rules.sql_text import quoted, table
 

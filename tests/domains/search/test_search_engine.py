@@ -192,3 +192,11 @@ def test_wandering_searches_opens_pages_and_meets_dead_ends(web):
 def test_the_starters_tasks_need_an_answer(web, task, answer):
     sim = web.start(task=task)
     assert (sim.grade("").score, sim.grade(sim.task.prompt).score, sim.grade(answer).score) == (0, 0, 1)
+
+
+def test_a_call_with_too_many_queries_says_which_were_answered(tmp_path):
+    tool = "tools: [{name: web_search, inputSchema: {type: object}}]"
+    sim = world_of(tmp_path / "world", {"a": "gannets nest on cliffs"}, tool).start()
+    text = sim.step("web_search", {"query": ["gannets"] * 12}).text
+    assert text.count("https://a.example/a") == 10
+    assert text.endswith("Only the first 10 of 12 were answered.")

@@ -9,9 +9,9 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.python_text import parse_statements
 from simlayer.core.records import Action
 from simlayer.domains.gui.tree import BY_NAME
-from simlayer.rules.python_text import parse_statements
 
 Kind = Literal[
     "click",  # `target` or `point` (neither: where the pointer is); `button`, `count`

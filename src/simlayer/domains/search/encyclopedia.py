@@ -1,16 +1,15 @@
 """The tools of ReAct logs: `Search` opens an article by its title, and `Lookup` finds a word in the open one."""
 
-import ast
 import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from simlayer.core.python_text import parse_literal
 from simlayer.core.records import Observation
 from simlayer.domains.search.pages import Page, well_formed
 from simlayer.domains.search.shelf import Shelf
-from simlayer.rules.python_text import parse_expression
 
 _MISSING = re.compile(r"Could not find .*?Similar: (\[.*\])", re.DOTALL)
 _RESULT = re.compile(r"\(Result \d+ ?/ ?\d+\) ?")
@@ -41,7 +40,7 @@ def articles_in(title: str, reply: Observation) -> Iterator[Page]:
         yield Page(url=url_of(title), title=well_formed(title), text=well_formed(reply.text))
     elif similar := _MISSING.match(reply.text):
         try:
-            titles = ast.literal_eval(parse_expression(similar[1]))
+            titles = parse_literal(similar[1])
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             return
         yield from (Page(url=url_of(t), title=well_formed(t), text="") for t in titles if isinstance(t, str))

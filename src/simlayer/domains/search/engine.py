@@ -78,14 +78,16 @@ class SearchEngine(Engine):
 
     def answer(self, request: Request) -> Ruling:
         shelf, rulings = Shelf(self.corpus, request.state), []
-        asked = subjects(request.action.arguments)[:_MOST_AT_ONCE]
-        for subject in asked:
+        asked = subjects(request.action.arguments)
+        for subject in asked[:_MOST_AT_ONCE]:
             rulings.append(self._ruling(request, shelf, subject, may_write=len(asked) == 1))
             shelf = Shelf(self.corpus, rulings[-1].state)
         if len(rulings) == 1:
             return rulings[0]
         parts = [ruling.reply for ruling in rulings if ruling.reply]
         text, failed = "\n\n---\n\n".join(part.text for part in parts), all(part.is_error for part in parts)
+        if len(asked) > _MOST_AT_ONCE:
+            text += f"\n\n---\n\nOnly the first {_MOST_AT_ONCE} of {len(asked)} were answered."
         reply = replace(min(parts, key=lambda part: part.confidence), text=text, structured=None, is_error=failed)
         return Ruling(shelf.state, reply, self._whole, struck=next((r.struck for r in rulings if r.struck), None))
 

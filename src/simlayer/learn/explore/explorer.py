@@ -92,9 +92,8 @@ class Explorer:
         """What the domain's own policy would do next, if it has one and may."""
         if (wander := domain(so_far.domain).wander) is None:
             return None
-        if isinstance(
-            core := _innermost(self._environment), Simulation
-        ):  # its episode leaves out the world's own state
+        core = _innermost(self._environment)
+        if isinstance(core, Simulation):  # its episode leaves out the world's own state
             so_far = replace(so_far, state=core._world.state if so_far.state is None else so_far.state)
         tries = (wander(self._random, so_far) for _ in range(_TRIES))
         return next((action for action in tries if action.tool_id in self.tools), None)

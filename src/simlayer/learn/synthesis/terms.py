@@ -14,7 +14,7 @@ from simlayer.core.state import ABSENT, get_in
 from simlayer.learn.synthesis.likeness import affinity, usual_kind
 from simlayer.learn.synthesis.source import compiled, field
 from simlayer.rules.expression import MISMATCH, BadExpression, Scope, loops_run
-from simlayer.rules.functions import Runaway
+from simlayer.rules.limits import Runaway
 from simlayer.world.dependence import is_key_name
 
 _MOST_TERMS = 240

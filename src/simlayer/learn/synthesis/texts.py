@@ -1,6 +1,5 @@
 """Text: a template around values, a line for each item, or a piece of another text."""
 
-import ast
 import os
 import re
 from collections import Counter
@@ -8,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json
+from simlayer.core.python_text import parse_literal
 from simlayer.core.state import ABSENT
 from simlayer.learn.synthesis.generated import TIME, UUID
 from simlayer.learn.synthesis.goal import Fit, Goal
@@ -129,7 +129,7 @@ def parse_data(text: str) -> tuple[Json, styles.Style, bool] | None:
     if text[:1] not in ("[", "{") or len(text) > 200_000:
         return None
     try:
-        value = jsontext.copy(ast.literal_eval(text))
+        value = jsontext.copy(parse_literal(text))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
     return (value, "python", False) if styles.render(value, "python") == text else None

@@ -1,6 +1,5 @@
 """The tables in an answer: JSON, HTML, Markdown, or delimited text."""
 
-import ast
 import csv
 import json
 import re
@@ -10,6 +9,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from simlayer.core.jsontext import Json
+from simlayer.core.python_text import parse_literal
 from simlayer.world.scoring.values import written
 from simlayer.world.scoring.wording import BULLET
 
@@ -56,7 +56,7 @@ def _value_at(text: str, start: int) -> tuple[Json, int]:
         return json.JSONDecoder().raw_decode(text, start)
     end = text.rfind("]" if text[start] == "[" else "}") + 1
     with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):  # Python's spelling
-        return json.loads(json.dumps(ast.literal_eval(text[start:end]))), end
+        return json.loads(json.dumps(parse_literal(text[start:end]))), end
     return None, start + 1
 
 

@@ -81,3 +81,7 @@ def test_work_without_end_is_cut_off_and_the_shell_goes_on(command):
     assert result.status == 124
     assert len(result.text) < 20_000
     assert shell.run(result.state, "cat a").text == "text\n"
+
+
+def test_the_message_tells_recursion_from_a_long_run():
+    assert shell.run(STATE, "f() { f; }; f").text.endswith("it nested too deeply\n")

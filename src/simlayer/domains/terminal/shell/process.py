@@ -64,7 +64,7 @@ class Process:
         if self._error:
             raise self._error
         if result.error and wording.ENDLESS_WORK.search(result.error):
-            raise CutOff("it ran for too long")
+            raise CutOff(wording.endless(result.error))
         if result.stdout_truncated:
             raise CutOff("it wrote too much")
         if result.error:
@@ -195,7 +195,7 @@ class Process:
         for stream, text in self._unshown if stderr else ():
             own = own.replace(text, "", 1) if stream == STDERR else own
         if wording.ENDLESS_WORK.search(own):
-            raise CutOff("it ran for too long")
+            raise CutOff(wording.endless(own))
         if any(phrase not in self.scripts.text for phrase in wording.OWN_LIMIT.findall(own)):
             self.session.cannot(own.strip())
         for stream, text in _interleave(stdout, stderr, self._unshown):

@@ -57,6 +57,11 @@ def reword(text: str) -> str:
     return text
 
 
+def endless(error: str) -> str:
+    """Why a command was cut off, from an error that has `ENDLESS_WORK`."""
+    return "it nested too deeply" if " depth" in error else "it ran for too long"
+
+
 def syntax_error(error: str, script: str) -> str | None:
     """bash's words for a script that bashkit could not parse, if it is a mistake that bash has words for."""
     match = _PARSE_ERROR.match(error)

@@ -3,6 +3,7 @@
 import ast
 import threading
 import warnings
+from typing import Any
 
 _NAME = "<simlayer input>"
 _lock = threading.Lock()
@@ -12,6 +13,10 @@ def parse_expression(text: str) -> ast.expr:
     tree = _parse(text, "eval")
     assert isinstance(tree, ast.Expression)
     return tree.body
+
+
+def parse_literal(text: str) -> Any:
+    return ast.literal_eval(parse_expression(text.lstrip(" \t")))
 
 
 def parse_statements(text: str) -> list[ast.stmt]:
