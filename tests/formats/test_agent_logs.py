@@ -165,7 +165,7 @@ def test_mini_swe_agent_gives_what_each_command_printed(imported):
         return {"role": "assistant", "content": text}
 
     messages = [
-        {"role": "user", "content": "Fix it."},
+        {"role": "User", "content": "Fix it."},
         says("```bash\nls\n```\n```bash\npwd\n```"),
         {"role": "user", "content": "Please give exactly one action."},
         says("```bash\ncat a\n```"),

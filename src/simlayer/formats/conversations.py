@@ -34,7 +34,7 @@ def conversations(log: Log, records: Iterable[tuple[int, Json]]) -> Iterator[Con
         requests, threads = _Requests(asked), _Threads(said)
         for line, record in records:
             if _is_message(record):
-                threads.add(line, _tidy(record))
+                threads.add(line, tidy(record))
                 continue
             if not (found := list(_found_in(record, line, {}, 0))):
                 log.skip("records that hold no messages", line)
@@ -60,13 +60,13 @@ def _is_message(value: Json) -> bool:
     return isinstance(value, dict) and isinstance(value.get("role"), str) and "messages" not in value
 
 
-def _tidy(message: JsonObject) -> JsonObject:
+def tidy(message: JsonObject) -> JsonObject:
     return message | {"role": message["role"].strip().lower()}
 
 
 def _messages(value: Json) -> list[JsonObject]:
     items = unwrapped(value)
-    return [_tidy(item) for item in items if _is_message(item)] if isinstance(items, list) else []
+    return [tidy(item) for item in items if _is_message(item)] if isinstance(items, list) else []
 
 
 def _found_in(value: Json, line: int, outer: JsonObject, depth: int) -> Iterator[Conversation]:

@@ -8,6 +8,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Observation
 from simlayer.formats import openai_chat
+from simlayer.formats.conversations import tidy
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.pairing import Call, Pairing, Reply
 from simlayer.formats.parts import as_object, label, objects, text_of
@@ -46,7 +47,8 @@ def read(log: Log) -> Iterator[Episode]:
 
 def _messages(record: Json) -> list[JsonObject]:
     fields = as_object(record)
-    return [fields] if "role" in fields else objects(fields.get("messages", record))
+    listed = [fields] if "role" in fields else objects(fields.get("messages", record))
+    return [tidy(message) for message in listed if isinstance(message.get("role"), str)]
 
 
 def _trajectories(log: Log) -> Iterator[tuple[int, str, list[JsonObject]]]:
@@ -54,7 +56,7 @@ def _trajectories(log: Log) -> Iterator[tuple[int, str, list[JsonObject]]]:
     bare, stem = list[JsonObject](), log.stem.removesuffix(".traj")
     for line, record in log.records():
         if "role" in as_object(record):
-            bare.append(record)
+            bare += _messages(record)
         else:
             yield line, label(as_object(record).get("instance_id")) or stem, _messages(record)
     if bare:
