@@ -160,10 +160,10 @@ def _logs(paths: list[Path], output: Path) -> Iterator[tuple[Path, bool]]:
 
 
 def _detect(file: Path) -> str | None:
-    problem = None
+    problem, log = None, Log(file)
     for name, format in FORMATS.items():
         try:
-            if format.folder == file.is_dir() and format.detect(Log(file)):
+            if format.folder == file.is_dir() and format.detect(log):
                 return name
         except InputError as error:  # it may still be a format that is not JSON
             problem = problem or error

@@ -1,6 +1,7 @@
 """Another tool's log as a format's reader sees it: JSON records with their lines, and a count of what was left out."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -33,17 +34,22 @@ class Log:
         if count:
             self.skipped.setdefault(reason, Skipped(reason, 0, f"{self.path}:{line}")).count += count
 
-    @property
+    @cached_property
     def stem(self) -> str:
         return Path(self.path.name.removesuffix(".gz")).stem
+
+    @cached_property
+    def _in_lines(self) -> bool:
+        return _is_lines(
+            list(islice((line for line in read_pieces(self.path, _PEEKED, lines=True) if line.strip()), 2))
+        )
 
     def records(self, inside: Collection[str] = ()) -> Iterator[tuple[int, Json]]:
         """Each line of JSON Lines, item of an array, or value among several, with the line where it starts.
 
         An object that is not on a line of its own gives the items of its lists that `inside` names, if it has any.
         """
-        head = list(islice((line for line in read_pieces(self.path, _PEEKED, lines=True) if line.strip()), 2))
-        if not _is_lines(head):
+        if not self._in_lines:
             yield from values_in(self.path, inside)
             return
         rows = ((number, line) for number, line in enumerate(read_lines(self.path), 1) if line.strip())

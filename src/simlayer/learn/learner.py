@@ -11,6 +11,7 @@ from simlayer.core.document import Misfit, describe
 from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
+from simlayer.core.garbage import seldom_collected
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Step
@@ -64,6 +65,7 @@ class Learned(Struct):
     proposals: list[Verdict]
 
 
+@seldom_collected()
 def learn_folder(
     sources: Sequence[PathLike],
     output: PathLike,

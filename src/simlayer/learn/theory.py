@@ -12,6 +12,7 @@ from functools import cached_property
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, FrozenDict, freeze
 from simlayer.learn.budget import Budget
@@ -25,6 +26,7 @@ from simlayer.rules.limits import Runaway
 from simlayer.rules.spec import ChangeSpec
 
 _FAILURES = (*MISMATCH, Runaway)
+_SMALL_STATE = 50_000  # bytes; a larger one takes longer to recognize than to predict from
 
 
 @dataclass(eq=False)
@@ -132,6 +134,7 @@ class Theory:
         self.predictions: list[Json] = []
         self.set_aside: set[str] = set()  # tools whose misses are costly to study, and say nothing about the state
         self.budget = Budget(len({call.tool for call in self.calls}), len(self.calls))  # shared with its copies
+        self._small = True  # every state so far
         self.refresh()
 
     def copy(self) -> "Theory":
@@ -144,6 +147,7 @@ class Theory:
         """Replay everything, after a change to the effects, the clauses or the hidden state."""
         hidden = freeze(self.hidden)
         self.states = []
+        self._tried: dict[tuple[object, ...], float] = {}
         for calls, start in zip(self.episodes, self.starts, strict=True):
             self.states += self._replay(calls, FrozenDict(hidden | start) if hidden else start, self.effects)
         results = [predict(self.clauses.get(call.tool, ()), self.scope(call)) for call in self.calls]
@@ -186,8 +190,18 @@ class Theory:
                 clauses, (old_before, old_after) = self.clauses.get(call.tool, ()), self.states[call.number]
                 if call in judged and (_differs(clauses, before, old_before) or _differs(clauses, after, old_after)):
                     self.budget.spent += 30 + sum(len(clause.reply) for clause in clauses) / 3
-                    total += mark(call, *predict(clauses, scope_of(call, before, after))) - self.marks[call.number]
+                    total += self._mark_in(call, clauses, before, after) - self.marks[call.number]
         return total
+
+    def _mark_in(self, call: Call, clauses: Sequence[Clause], before: FrozenDict, after: FrozenDict) -> float:
+        """Most candidate effects lead to states that another has led to already."""
+        if not self._small:
+            return mark(call, *predict(clauses, scope_of(call, before, after)))
+        states = jsontext.dumps([before] if after is before else [before, after])
+        self._small = len(states) < _SMALL_STATE
+        if (key := (call.number, hash(states), *clauses)) not in self._tried:
+            self._tried[key] = mark(call, *predict(clauses, scope_of(call, before, after)))
+        return self._tried[key]
 
     @staticmethod
     def _replay(calls: Sequence[Call], state: FrozenDict, effects: Effects) -> Iterator[tuple[FrozenDict, FrozenDict]]:

@@ -14,6 +14,7 @@ from simlayer.core import jsontext
 from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
 from simlayer.core.files import read_json
+from simlayer.core.garbage import seldom_collected
 from simlayer.core.records import Episode, Step
 from simlayer.evaluate.score import score
 from simlayer.evaluate.score_report import Score
@@ -46,6 +47,7 @@ class Log(Struct):
 
 
 @lru_cache(_KEPT)
+@seldom_collected()
 def log_of(seen: Seen) -> Log:
     episodes = read_episodes(seen.item.path)
     tools = Counter(step.action.tool_id for episode in episodes for step in episode.steps)

@@ -108,7 +108,7 @@ class Loop(Struct, eq=False):
 
 def _words(bound: tuple[Json, ...]) -> frozenset[str]:
     """The words by which an item is recognized. Those of a large record are the ones in its own fields."""
-    if len(found := tokens(bound)) > _MOST_WORDS and isinstance(bound[-1], dict):
+    if len(found := tokens(bound[0] if len(bound) == 1 else bound)) > _MOST_WORDS and isinstance(bound[-1], dict):
         return tokens([*bound[:-1], *(value for value in bound[-1].values() if not isinstance(value, dict | list))])
     return found
 
