@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import tracemalloc
 
 import pytest
@@ -62,6 +63,36 @@ def test_broken_json_in_a_folder_is_counted_apart(tmp_path):
     (tmp_path / "logs/notes.txt").write_text("hello")
     skipped = import_logs([tmp_path / "logs"], tmp_path / "out").skipped
     assert [(item.reason[:10], item.count) for item in skipped] == [("JSON files", 1), ("files with", 1)]
+
+
+def test_a_log_that_breaks_halfway_does_not_stop_its_folder(tmp_path):
+    (tmp_path / "logs").mkdir()
+    line = json.dumps({"messages": exchange({}, "ok")}) + "\n"
+    (tmp_path / "logs/bad.jsonl").write_text(line * 2 + '{"messages": ]}\n' + line)
+    (tmp_path / "logs/good.jsonl").write_text(line)
+    result = import_logs([tmp_path / "logs"], tmp_path / "out")
+    assert [(item.reason[:10], item.count) for item in result.skipped] == [("JSON files", 1)]
+    assert simlayer.read_episodes(tmp_path / "out")[-1].id.startswith("good")
+
+
+def test_a_log_in_the_folder_is_never_replaced_but_earlier_episodes_are(tmp_path):
+    for name in "ab":
+        write_lines(tmp_path / name, [exchange({}, "ok")])
+    before = (tmp_path / "a").read_bytes()
+    with pytest.raises(simlayer.InputError, match="is one of the logs"):
+        import_logs([tmp_path], tmp_path / "a", force=True)
+    assert (tmp_path / "a").read_bytes() == before
+    for _ in range(2):
+        assert import_logs([tmp_path], tmp_path / "out.jsonl.gz", force=True).episodes == 2
+    assert gzip.decompress((tmp_path / "out.jsonl.gz").read_bytes()).count(b"\n") == 2
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
+def test_an_archive_is_called_one(tmp_path, kind):
+    (tmp_path / "logs").mkdir()
+    write_lines(tmp_path / "logs/a.jsonl", [exchange({}, "ok")])
+    with pytest.raises(simlayer.InputError, match="an archive; unpack it"):
+        import_logs([shutil.make_archive(tmp_path / "packed", kind, tmp_path / "logs")], tmp_path / "out")
 
 
 def spans(numbers, reply):

@@ -94,3 +94,14 @@ def test_learning_again_renews_drafts_and_keeps_a_persons_tasks(relearn, tmp_pat
         }
         assert mine in spec.read_text()
         assert world.start().step("get", {"key": "aa"}).text.endswith("no reads")
+
+
+def test_no_draft_is_passed_by_any_command_at_all(tmp_path):
+    episodes = [
+        episode(word, ("bash", {"command": f"echo {word}"}, f"{word}\n"), domain="terminal", task=f"Say {word}")
+        for word in ("one", "two", "three")
+    ]
+    learn_folder([write_lines(tmp_path / "log.jsonl", episodes)], tmp_path / "world")
+    world = simlayer.load(tmp_path / "world")
+    steps = {each.id: each.steps for each in world.recordings.episodes}
+    assert (replayed(world, "one", steps["one"]), replayed(world, "one", steps["two"])) == ("passed", "failed")

@@ -164,3 +164,30 @@ def test_a_key_that_a_state_leaves_out_gets_the_environments_default(learned):
     sim.step("add_job", {"job": "one"})
     sim.step("add_job", {"job": "two"})
     assert sim.state == {"next_id": 3, "queue": [{"id": 1, "job": "one"}, {"id": 2, "job": "two"}]}
+
+
+@pytest.mark.parametrize("lacking", [[77, 77, 77], [77, 77, 78]])
+def test_a_record_that_the_state_lacks_is_not_taken_for_everyone_elses(learned, tmp_path, lacking):
+    def user(n):
+        return {"name": f"Name{n}", "email": f"user{n}@example.com", "street": f"{n * 7} Long Road", "age": 20 + n}
+
+    (tmp_path / "state.json").write_text(json.dumps({"users": {f"u{n}": user(n) for n in range(20)}}))
+    reads = [("get_user", {"user_id": f"u{n}"}, json.dumps(user(n))) for n in [*range(20), *lacking]]
+    world = learned([episode(f"e{n}", read) for n, read in enumerate(reads)], state=tmp_path / "state.json")
+    assert world.start().step("get_user", {"user_id": "nobody"}).source == "guess"
+
+
+def test_what_is_learned_beside_an_engine_stays_out_of_its_state(learned):
+    def file(n):
+        return json.dumps({"content": ["import os", "port = 80", "a,b,c", "TODO"][n], "size": [9, 31, 17, 4][n]})
+
+    episodes = [
+        episode(
+            f"e{n}",
+            ("read_file", {"path": f"/a/{n % 4}"}, file(n % 4)),
+            ("write_file", {"path": f"/a/{n % 4}", "content": f"new {n}"}, "done"),
+            domain="swe",
+        )
+        for n in range(12)
+    ]
+    assert learned(episodes).start().step("read_file", {"path": "/a/1"}).text == file(1)

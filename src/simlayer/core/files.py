@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import re
 import secrets
 import zlib
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ PathLike = str | os.PathLike[str]
 LONGEST_RECORD = 512 * 2**20
 
 _GZIP = b"\x1f\x8b"
+_ARCHIVE = re.compile(rb"PK\x03\x04|.{256}\0ustar", re.DOTALL)  # zip or tar
 
 
 def read_lines(path: PathLike) -> Iterator[bytes]:
@@ -38,10 +40,12 @@ def read_pieces(path: PathLike, size: int, *, lines: bool = False) -> Iterator[b
     try:
         with Path(path).open("rb") as stored:
             file: Any = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(_GZIP) else stored
-            start = file.peek(3)[:3]
+            start = file.peek(512)
+            if _ARCHIVE.match(start):
+                raise InputError(f"{path}: it is an archive; unpack it first")
             if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                 file = io.TextIOWrapper(file, "utf-16", newline="\n")
-            elif start == codecs.BOM_UTF8:
+            elif start.startswith(codecs.BOM_UTF8):
                 file.read(3)
             read = file.readline if lines else file.read
             while piece := read(size):
@@ -51,7 +55,7 @@ def read_pieces(path: PathLike, size: int, *, lines: bool = False) -> Iterator[b
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
     except UnicodeError:
-        raise InputError(f"{path}: it starts as UTF-16 but is not; save it as UTF-8") from None
+        raise InputError(f"{path}: it starts as UTF-16 but is not, or was cut off; save it as UTF-8") from None
 
 
 def too_long(path: PathLike, line: int) -> InputError:

@@ -4,8 +4,10 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
+from gzip import GzipFile
 from pathlib import Path
+from typing import BinaryIO
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -24,6 +26,7 @@ from simlayer.formats.table import FORMATS
 
 _STDIN = "-"
 _UNKNOWN = "files with no tool calls in a known format"
+_BROKEN = "JSON files that are broken; import one alone to see why"
 
 
 class Imported(Struct):
@@ -55,7 +58,7 @@ def import_logs(
     wanted = None if domain is None else checked_domain(domain)
     given = list({Path(path).resolve(): Path(path) for path in paths}.values())
     if any(path.resolve() == Path(output).resolve() for path in given):
-        raise InputError(f"{output} is one of the logs; choose another path for the episodes")
+        raise _own_input(output)
     refuse_overwrite(output, force)
     result = Imported(str(output), 0, 0, {}, [])
     with ExitStack() as stack:
@@ -63,9 +66,13 @@ def import_logs(
         episodes = _episodes(files, format, wanted, result, progress)
         if redactor is not None:
             episodes = (_redacted(episode, redactor, result) for episode in episodes)
-        with replacing(output) as file:
+        with replacing(output) as stored, _zipped_by_name(stored, output) as file:
             file.writelines(episode_lines(_with_unique_ids(episodes)))
     return result
+
+
+def _zipped_by_name(file: BinaryIO, path: PathLike) -> AbstractContextManager[BinaryIO | GzipFile]:
+    return GzipFile("", "wb", 6, file, mtime=0) if str(path).endswith(".gz") else nullcontext(file)
 
 
 @contextmanager
@@ -95,7 +102,7 @@ def _episodes(
     files: list[Path], format: str | None, domain: DomainName | None, result: Imported, progress: Progress
 ) -> Iterator[Episode]:
     skipped: dict[str, Skipped] = {}
-    logs = list(_logs(files, Path(result.output).resolve()))
+    logs = list(_logs(files, Path(result.output)))
     for number, (file, named) in enumerate(logs):
         log = Log(file, skipped)
         try:
@@ -105,13 +112,13 @@ def _episodes(
                 raise
             # A folder of logs also holds screenshots and notes, and those must not stop the import.
             is_json = ".json" in file.name
-            log.skip("JSON files that are broken; import one alone to see why" if is_json else _UNKNOWN, 1)
+            log.skip(_BROKEN if is_json else _UNKNOWN, 1)
             continue
         if name is None or format not in (None, name):
             log.skip(_UNKNOWN, 1)
             continue
         result.formats[name] = result.formats.get(name, 0) + 1
-        read = FORMATS[name].read(log)
+        read = FORMATS[name].read(log) if named else _up_to_damage(FORMATS[name].read(log), log)
         for episode in in_one_domain(read) if FORMATS[name].guessed and not domain else read:
             episode = _shallow(put_in(domain, episode) if domain else episode, log)
             if "first_step" not in episode.extra:
@@ -123,6 +130,13 @@ def _episodes(
     result.skipped = list(skipped.values())
     if not result.episodes:
         raise InputError(_nothing_found(files, result))
+
+
+def _up_to_damage(episodes: Iterator[Episode], log: Log) -> Iterator[Episode]:
+    try:
+        yield from episodes
+    except InputError:
+        log.skip(_BROKEN, 1)
 
 
 def _shallow(episode: Episode, log: Log) -> Episode:
@@ -145,7 +159,7 @@ def _redacted(episode: Episode, redactor: Redactor, result: Imported) -> Episode
 
 def _logs(paths: list[Path], output: Path) -> Iterator[tuple[Path, bool]]:
     """Each log once, and whether the user named it."""
-    seen = {output}
+    seen = set[Path]()
     pending = [(path, True) for path in reversed(paths)]
     named_places = {path.resolve() for path in paths}
     while pending:
@@ -153,10 +167,23 @@ def _logs(paths: list[Path], output: Path) -> Iterator[tuple[Path, bool]]:
         if (place := path.resolve()) in seen or (not named and place in named_places):
             continue
         seen.add(place)
-        if path.is_dir() and _detect(path) is None:
+        if place == output.resolve():
+            if _is_log(path):
+                raise _own_input(output)
+        elif path.is_dir() and _detect(path) is None:
             pending += [(entry, False) for entry in reversed(entries(path))]
         elif path.is_file() or path.is_dir() or (named and not path.exists()):
             yield path, named
+
+
+def _own_input(output: PathLike) -> InputError:
+    return InputError(f"{output} is one of the logs; choose another path for the episodes")
+
+
+def _is_log(file: Path) -> bool:
+    with suppress(InputError):
+        return _detect(file) is not None
+    return False
 
 
 def _detect(file: Path) -> str | None:

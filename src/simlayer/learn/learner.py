@@ -152,7 +152,9 @@ def _searched(world: World, contents: Contents, episodes: Sequence[Episode], pro
     # Each server is searched alone: two that hold the same values would otherwise seem to share a state.
     for server in dict.fromkeys(step.server for episode in episodes for step in episode.steps if step.is_truth):
         own = [replace(e, steps=[step for step in e.steps if step.server == server]) for e in episodes]
-        induction = Induction(world, own, progress, prefix="_".join([*words(server), ""]) if server else "")
+        # An engine keeps parts of the state under plain names, such as `files`.
+        prefix = "_".join([*words(server), ""]) if server else "learned_" if world.built_in else ""
+        induction = Induction(world, own, progress, prefix)
         try:
             induction.run()
             rules += list(validated_rules(induction))

@@ -1,6 +1,6 @@
 """Tasks drafted from recordings, for a person to edit.
 
-A draft is kept only if its checks pass when the recorded calls are replayed, and fail when nothing is done.
+A draft is kept only if its checks pass when the recorded calls are replayed, and fail without them.
 """
 
 import re
@@ -23,6 +23,7 @@ MOST_TASKS = 10
 
 _MOST_TRIED = 30
 _MOST_CHECKS = 12
+_STRANGERS = 3
 _LONGEST_CHECK = 400
 _LONGEST_PROMPT = 2000  # of one that is made from the calls
 
@@ -57,11 +58,14 @@ def _draft(world: World, episode: Episode) -> TaskSpec | None:
         # Another seed and time, so that generated ids and timestamps differ and stay out of the checks.
         endings = [_replay(world, episode, episode.steps, 0), _replay(world, episode, episode.steps, 1)]
         idle = _replay(world, episode, (), 0)
+        astray = [_replay(world, episode, [step], 0) for step in _strangers(world, episode)]
     except SimlayerError:
         return None
 
     def telling(checks: Iterable[Written]) -> list[Written]:
         good = (c for c in checks if all(_holds(c, world, each) for each in endings) and not _holds(c, world, idle))
+        # Some things follow from any call, such as a shell's directory coming into the state.
+        good = (c for c in good if len(astray) < 2 or not all(_holds(c, world, each) for each in astray))
         return list(islice(good, _MOST_CHECKS))
 
     facts = _facts("state", idle.scope["state"], *(ending.scope["state"] for ending in endings))
@@ -80,6 +84,13 @@ def _draft(world: World, episode: Episode) -> TaskSpec | None:
         instruction=episode.instruction,
         checks=checks,
     )
+
+
+def _strangers(world: World, episode: Episode) -> list[Step]:
+    """A few calls with which other episodes begin, and which this one never makes."""
+    own = {step.action.key for step in episode.steps}
+    firsts = {step.action.key: step for other in world.recordings.episodes for step in other.steps[:1]}
+    return list(islice((step for key, step in firsts.items() if key not in own), _STRANGERS))
 
 
 def _replay(world: World, episode: Episode, steps: Sequence[Step], seed: int) -> Ending:

@@ -81,8 +81,17 @@ def _held_out(
     return records
 
 
+def _is_one_record(clause: Clause, calls: Sequence[Call]) -> bool:
+    """Whether it recites what one read returned. A record that the state lacks is no reply for other keys."""
+    if len({call.step.action.key for call in calls}) != 1 or clause.outcome.failed or compiled(clause.reply).uses:
+        return False
+    return bool(calls[0].args) and not calls[0].writes and isinstance(calls[0].value, dict) and len(calls[0].value) > 2
+
+
 def _generalizes(theory: Theory, clause: Clause, calls: Sequence[Call]) -> bool:
     """Whether the clause says more than the recordings do. If not, they answer, and lapse when they should."""
+    if _is_one_record(clause, calls):
+        return False
     if not calls or clause.keys or clause.invented or shows_clock(clause.reply):
         return bool(calls)
     # An argument that is only compared with remembered values, or looked up among them, is not explained.

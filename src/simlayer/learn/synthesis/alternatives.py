@@ -39,7 +39,7 @@ def _fallbacks(goal: Goal) -> Iterator[Fit]:
             rest = [w if v is ABSENT else ABSENT for v, w in zip(term.values, goal.wanted, strict=True)]
             other = goal.solve(goal.pool, rest, choices=goal.choices - 1)
             source = f"({term.source} if {all_of(term.needs)} else {other.source})"
-            yield goal.judge(source, term.cost + 0.3 + _remembering(other), parts=[other])
+            yield goal.judge(source, term.cost + 0.3 + _remembering(goal, rest, other), parts=[other])
             return
 
 
@@ -61,11 +61,18 @@ def _either(goal: Goal, best: Fit) -> Iterator[Fit]:
             continue
         if condition.mistakes <= (0 if goal.hopeful else 0.3 * wanted.bit_count()):
             source = f"({then.source} if {condition.source()} else {otherwise.source})"
-            yield goal.judge(source, condition.cost + 0.2 + _remembering(other), parts=[then, otherwise])
+            yield goal.judge(source, condition.cost + 0.2 + _remembering(goal, wrong, other), parts=[then, otherwise])
 
 
-def _remembering(fit: Fit) -> float:
-    """The cost of a long expression that is there for one example."""
+def _remembering(goal: Goal, wanted: list[Json], fit: Fit) -> float:
+    """The cost of a long expression that is there for one example, or for one record that was asked for again."""
+    examples = [
+        (s.get("args"), value) for s, value in zip(goal.pool.scopes, wanted, strict=True) if value is not ABSENT
+    ]
+    right = [example for example, mark in zip(examples, fit.marks, strict=True) if mark == 1]
+    args, value = right[0] if right else (None, None)
+    if args and isinstance(value, dict) and len(value) > 2 and right.count(right[0]) == len(right):
+        return len(right) / goal.price + len(fit.source) / 30  # the state lacks it; it is no default for other keys
     return len(fit.source) / 30 if len(fit.marks) == 1 else 0
 
 

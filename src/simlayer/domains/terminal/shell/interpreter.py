@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 import bashkit
@@ -70,7 +70,7 @@ class Interpreter:
             max_commands=_MOST_COMMANDS,
             max_loop_iterations=_MOST_COMMANDS,
             timeout_seconds=_BACKSTOP_SECONDS,
-            custom_builtins=dict.fromkeys(names, partial(_dispatch, weakref.proxy(self))),
+            custom_builtins=dict.fromkeys(names, _dispatcher(weakref.proxy(self))),
         )
         self.bash.mount("/", self.bridge.file_system)
         self.execute("" if native else _ALIASES)
@@ -87,10 +87,17 @@ class Interpreter:
             return None
 
 
-def _dispatch(interpreter: Interpreter, context: Any) -> bashkit.BuiltinResult:
-    """bashkit holds this where the garbage collector cannot see it, so `interpreter` must be a weak reference."""
-    assert interpreter.process is not None
-    return interpreter.process.dispatch(context)
+def _dispatcher(interpreter: Interpreter) -> Callable[[Any], bashkit.BuiltinResult]:
+    """bashkit holds the result where the garbage collector cannot see it, so `interpreter` must be a weak reference.
+
+    It also inspects the result once for each command's name, which takes far longer with a `partial`.
+    """
+
+    def dispatch(context: Any) -> bashkit.BuiltinResult:
+        assert interpreter.process is not None
+        return interpreter.process.dispatch(context)
+
+    return dispatch
 
 
 _idle: dict[bool, list[Interpreter]] = {False: [], True: []}

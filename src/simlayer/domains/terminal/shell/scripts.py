@@ -66,7 +66,7 @@ class Scripts:
     @property
     def leaves_traces(self) -> bool:
         """Whether it changes what restoring a snapshot does not undo, the count of commands included."""
-        words = "exec|trap|hash|getopts|eval|source|for|while|until|function|bash|sh|BASHPID"
+        words = "(?<! -)exec|trap|hash|getopts|eval|source|for|while|until|function|bash|sh|BASHPID"
         return len(self.bare) > _SHORT or self.has(rf"\b({words})\b|\(\s*\)|(^|[\n;&|(] *)\.[ /]|{_BACKGROUND}")
 
     def follows(self, name: str, pattern: str) -> bool:
