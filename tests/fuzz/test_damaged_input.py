@@ -14,6 +14,7 @@ from support import KEY_VALUE, make_world, run_cli, shared
 
 import simlayer
 from simlayer.core.redaction import Redactor
+from simlayer.core.schemas import Schema
 from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
 
@@ -181,3 +182,16 @@ def test_a_world_answers_any_damaged_call_and_follows_any_damaged_reply(tmp_path
                 sim.step(step.tool, damaged(arguments, random) if arguments and seed % 3 == 0 else arguments).text, str
             )
             sim.observe(step.tool, step.arguments, garbled(step.observation, random))
+
+
+def test_half_a_character_gets_past_no_check(tmp_path):
+    half = "\ud800"
+    step = {"tool": "a", "arguments": {}, "observation": "", "source": half}
+    (tmp_path / "log").write_text(json.dumps({"format": 1, "id": "e", "domain": "mcp", "steps": [step]}))
+    with pytest.raises(simlayer.InputError, match="log:1: Invalid name"):
+        simlayer.read_episodes(tmp_path / "log")
+    (tmp_path / "world.yaml").write_text(json.dumps({"format": 1, "domain": half}))
+    with pytest.raises(simlayer.InputError):
+        simlayer.load(tmp_path)
+    schema = Schema({"properties": {"n": {"type": "integer"}}}, "a test")
+    assert (schema.problem({"n": 1, "text": half}), schema.problem({"n": half})[:2]) == (None, "n:")

@@ -169,6 +169,8 @@ def convert(data: Json, kind: type[T]) -> T:
         if re.fullmatch(r"Expected `str\b.*`, got `(int|float|bool)`", problem):
             problem += "; put quotes around it to make it text"
         raise Misfit(path, problem[0].lower() + problem[1:]) from None
+    except UnicodeEncodeError as error:
+        raise Misfit((), f"{error.object!r} holds half a character") from None
 
 
 def _failing_key(data: Json, kind: type, path: Sequence[Key], message: str) -> str | None:

@@ -166,7 +166,10 @@ class Episode(Struct, frozen=True, omit_defaults=True, kw_only=True):
         row = _gather_unknown({k: v for k, v in data.items() if k != "format"}, cls.__struct_fields__)
         if isinstance(row.get("steps"), list):
             row["steps"] = [_gather_unknown(step, Step.__struct_fields__) for step in row["steps"]]
-        episode = msgspec.convert(row, cls)
+        try:
+            episode = msgspec.convert(row, cls)
+        except UnicodeEncodeError as error:
+            raise msgspec.ValidationError(f"Invalid name {error.object!r}") from None
         for index, tool in enumerate(episode.tools or ()):
             if not isinstance(tool.get("name"), str):
                 raise msgspec.ValidationError(f"Object missing required field `name` - at `$.tools[{index}]`")

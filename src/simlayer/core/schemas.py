@@ -1,5 +1,6 @@
 """JSON Schemas of tools: checking values, and making one up."""
 
+import json
 import logging
 import math
 from functools import cached_property
@@ -43,7 +44,9 @@ class Schema:
                 return None
             error = next(self._validator.iter_errors(jsontext.copy(value)))
         except ValueError:  # a lone surrogate, which the validator cannot read
-            return None
+            text = json.dumps(value, ensure_ascii=False, default=str)
+            readable = text.encode(errors="replace").decode()
+            return None if readable == text else self.problem(json.loads(readable))
         place = ".".join(map(str, error.instance_path))
         return f"{place}: {error.message}" if place else error.message
 
