@@ -71,7 +71,7 @@ def test_a_log_that_breaks_halfway_does_not_stop_its_folder(tmp_path):
     (tmp_path / "logs/bad.jsonl").write_text(line * 2 + '{"messages": ]}\n' + line)
     (tmp_path / "logs/good.jsonl").write_text(line)
     result = import_logs([tmp_path / "logs"], tmp_path / "out")
-    assert [(item.reason[:10], item.count) for item in result.skipped] == [("JSON files", 1)]
+    assert [(item.reason[:10], item.count) for item in result.skipped] == [("logs that ", 1)]
     assert simlayer.read_episodes(tmp_path / "out")[-1].id.startswith("good")
 
 

@@ -26,7 +26,6 @@ from simlayer.formats.table import FORMATS
 
 _STDIN = "-"
 _UNKNOWN = "files with no tool calls in a known format"
-_BROKEN = "JSON files that are broken; import one alone to see why"
 
 
 class Imported(Struct):
@@ -102,6 +101,7 @@ def _episodes(
     files: list[Path], format: str | None, domain: DomainName | None, result: Imported, progress: Progress
 ) -> Iterator[Episode]:
     skipped: dict[str, Skipped] = {}
+    damage: list[InputError] = []
     logs = list(_logs(files, Path(result.output)))
     for number, (file, named) in enumerate(logs):
         log = Log(file, skipped)
@@ -112,13 +112,13 @@ def _episodes(
                 raise
             # A folder of logs also holds screenshots and notes, and those must not stop the import.
             is_json = ".json" in file.name
-            log.skip(_BROKEN if is_json else _UNKNOWN, 1)
+            log.skip("JSON files that are broken; import one alone to see why" if is_json else _UNKNOWN, 1)
             continue
         if name is None or format not in (None, name):
             log.skip(_UNKNOWN, 1)
             continue
         result.formats[name] = result.formats.get(name, 0) + 1
-        read = FORMATS[name].read(log) if named else _up_to_damage(FORMATS[name].read(log), log)
+        read = FORMATS[name].read(log) if named else _up_to_damage(FORMATS[name].read(log), log, damage)
         for episode in in_one_domain(read) if FORMATS[name].guessed and not domain else read:
             episode = _shallow(put_in(domain, episode) if domain else episode, log)
             if "first_step" not in episode.extra:
@@ -129,14 +129,15 @@ def _episodes(
             yield episode
     result.skipped = list(skipped.values())
     if not result.episodes:
-        raise InputError(_nothing_found(files, result))
+        raise damage[0] if damage else InputError(_nothing_found(files, result))
 
 
-def _up_to_damage(episodes: Iterator[Episode], log: Log) -> Iterator[Episode]:
+def _up_to_damage(episodes: Iterator[Episode], log: Log, damage: list[InputError]) -> Iterator[Episode]:
     try:
         yield from episodes
-    except InputError:
-        log.skip(_BROKEN, 1)
+    except InputError as error:
+        damage.append(error)
+        log.skip("logs that are damaged; import one alone to see why", 1)
 
 
 def _shallow(episode: Episode, log: Log) -> Episode:
