@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
@@ -39,7 +39,8 @@ def read(log: Log) -> Iterator[Episode]:
                 pairing.add_reply(Reply(label(message.get("tool_call_id")), None, _observation(message, command)))
                 calls = calls if message.get("role") == "tool" and len(calls) > 1 else []
         if steps := pairing.steps(log, line):
-            task = next((text_of(m.get("content")) for m in messages if m.get("role") == "user"), None)
+            opening = takewhile(lambda message: message["role"] != "assistant", messages)
+            task = next((text_of(m.get("content")) for m in opening if m["role"] == "user"), None)
             yield Episode(id=name, domain="swe", task=task or None, steps=steps)
         else:
             log.skip("trajectories with no answered call", line)
