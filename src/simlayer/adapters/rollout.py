@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from simlayer.adapters.patience import Patience
 from simlayer.core.errors import InputError, SimlayerError
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, encodable
 from simlayer.core.records import Observation, Step, Tool
 from simlayer.evaluate.agents.conditions import condition_of
 from simlayer.evaluate.agents.user import User, tools_with_user
@@ -84,7 +84,7 @@ class Rollout:
     def first_sight(self) -> str:
         """What follows the task's prompt."""
         seen = self.sim._setting.initial_observation
-        return f"\n\n{_encodable(seen)}" if seen else ""
+        return f"\n\n{encodable(seen)}" if seen else ""
 
     @property
     def prompt(self) -> str:
@@ -101,7 +101,7 @@ class Rollout:
         if self.user.is_asked_by(tool["name"]):
             return self._patiently(lambda: self.user.answer(arguments, len(self.sim._moment.history)))
         reply = self._patiently(lambda: self.sim.step(tool["name"], arguments, server=tool.get("server")))
-        return replace(reply, text=_encodable(reply.text))
+        return replace(reply, text=encodable(reply.text))
 
     def finish(self, answer: str | None) -> Outcome:
         """With no answer, the agent ran out of turns or tokens, and earns nothing."""
@@ -177,8 +177,3 @@ def offered(world: World, task: str, conditions: Sequence[Any], terms: Terms) ->
         changed = Rollout.start(world, task, 0, faults, terms).tools
         tools |= {name: tool for name, tool in changed.items() if tool != plain.get(name)}
     return tools
-
-
-def _encodable(text: str) -> str:
-    """A tokenizer refuses half of a surrogate pair, which JSON allows."""
-    return text.encode(errors="replace").decode()

@@ -48,6 +48,11 @@ def dumps(value: Json, *, sort: bool = False) -> bytes:
         return json.dumps(value, separators=(",", ":"), sort_keys=sort, default=msgspec.to_builtins).encode()
 
 
+def encodable(text: str) -> str:
+    """With `?` for each lone surrogate, which JSON allows and UTF-8 does not."""
+    return text.encode(errors="replace").decode()
+
+
 def canonical(value: Json) -> str:
     """One spelling for a value, whatever the order of its keys."""
     return dumps(value, sort=True).decode()

@@ -45,7 +45,7 @@ class Schema:
             error = next(self._validator.iter_errors(jsontext.copy(value)))
         except ValueError:  # a lone surrogate, which the validator cannot read
             text = json.dumps(value, ensure_ascii=False, default=str)
-            readable = text.encode(errors="replace").decode()
+            readable = jsontext.encodable(text)
             return None if readable == text else self.problem(json.loads(readable))
         place = ".".join(map(str, error.instance_path))
         return f"{place}: {error.message}" if place else error.message

@@ -34,7 +34,7 @@ def conversations(log: Log, records: Iterable[tuple[int, Json]]) -> Iterator[Con
         requests, threads = _Requests(asked), _Threads(said)
         for line, record in records:
             if _is_message(record):
-                threads.add(line, tidy(record))
+                threads.add(line, _tidy(record))
                 continue
             if not (found := list(_found_in(record, line, {}, 0))):
                 log.skip("records that hold no messages", line)
@@ -60,20 +60,20 @@ def _is_message(value: Json) -> bool:
     return isinstance(value, dict) and isinstance(value.get("role"), str) and "messages" not in value
 
 
-def tidy(message: JsonObject) -> JsonObject:
+def _tidy(message: JsonObject) -> JsonObject:
     return message | {"role": message["role"].strip().lower()}
 
 
-def _messages(value: Json) -> list[JsonObject]:
+def messages_in(value: Json) -> list[JsonObject]:
     items = unwrapped(value)
-    return [tidy(item) for item in items if _is_message(item)] if isinstance(items, list) else []
+    return [_tidy(item) for item in items if _is_message(item)] if isinstance(items, list) else []
 
 
 def _found_in(value: Json, line: int, outer: JsonObject, depth: int) -> Iterator[Conversation]:
     if depth > _MAX_DEPTH:
         return
     if isinstance(value, list):
-        if messages := _messages(value):
+        if messages := messages_in(value):
             yield Conversation(line, messages, outer)
         else:
             yield from (found for item in value for found in _found_in(item, line, outer, depth + 1))
@@ -91,7 +91,7 @@ def _held_by(record: JsonObject, line: int, fields: JsonObject) -> Conversation 
     request: Json = record
     for depth in range(_MAX_DEPTH):
         inner = [unwrapped(request[key]) for key in _REQUEST_KEYS if key in request]
-        if messages := next(filter(None, map(_messages, [*map(request.get, _MESSAGE_KEYS), *inner])), None):
+        if messages := next(filter(None, map(messages_in, [*map(request.get, _MESSAGE_KEYS), *inner])), None):
             response = _response(record, 0)
             asks = response is not None or depth > 0 or "model" in request
             return Conversation(

@@ -118,7 +118,9 @@ def _episodes(
             log.skip(_UNKNOWN, 1)
             continue
         result.formats[name] = result.formats.get(name, 0) + 1
-        read = FORMATS[name].read(log) if named else _up_to_damage(FORMATS[name].read(log), log, damage)
+        read = FORMATS[name].read(log)
+        if not named:
+            read = _up_to_damage(read, log, damage)
         for episode in in_one_domain(read) if FORMATS[name].guessed and not domain else read:
             episode = _shallow(put_in(domain, episode) if domain else episode, log)
             if "first_step" not in episode.extra:
@@ -160,7 +162,7 @@ def _redacted(episode: Episode, redactor: Redactor, result: Imported) -> Episode
 
 def _logs(paths: list[Path], output: Path) -> Iterator[tuple[Path, bool]]:
     """Each log once, and whether the user named it."""
-    seen = set[Path]()
+    seen, written = set[Path](), output.resolve()
     pending = [(path, True) for path in reversed(paths)]
     named_places = {path.resolve() for path in paths}
     while pending:
@@ -168,7 +170,7 @@ def _logs(paths: list[Path], output: Path) -> Iterator[tuple[Path, bool]]:
         if (place := path.resolve()) in seen or (not named and place in named_places):
             continue
         seen.add(place)
-        if place == output.resolve():
+        if place == written:
             if _is_log(path):
                 raise _own_input(output)
         elif path.is_dir() and _detect(path) is None:

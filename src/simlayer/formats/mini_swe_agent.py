@@ -8,7 +8,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Observation
 from simlayer.formats import openai_chat
-from simlayer.formats.conversations import tidy
+from simlayer.formats.conversations import messages_in
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.pairing import Call, Pairing, Reply
 from simlayer.formats.parts import as_object, label, objects, text_of
@@ -48,8 +48,7 @@ def read(log: Log) -> Iterator[Episode]:
 
 def _messages(record: Json) -> list[JsonObject]:
     fields = as_object(record)
-    listed = [fields] if "role" in fields else objects(fields.get("messages", record))
-    return [tidy(message) for message in listed if isinstance(message.get("role"), str)]
+    return messages_in([fields] if "role" in fields else objects(fields.get("messages", record)))
 
 
 def _trajectories(log: Log) -> Iterator[tuple[int, str, list[JsonObject]]]:

@@ -12,7 +12,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, encodable
 from simlayer.domains.terminal.files import DEFAULT_CWD, Entry, decode, encode
 
 log = logging.getLogger(__name__)
@@ -114,7 +114,7 @@ def _read(path: str, name: str, handle: int, status: os.stat_result) -> Json:
 
 
 def _is_text(path: str) -> bool:
-    return path.encode(errors="replace").decode() == path
+    return encodable(path) == path
 
 
 def _is_folder(entry: Json) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, suggest
+from simlayer.core.jsontext import encodable
 from simlayer.evaluate.agents.gateway import Gateway
 from simlayer.evaluate.agents.outages import TEMPORARY_FAILURE, outage_in
 from simlayer.evaluate.agents.session import Attempt, Over, Session
@@ -55,7 +56,7 @@ class CommandAgent:
             (folder / "mcp.json").write_bytes(jsontext.dumps(config))
             (folder / "mcp-stdio.json").write_bytes(jsontext.dumps(gateway.on_stdio(config, name)))
             values = {
-                "prompt": session.task.prompt.replace("\0", "").encode(errors="replace").decode(),
+                "prompt": encodable(session.task.prompt.replace("\0", "")),
                 "mcp_config": str(folder / "mcp.json"),
                 "mcp_stdio_config": str(folder / "mcp-stdio.json"),
                 "mcp_url": f"{gateway.url}{ROUTE}?episode={name}",

@@ -12,7 +12,7 @@ import openai
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, encodable
 from simlayer.core.records import Tool
 from simlayer.core.state import get_in
 from simlayer.evaluate.agents.session import Attempt, Over, Session
@@ -108,7 +108,7 @@ def _result(call: Json, tools: dict[str, Tool], session: Session) -> JsonObject:
     return {
         "role": "tool",
         "tool_call_id": get_in(call, ["id"], ""),
-        "content": reply.text.encode(errors="replace").decode(),
+        "content": encodable(reply.text),
     }
 
 

@@ -5,6 +5,7 @@ from typing import Final
 
 import msgspec
 
+from simlayer.core.jsontext import encodable
 from simlayer.core.state import EMPTY, FrozenDict, freeze, get_in
 from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal import files
@@ -100,7 +101,7 @@ class _Attempt:
 
     def _interpret(self, command: str, stdin: str) -> int:
         process, remembered = self.process, self.memory
-        command = carry(command.encode(errors="replace").decode().replace("\0", ""))
+        command = carry(encodable(command).replace("\0", ""))
         process.inspect(command := repair(command))
         process.inspect(remembered.definitions)
         with borrow(process) as interpreter:
