@@ -1,4 +1,4 @@
-"""`test`, `explore` and `invent search` on a real Ray cluster, against the same commands without one.
+"""`test`, `explore` and `invent` on a real Ray cluster, against the same commands without one.
 
 Starting Ray asks cloud providers' metadata addresses where it is, so it runs in a sandbox with only loopback.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from agent_testing import RETRYING, function_in, world_in
 from msgspec.structs import replace
-from support import missing
+from support import KEY_VALUE, episode, make_world, missing
 
 import simlayer
 
@@ -29,8 +29,10 @@ for how in plain ray; do
         --faults error,lost_reply --seeds 3 --trials 1 -o $how/report --json $on >$how.json
     simlayer explore --world world --faults mild --episodes 12 --steps 6 -o $how/episodes.jsonl $on
     simlayer invent search --count 3 --tasks 2 -o $how/invented $on
+    simlayer invent variants recorded --count 120 -o $how/variants $on
 done
 simlayer explore --world world --faults mild --episodes 12 --steps 6 -o local.jsonl --jobs 2
+simlayer invent variants recorded --count 120 -o local/variants --jobs 2
 simlayer explore --world nowhere -o none.jsonl --ray 127.0.0.1:6399 2>bad-input || echo $? >>bad-input
 simlayer explore --world world -o none.jsonl --ray 127.0.0.1:6398 2>no-cluster || echo $? >>no-cluster
 """
@@ -57,6 +59,8 @@ def done(tmp_path_factory):
         missing("bubblewrap is not installed")
     folder = tmp_path_factory.mktemp("ray")
     world_in(folder)
+    stored = [episode(n, *(("set", {"key": f"k{n}{c}", "value": f"v{n}{c}"}, "OK") for c in "abc")) for n in range(10)]
+    make_world(folder / "recorded", KEY_VALUE, recordings=stored)
     env = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "AGENT": function_in(folder, KILLING + RETRYING),
@@ -97,6 +101,15 @@ def test_invented_worlds_are_the_same_to_the_byte(done):
     )
     assert len(plain) > 3
     assert plain == ray
+
+
+def test_variants_are_the_same_to_the_byte(done):
+    plain, ray, local = (
+        b"".join((done / how / "variants" / part / "tasks.jsonl").read_bytes() for part in ("train", "test"))
+        for how in ("plain", "ray", "local")
+    )
+    assert plain.count(b"\n") == 120
+    assert plain == ray == local
 
 
 def test_bad_input_and_a_missing_cluster_get_one_message(done):

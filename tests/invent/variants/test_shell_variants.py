@@ -67,7 +67,7 @@ def test_other_commands_pass_and_damage_fails(tmp_path):
     renames = [row for row in found if row[2]]
     assert renames
     for world, task, names in renames:
-        old, new = (f"/project/{name}" for name in names.groups())
+        old, new = (f"{world.start(task=task.id).state['cwd']}/{name}" for name in names.groups())
         detour = [bash(f"cat {old} > /tmp/copy; export A=1; cd /"), bash(f"cp /tmp/copy {new} && rm {old}")]
         assert passes_in_simulation(world, task, detour)
         cached = bash("mkdir /project/__pycache__ && echo x > /project/__pycache__/app.pyc")

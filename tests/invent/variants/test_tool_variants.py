@@ -2,17 +2,22 @@ import json
 import os
 import random
 import re
+from contextlib import closing
 
 import pytest
 from support import KEY_VALUE, episode, make_world, run_cli, shared
 from variant_trials import passes_in_simulation, tried_on_memory_server
 
 import simlayer
+from simlayer.core.pools import open_pool
 from simlayer.core.records import Action
+from simlayer.invent.variants.batches import Plan, Workers
 from simlayer.invent.variants.phrases import clause
 from simlayer.invent.variants.run import invent_variants
 from simlayer.invent.variants.sets import Order
 from simlayer.learn.learner import learn_folder
+from simlayer.rules.spec import Evidence
+from simlayer.world.folder import read_folder, write_folder
 from simlayer.world.tasks import CallSpec
 
 NOTES = """
@@ -203,3 +208,21 @@ class FirstChoice(random.Random):
 )
 def test_a_call_is_put_in_a_users_words(tool, arguments, words):
     assert clause(Action(tool, arguments), FirstChoice(), {}) == words
+
+
+def test_workers_leave_out_the_same_unreliable_tool(tmp_path):
+    world = notes_world(tmp_path, "uuid(noise)")
+    contents, _ = read_folder(world)
+    rule = next(rule for rule in contents.spec.rules if rule.tool == "tag_note")
+    rule.learned = Evidence(support=9, accuracy=0.1, confidence=0.1, checksum=rule.checksum())
+    write_folder(world, contents, force=True)
+    for jobs in (1, 2):
+        invent_variants(world, tmp_path / str(jobs), Order(count=80), jobs=jobs)
+    alone, pooled = ((tmp_path / jobs / "train" / "tasks.jsonl").read_text() for jobs in "12")
+    assert alone == pooled
+    assert "create_note" in pooled and "tag_note" not in pooled
+
+
+def test_a_worker_refuses_a_world_that_has_changed(tmp_path):
+    with closing(open_pool(1)) as pool, pytest.raises(simlayer.InputError, match="finds another world"):
+        next(Workers(pool, str(notes_world(tmp_path, "uuid(noise)")), "other").draws(Plan(0, 0, "easy"), "train"))

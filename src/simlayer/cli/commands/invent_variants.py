@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from simlayer.cli.commands.invent import group
-from simlayer.cli.options import AsJson, BaseUrl, Force, Model
+from simlayer.cli.options import AsJson, BaseUrl, Force, Model, Ray
 from simlayer.cli.output import print_json, print_table, progress_bar
 
 
@@ -22,6 +22,8 @@ def variants(
     model: Model = None,
     base_url: BaseUrl = None,
     reword: Annotated[bool, typer.Option(help="Let the model, if there is one, reword the prompts.")] = True,
+    jobs: Annotated[int | None, typer.Option(min=1, help="How many processes. The default is one a core.")] = None,
+    ray: Ray = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -35,7 +37,9 @@ def variants(
     order = Order(count=count, seed=seed, test_share=test_share, difficulty=difficulty)
     opened = None if model is None else open_model(model, base_url)
     with progress_bar() as progress:
-        summary = invent_variants(world, output, order, model=opened, reword=reword, force=force, progress=progress)
+        summary = invent_variants(
+            world, output, order, model=opened, reword=reword, jobs=jobs, ray=ray, force=force, progress=progress
+        )
     if as_json:
         print_json(summary)
     elif summary.parts:

@@ -4,6 +4,7 @@ import logging
 import secrets
 import shutil
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -14,23 +15,27 @@ from simlayer.core import jsontext
 from simlayer.core.document import Misfit, describe
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike, read_json, refuse_overwrite
+from simlayer.core.pools import cores, open_pool
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import tool_id
 from simlayer.formats.tool_lists import as_tool, read_tools
 from simlayer.invent.variants.authoring import authored
+from simlayer.invent.variants.batches import Workers
 from simlayer.invent.variants.playing import Stage
 from simlayer.invent.variants.rewording import reworded
-from simlayer.invent.variants.scenarios import scenarios_of
+from simlayer.invent.variants.scenarios import Scenario, scenarios_of
 from simlayer.invent.variants.sets import PARTS, Order, Part, vary, write_sets
 from simlayer.models.chat import ChatModel
 from simlayer.world.changes import FILE_DOMAINS
 from simlayer.world.folder import SPEC, Contents, check_destination, read_folder
 from simlayer.world.spec import FORMAT, WorldSpec
+from simlayer.world.tasks import TaskSpec
 from simlayer.world.world import World
 
 log = logging.getLogger(__name__)
 
 _RECEIPT = "variants.json"
+_WORTH_A_PROCESS = 500  # tasks
 
 
 class Summary(Struct):
@@ -50,6 +55,8 @@ def invent_variants(
     *,
     model: ChatModel | None = None,
     reword: bool = True,
+    jobs: int | None = None,
+    ray: str | None = None,
     force: bool = False,
     progress: Progress = silent,
 ) -> Summary:
@@ -59,7 +66,7 @@ def invent_variants(
         raise InputError(f"{output} is a file; the variants go in a folder, so choose another path")
     if not source.exists():
         raise InputError(f"{source}: no such file or folder; give a world, or with --model a tool list")
-    maker = _Maker(order, model, reword, progress)
+    maker = _Maker(order, model, reword, jobs, ray, progress)
     if source.name != SPEC and not (source / SPEC).exists():
         if model is None:
             raise InputError(f"{source}: not a world, as it has no {SPEC}; a tool list needs a model (--model NAME)")
@@ -85,6 +92,8 @@ class _Maker(Struct):
     order: Order
     model: ChatModel | None
     reword: bool
+    jobs: int | None
+    ray: str | None
     progress: Progress
 
     def make(self, name: str, contents: Contents, output: Path) -> Summary:
@@ -92,12 +101,14 @@ class _Maker(Struct):
         scenarios = scenarios_of(stage, self.order.seed, self.progress)
         if stage.unreliable:
             log.warning("no task uses %s, whose rules miss most recordings", ", ".join(sorted(stage.unreliable)))
+        parts = self._varied(name, stage, scenarios) if scenarios else {}
         if not scenarios and self.model is not None and not stage.is_shell:
             contents, scenarios, failure = authored(contents, self.model, self.order, self.progress)
             stage = Stage(World(contents))
             if not scenarios:
                 raise _Barren(f"{name}: the model wrote no task that works; in its last try, {failure}")
-        if not (parts := vary(stage, scenarios, self.order, self.progress) if scenarios else {}):
+            parts = vary(stage, scenarios, self.order, self.progress)  # no worker could find these scenarios
+        if not parts:
             raise _Barren(
                 f"{name}: no {self.order.difficulty.replace('mixed', 'checkable')} task can be made from its "
                 f"{len(contents.recordings)} recorded episodes; record some that change or read its state and learn "
@@ -114,6 +125,13 @@ class _Maker(Struct):
         if "test" not in parts and self.order.test_share and self.order.count > 1:
             log.warning("%s: there is no test set, since too few of its scenarios are unlike each other", name)
         return summary
+
+    def _varied(self, path: str, stage: Stage, scenarios: list[Scenario]) -> dict[str, list[TaskSpec]]:
+        jobs = self.jobs or (None if self.ray else min(cores(), self.order.count // _WORTH_A_PROCESS))
+        if self.ray is None and (jobs or 1) < 2:
+            return vary(stage, scenarios, self.order, self.progress)
+        with closing(open_pool(jobs, self.ray)) as pool:
+            return vary(stage, scenarios, self.order, self.progress, Workers(pool, path, stage.world.digest))
 
 
 def _from_lists(lists: dict[str, list[Path]], output: Path, maker: _Maker, force: bool) -> Summary:

@@ -1,6 +1,5 @@
 """A train set and a test set of variants, as two worlds."""
 
-import random
 import shutil
 from collections import Counter
 from collections.abc import Sequence
@@ -12,17 +11,15 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.progress import Progress
-from simlayer.invent.variants.drawing import LEVELS, draw
+from simlayer.invent.variants.batches import Drawer, Plan, Workers
+from simlayer.invent.variants.drawing import LEVELS
 from simlayer.invent.variants.playing import Stage
-from simlayer.invent.variants.proof import Flawed
-from simlayer.invent.variants.scenarios import Scenario, split
-from simlayer.invent.variants.vocabulary import Vocabulary
+from simlayer.invent.variants.scenarios import Scenario
 from simlayer.world.folder import TASKS, Contents, write_folder
 from simlayer.world.tasks import TaskSpec
 
 PARTS = ("train", "test")
 
-_TRIES_A_LEVEL = 8  # hard tasks fail more often, and would otherwise be rare
 _PATIENCE = 400  # draws in a row that give nothing new
 
 
@@ -49,40 +46,34 @@ class Part(Struct):
     difficulties: dict[str, int]
 
 
-def vary(stage: Stage, scenarios: Sequence[Scenario], order: Order, progress: Progress) -> dict[str, list[TaskSpec]]:
+def vary(
+    stage: Stage, scenarios: Sequence[Scenario], order: Order, progress: Progress, workers: Workers | None = None
+) -> dict[str, list[TaskSpec]]:
     """The tasks of each part that has any. They are fewer than ordered if the scenarios run out."""
-    stage.find_overview([move for scenario in scenarios for move in scenario.moves])
-    train, test = split(scenarios, order.test_share if order.count > 1 else 0, order.seed)
-    held = min(order.count - 1, max(1, round(order.count * order.test_share))) if test else 0
+    drawer = Drawer(stage, scenarios, Plan(order.seed, order.test_share if order.count > 1 else 0, order.difficulty))
     seen: set[str] = set()
-    tests = _drawn(stage, test, "test", held, order, seen, progress)
-    parts = {"train": _drawn(stage, train, "train", order.count - len(tests), order, seen, progress), "test": tests}
+
+    def drawn(part: str, count: int) -> list[TaskSpec]:
+        """Two tasks that differ only in wording are one."""
+        draws = workers.draws(drawer.plan, part) if workers else drawer.draws(part)
+        tasks, failures = list[TaskSpec](), 0
+        while len(tasks) < count and failures < _PATIENCE:
+            progress(f"{part} variants", len(seen), order.count)
+            failures += 1
+            if (task := next(draws)) is None:
+                continue
+            if (mark := jsontext.digest(replace(task, prompt="", scenarios=[], difficulty=None))) not in seen:
+                seen.add(mark)
+                tasks.append(replace(task, id=f"{part}-{len(tasks) + 1:04}"))
+                failures = 0
+        return tasks
+
+    held = min(order.count - 1, max(1, round(order.count * order.test_share))) if drawer.scenarios["test"] else 0
+    tests = drawn("test", held)
+    parts = {"train": drawn("train", order.count - len(tests)), "test": tests}
     if tests and not parts["train"]:  # only the held-out scenarios are of any use
-        return vary(stage, scenarios, replace(order, test_share=0), progress)
+        return vary(stage, scenarios, replace(order, test_share=0), progress, workers)
     return {name: tasks for name, tasks in parts.items() if tasks}
-
-
-def _drawn(
-    stage: Stage, scenarios: Sequence[Scenario], part: str, count: int, order: Order, seen: set[str], progress: Progress
-) -> list[TaskSpec]:
-    """Two tasks that differ only in wording are one. `seen` names those that have been made."""
-    vocabulary, chance = Vocabulary(stage, scenarios), random.Random(f"{part} {order.seed}")
-    tasks: list[TaskSpec] = []
-    level, failures = order.difficulty, 0
-    while len(tasks) < count and failures < _PATIENCE:
-        progress(f"{part} variants", len(seen), order.count)
-        if order.difficulty == "mixed" and failures % _TRIES_A_LEVEL == 0:
-            level = chance.choice(list(LEVELS))
-        failures += 1
-        try:
-            task = draw(stage, scenarios, vocabulary, level, chance)
-        except Flawed:
-            continue
-        if (mark := jsontext.digest(replace(task, prompt="", scenarios=[], difficulty=None))) not in seen:
-            seen.add(mark)
-            tasks.append(replace(task, id=f"{part}-{len(tasks) + 1:04}"))
-            failures = 0
-    return tasks
 
 
 def write_sets(folder: Path, contents: Contents, parts: dict[str, list[TaskSpec]]) -> list[Part]:

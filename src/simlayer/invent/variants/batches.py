@@ -1,0 +1,86 @@
+"""Draws in numbered batches, each with a seed of its own, so that any process gives the same ones."""
+
+import random
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import count
+
+from msgspec import Struct
+
+from simlayer.core.errors import InputError
+from simlayer.core.pools import Pool, in_order
+from simlayer.core.progress import silent
+from simlayer.invent.variants.drawing import LEVELS, draw
+from simlayer.invent.variants.playing import Stage
+from simlayer.invent.variants.proof import Flawed
+from simlayer.invent.variants.scenarios import Scenario, scenarios_of, split
+from simlayer.invent.variants.vocabulary import Vocabulary
+from simlayer.world.tasks import TaskSpec
+from simlayer.world.world import load
+
+_BATCH = 50
+_BATCHES_A_WORKER = 4  # in one round
+_TRIES_A_LEVEL = 8  # hard tasks fail more often, and would otherwise be rare
+
+Draws = Iterator[TaskSpec | None]  # `None` for one that came to nothing
+
+
+class Plan(Struct, frozen=True):
+    """With a world's scenarios, all that decides the draws."""
+
+    seed: int
+    test_share: float
+    difficulty: str
+
+
+class Drawer:
+    def __init__(self, stage: Stage, scenarios: Sequence[Scenario], plan: Plan) -> None:
+        stage.find_overview([move for scenario in scenarios for move in scenario.moves])
+        self.plan, self._stage = plan, stage
+        train, test = split(scenarios, plan.test_share, plan.seed)
+        self.scenarios = {"train": train, "test": test}
+        self._vocabularies = {part: Vocabulary(stage, own) for part, own in self.scenarios.items()}
+
+    def draws(self, part: str) -> Draws:
+        """Without end."""
+        for number in count():
+            yield from self.batch(part, number)
+
+    def batch(self, part: str, number: int) -> Draws:
+        chance = random.Random(f"{part} {self.plan.seed} {number}")
+        level, failures = self.plan.difficulty, 0
+        for _ in range(_BATCH):
+            if self.plan.difficulty == "mixed" and failures % _TRIES_A_LEVEL == 0:
+                level = chance.choice(list(LEVELS))
+            try:
+                task = draw(self._stage, self.scenarios[part], self._vocabularies[part], level, chance)
+            except Flawed:
+                task = None
+            failures = 0 if task else failures + 1
+            yield task
+
+
+class Workers:
+    """Each loads the world at `path` and finds its scenarios again, since a scenario holds live simulations."""
+
+    def __init__(self, pool: Pool, path: str, digest: str) -> None:
+        self._pool, self._path, self._digest = pool, path, digest
+
+    def draws(self, plan: Plan, part: str) -> Draws:
+        """As `Drawer.draws`. Each round is waited for, so no work is under way when the caller has enough."""
+        size, work = _BATCHES_A_WORKER * self._pool.size, partial(_batch, self._path, self._digest, plan, part)
+        for first in count(0, size):
+            for batch in list(in_order(self._pool, work, range(first, first + size))):
+                yield from batch
+
+
+@lru_cache(1)
+def _drawer(path: str, digest: str, plan: Plan) -> Drawer:
+    stage = Stage(load(path))
+    if stage.world.digest != digest:
+        raise InputError(f"{path}: a worker finds another world there; each node needs the same one, unchanged")
+    return Drawer(stage, scenarios_of(stage, plan.seed, silent), plan)
+
+
+def _batch(path: str, digest: str, plan: Plan, part: str, number: int) -> list[TaskSpec | None]:
+    return list(_drawer(path, digest, plan).batch(part, number))
