@@ -175,6 +175,11 @@ class Redactor:
         return _map_strings(value, lambda s, name: _replaced(s, [*spans(s, name), *_occurrences(s, spellings)]))
 
 
+def default_redactor() -> Redactor:
+    """A redactor that knows the secrets in this process's environment, and detects others."""
+    return Redactor(secret_variables(os.environ))
+
+
 def redactor_for(secrets: Iterable[str], patterns: Iterable[str], variables: Iterable[str], detect: bool) -> Redactor:
     """For `--redact`, `--redact-env` and `--no-redact`."""
     values = list(secrets)
