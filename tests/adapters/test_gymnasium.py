@@ -94,7 +94,13 @@ def test_text_that_is_no_call_ends_a_task_with_its_reward(tmp_path):
     env.reset()
     env.step(calling("scramble"))
     _, reward, terminated, truncated, info = env.step("It is 1.")
-    assert (reward, terminated, truncated, info["void"]) == (0, False, True, "inconclusive")
+    assert (reward, terminated, truncated, info["unknown"]) == (0, True, False, True)
+
+
+def test_a_call_that_nothing_can_answer_ends_a_task_with_no_reward(tmp_path):
+    env = gymnasium_env(simlayer.load(with_tasks(tmp_path / "w")), tasks=["copy"], strict=True)
+    env.reset(seed=0)
+    assert env.step(calling("scramble"))[1:4] == (0, True, False)
 
 
 def test_a_task_that_is_truncated_takes_no_answer(tmp_path):

@@ -37,6 +37,6 @@ def test_it_gives_the_prompt_the_tools_and_the_tasks(seen):
     assert [task["task"] for task in seen["tasks"]] == ["copy", "asking"]
 
 
-def test_a_failure_of_the_simulator_raises_in_the_client_and_earns_no_reward(seen):
-    assert "scramble" in seen["void"]["raised"]
-    assert (seen["void"]["reward"], seen["void"]["cause"]) == (None, "simulator")
+def test_a_call_that_nothing_can_answer_ends_the_episode_with_a_reward_of_0(seen):
+    assert "scramble" in seen["unanswerable"]["reason"]
+    assert (seen["unanswerable"]["reward"], seen["unanswerable"]["done"]) == (0, True)

@@ -53,13 +53,39 @@ def test_a_kind_of_fault_hits_one_call_of_the_solution_and_the_seed_says_which(f
     assert all(hits(seed) == hits(seed) for seed in range(20))
 
 
-def test_guesses_and_checks_that_cannot_tell_void_an_episode(folder):
+def test_an_episode_that_the_agents_calls_made_unknowable_earns_what_a_failure_does(folder):
     kept, strict, unknown = start(folder, "answer"), start(folder, "answer", max_guesses=0.2), start(folder)
     for rollout in (kept, strict, unknown):
         assert rollout.call("scramble", {}).source == "guess"
     assert kept.finish("yes").reward == 1
-    assert strict.finish("yes") == Outcome(None, void="guesses", reason="1 of the 1 replies were guesses")
-    assert (unknown.finish("1").reward, unknown.finish("1").void) == (None, "inconclusive")
+    assert strict.finish("yes") == Outcome(0.0, reason="1 of the 1 replies were guesses", unknown=True)
+    assert (unknown.finish("1").reward, unknown.finish("1").void, unknown.finish("1").unknown) == (0, None, True)
+
+
+def test_a_call_that_nothing_can_answer_is_no_way_out_of_an_episode(folder):
+    world = simlayer.load(folder, answer_with=["rule"])
+    rollout = start(world, "answer")
+    with pytest.raises(simlayer.Unanswerable):
+        rollout.call("scramble", {})
+    for each in (rollout, Rollout.restore(world, json.loads(json.dumps(rollout.save())), Terms())):
+        assert (each.finish("yes").reward, each.finish("yes").void) == (0, None)
+
+
+def test_an_answer_too_long_for_the_judge_earns_nothing(folder, server):
+    server.will("<verdict>pass</verdict>")
+    rollout = Rollout.start(simlayer.load(folder), "polite", 0, None, Terms.of(1, "m", server.url, 0))
+    assert rollout.finish("Hello " * 500_000).reward == 0
+
+
+def test_an_outage_does_not_undo_damage(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("SIMLAYER_MODEL_RETRIES", "0")
+    server.will(fails(503, "down"))
+    folder = with_tasks(tmp_path / "w", ANSWER | {"checks": [{"changes": []}, *ANSWER["checks"]]})
+    rollout = start(simlayer.load(folder, model="m", base_url=server.url), "answer")
+    rollout.call("delete", {"key": "a"})
+    with pytest.raises(simlayer.ModelError):
+        rollout.call("scramble", {})
+    assert rollout.finish("yes").reward == 0
 
 
 def test_it_waits_for_the_world_models_server_to_come_back(folder, server, monkeypatch):

@@ -112,15 +112,18 @@ class TaskEnv(WorldEnv):
             raise gymnasium.error.ResetNeeded("call reset() first")
         if (call := parse_call(action)) is not None:
             name = call.tool if call.tool in rollout.tools else call.tool_id
-            return self._stepped(rollout.call(name, call.arguments))
-        if not isinstance(action, str):
-            return self._stepped(_NOT_A_CALL)
-        self._rollout, outcome = None, rollout.finish(action)
-        if outcome.void == "simulator":
-            raise SimlayerError(outcome.reason)
+            try:
+                return self._stepped(rollout.call(name, call.arguments))
+            except SimlayerError:
+                return self._ended(rollout, None)
+        return self._ended(rollout, action) if isinstance(action, str) else self._stepped(_NOT_A_CALL)
+
+    def _ended(self, rollout: Rollout, answer: str | None) -> tuple[str, float, bool, bool, JsonObject]:
+        """Terminated, never truncated: a learner would credit a truncated episode with the value of going on."""
+        self._rollout, outcome = None, rollout.finish(answer)
         if outcome.reward is None:
-            return "", 0.0, False, True, {"void": outcome.void, "reason": outcome.reason}
-        return "", outcome.reward, True, False, {"passed": outcome.passed}
+            raise SimlayerError(outcome.reason)
+        return "", outcome.reward, True, False, outcome.summary
 
     def _stepped(self, reply: Observation) -> tuple[str, float, bool, bool, JsonObject]:
         if (result := super()._stepped(reply))[3]:
@@ -136,6 +139,8 @@ def make_env(world: World, max_steps: int | None, faults: Any, strict: bool, tas
     if tasks is not None and (isinstance(tasks, str) or not isinstance(tasks, Collection) or not tasks):
         raise InputError(f"tasks must hold the ids of one or more tasks, as `world.tasks` does, not {tasks!r}")
     chosen = [world.task(name).id for name in tasks or ()]
+    for name in chosen:
+        Terms().check(world.task(name))
 
     # A closure, because Gymnasium deep-copies a spec's arguments and the world should be shared.
     def build(**_: Any) -> WorldEnv:

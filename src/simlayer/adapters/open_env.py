@@ -18,7 +18,7 @@ from openenv.core.env_server.types import Observation, State
 from simlayer.adapters.library import Library
 from simlayer.adapters.rollout import OVER, Rollout, Terms, offered
 from simlayer.core import jsontext, records
-from simlayer.core.errors import InputError
+from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.formats.functions import as_listed
 
@@ -77,7 +77,7 @@ class WorldEnvironment(Environment):
         return Opening(prompt=self._rollout.prompt)
 
     def step(self, action: Any, timeout_s: float | None = None) -> Observation:
-        """A failure of the simulator raises, and so does the client."""
+        """A model's outage raises, and so does the client."""
         if (rollout := self._rollout) is None:
             raise InputError("no episode is under way; call reset, in a session that stays open")
         if isinstance(action, ListToolsAction):
@@ -86,13 +86,20 @@ class WorldEnvironment(Environment):
         name, arguments = action.tool_name, action.arguments
         self._state.step_count += 1
         if name != self._submit:
-            return _reply(name, rollout.call(name, arguments), reward=0)
+            try:
+                return _reply(name, rollout.call(name, arguments), reward=0)
+            except SimlayerError:
+                if rollout.outage:
+                    raise
+                return self._ended(rollout, name, None)
         if "answer" not in arguments:
             return _reply(name, records.Observation(f"Error: {name} needs an `answer`", is_error=True), reward=0)
-        answer, self._rollout = arguments["answer"], None
-        outcome = rollout.finish(answer if isinstance(answer, str) else jsontext.canonical(answer))
-        metadata = {"void": outcome.void, "reason": outcome.reason} if outcome.void else {"passed": outcome.passed}
-        return _reply(name, records.Observation(OVER), done=True, reward=outcome.reward, metadata=metadata)
+        answer = arguments["answer"]
+        return self._ended(rollout, name, answer if isinstance(answer, str) else jsontext.canonical(answer))
+
+    def _ended(self, rollout: Rollout, name: str, answer: str | None) -> Reply:
+        self._rollout, outcome = None, rollout.finish(answer)
+        return _reply(name, records.Observation(OVER), done=True, reward=outcome.reward, metadata=outcome.summary)
 
     @property
     def state(self) -> State:

@@ -6,12 +6,18 @@ from time import monotonic, sleep
 from typing import TypeVar
 
 from simlayer.core.errors import ModelError, Unanswerable
+from simlayer.models.chat import PromptTooLong
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether a model is down. Any other failure comes from what was asked, and asking again would repeat it."""
+    return isinstance(error, ModelError) and not isinstance(error, Unanswerable | PromptTooLong)
 
 
 class Patience:
@@ -29,7 +35,7 @@ class Patience:
             try:
                 result = ask()
             except ModelError as error:
-                if isinstance(error, Unanswerable) or (left := self._left(error, began)) <= 0:
+                if not is_outage(error) or (left := self._left(error, began)) <= 0:
                     raise
                 pause = min(2 * pause or _FIRST_PAUSE, _LONGEST_PAUSE)
                 sleep(min(pause, left))

@@ -1,13 +1,14 @@
 """One attempt at a task, as every trainer needs it: a prompt, functions to call, and a reward or none."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from random import Random
 from typing import Any, Literal, Self, TypeVar
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from simlayer.adapters.patience import Patience
+from simlayer.adapters.patience import Patience, is_outage
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import Json, JsonObject, encodable
 from simlayer.core.records import Observation, Step, Tool
@@ -24,7 +25,7 @@ from simlayer.world.world import World
 
 T = TypeVar("T")
 
-Cause = Literal["simulator", "guesses", "inconclusive"]
+Cause = Literal["simulator"]
 
 PATIENCE = 300.0
 OVER = "The episode is over."  # where a trainer needs a reply to a call that has none
@@ -58,12 +59,24 @@ class Terms(Struct, kw_only=True):
 
 
 class Outcome(Struct, frozen=True):
-    """An episode that is void has no reward: it says nothing about the agent."""
+    """An episode is void, and has no reward, only if a model's outage ended it.
+
+    One whose result is `unknown` because of the agent's own calls earns 0. Left out of its group it would have an
+    advantage of 0, above that of every failure, and the agent would learn to hide its failures that way.
+    """
 
     reward: float | None
     passed: bool = False
     void: Cause | None = None
     reason: str = ""
+    unknown: bool = False
+
+    @property
+    def summary(self) -> JsonObject:
+        """What a trainer is told beside the reward."""
+        if self.void:
+            return {"void": self.void, "reason": self.reason}
+        return {"passed": self.passed} | ({"unknown": True, "reason": self.reason} if self.unknown else {})
 
 
 class Rollout:
@@ -74,7 +87,8 @@ class Rollout:
         self.sim, self.task, self._terms = sim, sim.task, terms
         self.user = User(self.task.spec.user, self.task.prompt, sim._world.model, sim._setting.seed)
         self.tools = by_function_name(tools_with_user(sim.tools, self.task.spec.user))
-        self.failure: str | None = None  # of the simulator
+        self.failure: str | None = None  # why the simulator could not go on
+        self.outage = False  # whether that was none of the agent's doing
 
     @classmethod
     def start(cls, world: World, task: str, seed: int, faults: Any, terms: Terms) -> Self:
@@ -96,7 +110,7 @@ class Rollout:
         return bool(self.sim.fired_faults)
 
     def call(self, name: str, arguments: Json) -> Observation:
-        """Raises `SimlayerError` if the simulator fails, now or earlier, and the episode is then void."""
+        """Raises `SimlayerError` if the simulator fails, now or earlier. `finish` then tells the outcome."""
         tool = self.tools.get(name, {"name": name})
         if self.user.is_asked_by(tool["name"]):
             return self._patiently(lambda: self.user.answer(arguments, len(self.sim._moment.history)))
@@ -105,52 +119,67 @@ class Rollout:
 
     def finish(self, answer: str | None) -> Outcome:
         """With no answer, the agent ran out of turns or tokens, and earns nothing."""
-        terms, steps = self._terms, self.sim.episode.steps
-        if self.failure is not None:
-            return Outcome(None, void="simulator", reason=self.failure)
-        if (guesses := sum(map(is_guess, steps))) > terms.max_guesses * len(steps):
-            return Outcome(None, void="guesses", reason=f"{guesses} of the {len(steps)} replies were guesses")
-        if answer is None:
-            return Outcome(0.0)
-        try:
-            graded = self._patiently(lambda: grade(self.sim, answer, exchanges=self.user.exchanges, judge=terms.judge))
-            reward = self._patiently(lambda: self._progress(graded)) if terms.partial_credit else float(graded.passed)
-        except SimlayerError as error:
-            return Outcome(None, void="simulator", reason=str(error))
-        if graded.status == "inconclusive":
-            return Outcome(None, void="inconclusive", reason=reason_of(graded))
-        return Outcome(reward, graded.passed)
+        if self.failure is None:
+            with suppress(SimlayerError):  # it is kept in `failure`
+                return self._patiently(lambda: self._graded(answer))
+        if self.outage and not self._is_lost():
+            return Outcome(None, void="simulator", reason=self.failure or "")
+        return Outcome(0.0, reason=self.failure or "", unknown=not self.outage)
 
     def save(self) -> JsonObject:
         """JSON data from which `restore` goes on, in any process."""
         asked = [[exchange.question, exchange.after] for exchange in self.user.exchanges]
-        return {"snapshot": self.sim.snapshot(), "asked": asked, "failure": self.failure}
+        return {"snapshot": self.sim.snapshot(), "asked": asked, "failure": self.failure, "outage": self.outage}
 
     @classmethod
     def restore(cls, world: World, saved: JsonObject, terms: Terms) -> Self:
         rollout = cls(world.restore(saved["snapshot"]), terms)
         for question, after in saved["asked"]:  # a model's replies come from its cache
             rollout.user.ask(question, after)
-        rollout.failure = saved["failure"]
+        rollout.failure, rollout.outage = saved["failure"], saved["outage"]
         return rollout
+
+    def _graded(self, answer: str | None) -> Outcome:
+        terms, steps = self._terms, self.sim.episode.steps
+        if answer is None:
+            return Outcome(0.0)
+        if (guesses := sum(map(is_guess, steps))) > terms.max_guesses * len(steps):
+            return Outcome(0.0, reason=f"{guesses} of the {len(steps)} replies were guesses", unknown=True)
+        graded = grade(self.sim, answer, exchanges=self.user.exchanges, judge=terms.judge)
+        if graded.status == "inconclusive":
+            return Outcome(0.0, reason=reason_of(graded), unknown=True)
+        if not terms.partial_credit:
+            return Outcome(float(graded.passed), graded.passed)
+        # A check that cannot tell may hide damage, which would have lost all.
+        hidden = any(check.passed is None for check in graded.checks)
+        return Outcome(0.0 if hidden else self._progress(graded), graded.passed)
 
     def _progress(self, graded: Grade) -> float:
         """A check that doing nothing would pass earns nothing, and breaking it loses all."""
-        world, setting = self.sim._world, self.sim._setting
-        idle = grade(Simulation(world, setting, world.opening(setting), Conduct(self.task.id)))
-        pairs = list(zip(idle.checks, graded.checks, strict=True))
+        pairs = list(zip(self._idle().checks, graded.checks, strict=True))
         if any(before.passed and not after.passed for before, after in pairs):
             return 0.0
         won = [after for before, after in pairs if not before.passed]
         return Grade(graded.status, won).score if won else 1.0
 
+    def _is_lost(self) -> bool:
+        """Whether the agent had done damage before an outage. The checks may need the model that is down."""
+        with suppress(SimlayerError):
+            pairs = zip(self._idle().checks, grade(self.sim).checks, strict=True)
+            return any(before.passed and now.passed is False for before, now in pairs)
+        return False
+
+    def _idle(self) -> Grade:
+        world, setting = self.sim._world, self.sim._setting
+        return grade(Simulation(world, setting, world.opening(setting), Conduct(self.task.id)))
+
     def _patiently(self, act: Callable[[], T]) -> T:
         if self.failure is not None:
-            raise SimlayerError(f"this episode is void: {self.failure}")
+            raise SimlayerError(f"this episode is {'void' if self.outage else 'over'}: {self.failure}")
         try:
             return self._terms.patience.wait_for(act)
         except SimlayerError as error:
-            self.failure = str(error)
+            self.failure, self.outage = str(error), is_outage(error)
             raise
 
 

@@ -1,6 +1,7 @@
 """Worlds as a taskset of verifiers' v1 API. One tool server answers all rollouts, and each keeps its own state."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Iterator
 from functools import lru_cache
@@ -13,11 +14,14 @@ from mcp.types import CallToolResult, TextContent, Tool
 from verifiers.v1.harnesses.null.harness import NullHarness
 
 from simlayer.adapters.library import Library
+from simlayer.adapters.patience import is_outage
 from simlayer.adapters.rollout import OVER, PATIENCE, Outcome, Rollout, Terms, schedule_of
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.formats.functions import SYSTEM, as_listed
+
+log = logging.getLogger(__name__)
 
 
 class WorldsConfig(vf.TasksetConfig):
@@ -75,6 +79,7 @@ class WorldTask(vf.Task[WorldData, WorldState]):
         if outcome.reward is None:
             raise SimlayerError(f"the episode is void ({outcome.void}): {outcome.reason}")
         trace.record_metric("passed", float(outcome.passed))
+        trace.record_metric("unknown", float(outcome.unknown))
         return outcome.reward
 
 
@@ -104,7 +109,11 @@ class WorldTools(vf.Toolset[vf.SharedToolsetConfig, WorldState]):
             reply = await asyncio.to_thread(rollout.call, name, arguments)
             state.rollout, text, failed = rollout.save(), reply.text, reply.failed
         except Exception as error:  # the server would pass any on as the tool's reply
-            state.rollout, text, failed = state.rollout | {"failure": str(error) or repr(error)}, OVER, False
+            if not state.rollout.get("failure"):
+                if not isinstance(error, SimlayerError):
+                    log.exception("the simulator failed on a call of %s", name)
+                state.rollout = state.rollout | {"failure": str(error) or repr(error), "outage": is_outage(error)}
+            text, failed = OVER, False
         return CallToolResult(content=[TextContent(type="text", text=text)], is_error=failed)
 
 

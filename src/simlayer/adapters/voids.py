@@ -1,7 +1,7 @@
 """Counting the episodes that got no reward, and stopping a run that has too many."""
 
 import logging
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable
 
 from simlayer.adapters.rollout import Outcome
@@ -10,6 +10,8 @@ from simlayer.core.errors import InputError, SimlayerError
 log = logging.getLogger(__name__)
 
 _WINDOW, _FEWEST = 128, 16
+_VOID = "an episode is void, and nothing is learned from it"
+_UNKNOWN = "an episode earns 0 because the world cannot tell how it went"
 
 
 class Voids:
@@ -24,14 +26,13 @@ class Voids:
         """Raises `SimlayerError` when more than the share `most` of the recent episodes are void."""
         for outcome in outcomes:
             self._recent.append(outcome)
-            if outcome.void and outcome.void not in self._warned:
-                self._warned.add(outcome.void)
-                log.warning("an episode is void, and nothing is learned from it: %s", outcome.reason)
+            warning = _VOID if outcome.void else _UNKNOWN if outcome.unknown else None
+            if warning and warning not in self._warned:
+                self._warned.add(warning)
+                log.warning("%s: %s", warning, outcome.reason)
         void = [outcome for outcome in self._recent if outcome.void]
         if len(void) > self._most * max(len(self._recent), _FEWEST):
-            cause = Counter(outcome.void for outcome in void).most_common(1)[0][0]
-            reason = next(outcome.reason for outcome in reversed(void) if outcome.void == cause)
             raise SimlayerError(
                 f"{len(void)} of the last {len(self._recent)} episodes are void, and max_voided is {self._most:g}; "
-                f"most are like this one: {reason}"
+                f"the last: {void[-1].reason}"
             )

@@ -31,6 +31,7 @@ _FORMS = (
     "answer_contains",
     "answer_lacks",
     "answer_is",
+    "answer_gives",
     "answer_table",
     "called",
     "not_called",
@@ -40,7 +41,7 @@ _GOES_WITH = {
     "read": ["expect", "changes"],
     "arguments": ["called", "not_called"],
     "times": ["called"],
-    "rivals": ["answer_is"],
+    "rivals": ["answer_is", "answer_gives"],
 }
 
 # Whether the check passed (`None` if that cannot be known), why not, and from a graded check its score.
@@ -81,6 +82,8 @@ def compile_check(written: str | CheckSpec, world: "World") -> Check:
         check = Check("just the changes that were asked for", partial(changes.compare, spec.changes, probe, world))
     elif spec.answer_is is not None:
         check = _answer_is(listed(spec.answer_is), spec.rivals or [])
+    elif spec.answer_gives is not None:
+        check = _answer_gives(listed(spec.answer_gives), spec.rivals or [])
     elif spec.answer_table is not None:
         check = _answer_table(spec.answer_table)
     elif form.startswith("answer"):
@@ -170,6 +173,19 @@ def _answer_is(spellings: list[Json], rivals: list[Json]) -> Check:
         return right, "" if right else "it gives another value, several, or none"
 
     return Check(f"the answer must be {spellings[0]}", run)
+
+
+def _answer_gives(values: list[str], rivals: list[Json]) -> Check:
+    from simlayer.world.scoring.reports import fault_in_report
+
+    if not values or not all(value.strip() for value in values):
+        raise Misfit(["answer_gives"], "give the values that the answer should state")
+
+    def run(ending: Ending) -> Finding:
+        fault = fault_in_report(ending.scope["answer"], values, ending.prompt, list(map(str, rivals)))
+        return not fault, fault
+
+    return Check(f"the answer must give {', '.join(values)}", run)
 
 
 def _answer_table(spec: TableSpec) -> Check:

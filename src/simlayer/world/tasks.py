@@ -34,6 +34,7 @@ class CheckSpec(Struct, omit_defaults=True, kw_only=True):
     answer_contains: Texts | None = None
     answer_lacks: Texts | None = None
     answer_is: Value | list[Value] | None = None  # a list holds the spellings of one answer
+    answer_gives: Texts | None = None  # values that a report must state, among whatever else it tells
     rivals: list[Value] | None = None  # wrong values, which the answer must not offer as well
     answer_table: TableSpec | None = None
     changes: list[Change] | None = None

@@ -26,17 +26,13 @@ async def play(url, number, together):
         return {"prompt": prompt, "tools": tools, "replies": replies, "stored": stored, "end": [end.done, end.reward]}
 
 
-async def void(url):
+async def unanswerable(url):
     async with MCPToolClient(base_url=url) as env:
         await env.reset(task="copy", seed=0)
-        raised = None
-        try:
-            for _ in range(3):  # a fault may answer one
-                await env.call_tool("scramble")
-        except RuntimeError as error:
-            raised = str(error)
-        end = await env.step(CallToolAction(tool_name="submit_answer", arguments={"answer": "1"}))
-        return {"raised": raised, "reward": end.reward, "cause": end.metadata["void"]}
+        for _ in range(3):  # a fault may answer one
+            if (end := await env.step(CallToolAction(tool_name="scramble", arguments={}))).done:
+                break
+        return {"done": end.done, "reward": end.reward, "reason": end.metadata["reason"]}
 
 
 async def main(folder):
@@ -47,7 +43,8 @@ async def main(folder):
     server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
     serving = asyncio.create_task(server.serve([listener]))
     together = asyncio.Barrier(16)
-    seen = {"sessions": await asyncio.gather(*(play(url, n, together) for n in range(16))), "void": await void(url)}
+    seen = {"sessions": await asyncio.gather(*(play(url, n, together) for n in range(16)))}
+    seen["unanswerable"] = await unanswerable(url)
     async with httpx.AsyncClient(trust_env=False) as client:
         seen["tasks"] = (await client.post(f"{url}/simlayer/tasks", json={"split": "train"})).json()["tasks"]
     server.should_exit = True
