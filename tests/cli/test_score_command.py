@@ -58,3 +58,12 @@ def test_a_model_server_that_refuses_ends_the_run_with_status_3(inputs):
         result = run_cli("score", *inputs, "--model", "m", "--base-url", url, "--answer-with", "model")
     assert (result.returncode, result.stdout) == (3, "")
     assert "Traceback" not in result.stderr
+
+
+def test_a_gate_rests_on_episodes_that_the_world_has_not_seen(write_world, tmp_path):
+    own = [episode(n, ("scramble", {"n": n}, f"reply {n * 7}")) for n in range(19)]
+    world, copies = write_world(KEY_VALUE, recordings=own), [row | {"id": f"copy {row['id']}"} for row in own]
+    result = run_cli("score", world, write_lines(tmp_path / "copies.jsonl", copies), "--min", "90%")
+    assert (result.returncode, "none is left to test the minimum on" in result.stderr) == (2, True)
+    mixed = write_lines(tmp_path / "mixed.jsonl", [*copies, episode("new", ("scramble", {"n": 50}, "unforeseen"))])
+    assert run_cli("score", world, mixed, "--min", "90%").returncode == 1

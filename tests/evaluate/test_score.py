@@ -67,14 +67,18 @@ def test_calibration_error_is_the_weighted_gap_in_each_bin():
     assert calibration_error(compared) == pytest.approx((0 + 2 * 0.5 + 2 * 0.9) / 8)
 
 
-def test_scoring_on_a_worlds_own_recordings_warns_but_a_chance_likeness_does_not(write_world, caplog):
-    own, others = episode("own", ("get", A, "1")), [episode(n, ("get", A, str(n))) for n in (7, 8)]
-    world = simlayer.load(write_world(KEY_VALUE, recordings=[own]))
-    assert score(world, episodes(own | {"id": "alike"}, others[0] | {"id": "own"}, others[1])).recorded_episodes == 0
-    assert not caplog.text
-    assert score(world, episodes(own, *others)).recorded_episodes == 1
-    assert "1 of the 3 episodes are among the world's own recordings" in caplog.text
-    assert score(world, episodes(own | {"id": "renamed"})).recorded_episodes == 1
+def test_only_episodes_that_the_world_has_not_seen_are_scored(write_world):
+    steps = [("get", {"key": key}, '{"n": 1, "m": 2}') for key in "abc"]
+    world = simlayer.load(write_world(KEY_VALUE, recordings=[episode("own", *steps)]))
+    copies = [
+        episode("renamed", *steps),
+        episode("cut", *steps[1:]),
+        episode("continued", *steps, ("list", {}, "{}")),
+        episode("respelled", *((tool, arguments, '{"m":2,"n":1}') for tool, arguments, _ in steps)),
+    ]
+    result = score(world, episodes(*copies, episode("own", steps[0], ("get", A, "new"))), limit=1)
+    assert (result.episodes, result.steps, result.recorded_episodes, result.held_out) == (1, 2, 4, True)
+    assert not score(world, episodes(*copies)).held_out
 
 
 class Scripted:

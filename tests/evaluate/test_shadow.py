@@ -68,13 +68,65 @@ async def test_the_world_predicts_first_and_then_follows_the_truth(write_world, 
     assert real.closed
 
 
-def test_a_tool_is_safe_only_on_enough_evidence(store):
-    real = Real(lambda tool, _: {"get": "1", "set": "OK", "delete": "Gone"}[tool])
-    calls = [("get", {"key": "a"})] * 35 + [("set", {"key": "b", "value": 1})] * 34 + [("delete", {"key": "b"})] * 3
-    report = report_on(store, real, calls)
-    verdicts = {tool["tool"]: tool["verdict"] for tool in report["tools"]}
-    assert verdicts == {"get": "safe", "set": "undecided", "delete": "unsafe"}
-    assert report["safe_to_simulate"] == ["get"]
+def real_store():
+    items = {}
+
+    def answer(tool, arguments):
+        key = arguments["key"]
+        if tool == "get":
+            return items.get(key) or Observation(f"No key {key}", is_error=True)
+        items[key] = arguments.get("value")
+        return "OK" if tool == "set" else "Gone"
+
+    return Real(answer)
+
+
+def sets(count):
+    return [("set", {"key": f"k{n}", "value": f"v{n}"}) for n in range(count)]
+
+
+def gets(count):
+    return [("get", {"key": f"k{n}"}) for n in range(count)]
+
+
+def verdicts(report):
+    return {tool["tool"]: tool["verdict"] for tool in report["tools"]}
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(34, "undecided"), (35, "safe")])
+def test_a_tool_is_safe_only_on_enough_evidence(store, count, verdict):
+    report = report_on(store, real_store(), [*sets(count), *gets(count), ("delete", {"key": "k1"})])
+    assert verdicts(report) == {"get": verdict, "set": verdict, "delete": "unsafe"}
+    assert report["safe_to_simulate"] == (["get", "set"] if verdict == "safe" else [])
+
+
+def test_a_repeated_call_is_one_piece_of_evidence(store):
+    report = report_on(store, real_store(), sets(2) + gets(2) * 40)
+    assert (report["agreement"], report["safe_to_simulate"], report["tools"][0]["distinct"]) == (1, [], 2)
+
+
+@pytest.mark.parametrize("reads", [0, 40])
+@pytest.mark.parametrize("change", ["", ", change: [{set: state.last, value: '${args.key}'}]"])
+def test_a_write_is_not_safe_for_its_reply_alone(write_world, change, reads):
+    rules = f"[{{tool: set, text: OK{change}}}, {{tool: get, text: unknown}}]"
+    world = simlayer.load(
+        write_world(f"{{format: 1, domain: mcp, tools: [{{name: get}}, {{name: set}}], rules: {rules}}}")
+    )
+    written = report_on(world, real_store(), sets(40) + gets(reads))["tools"][-1]
+    assert (written["agreement"], written["verdict"]) == (1, "undecided")
+    assert "later reads" in written["lacks"]
+
+
+def test_a_read_that_only_echoes_its_arguments_is_not_safe(store):
+    report = report_on(store, real_store(), gets(40))
+    assert (report["agreement"], verdicts(report)) == (1, {"get": "undecided"})
+
+
+def test_lucky_guesses_make_no_tool_safe(write_world):
+    recorded = episode(1, ("get", {"key": "k99"}, "saw k99"))
+    world = simlayer.load(write_world("{format: 1, domain: mcp, tools: [{name: get}]}", recordings=[recorded]))
+    (tool,) = report_on(world, Real(lambda _, arguments: f"saw {arguments['key']}"), gets(40))["tools"]
+    assert (tool["agreement"], tool["lacks"]) == (1, "answers that are not guesses")
 
 
 def test_a_tool_that_always_agrees_is_never_unsafe():

@@ -7,7 +7,6 @@ from typing import Literal
 
 import msgspec
 
-from simlayer.core import jsontext
 from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.files import PathLike
@@ -15,6 +14,7 @@ from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Step
 from simlayer.evaluate.following import observe_step
 from simlayer.evaluate.score_baseline import StatelessMock
+from simlayer.evaluate.score_overlap import SeenEpisodes
 from simlayer.evaluate.score_report import UNANSWERED, Compared, Score, baseline_score, mode_score
 from simlayer.evaluate.score_screens import SCREEN_DOMAINS, step_scores, tallies
 from simlayer.world.world import World
@@ -35,16 +35,17 @@ def score_files(
     modes: Sequence[Mode] = MODES,
     seed: int = 0,
     limit: int | None = None,
+    gate: bool = False,
     misses: int = 5,
     progress: Progress = silent,
 ) -> Score:
-    """Score the episodes in `paths`, or the first `limit` of those that hold a real step."""
+    """`score`, on the episodes in `paths` that hold a real step."""
     episodes: list[Episode] = []
     for path in paths:
         if not (found := [episode for episode in read_episodes(path) if any(s.is_truth for s in episode.steps)]):
             raise InputError(f"{path}: no real, unfaulted step to score against")
         episodes += found
-    return score(world, episodes[:limit], modes=modes, seed=seed, misses=misses, progress=progress)
+    return score(world, episodes, modes=modes, seed=seed, limit=limit, gate=gate, misses=misses, progress=progress)
 
 
 def score(
@@ -53,20 +54,28 @@ def score(
     *,
     modes: Sequence[Mode] = MODES,
     seed: int = 0,
+    limit: int | None = None,
+    gate: bool = False,
     misses: int = 5,
     progress: Progress = silent,
 ) -> Score:
-    """A call that nothing can answer is a miss. A failure of the simulator, such as a `ModelError`, raises."""
+    """Score the first `limit` episodes that the world has not seen. If it has seen all, a `gate` is refused.
+
+    A call that nothing can answer is a miss. A failure of the simulator, such as a `ModelError`, raises.
+    """
+    seen = SeenEpisodes(world.recordings.episodes)
+    unseen = [episode for episode in episodes if episode not in seen]
+    recorded, held_out = len(episodes) - len(unseen), any(step.is_truth for e in unseen for step in e.steps)
+    if recorded:
+        overlap = f"{recorded} of the {len(episodes)} episodes are among the world's own recordings"
+        advice = "score on episodes that it was not learned from"
+        if gate and not held_out:
+            raise InputError(f"{overlap}, so none is left to test the minimum on; {advice}")
+        log.warning("%s, %s", overlap, "and are left out" if held_out else f"so the score is too high; {advice}")
+    episodes = (unseen if held_out else episodes)[:limit]
     truths = [(e.id, index, step) for e in episodes for index, step in enumerate(e.steps) if step.is_truth]
     if not truths:
         raise InputError("no real, unfaulted step to score against")
-    if recorded := _count_recorded(world, episodes):
-        log.warning(
-            "%d of the %d episodes are among the world's own recordings, so the score is too high; "
-            "score on episodes that it was not learned from",
-            recorded,
-            len(episodes),
-        )
     mock = StatelessMock(world.recordings.episodes)
     mocked = [_compared(world, name, at, step, mock.answer(step.action), "baseline", 0) for name, at, step in truths]
     results = asyncio.run(_run_all(world, episodes, modes, seed, progress))
@@ -79,6 +88,7 @@ def score(
         steps=len(truths),
         skipped_steps=sum(len(episode.steps) for episode in episodes) - len(truths),
         recorded_episodes=recorded,
+        held_out=held_out,
         baseline=baseline_score(mocked),
         next_step=scores.get("next-step"),
         free_run=scores.get("free-run"),
@@ -146,17 +156,3 @@ def _compared(world: World, name: str, index: int, step: Step, text: str, source
         as_read = world.built_in.engine.as_read
         step, text = msgspec.structs.replace(step, observation=as_read(step.observation)), as_read(text)
     return Compared.of(name, index, step, text, source, confidence)
-
-
-def _count_recorded(world: World, episodes: Sequence[Episode]) -> int:
-    """An id alone proves nothing, and two short runs can be alike by chance. So both must match, or most runs."""
-    known: dict[str, list[Episode]] = {}
-    for episode in world.recordings.episodes:
-        known.setdefault(_fingerprint(episode), []).append(episode)
-    twins = [[twin.id for twin in known.get(_fingerprint(e), ()) if twin.state == e.state] for e in episodes]
-    alike = sum(map(bool, twins))
-    return alike if 2 * alike > len(episodes) else sum(e.id in ids for e, ids in zip(episodes, twins, strict=True))
-
-
-def _fingerprint(episode: Episode) -> str:
-    return jsontext.digest([(step.tool, step.arguments, step.observation) for step in episode.steps if step.is_truth])

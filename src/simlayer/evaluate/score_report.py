@@ -98,7 +98,8 @@ class Score(Struct, kw_only=True):
     episodes: int
     steps: int
     skipped_steps: int  # simulated or faulted, so no truth
-    recorded_episodes: int  # not held out: the world holds them as recordings
+    recorded_episodes: int  # the world holds them as recordings, so they are left out unless there are no others
+    held_out: bool = False  # whether the figures come from episodes that the world has not seen
     baseline: BaselineScore
     next_step: ModeScore | None = None
     free_run: ModeScore | None = None

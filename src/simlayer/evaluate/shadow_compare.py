@@ -1,14 +1,19 @@
 """Comparing a world with live traffic. This is the slow half of `shadow`, and it never runs on a reply's path."""
 
+import re
 from collections import OrderedDict
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import Unanswerable
 from simlayer.core.jsontext import NOT_JSON, Json, same_reply
-from simlayer.core.records import Observation, Step, Tool, tool_id
+from simlayer.core.records import Action, Observation, Step, Tool, tool_id
+from simlayer.core.state import leaves
 from simlayer.evaluate.following import observe_step
 from simlayer.evaluate.score_report import UNANSWERED
+from simlayer.evaluate.shadow_effects import UncheckedWrites
 from simlayer.evaluate.shadow_findings import Call, Comparison, Drift, Event, Finding, Listing, Start, Unchecked
 from simlayer.evaluate.similarity import reply_diff, similarity
 from simlayer.world.simulation import Simulation
@@ -33,6 +38,7 @@ class Comparer:
     def __init__(self, world: World, seed: int = 0) -> None:
         self._world, self._seed = world, seed
         self._simulations: OrderedDict[str, Simulation] = OrderedDict()
+        self._writes: dict[str, UncheckedWrites] = {}
         self._lost: OrderedDict[str, None] = OrderedDict()  # episodes in which the world has missed a write
         self._shapes: dict[str, list[Shape]] = {}
 
@@ -75,8 +81,18 @@ class Comparer:
             found = Comparison(tool=name, episode=call.episode, source=UNANSWERED, agreed=False, similarity=0.0)
         except Exception as error:  # a model that is down, say; the truth can still be observed
             found = Unchecked(why="failed", problem=_problem(error))
+        before, writes = sim.fork(), name in self._world.dependencies.writers
         observe_step(sim, step)
+        if isinstance(found, Comparison):
+            case = jsontext.digest([jsontext.canonical(step.arguments), real.text])[:16]
+            found = replace(found, case=case, form=_form(step), writes=writes)
         yield found
+        if isinstance(found, Comparison) and tool is not None:
+            action, unchecked = Action(tool.name, step.arguments, tool.server), self._writes[call.episode]
+            if not writes or self._world.built_in_for(tool):  # a shell or a browser reads and writes with one tool
+                yield from unchecked.checked_by(action, found)
+            if writes and not real.failed:
+                unchecked.add(action, found.case, before, sim.fork())
         if isinstance(found, Comparison) and found.source == "recording" and not found.agreed:
             # Of a reply seen earlier in this episode, the world may have kept only the text. That is no drift.
             recorded = self._world.recordings.by_tool.get(name, ())
@@ -87,7 +103,7 @@ class Comparer:
         if episode not in self._simulations:
             state, seen = (start.state, start.initial_observation) if start else (None, None)
             sim = self._world.start(seed=self._seed, state=state, initial_observation=seen, faults=[])
-            self._simulations[episode] = sim
+            self._simulations[episode], self._writes[episode] = sim, UncheckedWrites(self._world)
             if len(self._simulations) > _LIVE_EPISODES:
                 self._lose(next(iter(self._simulations)))
         self._simulations.move_to_end(episode)
@@ -100,6 +116,7 @@ class Comparer:
 
     def _lose(self, episode: str) -> None:
         self._simulations.pop(episode, None)
+        self._writes.pop(episode, None)
         self._lost[episode] = None
         if len(self._lost) > _LOST_EPISODES:
             self._lost.popitem(last=False)
@@ -131,6 +148,15 @@ class Comparer:
 
 def _problem(error: Exception) -> str:
     return (str(error) or type(error).__name__)[:500]
+
+
+def _form(step: Step) -> str:
+    text = step.observation[:_LONGEST_COMPARED]
+    values = {value if isinstance(value, str) else jsontext.canonical(value) for _, value in leaves(step.arguments)}
+    spellings = {spelled for value in values for spelled in (value, jsontext.canonical(value)[1:-1]) if spelled}
+    for spelled in sorted((each for each in spellings if each in text), key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(spelled)}(?!\w)", "", text)
+    return jsontext.digest(text)[:16]
 
 
 def _comparison(call: Call, name: str, predicted: Observation) -> Comparison:

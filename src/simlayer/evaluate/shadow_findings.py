@@ -52,6 +52,17 @@ class Comparison(_Finding, tag="comparison", kw_only=True):
     similarity: float
     arguments: str = ""
     diff: list[str] = field(default_factory=list)
+    case: str = ""  # a digest of the arguments and the real reply, so that repeats can be told
+    form: str = ""  # a digest of the real reply without the arguments that it echoes
+    writes: bool = False
+
+
+class Effect(_Finding, tag="effect", kw_only=True):
+    """Whether a later read agreed with what the world took a write to have done."""
+
+    tool: str
+    case: str  # the write's
+    agreed: bool
 
 
 class Drift(_Finding, tag="drift", kw_only=True):
@@ -68,7 +79,7 @@ class Unchecked(_Finding, tag="unchecked", kw_only=True):
     problem: str = ""
 
 
-Finding = Comparison | Drift | Unchecked
+Finding = Comparison | Effect | Drift | Unchecked
 
 # `learn *.jsonl` must not pick the findings up, hence no `.jsonl` at the end.
 _SUFFIX = ".shadow"

@@ -7,12 +7,13 @@ from msgspec import Struct, field
 
 from simlayer.core.files import PathLike
 from simlayer.evaluate.agents.statistics import interval
-from simlayer.evaluate.shadow_findings import Comparison, Drift, Finding, read_findings
+from simlayer.evaluate.shadow_findings import Comparison, Drift, Effect, Finding, read_findings
 
 DEFAULT_MINIMUM = 0.9
 
 _KEPT_MISSES = 3
 _KEPT_CHANGES = 20
+_KEPT_CASES = 10_000
 
 Verdict = Literal["safe", "unsafe", "drifted", "undecided"]
 
@@ -21,10 +22,12 @@ class ToolAgreement(Struct, kw_only=True):
     tool: str
     calls: int
     agreement: float
-    interval: tuple[float, float]  # Wilson, 95%
+    distinct: int = 0  # calls that differ in their arguments or their real reply
+    interval: tuple[float, float]  # Wilson, 95%, over the distinct calls
     similarity: float
     sources: dict[str, int]
     verdict: Verdict
+    lacks: str | None = None  # the evidence that an undecided tool is waiting for
     misses: list[Comparison]  # the most confident ones
 
 
@@ -55,6 +58,45 @@ class _ToolTally(Struct):
     similarity: float = 0.0
     sources: Counter[str] = field(default_factory=Counter)
     misses: list[Comparison] = field(default_factory=list)
+    writes: bool = False
+    cases: dict[str, bool] = field(default_factory=dict)  # whether a distinct call agreed every time
+    effects: dict[str, bool] = field(default_factory=dict)  # the same, of the reads that showed a distinct write
+    guessed: set[str] = field(default_factory=set)  # cases
+    forms: set[str] = field(default_factory=set)  # up to two, of the replies that agreed
+
+    def add(self, found: Comparison) -> None:
+        self.agreed += found.agreed
+        self.similarity += found.similarity
+        self.sources[found.source] += 1
+        self.writes |= found.writes
+        _note(self.cases, found.case, found.agreed)
+        if found.source == "guess" and found.case in self.cases:
+            self.guessed.add(found.case)
+        if not found.agreed:
+            self.misses = sorted([*self.misses, found], key=lambda miss: -miss.confidence)[:_KEPT_MISSES]
+        elif len(self.forms) < 2:
+            self.forms.add(found.form)
+
+    def lacks(self, minimum: float) -> str | None:
+        """What keeps the tool from being safe."""
+
+        def enough(agreed: int, count: int) -> bool:
+            return count > 0 and interval(agreed, count)[0] >= minimum
+
+        if not enough(sum(self.cases.values()), len(self.cases)) or not enough(self.agreed, self.sources.total()):
+            return "more distinct calls that agree"
+        if not enough(sum(agreed for case, agreed in self.cases.items() if case not in self.guessed), len(self.cases)):
+            return "answers that are not guesses"
+        if self.writes and not enough(sum(self.effects.values()), len(self.effects)):
+            return "later reads that confirm what its calls changed"
+        if not self.writes and len(self.forms) < 2:
+            return "replies that differ by more than the arguments that they echo"
+        return None
+
+
+def _note(cases: dict[str, bool], case: str, agreed: bool) -> None:
+    if case in cases or len(cases) < _KEPT_CASES:
+        cases[case] = cases.get(case, True) and agreed
 
 
 class _WorldTally(Struct):
@@ -65,7 +107,7 @@ class _WorldTally(Struct):
 
 
 class Tally:
-    """Running totals of findings, in memory that does not grow with their number."""
+    """Running totals of findings, in bounded memory."""
 
     def __init__(self) -> None:
         self._worlds: dict[str, _WorldTally] = {}
@@ -85,12 +127,10 @@ class Tally:
             self._worlds[self._latest] = self._worlds.pop("", _WorldTally())
         world = self._worlds[self._latest]
         if isinstance(finding, Comparison):
-            tool = world.tools.setdefault(finding.tool, _ToolTally())
-            tool.agreed += finding.agreed
-            tool.similarity += finding.similarity
-            tool.sources[finding.source] += 1
-            if not finding.agreed:
-                tool.misses = sorted([*tool.misses, finding], key=lambda miss: -miss.confidence)[:_KEPT_MISSES]
+            world.tools.setdefault(finding.tool, _ToolTally()).add(finding)
+        elif isinstance(finding, Effect):
+            if finding.tool in world.tools:
+                _note(world.tools[finding.tool].effects, finding.case, finding.agreed)
         elif isinstance(finding, Drift):
             changes = world.drift.setdefault(finding.tool, Counter())
             if len(changes) < _KEPT_CHANGES or (finding.of, finding.change) in changes:
@@ -127,17 +167,18 @@ class Tally:
 
 def _agreement(name: str, tool: _ToolTally, drifted: bool, minimum: float) -> ToolAgreement:
     calls = tool.sources.total()
-    low, high = interval(tool.agreed, calls)
-    verdict: Verdict = (
-        "drifted" if drifted else "safe" if low >= minimum else "unsafe" if high < minimum else "undecided"
-    )
+    low, high = interval(sum(tool.cases.values()), len(tool.cases))
+    lacks = tool.lacks(minimum)
+    verdict: Verdict = "drifted" if drifted else "unsafe" if high < minimum else "undecided" if lacks else "safe"
     return ToolAgreement(
         tool=name,
         calls=calls,
         agreement=tool.agreed / calls,
+        distinct=len(tool.cases),
         interval=(low, high),
         similarity=tool.similarity / calls,
         sources=dict(tool.sources.most_common()),
         verdict=verdict,
+        lacks=lacks if verdict == "undecided" else None,
         misses=tool.misses,
     )

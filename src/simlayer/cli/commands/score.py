@@ -41,7 +41,16 @@ def score(
     loaded = load(world, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code)
     modes = MODES if mode == "both" else (mode,)
     with progress_bar() as progress:
-        result = score_files(loaded, episodes, modes=modes, seed=seed, limit=limit, misses=misses, progress=progress)
+        result = score_files(
+            loaded,
+            episodes,
+            modes=modes,
+            seed=seed,
+            limit=limit,
+            gate=floor is not None,
+            misses=misses,
+            progress=progress,
+        )
     below = {name: run for name, run in result.modes.items() if floor is not None and run.exact < floor}
     if as_json:
         print_json(msgspec.to_builtins(result) | {"min": floor, "passed": not below})
@@ -73,7 +82,8 @@ def print_summary(result: "Score") -> None:
 def _print_report(result: "Score") -> None:
     modes = result.modes
     skipped = f" Left out {result.skipped_steps:,} simulated or faulted steps." if result.skipped_steps else ""
-    print(f"Scored {result.steps:,} steps in {result.episodes:,} episodes.{skipped}\n")
+    which = "episodes" if result.held_out else "of the world's own recordings, which says nothing of new episodes"
+    print(f"Scored {result.steps:,} steps in {result.episodes:,} {which}.{skipped}\n")
     print_summary(result)
     if result.screen_changes:
         _print_changes(result.screen_changes)

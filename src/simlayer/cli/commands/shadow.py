@@ -119,6 +119,7 @@ def _print(report: "ShadowReport", as_json: bool) -> None:
         (
             tool.tool,
             f"{tool.calls:,}",
+            f"{tool.distinct:,}",
             f"{tool.agreement:.0%}",
             f"{tool.interval[0]:.0%}-{tool.interval[1]:.0%}",
             f"{tool.similarity:.2f}",
@@ -128,8 +129,11 @@ def _print(report: "ShadowReport", as_json: bool) -> None:
         for tool in report.tools
     ]
     if rows:
-        print_table(("tool", "calls", "agreed", "95% range", "similarity", "verdict", "answered by"), rows, (0, 5, 6))
-    lines = ["", "Drift:"] if report.drift else []
+        headings = ("tool", "calls", "distinct", "agreed", "95% range", "similarity", "verdict", "answered by")
+        print_table(headings, rows, (0, 6, 7))
+    waiting = [f"  {tool.tool}: {tool.lacks}" for tool in report.tools if tool.lacks]
+    lines = ["", "Undecided, for want of:", *waiting] if waiting else []
+    lines += ["", "Drift:"] if report.drift else []
     lines += [f"  {drift.tool}: {drift.change} (seen {drift.seen:,}x)" for drift in report.drift]
     misses = sorted((tool.misses[0] for tool in report.tools if tool.misses), key=lambda miss: -miss.confidence)
     for miss in [miss for miss in misses if miss.diff][:_SHOWN_MISSES]:
