@@ -33,7 +33,7 @@ class Scripted(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.replies, self.requests, self.headers, self.times = [], [], [], []
-        self.listing = {"id": "m"}
+        self.listing, self.listing_headers = {"id": "m"}, []
         self.lock = threading.Lock()
 
     def will(self, *replies):
@@ -49,6 +49,7 @@ class Scripted(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         listing = self.server.listing
+        self.server.listing_headers.append(self.headers)
         self.send(*((200, {"data": [listing]}, {}) if listing else fails(503, "down")))
 
     def do_POST(self):

@@ -35,9 +35,10 @@ def open_model(name: str, base_url: str | None = None, settings: ModelSettings |
 
         backend = Local(name)
     else:
+        from simlayer.models.connection import Connection
         from simlayer.models.server import Server
 
-        backend = Server(name, base_url, settings)
+        backend = Server(Connection(name, base_url, timeout=settings.timeout, retries=settings.retries))
     return Client(name, backend, settings, Cache(cache_folder(), cache_bytes()))
 
 

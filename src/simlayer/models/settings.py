@@ -42,15 +42,6 @@ def with_environment(settings: ModelSettings) -> ModelSettings:
     return ModelSettings(**stated)
 
 
-def api_key() -> str | None:
-    for name in ("SIMLAYER_API_KEY", "OPENAI_API_KEY"):
-        if key := os.environ.get(name, "").strip():
-            if not (key.isascii() and key.isprintable()):
-                raise InputError(f"{name} holds a character that no key has; copy the key again")
-            return key
-    return None
-
-
 def cache_folder() -> Path:
     if stated := os.environ.get("SIMLAYER_CACHE_DIR"):
         return Path(stated).expanduser().absolute()

@@ -11,9 +11,8 @@ from models.scripted import fails, own_settings, says, server  # noqa: F401
 from support import write_lines
 
 from simlayer.core.errors import InputError, ModelError
-from simlayer.evaluate.bench import endpoint
 from simlayer.evaluate.bench.ledger import alone_in
-from simlayer.models import local
+from simlayer.models import connection, local
 from simlayer.models.chat import Completion
 
 KEY = "sk-test-0123456789abcdef"
@@ -25,7 +24,7 @@ def echo(request):
 
 @pytest.fixture
 def arguments(server, tmp_path, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(endpoint, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(connection, "_FIRST_PAUSE", 0)
     server.will(echo)
     model = ["--model-base-url", server.url, "--model-name", "m"]
     return ["infer", "--data-dir", tmp_path / "data", "--output-dir", tmp_path / "out", *model]

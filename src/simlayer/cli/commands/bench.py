@@ -23,7 +23,7 @@ group = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Evaluate 
 
 
 _URL = "An OpenAI-compatible server, ending in /v1. Without it the model is local."
-Key = Annotated[str | None, option("KEY", "By default SIMLAYER_API_KEY or OPENAI_API_KEY, which `ps` does not show.")]
+Key = Annotated[str | None, option("KEY", "By default SIMLAYER_API_KEY, which `ps` does not show.")]
 Predictions = Annotated[Path, option("FILE", "predictions.jsonl or judged.jsonl.")]
 OutputDir = Annotated[Path, option("DIR", "Where to write. A run that was stopped goes on.", "-o", "--output-dir")]
 MaxTokens = Annotated[int, option("N", "The most tokens in an answer.", min=1)]

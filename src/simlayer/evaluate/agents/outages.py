@@ -8,6 +8,7 @@ _PROVIDERS = "openai|anthropic|litellm|groq|together|cerebras|google"
 _TROUBLES = (
     "APIConnectionError|APITimeoutError|RateLimitError|InternalServerError|OverloadedError|ServerError"
     "|ServiceUnavailableError|AuthenticationError|PermissionDeniedError"
+    "|ContentFilterFinishReasonError|ContentPolicyViolationError"
 )
 _OUTAGE = re.compile(rf"^(?:(?:{_PROVIDERS})(?:\.\w+)*\.(?:{_TROUBLES})|simlayer[.\w]*\.ModelError)\b.*", re.MULTILINE)
 
