@@ -6,6 +6,8 @@ from typing import Any, Final
 
 import msgspec
 
+from simlayer.core.placeholders import PREFIX, align_placeholders
+
 Json = Any
 JsonObject = dict[str, Any]
 
@@ -79,6 +81,8 @@ def deeper_than(value: Json, levels: int) -> bool:
 
 def same_reply(a: str, b: str) -> bool:
     """Exact match: equal texts, or two spellings of the same JSON."""
+    if PREFIX in a:
+        a = align_placeholders(a, b)
     if a == b:
         return True
     left, right = parsed(a), parsed(b)

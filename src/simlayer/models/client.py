@@ -1,4 +1,4 @@
-"""What both back ends share: the cache, the bound on concurrency, the second try without thinking, and the counts.
+"""What both back ends share: redaction, the cache, the bound on concurrency, the second try, and the counts.
 
 All requests of a process run on one event loop in a thread of its own. So one bound holds over callers in any thread
 or loop, nothing here needs a lock, and a caller who gives up ends its request.
@@ -18,6 +18,8 @@ from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
+from simlayer.core.placeholders import PLACEHOLDER
+from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.models.answer import OBSERVATION, split_reasoning
 from simlayer.models.cache import Cache
 from simlayer.models.chat import Backend, ChatRequest, Completion, Message, Usage
@@ -66,7 +68,9 @@ class Client:
     def __init__(self, name: str, backend: Backend, settings: ModelSettings, cache: Cache) -> None:
         self.name, self.settings, self.usage = name, settings, Usage()
         self._backend, self._cache = backend, cache
-        self._count = lru_cache(maxsize=2048)(backend.count)  # each step counts the earlier turns again
+        self._secrets = secret_variables(os.environ)
+        # Each step counts the earlier turns again.
+        self._count = lru_cache(maxsize=2048)(lambda text: backend.count(Redactor(self._secrets).redact(text)))
         self._context: int | None = None
         self._enter_process()
 
@@ -125,7 +129,13 @@ class Client:
         await self._prepare()
         if not request.messages:
             return Completion("")
-        request = self._filled_in(request)
+        # No secret reaches the model or the cache. The redactor is a new one, so that equal requests stay equal.
+        originals: dict[str, str] = {}
+        messages = Redactor(self._secrets).redact(request.messages, originals)
+        completion = await self._cached(self._filled_in(replace(request, messages=messages)))
+        return replace(completion, text=_restored(completion.text, originals)) if originals else completion
+
+    async def _cached(self, request: ChatRequest) -> Completion:
         key = jsontext.digest([self._backend.identity, msgspec.to_builtins(request)])
         if (kept := self._cache.get(key)) is not None:
             self.usage.cache_hits += 1
@@ -167,6 +177,11 @@ class Client:
         self.usage.reused_tokens += completion.reused_tokens
         text, thought = split_reasoning(completion.text)
         return replace(completion, text=text, reasoning=completion.reasoning or thought)
+
+
+def _restored(text: str, originals: dict[str, str]) -> str:
+    """The caller gets back what it gave: a model that echoes a password, or stores it, must not change it."""
+    return PLACEHOLDER.sub(lambda match: originals.get(match[0], match[0]), text)
 
 
 def _thought_too_long(completion: Completion) -> bool:

@@ -11,6 +11,7 @@ from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict
 from simlayer.faults.plan import Plan
 from simlayer.faults.turn import Ledger
+from simlayer.world.foreign_secrets import Pairings
 
 
 class Setting(Struct, frozen=True, kw_only=True):
@@ -61,6 +62,7 @@ class Moment(Struct, frozen=True):
     steps: int = 0
     clock: float = 0.0  # simulated seconds since the start
     disturbance: Disturbance | None = None
+    pairings: Pairings = HashTrieMap()  # of the agent's secrets with placeholders that another key made
 
 
 class Outcome(Struct):

@@ -18,6 +18,7 @@ from simlayer.world import faulting, snapshot, sources
 from simlayer.world.boundary import frozen_step, handed_out, taken_in
 from simlayer.world.changes import FILE_DOMAINS
 from simlayer.world.constraints import NO_TASK, Conduct, Constraint, broken
+from simlayer.world.foreign_secrets import Pairings
 from simlayer.world.forgetting import shortened
 from simlayer.world.grading import Grade, grade
 from simlayer.world.moment import Moment, Setting
@@ -165,12 +166,14 @@ class Simulation:
         truth = Observation(text, structured, failed, content=content, error=error, state_patch=state_patch)
         action, problem = taken_in(self._world, tool, arguments, server)
         with self._lock:
+            action, pairings, _ = self._paired(self._moment, action)
             if problem:
-                self._moment = sources.refused(self._moment, action, truth)[1]
+                after = sources.refused(self._moment, action, truth)[1]
             elif (plan := self._setting.faults) is not None:
-                self._moment = faulting.observe(self._world, self._setting, plan, self._moment, action, truth)
+                after = faulting.observe(self._world, self._setting, plan, self._moment, action, truth)
             else:
-                self._moment = sources.observe(self._world, self._setting, self._moment, action, truth)
+                after = sources.observe(self._world, self._setting, self._moment, action, truth)
+            self._moment = replace(after, pairings=pairings) if pairings else after
 
     def wait(self, seconds: float) -> None:
         """Let simulated time pass, as an agent does before it retries. It returns at once."""
@@ -247,9 +250,24 @@ class Simulation:
         if (found := self._broken(moment, call)) and found[0].blocks:
             tool = self._world.toolbox.find(action.tool, action.server)  # checks know a call by its tool's full name
             return sources.refused(moment, sources.named(tool, action) if tool else action, found[0].refusal)
+        action, pairings, most_confidence = self._paired(moment, action)
         if (plan := self._setting.faults) is not None:
-            return (yield from faulting.answer(self._world, self._setting, plan, moment, action, instruction))
-        return (yield from sources.answer(self._world, self._setting, moment, action, instruction))
+            reply, after = yield from faulting.answer(self._world, self._setting, plan, moment, action, instruction)
+        else:
+            reply, after = yield from sources.answer(self._world, self._setting, moment, action, instruction)
+        if reply.confidence > most_confidence and reply.fault is None:
+            reply, (performed, _) = replace(reply, confidence=most_confidence), after.history.first
+            after = replace(after, history=after.history.drop_first().push_front((performed, reply)))
+        return reply, replace(after, pairings=pairings) if pairings else after
+
+    def _paired(self, moment: Moment, action: Action) -> tuple[Action, Pairings, float]:
+        """See `ForeignSecrets.translate`."""
+        world = self._world
+        if not world.foreign_secrets or (tool := world.toolbox.find(action.tool, action.server)) is None:
+            return action, moment.pairings, 1.0
+        previous_tool = moment.history.first[0].tool if moment.history else None
+        has_rules = bool(world.rules_of(tool.id))
+        return world.foreign_secrets.translate(tool.name, action, moment.pairings, previous_tool, has_rules)
 
     def _broken(self, moment: Moment, call: tuple[Action, str | None]) -> list[Constraint]:
         if self._conduct is None or call[1]:

@@ -14,6 +14,7 @@ from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict, apply_patch, diff
 from simlayer.faults.plan import Plan
 from simlayer.faults.turn import Account, Ledger
+from simlayer.world.foreign_secrets import Pairing
 from simlayer.world.moment import Disturbance, Moment, Past, Remembered, Setting
 from simlayer.world.replay import origin_of
 
@@ -45,6 +46,7 @@ class _Snapshot(Struct, kw_only=True, omit_defaults=True):
     clock: float
     faults: list[Any] = []
     disturbance: _Disturbance | None = None
+    pairings: dict[str, Pairing] = {}
 
 
 def pack(world_digest: str, world_state: FrozenDict, setting: Setting, moment: Moment) -> JsonObject:
@@ -66,6 +68,7 @@ def pack(world_digest: str, world_state: FrozenDict, setting: Setting, moment: M
         clock=moment.clock,
         faults=setting.faults.data if setting.faults else [],
         disturbance=_packed(moment.disturbance, moment.state) if moment.disturbance else None,
+        pairings=dict(sorted(moment.pairings.items())),
     )
     data: JsonObject = jsontext.copy(msgspec.to_builtins(snapshot))
     return data
@@ -114,6 +117,7 @@ def unpack(
         steps=saved.steps,
         clock=saved.clock,
         disturbance=disturbance,
+        pairings=HashTrieMap(saved.pairings),
     )
     return setting, moment
 

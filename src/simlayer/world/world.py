@@ -29,6 +29,7 @@ from simlayer.world.constraints import Conduct, compile_constraints
 from simlayer.world.dependence import Dependencies, looks_like_write
 from simlayer.world.fault_plans import FaultPlans
 from simlayer.world.folder import Contents, file_digests, read_folder
+from simlayer.world.foreign_secrets import ForeignSecrets
 from simlayer.world.guess import Examples
 from simlayer.world.moment import Moment, Setting
 from simlayer.world.replay import Recordings, origin_of
@@ -223,6 +224,11 @@ class World:
     def placeholders(self) -> Placeholders:
         """Stands in for the secrets that were redacted from the recordings, so that calls with them still match."""
         return Placeholders([self.recordings.episodes, self.spec.rules, self.state])
+
+    @cached_property
+    def foreign_secrets(self) -> ForeignSecrets:
+        """Does the same for the placeholders that cannot be computed with this user's key."""
+        return ForeignSecrets(self.recordings.episodes if self.placeholders else ())
 
     def rules_of(self, tool_id: str) -> Sequence[Rule]:
         return self.rules.get(tool_id, ()) if "rule" in self.answer_with else ()

@@ -40,6 +40,7 @@ def play(
     from simlayer.cli.player import Player
     from simlayer.core.episode_file import write_episodes
     from simlayer.core.files import refuse_overwrite
+    from simlayer.core.redaction import default_redactor
     from simlayer.world.world import load
 
     if output:
@@ -50,7 +51,7 @@ def play(
         player.run()
     finally:
         if output and (episode := player.simulation.episode).steps:
-            write_episodes(output, [episode])
+            write_episodes(output, [default_redactor().redact_episode(episode)])
 
 
 def register(app: typer.Typer) -> None:

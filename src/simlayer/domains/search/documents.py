@@ -8,8 +8,11 @@ from pathlib import Path
 from urllib.parse import quote, urljoin
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
+from simlayer.core.redaction import default_redactor
+from simlayer.core.redaction.secret_files import has_secret_name
 from simlayer.domains.search.pages import Page, address, well_formed
 
 SITE = "https://docs.example/"
@@ -39,12 +42,12 @@ class Library(Struct):
 
 
 def read_documents(folder: Path) -> Library:
-    """Raises `InputError` unless there is at least one."""
+    """The documents, with placeholders for their secrets. Raises `InputError` unless there is at least one."""
     if not folder.is_dir():
         raise InputError(
             f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}; give a folder of documents"
         )
-    library, taken = Library(), set[str]()
+    library, taken, pages = Library(), set[str](), list[Page]()
     for path in _files(folder, library):
         name = well_formed(path.relative_to(folder).as_posix())
         if isinstance(text := _text(path), _Refusal):
@@ -55,7 +58,11 @@ def read_documents(folder: Path) -> Library:
             library.skip("whose names differ only in bytes that are not UTF-8", name)
         else:
             taken.add(address(page.url))
-            library.pages += _split(page)
+            pages.append(page)
+    # All at once and before they are split, since a secret may stand unlabelled in another page, or across a break.
+    cleaned = default_redactor(in_code=True).redact([[page.title, page.text] for page in pages])
+    for page, (title, text) in zip(pages, cleaned, strict=True):
+        library.pages += _split(replace(page, title=title, text=text))
     if not library.pages:
         raise InputError("; ".join([f"{folder}: found no text, Markdown or HTML documents", *library.omissions()]))
     return library
@@ -80,6 +87,8 @@ def _files(folder: Path, library: Library) -> Iterator[Path]:
 
 
 def _text(path: Path) -> str | _Refusal:
+    if has_secret_name(path.name, is_folder=False):
+        return _Refusal("that may hold secrets")
     if path.suffix.lower() not in (*_HTML, *_TEXT) or not path.is_file():
         return _Refusal("of other types")
     try:

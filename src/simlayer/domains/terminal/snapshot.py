@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Final
 
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject, encodable
+from simlayer.core.redaction.secret_files import binary_holds_secret, has_secret_name
 from simlayer.domains.terminal.files import DEFAULT_CWD, Entry, decode, encode
 
 log = logging.getLogger(__name__)
@@ -21,12 +21,6 @@ PROJECT: Final = DEFAULT_CWD
 _CACHES: Final = frozenset(("__pycache__", ".cache", ".pytest_cache", ".mypy_cache", ".ruff_cache"))
 # Programs need what these folders hold, and a state does not: there they are empty.
 OPAQUE: Final = _CACHES | {".git", ".hg", ".venv", "venv", "node_modules"}
-_SECRETS: Final = (
-    *(".env", ".env.*", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"),
-    *(".ssh", ".aws", ".gnupg", ".kube", ".docker", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
-    *("*.pem", "*.key", "*.p12", "*.pfx"),
-)
-_SAMPLES: Final = (".example", ".sample", ".template")
 _LARGEST_FILE: Final = 4 << 20
 _MOST_FILES: Final = 50_000
 
@@ -73,8 +67,16 @@ def read_directory(directory: Path, skips: Callable[[str], bool] | None = None) 
         raise InputError(f"{directory}: not a directory")
     if Path.home().resolve().is_relative_to(folder):
         raise InputError(f"{directory}: this holds your whole home; give the directory of one project")
+
+    def leaves_out(path: str) -> bool:
+        if skips and skips(path):
+            return True
+        if secret := _holds_secrets(folder / path.removeprefix(f"{PROJECT}/")):
+            log.warning("left out %s, which may hold secrets", path)
+        return secret
+
     files: JsonObject = {}
-    for path, entry in Scanner(folder, PROJECT, lambda path: bool(skips and skips(path)) or _is_secret(path)).scan():
+    for path, entry in Scanner(folder, PROJECT, leaves_out).scan():
         files[path] = entry
         if len(files) > _MOST_FILES:
             raise InputError(f"{directory}: more than {_MOST_FILES:,} files; give a smaller directory")
@@ -89,7 +91,7 @@ def copy_directory(directory: Path, destination: Path) -> None:
     def unwanted(folder: str, names: list[str]) -> list[str]:
         special = (name for name in names if not _is_ordinary(os.lstat(Path(folder, name)).st_mode))
         inside_opaque = not OPAQUE.isdisjoint(Path(folder).relative_to(source).parts)
-        return [*special, *(() if inside_opaque else (name for name in names if _has_secret_name(name)))]
+        return [*special, *(() if inside_opaque else (name for name in names if _holds_secrets(Path(folder, name))))]
 
     source = directory.expanduser().resolve()
     try:
@@ -110,7 +112,12 @@ def _read(path: str, name: str, handle: int, status: os.stat_result) -> Json:
         log.warning("%s is over %d MiB, so the state has it as an empty file", path, _LARGEST_FILE >> 20)
         return encode(Entry(mode=mode))
     with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=handle), "rb") as file:
-        return encode(Entry("file", file.read(_LARGEST_FILE) or b"", mode))
+        data = file.read(_LARGEST_FILE) or b""
+    entry = encode(Entry("file", data, mode))
+    if (b"\0" in data or (isinstance(entry, dict) and "base64" in entry)) and binary_holds_secret(data):
+        log.warning("%s is not UTF-8 text and seems to hold a secret, so the state has it as an empty file", path)
+        return encode(Entry(mode=mode))
+    return entry
 
 
 def _is_text(path: str) -> bool:
@@ -125,14 +132,8 @@ def _is_ordinary(mode: int) -> bool:
     return stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISLNK(mode)
 
 
-def _has_secret_name(name: str) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in _SECRETS) and not name.endswith(_SAMPLES)
-
-
-def _is_secret(path: str) -> bool:
-    if secret := _has_secret_name(path.rpartition("/")[2]):
-        log.warning("left out %s, which may hold secrets", path)
-    return secret
+def _holds_secrets(file: Path) -> bool:
+    return has_secret_name(file.name, is_folder=file.is_dir())
 
 
 def is_cache(path: str) -> bool:

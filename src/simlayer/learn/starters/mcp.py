@@ -7,6 +7,7 @@ from importlib.resources import files
 from simlayer.core.document import to_yaml
 from simlayer.core.errors import InputError
 from simlayer.core.records import Tool, tool_id
+from simlayer.core.redaction import Redactor, default_redactor
 from simlayer.domains.mcp.environment import connect
 from simlayer.formats.tool_lists import read_tools
 from simlayer.learn.starters.starter import Options, Starter
@@ -30,12 +31,12 @@ def starter(options: Options) -> Starter:
     if options.tools is not None and options.command:
         raise InputError("give --tools or a server's command, not both")
     if options.tools is not None:
-        return _from_tools(read_tools(options.tools))
+        return _from_tools(default_redactor().redact(read_tools(options.tools)))
     if options.command:
         with connect(options.command) as server:
             if not server.tools:
                 raise InputError(f"{options.command[0]}: the server lists no tools")
-            return _from_tools(server.tools)
+            return _from_tools(Redactor(server.secrets).redact(list(server.tools)))
     example = files(__package__).joinpath("mcp.yaml").read_text(encoding="utf-8")
     return Starter(example, {"notes": {"1": {"id": 1, "text": "Edit world.yaml to make this world your own"}}})
 

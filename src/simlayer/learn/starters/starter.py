@@ -1,5 +1,6 @@
 """What a domain gives `new`."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode
+from simlayer.core.redaction import default_redactor
+
+log = logging.getLogger(__name__)
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -30,3 +34,12 @@ class Starter(Struct, frozen=True):
     state: JsonObject = field(default_factory=dict)
     recordings: list[Episode] = field(default_factory=list)
     files: dict[str, Path | bytes] = field(default_factory=dict)
+
+
+def redacted_files(files: JsonObject) -> JsonObject:
+    """A user's files, with placeholders for their secrets."""
+    cleaned: JsonObject = default_redactor(in_code=True).redact(files)
+    if changed := [path for path in cleaned if cleaned[path] != files.get(path)]:
+        named = ", ".join(changed[:3]) + (f" and {len(changed) - 3:,} more" if len(changed) > 3 else "")
+        log.warning("replaced secrets with placeholders in %s", named)
+    return cleaned

@@ -9,7 +9,7 @@ from simlayer.core.episode_file import read_episodes
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.swe.repository import read_repository
 from simlayer.domains.terminal.snapshot import PROJECT
-from simlayer.learn.starters.starter import Options, Starter
+from simlayer.learn.starters.starter import Options, Starter, redacted_files
 from simlayer.world.spec import FORMAT
 
 _EXAMPLE: Final = {
@@ -118,7 +118,7 @@ def _from_repository(directory: Path) -> Starter:
             f"all([get(state.files, path) == before.files[path] for path in before.files if path != {path!r}])",
         ],
     }
-    return Starter(_HEAD + to_yaml({"tasks": [task]}), _state(read_repository(directory)))
+    return Starter(_HEAD + to_yaml({"tasks": [task]}), _state(redacted_files(read_repository(directory))))
 
 
 def _state(found: JsonObject) -> JsonObject:

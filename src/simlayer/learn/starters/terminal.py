@@ -8,7 +8,7 @@ from typing import Final
 from simlayer.core.document import to_yaml
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.terminal.snapshot import PROJECT, read_directory
-from simlayer.learn.starters.starter import Options, Starter
+from simlayer.learn.starters.starter import Options, Starter, redacted_files
 from simlayer.world.spec import FORMAT
 
 _EXAMPLE: Final = {
@@ -38,7 +38,7 @@ def starter(options: Options) -> Starter:
 
 
 def _from_directory(directory: Path) -> Starter:
-    found = read_directory(directory)
+    found = redacted_files(read_directory(directory))
     tasks: list[JsonObject] = [
         {
             "id": "write-note",

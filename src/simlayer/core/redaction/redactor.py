@@ -1,0 +1,140 @@
+"""The one redaction that data passes on its way to the disk or to a model."""
+
+import os
+import re
+import threading
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from urllib.parse import unquote
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json
+from simlayer.core.placeholders import PREFIX, placeholder
+from simlayer.core.records import Episode
+from simlayer.core.redaction.credentials import is_recognizable, secret_variables
+from simlayer.core.redaction.detection import Span, find_matches, find_secrets, shapes_for
+from simlayer.core.redaction.labels import CUES, label_of
+from simlayer.core.redaction.replacing import find_spellings, map_texts, replace_spans, spellings_of
+
+_MAX_REMEMBERED = 500  # each costs a pass over the data; those beyond are still replaced where they are detected
+_ORDINARY_IN_CODE = re.compile(r"[a-z]+(?:[_. -][a-z]+)*|[A-Z]+(?:_[A-Z]+)*|\d+")
+_MENTION = r"(?i:password|passwd|passphrase|secret)(?: \w+){0,3}?[ :='\"\\]{1,4}"
+
+
+class Redactor:
+    """Replaces secrets in JSON data. Safe to share between threads.
+
+    It hides `secrets`, matches of the regular expressions `patterns`, and with `detect` whatever has the shape or the
+    name of a credential. What it has found once it remembers, because a password comes back without its label.
+    `in_code` is for a project's files, where a value such as `test_key` is also the name of a variable: that is hidden
+    only beside its label.
+    """
+
+    def __init__(
+        self, secrets: Iterable[str] = (), patterns: Iterable[str] = (), *, detect: bool = True, in_code: bool = False
+    ) -> None:
+        self._given = {secret: spellings_of(secret) for secret in secrets if secret}
+        self._remembered: dict[str, list[str]] = {}
+        self._detect, self._in_code = detect, in_code
+        self._lock = threading.Lock()
+        self._patterns = []
+        for pattern in patterns:
+            try:
+                self._patterns.append(re.compile(pattern))
+            except re.error as error:
+                raise InputError(f"the pattern to redact {pattern!r} is not a regular expression: {error}") from None
+
+    def remember(self, secrets: Iterable[str]) -> None:
+        """Hide these too, for as long as they are among the most recent."""
+        with self._lock:
+            if fresh := {secret: spellings_of(secret) for secret in secrets}:
+                kept = [item for item in self._remembered.items() if item[0] not in fresh]
+                # Replaced whole, so that readers need no lock.
+                self._remembered = dict([*kept, *fresh.items()][-_MAX_REMEMBERED:])
+
+    def typed(self, secrets: Iterable[str], arguments: Json) -> Json:
+        """A call's arguments, in which these passwords may have been typed. An ordinary word is hidden there alone."""
+        given = set(secrets) - self._given.keys()
+        self.remember(filter(is_recognizable, given))
+        weak = [secret for secret in given if not is_recognizable(secret)]
+        return Redactor(weak, detect=False).redact(arguments) if weak else arguments
+
+    def redact(self, value: Json, originals: dict[str, str] | None = None) -> Json:
+        """`value` without its secrets. It is not changed, and is returned as it is if it holds none.
+
+        `originals` is filled with the text that each placeholder replaced first.
+        """
+        text = jsontext.dumps(value).decode()
+        if "%" in text:
+            text = f"{text} {unquote(unquote(text))}"
+        detected = self._detected(value, text.lower())
+        found = dict.fromkeys(span.secret for spans in detected.values() for span in spans)
+        self.remember(islice(filter(self._is_hidden_everywhere, found), _MAX_REMEMBERED))
+        known = self._given | self._remembered
+        present = [secret for secret, spellings in known.items() if any(spelling in text for spelling in spellings)]
+        if not (found or present):
+            return value
+        self.remember(secret for secret in present if secret not in self._given)
+        spellings = {spelling: secret for secret in present for spelling in known[secret]}
+        words = [secret for secret in found if not is_recognizable(secret) and not label_of(secret)]
+        mentions = [re.compile(rf"{_MENTION}({re.escape(word)})\b") for word in words[:_MAX_REMEMBERED]]
+        replaced: dict[str, str] = {}
+
+        def clean(string: str, name: str) -> str:
+            spans = [*detected.get((string, name), ()), *find_spellings(string, spellings)]
+            spans += find_matches(string, mentions)
+            for span in spans:
+                replaced.setdefault(placeholder(span.secret), string[span.start : span.end])
+            return replace_spans(string, spans, placeholder)
+
+        cleaned = map_texts(value, clean)
+        if originals is not None:
+            originals |= replaced
+        return cleaned if replaced else value
+
+    def redact_episode(self, episode: Episode) -> Episode:
+        """Whole, since a password may come back in another step without its name. One with no secret is not copied."""
+        data = episode.to_json()
+        kept = {key: data.pop(key) for key in ("format", "id", "domain")}
+        return episode if (cleaned := self.redact(data)) is data else Episode.from_json(cleaned | kept)
+
+    def _is_hidden_everywhere(self, secret: str) -> bool:
+        return is_recognizable(secret) and not (self._in_code and _ORDINARY_IN_CODE.fullmatch(secret))
+
+    def _detected(self, value: Json, lower_text: str) -> dict[tuple[str, str], list[Span]]:
+        """The secrets in each text of `value`, by the text and its field's name."""
+        detect = self._detect and (any(cue in lower_text for cue in CUES) or bool(shapes_for(lower_text)))
+        detected: dict[tuple[str, str], list[Span]] = {}
+        seen: set[tuple[str, str]] = set()
+
+        def spans(string: str, name: str) -> Iterator[Span]:
+            yield from (span for span in find_matches(string, self._patterns) if PREFIX not in span.secret)
+            if detect:
+                yield from find_secrets(string, name)
+
+        def collect(string: str, name: str) -> str:
+            if (string, name) not in seen:
+                seen.add((string, name))
+                if found := list(spans(string, name)):
+                    detected[string, name] = found
+            return string
+
+        if detect or self._patterns:
+            map_texts(value, collect)
+        return detected
+
+
+def default_redactor(*, in_code: bool = False) -> Redactor:
+    """A redactor that knows the secrets in this process's environment, and detects others."""
+    return Redactor(secret_variables(os.environ), in_code=in_code)
+
+
+def redactor_for(secrets: Iterable[str], patterns: Iterable[str], variables: Iterable[str], detect: bool) -> Redactor:
+    """For `--redact`, `--redact-env` and `--no-redact`."""
+    values = list(secrets)
+    for name in variables:
+        if name not in os.environ:
+            raise InputError(f"the environment variable {name} is to be redacted, but is not set")
+        values.append(os.environ[name])
+    return Redactor(values, patterns, detect=detect)

@@ -1,0 +1,31 @@
+"""No secret reaches a model or its cache."""
+
+import json
+import re
+
+from models.scripted import observes
+
+import simlayer
+from simlayer.core.placeholders import PLACEHOLDER
+from simlayer.models import open_model
+from simlayer.world.judge import judge_by
+
+SPEC = "format: 1\ndomain: mcp\ntools: [{name: get_settings}]\n"
+
+
+def test_a_world_model_sees_placeholders_and_the_agent_gets_the_originals(write_world, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "MadeUp0nly2")
+    state = {"settings": "DB_PASS=MadeUp0nly1\n", "note": "use MadeUp0nly2"}
+    server.will(lambda request: observes(re.search(f"DB_PASS={PLACEHOLDER.pattern}", json.dumps(request))[0]))
+    world = simlayer.load(write_world(SPEC, state=state), model="m", base_url=server.url)
+    assert world.start().step("get_settings").text == "DB_PASS=MadeUp0nly1"
+    assert "MadeUp0nly" not in json.dumps(server.requests)
+    cached = b"".join(file.read_bytes() for file in (tmp_path / "cache").iterdir())
+    assert b"DB_PASS=" in cached and b"MadeUp0nly" not in cached
+
+
+def test_a_judge_sees_no_secret(server):
+    server.will("<verdict>pass</verdict>")
+    call = {"tool": "login", "args": {"password": "MadeUp0nly3"}, "text": "Hello", "applied": True}
+    assert judge_by(open_model("m", server.url), "It signs in.", "Sign in.", [call], [], "I used MadeUp0nly3.")[0]
+    assert "Sign in." in server.last_turn() and "MadeUp0nly" not in server.last_turn()
