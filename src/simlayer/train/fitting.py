@@ -56,6 +56,10 @@ class Fit(Struct):
         )
         usual = scratch_rate if Trained.of(self.base).scratch else rate * (_LORA_RATE if self.config.lora else 1)
         updates = stage.steps or stage.epochs * ceil(rows / stage.batch / PartialState().num_processes)
+        # transformers renamed it in 5.23, and SGLang pins an earlier release.
+        checkpointing = (
+            "activation_checkpointing" if hasattr(kind, "activation_checkpointing") else "gradient_checkpointing"
+        )
         given = {
             "output_dir": str(self.output / CHECKPOINTS),
             "seed": self.config.seed,
@@ -63,7 +67,7 @@ class Fit(Struct):
             "bf16": half,
             # Updates too small for bfloat16 would be lost, so weights that are trained stay in float32.
             "model_init_kwargs": {"dtype": "bfloat16" if half and self.config.lora else "float32", **self.config.load},
-            "activation_checkpointing": not on_cpu,
+            checkpointing: not on_cpu,
             "num_train_epochs": stage.epochs,
             "max_steps": stage.steps or -1,
             "per_device_train_batch_size": stage.at_once,
