@@ -1,6 +1,7 @@
 import asyncio
 import socket
 import threading
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -178,3 +179,29 @@ def test_a_bad_variable_is_named(server, monkeypatch, setting):
     monkeypatch.setenv(*f"SIMLAYER_{setting}".split("="))
     with pytest.raises(InputError, match=f"SIMLAYER_{setting}: expected"):
         opened(server)
+
+
+@pytest.mark.parametrize(
+    "change", [{"root": "other/weights"}, {"meta": {"size": 2}}, {"created": 1_700_000_000}, "retrained"]
+)
+def test_new_weights_under_one_name_do_not_get_the_old_answers(server, tmp_path, change):
+    (weights := tmp_path / "run" / "model.safetensors").parent.mkdir()
+    weights.write_text("first")
+    server.listing = {"id": "m", "root": str(weights.parent), "created": int(time.time())}
+    server.will("old", "new", "never asked for")
+    assert opened(server).complete(ask()).text == "old"
+    server.listing["created"] += 1  # as servers that give the present time do
+    assert opened(server).complete(ask()).text == "old"
+    if change == "retrained":
+        weights.write_text("the second")
+    else:
+        server.listing |= change
+    assert opened(server).complete(ask()).text == "new"
+    server.listing = None
+    assert opened(server).complete(ask()).text == "new"
+
+
+def test_a_served_folder_is_asked_as_it_was_trained(server, tmp_path):
+    (tmp_path / "simlayer.json").write_text('{"context": 1024, "terse": true}')
+    model = open_model(str(tmp_path), server.url)
+    assert (model.context, model.settings.terse) == (1024, True)

@@ -165,6 +165,8 @@ def test_imitation_learns_only_the_agents_turns(job, result):
 def test_a_stopped_run_goes_on_with_its_curriculum_and_its_first_figures(job, result, tmp_path):
     def stop(what, done, _):
         if what.startswith("agent, reward") and done == 3:
+            with pytest.raises(simlayer.InputError, match="another run"):
+                train_agent(replace(again, force=True))
             raise KeyboardInterrupt
 
     again = going_on(job, tmp_path / "out")

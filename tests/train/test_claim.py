@@ -45,3 +45,14 @@ def test_settings_that_a_stage_would_refuse_are_refused_before_the_run(tmp_path,
     (path := tmp_path / "config.yaml").write_text(f"lora: {{}}\n{text}")
     with pytest.raises(InputError, match=r"config\.yaml:2: "):
         read_config(path, {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["load: {token: t0p}", "sft: {trainer: {hub_token: t0p}}", "rl: {trainer: {model_init_kwargs: {token: t0p}}}"],
+)
+def test_a_token_that_would_be_saved_with_the_model_is_refused(tmp_path, text):
+    (path := tmp_path / "config.yaml").write_text(text)
+    with pytest.raises(InputError, match="set HF_TOKEN") as raised:
+        read_config(path, {})
+    assert "t0p" not in str(raised.value)

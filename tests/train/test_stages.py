@@ -18,9 +18,10 @@ import simlayer
 from simlayer.models import open_model
 from simlayer.models.chat import ChatRequest
 from simlayer.models.chat_text import chat_text
-from simlayer.train import tokens
-from simlayer.train.config import Config, Data, Evaluation, Lora, Rl, Scratch, Sft, Stage, read_config
-from simlayer.train.data.rows import Example, Transcript, read_rows
+from simlayer.train import recipe, tokens
+from simlayer.train.config import Config, Data, Evaluation, Lora, Pools, Rl, Scratch, Sft, Stage, read_config
+from simlayer.train.data.rows import Example, Row, Transcript, read_rows
+from simlayer.train.evaluation import evaluate
 from simlayer.train.recipe import Job, train
 
 CONFIG = Config(
@@ -255,3 +256,35 @@ def test_the_example_settings_are_ones_that_simlayer_and_accelerate_read(run):
     assert [read_config(path, {}).data.context for path in ours] == [1536, 16384, 1024]
     kinds = [load_config_from_file(str(path)).distributed_type.value for path in theirs]
     assert kinds == ["MULTI_GPU", "FSDP", "DEEPSPEED"]
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_a_second_run_on_one_folder_is_refused(run, tmp_path, force):
+    config, refusals = replace(BRIEF, sft=Sft(steps=1, batch=1)), []
+
+    def second_run(*_):
+        with pytest.raises(simlayer.InputError, match="another run") as raised:
+            train(sft_job(run, tmp_path / "out", config, force=force), ["sft"])
+        refusals.append(raised)
+
+    train(sft_job(run, tmp_path / "out", config, progress=second_run), ["sft"])
+    assert refusals and changed(run[0] / "cpt", tmp_path / "out")
+
+
+def test_a_task_that_an_earlier_stage_learned_is_not_held_out(run, written, tmp_path, caplog):
+    data = replace(CONFIG.data, pools=Pools(cpt=0.1, sft=0.1, rl=0, test=0.8))
+    evaluation = Evaluation(rows=1, watched_rows=0, without_state=False)
+    config = replace(BRIEF, seed=1, data=data, sft=Sft(steps=1, batch=1), evaluation=evaluation)
+    seen, asked = {r.episode for pool in ("cpt", "sft") for r in read_rows(run[0] / "data", pool, Row)}, set()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            recipe,
+            "evaluate",
+            lambda model, rows, *more, **named: (
+                asked.update(r.episode for r in rows) or evaluate(model, rows, *more, **named)
+            ),
+        )
+        train(Job(sources=[written], model=str(run[0] / "sft"), output=tmp_path / "out", config=config), ["sft"])
+    assert seen & {row.episode for row in read_rows(tmp_path / "out/data", "test", Row)}
+    assert asked and not asked & seen
+    assert "so they are left out" in caplog.text

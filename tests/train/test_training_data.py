@@ -229,3 +229,33 @@ def test_a_mistake_in_the_settings_names_its_line(tmp_path):
         read_config(path, {})
     with pytest.raises(simlayer.InputError, match=r"lora\.rank"):
         read_config(None, {"lora.rank": 0})
+
+
+@pytest.mark.parametrize("source", ["episodes", "world"])
+def test_no_secret_reaches_the_rows(source, tmp_path, monkeypatch):
+    shaped, own = "ghp_" + "a1B2" * 9, "my-own-0123456789"
+    monkeypatch.setenv("DEPLOY_TOKEN", own)
+    steps = [("set", {"key": "a", "value": shaped}, "OK"), ("get", {"key": "a"}, shaped), ("get", {"key": "b"}, own)]
+    episodes = [episode(n, *steps, task=f"task {n}") for n in range(8)]
+    (notes := tmp_path / "notes.txt").write_text(f"Deploy with {shaped}.")
+    if source == "world":
+        path = make_world(tmp_path / "world", KEY_VALUE, {"items": {"b": own}}, episodes)
+    else:
+        path = write_lines(tmp_path / "episodes.jsonl", episodes)
+    built(tmp_path / "rows", path, text=[str(notes)])
+    written = "".join(file.read_text() for file in (tmp_path / "rows").iterdir())
+    assert shaped not in written and own not in written
+    reads = [row for row in examples(tmp_path / "rows") if row.step == 1]
+    assert reads and all(row.truth in json.dumps(row.prompt) and row.truth in row.answer for row in reads)
+
+
+def test_a_second_run_on_one_folder_of_data_is_refused(written, tmp_path):
+    refusals = []
+
+    def second_run(*_):
+        with pytest.raises(simlayer.InputError, match="another run") as raised:
+            build_data([written], tmp_path / "rows", Config(seed=1))
+        refusals.append(raised)
+
+    build_data([written], tmp_path / "rows", Config(data=Data(per_domain=2)), progress=second_run)
+    assert refusals

@@ -26,9 +26,11 @@ def open_model(name: str, base_url: str | None = None, settings: ModelSettings |
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"a model is given by its name or folder, not {name!r}")
     settings = settings or ModelSettings()
-    if base_url is None and Trained.of(os.path.expanduser(name)).terse:  # noqa: PTH111
-        settings = replace(settings, terse=True)
-    settings = with_environment(settings)
+    # A server too may offer a model under its folder's path.
+    trained = Trained.of(os.path.expanduser(name))  # noqa: PTH111
+    context = min(filter(None, [settings.context, trained.context]), default=None)
+    settings = with_environment(replace(settings, terse=settings.terse or trained.terse, context=context))
+    cache = Cache(cache_folder(), cache_bytes())
     backend: Backend
     if base_url is None:
         from simlayer.models.local import Local
@@ -38,8 +40,8 @@ def open_model(name: str, base_url: str | None = None, settings: ModelSettings |
         from simlayer.models.connection import Connection
         from simlayer.models.server import Server
 
-        backend = Server(Connection(name, base_url, timeout=settings.timeout, retries=settings.retries))
-    return Client(name, backend, settings, Cache(cache_folder(), cache_bytes()))
+        backend = Server(Connection(name, base_url, timeout=settings.timeout, retries=settings.retries), cache)
+    return Client(name, backend, settings, cache)
 
 
 def open_if_named(name: str | None, base_url: str | None, if_only_url: str) -> ChatModel | None:

@@ -19,6 +19,7 @@ import httpx2
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, ModelError
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.redaction import default_redactor
 from simlayer.core.state import get_in
 from simlayer.models.chat import PromptTooLong
 from simlayer.models.credentials import credentials_for, origin
@@ -179,7 +180,8 @@ class Connection:
         data = jsontext.parsed(said)
         paths = (["error", "message"], ["error"], ["message"], ["detail"])
         said = next((text for path in paths if isinstance(text := get_in(data, path), str)), said)
-        return "".join(c for c in " ".join(self._without_secrets(said).split())[:300] if c.isprintable())
+        said = default_redactor().redact(self._without_secrets(said))  # before the cut, which could halve a secret
+        return "".join(c for c in " ".join(said.split())[:300] if c.isprintable())
 
     def _without_secrets(self, text: str, shortest_key: int = 1) -> str:
         """Some servers repeat the key when they refuse it."""

@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.files import read_json
 
@@ -29,3 +30,12 @@ class Trained(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def save(self, folder: Path) -> None:
         (folder / _NAME).write_bytes(msgspec.json.encode(self) + b"\n")
+
+
+def folder_version(model: str) -> str | None:
+    """Changes when training rewrites the folder in place. `None` if `model` is no folder that can be read here."""
+    try:
+        files = [file for file in sorted(Path(model).iterdir()) if file.is_file() and file.name != EVALUATION]
+        return jsontext.digest([[file.name, file.stat().st_size, file.stat().st_mtime_ns] for file in files])
+    except (OSError, ValueError):
+        return None

@@ -9,11 +9,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from simlayer.core import jsontext
 from simlayer.core.errors import InputError, ModelError
 from simlayer.models.chat import ChatRequest, Completion, PromptTooLong
 from simlayer.models.chat_text import chat_text
-from simlayer.models.folder import EVALUATION, Trained
+from simlayer.models.folder import Trained, folder_version
 from simlayer.models.settings import prefix_bytes
 
 if TYPE_CHECKING:
@@ -81,12 +80,7 @@ class Local:
         config = self._load(AutoConfig)
         self._tokenizer = self._load(AutoTokenizer)
         self._context = getattr(config.get_text_config(), "max_position_embeddings", None)
-        # Training rewrites a folder in place, and a hub name moves to new commits, each with a folder of its own.
-        folder = Path(self._name)
-        if folder.is_dir():
-            files = [file for file in sorted(folder.iterdir()) if file.is_file() and file.name != EVALUATION]
-            version = jsontext.digest([[file.name, file.stat().st_size, file.stat().st_mtime_ns] for file in files])
-        else:
+        if (version := folder_version(self._name)) is None:  # each commit on the hub has a folder of its own
             version = Path(cached_file(self._name, "config.json", local_files_only=True) or "").parent.name
         self.identity = f"{self._name} {version}"
 

@@ -1,11 +1,17 @@
 """Any OpenAI-compatible server: vLLM, SGLang, llama.cpp, `transformers serve`, or a hosted one."""
 
+import time
+
+from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import get_in
+from simlayer.models.cache import Cache
 from simlayer.models.chat import ChatRequest, Completion
 from simlayer.models.connection import Connection
 from simlayer.models.fitting import estimate
+from simlayer.models.folder import folder_version
 
+_JUST_NOW = 300  # seconds; many servers give the present time as the time at which a model was created
 _CONTEXT_FIELDS = (
     ["max_model_len"],
     ["context_length"],
@@ -16,21 +22,27 @@ _CONTEXT_FIELDS = (
 
 
 class Server:
-    """A `Backend`."""
+    """A `Backend`. `memory` keeps which weights it last served, so that their answers are found while it is off."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self.identity = f"{connection.url} {connection.name}"
+    def __init__(self, connection: Connection, memory: Cache | None = None) -> None:
+        self._connection, self._memory = connection, memory
+        self.identity = self._address = f"{connection.url} {connection.name}"
+        self.weights = ""  # after `prepare`, a digest of what is known of them, if anything is
 
     def count(self, text: str) -> int:
         return estimate(text)
 
     async def prepare(self) -> int | None:
-        models = await self._connection.models()
-        for model in models if isinstance(models, list) else ():
-            if len(models) == 1 or get_in(model, ["id"]) == self._connection.name:
-                return next((length for path in _CONTEXT_FIELDS if (length := _number(model, *path))), None)
-        return None
+        name, models = self._connection.name, await self._connection.models()
+        listed = models if isinstance(models, list) else []
+        entry = next((model for model in listed if len(listed) == 1 or get_in(model, ["id"]) == name), None)
+        self.weights, key = _weights(name, entry), jsontext.digest(["weights", self._address])
+        if self._memory and models is None:
+            self.weights = (self._memory.get(key) or b"").decode() or self.weights
+        elif self._memory:
+            self._memory.add(key, self.weights.encode(), replace=True)
+        self.identity = f"{self._address} {self.weights}".strip()
+        return next((length for path in _CONTEXT_FIELDS if (length := _number(entry, *path))), None)
 
     async def generate(self, request: ChatRequest) -> Completion:
         return read_completion(await self._connection.chat(self._fields(request)))
@@ -43,6 +55,18 @@ class Server:
             "max_tokens": request.max_tokens,
             "chat_template_kwargs": {"enable_thinking": request.thinking},
         }
+
+
+def _weights(name: str, entry: Json) -> str:
+    """From the model's entry in the server's list, and from its folder if that is on this machine."""
+    root, created = get_in(entry, ["root"], None), _number(entry, "created")
+    signs = [
+        root if root != name or "/" in name else None,  # vLLM: the path or hub name that was loaded
+        get_in(entry, ["meta"], None),  # llama.cpp: the file's size and shape
+        created if created < time.time() - _JUST_NOW else 0,  # Ollama: when it was last pulled or built
+        folder_version(root if root and isinstance(root, str) else name),
+    ]
+    return jsontext.digest(signs) if any(signs) else ""
 
 
 def read_completion(body: JsonObject) -> Completion:

@@ -20,6 +20,15 @@ StageName = Literal["cpt", "sft", "rl", "imitation", "agent"]
 STAGES: tuple[StageName, ...] = ("cpt", "sft", "rl")
 
 
+def _refuse_tokens(arguments: dict[str, Any]) -> None:
+    """Settings are saved in `run.json`, and by the trainer beside the weights, which people publish."""
+    for name, value in arguments.items():
+        if name in ("token", "use_auth_token", "hub_token") and isinstance(value, str):
+            raise ValueError(f"`{name}` would be saved with the model; leave it out, and set HF_TOKEN")
+        if isinstance(value, dict):
+            _refuse_tokens(value)
+
+
 class Pools(Struct, frozen=True, kw_only=True):
     """The relative sizes of the pools, counted in tasks."""
 
@@ -69,6 +78,7 @@ class Stage(Struct, frozen=True, kw_only=True):
     trainer: dict[str, Any] = field(default_factory=dict)  # further arguments of TRL's config
 
     def __post_init__(self) -> None:
+        _refuse_tokens(self.trainer)
         if self.batch % self.at_once:
             raise ValueError(f"batch ({self.batch}) must be a multiple of micro_batch ({self.micro_batch})")
 
@@ -155,6 +165,9 @@ class Config(Struct, frozen=True, kw_only=True):
     imitation: Imitation = Imitation()
     agent: Agent = Agent()
     evaluation: Evaluation = Evaluation()
+
+    def __post_init__(self) -> None:
+        _refuse_tokens(self.load)
 
     def stage(self, name: StageName) -> Stage:
         stage: Stage = getattr(self, name)

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike, read_json, write_json
 from simlayer.core.jsontext import Json
+from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
@@ -26,6 +27,7 @@ from simlayer.train.config import STAGES, Config, StageName
 from simlayer.train.data.build import digest_of, make_rows, measure_of
 from simlayer.train.data.rows import Example, Summary, Transcript, read_rows, read_summary, write_data
 from simlayer.train.evaluation import Processes, Report, evaluate
+from simlayer.train.learned import held_out, note_learned
 from simlayer.train.rewards import Rewarder
 
 log = logging.getLogger(__name__)
@@ -159,6 +161,7 @@ def _fit(job: Job, name: StageName, base: str, folder: Path, data: Path, summary
     else:
         stages.rl(fit, data, rewarder, summary.context)
     if is_main:
+        note_learned(folder, base, data, name)
         before = Trained.of(base)
         at_length = job.teacher is not None if name == "sft" else before.reasons_at_length
         fit.mark_done(replace(before, context=summary.context, terse=summary.terse, reasons_at_length=at_length))
@@ -168,7 +171,7 @@ def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> Repo
     """Processes on a CPU share the rows. With GPUs the first answers them all, its model spread over every device."""
     from accelerate.utils import gather_object
 
-    options, examples = job.config.evaluation, read_rows(data, "test", Example)
+    options, examples = job.config.evaluation, held_out(data, model, warn=state.is_main_process)
     asked: Json = [options.rows, options.without_state]
     kept = read_json(path) if path.exists() else {}
     state.wait_for_everyone()
@@ -189,13 +192,20 @@ def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> Repo
 
 @contextmanager
 def in_this_process(job: AnyJob) -> Iterator[tuple[AnyJob, Any]]:
-    """The job as this process does it, and accelerate's state. Only the first process replaces files or reports."""
+    """The job as this process does it, and accelerate's state.
+
+    Only the first process replaces files or reports. It holds the output for all of them, which wait for it to prepare.
+    """
     with _libraries():
         import torch
         from accelerate import PartialState
 
         state = PartialState(cpu=not torch.accelerator.is_available())
-        yield job if state.is_main_process else replace(job, force=False, progress=silent), state
+        if state.is_main_process:
+            with exclusive(job.output):
+                yield job, state
+        else:
+            yield replace(job, force=False, progress=silent), state
 
 
 @contextmanager

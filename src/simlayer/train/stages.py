@@ -16,6 +16,7 @@ from simlayer.train import tokens
 from simlayer.train.data.rows import Example, Transcript, read_rows
 from simlayer.train.evaluation import ample
 from simlayer.train.fitting import Fit
+from simlayer.train.learned import held_out
 from simlayer.train.rewards import Rewarder
 from simlayer.train.teacher import taught
 
@@ -103,12 +104,12 @@ def _supervised(fit: Fit, tokenizer: Any, rows: list[tokens.Labelled], watched: 
     arguments = fit.arguments(
         SFTConfig, len(rows), rate=5e-5, scratch_rate=2e-3, max_length=None, **_watching(fit, bool(watched))
     )
-    training, held_out = Dataset.from_list(rows), Dataset.from_list(watched) if watched else None
-    fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=training, eval_dataset=held_out)
+    training, unseen = Dataset.from_list(rows), Dataset.from_list(watched) if watched else None
+    fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=training, eval_dataset=unseen)
 
 
 def _watched(fit: Fit, data: Path) -> list[Example]:
-    return read_rows(data, "test", Example)[: fit.config.evaluation.watched_rows]
+    return held_out(data, fit.base)[: fit.config.evaluation.watched_rows]
 
 
 def _watching(fit: Fit, any_rows: bool) -> JsonObject:

@@ -88,7 +88,7 @@ def test_a_reply_that_is_cut_off_after_the_work_is_done_earns_no_pass(run_on):
 )
 def test_a_call_that_is_left_as_text_is_not_taken_for_the_answer(run_on, text):
     (run,) = run_on(text).runs
-    assert (run.status, run.steps) == ("inconclusive", [])
+    assert (run.status, run.steps, run.output) == ("inconclusive", [], text)
     assert "--tool-call-parser" in run.reason
 
 

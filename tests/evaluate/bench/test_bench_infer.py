@@ -7,11 +7,12 @@ import types
 
 import pytest
 from bench_rows import bench, data_in, lines_of, row
-from models.scripted import fails, own_settings, says, server  # noqa: F401
-from support import write_lines
+from models.scripted import fails, observes, own_settings, says, server  # noqa: F401
+from support import KEY_VALUE, episode, write_lines
 
 from simlayer.core.errors import InputError, ModelError
-from simlayer.evaluate.bench.ledger import alone_in
+from simlayer.core.locks import exclusive
+from simlayer.evaluate.rubric import DIMENSIONS
 from simlayer.models import connection, local
 from simlayer.models.chat import Completion
 
@@ -151,7 +152,7 @@ def test_the_key_goes_to_the_server_and_nowhere_else(arguments, model, tmp_path,
 
 def test_two_runs_cannot_share_a_folder(arguments, output, tmp_path):
     data_in(tmp_path, [row("a")])
-    with alone_in(output.parent), pytest.raises(InputError, match="another run"):
+    with exclusive(output.parent), pytest.raises(InputError, match="another run"):
         bench(*arguments)
 
 
@@ -200,3 +201,56 @@ def test_a_local_model_whose_weights_have_changed_starts_over(output, tmp_path, 
     Weights.identity = "retrained"
     bench(*command)
     assert lines_of(output)[0]["gen"] == "retrained, seed 3"
+
+
+def test_an_export_does_not_write_where_another_run_does(tmp_path):
+    episodes = write_lines(tmp_path / "episodes.jsonl", [episode(1, ("get", {}, "1"))])
+    with exclusive(tmp_path / "rows"), pytest.raises(InputError, match="another run"):
+        bench("export", episodes, "-o", tmp_path / "rows")
+
+
+def test_rows_are_reused_only_while_the_same_weights_answer(arguments, model, tmp_path):
+    data_in(tmp_path, [row("a")])
+    elsewhere = ("--base-url", model.url.replace("/v1", "/v2"))
+    model.listing = {"id": "m", "root": "first/weights"}
+    bench(*arguments)
+    assert bench(*arguments, *elsewhere)["reused"] == 1
+    model.listing = {"id": "m", "root": "second/weights"}
+    assert bench(*arguments)["reused"] == 0
+    model.listing = {"id": "m"}
+    assert [bench(*arguments, *more)["reused"] for more in ((), (), elsewhere)] == [0, 1, 0]
+
+
+def test_a_worlds_rows_are_not_reused_when_its_model_changes(arguments, model, tmp_path, write_world, monkeypatch):
+    data_in(tmp_path, [row('{"name": "scramble", "arguments": {}}')])
+    model.will(observes("OK", []))
+    arguments += ["--world", write_world(KEY_VALUE)]
+    assert [bench(*arguments)["reused"] for _ in range(2)] == [0, 1]
+    model.listing = {"id": "m", "root": "other/weights"}
+    assert bench(*arguments)["reused"] == 0
+    monkeypatch.setenv("SIMLAYER_MODEL_THINKING", "on")
+    assert bench(*arguments)["reused"] == 0
+
+
+def test_a_secret_in_recordings_reaches_no_row_model_or_judge(arguments, model, output, tmp_path):
+    secret = "ghp_" + "a1B2" * 9
+    episodes = write_lines(tmp_path / "episodes.jsonl", [episode(1, *[("login", {"with": secret}, secret)] * 2)])
+    bench("export", episodes, "-o", tmp_path / "data")
+    exported = tmp_path / "data/mcp_test.jsonl"
+    assert secret not in exported.read_text()
+    write_lines(exported, [each | {"system_str": secret} for each in lines_of(exported)])  # as older exports have it
+    bench(*arguments)
+    assert secret not in output.read_text()
+    write_lines(output, [each | {"gen": secret} for each in lines_of(output)])
+    model.will(json.dumps({"scores": dict.fromkeys(DIMENSIONS, 5)}))
+    judge = ("--judge-model", "m", "--judge-base-url", model.url)
+    assert bench("judge", "--predictions", output, "-o", output.parent, *judge)["failed"] == 0
+    assert secret not in json.dumps(model.requests) + (output.parent / "judged.jsonl").read_text()
+
+
+def test_a_published_row_loses_only_the_environments_secrets(arguments, model, output, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "my-own-0123456789")
+    data_in(tmp_path, [row("export DB_PASSWORD=made-up-123; echo my-own-0123456789")])
+    bench(*arguments)
+    for text in (model.last_turn(), output.read_text()):
+        assert ("made-up-123" in text, "my-own" in text) == (True, False)

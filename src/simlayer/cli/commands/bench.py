@@ -71,13 +71,16 @@ def infer(
     rows = selected(read_rows(data_dir or download(str(dataset))), domain or (), limit)
     predictor: Worker
     if world:
+        from simlayer.evaluate.bench.endpoint import Endpoint
         from simlayer.evaluate.bench.worlds import Worlds
         from simlayer.world.world import load
 
         loaded = [
             load(w, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code) for w in world
         ]
-        predictor = worlds = Worlds(loaded, seed)
+        predictor = worlds = Worlds(
+            loaded, seed, Endpoint(model, base_url, None, timeout) if model and base_url else None
+        )
         rows = worlds.covered(rows)
     else:
         sampling = Sampling(max_tokens=max_tokens, temperature=temperature, thinking=thinking, seed=seed)

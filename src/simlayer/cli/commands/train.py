@@ -102,10 +102,10 @@ def evaluate(
     from simlayer.models import open_model
     from simlayer.train import evaluation
     from simlayer.train.config import Evaluation
-    from simlayer.train.data.rows import Example, read_rows
+    from simlayer.train.learned import held_out
 
-    if not (examples := read_rows(folder, "test", Example)):
-        raise InputError(f"{folder}: the test pool is empty")
+    if not (examples := held_out(folder, model, warn=True)):
+        raise InputError(f"{folder}: the test pool is empty, or has only tasks that {model} was trained on")
     with progress_bar() as progress:
         report = evaluation.evaluate(
             open_model(model, base_url), examples, Evaluation(rows=rows), progress, brief=False

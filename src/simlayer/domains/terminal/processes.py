@@ -4,13 +4,9 @@ After each command either one reports its status, directory and variables on a p
 brings a new shell to the same place. That is how they take over from each other, and outlive `exit` and timeouts.
 """
 
-import fcntl
 import os
-import pty
 import select
 import shlex
-import struct
-import termios
 import time
 from contextlib import suppress
 from typing import Final, NamedTuple
@@ -127,8 +123,10 @@ class CommandShell(_Bash):
 class InteractiveShell(_Bash):
     def __init__(self, sandbox: Sandbox, screen: Screen, script: str, prompt: str) -> None:
         """`script` runs first, unseen."""
-        pipe, (self._terminal, device) = os.pipe(), pty.openpty()
-        fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
+        import termios
+
+        pipe, (self._terminal, device) = os.pipe(), os.openpty()
+        termios.tcsetwinsize(device, (ROWS, COLUMNS))
         mark = rf"\[{_AT_PROMPT.decode()}\]"
         hook = f"{{ __status=$?; {_REPORT}; }} 2>/dev/null"
         start = (

@@ -49,6 +49,10 @@ class RealTerminal:
         sandbox: bool = True,
         timeout: float = 120.0,
     ) -> None:
+        try:
+            import termios  # noqa: F401
+        except ImportError:
+            raise InputError("a real terminal needs Linux or macOS; on Windows, run this command in WSL") from None
         if directory is not None:
             if state is not None:
                 raise InputError("give a terminal a directory or a state, not both")

@@ -16,4 +16,4 @@ _OUTAGE = re.compile(rf"^(?:(?:{_PROVIDERS})(?:\.\w+)*\.(?:{_TROUBLES})|simlayer
 def outage_in(traceback: str) -> str | None:
     """The line of a Python traceback that names a provider's error, also as the cause of another."""
     found = _OUTAGE.findall(traceback)
-    return found[-1][:300] if found else None
+    return found[-1] if found else None

@@ -16,7 +16,7 @@ from simlayer.core.jsontext import Json, JsonObject, encodable
 from simlayer.core.records import Tool
 from simlayer.core.state import get_in
 from simlayer.evaluate.agents.session import Attempt, Over, Session
-from simlayer.evaluate.agents.unparsed_calls import unparsed_call
+from simlayer.evaluate.agents.unparsed_calls import has_unparsed_call
 from simlayer.formats.functions import SYSTEM, as_function, by_function_name
 from simlayer.models.answer import split_reasoning
 from simlayer.models.chat import PromptTooLong
@@ -71,7 +71,11 @@ class ToolLoop:
                     return
                 if type(tokens := get_in(body, ["usage", "total_tokens"])) is int:
                     attempt.tokens += tokens
-                text, calls = self._read(body, tools, server_parses=any("tool_calls" in each for each in messages))
+                try:
+                    text, calls = self._read(body, tools, server_parses=any("tool_calls" in m for m in messages))
+                except ModelError:
+                    attempt.output = encodable(read_completion(body).text)
+                    raise
                 if calls:
                     messages.append({"role": "assistant", "content": text, "tool_calls": list(map(_echoed, calls))})
                     messages += [_result(call, tools, session) for call in calls]
@@ -128,8 +132,8 @@ class ToolLoop:
             return _Reply(text, calls)
         if finish in ("tool_calls", "function_call") or calls or message.get("function_call"):
             raise self._trouble(f"announced a tool call, and listed none in `tool_calls`; {_PARSER_ADVICE}")
-        if call := unparsed_call(text or completion.reasoning or thought, tools, server_parses=server_parses):
-            raise self._trouble(f"left a tool call as text ({call}); {_PARSER_ADVICE}")
+        if has_unparsed_call(text or completion.reasoning or thought, tools, server_parses=server_parses):
+            raise self._trouble(f"left a tool call as text; {_PARSER_ADVICE}")
         return _Reply(text, [])
 
     def _trouble(self, what: str) -> ModelError:

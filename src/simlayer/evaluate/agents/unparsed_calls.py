@@ -20,15 +20,12 @@ _MARKED = re.compile(rf"(?<!`)(?:{'|'.join(_MARKERS)})", re.IGNORECASE)
 _NAME_WITHIN = 200  # characters after a marker
 
 
-def unparsed_call(text: str, tools: Collection[str], *, server_parses: bool) -> str | None:
-    """The start of a call in `text`.
-
-    Once the server has parsed a call (`server_parses`), one with no marker is taken for the agent's own report.
-    """
+def has_unparsed_call(text: str, tools: Collection[str], *, server_parses: bool) -> bool:
+    """Once the server has parsed a call (`server_parses`), one with no marker is taken for the agent's own report."""
     names = "|".join(map(re.escape, tools)) or "(?!)"
     for marker in _MARKED.finditer(text):
         if re.search(rf"\b(?:{names})\b|\"name\"\s*:", text[marker.end() : marker.end() + _NAME_WITHIN]):
-            return _start(text[marker.start() :])
+            return True
     name, arguments = (
         rf"\"(?:name|tool|function)\"\s*:\s*\"(?:{names})\"",
         r"\"(?:arguments|parameters|args|input)\"\s*:",
@@ -39,9 +36,4 @@ def unparsed_call(text: str, tools: Collection[str], *, server_parses: bool) -> 
         rf"\A(?:```\w*\s*)?\[?\s*(?:{names})\(.*\)\s*\]?\s*(?:```)?\Z",  # the whole reply, written as Python
         rf"^Action:\s*(?:{names})\s*\nAction Input:",
     )
-    found = None if server_parses else re.search("|".join(unmarked), text, re.DOTALL | re.MULTILINE)
-    return _start(text[found.start() :]) if found else None
-
-
-def _start(call: str) -> str:
-    return " ".join(call.split())[:80]
+    return not server_parses and bool(re.search("|".join(unmarked), text, re.DOTALL | re.MULTILINE))

@@ -26,12 +26,13 @@ class Asked:
         self._backend: Backend = endpoint or _local(name)
 
     async def settings(self) -> JsonObject:
-        """Without the address: a server that is started again often has another."""
         given = self._sampling
         settings = {"model": self._name, "max_tokens": given.max_tokens, "temperature": given.temperature}
         if self._endpoint is None:
             await self._backend.prepare()
             settings |= {"weights": self._backend.identity, "seed": given.seed}
+        else:
+            settings["weights"] = await self._endpoint.served()
         return settings if given.thinking is None else settings | {"thinking": given.thinking}
 
     async def complete(self, messages: list[Message], attempt: int = 0) -> Completion:

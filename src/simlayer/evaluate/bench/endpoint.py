@@ -1,5 +1,6 @@
 """A server, sent what the official script sends and no more."""
 
+from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.models.chat import ChatRequest
 from simlayer.models.connection import Connection
@@ -12,6 +13,11 @@ class Endpoint(Server):
     def __init__(self, name: str, base_url: str, key: str | None, timeout: float) -> None:
         # An answer that took longer than the generous timeout would do so again, so the next run asks for it.
         super().__init__(Connection(name, base_url, timeout=timeout, retries=_RETRIES, key=key, repeat_slow=False))
+
+    async def served(self) -> str:
+        """Differs when other weights answer. The address, which often changes, counts if nothing else is known."""
+        await self.prepare()
+        return self.weights or jsontext.digest(self.identity)
 
     async def aclose(self) -> None:
         await self._connection.aclose()

@@ -11,8 +11,10 @@ from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike, refuse_overwrite, replacing
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Step
+from simlayer.core.redaction import default_redactor
 from simlayer.domains import domain
 from simlayer.evaluate.bench.rows import SUFFIX, Mark
 from simlayer.faults.instructions import instruction_for
@@ -37,13 +39,20 @@ def export(
     if not episodes:
         raise InputError(f"{', '.join(map(str, paths))}: no real or faulted step to make a row of")
     files = {name: folder / f"{name}{SUFFIX}" for name in sorted({episode.domain for episode in episodes})}
-    for path in files.values():
-        refuse_overwrite(path, force)
-    counts, done = Counter[str](), 0
+    with exclusive(folder):
+        for path in files.values():
+            refuse_overwrite(path, force)
+        return _write(episodes, files, turns, progress)
+
+
+def _write(
+    episodes: Sequence[Episode], files: dict[str, Path], turns: int | None, progress: Progress
+) -> dict[str, int]:
+    counts, done, redactor = Counter[str](), 0, default_redactor()
     for name, path in files.items():
         with replacing(path) as file:
             for episode in (episode for episode in episodes if episode.domain == name):
-                for row in rows_of(episode, turns):
+                for row in rows_of(Episode.from_json(redactor.redact(episode.to_json())), turns):
                     file.write(jsontext.dumps(row) + b"\n")
                     counts[name] += 1
                 progress("exporting", done := done + 1, len(episodes))

@@ -1,11 +1,8 @@
 """An output file that is also its run's checkpoint: rows are appended as they finish, and put in order at the end."""
 
-import fcntl
 import logging
-import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Final
@@ -101,22 +98,3 @@ def _keys(inputs: Sequence[JsonObject], settings: JsonObject) -> Iterator[str]:
 
 def without(row: JsonObject, names: Collection[str]) -> JsonObject:
     return {name: value for name, value in row.items() if name not in names}
-
-
-@contextmanager
-def alone_in(folder: Path) -> Iterator[None]:
-    """The lock is on the folder, since the file is replaced. It ends with the process, however that ends."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        handle = os.open(folder, os.O_RDONLY)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write in it: {error.strerror}") from None
-    try:
-        with suppress(OSError):  # some network file systems lock no folders
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"another run is writing in {folder}; wait, or choose another --output-dir") from None
-        yield
-    finally:
-        os.close(handle)

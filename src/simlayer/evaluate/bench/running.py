@@ -7,11 +7,13 @@ from typing import Final, Protocol
 
 from msgspec import Struct
 
-from simlayer.core.errors import ModelError, Unanswerable
+from simlayer.core.errors import InputError, ModelError, Unanswerable
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
-from simlayer.evaluate.bench.ledger import ERROR, Ledger, alone_in, without
+from simlayer.evaluate.bench.ledger import ERROR, Ledger, without
 from simlayer.evaluate.bench.rows import Row
+from simlayer.evaluate.bench.secrets import Secrets
 from simlayer.evaluate.rubric import DIMENSIONS
 from simlayer.models.chat import PromptTooLong
 
@@ -78,6 +80,9 @@ def run(
 ) -> Outcome:
     """Raises `ModelError` if the server is down or every row fails. What was finished is in the file even then."""
 
+    secrets = Secrets()
+    rows = [secrets.row(row) for row in rows]
+
     async def whole() -> Outcome:
         try:
             inputs = [without(row.data, stage.outdates) for row in rows]
@@ -85,7 +90,7 @@ def run(
             ledger.recall(afresh=afresh)
             reused = len(ledger.finished)
             try:
-                await _work_through(stage, worker, rows, ledger, concurrency, progress)
+                await _work_through(stage, worker, rows, ledger, secrets, concurrency, progress)
             finally:
                 ledger.close()
         finally:
@@ -97,12 +102,22 @@ def run(
         output = str(folder / stage.file)
         return Outcome(output=output, rows=len(rows), reused=reused, failed=len(failures), first_failure=first)
 
-    with alone_in(folder):
+    with exclusive(folder):
+        try:
+            folder.mkdir(exist_ok=True)  # before any request is paid for
+        except OSError as error:
+            raise InputError(f"{folder}: cannot write in it: {error.strerror}") from None
         return asyncio.run(whole())
 
 
 async def _work_through(
-    stage: Stage, worker: Worker, rows: Sequence[Row], ledger: Ledger, concurrency: int, progress: Progress
+    stage: Stage,
+    worker: Worker,
+    rows: Sequence[Row],
+    ledger: Ledger,
+    secrets: Secrets,
+    concurrency: int,
+    progress: Progress,
 ) -> None:
     # Rows that failed before go last and prove nothing about the server, so that they cannot hold up the others.
     suspect = set(ledger.failed)
@@ -113,10 +128,10 @@ async def _work_through(
         nonlocal done, streak
         for place in waiting:
             try:
-                ledger.finish(place, await worker.answer(rows[place]))
+                ledger.finish(place, secrets.fields(rows[place], await worker.answer(rows[place])))
                 streak = 0
             except (ModelError, Unanswerable) as error:
-                ledger.fail(place, stage.failure | {ERROR: str(error)})
+                ledger.fail(place, stage.failure | secrets.fields(rows[place], {ERROR: str(error)}))
                 streak += place not in suspect and not isinstance(error, PromptTooLong | Unanswerable)
                 if streak >= max(_PATIENCE, concurrency):
                     raise ModelError(

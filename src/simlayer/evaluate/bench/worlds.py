@@ -3,14 +3,19 @@
 import logging
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
 from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Step
 from simlayer.evaluate.bench.axes import error_kind
+from simlayer.evaluate.bench.endpoint import Endpoint
 from simlayer.evaluate.bench.rows import Mark, Row, observed
 from simlayer.evaluate.score_screens import SCREEN_DOMAINS
 from simlayer.formats.bench_turns import Turn, read_action, read_turn
 from simlayer.models.answer import tagged
+from simlayer.models.folder import folder_version
 from simlayer.world.simulation import Simulation
 from simlayer.world.world import World
 
@@ -18,9 +23,10 @@ log = logging.getLogger(__name__)
 
 
 class Worlds:
-    """A `Worker`, with at most one world for each domain."""
+    """A `Worker`, with at most one world for each domain. `endpoint` is where their model is served, if it is."""
 
-    def __init__(self, worlds: Sequence[World], seed: int = 0) -> None:
+    def __init__(self, worlds: Sequence[World], seed: int = 0, endpoint: Endpoint | None = None) -> None:
+        self._endpoint = endpoint
         self._worlds, self._seed = {world.domain: world for world in worlds}, seed
         if len(self._worlds) < len(worlds):
             raise InputError("two of the worlds have the same domain; give one --world for each domain")
@@ -39,7 +45,13 @@ class Worlds:
             name: {"digest": w.digest, "answer_with": sorted(w.answer_with), "model": w.model and w.model.name}
             for name, w in sorted(self._worlds.items())
         }
-        return {"worlds": worlds, "seed": self._seed}
+        settings: JsonObject = {"worlds": worlds, "seed": self._seed}
+        if models := [w.model for _, w in sorted(self._worlds.items()) if w.model]:
+            weights = await self._endpoint.served() if self._endpoint else folder_version(models[0].name)
+            # What only decides how long to wait may change, so that a run which stopped for it can go on.
+            answering = [replace(model.settings, concurrency=1, retries=0, timeout=1) for model in models]
+            settings["weights"] = jsontext.digest([weights, answering])
+        return settings
 
     async def answer(self, row: Row) -> JsonObject:
         world, turns = self._worlds[row.domain], [read_turn(prompt) for prompt in row.prompts]
@@ -54,7 +66,8 @@ class Worlds:
         return {"gen": tagged(reply.text), "source": reply.source, "confidence": reply.confidence}
 
     async def aclose(self) -> None:
-        """A world holds nothing that needs closing."""
+        if self._endpoint is not None:
+            await self._endpoint.aclose()
 
     async def _followed(self, world: World, row: Row, turns: Sequence[Turn]) -> Simulation:
         def start(screen: str) -> Simulation:

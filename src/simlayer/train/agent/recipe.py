@@ -63,7 +63,7 @@ def train_agent(job: AgentJob) -> AgentResult | None:
                 run.fit(name, base, folder, state.is_main_process)
             state.wait_for_everyone()
             base = str(folder)
-    return run.result(Path(base)) if state.is_main_process else None
+        return run.result(Path(base)) if state.is_main_process else None
 
 
 class _Run:

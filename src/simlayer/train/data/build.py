@@ -8,11 +8,15 @@ from math import inf
 from pathlib import Path
 from random import Random
 
+import msgspec
+
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, ModelError
 from simlayer.core.files import PathLike, read_text
+from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode
+from simlayer.core.redaction import default_redactor
 from simlayer.models import open_model
 from simlayer.models.chat import Message
 from simlayer.models.fitting import estimate
@@ -46,15 +50,18 @@ def build_data(
 ) -> Summary:
     """`model` lends its tokenizer; without one, lengths are estimated. A folder made from the same inputs is kept."""
     folder = Path(output)
-    if not force and (earlier := read_summary(folder)) is not None:
-        if earlier.inputs != digest_of(paths, config):
-            raise InputError(f"{folder} was made from other episodes or settings; pass --force, or choose another path")
-        return earlier
-    if folder.exists() and not (folder / SUMMARY).exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} holds other files and no {SUMMARY}; choose a new or empty folder")
-    rows, summary = make_rows(paths, config, measure_of(model, config.data.context), progress)
-    write_data(folder, rows, summary)
-    return summary
+    with exclusive(folder):
+        if not force and (earlier := read_summary(folder)) is not None:
+            if earlier.inputs != digest_of(paths, config):
+                raise InputError(
+                    f"{folder} was made from other episodes or settings; pass --force, or choose another path"
+                )
+            return earlier
+        if folder.exists() and not (folder / SUMMARY).exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} holds other files and no {SUMMARY}; choose a new or empty folder")
+        rows, summary = make_rows(paths, config, measure_of(model, config.data.context), progress)
+        write_data(folder, rows, summary)
+        return summary
 
 
 def make_rows(
@@ -97,6 +104,7 @@ def measure_of(model: str | None, context: int | None) -> Measure:
 class _Builder:
     def __init__(self, config: Config, measure: Measure) -> None:
         self._measure, self._options, self._seed = measure, config.data, config.seed
+        self._redactor = default_redactor()
         self.dropped: Counter[str] = Counter()
         self.kinds: Counter[str] = Counter()
         self._random, self._splitter = Random(config.seed), Splitter(config.data.pools, config.seed)
@@ -107,7 +115,7 @@ class _Builder:
     def adding(self, name: str, path: Path) -> Iterator[str]:
         """Says what it is about to do."""
         yield f"reading {path.name}"
-        for source in read_sources(path, self._options, self._seed):
+        for source in read_sources(path, self._options, self._seed, self._redactor):
             pools = self._splitter.split([e for episode in source.episodes if (e := cleaned(episode, self.dropped))])
             if not (training := [*pools["cpt"], *pools["sft"], *pools["rl"]]) and source.contents is None:
                 self.dropped["held-out episodes of a source with none to learn from"] += len(pools["test"])
@@ -164,7 +172,11 @@ class _Builder:
             self._random.shuffle(rows)
             self._rows[pool] = first_of_each_domain(rows, self._most(pool), partial(self._size, pool))
         self._rows["cpt"] += [row for path in self._options.text for row in _plain(Path(path), self._measure)]
-        return self._rows
+        return {pool: list(map(self._redacted, rows)) for pool, rows in self._rows.items()}
+
+    def _redacted(self, row: Row) -> Row:
+        """A secret may also come from a world's state or rules, or from plain text, and weights would keep it."""
+        return msgspec.convert(self._redactor.redact(msgspec.to_builtins(row)), type(row))
 
 
 def _plain(path: Path, measure: Measure) -> Iterator[Transcript]:

@@ -25,6 +25,7 @@ from simlayer.models.terse import TerseBuilder
 from simlayer.rules.rule import fire_first
 from simlayer.train.config import Data
 from simlayer.train.data.masking import is_kept, kind_of
+from simlayer.train.data.pools import task_key
 from simlayer.train.data.rows import Example, Transcript
 from simlayer.train.data.traces import trace
 from simlayer.world import sources
@@ -56,6 +57,7 @@ class Turn(Struct):
     """A step, and how things stood around it."""
 
     episode: Episode
+    task: str
     index: int
     tool: ToolEntry
     setting: Setting
@@ -84,7 +86,7 @@ class Examiner:
         self._asker = asker
 
     def turns(self, episode: Episode, dropped: Counter[str]) -> Iterator[Turn]:
-        world = self._world
+        world, task = self._world, task_key(episode)
         try:
             setting = world.setting(0, episode.state, episode.initial_observation, episode.instruction)
             moment = world.opening(setting)
@@ -101,7 +103,7 @@ class Examiner:
             if step.source == "guess" or (step.fault or {}).get("guessed"):
                 dropped["turns that a simulation guessed"] += 1
             else:
-                yield Turn(episode, index, tool, setting, moment, after)
+                yield Turn(episode, task, index, tool, setting, moment, after)
             moment = after
 
     def transcripts(
@@ -167,7 +169,7 @@ class Examiner:
         )
 
     def _origin(self, turn: Turn) -> JsonObject:
-        return {"domain": self._world.domain, "source": self._name, "episode": turn.episode.id}
+        return {"domain": self._world.domain, "source": self._name, "episode": turn.episode.id, "task": turn.task}
 
     def _written(self, turn: Turn) -> str:
         """The reply in the form that the domain asks of a model, such as an edit of the screen."""

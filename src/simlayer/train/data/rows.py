@@ -24,6 +24,7 @@ class Row(Struct, kw_only=True):
     domain: str
     source: str
     episode: str
+    task: str = ""  # a digest that the episodes of one task share, in any source
     synthetic: bool = False  # a simulation gave the replies
 
 

@@ -14,6 +14,7 @@ from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.records import Episode
+from simlayer.core.redaction import Redactor
 from simlayer.learn.explore.explorer import Explorer
 from simlayer.learn.learner import learn
 from simlayer.learn.relearning import Kept
@@ -45,9 +46,11 @@ def by_name(paths: Sequence[PathLike]) -> dict[str, Path]:
     return found
 
 
-def read_sources(path: Path, options: Data, seed: int) -> Iterator[Source]:
+def read_sources(path: Path, options: Data, seed: int, redactor: Redactor) -> Iterator[Source]:
     if not path.is_dir():
-        if not (episodes := read_episodes(path)):
+        # Here a field's name still shows what is secret, and the world that is learned agrees with its episodes.
+        episodes = [Episode.from_json(redactor.redact(episode.to_json())) for episode in read_episodes(path)]
+        if not episodes:
             raise InputError(f"{path}: it holds no episode")
         for domain in dict.fromkeys(episode.domain for episode in episodes):
             yield Source([episode for episode in episodes if episode.domain == domain])
