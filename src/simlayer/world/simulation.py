@@ -256,7 +256,7 @@ class Simulation:
         else:
             reply, after = yield from sources.answer(self._world, self._setting, moment, action, instruction)
         if reply.confidence > most_confidence and reply.fault is None:
-            reply, (performed, _) = replace(reply, confidence=most_confidence), after.history.first
+            reply, (performed, _) = replace(reply, confidence=most_confidence), next(iter(after.history))
             after = replace(after, history=after.history.drop_first().push_front((performed, reply)))
         return reply, replace(after, pairings=pairings) if pairings else after
 
@@ -265,7 +265,7 @@ class Simulation:
         world = self._world
         if not world.foreign_secrets or (tool := world.toolbox.find(action.tool, action.server)) is None:
             return action, moment.pairings, 1.0
-        previous_tool = moment.history.first[0].tool if moment.history else None
+        previous_tool = next((earlier.tool for earlier, _ in moment.history), None)
         has_rules = bool(world.rules_of(tool.id))
         return world.foreign_secrets.translate(tool.name, action, moment.pairings, previous_tool, has_rules)
 

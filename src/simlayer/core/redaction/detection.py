@@ -56,11 +56,12 @@ _PROSE = re.compile(
 _ESCAPE = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
 _ENCODED_WORD = re.compile(r"""[^\s"'\\<>]+""")
 _DEEPEST_ENCODING = 3
+_ALL_CUES = tuple(dict.fromkeys([*CUES, *(cue for shape in SHAPES for cue in shape.cues)]))
 
 
-def shapes_for(lower_text: str) -> list[re.Pattern[str]]:
-    """The patterns that could match in a text."""
-    return [shape.pattern for shape in SHAPES if any(cue in lower_text for cue in shape.cues)]
+def cues_in(lower_text: str) -> list[str]:
+    """Every secret that can be detected has one of these in or beside it. Most data has none."""
+    return [cue for cue in _ALL_CUES if cue in lower_text]
 
 
 def find_secrets(text: str, name: str = "") -> list[Span]:
@@ -112,7 +113,8 @@ def _encoded_offsets(word: str) -> list[int]:
 
 def _find_in_plain_text(text: str) -> Iterator[Span]:
     lower = text.replace("\u0130", "I").lower()  # the one letter whose lower case is longer
-    for shaped in find_matches(text, shapes_for(lower)):
+    cues = set(cues_in(lower))
+    for shaped in find_matches(text, [shape.pattern for shape in SHAPES if not cues.isdisjoint(shape.cues)]):
         if PREFIX not in shaped.secret:
             yield shaped._replace(secret=unquote(shaped.secret))
     for start, end in _names(text, lower):

@@ -13,8 +13,8 @@ from simlayer.core.jsontext import Json
 from simlayer.core.placeholders import PREFIX, placeholder
 from simlayer.core.records import Episode
 from simlayer.core.redaction.credentials import is_recognizable, secret_variables
-from simlayer.core.redaction.detection import Span, find_matches, find_secrets, shapes_for
-from simlayer.core.redaction.labels import CUES, label_of
+from simlayer.core.redaction.detection import Span, cues_in, find_matches, find_secrets
+from simlayer.core.redaction.labels import label_of
 from simlayer.core.redaction.replacing import find_spellings, map_texts, replace_spans, spellings_of
 
 _MAX_REMEMBERED = 500  # each costs a pass over the data; those beyond are still replaced where they are detected
@@ -104,13 +104,14 @@ class Redactor:
 
     def _detected(self, value: Json, lower_text: str) -> dict[tuple[str, str], list[Span]]:
         """The secrets in each text of `value`, by the text and its field's name."""
-        detect = self._detect and (any(cue in lower_text for cue in CUES) or bool(shapes_for(lower_text)))
+        cues = cues_in(lower_text) if self._detect else []
         detected: dict[tuple[str, str], list[Span]] = {}
         seen: set[tuple[str, str]] = set()
 
         def spans(string: str, name: str) -> Iterator[Span]:
             yield from (span for span in find_matches(string, self._patterns) if PREFIX not in span.secret)
-            if detect:
+            lower = f"{name} {string}".lower()
+            if cues and ("%" in string or any(cue in lower for cue in cues)):
                 yield from find_secrets(string, name)
 
         def collect(string: str, name: str) -> str:
@@ -120,7 +121,7 @@ class Redactor:
                     detected[string, name] = found
             return string
 
-        if detect or self._patterns:
+        if cues or self._patterns:
             map_texts(value, collect)
         return detected
 
