@@ -32,6 +32,10 @@ files_only() {
     .venv/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps --upgrade --target "$@"
 }
 
+# simlayer with the oldest release of each dependency that it claims to work with.
+mapfile -t floors < <(.venv/bin/python tests/setup/floors.py)
+install lowest with_environment "${floors[@]}" --editable . &
+
 # Later releases of the conformance suite need Node 22.
 install mcp-npm from_npm \
     @modelcontextprotocol/server-everything@2026.8.31 \

@@ -87,7 +87,7 @@ def going_on(job, output, **options):
 def test_each_stage_changes_the_policy_and_it_learns_to_call_tools(job, result):
     assert len({weights(job.output / name) for name in ("scratch", "warm-up", "imitation", "agent")}) == 4
     assert (result.model, result.episodes) == (str(job.output / "agent"), 32)
-    assert result.void == {"simulator": 0, "guesses": 0, "inconclusive": 0}
+    assert result.void == {"simulator": 0}
     assert any(entry["passed"] for entry in metrics(job.output / "agent"))
     assert list(result.pass_rates) == ["before", "after"]
     for rates in result.pass_rates.values():

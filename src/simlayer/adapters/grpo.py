@@ -91,6 +91,7 @@ class Arena:
         causes = Counter(outcome.void for outcome in outcomes)
         for cause in get_args(Cause):
             log_metric(f"void/{cause}", causes[cause] / len(outcomes))
+        log_metric("unknown", sum(outcome.unknown for outcome in outcomes) / len(outcomes))
         log_metric("passed", sum(outcome.passed for outcome in outcomes) / max(causes[None], 1))
         self.voids.add(outcomes)
 

@@ -95,7 +95,7 @@ class Local:
             import torch
             from transformers import AutoModelForCausalLM
 
-            device = torch.accelerator.current_accelerator(check_available=True)
+            device = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
             if device is None:
                 limit_cpu_kernels()
                 self._model = self._load(AutoModelForCausalLM, dtype=cpu_dtype())

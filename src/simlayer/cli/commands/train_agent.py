@@ -12,12 +12,6 @@ if TYPE_CHECKING:
     from simlayer.train.agent.course import Rate
     from simlayer.train.agent.recipe import AgentResult
 
-_CAUSES = {
-    "simulator": "the simulator failed",
-    "guesses": "they rest on guesses",
-    "inconclusive": "no check could tell",
-}
-
 
 def agent(
     worlds: Annotated[list[Path], typer.Argument(metavar="WORLD...", help="Worlds with tasks, or folders of them.")],
@@ -33,7 +27,7 @@ def agent(
     steps: Annotated[int | None, typer.Option(metavar="N", help="Updates of reinforcement; 100 by default.")] = None,
     lora: LoraRank = None,
     max_guesses: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Leave out an episode with more guessed replies.")
+        float | None, typer.Option(metavar="SHARE", help="An episode with more guessed replies earns 0.")
     ] = None,
     world_model: Annotated[str | None, typer.Option(metavar="NAME", help="A language world model.")] = None,
     world_base_url: BaseUrl = None,
@@ -77,9 +71,8 @@ def _print_result(result: "AgentResult") -> None:
         rows = [(name, *(_cell(each[name]) for each in rates.values())) for name in next(iter(rates.values()))]
         print_table(("passed, held out", *rates), rows)
     print(f"It played {result.episodes:,} episodes.")
-    for cause, count in result.void.items():
-        if count:
-            print(f"Nothing was learned from {count:,} of them: {_CAUSES[cause]}.")
+    if void := sum(result.void.values()):
+        print(f"Nothing was learned from {void:,} of them, because the simulator failed.")
     print(f"The agent is in {result.model}.")
 
 
