@@ -10,7 +10,7 @@ from simlayer.core.records import DomainName, Episode, Step
 from simlayer.formats.conversations import Conversation, conversations, thread_name
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.pairing import Event, steps_in_parts
-from simlayer.formats.parts import label, text_of
+from simlayer.formats.parts import label, reward_of, text_of
 from simlayer.formats.tool_lists import tools_of
 
 Dialect = Callable[[JsonObject], list[Event]]
@@ -34,6 +34,7 @@ def read_chats(log: Log, records: Records, dialect: Dialect, domain: DomainName 
             tools=tools_of(fields.get("tools") or fields.get("functions")),
             state={"cwd": cwd} if isinstance(cwd, str) and cwd.startswith("/") else None,
             steps=[],
+            extra=reward_of(fields),
         )
         if not (yield from continued(head, steps_in_parts(_events(conversation, dialect), log, line))):
             log.skip("conversations with no answered call", line)

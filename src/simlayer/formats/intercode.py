@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Step
 from simlayer.formats.log import Log
+from simlayer.formats.parts import as_object, reward_of
 
 
 def detect(log: Log) -> bool:
@@ -19,7 +20,8 @@ def read(log: Log) -> Iterator[Episode]:
             elif steps := _steps(task["turn_history"], log, line):
                 query = task.get("query")
                 task_text = query if isinstance(query, str) else None
-                yield Episode(id=f"{log.stem}-{name}", domain="terminal", task=task_text, steps=steps)
+                reward = reward_of(as_object(task.get("summary")))
+                yield Episode(id=f"{log.stem}-{name}", domain="terminal", task=task_text, steps=steps, extra=reward)
 
 
 def _tasks(record: Json) -> JsonObject:

@@ -80,3 +80,16 @@ def _block(part: Json) -> JsonObject:
     if inline := _INLINE_IMAGE.fullmatch(url):
         return {"type": "image", "mimeType": inline[1], "data": inline[2]}
     return {"type": "resource_link", "uri": url, "name": "image"}
+
+
+def reward_of(run: JsonObject) -> JsonObject:
+    """`{"reward": ...}` with the score that a log gives one of its runs; empty if it gives none."""
+    scores = (
+        run.get("reward"),
+        as_object(run.get("reward_info")).get("reward"),
+        run.get("max_reward"),
+        run.get("resolved"),
+    )
+    return next(
+        ({"reward": float(score)} for score in scores if isinstance(score, int | float) and abs(score) < 1e300), {}
+    )

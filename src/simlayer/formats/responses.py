@@ -9,7 +9,7 @@ from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.conversations import thread_name
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, label, objects, text_of, unwrapped
+from simlayer.formats.parts import as_object, label, objects, reward_of, text_of, unwrapped
 from simlayer.formats.shelf import Shelf
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
@@ -71,7 +71,9 @@ def _as_chats(log: Log) -> Records:
                 roots.add(own, root := next(roots.items(before), before) if before else own)
                 yield from ((line, m | {"conversation_id": root, "tools": tools}) for m in [*asked, *answered])
                 continue
-            fields = {key: as_object(record).get(key) for key in _NAMES} | {"tools": tools}
+            fields = (
+                {key: as_object(record).get(key) for key in _NAMES} | {"tools": tools} | reward_of(as_object(record))
+            )
             if isinstance(record, list) or any(message["role"] == "tool" for message in answered):
                 yield line, fields | {"messages": [*asked, *answered]}
             else:

@@ -7,7 +7,7 @@ from simlayer.core.records import Episode
 from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, objects
+from simlayer.formats.parts import as_object, objects, reward_of
 
 _RUNS = ("simulations",)
 
@@ -40,4 +40,5 @@ def _as_chats(log: Log) -> Records:
         for run in _runs(record):
             kept = [m | {"tool_call_id": m.get("id")} for m in _messages(run) if m.get("requestor") != "user"]
             log.skip("calls that the simulated user made", line, len(_messages(run)) - len(kept))
-            yield line, {key: run.get(key) for key in ("id", "task_id", "trial")} | {"messages": kept, "tools": tools}
+            names = {key: run.get(key) for key in ("id", "task_id", "trial")}
+            yield line, names | reward_of(run) | {"messages": kept, "tools": tools}
