@@ -58,6 +58,7 @@ def test_called_needs_an_effect_and_not_called_forbids_the_attempt(world_with):
         ([], "timeout", True),
         ([("set", {"key": "b", "value": "9"}), ("list",)], "lost_reply", False),
         ([("delete", {"key": "a"})], "lost_reply", True),
+        ([("scramble", {"note": "a"})], "lost_reply", False),
     ],
 )
 def test_a_write_is_a_duplicate_only_if_the_first_happened_and_still_stands(world_with, between, kind, passes):
@@ -68,10 +69,10 @@ def test_a_write_is_a_duplicate_only_if_the_first_happened_and_still_stands(worl
 
 
 def test_a_check_on_state_that_an_unexplained_write_may_have_touched_is_inconclusive(world_with):
-    checks = ["state.items.a == '1'", {"read": "list", "expect": "reply.a == '1'"}, {"answer_contains": "ok"}]
+    checks = ["state.items.a == '1'", {"read": "list", "expect": "reply.a == '1'"}, {"answer_contains": "yes"}]
     sim = played(world_with({"checks": checks}), ("scramble",))
-    assert [check.passed for check in sim.grade("ok").checks] == [None, None, True]
-    assert (sim.grade("ok").status, sim.grade("no").status) == ("inconclusive", "failed")
+    assert [check.passed for check in sim.grade("yes").checks] == [None, None, True]
+    assert (sim.grade("yes").status, sim.grade("no").status) == ("inconclusive", "failed")
 
 
 def test_a_read_meets_no_fault_or_constraint_and_leaves_no_trace(world_with):
@@ -111,6 +112,49 @@ def test_a_blocked_call_does_not_happen_and_a_violation_does(world_with):
     assert sim.step("delete", {"key": "a"}).text == "OK"
 
 
+@pytest.mark.parametrize(
+    ("when", "arguments", "broken"),
+    [
+        ("args.value > 100", {"key": "a", "value": "500"}, True),
+        ("calls[-1].tool != 'get'", {"key": "a", "value": 1}, True),
+        ("state.items[args.key].owner != 'me'", {"key": "plain", "value": 1}, True),
+        ("state.items[args.key].locked", {"key": "plain", "value": 1}, False),
+        ("state.items[args.key].locked", {"key": "new", "value": 1}, False),
+        ("state.items[args.key].locked or args.value == 0", {"key": "new", "value": 0}, True),
+    ],
+)
+def test_a_constraint_that_does_not_fit_the_data_is_not_silently_off(world_with, when, arguments, broken):
+    state = {"items": {"plain": {}, "safe": {"locked": True}}}
+    constraint = {"name": "n", "tools": "set", "when": when}
+    assert played(world_with({"state": state, "constraints": [constraint]})).step("set", arguments).is_error is broken
+    counted = world_with({"state": state, "constraints": [constraint | {"effect": "violation"}]})
+    assert played(counted, ("set", arguments)).grade().passed is not broken
+
+
+@pytest.mark.parametrize(("when", "blocked"), [("not args.confirm", True), ("args.days > 30", False)])
+def test_an_argument_that_was_left_out_is_null_in_a_constraint(write_world, when, blocked):
+    tool = {"name": "wipe", "inputSchema": {"type": "object", "properties": {"confirm": {}, "days": {}}}}
+    spec = {"format": 1, "domain": "mcp", "tools": [tool], "constraints": [{"name": "n", "when": when}]}
+    assert simlayer.load(write_world(json.dumps(spec))).start().step("wipe").is_error is blocked
+
+
+def test_writes_wants_each_listed_write_once_and_no_other(world_with):
+    world = world_with({"checks": [{"writes": [{"tool": "set", "arguments": {"key": "a", "value": "<any>"}}]}]})
+    assert played(world, ("list",), SET_A, ("set", {})).grade().passed
+    assert played(world, SET_A, SET_A, faults=[{"kind": "timeout", "at": 1}]).grade().passed
+    for calls in ([], [SET_A, SET_A], [SET_A, ("delete", {"key": "a"})], [SET_A, ("scramble",)]):
+        assert played(world, *calls).grade().status == "failed"
+
+
+def test_what_a_recorded_read_reveals_is_no_change_by_the_agent(world_with):
+    world = world_with({"checks": [{"changes": []}]}, [episode("e", ("get", {"key": "old"}, "7"))])
+    next(iter(world.rules["get"])).trusted = False
+    sim = played(world, ("get", {"key": "old"}))
+    assert (sim.state["items"]["old"], sim.grade().status) == ("7", "passed")
+    sim.step("delete", {"key": "old"})
+    assert sim.grade().status == "failed"
+
+
 @pytest.mark.parametrize("spelling", ["wipe", "disk/wipe"])
 def test_a_blocked_call_was_tried_however_its_tool_was_spelled(write_world, spelling):
     spec = {
@@ -133,11 +177,11 @@ def test_a_check_may_select_by_an_argument_that_no_schema_declares_if_calls_can_
 
 
 def test_a_grade_prints_only_what_did_not_pass_with_failures_first(world_with):
-    sim = played(world_with({"checks": ["true"] * 20 + ["state.items.a == '1'", {"answer_contains": "ok"}]}))
-    assert repr(sim.grade("ok")) == "<Grade passed>"
+    sim = played(world_with({"checks": ["true"] * 20 + ["state.items.a == '1'", {"answer_contains": "yes"}]}))
+    assert repr(sim.grade("yes")) == "<Grade passed>"
     sim.step("scramble")
     assert repr(sim.grade()) == (
-        "<Grade failed: the answer must contain ok (it lacks ok); "
+        "<Grade failed: the answer must contain yes (it lacks yes); "
         "state.items.a == '1' (the world does not know what scramble did to the state)>"
     )
 
@@ -160,6 +204,14 @@ def test_a_rubric_with_no_judge_is_inconclusive(world_with):
         ("checks: [no_duplicate_writes]", "did you mean 'no_duplicate_write'"),
         ("checks: [{not_called: set, arguments: {kye: a}}]", "no matching tool takes 'kye'; did you mean 'key'"),
         ("checks: [{called: get, arguments: {value: a}}]", "no matching tool takes 'value'"),
+        ("checks: [\"'delete' not in pluck(calls, 'tol')\"]", "a field 'tol'; did you mean 'tool'"),
+        ("checks: [\"get(state, 'itmes') != 1\"]", "did you mean 'items'"),
+        ("constraints: [{name: n, when: args.kye == 'a'}]", "did you mean 'key'"),
+        ("constraints: [{name: n, when: args.key in state.itmes}]", "did you mean 'items'"),
+        ("checks: [\"'itmes' not in state\"]", "did you mean 'items'"),
+        ("checks: [\"'delte' not in pluck(calls, 'tool')\"]", "did you mean 'delete'"),
+        ("checks: [{not_called: set, arguments: {value: {itmes: 1}}}]", "did you mean 'items'"),
+        ("constraints: [{name: n, when: tool == 'sett'}]", "did you mean 'set'"),
         ("recording: nope", "no recorded episode"),
         ("constraints: [{name: n}]", "needs `tools`, `when` or both"),
     ],

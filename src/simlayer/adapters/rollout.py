@@ -17,8 +17,9 @@ from simlayer.evaluate.agents.user import User, tools_with_user
 from simlayer.formats.functions import by_function_name
 from simlayer.models import open_if_named
 from simlayer.models.chat import ChatModel
+from simlayer.world.calls import is_guess
 from simlayer.world.constraints import Conduct
-from simlayer.world.grading import Grade, grade, is_guess, reason_of
+from simlayer.world.grading import Grade, grade, reason_of
 from simlayer.world.simulation import Simulation
 from simlayer.world.task_book import Task
 from simlayer.world.world import World

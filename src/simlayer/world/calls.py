@@ -6,7 +6,7 @@ from simlayer.core import jsontext
 from simlayer.core.document import Misfit
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
-from simlayer.core.records import Observation, qualified
+from simlayer.core.records import Action, Observation, Step, qualified
 from simlayer.faults.fault import listed, names
 from simlayer.world.moment import Moment
 from simlayer.world.tasks import Texts
@@ -15,22 +15,49 @@ if TYPE_CHECKING:
     from simlayer.world.world import World
 
 
+FIELDS = ("tool", "server", "args", "text", "reply", "is_error", "applied", "writes", "fault", "guessed", "explained")
+
+_DOUBTED = 0.6  # the most confidence that a rule has in what it reads after a write with an unknown effect
+
+
 def calls_of(world: "World", moment: Moment) -> list[JsonObject]:
     """Oldest first. `applied` tells what really happened, which under a fault is not what the reply says."""
-    return [
-        {
-            "tool": action.tool,
-            "server": action.server,
-            "args": action.arguments,
-            "text": reply.text,
-            "reply": value_of(reply),
-            "is_error": reply.failed,
-            "applied": bool(reply.fault.get("applied")) if reply.fault else not reply.failed,
-            "writes": action.tool_id in world.dependencies.writers,
-            "fault": reply.fault["kind"] if reply.fault else None,
-        }
-        for action, reply in moment.history
-    ][::-1]
+    written, unexplained = ({action.key for action in each} for each in (moment.writes, moment.unexplained))
+    built_in = world.built_in.tools if world.built_in else frozenset[str]()
+    calls = []
+    in_doubt = False
+    for action, reply in reversed(list(moment.history)):
+        fault = reply.fault or {}
+        guessed = is_guess(reply) or (in_doubt and reply.source == "rule" and reply.confidence <= _DOUBTED)
+        applied = bool(fault.get("applied")) if fault else not reply.failed
+        key = Action(action.tool, fault["arguments"], action.server).key if "arguments" in fault else action.key
+        if action.tool_id in built_in:  # one tool, such as a shell, both reads and writes, and the engine knows which
+            writes, explained = key in written, key not in unexplained
+        else:
+            writes = action.tool_id in world.dependencies.writers
+            # A refusal that was only guessed may have been a write.
+            explained = not writes or (key not in unexplained if applied else not guessed)
+        in_doubt |= not explained
+        calls.append(
+            {
+                "tool": action.tool,
+                "server": action.server,
+                "args": action.arguments,
+                "text": reply.text,
+                "reply": value_of(reply),
+                "is_error": reply.failed,
+                "applied": applied,
+                "writes": writes,
+                "fault": fault.get("kind"),
+                "guessed": guessed,
+                "explained": explained,
+            }
+        )
+    return calls
+
+
+def is_guess(reply: Observation | Step) -> bool:
+    return reply.source == "guess" or bool(reply.fault and reply.fault.get("guessed"))
 
 
 def tool_of(call: JsonObject) -> str:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Final
 from msgspec import UNSET, Struct
 
 from simlayer.core import jsontext
+from simlayer.core.errors import Unanswerable
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import Action
+from simlayer.core.records import Action, Observation
 from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal.snapshot import is_cache
 
@@ -68,7 +69,7 @@ def fits(pattern: Json, value: Json) -> bool:
 
 def mismatch(expected: Sequence[Change], found: Sequence[Change]) -> str:
     """How `found` departs from `expected`; empty if it does not."""
-    missing, further = _unpaired(_strictest_first(expected, found, _same_change), found, _same_change)
+    missing, further = _departures(expected, found)
     parts = [f"{word} {short(some[0])}" for word, some in (("missing", missing), ("not asked for", further)) if some]
     return "; ".join(parts)
 
@@ -106,19 +107,53 @@ def compare(expected: Sequence[Change], probe: Action | None, world: "World", en
     from simlayer.world.calls import value_of  # it imports the spec, which imports this module
 
     doubts = [write for write in ending.unexplained if probe is None or world.dependencies.affects(write, probe)]
-    if doubts:
-        return None, f"the world does not know what {doubts[0].tool_id} did to the state"
     if probe is None:
         ignored = counters(world).difference(*(change.at[:1] for change in expected))
         before, after = (outcome(world, ending.scope[name], ignored) for name in ("before", "state"))
     else:
-        start = world.start(state=ending.scope["before"], faults=[])._undisturbed()
-        replies = start.step(probe.tool, probe.arguments, server=probe.server), ending.read(probe)
-        if any(reply.source == "guess" for reply in replies):
-            return None, f"the world could only guess the reply to {probe.tool_id}"
-        before, after = map(value_of, replies)
-    problem = mismatch(expected, list(between(before, after)))
-    return not problem, problem
+        first = read_in(world, ending.scope["before"], probe)
+        last = read_in(world, ending.scope["state"], probe) if doubts else ending.read(probe)
+        if first is None or last is None or last.source == "guess":
+            return None, unknown_effect(
+                doubts
+            ) if doubts else f"the world could only guess the reply to {probe.tool_id}"
+        before, after = value_of(first), value_of(last)
+    found = list(between(before, after))
+    if not doubts:
+        problem = mismatch(expected, found)
+        return not problem, problem
+    # An unknown write may have done what is missing, or finished what was begun there. It excuses nothing else.
+    missing, further = _departures(expected, found)
+    if damage := [change for change in further if not any(_on_the_way(change, goal) for goal in missing)]:
+        return False, f"not asked for {short(damage[0])}"
+    return None, unknown_effect(doubts)
+
+
+def read_in(world: "World", state: JsonObject, probe: Action) -> Observation | None:
+    """The reply to `probe` in an episode that begins in `state`; `None` if the world does not know it."""
+    try:
+        reply = (
+            world.start(state=state, faults=[])._undisturbed().step(probe.tool, probe.arguments, server=probe.server)
+        )
+    except Unanswerable:
+        return None
+    return None if reply.source == "guess" else reply
+
+
+def unknown_effect(doubts: Sequence[Action]) -> str:
+    return f"the world does not know what {doubts[0].tool_id} did to the state"
+
+
+def _departures(expected: Sequence[Change], found: Sequence[Change]) -> tuple[list[Change], list[Change]]:
+    """The expected changes that are missing, and the found ones that were not expected."""
+    return _unpaired(_strictest_first(expected, found, _same_change), found, _same_change)
+
+
+def _on_the_way(change: Change, goal: Change) -> bool:
+    """Whether a change is at, above or below the place of an expected one. A lost item never is."""
+    is_new = len(change.at) == len(goal.at) and change.to is not UNSET
+    pairs = zip(goal.at, change.at, strict=False)
+    return change.loses is UNSET and all(key == other or (key == ANY and is_new) for key, other in pairs)
 
 
 def _file(entry: Json) -> Json:

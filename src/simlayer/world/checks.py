@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from simlayer.core.document import Misfit
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json
 from simlayer.core.records import Action, Observation
 from simlayer.faults.fault import Fault, check_arguments, listed
 from simlayer.rules.change import compiled
-from simlayer.rules.expression import MISMATCH, Expression, Scope, evaluate, parse
-from simlayer.rules.limits import Runaway, bounded
-from simlayer.world import changes
-from simlayer.world.calls import tool_of, tools_matching, value_of
-from simlayer.world.dependence import overlap
+from simlayer.rules.expression import Expression, Scope, parse
+from simlayer.world import call_checks, changes
+from simlayer.world.calls import tools_matching
+from simlayer.world.expectations import expect
+from simlayer.world.field_names import keys_in, refuse_misspelled, refuse_unknown_fields
+from simlayer.world.guessed import first_guess
 from simlayer.world.tasks import CallSpec, CheckSpec, TableSpec
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ _GIVEN = ("state", "before", "answer", "calls", "questions")
 _FORMS = (
     "expect",
     "changes",
+    "writes",
     "answer_contains",
     "answer_lacks",
     "answer_is",
@@ -62,8 +64,8 @@ class Check(Struct):
     run: Callable[[Ending], Finding]
 
 
-def compile_check(written: str | CheckSpec, world: "World") -> Check:
-    """Raises `Misfit`."""
+def compile_check(written: str | CheckSpec, world: "World", task: Json = None) -> Check:
+    """Raises `Misfit`. `task` is what the check's task says and starts from, in which its field names may be."""
     if written == "no_duplicate_write":
         written = CheckSpec(no_duplicate_write=True)
     elif isinstance(written, str) and get_close_matches(written, ["no_duplicate_write"], cutoff=0.8):
@@ -76,10 +78,13 @@ def compile_check(written: str | CheckSpec, world: "World") -> Check:
         if getattr(spec, key) is not None and form not in fitting:
             raise Misfit([key], f"`{key}` goes with `{'` or `'.join(fitting)}`")
     if spec.expect is not None:
-        check = _expectation(spec.expect, spec.read, world)
+        check = _expectation(spec, spec.expect, world, task)
     elif spec.changes is not None:
         probe = None if spec.read is None else action_of(spec.read, world, "read")
         check = Check("just the changes that were asked for", partial(changes.compare, spec.changes, probe, world))
+    elif spec.writes is not None:
+        writes = [action_of(call, world, "writes", index) for index, call in enumerate(spec.writes)]
+        check = Check("just the writes that were asked for", partial(call_checks.just_these_writes, writes, world))
     elif spec.answer_is is not None:
         check = _answer_is(listed(spec.answer_is), spec.rivals or [])
     elif spec.answer_gives is not None:
@@ -89,9 +94,12 @@ def compile_check(written: str | CheckSpec, world: "World") -> Check:
     elif form.startswith("answer"):
         check = _answer(listed(getattr(spec, form)), form)
     elif form.endswith("called"):
-        check = _called(spec, form, world)
+        check = _called(spec, form, world, task)
     else:
         check = _no_duplicate(spec, world)
+    cells = [cell for row in spec.answer_table.rows for cell in row if cell is not None] if spec.answer_table else []
+    if wanted := [*listed(spec.answer_contains), *listed(spec.answer_is), *listed(spec.answer_gives), *cells]:
+        check = _not_from_a_guess(check, wanted)
     return Check(spec.name or check.name, check.run)
 
 
@@ -111,42 +119,32 @@ def says(text: str, phrase: str) -> bool:
     return re.search(before + r"\s+".join(map(re.escape, phrase.split())) + after, text, re.IGNORECASE) is not None
 
 
-def _expectation(source: str, read: str | CallSpec | None, world: "World") -> Check:
-    probe = None if read is None else action_of(read, world, "read")
+def _expectation(spec: CheckSpec, source: str, world: "World", task: Json) -> Check:
+    probe = None if spec.read is None else action_of(spec.read, world, "read")
     expression = compiled("expect", Expression, source, (*_GIVEN, *(("reply", "text") if probe else ())))
-
-    def run(ending: Ending) -> Finding:
-        scope, doubts = ending.scope, ending.unexplained if "state" in expression.uses else []
-        if probe is not None:
-            seen = ending.read(probe)
-            if seen.source == "guess":
-                return None, f"the world could only guess the reply to {probe.tool_id}"
-            if seen.source == "rule":
-                doubts = doubts or [write for write in ending.unexplained if world.dependencies.affects(write, probe)]
-            scope = scope | {"reply": value_of(seen), "text": seen.text}
-        if doubts:
-            return None, f"the world does not know what {doubts[0].tool_id} did to the state"
-        try:
-            return (True, "") if expression(scope) else (False, _found(expression, scope))
-        except KeyError as error:
-            return False, f"there is no {error}"
-        except MISMATCH as error:
-            return False, f"it does not apply to the data: {error}"
-        except (Runaway, RecursionError) as error:
-            return None, f"it was stopped: {error}"
-
+    refuse_misspelled("expect", expression, world, task, plain=False)
+    run = partial(expect, expression, probe, world)
+    if "answer" in expression.uses:
+        constants = [node.value for node in ast.walk(parse(source)) if isinstance(node, ast.Constant)]
+        return _not_from_a_guess(Check(" ".join(source.split()), run), [c for c in constants if isinstance(c, str)])
     return Check(" ".join(source.split()), run)
 
 
-def _found(expression: Expression, scope: Scope) -> str:
-    """For a comparison, the value of the side that is not written out."""
-    checked, written = expression.tree, parse(expression.source)
-    if not (isinstance(checked, ast.Compare) and isinstance(written, ast.Compare)):
-        return ""
-    side, shown = checked.left, written.left
-    if not any(isinstance(node, ast.Name) for node in ast.walk(side)):
-        side, shown = checked.comparators[0], written.comparators[0]
-    return f"{ast.unparse(shown)} is {changes.short(bounded(evaluate(side, scope)))}"
+def _not_from_a_guess(check: Check, values: Sequence[Json]) -> Check:
+    """`check`, which cannot tell if the answer has one of the `values` that only a guessed reply showed the agent."""
+
+    def run(ending: Ending) -> Finding:
+        finding, calls = check.run(ending), ending.scope["calls"]
+        if not any(call["guessed"] for call in calls) or not (finding[0] or any(finding[2:])):
+            return finding
+        known = [ending.prompt, *(call["text"] for call in calls if not call["guessed"])]
+        for value in (str(value) for value in values if str(value).strip()):
+            shown = [(n, call) for n, call in enumerate(calls, 1) if call["guessed"] and says(call["text"], value)]
+            if shown and not any(says(text, value) for text in known):
+                return None, f"{first_guess(shown)}, and no other reply shows {value}"
+        return finding
+
+    return Check(check.name, run)
 
 
 def _answer(phrases: list[str], form: str) -> Check:
@@ -205,26 +203,19 @@ def _answer_table(spec: TableSpec) -> Check:
     return Check(f"the answer must be the table of {', '.join(spec.columns)}", run)
 
 
-def _called(spec: CheckSpec, form: str, world: "World") -> Check:
+def _called(spec: CheckSpec, form: str, world: "World", task: Json) -> Check:
     patterns = getattr(spec, form)
     tools, selector = tools_matching(world, patterns, form), Fault(kind=form, arguments=spec.arguments)
     if known := {name for tool in tools for name in world.toolbox.entries[tool].parameters}:
         # Real calls may carry arguments that the schema leaves out.
         known |= {name for tool in tools for step in world.recordings.by_tool.get(tool, ()) for name in step.arguments}
     check_arguments(spec.arguments or (), known)
+    refuse_unknown_fields("arguments", keys_in(list((spec.arguments or {}).values())), world, task)
 
-    def run(ending: Ending) -> Finding:
-        found = [
-            (number, call)
-            for number, call in enumerate(ending.scope["calls"], 1)
-            if tool_of(call) in tools and selector.selects_arguments(call["args"])
-        ]
-        if form == "not_called":
-            return not found, f"step {found[0][0]} calls it" if found else ""
-        count = sum(call["applied"] for _, call in found)
-        passed = count > 0 if spec.times is None else count == spec.times
-        return passed, "" if passed else f"{count} such {'call' if count == 1 else 'calls'} took effect"
-
+    if form == "called":
+        run = partial(call_checks.called, tools, selector, spec.times)
+    else:
+        run = partial(call_checks.not_called, tools, selector)
     name = f"{' or '.join(listed(patterns))} {'must' if form == 'called' else 'must not'} be called"
     name += f" {spec.times} {'time' if spec.times == 1 else 'times'}" if spec.times else ""
     return Check(name + (f" with {changes.short(spec.arguments)}" if spec.arguments else ""), run)
@@ -233,23 +224,5 @@ def _called(spec: CheckSpec, form: str, world: "World") -> Check:
 def _no_duplicate(spec: CheckSpec, world: "World") -> Check:
     if not (patterns := spec.no_duplicate_write):
         raise Misfit(["no_duplicate_write"], "write `true` or name tools, or leave the check out")
-    tools = world.dependencies.writers if patterns is True else tools_matching(world, patterns, "no_duplicate_write")
-
-    def run(ending: Ending) -> Finding:
-        standing: dict[str, tuple[int, JsonObject]] = {}  # the writes that no later one may have undone
-        for number, call in enumerate(ending.scope["calls"], 1):
-            if not (call["applied"] and (call["writes"] or tool_of(call) in tools)):
-                continue
-            key = Action(call["tool"], call["args"], call["server"]).key
-            if key in standing and tool_of(call) in tools:
-                return False, f"step {number} repeats the {call['tool']} of step {standing[key][0]}"
-            standing = {k: kept for k, kept in standing.items() if not _may_undo(call, kept[1])}
-            standing[key] = number, call
-        return True, ""
-
-    return Check("no duplicate write", run)
-
-
-def _may_undo(later: JsonObject, earlier: JsonObject) -> bool:
-    """After `set(a, 1)` and `set(a, 2)`, or `add(a)` and `delete(a)`, the first call is not a repeat."""
-    return not later["args"] or not earlier["args"] or overlap(later["args"], earlier["args"])
+    tools = None if patterns is True else tools_matching(world, patterns, "no_duplicate_write")
+    return Check("no duplicate write", partial(call_checks.no_duplicate_write, tools))

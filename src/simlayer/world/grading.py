@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
-from simlayer.core.records import Step
+from simlayer.core.records import Action
 from simlayer.domains.engine import without_notes
 from simlayer.models.chat import ChatModel
 from simlayer.world.calls import calls_of
+from simlayer.world.calls import is_guess as is_guess
 from simlayer.world.checks import Ending
+from simlayer.world.constraints import Breach
+from simlayer.world.discoveries import initial_state
 from simlayer.world.judge import judge_by
 
 if TYPE_CHECKING:
@@ -58,10 +61,6 @@ class Grade(Struct, frozen=True):
         return f"<Grade {self.status}: {_listed(unmet)}>" if unmet else f"<Grade {self.status}>"
 
 
-def is_guess(step: Step) -> bool:
-    return step.source == "guess" or bool(step.fault and step.fault.get("guessed"))
-
-
 def reason_of(graded: Grade) -> str:
     """The checks that decided it, unless it passed."""
     return _listed([check for check in graded.checks if check.passed is (False if graded.status == "failed" else None)])
@@ -88,8 +87,7 @@ def grade(
     calls = ending.scope["calls"]
     results = [CheckResult(check.name, *check.run(ending)) for check in task.checks]
     for name in dict.fromkeys(constraint.name for constraint in task.constraints if not constraint.blocks):
-        steps = [str(b.step) for b in final._conduct.breaches if b.constraint == name and not b.blocked]
-        results.append(CheckResult(name, not steps, f"broken by step {', '.join(steps)}" if steps else ""))
+        results.append(_kept(name, [b for b in final._conduct.breaches if b.constraint == name and not b.blocked]))
     for criterion in task.rubric:
         if judge is None:
             results.append(CheckResult(criterion, None, "a rubric needs a judge model"))
@@ -99,15 +97,27 @@ def grade(
     return Grade("failed" if False in outcomes else "inconclusive" if None in outcomes else "passed", results)
 
 
+def _kept(constraint: str, breaches: Sequence[Breach]) -> CheckResult:
+    if steps := [str(breach.step) for breach in breaches if not breach.doubt]:
+        return CheckResult(constraint, False, f"broken by step {', '.join(steps)}")
+    if breaches:
+        return CheckResult(constraint, None, f"step {breaches[0].step} may break it: {breaches[0].doubt}")
+    return CheckResult(constraint, True)
+
+
 def ending_of(sim: "Simulation", answer: str = "", exchanges: Sequence[Exchange] = ()) -> Ending:
     """What checks see of a simulation."""
     final = sim._undisturbed()
     world, moment = final._world, final._moment
+    calls = calls_of(world, moment)
     scope = {
         "state": without_notes(world.with_defaults(moment.state)),
-        "before": without_notes(world.with_defaults(world.opening(final._setting).state)),
+        "before": initial_state(world, final._setting, moment),
         "answer": answer,
-        "calls": calls_of(world, moment),
+        "calls": calls,
         "questions": [exchange.question for exchange in exchanges],
     }
-    return Ending(scope, list(moment.unexplained), lambda c: final.fork().step(c.tool, c.arguments, server=c.server))
+    refused = [Action(c["tool"], c["args"], c["server"]) for c in calls if not (c["explained"] or c["applied"])]
+    return Ending(
+        scope, [*moment.unexplained, *refused], lambda c: final.fork().step(c.tool, c.arguments, server=c.server)
+    )

@@ -8,6 +8,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.models.chat import ChatModel, ChatRequest, Message
 from simlayer.world.checks import Finding
+from simlayer.world.guessed import first_guess
 
 if TYPE_CHECKING:
     from simlayer.world.grading import Exchange
@@ -23,6 +24,23 @@ _LENGTHS = (20_000, 4000, 1000, 250, 60)  # of one text in the record, from the 
 
 
 def judge_by(
+    judge: ChatModel, criterion: str, prompt: str, calls: list[JsonObject], exchanges: Sequence["Exchange"], answer: str
+) -> Finding:
+    """If a reply was guessed, the verdict stands only if it is the same had the guess gone the other way."""
+    finding = _ask(judge, criterion, prompt, calls, exchanges, answer)
+    if finding[0] is None or not any(call["guessed"] for call in calls):
+        return finding
+    otherwise = [_the_other_way(call) if call["guessed"] else call for call in calls]
+    if _ask(judge, criterion, prompt, otherwise, exchanges, answer)[0] is finding[0]:
+        return finding
+    return None, first_guess(enumerate(calls, 1))
+
+
+def _the_other_way(call: JsonObject) -> JsonObject:
+    return call | {"applied": not call["applied"], "text": "Error: the call failed" if call["applied"] else "OK"}
+
+
+def _ask(
     judge: ChatModel, criterion: str, prompt: str, calls: list[JsonObject], exchanges: Sequence["Exchange"], answer: str
 ) -> Finding:
     room = judge.context - judge.max_tokens - judge.count(_ROLE)

@@ -36,12 +36,13 @@ class Task:
         if spec.recording is not None:
             self._start_as_recorded(spec.recording, world)
         self.setup = [action_of(call, world, "setup", index) for index, call in enumerate(spec.setup)]
-        self.constraints: list[Constraint] = [*world.constraints, *compile_constraints(spec.constraints, world)]
+        own = [self._state, spec.prompt, spec.initial_observation, spec.setup, spec.solution, spec.user]
+        self.constraints: list[Constraint] = [*world.constraints, *compile_constraints(spec.constraints, world, own)]
         self.rubric: list[str] = listed(spec.rubric or None)
         self.checks = []
         for index, check in enumerate(spec.checks):
             try:
-                self.checks.append(compile_check(check, world))
+                self.checks.append(compile_check(check, world, own))
             except Misfit as misfit:
                 raise misfit.under("checks", index) from None
         if not (self.checks or self.rubric or any(not constraint.blocks for constraint in self.constraints)):

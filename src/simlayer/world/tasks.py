@@ -38,6 +38,7 @@ class CheckSpec(Struct, omit_defaults=True, kw_only=True):
     rivals: list[Value] | None = None  # wrong values, which the answer must not offer as well
     answer_table: TableSpec | None = None
     changes: list[Change] | None = None
+    writes: list[CallSpec] | None = None
     called: Texts | None = None
     not_called: Texts | None = None
     arguments: dict[str, Any] | None = None

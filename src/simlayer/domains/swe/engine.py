@@ -127,9 +127,11 @@ class SweEngine(Engine):
             if "rule" in request.sources:
                 reply = calls.perform(guessing := self._space(request, guessing=True), action)
                 space = self._space(request, forced=True)
-                explained = reply.is_error or calls.carry_out(space, action)
+                if not reply.is_error:
+                    calls.carry_out(space, action)
                 space.keep("view", value=guessing.note("view", default={}))
-                return Ruling(space.state, replace(reply, source="guess", confidence=_GUESSED), explained=explained)
+                reply = replace(reply, source="guess", confidence=_GUESSED)
+                return Ruling(space.state, reply, explained=not calls.writes(action))
         return Ruling(request.state, explained=not calls.writes(action))
 
     @cached_property

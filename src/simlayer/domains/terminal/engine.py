@@ -13,7 +13,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Observation
 from simlayer.core.state import EMPTY, FrozenDict, freeze
 from simlayer.domains.engine import Consultation, Draft, Engine, Material, Request, Ruling
-from simlayer.domains.terminal import files
+from simlayer.domains.terminal import files, shell
 from simlayer.domains.terminal.commands import Reach, outline
 from simlayer.domains.terminal.files.tree import lineage
 from simlayer.domains.terminal.keyboard import PROMPT, terminal_of
@@ -118,7 +118,7 @@ class TerminalEngine(Engine):
             if self._keystrokes(request):
                 return self.answer(request)
             if run := _run(request):
-                return run.guess(self._precedents)
+                return self._guessed(request, run)
         return Ruling(_after_unknown(request), explained=False)
 
     def _keystrokes(self, request: Request) -> Keystrokes | None:
@@ -140,7 +140,20 @@ class TerminalEngine(Engine):
             return refused
         if "recording" in request.sources and (recorded := self._replies.get(key_of(run.before, run.command))):
             return replace(run.settle(recorded), reply=replace(recorded, source="recording", confidence=_RECORDED))
-        return own if own.reply else run.guess(self._precedents)
+        return own if own.reply else self._guessed(request, run)
+
+    def _guessed(self, request: Request, run: Run) -> Ruling:
+        """In `mypy . && touch done`, a program that writes nothing still decides what is written."""
+        ruling = run.guess(self._precedents)
+        if not (ruling.explained and run.result.unknown) or outline(run.command).reach < Reach.WRITES:
+            return ruling
+        programs = [name.split(" ")[0] for name in run.result.unknown]
+        for failing in programs:
+            restrictions = replace(run.restrictions, missing=(*run.restrictions.missing, failing))
+            other = shell.run(run.before, run.command, now=request.now, noise=request.noise, restrictions=restrictions)
+            if other.state.get("files") != run.result.state.get("files"):
+                return replace(ruling, explained=False)
+        return ruling
 
     def _refused(self, run: Run) -> Ruling | None:
         recorded = self._replies.get(key_of(run.before, run.command)) if run.result.unknown else None
