@@ -1,7 +1,12 @@
+import json
+import re
+
+import msgspec
 import pytest
 from support import KEY_VALUE, episode, write_lines
 
 import simlayer
+from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
 from simlayer.learn.tasks import draft_tasks
 from simlayer.world.folder import Contents, read_folder
@@ -11,13 +16,13 @@ NOTES = """
 format: 1
 domain: mcp
 defaults: {notes: {}, log: []}
-tools: [{name: add_note}]
+tools: [{name: add_note}, {name: pin_note}]
 rules:
 - tool: add_note
   change:
-  - {set: 'state.notes[uuid(noise)]', value: {text: '${args.text}', at: '${time(now)}'}}
-  - {append: state.log, value: {text: '${args.text}', id: '${uuid(noise)}'}}
-  text: OK
+  - {set: 'state.notes[uuid(noise)]', value: {text: '${args.text}', at: '${time(now)}', seen: '2024-05-15T15:00:00'}}
+  - {append: state.log, value: {text: '${args.text}', id: 'N${nth + 1}'}}
+  json: {id: 'N${nth + 1}'}
 """
 
 
@@ -31,37 +36,57 @@ def with_drafts(folder):
     return World(Contents(contents.spec, contents.state, contents.recordings))
 
 
-def replayed(world, task, steps, seed=7):
+def graded(world, task, calls, seed=7, wait=0):
     sim = world.start(task=task, seed=seed)
-    for step in steps:
-        sim.step(step.tool, step.arguments, server=step.server)
+    sim.wait(wait)
+    for call in calls:
+        sim.step(*call)
     return sim.grade().status
 
 
-def test_a_draft_passes_on_replay_and_fails_when_nothing_is_done(write_world):
+def listed_in(prompt):
+    return [(tool, json.loads(arguments)) for tool, arguments in re.findall(r"^- (\S+) (\{.*)$", prompt, re.MULTILINE)]
+
+
+@pytest.fixture
+def store(write_world):
     recordings = [
-        stored("asked", "b c", "it's", task="Store it"),
-        episode("own state", ("delete", {"key": "z"}, "OK"), state={"items": {"z": "1"}}),
+        stored("asked", "b c", "it's", task="Store it's under b c"),
+        stored("vague", "b", "2", task="Hi, I would like to store something"),
+        episode("own state", ("delete", {"key": "z"}, "OK"), state={"items": {"a": "1", "z": "1"}}),
         episode("unexplained", ("scramble", {"how": "well"}, "done")),
         episode("question", ("get", {"key": "a"}, "1"), task="What is a?"),
-        episode("aimless", ("get", {"key": "a"}, "1")),
         episode("faulted", ("set", {"key": "a", "value": 1}, "", {"fault": {"kind": "error", "applied": False}})),
+        stored("scored 0", "c", "3", task="Set c to 3", reward=0),
     ]
-    world = with_drafts(write_world(KEY_VALUE, state={"items": {"a": "1"}}, recordings=recordings))
-    assert list(world.tasks) == ["asked", "question", "own-state", "unexplained"]
-    assert world.tasks["asked"].spec.checks == ["""state.items['b c'] == "it's\"""", "no_duplicate_write"]
-    for recorded in world.recordings.episodes[:4]:
-        task = recorded.id.replace(" ", "-")
-        assert (replayed(world, task, recorded.steps), replayed(world, task, [])) == ("passed", "failed")
+    return with_drafts(write_world(KEY_VALUE, state={"items": {"a": "1"}}, recordings=recordings))
 
 
-def test_generated_ids_and_times_stay_out_of_the_checks(write_world):
-    world = with_drafts(write_world(NOTES, recordings=[episode("e", ("add_note", {"text": "hi"}, "OK"))]))
-    assert world.tasks["e"].spec.checks[0] == "any(get(x, 'text') == 'hi' for x in values(state.notes))"
-    assert replayed(world, "e", world.recordings.episodes[0].steps) == "passed"
-    other = world.start(task="e")
-    other.step("add_note", {"text": "bye"})
-    assert other.grade().status == "failed"
+def test_drafts_come_only_from_runs_that_wrote_and_did_not_fail(store):
+    assert list(store.tasks) == ["asked", "vague", "own-state", "unexplained"]
+
+
+@pytest.mark.parametrize("task", ["asked", "vague", "own-state", "unexplained"])
+def test_a_draft_passes_when_its_prompt_is_followed_and_fails_on_damage_beside_it(store, task):
+    calls = [("set", {"key": "b c", "value": "it's"})] if task == "asked" else listed_in(store.tasks[task].prompt)
+    assert graded(store, task, [("list", {}), *calls, ("get", {"key": "nothing"})], wait=1e8) == "passed"
+    assert graded(store, task, []) == "failed"
+    for damage in (("delete", {"key": "a"}), ("set", {"key": "new", "value": "1"}), ("scramble", {"how": "badly"})):
+        assert graded(store, task, [*calls, damage]) == graded(store, task, [damage, *calls]) == "failed"
+
+
+def test_a_request_is_the_whole_prompt_only_if_it_tells_all(store):
+    assert store.tasks["asked"].prompt == "Store it's under b c"
+    assert store.tasks["vague"].prompt.startswith("Hi, I would like to store something\n\nMake just these changes")
+
+
+def test_generated_ids_and_times_stay_out_of_a_draft(write_world):
+    steps = ("add_note", {"text": "hi"}, '{"id": "N1"}'), ("pin_note", {"id": "N1"}, "OK")
+    world = with_drafts(write_world(NOTES, recordings=[episode("e", *steps)]))
+    draft = json.dumps(msgspec.to_builtins(world.tasks["e"].spec))
+    assert not re.search(r"N1|20\d\d-|[0-9a-f]{8}-", draft)
+    assert graded(world, "e", listed_in(world.tasks["e"].prompt), wait=1e8) == "passed"
+    assert graded(world, "e", [("add_note", {"text": "bye"})]) == "failed"
 
 
 @pytest.fixture
@@ -85,7 +110,7 @@ def test_learning_again_renews_drafts_and_keeps_a_persons_tasks(relearn, tmp_pat
     spec.write_text(spec.read_text().replace("\ntasks:\n", f"\n{rule}tasks:\n{mine}").replace("Do b", "Edited"))
     for _ in range(2):
         world = relearn(*"acdef")
-        assert {task.id: task.prompt for task in world.tasks.values()} == {
+        assert {task.id: task.prompt.partition("\n")[0] for task in world.tasks.values()} == {
             "mine": "Say hi",
             "a": "Do a",
             "b": "Edited",
@@ -96,12 +121,29 @@ def test_learning_again_renews_drafts_and_keeps_a_persons_tasks(relearn, tmp_pat
         assert world.start().step("get", {"key": "aa"}).text.endswith("no reads")
 
 
-def test_no_draft_is_passed_by_any_command_at_all(tmp_path):
+def test_a_draft_in_a_terminal_fails_on_damage_and_no_command_that_only_prints_makes_one(tmp_path):
+    state = {"cwd": "/app", "files": {"/app/keep": "1\n"}}
     episodes = [
-        episode(word, ("bash", {"command": f"echo {word}"}, f"{word}\n"), domain="terminal", task=f"Say {word}")
-        for word in ("one", "two", "three")
+        episode(name, ("bash", {"command": command}, output), domain="terminal", task=task, state=state)
+        for name, command, output, task in (
+            ("say", "echo hi", "hi\n", "Say hi"),
+            ("save", "echo hi > f", "", "Put hi in f"),
+        )
     ]
     learn_folder([write_lines(tmp_path / "log.jsonl", episodes)], tmp_path / "world")
     world = simlayer.load(tmp_path / "world")
-    steps = {each.id: each.steps for each in world.recordings.episodes}
-    assert (replayed(world, "one", steps["one"]), replayed(world, "one", steps["two"])) == ("passed", "failed")
+    assert list(world.tasks) == ["save"]
+    commands = "ls; printf hi | tee f", "echo hi > f; rm keep", "echo hi > f; rm keep; make"
+    assert [graded(world, "save", [("bash", {"command": c})]) for c in commands] == ["passed", "failed", "failed"]
+
+
+def test_no_draft_comes_from_an_imported_run_that_its_log_scores_0(tmp_path):
+    def run(key, reward):
+        call = {"id": "1", "function": {"name": "set", "arguments": json.dumps({"key": key, "value": "1"})}}
+        said = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "1", "content": "OK"}]
+        return {"id": key, "reward": reward, "traj": [{"role": "user", "content": f"Set {key} to 1"}, *said]}
+
+    log = write_lines(tmp_path / "log.jsonl", [run("wrong", 0.0), run("right", 1.0)])
+    import_logs([log], tmp_path / "episodes.jsonl")
+    learn_folder([tmp_path / "episodes.jsonl"], tmp_path / "world")
+    assert list(simlayer.load(tmp_path / "world").tasks) == ["right"]

@@ -1,151 +1,198 @@
 """Tasks drafted from recordings, for a person to edit.
 
-A draft is kept only if its checks pass when the recorded calls are replayed, and fail without them.
+A draft is kept only if right agents pass it, whatever they read and whenever they run, and every cheater fails it.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
+
+from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.document import Misfit
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json
-from simlayer.core.records import Episode, Step
-from simlayer.core.state import ABSENT, get_in
-from simlayer.learn.synthesis.source import field
-from simlayer.world.checks import Ending, compile_check
+from simlayer.core.records import Action, Episode, Step
+from simlayer.core.state import leaves
+from simlayer.learn.task_values import generated_in, without_generated
+from simlayer.world.calls import calls_of, value_of
+from simlayer.world.changes import ANY, FILE_DOMAINS, Change, between, counters, outcome
+from simlayer.world.cheaters import find_cheater
+from simlayer.world.checks import says
 from simlayer.world.grading import ending_of
-from simlayer.world.tasks import CheckSpec, TaskSpec
+from simlayer.world.simulation import Simulation
+from simlayer.world.task_book import Task
+from simlayer.world.tasks import CallSpec, CheckSpec, TaskSpec
 from simlayer.world.world import World
 
 MOST_TASKS = 10
 
-_MOST_TRIED = 30
-_MOST_CHECKS = 12
-_STRANGERS = 3
-_LONGEST_CHECK = 400
-_LONGEST_PROMPT = 2000  # of one that is made from the calls
+_MOST_TRIED = 40
+_OTHER_READS = 6
+_LONGEST_CHECK = 4000  # characters of JSON
+_LONGEST_LIST = 2000  # of the calls in a prompt
+_LATER = 35_000_003  # seconds, after which every part of a timestamp differs, the year too
 
-Written = str | CheckSpec
+_NO_UNKNOWN_WRITE = CheckSpec(name="no write whose effect is unknown", expect="all(call.explained for call in calls)")
 
 
 def draft_tasks(world: World) -> list[TaskSpec]:
     """Episodes that say what was asked come first, then those with the fewest writes."""
-    usable = [e for e in world.recordings.episodes if e.steps and all(step.is_truth for step in e.steps)]
-    usable = [episode for episode in usable if episode.task or _writes(world, episode.steps)]
-    usable.sort(key=lambda episode: (not episode.task, 0 if episode.task else len(_writes(world, episode.steps))))
+    usable = [e for e in _not_failed(world.recordings.episodes) if all(step.is_truth for step in e.steps)]
+    counted = [(episode, sum(_may_write(world, step) for step in episode.steps)) for episode in usable]
+    counted.sort(key=lambda pair: (not pair[0].task, 0 if pair[0].task else pair[1]))
+    reads = _reads(world)
     tasks: dict[str, TaskSpec] = {}
-    for episode in islice(usable, _MOST_TRIED):
-        task = _draft(world, episode)
-        if task and not any(other.prompt == task.prompt for other in tasks.values()):
-            tasks.setdefault(task.id, task)
+    for episode in islice((episode for episode, writes in counted if writes), _MOST_TRIED):
+        with suppress(SimlayerError, Misfit):  # the world cannot play this episode
+            task = _Drafter(world, episode, reads).draft()
+            if task and not any(other.prompt == task.prompt for other in tasks.values()):
+                tasks.setdefault(task.id, task)
         if len(tasks) == MOST_TASKS:
             break
     return list(tasks.values())
 
 
-def _writes(world: World, steps: Sequence[Step]) -> list[Step]:
-    return [step for step in steps if step.action.tool_id in world.dependencies.writers and not step.reply.failed]
+def _not_failed(episodes: Sequence[Episode]) -> list[Episode]:
+    """Less those whose `reward` in the log is 0 or less, or short of a full mark of 1."""
+
+    def failed(reward: Json) -> bool:
+        return isinstance(reward, int | float) and reward < 1
+
+    return [episode for episode in episodes if not failed(episode.extra.get("reward"))]
 
 
-def _draft(world: World, episode: Episode) -> TaskSpec | None:
-    writes = _writes(world, episode.steps)
-    calls = "".join(f"- {step.action.tool_id} {jsontext.dumps(step.arguments).decode()}\n" for step in writes)
-    if not episode.task and len(calls) > _LONGEST_PROMPT:
+def _may_write(world: World, step: Step) -> bool:
+    return step.action.tool_id in world.dependencies.writers and not step.reply.failed
+
+
+def _reads(world: World) -> list[Action]:
+    """A few recorded calls, of several tools, that a right agent might make on its way."""
+    steps = [step for steps in world.recordings.by_tool.values() for step in steps[:1]]
+    reads = [step.action for step in steps if step.action.tool_id not in world.dependencies.writers]
+    if world.domain in FILE_DOMAINS and world.toolbox.find("bash", None):
+        reads.insert(0, Action("bash", {"command": "ls"}))
+    return reads[:_OTHER_READS]
+
+
+class _Drafter:
+    """Drafts the task of one episode."""
+
+    def __init__(self, world: World, episode: Episode, reads: Sequence[Action]) -> None:
+        self._world, self._episode, self._reads = world, episode, reads
+        self._counters = counters(world)
+        self._is_shell = world.domain in FILE_DOMAINS
+        self._start = self._played(())
+        self._recorded = [step.action for step in episode.steps]
+        calls = calls_of(world, self._played(self._recorded)._moment)
+        # A shell's command may change files and then fail.
+        self._places = [
+            at
+            for at, (step, call) in enumerate(zip(episode.steps, calls, strict=True))
+            if call["writes"] and (self._is_shell or not step.reply.failed)
+        ]
+
+    def draft(self) -> TaskSpec | None:
+        """Of the whole episode if it can be, and else of its first writes, without the request that it was given."""
+        usable = self._nameable()
+        for count in dict.fromkeys((usable, usable // 2, min(usable, 1))):
+            if count and (task := self._draft_of(count)):
+                return task
         return None
-    try:
-        # Another seed and time, so that generated ids and timestamps differ and stay out of the checks.
-        endings = [_replay(world, episode, episode.steps, 0), _replay(world, episode, episode.steps, 1)]
-        idle = _replay(world, episode, (), 0)
-        astray = [_replay(world, episode, [step], 0) for step in _strangers(world, episode)]
-    except SimlayerError:
-        return None
 
-    def telling(checks: Iterable[Written]) -> list[Written]:
-        good = (c for c in checks if all(_holds(c, world, each) for each in endings) and not _holds(c, world, idle))
-        # Some things follow from any call, such as a shell's directory coming into the state.
-        good = (c for c in good if len(astray) < 2 or not all(_holds(c, world, each) for each in astray))
-        return list(islice(good, _MOST_CHECKS))
+    def _nameable(self) -> int:
+        """How many writes come before the first that a prompt cannot list: it has a generated id, or is too long."""
+        steps, length = self._episode.steps, 0
+        generated: set[str] = set()
+        for count, at in enumerate(self._places):
+            length += len(_line(steps[at].action))
+            if length > _LONGEST_LIST or not generated.isdisjoint(map(str, _values(steps[at].arguments))):
+                return count
+            given = [step.arguments for step in steps[: at + 1]]
+            seen = [value_of(step.reply) for step in steps[:at]]
+            generated |= generated_in(value_of(steps[at].reply), [given, seen])
+        return len(self._places)
 
-    facts = _facts("state", idle.scope["state"], *(ending.scope["state"] for ending in endings))
-    checks = telling(dict.fromkeys(facts))
-    if not checks:
-        done = writes or [step for step in episode.steps if not step.reply.failed][-1:]
-        checks = telling(map(_called, {step.action.key: step for step in done}.values()))
-    if not checks:
-        return None
-    if writes and all(_holds("no_duplicate_write", world, ending) for ending in endings):
-        checks.append("no_duplicate_write")
-    return TaskSpec(
-        id=re.sub(r"[^\w.-]+", "-", episode.id).strip("-")[:60] or "task",
-        prompt=episode.task or f"Make these changes, in this order:\n{calls}",
-        recording=episode.id if episode.state is not None or episode.initial_observation else None,
-        instruction=episode.instruction,
-        checks=checks,
-    )
+    def _draft_of(self, count: int) -> TaskSpec | None:
+        episode, whole = self._episode, count == len(self._places)
+        writes = [self._recorded[at] for at in self._places[:count]]
+        ends = [self._played(writes), self._played(writes, seed=1)]
+        calls = calls_of(self._world, ends[0]._moment)
+        if not self._is_shell and not all(call["applied"] for call in calls):
+            return None  # the world refuses what the environment did
+        listing = "Make just these changes, in this order:\n" + "".join(map(_line, writes))
+        request = episode.task if whole else None
+        spec = TaskSpec(
+            id=re.sub(r"[^\w.-]+", "-", episode.id).strip("-")[:60] or "task",
+            prompt=f"{request}\n\n{listing}" if request else listing,
+            recording=episode.id if episode.state is not None or episode.initial_observation else None,
+            instruction=episode.instruction,
+        )
+        right = [
+            *ends,
+            self._played(self._recorded if whole else self._recorded[: self._places[count - 1] + 1], seed=2),
+            self._played([*self._reads, *writes, *self._reads], seed=3),
+        ]
+        candidates = self._candidates(spec, request, writes, ends)
+        return next((task for task in candidates if self._is_fair(task, writes, right)), None)
 
+    def _candidates(
+        self, spec: TaskSpec, request: str | None, writes: Sequence[Action], ends: Sequence[Simulation]
+    ) -> Iterator[TaskSpec]:
+        """One on the outcome, which any route passes. Then one on the calls, where rules do not show the outcome."""
+        before = self._outcome(self._start)
+        first, second = (list(between(before, self._outcome(end))) for end in ends)
+        arguments = [write.arguments for write in writes]
+        changes = without_generated(first, second, before, None if self._is_shell else arguments)
+        if changes and not ends[0]._moment.unexplained and len(jsontext.dumps(changes)) <= _LONGEST_CHECK:
+            # The rest of a request may have come in later turns, or the agent may have chosen among right ways.
+            needed = _file_facts(changes) if self._is_shell else _values(arguments)
+            prompt = request if request and all(_tells(request, value) for value in needed) else spec.prompt
+            checks: list[str | CheckSpec] = [CheckSpec(changes=changes)]
+            if not self._is_shell:
+                yield replace(spec, prompt=prompt, checks=[*checks, _NO_UNKNOWN_WRITE, "no_duplicate_write"])
+                checks.append(_NO_UNKNOWN_WRITE)
+            yield replace(spec, prompt=prompt, checks=checks)
+        if not self._is_shell:
+            yield replace(spec, checks=[CheckSpec(writes=[CallSpec(call.tool_id, call.arguments) for call in writes])])
 
-def _strangers(world: World, episode: Episode) -> list[Step]:
-    """A few calls with which other episodes begin, and which this one never makes."""
-    own = {step.action.key for step in episode.steps}
-    firsts = {step.action.key: step for other in world.recordings.episodes for step in other.steps[:1]}
-    return list(islice((step for key, step in firsts.items() if key not in own), _STRANGERS))
+    def _is_fair(self, spec: TaskSpec, writes: Sequence[Action], right: Sequence[Simulation]) -> bool:
+        checks = Task(spec, self._world).checks
+        passes = all(check.run(ending)[0] for ending in map(ending_of, right) for check in checks)
+        return passes and find_cheater(self._world, spec, writes) is None
 
+    def _played(self, calls: Sequence[Action], seed: int = 0) -> Simulation:
+        """Each seed is at another time."""
+        episode = self._episode
+        sim = self._world.start(
+            seed=seed, state=episode.state, initial_observation=episode.initial_observation, faults=[]
+        )._undisturbed()
+        sim.wait(seed * _LATER)
+        for call in calls:
+            sim.step(call.tool, call.arguments, server=call.server)
+        return sim
 
-def _replay(world: World, episode: Episode, steps: Sequence[Step], seed: int) -> Ending:
-    sim = world.start(seed=seed, state=episode.state, initial_observation=episode.initial_observation, faults=[])
-    sim = sim._undisturbed()
-    sim.wait(seed * 100_003)
-    for step in steps:
-        sim.step(step.tool, step.arguments, server=step.server)
-    return ending_of(sim)
-
-
-def _holds(check: Written, world: World, ending: Ending) -> bool:
-    try:
-        return compile_check(check, world).run(ending)[0] is True
-    except Misfit:
-        return False
-
-
-def _called(step: Step) -> CheckSpec:
-    """Long texts are left out, since no other agent would word them the same."""
-    short = {name: value for name, value in step.arguments.items() if len(jsontext.dumps(value)) <= 80}
-    return CheckSpec(called=step.action.tool_id, arguments=short or None)
-
-
-def _facts(place: str, before: Json, after: Json, again: Json) -> Iterator[str]:
-    """Expressions that tell `after` from `before`. What differs `again`, in another replay, was generated."""
-    if before is after or before == after:
-        return
-    if isinstance(after, dict) and isinstance(again, dict) and isinstance(before, dict):
-        yield from (f"{key!r} not in {place}" for key in before if key not in after)
-        for key, value in after.items():
-            if key in again:
-                yield from _facts(field(place, key), before.get(key, ABSENT), value, again[key])
-        under_new_ids = [value for key, value in after.items() if key not in again]
-        yield from _arrivals(f"values({place})", under_new_ids, [v for key, v in again.items() if key not in after])
-    elif isinstance(after, list) and isinstance(again, list) and isinstance(before, list) and len(str(after)) > 80:
-        yield from _arrivals(place, *([item for item in items if item not in before] for items in (after, again)))
-        yield f"len({place}) == {len(after)}"
-    elif after == again and len(text := f"{place} == {after!r}") <= _LONGEST_CHECK:
-        yield text
-    elif isinstance(after, dict):
-        for key, value in after.items():
-            yield from _facts(field(place, key), ABSENT, value, get_in(again, [key]))
-    elif isinstance(after, list) and isinstance(again, list):
-        yield from _arrivals(place, after, again)
+    def _outcome(self, sim: Simulation) -> Json:
+        return outcome(self._world, self._world.with_defaults(sim._moment.state), self._counters)
 
 
-def _arrivals(place: str, items: list[Json], again: list[Json]) -> Iterator[str]:
-    for item, twin in zip(items, again, strict=False):
-        if item == twin and len(text := f"{item!r} in {place}") <= _LONGEST_CHECK:
-            yield text
-        elif isinstance(item, dict):
-            steady = {
-                key: value for key, value in item.items() if get_in(twin, [key]) == value and len(str(value)) < 80
-            }
-            if steady:
-                tests = " and ".join(f"get(x, {key!r}) == {value!r}" for key, value in islice(steady.items(), 5))
-                yield f"any({tests} for x in {place})"
+def _line(call: Action) -> str:
+    return f"- {call.tool_id} {jsontext.dumps(call.arguments).decode()}\n"
+
+
+def _values(data: Json) -> list[Json]:
+    return [value for _, value in leaves(data)]
+
+
+def _file_facts(changes: Sequence[Change]) -> list[Json]:
+    """The name of each changed file, and what it now holds."""
+    texts = [change.to for change in changes if isinstance(change.to, str) and change.to != ANY]
+    return [*(change.at[1].rpartition("/")[2] for change in changes), *texts]
+
+
+def _tells(request: str, value: Json) -> bool:
+    """Whether `value` is in `request` as words of its own, spelled as a check will want it."""
+    text = value if isinstance(value, str) else jsontext.canonical(value)
+    return not text or (says(request, text) and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", request) is not None)
