@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Final
 
 from simlayer.domains.terminal.shell import options
+from simlayer.domains.terminal.shell.metadata import is_archive
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
 from simlayer.domains.terminal.shell.text import ENDLESS, quote, quote_odd, to_bytes
@@ -34,6 +35,7 @@ _FILTERS: Final = (
     "rev",
     "sed",
 )  # they write as they read
+_MEASURING: Final = ("wc", "cmp", "base64", "cksum", "md5sum", *(f"sha{n}sum" for n in (1, 224, 256, 384, 512)))
 _STOPS_EARLY: Final = re.compile(r".?grep (?:.* )?-[a-zA-Z]*[qm].*|sed .*(?<![a-zA-Z])q\b.*")
 _LEAST_OF_A_SAMPLE: Final = 4096
 
@@ -124,6 +126,8 @@ class Call:
         else:
             text = self.session.read(path)
         self.session.spend(len(text))
+        if self.name in _MEASURING and is_archive(to_bytes(text[:512])):
+            self.session.sure = False
         if text.endswith(ENDLESS) and prefix is None:
             if self.name not in _FILTERS:
                 raise CutOff("its input has no end")

@@ -1,6 +1,7 @@
 """Dates as GNU's tools read and write them. The time zone is UTC."""
 
 import itertools
+import math
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ _FORMATS: Final = ("%Y/%m/%d", "%m/%d/%Y", "%b %d %Y", "%B %d %Y", "%d %b %Y", "
 _CALENDAR_WORD: Final = re.compile(
     r"\d|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(\b|[uceilyto])|\b(mon|tue|wed|thu|fri|sat|sun)"
 )
+_MAY_BE_A_ZONE: Final = re.compile(r"(?i)[a-z]|[a-z]{1,3}t|ms[kd]|me[sz]z?|.*\b(fortnight|this)\b.*")
 _COMPOUND: Final = {"F": "%Y-%m-%d", "T": "%H:%M:%S", "D": "%m/%d/%y", "R": "%H:%M", "x": "%m/%d/%y", "X": "%H:%M:%S"}
 _SPACED: Final = {"e": "%d", "k": "%H", "l": "%I"}
 
@@ -27,6 +29,8 @@ def parse_date(text: str, now: float) -> float | None:
         return float(text[1:])
     rest = text.lower().replace("yesterday", "1 day ago").replace("tomorrow", "1 day")
     rest = re.sub(r"(\d)([a-su-y])", r"\1 \2", re.sub(r"\b(now|today|utc|gmt)\b|,", "", rest))
+    if re.search(r":\d\d +[-+] ?\d+ ?[a-z]|\dw\d|-w ?\d", rest):  # after a time, GNU takes `+ 1` for a time zone
+        raise CannotRun(f"the date {text!r}")
     seconds = months = 0
     for count, word, unit, ago in _RELATIVE.findall(rest):
         amount = int(count.replace(" ", "") or (-1 if word == "last" else 1)) * (-1 if ago else 1)
@@ -35,7 +39,8 @@ def parse_date(text: str, now: float) -> float | None:
     rest = " ".join(_RELATIVE.sub("", rest).split())
     moment = _absolute(rest) if rest else datetime.fromtimestamp(now, UTC)
     if moment is None:
-        if _CALENDAR_WORD.search(rest) and not re.fullmatch(r"\d{4}-\d\d-\d\d", rest):
+        plausible = _CALENDAR_WORD.search(rest) or _MAY_BE_A_ZONE.fullmatch(text)
+        if plausible and not re.fullmatch(r"\d{4}-\d\d-\d\d", rest):
             raise CannotRun(f"the date {text!r}")
         return None
     year, month = divmod(moment.year * 12 + moment.month - 1 + months, 12)
@@ -54,10 +59,14 @@ def _absolute(text: str) -> datetime | None:
 
 def format_date(layout: str, seconds: float | None) -> str:
     moment = datetime.fromtimestamp(seconds or 0, UTC)
-    plain = {"s": str(int(seconds or 0)), "n": "\n", "t": "\t", "%": "%", ":z": "+00:00"}
+    if moment.year < 1000:
+        raise CannotRun("a date before the year 1000")
+    plain = {"s": str(math.floor(seconds or 0)), "n": "\n", "t": "\t", "%": "%", ":z": "+00:00"}
 
     def field(match: re.Match[str]) -> str:
         flag, width, letter = match.groups()
+        if (flag in ("-", "_") and letter in ("z", ":z", "N")) or (width and letter in plain):
+            raise CannotRun(f"the date format {match[0]}")
         if letter == "N":
             return f"{moment.microsecond:06}000"[: int(width or 9)]
         if letter in plain:

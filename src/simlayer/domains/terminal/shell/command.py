@@ -102,7 +102,7 @@ class _Attempt:
     def _interpret(self, command: str, stdin: str) -> int:
         process, remembered = self.process, self.memory
         command = carry(encodable(command).replace("\0", ""))
-        process.inspect(command := repair(command))
+        process.inspect(command := repair(command, remembered.definitions))
         process.inspect(remembered.definitions)
         with borrow(process) as interpreter:
             oldpwd = {"OLDPWD": remembered.oldpwd} if remembered.oldpwd else {}

@@ -2,6 +2,7 @@
 
 import errno
 import posixpath
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -62,6 +63,7 @@ class Disk(Tree):
         self.foreign: dict[str, None] = {}  # system paths that were asked for and are not in the state
         self.touched: dict[str, None] = {}
         self.seen: set[str] = set()  # what the tool that ran last looked at
+        self.used: Counter[str] = Counter()  # how often each file was looked up or written
         self.struck: str | None = None
         self.sure = True
         self._used: int | None = None
@@ -129,6 +131,7 @@ class Disk(Tree):
             raise
         if self.kind(real) is None:
             self._miss(real)
+        self.used[real] += 1
         return real
 
     def _miss(self, path: str) -> None:

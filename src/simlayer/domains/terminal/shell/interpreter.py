@@ -26,6 +26,7 @@ T = TypeVar("T")
 UNEXPORTED: Final = {"UID": "0", "EUID": "0"}  # bash's own variables, which bashkit takes only from the environment
 LAUNCH: Final = "__program"  # runs the program that its arguments name
 ACCESS: Final = "__access"  # stands for `test -r` and `test -w`
+OPEN: Final = "__open"  # its output file is that of the command which follows
 REPORT: Final = "__report"  # hands its arguments to Python
 
 # In a pipeline bashkit gives commands of these names a stream that Python cannot read, or reads theirs very slowly.
@@ -62,7 +63,7 @@ class Interpreter:
         self.reusable = True
         self.uses = 0
         self.bridge = Bridge()
-        names = () if native else (*replaced(), LAUNCH, REPORT, *(DISGUISE + name for name in STREAMED))
+        names = () if native else (*replaced(), LAUNCH, OPEN, REPORT, *(DISGUISE + name for name in STREAMED))
         self.bash = bashkit.Bash(
             username="root",
             hostname=HOST,

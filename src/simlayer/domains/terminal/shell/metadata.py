@@ -59,3 +59,8 @@ def parse_mode(text: str, mode: int = 0, *, directory: bool = False, umask: int 
                 mode &= ~(who or 0o7777)
             mode = mode & ~bits if operation == "-" else mode | bits
     return mode
+
+
+def is_archive(data: bytes) -> bool:
+    """Those made here are valid, but their bytes and sizes can differ from GNU's."""
+    return data.startswith(b"\x1f\x8b") or data[257:262] == b"ustar"

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any, Final
 
 import bashkit
 
-from simlayer.domains.terminal.shell import wording
+from simlayer.domains.terminal.files.tree import split
+from simlayer.domains.terminal.shell import dash, wording
 from simlayer.domains.terminal.shell.call import STDERR, STDOUT, Call
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE
-from simlayer.domains.terminal.shell.interpreter import LAUNCH, REPORT, STREAMED, UNEXPORTED, Interpreter
+from simlayer.domains.terminal.shell.interpreter import LAUNCH, OPEN, REPORT, STREAMED, UNEXPORTED, Interpreter
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
+from simlayer.domains.terminal.shell.redirections import OPENED, Opening
+from simlayer.domains.terminal.shell.repairs import unrepaired
 from simlayer.domains.terminal.shell.scripts import Scripts
 from simlayer.domains.terminal.shell.text import DISGUISE, ENDLESS, carry, to_bytes, to_text, unload
 from simlayer.domains.terminal.shell.view import View
@@ -41,6 +44,11 @@ class Process:
         self._substituted: list[str] = []  # errors in process substitutions, which bashkit drops
         self._mixed: dict[str, str] = {}  # stdout then stderr, as bashkit joins them -> as they were written
         self._last: tuple[int, Call] | None = None
+        self._upstream: set[str] = set()  # what the earlier stages of its pipeline looked at
+        self._opened: dict[str, Opening] = {}  # by the name that `redirections` gave
+        self._opening: Opening | None = None  # which the next redirection is for
+        self._status = 0  # `$?` before the last opening
+        self._sh_script = ""  # what has been run as `sh`
         self._write_errors: list[str] = []
         self._size = 0
         self._error: BaseException | None = None
@@ -49,11 +57,20 @@ class Process:
         """Takes note of a script that is about to run."""
         for part in self.scripts.add(script):
             self.session.cannot(part)
-        self.session.sure &= not self.scripts.machine_bound
+        self.session.sure &= not self.scripts.machine_bound and not unrepaired(script)
         disk = self.session.disk
         if not disk.root or disk.restrictions.denied or disk.restrictions.read_only:
             if self.scripts.has(r"(\[|\btest) (! )?-[rw] "):
                 self.session.cannot("test of permission")  # bashkit's only looks whether the file exists
+
+    @property
+    def runs_sh(self) -> bool:
+        return bool(self._sh_script)
+
+    def inspect_as_sh(self, script: str) -> None:
+        self._sh_script += script + "\n"
+        for part in dash.differences(script):
+            self.session.cannot(f"sh: {part}")
 
     def execute(self, script: str) -> int:
         """Raises `CutOff`, and whatever else had to pass through bashkit."""
@@ -87,11 +104,15 @@ class Process:
         if context.name == REPORT:
             self.report = context.argv
             return bashkit.BuiltinResult(exit_code=int(context.argv[0]))
+        if context.name == OPEN:
+            return bashkit.BuiltinResult(exit_code=self._open(context.argv))
         try:
             if self._error:
                 raise self._error
             call, number = self._call(context), self.session.calls
             stdin = call.stdin
+            piped = self._last and stdin == self._last[1].output() and self.scripts.follows(self._last[1].name, r"\|")
+            self._upstream = self._upstream | self.session.disk.seen if piped else set()
             if self._opens(number):
                 self.session.run(call)
             if stdin and not call.stdin and not self.scripts.feeds(call.name):
@@ -124,6 +145,16 @@ class Process:
         call.source = self.scripts.text
         return call
 
+    def _open(self, words: Sequence[str]) -> int:
+        """Takes note that the next redirection opens a file for a later command. Without words, gives `$?` back."""
+        if not words:
+            return self._status
+        status, name, kind = words
+        if status != "-":
+            self._status = int(status)
+        self._opening = self._opened[OPENED + name] = Opening(racing=kind == "piped", first=kind == "first")
+        return 0
+
     def _opens(self, number: int) -> bool:
         """Opens a tool's output before it runs, if an earlier attempt showed that this matters."""
         if early := self.session.early.get(number):
@@ -135,14 +166,45 @@ class Process:
         return True
 
     def redirect(self, path: str, text: str, *, append: bool) -> None:
-        """bash opens a redirection before a command runs, and bashkit after. Where that shows, all is run again."""
+        """Writes what bashkit has collected for a file, once the command is over."""
+        opening, self._opening = self._opening, None
+        if path.startswith(OPENED):
+            self._finish(self._opened.get(path), text)
+        elif opening is None or text:
+            self._write(path, text, append=append)
+        else:
+            disk = self.session.disk
+            try:
+                disk.write(path, b"", append=append)
+            except OSError:
+                self.session.sure &= opening.first
+                raise
+            opening.path = disk.locate(path)
+            opening.uses = disk.used[opening.path]
+
+    def _finish(self, opening: Opening | None, text: str) -> None:
+        disk = self.session.disk
+        if opening is None or (path := opening.path) is None:
+            if text:
+                self.session.cannot("redirection to a device")
+            return
+        if disk.used[path] != opening.uses and (text or opening.racing):
+            self.session.sure = False  # bash would have written the text bit by bit, while the file was in use
+        if text and disk.kind(path) == "file":
+            self._write(path, text, append=True, opened=True)
+
+    def _write(self, path: str, text: str, *, append: bool, opened: bool = False) -> None:
+        """Where it shows that a tool's output was not `opened` before the tool ran, all is run again."""
         disk, (number, call) = self.session.disk, self._writer(text)
         if text.endswith(ENDLESS):
             if (free := disk.free_bytes()) is None or free > LARGEST_FILE:
                 raise CutOff("it wrote too much")
             text = text[:-1] * ((disk.restrictions.capacity or 0) // max(1, len(text) - 1) + 2)
         try:
-            if call and disk.observed(real := disk.locate(path)):
+            real = disk.locate(path)
+            if call and (real in self._upstream or (split(real)[0] + "/" in self._upstream and not disk.kind(real))):
+                self.session.sure = False  # the stages of a pipeline race
+            if call and not opened and disk.observed(real):
                 if call.name == "cat" and append and real in disk.seen:
                     self.session.cannot("cat of a file into itself")
                 self.session.early.setdefault(number, (path, append))
@@ -150,10 +212,8 @@ class Process:
         except OSError as error:
             if error.errno == errno.ENOSPC:
                 self._write_errors.append(self._complaint(call, len(text)))
-            elif call:
+            elif call and not opened:
                 self.session.early.setdefault(number, (path, append))
-            elif self.scripts.has(r"(\bdone|\bfi|[)}]) *>"):
-                self.session.sure = False  # bash would not have run the group at all
             raise
 
     def _writer(self, text: str) -> tuple[int, Call | None]:
@@ -171,6 +231,13 @@ class Process:
         return "" if self.scripts.follows(words[0], "2> */dev/null|2>&1") else wording.write_error(words, size) + "\n"
 
     def _in_order(self, text: str) -> str:
+        if self._sh_script:
+            if complaint := dash.COMPLAINT.search(text):
+                self.session.cannot(f"sh: {complaint[0]}")
+            if "\\" in text and dash.echoes_variables(self._sh_script):
+                self.session.cannot("sh: echo of a backslash")
+        if OPEN in text or LAUNCH in text:  # a trace, or a function's source, shows the rewritten script
+            self.session.sure = False
         for joined, mixed in self._mixed.items():
             text = text.replace(joined, mixed)
         if self._write_errors:

@@ -10,17 +10,17 @@ REAL: Final = frozenset(
     """
     7z ab adduser ag ansible apk apt apt-cache apt-get ar arch as autoconf automake aws az b2sum base32 basenc bazel
     black bun bundle bunzip2 bzcat bzip2 c++ cal cargo cc chattr chpasswd chroot clang clang++ clear cmake conda
-    coverage cpio cpp crontab csplit curl cython deno df diff3 dig dir dmesg dnf docker docker-compose dos2unix dotnet
-    dpkg dpkg-query ed emacs envsubst eslint factor fd fdisk ffmpeg flake8 flock fmt free fuser g++ gcc gcloud gdb gem
-    getconf getent getfacl gfortran gh ghc git go gofmt gpg gradle groupadd gs helm host hostid htop iconv ifconfig
-    ionice iostat ip iptables ipython isort java javac jest journalctl jupyter kill killall kubectl last ld ldconfig
-    ldd lldb locale locate logger login logname look lsattr lsb_release lsblk lscpu lsof lua m4 make man meson
-    micromamba mkfifo mknod mongo mongosh mount mvn mypy mysql nano nc ncat netstat nginx ninja nm nmap node nodejs
-    nox nproc npm npx nslookup nvidia-smi objdump openssl pandoc parallel passwd pathchk pdflatex pdftotext perl pgrep
-    php pidof ping pip pip3 pipenv pipx pkg-config pkill pnpm poetry pr prettier ps psql pstree ptx py.test pydoc
-    pylint pytest python python2 python3 rake readelf redis-cli redis-server rename rg rpm Rscript rsync ruby ruff
-    rustc rustup scp screen script sdiff service setfacl setsid sftp shellcheck shred socat sphinx-build sqlite3 ss
-    ssh ssh-keygen stdbuf strace strip stty su sum swift sysctl systemctl telnet terraform tmux top tox tput
+    coverage cpio cpp crontab csplit curl cython dash deno df diff3 dig dir dmesg dnf docker docker-compose dos2unix
+    dotnet dpkg dpkg-query ed emacs envsubst eslint factor fd fdisk ffmpeg flake8 flock fmt free fuser g++ gcc gcloud
+    gdb gem getconf getent getfacl gfortran gh ghc git go gofmt gpg gradle groupadd gs helm host hostid htop iconv
+    ifconfig ionice iostat ip iptables ipython isort java javac jest journalctl jupyter kill killall kubectl last ld
+    ldconfig ldd lldb locale locate logger login logname look lsattr lsb_release lsblk lscpu lsof lua m4 make man
+    meson micromamba mkfifo mknod mongo mongosh mount mvn mypy mysql nano nc ncat netstat nginx ninja nm nmap node
+    nodejs nox nproc npm npx nslookup nvidia-smi objdump openssl pandoc parallel passwd pathchk pdflatex pdftotext
+    perl pgrep php pidof ping pip pip3 pipenv pipx pkg-config pkill pnpm poetry pr prettier ps psql pstree ptx py.test
+    pydoc pylint pytest python python2 python3 rake readelf redis-cli redis-server rename rg rpm Rscript rsync ruby
+    ruff rustc rustup scp screen script sdiff service setfacl setsid sftp shellcheck shred socat sphinx-build sqlite3
+    ss ssh ssh-keygen stdbuf strace strip stty su sum swift sysctl systemctl telnet terraform tmux top tox tput
     traceroute tsc tsort tty ulimit umount unix2dos unxz unzip update-alternatives uptime useradd userdel usermod
     users uuidgen uv uvicorn valgrind vdir vi vim virtualenv vmstat w watch wget whereis who xmllint xz xzcat yarn yq
     yum zdiff zip zipinfo zless zsh zstd

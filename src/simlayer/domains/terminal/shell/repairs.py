@@ -1,10 +1,12 @@
-"""Small rewritings of a command, where bashkit's builtins would get it wrong."""
+"""Small rewritings of a command, where bashkit would get it wrong."""
 
 import re
 from functools import partial
 from typing import Final
 
 from simlayer.domains.terminal.shell.interpreter import ACCESS, LAUNCH
+from simlayer.domains.terminal.shell.redirections import Insertion, open_first
+from simlayer.domains.terminal.shell.syntax import Command, parse
 from simlayer.domains.terminal.shell.text import CARRIED_NUL
 
 _QUOTED: Final = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
@@ -19,11 +21,55 @@ _ACCESS: Final = re.compile(r"""^(?:test|\[) ((?:! )?-[rw] (?:"[^"]*"|[^\s"])+)(
 _MAYBE_EMPTY: Final = re.compile(r"""(?<= -[desx] )("?)(?:\$(\w+)|\$\{(\w+)\}|(?<="))\1(?= |$)""")
 _NO_FILE: Final = "/tmp/.nothing"
 _NUL_DELIMITER: Final = re.compile(r"""( -\w*d ?)(?:''|""|\$'\\0')""")
+_FUNCTION: Final = re.compile(r"(?<![\w.:-])([\w.:-]+) *\(\)|\bfunction +([\w.:-]+)")
 
 
-def repair(command: str) -> str:
-    """Quoted text, comments and here-documents stay as they are."""
-    return _QUOTED_OR_CANDIDATE.sub(_repair, command)
+def repair(command: str, definitions: str = "") -> str:
+    """Quoted text, comments and here-documents stay as they are. `definitions` are those of earlier commands."""
+    return _QUOTED_OR_CANDIDATE.sub(_repair, restructured(command, definitions))
+
+
+def restructured(script: str, definitions: str = "") -> str:
+    """With files opened before their commands run, and with nested shells started where their scripts can be seen."""
+    if (">" not in script and "sh" not in script) or (syntax := parse(script)) is None:
+        return script
+    functions = frozenset(first or second for first, second in _FUNCTION.findall(f"{definitions}\n{script}"))
+    edits = [edit for pipeline in syntax.pipelines for edit in open_first(script, pipeline, functions)]
+    edits += [edit for command in syntax.commands for edit in _launched(command)]
+    pieces, done = [], 0
+    for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
+        if start >= done:  # otherwise it is inside a redirection that has been moved
+            pieces += [script[done:start], text]
+            done = end
+    return "".join(pieces) + script[done:]
+
+
+def unrepaired(script: str) -> bool:
+    """Whether a script may run commands that need restructuring and did not get it, such as the text of an `eval`."""
+    if ">" not in script and "sh" not in script:
+        return False
+    if (syntax := parse(script)) is None:
+        return True
+    names = {word.text.lstrip('"') for command in syntax.commands for word in command.invocation[:1]}
+    if any(name.startswith("$") for name in names) and re.search(r"""=['"]?(?:ba)?sh\b""", script):
+        return True
+    if names.isdisjoint(("eval", "trap")):
+        return False
+    texts = (match[0][1:-1] for match in re.finditer(_QUOTED, script))
+    return any(restructured(text, script) != text for text in texts)
+
+
+def _launched(command: Command) -> list[Insertion]:
+    words = command.invocation
+    if replacing := len(words) > 1 and words[0].text in ("exec", "command"):
+        first, *words = words
+    name = words[0].text.strip("'\"") if words else ""
+    if name not in ("sh", "bash"):
+        return []
+    if not replacing:
+        return [(words[0].start, words[0].start, f"{LAUNCH} ")]
+    ending = [(command.end, command.end, "; exit")] if first.text == "exec" else []
+    return [(first.start, words[0].start, f"{LAUNCH} "), *ending]
 
 
 def _repair(match: re.Match[str]) -> str:

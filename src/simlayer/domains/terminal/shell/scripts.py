@@ -16,6 +16,7 @@ _ALTERNATIVES: Final = re.compile(r"\{[^{}]*,[^{}]*\}")
 _MOST_ALTERNATIVES: Final = 4096
 _EVAL_OF_ITSELF: Final = re.compile(r"""\b(\w+)=['"][^'\n]*\beval "?\$\{?\1\b""")
 _BACKGROUND: Final = r"(?<![&<>|])&(?![&>])"
+_TIMED: Final = r"(?:^|[;&|({\n]|\b(?:do|then|else) ) *time\s"
 _MACHINE_BOUND: Final = re.compile(r"\$[{(]*(RANDOM|SECONDS|BASHPID|PPID|HOSTNAME|BASH_VERS|[$!](?!\w))|\bRANDOM *%")
 _HOST_BOUND: Final = re.compile(r"\$\{?(SRANDOM|EPOCHSECONDS|EPOCHREALTIME)|\bprintf .*%-?\d*\([^)]*\)T")
 _WRONG_IN_BASHKIT: Final = re.compile(
@@ -46,6 +47,7 @@ class Scripts:
         if _FORK_BOMB.search(bare) or _EVAL_OF_ITSELF.search(text):
             raise CutOff("it starts processes without end")
         wrong = [match[0] for match in _HOST_BOUND.finditer(text)]
+        wrong += re.findall(r"\b[12]<>", bare)
         wrong += [match[1] or match[2] for match in _WRONG_IN_BASHKIT.finditer(bare)]
         for word in bare.split() if "{" in bare else ():
             ranges = _RANGE.findall(word)
@@ -61,7 +63,7 @@ class Scripts:
 
     @property
     def machine_bound(self) -> bool:
-        return self.has(_BACKGROUND) or _MACHINE_BOUND.search(self.text) is not None
+        return self.has(_BACKGROUND) or self.has(_TIMED) or _MACHINE_BOUND.search(self.text) is not None
 
     @property
     def leaves_traces(self) -> bool:
@@ -84,6 +86,13 @@ class Scripts:
     def takes_input(self, name: str) -> bool:
         """Whether a file of this name may be what a `<` reads."""
         return re.search(rf"(?<!<)<\s*\S*(?:{re.escape(name)}|\$)", self.text) is not None
+
+    def sources(self, name: str) -> bool:
+        return re.search(rf"(?<![^\s;&|(])(?:source|\.) +\S*{re.escape(name)}(?![\w.-])", self.text) is not None
+
+    def starts(self, name: str) -> bool:
+        """Whether a file of this name is started by its path."""
+        return re.search(rf"{_STARTING}[^\s<>]*/{re.escape(name)}(?![^\s;&|)])", self.bare) is not None
 
     def runs(self, name: str) -> bool:
         """Whether a file that bashkit reads may be a program to run, not input."""

@@ -14,6 +14,7 @@ from simlayer.domains.terminal.shell import memory, programs
 from simlayer.domains.terminal.shell.call import STDERR, STDOUT, TOOLS, Call, Failure
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE, Disk
 from simlayer.domains.terminal.shell.interpreter import borrow, on_own_thread
+from simlayer.domains.terminal.shell.nested import prepare_shell
 from simlayer.domains.terminal.shell.options import UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
 from simlayer.domains.terminal.shell.process import Process
@@ -191,7 +192,7 @@ class Session:
     def _interpret(self, call: Call, native: bool) -> None:
         process = Process(self, native=native)
         if not native:
-            process.inspect(" ".join(call.args))
+            prepare_shell(process, call)
         with borrow(process):
             words = [call.name, *call.args]
             for at, word in enumerate(words):

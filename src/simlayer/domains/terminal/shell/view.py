@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Final
 
 from simlayer.domains.terminal.files.entry import Entry
 from simlayer.domains.terminal.files.tree import failure, join, split
+from simlayer.domains.terminal.shell import dash
 from simlayer.domains.terminal.shell.call import ENDLESS_DEVICES
 from simlayer.domains.terminal.shell.interpreter import LAUNCH
 from simlayer.domains.terminal.shell.outcome import CannotRun
+from simlayer.domains.terminal.shell.redirections import OPENED
 from simlayer.domains.terminal.shell.repairs import repair
 from simlayer.domains.terminal.shell.text import carry, to_bytes, to_text, unload
 from simlayer.domains.terminal.tools import PATH
@@ -36,13 +38,14 @@ class View:
         self.session = process.session
         self.disk = process.session.disk
         self.streams: dict[str, bytes] = {}
+        self.script: str | None = None  # the file that a shell was started on, whatever its name and first line
         self.refused: set[str] = set()  # the names of files that bashkit will take for missing
 
     def _special(self, path: str) -> Entry | None:
         """Streams, and for each installed program a script that starts it."""
         if path in self.streams:
             return Entry("file", self.streams[path])
-        if path in ENDLESS_DEVICES:
+        if path in ENDLESS_DEVICES or path.startswith(OPENED):
             return Entry(mode=0o666)
         directory, name = split(path)
         if directory not in PROGRAM_DIRECTORIES or self.disk.kind(path):
@@ -78,12 +81,17 @@ class View:
         if self.process.native:
             return data
         text, name, scripts = to_text(data), split(path)[1], self.process.scripts
-        if not special and (name.endswith(".sh") or data.startswith((b"#!", b"\x7fELF"))) and scripts.runs(name):
+        looks_like_program = name.endswith(".sh") or data.startswith((b"#!", b"\x7fELF"))
+        named = path == self.script or scripts.sources(name) or scripts.starts(name)
+        if not special and (named or (looks_like_program and scripts.runs(name))):
             if _OTHER_LANGUAGE.match(data):
                 self.session.cannot(path)
                 return b""
             self.session.spend(_WORK_OF_A_SCRIPT)
-            text = text if scripts.takes_input(name) else repair(text)
+            as_sh = self.process.runs_sh if scripts.sources(name) else dash.SHEBANG.match(text)
+            if as_sh and path != self.script:
+                self.process.inspect_as_sh(text)
+            text = text if path != self.script and scripts.takes_input(name) else repair(text, scripts.text)
             self.process.inspect(text)
         return carry(text).encode()
 

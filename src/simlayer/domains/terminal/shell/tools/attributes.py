@@ -14,7 +14,15 @@ from simlayer.domains.terminal.shell.call import Call, Failure, tool
 from simlayer.domains.terminal.shell.clock import format_date
 from simlayer.domains.terminal.shell.disk import PAGE, READ, WRITE
 from simlayer.domains.terminal.shell.interpreter import ACCESS
-from simlayer.domains.terminal.shell.metadata import blocks_of, link_count, mode_string, owner_of, parse_mode, size_of
+from simlayer.domains.terminal.shell.metadata import (
+    blocks_of,
+    is_archive,
+    link_count,
+    mode_string,
+    owner_of,
+    parse_mode,
+    size_of,
+)
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import quote, to_bytes, unescape
@@ -144,6 +152,8 @@ def describe(call: Call, path: str, entry: Entry, letter: str) -> str:
     user, group = owner_of(entry, call.env)
     if letter in "xyzXYZi":
         call.session.sure &= letter in "yY" and call.disk.has_own_time(path)
+    if letter in "sb" and (is_archive(entry.data) or (letter == "b" and bytes(PAGE) in entry.data)):
+        call.session.sure = False
     if letter == "h":
         return str(link_count(call.disk, path, entry))
     if letter == "i":

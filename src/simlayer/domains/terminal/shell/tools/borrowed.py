@@ -10,6 +10,7 @@ from simlayer.domains.terminal.shell.call import STDERR, Call, Failure, tool
 from simlayer.domains.terminal.shell.outcome import CannotRun
 
 _AWK_OWN: Final = re.compile(r"\b(systime|strftime|srand|rand|system)\b *\(|\| *getline")
+_AWK_COUNTS: Final = re.compile(r'\b(length|substr|index|match|toupper|tolower)\b|%-?[\d.*]*c|%-?[\d.*]+s|""')
 _AWK_MISTAKE: Final = re.compile(r"(awk: cmd\. line:(?P<line>\d+): )(?P<source>.*)\n\1(?P<indent> *)\^ (?P<kind>.*)")
 _JQ_OWN_WORDS: Final = re.compile(r"(jq: error(: Could not open| \(at .*\):) .*\n)*")
 
@@ -29,7 +30,11 @@ def awk(call: Call) -> None:
         call.session.sure = False  # each awk has its own order
     unread = [(at, error) for at, path in enumerate(given.operands) if (error := _failure(call, path))]
     if not unread:
+        files = [path for path in given.operands if "=" not in path and path not in ("-", "/dev/stdin")]
+        read = "\n".join([*call.args, call.stdin or "", *map(call.session.read, files)])
         _run_awk(call, program)
+        if _differs_between_awks(program, read, call.output()):
+            call.session.sure = False
         return
     at, error = unread[0]
     ends = re.search(r"\bEND\b", program)
@@ -40,6 +45,14 @@ def awk(call: Call) -> None:
         _run_awk(call, program)
     call.error(f"cannot open {given.operands[at]} ({error.strerror})", status=2)
     call.pieces.insert(0, call.pieces.pop())  # awk holds its output back until it ends
+
+
+def _differs_between_awks(program: str, read: str, written: str) -> bool:
+    """bashkit's counts characters and prints large integers in full, as gawk does. mawk does neither."""
+    if not read.isascii() and _AWK_COUNTS.search(program):
+        return True
+    large = set(re.findall(r"(?<![\d.])\d{10,}", written))
+    return bool(large) and ("printf" in program or not large <= set(re.findall(r"\d{10,}", read)))
 
 
 def _run_awk(call: Call, program: str) -> None:

@@ -24,6 +24,8 @@ def date(call: Call) -> None:
             raise Failure(f"invalid date {call.cite(word)}")
         if not word.startswith("+"):
             raise CannotRun("setting the date")
+        if given.any("IR"):
+            raise Failure("multiple output formats specified")
         layout = word[1:]
     moment: float | None = call.disk.now
     if "r" in given:
@@ -33,7 +35,10 @@ def date(call: Call) -> None:
             raise Failure(f"{quote_odd(given.get('r'))}: {error.strerror}") from None
     elif "d" in given and (moment := parse_date(given.get("d"), call.disk.now)) is None:
         raise Failure(f"invalid date {call.cite(given.get('d'))}")
-    call.session.sure &= re.search(r"\d{4}|@", given.get("d")) is not None
+    call.session.sure &= (
+        re.search(r"\d{4}[-/]|[a-zA-Z,/] ?\d{4}\b(?! ?[a-z])|\d{8}(?! ?[a-z\d])|\d \d{4}$|@", given.get("d"))
+        is not None
+    )
     call.print(format_date(layout, moment))
 
 

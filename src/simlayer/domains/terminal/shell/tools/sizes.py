@@ -4,9 +4,10 @@ import posixpath
 from typing import Final
 
 from simlayer.domains.terminal.shell.call import Call, tool
-from simlayer.domains.terminal.shell.disk import pages, used_bytes
-from simlayer.domains.terminal.shell.metadata import blocks_of, size_of
+from simlayer.domains.terminal.shell.disk import PAGE, pages, used_bytes
+from simlayer.domains.terminal.shell.metadata import blocks_of, is_archive, size_of
 from simlayer.domains.terminal.shell.options import UsageError
+from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.patterns import glob_matches
 from simlayer.domains.terminal.shell.text import human_size, parse_size, quote, quote_odd
 
@@ -18,6 +19,8 @@ def du(call: Call) -> None:
     given = call.parse("sahbckmdxS", "apparent-size", "exclude")
     if "s" in given and "a" in given:
         raise UsageError("cannot both summarize and show all entries")
+    if "s" in given and "d" in given:
+        raise CannotRun("du with -s and -d")
     measure = size_of if "b" in given or "apparent-size" in given else blocks_of
     depth = 0 if "s" in given else int(given.get("d", "9999"))
     unit = {"b": 1, "m": 1 << 20}.get(given.last("bkm"), 1024)
@@ -38,6 +41,10 @@ def du(call: Call) -> None:
             return 0
         counted.add(identity)
         size = own = measure(entry)
+        if measure is blocks_of and bytes(PAGE) in entry.data:
+            call.session.sure = False  # it may be a hole, which takes no room
+        if measure is size_of and (entry.type == "dir" or is_archive(entry.data)):
+            call.session.sure = False  # a directory's own size counts only up to coreutils 9.1
         try:
             for name in call.disk.listdir(path) if entry.type == "dir" else ():
                 size += (below := total(inside := posixpath.join(path, name), level + 1))

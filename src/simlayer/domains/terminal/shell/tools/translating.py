@@ -6,6 +6,7 @@ from typing import Final
 
 from simlayer.domains.terminal.shell.call import Call, Failure, tool
 from simlayer.domains.terminal.shell.options import Options, UsageError
+from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import ENDLESS, to_bytes, to_text, unescape
 
 _CLASSES: Final = {
@@ -22,6 +23,7 @@ _CLASSES: Final = {
     "graph": "".join(map(chr, range(33, 127))),
     "cntrl": "".join(map(chr, (*range(32), 127))),
 }
+_NOT_SIMULATED: Final = re.compile(r"\[=.+=\]|\\[4-7][0-7]{2}|\\\Z|\*\d{4,}\]")
 _CHAR: Final = r"(\\[0-7]{1,3}|\\.|.)"
 _MEMBER: Final = re.compile(rf"\[:(\w+):\]|\[{_CHAR}\*(\d{{0,3}})\]|{_CHAR}(?:-{_CHAR})?", re.DOTALL)
 
@@ -31,8 +33,11 @@ def _char(text: str) -> bytes:
     return to_bytes(value[-1] if value.startswith("\\") else value)
 
 
-def _members(call: Call, text: str) -> bytes:
-    found = b""
+def _members(call: Call, text: str, length: int | None = None) -> bytes:
+    """`length` is that of the first set, up to which a `[c*]` fills the second."""
+    if _NOT_SIMULATED.search(re.sub(r"\\\\", "", text)):
+        raise CannotRun(f"tr with {text!r}")
+    found, filler, place = b"", b"", 0
     for name, repeated, count, low, high in _MEMBER.findall(text):
         if name and name not in _CLASSES:
             raise Failure(f"invalid character class {call.cite(name)}")
@@ -42,9 +47,31 @@ def _members(call: Call, text: str) -> bytes:
             found += _CLASSES[name].encode()
         elif high:
             found += bytes(range(_char(low)[-1], _char(high)[0] + 1))
+        elif not repeated:
+            found += _char(low)
+        elif times := int(count or "0", 8 if count.startswith("0") else 10):
+            found += _char(repeated) * times
+        elif length is None or filler:
+            raise CannotRun("tr with [c*] there")
         else:
-            found += _char(repeated or low) * int(count or 1)
-    return found
+            filler, place = _char(repeated), len(found)
+    return found[:place] + filler * ((length or 0) - len(found)) + found[place:]
+
+
+def _check_classes(call: Call, first: str, second: str, members: bytes, *, complement: bool) -> None:
+    """When translating, GNU's takes classes in few places, and has a complaint for each of the others."""
+    if complement and "[:" in first and len(set(members)) > 1:
+        raise CannotRun("tr from the complement of a class")
+    cases = {len(_members(call, first[: m.start()])) for m in re.finditer(r"\[:(?:upper|lower):\]", first)}
+    for found in re.finditer(r"\[:(\w+):\]", second):
+        if (
+            complement
+            or found[1] not in ("upper", "lower")
+            or len(_members(call, second[: found.start()])) not in cases
+        ):
+            raise CannotRun(f"tr to {found[0]}")
+    if second.endswith(":]") and len(_members(call, first)) > len(members):
+        raise CannotRun("tr to a class that is too short")
 
 
 def _check_count(call: Call, given: Options) -> None:
@@ -62,9 +89,12 @@ def _check_count(call: Call, given: Options) -> None:
 def tr(call: Call) -> None:
     given = call.parse("cdst", mixed=False)
     _check_count(call, given)
-    sets = [_members(call, text) for text in given.operands]
+    sets = [_members(call, given.operands[0])]
     if "c" in given:
         sets[0] = bytes(byte for byte in range(256) if byte not in sets[0])
+    sets += [_members(call, text, None if "d" in given else len(sets[0])) for text in given.operands[1:]]
+    if len(sets) == 2 and "d" not in given:
+        _check_classes(call, given.operands[0], given.operands[1], sets[1], complement="c" in given)
     text = call.read("-", prefix=0)
     data = to_bytes(text.removesuffix(ENDLESS))
     if "d" in given:

@@ -1,0 +1,43 @@
+"""A shell or a script that a command starts: finding the text that it will run, to check and repair it first."""
+
+import re
+
+from simlayer.domains.terminal.shell.call import Call
+from simlayer.domains.terminal.shell.outcome import CannotRun
+from simlayer.domains.terminal.shell.process import Process
+from simlayer.domains.terminal.shell.repairs import repair
+from simlayer.domains.terminal.shell.text import to_text
+
+
+def prepare_shell(process: Process, call: Call) -> None:
+    """`call` is of `sh` or `bash`, or of a script by its path. Its arguments or its input may be replaced."""
+    if call.name not in ("sh", "bash"):
+        process.inspect(" ".join(call.args))
+        if not (text := _contents(call, call.name)).startswith("#!"):  # programs hand such a file to `sh`
+            process.inspect_as_sh(text)
+        return
+    at = 0
+    while at < len(call.args) and re.fullmatch(r"[-+]-?[\w-]+", call.args[at]):
+        at += 2 if re.fullmatch(r"[-+][a-z]*[oO]", call.args[at]) else 1
+    options = " ".join(call.args[:at])
+    letters = "".join(re.findall(r"(?<!\S)-(\w+)", options))
+    if re.search(r"--(?:version|help|posix)", options) or "i" in letters:
+        raise CannotRun(f"{call.name} {options}")
+    if "c" in letters and at < len(call.args):
+        script = call.args[at]
+        call.args[at] = repair(script)
+        process.inspect(call.args[at])
+    elif "s" in letters or at >= len(call.args) or call.args[at] == "-":
+        script = call.stdin or ""
+        call.stdin = call.stdin and repair(script)
+        process.inspect(call.stdin or "")
+    else:
+        script = _contents(call, call.args[at])
+        process.view.script = call.disk.absolute(call.args[at])
+    if call.name == "sh":
+        process.inspect_as_sh(f"set {options or '--'}\n{script}")
+
+
+def _contents(call: Call, path: str) -> str:
+    entry = call.disk.lookup(path)
+    return call.session.pipes.get(path) or (to_text(entry.data) if entry else "")

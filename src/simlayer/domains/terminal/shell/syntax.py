@@ -1,0 +1,265 @@
+"""Where the commands, words and redirections of a script are. bashkit parses it too, but gives no positions."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Final
+
+from msgspec import Struct, field
+
+_BLANKS: Final = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
+_OPERATOR: Final = re.compile(r";;&|;;|;&|&&|\|\||\|&|&(?!>)|[;|()\n]|\Z")
+_REDIRECTION: Final = re.compile(r"(\d*|\{\w+\})(&>>?|<<<|<<-?|<>|[<>]&|>>|>\||[<>])(?!\()")
+_INERT: Final = re.compile(r"""[^ \t\n;&|()<>'"`$\\{}]+|\\.?|\$'(?:[^'\\]|\\.)*'|'[^']*'""", re.DOTALL)
+_INERT_IN_QUOTES: Final = re.compile(r'[^"`$\\]+|\\.', re.DOTALL)
+_BACKQUOTED: Final = re.compile(r"`(?:[^`\\]|\\.)*`", re.DOTALL)
+_RESERVED: Final = re.compile(r"(?:[a-z]+|[{}!]|\[\[|\]\])(?![^ \t\n;&|()<>])")
+_ASSIGNMENT: Final = re.compile(r"\w+(?:\[.*?\])?\+?=")
+_EMPTY_BRACKETS: Final = re.compile(r"[ \t]*\([ \t]*\)")
+_CLOSERS: Final = {"{": "}", "if": "fi", "while": "done", "until": "done", "for": "done", "select": "done"}
+_CASE_ENDS: Final = (";;", ";&", ";;&")
+
+
+class Word(Struct, frozen=True):
+    text: str  # as written, with its quotes
+    start: int
+
+
+class Redirection(Struct, frozen=True):
+    stream: str  # the number before the operator, if there is one
+    operator: str
+    target: str
+    start: int
+    end: int
+
+
+class Command(Struct):
+    start: int
+    end: int = 0
+    keyword: str = ""  # that opens a compound command, such as `for` or `(`
+    words: list[Word] = field(default_factory=list)
+    redirections: list[Redirection] = field(default_factory=list)
+
+    @property
+    def invocation(self) -> list[Word]:
+        """A simple command's words from its name on, without the assignments before it."""
+        at = next((at for at, word in enumerate(self.words) if not _ASSIGNMENT.match(word.text)), len(self.words))
+        return [] if self.keyword else self.words[at:]
+
+
+class Syntax(Struct):
+    pipelines: list[list[Command]] = field(default_factory=list)  # at any depth; a lone command is one too
+    operators: set[str] = field(default_factory=set)  # between commands, and `function` and `time`
+    documents: list[str] = field(default_factory=list)  # the here-documents whose text is expanded
+
+    @property
+    def commands(self) -> list[Command]:
+        return [command for pipeline in self.pipelines for command in pipeline]
+
+
+class _Unreadable(Exception):
+    pass
+
+
+@lru_cache(maxsize=64)
+def parse(script: str) -> Syntax | None:
+    """`None` for a syntax error, or for syntax that is not known here."""
+    parser = _Parser(script, 0, Syntax())
+    try:
+        parser.commands_until([""])
+    except (_Unreadable, RecursionError):
+        return None
+    return parser.syntax
+
+
+class _Parser:
+    def __init__(self, text: str, at: int, syntax: Syntax) -> None:
+        self.text, self.at, self.syntax = text, at, syntax
+        self._pending: list[Redirection] = []  # here-documents that begin after this line
+
+    def commands_until(self, closers: Collection[str]) -> str:
+        """Takes the closer too, and returns it. The end of the text is the empty one."""
+        while (token := self._peek()) not in closers:
+            if token in ("\n", ";", "&", "&&", "||", "then", "elif", "else", "do", "!"):
+                self._take(token)
+            else:
+                self._pipeline()
+        self._take(token)
+        return token
+
+    def _peek(self) -> str | None:
+        """The next operator, or the next word if it could be a reserved one."""
+        self._match(_BLANKS)
+        found = _OPERATOR.match(self.text, self.at) or _RESERVED.match(self.text, self.at)
+        return found[0] if found else None
+
+    def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if found := pattern.match(self.text, self.at):
+            self.at = found.end()
+        return found
+
+    def _take(self, token: str) -> None:
+        self.at += len(token)
+        self.syntax.operators.add(token)
+        while token == "\n" and self._pending:
+            document = self._pending.pop(0)
+            delimiter = re.sub(r"""['"\\]""", "", document.target)
+            indent = r"\t*" if document.operator == "<<-" else ""
+            last = re.compile(rf"^{indent}{re.escape(delimiter)}$\n?|\Z", re.MULTILINE).search(self.text, self.at)
+            assert last is not None
+            if delimiter == document.target:
+                self.syntax.documents.append(self.text[self.at : last.start()])
+            self.at = last.end()
+
+    def _skip_lines(self) -> None:
+        while self._peek() == "\n":
+            self._take("\n")
+
+    def _pipeline(self) -> None:
+        if self._peek() == "time":
+            self._take("time")
+        stages = [self._command()]
+        while (token := self._peek()) in ("|", "|&"):
+            self._take(token)
+            self._skip_lines()
+            stages.append(self._command())
+        self.syntax.pipelines.append(stages)
+
+    def _command(self) -> Command:
+        token = self._peek()
+        command = Command(self.at)
+        if token == "function":
+            self._take(token)
+            self._word()
+            self._match(_EMPTY_BRACKETS)
+            return self._function_body(command)
+        if token in ("(", "case", "[[", *_CLOSERS):
+            self._compound(command, token)
+            command.end = self.at
+        while True:
+            self._match(_BLANKS)
+            if found := self._match(_REDIRECTION):
+                redirection = Redirection(found[1], found[2], self._word().text, found.start(), self.at)
+                command.redirections.append(redirection)
+                self._pending += [redirection] if found[2] in ("<<", "<<-") else []
+            elif command.keyword or _OPERATOR.match(self.text, self.at):
+                break
+            else:
+                command.words.append(self._word())
+                if len(command.words) == 1 and self._match(_EMPTY_BRACKETS):
+                    return self._function_body(command)
+            command.end = self.at
+        if not command.end:
+            raise _Unreadable
+        return command
+
+    def _function_body(self, definition: Command) -> Command:
+        self._skip_lines()
+        self.syntax.pipelines.append([self._command()])
+        return Command(definition.start, self.at, "()")
+
+    def _compound(self, command: Command, keyword: str) -> None:
+        command.keyword = keyword
+        if self.text.startswith("((", self.at):
+            command.keyword = "(("
+            self._brackets("(", ")")
+            return
+        self.at += len(keyword)
+        if keyword == "[[":
+            while (token := self._peek()) != "]]":
+                if token == "":
+                    raise _Unreadable
+                if self.text[self.at] in "()<>&|\n":
+                    self.at += 1
+                else:
+                    command.words.append(self._word())
+            self.at += 2
+        elif keyword == "case":
+            self._case(command)
+        else:
+            if keyword in ("for", "select"):
+                self._loop_header(command)
+            self.commands_until([_CLOSERS.get(keyword, ")")])
+
+    def _loop_header(self, command: Command) -> None:
+        if self._peek() == "(":
+            command.keyword = "for (("
+            self._brackets("(", ")")
+        while (token := self._peek()) not in (";", "\n") and (token != "do" or len(command.words) > 1):
+            command.words.append(self._word())
+
+    def _case(self, command: Command) -> None:
+        command.words.append(self._word())
+        self._skip_lines()
+        self._word()  # `in`
+        while True:
+            self._skip_lines()
+            if self._peek() == "esac":
+                self._take("esac")
+                return
+            while (token := self._peek()) != ")":
+                if token in ("(", "|"):
+                    self._take(token)
+                else:
+                    command.words.append(self._word())
+            self._take(")")
+            if self.commands_until(["esac", *_CASE_ENDS]) == "esac":
+                return
+
+    def _word(self) -> Word:
+        self._match(_BLANKS)
+        start, text = self.at, self.text
+        while self.at < len(text):
+            if text.startswith(("<(", ">("), self.at):
+                self.at += 2
+                self.commands_until([")"])
+            elif text[self.at] == "(" and self.at > start and text[self.at - 1] in "=?*+@!":  # an array or a pattern
+                self._brackets("(", ")")
+            elif text[self.at] in " \t\n;&|()<>":
+                break
+            else:
+                self._part()
+        if self.at == start:
+            raise _Unreadable
+        return Word(text[start : self.at], start)
+
+    def _part(self) -> None:
+        """Moves past plain text, a quotation, an expansion, or else one character."""
+        if self._match(_INERT):
+            return
+        if self.text[self.at] == "'":
+            raise _Unreadable
+        if self.text[self.at] != '"':
+            self._expansion()
+            return
+        self.at += 1
+        while not self.text.startswith('"', self.at):
+            if not self._match(_INERT_IN_QUOTES):
+                self._expansion()
+        self.at += 1
+
+    def _expansion(self) -> None:
+        text, start = self.text, self.at
+        if start >= len(text):
+            raise _Unreadable
+        if self._match(_BACKQUOTED):
+            if "\\" not in text[start : self.at]:  # with one, the command is not the text as it is written
+                _Parser(text[: self.at - 1], start + 1, self.syntax).commands_until([""])
+            return
+        self.at += 1
+        if text.startswith("$((", start):
+            self._brackets("(", ")")
+        elif text.startswith("${", start):
+            self._brackets("{", "}")
+        elif text.startswith("$(", start):
+            self.at += 1
+            self.commands_until([")"])
+
+    def _brackets(self, opening: str, closing: str) -> None:
+        depth = 0
+        while self.at < len(self.text):
+            depth += (self.text[self.at] == opening) - (self.text[self.at] == closing)
+            self._part()
+            if not depth:
+                return
+        raise _Unreadable
