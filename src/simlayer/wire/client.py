@@ -15,6 +15,7 @@ from simlayer.wire.jsonrpc import RequestId, ServerError, fields
 from simlayer.wire.link import Link, incoming
 
 _MAX_ROUNDS = 100
+_MAX_PAGES = 10_000
 
 
 class Client:
@@ -51,18 +52,22 @@ class Client:
         raise ServerError(f"the server put off {method} {_MAX_ROUNDS} times")
 
     def list_all(self, method: str, key: str) -> list[JsonObject]:
-        """Every page of a list. A server without the method has nothing to list."""
-        items: list[JsonObject] = []
-        cursors: list[str] = []
-        while True:
-            response = self.ask(method, {"cursor": cursors[-1]} if cursors else {})
-            if "error" in response and fields(response, "error").get("code") != jsonrpc.METHOD_NOT_FOUND:
-                raise ServerError(f"the server refused {method}: {fields(response, 'error').get('message')}")
-            page = fields(response, "result")
-            items += [item for item in page.get(key) or () if isinstance(item, dict)]
-            if not page.get("nextCursor") or page["nextCursor"] in cursors:
-                return items
-            cursors.append(page["nextCursor"])
+        """Every page of a list, each item once. A server without the method has nothing to list.
+
+        An empty cursor is a cursor. Some servers mean "no more" by it: they then refuse it, or start the list again.
+        """
+        items: dict[str, JsonObject] = {}
+        cursor, used = None, set[str]()
+        while len(used) < _MAX_PAGES:
+            response = self.ask(method, {} if cursor is None else {"cursor": cursor})
+            error, page = fields(response, "error"), fields(response, "result")
+            if "error" in response and error.get("code") != jsonrpc.METHOD_NOT_FOUND and cursor != "":
+                raise ServerError(f"the server refused {method}: {error.get('message')}")
+            items |= {jsontext.canonical(item): item for item in page.get(key) or () if isinstance(item, dict)}
+            if (cursor := page.get("nextCursor")) is None or (seen := jsontext.canonical(cursor)) in used:
+                return list(items.values())
+            used.add(seen)
+        raise ServerError(f"the server's {method} did not end within {_MAX_PAGES:,} pages")
 
     def close(self) -> None:
         self._ended = self._ended or "the connection to the server is closed"

@@ -8,6 +8,7 @@ import httpx2
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.wire import jsonrpc
 from simlayer.wire.jsonrpc import fields
 from simlayer.wire.loopback import is_loopback
 
@@ -48,6 +49,18 @@ def lost(url: str, error: Exception) -> str:
 
 def is_event_stream(response: httpx2.Response) -> bool:
     return bool(response.headers.get("content-type", "").lower().startswith("text/event-stream"))
+
+
+def is_answer(status: int, body: bytes) -> bool:
+    """Whether a response answers the request itself, and is not a refusal to consider it.
+
+    A bad credential, a rate limit, an ended session or a gateway's failure says nothing about a tool, even in the form
+    of a JSON-RPC error. But 2026-07-28 gives an HTTP status to two errors that are about the request.
+    """
+    if httpx2.codes.is_success(status):
+        return True
+    errors = [(status, fields(message, "error").get("code")) for message in jsonrpc.messages(body)]
+    return any(error in ((400, jsonrpc.INVALID_PARAMS), (404, jsonrpc.METHOD_NOT_FOUND)) for error in errors)
 
 
 def routing_headers(request: JsonObject, version: str, schemas: dict[str, Json]) -> dict[str, str]:

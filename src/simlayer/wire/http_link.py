@@ -19,6 +19,7 @@ from simlayer.wire.http_client import (
     SESSION_HEADER,
     VERSION_HEADER,
     http_client,
+    is_answer,
     is_event_stream,
     lost,
     public_name,
@@ -203,7 +204,7 @@ class HttpLink:
 
     def _refused(self, response: httpx2.Response, body: bytes, stream: _Stream) -> None:
         reply = next(iter(jsonrpc.messages(body)), {})
-        if jsonrpc.response_id(reply) in stream.waiting:
+        if is_answer(response.status_code, body) and jsonrpc.response_id(reply) in stream.waiting:
             self._received(body, stream)
             return
         error = fields(reply, "error")
@@ -214,8 +215,7 @@ class HttpLink:
             log.warning("%s", problem.removeprefix("simlayer: "))
         while stream.waiting:
             number, _ = stream.waiting.popitem()
-            code = error.get("code", jsonrpc.INTERNAL_ERROR)
-            self._inbox.put(jsontext.dumps(jsonrpc.transport_error(number, problem, code)))
+            self._inbox.put(jsontext.dumps(jsonrpc.http_refusal(number, problem, error)))
         if response.status_code == 404 and SESSION_HEADER in response.request.headers:
             # A client on stdio gets a new session only by starting its server again.
             self.failure = f"{public_name(self._url)} has ended the session"

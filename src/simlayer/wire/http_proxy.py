@@ -12,7 +12,7 @@ from simlayer.core import jsontext
 from simlayer.wire import jsonrpc
 from simlayer.wire.conversation import Conversation, Tap
 from simlayer.wire.events import read_events, with_data
-from simlayer.wire.http_client import SESSION_HEADER, http_client, is_event_stream, lost
+from simlayer.wire.http_client import SESSION_HEADER, http_client, is_answer, is_event_stream, lost
 from simlayer.wire.http_guard import refusal
 from simlayer.wire.jsonrpc import RequestId
 
@@ -109,9 +109,9 @@ class HttpProxy:
     ) -> None:
         headers = [(name, value) for name, value in response.headers.raw if name.lower() not in _NOT_RETURNED]
         start = {"type": "http.response.start", "status": response.status_code, "headers": headers}
-        if not is_event_stream(response):
+        if not (response.is_success and is_event_stream(response)):
             body = await response.aread()
-            if response.status_code not in (401, 403):  # a refused credential says nothing about the tool
+            if is_answer(response.status_code, body):
                 body = await _passed(conversation, body)
             conversation.abandon(asked)
             if response.status_code not in (204, 304):

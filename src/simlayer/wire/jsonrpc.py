@@ -49,13 +49,20 @@ def error(request_id: Json, code: int, message: str, data: Json = None) -> JsonO
     return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message, **details}}
 
 
-def transport_error(request_id: Json, message: str, code: int = CONNECTION_CLOSED) -> JsonObject:
+def transport_error(request_id: Json, message: str) -> JsonObject:
     """The reply to a request that the server never answered. It is marked, so that nobody takes it for the server's."""
-    return error(request_id, code, message, _TRANSPORT)
+    return error(request_id, CONNECTION_CLOSED, message, _TRANSPORT)
+
+
+def http_refusal(request_id: Json, message: str, said: JsonObject) -> JsonObject:
+    """A transport error that keeps the code and data of the server's error `said`, which a client may act on."""
+    data = said.get("data")
+    details = data if isinstance(data, dict) else {} if data is None else {"data": data}
+    return error(request_id, said.get("code", INTERNAL_ERROR), message, details | _TRANSPORT)
 
 
 def is_transport_error(response: JsonObject) -> bool:
-    return "error" in response and fields(response, "error").get("data") == _TRANSPORT
+    return "error" in response and _TRANSPORT.items() <= fields(fields(response, "error"), "data").items()
 
 
 def messages(raw: bytes) -> list[JsonObject]:

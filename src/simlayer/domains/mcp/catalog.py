@@ -36,7 +36,8 @@ _ENVELOPE = ("resultType", "ttlMs", "cacheScope")
 
 
 def essential(method: str, params: JsonObject) -> JsonObject:
-    return {name: params[name] for name in KEPT.get(method, ()) if params.get(name)}
+    given = {name: params[name] for name in KEPT.get(method, ()) if params.get(name) is not None}
+    return {name: value for name, value in given.items() if value or name == "cursor"}  # an empty cursor is one too
 
 
 def entry(server: str | None, method: str, params: JsonObject, response: JsonObject) -> JsonObject:

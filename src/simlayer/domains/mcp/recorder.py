@@ -36,6 +36,7 @@ class Recorder:
         self._episode, self._redactor, self._server, self._observer = episode, redactor, server, observer
         self._tools: list[Tool] | None = None
         self._pages: dict[str, Tool] = {}
+        self._partly_listed = False
         self._tasks: dict[str, Action] = {}
         self._news: deque[Callable[[], None]] = deque()
         self._known_to_observer = False
@@ -61,12 +62,14 @@ class Recorder:
                 log.exception("an observer failed")
 
     def close(self) -> None:
+        self._end_listing()
         if self._observer and self._known_to_observer:
             self._news.append(partial(self._observer.ended, self._episode.id))
             self._known_to_observer = False
         self.delivered()
 
     def write(self, action: Action, reply: Observation) -> None:
+        self._end_listing()
         for step in self._episode.append([Step.of(action, reply)]):
             if self._observer:
                 self._tell(partial(self._observer.called, self._episode.id, step))
@@ -88,16 +91,21 @@ class Recorder:
             self.write(action, to_observation(outcome))
 
     def _listed(self, params: JsonObject, result: JsonObject) -> None:
-        if not params.get("cursor"):
+        if params.get("cursor") is None:
             self._pages = {}
         named = {"server": self._server} if self._server else {}
         for tool in result.get("tools") or ():
             if isinstance(tool, dict) and isinstance(tool.get("name"), str):
                 self._pages[tool["name"]] = tool | named
-        tools = list(self._pages.values())
-        if result.get("nextCursor"):
-            self._episode.note(tools=tools)  # the client may never ask for the rest
+        self._partly_listed = True
+        if result.get("nextCursor") is None:
+            self._end_listing()
+
+    def _end_listing(self) -> None:
+        """After the last page, or when the client goes on without it, as many do after an empty cursor."""
+        if not self._partly_listed:
             return
+        self._partly_listed, tools = False, list(self._pages.values())
         if tools != self._tools:
             self._episode.append(tools=tools)
             self._tools = tools
