@@ -51,6 +51,14 @@ def test_the_simulation_outlives_the_first_entry_and_ends_with_the_last(start):
     assert notes(start("--server", "work")) == []
 
 
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="finds the client through /proc")
+def test_entries_that_launchers_start_share_a_simulation(two_servers):
+    launch = ("sh", "-c", '"$@"; exit', "sh", *SIMLAYER, "serve", two_servers, "--server")
+    with Stdio(*launch, "home") as home, Stdio(*launch, "work") as work:
+        home.ask(call("add", note="a"))
+        assert notes(work) == ["home a"]
+
+
 def test_two_clients_of_one_config_do_not_share(start):
     first = start("--server", "work")
     first.ask(call("add", note="a"))

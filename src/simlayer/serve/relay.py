@@ -19,6 +19,7 @@ from msgspec import Struct, json, to_builtins
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.serve.opening import Opening
+from simlayer.wire.client_process import client_pid
 from simlayer.wire.stdio import LineWriter, read_lines
 
 if sys.platform != "win32":
@@ -50,7 +51,7 @@ def relay(options: HubOptions, hello: Hello) -> int:
         raise InputError("stdio entries cannot share a simulation on Windows; serve them over HTTP with --port")
     output = LineWriter(take_stdout())
     # Entries belong together when one client started them, or when they name the same episode.
-    path = _private_folder() / jsontext.digest([to_builtins(options), hello.episode or os.getppid()])[:20]
+    path = _private_folder() / jsontext.digest([to_builtins(options), hello.episode or client_pid()])[:20]
     for _ in range(_ATTEMPTS):  # a hub may be on its way out just as this entry arrives
         with suppress(ConnectionError), _connect(path, options) as connection:
             connection.sendall(json.encode(hello) + b"\n")

@@ -7,21 +7,26 @@ from contextlib import contextmanager, suppress
 from simlayer.core import jsontext
 from simlayer.core.episode_log import EpisodeLog, new_episode_id
 from simlayer.core.errors import InputError
+from simlayer.wire.client_process import client_pid
 
 if sys.platform != "win32":
     import fcntl
 
 
+_CLIENTS_KEPT = 200
+
+
 @contextmanager
 def group_episode(log: EpisodeLog, group: str, server: str | None) -> Iterator[str]:
-    """The id of the group's current episode. The next begins when a member returns after all have left.
+    """The id of this client's current episode. The next begins when a member returns after all have left.
 
-    A hidden file beside the log holds the id, then its members. Each running member holds a shared lock on it.
+    A hidden file beside the log has a line for each client: its process id, the episode's id, then the members.
+    Each running member holds a shared lock on the byte whose offset is its client's process id.
     """
     if sys.platform == "win32":
         yield group
         return
-    path = log.path.with_name(f".{log.path.name}.{jsontext.digest(group)[:8]}.group")
+    path, client = log.path.with_name(f".{log.path.name}.{jsontext.digest(group)[:8]}.group"), client_pid()
     try:
         file = path.open("a+b", buffering=0)
     except OSError as error:
@@ -29,16 +34,19 @@ def group_episode(log: EpisodeLog, group: str, server: str | None) -> Iterator[s
     with file:
         with log.locked():
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, client)
                 alone = True
-            except BlockingIOError:
+            except (BlockingIOError, PermissionError):
                 alone = False
-            fcntl.flock(file, fcntl.LOCK_SH)
+            fcntl.lockf(file, fcntl.LOCK_SH, 1, client)
             file.seek(0)
-            lines, member = file.read().decode(errors="replace").split(), jsontext.digest(server)
-            if not lines or (alone and member in lines):
-                lines = [new_episode_id()]
+            lines = [line.split() for line in file.read().decode(errors="replace").splitlines()]
+            clients = {words[0]: words[1:] for words in lines if len(words) > 1}
+            current, member = clients.pop(str(client), []), jsontext.digest(server)
+            if not current or (alone and member in current):
+                current = [new_episode_id()]
+            clients[str(client)] = list(dict.fromkeys([*current, member]))
             with suppress(OSError):  # a full disk must not stop the server; the log says so when it is written
                 file.truncate(0)
-                file.write("\n".join(dict.fromkeys([*lines, member])).encode())
-        yield lines[0]
+                file.write("\n".join([" ".join([k, *v]) for k, v in clients.items()][-_CLIENTS_KEPT:]).encode())
+        yield current[0]
