@@ -95,11 +95,13 @@ def test_a_killed_recorder_has_every_step_whose_reply_it_delivered(log):
         assert recorded[: len(delivered)] == delivered
 
 
-def test_when_the_disk_fills_traffic_goes_on_and_stderr_says_so_once(log):
+def test_when_the_disk_fills_traffic_goes_on_and_stderr_says_so_once(log, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # or Python would leave its cached modules cut short
     with proxied(log, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))) as peer:
         for n in range(30):
             assert json.loads(text(peer.call("echo", {"n": n}))) == {"n": n}
-    assert peer.stderr.count("calls go on, but are not recorded") == 1
+    assert peer.stderr.count("calls are not being recorded") == 1
+    assert (peer.process.returncode, "the recording is incomplete" in peer.stderr) == (2, True)
     assert 0 < len(steps(log)) < 30
     assert log.read_bytes().endswith(b"}\n")
 

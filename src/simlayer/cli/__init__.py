@@ -14,6 +14,7 @@ import typer
 
 from simlayer.cli import commands
 from simlayer.core.errors import InputError, SimlayerError
+from simlayer.core.signals import stopping_cleanly
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
 
@@ -44,7 +45,8 @@ def main() -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="simlayer")
+        with stopping_cleanly():
+            app(prog_name="simlayer")
     except SimlayerError as error:
         print(f"simlayer: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 3)

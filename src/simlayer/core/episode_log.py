@@ -37,13 +37,6 @@ def _holds_episodes(path: PathLike) -> bool:
     return first == b"{" or b'"format"' in first or (first.strip() != b"{" and b'{"format"'.startswith(first.strip()))
 
 
-def _fits(step: Step) -> bool:
-    if jsontext.deeper_than([step.arguments, step.structured, step.content, step.error], _MAX_DEPTH + 1):
-        log.warning("a call of %r is not recorded: its data is nested more than %d levels deep", step.tool, _MAX_DEPTH)
-        return False
-    return True
-
-
 class EpisodeLog:
     """An episode file, open for appending. Raises `InputError` if it cannot be opened.
 
@@ -53,7 +46,7 @@ class EpisodeLog:
     def __init__(self, path: PathLike, redactor: Redactor | None = None) -> None:
         self.path = Path(path)
         self.redactor = redactor or Redactor(secret_variables(os.environ))
-        self.lost = 0  # lines that could not be written
+        self._lost, self._cause = 0, ""
         self._failing = False
         self._lock = threading.Lock()
         self._end = 0  # where this process's last line ended
@@ -75,8 +68,21 @@ class EpisodeLog:
         return EpisodeWriter(self, name, domain, fields)
 
     def close(self) -> None:
+        """Raises `InputError` if anything was not recorded."""
         with self._lock:
+            if self._file.closed:
+                return
             self._file.close()
+        self.raise_if_incomplete()
+
+    def raise_if_incomplete(self) -> None:
+        if self._lost:
+            raise InputError(f"{self.path}: the recording is incomplete; {self._lost} line(s) were lost: {self._cause}")
+
+    def lose(self, cause: object) -> None:
+        """Count a line that could not be written."""
+        self._lost += 1
+        self._cause = str(cause)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -100,15 +106,14 @@ class EpisodeLog:
                 episode.steps += len(steps)
                 episode.seen = self._append(jsontext.dumps({**head, **fields, "steps": steps}) + b"\n", size)
         except (OSError, ValueError) as error:  # ValueError: the file was closed
-            self.lost += 1
+            self.lose(cause := getattr(error, "strerror", None) or error)
             if not self._failing:
-                cause = getattr(error, "strerror", None) or error
-                log.warning("%s: cannot write it: %s; calls go on, but are not recorded", self.path, cause)
+                log.warning("%s: cannot write it: %s; calls are not being recorded", self.path, cause)
             self._failing = True
             return False
         if self._failing:
             self._failing = False
-            log.warning("%s: recording again; %d line(s) were lost", self.path, self.lost)
+            log.warning("%s: recording again; %d line(s) were lost", self.path, self._lost)
         return True
 
     def append_lines(self, lines: bytes) -> None:
@@ -170,12 +175,12 @@ class EpisodeWriter:
             self._unwritten |= self._redacted(fields)
 
     def append(self, steps: Sequence[Step] = (), **fields: Json) -> list[Step]:
-        """Write one line, and return the steps as written: without secrets. A failed write warns and does not raise.
+        """Write one line, and return the steps as written: without secrets.
 
-        So does a step that is nested too deeply, which is left out.
+        A write that fails, or a step that is nested too deeply, warns now and raises when the log is closed.
         When this returns, the line outlives the process, though not yet a power cut.
         """
-        steps = list(filter(_fits, steps))
+        steps = list(filter(self._fits, steps))
         rows = [step.to_json() for step in steps]
         clean = self._file.redactor.redact(rows)
         with self._lock:
@@ -183,6 +188,13 @@ class EpisodeWriter:
             if self._file.write(self, self._unwritten, clean):
                 self._unwritten = {}
         return steps if clean is rows else [Step.from_json(row) for row in clean]
+
+    def _fits(self, step: Step) -> bool:
+        if not jsontext.deeper_than([step.arguments, step.structured, step.content, step.error], _MAX_DEPTH + 1):
+            return True
+        self._file.lose(cause := f"its data is nested more than {_MAX_DEPTH} levels deep")
+        log.warning("a call of %r is not recorded: %s", step.tool, cause)
+        return False
 
     def _redacted(self, fields: JsonObject) -> JsonObject:
         return {name: self._file.redactor.redact(value) for name, value in fields.items() if value is not None}

@@ -7,9 +7,13 @@ import json
 import os
 import re
 import secrets
+import shutil
+import stat
+import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,6 +29,8 @@ LONGEST_RECORD = 512 * 2**20
 
 _GZIP = b"\x1f\x8b"
 _ARCHIVE = re.compile(rb"PK\x03\x04|.{256}\0ustar", re.DOTALL)  # zip or tar
+
+_temporaries: set[Path] = set()
 
 
 def read_lines(path: PathLike) -> Iterator[bytes]:
@@ -106,24 +112,99 @@ def refuse_overwrite(path: PathLike, force: bool) -> None:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only when the block ends without an exception."""
+def replacing(path: PathLike, *, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only when the block ends without an exception.
+
+    It has the permissions of the file that it replaces. A new file has `mode`, less the umask.
+    """
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
         if Path(path).exists() and not Path(path).is_file():  # a device or a pipe must not be renamed over
             with Path(path).open("wb") as file:
                 yield file
             return
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
+        with _beside(target) as draft:
+            with open(draft, "xb", opener=partial(os.open, mode=0o600 if target.exists() else mode)) as file:
                 yield file
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            move_over(draft, target)
     except OSError as error:
         raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+
+
+@contextmanager
+def draft_folder(path: PathLike) -> Iterator[Path]:
+    """An empty folder in which to build what `move_over` then puts at `path`, whole or file by file.
+
+    No other user can look into it, and what is left of it is removed. Raises `OSError`.
+    """
+    with _beside(Path(path).resolve()) as private:
+        private.mkdir(mode=0o700)
+        (draft := private / "draft").mkdir()
+        yield draft
+
+
+def move_over(draft: Path, target: Path) -> None:
+    """Put a finished file or folder in the place of `target`. Raises `OSError`.
+
+    It takes the permissions of what it replaces, and so does each file and folder in it.
+    """
+    _copy_permissions(target, draft)
+    if not (draft.is_dir() and target.is_dir()):
+        draft.replace(target)
+        return
+    with _beside(target) as old:
+        try:
+            target.rename(old)
+            draft.rename(target)
+        finally:
+            if not target.exists():
+                old.rename(target)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    if new.is_symlink() or not old.exists() or old.is_dir() != new.is_dir():
+        return
+    if new.is_dir():
+        for entry in new.iterdir():
+            _copy_permissions(old / entry.name, entry)
+    before = old.stat()
+    mode = stat.S_IMODE(before.st_mode)
+    if sys.platform != "win32":
+        with suppress(OSError):  # only root may give a file away
+            os.chown(new, before.st_uid, -1)
+        with suppress(OSError):
+            os.chown(new, -1, before.st_gid)
+        if new.stat().st_gid != before.st_gid:  # another group gets no more than everyone had
+            mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    if mode != stat.S_IMODE(new.stat().st_mode):
+        new.chmod(mode)
+
+
+def _beside(target: Path) -> AbstractContextManager[Path]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return temporary(target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.tmp"))
+
+
+@contextmanager
+def temporary(path: Path) -> Iterator[Path]:
+    """Remove a file or folder when the block ends, or else in `remove_temporaries`."""
+    try:
+        _temporaries.add(path)
+        yield path
+    finally:
+        _remove(path)
+
+
+def remove_temporaries() -> None:
+    """For a process that is about to exit while some of its threads are still writing."""
+    for path in list(_temporaries):
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        shutil.rmtree(path, ignore_errors=True) if path.is_dir() and not path.is_symlink() else path.unlink()
+    _temporaries.discard(path)
 
 
 def write_json(path: PathLike, data: object) -> None:

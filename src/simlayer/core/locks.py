@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
+from simlayer.core.files import PathLike, temporary
 
 
 @contextmanager
@@ -36,11 +36,11 @@ def _hold(target: Path, cleanup: ExitStack) -> None:
     for folder in reversed(target.parents):
         if not folder.exists():
             folder.mkdir(exist_ok=True)
-            cleanup.callback(_remove, folder)
+            cleanup.callback(_remove_if_empty, folder)
     lock_file = _lock_file(target)
     cleanup.enter_context(FileLock(lock_file, timeout=0, thread_local=False))
     # Removed while still held. A run that opened it meanwhile sees that it is gone, and does not take it.
-    cleanup.callback(_remove, lock_file)
+    cleanup.enter_context(temporary(lock_file))
 
 
 def _lock_file(target: Path) -> Path:
@@ -55,7 +55,6 @@ def _lock_name(output: PathLike) -> str:
     return f".simlayer-{hashlib.sha256(os.fsencode(output)).hexdigest()[:16]}.lock"
 
 
-def _remove(path: Path) -> None:
-    """Remove a file, or a folder if it is empty."""
+def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
-        path.rmdir() if path.is_dir() else path.unlink()
+        folder.rmdir()

@@ -16,6 +16,7 @@ from simlayer.core import jsontext
 from simlayer.core.episode_file import MAX_DEPTH, episode_lines
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.files import PathLike, refuse_overwrite, replacing
+from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import DomainName, Episode, checked_domain
 from simlayer.core.redaction import Redactor
@@ -58,9 +59,9 @@ def import_logs(
     given = list({Path(path).resolve(): Path(path) for path in paths}.values())
     if any(path.resolve() == Path(output).resolve() for path in given):
         raise _own_input(output)
-    refuse_overwrite(output, force)
     result = Imported(str(output), 0, 0, {}, [])
-    with ExitStack() as stack:
+    with exclusive(output), ExitStack() as stack:
+        refuse_overwrite(output, force)
         files = [stack.enter_context(_as_file(path, result)) for path in given]
         episodes = _episodes(files, format, wanted, result, progress)
         if redactor is not None:

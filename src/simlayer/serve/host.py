@@ -51,6 +51,11 @@ class Host:
             self._surfaces[server] = Surface(self.world, server, self.initial_observation)
         return self._surfaces[server]
 
+    def check_log(self) -> None:
+        """Raises `InputError` if a call that was served is missing from the log."""
+        if self.episode_log is not None:
+            self.episode_log.raise_if_incomplete()
+
 
 def open_host(opening: Opening, log_path: PathLike | None, redact: Sequence[str] = ()) -> Host:
     world = opening.load()
@@ -144,7 +149,10 @@ class Episodes:
     def end(self, key: str) -> bool:
         self._expired.pop(key, None)
         if episode := self._live.pop(key, None):
-            episode.simulation.close()
+            try:
+                episode.simulation.close()
+            except SimlayerError as error:  # the other clients must still be served
+                log.warning("%s", error)
         return episode is not None
 
     def _expire(self) -> None:

@@ -80,6 +80,7 @@ class _Hub(logging.Handler):
             servers.remove(hello.server)
             if not servers:
                 del self._episodes[episode]
+        host.check_log()
         return episode.failures
 
 

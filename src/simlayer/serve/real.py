@@ -20,6 +20,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.recording import Recording, first_fields
 from simlayer.core.records import DomainName, Step
 from simlayer.core.redaction import redactor_for, secret_variables
+from simlayer.core.signals import stop_signals
 from simlayer.domains.launching import start
 from simlayer.domains.parts import Launch
 from simlayer.faults.live import RealFaults
@@ -76,6 +77,8 @@ def serve_real(
         real = started.enter_context(start(domain, replace(options, seed=next(seeds))))
         fields = first_fields(real) | {"task": capture.task}
         log = started.enter_context(closing(EpisodeLog(capture.output, redactor)))
+        # A client may end its episode, which closes the log, long before the command ends.
+        started.callback(log.raise_if_incomplete)
         recording = Recording(real if faults is None else Faulty(real, faults), log, capture.episode, domain, fields)
         if watcher is not None:
             watcher.began(recording.id, redactor.redact(fields))
@@ -83,13 +86,16 @@ def serve_real(
         return recording
 
     stdout = take_stdout() if listen is None else -1  # before any program that we start can inherit it
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), ExitStack() as started:
+    # For a server these are the usual end, so what follows, such as a shadow catching up, has no deadline.
+    for number in stop_signals():
+        signal.signal(number, signal.default_int_handler)
+    with ExitStack() as started:
         host = _host(begin)
-        if listen is None:
-            asyncio.run(on_stdio(stdout, partial(converse, Client(host.surface(None), LiveEpisode(host)))))
-        else:
-            asyncio.run(serve_until_stopped(McpApp(Episodes(host, _MOST_LIVE)), listen, _announce))
+        with suppress(KeyboardInterrupt):
+            if listen is None:
+                asyncio.run(on_stdio(stdout, partial(converse, Client(host.surface(None), LiveEpisode(host)))))
+            else:
+                asyncio.run(serve_until_stopped(McpApp(Episodes(host, _MOST_LIVE)), listen, _announce))
         if host.failures:
             raise SimlayerError(f"the real environment broke on {host.failures} call(s); see the warnings above")
 

@@ -24,18 +24,19 @@ def serve_stdio(
     redact: Sequence[str] = (),
 ) -> None:
     """Serve one client until it leaves. With `server` or `episode`, it shares a simulation with its other entries."""
-    with suppress(KeyboardInterrupt):
-        if server or episode:
-            return _raise_for(relay(HubOptions(opening.anchored(), log, tuple(redact)), Hello(server, episode)))
-        from simlayer.serve.host import LiveEpisode, open_host
-        from simlayer.serve.lines import converse, on_stdio
-        from simlayer.serve.protocol import Client
+    if server or episode:
+        _raise_for(relay(HubOptions(opening.anchored(), log, tuple(redact)), Hello(server, episode)))
+        return
+    from simlayer.serve.host import LiveEpisode, open_host
+    from simlayer.serve.lines import converse, on_stdio
+    from simlayer.serve.protocol import Client
 
-        output = take_stdout()
-        host = open_host(opening, log, redact)
+    output = take_stdout()
+    host = open_host(opening, log, redact)
+    with suppress(KeyboardInterrupt):
         asyncio.run(on_stdio(output, partial(converse, Client(host.surface(None), LiveEpisode(host)))))
-        _raise_for(host.failures)
-    return None
+    _raise_for(host.failures)
+    host.check_log()
 
 
 def serve_http(
@@ -57,6 +58,7 @@ def serve_http(
     app = McpApp(Episodes(host, max_episodes, idle_seconds))
     asyncio.run(serve_until_stopped(app, listen, partial(ready, host.world)))
     _raise_for(host.failures)
+    host.check_log()
 
 
 def _raise_for(failures: int) -> None:

@@ -7,7 +7,6 @@ import ipaddress
 import os
 import signal
 import socket
-import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import lru_cache
@@ -20,6 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
+from simlayer.core.signals import stop_signals
 from simlayer.wire import jsonrpc
 from simlayer.wire.loopback import is_loopback
 
@@ -187,11 +187,10 @@ def url_of(host: str, port: int) -> str:
 
 @contextmanager
 def on_stop_signal(stop: Callable[[], object]) -> Iterator[None]:
-    """While the block runs, Ctrl-C and SIGTERM call `stop` in the running loop."""
+    """While the block runs, Ctrl-C, SIGTERM and SIGHUP call `stop` in the running loop."""
     loop, before = asyncio.get_running_loop(), {}
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
-            before[number] = signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+    for number in stop_signals():
+        before[number] = signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
     try:
         yield
     finally:

@@ -15,6 +15,7 @@ from weakref import WeakSet
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.signals import stop_signals
 from simlayer.wire import jsonrpc
 from simlayer.wire.conversation import Conversation, Tap
 from simlayer.wire.jsonrpc import ServerError
@@ -98,9 +99,7 @@ def proxy_stdio(link: Link, tap: Tap) -> None:
 
 @contextmanager
 def _on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    before = {number: signal.signal(number, lambda *_: stop()) for number in numbers}
+    before = {number: signal.signal(number, lambda *_: stop()) for number in stop_signals()}
     try:
         yield
     finally:

@@ -36,7 +36,8 @@ def test_a_call_nested_too_deeply_passes_with_one_warning_and_the_rest_can_be_le
     log, calls = tmp_path / "log.jsonl", [nested(200), nested(600), nested(1)]
     with StdioPeer(record(log, "--", *rude_server())) as peer:
         assert [text(peer.call("echo", arguments)) for arguments in calls] == list(map(json.dumps, calls))
-    (warning,) = peer.stderr.splitlines()
+    warning, ending = peer.stderr.splitlines()
+    assert (peer.process.returncode, "the recording is incomplete" in ending) == (2, True)
     assert "'echo' is not recorded: its data is nested more than 200 levels deep" in warning
     assert [step.arguments for step in steps(log)] == [calls[0], calls[2]]
     assert run_cli("learn", log, "-o", tmp_path / "world").returncode == 0

@@ -151,7 +151,12 @@ def _explore(plan: _Plan, number: int, output: PathLike, progress: Progress) -> 
         )
         is_server = isinstance(getattr(real, "inner", real), McpServer)
         coverage = {name: ToolCoverage(name, name in explorer.tools) for name in map(tool_id, real.tools)}
-        episode = explorer.run(plan.steps, progress)
+
+        def after_step(what: str, done: int, total: int) -> None:
+            recorded._log.raise_if_incomplete()  # further calls would have their cost, and nothing to show for it
+            progress(what, done, total)
+
+        episode = explorer.run(plan.steps, after_step)
     for step in episode.steps:
         coverage[step.action.tool_id].calls += 1
         coverage[step.action.tool_id].succeeded += not step.reply.failed
