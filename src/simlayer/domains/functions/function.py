@@ -7,6 +7,7 @@ import typing
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import PurePath
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Observation, Tool
 from simlayer.core.schemas import Schema
+from simlayer.domains.functions.injected import is_context, is_injected
 
 _Kind = inspect.Parameter
 
@@ -33,21 +35,40 @@ class Function:
             raise InputError(f"{self.name} is a generator; a tool must return its whole result")
         if any(parameter.kind is _Kind.VAR_POSITIONAL for parameter in self._parameters.values()):
             raise InputError(f"{self.name} takes *args; a tool's arguments need names")
-        self._types = _type_hints(function)
+        self._read_only = read_only
+        hints = _type_hints(function)
+        self._types = {name: hint for name, hint in hints.items() if not isinstance(hint, str)}
+        self._injected = {name for name, p in self._parameters.items() if is_injected(p, hints.get(name))}
+        self._define()
+
+    def _define(self) -> None:
         self.definition: Tool = {
             "name": self.name,
-            "description": inspect.getdoc(function) or "",
+            "description": inspect.getdoc(self.call) or "",
             "inputSchema": self._input_schema(),
-            **({"annotations": {"readOnlyHint": True}} if read_only else {}),
+            **({"annotations": {"readOnlyHint": True}} if self._read_only else {}),
         }
         self.schema = Schema(self.definition["inputSchema"], f"the signature of {self.name}")
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> JsonObject:
-        """A Python call as an agent's. Raises `TypeError` where the function would."""
+        """The model's part of a Python call. Raises `TypeError` where the function would."""
         named: dict[str, Any] = {}
         for name, value in self._signature.bind(*args, **kwargs).arguments.items():
             named |= value if self._parameters[name].kind is _Kind.VAR_KEYWORD else {name: value}
-        return {name: _as_json(value) for name, value in named.items()}
+        # A parameter without an annotation shows what it is for only when it is given a context.
+        if contexts := {name for name, value in named.items() if name not in self._injected and is_context(value)}:
+            self._injected |= contexts
+            self._define()
+        return {name: _as_json(value) for name, value in named.items() if name not in self._injected}
+
+    def check_invocable(self) -> None:
+        """Raises `InputError` if the function cannot run on a model's arguments alone."""
+        for name, parameter in self._parameters.items():
+            if name in self._injected and (parameter.default is _Kind.empty or is_context(parameter.default)):
+                raise InputError(
+                    f"{self.name} needs {name!r} from its framework, so `step` cannot run it; "
+                    "give the framework the stand-in from `functions`"
+                )
 
     def invoke(self, arguments: JsonObject) -> Any:
         """An agent's call as a Python one."""
@@ -85,7 +106,8 @@ class Function:
         return RuntimeError(text)
 
     def _input_schema(self) -> JsonObject:
-        named = [p for p in self._parameters.values() if p.kind is not _Kind.VAR_KEYWORD]
+        own = [p for p in self._parameters.values() if p.name not in self._injected]
+        named = [p for p in own if p.kind is not _Kind.VAR_KEYWORD]
         properties: JsonObject = {}
         definitions: JsonObject = {}
         for parameter in named:
@@ -101,16 +123,23 @@ class Function:
             "type": "object",
             "properties": properties,
             "required": [parameter.name for parameter in named if parameter.default is _Kind.empty],
-            **({"additionalProperties": False} if len(named) == len(self._parameters) else {}),
+            **({"additionalProperties": False} if len(named) == len(own) else {}),
             **({"$defs": definitions} if definitions else {}),
         }
 
 
 def _type_hints(function: Callable[..., Any]) -> dict[str, Any]:
-    try:
-        return typing.get_type_hints(function, include_extras=True)
-    except (NameError, TypeError):  # a name that only a type checker knows
-        return {}
+    """Each annotation is resolved alone. One with a name that only a type checker knows stays text."""
+    hints: dict[str, Any] = {}
+    home = vars(inspect.getmodule(function) or builtins)  # for a class, which has no globals of its own
+    namespace = getattr(inspect.unwrap(function), "__globals__", home)
+    for name, annotation in getattr(function, "__annotations__", {}).items():
+        try:
+            alone = SimpleNamespace(__annotations__={name: annotation})
+            hints |= typing.get_type_hints(alone, namespace, include_extras=True)
+        except (NameError, AttributeError, TypeError):
+            hints[name] = str(annotation)
+    return hints
 
 
 def _model_schema(kind: Any) -> JsonObject:

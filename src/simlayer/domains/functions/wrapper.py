@@ -27,6 +27,7 @@ class Functions:
 
     With `record`, calls are appended to that file as one episode. With `simulate`, that environment answers, and the
     functions never run. `redact` holds regular expressions to keep off the disk, besides what looks like a secret.
+    A parameter that a framework fills in, such as its run context, is no part of the schema or of a recorded call.
     """
 
     def __init__(
@@ -114,14 +115,16 @@ class _Real:
     """The functions themselves as an environment. An exception from one is an error observation."""
 
     def __init__(self) -> None:
-        self.tools: list[Tool] = []
         self._by_name: dict[str, Function] = {}
 
     def add(self, function: Function) -> Function:
         if self._by_name.setdefault(function.name, function) is not function:
             raise InputError(f"two functions are called {function.name}; a tool's name must be its own")
-        self.tools = [*self.tools, function.definition]
         return function
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [function.definition for function in self._by_name.values()]
 
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         found = self._find(qualified(tool, server), arguments)
@@ -154,4 +157,5 @@ class _Real:
             return Observation(f"Error: unknown tool {name}", is_error=True)
         if problem := self._by_name[name].schema.problem({} if arguments is None else arguments):
             return Observation(f"Error: invalid arguments for tool {name}: {problem}", is_error=True)
+        self._by_name[name].check_invocable()
         return self._by_name[name]
