@@ -52,9 +52,7 @@ class Change:
         self.when = None if spec.when is None else compiled("when", Expression, spec.when, names)
         names = names if spec.where is None else names | {"item", "key"}
         self.where = None if spec.where is None else compiled("where", Expression, spec.where, names)
-        self.value: Callable[[Scope], Json] = compiled(
-            "value", compile_template, None if spec.value is UNSET else spec.value, names
-        )
+        self.value = compiled("value", compile_template, None if spec.value is UNSET else spec.value, names)
 
     def apply(self, scope: Scope) -> None:
         """Replace `scope["state"]` with the changed state."""

@@ -1,4 +1,4 @@
-"""Where bashkit and a real machine differ, the shell is right or it is not sure. Each command starts on the same files."""
+"""Where bashkit and a real machine differ, the shell is right or it is not sure."""
 
 import time
 

@@ -74,6 +74,8 @@ def _needs_rewriting(script: str, command: Command, upstream: Sequence[Command],
     if command.keyword:
         return True
     name = command.invocation[0].text if command.invocation else ":"
+    if name == OPEN:
+        return False
     if name in functions or (name not in _NEVER_REWRITTEN and name not in TOOLS and not programs.is_real(name)):
         return True
     reads = any(each.operator == "<" for each in command.redirections) and name != "exec"

@@ -10,6 +10,7 @@ from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import quote_odd
 
 _ISO: Final = {"": "%F", "date": "%F", "hours": "%FT%H%:z", "minutes": "%FT%R%:z", "seconds": "%FT%T%:z"}
+_FIXED_DAY: Final = re.compile(r"@|\d{4}[-/]|(?:[a-zA-Z,/] ?|\d )\d{4}\b(?! ?[a-z])|\d{8}(?! ?[a-z\d])")
 _SECONDS: Final = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -35,10 +36,7 @@ def date(call: Call) -> None:
             raise Failure(f"{quote_odd(given.get('r'))}: {error.strerror}") from None
     elif "d" in given and (moment := parse_date(given.get("d"), call.disk.now)) is None:
         raise Failure(f"invalid date {call.cite(given.get('d'))}")
-    call.session.sure &= (
-        re.search(r"\d{4}[-/]|[a-zA-Z,/] ?\d{4}\b(?! ?[a-z])|\d{8}(?! ?[a-z\d])|\d \d{4}$|@", given.get("d"))
-        is not None
-    )
+    call.session.sure &= _FIXED_DAY.search(given.get("d")) is not None
     call.print(format_date(layout, moment))
 
 
