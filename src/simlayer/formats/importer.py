@@ -1,5 +1,6 @@
 """`import`: from other tools' logs to a file of episodes."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -63,11 +64,35 @@ def import_logs(
     with exclusive(output), ExitStack() as stack:
         refuse_overwrite(output, force)
         files = [stack.enter_context(_as_file(path, result)) for path in given]
-        episodes = _episodes(files, format, wanted, result, progress)
-        if redactor is not None:
-            episodes = (_redacted(episode, redactor, result) for episode in episodes)
-        with replacing(output) as stored, _zipped_by_name(stored, output) as file:
-            file.writelines(episode_lines(_with_unique_ids(episodes)))
+
+        def write(stored: BinaryIO) -> bool:
+            """Returns whether a secret was found that earlier episodes may hold without its name."""
+            result.episodes, result.steps, result.redacted, result.formats, result.domains = 0, 0, 0, {}, {}
+            found_late = False
+            episodes = _with_unique_ids(_episodes(files, logs, format, wanted, result, progress))
+
+            def redacted() -> Iterator[Episode]:
+                nonlocal found_late
+                for number, episode in enumerate(episodes):
+                    if redactor is not None and (clean := redactor.redact_episode(episode)) is not episode:
+                        result.redacted += sum(a != b for a, b in zip(episode.steps, clean.steps, strict=True))
+                        episode, found_late = clean, number > 0
+                    yield episode
+
+            with _zipped_by_name(stored, output) as file:
+                file.writelines(episode_lines(redacted()))
+            return found_late
+
+        logs = list(_logs(files, Path(output)))
+        with replacing(output) as stored:
+            if not Path(stored.name).is_file():  # what went down a pipe cannot be taken back, so a dry run comes first
+                with Path(os.devnull).open("wb") as nowhere:
+                    write(nowhere)
+                write(stored)
+            elif write(stored):  # the redactor now knows every secret from the start
+                stored.seek(0)
+                stored.truncate()
+                write(stored)
     return result
 
 
@@ -99,11 +124,15 @@ def _as_file(path: Path, result: Imported) -> Iterator[Path]:
 
 
 def _episodes(
-    files: list[Path], format: str | None, domain: DomainName | None, result: Imported, progress: Progress
+    files: list[Path],
+    logs: list[tuple[Path, bool]],
+    format: str | None,
+    domain: DomainName | None,
+    result: Imported,
+    progress: Progress,
 ) -> Iterator[Episode]:
     skipped: dict[str, Skipped] = {}
     damage: list[InputError] = []
-    logs = list(_logs(files, Path(result.output)))
     for number, (file, named) in enumerate(logs):
         log = Log(file, skipped)
         try:
@@ -149,16 +178,6 @@ def _shallow(episode: Episode, log: Log) -> Episode:
     if jsontext.deeper_than([steps, episode.tools, episode.state], MAX_DEPTH):
         raise InputError(f"{log.path}: episode {episode.id!r} is nested more than {MAX_DEPTH} levels deep")
     return episode
-
-
-def _redacted(episode: Episode, redactor: Redactor, result: Imported) -> Episode:
-    """Whole, since a password may come back in a later step without its name."""
-    data = episode.to_json()
-    kept = {key: data.pop(key) for key in ("format", "id", "domain")}
-    if (clean := redactor.redact(data)) is data:
-        return episode
-    result.redacted += sum(a != b for a, b in zip(data["steps"], clean["steps"], strict=True))
-    return Episode.from_json(clean | kept)
 
 
 def _logs(paths: list[Path], output: Path) -> Iterator[tuple[Path, bool]]:

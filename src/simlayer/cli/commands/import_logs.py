@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -26,10 +27,10 @@ def import_logs(
     as_json: AsJson = False,
 ) -> None:
     """Turn other tools' logs into episodes."""
-    from simlayer.core.redaction import redactor_for
+    from simlayer.core.redaction import redactor_for, secret_variables
     from simlayer.formats import importer
 
-    redactor = redactor_for((), redact or (), redact_env or (), not no_redact)
+    redactor = redactor_for(secret_variables(os.environ), redact or (), redact_env or (), not no_redact)
     with progress_bar() as progress:
         result = importer.import_logs(
             logs, output, format=format, domain=domain, redactor=redactor, force=force, progress=progress
