@@ -16,6 +16,7 @@ from simlayer.core.records import Action, Observation, Step
 from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.serve.opening import Opening
 from simlayer.serve.surface import Surface
+from simlayer.world.boundary import taken_in
 from simlayer.world.simulation import Simulation
 from simlayer.world.world import World
 
@@ -83,6 +84,7 @@ class LiveEpisode:
     async def call(self, tool: str, arguments: Json, server: str | None) -> Observation:
         if self._met_faults and (idled := getattr(self.simulation, "_idled", None)):
             idled(time.monotonic() - self._answered)
+        logged = self._as_logged(Action(tool, arguments, server))
         self.calls_in_flight += 1
         try:
             reply = await self.simulation.astep(tool, arguments, server=server)
@@ -97,13 +99,21 @@ class LiveEpisode:
                 domain, tools = self.host.world.spec.domain, list(self.simulation.tools)
                 # A name may be used again for a new simulation, so it cannot be the id.
                 self._writer = episode_log.episode(None, domain, served_as=self.name, tools=tools)
-            # The recorder may have been told of secrets that no pattern finds; the world knows their placeholders.
-            arguments = self.host.world.placeholders.hide(arguments)
-            self._writer.append([Step.of(Action(tool, arguments, server), reply)])
+            self._writer.append([Step.of(logged, reply)])
         if reply.fault is not None:
             self._met_faults = True
             await asyncio.sleep(reply.fault.get("seconds", 0))  # a client's latency is real
         return reply
+
+    def _as_logged(self, action: Action) -> Action:
+        """The recorder may have been told of secrets that no pattern finds; the world knows their placeholders."""
+        if self.host.episode_log is None:
+            return action
+        action = Action(action.tool, self.host.world.placeholders.hide(action.arguments), action.server)
+        if isinstance(simulation := self.simulation, Simulation):  # also those made with another user's key
+            taken, problem = taken_in(self.host.world, action.tool, action.arguments, action.server)
+            return action if problem else simulation._paired(simulation._moment, taken)[0]
+        return action
 
     def failed(self, error: Exception) -> None:
         self.failures += 1
