@@ -18,7 +18,11 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import FORMAT, DomainName, Step
 from simlayer.core.redaction import Redactor, secret_variables
 
-if sys.platform != "win32":
+if sys.platform == "win32":
+    from contextlib import nullcontext
+
+    from filelock import FileLock
+else:
     import fcntl
 
 log = logging.getLogger(__name__)
@@ -87,12 +91,14 @@ class EpisodeLog:
     @contextmanager
     def locked(self) -> Iterator[None]:
         with self._lock:
-            if sys.platform != "win32":
+            if sys.platform == "win32":
+                with FileLock(self.path.with_name(f".{self.path.name}.lock")) if self._regular else nullcontext():
+                    yield
+            else:
                 fcntl.flock(self._file, fcntl.LOCK_EX)
-            try:
-                yield
-            finally:
-                if sys.platform != "win32":
+                try:
+                    yield
+                finally:
                     fcntl.flock(self._file, fcntl.LOCK_UN)
 
     def write(self, episode: "EpisodeWriter", fields: JsonObject, steps: list[JsonObject]) -> bool:

@@ -2,8 +2,10 @@ import json
 import os
 import re
 import sys
+import threading
 import tomllib
 from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import mcp_programs
@@ -80,7 +82,155 @@ def test_an_editors_config_is_read_and_what_cannot_be_wrapped_is_left(tmp_path):
     assert "'b' is left unrecorded" in done.stderr
     assert (tmp_path / "new.json").stat().st_mode & 0o077 == 0
     assert "already exists" in wrapped(tmp_path, config, "--write", "new.json").stderr
+    assert "would lose its comments" in wrapped(tmp_path, config, "--write", "mcp.json", "--force").stderr
     assert "is recorded already" in wrapped(tmp_path, (tmp_path / "new.json").read_text()).stderr
+
+
+def test_agents_that_run_at_once_get_an_episode_each(tmp_path):
+    (server,) = json.loads(wrapped(tmp_path, {"servers": {"a": entry(rude_server())}}).stdout)["servers"].values()
+    # `cat` makes the shell a client of its own, which gives the server a new pipe.
+    agent = entry(["sh", "-c", 'cat | "$@"', "sh", server["command"], *server["args"]])
+    with start(agent) as one, start(agent) as other:
+        one.call("echo")
+        other.call("echo")
+    assert [len(episode.steps) for episode in read_episodes(tmp_path / "log.jsonl")] == [1, 1]
+
+
+class Remote(BaseHTTPRequestHandler):
+    """The first part of the path says what kind of server it is."""
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.server.heard.append(f"{self.path} {self.headers}")
+        status = {"oauth": 401, "events": 405, "down": 503}.get(self.path.split("/")[1], 200)
+        self.answer(status, {"jsonrpc": "2.0", "id": 1, "result": {}} if status == 200 else {})
+
+    def do_GET(self):
+        known = self.path == "/.well-known/oauth-protected-resource/later"
+        self.answer(200 if known else 404, {"authorization_servers": [self.server.url]} if known else {})
+
+    def answer(self, status, body):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def remote():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Remote) as server:
+        server.heard, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_server_that_would_stop_working_is_left_as_it_is_with_the_reason(tmp_path, remote):
+    def http(path, **more):
+        return {"type": "http", "url": f"{remote.url}/{path}", **more}
+
+    left = {
+        "asks for a sign-in": http("oauth", headers={"X-Team": "red"}),
+        "offers OAuth": http("later"),
+        "uses the old SSE": {"url": f"{remote.url}/v1/sse?a=b"},
+        "may use the old SSE": {"url": f"{remote.url}/events"},
+        "could not be asked": http("down"),
+        "headersHelper": http("open", headersHelper="./token.sh"),
+        "authProviderType": {"httpUrl": f"{remote.url}/open", "authProviderType": "google_credentials"},
+        "clientCertificate": http("open", clientCertificate="me.pem"),
+        "not streamable HTTP": http("open", type="ws"),
+        "holds arguments too": {"command": "npx -y server"},
+        "in a sandbox": {"command": "server", "sandboxEnabled": True},
+        "neither": {"source": "extension", "settings": {}},
+    }
+    servers = {f"s{number}": each for number, each in enumerate(left.values())}
+    done = wrapped(tmp_path, {"mcpServers": servers | {"open": http("open", timeout=5)}}, "--write", "new.json")
+    written = json.loads((tmp_path / "new.json").read_text())["mcpServers"]
+    assert written.pop("open").keys() == {"type", "timeout", "command", "args"}
+    assert written == servers
+    assert [reason in line for reason, line in zip(left, done.stderr.splitlines(), strict=True)] == [True] * len(left)
+    assert f"1 of {len(left) + 1} server(s)" in done.stdout
+
+
+def test_no_variable_is_sent_to_a_server_and_no_key_is_put_on_a_command_line(tmp_path, remote, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "from-the-environment")
+    servers = {
+        "header": {"type": "http", "url": f"{remote.url}/oauth", "headers": {"X-Api-Key": "${SHOP_KEY}"}},
+        "address": {"type": "http", "url": f"{remote.url}/open?api_key={TOKEN}", "headers": {"X-Empty": ""}},
+    }
+    header, address = json.loads(wrapped(tmp_path, {"mcpServers": servers}).stdout)["mcpServers"].values()
+    assert header["env"] == {"SIMLAYER_HEADER_1": "${SHOP_KEY}"}
+    assert len(remote.heard) == 2 and "from-the-environment" not in str(remote.heard)
+    assert TOKEN not in str(address["args"])
+    with start(address) as peer:
+        assert peer.call("echo")["result"] == {}
+    assert remote.heard[-1].startswith(f"/open?api_key={TOKEN}")
+
+
+def test_claude_codes_own_file_has_servers_for_the_user_and_for_each_project(tmp_path):
+    server = entry(rude_server(), type="stdio", env={})
+    projects = {"/shop": {"allowedTools": [], "mcpServers": {"b": server}}, "/bare": {"mcpServers": {}}}
+    original = {"numStartups": 3, "mcpServers": {"a": server}, "projects": projects}
+    (path := tmp_path / ".claude.json").write_text(json.dumps(original))
+    assert run_cli("record", "--config", path, "-o", tmp_path / "log.jsonl", "--write", path, "--force").returncode == 0
+    config = json.loads(path.read_text())
+    for servers in (config["mcpServers"], config["projects"]["/shop"]["mcpServers"]):
+        for name in servers:
+            with start(servers[name]) as peer:
+                peer.call("echo")
+            servers[name] = server
+    assert config == original
+    assert [[step.server for step in each.steps] for each in read_episodes(tmp_path / "log.jsonl")] == [["a", "b"]]
+
+
+def test_codexs_toml_keeps_its_comments_and_its_servers_work(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_WORD", TOKEN)
+    python, script = map(json.dumps, rude_server())
+    with sdk_http() as remote:
+        config = f"""
+            model = "m"  # my choice
+            [mcp_servers.local]
+            command = {python}  # pinned
+            args = [{script}]
+            [mcp_servers.remote]
+            url = "{remote.url}/private/mcp"
+            bearer_token_env_var = "SHOP_WORD"
+            env_http_headers = {{ X-Optional = "NOT_SET_ANYWHERE" }}
+            tool_timeout_sec = 5
+            [mcp_servers.remote.http_headers]
+            X-Team = "red"
+            [mcp_servers.remote.tools.whoami]
+            approval_mode = "prompt"
+            [mcp_servers.sign-in]
+            url = "{remote.url}/private/mcp"
+            [profiles.fast]
+            model = "f"
+            [mcp_servers]
+            inline = {{ url = "{remote.url}/mcp", http_headers = {{ X-Team = "red" }} }}
+            dotted.url = "{remote.url}/mcp"
+            dotted.http_headers = {{ X-Team = "red" }}
+            [mcp_servers.local.env]
+            MODE = "test"
+        """
+        (tmp_path / "config.toml").write_text(config)
+        done = run_cli("record", "--config", "config.toml", "-o", "log.jsonl", cwd=tmp_path)
+        assert "# my choice" in done.stdout and "# pinned" in done.stdout
+        before, after = tomllib.loads(config), tomllib.loads(done.stdout)
+        servers = after.pop("mcp_servers")
+        assert servers.pop("sign-in") == before.pop("mcp_servers")["sign-in"]
+        assert (after, servers["local"]["env"]) == (before, {"MODE": "test"})
+        # Codex refuses a stdio server that has a field of HTTP, and passes on only the variables that are named.
+        assert servers["remote"].keys() == {"command", "args", "env", "env_vars", "tool_timeout_sec", "tools"}
+        assert "SHOP_WORD" in servers["remote"]["env_vars"]
+        for name, server in servers.items():
+            with start(server) as peer:
+                peer.greet()
+                reply = text(peer.call("whoami") if name == "remote" else peer.call("echo", {"text": "hi"}))
+                assert (TOKEN if name == "remote" else "hi") in reply
+    (episode,) = read_episodes(tmp_path / "log.jsonl")
+    assert {step.server for step in episode.steps} == {"local", "remote", "inline", "dotted"}
 
 
 @pytest.mark.parametrize(

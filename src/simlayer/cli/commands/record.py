@@ -1,3 +1,5 @@
+import logging
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +9,8 @@ from simlayer.cli import launch_options as real
 from simlayer.cli.options import AllowHosts, AsJson, FaultsOption, Force, Host, Redact, RedactEnv
 from simlayer.cli.output import print_json
 from simlayer.core.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def record(
@@ -55,7 +59,7 @@ def record(
         capture = Capture(output, redact or (), redact_env or (), not no_redact, episode, task)
         return serve_real(kind, launch, capture, real.listen_of(port, host, allow_hosts), faults=disturbing)
     if config is not None:
-        from simlayer.domains.mcp.client_config import wrap_config, write_config
+        from simlayer.domains.mcp.client_config import wrap_config
 
         if command or url or headers or server or group or domain or port is not None:
             raise InputError("--config names the servers itself; leave out the command and the options for one server")
@@ -64,14 +68,20 @@ def record(
         if disturbing is not None:
             options += [f"--faults={disturbing.choice.file or faults}", f"--seed={seed}"]
         wrapped = wrap_config(config, output, episode=episode, options=options)
+        for name, reason in wrapped.unrecorded:
+            log.warning("the server %r is left unrecorded: %s", name, reason)
         if write is None:
-            print_json(wrapped)
+            sys.stdout.buffer.write(wrapped.text.encode())
             return None
-        write_config(wrapped, write, force=force)
+        wrapped.write(write, force=force)
+        left = [name for name, _ in wrapped.unrecorded]
         if as_json:
-            print_json({"config": str(write), "episodes": str(output)})
+            print_json(
+                {"config": str(write), "episodes": str(output), "recorded": wrapped.recorded, "unrecorded": left}
+            )
         else:
-            print(f"Wrote {write}. Give it to your client, and its calls are recorded in {output}.")
+            share = f"{len(wrapped.recorded)} of {len(wrapped.recorded) + len(left)}"
+            print(f"Wrote {write}. Give it to your client, and {share} server(s) are recorded in {output}.")
         return None
     from simlayer.domains.mcp.proxy import run_proxy
     from simlayer.domains.mcp.upstream import Upstream

@@ -1,25 +1,26 @@
-"""An MCP client's config, rewritten so that a recorder stands before each of its servers."""
+"""An MCP client's config, rewritten so that a recorder stands before each server that will still work behind one."""
 
 import json
-import logging
 import re
 import secrets
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import tomlkit
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike, json_error, read_text, refuse_overwrite, replacing
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.domains.mcp.config_entry import RECORD, Unwrappable, wrap_entry
 from simlayer.wire.jsonrpc import fields
 
-log = logging.getLogger(__name__)
-
-# Where clients keep their servers: most, VS Code, and Zed.
-_SECTIONS = ("mcpServers", "servers", "context_servers")
-_URL_KEYS = ("httpUrl", "url", "serverUrl")
-_RECORD = ["-m", "simlayer", "record"]
+# Where clients keep their servers: most, VS Code, Zed, and Codex.
+_SECTIONS = ("mcpServers", "servers", "context_servers", "mcp_servers")
+_PROBES_AT_ONCE = 16
 
 # Editors allow comments and trailing commas. Strings are matched first, so that nothing inside one is touched.
 _STRING = r'("(?:[^"\\\n]|\\.)*")'
@@ -27,76 +28,104 @@ _COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
 
 
+@dataclass
+class WrappedConfig:
+    source: Path
+    text: str  # in the source's format
+    recorded: list[str]
+    unrecorded: list[tuple[str, str]]  # each server that was left as it is, and why
+    drops_comments: bool
+
+    def write(self, path: PathLike, *, force: bool = False) -> None:
+        refuse_overwrite(path, force)
+        if self.drops_comments and Path(path).resolve() == self.source.resolve():
+            raise InputError(f"{path}: writing over it would lose its comments; choose another path")
+        with replacing(path, mode=0o600) as file:  # it holds the same credentials as the original
+            file.write(self.text.encode())
+
+
 def wrap_config(
     path: PathLike, output: PathLike, *, episode: str | None = None, options: Sequence[str] = ()
-) -> JsonObject:
-    """The config at `path`, with every server recorded into one episode of `output`. `options` go to each recorder."""
-    config = _read(path)
-    sections = [name for name in _SECTIONS if isinstance(config, dict) and fields(config, name)]
-    if not sections:
-        raise InputError(f'{path}:1: no servers found; expected an object of them under "mcpServers" or "servers"')
+) -> WrappedConfig:
+    """The config at `path`, with its servers recorded into one episode of `output`. `options` go to each recorder."""
+    text, is_toml = read_text(path), Path(path).suffix == ".toml"
+    config = _parse_toml(text, path) if is_toml else _parse_json(text, path)
+    servers = [(section, name) for section in _sections(config) for name in section]
+    if not servers:
+        expected = "tables named [mcp_servers.NAME]" if is_toml else 'an object of them under "mcpServers" or "servers"'
+        raise InputError(f"{path}:1: no servers found; expected {expected}")
     shared = ["--episode", episode] if episode else ["--group", secrets.token_hex(4)]
     # A client starts its servers from any folder and with its own PATH, so both paths are absolute.
-    common = [*_RECORD, "-o", str(Path(output).absolute()), *shared, *options]
-    for section in sections:
-        names = [name.replace("/", "-") for name in config[section]]
-        for (name, entry), server in zip(config[section].items(), names, strict=True):
-            try:
-                if not server or names.count(server) > 1:
-                    raise InputError("needs another name: a world reads a slash in it as a dash")
-                config[section][name] = _wrapped(name, entry, [*common, "--server", server])
-            except InputError as error:
-                raise InputError(f"{path}:{_line_of(name, path)}: the server {name!r} {error}") from None
-    wrapped: JsonObject = config
-    return wrapped
+    common = [*RECORD, "-o", str(Path(output).absolute()), *shared, *options]
+
+    def wrap(section: MutableMapping[str, Any], name: str) -> JsonObject | Unwrappable:
+        entry, server = section[name], name.replace("/", "-")
+        try:
+            if not server or [other.replace("/", "-") for other in section].count(server) > 1:
+                raise InputError("needs another name: a world reads a slash in it as a dash")
+            return wrap_entry(_plain(entry), [*common, "--server", server], codex=is_toml)
+        except Unwrappable as reason:
+            return reason
+        except InputError as error:
+            raise InputError(f"{path}:{_line_of(name, text)}: the server {name!r} {error}") from None
+
+    with ThreadPoolExecutor(_PROBES_AT_ONCE) as threads:
+        outcomes = list(threads.map(lambda server: wrap(*server), servers))
+    recorded, unrecorded = [], []
+    for (section, name), outcome in zip(servers, outcomes, strict=True):
+        if isinstance(outcome, Unwrappable):
+            unrecorded.append((name, str(outcome)))
+        else:
+            recorded.append(name)
+            _update(section[name], outcome)
+    rewritten = tomlkit.dumps(config) if is_toml else json.dumps(config, indent=2) + "\n"
+    return WrappedConfig(Path(path), rewritten, recorded, unrecorded, not is_toml and _blanked(_COMMENT, text) != text)
 
 
-def write_config(config: JsonObject, path: PathLike, *, force: bool = False) -> None:
-    refuse_overwrite(path, force)
-    with replacing(path) as file:
-        if sys.platform != "win32" and Path(file.name).is_file():
-            Path(file.name).chmod(0o600)  # it holds the same credentials as the original
-        file.write(json.dumps(config, indent=2).encode() + b"\n")
+def _sections(config: Json) -> Iterator[JsonObject]:
+    """At the top, under "mcp" in VS Code's settings, and for each project in Claude Code's `~/.claude.json`."""
+    if isinstance(config, dict):
+        for scope in (config, config.get("mcp"), *fields(config, "projects").values()):
+            if isinstance(scope, dict):
+                yield from (fields(scope, name) for name in _SECTIONS)
 
 
-def _wrapped(name: str, entry: Json, recorder: list[str]) -> JsonObject:
-    if not isinstance(entry, dict):
-        raise InputError("must be an object")
-    if "command" in entry:
-        command, arguments = entry["command"], entry.get("args") or []
-        if not isinstance(command, str) or not isinstance(arguments, list):
-            raise InputError('needs text as its "command" and a list as its "args"')
-        if arguments[:3] == _RECORD or (Path(command).stem == "simlayer" and arguments[:1] == ["record"]):
-            raise InputError("is recorded already; give the original config")
-        return entry | {"command": sys.executable, "args": [*recorder, "--", command, *arguments]}
-    url = next((entry[key] for key in _URL_KEYS if key in entry), None)
-    if not isinstance(url, str):
-        raise InputError('has neither a "command" nor a "url"')
-    if "sse" in (entry.get("type"), entry.get("transport")) or "oauth" in entry:
-        log.warning("the server %r is left unrecorded: it uses the old SSE transport, or signs in with OAuth", name)
-        return entry
-    # Headers travel in the environment, where other users cannot read them, and where the client expands variables.
-    environment = dict(fields(entry, "env"))
-    for number, (header, value) in enumerate(fields(entry, "headers").items(), 1):
-        environment[f"SIMLAYER_HEADER_{number}"] = value
-        recorder = [*recorder, "--header", f"{header}: env:SIMLAYER_HEADER_{number}"]
-    kept = {key: value for key, value in entry.items() if key not in (*_URL_KEYS, "headers")}
-    kept |= {key: "stdio" for key in ("type", "transport") if key in entry}
-    kept |= {"command": sys.executable, "args": [*recorder, "--url", url]}
-    return kept | {"env": environment} if environment else kept
+def _update(entry: MutableMapping[str, Any], wrapped: JsonObject) -> None:
+    """Only the fields that differ are touched, so that TOML keeps its comments and layout."""
+    for key in entry.keys() - wrapped.keys():
+        del entry[key]
+    for key, value in wrapped.items():
+        if _plain(entry.get(key)) == value:
+            continue
+        if isinstance(value, dict) and hasattr(entry, "unwrap"):
+            # tomlkit puts a table with a header in the wrong place when the entry is written with dotted keys.
+            (inline := tomlkit.inline_table()).update(value)
+            value = inline
+        entry[key] = value
 
 
-def _read(path: PathLike) -> Json:
-    text = read_text(path)
-    for pattern in (_COMMENT, _TRAILING_COMMA):
-        text = pattern.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
+def _plain(value: Any) -> Json:
+    return value.unwrap() if hasattr(value, "unwrap") else value
+
+
+def _parse_toml(text: str, path: PathLike) -> Json:
     try:
-        return jsontext.loads(text)
+        return tomlkit.parse(text)
+    except tomlkit.exceptions.TOMLKitError as error:
+        raise InputError(f"{path}:{getattr(error, 'line', 1)}: not valid TOML: {error}") from None
+
+
+def _parse_json(text: str, path: PathLike) -> Json:
+    try:
+        return jsontext.loads(_blanked(_TRAILING_COMMA, _blanked(_COMMENT, text)))
     except ValueError as error:
         raise json_error(error, path) from None
 
 
-def _line_of(name: str, path: PathLike) -> int:
-    text = read_text(path)
-    found = re.search(re.escape(json.dumps(name, ensure_ascii=False)) + r"\s*:", text)
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
+
+
+def _line_of(name: str, text: str) -> int:
+    found = re.search(rf"{re.escape(json.dumps(name, ensure_ascii=False))}\s*:|mcp_servers\.\W?{re.escape(name)}", text)
     return text.count("\n", 0, found.start() if found else 0) + 1

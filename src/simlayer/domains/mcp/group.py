@@ -23,7 +23,7 @@ def group_episode(log: EpisodeLog, group: str, server: str | None) -> Iterator[s
     A hidden file beside the log has a line for each client: its process id, the episode's id, then the members.
     Each running member holds a shared lock on the byte whose offset is its client's process id.
     """
-    if sys.platform == "win32":
+    if sys.platform == "win32":  # it has no shared locks, and a virtual environment's Python is a launcher there
         yield group
         return
     path, client = log.path.with_name(f".{log.path.name}.{jsontext.digest(group)[:8]}.group"), client_pid()

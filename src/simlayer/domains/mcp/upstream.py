@@ -16,6 +16,7 @@ from simlayer.wire.link import Link
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~\w-]+):\s*(.*)", re.ASCII | re.DOTALL)
 # Clients expand `${NAME}` in a config themselves, into our command line. They leave `env:NAME` alone.
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)\}|(?<!\S)env:(\w+)$")
+_OPTIONAL = re.compile(r"env:(\w+)\?")
 _RANDOM = re.compile(r"(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{20,}")
 
 
@@ -49,7 +50,10 @@ class Upstream:
 
     @classmethod
     def from_options(cls, command: Sequence[str] | None, url: str | None, headers: Iterable[str] | None) -> "Upstream":
-        """From the command line. A header is `Name: value`, where `${NAME}` or `env:NAME` is a variable's value."""
+        """From the command line. A header is `Name: value`, where `${NAME}` or `env:NAME` is a variable's value.
+
+        A header whose value is `env:NAME?` is left out if that variable is empty. `url` may be `env:NAME` too.
+        """
         expanded: list[str] = []
 
         def expand(match: re.Match[str]) -> str:
@@ -58,11 +62,19 @@ class Upstream:
             expanded.append(value)
             return value
 
-        parsed = {}
+        parsed: dict[str, str] = {}
         for header in headers or ():
             if not (match := _HEADER.fullmatch(header)):
                 raise InputError("a header must look like 'Authorization: Bearer ${TOKEN}'")
-            parsed[match[1]] = _VARIABLE.sub(expand, match[2]).strip()
+            name, value = match.groups()
+            if optional := _OPTIONAL.fullmatch(value):
+                if not os.environ.get(optional[1], "").strip():
+                    continue
+                value = value.removesuffix("?")
+            parsed = {other: text for other, text in parsed.items() if other.lower() != name.lower()}
+            parsed[name] = _VARIABLE.sub(expand, value).strip()
+        if url and url.startswith("env:") and not (url := os.environ.get(name := url.removeprefix("env:"))):
+            raise InputError(f"--url needs the environment variable {name}, which is not set")
         return cls(command or (), url, parsed, expanded=expanded)
 
     def open(self) -> Link:
@@ -84,13 +96,13 @@ class Upstream:
             *secret_variables({**os.environ, **self.env}),
             *secret_variables(named),
             *(secret for word in self.command for secret in secrets_within(word)),
-            *(secret for url in urls for secret in _url_secrets(url)),
+            *(secret for url in urls for secret in url_secrets(url)),
             *secret_headers([*self.headers.items(), *headers]),
             *(value for value in self.expanded if len(value) >= 16 and not {" ", "/"} & set(value)),
         ]
 
 
-def _url_secrets(url: str) -> list[str]:
+def url_secrets(url: str) -> list[str]:
     try:
         parts = urlsplit(url)
     except ValueError:
