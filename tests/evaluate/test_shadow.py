@@ -11,7 +11,7 @@ from simlayer.core.redaction import placeholder
 from simlayer.evaluate.shadow import Shadow
 from simlayer.evaluate.shadow_compare import Comparer
 from simlayer.evaluate.shadow_environment import shadow
-from simlayer.evaluate.shadow_findings import Comparison
+from simlayer.evaluate.shadow_findings import Comparison, append_findings, findings_path
 from simlayer.evaluate.shadow_report import Tally
 
 
@@ -233,3 +233,11 @@ def test_an_image_that_comes_back_unchanged_is_no_drift(write_world):
     report = report_on(world, Real(lambda *_: image), [("get_chart", {})] * 3)
     assert report["tools"][0]["sources"].get("recording")
     assert not report["drift"]
+
+
+def test_findings_are_as_private_as_the_episodes_beside_them(tmp_path):
+    (episodes := tmp_path / "live.jsonl").touch(0o600)
+    append_findings(
+        findings_path(episodes), [Comparison(tool="t", episode="e", source="rule", agreed=True, similarity=1)]
+    )
+    assert findings_path(episodes).stat().st_mode == episodes.stat().st_mode

@@ -34,6 +34,7 @@ class Shadow:
         self._keeping = threading.Lock()  # apart from `_changed`, so that a slow disk holds up no caller
         self._tally = Tally()
         self._digest = ""
+        self.unwritten: str | None = None  # why findings were lost
         self._warned: set[str] = set()
         threading.Thread(target=self._run, name="simlayer-shadow", daemon=True).start()
 
@@ -137,7 +138,8 @@ class Shadow:
             if findings and self._path:
                 append_findings(self._path, findings)
         except OSError as error:
-            self._warn("disk", f"{self._path}: cannot write it: {error.strerror}; real calls go on")
+            self.unwritten = f"{self._path}: cannot write it: {error.strerror}"
+            self._warn("disk", f"{self.unwritten}; real calls go on")
 
     def _warn(self, kind: str, message: str) -> None:
         if kind not in self._warned:

@@ -1,7 +1,11 @@
 """What `shadow` hands to the world, what comes back, and the file in which that is kept."""
 
+import errno
 import logging
+import os
+import stat
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -92,8 +96,12 @@ def findings_path(episodes: PathLike) -> Path:
 
 def append_findings(path: Path, findings: list[Finding]) -> None:
     """One write, so that several processes can share the file. Raises `OSError`."""
-    with path.open("ab", buffering=0) as file:
-        file.write(b"".join(jsontext.dumps(msgspec.to_builtins(finding)) + b"\n" for finding in findings))
+    episodes = path.with_suffix("")
+    mode = stat.S_IMODE(episodes.stat().st_mode) if episodes.exists() else 0o600  # findings quote real replies
+    with open(path, "ab", opener=partial(os.open, mode=mode), buffering=0) as file:
+        lines = b"".join(jsontext.dumps(msgspec.to_builtins(finding)) + b"\n" for finding in findings)
+        if file.write(lines) < len(lines):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def read_findings(episodes: PathLike) -> Iterator[Finding]:

@@ -5,7 +5,9 @@ import signal
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
+from simlayer.core.signals import stop_signals
 from simlayer.evaluate.shadow import Shadow
 from simlayer.evaluate.shadow_findings import findings_path
 from simlayer.evaluate.shadow_report import ShadowReport
@@ -30,14 +32,17 @@ def shadow_proxy(
             if on_stdio:
                 os.dup2(2, 1)  # the client must see the end now, not when the world has caught up
             _drain(shadow, drain_seconds)
+    if shadow.unwritten:
+        raise InputError(f"{shadow.unwritten}; its findings are incomplete")
     return shadow.report()
 
 
 def _drain(shadow: Shadow, seconds: float) -> None:
     """A client that is tired of waiting sends SIGTERM, and SIGKILL soon after: the counts must be written by then."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    before = {number: signal.signal(number, signal.default_int_handler) for number in stop_signals()}
     with suppress(KeyboardInterrupt):
         try:
             shadow.drain(seconds)
         finally:
-            signal.signal(signal.SIGTERM, before)
+            for number, handler in before.items():
+                signal.signal(number, handler)
