@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator
 from typing import Final, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.python_text import parse_statements
+from simlayer.core.python_text import literal_value, parse_statements
 from simlayer.core.records import Action
 from simlayer.domains.gui.tree import BY_NAME
 
@@ -44,6 +45,14 @@ class Gesture(Struct, frozen=True):
     button: str = "left"
     count: int = 1
     seconds: float = 0.0
+    by_selector: bool = False  # `target` may be a selector, so an element that no id matches may exist all the same
+    awaited: tuple[str, str] = ("", "")  # the text that a wait is for, and the text that it waits to see gone
+    unread: tuple[str, ...] = ()  # the arguments that change what happens, and are not simulated
+
+    @property
+    def shows_part(self) -> bool:
+        """Whether it asks for something other than the screen as it is, such as one element's subtree."""
+        return self.kind == "wait" and bool(self.unread or self.target)
 
 
 class BadAction(ValueError):
@@ -53,12 +62,16 @@ class BadAction(ValueError):
 CODE_TOOLS: Final = ("browser", "act", "pyautogui")
 _CODE = ("code", "action", "command", "cmd", "script", "input", "action_str", "actions")
 _IDS = ("bid", "ref", "target", "index", "id", "element_id", "elementId", "element_index", "node_id", "uid", "idx")
+_REF = re.compile(r"(?:f\d+)?e\d+|\d+")  # Playwright MCP takes any other `target` for a selector
+_SELECTOR_SIGN = re.compile(r"[#.\[(>:=/]")
+# Of Playwright MCP, BrowserGym and AndroidWorld.
+_UNREAD = ("modifiers", "position", "force", "enable_autocomplete_menu", "depth", "boxes", "filename")
 _MOST = 200  # gestures in one action
 
 # For each gesture, the calls that make it and their positional parameters.
 _SPELLINGS: dict[Kind, str] = {
-    "click": "click(bid button) dblclick(bid button) double_click(bid) right_click(bid) tap(bid) touch(bid) "
-    "double_tap(bid) left_click(x y) click_element(bid) mouse_click(x y button) "
+    "click": "click(bid button modifiers) dblclick(bid button modifiers) double_click(bid) right_click(bid) tap(bid) "
+    "touch(bid) double_tap(bid) left_click(x y) click_element(bid) mouse_click(x y button) "
     "browser_click() browser_mouse_click_xy() "
     "pyautogui.click(x y clicks interval button) pyautogui.leftClick(x y) pyautogui.doubleClick(x y) "
     "pyautogui.tripleClick(x y) pyautogui.rightClick(x y) pyautogui.middleClick(x y)",
@@ -67,8 +80,8 @@ _SPELLINGS: dict[Kind, str] = {
     "focus": "focus(bid)",
     "check": "check(bid) browser_check()",
     "uncheck": "uncheck(bid) browser_uncheck()",
-    "fill": "fill(bid value) clear(bid) input_text(bid text) set_text(bid text) input(bid text) "
-    "enter_text(bid text) set_value(bid value) browser_type()",
+    "fill": "fill(bid value enable_autocomplete_menu) clear(bid) input_text(bid text) set_text(bid text) "
+    "input(bid text) enter_text(bid text) set_value(bid value) browser_type()",
     "type": "type(text) type_text(text) write(text) keyboard_type(text) keyboard_insert_text(text) "
     "browser_press_sequentially() pyautogui.write(message interval) pyautogui.typewrite(message interval)",
     "select": "select_option(bid options) select(bid options) browser_select_option()",
@@ -175,8 +188,8 @@ def _python(code: str) -> Iterator[Gesture]:
             raise refusal
         try:
             name = ast.unparse(call.func)
-            values = [ast.literal_eval(value) for value in call.args]
-            named = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
+            values = [literal_value(value) for value in call.args]
+            named = {str(keyword.arg): literal_value(keyword.value) for keyword in call.keywords}
         except (ValueError, TypeError, RecursionError):
             raise refusal from None
         yield from _called(name, _bound(name, values) | named)
@@ -213,13 +226,28 @@ def _called(name: str, given: JsonObject) -> Iterator[Gesture]:
         return
     if name not in _CALLS:
         raise BadAction(f"unknown action {name[:80]!r}")
-    kind = _CALLS[name][0]
+    unread = tuple(key for key in _UNREAD if given.get(key) or (key == "depth" and given.get(key) == 0))
+    for gesture in _gestures_of(name, given):
+        yield replace(gesture, unread=unread, by_selector=_may_be_selector(gesture.target, given))
+
+
+def _may_be_selector(target: str | None, given: JsonObject) -> bool:
+    if target is None or _REF.fullmatch(target):
+        return False
+    return _first(given, "target", "startTarget", "selector") is not None or bool(
+        _SELECTOR_SIGN.search(target) and not target.startswith(BY_NAME)
+    )
+
+
+def _gestures_of(name: str, given: JsonObject) -> Iterator[Gesture]:
+    keeps_text = given.get("slowly") or given.get("clear_text") is False
+    kind: Kind = "type" if _CALLS[name][0] == "fill" and keeps_text else _CALLS[name][0]
     target, point = _target(kind, given), _point(given)
     if kind in _NEED_TARGET and target is None and point is None and not name.startswith("pyautogui."):
         raise BadAction(f"{name} needs an element")
     if kind == "click":
         double = "dbl" in name or "double" in name or given.get("doubleClick")
-        count = 3 if "triple" in name else 2 if double else int(_number(given.get("clicks", 1)))
+        count = 3 if "triple" in name else 2 if double else int(_number(_first(given, "clicks", "clickCount") or 1))
         button = next((side for side in ("right", "middle") if side in name), str(given.get("button") or "left"))
         yield Gesture(kind, target, point=point, button=button, count=max(1, min(count, 3)))
     elif kind in ("fill", "type"):
@@ -249,7 +277,8 @@ def _called(name: str, given: JsonObject) -> Iterator[Gesture]:
         yield Gesture(kind, text=str(_needed(name, given, "url", "app_name", "app", "package")))
     elif kind == "wait":
         seconds = _number(_first(given, "seconds", "time") or 0) + _number(given.get("wait_ms") or 0) / 1000
-        yield Gesture(kind, seconds=max(0.0, seconds))
+        awaited = str(given.get("text") or ""), str(given.get("textGone") or "")
+        yield Gesture(kind, target if "snapshot" in name else None, seconds=max(0.0, seconds), awaited=awaited)
     else:
         yield Gesture(kind, target, point=point)
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from heapq import nlargest
 
@@ -153,7 +154,9 @@ def transitions(habits: Habits, episode: Episode, first: str, number: int) -> It
             *early, last = steps_of(gestures(step.performed))
         except BadAction:
             continue
-        plain = True
+        if last.shows_part:
+            continue
+        plain = not any(gesture.unread for gesture in (*early, last))
         for gesture in early:
             move = Move(habits, visit, gesture)
             plain &= local.covers(move.screen.nodes, gesture, move.at)
@@ -170,7 +173,11 @@ def transitions(habits: Habits, episode: Episode, first: str, number: int) -> It
 
 def _looked_up(following: Sequence[Step]) -> Screen | None:
     """Some servers send no screen with an action's reply, and the agent asks for it next."""
-    return next((split(step.observation)[1] for step in following if step.tool in ("browser_snapshot", "noop")), None)
+    for step in following:
+        with suppress(BadAction):
+            if step.tool in ("browser_snapshot", "noop") and not gestures(step.action)[0].shows_part:
+                return split(step.observation)[1]
+    return None
 
 
 def nearest(cases: Iterable[Case], move: Move) -> dict[Case, float]:

@@ -23,11 +23,12 @@ from simlayer.domains.gui.obstacles import Struck
 from simlayer.domains.gui.platform import Platform
 from simlayer.domains.gui.predict import predict
 from simlayer.domains.gui.replies import joined, split, without_code
-from simlayer.domains.gui.tree import parse
+from simlayer.domains.gui.tree import end_of, parse
 from simlayer.domains.gui.visit import Visit
 
 _EXAMPLES = 3
 _BLIND = 0.05  # the confidence that an action which could not be read leaves the screen as it is
+_LOST = 0.3  # the most confidence after an action that was not understood in full
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -72,26 +73,34 @@ class GuiEngine(Engine):
             planned = steps_of(gestures(action))
         except BadAction as error:
             if action.tool in self._unread:
-                return Ruling(request.state, explained=False)
+                return Ruling(replace(visit, lost=_way(visit, action)).into(request.state), explained=False)
             return Ruling(request.state, Observation(f"Error: {error}", is_error=True, source="rule"), sure=False)
         if action is request.action and (struck := self._struck(request, visit, planned)):
             text = joined(struck.error, without_code(parse(struck.visit.shown)))
             reply = Observation(text, is_error=bool(struck.error), source="rule")
             return Ruling(struck.visit.into(request.state), reply, struck=struck.kind)
-        outcomes = []
+        if planned[-1].shows_part:
+            return Ruling(request.state, _part_of(visit, planned[-1]), sure=False)
+        outcomes, lost = [], bool(visit.lost)
         for gesture in planned:
             move = self._move(visit, gesture)
-            if gesture.target is not None and move.at is None and self._library.misses_elements:
-                return Ruling(request.state, explained=False)
+            missing = gesture.target is not None and move.at is None
+            if missing and (gesture.by_selector or self._library.misses_elements):
+                return Ruling(replace(visit, lost=_way(visit, action)).into(request.state), explained=False)
+            lost = (lost and gesture.kind != "open") or not visit.understands(gesture)
             outcomes.append(outcome := predict(self._library, move))
             if outcome.shows or not outcome.failed:
                 visit = move.leading_to(outcome.screen)
             if outcome.failed:
                 break
         sources = {each.source for each in outcomes}
-        source = "guess" if "guess" in sources else "rule" if "rule" in sources else outcome.source
+        source = "guess" if lost or "guess" in sources else "rule" if "rule" in sources else outcome.source
         text = joined(outcome.message, outcome.screen if outcome.shows else None)
-        reply = Observation(text, None, outcome.failed, source, min(each.confidence for each in outcomes))
+        confidence = min(_LOST if lost else 1.0, *(each.confidence for each in outcomes))
+        reply, visit = (
+            Observation(text, None, outcome.failed, source, confidence),
+            replace(visit, lost=_way(visit, action) if lost else ""),
+        )
         sure = source != "guess" and len(planned) == 1 and (source == "recording" or not outcome.failed)
         return Ruling(visit.into(request.state), reply, sure=sure, explained=source != "guess")
 
@@ -102,18 +111,24 @@ class GuiEngine(Engine):
             planned = steps_of(gestures(action))
         except BadAction:
             planned = [Gesture("wait")]
-        explained = True
+        if planned[-1].shows_part:
+            return Ruling(request.state)
+        explained, lost = True, bool(visit.lost)
         for gesture in () if truth.failed else planned[: -1 if screen else None]:
             outcome = predict(self._library, move := self._move(visit, gesture))
+            if not visit.understands(gesture):
+                explained, lost = False, True
             visit, explained = move.leading_to(outcome.screen), explained and outcome.source != "guess"
         if screen is not None:
             visit = self._move(visit, Gesture("wait") if truth.failed else planned[-1]).leading_to(screen)
+        visit = replace(visit, lost=_way(visit, action) if lost and screen is None else "")
         return Ruling(visit.into(request.state), explained=explained or screen is not None)
 
     def replay_key(self, request: Request) -> str | None:
         visit, action = _situation(request)
         lines = visit.screen.lines()
-        return None if visit.obstacle else jsontext.digest([action.key, visit.screen.url, lines, visit.fields])
+        situation = [action.key, visit.screen.url, lines, visit.fields, *([visit.lost] if visit.lost else [])]
+        return None if visit.obstacle else jsontext.digest(situation)
 
     def consult(self, request: Request, ruling: Ruling) -> Consultation:
         visit, action = _situation(request)
@@ -195,6 +210,20 @@ class GuiEngine(Engine):
             case.step if case.failed else replace(case.step, observation=asking.write_edit(case.screen, case.after))
             for case in cases
         ]
+
+
+def _way(visit: Visit, action: Action) -> str:
+    """The actions since the screen was last known. Only a recording that took the same ones holds."""
+    return jsontext.digest([visit.lost, action.key])
+
+
+def _part_of(visit: Visit, gesture: Gesture) -> Observation:
+    """A guess at a snapshot of one element, or one with other options."""
+    screen = without_code(visit.screen)
+    if (at := visit.locate(gesture)) is not None:
+        top, nodes = screen.nodes[at].depth, screen.nodes[at : end_of(screen.nodes, at)]
+        screen = screen.showing(node.but(depth=node.depth - top) for node in nodes)
+    return Observation(screen.text, source="guess", confidence=_BLIND if at is None else _LOST)
 
 
 def _situation(request: Request) -> tuple[Visit, Action]:

@@ -18,6 +18,7 @@ from simlayer.domains.gui.tree import Screen, parse
 _VOTERS = 8
 _LOCAL_WEIGHT = 0.01  # of the local rules alone, beside the cases, for a gesture that they cover
 _BY_ENTER = 0.8  # the chance that Enter in a field does what the next button does
+_BACK_IN_AN_APP = 0.55  # on the development apps, Back led to the expected screen about half the time
 _RULE = 0.5  # the confidence from which an analogy is a rule, and no longer a guess
 
 
@@ -78,6 +79,8 @@ def _by_vote(library: Library, move: Move, weights: dict[Case, float]) -> Outcom
         share /= 3  # where other links lead says little about this one
     if move.blind and all(case.blind != move.blind for case in agreeing):
         share /= 3  # nothing says what lies at this point
+    if move.habits.platform.touch:
+        share *= _on_a_phone(move, agreeing)
     confidence = round(share * _reliability(move, agreeing, by_rule=by_rule), 3)
     for case in voters:
         if _same_situation(case, move) and _key(recorded := _as_recorded(case, confidence)) == key:
@@ -152,6 +155,18 @@ def _reliability(move: Move, agreeing: Sequence[Case], *, by_rule: bool) -> floa
     closeness = max((math.exp(move.nearness(case) / 2) for case in agreeing), default=0.0)
     doubt = 0.03 + 1.5 * (1 - max(closeness, 0.7 * by_rule))
     return witnesses / (witnesses + doubt)
+
+
+def _on_a_phone(move: Move, agreeing: Sequence[Case]) -> float:
+    """What is left of a vote's share. An app has no history that Back must follow, and any tap may leave the screen."""
+    if any((case.name, case.lines) == (move.name, move.lines) for case in agreeing):
+        return 1.0
+    if move.gesture.kind == "back":
+        return _BACK_IN_AN_APP
+    if move.gesture.kind != "click" or (move.node is not None and roles.is_field(move.node)):
+        return 1.0
+    taps = sum(case.name == move.name for case in agreeing)
+    return (taps + 1) / (taps + 3)
 
 
 def _informative(weights: dict[Case, float], move: Move) -> dict[Case, float]:

@@ -51,6 +51,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pointer: tuple[int, int] | None = None
     all_selected: bool = False
     obstacle: Obstacle | None = None
+    lost: str = ""  # a digest of the actions since one that could not be simulated, and may have changed the screen
     spared: bool = False  # whether the agent has just got past a fault
 
     @property
@@ -96,6 +97,16 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if point := gesture.point or (self.pointer if gesture.kind == "click" else None):
             return menus.item_at(screen, *point) or screen.at(*point)
         return next(reversed(focused(screen.nodes)), None) if gesture.kind in ("fill", "type", "press") else None
+
+    def understands(self, gesture: Gesture) -> bool:
+        """False for a selector, for arguments that are not simulated, and for a wait whose end is not on the screen."""
+        if gesture.unread or gesture.shows_part or (gesture.by_selector and self.locate(gesture) is None):
+            return False
+        wanted, unwanted = (text.casefold() for text in gesture.awaited)
+        if not wanted and not unwanted:
+            return True
+        said = "\n".join(f"{node.name}\n{node.value or ''}" for node in self.screen.nodes).casefold()
+        return wanted in said and not (unwanted and unwanted in said)
 
     def after(self, gesture: Gesture, screen: Screen, left: Screen) -> Self:
         """`left` is this screen as the gesture left it, with an entry that `screen` may no longer show."""
