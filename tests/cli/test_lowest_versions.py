@@ -45,7 +45,9 @@ def listening(*arguments):
     command = [python_with("lowest"), "-m", "simlayer", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         try:
-            yield next(word.rstrip(";") for line in process.stdout for word in line.split() if word.startswith("http://"))
+            yield next(
+                word.rstrip(";") for line in process.stdout for word in line.split() if word.startswith("http://")
+            )
         finally:
             process.terminate()
 
@@ -92,7 +94,7 @@ def test_a_served_world_asks_its_model(tmp_path, server):  # noqa: F811
     world = make_world(tmp_path / "world", KEY_VALUE)
     with listening("serve", world, "--port", 0, "--model", "m", "--base-url", server.url) as url:
         headers = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/call", "Mcp-Name": "scramble"}
-        reply = httpx2.post(url, json=call("scramble", modern=True), headers=headers, trust_env=False)
+        reply = httpx2.post(f"{url}?episode=one", json=call("scramble", modern=True), headers=headers, trust_env=False)
     assert text(reply.json()) == "scrambled"
 
 
