@@ -56,7 +56,7 @@ def first_fields(environment: Environment) -> JsonObject:
 class Recording:
     """An `Environment` that writes down what another one does. Closing it closes that one too.
 
-    The other may have `domain`, `secrets` to hide, and `episode_fields` for the first line.
+    The other may have `domain`, `secrets` and `passwords_in` to hide, and `episode_fields` for the first line.
     """
 
     def __init__(
@@ -110,12 +110,20 @@ class Recording:
         named = [t for t in tools if tool in (t["name"], tool_id(t)) and server in (None, t.get("server"))]
         if len(named) == 1:
             tool, server = named[0]["name"], named[0].get("server")
-        return Action(str(tool), copied, server) if isinstance(copied, dict) else None
+        if not isinstance(copied, dict):
+            return None
+        # A fault or a mistake may keep the call from being performed, but not from being recorded.
+        return self._without_passwords(Action(str(tool), copied, server), performed=False)
 
     def finish(self, action: Action | None, reply: Observation) -> Observation:
         if action is not None:
-            arguments = self._log.redactor.typed(getattr(self.inner, "secrets", ()), action.arguments)
-            for step in self._episode.append([Step.of(Action(action.tool, arguments, action.server), reply)]):
+            for step in self._episode.append([Step.of(self._without_passwords(action, performed=True), reply)]):
                 if self.written is not None:
                     self.written(step)
         return reply
+
+    def _without_passwords(self, action: Action, *, performed: bool) -> Action:
+        if (passwords_in := getattr(self.inner, "passwords_in", None)) is None:
+            return action
+        arguments = self._log.redactor.typed(passwords_in(action, performed=performed), action.arguments)
+        return Action(action.tool, arguments, action.server)

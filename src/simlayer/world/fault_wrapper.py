@@ -19,7 +19,7 @@ from simlayer.world.boundary import checked_seed, own_arguments
 from simlayer.world.dependence import looks_like_write
 from simlayer.world.simulation import Simulation
 
-_HANDED_ON = ("secrets", "episode_fields")  # what a recorder around this environment looks for
+_HANDED_ON = ("secrets", "passwords_in", "episode_fields")  # what a recorder around this environment looks for
 
 
 def with_faults(environment: Environment, faults: Faults, *, seed: int = 0) -> "Faulty":

@@ -120,6 +120,19 @@ def test_a_password_is_not_recorded(browser, ids, tmp_path):
     assert "visible" in written and "plum" not in written and "fig" not in written
 
 
+def test_a_password_is_not_recorded_however_it_is_typed_or_misses_its_field(browser, ids, site, tmp_path):
+    faulty = simlayer.with_faults(browser, [{"kind": "error", "at": [1]}])
+    recording = simlayer.record(faulty, tmp_path / "episodes.jsonl")
+    assert recording.step("fill", {"bid": ids("Pin"), "value": "stopped-1"}).fault
+    assert recording.step("fill", {"bid": "no-such-id", "value": "astray-2"}).is_error
+    recording.step("fill", {"bid": ids("Pin"), "value": "qz7"})
+    recording.step("browser", {"code": "keyboard_press('q')\nkeyboard_press('z')"})
+    recording.step("fill", {"bid": ids("Pin"), "value": "plums"})
+    assert "pin=plums" in recording.step("goto", {"url": f"{site}/other.html?pin=plums"}).text
+    written = (tmp_path / "episodes.jsonl").read_text()
+    assert [word for word in ("stopped", "astray", "qz7", "'q'", "'z'", "plums") if word in written] == []
+
+
 async def test_it_works_inside_an_event_loop(browser, ids):
     assert node(await browser.astep("fill", {"bid": ids("User"), "value": "a"}), "User").value == "a"
     assert node(browser.step("clear", {"bid": ids("User")}), "User").value == ""

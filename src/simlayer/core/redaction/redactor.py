@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from urllib.parse import unquote
 
@@ -18,6 +18,7 @@ from simlayer.core.redaction.labels import label_of
 from simlayer.core.redaction.replacing import find_spellings, map_texts, replace_spans, spellings_of
 
 _MAX_REMEMBERED = 500  # each costs a pass over the data; those beyond are still replaced where they are detected
+_SHORTEST_WITH_PLACEHOLDER = 4
 _ORDINARY_IN_CODE = re.compile(r"[a-z]+(?:[_. -][a-z]+)*|[A-Z]+(?:_[A-Z]+)*|\d+")
 _MENTION = r"(?i:password|passwd|passphrase|secret)(?: \w+){0,3}?[ :='\"\\]{1,4}"
 
@@ -38,7 +39,7 @@ class Redactor:
         self._remembered: dict[str, list[str]] = {}
         self._detect, self._in_code = detect, in_code
         self._lock = threading.Lock()
-        self._patterns = []
+        self._patterns: list[re.Pattern[str]] = []
         for pattern in patterns:
             try:
                 self._patterns.append(re.compile(pattern))
@@ -53,12 +54,23 @@ class Redactor:
                 # Replaced whole, so that readers need no lock.
                 self._remembered = dict([*kept, *fresh.items()][-_MAX_REMEMBERED:])
 
-    def typed(self, secrets: Iterable[str], arguments: Json) -> Json:
-        """A call's arguments, in which these passwords may have been typed. An ordinary word is hidden there alone."""
-        given = set(secrets) - self._given.keys()
-        self.remember(filter(is_recognizable, given))
-        weak = [secret for secret in given if not is_recognizable(secret)]
-        return Redactor(weak, detect=False).redact(arguments) if weak else arguments
+    def typed(self, passwords: Collection[str], arguments: Json) -> Json:
+        """A call's arguments without the passwords that it types. Later data loses them too, as far as is safe.
+
+        An ordinary word is hidden later only in a URL's query, where a form may put it. A few characters stand inside
+        ids and words, so they are masked only as a whole value or literal, and get no placeholder: one for each key
+        would spell the password in a simple cipher.
+        """
+        long = [password for password in passwords if len(password) >= _SHORTEST_WITH_PLACEHOLDER]
+        self.remember(filter(is_recognizable, long))
+        with self._lock:
+            known = {pattern.pattern for pattern in self._patterns}
+            in_query = {rf"[?&]\w+=({re.escape(word)})\b" for word in long if not is_recognizable(word)}
+            self._patterns = [*self._patterns, *map(re.compile, in_query - known)]
+        for short in set(passwords) - set(long):
+            alone = re.compile(rf"""^{re.escape(short)}$|(?<=(["'])){re.escape(short)}(?=\1)""")
+            arguments = _masked(arguments, alone)
+        return Redactor(long, detect=False).redact(arguments) if long else arguments
 
     def redact(self, value: Json, originals: dict[str, str] | None = None) -> Json:
         """`value` without its secrets. It is not changed, and is returned as it is if it holds none.
@@ -124,6 +136,12 @@ class Redactor:
         if cues or self._patterns:
             map_texts(value, collect)
         return detected
+
+
+def _masked(arguments: Json, pattern: re.Pattern[str]) -> Json:
+    return map_texts(
+        arguments, lambda text, name: pattern.sub(lambda match: "*" * len(match[0]), text) if name else text
+    )
 
 
 def default_redactor(*, in_code: bool = False) -> Redactor:

@@ -18,11 +18,10 @@ _PAIRS = {"value": ("name", "key"), "Value": ("Name", "Key"), "ParameterValue": 
 
 
 def spellings_of(secret: str) -> list[str]:
-    """As it is, and as JSON (also inside JSON), Python, HTML and a form spell it. Percent signs are decoded instead."""
-    in_json = json.dumps(secret, ensure_ascii=False)[1:-1]
-    escaped = [in_json, json.dumps(secret)[1:-1], json.dumps(in_json, ensure_ascii=False)[1:-1]]
-    others = [secret.replace("/", "\\/"), repr(secret + '"')[1:-2], html.escape(secret), secret.replace(" ", "+")]
-    return list(dict.fromkeys([secret, *escaped, *others]))
+    """As it is, as JSON, Python, HTML and a form spell it, and each of these inside JSON."""
+    in_json = [_in_json(secret), json.dumps(secret)[1:-1], secret.replace("/", "\\/")]
+    once = dict.fromkeys([secret, *in_json, repr(secret + '"')[1:-2], html.escape(secret), secret.replace(" ", "+")])
+    return list(once | dict.fromkeys(map(_in_json, once)))
 
 
 def find_spellings(text: str, secrets: Mapping[str, str]) -> Iterator[Span]:
@@ -73,6 +72,10 @@ def map_texts(value: Json, change: Callable[[str, str], str], name: str = "") ->
     if type(value) is int and label_of(name) is Label.PASSWORD and PLACEHOLDER.match(text := change(str(value), name)):
         return text
     return value
+
+
+def _in_json(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 def _paired_name(record: Mapping[str, Json], key: str) -> str:

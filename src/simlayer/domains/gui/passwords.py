@@ -1,25 +1,27 @@
 """What an agent types into password fields, so that a recorder can keep it off the disk."""
 
-import json
-from urllib.parse import quote, quote_plus
+from collections.abc import Sequence
 
 from simlayer.domains.gui import roles
 from simlayer.domains.gui.actions import Gesture
 from simlayer.domains.gui.tree import Screen
 
-_SHORTEST = 4  # a recorder replaces a secret wherever it stands, and shorter ones stand inside ids and words
 
+def typed_passwords(planned: Sequence[Gesture], screen: Screen) -> list[str]:
+    """The texts and single characters that these gestures send to a password field of `screen`.
 
-def typed_passwords(gesture: Gesture, screen: Screen) -> list[str]:
-    """The text of a gesture that goes to a password field, also as code and URLs spell it."""
-    if gesture.kind not in ("fill", "type") or len(text := gesture.text.rstrip("\n")) < _SHORTEST:
+    Text that is aimed at no element of a screen with such a field counts too: the agent may have had the id wrong.
+    """
+    if not any(node.has("password") for node in screen.nodes):
         return []
-    if gesture.target is not None or gesture.point is not None:
-        at = screen.at(*gesture.point) if gesture.point else screen.find(gesture.target)
-        fields = [] if at is None else [screen.nodes[at]]
-    else:
-        fields = [node for node in screen.nodes if roles.holds_focus(node)]
-    if not any(field.has("password") for field in fields):
-        return []
-    in_urls = [encode(text, safe="", errors="replace") for encode in (quote, quote_plus)]
-    return list(dict.fromkeys([text, text.replace("\\", "\\\\").replace("'", "\\'"), json.dumps(text)[1:-1], *in_urls]))
+    in_password = any(node.has("password") for node in screen.nodes if roles.holds_focus(node))
+    found = []
+    for gesture in planned:
+        if gesture.target is not None or gesture.point is not None:
+            at = screen.at(*gesture.point) if gesture.point else screen.find(gesture.target)
+            in_password = at is None or screen.nodes[at].has("password")
+        if gesture.kind == "press" and gesture.text == "Tab":
+            in_password = False  # only the next screen shows where the focus went
+        elif in_password and (gesture.kind in ("fill", "type") or (gesture.kind == "press" and len(gesture.text) == 1)):
+            found.append(gesture.text.rstrip("\n"))
+    return [text for text in found if text]

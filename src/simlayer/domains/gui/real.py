@@ -36,7 +36,7 @@ class RealScreen:
     def __init__(self, domain: DomainName, tools: Sequence[Tool], start: Callable[[], Driver], timeout: float) -> None:
         self.domain, self.tools = domain, tools
         self.sandboxed = False
-        self.secrets: list[str] = []  # what has been typed into password fields
+        self._passwords: list[str] = []  # those that the last action typed
         self._signatures = {tool["name"]: Signature(tool) for tool in tools}
         self._timeout = timeout
         self._closed = False
@@ -55,6 +55,15 @@ class RealScreen:
 
     async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         return await asyncio.wrap_future(self._submit(tool, arguments))
+
+    def passwords_in(self, action: Action, *, performed: bool) -> list[str]:
+        """For a recorder: what `action` would type into password fields of this screen, or what it has just typed."""
+        if performed:
+            return self._passwords
+        try:
+            return typed_passwords(_planned(action), parse(self._screen))
+        except BadAction:
+            return []
 
     def close(self) -> None:
         if not self._closed:
@@ -79,13 +88,14 @@ class RealScreen:
         return self._thread.submit(self._answer, Action(tool, {} if arguments is None else arguments))
 
     def _answer(self, action: Action) -> Observation:
+        self._passwords = []
         if (signature := self._signatures.get(action.tool)) is None:
             return Observation(f"Error: unknown tool {action.tool}", is_error=True)
         if problem := signature.inputs.problem(action.arguments):
             return Observation(f"Error: invalid arguments for tool {action.tool}: {problem}", is_error=True)
         before = self._screen
         try:
-            self._perform([piece for gesture in gestures(action) for piece in _pieces(gesture)])
+            self._perform(_planned(action))
         except BadAction as mistake:
             self._screen = self._driver.look()
             return Observation(f"Error: {mistake}" + f"\n\n{self._screen}" * (self._screen != before), is_error=True)
@@ -93,14 +103,11 @@ class RealScreen:
         return Observation(self._screen)
 
     def _perform(self, planned: list[Gesture]) -> None:
-        for gesture in planned:  # a mistake may keep these from being performed, but not from being recorded
-            if gesture.target is not None:
-                self._note_passwords(gesture)
         deadline = time.monotonic() + self._timeout
         for number, gesture in enumerate(planned):
             if number and gesture.kind != "wait":
                 self._screen = self._driver.look()
-            self._note_passwords(gesture)
+            self._passwords += typed_passwords([gesture], parse(self._screen))
             if gesture.target is not None and parse(self._screen).find(gesture.target) is None:
                 raise BadAction(f"no element with id {gesture.target!r} on the screen")
             if time.monotonic() + gesture.seconds > deadline:
@@ -110,8 +117,9 @@ class RealScreen:
             else:
                 self._driver.perform(gesture)
 
-    def _note_passwords(self, gesture: Gesture) -> None:
-        self.secrets += [text for text in typed_passwords(gesture, parse(self._screen)) if text not in self.secrets]
+
+def _planned(action: Action) -> list[Gesture]:
+    return [piece for gesture in gestures(action) for piece in _pieces(gesture)]
 
 
 def _pieces(gesture: Gesture) -> Iterator[Gesture]:
