@@ -3,8 +3,10 @@
 import json
 import re
 import secrets
-from collections.abc import Iterator, MutableMapping, Sequence
+import tomllib
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,12 +60,12 @@ def wrap_config(
     # A client starts its servers from any folder and with its own PATH, so both paths are absolute.
     common = [*RECORD, "-o", str(Path(output).absolute()), *shared, *options]
 
-    def wrap(section: MutableMapping[str, Any], name: str) -> JsonObject | Unwrappable:
+    def wrap(section: JsonObject, name: str) -> JsonObject | Unwrappable:
         entry, server = section[name], name.replace("/", "-")
         try:
             if not server or [other.replace("/", "-") for other in section].count(server) > 1:
                 raise InputError("needs another name: a world reads a slash in it as a dash")
-            return wrap_entry(_plain(entry), [*common, "--server", server], codex=is_toml)
+            return wrap_entry(entry, [*common, "--server", server], codex=is_toml)
         except Unwrappable as reason:
             return reason
         except InputError as error:
@@ -77,9 +79,13 @@ def wrap_config(
             unrecorded.append((name, str(outcome)))
         else:
             recorded.append(name)
-            _update(section[name], outcome)
-    rewritten = tomlkit.dumps(config) if is_toml else json.dumps(config, indent=2) + "\n"
-    return WrappedConfig(Path(path), rewritten, recorded, unrecorded, not is_toml and _blanked(_COMMENT, text) != text)
+            section[name] = outcome
+    if is_toml:
+        edited = _edited_toml(text, config)
+        rewritten, drops_comments = edited or tomlkit.dumps(config), edited is None and "#" in text
+    else:
+        rewritten, drops_comments = json.dumps(config, indent=2) + "\n", _blanked(_COMMENT, text) != text
+    return WrappedConfig(Path(path), rewritten, recorded, unrecorded, drops_comments)
 
 
 def _sections(config: Json) -> Iterator[JsonObject]:
@@ -90,27 +96,28 @@ def _sections(config: Json) -> Iterator[JsonObject]:
                 yield from (fields(scope, name) for name in _SECTIONS)
 
 
-def _update(entry: MutableMapping[str, Any], wrapped: JsonObject) -> None:
-    """Only the fields that differ are touched, so that TOML keeps its comments and layout."""
-    for key in entry.keys() - wrapped.keys():
-        del entry[key]
-    for key, value in wrapped.items():
-        if _plain(entry.get(key)) == value:
-            continue
-        if isinstance(value, dict) and hasattr(entry, "unwrap"):
-            # tomlkit puts a table with a header in the wrong place when the entry is written with dotted keys.
-            (inline := tomlkit.inline_table()).update(value)
-            value = inline
-        entry[key] = value
-
-
-def _plain(value: Any) -> Json:
-    return value.unwrap() if hasattr(value, "unwrap") else value
+def _edited_toml(text: str, config: JsonObject) -> str | None:
+    """`text` with the servers of `config`, and its comments and layout. `None` if tomlkit cannot make that edit."""
+    document: Any = tomlkit.parse(text)
+    with suppress(LookupError, ValueError, tomlkit.exceptions.TOMLKitError):
+        for name, before in tomllib.loads(text)["mcp_servers"].items():
+            after = config["mcp_servers"][name]
+            # A table whose parts are spread over the file has to be looked up again after each change.
+            for key in [key for key in after if after[key] != before.get(key)]:
+                value = after[key]
+                if isinstance(value, dict):
+                    (value := tomlkit.inline_table()).update(after[key])
+                document["mcp_servers"][name][key] = value
+            for key in [key for key in before if key not in after]:
+                del document["mcp_servers"][name][key]
+        if tomllib.loads(edited := tomlkit.dumps(document)) == config:
+            return edited
+    return None
 
 
 def _parse_toml(text: str, path: PathLike) -> Json:
     try:
-        return tomlkit.parse(text)
+        return tomlkit.parse(text).unwrap()
     except tomlkit.exceptions.TOMLKitError as error:
         raise InputError(f"{path}:{getattr(error, 'line', 1)}: not valid TOML: {error}") from None
 
