@@ -108,6 +108,13 @@ def test_rules_see_the_placeholder_and_no_second_secret_gets_it(recorded_on_a, m
         assert [twin.step("unlock", sent).text for sent in (wrong, right)] == ["Wrong password", "Unlocked"]
 
 
+def test_a_secret_that_the_state_knows_is_not_taken_for_a_recorded_one(recorded_on_a, machine):
+    folder = recorded_on_a([("unlock", {"password": "111111"}, "Wrong password")])
+    machine("b")
+    (folder / "state.json").write_text(json.dumps({"password": placeholder("482913")}))
+    assert simlayer.load(folder).start().step("unlock", {"password": "482913"}).text == "Unlocked"
+
+
 def test_a_secret_inside_a_command_matches_and_another_command_does_not(recorded_on_a, machine):
     folder = recorded_on_a([("run", {"command": "deploy --as plainlookingword"}, "Done")], secrets=["plainlookingword"])
     machine("b")

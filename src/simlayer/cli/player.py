@@ -15,6 +15,7 @@ from simlayer.core.errors import InputError, SimlayerError, suggest
 from simlayer.core.files import json_error
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Step, Tool, tool_id
+from simlayer.core.signals import Terminated
 from simlayer.core.state import ABSENT, get_in
 from simlayer.domains import domain
 from simlayer.formats.call_text import parse_call
@@ -78,6 +79,8 @@ class Player:
         while True:
             try:
                 yield input(("... " if self._unfinished else "> ") if sys.stdout.isatty() else "")
+            except Terminated:
+                raise
             except KeyboardInterrupt:
                 self._unfinished = ""
                 print(file=sys.stderr)

@@ -31,6 +31,7 @@ def record(
 
     `episode` continues the episode of that id. `state` is the state before the first step, if it is known.
     Secrets and matches of the regular expressions `redact` are kept off the disk; the caller gets the originals.
+    If a step could not be written, the calls go on, and closing raises `InputError`.
     """
     domain = domain_of(environment) if domain is None else checked_domain(domain)
     secrets = [*secret_variables(os.environ), *getattr(environment, "secrets", ())]

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from rpds import HashTrieMap
 
-from simlayer.core.jsontext import Json
+from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.placeholders import PLACEHOLDER, PREFIX, key_id, own_key_id, placeholder
 from simlayer.core.records import Action, Episode
 from simlayer.core.redaction import default_redactor
@@ -50,7 +50,8 @@ class _Fit(NamedTuple):
 class ForeignSecrets:
     """The recorded calls that hold placeholders."""
 
-    def __init__(self, episodes: Sequence[Episode]) -> None:
+    def __init__(self, episodes: Sequence[Episode], state: JsonObject) -> None:
+        self._in_state = frozenset(PLACEHOLDER.findall(canonical(state)))
         self._calls: dict[str, dict[tuple[str, str | None], _RecordedCall]] = {}
         self._key_ids: set[str] = set()
         for episode in episodes:
@@ -76,7 +77,7 @@ class ForeignSecrets:
         if not (fits := [fit for call in calls.values() if (fit := matcher.fit(call))]):
             return action, pairings, 1.0
         best = max(fits, key=lambda fit: (fit.rank, not fit.failed))
-        if not best.pairs:
+        if not best.pairs or not self._in_state.isdisjoint(best.pairs.values()):  # the state knows this very secret
             return action, pairings, 1.0
         rivals = any(fit.rank[:2] == best.rank[:2] and _disagree(fit, best) for fit in fits)
         for recorded, sent in best.pairs.items():

@@ -31,6 +31,7 @@ from simlayer.world.fault_plans import FaultPlans
 from simlayer.world.folder import Contents, file_digests, read_folder
 from simlayer.world.foreign_secrets import ForeignSecrets
 from simlayer.world.guess import Examples
+from simlayer.world.misspellings import Misspellings
 from simlayer.world.moment import Moment, Setting
 from simlayer.world.replay import Recordings, origin_of
 from simlayer.world.simulation import Simulation
@@ -128,6 +129,7 @@ class World:
                 raise misfit.under("settings") from None
         elif spec.settings:
             raise Misfit(["settings"], f"the {spec.domain} domain has no settings")
+        self.misspellings = Misspellings(self)
         self.fault_plans = FaultPlans(self)
         self.constraints = compile_constraints(spec.constraints, self)
         self.tasks: Mapping[str, Task] = compile_tasks(self)
@@ -228,7 +230,7 @@ class World:
     @cached_property
     def foreign_secrets(self) -> ForeignSecrets:
         """Does the same for the placeholders that cannot be computed with this user's key."""
-        return ForeignSecrets(self.recordings.episodes if self.placeholders else ())
+        return ForeignSecrets(self.recordings.episodes, self.state) if self.placeholders else ForeignSecrets((), {})
 
     def rules_of(self, tool_id: str) -> Sequence[Rule]:
         return self.rules.get(tool_id, ()) if "rule" in self.answer_with else ()

@@ -29,6 +29,7 @@ def new(
     as_json: AsJson = False,
 ) -> None:
     """Start a world with no recordings: from a tool list, a server, a folder, or an example."""
+    from simlayer.core.locks import exclusive
     from simlayer.learn.proposals_drafts import Drafted, new_drafted_world
     from simlayer.learn.starters.new import new_world
     from simlayer.learn.starters.starter import Options
@@ -39,12 +40,13 @@ def new(
     refuse_bare_url(model, base_url)
     if model is not None and domain != "mcp":
         raise InputError("--model drafts the rules of an mcp world; other domains have theirs built in")
-    if model is None:
-        made = new_world(domain, output, options, force=force)
-    else:
-        with progress_bar() as progress:
-            opened = open_model(model, base_url)
-            made = new_drafted_world(domain, output, options, opened, force=force, progress=progress)
+    with exclusive(output):
+        if model is None:
+            made = new_world(domain, output, options, force=force)
+        else:
+            with progress_bar() as progress:
+                opened = open_model(model, base_url)
+                made = new_drafted_world(domain, output, options, opened, force=force, progress=progress)
     if as_json:
         print_json(made)
         return

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -40,18 +41,21 @@ def play(
     from simlayer.cli.player import Player
     from simlayer.core.episode_file import write_episodes
     from simlayer.core.files import refuse_overwrite
+    from simlayer.core.locks import exclusive
     from simlayer.core.redaction import default_redactor
     from simlayer.world.world import load
 
-    if output:
-        refuse_overwrite(output, force)
-    loaded = load(world, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code)
-    player = Player(loaded.start(seed=seed, faults=faults, instruction=instruction, strict=strict, task=task), as_json)
-    try:
-        player.run()
-    finally:
-        if output and (episode := player.simulation.episode).steps:
-            write_episodes(output, [default_redactor().redact_episode(episode)])
+    with exclusive(output) if output else nullcontext():
+        if output:
+            refuse_overwrite(output, force)
+        loaded = load(world, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code)
+        simulation = loaded.start(seed=seed, faults=faults, instruction=instruction, strict=strict, task=task)
+        player = Player(simulation, as_json)
+        try:
+            player.run()
+        finally:
+            if output and (episode := player.simulation.episode).steps:
+                write_episodes(output, [default_redactor().redact_episode(episode)])
 
 
 def register(app: typer.Typer) -> None:
