@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 
 from simlayer.world.scoring.figures import Figure, figures, unit_asked
+from simlayer.world.scoring.stance import has_alternative, is_figure_stated
 from simlayer.world.scoring.values import plain, tokens
-from simlayer.world.scoring.wording import FUNCTION_WORDS, JOINERS, is_denied
+from simlayer.world.scoring.wording import FUNCTION_WORDS, JOINERS
 
 _EFFORT = frozenset(("search", "searches", "queries", "attempts", "tries", "lookups", "sources", "results"))
 _ABOUT_THE_SEARCH = re.compile(
@@ -23,9 +24,9 @@ _MEASURES = {
 
 
 def offered(text: str, question: str) -> list[Figure]:
-    """Without those that are denied, or that count the writer's own work. The question's own count only alone."""
+    """Those that it states, unless they count the writer's own work. The question's own count only alone."""
     asked = set(tokens(question))
-    found = [f for f in figures(text) if not is_denied(text, f.start) and not _is_incidental(text, f, asked)]
+    found = [f for f in figures(text) if is_figure_stated(text, f) and not _is_incidental(text, f, asked)]
     known = {figure.value for figure in figures(plain(question))}
     return [figure for figure in found if figure.value not in known] or found
 
@@ -33,20 +34,17 @@ def offered(text: str, question: str) -> list[Figure]:
 def commits_to_figure(text: str, wanted: Figure, question: str, stressed: str = "") -> bool | None:
     """`None` if the text has the figure among other candidates. `stressed` is the part of it that stands out."""
     found = offered(text, question)
-    chosen = {figure.value for figure in offered(stressed, question) if is_year(figure) == is_year(wanted)}
+    chosen = {figure.value for figure in offered(stressed, question) if figure.is_year == wanted.is_year}
     likely = [figure for figure in found if figure.value in chosen] or found
     for test in _signs(text, wanted, question):
         likely = [figure for figure in likely if test(figure)] or likely
     if (verdicts := {figure.states(wanted, question) for figure in likely}) != {True}:
         return None if True in verdicts else False
+    if all(has_alternative(text, figure.start, figure.end) for figure in likely):
+        return False
     others = (figure for figure in found if not figure.states(wanted, question))
     gaps = (text[min(f.end, other.end) : max(f.start, other.start)] for other in others for f in likely[:4])
     return None if any(set(tokens(gap)) <= JOINERS | {"to"} and "(" not in gap for gap in gaps) else True
-
-
-def is_year(figure: Figure) -> bool:
-    number = figure.numbers[0]
-    return 1500 <= number <= 2100 and number == int(number)
 
 
 def _is_incidental(text: str, figure: Figure, asked: set[str]) -> bool:
@@ -66,13 +64,13 @@ def _signs(text: str, wanted: Figure, question: str) -> list[Callable[[Figure], 
     asked, unit = set(tokens(question)) - FUNCTION_WORDS, wanted.unit or unit_asked(question)
     measures = {unit[0]} if unit else {measure for measure, words in _MEASURES.items() if words & asked}
     size = max(abs(wanted.numbers[0]), 1)
-    if is_year(wanted) and not asked.isdisjoint(("year", "date")):
-        return [is_year, lambda figure: "," not in text[figure.start : figure.end]]
+    if wanted.is_year and not asked.isdisjoint(("year", "date")):
+        return [lambda figure: figure.is_year, lambda figure: "," not in text[figure.start : figure.end]]
     return [
         lambda figure: unit is not None and figure.unit == unit,
         lambda figure: figure.unit is not None and figure.unit[0] in measures,
-        lambda figure: figure.noun in asked and not is_year(figure),
-        lambda figure: is_year(figure) == is_year(wanted),
+        lambda figure: figure.noun in asked and not figure.is_year,
+        lambda figure: figure.is_year == wanted.is_year,
         lambda figure: not asked.isdisjoint(tokens(_NEXT_WORDS.sub(r"\1", text[figure.end : figure.end + 40]))),
         lambda figure: any(size / 10 <= max(abs(n), 1) <= size * 10 for n in (*figure.numbers, *figure.scaled)),
     ]

@@ -8,7 +8,7 @@ from datetime import date
 
 from msgspec import Struct
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen""".split()  # noqa: SIM905
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
@@ -34,7 +34,7 @@ _UNITS: dict[str, Unit] = {
     for ending in ("", "s")
 }
 
-_MONTH = rf"(?P<month>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS)}|sept)\b\.?"
+_MONTH = rf"(?P<month>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in MONTHS)}|sept)\b\.?"
 _DAY, _YEAR = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?", r"(?P<year>\d{4})"
 _DATES = [
     re.compile(rf"(?<![a-z\d]){form}(?!\d)", re.IGNORECASE)
@@ -84,6 +84,11 @@ class Figure(Struct, frozen=True):
     def value(self) -> Day | float:
         return self.days[0] if self.days else self.numbers[0]
 
+    @property
+    def is_year(self) -> bool:
+        number = self.numbers[0]
+        return 1500 <= number <= 2100 and number == int(number)
+
     def states(self, wanted: "Figure", label: str = "") -> bool:
         """`label` is a heading or a question, which may give `wanted` its unit or scale: "Cost (millions of $)"."""
         if wanted.days:
@@ -127,7 +132,7 @@ def figures(text: str) -> list[Figure]:
 def _days(match: re.Match[str]) -> Iterator[Day]:
     parts = match.groupdict()
     year, name = int(parts["year"]), parts["month"].lower()
-    month = int(name) if name.isdigit() else [month[:3] for month in _MONTHS].index(name[:3]) + 1
+    month = int(name) if name.isdigit() else [month[:3] for month in MONTHS].index(name[:3]) + 1
     if "day" not in parts:
         yield year, month, None
         return

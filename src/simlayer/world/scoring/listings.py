@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from simlayer.world.scoring.candidates import is_year
 from simlayer.world.scoring.figures import Figure, figures, unit_asked
-from simlayer.world.scoring.prose import commits, mentions
+from simlayer.world.scoring.prose import commits, denies, mentions
+from simlayer.world.scoring.stance import is_figure_stated
 from simlayer.world.scoring.table import Row, Table
 from simlayer.world.scoring.values import figure_of, items_in, plain, spelling, tokens, written
 from simlayer.world.scoring.wording import BULLET, FUNCTION_WORDS, SENTENCE_END
@@ -98,11 +98,16 @@ def _row(text: str, table: Table) -> tuple[Row, bool]:
     stated = _placed(loose, number, [at for at in rest if figure_of(written(expected[at]))], table)
     for at in rest:
         if wanted := figure_of(written(expected[at])):
-            right = at in stated and stated[at].states(wanted, table.columns[at])
+            right = at in stated and stated[at].states(wanted, table.columns[at]) and _holds_to(text, stated[at])
         else:
             right = _says(text, loose, number, at, told, table)
         row[at] = written(expected[at]) if right else _UNREAD
     return row, True
+
+
+def _holds_to(text: str, figure: Figure) -> bool:
+    """Whether the whole item states the figure, which was found in one of its parts."""
+    return any(is_figure_stated(text, found) for found in figures(text) if found.value == figure.value)
 
 
 def _parts(text: str, table: Table) -> Iterator[str]:
@@ -163,8 +168,8 @@ def _is_of_kind(figure: Figure, column: int, table: Table, any_size: bool) -> bo
         return True
     if all(value.days for value in values):
         return bool(figure.days)
-    if all(map(is_year, values)) and not any(value.unit for value in values):
-        return is_year(figure)
+    if all(value.is_year for value in values) and not any(value.unit for value in values):
+        return figure.is_year
     sizes = [abs(value.numbers[0]) for value in values]
     return not figure.days and (any_size or min(sizes) / 3 <= abs(figure.numbers[0]) <= max(sizes) * 3)
 
@@ -177,6 +182,8 @@ def _says(text: str, loose: list[str], number: int, column: int, told: str, tabl
         return False
     rivals = {written(row[column]) for row in table.rows}
     if any(mentions(text, rival) and not mentions(whole, rival) for rival in rivals):
+        return False
+    if denies(text, value):
         return False
     if any(table.fits(number, column, part) for part in loose):
         return len(loose) <= len(_BREAK.split(whole))

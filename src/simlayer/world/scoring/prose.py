@@ -9,14 +9,13 @@ from msgspec import Struct
 from simlayer.core.jsontext import Json
 from simlayer.models.answer import split_reasoning
 from simlayer.world.scoring.candidates import commits_to_figure, offered
+from simlayer.world.scoring.stance import contradicts, has_alternative, is_stated, withdraws
 from simlayer.world.scoring.values import figure_of, name_tokens, plain, same, spelling, tokens, written
 from simlayer.world.scoring.wording import (
     BULLET,
     FUNCTION_WORDS,
     JOINERS,
     SENTENCE_END,
-    is_denied,
-    without_giving_up,
     without_latex,
 )
 
@@ -30,14 +29,16 @@ _SOURCES = re.compile(r"https?://\S+|^\W*(?:sources?|references?)\W*:.*", re.IGN
 _HEADING = re.compile(r"^\|.*\n\|[-:| ]+\n", re.MULTILINE)  # of a table that holds the answer
 _BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
 _PIECE = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+(?:\+\+?|#)?|[^\w\s]|\n")
-_GRAMMAR = FUNCTION_WORDS | {"not"}
+_GRAMMAR = FUNCTION_WORDS | {"no", "not", "without", "you"}
 _ALTERNATIVE = frozenset(("/", "|", "or", "vs", "maybe", "perhaps", "possibly"))
 _MOST_NAMES, _MOST_WORDS = 3, 60  # beside the answer, in the text that gives it
+_LONGEST_UNMARKED = 300  # words; a longer text in which nothing stands out is pasted material
 
 
 class _Piece(Struct, frozen=True):
     word: str  # folded, or a mark of punctuation
     start: int
+    end: int
     capital: bool
     is_word: bool
 
@@ -47,10 +48,12 @@ def answers(answer: str, expected: Json, question: str = "", rivals: Sequence[Js
     answer = _marked(_HEADING.sub("", without_latex(split_reasoning(answer)[0])))
     if same(expected, answer, question) and not figure_of(written(expected)):
         return True
-    answer = without_giving_up(_SOURCES.sub("", answer).replace("\u2019", "'"))
+    answer = _SOURCES.sub("", answer)
     if isinstance(expected, bool):
-        return same(expected, next(iter(tokens(plain(answer))), "")) and not {"yes", "no"} <= set(tokens(answer))
+        return _opens_with(plain(answer), expected)
     text, (stressed, nearest) = _unlisted(answer), _focus(answer, expected, question)
+    if not stressed and len(text.split()) > _LONGEST_UNMARKED:
+        return False
     wanted = figure_of(written(expected))
     verdict = (
         commits_to_figure(text, wanted, question, stressed) if wanted else commits(text, expected, question, rivals)
@@ -69,7 +72,9 @@ def commits(text: str, expected: Json, given: str = "", rivals: Sequence[Json] =
     def places(value: Json) -> list[tuple[int, int]]:
         return [span for span in islice(_spans(pieces, value), 20) if _stands_alone(text, pieces, span, known)]
 
-    if not (spans := places(expected)):
+    if not (spans := [span for span in places(expected) if not contradicts(given, text[pieces[span[1] - 1].end :])]):
+        return False
+    if all(has_alternative(text, pieces[first].start, pieces[end - 1].end) for first, end in spans):
         return False
     others = [rival for rival in rivals if not mentions(written(expected), rival) and not mentions(given, rival)]
     names = [name for name in _names(pieces, known) if not any(a < name[1] and name[0] < b for a, b in spans)]
@@ -83,6 +88,21 @@ def mentions(text: str, value: Json) -> bool:
     return next(_spans(_pieces(text), value), None) is not None
 
 
+def denies(text: str, value: Json) -> bool:
+    """Whether the text mentions the value, and never states it."""
+    pieces = _pieces(text)
+    stated = [is_stated(text, pieces[first].start, pieces[end - 1].end) for first, end in _spans(pieces, value)]
+    return bool(stated) and not any(stated)
+
+
+def _opens_with(text: str, truth: bool) -> bool:
+    """Whether it begins with that "yes" or "no", and holds to it. "No idea" is no "no"."""
+    first = re.match(r"\W*(\w+)(?! (?:idea|clue|answer|information|way to)\b)\b", text)
+    if not first or not same(truth, first[1]) or {"yes", "no"} <= set(tokens(text)):
+        return False
+    return is_stated(text, *first.span(1)) and not has_alternative(text, *first.span(1))
+
+
 def _unlisted(answer: str) -> str:
     """Without bullets. The start of "11. I checked twice" is none."""
     text = plain(answer)
@@ -90,10 +110,11 @@ def _unlisted(answer: str) -> str:
 
 
 def _marked(answer: str) -> str:
-    """The last part that is marked as the answer, or else all of it."""
+    """The last part that is marked as the answer, or else all of it. Nothing, if that part is taken back."""
     if not (marks := [*_LABELLED.finditer(answer), *_TAGGED.finditer(answer)]):
         return answer
-    return "".join(filter(None, max(marks, key=lambda mark: mark.start()).groups()))
+    last = max(marks, key=lambda mark: mark.start())
+    return "" if withdraws(plain(answer[last.end() :])) else "".join(filter(None, last.groups()))
 
 
 def _focus(answer: str, expected: Json, question: str) -> tuple[str, str]:
@@ -123,7 +144,7 @@ def _pieces(text: str) -> list[_Piece]:
     pieces = []
     for match in _PIECE.finditer(text):
         word = "".join(tokens(match[0]))
-        pieces.append(_Piece(word or match[0], match.start(), match[0][0].isupper(), bool(word)))
+        pieces.append(_Piece(word or match[0], *match.span(), match[0][0].isupper(), bool(word)))
     return pieces
 
 
@@ -137,17 +158,16 @@ def _spans(pieces: list[_Piece], value: Json) -> Iterator[tuple[int, int]]:
 
 
 def _stands_alone(text: str, pieces: list[_Piece], span: tuple[int, int], known: set[str]) -> bool:
-    """Whether it is neither denied nor part of a longer name."""
+    """Whether it is stated, and is no part of a longer name."""
     first, end = span
     beside = [*pieces[max(first - 1, 0) : first], *pieces[end : end + 1]]
     opens = first < 2 or not pieces[first - 2].is_word  # the word before may have its capital for that reason
     if opens and first and pieces[first - 1].word.endswith(("ly", "ing", "ed", "er")):
         beside = beside[1:]
     longer = any(p.capital and p.word not in FUNCTION_WORDS and p.word not in known for p in beside)
-    start = pieces[first].start
     if not pieces[first].capital:  # "diesel" is not "diesel-electric"
         longer |= any(p.word == "-" and re.fullmatch(r"\w-\w", text[p.start - 1 : p.start + 2]) for p in beside)
-    return not longer and not is_denied(text, start)
+    return not longer and is_stated(text, pieces[first].start, pieces[end - 1].end)
 
 
 def _names(pieces: list[_Piece], known: set[str]) -> list[tuple[int, int]]:

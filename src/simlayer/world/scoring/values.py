@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from simlayer.core.jsontext import Json
 from simlayer.world.scoring.figures import Figure, figures
+from simlayer.world.scoring.stance import casts_doubt, has_alternative, is_figure_stated
 
 _LINK = re.compile(r"\[([^\[\]\n]*)\]\([^()\s]*\)")
 _DECORATION = re.compile(
@@ -19,7 +20,7 @@ _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+(?:\+\+?|#)?")
 _OPENERS = ("the", "a", "an", "dr", "mr", "mrs", "ms", "prof", "professor")
 _BLANKS = {"", "na", "none", "null", "nil", "unknown", "notfound", "notavailable"}
 _TRUTHS = {True: ("yes", "true", "y"), False: ("no", "false", "n")}
-_DENIAL = re.compile(r"\b(?:not|or)\b|n't\b|[<>]", re.IGNORECASE)
+_DOUBTS = ("?", "~~")
 _AROUND_A_FIGURE = re.compile(r"[\s$€£¥~]*(?:[a-z][a-z/]*|%)?\s*")
 
 
@@ -66,8 +67,14 @@ def figure_of(text: str) -> Figure | None:
 @lru_cache(maxsize=8192)
 def _stated_figure(cell: str) -> Figure | None:
     text = plain(cell)
-    found = figures(_ASIDE.sub(" ", text)) or figures(text)
-    return found[0] if len({figure.value for figure in found}) == 1 and not _DENIAL.search(text) else None
+    if figures(bare := _ASIDE.sub("", text)):
+        if any(map(casts_doubt, _ASIDE.findall(text))):
+            return None
+        text = bare
+    found = figures(text)
+    if len({figure.value for figure in found}) != 1 or has_alternative(text, found[0].start, found[0].end):
+        return None
+    return found[0] if is_figure_stated(text, found[0]) else None
 
 
 def is_blank(cell: str) -> bool:
@@ -83,10 +90,12 @@ def same(expected: Json, cell: str, label: str = "") -> bool:
         return (stated := _stated_figure(cell)) is not None and stated.states(wanted, label)
     if not spelling(text):
         return is_blank(cell) if expected is None or not text.strip() else plain(cell) == plain(text)
+    if any(mark in cell and mark not in text for mark in _DOUBTS) and any(mark in plain(cell) for mark in _DOUBTS):
+        return False
     if spelling(text) == spelling(cell):
         return True
     if "(" in cell and spelling(text) == spelling(_ASIDE.sub("", cell)):
-        return not _DENIAL.search(cell)
+        return not any(map(casts_doubt, _ASIDE.findall(cell)))
     if isinstance(expected, list | tuple):
         return sorted(map(spelling, map(written, expected))) == sorted(map(spelling, items_in(cell)))
     family, comma, given = cell.partition(",")

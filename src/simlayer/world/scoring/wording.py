@@ -11,28 +11,11 @@ FUNCTION_WORDS = frozenset(
 )
 JOINERS = frozenset((",", ";", "/", "|", "or", "and", "&", "vs", "maybe", "perhaps", "possibly", "("))
 
-_DENIED = re.compile(
-    r"(?:\bnot|n't|\bnever|\bneither|\bnor|\bthan|\binstead of)(?: (?:in|on|by|the|an?|at|be))* $", re.IGNORECASE
-)
-_GIVING_UP = re.compile(
-    r"\b(?:(?:could|can|did|do)(?: ?not|n't|'t)|unable to|not able to|failed to) "
-    r"(?:find|determine|locate|confirm|verify|tell|know|say)\b.*?(?=[.;!?,:](?:\s|$)|\s[-\u2013]|\u2014|\bbut\b|$)",
-    re.IGNORECASE | re.MULTILINE,
-)
 _STYLED = re.compile(r"\\(?:text(?:bf|it|rm|tt)?|math(?:bf|rm|it)|emph|mbox)\s*\{([^{}]*)\}")
 _BOXED = re.compile(r"\\(?:boxed|fbox)\s*\{([^{}]*)\}")
 _MATH = re.compile(r"(?<![\\\d])\$(?=[^\s,;|])([^$\n|]{1,200})(?<=[^\s\\,;(-])\$(?!\d)")
 _TABULAR = re.compile(r"\\begin\{(tabular|array)\}\{[^{}]*\}((?:(?!\\begin).)*?)\\end\{\1\}", re.DOTALL)
 _RULES = re.compile(r"\\(?:hline|toprule|midrule|bottomrule)")
-
-
-def is_denied(text: str, start: int) -> bool:
-    return bool(_DENIED.search(text[max(start - 30, 0) : start]))
-
-
-def without_giving_up(text: str) -> str:
-    """What follows "could not find" is no answer."""
-    return _GIVING_UP.sub("", text)
 
 
 def without_latex(text: str) -> str:
