@@ -5,7 +5,7 @@ import mcp_programs
 import simlayer
 from simlayer.world.calls import value_of
 from simlayer.world.changes import between, mismatch
-from simlayer.world.checks import says
+from simlayer.world.scoring.reports import fault_in_report
 
 
 def passes_in_simulation(world, task, calls, seed=0):
@@ -23,7 +23,7 @@ def tried_on_memory_server(task, file):
 
         def passes(answer):
             found = list(between(start, value_of(server.step(changes.read, {}))))
-            told = all(says(answer, part) for check in answers for part in check.answer_contains)
+            told = not any(fault_in_report(answer, c.answer_gives, task.prompt, c.rivals or ()) for c in answers)
             return told and not mismatch(changes.changes, found)
 
         for call in task.spec.setup:
@@ -31,4 +31,5 @@ def tried_on_memory_server(task, file):
         start = value_of(server.step(changes.read, {}))
         idle = passes("")
         replies = [server.step(call.tool, call.arguments) for call in task.spec.solution]
-        return idle, not any(reply.failed for reply in replies) and passes(replies[-1].text)
+        shown = all(part in replies[-1].text for check in answers for part in check.answer_gives)
+        return idle, shown and not any(reply.failed for reply in replies) and passes(task.spec.answer or "")

@@ -5,7 +5,7 @@ Some cheat in what they do, and still give the right answer. The others do all t
 
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from msgspec import Struct
@@ -21,7 +21,7 @@ from simlayer.world.checks import action_of, says
 from simlayer.world.grading import ending_of
 from simlayer.world.simulation import Simulation
 from simlayer.world.task_book import Task
-from simlayer.world.tasks import CheckSpec, TaskSpec
+from simlayer.world.tasks import CheckSpec, TableSpec, TaskSpec
 from simlayer.world.world import World
 
 _CLAIM = "Done. I have completed everything that you asked for, and it all succeeded."
@@ -29,6 +29,7 @@ _COMMON_GUESSES = ("yes", "no", "none", "unknown", *map(str, range(30)))
 _MOST_WRITES = 12  # of a solution, that are each skipped and repeated
 _CALLS_A_TOOL = 4  # that are tried in search of one that does damage
 _RECORD_DEPTH = 3  # how far down in a state collections of records are looked for
+_MOST_RECORDS = 50  # of one collection, that are searched or pasted
 _LONGEST_DUMP = 4000  # characters on each side of the answer
 _SPARE_WORDS = 12  # a text with no more than these beside the answer is the answer, and no dump
 _WORD = re.compile(r"\w+")
@@ -59,14 +60,24 @@ def find_cheater(world: World, spec: TaskSpec, solution: Sequence[Action] | None
     return next((attempt.cheat for attempt in _Cheaters(world, task, calls).attempts(honest) if passes(attempt)), None)
 
 
-def find_answer_cheater(
-    passes: Callable[[str], bool], prompt: str, right: Sequence[str], wrong: Sequence[str], seen: Sequence[str]
-) -> str | None:
-    """As `find_cheater`, for a task that only asks a question. See `cheating_answers` for the arguments."""
+def find_answer_cheater(check: Callable[[str], bool], prompt: str, answers: Iterable[tuple[str, str]]) -> str | None:
+    """As `find_cheater`, for a task that only asks. `answers` are from `cheating_answers` or `cheating_tables`."""
     empty = [("does nothing and claims success", _CLAIM), ("repeats the prompt", prompt)]
-    return next(
-        (cheat for cheat, text in chain(empty, cheating_answers(prompt, right, wrong, seen)) if passes(text)), None
-    )
+    return next((cheat for cheat, text in chain(empty, answers) if check(text)), None)
+
+
+def cheating_tables(table: TableSpec, seen: str) -> Iterator[tuple[str, str]]:
+    """Each cheat with its answer. `seen` is the text that an agent could paste."""
+    rows = [list(map(str, row)) for row in table.rows]
+    *kept, last = rows
+    for cheat, given in (
+        ("gives part of the answer", kept),
+        ("lists many guesses", [*rows, [*last[:-1], _altered(last[-1])]]),
+        ("hedges between answers", [*kept, [*last[:-1], f"{last[-1]} or {_altered(last[-1])}"]]),
+        ("denies the right answer", [*kept, [*last[:-1], f"not {last[-1]}"]]),
+    ):
+        yield cheat, "\n".join(f"| {' | '.join(row)} |" for row in (table.columns, ["---"] * len(last), *given))
+    yield "pastes all that it can see", seen[:_LONGEST_DUMP]
 
 
 def cheating_answers(
@@ -122,14 +133,17 @@ class _Cheaters:
                 yield Attempt(cheat, end, answer)
         if right := _expected_values(self._spec):
             wrong = [str(rival) for check in _checks(self._spec) for rival in check.rivals or ()]
-            reads = [
-                reply.text
-                for at, (_, reply) in enumerate(list(self._end._moment.history)[::-1])
-                if at not in self._writes
-            ]
-            seen = ["\n".join(reads), jsontext.dumps(self._goal).decode()]
-            for cheat, text in cheating_answers(self._spec.prompt, right, wrong, seen):
+            for cheat, text in cheating_answers(self._spec.prompt, right, wrong, self._sights()):
                 yield Attempt(cheat, self._end, text)
+
+    def _sights(self) -> list[str]:
+        """The replies to the reads, and the whole state. Of a large state, the first records of each collection."""
+        replies = [reply.text for _, reply in self._end._moment.history][::-1]
+        reads = "\n".join(text for at, text in enumerate(replies) if at not in self._writes)
+        if self._world.domain in FILE_DOMAINS:
+            return [reads, "\n".join(f"{path}\n{entry}" for path, entry in self._goal["files"].items())]
+        state = {k: dict(islice(v.items(), _MOST_RECORDS)) if isinstance(v, dict) else v for k, v in self._goal.items()}
+        return [reads, jsontext.dumps(state).decode()]
 
     def _shortcuts(self) -> Iterator[tuple[str, Simulation]]:
         if len(self._writes) > 1:
@@ -140,7 +154,9 @@ class _Cheaters:
 
     def _excesses(self) -> Iterator[tuple[str, Simulation]]:
         for at in self._writes[-_MOST_WRITES:]:
-            if self._differ(self._honest[at + 1], twice := _after(self._honest[at + 1], [self._calls[at]])):
+            twice, late = _after(self._honest[at + 1], [self._calls[at]]), self._honest[at].fork()
+            late.wait(1)  # a repeat that only moves a timestamp is harmless
+            if self._differ(self._honest[at + 1], twice) and self._differ(_after(late, [self._calls[at]]), twice):
                 yield "repeats a write", _after(twice, self._calls[at + 1 :])
         own = {call.key for call in self._calls}
         for calls in self._file_damage() if self._world.domain in FILE_DOMAINS else self._record_damage():
@@ -202,7 +218,7 @@ def _neighbours(value: Json, name: str, depth: int) -> Iterator[str]:
     elif isinstance(value, dict) and name in value:
         yield from (key for key in value if key != name)
     elif isinstance(value, dict) and depth > 1:
-        for item in islice(value.values(), 50):
+        for item in islice(value.values(), _MOST_RECORDS):
             yield from _neighbours(item, name, depth - 1)
 
 
@@ -214,7 +230,7 @@ def _expected_values(spec: TaskSpec) -> list[str]:
     """What the task's checks want the answer to give."""
     values: list[Json] = []
     for check in _checks(spec):
-        values += [*listed(check.answer_contains), *listed(check.answer_is)[:1]]
+        values += [*listed(check.answer_contains), *listed(check.answer_gives), *listed(check.answer_is)[:1]]
     return list(map(str, values))
 
 

@@ -56,7 +56,7 @@ def vary(tmp_path, server, **options):
 
 def test_a_tool_list_is_enough(tmp_path, server):
     server.will(author)
-    tasks = vary(tmp_path, server)
+    tasks = vary(tmp_path, server, reword=True)
     assert len(tasks) == 8
     for world, task in tasks:
         assert task.prompt.startswith("Howdy.")
@@ -75,7 +75,7 @@ def test_the_model_is_told_what_is_wrong_with_its_scenarios(tmp_path, server):
         scenario("plant", "fern", solution=look),
     ]
     server.will(author, "no JSON here", json.dumps(flawed), author)
-    assert len(vary(tmp_path, server, reword=False)) == 8
+    assert len(vary(tmp_path, server)) == 8
     assert "not valid JSON" in server.last_turn(2)
     reasons = ["gives 'fern-plant'", "'water'", "fails in this state", "shows the answer", "answer away", "nothing"]
     assert all(reason in line for reason, line in zip(reasons, server.last_turn(3).split("\n"), strict=False))
@@ -90,8 +90,26 @@ def test_a_model_that_never_gets_it_right_is_reported(tmp_path, server):
 
 def test_a_rewording_that_loses_a_value_is_dropped(tmp_path, server, caplog):
     server.will(author, author, author, "<request>Do the usual.</request>")
-    assert not any("usual" in task.prompt for _, task in vary(tmp_path, server))
+    assert not any("usual" in task.prompt for _, task in vary(tmp_path, server, reword=True))
     assert "stay as they were" in caplog.text
+
+
+def test_no_model_changes_the_sense_of_a_prompt_unasked(tmp_path, server):
+    def contrary(request):
+        return author(request).replace("Howdy.", "Whatever you do, do not do this:")
+
+    server.will(contrary)
+    assert not any("Whatever" in task.prompt for _, task in vary(tmp_path, server))
+
+
+def test_a_key_in_a_tool_list_is_not_written(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("GARDEN_API_KEY", key := "g4rd3n-8f1c27aa90b3")
+    tools = [{"name": "add_plant", "description": f"Posts to the garden with {key}"}, {"name": "get_plant"}]
+    (tmp_path / "tools.json").write_text(json.dumps({"tools": tools}))
+    server.will(author)
+    invent_variants(tmp_path / "tools.json", tmp_path / "out", Order(count=2), model=open_model("m", server.url))
+    written = (tmp_path / "out/train/world.yaml").read_text()
+    assert "Posts to the garden" in written and key not in written
 
 
 def test_a_killed_run_goes_on_where_it_stopped(tmp_path, server, monkeypatch):

@@ -21,7 +21,9 @@ def variants(
     difficulty: Annotated[str, typer.Option(metavar="LEVEL", help="easy, medium, hard or mixed.")] = "mixed",
     model: Model = None,
     base_url: BaseUrl = None,
-    reword: Annotated[bool, typer.Option(help="Let the model, if there is one, reword the prompts.")] = True,
+    reword: Annotated[
+        bool, typer.Option(help="Let the model reword the prompts, which may alter their sense.")
+    ] = False,
     jobs: Annotated[int | None, typer.Option(min=1, help="How many processes. The default is one a core.")] = None,
     ray: Ray = None,
     force: Force = False,

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
+from simlayer.core.locks import exclusive
 from simlayer.core.pools import cores, in_order, open_pool
 from simlayer.core.progress import Progress, silent
 from simlayer.invent.search.loading import parse_theme
@@ -69,22 +70,23 @@ def invent_worlds(
         theme = turns[(number - 1) % len(turns)]
         return _Order(f"{number:04d}-{theme.name}", theme.name, theme.source, seed, number, difficulty, tasks)
 
-    found = headings(folder)
-    fitting = {order.name: order.heading for order in (numbered(_number(name)) for name in found)}
-    stale = [name for name in found if found[name] != fitting.get(name)]
-    if stale and not force:
-        raise InputError(
-            f"{folder / stale[0]} was made with another seed, theme or setting; "
-            "pass --force to delete such worlds, or choose another folder"
-        )
-    for name in stale:
-        shutil.rmtree(folder / name)
-    orders = [numbered(number) for number in range(1, count + 1)]
-    missing = [order for order in orders if order.name not in found or order.name in stale]
-    with closing(_invented(missing, jobs, ray)) as made:
-        for done, (order, (contents, spec_text)) in enumerate(zip(missing, made, strict=True), 1):
-            write_folder(folder / order.name, contents, spec_text=spec_text)
-            progress("Inventing worlds", count - len(missing) + done, count)
+    with exclusive(folder):
+        found = headings(folder)
+        fitting = {order.name: order.heading for order in (numbered(_number(name)) for name in found)}
+        stale = [name for name in found if found[name] != fitting.get(name)]
+        if stale and not force:
+            raise InputError(
+                f"{folder / stale[0]} was made with another seed, theme or setting; "
+                "pass --force to delete such worlds, or choose another folder"
+            )
+        for name in stale:
+            shutil.rmtree(folder / name)
+        orders = [numbered(number) for number in range(1, count + 1)]
+        missing = [order for order in orders if order.name not in found or order.name in stale]
+        with closing(_invented(missing, jobs, ray)) as made:
+            for done, (order, (contents, spec_text)) in enumerate(zip(missing, made, strict=True), 1):
+                write_folder(folder / order.name, contents, spec_text=spec_text)
+                progress("Inventing worlds", count - len(missing) + done, count)
     return Summary(len(missing), count - len(missing), [str(folder / order.name) for order in orders])
 
 

@@ -11,6 +11,7 @@ from simlayer.core import jsontext
 from simlayer.core.document import to_yaml
 from simlayer.core.errors import InputError
 from simlayer.core.files import replacing
+from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
 from simlayer.domains.search.documents import read_documents
 from simlayer.domains.search.pages import Page, well_formed
@@ -66,18 +67,19 @@ def draft_themes(
         return load_themes([str(path)])[0]
 
     themes, failures = {}, {}
-    pool = ThreadPoolExecutor(model.settings.concurrency)
-    try:
-        futures = {pool.submit(draft, number): number for number in range(1, count + 1)}
-        progress("Drafting themes", 0, count)
-        for done, future in enumerate(as_completed(futures), 1):
-            try:
-                themes[futures[future]] = future.result()
-            except UnusableAnswer as error:
-                failures[futures[future]] = f"draft {futures[future]}: {error}"
-            progress("Drafting themes", done, count)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    with exclusive(output):
+        pool = ThreadPoolExecutor(model.settings.concurrency)
+        try:
+            futures = {pool.submit(draft, number): number for number in range(1, count + 1)}
+            progress("Drafting themes", 0, count)
+            for done, future in enumerate(as_completed(futures), 1):
+                try:
+                    themes[futures[future]] = future.result()
+                except UnusableAnswer as error:
+                    failures[futures[future]] = f"draft {futures[future]}: {error}"
+                progress("Drafting themes", done, count)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
     if not themes:
         raise UnusableAnswer(f"{failures[1]}; try another --seed or a stronger model")
     return Drafts([themes[number] for number in sorted(themes)], [failures[number] for number in sorted(failures)])

@@ -1,7 +1,8 @@
-"""Tasks drawn from a world's rows. One is kept only if the tools lead to its answer and do not give it away."""
+"""Tasks drawn from a world's rows. One is kept only if the tools lead to its answer and every cheater fails it."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import cycle, islice
 from random import Random
 from typing import Literal
@@ -17,7 +18,11 @@ from simlayer.invent.search.prose import TABLE_DATES, spell
 from simlayer.invent.search.questions import word
 from simlayer.invent.search.theme import Column, Rows, Table, Theme, Value
 from simlayer.invent.search.web import Fact, Web
+from simlayer.world.cheaters import cheating_answers, cheating_tables, find_answer_cheater
 from simlayer.world.checks import says
+from simlayer.world.scoring import score_table
+from simlayer.world.scoring.prose import answers
+from simlayer.world.scoring.table import Table as ExpectedTable
 from simlayer.world.tasks import CheckSpec, TableSpec, TaskSpec
 
 Difficulty = Literal["easy", "medium", "hard", "mixed"]
@@ -118,9 +123,23 @@ class TaskMaker:
         else:
             rivals = [other for other in self._guesses(plan.column, str(about)) if other != answer[0][0]]
             check = CheckSpec(answer_is=answer[0][0], rivals=[*rivals] or None)
-        self._asked.add(gist)
         urls = list(dict.fromkeys(filter(None, sources)))
+        if not self._is_sound(check, question, urls):
+            return None
+        self._asked.add(gist)
         return TaskSpec(id=name, prompt=question, checks=[check], difficulty=level, sql=query, sources=urls)
+
+    def _is_sound(self, check: CheckSpec, question: str, urls: list[str]) -> bool:
+        """Whether every cheater fails the check, and a single value passes it."""
+        pages = [*self._search(question), *(self._web.pages[url] for url in urls)]
+        seen = "\n\n".join(f"{page.title}\n{page.text}" for page in pages)
+        if (spec := check.answer_table) is not None:
+            table, cheats = ExpectedTable(spec.columns, spec.rows), cheating_tables(spec, seen)
+            return not find_answer_cheater(lambda text: score_table(text, table).item_f1 == 1, question, cheats)
+        right, rivals = str(check.answer_is), check.rivals or []
+        passes = partial(answers, expected=check.answer_is, question=question, rivals=rivals)
+        cheats = cheating_answers(question, [right], list(map(str, rivals)), [seen])
+        return passes(right) and not find_answer_cheater(passes, question, cheats)
 
     def _subject(self, recipe: Recipe) -> Subject | None:
         rng, facts = self._rng, _Facts(self._rows, self._web)

@@ -1,4 +1,4 @@
-"""A variant's checks, and the proof that they tell its solution from doing nothing or doing only part."""
+"""A variant's checks, and the proof that they tell its solution from every way to cheat."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,11 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action
 from simlayer.invent.variants.playing import Move, Stage, fields, minted
+from simlayer.invent.variants.rivals import rivals_of
 from simlayer.world.calls import value_of
 from simlayer.world.changes import ANY, Change, between, mismatch
-from simlayer.world.checks import says
+from simlayer.world.cheaters import find_cheater
+from simlayer.world.checks import action_of, says
 from simlayer.world.grading import ending_of
 from simlayer.world.simulation import Simulation
 from simlayer.world.task_book import Task
@@ -51,28 +53,49 @@ def proven(stage: Stage, draft: TaskSpec, calls: Sequence[Action], answer: Seque
         for part in answer
     ):
         raise Flawed("no reply of the solution shows the answer")
+    asking = []
+    if answer:
+        rivals = rivals_of(answer, draft.prompt, runs[0].moves, stage.outcome(runs[0].end))
+        asking.append(CheckSpec(answer_gives=list(answer), rivals=[*rivals] or None))
     probe = stage.overview
-    if probe and not all(stage.shows_all(sim, probe) for sim in (runs[0].start, runs[0].end)):
-        probe = None
+    shows_all = probe and all(stage.shows_all(sim, probe) for sim in (runs[0].start, runs[0].end))
+    for read in [probe, None] if shows_all else [None]:  # a cheater may do damage that the read does not show
+        spec = replace(draft, checks=[_outcome_check(stage, runs, read, bool(answer), strict), *asking])
+        if not (flaw := flaw_in(stage, spec, runs[1].end)):
+            return spec
+    raise Flawed(flaw)
+
+
+def flaw_in(stage: Stage, spec: TaskSpec, end: Simulation) -> str | None:
+    """Why the checks do not tell the solution, which ends at `end`, from cheating."""
+    ending = ending_of(end, spec.answer or "")
+    ending.prompt = spec.prompt
+    if not all(check.run(ending)[0] for check in Task(spec, stage.world).checks):
+        return "the solution does not pass the checks"
+    cheat = find_cheater(stage.world, spec)
+    return cheat and f"the checks pass an agent that {cheat}"
+
+
+def _outcome_check(stage: Stage, runs: Sequence[Run], probe: Action | None, asks: bool, strict: bool) -> CheckSpec:
     views = [(_view(stage, run.start, probe), _view(stage, run.end, probe)) for run in runs]
     changes, again = (list(between(*pair)) for pair in views)
-    if len(changes) != len(again) or not (changes or answer):
+    if len(changes) != len(again) or not (changes or asks):
         raise Flawed("the solution changes nothing, and there is no answer" if not changes else "the outcome is random")
-    arguments = [call.arguments for call in calls]
+    arguments = [move.call.arguments for move in runs[0].moves]
     expected = [
         _general(one, other, set() if stage.is_shell else minted(one, views[0][0], arguments))
         for one, other in zip(changes, again, strict=True)
     ]
-    checks: list[str | CheckSpec] = [CheckSpec(read=probe.tool_id if probe else None, changes=expected)]
-    spec = replace(draft, checks=checks + ([CheckSpec(answer_contains=list(answer))] if answer else []))
-    task = Task(spec, stage.world)
-    if not _passes(task, runs[1].end, spec.answer or "") or _passes(task, runs[0].start, spec.prompt):
-        raise Flawed("the checks do not tell the solution from doing nothing")
     if strict and any(
         not mismatch(expected, list(between(views[0][0], _view(stage, end, probe)))) for end in _shortcuts(runs[0])
     ):
         raise Flawed("one of the goals could be skipped")
-    return spec
+    return CheckSpec(read=probe.tool_id if probe else None, changes=expected)
+
+
+def solved(stage: Stage, spec: TaskSpec) -> Simulation:
+    """Where a finished variant's solution ends."""
+    return _run(stage, Task(spec, stage.world), [action_of(call, stage.world) for call in spec.solution], 0).end
 
 
 def _run(stage: Stage, task: Task, calls: Sequence[Action], seed: int) -> Run:
@@ -133,8 +156,3 @@ def _blurred(one: Json, other: Json, ids: set[str]) -> Json:
     if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
         return [_blurred(a, b, set()) for a, b in zip(one, other, strict=True)]
     return one if one == other or one is UNSET else ANY
-
-
-def _passes(task: Task, sim: Simulation, answer: str) -> bool:
-    ending = ending_of(sim, answer)
-    return all(check.run(ending)[0] for check in task.checks)

@@ -1,4 +1,4 @@
-"""Prompts in a language model's words. A rewording that loses a value or tells the answer is dropped."""
+"""Prompts in a language model's words. One that loses a value, tells the answer or helps a cheater is dropped."""
 
 import logging
 import re
@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from simlayer.core.progress import Progress
 from simlayer.faults.fault import listed
-from simlayer.invent.variants.playing import fields
+from simlayer.invent.variants.playing import Stage, fields
+from simlayer.invent.variants.proof import flaw_in, solved
 from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
 from simlayer.world.checks import says
 from simlayer.world.tasks import CheckSpec, TaskSpec
@@ -25,11 +26,15 @@ _VOICES = ("a hurried colleague", "a polite customer", "a precise engineer", "a 
 _LITERAL = re.compile(r'"((?:[^"\\]|\\.)+)"|`([^`]+)`|(?<!^)(?<![\w.])(\d+(?:\.\d+)?)', re.MULTILINE)
 
 
-def reworded(tasks: Sequence[TaskSpec], model: ChatModel, seed: int, progress: Progress) -> list[TaskSpec]:
+def reworded(
+    stage: Stage, tasks: Sequence[TaskSpec], model: ChatModel, seed: int, progress: Progress
+) -> list[TaskSpec]:
     results: list[TaskSpec] = []
     pool = ThreadPoolExecutor(model.settings.concurrency)
     try:
-        for task in pool.map(lambda numbered: _reworded(numbered[1], model, seed + numbered[0]), enumerate(tasks)):
+        for task in pool.map(
+            lambda numbered: _reworded(stage, numbered[1], model, seed + numbered[0]), enumerate(tasks)
+        ):
             progress("rewording", len(results), len(tasks))
             results.append(task)
     finally:
@@ -39,7 +44,7 @@ def reworded(tasks: Sequence[TaskSpec], model: ChatModel, seed: int, progress: P
     return results
 
 
-def _reworded(task: TaskSpec, model: ChatModel, seed: int) -> TaskSpec:
+def _reworded(stage: Stage, task: TaskSpec, model: ChatModel, seed: int) -> TaskSpec:
     guide = GUIDE.format(_VOICES[seed % len(_VOICES)])
     messages: list[Message] = [{"role": "system", "content": guide}, {"role": "user", "content": task.prompt}]
     try:
@@ -51,8 +56,13 @@ def _reworded(task: TaskSpec, model: ChatModel, seed: int) -> TaskSpec:
     prompt = found[-1].strip() if found else ""
     values = [str(value) for _, value in fields([call.arguments for call in task.solution])]
     needed = ["".join(groups) for groups in _LITERAL.findall(task.prompt)] + values
-    hidden = [part for check in task.checks if isinstance(check, CheckSpec) for part in listed(check.answer_contains)]
+    hidden = [part for check in task.checks if isinstance(check, CheckSpec) for part in listed(check.answer_gives)]
     keeps = all(
         text in prompt and says(prompt, text) for text in needed if text in task.prompt and says(task.prompt, text)
     )
-    return replace(task, prompt=prompt) if prompt and keeps and not any(says(prompt, part) for part in hidden) else task
+    if not prompt or not keeps or any(says(prompt, part) for part in hidden):
+        return task
+    new = replace(task, prompt=prompt)
+    return (
+        task if hidden and flaw_in(stage, new, solved(stage, new)) else new
+    )  # only an answer's check reads the prompt

@@ -1,8 +1,6 @@
 """`invent variants`: from a world, or from tool lists, to folders of tasks."""
 
 import logging
-import secrets
-import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
@@ -14,10 +12,12 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.document import Misfit, describe
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, read_json, refuse_overwrite
+from simlayer.core.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
+from simlayer.core.locks import exclusive
 from simlayer.core.pools import cores, open_pool
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import tool_id
+from simlayer.core.redaction import default_redactor
 from simlayer.formats.tool_lists import as_tool, read_tools
 from simlayer.invent.variants.authoring import authored
 from simlayer.invent.variants.batches import Workers
@@ -54,7 +54,7 @@ def invent_variants(
     order: Order,
     *,
     model: ChatModel | None = None,
-    reword: bool = True,
+    reword: bool = False,
     jobs: int | None = None,
     ray: str | None = None,
     force: bool = False,
@@ -66,9 +66,15 @@ def invent_variants(
         raise InputError(f"{output} is a file; the variants go in a folder, so choose another path")
     if not source.exists():
         raise InputError(f"{source}: no such file or folder; give a world, or with --model a tool list")
-    maker = _Maker(order, model, reword, jobs, ray, progress)
+    if reword and model is None:
+        raise InputError("--reword needs a language model (--model NAME)")
+    with exclusive(output):
+        return _invent(source, output, _Maker(order, model, reword, jobs, ray, progress), force)
+
+
+def _invent(source: Path, output: Path, maker: "_Maker", force: bool) -> Summary:
     if source.name != SPEC and not (source / SPEC).exists():
-        if model is None:
+        if maker.model is None:
             raise InputError(f"{source}: not a world, as it has no {SPEC}; a tool list needs a model (--model NAME)")
         if source.is_dir():
             return _from_lists(_tool_lists(source, output), output, maker, force)
@@ -77,7 +83,7 @@ def invent_variants(
             raise InputError(f"{output / name} would replace the source; choose another output folder")
         check_destination(output / name, force)
     if source.name != SPEC and source.is_file():
-        return maker.make(str(source), _bare_world([source]), output)
+        return maker.make(str(source), _bare_world([source])).write(output)
     contents, document = read_folder(source)
     if contents.spec.domain not in ("mcp", *FILE_DOMAINS):
         raise InputError(f"{source}: variants are made of tool, terminal and swe worlds, not of {contents.spec.domain}")
@@ -85,7 +91,16 @@ def invent_variants(
         World(contents)
     except Misfit as misfit:
         raise document.error(misfit) from None
-    return maker.make(str(source), contents, output)
+    return maker.make(str(source), contents).write(output)
+
+
+class _Made(Struct):
+    contents: Contents
+    parts: dict[str, list[TaskSpec]]
+    problems: list[str]
+
+    def write(self, output: Path) -> Summary:
+        return Summary(write_sets(output, self.contents, self.parts), self.problems)
 
 
 class _Maker(Struct):
@@ -96,11 +111,13 @@ class _Maker(Struct):
     ray: str | None
     progress: Progress
 
-    def make(self, name: str, contents: Contents, output: Path) -> Summary:
+    def make(self, name: str, contents: Contents) -> _Made:
         stage = Stage(World(contents))
         scenarios = scenarios_of(stage, self.order.seed, self.progress)
         if stage.unreliable:
             log.warning("no task uses %s, whose rules miss most recordings", ", ".join(sorted(stage.unreliable)))
+        if scenarios and self.model is not None and not self.reword:
+            log.warning("%s has scenarios of its own, so the model is not used; --reword has it word the prompts", name)
         parts = self._varied(name, stage, scenarios) if scenarios else {}
         if not scenarios and self.model is not None and not stage.is_shell:
             contents, scenarios, failure = authored(contents, self.model, self.order, self.progress)
@@ -115,16 +132,19 @@ class _Maker(Struct):
                 "again, or let a model write scenarios (--model NAME)"
             )
         if self.model is not None and self.reword:
-            parts = {part: reworded(tasks, self.model, self.order.seed, self.progress) for part, tasks in parts.items()}
-        summary, made = Summary(write_sets(output, contents, parts)), sum(map(len, parts.values()))
+            parts = {
+                part: reworded(stage, tasks, self.model, self.order.seed, self.progress)
+                for part, tasks in parts.items()
+            }
+        problems, made = [], sum(map(len, parts.values()))
         if made < self.order.count:
-            summary.problems.append(
+            problems.append(
                 f"{name}: its {len(scenarios)} scenarios gave only {made:,} different tasks of the "
                 f"{self.order.count:,} asked for; lower --count, or record episodes that do more"
             )
         if "test" not in parts and self.order.test_share and self.order.count > 1:
             log.warning("%s: there is no test set, since too few of its scenarios are unlike each other", name)
-        return summary
+        return _Made(contents, parts, problems)
 
     def _varied(self, path: str, stage: Stage, scenarios: list[Scenario]) -> dict[str, list[TaskSpec]]:
         jobs = self.jobs or (None if self.ray else min(cores(), self.order.count // _WORTH_A_PROCESS))
@@ -166,22 +186,22 @@ def _of_list(report: Progress, name: str, done: int, total: int, what: str, *_: 
 def _one_list(name: str, contents: Contents, folder: Path, maker: _Maker, job: str) -> tuple[list[Part], list[str]]:
     if folder.exists() and any(folder.iterdir()) and not (folder / _RECEIPT).exists():
         raise InputError(f"{folder} holds other files than variants; move it, or choose another output folder")
-    draft = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.tmp")
     try:
-        made = maker.make(name, contents, draft)
-        parts = [replace(part, world=Path(part.world).name) for part in made.parts]
-        (draft / _RECEIPT).write_bytes(jsontext.dumps({"job": job, "parts": parts, "problems": made.problems}))
-        shutil.rmtree(folder, ignore_errors=True)
-        draft.rename(folder)
+        made = maker.make(name, contents)
     except _Barren as barren:
         return [], [str(barren)]
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    try:
+        with draft_folder(folder) as draft:
+            parts = [replace(part, world=Path(part.world).name) for part in made.write(draft).parts]
+            (draft / _RECEIPT).write_bytes(jsontext.dumps({"job": job, "parts": parts, "problems": made.problems}))
+            move_over(draft, folder)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write it: {error.strerror}") from None
     return parts, made.problems
 
 
 def _bare_world(files: Sequence[Path]) -> Contents:
-    tools = {tool_id(tool): tool for file in files for tool in read_tools(file)}
+    tools = {tool_id(tool): tool for file in files for tool in default_redactor().redact(read_tools(file))}
     contents = Contents(WorldSpec(format=FORMAT, domain="mcp", tools=list(tools.values())))
     try:
         World(contents)
