@@ -47,6 +47,7 @@ install mcp-sdk2 with_environment mcp==2.4.1 &
 install mcp-git with_environment mcp-server-git==2026.10.19 &
 install mcp-sqlite with_environment mcp-server-sqlite==2025.4.25 mcp==1.30.0 &
 install openai-agents with_environment openai-agents==0.28.0 &
+install frameworks with_environment pydantic-ai-slim==2.85.0 langchain-core==1.9.8 langgraph==1.3.6 &
 install openenv with_environment openenv==0.10.0 --editable . &
 install verifiers with_environment verifiers==0.4.0 --editable . &
 install mini-swe-agent files_only mini-swe-agent==2.4.6 python-dotenv platformdirs &

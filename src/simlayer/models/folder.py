@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import read_json
+from simlayer.core.files import read_json, replacing
 
 EVALUATION = "evaluation.json"  # written after the model has answered, and no part of what it is
 
@@ -29,7 +29,8 @@ class Trained(Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise InputError(f"{path}: {error}") from None
 
     def save(self, folder: Path) -> None:
-        (folder / _NAME).write_bytes(msgspec.json.encode(self) + b"\n")
+        with replacing(folder / _NAME) as file:
+            file.write(msgspec.json.encode(self) + b"\n")
 
 
 def folder_version(model: str) -> str | None:

@@ -10,6 +10,7 @@ import torch
 from accelerate import PartialState
 from msgspec import Struct
 from peft import LoraConfig, PeftModel
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoTokenizer, PrinterCallback, TrainerCallback
 from transformers.utils.hub import cached_file
 from trl.trainer import utils as trl_utils
@@ -115,7 +116,10 @@ class Fit(Struct):
         del trainer
         gc.collect()
         if accelerator.is_main_process:
-            self._finish_folder(tokenizer)
+            try:
+                self._finish_folder(tokenizer)
+            except (OSError, SafetensorError) as error:
+                raise ModelError(f"{self.output}: cannot write the model: {first_line(error)}") from error
         return metrics
 
     def mark_done(self, trained: Trained) -> None:

@@ -82,7 +82,8 @@ def write_data(folder: Path, rows: Mapping[str, Sequence[Row]], summary: Summary
             file.writelines(jsontext.dumps(msgspec.to_builtins(row)) + b"\n" for row in found)
     files = {pool: [{"split": "test" if pool == "test" else "train", "path": f"{pool}.jsonl"}] for pool in rows}
     head = to_yaml({"configs": [{"config_name": pool, "data_files": files[pool]} for pool in rows if rows[pool]]})
-    (folder / "README.md").write_text(f"---\n{head}---\n\nRows for training a language world model.\n")
+    with replacing(folder / "README.md") as file:
+        file.write(f"---\n{head}---\n\nRows for training a language world model.\n".encode())
     write_json(folder / SUMMARY, summary)
 
 
