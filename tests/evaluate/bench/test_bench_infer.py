@@ -101,7 +101,9 @@ def test_other_settings_reuse_nothing_and_lose_nothing(arguments, model, output,
     data_in(tmp_path, [row("a")])
     model.will("old", "new")
     bench(*arguments)
+    output.chmod(0o600)
     assert bench(*arguments, *change)["reused"] == 0
+    assert {path.stat().st_mode & 0o777 for path in output.parent.iterdir()} == {0o600}
     assert [lines_of(path)[0]["gen"] for path in (output, output.with_suffix(".1.jsonl"))] == ["new", "old"]
 
 
@@ -246,6 +248,12 @@ def test_a_secret_in_recordings_reaches_no_row_model_or_judge(arguments, model, 
     judge = ("--judge-model", "m", "--judge-base-url", model.url)
     assert bench("judge", "--predictions", output, "-o", output.parent, *judge)["failed"] == 0
     assert secret not in json.dumps(model.requests) + (output.parent / "judged.jsonl").read_text()
+
+
+def test_an_export_hides_a_secret_that_only_a_later_episode_names(tmp_path):
+    earlier, later = episode(1, ("echo", {}, "Tr0ub4dor-3x")), episode(2, ("login", {"password": "Tr0ub4dor-3x"}, "OK"))
+    bench("export", write_lines(tmp_path / "episodes.jsonl", [earlier, later]), "-o", tmp_path / "rows")
+    assert "Tr0ub4dor" not in (tmp_path / "rows/mcp_test.jsonl").read_text()
 
 
 def test_a_published_row_loses_only_the_environments_secrets(arguments, model, output, tmp_path, monkeypatch):

@@ -49,10 +49,12 @@ def _write(
     episodes: Sequence[Episode], files: dict[str, Path], turns: int | None, progress: Progress
 ) -> dict[str, int]:
     counts, done, redactor = Counter[str](), 0, default_redactor()
+    # Twice, because an episode may hold a secret that only a later one names.
+    episodes = [redactor.redact_episode(episode) for episode in episodes]
     for name, path in files.items():
         with replacing(path) as file:
             for episode in (episode for episode in episodes if episode.domain == name):
-                for row in rows_of(Episode.from_json(redactor.redact(episode.to_json())), turns):
+                for row in rows_of(redactor.redact_episode(episode), turns):
                     file.write(jsontext.dumps(row) + b"\n")
                     counts[name] += 1
                 progress("exporting", done := done + 1, len(episodes))

@@ -78,7 +78,7 @@ class Ledger:
     def _rewrite(self) -> None:
         if self._foreign:
             aside = next(path for n in count(1) if not (path := self._path.with_suffix(f".{n}.jsonl")).exists())
-            with replacing(aside) as file:
+            with replacing(aside, mode=self._path.stat().st_mode & 0o777) as file:
                 file.writelines(read_lines(self._path))
             log.warning("%s had %d rows that this run cannot reuse; they are in %s", self._path, self._foreign, aside)
         with replacing(self._path) as file:

@@ -49,7 +49,7 @@ def by_name(paths: Sequence[PathLike]) -> dict[str, Path]:
 def read_sources(path: Path, options: Data, seed: int, redactor: Redactor) -> Iterator[Source]:
     if not path.is_dir():
         # Here a field's name still shows what is secret, and the world that is learned agrees with its episodes.
-        episodes = [Episode.from_json(redactor.redact(episode.to_json())) for episode in read_episodes(path)]
+        episodes = [redactor.redact_episode(episode) for episode in read_episodes(path)]
         if not episodes:
             raise InputError(f"{path}: it holds no episode")
         for domain in dict.fromkeys(episode.domain for episode in episodes):
