@@ -51,8 +51,8 @@ def listed_in(prompt):
 @pytest.fixture
 def store(write_world):
     recordings = [
-        stored("asked", "b c", "it's", task="Store it's under b c"),
-        stored("vague", "b", "2", task="Hi, I would like to store something"),
+        stored("asked", "b c", "it's", task="Set b c to it's"),
+        stored("vague", "b", "2", task="Hi, it is about b and 2"),
         episode("own state", ("delete", {"key": "z"}, "OK"), state={"items": {"a": "1", "z": "1"}}),
         episode("unexplained", ("scramble", {"how": "well"}, "done")),
         episode("question", ("get", {"key": "a"}, "1"), task="What is a?"),
@@ -76,8 +76,8 @@ def test_a_draft_passes_when_its_prompt_is_followed_and_fails_on_damage_beside_i
 
 
 def test_a_request_is_the_whole_prompt_only_if_it_tells_all(store):
-    assert store.tasks["asked"].prompt == "Store it's under b c"
-    assert store.tasks["vague"].prompt.startswith("Hi, I would like to store something\n\nMake just these changes")
+    assert store.tasks["asked"].prompt == "Set b c to it's"
+    assert store.tasks["vague"].prompt.startswith("Hi, it is about b and 2\n\nMake just these changes")
 
 
 def test_generated_ids_and_times_stay_out_of_a_draft(write_world):

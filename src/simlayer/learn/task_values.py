@@ -85,7 +85,7 @@ def _new_ids(changes: Sequence[Change], before: Json) -> set[str]:
         record = change.to if _is_new(change, before) else change.gains
         fields = record.items() if isinstance(record, dict) else ()
         own = {str(value) for key, value in fields if _is_id_field((key,)) and not isinstance(value, dict | list)}
-        if _is_new(change, before) and re.search(r"\d", change.at[-1]):
+        if fields and _is_new(change, before) and re.search(r"\d", change.at[-1]):
             own.add(change.at[-1])
         # A text that its list has already refers to something that exists.
         ids |= own - {value for _, value in leaves(get_in(before, change.at, None)) if isinstance(value, str)}

@@ -21,6 +21,7 @@ from simlayer.world.calls import calls_of, value_of
 from simlayer.world.changes import ANY, FILE_DOMAINS, Change, between, counters, outcome
 from simlayer.world.cheaters import find_cheater
 from simlayer.world.checks import says
+from simlayer.world.dependence import words
 from simlayer.world.grading import ending_of
 from simlayer.world.simulation import Simulation
 from simlayer.world.task_book import Task
@@ -149,7 +150,9 @@ class _Drafter:
         if changes and not ends[0]._moment.unexplained and len(jsontext.dumps(changes)) <= _LONGEST_CHECK:
             # The rest of a request may have come in later turns, or the agent may have chosen among right ways.
             needed = _file_facts(changes) if self._is_shell else _values(arguments)
-            prompt = request if request and all(_tells(request, value) for value in needed) else spec.prompt
+            verbs = [] if self._is_shell else [verb for write in writes for verb in words(write.tool)[:1]]
+            is_told = request and all(_tells(request, value) for value in needed) and all(says(request, v) for v in verbs)
+            prompt = request if request and is_told else spec.prompt
             checks: list[str | CheckSpec] = [CheckSpec(changes=changes)]
             if not self._is_shell:
                 yield replace(spec, prompt=prompt, checks=[*checks, _NO_UNKNOWN_WRITE, "no_duplicate_write"])
@@ -195,4 +198,4 @@ def _file_facts(changes: Sequence[Change]) -> list[Json]:
 def _tells(request: str, value: Json) -> bool:
     """Whether `value` is in `request` as words of its own, spelled as a check will want it."""
     text = value if isinstance(value, str) else jsontext.canonical(value)
-    return not text or (says(request, text) and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", request) is not None)
+    return not text or re.search(rf"(?<!\w){re.escape(text)}(?!\w)", request) is not None

@@ -44,14 +44,18 @@ def just_these_writes(expected: Sequence[Action], world: "World", ending: "Endin
     left = _perhaps_done([(n, call) for n, call in _numbered(ending) if call["writes"] or tool_of(call) in tools])
     left.sort(key=lambda pair: pair[1]["guessed"])
     made: Numbered = []
+    missing: list[Action] = []
     # One that fits fewer calls chooses first, so that one with `<any>` does not take the only call that fits it.
     for wanted in sorted(expected, key=lambda wanted: sum(is_call(wanted, call) for _, call in left)):
         if (index := next((i for i, (_, call) in enumerate(left) if is_call(wanted, call)), None)) is None:
-            return False, f"missing {wanted.tool_id} {short(wanted.arguments)}"
-        made.append(left.pop(index))
+            missing.append(wanted)
+        else:
+            made.append(left.pop(index))
     for number, call in left:
         if call["writes"]:
             return False, f"not asked for: {call['tool']} {short(call['args'])} in step {number}"
+    if missing and not ending.unfinished:
+        return False, f"missing {missing[0].tool_id} {short(missing[0].arguments)}"
     return (True, "") if len(_done(made)) == len(made) else (None, first_guess(made))
 
 

@@ -12,6 +12,7 @@ from simlayer.core.errors import Unanswerable
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.domains.engine import NOTES
+from simlayer.domains.terminal.files import cwd as working_directory
 from simlayer.domains.terminal.snapshot import is_cache
 
 if TYPE_CHECKING:
@@ -89,13 +90,15 @@ def outcome(world: "World", state: JsonObject, ignored: Collection[str]) -> Json
     """The part of a state that a task is about. Of a shell that is its files, less times, caches and scratch files."""
     if world.domain not in FILE_DOMAINS:
         return {key: value for key, value in state.items() if key != NOTES and key not in ignored}
-    files, cwd = state.get("files") or {}, state.get("cwd", "/")
+    files, cwd = state.get("files") or {}, working_directory(state)
     scratch = () if f"{cwd}/".startswith("/tmp/") else ("/tmp/",)
     kept = {
         path: _file(entry)
         for path, entry in files.items()
         if not (f"{path}/".startswith(scratch) or is_cache(path.removeprefix(cwd)))
     }
+    if cwd != "/":  # a shell adds its own folder to the state with its first command
+        kept.setdefault(cwd, {"type": "dir"})
     for path in list(kept):  # a folder exists whether or not it is listed
         while (path := posixpath.dirname(path)).strip("/") and path not in kept:
             kept[path] = {"type": "dir"}
@@ -119,14 +122,14 @@ def compare(expected: Sequence[Change], probe: Action | None, world: "World", en
             ) if doubts else f"the world could only guess the reply to {probe.tool_id}"
         before, after = value_of(first), value_of(last)
     found = list(between(before, after))
-    if not doubts:
+    if not (doubts or ending.unfinished):
         problem = mismatch(expected, found)
         return not problem, problem
-    # An unknown write may have done what is missing, or finished what was begun there. It excuses nothing else.
+    # An unknown write, or a later one, may do what is missing and finish what was begun there. It excuses nothing else.
     missing, further = _departures(expected, found)
     if damage := [change for change in further if not any(_on_the_way(change, goal) for goal in missing)]:
         return False, f"not asked for {short(damage[0])}"
-    return None, unknown_effect(doubts)
+    return (None, unknown_effect(doubts)) if doubts else (True, "")
 
 
 def read_in(world: "World", state: JsonObject, probe: Action) -> Observation | None:

@@ -57,6 +57,7 @@ class Ending(Struct):
     unexplained: list[Action]
     read: Callable[[Action], Observation]  # a call on the final state, with no fault or constraint
     prompt: str = ""
+    unfinished: bool = False  # if so, `changes` and `writes` fail only on what was not asked for
 
 
 class Check(Struct):

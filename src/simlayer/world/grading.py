@@ -71,11 +71,12 @@ def _listed(checks: Sequence[CheckResult]) -> str:
 
 
 def grade(
-    sim: "Simulation", answer: str = "", *, exchanges: Sequence[Exchange] = (), judge: ChatModel | None = None
+    sim: "Simulation", answer: str = "", *, exchanges: Sequence[Exchange] = (), judge: ChatModel | None = None, unfinished: bool = False
 ) -> Grade:
     """Run the checks, constraints and rubric of the task that `sim` was started with. `sim` does not change.
 
     A rubric with no `judge` is inconclusive. Raises `ModelError` if a model cannot be reached.
+    With `unfinished`, `changes` and `writes` ask only that nothing else was done.
     """
     final = sim.fork()
     if (task := final.task) is None or final._conduct is None:
@@ -83,7 +84,7 @@ def grade(
     if not isinstance(answer, str):
         raise InputError(f"the answer must be text, not {type(answer).__name__}")
     ending = ending_of(final, answer, exchanges)
-    ending.prompt = task.prompt
+    ending.prompt, ending.unfinished = task.prompt, unfinished
     calls = ending.scope["calls"]
     results = [CheckResult(check.name, *check.run(ending)) for check in task.checks]
     for name in dict.fromkeys(constraint.name for constraint in task.constraints if not constraint.blocks):
