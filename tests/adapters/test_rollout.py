@@ -77,15 +77,29 @@ def test_an_answer_too_long_for_the_judge_earns_nothing(folder, server):
     assert rollout.finish("Hello " * 500_000).reward == 0
 
 
-def test_an_outage_does_not_undo_damage(tmp_path, server, monkeypatch):
+SET_B = {"changes": [{"at": ["items", "b"], "to": "1"}]}
+
+
+def test_damage_beside_the_task_loses_the_credit_for_a_right_answer(tmp_path):
+    rollout = start(with_tasks(tmp_path / "w", ANSWER | {"checks": [SET_B, *ANSWER["checks"]]}), "answer")
+    assert rollout.finish("yes").reward == 0.5
+    rollout.call("delete", {"key": "a"})
+    assert rollout.finish("yes").reward == 0
+
+
+@pytest.mark.parametrize(
+    "check", [{"changes": []}, SET_B, {"writes": [{"tool": "set", "arguments": {"key": "b", "value": "1"}}]}]
+)
+@pytest.mark.parametrize(("tool", "reward"), [("delete", 0), ("get", None)])
+def test_an_outage_voids_unfinished_work_but_not_damage(tmp_path, server, monkeypatch, check, tool, reward):
     monkeypatch.setenv("SIMLAYER_MODEL_RETRIES", "0")
     server.will(fails(503, "down"))
-    folder = with_tasks(tmp_path / "w", ANSWER | {"checks": [{"changes": []}, *ANSWER["checks"]]})
+    folder = with_tasks(tmp_path / "w", ANSWER | {"checks": [check, *ANSWER["checks"]]})
     rollout = start(simlayer.load(folder, model="m", base_url=server.url), "answer")
-    rollout.call("delete", {"key": "a"})
+    rollout.call(tool, {"key": "a"})
     with pytest.raises(simlayer.ModelError):
         rollout.call("scramble", {})
-    assert rollout.finish("yes").reward == 0
+    assert rollout.finish("yes").reward == reward
 
 
 def test_it_waits_for_the_world_models_server_to_come_back(folder, server, monkeypatch):

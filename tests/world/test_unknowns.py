@@ -180,3 +180,7 @@ def test_a_shell_command_that_only_reads_is_no_duplicate_write(shell_with):
     world = shell_with("no_duplicate_write")
     assert played(world, "cat a.txt", "cat a.txt", "cat a.txt").grade().passed
     assert played(world, "echo x >> a.txt", "echo x >> a.txt").grade().status == "failed"
+
+
+def test_a_shells_own_folder_is_no_change(shell_with):
+    assert played(shell_with({"changes": []}, state={"files": {"/etc/motd": "hi"}}), "ls").grade().passed

@@ -18,7 +18,7 @@ from simlayer.formats.functions import by_function_name
 from simlayer.models import open_if_named
 from simlayer.models.chat import ChatModel
 from simlayer.world.calls import is_guess
-from simlayer.world.constraints import Conduct
+from simlayer.world.damage import damage, idle
 from simlayer.world.grading import Grade, grade, reason_of
 from simlayer.world.simulation import Simulation
 from simlayer.world.task_book import Task
@@ -123,7 +123,7 @@ class Rollout:
         if self.failure is None:
             with suppress(SimlayerError):  # it is kept in `failure`
                 return self._patiently(lambda: self._graded(answer))
-        if self.outage and not self._is_lost():
+        if self.outage and not damage(self.sim):
             return Outcome(None, void="simulator", reason=self.failure or "")
         return Outcome(0.0, reason=self.failure or "", unknown=not self.outage)
 
@@ -151,28 +151,18 @@ class Rollout:
             return Outcome(0.0, reason=reason_of(graded), unknown=True)
         if not terms.partial_credit:
             return Outcome(float(graded.passed), graded.passed)
-        # A check that cannot tell may hide damage, which would have lost all.
-        hidden = any(check.passed is None for check in graded.checks)
-        return Outcome(0.0 if hidden else self._progress(graded), graded.passed)
+        # Damage loses all, and a check that cannot tell may hide some.
+        if not graded.passed and (any(check.passed is None for check in graded.checks) or damage(self.sim, answer)):
+            return Outcome(0.0)
+        return Outcome(self._progress(graded), graded.passed)
 
     def _progress(self, graded: Grade) -> float:
         """A check that doing nothing would pass earns nothing, and breaking it loses all."""
-        pairs = list(zip(self._idle().checks, graded.checks, strict=True))
+        pairs = list(zip(grade(idle(self.sim)).checks, graded.checks, strict=True))
         if any(before.passed and not after.passed for before, after in pairs):
             return 0.0
         won = [after for before, after in pairs if not before.passed]
         return Grade(graded.status, won).score if won else 1.0
-
-    def _is_lost(self) -> bool:
-        """Whether the agent had done damage before an outage. The checks may need the model that is down."""
-        with suppress(SimlayerError):
-            pairs = zip(self._idle().checks, grade(self.sim).checks, strict=True)
-            return any(before.passed and now.passed is False for before, now in pairs)
-        return False
-
-    def _idle(self) -> Grade:
-        world, setting = self.sim._world, self.sim._setting
-        return grade(Simulation(world, setting, world.opening(setting), Conduct(self.task.id)))
 
     def _patiently(self, act: Callable[[], T]) -> T:
         if self.failure is not None:

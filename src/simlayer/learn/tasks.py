@@ -151,7 +151,9 @@ class _Drafter:
             # The rest of a request may have come in later turns, or the agent may have chosen among right ways.
             needed = _file_facts(changes) if self._is_shell else _values(arguments)
             verbs = [] if self._is_shell else [verb for write in writes for verb in words(write.tool)[:1]]
-            is_told = request and all(_tells(request, value) for value in needed) and all(says(request, v) for v in verbs)
+            is_told = (
+                request and all(_tells(request, value) for value in needed) and all(says(request, v) for v in verbs)
+            )
             prompt = request if request and is_told else spec.prompt
             checks: list[str | CheckSpec] = [CheckSpec(changes=changes)]
             if not self._is_shell:

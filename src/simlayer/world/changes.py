@@ -12,7 +12,7 @@ from simlayer.core.errors import Unanswerable
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.domains.engine import NOTES
-from simlayer.domains.terminal.files import cwd as working_directory
+from simlayer.domains.terminal.files import DEFAULT_CWD
 from simlayer.domains.terminal.snapshot import is_cache
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def outcome(world: "World", state: JsonObject, ignored: Collection[str]) -> Json
     """The part of a state that a task is about. Of a shell that is its files, less times, caches and scratch files."""
     if world.domain not in FILE_DOMAINS:
         return {key: value for key, value in state.items() if key != NOTES and key not in ignored}
-    files, cwd = state.get("files") or {}, working_directory(state)
+    files, cwd = state.get("files") or {}, str(state.get("cwd") or DEFAULT_CWD)
     scratch = () if f"{cwd}/".startswith("/tmp/") else ("/tmp/",)
     kept = {
         path: _file(entry)

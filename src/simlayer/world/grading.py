@@ -71,7 +71,12 @@ def _listed(checks: Sequence[CheckResult]) -> str:
 
 
 def grade(
-    sim: "Simulation", answer: str = "", *, exchanges: Sequence[Exchange] = (), judge: ChatModel | None = None, unfinished: bool = False
+    sim: "Simulation",
+    answer: str = "",
+    *,
+    exchanges: Sequence[Exchange] = (),
+    judge: ChatModel | None = None,
+    unfinished: bool = False,
 ) -> Grade:
     """Run the checks, constraints and rubric of the task that `sim` was started with. `sim` does not change.
 
