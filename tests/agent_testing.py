@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from pathlib import Path
 
 from support import KEY_VALUE, make_world, run_cli
 
@@ -10,6 +11,9 @@ from simlayer.evaluate.agents.runner import Limits
 from simlayer.evaluate.agents.suite import Suite
 
 TASK = {"id": "store", "prompt": "Set b to 2", "checks": ["state.items.b == '2'", "no_duplicate_write"]}
+
+# As format 1 was first written: `RETRYING` on `TASK`, clean and under `timeout`, stopped after 3 of its 10 runs.
+RELEASED_REPORT = Path(__file__).parent / "evaluate/agents/report_format_1.json"
 
 RETRYING = """
     env.step("list")
@@ -31,9 +35,11 @@ def function_in(folder, body=RETRYING, head="def agent(prompt, env):"):
     return f"{folder / 'agent.py'}:agent"
 
 
-def run_suite(folder, agent=None, *, tasks=(), limits=None, setup=None, jobs=2, **options):
+def run_suite(folder, agent=None, *, tasks=(), only=(), limits=None, setup=None, jobs=2, **options):
     made = Setup(world=world_in(folder, *tasks), agent=agent, limits=Limits(**limits or {}), **setup or {})
-    return Suite(made, folder / "out", **{"faults": [], "seeds": [0], "trials": 0, **options}).run(jobs=jobs)
+    return Suite(made, folder / "out", tasks=only, **{"faults": [], "seeds": [0], "trials": 0, **options}).run(
+        jobs=jobs
+    )
 
 
 def run_command(folder, agent, *arguments):

@@ -22,6 +22,14 @@ def test_retry(sim):
 def test_seeds(sim):
     assert not sim.step("list").is_error
 
+@pytest.mark.simlayer(faults="lost_reply", seeds=2)
+def test_read_only(sim):
+    assert not sim.step("list").is_error
+
+def test_secret(sim):
+    sim.step("set", {"key": "c", "value": "sk-" + "Ab3" * 10})
+    assert sim.grade()
+
 @pytest.mark.simlayer(faults="timeuot")
 def test_typo(sim):
     pass
@@ -44,10 +52,15 @@ def test_the_marker_runs_a_test_over_faults_and_seeds(tmp_path):
         **{f"retry[{name}]": "PASSED" for name in ("clean", "timeout", "error", "mine")},
         "retry[lost_reply]": "FAILED",
         "seeds[timeout-seed0]": "FAILED",
-        "seeds[timeout-seed1]": "PASSED",
+        "seeds[timeout-seed1]": "SKIPPED",
+        "read_only[lost_reply-seed0]": "SKIPPED",
+        "read_only[lost_reply-seed1]": "FAILED",
+        "secret": "FAILED",
         "typo[timeuot]": "ERROR",
     }
     assert "[lost_reply, took effect]" in printed
+    assert "no fault of 'lost_reply' fired with any seed" in printed
+    assert "Ab3Ab3" not in printed and '"value": "REDACTED_' in printed
     assert "did you mean 'timeout'" in printed
 
 

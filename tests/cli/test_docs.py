@@ -69,7 +69,7 @@ def test_the_readmes_first_steps_run_as_written(tmp_path, monkeypatch):
     (tmp_path / "my_agent.py").write_text("def run(task, env):\n    return env.step('read_graph').text\n")
     for name in ("test", "new", "invent variants"):
         done = run_cli(*written[name], *(["--count", 4] if "variants" in name else []))
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == (1 if name == "test" else 0), done.stderr  # this agent does none of its tasks
     (tmp_path / "simlayer-demo").mkdir()
     (tmp_path / "world").rename(tmp_path / "simlayer-demo/world")
     printed = subprocess.run(

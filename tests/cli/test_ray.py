@@ -26,7 +26,7 @@ ray start --head --port 6399 --num-cpus 2 --include-dashboard false --disable-us
 for how in plain ray; do
     if [ $how = ray ]; then on="--ray 127.0.0.1:6399"; touch armed; else on=; fi
     simlayer test world --agent "$AGENT" \
-        --faults error,lost_reply --seeds 3 --trials 1 -o $how/report --json $on >$how.json
+        --faults error,lost_reply --seeds 3 --trials 1 --min 0 -o $how/report --json $on >$how.json
     simlayer explore --world world --faults mild --episodes 12 --steps 6 -o $how/episodes.jsonl $on
     simlayer invent search --count 3 --tasks 2 -o $how/invented $on
     simlayer invent variants recorded --count 120 -o $how/variants $on
@@ -37,7 +37,7 @@ simlayer explore --world nowhere -o none.jsonl --ray 127.0.0.1:6399 2>bad-input 
 simlayer explore --world world -o none.jsonl --ray 127.0.0.1:6398 2>no-cluster || echo $? >>no-cluster
 """
 
-# The agent's parent is the Ray worker. It is killed once, in the middle of a run.
+# The agent's grandparent is the Ray worker. It is killed once, in the middle of a run.
 KILLING = """
     if env.seed == 1 and os.path.exists("armed"):
         env.step("list")
@@ -46,7 +46,7 @@ KILLING = """
         except OSError:
             pass
         else:
-            os.kill(os.getppid(), 9)
+            os.kill(int(open(f"/proc/{os.getppid()}/stat").read().split()[3]), 9)
             time.sleep(60)
 """
 
@@ -81,7 +81,8 @@ def test_a_test_has_the_same_runs_once_each_although_a_worker_was_killed(done):
     assert [run | {"seconds": 0} for run in ray["runs"]] == [run | {"seconds": 0} for run in plain["runs"]]
     assert {run["status"] for run in ray["runs"]} == {"passed", "failed"}
     assert (ray["table"], len(ray["runs"])) == (plain["table"], 9)
-    keys = [json.loads(line).get("key") for line in (done / "ray/report/runs.jsonl").read_text().splitlines()]
+    rows = map(json.loads, (done / "ray/report/runs.jsonl").read_text().splitlines())
+    keys = [row["key"] for row in rows if "run" in row]
     assert len(keys) == len(set(keys))
 
 

@@ -109,7 +109,12 @@ def on_the_real_server(agent, world, failure, place, scratch):
     with connect([sys.executable, "-m", "simlayer", *recorder]) as faulty:
         answer = agent(task.prompt, SimpleNamespace(step=faulty.step, wait=time.sleep))
     (episode,) = simlayer.read_episodes(log)
-    calls = calls_of(world, SimpleNamespace(history=[(step.action, step.reply) for step in reversed(episode.steps)]))
+    calls = calls_of(
+        world,
+        SimpleNamespace(
+            history=[(step.action, step.reply) for step in reversed(episode.steps)], writes=[], unexplained=[]
+        ),
+    )
     with connect(server) as real:
         ending = Ending({"answer": answer, "calls": calls}, [], lambda call: real.step(call.tool, call.arguments))
         return [CheckResult(check.name, *check.run(ending)) for check in task.checks], episode.steps, answer

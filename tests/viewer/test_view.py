@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import httpx2
 import pytest
+from agent_testing import RELEASED_REPORT, function_in, run_suite
 from serving import SIMLAYER
 from support import KEY_VALUE, make_world, missing, run_cli, write_lines
 
@@ -56,7 +57,7 @@ def folder(tmp_path_factory):
     (folder / "score.json").write_text(run_cli("score", folder / "world", folder / "live.jsonl", "--json").stdout)
     (folder / "agent.py").write_text("def act(task, env):\n    return 'Done.'\n")
     options = "--agent", f"{folder / 'agent.py'}:act", "--faults", "error", "--seeds", 2, "-o", folder / "report"
-    assert run_cli("test", folder / "world", *options).returncode == 0
+    assert run_cli("test", folder / "world", *options).returncode == 1
     (folder / "run").mkdir()
     write_lines(
         folder / "run/metrics.jsonl", [{"step": n, "loss": 1 / n, f"share/{MARKUP}": 0.5} for n in range(1, 1000)]
@@ -153,6 +154,22 @@ def test_results_are_charts(opened, folder):
     page = opened("/run")
     assert bars(page)[:2] == ["clean", "40.0%"]
     assert page.locator("svg polyline").count() == 2
+
+
+def test_a_test_that_stopped_early_or_met_no_fault_is_not_shown_as_passed(tmp_path, browser):
+    report = run_suite(tmp_path, function_in(tmp_path), faults=["partial_batch,lost_reply"], seeds=range(2))
+    assert report.exit_status == 1
+    with viewing(tmp_path / "out", RELEASED_REPORT) as url, browser.new_page() as page:
+        page.goto(f"{url}0")
+        assert bars(page)[3:6] == ["partial_batch", "n/a", "not tested: no fault fired"]
+        assert page.locator(".notice.bad b").inner_text() == "Gate: failed"
+        page.goto(f"{url}0/runs")
+        assert page.locator("tbody td b").all_inner_texts() == ["2/2", "not tested", "0/2"]
+        for address in ("1", "1/runs"):
+            page.goto(url + address)
+            assert "3 of 10 runs passed, 7 not run" in page.locator("h1").inner_text()
+            assert "the budget of 3 runs is spent" in page.locator("body").inner_text()
+            assert page.locator(".track .good, td.good").count() == 0
 
 
 @pytest.mark.parametrize("links", [["live.jsonl"], ["live.jsonl", "7*7 }}"], ["shadow"], ["score.json"], ["/run"]])

@@ -6,11 +6,13 @@ uses nothing that an old pytest lacks.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytest
 
 if TYPE_CHECKING:
+    from collections.abc import Generator
+
     from simlayer.world.simulation import Simulation
     from simlayer.world.world import World
 
@@ -20,6 +22,14 @@ _MARKER = (
     "simlayer(world=None, *, faults=None, seeds=1, task=None, ...): set up the `sim` fixture, "
     "and run the test once for each of `faults` and each seed"
 )
+
+
+class _Case(NamedTuple):
+    faults: Any
+    seed: int
+    trial: int  # the seed's place among the marker's
+    seeds: int  # how many those are
+    spared: dict[str, set[int]]  # the trials of these faults in which none fired, by the test's other parameters
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -44,19 +54,19 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     columns = [[each] if isinstance(each, dict) and "kind" in each else each for each in columns] or [[]]
     cases = [
         pytest.param(
-            (column, seed, trial),
+            _Case(column, seed, trial, len(seeds), spared),
             id="-".join([*([] if column is None else [label_of(column)]), *([f"seed{seed}"] * ("seeds" in options))]),
         )
-        for column in columns
+        for column, spared in [(each, dict[str, set[int]]()) for each in columns]
         for trial, seed in enumerate(seeds)
     ]
     metafunc.parametrize("simlayer_case", cases)
 
 
 @pytest.fixture
-def simlayer_case() -> tuple[Any, int, int]:
-    """Internal: the faults, the seed, and the seed's place among the marker's."""
-    return None, 0, 0
+def simlayer_case() -> _Case:
+    """Internal: the faults and the seed."""
+    return _Case(None, 0, 0, 1, {})
 
 
 @pytest.fixture(scope="session")
@@ -66,27 +76,61 @@ def simlayer_worlds() -> dict[str, World]:
 
 
 @pytest.fixture
-def sim(
-    request: pytest.FixtureRequest, simlayer_worlds: dict[str, World], simlayer_case: tuple[Any, int, int]
-) -> Simulation:
+def sim(request: pytest.FixtureRequest, simlayer_worlds: dict[str, World], simlayer_case: _Case) -> Simulation:
     """A new simulation of the world that the `simlayer` marker or the `simlayer_world` setting names."""
     from simlayer.core.errors import InputError
 
     try:
-        simulation = request.node.simlayer_simulation = _start(request, simlayer_worlds, *simlayer_case)
+        simulation = _start(request, simlayer_worlds, simlayer_case.faults, simlayer_case.seed, simlayer_case.trial)
+        request.node.simlayer_simulation, request.node.simlayer_case = simulation, simlayer_case
         return simulation
     except InputError as error:
         problem = f"simlayer: {error}"
     pytest.fail(problem, pytrace=False)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
-    if call.excinfo and call.when == "call" and (simulation := getattr(item, "simlayer_simulation", None)):
-        from simlayer.evaluate.agents.transcript import step_lines
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    simulation = getattr(item, "simlayer_simulation", None) if call.when == "call" else None
+    if simulation is not None and call.excinfo:
+        item.add_report_section("call", "simlayer", _transcript(simulation))
+    outcome = yield
+    if simulation is not None:
+        _require_a_fault(item, simulation, outcome.get_result())
 
-        lines = [*step_lines(simulation.episode.steps), f"faults that fired: {simulation.fired_faults}"]
-        item.add_report_section("call", "simlayer", "\n".join(lines))
+
+def _transcript(simulation: Simulation) -> str:
+    import msgspec
+
+    from simlayer.core.records import Step
+    from simlayer.core.redaction import default_redactor
+    from simlayer.evaluate.agents.transcript import step_lines
+
+    episode = simulation.episode
+    told = [episode.task, msgspec.to_builtins(episode.steps), simulation.fired_faults]
+    _, steps, fired = default_redactor().redact(told)
+    return "\n".join([*step_lines(msgspec.convert(steps, list[Step])), f"faults that fired: {fired}"])
+
+
+def _require_a_fault(item: Any, simulation: Simulation, report: pytest.TestReport) -> None:
+    """A case whose faults never fired tested nothing. It is skipped, or fails if that is so for all its seeds."""
+    from simlayer.evaluate.agents.conditions import label_of
+
+    case: _Case = item.simlayer_case
+    if case.faults is None or simulation._setting.faults is None or simulation.fired_faults or not report.passed:
+        return
+    spared = case.spared.setdefault(_other_parameters(item), set())
+    spared.add(case.trial)
+    problem = f"simlayer: no fault of {label_of(case.faults)!r} fired"
+    if len(spared) == case.seeds:
+        report.outcome = "failed"
+        report.longrepr = f"{problem} with any seed, so nothing was tested; add seeds, or choose faults that fit"
+    else:
+        report.outcome, report.longrepr = "skipped", (item.location[0], (item.location[1] or 0) + 1, problem)
+
+
+def _other_parameters(item: Any) -> str:
+    return repr({name: value for name, value in item.callspec.params.items() if name != "simlayer_case"})
 
 
 def _options(node: Any) -> dict[str, Any]:

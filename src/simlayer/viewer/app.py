@@ -16,7 +16,6 @@ from simlayer.core.errors import SimlayerError
 from simlayer.core.files import PathLike
 from simlayer.core.jsontext import Json
 from simlayer.evaluate.agents.page import page_html, percent, visible
-from simlayer.evaluate.agents.report import Report
 from simlayer.viewer import reading
 from simlayer.viewer.finding import Item, find
 from simlayer.viewer.pages import Page, Pages, at
@@ -62,7 +61,7 @@ def app_of(items: Sequence[Item]) -> Starlette:
         return Route(path, lambda request: rendered(request, make(request.query_params, **request.path_params)))
 
     def runs(request: Request) -> HTMLResponse:
-        report = reading.result_of(at(items, request.path_params["number"], "test"), Report)
+        report = reading.report_of(at(items, request.path_params["number"], "test"))
         return HTMLResponse(page_html(report).encode(errors="backslashreplace"), headers=_HEADERS)
 
     def problem(status: int, request: Request, error: Exception) -> HTMLResponse:

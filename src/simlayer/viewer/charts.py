@@ -59,7 +59,7 @@ def of_shadow(report: ShadowReport) -> Charts:
         Bar(
             tool.tool,
             tool.agreement,
-            f"of {tool.calls:,}, {tool.verdict}",
+            f"of {tool.calls:,}, {tool.verdict}" + (f": it needs {tool.lacks}" if tool.lacks else ""),
             tool.interval,
             tones.get(tool.verdict, "bad"),
         )
@@ -70,8 +70,10 @@ def of_shadow(report: ShadowReport) -> Charts:
 
 def of_test(report: Report) -> Charts:
     def bar(label: str, runs: Runs) -> Bar:
-        tone = "good" if not runs.failed else "bad" if runs.failed >= runs.passed else "mixed"
-        return Bar(label, runs.rate, f"{runs.passed} of {runs.decided}", runs.interval, tone)
+        if not runs.counted:
+            return Bar(label, None, "not tested: no fault fired")
+        note = ", ".join([f"{runs.counted_passes} of {runs.counted}", *runs.gaps])
+        return Bar(label, runs.rate, note, runs.interval, runs.tone)
 
     return {"Passed under each condition": [bar(name, runs) for name, runs in report.conditions.items()]}
 

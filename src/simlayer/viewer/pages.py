@@ -7,7 +7,6 @@ import msgspec
 from starlette.exceptions import HTTPException
 
 from simlayer.core.document import to_yaml
-from simlayer.evaluate.agents.report import Report
 from simlayer.evaluate.score_report import Score
 from simlayer.evaluate.shadow_report import Tally
 from simlayer.viewer import charts, reading
@@ -46,7 +45,7 @@ class Pages:
             report = Tally.of_log(item.path).report()
             return "shadow", {"report": report, "charts": charts.of_shadow(report)}
         if item.kind == "test":
-            tested = reading.result_of(item, Report)
+            tested = reading.report_of(item)
             return "test", {"report": tested, "charts": charts.of_test(tested)}
         return "training", {"curves": list(charts.curves(item.path)), "charts": charts.of_training(item.path)}
 

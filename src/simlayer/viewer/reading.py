@@ -16,6 +16,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.files import read_json
 from simlayer.core.garbage import seldom_collected
 from simlayer.core.records import Episode, Step
+from simlayer.evaluate.agents.report import Report
 from simlayer.evaluate.score import score
 from simlayer.evaluate.score_report import Score
 from simlayer.viewer.finding import Item
@@ -90,6 +91,13 @@ def result_of(item: Item, kind: type[T]) -> T:
         return msgspec.convert(read_json(item.path), kind)
     except msgspec.ValidationError as error:
         raise InputError(f"{item.path}: not what `simlayer {item.kind}` writes: {error}") from None
+
+
+def report_of(item: Item) -> Report:
+    report = result_of(item, Report)
+    if not report.seeds or not report.cells or report.k < 1:
+        raise InputError(f"{item.path}: not what `simlayer test` writes: it plans no run")
+    return report.recounted()
 
 
 def _has(step: Step, wanted: str) -> bool:

@@ -78,7 +78,24 @@ def test_a_hung_crashed_or_looping_function_is_a_result_and_keeps_its_steps(tmp_
     assert [len(run.steps) for run in report.runs] == [1, 1, 1, 5, 1]
     assert (report.total.passed, report.total.failed) == (1, 4)
     assert "status 9" in report.runs[1].reason
-    assert "about to" in report.runs[2].output and "KeyError: 'oops'" in report.runs[2].output
+    assert all(run.output.count("about to") == 1 for run in report.runs)
+    assert "KeyError: 'oops'" in report.runs[2].output
+
+
+def test_no_run_sees_the_globals_or_the_processes_of_another(tmp_path):
+    head = """
+import functools, subprocess
+SEEN, DICE, SERVER = [], random.Random(), subprocess.Popen(["sleep", "600"])
+def agent(prompt, env):"""
+    body = """
+        SEEN.append(env.seed)
+        functools.calls = getattr(functools, "calls", 0) + 1
+        return [SEEN, functools.calls, DICE.random(), SERVER.pid]
+    """
+    runs = run_suite(tmp_path, function_in(tmp_path, body, head), seeds=range(3), jobs=1).runs
+    seen, calls, dice, servers = zip(*(json.loads(run.answer) for run in runs), strict=True)
+    assert (seen, calls, len(set(dice))) == (([0], [1], [2]), (1, 1, 1), 3)
+    assert not any(alive(str(pid)) for pid in servers)
 
 
 def test_a_function_may_be_async_and_is_not_told_of_faults(tmp_path):

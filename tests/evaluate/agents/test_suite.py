@@ -5,10 +5,11 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-from agent_testing import TASK, function_in, run_command, run_suite, world_in
+from agent_testing import function_in, run_command, run_suite, world_in
 from support import run_cli
 
 import simlayer
@@ -28,7 +29,7 @@ def test_the_statistics_match_worked_examples():
 def test_a_failure_is_shrunk_and_its_command_reproduces_it(tmp_path):
     noisy = [{"kind": "error", "at": [1, 2, 3]}, {"kind": "lost_reply", "at": [4]}, {"kind": "latency"}]
     result = run_command(tmp_path, function_in(tmp_path), "--faults", json.dumps(noisy), "--seeds", 2, "--json")
-    assert result.returncode == 0
+    assert result.returncode == 1
     assert result.stderr.startswith("4 runs (1 task x 2 columns x 2 seeds), and up to 60 more")
     (failure,) = json.loads(result.stdout)["failures"]
     assert (failure["fired"], failure["seeds"], failure["repeats"], failure["shrunk"]) == (5, [0, 1], [3, 3], True)
@@ -45,7 +46,7 @@ def shrunk(size, chance_of_failing, seed=0):
 
     def run(schedule, _repeat):
         failed = dice.random() < chance_of_failing({entry["kind"] for entry in schedule})
-        return SimpleNamespace(end="finished", symptoms=frozenset({"check"} if failed else ()))
+        return SimpleNamespace(cut_short=False, symptoms=frozenset({"check"} if failed else ()))
 
     faults = [{"kind": n, "at": [1]} for n in range(size)]
     first = SimpleNamespace(symptoms=frozenset({"check"}))
@@ -102,51 +103,54 @@ def test_resume_drops_the_runs_of_a_module_or_script_that_changed(tmp_path, monk
     assert run_suite(tmp_path, agent, resume=True).runs_resumed == 0
 
 
-def test_failed_runs_with_no_gate_exit_0_and_the_last_line_says_so(tmp_path):
-    options = "--faults", "none", "--seeds", 1, "--trials", 0
-    result = run_command(tmp_path, function_in(tmp_path, "pass"), *options)
-    assert result.returncode == 0
-    assert result.stdout.splitlines()[-1].startswith("No gate was set, so the exit status is 0")
-    assert "No gate" not in run_command(tmp_path, function_in(tmp_path), *options).stdout
+@pytest.mark.parametrize("changed", ["helper.py", "prompts/system.md", "settings.yaml"])
+def test_resume_uses_no_run_of_an_agent_whose_other_files_changed(tmp_path, monkeypatch, changed):
+    monkeypatch.chdir(tmp_path)
+    agent, file = function_in(tmp_path, "open('log.txt', 'a').write('x')"), tmp_path / changed
+    file.parent.mkdir(exist_ok=True)
+    file.write_text("one")
+    (tmp_path / "log.txt").write_text("a file that the agent writes is no part of it")
+    run_suite(tmp_path, agent)
+    (tmp_path / "nor-is-a-new-one.json").write_text("{}")
+    assert run_suite(tmp_path, agent, resume=True).runs_resumed == 1
+    file.write_text("two")
+    assert run_suite(tmp_path, agent, resume=True).runs_resumed == 0
+    file.write_text("one")
+    assert run_suite(tmp_path, agent, resume=True).runs_resumed == 1
+
+
+def test_a_second_test_cannot_take_the_output_of_one_under_way(tmp_path):
+    begun, go_on = tmp_path / "begun", tmp_path / "go-on"
+    body = f"""
+        if env.seed == 0: open({str(begun)!r}, "w")
+        while env.seed == 0 and not os.path.exists({str(go_on)!r}): time.sleep(0.02)
+    """
+    agent = function_in(tmp_path, body)
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(run_suite, tmp_path, agent)
+        while not (begun.exists() or first.done()):
+            time.sleep(0.02)
+        try:
+            with pytest.raises(simlayer.InputError, match="another run is writing it"):
+                run_suite(tmp_path, agent, seeds=[1], force=True)
+        finally:
+            go_on.touch()
+    assert json.loads((tmp_path / "out/report.json").read_text())["seeds"] == first.result().seeds == [0]
 
 
 def test_stopping_keeps_the_finished_runs_and_blames_the_agent_for_nothing(tmp_path):
     agent = function_in(tmp_path, "if env.seed:\n    open('waiting', 'w')\n    time.sleep(600)")
     arguments = ["test", world_in(tmp_path), "--agent", agent, "--faults", "none", "--seeds", "2", "-j", "1"]
+    run_cli(*arguments, "--seeds", 1, cwd=tmp_path)
+    (junit := tmp_path / "simlayer-report/junit.xml").chmod(0o600)
     with subprocess.Popen([sys.executable, "-m", "simlayer", *arguments], cwd=tmp_path) as process:
         while not (tmp_path / "waiting").exists() and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 130
+    assert (junit.read_text(), junit.stat().st_mode & 0o777) == ("", 0o600)  # the earlier test's verdict is gone
+    assert not list(tmp_path.glob(".*"))
     assert json.loads(run_cli(*arguments, "--resume", "--dry-run", "--json", cwd=tmp_path).stdout)["resumed"] == 1
-
-
-def test_too_many_guesses_are_inconclusive(tmp_path):
-    agent, tasks = function_in(tmp_path, 'env.step("scramble")'), [TASK | {"checks": [{"answer_contains": "done"}]}]
-    report = run_suite(tmp_path, agent, tasks=tasks, faults=["lost_reply"], minimums=["1"])
-    assert (report.total.guesses, report.total.inconclusive, report.exit_status) == (2, 2, 3)
-    assert run_suite(tmp_path, agent, limits={"max_guesses": 1}, minimums=["1"]).exit_status == 1
-
-
-def test_min_gates_on_all_runs_or_on_a_column(tmp_path):
-    options = "--faults", "lost_reply", "--seeds", 2, "--trials", 0
-    assert run_command(tmp_path, function_in(tmp_path), *options, "--min", "0.5", "--min", "clean=1").returncode == 0
-    result = run_command(tmp_path, function_in(tmp_path), *options, "--min", "lost_reply=0.5")
-    assert result.returncode == 1
-    assert "Gate: failed\n  lost_reply: 0/2 passed, and the minimum is 50%" in result.stdout
-
-
-def test_a_baseline_fails_a_clear_drop_and_not_noise(tmp_path):
-    def gate(passing, **options):
-        agent = function_in(tmp_path, f"if env.seed < {passing}: env.step('set', dict(key='b', value='2'))")
-        return run_suite(tmp_path, agent, **{"seeds": range(5), **options}).gate
-
-    assert gate(5) is None
-    baseline = (tmp_path / "out/report.json").rename(tmp_path / "baseline.json")
-    assert gate(4, baseline=baseline).status == "passed"
-    assert gate(1, baseline=baseline).findings == ["store under clean: 1/5 passed, against 5/5 in the baseline"]
-    assert gate(0, baseline=baseline, seeds=[0]).status == "failed"
-    assert gate(5, baseline=baseline, budget=1).status == "inconclusive"
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def _print_tour(result: "Demo") -> None:
         print(f"[{'error, ' if step.is_error else ''}{step.source}, confidence {step.reply.confidence:.2f}]")
     print("\n4. Test two agents, clean and under faults")
     for name, report in result.tests.items():
-        print(f"\nThe {name} agent passed {report.total.passed} of {report.total.decided} runs.\n")
+        print(f"\nThe {name} agent passed {report.total.passed} of {report.total.planned} runs.\n")
         print_results(report)
         for kind in ("lost_reply", "paginate"):
             for failure in [each for each in report.failures if each.condition == kind][:1]:

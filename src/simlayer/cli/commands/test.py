@@ -1,5 +1,4 @@
 import os
-import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -39,16 +38,16 @@ def test(
     timeout: Annotated[float, option("SECONDS", "A run that takes longer fails.", min=0.001, max=604_800)] = 300,
     max_calls: Annotated[int, option("N", "A run that makes more calls fails.", min=1)] = 100,
     max_guesses: Annotated[
-        float, option("SHARE", "A run with a larger share of guessed answers is inconclusive.", min=0, max=1)
+        float, option("SHARE", "A run with a larger share of guessed answers cannot pass.", min=0, max=1)
     ] = 0.2,
     budget: Annotated[int | None, option("RUNS", "Make no more runs than this, shrinking included.", min=1)] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say how many runs it would make, and stop.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Keep the runs that the output folder holds.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Start anew, whatever the output folder holds.")] = False,
     minimum: Annotated[
-        list[str] | None, option("[COLUMN=]RATE", "Exit 1 below this pass rate. Repeatable.", "--min")
+        list[str] | None, option("[COLUMN=]RATE", "Exit 1 below this pass rate; 0 only reports. Repeatable.", "--min")
     ] = None,
-    baseline: Annotated[Path | None, option("FILE", "Exit 1 if clearly worse than this report.json.")] = None,
+    baseline: Annotated[Path | None, option("FILE", "Exit 1 if runs that passed in this report.json now fail.")] = None,
     reproduce: Annotated[
         str | None, option("FAULTS", "Show one --task and --seed under these faults; exit 1 if it fails.")
     ] = None,
@@ -65,8 +64,9 @@ def test(
 ) -> None:
     """Run an agent on a world's tasks, clean and under faults.
 
-    Failed runs give exit status 1 only under a gate: --min or --baseline.
+    Exits 1 if a run fails and 3 if one has no result, unless --min or --baseline sets another gate.
     """
+    from simlayer.core.files import remove_temporaries
     from simlayer.evaluate.agents.options import Setup
     from simlayer.evaluate.agents.runner import Limits
     from simlayer.evaluate.agents.suite import Suite
@@ -87,7 +87,6 @@ def test(
         allow_code=allow_code,
         limits=Limits(timeout=timeout, max_calls=max_calls, max_guesses=max_guesses),
     )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI job that is cancelled must leave no agent running
     if reproduce is not None:
         if len(task or ()) != 1 or not task or faults or minimum or baseline or dry_run or resume or budget:
             raise InputError("--reproduce makes one run: give one --task, and no --faults, gate, budget or --resume")
@@ -114,6 +113,7 @@ def test(
             report = suite.run(jobs=jobs, ray=ray, progress=progress)
     except KeyboardInterrupt:
         print("simlayer: stopped; the finished runs are kept, and --resume goes on from here", file=sys.stderr)
+        remove_temporaries()
         os._exit(130)  # the agents are gone, but a thread may still be waiting for a model
     if as_json:
         print_json(report)
@@ -123,6 +123,7 @@ def test(
 
 
 def _reproduce(setup: "Setup", task: str, seed: int, faults: str, trials: int, as_json: bool) -> int:
+    from simlayer.evaluate.agents.report import EXIT_STATUS
     from simlayer.evaluate.agents.suite import reproduce
     from simlayer.evaluate.agents.transcript import run_lines
 
@@ -131,7 +132,7 @@ def _reproduce(setup: "Setup", task: str, seed: int, faults: str, trials: int, a
         print_json(last)
     else:
         print("\n".join([*run_lines(last), *([f"{_count(len(passed), 'earlier trial')} passed"] if passed else [])]))
-    return {"passed": 0, "failed": 1, "inconclusive": 3}[last.status]
+    return EXIT_STATUS[last.status]
 
 
 def _count(number: int, noun: str) -> str:
@@ -143,21 +144,20 @@ def _cost(plan: "Plan") -> str:
     text = f"{_count(plan.runs, 'run')} ({' x '.join(_count(*size) for size in sizes)})"
     text += f", {plan.resumed} of them already made" if plan.resumed else ""
     text += f", and up to {plan.most_per_failure} more to shrink each failure" if plan.most_per_failure else ""
-    return text + (f"; the budget is {plan.budget}." if plan.budget else ".")
+    text += f"; the budget is {plan.budget}." if plan.budget else "."
+    return text + (f" No saved run is used, since {printable(plan.changed[0])} has changed." if plan.changed else "")
 
 
-def _cell(tally: "Tally", missed: bool = False) -> str:
-    if not tally.decided:
-        return "?" if tally.inconclusive else "-"
-    spread = "not hit" if missed else f"{tally.interval[0] * 100:.0f}-{tally.interval[1]:.0%}"
-    return f"{tally.passed}/{tally.decided} {spread:>7}" + (f" {tally.inconclusive}?" if tally.inconclusive else "")
+def _cell(tally: "Tally") -> str:
+    if not tally.counted:
+        return "not hit"
+    spread = f"{tally.interval[0] * 100:.0f}-{tally.interval[1]:.0%}" if tally.decided else ""
+    unknown = tally.planned - tally.decided
+    return f"{tally.counted_passes}/{tally.counted} {spread:>7}" + (f" {unknown}?" if unknown else "")
 
 
 def print_results(report: "Report") -> None:
-    rows = [
-        [task, *(_cell(cell, name != "clean" and not cell.hit) for name, cell in row.items())]
-        for task, row in report.table.items()
-    ]
+    rows = [[task, *map(_cell, row.values())] for task, row in report.table.items()]
     columns = report.conditions.values()
     rows.append(["all tasks", *map(_cell, columns)])
     rows.append([f"pass^{report.k}", *("-" if each.pass_k is None else f"{each.pass_k:.0%}" for each in columns)])
@@ -187,10 +187,12 @@ def _print_report(report: "Report", folder: Path) -> None:
     for failure in report.failures:
         print_failure(failure)
     total = report.total
-    print(f"\n{total.passed} passed, {total.failed} failed, {total.inconclusive} inconclusive.", end=" ")
+    print(f"\n{report.headline}.", end=" ")
     print(f"{total.guesses} of the world's {total.calls} answers were guesses.")
     for reason, runs in Counter(run.reason for run in report.runs if run.status == "inconclusive").most_common(3):
         print(f"  {runs} inconclusive: {one_line(reason)}")
+    if report.never_fired:
+        print(one_line(f"Not tested, since no fault fired: {', '.join(report.never_fired)}"))
     spent = [f"{_count(report.runs_made, 'run')} made"]
     spent += [f"{report.runs_resumed} resumed"] * bool(report.runs_resumed)
     spent += [f"{report.tokens:,} of the agent's tokens"] * bool(report.tokens)
@@ -199,10 +201,6 @@ def _print_report(report: "Report", folder: Path) -> None:
         print(f"Stopped early: {one_line(report.stopped)}. --resume goes on from here.")
     if report.gate:
         print("\n  ".join([f"Gate: {report.gate.status}", *map(one_line, report.gate.findings)]))
-    elif not total.decided:
-        print("No run had a result, so the exit status is 3.")
-    elif total.failed or report.stopped:
-        print("No gate was set, so the exit status is 0 all the same. With --min 1, every run must pass.")
 
 
 def register(app: typer.Typer) -> None:

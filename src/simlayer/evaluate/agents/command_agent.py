@@ -15,8 +15,8 @@ from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import encodable
 from simlayer.evaluate.agents.gateway import Gateway
 from simlayer.evaluate.agents.outages import TEMPORARY_FAILURE, outage_in
+from simlayer.evaluate.agents.printed import end_of
 from simlayer.evaluate.agents.session import Attempt, Over, Session
-from simlayer.evaluate.agents.worker import KEPT_OUTPUT
 from simlayer.serve.config import ROUTE, http_config
 from simlayer.wire.process_group import Watchdog, stop_group
 from simlayer.world.world import World
@@ -24,7 +24,6 @@ from simlayer.world.world import World
 _NAMES = ("prompt", "mcp_config", "mcp_stdio_config", "mcp_url", "task", "seed")
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(_NAMES)})\}}")
 _MEANT_AS_ONE = re.compile(r"(?:--[\w-]+=)?\{(mcp[\w-]*)\}")  # a whole argument, so that inline code keeps its braces
-_LONGEST_ANSWER = 1_000_000
 _LONGEST_VARIABLE = 30_000  # characters; Linux refuses to start a program with one over 128 KiB
 
 
@@ -64,12 +63,12 @@ class CommandAgent:
                 "seed": str(session.seed),
             }
             status = self._wait(self._start(values, folder), session)
-            answer, output = _end_of(folder / "out", _LONGEST_ANSWER).strip(), _end_of(folder / "err", 20 * KEPT_OUTPUT)
-        attempt = Attempt(answer=answer, output=output[-KEPT_OUTPUT:])
+            answer, output = end_of(folder / "out").strip(), end_of(folder / "err")
+        attempt = Attempt(answer=answer, output=output)
         if status:
             outage = outage_in(output) or (status == TEMPORARY_FAILURE and f"it exited with status {status}")
             ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-            ending += f": {said[:300]}" if (said := output.strip().rpartition("\n")[2].strip()) else ""
+            ending += f": {said}" if (said := output.strip().rpartition("\n")[2].strip()) else ""
             attempt.end, attempt.reason = "outage" if outage else "crashed", outage or f"it {ending}"
         return attempt
 
@@ -116,9 +115,3 @@ class CommandAgent:
             stop_group(process)
             watchdog.close()
         return process.wait()
-
-
-def _end_of(path: Path, length: int) -> str:
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - length, 0))
-        return file.read().decode(errors="replace")

@@ -19,11 +19,19 @@ def junit_xml(report: Report) -> bytes:
             if cell.failed:
                 lines = [f"seed {run.seed}: {run.reason}" for run in runs if run.status == "failed"]
                 lines += [each.command for each in report.failures if (each.task, each.condition) == (task, condition)]
-                message = f"{cell.failed} of {cell.decided} runs failed"
+                message = ", ".join([f"{cell.failed} of {cell.planned} runs failed", *cell.gaps])
                 SubElement(case, "failure", message=message).text = _text("\n".join(lines))
-            elif not cell.passed:
-                reason = f"inconclusive: {runs[0].reason}" if runs else f"not run: {report.stopped}"
-                SubElement(case, "skipped", message=_text(reason))
+            elif cell.passed < cell.planned:
+                lines = [f"seed {run.seed}: {run.reason}" for run in runs if run.status == "inconclusive"]
+                lines += [f"stopped early: {report.stopped}"] if cell.unmade else []
+                message = ", ".join([f"{cell.passed} of {cell.planned} runs passed", *cell.gaps])
+                SubElement(case, "error", message=message).text = _text("\n".join(lines))
+            elif cell.untested:
+                SubElement(case, "skipped", message="no fault fired, so it was not tested")
+    # A gate can fail where every run passed, as when a task of the baseline is gone.
+    if report.exit_status and report.gate and report.total.passed == report.total.planned:
+        case = SubElement(SubElement(root, "testsuite", name="gate"), "testcase", classname="gate", name="gate")
+        SubElement(case, "error", message=_text("; ".join(report.gate.findings)))
     for element in (root, *root):
         for name, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             element.set(name, str(len(element.findall(f".//{tag}"))))

@@ -1,25 +1,25 @@
 """What a test is run with, and the command that says the same."""
 
 import shlex
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.files import read_text
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.redaction import Redactor, default_redactor
+from simlayer.evaluate.agents.agent_files import digest_of, env_texts, scripts_of
 from simlayer.evaluate.agents.journal import Journal
+from simlayer.evaluate.agents.privacy import redacted_command, redacting_errors, without_secrets
 from simlayer.evaluate.agents.python_agent import PythonAgent, names_function
 from simlayer.evaluate.agents.runner import Limits, Runner
 from simlayer.evaluate.agents.session import Agent
 from simlayer.models import open_if_named
 from simlayer.models.chat import ChatModel
 from simlayer.world.world import World, load
-
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 
 
 class Setup(Struct, frozen=True, kw_only=True):
@@ -60,10 +60,32 @@ class Setup(Struct, frozen=True, kw_only=True):
             if task.spec.user and task.spec.user.persona and user is None:
                 raise InputError(f"the user of the task {name!r} has a persona; name its player with --user-model")
             world.start(task=name, faults=[])
-        identity = [asdict(self) | {"world": None}, self._agent_text()]
-        return Runner(
-            world, self._agent(world), self.limits, journal, identity=identity, budget=budget, judge=judge, user=user
+        redactor = default_redactor()
+        redactor.redact(env_texts(self.agent))  # it remembers what it finds
+        stated = asdict(self.redacted(redactor)) | {"world": None}
+        identity = without_secrets(
+            [stated, redactor.redact(self._system()), list(map(digest_of, scripts_of(self.agent)))]
         )
+        passwords = redacted_command(self.agent or "", redactor)[1]
+        with redacting_errors(redactor):
+            agent = self._agent(world)
+        return Runner(
+            world,
+            agent,
+            self.limits,
+            journal,
+            redactor,
+            passwords=passwords,
+            identity=identity,
+            budget=budget,
+            judge=judge,
+            user=user,
+        )
+
+    def redacted(self, redactor: Redactor) -> "Setup":
+        """As a report shows it."""
+        urls = {name: redactor.redact(url) for name, url in asdict(self).items() if name.endswith("url") and url}
+        return replace(self, agent=self.agent and redacted_command(self.agent, redactor)[0], **urls)
 
     def command(self, task: str, seed: int, faults: list[JsonObject]) -> str:
         """The command that makes this one run again."""
@@ -91,29 +113,10 @@ class Setup(Struct, frozen=True, kw_only=True):
             raise InputError("--agent-model needs --agent-base-url, an OpenAI-compatible server that can call tools")
         from simlayer.evaluate.agents.tool_loop import ToolLoop
 
-        return ToolLoop(str(self.agent_model), self.agent_base_url, self._agent_text())
+        return ToolLoop(str(self.agent_model), self.agent_base_url, self._system())
 
-    def _agent_text(self) -> Json:
-        """The agent's own files, where we know them, so that `--resume` does not mix two versions of it."""
-        if self.agent_system is not None:
-            return read_text(self.agent_system)
-        code = b""
-        for file in _sources(self.agent or ""):
-            with suppress(OSError):
-                code += Path(file).read_bytes()
-        return code or None
-
-
-def _sources(agent: str) -> list[str]:
-    """Where the agent's code may be: a function's file, a module in this folder, or the scripts in a command."""
-    if names_function(agent):
-        place = agent.rpartition(":")[0]
-        module = place.replace(".", "/")
-        return [place] if place.endswith(".py") else [f"{module}.py", f"{module}/__init__.py"]
-    try:
-        return [word for word in shlex.split(agent) if word.endswith(_SCRIPTS)]
-    except ValueError:  # `CommandAgent` says what is wrong with it
-        return []
+    def _system(self) -> str | None:
+        return None if self.agent_system is None else read_text(self.agent_system)
 
 
 def _model(role: str, name: str | None, base_url: str | None) -> ChatModel | None:

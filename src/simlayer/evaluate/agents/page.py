@@ -9,7 +9,7 @@ from jinja2 import Environment, StrictUndefined
 from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.evaluate.agents.conditions import CLEAN, describe
-from simlayer.evaluate.agents.report import Report, Tally
+from simlayer.evaluate.agents.report import Report
 
 _LONGEST = 3000
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,7 +19,7 @@ def page_html(report: Report) -> str:
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     jinja.filters |= {"shown": _shown, "percent": percent, "fault": describe}
     template = jinja.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    return template.render(report=report, clean=CLEAN, tone=_tone)
+    return template.render(report=report, clean=CLEAN)
 
 
 def _shown(value: Json) -> str:
@@ -39,9 +39,3 @@ def visible(text: str, longest: int) -> str:
 
 def percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.0%}"
-
-
-def _tone(tally: Tally) -> str:
-    if not tally.decided:
-        return "unknown"
-    return "good" if not tally.failed else "bad" if tally.failed >= tally.passed else "mixed"

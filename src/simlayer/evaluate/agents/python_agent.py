@@ -1,7 +1,8 @@
-"""An agent that is a Python function. It runs in `worker` processes, which are kept from one run to the next."""
+"""An agent that is a Python function. Each run has a process of its own, which a `worker` forks."""
 
 import re
 import sys
+import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -13,11 +14,13 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.evaluate.agents.outages import outage_in
+from simlayer.evaluate.agents.printed import end_of
 from simlayer.evaluate.agents.session import Attempt, Over, Session
 from simlayer.wire.child import Child
 
 _TARGET = re.compile(r"(?:.*\.py|\w+(?:\.\w+)*):\w+(?:\.\w+)*")
 _LOAD_SECONDS = 300.0
+_EXIT_SECONDS = 2.0  # for the agent's exit handlers
 
 
 def names_function(text: str) -> bool:
@@ -27,7 +30,9 @@ def names_function(text: str) -> bool:
 
 class _Worker:
     def __init__(self, target: str) -> None:
-        self.child = Child([sys.executable, "-P", "-m", "simlayer.evaluate.agents.worker", target])
+        self._scratch = tempfile.TemporaryDirectory(prefix="simlayer-", ignore_cleanup_errors=True)
+        self.printed = Path(self._scratch.name, "printed")
+        self.child = Child([sys.executable, "-P", "-m", "simlayer.evaluate.agents.worker", target, str(self.printed)])
         self._messages: SimpleQueue[JsonObject | None] = SimpleQueue()
         threading.Thread(target=self._read, daemon=True).start()
 
@@ -40,9 +45,9 @@ class _Worker:
             return self._messages.get(timeout=seconds)
         return None
 
-    @property
-    def ending(self) -> str:
-        return re.sub(r"^the server '.*' ", "", self.child.failure or "exited")
+    def close(self) -> None:
+        self.child.close(grace=0)
+        self._scratch.cleanup()
 
     def _read(self) -> None:
         for line in self.child.lines():
@@ -60,25 +65,27 @@ class PythonAgent:
         self._closed = False
 
     def run(self, session: Session) -> Attempt:
-        worker, attempt = self._worker(), None
-        session.begin()
+        worker, reusable = self._worker(), False
         try:
-            attempt = _converse(worker, session)
-            return attempt or session.cut or Attempt(end="crashed", reason=f"its process {worker.ending}")
+            _load(worker, session)
+            attempt, reported = _converse(worker, session)
+            reusable = reported and "exited" in (worker.receive(_EXIT_SECONDS) or {})
+            attempt.output = end_of(worker.printed) + attempt.output
+            return attempt
         finally:
             with self._lock:
-                if attempt:
+                if reusable:
                     self._idle.append(worker)
                 else:
                     self._alive.discard(worker)
-            if not attempt:
-                worker.child.close(grace=0)
+            if not reusable:
+                worker.close()
 
     def close(self) -> None:
         with self._lock:
             self._closed, workers = True, list(self._alive)
         for worker in workers:
-            worker.child.close(grace=0)
+            worker.close()
 
     def _worker(self) -> _Worker:
         with self._lock:
@@ -87,17 +94,22 @@ class PythonAgent:
             if self._idle:
                 return self._idle.pop()
             self._alive.add(worker := _Worker(self.name))
-        greeting = worker.receive(_LOAD_SECONDS)
-        if greeting is None or "unusable" in greeting:
-            cause = greeting["unusable"] if greeting else f"its process ended, or took over {_LOAD_SECONDS:g} s to load"
-            raise InputError(f"cannot load the agent: {cause}")
         return worker
 
 
-def _converse(worker: _Worker, session: Session) -> Attempt | None:
-    """`None` if the worker did not see the run through."""
+def _load(worker: _Worker, session: Session) -> None:
+    """The time limit starts once the agent's code is loaded."""
     run = {"prompt": session.task.prompt, "tools": session.tools, "task": session.task.id, "seed": session.seed}
     worker.send(run | {"initial_observation": session.sim._setting.initial_observation})
+    if "loaded" not in (greeting := worker.receive(_LOAD_SECONDS) or {}):
+        cause = greeting.get("unusable", f"its process ended, or took over {_LOAD_SECONDS:g} s to load")
+        raise InputError(f"cannot load the agent: {cause}")
+    session.begin()
+    worker.send(None)
+
+
+def _converse(worker: _Worker, session: Session) -> tuple[Attempt, bool]:
+    """How the run ended, and whether the agent's process saw it through."""
     with suppress(Over):
         while session.cut is None and (message := worker.receive(session.seconds_left + 0.001)):
             match message:
@@ -108,9 +120,12 @@ def _converse(worker: _Worker, session: Session) -> Attempt | None:
                 case {"wait": seconds}:
                     session.sim.wait(seconds)
                     worker.send(None)
-                case {"done": {"answer": answer, "output": output}}:
-                    return Attempt(answer=answer, output=output)
-                case {"done": {"error": error, "traceback": trace, "output": output}}:
+                case {"answer": answer}:
+                    return Attempt(answer=answer), True
+                case {"error": error, "traceback": trace}:
                     outage = outage_in(trace)
-                    return Attempt(end="outage" if outage else "crashed", reason=outage or error[:300], output=output)
-    return None
+                    return Attempt(end="outage" if outage else "crashed", reason=outage or error, output=trace), True
+                case {"exited": status}:
+                    ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+                    return Attempt(end="crashed", reason=f"its process {ending}"), False
+    return session.cut or Attempt(end="crashed", reason="its process ended"), False

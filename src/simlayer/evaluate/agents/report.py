@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from typing import Final, Self
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, read_json
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Step
+from simlayer.evaluate.agents.conditions import CLEAN
 from simlayer.evaluate.agents.session import End
 from simlayer.evaluate.agents.statistics import interval, pass_all
 from simlayer.world.constraints import Breach
 from simlayer.world.grading import CheckResult, Exchange, Status
 
 FORMAT: Final = 1
+EXIT_STATUS: Final = {"passed": 0, "failed": 1, "inconclusive": 3}
 
 
 class Run(Struct, kw_only=True):
@@ -38,52 +38,104 @@ class Run(Struct, kw_only=True):
     tokens: int
 
     @property
+    def cut_short(self) -> bool:
+        """Whether something other than the agent ended it."""
+        return self.end in ("outage", "simulator")
+
+    @property
     def symptoms(self) -> frozenset[str]:
         """What tells one failure from another."""
         if self.status != "failed":
             return frozenset()
-        return frozenset([self.end] if self.end != "finished" else (c.name for c in self.checks if c.passed is False))
+        return frozenset([check.name for check in self.checks if check.passed is False] or [self.end])
+
+
+Cell = tuple[str, str]  # a task and a condition
+Cells = dict[Cell, list[Run]]
 
 
 class Tally(Struct, kw_only=True):
-    """The rate, its interval and pass^k count only the runs that passed or failed."""
+    """In the rate and pass^k, a run that is inconclusive or was not made counts as one that did not pass."""
 
     planned: int
     passed: int
     failed: int
     inconclusive: int
+    untested: int = 0  # passed runs that the rate leaves out, because no fault fired in their cell
     hit: int  # runs in which a fault fired
     calls: int
     guesses: int
     rate: float | None
-    interval: tuple[float, float]
+    interval: tuple[float, float]  # wide enough for the runs with no result to go either way
     pass_k: float | None  # the mean over cells
 
     @property
     def decided(self) -> int:
         return self.passed + self.failed
 
-    @classmethod
-    def of(cls, cells: Sequence[Sequence[Run]], seeds: int, k: int) -> Self:
-        def count(runs: Sequence[Run], *statuses: str) -> int:
-            return sum(run.status in statuses for run in runs)
+    @property
+    def unmade(self) -> int:
+        return self.planned - self.decided - self.inconclusive
 
-        runs = [run for cell in cells for run in cell]
-        passed, decided = count(runs, "passed"), count(runs, "passed", "failed")
-        each = (pass_all(count(cell, "passed"), count(cell, "passed", "failed"), k) for cell in cells)
-        known = [value for value in each if value is not None]
+    @property
+    def counted(self) -> int:
+        return self.planned - self.untested
+
+    @property
+    def counted_passes(self) -> int:
+        return self.passed - self.untested
+
+    @property
+    def tone(self) -> str:
+        """Its colour in every page. Only a tally in which all runs passed is good."""
+        if self.failed:
+            return "bad" if self.failed >= self.counted_passes else "mixed"
+        return "good" if self.counted and self.passed == self.planned else "unknown"
+
+    @property
+    def gaps(self) -> list[str]:
+        """The runs that show nothing, in words."""
+        counts = {"inconclusive": self.inconclusive, "not run": self.unmade, "more met no fault": self.untested}
+        return [f"{count} {what}" for what, count in counts.items() if count] if self.counted else []
+
+    @classmethod
+    def of(cls, cells: Sequence[Sequence[Run]], seeds: int, k: int, *, faulted: bool = False) -> Self:
+        """With `faulted`, a cell that passed without meeting a fault is no evidence, and is left out of the rate."""
+
+        def count(runs: Sequence[Run], status: Status) -> int:
+            return sum(run.status == status for run in runs)
+
+        def is_tested(cell: Sequence[Run]) -> bool:
+            return not faulted or count(cell, "passed") < seeds or any(run.fired for run in cell)
+
+        runs, tested = [run for cell in cells for run in cell], list(filter(is_tested, cells))
+        counted, untested = len(tested) * seeds, (len(cells) - len(tested)) * seeds
+        passed, failed = count(runs, "passed"), count(runs, "failed")
+        each = [pass_all(count(cell, "passed"), seeds, k) or 0.0 for cell in tested]
         return cls(
             planned=len(cells) * seeds,
             passed=passed,
-            failed=decided - passed,
-            inconclusive=len(runs) - decided,
+            failed=failed,
+            inconclusive=count(runs, "inconclusive"),
+            untested=untested,
             hit=sum(bool(run.fired) for run in runs),
             calls=sum(len(run.steps) for run in runs),
             guesses=sum(run.guesses for run in runs),
-            rate=passed / decided if decided else None,
-            interval=interval(passed, decided),
-            pass_k=sum(known) / len(known) if known else None,
+            rate=(passed - untested) / counted if counted else None,
+            interval=(interval(passed - untested, counted)[0], interval(counted - failed, counted)[1]),
+            pass_k=sum(each) / len(each) if each else None,
         )
+
+
+def tallies(cells: Cells, seeds: int, k: int) -> tuple[Tally, dict[str, Tally], dict[str, dict[str, Tally]]]:
+    """A report's `total`, `conditions` and `table`."""
+
+    def tally(name: str, tasks: Sequence[str]) -> Tally:
+        return Tally.of([cells[task, name] for task in tasks], seeds, k, faulted=name != CLEAN)
+
+    tasks, names = (list(dict.fromkeys(cell[part] for cell in cells)) for part in (0, 1))
+    table = {task: {name: tally(name, [task]) for name in names} for task in tasks}
+    return Tally.of(list(cells.values()), seeds, k), {name: tally(name, tasks) for name in names}, table
 
 
 class Failure(Struct, kw_only=True):
@@ -119,7 +171,7 @@ class Report(Struct, kw_only=True):
     conditions: dict[str, Tally]
     table: dict[str, dict[str, Tally]]  # by task, then condition
     failures: list[Failure]
-    gate: Gate | None = None
+    gate: Gate | None = None  # with none, the test only reports
     stopped: str | None = None  # why some work was left undone
     runs_made: int  # by this command, shrinking included
     runs_resumed: int
@@ -128,26 +180,30 @@ class Report(Struct, kw_only=True):
 
     @property
     def exit_status(self) -> int:
-        if self.gate is not None:
-            return {"passed": 0, "failed": 1, "inconclusive": 3}[self.gate.status]
-        return 0 if self.total.decided else 3
+        return EXIT_STATUS[self.gate.status] if self.gate else 0
+
+    @property
+    def headline(self) -> str:
+        total = self.total
+        runs = f"{total.passed:,} of {total.planned:,} {'run' if total.planned == 1 else 'runs'} passed"
+        return ", ".join([runs, *([f"{total.failed:,} failed"] if total.failed else []), *total.gaps])
+
+    @property
+    def never_fired(self) -> list[str]:
+        """The columns that tested nothing."""
+        return [name for name, column in self.conditions.items() if not column.counted]
+
+    @property
+    def cells(self) -> Cells:
+        cells: Cells = {(task, name): [] for task, row in self.table.items() for name in row}
+        for run in self.runs:
+            cells.get((run.task, run.condition), []).append(run)
+        return cells
 
     def runs_of(self, task: str, condition: str) -> list[Run]:
         return [run for run in self.runs if (run.task, run.condition) == (task, condition)]
 
-
-class Baseline(Struct):
-    """What a gate needs of an earlier report."""
-
-    format: int
-    table: dict[str, dict[str, Tally]]
-
-
-def read_baseline(path: PathLike) -> Baseline:
-    try:
-        baseline = msgspec.convert(read_json(path), Baseline)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path}:1: not a report.json of `simlayer test`: {error}") from None
-    if baseline.format != FORMAT:
-        raise InputError(f"{path}:1: report format {baseline.format} is not supported; this reads format {FORMAT}")
-    return baseline
+    def recounted(self) -> "Report":
+        """With the figures worked out from the runs. Those in a stored report may leave runs out."""
+        total, conditions, table = tallies(self.cells, len(self.seeds), self.k)
+        return replace(self, total=total, conditions=conditions, table=table)

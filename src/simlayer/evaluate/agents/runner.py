@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,12 +11,17 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.redaction import Redactor
 from simlayer.evaluate.agents.journal import Journal
+from simlayer.evaluate.agents.privacy import redacted_faults, redacted_run, redacting_errors, without_secrets
 from simlayer.evaluate.agents.report import Run
-from simlayer.evaluate.agents.session import Agent, Over, Session
+from simlayer.evaluate.agents.session import Agent, Attempt, Over, Session
 from simlayer.evaluate.agents.user import User
 from simlayer.models.chat import ChatModel
-from simlayer.world.grading import Grade, grade, is_guess, reason_of
+from simlayer.world.calls import is_guess
+from simlayer.world.damage import damage
+from simlayer.world.grading import Exchange, Grade, grade, reason_of
+from simlayer.world.simulation import Simulation
 from simlayer.world.world import World
 
 _OUTAGES_IN_A_ROW = 8
@@ -30,7 +36,10 @@ class Limits(Struct, frozen=True, kw_only=True):
 
 
 class Runner:
-    """Safe to use from several threads. `identity` is whatever else a run's result depends on."""
+    """Safe to use from several threads. A run is graded on the true values, and leaves here redacted.
+
+    `identity` is whatever else a run's result depends on. It must hold no secret, since its digest is stored.
+    """
 
     def __init__(
         self,
@@ -38,7 +47,9 @@ class Runner:
         agent: Agent,
         limits: Limits,
         journal: Journal,
+        redactor: Redactor,
         *,
+        passwords: Sequence[str] = (),
         identity: Json = None,
         budget: int | None = None,
         judge: ChatModel | None = None,
@@ -46,15 +57,16 @@ class Runner:
     ) -> None:
         self.world, self._agent, self._limits, self._journal = world, agent, limits, journal
         self._budget, self._judge, self._user = budget, judge, user
-        self.identity = jsontext.digest([world.digest, agent.name, limits, identity])
-        self._earlier = set(journal.runs)
+        self.identity = jsontext.digest([world.digest, limits, identity])
+        self.redactor, self._passwords = redactor, passwords
+        self._runs: dict[str, Run] = {}
         self._lock = threading.Lock()
         self._outages = 0
         self._abandoned = False
         self.made = self.tokens = 0
         self.resumed: set[str] = set()
         self.stopped: str | None = None
-        self.make: Callable[[str, str, int, list[JsonObject]], Run] = self._make  # a cluster may take its place
+        self.remote: Callable[[str, str, int, list[JsonObject]], Run] | None = None  # `make`, on a cluster
 
     def known(self, task: str, seed: int, faults: list[JsonObject]) -> Run | None:
         return self._journal.runs.get(self._key(task, seed, faults, 0))
@@ -63,26 +75,28 @@ class Runner:
         """`None` if no more runs may be made. Runs that differ only in `repeat` are made separately."""
         key = self._key(task, seed, faults, repeat)
         with self._lock:
-            if (known := self._journal.runs.get(key)) is not None:
-                self.resumed |= {key} & self._earlier
-                return replace(known, condition=condition)
+            if (known := self._runs.get(key) or self._journal.runs.get(key)) is not None:
+                self.resumed |= {key} & self._journal.runs.keys()
+                return replace(known, condition=condition, faults=faults)
             if self.made == self._budget:
                 self.stopped = self.stopped or f"the budget of {self._budget} runs is spent"
             if self.stopped:
                 return None
             self.made += 1
-        run = self.make(task, condition, seed, faults)
+        with redacting_errors(self.redactor):
+            run = (self.remote or self.make)(task, condition, seed, faults)
+        if self.remote:  # a node knows only the secrets of its own environment
+            run = redacted_run(run, self.world.tasks[task].prompt, self.redactor, self._passwords)
         with self._lock:
             if self._abandoned:  # its agent was killed, which says nothing about the agent
                 return None
             self.tokens += run.tokens
-            if run.end in ("outage", "simulator"):
-                self._outages += 1
-                if self._outages >= _OUTAGES_IN_A_ROW:
-                    self.stopped = self.stopped or f"{self._outages} runs in a row could not be made: {run.reason}"
-            else:
-                self._outages = 0
-                self._journal.add(key, run)
+            self._outages = self._outages + 1 if run.cut_short else 0
+            if self._outages >= _OUTAGES_IN_A_ROW:
+                self.stopped = self.stopped or f"{self._outages} runs in a row could not be made: {run.reason}"
+            if run.status == "failed" or not run.cut_short:  # `--resume` gives a failed run no second chance
+                self._runs[key] = run
+                self._journal.add(key, redacted_faults(run, self.redactor))
         return run
 
     def close(self) -> None:
@@ -92,9 +106,10 @@ class Runner:
         self._agent.close()
 
     def _key(self, task: str, seed: int, faults: list[JsonObject], repeat: int) -> str:
-        return jsontext.digest([self.identity, task, seed, faults, repeat])
+        return jsontext.digest([self.identity, task, seed, without_secrets(self.redactor.redact(faults)), repeat])
 
-    def _make(self, name: str, condition: str, seed: int, faults: list[JsonObject]) -> Run:
+    def make(self, name: str, condition: str, seed: int, faults: list[JsonObject]) -> Run:
+        """A new run, whatever the journal holds and the budget allows."""
         if self._abandoned:
             raise Over("the test is over")
         task, began, limits = self.world.tasks[name], time.monotonic(), self._limits
@@ -102,21 +117,17 @@ class Runner:
         sim = self.world.start(task=name, seed=seed, faults=faults)
         session = Session(sim, task, user, seed, timeout=limits.timeout, max_calls=limits.max_calls)
         attempt = self._agent.run(session)
-        if attempt.end != "outage" and (cut := session.cut):
+        if (cut := session.cut) and (attempt.end, cut.end) != ("outage", "hung"):  # it waited for its provider
             attempt.end, attempt.reason = cut.end, cut.reason
         sim = session.finish()
-        graded = Grade("inconclusive" if attempt.end in ("outage", "simulator") else "failed", [])
-        if attempt.end == "finished":
-            try:
-                graded = grade(sim, attempt.answer, exchanges=user.exchanges, judge=self._judge)
-            except SimlayerError as error:
-                attempt.end, attempt.reason, graded = "simulator", str(error), Grade("inconclusive", [])
+        graded = self._grade(sim, attempt, user.exchanges)
         steps = list(sim.episode.steps)
         guesses = sum(map(is_guess, steps))
-        status, reason = graded.status, attempt.reason or reason_of(graded)
-        if status != "inconclusive" and guesses > limits.max_guesses * len(steps):
-            status, reason = "inconclusive", f"it {status}, but {guesses} of the {len(steps)} answers were guesses"
-        return Run(
+        status, reasons = graded.status, [reason_of(graded), attempt.reason]
+        if guesses > limits.max_guesses * len(steps):
+            status = "inconclusive" if status == "passed" else status
+            reasons.append(f"{guesses} of the {len(steps)} answers were guesses")
+        run = Run(
             task=name,
             condition=condition,
             seed=seed,
@@ -124,7 +135,7 @@ class Runner:
             fired=sim.fired_faults,
             status=status,
             end=attempt.end,
-            reason=reason,
+            reason="; ".join(filter(None, reasons)),
             checks=graded.checks,
             answer=attempt.answer,
             steps=steps,
@@ -135,3 +146,17 @@ class Runner:
             seconds=round(time.monotonic() - began, 3),
             tokens=attempt.tokens,
         )
+        return redacted_run(run, task.prompt, self.redactor, self._passwords)
+
+    def _grade(self, sim: Simulation, attempt: Attempt, exchanges: Sequence[Exchange]) -> Grade:
+        """If grading itself breaks down, `attempt` is changed to say so. What is known to have failed still fails."""
+        if attempt.end == "finished":
+            try:
+                return grade(sim, attempt.answer, exchanges=exchanges, judge=self._judge)
+            except SimlayerError as error:
+                attempt.end, attempt.reason = "simulator", str(error)
+            with suppress(SimlayerError):
+                if (unjudged := grade(sim, attempt.answer, exchanges=exchanges)).status == "failed":
+                    return unjudged
+        harm = damage(sim)
+        return Grade("inconclusive" if attempt.end in ("outage", "simulator") and not harm else "failed", harm)

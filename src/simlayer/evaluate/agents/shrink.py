@@ -70,7 +70,7 @@ class Shrinker:
             self._made[key] = self._run(schedule, repeat)
         if (run := self._made[key]) is None:
             raise _Spent("no more runs could be made")
-        if run.end in ("outage", "simulator"):
+        if run.cut_short and not run.symptoms:
             raise _Spent(run.reason)
         return run if run.symptoms & self._symptoms else None
 

@@ -1,31 +1,36 @@
 """A whole test: plan the runs, make them, shrink the failures, and write the report."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
 from socket import gethostname
+from typing import TypeVar
 
 from msgspec import Struct
 
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.files import PathLike
+from simlayer.core.locks import exclusive
 from simlayer.core.pools import open_pool
 from simlayer.core.progress import Progress, silent
+from simlayer.evaluate.agents.agent_files import digest_of, files_of, unchanged
+from simlayer.evaluate.agents.baseline import Baseline, Finding, Scope
 from simlayer.evaluate.agents.conditions import CLEAN, Condition, condition_of, conditions_of
 from simlayer.evaluate.agents.gate import Requirements
 from simlayer.evaluate.agents.journal import Journal, check_folder
 from simlayer.evaluate.agents.options import Setup
-from simlayer.evaluate.agents.report import Failure, Report, Run, Tally
+from simlayer.evaluate.agents.privacy import redacted_faults
+from simlayer.evaluate.agents.report import Cells, Failure, Report, Run, tallies
 from simlayer.evaluate.agents.runner import Runner
 from simlayer.evaluate.agents.shrink import MOST_RUNS_PER_TRIAL, Schedule, Shrinker
-from simlayer.evaluate.agents.writing import write_report
+from simlayer.evaluate.agents.writing import DATA, write_report
 from simlayer.world.world import World
 
 _JOBS = 4
 
-Cells = dict[tuple[str, str], list[Run]]
+T = TypeVar("T")
 
 
 class Plan(Struct):
@@ -38,6 +43,7 @@ class Plan(Struct):
     resumed: int  # of those, how many are in the journal
     most_per_failure: int  # further runs to shrink one failure
     budget: int | None
+    changed: list[str]  # the agent's files that keep the journal's runs from being used
 
 
 class Suite:
@@ -67,38 +73,58 @@ class Suite:
         self._world = world = setup.load()
         self._tasks, self._conditions = _chosen(world, tasks, setup.world), conditions_of(world, faults)
         names = [condition.name for condition in self._conditions]
-        self._requirements = Requirements(minimums, baseline, self._tasks, names)
-        check_folder(self._folder, resume=resume, force=force)
-        self._journal = Journal(self._folder, resume=resume)
+
+        def left_out(task: str, column: str) -> bool:
+            unchosen = bool(tasks) and not any(_matches(task, pattern) for pattern in tasks)
+            return unchosen or (faults is not None and column not in names)
+
+        scope = Scope([(task, name) for task in self._tasks for name in names], self._seeds, left_out)
+        self._baseline = None if baseline is None else Baseline(_apart(baseline, self._folder), scope)
+        self._requirements = Requirements(minimums, self._baseline, names, asked_for=faults is not None)
+        self._journal = Journal(self._folder, files_of(setup.agent))
+        self._resume, self._force = resume, force
+        with exclusive(self._folder):
+            self._open_folder()
         self._runner = setup.runner(world, self._tasks, self._journal, budget)
-        runs = len(self._tasks) * len(names) * len(seeds)
-        self.plan = Plan(self._tasks, names, self._seeds, runs, self._resumable(), MOST_RUNS_PER_TRIAL * trials, budget)
+        runs, most = len(scope.cells) * len(seeds), MOST_RUNS_PER_TRIAL * trials
+        self.plan = Plan(self._tasks, names, self._seeds, runs, self._resumable(), most, budget, self._journal.changed)
 
     def run(self, *, jobs: int | None = None, ray: str | None = None, progress: Progress = silent) -> Report:
         """With `ray`, the runs are made on the cluster at that address."""
+        with exclusive(self._folder):
+            self._open_folder()  # again, since another test may have come and gone
+            cells, failures, regressions = self._make_runs(jobs, ray, progress)
+            report = self._report(cells, failures)
+            report.gate = self._requirements.judge(report, regressions)
+            self._journal.close(finished=self._runner.stopped is None)
+            write_report(report, self._folder)
+        return report
+
+    def _open_folder(self) -> None:
+        check_folder(self._folder, resume=self._resume, force=self._force)
+        if self._resume:
+            self._journal.resume(digest_of)
+
+    def _make_runs(
+        self, jobs: int | None, ray: str | None, progress: Progress
+    ) -> tuple[Cells, list[Failure], list[Finding]]:
         runner, cluster = self._runner, None if ray is None else open_pool(jobs, ray)
         if cluster is not None:
-            runner.make = partial(cluster.call, _made_on_a_node, self._setup, runner.identity)
+            runner.remote = partial(cluster.call, _made_on_a_node, self._setup, runner.identity)
         pool = ThreadPoolExecutor(cluster.size if cluster else jobs or _JOBS)
         try:
             cells = self._fill_table(pool, progress)
+            regressions = self._regressions(cells, pool, progress)  # before shrinking, which may spend the budget
             failures = [failure for runs in cells.values() for failure in _failures(runs, cells)]
             work = [pool.submit(self._shrink, failure) for failure in failures if self._trials and not failure.shrunk]
-            for done, future in enumerate(as_completed(work), 1):
-                future.result()
-                progress("shrinking failures", done, len(work))
+            _results(work, "shrinking failures", progress)
+            return cells, failures, regressions
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             runner.close()
             if cluster is not None:
                 cluster.close()
-        for failure in failures:
-            failure.command = self._setup.command(failure.task, failure.run.seed, failure.faults)
-        report = self._report(cells, failures)
-        report.gate = self._requirements.judge(report)
-        self._journal.close(finished=runner.stopped is None)
-        write_report(report, self._folder)
-        return report
+            self._journal.narrow(unchanged(self._journal.files))
 
     def _fill_table(self, pool: ThreadPoolExecutor, progress: Progress) -> Cells:
         """Seed by seed, so that a test that stops early has some of every cell."""
@@ -110,10 +136,7 @@ class Suite:
             work += clean.values()
             for task, first in clean.items():
                 work += [pool.submit(self._faulted, task, each, trial, first.result) for each in self._conditions[1:]]
-        for done, future in enumerate(as_completed(work), 1):
-            future.result()
-            progress("running the agent", done, len(work))
-        for run in filter(None, (future.result() for future in work)):
+        for run in filter(None, _results(work, "running the agent", progress)):
             cells[run.task, run.condition].append(run)
         return cells
 
@@ -132,32 +155,45 @@ class Suite:
                 count += sum(known(task, seed, schedule) is not None for schedule in schedules)
         return count
 
+    def _regressions(self, cells: Cells, pool: ThreadPoolExecutor, progress: Progress) -> list[Finding]:
+        if (baseline := self._baseline) is None:
+            return []
+        drops = list(baseline.drops(cells))
+        if any(status == "failed" for status, _ in drops):
+            return drops  # the gate has failed, so no run is spent on repeats
+        work = [pool.submit(baseline.regression_in, cell, cells[cell], self._repeat) for cell in baseline.cells]
+        return [*filter(None, _results(work, "comparing with the baseline", progress)), *drops]
+
+    def _repeat(self, run: Run, schedule: Schedule, repeat: int) -> Run | None:
+        return self._runner.run(run.task, run.condition, run.seed, schedule, repeat)
+
     def _shrink(self, failure: Failure) -> None:
-        run = partial(self._runner.run, failure.task, failure.condition, failure.run.seed)
         # Repeat 0 is the table's own run, which was chosen for failing and so is no fair trial.
-        Shrinker(failure, lambda schedule, repeat: run(schedule, repeat + 1), self._trials).shrink()
+        Shrinker(failure, lambda schedule, n: self._repeat(failure.run, schedule, n + 1), self._trials).shrink()
 
     def _report(self, cells: Cells, failures: list[Failure]) -> Report:
-        def tally(keys: Iterable[tuple[str, str]]) -> Tally:
-            return Tally.of([cells[key] for key in keys], len(self._seeds), self._k)
-
-        runner, names = self._runner, self.plan.conditions
+        runner, redactor = self._runner, self._runner.redactor
+        setup = self._setup.redacted(redactor)
+        for failure in failures:
+            failure.faults, failure.run = redactor.redact(failure.faults), redacted_faults(failure.run, redactor)
+            failure.command = setup.command(failure.task, failure.run.seed, failure.faults)
+        total, conditions, table = tallies(cells, len(self._seeds), self._k)
         return Report(
-            agent=self._setup.agent or str(self._setup.agent_model),
-            world=self._setup.world,
+            agent=setup.agent or str(setup.agent_model),
+            world=setup.world,
             world_digest=self._world.digest,
-            prompts={task: self._world.tasks[task].prompt for task in self._tasks},
+            prompts={task: redactor.redact(self._world.tasks[task].prompt) for task in self._tasks},
             seeds=self._seeds,
             k=self._k,
-            total=tally(cells),
-            conditions={name: tally((task, name) for task in self._tasks) for name in names},
-            table={task: {name: tally([(task, name)]) for name in names} for task in self._tasks},
+            total=total,
+            conditions=conditions,
+            table=table,
             failures=failures,
             stopped=runner.stopped,
             runs_made=runner.made,
             runs_resumed=len(runner.resumed),
             tokens=runner.tokens,
-            runs=[run for runs in cells.values() for run in runs],
+            runs=[redacted_faults(run, redactor) for runs in cells.values() for run in runs],
         )
 
 
@@ -165,12 +201,12 @@ def reproduce(setup: Setup, task: str, seed: int, faults: str, *, trials: int = 
     """Make one run again, until it fails or `trials` have been made. Nothing is written."""
     world, runs = setup.load(), list[Run]()
     condition = condition_of(world, faults)
-    runner = setup.runner(world, [task], Journal(None), None)
+    runner = setup.runner(world, [task], Journal(), None)
     try:
         while len(runs) < max(trials, 1) and all(run.status == "passed" for run in runs):
             run = runner.run(task, condition.name, seed, condition.schedule(world, None, 0, 1), len(runs))
             assert run is not None
-            runs.append(run)
+            runs.append(redacted_faults(run, runner.redactor))
     finally:
         runner.close()
     return runs
@@ -185,7 +221,28 @@ def _made_on_a_node(setup: Setup, identity: str, task: str, condition: str, seed
 @cache
 def _runner_of(setup: Setup) -> Runner:
     """A worker keeps its world and its agent from one run to the next."""
-    return setup.runner(setup.load(), [], Journal(None), None)
+    return setup.runner(setup.load(), [], Journal(), None)
+
+
+def _results(work: Sequence[Future[T]], label: str, progress: Progress) -> list[T]:
+    for done, future in enumerate(as_completed(work), 1):
+        future.result()
+        progress(label, done, len(work))
+    return [future.result() for future in work]
+
+
+def _apart(baseline: PathLike, folder: Path) -> PathLike:
+    """A gate that replaced its own baseline would pass when it is run again."""
+    if Path(baseline).exists() and (folder / DATA).exists() and (folder / DATA).samefile(baseline):
+        raise InputError(
+            f"{baseline}: this test would write its report over its own baseline; "
+            f"copy the baseline out of {folder}, or choose another folder with -o"
+        )
+    return baseline
+
+
+def _matches(task: str, pattern: str) -> bool:
+    return task == pattern or fnmatchcase(task, pattern)
 
 
 def _chosen(world: World, patterns: Sequence[str], path: str) -> list[str]:
@@ -195,7 +252,7 @@ def _chosen(world: World, patterns: Sequence[str], path: str) -> list[str]:
         )
     chosen: set[str] = set()
     for pattern in patterns:
-        if not (found := [task for task in world.tasks if task == pattern or fnmatchcase(task, pattern)]):
+        if not (found := [task for task in world.tasks if _matches(task, pattern)]):
             raise InputError(f"no task matches {pattern!r}; {suggest(pattern, world.tasks)}")
         chosen.update(found)
     return [task for task in world.tasks if task in chosen or not patterns]

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Final
 
-from simlayer.core.errors import ModelError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Observation, Tool
 from simlayer.faults.fault import listed
-from simlayer.models.chat import ChatModel, ChatRequest, Message
+from simlayer.models.chat import ChatModel, ChatRequest, Message, UnusableAnswer
 from simlayer.world.checks import says
 from simlayer.world.grading import Exchange
 from simlayer.world.tasks import UserSpec
@@ -78,5 +77,5 @@ class User:
             ]
         messages.append(Message(role="user", content=question))
         if not (said := self._model.complete(ChatRequest(messages, self._seed)).text.strip()):
-            raise ModelError(f"{self._model.name}, playing the user, said nothing")
+            raise UnusableAnswer(f"{self._model.name}, playing the user, said nothing")
         return said

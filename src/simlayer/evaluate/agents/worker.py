@@ -1,20 +1,21 @@
 """The process that a Python agent runs in, so that it can hang or die. `python_agent` is the other end.
 
-They exchange JSON lines. The simulation stays with the parent, so the steps outlive the agent.
+They exchange JSON lines. The simulation stays with the parent, so the steps outlive the agent. The worker forks for
+each run, and only the fork loads the agent's code, so no run sees what another left in a global or a cache.
 """
 
 import asyncio
+import gc
 import importlib
 import importlib.util
 import inspect
-import io
 import os
 import random
+import signal
 import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -25,23 +26,30 @@ from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Observation, Tool
 
-KEPT_OUTPUT = 4000
-
 
 class _Parent:
-    def __init__(self) -> None:
+    def __init__(self, printed: str) -> None:
         # The agent must not read our requests, or print into our replies.
         self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        # Nor may it print into the log of a CI job: its loggers and subprocesses too must pass the redactor.
+        os.dup2(os.open(printed, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
         os.dup2(2, 1)
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
         self.lock = threading.Lock()
 
-    def exchange(self, message: JsonObject) -> Json:
+    def send(self, message: JsonObject) -> None:
         self._output.write(jsontext.dumps(message) + b"\n")
         self._output.flush()
+
+    def receive(self) -> Json:
         if not (line := self._input.readline()):
             os._exit(0)
         return jsontext.loads(line)
+
+    def exchange(self, message: JsonObject) -> Json:
+        self.send(message)
+        return self.receive()
 
 
 class AgentEnvironment:
@@ -118,38 +126,51 @@ def _load_problem(error: BaseException, target: str) -> str:
     return f"{place}: {type(error).__name__}: {error}"
 
 
-def _attempt(agent: Callable[..., Any], prompt: str, env: AgentEnvironment, loop: asyncio.Runner) -> JsonObject:
+def _attempt(agent: Callable[..., Any], prompt: str, env: AgentEnvironment) -> JsonObject:
     random.seed(env.seed)
-    printed, result = io.StringIO(), {}
     try:
-        with redirect_stdout(printed), redirect_stderr(printed):
-            answer = agent(prompt, env)
-            if inspect.iscoroutine(answer):
-                answer = loop.run(answer)
+        answer = agent(prompt, env)
+        if inspect.iscoroutine(answer):
+            answer = asyncio.Runner().run(answer)  # not closed: a task that is left over must not hold up the answer
         plain = isinstance(answer, dict | list)
-        result["answer"] = "" if answer is None else jsontext.dumps(answer).decode() if plain else str(answer)
+        return {"answer": "" if answer is None else jsontext.dumps(answer).decode() if plain else str(answer)}
     except BaseException as error:
-        result["error"] = f"{type(error).__name__}: {error}"
-        result["traceback"] = "".join(traceback.format_exception(error))
-    return result | {"output": (printed.getvalue() + result.get("traceback", ""))[-KEPT_OUTPUT:]}
+        return {"error": f"{type(error).__name__}: {error}", "traceback": "".join(traceback.format_exception(error))}
 
 
-def main(target: str) -> None:
-    parent = _Parent()
+def _make_run(parent: _Parent, target: str, run: JsonObject) -> None:
     try:
         agent = _load(target)
     except BaseException as error:
-        parent.exchange({"unusable": _load_problem(error, target)})
+        parent.send({"unusable": _load_problem(error, target)})
         return
-    run = parent.exchange({"ready": True})
-    with asyncio.Runner() as loop:  # one loop for all runs, since an agent's clients are tied to theirs
-        while True:
-            env = AgentEnvironment(parent, run)
-            result = _attempt(agent, run["prompt"], env, loop)
-            with parent.lock:
-                env.over = True
-            run = parent.exchange({"done": result})
+    parent.exchange({"loaded": True})
+    env = AgentEnvironment(parent, run)
+    result = _attempt(agent, run["prompt"], env)
+    with parent.lock:
+        env.over = True
+        parent.send(result)
+
+
+def _end_leftover_processes() -> None:
+    """Those that the run started. A worker leads a process group of its own."""
+    handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.killpg(os.getpid(), signal.SIGTERM)
+    signal.signal(signal.SIGTERM, handler)
+
+
+def main(target: str, printed: str) -> None:
+    parent = _Parent(printed)
+    gc.freeze()  # so that a fork ends without walking, and copying, what it inherited
+    while True:
+        run = parent.receive()
+        os.ftruncate(2, 0)
+        if not hasattr(os, "fork") or (fork := os.fork()) == 0:
+            return _make_run(parent, target, run)
+        status = os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
+        _end_leftover_processes()
+        parent.send({"exited": status})
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

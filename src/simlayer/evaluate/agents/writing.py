@@ -15,9 +15,16 @@ from simlayer.evaluate.agents.report import Report
 PAGE, DATA, JUNIT, FAILURES = "report.html", "report.json", "junit.xml", "failures"
 
 
-def write_report(report: Report, folder: Path) -> None:
+def clear_report(folder: Path) -> None:
+    """Its files are emptied and not removed, so that the next report's get their permissions."""
+    for earlier in filter(Path.is_file, (folder / name for name in (PAGE, DATA, JUNIT))):
+        with replacing(earlier):
+            pass
     for earlier in (folder / FAILURES).glob("[0-9]*-*.faults.yaml"):
         earlier.unlink()
+
+
+def write_report(report: Report, folder: Path) -> None:
     files: dict[Path, bytes] = {}
     for number, failure in enumerate(report.failures, 1):
         if failure.faults:
