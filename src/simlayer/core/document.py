@@ -45,12 +45,13 @@ class Misfit(Exception):
 
 
 class Document:
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, text: str | None = None) -> None:
+        """`text` stands in for the file's content."""
         self.path = path
-        self._lines: dict[KeyPath, int] = {}
+        self.text = text = read_text(path) if text is None else text
+        self.lines: dict[KeyPath, int] = {}  # where each key and list item starts, in the order of the file
         self._anchors: dict[str, tuple[Json, int]] = {}
         self._size = self._aliased = 0
-        text = read_text(path)
         if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
             line = text.count("\n", 0, control.start()) + 1
             raise InputError(
@@ -74,15 +75,15 @@ class Document:
 
     def line_of(self, path: KeyPath) -> int:
         """The line of a place, or of the nearest one around it."""
-        while path and path not in self._lines:
+        while path and path not in self.lines:
             path = path[:-1]
-        return self._lines.get(path, 1)
+        return self.lines.get(path, 1)
 
     def _refusal(self, event: Any, problem: str) -> InputError:
         return InputError(f"{self.path}:{event.start_mark.line + 1}: {problem}")
 
     def _value(self, event: Any, path: KeyPath) -> Json:
-        self._lines.setdefault(path, event.start_mark.line + 1)
+        self.lines.setdefault(path, event.start_mark.line + 1)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event)
         if len(path) > MAX_DEPTH:
@@ -112,7 +113,7 @@ class Document:
                 raise self._refusal(key, "a key must be text; put quotes around a value that starts with { or [")
             if (name := self._text(key)) in fields:
                 raise self._refusal(key, f"the key {name!r} appears twice")
-            self._lines[(*path, name)] = key.start_mark.line + 1 if key.start_mark else 1
+            self.lines[(*path, name)] = key.start_mark.line + 1 if key.start_mark else 1
             value = self._value(next(self._events), (*path, name))
             if name != "<<" or key.style:
                 fields[name] = value
@@ -214,6 +215,8 @@ class _Dumper(yaml.SafeDumper):
 
     def text(self, value: str) -> yaml.Node:
         if "\x85" in value or "\u2028" in value or "\u2029" in value:  # YAML would read these as line ends
+            return self.represent_scalar(_TAG + "str", value, '"')
+        if value == "\n" or value.endswith("\n\n"):  # as a block, it would take in the blank lines that follow it
             return self.represent_scalar(_TAG + "str", value, '"')
         style = "|" if "\n" in value else "'" if _plain_scalar(value) is not value or value == "<<" else None
         # Inside single quotes, each quote of an expression would be doubled.

@@ -1,45 +1,55 @@
-"""`learn`: from episodes to a world's folder."""
+"""`learn`: from files of episodes to a world's folder, which may hold a world already."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.core.document import Misfit, describe
+from simlayer.core.document import Document, Misfit, describe
 from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.garbage import seldom_collected
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.jsontext import JsonObject, dumps
+from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Episode, Step
-from simlayer.domains import domain
-from simlayer.domains.engine import Draft
-from simlayer.learn.behavior import learn_behavior
-from simlayer.learn.error_modes import learn_error_modes
-from simlayer.learn.induction import Induction
-from simlayer.learn.measuring import Tally, stamp, tally
-from simlayer.learn.proposals import Verdict, propose
-from simlayer.learn.proposals_drafts import draft
-from simlayer.learn.relearning import Kept, keep_from
-from simlayer.learn.sql import learn_sql
+from simlayer.core.records import Episode, tool_id
+from simlayer.learn.contradictions import Contradiction, contradictions
+from simlayer.learn.earlier_world import WATCHED, EarlierWorld
+from simlayer.learn.ledger import Ledger, checksum
+from simlayer.learn.measuring import tally
+from simlayer.learn.merging import Merged, merge_episodes
+from simlayer.learn.pipeline import Learned, learn
+from simlayer.learn.proposals import Verdict
+from simlayer.learn.redacting import redact_together
+from simlayer.learn.relearning import Kept
 from simlayer.learn.sql_dump import read_dump
-from simlayer.learn.sql_replies import FAILS
-from simlayer.learn.tasks import draft_tasks
-from simlayer.learn.tools import collect_tools
-from simlayer.learn.validation import validated_rules
+from simlayer.learn.starting_state import choose_start, is_edited, next_notes
 from simlayer.models import open_model
-from simlayer.models.chat import ChatModel
-from simlayer.rules.expression import MISMATCH
-from simlayer.rules.spec import RuleSpec
-from simlayer.world.dependence import words
-from simlayer.world.folder import SPEC, Contents, check_destination, read_state, write_folder
-from simlayer.world.spec import FORMAT, WorldSpec
+from simlayer.world.folder import (
+    RECORDINGS,
+    SPEC,
+    STATE,
+    Contents,
+    check_destination,
+    encoded_files,
+    encoded_state,
+    read_state,
+    spec_yaml,
+    write_files,
+)
+from simlayer.world.spec_editing import edited_text
 from simlayer.world.world import World, refuse_bare_url
 
+__all__ = ["Summary", "learn", "learn_folder"]
+
 log = logging.getLogger(__name__)
+
+_MOST_ROUNDS = 5  # of learning, each because the world was edited during the last
 
 
 class ToolSummary(Struct):
@@ -48,6 +58,8 @@ class ToolSummary(Struct):
     steps: int
     rules: int
     explained: float  # the share of its recorded replies that rules reproduce
+    explained_before: float | None = None  # by the world that was there, of the same replies
+    kept_earlier_rules: bool = False
 
 
 class Summary(Struct):
@@ -57,12 +69,26 @@ class Summary(Struct):
     kept_rules: int  # those that a person had written
     tools: list[ToolSummary]
     proposals: list[Verdict] = []
+    added: int = 0  # episodes
+    continued: int = 0
+    contradictions: list[Contradiction] = []
 
 
-class Learned(Struct):
-    contents: Contents
-    counts: Tally
-    proposals: list[Verdict]
+class _Inputs(Struct):
+    sources: list[tuple[str, list[Episode]]]
+    state: JsonObject | None
+    dump: JsonObject | None
+    model: str | None
+    base_url: str | None
+    fresh: bool
+    redact: bool
+
+
+class _Result(Struct):
+    learned: Learned
+    merged: Merged
+    explained_before: Counter[str] | None
+    displaced_state: JsonObject | None
 
 
 @seldom_collected()
@@ -75,163 +101,163 @@ def learn_folder(
     model: str | None = None,
     base_url: str | None = None,
     force: bool = False,
+    fresh: bool = False,
+    redact: bool = True,
     progress: Progress = silent,
 ) -> Summary:
-    """Learn from files of episodes. With `force`, a world at `output` keeps what a person wrote in it."""
+    """Learn from files of episodes.
+
+    With `force` they are added to a world at `output`; with `fresh` it starts over. What a person wrote in it stays.
+    """
     refuse_bare_url(model, base_url)
-    check_destination(output, force)
-    episodes = _read(sources)
-    kept = keep_from(output) if (Path(output) / SPEC).exists() else Kept()
-    given = kept.state if state is None else read_state(state)
-    dump = None if sql is None else read_dump(sql)
-    opened = None if model is None else open_model(model, base_url, kept.spec.model if kept.spec else None)
-    learned = learn(episodes, given, kept, progress, dump=dump, model=opened)
-    contents, counts = learned.contents, learned.counts
-    world = World(contents)
-    write_folder(output, contents, force=force, spec_text=kept.spec_text(contents))
+    folder = Path(output)
+    with exclusive(output):
+        check_destination(output, force or fresh)
+        files = [(str(source), read_episodes(source)) for source in sources]
+        given, dump = None if state is None else read_state(state), None if sql is None else read_dump(sql)
+        inputs = _Inputs(files, given, dump, model, base_url, fresh, redact)
+        earlier = _read_earlier(folder)
+        result = _learn_over(earlier, inputs, progress)
+        for _ in range(_MOST_ROUNDS):
+            # A person may have saved an edit meanwhile.
+            if not _is_current(earlier, folder):
+                check_destination(output, force or fresh)
+                stale, earlier = earlier, _read_earlier(folder)
+                if not (stale and earlier and earlier.means_the_same(stale)):
+                    result = _learn_over(earlier, inputs, progress)
+            elif (text := _write(folder, result, earlier)) is not None:
+                return _summary(output, result, Document(folder / SPEC, text))
+    raise InputError(f"{output} kept changing while it was being learned, so it is left as it is; run again")
+
+
+def _read_earlier(folder: Path) -> EarlierWorld | None:
+    return EarlierWorld(folder) if (folder / SPEC).exists() else None
+
+
+def _is_current(earlier: EarlierWorld | None, folder: Path, names: Sequence[str] = WATCHED) -> bool:
+    return earlier.is_current(names) if earlier else not any((folder / name).exists() for name in names)
+
+
+def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progress) -> _Result:
+    kept, recordings = Kept(), []
+    if earlier is not None:
+        earlier.complete_ledger(_learn_afresh, progress)
+        kept = Kept.of(earlier.contents.spec, earlier.contents.state, earlier.declared, earlier.ledger)
+        written = kept.written(earlier.contents.spec)
+        recordings = earlier.starts_that_tasks_need(written) if inputs.fresh else earlier.recordings
+    notes = kept.ledger.notes
+    edited = is_edited(kept.state, notes)
+    states, files = [inputs.state, inputs.dump, kept.state], [recordings, *(episodes for _, episodes in inputs.sources)]
+    if redact := inputs.redact and (inputs.fresh or "redact" not in notes):
+        states, files = redact_together(states, files)
+    given, dump, old_state = states[0], states[1], states[2] or {}
+    merged = _merge(files[0], [(name, new) for (name, _), new in zip(inputs.sources, files[1:], strict=True)])
+    if any(e.state == old_state for e in files[0]) and any(e.state is None for e in merged.episodes):
+        notes = {name: value for name, value in notes.items() if name != "derived"}  # episodes now rely on it
+    start = choose_start(given, dump, old_state, notes, edited, inputs.fresh)
+    kept.state = old_state
+    model = inputs.model and open_model(inputs.model, inputs.base_url, kept.spec.model if kept.spec else None)
+    base = kept.only_theirs() if inputs.fresh else kept
+    try:
+        learned = learn(merged.episodes, start.state, base, progress, dump=start.dump, model=model or None)
+    except Misfit as misfit:
+        raise _misfit_error(misfit, earlier) from None
+    contents = learned.contents
+    learned.ledger.notes = next_notes(given, dump, notes, start, contents.state) | ({} if redact else {"redact": "no"})
+    contents.spec.learned = str(learned.ledger)
+    if earlier is not None:
+        contents.files = earlier.with_own_pages(contents.files)
+        try:
+            World(contents)
+        except Misfit as misfit:
+            log.warning("a task that was kept must be mended before the world can load: %s", describe(misfit))
+    return _Result(learned, merged, _explained_before(kept, contents, progress), start.displaced)
+
+
+def _learn_afresh(episodes: Sequence[Episode], state: JsonObject | None, progress: Progress) -> tuple[Contents, Ledger]:
+    learned = learn(episodes, state, Kept(), progress)
+    return learned.contents, learned.ledger
+
+
+def _merge(recordings: list[Episode], sources: list[tuple[str, list[Episode]]]) -> Merged:
+    merged = merge_episodes(recordings, sources)
+    if not any(step.is_truth for episode in merged.episodes for step in episode.steps):
+        raise InputError(f"{', '.join(name for name, _ in sources)}: no real, unfaulted step to learn from")
+    # A world takes after its first episode, which should be one that has steps.
+    merged.episodes.sort(key=lambda episode: not episode.steps and episode.id not in merged.named)
+    return merged
+
+
+def _misfit_error(misfit: Misfit, earlier: EarlierWorld | None) -> InputError:
+    """Names the line if the world has the same fault by itself."""
+    if earlier is not None:
+        try:
+            World(replace(earlier.contents, spec=replace(earlier.contents.spec, tasks=[])))
+        except Misfit as own:
+            if own.problem == misfit.problem:
+                return earlier.document.error(own)
+    return InputError(f"what was written in {SPEC} does not fit these episodes: {describe(misfit)}")
+
+
+def _explained_before(kept: Kept, new: Contents, progress: Progress) -> Counter[str] | None:
+    """How many replies of the new recordings the earlier world's rules and state get right, for each tool."""
+    if kept.spec is None or kept.spec.domain != new.spec.domain:
+        return None
+    spec = replace(
+        kept.spec, tasks=[], tools=list({tool_id(t): t for t in [*new.spec.tools, *kept.spec.tools]}.values())
+    )
+    with suppress(Misfit):  # a world that does not load explains nothing
+        return tally(World(replace(new, spec=spec, state=kept.state)), new.recordings, progress).explained
+    return Counter()
+
+
+def _write(folder: Path, result: _Result, earlier: EarlierWorld | None) -> str | None:
+    """The text of `world.yaml`, or `None` if nothing was written because the folder has changed."""
+    contents = result.learned.contents
+    text = edited_text(earlier.document, contents.spec) if earlier else spec_yaml(contents.spec)
+    files = encoded_files(contents, text)
+    if earlier is not None:
+        # A file whose data stays is left alone, with its layout.
+        old = earlier.contents
+        pairs = {SPEC: (earlier.document.text, text), STATE: (old.state, contents.state)}
+        pairs[RECORDINGS] = old.recordings, contents.recordings
+        files = {name: data for name, data in files.items() if name not in pairs or len({*map(dumps, pairs[name])}) > 1}
+    spare = None
+    if result.displaced_state is not None:
+        spare = f"state.edited-{checksum(result.displaced_state)}.json"
+        files = {spare: encoded_state(result.displaced_state)} | files
+    if not write_files(folder, files, lambda name: _is_current(earlier, folder, [name])):
+        return None
+    if spare:
+        log.warning("the state that you gave replaces your edited %s, which is now %s", STATE, folder / spare)
+    return text
+
+
+def _summary(output: PathLike, result: _Result, document: Document) -> Summary:
+    learned, merged, before = result.learned, result.merged, result.explained_before
+    world, rules = learned.world, learned.contents.spec.rules
     tools = []
     for name in world.toolbox.entries:
         steps = len(world.recordings.by_tool.get(name, ()))
-        writes, rules = name in world.dependencies.writers, len(world.rules.get(name, ()))
         if steps or not (world.built_in and name in world.built_in.tools):
-            tools.append(ToolSummary(name, writes, steps, rules, counts.explained[name] / (steps or 1)))
-    total = sum(tool.steps for tool in tools)
-    return Summary(str(output), len(episodes), total, len(kept.rules), tools, learned.proposals)
-
-
-def learn(
-    episodes: Sequence[Episode],
-    state: JsonObject | None,
-    kept: Kept,
-    progress: Progress = silent,
-    *,
-    dump: JsonObject | None = None,
-    model: ChatModel | None = None,
-) -> Learned:
-    contents = _outline(episodes, state, kept)
-    spec, world = contents.spec, _world(contents)
-    built_in = world.built_in.tools if world.built_in else frozenset[str]()
-    searchable = _without(built_in, world, episodes)
-    backed = learn_sql(world, searchable, dump, progress)
-    spec.rules = [*backed.rules, *_searched(world, contents, _without(backed.tools, world, searchable), progress)]
-    contents.state = contents.state or _usual_state(episodes)
-    spec.defaults = {key: {} for key in backed.keys} | spec.defaults
-    if dump is not None:
-        contents.state = contents.state | dict.fromkeys(backed.keys or ["database"], dump)
-    spec.rules = kept.before(_measured(contents, episodes, progress))
-    verdicts: list[Verdict] = []
-    if model is not None:
-        contents, verdicts = _with_model(contents, episodes, model, progress)
-    world = _world(contents)
-    counts = tally(world, episodes, progress)
-    contents.spec.errors = learn_error_modes(world) | spec.errors
-    backed.correct(behavior := learn_behavior(world, counts))
-    contents.spec.behavior = behavior | spec.behavior
-    contents.spec.tasks = draft_tasks(_world(contents))
-    return Learned(contents, counts, verdicts)
-
-
-def _outline(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> Contents:
-    """A world with no rules yet: its tools, its recordings, and what the domain's engine draws from them."""
-    name = episodes[0].domain
-    engine = domain(name).engine
-    drafted = engine.draft(episodes, state) if engine else Draft(tools=[], state=state or {})
-    recorded = {tool["name"]: tool.get("server") for tool in collect_tools(episodes)}
-    # Recorded through a proxy, a built-in tool has a server's name too.
-    own = [tool | {"server": server} if (server := recorded.get(tool["name"])) else tool for tool in drafted.tools]
-    spec = kept.carry_over(WorldSpec(format=FORMAT, domain=name, tools=collect_tools(episodes, [*own, *kept.tools])))
-    spec.settings = drafted.settings | spec.settings
-    spec.initial_observation = spec.initial_observation or drafted.initial_observation
-    return Contents(spec, drafted.state, [replace(episode, tools=None) for episode in episodes], drafted.files)
-
-
-def _searched(world: World, contents: Contents, episodes: Sequence[Episode], progress: Progress) -> list[RuleSpec]:
-    """The rules that the search finds. The state and defaults that they need are put in `contents`."""
-    rules: list[RuleSpec] = []
-    seeded: JsonObject = {}
-    # Each server is searched alone: two that hold the same values would otherwise seem to share a state.
-    for server in dict.fromkeys(step.server for episode in episodes for step in episode.steps if step.is_truth):
-        own = [replace(e, steps=[step for step in e.steps if step.server == server]) for e in episodes]
-        # An engine keeps parts of the state under plain names, such as `files`.
-        prefix = "_".join([*words(server), ""]) if server else "learned_" if world.built_in else ""
-        induction = Induction(world, own, progress, prefix)
-        try:
-            induction.run()
-            rules += list(validated_rules(induction))
-        except (*MISMATCH, RecursionError):
-            # The search meets data of every shape. If it trips, the recordings still make a world that replays.
-            log.warning(
-                "the search for rules failed, so %s has none; please report this", server or "the world", exc_info=True
+            summary = ToolSummary(
+                name=name,
+                writes=name in world.dependencies.writers,
+                steps=steps,
+                rules=len(world.rules.get(name, ())),
+                explained=learned.counts.explained[name] / (steps or 1),
+                explained_before=None if before is None else before[name] / (steps or 1),
+                kept_earlier_rules=name in learned.held_back,
             )
-            continue
-        seeded |= induction.seeded
-        contents.spec.defaults = induction.theory.hidden | contents.spec.defaults
-    contents.state = contents.state or seeded
-    return rules
-
-
-def _without(names: Collection[str], world: World, episodes: Sequence[Episode]) -> Sequence[Episode]:
-    """The episodes less the calls that SQLite or an engine answers, in which the search would find coincidences."""
-    if not names:
-        return episodes
-
-    def is_backed(step: Step) -> bool:
-        return (tool := world.toolbox.find(step.tool, step.server)) is not None and tool.id in names
-
-    return [replace(episode, steps=[step for step in episode.steps if not is_backed(step)]) for episode in episodes]
-
-
-def _measured(contents: Contents, episodes: Sequence[Episode], progress: Progress) -> list[RuleSpec]:
-    """The rules, with the learned ones stamped, less those of them that never applied."""
-    if not (learned := [rule for rule in contents.spec.rules if not rule.written()]):
-        return contents.spec.rules
-    unused = set(map(id, learned)) - set(map(id, stamp(learned, tally(_world(contents), episodes, progress))))
-    for rule in learned:
-        # Without its rule for errors, a SQL tool would report a failed statement as a success.
-        if rule.when == FAILS and rule.learned is not None:
-            rule.learned.checksum = rule.checksum()
-            unused.discard(id(rule))
-    return [rule for rule in contents.spec.rules if id(rule) not in unused]
-
-
-def _with_model(
-    contents: Contents, episodes: Sequence[Episode], model: ChatModel, progress: Progress
-) -> tuple[Contents, list[Verdict]]:
-    _world(contents)  # a person's rule that does not fit is reported before the model is paid
-    contents, verdicts = propose(contents, episodes, model, progress)
-    if any(verdict.kept for verdict in verdicts):
-        contents.spec.rules = _measured(contents, episodes, progress)
-    contents, drafts = draft(contents, episodes, model, progress)
-    return contents, verdicts + drafts
-
-
-def _world(contents: Contents) -> World:
-    try:
-        return World(contents)
-    except Misfit as misfit:
-        raise InputError(f"what was written in {SPEC} does not fit these episodes: {describe(misfit)}") from None
-
-
-def _usual_state(episodes: Sequence[Episode]) -> JsonObject:
-    """Where every episode brings its own state, the first one's makes the world usable without one."""
-    return (episodes[0].state or {}) if all(episode.state is not None for episode in episodes) else {}
-
-
-def _read(sources: Sequence[PathLike]) -> list[Episode]:
-    episodes: dict[str, Episode] = {}
-    for source in sources:
-        for episode in read_episodes(source):
-            first = next(iter(episodes.values()), episode)
-            if episode.domain != first.domain:
-                raise InputError(
-                    f"{source}: episode {episode.id!r} is of the domain {episode.domain}, but {first.id!r} is of "
-                    f"{first.domain}; learn a world for each"
-                )
-            # Ids need only be unique within a file.
-            name, copies = episode.id, 1
-            while name in episodes and replace(episodes[name], id=episode.id, tools=episode.tools) != episode:
-                name = f"{episode.id}~{(copies := copies + 1)}"
-            episodes[name] = replace(episode, id=name)
-    if not any(step.is_truth for episode in episodes.values() for step in episode.steps):
-        raise InputError(f"{', '.join(map(str, sources))}: no real, unfaulted step to learn from")
-    return list(episodes.values())
+            tools.append(summary)
+    return Summary(
+        world=str(output),
+        episodes=len(merged.episodes),
+        steps=sum(tool.steps for tool in tools),
+        kept_rules=sum(rule.written() for rule in rules),
+        tools=tools,
+        proposals=learned.proposals,
+        added=merged.added,
+        continued=merged.continued,
+        contradictions=list(contradictions(rules, document, learned.counts, merged.named)),
+    )

@@ -1,42 +1,53 @@
 """Running a learned world over all its recordings, to state how each rule did."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import same_reply
 from simlayer.core.progress import Progress
-from simlayer.core.records import Episode
+from simlayer.core.records import Episode, Observation, Step
 from simlayer.rules.rule import fire_first
 from simlayer.rules.spec import RuleSpec
 from simlayer.world import sources
 from simlayer.world.world import World
 
 
+class Firing(NamedTuple):
+    """A recorded step at which a rule applied."""
+
+    episode: str
+    number: int  # of the step, from 1
+    step: Step
+    reply: Observation | None
+    right: bool
+
+
 class Tally(Struct):
-    fired: Counter[int]  # by `id` of the rule's spec
-    right: Counter[int]
+    firings: defaultdict[int, list[Firing]]  # by `id` of the rule's spec
     explained: Counter[str]  # by tool
     after_unexplained: Counter[tuple[str, str, bool]]  # (tool, write that nothing explains, whether still right)
 
 
 def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tally:
-    counts = Tally(Counter(), Counter(), Counter(), Counter())
+    counts = Tally(defaultdict(list), Counter(), Counter())
     for done, episode in enumerate(episodes):
         progress("measuring rules", done, len(episodes))
         setting = world.setting(state=episode.state, initial_observation=episode.initial_observation)
         moment = world.opening(setting)
-        for step in (step for step in episode.steps if step.took_place):
+        for number, step in enumerate(episode.steps, 1):
+            if not step.took_place:
+                continue
             tool = world.toolbox.find(step.tool, step.server)
             if tool is not None and step.is_truth and not (step.reply.failed and tool.inputs.problem(step.arguments)):
                 if fired := fire_first(
                     world.rules_of(tool.id), sources.scope(world, setting, moment, tool, step.action)
                 ):
                     right = fired.reply is not None and same_reply(fired.reply.text, step.observation)
-                    counts.fired[id(fired.rule.spec)] += 1
-                    counts.right[id(fired.rule.spec)] += right
+                    counts.firings[id(fired.rule.spec)].append(Firing(episode.id, number, step, fired.reply, right))
                     counts.explained[tool.id] += right
                     writers = {write.tool_id for write, _ in zip(moment.unexplained, range(50), strict=False)}
                     counts.after_unexplained.update((tool.id, writer, right) for writer in writers)
@@ -56,11 +67,10 @@ def stamp(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
     """The learned rules that ever applied, each with its support and accuracy."""
     kept = []
     for rule in rules:
-        if rule.learned is not None and (support := counts.fired[id(rule)]):
-            rule.learned.support, rule.learned.accuracy = support, int(1000 * counts.right[id(rule)] / support) / 1000
-            rule.learned.confidence = min(
-                rule.learned.confidence, round((counts.right[id(rule)] + 0.6) / (support + 1), 3)
-            )
+        if rule.learned is not None and (support := len(firings := counts.firings[id(rule)])):
+            right = sum(firing.right for firing in firings)
+            rule.learned.support, rule.learned.accuracy = support, int(1000 * right / support) / 1000
+            rule.learned.confidence = min(rule.learned.confidence, round((right + 0.6) / (support + 1), 3))
             rule.learned.checksum = rule.checksum()
             kept.append(rule)
     return kept

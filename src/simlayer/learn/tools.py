@@ -14,9 +14,11 @@ _ENOUGH_CALLS = 5
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 
 
-def collect_tools(episodes: Sequence[Episode], written: Sequence[Tool] = ()) -> list[Tool]:
-    """A definition that a person has `written` wins over a recorded one."""
-    tools: dict[str, Tool] = {}
+def collect_tools(
+    episodes: Sequence[Episode], written: Sequence[Tool] = (), earlier: Sequence[Tool] = ()
+) -> list[Tool]:
+    """A definition that a person has `written` wins over a recorded one, and that over an `earlier` one."""
+    tools = {tool_id(tool): tool for tool in earlier}
     for episode in episodes:
         for tool in episode.tools or ():
             if problem := tool_problem(tool):

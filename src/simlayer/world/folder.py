@@ -2,9 +2,7 @@
 
 import hashlib
 import os
-import secrets
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -12,10 +10,11 @@ from msgspec import Struct, field
 
 from simlayer.core import jsontext
 from simlayer.core.document import Document, Misfit, convert, to_yaml
-from simlayer.core.episode_file import read_episodes, write_episodes
+from simlayer.core.episode_file import episode_lines, read_episodes
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, read_json, refuse_overwrite
+from simlayer.core.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.locks import exclusive
 from simlayer.core.records import Episode
 from simlayer.domains import domain
 from simlayer.domains.engine import Files
@@ -123,49 +122,75 @@ def write_folder(path: PathLike, contents: Contents, *, force: bool = False, spe
 
     `spec_text` stands in for the generated `world.yaml`, for a caller that adds comments.
     """
-    check_destination(path, force)
+    with exclusive(path):
+        check_destination(path, force)
+        write_files(path, encoded_files(contents, spec_text or spec_yaml(contents.spec)))
+
+
+def encoded_files(contents: Contents, spec_text: str) -> dict[str, bytes | None]:
+    """Each file's content, or `None` if the world has no such file. A file comes after those that it refers to."""
+    return {
+        **{name: _bytes_of(file) for name, file in contents.files.items()},
+        RECORDINGS: b"".join(episode_lines(contents.recordings)) or None,
+        STATE: encoded_state(contents.state),
+        SPEC: spec_text.encode(),
+    }
+
+
+def write_files(
+    path: PathLike, files: Mapping[str, bytes | None], may_replace: Callable[[str], bool] = lambda _: True
+) -> bool:
+    """Write all the files aside, then move them into the folder in their order. The caller holds the folder's lock.
+
+    `may_replace` is asked about all the files before any is moved, and about each again at the last moment. If it says
+    no, the rest stay as they are and the result is false.
+    """
     folder = Path(path).resolve()
-    draft = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.tmp")
+    # A world's folder may be a mounted volume, or lie in a folder that is read-only.
+    place = folder / SPEC if (folder / SPEC).exists() or os.path.ismount(folder) else folder
     try:
-        draft.mkdir(parents=True)
-        (draft / SPEC).write_text(spec_text or spec_yaml(contents.spec), encoding="utf-8")
-        (draft / STATE).write_bytes(_readable(contents.state))
-        if contents.recordings:
-            write_episodes(draft / RECORDINGS, contents.recordings)
-        for name, file in contents.files.items():
-            (draft / name).write_bytes(_bytes_of(file))
-        if folder.exists():
-            _swap_files(draft, folder, contents.files)
-        else:
-            draft.rename(folder)
+        with draft_folder(place) as draft:
+            for name, data in files.items():
+                if data is not None:
+                    _write_durably(draft / name, data)
+            if not all(map(may_replace, files)):
+                return False
+            if not folder.exists():
+                draft.rename(folder)
+                return True
+            # The folder stays where it is: it may be a shell's directory, or a repository.
+            for name, target in {name: inside(folder, name).resolve() for name in files}.items():
+                if not may_replace(name):
+                    return False
+                if files[name] is None:
+                    (folder / name).unlink(missing_ok=True)
+                else:
+                    move_over(draft / name, target)
     except OSError as error:
         raise InputError(f"{path}: cannot write the world: {error.strerror}") from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    return True
 
 
-def _swap_files(draft: Path, folder: Path, further: Files) -> None:
-    """Move finished files into a folder that must stay where it is: it may be a shell's directory, or a repository."""
-    for name in (*further, RECORDINGS, STATE, SPEC):
-        if (draft / name).exists():
-            (draft / name).replace(folder / name)
-        else:
-            (folder / name).unlink(missing_ok=True)
+def _write_durably(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
-def spec_yaml(spec: WorldSpec, extras: JsonObject | None = None, typed: Mapping[int, str] | None = None) -> str:
-    """`world.yaml`, with a blank line between sections and between rules.
-
-    `extras` are further top-level keys, and `typed` is the text to use for some rules, by their `id`.
-    """
-    sections = []
-    # Rules are what a person comes to read, so the long sections go after them.
+def spec_data(spec: WorldSpec) -> JsonObject:
+    """The sections of `world.yaml`. Rules are what a person comes to read, so the long sections go after them."""
     last = ("tasks", "tools", "learned")
-    entries = (msgspec.to_builtins(spec) | (extras or {})).items()
-    for key, value in sorted(entries, key=lambda entry: last.index(entry[0]) if entry[0] in last else -1):
-        if key == "rules":
-            texts = [(typed or {}).get(id(r)) or to_yaml([data]) for r, data in zip(spec.rules, value, strict=True)]
-            sections.append("\nrules:\n" + "\n".join(texts))
+    entries = msgspec.to_builtins(spec).items()
+    return dict(sorted(entries, key=lambda entry: last.index(entry[0]) if entry[0] in last else -1))
+
+
+def spec_yaml(spec: WorldSpec) -> str:
+    """A new `world.yaml`, with a blank line between sections, between rules and between tasks."""
+    sections = []
+    for key, value in spec_data(spec).items():
+        if key in ("rules", "tasks"):
+            sections.append(f"\n{key}:\n" + "\n".join(to_yaml([item]) for item in value))
         elif key == "learned":
             sections.append("\n# Checksums of what `learn` wrote, so that learning again keeps your edits.\n")
             sections.append(to_yaml({key: value}))
@@ -174,7 +199,7 @@ def spec_yaml(spec: WorldSpec, extras: JsonObject | None = None, typed: Mapping[
     return "".join(sections)
 
 
-def _readable(state: JsonObject) -> bytes:
+def encoded_state(state: JsonObject) -> bytes:
     data = jsontext.dumps(state)
     try:
         return msgspec.json.format(data, indent=1) + b"\n"

@@ -1,10 +1,15 @@
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.cli.options import AsJson, BaseUrl, Force, WorldOutput
-from simlayer.cli.output import print_json, print_table, progress_bar
+from simlayer.cli.options import AsJson, BaseUrl, WorldOutput
+from simlayer.cli.output import print_json, print_table, printable, progress_bar
+
+if TYPE_CHECKING:
+    from simlayer.learn.contradictions import Contradiction
+    from simlayer.learn.learner import Summary
 
 
 def learn(
@@ -21,7 +26,15 @@ def learn(
         str | None, typer.Option(metavar="NAME", help="A language model to propose the rules that the search misses.")
     ] = None,
     base_url: BaseUrl = None,
-    force: Force = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Add to the world at the output path: its recordings, state and edits stay.")
+    ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Start that world over from these episodes. What you wrote in it stays.")
+    ] = False,
+    no_redact: Annotated[
+        bool, typer.Option("--no-redact", help="Write secrets in the episodes, state and database as they are.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Learn a world from episodes."""
@@ -29,21 +42,54 @@ def learn(
 
     with progress_bar() as progress:
         summary = learn_folder(
-            episodes, output, state=state, sql=sql, model=model, base_url=base_url, force=force, progress=progress
+            episodes,
+            output,
+            state=state,
+            sql=sql,
+            model=model,
+            base_url=base_url,
+            force=force,
+            fresh=fresh,
+            redact=not no_redact,
+            progress=progress,
         )
     if as_json:
         print_json(summary)
         return
-    rows = [
-        (tool.name, "write" if tool.writes else "read", tool.steps, tool.rules, f"{tool.explained:.0%}")
-        for tool in summary.tools
-    ]
-    print_table(("tool", "kind", "steps", "rules", "explained"), rows, left=(0, 1))
+    _print_tools(summary)
     if summary.proposals:
         print()
         verdicts = [(v.tool, "kept" if v.kept else "no", v.reason) for v in summary.proposals]
         print_table(("tool", "model's rules", "why"), verdicts, left=(0, 1, 2))
+    for found in summary.contradictions:
+        _print_contradiction(found)
     print(f"\nLearned {output} from {summary.steps:,} steps in {summary.episodes:,} episodes.")
+    if summary.added != summary.episodes:
+        print(f"Of the episodes, {summary.added:,} are new and {summary.continued:,} were continued.")
+
+
+def _print_tools(summary: "Summary") -> None:
+    again = any(tool.explained_before is not None for tool in summary.tools)
+    rows = []
+    for tool in summary.tools:
+        shares = [f"{tool.explained_before or 0:.0%}"] * again + [f"{tool.explained:.0%}"]
+        note = ["kept its earlier rules" if tool.kept_earlier_rules else ""] * again
+        rows.append((tool.name, "write" if tool.writes else "read", tool.steps, tool.rules, *shares, *note))
+    columns = ("explained before", "after", "") if again else ("explained",)
+    print_table(("tool", "kind", "steps", "rules", *columns), rows, left=(0, 1, 6))
+
+
+def _print_contradiction(found: "Contradiction") -> None:
+    def shown(text: str) -> str:
+        return printable(text if len(text) <= 300 else text[:300] + "...").replace("\n", "\\n")
+
+    print(
+        f"\n{found.file}:{found.line}: the recordings contradict your rule for {shown(found.tool)} "
+        f"in {found.wrong:,} of {found.applied:,} calls, as in episode {found.episode!r}, step {found.step}:"
+    )
+    print(f"  arguments: {shown(json.dumps(found.arguments, ensure_ascii=False))}")
+    print(f"  recorded:  {shown(found.recorded)}")
+    print(f"  your rule: {shown(found.rule_gives)}")
 
 
 def register(app: typer.Typer) -> None:

@@ -1,0 +1,165 @@
+"""From episodes and a state to all that a world holds, in memory."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.progress import Progress, silent
+from simlayer.core.records import Episode, tool_id
+from simlayer.domains import domain
+from simlayer.domains.engine import Draft
+from simlayer.learn.behavior import learn_behavior
+from simlayer.learn.error_modes import learn_error_modes
+from simlayer.learn.ledger import Ledger
+from simlayer.learn.measuring import Tally, stamp, tally
+from simlayer.learn.proposals import Verdict, propose
+from simlayer.learn.proposals_drafts import draft
+from simlayer.learn.relearning import Kept, RulesByTool
+from simlayer.learn.rule_choice import Version, choose_rules
+from simlayer.learn.rule_search import find_rules
+from simlayer.learn.tasks import draft_tasks
+from simlayer.learn.tools import collect_tools
+from simlayer.models.chat import ChatModel
+from simlayer.rules.spec import RuleSpec
+from simlayer.world.folder import Contents
+from simlayer.world.spec import FORMAT, WorldSpec
+from simlayer.world.world import World
+
+
+class Learned(Struct):
+    contents: Contents
+    world: World  # without its tasks, since a person's may need mending
+    counts: Tally
+    ledger: Ledger
+    proposals: list[Verdict]
+    held_back: set[str]  # the tools whose earlier rules stay in place of different new ones
+
+
+def learn(
+    episodes: Sequence[Episode],
+    state: JsonObject | None,
+    kept: Kept,
+    progress: Progress = silent,
+    *,
+    dump: JsonObject | None = None,
+    model: ChatModel | None = None,
+) -> Learned:
+    """Raises `Misfit` if what a person wrote does not fit the episodes."""
+    contents = _outline(episodes, state, kept)
+    written = contents.spec.defaults
+    backed = find_rules(contents, episodes, dump, progress)
+    kept.drop_deleted(contents.spec)
+    held_back = _join_earlier_rules(contents, kept, state is not None, progress)
+    contents.spec.defaults |= written
+    verdicts: list[Verdict] = []
+    if model is not None:
+        contents, verdicts = _with_model(contents, kept, model, progress)
+    spec = contents.spec
+    counts = tally(World(contents), episodes, progress)
+    stamp([rule for rule in spec.rules if not rule.written()], counts)
+    spec.rules = _reachable(spec.rules, counts)
+    world = World(contents)
+    spec.errors = learn_error_modes(_without_deleted_tools(contents, kept)) | spec.errors
+    backed.correct(behavior := learn_behavior(world, counts))
+    spec.behavior = behavior | spec.behavior
+    kept.drop_deleted(spec)
+    world = World(contents)
+    spec.tasks = kept.tasks(draft_tasks(world))
+    return Learned(contents, world, counts, kept.next_ledger(spec, counts), verdicts, held_back)
+
+
+def _outline(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> Contents:
+    """A world with no rules yet: its tools, its recordings, and what the domain's engine draws from them."""
+    name = episodes[0].domain
+    engine = domain(name).engine
+    drafted = engine.draft(episodes, state) if engine else Draft(tools=[], state=state or {})
+    recorded = {tool["name"]: tool.get("server") for tool in collect_tools(episodes)}
+    # Recorded through a proxy, a built-in tool has a server's name too.
+    own = [tool | {"server": server} if (server := recorded.get(tool["name"])) else tool for tool in drafted.tools]
+    spec = kept.written(WorldSpec(format=FORMAT, domain=name))
+    spec.tools, spec.tasks = collect_tools(episodes, [*own, *spec.tools], kept.declared), []
+    if kept.spec is not None:
+        order = {tool_id(tool): index for index, tool in enumerate(kept.spec.tools)}
+        spec.tools.sort(key=lambda tool: order.get(tool_id(tool), len(order)))
+        if state == kept.state:  # then the settings that describe it still hold
+            drafted.settings = kept.spec.settings | drafted.settings
+    spec.settings = drafted.settings | spec.settings
+    spec.initial_observation = spec.initial_observation or drafted.initial_observation
+    return Contents(spec, drafted.state, [replace(episode, tools=None) for episode in episodes], drafted.files)
+
+
+def _join_earlier_rules(contents: Contents, kept: Kept, state_is_given: bool, progress: Progress) -> set[str]:
+    """Put in `contents` a person's rules, and the earlier rules that are better. Returns the tools of the latter."""
+    if kept.spec is None:
+        return set()
+    spec, world = contents.spec, World(contents)
+    counts, earlier = tally(world, contents.recordings, progress), kept.rules_by_tool(world.toolbox)
+    found = {tool: [rule.spec for rule in rules] for tool, rules in world.rules.items()}
+
+    def around(learned: RulesByTool) -> RulesByTool:
+        return {t: kept.around(t, earlier.get(t, []), learned.get(t, []), counts) for t in learned | earlier}
+
+    def with_version(version: Version) -> Contents:
+        rules = list(kept.in_file_order(version.rules, world.toolbox))
+        return replace(contents, spec=replace(spec, rules=rules, defaults=version.defaults), state=version.state)
+
+    def measure(version: Version) -> Counter[str]:
+        return tally(World(with_version(version)), contents.recordings, progress).explained
+
+    new = Version(around(found), spec.defaults, contents.state)
+    learned_earlier = {tool: [rule for rule in rules if not rule.written()] for tool, rules in earlier.items()}
+    old = Version(around(learned_earlier), kept.spec.defaults, kept.state)
+    used = old.keys(earlier)
+    # Both versions are judged on the state that is given, and share the keys that the earlier rules do not use.
+    old.state = new.taking(old, (), used).state | (contents.state if state_is_given else {})
+    chosen = choose_rules(old, new, measure)
+    spec.rules, contents.state = with_version(chosen).spec.rules, chosen.state
+    spec.defaults = chosen.defaults | {
+        key: value for key, value in old.defaults.items() if key in chosen.keys(chosen.rules) - chosen.defaults.keys()
+    }
+
+    def checksums(version: Version, tool: str) -> list[str]:
+        return [rule.checksum() for rule in version.rules.get(tool, ())]
+
+    return {tool for tool, rules in chosen.rules.items() if rules and checksums(chosen, tool) != checksums(new, tool)}
+
+
+def _with_model(contents: Contents, kept: Kept, model: ChatModel, progress: Progress) -> tuple[Contents, list[Verdict]]:
+    """A model's rules for a tool are left out if a person has deleted or edited their forerunners."""
+    episodes, had = contents.recordings, set(map(id, contents.spec.rules))
+    contents, verdicts = propose(contents, episodes, model, progress)
+    contents, drafts = draft(contents, episodes, model, progress)
+    counts = tally(World(contents), episodes, progress)
+    unwanted = [r for r in contents.spec.rules if id(r) not in had and kept.has_replaced(r, counts)]
+    # Those that a proposal has taken the place of no longer apply anywhere.
+    proposed = {verdict.tool for verdict in verdicts if verdict.kept}
+    idle = [r for r in contents.spec.rules if r.tool in proposed and not r.written() and not counts.firings[id(r)]]
+    dropped = set(map(id, [*unwanted, *idle]))
+    contents.spec.rules = [rule for rule in contents.spec.rules if id(rule) not in dropped]
+    reason = "you deleted or edited its rule before"
+    refused = {rule.tool for rule in unwanted}
+    return contents, [Verdict(v.tool, False, reason) if v.tool in refused else v for v in verdicts + drafts]
+
+
+def _reachable(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
+    """Less the learned rules that never applied, behind a person's rule with no condition."""
+    closed: set[str] = set()
+    reachable = []
+    for rule in rules:
+        if rule.written() and rule.when is None:
+            closed.add(rule.tool)
+        if rule.written() or rule.tool not in closed or counts.firings[id(rule)]:
+            reachable.append(rule)
+    return reachable
+
+
+def _without_deleted_tools(contents: Contents, kept: Kept) -> World:
+    """The errors of a deleted tool must not be taken for the environment's answer to an unknown one."""
+    recordings = [
+        replace(episode, steps=[step for step in episode.steps if not kept.was_deleted("tools", step.action.tool_id)])
+        for episode in contents.recordings
+    ]
+    return World(replace(contents, recordings=recordings))
