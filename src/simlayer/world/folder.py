@@ -14,7 +14,6 @@ from simlayer.core.episode_file import episode_lines, read_episodes
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.locks import exclusive
 from simlayer.core.records import Episode
 from simlayer.domains import domain
 from simlayer.domains.engine import Files
@@ -122,9 +121,8 @@ def write_folder(path: PathLike, contents: Contents, *, force: bool = False, spe
 
     `spec_text` stands in for the generated `world.yaml`, for a caller that adds comments.
     """
-    with exclusive(path):
-        check_destination(path, force)
-        write_files(path, encoded_files(contents, spec_text or spec_yaml(contents.spec)))
+    check_destination(path, force)
+    write_files(path, encoded_files(contents, spec_text or spec_yaml(contents.spec)))
 
 
 def encoded_files(contents: Contents, spec_text: str) -> dict[str, bytes | None]:
