@@ -13,7 +13,7 @@ from simlayer.core.files import PathLike, refuse_overwrite, replacing
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Episode, Step
+from simlayer.core.records import DomainName, Episode, Step
 from simlayer.core.redaction import default_redactor
 from simlayer.domains import domain
 from simlayer.evaluate.bench.rows import SUFFIX, Mark
@@ -46,7 +46,7 @@ def export(
 
 
 def _write(
-    episodes: Sequence[Episode], files: dict[str, Path], turns: int | None, progress: Progress
+    episodes: Sequence[Episode], files: dict[DomainName, Path], turns: int | None, progress: Progress
 ) -> dict[str, int]:
     counts, done, redactor = Counter[str](), 0, default_redactor()
     # Twice, because an episode may hold a secret that only a later one names.
