@@ -123,7 +123,7 @@ def test_a_read_that_only_echoes_its_arguments_is_not_safe(store):
 
 
 def test_lucky_guesses_make_no_tool_safe(write_world):
-    recorded = episode(1, ("get", {"key": "k99"}, "saw k99"))
+    recorded = episode(1, *(("get", {"key": key}, f"saw {key}") for key in ("k98", "k99")))
     world = simlayer.load(write_world("{format: 1, domain: mcp, tools: [{name: get}]}", recordings=[recorded]))
     (tool,) = report_on(world, Real(lambda _, arguments: f"saw {arguments['key']}"), gets(40))["tools"]
     assert (tool["agreement"], tool["lacks"]) == (1, "answers that are not guesses")

@@ -159,7 +159,7 @@ def test_answer_with_may_stand_in_the_world_and_the_caller_overrides_it(load):
 def test_a_guess_adapts_the_nearest_recording_and_admits_it(load):
     world = load(episode("e", ("get", {"key": "apple"}, '{"key": "apple", "n": 1}')))
     reply = world.start().step("get", {"key": 'a "pear"'})
-    assert (reply.text, reply.source) == ('{"key": "a \\"pear\\"", "n": 1}', "guess")
+    assert (reply.text, reply.source) == ('{"key": "a \\"pear\\"", "n": 0}', "guess")
     assert reply.confidence < 0.5
 
 
@@ -169,7 +169,7 @@ def test_a_guess_with_no_recording_fits_the_output_schema(load):
 
 
 def test_a_guess_builds_on_the_success_of_a_call_that_also_failed_once(write_world):
-    steps = [("get", {"key": "a"}, "not found", {"is_error": True}), ("get", {"key": "a"}, "red")]
+    steps = [("get", {"key": "a"}, "not found", {"is_error": True}), ("get", {"key": "a"}, "Colour: red")]
     folder = write_world("{format: 1, domain: mcp, tools: [{name: get}]}", recordings=[episode("e", *steps)])
     reply = simlayer.load(folder).start().step("get", {"key": "z"})
-    assert (reply.text, reply.source) == ("red", "guess")
+    assert (reply.text, reply.is_error, reply.source) == ("Colour: unknown", False, "guess")

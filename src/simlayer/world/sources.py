@@ -17,7 +17,7 @@ from simlayer.rules.repair import reconcile
 from simlayer.rules.rule import Fired, fire_first
 from simlayer.world import model_source
 from simlayer.world.built_in import BuiltIn, outcome_of
-from simlayer.world.guess import guess
+from simlayer.world.guess import DEFAULT_CONFIDENCE, Situation, guess
 from simlayer.world.moment import Moment, Outcome, Remembered, Setting
 from simlayer.world.toolbox import ToolEntry
 
@@ -51,17 +51,20 @@ def answer(
         return refused(moment, action, _bad_arguments(world, setting, moment, tool, action, problem))
     given = scope(world, setting, moment, tool, action)
     fired = fire_first(world.rules_of(tool.id), given)
+    misspelling = world.misspellings.doubt(world.rules_of(tool.id), fired.rule if fired else None, given)
     if (built_in := world.built_in_for(tool)) is not None and (fired is None or conditions):
         call = model_source.Call(world, setting, moment, tool, action, moment.state, instruction)
         if (outcome := (yield from _from_engine(built_in, call, conditions, overruled=fired is not None))) is not None:
+            if misspelling and fired is None and not conditions:
+                outcome = _in_doubt(world, setting, action, outcome, misspelling)
             return outcome.reply, _advance(world, moment, action, outcome)
     earlier = _remembered(world, moment, action)
-    outcome = _from_rule_or_recording(world, setting, moment, tool, action, given, fired, earlier)
+    outcome = _from_rule_or_recording(world, setting, moment, tool, action, given, fired, earlier, misspelling)
     if world.asks_model and (outcome is None or instruction or world.directed(setting)):
         call = model_source.Call(world, setting, moment, tool, action, given["state"], instruction)
         outcome = yield from (_from_model(call, fired, earlier) if outcome is None else _amended(call, outcome))
     if outcome is None:
-        outcome = _from_guess(world, setting, tool, action, given, fired)
+        outcome = _from_guess(world, setting, moment, tool, action, given, fired)
     return outcome.reply, _advance(world, moment, action, outcome, earlier)
 
 
@@ -150,6 +153,7 @@ def _from_rule_or_recording(
     given: Scope,
     fired: Fired | None,
     earlier: Remembered | None,
+    misspelling: str | None,
 ) -> Outcome | None:
     doubted = (
         fired is not None
@@ -157,7 +161,7 @@ def _from_rule_or_recording(
         and any(world.dependencies.affects(write, action) for write in moment.unexplained)
     )
     sure = fired is not None and fired.reply is not None and fired.rule.trusted and not doubted and earlier is None
-    if not sure and "recording" in world.answer_with:
+    if (misspelling or not sure) and "recording" in world.answer_with:
         recorded = world.recordings.replay(action, setting.origin, moment.writes, earlier)
         if recorded is None and earlier is not None and earlier.reply.source == "recording":
             recorded = earlier.reply
@@ -171,7 +175,18 @@ def _from_rule_or_recording(
         reply = replace(reply, confidence=reply.confidence * _DOUBT)
     if reply.structured is None and tool.outputs is not None and not reply.is_error:
         reply = replace(reply, structured=tool.structure(reply.text))
-    return Outcome(reply, fired.state, world.explains(fired.rule))
+    outcome = Outcome(reply, fired.state, world.explains(fired.rule))
+    return _in_doubt(world, setting, action, outcome, misspelling) if misspelling else outcome
+
+
+def _in_doubt(world: "World", setting: Setting, action: Action, outcome: Outcome, misspelling: str) -> Outcome:
+    """What the rules say is only a guess where one of them may have been passed over by mistake."""
+    if outcome.reply.source != "rule":
+        return outcome
+    _require_guessing(world, setting, action, [misspelling])
+    world.misspellings.warn(misspelling)
+    reply = replace(outcome.reply, source="guess", confidence=DEFAULT_CONFIDENCE)
+    return replace(outcome, reply=reply, explained=False)
 
 
 def _from_truth(world: "World", tool: ToolEntry, action: Action, given: Scope, truth: Observation) -> Outcome:
@@ -216,7 +231,9 @@ def _from_engine(
     if (outcome := (yield from built_in.answer(call, request, ruling))) is None:
         _require_guessing(world, setting, call.action, [f"the {world.domain} domain's built-in rules do not cover it"])
         ruling = built_in.guess(request, ruling)
-        return outcome_of(request, ruling, ruling.reply or _guessed(world, call.tool, call.action))
+        return outcome_of(
+            request, ruling, ruling.reply or _guessed(world, setting, call.moment, call.tool, call.action)
+        )
     if outcome.reply.source != "model" and world.asks_model and (call.instruction or world.directed(setting)):
         return (yield from _amended(call, outcome))
     return outcome
@@ -235,13 +252,13 @@ def _amended(call: model_source.Call, draft: Outcome) -> Generator[ChatRequest, 
 
 
 def _from_guess(
-    world: "World", setting: Setting, tool: ToolEntry, action: Action, given: Scope, fired: Fired | None
+    world: "World", setting: Setting, moment: Moment, tool: ToolEntry, action: Action, given: Scope, fired: Fired | None
 ) -> Outcome:
     reasons: list[str] = []
     if not world.may_guess(setting):
         fire_first(world.rules_of(tool.id), given, reasons)
     _require_guessing(world, setting, action, reasons)
-    reply = _guessed(world, tool, action)
+    reply = _guessed(world, setting, moment, tool, action, fired)
     if fired is None or reply.failed:
         return Outcome(reply, given["state"], explained=False)
     return Outcome(reply, fired.state, world.explains(fired.rule))
@@ -256,8 +273,18 @@ def _require_guessing(world: "World", setting: Setting, action: Action, reasons:
         )
 
 
-def _guessed(world: "World", tool: ToolEntry, action: Action) -> Observation:
-    return guess(tool, action, world.examples.similar(action, 8), world.dependencies.of(tool.id).guess_confidence)
+def _guessed(
+    world: "World", setting: Setting, moment: Moment, tool: ToolEntry, action: Action, fired: Fired | None = None
+) -> Observation:
+    situation = Situation(
+        writes=tool.id in world.dependencies.writers,
+        before=moment.state,
+        after=moment.state if fired is None else fired.state,
+        history=moment.history,
+        recorded=() if setting.origin else world.recordings.by_tool.get(tool.id, ()),
+    )
+    confidence = world.dependencies.of(tool.id).guess_confidence
+    return guess(tool, action, world.examples.similar(action, 8), confidence, situation)
 
 
 def _advance(
