@@ -1,5 +1,6 @@
 """Finding the conversations in a log of chat messages, however it wraps them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import accumulate, count
@@ -18,6 +19,7 @@ _RESPONSE_KEYS = ("response", "response_body", "body", "output", "outputs", "com
 _THREAD_KEYS = ("conversation_id", "session_id", "thread_id")
 _INSTRUCTING = ("system", "developer")
 _MAX_DEPTH = 4
+_RANDOM_ID = re.compile(r"(?=[A-Za-z-]*[0-9])[A-Za-z0-9-]{20,}")
 
 
 class Conversation(Struct):
@@ -142,24 +144,60 @@ class _Thread(Struct):
 
 
 class _Requests:
-    """Each request repeats its conversation so far, so only the last of a conversation is kept."""
+    """Each request repeats its conversation so far, so only the last of a conversation is kept.
+
+    Where a harness has dropped or rewritten earlier messages, a request is known by the latest call before it.
+    Its new messages are then added to those that were kept, which hold the replies as they first were.
+    """
 
     def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._by_history, self._numbers = shelf, dict[str, int](), count()
+        self._shelf, self._numbers = shelf, count()
+        self._by_history: dict[str, int] = {}
+        self._by_latest_call: dict[str, tuple[int, int]] = {}  # also how many messages there are from that call on
+        self._latest: dict[int, tuple[str, str]] = {}  # each conversation's keys in the two above
+        self._shortened: set[int] = set()
 
     def add(self, request: Conversation) -> None:
         # System prompts are left out, because many hold the time of day.
-        said = (_essence(m) for m in request.messages if m["role"] not in _INSTRUCTING)
+        said = [message for message in request.messages if message["role"] not in _INSTRUCTING]
         start = thread_name(request.fields) or ""
-        histories = list(accumulate(said, lambda before, now: jsontext.digest([before, now]), initial=start))
-        earlier = next((history for history in reversed(histories) if history in self._by_history), None)
-        number = next(self._numbers) if earlier is None else self._by_history.pop(earlier)
+        histories = list(accumulate(map(_essence, said), lambda *both: jsontext.digest(list(both)), initial=start))
+        calls = [(f"{start} {name}", at) for at, message in enumerate(said) if (name := _unique_call_id(message))]
+        number, known = self._continued(histories, calls)
+        messages = request.messages
+        if number in self._shortened:
+            messages = [*next(self._shelf.items(str(number)))[1], *said[known:]]
         fields = {key: value for key, value in request.fields.items() if key not in (*_MESSAGE_KEYS, *_REQUEST_KEYS)}
-        self._shelf.put(str(number), [request.line, request.messages, fields, True, request.response])
+        self._shelf.put(str(number), [request.line, messages, fields, True, request.response])
+        if number in self._latest:
+            self._by_history.pop(self._latest[number][0], None)
+            self._by_latest_call.pop(self._latest[number][1], None)
         self._by_history[histories[-1]] = number
+        if calls:
+            self._by_latest_call[calls[-1][0]] = number, len(said) - calls[-1][1]
+        self._latest[number] = histories[-1], calls[-1][0] if calls else ""
+
+    def _continued(self, histories: list[str], calls: list[tuple[str, int]]) -> tuple[int, int]:
+        """The number of a request's conversation, and how many of the request's messages that holds already."""
+        for known in reversed(range(len(histories))):
+            if histories[known] in self._by_history:
+                return self._by_history[histories[known]], known
+        for call, at in reversed(calls):
+            if call in self._by_latest_call:
+                number, following = self._by_latest_call[call]
+                self._shortened.add(number)
+                return number, at + following
+        return next(self._numbers), 0
 
     def __iter__(self) -> Iterator[Conversation]:
         return (Conversation(*kept) for key in self._shelf for kept in self._shelf.items(key))
+
+
+def _unique_call_id(message: JsonObject) -> str | None:
+    """The id of a call in the message, if it is random. Ids such as `call_0` come again in every conversation."""
+    uses = [block for block in objects(message.get("content")) if block.get("type") == "tool_use"]
+    names = (str(call.get("id")) for call in [*objects(message.get("tool_calls")), *uses])
+    return next(filter(_RANDOM_ID.search, names), None)
 
 
 def _essence(message: JsonObject) -> Json:
