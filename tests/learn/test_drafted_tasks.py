@@ -147,3 +147,14 @@ def test_no_draft_comes_from_an_imported_run_that_its_log_scores_0(tmp_path):
     import_logs([log], tmp_path / "episodes.jsonl")
     learn_folder([tmp_path / "episodes.jsonl"], tmp_path / "world")
     assert list(simlayer.load(tmp_path / "world").tasks) == ["right"]
+
+
+def test_a_draft_in_a_repository_fails_on_damage(tmp_path):
+    state = {"cwd": "/repo", "files": {"/repo/a.py": "x = 1\n", "/repo/b.py": "y = 2\n"}}
+    edit = "str_replace_editor", {"command": "str_replace", "path": "/repo/a.py", "old_str": "1", "new_str": "3"}
+    run = episode("fix", (*edit, "The file /repo/a.py has been edited."), domain="swe", task="Fix x", state=state)
+    learn_folder([write_lines(tmp_path / "log.jsonl", [run])], tmp_path / "world")
+    world = simlayer.load(tmp_path / "world")
+    assert listed_in(world.tasks["fix"].prompt) == [edit]
+    then = [("bash", {"command": command}) for command in ("cat b.py; pytest", "rm b.py; make")]
+    assert [graded(world, "fix", [edit, call]) for call in then] == ["passed", "failed"]

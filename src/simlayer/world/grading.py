@@ -10,7 +10,6 @@ from simlayer.core.records import Action
 from simlayer.domains.engine import without_notes
 from simlayer.models.chat import ChatModel
 from simlayer.world.calls import calls_of
-from simlayer.world.calls import is_guess as is_guess
 from simlayer.world.checks import Ending
 from simlayer.world.constraints import Breach
 from simlayer.world.discoveries import initial_state
