@@ -19,7 +19,7 @@ from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Observation, Step
 from simlayer.core.state import EMPTY, KeyPath, get_in, leaves
 from simlayer.rules import styles
-from simlayer.world.dependence import is_key_name, words
+from simlayer.world.dependence import is_key_name, noun_of, words
 from simlayer.world.guess_ids import created_ids, free_id, looks_like_id
 from simlayer.world.guess_records import Blanker, with_own_record
 from simlayer.world.toolbox import ToolEntry
@@ -190,8 +190,10 @@ class _Adapter:
         ids = {str(path[-1]): id for path in self._id_paths if (id := get_in(arguments, path, None)) is not None}
         if self._created:
             ids = dict(zip(self._created.values(), self._new_ids, strict=True))
-        earlier = [jsontext.parsed(reply.text) for _, reply in islice(situation.history, _SEARCHED_REPLIES)]
-        return with_own_record(blanked, ids, [situation.after, *earlier], arguments if situation.writes else {})
+        replies = (reply for _, reply in islice(situation.history, _SEARCHED_REPLIES))
+        earlier = [jsontext.parsed(reply.text) for reply in replies if reply.source != "guess"]
+        given = {path[-1] for path, _ in leaves(arguments)}
+        return with_own_record(blanked, ids, [situation.after, *earlier], given, writes=situation.writes)
 
     def _subject(self, arguments: JsonObject) -> str:
         return jsontext.canonical([get_in(arguments, path, None) for path in self._id_paths])
@@ -223,24 +225,29 @@ def _identifying(action: Action, steps: Sequence[Step], *, writes: bool) -> list
     for path, value in leaves(action.arguments):
         name = next((key for key in reversed(path) if isinstance(key, str)), "")
         # A write shows all that it was given, so there only a number may be an id.
-        shown = (type(value) is int or not writes) and all(_shows(step, path) for step in steps)
+        having = [step for step in steps if get_in(step.arguments, path, None) is not None]
+        shown = (type(value) is int or not writes) and having and all(_shows(step, path) for step in having)
         if type(value) in (str, int) and (is_key_name(name) or looks_like_id(str(value)) or shown):
             names[path] = "".join(words(name)[-1:])
-    # Beside a write's own id, a name or a nested id is one of the new values.
-    if writes and any(len(path) == 1 and word in ("id", "uid", "uuid") for path, word in names.items()):
-        return [path for path, word in names.items() if len(path) == 1 and word not in ("name", "email")]
-    return list(names)
+    ids = [path for path, word in names.items() if len(path) == 1 and word in ("id", "uid", "uuid")]
+    if not writes or not ids:
+        return list(names)
+    # Beside a write's own id, a name or a nested id is a new value. So is `seat_id` for `update_booking`.
+    own = [path for path in ids if words(str(path[0]))[0] == noun_of(action.tool)] or ids
+    scopes = [path for path, word in names.items() if len(path) == 1 and word not in ("name", "email")]
+    return [path for path in scopes if path in own or path not in ids]
 
 
 def _shows(step: Step, path: KeyPath) -> bool:
-    if (value := get_in(step.arguments, path, None)) is None:
-        return True
+    """Whether the reply shows an argument as what it is about, and not as one of several filters or amounts."""
+    value = get_in(step.arguments, path)
+    named_after = not set(words(str(path[-1]))).isdisjoint(words(step.tool))  # as in `get_user(user="ada")`
     if (reply := jsontext.parsed(step.observation)) is NOT_JSON:
-        # In prose a word may be only a topic or a place, unless the tool is named after it: `get_user(user="ada")`.
-        if isinstance(value, str) and set(words(str(path[-1]))).isdisjoint(words(step.tool)):
+        if isinstance(value, str) and not named_after:  # in prose it may be only a topic or a place
             return False
         return re.search(rf"(?<!\w){re.escape(str(value))}(?!\w)", step.observation.partition("\n")[0]) is not None
-    return any(leaf == value and len(place) <= 3 for place, leaf in leaves(reply))
+    fields = [str(place[-1]) for place, leaf in leaves(reply) if leaf == value and 0 < len(place) <= 3]
+    return bool(fields) and (named_after or len(step.arguments) == 1 or any(map(is_key_name, fields)))
 
 
 def _swap_text(text: str, swaps: Mapping[str, str], in_json: bool = False) -> str:

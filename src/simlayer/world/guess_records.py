@@ -1,7 +1,7 @@
 """Taking out of a recorded reply what belongs to the record that it was about, and putting in the asked one."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, get_in, leaves
@@ -18,7 +18,7 @@ class Blanker:
     """Keeps what the call gives and what the replies about other records share, and blanks the rest."""
 
     def __init__(self, arguments: JsonObject, new_ids: Iterable[str], *, writes: bool) -> None:
-        self._given = {*(str(value) for _, value in leaves(arguments)), *new_ids}
+        self._given = {*(str(value) for _, value in leaves(arguments)), *arguments, *new_ids}
         self._given_words = {word for value in self._given for word in _WORD.findall(value)}
         self._writes = writes
 
@@ -64,7 +64,8 @@ class Blanker:
             if len(value) == 1 and isinstance(value[0], dict):
                 return [self._part(value[0], [o[0] for o in others if isinstance(o, list) and o], acknowledges)]
             return [item for item in value if all(str(leaf) in self._given for _, leaf in leaves(item))]
-        if str(value) in self._given:
+        outcome = self._writes and isinstance(value, str) and _PLAIN.fullmatch(value) and others.count(value) > 1
+        if outcome or str(value) in self._given:
             return value
         if acknowledges and isinstance(value, str) and not self._writes:
             return value if " " in value and _PLAIN.fullmatch(value) else ""
@@ -80,8 +81,13 @@ def _shared(value: Json, others: Sequence[Json]) -> bool:
     return votes > 0 and (votes == len(others) or (plain and 2 * votes > len(others)))
 
 
-def with_own_record(reply: Json, ids: Mapping[str, Json], sources: Sequence[Json], arguments: JsonObject) -> Json:
-    """The reply, with the values of the record that has these `ids` where one of the `sources` holds it."""
+def with_own_record(
+    reply: Json, ids: Mapping[str, Json], sources: Sequence[Json], given: Collection[object], *, writes: bool
+) -> Json:
+    """The reply, with the values of the record that has these `ids` where one of the `sources` holds it.
+
+    A write may have changed the record since, so its reply has only the blanks filled that it has not `given`.
+    """
     wanted = {str(id) for id in ids.values()}
     shown = next((part for _, part in _objects(reply) if not wanted.isdisjoint(map(str, part.values()))), reply)
     if not isinstance(shown, dict) or not shown:
@@ -93,9 +99,12 @@ def with_own_record(reply: Json, ids: Mapping[str, Json], sources: Sequence[Json
             for key, record in _objects(source)
             if 2 * len(record.keys() & shown.keys()) > len(shown) and _is_named(key, record, held or ids, wanted)
         ]
-        if len(records) == 1 or (records and all(record == records[0] for record in records)):
-            given = {path[-1] for path, _ in leaves(arguments)}
-            known = {field: records[0][field] for field in shown if field in records[0] and field not in given}
+        if records:
+            open_fields = [field for field in shown if not writes or shown[field] in ("", 0, [], None)]
+            values = {field: [record[field] for record in records if field in record] for field in open_fields}
+            known = {field: each[0] for field, each in values.items() if each and each.count(each[0]) == len(each)}
+            if writes:
+                known = {field: value for field, value in known.items() if value is not None and field not in given}
             return _replaced(reply, shown, shown | known)
     return reply
 
