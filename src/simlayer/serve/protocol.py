@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from simlayer.core.errors import ModelError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.domains.mcp.catalog import LISTS
 from simlayer.domains.mcp.results import to_result
@@ -87,7 +88,8 @@ async def respond(client: Client, message: JsonObject) -> JsonObject | None:
         # A protocol error under our own name. As a tool's result, it would read as something the environment said.
         client.episode.failed(error)
         text = f"simlayer failed; this is not the environment's reply: {error}"
-        return jsonrpc.error(number, jsonrpc.INTERNAL_ERROR, text, {"simlayer": type(error).__name__})
+        kind = ModelError if isinstance(error, ModelError) else type(error)  # its subclasses are not public
+        return jsonrpc.error(number, jsonrpc.INTERNAL_ERROR, text, {"simlayer": kind.__name__})
     if modern and (result := outcome.get("result")) is not None:
         meta = {**fields(result, "_meta"), jsonrpc.SERVER_INFO_KEY: client.surface.info}
         caching = {"ttlMs": 0, "cacheScope": "private"} if method in _CACHEABLE else {}
