@@ -90,3 +90,9 @@ def test_an_optional_field_that_is_absent_raises_no_doubt(load):
     sim = world.start(state=state, strict=True)
     replies = [sim.step("refund", {"id": id}) for id in ("A1", "B2")]
     assert [(reply.text, reply.confidence) for reply in replies] == [("Refunded", 1), ("Refused", 1)]
+
+
+def test_a_guard_that_compares_text_with_a_number_leaves_the_answer_a_guess(load):
+    sim = load(guard("args.amount > 100"), REFUND).start()
+    sources = [sim.predict("refund", {"id": "A1", "amount": amount}).source for amount in (5, None, "500")]
+    assert sources == ["rule", "rule", "guess"]

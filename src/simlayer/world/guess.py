@@ -129,9 +129,8 @@ class _Adapter:
             others = [_swap_text(step.observation, self.swaps(step)) for step in self._others]
             return self._blanker.text(text, others)
         others = [self._swapped(step, jsontext.parsed(step.observation)) for step in self._others]
-        style = next(
-            (style for style in get_args(styles.Style) if styles.render(value, style) == recorded.strip()), "spaced"
-        )
+        fitting = (style for style in get_args(styles.Style) if styles.render(value, style) == recorded.strip())
+        style: styles.Style = next(fitting, "spaced")
         return styles.render(self._adapted(value, others), style)
 
     def structured(self, text: str) -> Json:

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _MOST_COPIES = 3  # through which a field is followed, as from the arguments to a draft to an order
 _DEEPEST_SCHEMA = 6
+_TEXT_AND_NUMBER = re.compile(r"between instances of (?:'str' and '(?:int|float)'|'(?:int|float)' and 'str')")
 
 
 class Misspellings:
@@ -47,8 +48,11 @@ class Misspellings:
             for use in dict.fromkeys(each.uses) if rule.written else ():
                 self._check(rule, use)
 
-    def doubt(self, rules: Sequence[Rule], fired: Rule | None, given: Scope) -> str | None:
+    def doubt(self, rules: Sequence[Rule], fired: Rule | None, given: Scope, passed_over: Sequence[str]) -> str | None:
         """Why the rules, up to the one that `fired`, may not have done what their author meant."""
+        for rule, reason in zip(rules, passed_over, strict=False):
+            if rule.written and _TEXT_AND_NUMBER.search(reason):
+                return f"{reason}, in {rule.spec.tool}; compare like with like, as with `float(...)`"
         for number, rule in enumerate(rules if self._unknown else (), 1):
             for use in self._unknown.get(rule, ()):
                 if rule is not fired and use.writes:
@@ -114,7 +118,11 @@ class Misspellings:
         if place not in self._known:
             world = self._world
             if place[0] == "state":
-                samples = [world.state, world.spec.defaults, *(each.state for each in world.recordings.episodes)]
+                samples: list[Json] = [
+                    world.state,
+                    world.spec.defaults,
+                    *(each.state for each in world.recordings.episodes),
+                ]
                 samples += [task.state for task in world.spec.tasks]
             else:
                 schema = world.toolbox.entries[place[1]].inputs.data

@@ -50,8 +50,9 @@ def answer(
     if not world.dependencies.of(tool.id).lenient and (problem := tool.inputs.problem(action.arguments)):
         return refused(moment, action, _bad_arguments(world, setting, moment, tool, action, problem))
     given = scope(world, setting, moment, tool, action)
-    fired = fire_first(world.rules_of(tool.id), given)
-    misspelling = world.misspellings.doubt(world.rules_of(tool.id), fired.rule if fired else None, given)
+    passed_over: list[str] = []
+    fired = fire_first(world.rules_of(tool.id), given, passed_over)
+    misspelling = world.misspellings.doubt(world.rules_of(tool.id), fired.rule if fired else None, given, passed_over)
     if (built_in := world.built_in_for(tool)) is not None and (fired is None or conditions):
         call = model_source.Call(world, setting, moment, tool, action, moment.state, instruction)
         if (outcome := (yield from _from_engine(built_in, call, conditions, overruled=fired is not None))) is not None:

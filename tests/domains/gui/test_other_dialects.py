@@ -147,3 +147,9 @@ def test_a_huge_number_is_the_agents_error(browser, code, number):
 def test_a_tap_on_a_phone_that_no_recording_bears_on_has_little_confidence(tmp_path):
     sim = world(tmp_path, "App 'x'\n\t[1] CheckBox 'Dark', checked='false'", domain="android").start()
     assert sim.step("click", {"index": 1}).confidence < 0.5
+
+
+@pytest.mark.parametrize(("keys", "source"), [(["Home"], "guess"), (["Home", "End"], "rule")])
+def test_typing_short_of_the_end_of_a_field_is_a_guess(browser, keys, source):
+    browser.step("browser_click", {"target": "e2"})
+    assert [browser.step("browser_press_key", {"key": key}).source for key in (*keys, "x")][-1] == source

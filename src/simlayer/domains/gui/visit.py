@@ -50,6 +50,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     first: str = ""
     pointer: tuple[int, int] | None = None
     all_selected: bool = False
+    caret_moved: bool = False
     obstacle: Obstacle | None = None
     lost: str = ""  # a digest of the actions since one that could not be simulated, and may have changed the screen
     spared: bool = False  # whether the agent has just got past a fault
@@ -99,14 +100,30 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return next(reversed(focused(screen.nodes)), None) if gesture.kind in ("fill", "type", "press") else None
 
     def understands(self, gesture: Gesture) -> bool:
-        """False for a selector, for arguments that are not simulated, and for a wait whose end is not on the screen."""
+        """False for a selector, arguments that are not simulated, an edit within a text, or a wait that is not over."""
         if gesture.unread or gesture.shows_part or (gesture.by_selector and self.locate(gesture) is None):
+            return False
+        if self._edits_mid_text(gesture):
             return False
         wanted, unwanted = (text.casefold() for text in gesture.awaited)
         if not wanted and not unwanted:
             return True
         said = "\n".join(f"{node.name}\n{node.value or ''}" for node in self.screen.nodes).casefold()
         return wanted in said and not (unwanted and unwanted in said)
+
+    def _edits_mid_text(self, gesture: Gesture) -> bool:
+        """The local rules keep the caret at the end of a field."""
+        edits = gesture.kind == "press" and (len(gesture.text) == 1 or gesture.text in ("Backspace", "Delete", "Space"))
+        if not self.caret_moved or not (edits or gesture.kind == "type") or (at := self.locate(gesture)) is None:
+            return False
+        return roles.is_field(node := self.screen.nodes[at]) and bool(node.value)
+
+    def _moves_caret(self, gesture: Gesture) -> bool:
+        """Whether the caret may be short of the end after a gesture."""
+        if gesture.kind != "press":
+            return self.caret_moved and gesture.kind not in ("fill", "click", "open")
+        at_end = gesture.text in ("End", "Tab", "Control+a", "Meta+a")
+        return gesture.text.endswith(("Home", "ArrowLeft")) or (self.caret_moved and not at_end)
 
     def after(self, gesture: Gesture, screen: Screen, left: Screen) -> Self:
         """`left` is this screen as the gesture left it, with an entry that `screen` may no longer show."""
@@ -138,6 +155,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
             focus=(*(each for each in self.focus if each not in holders), *holders)[-_MOST_SEEN:],
             top=max(self.top, ids.highest(screen.nodes)),
             spared=False,
+            caret_moved=self._moves_caret(gesture),
             pointer=gesture.point or self.pointer,
             all_selected=gesture.text in ("Control+a", "Meta+a") if gesture.kind == "press" else gesture.count == 3,
         )

@@ -39,7 +39,8 @@ class Opening(Struct):
 
 def open_first(script: str, pipeline: Sequence[Command], functions: frozenset[str]) -> list[Insertion]:
     """The rewriting of a pipeline, if it needs one."""
-    openers, edits = [], []
+    openers: list[str] = []
+    edits: list[Insertion] = []
     for at, command in enumerate(pipeline):
         if not _needs_rewriting(script, command, pipeline[:at], functions):
             continue

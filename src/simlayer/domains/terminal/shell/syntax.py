@@ -79,7 +79,7 @@ class _Parser:
 
     def commands_until(self, closers: Collection[str]) -> str:
         """Takes the closer too, and returns it. The end of the text is the empty one."""
-        while (token := self._peek()) not in closers:
+        while (token := self._peek()) is None or token not in closers:
             if token in ("\n", ";", "&", "&&", "||", "then", "elif", "else", "do", "!"):
                 self._take(token)
             else:
