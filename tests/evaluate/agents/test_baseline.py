@@ -39,7 +39,7 @@ def test_a_schedule_that_passed_and_now_keeps_failing_fails_the_gate(tmp_path):
     report = run_suite(tmp_path, function_in(tmp_path, body % "True"), baseline=baseline, **options)
     assert (report.conditions["lost_reply"].passed, report.exit_status) == (3, 1)
     (finding,) = report.gate.findings
-    assert finding.startswith("store under lost_reply, seed 1: it passed in the baseline, and now failed 7 of 7 times")
+    assert finding.startswith("store under lost_reply, seed 1: it passed in the baseline, and now failed 5 of 5 times")
 
 
 def test_a_failure_that_is_known_or_does_not_repeat_passes(tmp_path):

@@ -82,3 +82,6 @@ def test_a_task_that_meets_no_fault_does_not_lift_its_column(tmp_path):
     agent = function_in(tmp_path, f"while env.task == 'store' and {SOLVE.strip()}.is_error: pass")
     report = run_suite(tmp_path, agent, tasks=tasks, faults=["lost_reply"], minimums=["lost_reply=0.5"])
     assert (report.conditions["lost_reply"].rate, report.total.rate, report.exit_status) == (0, 0.75, 1)
+    agent = function_in(tmp_path, f"if env.seed: {GUESS}")  # nor does it if one of its runs is inconclusive
+    report = run_suite(tmp_path, agent, tasks=tasks, only=["read"], faults=["partial_batch"], seeds=range(2))
+    assert (report.conditions["partial_batch"].rate, report.never_fired) == (0, ["partial_batch"])

@@ -47,6 +47,13 @@ def test_no_key_reaches_a_file_or_the_log_and_checks_see_the_true_values(tmp_pat
     assert [key for key in (SHAPED, OPAQUE, FROM_FILE) if key[:10] in published] == []
 
 
+def test_a_key_that_a_check_quotes_in_part_is_hidden(tmp_path, monkeypatch):
+    monkeypatch.setenv("SERVICE_API_KEY", OPAQUE)
+    agent = function_in(tmp_path, f'env.step("set", {{"key": "b", "value": "{OPAQUE} " * 40}})')
+    (run,) = run_suite(tmp_path, agent).runs
+    assert "..." in run.reason and f" {OPAQUE[:1]}" not in run.reason + run.checks[0].detail
+
+
 def test_a_command_lines_password_is_hidden_and_no_digest_tests_a_guess_at_it(tmp_path):
     def journal_keys(password, **options):
         (tmp_path / "settings.yaml").write_text(f'password: "{password}"')

@@ -21,8 +21,9 @@ Finding = tuple[Status, str]
 Repeat = Callable[[Run, list[JsonObject], int], Run | None]  # that run again, under these faults, for the nth time
 
 _MOST_REPEATS = 40
-_PASSES_THAT_CLEAR = 2  # not 1, because a real bug in a random agent does not show every time
-_CHANCE = 0.02  # of a false alarm, allowed to each of: all runs compared singly, the cells and columns, the whole
+# The chances of a false alarm that are allowed. Fisher's test is conservative on few runs, so fewer occur.
+_SINGLE_RUNS = 0.05  # shared among the runs
+_AGGREGATE = 0.02  # for the whole, and again shared among the cells and columns
 _NAMED = 5
 
 
@@ -82,7 +83,7 @@ class Baseline:
 
     def _repeated(self, run: Run, faults: list[JsonObject], repeat: Repeat, before: tuple[int, int]) -> Finding | None:
         trials, passes = [run], 0
-        while chance_of_drop(passes, len(trials), *before) > _CHANCE / len(self._shared):
+        while chance_of_drop(passes, len(trials), *before) > _SINGLE_RUNS / len(self._shared):
             if len(trials) > _MOST_REPEATS:  # the baseline has too few passes here for the test to decide
                 if passes:
                     return None
@@ -92,7 +93,8 @@ class Baseline:
             if again.status == "inconclusive" and again.cut_short:
                 return "inconclusive", f"now has no result: {again.reason}"
             trials.append(again)
-            if (passes := passes + (again.status == "passed")) == _PASSES_THAT_CLEAR:
+            passes += again.status == "passed"
+            if passes > 1 and 3 * passes > len(trials):  # a real bug in a random agent does not show every time
                 return None
         failed = [trial for trial in trials if trial.status == "failed"]
         if 2 * len(failed) > len(trials):
@@ -105,8 +107,8 @@ class Baseline:
         for column in dict.fromkeys(name for _, name in self.cells):
             if len(keys := [cell for cell in self.cells if cell[1] == column]) > 1:
                 parts[f"all tasks under {column}"] = keys
-        groups = [(label, keys, _CHANCE / len(parts)) for label, keys in parts.items() if keys != self.cells]
-        for label, keys, chance in [*groups, ("all runs", self.cells, _CHANCE)]:
+        groups = [(label, keys, _AGGREGATE / len(parts)) for label, keys in parts.items() if keys != self.cells]
+        for label, keys, chance in [*groups, ("all runs", self.cells, _AGGREGATE)]:
             now = [run.status for cell in keys for run in cells[cell]]
             then = [run.status for cell in keys for run in self._earlier[cell]]
             passed, before = now.count("passed"), (then.count("passed"), len(then))

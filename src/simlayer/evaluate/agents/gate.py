@@ -30,7 +30,7 @@ class Requirements:
             findings += [] if self._minimums else baseline.unmatched(report.cells)
             findings.append(("passed", baseline.summary))
         elif not self._minimums:
-            findings.append(_against(report.total, "all runs", 1, "with no --min or --baseline all must"))
+            findings.append(_against(report.total, "all runs", 1, "the minimum is 100% unless --min sets another"))
         if not findings:
             return None
         if self._asked_for:

@@ -1,5 +1,6 @@
 """Keeping secrets out of what a test stores and prints, since CI publishes both. Grading comes first."""
 
+import re
 import shlex
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,7 @@ from simlayer.core.redaction import Redactor
 from simlayer.evaluate.agents.report import Run
 
 _FREE_TEXT = ("reason", "checks", "answer", "steps", "exchanges", "breaches", "output")
+_CUT_WORD = re.compile(r'(?<![^\s"])[^\s"]+\.\.\.')
 _LONGEST_REASON, _LONGEST_OUTPUT = 1000, 4000
 
 
@@ -25,8 +27,12 @@ def redacted_run(run: Run, prompt: str, redactor: Redactor, passwords: Collectio
     """
     data = msgspec.to_builtins(run)
     # In one call, so that a password that has its label in one place is hidden in all.
-    _, *texts = redactor.redact([prompt, *(data[name] for name in _FREE_TEXT)])
+    found: dict[str, str] = {}
+    _, *texts = redactor.redact([prompt, *(data[name] for name in _FREE_TEXT)], found)
     hidden = msgspec.convert(data | dict(zip(_FREE_TEXT, texts, strict=True)), Run)
+    if found:  # a check cuts the values that it quotes, perhaps in the middle of a secret
+        hidden.checks = [replace(check, detail=_CUT_WORD.sub("...", check.detail)) for check in hidden.checks]
+        hidden.reason = _CUT_WORD.sub("...", hidden.reason)
     reason, answer, output = redactor.typed(passwords, [hidden.reason, hidden.answer, hidden.output])
     return replace(hidden, reason=reason[:_LONGEST_REASON], answer=answer, output=output[-_LONGEST_OUTPUT:])
 

@@ -100,18 +100,18 @@ class Tally(Struct, kw_only=True):
 
     @classmethod
     def of(cls, cells: Sequence[Sequence[Run]], seeds: int, k: int, *, faulted: bool = False) -> Self:
-        """With `faulted`, a cell that passed without meeting a fault is no evidence, and is left out of the rate."""
+        """With `faulted`, the rate leaves out the passes of a cell in which no fault fired: they show nothing."""
 
         def count(runs: Sequence[Run], status: Status) -> int:
             return sum(run.status == status for run in runs)
 
-        def is_tested(cell: Sequence[Run]) -> bool:
-            return not faulted or count(cell, "passed") < seeds or any(run.fired for run in cell)
+        def untested_in(cell: Sequence[Run]) -> int:
+            return count(cell, "passed") if faulted and not any(run.fired for run in cell) else 0
 
-        runs, tested = [run for cell in cells for run in cell], list(filter(is_tested, cells))
-        counted, untested = len(tested) * seeds, (len(cells) - len(tested)) * seeds
-        passed, failed = count(runs, "passed"), count(runs, "failed")
-        each = [pass_all(count(cell, "passed"), seeds, k) or 0.0 for cell in tested]
+        runs, untested = [run for cell in cells for run in cell], sum(map(untested_in, cells))
+        passed, failed, counted = count(runs, "passed"), count(runs, "failed"), len(cells) * seeds - untested
+        tested = (cell for cell in cells if untested_in(cell) < seeds)
+        each = [pass_all(count(cell, "passed") - untested_in(cell), seeds, k) or 0.0 for cell in tested]
         return cls(
             planned=len(cells) * seeds,
             passed=passed,
@@ -191,7 +191,7 @@ class Report(Struct, kw_only=True):
     @property
     def never_fired(self) -> list[str]:
         """The columns that tested nothing."""
-        return [name for name, column in self.conditions.items() if not column.counted]
+        return [name for name, column in self.conditions.items() if name != CLEAN and column.decided and not column.hit]
 
     @property
     def cells(self) -> Cells:
