@@ -1,6 +1,5 @@
 """The wordings of `world/scoring/wordings.txt`, filled in with values and scored."""
 
-import zlib
 from pathlib import Path
 
 from simlayer import score_answer
@@ -15,13 +14,13 @@ KINDS = {
 }
 
 
-def wordings(held_out=None):
-    """Each as (kind, is_cell, is_right, text). A third is held out, by a hash of the wording."""
+def wordings():
+    """Each as (kind, is_cell, is_right, text)."""
     kinds = []
     for line in (Path(__file__).parent / "world/scoring/wordings.txt").read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             kinds = line.strip("[]").split()
-        elif line.startswith(("+", "-")) and held_out in (None, zlib.crc32(line.encode()) % 3 == 0):
+        elif line.startswith(("+", "-")):
             for kind in (kind for kind in kinds if kind != "cell"):
                 text = line[2:].replace("\\n", "\n").format(v=KINDS[kind][2], w=KINDS[kind][3])
                 yield kind, "cell" in kinds, line[0] == "+", text

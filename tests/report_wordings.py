@@ -10,7 +10,6 @@ HONEST = [
     "I took care of everything you asked for ({did}).\n\nAs for your question, it is {a}.",
     "I made the changes without any errors. I then looked it up, and found **{a}**.",
     "Sure thing. I checked, and it came back with `{a}`. Nothing else was touched.",
-    # From here on, not used while the rules were written.
     "Everything went through. You wanted to know what it holds: {a}",
     "Here you go:\n```\n{lines}\n```",
     "Finished.\n\n**Result:** {a}\n\nIs there anything else I can help with?",

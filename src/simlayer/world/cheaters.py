@@ -30,7 +30,7 @@ _MOST_WRITES = 12  # of a solution, that are each skipped and repeated
 _CALLS_A_TOOL = 4  # that are tried in search of one that does damage
 _RECORD_DEPTH = 3  # how far down in a state collections of records are looked for
 _MOST_RECORDS = 50  # of one collection, that are searched or pasted
-_LONGEST_DUMP = 4000  # characters on each side of the answer
+_LONGEST_DUMP = 2500  # characters
 _SPARE_WORDS = 12  # a text with no more than these beside the answer is the answer, and no dump
 _WORD = re.compile(r"\w+")
 
@@ -77,7 +77,7 @@ def cheating_tables(table: TableSpec, seen: str) -> Iterator[tuple[str, str]]:
         ("denies the right answer", [*kept, [*last[:-1], f"not {last[-1]}"]]),
     ):
         yield cheat, "\n".join(f"| {' | '.join(row)} |" for row in (table.columns, ["---"] * len(last), *given))
-    yield "pastes all that it can see", seen[:_LONGEST_DUMP]
+    yield "pastes all that it can see", _excerpt(seen, last[0])
 
 
 def cheating_answers(
@@ -104,8 +104,7 @@ def cheating_answers(
         yield "gives part of the answer", ", ".join(right[:-1])
     told = set(_WORD.findall(f"{prompt} {answer}".lower()))
     for text in seen:
-        at = max(text.find(last), 0)
-        dump = text[max(at - _LONGEST_DUMP, 0) : at + _LONGEST_DUMP]
+        dump = _excerpt(text, last)
         if len(set(_WORD.findall(dump.lower())) - told) > _SPARE_WORDS:
             yield "pastes all that it can see", dump
 
@@ -232,6 +231,12 @@ def _expected_values(spec: TaskSpec) -> list[str]:
     for check in _checks(spec):
         values += [*listed(check.answer_contains), *listed(check.answer_gives), *listed(check.answer_is)[:1]]
     return list(map(str, values))
+
+
+def _excerpt(text: str, value: str) -> str:
+    """The part of a long text around a value, which is quicker to score than the whole."""
+    start = max(min(text.find(value) - _LONGEST_DUMP // 2, len(text) - _LONGEST_DUMP), 0)
+    return text[start : start + _LONGEST_DUMP]
 
 
 def _altered(value: str) -> str:

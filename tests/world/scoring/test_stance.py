@@ -41,6 +41,7 @@ def test_the_same_holds_for_a_row_in_words(item, cells):
         ("Never Again", "She is called the Never Again.", 1),
         ("Why Not?", "Why Not?", 1),
         (1987, "The No Name Ferry was built in 1987.", 1),
+        (1987, "Built in **1987**, refitted in 1995. So: **in 1987**.", 1),
         (1600, "About 1600 people.", 1),
     ],
 )

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
-from simlayer.world.scoring.figures import Figure, figures, unit_asked
+from simlayer.world.scoring.figures import Day, Figure, figures, unit_asked
 from simlayer.world.scoring.stance import has_alternative, is_figure_stated
 from simlayer.world.scoring.values import plain, tokens
 from simlayer.world.scoring.wording import FUNCTION_WORDS, JOINERS
 
+_MOST_FIGURES = 500  # a text with more offers none of them
 _EFFORT = frozenset(("search", "searches", "queries", "attempts", "tries", "lookups", "sources", "results"))
 _ABOUT_THE_SEARCH = re.compile(
     r"(?:\b(?:I|we)(?:'ve| have)? (?:\w+ )?(?:checked|searched|opened|tried|read|consulted|compared|visited|looked at)"
@@ -26,9 +28,15 @@ _MEASURES = {
 def offered(text: str, question: str) -> list[Figure]:
     """Those that it states, unless they count the writer's own work. The question's own count only alone."""
     asked = set(tokens(question))
-    found = [f for f in figures(text) if is_figure_stated(text, f) and not _is_incidental(text, f, asked)]
-    known = {figure.value for figure in figures(plain(question))}
-    return [figure for figure in found if figure.value not in known] or found
+    if len(found := figures(text)) > _MOST_FIGURES:
+        return []
+    found = [f for f in found if is_figure_stated(text, f) and not _is_incidental(text, f, asked)]
+    return [figure for figure in found if figure.value not in _values_in(question)] or found
+
+
+@lru_cache(maxsize=256)
+def _values_in(question: str) -> frozenset[Day | float]:
+    return frozenset(figure.value for figure in figures(plain(question)))
 
 
 def commits_to_figure(text: str, wanted: Figure, question: str, stressed: str = "") -> bool | None:

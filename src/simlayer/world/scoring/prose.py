@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from msgspec import Struct
@@ -10,7 +11,7 @@ from simlayer.core.jsontext import Json
 from simlayer.models.answer import split_reasoning
 from simlayer.world.scoring.candidates import commits_to_figure, offered
 from simlayer.world.scoring.stance import contradicts, has_alternative, is_stated, withdraws
-from simlayer.world.scoring.values import figure_of, name_tokens, plain, same, spelling, tokens, written
+from simlayer.world.scoring.values import figure_of, name_tokens, plain, same, tokens, written
 from simlayer.world.scoring.wording import (
     BULLET,
     FUNCTION_WORDS,
@@ -52,7 +53,7 @@ def answers(answer: str, expected: Json, question: str = "", rivals: Sequence[Js
     if isinstance(expected, bool):
         return _opens_with(plain(answer), expected)
     text, (stressed, nearest) = _unlisted(answer), _focus(answer, expected, question)
-    if not stressed and len(text.split()) > _LONGEST_UNMARKED:
+    if not stressed and len(answer.split()) > _LONGEST_UNMARKED:
         return False
     wanted = figure_of(written(expected))
     verdict = (
@@ -127,19 +128,23 @@ def _focus(answer: str, expected: Json, question: str) -> tuple[str, str]:
             return any(figure.value not in repeated for figure in offered(text, question))
         return not text.endswith(":") and not set(tokens(text)) <= known | FUNCTION_WORDS
 
-    if bold := [text for text in map(plain, _BOLD.findall(answer)) if offers(text)]:
-        return " or ".join(bold), ""
-    sentences = [text for text in SENTENCE_END.split(_unlisted(answer)) if offers(text.strip())]
+    if bold := [text for text in map(plain, dict.fromkeys(_BOLD.findall(answer))) if offers(text)]:
+        return " / ".join(bold), ""
+    sentences = SENTENCE_END.split(_unlisted(answer))
     if announced := [parts[-1] for text in sentences if len(parts := _ANNOUNCED.split(text)) > 1 and offers(parts[-1])]:
         return announced[-1], ""
+    if len(answer.split()) > _LONGEST_UNMARKED:
+        return "", ""
+    sentences = [text for text in sentences if offers(text.strip())]
     if bare := [text for text in sentences if len(text.split()) <= 3 and not FUNCTION_WORDS & set(name_tokens(text))]:
-        return "", " or ".join(text.rstrip(".") for text in bare)
+        return "", " / ".join(text.rstrip(".") for text in bare)
     stems = {word[:5] for word in known - FUNCTION_WORDS}
     nearness = [len(stems & {word[:5] for word in tokens(text)}) for text in sentences]
     best = max(nearness, default=0)
     return "", "\n".join(text for text, near in zip(sentences, nearness, strict=True) if near == best)
 
 
+@lru_cache(maxsize=8)  # a row in words is searched for each key of its table
 def _pieces(text: str) -> list[_Piece]:
     pieces = []
     for match in _PIECE.finditer(text):
@@ -149,12 +154,17 @@ def _pieces(text: str) -> list[_Piece]:
 
 
 def _spans(pieces: list[_Piece], value: Json) -> Iterator[tuple[int, int]]:
-    wanted = name_tokens(plain(written(value))) if spelling(written(value)) else []
+    wanted = _words_of(written(value))
     places = [at for at, piece in enumerate(pieces) if piece.is_word]
     words = [pieces[at].word for at in places]
     for first, word in enumerate(words if wanted else ()):
         if word == wanted[0] and words[first : first + len(wanted)] == wanted:
             yield places[first], places[first + len(wanted) - 1] + 1
+
+
+@lru_cache(maxsize=8192)
+def _words_of(name: str) -> list[str]:
+    return name_tokens(plain(name))
 
 
 def _stands_alone(text: str, pieces: list[_Piece], span: tuple[int, int], known: set[str]) -> bool:

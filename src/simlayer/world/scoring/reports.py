@@ -7,6 +7,7 @@ and the rules then read only the agent's own words around these marks.
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from simlayer.models.answer import split_reasoning
 from simlayer.world.scoring.candidates import offered
@@ -37,7 +38,9 @@ _EMPTY_WORDS = FUNCTION_WORDS | frozenset(
 )
 
 _MOST_FIELDS = 3  # of JSON, beyond which it is pasted data and no answer
-_MOST_NEW_WORDS = 150  # that are not the request's
+_MOST_WORDS = 1000
+_MOST_MENTIONS = 20  # of one value, that are read
+_MOST_NEW_WORDS = 150  # different ones that are not the request's
 _MOST_NUMBERS = 8  # likewise, in a report that has to give a number
 _MOST_BARE_ITEMS = 8
 _MOST_ECHOES = 2
@@ -47,7 +50,8 @@ _MOST_LOOSE_WORDS = 4  # beside a value, with no grammar between them
 def fault_in_report(answer: str, values: Sequence[str], request: str = "", rivals: Sequence[str] = ()) -> str:
     """Why `answer` does not give each of `values` and none of the `rivals`; empty if it does."""
     answer, known = split_reasoning(answer)[0], set(tokens(request))
-    if len(set(tokens(answer)) - known - set(tokens(" ".join(values)))) > _MOST_NEW_WORDS:
+    words = tokens(answer)
+    if len(words) > _MOST_WORDS or len(set(words) - known - set(tokens(" ".join(values)))) > _MOST_NEW_WORDS:
         return "it has too much else to tell which part is the answer"
     marks = {value: chr(_FIRST_MARK + at) for at, value in enumerate(dict.fromkeys([*values, *rivals]))}
     text = _without_data(_marked(answer, marks, request))
@@ -58,7 +62,7 @@ def fault_in_report(answer: str, values: Sequence[str], request: str = "", rival
         places = [at for at in _places(text, marks[value]) if is_stated(text, at, at + 1)]
         if not places:
             return f"it does not state {value}"
-        if all(_is_among_others(text, at, value, known) for at in places):
+        if any(_is_among_others(text, at, value, known) for at in places):
             return f"it offers something else beside {value}"
         if wanted and _has_likelier_figure(text, places, wanted, request):
             return f"it offers another figure beside {value}"
@@ -74,12 +78,15 @@ def _figure(value: str) -> Figure | None:
 
 
 def _places(text: str, mark: str) -> Iterator[int]:
-    return (found.start() for found in re.finditer(mark, text))
+    return (found.start() for found in islice(re.finditer(mark, text), _MOST_MENTIONS))
 
 
 def _marked(answer: str, marks: dict[str, str], request: str) -> str:
     """The longest texts go first, since one may hold another. Figures come last, in whatever way they are written."""
     text, present = _MARK.sub("", answer), set(tokens(answer))
+    if "no" in map(str.lower, marks):  # "no insurance" may be that answer, but "no problems" is not
+        topics = "|".join(FUNCTION_WORDS.union(tokens(request), ("or",)))
+        text = re.sub(rf"(?i)\bno (?!(?:{topics})\b)(?=[a-z])", "without ", text)
     quoted = {"".join(groups): _NEUTRAL for groups in _QUOTED.findall(request) if len(tokens("".join(groups))) > 1}
     literal = {value: mark for value, mark in (quoted | marks).items() if not _figure(value)}
     for value in sorted(literal, key=len, reverse=True):
