@@ -170,6 +170,12 @@ def test_no_episode_is_added_twice(project):
     assert (project.recorded, summary.added, summary.continued) == ({"1": 3, "2": 3, "3": 4, "4": 3}, 1, 1)
 
 
+def test_a_file_that_holds_only_the_rest_of_an_episode_continues_it(project):
+    for _ in range(2):
+        project.learn([episode(3, ("send", {"text": "on"}, "pong on"), first_step=3)])
+        assert project.recorded == {"1": 3, "2": 3, "3": 4}
+
+
 def test_different_episodes_with_one_id_and_repeated_runs_are_all_kept(project):
     for _ in range(2):
         project.learn([visit(1, "eve"), FIRST[1], FIRST[1] | {"id": "second run"}])

@@ -136,6 +136,25 @@ def test_tools_with_no_recordings_get_unverified_drafts(learn):
     assert [(e.by, e.support, e.confidence) for e in drafts] == [("description", 0, 0.2)] * 2
 
 
+def test_proposals_and_drafts_stay_when_learning_again_without_a_model(learn, tmp_path):
+    learn(RIGHT, DRAFT, tools=NOTES)
+    learn_folder([write_lines(tmp_path / "more.jsonl", [episode(9, *calls(9))])], tmp_path / "world", force=True)
+    world = simlayer.load(tmp_path / "world")
+    sim = world.start()
+    sim.step("save_note", {"text": "hi"})
+    assert [sim.step("vowels", {"word": "piano"}).text, sim.step("list_notes").text] == ["o-a-i!", '["hi"]']
+    assert [rule.learned.support for rule in by_model(world)] == [35]
+
+
+def test_a_deleted_proposal_is_not_taken_again(learn, tmp_path):
+    learn(RIGHT)
+    spec = tmp_path / "world/world.yaml"
+    start = spec.read_text().index("- tool: vowels")
+    spec.write_text(spec.read_text()[:start] + spec.read_text()[start:].partition("\n\n")[2])
+    verdicts, world = learn(RIGHT.replace("c for c in args.word if c", "v for v in args.word if v"))
+    assert not verdicts["vowels"].kept and not by_model(world)
+
+
 def test_new_drafts_a_working_world_from_a_tool_list(tmp_path, server):
     server.will("rules: [{tool: save_note}]", DRAFT)
     (tmp_path / "tools.json").write_text(json.dumps(NOTES))

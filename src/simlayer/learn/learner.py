@@ -10,7 +10,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.document import Document, Misfit, describe
-from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
 from simlayer.core.files import PathLike
 from simlayer.core.garbage import seldom_collected
@@ -22,7 +21,7 @@ from simlayer.learn.contradictions import Contradiction, contradictions
 from simlayer.learn.earlier_world import WATCHED, EarlierWorld
 from simlayer.learn.ledger import Ledger, checksum
 from simlayer.learn.measuring import tally
-from simlayer.learn.merging import Merged, merge_episodes
+from simlayer.learn.merging import Merged, Source, merge_episodes, read_source
 from simlayer.learn.pipeline import Learned, learn
 from simlayer.learn.proposals import Verdict
 from simlayer.learn.redacting import redact_together
@@ -75,7 +74,7 @@ class Summary(Struct):
 
 
 class _Inputs(Struct):
-    sources: list[tuple[str, list[Episode]]]
+    sources: list[Source]
     state: JsonObject | None
     dump: JsonObject | None
     model: str | None
@@ -113,7 +112,7 @@ def learn_folder(
     folder = Path(output)
     with exclusive(output):
         check_destination(output, force or fresh)
-        files = [(str(source), read_episodes(source)) for source in sources]
+        files = [read_source(source) for source in sources]
         given, dump = None if state is None else read_state(state), None if sql is None else read_dump(sql)
         inputs = _Inputs(files, given, dump, model, base_url, fresh, redact)
         earlier = _read_earlier(folder)
@@ -147,11 +146,14 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
         recordings = earlier.starts_that_tasks_need(written) if inputs.fresh else earlier.recordings
     notes = kept.ledger.notes
     edited = is_edited(kept.state, notes)
-    states, files = [inputs.state, inputs.dump, kept.state], [recordings, *(episodes for _, episodes in inputs.sources)]
+    states, files = (
+        [inputs.state, inputs.dump, kept.state],
+        [recordings, *(source.episodes for source in inputs.sources)],
+    )
     if redact := inputs.redact and (inputs.fresh or "redact" not in notes):
         states, files = redact_together(states, files)
     given, dump, old_state = states[0], states[1], states[2] or {}
-    merged = _merge(files[0], [(name, new) for (name, _), new in zip(inputs.sources, files[1:], strict=True)])
+    merged = _merge(files[0], [replace(s, episodes=new) for s, new in zip(inputs.sources, files[1:], strict=True)])
     if any(e.state == old_state for e in files[0]) and any(e.state is None for e in merged.episodes):
         notes = {name: value for name, value in notes.items() if name != "derived"}  # episodes now rely on it
     start = choose_start(given, dump, old_state, notes, edited, inputs.fresh)
@@ -179,10 +181,10 @@ def _learn_afresh(episodes: Sequence[Episode], state: JsonObject | None, progres
     return learned.contents, learned.ledger
 
 
-def _merge(recordings: list[Episode], sources: list[tuple[str, list[Episode]]]) -> Merged:
+def _merge(recordings: list[Episode], sources: list[Source]) -> Merged:
     merged = merge_episodes(recordings, sources)
     if not any(step.is_truth for episode in merged.episodes for step in episode.steps):
-        raise InputError(f"{', '.join(name for name, _ in sources)}: no real, unfaulted step to learn from")
+        raise InputError(f"{', '.join(source.name for source in sources)}: no real, unfaulted step to learn from")
     # A world takes after its first episode, which should be one that has steps.
     merged.episodes.sort(key=lambda episode: not episode.steps and episode.id not in merged.named)
     return merged
@@ -219,9 +221,12 @@ def _write(folder: Path, result: _Result, earlier: EarlierWorld | None) -> str |
     if earlier is not None:
         # A file whose data stays is left alone, with its layout.
         old = earlier.contents
-        pairs = {SPEC: (earlier.document.text, text), STATE: (old.state, contents.state)}
-        pairs[RECORDINGS] = old.recordings, contents.recordings
-        files = {name: data for name, data in files.items() if name not in pairs or len({*map(dumps, pairs[name])}) > 1}
+        unchanged = {
+            SPEC: earlier.document.text == text,
+            STATE: dumps(old.state) == dumps(contents.state),
+            RECORDINGS: dumps(old.recordings) == dumps(contents.recordings),
+        }
+        files = {name: data for name, data in files.items() if not unchanged.get(name)}
     spare = None
     if result.displaced_state is not None:
         spare = f"state.edited-{checksum(result.displaced_state)}.json"

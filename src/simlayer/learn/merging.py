@@ -2,16 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
+from simlayer.core.files import PathLike, read_lines
 from simlayer.core.jsontext import Json, canonical, digest, dumps
 from simlayer.core.placeholders import PLACEHOLDER, align_placeholders
 from simlayer.core.records import Episode
 
 _HEAD = ("task", "instruction", "state", "initial_observation")
+
+
+class _Start(Struct):
+    id: str
+    first_step: int = 0
+
+
+_decode_start = msgspec.json.Decoder(_Start).decode
+
+
+class Source(Struct):
+    """A file of episodes."""
+
+    name: str
+    episodes: list[Episode]
+    first_steps: dict[str, int]  # by id; above 0 for an episode that began in another file
 
 
 class Merged(Struct):
@@ -21,61 +42,102 @@ class Merged(Struct):
     continued: int = 0
 
 
+def read_source(path: PathLike) -> Source:
+    source = Source(str(path), read_episodes(path), {})
+    for line in read_lines(path) if Path(path).is_file() else ():  # a pipe can be read only once
+        with suppress(msgspec.MsgspecError, ValueError, RecursionError):
+            start = _decode_start(line)
+            source.first_steps.setdefault(start.id, start.first_step)
+    return source
+
+
 def fingerprint(value: Json) -> str:
     """Equal for data that differs only in its placeholders, as two imports of one log may."""
     return digest(PLACEHOLDER.sub("REDACTED", dumps(value).decode()))
 
 
-def merge_episodes(recordings: Sequence[Episode], sources: Sequence[tuple[str, Sequence[Episode]]]) -> Merged:
-    """The recordings, then the episodes of each source that are not among them. A source is a file and its episodes.
+def merge_episodes(recordings: Sequence[Episode], sources: Sequence[Source]) -> Merged:
+    """The recordings, then the episodes of each source that are not among them.
 
     An episode is known if one with its id begins as it does; the longer of the two stays. Under another id it is known
     if all else is equal. Equal episodes within one source are separate runs, and all count.
     """
-    merged = Merged(list(recordings))
-    for source, episodes in sources:
-        for episode in episodes:
-            if episode.domain != (first := (merged.episodes or episodes)[0]).domain:
+    merger = _Merger(recordings)
+    merged = merger.merged
+    for source in sources:
+        for episode in source.episodes:
+            if episode.domain != (first := (merged.episodes or source.episodes)[0]).domain:
                 raise InputError(
-                    f"{source}: episode {episode.id!r} is of the domain {episode.domain}, but {first.id!r} is of "
+                    f"{source.name}: episode {episode.id!r} is of the domain {episode.domain}, but {first.id!r} is of "
                     f"{first.domain}; learn a world for each"
                 )
-        _add(merged, episodes)
+        merger.add([_with_beginning(e, source.first_steps.get(e.id, 0), merged.episodes) for e in source.episodes])
     return merged
 
 
-def _add(merged: Merged, episodes: Sequence[Episode]) -> None:
-    known = merged.episodes
-    by_id, by_calls = defaultdict(list), defaultdict(list)
-    for index, episode in enumerate(known):
-        by_id[_original_id(episode)].append(index)
-        by_calls[_calls(episode)].append(index)
-    matches: dict[int, int] = {}  # by the index in `episodes`, that in `known`
-    taken: set[int] = set()
-    for candidates, key, is_same in (
-        (by_id, _original_id, _is_equal),
-        (by_id, _original_id, _is_continued),
-        (by_calls, _calls, _is_copy),
-    ):
+def _with_beginning(episode: Episode, first_step: int, known: Sequence[Episode]) -> Episode:
+    """An episode that began in another file, with the steps that it made there."""
+    for earlier in reversed(known) if first_step else ():
+        if _original_id(earlier) == _original_id(episode) and len(earlier.steps) >= first_step:
+            whole = replace(episode, steps=earlier.steps[:first_step] + episode.steps)
+            if _is_continued(earlier, whole):
+                return whole
+    return episode
+
+
+class _Merger:
+    def __init__(self, recordings: Sequence[Episode]) -> None:
+        self.merged = Merged([])
+        self._ids: set[str] = set()
+        # The indexes of the known episodes that one with such an id, or with such calls, may be.
+        self._by_id: dict[str, list[int]] = defaultdict(list)
+        self._by_calls: dict[str, list[int]] = defaultdict(list)
+        for episode in recordings:
+            self._append(episode)
+
+    def add(self, episodes: Sequence[Episode]) -> None:
+        """Add those of one source."""
+        merged, matches = self.merged, self._matches(episodes)
         for at, episode in enumerate(episodes):
-            free = () if at in matches or not known else candidates.get(key(episode), ())
-            if (match := next((i for i in free if i not in taken and is_same(known[i], episode)), None)) is not None:
-                matches[at] = match
-                taken.add(match)
-    ids = {episode.id for episode in known}
-    for at, episode in enumerate(episodes):
-        if at in matches:
-            earlier = known[matches[at]]
-            merged.continued += len(episode.steps) > len(earlier.steps)
-            known[matches[at]], name = _joined(earlier, episode), earlier.id
-        else:
-            name, copies = episode.id, 1
-            while name in ids:  # ids need only be unique within a file
-                name = f"{episode.id}~{(copies := copies + 1)}"
-            ids.add(name)
-            known.append(replace(episode, id=name))
-            merged.added += 1
-        merged.named.add(name)
+            if (index := matches.get(at)) is None:
+                merged.named.add(self._append(episode))
+                merged.added += 1
+                continue
+            earlier = merged.episodes[index]
+            merged.episodes[index] = _joined(earlier, episode)
+            merged.named.add(earlier.id)
+            if len(episode.steps) > len(earlier.steps):
+                self._by_calls[_calls(episode)].append(index)
+                merged.continued += 1
+
+    def _matches(self, episodes: Sequence[Episode]) -> dict[int, int]:
+        """By the index in `episodes`, that of the known episode which it is. The surest matches are made first."""
+        matches: dict[int, int] = {}
+        taken: set[int] = set()
+        known = self.merged.episodes
+        for candidates, key, is_same in (
+            (self._by_id, _original_id, _is_equal),
+            (self._by_id, _original_id, _is_continued),
+            (self._by_calls, _calls, _is_copy),
+        ):
+            for at, episode in enumerate(episodes):
+                for index in () if at in matches or not known else candidates.get(key(episode), ()):
+                    if index not in taken and is_same(known[index], episode):
+                        matches[at] = index
+                        taken.add(index)
+                        break
+        return matches
+
+    def _append(self, episode: Episode) -> str:
+        """Returns the id that it gets. Ids need only be unique within a file."""
+        name, copies = episode.id, 1
+        while name in self._ids:
+            name = f"{episode.id}~{(copies := copies + 1)}"
+        self._ids.add(name)
+        self._by_id[_original_id(episode)].append(len(self.merged.episodes))
+        self._by_calls[_calls(episode)].append(len(self.merged.episodes))
+        self.merged.episodes.append(replace(episode, id=name))
+        return name
 
 
 def _original_id(episode: Episode) -> str:
@@ -94,6 +156,8 @@ def _alike(one: Json, other: Json) -> bool:
 def _is_continued(one: Episode, other: Episode) -> bool:
     """Whether the steps of one begin the other's. A later line of a log may also fill in the task or the state."""
     shared = min(len(one.steps), len(other.steps))
+    if any(a.tool != b.tool for a, b in zip(one.steps, other.steps, strict=False)):  # quick, and usual
+        return False
     heads = ((getattr(one, name), getattr(other, name)) for name in _HEAD)
     return _alike(one.steps[:shared], other.steps[:shared]) and all(None in pair or _alike(*pair) for pair in heads)
 
@@ -104,6 +168,8 @@ def _is_equal(one: Episode, other: Episode) -> bool:
 
 def _is_copy(one: Episode, other: Episode) -> bool:
     """With no id in common, two placeholders of one key are taken for two secrets, and so for two runs."""
+    if one.task != other.task or len(one.steps) != len(other.steps):
+        return False
     texts = [canonical(replace(episode, id="", tools=None)) for episode in (one, other)]
     return align_placeholders(*texts) == texts[1]
 

@@ -76,8 +76,8 @@ def _pairs_across_keys(states: States, files: Sequence[Sequence[JsonObject]]) ->
     for step in (step for step in steps if not step.reply.failed):
         for name, shown in _secret_fields([step.arguments, parsed(step.observation)]):
             values = [None, *shown.values(), *(leaf for _, leaf in leaves(step.arguments))]
-            known = [owners.get((name, value), set()) for value in values if type(value) in (str, int, type(None))]
-            if len(candidates := {own for each in known if len(each) == 1 for own in each}) == 1:
+            holders = [owners.get((name, value), set()) for value in values if type(value) in (str, int, type(None))]
+            if len(candidates := {own for each in holders if len(each) == 1 for own in each}) == 1:
                 votes[candidates.pop(), shown[name]] += 1
     same: dict[str, dict[str, str]] = {}  # for a placeholder of the states, those of its secret by their key
     taken = _placeholders(states)
@@ -86,7 +86,7 @@ def _pairs_across_keys(states: States, files: Sequence[Sequence[JsonObject]]) ->
         if in_episode not in taken and known.setdefault(key_id(in_episode), in_episode) == in_episode:
             taken.add(in_episode)
     # An agent's secret can be checked against a placeholder of this user's key, or of none.
-    names = {}
+    names: dict[str, str] = {}
     for in_state, known in same.items():
         names |= dict.fromkeys(known.values(), known.get("") or known.get(own_key_id()) or in_state)
     return names

@@ -40,7 +40,7 @@ def next_notes(
     given: JsonObject | None, dump: JsonObject | None, notes: dict[str, str], start: Start, state: JsonObject
 ) -> dict[str, str]:
     """What the next run must know of the `state` that this one writes."""
-    new = {name: notes[name] for name in ("given", "sql") if name in notes}
+    new: dict[str, str] = {name: notes[name] for name in ("given", "sql") if name in notes}
     new |= {name: _checksum(value) for name, value in (("given", given), ("sql", dump)) if value is not None}
     if not start.is_edited:
         new["state"] = checksum([state])
