@@ -16,6 +16,8 @@ from simlayer.core.episode_file import read_episodes
 from simlayer.core.files import move_over
 from simlayer.learn import rule_search
 from simlayer.learn.learner import learn_folder
+from simlayer.learn.starters.new import new_world
+from simlayer.learn.starters.starter import Options
 
 USERS = {name: {"name": name.title(), "age": 20 + at} for at, name in enumerate(["ada", "bob", "cyd", "dee", "eve"])}
 DUMP = "CREATE TABLE t (n INTEGER); INSERT INTO t VALUES (1), (2), (3), (4), (5);"
@@ -120,6 +122,14 @@ def test_declared_tools_stay_and_inferred_ones_are_inferred_again(empty):
     empty.learn([episode(2, ("send", {"text": "a", "loud": True}, "pong a"))])
     tools = {tool["name"]: tool for tool in empty.data["tools"]}
     assert [tools["get_user"], tools["unused"]] == declared and "loud" in tools["send"]["inputSchema"]["properties"]
+
+
+def test_a_starter_keeps_the_built_in_tools_that_no_episode_used(empty):
+    new_world("terminal", empty.folder, Options())
+    tools = set(simlayer.load(empty.folder).toolbox.entries)
+    for name in ("one", "two"):
+        empty.learn([episode(name, ("bash", {"command": f"echo {name}"}, f"{name}\n"), domain="terminal")])
+        assert set(simlayer.load(empty.folder).toolbox.entries) == tools > {"bash"}
 
 
 def test_the_database_stays_and_a_new_state_joins_it(empty):

@@ -16,6 +16,7 @@ domain: mcp  # beside
 description: >
   Folded text
   # that is no comment
+    and is indented
 x_shared: &shared {when: '1 == 1', day: 2024-05-01, ok: no, size: 1e3, none: ~}
 defaults: {tag: '#1', face: "\\ud83d\\ude00 é", again: *shared}
 
@@ -74,6 +75,7 @@ def test_a_comment_follows_its_rule_when_the_one_before_is_removed():
         "    - # two\n      tool: a\n      text: 'x\n        y'\n...\n# three\n",
         "format: 1 # one\ndomain: mcp\ninstruction: |+\n  x\n\n# two\n"
         "x_a: &a {tool: a, text: x}\nrules: [{<<: *a}] # three\n",
+        "format: 1\t# one\ndomain:\tmcp\ndescription: é😀\tb # two\ninstruction: |2 # three\n  \tx\n",
         "format: 1 # one\ndomain: mcp\nrules: [] # two\ninstruction: |\n  x\n # three\n",
     ],
 )

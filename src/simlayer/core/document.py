@@ -139,6 +139,12 @@ class Document:
         return value
 
 
+def scalar_tokens(text: str) -> list[Any]:
+    """Each key and value of a valid document with its span and style, as `Document` reads them."""
+    tokens = yaml.scan(text, yaml.SafeLoader if _SURROGATE_ESCAPE.search(text) else _Loader)
+    return [token for token in tokens if isinstance(token, yaml.ScalarToken)]
+
+
 def _plain_scalar(text: str) -> Json:
     if text in _WORDS:
         return _WORDS[text]

@@ -11,9 +11,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-import yaml
-
-from simlayer.core.document import Document
+from simlayer.core.document import Document, scalar_tokens
 from simlayer.core.state import KeyPath
 
 
@@ -45,9 +43,11 @@ def read_comments(document: Document) -> Iterator[Comment]:
 
 
 def without_comments(text: str) -> str:
+    """Also without blank lines, and with spaces for the tabs between values."""
     pairs = zip(text.split("\n"), _outside_scalars(text), strict=True)
     kept = ((line, outside.partition("#")[0].rstrip(" \t")) for line, outside in pairs)
-    return "".join(line[: len(outside)] + "\n" for line, outside in kept if outside)
+    lines = (zip(line, outside, strict=False) for line, outside in kept if outside)
+    return "".join("".join(" " if mark == "\t" else char for char, mark in line) + "\n" for line in lines)
 
 
 def with_comments(document: Document, comments: Iterable[Comment]) -> str:
@@ -74,9 +74,7 @@ def _outside_scalars(text: str) -> list[str]:
     """The lines with every scalar blotted out, so that each `#` and each empty line that is left is no data."""
     lines = text.split("\n")
     offsets = [0, *accumulate(len(line) + 1 for line in lines)]
-    for token in yaml.scan(text, yaml.SafeLoader):
-        if not isinstance(token, yaml.ScalarToken):
-            continue
+    for token in scalar_tokens(text):
         start, end = token.start_mark.index, token.end_mark.index
         if is_block := token.style in ("|", ">"):
             header, _, body = text[start:end].partition("\n")

@@ -104,6 +104,8 @@ class EarlierWorld:
 
     def _declared_tools(self) -> list[Tool]:
         """Its tools, less those that its recordings give again: inferred from the calls, or built in."""
+        if not self.contents.spec.tools and (engine := domain(self.contents.spec.domain).engine):
+            return list(engine.tools)  # a world that lists none has all of these
         inferred = collect_tools(self.contents.recordings)
         tools = [tool for tool in self.contents.spec.tools if tool not in inferred]
         built_in = self._draft(self.contents.recordings).tools

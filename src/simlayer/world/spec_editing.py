@@ -1,15 +1,18 @@
 """Changing `world.yaml` so that it holds another spec, while every comment and all that did not change stay."""
 
 import io
+import json
+import re
 from collections.abc import Sequence
 from copy import copy
 from typing import Any, cast
 
 from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node
 from ruamel.yaml.serializer import Serializer
 
-from simlayer.core.document import Document, convert
+from simlayer.core.document import Document, convert, scalar_tokens
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject, canonical, dumps
 from simlayer.core.records import tool_id
@@ -29,7 +32,7 @@ def edited_text(document: Document, spec: WorldSpec) -> str:
     old = Document(document.path, document.text.replace("\r\n", "\n"))
     new = Document(document.path, spec_yaml(spec))
     merge, stream = _Merge(), io.StringIO()
-    old_tree, new_tree = (_yaml().compose(without_comments(each.text)) for each in (old, new))
+    old_tree, new_tree = (_tree(each) for each in (old, new))
     _yaml().serialize(merge.node(old_tree, new_tree, before, after, (), ()), stream)
     bare = Document(document.path, stream.getvalue())
     comments = [moved for comment in read_comments(old) for moved in merge.moved(comment, before, bare)]
@@ -48,10 +51,30 @@ def _meaning(data: Json) -> JsonObject:
     return spec_data(convert(data, WorldSpec))
 
 
+def _tree(document: Document) -> Any:
+    """ruamel.yaml misreads a block that starts with white space, and tabs in bare or folded text; these get quotes."""
+    text = document.text
+    for token in reversed(scalar_tokens(text)):
+        is_block = token.style in ("|", ">")
+        if (is_block and not token.value[:1].strip()) or ("\t" in token.value and (token.style or ">") == ">"):
+            quoted = json.dumps(token.value, ensure_ascii=False) + "\n" * is_block
+            text = text[: token.start_mark.index] + quoted + text[token.end_mark.index :]
+    try:
+        return _yaml().compose(without_comments(text))
+    except MarkedYAMLError as error:
+        raise InputError(f"{document.path}: cannot update it, so it is left as it is: {error.problem}") from None
+
+
 class _Serializer(Serializer):
     def generate_anchor(self, node: Any) -> Any:
         """The name that the file gave it. Without this, anchors are numbered."""
         return node.anchor or super().generate_anchor(node)
+
+    def serialize_node(self, node: Any, parent: Any, index: Any) -> None:
+        # The parser marks each line end of folded text with \a, but the emitter can fold only between two words.
+        if getattr(node, "style", None) == ">":
+            node.value = re.sub(r"(?<!\S)\a|\a(?! \S)", "", node.value)
+        super().serialize_node(node, parent, index)
 
 
 def _yaml() -> Any:
