@@ -47,4 +47,8 @@ def _tasks(pages: list[Page]) -> Iterator[JsonObject]:
         quotation = " ".join(max(lines, key=len, default="").split()[:_QUOTED])[:200]
         if quotation and sum(quotation in other.text for other in pages) == 1:
             prompt = f'Find the page that says "{quotation}", read it, and give its URL.'
-            yield {"prompt": prompt, "checks": [{"called": "web_extractor"}, {"answer_contains": page.url}]}
+            rivals = [other.url for other in pages if other.url not in page.url and page.url not in other.url][:20]
+            yield {
+                "prompt": prompt,
+                "checks": [{"called": "web_extractor"}, {"answer_gives": page.url, "rivals": rivals}],
+            }
