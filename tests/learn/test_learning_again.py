@@ -192,6 +192,11 @@ def test_different_episodes_with_one_id_and_repeated_runs_are_all_kept(project):
         assert list(project.recorded) == ["1", "2", "3", "1~2", "second run"]
 
 
+def test_a_short_run_that_recurs_among_new_episodes_is_no_copy(project):
+    project.learn([FIRST[0] | {"id": "again"}, *(visit(number, "eve") for number in range(4, 8))])
+    assert list(project.recorded) == ["1", "2", "3", "again", "4", "5", "6", "7"]
+
+
 def test_an_import_with_other_placeholders_is_the_same_episode(empty):
     for name, secret in (("a", "0123" + "a" * 12), ("a", "4567" + "b" * 12), ("b", "c" * 12)):
         empty.learn([episode(name, ("login", {"password": f"REDACTED_{secret}"}, "Welcome"))])

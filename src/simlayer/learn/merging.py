@@ -17,6 +17,9 @@ from simlayer.core.placeholders import PLACEHOLDER, align_placeholders
 from simlayer.core.records import Episode
 
 _HEAD = ("task", "instruction", "state", "initial_observation")
+# Agents do repeat a short run exactly. It is taken for a copy only in a file of which this share is known.
+_LONGEST_REPEAT = 12  # steps
+_COPIED_SHARE = 0.25
 
 
 class _Start(Struct):
@@ -60,7 +63,8 @@ def merge_episodes(recordings: Sequence[Episode], sources: Sequence[Source]) -> 
     """The recordings, then the episodes of each source that are not among them.
 
     An episode is known if one with its id begins as it does; the longer of the two stays. Under another id it is known
-    if all else is equal. Equal episodes within one source are separate runs, and all count.
+    if all else is equal, unless chance explains that.
+    Equal episodes within one source are separate runs, and all count.
     """
     merger = _Merger(recordings)
     merged = merger.merged
@@ -126,7 +130,13 @@ class _Merger:
                         matches[at] = index
                         taken.add(index)
                         break
-        return matches
+        if len(matches) >= _COPIED_SHARE * len(episodes):
+            return matches
+        return {
+            at: index
+            for at, index in matches.items()
+            if _original_id(episodes[at]) == _original_id(known[index]) or len(episodes[at].steps) > _LONGEST_REPEAT
+        }
 
     def _append(self, episode: Episode) -> str:
         """Returns the id that it gets. Ids need only be unique within a file."""
