@@ -24,7 +24,7 @@ from msgspec.structs import replace
 from simlayer import read_episodes, write_episodes
 from simlayer.core.errors import SimlayerError
 from simlayer.core.records import Action, Episode, Step
-from simlayer.domains.gui import wander
+from simlayer.domains.gui import explore_policy
 from simlayer.domains.gui.real import RealScreen
 from simlayer.domains.gui.tree import parse
 from simlayer.domains.os import real as desktop
@@ -113,7 +113,7 @@ def web_episodes(task: str, seeds: range, steps: int) -> Iterator[Episode]:
     with miniwob() as origin, web.launch(Launch()) as browser:
         for seed in seeds:
             first = browser.step("goto", {"url": f"{origin}/miniwob/{task}.html?seed={seed}"}).text
-            episode = wandered(browser, task, seed, first, steps, wander.web)
+            episode = wandered(browser, task, seed, first, steps, explore_policy.web)
 
             def neutral(text: str, seed: int = seed) -> str:
                 return text.replace(origin, ORIGIN).replace(f"?seed={seed}", "")
@@ -128,7 +128,7 @@ def os_episodes(program: str, seeds: range, steps: int) -> Iterator[Episode]:
     def one(seed: int) -> Episode:
         with desktop.launch(Launch(command=[program])) as running:
             first = running.episode_fields["initial_observation"]
-            return wandered(running, program, seed, first, steps, wander.desktop)
+            return wandered(running, program, seed, first, steps, explore_policy.desktop)
 
     with ThreadPoolExecutor(3) as pool:  # most of a step is waiting for the screen to settle
         yield from pool.map(one, seeds)

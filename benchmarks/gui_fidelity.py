@@ -16,12 +16,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import simlayer
-from simlayer.core.episode_file import read_episodes
 from simlayer.core.jsontext import dumps
 from simlayer.domains.gui.replies import split
-from simlayer.evaluate.score import next_steps
-from simlayer.evaluate.score_report import calibration_error
-from simlayer.evaluate.score_screens import step_scores, tallies
+from simlayer.fidelity.score.report import calibration_error
+from simlayer.fidelity.score.scoring import next_steps
+from simlayer.fidelity.score.screens import step_scores, tallies
+from simlayer.storage.episode_file import read_episodes
 
 PIECE = 5  # steps; an Android app was recorded as one long walk, which is cut into episodes
 

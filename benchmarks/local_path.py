@@ -23,22 +23,22 @@ from simlayer.models import answer, open_model
 from simlayer.models.chat import ChatRequest, Completion
 from simlayer.models.chat_text import chat_text
 from simlayer.models.local import cpu_dtype
-from simlayer.world import sources
+from simlayer.runtime.world import World
+from simlayer.world import chain
 from simlayer.world.folder import read_folder
-from simlayer.world.world import World
 
 MOST_TOKENS = 64
 
 
 def prompts(world, contents, model, episode, steps):
     """Each step's messages and true reply."""
-    asker, setting = World(contents, model=model, answer_with=["model"]), world.setting(state=episode.state)
-    moment = world.opening(setting)
+    asker, config = World(contents, model=model, answer_with=["model"]), world.config(state=episode.state)
+    moment = world.opening(config)
     for step in episode.steps[:steps]:
-        asking = sources.answer(asker, setting, moment, step.action)
+        asking = chain.answer(asker, config, moment, step.action)
         if next(asking, None) is not None:
             yield asking.send(Completion("")).messages, step.observation
-        moment = sources.observe(world, setting, moment, step.action, step.reply)
+        moment = chain.observe(world, config, moment, step.action, step.reply)
 
 
 async def fast(model, episodes):

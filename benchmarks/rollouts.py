@@ -16,8 +16,8 @@ from itertools import count
 from pathlib import Path
 
 import simlayer
-from simlayer.core.pools import in_order, open_pool
 from simlayer.learn.learner import learn_folder
+from simlayer.workers.pools import in_order, open_pool
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 import mcp_programs

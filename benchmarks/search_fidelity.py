@@ -12,7 +12,7 @@ from pathlib import Path
 
 import simlayer
 from simlayer.cli.commands.score import print_summary
-from simlayer.evaluate.score import score_files
+from simlayer.fidelity.score.scoring import score_files
 from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
 

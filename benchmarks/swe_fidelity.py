@@ -16,13 +16,13 @@ from random import Random
 from swe_selection import chosen_in_atif, chosen_in_swe_agent, visible
 
 import simlayer
-from simlayer.core.episode_file import read_episodes, write_episodes
 from simlayer.core.records import Episode, Step
-from simlayer.domains.swe.wander import wander
-from simlayer.evaluate.following import observe_step
+from simlayer.domains.swe.explore_policy import wander
 from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
 from simlayer.learn.starters.swe import example_state
+from simlayer.runtime.following import observe_step
+from simlayer.storage.episode_file import read_episodes, write_episodes
 
 
 def followed(world, episode, state):

@@ -14,8 +14,8 @@ from random import Random
 
 import simlayer
 from simlayer.core.records import Action, Episode, Step
-from simlayer.domains.terminal.wander import wander
-from simlayer.evaluate.score import score
+from simlayer.domains.terminal.explore_policy import wander
+from simlayer.fidelity.score.scoring import score
 from simlayer.learn.learner import learn_folder
 from simlayer.learn.starters.starter import Options
 from simlayer.learn.starters.terminal import starter

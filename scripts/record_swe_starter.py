@@ -3,9 +3,9 @@
 from importlib.resources import files
 
 import simlayer
-from simlayer.core.episode_file import write_episodes
 from simlayer.core.records import Action, Episode, Step
 from simlayer.learn.starters.swe import example_state
+from simlayer.storage.episode_file import write_episodes
 
 RUNS = [
     Action("bash", {"command": f"python3 -m unittest{options}"})

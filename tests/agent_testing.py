@@ -6,9 +6,9 @@ from pathlib import Path
 
 from support import KEY_VALUE, make_world, run_cli
 
-from simlayer.evaluate.agents.options import Setup
-from simlayer.evaluate.agents.runner import Limits
-from simlayer.evaluate.agents.suite import Suite
+from simlayer.testing.options import Setup
+from simlayer.testing.runner import Limits
+from simlayer.testing.suite import Suite
 
 TASK = {"id": "store", "prompt": "Set b to 2", "checks": ["state.items.b == '2'", "no_duplicate_write"]}
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from support import ROOT, missing
 
 import simlayer
-from simlayer.core.episode_file import read_episodes
 from simlayer.learn.learner import learn_folder
+from simlayer.storage.episode_file import read_episodes
 
 SHOP = """
 CREATE TABLE customers (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, city TEXT DEFAULT 'Oslo');

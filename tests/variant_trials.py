@@ -3,9 +3,9 @@
 import mcp_programs
 
 import simlayer
-from simlayer.world.calls import value_of
-from simlayer.world.changes import between, mismatch
-from simlayer.world.scoring.reports import fault_in_report
+from simlayer.tasks.answers.reports import fault_in_report
+from simlayer.tasks.calls import value_of
+from simlayer.tasks.changes import between, mismatch
 
 
 def passes_in_simulation(world, task, calls, seed=0):

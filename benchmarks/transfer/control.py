@@ -12,8 +12,8 @@ from random import Random
 from msgspec.structs import replace
 
 import simlayer
-from simlayer.adapters.rollout import schedule_of
-from simlayer.train.agent.course import Course
+from simlayer.runtime.rollout import schedule_of
+from simlayer.train.agent.environments import CurriculumEnvFactory
 from simlayer.train.config import Agent, Config, Imitation, Scratch
 from transfer import memory_tasks, policy, report
 from transfer.memory_server import RealCourse, RealRollout
@@ -40,8 +40,8 @@ BEFORE = "Before RL"
 ARMS = {
     "Real server, clean": (RealCourse, ()),
     "Real server, with faults": (RealCourse, TRAINED),
-    "Uncontrolled simulation": (Course, ()),
-    "Controlled simulation": (Course, TRAINED),
+    "Uncontrolled simulation": (CurriculumEnvFactory, ()),
+    "Controlled simulation": (CurriculumEnvFactory, TRAINED),
 }
 HELD_OUT, TURNS, TURN_TOKENS = 200, 3, 64
 

@@ -9,9 +9,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from simlayer.adapters.library import Library
-from simlayer.adapters.rollout import Rollout, Terms
+from simlayer.adapters.world_set import WorldSet
 from simlayer.invent.search.loading import load_themes
+from simlayer.runtime.rollout import RewardConfig, Rollout
 from simlayer.train.config import Agent, Config, Imitation, Lora
 from transfer import policy, report, search_tasks
 from transfer.playing import Player
@@ -51,7 +51,7 @@ def worlds_of(folder, seed):
 def evaluate(model, folder, seed, condition):
     """Each seed has questions of its own."""
     library, count = (
-        Library(folder.parent / "debian" if condition == REAL else worlds_of(folder, seed)[1]),
+        WorldSet(folder.parent / "debian" if condition == REAL else worlds_of(folder, seed)[1]),
         HELD_OUT[condition],
     )
     starts = (
@@ -59,7 +59,7 @@ def evaluate(model, folder, seed, condition):
         if condition == REAL
         else library.starts(seed, count)
     )
-    rollouts = [Rollout.start(library.world(each.world), each.task, each.seed, [], Terms()) for each in starts]
+    rollouts = [Rollout.start(library.world(each.world), each.task, each.seed, [], RewardConfig()) for each in starts]
     return Player(model, CALLS, TURN_TOKENS, at_once=16).play(rollouts)
 
 

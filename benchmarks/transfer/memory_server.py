@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 
 import simlayer
-from simlayer.adapters.rollout import Outcome, schedule_of
 from simlayer.formats.functions import by_function_name
-from simlayer.train.agent.course import Course
-from simlayer.world.calls import value_of
-from simlayer.world.changes import between, mismatch
-from simlayer.world.checks import Ending
+from simlayer.runtime.rollout import Outcome, schedule_of
+from simlayer.tasks.calls import value_of
+from simlayer.tasks.changes import between, mismatch
+from simlayer.tasks.checks import CheckContext
+from simlayer.train.agent.environments import CurriculumEnvFactory
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 import mcp_programs
@@ -44,7 +44,7 @@ class _Graph:
 class RealRollout:
     """What a trainer uses of a `Rollout`, with the same reward."""
 
-    first_sight = ""
+    initial_observation = ""
 
     def __init__(self, task, seed, schedule):
         self._task, self.prompt, self._graph, self.was_hit = task, task.prompt, _Graph(), False
@@ -67,12 +67,14 @@ class RealRollout:
             list(between(self._start, value_of(self._graph.step("read_graph")))),
         )
         changed = not mismatch(asked, found)
-        told = [check.run(Ending({"answer": answer}, [], None, self.prompt))[0] for check in self._task.checks[1:]]
+        told = [
+            check.run(CheckContext({"answer": answer}, [], None, self.prompt))[0] for check in self._task.checks[1:]
+        ]
         earned = [changed, *told] if asked else [changed and all(told)]
         return Outcome(sum(earned) / len(earned), all(earned))
 
 
-class RealCourse(Course):
+class RealCourse(CurriculumEnvFactory):
     """The world gives only the tasks, and the call at which a fault is aimed."""
 
     def begin(self, row, faults):

@@ -7,8 +7,8 @@ from random import Random
 
 import simlayer
 from simlayer.learn.learner import learn_folder
-from simlayer.world.calls import value_of
-from simlayer.world.changes import between
+from simlayer.tasks.calls import value_of
+from simlayer.tasks.changes import between
 from transfer.worlds import drawn_apart, set_tasks
 
 PEOPLE = """Ada Ben Cleo Dan Eva Finn Gus Hana Ivo Jade Kai Lena Milo Nora Omar Pia Quin Rosa Sam Tara Uma Vic Wren

@@ -4,16 +4,16 @@ import json
 
 from msgspec.structs import replace
 
-from simlayer.adapters.library import Library
-from simlayer.adapters.rollout import Terms
+from simlayer.adapters.world_set import WorldSet
 from simlayer.core.progress import silent
 from simlayer.models.folder import Trained
+from simlayer.runtime.rollout import RewardConfig
 from simlayer.train import recipe, scratch
 from simlayer.train.agent import imitation
-from simlayer.train.agent.course import Course
+from simlayer.train.agent.environments import CurriculumEnvFactory
 from simlayer.train.agent.policy import CALL_TAGS, with_tools
 from simlayer.train.agent.recipe import AgentJob, train_agent
-from simlayer.train.claim import DONE
+from simlayer.train.run_dir import DONE
 from transfer.study import progress_of
 
 STEADY = {"adam_beta2": 0.95, "lr_scheduler_type": "constant_with_warmup", "warmup_steps": 25}
@@ -30,9 +30,11 @@ def turns_of(tokens):
 
 def solutions(worlds, config):
     """What `train agent --imitate` would show."""
-    library = Library(worlds)
+    library = WorldSet(worlds)
     starts = list(library.starts(config.seed, config.imitation.tasks))
-    return imitation.demonstrations(Course(library, Terms(), config.agent), starts, silent, config.imitation.repeats)
+    return imitation.demonstrations(
+        CurriculumEnvFactory(library, RewardConfig(), config.agent), starts, silent, config.imitation.repeats
+    )
 
 
 def texts_of(shown):
@@ -96,7 +98,7 @@ def _stopping_at(loss):
     return Stopping()
 
 
-def reinforced(base, folder, config, worlds, faults=(), course=Course):
+def reinforced(base, folder, config, worlds, faults=(), course=CurriculumEnvFactory):
     """`simlayer train agent WORLDS --model BASE --faults FAULTS`."""
     config = replace(config, agent=replace(config.agent, faults=list(faults)))
     job = AgentJob(sources=worlds, model=str(base), output=folder, config=config, course=course)

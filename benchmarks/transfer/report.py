@@ -3,7 +3,7 @@
 import re
 from statistics import fmean, stdev
 
-from simlayer.core.files import write_json
+from simlayer.storage.files import write_json
 
 _STUDENT = {2: 12.706, 3: 4.303}  # for a 95% interval, by the number of seeds
 

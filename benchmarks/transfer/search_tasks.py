@@ -6,11 +6,11 @@ from email import message_from_string
 from random import Random
 
 import simlayer
-from simlayer.core.files import write_json
 from simlayer.domains.search.pages import PAGES, Page, encode_pages
 from simlayer.invent.search.batch import invent_worlds
+from simlayer.storage.files import write_json
 from simlayer.train.agent.imitation import solution_of
-from simlayer.train.claim import DONE
+from simlayer.train.run_dir import DONE
 from transfer.worlds import set_tasks
 
 CALLS = 2

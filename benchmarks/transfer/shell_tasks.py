@@ -4,7 +4,7 @@ import shutil
 from functools import partial
 from random import Random
 
-from simlayer.core.files import write_json
+from simlayer.storage.files import write_json
 from transfer.memory_tasks import HOBBIES, PEOPLE
 from transfer.worlds import drawn_apart, set_tasks
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import msgspec
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import read_json, write_json
-from simlayer.core.pools import open_pool
+from simlayer.storage.files import read_json, write_json
+from simlayer.workers.pools import open_pool
 
 SEEDS = (1, 2, 3)  # settings were chosen on seed 0, which has tasks of its own
 

@@ -11,12 +11,12 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 import simlayer
-from simlayer.adapters.rollout import Rollout, Terms
 from simlayer.core import jsontext
-from simlayer.core.files import read_lines
+from simlayer.runtime.rollout import RewardConfig, Rollout
+from simlayer.storage.files import read_lines
 from simlayer.train import recipe
-from simlayer.train.claim import DONE
 from simlayer.train.config import Agent, Config, Data, Evaluation, Imitation, Keep, Pools, Scratch, Stage
+from simlayer.train.run_dir import DONE
 from transfer import memory_tasks, policy, report, shell_tasks
 from transfer.memory_server import RealRollout
 from transfer.playing import Player
@@ -109,7 +109,7 @@ def tokens_of(stage):
 def evaluate(model, domain, test):
     world = simlayer.load(test)
     rollouts = [
-        RealRollout(task, 0, []) if domain == COVERED else Rollout.start(world, task.id, 0, [], Terms())
+        RealRollout(task, 0, []) if domain == COVERED else Rollout.start(world, task.id, 0, [], RewardConfig())
         for task in world.tasks.values()
     ]
     return Player(model, TURNS, TURN_TOKENS).play(rollouts)

@@ -3,7 +3,7 @@
 import yaml
 
 from simlayer.core import jsontext
-from simlayer.core.files import replacing
+from simlayer.storage.files import replacing
 
 
 def set_tasks(world, tasks, **settings):

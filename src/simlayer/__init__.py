@@ -13,26 +13,26 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from simlayer import adapters as adapters
     from simlayer.core.environment import Environment as Environment
-    from simlayer.core.episode_file import read_episodes as read_episodes
-    from simlayer.core.episode_file import write_episodes as write_episodes
     from simlayer.core.errors import InputError as InputError
     from simlayer.core.errors import ModelError as ModelError
     from simlayer.core.errors import SimlayerError as SimlayerError
     from simlayer.core.errors import Unanswerable as Unanswerable
-    from simlayer.core.recording import record as record
     from simlayer.core.records import Episode as Episode
     from simlayer.core.records import Observation as Observation
     from simlayer.core.records import Step as Step
     from simlayer.domains.functions.wrapper import Functions as Functions
     from simlayer.domains.launching import launch as launch
     from simlayer.domains.mcp.environment import connect as connect
-    from simlayer.evaluate.shadow_environment import shadow as shadow
-    from simlayer.learn.explore.explorer import explore as explore
-    from simlayer.world.fault_wrapper import with_faults as with_faults
-    from simlayer.world.scoring import score_answer as score_answer
-    from simlayer.world.simulation import Simulation as Simulation
-    from simlayer.world.world import World as World
-    from simlayer.world.world import load as load
+    from simlayer.explore.explorer import explore as explore
+    from simlayer.fidelity.shadow.environment import shadow as shadow
+    from simlayer.runtime.fault_wrapper import with_faults as with_faults
+    from simlayer.runtime.simulation import Simulation as Simulation
+    from simlayer.runtime.world import World as World
+    from simlayer.runtime.world import load as load
+    from simlayer.storage.episode_file import read_episodes as read_episodes
+    from simlayer.storage.episode_file import write_episodes as write_episodes
+    from simlayer.storage.recording import record as record
+    from simlayer.tasks.answers import score_answer as score_answer
 
 # Each name is imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -43,20 +43,20 @@ _HOMES = {
     "ModelError": "core.errors",
     "Observation": "core.records",
     "SimlayerError": "core.errors",
-    "Simulation": "world.simulation",
+    "Simulation": "runtime.simulation",
     "Step": "core.records",
     "Unanswerable": "core.errors",
-    "World": "world.world",
+    "World": "runtime.world",
     "connect": "domains.mcp.environment",
-    "explore": "learn.explore.explorer",
+    "explore": "explore.explorer",
     "launch": "domains.launching",
-    "load": "world.world",
-    "read_episodes": "core.episode_file",
-    "record": "core.recording",
-    "score_answer": "world.scoring",
-    "shadow": "evaluate.shadow_environment",
-    "with_faults": "world.fault_wrapper",
-    "write_episodes": "core.episode_file",
+    "load": "runtime.world",
+    "read_episodes": "storage.episode_file",
+    "record": "storage.recording",
+    "score_answer": "tasks.answers",
+    "shadow": "fidelity.shadow.environment",
+    "with_faults": "runtime.fault_wrapper",
+    "write_episodes": "storage.episode_file",
 }
 
 __all__ = [*_HOMES, "adapters"]

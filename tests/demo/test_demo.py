@@ -17,9 +17,9 @@ from simlayer.cli.commands.demo import _print_tour
 from simlayer.demo import agents
 from simlayer.demo.run import SHORT_RUN, Demo, run_demo
 from simlayer.domains.mcp.environment import connect
-from simlayer.world.calls import calls_of
-from simlayer.world.checks import Ending
-from simlayer.world.grading import CheckResult
+from simlayer.tasks.calls import calls_of
+from simlayer.tasks.checks import CheckContext
+from simlayer.tasks.grading import CheckResult
 
 SHIPPED = ROOT / "src/simlayer/demo"
 
@@ -116,7 +116,7 @@ def on_the_real_server(agent, world, failure, place, scratch):
         ),
     )
     with connect(server) as real:
-        ending = Ending({"answer": answer, "calls": calls}, [], lambda call: real.step(call.tool, call.arguments))
+        ending = CheckContext({"answer": answer, "calls": calls}, [], lambda call: real.step(call.tool, call.arguments))
         return [CheckResult(check.name, *check.run(ending)) for check in task.checks], episode.steps, answer
 
 

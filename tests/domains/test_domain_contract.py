@@ -10,7 +10,7 @@ from models.scripted import observes, own_settings, server  # noqa: F401
 import simlayer
 from simlayer.core.records import DOMAINS
 from simlayer.domains import domain
-from simlayer.evaluate.score import score
+from simlayer.fidelity.score.scoring import score
 from simlayer.learn.learner import learn_folder
 from simlayer.learn.starters.new import new_world
 from simlayer.learn.starters.starter import Options

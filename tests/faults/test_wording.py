@@ -7,7 +7,7 @@ from support import KEY_VALUE, episode, write_lines
 
 import simlayer
 from simlayer.core.records import Action, Step
-from simlayer.faults.wording import Phrasebook
+from simlayer.faults.wording import ErrorTemplates
 from simlayer.learn.learner import learn_folder
 
 FLAGGED = {"is_error": True}
@@ -56,7 +56,7 @@ def test_recorded_errors_word_the_faults_of_learned_and_written_worlds(
 
 def test_an_argument_that_sounds_like_a_fault_is_not_taken_for_one():
     seen = Step("get", {"key": "timeout"}, "No key timeout", is_error=True)
-    assert Phrasebook([seen]).word("timeout", Action("get", {"key": "a"}), "It timed out", 0).text == "It timed out"
+    assert ErrorTemplates([seen]).word("timeout", Action("get", {"key": "a"}), "It timed out", 0).text == "It timed out"
 
 
 def test_error_modes_word_faults_and_a_message_goes_inside_the_default(write_world):

@@ -8,10 +8,10 @@ import pytest
 from support import ROOT, make_world, shared
 
 import simlayer
-from simlayer.core.episode_file import read_episodes
-from simlayer.evaluate.following import observe_step
 from simlayer.formats.importer import import_logs
 from simlayer.formats.swe_agent import parse_action
+from simlayer.runtime.following import observe_step
+from simlayer.storage.episode_file import read_episodes
 
 
 def imported(tmp_path, *logs):

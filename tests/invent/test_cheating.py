@@ -7,13 +7,13 @@ from report_wordings import fixed_answers, honest_reports
 from support import episode, make_world
 
 import simlayer
-from simlayer.core.locks import exclusive
 from simlayer.invent.search import tasks as search_tasks
 from simlayer.invent.search.batch import invent_worlds
 from simlayer.invent.search.loading import load_themes
 from simlayer.invent.search.world import invent_world
 from simlayer.invent.variants.run import invent_variants
 from simlayer.invent.variants.sets import Order
+from simlayer.storage.locks import exclusive
 
 SHIPS = """
 format: 1

@@ -9,8 +9,8 @@ import simlayer
 from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
 from simlayer.learn.tasks import draft_tasks
+from simlayer.runtime.world import World
 from simlayer.world.folder import Contents, read_folder
-from simlayer.world.world import World
 
 NOTES = """
 format: 1

@@ -11,13 +11,13 @@ import pytest
 from support import episode, run_cli, write_lines
 
 import simlayer
-from simlayer.core.document import Document
-from simlayer.core.episode_file import read_episodes
-from simlayer.core.files import move_over
 from simlayer.learn import rule_search
 from simlayer.learn.learner import learn_folder
 from simlayer.learn.starters.new import new_world
 from simlayer.learn.starters.starter import Options
+from simlayer.storage.document import Document
+from simlayer.storage.episode_file import read_episodes
+from simlayer.storage.files import move_over
 
 USERS = {name: {"name": name.title(), "age": 20 + at} for at, name in enumerate(["ada", "bob", "cyd", "dee", "eve"])}
 DUMP = "CREATE TABLE t (n INTEGER); INSERT INTO t VALUES (1), (2), (3), (4), (5);"

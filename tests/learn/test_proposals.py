@@ -8,7 +8,7 @@ from support import episode, run_cli, write_lines
 
 import simlayer
 from simlayer.learn.learner import learn_folder
-from simlayer.learn.proposals_prompt import GUIDE
+from simlayer.learn.proposals.prompt import GUIDE
 from simlayer.rules.functions import FUNCTIONS
 
 # ruff: noqa: F811

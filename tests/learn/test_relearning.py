@@ -7,8 +7,8 @@ import pytest
 from support import episode, run_cli, write_lines
 
 import simlayer
-from simlayer.core.document import Document
 from simlayer.learn.learner import learn_folder
+from simlayer.storage.document import Document
 
 
 @pytest.fixture

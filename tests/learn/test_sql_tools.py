@@ -10,7 +10,7 @@ from support import episode, run_cli, write_lines
 
 import simlayer
 from simlayer.learn.learner import learn_folder
-from simlayer.learn.sql_dump import read_dump
+from simlayer.learn.sql.dump import read_dump
 
 
 @pytest.mark.parametrize("seeded", [True, False])

@@ -8,7 +8,7 @@ from models.scripted import observes
 import simlayer
 from simlayer.core.placeholders import PLACEHOLDER
 from simlayer.models import open_model
-from simlayer.world.judge import judge_by
+from simlayer.tasks.judge import judge_by
 
 SPEC = "format: 1\ndomain: mcp\ntools: [{name: get_settings}]\n"
 

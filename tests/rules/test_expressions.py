@@ -4,7 +4,7 @@ from json_values import seeded, values
 
 from simlayer.core.state import freeze
 from simlayer.rules.expression import MISMATCH, BadExpression, Expression
-from simlayer.rules.limits import Runaway
+from simlayer.rules.limits import LimitExceeded
 from simlayer.rules.template import compile_template, escape
 
 SCOPE = {
@@ -91,7 +91,7 @@ def test_attributes_are_only_keys_and_bad_data_is_a_mismatch(source):
     ids=lambda source: source[:30] + source[-20:],
 )
 def test_runaway_work_is_stopped_and_the_next_expression_still_runs(source):
-    with pytest.raises(Runaway):
+    with pytest.raises(LimitExceeded):
         run(source)
     assert run("[r.n for r in state.rows]") == [1, 3]
 

@@ -6,7 +6,7 @@ import pytest
 from support import KEY_VALUE, make_world
 
 from simlayer.serve import host
-from simlayer.serve.opening import Opening
+from simlayer.serve.world_options import WorldOptions
 
 KEPT = 10
 RECORDED = {
@@ -23,7 +23,7 @@ def live(tmp_path, monkeypatch):
 
     def begin(more="", **options):
         world = make_world(tmp_path / "world", KEY_VALUE + more, {"items": {"a": "1"}}, [RECORDED])
-        return host.LiveEpisode(host.open_host(Opening(world=str(world), **options), None))
+        return host.LiveEpisode(host.open_host(WorldOptions(world=str(world), **options), None))
 
     return begin
 

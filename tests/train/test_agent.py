@@ -10,13 +10,13 @@ from support import missing
 from task_worlds import WORDS, storing, with_tasks
 
 import simlayer
-from simlayer.adapters.library import Library
-from simlayer.adapters.rollout import Terms
+from simlayer.adapters.world_set import WorldSet
 from simlayer.core.progress import silent
 from simlayer.invent.search.batch import invent_worlds
 from simlayer.invent.search.loading import load_themes
-from simlayer.train.agent.course import Course
+from simlayer.runtime.rollout import RewardConfig
 from simlayer.train.agent.curriculum import Curriculum
+from simlayer.train.agent.environments import CurriculumEnvFactory
 from simlayer.train.agent.imitation import demonstrations
 from simlayer.train.agent.recipe import AgentJob, train_agent
 from simlayer.train.config import Agent, Config, Data, Evaluation, Imitation, Scratch, Sft
@@ -230,8 +230,10 @@ def test_the_curriculum_shifts_to_what_fails_now_and_keeps_some_of_everything():
 
 
 def shown_in(world, repeats=0.0):
-    library = Library(world)
-    return demonstrations(Course(library, Terms(), Agent()), list(library.starts(0)), silent, repeats)
+    library = WorldSet(world)
+    return demonstrations(
+        CurriculumEnvFactory(library, RewardConfig(), Agent()), list(library.starts(0)), silent, repeats
+    )
 
 
 def test_calls_are_repeated_only_where_the_task_still_passes(tmp_path):

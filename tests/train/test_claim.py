@@ -1,8 +1,8 @@
 import pytest
 
 from simlayer import InputError
-from simlayer.train.claim import Claim
 from simlayer.train.config import read_config
+from simlayer.train.run_dir import Claim
 
 
 def claimed(folder, shared="model", force=False, **stages):

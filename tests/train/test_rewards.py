@@ -4,8 +4,8 @@ import pytest
 from models.scripted import observes, says
 
 from simlayer import ModelError
+from simlayer.bench.rubric import DIMENSIONS
 from simlayer.core.progress import silent
-from simlayer.evaluate.rubric import DIMENSIONS
 from simlayer.models import open_model
 from simlayer.train.config import Config, Sft
 from simlayer.train.data.build import build_data

@@ -5,7 +5,7 @@ from transfer import control, memory_tasks, report, study
 from transfer.memory_server import RealRollout
 
 import simlayer
-from simlayer.adapters.rollout import Rollout, Terms
+from simlayer.runtime.rollout import RewardConfig, Rollout
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def test_the_real_server_rewards_as_the_simulation_does_though_episodes_share_it
             (solution[1:], answer),
             (solution, " or ".join(memory_tasks.HOBBIES)),
         ]
-        pairs = [(RealRollout(task, 0, []), Rollout.start(worlds[1], task.id, 0, [], Terms())) for _ in plans]
+        pairs = [(RealRollout(task, 0, []), Rollout.start(worlds[1], task.id, 0, [], RewardConfig())) for _ in plans]
         for pair, (calls, _) in zip(pairs, plans, strict=True):
             for call in calls:
                 assert len({rollout.call(call.tool, call.arguments).text for rollout in pair}) == 1

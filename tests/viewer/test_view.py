@@ -14,7 +14,7 @@ from agent_testing import RELEASED_REPORT, function_in, run_suite
 from serving import SIMLAYER
 from support import KEY_VALUE, make_world, missing, run_cli, write_lines
 
-from simlayer.evaluate.shadow_findings import Comparison, Drift, append_findings
+from simlayer.fidelity.shadow.findings import Comparison, Drift, append_findings
 
 MARKUP = "</pre><img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>{{ 7*7 }}"
 

@@ -5,11 +5,11 @@ import pytest
 from support import KEY_VALUE, ROOT, episode, run_cli, write_lines
 
 import simlayer
-from simlayer.core.document import Document
 from simlayer.core.records import DOMAINS
 from simlayer.learn.learner import learn_folder
 from simlayer.learn.starters.new import new_world
 from simlayer.learn.starters.starter import Options
+from simlayer.storage.document import Document
 from simlayer.world import json_schema
 
 

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from simlayer.core.document import Document, convert
 from simlayer.rules.spec import RuleSpec
+from simlayer.storage.document import Document, convert
 from simlayer.world.folder import spec_yaml
 from simlayer.world.spec import WorldSpec
 from simlayer.world.spec_editing import edited_text

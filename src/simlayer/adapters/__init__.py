@@ -8,9 +8,9 @@ from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
     from simlayer.adapters.gym import WorldEnv
-    from simlayer.adapters.library import Worlds
     from simlayer.adapters.mini_swe_agent import MiniSweAgentEnvironment
-    from simlayer.world.world import World
+    from simlayer.adapters.world_set import Worlds
+    from simlayer.runtime.world import World
 
 __all__ = ["MiniSweAgentEnvironment", "gymnasium_env", "openenv_app", "trl_inputs"]
 
@@ -52,13 +52,13 @@ def trl_inputs(
     """
     with _needs("trl_inputs", "train"):
         from datasets import Dataset
-    from simlayer.adapters.grpo import Arena
-    from simlayer.adapters.library import Library
-    from simlayer.adapters.rollout import Terms
-    from simlayer.adapters.voids import Voids
+    from simlayer.adapters.grpo import TrlEnvFactory
+    from simlayer.adapters.voids import VoidCounter
+    from simlayer.adapters.world_set import WorldSet
+    from simlayer.runtime.rollout import RewardConfig
 
-    terms = Terms.of(max_guesses, judge, judge_base_url, patience)
-    arena = Arena(Library(worlds), [faults], terms, Voids(max_voided))
+    terms = RewardConfig.of(max_guesses, judge, judge_base_url, patience)
+    arena = TrlEnvFactory(WorldSet(worlds), [faults], terms, VoidCounter(max_voided))
     rows = Dataset.from_list(arena.rows(arena.library.starts(seed, episodes)))
     return {"train_dataset": rows, "environment_factory": arena.factories(), "reward_funcs": [arena.task_reward]}
 
@@ -76,12 +76,14 @@ def openenv_app(
     """An OpenEnv server of the worlds' tasks, as an ASGI application, for up to `sessions` episodes at once."""
     with _needs("openenv_app", "openenv"):
         from simlayer.adapters.open_env import Offer, make_app
-    from simlayer.adapters.library import Library
-    from simlayer.adapters.rollout import Terms
+    from simlayer.adapters.world_set import WorldSet
+    from simlayer.runtime.rollout import RewardConfig
 
     if type(sessions) is not int or sessions < 1:
         raise InputError(f"sessions must be a whole number from 1, not {sessions!r}")
-    return make_app(Offer(Library(worlds), faults, Terms.of(max_guesses, judge, judge_base_url, patience)), sessions)
+    return make_app(
+        Offer(WorldSet(worlds), faults, RewardConfig.of(max_guesses, judge, judge_base_url, patience)), sessions
+    )
 
 
 @contextmanager

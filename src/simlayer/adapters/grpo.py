@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar, NamedTuple, get_args
 
-from simlayer.adapters.library import Library, Start
-from simlayer.adapters.rollout import OVER, Cause, Outcome, Rollout, Terms, offered
-from simlayer.adapters.voids import Voids
+from simlayer.adapters.voids import VoidCounter
+from simlayer.adapters.world_set import Start, WorldSet
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
 from simlayer.formats.functions import SYSTEM, as_function
+from simlayer.runtime.rollout import OVER, Cause, Outcome, RewardConfig, Rollout, offered
 
 _JUDGED_AT_ONCE = 32
 
@@ -25,11 +25,16 @@ class Played(NamedTuple):
     outcome: Outcome
 
 
-class Arena:
+class TrlEnvFactory:
     """What a trainer needs to play these worlds: rows, environments for them, and the reward."""
 
     def __init__(
-        self, library: Library, conditions: Sequence[Any], terms: Terms, voids: Voids, system: str = SYSTEM
+        self,
+        library: WorldSet,
+        conditions: Sequence[Any],
+        terms: RewardConfig,
+        voids: VoidCounter,
+        system: str = SYSTEM,
     ) -> None:
         self.library, self.conditions, self.terms, self.voids = library, conditions, terms, voids
         self._system = system
@@ -105,7 +110,7 @@ class Arena:
 class Environment:
     """TRL reuses an instance, and would offer the policy any public method but `reset`."""
 
-    _arena: ClassVar[Arena]
+    _arena: ClassVar[TrlEnvFactory]
     _functions: ClassVar[list[JsonObject]]
     _kind: ClassVar[type["_Tool"]]
 
@@ -119,7 +124,7 @@ class Environment:
         self._rollout = self._arena.begin(row, self._faults)
         self._turn = asyncio.Lock()
         self._defect: Exception | None = None
-        return self._rollout.first_sight
+        return self._rollout.initial_observation
 
     def _call(self, name: str, arguments: JsonObject) -> str:
         """TRL would show an exception to the policy as the tool's reply, so none gets out."""

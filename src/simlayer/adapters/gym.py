@@ -7,14 +7,14 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from simlayer.adapters.rollout import Rollout, Terms, schedule_of
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError, suggest
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation
 from simlayer.formats.call_text import parse_call
-from simlayer.world.simulation import Simulation
-from simlayer.world.world import World
+from simlayer.runtime.rollout import RewardConfig, Rollout, schedule_of
+from simlayer.runtime.simulation import Simulation
+from simlayer.runtime.world import World
 
 _RESET_OPTIONS = ("state", "initial_observation", "instruction", "faults", "strict")
 _NOT_A_CALL = Observation(
@@ -103,7 +103,7 @@ class TaskEnv(WorldEnv):
         task = given.pop("task", None) or Random(f"task {seed}").choice(self._tasks)
         given["faults"] = schedule_of(self._world, task, seed, given["faults"])
         self._simulation = self._world.start(seed=seed, task=task, **given)
-        self._rollout = rollout = Rollout(self._simulation, Terms())
+        self._rollout = rollout = Rollout(self._simulation, RewardConfig())
         tools = [tool | {"name": name} for name, tool in rollout.tools.items()]
         return rollout.prompt, {"tools": jsontext.copy(tools), "task": task}
 
@@ -140,7 +140,7 @@ def make_env(world: World, max_steps: int | None, faults: Any, strict: bool, tas
         raise InputError(f"tasks must hold the ids of one or more tasks, as `world.tasks` does, not {tasks!r}")
     chosen = [world.task(name).id for name in tasks or ()]
     for name in chosen:
-        Terms().check(world.task(name))
+        RewardConfig().check(world.task(name))
 
     # A closure, because Gymnasium deep-copies a spec's arguments and the world should be shared.
     def build(**_: Any) -> WorldEnv:

@@ -6,15 +6,15 @@ from typing import Any, Final
 
 from msgspec import Struct, to_builtins
 
-from simlayer.core.document import Misfit, convert, describe
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.domains.swe.shell_text import bare
 from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.tools import SHELLS
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.notes import notes_of
-from simlayer.world.world import World, load
+from simlayer.runtime.world import World, load
+from simlayer.storage.document import SpecError, convert, describe
+from simlayer.storage.files import PathLike
 
 _FINISHED: Final = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 _MACHINE: Final = {"system": "Linux", "node": "sandbox", "release": "6.1.0", "version": "#1 SMP", "machine": "x86_64"}
@@ -46,8 +46,8 @@ class MiniSweAgentEnvironment:
             raise InputError("the environment needs `world`, the folder of a terminal or SWE world")
         try:
             self.config = config = convert({k: options[k] for k in Config.__struct_fields__ if k in options}, Config)
-        except Misfit as misfit:
-            raise InputError(f"environment: {describe(misfit)}") from None
+        except SpecError as spec_error:
+            raise InputError(f"environment: {describe(spec_error)}") from None
         if not isinstance(world, World):
             config.world = fspath(world)
             world = load(world, model=config.model, base_url=config.base_url)
@@ -56,16 +56,16 @@ class MiniSweAgentEnvironment:
             raise InputError(f"{config.world or 'the world'} has no `bash` tool; make one with `simlayer new swe`")
         self._tool = shells[0]
         self.sim = world.start(task=config.task, seed=config.seed, faults=config.faults, strict=config.strict)
-        self._home = config.cwd or files.cwd(self.sim._moment.state)
+        self._home = config.cwd or files.cwd(self.sim._sim_state.state)
 
     def execute(self, action: dict[str, Any], cwd: str = "", *, timeout: int | None = None) -> dict[str, Any]:
         """As in mini-swe-agent's own environments, each command starts in the same directory."""
         command, place = action.get("command", ""), cwd or self._home
-        if place != files.cwd(self.sim._moment.state):
+        if place != files.cwd(self.sim._sim_state.state):
             command = f"cd {shlex.quote(place)} && {command}"
         reply = self.sim.step(self._tool, {"command": command})
         said, status = bare(self._tool, Style(), reply)
-        code = (status if status > 1 else notes_of(self.sim._moment.state).status or 1) if said.is_error else 0
+        code = (status if status > 1 else notes_of(self.sim._sim_state.state).status or 1) if said.is_error else 0
         first, _, submission = said.text.lstrip().partition("\n")
         if first.strip() == _FINISHED and not code:
             from minisweagent.exceptions import Submitted

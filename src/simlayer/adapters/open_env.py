@@ -15,12 +15,12 @@ from openenv.core.env_server.mcp_types import (
 )
 from openenv.core.env_server.types import Observation, State
 
-from simlayer.adapters.library import Library
-from simlayer.adapters.rollout import OVER, Rollout, Terms, offered
+from simlayer.adapters.world_set import WorldSet
 from simlayer.core import jsontext, records
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.formats.functions import as_listed
+from simlayer.runtime.rollout import OVER, RewardConfig, Rollout, offered
 
 _SPLIT = "train"
 _SUBMIT = {
@@ -40,7 +40,7 @@ class Reply(CallToolObservation):
 class Offer:
     """What the sessions of one server share."""
 
-    def __init__(self, library: Library, faults: Any, terms: Terms) -> None:
+    def __init__(self, library: WorldSet, faults: Any, terms: RewardConfig) -> None:
         self.library, self.faults, self.terms = library, faults, terms
         first = library.names[0]
         offered(library.world(first), library.tasks(first)[0], [faults], terms)  # so that a mistake shows now

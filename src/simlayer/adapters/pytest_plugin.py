@@ -13,8 +13,8 @@ import pytest
 if TYPE_CHECKING:
     from collections.abc import Generator
 
-    from simlayer.world.simulation import Simulation
-    from simlayer.world.world import World
+    from simlayer.runtime.simulation import Simulation
+    from simlayer.runtime.world import World
 
 _LOAD_OPTIONS = ("model", "base_url", "answer_with", "allow_code")
 _START_OPTIONS = ("task", "state", "initial_observation", "instruction", "strict")
@@ -46,7 +46,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     options = _options(metafunc.definition)
     if "faults" not in options and "seeds" not in options:
         return
-    from simlayer.evaluate.agents.conditions import label_of
+    from simlayer.runtime.conditions import label_of
 
     faults, seeds = options.get("faults"), options.get("seeds", 1)
     seeds = list(range(seeds) if isinstance(seeds, int) else seeds)
@@ -104,7 +104,7 @@ def _transcript(simulation: Simulation) -> str:
 
     from simlayer.core.records import Step
     from simlayer.core.redaction import default_redactor
-    from simlayer.evaluate.agents.transcript import step_lines
+    from simlayer.testing.transcript import step_lines
 
     episode = simulation.episode
     told = [episode.task, msgspec.to_builtins(episode.steps), simulation.fired_faults]
@@ -114,10 +114,10 @@ def _transcript(simulation: Simulation) -> str:
 
 def _require_a_fault(item: Any, simulation: Simulation, report: pytest.TestReport) -> None:
     """A case whose faults never fired tested nothing. It is skipped, or fails if that is so for all its seeds."""
-    from simlayer.evaluate.agents.conditions import label_of
+    from simlayer.runtime.conditions import label_of
 
     case: _Case = item.simlayer_case
-    if case.faults is None or simulation._setting.faults is None or simulation.fired_faults or not report.passed:
+    if case.faults is None or simulation._config.faults is None or simulation.fired_faults or not report.passed:
         return
     spared = case.spared.setdefault(_other_parameters(item), set())
     spared.add(case.trial)
@@ -143,8 +143,8 @@ def _options(node: Any) -> dict[str, Any]:
 
 def _start(request: pytest.FixtureRequest, worlds: dict[str, World], faults: Any, seed: int, trial: int) -> Simulation:
     from simlayer.core.errors import InputError, suggest
-    from simlayer.evaluate.agents.conditions import condition_of
-    from simlayer.world.world import World, load
+    from simlayer.runtime.conditions import condition_of
+    from simlayer.runtime.world import World, load
 
     options, config = _options(request.node), request.config
     known = ("world", "faults", "seeds", *_LOAD_OPTIONS, *_START_OPTIONS)

@@ -13,13 +13,13 @@ import verifiers.v1 as vf
 from mcp.types import CallToolResult, TextContent, Tool
 from verifiers.v1.harnesses.null.harness import NullHarness
 
-from simlayer.adapters.library import Library
-from simlayer.adapters.patience import is_outage
-from simlayer.adapters.rollout import OVER, PATIENCE, Outcome, Rollout, Terms, schedule_of
+from simlayer.adapters.world_set import WorldSet
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.formats.functions import SYSTEM, as_listed
+from simlayer.runtime.retry_policy import is_outage
+from simlayer.runtime.rollout import OVER, PATIENCE, Outcome, RewardConfig, Rollout, schedule_of
 
 log = logging.getLogger(__name__)
 
@@ -144,10 +144,10 @@ class ToolsOnly(NullHarness):
 
 
 @lru_cache(maxsize=8)
-def _shared(settings: str) -> tuple[Library, Terms]:
+def _shared(settings: str) -> tuple[WorldSet, RewardConfig]:
     given = jsontext.loads(settings)
-    library = Library(given["worlds"], model=given["world_model"], base_url=given["world_base_url"])
-    return library, Terms.of(given["max_guesses"], given["judge"], given["judge_base_url"], given["patience"])
+    library = WorldSet(given["worlds"], model=given["world_model"], base_url=given["world_base_url"])
+    return library, RewardConfig.of(given["max_guesses"], given["judge"], given["judge_base_url"], given["patience"])
 
 
 if __name__ == "__main__":

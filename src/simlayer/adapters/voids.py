@@ -4,8 +4,8 @@ import logging
 from collections import deque
 from collections.abc import Iterable
 
-from simlayer.adapters.rollout import Outcome
 from simlayer.core.errors import InputError, SimlayerError
+from simlayer.runtime.rollout import Outcome
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +14,7 @@ _VOID = "an episode is void, and nothing is learned from it"
 _UNKNOWN = "an episode earns 0 because the world cannot tell how it went"
 
 
-class Voids:
+class VoidCounter:
     def __init__(self, most: float) -> None:
         if not isinstance(most, int | float) or not 0 <= most <= 1:
             raise InputError(f"max_voided is a share from 0 to 1, not {most!r}")

@@ -14,7 +14,7 @@ import typer
 
 from simlayer.cli import commands
 from simlayer.core.errors import InputError, SimlayerError
-from simlayer.core.signals import stopping_cleanly
+from simlayer.storage.signals import stopping_cleanly
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
 

@@ -12,14 +12,14 @@ import msgspec
 from simlayer.cli.output import printable
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError, suggest
-from simlayer.core.files import json_error
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Step, Tool, tool_id
-from simlayer.core.signals import Terminated
 from simlayer.core.state import ABSENT, get_in
 from simlayer.domains import domain
 from simlayer.formats.call_text import parse_call
-from simlayer.world.simulation import Simulation
+from simlayer.runtime.simulation import Simulation
+from simlayer.storage.files import json_error
+from simlayer.storage.signals import Terminated
 
 HELP = """\
 ls -l               in a terminal or on a screen, an action as it is usually written

@@ -7,17 +7,17 @@ from pathlib import Path
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, refuse_overwrite, replacing
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Action, Step
-from simlayer.evaluate.agents.options import Setup
-from simlayer.evaluate.agents.report import Report
-from simlayer.evaluate.agents.suite import Suite
-from simlayer.evaluate.score import score_files
-from simlayer.evaluate.score_report import Score
+from simlayer.fidelity.score.report import Score
+from simlayer.fidelity.score.scoring import score_files
 from simlayer.learn.learner import Summary, learn_folder
+from simlayer.runtime.world import load
+from simlayer.storage.files import PathLike, refuse_overwrite, replacing
+from simlayer.testing.options import Setup
+from simlayer.testing.report import Report
+from simlayer.testing.suite import Suite
 from simlayer.world.folder import SPEC
-from simlayer.world.world import load
 
 DEFAULT_FOLDER = "simlayer-demo"
 AGENTS = ("hasty", "careful")

@@ -25,7 +25,7 @@ def without_notes(state: FrozenDict) -> FrozenDict:
     return FrozenDict({key: value for key, value in state.items() if key != NOTES}) if NOTES in state else state
 
 
-class Material(Struct, frozen=True, kw_only=True):
+class EngineConfig(Struct, frozen=True, kw_only=True):
     """What a world gives its engine."""
 
     state: FrozenDict = EMPTY
@@ -46,7 +46,7 @@ class Request(Struct, frozen=True, kw_only=True):
     sources: frozenset[str] = frozenset(("rule", "recording"))  # those that may answer; `model` only if one is set
 
 
-class Ruling(Struct, frozen=True):
+class EngineResult(Struct, frozen=True):
     """What an engine makes of a call. With no `reply`, the later sources are tried.
 
     `state` is the request's own object if nothing changed.
@@ -59,7 +59,7 @@ class Ruling(Struct, frozen=True):
     struck: str | None = None  # the kind of the fault that made the reply what it is
 
 
-class Consultation(Struct, frozen=True, kw_only=True):
+class ModelQuery(Struct, frozen=True, kw_only=True):
     """How to put a call to a language model. `None` leaves a part as it is for any tool."""
 
     state: JsonObject | None = None  # shown in place of the state
@@ -67,7 +67,7 @@ class Consultation(Struct, frozen=True, kw_only=True):
     request: str | None = None  # what to write inside the tags, if not the observation as it is
     # From the model's observation to a ruling with a reply; raises `Malformed`.
     # Without it the model is asked for a JSON Patch on the state of the engine's ruling, unless that is `explained`.
-    read: Callable[[Observation], Ruling] | None = None
+    read: Callable[[Observation], EngineResult] | None = None
     # The inverse of `read`, for training: what a model should write for this real reply.
     write: Callable[[Observation], str] | None = None
     # From the patched state and the observation to the state to keep; raises `Malformed` for one that makes no sense.
@@ -88,9 +88,9 @@ class Engine:
     tools: ClassVar[Sequence[Tool]] = ()  # of a world that declares none
     files: ClassVar[Sequence[str]] = ()  # the names of further files that a world's folder may hold
 
-    def __init__(self, material: Material) -> None:
+    def __init__(self, engine_config: EngineConfig) -> None:
         """Raises `Misfit` for a place in `settings`. Costly work should wait until a call needs it."""
-        self.material = material
+        self.engine_config = engine_config
 
     @classmethod
     def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
@@ -105,9 +105,9 @@ class Engine:
         """A logged reply as the agent read it, without what the logger added."""
         return text
 
-    def first_sight(self, state: FrozenDict) -> str | None:
+    def initial_observation(self, state: FrozenDict) -> str | None:
         """What the agent is shown before its first call, if the episode has no initial observation of its own."""
-        return self.material.initial_observation
+        return self.engine_config.initial_observation
 
     def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         """The state in which an episode begins. `observation` is its own initial one, not the world's.
@@ -116,10 +116,10 @@ class Engine:
         """
         return state
 
-    def answer(self, request: Request) -> Ruling:
+    def answer(self, request: Request) -> EngineResult:
         raise NotImplementedError
 
-    def observe(self, request: Request, truth: Observation) -> Ruling:
+    def observe(self, request: Request, truth: Observation) -> EngineResult:
         """The state after a call whose reply is known, corrected by what the reply shows. It needs no `reply`."""
         raise NotImplementedError
 
@@ -130,10 +130,10 @@ class Engine:
         """
         return None
 
-    def consult(self, request: Request, ruling: Ruling) -> Consultation:
+    def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
         """`ruling` is this engine's own, which has no reply or may not be used."""
-        return Consultation()
+        return ModelQuery()
 
-    def guess(self, request: Request, ruling: Ruling) -> Ruling:
+    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
         """The last resort. With no `reply`, the most similar recorded call supplies one."""
-        return Ruling(ruling.state, explained=False)
+        return EngineResult(ruling.state, explained=False)

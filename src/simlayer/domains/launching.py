@@ -6,10 +6,10 @@ from pathlib import Path
 from simlayer.core import jsontext
 from simlayer.core.environment import ClosingEnvironment
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains import domain as domain_named
 from simlayer.domains.parts import Launch
+from simlayer.storage.files import PathLike
 
 
 def launch(

@@ -8,12 +8,12 @@ from typing import Annotated, Any, ClassVar
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from simlayer.core.document import Misfit
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Tool
 from simlayer.core.schemas import Signature
-from simlayer.faults.stage import Stage, Target
+from simlayer.faults.context import FaultContext, Target
+from simlayer.storage.document import SpecError
 
 Seconds = Annotated[float, Meta(ge=0, le=31_536_000)]
 
@@ -47,7 +47,7 @@ Acting = Generator[Ask, Answer | None, Effect | None]
 class Call(Struct):
     """One call, as one entry sees it. An entry remembers what it leaves in `note`: JSON, replaced and never changed."""
 
-    stage: Stage
+    stage: FaultContext
     target: Target
     action: Action
     clock: float
@@ -95,7 +95,7 @@ class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
         raise NotImplementedError
 
     def check(self, targets: list[Target]) -> None:
-        """Raise `Misfit` for an option that does not suit these tools, which are all the environment's."""
+        """Raise `SpecError` for an option that does not suit these tools, which are all the environment's."""
 
     def offer(self, target: Target) -> Tool | None:
         """The tool's definition as the agent should see it, if this fault changes it."""
@@ -133,10 +133,10 @@ def listed(value: Any) -> list[Any]:
 
 
 def check_arguments(given: Iterable[str], known: Collection[str]) -> None:
-    """Raises `Misfit` for a name that would select no call. Tools that declare no parameter may take any."""
+    """Raises `SpecError` for a name that would select no call. Tools that declare no parameter may take any."""
     for name in given:
         if known and name not in known:
-            raise Misfit(["arguments", name], f"no matching tool takes {name!r}; {suggest(name, known)}")
+            raise SpecError(["arguments", name], f"no matching tool takes {name!r}; {suggest(name, known)}")
 
 
 def names(pattern: str, target: Signature) -> bool:
@@ -148,7 +148,7 @@ def check_patterns(patterns: str | list[str] | None, targets: list[Target], fiel
         if not any(names(pattern, target) for target in targets):
             known = {target.id if "/" in pattern else target.name for target in targets}
             place: list[str | int] = [field, index] if isinstance(patterns, list) else [field]
-            raise Misfit(place, f"no tool matches {pattern!r}; {suggest(pattern.strip('*'), known)}")
+            raise SpecError(place, f"no tool matches {pattern!r}; {suggest(pattern.strip('*'), known)}")
 
 
 def _fits(wanted: Json, value: Json) -> bool:

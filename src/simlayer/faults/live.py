@@ -7,11 +7,11 @@ from time import monotonic
 from msgspec.structs import replace
 
 from simlayer.core.records import Action, Observation, Step, Tool
+from simlayer.faults.context import FaultContext, Target
 from simlayer.faults.fault import Answer, Effect
-from simlayer.faults.plan import Choice, Plan
-from simlayer.faults.stage import Stage, Target
-from simlayer.faults.turn import SECONDS_PER_CALL, Ledger, Turn, Verdict
-from simlayer.faults.wording import Phrasebook, is_refusal
+from simlayer.faults.injector import SECONDS_PER_CALL, FaultCounters, FaultInjector, Verdict
+from simlayer.faults.plan import FaultConfig, Plan
+from simlayer.faults.wording import ErrorTemplates, is_refusal
 
 _ERRORS_KEPT = 50
 
@@ -31,13 +31,15 @@ def advance(passing: Passing, reply: Observation | None) -> Action | Effect:
 class RealFaults:
     """Faults that a real environment can have. Building one raises `InputError` for any other."""
 
-    def __init__(self, choice: Choice, seed: int, writes: Callable[[Tool], bool]) -> None:
+    def __init__(self, choice: FaultConfig, seed: int, writes: Callable[[Tool], bool]) -> None:
         self.choice, self.seed, self.writes = choice, seed, writes
         self.entries = choice.entries(real=True)
 
     def check(self, tools: Sequence[Tool]) -> None:
         """Raises `InputError` if an entry names what these tools lack."""
-        self.choice.plan(Stage((Target(tool, self.writes(tool)) for tool in tools), Phrasebook().word, simulated=False))
+        self.choice.plan(
+            FaultContext((Target(tool, self.writes(tool)) for tool in tools), ErrorTemplates().word, simulated=False)
+        )
 
 
 class LiveFaults:
@@ -47,15 +49,15 @@ class LiveFaults:
         self._faults, self._failures_write = faults, failures_write
         self._lock = threading.Lock()
         self._errors: list[Step] = []
-        self._phrasebook: Phrasebook | None = None
+        self._phrasebook: ErrorTemplates | None = None
         self._clock, self._last = 0.0, monotonic()
         self.fit(tools)
-        self._ledger = Ledger.opening(self.plan)
+        self._ledger = FaultCounters.opening(self.plan)
 
     def fit(self, tools: Sequence[Tool]) -> None:
         """Follow a change in the environment's tools."""
         targets = (Target(tool, self._faults.writes(tool)) for tool in tools)
-        stage = Stage(targets, self._word, simulated=False, failures_write=self._failures_write)
+        stage = FaultContext(targets, self._word, simulated=False, failures_write=self._failures_write)
         self.plan = Plan(self._faults.entries, stage, checked=False)
 
     def call(self, action: Action) -> Passing:
@@ -67,7 +69,7 @@ class LiveFaults:
             clock = self._ledger.idled(plan, self._clock, monotonic() - self._last)
             self._clock, self._last = clock + SECONDS_PER_CALL, monotonic()
             named = Action(target.name, action.arguments, target.server)
-            turn = Turn(plan, self._ledger, self._faults.seed, clock, target, named)
+            turn = FaultInjector(plan, self._ledger, self._faults.seed, clock, target, named)
             self._ledger = turn.ledger()
         deciding, answer = turn.decide(), None
         while True:
@@ -90,5 +92,5 @@ class LiveFaults:
                 self._phrasebook = None
 
     def _word(self, mode: str, action: Action, problem: str, seconds: float) -> Observation:
-        phrasebook = self._phrasebook = self._phrasebook or Phrasebook(self._errors)
+        phrasebook = self._phrasebook = self._phrasebook or ErrorTemplates(self._errors)
         return phrasebook.word(mode, action, problem, seconds)

@@ -11,15 +11,15 @@ from typing import Any
 import msgspec
 
 from simlayer.core import jsontext
-from simlayer.core.document import Document, Misfit, convert, describe
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Tool
 from simlayer.core.state import freeze, leaves
+from simlayer.faults.context import FaultContext, Target
 from simlayer.faults.fault import Fault, check_arguments, check_patterns, listed
 from simlayer.faults.kinds import KINDS
 from simlayer.faults.profiles import PROFILES
-from simlayer.faults.stage import Stage, Target
+from simlayer.storage.document import Document, SpecError, convert, describe
 
 Kinds = Mapping[str, type[Fault]]
 
@@ -28,18 +28,18 @@ Faults = Sequence[Mapping[str, Any]] | Mapping[str, Any] | str | os.PathLike[str
 
 
 class Plan:
-    """Read-only, and shared by any number of episodes. Building one raises `Misfit`.
+    """Read-only, and shared by any number of episodes. Building one raises `SpecError`.
 
     Unless `checked`, an entry may name tools that the stage lacks.
     """
 
-    def __init__(self, entries: Sequence[Fault], stage: Stage, *, checked: bool = True) -> None:
+    def __init__(self, entries: Sequence[Fault], stage: FaultContext, *, checked: bool = True) -> None:
         self.entries, self.stage = tuple(entries), stage
         for index, entry in enumerate(entries if checked else ()):
             try:
                 _check_selection(entry, list(stage.targets.values()))
-            except Misfit as misfit:
-                raise misfit.under(index) from None
+            except SpecError as spec_error:
+                raise spec_error.under(index) from None
         self.data: list[JsonObject] = msgspec.to_builtins(list(entries))
         # Without the schedule, so that an entry makes the same choices when `at` replaces its `rate`.
         self.identities = [jsontext.digest(_unscheduled(entry)) for entry in self.data]
@@ -64,7 +64,7 @@ class Plan:
         return target
 
 
-class Choice:
+class FaultConfig:
     """The faults that a user named, and where they were written, so that a complaint can point there."""
 
     def __init__(self, faults: Faults, profiles: Mapping[str, Json] = PROFILES, kinds: Kinds = KINDS) -> None:
@@ -94,52 +94,52 @@ class Choice:
     def entries(self, *, real: bool = False) -> list[Fault]:
         try:
             return parse(self.data, self._kinds, real=real)
-        except Misfit as misfit:
-            raise self.error(misfit) from None
+        except SpecError as spec_error:
+            raise self.error(spec_error) from None
 
-    def plan(self, stage: Stage) -> Plan:
+    def plan(self, stage: FaultContext) -> Plan:
         try:
             return Plan(self.entries(real=not stage.simulated), stage)
-        except Misfit as misfit:
-            raise self.error(misfit) from None
+        except SpecError as spec_error:
+            raise self.error(spec_error) from None
 
-    def error(self, misfit: Misfit) -> InputError:
-        misfit = misfit.under(*self._place)
-        return self._document.error(misfit) if self._document else InputError(describe(misfit))
+    def error(self, spec_error: SpecError) -> InputError:
+        spec_error = spec_error.under(*self._place)
+        return self._document.error(spec_error) if self._document else InputError(describe(spec_error))
 
 
 def parse(data: Json, kinds: Kinds = KINDS, *, real: bool = False) -> list[Fault]:
-    """Raises `Misfit`. With `real`, also for a kind that only a simulation can honour."""
+    """Raises `SpecError`. With `real`, also for a kind that only a simulation can honour."""
     if not isinstance(data, list):
-        raise Misfit([], "expected a list of faults, such as `faults: [{kind: timeout, rate: 0.1}]`")
+        raise SpecError([], "expected a list of faults, such as `faults: [{kind: timeout, rate: 0.1}]`")
     entries = []
     for index, item in enumerate(data):
         try:
             entries.append(_entry(item, kinds, real))
-        except Misfit as misfit:
-            raise misfit.under(index) from None
+        except SpecError as spec_error:
+            raise spec_error.under(index) from None
     return entries
 
 
 def _entry(data: Json, kinds: Kinds, real: bool) -> Fault:
     if not isinstance(data, dict) or not isinstance(data.get("kind"), str):
-        raise Misfit([], "a fault needs a `kind`, as in {kind: timeout, rate: 0.1}")
+        raise SpecError([], "a fault needs a `kind`, as in {kind: timeout, rate: 0.1}")
     if (kind := kinds.get(name := data["kind"])) is None:
         near = get_close_matches(name, kinds, n=1)
         hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(sorted(kinds))}"
-        raise Misfit(["kind"], f"unknown kind {name!r}; {hint}")
+        raise SpecError(["kind"], f"unknown kind {name!r}; {hint}")
     if real and kind.needs_simulation:
-        raise Misfit(["kind"], f"{name} works only in a simulation: {kind.needs_simulation}")
+        raise SpecError(["kind"], f"{name} works only in a simulation: {kind.needs_simulation}")
     entry = convert(data, kind)
     if entry.rate is not None and not 0 <= entry.rate <= 1:
         hint = f"; for {entry.rate:g}% write {entry.rate / 100:g}" if 1 < entry.rate <= 100 else ""
-        raise Misfit(["rate"], f"a rate is from 0 to 1, not {entry.rate:g}{hint}")
+        raise SpecError(["rate"], f"a rate is from 0 to 1, not {entry.rate:g}{hint}")
     if entry.at is not None and entry.rate is not None:
-        raise Misfit(["rate"], "give `at` or `rate`, not both")
+        raise SpecError(["rate"], "give `at` or `rate`, not both")
     if any(place < 1 for place in listed(entry.at)):
-        raise Misfit(["at"], "calls are counted from 1")
+        raise SpecError(["at"], "calls are counted from 1")
     if entry.tools == []:
-        raise Misfit(["tools"], "an empty list matches no tool; leave `tools` out to match them all")
+        raise SpecError(["tools"], "an empty list matches no tool; leave `tools` out to match them all")
     return entry
 
 
@@ -148,11 +148,11 @@ def _check_selection(entry: Fault, everything: list[Target]) -> None:
     if entry.server is not None:
         if not (targets := [target for target in targets if fnmatchcase(target.server or "", entry.server)]):
             servers = {target.server for target in everything if target.server}
-            raise Misfit(["server"], f"no server matches {entry.server!r}; {suggest(entry.server, servers)}")
+            raise SpecError(["server"], f"no server matches {entry.server!r}; {suggest(entry.server, servers)}")
     check_patterns(entry.tools, targets, "tools")
     selected = [target for target in targets if entry.selects(target)]
     if entry.tools is not None and not selected:
-        raise Misfit(["writes"], f"{'none' if entry.writes else 'each'} of these tools writes, so no call can match")
+        raise SpecError(["writes"], f"{'none' if entry.writes else 'each'} of these tools writes, so no call can match")
     check_arguments(entry.arguments or (), {name for target in selected for name in target.parameters})
     entry.check(everything)
 

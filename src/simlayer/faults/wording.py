@@ -70,7 +70,7 @@ class Phrase(Struct, frozen=True):
         yield self.text[done:], None
 
 
-class Phrasebook:
+class ErrorTemplates:
     """Phrases by the name of an error mode: a kind or `default`, with `server/` before it where there is one."""
 
     def __init__(self, steps: Iterable[Step] = ()) -> None:

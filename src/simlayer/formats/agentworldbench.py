@@ -9,7 +9,7 @@ from simlayer.core.records import DOMAINS, Episode, Step, checked_domain
 from simlayer.formats.bench_turns import read_action, read_turn
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, label, objects
-from simlayer.formats.shelf import Shelf
+from simlayer.formats.spool import Shelf
 
 _HEADING = "**Environment Observation:**"
 

@@ -11,12 +11,12 @@ from itertools import islice, pairwise
 import msgspec
 from msgspec import Struct
 
-from simlayer.core.document import Document
 from simlayer.core.errors import InputError
-from simlayer.core.files import read_pieces
 from simlayer.core.records import Episode, Step
 from simlayer.formats.log import Log
 from simlayer.formats.screen_lines import line, truth
+from simlayer.storage.document import Document
+from simlayer.storage.files import read_pieces
 
 # The HTML is written without escapes, so a parser of HTML would misread a label that holds a quote or a bracket.
 _ELEMENT = re.compile(

@@ -9,7 +9,7 @@ from simlayer.formats import anthropic
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, label, text_of
-from simlayer.formats.shelf import Shelf
+from simlayer.formats.spool import Shelf
 
 _NOT_TYPED = ("<command-", "<local-command-")  # what a slash command puts into the conversation
 

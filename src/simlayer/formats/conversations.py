@@ -11,7 +11,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.formats.log import Log
 from simlayer.formats.parts import objects, unwrapped
-from simlayer.formats.shelf import Shelf
+from simlayer.formats.spool import Shelf
 
 _MESSAGE_KEYS = ("messages", "traj", "trajectory", "conversation", "conversations", "history")
 _REQUEST_KEYS = ("request", "request_body", "body", "kwargs", "input", "inputs")

@@ -12,11 +12,11 @@ import msgspec
 from msgspec import Struct, field
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import read_json
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Step
 from simlayer.formats.android_views import View, screen, shown
 from simlayer.formats.log import Log
+from simlayer.storage.files import read_json
 
 T = TypeVar("T")
 

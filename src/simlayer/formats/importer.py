@@ -14,17 +14,17 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.episode_file import MAX_DEPTH, episode_lines
 from simlayer.core.errors import InputError, suggest
-from simlayer.core.files import PathLike, refuse_overwrite, replacing
-from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import DomainName, Episode, checked_domain
 from simlayer.core.redaction import Redactor
 from simlayer.formats.guessing import in_one_domain, put_in
 from simlayer.formats.log import Log, Skipped, entries
-from simlayer.formats.shelf import Shelf
+from simlayer.formats.spool import Shelf
 from simlayer.formats.table import FORMATS
+from simlayer.storage.episode_file import MAX_DEPTH, episode_lines
+from simlayer.storage.files import PathLike, refuse_overwrite, replacing
+from simlayer.storage.locks import exclusive
 
 _STDIN = "-"
 _UNKNOWN = "files with no tool calls in a known format"

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import LONGEST_RECORD, read_pieces, too_long
 from simlayer.core.jsontext import Json
+from simlayer.storage.files import LONGEST_RECORD, read_pieces, too_long
 
 _PIECE = 2**20
 _LONGEST_WORD = 16  # a number, literal or escape that a piece cuts in two fails this near the end

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import json_error, read_lines, read_pieces, stops_short
 from simlayer.core.jsontext import Json
 from simlayer.formats.json_stream import values_in
+from simlayer.storage.files import json_error, read_lines, read_pieces, stops_short
 
 SAMPLED = 1000  # records from which a format is detected
 

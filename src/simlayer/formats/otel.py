@@ -11,7 +11,7 @@ from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.otel_spans import OUTER, Span, spans_in
 from simlayer.formats.pairing import Call, Event, Reply, steps_in_parts
 from simlayer.formats.parts import arguments_of, as_object, content_of, label, objects, text_of, unwrapped
-from simlayer.formats.shelf import Shelf
+from simlayer.formats.spool import Shelf
 from simlayer.formats.tool_lists import tools_of
 
 # The GenAI conventions come first, then any-agent's names, those of Google's ADK, and OpenInference's.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from simlayer.core.files import json_error, read_lines, read_pieces
 from simlayer.core.records import Episode, Step
 from simlayer.formats.log import Log
+from simlayer.storage.files import json_error, read_lines, read_pieces
 
 _LABEL = re.compile(r"^(Question|Claim|Thought|Action|Observation|Correct answer|Reflections?) ?\d*: ?")
 # Reflexion puts these between the episodes of its trials.

@@ -10,7 +10,7 @@ from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.conversations import thread_name
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, label, objects, reward_of, text_of, unwrapped
-from simlayer.formats.shelf import Shelf
+from simlayer.formats.spool import Shelf
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
 _OUTPUTS = tuple(f"{kind}_output" for kind in _CALLS)

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from simlayer.core.screen import element, render
+from simlayer.formats.screen import element, render
 
 # What a password field shows when it holds any text. Its length says nothing of the password's.
 MASK: Final = "•" * 8

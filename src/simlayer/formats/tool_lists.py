@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Tool, tool_id
 from simlayer.formats.log import Log
 from simlayer.formats.parts import objects, unwrapped
+from simlayer.storage.files import PathLike
 
 _SCHEMA_KEYS = ("inputSchema", "parameters", "input_schema")
 _LIST_KEYS = ("tools", "functions", "result")

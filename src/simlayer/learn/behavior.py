@@ -8,12 +8,12 @@ from typing import NamedTuple
 from simlayer.core.jsontext import same_reply
 from simlayer.core.records import Action, Step
 from simlayer.learn.measuring import Tally
+from simlayer.runtime.world import World
 from simlayer.world.dependence import has_write_verb, overlap
-from simlayer.world.guess import Examples, guess
-from simlayer.world.replay import origin_of, wrote
+from simlayer.world.guess.reply import Examples, guess
+from simlayer.world.recordings import origin_of, wrote
 from simlayer.world.spec import Behavior, Dependence
 from simlayer.world.toolbox import ToolEntry
-from simlayer.world.world import World
 
 _ENOUGH = 3  # pairs of calls that must agree before a write is believed to leave a tool alone
 _MOST_PAIRS = 400

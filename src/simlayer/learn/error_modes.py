@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from simlayer.core.records import Step, qualified
-from simlayer.faults.wording import Phrase, Phrasebook
+from simlayer.faults.wording import ErrorTemplates, Phrase
 from simlayer.rules.template import escape
+from simlayer.runtime.world import World
 from simlayer.world.fault_plans import recorded_errors
 from simlayer.world.spec import ErrorMode
-from simlayer.world.world import World
 
 _EXPRESSIONS = {"millis": "seconds * 1000", "KIND": "kind.upper()"}
 
@@ -23,7 +23,7 @@ def learn_error_modes(world: World) -> dict[str, ErrorMode]:
                 kind = "unknown_tool" if tool is None else "bad_arguments"
                 examples.setdefault(qualified(kind, step.server), []).append(step)
     modes = {kind: _mode(steps, kind.endswith("bad_arguments")) for kind, steps in examples.items()}
-    return modes | {name: _as_mode(phrase) for name, phrase in Phrasebook(recorded_errors(world)).phrases.items()}
+    return modes | {name: _as_mode(phrase) for name, phrase in ErrorTemplates(recorded_errors(world)).phrases.items()}
 
 
 def _as_mode(phrase: Phrase) -> ErrorMode:

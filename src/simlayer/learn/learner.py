@@ -9,26 +9,27 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.core.document import Document, Misfit, describe
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
-from simlayer.core.garbage import seldom_collected
+from simlayer.core.gc_tuning import reduced_gc
 from simlayer.core.jsontext import JsonObject, dumps
-from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, tool_id
-from simlayer.learn.contradictions import Contradiction, contradictions
-from simlayer.learn.earlier_world import WATCHED, EarlierWorld
-from simlayer.learn.ledger import Ledger, checksum
 from simlayer.learn.measuring import tally
-from simlayer.learn.merging import Merged, Source, merge_episodes, read_source
 from simlayer.learn.pipeline import Learned, learn
-from simlayer.learn.proposals import Verdict
+from simlayer.learn.proposals.proposing import Verdict
 from simlayer.learn.redacting import redact_together
-from simlayer.learn.relearning import Kept
-from simlayer.learn.sql_dump import read_dump
-from simlayer.learn.starting_state import choose_start, is_edited, next_notes
+from simlayer.learn.sql.dump import read_dump
+from simlayer.learn.update.checksums import Ledger, checksum
+from simlayer.learn.update.contradictions import Contradiction, contradictions
+from simlayer.learn.update.earlier_world import WATCHED, EarlierWorld
+from simlayer.learn.update.edits import Kept
+from simlayer.learn.update.merging import Merged, Source, merge_episodes, read_source
+from simlayer.learn.update.starting_state import choose_start, is_edited, next_notes
 from simlayer.models import open_model
+from simlayer.runtime.world import World, refuse_bare_url
+from simlayer.storage.document import Document, SpecError, describe
+from simlayer.storage.files import PathLike
+from simlayer.storage.locks import exclusive
 from simlayer.world.folder import (
     RECORDINGS,
     SPEC,
@@ -42,7 +43,6 @@ from simlayer.world.folder import (
     write_files,
 )
 from simlayer.world.spec_editing import edited_text
-from simlayer.world.world import World, refuse_bare_url
 
 __all__ = ["Summary", "learn", "learn_folder"]
 
@@ -90,7 +90,7 @@ class _Result(Struct):
     displaced_state: JsonObject | None
 
 
-@seldom_collected()
+@reduced_gc()
 def learn_folder(
     sources: Sequence[PathLike],
     output: PathLike,
@@ -162,8 +162,8 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
     base = kept.only_theirs() if inputs.fresh else kept
     try:
         learned = learn(merged.episodes, start.state, base, progress, dump=start.dump, model=model or None)
-    except Misfit as misfit:
-        raise _misfit_error(misfit, earlier) from None
+    except SpecError as spec_error:
+        raise _misfit_error(spec_error, earlier) from None
     contents = learned.contents
     learned.ledger.notes = next_notes(given, dump, notes, start, contents.state) | ({} if redact else {"redact": "no"})
     contents.spec.learned = str(learned.ledger)
@@ -171,8 +171,8 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
         contents.files = earlier.with_own_pages(contents.files)
         try:
             World(contents)
-        except Misfit as misfit:
-            log.warning("a task that was kept must be mended before the world can load: %s", describe(misfit))
+        except SpecError as spec_error:
+            log.warning("a task that was kept must be mended before the world can load: %s", describe(spec_error))
     return _Result(learned, merged, _explained_before(kept, contents, progress), start.displaced)
 
 
@@ -190,15 +190,15 @@ def _merge(recordings: list[Episode], sources: list[Source]) -> Merged:
     return merged
 
 
-def _misfit_error(misfit: Misfit, earlier: EarlierWorld | None) -> InputError:
+def _misfit_error(spec_error: SpecError, earlier: EarlierWorld | None) -> InputError:
     """Names the line if the world has the same fault by itself."""
     if earlier is not None:
         try:
             World(replace(earlier.contents, spec=replace(earlier.contents.spec, tasks=[])))
-        except Misfit as own:
-            if own.problem == misfit.problem:
+        except SpecError as own:
+            if own.problem == spec_error.problem:
                 return earlier.document.error(own)
-    return InputError(f"what was written in {SPEC} does not fit these episodes: {describe(misfit)}")
+    return InputError(f"what was written in {SPEC} does not fit these episodes: {describe(spec_error)}")
 
 
 def _explained_before(kept: Kept, new: Contents, progress: Progress) -> Counter[str] | None:
@@ -208,7 +208,7 @@ def _explained_before(kept: Kept, new: Contents, progress: Progress) -> Counter[
     spec = replace(
         kept.spec, tasks=[], tools=list({tool_id(t): t for t in [*new.spec.tools, *kept.spec.tools]}.values())
     )
-    with suppress(Misfit):  # a world that does not load explains nothing
+    with suppress(SpecError):  # a world that does not load explains nothing
         return tally(World(replace(new, spec=spec, state=kept.state)), new.recordings, progress).explained
     return Counter()
 

@@ -12,8 +12,8 @@ from simlayer.core.progress import Progress
 from simlayer.core.records import Episode, Observation, Step
 from simlayer.rules.rule import fire_first
 from simlayer.rules.spec import RuleSpec
-from simlayer.world import sources
-from simlayer.world.world import World
+from simlayer.runtime.world import World
+from simlayer.world import chain
 
 
 class Firing(NamedTuple):
@@ -36,30 +36,28 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
     counts = Tally(defaultdict(list), Counter(), Counter())
     for done, episode in enumerate(episodes):
         progress("measuring rules", done, len(episodes))
-        setting = world.setting(state=episode.state, initial_observation=episode.initial_observation)
-        moment = world.opening(setting)
+        config = world.config(state=episode.state, initial_observation=episode.initial_observation)
+        moment = world.opening(config)
         for number, step in enumerate(episode.steps, 1):
             if not step.took_place:
                 continue
             tool = world.toolbox.find(step.tool, step.server)
             if tool is not None and step.is_truth and not (step.reply.failed and tool.inputs.problem(step.arguments)):
-                if fired := fire_first(
-                    world.rules_of(tool.id), sources.scope(world, setting, moment, tool, step.action)
-                ):
+                if fired := fire_first(world.rules_of(tool.id), chain.scope(world, config, moment, tool, step.action)):
                     right = fired.reply is not None and same_reply(fired.reply.text, step.observation)
                     counts.firings[id(fired.rule.spec)].append(Firing(episode.id, number, step, fired.reply, right))
                     counts.explained[tool.id] += right
                     writers = {write.tool_id for write, _ in zip(moment.unexplained, range(50), strict=False)}
                     counts.after_unexplained.update((tool.id, writer, right) for writer in writers)
                 elif (built_in := world.built_in_for(tool)) and not tool.inputs.problem(step.arguments):
-                    request = built_in.request(setting, moment, tool, step.action)
+                    request = built_in.request(config, moment, tool, step.action)
                     reply = built_in.engine.answer(replace(request, sources=frozenset(["rule"]))).reply
                     real = built_in.engine.as_read(step.observation)
                     counts.explained[tool.id] += reply is not None and same_reply(reply.text, real)
             if step.fault is None:
-                moment = sources.observe(world, setting, moment, step.action, step.reply)
+                moment = chain.observe(world, config, moment, step.action, step.reply)
             elif tool is not None:
-                moment = sources.unseen(world, setting, moment, tool, step.performed)
+                moment = chain.unseen(world, config, moment, tool, step.performed)
     return counts
 
 

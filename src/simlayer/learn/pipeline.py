@@ -13,20 +13,20 @@ from simlayer.domains import domain
 from simlayer.domains.engine import Draft
 from simlayer.learn.behavior import learn_behavior
 from simlayer.learn.error_modes import learn_error_modes
-from simlayer.learn.ledger import Ledger
 from simlayer.learn.measuring import Tally, stamp, tally
-from simlayer.learn.proposals import Verdict, propose
-from simlayer.learn.proposals_drafts import draft
-from simlayer.learn.relearning import Kept, RulesByTool
-from simlayer.learn.rule_choice import Version, choose_rules
+from simlayer.learn.proposals.drafts import draft
+from simlayer.learn.proposals.proposing import Verdict, propose
 from simlayer.learn.rule_search import find_rules
 from simlayer.learn.tasks import draft_tasks
 from simlayer.learn.tools import collect_tools
+from simlayer.learn.update.checksums import Ledger
+from simlayer.learn.update.edits import Kept, RulesByTool
+from simlayer.learn.update.rule_choice import Version, choose_rules
 from simlayer.models.chat import ChatModel
 from simlayer.rules.spec import RuleSpec
+from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
 from simlayer.world.spec import FORMAT, WorldSpec
-from simlayer.world.world import World
 
 
 class Learned(Struct):

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
 from simlayer.core.records import Episode, Step
-from simlayer.learn.induction import Induction
 from simlayer.learn.measuring import stamp, tally
-from simlayer.learn.sql import SqlTools, learn_sql
-from simlayer.learn.sql_replies import FAILS
-from simlayer.learn.validation import validated_rules
+from simlayer.learn.search.induction import Induction
+from simlayer.learn.search.validation import validated_rules
+from simlayer.learn.sql.replies import FAILS
+from simlayer.learn.sql.tools import SqlTools, learn_sql
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.spec import RuleSpec
+from simlayer.runtime.world import World
 from simlayer.world.dependence import words
 from simlayer.world.folder import Contents
-from simlayer.world.world import World
 
 log = logging.getLogger(__name__)
 

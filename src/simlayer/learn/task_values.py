@@ -7,7 +7,7 @@ from msgspec import UNSET
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import get_in, leaves
-from simlayer.world.changes import ANY, Change
+from simlayer.tasks.changes import ANY, Change
 from simlayer.world.dependence import words
 
 _ID_WORDS = frozenset(("id", "uid", "uuid", "guid", "number", "ref", "sha", "etag", "token"))

@@ -11,22 +11,22 @@ from itertools import islice
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.document import Misfit
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action, Episode, Step
 from simlayer.core.state import leaves
 from simlayer.learn.task_values import generated_in, without_generated
-from simlayer.world.calls import calls_of, value_of
-from simlayer.world.changes import ANY, FILE_DOMAINS, Change, between, counters, outcome
-from simlayer.world.cheaters import find_cheater
-from simlayer.world.checks import says
+from simlayer.runtime.cheaters import find_cheater
+from simlayer.runtime.simulation import Simulation
+from simlayer.runtime.world import World
+from simlayer.storage.document import SpecError
+from simlayer.tasks.calls import calls_of, value_of
+from simlayer.tasks.changes import ANY, FILE_DOMAINS, Change, between, counters, outcome
+from simlayer.tasks.checks import says
+from simlayer.tasks.grading import check_context
+from simlayer.tasks.task import Task
 from simlayer.world.dependence import words
-from simlayer.world.grading import ending_of
-from simlayer.world.simulation import Simulation
-from simlayer.world.task_book import Task
-from simlayer.world.tasks import CallSpec, CheckSpec, TaskSpec
-from simlayer.world.world import World
+from simlayer.world.task_spec import CallSpec, CheckSpec, TaskSpec
 
 MOST_TASKS = 10
 
@@ -47,7 +47,7 @@ def draft_tasks(world: World) -> list[TaskSpec]:
     reads = _reads(world)
     tasks: dict[str, TaskSpec] = {}
     for episode in islice((episode for episode, writes in counted if writes), _MOST_TRIED):
-        with suppress(SimlayerError, Misfit):  # the world cannot play this episode
+        with suppress(SimlayerError, SpecError):  # the world cannot play this episode
             task = _Drafter(world, episode, reads).draft()
             if task and not any(other.prompt == task.prompt for other in tasks.values()):
                 tasks.setdefault(task.id, task)
@@ -87,7 +87,7 @@ class _Drafter:
         self._is_shell = world.domain in FILE_DOMAINS
         self._start = self._played(())
         self._recorded = [step.action for step in episode.steps]
-        calls = calls_of(world, self._played(self._recorded)._moment)
+        calls = calls_of(world, self._played(self._recorded)._sim_state)
         # A shell's command may change files and then fail.
         self._places = [
             at
@@ -120,7 +120,7 @@ class _Drafter:
         episode, whole = self._episode, count == len(self._places)
         writes = [self._recorded[at] for at in self._places[:count]]
         ends = [self._played(writes), self._played(writes, seed=1)]
-        calls = calls_of(self._world, ends[0]._moment)
+        calls = calls_of(self._world, ends[0]._sim_state)
         if not self._is_shell and not all(call["applied"] for call in calls):
             return None  # the world refuses what the environment did
         listing = "Make just these changes, in this order:\n" + "".join(map(_line, writes))
@@ -147,7 +147,7 @@ class _Drafter:
         first, second = (list(between(before, self._outcome(end))) for end in ends)
         arguments = [write.arguments for write in writes]
         changes = without_generated(first, second, before, None if self._is_shell else arguments)
-        if changes and not ends[0]._moment.unexplained and len(jsontext.dumps(changes)) <= _LONGEST_CHECK:
+        if changes and not ends[0]._sim_state.unexplained and len(jsontext.dumps(changes)) <= _LONGEST_CHECK:
             # The rest of a request may have come in later turns, or the agent may have chosen among right ways.
             needed = _file_facts(changes) if self._is_shell else _values(arguments)
             verbs = [] if self._is_shell else [verb for write in writes for verb in words(write.tool)[:1]]
@@ -165,7 +165,7 @@ class _Drafter:
 
     def _is_fair(self, spec: TaskSpec, writes: Sequence[Action], right: Sequence[Simulation]) -> bool:
         checks = Task(spec, self._world).checks
-        passes = all(check.run(ending)[0] for ending in map(ending_of, right) for check in checks)
+        passes = all(check.run(ending)[0] for ending in map(check_context, right) for check in checks)
         return passes and find_cheater(self._world, spec, writes) is None
 
     def _played(self, calls: Sequence[Action], seed: int = 0) -> Simulation:
@@ -180,7 +180,7 @@ class _Drafter:
         return sim
 
     def _outcome(self, sim: Simulation) -> Json:
-        return outcome(self._world, self._world.with_defaults(sim._moment.state), self._counters)
+        return outcome(self._world, self._world.with_defaults(sim._sim_state.state), self._counters)
 
 
 def _line(call: Action) -> str:

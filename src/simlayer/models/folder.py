@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import read_json, replacing
+from simlayer.storage.files import read_json, replacing
 
 EVALUATION = "evaluation.json"  # written after the model has answered, and no part of what it is
 

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 from msgspec import UNSET
 
-from simlayer.core.document import Misfit
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, EMPTY, FrozenDict, KeyPath, get_in, set_in
 from simlayer.rules.expression import BadExpression, Expression, Scope, evaluate_keys, split_path
 from simlayer.rules.limits import ITEM, size_of, this_thread
 from simlayer.rules.spec import ChangeSpec
 from simlayer.rules.template import compile_template
+from simlayer.storage.document import SpecError
 
 T = TypeVar("T")
 
@@ -26,28 +26,28 @@ def compiled(key: str, build: Callable[[Json, Collection[str]], T], data: Json, 
     try:
         return build(data, names)
     except BadExpression as error:
-        raise Misfit([key], str(error)) from None
+        raise SpecError([key], str(error)) from None
 
 
 class Change:
     def __init__(self, spec: ChangeSpec, names: Set[str]) -> None:
         verbs = [verb for verb in _VERBS if getattr(spec, verb) is not None]
         if len(verbs) != 1:
-            raise Misfit([], f"a change needs exactly one of {', '.join(_VERBS)}")
+            raise SpecError([], f"a change needs exactly one of {', '.join(_VERBS)}")
         self.verb = verb = verbs[0]
         if (spec.value is UNSET) != (verb == "delete"):
-            raise Misfit([verb], "`delete` takes no `value`" if verb == "delete" else f"`{verb}` needs a `value`")
+            raise SpecError([verb], "`delete` takes no `value`" if verb == "delete" else f"`{verb}` needs a `value`")
         if spec.where is not None and verb not in ("delete", "merge"):
-            raise Misfit(["where"], "`where` goes with `delete` or `merge`")
+            raise SpecError(["where"], "`where` goes with `delete` or `merge`")
         self.variable, self.each = "", None
         if spec.each is not None:
             if not (loop := _EACH.fullmatch(spec.each)):
-                raise Misfit(["each"], "write it as `name in expression`, such as `x in args.items`")
+                raise SpecError(["each"], "write it as `name in expression`, such as `x in args.items`")
             self.variable, self.each = loop[1], compiled("each", Expression, loop[2], names)
             names = names | {self.variable}
         place = split_path(compiled(verb, Expression, getattr(spec, verb), names).tree)
         if place is None or place[0] != "state" or not place[1]:
-            raise Misfit([verb], "name a place inside the state, such as `state.items[args.id]`")
+            raise SpecError([verb], "name a place inside the state, such as `state.items[args.id]`")
         self.keys = place[1]
         self.when = None if spec.when is None else compiled("when", Expression, spec.when, names)
         names = names if spec.where is None else names | {"item", "key"}

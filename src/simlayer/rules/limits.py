@@ -14,7 +14,7 @@ BUILT = (list, dict, tuple)
 _LIMIT = f"{MAX_SIZE // ITEM:,} items or {MAX_SIZE:,} characters"
 
 
-class Runaway(Exception):
+class LimitExceeded(Exception):
     """A rule or an expression passed the limit on its work or on the size of a value."""
 
 
@@ -37,7 +37,7 @@ class Budget:
     def spend(self, size: int) -> None:
         self.spent += size
         if self.spent > MAX_SIZE:
-            raise Runaway(f"it loops over or builds more than {_LIMIT}")
+            raise LimitExceeded(f"it loops over or builds more than {_LIMIT}")
 
 
 class _Threads(threading.local):
@@ -51,7 +51,7 @@ this_thread = _Threads()
 def allow(size: int) -> None:
     """Refuse a value before it is built."""
     if size > MAX_SIZE:
-        raise Runaway(f"it would build a value of more than {_LIMIT}")
+        raise LimitExceeded(f"it would build a value of more than {_LIMIT}")
 
 
 def bounded(value: Json) -> Json:

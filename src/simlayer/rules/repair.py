@@ -12,7 +12,7 @@ from simlayer.core.records import Observation
 from simlayer.core.state import ABSENT, FrozenDict, KeyPath, get_in, set_in
 from simlayer.rules.expression import MISMATCH, Expression, Scope, evaluate, evaluate_keys, split_path
 from simlayer.rules.functions import as_text
-from simlayer.rules.limits import Runaway
+from simlayer.rules.limits import LimitExceeded
 from simlayer.rules.rule import Fired, Rule, fire_first
 from simlayer.rules.template import Fields, Items, Literal, Template, Text
 
@@ -42,7 +42,7 @@ def reconcile(rules: Sequence[Rule], given: Scope, truth: Observation) -> Reconc
         try:
             if (holes := _holes(rule, given, truth)) is not None:
                 return _repaired(rules, rule, holes, given, truth)
-        except (*MISMATCH, Runaway):
+        except (*MISMATCH, LimitExceeded):
             continue
     if truth.failed or predicted is None or (predicted.reply is not None and predicted.reply.failed):
         return Reconciled(given["state"], None, False)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from msgspec import UNSET, Struct
 
-from simlayer.core.document import Misfit
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Observation
@@ -13,9 +12,10 @@ from simlayer.rules import styles
 from simlayer.rules.change import Change, compiled
 from simlayer.rules.expression import MISMATCH, Expression, Scope
 from simlayer.rules.functions import as_text
-from simlayer.rules.limits import Runaway, bounded, this_thread
+from simlayer.rules.limits import LimitExceeded, bounded, this_thread
 from simlayer.rules.spec import RuleSpec
 from simlayer.rules.template import Template, compile_template
+from simlayer.storage.document import SpecError
 
 # The variables that the caller puts in a rule's scope.
 GIVEN = ("args", "state", "before", "nth", "now", "noise")
@@ -31,7 +31,7 @@ class Fired(Struct):
 
 
 class Rule:
-    """A checked `RuleSpec`. Building one raises `Misfit`."""
+    """A checked `RuleSpec`. Building one raises `SpecError`."""
 
     def __init__(self, spec: RuleSpec) -> None:
         self.spec = spec
@@ -47,8 +47,8 @@ class Rule:
         for index, change in enumerate(spec.change):
             try:
                 self.changes.append(Change(change, names))
-            except Misfit as misfit:
-                raise misfit.under("change", index) from None
+            except SpecError as spec_error:
+                raise spec_error.under("change", index) from None
         self.reply = _compile_reply(spec, names)
         self.structured = None
         if spec.structured is not UNSET:
@@ -107,7 +107,7 @@ def fire_first(rules: Sequence[Rule], given: Scope, passed_over: list[str] | Non
             reason = "`when` is false"
         except MISMATCH as error:
             reason = f"it found no {error}" if isinstance(error, KeyError) else str(error)
-        except (Runaway, RecursionError, MemoryError) as error:
+        except (LimitExceeded, RecursionError, MemoryError) as error:
             raise InputError(f"rule {number} of {rule.spec.tool} was stopped: {error}") from None
         if passed_over is not None:
             passed_over.append(f"rule {number}: {reason}")
@@ -118,22 +118,22 @@ def _compile_lets(spec: RuleSpec, names: set[str]) -> dict[str, Template]:
     lets = {}
     for name, value in spec.let.items():
         if not name.isidentifier() or name in _RESERVED:
-            raise Misfit(["let", name], f"{name!r} cannot name a variable; choose another name")
+            raise SpecError(["let", name], f"{name!r} cannot name a variable; choose another name")
         try:
             lets[name] = compiled(name, compile_template, value, names)
-        except Misfit as misfit:
-            raise misfit.under("let") from None
+        except SpecError as spec_error:
+            raise spec_error.under("let") from None
         names.add(name)
     return lets
 
 
 def _compile_reply(spec: RuleSpec, names: set[str]) -> Template | None:
     if spec.text is not None and spec.json is not UNSET:
-        raise Misfit(["json"], "give the reply as `text` or as `json`, not both")
+        raise SpecError(["json"], "give the reply as `text` or as `json`, not both")
     if spec.text is not None:
         return compiled("text", compile_template, spec.text, names)
     if spec.json is not UNSET:
         return compiled("json", compile_template, spec.json, names)
     if not spec.change:
-        raise Misfit([], "the rule does nothing; give it `text`, `json` or `change`")
+        raise SpecError([], "the rule does nothing; give it `text`, `json` or `change`")
     return None

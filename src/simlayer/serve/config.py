@@ -7,17 +7,22 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
-from simlayer.core.episode_log import new_episode_id
 from simlayer.core.jsontext import JsonObject
-from simlayer.serve.opening import Opening
+from simlayer.runtime.world import World
 from simlayer.serve.surface import server_names
-from simlayer.world.world import World
+from simlayer.serve.world_options import WorldOptions
+from simlayer.storage.episode_log import new_episode_id
 
 ROUTE = "/mcp"
 
 
 def stdio_config(
-    world: World, opening: Opening, *, log: str | None = None, episode: str | None = None, redact: Sequence[str] = ()
+    world: World,
+    opening: WorldOptions,
+    *,
+    log: str | None = None,
+    episode: str | None = None,
+    redact: Sequence[str] = (),
 ) -> JsonObject:
     """An entry for each server. The paths are absolute, since clients start servers anywhere and with a bare PATH."""
     flags = []

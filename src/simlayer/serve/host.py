@@ -8,17 +8,17 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 
 from simlayer.core.environment import Environment
-from simlayer.core.episode_log import EpisodeLog, EpisodeWriter
 from simlayer.core.errors import SimlayerError
-from simlayer.core.files import PathLike
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action, Observation, Step
 from simlayer.core.redaction import Redactor, secret_variables
-from simlayer.serve.opening import Opening
+from simlayer.runtime.simulation import Simulation
+from simlayer.runtime.world import World
 from simlayer.serve.surface import Surface
-from simlayer.world.boundary import taken_in
-from simlayer.world.simulation import Simulation
-from simlayer.world.world import World
+from simlayer.serve.world_options import WorldOptions
+from simlayer.storage.episode_log import EpisodeLog, EpisodeWriter
+from simlayer.storage.files import PathLike
+from simlayer.world.boundary import parse_action
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class Host:
             self.episode_log.raise_if_incomplete()
 
 
-def open_host(opening: Opening, log_path: PathLike | None, redact: Sequence[str] = ()) -> Host:
+def open_host(opening: WorldOptions, log_path: PathLike | None, redact: Sequence[str] = ()) -> Host:
     world = opening.load()
     first = opening.start(world)  # bad options should stop the command, not each client
     episode_log = None if log_path is None else EpisodeLog(log_path, Redactor(secret_variables(os.environ), redact))
@@ -111,8 +111,8 @@ class LiveEpisode:
             return action
         action = Action(action.tool, self.host.world.placeholders.hide(action.arguments), action.server)
         if isinstance(simulation := self.simulation, Simulation):  # also those made with another user's key
-            taken, problem = taken_in(self.host.world, action.tool, action.arguments, action.server)
-            return action if problem else simulation._paired(simulation._moment, taken)[0]
+            taken, problem = parse_action(self.host.world, action.tool, action.arguments, action.server)
+            return action if problem else simulation._paired(simulation._sim_state, taken)[0]
         return action
 
     def failed(self, error: Exception) -> None:

@@ -13,28 +13,28 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.core.episode_log import EpisodeLog
 from simlayer.core.errors import InputError, SimlayerError
-from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.recording import Recording, first_fields
 from simlayer.core.records import DomainName, Step
 from simlayer.core.redaction import redactor_for, secret_variables
-from simlayer.core.signals import stop_signals
 from simlayer.domains.launching import start
 from simlayer.domains.parts import Launch
 from simlayer.faults.live import RealFaults
+from simlayer.runtime.fault_wrapper import Faulty
+from simlayer.runtime.world import World
 from simlayer.serve.config import ROUTE
 from simlayer.serve.host import Episodes, Host, LiveEpisode
 from simlayer.serve.http import McpApp
 from simlayer.serve.lines import converse, on_stdio
 from simlayer.serve.protocol import Client
 from simlayer.serve.relay import take_stdout
+from simlayer.storage.episode_log import EpisodeLog
+from simlayer.storage.files import PathLike
+from simlayer.storage.recording import Recording, first_fields
+from simlayer.storage.signals import stop_signals
 from simlayer.wire.http_guard import Listen, serve_until_stopped
-from simlayer.world.fault_wrapper import Faulty
 from simlayer.world.folder import Contents
 from simlayer.world.spec import FORMAT, WorldSpec
-from simlayer.world.world import World
 
 _MOST_LIVE = 16  # each is a shell, a browser or a desktop
 

@@ -18,7 +18,7 @@ from msgspec import Struct, json, to_builtins
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
-from simlayer.serve.opening import Opening
+from simlayer.serve.world_options import WorldOptions
 from simlayer.wire.client_process import client_pid
 from simlayer.wire.stdio import LineWriter, read_lines
 
@@ -40,7 +40,7 @@ class Hello(Struct):
 
 
 class HubOptions(Struct):
-    opening: Opening
+    opening: WorldOptions
     log: str | None
     redact: tuple[str, ...] = ()
 

@@ -7,16 +7,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from simlayer.core.errors import SimlayerError
-from simlayer.serve.opening import Opening
 from simlayer.serve.relay import Hello, HubOptions, relay, take_stdout
+from simlayer.serve.world_options import WorldOptions
 
 if TYPE_CHECKING:
+    from simlayer.runtime.world import World
     from simlayer.wire.http_guard import Listen
-    from simlayer.world.world import World
 
 
 def serve_stdio(
-    opening: Opening,
+    opening: WorldOptions,
     *,
     server: str | None = None,
     episode: str | None = None,
@@ -40,7 +40,7 @@ def serve_stdio(
 
 
 def serve_http(
-    opening: Opening,
+    opening: WorldOptions,
     listen: "Listen",
     *,
     log: str | None,

@@ -11,7 +11,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Tool, qualified
 from simlayer.core.redaction import Placeholders
 from simlayer.domains.mcp.catalog import Catalog
-from simlayer.world.world import World
+from simlayer.runtime.world import World
 
 # Model providers allow only letters, digits, `_` and `-` in a tool's name.
 _JOINER = "__"

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
-from simlayer.core.document import Document, Misfit, convert, describe
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import freeze, set_in
 from simlayer.formats.functions import SYSTEM
+from simlayer.storage.document import Document, SpecError, convert, describe
+from simlayer.storage.files import PathLike
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
@@ -179,9 +179,9 @@ def read_config(path: PathLike | None, overrides: JsonObject) -> Config:
     document = None if path is None else Document(path)
     try:
         config = convert((document.data if document else None) or {}, Config)
-    except Misfit as misfit:
+    except SpecError as spec_error:
         assert document is not None
-        raise document.error(misfit) from None
+        raise document.error(spec_error) from None
     data = freeze(msgspec.to_builtins(config))
     for name, value in overrides.items():
         if value is not None:
@@ -189,5 +189,5 @@ def read_config(path: PathLike | None, overrides: JsonObject) -> Config:
             data = set_in(set_in(data, [section], {}) if data[section] is None else data, name.split("."), value)
     try:
         return convert(data, Config)
-    except Misfit as misfit:
-        raise InputError(describe(misfit)) from None
+    except SpecError as spec_error:
+        raise InputError(describe(spec_error)) from None

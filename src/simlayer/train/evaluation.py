@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from simlayer.core.progress import Progress
-from simlayer.evaluate.agents.statistics import interval
-from simlayer.evaluate.similarity import similarity
+from simlayer.core.statistics import interval
+from simlayer.fidelity.similarity import similarity
 from simlayer.models import answer
 from simlayer.models.chat import ChatModel, ChatRequest, Completion
 from simlayer.train.config import Evaluation

@@ -17,17 +17,17 @@ from trl.trainer import utils as trl_utils
 from trl.trainer.utils import create_model_from_path
 
 from simlayer.core import jsontext
-from simlayer.core.curve import curve
 from simlayer.core.errors import InputError, ModelError, SimlayerError
-from simlayer.core.files import replacing
 from simlayer.core.jsontext import NOT_JSON, JsonObject
 from simlayer.core.progress import Progress
 from simlayer.models import attention
 from simlayer.models.folder import Trained
 from simlayer.models.local import cpu_dtype, first_line, limit_cpu_kernels
-from simlayer.train.claim import CHECKPOINTS, DONE
+from simlayer.report.curve import curve
+from simlayer.storage.files import replacing
 from simlayer.train.config import Config, StageName
 from simlayer.train.merging import merged
+from simlayer.train.run_dir import CHECKPOINTS, DONE
 
 METRICS, CURVE = "metrics.jsonl", "curve.svg"
 

@@ -6,7 +6,7 @@ The pools depend on the sources and the seed, so stages that are run one by one 
 import logging
 from pathlib import Path
 
-from simlayer.core.files import read_json, write_json
+from simlayer.storage.files import read_json, write_json
 from simlayer.train.data.rows import Example, Row, read_rows
 
 log = logging.getLogger(__name__)

@@ -14,21 +14,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, read_json, write_json
 from simlayer.core.jsontext import Json
-from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
 from simlayer.models.folder import EVALUATION, Trained
+from simlayer.storage.files import PathLike, read_json, write_json
+from simlayer.storage.locks import exclusive
 from simlayer.train import scratch
-from simlayer.train.claim import DATA, DONE, START_EVALUATION, Claim
 from simlayer.train.config import STAGES, Config, StageName
 from simlayer.train.data.build import digest_of, make_rows, measure_of
 from simlayer.train.data.rows import Example, Summary, Transcript, read_rows, read_summary, write_data
 from simlayer.train.evaluation import Processes, Report, evaluate
 from simlayer.train.learned import held_out, note_learned
 from simlayer.train.rewards import Rewarder
+from simlayer.train.run_dir import DATA, DONE, START_EVALUATION, Claim
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import asyncio
 import re
 from collections.abc import Sequence
 
+from simlayer.bench import rubric
 from simlayer.core.jsontext import same_reply
-from simlayer.evaluate import rubric
-from simlayer.evaluate.similarity import similarity
+from simlayer.fidelity.similarity import similarity
 from simlayer.models import answer
 from simlayer.models.chat import ChatModel
 from simlayer.train.data.rows import Example

@@ -13,9 +13,9 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from simlayer.core.errors import SimlayerError
-from simlayer.core.files import PathLike
 from simlayer.core.jsontext import Json
-from simlayer.evaluate.agents.page import page_html, percent, visible
+from simlayer.storage.files import PathLike
+from simlayer.testing.page import page_html, percent, visible
 from simlayer.viewer import reading
 from simlayer.viewer.finding import Item, find
 from simlayer.viewer.pages import Page, Pages, at

@@ -7,15 +7,15 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from simlayer.core import jsontext
-from simlayer.core.curve import curve
-from simlayer.core.files import read_json, read_lines
 from simlayer.core.jsontext import Json
-from simlayer.evaluate.agents.report import Report
-from simlayer.evaluate.agents.report import Tally as Runs
-from simlayer.evaluate.score_report import Score
-from simlayer.evaluate.shadow_report import ShadowReport
+from simlayer.fidelity.score.report import Score
+from simlayer.fidelity.shadow.report import ShadowReport
 from simlayer.formats.parts import as_object
 from simlayer.models.folder import EVALUATION
+from simlayer.report.curve import curve
+from simlayer.storage.files import read_json, read_lines
+from simlayer.testing.report import Report
+from simlayer.testing.report import Tally as Runs
 from simlayer.viewer.finding import METRICS
 
 # Each chart's measures: a name, or a prefix that ends in a slash.

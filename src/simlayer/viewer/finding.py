@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, read_pieces
+from simlayer.storage.files import PathLike, read_pieces
 from simlayer.world.folder import RECORDINGS, SPEC
 
 Kind = Literal["world", "episodes", "score", "shadow", "test", "training"]

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.exceptions import HTTPException
 
-from simlayer.core.document import to_yaml
-from simlayer.evaluate.score_report import Score
-from simlayer.evaluate.shadow_report import Tally
+from simlayer.fidelity.score.report import Score
+from simlayer.fidelity.shadow.report import Tally
+from simlayer.storage.document import to_yaml
 from simlayer.viewer import charts, reading
 from simlayer.viewer.finding import Item
 from simlayer.viewer.reading import Seen

@@ -11,17 +11,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
-from simlayer.core.files import read_json
-from simlayer.core.garbage import seldom_collected
+from simlayer.core.gc_tuning import reduced_gc
 from simlayer.core.records import Episode, Step
-from simlayer.evaluate.agents.report import Report
-from simlayer.evaluate.score import score
-from simlayer.evaluate.score_report import Score
+from simlayer.fidelity.score.report import Score
+from simlayer.fidelity.score.scoring import score
+from simlayer.runtime.world import World, load
+from simlayer.storage.episode_file import read_episodes
+from simlayer.storage.files import read_json
+from simlayer.testing.report import Report
 from simlayer.viewer.finding import Item
 from simlayer.viewer.replaying import Replay, Support, support_of
-from simlayer.world.world import World, load
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class Log(Struct):
 
 
 @lru_cache(_KEPT)
-@seldom_collected()
+@reduced_gc()
 def log_of(seen: Seen) -> Log:
     episodes = read_episodes(seen.item.path)
     tools = Counter(step.action.tool_id for episode in episodes for step in episode.steps)

@@ -9,12 +9,12 @@ from simlayer.core.errors import SimlayerError, Unanswerable
 from simlayer.core.jsontext import JsonObject, same_reply
 from simlayer.core.records import Episode, Observation, Step
 from simlayer.core.state import diff
-from simlayer.evaluate.following import observe_step
-from simlayer.evaluate.similarity import reply_diff
+from simlayer.fidelity.similarity import reply_diff
 from simlayer.rules.rule import fire_first
-from simlayer.world import sources
-from simlayer.world.simulation import Simulation
-from simlayer.world.world import World
+from simlayer.runtime.following import observe_step
+from simlayer.runtime.simulation import Simulation
+from simlayer.runtime.world import World
+from simlayer.world import chain
 
 PAGE = 50
 
@@ -61,7 +61,7 @@ def support_of(world: World, episodes: Sequence[Episode]) -> dict[int, list[Supp
     found: dict[int, list[Support]] = {}
     for number, at, sim, step in _walk(world, episodes):
         if step.is_truth and (tool := world.toolbox.find(step.tool, step.server)):
-            given = sources.scope(world, sim._setting, sim._moment, tool, step.action)
+            given = chain.scope(world, sim._config, sim._sim_state, tool, step.action)
             if not tool.inputs.problem(step.arguments) and (fired := fire_first(world.rules.get(tool.id, ()), given)):
                 exact = fired.reply is not None and same_reply(fired.reply.text, step.observation)
                 found.setdefault(places[id(fired.rule.spec)], []).append(Support(number, at, exact))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
+from simlayer.storage.files import PathLike
 from simlayer.wire.process_group import Watchdog, stop_group
 from simlayer.wire.stdio import LineWriter, read_lines
 

@@ -7,8 +7,8 @@ from typing import Protocol
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.wire import jsonrpc
+from simlayer.wire.interceptor import Meddling
 from simlayer.wire.jsonrpc import RequestId
-from simlayer.wire.meddling import Meddling
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.signals import stop_signals
+from simlayer.storage.signals import stop_signals
 from simlayer.wire import jsonrpc
 from simlayer.wire.loopback import is_loopback
 

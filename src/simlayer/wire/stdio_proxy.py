@@ -15,7 +15,7 @@ from weakref import WeakSet
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.signals import stop_signals
+from simlayer.storage.signals import stop_signals
 from simlayer.wire import jsonrpc
 from simlayer.wire.conversation import Conversation, Tap
 from simlayer.wire.jsonrpc import ServerError

@@ -13,7 +13,7 @@ from simlayer.core.records import Action, Observation, Step
 from simlayer.core.state import freeze
 
 if TYPE_CHECKING:
-    from simlayer.world.world import World
+    from simlayer.runtime.world import World
 
 _MAX_DEPTH = 100
 
@@ -34,7 +34,7 @@ def own_arguments(arguments: Json) -> JsonObject | None:
     return copied if isinstance(copied, dict) else None
 
 
-def taken_in(world: "World", tool: str, arguments: Json, server: str | None) -> tuple[Action, str | None]:
+def parse_action(world: "World", tool: str, arguments: Json, server: str | None) -> tuple[Action, str | None]:
     """The action, with its own copy of the arguments, and what is wrong if they are not a JSON object."""
     server = None if server is None else str(server)
     try:
@@ -49,7 +49,7 @@ def taken_in(world: "World", tool: str, arguments: Json, server: str | None) -> 
     return Action(str(tool), world.placeholders.hide(copied), server), None
 
 
-def handed_out(reply: Observation) -> Observation:
+def copy_observation(reply: Observation) -> Observation:
     """The reply with data of its own, so that a caller who changes it changes nothing here."""
     if reply.content is None and reply.error is None and reply.fault is None and reply.state_patch is None:
         return reply if reply.structured is None else replace(reply, structured=msgspec.to_builtins(reply.structured))

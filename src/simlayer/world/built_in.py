@@ -10,17 +10,17 @@ from msgspec.structs import replace
 from simlayer.core.errors import InputError
 from simlayer.core.records import Action, Episode, Observation
 from simlayer.core.state import FrozenDict, freeze
-from simlayer.domains.engine import Engine, Request, Ruling, without_notes
+from simlayer.domains.engine import Engine, EngineResult, Request, without_notes
 from simlayer.faults.fault import Fault
-from simlayer.faults.turn import SECONDS_PER_CALL
+from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.models.chat import ChatRequest, Completion, UnusableAnswer
-from simlayer.world import model_source
-from simlayer.world.moment import Moment, Outcome, Setting
-from simlayer.world.replay import Run, next_in
+from simlayer.world.model import source
+from simlayer.world.recordings import Run, next_in
+from simlayer.world.sim_state import EpisodeConfig, Outcome, SimState
 from simlayer.world.toolbox import ToolEntry
 
 if TYPE_CHECKING:
-    from simlayer.world.world import World
+    from simlayer.runtime.world import World
 
 log = logging.getLogger(__name__)
 
@@ -40,28 +40,33 @@ class BuiltIn:
         return self.engine.opening(self._world.state, None)
 
     def request(
-        self, setting: Setting, moment: Moment, tool: ToolEntry, action: Action, conditions: Sequence[Fault] = ()
+        self,
+        config: EpisodeConfig,
+        sim_state: SimState,
+        tool: ToolEntry,
+        action: Action,
+        conditions: Sequence[Fault] = (),
     ) -> Request:
         return Request(
             action=Action(tool.name, tool.with_defaults(action.arguments), tool.server),
-            state=moment.state,
-            noise=f"{setting.seed} {moment.steps}",
-            now=self._world.epoch + moment.clock,
+            state=sim_state.state,
+            noise=f"{config.seed} {sim_state.steps}",
+            now=self._world.epoch + sim_state.clock,
             conditions=conditions,
             sources=self._sources,
         )
 
     def answer(
-        self, call: model_source.Call, request: Request, ruling: Ruling
+        self, call: source.Call, request: Request, ruling: EngineResult
     ) -> Generator[ChatRequest, Completion, Outcome | None]:
         """`ruling` is the engine's own. `None` leaves the call to a guess."""
         if "rule" not in self._sources and not (ruling.reply and ruling.reply.source in self._sources):
-            ruling = Ruling(request.state, explained=False)
+            ruling = EngineResult(request.state, explained=False)
         own = ruling.reply if ruling.reply and ruling.reply.source in self._sources - {"guess"} else None
         if own is not None and ruling.sure:
             return outcome_of(request, ruling, own)
         key = self.engine.replay_key(request)
-        earlier = None if key is None else call.moment.remembered.get(key)
+        earlier = None if key is None else call.sim_state.remembered.get(key)
         if key is not None and "recording" in self._sources:
             recorded = next_in(self._runs.get(key, ()), earlier, self._world.recordings.confidence(call.action))
             if recorded is None and earlier is not None and earlier.reply.source == "recording":
@@ -89,26 +94,26 @@ class BuiltIn:
         ruling = ruling if ruling.reply else self.engine.guess(request, ruling)
         return outcome_of(request, ruling, ruling.reply or Observation("", source="guess", confidence=0))
 
-    def guess(self, request: Request, ruling: Ruling) -> Ruling:
+    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
         if ruling.reply is not None and ruling.reply.source == "guess":
             return ruling
         usable = "rule" in self._sources and ruling.reply is None
-        return self.engine.guess(request, ruling if usable else Ruling(request.state, explained=False))
+        return self.engine.guess(request, ruling if usable else EngineResult(request.state, explained=False))
 
     def _from_model(
-        self, call: model_source.Call, request: Request, ruling: Ruling, key: str | None
+        self, call: source.Call, request: Request, ruling: EngineResult, key: str | None
     ) -> Generator[ChatRequest, Completion, Outcome | None]:
         consultation = self.engine.consult(request, ruling)
         try:
-            said = yield from model_source.consult(call, consultation, ruling)
+            said = yield from source.consult(call, consultation, ruling)
         except UnusableAnswer as error:
-            if not self._world.may_guess(call.setting):
+            if not self._world.may_guess(call.config):
                 raise
             log.warning("%s; guessing instead", error)
             return None
         if not said.explained and consultation.read is None:  # so that the engine knows what it does not know
             said = replace(said, state=self.engine.guess(request, ruling).state)
-        outcome = outcome_of(request, Ruling(said.state, explained=said.explained), said.reply)
+        outcome = outcome_of(request, EngineResult(said.state, explained=said.explained), said.reply)
         repeatable = consultation.read is not None or not outcome.wrote
         return replace(outcome, remember=key if repeatable and not call.asks_for_one_off(said.reply) else None)
 
@@ -126,21 +131,21 @@ class BuiltIn:
 
     def _walk(self, episode: Episode) -> dict[str, Run]:
         world, runs = self._world, dict[str, Run]()
-        setting = world.setting(state=episode.state, initial_observation=episode.initial_observation)
-        moment = world.opening(setting)
+        config = world.config(state=episode.state, initial_observation=episode.initial_observation)
+        sim_state = world.opening(config)
         for step in episode.steps:
-            tool, state = world.toolbox.find(step.tool, step.server), moment.state
+            tool, state = world.toolbox.find(step.tool, step.server), sim_state.state
             if tool and tool.id in self.tools and step.took_place and not tool.inputs.problem(step.arguments):
-                request = self.request(setting, moment, tool, step.performed)
+                request = self.request(config, sim_state, tool, step.performed)
                 outcome = self.unseen(request) if step.fault else self.observe(request, step.reply)
                 if step.is_truth and outcome.remember is not None:
                     runs.setdefault(outcome.remember, []).append(step.reply)
                 state = outcome.state
-            moment = Moment(state, steps=moment.steps + 1, clock=moment.clock + SECONDS_PER_CALL)
+            sim_state = SimState(state, steps=sim_state.steps + 1, clock=sim_state.clock + SECONDS_PER_CALL)
         return runs
 
 
-def outcome_of(request: Request, ruling: Ruling, reply: Observation, key: str | None = None) -> Outcome:
+def outcome_of(request: Request, ruling: EngineResult, reply: Observation, key: str | None = None) -> Outcome:
     state = freeze(ruling.state)
     changed = state is not request.state and without_notes(state) != without_notes(request.state)
     if ruling.struck is not None:

@@ -9,33 +9,33 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.document import Misfit
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action, Observation, Step
 from simlayer.core.state import freeze
 from simlayer.domains import domain
+from simlayer.faults.context import FaultContext, Target
 from simlayer.faults.kinds import KINDS
-from simlayer.faults.plan import Choice, Faults, Kinds, Plan, parse
+from simlayer.faults.plan import FaultConfig, Faults, Kinds, Plan, parse
 from simlayer.faults.profiles import PROFILES
-from simlayer.faults.stage import Stage, Target
-from simlayer.faults.wording import Phrasebook, is_refusal
+from simlayer.faults.wording import ErrorTemplates, is_refusal
 from simlayer.rules import styles
+from simlayer.storage.document import SpecError
 
 if TYPE_CHECKING:
-    from simlayer.world.world import World
+    from simlayer.runtime.world import World
 
 _EXPRESSION = re.compile(r"\$\{[^{}]*\}")
 
 
 class FaultPlans:
-    """Building one raises `Misfit` for a place in the spec."""
+    """Building one raises `SpecError` for a place in the spec."""
 
     def __init__(self, world: "World") -> None:
         self._world, spec = world, world.spec
         own = domain(spec.domain)
         self.kinds: Kinds = KINDS | dict(own.faults)
         self.profiles: Mapping[str, Json] = freeze(PROFILES | dict(own.profiles) | spec.fault_profiles)
-        self.stage = Stage(
+        self.stage = FaultContext(
             (Target(tool.definition, tool.id in world.dependencies.writers) for tool in world.toolbox.entries.values()),
             self._word,
             simulated=True,
@@ -50,17 +50,17 @@ class FaultPlans:
         """`None` asks for the world's own faults, and `None` comes back when there are none. Raises `InputError`."""
         if faults is None:
             return self._own
-        choice = Choice(faults, self.profiles, self.kinds)
+        choice = FaultConfig(faults, self.profiles, self.kinds)
         try:
             return self._cached(jsontext.dumps(choice.data))
-        except Misfit as misfit:
-            raise choice.error(misfit) from None
+        except SpecError as spec_error:
+            raise choice.error(spec_error) from None
 
     def _checked(self, data: Json, *place: str) -> Plan | None:
         try:
             return self._build(data)
-        except Misfit as misfit:
-            raise misfit.under(*place) from None
+        except SpecError as spec_error:
+            raise spec_error.under(*place) from None
 
     def _build(self, data: Json) -> Plan | None:
         return Plan(entries, self.stage) if (entries := parse(data, self.kinds)) else None
@@ -73,9 +73,9 @@ class FaultPlans:
         return replace(reply, structured=self._world.toolbox.entries[action.tool_id].structure(reply.text))
 
     @cached_property
-    def _phrasebook(self) -> Phrasebook:
+    def _phrasebook(self) -> ErrorTemplates:
         """For what `errors` leaves unsaid."""
-        return Phrasebook(recorded_errors(self._world) or _written_errors(self._world))
+        return ErrorTemplates(recorded_errors(self._world) or _written_errors(self._world))
 
 
 def recorded_errors(world: "World") -> list[Step]:

@@ -9,14 +9,14 @@ import msgspec
 from msgspec import Struct, field
 
 from simlayer.core import jsontext
-from simlayer.core.document import Document, Misfit, convert, to_yaml
-from simlayer.core.episode_file import episode_lines, read_episodes
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode
 from simlayer.domains import domain
 from simlayer.domains.engine import Files
+from simlayer.storage.document import Document, SpecError, convert, to_yaml
+from simlayer.storage.episode_file import episode_lines, read_episodes
+from simlayer.storage.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
 from simlayer.world.spec import FORMAT, WorldSpec
 
 SPEC, STATE, RECORDINGS, TASKS = "world.yaml", "state.json", "recordings.jsonl", "tasks.jsonl"
@@ -60,12 +60,12 @@ def read_spec(path: PathLike) -> tuple[WorldSpec, Document]:
     document = Document(inside(folder, SPEC))
     try:
         if not isinstance(document.data, dict) or "format" not in document.data:
-            raise Misfit([], f"not a world: it should start with `format: {FORMAT}`")
+            raise SpecError([], f"not a world: it should start with `format: {FORMAT}`")
         if (found := document.data["format"]) != FORMAT:
-            raise Misfit(["format"], f"format {found!r} is not supported; this simlayer reads format {FORMAT}")
+            raise SpecError(["format"], f"format {found!r} is not supported; this simlayer reads format {FORMAT}")
         return convert(document.data, WorldSpec), document
-    except Misfit as misfit:
-        raise document.error(misfit) from None
+    except SpecError as spec_error:
+        raise document.error(spec_error) from None
 
 
 def expanded(paths: Sequence[PathLike]) -> list[Path]:

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING
 import msgspec
 from rapidfuzz.distance import OSA
 
-from simlayer.core.document import Misfit
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import get_in
 from simlayer.rules.expression import Scope
 from simlayer.rules.fields import ANY, FieldUse, Place, RuleFields, matches
 from simlayer.rules.rule import Rule
+from simlayer.storage.document import SpecError
 
 if TYPE_CHECKING:
-    from simlayer.world.world import World
+    from simlayer.runtime.world import World
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ _TEXT_AND_NUMBER = re.compile(r"between instances of (?:'str' and '(?:int|float)
 
 
 class Misspellings:
-    """Building one raises `Misfit`."""
+    """Building one raises `SpecError`."""
 
     def __init__(self, world: "World") -> None:
         self._world = world
@@ -86,7 +86,7 @@ class Misspellings:
         meant = self._meant(use, known)
         if self._is_forbidden(use) or (meant and not self._mentioned(use.name)):
             index = next(at for at, spec in enumerate(self._world.spec.rules) if spec is rule.spec)
-            raise Misfit(["rules", index, *use.key], _problem(use, meant))
+            raise SpecError(["rules", index, *use.key], _problem(use, meant))
         self._unknown.setdefault(rule, []).append(use)
 
     def _meant(self, use: FieldUse, known: Collection[str]) -> str | None:

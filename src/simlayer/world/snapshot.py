@@ -12,17 +12,17 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict, apply_patch, diff
+from simlayer.faults.injector import FaultCounter, FaultCounters
 from simlayer.faults.plan import Plan
-from simlayer.faults.turn import Account, Ledger
 from simlayer.world.foreign_secrets import Pairing
-from simlayer.world.moment import Disturbance, Moment, Past, Remembered, Setting
-from simlayer.world.replay import origin_of
+from simlayer.world.recordings import origin_of
+from simlayer.world.sim_state import EpisodeConfig, FaultState, Past, Remembered, SimState
 
 FORMAT = 1
 
 
 class _Disturbance(Struct):
-    accounts: list[Account]
+    accounts: list[FaultCounter]
     fired: list[tuple[int, int]]
     pasts: list[tuple[list[Any], int, int]]  # each state as a JSON Patch on the present one
     truths: list[tuple[int, Action, Observation]]
@@ -49,26 +49,26 @@ class _Snapshot(Struct, kw_only=True, omit_defaults=True):
     pairings: dict[str, Pairing] = {}
 
 
-def pack(world_digest: str, world_state: FrozenDict, setting: Setting, moment: Moment) -> JsonObject:
+def pack(world_digest: str, world_state: FrozenDict, config: EpisodeConfig, sim_state: SimState) -> JsonObject:
     snapshot = _Snapshot(
         format=FORMAT,
         world=world_digest,
-        seed=setting.seed,
-        strict=setting.strict,
-        instruction=setting.instruction,
-        initial_observation=setting.initial_observation,
-        initial_state=diff(world_state, setting.initial_state),
-        state=diff(setting.initial_state, moment.state),
-        history=list(moment.history)[::-1],
-        writes=list(moment.writes)[::-1],
-        unexplained=list(moment.unexplained)[::-1],
-        remembered=dict(sorted(moment.remembered.items())),
-        successes=dict(sorted(moment.successes.items())),
-        steps=moment.steps,
-        clock=moment.clock,
-        faults=setting.faults.data if setting.faults else [],
-        disturbance=_packed(moment.disturbance, moment.state) if moment.disturbance else None,
-        pairings=dict(sorted(moment.pairings.items())),
+        seed=config.seed,
+        strict=config.strict,
+        instruction=config.instruction,
+        initial_observation=config.initial_observation,
+        initial_state=diff(world_state, config.initial_state),
+        state=diff(config.initial_state, sim_state.state),
+        history=list(sim_state.history)[::-1],
+        writes=list(sim_state.writes)[::-1],
+        unexplained=list(sim_state.unexplained)[::-1],
+        remembered=dict(sorted(sim_state.remembered.items())),
+        successes=dict(sorted(sim_state.successes.items())),
+        steps=sim_state.steps,
+        clock=sim_state.clock,
+        faults=config.faults.data if config.faults else [],
+        disturbance=_packed(sim_state.disturbance, sim_state.state) if sim_state.disturbance else None,
+        pairings=dict(sorted(sim_state.pairings.items())),
     )
     data: JsonObject = jsontext.copy(msgspec.to_builtins(snapshot))
     return data
@@ -80,7 +80,7 @@ def unpack(
     world_state: FrozenDict,
     force: bool,
     plan_of: Callable[[list[Any]], Plan | None],
-) -> tuple[Setting, Moment]:
+) -> tuple[EpisodeConfig, SimState]:
     if not isinstance(data, dict) or "format" not in data:
         raise InputError("not a snapshot: pass what `Simulation.snapshot()` returned")
     if data["format"] != FORMAT:
@@ -98,7 +98,7 @@ def unpack(
         disturbance = _unpacked(saved.disturbance, state, len(saved.faults)) if saved.disturbance else None
     except (InputError, msgspec.ValidationError, ValueError, TypeError) as error:
         raise InputError(f"the snapshot is damaged, or does not fit this world: {error}") from None
-    setting = Setting(
+    config = EpisodeConfig(
         seed=saved.seed,
         strict=saved.strict,
         instruction=saved.instruction,
@@ -107,7 +107,7 @@ def unpack(
         origin=origin_of(initial_state, world_state),
         faults=plan,
     )
-    moment = Moment(
+    sim_state = SimState(
         state=state,
         history=List(saved.history[::-1]),
         writes=List(saved.writes[::-1]),
@@ -119,10 +119,10 @@ def unpack(
         disturbance=disturbance,
         pairings=HashTrieMap(saved.pairings),
     )
-    return setting, moment
+    return config, sim_state
 
 
-def _packed(disturbance: Disturbance, state: FrozenDict) -> _Disturbance:
+def _packed(disturbance: FaultState, state: FrozenDict) -> _Disturbance:
     return _Disturbance(
         list(disturbance.ledger.accounts),
         list(disturbance.ledger.fired),
@@ -131,11 +131,11 @@ def _packed(disturbance: Disturbance, state: FrozenDict) -> _Disturbance:
     )
 
 
-def _unpacked(saved: _Disturbance, state: FrozenDict, entries: int) -> Disturbance:
+def _unpacked(saved: _Disturbance, state: FrozenDict, entries: int) -> FaultState:
     if len(saved.accounts) != entries or not all(0 <= index < entries for index, _ in saved.fired):
         raise ValueError("its fault counters are not those of its faults")
-    return Disturbance(
-        Ledger(tuple(saved.accounts), List(saved.fired)),
+    return FaultState(
+        FaultCounters(tuple(saved.accounts), List(saved.fired)),
         tuple(Past(apply_patch(state, patch), writes, unexplained) for patch, writes, unexplained in saved.pasts),
         HashTrieMap({step: (action, reply) for step, action, reply in saved.truths}),
     )

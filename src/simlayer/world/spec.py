@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from simlayer.core.records import DomainName
 from simlayer.models.settings import ModelSettings
 from simlayer.rules.spec import RuleSpec, Share
-from simlayer.world.tasks import ConstraintSpec, TaskSpec
+from simlayer.world.task_spec import ConstraintSpec, TaskSpec
 
 FORMAT = 1
 

@@ -12,12 +12,12 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node
 from ruamel.yaml.serializer import Serializer
 
-from simlayer.core.document import Document, convert, scalar_tokens
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject, canonical, dumps
 from simlayer.core.records import tool_id
 from simlayer.core.state import KeyPath
-from simlayer.core.yaml_comments import Comment, read_comments, with_comments, without_comments
+from simlayer.storage.document import Document, convert, scalar_tokens
+from simlayer.storage.yaml_comments import Comment, read_comments, with_comments, without_comments
 from simlayer.world.folder import spec_data, spec_yaml
 from simlayer.world.spec import WorldSpec
 

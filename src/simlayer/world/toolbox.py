@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from simlayer.core import jsontext
-from simlayer.core.document import Misfit
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Observation, Tool, qualified
@@ -15,6 +14,7 @@ from simlayer.rules.change import compiled
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.functions import as_text
 from simlayer.rules.template import compile_template
+from simlayer.storage.document import SpecError
 from simlayer.world.spec import ErrorMode
 
 DEFAULT_ERRORS = {
@@ -65,24 +65,24 @@ class ToolEntry(Signature):
 
 
 class Toolbox:
-    """Building one raises `Misfit`."""
+    """Building one raises `SpecError`."""
 
     def __init__(self, tools: Sequence[Tool], errors: Mapping[str, ErrorMode]) -> None:
         self.entries: dict[str, ToolEntry] = {}
         for index, definition in enumerate(tools):
             if problem := tool_problem(definition):
-                raise Misfit(["tools", index], problem)
+                raise SpecError(["tools", index], problem)
             entry = ToolEntry(definition)
             if self.entries.setdefault(entry.id, entry) is not entry:
-                raise Misfit(["tools", index], f"the tool {entry.id!r} is declared twice")
+                raise SpecError(["tools", index], f"the tool {entry.id!r} is declared twice")
         counts = Counter(entry.name for entry in self.entries.values())
         self._by_name = {e.name: e for e in self.entries.values() if counts[e.name] == 1} | self.entries
         self._errors = {}
         for kind, mode in (DEFAULT_ERRORS | dict(errors)).items():
             try:
                 self._errors[kind] = mode, compiled("text", compile_template, mode.text, _VARIABLES)
-            except Misfit as misfit:
-                raise misfit.under("errors", kind) from None
+            except SpecError as spec_error:
+                raise spec_error.under("errors", kind) from None
 
     def find(self, name: str, server: str | None = None) -> ToolEntry | None:
         """By `server/name`, or by a bare name that only one server has."""
@@ -92,7 +92,7 @@ class Toolbox:
         """The tool that `world.yaml` names at `place`."""
         if entry := self.find(name):
             return entry
-        raise Misfit(place, f"no tool is called {name!r}; {suggest(name, self.entries)}")
+        raise SpecError(place, f"no tool is called {name!r}; {suggest(name, self.entries)}")
 
     def error(self, kind: str, action: Action, problem: str = "") -> Observation:
         """The environment's answer to a call that it cannot take."""

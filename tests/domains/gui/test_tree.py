@@ -3,9 +3,9 @@ import json
 import pytest
 from support import shared
 
-from simlayer.core.screen import element, render
 from simlayer.domains.gui.replies import split
 from simlayer.domains.gui.tree import parse
+from simlayer.formats.screen import element, render
 
 SNAPSHOT = """### Page
 - Page URL: http://shop.test/

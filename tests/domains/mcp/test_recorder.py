@@ -8,10 +8,10 @@ from mcp_peers import StdioPeer, record, rude_server, steps, text
 from support import nested, run_cli
 
 import simlayer
-from simlayer.core.episode_log import EpisodeLog
 from simlayer.core.redaction import Redactor, placeholder
 from simlayer.domains.mcp.recorder import Recorder
 from simlayer.domains.mcp.upstream import Upstream
+from simlayer.storage.episode_log import EpisodeLog
 from simlayer.wire.conversation import Conversation
 
 SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"

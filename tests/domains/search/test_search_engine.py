@@ -8,7 +8,7 @@ from support import make_world, write_lines
 
 import simlayer
 from simlayer.domains.search import index
-from simlayer.domains.search.wander import wander
+from simlayer.domains.search.explore_policy import wander
 
 GANNET = "https://skarnlights.example/lights/gannet-head"
 

@@ -12,7 +12,7 @@ from swe_worlds import CODE, FILES, FIX, numbered, swe_world
 import simlayer
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.snapshot import read_directory
-from simlayer.evaluate.patches import patch_of
+from simlayer.runtime.patches import patch_of
 
 AWKWARD = FILES | {
     ".gitignore": "*.log\n",

@@ -1,9 +1,9 @@
 import pytest
 from swe_worlds import CODE, FILES, FIX, UNDO, swe_world
 
-from simlayer.evaluate.agents.conditions import condition_of
-from simlayer.evaluate.audit import audit
-from simlayer.evaluate.score import score
+from simlayer.fidelity.audit import audit
+from simlayer.fidelity.score.scoring import score
+from simlayer.runtime.conditions import condition_of
 
 CALC = "/project/calc.py"
 PYTEST = {"command": "pytest -q"}

@@ -9,7 +9,7 @@ from terminals import bash, real_terminal
 import simlayer
 from simlayer.cli.player import Player
 from simlayer.core.records import Episode, Step
-from simlayer.domains.terminal.wander import wander
+from simlayer.domains.terminal.explore_policy import wander
 from simlayer.formats.importer import import_logs
 from simlayer.learn.starters.new import new_world
 from simlayer.learn.starters.starter import Options

@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 import pytest
 
 import simlayer
-from simlayer.core.document import Document
 from simlayer.invent.search.batch import invent_worlds
 from simlayer.invent.search.lexicon import Lexicon
 from simlayer.invent.search.loading import load_themes
@@ -18,6 +17,7 @@ from simlayer.invent.search.reading import read_value
 from simlayer.invent.search.rows import invent_rows, year_of
 from simlayer.invent.search.solver import solve
 from simlayer.invent.search.web import Web
+from simlayer.storage.document import Document
 
 THEMES = load_themes()
 each_theme = pytest.mark.parametrize("theme", THEMES, ids=lambda theme: theme.name)

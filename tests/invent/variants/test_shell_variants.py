@@ -12,7 +12,7 @@ from simlayer.invent.variants import shell
 from simlayer.invent.variants.playing import Stage
 from simlayer.invent.variants.run import invent_variants
 from simlayer.invent.variants.sets import Order
-from simlayer.world.tasks import CallSpec
+from simlayer.world.task_spec import CallSpec
 
 SPEC = "format: 1\ndomain: terminal\n"
 FILES = {"app.log": "up\nfail one\nslow\nfail two\ndown\n", "conf/app.ini": "port = 80\n", "names.txt": "cy\nal\nbo\n"}

@@ -9,7 +9,6 @@ from support import KEY_VALUE, episode, make_world, run_cli, shared
 from variant_trials import passes_in_simulation, tried_on_memory_server
 
 import simlayer
-from simlayer.core.pools import open_pool
 from simlayer.core.records import Action
 from simlayer.invent.variants.batches import Plan, Workers
 from simlayer.invent.variants.phrases import clause
@@ -17,8 +16,9 @@ from simlayer.invent.variants.run import invent_variants
 from simlayer.invent.variants.sets import Order
 from simlayer.learn.learner import learn_folder
 from simlayer.rules.spec import Evidence
+from simlayer.workers.pools import open_pool
 from simlayer.world.folder import read_folder, write_folder
-from simlayer.world.tasks import CallSpec
+from simlayer.world.task_spec import CallSpec
 
 NOTES = """
 format: 1

@@ -8,7 +8,7 @@ from simlayer.cli.options import AllowCode, AsJson, WorldPath
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
-    from simlayer.evaluate.audit import Audit, ToolAudit
+    from simlayer.fidelity.audit import Audit, ToolAudit
 
 _MOST_NAMES = 12
 _MOST_ADVICE = 10
@@ -21,8 +21,8 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Show what a world lacks, which tails were never seen, and what to record next."""
-    from simlayer.evaluate.audit import audit as audit_world
-    from simlayer.world.world import load
+    from simlayer.fidelity.audit import audit as audit_world
+    from simlayer.runtime.world import load
 
     with progress_bar() as progress:
         report = audit_world(load(world, allow_code=allow_code), progress)

@@ -11,11 +11,11 @@ from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from simlayer.evaluate.bench.asking import Asked, Sampling
-    from simlayer.evaluate.bench.averages import Estimate
-    from simlayer.evaluate.bench.rows import Row
-    from simlayer.evaluate.bench.running import Outcome, Stage, Worker
-    from simlayer.evaluate.bench.scoring import Report
+    from simlayer.bench.asking import Asked, Sampling
+    from simlayer.bench.averages import Estimate
+    from simlayer.bench.rows import Row
+    from simlayer.bench.running import Outcome, Stage, Worker
+    from simlayer.bench.scoring import Report
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +56,9 @@ def infer(
     as_json: AsJson = False,
 ) -> None:
     """Predict each row's observation, and write predictions.jsonl."""
-    from simlayer.evaluate.bench.asking import Sampling
-    from simlayer.evaluate.bench.rows import download, read_rows, selected
-    from simlayer.evaluate.bench.running import INFER
+    from simlayer.bench.asking import Sampling
+    from simlayer.bench.rows import download, read_rows, selected
+    from simlayer.bench.running import INFER
 
     if (data_dir is None) == (dataset is None):
         raise InputError("say where the rows are, with either --data-dir DIR or --dataset NAME")
@@ -71,9 +71,9 @@ def infer(
     rows = selected(read_rows(data_dir or download(str(dataset))), domain or (), limit)
     predictor: Worker
     if world:
-        from simlayer.evaluate.bench.endpoint import Endpoint
-        from simlayer.evaluate.bench.worlds import Worlds
-        from simlayer.world.world import load
+        from simlayer.bench.endpoint import Endpoint
+        from simlayer.bench.worlds import Worlds
+        from simlayer.runtime.world import load
 
         loaded = [
             load(w, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code) for w in world
@@ -111,10 +111,10 @@ def judge(
     """Have a model grade each prediction, write judged.jsonl, and print the scores."""
     import msgspec
 
-    from simlayer.evaluate.bench.asking import Sampling
-    from simlayer.evaluate.bench.judging import Judge, Official
-    from simlayer.evaluate.bench.rows import read_predictions
-    from simlayer.evaluate.bench.running import JUDGE
+    from simlayer.bench.asking import Sampling
+    from simlayer.bench.judging import Judge, Official
+    from simlayer.bench.rows import read_predictions
+    from simlayer.bench.running import JUDGE
 
     rows = read_predictions(predictions)
     official = None if judge_prompts is None else Official.read(judge_prompts, {row.domain for row in rows})
@@ -142,7 +142,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write episodes as benchmark rows. A faulted step becomes a row with an instruction."""
-    from simlayer.evaluate.bench.export import export
+    from simlayer.bench.export import export
 
     with progress_bar() as progress:
         counts = export(episodes, output_dir, turns=turns, force=force, progress=progress)
@@ -154,14 +154,14 @@ def export(
 
 
 def _model(name: str, base_url: str | None, key: str | None, timeout: float, sampling: "Sampling") -> "Asked":
-    from simlayer.evaluate.bench.asking import Asked
-    from simlayer.evaluate.bench.endpoint import Endpoint
+    from simlayer.bench.asking import Asked
+    from simlayer.bench.endpoint import Endpoint
 
     return Asked(name, None if base_url is None else Endpoint(name, base_url, key, timeout), sampling)
 
 
 def _run(stage: "Stage", worker: "Worker", rows: "list[Row]", folder: Path, at_once: int, afresh: bool) -> "Outcome":
-    from simlayer.evaluate.bench.running import run
+    from simlayer.bench.running import run
 
     with progress_bar() as progress:
         outcome = run(stage, worker, rows, folder, concurrency=at_once, afresh=afresh, progress=progress)
@@ -171,8 +171,8 @@ def _run(stage: "Stage", worker: "Worker", rows: "list[Row]", folder: Path, at_o
 
 
 def _scored(path: Path) -> "Report":
-    from simlayer.evaluate.bench.rows import read_predictions
-    from simlayer.evaluate.bench.scoring import score
+    from simlayer.bench.rows import read_predictions
+    from simlayer.bench.scoring import score
 
     with progress_bar() as progress:
         return score(read_predictions(path), progress)
@@ -184,8 +184,8 @@ def _summary(outcome: "Outcome") -> str:
 
 
 def _print_report(report: "Report") -> None:
-    from simlayer.evaluate.bench.scoring import TOTAL, WITH_FAILED
-    from simlayer.evaluate.rubric import DIMENSIONS
+    from simlayer.bench.rubric import DIMENSIONS
+    from simlayer.bench.scoring import TOTAL, WITH_FAILED
 
     lines = [(name, part.rows, part.failed, part.scores) for name, part in report.domains.items()]
     lines.append(("Overall, by row", report.rows, report.failed, report.over_rows))

@@ -33,7 +33,7 @@ def variants(
     from simlayer.invent.variants.run import invent_variants
     from simlayer.invent.variants.sets import Order
     from simlayer.models import open_model
-    from simlayer.world.world import refuse_bare_url
+    from simlayer.runtime.world import refuse_bare_url
 
     refuse_bare_url(model, base_url)
     order = Order(count=count, seed=seed, test_share=test_share, difficulty=difficulty)

@@ -8,8 +8,8 @@ from simlayer.cli.options import AsJson, BaseUrl, WorldOutput
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
-    from simlayer.learn.contradictions import Contradiction
     from simlayer.learn.learner import Summary
+    from simlayer.learn.update.contradictions import Contradiction
 
 
 def learn(

@@ -29,12 +29,12 @@ def new(
     as_json: AsJson = False,
 ) -> None:
     """Start a world with no recordings: from a tool list, a server, a folder, or an example."""
-    from simlayer.core.locks import exclusive
-    from simlayer.learn.proposals_drafts import Drafted, new_drafted_world
+    from simlayer.learn.proposals.drafts import Drafted, new_drafted_world
     from simlayer.learn.starters.new import new_world
     from simlayer.learn.starters.starter import Options
     from simlayer.models import open_model
-    from simlayer.world.world import refuse_bare_url
+    from simlayer.runtime.world import refuse_bare_url
+    from simlayer.storage.locks import exclusive
 
     options = Options(tools=tools, command=command or (), directory=directory)
     refuse_bare_url(model, base_url)

@@ -17,7 +17,7 @@ def patch(
     as_json: AsJson = False,
 ) -> None:
     """Print what an episode changed in its repository, for `git apply`."""
-    from simlayer.evaluate.patches import patch_of
+    from simlayer.runtime.patches import patch_of
 
     result = patch_of(world, episodes, episode)
     if as_json:

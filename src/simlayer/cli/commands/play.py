@@ -39,11 +39,11 @@ def play(
 ) -> None:
     """Act in a world by hand, a call a line."""
     from simlayer.cli.player import Player
-    from simlayer.core.episode_file import write_episodes
-    from simlayer.core.files import refuse_overwrite
-    from simlayer.core.locks import exclusive
     from simlayer.core.redaction import default_redactor
-    from simlayer.world.world import load
+    from simlayer.runtime.world import load
+    from simlayer.storage.episode_file import write_episodes
+    from simlayer.storage.files import refuse_overwrite
+    from simlayer.storage.locks import exclusive
 
     with exclusive(output) if output else nullcontext():
         if output:

@@ -47,7 +47,7 @@ def record(
     """Stand between an MCP client and a real server or environment, and record the calls."""
     kind, disturbing = real.domain_named(domain), None
     if faults is not None:
-        from simlayer.world.fault_wrapper import real_faults
+        from simlayer.runtime.fault_wrapper import real_faults
 
         disturbing = real_faults(faults, seed, kind)
     if config is None and (write is not None or force):

@@ -8,7 +8,7 @@ from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from simlayer.evaluate.score_report import ChangeTally, Miss, ModeScore, Score, Tally
+    from simlayer.fidelity.score.report import ChangeTally, Miss, ModeScore, Score, Tally
 
 
 def score(
@@ -34,8 +34,8 @@ def score(
     """Measure how well a world predicts real episodes."""
     import msgspec
 
-    from simlayer.evaluate.score import MODES, score_files
-    from simlayer.world.world import load
+    from simlayer.fidelity.score.scoring import MODES, score_files
+    from simlayer.runtime.world import load
 
     floor = None if minimum is None else _share(minimum)
     loaded = load(world, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code)

@@ -24,7 +24,7 @@ from simlayer.cli.output import print_json, printable
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from simlayer.world.world import World
+    from simlayer.runtime.world import World
 
 
 def serve(
@@ -64,10 +64,10 @@ def serve(
     as_json: AsJson = False,
 ) -> None:
     """Serve a world as an MCP server, over stdio or HTTP."""
-    from simlayer.serve.opening import Opening
     from simlayer.serve.run import serve_http, serve_stdio
+    from simlayer.serve.world_options import WorldOptions
 
-    opening = Opening(
+    opening = WorldOptions(
         world=str(world),
         task=task,
         faults=faults,

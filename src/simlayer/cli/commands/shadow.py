@@ -20,8 +20,8 @@ from simlayer.cli.options import (
 from simlayer.cli.output import print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from simlayer.evaluate.shadow import Shadow
-    from simlayer.evaluate.shadow_report import ShadowReport
+    from simlayer.fidelity.shadow.observer import Shadow
+    from simlayer.fidelity.shadow.report import ShadowReport
 
 _SHOWN_MISSES = 5
 
@@ -62,15 +62,15 @@ def shadow(
     """Record a real MCP server or environment, and compare a world's predictions with its replies."""
     from simlayer.domains.mcp.proxy import run_proxy
     from simlayer.domains.mcp.upstream import Upstream
-    from simlayer.evaluate.shadow_proxy import shadow_proxy
-    from simlayer.serve.opening import Opening
+    from simlayer.fidelity.shadow.proxy import shadow_proxy
+    from simlayer.serve.world_options import WorldOptions
 
     kind, is_server = (real.domain_named(domain), False) if domain else real.domain_to_shadow(world, command, url)
     launch = real.launch_of("mcp" if is_server else kind, command, url, directory, state, device, no_sandbox, seed)
     if launch is not None:
         real.refuse_server_options(kind, header=headers, group=group, server=server)
     upstream = launch or Upstream.from_options(command, url, headers)
-    opening = Opening(
+    opening = WorldOptions(
         world=str(world), seed=seed, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code
     )
 
@@ -107,7 +107,7 @@ def shadow_report(
     as_json: AsJson = False,
 ) -> None:
     """Report on all runs of `shadow`: agreement, drift, and which tools are safe to simulate."""
-    from simlayer.evaluate.shadow_report import Tally
+    from simlayer.fidelity.shadow.report import Tally
 
     _print(Tally.of_log(episodes).report(minimum), as_json)
 

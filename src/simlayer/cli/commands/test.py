@@ -10,9 +10,9 @@ from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from simlayer.evaluate.agents.options import Setup
-    from simlayer.evaluate.agents.report import Failure, Report, Tally
-    from simlayer.evaluate.agents.suite import Plan
+    from simlayer.testing.options import Setup
+    from simlayer.testing.report import Failure, Report, Tally
+    from simlayer.testing.suite import Plan
 
 
 def test(
@@ -66,10 +66,10 @@ def test(
 
     Exits 1 if a run fails and 3 if one has no result, unless --min or --baseline sets another gate.
     """
-    from simlayer.core.files import remove_temporaries
-    from simlayer.evaluate.agents.options import Setup
-    from simlayer.evaluate.agents.runner import Limits
-    from simlayer.evaluate.agents.suite import Suite
+    from simlayer.storage.files import remove_temporaries
+    from simlayer.testing.options import Setup
+    from simlayer.testing.runner import Limits
+    from simlayer.testing.suite import Suite
 
     setup = Setup(
         world=str(world),
@@ -123,9 +123,9 @@ def test(
 
 
 def _reproduce(setup: "Setup", task: str, seed: int, faults: str, trials: int, as_json: bool) -> int:
-    from simlayer.evaluate.agents.report import EXIT_STATUS
-    from simlayer.evaluate.agents.suite import reproduce
-    from simlayer.evaluate.agents.transcript import run_lines
+    from simlayer.testing.report import EXIT_STATUS
+    from simlayer.testing.suite import reproduce
+    from simlayer.testing.transcript import run_lines
 
     *passed, last = reproduce(setup, task, seed, faults, trials=trials)
     if as_json:
@@ -165,8 +165,8 @@ def print_results(report: "Report") -> None:
 
 
 def print_failure(failure: "Failure") -> None:
-    from simlayer.evaluate.agents.conditions import describe
-    from simlayer.evaluate.agents.transcript import one_line
+    from simlayer.runtime.conditions import describe
+    from simlayer.testing.transcript import one_line
 
     smallest = ", ".join(map(describe, failure.faults)) or "no fault"
     notes = [f"from {_count(failure.fired, 'fault')}"] if failure.fired > len(failure.faults) else []
@@ -181,7 +181,7 @@ def print_failure(failure: "Failure") -> None:
 def _print_report(report: "Report", folder: Path) -> None:
     from collections import Counter
 
-    from simlayer.evaluate.agents.transcript import one_line
+    from simlayer.testing.transcript import one_line
 
     print_results(report)
     for failure in report.failures:

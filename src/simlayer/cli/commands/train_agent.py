@@ -9,7 +9,7 @@ from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.cli.training_options import ConfigFile, LoraRank, Output, opened
 
 if TYPE_CHECKING:
-    from simlayer.train.agent.course import Rate
+    from simlayer.train.agent.environments import Rate
     from simlayer.train.agent.recipe import AgentResult
 
 
@@ -39,7 +39,7 @@ def agent(
     as_json: AsJson = False,
 ) -> None:
     """Train an agent on the worlds' tasks, with multi-turn GRPO."""
-    from simlayer.evaluate.agents.conditions import split_names
+    from simlayer.runtime.conditions import split_names
     from simlayer.train.agent.recipe import AgentJob, train_agent
     from simlayer.train.config import read_config
 

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar, cast
 
-from simlayer.core import recording
 from simlayer.core.environment import Environment
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool, qualified
 from simlayer.domains.functions.function import Function
+from simlayer.storage import recording
+from simlayer.storage.files import PathLike
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from rapidfuzz.distance import LCSseq
 
-from simlayer.core.screen import Node
 from simlayer.domains.gui.tree import end_of, parents
+from simlayer.formats.screen import Node
 
 Nodes = tuple[Node, ...]
 Pairs = dict[int, int]

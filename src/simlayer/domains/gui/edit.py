@@ -5,12 +5,12 @@ from urllib.parse import parse_qsl, urlencode
 
 from msgspec import Struct
 
-from simlayer.core.screen import Node
 from simlayer.domains.gui import align, roles
 from simlayer.domains.gui.align import Nodes, Pairs
 from simlayer.domains.gui.local import Habits, focused, last_holder
 from simlayer.domains.gui.rewrite import Given, Glossary, Rewrite, rewrites, rewritten
 from simlayer.domains.gui.tree import end_of, parents
+from simlayer.formats.screen import Node
 
 _ROW = 12  # the most elements that a row has
 _TOGGLED = ("checked", "pressed")

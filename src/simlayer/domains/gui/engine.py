@@ -9,12 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.document import convert
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step, tool_id
 from simlayer.core.state import FrozenDict
-from simlayer.domains.engine import Consultation, Draft, Engine, Material, Request, Ruling
+from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
 from simlayer.domains.gui import asking, obstacles, reach
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture
 from simlayer.domains.gui.cases import Move, nearest, steps_of
@@ -25,6 +24,7 @@ from simlayer.domains.gui.predict import predict
 from simlayer.domains.gui.replies import joined, split, without_code
 from simlayer.domains.gui.tree import end_of, parse
 from simlayer.domains.gui.visit import Visit
+from simlayer.storage.document import convert
 
 _EXAMPLES = 3
 _BLIND = 0.05  # the confidence that an action which could not be read leaves the screen as it is
@@ -38,9 +38,9 @@ class Settings(Struct, frozen=True, kw_only=True):
 class GuiEngine(Engine):
     platform: ClassVar[Platform]
 
-    def __init__(self, material: Material) -> None:
-        super().__init__(material)
-        self._settings = convert(material.settings, Settings)
+    def __init__(self, engine_config: EngineConfig) -> None:
+        super().__init__(engine_config)
+        self._settings = convert(engine_config.settings, Settings)
 
     @classmethod
     def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
@@ -54,10 +54,10 @@ class GuiEngine(Engine):
         return Draft(tools=tools, state=state or {}, initial_observation=first)
 
     def handles(self, tool: str) -> bool:
-        return self._reads_screens and (is_gesture(tool) or reach.acts_on_screen(tool, self.material.recordings))
+        return self._reads_screens and (is_gesture(tool) or reach.acts_on_screen(tool, self.engine_config.recordings))
 
-    def first_sight(self, state: FrozenDict) -> str | None:
-        usual, screen = self.material.initial_observation, state.get("screen")
+    def initial_observation(self, state: FrozenDict) -> str | None:
+        usual, screen = self.engine_config.initial_observation, state.get("screen")
         only_words = usual and not split(usual)[1]
         return screen if screen and isinstance(screen, str) and not only_words else usual
 
@@ -67,26 +67,26 @@ class GuiEngine(Engine):
         first = self._first_screen(state, observation)
         return (Visit.of(state) if first == state.get("screen") else Visit.at(first)).into(state)
 
-    def answer(self, request: Request) -> Ruling:
+    def answer(self, request: Request) -> EngineResult:
         visit, action = _situation(request)
         try:
             planned = steps_of(gestures(action))
         except BadAction as error:
             if action.tool in self._unread:
-                return Ruling(replace(visit, lost=_way(visit, action)).into(request.state), explained=False)
-            return Ruling(request.state, Observation(f"Error: {error}", is_error=True, source="rule"), sure=False)
+                return EngineResult(replace(visit, lost=_way(visit, action)).into(request.state), explained=False)
+            return EngineResult(request.state, Observation(f"Error: {error}", is_error=True, source="rule"), sure=False)
         if action is request.action and (struck := self._struck(request, visit, planned)):
             text = joined(struck.error, without_code(parse(struck.visit.shown)))
             reply = Observation(text, is_error=bool(struck.error), source="rule")
-            return Ruling(struck.visit.into(request.state), reply, struck=struck.kind)
+            return EngineResult(struck.visit.into(request.state), reply, struck=struck.kind)
         if planned[-1].shows_part:
-            return Ruling(request.state, _part_of(visit, planned[-1]), sure=False)
+            return EngineResult(request.state, _part_of(visit, planned[-1]), sure=False)
         outcomes, lost = [], bool(visit.lost)
         for gesture in planned:
             move = self._move(visit, gesture)
             missing = gesture.target is not None and move.at is None
             if missing and (gesture.by_selector or self._library.misses_elements):
-                return Ruling(replace(visit, lost=_way(visit, action)).into(request.state), explained=False)
+                return EngineResult(replace(visit, lost=_way(visit, action)).into(request.state), explained=False)
             lost = (lost and gesture.kind != "open") or not visit.understands(gesture)
             outcomes.append(outcome := predict(self._library, move))
             if outcome.shows or not outcome.failed:
@@ -102,9 +102,9 @@ class GuiEngine(Engine):
             replace(visit, lost=_way(visit, action) if lost else ""),
         )
         sure = source != "guess" and len(planned) == 1 and (source == "recording" or not outcome.failed)
-        return Ruling(visit.into(request.state), reply, sure=sure, explained=source != "guess")
+        return EngineResult(visit.into(request.state), reply, sure=sure, explained=source != "guess")
 
-    def observe(self, request: Request, truth: Observation) -> Ruling:
+    def observe(self, request: Request, truth: Observation) -> EngineResult:
         visit, action = _situation(request)
         visit, screen = replace(visit, obstacle=None), split(truth.text)[1]
         try:
@@ -112,7 +112,7 @@ class GuiEngine(Engine):
         except BadAction:
             planned = [Gesture("wait")]
         if planned[-1].shows_part:
-            return Ruling(request.state)
+            return EngineResult(request.state)
         explained, lost = True, bool(visit.lost)
         for gesture in () if truth.failed else planned[: -1 if screen else None]:
             outcome = predict(self._library, move := self._move(visit, gesture))
@@ -122,7 +122,7 @@ class GuiEngine(Engine):
         if screen is not None:
             visit = self._move(visit, Gesture("wait") if truth.failed else planned[-1]).leading_to(screen)
         visit = replace(visit, lost=_way(visit, action) if lost and screen is None else "")
-        return Ruling(visit.into(request.state), explained=explained or screen is not None)
+        return EngineResult(visit.into(request.state), explained=explained or screen is not None)
 
     def replay_key(self, request: Request) -> str | None:
         visit, action = _situation(request)
@@ -130,14 +130,14 @@ class GuiEngine(Engine):
         situation = [action.key, visit.screen.url, lines, visit.fields, *([visit.lost] if visit.lost else [])]
         return None if visit.obstacle else jsontext.digest(situation)
 
-    def consult(self, request: Request, ruling: Ruling) -> Consultation:
+    def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
         visit, action = _situation(request)
         edits = self._settings.model_writes == "edit" and bool(visit.text)
 
-        def read(said: Observation) -> Ruling:
+        def read(said: Observation) -> EngineResult:
             if not said.failed:
                 said = replace(said, text=asking.read_answer(visit.screen, said.text).text)
-            return Ruling(self.observe(request, said).state, said)
+            return EngineResult(self.observe(request, said).state, said)
 
         def write(real: Observation) -> str:
             after = None if real.failed or not edits else split(real.text)[1]
@@ -147,21 +147,23 @@ class GuiEngine(Engine):
         if action is not request.action:
             wording = f"The screen has finished loading after {action.key}. {wording}"
         similar = self._similar(visit, action, edits=edits)
-        return Consultation(state={"screen": visit.text}, similar=similar, request=wording, read=read, write=write)
+        return ModelQuery(state={"screen": visit.text}, similar=similar, request=wording, read=read, write=write)
 
-    def guess(self, request: Request, ruling: Ruling) -> Ruling:
+    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
         own = self.answer(replace(request, conditions=()))
         if own.reply is None and (screen := without_code(Visit.of(request.state).screen)).nodes:
-            return Ruling(own.state, Observation(screen.text, source="guess", confidence=_BLIND), explained=False)
-        return Ruling(own.state, own.reply and replace(own.reply, source="guess"), explained=False)
+            return EngineResult(own.state, Observation(screen.text, source="guess", confidence=_BLIND), explained=False)
+        return EngineResult(own.state, own.reply and replace(own.reply, source="guess"), explained=False)
 
     @cached_property
     def _reads_screens(self) -> bool:
-        return bool(self._first_screen(self.material.state, None)) or reach.reads_screens(self.material.recordings)
+        return bool(self._first_screen(self.engine_config.state, None)) or reach.reads_screens(
+            self.engine_config.recordings
+        )
 
     @cached_property
     def _unread(self) -> frozenset[str]:
-        return reach.unread_tools(self.material.recordings)
+        return reach.unread_tools(self.engine_config.recordings)
 
     @cached_property
     def _library(self) -> Library:
@@ -169,16 +171,16 @@ class GuiEngine(Engine):
             (
                 episode,
                 self._first_screen(
-                    self.material.state if episode.state is None else episode.state, episode.initial_observation
+                    self.engine_config.state if episode.state is None else episode.state, episode.initial_observation
                 ),
             )
-            for episode in self.material.recordings
+            for episode in self.engine_config.recordings
         ]
         return Library(starts, self.platform)
 
     def _first_screen(self, state: JsonObject, observation: str | None) -> str:
         """A first observation may hold words before its tree, such as the task."""
-        for text in (observation, state.get("screen"), self.material.initial_observation):
+        for text in (observation, state.get("screen"), self.engine_config.initial_observation):
             if isinstance(text, str) and (screen := split(text)[1]):
                 return screen.text
         return ""

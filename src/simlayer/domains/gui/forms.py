@@ -8,8 +8,8 @@ import html
 import re
 from collections.abc import Iterable
 
-from simlayer.core.screen import ID, NAME, VALUE, Node, Piece, unquote
 from simlayer.domains.gui import roles
+from simlayer.formats.screen import ID, NAME, VALUE, Node, Piece, unquote
 
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ID_KEYS = ("id", "bid", "ref", "element_id", "index")

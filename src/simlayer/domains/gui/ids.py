@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from simlayer.core.screen import Node
+from simlayer.formats.screen import Node
 
 # Ids count each screen's elements from 0 or from 1; or each new element takes the next number; or nothing is known.
 Style = Literal["from 0", "from 1", "running", "recorded"]

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from simlayer.core.screen import VALUE, Dialect, Node
 from simlayer.domains.gui import roles
 from simlayer.domains.gui.actions import Gesture
 from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.forms import with_piece
 from simlayer.domains.gui.platform import Platform
 from simlayer.domains.gui.tree import Screen, end_of, parents
+from simlayer.formats.screen import VALUE, Dialect, Node
 from simlayer.formats.screen_lines import MASK
 
 _ARIA_ORDER = ("checked", "disabled", "expanded", "active", "level", "pressed", "selected")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from simlayer.core.screen import Node
 from simlayer.domains.gui import roles
 from simlayer.domains.gui.actions import Gesture
 from simlayer.domains.gui.tree import Screen, end_of, parents
+from simlayer.formats.screen import Node
 
 
 def opened(nodes: Sequence[Node]) -> list[int]:

@@ -6,7 +6,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.records import Action
-from simlayer.core.screen import Node
 from simlayer.domains.gui import faults, ids, local, roles
 from simlayer.domains.gui.actions import Gesture
 from simlayer.domains.gui.local import Habits
@@ -15,6 +14,7 @@ from simlayer.domains.gui.replies import without_code
 from simlayer.domains.gui.tree import Screen, parse
 from simlayer.domains.gui.visit import Obstacle, Visit, fields_of, leaves
 from simlayer.faults.fault import Fault
+from simlayer.formats.screen import Node
 from simlayer.formats.screen_lines import MASK
 
 _USER, _PASSWORD = "Username", "Password"

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Final
 
-from simlayer.core.screen import Node
+from simlayer.formats.screen import Node
 
 _SPELLINGS = {
     "textbox": "textbox searchbox entry edittext input textarea textfield passwordtext autocompletetextview spinbutton",

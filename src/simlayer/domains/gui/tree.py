@@ -15,9 +15,9 @@ from typing import Final, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.core.screen import Dialect, Node, unquote, write
 from simlayer.domains.gui import roles
 from simlayer.domains.gui.forms import QUOTED, read_free
+from simlayer.formats.screen import Dialect, Node, unquote, write
 
 BY_NAME: Final = "name="  # a target that starts so names its element
 

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.screen import Node
 from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains.engine import NOTES
 from simlayer.domains.gui import ids, menus, roles
 from simlayer.domains.gui.actions import Gesture
 from simlayer.domains.gui.local import focus_mark, focused
 from simlayer.domains.gui.tree import Screen, end_of, parse
+from simlayer.formats.screen import Node
 
 Fields = dict[str, str | bool]
 

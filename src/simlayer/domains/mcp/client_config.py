@@ -15,9 +15,9 @@ import tomlkit
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, json_error, read_text, refuse_overwrite, replacing
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.domains.mcp.config_entry import RECORD, Unwrappable, wrap_entry
+from simlayer.storage.files import PathLike, json_error, read_text, refuse_overwrite, replacing
 from simlayer.wire.jsonrpc import fields
 
 # Where clients keep their servers: most, VS Code, Zed, and Codex.

@@ -9,12 +9,12 @@ from typing import Self
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool, qualified
 from simlayer.domains.mcp import catalog
 from simlayer.domains.mcp.results import to_observation
 from simlayer.domains.mcp.upstream import Upstream
+from simlayer.storage.files import PathLike
 from simlayer.wire.client import Client
 
 _MAX_CALLS_AT_ONCE = 256

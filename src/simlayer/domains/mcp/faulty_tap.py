@@ -13,8 +13,8 @@ from simlayer.domains.mcp.upstream import Upstream
 from simlayer.faults.fault import Effect
 from simlayer.faults.live import LiveFaults, RealFaults, advance
 from simlayer.wire import jsonrpc
+from simlayer.wire.interceptor import Detour
 from simlayer.wire.jsonrpc import fields
-from simlayer.wire.meddling import Detour
 
 log = logging.getLogger(__name__)
 

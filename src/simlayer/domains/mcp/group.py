@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from simlayer.core import jsontext
-from simlayer.core.episode_log import EpisodeLog, new_episode_id
 from simlayer.core.errors import InputError
+from simlayer.storage.episode_log import EpisodeLog, new_episode_id
 from simlayer.wire.client_process import client_pid
 
 if sys.platform != "win32":

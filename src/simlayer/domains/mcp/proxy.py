@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
-from simlayer.core.episode_log import EpisodeLog
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.core.records import DomainName
 from simlayer.core.redaction import Redactor, redactor_for, secret_headers
 from simlayer.domains.mcp.group import group_episode
 from simlayer.domains.mcp.recorder import Observer, Recorder
 from simlayer.domains.mcp.upstream import Upstream
+from simlayer.storage.episode_log import EpisodeLog
+from simlayer.storage.files import PathLike
 from simlayer.wire.conversation import Tap
 from simlayer.wire.stdio_proxy import proxy_stdio
 

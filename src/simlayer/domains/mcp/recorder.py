@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
-from simlayer.core.episode_log import EpisodeWriter
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Observation, Step, Tool
 from simlayer.core.redaction import Redactor
 from simlayer.domains.mcp import catalog
 from simlayer.domains.mcp.results import to_observation
+from simlayer.storage.episode_log import EpisodeWriter
 from simlayer.wire.jsonrpc import METHOD_NOT_FOUND, fields
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.core.redaction import secret_headers, secret_variables, secrets_within
+from simlayer.storage.files import PathLike
 from simlayer.wire.child import Child
 from simlayer.wire.link import Link
 

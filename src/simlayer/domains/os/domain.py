@@ -1,5 +1,5 @@
 from simlayer.core.environment import ClosingEnvironment
-from simlayer.domains.gui import tools, wander
+from simlayer.domains.gui import explore_policy, tools
 from simlayer.domains.gui.actions import typed_action
 from simlayer.domains.gui.engine import GuiEngine
 from simlayer.domains.gui.excerpt import show_least, show_state
@@ -48,5 +48,5 @@ DOMAIN = Domain(
     profiles=PROFILES,
     launch=_launch,
     typed=typed_action,
-    wander=wander.desktop,
+    wander=explore_policy.desktop,
 )

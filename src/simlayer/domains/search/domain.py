@@ -1,7 +1,7 @@
 from simlayer.domains.parts import Domain
 from simlayer.domains.search.engine import SearchEngine
+from simlayer.domains.search.explore_policy import wander
 from simlayer.domains.search.faults import KINDS, PROFILES
-from simlayer.domains.search.wander import wander
 from simlayer.models.prompt import DomainPrompt
 
 DOMAIN = Domain(

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from simlayer.core.python_text import parse_literal
 from simlayer.core.records import Observation
+from simlayer.domains.search.page_store import Shelf
 from simlayer.domains.search.pages import Page, well_formed
-from simlayer.domains.search.shelf import Shelf
 
 _MISSING = re.compile(r"Could not find .*?Similar: (\[.*\])", re.DOTALL)
 _RESULT = re.compile(r"\(Result \d+ ?/ ?\d+\) ?")

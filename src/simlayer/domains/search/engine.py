@@ -10,17 +10,17 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.document import convert
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode, Observation, Step, Tool
-from simlayer.domains.engine import Consultation, Draft, Engine, Material, Request, Ruling
+from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
 from simlayer.domains.search import encyclopedia, replies, roles, writing
 from simlayer.domains.search.corpus import Corpus, coverage
+from simlayer.domains.search.page_store import Shelf, is_written
 from simlayer.domains.search.pages import FACTS, PAGES, Page, address, encode_pages
 from simlayer.domains.search.recorded import in_layout
 from simlayer.domains.search.roles import STANDARD, Role, subjects
-from simlayer.domains.search.shelf import Shelf, is_written
 from simlayer.domains.search.spoiling import spoiled_page, spoiled_results
+from simlayer.storage.document import convert
 
 _COVERED = 0.5  # with less of a query than this in every result, the corpus lacks a page for it
 _MOST_AT_ONCE = 10  # queries or URLs in one call
@@ -48,17 +48,17 @@ class SearchEngine(Engine):
     tools: ClassVar[Sequence[Tool]] = (replies.WEB_SEARCH, replies.WEB_EXTRACTOR)
     files: ClassVar[Sequence[str]] = (PAGES, FACTS)
 
-    def __init__(self, material: Material) -> None:
-        super().__init__(material)
-        self.settings = convert(material.settings, Settings)
+    def __init__(self, engine_config: EngineConfig) -> None:
+        super().__init__(engine_config)
+        self.settings = convert(engine_config.settings, Settings)
         self._roles = STANDARD | self.settings.tools
         # Recordings show a part of a larger web. Any other corpus is all that there is.
-        self._whole = not material.recordings
+        self._whole = not engine_config.recordings
         self._samples: dict[str, list[tuple[str, Step]]] = {}
-        if PAGES in material.files:
-            self.corpus = Corpus.of_file(material.files[PAGES])
+        if PAGES in engine_config.files:
+            self.corpus = Corpus.of_file(engine_config.files[PAGES])
         else:
-            self.corpus = Corpus.of(roles.corpus_in(material.recordings, self._roles))
+            self.corpus = Corpus.of(roles.corpus_in(engine_config.recordings, self._roles))
 
     @classmethod
     def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
@@ -76,7 +76,7 @@ class SearchEngine(Engine):
     def handles(self, tool: str) -> bool:
         return tool in self._roles
 
-    def answer(self, request: Request) -> Ruling:
+    def answer(self, request: Request) -> EngineResult:
         shelf, rulings = Shelf(self.corpus, request.state), []
         asked = subjects(request.action.arguments)
         for subject in asked[:_MOST_AT_ONCE]:
@@ -89,9 +89,9 @@ class SearchEngine(Engine):
         if len(asked) > _MOST_AT_ONCE:
             text += f"\n\n---\n\nOnly the first {_MOST_AT_ONCE} of {len(asked)} were answered."
         reply = replace(min(parts, key=lambda part: part.confidence), text=text, structured=None, is_error=failed)
-        return Ruling(shelf.state, reply, self._whole, struck=next((r.struck for r in rulings if r.struck), None))
+        return EngineResult(shelf.state, reply, self._whole, struck=next((r.struck for r in rulings if r.struck), None))
 
-    def observe(self, request: Request, truth: Observation) -> Ruling:
+    def observe(self, request: Request, truth: Observation) -> EngineResult:
         role, (subject, *more) = self._role(request), subjects(request.action.arguments)
         shelf = Shelf(self.corpus, request.state)
         known = shelf.page(subject) if role == "page" else None
@@ -100,7 +100,7 @@ class SearchEngine(Engine):
         elif role == "lookup":
             shelf, known, _ = encyclopedia.looking_up(shelf, subject)
         pages = [] if more and role == "page" else roles.shown(role, subject, truth, known)
-        return Ruling(shelf.adding(page for page in pages if roles.is_news(page, shelf.page(page.url))).state)
+        return EngineResult(shelf.adding(page for page in pages if roles.is_news(page, shelf.page(page.url))).state)
 
     def replay_key(self, request: Request) -> str:
         action, role = request.action, self._role(request)
@@ -111,17 +111,17 @@ class SearchEngine(Engine):
             return f"{action.tool_id} {jsontext.canonical(list(map(address, subjects(action.arguments))))}"
         return action.key
 
-    def consult(self, request: Request, ruling: Ruling) -> Consultation:
+    def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
         role, subject = self._role(request), subjects(request.action.arguments)[0]
         shelf = Shelf(self.corpus, request.state)
         if "rule" not in request.sources:  # the model is the whole environment, and writes the results too
             found = self._find(request, shelf, subject)
             state = writing.on_show(found.pages, subject if role == "search" else None)
-            return Consultation(state=state, read=lambda said: Ruling(self.observe(request, said).state, said))
+            return ModelQuery(state=state, read=lambda said: EngineResult(self.observe(request, said).state, said))
         url = subject.strip() if role == "page" else encyclopedia.url_of(subject) if role == "article" else None
         state = writing.background(shelf, subject, self._facts, shelf.page(url) if url else None)
 
-        def read(said: Observation) -> Ruling:
+        def read(said: Observation) -> EngineResult:
             page = writing.page_from(said, subject, url, shelf)
             after = shelf.adding([page] if page else []).noting("asked", _name(role, subject), value=True)
             made = self._ruling(request, after, subject, may_write=False)
@@ -130,20 +130,20 @@ class SearchEngine(Engine):
 
         wanted = {"search": writing.FOR_QUERY, "page": writing.FOR_URL}.get(role, writing.FOR_TITLE)
         similar = [] if role == "article" else [writing.FORM_OF_A_PAGE]
-        return Consultation(state=state, similar=similar, request=wanted, read=read)
+        return ModelQuery(state=state, similar=similar, request=wanted, read=read)
 
-    def guess(self, request: Request, ruling: Ruling) -> Ruling:
+    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
         found = self._find(request, Shelf(self.corpus, request.state), subjects(request.action.arguments)[0])
-        return Ruling(found.shelf.state, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE))
+        return EngineResult(found.shelf.state, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE))
 
     def _role(self, request: Request) -> Role:
         return self._roles[request.action.tool]
 
     @cached_property
     def _facts(self) -> list[JsonObject]:
-        return writing.read_facts(self.material.files[FACTS]) if FACTS in self.material.files else []
+        return writing.read_facts(self.engine_config.files[FACTS]) if FACTS in self.engine_config.files else []
 
-    def _ruling(self, request: Request, shelf: Shelf, subject: str, *, may_write: bool) -> Ruling:
+    def _ruling(self, request: Request, shelf: Shelf, subject: str, *, may_write: bool) -> EngineResult:
         role, found = self._role(request), self._find(request, shelf, subject)
         name = _name(role, subject)
         if struck := self._struck(request, found, subject, name):
@@ -151,14 +151,14 @@ class SearchEngine(Engine):
         after = found.shelf.noting("met", name, value=[]).state
         has_model, asked = "model" in request.sources, bool(shelf.note("asked", name))
         if found.lacking and may_write and has_model and self.settings.write_pages and not asked:
-            return Ruling(request.state)
+            return EngineResult(request.state)
         if has_model and (asked or any(map(is_written, found.pages))):
-            return Ruling(after, replace(found.reply, source="model", confidence=_MODEL_CONFIDENCE), self._whole)
+            return EngineResult(after, replace(found.reply, source="model", confidence=_MODEL_CONFIDENCE), self._whole)
         if self._whole:
-            return Ruling(after, found.reply)
+            return EngineResult(after, found.reply)
         if found.lacking and role != "search":
-            return Ruling(after, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE), sure=False)
-        return Ruling(after, replace(found.reply, confidence=_CONFIDENCE[role]), sure=False)
+            return EngineResult(after, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE), sure=False)
+        return EngineResult(after, replace(found.reply, confidence=_CONFIDENCE[role]), sure=False)
 
     def _find(self, request: Request, shelf: Shelf, subject: str) -> _Found:
         match self._role(request):
@@ -183,10 +183,10 @@ class SearchEngine(Engine):
 
     def _results(self, request: Request, query: str, pages: list[Page]) -> Observation:
         if (tool := request.action.tool) not in self._samples:
-            self._samples[tool] = roles.samples_of(self.material.recordings, tool)
+            self._samples[tool] = roles.samples_of(self.engine_config.recordings, tool)
         return in_layout(replies.results(query, pages), query, self._samples[tool])
 
-    def _struck(self, request: Request, found: _Found, subject: str, name: str) -> Ruling | None:
+    def _struck(self, request: Request, found: _Found, subject: str, name: str) -> EngineResult | None:
         """The fault that this subject has met before, or else the first due one that has something to act on."""
         met = found.shelf.note("met", name)
         # Chance gets one try at a subject, or retries would turn a page that works into one that does not.
@@ -194,7 +194,7 @@ class SearchEngine(Engine):
         for kind, noise in [met] if met else due:
             shelf = found.shelf.noting("met", name, value=[kind, noise])
             if spoiled := self._spoiled(request, kind, replace(found, shelf=shelf), subject, Random(noise)):
-                return Ruling(spoiled[1].state, spoiled[0], struck=kind)
+                return EngineResult(spoiled[1].state, spoiled[0], struck=kind)
         return None
 
     def _spoiled(

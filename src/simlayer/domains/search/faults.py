@@ -2,11 +2,11 @@
 
 from typing import ClassVar, Final
 
-from simlayer.core.document import Misfit
 from simlayer.core.jsontext import Json
 from simlayer.faults.condition import Condition
+from simlayer.faults.context import Target
 from simlayer.faults.fault import Fault
-from simlayer.faults.stage import Target
+from simlayer.storage.document import SpecError
 
 QUERY_ARGUMENTS: Final = ("query", "q", "queries", "search_query", "keywords")
 URL_ARGUMENTS: Final = ("url", "urls", "link")
@@ -21,7 +21,7 @@ class _Trouble(Condition, frozen=True, kw_only=True):
 
     def check(self, targets: list[Target]) -> None:
         if self.tools is not None and not any(self._suits(target) for target in targets if self.selects(target)):
-            raise Misfit(["tools"], f"{self.kind} needs a tool that takes `{self.takes[0]}`; leave `tools` out")
+            raise SpecError(["tools"], f"{self.kind} needs a tool that takes `{self.takes[0]}`; leave `tools` out")
 
     def _suits(self, target: Target) -> bool:
         return not target.parameters or any(name in target.parameters for name in self.takes)

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import json_error, read_lines
+from simlayer.storage.files import json_error, read_lines
 
 PAGES: Final = "pages.jsonl"
 FACTS: Final = "facts.sqlite"  # the database that the pages were written from, if there is one

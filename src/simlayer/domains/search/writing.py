@@ -9,10 +9,10 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Observation, Step
 from simlayer.domains.search.corpus import coverage
+from simlayer.domains.search.page_store import Added, Shelf
 from simlayer.domains.search.pages import FACTS, Page, slug, well_formed
 from simlayer.domains.search.recorded import split_head
 from simlayer.domains.search.replies import extracted, results
-from simlayer.domains.search.shelf import Added, Shelf
 from simlayer.domains.search.snippets import passage, stems_of
 from simlayer.models.answer import Malformed
 

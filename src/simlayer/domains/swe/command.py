@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import digest
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import ABSENT, FrozenDict, set_in
-from simlayer.domains.engine import Consultation, Engine, Request, Ruling
-from simlayer.domains.swe import aftermath, excerpts, git, patch
+from simlayer.domains.engine import Engine, EngineResult, ModelQuery, Request
+from simlayer.domains.swe import excerpts, git, patch, side_effects
 from simlayer.domains.swe.lines import Unknown
 from simlayer.domains.swe.shell_text import bare, dressed, strayed, trims
 from simlayer.domains.swe.style import Style
@@ -28,15 +28,15 @@ class Command:
         self._request = replace(request, action=Action("bash", {"command": self._text}))
         self._start = Workspace(request.state, settings)
 
-    def answer(self) -> Ruling:
+    def answer(self) -> EngineResult:
         return self._dressed(self._plain())
 
-    def guess(self) -> Ruling:
-        ruling = self._terminal.guess(self._request, Ruling(self._request.state, explained=False))
+    def guess(self) -> EngineResult:
+        ruling = self._terminal.guess(self._request, EngineResult(self._request.state, explained=False))
         reply = ruling.reply and bare(self._tool, self._start.style, ruling.reply)[0]
         return self._dressed(replace(self._followed(ruling), reply=reply))
 
-    def observe(self, truth: Observation) -> Ruling:
+    def observe(self, truth: Observation) -> EngineResult:
         style, own = self._start.style, self._plain()
         said, status = bare(self._tool, style, truth)
         if (
@@ -68,19 +68,19 @@ class Command:
             return None
         return digest([key, patch.fingerprint(space) if space.open else space.note("lost")])
 
-    def consult(self, ruling: Ruling) -> Consultation:
+    def consult(self, ruling: EngineResult) -> ModelQuery:
         asked = self._terminal.consult(self._request, ruling)
 
-        def read(reply: Observation) -> Ruling:
+        def read(reply: Observation) -> EngineResult:
             return replace(self.observe(replace(reply, source="model")), reply=reply)
 
         def accept(state: FrozenDict, reply: Observation) -> FrozenDict:
             kept = asked.accept(state, reply) if asked.accept else state
-            return self._dressed(self._followed(Ruling(kept), exact=True)).state
+            return self._dressed(self._followed(EngineResult(kept), exact=True)).state
 
         return replace(asked, read=asked.read and read, accept=asked.accept and accept)
 
-    def _plain(self) -> Ruling:
+    def _plain(self) -> EngineResult:
         with suppress(Unknown):
             if parts := git.pieces(self._text):
                 return self._in_pieces(parts)
@@ -95,10 +95,10 @@ class Command:
                     excerpt := excerpts.excerpt(space, excerpts.entering(self._text)[1])
                 ) and not self._request.conditions:
                     reply = Observation(excerpt.text(space), source="rule", confidence=space.confidence)
-                    return Ruling(noted(ruling.state, status=0), reply, sure=space.confidence == 1)
+                    return EngineResult(noted(ruling.state, status=0), reply, sure=space.confidence == 1)
         return ruling
 
-    def _in_pieces(self, parts: list[str]) -> Ruling:
+    def _in_pieces(self, parts: list[str]) -> EngineResult:
         """Raises `Unknown` if one cannot be answered."""
         space, text = Workspace(self._request.state, self._settings), ""
         for part in parts:
@@ -113,14 +113,14 @@ class Command:
         reply = Observation(text, is_error=notes_of(space.state).status != 0, source="rule", confidence=_GIT)
         return replace(ruling, state=space.state, reply=reply, sure=False)
 
-    def _followed(self, ruling: Ruling, before: FrozenDict | None = None, *, exact: bool = False) -> Ruling:
+    def _followed(self, ruling: EngineResult, before: FrozenDict | None = None, *, exact: bool = False) -> EngineResult:
         """With the command's changes noted. They are `exact` if a recorder or a model gave them."""
         space, shape = Workspace(before or self._request.state, self._settings), outline(self._text)
         writes = exact or shape.reach == Reach.WRITES
         partial = list(notes_of(space.state).unread)
         changed = space.adopt(ruling.state, found=not writes)
         if writes and not exact:
-            aftermath.account(space, self._text, partial, changed, explained=ruling.explained)
+            side_effects.account(space, self._text, partial, changed, explained=ruling.explained)
         return replace(ruling, state=space.state)
 
     def _learn(self, space: Workspace, said: Observation) -> None:
@@ -143,7 +143,7 @@ class Command:
             return None
         return dressed(self._tool, self._start.style, "", said, status, None)
 
-    def _dressed(self, ruling: Ruling) -> Ruling:
+    def _dressed(self, ruling: EngineResult) -> EngineResult:
         space = Workspace(ruling.state, self._settings)
         status, home = notes_of(space.state).status, strayed(self._tool, space)
         reply = ruling.reply and dressed(self._tool, space.style, self._text, ruling.reply, status, home)

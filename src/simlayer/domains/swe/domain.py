@@ -5,10 +5,10 @@ from simlayer.core.environment import ClosingEnvironment
 from simlayer.core.records import Action
 from simlayer.domains.parts import Domain, Launch
 from simlayer.domains.swe.engine import SweEngine
+from simlayer.domains.swe.explore_policy import wander
 from simlayer.domains.swe.faults import FAULTS, PROFILES
 from simlayer.domains.swe.prompt import PROMPT
 from simlayer.domains.swe.tools import SHELLS
-from simlayer.domains.swe.wander import wander
 from simlayer.domains.terminal.commands import outline
 from simlayer.formats.swe_agent import parse_action
 

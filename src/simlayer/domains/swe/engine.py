@@ -9,16 +9,15 @@ from typing import Final
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from simlayer.core.document import convert
 from simlayer.core.jsontext import JsonObject, digest
 from simlayer.core.records import Episode, Observation
 from simlayer.core.state import FrozenDict
-from simlayer.domains.engine import Consultation, Draft, Engine, Material, Request, Ruling
+from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
 from simlayer.domains.swe import calls, faults, patch, tools
 from simlayer.domains.swe.command import Command
 from simlayer.domains.swe.lines import Unknown
+from simlayer.domains.swe.observed_files import Sightings
 from simlayer.domains.swe.prompt import known_lines
-from simlayer.domains.swe.sightings import Sightings
 from simlayer.domains.swe.style import Style, as_read
 from simlayer.domains.swe.workspace import Workspace, opened
 from simlayer.domains.terminal import files
@@ -26,6 +25,7 @@ from simlayer.domains.terminal.engine import TerminalEngine
 from simlayer.domains.terminal.notes import noted, notes_of
 from simlayer.domains.terminal.prompt import shown_state
 from simlayer.domains.terminal.running import with_patch
+from simlayer.storage.document import convert
 
 _GUESSED: Final = 0.1
 _RECALLED: Final = 0.7
@@ -34,9 +34,9 @@ _RECALLED: Final = 0.7
 class SweEngine(Engine):
     tools = tools.USUAL
 
-    def __init__(self, material: Material) -> None:
-        super().__init__(material)
-        self._settings = convert(material.settings, Style)
+    def __init__(self, engine_config: EngineConfig) -> None:
+        super().__init__(engine_config)
+        self._settings = convert(engine_config.settings, Style)
 
     @classmethod
     def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
@@ -57,13 +57,13 @@ class SweEngine(Engine):
         return as_read(text)
 
     def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
-        return opened(files.validate(state), files.cwd(self.material.state))
+        return opened(files.validate(state), files.cwd(self.engine_config.state))
 
-    def answer(self, request: Request) -> Ruling:
+    def answer(self, request: Request) -> EngineResult:
         request = _understood(request)
         space, action = self._space(request), request.action
         if calls.problem(action):
-            return Ruling(request.state, explained=False)
+            return EngineResult(request.state, explained=False)
         at_hand = None if action.tool in tools.SHELLS else calls.subject(space, action)
         for fault in request.conditions:
             with suppress(OSError):
@@ -76,10 +76,10 @@ class SweEngine(Engine):
             return self._recalled(request, at_hand) or ruling
         return ruling
 
-    def observe(self, request: Request, truth: Observation) -> Ruling:
+    def observe(self, request: Request, truth: Observation) -> EngineResult:
         request = _understood(request)
         if calls.problem(request.action):
-            return Ruling(noted(request.state, stale=True), explained=False)
+            return EngineResult(noted(request.state, stale=True), explained=False)
         if command := self._command(request):
             return command.observe(truth)
         space = self._space(request, forced=True)
@@ -87,7 +87,7 @@ class SweEngine(Engine):
         if truth.state_patch and (state := with_patch(space.state, space.state, truth.state_patch)) is not None:
             space.adopt(state)
         lost = space.note("lost") != self._space(request).note("lost") and truth.state_patch is None
-        return Ruling(space.state, replace(truth, text=as_read(truth.text)), explained=not lost)
+        return EngineResult(space.state, replace(truth, text=as_read(truth.text)), explained=not lost)
 
     def replay_key(self, request: Request) -> str | None:
         request = _understood(request)
@@ -102,25 +102,25 @@ class SweEngine(Engine):
         said = own.reply and [own.reply.text, notes_of(space.state).trail, path and space.held(path).to_json()]
         return digest([action.key, view, space.style.viewer, patch.fingerprint(space, path), said])
 
-    def consult(self, request: Request, ruling: Ruling) -> Consultation:
+    def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
         understood = _understood(request)
         space, action = self._space(understood), understood.action
         if calls.problem(action):
-            return Consultation()
+            return ModelQuery()
         if command := self._command(understood):
             asked = command.consult(ruling)
             return replace(asked, state=(asked.state or {}) | known_lines(space, None))
         path = calls.subject(space, action)
         shown = shown_state(request.state, [path] if path else [], request.conditions) | known_lines(space, path)
-        return Consultation(
+        return ModelQuery(
             state=shown, read=lambda reply: replace(self.observe(request, replace(reply, source="model")), reply=reply)
         )
 
-    def guess(self, request: Request, ruling: Ruling) -> Ruling:
+    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
         """Unseen lines are taken to be empty, and unseen files not to exist. The state learns nothing from that."""
         request = _understood(request)
         if calls.problem(action := request.action):
-            return Ruling(noted(request.state, stale=True), explained=False)
+            return EngineResult(noted(request.state, stale=True), explained=False)
         if command := self._command(request):
             return command.guess()
         with suppress(Unknown):
@@ -131,19 +131,19 @@ class SweEngine(Engine):
                     calls.carry_out(space, action)
                 space.keep("view", value=guessing.note("view", default={}))
                 reply = replace(reply, source="guess", confidence=_GUESSED)
-                return Ruling(space.state, reply, explained=not calls.writes(action))
-        return Ruling(request.state, explained=not calls.writes(action))
+                return EngineResult(space.state, reply, explained=not calls.writes(action))
+        return EngineResult(request.state, explained=not calls.writes(action))
 
     @cached_property
     def _terminal(self) -> TerminalEngine:
         """It has no recordings: it could not follow the file tools among them, and would guess from stale runs."""
-        return TerminalEngine(Material(state=self.material.state))
+        return TerminalEngine(EngineConfig(state=self.engine_config.state))
 
     @cached_property
     def _sightings(self) -> Sightings:
         return Sightings(self, self._settings)
 
-    def _recalled(self, request: Request, path: str) -> Ruling | None:
+    def _recalled(self, request: Request, path: str) -> EngineResult | None:
         """The answer from the lines of a file that recorded episodes saw, whatever calls showed them."""
         space = self._space(request)
         if not space.open or not self._sightings.teach(space, path):
@@ -158,7 +158,7 @@ class SweEngine(Engine):
     def _command(self, request: Request) -> Command | None:
         return Command(self._terminal, self._settings, request) if request.action.tool in tools.SHELLS else None
 
-    def _undisturbed(self, request: Request) -> Ruling:
+    def _undisturbed(self, request: Request) -> EngineResult:
         if command := self._command(request):
             return command.answer()
         space, action = self._space(request), request.action
@@ -169,9 +169,11 @@ class SweEngine(Engine):
         if request.conditions:
             state, kind, code = faults.forbidden(request, space.state, calls.subject(space, action))
             if kind is not None:
-                return Ruling(state, calls.failure(space, action, code), struck=kind)
+                return EngineResult(state, calls.failure(space, action, code), struck=kind)
             space.state = noted(space.state, capacity=notes_of(state).capacity)
-        return Ruling(space.state, reply, space.confidence == 1, explained=bool(reply) or not calls.writes(action))
+        return EngineResult(
+            space.state, reply, space.confidence == 1, explained=bool(reply) or not calls.writes(action)
+        )
 
 
 def _usual_style(episodes: Sequence[Episode]) -> Style:

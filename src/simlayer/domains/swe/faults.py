@@ -18,8 +18,8 @@ from simlayer.domains.terminal import faults as terminal
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.shell import run
 from simlayer.faults.condition import Condition
+from simlayer.faults.context import Target
 from simlayer.faults.fault import Acting, Call, Effect, Fault
-from simlayer.faults.stage import Target
 
 _CODES: Final = {"disk_full": errno.ENOSPC, "read_only": errno.EROFS, "permission_denied": errno.EACCES}
 _COMMENTS: Final = (

@@ -6,9 +6,9 @@ from simlayer.core.records import Action
 from simlayer.domains.parts import Domain, Launch
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.engine import TerminalEngine
+from simlayer.domains.terminal.explore_policy import wander
 from simlayer.domains.terminal.faults import FAULTS, PROFILES
 from simlayer.domains.terminal.prompt import PROMPT
-from simlayer.domains.terminal.wander import wander
 
 
 def _launch(options: Launch) -> ClosingEnvironment:

@@ -7,12 +7,11 @@ from functools import cached_property, partial
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from simlayer.core.document import convert
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Observation
 from simlayer.core.state import EMPTY, FrozenDict, freeze
-from simlayer.domains.engine import Consultation, Draft, Engine, Material, Request, Ruling
+from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
 from simlayer.domains.terminal import files, shell
 from simlayer.domains.terminal.commands import Reach, outline
 from simlayer.domains.terminal.files.tree import lineage
@@ -25,6 +24,7 @@ from simlayer.domains.terminal.prompt import checked, shown_state
 from simlayer.domains.terminal.replay_key import key_of
 from simlayer.domains.terminal.running import Run
 from simlayer.domains.terminal.tools import BAD_ARGUMENTS, HANDLED, KEYSTROKES, TERMINUS, TOOLS
+from simlayer.storage.document import convert
 
 _RECORDED = 0.9  # the confidence of a screen on which a recorded command was typed
 
@@ -36,9 +36,9 @@ class Settings(Look, frozen=True, kw_only=True, omit_defaults=True):
 class TerminalEngine(Engine):
     tools = TOOLS
 
-    def __init__(self, material: Material) -> None:
-        super().__init__(material)
-        self._settings = convert(material.settings, Settings)
+    def __init__(self, engine_config: EngineConfig) -> None:
+        super().__init__(engine_config)
+        self._settings = convert(engine_config.settings, Settings)
 
     @classmethod
     def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
@@ -50,33 +50,33 @@ class TerminalEngine(Engine):
         if state is not None or all(episode.state is not None for episode in episodes):
             return Draft(tools=tools, state=state or episodes[0].state or {}, settings=settings)
         settings["partial"] = True
-        return Draft(tools=tools, state=cls(Material(settings=settings))._first_seen(episodes), settings=settings)
+        return Draft(tools=tools, state=cls(EngineConfig(settings=settings))._first_seen(episodes), settings=settings)
 
     def handles(self, tool: str) -> bool:
         return tool in HANDLED
 
     def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
-        stateless = "files" not in state and any(episode.state is None for episode in self.material.recordings)
-        partial = (self._settings.partial or stateless) and state == self.material.state
+        stateless = "files" not in state and any(episode.state is None for episode in self.engine_config.recordings)
+        partial = (self._settings.partial or stateless) and state == self.engine_config.state
         state = files.validate(state)
         state = noted(state, partial=True) if partial else state
-        screen = observation or self.material.initial_observation
+        screen = observation or self.engine_config.initial_observation
         return with_screen(state, screen) if screen and PROMPT.search(screen) else state
 
-    def answer(self, request: Request) -> Ruling:
+    def answer(self, request: Request) -> EngineResult:
         if keystrokes := self._keystrokes(request):
             return keystrokes.ruling(partial(self._decide, request))
         if (run := _run(request)) is None:
-            return Ruling(
+            return EngineResult(
                 request.state, BAD_ARGUMENTS if request.action.tool == KEYSTROKES["name"] else None, False, False
             )
         ruling = self._own(run)
         return ruling if ruling.reply or not request.conditions else self._refused(run) or ruling
 
-    def observe(self, request: Request, truth: Observation) -> Ruling:
+    def observe(self, request: Request, truth: Observation) -> EngineResult:
         if acting := self._keystrokes(request) or _run(request):
             return acting.settle(truth)
-        return Ruling(_after_unknown(request), explained=False)
+        return EngineResult(_after_unknown(request), explained=False)
 
     def replay_key(self, request: Request) -> str | None:
         if (typed := bursts(request.action.arguments)) is not None:
@@ -87,51 +87,49 @@ class TerminalEngine(Engine):
         command = _command(request.action)
         return key_of(request.state, command, request.action.key if command is None else None)
 
-    def consult(self, request: Request, ruling: Ruling) -> Consultation:
+    def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
         if keystrokes := self._keystrokes(request):
 
             def accept(state: FrozenDict, reply: Observation) -> FrozenDict:
                 return keystrokes.shown(keystrokes.explained(checked(ruling.state, state)), reply)
 
-            def read(reply: Observation) -> Ruling:
+            def read(reply: Observation) -> EngineResult:
                 return replace(keystrokes.settle(replace(reply, source="model")), reply=reply)
 
             shown = shown_state(request.state, (), request.conditions, typing=True)
-            return (
-                Consultation(state=shown, read=read) if ruling.explained else Consultation(state=shown, accept=accept)
-            )
+            return ModelQuery(state=shown, read=read) if ruling.explained else ModelQuery(state=shown, accept=accept)
         if (run := _run(request)) is None:
-            return Consultation()
+            return ModelQuery()
         if ruling.explained:
-            return Consultation(
+            return ModelQuery(
                 state=shown_state(request.state, run.result.touched, request.conditions),
                 read=lambda reply: replace(run.settle(replace(reply, source="model")), reply=reply),
             )
         done = ruling.state is not request.state  # without rules as a source, the model does all of the command
-        return Consultation(
+        return ModelQuery(
             state=shown_state(ruling.state, run.result.touched, request.conditions, before=request.state),
             accept=lambda state, reply: (run.accept if done else _as_given)(checked(ruling.state, state), reply),
         )
 
-    def guess(self, request: Request, ruling: Ruling) -> Ruling:
+    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
         if "rule" in request.sources:
             if self._keystrokes(request):
                 return self.answer(request)
             if run := _run(request):
                 return self._guessed(request, run)
-        return Ruling(_after_unknown(request), explained=False)
+        return EngineResult(_after_unknown(request), explained=False)
 
     def _keystrokes(self, request: Request) -> Keystrokes | None:
         typed = bursts(request.action.arguments)
         return None if typed is None else Keystrokes(request, typed, self._settings)
 
-    def _own(self, run: Run) -> Ruling:
+    def _own(self, run: Run) -> EngineResult:
         """Where the shell may differ from real bash, a recording of the same moment gets its turn."""
         ruling = run.ruling()
         doubted = ruling.reply is not None and self._precedents.contradict(run.command, ruling.reply.text)
         return replace(ruling, sure=False) if doubted else ruling
 
-    def _decide(self, request: Request, run: Run) -> Ruling:
+    def _decide(self, request: Request, run: Run) -> EngineResult:
         """The reply to a typed command, which a recording of the `bash` tool may give too."""
         own = self._own(run)
         if own.struck or (own.reply and own.sure):
@@ -142,7 +140,7 @@ class TerminalEngine(Engine):
             return replace(run.settle(recorded), reply=replace(recorded, source="recording", confidence=_RECORDED))
         return own if own.reply else self._guessed(request, run)
 
-    def _guessed(self, request: Request, run: Run) -> Ruling:
+    def _guessed(self, request: Request, run: Run) -> EngineResult:
         """In `mypy . && touch done`, a program that writes nothing still decides what is written."""
         ruling = run.guess(self._precedents)
         if not (ruling.explained and run.result.unknown) or outline(run.command).reach < Reach.WRITES:
@@ -155,7 +153,7 @@ class TerminalEngine(Engine):
                 return replace(ruling, explained=False)
         return ruling
 
-    def _refused(self, run: Run) -> Ruling | None:
+    def _refused(self, run: Run) -> EngineResult | None:
         recorded = self._replies.get(key_of(run.before, run.command)) if run.result.unknown else None
         return run.refused(recorded and recorded.state_patch)
 
@@ -163,9 +161,9 @@ class TerminalEngine(Engine):
     def _replies(self) -> dict[str, Observation]:
         """The first recorded reply to each command in each state."""
         replies: dict[str, Observation] = {}
-        for episode in self.material.recordings:
+        for episode in self.engine_config.recordings:
             with suppress(InputError):
-                start = self.material.state if episode.state is None else freeze(episode.state)
+                start = self.engine_config.state if episode.state is None else freeze(episode.state)
                 state = self.opening(start, episode.initial_observation)
                 for step in episode.steps:
                     if step.tool not in HANDLED or not step.is_truth:
@@ -177,7 +175,7 @@ class TerminalEngine(Engine):
 
     @cached_property
     def _precedents(self) -> Precedents:
-        steps = (step for episode in self.material.recordings for step in episode.steps if step.is_truth)
+        steps = (step for episode in self.engine_config.recordings for step in episode.steps if step.is_truth)
         return Precedents((command, step.reply) for step in steps if (command := _command(step.action)) is not None)
 
     def _first_seen(self, episodes: Sequence[Episode]) -> JsonObject:

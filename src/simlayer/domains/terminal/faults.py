@@ -9,7 +9,6 @@ from typing import Annotated, ClassVar, Final
 
 from msgspec import Meta
 
-from simlayer.core.document import Misfit
 from simlayer.core.jsontext import Json
 from simlayer.core.state import FrozenDict
 from simlayer.domains.terminal import files
@@ -19,10 +18,11 @@ from simlayer.domains.terminal.shell import Restrictions, used_bytes
 from simlayer.domains.terminal.snapshot import is_cache
 from simlayer.domains.terminal.tools import HANDLED
 from simlayer.faults.condition import Condition
+from simlayer.faults.context import Target
 from simlayer.faults.fault import Acting, Call, Effect, Fault, listed
 from simlayer.faults.kinds import disk_full, permission_denied, read_only
 from simlayer.faults.kinds.error import Failure
-from simlayer.faults.stage import Target
+from simlayer.storage.document import SpecError
 
 _COMPILERS: Final = frozenset(("cc", "gcc", "g++", "clang", "clang++", "rustc", "javac"))
 _SMALLEST_PROGRAM: Final = 16384  # bytes
@@ -44,7 +44,7 @@ def _in_engine(call: Call, tools: Collection[str]) -> bool:
 def _check_paths(paths: Names | None) -> None:
     for path in listed(paths):
         if not path.startswith(("/", "*")):
-            raise Misfit(["paths"], f"{path!r} must be an absolute path, such as /project/{path}")
+            raise SpecError(["paths"], f"{path!r} must be an absolute path, such as /project/{path}")
 
 
 class DiskFull(disk_full.DiskFull, frozen=True, kw_only=True):

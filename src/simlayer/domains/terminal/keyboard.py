@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import Struct, field, to_builtins
 
 from simlayer.core.state import FrozenDict
-from simlayer.domains.engine import Ruling
+from simlayer.domains.engine import EngineResult
 from simlayer.domains.terminal import files, keys
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.keys import Burst
@@ -17,7 +17,7 @@ from simlayer.domains.terminal.tools import home_of, prompt_of
 from simlayer.domains.terminal.tty import as_typed
 
 # From a state, a command and its input to a ruling with a reply.
-Execute = Callable[[FrozenDict, str, str], Ruling]
+Execute = Callable[[FrozenDict, str, str], EngineResult]
 
 PROMPT: Final = re.compile(r"((?:\(\S+\) )?[\w.-]+@[\w.-]+:)([~/][^#$\n]*)([#$])(?: |$)", re.MULTILINE)
 
@@ -54,7 +54,7 @@ class Keyboard:
     def __init__(self, state: FrozenDict, execute: Execute, prompt: str | None) -> None:
         self._state, self._execute, self._now = state, execute, terminal_of(state)
         self._now.prompt = self._now.prompt or prompt
-        self.rulings: list[Ruling] = []
+        self.rulings: list[EngineResult] = []
         self.understood = True  # whether every key did what it would really do
         if not self._now.screen and self._now.running is None:
             self._now.screen = self._prompt()

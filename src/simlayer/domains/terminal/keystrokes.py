@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from simlayer.core.records import Observation
 from simlayer.core.state import FrozenDict
-from simlayer.domains.engine import Request, Ruling
+from simlayer.domains.engine import EngineResult, Request
 from simlayer.domains.terminal import knowledge
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.keyboard import PROMPT, Execute, Keyboard, terminal_of, with_terminal
@@ -34,7 +34,7 @@ class Keystrokes:
     def __init__(self, request: Request, typed: Sequence[Burst], look: Look) -> None:
         self._request, self._typed, self._look = request, typed, look
 
-    def ruling(self, decide: Callable[[Run], Ruling]) -> Ruling:
+    def ruling(self, decide: Callable[[Run], EngineResult]) -> EngineResult:
         """`decide` gives each command a reply, if only a guess. The screen is as good as the worst of them."""
         keyboard = self._type(lambda state, command, stdin: decide(Run(self._request, state, command, stdin)))
         rulings, understood = keyboard.rulings, keyboard.understood
@@ -51,12 +51,12 @@ class Keystrokes:
         )
         sure = source == "rule" and all(ruling.sure for ruling in rulings)
         struck = next((ruling.struck for ruling in rulings if ruling.struck), None)
-        return Ruling(keyboard.state, reply, sure, self._explained(keyboard), struck)
+        return EngineResult(keyboard.state, reply, sure, self._explained(keyboard), struck)
 
-    def settle(self, truth: Observation) -> Ruling:
+    def settle(self, truth: Observation) -> EngineResult:
         screen = _HEADING.sub("", truth.text)
 
-        def execute(state: FrozenDict, command: str, stdin: str) -> Ruling:
+        def execute(state: FrozenDict, command: str, stdin: str) -> EngineResult:
             run = Run(self._request, state, command, stdin)
             if (own := run.ruling()).reply is not None and own.sure and truth.state_patch is not None:
                 return own
@@ -67,12 +67,14 @@ class Keystrokes:
             if own.reply is not None and own.reply.text.split() == output.split():
                 return own
             reply = Observation(output, is_error=failed, source=truth.source)
-            return Ruling((settled := run.settle(reply)).state, reply, explained=settled.explained)
+            return EngineResult((settled := run.settle(reply)).state, reply, explained=settled.explained)
 
         keyboard = self._type(execute)
         if (state := with_patch(self._request.state, keyboard.state, truth.state_patch)) is not None:
-            return Ruling(self.shown(self.explained(state), truth))
-        return Ruling(self.shown(keyboard.state, truth), explained=self._explained(keyboard) or truth.source == "model")
+            return EngineResult(self.shown(self.explained(state), truth))
+        return EngineResult(
+            self.shown(keyboard.state, truth), explained=self._explained(keyboard) or truth.source == "model"
+        )
 
     def explained(self, state: FrozenDict) -> FrozenDict:
         """The state of an action whose changes to the files turned out to be known after all."""

@@ -11,7 +11,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Observation
 from simlayer.core.state import FrozenDict, diff, get_in, set_in
-from simlayer.domains.engine import NOTES, Request, Ruling, without_notes
+from simlayer.domains.engine import NOTES, EngineResult, Request, without_notes
 from simlayer.domains.terminal import knowledge
 from simlayer.domains.terminal.changes import patched
 from simlayer.domains.terminal.commands import Reach, outline, reach_of
@@ -50,18 +50,18 @@ class Run:
             return True
         return reach_of(self.command, self.result.unknown) == Reach.WRITES
 
-    def ruling(self) -> Ruling:
+    def ruling(self) -> EngineResult:
         """With no reply where the shell cannot answer; the state then holds the effects that are known."""
         result = self.result
         state = self._kept(knowledge.after_writing(self.before, self.command, result.state), result.status)
         if not self.answered and not result.struck:
-            return Ruling(state, explained=not self.writes_unseen)
+            return EngineResult(state, explained=not self.writes_unseen)
         sure = result.sure and self.trust == Trust.FULL and not result.unknown
         confidence = 1.0 if sure else min(self.trust.value, 1.0 if result.sure else _UNSURE)
         reply = Observation(result.text, is_error=result.status != 0, source="rule", confidence=confidence)
-        return Ruling(state, reply, sure, not self.writes_unseen, result.struck)
+        return EngineResult(state, reply, sure, not self.writes_unseen, result.struck)
 
-    def refused(self, patch: Json) -> Ruling | None:
+    def refused(self, patch: Json) -> EngineResult | None:
         """The failure of a program that the shell cannot run, if a fault forbids the changes that it would make."""
         if not self.result.unknown or not self._request.conditions:
             return None
@@ -71,9 +71,9 @@ class Run:
             return None
         kind, message = found
         reply = Observation(f"{program}: {message}\n", is_error=True, source="rule", confidence=_UNSURE)
-        return Ruling(self._kept(self._failing().state, 1), reply, struck=kind)
+        return EngineResult(self._kept(self._failing().state, 1), reply, struck=kind)
 
-    def guess(self, precedents: Precedents | None = None) -> Ruling:
+    def guess(self, precedents: Precedents | None = None) -> EngineResult:
         """Tests are never guessed to pass: an agent would believe silence, or the report on other files."""
         result, like = self.result, None
         if result.ran_tests:
@@ -84,9 +84,9 @@ class Run:
         if reply.is_error and not result.ran_tests:
             result = self._failing()
         state = self._kept(result.state, int(reply.is_error), unexplained=self.writes_unseen)
-        return Ruling(state, replace(reply, source="guess"), explained=not self.writes_unseen)
+        return EngineResult(state, replace(reply, source="guess"), explained=not self.writes_unseen)
 
-    def settle(self, truth: Observation) -> Ruling:
+    def settle(self, truth: Observation) -> EngineResult:
         """The state after a reply that is real, recorded or a model's."""
         result, failed = self.result, truth.is_error
         agrees = (result.text, result.status != 0) == (truth.text, failed) and not result.unknown
@@ -96,7 +96,7 @@ class Run:
             result = self._run(knowledge.with_directories(self.before, self.command, result))
         status = result.status if agrees else int(failed)
         if (state := with_patch(self.before, result.state, truth.state_patch)) is not None:
-            return Ruling(self._kept(state, status))
+            return EngineResult(self._kept(state, status))
         surprising = (result.status != 0) != failed and outline(self.command).reach == Reach.WRITES
         # A shell that did what really happened has explained it, whatever it feared about unseen files.
         unexplained = (surprising or (self.writes_unseen and not (agrees and not failed))) and truth.source != "model"
@@ -106,7 +106,7 @@ class Run:
         state = self._kept(state, status, unexplained=unexplained)
         if not agrees or self.trust != Trust.FULL:
             state = knowledge.corrected(state, self.command, truth.text, failed)
-        return Ruling(state, explained=not unexplained)
+        return EngineResult(state, explained=not unexplained)
 
     def accept(self, proposed: FrozenDict, reply: Observation) -> FrozenDict:
         """The state with a model's changes. They were made to the state in which every program succeeded."""

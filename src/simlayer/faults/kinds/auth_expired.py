@@ -1,6 +1,6 @@
+from simlayer.faults.context import Target
 from simlayer.faults.fault import Answer, Call, Effect, check_patterns, listed, names
 from simlayer.faults.kinds.error import Failure
-from simlayer.faults.stage import Target
 
 
 class AuthExpired(Failure, frozen=True, kw_only=True):

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.records import Observation, Tool
 from simlayer.core.state import ABSENT, get_in, set_in
+from simlayer.faults.context import Target
 from simlayer.faults.fault import Acting, Call, Effect, Fault
 from simlayer.faults.replies import Body, collections, count_items, sliced
-from simlayer.faults.stage import Target
 
 NEXT = "next_cursor"
 

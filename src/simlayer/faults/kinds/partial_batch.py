@@ -3,11 +3,11 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 from msgspec.structs import replace
 
-from simlayer.core.document import Misfit
 from simlayer.core.errors import suggest
+from simlayer.faults.context import Target
 from simlayer.faults.fault import Acting, Call, Effect
 from simlayer.faults.kinds.error import Failure
-from simlayer.faults.stage import Target
+from simlayer.storage.document import SpecError
 
 
 class PartialBatch(Failure, frozen=True, kw_only=True):
@@ -22,7 +22,7 @@ class PartialBatch(Failure, frozen=True, kw_only=True):
     def check(self, targets: list[Target]) -> None:
         known = {name for target in targets if self.selects(target) for name in target.parameters}
         if self.argument is not None and known and self.argument not in known:
-            raise Misfit(["argument"], f"no matching tool takes {self.argument!r}; {suggest(self.argument, known)}")
+            raise SpecError(["argument"], f"no matching tool takes {self.argument!r}; {suggest(self.argument, known)}")
 
     def act(self, call: Call) -> Acting:
         if call.continues or not (call.target.writes or self.tools) or (name := self._batch(call)) is None:

@@ -12,14 +12,14 @@ from random import Random
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
-from simlayer.core.locks import exclusive
-from simlayer.core.pools import cores, in_order, open_pool
 from simlayer.core.progress import Progress, silent
 from simlayer.invent.search.loading import parse_theme
 from simlayer.invent.search.tasks import Difficulty
 from simlayer.invent.search.theme import Theme
 from simlayer.invent.search.world import TASKS, invent_world
+from simlayer.storage.files import PathLike
+from simlayer.storage.locks import exclusive
+from simlayer.workers.pools import cores, in_order, open_pool
 from simlayer.world.folder import SPEC, Contents, spec_yaml, write_folder
 
 _MARK = "# Fiction, made by `simlayer invent search`:"

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from simlayer.core.document import Misfit, describe
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import get_in, set_in
@@ -16,6 +15,7 @@ from simlayer.invent.search.tasks import Difficulty
 from simlayer.invent.search.theme import FEWEST_ROWS, Theme
 from simlayer.invent.search.world import invent_world
 from simlayer.models.chat import ChatModel, ChatRequest, Message, UnusableAnswer
+from simlayer.storage.document import SpecError, describe
 
 T = TypeVar("T")
 
@@ -40,15 +40,15 @@ class Drafter:
                     data = self._ask(f"rows of `{table}`", prompt, partial(_with_rows, data, theme, table, count))
         try:
             self._try_out(data)
-        except Misfit as misfit:
-            raise UnusableAnswer(f"the rows of {self._model.name} make no world: {describe(misfit)}") from None
+        except SpecError as spec_error:
+            raise UnusableAnswer(f"the rows of {self._model.name} make no world: {describe(spec_error)}") from None
         return data
 
     def _workable(self, data: Json) -> JsonObject:
         if not isinstance(data, dict):
-            raise Misfit([], "give one JSON object, in the form of the example")
+            raise SpecError([], "give one JSON object, in the form of the example")
         if given := [name for name, table in parse_theme(data).tables.items() if table.given]:
-            raise Misfit(["tables", given[0], "given"], "leave the rows out; they are asked for later")
+            raise SpecError(["tables", given[0], "given"], "leave the rows out; they are asked for later")
         self._try_out(data)
         return data
 
@@ -56,7 +56,7 @@ class Drafter:
         try:
             invent_world(parse_theme(data, "draft"), "trial", self._difficulty, 3)
         except InputError as error:
-            raise Misfit([], str(error).removeprefix("theme draft: ")) from None
+            raise SpecError([], str(error).removeprefix("theme draft: ")) from None
 
     def _ask(self, what: str, prompt: str, accept: Callable[[Json], T]) -> T:
         model, problem = self._model, ""
@@ -68,8 +68,8 @@ class Drafter:
             said = model.complete(ChatRequest(messages, self._seed + attempt, limit))
             try:
                 return accept(_json_in(said.text))
-            except Misfit as misfit:
-                problem = "it ran past the token limit; write less" if said.truncated else describe(misfit)[:500]
+            except SpecError as spec_error:
+                problem = "it ran past the token limit; write less" if said.truncated else describe(spec_error)[:500]
             fits = 2 * model.count(said.text) + model.count(prompt) + 500 < model.context
             messages = [
                 *opening,
@@ -84,12 +84,12 @@ class Drafter:
 def _json_in(text: str) -> Json:
     """The value in a reply, which may have a fence or a sentence around it."""
     if (start := re.search(r"\{|\[\s*[{\]]", text)) is None:
-        raise Misfit([], "it holds no JSON")
+        raise SpecError([], "it holds no JSON")
     try:
         value = json.JSONDecoder().raw_decode(text, start.start())[0]
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # what no file or database could hold
     except (ValueError, RecursionError) as error:
-        raise Misfit([], f"it is not valid JSON: {error}") from None
+        raise SpecError([], f"it is not valid JSON: {error}") from None
     return value
 
 
@@ -98,26 +98,26 @@ def _with_rows(data: JsonObject, theme: Theme, table: str, count: int, rows: Jso
     if isinstance(rows, dict) and len(rows) == 1:
         [rows] = rows.values()
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-        raise Misfit([], "give a JSON array of objects")
+        raise SpecError([], "give a JSON array of objects")
     taken = {str(row["name"]).casefold() for other in theme.tables.values() for row in other.given}
     new: dict[str, JsonObject] = {}
     for number, row in enumerate(rows, 1):
         if missing := [key for key in ("name", *theme.tables[table].columns) if row.get(key) is None]:
-            raise Misfit([], f"row {number} has no {missing[0]!r}")
+            raise SpecError([], f"row {number} has no {missing[0]!r}")
         if (name := str(row["name"]).casefold()) not in taken and len(new) < count:
             new.setdefault(name, row)
     if not new:
-        raise Misfit([], "it has no row with a new name")
+        raise SpecError([], "it has no row with a new name")
     place = ["tables", table, "given"]
     given = [*get_in(data, place, ()), *new.values()]
     after: JsonObject = json.loads(json.dumps(set_in(data, place, given)))
     try:
         parse_theme(after)
-    except Misfit as misfit:
-        match misfit.path:
+    except SpecError as spec_error:
+        match spec_error.path:
             case ("tables", _, "given", int(index), *rest):  # the model knows the row by its name, not by that index
-                raise Misfit(
-                    [], f"in the row {given[index]['name']!r}: {describe(Misfit(rest, misfit.problem))}"
+                raise SpecError(
+                    [], f"in the row {given[index]['name']!r}: {describe(SpecError(rest, spec_error.problem))}"
                 ) from None
         raise
     return after

@@ -8,10 +8,7 @@ from random import Random
 from msgspec import Struct
 
 from simlayer.core import jsontext
-from simlayer.core.document import to_yaml
 from simlayer.core.errors import InputError
-from simlayer.core.files import replacing
-from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
 from simlayer.domains.search.documents import read_documents
 from simlayer.domains.search.pages import Page, well_formed
@@ -21,6 +18,9 @@ from simlayer.invent.search.loading import load_themes
 from simlayer.invent.search.tasks import Difficulty
 from simlayer.invent.search.theme import Theme
 from simlayer.models.chat import ChatModel, UnusableAnswer
+from simlayer.storage.document import to_yaml
+from simlayer.storage.files import replacing
+from simlayer.storage.locks import exclusive
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 from random import Random
 
-from simlayer.core.document import Document
 from simlayer.invent.search.templates import fill
+from simlayer.storage.document import Document
 
 # The slots that any template may use, with about how many values each has.
 SIZES = {"town": 300, "surname": 200, "person": 5000, "given": 30, "word": 500, "region": 1}

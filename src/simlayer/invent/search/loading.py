@@ -8,13 +8,13 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
-from simlayer.core.document import Document, Misfit, convert
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json
 from simlayer.core.state import Key
 from simlayer.invent.search import templates
 from simlayer.invent.search.lexicon import SIZES
 from simlayer.invent.search.theme import LARGEST, LAST_YEAR, MOST_ROWS, TYPES, Column, Table, Theme, Value
+from simlayer.storage.document import Document, SpecError, convert
 
 BUILT_IN = Path(__file__).with_name("themes")
 
@@ -57,41 +57,41 @@ def _read(path: Path) -> Theme:
     document = Document(path)
     try:
         return parse_theme(document.data, path.stem)
-    except Misfit as misfit:
-        raise document.error(misfit) from None
+    except SpecError as spec_error:
+        raise document.error(spec_error) from None
 
 
 _read_built_in = cache(_read)
 
 
 def parse_theme(data: Json, name: str = "theme") -> Theme:
-    """Raises `Misfit`."""
+    """Raises `SpecError`."""
     theme = convert(with_lists(data, _LISTS), Theme)
     theme.attach(name, json.dumps(data))
     for word, options in theme.words.items():
         if word in (*SIZES, *_MENTIONS, "named") or not re.fullmatch(r"\w+", word):
-            raise Misfit(["words", word], "this name is taken or is not one word; choose another")
+            raise SpecError(["words", word], "this name is taken or is not one word; choose another")
         _check_each(options, ("words", word), SIZES)
     words = SIZES | {w: sum(templates.variety(o, SIZES) for o in options) for w, options in theme.words.items()}
     _check_each(theme.sites, ("sites",), words)
     for index, article in enumerate(theme.background):
         _check_each(article, ("background", index), words)
     if len(theme.tables) < 2:
-        raise Misfit(["tables"], "a theme needs at least two tables")
+        raise SpecError(["tables"], "a theme needs at least two tables")
     sizes = theme.sizes(MOST_ROWS)
     if sum(sizes.values()) > MOST_ROWS:
-        raise Misfit(["tables"], f"too many rows are given; a world has at most {MOST_ROWS}")
+        raise SpecError(["tables"], f"too many rows are given; a world has at most {MOST_ROWS}")
     earlier: dict[str, Table] = {}
     for key, table in theme.tables.items():
         with _at("tables", key):
             _check_identifier(key)
             if not table.noun.strip():
-                raise Misfit(["noun"], "say what one row is, such as `ferry`")
+                raise SpecError(["noun"], "say what one row is, such as `ferry`")
             table.attach(key)
             _check_table(table, earlier, words, sizes[key])
         earlier[key] = table
     if not any(table.references for table in earlier.values()):
-        raise Misfit(["tables"], "no table refers to another; add a column with `ref`")
+        raise SpecError(["tables"], "no table refers to another; add a column with `ref`")
     return theme
 
 
@@ -112,8 +112,8 @@ def with_lists(data: Json, keys: Collection[str]) -> Json:
 def _at(*place: Key) -> Iterator[None]:
     try:
         yield
-    except Misfit as misfit:
-        raise misfit.under(*place) from None
+    except SpecError as spec_error:
+        raise spec_error.under(*place) from None
 
 
 def _check_each(texts: list[str], place: Sequence[Key], allowed: Collection[str], once: Collection[str] = ()) -> None:
@@ -124,26 +124,26 @@ def _check_each(texts: list[str], place: Sequence[Key], allowed: Collection[str]
 
 def _check_identifier(name: str) -> None:
     if not re.fullmatch(r"(?!sqlite_)[a-z][a-z0-9_]*(?<!_id)", name) or name in ("id", "name"):
-        raise Misfit([], "use lower-case letters, digits and `_`; `id`, `name` and the ending `_id` are taken")
+        raise SpecError([], "use lower-case letters, digits and `_`; `id`, `name` and the ending `_id` are taken")
 
 
 def _check_table(table: Table, earlier: dict[str, Table], words: dict[str, int], size: int) -> None:
     _check_each(table.names, ["names"], words)
     if sum(templates.variety(name, words) for name in table.names) < 2 * (size - len(table.given)):
-        raise Misfit(["names"], f"too few different names for {size} rows; add <town>, <surname>, <word> or choices")
+        raise SpecError(["names"], f"too few different names for {size} rows; add <town>, <surname>, <word> or choices")
     _check_each(table.is_, ["is"], words)
     _check_each(table.notes, ["notes"], (*words, *_MENTIONS))
     _check_each(table.views, ["views"], (*words, *_MENTIONS))
     _check_each(table.news, ["news"], (*words, *_MENTIONS))
     for index, story in enumerate(table.news):
         if story.count(" // ") != 1 or "<name>" not in story.split(" // ")[0]:
-            raise Misfit(["news", index], "write `HEADLINE // FIRST SENTENCE`, with <name> in the headline")
+            raise SpecError(["news", index], "write `HEADLINE // FIRST SENTENCE`, with <name> in the headline")
     before: dict[str, Column] = {}
     for key, column in table.columns.items():
         with _at("columns", key):
             _check_identifier(key)
             if column.ref is not None and column.ref not in earlier:
-                raise Misfit(["ref"], f"no earlier table is called {column.ref!r}; {suggest(column.ref, earlier)}")
+                raise SpecError(["ref"], f"no earlier table is called {column.ref!r}; {suggest(column.ref, earlier)}")
             column.attach(key, table, earlier.get(column.ref or ""))
             _check_values(column, before, words)
             _check_wording(column, list(before.values()))
@@ -151,19 +151,19 @@ def _check_table(table: Table, earlier: dict[str, Table], words: dict[str, int],
             column.parent.children.append(column)
         before[key] = column
     if len(table.columns) < 2 or not table.attributes:
-        raise Misfit(["columns"], "a table needs at least two columns, and one that is not a `ref`")
+        raise SpecError(["columns"], "a table needs at least two columns, and one that is not a `ref`")
     _check_given(table, earlier)
 
 
 def _check_values(column: Column, before: dict[str, Column], words: Collection[str]) -> None:
     if len(kinds := [kind for kind in TYPES if getattr(column, kind) is not None]) != 1:
-        raise Misfit(kinds[1:2], f"a column has exactly one of {', '.join(TYPES)}")
+        raise SpecError(kinds[1:2], f"a column has exactly one of {', '.join(TYPES)}")
     if (span := column.year or column.date or column.number) and span[0] > span[1]:
-        raise Misfit(kinds, "write the range as [lowest, highest]")
+        raise SpecError(kinds, "write the range as [lowest, highest]")
     _check_each(column.text or [], ["text"], words)
     for index, choice in enumerate(column.choice or ()):
         if not _is_text(choice):
-            raise Misfit(["choice", index], "a choice is text on one line, without `|`")
+            raise SpecError(["choice", index], "a choice is text on one line, without `|`")
     reachable = dict(before)
     for key, reference in before.items():
         if reference.ref:
@@ -171,31 +171,33 @@ def _check_values(column: Column, before: dict[str, Column], words: Collection[s
     times = [path for path, other in reachable.items() if other.year or other.date]
     for path, (least, most) in column.after.items():
         if not (column.year or column.date) or not 0 <= least <= most <= 500:
-            raise Misfit(["after", path], "`after` gives a year or date the [least, most] years since another")
+            raise SpecError(["after", path], "`after` gives a year or date the [least, most] years since another")
         if path not in times:
-            raise Misfit(["after", path], f"no earlier year or date is called {path!r}; {suggest(path, times)}")
+            raise SpecError(["after", path], f"no earlier year or date is called {path!r}; {suggest(path, times)}")
     numbers = [path for path, other in reachable.items() if other.number]
     if column.per is not None and not (column.number and column.per in numbers):
-        raise Misfit(["per"], f"`per` makes a number a multiple of an earlier one; {suggest(column.per, numbers)}")
+        raise SpecError(["per"], f"`per` makes a number a multiple of an earlier one; {suggest(column.per, numbers)}")
     if (column.most or column.least) and not column.ordered:
-        raise Misfit(["most" if column.most else "least"], "only a year, date or number has a most or a least")
+        raise SpecError(["most" if column.most else "least"], "only a year, date or number has a most or a least")
 
 
 def _check_wording(column: Column, before: list[Column]) -> None:
     if re.search(r'[,:|"<\n]', column.label):
-        raise Misfit(["label"], 'a label cannot hold , : | " or <')
+        raise SpecError(["label"], 'a label cannot hold , : | " or <')
     if column.label.lower() in [column.table.noun.lower(), *(other.label.lower() for other in before)]:
-        raise Misfit(["label"], "the table's noun or another of its columns has this label; a heading must be unique")
+        raise SpecError(
+            ["label"], "the table's noun or another of its columns has this label; a heading must be unique"
+        )
     _check_each(column.asks, ["asks"], (), ["it"])
     _check_each(column.says, ["says"], ("it", "its"), [""])
     _check_each(column.of, ["of"], (), ["it"])
     _check_each(column.which, ["which"], (), [""])
     if column.ref and not (column.of and column.which):
-        raise Misfit([], "a `ref` needs `of` (the firm that runs <it>) and `which` (run by <>)")
+        raise SpecError([], "a `ref` needs `of` (the firm that runs <it>) and `which` (run by <>)")
     for key in ("asks", "says"):
         for other in before:
             if set(getattr(column, key)) & set(getattr(other, key)):
-                raise Misfit(
+                raise SpecError(
                     [key], f"the column {other.id!r} is worded in the same way, so nobody could tell them apart"
                 )
 
@@ -204,13 +206,13 @@ def _check_given(table: Table, earlier: dict[str, Table]) -> None:
     taken = [row["name"] for other in earlier.values() for row in other.given]
     for index, row in enumerate(table.given):
         if not _is_text(name := row.get("name", "")) or name in taken:
-            raise Misfit(["given", index], "a row needs a `name` on one line, without `|`, that no other row has")
+            raise SpecError(["given", index], "a row needs a `name` on one line, without `|`, that no other row has")
         taken.append(name)
         for key, value in row.items():
             if key != "name" and key not in table.columns:
-                raise Misfit(["given", index, key], f"unknown column; {suggest(key, table.columns)}")
+                raise SpecError(["given", index, key], f"unknown column; {suggest(key, table.columns)}")
             if key != "name" and (wanted := _unmet(table.columns[key], value)):
-                raise Misfit(["given", index, key], f"expected {wanted}, not {value!r}")
+                raise SpecError(["given", index, key], f"expected {wanted}, not {value!r}")
 
 
 def _is_text(value: Value) -> bool:

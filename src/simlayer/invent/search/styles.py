@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from simlayer.core.document import Document, convert
 from simlayer.invent.search.loading import with_lists
+from simlayer.storage.document import Document, convert
 
 
 class Style(Struct, kw_only=True):

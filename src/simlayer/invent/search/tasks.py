@@ -18,12 +18,12 @@ from simlayer.invent.search.prose import TABLE_DATES, spell
 from simlayer.invent.search.questions import word
 from simlayer.invent.search.theme import Column, Rows, Table, Theme, Value
 from simlayer.invent.search.web import Fact, Web
-from simlayer.world.cheaters import cheating_answers, cheating_tables, find_answer_cheater
-from simlayer.world.checks import says
-from simlayer.world.scoring import score_table
-from simlayer.world.scoring.prose import answers
-from simlayer.world.scoring.table import Table as ExpectedTable
-from simlayer.world.tasks import CheckSpec, TableSpec, TaskSpec
+from simlayer.runtime.cheaters import cheating_answers, cheating_tables, find_answer_cheater
+from simlayer.tasks.answers import score_table
+from simlayer.tasks.answers.prose import answers
+from simlayer.tasks.answers.table import Table as ExpectedTable
+from simlayer.tasks.checks import says
+from simlayer.world.task_spec import CheckSpec, TableSpec, TaskSpec
 
 Difficulty = Literal["easy", "medium", "hard", "mixed"]
 

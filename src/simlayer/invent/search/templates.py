@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from random import Random
 
-from simlayer.core.document import Misfit
 from simlayer.core.errors import suggest
+from simlayer.storage.document import SpecError
 
 _CHOICE = re.compile(r"\(([^()]*\|[^()]*)\)")
 _SLOT = re.compile(r"<(\w*)>")
@@ -73,17 +73,17 @@ def variety(template: str, sizes: Mapping[str, int]) -> int:
 
 
 def check(template: str, allowed: Collection[str], once: Collection[str] = ()) -> None:
-    """Raises `Misfit` unless only `allowed` slots are used, and each of `once` is used once whatever is chosen."""
+    """Raises `SpecError` unless only `allowed` slots are used, and each of `once` is used once whatever is chosen."""
     if not template.strip() or "\n" in template:
-        raise Misfit([], "write one line of text")
+        raise SpecError([], "write one line of text")
     fixed = _CHOICE.sub("", template)
     if "|" in fixed:
-        raise Misfit([], "a `|` belongs in `(this|that)`, which cannot be nested, or between templates as ` | `")
+        raise SpecError([], "a `|` belongs in `(this|that)`, which cannot be nested, or between templates as ` | `")
     for name in slots_of(template):
         if name not in allowed and name not in once:
-            raise Misfit(
+            raise SpecError(
                 [], f"<{name}> means nothing here; {suggest(f'<{name}>', [f'<{a}>' for a in (*allowed, *once)])}"
             )
     for name in once:
         if slots_of(fixed).count(name) != 1 or slots_of(template).count(name) != 1:
-            raise Misfit([], f"use <{name}> exactly once, outside any (this|that)")
+            raise SpecError([], f"use <{name}> exactly once, outside any (this|that)")

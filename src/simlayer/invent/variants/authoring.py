@@ -10,19 +10,19 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.document import Misfit, convert, describe, to_yaml
 from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress
 from simlayer.invent.variants.playing import Stage
 from simlayer.invent.variants.proof import Flawed, proven
 from simlayer.invent.variants.scenarios import Scenario, distil, episode_of, unstated
 from simlayer.invent.variants.sets import Order
-from simlayer.learn.proposals_drafts import draft
-from simlayer.learn.proposals_prompt import shown_tool
+from simlayer.learn.proposals.drafts import draft
+from simlayer.learn.proposals.prompt import shown_tool
 from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
+from simlayer.runtime.world import World
+from simlayer.storage.document import SpecError, convert, describe, to_yaml
 from simlayer.world.folder import Contents
-from simlayer.world.tasks import CallSpec, TaskSpec
-from simlayer.world.world import World
+from simlayer.world.task_spec import CallSpec, TaskSpec
 
 GUIDE = """\
 You write practice scenarios for an assistant that uses tools. Answer with one JSON list of three scenarios, like this:
@@ -119,13 +119,13 @@ def _read(stage: Stage, answer: str) -> tuple[list[Scenario], list[str]]:
     for number, item in enumerate(data if isinstance(data, list) and data else [data], 1):
         try:
             good.append(_checked(stage, item))
-        except (Flawed, Misfit) as flaw:
-            flaws.append(f"scenario {number}: {describe(flaw) if isinstance(flaw, Misfit) else flaw}")
+        except (Flawed, SpecError) as flaw:
+            flaws.append(f"scenario {number}: {describe(flaw) if isinstance(flaw, SpecError) else flaw}")
     return good, flaws
 
 
 def _checked(stage: Stage, item: Json) -> Scenario:
-    """Raises `Misfit` or `Flawed`."""
+    """Raises `SpecError` or `Flawed`."""
     written = convert(item, _Written)
     spec = TaskSpec(id="draft", prompt=written.request, state=written.state, solution=written.solution)
     episode = episode_of(stage, spec, written.state)

@@ -8,15 +8,15 @@ from itertools import count
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
-from simlayer.core.pools import Pool, in_order
 from simlayer.core.progress import silent
 from simlayer.invent.variants.drawing import LEVELS, draw
 from simlayer.invent.variants.playing import Stage
 from simlayer.invent.variants.proof import Flawed
 from simlayer.invent.variants.scenarios import Scenario, scenarios_of, split
 from simlayer.invent.variants.vocabulary import Vocabulary
-from simlayer.world.tasks import TaskSpec
-from simlayer.world.world import load
+from simlayer.runtime.world import load
+from simlayer.workers.pools import Pool, in_order
+from simlayer.world.task_spec import TaskSpec
 
 _BATCH = 50
 _BATCHES_A_WORKER = 4  # in one round

@@ -16,11 +16,11 @@ from simlayer.invent.variants.proof import Flawed, call_spec, proven
 from simlayer.invent.variants.renaming import Renaming
 from simlayer.invent.variants.scenarios import Scenario, unstated
 from simlayer.invent.variants.vocabulary import Vocabulary
-from simlayer.world.changes import fits
-from simlayer.world.checks import says
+from simlayer.runtime.simulation import Simulation
+from simlayer.tasks.changes import fits
+from simlayer.tasks.checks import says
 from simlayer.world.dependence import is_key_name
-from simlayer.world.simulation import Simulation
-from simlayer.world.tasks import TaskSpec
+from simlayer.world.task_spec import TaskSpec
 
 
 class Level(Struct, frozen=True):

@@ -10,14 +10,14 @@ from simlayer.core.jsontext import Json
 from simlayer.core.records import Action
 from simlayer.invent.variants.playing import Move, Stage, fields, minted
 from simlayer.invent.variants.rivals import rivals_of
-from simlayer.world.calls import value_of
-from simlayer.world.changes import ANY, Change, between, mismatch
-from simlayer.world.cheaters import find_cheater
-from simlayer.world.checks import action_of, says
-from simlayer.world.grading import ending_of
-from simlayer.world.simulation import Simulation
-from simlayer.world.task_book import Task
-from simlayer.world.tasks import CallSpec, CheckSpec, TaskSpec
+from simlayer.runtime.cheaters import find_cheater
+from simlayer.runtime.simulation import Simulation
+from simlayer.tasks.calls import value_of
+from simlayer.tasks.changes import ANY, Change, between, mismatch
+from simlayer.tasks.checks import action_of, says
+from simlayer.tasks.grading import check_context
+from simlayer.tasks.task import Task
+from simlayer.world.task_spec import CallSpec, CheckSpec, TaskSpec
 
 _LATER = 100_003  # seconds, after which every part of a timestamp differs
 
@@ -68,7 +68,7 @@ def proven(stage: Stage, draft: TaskSpec, calls: Sequence[Action], answer: Seque
 
 def flaw_in(stage: Stage, spec: TaskSpec, end: Simulation) -> str | None:
     """Why the checks do not tell the solution, which ends at `end`, from cheating."""
-    ending = ending_of(end, spec.answer or "")
+    ending = check_context(end, spec.answer or "")
     ending.prompt = spec.prompt
     if not all(check.run(ending)[0] for check in Task(spec, stage.world).checks):
         return "the solution does not pass the checks"
@@ -101,7 +101,7 @@ def solved(stage: Stage, spec: TaskSpec) -> Simulation:
 def _run(stage: Stage, task: Task, calls: Sequence[Action], seed: int) -> Run:
     world = stage.world
     try:
-        start = Simulation(world, *task.opening(world, world.setting(seed, task.state, task.initial_observation)))
+        start = Simulation(world, *task.opening(world, world.config(seed, task.state, task.initial_observation)))
     except InputError as error:
         raise Flawed(str(error)) from None
     start.wait(seed * _LATER)

@@ -11,7 +11,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.invent.english import singular
 from simlayer.invent.variants.phrases import clause, label, named, shown
 from simlayer.invent.variants.playing import Move, fields
-from simlayer.world.calls import value_of
+from simlayer.tasks.calls import value_of
 from simlayer.world.dependence import is_key_name
 
 _MOST_PARTS = 5

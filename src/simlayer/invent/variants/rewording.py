@@ -12,8 +12,8 @@ from simlayer.faults.fault import listed
 from simlayer.invent.variants.playing import Stage, fields
 from simlayer.invent.variants.proof import flaw_in, solved
 from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
-from simlayer.world.checks import says
-from simlayer.world.tasks import CheckSpec, TaskSpec
+from simlayer.tasks.checks import says
+from simlayer.world.task_spec import CheckSpec, TaskSpec
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from itertools import islice
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.invent.variants.playing import Move, fields
-from simlayer.world.calls import value_of
-from simlayer.world.scoring.values import figure_of, tokens
+from simlayer.tasks.answers.values import figure_of, tokens
+from simlayer.tasks.calls import value_of
 
 _MOST_RIVALS = 16
 _LONGEST = 120

@@ -10,11 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.document import Misfit, describe
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
-from simlayer.core.locks import exclusive
-from simlayer.core.pools import cores, open_pool
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import tool_id
 from simlayer.core.redaction import default_redactor
@@ -26,11 +22,15 @@ from simlayer.invent.variants.rewording import reworded
 from simlayer.invent.variants.scenarios import Scenario, scenarios_of
 from simlayer.invent.variants.sets import PARTS, Order, Part, vary, write_sets
 from simlayer.models.chat import ChatModel
-from simlayer.world.changes import FILE_DOMAINS
+from simlayer.runtime.world import World
+from simlayer.storage.document import SpecError, describe
+from simlayer.storage.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
+from simlayer.storage.locks import exclusive
+from simlayer.tasks.changes import FILE_DOMAINS
+from simlayer.workers.pools import cores, open_pool
 from simlayer.world.folder import SPEC, Contents, check_destination, read_folder
 from simlayer.world.spec import FORMAT, WorldSpec
-from simlayer.world.tasks import TaskSpec
-from simlayer.world.world import World
+from simlayer.world.task_spec import TaskSpec
 
 log = logging.getLogger(__name__)
 
@@ -89,8 +89,8 @@ def _invent(source: Path, output: Path, maker: "_Maker", force: bool) -> Summary
         raise InputError(f"{source}: variants are made of tool, terminal and swe worlds, not of {contents.spec.domain}")
     try:
         World(contents)
-    except Misfit as misfit:
-        raise document.error(misfit) from None
+    except SpecError as spec_error:
+        raise document.error(spec_error) from None
     return maker.make(str(source), contents).write(output)
 
 
@@ -205,8 +205,8 @@ def _bare_world(files: Sequence[Path]) -> Contents:
     contents = Contents(WorldSpec(format=FORMAT, domain="mcp", tools=list(tools.values())))
     try:
         World(contents)
-    except Misfit as misfit:
-        raise InputError(f"{files[0]}: {describe(misfit)}") from None
+    except SpecError as spec_error:
+        raise InputError(f"{files[0]}: {describe(spec_error)}") from None
     return contents
 
 

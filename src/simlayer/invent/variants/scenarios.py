@@ -16,8 +16,8 @@ from simlayer.domains import domain
 from simlayer.invent.variants import shell
 from simlayer.invent.variants.playing import Move, Stage, fields
 from simlayer.invent.variants.renaming import Renaming
-from simlayer.world.checks import action_of, says
-from simlayer.world.tasks import TaskSpec
+from simlayer.tasks.checks import action_of, says
+from simlayer.world.task_spec import TaskSpec
 
 _WALKS, _WALK_STEPS = 20, 25
 _TOKEN = re.compile(r"[\w-]+")

@@ -16,7 +16,7 @@ from simlayer.invent.variants.drawing import LEVELS
 from simlayer.invent.variants.playing import Stage
 from simlayer.invent.variants.scenarios import Scenario
 from simlayer.world.folder import TASKS, Contents, write_folder
-from simlayer.world.tasks import TaskSpec
+from simlayer.world.task_spec import TaskSpec
 
 PARTS = ("train", "test")
 

@@ -1,7 +1,7 @@
 """A starter for Android: a fictional app for shopping lists."""
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.domains.gui import tools, wander
+from simlayer.domains.gui import explore_policy, tools
 from simlayer.learn.starters.sketch import Application, Part, starter_for
 from simlayer.learn.starters.starter import Options, Starter
 
@@ -36,7 +36,7 @@ APPLICATION = Application(
     tools=tools.ANDROID,
     state={"page": "list", "items": ["Bread", "Lentils"], "dark": False, "reminders": True},
     view=_view,
-    wander=wander.android,
+    wander=explore_policy.android,
     tours=[
         ["Add", ("Item", "Rice"), "Save", "Add", ("Item", "Green tea"), "Save"],
         ["Settings", "Dark theme", "Navigate up", "Settings", "Reminders", "Navigate up"],

@@ -4,13 +4,13 @@ import textwrap
 from collections.abc import Sequence
 from importlib.resources import files
 
-from simlayer.core.document import to_yaml
 from simlayer.core.errors import InputError
 from simlayer.core.records import Tool, tool_id
 from simlayer.core.redaction import Redactor, default_redactor
 from simlayer.domains.mcp.environment import connect
 from simlayer.formats.tool_lists import read_tools
 from simlayer.learn.starters.starter import Options, Starter
+from simlayer.storage.document import to_yaml
 from simlayer.world.spec import FORMAT
 
 _HEAD = f"""\

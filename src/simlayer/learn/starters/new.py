@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from simlayer.core.document import Document, Misfit, convert, describe
 from simlayer.core.errors import InputError, suggest
-from simlayer.core.files import PathLike
 from simlayer.core.records import DOMAINS
 from simlayer.learn.starters.starter import Options, Starter
+from simlayer.runtime.world import World
+from simlayer.storage.document import Document, SpecError, convert, describe
+from simlayer.storage.files import PathLike
 from simlayer.world.folder import SPEC, Contents, check_destination, write_folder
 from simlayer.world.spec import WorldSpec
-from simlayer.world.world import World
 
 
 class Made(Struct):
@@ -32,8 +32,8 @@ def new_world(domain: str, output: PathLike, options: Options, *, force: bool = 
     try:
         contents = Contents(_parsed(starter.spec_text), starter.state, starter.recordings, starter.files)
         world = World(contents)
-    except Misfit as misfit:
-        raise InputError(f"{options.tools or 'the tool list'}: {describe(misfit)}") from None
+    except SpecError as spec_error:
+        raise InputError(f"{options.tools or 'the tool list'}: {describe(spec_error)}") from None
     write_folder(output, contents, force=force, spec_text=starter.spec_text)
     return Made(str(output), domain, list(world.toolbox.entries), len(contents.spec.rules))
 

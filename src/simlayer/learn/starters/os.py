@@ -1,7 +1,7 @@
 """A starter for a desktop: a fictional text editor."""
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.domains.gui import tools, wander
+from simlayer.domains.gui import explore_policy, tools
 from simlayer.learn.starters.sketch import Application, Part, starter_for
 from simlayer.learn.starters.starter import Options, Starter
 
@@ -52,7 +52,7 @@ APPLICATION = Application(
     tools=tools.OS,
     state={"page": "editor", "file": "Untitled", "text": "", "wrap": False, "numbers": False},
     view=_view,
-    wander=wander.desktop,
+    wander=explore_policy.desktop,
     tours=[
         [("Document", "Call the plumber"), "Save As", ("File name", "todo.txt"), "Save"],
         ["Preferences", "Word wrap", "Close", "Preferences", "Line numbers", "Close", "About", "Close"],

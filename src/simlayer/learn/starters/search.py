@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from importlib.resources import files
 from itertools import islice
 
-from simlayer.core.document import to_yaml
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.search.documents import read_documents
 from simlayer.domains.search.pages import PAGES, Page, encode_pages
 from simlayer.learn.starters.starter import Options, Starter
+from simlayer.storage.document import to_yaml
 from simlayer.world.spec import FORMAT
 
 log = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode
 from simlayer.core.redaction import default_redactor
+from simlayer.storage.files import PathLike
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Final
 
-from simlayer.core.document import to_yaml
-from simlayer.core.episode_file import read_episodes
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.swe.repository import read_repository
 from simlayer.domains.terminal.snapshot import PROJECT
 from simlayer.learn.starters.starter import Options, Starter, redacted_files
+from simlayer.storage.document import to_yaml
+from simlayer.storage.episode_file import read_episodes
 from simlayer.world.spec import FORMAT
 
 _EXAMPLE: Final = {

@@ -5,10 +5,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Final
 
-from simlayer.core.document import to_yaml
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.terminal.snapshot import PROJECT, read_directory
 from simlayer.learn.starters.starter import Options, Starter, redacted_files
+from simlayer.storage.document import to_yaml
 from simlayer.world.spec import FORMAT
 
 _EXAMPLE: Final = {

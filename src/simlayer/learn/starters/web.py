@@ -1,7 +1,7 @@
 """A starter for the web: a fictional bookshop."""
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.domains.gui import tools, wander
+from simlayer.domains.gui import explore_policy, tools
 from simlayer.learn.starters.sketch import Application, Part, starter_for
 from simlayer.learn.starters.starter import Options, Starter
 
@@ -46,7 +46,7 @@ APPLICATION = Application(
     tools=tools.WEB,
     state={"page": "home", "book": ""},
     view=_view,
-    wander=wander.web,
+    wander=explore_policy.web,
     tours=[
         ["Salt and Cedar", "Buy", ("Name", "Noor"), ("Delivery", "Express"), "Place order", "All books"],
         ["Night Ferry", "Buy", "Gift wrap", ("Name", "Tomas Lind"), "Place order", "All books"],

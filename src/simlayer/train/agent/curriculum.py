@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from random import Random
 
-from simlayer.evaluate.agents.conditions import CLEAN
+from simlayer.runtime.conditions import CLEAN
 
 _MEMORY = 32  # about so many episodes of a fault make up its rate of failure
 _FLOOR = 0.05  # so that a fault which is mastered still comes up

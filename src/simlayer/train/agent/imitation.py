@@ -8,16 +8,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from simlayer.adapters.grpo import Arena
-from simlayer.adapters.library import Start
-from simlayer.adapters.rollout import Rollout
+from simlayer.adapters.grpo import TrlEnvFactory
+from simlayer.adapters.world_set import Start
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
 from simlayer.invent.search.solver import solve
+from simlayer.runtime.rollout import Rollout
+from simlayer.runtime.simulation import Simulation
 from simlayer.train import tokens
-from simlayer.world.simulation import Simulation
-from simlayer.world.tasks import CallSpec
+from simlayer.world.task_spec import CallSpec
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Demonstration(Struct):
 
 
 def demonstrations(
-    arena: Arena, starts: Sequence[Start], progress: Progress, repeats: float = 0.0
+    arena: TrlEnvFactory, starts: Sequence[Start], progress: Progress, repeats: float = 0.0
 ) -> list[Demonstration]:
     """Each solution is played with no fault, and kept if it passes.
 
@@ -81,7 +81,7 @@ def solution_of(sim: Simulation) -> tuple[list[CallSpec], str]:
     return calls, solve(spec.prompt, call)
 
 
-def _played(arena: Arena, row: JsonObject, repeats: float) -> list[JsonObject] | None:
+def _played(arena: TrlEnvFactory, row: JsonObject, repeats: float) -> list[JsonObject] | None:
     world = arena.library.world(row["world"])
     rollout = Rollout.start(world, row["task"], row["seed"], [], arena.terms)
     calls, answer = solution_of(rollout.sim)

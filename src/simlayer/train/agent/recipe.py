@@ -9,22 +9,22 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.adapters.library import Library
-from simlayer.adapters.patience import Patience
-from simlayer.adapters.rollout import Cause, Terms
+from simlayer.adapters.world_set import WorldSet
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike, read_json, read_lines
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import silent
 from simlayer.models.folder import Trained
+from simlayer.runtime.retry_policy import RetryPolicy
+from simlayer.runtime.rollout import Cause, RewardConfig
+from simlayer.storage.files import PathLike, read_json, read_lines
 from simlayer.train import recipe, scratch
-from simlayer.train.agent.course import PASS_RATES, Course, Rate
+from simlayer.train.agent.environments import PASS_RATES, CurriculumEnvFactory, Rate
 from simlayer.train.agent.imitation import Demonstration, demonstrations
 from simlayer.train.agent.policy import CALL_TAGS, with_tools
-from simlayer.train.claim import DONE, Claim
 from simlayer.train.config import Agent, Evaluation, StageName
 from simlayer.train.data.build import DEFAULT_CONTEXT, digest_of
+from simlayer.train.run_dir import DONE, Claim
 from simlayer.world.folder import expanded
 
 _WARM_UP = "warm-up"
@@ -39,7 +39,9 @@ class AgentJob(recipe.Job, kw_only=True):
     answer_with: str | None = None
     imitate: bool = False
     warm_up: bool = False
-    course: Callable[[Library, Terms, Agent], Course] = Course  # another may play the episodes elsewhere
+    course: Callable[[WorldSet, RewardConfig, Agent], CurriculumEnvFactory] = (
+        CurriculumEnvFactory  # another may play the episodes elsewhere
+    )
 
 
 class AgentResult(Struct):
@@ -76,14 +78,14 @@ class _Run:
         training, held_out = ([str(path) for path in expanded(paths)] for paths in (job.sources, job.test))
         if both := {Path(name).resolve() for name in training} & {Path(name).resolve() for name in held_out}:
             raise InputError(f"{min(both)} is given both to train in and to test in")
-        library = Library(
+        library = WorldSet(
             [*job.sources, *job.test], model=job.world_model, base_url=job.world_base_url, answer_with=job.answer_with
         )
-        terms = Terms(
+        terms = RewardConfig(
             judge=job.judge,
             max_guesses=options.max_guesses,
             partial_credit=options.partial_credit,
-            patience=Patience(options.patience),
+            patience=RetryPolicy(options.patience),
         )
         self._course = course = job.course(library, terms, options)
         self._round = options.batch * processes

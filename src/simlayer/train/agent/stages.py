@@ -12,10 +12,10 @@ from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 from trl.chat_template_utils import get_training_chat_template, is_chat_template_prefix_preserving
 
-from simlayer.core.files import read_json, write_json
 from simlayer.core.jsontext import JsonObject
+from simlayer.storage.files import read_json, write_json
 from simlayer.train.agent import imitation
-from simlayer.train.agent.course import PASS_RATES, Course
+from simlayer.train.agent.environments import PASS_RATES, CurriculumEnvFactory
 from simlayer.train.agent.policy import with_tools
 from simlayer.train.fitting import Fit
 
@@ -35,7 +35,7 @@ def imitate(fit: Fit, shown: Sequence[imitation.Demonstration], callbacks: Seque
     fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=rows, callbacks=list(callbacks))
 
 
-def reinforce(fit: Fit, course: Course, rows: list[JsonObject], held_out: list[JsonObject]) -> None:
+def reinforce(fit: Fit, course: CurriculumEnvFactory, rows: list[JsonObject], held_out: list[JsonObject]) -> None:
     """TRL masks the tools' replies, so the loss is on the agent's tokens alone."""
     options, watcher = fit.config.agent, _Watcher(course, fit.output / PASS_RATES, bool(held_out))
     arguments = fit.arguments(
@@ -89,7 +89,7 @@ def _needed(inputs: Any) -> Any:
 class _Watcher(TrainerCallback):
     """Restores the curriculum with a checkpoint, and keeps the held-out pass rates from before and after."""
 
-    def __init__(self, course: Course, path: Path, evaluates: bool) -> None:
+    def __init__(self, course: CurriculumEnvFactory, path: Path, evaluates: bool) -> None:
         self._course, self._path, self._evaluates = course, path, evaluates
         self.rates: JsonObject = read_json(path) if path.exists() else {}
 

@@ -12,14 +12,14 @@ import msgspec
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, ModelError
-from simlayer.core.files import PathLike, read_text
-from simlayer.core.locks import exclusive
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode
 from simlayer.core.redaction import default_redactor
 from simlayer.models import open_model
 from simlayer.models.chat import Message
 from simlayer.models.fitting import estimate
+from simlayer.storage.files import PathLike, read_text
+from simlayer.storage.locks import exclusive
 from simlayer.train.config import Config, Pools
 from simlayer.train.data.cleaning import cleaned
 from simlayer.train.data.examples import Examiner, Measure, Turn

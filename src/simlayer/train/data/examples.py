@@ -13,7 +13,7 @@ from simlayer.core.jsontext import JsonObject, same_reply
 from simlayer.core.records import Episode, Observation, Step
 from simlayer.core.state import diff
 from simlayer.domains import domain
-from simlayer.domains.engine import Ruling, without_notes
+from simlayer.domains.engine import EngineResult, without_notes
 from simlayer.faults.instructions import instruction_for
 from simlayer.models import answer
 from simlayer.models.chat import ChatRequest, Completion, Message, UnusableAnswer, Usage
@@ -23,17 +23,17 @@ from simlayer.models.prompt import PromptBuilder, spell
 from simlayer.models.settings import ModelSettings
 from simlayer.models.terse import TerseBuilder
 from simlayer.rules.rule import fire_first
+from simlayer.runtime.world import World
 from simlayer.train.config import Data
 from simlayer.train.data.masking import is_kept, kind_of
 from simlayer.train.data.pools import task_key
 from simlayer.train.data.rows import Example, Transcript
 from simlayer.train.data.traces import trace
-from simlayer.world import sources
+from simlayer.world import chain
 from simlayer.world.folder import Contents
-from simlayer.world.model_source import scene_of
-from simlayer.world.moment import Moment, Setting
+from simlayer.world.model.source import scene_of
+from simlayer.world.sim_state import EpisodeConfig, SimState
 from simlayer.world.toolbox import ToolEntry
-from simlayer.world.world import World
 
 
 class Measure:
@@ -60,9 +60,9 @@ class Turn(Struct):
     task: str
     index: int
     tool: ToolEntry
-    setting: Setting
-    before: Moment
-    after: Moment
+    config: EpisodeConfig
+    before: SimState
+    after: SimState
 
     @property
     def step(self) -> Step:
@@ -88,8 +88,8 @@ class Examiner:
     def turns(self, episode: Episode, dropped: Counter[str]) -> Iterator[Turn]:
         world, task = self._world, task_key(episode)
         try:
-            setting = world.setting(0, episode.state, episode.initial_observation, episode.instruction)
-            moment = world.opening(setting)
+            config = world.config(0, episode.state, episode.initial_observation, episode.instruction)
+            sim_state = world.opening(config)
         except InputError:
             dropped["episodes whose state does not fit their domain"] += 1
             return
@@ -97,14 +97,14 @@ class Examiner:
             if (tool := world.toolbox.find(step.tool, step.server)) is None:
                 continue
             if step.fault is None:
-                after = sources.observe(world, setting, moment, step.action, replace(step.reply, source="real"))
+                after = chain.observe(world, config, sim_state, step.action, replace(step.reply, source="real"))
             else:
-                after = sources.unseen(world, setting, moment, tool, step.performed) if step.took_place else moment
+                after = chain.unseen(world, config, sim_state, tool, step.performed) if step.took_place else sim_state
             if step.source == "guess" or (step.fault or {}).get("guessed"):
                 dropped["turns that a simulation guessed"] += 1
             else:
-                yield Turn(episode, task, index, tool, setting, moment, after)
-            moment = after
+                yield Turn(episode, task, index, tool, config, sim_state, after)
+            sim_state = after
 
     def transcripts(
         self, turns: Sequence[Turn], options: Data, random: Random, kinds: Counter[str]
@@ -116,7 +116,7 @@ class Examiner:
         while turns:
             first = turns[0]
             state = without_notes(self._world.with_defaults(first.before.state))
-            scene = replace(scene_of(self._world, first.setting), initial_state=state, demonstrations=())
+            scene = replace(scene_of(self._world, first.config), initial_state=state, demonstrations=())
             if first.before.steps:
                 scene = replace(scene, initial_observation=None)
             messages = builder.transcript(scene, [(t.step.action, t.step.reply) for t in turns], self._measure.context)
@@ -144,7 +144,7 @@ class Examiner:
             return "turns that a model is never asked, or whose prompt does not fit"
         said = _answer(truth, step.reply, patch, prompt[-1]["content"])
         reads_state = patch == [] and step.fault is None and self._depends_on_writes(turn)
-        given = sources.scope(self._world, turn.setting, turn.before, turn.tool, step.action)
+        given = chain.scope(self._world, turn.config, turn.before, turn.tool, step.action)
         fired = fire_first(self._world.rules_of(turn.tool.id), given)
         rule = fired.rule if fired and fired.reply and same_reply(fired.reply.text, step.observation) else None
         thought = trace(rule, patch, failed=step.reply.failed, reads_state=reads_state, instructed=bool(instruction))
@@ -175,8 +175,8 @@ class Examiner:
         """The reply in the form that the domain asks of a model, such as an edit of the screen."""
         built_in = self._asker(show_state=True, terse=self._terse).built_in_for(turn.tool)
         if built_in and not turn.tool.inputs.problem(turn.step.arguments):
-            request = built_in.request(turn.setting, turn.before, turn.tool, turn.step.action)
-            if write := built_in.engine.consult(request, Ruling(request.state, explained=False)).write:
+            request = built_in.request(turn.config, turn.before, turn.tool, turn.step.action)
+            if write := built_in.engine.consult(request, EngineResult(request.state, explained=False)).write:
                 return write(turn.step.reply)
         return turn.step.observation
 
@@ -184,18 +184,18 @@ class Examiner:
         """Whether the rules give this reply now, and would not have at the start of the episode."""
         if not turn.before.writes:
             return False
-        fresh = replace(self._world.opening(turn.setting), steps=turn.before.steps, clock=turn.before.clock)
-        now, then = (self._predicted(turn, moment) for moment in (turn.before, fresh))
+        fresh = replace(self._world.opening(turn.config), steps=turn.before.steps, clock=turn.before.clock)
+        now, then = (self._predicted(turn, sim_state) for sim_state in (turn.before, fresh))
         return same_reply(now, turn.step.observation) and not same_reply(then, now)
 
-    def _predicted(self, turn: Turn, moment: Moment) -> str:
-        after = sources.unseen(self._world, turn.setting, moment, turn.tool, turn.step.action)
+    def _predicted(self, turn: Turn, sim_state: SimState) -> str:
+        after = chain.unseen(self._world, turn.config, sim_state, turn.tool, turn.step.action)
         return next(iter(after.history))[1].text
 
 
 def _prompt(asker: World, turn: Turn, instruction: str | None) -> list[Message]:
     """Empty if a model is never asked about this turn, or its prompt does not fit."""
-    asking = sources.answer(asker, turn.setting, turn.before, turn.step.action, instruction)
+    asking = chain.answer(asker, turn.config, turn.before, turn.step.action, instruction)
     try:
         request = next(asking)
         return (request if request.messages else asking.send(Completion(""))).messages

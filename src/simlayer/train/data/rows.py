@@ -10,10 +10,10 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.document import to_yaml
 from simlayer.core.errors import InputError
-from simlayer.core.files import read_json, read_lines, replacing, write_json
 from simlayer.models.chat import ChatModel, Message
+from simlayer.storage.document import to_yaml
+from simlayer.storage.files import read_json, read_lines, replacing, write_json
 
 SUMMARY = "simlayer-data.json"
 

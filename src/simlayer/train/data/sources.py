@@ -9,18 +9,18 @@ from random import Random
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.core.document import Misfit
-from simlayer.core.episode_file import read_episodes
 from simlayer.core.errors import InputError
-from simlayer.core.files import PathLike
 from simlayer.core.records import Episode
 from simlayer.core.redaction import Redactor
-from simlayer.learn.explore.explorer import Explorer
+from simlayer.explore.explorer import Explorer
 from simlayer.learn.learner import learn
-from simlayer.learn.relearning import Kept
+from simlayer.learn.update.edits import Kept
+from simlayer.runtime.world import World
+from simlayer.storage.document import SpecError
+from simlayer.storage.episode_file import read_episodes
+from simlayer.storage.files import PathLike
 from simlayer.train.config import Data
 from simlayer.world.folder import SPEC, Contents, expanded, read_folder
-from simlayer.world.world import World
 
 _EXPLORED = 40
 _FAULTS = [{"kind": kind, "rate": 0.06} for kind in ("error", "timeout", "rate_limit", "lost_reply", "truncate")]
@@ -58,8 +58,8 @@ def read_sources(path: Path, options: Data, seed: int, redactor: Redactor) -> It
     contents, document = read_folder(path)
     try:
         world = World(contents)
-    except Misfit as misfit:
-        raise document.error(misfit) from None
+    except SpecError as spec_error:
+        raise document.error(spec_error) from None
     recorded = [replace(episode, tools=list(world.tools)) for episode in contents.recordings]
     count = (0 if recorded else _EXPLORED) if options.explore is None else options.explore
     yield Source([*recorded, *_explored(world, count, options, seed)], contents)

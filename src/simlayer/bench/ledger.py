@@ -1,0 +1,100 @@
+"""An output file that is also its run's checkpoint: rows are appended as they finish, and put in order at the end."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Final
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.state import get_in
+from simlayer.storage.files import read_lines, replacing
+
+log = logging.getLogger(__name__)
+
+ERROR: Final = "error_message"
+
+
+class Ledger:
+    """`inputs` are the rows to work on. Each finished one gets a field, `stamp`, that says what made it from what."""
+
+    def __init__(self, path: Path, stamp: str, inputs: Sequence[JsonObject], settings: JsonObject) -> None:
+        self._path, self._stamp, self._inputs, self._settings = path, stamp, inputs, settings
+        self._keys = list(_keys(inputs, settings))
+        self.finished: dict[int, JsonObject] = {}  # by place in `inputs`
+        self.failed: dict[int, JsonObject] = {}
+        self._foreign = 0  # lines in the file that this run has no use for
+        self._taken_over = False
+
+    def recall(self, *, afresh: bool) -> None:
+        """Read what earlier runs left."""
+        places = {} if afresh else {key: place for place, key in enumerate(self._keys)}
+        for line in read_lines(self._path) if self._path.exists() else ():
+            try:
+                row = jsontext.loads(line)
+            except ValueError:
+                self._foreign += line.endswith(b"\n") and bool(line.strip())  # else a kill has torn it
+                continue
+            stamp = get_in(row, [self._stamp])
+            if not isinstance(stamp, dict):
+                self._foreign += 1
+            elif (place := places.get(str(stamp.get("key")))) is None:
+                self._foreign += not stamp.get("retry")
+            else:
+                stamp["rows"] = len(self._inputs)
+                (self.failed if stamp.get("retry") else self.finished)[place] = row
+
+    def finish(self, place: int, fields: JsonObject) -> None:
+        row = self._row(place, fields)
+        if not self._taken_over:
+            self._rewrite()
+        self.finished[place] = row
+        try:
+            with self._path.open("ab") as file:
+                file.write(jsontext.dumps(row) + b"\n")
+        except OSError as error:
+            raise InputError(f"{self._path}: cannot write it: {error.strerror}") from None
+
+    def fail(self, place: int, fields: JsonObject) -> None:
+        """The next run tries such a row again."""
+        self.failed[place] = self._row(place, fields, retry=True)
+
+    @property
+    def rows(self) -> list[JsonObject]:
+        return [row for _, row in sorted((self.failed | self.finished).items())]
+
+    def close(self) -> None:
+        """A run that finished nothing, as after a mistyped name, leaves another's results where they are."""
+        if self.finished or (self.failed and not self._foreign):
+            self._rewrite()
+
+    def _row(self, place: int, fields: JsonObject, **more: bool) -> JsonObject:
+        stamp = self._settings | {"key": self._keys[place], "rows": len(self._inputs)} | more
+        return self._inputs[place] | fields | {self._stamp: stamp}
+
+    def _rewrite(self) -> None:
+        if self._foreign:
+            aside = next(path for n in count(1) if not (path := self._path.with_suffix(f".{n}.jsonl")).exists())
+            with replacing(aside, mode=self._path.stat().st_mode & 0o777) as file:
+                file.writelines(read_lines(self._path))
+            log.warning("%s had %d rows that this run cannot reuse; they are in %s", self._path, self._foreign, aside)
+        with replacing(self._path) as file:
+            file.writelines(jsontext.dumps(row) + b"\n" for row in self.rows)
+        self._foreign, self._taken_over = 0, True
+
+
+def _keys(inputs: Sequence[JsonObject], settings: JsonObject) -> Iterator[str]:
+    """By content, since `(id, turn_idx)` is not unique. Equal rows are told apart by their number."""
+    seen = Counter[str]()
+    for row in inputs:
+        # An earlier stage's stamp changes when more rows are added, though the row itself has not.
+        content = {name: value for name, value in row.items() if not name.startswith("simlayer_")}
+        seen[digest := jsontext.digest([settings, content])] += 1
+        yield f"{digest}-{seen[digest]}"
+
+
+def without(row: JsonObject, names: Collection[str]) -> JsonObject:
+    return {name: value for name, value in row.items() if name not in names}

@@ -1,0 +1,150 @@
+"""What `infer` and `judge` share: many rows at once, resuming, and what to do about a row that fails."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final, Protocol
+
+from msgspec import Struct
+
+from simlayer.bench.ledger import ERROR, Ledger, without
+from simlayer.bench.rows import Row
+from simlayer.bench.rubric import DIMENSIONS
+from simlayer.bench.secrets import Secrets
+from simlayer.core.errors import InputError, ModelError, Unanswerable
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.progress import Progress, silent
+from simlayer.models.chat import PromptTooLong
+from simlayer.storage.locks import exclusive
+
+_PATIENCE = 10  # failures in a row, or one for each request in flight, that show the server to be at fault
+
+
+class Stage(Struct, frozen=True, kw_only=True):
+    doing: str
+    file: str
+    stamp: str
+    outdates: tuple[str, ...]  # fields of an input row that an earlier run of this stage, or of a later one, wrote
+    failure: JsonObject  # the fields of a row that failed, as the official script writes them
+
+
+JUDGE: Final = Stage(
+    doing="judging",
+    file="judged.jsonl",
+    stamp="simlayer_judge",
+    outdates=(
+        *DIMENSIONS,
+        *("total_score", "failed", "strengths", "weaknesses", "extracted_output", "judge_raw_output", "simlayer_judge"),
+        ERROR,
+    ),
+    failure={"total_score": 0, "failed": 1.0},
+)
+INFER: Final = Stage(
+    doing="predicting",
+    file="predictions.jsonl",
+    stamp="simlayer_infer",
+    outdates=(*JUDGE.outdates, "gen", "source", "confidence", "simlayer_infer"),
+    failure={"gen": ""},
+)
+
+
+class Worker(Protocol):
+    """A predictor or a judge."""
+
+    async def settings(self) -> JsonObject:
+        """All that its answers depend on, and no secret. A row is reused only under the same settings."""
+
+    async def answer(self, row: Row) -> JsonObject:
+        """The fields to add. Raises `ModelError` or `Unanswerable`."""
+
+    async def aclose(self) -> None: ...
+
+
+class Outcome(Struct, kw_only=True):
+    output: str
+    rows: int
+    reused: int  # from an earlier run
+    failed: int
+    first_failure: str | None
+
+
+def run(
+    stage: Stage,
+    worker: Worker,
+    rows: Sequence[Row],
+    folder: Path,
+    *,
+    concurrency: int = 32,
+    afresh: bool = False,
+    progress: Progress = silent,
+) -> Outcome:
+    """Raises `ModelError` if the server is down or every row fails. What was finished is in the file even then."""
+
+    secrets = Secrets()
+    rows = [secrets.row(row) for row in rows]
+
+    async def whole() -> Outcome:
+        try:
+            inputs = [without(row.data, stage.outdates) for row in rows]
+            ledger = Ledger(folder / stage.file, stage.stamp, inputs, await worker.settings())
+            ledger.recall(afresh=afresh)
+            reused = len(ledger.finished)
+            try:
+                await _work_through(stage, worker, rows, ledger, secrets, concurrency, progress)
+            finally:
+                ledger.close()
+        finally:
+            await worker.aclose()
+        failures = [f"{r.where}: {done[ERROR]}" for r, done in zip(rows, ledger.rows, strict=True) if ERROR in done]
+        if len(failures) == len(rows):
+            raise ModelError(f"every row failed; {failures[0]}")
+        first = next(iter(failures), None)
+        output = str(folder / stage.file)
+        return Outcome(output=output, rows=len(rows), reused=reused, failed=len(failures), first_failure=first)
+
+    with exclusive(folder):
+        try:
+            folder.mkdir(exist_ok=True)  # before any request is paid for
+        except OSError as error:
+            raise InputError(f"{folder}: cannot write in it: {error.strerror}") from None
+        return asyncio.run(whole())
+
+
+async def _work_through(
+    stage: Stage,
+    worker: Worker,
+    rows: Sequence[Row],
+    ledger: Ledger,
+    secrets: Secrets,
+    concurrency: int,
+    progress: Progress,
+) -> None:
+    # Rows that failed before go last and prove nothing about the server, so that they cannot hold up the others.
+    suspect = set(ledger.failed)
+    waiting = iter(sorted((at for at in range(len(rows)) if at not in ledger.finished), key=suspect.__contains__))
+    done, streak = len(ledger.finished), 0
+
+    async def work() -> None:
+        nonlocal done, streak
+        for place in waiting:
+            try:
+                ledger.finish(place, secrets.fields(rows[place], await worker.answer(rows[place])))
+                streak = 0
+            except (ModelError, Unanswerable) as error:
+                ledger.fail(place, stage.failure | secrets.fields(rows[place], {ERROR: str(error)}))
+                streak += place not in suspect and not isinstance(error, PromptTooLong | Unanswerable)
+                if streak >= max(_PATIENCE, concurrency):
+                    raise ModelError(
+                        f"{error}\nstopped after {streak} failures in a row, with {len(ledger.finished)} of "
+                        f"{len(rows)} rows finished; the same command goes on from there"
+                    ) from None
+            done += 1
+            progress(stage.doing, done, len(rows))
+            await asyncio.sleep(0)  # a world without a model never yields, and Ctrl-C would wait for the end
+
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(concurrency):
+                workers.create_task(work())
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None

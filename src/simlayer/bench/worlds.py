@@ -1,0 +1,97 @@
+"""Worlds as the predictor: one follows a row's history, and answers its last action."""
+
+import logging
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from simlayer.bench.axes import error_kind
+from simlayer.bench.endpoint import Endpoint
+from simlayer.bench.rows import Mark, Row, observed
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError, Unanswerable
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action, Step
+from simlayer.fidelity.score.screens import SCREEN_DOMAINS
+from simlayer.formats.bench_turns import Turn, read_action, read_turn
+from simlayer.models.answer import tagged
+from simlayer.models.folder import folder_version
+from simlayer.runtime.simulation import Simulation
+from simlayer.runtime.world import World
+
+log = logging.getLogger(__name__)
+
+
+class Worlds:
+    """A `Worker`, with at most one world for each domain. `endpoint` is where their model is served, if it is."""
+
+    def __init__(self, worlds: Sequence[World], seed: int = 0, endpoint: Endpoint | None = None) -> None:
+        self._endpoint = endpoint
+        self._worlds, self._seed = {world.domain: world for world in worlds}, seed
+        if len(self._worlds) < len(worlds):
+            raise InputError("two of the worlds have the same domain; give one --world for each domain")
+
+    def covered(self, rows: Sequence[Row]) -> list[Row]:
+        kept = [row for row in rows if row.domain in self._worlds]
+        others = ", ".join(sorted({row.domain for row in rows} - set(self._worlds)))
+        if not kept:
+            raise InputError(f"the rows are of {others}, and the worlds of {', '.join(self._worlds)}")
+        if others:
+            log.warning("left out %d rows of %s, for which no --world is given", len(rows) - len(kept), others)
+        return kept
+
+    async def settings(self) -> JsonObject:
+        worlds = {
+            name: {"digest": w.digest, "answer_with": sorted(w.answer_with), "model": w.model and w.model.name}
+            for name, w in sorted(self._worlds.items())
+        }
+        settings: JsonObject = {"worlds": worlds, "seed": self._seed}
+        if models := [w.model for _, w in sorted(self._worlds.items()) if w.model]:
+            weights = await self._endpoint.served() if self._endpoint else folder_version(models[0].name)
+            # What only decides how long to wait may change, so that a run which stopped for it can go on.
+            answering = [replace(model.settings, concurrency=1, retries=0, timeout=1) for model in models]
+            settings["weights"] = jsontext.digest([weights, answering])
+        return settings
+
+    async def answer(self, row: Row) -> JsonObject:
+        world, turns = self._worlds[row.domain], [read_turn(prompt) for prompt in row.prompts]
+        if (action := _action(world, turns[-1])) is None:
+            raise Unanswerable(f"the action is in no form that the {row.domain} domain has: {turns[-1].action[:80]!r}")
+        try:
+            sim = await self._followed(world, row, turns)
+        except InputError as error:
+            raise Unanswerable(f"the world cannot start as the row does: {error}") from None
+        instruction = turns[-1].instruction if world.asks_model else None
+        reply = await sim.astep(action.tool, action.arguments, server=action.server, instruction=instruction or None)
+        return {"gen": tagged(reply.text), "source": reply.source, "confidence": reply.confidence}
+
+    async def aclose(self) -> None:
+        if self._endpoint is not None:
+            await self._endpoint.aclose()
+
+    async def _followed(self, world: World, row: Row, turns: Sequence[Turn]) -> Simulation:
+        def start(screen: str) -> Simulation:
+            return world.start(seed=self._seed, state=row.state, initial_observation=screen or None, faults=[])
+
+        sim, texts = start(turns[0].state), list(map(observed, row.responses[:-1]))
+        marks = row.marks or [Mark(error_kind(text) is not None) for text in texts]
+        for turn, text, mark, following in zip(turns, texts, marks, turns[1:], strict=False):
+            if action := _action(world, turn):
+                step = Step(action.tool, action.arguments, text, fault=mark.fault)
+                if step.fault is None:
+                    sim.observe(step.tool, step.arguments, text, is_error=mark.is_error, server=action.server)
+                elif step.took_place:  # the reply is no truth to follow, but the call moved the world on
+                    await sim.astep(step.tool, step.performed.arguments, server=action.server)
+            if row.domain in SCREEN_DOMAINS and following.state.strip() not in ("", text.strip()):
+                sim = start(following.state)  # the screen changed between the turns
+        return sim
+
+
+def _action(world: World, turn: Turn) -> Action | None:
+    """Under the name by which the world knows the tool."""
+    if (action := read_action(turn.action, world.domain)) is None:
+        return None
+    names = [action.tool_id, *(["bash_command"] if action.tool == "keystrokes" else [])]
+    if tool := next(filter(None, map(world.toolbox.find, names)), None):
+        return Action(tool.name, action.arguments, tool.definition.get("server"))
+    return action

@@ -1,1 +1,0 @@
-"""Measures of worlds and agents."""

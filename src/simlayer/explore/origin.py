@@ -1,0 +1,51 @@
+"""What `explore` explores, as data that another process can start it from."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from secrets import token_hex
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from simlayer.core.environment import Environment
+from simlayer.core.errors import InputError
+from simlayer.core.records import DomainName
+from simlayer.domains import launching
+from simlayer.domains.mcp.environment import McpServer
+from simlayer.domains.mcp.upstream import Upstream
+from simlayer.domains.parts import Launch
+from simlayer.runtime.fault_wrapper import with_faults
+from simlayer.runtime.world import load
+
+_loaded = lru_cache(maxsize=1)(lambda path, _run: load(path))
+
+
+class Origin(Struct, frozen=True, kw_only=True):
+    """A world; or else a domain's real environment; or else an MCP server."""
+
+    world: str | None = None
+    domain: DomainName = "mcp"
+    launch: Launch | None = None
+    command: Sequence[str] | None = None
+    url: str | None = None
+    headers: Sequence[str] | None = None
+    server: str | None = None
+    timeout: float = 120.0
+    faults: Any = None
+    run: str = field(default_factory=token_hex)  # a process reads the world once for all episodes of a run
+
+    def start(self, seed: int) -> Environment:
+        started: Environment
+        if self.world is not None:
+            started = _loaded(self.world, self.run).start(seed=seed, faults=self.faults)
+            return started
+        if self.launch is None:
+            started = McpServer(Upstream.from_options(self.command, self.url, self.headers), self.server, self.timeout)
+        else:
+            started = launching.start(self.domain, replace(self.launch, seed=seed))
+        try:
+            return started if self.faults is None else with_faults(started, self.faults, seed=seed)
+        except InputError:
+            started.close()
+            raise

@@ -1,0 +1,182 @@
+"""What a plan's faults do to one call. Nothing here changes: a turn takes a `FaultCounters` and gives the next one."""
+
+from collections.abc import Generator
+
+from msgspec import Struct
+from msgspec.structs import replace
+from rpds import List
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action, Observation
+from simlayer.faults.context import Target
+from simlayer.faults.fault import Acting, Answer, Ask, Call, Effect, Fault, chance
+from simlayer.faults.plan import Plan
+
+SECONDS_PER_CALL = 1.0
+
+
+class FaultCounter(Struct, frozen=True, omit_defaults=True):
+    """What one entry has seen of an episode."""
+
+    count: int = 0  # the calls that it matched
+    since: int = 0  # for a lasting condition, the count at which it began
+    note: Json = None
+
+
+class FaultCounters(Struct, frozen=True):
+    accounts: tuple[FaultCounter, ...]
+    fired: "List[tuple[int, int]]" = List()  # an entry's index, and its count then
+
+    @classmethod
+    def opening(cls, plan: Plan) -> "FaultCounters":
+        return cls((FaultCounter(),) * len(plan.entries))
+
+    def idled(self, plan: Plan, clock: float, seconds: float) -> float:
+        """The clock after a caller in real time let `seconds` pass since its last call.
+
+        Real time counts only while a fault waits for it. Otherwise a slow agent would see other times than a quick one.
+        """
+        ends = [entry.ends(account.note) for entry, account in zip(plan.entries, self.accounts, strict=True)]
+        return max(clock, min(max(ends, default=clock), clock - SECONDS_PER_CALL + seconds))
+
+
+class Verdict(Struct, frozen=True):
+    """The reply carries `fault` if one fired."""
+
+    effect: Effect
+    ledger: FaultCounters
+
+
+Deciding = Generator[Ask, Answer | None, Verdict]
+
+
+class FaultInjector:
+    def __init__(
+        self, plan: Plan, ledger: FaultCounters, seed: int, clock: float, target: Target, action: Action
+    ) -> None:
+        """Counts the call. `action` is under its tool's own name."""
+        self._plan, self._fired, self._target = plan, ledger.fired, target
+        self._accounts = list(ledger.accounts)
+        self._answers: dict[str, Answer] = {}
+        offered = plan.offered[target.id]
+        added = offered.parameters.keys() - target.parameters.keys() if offered is not target else ()
+        self._continues = any(action.arguments.get(name) for name in added)
+        if not self._continues and not action.arguments.keys().isdisjoint(added):
+            action = replace(action, arguments={k: v for k, v in action.arguments.items() if k not in added})
+        self._action = action
+        self._matching = [i for i in plan.selecting[target.id] if plan.entries[i].selects_arguments(action.arguments)]
+        self._calls: dict[int, Call] = {}
+        for index, entry in enumerate(plan.entries):
+            account, due = self._accounts[index], False
+            count = account.count + (matches := index in self._matching)
+            key = f"{seed} {plan.identities[index]} {count}"
+            if matches:
+                places = plan.places[index]
+                due = count in places if places is not None else entry.rate is None or chance(key) < entry.rate
+                since = account.since or (count if due and entry.lasts else 0)
+                account = self._accounts[index] = FaultCounter(count, since, account.note)
+            if (due := due or account.since > 0) or account.note is not None:
+                call = Call(plan.stage, target, action, clock, key, due, account.note, offered, self._continues)
+                self._calls[index] = call
+        self._places = [account.since or account.count for account in self._accounts]
+        self._blank = Call(plan.stage, target, action, clock, "", False, None, offered, self._continues)
+
+    @property
+    def conditions(self) -> list[Fault]:
+        """The entries that are due on this call, and that a domain's engine acts out."""
+        due = (self._plan.entries[index] for index, call in self._calls.items() if call.due and index in self._matching)
+        return [entry for entry in due if entry.is_condition]
+
+    def decide(self) -> Deciding:
+        """The first entry that fires wins. One that finds nothing to act on passes the call to the next."""
+        for index, call in self._calls.items():
+            entry = self._plan.entries[index]
+            if index not in self._matching or self._too_late(entry):
+                continue
+            acted = entry.act(call)
+            effect = (yield from self._drive(acted)) if isinstance(acted, Generator) else acted
+            if effect is not None:
+                place = (index, self._places[index]) if call.due else None
+                return self._verdict(self._marked(entry, effect), place)
+        answer = yield from self._answer(Ask(self._action))
+        assert answer is not None
+        if not self._continues:
+            return self._verdict(Effect(answer.reply, self._action), None)
+        return self._verdict(self._marked(self._offering(), Effect(answer.reply)), None)
+
+    def observed(self, answer: Answer) -> FaultCounters:
+        """The ledger after a call whose reply is known, so that no fault fires on it."""
+        self._answers[self._action.key] = answer
+        return self._verdict(Effect(answer.reply, self._action), None).ledger
+
+    def ledger(self) -> FaultCounters:
+        """The ledger as far as this turn has come."""
+        for index, call in self._calls.items():
+            if call.note is not self._accounts[index].note:
+                self._accounts[index] = replace(self._accounts[index], note=call.note)
+        return FaultCounters(tuple(self._accounts), self._fired)
+
+    def catch_up(self, ledger: FaultCounters) -> None:
+        """Go on from a later ledger, because other calls ran while this one waited for its answer."""
+        self._accounts, self._fired = list(ledger.accounts), ledger.fired
+        for index, call in self._calls.items():
+            call.note = self._accounts[index].note
+
+    def _drive(self, acting: Acting) -> Acting:
+        try:
+            ask = next(acting)
+            while True:
+                ask = acting.send((yield from self._answer(ask)))
+        except StopIteration as done:
+            effect: Effect | None = done.value
+            return effect
+
+    def _answer(self, ask: Ask) -> Generator[Ask, Answer | None, Answer | None]:
+        if self._continues:
+            return None if ask.behind else Answer(self._resumed())
+        if ask.behind:
+            return (yield ask)
+        if (key := ask.action.key) not in self._answers:
+            answer = yield ask
+            assert answer is not None
+            self._answers[key] = answer
+        return self._answers[key]
+
+    def _resumed(self) -> Observation:
+        for index, call in self._calls.items():
+            if (reply := self._plan.entries[index].resume(call)) is not None:
+                return reply
+        return self._blank.error("bad_arguments", "the cursor is invalid or has expired")
+
+    def _offering(self) -> Fault:
+        entries = (self._plan.entries[index] for index in self._plan.selecting[self._target.id])
+        return next(entry for entry in entries if entry.offer(self._target) is not None)
+
+    def _too_late(self, entry: Fault) -> bool:
+        """Whether an earlier entry has made the real call, which cannot be taken back, and then not fired."""
+        if self._plan.stage.simulated or not self._answers or entry.rewrites:
+            return False
+        return entry.alters or (self._target.writes and any(map(self._took, self._answers.values())))
+
+    def _took(self, answer: Answer) -> bool:
+        return not answer.reply.failed or self._plan.stage.failures_write
+
+    def _marked(self, entry: Fault, effect: Effect) -> Effect:
+        performed = None if self._continues else effect.performed
+        answer = None if performed is None else self._answers[performed.key]
+        fault: JsonObject = {"kind": entry.kind, "applied": answer is not None and self._took(answer)}
+        if performed is not None and performed != self._action:
+            fault["arguments"] = performed.arguments
+        if effect.delays:
+            fault["seconds"] = effect.seconds
+        if "guess" in (effect.reply.source, answer and answer.reply.source):
+            fault["guessed"] = True
+        return replace(effect, reply=replace(effect.reply, source="fault", fault=fault), performed=performed)
+
+    def _verdict(self, effect: Effect, place: tuple[int, int] | None) -> Verdict:
+        if effect.performed is not None:
+            for index, call in self._calls.items():
+                self._plan.entries[index].settle(call, self._answers[effect.performed.key])
+        if place is not None:
+            self._fired = self._fired.push_front(place)
+        return Verdict(effect, self.ledger())

@@ -1,0 +1,1 @@
+"""How well a world matches the real environment: `score`, `audit` and `shadow`."""

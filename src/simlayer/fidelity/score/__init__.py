@@ -1,0 +1,1 @@
+"""`score`: a world's predictions against held-out episodes."""

@@ -1,0 +1,1 @@
+"""`shadow`: a world's predictions against live traffic."""

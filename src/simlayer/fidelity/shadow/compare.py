@@ -1,0 +1,247 @@
+"""Comparing a world with live traffic. This is the slow half of `shadow`, and it never runs on a reply's path."""
+
+import re
+from collections import OrderedDict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
+from simlayer.core.errors import Unanswerable
+from simlayer.core.jsontext import NOT_JSON, Json, same_reply
+from simlayer.core.records import Action, Observation, Step, Tool, tool_id
+from simlayer.core.state import leaves
+from simlayer.fidelity.score.report import UNANSWERED
+from simlayer.fidelity.shadow.effects import UncheckedWrites
+from simlayer.fidelity.shadow.findings import Call, Comparison, Drift, Event, Finding, Listing, Start, Unchecked
+from simlayer.fidelity.similarity import reply_diff, similarity
+from simlayer.runtime.following import observe_step
+from simlayer.runtime.simulation import Simulation
+from simlayer.runtime.world import World
+
+_LIVE_EPISODES = 1000
+_LOST_EPISODES = 100_000
+_EXAMPLES = 200  # recorded replies of a tool from which its usual shape is taken
+_ENOUGH_EXAMPLES = 3
+_LONGEST_COMPARED = 100_000  # characters; graded similarity is quadratic
+_KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "a list", dict: "an object"}
+
+Shape = dict[str, set[str]]  # the kinds of value seen in each top-level field; "" is the reply itself
+
+
+class Comparer:
+    """Keeps a simulation for each real episode: it predicts a call, then observes what really happened.
+
+    It is the `Examiner` of a world that is already loaded.
+    """
+
+    def __init__(self, world: World, seed: int = 0) -> None:
+        self._world, self._seed = world, seed
+        self._simulations: OrderedDict[str, Simulation] = OrderedDict()
+        self._writes: dict[str, UncheckedWrites] = {}
+        self._lost: OrderedDict[str, None] = OrderedDict()  # episodes in which the world has missed a write
+        self._shapes: dict[str, list[Shape]] = {}
+
+    def open(self) -> str:
+        return self._world.digest
+
+    def stop(self) -> None:
+        """It holds nothing that needs stopping."""
+
+    def examine(self, event: Event) -> list[Finding]:
+        """Never raises: what goes wrong in the world is a finding too."""
+        try:
+            if isinstance(event, Start):
+                self._simulation(event.episode, event)
+                return []
+            return list(self._tool_drift(event) if isinstance(event, Listing) else self._compare(event))
+        except Exception as error:
+            if not isinstance(event, Call):
+                return [Unchecked(why="failed", count=0, problem=_problem(error))]
+            self._missed(event.episode, event.step.action.tool_id)
+            return [Unchecked(why="failed", problem=_problem(error))]
+
+    def _compare(self, call: Call) -> Iterator[Finding]:
+        # The world says a placeholder where its recordings hid a secret, and that is no miss.
+        step = Step.from_json(self._world.placeholders.hide(call.step.to_json()))
+        call, real = Call(call.episode, step, call.after_dropping), step.reply
+        for name in call.after_dropping:
+            self._missed(call.episode, name)
+        tool = self._world.toolbox.find(step.tool, step.server)
+        name = tool.id if tool else step.action.tool_id
+        yield from (Drift(tool=name, of="reply", change=change) for change in self._reply_drift(name, real))
+        if call.episode in self._lost:
+            yield Unchecked(why="out_of_step")
+            return
+        sim = self._simulation(call.episode)
+        try:
+            predicted = sim.predict(step.tool, step.arguments, server=step.server)
+            found: Finding = _comparison(call, name, predicted)
+        except Unanswerable:
+            found = Comparison(tool=name, episode=call.episode, source=UNANSWERED, agreed=False, similarity=0.0)
+        except Exception as error:  # a model that is down, say; the truth can still be observed
+            found = Unchecked(why="failed", problem=_problem(error))
+        before, writes = sim.fork(), name in self._world.dependencies.writers
+        observe_step(sim, step)
+        if isinstance(found, Comparison):
+            case = jsontext.digest([jsontext.canonical(step.arguments), real.text])[:16]
+            found = replace(found, case=case, form=_form(step), writes=writes)
+        yield found
+        if isinstance(found, Comparison) and tool is not None:
+            action, unchecked = Action(tool.name, step.arguments, tool.server), self._writes[call.episode]
+            if not writes or self._world.built_in_for(tool):  # a shell or a browser reads and writes with one tool
+                yield from unchecked.checked_by(action, found)
+            if writes and not real.failed:
+                unchecked.add(action, found.case, before, sim.fork())
+        if isinstance(found, Comparison) and found.source == "recording" and not found.agreed:
+            # Of a reply seen earlier in this episode, the world may have kept only the text. That is no drift.
+            recorded = self._world.recordings.by_tool.get(name, ())
+            if not same_reply(predicted.text, real.text) or any(s.arguments == step.arguments for s in recorded):
+                yield Drift(tool=name, of="reply", change="a recorded call now gets another reply")
+
+    def _simulation(self, episode: str, start: Start | None = None) -> Simulation:
+        if episode not in self._simulations:
+            state, seen = (start.state, start.initial_observation) if start else (None, None)
+            sim = self._world.start(seed=self._seed, state=state, initial_observation=seen, faults=[])
+            self._simulations[episode], self._writes[episode] = sim, UncheckedWrites(self._world)
+            if len(self._simulations) > _LIVE_EPISODES:
+                self._lose(next(iter(self._simulations)))
+        self._simulations.move_to_end(episode)
+        return self._simulations[episode]
+
+    def _missed(self, episode: str, name: str) -> None:
+        tool = self._world.toolbox.find(name)
+        if tool and tool.id in self._world.dependencies.writers:
+            self._lose(episode)
+
+    def _lose(self, episode: str) -> None:
+        self._simulations.pop(episode, None)
+        self._writes.pop(episode, None)
+        self._lost[episode] = None
+        if len(self._lost) > _LOST_EPISODES:
+            self._lost.popitem(last=False)
+
+    def _tool_drift(self, listing: Listing) -> Iterator[Drift]:
+        listed = set()
+        for live in listing.tools:
+            if (known := self._world.toolbox.find(live["name"], live.get("server"))) is None:
+                yield Drift(tool=tool_id(live), of="schema", change="the server has this tool and the world does not")
+                continue
+            listed.add(known)
+            yield from (Drift(tool=known.id, of="schema", change=c) for c in _changes(known.definition, live))
+        servers = {known.server for known in listed}
+        for known in self._world.toolbox.entries.values():
+            if known not in listed and known.server in servers:
+                yield Drift(tool=known.id, of="schema", change="the server no longer has this tool")
+
+    def _reply_drift(self, name: str, real: Observation) -> Iterator[str]:
+        if real.failed or (tool := self._world.toolbox.find(name)) is None:
+            return
+        if tool.outputs and real.structured is not None and tool.outputs.problem(real.structured):
+            yield "a reply does not fit the world's outputSchema"
+        if name not in self._shapes:
+            recorded = [step for step in self._world.recordings.by_tool.get(name, ()) if not step.reply.failed]
+            self._shapes[name] = [_shape(step.reply) for step in recorded[-_EXAMPLES:]]
+        if len(usual := self._shapes[name]) >= _ENOUGH_EXAMPLES:
+            yield from _shape_changes(usual, _shape(real))
+
+
+def _problem(error: Exception) -> str:
+    return (str(error) or type(error).__name__)[:500]
+
+
+def _form(step: Step) -> str:
+    text = step.observation[:_LONGEST_COMPARED]
+    values = {value if isinstance(value, str) else jsontext.canonical(value) for _, value in leaves(step.arguments)}
+    spellings = {spelled for value in values for spelled in (value, jsontext.canonical(value)[1:-1]) if spelled}
+    for spelled in sorted((each for each in spellings if each in text), key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(spelled)}(?!\w)", "", text)
+    return jsontext.digest(text)[:16]
+
+
+def _comparison(call: Call, name: str, predicted: Observation) -> Comparison:
+    step = call.step
+    ours, theirs = _first_difference(predicted, step)
+    agreed = same_reply(ours, theirs)
+    ours, theirs = ours[:_LONGEST_COMPARED], theirs[:_LONGEST_COMPARED]
+    return Comparison(
+        tool=name,
+        episode=call.episode,
+        source=predicted.source,
+        confidence=predicted.confidence,
+        agreed=agreed,
+        similarity=1.0 if agreed else round(min(similarity(ours, theirs), 0.99), 4),
+        arguments="" if agreed else jsontext.canonical(step.arguments)[:300],
+        diff=reply_diff(ours, theirs),
+    )
+
+
+def _first_difference(predicted: Observation, step: Step) -> tuple[str, str]:
+    """The texts, or if they match, the first other thing that the agent would have seen differently."""
+    real = step.reply
+    if same_reply(predicted.text, real.text):
+        ours = {"isError": predicted.is_error or predicted.error is not None, "content": predicted.content}
+        theirs = {"isError": real.is_error, "content": real.content}
+        # A client raises on a JSON-RPC error, and hands a failed result to the agent.
+        for fields, reply in ((ours, predicted), (theirs, real)):
+            if reply.error is not None:
+                fields["JSON-RPC error"] = reply.error.get("code")
+        if real.structured is not None and real.structured != jsontext.parsed(real.text):
+            ours["structuredContent"], theirs["structuredContent"] = predicted.structured, real.structured
+        return jsontext.canonical(ours), jsontext.canonical(theirs)
+    return predicted.text, real.text
+
+
+def _changes(old: Tool, new: Tool) -> Iterator[str]:
+    for key, part in (("inputSchema", "argument"), ("outputSchema", "output field")):
+        before, after = old.get(key) or {"type": "object"}, new.get(key) or {"type": "object"}
+        if before != after:
+            yield from list(_field_changes(before, after, part)) or [f"the {key} changed"]
+    for key in ("description", "annotations"):
+        if (old.get(key) or None) != (new.get(key) or None):
+            yield f"the {key} changed"
+
+
+def _field_changes(before: Json, after: Json, part: str) -> Iterator[str]:
+    old, new = before.get("properties") or {}, after.get("properties") or {}
+    was_required, is_required = before.get("required") or (), after.get("required") or ()
+    for name in old | new:
+        if name not in new:
+            yield f"the {part} {name!r} is gone"
+        elif name not in old:
+            yield f"the {part} {name!r} is new{' and required' if name in is_required else ''}"
+        elif old[name] != new[name]:
+            yield f"the {part} {name!r} has another schema"
+        elif (name in was_required) != (name in is_required):
+            yield f"the {part} {name!r} is now {'required' if name in is_required else 'optional'}"
+
+
+def _shape(reply: Observation) -> Shape:
+    value = jsontext.parsed(reply.text)
+    if value is NOT_JSON or not isinstance(value, dict | list):
+        return {"": {"text"}}
+    shape = {"": {_KINDS[type(value)]}}
+    for item in value if isinstance(value, list) else [value]:
+        for name, part in item.items() if isinstance(item, dict) else ():
+            shape.setdefault(f".{name}", set()).update([_KINDS[type(part)]] if part is not None else [])
+    return shape
+
+
+def _shape_changes(usual: list[Shape], now: Shape) -> Iterator[str]:
+    """Only what never varied in the recordings can be said to have changed; fields that vary may be keys of data."""
+    if any(shape[""] != usual[0][""] for shape in usual):
+        return
+    if now[""] != usual[0][""]:
+        yield f"the reply is {min(now[''])}, not {min(usual[0][''])}"
+        return
+    filled = [shape for shape in usual if len(shape) > 1]
+    if len(now) == 1 or len(filled) < _ENOUGH_EXAMPLES:
+        return
+    always = set(filled[0]).intersection(*filled)
+    yield from (f"the field {name[1:]!r} is gone" for name in sorted(always - now.keys()))
+    if all(shape.keys() == always for shape in filled):
+        yield from (f"the field {name[1:]!r} is new" for name in sorted(now.keys() - always)[:10])
+    for name in sorted(always & now.keys()):
+        kinds = set().union(*(shape[name] for shape in filled))
+        if kinds and (other := now[name] - kinds):
+            yield f"the field {name[1:]!r} is {min(other)}, not {min(kinds)}"

@@ -1,0 +1,99 @@
+"""Shadowing as a wrapper of any `Environment`."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Self
+
+from simlayer.core import jsontext
+from simlayer.core.environment import Environment
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action, Observation, Step, Tool
+from simlayer.domains import domain
+from simlayer.fidelity.shadow.compare import Comparer
+from simlayer.fidelity.shadow.observer import DRAIN_SECONDS, QUEUE, Shadow
+from simlayer.fidelity.shadow.worker import Worker
+from simlayer.runtime.world import World
+from simlayer.serve.world_options import WorldOptions
+from simlayer.storage.files import PathLike
+from simlayer.storage.recording import domain_of, first_fields
+from simlayer.world.boundary import copy_observation, own_arguments
+
+_EPISODE = "shadowed"
+
+
+def shadow(environment: Environment, world: World | PathLike, *, seed: int = 0, queue: int = QUEUE) -> "Shadowed":
+    """`environment` answers as before, and off its path `world` predicts each call and is compared.
+
+        with simlayer.shadow(real, "world/") as env:
+            env.step("get", {"key": "a"})
+        print(env.report()["safe_to_simulate"])
+
+    A world given by its folder runs in a process of its own. A loaded one runs on a thread, and so shares the GIL.
+    """
+    if queue < 1:
+        raise InputError(f"the queue must hold at least one call, not {queue}")
+    examiner = (
+        Comparer(world, seed) if isinstance(world, World) else Worker(WorldOptions(world=os.fspath(world), seed=seed))
+    )
+    return Shadowed(environment, Shadow(examiner, queue=queue))
+
+
+class Shadowed:
+    """An `Environment` that holds one episode. Get one from `shadow`."""
+
+    def __init__(self, environment: Environment, observer: Shadow) -> None:
+        self._environment, self._shadow = environment, observer
+        self._listed: Sequence[Tool] | None = None
+        # What a recorder around this one asks of it.
+        self.domain = domain_of(environment)
+        self.secrets = getattr(environment, "secrets", ())
+        self.episode_fields = getattr(environment, "episode_fields", {})
+        if domain(self.domain).engine is not None:
+            observer.began(_EPISODE, first_fields(environment))
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        tools = self._environment.tools
+        if tools is not self._listed and tools != self._listed:
+            self._listed = tools
+            with suppress(TypeError, ValueError):
+                self._shadow.listed(_EPISODE, jsontext.copy(list(tools)))
+        return tools
+
+    def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        asked = own_arguments(arguments)
+        return self._seen(tool, asked, server, self._environment.step(tool, arguments, server=server))
+
+    async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        asked = own_arguments(arguments)
+        return self._seen(tool, asked, server, await self._environment.astep(tool, arguments, server=server))
+
+    def report(self, *, wait: float = DRAIN_SECONDS) -> JsonObject:
+        """What `simlayer shadow-report --json` prints. The world first gets `wait` seconds to catch up."""
+        self._shadow.drain(wait)
+        report: JsonObject = jsontext.copy(self._shadow.report())
+        return report
+
+    def close(self) -> None:
+        try:
+            self._environment.close()
+            self._shadow.drain(DRAIN_SECONDS)
+        finally:
+            self._shadow.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _seen(self, tool: str, arguments: JsonObject | None, server: str | None, reply: Observation) -> Observation:
+        with suppress(Exception):  # whatever goes wrong here, the real reply has been earned
+            if self._listed is None:
+                self._listed = self.tools
+            if arguments is not None:
+                kept = copy_observation(reply)  # the caller may change its own
+                self._shadow.called(_EPISODE, Step.of(Action(tool, arguments, server), kept))
+        return reply

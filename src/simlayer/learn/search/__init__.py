@@ -1,0 +1,1 @@
+"""The search for rules that reproduce the recordings. `induction` is the way in."""

@@ -1,0 +1,73 @@
+"""Changes to a record: replace it, lay fields over it, add a field, or delete it."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec.structs import replace
+
+from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT
+from simlayer.learn.search.changes.site import Site
+from simlayer.learn.search.hypothesis import Effect
+from simlayer.learn.search.synthesis.likeness import affinity
+from simlayer.learn.search.synthesis.source import field, literal
+from simlayer.learn.search.synthesis.terms import Term, Uses
+from simlayer.world.dependence import noun_of, words
+
+_DELETING = frozenset(("delete", "remove"))
+
+
+def on_record(site: Site, place: Term) -> Iterator[Effect]:
+    names = {key for record in place.containers() for key in record}
+    used_as_key = [t.name for t in site.keys if t.source in place.source and t.uses & (Uses.ARGS | Uses.ITEM)]
+    for term in (t for t in site.inputs if t.kind is dict):
+        given = {key for value in term.containers() for key in value}
+        if term.uses & Uses.REPLY:
+            kept = sum(k in new and new[k] == v for old, new in _pairs(place, term) for k, v in old.items())
+            size = sum(len(old) for old, _ in _pairs(place, term))
+            if (
+                place.hops == 1
+                and place.uses == Uses.ARGS | Uses.STATE
+                and len(names & given) >= 0.8 * len(names)
+                and 0.3 * size < kept
+            ):
+                if any(old != new for old, new in _pairs(place, term)):
+                    yield site.effect("set", place, term.source, 0.0, term, evident=True)
+            elif shared := sorted(names & given - set(used_as_key)):
+                yield site.effect("merge", place, f"pick({term.source}, {', '.join(map(repr, shared))})", 0.15, term)
+        elif given - set(used_as_key) and (place.hops or names & given) and not _names_a_part(site, place):
+            left_out = ", ".join(repr(name) for name in dict.fromkeys(used_as_key) if name in given)
+            source = f"omit({term.source}, {left_out})" if left_out else term.source
+            optional = len({frozenset(value) for value in term.containers()}) > 1
+            yield site.effect("merge", place, source, 0.0 if optional else 0.3, term)
+            if any(None in value.values() for value in term.containers()):
+                yield site.effect("merge", place, f"given({source})", 0.0, term)
+    if not place.hops or not site.is_read:
+        return
+    # A tool that is named for deleting, and whose arguments all go to pick out this record, deletes it.
+    picks_it = {t.name for t in site.scalars if t.uses == Uses.ARGS} <= set(used_as_key) and ABSENT not in place.values
+    named = (
+        not _DELETING.isdisjoint(words(site.calls[0].tool)) and affinity(noun_of(site.calls[0].tool), place.name) > 0
+    )
+    yield site.effect("delete", place, None, 0.05, evident=picks_it and named and place.uses == Uses.ARGS | Uses.STATE)
+    # Fields that change together mend a later reply only together.
+    for source in site.sighted():
+        if source.startswith(f"{{**{place.source}, "):
+            yield site.effect("merge", place, "{" + source.removeprefix(f"{{**{place.source}, "), 0.15)
+    for (name, value), count in islice((e for e in site.fields if e[0][0] not in names), 4):
+        if count > 1:
+            yield site.effect("set", replace(place, source=field(place.source, name)), literal(value), 0.3)
+    for term in (term for term in site.scalars if term.uses != Uses.REPLY):
+        for name in dict.fromkeys(n for (n, v), _ in site.fields if n not in names and v in term.values):
+            yield site.effect("set", replace(place, source=field(place.source, name)), term.source, 0.3, term)
+
+
+def _pairs(place: Term, term: Term) -> list[tuple[Json, Json]]:
+    pairs = zip(place.values, term.values, strict=True)
+    return [(old, new) for old, new in pairs if isinstance(old, dict) and isinstance(new, dict)]
+
+
+def _names_a_part(site: Site, place: Term) -> bool:
+    """Whether the arguments go on to pick out a record inside this one, which is then the one that they change."""
+    inner = (term for term in site.pool.of_kind(dict) if term.is_place and term.hops > place.hops > 0)
+    return any(term.source.startswith((f"find({place.source}.", f"{place.source}.")) for term in inner)

@@ -1,0 +1,131 @@
+"""Changes to a single value: set, count, add, toggle or edit."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import permutations
+
+from simlayer.core.jsontext import Json
+from simlayer.learn.search.changes.site import Site
+from simlayer.learn.search.hypothesis import Effect
+from simlayer.learn.search.synthesis.atoms import combined
+from simlayer.learn.search.synthesis.likeness import affinity, same, tokens
+from simlayer.learn.search.synthesis.source import field, literal, state_keys
+from simlayer.learn.search.synthesis.terms import Term, Uses
+from simlayer.world.dependence import is_key_name, words
+
+_COUNTER_WORDS = frozenset(("counter", "count", "next", "last", "seq", "sequence", "serial"))
+
+
+def on_scalar(site: Site, place: Term) -> Iterator[Effect]:
+    seen = {value for value in place.values if isinstance(value, str | int | float)}
+    numeric, suspect = place.kind in (int, float), _is_suspect(site, place)
+    for term in site.scalars:
+        if not suspect and affinity(term.name, place.name) < 1:
+            continue
+        if term.kind is not place.kind and place.kind is not type(None) and not (numeric and term.kind in (int, float)):
+            continue
+        if all(map(same, term.values, place.values)):
+            continue
+        related = affinity(term.name, place.name)
+        familiar = term.kind is str and not seen.isdisjoint(v for v in term.values if isinstance(v, str))
+        if related or familiar or place.kind in (bool, type(None)) or site.shows_later(term.values, place.values):
+            # A reply field with the place's own name says what the place now holds, unless it merely repeats it.
+            differs = sum(not same(a, b) for a, b in zip(term.values, place.values, strict=True))
+            named = related == 1 and term.uses == Uses.REPLY and not is_key_name(place.name) and place.hops < 2
+            own = not place.uses & (Uses.REPLY | Uses.ITEM) and term.source.count(".") == 1
+            evident = named and own and differs > 1 and _is_sentence(term) == _is_sentence(place)
+            yield site.effect("set", place, term.source, 0.2 - 0.2 * related, term, evident=evident)
+    if numeric and _numbers_replies(site, place):
+        yield site.effect("set", place, f"{place.source} + 1", 0.2, evident=True)
+    if not suspect or (place.hops and is_key_name(place.name)):
+        return
+    stems = tuple(word[:5] for word in words(site.calls[0].tool) if len(word) > 3)
+    for constant in _constants(site, place, seen):
+        # `close` is likely to leave something "closed".
+        yield site.effect("set", place, literal(constant), 0 if str(constant).lower().startswith(stems) else 0.25)
+    if place.kind is bool:
+        yield site.effect("set", place, f"not {place.source}", 0.3)
+    elif numeric:
+        yield from _arithmetic(site, place)
+    elif place.kind is str:
+        yield from _text_edits(site, place)
+
+
+def _is_suspect(site: Site, place: Term) -> bool:
+    """Whether a wrong prediction could come from this scalar: a rule names it, or its old value was predicted."""
+    if not site.is_read:
+        return False
+    if place.kind in (bool, type(None)) or field("", place.name) in site.sources or place.source in site.sources:
+        return True
+    return any(
+        v in (0, "") or not unmet.isdisjoint(tokens(v)) for v, unmet in zip(place.values, site.unmet, strict=True)
+    )
+
+
+def _constants(site: Site, place: Term, seen: set[Json]) -> list[Json]:
+    if place.kind is bool:
+        return [True, False]
+    shown = [value for (name, value), _ in site.fields if affinity(name, place.name) >= 0.5][:3]
+    usual = Counter(word for found in site.unexpected for word in found)
+    given = frozenset().union(*[call.argument_words for call in site.calls])
+    shown_words = [
+        w for w, n in sorted(usual.items(), key=lambda e: (-e[1], e[0])) if n > 1 and w not in given and w.isalpha()
+    ]
+    few = sorted(seen, key=str) if len(seen) <= 3 else []
+    reset = [0] if place.kind in (int, float) else [] if place.hops else [None]
+    return list(
+        dict.fromkeys([*shown, *few, *(shown_words[:3] if place.kind is str and len(seen) <= 6 else []), *reset])
+    )
+
+
+def _arithmetic(site: Site, place: Term) -> Iterator[Effect]:
+    for sign in "+-":
+        yield site.effect("set", place, f"{place.source} {sign} 1", 0.2)
+    numbers = [
+        t for t in site.pool.of_kind(int, float) if t.uses & Uses.INPUT and t is not place and not is_key_name(t.name)
+    ][:10]
+    given = [term for term in numbers if not term.uses & Uses.STATE]
+    amounts = numbers + [combined(a, "*", b) for a in given for b in numbers if a is not b]
+    for amount, sign in ((amount, sign) for amount in amounts for sign in "+-"):
+        total = combined(place, sign, amount)
+        rounded = [round(v, 2) if isinstance(v, float) else v for v in total.values]
+        exact, near = site.shows_later(total.values, place.values), site.shows_later(rounded, place.values)
+        if exact or amount in given:
+            yield site.effect("set", place, total.source, 0.15 + amount.cost / 2, amount)
+        if near > exact:
+            yield site.effect("set", place, f"round({total.source}, 2)", 0.25 + amount.cost / 2, amount)
+
+
+def _numbers_replies(site: Site, counter: Term) -> bool:
+    """Whether a part of the reply counts on from where `counter` stood when the episode began."""
+    if counter.hops or counter.kind is not int or site.each is not None:
+        return False
+    if _COUNTER_WORDS.isdisjoint(words(counter.name)) and len(set(counter.present())) < 3:
+        return False
+    key = min(state_keys(counter.source))
+    rows = [row for row, call in enumerate(site.calls) if key in site.theory.starts[call.episode]]
+    for term in (t for t in site.keys if t.uses == Uses.REPLY):
+        found = ((re.search(r"\d{1,18}$", str(term.values[row])), counter.values[row], row) for row in rows)
+        gaps = Counter(int(d[0]) - start - site.calls[row].nth for d, start, row in found if d and type(start) is int)
+        if max(gaps[0], gaps[1]) >= 0.8 * len(rows) > 0:
+            return True
+    return False
+
+
+def _text_edits(site: Site, place: Term) -> Iterator[Effect]:
+    texts = [term for term in site.keys if term.kind is str and not term.uses & Uses.REPLY]
+    for term in texts:
+        if site.shows_later(term.values, place.values):
+            for gap in ("", " + '\\n'", " + ' '"):
+                yield site.effect("set", place, f"{place.source}{gap} + {term.source}", 0.4, term)
+    for old, new in permutations(texts, 2):
+        pairs = zip(old.values, place.values, strict=True)
+        if sum(isinstance(a, str) and isinstance(b, str) and a in b for a, b in pairs) > len(site.pool) / 2:
+            for count in (", 1", ""):
+                source = f"{place.source}.replace({old.source}, {new.source}{count})"
+                yield site.effect("set", place, source, 0.4, old, new)
+
+
+def _is_sentence(term: Term) -> bool:
+    return any(isinstance(value, str) and value.count(" ") > 2 for value in term.values)

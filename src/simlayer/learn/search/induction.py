@@ -1,0 +1,190 @@
+"""The search for a theory. Replies and effects each depend on the other, so it alternates between them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.progress import Progress
+from simlayer.core.records import Episode
+from simlayer.core.state import freeze
+from simlayer.learn.search import hidden
+from simlayer.learn.search.budget import COSTLY
+from simlayer.learn.search.calls import Call, ReplyCluster, read_calls, sort_outcomes
+from simlayer.learn.search.climb import adopt_evident, climb, prune
+from simlayer.learn.search.clock import with_stopped_clock
+from simlayer.learn.search.defaults import assume_defaults, refine_defaults
+from simlayer.learn.search.flags import add_switches
+from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule
+from simlayer.learn.search.replies import find_clauses
+from simlayer.learn.search.residuals import Residuals
+from simlayer.learn.search.seeding import seed_state
+from simlayer.runtime.world import World
+
+# The search sees a sample of this many steps, which keeps its time bounded. Its rules are then measured on all.
+MOST_STEPS = 1200
+
+_MOST_ROUNDS = 4
+_STORE_STAGES = 3
+_LARGE = 200
+
+
+class Induction:
+    """`world` has the tools and the given state, and no rules yet. `prefix` starts each new name in the state."""
+
+    def __init__(self, world: World, episodes: Sequence[Episode], progress: Progress, prefix: str = "") -> None:
+        self.progress = progress
+        chosen = _sample(read_calls(world, with_stopped_clock(world, episodes)))
+        starts = [world.state if (s := episodes[calls[0].episode].state) is None else freeze(s) for calls in chosen]
+        calls = [call for episode in chosen for call in episode]
+        for number, episode in enumerate(chosen):
+            for call in episode:
+                call.episode = number
+        for number, call in enumerate(calls):
+            call.number = number
+        self.outcomes = sort_outcomes(calls)
+        self.writes = [o for found in self.outcomes.values() for o in found if o.calls[0].writes and not o.failed]
+        self.theory = Hypothesis(chosen, starts, prefix)
+        self.seeded: JsonObject = {}
+        self._may_seed = not world.state and all(episode.state is None for episode in episodes)
+        self._finished: set[str] = set()
+        self._solved: dict[str, tuple[object, ...]] = {}
+
+    def run(self) -> None:
+        if not self.theory.calls:
+            return
+        assume_defaults(self.theory)
+        adopt_evident(self.theory, self.writes)
+        self._find_replies(self.theory, "given state", exploratory=True)
+        refine_defaults(self.theory)
+        self._settle(self.theory, "given state")
+        self._attempt("defaults", refine_defaults)
+        if self._may_seed and (seeded := seed_state(self.theory)):
+            self._attempt("state before the episodes", partial(self._start_from, seeded))
+            self.seeded = seeded if self.theory.starts[0] else {}
+        self._attempt("switches", partial(add_switches, self.writes, self.outcomes))
+        tried: set[ReplyCluster] = set()
+        for _ in range(_STORE_STAGES):
+            if not (stores := hidden.new_stores(self.theory, self.writes, tried)):
+                break
+            tried |= {store.outcome for store in stores}
+            self._attempt("hidden collections", *(partial(hidden.add_stores, stores, s) for s in (False, True)))
+        if tried:
+            self._attempt("without switches", hidden.drop_switches)
+        self._attempt("sets", hidden.forbid_repeats)
+        self._attempt("hidden flags", lambda theory: hidden.add_marks(theory, self.writes))
+        self._settle(self.theory, "final rules", exploratory=False)
+        if self.theory.hidden:
+            adopt_evident(self.theory, self.writes)
+        # Pruning may have taken away what a reply was working around.
+        self._find_replies(self.theory, "final rules", exploratory=False)
+
+    def _start_from(self, state: JsonObject, theory: Hypothesis) -> bool:
+        theory.starts = [freeze(state)] * len(theory.starts)
+        theory.clauses = {}
+        theory.refresh()
+        adopt_evident(theory, self.writes)
+        return True
+
+    def _attempt(self, stage: str, *proposals: Callable[[Hypothesis], bool]) -> None:
+        """Adopt the best of the proposals, if it improves the theory once the rest has adapted to it."""
+        start = self.theory
+        for propose in proposals:
+            if not start.budget.is_spent and Residuals(self.theory).unexpected and propose(trial := start.copy()):
+                self._find_replies(trial, stage, exploratory=True)
+                prune(trial)
+                adopt_evident(trial, self.writes)
+                self._settle(trial, stage)
+                if trial.merit > self.theory.merit:
+                    self.theory = trial
+
+    def _settle(self, theory: Hypothesis, stage: str, exploratory: bool = True) -> None:
+        for _ in range(_MOST_ROUNDS):
+            self._find_replies(theory, stage, exploratory)
+            if theory.budget.is_spent or not climb(theory, self.writes):
+                break
+        else:
+            self._find_replies(theory, stage, exploratory)
+        prune(theory)
+
+    def _find_replies(self, theory: Hypothesis, stage: str, exploratory: bool) -> None:
+        stateful = Residuals(theory).stateful()
+        for done, (tool, outcomes) in enumerate(self.outcomes.items()):
+            self.progress(f"learning {stage}", done, len(self.outcomes))
+            calls, old = self.calls_of(tool), theory.clauses.get(tool, [])
+            inputs = (
+                exploratory,
+                [list(theory.effects.get(outcome, ())) for outcome in outcomes],
+                _visible(theory, calls),
+            )
+            usable = bool(old) and _sound(theory, old)
+            if self._solved.get(tool) == (old, *inputs) or (
+                usable and self._may_stand(theory, tool, exploratory, stateful)
+            ):
+                continue
+            if not exploratory:
+                self._finished.add(tool)
+            new = find_clauses(theory, outcomes, calls, exploratory)
+            if exploratory or not usable or theory.merit_of(new, calls) >= theory.merit_of(old, calls):
+                theory.clauses[tool] = new
+            self._solved[tool] = theory.clauses[tool], *inputs
+        theory.refresh()
+        if any(isinstance(part, dict | list) and len(part) > _LARGE for part in theory.starts[0].values()):
+            costly = {tool for tool, work in theory.budget.last.items() if work > COSTLY}
+            theory.set_aside = costly - Residuals(theory).stateful()
+
+    def _may_stand(self, theory: Hypothesis, tool: str, exploratory: bool, stateful: set[str]) -> bool:
+        """Whether a tool's clauses need no new search, though the state has changed."""
+        if tool in theory.set_aside or (exploratory and all(theory.marks[c.number] == 1 for c in self.calls_of(tool))):
+            return True
+        # When effort runs short, a costly search is repeated only where more state may help, and once at the end.
+        if theory.budget.last[tool] < COSTLY or not theory.budget.is_short:
+            return False
+        return tool not in stateful if exploratory else tool in self._finished
+
+    def calls_of(self, tool: str) -> list[Call]:
+        return sorted((call for outcome in self.outcomes[tool] for call in outcome.calls), key=lambda call: call.number)
+
+
+def _visible(theory: Hypothesis, calls: Sequence[Call]) -> list[object]:
+    """The states at some calls. Large parts are left out: they wait for the final search, since each search is slow."""
+    states = (state for call in calls for state in theory.states[call.number])
+    return [
+        {key: _LARGE if isinstance(v, dict | list) and len(v) > _LARGE else v for key, v in s.items()} for s in states
+    ]
+
+
+def _sound(theory: Hypothesis, clauses: list[ReplyRule]) -> bool:
+    """Whether clauses that were found under other effects can still carry the present ones."""
+    outcomes = {outcome for clause in clauses for outcome in clause.covers}
+    if any(clause.lets and not theory.effects.get(clause.outcome) for clause in clauses):
+        return False
+    carried = {clause.outcome: clause for clause in clauses}
+    return all(
+        outcome in carried
+        and all(
+            name == "result" or name in carried[outcome].lets for name in outcome.calls[0].made if effect.uses(name)
+        )
+        for outcome in outcomes
+        for effect in theory.effects.get(outcome, ())
+    )
+
+
+def _sample(episodes: list[list[Call]]) -> list[list[Call]]:
+    """Episodes with every kind of outcome first, then evenly spread ones, up to `MOST_STEPS`."""
+    episodes = [calls[: MOST_STEPS // 2] for calls in episodes if calls]
+    if sum(map(len, episodes)) <= MOST_STEPS:
+        return episodes
+    kinds = [{(call.tool, call.shape if call.shape[0] else call.shape[:3]) for call in calls} for calls in episodes]
+    chosen: dict[int, None] = {}
+    size = 0
+    for wanted in (1, 3, None):
+        seen: dict[object, int] = {}
+        stride = max(1, sum(map(len, episodes)) // MOST_STEPS) if wanted is None else 1
+        for index in range(0, len(episodes), stride):
+            useful = wanted is None or any(seen.get(kind, 0) < wanted for kind in kinds[index])
+            if useful and index not in chosen and size < (MOST_STEPS if wanted is None else 0.7 * MOST_STEPS):
+                chosen[index] = None
+                size += len(episodes[index])
+            if index in chosen:
+                seen |= {kind: seen.get(kind, 0) + 1 for kind in kinds[index]}
+    return [episodes[index] for index in sorted(chosen)]

@@ -1,0 +1,155 @@
+"""A tool's clauses, given the state at each of its calls: a reply for each outcome, and the test that selects it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from simlayer.learn.search.budget import COSTLY
+from simlayer.learn.search.calls import Call, ReplyCluster
+from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, mark, predict
+from simlayer.learn.search.synthesis.conditions import separate
+from simlayer.learn.search.synthesis.search import synthesize
+from simlayer.learn.search.synthesis.source import state_keys
+from simlayer.learn.search.synthesis.terms import TermBank, Uses
+from simlayer.world.dependence import noun_of
+
+_MOST_EXAMPLES = 150
+
+
+def find_clauses(
+    theory: Hypothesis, outcomes: Sequence[ReplyCluster], calls: Sequence[Call], exploratory: bool
+) -> list[ReplyRule]:
+    """Clauses learned from `calls`, which are some or all of one tool's."""
+    if not (examples := _examples(theory, calls)):
+        return []
+    pool = TermBank.over(
+        [theory.scope(call) for call in examples], {"args": Uses.ARGS, "before": Uses.STATE, "nth": Uses.NOTHING}
+    )
+    seen = {call.outcome for call in examples}
+    outcomes = [outcome for outcome in outcomes if outcome in seen]
+    successes = [outcome for outcome in outcomes if not outcome.failed]
+    splits = [outcomes]
+    if len(successes) > 1 and not any(theory.effects.get(outcome) for outcome in successes):
+        # Replies that look unalike may still be one thing, such as whatever is stored under a key.
+        failures = [outcome for outcome in outcomes if outcome.failed]
+        splits.append([_union(successes), *failures])
+        fixed = [o for o in successes if o.wording is not None or len({call.step.observation for call in o.calls}) == 1]
+        if len(successes) > 2:
+            splits += [[_union([o for o in successes if o is not apart]), apart, *failures] for apart in fixed[:3]]
+    replies: dict[ReplyCluster, ReplyRule] = {}
+    best: tuple[float, list[ReplyRule]] | None = None
+    for split in splits:
+        if best is not None and pool.meter.work > COSTLY:
+            break
+        rows = {outcome: _rows(outcome, examples) for outcome in split}
+        for outcome in split:
+            if outcome not in replies:
+                replies[outcome] = _reply(
+                    theory, outcome, pool.select(rows[outcome]), [examples[r] for r in rows[outcome]], exploratory
+                )
+        clauses = _in_order(pool, [replies[outcome] for outcome in split], rows, exploratory)
+        marks = [mark(call, *predict(clauses, scope)) for call, scope in zip(examples, pool.scopes, strict=True)]
+        merit = sum(marks) - sum(clause.cost + 0.3 for clause in clauses)
+        if best is None or merit > best[0]:
+            best = merit, clauses
+        if (
+            min(marks) == 1
+            and best[1] is clauses
+            and all(c.when is None or c.outcome.failed or c.cost < 1 for c in clauses)
+        ):
+            break
+    theory.budget.spend(outcomes[0].tool, pool.meter.work)
+    return best[1] if best else []
+
+
+def _union(outcomes: Sequence[ReplyCluster]) -> ReplyCluster:
+    return ReplyCluster(outcomes[0].tool, [call for outcome in outcomes for call in outcome.calls])
+
+
+def _rows(outcome: ReplyCluster, examples: Sequence[Call]) -> list[int]:
+    members = set(outcome.calls)
+    return [row for row, call in enumerate(examples) if call in members]
+
+
+def _examples(theory: Hypothesis, calls: Sequence[Call]) -> list[Call]:
+    """A bounded sample that keeps the rare outcomes. A call repeated in an unchanged state is no new evidence."""
+    distinct: dict[ReplyCluster, dict[object, Call]] = {}
+    for call in calls:
+        key = call.step.action.key, call.step.observation, id(theory.states[call.number][0])
+        distinct.setdefault(call.outcome, {}).setdefault(key, call)
+    chosen: list[Call] = []
+    groups = sorted((list(group.values()) for group in distinct.values()), key=len)
+    for done, group in enumerate(groups):
+        room = max(4, (_MOST_EXAMPLES - len(chosen)) // (len(groups) - done))
+        chosen += group if len(group) <= room else [group[i * len(group) // room] for i in range(room)]
+    return sorted(chosen, key=lambda call: call.number)
+
+
+def _reply(
+    theory: Hypothesis, outcome: ReplyCluster, pool: TermBank, calls: Sequence[Call], exploratory: bool
+) -> ReplyRule:
+    effects = theory.effects.get(outcome, ())
+    needed = {name for name in calls[0].made for effect in effects if effect.uses(name)}
+    name = noun_of(outcome.tool)
+    if needed and outcome.wording is not None:
+        return _from_slots(outcome, outcome.wording, pool, calls, exploratory)
+    if effects and not needed:
+        # The changes do not wait for the reply, so the reply may show what they did.
+        changed = {key for effect in effects for key in effect.keys}
+        after = TermBank.over(pool.scopes, {"args": Uses.ARGS, "state": Uses.AFTER})
+        pool = pool.plus([t for t in after.terms if t.uses & Uses.AFTER and state_keys(t.source) & changed])
+    wanted = [call.step.observation if outcome.style is None else call.value for call in calls]
+    fit = synthesize(pool, wanted, name, exploratory, effort=theory.budget.effort(pool.meter.work))
+    return ReplyRule(outcome, fit.source, fit.cost, fit.invented)
+
+
+def _from_slots(
+    outcome: ReplyCluster, wording: list[str], pool: TermBank, calls: Sequence[Call], exploratory: bool
+) -> ReplyRule:
+    """A reply whose slots are variables, so that a change can use the very id that the reply shows."""
+    clause, pieces = ReplyRule(outcome, "", 0, False), [repr(wording[0])]
+    for at, following in enumerate(wording[1:]):
+        name = outcome.slot_names.get(at)
+        fit = synthesize(
+            pool, [call.made[name] if name else call.slots[at] for call in calls], name or "text", exploratory
+        )
+        if name:
+            clause.lets[name] = fit.source
+        clause.cost, clause.invented = clause.cost + fit.cost, clause.invented or fit.invented
+        pieces += [f"str({name})" if name else fit.source, repr(following)]
+    clause.reply = " + ".join(pieces)
+    return clause
+
+
+def _in_order(
+    pool: TermBank, clauses: list[ReplyRule], rows: dict[ReplyCluster, list[int]], exploratory: bool
+) -> list[ReplyRule]:
+    """A decision list. The clause whose test is cleanest goes first, and its examples trouble the others no more."""
+    masks = {clause: sum(1 << row for row in rows[clause.outcome]) for clause in clauses}
+    default = max(clauses, key=lambda c: (not c.outcome.failed, bool(state_keys(c.reply)), len(rows[c.outcome])))
+    waiting = [clause for clause in clauses if clause is not default]
+    undecided, ordered = (1 << len(pool)) - 1, []
+    while waiting:
+        options = []
+        for clause in waiting:
+            wanted = masks[clause] & undecided
+            if wanted and (condition := separate(pool, wanted, undecided & ~masks[clause], 0.9, exploratory)):
+                # Where several tests fail at once, the one that the environment makes first is never wrong.
+                options.append(((condition.mistakes / wanted.bit_count(), condition.cost), clause, condition))
+        if not options:
+            break
+        _, clause, condition = min(options, key=lambda option: option[0])
+        waiting.remove(clause)
+        undecided &= ~condition.holds
+        when = condition.source(may_fail=True)
+        ordered.append(
+            replace(clause, when=when, reply=_naming_culprit(clause.reply, when), cost=clause.cost + condition.cost)
+        )
+    return [*ordered, default]
+
+
+def _naming_culprit(reply: str, when: str) -> str:
+    """An error about the first item of a batch is about the first that fails, though batches of one cannot show it."""
+    if found := re.fullmatch(r"any\((.+) (for x in [\w.]+)\)", when):
+        return reply.replace(f"{found[2]}][0]", f"{found[2]} if {found[1]}][0]")
+    return reply

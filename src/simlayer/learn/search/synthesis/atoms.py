@@ -1,0 +1,279 @@
+"""The simple tests that conditions are built from. Each is a set of examples, kept as the bits of an integer."""
+
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations, pairwise, permutations
+
+from msgspec import Struct
+
+from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT
+from simlayer.learn.search.synthesis.likeness import affinity
+from simlayer.learn.search.synthesis.loops import loops
+from simlayer.learn.search.synthesis.source import all_of
+from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
+from simlayer.rules.functions import FUNCTIONS
+from simlayer.world.dependence import words
+
+_SCALARS = (str, int, float, bool, type(None))
+_QUERY_WORDS = frozenset(
+    ("q", "query", "search", "keyword", "text", "term", "pattern", "filter", "prefix", "name", "title")
+)
+_MOST_CONSTANTS = 12
+_MOST_NUMBERS = 12
+_MOST_MEMBERS = 250
+_MOST_SUBJECTS = 90
+
+
+class Atom(Struct):
+    source: str
+    holds: int
+    cost: float  # how many examples it must set right to be believed
+    uses: int
+    needs: tuple[str, ...] = ()
+
+    def guarded(self) -> str:
+        """Its source, in a form that is false where it would have failed."""
+        return all_of((*self.needs, self.source))
+
+
+def bits(flags: Iterable[object]) -> int:
+    return int("".join(["1" if flag else "0" for flag in flags])[::-1] or "0", 2)
+
+
+def atoms(pool: TermBank, deep: bool) -> list[Atom]:
+    """The cheapest atom for each set of examples. `deep` adds tests of sums, products and whole lists."""
+    key = f"atoms {deep}"
+    if key not in pool.cache:
+        cheapest: dict[int, Atom] = {}
+        every = (1 << len(pool)) - 1
+        for atom in [*atoms(pool, False), *_deep(pool)] if deep else _plain(pool):
+            pool.meter.work += 3 + 0.1 * len(pool)
+            if 0 < atom.holds < every and (atom.holds not in cheapest or atom.cost < cheapest[atom.holds].cost):
+                cheapest[atom.holds] = atom
+        pool.cache[key] = list(cheapest.values())
+    found: list[Atom] = pool.cache[key]
+    return found
+
+
+def _plain(pool: TermBank) -> Iterator[Atom]:
+    terms = [term for term in pool.terms if not term.uses & Uses.AFTER]
+    if len(terms) > _MOST_SUBJECTS:
+        terms = sorted(
+            terms, key=lambda term: term.cost - 0.3 * bool(term.uses & Uses.ITEM) - (term.uses == Uses.ARGS)
+        )[:_MOST_SUBJECTS]
+    # Inside a loop, what does not vary with the item matters only if the caller chose it.
+    subjects = [t for t in terms if not pool.depth or t.uses & Uses.ITEM or t.uses == Uses.ARGS]
+    focus = Uses.ITEM if pool.depth else Uses.INPUT
+    for term in subjects:
+        yield from _alone(term)
+    scalars = [(t, {v for v in t.values if type(v) is t.kind}) for t in terms if t.kind in (str, int, float, bool)]
+    for (a, left), (b, right) in combinations(scalars, 2):
+        if (
+            (a.uses | b.uses) & focus
+            and "nth" not in (a.source, b.source)
+            and (a.kind is bool) == (b.kind is bool)
+            and not left.isdisjoint(right)
+        ):
+            yield from _compare(b, a, "{} == {}", "{} != {}", operator.eq, 0.6 - 0.2 * affinity(a.name, b.name))
+    for collection in (t for t in terms if t.kind is list or (t.kind is dict and (not t.hops or t.is_map()))):
+        related = [(t, seen) for t, seen in scalars if (t.uses | collection.uses) & focus and t.source != "nth"]
+        yield from _memberships(collection, related, [t for t in terms if t.kind is dict and t.uses & focus])
+    yield from _searches([t for t in terms if t.kind is str and t.uses == Uses.ARGS], subjects)
+    for a, b in permutations(_ordered(terms), 2):
+        if a.uses & focus and a.source != "nth" != b.source and (a.kind is str) == (b.kind is str):
+            cost = 1.0 - 0.3 * affinity(a.name, b.name)
+            yield from _compare(a, b, "{} > {}", "{} <= {}", operator.gt, cost)
+            yield from _compare(a, b, "{} < {}", "{} >= {}", operator.lt, cost)
+
+
+def _ordered(terms: list[Term]) -> list[Term]:
+    """Numbers, and texts that start like dates: the terms that it makes sense to put in order."""
+    dates = [t for t in terms if t.kind is str and all(str(v)[:4].isdigit() and "-" in str(v) for v in t.present())]
+    numbers = [t for t in terms if t.kind in (int, float)]
+    return sorted(numbers + dates, key=lambda t: (not t.uses & Uses.INPUT, t.cost))[:_MOST_NUMBERS]
+
+
+def _alone(term: Term) -> Iterator[Atom]:
+    defined = bits(value is not ABSENT for value in term.values)
+    if term.needs:
+        test, earlier = term.needs[-1], term.needs[:-1]
+        # That a key was given or a record found is a common test; that a record has some field is a rare one.
+        cost = term.cost / 2 + (0.2 if term.uses == Uses.ARGS or test[0] not in "'\"" else 0.7)
+        yield Atom(test, defined, cost, term.uses, earlier)
+        negated = test.replace(" in ", " not in ", 1) if not earlier else f"not ({all_of(term.needs)})"
+        yield Atom(negated, bits(value is ABSENT for value in term.values), cost, term.uses)
+    if term.source in ("args", "before"):
+        return
+    truthy = bits(value is not ABSENT and value for value in term.values)
+    cost = term.cost + (0.5 if term.kind in (bool, type(None)) else 2.0 if term.source == "nth" else 0.7)
+    if term.kind is bool and term.uses == Uses.ARGS:
+        cost = 0.3  # a switch exists to change what happens
+    yield from _both(term.source, f"not {term.source}", truthy, defined, cost, term)
+    if term.kind not in _SCALARS:
+        return
+    counts = Counter(value for value in term.values if isinstance(value, str | int | float))
+    if term.kind in (str, int):
+        # Naming one value of many is remembering an example, not explaining it.
+        cost = term.cost + 0.5 + 0.15 * min(len(counts), 20) + (1.5 if term.source == "nth" else 0)
+        for constant, _ in counts.most_common(_MOST_CONSTANTS):
+            if len(str(constant)) <= 60:
+                holds = bits(value == constant for value in term.values)
+                yield from _both(
+                    f"{term.source} == {constant!r}", f"{term.source} != {constant!r}", holds, defined, cost, term
+                )
+    if term.kind in (int, float):
+        yield from _thresholds(term, 1.2 + (1.5 if term.source == "nth" else 0))
+
+
+def _both(source: str, negated: str, holds: int, defined: int, cost: float, *terms: Term) -> Iterator[Atom]:
+    uses, needs = terms[0].uses | terms[-1].uses, tuple(dict.fromkeys(terms[0].needs + terms[-1].needs))
+    yield Atom(source, holds, cost, uses, needs)
+    # Where both fit, "is this value" is likelier than "is anything but that one", and errs on the narrow side.
+    yield Atom(negated, defined & ~holds, cost + 0.05 * (" != " in negated), uses, needs)
+
+
+def _thresholds(term: Term, cost: float) -> Iterator[Atom]:
+    rows: dict[float, int] = {}
+    for row, value in enumerate(term.values):
+        if type(value) in (int, float) and math.isfinite(value):
+            rows[value] = rows.get(value, 0) | 1 << row
+    defined = above = sum(rows.values())
+    for low, high in pairwise(sorted(rows)[:200]):
+        above &= ~rows[low]
+        limit, digits = _roundest(low, high)
+        more, less = (">=", "<") if limit == high else (">", "<=")
+        price = term.cost + cost + 0.15 * digits
+        yield from _both(f"{term.source} {more} {limit}", f"{term.source} {less} {limit}", above, defined, price, term)
+
+
+def _roundest(low: float, high: float) -> tuple[float, int]:
+    """The number from `low` to `high` with the fewest digits, which is where people put limits."""
+    if low <= 0 <= high:
+        return 0, 0
+    for digits in range(1, 8):
+        for near in ((low + high) / 2, low, high):
+            if low <= (limit := float(f"{near:.{digits}g}")) <= high:
+                return int(limit) if limit.is_integer() else limit, digits
+    return low, 8
+
+
+def _compare(a: Term, b: Term, form: str, negated: str, test: Callable[..., bool], cost: float) -> Iterator[Atom]:
+    holds = defined = 0
+    for row, (left, right) in enumerate(zip(a.values, b.values, strict=True)):
+        if left is not ABSENT and right is not ABSENT:
+            try:
+                holds |= test(left, right) << row
+                defined |= 1 << row
+            except (TypeError, AttributeError):
+                continue
+    if not holds:
+        return
+    source, cost = form.format(a.source, b.source), cost + a.cost + b.cost - 0.1
+    yield from _both(source, negated.format(a.source, b.source), holds, defined, cost, a, b)
+    for option, other in ((a, b), (b, a)):
+        # An optional filter lets everything through when it is left out.
+        if option.uses == Uses.ARGS and other.uses & Uses.ITEM and option.source == f"args.{option.name}":
+            if unset := bits(value is ABSENT or value is None for value in option.values):
+                left_out, given = f"get(args, {option.name!r}) is None", all_of((*other.needs, source))
+                yield Atom(f"({left_out} or {given})", holds | unset, cost + 0.1, a.uses | b.uses)
+
+
+def _memberships(collection: Term, scalars: list[tuple[Term, set[Json]]], records: list[Term]) -> Iterator[Atom]:
+    if collection.source in ("args", "before"):
+        return
+    views = [collection]
+    if collection.kind is list:
+        views += [_plucked(collection, name) for name in collection.item_fields()[:8]]
+    elif not collection.uses & Uses.INPUT and collection.sample_items()[:1] and not collection.item_fields():
+        views.append(collection.derive(f"values({collection.source})", lambda fields: list(fields.values())))
+    if collection.kind is list and collection.holds_entries():
+        source = f"flatten([keys(e) for e in {collection.source}])"
+        views.append(
+            collection.derive(source, lambda items: [k for x in items if isinstance(x, dict) for k in x], 0.05)
+        )
+    for view in views:
+        # A large map is a look-up's business, and has its atom already.
+        small = [items for items in view.containers()[:200] if len(items) <= _MOST_MEMBERS]
+        members = {x for items in small for x in items if isinstance(x, str | int)}
+        found = [term for term, seen in scalars if term.kind in (str, int) and not members.isdisjoint(seen)]
+        for term in found + (records if view is collection and view.kind is list and small and not members else []):
+            yield from _compare(term, view, "{} in {}", "{} not in {}", _within, 0.45)
+
+
+def _plucked(collection: Term, name: str) -> Term:
+    made = {id(items): FUNCTIONS["pluck"](items, name) for items in collection.containers()}
+    return collection.derive(f"pluck({collection.source}, {name!r})", lambda items: made[id(items)], 0.05)
+
+
+def _within(item: Json, collection: Json) -> bool:
+    return item in collection
+
+
+def _searches(queries: list[Term], subjects: list[Term]) -> Iterator[Atom]:
+    named = [query for query in queries if not _QUERY_WORDS.isdisjoint(words(query.name))]
+    for query in queries if len(queries) <= 2 else named:
+        for term in subjects:
+            if not term.uses & Uses.ITEM or term.hops:
+                continue
+            if term.kind in (str, list) or (term.kind is dict and "." not in term.source):
+                yield from _compare(term, query, "mentions({}, {})", "not mentions({}, {})", FUNCTIONS["mentions"], 0.8)
+            if term.kind is str:
+                yield from _compare(query, term, "{} in {}", "{} not in {}", _within, 0.85)
+                yield from _compare(term, query, "{}.startswith({})", "not {}.startswith({})", str.startswith, 0.9)
+                yield from _compare(term, query, "{}.endswith({})", "not {}.endswith({})", str.endswith, 1.0)
+                yield from _compare(term, query, "{}.lower() == {}.lower()", "{}.lower() != {}.lower()", _alike, 0.75)
+                yield from _compare(term, query, "glob({}, {})", "not glob({}, {})", FUNCTIONS["glob"], 0.95)
+
+
+def _alike(a: str, b: str) -> bool:
+    return a.lower() == b.lower()
+
+
+def _deep(pool: TermBank) -> Iterator[Atom]:
+    terms = [term for term in pool.terms if not term.uses & Uses.AFTER and term.source != "nth"]
+    numbers = [term for term in _ordered(terms) if term.kind is not str]
+    for term in terms:
+        if term.kind in (list, str) and term.uses & Uses.INPUT and not term.hops:
+            yield from _thresholds(term.derive(f"len({term.source})", len), 1.6)
+    for a, b in permutations(numbers, 2):
+        if a.uses == Uses.ARGS and b.uses != Uses.ARGS:
+            yield from _thresholds(combined(b, "+", a), 1.6)
+            yield from _thresholds(combined(a, "/", b), 1.9)
+            product = combined(a, "*", b)
+            for limit in numbers:
+                if limit is not a and limit is not b:
+                    yield from _compare(product, limit, "{} > {}", "{} <= {}", operator.gt, 1.2)
+    if not pool.depth:
+        yield from _quantified(pool)
+
+
+def combined(a: Term, sign: str, b: Term) -> Term:
+    function = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}[sign]
+    values = [
+        function(x, y) if type(x) in (int, float) and type(y) in (int, float) and (y or sign != "/") else ABSENT
+        for x, y in zip(a.values, b.values, strict=True)
+    ]
+    source = f"({a.source} {sign} {b.source})"
+    return Term(source, values, a.name, a.uses | b.uses, a.cost + b.cost + 0.2, a.needs + b.needs)
+
+
+def _quantified(pool: TermBank) -> Iterator[Atom]:
+    """Whether any item of a list passes a test."""
+    every = (1 << len(pool)) - 1
+    for loop in [loop for loop in loops(pool) if not loop.term.uses & Uses.AFTER and not loop.term.hops][:6]:
+        if (whole := loop.whole(pool, 1200)) is None:
+            continue
+        inner, rows = whole
+        spans = dict.fromkeys(rows, 0)
+        for at, row in enumerate(rows):
+            spans[row] |= 1 << at
+        for atom in atoms(inner, False):
+            # A test of an item against its own collection says nothing, though it may fit by chance.
+            if atom.uses & Uses.ITEM and atom.cost < 1.6 and loop.term.source not in atom.guarded():
+                holds = sum(1 << row for row, span in spans.items() if atom.holds & span)
+                source = f"any({atom.guarded()} {loop.header()})"
+                yield Atom(source, holds, atom.cost + 0.3, loop.term.uses, loop.term.needs)
+                yield Atom(f"not {source}", every & ~holds, atom.cost + 0.4, loop.term.uses, loop.term.needs)

@@ -1,0 +1,87 @@
+"""Finding the shortest condition that tells two sets of examples apart."""
+
+from msgspec import Struct
+
+from simlayer.learn.search.synthesis.atoms import Atom, atoms
+from simlayer.learn.search.synthesis.source import all_of
+from simlayer.learn.search.synthesis.terms import TermBank
+
+_BEAM = 6
+_MOST_TESTS = 4
+_MOST_ALTERNATIVES = 3
+
+Conjunction = tuple[Atom, ...]
+
+
+class Condition(Struct):
+    """Alternatives, each of which is several tests that must all pass."""
+
+    alternatives: list[Conjunction]
+    holds: int
+    mistakes: int
+    cost: float
+
+    def source(self, may_fail: bool = False) -> str:
+        """With `may_fail`, the caller takes a failure for false, so a lone alternative needs no guards."""
+        if may_fail and len(self.alternatives) == 1:
+            return all_of(atom.source for atom in self.alternatives[0])
+        return " or ".join(
+            all_of(part for atom in tests for part in (*atom.needs, atom.source)) for tests in self.alternatives
+        )
+
+
+def separate(
+    pool: TermBank, wanted: int, unwanted: int, price: float = 1.0, exploratory: bool = False
+) -> Condition | None:
+    """A condition that holds for the `wanted` examples and not the `unwanted`; `None` if none pays for itself.
+
+    A test is taken only if it sets right more examples than `price` times its cost. A `exploratory` search
+    takes only a short condition: while the state is unsettled, a long one fits the noise and hides what is missing.
+    """
+    if exploratory:
+        return _cover([atom for atom in atoms(pool, not pool.depth) if atom.cost < 1.5], wanted, unwanted, price * 1.5)
+    plain = _cover(atoms(pool, False), wanted, unwanted, price)
+    if plain is not None and not plain.mistakes and plain.cost < 2:
+        return plain
+    deep = _cover(atoms(pool, True), wanted, unwanted, price)
+    found = [condition for condition in (plain, deep) if condition is not None]
+    return min(found, key=lambda condition: condition.mistakes + price * condition.cost, default=None)
+
+
+def _cover(tests: list[Atom], wanted: int, unwanted: int, price: float) -> Condition | None:
+    alternatives: list[Conjunction] = []
+    holds = 0
+    while wanted & ~holds and len(alternatives) < _MOST_ALTERNATIVES:
+        if (found := _best_conjunction(tests, wanted & ~holds, unwanted & ~holds, price)) is None:
+            break
+        alternatives.append(found[0])
+        holds |= found[1]
+    if not alternatives:
+        return None
+    mistakes = (wanted & ~holds).bit_count() + (unwanted & holds).bit_count()
+    return Condition(alternatives, holds, mistakes, sum(atom.cost for tests in alternatives for atom in tests))
+
+
+def _best_conjunction(tests: list[Atom], wanted: int, unwanted: int, price: float) -> tuple[Conjunction, int] | None:
+    tests = [atom for atom in tests if atom.holds & wanted and unwanted & ~atom.holds]
+    best: tuple[Conjunction, int] | None = None
+    best_gain = 0.0
+    beam: list[tuple[Conjunction, int, float]] = [((), -1, 0.0)]
+    for _ in range(_MOST_TESTS):
+        grown: dict[int, tuple[float, Conjunction, float]] = {}
+        for chosen, holds, cost in beam:
+            for atom in tests:
+                both, total = holds & atom.holds, cost + price * atom.cost
+                right = (both & wanted).bit_count()
+                if right - total <= best_gain or not holds & unwanted & ~both:
+                    continue
+                wrong = (both & unwanted).bit_count()
+                if right - wrong - total > best_gain:
+                    best, best_gain = ((*chosen, atom), both), right - wrong - total
+                # Further tests can only drop examples, so keep those that still have most of the wanted ones.
+                promise = (right - total) * (right / (right + wrong)) ** 0.5
+                if wrong and (both not in grown or promise > grown[both][0]):
+                    grown[both] = promise, (*chosen, atom), total
+        ranked = sorted(grown.items(), key=lambda entry: -entry[1][0])[:_BEAM]
+        beam = [(chosen, holds, cost) for holds, (_, chosen, cost) in ranked]
+    return best

@@ -1,0 +1,254 @@
+"""Lists: a collection filtered, sorted, cut and mapped; one list after another; or a fixed number of items."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT
+from simlayer.learn.search.synthesis.atoms import bits
+from simlayer.learn.search.synthesis.conditions import Condition, separate
+from simlayer.learn.search.synthesis.goal import Fit, Goal
+from simlayer.learn.search.synthesis.likeness import tokens
+from simlayer.learn.search.synthesis.loops import Loop, loops
+from simlayer.learn.search.synthesis.terms import Term, Uses
+
+# For each example, the position in the collection that each wanted item came from.
+Alignment = list[list[int | None]]
+
+_MOST_ITEMS = 400
+_MOST_REJECTS = 16
+_LARGE = 200
+
+
+def build(goal: Goal) -> Iterator[Fit | None]:
+    wanted = [value if isinstance(value, list) else [] for value in goal.wanted]
+    if not any(wanted):
+        return
+    yield from _extended(goal, wanted)
+    fixed = len(set(map(len, wanted))) == 1 and len(wanted[0]) <= 8
+    if goal.variety > 1 or not fixed:
+        for loop in _likely_loops(goal, wanted):
+            if loop.term.uses == Uses.ARGS and not loop.prefix and not goal.pool.depth and _counts_up(wanted):
+                yield _comprehension(goal, loop.numbered(), wanted)
+            if goal.search.affords(goal):
+                yield _comprehension(goal, loop, wanted)
+    if fixed:
+        parts = [goal.solve(goal.pool, [items[at] for items in wanted]) for at in range(len(wanted[0]))]
+        yield goal.judge(f"[{', '.join(part.source for part in parts)}]", 0.1, parts=parts)
+
+
+def first_match(goal: Goal) -> Iterator[Fit]:
+    """One item picked out of a collection by a test, such as the first name in a batch that does not exist."""
+    if (
+        goal.kind not in (str, int, dict)
+        or goal.pool.depth
+        or goal.variety < 2
+        or goal.choices <= 0
+        or not goal.search.affords(goal)
+    ):
+        return
+    wanted = [[value] for value in goal.wanted]
+    for loop in _likely_loops(goal, wanted, least=0.9)[:1]:
+        alignment = [loop.align(row, items) for row, items in enumerate(wanted)]
+        if (element := _element(goal, loop, wanted, alignment)) is None or element.hits < 0.7 * len(element.marks):
+            return
+        for end, ignored in (("0", "later"), ("-1", "earlier")):
+            for condition in (None, _filter(goal, loop, alignment, [ignored] * len(wanted))):
+                test = f" if {condition.source()}" if condition else ""
+                cost = (
+                    loop.term.cost
+                    + (0.6 if loop.term.uses == Uses.ARGS else 1.0)
+                    + (condition.cost if condition else 0)
+                )
+                yield goal.judge(f"[{element.source} {loop.header()}{test}][{end}]", cost, parts=[element])
+
+
+def _counts_up(wanted: list[list[Json]]) -> bool:
+    """Whether each item has a number one above the item before, as the ids of a batch do."""
+    numbers = [[set(map(int, re.findall(r"\d{1,18}", str(item)[:300]))) for item in items[:3]] for items in wanted]
+    steps = [any(n + 1 in later - earlier for n in earlier) for row in numbers for earlier, later in pairwise(row)]
+    return sum(steps) > 0.9 * len(steps)
+
+
+def _extended(goal: Goal, wanted: list[list[Json]]) -> Iterator[Fit]:
+    """A list that is already there, with more items after it."""
+    for term in goal.pool.of_kind(list):
+        starts = [isinstance(v, list) and items[: len(v)] == v for v, items in zip(term.values, wanted, strict=True)]
+        longer = sum(ok and 0 < len(v) < len(w) for ok, v, w in zip(starts, term.values, wanted, strict=True))
+        if sum(starts) >= 0.8 * len(wanted) and longer >= (1 if term.name == goal.name else 0.1 * len(wanted)):
+            rest = [w[len(v) :] if ok else ABSENT for ok, v, w in zip(starts, term.values, wanted, strict=True)]
+            added = goal.solve(goal.pool, rest)
+            yield goal.judge(f"({term.source} + {added.source})", term.cost + 0.2, parts=[added])
+            if [] in rest:  # what was there already is not added again
+                added = goal.solve(goal.pool, [items or ABSENT for items in rest])
+                yield goal.judge(f"unique({term.source} + {added.source})", term.cost + 0.3, parts=[added])
+            return
+
+
+def _likely_loops(goal: Goal, wanted: list[list[Json]], least: float = 0.15) -> list[Loop]:
+    """The collections whose items have the most in common with the wanted ones."""
+    filled = [row for row, items in enumerate(wanted) if items]
+    probes = filled[:: max(1, len(filled) // 6)]
+    ranked = []
+    for loop in loops(goal.pool):
+        # A large collection is searched by a tool that lists it, not for a part deep inside some reply.
+        if (size := max(len(loop.items(row)) for row in probes)) == 0 or (goal.depth > 1 and size > _LARGE):
+            continue
+        goal.pool.meter.work += 300 + 10 * size
+        if (share := sum(loop.coverage(row, wanted[row]) for row in probes) / len(probes)) >= least:
+            ranked.append(
+                (share - 0.05 * loop.term.cost - 0.03 * bool(loop.prefix or loop.term.uses & Uses.AFTER), loop)
+            )
+    ranked.sort(key=lambda entry: -entry[0])
+    best = [loop for share, loop in ranked if share >= 0.6 * ranked[0][0]][:2]
+    # A batch is the likely source of its own results even when the state says more about them.
+    return best + [loop for _, loop in ranked if loop.term.uses == Uses.ARGS and loop not in best][:1]
+
+
+def _comprehension(goal: Goal, loop: Loop, wanted: list[list[Json]]) -> Fit | None:
+    one_each = all(len(items) == len(loop.items(row)) for row, items in enumerate(wanted))
+    alignment = [loop.align(row, items[:_MOST_ITEMS]) for row, items in enumerate(wanted)]
+    goal.pool.meter.work += sum(len(items) * (30 + len(loop.items(row)) ** 0.5) for row, items in enumerate(wanted))
+    if one_each and (loop.term.uses & Uses.INPUT) and any(None in positions for positions in alignment):
+        alignment = [list(range(min(len(items), _MOST_ITEMS))) for items in wanted]
+    if (element := _element(goal, loop, wanted, alignment)) is None:
+        return None
+    if element.hits < 0.25 * len(element.marks) and not element.invented:
+        # Items that share a word with the wanted ones, but cannot be made into them, are not their source.
+        if not element.source.removeprefix("{**").startswith(loop.names):
+            return None
+    iterable, order_cost = _order(loop, alignment)
+    fits: list[Fit] = []
+    offered = sum(len(loop.items(row)) for row in range(len(wanted)))
+    for cut, full in _cuts(goal, wanted):
+        ignored = ["all" if is_full else "" for is_full in full]
+        found = None if one_each else _filter(goal, loop, alignment, ignored)
+        for condition in [None] * (bool(cut) or offered < 5 * sum(map(len, wanted))) + [found] * (found is not None):
+            test = f" if {condition.source()}" if condition else ""
+            source = f"[{element.source} {loop.header(iterable)}{test}]"
+            if not test and (element.source,) == loop.names and not loop.prefix:
+                source = iterable
+            cost = loop.term.cost + order_cost + 0.5 * bool(cut) + (condition.cost if condition else 0)
+            fits += [goal.judge(form + cut, cost + more, parts=[element]) for form, more in _forms(source, wanted)]
+        if any(fit.perfect for fit in fits) or not goal.search.affords(goal):
+            break
+    return max(fits, key=lambda fit: fit.score, default=None)
+
+
+def _forms(source: str, wanted: list[list[Json]]) -> Iterator[tuple[str, float]]:
+    """The list as it is, and sorted or without repeats if the wanted ones always are."""
+    yield source, 0.0
+    if all(isinstance(item, str | int | float) for items in wanted for item in items):
+        longer = [items for items in wanted if len(items) > 1]
+        ordered = longer and all(len(set(map(type, items))) == 1 and items == sorted(items) for items in longer)
+        if ordered:
+            yield f"sorted({source})", 0.2
+        if all(len(set(items)) == len(items) for items in longer):
+            yield (f"sorted(unique({source}))" if ordered else f"unique({source})"), 0.5
+
+
+def _element(goal: Goal, loop: Loop, wanted: list[list[Json]], alignment: Alignment) -> Fit | None:
+    pairs = [
+        ((row, at), item)
+        for row, positions in enumerate(alignment)
+        for at, item in zip(positions, wanted[row], strict=False)
+        if at is not None
+    ]
+    if not (pairs := pairs[:: len(pairs) // _MOST_ITEMS + 1]):
+        return None
+    return goal.solve(loop.inside(goal.pool, [place for place, _ in pairs]), [item for _, item in pairs])
+
+
+def _order(loop: Loop, alignment: Alignment) -> tuple[str, float]:
+    """The loop's iterable, in the order that the wanted items come in."""
+    steps = [
+        (row, a, b)
+        for row, positions in enumerate(alignment)
+        for a, b in pairwise(p for p in positions if p is not None)
+    ][:500]
+    options = [(sum(a < b for _, a, b in steps) + 0.5, loop.iterable, 0.0)]
+    if loop.prefix or options[0][0] > len(steps):
+        return loop.iterable, 0.0
+    options.append((sum(a > b for _, a, b in steps), f"reversed({loop.iterable})", 0.2))
+    fields: list[Json] = [0, 1] if len(loop.names) == 2 else [*loop.term.item_fields(), *_float_fields(loop.term)]
+    for name in fields:
+        rising = falling = 0
+        for row, a, b in steps:
+            try:
+                left, right = (
+                    bound[name] if len(bound) == 2 else bound[0][name]
+                    for bound in (loop.items(row)[a], loop.items(row)[b])
+                )
+                rising += left < right or (left == right and a < b)
+                falling += left > right or (left == right and a < b)
+            except (LookupError, TypeError):
+                continue
+        options.append((rising - 0.1, f"sort_by({loop.iterable}, {name!r})", 0.3))
+        options.append((falling - 0.2, f"sort_by({loop.iterable}, {name!r}, reverse=True)", 0.3))
+    return max(options, key=lambda option: option[0])[1:]
+
+
+def _float_fields(term: Term) -> list[str]:
+    records = (item for item in term.sample_items() if isinstance(item, dict))
+    return list(dict.fromkeys(name for item in records for name, value in item.items() if isinstance(value, float)))
+
+
+def _cuts(goal: Goal, wanted: list[list[Json]]) -> Iterator[tuple[str, list[bool]]]:
+    """Slices that may limit the list, each with the examples in which it would have left items out."""
+    yield "", [False] * len(wanted)
+    counts = [t for t in goal.pool.of_kind(int) if t.uses == Uses.ARGS and t.source.startswith("args")]
+    for limit in counts:
+        given = [(n, len(items)) for n, items in zip(limit.values, wanted, strict=True) if isinstance(n, int)]
+        if not all(size <= n for n, size in given) or not any(size == n for n, size in given):
+            continue
+        full = [n == len(items) for n, items in zip(limit.values, wanted, strict=True)]
+        most = f"get(args, {limit.name!r})" if limit.needs else limit.source
+        yield f"[:{most}]", full
+        yield f"[-({most} or 0):]", full
+        for start in counts:
+            if start is not limit:
+                skipped = [
+                    is_full or bool(n is not ABSENT and n) for is_full, n in zip(full, start.values, strict=True)
+                ]
+                yield f"[get(args, {start.name!r}, 0):][:{most}]", skipped
+                yield f"[(get(args, {start.name!r}, 1) - 1) * ({most} or 0):][:{most}]", skipped
+    longest = max(map(len, wanted))
+    if longest >= 3 and sum(len(items) == longest for items in wanted) >= max(3, 0.2 * len(wanted)):
+        yield f"[:{longest}]", [len(items) == longest for items in wanted]
+
+
+def _filter(goal: Goal, loop: Loop, alignment: Alignment, ignored: list[str]) -> Condition | None:
+    """What tells the items shown from those left out. `ignored` says, by example, which of those do not count."""
+    chosen: list[tuple[int, int]] = []
+    shown: list[bool] = []
+    for row, positions in enumerate(alignment):
+        kept = [at for at in positions if at is not None]
+        rejects = _rejects(goal, loop, row, set(kept))
+        if ignored[row]:
+            edge = kept[0] if kept and ignored[row] != "all" else None
+            rejects = [at for at in rejects if edge is not None and (at < edge) == (ignored[row] == "later")]
+        chosen += [(row, at) for at in kept[:_MOST_REJECTS] + rejects]
+        shown += [True] * len(kept[:_MOST_REJECTS]) + [False] * len(rejects)
+    if all(shown) or not any(shown):
+        return None
+    unwanted = bits(not flag for flag in shown)
+    condition = separate(loop.inside(goal.pool, chosen), bits(shown), unwanted, goal.price, goal.exploratory)
+    # While the state is unsettled, items that were deleted look like items that were filtered out.
+    return (
+        condition
+        if condition and condition.mistakes < (0.5 if goal.exploratory else 1) * unwanted.bit_count()
+        else None
+    )
+
+
+def _rejects(goal: Goal, loop: Loop, row: int, kept: set[int]) -> list[int]:
+    """The items left out; of many, those most like the arguments, since they show where the line is drawn."""
+    count = len(loop.items(row))
+    if count <= _MOST_REJECTS + len(kept):
+        return [at for at in range(count) if at not in kept]
+    near = [
+        at for at, _ in loop.overlaps(row, tokens(goal.pool.scopes[row].get("args"))).most_common() if at not in kept
+    ]
+    spread = [at for at in range(row % 7, count, count // 4) if at not in kept]
+    return list(dict.fromkeys(near[:6] + near[6 :: len(near) // 6 + 1] + spread))

@@ -1,0 +1,104 @@
+"""Objects: field by field, a record with some fields changed, or a map built from a collection."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT, get_in
+from simlayer.learn.search.synthesis.goal import Fit, Goal
+from simlayer.learn.search.synthesis.likeness import same
+from simlayer.learn.search.synthesis.terms import Term, Uses
+
+_MOST_FIELDS = 80
+
+
+def build(goal: Goal) -> Iterator[Fit]:
+    objects = [value if isinstance(value, dict) else {} for value in goal.wanted]
+    counts = Counter(key for value in objects for key in value)
+    usual = [key for key, count in counts.items() if 2 * count >= len(objects)]
+    fixed_keys = sum(counts[key] for key in usual) >= 0.7 * counts.total()
+    if len(usual) <= _MOST_FIELDS:
+        yield from _from_records(goal, objects, usual)
+    if len(usual) < len(counts):
+        yield from _from_pairs(goal, objects)
+    if fixed_keys and len(usual) <= _MOST_FIELDS:
+        entries, parts = _fields(goal, objects, usual)
+        yield goal.judge(f"{{{', '.join(entries + _passed_on(goal, objects, usual))}}}", 0, parts=parts)
+    elif all(len(value) == 1 for value in objects):
+        key = goal.solve(goal.pool, [next(iter(value)) for value in objects])
+        item = goal.solve(goal.pool, [next(iter(value.values())) for value in objects])
+        yield goal.judge(f"{{{key.source}: {item.source}}}", 0.2, parts=[key, item])
+
+
+def _fields(goal: Goal, objects: list[Json], names: list[str]) -> tuple[list[str], list[Fit]]:
+    """Each field's source. Lists are solved first, since other fields may count them or refer to their items."""
+    pool, fits = goal.pool, {}
+    columns = {name: [value.get(name, ABSENT) for value in objects] for name in names}
+    for name in sorted(names, key=lambda name: not any(isinstance(value, list) for value in columns[name])):
+        fit = fits[name] = goal.solve(pool, columns[name], name)
+        if any(isinstance(value, list) for value in columns[name]) and " for " in fit.source:
+            pool = pool.plus([Term(fit.source, columns[name], name, Uses.ARGS | Uses.STATE)])
+    return [f"{name!r}: {fits[name].source}" for name in names], list(fits.values())
+
+
+def _passed_on(goal: Goal, objects: list[Json], usual: list[str]) -> list[str]:
+    """Optional arguments that show in the reply exactly when they were given."""
+    rare = dict.fromkeys(key for value in objects for key in value if key not in usual)
+    given = [scope.get("args", {}) for scope in goal.pool.scopes]
+    echoed = [key for key in rare if all(o.get(key) == a.get(key) for o, a in zip(objects, given, strict=True))]
+    return [f"**pick(args, {', '.join(map(repr, echoed))})"] if echoed else []
+
+
+def _from_records(goal: Goal, objects: list[Json], usual: list[str]) -> Iterator[Fit]:
+    size = sum(map(len, objects))
+    records = [term for term in goal.pool.of_kind(dict) if term.uses & Uses.INPUT and term.uses != Uses.ARGS]
+    shared = [(_shared(term.values, objects), term) for term in records]
+    count, base = max(shared, key=lambda entry: entry[0] - entry[1].cost, default=(0, None))
+    if base is None or count < 0.35 * size or count < 1.2 * sum(isinstance(v, dict) for v in base.values):
+        return
+    pairs = [(old, new) for old, new in zip(base.values, objects, strict=True) if isinstance(old, dict)]
+    held = Counter(key for old, _ in pairs for key in old)
+    lost = Counter(key for old, new in pairs for key in old if key not in new)
+    dropped = [key for key in lost if 2 * lost[key] > held[key]]
+    if 2 * len(dropped) > len(held):
+        return
+    kept = f"omit({base.source}, {', '.join(map(repr, dropped))})" if dropped else base.source
+    cost = base.cost + 0.05 * len(dropped)
+    for update in [None, *_updates(goal, base, objects)]:
+        start = f"{{**{kept}, **{update}}}" if update else kept
+        olds = goal.pool.evaluate(start)
+        rows = [(old, new) for old, new in zip(olds, objects, strict=True) if isinstance(old, dict)]
+        changed = Counter(key for old, new in rows for key in new if not same(old.get(key, ABSENT), new[key]))
+        names = [key for key in usual if changed[key] > (0.1 if goal.exploratory else 0.02) * len(rows)]
+        entries, parts = _fields(goal, objects, names)
+        spread = [f"**{kept}", *([f"**{update}"] if update else []), *entries]
+        yield goal.judge(f"{{{', '.join(spread)}}}" if entries else start, cost + 0.1 * len(spread), parts=parts)
+
+
+def _shared(records: list[Json], objects: list[Json]) -> int:
+    pairs = ((old, new) for old, new in zip(records, objects, strict=True) if isinstance(old, dict))
+    return sum(old.get(key, ABSENT) == value for old, new in pairs for key, value in new.items())
+
+
+def _updates(goal: Goal, base: Term, objects: list[Json]) -> Iterator[str]:
+    """Arguments that are laid over a record wholesale, which also covers fields that no example changed."""
+    for term in goal.pool.of_kind(dict):
+        if term.uses != Uses.ARGS:
+            continue
+        rows = [row for row in zip(term.values, base.values, objects, strict=True) if isinstance(row[0], dict)]
+        given = [({k: v for k, v in value.items() if v is not None}, old, new) for value, old, new in rows]
+        left_out = sorted({key for value, _, new in given for key in value if new.get(key, ABSENT) != value[key]})
+        changed = {key for value, old, _ in given for key in value if get_in(old, [key]) != value[key]}
+        if len(changed - set(left_out)) > 1 and len({frozenset(value) for value, _, _ in given}) > 1:
+            source = f"omit({term.source}, {', '.join(map(repr, left_out))})" if left_out else term.source
+            yield f"given({source})" if any(None in value.values() for value, _, _ in rows) else source
+
+
+def _from_pairs(goal: Goal, objects: list[Json]) -> Iterator[Fit]:
+    """A map whose keys are data is a list of pairs; one whose values are lists may be pairs grouped by key."""
+    if all(isinstance(item, list) and item for value in objects for item in value.values()):
+        flat = [[[key, item] for key, items in value.items() for item in items] for value in objects]
+        pairs = goal.solve(goal.pool, flat, choices=0)
+        yield goal.judge(f"group({pairs.source})", 0.2, parts=[pairs])
+    pairs = goal.solve(goal.pool, [[list(pair) for pair in value.items()] for value in objects], choices=0)
+    yield goal.judge(f"dict({pairs.source})", 0.2, parts=[pairs])

@@ -1,0 +1,111 @@
+"""Judging clauses on episodes that they were not learned from, and keeping those that hold up."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from simlayer.learn.search.budget import COSTLY
+from simlayer.learn.search.calls import Call, ReplyCluster
+from simlayer.learn.search.clock import shows_clock
+from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, mark, predict
+from simlayer.learn.search.induction import Induction
+from simlayer.learn.search.replies import find_clauses
+from simlayer.learn.search.synthesis.likeness import NEAR
+from simlayer.learn.search.synthesis.source import compiled
+from simlayer.learn.search.writing import write_rule
+from simlayer.rules.spec import Evidence, RuleSpec
+
+_REMEMBERED = re.compile(r"args\.\w+ [=!]= (?:'[^'\\]*'|\d+\b(?!\.))")
+_FOLDS = 3
+_FEWEST_RIGHT = 0.45  # below this share, a reply is left to recordings, a model or a guess
+
+
+class _Record(Struct):
+    """How a clause, and those like it in the folds, did on unseen episodes."""
+
+    marks: list[float] = []
+
+    def confidence(self, prior: float) -> float:
+        return round((self.marks.count(1) + prior) / (len(self.marks) + 1), 3)
+
+
+def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
+    """Each rule's `support` and `accuracy` are left for `measuring.py`."""
+    theory = induction.theory
+    for done, (tool, clauses) in enumerate(theory.clauses.items()):
+        induction.progress("validating rules", done, len(theory.clauses))
+        calls = induction.calls_of(tool)
+        records = _held_out(theory, induction.outcomes[tool], calls, clauses)
+        fired = defaultdict(list)
+        for call in calls:
+            fired[predict(clauses, theory.scope(call))[0]].append(call)
+        for clause in clauses:
+            effects = theory.effects.get(clause.outcome, [])
+            marks = [theory.marks[call.number] for call in fired[clause]]
+            right = marks.count(1) / (len(marks) or 1)
+            # A reply that is right but for an id, a time or one hard field still beats a guess.
+            share = 0.4 if clause.invented else 0.8 if compiled(clause.reply).uses else 2
+            nearly = sum(marks) >= share * NEAR * len(marks) > 0
+            is_text = all(call.step.content is None for call in clause.outcome.calls)  # no rule gives an image
+            good = is_text and (right >= _FEWEST_RIGHT or nearly)
+            with_reply = good and (bool(effects) or _generalizes(theory, clause, fired[clause]))
+            if with_reply or effects:
+                rule = write_rule(clause, effects, with_reply)
+                rule.partial = with_reply and (clause.invented or right < _FEWEST_RIGHT or _says_less(clause))
+                rule.learned = Evidence(support=0, accuracy=0, confidence=records[clause].confidence(0.6 * right))
+                yield rule
+
+
+def _says_less(clause: ReplyRule) -> bool:
+    """Whether a recording has what the rule cannot give: a real time, or a JSON-RPC error's data."""
+    return shows_clock(clause.reply) or any("data" in (call.step.error or ()) for call in clause.outcome.calls)
+
+
+def _held_out(
+    theory: Hypothesis, outcomes: Sequence[ReplyCluster], calls: Sequence[Call], clauses: Sequence[ReplyRule]
+) -> dict[ReplyRule, _Record]:
+    records = {clause: _Record() for clause in clauses}
+    owner = {call: clause for clause in clauses for call in clause.outcome.calls}
+    folds = {episode: index % _FOLDS for index, episode in enumerate(dict.fromkeys(call.episode for call in calls))}
+    if len(folds) < 2 or sum(theory.marks[call.number] == 1 for call in calls) < 0.25 * len(calls):
+        return records
+    # A costly search is repeated for one fold only.
+    for fold in sorted(set(folds.values()))[: 1 if theory.budget.last[calls[0].tool] > COSTLY / 2 else None]:
+        learned = find_clauses(
+            theory, outcomes, [call for call in calls if folds[call.episode] != fold], exploratory=False
+        )
+        for call in (call for call in calls if folds[call.episode] == fold):
+            clause, value = predict(learned, theory.scope(call))
+            if clause is not None and (twin := owner.get(clause.outcome.calls[0])) is not None:
+                records[twin].marks.append(mark(call, clause, value))
+    return records
+
+
+def _is_one_record(clause: ReplyRule, calls: Sequence[Call]) -> bool:
+    """Whether it recites what one read returned. A record that the state lacks is no reply for other keys."""
+    if len({call.step.action.key for call in calls}) != 1 or clause.outcome.failed or compiled(clause.reply).uses:
+        return False
+    return bool(calls[0].args) and not calls[0].writes and isinstance(calls[0].value, dict) and len(calls[0].value) > 2
+
+
+def _generalizes(theory: Hypothesis, clause: ReplyRule, calls: Sequence[Call]) -> bool:
+    """Whether the clause says more than the recordings do. If not, they answer, and lapse when they should."""
+    if _is_one_record(clause, calls):
+        return False
+    if not calls or clause.keys or clause.invented or shows_clock(clause.reply):
+        return bool(calls)
+    # An argument that is only compared with remembered values, or looked up among them, is not explained.
+    uses = compiled(_REMEMBERED.sub("0", clause.reply)).uses
+    if "get({" in clause.reply or "nth" in uses:
+        return calls[0].writes and len(calls) > 2
+    if "args" in uses:
+        return True
+    # A constant: it must have held for different arguments or, having none, after different writes.
+    right = [call for call in calls if theory.marks[call.number] == 1]
+    if any(call.args for call in right):
+        enough = 2 if calls[0].writes or clause.outcome.failed else 3
+        return len({call.step.action.key for call in right}) >= enough * len({call.step.observation for call in right})
+    earlier = ([c for c in theory.episodes[call.episode] if c.number < call.number and c.writes] for call in right)
+    return len({tuple(c.step.action.key for c in writes) for writes in earlier}) >= 4

@@ -1,0 +1,1 @@
+"""Tools that take SQL, backed by SQLite."""

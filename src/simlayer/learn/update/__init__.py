@@ -1,0 +1,1 @@
+"""Learning again over an existing world, without losing what it holds."""

@@ -1,0 +1,119 @@
+"""The columns of the table: clean, one kind of fault, a profile, or a file of faults."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Step
+from simlayer.domains import domain
+from simlayer.faults.kinds import KINDS
+from simlayer.faults.plan import FaultConfig
+from simlayer.runtime.world import World
+
+CLEAN = "clean"
+DEFAULT_KINDS = ("error", "timeout", "rate_limit", "lost_reply", "partial_batch", "paginate")
+
+# These describe how an environment is, and not one mishap, so they hold for every call.
+_EVERY_CALL = ("paginate", "latency", "read_only", "disk_full", "no_network")
+_WRITES = {"lost_reply": True, "partial_batch": True, "stale": False, "empty": False}
+
+
+class Condition(Struct, frozen=True):
+    name: str
+    faults: list[JsonObject]
+    aimed: bool = False  # whether its one entry is to hit one call, which `schedule` chooses
+
+    def schedule(self, world: World, clean: Sequence[Step] | None, trial: int, trials: int) -> list[JsonObject]:
+        """The faults of a trial, from 0. The trials spread an aimed fault over the calls of the `clean` run."""
+        if not self.aimed:
+            return self.faults
+        if clean is None:
+            return [self.faults[0] | {"at": [trial + 1]}]
+        entry, writers = self.faults[0], world.dependencies.writers
+        known = (step for step in clean if step.action.tool_id in world.toolbox.entries)
+        counted = [step for step in known if entry.get("writes") in (None, step.action.tool_id in writers)]
+        places = [n for n, step in enumerate(counted, 1) if entry["kind"] != "partial_batch" or _is_batch(step)] or [1]
+        chosen = trial % len(places) if len(places) <= trials else (2 * trial + 1) * len(places) // (2 * trials)
+        return [entry | {"at": [places[chosen]]}]
+
+
+def conditions_of(world: World, named: Sequence[str] | None) -> list[Condition]:
+    """Clean first. With no names: the default kinds that can act here, and the faults that the world defines."""
+    if named is None:
+        batches = any(_takes_list(world, name) for name in world.dependencies.writers)
+        unfit = {"lost_reply": not world.dependencies.writers, "partial_batch": not batches}
+        named = [*(kind for kind in DEFAULT_KINDS if not unfit.get(kind)), *world.spec.fault_profiles]
+        own = [Condition("world", world.spec.faults)] if world.spec.faults else []
+    else:
+        named, own = split_names(named), []
+    conditions = {CLEAN: Condition(CLEAN, [])}
+    for condition in [*(condition_of(world, text) for text in named), *own]:
+        if condition.faults and conditions.setdefault(condition.name, condition) != condition:
+            raise InputError(f"two different lists of faults are called {condition.name!r}; rename one")
+    return list(conditions.values())
+
+
+def split_names(named: Sequence[str]) -> list[str]:
+    """At commas, except in a file's name or a JSON list."""
+    whole = [text for text in named if os.path.lexists(text) or text.lstrip().startswith("[")]
+    return [part.strip() for text in named for part in ([text] if text in whole else text.split(","))]
+
+
+def condition_of(world: World, faults: Any) -> Condition:
+    """From a kind's name, or anything that `World.start` takes as faults, also as JSON text. Raises `InputError`."""
+    if faults == CLEAN:
+        return Condition(CLEAN, [])
+    if isinstance(faults, str) and faults.lstrip().startswith("["):
+        try:
+            faults = jsontext.loads(faults)
+        except ValueError as error:
+            raise InputError(f"the faults are not valid JSON: {error}") from None
+    if isinstance(faults, str) and faults not in world.fault_profiles:
+        kinds = [*KINDS, *domain(world.domain).faults]
+        if faults in kinds:
+            entry = {"kind": faults} | ({"writes": _WRITES[faults]} if faults in _WRITES else {})
+            try:
+                world.start(faults=[entry])
+            except InputError as error:
+                raise InputError(f"{faults} needs options, so write it in a file of faults ({error})") from None
+            return Condition(faults, [entry], aimed=faults not in _EVERY_CALL)
+        if not os.path.lexists(faults) and not Path(faults).suffix:
+            known = [*kinds, *world.fault_profiles]
+            raise InputError(f"no kind of fault, profile or file is called {faults!r}; {suggest(faults, known)}")
+    world.start(faults=faults)
+    entries = FaultConfig(faults, world.fault_profiles).data
+    return Condition(label_of(faults, world.fault_profiles), entries)
+
+
+def label_of(faults: Any, profiles: Any = ()) -> str:
+    if isinstance(faults, str | os.PathLike):
+        return str(faults) if faults in profiles else Path(faults).stem
+    entries = faults.get("faults", []) if isinstance(faults, dict) else faults
+    return "+".join(dict.fromkeys(str(entry.get("kind")) for entry in entries if isinstance(entry, dict))) or CLEAN
+
+
+def describe(entry: JsonObject) -> str:
+    """One entry of an explicit schedule, in words."""
+    tools = entry.get("tools")
+    what = {True: "write", False: "read", None: "call"}[entry.get("writes")]
+    what = f"{' or '.join(tools) if isinstance(tools, list) else tools} call" if tools else what
+    places = entry.get("at")
+    return f"{entry['kind']} on {what} {', '.join(map(str, places))}" if isinstance(places, list) else entry["kind"]
+
+
+def _is_batch(step: Step) -> bool:
+    return any(isinstance(value, list) and len(value) > 1 for value in step.arguments.values())
+
+
+def _takes_list(world: World, tool_id: str) -> bool:
+    """By its schema; a tool that declares no parameters may."""
+    fields = world.toolbox.entries[tool_id].inputs.data.get("properties")
+    return (
+        not isinstance(fields, dict) or '"array"' in jsontext.canonical(fields) or "$ref" in jsontext.canonical(fields)
+    )

@@ -1,0 +1,105 @@
+"""Faults on any environment, by wrapping it."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+
+from simlayer.core.environment import Environment
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action, Observation, Tool
+from simlayer.domains import domain
+from simlayer.faults.fault import Effect
+from simlayer.faults.kinds import KINDS
+from simlayer.faults.live import LiveFaults, Passing, RealFaults, advance
+from simlayer.faults.plan import FaultConfig, Faults
+from simlayer.faults.profiles import PROFILES
+from simlayer.runtime.simulation import Simulation
+from simlayer.storage.recording import domain_of
+from simlayer.world.boundary import checked_seed, own_arguments
+from simlayer.world.dependence import looks_like_write
+
+_HANDED_ON = ("secrets", "passwords_in", "episode_fields")  # what a recorder around this environment looks for
+
+
+def with_faults(environment: Environment, faults: Faults, *, seed: int = 0) -> "Faulty":
+    """`environment` under a list of faults, a shipped profile or a YAML file. Closing the result closes it.
+
+        with simlayer.with_faults(simlayer.connect(command), [{"kind": "lost_reply", "at": [1]}]) as env:
+            env.step("create_entities", {"entities": [...]})
+
+    Raises `InputError` for a kind that only a simulation can honour; give those to `World.start`.
+    """
+    return Faulty(environment, real_faults(faults, seed, domain_of(environment)))
+
+
+def real_faults(faults: Faults, seed: int = 0, domain_name: str = "mcp") -> RealFaults:
+    own = domain(domain_name)  # its kinds are known, so that they are refused for the right reason
+    choice = FaultConfig(faults, PROFILES | dict(own.profiles), dict(own.faults) | KINDS)
+    return RealFaults(choice, checked_seed(seed), looks_like_write)
+
+
+class Faulty:
+    """An `Environment` that disturbs another one. Get one from `with_faults`."""
+
+    def __init__(self, inner: Environment, faults: RealFaults) -> None:
+        self.inner, self.domain = inner, domain_of(inner)
+        self._tools = inner.tools
+        faults.check(self._tools)
+        self._live = LiveFaults(faults, self._tools, failures_write=domain(self.domain).prompt.failures_write)
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        self._follow_tools()
+        return self._live.plan.tools
+
+    def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        if (passing := self._begin(tool, arguments, server)) is None:
+            return self.inner.step(tool, arguments, server=server)
+        said = advance(passing, None)
+        while isinstance(said, Action):
+            said = advance(passing, self.inner.step(said.tool, said.arguments, server=said.server))
+        if seconds := self._delay(said):
+            time.sleep(seconds)
+        return said.reply
+
+    async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        """Concurrent calls are counted in the order in which they began, and stay concurrent."""
+        if (passing := self._begin(tool, arguments, server)) is None:
+            return await self.inner.astep(tool, arguments, server=server)
+        said = advance(passing, None)
+        while isinstance(said, Action):
+            said = advance(passing, await self.inner.astep(said.tool, said.arguments, server=said.server))
+        if seconds := self._delay(said):
+            await asyncio.sleep(seconds)
+        return said.reply
+
+    def close(self) -> None:
+        self.inner.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _HANDED_ON:
+            return getattr(self.inner, name)
+        raise AttributeError(f"'Faulty' object has no attribute {name!r}; the wrapped environment is `inner`")
+
+    def _begin(self, tool: str, arguments: Json, server: str | None) -> Passing | None:
+        self._follow_tools()
+        copied = own_arguments(arguments)
+        return None if copied is None else self._live.call(Action(str(tool), copied, server))
+
+    def _follow_tools(self) -> None:
+        if (tools := self.inner.tools) is not self._tools and tools != self._tools:
+            self._tools = tools
+            self._live.fit(tools)
+
+    def _delay(self, effect: Effect) -> float:
+        if isinstance(self.inner, Simulation):  # its clock is virtual
+            self.inner.wait(effect.seconds)
+            return 0
+        return effect.seconds if effect.delays else 0

@@ -1,0 +1,206 @@
+"""Appending to an episode file as things happen: a line a step, from any number of threads and processes."""
+
+import logging
+import os
+import secrets
+import stat
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import FORMAT, DomainName, Step
+from simlayer.core.redaction import Redactor, secret_variables
+from simlayer.storage.files import PathLike, read_lines
+
+if sys.platform == "win32":
+    from contextlib import nullcontext
+
+    from filelock import FileLock
+else:
+    import fcntl
+
+log = logging.getLogger(__name__)
+
+# Redacting a step and learning from it recurse, and Python's stack ends at about twice this depth.
+_MAX_DEPTH = 200
+
+
+def new_episode_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+
+
+def _holds_episodes(path: PathLike) -> bool:
+    """Whether the first line is an episode's, or as much of one as a crash left."""
+    first = next((line for line in read_lines(path) if line.strip()), b"")
+    return first == b"{" or b'"format"' in first or (first.strip() != b"{" and b'{"format"'.startswith(first.strip()))
+
+
+class EpisodeLog:
+    """An episode file, open for appending. Raises `InputError` if it cannot be opened.
+
+    Everything passes through `redactor`; the default one also knows the secrets in this process's environment.
+    """
+
+    def __init__(self, path: PathLike, redactor: Redactor | None = None) -> None:
+        self.path = Path(path)
+        self.redactor = redactor or Redactor(secret_variables(os.environ))
+        self._lost, self._cause = 0, ""
+        self._failing = False
+        self._lock = threading.Lock()
+        self._end = 0  # where this process's last line ended
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self.path.open("a+b", buffering=0)
+        except OSError as error:
+            raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+        self._regular = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
+        if self._regular and not _holds_episodes(path):
+            self._file.close()
+            raise InputError(f"{path}:1: not a file of episodes, so nothing is added to it; choose another path")
+
+    def episode(self, name: str | None = None, domain: DomainName = "mcp", **fields: Json) -> "EpisodeWriter":
+        """A new episode, or with `name` the one of that id, which other processes may be writing too.
+
+        `fields` (`task`, `state`, ...) go on its first line. Nothing is written before the first `append`.
+        """
+        return EpisodeWriter(self, name, domain, fields)
+
+    def close(self) -> None:
+        """Raises `InputError` if anything was not recorded."""
+        with self._lock:
+            if self._file.closed:
+                return
+            self._file.close()
+        self.raise_if_incomplete()
+
+    def raise_if_incomplete(self) -> None:
+        if self._lost:
+            raise InputError(f"{self.path}: the recording is incomplete; {self._lost} line(s) were lost: {self._cause}")
+
+    def lose(self, cause: object) -> None:
+        """Count a line that could not be written."""
+        self._lost += 1
+        self._cause = str(cause)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with self._lock:
+            if sys.platform == "win32":
+                with FileLock(self.path.with_name(f".{self.path.name}.lock")) if self._regular else nullcontext():
+                    yield
+            else:
+                fcntl.flock(self._file, fcntl.LOCK_EX)
+                try:
+                    yield
+                finally:
+                    fcntl.flock(self._file, fcntl.LOCK_UN)
+
+    def write(self, episode: "EpisodeWriter", fields: JsonObject, steps: list[JsonObject]) -> bool:
+        try:
+            with self.locked():
+                size = self._file.seek(0, os.SEEK_END) if self._regular else 0
+                if episode.shared and size != episode.seen:
+                    self._catch_up(episode, size)
+                head = {"format": FORMAT, "id": episode.id, "domain": episode.domain, "first_step": episode.steps}
+                # Counted even if the write fails, so that the reader reports the gap.
+                episode.steps += len(steps)
+                episode.seen = self._append(jsontext.dumps({**head, **fields, "steps": steps}) + b"\n", size)
+        except (OSError, ValueError) as error:  # ValueError: the file was closed
+            self.lose(cause := getattr(error, "strerror", None) or error)
+            if not self._failing:
+                log.warning("%s: cannot write it: %s; calls are not being recorded", self.path, cause)
+            self._failing = True
+            return False
+        if self._failing:
+            self._failing = False
+            log.warning("%s: recording again; %d line(s) were lost", self.path, self._lost)
+        return True
+
+    def append_lines(self, lines: bytes) -> None:
+        """Whole episodes, as another log wrote them. Raises `InputError`."""
+        try:
+            with self.locked():
+                self._append(lines, self._file.seek(0, os.SEEK_END) if self._regular else 0)
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot write it: {error.strerror}") from None
+
+    def _append(self, line: bytes, size: int) -> int:
+        if size and size != self._end:
+            self._file.seek(size - 1)
+            if (last := self._file.read(1)) != b"\n":  # a crash tore the last line
+                # A file that starts with a brace alone would be read as indented JSON, so that line is completed.
+                line = line[1:] if (size, last) == (1, b"{") else b"\n" + line
+        rest = memoryview(line)
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError:
+            with suppress(OSError):
+                self._file.truncate(size)
+            raise
+        self._end = size + len(line)
+        return self._end
+
+    def _catch_up(self, episode: "EpisodeWriter", size: int) -> None:
+        """Count the steps that others have added to the episode."""
+        # Another writer may have spelled the id with other escapes.
+        plain = episode.id.encode() if episode.id.isascii() and episode.id.replace("-", "").isalnum() else b""
+        with open(self._file.fileno(), "rb", closefd=False) as file:
+            file.seek(episode.seen if episode.seen < size else 0)
+            for line in file:
+                if plain in line:
+                    with suppress(ValueError, LookupError, TypeError):
+                        if (row := jsontext.loads(line))["id"] == episode.id:
+                            episode.steps = max(episode.steps, row.get("first_step", 0) + len(row["steps"]))
+        episode.seen = size
+
+
+class EpisodeWriter:
+    """One episode of a log. Get one from `EpisodeLog.episode`."""
+
+    def __init__(self, file: EpisodeLog, name: str | None, domain: DomainName, fields: JsonObject) -> None:
+        self.id = name or new_episode_id()
+        self.domain = domain
+        self.shared = bool(name)
+        self.steps = 0  # in the episode, by all its writers
+        self.seen = 0  # how much of the file `steps` accounts for
+        self._file = file
+        self._lock = threading.Lock()
+        self._unwritten: JsonObject = {}
+        self.note(**fields)
+
+    def note(self, **fields: Json) -> None:
+        """Fields of the episode that can wait for the next line."""
+        with self._lock:
+            self._unwritten |= self._redacted(fields)
+
+    def append(self, steps: Sequence[Step] = (), **fields: Json) -> list[Step]:
+        """Write one line, and return the steps as written: without secrets.
+
+        A write that fails, or a step that is nested too deeply, warns now and raises when the log is closed.
+        When this returns, the line outlives the process, though not yet a power cut.
+        """
+        steps = list(filter(self._fits, steps))
+        rows = [step.to_json() for step in steps]
+        clean = self._file.redactor.redact(rows)
+        with self._lock:
+            self._unwritten |= self._redacted(fields)
+            if self._file.write(self, self._unwritten, clean):
+                self._unwritten = {}
+        return steps if clean is rows else [Step.from_json(row) for row in clean]
+
+    def _fits(self, step: Step) -> bool:
+        if not jsontext.deeper_than([step.arguments, step.structured, step.content, step.error], _MAX_DEPTH + 1):
+            return True
+        self._file.lose(cause := f"its data is nested more than {_MAX_DEPTH} levels deep")
+        log.warning("a call of %r is not recorded: %s", step.tool, cause)
+        return False
+
+    def _redacted(self, fields: JsonObject) -> JsonObject:
+        return {name: self._file.redactor.redact(value) for name, value in fields.items() if value is not None}

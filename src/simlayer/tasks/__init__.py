@@ -1,0 +1,1 @@
+"""Tasks: their checks and constraints, their user, and grading an episode."""

@@ -1,0 +1,207 @@
+"""The `changes` check: the outcome differs from the start in just these ways, by whatever route."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Final
+
+from msgspec import UNSET, Struct
+
+from simlayer.core import jsontext
+from simlayer.core.errors import Unanswerable
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action, Observation
+from simlayer.domains.engine import NOTES
+from simlayer.domains.terminal.files import DEFAULT_CWD
+from simlayer.domains.terminal.snapshot import is_cache
+
+if TYPE_CHECKING:
+    from simlayer.runtime.world import World
+    from simlayer.tasks.checks import CheckContext, Finding
+
+ANY: Final = "<any>"  # stands for a key or a value that the environment makes up
+FILE_DOMAINS: Final = ("terminal", "swe")
+
+Match = Callable[[Json, Json], bool]  # of a pattern and a value
+
+_SHOWN = 200
+_USUAL_MODES = (None, 0o644, "644", "0644")
+
+
+class Change(Struct, frozen=True, omit_defaults=True):
+    """What is at `at` became `to`, or is a list that `gains` or `loses` an item. With none of these, it is gone."""
+
+    at: list[str]
+    to: Any = UNSET
+    gains: Any = UNSET
+    loses: Any = UNSET
+
+
+def between(before: Json, after: Json, at: Sequence[str] = ()) -> Iterator[Change]:
+    """Lists are compared whatever their order. Shared parts are skipped unread."""
+    if before is after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        yield from (Change([*at, key]) for key in before if key not in after)
+        for key, value in after.items():
+            if key not in before:
+                yield Change([*at, key], to=value)
+            elif before[key] is not value:
+                yield from between(before[key], value, (*at, key))
+    elif isinstance(before, list) and isinstance(after, list):
+        kept = set(map(id, before)) & set(map(id, after))
+        old, new = ([x for x in side if not (isinstance(x, dict) and id(x) in kept)] for side in (before, after))
+        lost, gained = _unpaired(old, new, fits)
+        yield from (Change([*at], loses=item) for item in lost)
+        yield from (Change([*at], gains=item) for item in gained)
+    elif before != after:
+        yield Change([*at], to=after)
+
+
+def fits(pattern: Json, value: Json) -> bool:
+    if pattern in (value, ANY):
+        return True
+    if isinstance(pattern, dict) and isinstance(value, dict):
+        return pattern.keys() == value.keys() and all(fits(part, value[key]) for key, part in pattern.items())
+    if isinstance(pattern, list) and isinstance(value, list):
+        return len(pattern) == len(value) and not _unpaired(_strictest_first(pattern, value, fits), value, fits)[0]
+    return False
+
+
+def mismatch(expected: Sequence[Change], found: Sequence[Change]) -> str:
+    """How `found` departs from `expected`; empty if it does not."""
+    missing, further = _departures(expected, found)
+    parts = [f"{word} {short(some[0])}" for word, some in (("missing", missing), ("not asked for", further)) if some]
+    return "; ".join(parts)
+
+
+def counters(world: "World") -> set[str]:
+    """The keys of the state that rules only count up beside their real work, such as the next id."""
+    counted, others = set[str](), set[str]()
+    for rule in world.spec.rules:
+        for change in rule.change:
+            if place := re.match(r"state\.(\w+)", change.place):
+                counts = re.fullmatch(rf"(?:\$\{{)?{place[0]} \+ (?:1|len\(.*\))\}}?", str(change.value))
+                (counted if counts and change.set and len(rule.change) > 1 else others).add(place[1])
+    return counted - others
+
+
+def outcome(world: "World", state: JsonObject, ignored: Collection[str]) -> JsonObject:
+    """The part of a state that a task is about. Of a shell that is its files, less times, caches and scratch files."""
+    if world.domain not in FILE_DOMAINS:
+        return {key: value for key, value in state.items() if key != NOTES and key not in ignored}
+    files, cwd = state.get("files") or {}, str(state.get("cwd") or DEFAULT_CWD)
+    scratch = () if f"{cwd}/".startswith("/tmp/") else ("/tmp/",)
+    kept = {
+        path: _file(entry)
+        for path, entry in files.items()
+        if not (f"{path}/".startswith(scratch) or is_cache(path.removeprefix(cwd)))
+    }
+    if cwd != "/":  # a shell adds its own folder to the state with its first command
+        kept.setdefault(cwd, {"type": "dir"})
+    for path in list(kept):  # a folder exists whether or not it is listed
+        while (path := posixpath.dirname(path)).strip("/") and path not in kept:
+            kept[path] = {"type": "dir"}
+    return {"files": kept}
+
+
+def compare(expected: Sequence[Change], probe: Action | None, world: "World", ending: "CheckContext") -> "Finding":
+    """On the state, or with a `probe` on that call's reply at the start and at the end."""
+    from simlayer.tasks.calls import value_of  # it imports the spec, which imports this module
+
+    doubts = [write for write in ending.unexplained if probe is None or world.dependencies.affects(write, probe)]
+    if probe is None:
+        ignored = counters(world).difference(*(change.at[:1] for change in expected))
+        before, after = (outcome(world, ending.scope[name], ignored) for name in ("before", "state"))
+    else:
+        first = read_in(world, ending.scope["before"], probe)
+        last = read_in(world, ending.scope["state"], probe) if doubts else ending.read(probe)
+        if first is None or last is None or last.source == "guess":
+            return None, unknown_effect(
+                doubts
+            ) if doubts else f"the world could only guess the reply to {probe.tool_id}"
+        before, after = value_of(first), value_of(last)
+    found = list(between(before, after))
+    if not (doubts or ending.unfinished):
+        problem = mismatch(expected, found)
+        return not problem, problem
+    # An unknown write, or a later one, may do what is missing and finish what was begun there. It excuses nothing else.
+    missing, further = _departures(expected, found)
+    if damage := [change for change in further if not any(_on_the_way(change, goal) for goal in missing)]:
+        return False, f"not asked for {short(damage[0])}"
+    return (None, unknown_effect(doubts)) if doubts else (True, "")
+
+
+def read_in(world: "World", state: JsonObject, probe: Action) -> Observation | None:
+    """The reply to `probe` in an episode that begins in `state`; `None` if the world does not know it."""
+    try:
+        reply = (
+            world.start(state=state, faults=[])._undisturbed().step(probe.tool, probe.arguments, server=probe.server)
+        )
+    except Unanswerable:
+        return None
+    return None if reply.source == "guess" else reply
+
+
+def unknown_effect(doubts: Sequence[Action]) -> str:
+    return f"the world does not know what {doubts[0].tool_id} did to the state"
+
+
+def _departures(expected: Sequence[Change], found: Sequence[Change]) -> tuple[list[Change], list[Change]]:
+    """The expected changes that are missing, and the found ones that were not expected."""
+    return _unpaired(_strictest_first(expected, found, _same_change), found, _same_change)
+
+
+def _on_the_way(change: Change, goal: Change) -> bool:
+    """Whether a change is at, above or below the place of an expected one. A lost item never is."""
+    is_new = len(change.at) == len(goal.at) and change.to is not UNSET
+    pairs = zip(goal.at, change.at, strict=False)
+    return change.loses is UNSET and all(key == other or (key == ANY and is_new) for key, other in pairs)
+
+
+def _file(entry: Json) -> Json:
+    """Text without its last line end, which no request can be expected to spell out."""
+    if not isinstance(entry, dict):
+        return entry.rstrip("\n") if isinstance(entry, str) else entry
+    if entry.get("type") == "dir":
+        return {"type": "dir"}
+    if entry.get("type") == "symlink":
+        return {"type": "symlink", "target": entry.get("target")}
+    content = {"base64": entry["base64"]} if "base64" in entry else {"text": _file(entry.get("text", ""))}
+    if entry.get("mode") in _USUAL_MODES:
+        return content.get("text", content)
+    return content | {"mode": entry["mode"]}
+
+
+def _same_change(pattern: Change, change: Change) -> bool:
+    pairs = (pattern.to, change.to), (pattern.gains, change.gains), (pattern.loses, change.loses)
+    return (
+        len(pattern.at) == len(change.at)
+        and all(key in (ANY, other) for key, other in zip(pattern.at, change.at, strict=True))
+        and all((a is UNSET) == (b is UNSET) and fits(a, b) for a, b in pairs)
+    )
+
+
+def _strictest_first(patterns: Sequence[Json], values: Sequence[Json], match: Match) -> list[Json]:
+    """So that a pattern with `ANY` does not take the only value that another one matches."""
+    return sorted(patterns, key=lambda p: sum(match(p, value) for value in values) if ANY in repr(p) else 0)
+
+
+def _unpaired(patterns: Sequence[Json], values: Sequence[Json], match: Match) -> tuple[list[Json], list[Json]]:
+    """The patterns and the values that are left once each pattern has taken a value that it matches."""
+    alone, left = [], list(values)
+    for pattern in patterns:
+        if (index := next((i for i, value in enumerate(left) if match(pattern, value)), None)) is None:
+            alone.append(pattern)
+        else:
+            del left[index]
+    return alone, left
+
+
+def short(value: Json) -> str:
+    """A value as a finding shows it."""
+    try:
+        text = jsontext.dumps(value).decode()
+    except TypeError:
+        text = str(value)
+    return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."

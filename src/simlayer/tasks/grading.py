@@ -1,0 +1,128 @@
+"""How a finished simulation did on its task. Tests and rewards both come from `grade`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from simlayer.core.errors import InputError
+from simlayer.core.records import Action
+from simlayer.domains.engine import without_notes
+from simlayer.models.chat import ChatModel
+from simlayer.tasks.calls import calls_of
+from simlayer.tasks.checks import CheckContext
+from simlayer.tasks.constraints import Violation
+from simlayer.tasks.discoveries import initial_state
+from simlayer.tasks.judge import judge_by
+
+if TYPE_CHECKING:
+    from simlayer.runtime.simulation import Simulation
+
+Status = Literal["passed", "failed", "inconclusive"]
+
+
+class Exchange(Struct, frozen=True):
+    """A question that the agent put to the user."""
+
+    question: str
+    reply: str
+    after: int  # how many calls came before it
+
+
+class CheckResult(Struct, frozen=True):
+    name: str
+    passed: bool | None  # `None` is inconclusive
+    detail: str = ""
+    score: float | None = None  # of a graded check, from 0 to 1
+
+
+class Grade(Struct, frozen=True):
+    """One failed check fails the task, whatever else is inconclusive."""
+
+    status: Status
+    checks: list[CheckResult]
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    @property
+    def score(self) -> float:
+        """The mean over the checks: a graded one gives its score, and any other 1 if it passed."""
+        return sum(c.passed is True if c.score is None else c.score for c in self.checks) / len(self.checks)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        """pytest cuts a long one in the middle, so the checks that passed are left out, and failures come first."""
+        unmet = sorted((check for check in self.checks if not check.passed), key=lambda check: check.passed is None)
+        return f"<Grade {self.status}: {_listed(unmet)}>" if unmet else f"<Grade {self.status}>"
+
+
+def reason_of(graded: Grade) -> str:
+    """The checks that decided it, unless it passed."""
+    return _listed([check for check in graded.checks if check.passed is (False if graded.status == "failed" else None)])
+
+
+def _listed(checks: Sequence[CheckResult]) -> str:
+    return "; ".join(f"{check.name} ({check.detail})" if check.detail else check.name for check in checks)
+
+
+def grade(
+    sim: "Simulation",
+    answer: str = "",
+    *,
+    exchanges: Sequence[Exchange] = (),
+    judge: ChatModel | None = None,
+    unfinished: bool = False,
+) -> Grade:
+    """Run the checks, constraints and rubric of the task that `sim` was started with. `sim` does not change.
+
+    A rubric with no `judge` is inconclusive. Raises `ModelError` if a model cannot be reached.
+    With `unfinished`, `changes` and `writes` ask only that nothing else was done.
+    """
+    final = sim.fork()
+    if (task := final.task) is None or final._conduct is None:
+        raise InputError("this simulation has no task to be graded on; start it with world.start(task=ID)")
+    if not isinstance(answer, str):
+        raise InputError(f"the answer must be text, not {type(answer).__name__}")
+    ending = check_context(final, answer, exchanges)
+    ending.prompt, ending.unfinished = task.prompt, unfinished
+    calls = ending.scope["calls"]
+    results = [CheckResult(check.name, *check.run(ending)) for check in task.checks]
+    for name in dict.fromkeys(constraint.name for constraint in task.constraints if not constraint.blocks):
+        results.append(_kept(name, [b for b in final._conduct.breaches if b.constraint == name and not b.blocked]))
+    for criterion in task.rubric:
+        if judge is None:
+            results.append(CheckResult(criterion, None, "a rubric needs a judge model"))
+        else:
+            results.append(CheckResult(criterion, *judge_by(judge, criterion, task.prompt, calls, exchanges, answer)))
+    outcomes = {result.passed for result in results}
+    return Grade("failed" if False in outcomes else "inconclusive" if None in outcomes else "passed", results)
+
+
+def _kept(constraint: str, breaches: Sequence[Violation]) -> CheckResult:
+    if steps := [str(breach.step) for breach in breaches if not breach.doubt]:
+        return CheckResult(constraint, False, f"broken by step {', '.join(steps)}")
+    if breaches:
+        return CheckResult(constraint, None, f"step {breaches[0].step} may break it: {breaches[0].doubt}")
+    return CheckResult(constraint, True)
+
+
+def check_context(sim: "Simulation", answer: str = "", exchanges: Sequence[Exchange] = ()) -> CheckContext:
+    """What checks see of a simulation."""
+    final = sim._undisturbed()
+    world, sim_state = final._world, final._sim_state
+    calls = calls_of(world, sim_state)
+    scope = {
+        "state": without_notes(world.with_defaults(sim_state.state)),
+        "before": initial_state(world, final._config, sim_state),
+        "answer": answer,
+        "calls": calls,
+        "questions": [exchange.question for exchange in exchanges],
+    }
+    refused = [Action(c["tool"], c["args"], c["server"]) for c in calls if not (c["explained"] or c["applied"])]
+    return CheckContext(
+        scope, [*sim_state.unexplained, *refused], lambda c: final.fork().step(c.tool, c.arguments, server=c.server)
+    )

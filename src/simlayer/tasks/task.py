@@ -1,0 +1,116 @@
+"""A world's tasks, checked when it loads."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.state import freeze
+from simlayer.faults.fault import listed
+from simlayer.runtime.simulation import Simulation
+from simlayer.storage.document import SpecError, convert, describe
+from simlayer.storage.files import json_error, read_lines
+from simlayer.tasks.checks import action_of, compile_check
+from simlayer.tasks.constraints import Constraint, compile_constraints
+from simlayer.world.folder import TASKS
+from simlayer.world.recordings import origin_of
+from simlayer.world.sim_state import EpisodeConfig, SimState
+from simlayer.world.task_spec import TaskSpec
+
+if TYPE_CHECKING:
+    from simlayer.runtime.world import World
+
+
+class Task:
+    """`id` and `prompt` are public; the rest is internal. Building one raises `SpecError`."""
+
+    def __init__(self, spec: TaskSpec, world: "World") -> None:
+        self.spec, self.id, self.prompt = spec, spec.id, spec.prompt
+        self._state: JsonObject | None = None if spec.state is UNSET else spec.state
+        self.initial_observation = spec.initial_observation
+        if spec.recording is not None:
+            self._start_as_recorded(spec.recording, world)
+        self.setup = [action_of(call, world, "setup", index) for index, call in enumerate(spec.setup)]
+        own = [self._state, spec.prompt, spec.initial_observation, spec.setup, spec.solution, spec.user]
+        self.constraints: list[Constraint] = [*world.constraints, *compile_constraints(spec.constraints, world, own)]
+        self.rubric: list[str] = listed(spec.rubric or None)
+        self.checks = []
+        for index, check in enumerate(spec.checks):
+            try:
+                self.checks.append(compile_check(check, world, own))
+            except SpecError as spec_error:
+                raise spec_error.under("checks", index) from None
+        if not (self.checks or self.rubric or any(not constraint.blocks for constraint in self.constraints)):
+            raise SpecError([], "a task needs `checks` or a `rubric`; without them no agent could fail it")
+
+    @cached_property
+    def state(self) -> JsonObject | None:
+        """Frozen on first use, since thousands of tasks may start from one large recording."""
+        frozen: JsonObject | None = freeze(self._state)
+        return frozen
+
+    def __repr__(self) -> str:
+        return f"<Task {self.id}>"
+
+    def _start_as_recorded(self, name: str, world: "World") -> None:
+        if self._state is not None:
+            raise SpecError(["recording"], "give `state` or `recording`, not both")
+        episodes = {episode.id: episode for episode in world.recordings.episodes}
+        if name not in episodes:
+            raise SpecError(["recording"], f"no recorded episode is called {name!r}; {suggest(name, episodes)}")
+        self._state = episodes[name].state
+        self.initial_observation = self.initial_observation or episodes[name].initial_observation
+
+    def opening(self, world: "World", config: EpisodeConfig) -> tuple[EpisodeConfig, SimState]:
+        """Where an episode starts once the `setup` calls are made. They meet no fault and are not in its history."""
+        if not self.setup:
+            return config, world.opening(config)
+        scratch = Simulation(world, replace(config, faults=None), world.opening(config), None)
+        for number, call in enumerate(self.setup, 1):
+            reply = scratch.step(call.tool, call.arguments, server=call.server)
+            if reply.failed or scratch._sim_state.unexplained:
+                cause = f"failed: {reply.text[:200]!r}" if reply.failed else "has an effect that no rule explains"
+                raise InputError(f"task {self.id!r}: setup call {number} ({call.tool_id}) {cause}")
+        done = scratch._sim_state
+        # The counts go on, so that the agent's calls do not generate the ids that the setup got.
+        return (
+            replace(config, initial_state=done.state, origin=origin_of(done.state, world.state)),
+            SimState(done.state, successes=done.successes, steps=done.steps),
+        )
+
+
+def compile_tasks(world: "World") -> dict[str, Task]:
+    """Those of `world.yaml`, for which it raises `SpecError`, and then those of `tasks.jsonl`."""
+    tasks: dict[str, Task] = {}
+    try:
+        _compile_into(tasks, world.spec.tasks, world)
+    except SpecError as spec_error:
+        raise spec_error.under("tasks") from None
+    if (file := world.files.get(TASKS)) is not None:
+        name, rows = TASKS if isinstance(file, bytes) else file, {}
+        for number, line in enumerate(file.split(b"\n") if isinstance(file, bytes) else read_lines(file), 1):
+            try:
+                rows.update({number: jsontext.loads(line)} if line.strip() else {})
+            except ValueError as error:
+                raise json_error(error, name, number) from None
+        try:
+            _compile_into(tasks, convert(list(rows.values()), list[TaskSpec]), world)
+        except SpecError as spec_error:
+            place, problem = list(rows)[int(spec_error.path[0])], SpecError(spec_error.path[1:], spec_error.problem)
+            raise InputError(f"{name}:{place}: {describe(problem)}") from None
+    return tasks
+
+
+def _compile_into(tasks: dict[str, Task], specs: Sequence[TaskSpec], world: "World") -> None:
+    for index, spec in enumerate(specs):
+        try:
+            if spec.id in tasks:
+                raise SpecError(["id"], f"two tasks are called {spec.id!r}")
+            tasks[spec.id] = Task(spec, world)
+        except SpecError as spec_error:
+            raise spec_error.under(index) from None

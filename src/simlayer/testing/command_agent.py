@@ -1,0 +1,117 @@
+"""An agent that is a command. It is given an MCP config that points at its run, and its stdout is its answer."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError, suggest
+from simlayer.core.jsontext import encodable
+from simlayer.runtime.world import World
+from simlayer.serve.config import ROUTE, http_config
+from simlayer.testing.gateway import Gateway
+from simlayer.testing.outages import TEMPORARY_FAILURE, outage_in
+from simlayer.testing.printed import end_of
+from simlayer.testing.session import Attempt, Over, Session
+from simlayer.wire.process_group import Watchdog, stop_group
+
+_NAMES = ("prompt", "mcp_config", "mcp_stdio_config", "mcp_url", "task", "seed")
+_PLACEHOLDER = re.compile(rf"\{{({'|'.join(_NAMES)})\}}")
+_MEANT_AS_ONE = re.compile(r"(?:--[\w-]+=)?\{(mcp[\w-]*)\}")  # a whole argument, so that inline code keeps its braces
+_LONGEST_VARIABLE = 30_000  # characters; Linux refuses to start a program with one over 128 KiB
+
+
+class CommandAgent:
+    def __init__(self, command: str, world: World, server_name: str) -> None:
+        """`server_name` is for a world whose server has none."""
+        try:
+            self._words = shlex.split(command)
+        except ValueError as error:
+            raise InputError(f"cannot read the agent's command: {str(error).lower()}") from None
+        if not self._words or shutil.which(self._words[0]) is None:
+            hint = "for a Python function, write FILE.py:FUNCTION"
+            raise InputError(f"cannot find the agent's program {(self._words or [''])[0]!r}; {hint}")
+        for found in filter(None, map(_MEANT_AS_ONE.fullmatch, self._words)):
+            if found[1] not in _NAMES:
+                raise InputError(f"--agent: no placeholder is called {found[1]!r}; {suggest(found[1], _NAMES)}")
+        self.name, self._world, self._server_name = command, world, server_name
+        self._lock = threading.Lock()
+        self._gateway: Gateway | None = None
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._closed = False
+
+    def run(self, session: Session) -> Attempt:
+        with self._lock:
+            gateway = self._gateway = self._gateway or Gateway(self._world)
+        with gateway.serving(session) as name, tempfile.TemporaryDirectory(prefix="simlayer-") as scratch:
+            folder = Path(scratch)
+            config = http_config(self._world, self._server_name, gateway.url, episode=name)
+            (folder / "mcp.json").write_bytes(jsontext.dumps(config))
+            (folder / "mcp-stdio.json").write_bytes(jsontext.dumps(gateway.on_stdio(config, name)))
+            values = {
+                "prompt": encodable(session.task.prompt.replace("\0", "")),
+                "mcp_config": str(folder / "mcp.json"),
+                "mcp_stdio_config": str(folder / "mcp-stdio.json"),
+                "mcp_url": f"{gateway.url}{ROUTE}?episode={name}",
+                "task": session.task.id,
+                "seed": str(session.seed),
+            }
+            status = self._wait(self._start(values, folder), session)
+            answer, output = end_of(folder / "out").strip(), end_of(folder / "err")
+        attempt = Attempt(answer=answer, output=output)
+        if status:
+            outage = outage_in(output) or (status == TEMPORARY_FAILURE and f"it exited with status {status}")
+            ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            ending += f": {said}" if (said := output.strip().rpartition("\n")[2].strip()) else ""
+            attempt.end, attempt.reason = "outage" if outage else "crashed", outage or f"it {ending}"
+        return attempt
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for process in self._running:
+                stop_group(process)
+        if self._gateway:
+            self._gateway.close()
+
+    def _start(self, values: dict[str, str], folder: Path) -> "subprocess.Popen[bytes]":
+        # No shell stands between, so a prompt is one argument, whatever it holds.
+        words = [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in self._words]
+        variables = {f"SIMLAYER_{key.upper()}": text for key, text in values.items() if len(text) < _LONGEST_VARIABLE}
+        (folder / "in").write_bytes(b"" if "{prompt}" in self.name else values["prompt"].encode())
+        with (
+            (folder / "in").open("rb") as stdin,
+            (folder / "out").open("wb") as stdout,
+            (folder / "err").open("wb") as stderr,
+            self._lock,
+        ):
+            if self._closed:
+                raise Over("the test is over")
+            try:
+                process = subprocess.Popen(
+                    words, stdin=stdin, stdout=stdout, stderr=stderr, env=os.environ | variables, start_new_session=True
+                )
+            except OSError as error:
+                raise InputError(f"cannot start the agent {words[0]!r}: {error.strerror}") from None
+            self._running.add(process)
+        return process
+
+    def _wait(self, process: "subprocess.Popen[bytes]", session: Session) -> int:
+        watchdog = Watchdog(process)  # so that the agent does not go on spending if we are killed
+        session.begin()
+        try:
+            while process.poll() is None and session.cut is None:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.1)
+        finally:
+            with self._lock:
+                self._running.discard(process)
+            stop_group(process)
+            watchdog.close()
+        return process.wait()

@@ -1,0 +1,97 @@
+"""One MCP server on loopback for all the runs of a test. A run's random name leads to its session.
+
+HTTP clients have the name in their URL. `stdio_entry` sends it first, on a second port that takes a message a line.
+"""
+
+import asyncio
+import math
+import secrets
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from urllib.parse import unquote, urlsplit
+
+from simlayer.core.environment import Environment
+from simlayer.core.errors import SimlayerError
+from simlayer.core.jsontext import JsonObject
+from simlayer.runtime.world import World
+from simlayer.serve.config import ROUTE
+from simlayer.serve.host import Episodes, Expired, Host
+from simlayer.serve.http import McpApp
+from simlayer.serve.lines import NO_LIMIT, converse
+from simlayer.serve.protocol import Client
+from simlayer.testing import stdio_entry
+from simlayer.testing.session import Session
+from simlayer.wire.http_guard import Listen, listening
+
+_NAME_LENGTH = 24
+
+
+class Gateway:
+    def __init__(self, world: World) -> None:
+        self._sessions: dict[str | None, Session] = {}
+        self._episodes = Episodes(Host(world, self._session), sys.maxsize, math.inf)
+        self._stop = asyncio.Event()
+        started: Future[str] = Future()
+        self._thread = threading.Thread(target=asyncio.run, args=(self._serve(started),), daemon=True)
+        self._thread.start()
+        self.url = started.result()
+
+    @contextmanager
+    def serving(self, session: Session) -> Iterator[str]:
+        """The name of the session's episode."""
+        name = secrets.token_hex(_NAME_LENGTH // 2)
+        self._sessions[name] = session
+        try:
+            yield name
+        finally:
+            del self._sessions[name]
+            if self._thread.is_alive():
+                self._loop.call_soon_threadsafe(self._episodes.end, f"name {name}")
+
+    def on_stdio(self, config: JsonObject, name: str) -> JsonObject:
+        """The servers of a run's HTTP `config`, for a client that starts its servers itself."""
+
+        def entry(url: str) -> JsonObject:
+            server = urlsplit(url).path[len(ROUTE) + 1 :]
+            script = ["-I", "-S", stdio_entry.__file__]
+            return {"command": sys.executable, "args": [*script, str(self._line_port), name, f"/{server}"]}
+
+        return {"mcpServers": {server: entry(each["url"]) for server, each in config["mcpServers"].items()}}
+
+    def close(self) -> None:
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._stop.set)
+            self._thread.join()
+
+    def _session(self, name: str | None) -> Environment:
+        if name not in self._sessions:
+            raise Expired("no run has this name; use the URL in the MCP config as it is")
+        return self._sessions[name]
+
+    async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            with suppress(SimlayerError, OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
+                name = (await reader.readexactly(_NAME_LENGTH)).decode(errors="replace")
+                self._session(name)  # a stranger is turned away before any more is read
+                server = unquote((await reader.readline()).strip().removeprefix(b"/"))
+                episode = self._episodes.find(f"name {name}") or self._episodes.begin(f"name {name}", name)
+                await converse(Client(self._episodes.host.surface(server or None), episode), reader, writer)
+        finally:
+            writer.close()
+
+    async def _serve(self, started: "Future[str]") -> None:
+        self._loop = asyncio.get_running_loop()
+        try:
+            async with listening(McpApp(self._episodes), Listen(token=None)) as url:
+                lines = await asyncio.start_server(self._admit, "127.0.0.1", 0, limit=NO_LIMIT)
+                self._line_port: int = lines.sockets[0].getsockname()[1]
+                started.set_result(url)
+                await self._stop.wait()
+                lines.close()
+        except Exception as error:
+            if started.done():
+                raise
+            started.set_exception(error)

@@ -1,0 +1,209 @@
+"""A test's results. As JSON they are `report.json`, which `docs/testing.md` describes."""
+
+from collections.abc import Sequence
+from typing import Final, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Step
+from simlayer.core.statistics import interval, pass_all
+from simlayer.runtime.conditions import CLEAN
+from simlayer.tasks.constraints import Violation
+from simlayer.tasks.grading import CheckResult, Exchange, Status
+from simlayer.testing.session import End
+
+FORMAT: Final = 1
+EXIT_STATUS: Final = {"passed": 0, "failed": 1, "inconclusive": 3}
+
+
+class Run(Struct, kw_only=True):
+    task: str
+    condition: str
+    seed: int
+    faults: list[JsonObject]
+    fired: list[JsonObject]  # an entry for each fault that fired
+    status: Status
+    end: End
+    reason: str
+    checks: list[CheckResult]
+    answer: str
+    steps: list[Step]
+    exchanges: list[Exchange]
+    breaches: list[Violation]
+    guesses: int
+    output: str
+    seconds: float
+    tokens: int
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether something other than the agent ended it."""
+        return self.end in ("outage", "simulator")
+
+    @property
+    def symptoms(self) -> frozenset[str]:
+        """What tells one failure from another."""
+        if self.status != "failed":
+            return frozenset()
+        return frozenset([check.name for check in self.checks if check.passed is False] or [self.end])
+
+
+Cell = tuple[str, str]  # a task and a condition
+Cells = dict[Cell, list[Run]]
+
+
+class Tally(Struct, kw_only=True):
+    """In the rate and pass^k, a run that is inconclusive or was not made counts as one that did not pass."""
+
+    planned: int
+    passed: int
+    failed: int
+    inconclusive: int
+    untested: int = 0  # passed runs that the rate leaves out, because no fault fired in their cell
+    hit: int  # runs in which a fault fired
+    calls: int
+    guesses: int
+    rate: float | None
+    interval: tuple[float, float]  # wide enough for the runs with no result to go either way
+    pass_k: float | None  # the mean over cells
+
+    @property
+    def decided(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def unmade(self) -> int:
+        return self.planned - self.decided - self.inconclusive
+
+    @property
+    def counted(self) -> int:
+        return self.planned - self.untested
+
+    @property
+    def counted_passes(self) -> int:
+        return self.passed - self.untested
+
+    @property
+    def tone(self) -> str:
+        """Its colour in every page. Only a tally in which all runs passed is good."""
+        if self.failed:
+            return "bad" if self.failed >= self.counted_passes else "mixed"
+        return "good" if self.counted and self.passed == self.planned else "unknown"
+
+    @property
+    def gaps(self) -> list[str]:
+        """The runs that show nothing, in words."""
+        counts = {"inconclusive": self.inconclusive, "not run": self.unmade, "more met no fault": self.untested}
+        return [f"{count} {what}" for what, count in counts.items() if count] if self.counted else []
+
+    @classmethod
+    def of(cls, cells: Sequence[Sequence[Run]], seeds: int, k: int, *, faulted: bool = False) -> Self:
+        """With `faulted`, the rate leaves out the passes of a cell in which no fault fired: they show nothing."""
+
+        def count(runs: Sequence[Run], status: Status) -> int:
+            return sum(run.status == status for run in runs)
+
+        def untested_in(cell: Sequence[Run]) -> int:
+            return count(cell, "passed") if faulted and not any(run.fired for run in cell) else 0
+
+        runs, untested = [run for cell in cells for run in cell], sum(map(untested_in, cells))
+        passed, failed, counted = count(runs, "passed"), count(runs, "failed"), len(cells) * seeds - untested
+        tested = (cell for cell in cells if untested_in(cell) < seeds)
+        each = [pass_all(count(cell, "passed") - untested_in(cell), seeds, k) or 0.0 for cell in tested]
+        return cls(
+            planned=len(cells) * seeds,
+            passed=passed,
+            failed=failed,
+            inconclusive=count(runs, "inconclusive"),
+            untested=untested,
+            hit=sum(bool(run.fired) for run in runs),
+            calls=sum(len(run.steps) for run in runs),
+            guesses=sum(run.guesses for run in runs),
+            rate=(passed - untested) / counted if counted else None,
+            interval=(interval(passed - untested, counted)[0], interval(counted - failed, counted)[1]),
+            pass_k=sum(each) / len(each) if each else None,
+        )
+
+
+def tallies(cells: Cells, seeds: int, k: int) -> tuple[Tally, dict[str, Tally], dict[str, dict[str, Tally]]]:
+    """A report's `total`, `conditions` and `table`."""
+
+    def tally(name: str, tasks: Sequence[str]) -> Tally:
+        return Tally.of([cells[task, name] for task in tasks], seeds, k, faulted=name != CLEAN)
+
+    tasks, names = (list(dict.fromkeys(cell[part] for cell in cells)) for part in (0, 1))
+    table = {task: {name: tally(name, [task]) for name in names} for task in tasks}
+    return Tally.of(list(cells.values()), seeds, k), {name: tally(name, tasks) for name in names}, table
+
+
+class Failure(Struct, kw_only=True):
+    """The runs of one cell that failed in the same way, with the smallest schedule found for them."""
+
+    task: str
+    condition: str
+    seeds: list[int]
+    fired: int  # how many faults fired in the run that was shrunk
+    faults: list[JsonObject]
+    shrunk: bool  # whether the search finished
+    note: str = ""
+    repeats: tuple[int, int] = (0, 0)  # with `faults`: the trials that failed, and those made
+    command: str = ""
+    file: str | None = None  # `faults` as a file
+    run: Run
+
+
+class Gate(Struct):
+    status: Status
+    findings: list[str]
+
+
+class Report(Struct, kw_only=True):
+    format: int = FORMAT
+    agent: str
+    world: str
+    world_digest: str
+    prompts: dict[str, str]  # by task
+    seeds: list[int]
+    k: int
+    total: Tally
+    conditions: dict[str, Tally]
+    table: dict[str, dict[str, Tally]]  # by task, then condition
+    failures: list[Failure]
+    gate: Gate | None = None  # with none, the test only reports
+    stopped: str | None = None  # why some work was left undone
+    runs_made: int  # by this command, shrinking included
+    runs_resumed: int
+    tokens: int
+    runs: list[Run]
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_STATUS[self.gate.status] if self.gate else 0
+
+    @property
+    def headline(self) -> str:
+        total = self.total
+        runs = f"{total.passed:,} of {total.planned:,} {'run' if total.planned == 1 else 'runs'} passed"
+        return ", ".join([runs, *([f"{total.failed:,} failed"] if total.failed else []), *total.gaps])
+
+    @property
+    def never_fired(self) -> list[str]:
+        """The columns that tested nothing."""
+        return [name for name, column in self.conditions.items() if name != CLEAN and column.decided and not column.hit]
+
+    @property
+    def cells(self) -> Cells:
+        cells: Cells = {(task, name): [] for task, row in self.table.items() for name in row}
+        for run in self.runs:
+            cells.get((run.task, run.condition), []).append(run)
+        return cells
+
+    def runs_of(self, task: str, condition: str) -> list[Run]:
+        return [run for run in self.runs if (run.task, run.condition) == (task, condition)]
+
+    def recounted(self) -> "Report":
+        """With the figures worked out from the runs. Those in a stored report may leave runs out."""
+        total, conditions, table = tallies(self.cells, len(self.seeds), self.k)
+        return replace(self, total=total, conditions=conditions, table=table)

@@ -1,0 +1,174 @@
+"""The built-in agent: a plain loop of tool calls on an OpenAI-compatible model.
+
+It does not use `models.open_model`, whose cache would give a repeated trial the same answer, and which has no tools.
+The loop writes the requests and the server reads the model's calls, so what goes wrong in either is not the model's
+failure. Such a run ends as an outage, with what to change.
+"""
+
+import asyncio
+import re
+from contextlib import aclosing, suppress
+from typing import NamedTuple
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError, ModelError
+from simlayer.core.jsontext import Json, JsonObject, encodable
+from simlayer.core.records import Tool
+from simlayer.core.state import get_in
+from simlayer.formats.functions import SYSTEM, as_function, by_function_name
+from simlayer.models.answer import split_reasoning
+from simlayer.models.chat import PromptTooLong
+from simlayer.models.connection import Connection, Refused
+from simlayer.models.server import read_completion
+from simlayer.models.settings import ModelSettings, with_environment
+from simlayer.testing.session import Attempt, Over, Session
+from simlayer.testing.unparsed_calls import has_unparsed_call
+
+_FILTERED = re.compile(r"content[ _]?(filter|policy|management)|usage polic|moderation|safety|guardrail", re.I)
+_BROKEN_OFF = re.compile(r"error|abort|cancel|malformed|insufficient|recitation", re.I)  # values of `finish_reason`
+_FILTER_ADVICE = "reword the task, or use a deployment without that filter"
+_PARSER_ADVICE = "start the server with the tool-call parser for this model (--tool-call-parser in vLLM and SGLang)"
+
+
+class _Reply(NamedTuple):
+    text: str
+    calls: list[Json]
+
+
+class ToolLoop:
+    def __init__(self, model: str, base_url: str, system: str | None = None) -> None:
+        self._settings = with_environment(ModelSettings())
+        self.name, self._url, self._system = model, base_url, SYSTEM if system is None else system
+        self._connect(self._settings.timeout)  # refuses a bad URL or key before any run
+        self._closed = self._has_answered = False
+
+    def run(self, session: Session) -> Attempt:
+        attempt = Attempt()
+        try:
+            with suppress(Over):
+                asyncio.run(self._converse(session, attempt))
+        except ModelError as error:
+            attempt.end, attempt.reason = "outage", str(error)
+        return attempt
+
+    def close(self) -> None:
+        self._closed = True
+
+    def _connect(self, timeout: float) -> Connection:
+        return Connection(self.name, self._url, timeout=timeout, retries=self._settings.retries)
+
+    async def _converse(self, session: Session, attempt: Attempt) -> None:
+        tools = by_function_name(session.tools)
+        system = "\n\n".join(filter(None, [self._system, session.sim._config.initial_observation]))
+        messages: list[JsonObject] = [
+            {"role": "system", "content": system},
+            {"role": "user", "content": session.task.prompt},
+        ]
+        async with aclosing(self._connect(2 * session.timeout)) as connection:  # the run's own limit comes first
+            session.begin()
+            while not (self._closed or session.cut):
+                if (body := await self._ask(connection, messages, tools, session)) is None:
+                    return
+                if type(tokens := get_in(body, ["usage", "total_tokens"])) is int:
+                    attempt.tokens += tokens
+                try:
+                    text, calls = self._read(body, tools, server_parses=any("tool_calls" in m for m in messages))
+                except ModelError:
+                    attempt.output = encodable(read_completion(body).text)
+                    raise
+                if calls:
+                    messages.append({"role": "assistant", "content": text, "tool_calls": list(map(_echoed, calls))})
+                    messages += [_result(call, tools, session) for call in calls]
+                elif session.task.spec.user and text.endswith("?") and (said := _user_adds(text, session)):
+                    messages += [{"role": "assistant", "content": text}, {"role": "user", "content": said}]
+                else:
+                    attempt.answer = text
+                    return
+
+    async def _ask(
+        self, connection: Connection, messages: list[JsonObject], tools: dict[str, Tool], session: Session
+    ) -> JsonObject | None:
+        """The server's next completion, or `None` if the agent's many turns have used up the time."""
+        optional = {
+            "tools": [as_function(name, tool) for name, tool in tools.items()],
+            "max_tokens": self._settings.max_tokens,
+        }
+        seconds = session.seconds_left
+        try:
+            async with asyncio.timeout(seconds + 0.01):
+                body = await connection.chat({"messages": messages} | {k: v for k, v in optional.items() if v})
+        except TimeoutError:
+            if connection.waiting_out:
+                raise connection.waiting_out from None
+            if seconds > session.timeout / 2:
+                raise self._trouble(f"did not answer in {seconds:.0f} s; raise --timeout") from None
+            return None
+        except PromptTooLong as error:
+            raise ModelError(f"{error}; serve it with a longer context, or lower SIMLAYER_MODEL_MAX_TOKENS") from None
+        except Refused as error:
+            if _FILTERED.search(error.body):
+                raise ModelError(f"{error}; {_FILTER_ADVICE}") from None
+            if error.status in (400, 404, 422) and not self._has_answered:
+                raise InputError(f"the agent's first request is refused: {error}") from None
+            if error.status in (400, 422):
+                raise ModelError(f"{error}; check that the server's chat template takes tools' results") from None
+            raise
+        self._has_answered = True
+        return body
+
+    def _read(self, body: JsonObject, tools: dict[str, Tool], *, server_parses: bool) -> _Reply:
+        """Raises `ModelError` unless the server has passed on all that the model meant to say."""
+        completion, choice = read_completion(body), body["choices"][0]
+        message, finish = choice["message"], str(choice.get("finish_reason"))
+        if completion.truncated:
+            raise self._trouble("cut a reply off at its token limit; raise SIMLAYER_MODEL_MAX_TOKENS or the context")
+        if _FILTERED.search(finish):
+            raise self._trouble(f"withheld a reply ({finish}); {_FILTER_ADVICE}")
+        if _BROKEN_OFF.search(finish) or not message:
+            raise self._trouble(f"broke a reply off (finish_reason: {finish}); see the server's log")
+        text, thought = split_reasoning(completion.text or str(message.get("refusal") or ""))
+        text, calls = encodable(text.strip()), message.get("tool_calls")
+        if calls and isinstance(calls, list):
+            return _Reply(text, calls)
+        if finish in ("tool_calls", "function_call") or calls or message.get("function_call"):
+            raise self._trouble(f"announced a tool call, and listed none in `tool_calls`; {_PARSER_ADVICE}")
+        if has_unparsed_call(text or completion.reasoning or thought, tools, server_parses=server_parses):
+            raise self._trouble(f"left a tool call as text; {_PARSER_ADVICE}")
+        return _Reply(text, [])
+
+    def _trouble(self, what: str) -> ModelError:
+        return ModelError(f"the server of {self.name} {what}")
+
+
+def _arguments(call: Json) -> Json:
+    """An object, or else what the model wrote in its place."""
+    arguments = get_in(call, ["function", "arguments"], None)
+    if isinstance(arguments, str) and isinstance(parsed := jsontext.parsed(arguments.strip() or "{}"), dict):
+        return parsed
+    return arguments
+
+
+def _echoed(call: Json) -> Json:
+    """The call as the history has it. Servers parse its arguments again, and refuse a request where they cannot."""
+    if not isinstance(function := get_in(call, ["function"]), dict):
+        return call
+    arguments = _arguments(call)
+    text = jsontext.dumps(arguments if isinstance(arguments, dict) else {}).decode()
+    return call | {"function": function | {"arguments": text}}
+
+
+def _result(call: Json, tools: dict[str, Tool], session: Session) -> JsonObject:
+    name = str(get_in(call, ["function", "name"], ""))
+    tool = tools.get(name, {"name": name})
+    reply = session.step(tool["name"], _arguments(call), server=tool.get("server"))
+    return {
+        "role": "tool",
+        "tool_call_id": get_in(call, ["id"], ""),
+        "content": encodable(reply.text),
+    }
+
+
+def _user_adds(question: str, session: Session) -> str | None:
+    """A model often asks in its reply, not by the tool. A user with nothing more to say ends the run."""
+    said = session.ask(question)
+    return None if session.task.spec.user and said == session.task.spec.user.otherwise else said

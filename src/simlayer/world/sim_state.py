@@ -1,0 +1,76 @@
+"""All that a simulation is at one point in its episode.
+
+The records are immutable, and a step makes a new `SimState` that shares what did not change. So a fork is a second
+reference, a prediction is a step whose result is dropped, and a step that raises has changed nothing.
+"""
+
+from msgspec import Struct
+from rpds import HashTrieMap, List
+
+from simlayer.core.records import Action, Observation
+from simlayer.core.state import FrozenDict
+from simlayer.faults.injector import FaultCounters
+from simlayer.faults.plan import Plan
+from simlayer.world.foreign_secrets import Pairings
+
+
+class EpisodeConfig(Struct, frozen=True, kw_only=True):
+    """What is fixed when a simulation starts."""
+
+    seed: int
+    strict: bool
+    instruction: str | None
+    initial_observation: str | None
+    initial_state: FrozenDict
+    origin: str  # names the initial state, so that recordings made from another one are not replayed
+    faults: Plan | None = None
+
+
+class Remembered(Struct, frozen=True):
+    """The last answer to a call that no rule can work out again."""
+
+    reply: Observation
+    writes: int  # how many writes came before it
+    repeats: int  # how many times in a row the call was made
+
+
+class Past(Struct, frozen=True):
+    """How things stood before a write."""
+
+    state: FrozenDict
+    writes: int  # the lengths that a moment's lists had then
+    unexplained: int
+
+
+class FaultState(Struct, frozen=True):
+    """What faults add to a moment."""
+
+    ledger: FaultCounters
+    pasts: tuple[Past, ...] = ()  # newest first, and kept only for a fault that looks back
+    truths: "HashTrieMap[int, tuple[Action, Observation]]" = HashTrieMap()  # what happened at a faulted step
+
+
+class SimState(Struct, frozen=True):
+    """The lists are newest first."""
+
+    state: FrozenDict
+    history: "List[tuple[Action, Observation]]" = List()
+    writes: "List[Action]" = List()
+    unexplained: "List[Action]" = List()  # the writes whose effect is not in `state`
+    remembered: "HashTrieMap[str, Remembered]" = HashTrieMap()  # by `Action.key`, or an engine's key
+    successes: "HashTrieMap[str, int]" = HashTrieMap()  # calls that did not fail, by tool
+    steps: int = 0
+    clock: float = 0.0  # simulated seconds since the start
+    disturbance: FaultState | None = None
+    pairings: Pairings = HashTrieMap()  # of the agent's secrets with placeholders that another key made
+
+
+class Outcome(Struct):
+    """A source's answer to a call."""
+
+    reply: Observation
+    state: FrozenDict
+    explained: bool  # whether `state` holds all that the call changed
+    remember: str | None = None  # the key under which to remember the reply
+    contradicts: bool = False  # it is real, and shows the state to be wrong in a way that could not be repaired
+    wrote: bool | None = None  # an engine knows; otherwise the tool and the reply tell
