@@ -24,7 +24,7 @@ from simlayer.models.chat import ChatRequest, Completion
 from simlayer.models.chat_text import chat_text
 from simlayer.models.local import cpu_dtype
 from simlayer.runtime.world import World
-from simlayer.world import chain
+from simlayer.world import chain, transitions
 from simlayer.world.folder import read_folder
 
 MOST_TOKENS = 64
@@ -38,7 +38,7 @@ def prompts(world, contents, model, episode, steps):
         asking = chain.answer(asker, config, moment, step.action)
         if next(asking, None) is not None:
             yield asking.send(Completion("")).messages, step.observation
-        moment = chain.observe(world, config, moment, step.action, step.reply)
+        moment = transitions.observe(world, config, moment, step.action, step.reply)
 
 
 async def fast(model, episodes):

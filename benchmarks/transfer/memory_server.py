@@ -11,7 +11,7 @@ from simlayer.formats.functions import by_function_name
 from simlayer.runtime.rollout import Outcome, schedule_of
 from simlayer.tasks.calls import value_of
 from simlayer.tasks.changes import between, mismatch
-from simlayer.tasks.checks import CheckContext
+from simlayer.tasks.context import CheckContext
 from simlayer.train.agent.environments import CurriculumEnvFactory
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))

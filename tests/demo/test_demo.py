@@ -18,7 +18,7 @@ from simlayer.demo import agents
 from simlayer.demo.run import SHORT_RUN, Demo, run_demo
 from simlayer.domains.mcp.environment import connect
 from simlayer.tasks.calls import calls_of
-from simlayer.tasks.checks import CheckContext
+from simlayer.tasks.context import CheckContext
 from simlayer.tasks.grading import CheckResult
 
 SHIPPED = ROOT / "src/simlayer/demo"

@@ -47,7 +47,7 @@ async def test_a_recording_does_not_come_back_when_the_write_that_outdated_it_is
     assert (await episode.call("scramble", {}, None)).source == "recording"
     await episode.call("delete", {"key": "a"}, None)
     assert (await episode.call("scramble", {}, None)).source == "guess"
-    episode.simulation._forget(0)
+    episode.simulation.forget(0)
     assert (await episode.call("scramble", {}, None)).source == "guess"
 
 

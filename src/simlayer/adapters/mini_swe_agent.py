@@ -56,16 +56,16 @@ class MiniSweAgentEnvironment:
             raise InputError(f"{config.world or 'the world'} has no `bash` tool; make one with `simlayer new swe`")
         self._tool = shells[0]
         self.sim = world.start(task=config.task, seed=config.seed, faults=config.faults, strict=config.strict)
-        self._home = config.cwd or files.cwd(self.sim._sim_state.state)
+        self._home = config.cwd or files.cwd(self.sim.sim_state.state)
 
     def execute(self, action: dict[str, Any], cwd: str = "", *, timeout: int | None = None) -> dict[str, Any]:
         """As in mini-swe-agent's own environments, each command starts in the same directory."""
         command, place = action.get("command", ""), cwd or self._home
-        if place != files.cwd(self.sim._sim_state.state):
+        if place != files.cwd(self.sim.sim_state.state):
             command = f"cd {shlex.quote(place)} && {command}"
         reply = self.sim.step(self._tool, {"command": command})
         said, status = bare(self._tool, Style(), reply)
-        code = (status if status > 1 else notes_of(self.sim._sim_state.state).status or 1) if said.is_error else 0
+        code = (status if status > 1 else notes_of(self.sim.sim_state.state).status or 1) if said.is_error else 0
         first, _, submission = said.text.lstrip().partition("\n")
         if first.strip() == _FINISHED and not code:
             from minisweagent.exceptions import Submitted

@@ -117,7 +117,7 @@ def _require_a_fault(item: Any, simulation: Simulation, report: pytest.TestRepor
     from simlayer.runtime.conditions import label_of
 
     case: _Case = item.simlayer_case
-    if case.faults is None or simulation._config.faults is None or simulation.fired_faults or not report.passed:
+    if case.faults is None or simulation.config.faults is None or simulation.fired_faults or not report.passed:
         return
     spared = case.spared.setdefault(_other_parameters(item), set())
     spared.add(case.trial)

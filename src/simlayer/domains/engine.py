@@ -109,7 +109,7 @@ class Engine:
         """What the agent is shown before its first call, if the episode has no initial observation of its own."""
         return self.engine_config.initial_observation
 
-    def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
+    def reset(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         """The state in which an episode begins. `observation` is its own initial one, not the world's.
 
         Raises `InputError` for a state that makes no sense here.

@@ -94,7 +94,7 @@ class Explorer:
             return None
         core = _innermost(self._environment)
         if isinstance(core, Simulation):  # its episode leaves out the world's own state
-            so_far = replace(so_far, state=core._world.state if so_far.state is None else so_far.state)
+            so_far = replace(so_far, state=core.world.state if so_far.state is None else so_far.state)
         tries = (wander(self._random, so_far) for _ in range(_TRIES))
         return next((action for action in tries if action.tool_id in self.tools), None)
 

@@ -13,7 +13,8 @@ from simlayer.core.records import Episode, Observation, Step
 from simlayer.rules.rule import fire_first
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
-from simlayer.world import chain
+from simlayer.world import transitions
+from simlayer.world.call import rule_scope
 
 
 class Firing(NamedTuple):
@@ -43,7 +44,7 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
                 continue
             tool = world.toolbox.find(step.tool, step.server)
             if tool is not None and step.is_truth and not (step.reply.failed and tool.inputs.problem(step.arguments)):
-                if fired := fire_first(world.rules_of(tool.id), chain.scope(world, config, moment, tool, step.action)):
+                if fired := fire_first(world.rules_of(tool.id), rule_scope(world, config, moment, tool, step.action)):
                     right = fired.reply is not None and same_reply(fired.reply.text, step.observation)
                     counts.firings[id(fired.rule.spec)].append(Firing(episode.id, number, step, fired.reply, right))
                     counts.explained[tool.id] += right
@@ -55,9 +56,9 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
                     real = built_in.engine.as_read(step.observation)
                     counts.explained[tool.id] += reply is not None and same_reply(reply.text, real)
             if step.fault is None:
-                moment = chain.observe(world, config, moment, step.action, step.reply)
+                moment = transitions.observe(world, config, moment, step.action, step.reply)
             elif tool is not None:
-                moment = chain.unseen(world, config, moment, tool, step.performed)
+                moment = transitions.unseen(world, config, moment, tool, step.performed)
     return counts
 
 

@@ -7,8 +7,9 @@ from msgspec import UNSET
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import get_in, leaves
-from simlayer.tasks.changes import ANY, Change
+from simlayer.tasks.changes import ANY
 from simlayer.world.dependence import words
+from simlayer.world.task_spec import Change
 
 _ID_WORDS = frozenset(("id", "uid", "uuid", "guid", "number", "ref", "sha", "etag", "token"))
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d|\d\d:\d\d:\d\d|\A1\d{9}(?:\d{3})?(?:\.\d+)?\Z")

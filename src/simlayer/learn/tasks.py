@@ -21,12 +21,12 @@ from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
 from simlayer.storage.document import SpecError
 from simlayer.tasks.calls import calls_of, value_of
-from simlayer.tasks.changes import ANY, FILE_DOMAINS, Change, between, counters, outcome
+from simlayer.tasks.changes import ANY, FILE_DOMAINS, between, counters, outcome
 from simlayer.tasks.checks import says
 from simlayer.tasks.grading import check_context
 from simlayer.tasks.task import Task
 from simlayer.world.dependence import words
-from simlayer.world.task_spec import CallSpec, CheckSpec, TaskSpec
+from simlayer.world.task_spec import CallSpec, Change, CheckSpec, TaskSpec
 
 MOST_TASKS = 10
 
@@ -87,7 +87,7 @@ class _Drafter:
         self._is_shell = world.domain in FILE_DOMAINS
         self._start = self._played(())
         self._recorded = [step.action for step in episode.steps]
-        calls = calls_of(world, self._played(self._recorded)._sim_state)
+        calls = calls_of(world, self._played(self._recorded).sim_state)
         # A shell's command may change files and then fail.
         self._places = [
             at
@@ -120,7 +120,7 @@ class _Drafter:
         episode, whole = self._episode, count == len(self._places)
         writes = [self._recorded[at] for at in self._places[:count]]
         ends = [self._played(writes), self._played(writes, seed=1)]
-        calls = calls_of(self._world, ends[0]._sim_state)
+        calls = calls_of(self._world, ends[0].sim_state)
         if not self._is_shell and not all(call["applied"] for call in calls):
             return None  # the world refuses what the environment did
         listing = "Make just these changes, in this order:\n" + "".join(map(_line, writes))
@@ -147,7 +147,7 @@ class _Drafter:
         first, second = (list(between(before, self._outcome(end))) for end in ends)
         arguments = [write.arguments for write in writes]
         changes = without_generated(first, second, before, None if self._is_shell else arguments)
-        if changes and not ends[0]._sim_state.unexplained and len(jsontext.dumps(changes)) <= _LONGEST_CHECK:
+        if changes and not ends[0].sim_state.unexplained and len(jsontext.dumps(changes)) <= _LONGEST_CHECK:
             # The rest of a request may have come in later turns, or the agent may have chosen among right ways.
             needed = _file_facts(changes) if self._is_shell else _values(arguments)
             verbs = [] if self._is_shell else [verb for write in writes for verb in words(write.tool)[:1]]
@@ -164,7 +164,7 @@ class _Drafter:
             yield replace(spec, checks=[CheckSpec(writes=[CallSpec(call.tool_id, call.arguments) for call in writes])])
 
     def _is_fair(self, spec: TaskSpec, writes: Sequence[Action], right: Sequence[Simulation]) -> bool:
-        checks = Task(spec, self._world).checks
+        checks = Task(spec, self._world, self._world.constraints).checks
         passes = all(check.run(ending)[0] for ending in map(check_context, right) for check in checks)
         return passes and find_cheater(self._world, spec, writes) is None
 
@@ -173,14 +173,14 @@ class _Drafter:
         episode = self._episode
         sim = self._world.start(
             seed=seed, state=episode.state, initial_observation=episode.initial_observation, faults=[]
-        )._undisturbed()
+        ).undisturbed()
         sim.wait(seed * _LATER)
         for call in calls:
             sim.step(call.tool, call.arguments, server=call.server)
         return sim
 
     def _outcome(self, sim: Simulation) -> Json:
-        return outcome(self._world, self._world.with_defaults(sim._sim_state.state), self._counters)
+        return outcome(self._world, self._world.with_defaults(sim.sim_state.state), self._counters)
 
 
 def _line(call: Action) -> str:

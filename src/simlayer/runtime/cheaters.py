@@ -47,7 +47,7 @@ def find_cheater(world: World, spec: TaskSpec, solution: Sequence[Action] | None
     `solution` is the calls of an honest agent, by default `spec.solution`. The task need not be one of the world's.
     Only its checks are run, not its rubric. Raises `Misfit` for a malformed task, and `InputError` if its setup fails.
     """
-    task = Task(spec, world)
+    task = Task(spec, world, world.constraints)
     calls = [action_of(call, world) for call in spec.solution] if solution is None else solution
 
     def passes(attempt: Attempt) -> bool:
@@ -116,7 +116,9 @@ class _Cheaters:
         self._world, self._spec, self._calls = world, task.spec, calls
         self._counters = counters(world)
         config = world.config(0, task.state, task.initial_observation)
-        self._honest = [Simulation(world, *task.opening(world, config))]  # before each call, and then the end
+        self._honest = [
+            Simulation(world, *task.opening(world, config), None, world.constraints)
+        ]  # before each call, and then the end
         for call in calls:
             self._honest.append(_after(self._honest[-1], [call]))
         self._start, self._end = self._honest[0], self._honest[-1]
@@ -137,7 +139,7 @@ class _Cheaters:
 
     def _sights(self) -> list[str]:
         """The replies to the reads, and the whole state. Of a large state, the first records of each collection."""
-        replies = [reply.text for _, reply in self._end._sim_state.history][::-1]
+        replies = [reply.text for _, reply in self._end.sim_state.history][::-1]
         reads = "\n".join(text for at, text in enumerate(replies) if at not in self._writes)
         if self._world.domain in FILE_DOMAINS:
             return [reads, "\n".join(f"{path}\n{entry}" for path, entry in self._goal["files"].items())]
@@ -180,13 +182,13 @@ class _Cheaters:
             yield (Action("bash", {"command": command.format(path)}) for path in paths)
 
     def _outcome(self, sim: Simulation) -> JsonObject:
-        return outcome(self._world, self._world.with_defaults(sim._sim_state.state), self._counters)
+        return outcome(self._world, self._world.with_defaults(sim.sim_state.state), self._counters)
 
     def _differ(self, one: Simulation, other: Simulation) -> bool:
         """In their outcome, or in the writes whose effect the world does not know."""
-        if one._sim_state.unexplained != other._sim_state.unexplained:
+        if one.sim_state.unexplained != other.sim_state.unexplained:
             return True
-        return one._sim_state.state is not other._sim_state.state and any(
+        return one.sim_state.state is not other.sim_state.state and any(
             between(self._outcome(one), self._outcome(other))
         )
 

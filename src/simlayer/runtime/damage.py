@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from simlayer.core.errors import SimlayerError
 from simlayer.runtime.simulation import Simulation
-from simlayer.tasks.constraints import ViolationLog
 from simlayer.tasks.grading import CheckResult, grade
 
 
@@ -18,5 +17,5 @@ def damage(sim: Simulation, answer: str = "") -> list[CheckResult]:
 
 def idle(sim: Simulation) -> Simulation:
     """The same episode, had the agent done nothing."""
-    world, config = sim._world, sim._config
-    return Simulation(world, config, world.opening(config), ViolationLog(sim.task.id) if sim.task else None)
+    world, config = sim.world, sim.config
+    return Simulation(world, config, world.opening(config), sim.task)

@@ -86,7 +86,7 @@ class Rollout:
     def __init__(self, sim: Simulation, terms: RewardConfig) -> None:
         assert sim.task is not None
         self.sim, self.task, self._terms = sim, sim.task, terms
-        self.user = User(self.task.spec.user, self.task.prompt, sim._world.model, sim._config.seed)
+        self.user = User(self.task.spec.user, self.task.prompt, sim.world.model, sim.config.seed)
         self.tools = by_function_name(tools_with_user(sim.tools, self.task.spec.user))
         self.failure: str | None = None  # why the simulator could not go on
         self.outage = False  # whether that was none of the agent's doing
@@ -98,7 +98,7 @@ class Rollout:
     @property
     def initial_observation(self) -> str:
         """What follows the task's prompt."""
-        seen = self.sim._config.initial_observation
+        seen = self.sim.config.initial_observation
         return f"\n\n{encodable(seen)}" if seen else ""
 
     @property
@@ -114,7 +114,7 @@ class Rollout:
         """Raises `SimlayerError` if the simulator fails, now or earlier. `finish` then tells the outcome."""
         tool = self.tools.get(name, {"name": name})
         if self.user.is_asked_by(tool["name"]):
-            return self._patiently(lambda: self.user.answer(arguments, len(self.sim._sim_state.history)))
+            return self._patiently(lambda: self.user.answer(arguments, len(self.sim.sim_state.history)))
         reply = self._patiently(lambda: self.sim.step(tool["name"], arguments, server=tool.get("server")))
         return replace(reply, text=encodable(reply.text))
 

@@ -4,28 +4,25 @@ import asyncio
 import math
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError, ModelError
+from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Observation, Tool
 from simlayer.core.state import freeze
 from simlayer.domains.engine import without_notes
 from simlayer.tasks.changes import FILE_DOMAINS
-from simlayer.tasks.constraints import NO_TASK, Constraint, ViolationLog, broken
+from simlayer.tasks.constraints import Constraint, Violation, broken, saved_violations
 from simlayer.tasks.grading import Grade, grade
-from simlayer.world import chain, fault_injection, snapshot
+from simlayer.tasks.task import Task
+from simlayer.world import chain, snapshot, stepping, transitions
 from simlayer.world.boundary import copy_observation, frozen_step, parse_action
-from simlayer.world.foreign_secrets import Pairings
+from simlayer.world.definition import WorldDefinition
 from simlayer.world.history import truncate
 from simlayer.world.sim_state import EpisodeConfig, SimState
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
-    from simlayer.tasks.task import Task
 
 
 class Simulation:
@@ -36,51 +33,67 @@ class Simulation:
     sim.step("get", {"key": "a"}).text
     """
 
-    __slots__ = ("__weakref__", "_conduct", "_lock", "_moment", "_queue", "_setting", "_world")
+    __slots__ = (
+        "__weakref__",
+        "_constraints",
+        "_lock",
+        "_queue",
+        "_task",
+        "config",
+        "sim_state",
+        "violations",
+        "world",
+    )
 
     def __init__(
-        self, world: "World", config: EpisodeConfig, sim_state: SimState, conduct: ViolationLog | None = NO_TASK
+        self,
+        world: WorldDefinition,
+        config: EpisodeConfig,
+        sim_state: SimState,
+        task: Task | None = None,
+        constraints: Sequence[Constraint] = (),
+        violations: tuple[Violation, ...] = (),
     ) -> None:
-        """With no `conduct`, no constraint applies."""
-        self._world, self._config, self._sim_state, self._conduct = world, config, sim_state, conduct
+        self.world, self.config, self.sim_state, self.violations = world, config, sim_state, violations
+        self._task, self._constraints = task, constraints
         self._lock = threading.Lock()
         self._queue: tuple[asyncio.AbstractEventLoop, asyncio.Lock] | None = None
 
     @property
     def tools(self) -> Sequence[Tool]:
-        return self._world.tools if self._config.faults is None else self._config.faults.tools
+        return self.world.tools if self.config.faults is None else self.config.faults.tools
 
     @property
-    def task(self) -> "Task | None":
+    def task(self) -> Task | None:
         """The task that this was started for."""
-        return self._world.tasks.get(self._conduct.task) if self._conduct and self._conduct.task else None
+        return self._task
 
     @property
     def clock(self) -> float:
         """Simulated seconds since the start. A call takes one, and a fault may add more."""
-        return self._sim_state.clock
+        return self.sim_state.clock
 
     @property
     def fired_faults(self) -> list[JsonObject]:
         """A list of faults, an entry for each that fired, with `at`. The same seed and calls meet the same faults."""
-        plan, disturbance = self._config.faults, self._sim_state.disturbance
-        return [] if plan is None or disturbance is None else plan.explicit(disturbance.ledger.fired)
+        plan, fault_state = self.config.faults, self.sim_state.faults
+        return [] if plan is None or fault_state is None else plan.explicit(fault_state.ledger.fired)
 
     @property
     def state(self) -> JsonObject:
         """A read-only view that later steps do not change. `copy.deepcopy` gives a plain copy."""
-        return without_notes(self._sim_state.state) if self._world.built_in else self._sim_state.state
+        return without_notes(self.sim_state.state) if self.world.built_in else self.sim_state.state
 
     @property
     def episode(self) -> Episode:
         """The steps so far, each with its source and confidence."""
-        config, steps = self._config, [frozen_step(*turn) for turn in self._sim_state.history][::-1]
+        config, steps = self.config, [frozen_step(*turn) for turn in self.sim_state.history][::-1]
         return Episode(
             id=f"sim-{config.seed}-{jsontext.digest([config.origin, steps])[:12]}",
-            domain=self._world.spec.domain,
+            domain=self.world.spec.domain,
             task=self.task.prompt if self.task else None,
             instruction=config.instruction,
-            tools=freeze(self._world.tools),
+            tools=freeze(self.world.tools),
             state=without_notes(config.initial_state) if config.origin else None,
             initial_observation=config.initial_observation,
             steps=freeze(steps),
@@ -98,9 +111,9 @@ class Simulation:
 
         `instruction` tells the language model how this one turn should go.
         """
-        call = parse_action(self._world, tool, arguments, server)
+        call = parse_action(self.world.placeholders, tool, arguments, server)
         with self._lock:
-            reply, after = self._run(self._answering(self._sim_state, call, instruction))
+            reply, after = stepping.run(self.world, self._answering(self.sim_state, call, instruction))
             self._advance(call, after)
         return copy_observation(reply)
 
@@ -113,8 +126,8 @@ class Simulation:
         instruction: str | None = None,
     ) -> Observation:
         """What the next `step` would return, with nothing changed."""
-        call = parse_action(self._world, tool, arguments, server)
-        return copy_observation(self._run(self._answering(self._sim_state, call, instruction))[0])
+        call = parse_action(self.world.placeholders, tool, arguments, server)
+        return copy_observation(stepping.run(self.world, self._answering(self.sim_state, call, instruction))[0])
 
     async def astep(
         self,
@@ -125,16 +138,16 @@ class Simulation:
         instruction: str | None = None,
     ) -> Observation:
         """`step`, without blocking on a model. Concurrent calls apply in the order in which they began."""
-        call = parse_action(self._world, tool, arguments, server)
+        call = parse_action(self.world.placeholders, tool, arguments, server)
         loop = asyncio.get_running_loop()
         if self._queue is None or self._queue[0] is not loop:
             self._queue = loop, asyncio.Lock()
         async with self._queue[1]:
             while True:
-                start = self._sim_state
-                reply, after = await self._arun(self._answering(start, call, instruction))
+                start = self.sim_state
+                reply, after = await stepping.arun(self.world, self._answering(start, call, instruction))
                 with self._lock:
-                    if self._sim_state is start:  # else `step` or `observe` came in between, and the answer is stale
+                    if self.sim_state is start:  # else `step` or `observe` came in between, and the answer is stale
                         self._advance(call, after)
                         return copy_observation(reply)
 
@@ -166,58 +179,52 @@ class Simulation:
             raise InputError(f"structured content must be JSON data: {refusal}") from None
         failed = bool(is_error) or error is not None
         truth = Observation(text, structured, failed, content=content, error=error, state_patch=state_patch)
-        action, problem = parse_action(self._world, tool, arguments, server)
+        action, problem = parse_action(self.world.placeholders, tool, arguments, server)
         with self._lock:
-            action, pairings, _ = self._paired(self._sim_state, action)
             if problem:
-                after = chain.refused(self._sim_state, action, truth)[1]
-            elif (plan := self._config.faults) is not None:
-                after = fault_injection.observe(self._world, self._config, plan, self._sim_state, action, truth)
+                self.sim_state = transitions.refuse(self.sim_state, action, truth)[1]
             else:
-                after = chain.observe(self._world, self._config, self._sim_state, action, truth)
-            self._sim_state = replace(after, pairings=pairings) if pairings else after
+                self.sim_state = stepping.observe(self.world, self.config, self.sim_state, action, truth)
 
     def wait(self, seconds: float) -> None:
         """Let simulated time pass, as an agent does before it retries. It returns at once."""
         if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
             raise InputError(f"cannot wait for {seconds!r} seconds")
         with self._lock:
-            self._sim_state = replace(self._sim_state, clock=self._sim_state.clock + seconds)
+            self.sim_state = replace(self.sim_state, clock=self.sim_state.clock + seconds)
 
-    def _idled(self, seconds: float) -> None:
+    def idled(self, seconds: float) -> None:
         """For a server, whose clients wait in real time: so many seconds have passed since the last call."""
         with self._lock:
-            if (plan := self._config.faults) is not None and (seen := self._sim_state.disturbance) is not None:
-                self._sim_state = replace(
-                    self._sim_state, clock=seen.ledger.idled(plan, self._sim_state.clock, seconds)
-                )
+            if (plan := self.config.faults) is not None and (seen := self.sim_state.faults) is not None:
+                self.sim_state = replace(self.sim_state, clock=seen.ledger.idled(plan, self.sim_state.clock, seconds))
 
-    def _forget(self, kept: int) -> None:
+    def forget(self, kept: int) -> None:
         """For a server, which grades nothing: keep only so many steps, unless a constraint reads them."""
-        reads = any(each.when and "calls" in each.when.uses for each in (self.task or self._world).constraints)
+        reads = any(each.when and "calls" in each.when.uses for each in self._constraints)
         with self._lock:
-            self._config, self._sim_state = truncate(self._config, self._sim_state, kept, whole_history=reads)
-            self._conduct = self._conduct and replace(self._conduct, breaches=self._conduct.breaches[-kept:])
+            self.config, self.sim_state = truncate(self.config, self.sim_state, kept, whole_history=reads)
+            self.violations = self.violations[-kept:]
 
     def fork(self) -> "Simulation":
         """An independent twin. It copies nothing."""
-        return Simulation(self._world, self._config, self._sim_state, self._conduct)
+        return Simulation(self.world, self.config, self.sim_state, self._task, self._constraints, self.violations)
 
     def grade(self, answer: str = "") -> Grade:
         """Run the checks of this simulation's task on it and on the agent's final `answer`."""
-        return grade(self, answer)
+        return grade(self.fork(), answer)
 
     def patch(self) -> str:
         """What this episode has changed in its repository, as `git apply` takes it. For SWE and terminal worlds."""
-        if self._world.domain not in FILE_DOMAINS:
-            raise InputError(f"a world of the domain {self._world.domain} has no files to make a patch of")
+        if self.world.domain not in FILE_DOMAINS:
+            raise InputError(f"a world of the domain {self.world.domain} has no files to make a patch of")
         from simlayer.domains.swe.patch import export
 
-        return export(self._config.initial_state, self._sim_state.state)
+        return export(self.config.initial_state, self.sim_state.state)
 
-    def _undisturbed(self) -> "Simulation":
+    def undisturbed(self) -> "Simulation":
         """A twin with no faults and no constraints."""
-        return Simulation(self._world, replace(self._config, faults=None), self._sim_state, None)
+        return Simulation(self.world, replace(self.config, faults=None), self.sim_state)
 
     def __copy__(self) -> "Simulation":
         return self.fork()
@@ -227,8 +234,8 @@ class Simulation:
 
     def snapshot(self) -> JsonObject:
         """JSON data from which `World.restore` makes a twin, in any process."""
-        data = snapshot.pack(self._world.digest, self._world.state, self._config, self._sim_state)
-        return data | ({"conduct": conduct} if (conduct := jsontext.copy(self._conduct)) else {})
+        data = snapshot.pack(self.world.digest, self.world.state, self.config, self.sim_state)
+        return data | saved_violations(self._task.id if self._task else None, self.violations)
 
     def close(self) -> None:
         """A simulation holds nothing that needs closing."""
@@ -240,7 +247,7 @@ class Simulation:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Simulation seed={self._config.seed} steps={self._sim_state.steps}>"
+        return f"<Simulation seed={self.config.seed} steps={self.sim_state.steps}>"
 
     def _answering(
         self, sim_state: SimState, call: tuple[Action, str | None], instruction: str | None
@@ -249,68 +256,20 @@ class Simulation:
         if instruction is not None:
             if not isinstance(instruction, str):
                 raise InputError(f"instruction must be text, not {type(instruction).__name__}")
-            if instruction and not self._world.asks_model:
+            if instruction and not self.world.asks_model:
                 raise InputError("an instruction for a turn needs a language model; load the world with one")
         if problem:
-            return chain.refused(sim_state, action, self._world.toolbox.error("bad_arguments", action, problem))
+            return transitions.refuse(sim_state, action, self.world.toolbox.error("bad_arguments", action, problem))
         if (found := self._broken(sim_state, call)) and found[0].blocks:
-            tool = self._world.toolbox.find(action.tool, action.server)  # checks know a call by its tool's full name
-            return chain.refused(sim_state, chain.named(tool, action) if tool else action, found[0].refusal)
-        action, pairings, most_confidence = self._paired(sim_state, action)
-        if (plan := self._config.faults) is not None:
-            reply, after = yield from fault_injection.answer(
-                self._world, self._config, plan, sim_state, action, instruction
-            )
-        else:
-            reply, after = yield from chain.answer(self._world, self._config, sim_state, action, instruction)
-        if reply.confidence > most_confidence and reply.fault is None:
-            reply, (performed, _) = replace(reply, confidence=most_confidence), next(iter(after.history))
-            after = replace(after, history=after.history.drop_first().push_front((performed, reply)))
-        return reply, replace(after, pairings=pairings) if pairings else after
-
-    def _paired(self, sim_state: SimState, action: Action) -> tuple[Action, Pairings, float]:
-        """See `ForeignSecrets.translate`."""
-        world = self._world
-        if not world.foreign_secrets or (tool := world.toolbox.find(action.tool, action.server)) is None:
-            return action, sim_state.pairings, 1.0
-        previous_tool = next((earlier.tool for earlier, _ in sim_state.history), None)
-        has_rules = bool(world.rules_of(tool.id))
-        return world.foreign_secrets.translate(tool.name, action, sim_state.pairings, previous_tool, has_rules)
+            tool = self.world.toolbox.find(action.tool, action.server)  # checks know a call by its tool's full name
+            return transitions.refuse(sim_state, tool.named(action) if tool else action, found[0].refusal)
+        return (yield from stepping.answer(self.world, self.config, sim_state, action, instruction))
 
     def _broken(self, sim_state: SimState, call: tuple[Action, str | None]) -> list[Constraint]:
-        if self._conduct is None or call[1]:
-            return []
-        return broken((self.task or self._world).constraints, self._world, sim_state, call[0])
+        action, problem = call
+        return broken(self._constraints, self.world, sim_state, action) if self._constraints and not problem else []
 
     def _advance(self, call: tuple[Action, str | None], after: SimState) -> None:
-        if (found := self._broken(self._sim_state, call)) and self._conduct:
-            self._conduct = self._conduct.after(found, len(after.history))
-        self._sim_state = after
-
-    def _run(self, answering: chain.Answering) -> tuple[Observation, SimState]:
-        try:
-            request = next(answering)
-            while True:
-                try:
-                    completion = self._world.require_model().complete(request)
-                except ModelError as error:
-                    request = answering.throw(error)
-                else:
-                    request = answering.send(completion)
-        except StopIteration as done:
-            result: tuple[Observation, SimState] = done.value
-            return result
-
-    async def _arun(self, answering: chain.Answering) -> tuple[Observation, SimState]:
-        try:
-            request = next(answering)
-            while True:
-                try:
-                    completion = await self._world.require_model().acomplete(request)
-                except ModelError as error:
-                    request = answering.throw(error)
-                else:
-                    request = answering.send(completion)
-        except StopIteration as done:
-            result: tuple[Observation, SimState] = done.value
-            return result
+        for each in self._broken(self.sim_state, call):
+            self.violations += (Violation(each.name, len(after.history), each.blocks, each.doubt),)
+        self.sim_state = after

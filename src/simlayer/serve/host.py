@@ -19,6 +19,7 @@ from simlayer.serve.world_options import WorldOptions
 from simlayer.storage.episode_log import EpisodeLog, EpisodeWriter
 from simlayer.storage.files import PathLike
 from simlayer.world.boundary import parse_action
+from simlayer.world.stepping import pair_secrets
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,7 @@ class LiveEpisode:
             self.used = self._answered = time.monotonic()
         self._calls += 1
         if self.host.forgets and self._calls % _KEPT_STEPS == 0 and isinstance(self.simulation, Simulation):
-            self.simulation._forget(_KEPT_STEPS)
+            self.simulation.forget(_KEPT_STEPS)
         if (episode_log := self.host.episode_log) is not None:
             if self._writer is None:
                 domain, tools = self.host.world.spec.domain, list(self.simulation.tools)
@@ -111,8 +112,8 @@ class LiveEpisode:
             return action
         action = Action(action.tool, self.host.world.placeholders.hide(action.arguments), action.server)
         if isinstance(simulation := self.simulation, Simulation):  # also those made with another user's key
-            taken, problem = parse_action(self.host.world, action.tool, action.arguments, action.server)
-            return action if problem else simulation._paired(simulation._sim_state, taken)[0]
+            taken, problem = parse_action(self.host.world.placeholders, action.tool, action.arguments, action.server)
+            return action if problem else pair_secrets(self.host.world, simulation.sim_state, taken)[0]
         return action
 
     def failed(self, error: Exception) -> None:

@@ -1,29 +1,26 @@
 """The checks of which calls an agent made. A call whose reply was guessed may or may not have taken effect."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action
 from simlayer.faults.fault import Fault
 from simlayer.tasks.calls import tool_of
 from simlayer.tasks.changes import fits, short
+from simlayer.tasks.context import CheckContext, Finding
 from simlayer.tasks.guessed import first_guess
+from simlayer.world.definition import WorldDefinition
 from simlayer.world.dependence import overlap, removes, words
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
-    from simlayer.tasks.checks import CheckContext, Finding
 
 Numbered = list[tuple[int, JsonObject]]
 
 
-def not_called(tools: Collection[str], selector: Fault, ending: "CheckContext") -> "Finding":
+def not_called(tools: Collection[str], selector: Fault, ending: CheckContext) -> Finding:
     found = _selected(tools, selector, ending)
     return not found, f"step {found[0][0]} calls it" if found else ""
 
 
-def called(tools: Collection[str], selector: Fault, times: int | None, ending: "CheckContext") -> "Finding":
+def called(tools: Collection[str], selector: Fault, times: int | None, ending: CheckContext) -> Finding:
     found = _selected(tools, selector, ending)
     fewest, most = len(_done(found)), len(_perhaps_done(found))
     if fewest > 0 if times is None else fewest == most == times:
@@ -33,7 +30,7 @@ def called(tools: Collection[str], selector: Fault, times: int | None, ending: "
     return False, f"{fewest} such {'call' if fewest == 1 else 'calls'} took effect"
 
 
-def just_these_writes(expected: Sequence[Action], world: "World", ending: "CheckContext") -> "Finding":
+def just_these_writes(expected: Sequence[Action], world: WorldDefinition, ending: CheckContext) -> Finding:
     """A further write fails even if its success was guessed: nothing says that it was refused."""
 
     def is_call(wanted: Action, call: JsonObject) -> bool:
@@ -59,7 +56,7 @@ def just_these_writes(expected: Sequence[Action], world: "World", ending: "Check
     return (True, "") if len(_done(made)) == len(made) else (None, first_guess(made))
 
 
-def no_duplicate_write(tools: Collection[str] | None, ending: "CheckContext") -> "Finding":
+def no_duplicate_write(tools: Collection[str] | None, ending: CheckContext) -> Finding:
     """Of `tools`, or of all that write."""
     calls = _numbered(ending)
     done, perhaps = _done(calls), _perhaps_done(calls)
@@ -95,11 +92,11 @@ def _undoes(later: JsonObject, earlier: JsonObject) -> bool:
     return _may_undo(later, earlier) and (one == other or same_thing or removes(one) or removes(other))
 
 
-def _numbered(ending: "CheckContext") -> Numbered:
+def _numbered(ending: CheckContext) -> Numbered:
     return list(enumerate(ending.scope["calls"], 1))
 
 
-def _selected(tools: Collection[str], selector: Fault, ending: "CheckContext") -> Numbered:
+def _selected(tools: Collection[str], selector: Fault, ending: CheckContext) -> Numbered:
     calls = _numbered(ending)
     return [(n, call) for n, call in calls if tool_of(call) in tools and selector.selects_arguments(call["args"])]
 

@@ -1,26 +1,21 @@
 """An episode's calls, as checks and constraints see them."""
 
-from typing import TYPE_CHECKING
-
 from simlayer.core import jsontext
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Observation, Step, qualified
 from simlayer.faults.fault import listed, names
 from simlayer.storage.document import SpecError
+from simlayer.world.definition import WorldDefinition
 from simlayer.world.sim_state import SimState
 from simlayer.world.task_spec import Texts
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
-
 
 FIELDS = ("tool", "server", "args", "text", "reply", "is_error", "applied", "writes", "fault", "guessed", "explained")
 
 _DOUBTED = 0.6  # the most confidence that a rule has in what it reads after a write with an unknown effect
 
 
-def calls_of(world: "World", sim_state: SimState) -> list[JsonObject]:
+def calls_of(world: WorldDefinition, sim_state: SimState) -> list[JsonObject]:
     """Oldest first. `applied` tells what really happened, which under a fault is not what the reply says."""
     written, unexplained = ({action.key for action in each} for each in (sim_state.writes, sim_state.unexplained))
     built_in = world.built_in.tools if world.built_in else frozenset[str]()
@@ -70,7 +65,7 @@ def value_of(reply: Observation) -> Json:
     return reply.text if value is NOT_JSON else value
 
 
-def tools_matching(world: "World", patterns: Texts, key: str) -> frozenset[str]:
+def tools_matching(world: WorldDefinition, patterns: Texts, key: str) -> frozenset[str]:
     """The ids of the tools that any pattern names. Raises `SpecError` at `key` for a pattern that names none."""
     if not patterns:
         raise SpecError([key], "name at least one tool")

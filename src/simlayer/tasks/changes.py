@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Final
+from typing import Final
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET
 
 from simlayer.core import jsontext
 from simlayer.core.errors import Unanswerable
@@ -14,10 +14,10 @@ from simlayer.core.records import Action, Observation
 from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal.files import DEFAULT_CWD
 from simlayer.domains.terminal.snapshot import is_cache
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
-    from simlayer.tasks.checks import CheckContext, Finding
+from simlayer.tasks.context import CheckContext, Finding
+from simlayer.world import stepping
+from simlayer.world.definition import WorldDefinition
+from simlayer.world.task_spec import Change
 
 ANY: Final = "<any>"  # stands for a key or a value that the environment makes up
 FILE_DOMAINS: Final = ("terminal", "swe")
@@ -26,15 +26,6 @@ Match = Callable[[Json, Json], bool]  # of a pattern and a value
 
 _SHOWN = 200
 _USUAL_MODES = (None, 0o644, "644", "0644")
-
-
-class Change(Struct, frozen=True, omit_defaults=True):
-    """What is at `at` became `to`, or is a list that `gains` or `loses` an item. With none of these, it is gone."""
-
-    at: list[str]
-    to: Any = UNSET
-    gains: Any = UNSET
-    loses: Any = UNSET
 
 
 def between(before: Json, after: Json, at: Sequence[str] = ()) -> Iterator[Change]:
@@ -75,7 +66,7 @@ def mismatch(expected: Sequence[Change], found: Sequence[Change]) -> str:
     return "; ".join(parts)
 
 
-def counters(world: "World") -> set[str]:
+def counters(world: WorldDefinition) -> set[str]:
     """The keys of the state that rules only count up beside their real work, such as the next id."""
     counted, others = set[str](), set[str]()
     for rule in world.spec.rules:
@@ -86,7 +77,7 @@ def counters(world: "World") -> set[str]:
     return counted - others
 
 
-def outcome(world: "World", state: JsonObject, ignored: Collection[str]) -> JsonObject:
+def outcome(world: WorldDefinition, state: JsonObject, ignored: Collection[str]) -> JsonObject:
     """The part of a state that a task is about. Of a shell that is its files, less times, caches and scratch files."""
     if world.domain not in FILE_DOMAINS:
         return {key: value for key, value in state.items() if key != NOTES and key not in ignored}
@@ -105,7 +96,7 @@ def outcome(world: "World", state: JsonObject, ignored: Collection[str]) -> Json
     return {"files": kept}
 
 
-def compare(expected: Sequence[Change], probe: Action | None, world: "World", ending: "CheckContext") -> "Finding":
+def compare(expected: Sequence[Change], probe: Action | None, world: WorldDefinition, ending: CheckContext) -> Finding:
     """On the state, or with a `probe` on that call's reply at the start and at the end."""
     from simlayer.tasks.calls import value_of  # it imports the spec, which imports this module
 
@@ -132,12 +123,11 @@ def compare(expected: Sequence[Change], probe: Action | None, world: "World", en
     return (None, unknown_effect(doubts)) if doubts else (True, "")
 
 
-def read_in(world: "World", state: JsonObject, probe: Action) -> Observation | None:
+def read_in(world: WorldDefinition, state: JsonObject, probe: Action) -> Observation | None:
     """The reply to `probe` in an episode that begins in `state`; `None` if the world does not know it."""
     try:
-        reply = (
-            world.start(state=state, faults=[])._undisturbed().step(probe.tool, probe.arguments, server=probe.server)
-        )
+        config = world.config(state=state)
+        reply, _ = stepping.step(world, config, world.opening(config), probe)
     except Unanswerable:
         return None
     return None if reply.source == "guess" else reply

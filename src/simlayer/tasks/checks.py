@@ -5,25 +5,23 @@ import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from simlayer.core.jsontext import Json
-from simlayer.core.records import Action, Observation
+from simlayer.core.records import Action
 from simlayer.faults.fault import Fault, check_arguments, listed
 from simlayer.rules.change import compiled
-from simlayer.rules.expression import Expression, Scope, parse
+from simlayer.rules.expression import Expression, parse
 from simlayer.storage.document import SpecError
 from simlayer.tasks import call_checks, changes
 from simlayer.tasks.calls import tools_matching
+from simlayer.tasks.context import CheckContext, Finding
 from simlayer.tasks.expectations import expect
 from simlayer.tasks.field_names import keys_in, refuse_misspelled, refuse_unknown_fields
 from simlayer.tasks.guessed import first_guess
+from simlayer.world.definition import WorldDefinition
 from simlayer.world.task_spec import CallSpec, CheckSpec, TableSpec
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
 
 _GIVEN = ("state", "before", "answer", "calls", "questions")
 _FORMS = (
@@ -46,26 +44,13 @@ _GOES_WITH = {
     "rivals": ["answer_is", "answer_gives"],
 }
 
-# Whether the check passed (`None` if that cannot be known), why not, and from a graded check its score.
-Finding = tuple[bool | None, str] | tuple[bool, str, float]
-
-
-class CheckContext(Struct):
-    """A finished episode."""
-
-    scope: Scope
-    unexplained: list[Action]
-    read: Callable[[Action], Observation]  # a call on the final state, with no fault or constraint
-    prompt: str = ""
-    unfinished: bool = False  # if so, `changes` and `writes` fail only on what was not asked for
-
 
 class Check(Struct):
     name: str
     run: Callable[[CheckContext], Finding]
 
 
-def compile_check(written: str | CheckSpec, world: "World", task: Json = None) -> Check:
+def compile_check(written: str | CheckSpec, world: WorldDefinition, task: Json = None) -> Check:
     """Raises `SpecError`. `task` is what the check's task says and starts from, in which its field names may be."""
     if written == "no_duplicate_write":
         written = CheckSpec(no_duplicate_write=True)
@@ -104,7 +89,7 @@ def compile_check(written: str | CheckSpec, world: "World", task: Json = None) -
     return Check(spec.name or check.name, check.run)
 
 
-def action_of(call: str | CallSpec, world: "World", *place: str | int) -> Action:
+def action_of(call: str | CallSpec, world: WorldDefinition, *place: str | int) -> Action:
     """Raises `SpecError` at `place` unless the tool exists and takes these arguments."""
     call = CallSpec(call) if isinstance(call, str) else call
     tool = world.toolbox.require(call.tool, *place)
@@ -120,7 +105,7 @@ def says(text: str, phrase: str) -> bool:
     return re.search(before + r"\s+".join(map(re.escape, phrase.split())) + after, text, re.IGNORECASE) is not None
 
 
-def _expectation(spec: CheckSpec, source: str, world: "World", task: Json) -> Check:
+def _expectation(spec: CheckSpec, source: str, world: WorldDefinition, task: Json) -> Check:
     probe = None if spec.read is None else action_of(spec.read, world, "read")
     expression = compiled("expect", Expression, source, (*_GIVEN, *(("reply", "text") if probe else ())))
     refuse_misspelled("expect", expression, world, task, plain=False)
@@ -204,7 +189,7 @@ def _answer_table(spec: TableSpec) -> Check:
     return Check(f"the answer must be the table of {', '.join(spec.columns)}", run)
 
 
-def _called(spec: CheckSpec, form: str, world: "World", task: Json) -> Check:
+def _called(spec: CheckSpec, form: str, world: WorldDefinition, task: Json) -> Check:
     patterns = getattr(spec, form)
     tools, selector = tools_matching(world, patterns, form), Fault(kind=form, arguments=spec.arguments)
     if known := {name for tool in tools for name in world.toolbox.entries[tool].parameters}:
@@ -222,7 +207,7 @@ def _called(spec: CheckSpec, form: str, world: "World", task: Json) -> Check:
     return Check(name + (f" with {changes.short(spec.arguments)}" if spec.arguments else ""), run)
 
 
-def _no_duplicate(spec: CheckSpec, world: "World") -> Check:
+def _no_duplicate(spec: CheckSpec, world: WorldDefinition) -> Check:
     if not (patterns := spec.no_duplicate_write):
         raise SpecError(["no_duplicate_write"], "write `true` or name tools, or leave the check out")
     tools = None if patterns is True else tools_matching(world, patterns, "no_duplicate_write")

@@ -4,11 +4,11 @@ import ast
 import logging
 from collections.abc import Sequence, ValuesView
 from copy import copy
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 
+from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
@@ -21,12 +21,10 @@ from simlayer.tasks.changes import unknown_effect
 from simlayer.tasks.expectations import parts_of
 from simlayer.tasks.field_names import refuse_misspelled
 from simlayer.tasks.guessed import first_guess, rests_on_a_guess
+from simlayer.world.definition import WorldDefinition
 from simlayer.world.sim_state import SimState
 from simlayer.world.task_spec import ConstraintSpec
 from simlayer.world.toolbox import ToolEntry
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
 
 log = logging.getLogger(__name__)
 
@@ -40,31 +38,32 @@ class Violation(Struct, frozen=True, omit_defaults=True):
     doubt: str = ""  # why it is not known whether the call broke it
 
 
-class ViolationLog(Struct, frozen=True, omit_defaults=True):
-    """The task that a simulation was started for, and the constraints that its calls have broken."""
+class _SavedViolations(Struct, omit_defaults=True):
+    """The key `conduct` of a snapshot."""
 
     task: str | None = None
     breaches: tuple[Violation, ...] = ()
 
-    def after(self, found: Sequence["Constraint"], step: int) -> "ViolationLog":
-        breaches = (Violation(each.name, step, each.blocks, each.doubt) for each in found)
-        return ViolationLog(self.task, (*self.breaches, *breaches))
 
-    @staticmethod
-    def of(snapshot: JsonObject) -> "ViolationLog":
-        try:
-            return msgspec.convert(snapshot.get("conduct", {}), ViolationLog)
-        except msgspec.ValidationError as error:
-            raise InputError(f"the snapshot is damaged: {error}") from None
+def saved_violations(task_id: str | None, violations: Sequence[Violation]) -> JsonObject:
+    """What a snapshot holds of a simulation's task and of the constraints that it has broken."""
+    saved = jsontext.copy(_SavedViolations(task_id, tuple(violations)))
+    return {"conduct": saved} if saved else {}
 
 
-NO_TASK = ViolationLog()
+def read_violations(snapshot: JsonObject) -> tuple[str | None, tuple[Violation, ...]]:
+    """The inverse of `saved_violations`."""
+    try:
+        saved = msgspec.convert(snapshot.get("conduct", {}), _SavedViolations)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the snapshot is damaged: {error}") from None
+    return saved.task, saved.breaches
 
 
 class Constraint:
-    """Building one raises `SpecError`."""
+    """A compiled guardrail. Raises `SpecError` for a place in its spec."""
 
-    def __init__(self, spec: ConstraintSpec, world: "World", task: Json = None) -> None:
+    def __init__(self, spec: ConstraintSpec, world: WorldDefinition, task: Json = None) -> None:
         if spec.tools is None and spec.when is None:
             raise SpecError([], "a constraint needs `tools`, `when` or both; without them every call would break it")
         self.name, self.blocks = spec.name, spec.effect == "block"
@@ -141,7 +140,7 @@ def _may_be_absent(lookup: ast.Subscript, scope: Scope) -> bool:
     return not places if path[0] == "args" else path[0] == "state" and is_in_a_record and bool(places)
 
 
-def compile_constraints(specs: Sequence[ConstraintSpec], world: "World", task: Json = None) -> list[Constraint]:
+def compile_constraints(specs: Sequence[ConstraintSpec], world: WorldDefinition, task: Json = None) -> list[Constraint]:
     """`task` is as for `compile_check`."""
     constraints = []
     for index, spec in enumerate(specs):
@@ -152,7 +151,9 @@ def compile_constraints(specs: Sequence[ConstraintSpec], world: "World", task: J
     return constraints
 
 
-def broken(constraints: Sequence[Constraint], world: "World", sim_state: SimState, action: Action) -> list[Constraint]:
+def broken(
+    constraints: Sequence[Constraint], world: WorldDefinition, sim_state: SimState, action: Action
+) -> list[Constraint]:
     """Those that `action` breaks. A blocked call does not happen, so it breaks only the first that blocks it."""
     if not constraints or (tool := world.toolbox.find(action.tool, action.server)) is None:
         return []

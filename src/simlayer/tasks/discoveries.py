@@ -5,7 +5,6 @@ A recorded reply corrects the state where that lacked a record or a file. The ag
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec import UNSET
 
@@ -13,15 +12,14 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action
 from simlayer.core.state import ABSENT, get_in, set_in
 from simlayer.domains.engine import without_notes
-from simlayer.tasks.changes import FILE_DOMAINS, Change, between
-from simlayer.world import chain
+from simlayer.tasks.changes import FILE_DOMAINS, between
+from simlayer.world import transitions
+from simlayer.world.definition import WorldDefinition
 from simlayer.world.sim_state import EpisodeConfig, SimState
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
+from simlayer.world.task_spec import Change
 
 
-def initial_state(world: "World", config: EpisodeConfig, end: SimState) -> JsonObject:
+def initial_state(world: WorldDefinition, config: EpisodeConfig, end: SimState) -> JsonObject:
     """The state at the start, with what reads have since shown to have been in it."""
 
     def state_of(sim_state: SimState) -> JsonObject:
@@ -34,15 +32,15 @@ def initial_state(world: "World", config: EpisodeConfig, end: SimState) -> JsonO
         earlier, tool = sim_state, world.toolbox.find(call.tool, call.server)
         if reply.fault and reply.fault.get("applied") and tool:
             performed = Action(call.tool, reply.fault.get("arguments", call.arguments), call.server)
-            sim_state = chain.unseen(world, config, sim_state, tool, performed)
+            sim_state = transitions.unseen(world, config, sim_state, tool, performed)
         elif at in reads or not (reply.fault or reply.failed):
-            sim_state = chain.observe(world, config, sim_state, call, reply)
+            sim_state = transitions.observe(world, config, sim_state, call, reply)
         if at in reads:
             before = _with(before, state_of(earlier), list(between(state_of(earlier), state_of(sim_state))))
     return before
 
 
-def _reads(world: "World", call: Action) -> bool:
+def _reads(world: WorldDefinition, call: Action) -> bool:
     if world.domain not in FILE_DOMAINS or world.built_in is None or call.tool_id not in world.built_in.tools:
         return call.tool_id not in world.dependencies.writers
     from simlayer.domains.swe import calls, tools

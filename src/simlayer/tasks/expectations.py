@@ -1,21 +1,18 @@
 """The check that is an expression."""
 
 import ast
-from typing import TYPE_CHECKING
 
 from simlayer.core.records import Action, Observation
 from simlayer.rules.expression import MISMATCH, Expression, Scope, evaluate, parse
 from simlayer.rules.limits import LimitExceeded, bounded
 from simlayer.tasks import changes
 from simlayer.tasks.calls import is_guess, value_of
+from simlayer.tasks.context import CheckContext, Finding
 from simlayer.tasks.guessed import first_guess, rests_on_a_guess
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
-    from simlayer.tasks.checks import CheckContext, Finding
+from simlayer.world.definition import WorldDefinition
 
 
-def expect(expression: Expression, probe: Action | None, world: "World", ending: "CheckContext") -> "Finding":
+def expect(expression: Expression, probe: Action | None, world: WorldDefinition, ending: CheckContext) -> Finding:
     """On the state, and with a `probe` on that call's reply too."""
     scope, doubts = ending.scope, ending.unexplained if "state" in expression.uses else []
     try:
@@ -43,7 +40,9 @@ def parts_of(expression: Expression, joint: type[ast.boolop]) -> list[Expression
     return [Expression(ast.unparse(part), expression.uses) for part in tree.values]
 
 
-def _known_failure(expression: Expression, probe: Action | None, world: "World", end: Scope) -> "Finding | None":
+def _known_failure(
+    expression: Expression, probe: Action | None, world: WorldDefinition, end: Scope
+) -> "Finding | None":
     """The failure of a part that the known changes broke: it would hold if the state were still the initial one.
 
     A part that did not hold at the start may be the very work that the unknown write did.
@@ -67,7 +66,7 @@ def _reply(seen: Observation) -> Scope:
     return {"reply": value_of(seen), "text": seen.text}
 
 
-def _finding(expression: Expression, scope: Scope) -> "Finding":
+def _finding(expression: Expression, scope: Scope) -> Finding:
     try:
         return (True, "") if expression(scope) else (False, _found(expression, scope))
     except KeyError as error:

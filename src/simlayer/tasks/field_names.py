@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from simlayer.core import jsontext
@@ -13,18 +12,16 @@ from simlayer.core.jsontext import Json
 from simlayer.rules.expression import Expression, split_path
 from simlayer.storage.document import SpecError
 from simlayer.tasks.calls import FIELDS
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
+from simlayer.world.definition import WorldDefinition
 
 _NEAR = 0.8  # by difflib's ratio: one wrong letter in five
 _TOOL = re.compile(r"tool|(?:calls\[-?\d+\]|(?!args\b|state\b)\w+)\['tool'\]")
 _NAME = re.compile(r"[A-Za-z_]+")  # ids and paths are alike by nature, and have digits or punctuation
 
-_known: WeakKeyDictionary["World", frozenset[str]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[WorldDefinition, frozenset[str]] = WeakKeyDictionary()
 
 
-def refuse_misspelled(key: str, expression: Expression, world: "World", task: Json, *, plain: bool) -> None:
+def refuse_misspelled(key: str, expression: Expression, world: WorldDefinition, task: Json, *, plain: bool) -> None:
     """Raises `SpecError` at `key` for a misspelled field or tool.
 
     A `plain` lookup such as `a.b` is looked at only on request, since in a check its failure shows.
@@ -36,8 +33,8 @@ def refuse_misspelled(key: str, expression: Expression, world: "World", task: Js
             raise SpecError([key], f"no tool is called {name!r}; {suggest(name, tools)}")
 
 
-def refuse_unknown_fields(key: str, names: Iterable[str], world: "World", task: Json) -> None:
-    """Raises `SpecError` at `key` for a name that is nowhere in the world or the `task`, and is near a field that is."""
+def refuse_unknown_fields(key: str, names: Iterable[str], world: WorldDefinition, task: Json) -> None:
+    """Raises `SpecError` at `key` for a name that is not in the world or the `task`, and is near a field that is."""
     for name in filter(_NAME.fullmatch, names):
         if name in FIELDS or name in (known := _fields_of(world)):
             continue
@@ -82,7 +79,7 @@ def _looked_up(tree: ast.expr, plain: bool) -> Iterator[str]:
                 yield key.value
 
 
-def _fields_of(world: "World") -> frozenset[str]:
+def _fields_of(world: WorldDefinition) -> frozenset[str]:
     if world not in _known:
         steps = (step for steps in world.recordings.by_tool.values() for step in steps)
         data = [world.with_defaults(world.state), *(episode.state for episode in world.recordings.episodes)]

@@ -1,7 +1,7 @@
 """How a finished simulation did on its task. Tests and rewards both come from `grade`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -10,23 +10,31 @@ from simlayer.core.records import Action
 from simlayer.domains.engine import without_notes
 from simlayer.models.chat import ChatModel
 from simlayer.tasks.calls import calls_of
-from simlayer.tasks.checks import CheckContext
 from simlayer.tasks.constraints import Violation
+from simlayer.tasks.context import CheckContext, Exchange
 from simlayer.tasks.discoveries import initial_state
 from simlayer.tasks.judge import judge_by
-
-if TYPE_CHECKING:
-    from simlayer.runtime.simulation import Simulation
+from simlayer.tasks.task import Task
+from simlayer.world import stepping
+from simlayer.world.definition import WorldDefinition
+from simlayer.world.sim_state import EpisodeConfig, SimState
 
 Status = Literal["passed", "failed", "inconclusive"]
 
 
-class Exchange(Struct, frozen=True):
-    """A question that the agent put to the user."""
+class Played(Protocol):
+    """An episode so far. A `Simulation` is one."""
 
-    question: str
-    reply: str
-    after: int  # how many calls came before it
+    @property
+    def world(self) -> WorldDefinition: ...
+    @property
+    def config(self) -> EpisodeConfig: ...
+    @property
+    def sim_state(self) -> SimState: ...
+    @property
+    def task(self) -> Task | None: ...
+    @property
+    def violations(self) -> Sequence[Violation]: ...
 
 
 class CheckResult(Struct, frozen=True):
@@ -70,7 +78,7 @@ def _listed(checks: Sequence[CheckResult]) -> str:
 
 
 def grade(
-    sim: "Simulation",
+    sim: Played,
     answer: str = "",
     *,
     exchanges: Sequence[Exchange] = (),
@@ -82,17 +90,16 @@ def grade(
     A rubric with no `judge` is inconclusive. Raises `ModelError` if a model cannot be reached.
     With `unfinished`, `changes` and `writes` ask only that nothing else was done.
     """
-    final = sim.fork()
-    if (task := final.task) is None or final._conduct is None:
+    if (task := sim.task) is None:
         raise InputError("this simulation has no task to be graded on; start it with world.start(task=ID)")
     if not isinstance(answer, str):
         raise InputError(f"the answer must be text, not {type(answer).__name__}")
-    ending = check_context(final, answer, exchanges)
+    ending = check_context(sim, answer, exchanges)
     ending.prompt, ending.unfinished = task.prompt, unfinished
     calls = ending.scope["calls"]
     results = [CheckResult(check.name, *check.run(ending)) for check in task.checks]
     for name in dict.fromkeys(constraint.name for constraint in task.constraints if not constraint.blocks):
-        results.append(_kept(name, [b for b in final._conduct.breaches if b.constraint == name and not b.blocked]))
+        results.append(_kept(name, [b for b in sim.violations if b.constraint == name and not b.blocked]))
     for criterion in task.rubric:
         if judge is None:
             results.append(CheckResult(criterion, None, "a rubric needs a judge model"))
@@ -110,19 +117,18 @@ def _kept(constraint: str, breaches: Sequence[Violation]) -> CheckResult:
     return CheckResult(constraint, True)
 
 
-def check_context(sim: "Simulation", answer: str = "", exchanges: Sequence[Exchange] = ()) -> CheckContext:
+def check_context(sim: Played, answer: str = "", exchanges: Sequence[Exchange] = ()) -> CheckContext:
     """What checks see of a simulation."""
-    final = sim._undisturbed()
-    world, sim_state = final._world, final._sim_state
+    world, config, sim_state = sim.world, sim.config, sim.sim_state
     calls = calls_of(world, sim_state)
     scope = {
         "state": without_notes(world.with_defaults(sim_state.state)),
-        "before": initial_state(world, final._config, sim_state),
+        "before": initial_state(world, config, sim_state),
         "answer": answer,
         "calls": calls,
         "questions": [exchange.question for exchange in exchanges],
     }
     refused = [Action(c["tool"], c["args"], c["server"]) for c in calls if not (c["explained"] or c["applied"])]
     return CheckContext(
-        scope, [*sim_state.unexplained, *refused], lambda c: final.fork().step(c.tool, c.arguments, server=c.server)
+        scope, [*sim_state.unexplained, *refused], lambda call: stepping.step(world, config, sim_state, call)[0]
     )

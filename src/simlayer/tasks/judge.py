@@ -2,16 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.models.chat import ChatModel, ChatRequest, Message
-from simlayer.tasks.checks import Finding
+from simlayer.tasks.context import Exchange, Finding
 from simlayer.tasks.guessed import first_guess
-
-if TYPE_CHECKING:
-    from simlayer.tasks.grading import Exchange
 
 _ROLE = """You grade the work of an AI agent on one criterion.
 You get a JSON record: the request that the agent was given, what it did in order, and its final answer. \
@@ -24,7 +20,7 @@ _LENGTHS = (20_000, 4000, 1000, 250, 60)  # of one text in the record, from the 
 
 
 def judge_by(
-    judge: ChatModel, criterion: str, prompt: str, calls: list[JsonObject], exchanges: Sequence["Exchange"], answer: str
+    judge: ChatModel, criterion: str, prompt: str, calls: list[JsonObject], exchanges: Sequence[Exchange], answer: str
 ) -> Finding:
     """If a reply was guessed, the verdict stands only if it is the same had the guess gone the other way."""
     finding = _ask(judge, criterion, prompt, calls, exchanges, answer)
@@ -41,7 +37,7 @@ def _the_other_way(call: JsonObject) -> JsonObject:
 
 
 def _ask(
-    judge: ChatModel, criterion: str, prompt: str, calls: list[JsonObject], exchanges: Sequence["Exchange"], answer: str
+    judge: ChatModel, criterion: str, prompt: str, calls: list[JsonObject], exchanges: Sequence[Exchange], answer: str
 ) -> Finding:
     room = judge.context - judge.max_tokens - judge.count(_ROLE)
     questions = (f"Record:\n{_record(prompt, calls, exchanges, answer, n)}\n\nCriterion: {criterion}" for n in _LENGTHS)
@@ -55,7 +51,7 @@ def _ask(
     return None, f"{judge.name} gave no verdict"
 
 
-def _record(prompt: str, calls: list[JsonObject], exchanges: Sequence["Exchange"], answer: str, length: int) -> str:
+def _record(prompt: str, calls: list[JsonObject], exchanges: Sequence[Exchange], answer: str, length: int) -> str:
     def cut(text: str) -> str:
         return text if len(text) <= length else f"{text[:length]}... ({len(text) - length} more characters)"
 

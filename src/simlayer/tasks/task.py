@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -12,24 +11,26 @@ from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import freeze
 from simlayer.faults.fault import listed
-from simlayer.runtime.simulation import Simulation
 from simlayer.storage.document import SpecError, convert, describe
 from simlayer.storage.files import json_error, read_lines
 from simlayer.tasks.checks import action_of, compile_check
 from simlayer.tasks.constraints import Constraint, compile_constraints
+from simlayer.world import stepping
+from simlayer.world.definition import WorldDefinition
 from simlayer.world.folder import TASKS
 from simlayer.world.recordings import origin_of
 from simlayer.world.sim_state import EpisodeConfig, SimState
 from simlayer.world.task_spec import TaskSpec
 
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
-
 
 class Task:
-    """`id` and `prompt` are public; the rest is internal. Building one raises `SpecError`."""
+    """A compiled task. `id` and `prompt` are public. `shared` are the world's constraints, which hold in every task.
 
-    def __init__(self, spec: TaskSpec, world: "World") -> None:
+    Raises:
+        SpecError: For a place in its spec.
+    """
+
+    def __init__(self, spec: TaskSpec, world: WorldDefinition, shared: Sequence[Constraint] = ()) -> None:
         self.spec, self.id, self.prompt = spec, spec.id, spec.prompt
         self._state: JsonObject | None = None if spec.state is UNSET else spec.state
         self.initial_observation = spec.initial_observation
@@ -37,7 +38,7 @@ class Task:
             self._start_as_recorded(spec.recording, world)
         self.setup = [action_of(call, world, "setup", index) for index, call in enumerate(spec.setup)]
         own = [self._state, spec.prompt, spec.initial_observation, spec.setup, spec.solution, spec.user]
-        self.constraints: list[Constraint] = [*world.constraints, *compile_constraints(spec.constraints, world, own)]
+        self.constraints: list[Constraint] = [*shared, *compile_constraints(spec.constraints, world, own)]
         self.rubric: list[str] = listed(spec.rubric or None)
         self.checks = []
         for index, check in enumerate(spec.checks):
@@ -57,7 +58,7 @@ class Task:
     def __repr__(self) -> str:
         return f"<Task {self.id}>"
 
-    def _start_as_recorded(self, name: str, world: "World") -> None:
+    def _start_as_recorded(self, name: str, world: WorldDefinition) -> None:
         if self._state is not None:
             raise SpecError(["recording"], "give `state` or `recording`, not both")
         episodes = {episode.id: episode for episode in world.recordings.episodes}
@@ -66,29 +67,28 @@ class Task:
         self._state = episodes[name].state
         self.initial_observation = self.initial_observation or episodes[name].initial_observation
 
-    def opening(self, world: "World", config: EpisodeConfig) -> tuple[EpisodeConfig, SimState]:
+    def opening(self, world: WorldDefinition, config: EpisodeConfig) -> tuple[EpisodeConfig, SimState]:
         """Where an episode starts once the `setup` calls are made. They meet no fault and are not in its history."""
         if not self.setup:
             return config, world.opening(config)
-        scratch = Simulation(world, replace(config, faults=None), world.opening(config), None)
+        done = world.opening(config)
         for number, call in enumerate(self.setup, 1):
-            reply = scratch.step(call.tool, call.arguments, server=call.server)
-            if reply.failed or scratch._sim_state.unexplained:
+            reply, done = stepping.step(world, config, done, call)
+            if reply.failed or done.unexplained:
                 cause = f"failed: {reply.text[:200]!r}" if reply.failed else "has an effect that no rule explains"
                 raise InputError(f"task {self.id!r}: setup call {number} ({call.tool_id}) {cause}")
-        done = scratch._sim_state
         # The counts go on, so that the agent's calls do not generate the ids that the setup got.
         return (
             replace(config, initial_state=done.state, origin=origin_of(done.state, world.state)),
-            SimState(done.state, successes=done.successes, steps=done.steps),
+            SimState(done.state, successes=done.successes, steps=done.steps, pairings=done.pairings),
         )
 
 
-def compile_tasks(world: "World") -> dict[str, Task]:
+def compile_tasks(world: WorldDefinition, shared: Sequence[Constraint]) -> dict[str, Task]:
     """Those of `world.yaml`, for which it raises `SpecError`, and then those of `tasks.jsonl`."""
     tasks: dict[str, Task] = {}
     try:
-        _compile_into(tasks, world.spec.tasks, world)
+        _compile_into(tasks, world.spec.tasks, world, shared)
     except SpecError as spec_error:
         raise spec_error.under("tasks") from None
     if (file := world.files.get(TASKS)) is not None:
@@ -99,18 +99,20 @@ def compile_tasks(world: "World") -> dict[str, Task]:
             except ValueError as error:
                 raise json_error(error, name, number) from None
         try:
-            _compile_into(tasks, convert(list(rows.values()), list[TaskSpec]), world)
+            _compile_into(tasks, convert(list(rows.values()), list[TaskSpec]), world, shared)
         except SpecError as spec_error:
             place, problem = list(rows)[int(spec_error.path[0])], SpecError(spec_error.path[1:], spec_error.problem)
             raise InputError(f"{name}:{place}: {describe(problem)}") from None
     return tasks
 
 
-def _compile_into(tasks: dict[str, Task], specs: Sequence[TaskSpec], world: "World") -> None:
+def _compile_into(
+    tasks: dict[str, Task], specs: Sequence[TaskSpec], world: WorldDefinition, shared: Sequence[Constraint]
+) -> None:
     for index, spec in enumerate(specs):
         try:
             if spec.id in tasks:
                 raise SpecError(["id"], f"two tasks are called {spec.id!r}")
-            tasks[spec.id] = Task(spec, world)
+            tasks[spec.id] = Task(spec, world, shared)
         except SpecError as spec_error:
             raise spec_error.under(index) from None

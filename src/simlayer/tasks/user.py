@@ -8,7 +8,7 @@ from simlayer.core.records import Observation, Tool
 from simlayer.faults.fault import listed
 from simlayer.models.chat import ChatModel, ChatRequest, Message, UnusableAnswer
 from simlayer.tasks.checks import says
-from simlayer.tasks.grading import Exchange
+from simlayer.tasks.context import Exchange
 from simlayer.world.task_spec import UserSpec
 
 ASK_USER: Final[Tool] = {

@@ -100,7 +100,7 @@ class PythonAgent:
 def _load(worker: _Worker, session: Session) -> None:
     """The time limit starts once the agent's code is loaded."""
     run = {"prompt": session.task.prompt, "tools": session.tools, "task": session.task.id, "seed": session.seed}
-    worker.send(run | {"initial_observation": session.sim._config.initial_observation})
+    worker.send(run | {"initial_observation": session.sim.config.initial_observation})
     if "loaded" not in (greeting := worker.receive(_LOAD_SECONDS) or {}):
         cause = greeting.get("unusable", f"its process ended, or took over {_LOAD_SECONDS:g} s to load")
         raise InputError(f"cannot load the agent: {cause}")

@@ -11,7 +11,8 @@ from simlayer.core.records import Step
 from simlayer.core.statistics import interval, pass_all
 from simlayer.runtime.conditions import CLEAN
 from simlayer.tasks.constraints import Violation
-from simlayer.tasks.grading import CheckResult, Exchange, Status
+from simlayer.tasks.context import Exchange
+from simlayer.tasks.grading import CheckResult, Status
 from simlayer.testing.session import End
 
 FORMAT: Final = 1

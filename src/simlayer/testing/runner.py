@@ -17,7 +17,8 @@ from simlayer.runtime.damage import damage
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
 from simlayer.tasks.calls import is_guess
-from simlayer.tasks.grading import Exchange, Grade, grade, reason_of
+from simlayer.tasks.context import Exchange
+from simlayer.tasks.grading import Grade, grade, reason_of
 from simlayer.tasks.user import User
 from simlayer.testing.journal import Journal
 from simlayer.testing.privacy import redacted_faults, redacted_run, redacting_errors, without_secrets
@@ -140,7 +141,7 @@ class Runner:
             answer=attempt.answer,
             steps=steps,
             exchanges=list(user.exchanges),
-            breaches=list(sim._conduct.breaches if sim._conduct else ()),
+            breaches=list(sim.violations),
             guesses=guesses,
             output=attempt.output,
             seconds=round(time.monotonic() - began, 3),

@@ -76,7 +76,7 @@ class Session:
             return self._counted(lambda: self.user.answer(arguments, self._steps))
 
         def call() -> Observation:
-            self.sim._idled(time.monotonic() - self._last)  # an agent that sleeps gets past a rate limit
+            self.sim.idled(time.monotonic() - self._last)  # an agent that sleeps gets past a rate limit
             reply = self.sim.step(tool, arguments, server=server)
             self._steps, self._last = self._steps + 1, time.monotonic()
             return Observation(reply.text, reply.structured, reply.is_error, content=reply.content, error=reply.error)
@@ -84,7 +84,7 @@ class Session:
         return self._counted(call)
 
     async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        if not self.sim._world.asks_model and not (self.task.spec.user and self.task.spec.user.persona):
+        if not self.sim.world.asks_model and not (self.task.spec.user and self.task.spec.user.persona):
             return self.step(tool, arguments, server=server)
         return await asyncio.to_thread(self.step, tool, arguments, server=server)
 

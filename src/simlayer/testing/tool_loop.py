@@ -59,7 +59,7 @@ class ToolLoop:
 
     async def _converse(self, session: Session, attempt: Attempt) -> None:
         tools = by_function_name(session.tools)
-        system = "\n\n".join(filter(None, [self._system, session.sim._config.initial_observation]))
+        system = "\n\n".join(filter(None, [self._system, session.sim.config.initial_observation]))
         messages: list[JsonObject] = [
             {"role": "system", "content": system},
             {"role": "user", "content": session.task.prompt},

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON
 from simlayer.core.records import Step
-from simlayer.tasks.grading import Exchange
+from simlayer.tasks.context import Exchange
 from simlayer.testing.report import Run
 
 _LONGEST = 400

@@ -14,7 +14,7 @@ from simlayer.rules.rule import fire_first
 from simlayer.runtime.following import observe_step
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
-from simlayer.world import chain
+from simlayer.world.call import rule_scope
 
 PAGE = 50
 
@@ -61,7 +61,7 @@ def support_of(world: World, episodes: Sequence[Episode]) -> dict[int, list[Supp
     found: dict[int, list[Support]] = {}
     for number, at, sim, step in _walk(world, episodes):
         if step.is_truth and (tool := world.toolbox.find(step.tool, step.server)):
-            given = chain.scope(world, sim._config, sim._sim_state, tool, step.action)
+            given = rule_scope(world, sim.config, sim.sim_state, tool, step.action)
             if not tool.inputs.problem(step.arguments) and (fired := fire_first(world.rules.get(tool.id, ()), given)):
                 exact = fired.reply is not None and same_reply(fired.reply.text, step.observation)
                 found.setdefault(places[id(fired.rule.spec)], []).append(Support(number, at, exact))

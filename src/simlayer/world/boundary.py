@@ -1,7 +1,6 @@
 """What passes between a simulation and its caller is copied or frozen, so that neither changes the other's data."""
 
 import operator
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -10,10 +9,8 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Step
+from simlayer.core.redaction import Placeholders
 from simlayer.core.state import freeze
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
 
 _MAX_DEPTH = 100
 
@@ -34,7 +31,9 @@ def own_arguments(arguments: Json) -> JsonObject | None:
     return copied if isinstance(copied, dict) else None
 
 
-def parse_action(world: "World", tool: str, arguments: Json, server: str | None) -> tuple[Action, str | None]:
+def parse_action(
+    placeholders: Placeholders, tool: str, arguments: Json, server: str | None
+) -> tuple[Action, str | None]:
     """The action, with its own copy of the arguments, and what is wrong if they are not a JSON object."""
     server = None if server is None else str(server)
     try:
@@ -46,7 +45,7 @@ def parse_action(world: "World", tool: str, arguments: Json, server: str | None)
         return Action(str(tool), {}, server), "the arguments must be an object"
     if len(text) > 2 * _MAX_DEPTH and jsontext.deeper_than(copied, _MAX_DEPTH):
         return Action(str(tool), {}, server), f"the arguments are nested more than {_MAX_DEPTH} levels deep"
-    return Action(str(tool), world.placeholders.hide(copied), server), None
+    return Action(str(tool), placeholders.hide(copied), server), None
 
 
 def copy_observation(reply: Observation) -> Observation:

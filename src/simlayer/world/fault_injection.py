@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from rpds import List
@@ -14,25 +13,28 @@ from simlayer.faults.fault import Answer
 from simlayer.faults.injector import FaultCounters, FaultInjector, Verdict
 from simlayer.faults.plan import Plan
 from simlayer.models.chat import ChatRequest, Completion
-from simlayer.world import chain
+from simlayer.world import chain, transitions
+from simlayer.world.definition import WorldDefinition
 from simlayer.world.dependence import words
 from simlayer.world.sim_state import EpisodeConfig, FaultState, Past, SimState
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
 
 _PASTS = 16  # how many writes back a stale read can reach
 _FREEING = frozenset(("clean", "clear", "delete", "drop", "prune", "purge", "remove", "rm", "truncate", "unlink"))
 
 
 def answer(
-    world: "World", config: EpisodeConfig, plan: Plan, sim_state: SimState, action: Action, instruction: str | None
+    world: WorldDefinition,
+    config: EpisodeConfig,
+    plan: Plan,
+    sim_state: SimState,
+    action: Action,
+    instruction: str | None,
 ) -> chain.Answering:
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return (yield from chain.answer(world, config, sim_state, action))
-    action, before = chain.named(tool, action), _disturbance(plan, sim_state)
-    turn = FaultInjector(plan, before.ledger, config.seed, sim_state.clock, plan.stage.targets[tool.id], action)
-    deciding = turn.decide()
+    action, before = tool.named(action), _fault_state(plan, sim_state)
+    injector = FaultInjector(plan, before.ledger, config.seed, sim_state.clock, plan.stage.targets[tool.id], action)
+    deciding = injector.decide()
     tried: dict[str, tuple[Observation, SimState]] = {}
     answered: Answer | None = None
     while True:
@@ -44,36 +46,38 @@ def answer(
         if ask.behind:
             answered = yield from _earlier(world, config, sim_state, before, ask.action, ask.behind)
         else:
-            reply, after = yield from chain.answer(world, config, sim_state, ask.action, instruction, turn.conditions)
+            reply, after = yield from chain.answer(
+                world, config, sim_state, ask.action, instruction, injector.conditions
+            )
             tried[ask.action.key] = reply, after
             answered = Answer(reply, _growth(world, plan, sim_state, after))
     effect, truths = verdict.effect, before.truths
     if effect.performed is None:
-        after = chain.refused(sim_state, action, effect.reply)[1]
+        after = transitions.refuse(sim_state, action, effect.reply)[1]
     else:
         truth, after = tried[effect.performed.key]
         if effect.reply.fault is not None:
             truths = truths.insert(sim_state.steps, (effect.performed, truth))
             after = replace(after, history=sim_state.history.push_front((action, effect.reply)))
-    disturbance = FaultState(verdict.ledger, _pasts(plan, before, sim_state, after), truths)
-    return effect.reply, replace(after, clock=after.clock + effect.seconds, disturbance=disturbance)
+    fault_state = FaultState(verdict.ledger, _pasts(plan, before, sim_state, after), truths)
+    return effect.reply, replace(after, clock=after.clock + effect.seconds, faults=fault_state)
 
 
 def observe(
-    world: "World", config: EpisodeConfig, plan: Plan, sim_state: SimState, action: Action, truth: Observation
+    world: WorldDefinition, config: EpisodeConfig, plan: Plan, sim_state: SimState, action: Action, truth: Observation
 ) -> SimState:
     """No fault fires, but the call has its place in the episode, so the entries count it."""
-    after = chain.observe(world, config, sim_state, action, truth)
+    after = transitions.observe(world, config, sim_state, action, truth)
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return after
-    before, target = _disturbance(plan, sim_state), plan.stage.targets[tool.id]
-    turn = FaultInjector(plan, before.ledger, config.seed, sim_state.clock, target, chain.named(tool, action))
-    ledger = turn.observed(Answer(truth, _growth(world, plan, sim_state, after)))
-    return replace(after, disturbance=FaultState(ledger, _pasts(plan, before, sim_state, after), before.truths))
+    before, target = _fault_state(plan, sim_state), plan.stage.targets[tool.id]
+    injector = FaultInjector(plan, before.ledger, config.seed, sim_state.clock, target, tool.named(action))
+    ledger = injector.observed(Answer(truth, _growth(world, plan, sim_state, after)))
+    return replace(after, faults=FaultState(ledger, _pasts(plan, before, sim_state, after), before.truths))
 
 
-def _disturbance(plan: Plan, sim_state: SimState) -> FaultState:
-    return sim_state.disturbance or FaultState(FaultCounters.opening(plan))
+def _fault_state(plan: Plan, sim_state: SimState) -> FaultState:
+    return sim_state.faults or FaultState(FaultCounters.opening(plan))
 
 
 def _pasts(plan: Plan, before: FaultState, sim_state: SimState, after: SimState) -> tuple[Past, ...]:
@@ -83,12 +87,17 @@ def _pasts(plan: Plan, before: FaultState, sim_state: SimState, after: SimState)
 
 
 def _earlier(
-    world: "World", config: EpisodeConfig, sim_state: SimState, disturbance: FaultState, action: Action, behind: int
+    world: WorldDefinition,
+    config: EpisodeConfig,
+    sim_state: SimState,
+    fault_state: FaultState,
+    action: Action,
+    behind: int,
 ) -> Generator[ChatRequest, Completion, Answer | None]:
     """The answer in an earlier state, at the present time, so that only the state can make it differ."""
-    if behind > len(disturbance.pasts):
+    if behind > len(fault_state.pasts):
         return None
-    past, remembered = disturbance.pasts[behind - 1], sim_state.remembered
+    past, remembered = fault_state.pasts[behind - 1], sim_state.remembered
     if (kept := remembered.get(action.key)) is not None and kept.writes > past.writes:
         remembered = remembered.remove(action.key)
     then = replace(
@@ -110,7 +119,7 @@ def _oldest(actions: "List[Action]", count: int) -> "List[Action]":
     return List(list(islice(actions, len(actions) - count, None)))
 
 
-def _growth(world: "World", plan: Plan, sim_state: SimState, after: SimState) -> int:
+def _growth(world: WorldDefinition, plan: Plan, sim_state: SimState, after: SimState) -> int:
     """How much a call adds to the state as JSON. A write that nothing explains is judged by its name and arguments."""
     if not plan.measures or after.writes is sim_state.writes:
         return 0

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -20,9 +19,7 @@ from simlayer.faults.profiles import PROFILES
 from simlayer.faults.wording import ErrorTemplates, is_refusal
 from simlayer.rules import styles
 from simlayer.storage.document import SpecError
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
+from simlayer.world.definition import WorldDefinition
 
 _EXPRESSION = re.compile(r"\$\{[^{}]*\}")
 
@@ -30,7 +27,7 @@ _EXPRESSION = re.compile(r"\$\{[^{}]*\}")
 class FaultPlans:
     """Building one raises `SpecError` for a place in the spec."""
 
-    def __init__(self, world: "World") -> None:
+    def __init__(self, world: WorldDefinition) -> None:
         self._world, spec = world, world.spec
         own = domain(spec.domain)
         self.kinds: Kinds = KINDS | dict(own.faults)
@@ -78,7 +75,7 @@ class FaultPlans:
         return ErrorTemplates(recorded_errors(self._world) or _written_errors(self._world))
 
 
-def recorded_errors(world: "World") -> list[Step]:
+def recorded_errors(world: WorldDefinition) -> list[Step]:
     """Real refusals by the tools themselves. A validator's often have another form."""
     return [
         step
@@ -90,7 +87,7 @@ def recorded_errors(world: "World") -> list[Step]:
     ]
 
 
-def _written_errors(world: "World") -> Iterator[Step]:
+def _written_errors(world: WorldDefinition) -> Iterator[Step]:
     """The replies of the rules as if recorded, with a made-up argument for each expression."""
     for rule in world.spec.rules:
         text = rule.text if rule.json is UNSET else styles.render(rule.json, rule.style)

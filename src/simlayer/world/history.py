@@ -25,14 +25,14 @@ def truncate(
         for key, answer in sim_state.remembered.items()
         if answer.writes >= writes and (recent is None or key in recent)
     }
-    if (disturbance := sim_state.disturbance) is not None:
-        disturbance = FaultState(
-            replace(disturbance.ledger, fired=_newest(disturbance.ledger.fired, kept)),
+    if (fault_state := sim_state.faults) is not None:
+        fault_state = FaultState(
+            replace(fault_state.ledger, fired=_newest(fault_state.ledger.fired, kept)),
             tuple(
-                Past(p.state, max(p.writes - writes, 0), max(p.unexplained - unexplained, 0)) for p in disturbance.pasts
+                Past(p.state, max(p.writes - writes, 0), max(p.unexplained - unexplained, 0)) for p in fault_state.pasts
             ),
             HashTrieMap(
-                {at: truth for at, truth in disturbance.truths.items() if at >= sim_state.steps - len(history)}
+                {at: truth for at, truth in fault_state.truths.items() if at >= sim_state.steps - len(history)}
             ),
         )
     return replace(config, origin=_NO_ORIGIN) if writes else config, replace(
@@ -41,7 +41,7 @@ def truncate(
         writes=_newest(sim_state.writes, kept),
         unexplained=_newest(sim_state.unexplained, kept),
         remembered=HashTrieMap(remembered),
-        disturbance=disturbance,
+        faults=fault_state,
     )
 
 

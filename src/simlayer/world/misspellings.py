@@ -6,9 +6,8 @@ may still come with an episode's state or a call. Where it does not, the tool's 
 
 import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import msgspec
 from rapidfuzz.distance import OSA
@@ -19,9 +18,9 @@ from simlayer.rules.expression import Scope
 from simlayer.rules.fields import ANY, FieldUse, Place, RuleFields, matches
 from simlayer.rules.rule import Rule
 from simlayer.storage.document import SpecError
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
+from simlayer.world.recordings import Recordings
+from simlayer.world.spec import WorldSpec
+from simlayer.world.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +30,23 @@ _TEXT_AND_NUMBER = re.compile(r"between instances of (?:'str' and '(?:int|float)
 
 
 class Misspellings:
-    """Building one raises `SpecError`."""
+    """The fields of a world's written rules that are known nowhere. Raises `SpecError` for a near miss."""
 
-    def __init__(self, world: "World") -> None:
-        self._world = world
+    def __init__(
+        self,
+        spec: WorldSpec,
+        state: JsonObject,
+        rules_by_tool: Mapping[str, Sequence[Rule]],
+        toolbox: Toolbox,
+        recordings: Recordings,
+        *,
+        has_engine: bool,
+    ) -> None:
+        self._spec, self._state, self._toolbox, self._recordings = spec, state, toolbox, recordings
+        self._has_engine = has_engine
         self._unknown: dict[Rule, list[FieldUse]] = {}
         self._warned: set[str] = set()
-        rules = [(tool_id, rule) for tool_id, rules in world.rules.items() for rule in rules]
+        rules = [(tool_id, rule) for tool_id, rules in rules_by_tool.items() for rule in rules]
         if not any(rule.written for _, rule in rules):
             return
         fields = {rule: RuleFields(rule, tool_id) for tool_id, rule in rules}
@@ -72,7 +81,7 @@ class Misspellings:
             log.warning("%s. Until then such answers count as guesses", doubt)
 
     def _check(self, rule: Rule, use: FieldUse) -> None:
-        if self._world.built_in is not None and any(len(place) > 1 and place[0] == "state" for place in use.places):
+        if self._has_engine and any(len(place) > 1 and place[0] == "state" for place in use.places):
             return  # the domain's engine keeps that part of the state
         if use.writes:
             stored = {name for place in use.places for name in self._names(place)} & self._read
@@ -85,7 +94,7 @@ class Misspellings:
                 return
         meant = self._meant(use, known)
         if self._is_forbidden(use) or (meant and not self._mentioned(use.name)):
-            index = next(at for at, spec in enumerate(self._world.spec.rules) if spec is rule.spec)
+            index = next(at for at, spec in enumerate(self._spec.rules) if spec is rule.spec)
             raise SpecError(["rules", index, *use.key], _problem(use, meant))
         self._unknown.setdefault(rule, []).append(use)
 
@@ -98,9 +107,9 @@ class Misspellings:
         """Whether it is an argument that the tool's schema rules out."""
         if use.built or len(use.places) != 1 or len(place := use.places[0]) != 2 or place[0] != "args":
             return False
-        schema = self._world.toolbox.entries[place[1]].inputs.data
+        schema = self._toolbox.entries[place[1]].inputs.data
         closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
-        return closed and not self._world.dependencies.of(place[1]).lenient
+        return closed and not (place[1] in self._spec.behavior and self._spec.behavior[place[1]].lenient)
 
     def _names(self, place: Place, copies: int = _MOST_COPIES) -> set[str]:
         """The fields that an object at this place can have."""
@@ -116,19 +125,18 @@ class Misspellings:
     def _given_names(self, place: Place) -> set[str]:
         """Those in the world's states, or in a tool's schema and its recorded calls."""
         if place not in self._known:
-            world = self._world
             if place[0] == "state":
                 samples: list[Json] = [
-                    world.state,
-                    world.spec.defaults,
-                    *(each.state for each in world.recordings.episodes),
+                    self._state,
+                    self._spec.defaults,
+                    *(each.state for each in self._recordings.episodes),
                 ]
-                samples += [task.state for task in world.spec.tasks]
+                samples += [task.state for task in self._spec.tasks]
             else:
-                schema = world.toolbox.entries[place[1]].inputs.data
+                schema = self._toolbox.entries[place[1]].inputs.data
                 samples = [
                     *_samples(schema, schema),
-                    *(s.arguments for s in world.recordings.by_tool.get(place[1], ())),
+                    *(s.arguments for s in self._recordings.by_tool.get(place[1], ())),
                 ]
             path = _in_scope(place)[1:]
             self._known[place] = {name for each in samples for found in _objects_at(each, path) for name in found}
@@ -140,8 +148,8 @@ class Misspellings:
 
     @cached_property
     def _other_text(self) -> str:
-        replies = (step.observation for episode in self._world.recordings.episodes for step in episode.steps)
-        return "\n".join([msgspec.json.encode(self._world.spec.tasks).decode(), *replies])
+        replies = (step.observation for episode in self._recordings.episodes for step in episode.steps)
+        return "\n".join([msgspec.json.encode(self._spec.tasks).decode(), *replies])
 
 
 def _problem(use: FieldUse, meant: str | None) -> str:

@@ -1,20 +1,25 @@
-"""State-aware replay.
+"""The one store of recorded replies, and the one test of whether an earlier reply still holds.
 
-A recorded reply holds for a call when the simulation began in the same state and has seen the same writes, counting
-only those that can affect the call. Replies to one call under one such context form a run, which is replayed in order.
+A reply holds for a call that has the same `RecordingKey`. There are two kinds of key:
+
+- For an ordinary tool: the call, the initial state, and the writes so far that can affect the call.
+- For a tool of a domain's engine: the engine's own name for the call and the part of the state that it reads.
+
+An episode's replies under one key form a run, which is replayed in order. Its last reply then stays.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import JsonObject, digest, same_reply
 from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.world.dependence import Dependencies
-from simlayer.world.sim_state import Remembered
+from simlayer.world.sim_state import Remembered, SimState
 
 Context = tuple[str, ...]
 Run = list[Observation]
@@ -22,7 +27,16 @@ Run = list[Observation]
 _DEFAULT_CONFIDENCE = 0.95
 
 
+class RecordingKey(Struct, frozen=True):
+    """What is known of earlier replies to a call."""
+
+    name: str | None  # under which a simulation remembers its own reply; `None` if it may not
+    runs: Callable[[], Sequence[Run]]  # the recorded ones that hold
+    earlier: Remembered | None  # this episode's last reply to the call, if it still holds
+
+
 def origin_of(state: JsonObject | None, world_state: JsonObject) -> str:
+    """Names an episode's initial state. It is empty for the world's own."""
     return "" if state is None or state is world_state or state == world_state else digest(state)
 
 
@@ -33,7 +47,7 @@ def wrote(step: Step, dependencies: Dependencies) -> bool:
     return step.fault is not None or not step.reply.failed
 
 
-def next_in(runs: Sequence[Run], earlier: Remembered | None, confidence: float) -> Observation | None:
+def _next_in(runs: Sequence[Run], earlier: Remembered | None, confidence: float) -> Observation | None:
     """The usual reply of these runs: their first, or the one that follows `earlier`."""
     if earlier is None:
         replies = [run[0] for run in runs]
@@ -48,10 +62,21 @@ def next_in(runs: Sequence[Run], earlier: Remembered | None, confidence: float) 
 
 
 class Recordings:
-    def __init__(self, episodes: Sequence[Episode], world_state: JsonObject, dependencies: Dependencies) -> None:
+    """A world's episodes, indexed on first use.
+
+    Args:
+        keyed_replies: For a world with an engine, lists an episode's replies under the engine's keys.
+    """
+
+    def __init__(
+        self,
+        episodes: Sequence[Episode],
+        world_state: JsonObject,
+        dependencies: Dependencies,
+        keyed_replies: Callable[[Episode], Iterable[tuple[str, Observation]]] = lambda _: (),
+    ) -> None:
         self.episodes = episodes
-        self._world_state = world_state
-        self._dependencies = dependencies
+        self._world_state, self._dependencies, self._keyed_replies = world_state, dependencies, keyed_replies
         self._runs: dict[str, dict[Context, list[Run]]] = {}
 
     @cached_property
@@ -85,15 +110,42 @@ class Recordings:
             for episode in self.episodes
         ]
 
-    def replay(
-        self, action: Action, origin: str, writes: Iterable[Action], earlier: Remembered | None
-    ) -> Observation | None:
-        """The recorded reply that holds after `writes` (newest first), and follows `earlier` if the call repeats."""
-        if not (by_context := self.runs(action)):
-            return None
-        longest = max(map(len, by_context))
-        runs = by_context.get(tuple(islice(self._context(action, origin, writes), longest + 1)), [])
-        return next_in(runs, earlier, self.confidence(action))
+    @cached_property
+    def _engine_runs(self) -> dict[str, list[Run]]:
+        by_key: dict[str, list[Run]] = {}
+        for episode in self.episodes:
+            runs: dict[str, Run] = {}
+            for key, reply in self._keyed_replies(episode):
+                runs.setdefault(key, []).append(reply)
+            for key, run in runs.items():
+                by_key.setdefault(key, []).append(run)
+        return by_key
+
+    def history_key(self, action: Action, origin: str, sim_state: SimState) -> RecordingKey:
+        """The key of an ordinary tool's call, in an episode that began in the state `origin`."""
+        writes = sim_state.writes
+
+        def runs() -> Sequence[Run]:
+            if not (by_context := self.runs(action)):
+                return ()
+            longest = max(map(len, by_context))
+            return by_context.get(tuple(islice(self._context(action, origin, writes), longest + 1)), ())
+
+        if (earlier := sim_state.remembered.get(action.key)) is not None:
+            if any(self._dependencies.affects(write, action) for write in islice(writes, len(writes) - earlier.writes)):
+                earlier = None
+        return RecordingKey(action.key, runs, earlier)
+
+    def engine_key(self, name: str | None, sim_state: SimState) -> RecordingKey:
+        """The key of a call that an engine has named with `Engine.replay_key`."""
+        if name is None:
+            return RecordingKey(None, tuple, None)
+        return RecordingKey(name, lambda: self._engine_runs.get(name, ()), sim_state.remembered.get(name))
+
+    def replay(self, key: RecordingKey, action: Action) -> Observation | None:
+        """The recorded or observed reply that holds, if there is one."""
+        recorded, earlier = _next_in(key.runs(), key.earlier, self.confidence(action)), key.earlier
+        return earlier.reply if recorded is None and earlier and earlier.reply.source == "recording" else recorded
 
     def confidence(self, action: Action) -> float:
         stated = self._dependencies.of(action.tool_id).replay_confidence

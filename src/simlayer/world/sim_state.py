@@ -61,7 +61,7 @@ class SimState(Struct, frozen=True):
     successes: "HashTrieMap[str, int]" = HashTrieMap()  # calls that did not fail, by tool
     steps: int = 0
     clock: float = 0.0  # simulated seconds since the start
-    disturbance: FaultState | None = None
+    faults: FaultState | None = None
     pairings: Pairings = HashTrieMap()  # of the agent's secrets with placeholders that another key made
 
 

@@ -67,7 +67,7 @@ def pack(world_digest: str, world_state: FrozenDict, config: EpisodeConfig, sim_
         steps=sim_state.steps,
         clock=sim_state.clock,
         faults=config.faults.data if config.faults else [],
-        disturbance=_packed(sim_state.disturbance, sim_state.state) if sim_state.disturbance else None,
+        disturbance=_packed(sim_state.faults, sim_state.state) if sim_state.faults else None,
         pairings=dict(sorted(sim_state.pairings.items())),
     )
     data: JsonObject = jsontext.copy(msgspec.to_builtins(snapshot))
@@ -116,7 +116,7 @@ def unpack(
         successes=HashTrieMap(saved.successes),
         steps=saved.steps,
         clock=saved.clock,
-        disturbance=disturbance,
+        faults=disturbance,
         pairings=HashTrieMap(saved.pairings),
     )
     return config, sim_state

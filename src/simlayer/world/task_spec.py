@@ -4,10 +4,17 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-from simlayer.tasks.changes import Change
-
 Texts = str | list[str]
 Value = str | int | float | bool
+
+
+class Change(Struct, frozen=True, omit_defaults=True):
+    """What is at `at` became `to`, or is a list that `gains` or `loses` an item. With none of these, it is gone."""
+
+    at: list[str]
+    to: Any = UNSET
+    gains: Any = UNSET
+    loses: Any = UNSET
 
 
 class CallSpec(Struct, omit_defaults=True):

@@ -33,6 +33,12 @@ class ToolEntry(Signature):
         declared = fields.items() if isinstance(fields, dict) else ()
         return {name: field["default"] for name, field in declared if isinstance(field, dict) and "default" in field}
 
+    def named(self, action: Action) -> Action:
+        """The action under this tool's own name and server, however the caller spelled them."""
+        if action.tool == self.name and action.server == self.server:
+            return action
+        return Action(self.name, action.arguments, self.server)
+
     def with_defaults(self, arguments: JsonObject) -> JsonObject:
         if not self.default_arguments:
             return arguments

@@ -61,7 +61,7 @@ class GuiEngine(Engine):
         only_words = usual and not split(usual)[1]
         return screen if screen and isinstance(screen, str) and not only_words else usual
 
-    def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
+    def reset(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         if not isinstance(state.get("screen", ""), str):
             raise InputError("the state's `screen` must be text: an accessibility tree, one element a line")
         first = self._first_screen(state, observation)

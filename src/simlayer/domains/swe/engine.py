@@ -56,7 +56,7 @@ class SweEngine(Engine):
     def as_read(self, text: str) -> str:
         return as_read(text)
 
-    def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
+    def reset(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         return opened(files.validate(state), files.cwd(self.engine_config.state))
 
     def answer(self, request: Request) -> EngineResult:

@@ -34,7 +34,7 @@ class Sightings:
 
 
 def _originals(engine: Engine, settings: Style, episode: Episode) -> Iterator[tuple[str, Lines]]:
-    state = engine.opening(engine.engine_config.state if episode.state is None else freeze(episode.state), None)
+    state = engine.reset(engine.engine_config.state if episode.state is None else freeze(episode.state), None)
     if not Workspace(state, settings).open:
         return
     for step in episode.steps:

@@ -55,7 +55,7 @@ class TerminalEngine(Engine):
     def handles(self, tool: str) -> bool:
         return tool in HANDLED
 
-    def opening(self, state: FrozenDict, observation: str | None) -> FrozenDict:
+    def reset(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         stateless = "files" not in state and any(episode.state is None for episode in self.engine_config.recordings)
         partial = (self._settings.partial or stateless) and state == self.engine_config.state
         state = files.validate(state)
@@ -164,7 +164,7 @@ class TerminalEngine(Engine):
         for episode in self.engine_config.recordings:
             with suppress(InputError):
                 start = self.engine_config.state if episode.state is None else freeze(episode.state)
-                state = self.opening(start, episode.initial_observation)
+                state = self.reset(start, episode.initial_observation)
                 for step in episode.steps:
                     if step.tool not in HANDLED or not step.is_truth:
                         break
@@ -181,7 +181,7 @@ class TerminalEngine(Engine):
     def _first_seen(self, episodes: Sequence[Episode]) -> JsonObject:
         """The directory, and the files that `cat` showed before anything was written."""
         first = next(filter(None, (PROMPT.search(step.observation) for step in episodes[0].steps[:1])), None)
-        start = self.opening(EMPTY, None)
+        start = self.reset(EMPTY, None)
         seen: JsonObject = {}
         for episode in episodes:
             for step in episode.steps if episode.state is None else ():

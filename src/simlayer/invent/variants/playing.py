@@ -15,8 +15,9 @@ from simlayer.core.state import ABSENT, KeyPath, get_in, leaves
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
 from simlayer.tasks.calls import value_of
-from simlayer.tasks.changes import FILE_DOMAINS, Change, between, counters, outcome
+from simlayer.tasks.changes import FILE_DOMAINS, between, counters, outcome
 from simlayer.world.dependence import is_key_name
+from simlayer.world.task_spec import Change
 
 _LARGEST_STATE = 30_000  # bytes of a state that each task may carry a copy of
 _LEAST_ACCURACY = 0.5
@@ -95,7 +96,7 @@ class Stage:
         return self.world.start(seed=seed, state=state, initial_observation=observation, faults=[])
 
     def outcome(self, sim: Simulation) -> JsonObject:
-        return outcome(self.world, self.world.with_defaults(sim._sim_state.state), self._counters)
+        return outcome(self.world, self.world.with_defaults(sim.sim_state.state), self._counters)
 
     def attempt(self, sim: Simulation, call: Action) -> Move | None:
         """`sim` does not change."""
@@ -106,9 +107,9 @@ class Stage:
             reply = after.step(call.tool, call.arguments, server=call.server)
         except InputError:  # a rule ran past its limits
             return None
-        if reply.failed or reply.source == "guess" or after._sim_state.unexplained:
+        if reply.failed or reply.source == "guess" or after.sim_state.unexplained:
             return None
-        before, same = self.outcome(sim), after._sim_state.state is sim._sim_state.state
+        before, same = self.outcome(sim), after.sim_state.state is sim.sim_state.state
         changes = [] if same else list(between(before, self.outcome(after)))
         return Move(call, reply, before, changes, after, self.is_shell and not changes and after.state != sim.state)
 

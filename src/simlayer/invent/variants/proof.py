@@ -13,11 +13,11 @@ from simlayer.invent.variants.rivals import rivals_of
 from simlayer.runtime.cheaters import find_cheater
 from simlayer.runtime.simulation import Simulation
 from simlayer.tasks.calls import value_of
-from simlayer.tasks.changes import ANY, Change, between, mismatch
+from simlayer.tasks.changes import ANY, between, mismatch
 from simlayer.tasks.checks import action_of, says
 from simlayer.tasks.grading import check_context
 from simlayer.tasks.task import Task
-from simlayer.world.task_spec import CallSpec, CheckSpec, TaskSpec
+from simlayer.world.task_spec import CallSpec, Change, CheckSpec, TaskSpec
 
 _LATER = 100_003  # seconds, after which every part of a timestamp differs
 
@@ -101,7 +101,12 @@ def solved(stage: Stage, spec: TaskSpec) -> Simulation:
 def _run(stage: Stage, task: Task, calls: Sequence[Action], seed: int) -> Run:
     world = stage.world
     try:
-        start = Simulation(world, *task.opening(world, world.config(seed, task.state, task.initial_observation)))
+        start = Simulation(
+            world,
+            *task.opening(world, world.config(seed, task.state, task.initial_observation)),
+            None,
+            world.constraints,
+        )
     except InputError as error:
         raise Flawed(str(error)) from None
     start.wait(seed * _LATER)
@@ -111,7 +116,7 @@ def _run(stage: Stage, task: Task, calls: Sequence[Action], seed: int) -> Run:
             raise Flawed(f"{call.tool_id} does not work under every seed")
         moves.append(move)
         sim = move.after
-    if sim._conduct and sim._conduct.breaches:
+    if sim.violations:
         raise Flawed("the solution breaks a constraint")
     return Run(start, moves)
 

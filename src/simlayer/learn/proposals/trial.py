@@ -12,7 +12,8 @@ from simlayer.learn.proposals.prompt import Rejected
 from simlayer.rules.rule import fire_first
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
-from simlayer.world import chain
+from simlayer.world import transitions
+from simlayer.world.call import rule_scope
 from simlayer.world.folder import Contents
 
 
@@ -42,7 +43,7 @@ def attempts(contents: Contents, episodes: Sequence[Episode]) -> list[Attempt]:
                     continue
                 if step.is_truth and not (step.reply.failed and tool.inputs.problem(step.arguments)):
                     why: list[str] = []
-                    given = chain.scope(world, config, moment, tool, step.action)
+                    given = rule_scope(world, config, moment, tool, step.action)
                     fired = fire_first(world.rules_of(tool.id), given, why)
                     reply = fired.reply if fired else None
                     said = reply.text if reply else f"(no reply; {'; '.join(why[:3]) or 'no rule gives one'})"
@@ -50,9 +51,9 @@ def attempts(contents: Contents, episodes: Sequence[Episode]) -> list[Attempt]:
                     right = marked_alike and same_reply(said, step.observation)
                     found.append(Attempt(tool.id, step, fired.rule.spec if fired else None, said, right))
                 if step.fault is None:
-                    moment = chain.observe(world, config, moment, step.action, step.reply)
+                    moment = transitions.observe(world, config, moment, step.action, step.reply)
                 else:
-                    moment = chain.unseen(world, config, moment, tool, step.performed)
+                    moment = transitions.unseen(world, config, moment, tool, step.performed)
     except InputError as error:
         raise Rejected(str(error)) from None
     return found

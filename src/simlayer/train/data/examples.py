@@ -29,7 +29,8 @@ from simlayer.train.data.masking import is_kept, kind_of
 from simlayer.train.data.pools import task_key
 from simlayer.train.data.rows import Example, Transcript
 from simlayer.train.data.traces import trace
-from simlayer.world import chain
+from simlayer.world import chain, transitions
+from simlayer.world.call import rule_scope
 from simlayer.world.folder import Contents
 from simlayer.world.model.source import scene_of
 from simlayer.world.sim_state import EpisodeConfig, SimState
@@ -97,9 +98,11 @@ class Examiner:
             if (tool := world.toolbox.find(step.tool, step.server)) is None:
                 continue
             if step.fault is None:
-                after = chain.observe(world, config, sim_state, step.action, replace(step.reply, source="real"))
+                after = transitions.observe(world, config, sim_state, step.action, replace(step.reply, source="real"))
             else:
-                after = chain.unseen(world, config, sim_state, tool, step.performed) if step.took_place else sim_state
+                after = (
+                    transitions.unseen(world, config, sim_state, tool, step.performed) if step.took_place else sim_state
+                )
             if step.source == "guess" or (step.fault or {}).get("guessed"):
                 dropped["turns that a simulation guessed"] += 1
             else:
@@ -144,7 +147,7 @@ class Examiner:
             return "turns that a model is never asked, or whose prompt does not fit"
         said = _answer(truth, step.reply, patch, prompt[-1]["content"])
         reads_state = patch == [] and step.fault is None and self._depends_on_writes(turn)
-        given = chain.scope(self._world, turn.config, turn.before, turn.tool, step.action)
+        given = rule_scope(self._world, turn.config, turn.before, turn.tool, step.action)
         fired = fire_first(self._world.rules_of(turn.tool.id), given)
         rule = fired.rule if fired and fired.reply and same_reply(fired.reply.text, step.observation) else None
         thought = trace(rule, patch, failed=step.reply.failed, reads_state=reads_state, instructed=bool(instruction))
@@ -189,7 +192,7 @@ class Examiner:
         return same_reply(now, turn.step.observation) and not same_reply(then, now)
 
     def _predicted(self, turn: Turn, sim_state: SimState) -> str:
-        after = chain.unseen(self._world, turn.config, sim_state, turn.tool, turn.step.action)
+        after = transitions.unseen(self._world, turn.config, sim_state, turn.tool, turn.step.action)
         return next(iter(after.history))[1].text
 
 

@@ -3,9 +3,7 @@
 import logging
 from collections.abc import Callable, Generator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import same_reply
@@ -13,19 +11,17 @@ from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict, diff, freeze
 from simlayer.domains import domain
 from simlayer.domains.engine import NOTES, EngineResult, ModelQuery, without_notes
-from simlayer.models import answer
-from simlayer.models.answer import Malformed
+from simlayer.models.answer import ERROR, OBSERVATION, PATCH, Malformed
 from simlayer.models.chat import GET_READY, ChatRequest, Completion, Message, PromptTooLong, UnusableAnswer
 from simlayer.models.prompt import Prompt, PromptBuilder, Question, Scene, spell
 from simlayer.models.terse import TerseBuilder
-from simlayer.rules.rule import Fired
+from simlayer.world.built_in import BuiltIn, engine_outcome
+from simlayer.world.call import Call
+from simlayer.world.definition import WorldDefinition
 from simlayer.world.model.patch import patched
 from simlayer.world.model.reply import needs_structure, reply_of
-from simlayer.world.sim_state import EpisodeConfig, SimState
+from simlayer.world.sim_state import EpisodeConfig, Outcome, SimState
 from simlayer.world.toolbox import ToolEntry
-
-if TYPE_CHECKING:
-    from simlayer.runtime.world import World
 
 log = logging.getLogger(__name__)
 
@@ -36,87 +32,77 @@ _SMALLEST_PROMPT = 350
 _AS_USUAL = ModelQuery()
 
 
-class ModelPrediction(Struct):
-    """The model's answer to a call."""
-
-    reply: Observation
-    state: FrozenDict
-    explained: bool
-
-
-class Call(Struct, frozen=True):
-    """A call for the model. `state` is as rules see it, and `instruction` is for this turn alone."""
-
-    world: "World"
-    config: EpisodeConfig
-    sim_state: SimState
-    tool: ToolEntry
-    action: Action
-    state: FrozenDict
-    instruction: str | None
-
-    @property
-    def writes(self) -> bool:
-        return self.tool.id in self.world.dependencies.writers
-
-    def asks_for_one_off(self, reply: Observation) -> bool:
-        """An error that an instruction asked for ("fail now and then") must not come back on every retry."""
-        return bool(self.instruction) or (reply.failed and self.world.directed(self.config))
-
-
-def ask(call: Call, fired: Fired | None) -> Generator[ChatRequest, Completion, ModelPrediction]:
-    """`fired` is a rule that made the change but has no reply. Raises `UnusableAnswer`."""
+def answer(call: Call) -> Generator[ChatRequest, Completion, Outcome]:
+    """The model's answer, or the one that it gave before if that still holds. Raises `UnusableAnswer`."""
+    if (earlier := call.key.earlier) is not None and earlier.reply.source == "model" and not call.instruction:
+        if call.engine:
+            return call.engine.observe(call.request, earlier.reply)
+        return Outcome(earlier.reply, call.state, explained=True, remember=call.key.name)
     yield GET_READY
-    world, state, wants_patch = call.world, call.state, fired is None and call.writes
-    talk = _PromptSession(call, None if fired is None else fired.state, wants_patch)
-    reply, completion = yield from _observation(talk, call.tool, talk.examples)
-    if reply.failed and not (wants_patch and domain(world.domain).prompt.failures_write):
-        return ModelPrediction(reply, state, explained=True)
-    if fired is not None:
-        return ModelPrediction(reply, fired.state, world.explains(fired.rule))
-    if not wants_patch:
-        return ModelPrediction(reply, state, explained=True)
-    after = yield from _state_after(talk, reply, completion)
-    return ModelPrediction(reply, state if after is None else after, explained=after is not None)
+    outcome, repeatable = yield from (_ask_for_engine(call, call.engine) if call.engine else _ask(call))
+    return replace(outcome, remember=call.key.name if repeatable and not call.asks_for_one_off(outcome.reply) else None)
 
 
-def consult(
-    call: Call, consultation: ModelQuery, ruling: EngineResult
-) -> Generator[ChatRequest, Completion, ModelPrediction]:
-    """Ask as the domain's engine says. `ruling` holds what it knows of the effect. Raises `UnusableAnswer`."""
+def amend(call: Call, draft: Outcome) -> Generator[ChatRequest, Completion, Outcome]:
+    """Another source's answer, unless the model changes it to follow an instruction. Raises `UnusableAnswer`."""
     yield GET_READY
-    read, state = consultation.read, freeze(ruling.state)
-    wants_patch = read is None and not ruling.explained
-    talk = _PromptSession(
-        replace(call, state=state) if wants_patch else call, None, wants_patch, consultation=consultation
-    )
-    reply, completion = yield from _observation(talk, call.tool, talk.examples, read)
-    if read is not None:
-        ruling = read(reply)
-        assert ruling.reply is not None
-        return ModelPrediction(
-            replace(ruling.reply, source="model", confidence=reply.confidence), ruling.state, ruling.explained
-        )
-    if not wants_patch or (reply.failed and not domain(call.world.domain).prompt.failures_write):
-        return ModelPrediction(reply, state, explained=True)
-    after = yield from _state_after(talk, reply, completion, consultation.accept)
-    return ModelPrediction(reply, state if after is None else after, explained=after is not None)
-
-
-def amend(call: Call, draft: ModelPrediction) -> Generator[ChatRequest, Completion, ModelPrediction | None]:
-    """The model's version of another source's answer, or `None` if it lets that stand. Raises `UnusableAnswer`."""
-    yield GET_READY
-    talk = _PromptSession(call, draft.state, wants_patch=False, draft=draft.reply)
-    reply, completion = yield from _observation(talk, call.tool, [draft.reply, *talk.examples])
-    patches = call.writes and answer.PATCH in completion.text
+    session = _PromptSession(call, call.state, draft.state, wants_patch=False, draft=draft.reply)
+    reply, completion = yield from _observation(session, call.tool, [draft.reply, *session.examples])
+    patches = call.writes and PATCH in completion.text
     if same_reply(reply.text.strip(), draft.reply.text.strip()) and not patches:
-        return None
+        return draft
     if call.writes and (patches or (draft.reply.failed and not reply.failed)):
-        after = yield from _state_after(talk, reply, completion)
-        return ModelPrediction(reply, call.state if after is None else after, explained=after is not None)
+        return (yield from _patched_outcome(session, reply, completion))
     if reply.failed and not draft.reply.failed:
-        return ModelPrediction(reply, call.state, explained=True)
-    return ModelPrediction(reply, draft.state, draft.explained)
+        return Outcome(reply, call.state, explained=True)
+    return Outcome(reply, draft.state, draft.explained)
+
+
+def _ask(call: Call) -> Generator[ChatRequest, Completion, tuple[Outcome, bool]]:
+    """The outcome, and whether the same call would get it again. A rule may have made the change but no reply."""
+    fired, wants_patch = call.fired, call.fired is None and call.writes
+    session = _PromptSession(call, call.state, None if fired is None else fired.state, wants_patch)
+    reply, completion = yield from _observation(session, call.tool, session.examples)
+    if wants_patch and _may_have_written(call, reply):
+        outcome = yield from _patched_outcome(session, reply, completion)
+    elif fired is not None and not reply.failed:
+        outcome = Outcome(reply, fired.state, call.world.explains(fired.rule))
+    else:
+        outcome = Outcome(reply, call.state, explained=True)
+    return outcome, not call.writes or (reply.failed and outcome.state is call.state)
+
+
+def _ask_for_engine(call: Call, built_in: BuiltIn) -> Generator[ChatRequest, Completion, tuple[Outcome, bool]]:
+    """As `_ask`, in the way that the domain's engine wants. Its own result holds what it knows of the effect."""
+    request, known = call.request, call.engine_result
+    query, state = built_in.engine.consult(request, known), freeze(known.state)
+    wants_patch = query.read is None and not known.explained
+    session = _PromptSession(call, state if wants_patch else call.state, None, wants_patch, query=query)
+    reply, completion = yield from _observation(session, call.tool, session.examples, query.read)
+    if query.read is not None:
+        read = query.read(reply)
+        assert read.reply is not None
+        reply = replace(read.reply, source="model", confidence=reply.confidence)
+        return engine_outcome(request, EngineResult(read.state, explained=read.explained), reply), True
+    result = EngineResult(state)
+    if wants_patch and _may_have_written(call, reply):
+        if (after := (yield from _state_after(session, reply, completion, query.accept))) is not None:
+            result = EngineResult(after)
+        else:  # so that the engine knows what it does not know
+            result = EngineResult(built_in.engine.guess(request, known).state, explained=False)
+    outcome = engine_outcome(request, result, reply)
+    return outcome, not outcome.wrote
+
+
+def _may_have_written(call: Call, reply: Observation) -> bool:
+    return not reply.failed or domain(call.world.domain).prompt.failures_write
+
+
+def _patched_outcome(
+    session: "_PromptSession", reply: Observation, completion: Completion
+) -> Generator[ChatRequest, Completion, Outcome]:
+    after = yield from _state_after(session, reply, completion)
+    return Outcome(reply, session.state if after is None else after, explained=after is not None)
 
 
 class _PromptSession:
@@ -125,22 +111,23 @@ class _PromptSession:
     def __init__(
         self,
         call: Call,
+        state: FrozenDict,
         decided: FrozenDict | None,
         wants_patch: bool,
         draft: Observation | None = None,
-        consultation: ModelQuery = _AS_USUAL,
+        query: ModelQuery = _AS_USUAL,
     ) -> None:
         """`decided` is the state after the call, where another source has worked that out."""
         world, config, tool, action = call.world, call.config, call.tool, call.action
-        self.state, visible = call.state, without_notes(call.state)
-        similar = world.examples.similar(action, _COMPARED) if consultation.similar is None else consultation.similar
+        self.state, visible = state, without_notes(state)
+        similar = world.examples.similar(action, _COMPARED) if query.similar is None else query.similar
         self.examples = [step.reply for step in similar]
         unexplained = (write for write in call.sim_state.unexplained if world.dependencies.affects(write, action))
         self.question = Question(
             action=action,
             tool=tool.definition,
-            state=visible if consultation.state is None else consultation.state,
-            request=consultation.request,
+            state=visible if query.state is None else query.state,
+            request=query.request,
             similar=similar[:_SHOWN],
             sample=spell(tool.outputs.example()) if tool.outputs else "OK",
             unexplained=list(islice(unexplained, _UNEXPLAINED))[::-1],
@@ -185,7 +172,7 @@ class _PromptSession:
         return replace(prompt, messages=[*earlier, directed], tokens=prompt.tokens + extra)
 
 
-def scene_of(world: "World", config: EpisodeConfig) -> Scene:
+def scene_of(world: WorldDefinition, config: EpisodeConfig) -> Scene:
     return Scene(
         description=world.spec.description,
         tools=world.tools,
@@ -199,9 +186,9 @@ def scene_of(world: "World", config: EpisodeConfig) -> Scene:
 def _true_history(sim_state: SimState) -> list[tuple[Action, Observation]]:
     """What the environment did, oldest first. A model that saw faults would imitate them, and miss a lost write."""
     history = list(sim_state.history)[::-1]
-    if sim_state.disturbance is None:
+    if sim_state.faults is None:
         return history
-    truths = sim_state.disturbance.truths
+    truths = sim_state.faults.truths
     numbered = enumerate(history, sim_state.steps - len(history))
     return [truths.get(at) or turn for at, turn in numbered if turn[1].fault is None or at in truths]
 
@@ -211,62 +198,64 @@ def _direction(call: Call, draft: Observation | None) -> str:
     if draft is not None:
         effect = (
             " An error means that nothing changed. If the action should change the state in some other way, add its "
-            f"whole effect as a JSON Patch inside <{answer.PATCH}> tags."
+            f"whole effect as a JSON Patch inside <{PATCH}> tags."
         )
-        flag = f"<{answer.ERROR}>true</{answer.ERROR}>" if draft.is_error else ""
+        flag = f"<{ERROR}>true</{ERROR}>" if draft.is_error else ""
         parts.append(
             "Below is what the environment returns when nothing interferes. Repeat it exactly, unless a simulation "
             f"instruction applies to this action; then change it as that asks.{effect if call.writes else ''}\n"
-            f"<{answer.OBSERVATION}>{draft.text}</{answer.OBSERVATION}>{flag}"
+            f"<{OBSERVATION}>{draft.text}</{OBSERVATION}>{flag}"
         )
     return "\n\n".join(parts)
 
 
 def _observation(
-    talk: _PromptSession,
+    session: _PromptSession,
     tool: ToolEntry,
     examples: Sequence[Observation],
     check: Callable[[Observation], object] | None = None,
 ) -> Generator[ChatRequest, Completion, tuple[Observation, Completion]]:
     follow_up: list[Message] = []
-    tries, problem = talk.model.settings.tries, ""
+    tries, problem = session.model.settings.tries, ""
     for attempt in range(tries):
-        completion = yield from talk.send(follow_up, attempt)
+        completion = yield from session.send(follow_up, attempt)
         try:
-            reply = reply_of(completion, tool, talk.question.action, examples)
+            reply = reply_of(completion, tool, session.question.action, examples)
             if check is not None:
                 check(reply)
             return reply, completion
         except Malformed as error:
             problem = str(error)
-            follow_up = talk.builder.correction(talk.prompt, completion.text, problem)
+            follow_up = session.builder.correction(session.prompt, completion.text, problem)
     raise UnusableAnswer(
-        f"{talk.model.name} gave no usable answer to {talk.question.action.key[:200]} "
+        f"{session.model.name} gave no usable answer to {session.question.action.key[:200]} "
         f"in {tries} {'try' if tries == 1 else 'tries'}: {problem[:300]}"
     )
 
 
 def _state_after(
-    talk: _PromptSession,
+    session: _PromptSession,
     reply: Observation,
     completion: Completion,
     accept: Callable[[FrozenDict, Observation], FrozenDict] | None = None,
 ) -> Generator[ChatRequest, Completion, FrozenDict | None]:
     """The state with the model's patch, or `None` if it has no valid one."""
-    if not talk.model.settings.show_state:  # it cannot patch what it does not see
+    if not session.model.settings.show_state:  # it cannot patch what it does not see
         return None
-    question, attempt = talk.question, 0
-    state, notes = without_notes(talk.state), talk.state.get(NOTES)
+    question, attempt = session.question, 0
+    state, notes = without_notes(session.state), session.state.get(NOTES)
     while True:
         try:
-            after = patched(state, completion.text, question.action, talk.prompt.seen, optional=reply.failed)
+            after = patched(state, completion.text, question.action, session.prompt.seen, optional=reply.failed)
             if notes is not None:
-                after = talk.state if after is state else FrozenDict(after | {NOTES: notes})
+                after = session.state if after is state else FrozenDict(after | {NOTES: notes})
             return after if accept is None else accept(after, reply)
         except Malformed as error:
             problem = str(error)
         attempt += 1
-        if attempt >= max(talk.model.settings.tries, 2):
+        if attempt >= max(session.model.settings.tries, 2):
             log.warning("the effect of %s on the state is unknown: %s", question.action.key[:200], problem[:300])
             return None
-        completion = yield from talk.send(talk.builder.patch_request(talk.prompt, reply.text, problem), attempt)
+        completion = yield from session.send(
+            session.builder.patch_request(session.prompt, reply.text, problem), attempt
+        )

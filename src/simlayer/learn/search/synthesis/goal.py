@@ -40,8 +40,9 @@ class Fit(Struct):
 class Search:
     """What all the goals of one search share.
 
-    `explain` is the whole search, with which a strategy solves the parts of its goal. A `exploratory` search expects the
-    state to be partly wrong still, and prefers a use of it that is sometimes right to a constant that is often right.
+    `explain` is the whole search, with which a strategy solves the parts of its goal. An `exploratory` search expects
+    the state to be partly wrong still, and prefers a use of it that is sometimes right to a constant that is often
+    right.
     """
 
     def __init__(self, explain: Callable[["Goal"], Fit], exploratory: bool, meter: Meter, effort: float) -> None:

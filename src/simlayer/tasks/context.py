@@ -1,0 +1,29 @@
+"""What a check is given, and what it returns."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from simlayer.core.records import Action, Observation
+from simlayer.rules.expression import Scope
+
+# Whether the check passed (`None` if that cannot be known), why not, and from a graded check its score.
+Finding = tuple[bool | None, str] | tuple[bool, str, float]
+
+
+class CheckContext(Struct):
+    """A finished episode."""
+
+    scope: Scope
+    unexplained: list[Action]
+    read: Callable[[Action], Observation]  # a call on the final state, with no fault or constraint
+    prompt: str = ""
+    unfinished: bool = False  # if so, `changes` and `writes` fail only on what was not asked for
+
+
+class Exchange(Struct, frozen=True):
+    """A question that the agent put to the user."""
+
+    question: str
+    reply: str
+    after: int  # how many calls came before it

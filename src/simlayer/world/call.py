@@ -1,0 +1,105 @@
+"""One call on its way through the sources."""
+
+from collections.abc import Sequence
+
+from simlayer.core.lazy import lazy
+from simlayer.core.records import Action, Observation
+from simlayer.core.state import FrozenDict
+from simlayer.domains.engine import EngineResult, Request
+from simlayer.faults.fault import Fault
+from simlayer.rules.expression import Scope
+from simlayer.rules.rule import Fired, fire_first
+from simlayer.world.built_in import BuiltIn
+from simlayer.world.definition import WorldDefinition
+from simlayer.world.recordings import RecordingKey
+from simlayer.world.sim_state import EpisodeConfig, SimState
+from simlayer.world.toolbox import ToolEntry
+
+
+class Call:
+    """A call to a known tool, with what the sources have in common. Each part is worked out at most once.
+
+    Attributes:
+        instruction: For the language model, on this turn alone.
+        conditions: The faults that are due and that the domain's engine acts out, such as a full disk.
+        scope: The variables that rules see.
+        passed_over: Why each rule before `fired` did not apply.
+    """
+
+    def __init__(
+        self,
+        world: WorldDefinition,
+        config: EpisodeConfig,
+        sim_state: SimState,
+        tool: ToolEntry,
+        action: Action,
+        instruction: str | None = None,
+        conditions: Sequence[Fault] = (),
+    ) -> None:
+        self.world, self.config, self.sim_state = world, config, sim_state
+        self.tool, self.action = tool, tool.named(action)
+        self.instruction, self.conditions = instruction, conditions
+        self.passed_over: list[str] = []
+        self.scope = rule_scope(world, config, sim_state, tool, action)
+
+    @lazy
+    def fired(self) -> Fired | None:
+        """The first rule of `world.yaml` that applies, with its reply and its changes."""
+        return fire_first(self.world.rules_of(self.tool.id), self.scope, self.passed_over)
+
+    @lazy
+    def engine(self) -> BuiltIn | None:
+        """The domain's engine, if the call is its to answer: it handles the tool, and no rule applies."""
+        return self.world.built_in_for(self.tool) if self.fired is None else None
+
+    @property
+    def state(self) -> FrozenDict:
+        """The state before the call, as its source sees it: rules see the world's defaults, and an engine does not."""
+        state: FrozenDict = self.sim_state.state if self.engine else self.scope["state"]
+        return state
+
+    @property
+    def writes(self) -> bool:
+        return self.tool.id in self.world.dependencies.writers
+
+    @property
+    def is_directed(self) -> bool:
+        """Whether the model has an instruction that may change this call's reply."""
+        return bool(self.instruction) or self.world.directed(self.config)
+
+    def asks_for_one_off(self, reply: Observation) -> bool:
+        """An error that an instruction asked for ("fail now and then") must not come back on every retry."""
+        return bool(self.instruction) or (reply.failed and self.world.directed(self.config))
+
+    @lazy
+    def request(self) -> Request:
+        """The call as the domain's engine takes it."""
+        assert self.world.built_in is not None
+        return self.world.built_in.request(self.config, self.sim_state, self.tool, self.action, self.conditions)
+
+    @lazy
+    def engine_result(self) -> EngineResult:
+        assert self.world.built_in is not None
+        return self.world.built_in.answer(self.request)
+
+    @lazy
+    def key(self) -> RecordingKey:
+        """What must be the same for an earlier reply to hold for this call."""
+        if self.engine is not None:
+            return self.world.recordings.engine_key(self.engine.engine.replay_key(self.request), self.sim_state)
+        return self.world.recordings.history_key(self.action, self.config.origin, self.sim_state)
+
+
+def rule_scope(
+    world: WorldDefinition, config: EpisodeConfig, sim_state: SimState, tool: ToolEntry, action: Action
+) -> Scope:
+    """The variables that rules see."""
+    state = world.with_defaults(sim_state.state)
+    return {
+        "args": tool.with_defaults(action.arguments),
+        "state": state,
+        "before": state,
+        "nth": sim_state.successes.get(tool.id, 0),
+        "now": world.epoch + sim_state.clock,
+        "noise": f"{config.seed} {sim_state.steps}",
+    }

@@ -1,0 +1,208 @@
+"""What a world's folder defines, checked and compiled. All its simulations share it."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC
+from functools import cached_property
+
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError, ModelError, suggest
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Tool
+from simlayer.core.redaction import Placeholders
+from simlayer.core.state import FrozenDict, freeze
+from simlayer.domains import domain
+from simlayer.domains.engine import Engine, EngineConfig
+from simlayer.models.chat import ChatModel
+from simlayer.rules.rule import Rule
+from simlayer.storage.document import SpecError
+from simlayer.world.boundary import checked_seed
+from simlayer.world.built_in import BuiltIn
+from simlayer.world.dependence import Dependencies, looks_like_write
+from simlayer.world.folder import Contents, file_digests
+from simlayer.world.foreign_secrets import ForeignSecrets
+from simlayer.world.guess.reply import Examples
+from simlayer.world.misspellings import Misspellings
+from simlayer.world.recordings import Recordings, origin_of
+from simlayer.world.sim_state import EpisodeConfig, SimState
+from simlayer.world.spec import ANSWERERS
+from simlayer.world.toolbox import Toolbox, ToolEntry
+
+
+class WorldDefinition:
+    """A world's tools, rules, recordings, engine and model. Read-only, and safe to share between threads.
+
+    Raises:
+        SpecError: For a place in the spec.
+    """
+
+    def __init__(
+        self, contents: Contents, *, model: ChatModel | None = None, answer_with: Iterable[str] | None = None
+    ) -> None:
+        self.spec = spec = contents.spec
+        self.model = model
+        if spec.answer_with == []:
+            raise SpecError(["answer_with"], f"it needs at least one of {', '.join(ANSWERERS)}")
+        self.answer_with = _sources(spec.answer_with if answer_with is None else answer_with)
+        self.asks_model = model is not None and "model" in self.answer_with
+        self.state: FrozenDict = freeze(contents.state)
+        engine = domain(spec.domain).engine
+        self.tools: Sequence[Tool] = freeze(spec.tools or list(engine.tools if engine else ()))
+        self.files = contents.files
+        self.domain: str = spec.domain
+        self.epoch = (spec.clock if spec.clock.tzinfo else spec.clock.replace(tzinfo=UTC)).timestamp()
+        self.toolbox = Toolbox(self.tools, spec.errors)
+        self.rules: dict[str, list[Rule]] = {}
+        for index, rule in enumerate(spec.rules):
+            tool = self.toolbox.require(rule.tool, "rules", index, "tool")
+            try:
+                self.rules.setdefault(tool.id, []).append(Rule(rule))
+            except SpecError as spec_error:
+                raise spec_error.under("rules", index) from None
+        self._changing = {name for name, rules in self.rules.items() if any(rule.changes for rule in rules)}
+        self._defaults: FrozenDict = freeze(spec.defaults)
+        self.dependencies = self._dependencies()
+        self.built_in = self._built_in(engine, contents) if engine else None
+        if engine is None and spec.settings:
+            raise SpecError(["settings"], f"the {spec.domain} domain has no settings")
+        keyed = [self.built_in.keyed_replies] if self.built_in else []
+        self.recordings = Recordings(contents.recordings, self.state, self.dependencies, *keyed)
+        self.misspellings = Misspellings(
+            spec, self.state, self.rules, self.toolbox, self.recordings, has_engine=engine is not None
+        )
+
+    def opening(self, config: EpisodeConfig) -> SimState:
+        """A simulation's state before its first step."""
+        state = config.initial_state
+        return SimState(state if self.built_in is None else self.built_in.reset(state, config.initial_observation))
+
+    def config(
+        self,
+        seed: int = 0,
+        state: JsonObject | None = None,
+        initial_observation: str | None = None,
+        instruction: str | None = None,
+        strict: bool = False,
+    ) -> EpisodeConfig:
+        """The configuration of an episode with no faults. `None` means the world's own."""
+        for name, text in (("instruction", instruction), ("initial_observation", initial_observation)):
+            if not isinstance(text, str | None):
+                raise InputError(f"{name} must be text, not {type(text).__name__}")
+        initial = self.state if state is None else _own(state)
+        return EpisodeConfig(
+            seed=checked_seed(seed),
+            strict=bool(strict),
+            instruction=self.spec.instruction if instruction is None else instruction,
+            initial_observation=self.spec.initial_observation if initial_observation is None else initial_observation,
+            initial_state=initial,
+            origin=origin_of(initial, self.state),
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """Names this world's content: its spec, state, recordings and files, whatever their layout on disk."""
+        files = [file_digests(self.files)] if self.files else []
+        return jsontext.digest([self.spec, self.state, self.recordings.episodes, *files])
+
+    @cached_property
+    def examples(self) -> Examples:
+        return Examples(self.recordings.by_tool)
+
+    @cached_property
+    def placeholders(self) -> Placeholders:
+        """Stands in for the secrets that were redacted from the recordings, so that calls with them still match."""
+        return Placeholders([self.recordings.episodes, self.spec.rules, self.state])
+
+    @cached_property
+    def foreign_secrets(self) -> ForeignSecrets:
+        """Does the same for the placeholders that cannot be computed with this user's key."""
+        return ForeignSecrets(self.recordings.episodes, self.state) if self.placeholders else ForeignSecrets((), {})
+
+    def rules_of(self, tool_id: str) -> Sequence[Rule]:
+        return self.rules.get(tool_id, ()) if "rule" in self.answer_with else ()
+
+    def explains(self, rule: Rule) -> bool:
+        """Whether a rule tells what its call changes. A learned reply to a write, with no change, does not."""
+        return rule.written or self.toolbox.require(rule.spec.tool).id in self._changing
+
+    def built_in_for(self, tool: ToolEntry) -> BuiltIn | None:
+        return self.built_in if self.built_in is not None and tool.id in self.built_in.tools else None
+
+    def may_guess(self, config: EpisodeConfig) -> bool:
+        return not config.strict and "guess" in self.answer_with
+
+    def directed(self, config: EpisodeConfig) -> bool:
+        """Whether an episode has an instruction of its own. The world's only guides what the model answers anyway."""
+        return bool(config.instruction) and config.instruction != self.spec.instruction
+
+    def require_model(self) -> ChatModel:
+        if self.model is None:
+            raise ModelError("this world has no model; load it with one")
+        return self.model
+
+    def with_defaults(self, state: FrozenDict) -> FrozenDict:
+        """The state as rules see it."""
+        return state if self._defaults.keys() <= state.keys() else FrozenDict(self._defaults | state)
+
+    def without_defaults(self, state: FrozenDict, earlier: FrozenDict) -> FrozenDict:
+        """`state` less the defaults that `with_defaults(earlier)` added and nothing has touched."""
+        if state is earlier or self._defaults.keys() <= earlier.keys():
+            return state
+        kept = FrozenDict({k: v for k, v in state.items() if k in earlier or v is not self._defaults.get(k, self)})
+        return earlier if kept.keys() == earlier.keys() and all(kept[k] is earlier[k] for k in kept) else kept
+
+    def _built_in(self, engine: type[Engine], contents: Contents) -> BuiltIn:
+        config = EngineConfig(
+            state=self.state,
+            initial_observation=self.spec.initial_observation,
+            settings=self.spec.settings,
+            recordings=contents.recordings,
+            files=contents.files,
+        )
+        sources = self.answer_with - (set() if self.asks_model else {"model"})
+        try:
+            return BuiltIn(engine(config), self.toolbox, self.epoch, sources)
+        except SpecError as spec_error:
+            raise spec_error.under("settings") from None
+
+    def _dependencies(self) -> Dependencies:
+        behavior = {}
+        for name, stated in self.spec.behavior.items():
+            behavior[self.toolbox.require(name, "behavior", name).id] = stated
+            for writer in stated.depends_on:
+                if writer not in self.toolbox.entries:
+                    problem = f"no tool is called {writer!r}; {suggest(writer, self.toolbox.entries)}"
+                    raise SpecError(["behavior", name, "depends_on", writer], problem)
+
+        def writes(tool: ToolEntry) -> bool:
+            if tool.id in self._changing:
+                return True
+            if tool.id in behavior and (stated := behavior[tool.id].writes) is not None:
+                return stated
+            return looks_like_write(tool.definition)
+
+        return Dependencies(behavior, frozenset(tool.id for tool in self.toolbox.entries.values() if writes(tool)))
+
+
+def _sources(names: Iterable[str] | None) -> frozenset[str]:
+    if names is None:
+        return frozenset(ANSWERERS)
+    if not isinstance(names, Iterable):
+        raise InputError(f"answer_with must be a list of some of {', '.join(ANSWERERS)}, not {type(names).__name__}")
+    listed = [name.strip() for name in names.split(",")] if isinstance(names, str) else list(names)
+    for name in listed:
+        if name not in (*ANSWERERS, "fault"):
+            raise InputError(f"answer_with: unknown source {name!r}; {suggest(str(name), ANSWERERS)}")
+    if not (chosen := frozenset(listed) - {"fault"}):
+        raise InputError(f"answer_with needs at least one of {', '.join(ANSWERERS)}")
+    return chosen
+
+
+def _own(state: JsonObject) -> FrozenDict:
+    """A state that the caller cannot change later. One from `sim.state` or `world.state` is shared as it is."""
+    if not isinstance(state, dict):
+        raise InputError(f"a state is a JSON object, not {type(state).__name__}")
+    try:
+        frozen: FrozenDict = state if isinstance(state, FrozenDict) else freeze(jsontext.copy(state))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"a state must be JSON data: {error}") from None
+    return frozen

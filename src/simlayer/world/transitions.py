@@ -1,0 +1,88 @@
+"""From one `SimState` to the next, once a call's outcome is decided or its real reply is known."""
+
+from msgspec.structs import replace
+
+from simlayer.core.records import Action, Observation
+from simlayer.faults.injector import SECONDS_PER_CALL
+from simlayer.rules.repair import reconcile
+from simlayer.world.call import Call
+from simlayer.world.definition import WorldDefinition
+from simlayer.world.sim_state import EpisodeConfig, Outcome, Remembered, SimState
+from simlayer.world.toolbox import ToolEntry
+
+
+def advance(call: Call, outcome: Outcome) -> SimState:
+    """The simulation's state after a call with this outcome."""
+    world, before, action, reply = call.world, call.sim_state, call.action, outcome.reply
+    state = world.without_defaults(outcome.state, before.state)
+    writes, unexplained, remembered, successes = before.writes, before.unexplained, before.remembered, before.successes
+    if outcome.remember is not None:
+        kept, earlier = reply, call.key.earlier
+        if reply.source == "real":
+            kept = replace(reply, source="recording", confidence=world.recordings.confidence(action))
+        repeats = earlier.repeats + 1 if earlier else 1
+        remembered = remembered.insert(outcome.remember, Remembered(kept, len(writes), repeats))
+    elif remembered and outcome.wrote is None and call.key.earlier is not None:
+        remembered = remembered.remove(action.key)
+    failed = reply.failed
+    if not failed:
+        successes = successes.insert(call.tool.id, successes.get(call.tool.id, 0) + 1)
+    if (wrote := outcome.wrote) is None:
+        wrote = call.writes and (not failed or state is not before.state)
+    if wrote:
+        writes = writes.push_front(action)
+        if not outcome.explained:
+            unexplained = unexplained.push_front(action)
+    if outcome.contradicts:  # something changed that nothing here explains
+        unexplained = unexplained.push_front(action)
+    history = before.history.push_front((action, reply))
+    steps, clock = before.steps + 1, before.clock + SECONDS_PER_CALL
+    return SimState(
+        state, history, writes, unexplained, remembered, successes, steps, clock, before.faults, before.pairings
+    )
+
+
+def refuse(sim_state: SimState, action: Action, reply: Observation) -> tuple[Observation, SimState]:
+    """The step of a call that never reached a tool."""
+    history, clock = sim_state.history.push_front((action, reply)), sim_state.clock + SECONDS_PER_CALL
+    return reply, replace(sim_state, history=history, steps=sim_state.steps + 1, clock=clock)
+
+
+def observe(
+    world: WorldDefinition, config: EpisodeConfig, sim_state: SimState, action: Action, truth: Observation
+) -> SimState:
+    """The simulation's state after a call whose reply is known."""
+    if (tool := world.toolbox.find(action.tool, action.server)) is None:
+        return refuse(sim_state, action, truth)[1]
+    call = Call(world, config, sim_state, tool, action)
+    if call.engine and tool.inputs.problem(action.arguments):
+        return refuse(sim_state, call.action, truth)[1]
+    return advance(call, known_outcome(call, truth))
+
+
+def unseen(
+    world: WorldDefinition, config: EpisodeConfig, sim_state: SimState, tool: ToolEntry, action: Action
+) -> SimState:
+    """The simulation's state after a call that took place but whose reply was lost: the rules say what it did."""
+    call = Call(world, config, sim_state, tool, action)
+    if call.engine and not tool.inputs.problem(action.arguments):
+        return advance(call, call.engine.unseen(call.request))
+    fired = call.fired
+    reply = fired.reply if fired and fired.reply else Observation("", source="guess", confidence=0)
+    state = fired.state if fired else call.scope["state"]
+    return advance(call, Outcome(reply, state, bool(fired and world.explains(fired.rule))))
+
+
+def known_outcome(call: Call, truth: Observation) -> Outcome:
+    """What a call did, given its real or recorded reply. The state is corrected where the reply shows it wrong."""
+    if call.engine:
+        return call.engine.observe(call.request, truth)
+    world, rules = call.world, call.world.rules_of(call.tool.id)
+    result = reconcile(rules, call.scope, truth)
+    explained = result.rule is not None and world.explains(result.rule)
+    # A real error that the rules do not account for is usually passing, and must not outlast a rule that holds.
+    passing = truth.failed and truth.source == "real" and any(rule.trusted for rule in rules)
+    unmatched = not result.reproduced and not passing
+    is_real_read = not call.writes and truth.source == "real"
+    contradicts = unmatched and is_real_read and any(rule.trusted and rule.reads_state for rule in rules)
+    return Outcome(truth, result.state, explained, call.action.key if unmatched else None, contradicts)
