@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from simlayer import adapters as adapters
     from simlayer.core.environment import Environment as Environment
+    from simlayer.core.environment import Wrapper as Wrapper
     from simlayer.core.errors import InputError as InputError
     from simlayer.core.errors import ModelError as ModelError
     from simlayer.core.errors import SimlayerError as SimlayerError
@@ -47,6 +48,7 @@ _HOMES = {
     "Step": "core.records",
     "Unanswerable": "core.errors",
     "World": "runtime.world",
+    "Wrapper": "core.environment",
     "connect": "domains.mcp.environment",
     "explore": "explore.explorer",
     "launch": "domains.launching",

@@ -8,17 +8,16 @@ from random import Random
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.environment import Environment
+from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Action, Episode, Step, Tool, tool_id
+from simlayer.core.records import Action, Episode, Step, Tool, checked_domain, tool_id
 from simlayer.core.schemas import Schema
 from simlayer.domains import domain
 from simlayer.explore.values import Values
 from simlayer.runtime.simulation import Simulation
 from simlayer.storage.episode_log import new_episode_id
-from simlayer.storage.recording import domain_of, first_fields
 from simlayer.wire.jsonrpc import fields
 
 _REREAD_AFTER_WRITE = 0.5
@@ -57,7 +56,7 @@ class Explorer:
         for name, choices in (values or {}).items():
             if not isinstance(choices, list | tuple):
                 raise InputError(f"the values for {name!r} must be a list")
-        self._environment = environment
+        self._environment = environment = Wrapper(environment)
         self.tools = _permitted(environment, _patterns(allow, environment), _patterns(skip, environment))
         self._schemas = {
             name: Schema(fields(tool, "inputSchema"), f"the inputSchema of {name}") for name, tool in self.tools.items()
@@ -70,10 +69,14 @@ class Explorer:
 
     def run(self, count: int, progress: Progress = silent) -> Episode:
         environment, steps = self._environment, list[Step]()
-        begun = first_fields(environment)
+        begun = environment.episode_fields
         state, seen = begun.get("state"), begun.get("initial_observation")
         episode = Episode(
-            id=new_episode_id(), domain=domain_of(environment), state=state, initial_observation=seen, steps=steps
+            id=new_episode_id(),
+            domain=checked_domain(environment.domain),
+            state=state,
+            initial_observation=seen,
+            steps=steps,
         )
         for done in range(count):
             action = self._wandered(episode) or self._next(steps[-1] if steps else None)
@@ -92,7 +95,7 @@ class Explorer:
         """What the domain's own policy would do next, if it has one and may."""
         if (wander := domain(so_far.domain).wander) is None:
             return None
-        core = _innermost(self._environment)
+        core = self._environment.unwrapped
         if isinstance(core, Simulation):  # its episode leaves out the world's own state
             so_far = replace(so_far, state=core.world.state if so_far.state is None else so_far.state)
         tries = (wander(self._random, so_far) for _ in range(_TRIES))
@@ -136,13 +139,8 @@ def _matches(tool: Tool, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns for name in (tool["name"], tool_id(tool)))
 
 
-def _innermost(environment: Environment) -> Environment:
-    return _innermost(environment.inner) if hasattr(environment, "inner") else environment
-
-
-def _permitted(environment: Environment, allow: list[str], skip: list[str]) -> dict[str, Tool]:
-    core = _innermost(environment)
-    harmless = isinstance(core, Simulation) or getattr(core, "sandboxed", False)
+def _permitted(environment: Wrapper, allow: list[str], skip: list[str]) -> dict[str, Tool]:
+    harmless = environment.sandboxed or isinstance(environment.unwrapped, Simulation)
     tools = {
         tool_id(tool): tool
         for tool in environment.tools

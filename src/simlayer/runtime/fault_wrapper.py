@@ -3,9 +3,8 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from typing import Any, Self
 
-from simlayer.core.environment import Environment
+from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Tool
 from simlayer.domains import domain
@@ -15,22 +14,25 @@ from simlayer.faults.live import LiveFaults, Passing, RealFaults, advance
 from simlayer.faults.plan import FaultConfig, Faults
 from simlayer.faults.profiles import PROFILES
 from simlayer.runtime.simulation import Simulation
-from simlayer.storage.recording import domain_of
 from simlayer.world.boundary import checked_seed, own_arguments
 from simlayer.world.dependence import looks_like_write
 
-_HANDED_ON = ("secrets", "passwords_in", "episode_fields")  # what a recorder around this environment looks for
-
 
 def with_faults(environment: Environment, faults: Faults, *, seed: int = 0) -> "Faulty":
-    """`environment` under a list of faults, a shipped profile or a YAML file. Closing the result closes it.
+    """Make some calls to any environment fail.
 
         with simlayer.with_faults(simlayer.connect(command), [{"kind": "lost_reply", "at": [1]}]) as env:
             env.step("create_entities", {"entities": [...]})
 
-    Raises `InputError` for a kind that only a simulation can honour; give those to `World.start`.
+    Args:
+        environment: The environment to wrap. Closing the result closes it.
+        faults: A list of faults, the name of a shipped profile, or the path of a YAML file.
+        seed: The same seed and calls meet the same faults.
+
+    Raises:
+        InputError: If a fault is of a kind that needs a simulation; give those to `World.start`.
     """
-    return Faulty(environment, real_faults(faults, seed, domain_of(environment)))
+    return Faulty(environment, real_faults(faults, seed, Wrapper(environment).domain))
 
 
 def real_faults(faults: Faults, seed: int = 0, domain_name: str = "mcp") -> RealFaults:
@@ -39,11 +41,11 @@ def real_faults(faults: Faults, seed: int = 0, domain_name: str = "mcp") -> Real
     return RealFaults(choice, checked_seed(seed), looks_like_write)
 
 
-class Faulty:
-    """An `Environment` that disturbs another one. Get one from `with_faults`."""
+class Faulty(Wrapper):
+    """A wrapper that injects faults into calls. Get one from `with_faults`."""
 
     def __init__(self, inner: Environment, faults: RealFaults) -> None:
-        self.inner, self.domain = inner, domain_of(inner)
+        super().__init__(inner)
         self._tools = inner.tools
         faults.check(self._tools)
         self._live = LiveFaults(faults, self._tools, failures_write=domain(self.domain).prompt.failures_write)
@@ -56,37 +58,23 @@ class Faulty:
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         if (passing := self._begin(tool, arguments, server)) is None:
             return self.inner.step(tool, arguments, server=server)
-        said = advance(passing, None)
-        while isinstance(said, Action):
-            said = advance(passing, self.inner.step(said.tool, said.arguments, server=said.server))
-        if seconds := self._delay(said):
+        result = advance(passing, None)
+        while isinstance(result, Action):
+            result = advance(passing, self.inner.step(result.tool, result.arguments, server=result.server))
+        if seconds := self._delay(result):
             time.sleep(seconds)
-        return said.reply
+        return result.reply
 
     async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         """Concurrent calls are counted in the order in which they began, and stay concurrent."""
         if (passing := self._begin(tool, arguments, server)) is None:
             return await self.inner.astep(tool, arguments, server=server)
-        said = advance(passing, None)
-        while isinstance(said, Action):
-            said = advance(passing, await self.inner.astep(said.tool, said.arguments, server=said.server))
-        if seconds := self._delay(said):
+        result = advance(passing, None)
+        while isinstance(result, Action):
+            result = advance(passing, await self.inner.astep(result.tool, result.arguments, server=result.server))
+        if seconds := self._delay(result):
             await asyncio.sleep(seconds)
-        return said.reply
-
-    def close(self) -> None:
-        self.inner.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __getattr__(self, name: str) -> Any:
-        if name in _HANDED_ON:
-            return getattr(self.inner, name)
-        raise AttributeError(f"'Faulty' object has no attribute {name!r}; the wrapped environment is `inner`")
+        return result.reply
 
     def _begin(self, tool: str, arguments: Json, server: str | None) -> Passing | None:
         self._follow_tools()

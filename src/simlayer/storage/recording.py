@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Self
 
 from simlayer.core import jsontext
-from simlayer.core.environment import Environment
+from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import Action, DomainName, Episode, Observation, Step, Tool, checked_domain, tool_id
+from simlayer.core.records import Action, DomainName, Observation, Step, Tool, checked_domain, tool_id
 from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
@@ -24,50 +23,50 @@ def record(
     redact: Iterable[str] = (),
     detect_secrets: bool = True,
 ) -> "Recording":
-    """`environment`, with each step appended to the episode file `path` before it is returned.
+    """Record an environment: each step is appended to an episode file before it is returned.
 
         with simlayer.record(simlayer.connect(command), "episodes.jsonl") as env:
             env.step("get", {"key": "a"})
 
-    `episode` continues the episode of that id. `state` is the state before the first step, if it is known.
-    Secrets and matches of the regular expressions `redact` are kept off the disk; the caller gets the originals.
-    If a step could not be written, the calls go on, and closing raises `InputError`.
+    Secrets are kept off the disk; the caller gets the originals. If a step cannot be written, the calls go on, and
+    closing raises `InputError`.
+
+    Args:
+        environment: The environment to record. Closing the result closes it.
+        path: The episode file, which is created or appended to.
+        episode: The id of an episode to continue; by default a new one.
+        domain: The episode's domain; by default the environment's.
+        task: The request that the agent was given.
+        state: The state before the first step, if it is known.
+        redact: Regular expressions whose matches are kept off the disk too.
+        detect_secrets: If false, hide only known credentials and the matches of `redact`.
+
+    Returns:
+        A wrapper of the environment, with the episode's id in `id`.
     """
-    domain = domain_of(environment) if domain is None else checked_domain(domain)
-    secrets = [*secret_variables(os.environ), *getattr(environment, "secrets", ())]
+    source = Wrapper(environment)
+    domain = checked_domain(source.domain if domain is None else domain)
+    secrets = [*secret_variables(os.environ), *source.secrets]
     redactor = Redactor(secrets, [redact] if isinstance(redact, str) else redact, detect=detect_secrets)
     given = {"task": task, "state": jsontext.copy(state)}
-    fields = first_fields(environment) | {name: value for name, value in given.items() if value is not None}
+    fields = source.episode_fields | {name: value for name, value in given.items() if value is not None}
     return Recording(environment, EpisodeLog(path, redactor), episode, domain, fields)
 
 
-def domain_of(environment: Environment) -> DomainName:
-    so_far = getattr(environment, "episode", None)
-    return so_far.domain if isinstance(so_far, Episode) else getattr(environment, "domain", "mcp")
-
-
 def first_fields(environment: Environment) -> JsonObject:
-    """How an episode in `environment` begins."""
-    if isinstance(so_far := getattr(environment, "episode", None), Episode):  # a simulation
-        state = getattr(environment, "state", None) if so_far.steps else so_far.state
-        return {"state": state, "instruction": so_far.instruction, "initial_observation": so_far.initial_observation}
-    return getattr(environment, "episode_fields", {})
+    return Wrapper(environment).episode_fields
 
 
-class Recording:
-    """An `Environment` that writes down what another one does. Closing it closes that one too.
-
-    The other may have `domain`, `secrets` and `passwords_in` to hide, and `episode_fields` for the first line.
-    """
+class Recording(Wrapper):
+    """A wrapper that appends each step to an episode file. Get one from `record`."""
 
     def __init__(
-        self, inner: Environment, log: EpisodeLog, episode: str | None, domain: DomainName, fields: JsonObject
+        self, inner: Environment, log: EpisodeLog, episode: str | None, domain: str, fields: JsonObject
     ) -> None:
-        self.inner, self.domain = inner, domain
+        super().__init__(inner)
         self.written: Callable[[Step], None] | None = None  # gets each step as it was written, without secrets
-        self._log = log
-        self.episode_fields = fields
-        self._episode = log.episode(episode, domain, **fields)
+        self._log, self._fields = log, fields
+        self._episode = log.episode(episode, checked_domain(domain), **fields)
         self._tools: Sequence[Tool] | None = None
 
     @property
@@ -76,8 +75,12 @@ class Recording:
         return self._episode.id
 
     @property
-    def tools(self) -> Sequence[Tool]:
-        return self.inner.tools
+    def domain(self) -> str:
+        return self._episode.domain
+
+    @property
+    def episode_fields(self) -> JsonObject:
+        return self._fields
 
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         action = self.begin(tool, arguments, server)
@@ -93,14 +96,8 @@ class Recording:
         finally:
             self._log.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def begin(self, tool: str, arguments: Json, server: str | None) -> Action | None:
-        """The call as it is before the environment can change its arguments; `None` if an episode cannot hold it."""
+        """Copy a call before the environment can change its arguments. Returns `None` if they are not JSON."""
         if (tools := self.inner.tools) is not self._tools and tools != self._tools:
             self._episode.note(tools=list(tools))
             self._tools = tools
@@ -117,6 +114,7 @@ class Recording:
         return self._without_passwords(Action(str(tool), copied, server), performed=False)
 
     def finish(self, action: Action | None, reply: Observation) -> Observation:
+        """Write the call that `begin` returned, with its reply, and return the reply."""
         if action is not None:
             for step in self._episode.append([Step.of(self._without_passwords(action, performed=True), reply)]):
                 if self.written is not None:
@@ -124,7 +122,7 @@ class Recording:
         return reply
 
     def _without_passwords(self, action: Action, *, performed: bool) -> Action:
-        if (passwords_in := getattr(self.inner, "passwords_in", None)) is None:
+        if not (passwords := self.passwords_in(action, performed=performed)):
             return action
-        arguments = self._log.redactor.typed(passwords_in(action, performed=performed), action.arguments)
+        arguments = self._log.redactor.typed(passwords, action.arguments)
         return Action(action.tool, arguments, action.server)

@@ -5,9 +5,9 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, Self, TypeVar, cast
+from typing import Any, TypeVar, cast
 
-from simlayer.core.environment import Environment
+from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool, qualified
@@ -18,7 +18,7 @@ from simlayer.storage.files import PathLike
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Functions:
+class Functions(Wrapper):
     """Python functions as tools. It is an `Environment`, and `functions` holds a stand-in for each.
 
         tools = simlayer.Functions([get_order, refund], record="episodes.jsonl")
@@ -44,7 +44,7 @@ class Functions:
         self.functions: list[Callable[..., Any]] = []
         self._real = _Real()
         self._simulated = simulate is not None
-        self.inner: Environment = self._real if simulate is None else simulate
+        super().__init__(self._real if simulate is None else simulate)
         for function in functions:
             self.add(function)
         self._recording = None
@@ -76,21 +76,6 @@ class Functions:
     @property
     def tools(self) -> Sequence[Tool]:
         return self._real.tools
-
-    def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        return self.inner.step(tool, arguments, server=server)
-
-    async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        return await self.inner.astep(tool, arguments, server=server)
-
-    def close(self) -> None:
-        self.inner.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     @contextmanager
     def _recorded(self, tool: Function, arguments: JsonObject) -> Iterator[Callable[[Any], Any]]:

@@ -3,10 +3,9 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Self
 
 from simlayer.core import jsontext
-from simlayer.core.environment import Environment
+from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Observation, Step, Tool
@@ -17,20 +16,26 @@ from simlayer.fidelity.shadow.worker import Worker
 from simlayer.runtime.world import World
 from simlayer.serve.world_options import WorldOptions
 from simlayer.storage.files import PathLike
-from simlayer.storage.recording import domain_of, first_fields
 from simlayer.world.boundary import copy_observation, own_arguments
 
 _EPISODE = "shadowed"
 
 
 def shadow(environment: Environment, world: World | PathLike, *, seed: int = 0, queue: int = QUEUE) -> "Shadowed":
-    """`environment` answers as before, and off its path `world` predicts each call and is compared.
+    """Compare a world with a live environment. The environment answers; the world predicts in the background.
 
         with simlayer.shadow(real, "world/") as env:
             env.step("get", {"key": "a"})
         print(env.report()["safe_to_simulate"])
 
-    A world given by its folder runs in a process of its own. A loaded one runs on a thread, and so shares the GIL.
+    Args:
+        environment: The real environment. Closing the result closes it.
+        world: A world's folder, which runs in a process of its own, or a loaded world, which runs on a thread.
+        seed: The seed of the world's simulation.
+        queue: How many calls may wait for the world.
+
+    Returns:
+        A wrapper of the environment, whose `report()` says how far the world agreed.
     """
     if queue < 1:
         raise InputError(f"the queue must hold at least one call, not {queue}")
@@ -40,22 +45,19 @@ def shadow(environment: Environment, world: World | PathLike, *, seed: int = 0, 
     return Shadowed(environment, Shadow(examiner, queue=queue))
 
 
-class Shadowed:
-    """An `Environment` that holds one episode. Get one from `shadow`."""
+class Shadowed(Wrapper):
+    """A wrapper that shows each real step to a world, for one episode. Get one from `shadow`."""
 
     def __init__(self, environment: Environment, observer: Shadow) -> None:
-        self._environment, self._shadow = environment, observer
+        super().__init__(environment)
+        self._shadow = observer
         self._listed: Sequence[Tool] | None = None
-        # What a recorder around this one asks of it.
-        self.domain = domain_of(environment)
-        self.secrets = getattr(environment, "secrets", ())
-        self.episode_fields = getattr(environment, "episode_fields", {})
         if domain(self.domain).engine is not None:
-            observer.began(_EPISODE, first_fields(environment))
+            observer.began(_EPISODE, self.episode_fields)
 
     @property
     def tools(self) -> Sequence[Tool]:
-        tools = self._environment.tools
+        tools = self.inner.tools
         if tools is not self._listed and tools != self._listed:
             self._listed = tools
             with suppress(TypeError, ValueError):
@@ -64,11 +66,11 @@ class Shadowed:
 
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         asked = own_arguments(arguments)
-        return self._seen(tool, asked, server, self._environment.step(tool, arguments, server=server))
+        return self._report_step(tool, asked, server, self.inner.step(tool, arguments, server=server))
 
     async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         asked = own_arguments(arguments)
-        return self._seen(tool, asked, server, await self._environment.astep(tool, arguments, server=server))
+        return self._report_step(tool, asked, server, await self.inner.astep(tool, arguments, server=server))
 
     def report(self, *, wait: float = DRAIN_SECONDS) -> JsonObject:
         """What `simlayer shadow-report --json` prints. The world first gets `wait` seconds to catch up."""
@@ -78,18 +80,14 @@ class Shadowed:
 
     def close(self) -> None:
         try:
-            self._environment.close()
+            self.inner.close()
             self._shadow.drain(DRAIN_SECONDS)
         finally:
             self._shadow.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _seen(self, tool: str, arguments: JsonObject | None, server: str | None, reply: Observation) -> Observation:
+    def _report_step(
+        self, tool: str, arguments: JsonObject | None, server: str | None, reply: Observation
+    ) -> Observation:
         with suppress(Exception):  # whatever goes wrong here, the real reply has been earned
             if self._listed is None:
                 self._listed = self.tools
