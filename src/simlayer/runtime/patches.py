@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from simlayer.core.errors import InputError, Unanswerable, suggest
-from simlayer.runtime.following import observe_step
+from simlayer.runtime.replay import Replayer
 from simlayer.runtime.world import load
 from simlayer.storage.episode_file import read_episodes
 from simlayer.storage.files import PathLike
@@ -15,19 +15,23 @@ class Patch(Struct):
 
 
 def patch_of(world: PathLike, episodes: PathLike, wanted: str | None) -> Patch:
-    """The episode is followed in the world: its real replies are observed, and its simulated calls made again."""
+    """Replay one episode in the world, and export what it changed.
+
+    Args:
+        wanted: The episode's id. It may be `None` if the file holds only one.
+
+    Raises:
+        InputError: There is no such episode, or what it did to the files is not known.
+    """
     found = {episode.id: episode for episode in read_episodes(episodes)}
     if wanted is None and len(found) != 1:
         raise InputError(f"{episodes} holds {len(found)} episodes; choose one with --episode ID")
     if (episode := found.get(next(iter(found)) if wanted is None else wanted)) is None:
         raise InputError(f"{episodes}: no episode {wanted!r}; {suggest(str(wanted), found)}")
-    sim = load(world).start(state=episode.state, initial_observation=episode.initial_observation, faults=[])
+    replayer = Replayer(load(world), episode)
     for step in episode.steps:
-        if step.source in ("real", "recording", "model") and step.fault is None:
-            observe_step(sim, step)
-        elif step.took_place:
-            sim.step(step.tool, step.performed.arguments, server=step.server)
+        replayer.follow(step)
     try:
-        return Patch(episode.id, sim.patch())
+        return Patch(episode.id, replayer.sim.patch())
     except Unanswerable as error:
         raise InputError(f"{episodes}: episode {episode.id!r}: {error}") from None

@@ -1,0 +1,159 @@
+"""Replaying a recorded episode in a world. Everything that walks over an episode's steps does it here.
+
+In a **next-step** replay the world predicts each real reply and then observes it, so a mistake does not carry over.
+In a **free run** the world makes every call itself and sees no recorded reply, as it would with an agent.
+
+A call that a fault stopped is skipped. One that a fault let through is made as it reached the environment. A reply
+that a fault changed, or that a simulation guessed, is never observed: the world's rules say what the call did.
+Only real, unfaulted replies are predicted.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Final, Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.core.errors import Unanswerable
+from simlayer.core.records import Action, Episode, Observation, Step
+from simlayer.runtime.simulation import Simulation
+from simlayer.runtime.world import World
+from simlayer.world import stepping, transitions
+from simlayer.world.boundary import parse_action
+from simlayer.world.call import Call
+
+Mode = Literal["next-step", "free-run"]
+MODES: Final[tuple[Mode, ...]] = get_args(Mode)
+
+
+class ReplayedStep(Struct, frozen=True):
+    """A recorded step, and what the world made of it.
+
+    Attributes:
+        index: The step's place in its episode, from 0.
+        before: The simulation just before the step. Fork it before stepping it.
+        after: The simulation just after the step.
+        prediction: The world's reply, if it was asked for one and could give one.
+        unanswered: Why the world could give none.
+    """
+
+    index: int
+    step: Step
+    before: Simulation
+    after: Simulation
+    prediction: Observation | None = None
+    unanswered: str = ""
+
+    def real_call(self) -> Call | None:
+        """The call as the sources see it, to ask what a rule or the engine makes of it.
+
+        `None` unless the reply is real, and the call reached a tool that the world knows.
+        """
+        sim, step = self.before, self.step
+        if not step.is_truth or (tool := sim.world.toolbox.find(step.tool, step.server)) is None:
+            return None
+        if step.reply.failed and tool.inputs.problem(step.arguments):
+            return None
+        return Call(sim.world, sim.config, sim.sim_state, tool, step.action)
+
+
+def replay(
+    world: World, episode: Episode, mode: Mode = "next-step", *, seed: int = 0, predict: bool = True
+) -> Iterator[ReplayedStep]:
+    """Replay `episode` from its own initial state, and yield every one of its steps.
+
+    Args:
+        predict: With `False`, a next-step replay only follows the episode, and never asks a model.
+
+    Raises:
+        InputError: The episode's initial state does not fit the world.
+        ModelError: The world's language model failed.
+    """
+    replayer = Replayer(world, episode, mode, seed=seed)
+    for step in episode.steps:
+        asked = mode == "free-run" or (predict and step.is_truth)
+        yield replayer.step(step) if asked else replayer.follow(step)
+
+
+async def areplay(
+    world: World, episode: Episode, mode: Mode = "next-step", *, seed: int = 0
+) -> AsyncIterator[ReplayedStep]:
+    """`replay`, without blocking on a model."""
+    replayer = Replayer(world, episode, mode, seed=seed)
+    for step in episode.steps:
+        yield await replayer.astep(step) if mode == "free-run" or step.is_truth else replayer.follow(step)
+
+
+class Replayer:
+    """A replay that is given its steps one at a time, as live traffic is. `episode` says only how it begins.
+
+    A step that raises has changed nothing, so the caller may still `follow` it.
+    """
+
+    def __init__(self, world: World, episode: Episode, mode: Mode = "next-step", *, seed: int = 0) -> None:
+        self._mode, self._index = mode, 0
+        self.sim = world.start(
+            seed=seed,
+            state=episode.state,
+            initial_observation=episode.initial_observation,
+            instruction=episode.instruction if world.asks_model else None,
+            faults=[],
+        )
+
+    def follow(self, step: Step) -> ReplayedStep:
+        """Advance by what was recorded, with no prediction."""
+        return self._advance(step, _after_recorded(self.sim, step))
+
+    def step(self, step: Step) -> ReplayedStep:
+        """Ask the world for its reply, and advance as the mode says."""
+        if not step.took_place:
+            return self.follow(step)
+        twin, action = self.sim.fork(), self._action(step)
+        try:
+            reply = twin.step(action.tool, action.arguments, server=action.server)
+        except Unanswerable as error:
+            return self._answered(step, twin, None, str(error))
+        return self._answered(step, twin, reply)
+
+    async def astep(self, step: Step) -> ReplayedStep:
+        """`step`, without blocking on a model."""
+        if not step.took_place:
+            return self.follow(step)
+        twin, action = self.sim.fork(), self._action(step)
+        try:
+            reply = await twin.astep(action.tool, action.arguments, server=action.server)
+        except Unanswerable as error:
+            return self._answered(step, twin, None, str(error))
+        return self._answered(step, twin, reply)
+
+    def _action(self, step: Step) -> Action:
+        return step.performed
+
+    def _answered(self, step: Step, twin: Simulation, reply: Observation | None, unanswered: str = "") -> ReplayedStep:
+        after = twin if self._mode == "free-run" else _after_recorded(self.sim, step)
+        return self._advance(step, after, reply, unanswered)
+
+    def _advance(
+        self, step: Step, after: Simulation, reply: Observation | None = None, unanswered: str = ""
+    ) -> ReplayedStep:
+        replayed = ReplayedStep(self._index, step, self.sim, after, reply, unanswered)
+        self.sim, self._index = after, self._index + 1
+        return replayed
+
+
+def _after_recorded(sim: Simulation, step: Step) -> Simulation:
+    """A fork of `sim` that has gone through the step as it was recorded."""
+    if not step.took_place:
+        return sim
+    world, after = sim.world, sim.fork()
+    action, problem = parse_action(world.placeholders, step.tool, step.performed.arguments, step.server)
+    tool = world.toolbox.find(action.tool, action.server)
+    if problem or tool is None:
+        after.sim_state = transitions.refuse(sim.sim_state, action, step.reply)[1]
+    elif step.fault is None and step.source != "guess":
+        # What a model or a rule said is all that is left of its step, so it counts as a real reply would.
+        after.sim_state = stepping.observe(world, sim.config, sim.sim_state, action, replace(step.reply, source="real"))
+    else:
+        action, paired, _ = stepping.pair_secrets(world, sim.sim_state, action)
+        after.sim_state = transitions.unseen(world, sim.config, paired, tool, action)
+    return after
