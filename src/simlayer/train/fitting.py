@@ -23,7 +23,7 @@ from simlayer.core.progress import Progress
 from simlayer.models import attention
 from simlayer.models.folder import Trained
 from simlayer.models.local import cpu_dtype, first_line, limit_cpu_kernels
-from simlayer.report.curve import curve
+from simlayer.report.charts import line_chart
 from simlayer.storage.files import replacing
 from simlayer.train.config import Config, StageName
 from simlayer.train.merging import merged
@@ -216,6 +216,6 @@ class _Watcher(TrainerCallback):
                 for n, key in names.items()
             }
             with replacing(self._fit.output / CURVE) as file:
-                file.write(curve(f"{self._fit.name}: {self._measure}", lines).encode())
+                file.write(line_chart(f"{self._fit.name}: {self._measure}", lines).encode())
 
     on_train_end = on_save

@@ -1,21 +1,19 @@
 """The pages over HTTP."""
 
 import asyncio
-import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from urllib.parse import urlencode
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from simlayer.core.errors import SimlayerError
-from simlayer.core.jsontext import Json
+from simlayer.report.rendering import templates
 from simlayer.storage.files import PathLike
-from simlayer.testing.page import page_html, percent, visible
+from simlayer.testing.page import page_html
 from simlayer.viewer import reading
 from simlayer.viewer.finding import Item, find
 from simlayer.viewer.pages import Page, Pages, at
@@ -29,7 +27,6 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-_LONGEST = 20_000
 
 
 def view(paths: Sequence[PathLike], listen: Listen, ready: Callable[[str], object]) -> None:
@@ -39,21 +36,15 @@ def view(paths: Sequence[PathLike], listen: Listen, ready: Callable[[str], objec
 
 def app_of(items: Sequence[Item]) -> Starlette:
     pages = Pages(items)
-    jinja = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    jinja.filters |= {"shown": _shown, "percent": percent, "n": "{:,}".format}
 
     def rendered(request: Request, page: Page, status: int = 200) -> HTMLResponse:
         query, number = dict(request.query_params), request.path_params.get("number", len(items))
         item = items[number] if number < len(items) else None
         common = {"items": items, "item": item, "number": number, "query": query}
-        text = jinja.get_template(f"{page[0]}.html").render(
-            common | page[1], link=lambda **more: "?" + urlencode(query | more, errors="backslashreplace")
+        text = (
+            templates(__package__)
+            .get_template(f"{page[0]}.html")
+            .render(common | page[1], link=lambda **more: "?" + urlencode(query | more, errors="backslashreplace"))
         )
         return HTMLResponse(text.encode(errors="backslashreplace"), status, _HEADERS)
 
@@ -80,8 +71,3 @@ def app_of(items: Sequence[Item]) -> Starlette:
     return Starlette(
         routes=routes, exception_handlers={404: partial(problem, 404), SimlayerError: partial(problem, 422)}
     )
-
-
-def _shown(value: Json, longest: int = _LONGEST, indent: int | None = None) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
-    return visible(text.replace("\r\n", "\n"), longest)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from markupsafe import Markup
-from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
@@ -12,7 +11,7 @@ from simlayer.fidelity.score.report import Score
 from simlayer.fidelity.shadow.report import ShadowReport
 from simlayer.formats.parts import as_object
 from simlayer.models.folder import EVALUATION
-from simlayer.report.curve import curve
+from simlayer.report.charts import Bar, Charts, line_chart
 from simlayer.storage.files import read_json, read_lines
 from simlayer.testing.report import Report
 from simlayer.testing.report import Tally as Runs
@@ -28,17 +27,6 @@ _CURVES = {
     "Entropy": ("entropy",),
 }
 _POINTS = 400
-
-
-class Bar(Struct, frozen=True):
-    label: str
-    share: float | None
-    note: str = ""
-    interval: tuple[float, float] | None = None
-    tone: str = ""
-
-
-Charts = dict[str, list[Bar]]
 
 
 def of_score(score: Score) -> Charts:
@@ -105,7 +93,7 @@ def curves(folder: Path) -> Iterator[Markup]:
             if key in names or f"{key.partition('/')[0]}/" in names
         }
         if any(value for points in chosen.values() for _, value in points):
-            yield Markup(curve(title, chosen))  # it escapes its texts
+            yield Markup(line_chart(title, chosen))  # it escapes its texts
 
 
 def _thinned(points: list[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -1,7 +1,9 @@
-"""Line charts as SVG."""
+"""Line charts as SVG, and the data of bar charts."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
+
+from msgspec import Struct
 
 Points = Sequence[tuple[float, float]]
 
@@ -10,7 +12,20 @@ _COLOURS = ("#1f6fb5", "#d9631e", "#2e8b57", "#8a4fbf", "#666666", "#b5a11f")
 _TICKS = 4
 
 
-def curve(title: str, lines: Mapping[str, Points], across: str = "step") -> str:
+class Bar(Struct, frozen=True):
+    """A share from 0 to 1, with its 95% interval. `tone` is the class that colours it."""
+
+    label: str
+    share: float | None
+    note: str = ""
+    interval: tuple[float, float] | None = None
+    tone: str = ""
+
+
+Charts = dict[str, list[Bar]]  # by title
+
+
+def line_chart(title: str, lines: Mapping[str, Points], across: str = "step") -> str:
     lines = {name: points for name, points in lines.items() if points}
     xs, ys = zip(*[point for points in lines.values() for point in points] or [(1, 1)], strict=True)
     right, low, high = max(*xs, 1), min(*ys, 0), max(ys)
