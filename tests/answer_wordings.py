@@ -1,4 +1,4 @@
-"""The wordings of `world/scoring/wordings.txt`, filled in with values and scored."""
+"""The wordings of `tasks/answers/wordings.txt`, filled in with values and scored."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ KINDS = {
 def wordings():
     """Each as (kind, is_cell, is_right, text)."""
     kinds = []
-    for line in (Path(__file__).parent / "world/scoring/wordings.txt").read_text(encoding="utf-8").splitlines():
+    for line in (Path(__file__).parent / "tasks/answers/wordings.txt").read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             kinds = line.strip("[]").split()
         elif line.startswith(("+", "-")):
