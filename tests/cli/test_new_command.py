@@ -73,13 +73,18 @@ def test_real_tool_lists_are_kept_whole_and_every_tool_answers(tmp_path):
     folder = shared("data/mcp-tools")
     lists = {path: json.loads(path.read_bytes())["tools"] for path in (folder / "servers").iterdir()}
     lists[folder / "github"] = [json.loads(path.read_bytes()) for path in sorted((folder / "github").iterdir())]
+    structured = 0
     for path, tools in lists.items():
         new_world("mcp", tmp_path / path.stem, Options(tools=path))
         world = simlayer.load(tmp_path / path.stem)
         assert world.tools == [{k: v for k, v in tool.items() if v is not None} for tool in tools]
         for name, entry in world.toolbox.entries.items():
-            reply = world.start().step(name, entry.inputs.example())
-            assert reply.is_error or entry.outputs is None or entry.outputs.problem(reply.structured) is None
+            reply = world.start().step(name, arguments := entry.inputs.example())
+            assert reply.is_error == bool(entry.inputs.problem(arguments)), name
+            if entry.outputs is not None and not reply.is_error:
+                assert entry.outputs.problem(reply.structured) is None, name
+                structured += 1
+    assert structured
 
 
 def test_a_real_server_is_asked_for_its_tools(tmp_path):

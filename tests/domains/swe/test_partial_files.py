@@ -126,3 +126,6 @@ def test_what_is_answered_from_part_of_a_file_agrees_with_the_whole(worlds, call
         truth, predicted = whole.step(tool, arguments), part.predict(tool, arguments)
         assert predicted.source == "guess" or predicted.text == truth.text, number
         part.observe(tool, arguments, truth.text, is_error=truth.is_error)
+        if tool in ("Read", "open") and not truth.is_error:  # lines that were just shown are known, and no guess
+            again = part.predict(tool, arguments)
+            assert (again.source != "guess", again.text) == (True, whole.predict(tool, arguments).text), number

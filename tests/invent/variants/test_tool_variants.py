@@ -94,6 +94,8 @@ def test_made_up_ids_and_times_stay_out_of_the_checks_and_prompts(tmp_path, ids)
     assert {task.spec.difficulty for _, task in tasks} == {"easy", "medium", "hard"}
     assert any(call.tool == "tag_note" for _, task in tasks for call in task.spec.solution)
     assert any(" whose " in task.prompt for _, task in tasks)
+    # A stored solution cannot name a random id, so only counted ones are followed up.
+    assert any("that you just added" in task.prompt for _, task in tasks) == ("uuid" not in ids)
     for world, task in tasks:
         assert passes_in_simulation(world, task, task.spec.solution, seed=11)
         known = world.start(task=task.id, seed=11).state.get("notes", {})
