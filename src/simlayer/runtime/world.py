@@ -32,11 +32,18 @@ def load(
     answer_with: Iterable[str] | None = None,
     allow_code: bool = False,
 ) -> "World":
-    """Open the world in the folder `path`.
+    """Open a world's folder.
 
-    `model` names a language world model: one served at `base_url`, or without it a local name or folder.
-    `answer_with` keeps only some of `rule`, `recording`, `model` and `guess`.
-    `allow_code` permits code in the folder to run; format 1 worlds hold none.
+    Args:
+        path: The folder.
+        model: A language model for the calls that no rule or recording answers: its name at `base_url`, or else a local
+            name or folder. Nothing is loaded or contacted until a call needs it.
+        base_url: An OpenAI-compatible server, ending in `/v1`.
+        answer_with: Keeps only some of `rule`, `recording`, `model` and `guess`, in place of the world's own list.
+        allow_code: Permit code in the folder to run. It has no effect on format 1 worlds, which hold none.
+
+    Raises:
+        InputError: A file is missing or wrong. The message names the file and line.
     """
     refuse_bare_url(model, base_url)
     return load_with(path, lambda own: None if model is None else open_model(model, base_url, own), answer_with)
@@ -65,7 +72,12 @@ def load_with(
 class World(WorldDefinition):
     """A loaded world, from which simulations start. Get one from `load`. It is safe to share between threads.
 
-    `start`, `restore`, `tools`, `state`, `domain`, `digest`, `tasks` and `fault_profiles` are public.
+    Attributes:
+        tools: The MCP definitions of its tools.
+        state: The state in which an episode starts, read-only.
+        domain: The name of its domain.
+        digest: A hash of its contents.
+        tasks: Its tasks by id, each with `id` and `prompt`.
     """
 
     def __init__(
@@ -88,10 +100,17 @@ class World(WorldDefinition):
         strict: bool = False,
         task: str | None = None,
     ) -> Simulation:
-        """Begin an episode. `None` means the world's own. With `strict`, a call that needs a guess raises.
+        """Start a simulation. For each option, `None` means the task's own, or else the world's.
 
-        `faults` is a list of entries, a profile's name or a YAML file. `instruction` is for the language model.
-        With the id of a `task`, `None` means the task's own.
+        Args:
+            seed: The same world, seed and calls give the same observations in any process.
+            state: A JSON object to start from; `{}` is empty. A plain `dict` is copied once, and `world.state` or
+                `sim.state` is shared. A recording holds only for the state that it began in.
+            initial_observation: What the agent sees before its first call.
+            faults: A list of faults, a profile's name or a YAML file; `[]` is none.
+            instruction: What the language model is told about this episode.
+            strict: Raise `Unanswerable` instead of guessing.
+            task: The id of the task to start from.
         """
         if (chosen := None if task is None else self.task(task)) is not None:
             state = chosen.state if state is None else state
