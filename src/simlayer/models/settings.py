@@ -19,17 +19,31 @@ _DEFAULT_PREFIX_MB = 1024.0
 
 
 class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """The `model:` section of `world.yaml`."""
+    """How a language model is run. `SIMLAYER_MODEL_` plus a setting's name in capitals overrides it.
+
+    Attributes:
+        thinking: The chat template's `enable_thinking`. If reasoning uses up `max_tokens`, it asks again without.
+        show_state: If false, the model sees only the history, and its writes stay unexplained.
+        terse: Use short prompts. By default a trained model gets those that it was trained on.
+        temperature: 0 is greedy. A local model samples among its 20 likeliest tokens.
+        max_tokens: For an answer, reasoning included. By default a quarter of the context, at most 8,192.
+        context: Tokens for prompt and answer. By default and at most the model's own; 8,192 if its server does not say.
+        tries: How many answers to ask for while they are malformed.
+        concurrency: Requests at once for a loaded world, over all threads and event loops.
+        retries: Repeats after a lost connection, a timeout, 408, 409, 429 or 5xx. They wait for `Retry-After`, up to
+            two minutes.
+        timeout: Seconds for one request to a server.
+    """
 
     thinking: bool = False
-    show_state: bool = True  # without it a model has only the history to go on
-    terse: bool = False  # only for a model that was trained on such prompts
+    show_state: bool = True
+    terse: bool = False
     temperature: Annotated[float, Meta(ge=0, le=2)] = 0.6
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
     context: Annotated[int, Meta(ge=512)] | None = None
-    tries: Annotated[int, Meta(ge=1, le=10)] = 3  # answers asked for, while they are malformed
+    tries: Annotated[int, Meta(ge=1, le=10)] = 3
     concurrency: Annotated[int, Meta(ge=1, le=1000)] = 16
-    retries: Annotated[int, Meta(ge=0, le=20)] = 4  # of a request that the server failed
+    retries: Annotated[int, Meta(ge=0, le=20)] = 4
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300.0
 
 

@@ -47,35 +47,71 @@ class Keep(Struct, frozen=True, kw_only=True):
 
 
 class Data(Struct, frozen=True, kw_only=True):
-    context: Annotated[int, Meta(ge=768)] | None = None  # tokens of a prompt and its answer
+    """How episodes become training rows.
+
+    Attributes:
+        context: Tokens for a prompt and its answer. By default the model's, at most 8,192.
+        explore: Episodes to play in each world. By default 40 in a world with no recordings.
+        explore_steps: Their length.
+        explore_faults: The share of them that meets faults.
+        without_state: The share of prompts that show the history and no state.
+        same_reply: The most rows in a pool with one reply of one tool from one source.
+        per_domain: The most rows of one domain in a pool.
+        domain_tokens: The most tokens of one domain in the `sft` pool, in place of `per_domain`.
+        terse: Use prompts of under half the tokens: no explanations or tool list, no history where the state is shown,
+            the nearest recorded success and failure, and only the files or screen lines that the action is likely to
+            touch. It loses what only the rest would show. Other models get the full prompt, which each row keeps as
+            `explained`.
+        text: Files of plain text to add to continued pre-training.
+    """
+
+    context: Annotated[int, Meta(ge=768)] | None = None
     pools: Pools = Pools()
     keep: Keep = Keep()
-    explore: Whole | None = None  # episodes to play in each world; by default only in one that has no recordings
+    explore: Whole | None = None
     explore_steps: Count = 12
-    explore_faults: Share = 0.25  # the share of those episodes that meet faults
-    without_state: Share = 0.1  # the share of prompts that show the history and no state
-    same_reply: Count | None = None  # the most examples in a pool with one reply of one tool
-    per_domain: Count | None = None  # the most rows of a domain in a pool
-    domain_tokens: Count | None = None  # the most tokens of a domain in the pool of SFT, in place of `per_domain`
-    terse: bool = False  # prompts without explanations
-    text: list[str] = field(default_factory=list)  # files of plain text for continued pre-training
+    explore_faults: Share = 0.25
+    without_state: Share = 0.1
+    same_reply: Count | None = None
+    per_domain: Count | None = None
+    domain_tokens: Count | None = None
+    terse: bool = False
+    text: list[str] = field(default_factory=list)
 
 
 class Lora(Struct, frozen=True, kw_only=True):
+    """A low-rank adapter, trained in place of the full weights.
+
+    Attributes:
+        alpha: By default twice the rank.
+        last_layers: Train only this many of the last layers.
+    """
+
     rank: Count = 16
-    alpha: Count | None = None  # twice the rank
+    alpha: Count | None = None
     modules: str | list[str] = "all-linear"
-    last_layers: Count | None = None  # the backward pass stops below them
+    last_layers: Count | None = None
 
 
 class Stage(Struct, frozen=True, kw_only=True):
+    """The settings that every stage has.
+
+    Attributes:
+        steps: Updates, in place of `epochs`.
+        batch: Rows for one update, on each process.
+        micro_batch: Rows in memory at once.
+        learning_rate: By default 5e-5, or 2e-6 for RL; ten times that with LoRA; 2e-3 and 1e-4 from scratch. The paper
+            gives none.
+        trainer: Further arguments of TRL's config.
+    """
+
     epochs: Annotated[float, Meta(gt=0)] = 1.0
-    steps: Count | None = None  # in place of `epochs`
-    batch: Count = 8  # rows for an update, on each process
-    micro_batch: Count = 1  # rows in memory at once
+    steps: Count | None = None
+    batch: Count = 8
+    micro_batch: Count = 1
     learning_rate: Annotated[float, Meta(gt=0)] | None = None
     checkpoint_every: Count = 25
-    trainer: dict[str, Any] = field(default_factory=dict)  # further arguments of TRL's config
+    trainer: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _refuse_tokens(self.trainer)
@@ -88,17 +124,34 @@ class Stage(Struct, frozen=True, kw_only=True):
 
 
 class Sft(Stage, frozen=True, kw_only=True):
+    """Supervised fine-tuning.
+
+    Attributes:
+        traces: Train on reasoning before the answer.
+        samples: A teacher's answers to each prompt.
+        threshold: The reward that the best of them needs, or the example is dropped.
+    """
+
     traces: bool = True
-    samples: Count = 3  # a teacher's answers to each prompt
-    threshold: Share = 0.8  # the reward that the best of them needs
+    samples: Count = 3
+    threshold: Share = 0.8
 
 
 class Rl(Stage, frozen=True, kw_only=True):
-    group: Annotated[int, Meta(ge=2)] = 8  # answers to each prompt
-    updates: Count = 2  # for each round of sampling; with one, no importance ratio would ever differ from 1
+    """Reinforcement learning of a world model.
+
+    Attributes:
+        group: Answers to each prompt.
+        updates: For each round of sampling. With one, no importance ratio would ever differ from 1.
+        max_tokens: By default twice the longest true answer plus 64, or a quarter of the context after a teacher.
+        rubric_weight: The judge's share of the reward. The rest is for an exact reply.
+    """
+
+    group: Annotated[int, Meta(ge=2)] = 8
+    updates: Count = 2
     temperature: Annotated[float, Meta(gt=0, le=2)] = 1.0
     max_tokens: Count | None = None
-    rubric_weight: Share = 0.9  # with a judge
+    rubric_weight: Share = 0.9
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -109,17 +162,46 @@ class Rl(Stage, frozen=True, kw_only=True):
 
 
 class Imitation(Stage, frozen=True, kw_only=True):
-    tasks: Count = 2000  # the most whose solutions are played
-    repeats: Share = 0.0  # of their calls, made twice
+    """Teaching an agent the tasks' solutions, played with no fault.
+
+    Attributes:
+        tasks: The most tasks to imitate.
+        repeats: The share of calls that is made twice, where the task still passes. A new policy that never saw a
+            repeated call does not retry under a fault, and so learns nothing from it; 0.2 is enough.
+    """
+
+    tasks: Count = 2000
+    repeats: Share = 0.0
 
 
 class Agent(Stage, frozen=True, kw_only=True):
+    """Reinforcement learning of an agent. It has no `epochs`.
+
+    Attributes:
+        steps: Updates.
+        batch: Episodes for one update, on each process.
+        group: Attempts at each task.
+        max_turns: Turns with calls.
+        max_tokens: Tokens after the prompt, the replies included. To limit one turn, so that a batch does not wait for
+            one that rambles, set `trainer: {generation_kwargs: {max_new_tokens: N}}`.
+        system: The system prompt; by default that of `simlayer test`, and `""` for none.
+        faults: Kinds, profiles or files; by default the worlds' own.
+        clean: The share of groups that meets no fault.
+        curriculum: Draw each fault in proportion to 0.05 plus the rate at which it has lately fired in a failed
+            episode. If false, the faults have equal shares.
+        partial_credit: If false, the reward is 1 for a pass and otherwise 0.
+        max_guesses: An episode with a larger share of guessed replies earns 0.
+        max_voided: Stop when a larger share of the last 128 episodes is void.
+        patience: Seconds to keep trying a model that is down.
+        warm_up: The stages that `--warm-up` runs.
+    """
+
     steps: Count = 100
     batch: Count = 16
-    group: Annotated[int, Meta(ge=2)] = 8  # attempts at each task
+    group: Annotated[int, Meta(ge=2)] = 8
     temperature: Annotated[float, Meta(gt=0, le=2)] = 1.0
     max_turns: Count = 20
-    max_tokens: Count = 4096  # of an episode after its prompt, the tools' replies included
+    max_tokens: Count = 4096
     system: str = SYSTEM
     faults: list[str] = field(default_factory=list)
     clean: Share = 0.25
@@ -147,17 +229,34 @@ class Scratch(Struct, frozen=True, kw_only=True):
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):
-    rows: Whole = 100  # of each domain, answered after each stage
-    without_state: bool = True  # answer them again with no state in the prompt
-    watched_rows: Whole = 16  # measured during a stage, for its curve
+    """The held-out figures.
+
+    Attributes:
+        rows: Rows of each domain, or an agent's episodes, after each stage; 0 skips it.
+        without_state: Answer them again with no state in the prompt.
+        watched_rows: Rows measured during a stage, for its curve.
+        times: How often during a stage.
+    """
+
+    rows: Whole = 100
+    without_state: bool = True
+    watched_rows: Whole = 16
     times: Count = 4
 
 
 class Config(Struct, frozen=True, kw_only=True):
+    """The top level of the YAML file that `train --config` takes. Options on the command line override it.
+
+    Attributes:
+        seed: Decides the pools, the order of rows and new weights.
+        lora: If absent, the full weights are trained.
+        load: Further arguments of `from_pretrained`. They are saved with the model, so a token goes in `HF_TOKEN`.
+    """
+
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     data: Data = Data()
-    lora: Lora | None = None  # full weights
-    load: dict[str, Any] = field(default_factory=dict)  # further arguments of `from_pretrained`
+    lora: Lora | None = None
+    load: dict[str, Any] = field(default_factory=dict)
     scratch: Scratch = Scratch()
     cpt: Stage = Stage()
     sft: Sft = Sft()

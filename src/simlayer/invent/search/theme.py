@@ -23,6 +23,28 @@ FEWEST_ROWS, MOST_ROWS = 300, 500
 
 
 class Column(Struct, kw_only=True, eq=False, dict=True):
+    """One fact about a row. It has exactly one of `year`, `date`, `number`, `choice`, `text` and `ref`.
+
+    Attributes:
+        label: The heading, with its unit.
+        asks: Questions for the value.
+        says: Statements of it: a predicate, or a sentence that has `<it>` or `<its>` or starts with `<>`.
+        year: The lowest and highest year.
+        date: The lowest and highest year.
+        number: The lowest and highest value.
+        choice: The possible values.
+        text: Templates for the value.
+        ref: The table of the row's parent. It needs `of` and `which`.
+        after: The least and most years since an earlier column, as in `{maker.founded: [1, 90]}`. The least wins over
+            the range.
+        per: An earlier number that the range multiplies.
+        step: The value is rounded to a multiple of this.
+        most: The superlative for the highest, used in comparisons.
+        least: The same for the lowest.
+        of: The parent, described by its child.
+        which: The children, described by their parent.
+    """
+
     label: Line
     asks: Templates
     says: Templates
@@ -32,8 +54,8 @@ class Column(Struct, kw_only=True, eq=False, dict=True):
     choice: Annotated[list[Line], Meta(min_length=2)] | None = None
     text: Templates | None = None
     ref: str | None = None
-    after: dict[str, tuple[int, int]] = field(default_factory=dict)  # years since another column, least and most
-    per: str | None = None  # `number` is a multiple of this other column
+    after: dict[str, tuple[int, int]] = field(default_factory=dict)
+    per: str | None = None
     step: Annotated[float, Meta(ge=0.001)] = 1
     most: Line | None = None
     least: Line | None = None
@@ -60,6 +82,23 @@ class Column(Struct, kw_only=True, eq=False, dict=True):
 
 
 class Table(Struct, kw_only=True, eq=False, dict=True):
+    """One kind of thing in a theme. Every row has a unique `name`.
+
+    Attributes:
+        noun: What a row is called.
+        rows: The table's size relative to the others.
+        names: Templates for a row's name.
+        is_: Templates that describe a row, such as "a church bell".
+        nouns: The plural, if it is irregular.
+        short: The noun for a second mention, if it is not the last word.
+        the: Whether names take "the".
+        reviewed: Whether people review such a thing.
+        notes: Neutral sentences that give no column away.
+        views: The same in the first person.
+        news: Each is `HEADLINE // FIRST SENTENCE`, with `<name>` in the headline.
+        given: Rows that every world has. Columns left out are drawn, and a `ref` names a given row.
+    """
+
     noun: Line
     rows: Annotated[int, Meta(ge=1)]
     names: Templates
@@ -69,7 +108,7 @@ class Table(Struct, kw_only=True, eq=False, dict=True):
     short: str = ""
     kind: Literal["person", "organisation", "thing"] = "thing"
     the: bool = False
-    reviewed: bool = False  # whether people write reviews of such a thing
+    reviewed: bool = False
     notes: list[str] = field(default_factory=list)
     views: list[str] = field(default_factory=list)
     news: list[str] = field(default_factory=list)
@@ -99,7 +138,16 @@ class Table(Struct, kw_only=True, eq=False, dict=True):
 
 
 class Theme(Struct, kw_only=True, eq=False, dict=True):
-    """Made by `parse_theme`, which links its tables and columns to each other."""
+    """The top level of a theme's file: a schema, ranges for its values, and ways to say them.
+
+    Attributes:
+        about: The subject, in a line.
+        topic: The subject, as a word or two in lower case.
+        tables: Each comes after those that it refers to.
+        sites: Stems for the names of sites.
+        words: Further template slots, each a list of templates.
+        background: Articles, each a list of a title and paragraphs.
+    """
 
     about: Line
     topic: Line
