@@ -5,6 +5,8 @@ from datetime import UTC
 from functools import cached_property
 
 from simlayer.core import jsontext
+from simlayer.core.compare import Matcher, MatchRules
+from simlayer.core.compare.given import GivenValues
 from simlayer.core.errors import InputError, ModelError, suggest
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Tool
@@ -96,6 +98,27 @@ class WorldDefinition:
             initial_state=initial,
             origin=origin_of(initial, self.state),
         )
+
+    def matcher(self, state: JsonObject | None = None, initial_observation: str | None = None) -> Matcher:
+        """Compares one episode's simulated replies with its real ones.
+
+        Args:
+            state: What the episode starts from. `None` means the world's own.
+            initial_observation: What the agent is shown first. `None` means the world's own.
+        """
+        shown = self.spec.initial_observation if initial_observation is None else initial_observation
+        return Matcher(
+            self.match_rules, [self._given_state if state is None else GivenValues(state), GivenValues(shown)]
+        )
+
+    @cached_property
+    def match_rules(self) -> MatchRules:
+        as_read = self.built_in.engine.as_read if self.built_in else str
+        return MatchRules((), (), self.recordings.episodes, self.dependencies.writers, as_read)
+
+    @cached_property
+    def _given_state(self) -> GivenValues:
+        return GivenValues(self.state)
 
     @cached_property
     def digest(self) -> str:

@@ -19,7 +19,17 @@ Dependence = Literal["never", "same_key", "always"]
 
 
 class Behavior(Struct, omit_defaults=True, kw_only=True):
-    """What is known of a tool beyond its definition and its rules."""
+    """What is known about a tool beyond its definition and rules. `learn` fills it in where recordings are clear.
+
+    Attributes:
+        writes: Whether the tool changes anything.
+        stateless: Its replies do not depend on the initial state, and `same_key` is the default in `depends_on`.
+        lenient: The environment accepts arguments that the schema forbids, so they are not checked.
+        depends_on: Whether each writing tool affects this one. `same_key` means only when the two calls share an
+            argument value.
+        guess_confidence: The confidence of its guesses; 0.1 if not set.
+        replay_confidence: The confidence of its recorded replies; 0.95 if not set.
+    """
 
     writes: bool | None = None
     stateless: bool = False
@@ -30,14 +40,47 @@ class Behavior(Struct, omit_defaults=True, kw_only=True):
 
 
 class ErrorMode(Struct, omit_defaults=True, kw_only=True):
-    """How the environment words one kind of error: a template over `tool`, `args`, `problem` and `seconds`."""
+    """How the environment words one kind of error.
+
+    Attributes:
+        text: A template over `tool`, `args` and `problem` (the plain message). For a fault it may also use `kind`,
+            `seconds` and `status` (the usual HTTP status).
+        is_error: Whether the reply is flagged as an error.
+        code: Makes the reply a JSON-RPC error with this code.
+    """
 
     text: str
     is_error: bool = True
-    code: int | None = None  # set when the environment answers with a JSON-RPC error
+    code: int | None = None
 
 
 class WorldSpec(Struct, omit_defaults=True, kw_only=True):
+    """The top level of `world.yaml`.
+
+    Attributes:
+        format: The version of the file format, `1`.
+        domain: The kind of environment, which decides what is built in.
+        description: What the environment is. A language model is shown it.
+        instruction: Guidance for the answers that a language model gives.
+        initial_observation: What the agent sees before its first call.
+        answer_with: The sources that may answer. Their order here does not matter.
+        model: How a language model is run.
+        clock: The simulated time at the start of an episode.
+        defaults: What rules see under a top-level key that the state lacks, so that an episode can start from `{}`.
+        settings: Options of the domain's built-in rules.
+        errors: How the environment words errors, by kind or by `server/kind`. The kinds are `unknown_tool`,
+            `bad_arguments`, each fault's name, and `default` for the other faults.
+        faults: The faults of every simulation that is not given its own.
+        fault_profiles: Named lists of faults. They add to the shipped profiles or replace them.
+        constraints: Guardrails that hold in every simulation, served ones too.
+        tasks: What `simlayer test` and trainers ask of an agent.
+        behavior: What is known about each tool's side effects, by tool name.
+        rules: How tools reply and change the state.
+        tools: MCP tool definitions. A tool with a `server` is called `server/name` elsewhere in the file. If there are
+            none, the world has its domain's tools.
+        learned: Checksums by which `learn` tells its own work from yours.
+    """
+
     format: int
     domain: DomainName
     description: str | None = None

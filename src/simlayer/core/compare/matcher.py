@@ -1,0 +1,294 @@
+"""Compares the replies of one episode, and remembers the simulated id of each real one."""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import Final, NamedTuple, Self
+
+from msgspec import Struct
+
+from simlayer.core import jsontext
+from simlayer.core.compare.given import GivenValues
+from simlayer.core.compare.rules import Found, MatchRules, reply_data
+from simlayer.core.compare.times import is_precise
+from simlayer.core.jsontext import Json, same_reply
+from simlayer.core.placeholders import PREFIX, align_placeholders
+from simlayer.core.records import Action, Observation
+
+_ABSENT: Final = object()
+_DEEPEST = 100  # levels of JSON; a deeper reply is compared as text
+_SHOWN = 80  # characters of a value in a `Difference`
+_DISTINCT = 4  # an id with fewer characters could be any small number, so it is translated only in a field for ids
+_ID_FIELD = re.compile(r"(?:^|[_-])ids?$|I[dD]s?$")
+_CREATION = re.compile(r"creat", re.IGNORECASE)
+
+
+class Difference(Struct, frozen=True):
+    """The first place where two replies differ: a JSON path such as `items[2].name`, `line 3`, or `is_error`."""
+
+    field: str
+    real: str
+    simulated: str
+    reason: str = ""  # why a value of the right form is wrong
+
+    def __str__(self) -> str:
+        reason = f" ({self.reason})" if self.reason else ""
+        return f"{self.field}: real {self.real}, simulated {self.simulated}{reason}"
+
+
+class Match(Struct, frozen=True):
+    """How a simulated reply compares with the real one. Both `match` and `exact` need the same error flag."""
+
+    match: bool  # equal apart from generated values
+    exact: bool  # equal as text or as JSON
+    difference: Difference | None = None  # set unless they match
+
+
+class _Pair(NamedTuple):
+    """What the two replies hold at one place."""
+
+    path: str
+    field: str
+    real: Json
+    simulated: Json
+    record: Json  # the real object, or text, around it
+
+
+class Matcher:
+    """Compares one episode's real and simulated replies, in the order of its steps.
+
+    In a free run, send the simulation `translate(action)`, then `compare` its reply. Where the simulation is then told
+    the real reply, call `observe` too.
+
+    Args:
+        rules: The world's. By default nothing is generated.
+        given: What the episode starts with.
+    """
+
+    def __init__(self, rules: MatchRules | None = None, given: Sequence[GivenValues] = ()) -> None:
+        self._rules = rules or MatchRules()
+        self._given = list(given)
+        self._ids: dict[str, str] = {}  # the simulated id of each real one
+        self._times: dict[tuple[str, str, str], str] = {}  # the simulated time, by place, real time and record
+
+    def fork(self) -> Self:
+        """A copy that goes on by itself."""
+        twin = copy.copy(self)
+        vars(twin).update(_given=[*self._given], _ids={**self._ids}, _times={**self._times})
+        return twin
+
+    def translate(self, action: Action) -> Action:
+        """A recorded call, with the ids that the simulation gave its records."""
+        return Action(action.tool, self.translate_data(action.arguments), action.server) if self._ids else action
+
+    def translate_data(self, data: Json, field: str = "") -> Json:
+        """Any text or JSON data from the real episode, with the simulation's ids."""
+        if isinstance(data, dict):
+            return {self.translate_data(key): self.translate_data(value, key) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self.translate_data(item, field) for item in data]
+        if type(data) not in (str, int):
+            return data
+        text = str(data)
+        shortest = 1 if _ID_FIELD.search(field) else _DISTINCT
+        held = [real for real, ours in self._ids.items() if real != ours and len(real) >= shortest and real in text]
+        if not held:
+            return data
+        whole = rf"(?<![0-9A-Za-z])(?:{'|'.join(map(re.escape, sorted(held, key=len, reverse=True)))})(?![0-9A-Za-z])"
+        text = re.sub(whole, lambda found: self._ids[found[0]], text)
+        return int(text) if type(data) is int and text.isdecimal() else text
+
+    def compare(self, action: Action, real: Observation, simulated: Observation) -> Match:
+        """Judge one step. A new record's id is remembered even if another field is wrong.
+
+        Args:
+            action: The call as it was recorded, not as it was translated.
+            real: The recorded reply.
+            simulated: The simulation's.
+        """
+        tool = action.tool_id
+        self._note_call(action)
+        theirs, ours = self._rules.as_read(real.text), self._rules.as_read(simulated.text)
+        ours = align_placeholders(ours, theirs) if PREFIX in ours else ours
+        same_text = same_reply(ours, theirs)
+        difference = None
+        if self._rules.generated or not same_text:
+            difference = self._compare_texts(tool, theirs, ours)
+        if not self._flags_agree(real, simulated):
+            flags = Difference("is_error", _show(_is_flagged(real)), _show(_is_flagged(simulated)))
+            return Match(False, False, difference or flags)
+        return Match(difference is None, same_text, difference)
+
+    def observe(self, action: Action, real: Observation) -> None:
+        """Note that the simulation was told this real reply, so that the ids in it are now its own."""
+        self._note_call(action)
+        for found in self._rules.find_all(action.tool_id, real.text):
+            if found.kind == "id":
+                self._ids[found.value] = found.value
+
+    def is_generated(self, field: str, value: Json) -> bool:
+        """Whether a value under this key, in a state or a call, is one that the environment made up."""
+        found = self._rules.find(None, field, str(value)) if type(value) in (str, int, float) else []
+        return any(each.value == str(value) and not self._was_given(each) for each in found)
+
+    def _note_call(self, action: Action) -> None:
+        if self._rules.generated and action.arguments:
+            self._given.append(GivenValues(action.arguments))
+        if action.tool_id in self._rules.writers:
+            # A write may stamp a record anew within the same second or minute, which the real time does not show.
+            self._times = {k: v for k, v in self._times.items() if is_precise(k[1]) or _CREATION.search(k[0])}
+
+    def _flags_agree(self, real: Observation, simulated: Observation) -> bool:
+        if _is_flagged(real) == _is_flagged(simulated):
+            return True
+        return _is_flagged(simulated) and real.failed and self._rules.lacks_error_flags
+
+    def _compare_texts(self, tool: str, real: str, simulated: str) -> Difference | None:
+        data = [reply_data(real), reply_data(simulated)]
+        if any(isinstance(each, str) or jsontext.deeper_than(each, _DEEPEST) for each in data):
+            lines = [text.split("\n") for text in (real, simulated)]
+            pairs = [
+                _Pair(f"line {number}", "", theirs, ours, real)
+                for number, (theirs, ours) in enumerate(self._pair_items(tool, "", *lines), 1)
+            ]
+        else:
+            pairs = list(self._pair_leaves(tool, _Pair("", "", data[0], data[1], data[0])))
+        # Ids first: a new one may stand in a link before it stands in its own field.
+        for pair in pairs:
+            self._learn_ids(real, *self._find_values(tool, pair))
+        differences = [found for pair in pairs if (found := self._compare_leaves(tool, pair, real))]
+        if differences:
+            self._learn_ids(real, *self._unpaired_ids(tool, real, simulated))
+        return differences[0] if differences else None
+
+    def _pair_leaves(self, tool: str, pair: _Pair) -> Iterator[_Pair]:
+        path, field, real, simulated, record = pair
+        if isinstance(real, dict) and isinstance(simulated, dict):
+            extra = [key for key in simulated if key not in real]
+            for key, value in real.items():
+                place, ours = f"{path}.{key}" if path else key, self.translate_data(key)
+                if is_generated := bool(self._rules.find(tool, "", key)) and ours not in simulated and bool(extra):
+                    ours = extra[0]
+                if ours in extra:
+                    extra.remove(ours)
+                if is_generated or ours in self._ids.values() or self._rules.find(tool, "", key):
+                    yield _Pair(place, "", key, ours, real)
+                yield from self._pair_leaves(tool, _Pair(place, key, value, simulated.get(ours, _ABSENT), real))
+            yield from (_Pair(f"{path}.{key}" if path else key, key, _ABSENT, simulated[key], real) for key in extra)
+        elif isinstance(real, list) and isinstance(simulated, list):
+            for index, (theirs, ours) in enumerate(self._pair_items(tool, field, real, simulated)):
+                yield from self._pair_leaves(tool, _Pair(f"{path}[{index}]", field, theirs, ours, record))
+        else:
+            yield pair
+
+    def _pair_items(
+        self, tool: str, field: str, real: list[Json], simulated: list[Json]
+    ) -> Iterator[tuple[Json, Json]]:
+        if self._rules.is_unordered(tool, field):
+            real = sorted(real, key=lambda item: self._sort_key(tool, field, self.translate_data(item, field)))
+            simulated = sorted(simulated, key=lambda item: self._sort_key(tool, field, item))
+        return zip_longest(real, simulated, fillvalue=_ABSENT)
+
+    def _sort_key(self, tool: str, field: str, item: Json) -> str:
+        """An item of an unordered list, less the generated values in which its counterpart may differ."""
+        if isinstance(item, dict):
+            return str(sorted((key, self._sort_key(tool, key, value)) for key, value in item.items()))
+        if isinstance(item, list):
+            return str(sorted(self._sort_key(tool, field, each) for each in item))
+        text, taken = str(item), set(self._ids.values())
+        for found in reversed(self._rules.find(tool, field, text)):
+            if found.value not in taken and not self._was_given(found):
+                text = text.replace(found.value, "")
+        return text
+
+    def _find_values(self, tool: str, pair: _Pair) -> tuple[list[Found], list[Found]]:
+        """The generated values on each side, if they correspond one to one."""
+        if not any(type(pair.real) in types and type(pair.simulated) in types for types in ((str,), (int, float))):
+            return [], []
+        theirs, ours = (self._rules.find(tool, pair.field, str(value)) for value in (pair.real, pair.simulated))
+        return (theirs, ours) if [found.kind for found in theirs] == [found.kind for found in ours] else ([], [])
+
+    def _unpaired_ids(self, tool: str, real: str, simulated: str) -> tuple[list[Found], list[Found]]:
+        """The new ids of two replies that differ in shape, if each has as many."""
+        theirs, ours = (
+            {found.value: found for found in self._rules.find_all(tool, text) if found.kind == "id"}
+            for text in (real, simulated)
+        )
+        new = [found for found in theirs.values() if self._is_new(found, real)]
+        unused = [found for found in ours.values() if self._is_unused(found)]
+        return (new, unused) if len(new) == len(unused) else ([], [])
+
+    def _learn_ids(self, reply: str, theirs: list[Found], ours: list[Found]) -> None:
+        for real, simulated in zip(theirs, ours, strict=True):
+            if real.kind == "id" and real.value not in self._ids:
+                if not self._is_new(real, reply):
+                    self._ids[real.value] = real.value
+                elif self._is_unused(simulated):
+                    self._ids[real.value] = simulated.value
+
+    def _is_new(self, real: Found, reply: str) -> bool:
+        return not (real.value in self._ids or self._was_given(real) or self._rules.existed_before(real.value, reply))
+
+    def _is_unused(self, simulated: Found) -> bool:
+        return simulated.value not in self._ids.values() and not self._was_given(simulated)
+
+    def _was_given(self, found: Found) -> bool:
+        return any(given.holds(found.kind, found.value, found.place) for given in self._given)
+
+    def _compare_leaves(self, tool: str, pair: _Pair, reply: str) -> Difference | None:
+        theirs, ours = self._find_values(tool, pair)
+        expected, reason = self.translate_data(pair.real, pair.field), ""
+        if theirs:
+            same = self.translate_data(_around(pair.real, theirs), pair.field) == _around(pair.simulated, ours)
+            reasons = [self._why_wrong(a, b, pair.record, reply) for a, b in zip(theirs, ours, strict=True)]
+            if not (reason := next(filter(None, reasons), "")) and same:
+                return None
+        elif type(expected) is type(pair.simulated) and expected == pair.simulated:
+            return None
+        return Difference(pair.path or "reply", *_show_both(pair.real, pair.simulated), reason)
+
+    def _why_wrong(self, real: Found, simulated: Found, record: Json, reply: str) -> str:
+        """Why a value of the right form will not do. Empty if it will."""
+        if real.kind == "id":
+            if (expected := self._ids.get(real.value)) is None:
+                return "a new record needs an unused id"
+            return "" if simulated.value == expected else f"this record's id is {expected}"
+        if real.value == simulated.value:
+            return ""
+        if self._was_given(real) or self._rules.existed_before(real.value, reply):
+            return f"this {real.kind} comes from the state or an argument"
+        if real.kind != "time":
+            return ""
+        key = real.place, real.value, _identify(record)
+        earlier, self._times[key] = self._times.get(key, simulated.value), simulated.value
+        return "" if earlier == simulated.value else f"it was {earlier} before, and the real one has not changed"
+
+
+def _is_flagged(reply: Observation) -> bool:
+    return reply.is_error or reply.error is not None
+
+
+def _around(value: Json, found: list[Found]) -> list[str]:
+    """The pieces of text before, between and after the generated values."""
+    cuts = [0, *(at for each in found for at in (each.start, each.end)), None]
+    return [str(value)[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)]
+
+
+def _identify(record: Json) -> str:
+    """What tells a record from others with the same time: its id, or else all of it."""
+    return jsontext.digest(record.get("id", record) if isinstance(record, dict) else record)
+
+
+def _show_both(real: Json, simulated: Json) -> tuple[str, str]:
+    """Two values for a message. Long texts are cut to the place where they part."""
+    if isinstance(real, str) and isinstance(simulated, str) and max(len(real), len(simulated)) > _SHOWN:
+        shared = next((i for i, (a, b) in enumerate(zip_longest(real, simulated)) if a != b), 0)
+        if (start := shared - _SHOWN // 4) > 0:
+            real, simulated = f"...{real[start:]}", f"...{simulated[start:]}"
+    return _show(real), _show(simulated)
+
+
+def _show(value: Json) -> str:
+    text = "nothing" if value is _ABSENT else jsontext.dumps(value).decode()
+    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."

@@ -1,0 +1,120 @@
+"""A world's rules for comparing replies, compiled: where generated values stand, and which lists have no order."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from simlayer.core import jsontext
+from simlayer.core.compare.spec import GeneratedValue, UnorderedList, ValueKind
+from simlayer.core.compare.times import is_precise
+from simlayer.core.jsontext import NOT_JSON, Json
+from simlayer.core.records import Episode
+
+
+class Found(NamedTuple):
+    """A generated value in a text."""
+
+    kind: ValueKind
+    value: str
+    place: str  # the field, or the words before the value
+    start: int
+    end: int
+
+
+def reply_data(text: str) -> Json:
+    """A reply's JSON, or else its text."""
+    return text if (data := jsontext.parsed(text)) is NOT_JSON else data
+
+
+def leaves(data: Json) -> Iterator[tuple[str, str]]:
+    """Each text and number in `data`, as text, after the name of its field. An object's keys have no field."""
+    pending = [("", data)]
+    while pending:
+        field, value = pending.pop()
+        if isinstance(value, dict):
+            yield from (("", key) for key in value)
+            pending += reversed(value.items())
+        elif isinstance(value, list):
+            pending += [(field, item) for item in reversed(value)]
+        elif type(value) in (str, int, float):
+            yield field, str(value)
+
+
+def compile_form(generated: GeneratedValue) -> re.Pattern[str]:
+    """A pattern whose group `value` is a whole value of this form. Raises `re.error`."""
+    re.compile(generated.form)
+    before = rf"{re.escape(generated.after)}\s*" if generated.after else ""
+    return re.compile(rf"{before}(?<![0-9A-Za-z])(?P<value>{generated.form})(?![0-9A-Za-z])")
+
+
+class MatchRules:
+    """What all the episodes of one world are compared by.
+
+    Args:
+        generated: The values that need only the right form.
+        unordered: The lists whose order does not matter.
+        recordings: The world's own. An id or a time that they show belongs to a record that exists already.
+        writers: The tools that may change the state.
+        as_read: Takes out of a logged reply what the logger added.
+    """
+
+    def __init__(
+        self,
+        generated: Sequence[GeneratedValue] = (),
+        unordered: Sequence[UnorderedList] = (),
+        recordings: Sequence[Episode] = (),
+        writers: Collection[str] = (),
+        as_read: Callable[[str], str] = str,
+    ) -> None:
+        self.generated, self.unordered, self.writers = generated, unordered, writers
+        self._recordings, self.as_read = recordings, as_read
+        self._patterns = [(entry, compile_form(entry)) for entry in generated]
+
+    def find(self, tool: str | None, field: str, text: str) -> list[Found]:
+        """The generated values in one text of a reply, from left to right. Of two that overlap, the first counts."""
+        found: list[Found] = []
+        for entry, pattern in self._patterns:
+            if entry.field in (None, field) and (tool is None or entry.tool in (None, tool)):
+                for match in pattern.finditer(text):
+                    start, end = match.span("value")
+                    if start < end and all(end <= other.start or other.end <= start for other in found):
+                        found.append(Found(entry.kind, match["value"], entry.after or field, start, end))
+        return sorted(found, key=lambda value: value.start)
+
+    def find_all(self, tool: str, reply: str) -> list[Found]:
+        """The generated values in a whole reply."""
+        texts = leaves(reply_data(reply)) if self._patterns else ()
+        return [found for field, text in texts for found in self.find(tool, field, text)]
+
+    def is_unordered(self, tool: str, field: str) -> bool:
+        return any(entry.tool in (None, tool) and (entry.field or "") == field for entry in self.unordered)
+
+    def existed_before(self, value: str, reply: str) -> bool:
+        """Whether the recordings show `value` to be older than the real `reply` that holds it."""
+        return self._first_replies.get(value, reply) != reply
+
+    @cached_property
+    def lacks_error_flags(self) -> bool:
+        """Whether the recordings come from logs that do not mark errors."""
+        steps = [step for episode in self._recordings for step in episode.steps if step.is_truth]
+        return bool(steps) and not any(step.reply.is_error for step in steps)
+
+    @cached_property
+    def _first_replies(self) -> dict[str, str | None]:
+        """The reply that first showed each recorded id and precise time; `None` for one that no episode made."""
+        first: dict[str, str | None] = {}
+        read_in: dict[str, Episode] = {}
+        for episode in self._recordings:
+            wrote = False
+            for step in episode.steps:
+                tool = step.action.tool_id
+                wrote = wrote or tool in self.writers
+                for kind, value, *_ in self.find_all(tool, step.observation) if step.is_truth else ():
+                    if value not in first and (kind == "id" or (kind == "time" and is_precise(value))):
+                        first[value] = step.observation
+                        if not wrote:
+                            read_in[value] = episode
+                    elif read_in.get(value, episode) is not episode:
+                        first[value] = None
+        return first
