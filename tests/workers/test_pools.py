@@ -20,6 +20,42 @@ print(pool.call(os.getpid), flush=True)
 os._exit(0)
 """
 
+SCRIPT = """
+import threading, time
+from pathlib import Path
+from simlayer import SimlayerError
+from simlayer.workers.pools import open_pool
+
+def work():
+    print("not a reply")
+    try:
+        Path("begun").touch()
+        while True:
+            time.sleep(0.01)
+    finally:
+        Path("cleaned").touch()
+
+def close_when_begun(pool):
+    while not Path("begun").exists():
+        time.sleep(0.01)
+    pool.close()
+
+if __name__ == "__main__":
+    pool = open_pool(1)
+    threading.Thread(target=close_when_begun, args=(pool,), daemon=True).start()
+    try:
+        pool.call(work)
+    except SimlayerError as error:
+        print(error)
+"""
+
+
+def test_a_scripts_own_function_runs_in_a_worker_and_cleans_up_when_the_pool_closes(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("the pool is closed\n", "not a reply\n")
+    assert (tmp_path / "cleaned").exists()
+
 
 def test_results_come_once_each_and_in_order_when_workers_are_killed(tmp_path):
     with closing(open_pool(2)) as pool:

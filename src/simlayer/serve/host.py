@@ -83,8 +83,8 @@ class LiveEpisode:
         self._writer: EpisodeWriter | None = None
 
     async def call(self, tool: str, arguments: Json, server: str | None) -> Observation:
-        if self._met_faults and (idled := getattr(self.simulation, "_idled", None)):
-            idled(time.monotonic() - self._answered)
+        if self._met_faults and isinstance(self.simulation, Simulation):
+            self.simulation.idled(time.monotonic() - self._answered)
         logged = self._as_logged(Action(tool, arguments, server))
         self.calls_in_flight += 1
         try:

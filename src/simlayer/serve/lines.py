@@ -14,7 +14,7 @@ from simlayer.core.jsontext import Json
 from simlayer.serve.protocol import Client, respond_to_any
 from simlayer.serve.relay import copy_stdin
 from simlayer.wire import jsonrpc
-from simlayer.wire.stdio import LineWriter
+from simlayer.workers.lines import LineWriter
 
 # A stdio client started this process itself, so its messages may be of any size.
 NO_LIMIT = 2**40

@@ -27,12 +27,12 @@ from simlayer.serve.host import Episodes, Host, LiveEpisode
 from simlayer.serve.http import McpApp
 from simlayer.serve.lines import converse, on_stdio
 from simlayer.serve.protocol import Client
-from simlayer.serve.relay import take_stdout
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
 from simlayer.storage.recording import Recording, first_fields
 from simlayer.storage.signals import stop_signals
 from simlayer.wire.http_guard import Listen, serve_until_stopped
+from simlayer.workers.lines import take_stdout
 from simlayer.world.folder import Contents
 from simlayer.world.spec import FORMAT, WorldSpec
 
@@ -75,7 +75,7 @@ def serve_real(
 
     def begin() -> Recording:
         real = started.enter_context(start(domain, replace(options, seed=next(seeds))))
-        fields = first_fields(real) | {"task": capture.task}
+        fields = Wrapper(real).episode_fields | {"task": capture.task}
         log = started.enter_context(closing(EpisodeLog(capture.output, redactor)))
         # A client may end its episode, which closes the log, long before the command ends.
         started.callback(log.raise_if_incomplete)

@@ -20,7 +20,8 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.serve.world_options import WorldOptions
 from simlayer.wire.client_process import client_pid
-from simlayer.wire.stdio import LineWriter, read_lines
+from simlayer.workers.child_process import ChildProcess
+from simlayer.workers.lines import LineWriter, read_lines, take_stdout
 
 if sys.platform != "win32":
     import fcntl
@@ -97,15 +98,14 @@ def _connect(path: Path, options: HubOptions) -> socket.socket:
             listener.listen(128)
             connection = socket.socket(socket.AF_UNIX)
             connection.connect(str(path))
-            # In its own session, since a client ends an entry by its process group while the others go on.
-            subprocess.Popen(
+            ChildProcess(
                 [sys.executable, "-P", "-m", "simlayer.serve.hub", str(listener.fileno())],
                 env={**os.environ, "SIMLAYER_HUB": json.encode(options).decode()},
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                start_new_session=True,
+                orphan_seconds=None,  # a client may end this entry while the others go on
             )
         return connection
     finally:
@@ -120,14 +120,6 @@ def _private_folder() -> Path:
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
         raise InputError(f"{folder} is not a folder that only you can open; remove it, or set TMPDIR")
     return folder
-
-
-def take_stdout() -> int:
-    """A descriptor for the protocol alone. Whatever else is printed from now on goes to stderr."""
-    sys.stdout.flush()
-    descriptor = os.dup(1)
-    os.dup2(2, 1)
-    return descriptor
 
 
 def copy_stdin(connection: socket.socket) -> None:

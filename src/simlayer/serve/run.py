@@ -7,8 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from simlayer.core.errors import SimlayerError
-from simlayer.serve.relay import Hello, HubOptions, relay, take_stdout
+from simlayer.serve.relay import Hello, HubOptions, relay
 from simlayer.serve.world_options import WorldOptions
+from simlayer.workers.lines import take_stdout
 
 if TYPE_CHECKING:
     from simlayer.runtime.world import World

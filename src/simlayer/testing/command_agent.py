@@ -4,11 +4,10 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import tempfile
 import threading
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, suggest
@@ -19,7 +18,7 @@ from simlayer.testing.gateway import Gateway
 from simlayer.testing.outages import TEMPORARY_FAILURE, outage_in
 from simlayer.testing.printed import end_of
 from simlayer.testing.session import Attempt, Over, Session
-from simlayer.wire.process_group import Watchdog, stop_group
+from simlayer.workers.child_process import ChildProcess, describe_exit
 
 _NAMES = ("prompt", "mcp_config", "mcp_stdio_config", "mcp_url", "task", "seed")
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(_NAMES)})\}}")
@@ -43,7 +42,7 @@ class CommandAgent:
         self.name, self._world, self._server_name = command, world, server_name
         self._lock = threading.Lock()
         self._gateway: Gateway | None = None
-        self._running: set[subprocess.Popen[bytes]] = set()
+        self._running: set[ChildProcess] = set()
         self._closed = False
 
     def run(self, session: Session) -> Attempt:
@@ -67,7 +66,7 @@ class CommandAgent:
         attempt = Attempt(answer=answer, output=output)
         if status:
             outage = outage_in(output) or (status == TEMPORARY_FAILURE and f"it exited with status {status}")
-            ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            ending = describe_exit(status)
             ending += f": {said}" if (said := output.strip().rpartition("\n")[2].strip()) else ""
             attempt.end, attempt.reason = "outage" if outage else "crashed", outage or f"it {ending}"
         return attempt
@@ -76,11 +75,11 @@ class CommandAgent:
         with self._lock:
             self._closed = True
             for process in self._running:
-                stop_group(process)
+                process.kill()
         if self._gateway:
             self._gateway.close()
 
-    def _start(self, values: dict[str, str], folder: Path) -> "subprocess.Popen[bytes]":
+    def _start(self, values: dict[str, str], folder: Path) -> ChildProcess:
         # No shell stands between, so a prompt is one argument, whatever it holds.
         words = [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in self._words]
         variables = {f"SIMLAYER_{key.upper()}": text for key, text in values.items() if len(text) < _LONGEST_VARIABLE}
@@ -93,25 +92,18 @@ class CommandAgent:
         ):
             if self._closed:
                 raise Over("the test is over")
-            try:
-                process = subprocess.Popen(
-                    words, stdin=stdin, stdout=stdout, stderr=stderr, env=os.environ | variables, start_new_session=True
-                )
-            except OSError as error:
-                raise InputError(f"cannot start the agent {words[0]!r}: {error.strerror}") from None
+            streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+            process = ChildProcess(words, role="the agent", env=os.environ | variables, **streams)
             self._running.add(process)
         return process
 
-    def _wait(self, process: "subprocess.Popen[bytes]", session: Session) -> int:
-        watchdog = Watchdog(process)  # so that the agent does not go on spending if we are killed
+    def _wait(self, process: ChildProcess, session: Session) -> int:
         session.begin()
         try:
-            while process.poll() is None and session.cut is None:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(0.1)
+            while session.cut is None and process.wait(0.1) is None:
+                pass
         finally:
             with self._lock:
                 self._running.discard(process)
-            stop_group(process)
-            watchdog.close()
-        return process.wait()
+            status = process.close()
+        return status

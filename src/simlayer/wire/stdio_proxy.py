@@ -20,7 +20,7 @@ from simlayer.wire import jsonrpc
 from simlayer.wire.conversation import Conversation, Tap
 from simlayer.wire.jsonrpc import ServerError
 from simlayer.wire.link import Link, incoming
-from simlayer.wire.stdio import LineWriter, read_lines
+from simlayer.workers.lines import LineWriter, read_lines
 
 # A client may close our stdin and still read the replies to what it has sent.
 _DRAIN_SECONDS = 60.0

@@ -91,7 +91,7 @@ def test_the_worlds_process_can_die(write_world, tmp_path, log, direct):
     with Stdio(*command) as proxy:
         replies = [proxy.ask(message) for message in SESSION[:2]]
         children = " ".join(path.read_text() for path in Path(f"/proc/{proxy.process.pid}/task").glob("*/children"))
-        (worker,) = [pid for pid in children.split() if "shadow_worker" in Path(f"/proc/{pid}/cmdline").read_text()]
+        (worker,) = [pid for pid in children.split() if "shadow.worker" in Path(f"/proc/{pid}/cmdline").read_text()]
         os.kill(int(worker), signal.SIGKILL)
         assert replies + [proxy.ask(message) for message in SESSION[2:]] == direct
         assert proxy.finish()[0] == 0

@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from simlayer.core.errors import InputError
 from simlayer.core.redaction import secret_headers, secret_variables, secrets_within
 from simlayer.storage.files import PathLike
-from simlayer.wire.child import Child
 from simlayer.wire.link import Link
+from simlayer.workers.piped_process import PipedProcess
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~\w-]+):\s*(.*)", re.ASCII | re.DOTALL)
 # Clients expand `${NAME}` in a config themselves, into our command line. They leave `env:NAME` alone.
@@ -82,7 +82,7 @@ class Upstream:
             from simlayer.wire.http_link import HttpLink  # slow to import, and most servers are commands
 
             return HttpLink(self.url, self.headers)
-        return Child(self.command, env=self.env, cwd=self.cwd)
+        return PipedProcess(self.command, "the server", env=self.env, cwd=self.cwd)
 
     def secrets(self) -> list[str]:
         """The credentials in the environment, the headers, the address and the command's options."""

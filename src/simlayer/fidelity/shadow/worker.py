@@ -1,97 +1,83 @@
 """The world in a process of its own, where nothing that it does can hold up or crash the proxy."""
 
 import os
-import subprocess
-import sys
 from contextlib import suppress
 from typing import Protocol
 
 import msgspec
 
-from simlayer.core import jsontext
 from simlayer.core.errors import SimlayerError
+from simlayer.core.jsontext import JsonObject
 from simlayer.fidelity.shadow.findings import Event, Finding
-from simlayer.serve.relay import take_stdout
 from simlayer.serve.world_options import WorldOptions
+from simlayer.workers import worker
 
 
 class Examiner(Protocol):
-    """Both calls may block for long. They raise when the world is of no further use."""
+    """Compares real calls with a world. `open` and `examine` may block, and raise if the world is of no further use."""
 
     def open(self) -> str:
-        """Get the world ready, and give its digest."""
+        """Get the world ready, and return its digest."""
 
-    def examine(self, event: Event) -> list[Finding]: ...
+    def examine(self, event: Event) -> list[Finding]:
+        """Show the world what happened, and return what the comparison found."""
 
     def stop(self) -> None:
-        """May be called from another thread."""
+        """Give up the work. It may be called from another thread."""
 
 
-class Worker:
-    """An `Examiner` that exchanges a line of JSON each way with a child process."""
+class WorldProcess:
+    """An `Examiner` in a worker. A Ctrl-C that is meant for the proxy leaves it to finish the queued calls."""
 
-    def __init__(self, opening: WorldOptions) -> None:
-        self._opening = opening
-        self._process: subprocess.Popen[bytes] | None = None
+    def __init__(self, options: WorldOptions) -> None:
+        self._options = options
+        self._worker: worker.Worker | None = None
         self._stopped = False
 
     def open(self) -> str:
-        # In its own session, a Ctrl-C meant for the proxy leaves it to finish the calls that are queued.
-        command = [sys.executable, "-P", "-m", __name__]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        self._worker = worker.Worker(__name__)
         if self._stopped:
             self.stop()
-        answer = self._exchange(self._opening)
-        if "problem" in answer:
-            raise SimlayerError(answer["problem"])
-        return str(answer["digest"])
+        if "problem" in (reply := self._ask(self._options)):
+            raise SimlayerError(reply["problem"])
+        return str(reply["digest"])
 
     def examine(self, event: Event) -> list[Finding]:
-        return msgspec.convert(self._exchange(event), list[Finding])
+        return msgspec.convert(self._ask(event)["findings"], list[Finding])
 
     def stop(self) -> None:
         self._stopped = True
-        if self._process:
-            self._process.kill()
-            self._process.wait()
+        if self._worker:
+            self._worker.close(grace=0)
 
-    def _exchange(self, request: WorldOptions | Event) -> jsontext.Json:
-        assert self._process and self._process.stdin and self._process.stdout
-        with suppress(OSError):
-            self._process.stdin.write(jsontext.dumps(msgspec.to_builtins(request)) + b"\n")
-            self._process.stdin.flush()
-            if (line := self._process.stdout.readline()).endswith(b"\n"):
-                return jsontext.loads(line)
-        for pipe in (self._process.stdin, self._process.stdout):
-            with suppress(OSError):
-                pipe.close()
-        raise SimlayerError(f"the world's process ended with status {self._process.wait()}")
+    def _ask(self, request: WorldOptions | Event) -> JsonObject:
+        assert self._worker
+        if (reply := self._worker.ask(msgspec.to_builtins(request))) is None:
+            raise SimlayerError(f"the world's process ended: {self._worker.failure or 'it was stopped'}")
+        return reply
 
 
-def _work() -> None:
-    if hasattr(os, "nice"):
-        os.nice(5)
-    answers = os.fdopen(take_stdout(), "wb")  # a model's library may print
+Worker = WorldProcess
 
-    def answer(data: object) -> None:
-        answers.write(jsontext.dumps(msgspec.to_builtins(data)) + b"\n")
-        answers.flush()
 
+def _work(parent: worker.Parent) -> None:
     from simlayer.fidelity.shadow.compare import Comparer
 
-    opening = msgspec.convert(jsontext.loads(sys.stdin.buffer.readline()), WorldOptions)
+    options = msgspec.convert(parent.receive(), WorldOptions)
     try:
-        world = opening.load()
+        world = options.load()
     except SimlayerError as error:
-        return answer({"problem": str(error)})
-    answer({"digest": world.digest})
-    comparer = Comparer(world, opening.seed)
-    for line in sys.stdin.buffer:
-        answer(comparer.examine(msgspec.convert(jsontext.loads(line), Event)))
-    return None
+        return parent.tell({"problem": str(error)})
+    parent.tell({"digest": world.digest})
+    comparer = Comparer(world, options.seed)
+    while True:
+        findings = comparer.examine(msgspec.convert(parent.receive(), Event))
+        parent.tell({"findings": msgspec.to_builtins(findings)})
 
 
 if __name__ == "__main__":
-    with suppress(BrokenPipeError, ValueError):  # the proxy was killed, perhaps in the middle of a line
-        _work()
+    if hasattr(os, "nice"):
+        os.nice(5)
+    with suppress(EOFError):
+        _work(worker.Parent())
     os._exit(0)

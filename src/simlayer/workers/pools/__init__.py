@@ -15,7 +15,7 @@ from simlayer.core.errors import InputError
 T = TypeVar("T")
 Item = TypeVar("Item")
 
-TRIES = 4  # of one call, while its worker dies
+_TRIES = 4  # of one call, while its worker dies
 _AHEAD = 4  # results to hold for each worker, behind one that is slow
 
 
@@ -25,26 +25,30 @@ class Pool(Protocol):
     size: int  # how many calls it works on at once
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        """All three are pickled. It raises what the function raises, or `SimlayerError` if every try was killed."""
+        """Call `function` in a worker. It, the arguments and the result are pickled.
+
+        Raises what the function raises, or `SimlayerError` if the worker was killed on every try.
+        """
 
     def close(self) -> None:
         """End the calls that are under way."""
 
 
 def open_pool(jobs: int | None, ray: str | None = None) -> Pool:
-    """`ray` is a cluster's address. With no `jobs`, there is one for each core."""
+    """Return a pool of `jobs` workers, or one for each core: here, or on the Ray cluster at the address `ray`."""
     if ray is None:
         from simlayer.workers.pools.local import LocalPool
 
-        return LocalPool(jobs or cores())
+        return LocalPool(jobs or cores(), _TRIES)
     try:
         from simlayer.workers.pools.cluster import RayPool
     except ModuleNotFoundError as error:
         raise InputError(f"--ray needs {error.name}; install simlayer[ray]") from None
-    return RayPool(ray, jobs)
+    return RayPool(ray, jobs, _TRIES)
 
 
 def in_order(pool: Pool, function: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
+    """Yield `function` of each item, in the items' order. The pool works a few items ahead."""
     threads, begun = ThreadPoolExecutor(pool.size), deque[Future[T]]()
     try:
         for item in items:

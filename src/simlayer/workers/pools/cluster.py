@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 import ray
 
 from simlayer.core.errors import InputError, SimlayerError
-from simlayer.workers.pools import TRIES
 
 T = TypeVar("T")
 
@@ -22,7 +21,7 @@ _CONNECT_SECONDS = 10
 
 
 class RayPool:
-    def __init__(self, address: str, size: int | None) -> None:
+    def __init__(self, address: str, size: int | None, tries: int) -> None:
         _check(address)
         self._quiet = ExitStack()
         self._quiet.enter_context(redirect_stdout(sys.stderr))  # where Ray tells of a worker's death, at any time
@@ -35,15 +34,15 @@ class RayPool:
         self.size = size or max(int(cpus), 1)
         # Work that waits for a model needs little of a core, so more jobs than cores share them.
         share = max(int(100 * cpus / self.size), 1) / 100 if 0 < cpus < self.size else 1
-        self._task = ray.remote(num_cpus=share, max_retries=TRIES - 1)(_as_at_home)
-        self._home = Path.cwd(), {name: value for name, value in os.environ.items() if name.startswith(_SETTINGS)}
+        self._task = ray.remote(num_cpus=share, max_retries=tries - 1)(_run_on_node)
+        self._context = Path.cwd(), {name: value for name, value in os.environ.items() if name.startswith(_SETTINGS)}
         self._pending: set[Any] = set()
         self._closed = False
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         if self._closed:
             raise SimlayerError("the pool is closed")
-        self._pending.add(task := self._task.remote(*self._home, function, arguments))
+        self._pending.add(task := self._task.remote(*self._context, function, arguments))
         try:
             result: T = ray.get(task)
         except ray.exceptions.RayTaskError as error:
@@ -68,7 +67,9 @@ class RayPool:
         self._quiet.close()
 
 
-def _as_at_home(folder: Path, settings: dict[str, str], function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+def _run_on_node(
+    folder: Path, settings: dict[str, str], function: Callable[..., T], arguments: tuple[Any, ...]
+) -> T:
     """A node without the caller's folder stays in its own, which is where `ray job submit` puts a copy."""
     with suppress(OSError):
         os.chdir(folder)

@@ -1,96 +1,126 @@
-"""A pool of processes on this machine."""
+"""A pool of processes on this machine. Run as a module, this is one of its workers."""
 
+import base64
+import io
 import logging
-import multiprocessing
-import os
+import pickle
 import signal
 import sys
 import threading
 import time
+import traceback
 from _thread import interrupt_main
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
-from queue import LifoQueue
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from queue import LifoQueue, SimpleQueue
 from typing import Any, TypeVar
 
 from simlayer.core.errors import SimlayerError
-from simlayer.workers.pools import TRIES
+from simlayer.workers.worker import Parent, Worker
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_GRACE_SECONDS = 3
+_CLEAN_UP_SECONDS = 3  # that a worker has when the pool is closed, or its parent dies
 
 
 class LocalPool:
-    """Each worker has an executor of its own, since one death breaks an executor for all of its workers."""
+    """A `Pool` that starts its workers when they are first needed, and makes a call up to `tries` times."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        # A fork would copy the threads of an index or a progress bar mid-step.
-        self._context = multiprocessing.get_context("spawn")
-        self._their_end, self._lifeline = self._context.Pipe(duplex=False)
-        self._idle: LifoQueue[ProcessPoolExecutor | None] = LifoQueue()
+    def __init__(self, size: int, tries: int) -> None:
+        self.size, self._tries = size, tries
+        self._lock = threading.Lock()
+        self._closed = False
+        self._alive: set[Worker] = set()
+        self._idle: LifoQueue[Worker | None] = LifoQueue()
         for _ in range(size):
             self._idle.put(None)
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        worker = self._idle.get()
+        request, worker = _pickle((function, arguments)), self._idle.get()
         try:
-            for _ in range(TRIES):
-                if self._lifeline.closed:
+            for _ in range(self._tries):
+                worker = worker or self._start_worker()
+                if (reply := worker.ask(request)) is not None:
+                    break
+                worker = self._discard(worker)
+                if self._closed:
                     raise SimlayerError("the pool is closed")
-                worker = worker or ProcessPoolExecutor(1, self._context, _begin, (self._their_end,))
-                try:
-                    with _deaf_to_ctrl_c():
-                        begun = worker.submit(function, *arguments)
-                    return begun.result()
-                except BrokenProcessPool:
-                    worker.shutdown()
-                    worker = None
-                    if not self._lifeline.closed:
-                        log.warning("a worker died; its work is done again")
+                log.warning("a worker died; its work is done again")
+            else:
+                raise SimlayerError(
+                    f"{self._tries} workers died on the same piece of work; they may be running out of memory"
+                )
+        except BaseException:
+            worker = worker and self._discard(worker)  # its late reply must not go to the next call
+            raise
         finally:
             self._idle.put(worker)
-        raise SimlayerError(f"{TRIES} workers died on the same piece of work; they may be running out of memory")
+        result: T = pickle.loads(base64.b64decode(reply["pickle"]))
+        if isinstance(result, BaseException) and reply["raised"]:
+            raise result
+        return result
 
     def close(self) -> None:
-        for _ in range(self._idle.qsize()):
-            if worker := self._idle.get():
-                worker.shutdown()
-        self._lifeline.close()
+        with self._lock:
+            self._closed, workers = True, list(self._alive)
+        for worker in workers:
+            worker.finish()
+        deadline = time.monotonic() + _CLEAN_UP_SECONDS
+        for worker in workers:
+            worker.close(max(deadline - time.monotonic(), 0))
+
+    def _start_worker(self) -> Worker:
+        with self._lock:
+            if self._closed:
+                raise SimlayerError("the pool is closed")
+            self._alive.add(worker := Worker(__name__, orphan_seconds=_CLEAN_UP_SECONDS))
+        main = sys.modules["__main__"]
+        spec = getattr(main, "__spec__", None)
+        importable_main = spec.name if spec else Path(getattr(main, "__file__", "__main__")).stem
+        worker.tell([importable_main, list(map(str, sys.path))])
+        return worker
+
+    def _discard(self, worker: Worker) -> Any:
+        worker.close(_CLEAN_UP_SECONDS)
+        with self._lock:
+            self._alive.discard(worker)
 
 
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A worker that is started meanwhile inherits this, until `_begin`."""
-    _mask(blocked=True)
-    try:
-        yield
-    finally:
-        _mask(blocked=False)
+def _pickle(value: object) -> str:
+    return base64.b64encode(pickle.dumps(value)).decode()
 
 
-def _mask(*, blocked: bool) -> None:
-    if sys.platform != "win32":
-        signal.pthread_sigmask(signal.SIG_BLOCK if blocked else signal.SIG_UNBLOCK, [signal.SIGINT])
+def _work() -> None:
+    parent, requests = Parent(), SimpleQueue[str]()
+    parents_main, sys.path[:] = parent.receive()
 
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            return super().find_class(parents_main if module == "__main__" else module, name)
 
-def _begin(lifeline: Any) -> None:
-    """Ctrl-C is left to the parent. When that closes the pool or dies, a worker has a moment to clean up."""
-    ending = threading.Event()
-
-    def end_with_parent() -> None:
-        lifeline.poll(None)
-        ending.set()
+    def listen() -> None:
+        """When the parent is gone, unwind the call that is under way, so that it cleans up."""
+        with suppress(EOFError):
+            while True:
+                requests.put(parent.receive())
         interrupt_main()
-        time.sleep(_GRACE_SECONDS)
-        os._exit(1)
+        requests.put("")
 
-    # `SIG_IGN` would pass on to the programs that the worker starts.
-    signal.signal(signal.SIGINT, lambda *_: sys.exit(1) if ending.is_set() else None)
-    _mask(blocked=False)
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, lambda *_: sys.exit(1))
+    threading.Thread(target=listen, daemon=True).start()
+    while request := requests.get():
+        try:
+            function, arguments = Unpickler(io.BytesIO(base64.b64decode(request))).load()
+            parent.tell({"raised": False, "pickle": _pickle(function(*arguments))})
+        except Exception as error:
+            if not isinstance(error, SimlayerError):
+                error.add_note(f"In the worker:\n{traceback.format_exc()}")
+            parent.tell({"raised": True, "pickle": _pickle(error)})
+
+
+if __name__ == "__main__":
+    with suppress(EOFError):
+        _work()

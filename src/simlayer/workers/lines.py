@@ -1,7 +1,8 @@
-"""The stdio transport's framing: a message a line, of any length, on raw file descriptors."""
+"""Messages as lines of any length, on raw file descriptors: the framing of MCP's stdio transport and of workers."""
 
 import os
 import select
+import sys
 import threading
 from collections.abc import Iterator
 
@@ -55,3 +56,11 @@ class LineWriter:
             if self._descriptor >= 0:
                 os.close(self._descriptor)
                 self._descriptor = -1
+
+
+def take_stdout() -> int:
+    """Return a descriptor of stdout for the protocol alone. Whatever else is printed from now on goes to stderr."""
+    sys.stdout.flush()
+    descriptor = os.dup(1)
+    os.dup2(2, 1)
+    return descriptor

@@ -1,7 +1,7 @@
 """The process that a Python agent runs in, so that it can hang or die. `python_agent` is the other end.
 
-They exchange JSON lines. The simulation stays with the parent, so the steps outlive the agent. The worker forks for
-each run, and only the fork loads the agent's code, so no run sees what another left in a global or a cache.
+The simulation stays with the parent, so the steps outlive the agent. The worker forks for each run, and only the fork
+loads the agent's code, so no run sees what another left in a global or a cache.
 """
 
 import asyncio
@@ -25,39 +25,16 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Observation, Tool
-
-
-class _Parent:
-    def __init__(self, printed: str) -> None:
-        # The agent must not read our requests, or print into our replies.
-        self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        # Nor may it print into the log of a CI job: its loggers and subprocesses too must pass the redactor.
-        os.dup2(os.open(printed, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
-        os.dup2(2, 1)
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
-        self.lock = threading.Lock()
-
-    def send(self, message: JsonObject) -> None:
-        self._output.write(jsontext.dumps(message) + b"\n")
-        self._output.flush()
-
-    def receive(self) -> Json:
-        if not (line := self._input.readline()):
-            os._exit(0)
-        return jsontext.loads(line)
-
-    def exchange(self, message: JsonObject) -> Json:
-        self.send(message)
-        return self.receive()
+from simlayer.workers.worker import Parent
 
 
 class AgentEnvironment:
     """The `env` of `agent(prompt, env)`: an `Environment`, with `ask` and `wait`."""
 
-    def __init__(self, parent: _Parent, run: JsonObject) -> None:
+    def __init__(self, parent: Parent, run: JsonObject) -> None:
         self._parent = parent
-        self.over = False
+        self._lock = threading.Lock()
+        self._over = False
         self.tools: list[Tool] = run["tools"]
         self.task: str = run["task"]
         self.seed: int = run["seed"]
@@ -83,11 +60,25 @@ class AgentEnvironment:
     def close(self) -> None:
         """The run ends when the agent returns."""
 
+    def finish(self, result: JsonObject) -> None:
+        """Internal: report how the run ended, and refuse the calls of threads that the agent left behind."""
+        with self._lock:
+            self._over = True
+            self._parent.tell(result)
+
     def _request(self, message: JsonObject) -> Json:
-        with self._parent.lock:
-            if self.over:
+        with self._lock:
+            if self._over:
                 raise InputError("this run is over; use the `env` that was passed with the prompt")
-            return self._parent.exchange(message)
+            self._parent.tell(message)
+            return _receive(self._parent)
+
+
+def _receive(parent: Parent) -> Json:
+    try:
+        return parent.receive()
+    except EOFError:
+        os._exit(0)  # an agent could catch any exception, and go on
 
 
 def _load(target: str) -> Callable[..., Any]:
@@ -138,18 +129,16 @@ def _attempt(agent: Callable[..., Any], prompt: str, env: AgentEnvironment) -> J
         return {"error": f"{type(error).__name__}: {error}", "traceback": "".join(traceback.format_exception(error))}
 
 
-def _make_run(parent: _Parent, target: str, run: JsonObject) -> None:
+def _make_run(parent: Parent, target: str, run: JsonObject) -> None:
     try:
         agent = _load(target)
     except BaseException as error:
-        parent.send({"unusable": _load_problem(error, target)})
+        parent.tell({"unusable": _load_problem(error, target)})
         return
-    parent.exchange({"loaded": True})
+    parent.tell({"loaded": True})
+    _receive(parent)
     env = AgentEnvironment(parent, run)
-    result = _attempt(agent, run["prompt"], env)
-    with parent.lock:
-        env.over = True
-        parent.send(result)
+    env.finish(_attempt(agent, run["prompt"], env))
 
 
 def _end_leftover_processes() -> None:
@@ -160,16 +149,19 @@ def _end_leftover_processes() -> None:
 
 
 def main(target: str, printed: str) -> None:
-    parent = _Parent(printed)
+    # The agent must not print into the log of a CI job: its loggers and subprocesses too must pass the redactor.
+    os.dup2(os.open(printed, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
+    parent = Parent()
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     gc.freeze()  # so that a fork ends without walking, and copying, what it inherited
     while True:
-        run = parent.receive()
+        run = _receive(parent)
         os.ftruncate(2, 0)
         if not hasattr(os, "fork") or (fork := os.fork()) == 0:
             return _make_run(parent, target, run)
         status = os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
         _end_leftover_processes()
-        parent.send({"exited": status})
+        parent.tell({"exited": status})
 
 
 if __name__ == "__main__":
