@@ -23,11 +23,22 @@ def gymnasium_env(
     strict: bool = False,
     tasks: Collection[str] | None = None,
 ) -> "WorldEnv":
-    """A Gymnasium environment whose every `reset` starts a simulation of `world`.
+    """Return a Gymnasium environment whose every `reset` starts a simulation.
 
-    An action is `{"name": ..., "arguments": {...}}`, as JSON text or a dict, and an observation is the reply's text.
-    An episode is truncated after `max_steps`. With the ids of `tasks`, each episode is one of them: any other text is
-    the final answer, and earns the reward.
+    An action is `{"name": ..., "arguments": {...}}`, as a dict or JSON text, and an observation is the reply's text.
+    Both spaces hold any string, so `AsyncVectorEnv` needs `shared_memory=False`. `reset(options=...)` takes the options
+    of `World.start`. `info` has `tools` after a reset, and `is_error`, `source` and `confidence` after a step. The
+    simulation is `env.unwrapped.simulation`.
+
+    Args:
+        world: The world to simulate.
+        max_steps: Truncate an episode after this many steps.
+        faults: As in `World.start`. With `tasks` it may also be a kind.
+        strict: As in `World.start`.
+        tasks: Task ids, such as `world.tasks`. The seed or `options={"task": ID}` chooses one, and its prompt is the
+            first observation. Text that is not a call is the final answer, which ends the episode with its reward, or
+            with 0 and `info["unknown"]`. A task with a rubric is refused. Without tasks the reward is 0, and such text
+            gets an error observation.
     """
     with _needs("gymnasium_env", "gymnasium"):
         from simlayer.adapters.gym import make_env
@@ -46,9 +57,20 @@ def trl_inputs(
     max_voided: float = 0.25,
     patience: float = 300.0,
 ) -> dict[str, Any]:
-    """The `train_dataset`, `environment_factory` and `reward_funcs` with which TRL trains an agent on the tasks.
+    """Return the `train_dataset`, `environment_factory` and `reward_funcs` with which TRL trains an agent on tasks.
 
-    GRPOTrainer(model, args=config, **trl_inputs("world/", faults="moderate")).train()
+    Args:
+        worlds: Worlds, paths, or folders of worlds. A path is opened when needed, and 32 stay in memory. For a world
+            model, pass what `simlayer.load(path, model=...)` returns.
+        faults: A list, a profile, a file or a kind; by default the world's own. A kind hits one call, which the seed
+            chooses among those of the task's `solution`, or else among the first three.
+        episodes: How many rows to make; the worlds take turns. By default there is one for each task.
+        seed: Each row's seed is drawn from it.
+        judge: The model that grades rubrics.
+        judge_base_url: Its server; without one the model is local.
+        max_guesses: An episode with a larger share of guessed replies earns 0.
+        max_voided: Raise `SimlayerError` when a larger share of the last 128 episodes is void.
+        patience: Seconds to keep trying a model that is down. Rollouts share the wait.
     """
     with _needs("trl_inputs", "train"):
         from datasets import Dataset
@@ -73,7 +95,10 @@ def openenv_app(
     max_guesses: float = 1.0,
     patience: float = 300.0,
 ) -> Any:
-    """An OpenEnv server of the worlds' tasks, as an ASGI application, for up to `sessions` episodes at once."""
+    """Return an OpenEnv server of the worlds' tasks, as an ASGI application.
+
+    It holds up to `sessions` episodes at once. The other arguments are those of `trl_inputs`.
+    """
     with _needs("openenv_app", "openenv"):
         from simlayer.adapters.open_env import Offer, make_app
     from simlayer.adapters.world_set import WorldSet

@@ -13,6 +13,7 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
+from simlayer.core.environment import Wrapper
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import DomainName, Step
@@ -29,7 +30,7 @@ from simlayer.serve.lines import converse, on_stdio
 from simlayer.serve.protocol import Client
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
-from simlayer.storage.recording import Recording, first_fields
+from simlayer.storage.recording import Recording
 from simlayer.storage.signals import stop_signals
 from simlayer.wire.http_guard import Listen, serve_until_stopped
 from simlayer.workers.lines import take_stdout

@@ -29,13 +29,21 @@ def connect(
     headers: Mapping[str, str] | None = None,
     timeout: float | None = 120.0,
 ) -> "McpServer":
-    """Start an MCP server from its command, or connect to one at an http(s) URL.
+    """Start a real MCP server from its command, or connect to one at an http(s) URL, as an `Environment`.
 
-        with simlayer.connect(["npx", "-y", "@modelcontextprotocol/server-memory"]) as memory:
-            print(memory.step("read_graph").text)
+    It speaks the `initialize` versions and 2026-07-28. Concurrent `astep` calls run side by side, and cancelling one
+    tells the server. It offers no sampling, elicitation or roots: record a server that needs them with `simlayer
+    record`, behind a real client.
 
-    `name` becomes the `server` of its tools. `env` adds to the command's environment; `headers` go with HTTP requests.
-    A call raises `SimlayerError` if the server dies, or is silent for `timeout` seconds.
+    Args:
+        name: The `server` of its tools.
+        env: Further environment variables, for a command.
+        cwd: The folder in which a command runs.
+        headers: Sent with each HTTP request.
+        timeout: Seconds to wait for a reply, or `None` for no limit.
+
+    Raises:
+        SimlayerError: From a call, when the server dies, times out, or refuses it with a status such as 401 or 429.
     """
     if isinstance(server, str) and server.startswith(("http://", "https://")):
         return McpServer(Upstream(url=server, headers=dict(headers or {})), name, timeout)

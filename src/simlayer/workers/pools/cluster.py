@@ -67,9 +67,7 @@ class RayPool:
         self._quiet.close()
 
 
-def _run_on_node(
-    folder: Path, settings: dict[str, str], function: Callable[..., T], arguments: tuple[Any, ...]
-) -> T:
+def _run_on_node(folder: Path, settings: dict[str, str], function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
     """A node without the caller's folder stays in its own, which is where `ray job submit` puts a copy."""
     with suppress(OSError):
         os.chdir(folder)
