@@ -1,11 +1,12 @@
 """Replaying a recorded episode in a world. Everything that walks over an episode's steps does it here.
 
 In a **next-step** replay the world predicts each real reply and then observes it, so a mistake does not carry over.
-In a **free run** the world makes every call itself and sees no recorded reply, as it would with an agent.
+In a **free run** the world makes every call itself and sees no recorded reply, as it would with an agent. The ids in
+a recorded call are translated to those that the world gave the same records.
 
 A call that a fault stopped is skipped. One that a fault let through is made as it reached the environment. A reply
 that a fault changed, or that a simulation guessed, is never observed: the world's rules say what the call did.
-Only real, unfaulted replies are predicted.
+Only real, unfaulted replies are there to be predicted.
 """
 
 from collections.abc import AsyncIterator, Iterator
@@ -14,8 +15,9 @@ from typing import Final, Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
+from simlayer.core.compare import Match, Matcher
 from simlayer.core.errors import Unanswerable
-from simlayer.core.records import Action, Episode, Observation, Step
+from simlayer.core.records import Episode, Observation, Step
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
 from simlayer.world import stepping, transitions
@@ -33,16 +35,24 @@ class ReplayedStep(Struct, frozen=True):
         index: The step's place in its episode, from 0.
         before: The simulation just before the step. Fork it before stepping it.
         after: The simulation just after the step.
+        matcher: The episode's, as it was before the step.
         prediction: The world's reply, if it was asked for one and could give one.
         unanswered: Why the world could give none.
+        comparison: Of the prediction with the recorded reply, if there is a prediction.
     """
 
     index: int
     step: Step
     before: Simulation
     after: Simulation
+    matcher: Matcher
     prediction: Observation | None = None
     unanswered: str = ""
+    comparison: Match | None = None
+
+    def matches(self, reply: Observation | None) -> bool:
+        """Whether some other reply, such as one rule's, would have been right at this step."""
+        return reply is not None and self.matcher.fork().compare(self.step.action, self.step.reply, reply).match
 
     def real_call(self) -> Call | None:
         """The call as the sources see it, to ask what a rule or the engine makes of it.
@@ -87,11 +97,12 @@ async def areplay(
 class Replayer:
     """A replay that is given its steps one at a time, as live traffic is. `episode` says only how it begins.
 
-    A step that raises has changed nothing, so the caller may still `follow` it.
+    A step that raises has changed nothing, so the caller may still `follow` it. `copy.copy` gives an independent fork.
     """
 
     def __init__(self, world: World, episode: Episode, mode: Mode = "next-step", *, seed: int = 0) -> None:
         self._mode, self._index = mode, 0
+        self._matcher = world.matcher(episode.state, episode.initial_observation)
         self.sim = world.start(
             seed=seed,
             state=episode.state,
@@ -102,43 +113,47 @@ class Replayer:
 
     def follow(self, step: Step) -> ReplayedStep:
         """Advance by what was recorded, with no prediction."""
-        return self._advance(step, _after_recorded(self.sim, step))
+        return self._advance(step)
 
     def step(self, step: Step) -> ReplayedStep:
         """Ask the world for its reply, and advance as the mode says."""
         if not step.took_place:
             return self.follow(step)
-        twin, action = self.sim.fork(), self._action(step)
+        twin, action = self.sim.fork(), self._matcher.translate(step.performed)
         try:
             reply = twin.step(action.tool, action.arguments, server=action.server)
         except Unanswerable as error:
-            return self._answered(step, twin, None, str(error))
-        return self._answered(step, twin, reply)
+            return self._advance(step, twin, unanswered=str(error))
+        return self._advance(step, twin, reply)
 
     async def astep(self, step: Step) -> ReplayedStep:
         """`step`, without blocking on a model."""
         if not step.took_place:
             return self.follow(step)
-        twin, action = self.sim.fork(), self._action(step)
+        twin, action = self.sim.fork(), self._matcher.translate(step.performed)
         try:
             reply = await twin.astep(action.tool, action.arguments, server=action.server)
         except Unanswerable as error:
-            return self._answered(step, twin, None, str(error))
-        return self._answered(step, twin, reply)
-
-    def _action(self, step: Step) -> Action:
-        return step.performed
-
-    def _answered(self, step: Step, twin: Simulation, reply: Observation | None, unanswered: str = "") -> ReplayedStep:
-        after = twin if self._mode == "free-run" else _after_recorded(self.sim, step)
-        return self._advance(step, after, reply, unanswered)
+            return self._advance(step, twin, unanswered=str(error))
+        return self._advance(step, twin, reply)
 
     def _advance(
-        self, step: Step, after: Simulation, reply: Observation | None = None, unanswered: str = ""
+        self, step: Step, twin: Simulation | None = None, reply: Observation | None = None, unanswered: str = ""
     ) -> ReplayedStep:
-        replayed = ReplayedStep(self._index, step, self.sim, after, reply, unanswered)
-        self.sim, self._index = after, self._index + 1
+        """`twin` is a fork that was asked for the reply."""
+        matcher = self._matcher.fork()
+        comparison = None if reply is None else matcher.compare(step.action, step.reply, reply)
+        if twin is None or self._mode == "next-step":
+            twin = _after_recorded(self.sim, step)
+            matcher = self._matcher.fork()  # the prediction is dropped, and with it any id that it made up
+            matcher.observe(step.action, step.reply if _is_observed(step) else Observation(""))
+        replayed = ReplayedStep(self._index, step, self.sim, twin, self._matcher, reply, unanswered, comparison)
+        self.sim, self._matcher, self._index = twin, matcher, self._index + 1
         return replayed
+
+
+def _is_observed(step: Step) -> bool:
+    return step.fault is None and step.source != "guess"
 
 
 def _after_recorded(sim: Simulation, step: Step) -> Simulation:
@@ -150,7 +165,7 @@ def _after_recorded(sim: Simulation, step: Step) -> Simulation:
     tool = world.toolbox.find(action.tool, action.server)
     if problem or tool is None:
         after.sim_state = transitions.refuse(sim.sim_state, action, step.reply)[1]
-    elif step.fault is None and step.source != "guess":
+    elif _is_observed(step):
         # What a model or a rule said is all that is left of its step, so it counts as a real reply would.
         after.sim_state = stepping.observe(world, sim.config, sim.sim_state, action, replace(step.reply, source="real"))
     else:
