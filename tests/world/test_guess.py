@@ -94,3 +94,16 @@ def test_a_reply_with_no_results_keeps_its_message_and_no_name(start):
     reply = {"name": "Ada King", "orders": [], "message": "No orders found."}
     sim = start([("get_customer", {"id": 3}, json.dumps(reply))])
     assert json.loads(sim.step("get_customer", {"id": 9}).text) == reply | {"name": ""}
+
+
+def test_a_record_is_not_shown_for_other_arguments_that_its_reply_does_not_repeat(start):
+    sim = start([("get_customer", {"phone": "5550100", "country": "US", "limit": 5}, json.dumps([ADA]))])
+    assert not PRIVATE.search(sim.step("get_customer", {"phone": "5550199", "country": "US", "limit": 5}).text)
+    assert "Ada King" in sim.step("get_customer", {"phone": "5550100", "country": "US", "limit": 9}).text
+
+
+def test_a_confirmation_is_not_given_out_twice(start):
+    sim = start([("create_ticket", {"seat": 201}, json.dumps({"confirmation": "K1663", "holder": "Ada King"}))])
+    replies = [json.loads(sim.step("create_ticket", {"seat": seat}).text) for seat in (300, 301)]
+    assert replies[0]["confirmation"] != replies[1]["confirmation"]
+    assert not PRIVATE.search(replies[0]["holder"])

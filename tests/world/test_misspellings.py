@@ -96,3 +96,26 @@ def test_a_guard_that_compares_text_with_a_number_leaves_the_answer_a_guess(load
     sim = load(guard("args.amount > 100"), REFUND).start()
     sources = [sim.predict("refund", {"id": "A1", "amount": amount}).source for amount in (5, None, "500")]
     assert sources == ["rule", "rule", "guess"]
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "state.orders[args.id]['items'].sku == 'tea'",
+        "args.amount > state.orders[args.id].total.amount",
+        "state.orders[args.id].total == '5'",
+        "state.orders[args.id].status == 'shiped'",
+        "state.orders[args.id].status in ['lost', 'Shipped']",
+    ],
+)
+def test_a_guard_that_can_never_hold_leaves_the_answer_a_guess(load, when):
+    world = load(guard(when), REFUND)
+    assert world.start().step("refund", {"id": "A1", "amount": 9}).source == "guess"
+    with pytest.raises(simlayer.Unanswerable):
+        world.start(strict=True).step("refund", {"id": "A1", "amount": 9})
+
+
+@pytest.mark.parametrize("status", ["refunded", "cancelled", "skipped"])
+def test_a_guard_on_a_value_that_no_record_has_yet_raises_no_doubt(load, status):
+    world = load(guard(f"state.orders[args.id].status == '{status}'"), REFUND)
+    assert world.start(strict=True).step("refund", {"id": "A1"}).text == "Refunded"

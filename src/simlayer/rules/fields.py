@@ -29,9 +29,17 @@ class FieldUse(Struct, frozen=True):
     writes: bool = False
 
 
+class ValueTest(Struct, frozen=True):
+    """A comparison of what lies at a place with a constant, as in `order.status == 'open'`."""
+
+    place: Place
+    constant: object
+
+
 class RuleFields:
     def __init__(self, rule: Rule, tool_id: str) -> None:
         self.uses: list[FieldUse] = []
+        self.tests: list[ValueTest] = []
         self.stores: Origins = []  # by their places in the state
         state: Origins = [((), ("state",))]
         self._names: dict[str, Origins] = {"args": [((), ("args", tool_id))], "state": state, "before": state}
@@ -92,6 +100,12 @@ class RuleFields:
                 return self._expression(container)
             case ast.Subscript(value=container, slice=key):
                 return self._field(self._expression(container), key)
+            case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[ast.Constant() as constant]):
+                return self._test(left, [constant])
+            case ast.Compare(
+                left=left, ops=[ast.In() | ast.NotIn()], comparators=[ast.List(elts=items) | ast.Tuple(elts=items)]
+            ):
+                return self._test(left, items)
             case ast.Compare(left=key, ops=[ast.In() | ast.NotIn()], comparators=[container]):
                 self._field(self._expression(container), key)
                 return []
@@ -101,7 +115,9 @@ class RuleFields:
                 return self._call(name, self._expression(first), rest)
             case ast.Dict(keys=keys, values=values):
                 pairs = [(self._name(key), value) for key, value in zip(keys, values, strict=True) if key is not None]
-                return [origin for name, value in pairs for origin in _within(name, self._expression(value))]
+                spread = [value for key, value in zip(keys, values, strict=True) if key is None]  # {**other}
+                copied = [origin for value in spread for origin in self._expression(value)]
+                return copied + [origin for name, value in pairs for origin in _within(name, self._expression(value))]
             case ast.ListComp() | ast.GeneratorExp() | ast.DictComp():
                 return self._loop(node)
             case ast.IfExp(test=test, body=body, orelse=otherwise):
@@ -111,6 +127,14 @@ class RuleFields:
         if isinstance(node, ast.List | ast.Tuple):
             return _within(ANY, parts)
         return parts if isinstance(node, ast.BoolOp | ast.BinOp) else []
+
+    def _test(self, value: ast.expr, others: list[ast.expr]) -> Origins:
+        places = [source for path, source in self._expression(value) if source and not path]
+        for other in others:
+            self._expression(other)
+            if isinstance(other, ast.Constant):
+                self.tests += [ValueTest(place, other.value) for place in places]
+        return []
 
     def _call(self, name: str, first: Origins, rest: list[ast.expr]) -> Origins:
         items, field = _inside(first, ANY), []

@@ -22,6 +22,9 @@ _WRITE_VERBS = frozenset(
     insert login logout make mark merge modify move next patch pay place pop post push put remove rename replace
     reset run save send set start stop submit toggle update upload upsert write""".split()  # noqa: SIM905
 )
+# These read in `check_status` and `list_orders`, and write in `check_out_book` and `list_item_for_sale`.
+_AMBIGUOUS_VERBS = frozenset(("check", "convert", "list", "translate", "validate", "compute", "calculate"))
+_WRITING_PHRASES = re.compile(r"^check (?:(?:in(?! stock)|out|off)\b|\w+ (?:in|out|off)$)|^list .*\bfor sale")
 _KEY_WORDS = frozenset(
     """id ids key keys name names path paths file files filename url uri slug uuid number username email sku
     handle""".split()  # noqa: SIM905
@@ -55,9 +58,18 @@ def looks_like_write(tool: Tool) -> bool:
     if isinstance(hint, bool):
         return not hint
     name = words(tool["name"])
-    if {"and", "or"} & set(name) and _WRITE_VERBS & set(name):
+    if ({"and", "or"} & set(name) and _WRITE_VERBS & set(name)) or _WRITING_PHRASES.search(" ".join(name)):
+        return True
+    if name and name[0] in _AMBIGUOUS_VERBS and _describes_a_write(tool):
         return True
     return next((word in _WRITE_VERBS for word in name if word in _READ_VERBS or word in _WRITE_VERBS), True)
+
+
+def _describes_a_write(tool: Tool) -> bool:
+    """Whether its description's first sentence has a clause that begins with a verb of writing."""
+    sentence = str(tool.get("description") or "").lower().partition(".")[0]
+    verbs = re.findall(r"(?:^|\band |\bthen )(\w+?)s?\b", sentence)
+    return not (_WRITE_VERBS | {"charge", "refund", "issue", "record"}).isdisjoint(verbs)
 
 
 def has_write_verb(tool: Tool) -> bool:

@@ -15,7 +15,7 @@ from rapidfuzz.distance import OSA
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import get_in
 from simlayer.rules.expression import Scope
-from simlayer.rules.fields import ANY, FieldUse, Place, RuleFields, matches
+from simlayer.rules.fields import ANY, FieldUse, Place, RuleFields, ValueTest, matches
 from simlayer.rules.rule import Rule
 from simlayer.storage.document import SpecError
 from simlayer.world.recordings import Recordings
@@ -26,7 +26,10 @@ log = logging.getLogger(__name__)
 
 _MOST_COPIES = 3  # through which a field is followed, as from the arguments to a draft to an order
 _DEEPEST_SCHEMA = 6
-_TEXT_AND_NUMBER = re.compile(r"between instances of (?:'str' and '(?:int|float)'|'(?:int|float)' and 'str')")
+# Python's words for a value of the wrong type. Null is left out: rules rely on it for what is absent.
+_WRONG_TYPE = re.compile(
+    r"(?!.*NoneType).*(?:between instances|indices must|subscriptable|unsupported operand|iterable)"
+)
 
 
 class Misspellings:
@@ -45,6 +48,7 @@ class Misspellings:
         self._spec, self._state, self._toolbox, self._recordings = spec, state, toolbox, recordings
         self._has_engine = has_engine
         self._unknown: dict[Rule, list[FieldUse]] = {}
+        self._unlikely: dict[Rule, str] = {}  # a comparison that is probably not what the author meant
         self._warned: set[str] = set()
         rules = [(tool_id, rule) for tool_id, rules in rules_by_tool.items() for rule in rules]
         if not any(rule.written for _, rule in rules):
@@ -56,12 +60,17 @@ class Misspellings:
         for rule, each in fields.items():
             for use in dict.fromkeys(each.uses) if rule.written else ():
                 self._check(rule, use)
+            if rule.written and (problem := next(filter(None, map(self._unlikely_constant, each.tests)), None)):
+                self._unlikely[rule] = problem
 
     def doubt(self, rules: Sequence[Rule], fired: Rule | None, given: Scope, passed_over: Sequence[str]) -> str | None:
         """Why the rules, up to the one that `fired`, may not have done what their author meant."""
         for rule, reason in zip(rules, passed_over, strict=False):
-            if rule.written and _TEXT_AND_NUMBER.search(reason):
-                return f"{reason}, in {rule.spec.tool}; compare like with like, as with `float(...)`"
+            if rule.written and _WRONG_TYPE.match(reason):
+                return f"{reason}, in {rule.spec.tool}; test the type first, or convert it, as with `float(...)`"
+        for rule in rules[: len(passed_over) + 1] if self._unlikely else ():
+            if rule in self._unlikely:
+                return f"a rule of {rule.spec.tool} {self._unlikely[rule]}"
         for number, rule in enumerate(rules if self._unknown else (), 1):
             for use in self._unknown.get(rule, ()):
                 if rule is not fired and use.writes:
@@ -98,6 +107,34 @@ class Misspellings:
             raise SpecError(["rules", index, *use.key], _problem(use, meant))
         self._unknown.setdefault(rule, []).append(use)
 
+    def _unlikely_constant(self, test: ValueTest) -> str | None:
+        """A constant that the state never holds there, though it holds the same under another type or spelling."""
+        if test.place[0] != "state" or len(test.place) < 2 or test.constant is None:
+            return None
+        holders = [found for state in self._states for found in _objects_at(state, test.place[1:-1])]
+        last = test.place[-1]
+        held = [value for each in holders for key, value in each.items() if matches(key, last)]
+        if test.constant in held:
+            return None
+        for value in held:
+            if isinstance(value, str) != isinstance(test.constant, str):
+                alike = str(value).lower() == str(test.constant).lower()
+            else:
+                alike = isinstance(value, str) and _is_slip(str(test.constant), value)
+            if alike and not self._is_stored(test.constant):
+                return f"compares {'.'.join(test.place)} with {test.constant!r}, where the state has {value!r}"
+        return None
+
+    def _is_stored(self, constant: object) -> bool:
+        """Whether a rule's change, or a tool's schema, may bring this text into the state."""
+        written = msgspec.json.encode([[rule.change for rule in self._spec.rules], self._spec.tools]).decode()
+        return isinstance(constant, str) and re.search(rf"""["']{re.escape(constant)}["']""", written) is not None
+
+    @cached_property
+    def _states(self) -> list[Json]:
+        recorded = (episode.state for episode in self._recordings.episodes)
+        return [self._state, self._spec.defaults, *recorded, *(task.state for task in self._spec.tasks)]
+
     def _meant(self, use: FieldUse, known: Collection[str]) -> str | None:
         near = (name for name in sorted(known) if _nearly(use.name, name))
         # A rule may well add `user` beside `users`.
@@ -126,12 +163,7 @@ class Misspellings:
         """Those in the world's states, or in a tool's schema and its recorded calls."""
         if place not in self._known:
             if place[0] == "state":
-                samples: list[Json] = [
-                    self._state,
-                    self._spec.defaults,
-                    *(each.state for each in self._recordings.episodes),
-                ]
-                samples += [task.state for task in self._spec.tasks]
+                samples = self._states
             else:
                 schema = self._toolbox.entries[place[1]].inputs.data
                 samples = [
@@ -168,6 +200,14 @@ def _nearly(name: str, other: str) -> bool:
     if re.findall(r"\d+", one) != re.findall(r"\d+", two):
         return False
     return one == two or (max(len(one), len(two)) > 3 and OSA.distance(one, two) == 1)
+
+
+def _is_slip(text: str, other: str) -> bool:
+    """Whether two values differ by case, or by a letter that is missing, doubled or swapped. `gold` is not `sold`."""
+    if text.lower() == other.lower():
+        return True
+    same_letters = len(text) != len(other) or sorted(text) == sorted(other)
+    return min(len(text), len(other)) > 4 and text.isalpha() and same_letters and _nearly(text, other)
 
 
 def _in_scope(place: Place) -> Place:

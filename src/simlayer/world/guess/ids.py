@@ -54,14 +54,17 @@ def created_ids(step: Step) -> dict[str, str]:
 
 def _names_own_id(field: str, value: str | int, tool_words: list[str]) -> bool:
     last = (words(field) or [""])[-1]
-    if last in ("code", "key", "ref", "reference") or last in tool_words:
+    if (
+        last in ("code", "key", "ref", "reference", "confirmation", "receipt", "locator", "token", "handle")
+        or last in tool_words
+    ):
         return looks_like_id(str(value)) or (last in tool_words and type(value) is int)
     return last in _ID_WORDS
 
 
 def _in_prose(text: str, given: set[str], tool_words: list[str]) -> dict[str, str]:
     given = given | {token for value in given for token in _TOKEN.findall(value)}
-    labelled = rf"(?:{_ID_LABEL}|(?i:{'|'.join([*tool_words, 'created'])})\W{{1,3}})\Z"
+    labelled = rf"(?:{_ID_LABEL}(?:is )?|(?i:{'|'.join([*tool_words, 'created'])})\W{{1,3}})\Z"
     for found in _TOKEN.finditer(text):
         before = text[max(0, found.start() - 40) : found.start()]
         numbered = found[0].isdecimal() and (found[0] == text.strip() or re.search(labelled, before))

@@ -10,6 +10,7 @@ UNKNOWN = "unknown"
 
 _WORD = re.compile(r"\w(?:[\w@.+-]*\w)?")
 _PLAIN = re.compile(r"[A-Za-z][a-z_ ]*[.!]?|[A-Z_]+")  # a status or a short message, as against a name or a number
+_SENTENCE = re.compile(r" [a-z]|[a-z]: ")  # as against a person's name
 _SHORT_REPLY = 3  # fields
 _DEEPEST_RECORD = 4
 
@@ -69,7 +70,7 @@ class Blanker:
             return value
         if acknowledges and isinstance(value, str) and not self._writes:
             return value if " " in value and _PLAIN.fullmatch(value) else ""
-        if acknowledges and isinstance(value, str) and (" " in value or _PLAIN.fullmatch(value)):
+        if acknowledges and isinstance(value, str) and (_PLAIN.fullmatch(value) or _SENTENCE.search(value)):
             return self.text(value, [other for other in others if isinstance(other, str)])
         return type(value)()
 

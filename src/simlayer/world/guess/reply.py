@@ -27,6 +27,7 @@ from simlayer.world.toolbox import ToolEntry
 DEFAULT_CONFIDENCE = 0.1
 MAX_CONFIDENCE = 0.45  # a guess stays below one half however lucky guesses have been
 
+_PRESENTATION = frozenset(("limit", "max", "size", "page", "offset", "sort", "format", "fields", "depth", "verbosity"))
 _COMPARED_LENGTH = 1000
 _SEARCHED_REPLIES = 50  # of the episode, for the record that a call asks about
 
@@ -226,7 +227,9 @@ def _identifying(action: Action, steps: Sequence[Step], *, writes: bool) -> list
         # A write shows all that it was given, so there only a number may be an id.
         having = [step for step in steps if get_in(step.arguments, path, None) is not None]
         shown = (type(value) is int or not writes) and having and all(_shows(step, path) for step in having)
-        if type(value) in (str, int) and (is_key_name(name) or looks_like_id(str(value)) or shown):
+        # A read that returns records is about whatever selects them, though its reply may not repeat that.
+        selects = not writes and _PRESENTATION.isdisjoint(words(name)) and any(map(_returns_records, having))
+        if type(value) in (str, int) and (is_key_name(name) or looks_like_id(str(value)) or shown or selects):
             names[path] = "".join(words(name)[-1:])
     ids = [path for path, word in names.items() if len(path) == 1 and word in ("id", "uid", "uuid")]
     if not writes or not ids:
@@ -235,6 +238,11 @@ def _identifying(action: Action, steps: Sequence[Step], *, writes: bool) -> list
     own = [path for path in ids if words(str(path[0]))[0] == noun_of(action.tool)] or ids
     scopes = [path for path, word in names.items() if len(path) == 1 and word not in ("name", "email")]
     return [path for path in scopes if path in own or path not in ids]
+
+
+def _returns_records(step: Step) -> bool:
+    reply = jsontext.parsed(step.observation)
+    return isinstance(reply, dict | list) and any(isinstance(path[-1], str) for path, _ in leaves(reply))
 
 
 def _shows(step: Step, path: KeyPath) -> bool:
