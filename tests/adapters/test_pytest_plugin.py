@@ -36,11 +36,11 @@ def test_typo(sim):
 """
 
 
-def pytest_in(folder, tests):
+def pytest_in(folder, tests, *options):
     (folder / "test_it.py").write_text(tests)
     (folder / "pytest.ini").write_text("[pytest]\nsimlayer_world = world\n")
     command = [sys.executable, "-m", "pytest", "-v", "--strict-markers", "--disable-plugin-autoload", "-p", "simlayer"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120).stdout
+    return subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True, timeout=120).stdout
 
 
 def test_the_marker_runs_a_test_over_faults_and_seeds(tmp_path):
@@ -62,6 +62,21 @@ def test_the_marker_runs_a_test_over_faults_and_seeds(tmp_path):
     assert "no fault of 'lost_reply' fired with any seed" in printed
     assert "Ab3Ab3" not in printed and '"value": "REDACTED_' in printed
     assert "did you mean 'timeout'" in printed
+
+
+def test_faults_that_never_fire_fail_when_the_seeds_run_in_several_processes(tmp_path):
+    tests = """
+import pytest
+
+@pytest.mark.parametrize("writes", [object(), None])
+@pytest.mark.simlayer(faults="lost_reply", seeds=2)
+def test_it(sim, writes):
+    sim.step("set", {"key": "b", "value": "2"}) if writes else sim.step("list")
+"""
+    world_in(tmp_path)
+    printed = pytest_in(tmp_path, tests, "-p", "xdist.plugin", "-n", "2", "-k", "None")
+    assert "1 failed, 1 skipped" in printed and "fired with any seed" in printed
+    assert "1 failed, 1 passed, 2 skipped" in pytest_in(tmp_path, tests)
 
 
 def test_a_project_that_does_not_use_it_imports_next_to_nothing(tmp_path):

@@ -1,4 +1,4 @@
-"""The pytest plug-in: the `sim` fixture and the `simlayer` marker. `docs/testing.md` is the reference.
+"""The pytest plug-in: the `sim` fixture and the `simlayer` marker.
 
 pytest loads this in every project that has simlayer installed, so it imports nothing more until a test asks, and
 uses nothing that an old pytest lacks.
@@ -6,6 +6,7 @@ uses nothing that an old pytest lacks.
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytest
@@ -29,7 +30,37 @@ class _Case(NamedTuple):
     seed: int
     trial: int  # the seed's place among the marker's
     seeds: int  # how many those are
-    spared: dict[str, set[int]]  # the trials of these faults in which none fired, by the test's other parameters
+    column: int  # the place of `faults` among the marker's
+
+
+class _UnfiredFaults:
+    """Fails the last seed of a test whose faults fired with none of its seeds.
+
+    It counts reports and not test items, because under pytest-xdist only the reports all come to one process.
+    """
+
+    def __init__(self) -> None:
+        self._collected: Counter[tuple[str, int]] = Counter()
+        self._unfired: dict[str, set[int]] = {}
+
+    def pytest_itemcollected(self, item: Any) -> None:
+        """Name the item's group: the items that differ from it only in their seed. Every process names it alike."""
+        if hasattr(item, "callspec") and (case := item.callspec.params.get("simlayer_case")):
+            column = f"{item.parent.nodeid}::{item.originalname} {case.column}"
+            self._collected[column, case.trial] += 1  # once for each combination of the test's other parameters
+            item.simlayer_group = f"{column} {self._collected[column, case.trial]}"
+
+    @pytest.hookimpl(hookwrapper=True)  # so that it comes before those that count failures
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, Any, None]:
+        if unfired := getattr(report, "simlayer_unfired", None):
+            group, trial, seeds, problem = unfired
+            self._unfired.setdefault(group, set()).add(trial)
+            if len(self._unfired[group]) == seeds:
+                report.outcome = "failed"
+                report.longrepr = (
+                    f"{problem} with any seed, so nothing was tested; add seeds, or choose faults that fit"
+                )
+        yield
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -38,6 +69,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", _MARKER)
+    config.pluginmanager.register(_UnfiredFaults())
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -54,10 +86,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     columns = [[each] if isinstance(each, dict) and "kind" in each else each for each in columns] or [[]]
     cases = [
         pytest.param(
-            _Case(column, seed, trial, len(seeds), spared),
+            _Case(column, seed, trial, len(seeds), place),
             id="-".join([*([] if column is None else [label_of(column)]), *([f"seed{seed}"] * ("seeds" in options))]),
         )
-        for column, spared in [(each, dict[str, set[int]]()) for each in columns]
+        for place, column in enumerate(columns)
         for trial, seed in enumerate(seeds)
     ]
     metafunc.parametrize("simlayer_case", cases)
@@ -66,7 +98,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture
 def simlayer_case() -> _Case:
     """Internal: the faults and the seed."""
-    return _Case(None, 0, 0, 1, {})
+    return _Case(None, 0, 0, 1, 0)
 
 
 @pytest.fixture(scope="session")
@@ -96,7 +128,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
         item.add_report_section("call", "simlayer", _transcript(simulation))
     outcome = yield
     if simulation is not None:
-        _require_a_fault(item, simulation, outcome.get_result())
+        _skip_if_no_fault_fired(item, simulation, outcome.get_result())
 
 
 def _transcript(simulation: Simulation) -> str:
@@ -112,25 +144,16 @@ def _transcript(simulation: Simulation) -> str:
     return "\n".join([*step_lines(msgspec.convert(steps, list[Step])), f"faults that fired: {fired}"])
 
 
-def _require_a_fault(item: Any, simulation: Simulation, report: pytest.TestReport) -> None:
-    """A case whose faults never fired tested nothing. It is skipped, or fails if that is so for all its seeds."""
+def _skip_if_no_fault_fired(item: Any, simulation: Simulation, report: Any) -> None:
+    """A case whose faults never fired tested nothing. `_UnfiredFaults` may yet turn the skip into a failure."""
     from simlayer.runtime.conditions import label_of
 
     case: _Case = item.simlayer_case
     if case.faults is None or simulation.config.faults is None or simulation.fired_faults or not report.passed:
         return
-    spared = case.spared.setdefault(_other_parameters(item), set())
-    spared.add(case.trial)
     problem = f"simlayer: no fault of {label_of(case.faults)!r} fired"
-    if len(spared) == case.seeds:
-        report.outcome = "failed"
-        report.longrepr = f"{problem} with any seed, so nothing was tested; add seeds, or choose faults that fit"
-    else:
-        report.outcome, report.longrepr = "skipped", (item.location[0], (item.location[1] or 0) + 1, problem)
-
-
-def _other_parameters(item: Any) -> str:
-    return repr({name: value for name, value in item.callspec.params.items() if name != "simlayer_case"})
+    report.outcome, report.longrepr = "skipped", (item.location[0], (item.location[1] or 0) + 1, problem)
+    report.simlayer_unfired = [item.simlayer_group, case.trial, case.seeds, problem]
 
 
 def _options(node: Any) -> dict[str, Any]:
