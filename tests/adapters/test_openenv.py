@@ -40,3 +40,8 @@ def test_it_gives_the_prompt_the_tools_and_the_tasks(seen):
 def test_a_call_that_nothing_can_answer_ends_the_episode_with_a_reward_of_0(seen):
     assert "scramble" in seen["unanswerable"]["reason"]
     assert (seen["unanswerable"]["reward"], seen["unanswerable"]["done"]) == (0, True)
+
+
+def test_it_lets_in_only_local_clients_and_those_with_the_token(seen):
+    refused = {"other host": 403, "other machine": 403, "other origin": 403, "no token": 401}
+    assert seen["guard"] == refused | {"local": 200, "token": 200, "session": "1"}

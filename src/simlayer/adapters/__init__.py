@@ -94,10 +94,20 @@ def openenv_app(
     judge_base_url: str | None = None,
     max_guesses: float = 1.0,
     patience: float = 300.0,
+    allow_hosts: Collection[str] = (),
 ) -> Any:
     """Return an OpenEnv server of the worlds' tasks, as an ASGI application.
 
-    It holds up to `sessions` episodes at once. The other arguments are those of `trl_inputs`.
+    It checks Host and Origin as `simlayer serve` does, and refuses clients on other machines unless SIMLAYER_TOKEN is
+    set. Every client must then send it: `MCPToolClient(url, headers={"Authorization": f"Bearer {token}"})`.
+
+    Args:
+        worlds: As in `trl_inputs`, like `faults`, `judge`, `judge_base_url`, `max_guesses` and `patience`.
+        sessions: How many episodes it holds at once.
+        allow_hosts: Further names that Host and Origin may hold, such as the server's DNS name.
+
+    Raises:
+        InputError: An argument is wrong, a world has no tasks, or the `openenv` extra is not installed.
     """
     with _needs("openenv_app", "openenv"):
         from simlayer.adapters.open_env import Offer, make_app
@@ -106,9 +116,10 @@ def openenv_app(
 
     if type(sessions) is not int or sessions < 1:
         raise InputError(f"sessions must be a whole number from 1, not {sessions!r}")
-    return make_app(
-        Offer(WorldSet(worlds), faults, RewardConfig.of(max_guesses, judge, judge_base_url, patience)), sessions
-    )
+    if isinstance(allow_hosts, str):
+        raise InputError(f"allow_hosts is a list of names, such as [{allow_hosts!r}]")
+    config = RewardConfig.of(max_guesses, judge, judge_base_url, patience)
+    return make_app(Offer(WorldSet(worlds), faults, config), sessions, tuple(allow_hosts))
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.formats.functions import as_listed
 from simlayer.runtime.rollout import OVER, RewardConfig, Rollout, offered
+from simlayer.wire.http_guard import LOOPBACK, Guard, Listen
 
 _SPLIT = "train"
 _SUBMIT = {
@@ -122,8 +123,8 @@ class WorldEnvironment(Environment):
         return self.list_tasks(split)[start:stop]
 
 
-def make_app(offer: Offer, sessions: int) -> Any:
-    return create_fastapi_app(
+def make_app(offer: Offer, sessions: int, allow_hosts: tuple[str, ...]) -> Any:
+    app = create_fastapi_app(
         lambda: WorldEnvironment(offer),
         CallToolAction,
         Reply,
@@ -131,6 +132,10 @@ def make_app(offer: Offer, sessions: int) -> Any:
         env_name="simlayer",
         reset_observation_cls=Opening,
     )
+    # The caller chooses where to listen. With a token, that may be on any address.
+    host = LOOPBACK if Listen().token is None else "0.0.0.0"
+    app.add_middleware(Guard, listen=Listen(host=host, allowed_hosts=allow_hosts))
+    return app
 
 
 def _reply(name: str, said: records.Observation, **more: Any) -> Reply:

@@ -68,9 +68,13 @@ class Guard:
             self._names |= {listen.host.lower(), socket.gethostname().lower()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
         headers: dict[bytes, bytes] = dict(scope["headers"])
-        if refused := self._stranger(headers) or self._unauthorized(scope, headers):
+        if refused := self._check_names(headers) or self._check_token(scope, headers):
             return await refused(scope, receive, send)
+        if scope["type"] == "websocket":
+            return await self._app(scope, receive, send)
         limit, declared = self._listen.max_body, headers.get(b"content-length", b"")
         size, chunks, more = 0, [], not (declared.isdigit() and int(declared) > limit)
         while more and size <= limit:
@@ -88,22 +92,25 @@ class Guard:
 
         return await self._app(scope, receive_again, send)
 
-    def _stranger(self, headers: dict[bytes, bytes]) -> Response | None:
+    def _check_names(self, headers: dict[bytes, bytes]) -> Response | None:
         """A web page can reach a local port, under its own origin or under a DNS name that it has rebound."""
         host = _hostname("//" + headers.get(b"host", b"").decode("latin-1"))
-        if not (self._known(host) or (self._public and _is_address(host))):
+        if not (self._is_allowed(host) or (self._public and _is_address(host))):
             return refusal(403, f"the Host {host!r} is not allowed; if it names this server, pass --allow-host")
-        if (origin := headers.get(b"origin")) is not None and not self._known(_hostname(origin.decode("latin-1"))):
+        if (origin := headers.get(b"origin")) is not None and not self._is_allowed(_hostname(origin.decode("latin-1"))):
             return refusal(
                 403, f"the Origin {origin.decode('latin-1')!r} is not allowed; to allow it, pass --allow-host"
             )
         return None
 
-    def _known(self, name: str) -> bool:
+    def _is_allowed(self, name: str) -> bool:
         return name in self._names or is_loopback(name)
 
-    def _unauthorized(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
+    def _check_token(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
         if self._listen.token is None:
+            # Only where the user's own ASGI server listens can a client be on another machine.
+            if scope.get("client") and not is_loopback(scope["client"][0]):
+                return refusal(403, f"a client on another machine needs a token; set {TOKEN_VARIABLE} for the server")
             return None
         name = _TOKEN_HEADER if _TOKEN_HEADER in headers else b"authorization"
         given = headers.get(name, b"")

@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import os
 import socket
 import sys
 
 import httpx
 import uvicorn
+import websockets
 from openenv.core.env_server.mcp_types import CallToolAction
 from openenv.core.mcp_client import MCPToolClient
 
@@ -35,18 +37,56 @@ async def unanswerable(url):
         return {"done": end.done, "reward": end.reward, "reason": end.metadata["reason"]}
 
 
+def serve(app):
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", lifespan="on"))
+    return f"http://127.0.0.1:{listener.getsockname()[1]}", server, asyncio.create_task(server.serve([listener]))
+
+
+async def status(app, client="127.0.0.1", **headers):
+    """In process, so that the client can seem to be on another machine."""
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app, client=(client, 1))) as http:
+        return (await http.get("http://localhost/health", headers=headers)).status_code
+
+
+async def socket_status(url, **options):
+    try:
+        async with websockets.connect(f"{url.replace('http', 'ws')}/ws", proxy=None, **options):
+            return 101
+    except websockets.InvalidStatus as error:
+        return error.response.status_code
+
+
+async def guarded(world, app, url):
+    os.environ["SIMLAYER_TOKEN"] = "letmein"
+    locked = simlayer.adapters.openenv_app(world, allow_hosts=["envs.example"])
+    locked_url, server, serving = serve(locked)
+    seen = {
+        "local": await status(app),
+        "other host": await status(app, host="other.example"),
+        "other machine": await status(app, "192.0.2.1"),
+        "other origin": await socket_status(url, origin="http://other.example"),
+        "no token": await socket_status(locked_url),
+        "token": await status(locked, "192.0.2.1", host="envs.example", authorization="Bearer letmein"),
+    }
+    async with MCPToolClient(base_url=locked_url, headers={"Authorization": "Bearer letmein"}) as env:
+        await env.reset(task="copy")
+        seen["session"] = await env.call_tool("get", key="a")
+    server.should_exit = True
+    await serving
+    return seen
+
+
 async def main(folder):
     world = simlayer.load(folder, answer_with=["rule"])
-    listener = socket.create_server(("127.0.0.1", 0))
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     app = simlayer.adapters.openenv_app(world, faults="error", sessions=32)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
-    serving = asyncio.create_task(server.serve([listener]))
+    url, server, serving = serve(app)
     together = asyncio.Barrier(16)
     seen = {"sessions": await asyncio.gather(*(play(url, n, together) for n in range(16)))}
     seen["unanswerable"] = await unanswerable(url)
     async with httpx.AsyncClient(trust_env=False) as client:
         seen["tasks"] = (await client.post(f"{url}/simlayer/tasks", json={"split": "train"})).json()["tasks"]
+    seen["guard"] = await guarded(world, app, url)
     server.should_exit = True
     await serving
     print(json.dumps(seen))
