@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from simlayer.domains.functions.wrapper import Functions as Functions
     from simlayer.domains.launching import launch as launch
     from simlayer.domains.mcp.environment import connect as connect
-    from simlayer.explore.explorer import explore as explore
+    from simlayer.exploration.explorer import explore as explore
     from simlayer.fidelity.shadow.environment import shadow as shadow
     from simlayer.runtime.fault_wrapper import with_faults as with_faults
     from simlayer.runtime.simulation import Simulation as Simulation
@@ -50,7 +50,7 @@ _HOMES = {
     "World": "runtime.world",
     "Wrapper": "core.environment",
     "connect": "domains.mcp.environment",
-    "explore": "explore.explorer",
+    "explore": "exploration.explorer",
     "launch": "domains.launching",
     "load": "runtime.world",
     "read_episodes": "storage.episode_file",

@@ -45,8 +45,8 @@ def explore(
     as_json: AsJson = False,
 ) -> None:
     """Collect episodes with no agent. Outside a sandbox it calls only read-only tools, unless you allow more."""
-    from simlayer.explore.collecting import collect
-    from simlayer.explore.origin import Origin
+    from simlayer.exploration.collecting import collect
+    from simlayer.exploration.origin import Origin
 
     kind = real.domain_named(domain)
     launch = real.launch_of(kind, command, url, directory, state, device, no_sandbox, seed, timeout)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from simlayer.core.errors import InputError
 from simlayer.core.records import Episode
 from simlayer.core.redaction import Redactor
-from simlayer.explore.explorer import Explorer
+from simlayer.exploration.explorer import Explorer
 from simlayer.learn.learner import learn
 from simlayer.learn.update.edits import Kept
 from simlayer.runtime.world import World

@@ -18,8 +18,8 @@ from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import tool_id
 from simlayer.domains.mcp.environment import McpServer
-from simlayer.explore.explorer import Explorer, read_only
-from simlayer.explore.origin import Origin
+from simlayer.exploration.explorer import Explorer, read_only
+from simlayer.exploration.origin import Origin
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
 from simlayer.storage.recording import record

@@ -15,7 +15,7 @@ from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Action, Episode, Step, Tool, checked_domain, tool_id
 from simlayer.core.schemas import Schema
 from simlayer.domains import domain
-from simlayer.explore.values import Values
+from simlayer.exploration.values import Values
 from simlayer.runtime.simulation import Simulation
 from simlayer.storage.episode_log import new_episode_id
 from simlayer.wire.jsonrpc import fields
