@@ -56,17 +56,29 @@ class Action(Struct, frozen=True, dict=True):
 
 
 class Observation(Struct, frozen=True, omit_defaults=True):
-    """What came back. `source`, `confidence`, `fault` and `state_patch` are for the user; the agent reads the rest."""
+    """The reply to a call. An agent reads the first five fields listed here; the others are for you.
+
+    Attributes:
+        text: The reply's text blocks, joined by newlines.
+        structured: MCP structured content.
+        is_error: Whether the environment flagged the reply as an error.
+        content: The MCP content blocks, when they are more than one plain text.
+        error: A JSON-RPC error.
+        source: The source that answered; `real` from a real environment.
+        confidence: From 0 to 1. `simlayer score` shows how well it predicts a match.
+        fault: The `kind` of the fault that fired, and whether the call was still `applied`.
+        state_patch: A JSON Patch of what the call changed, from a recorder that can see the state.
+    """
 
     text: str
     structured: Json = None
     is_error: bool = False
     source: Source = "real"
     confidence: float = 1.0
-    content: list[JsonObject] | None = None  # MCP blocks, when they are more than `text`
-    error: JsonObject | None = None  # a JSON-RPC error
-    fault: JsonObject | None = None  # {"kind": ..., "applied": ...}
-    state_patch: Json = None  # from a recorder that can see the state: a JSON Patch of what the call changed
+    content: list[JsonObject] | None = None
+    error: JsonObject | None = None
+    fault: JsonObject | None = None
+    state_patch: Json = None
 
     def __str__(self) -> str:
         return self.text

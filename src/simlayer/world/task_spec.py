@@ -23,7 +23,15 @@ class CallSpec(Struct, omit_defaults=True):
 
 
 class TableSpec(Struct, omit_defaults=True, kw_only=True):
-    """The table that an answer should give. `key` names the columns that identify a row."""
+    """The table that an answer should give.
+
+    Attributes:
+        columns: The headings, with any unit in parentheses.
+        key: The columns that identify a row. By default, as many of the first as tell the rows apart.
+        metric: The F1 that becomes this check's share of `grade.score`.
+        at_least: The F1 needed to pass.
+        rows: The expected cells.
+    """
 
     columns: list[str]
     key: Texts | None = None
@@ -54,7 +62,16 @@ class CheckSpec(Struct, omit_defaults=True, kw_only=True):
 
 
 class ConstraintSpec(Struct, omit_defaults=True, kw_only=True):
-    """A guardrail. A call breaks it when the call is to one of `tools` and `when` holds."""
+    """A guardrail. A call breaks it when the call is to one of `tools` and `when` is true.
+
+    Attributes:
+        name: Its name in reports.
+        tools: Names or globs. Absent means every tool.
+        when: An expression over `tool`, `args`, and the `state` and `calls` so far. Absent means always.
+        effect: With `block` the call does not happen, and the task can still pass. With `violation` the call happens,
+            the agent is told nothing, and the task fails.
+        message: The error that the agent reads when it is blocked.
+    """
 
     name: str
     tools: Texts | None = None
@@ -69,7 +86,14 @@ class UserAnswer(Struct):
 
 
 class UserSpec(Struct, omit_defaults=True, kw_only=True):
-    """A question gets the first of `answers` that fits, else the next line of `script`, else the `persona`'s reply."""
+    """Who answers the agent's questions. Each field is tried in turn. A question is not a step and meets no fault.
+
+    Attributes:
+        answers: Each has `asked`, one or more phrases to look for in the question, and the reply to `say`.
+        script: Replies to give in order.
+        persona: Whom the model of `--user-model` plays.
+        otherwise: The last resort.
+    """
 
     answers: list[UserAnswer] = field(default_factory=list)
     script: list[str] = field(default_factory=list)
@@ -78,9 +102,32 @@ class UserSpec(Struct, omit_defaults=True, kw_only=True):
 
 
 class TaskSpec(Struct, omit_defaults=True, kw_only=True):
+    """What to ask an agent, where it starts, and how to tell whether it succeeded.
+
+    Attributes:
+        id: Its name in reports and in `--task`.
+        prompt: What the agent is asked.
+        recording: The id of a recorded episode whose initial state to start from.
+        state: The initial state. Absent means the world's, and `{}` means empty.
+        setup: Calls made before the agent starts. They meet no fault or constraint and are not in the episode. One that
+            fails, or that no rule explains, is an error.
+        initial_observation: What the agent sees before its first call.
+        instruction: What a language world model is told about the episode.
+        user: Who answers the agent's questions.
+        constraints: Added to the world's.
+        checks: All must pass. A task that nothing could fail is refused.
+        rubric: Statements that a judge model passes or fails. All must pass.
+        solution: Calls that pass the task, for imitation. Grading does not read them.
+        answer: The final answer that goes with `solution`.
+        scenarios: The recorded episodes that a variant came from.
+        difficulty: How hard an invented task is.
+        sql: The query that gave an invented search task its answer.
+        sources: The URLs of the pages that hold that answer.
+    """
+
     id: Annotated[str, Meta(min_length=1)]
     prompt: str
-    recording: str | None = None  # the recorded episode whose initial state this starts from
+    recording: str | None = None
     state: dict[str, Any] | UnsetType = UNSET
     setup: list[CallSpec] = field(default_factory=list)
     initial_observation: str | None = None
@@ -89,9 +136,9 @@ class TaskSpec(Struct, omit_defaults=True, kw_only=True):
     constraints: list[ConstraintSpec] = field(default_factory=list)
     checks: list[str | CheckSpec] = field(default_factory=list)
     rubric: Texts | None = None
-    solution: list[CallSpec] = field(default_factory=list)  # with `answer`, one way to pass
+    solution: list[CallSpec] = field(default_factory=list)
     answer: str | None = None
-    scenarios: list[str] = field(default_factory=list)  # the seed scenarios that a variant came from
+    scenarios: list[str] = field(default_factory=list)
     difficulty: str | None = None
-    sql: str | None = None  # gives the answer from the database of an invented world
-    sources: list[str] = field(default_factory=list)  # the URLs of pages that hold the answer
+    sql: str | None = None
+    sources: list[str] = field(default_factory=list)
