@@ -18,33 +18,71 @@ if TYPE_CHECKING:
     from simlayer.core.errors import ModelError as ModelError
     from simlayer.core.errors import SimlayerError as SimlayerError
     from simlayer.core.errors import Unanswerable as Unanswerable
+    from simlayer.core.records import Action as Action
     from simlayer.core.records import Episode as Episode
     from simlayer.core.records import Observation as Observation
     from simlayer.core.records import Step as Step
+    from simlayer.domains import register_domain as register_domain
+    from simlayer.domains.engine import Engine as Engine
+    from simlayer.domains.engine import EngineResult as EngineResult
+    from simlayer.domains.engine import Request as Request
     from simlayer.domains.functions.wrapper import Functions as Functions
     from simlayer.domains.launching import launch as launch
     from simlayer.domains.mcp.environment import connect as connect
+    from simlayer.domains.parts import Domain as Domain
+    from simlayer.domains.parts import Launch as Launch
+    from simlayer.domains.starter import Starter as Starter
+    from simlayer.domains.starter import StarterOptions as StarterOptions
     from simlayer.exploration.explorer import explore as explore
+    from simlayer.faults.fault import Fault as Fault
+    from simlayer.faults.fault import FaultCall as FaultCall
+    from simlayer.faults.fault import FaultEffect as FaultEffect
+    from simlayer.faults.kinds import register_fault as register_fault
     from simlayer.fidelity.shadow.environment import shadow as shadow
+    from simlayer.formats.log import Log as Log
+    from simlayer.formats.registry import register_format as register_format
+    from simlayer.models.prompt import DomainPrompt as DomainPrompt
     from simlayer.runtime.fault_wrapper import with_faults as with_faults
     from simlayer.runtime.simulation import Simulation as Simulation
     from simlayer.runtime.world import World as World
     from simlayer.runtime.world import load as load
+    from simlayer.storage.document import SpecError as SpecError
     from simlayer.storage.episode_file import read_episodes as read_episodes
     from simlayer.storage.episode_file import write_episodes as write_episodes
     from simlayer.storage.recording import record as record
     from simlayer.tasks.answers import score_answer as score_answer
+    from simlayer.tasks.check_registry import Check as Check
+    from simlayer.tasks.check_registry import CheckSetup as CheckSetup
+    from simlayer.tasks.check_registry import FinishedEpisode as FinishedEpisode
+    from simlayer.tasks.check_registry import register_check as register_check
 
 # Each name is imported on first use, so that the command line starts quickly.
 _HOMES = {
+    "Action": "core.records",
+    "Check": "tasks.check_registry",
+    "CheckSetup": "tasks.check_registry",
+    "Domain": "domains.parts",
+    "DomainPrompt": "models.prompt",
+    "Engine": "domains.engine",
+    "EngineResult": "domains.engine",
     "Environment": "core.environment",
     "Episode": "core.records",
+    "Fault": "faults.fault",
+    "FaultCall": "faults.fault",
+    "FaultEffect": "faults.fault",
+    "FinishedEpisode": "tasks.check_registry",
     "Functions": "domains.functions.wrapper",
     "InputError": "core.errors",
+    "Launch": "domains.parts",
+    "Log": "formats.log",
     "ModelError": "core.errors",
     "Observation": "core.records",
+    "Request": "domains.engine",
     "SimlayerError": "core.errors",
     "Simulation": "runtime.simulation",
+    "SpecError": "storage.document",
+    "Starter": "domains.starter",
+    "StarterOptions": "domains.starter",
     "Step": "core.records",
     "Unanswerable": "core.errors",
     "World": "runtime.world",
@@ -55,6 +93,10 @@ _HOMES = {
     "load": "runtime.world",
     "read_episodes": "storage.episode_file",
     "record": "storage.recording",
+    "register_check": "tasks.check_registry",
+    "register_domain": "domains",
+    "register_fault": "faults.kinds",
+    "register_format": "formats.registry",
     "score_answer": "tasks.answers",
     "shadow": "fidelity.shadow.environment",
     "with_faults": "runtime.fault_wrapper",

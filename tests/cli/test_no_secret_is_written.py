@@ -7,8 +7,8 @@ import pytest
 from support import KEY_VALUE, run_cli
 
 import simlayer
-from simlayer.learn.starters.new import new_world
-from simlayer.learn.starters.starter import Options
+from simlayer.domains.starter import StarterOptions
+from simlayer.learn.new_world import new_world
 
 MARK = "MadeUp0nly"
 PRIVATE_KEY = "-----BEGIN " + f"OPENSSH PRIVATE KEY-----\n{MARK * 5}\n-----END OPENSSH PRIVATE KEY-----\n"
@@ -38,7 +38,7 @@ def project(tmp_path):
 
 @pytest.mark.parametrize("domain", ["terminal", "swe", "search"])
 def test_a_new_world_holds_none_of_its_folders_secrets(project, tmp_path, domain):
-    new_world(domain, tmp_path / "w", Options(directory=project))
+    new_world(domain, tmp_path / "w", StarterOptions(directory=project))
     written = "".join(file.read_text() for file in (tmp_path / "w").iterdir())
     assert MARK not in written
     assert base64.b64encode((project / "windows.txt").read_bytes()).decode() not in written
@@ -46,7 +46,7 @@ def test_a_new_world_holds_none_of_its_folders_secrets(project, tmp_path, domain
 
 
 def test_code_keeps_its_names(project, tmp_path):
-    new_world("swe", tmp_path / "w", Options(directory=project))
+    new_world("swe", tmp_path / "w", StarterOptions(directory=project))
     code = simlayer.load(tmp_path / "w").state["files"]["/project/secrets/store.py"]
     assert code.startswith('def test_key():\n    connect(api_key="REDACTED_')
 

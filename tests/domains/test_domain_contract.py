@@ -10,10 +10,10 @@ from models.scripted import observes, own_settings, server  # noqa: F401
 import simlayer
 from simlayer.core.records import DOMAINS
 from simlayer.domains import domain
+from simlayer.domains.starter import StarterOptions
 from simlayer.fidelity.score.scoring import score
 from simlayer.learn.learner import learn_folder
-from simlayer.learn.starters.new import new_world
-from simlayer.learn.starters.starter import Options
+from simlayer.learn.new_world import new_world
 from simlayer.serve.host import Host, LiveEpisode
 from simlayer.serve.protocol import Client, respond
 
@@ -24,7 +24,7 @@ NEEDED = {"missing_command": {"commands": ["cat"]}}
 
 @pytest.fixture(scope="module", params=DOMAINS)
 def folder(request, tmp_path_factory):
-    new_world(request.param, path := tmp_path_factory.mktemp(request.param) / "world", Options())
+    new_world(request.param, path := tmp_path_factory.mktemp(request.param) / "world", StarterOptions())
     return path
 
 

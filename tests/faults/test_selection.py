@@ -147,7 +147,7 @@ def test_a_page_that_fails_can_be_asked_for_again(shop):
 @pytest.mark.parametrize(
     ("faults", "message"),
     [
-        ([{"kind": "lost_replay"}], "faults[0].kind: unknown kind 'lost_replay'; did you mean 'lost_reply'?"),
+        ([{"kind": "lost_replay"}], "faults[0].kind: unknown fault kind 'lost_replay'; did you mean 'lost_reply'?"),
         ([{"kind": "error", "rate": 20}], "faults[0].rate: a rate is from 0 to 1, not 20; for 20% write 0.2"),
         ([{"kind": "error", "rate": -0.1}], "a rate is from 0 to 1"),
         ([{"kind": "error", "rate": float("nan")}], "rate"),

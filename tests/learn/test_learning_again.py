@@ -11,10 +11,10 @@ import pytest
 from support import episode, run_cli, write_lines
 
 import simlayer
+from simlayer.domains.starter import StarterOptions
 from simlayer.learn import rule_search
 from simlayer.learn.learner import learn_folder
-from simlayer.learn.starters.new import new_world
-from simlayer.learn.starters.starter import Options
+from simlayer.learn.new_world import new_world
 from simlayer.storage.document import Document
 from simlayer.storage.episode_file import read_episodes
 from simlayer.storage.files import move_over
@@ -125,7 +125,7 @@ def test_declared_tools_stay_and_inferred_ones_are_inferred_again(empty):
 
 
 def test_a_starter_keeps_the_built_in_tools_that_no_episode_used(empty):
-    new_world("terminal", empty.folder, Options())
+    new_world("terminal", empty.folder, StarterOptions())
     tools = set(simlayer.load(empty.folder).toolbox.entries)
     for name in ("one", "two"):
         empty.learn([episode(name, ("bash", {"command": f"echo {name}"}, f"{name}\n"), domain="terminal")])

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import jsonschema_rs
 import pytest
@@ -6,9 +7,9 @@ from support import KEY_VALUE, ROOT, episode, run_cli, write_lines
 
 import simlayer
 from simlayer.core.records import DOMAINS
+from simlayer.domains.starter import StarterOptions
 from simlayer.learn.learner import learn_folder
-from simlayer.learn.starters.new import new_world
-from simlayer.learn.starters.starter import Options
+from simlayer.learn.new_world import new_world
 from simlayer.storage.document import Document
 from simlayer.world import json_schema
 
@@ -19,13 +20,13 @@ def problems(folder):
 
 
 def test_the_published_schema_is_current():
-    current = run_cli("schema").stdout == json_schema.generated()
+    current = run_cli("schema").stdout == Path(json_schema.__file__).with_name(json_schema.FILE).read_text()
     assert current, "world.yaml's records changed; run: .venv/bin/python -m simlayer.world.json_schema"
 
 
 @pytest.mark.parametrize("domain", DOMAINS)
 def test_starter_worlds_fit(tmp_path, domain):
-    new_world(domain, tmp_path, Options())
+    new_world(domain, tmp_path, StarterOptions())
     assert problems(tmp_path) == []
 
 

@@ -10,7 +10,6 @@ import typer
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from simlayer.core.records import DomainName
     from simlayer.domains.parts import Launch
     from simlayer.wire.http_guard import Listen
 
@@ -41,7 +40,9 @@ NoRedact = Annotated[
 ]
 Domain = Annotated[
     str | None,
-    typer.Option("--domain", metavar="NAME", help="Start a real terminal, swe, web, android or os environment."),
+    typer.Option(
+        "--domain", metavar="NAME", help="Start a real terminal, swe, web, android, os or plug-in environment."
+    ),
 ]
 Directory = Annotated[
     Path | None, typer.Option("--dir", metavar="FOLDER", help="terminal, swe, os: work on a copy of this folder.")
@@ -55,13 +56,13 @@ NoSandbox = Annotated[
 ]
 
 
-def domain_named(name: str | None) -> "DomainName":
+def domain_named(name: str | None) -> str:
     from simlayer.core.records import checked_domain
 
     return checked_domain(name or "mcp")
 
 
-def domain_to_shadow(folder: Path, command: Sequence[str] | None, url: str | None) -> tuple["DomainName", bool]:
+def domain_to_shadow(folder: Path, command: Sequence[str] | None, url: str | None) -> tuple[str, bool]:
     """The world's domain, and whether the command or URL is an MCP server's.
 
     They are a page or a program only for a world that has all of the tools of that domain's own environment.
@@ -94,7 +95,9 @@ def launch_of(
     timeout: float = 120.0,
 ) -> "Launch | None":
     """`None` if the options name an MCP server. A command does, unless it is the program or the app to open."""
-    if domain in ("mcp", "search") or (command and not _is_program(domain, command)):
+    from simlayer import domains
+
+    if not domains.domain(domain).overrides("launch") or (command and not _is_program(domain, command)):
         if directory or state or device or no_sandbox:
             raise InputError("--dir, --state, --device and --no-sandbox are for a --domain, in place of an MCP server")
         return None

@@ -41,7 +41,8 @@ class Player:
         self._as_json = as_json
         self._earlier: list[Simulation] = []
         self._tools = {tool_id(tool): tool for tool in simulation.tools}
-        self._own_form = domain(simulation.episode.domain).typed
+        own = domain(simulation.episode.domain)
+        self._own_form = own.parse_line if own.overrides("parse_line") else None
         self._unfinished = ""  # the lines so far of an action that has several
 
     def run(self) -> None:

@@ -31,6 +31,7 @@ class Environment(Protocol):
         """Release what the environment holds. Closing twice does no harm."""
 
 
+@runtime_checkable
 class ClosingEnvironment(Environment, Protocol):
     """An environment that a `with` block closes."""
 

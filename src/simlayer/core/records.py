@@ -2,18 +2,25 @@
 
 import re
 from functools import cached_property
-from typing import Any, Final, Literal, Self, cast, get_args
+from typing import Any, Final, Literal, Self
 
 import msgspec
 from msgspec import Struct, field
 
-from simlayer.core.errors import InputError, suggest
+from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject, canonical
+from simlayer.core.plugins import Registry
 
 FORMAT: Final = 1
 
-DomainName = Literal["mcp", "search", "terminal", "swe", "web", "android", "os"]
-DOMAINS: Final[tuple[str, ...]] = get_args(DomainName)
+DomainName = str
+
+# Each item is a `Domain`. The registry is this low, since the readers of episodes check their domains' names.
+DOMAINS: Final = Registry[Any](
+    "domain",
+    "simlayer.domains",
+    {name: f"simlayer.domains.{name}.domain" for name in ("mcp", "search", "terminal", "swe", "web", "android", "os")},
+)
 
 Source = Literal["real", "fault", "rule", "recording", "model", "guess"]
 
@@ -23,10 +30,11 @@ Tool = JsonObject
 _ERROR_TEXT = re.compile(r'\s*(?:error\b(?![_.-]\w)|\{\s*"error"\s*:\s*(?!null|false|""|\s))', re.IGNORECASE)
 
 
-def checked_domain(name: str) -> DomainName:
+def checked_domain(name: str) -> str:
+    """Returns `name`. Raises `InputError` unless a domain of that name is installed."""
     if name not in DOMAINS:
-        raise InputError(f"unknown domain {name!r}; {suggest(str(name), DOMAINS)}")
-    return cast(DomainName, name)
+        raise InputError(DOMAINS.describe_unknown(name))
+    return name
 
 
 def qualified(name: str, server: str | None) -> str:
@@ -163,7 +171,7 @@ class Episode(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """One run of an agent. A `state` of `None` means the world's own."""
 
     id: str
-    domain: DomainName
+    domain: str
     task: str | None = None
     instruction: str | None = None
     tools: list[Tool] | None = None

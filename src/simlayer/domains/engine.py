@@ -1,7 +1,4 @@
-"""A domain's built-in rules. They answer after the rules in `world.yaml`, and before recordings and the model.
-
-An engine is shared by all of a world's simulations, on any thread, so all that an episode changes is in the state.
-"""
+"""A domain's built-in rules. They answer after the rules in `world.yaml`, and before recordings and the model."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -36,27 +33,41 @@ class EngineConfig(Struct, frozen=True, kw_only=True):
 
 
 class Request(Struct, frozen=True, kw_only=True):
-    """A call whose arguments fit its tool's schema, with the schema's defaults filled in."""
+    """A call for an engine to answer.
+
+    Attributes:
+        action: The call. Its arguments fit the tool's schema, and have the schema's defaults filled in.
+        state: The state before the call, read-only.
+        noise: Names the seed and the step. All randomness must come from it: `random.Random(request.noise)`.
+        now: The episode's clock, in seconds since 1970.
+        conditions: The faults that are due, of the kinds that the engine acts out.
+        sources: The sources that may answer.
+    """
 
     action: Action
     state: FrozenDict
-    noise: str = ""  # names the seed and the step; all chance must come from it
-    now: float = 0.0  # the episode's clock, in seconds since 1970
-    conditions: Sequence[Fault] = ()  # the entries of `Condition` kinds that are due, in the list's order
-    sources: frozenset[str] = frozenset(("rule", "recording"))  # those that may answer; `model` only if one is set
+    noise: str = ""
+    now: float = 0.0
+    conditions: Sequence[Fault] = ()
+    sources: frozenset[str] = frozenset(("rule", "recording"))
 
 
 class EngineResult(Struct, frozen=True):
-    """What an engine makes of a call. With no `reply`, the later sources are tried.
+    """What an engine makes of a call.
 
-    `state` is the request's own object if nothing changed.
+    Attributes:
+        state: The state after the call: the request's own object if nothing changed, and otherwise a new one.
+        reply: With `None`, the recordings and the model are tried.
+        sure: If false, a valid recording wins over `reply`.
+        explained: Whether `state` holds all that the call changed.
+        struck: The kind of the fault that made the reply what it is.
     """
 
     state: FrozenDict
     reply: Observation | None = None  # its source is `rule`, or `recording` if the engine found it in one
-    sure: bool = True  # if not, a valid recording wins over `reply`
-    explained: bool = True  # whether `state` holds all that the call changed
-    struck: str | None = None  # the kind of the fault that made the reply what it is
+    sure: bool = True
+    explained: bool = True
+    struck: str | None = None
 
 
 class ModelQuery(Struct, frozen=True, kw_only=True):
@@ -65,8 +76,8 @@ class ModelQuery(Struct, frozen=True, kw_only=True):
     state: JsonObject | None = None  # shown in place of the state
     similar: Sequence[Step] | None = None  # examples, nearest first, with replies in the form that is asked for
     request: str | None = None  # what to write inside the tags, if not the observation as it is
-    # From the model's observation to a ruling with a reply; raises `Malformed`.
-    # Without it the model is asked for a JSON Patch on the state of the engine's ruling, unless that is `explained`.
+    # From the model's observation to a result with a reply; raises `Malformed`.
+    # Without it the model is asked for a JSON Patch on the state of the engine's result, unless that is `explained`.
     read: Callable[[Observation], EngineResult] | None = None
     # The inverse of `read`, for training: what a model should write for this real reply.
     write: Callable[[Observation], str] | None = None
@@ -85,16 +96,26 @@ class Draft(Struct, kw_only=True):
 
 
 class Engine:
-    tools: ClassVar[Sequence[Tool]] = ()  # of a world that declares none
-    files: ClassVar[Sequence[str]] = ()  # the names of further files that a world's folder may hold
+    """Simulates a domain's own tools. A subclass sets `tools` and implements `answer`; the rest is optional.
+
+    All of a world's simulations share one engine, on any thread, so whatever an episode changes belongs in the state.
+
+    Attributes:
+        tools: The MCP definitions of the tools, for a world that declares none.
+        files: The names of further files that a world's folder may hold.
+        engine_config: The world's initial `state`, `settings`, `recordings` and `files`.
+    """
+
+    tools: ClassVar[Sequence[Tool]] = ()
+    files: ClassVar[Sequence[str]] = ()
 
     def __init__(self, engine_config: EngineConfig) -> None:
-        """Raises `Misfit` for a place in `settings`. Costly work should wait until a call needs it."""
+        """Raises `SpecError` for a place in `settings`. Costly work should wait until a call needs it."""
         self.engine_config = engine_config
 
     @classmethod
     def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
-        """`state` is what the user gave `learn`."""
+        """What `learn` should write into a world for these recordings. `state` is what the user gave it."""
         return Draft(tools=list(cls.tools), state=state or {})
 
     def handles(self, tool: str) -> bool:
@@ -117,11 +138,18 @@ class Engine:
         return state
 
     def answer(self, request: Request) -> EngineResult:
+        """The reply to a call, and the state after it. The same request must always give the same result."""
         raise NotImplementedError
 
     def observe(self, request: Request, truth: Observation) -> EngineResult:
-        """The state after a call whose reply is known, corrected by what the reply shows. It needs no `reply`."""
-        raise NotImplementedError
+        """The state after a call whose reply is known, corrected by what the reply shows. It needs no `reply`.
+
+        By default a refused call changes nothing, and any other what `answer` says.
+        """
+        if truth.failed:
+            return EngineResult(request.state)
+        result = self.answer(request)
+        return EngineResult(result.state, explained=result.explained and not (result.reply and result.reply.failed))
 
     def replay_key(self, request: Request) -> str | None:
         """Equal for two requests if one's reply holds for the other: it names the call, and the state that it reads.
@@ -130,10 +158,10 @@ class Engine:
         """
         return None
 
-    def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
-        """`ruling` is this engine's own, which has no reply or may not be used."""
+    def consult(self, request: Request, result: EngineResult) -> ModelQuery:
+        """How to put the call to a language model. `result` is from `answer`; it has no reply, or may not be used."""
         return ModelQuery()
 
-    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
+    def guess(self, request: Request, result: EngineResult) -> EngineResult:
         """The last resort. With no `reply`, the most similar recorded call supplies one."""
-        return EngineResult(ruling.state, explained=False)
+        return EngineResult(result.state, explained=False)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from simlayer.core import jsontext
-from simlayer.core.environment import ClosingEnvironment
+from simlayer.core.environment import ClosingEnvironment, Environment, Wrapper
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains import domain as domain_named
@@ -24,13 +24,24 @@ def launch(
     seed: int = 0,
     timeout: float = 120.0,
 ) -> ClosingEnvironment:
-    """A real shell, repository, browser, desktop program or phone, as an `Environment`.
+    """Start a real shell, repository, browser, desktop program or phone, as an `Environment`.
 
         with simlayer.record(simlayer.launch("terminal", directory="project/"), "episodes.jsonl") as env:
             env.step("bash", {"command": "make test"})
 
-    `terminal` and `swe` work on a copy of `directory` or `state`, in a sandbox unless `sandbox` is false. `web` opens
-    `url`, `os` runs `command`, and `android` drives `device`. `timeout` is for one call, in seconds.
+    Args:
+        domain: `terminal`, `swe`, `web`, `android`, `os`, or a plug-in's domain.
+        directory: For `terminal`, `swe` and `os`: the folder to work on a copy of.
+        state: For `terminal` and `swe`: the state to start from, in place of a folder.
+        url: For `web`: the first page.
+        command: For `os`, the program to run; for `android`, the app to open.
+        device: For `android`: the serial number, if `adb` has several devices.
+        sandbox: If false, the shell, program or browser runs with your own rights.
+        seed: For what the environment leaves to chance.
+        timeout: The seconds that one call may take.
+
+    Raises:
+        InputError: If an option does not suit the domain, or a program that it needs is missing.
     """
     if isinstance(command, str):
         raise InputError(f"a command is a list of words, such as {command.split()!r}")
@@ -52,6 +63,20 @@ def launch(
 
 
 def start(domain: str, options: Launch) -> ClosingEnvironment:
-    if (launcher := domain_named(domain).launch) is None:
-        raise InputError(f"the {domain} domain has no environment of its own to start; connect to an MCP server")
-    return launcher(options)
+    """`launch`, with its options checked already."""
+    started = domain_named(domain).launch(options)
+    if isinstance(started, ClosingEnvironment) and Wrapper(started).domain == domain:
+        return started
+    return _Launched(started, domain)
+
+
+class _Launched(Wrapper):
+    """Gives a plug-in's environment what it need not have itself: its domain's name, and a `with` block."""
+
+    def __init__(self, inner: Environment, domain: str) -> None:
+        super().__init__(inner)
+        self._domain = domain
+
+    @property
+    def domain(self) -> str:
+        return self._domain

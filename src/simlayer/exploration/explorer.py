@@ -12,7 +12,7 @@ from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Action, Episode, Step, Tool, checked_domain, tool_id
+from simlayer.core.records import Action, Episode, Step, Tool, tool_id
 from simlayer.core.schemas import Schema
 from simlayer.domains import domain
 from simlayer.exploration.values import Values
@@ -34,15 +34,30 @@ def explore(
     skip: Iterable[str] = (),
     values: Mapping[str, Sequence[Json]] | None = None,
 ) -> Episode:
-    """Make `steps` calls, and return them as an episode. To keep it, explore `simlayer.record(environment, path)`.
+    """Call an environment's tools with no agent, building each call from the schemas and from earlier replies.
 
     Outside a simulation or a sandbox it calls only tools marked `readOnlyHint`, and those that `allow` matches.
-    It never calls those that `skip` matches. `values` lists, by an argument's name, the only values to give it.
+
+    Args:
+        environment: What to explore. To keep the steps, pass `simlayer.record(environment, path)`.
+        steps: How many calls to make.
+        seed: The same seed and replies give the same calls.
+        allow: Names or patterns, such as `create_*`, of further tools to call.
+        skip: Names or patterns of tools never to call.
+        values: The only values to give an argument, by its name.
+
+    Returns:
+        The calls and their replies.
+
+    Raises:
+        InputError: If a pattern matches no tool, or no tool may be called.
     """
     return Explorer(environment, seed=seed, allow=allow, skip=skip, values=values).run(steps)
 
 
 class Explorer:
+    """Explores one episode. `hints` are texts in which to look for values; the other arguments are `explore`'s."""
+
     def __init__(
         self,
         environment: Environment,
@@ -73,13 +88,13 @@ class Explorer:
         state, seen = begun.get("state"), begun.get("initial_observation")
         episode = Episode(
             id=new_episode_id(),
-            domain=checked_domain(environment.domain),
+            domain=environment.domain,
             state=state,
             initial_observation=seen,
             steps=steps,
         )
         for done in range(count):
-            action = self._wandered(episode) or self._next(steps[-1] if steps else None)
+            action = self._domain_action(episode) or self._next(steps[-1] if steps else None)
             reply = self._environment.step(action.tool, jsontext.copy(action.arguments), server=action.server)
             steps.append(Step.of(action, reply))
             self._values.learn(action.tool_id, action.arguments, reply)
@@ -91,15 +106,14 @@ class Explorer:
             progress("exploring", done + 1, count)
         return replace(episode, tools=list(environment.tools))
 
-    def _wandered(self, so_far: Episode) -> Action | None:
+    def _domain_action(self, so_far: Episode) -> Action | None:
         """What the domain's own policy would do next, if it has one and may."""
-        if (wander := domain(so_far.domain).wander) is None:
-            return None
+        own = domain(so_far.domain)
         core = self._environment.unwrapped
         if isinstance(core, Simulation):  # its episode leaves out the world's own state
             so_far = replace(so_far, state=core.world.state if so_far.state is None else so_far.state)
-        tries = (wander(self._random, so_far) for _ in range(_TRIES))
-        return next((action for action in tries if action.tool_id in self.tools), None)
+        tries = (own.next_action(self._random, so_far) for _ in range(_TRIES))
+        return next((action for action in tries if action is None or action.tool_id in self.tools), None)
 
     def _next(self, last: Step | None) -> Action:
         random = self._random

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from simlayer.core.environment import Environment
 from simlayer.core.errors import InputError
-from simlayer.core.records import DomainName
 from simlayer.domains import launching
 from simlayer.domains.mcp.environment import McpServer
 from simlayer.domains.mcp.upstream import Upstream
@@ -25,7 +24,7 @@ class Origin(Struct, frozen=True, kw_only=True):
     """A world; or else a domain's real environment; or else an MCP server."""
 
     world: str | None = None
-    domain: DomainName = "mcp"
+    domain: str = "mcp"
     launch: Launch | None = None
     command: Sequence[str] | None = None
     url: str | None = None

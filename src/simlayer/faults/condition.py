@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from simlayer.faults.fault import Acting, Call, Effect, Fault
+from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
 
 
 class Condition(Fault, frozen=True, kw_only=True):
@@ -11,6 +11,6 @@ class Condition(Fault, frozen=True, kw_only=True):
     is_condition: ClassVar[bool] = True
     needs_simulation: ClassVar[str] = "the simulated environment acts it out"
 
-    def act(self, call: Call) -> Acting:
+    def act(self, call: FaultCall) -> Acting:
         reply = (yield from call.ask()).reply
-        return Effect(reply, call.action) if reply.fault and reply.fault["kind"] == self.kind else None
+        return FaultEffect(reply, call.action) if reply.fault and reply.fault["kind"] == self.kind else None

@@ -30,49 +30,84 @@ class Answer(Struct, frozen=True):
     growth: int = 0  # the bytes that the call stores, or below zero frees; measured only for kinds that need it
 
 
-class Effect(Struct, frozen=True):
-    """What a fault made of a call."""
+class FaultEffect(Struct, frozen=True):
+    """What a fault made of a call.
+
+    Attributes:
+        reply: What the agent gets.
+        performed: The call that took place, which the fault must have asked for. With `None`, nothing happened.
+        seconds: How much longer the call took, on the episode's clock.
+        delays: Whether a caller in real time must wait that long too.
+    """
 
     reply: Observation
-    performed: Action | None = None  # the call that reached the environment
-    seconds: float = 0.0  # how much longer the call took, on the episode's clock
-    delays: bool = False  # whether a caller in real time must wait that long too
+    performed: Action | None = None
+    seconds: float = 0.0
+    delays: bool = False
+
+
+Effect = FaultEffect
 
 
 # `None` answers an `Ask` that reaches back before the first write.
 Asking = Generator[Ask, Answer | None, Answer]
-Acting = Generator[Ask, Answer | None, Effect | None]
+Acting = Generator[Ask, Answer | None, FaultEffect | None]
 
 
-class Call(Struct):
-    """One call, as one entry sees it. An entry remembers what it leaves in `note`: JSON, replaced and never changed."""
+class FaultCall(Struct):
+    """One call by the agent, as one entry in a list of faults sees it.
 
-    stage: FaultContext
+    Attributes:
+        context: The environment's tools, and how it words errors.
+        target: The tool, with its `name`, `definition` and whether it `writes`.
+        action: The call.
+        clock: The seconds since the episode began.
+        key: Names the seed, the entry and the call's place.
+        due: Whether `at` or `rate` chose this call.
+        note: The entry's memory in this episode, `None` at first. Assign new JSON data; never change it in place.
+        offered: The tool as the agent was shown it.
+        continues: Whether the call only asks a fault for more of an earlier reply.
+    """
+
+    context: FaultContext
     target: Target
     action: Action
     clock: float
-    key: str  # names the seed, the entry and the call's place
-    due: bool  # whether `at` or `rate` chose this call
+    key: str
+    due: bool
     note: Json
-    offered: Target  # the tool as the agent was shown it
-    continues: bool  # whether the call only asks a fault for more of an earlier reply
+    offered: Target
+    continues: bool
 
-    def chance(self, purpose: str) -> float:
+    def random(self, purpose: str) -> float:
+        """A number in [0, 1) that depends only on the seed, this call and `purpose`, so that runs can be repeated."""
         return chance(f"{self.key} {purpose}")
 
     def ask(self, action: Action | None = None) -> Asking:
+        """Make the call, or `action` in its place: `reply = (yield from call.ask()).reply`."""
         answer = yield Ask(action or self.action)
         assert answer is not None
         return answer
 
     def error(self, mode: str, problem: str, seconds: float = 0) -> Observation:
-        reply = self.stage.wording(mode, self.action, problem, seconds)
+        """An error reply that says `problem` as the environment would. `mode` is a key of a world's `errors`."""
+        reply = self.context.wording(mode, self.action, problem, seconds)
         # A tool with an output schema may answer without fitting it only by flagging an error.
         return reply if reply.is_error or self.offered.accepts(reply.structured) else replace(reply, is_error=True)
 
 
 class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """An entry in a list of faults. A kind adds its options as fields."""
+    """An entry in a list of faults. A kind of fault is a subclass that implements `act`.
+
+    Annotated attributes of the subclass are its options, which are checked when the list is read. The fields here
+    select the calls, and every kind has them. An entry is immutable and shared; its memory is `FaultCall.note`.
+
+    Attributes:
+        lasts: Set it in a kind that stays due once it was.
+        rewrites: Set it in a kind that leaves the call alone and changes only the reply.
+        alters: Set it in a kind that makes another call than the agent's.
+        needs_simulation: Why a real environment cannot have this kind, if it cannot.
+    """
 
     kind: str
     server: str | None = None
@@ -82,16 +117,22 @@ class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
     at: int | list[int] | None = None
     rate: float | None = None
 
-    lasts: ClassVar[bool] = False  # once due, it stays due
-    rewrites: ClassVar[bool] = False  # it leaves the call alone and changes only what comes back
-    alters: ClassVar[bool] = False  # it makes another call than the agent's
+    lasts: ClassVar[bool] = False
+    rewrites: ClassVar[bool] = False
+    alters: ClassVar[bool] = False
     looks_back: ClassVar[bool] = False  # it asks about earlier states
     measures: ClassVar[bool] = False  # it needs `Answer.growth`
     is_condition: ClassVar[bool] = False  # a domain's engine acts it out
-    needs_simulation: ClassVar[str] = ""  # why a real environment cannot have it
+    needs_simulation: ClassVar[str] = ""
 
-    def act(self, call: Call) -> Acting | Effect | None:
-        """Called when the entry is due or has a note. `None` leaves the call to the entries after it."""
+    def act(self, call: FaultCall) -> Acting | FaultEffect | None:
+        """Disturb a call. It is called when the entry is due, or has a note.
+
+        To see the true reply, be a generator and use `call.ask()`.
+
+        Returns:
+            What happened, or `None` to leave the call to the entries after this one.
+        """
         raise NotImplementedError
 
     def check(self, targets: list[Target]) -> None:
@@ -101,11 +142,11 @@ class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The tool's definition as the agent should see it, if this fault changes it."""
         return None
 
-    def resume(self, call: Call) -> Observation | None:
+    def resume(self, call: FaultCall) -> Observation | None:
         """The reply to a call that uses what `offer` added, if it refers to an earlier call of this entry."""
         return None
 
-    def settle(self, call: Call, answer: Answer) -> None:
+    def settle(self, call: FaultCall, answer: Answer) -> None:
         """Called, while the entry is due or has a note, for every call that reached the environment."""
 
     def ends(self, note: Json) -> float:
@@ -113,6 +154,7 @@ class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return 0.0
 
     def selects(self, target: Target) -> bool:
+        """Whether `server`, `tools` and `writes` match this tool."""
         return (
             (self.server is None or fnmatchcase(target.server or "", self.server))
             and (self.tools is None or any(names(pattern, target) for pattern in listed(self.tools)))
@@ -120,6 +162,7 @@ class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
         )
 
     def selects_arguments(self, arguments: JsonObject) -> bool:
+        """Whether the entry's `arguments` match those of a call."""
         return self.arguments is None or _fits(self.arguments, arguments)
 
 
@@ -129,6 +172,7 @@ def chance(key: str) -> float:
 
 
 def listed(value: Any) -> list[Any]:
+    """A field that holds nothing, one item or a list, as a list."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
@@ -140,10 +184,12 @@ def check_arguments(given: Iterable[str], known: Collection[str]) -> None:
 
 
 def names(pattern: str, target: Signature) -> bool:
+    """Whether a name or a shell-style pattern matches a tool."""
     return pattern in (target.name, target.id) or fnmatchcase(target.name, pattern) or fnmatchcase(target.id, pattern)
 
 
 def check_patterns(patterns: str | list[str] | None, targets: list[Target], field: str) -> None:
+    """Raises `SpecError` at `field` for a pattern that matches no tool."""
     for index, pattern in enumerate(listed(patterns)):
         if not any(names(pattern, target) for target in targets):
             known = {target.id if "/" in pattern else target.name for target in targets}

@@ -6,10 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 from rpds import List
 
+from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.faults.context import Target
-from simlayer.faults.fault import Acting, Answer, Ask, Call, Effect, Fault, chance
+from simlayer.faults.fault import Acting, Answer, Ask, Fault, FaultCall, FaultEffect, chance
+from simlayer.faults.kinds import KINDS
 from simlayer.faults.plan import Plan
 
 SECONDS_PER_CALL = 1.0
@@ -43,7 +45,7 @@ class FaultCounters(Struct, frozen=True):
 class Verdict(Struct, frozen=True):
     """The reply carries `fault` if one fired."""
 
-    effect: Effect
+    effect: FaultEffect
     ledger: FaultCounters
 
 
@@ -65,7 +67,7 @@ class FaultInjector:
             action = replace(action, arguments={k: v for k, v in action.arguments.items() if k not in added})
         self._action = action
         self._matching = [i for i in plan.selecting[target.id] if plan.entries[i].selects_arguments(action.arguments)]
-        self._calls: dict[int, Call] = {}
+        self._calls: dict[int, FaultCall] = {}
         for index, entry in enumerate(plan.entries):
             account, due = self._accounts[index], False
             count = account.count + (matches := index in self._matching)
@@ -76,10 +78,10 @@ class FaultInjector:
                 since = account.since or (count if due and entry.lasts else 0)
                 account = self._accounts[index] = FaultCounter(count, since, account.note)
             if (due := due or account.since > 0) or account.note is not None:
-                call = Call(plan.stage, target, action, clock, key, due, account.note, offered, self._continues)
+                call = FaultCall(plan.stage, target, action, clock, key, due, account.note, offered, self._continues)
                 self._calls[index] = call
         self._places = [account.since or account.count for account in self._accounts]
-        self._blank = Call(plan.stage, target, action, clock, "", False, None, offered, self._continues)
+        self._blank = FaultCall(plan.stage, target, action, clock, "", False, None, offered, self._continues)
 
     @property
     def conditions(self) -> list[Fault]:
@@ -93,21 +95,19 @@ class FaultInjector:
             entry = self._plan.entries[index]
             if index not in self._matching or self._too_late(entry):
                 continue
-            acted = entry.act(call)
-            effect = (yield from self._drive(acted)) if isinstance(acted, Generator) else acted
-            if effect is not None:
+            if (effect := (yield from self._act(entry, call))) is not None:
                 place = (index, self._places[index]) if call.due else None
                 return self._verdict(self._marked(entry, effect), place)
         answer = yield from self._answer(Ask(self._action))
         assert answer is not None
         if not self._continues:
-            return self._verdict(Effect(answer.reply, self._action), None)
-        return self._verdict(self._marked(self._offering(), Effect(answer.reply)), None)
+            return self._verdict(FaultEffect(answer.reply, self._action), None)
+        return self._verdict(self._marked(self._offering(), FaultEffect(answer.reply)), None)
 
     def observed(self, answer: Answer) -> FaultCounters:
         """The ledger after a call whose reply is known, so that no fault fires on it."""
         self._answers[self._action.key] = answer
-        return self._verdict(Effect(answer.reply, self._action), None).ledger
+        return self._verdict(FaultEffect(answer.reply, self._action), None).ledger
 
     def ledger(self) -> FaultCounters:
         """The ledger as far as this turn has come."""
@@ -122,13 +122,25 @@ class FaultInjector:
         for index, call in self._calls.items():
             call.note = self._accounts[index].note
 
+    def _act(self, entry: Fault, call: FaultCall) -> Acting:
+        with KINDS.blaming(entry.kind):
+            acted = entry.act(call)
+            effect = (yield from self._drive(acted)) if isinstance(acted, Generator) else acted
+        if effect is None:
+            return None
+        if not isinstance(effect, FaultEffect) or not isinstance(effect.reply, Observation):
+            raise SimlayerError(f"the fault kind {entry.kind!r} must return None or a FaultEffect with an Observation")
+        if not (effect.performed is None or self._continues or effect.performed.key in self._answers):
+            raise SimlayerError(f"the fault kind {entry.kind!r} gave as `performed` a call that it did not `ask` for")
+        return effect
+
     def _drive(self, acting: Acting) -> Acting:
         try:
             ask = next(acting)
             while True:
                 ask = acting.send((yield from self._answer(ask)))
         except StopIteration as done:
-            effect: Effect | None = done.value
+            effect: FaultEffect | None = done.value
             return effect
 
     def _answer(self, ask: Ask) -> Generator[Ask, Answer | None, Answer | None]:
@@ -161,7 +173,7 @@ class FaultInjector:
     def _took(self, answer: Answer) -> bool:
         return not answer.reply.failed or self._plan.stage.failures_write
 
-    def _marked(self, entry: Fault, effect: Effect) -> Effect:
+    def _marked(self, entry: Fault, effect: FaultEffect) -> FaultEffect:
         performed = None if self._continues else effect.performed
         answer = None if performed is None else self._answers[performed.key]
         fault: JsonObject = {"kind": entry.kind, "applied": answer is not None and self._took(answer)}
@@ -173,7 +185,7 @@ class FaultInjector:
             fault["guessed"] = True
         return replace(effect, reply=replace(effect.reply, source="fault", fault=fault), performed=performed)
 
-    def _verdict(self, effect: Effect, place: tuple[int, int] | None) -> Verdict:
+    def _verdict(self, effect: FaultEffect, place: tuple[int, int] | None) -> Verdict:
         if effect.performed is not None:
             for index, call in self._calls.items():
                 self._plan.entries[index].settle(call, self._answers[effect.performed.key])

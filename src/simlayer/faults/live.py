@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from simlayer.core.records import Action, Observation, Step, Tool
 from simlayer.faults.context import FaultContext, Target
-from simlayer.faults.fault import Answer, Effect
+from simlayer.faults.fault import Answer, FaultEffect
 from simlayer.faults.injector import SECONDS_PER_CALL, FaultCounters, FaultInjector, Verdict
 from simlayer.faults.plan import FaultConfig, Plan
 from simlayer.faults.wording import ErrorTemplates, is_refusal
@@ -16,15 +16,15 @@ from simlayer.faults.wording import ErrorTemplates, is_refusal
 _ERRORS_KEPT = 50
 
 # Yields the one call to make of the environment, if any, and is sent its reply.
-Passing = Generator[Action, Observation, Effect]
+Passing = Generator[Action, Observation, FaultEffect]
 
 
-def advance(passing: Passing, reply: Observation | None) -> Action | Effect:
+def advance(passing: Passing, reply: Observation | None) -> Action | FaultEffect:
     """Begin with `None`."""
     try:
         return next(passing) if reply is None else passing.send(reply)
     except StopIteration as done:
-        effect: Effect = done.value
+        effect: FaultEffect = done.value
         return effect
 
 
@@ -64,7 +64,7 @@ class LiveFaults:
         """The call is counted when the generator is first advanced."""
         plan = self.plan
         if (target := plan.stage.find(action)) is None:
-            return Effect((yield action), action)
+            return FaultEffect((yield action), action)
         with self._lock:
             clock = self._ledger.idled(plan, self._clock, monotonic() - self._last)
             self._clock, self._last = clock + SECONDS_PER_CALL, monotonic()

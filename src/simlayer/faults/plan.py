@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -124,10 +123,12 @@ def parse(data: Json, kinds: Kinds = KINDS, *, real: bool = False) -> list[Fault
 def _entry(data: Json, kinds: Kinds, real: bool) -> Fault:
     if not isinstance(data, dict) or not isinstance(data.get("kind"), str):
         raise SpecError([], "a fault needs a `kind`, as in {kind: timeout, rate: 0.1}")
-    if (kind := kinds.get(name := data["kind"])) is None:
-        near = get_close_matches(name, kinds, n=1)
-        hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(sorted(kinds))}"
-        raise SpecError(["kind"], f"unknown kind {name!r}; {hint}")
+    if (name := data["kind"]) not in kinds:
+        raise SpecError(["kind"], KINDS.describe_unknown(name, kinds))
+    try:
+        kind = kinds[name]
+    except InputError as error:
+        raise SpecError(["kind"], str(error)) from None
     if real and kind.needs_simulation:
         raise SpecError(["kind"], f"{name} works only in a simulation: {kind.needs_simulation}")
     entry = convert(data, kind)

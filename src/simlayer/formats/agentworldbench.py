@@ -9,6 +9,7 @@ from simlayer.core.records import DOMAINS, Episode, Step, checked_domain
 from simlayer.formats.bench_turns import read_action, read_turn
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, label, objects
+from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Shelf
 
 _HEADING = "**Environment Observation:**"
@@ -18,6 +19,7 @@ def detect(log: Log) -> bool:
     return _is_row(next(log.records(), (0, None))[1])
 
 
+@register_format("agentworldbench", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     with closing(Shelf()) as rows:
         for line, row in log.records():

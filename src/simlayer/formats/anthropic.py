@@ -8,6 +8,7 @@ from simlayer.formats.chat import has_calls, read_chats
 from simlayer.formats.log import Log
 from simlayer.formats.pairing import Call, Event, Reply
 from simlayer.formats.parts import arguments_of, content_of, label, objects, unwrapped
+from simlayer.formats.registry import register_format
 
 _CALLS, _REPLIES = ("tool_use", "mcp_tool_use"), ("tool_result", "mcp_tool_result")
 
@@ -16,6 +17,7 @@ def detect(log: Log) -> bool:
     return has_calls(log, events)
 
 
+@register_format("anthropic", detect=detect, guess_domain=True)
 def read(log: Log) -> Iterator[Episode]:
     return read_chats(log, log.records(), events)
 

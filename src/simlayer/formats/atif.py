@@ -6,10 +6,11 @@ from itertools import islice
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Observation, Step
-from simlayer.formats.guessing import domain_of
+from simlayer.formats.guessing import guess_domain
 from simlayer.formats.log import Log
 from simlayer.formats.pairing import Call, Pairing, Reply
 from simlayer.formats.parts import arguments_of, as_object, label, objects
+from simlayer.formats.registry import register_format
 from simlayer.formats.tool_lists import tools_of
 
 _FAILED = "[error] tool reported failure"  # the format has no flag for errors; Harbor ends the text with this
@@ -20,6 +21,7 @@ def detect(log: Log) -> bool:
     return any(_is_trajectory(record) for _, record in islice(log.records(), 1))
 
 
+@register_format("atif", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     for line, record in log.records():
         yield from _episodes(record, log, line)
@@ -39,7 +41,7 @@ def _episodes(trajectory: Json, log: Log, line: int) -> Iterator[Episode]:
         return
     turns, agent = objects(trajectory["steps"]), as_object(trajectory.get("agent"))
     if steps := _steps(turns, log, line):
-        domain = domain_of(steps)
+        domain = guess_domain(steps)
         places = (as_object(turn.get("extra")).get("cwd") for turn in turns)
         cwd = next((place for place in places if isinstance(place, str) and place.startswith("/")), None)
         yield Episode(

@@ -14,6 +14,7 @@ from msgspec import Struct
 from simlayer.core.errors import InputError
 from simlayer.core.records import Episode, Step
 from simlayer.formats.log import Log
+from simlayer.formats.registry import register_format
 from simlayer.formats.screen_lines import line, truth
 from simlayer.storage.document import Document
 from simlayer.storage.files import read_pieces
@@ -43,6 +44,7 @@ def detect(log: Log) -> bool:
     return re.search(rb"^records:\s+- Choice:", head, re.MULTILINE) is not None
 
 
+@register_format("autodroid", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     document = Document(log.path)
     try:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import DomainName, Episode, Step
+from simlayer.core.records import Episode, Step
 from simlayer.formats.conversations import Conversation, conversations, thread_name
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.pairing import Event, steps_in_parts
@@ -22,7 +22,7 @@ def has_calls(log: Log, dialect: Dialect) -> bool:
     return any(event and isinstance(event, list) for each in sample for event in _events(each, dialect))
 
 
-def read_chats(log: Log, records: Records, dialect: Dialect, domain: DomainName = "mcp") -> Iterator[Episode]:
+def read_chats(log: Log, records: Records, dialect: Dialect, domain: str = "mcp") -> Iterator[Episode]:
     for number, conversation in enumerate(conversations(log, records), 1):
         fields, line = conversation.fields, conversation.line
         asked = (text_of(message.get("content")) for message in conversation.messages if message["role"] == "user")

@@ -9,6 +9,7 @@ from simlayer.formats import anthropic
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, label, text_of
+from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Shelf
 
 _NOT_TYPED = ("<command-", "<local-command-")  # what a slash command puts into the conversation
@@ -18,6 +19,7 @@ def detect(log: Log) -> bool:
     return log.opens_with(_is_envelope)
 
 
+@register_format("claude-code", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     return read_chats(log, _messages(log), anthropic.events, "swe")
 

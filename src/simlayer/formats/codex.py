@@ -6,8 +6,9 @@ from simlayer.core.records import Episode
 from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
+from simlayer.formats.openai_responses import messages_of
 from simlayer.formats.parts import as_object, label
-from simlayer.formats.responses import messages_of
+from simlayer.formats.registry import register_format
 
 _NOT_TYPED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
 
@@ -16,6 +17,7 @@ def detect(log: Log) -> bool:
     return log.opens_with(lambda record: as_object(record).get("type") == "response_item" and "payload" in record)
 
 
+@register_format("codex", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     return read_chats(log, _messages(log), openai_chat.events, "swe")
 

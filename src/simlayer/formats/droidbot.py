@@ -16,6 +16,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Step
 from simlayer.formats.android_views import View, screen, shown
 from simlayer.formats.log import Log
+from simlayer.formats.registry import register_format
 from simlayer.storage.files import read_json
 
 T = TypeVar("T")
@@ -79,6 +80,7 @@ def detect(log: Log) -> bool:
     return bool(_events(log.path)) and any((log.path / name).is_dir() for name in _STATE_FOLDERS)
 
 
+@register_format("droidbot", detect=detect, folder=True)
 def read(log: Log) -> Iterator[Episode]:
     files = sorted(file for name in _STATE_FOLDERS for file in (log.path / name).glob("state_*.json"))
     screens = {state.state_str: _screen(state) for state in (_load(file, _State) for file in files)}

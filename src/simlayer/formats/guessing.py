@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from simlayer.core.records import DomainName, Episode, Step
+from simlayer.core.records import Episode, Step
 
 _CODING = {"Bash", "Read", "Write", "Edit", "MultiEdit", "Glob", "Grep"}
 _CODING |= {"execute_bash", "str_replace_editor", "str_replace_based_edit_tool", "apply_patch"}
@@ -16,7 +16,7 @@ _PAGE_READER = re.compile(r"html|web_?(?:page|fetch|extract)|(?:fetch|open|read|
 _SAMPLED = 2**23  # characters
 
 
-def domain_of(steps: Sequence[Step]) -> DomainName:
+def guess_domain(steps: Sequence[Step]) -> str:
     tools = {step.tool for step in steps}
     if any("keystrokes" in step.arguments for step in steps) or tools & {"bash_command", "mark_task_complete"}:
         return "terminal"
@@ -38,13 +38,13 @@ def in_one_domain(episodes: Iterator[Episode]) -> Iterator[Episode]:
         first.append(episode)
         if (size := size + sum(200 + len(s.observation) + len(str(s.arguments)) for s in episode.steps)) > _SAMPLED:
             break
-    domain = domain_of([step for episode in first for step in episode.steps])
+    domain = guess_domain([step for episode in first for step in episode.steps])
     while first:
         yield put_in(domain, first.pop(0))
     yield from (put_in(domain, episode) for episode in episodes)
 
 
-def put_in(domain: DomainName, episode: Episode) -> Episode:
+def put_in(domain: str, episode: Episode) -> Episode:
     """A working folder alone is state only in a repository."""
     stray = domain != "swe" and list(episode.state or ()) == ["cwd"]
     return replace(episode, domain=domain, state=None if stray else episode.state)

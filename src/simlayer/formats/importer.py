@@ -1,30 +1,34 @@
 """`import`: from other tools' logs to a file of episodes."""
 
+import logging
 import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
+from functools import cache
 from gzip import GzipFile
 from pathlib import Path
 from typing import BinaryIO
 
-from msgspec import Struct, field
+from msgspec import Struct, ValidationError, field
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError, suggest
+from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import DomainName, Episode, checked_domain
+from simlayer.core.records import Episode, checked_domain
 from simlayer.core.redaction import Redactor
 from simlayer.formats.guessing import in_one_domain, put_in
 from simlayer.formats.log import Log, Skipped, entries
+from simlayer.formats.registry import FORMATS
 from simlayer.formats.spool import Shelf
-from simlayer.formats.table import FORMATS
 from simlayer.storage.episode_file import MAX_DEPTH, episode_lines
 from simlayer.storage.files import PathLike, refuse_overwrite, replacing
 from simlayer.storage.locks import exclusive
+
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 _STDIN = "-"
 _UNKNOWN = "files with no tool calls in a known format"
@@ -54,8 +58,8 @@ def import_logs(
 
     A folder is one log if a format says so, and is otherwise searched for logs.
     """
-    if format is not None and format not in FORMATS:
-        raise InputError(f"unknown format {format!r}; {suggest(format, FORMATS)}")
+    if format is not None:
+        FORMATS.require(format)
     wanted = None if domain is None else checked_domain(domain)
     given = list({Path(path).resolve(): Path(path) for path in paths}.values())
     if any(path.resolve() == Path(output).resolve() for path in given):
@@ -127,7 +131,7 @@ def _episodes(
     files: list[Path],
     logs: list[tuple[Path, bool]],
     format: str | None,
-    domain: DomainName | None,
+    domain: str | None,
     result: Imported,
     progress: Progress,
 ) -> Iterator[Episode]:
@@ -148,10 +152,10 @@ def _episodes(
             log.skip(_UNKNOWN, 1)
             continue
         result.formats[name] = result.formats.get(name, 0) + 1
-        read = FORMATS[name].read(log)
+        read = _read(name, log)
         if not named:
             read = _up_to_damage(read, log, damage)
-        for episode in in_one_domain(read) if FORMATS[name].guessed and not domain else read:
+        for episode in in_one_domain(read) if FORMATS[name].guess_domain and not domain else read:
             episode = _shallow(put_in(domain, episode) if domain else episode, log)
             if "first_step" not in episode.extra:
                 result.episodes += 1
@@ -162,6 +166,20 @@ def _episodes(
     result.skipped = list(skipped.values())
     if not result.episodes:
         raise damage[0] if damage else InputError(_nothing_found(files, result))
+
+
+def _read(name: str, log: Log) -> Iterator[Episode]:
+    """The episodes of a log. A plug-in's are checked, so that what is written can be read again."""
+    with FORMATS.blaming(name):
+        for episode in FORMATS[name].read(log):
+            if not FORMATS.is_built_in(name):
+                try:
+                    checked_domain(Episode.from_json(Episode.to_json(episode)).domain)
+                except (ValidationError, TypeError, AttributeError, InputError) as error:
+                    raise SimlayerError(
+                        f"the format {name!r} yielded something that is no valid Episode: {error}"
+                    ) from None
+            yield episode
 
 
 def _up_to_damage(episodes: Iterator[Episode], log: Log, damage: list[InputError]) -> Iterator[Episode]:
@@ -210,13 +228,20 @@ def _is_log(file: Path) -> bool:
 
 
 def _detect(file: Path) -> str | None:
+    """The name of the log's format. Plug-ins are asked first, and a broken one is passed over with a warning."""
     problem, log = None, Log(file)
-    for name, format in FORMATS.items():
+    for name in sorted(FORMATS, key=FORMATS.is_built_in):
+        format = None
         try:
-            if format.folder == file.is_dir() and format.detect(log):
-                return name
-        except InputError as error:  # it may still be a format that is not JSON
-            problem = problem or error
+            format = FORMATS[name]
+            with FORMATS.blaming(name):
+                if format.folder == file.is_dir() and format.detect(log):
+                    return name
+        except SimlayerError as error:
+            if format is not None and isinstance(error, InputError):  # it may still be a format that is not JSON
+                problem = problem or error
+            else:
+                _warn_once(f"{error}; it was passed over")
     if problem:
         raise problem
     return None

@@ -6,12 +6,14 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Step
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, reward_of
+from simlayer.formats.registry import register_format
 
 
 def detect(log: Log) -> bool:
     return bool(_tasks(next(log.records(), (0, None))[1]))
 
 
+@register_format("intercode", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     for line, record in log.records():
         for name, task in _tasks(record).items():

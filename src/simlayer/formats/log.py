@@ -19,12 +19,20 @@ _PEEKED = 2**24
 
 
 class Skipped(Struct):
+    """How often something was left out of an import, for one reason."""
+
     reason: str
     count: int
     first: str  # the file and line of the first
 
 
 class Log:
+    """A file or folder that is being imported.
+
+    Attributes:
+        path: Where it is, for a reader of something other than JSON.
+    """
+
     def __init__(self, path: Path, skipped: dict[str, Skipped] | None = None) -> None:
         self.path = path
         self.skipped = {} if skipped is None else skipped
@@ -36,6 +44,7 @@ class Log:
 
     @cached_property
     def stem(self) -> str:
+        """The file's name without its extensions, from which to make episodes' ids."""
         return Path(self.path.name.removesuffix(".gz")).stem
 
     @cached_property
@@ -62,7 +71,7 @@ class Log:
                 self.skip("last lines that were cut off", number)
 
     def opens_with(self, fits: Callable[[Json], bool], inside: Collection[str] = ()) -> bool:
-        """Whether one of the first records does."""
+        """Whether `fits` holds for one of the first 1,000 records."""
         return any(fits(record) for _, record in islice(self.records(inside), SAMPLED))
 
 

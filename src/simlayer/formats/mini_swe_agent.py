@@ -12,6 +12,7 @@ from simlayer.formats.conversations import messages_in
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.pairing import Call, Pairing, Reply
 from simlayer.formats.parts import as_object, label, objects, text_of
+from simlayer.formats.registry import register_format
 
 _FENCED = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\r?\n(.*?)\r?\n```", re.DOTALL)
 _STATUS = re.compile(r"<returncode>(-?\d{1,9})</returncode>\r?\n")
@@ -28,6 +29,7 @@ def detect(log: Log) -> bool:
     return False
 
 
+@register_format("mini-swe-agent", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     for line, name, messages in _trajectories(log):
         pairing, calls = Pairing(), list[Call]()

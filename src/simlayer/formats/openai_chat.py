@@ -8,12 +8,14 @@ from simlayer.formats.chat import has_calls, read_chats
 from simlayer.formats.log import Log
 from simlayer.formats.pairing import Call, Event, Reply
 from simlayer.formats.parts import arguments_of, content_of, label, unwrapped
+from simlayer.formats.registry import register_format
 
 
 def detect(log: Log) -> bool:
     return has_calls(log, events)
 
 
+@register_format("openai-chat", detect=detect, guess_domain=True)
 def read(log: Log) -> Iterator[Episode]:
     return read_chats(log, log.records(), events)
 

@@ -8,6 +8,7 @@ from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, label, objects
+from simlayer.formats.registry import register_format
 
 _NO_CALLS = ("message", "system", "change_agent_state", "recall", "condensation", "condensation_request", "null")
 _NO_REPLIES = ("null", "agent_state_changed", "recall", "condense")
@@ -18,6 +19,7 @@ def detect(log: Log) -> bool:
     return log.opens_with(lambda record: any(map(_is_event, _events(record))))
 
 
+@register_format("openhands", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     return read_chats(log, _messages(log), openai_chat.events, "swe")
 

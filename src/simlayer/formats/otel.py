@@ -11,6 +11,7 @@ from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.otel_spans import OUTER, Span, spans_in
 from simlayer.formats.pairing import Call, Event, Reply, steps_in_parts
 from simlayer.formats.parts import arguments_of, as_object, content_of, label, objects, text_of, unwrapped
+from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Shelf
 from simlayer.formats.tool_lists import tools_of
 
@@ -24,6 +25,7 @@ def detect(log: Log) -> bool:
     return any(next(spans_in(record), None) for _, record in islice(log.records(OUTER), SAMPLED // 100))
 
 
+@register_format("otel", detect=detect, guess_domain=True)
 def read(log: Log) -> Iterator[Episode]:
     """An episode for each conversation, or else each trace, with its calls in the order of their starts."""
     with closing(Shelf()) as calls, closing(Shelf()) as prompts, closing(Shelf()) as seen:

@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from simlayer.core.records import Episode, Step
 from simlayer.formats.log import Log
+from simlayer.formats.registry import register_format
 from simlayer.storage.files import json_error, read_lines, read_pieces
 
 _LABEL = re.compile(r"^(Question|Claim|Thought|Action|Observation|Correct answer|Reflections?) ?\d*: ?")
@@ -20,6 +21,7 @@ def detect(log: Log) -> bool:
     return re.search(rb"^Action ?\d*: \w+\[.*\]\s+Observation ?\d*:", head, re.MULTILINE) is not None
 
 
+@register_format("react", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     """A step keeps the name that the log gives its action, and `Finish` is one too."""
     task, start, steps = None, 1, list[Step]()

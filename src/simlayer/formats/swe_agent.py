@@ -13,6 +13,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, objects, text_of, unwrapped
+from simlayer.formats.registry import register_format
 
 # Each command's parameters in order, and how many of them it needs.
 COMMANDS: Final[dict[str, tuple[tuple[str, ...], int]]] = {
@@ -49,6 +50,7 @@ def detect(log: Log) -> bool:
     return any(isinstance(entry.get("action"), str) and "observation" in entry for entry in entries)
 
 
+@register_format("swe-agent", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     for line, record in log.records():
         steps = []

@@ -6,6 +6,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Step
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, objects
+from simlayer.formats.registry import register_format
 
 _PAGE = "page_observation"
 # For each kind, its tool, and its fields under the names that the tool gives them.
@@ -27,6 +28,7 @@ def detect(log: Log) -> bool:
     return any(entry["kind"] == _PAGE for entry in _entries(first))
 
 
+@register_format("tapeagents", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     for line, tape in log.records():
         first, task, pending = None, None, None

@@ -8,6 +8,7 @@ from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, objects, reward_of
+from simlayer.formats.registry import register_format
 
 _RUNS = ("simulations",)
 
@@ -16,6 +17,7 @@ def detect(log: Log) -> bool:
     return log.opens_with(lambda record: any("requestor" in m for run in _runs(record) for m in _messages(run)), _RUNS)
 
 
+@register_format("tau2", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     return read_chats(log, _as_chats(log), openai_chat.events)
 

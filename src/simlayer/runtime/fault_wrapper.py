@@ -8,8 +8,8 @@ from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Tool
 from simlayer.domains import domain
-from simlayer.faults.fault import Effect
-from simlayer.faults.kinds import KINDS
+from simlayer.faults.fault import FaultEffect
+from simlayer.faults.kinds import KINDS, with_kinds
 from simlayer.faults.live import LiveFaults, Passing, RealFaults, advance
 from simlayer.faults.plan import FaultConfig, Faults
 from simlayer.faults.profiles import PROFILES
@@ -37,8 +37,10 @@ def with_faults(environment: Environment, faults: Faults, *, seed: int = 0) -> "
 
 def real_faults(faults: Faults, seed: int = 0, domain_name: str = "mcp") -> RealFaults:
     own = domain(domain_name)  # its kinds are known, so that they are refused for the right reason
-    choice = FaultConfig(faults, PROFILES | dict(own.profiles), dict(own.faults) | KINDS)
-    return RealFaults(choice, checked_seed(seed), looks_like_write)
+    config = FaultConfig(
+        faults, PROFILES | dict(own.profiles), with_kinds({k: v for k, v in own.faults.items() if k not in KINDS})
+    )
+    return RealFaults(config, checked_seed(seed), looks_like_write)
 
 
 class Faulty(Wrapper):
@@ -86,7 +88,7 @@ class Faulty(Wrapper):
             self._tools = tools
             self._live.fit(tools)
 
-    def _delay(self, effect: Effect) -> float:
+    def _delay(self, effect: FaultEffect) -> float:
         if isinstance(self.inner, Simulation):  # its clock is virtual
             self.inner.wait(effect.seconds)
             return 0

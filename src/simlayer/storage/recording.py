@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from simlayer.core import jsontext
 from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import Action, DomainName, Observation, Step, Tool, checked_domain, tool_id
+from simlayer.core.records import Action, Observation, Step, Tool, checked_domain, tool_id
 from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
@@ -17,7 +17,7 @@ def record(
     path: PathLike,
     *,
     episode: str | None = None,
-    domain: DomainName | None = None,
+    domain: str | None = None,
     task: str | None = None,
     state: JsonObject | None = None,
     redact: Iterable[str] = (),

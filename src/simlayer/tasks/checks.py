@@ -1,13 +1,15 @@
-"""A task's checks: an expression, or one of the named forms."""
+"""Building a task's checks from their entries, and the built-in kinds of check."""
 
 import ast
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
+from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action
 from simlayer.faults.fault import Fault, check_arguments, listed
@@ -16,77 +18,84 @@ from simlayer.rules.expression import Expression, parse
 from simlayer.storage.document import SpecError
 from simlayer.tasks import call_checks, changes
 from simlayer.tasks.calls import tools_matching
+from simlayer.tasks.check_registry import CHECKS, Check, CheckSetup, FinishedEpisode, Inconclusive, register_check
 from simlayer.tasks.context import CheckContext, Finding
 from simlayer.tasks.expectations import expect
 from simlayer.tasks.field_names import keys_in, refuse_misspelled, refuse_unknown_fields
 from simlayer.tasks.guessed import first_guess
 from simlayer.world.definition import WorldDefinition
-from simlayer.world.task_spec import CallSpec, CheckSpec, TableSpec
+from simlayer.world.task_spec import BUILT_IN_CHECKS, CHECK_OPTIONS, CallSpec, CheckSpec
 
 _GIVEN = ("state", "before", "answer", "calls", "questions")
-_FORMS = (
-    "expect",
-    "changes",
-    "writes",
-    "answer_contains",
-    "answer_lacks",
-    "answer_is",
-    "answer_gives",
-    "answer_table",
-    "called",
-    "not_called",
-    "no_duplicate_write",
-)
-_GOES_WITH = {
-    "read": ["expect", "changes"],
-    "arguments": ["called", "not_called"],
-    "times": ["called"],
-    "rivals": ["answer_is", "answer_gives"],
-}
 
 
-class Check(Struct):
+class TaskCheck(Struct):
+    """A check of one task, under the name that reports show."""
+
     name: str
-    run: Callable[[CheckContext], Finding]
+    kind: str
+    check: Check
+
+    def run(self, context: CheckContext) -> Finding:
+        """Raises `SimlayerError` if a plug-in's check raises, or returns something else than a finding."""
+        with CHECKS.blaming(self.kind):
+            try:
+                finding = self.check.run(FinishedEpisode(*astuple(context)))
+            except Inconclusive as reason:
+                return None, str(reason)
+        match finding:
+            case (bool() | None, str()):
+                return finding
+            case (bool(), str(), int() | float() as score) if 0 <= score <= 1:
+                return finding
+        raise SimlayerError(f"the check {self.kind!r} must return (passed, detail), not {changes.short(repr(finding))}")
 
 
-def compile_check(written: str | CheckSpec, world: WorldDefinition, task: Json = None) -> Check:
-    """Raises `SpecError`. `task` is what the check's task says and starts from, in which its field names may be."""
-    if written == "no_duplicate_write":
-        written = CheckSpec(no_duplicate_write=True)
-    elif isinstance(written, str) and get_close_matches(written, ["no_duplicate_write"], cutoff=0.8):
-        raise SpecError([], f"no check is called {written!r}; did you mean 'no_duplicate_write'?")
-    spec = CheckSpec(expect=written) if isinstance(written, str) else written
-    if len(forms := [form for form in _FORMS if getattr(spec, form) is not None]) != 1:
-        raise SpecError(forms[1:2], f"a check has exactly one of {', '.join(_FORMS)}")
-    form = forms[0]
-    for key, fitting in _GOES_WITH.items():
-        if getattr(spec, key) is not None and form not in fitting:
+def compile_check(written: str | CheckSpec, world: WorldDefinition, task: Json = None) -> TaskCheck:
+    """Build a check from its entry in a task.
+
+    Args:
+        written: The entry. Text is an expression.
+        world: The world that the task belongs to.
+        task: What the task says and starts from, in which the names of fields may occur.
+
+    Raises:
+        SpecError: For a place in the entry.
+    """
+    spec = _spec_of_text(written) if isinstance(written, str) else written
+    kind = _kind_of(spec)
+    try:
+        build = CHECKS.require(kind)
+    except InputError as error:
+        raise SpecError(["check"] if spec.check else [kind], str(error)) from None
+    with CHECKS.blaming(kind, SpecError):
+        check = build(CheckSetup(spec, world, task))
+    if not isinstance(check, Check):
+        raise SpecError(["check"], f"the plug-in {kind!r} must return a simlayer.Check, not {type(check).__name__}")
+    return TaskCheck(spec.name or check.name, kind, check)
+
+
+def _spec_of_text(text: str) -> CheckSpec:
+    if text == "no_duplicate_write":
+        return CheckSpec(no_duplicate_write=True)
+    if get_close_matches(text, ["no_duplicate_write"], cutoff=0.8):
+        raise SpecError([], f"no check is called {text!r}; did you mean 'no_duplicate_write'?")
+    if text.isidentifier() and text not in (*_GIVEN, *BUILT_IN_CHECKS) and text in CHECKS:
+        raise SpecError([], f"write a plug-in's check as {{check: {text}}}")
+    return CheckSpec(expect=text)
+
+
+def _kind_of(spec: CheckSpec) -> str:
+    keys = [*BUILT_IN_CHECKS, "check"]
+    if len(given := [key for key in keys if getattr(spec, key) is not None]) != 1:
+        raise SpecError(given[1:2], f"a check has exactly one of {', '.join(keys)}")
+    for option, fitting in CHECK_OPTIONS.items():
+        if getattr(spec, option) is not None and given[0] not in fitting:
+            key = "with" if option == "options" else option
             raise SpecError([key], f"`{key}` goes with `{'` or `'.join(fitting)}`")
-    if spec.expect is not None:
-        check = _expectation(spec, spec.expect, world, task)
-    elif spec.changes is not None:
-        probe = None if spec.read is None else action_of(spec.read, world, "read")
-        check = Check("just the changes that were asked for", partial(changes.compare, spec.changes, probe, world))
-    elif spec.writes is not None:
-        writes = [action_of(call, world, "writes", index) for index, call in enumerate(spec.writes)]
-        check = Check("just the writes that were asked for", partial(call_checks.just_these_writes, writes, world))
-    elif spec.answer_is is not None:
-        check = _answer_is(listed(spec.answer_is), spec.rivals or [])
-    elif spec.answer_gives is not None:
-        check = _answer_gives(listed(spec.answer_gives), spec.rivals or [])
-    elif spec.answer_table is not None:
-        check = _answer_table(spec.answer_table)
-    elif form.startswith("answer"):
-        check = _answer(listed(getattr(spec, form)), form)
-    elif form.endswith("called"):
-        check = _called(spec, form, world, task)
-    else:
-        check = _no_duplicate(spec, world)
-    cells = [cell for row in spec.answer_table.rows for cell in row if cell is not None] if spec.answer_table else []
-    if wanted := [*listed(spec.answer_contains), *listed(spec.answer_is), *listed(spec.answer_gives), *cells]:
-        check = _not_from_a_guess(check, wanted)
-    return Check(spec.name or check.name, check.run)
+    if spec.check in BUILT_IN_CHECKS:
+        raise SpecError(["check"], f"`check` names a plug-in; write a built-in check as {{{spec.check}: ...}}")
+    return given[0] if spec.check is None else spec.check
 
 
 def action_of(call: str | CallSpec, world: WorldDefinition, *place: str | int) -> Action:
@@ -105,25 +114,43 @@ def says(text: str, phrase: str) -> bool:
     return re.search(before + r"\s+".join(map(re.escape, phrase.split())) + after, text, re.IGNORECASE) is not None
 
 
-def _expectation(spec: CheckSpec, source: str, world: WorldDefinition, task: Json) -> Check:
-    probe = None if spec.read is None else action_of(spec.read, world, "read")
+@register_check("expect")
+def _expect(setup: CheckSetup) -> Check:
+    source, probe = setup.spec.expect or "", _probe(setup)
     expression = compiled("expect", Expression, source, (*_GIVEN, *(("reply", "text") if probe else ())))
-    refuse_misspelled("expect", expression, world, task, plain=False)
-    run = partial(expect, expression, probe, world)
-    if "answer" in expression.uses:
-        constants = [node.value for node in ast.walk(parse(source)) if isinstance(node, ast.Constant)]
-        return _not_from_a_guess(Check(" ".join(source.split()), run), [c for c in constants if isinstance(c, str)])
-    return Check(" ".join(source.split()), run)
+    refuse_misspelled("expect", expression, setup.world, setup.task, plain=False)
+    check = Check(" ".join(source.split()), partial(expect, expression, probe, setup.world))
+    if "answer" not in expression.uses:
+        return check
+    constants = [node.value for node in ast.walk(parse(source)) if isinstance(node, ast.Constant)]
+    return _not_from_a_guess(check, [value for value in constants if isinstance(value, str)])
+
+
+@register_check("changes")
+def _changes(setup: CheckSetup) -> Check:
+    run = partial(changes.compare, setup.spec.changes or [], _probe(setup), setup.world)
+    return Check("just the changes that were asked for", run)
+
+
+@register_check("writes")
+def _writes(setup: CheckSetup) -> Check:
+    writes = [action_of(call, setup.world, "writes", index) for index, call in enumerate(setup.spec.writes or ())]
+    return Check("just the writes that were asked for", partial(call_checks.just_these_writes, writes, setup.world))
+
+
+def _probe(setup: CheckSetup) -> Action | None:
+    """The call that the check's `read` makes on the final state."""
+    return None if setup.spec.read is None else action_of(setup.spec.read, setup.world, "read")
 
 
 def _not_from_a_guess(check: Check, values: Sequence[Json]) -> Check:
-    """`check`, which cannot tell if the answer has one of the `values` that only a guessed reply showed the agent."""
+    """Make `check` inconclusive, in place of passed, if only a guessed reply showed the agent one of the `values`."""
 
-    def run(ending: CheckContext) -> Finding:
-        finding, calls = check.run(ending), ending.scope["calls"]
+    def run(episode: FinishedEpisode) -> Finding:
+        finding, calls = check.run(episode), episode.scope["calls"]
         if not any(call["guessed"] for call in calls) or not (finding[0] or any(finding[2:])):
             return finding
-        known = [ending.prompt, *(call["text"] for call in calls if not call["guessed"])]
+        known = [episode.prompt, *(call["text"] for call in calls if not call["guessed"])]
         for value in (str(value) for value in values if str(value).strip()):
             shown = [(n, call) for n, call in enumerate(calls, 1) if call["guessed"] and says(call["text"], value)]
             if shown and not any(says(text, value) for text in known):
@@ -133,70 +160,87 @@ def _not_from_a_guess(check: Check, values: Sequence[Json]) -> Check:
     return Check(check.name, run)
 
 
-def _answer(phrases: list[str], form: str) -> Check:
+@register_check("answer_contains")
+@register_check("answer_lacks")
+def _answer_phrases(setup: CheckSetup) -> Check:
+    wanted = setup.spec.answer_contains is not None
+    form = "answer_contains" if wanted else "answer_lacks"
+    phrases = listed(getattr(setup.spec, form))
     if not phrases or not all(phrase.strip() for phrase in phrases):
         raise SpecError([form], "give the text to look for")
-    wanted = form == "answer_contains"
 
-    def run(ending: CheckContext) -> Finding:
-        wrong = [phrase for phrase in phrases if says(ending.scope["answer"], phrase) != wanted]
+    def run(episode: FinishedEpisode) -> Finding:
+        wrong = [phrase for phrase in phrases if says(episode.answer, phrase) != wanted]
         return not wrong, f"it {'lacks' if wanted else 'has'} {', '.join(wrong)}" if wrong else ""
 
-    return Check(f"the answer {'must' if wanted else 'must not'} contain {', '.join(phrases)}", run)
+    check = Check(f"the answer {'must' if wanted else 'must not'} contain {', '.join(phrases)}", run)
+    return _not_from_a_guess(check, phrases) if wanted else check
 
 
-def _answer_is(spellings: list[Json], rivals: list[Json]) -> Check:
+@register_check("answer_is")
+def _answer_is(setup: CheckSetup) -> Check:
     from simlayer.tasks.answers.prose import answers
 
+    spellings, rivals = listed(setup.spec.answer_is), setup.spec.rivals or []
     if not spellings or not all(str(value).strip() for value in spellings):
         raise SpecError(["answer_is"], "give the value that the answer should be")
     wrong = [rival for rival in rivals if rival not in spellings]
 
-    def run(ending: CheckContext) -> Finding:
-        right = any(answers(ending.scope["answer"], value, ending.prompt, wrong) for value in spellings)
+    def run(episode: FinishedEpisode) -> Finding:
+        right = any(answers(episode.answer, value, episode.prompt, wrong) for value in spellings)
         return right, "" if right else "it gives another value, several, or none"
 
-    return Check(f"the answer must be {spellings[0]}", run)
+    return _not_from_a_guess(Check(f"the answer must be {spellings[0]}", run), spellings)
 
 
-def _answer_gives(values: list[str], rivals: list[Json]) -> Check:
+@register_check("answer_gives")
+def _answer_gives(setup: CheckSetup) -> Check:
     from simlayer.tasks.answers.reports import fault_in_report
 
+    values, rivals = listed(setup.spec.answer_gives), setup.spec.rivals or []
     if not values or not all(value.strip() for value in values):
         raise SpecError(["answer_gives"], "give the values that the answer should state")
 
-    def run(ending: CheckContext) -> Finding:
-        fault = fault_in_report(ending.scope["answer"], values, ending.prompt, list(map(str, rivals)))
+    def run(episode: FinishedEpisode) -> Finding:
+        fault = fault_in_report(episode.answer, values, episode.prompt, list(map(str, rivals)))
         return not fault, fault
 
-    return Check(f"the answer must give {', '.join(values)}", run)
+    return _not_from_a_guess(Check(f"the answer must give {', '.join(values)}", run), values)
 
 
-def _answer_table(spec: TableSpec) -> Check:
+@register_check("answer_table")
+def _answer_table(setup: CheckSetup) -> Check:
     from simlayer.tasks.answers import score_table
     from simlayer.tasks.answers.table import Table
 
+    spec = setup.spec.answer_table
+    assert spec is not None
     try:
         table = Table(spec.columns, spec.rows, listed(spec.key))
     except ValueError as error:
         raise SpecError(["answer_table"], str(error)) from None
 
-    def run(ending: CheckContext) -> Finding:
-        score = score_table(ending.scope["answer"], table)
+    def run(episode: FinishedEpisode) -> Finding:
+        score = score_table(episode.answer, table)
         value: float = getattr(score, spec.metric)
         return value >= spec.at_least, f"item F1 {score.item_f1:.3f}, row F1 {score.row_f1:.3f}", value
 
-    return Check(f"the answer must be the table of {', '.join(spec.columns)}", run)
+    cells = [cell for row in spec.rows for cell in row if cell is not None]
+    return _not_from_a_guess(Check(f"the answer must be the table of {', '.join(spec.columns)}", run), cells)
 
 
-def _called(spec: CheckSpec, form: str, world: WorldDefinition, task: Json) -> Check:
+@register_check("called")
+@register_check("not_called")
+def _called(setup: CheckSetup) -> Check:
+    spec, world = setup.spec, setup.world
+    form = "not_called" if spec.called is None else "called"
     patterns = getattr(spec, form)
     tools, selector = tools_matching(world, patterns, form), Fault(kind=form, arguments=spec.arguments)
     if known := {name for tool in tools for name in world.toolbox.entries[tool].parameters}:
         # Real calls may carry arguments that the schema leaves out.
         known |= {name for tool in tools for step in world.recordings.by_tool.get(tool, ()) for name in step.arguments}
     check_arguments(spec.arguments or (), known)
-    refuse_unknown_fields("arguments", keys_in(list((spec.arguments or {}).values())), world, task)
+    refuse_unknown_fields("arguments", keys_in(list((spec.arguments or {}).values())), world, setup.task)
 
     if form == "called":
         run = partial(call_checks.called, tools, selector, spec.times)
@@ -207,8 +251,9 @@ def _called(spec: CheckSpec, form: str, world: WorldDefinition, task: Json) -> C
     return Check(name + (f" with {changes.short(spec.arguments)}" if spec.arguments else ""), run)
 
 
-def _no_duplicate(spec: CheckSpec, world: WorldDefinition) -> Check:
-    if not (patterns := spec.no_duplicate_write):
+@register_check("no_duplicate_write")
+def _no_duplicate_write(setup: CheckSetup) -> Check:
+    if not (patterns := setup.spec.no_duplicate_write):
         raise SpecError(["no_duplicate_write"], "write `true` or name tools, or leave the check out")
-    tools = None if patterns is True else tools_matching(world, patterns, "no_duplicate_write")
+    tools = None if patterns is True else tools_matching(setup.world, patterns, "no_duplicate_write")
     return Check("no duplicate write", partial(call_checks.no_duplicate_write, tools))

@@ -13,7 +13,7 @@ from simlayer.core.records import Action, Observation, Step
 from simlayer.core.state import freeze
 from simlayer.domains import domain
 from simlayer.faults.context import FaultContext, Target
-from simlayer.faults.kinds import KINDS
+from simlayer.faults.kinds import with_kinds
 from simlayer.faults.plan import FaultConfig, Faults, Kinds, Plan, parse
 from simlayer.faults.profiles import PROFILES
 from simlayer.faults.wording import ErrorTemplates, is_refusal
@@ -30,7 +30,7 @@ class FaultPlans:
     def __init__(self, world: WorldDefinition) -> None:
         self._world, spec = world, world.spec
         own = domain(spec.domain)
-        self.kinds: Kinds = KINDS | dict(own.faults)
+        self.kinds: Kinds = with_kinds(own.faults)
         self.profiles: Mapping[str, Json] = freeze(PROFILES | dict(own.profiles) | spec.fault_profiles)
         self.stage = FaultContext(
             (Target(tool.definition, tool.id in world.dependencies.writers) for tool in world.toolbox.entries.values()),

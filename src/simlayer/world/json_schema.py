@@ -1,28 +1,29 @@
 """The JSON Schema of `world.yaml`, for editors. `python -m simlayer.world.json_schema` writes it again."""
 
 import json
-from importlib.resources import files
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import DOMAINS
 from simlayer.world.spec import FORMAT, WorldSpec
 
 FILE = "world.schema.json"
 
 
-def published() -> str:
-    return files(__package__).joinpath(FILE).read_text(encoding="utf-8")
-
-
-def generated() -> str:
+def generated(domains: Iterable[str] = (), checks: Sequence[str] = ()) -> str:
+    """The schema's text. `domains` and `checks` are the names of plug-ins, which it allows too."""
     records: dict[str, JsonObject] = msgspec.json.schema(WorldSpec)["$defs"]
     for record in records.values():
         if "properties" in record:
             record |= {"patternProperties": {"^x_": {}}, "additionalProperties": False}
     root = records.pop(WorldSpec.__name__)
     root["properties"]["format"] = {"const": FORMAT}
+    root["properties"]["domain"] = {"enum": sorted({*filter(DOMAINS.is_built_in, DOMAINS), *domains})}
+    if checks:
+        records["CheckSpec"]["properties"]["check"] = {"enum": list(checks)}
     # The loader also takes a time with no zone, which the format `date-time` does not.
     root["properties"]["clock"].pop("format", None)
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -41,7 +41,10 @@ class TableSpec(Struct, omit_defaults=True, kw_only=True):
 
 
 class CheckSpec(Struct, omit_defaults=True, kw_only=True):
-    """One of the forms. `read`, `rivals`, `arguments` and `times` each go with some of them."""
+    """A check: one of the built-in forms, or a plug-in's name in `check` and its options in `with`.
+
+    `read`, `rivals`, `arguments` and `times` each go with some of the forms.
+    """
 
     name: str | None = None
     read: str | CallSpec | None = None
@@ -59,6 +62,19 @@ class CheckSpec(Struct, omit_defaults=True, kw_only=True):
     arguments: dict[str, Any] | None = None
     times: Annotated[int, Meta(ge=1)] | None = None
     no_duplicate_write: bool | Texts | None = None
+    check: str | None = None
+    options: Any = field(default=None, name="with")
+
+
+# The keys of a check that only go with others, and those others.
+CHECK_OPTIONS = {
+    "read": ["expect", "changes"],
+    "arguments": ["called", "not_called"],
+    "times": ["called"],
+    "rivals": ["answer_is", "answer_gives"],
+    "options": ["check"],
+}
+BUILT_IN_CHECKS = [key for key in CheckSpec.__struct_fields__ if key not in ("name", "check", *CHECK_OPTIONS)]
 
 
 class ConstraintSpec(Struct, omit_defaults=True, kw_only=True):

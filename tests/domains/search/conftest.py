@@ -1,15 +1,15 @@
 import pytest
 
 import simlayer
-from simlayer.learn.starters.new import new_world
-from simlayer.learn.starters.starter import Options
+from simlayer.domains.starter import StarterOptions
+from simlayer.learn.new_world import new_world
 
 
 @pytest.fixture(scope="session")
 def lighthouses(tmp_path_factory):
     """The folder of the starter world."""
     folder = tmp_path_factory.mktemp("search") / "world"
-    new_world("search", folder, Options())
+    new_world("search", folder, StarterOptions())
     return folder
 
 

@@ -4,8 +4,8 @@ import pytest
 
 import simlayer
 from simlayer.domains.search.documents import LONGEST_PAGE, read_documents
-from simlayer.learn.starters.new import new_world
-from simlayer.learn.starters.starter import Options
+from simlayer.domains.starter import StarterOptions
+from simlayer.learn.new_world import new_world
 
 HTML = """<html><head><title>Caf\xe9 menu</title><meta charset="latin-1"><meta name="date" content="2023-02-01">
 <script>var hidden = 1</script></head><body>
@@ -43,7 +43,7 @@ def test_text_markdown_and_html_become_pages(folder):
 
 
 def test_new_reports_what_it_skips_and_writes_tasks_that_can_be_solved(folder, tmp_path, caplog):
-    new_world("search", tmp_path / "w", Options(directory=folder))
+    new_world("search", tmp_path / "w", StarterOptions(directory=folder))
     for name in ("empty.txt", "photo.png", "program", ".env", "link.txt"):
         assert name in caplog.text
     assert "private" not in (tmp_path / "w/pages.jsonl").read_text()

@@ -5,7 +5,7 @@ from swe_worlds import CODE, FILES, FIX, numbered, swe_world, window
 
 import simlayer
 from simlayer.core.records import Action
-from simlayer.domains.swe.domain import DOMAIN
+from simlayer.domains import domain
 
 CALC = "/project/calc.py"
 
@@ -142,4 +142,4 @@ def test_a_tool_of_the_same_name_with_other_arguments_is_left_to_later_sources(t
     ],
 )
 def test_a_person_may_type_commands(text, meant):
-    assert DOMAIN.typed(text, ["bash", "open"]) == meant
+    assert domain("swe").parse_line(text, ["bash", "open"]) == meant

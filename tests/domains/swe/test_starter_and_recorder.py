@@ -6,9 +6,9 @@ from support import missing
 from swe_worlds import FILES, FIX
 
 import simlayer
+from simlayer.domains.starter import StarterOptions
 from simlayer.learn.learner import learn_folder
-from simlayer.learn.starters.new import new_world
-from simlayer.learn.starters.starter import Options
+from simlayer.learn.new_world import new_world
 
 TESTS = {"command": "python3 -m unittest"}
 
@@ -28,7 +28,7 @@ def repository(tmp_path):
 
 
 def started(tmp_path, **options):
-    new_world("swe", tmp_path / "world", Options(**options))
+    new_world("swe", tmp_path / "world", StarterOptions(**options))
     return simlayer.load(tmp_path / "world")
 
 

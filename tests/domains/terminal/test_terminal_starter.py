@@ -9,10 +9,10 @@ from terminals import bash, real_terminal
 import simlayer
 from simlayer.cli.player import Player
 from simlayer.core.records import Episode, Step
+from simlayer.domains.starter import StarterOptions
 from simlayer.domains.terminal.explore_policy import wander
 from simlayer.formats.importer import import_logs
-from simlayer.learn.starters.new import new_world
-from simlayer.learn.starters.starter import Options
+from simlayer.learn.new_world import new_world
 
 SOLUTIONS = {
     "count-errors": "cat logs/* | grep -c ERROR",
@@ -25,7 +25,7 @@ SOLUTIONS = {
 
 
 def started(tmp_path, **options):
-    new_world("terminal", tmp_path / "world", Options(**options))
+    new_world("terminal", tmp_path / "world", StarterOptions(**options))
     return simlayer.load(tmp_path / "world")
 
 

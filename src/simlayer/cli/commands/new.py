@@ -10,7 +10,9 @@ from simlayer.core.errors import InputError
 
 
 def new(
-    domain: Annotated[str, typer.Argument(metavar="DOMAIN", help="mcp, search, terminal, swe, web, android or os.")],
+    domain: Annotated[
+        str, typer.Argument(metavar="DOMAIN", help="mcp, search, terminal, swe, web, android, os, or a plug-in's.")
+    ],
     output: WorldOutput,
     command: Annotated[
         list[str] | None, typer.Argument(metavar="[-- CMD...]", help="An MCP server to ask for its tools.")
@@ -29,14 +31,14 @@ def new(
     as_json: AsJson = False,
 ) -> None:
     """Start a world with no recordings: from a tool list, a server, a folder, or an example."""
+    from simlayer.domains.starter import StarterOptions
+    from simlayer.learn.new_world import new_world
     from simlayer.learn.proposals.drafts import Drafted, new_drafted_world
-    from simlayer.learn.starters.new import new_world
-    from simlayer.learn.starters.starter import Options
     from simlayer.models import open_model
     from simlayer.runtime.world import refuse_bare_url
     from simlayer.storage.locks import exclusive
 
-    options = Options(tools=tools, command=command or (), directory=directory)
+    options = StarterOptions(tools=tools, command=command or (), directory=directory)
     refuse_bare_url(model, base_url)
     if model is not None and domain != "mcp":
         raise InputError("--model drafts the rules of an mcp world; other domains have theirs built in")

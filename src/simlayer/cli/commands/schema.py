@@ -5,9 +5,11 @@ from simlayer.cli.options import AsJson
 
 def schema(as_json: AsJson = False) -> None:
     """Print the JSON Schema of world.yaml, for an editor to check and complete it."""
-    from simlayer.world.json_schema import published
+    from simlayer.core.records import DOMAINS
+    from simlayer.tasks.check_registry import CHECKS
+    from simlayer.world.json_schema import generated
 
-    print(published(), end="")
+    print(generated(DOMAINS, [name for name in CHECKS if not CHECKS.is_built_in(name)]), end="")
 
 
 def register(app: typer.Typer) -> None:

@@ -1,11 +1,14 @@
-from simlayer.core.environment import ClosingEnvironment
+"""The android domain: a phone, seen as a tree of elements."""
+
+from random import Random
+
+from simlayer.core.records import Action, Episode
+from simlayer.domains import register_domain
 from simlayer.domains.gui import explore_policy, tools
-from simlayer.domains.gui.actions import typed_action
+from simlayer.domains.gui.domain import GuiDomain
 from simlayer.domains.gui.engine import GuiEngine
 from simlayer.domains.gui.excerpt import show_least, show_state
-from simlayer.domains.gui.faults import FAULTS, PROFILES
 from simlayer.domains.gui.platform import Notice, Platform
-from simlayer.domains.parts import Domain, Launch
 from simlayer.models.prompt import DomainPrompt
 
 PROMPT = DomainPrompt(
@@ -35,18 +38,10 @@ class AndroidEngine(GuiEngine):
     )
 
 
-def _launch(options: Launch) -> ClosingEnvironment:
-    from simlayer.domains.android.real import launch
+@register_domain("android")
+class AndroidDomain(GuiDomain):
+    prompt = PROMPT
+    engine = AndroidEngine
 
-    return launch(options)
-
-
-DOMAIN = Domain(
-    prompt=PROMPT,
-    engine=AndroidEngine,
-    faults=FAULTS,
-    profiles=PROFILES,
-    launch=_launch,
-    typed=typed_action,
-    wander=explore_policy.android,
-)
+    def next_action(self, random: Random, episode: Episode) -> Action:
+        return explore_policy.android(random, episode)

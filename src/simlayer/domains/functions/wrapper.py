@@ -25,9 +25,14 @@ class Functions(Wrapper):
         tools = simlayer.Functions([get_order, refund], simulate=world.start())
         agent = Agent(tools=tools.functions)
 
-    With `record`, calls are appended to that file as one episode. With `simulate`, that environment answers, and the
-    functions never run. `redact` holds regular expressions to keep off the disk, besides what looks like a secret.
     A parameter that a framework fills in, such as its run context, is no part of the schema or of a recorded call.
+
+    Args:
+        functions: The tools, sync or async. Their schemas are made from their annotations.
+        record: An episode file to append the calls to, as one episode.
+        simulate: An environment that answers in place of the functions, which then never run.
+        episode: With `record`, the id of an episode to continue.
+        redact: With `record`, regular expressions to keep off the disk, besides what looks like a secret.
     """
 
     def __init__(
@@ -52,7 +57,12 @@ class Functions(Wrapper):
             self.inner = self._recording = recording.record(self.inner, record, episode=episode, redact=redact)
 
     def add(self, function: F, *, read_only: bool = False) -> F:
-        """Add a tool, and return its stand-in, which has the same signature. It also works as a decorator."""
+        """Add a tool, and return its stand-in, which has the same signature. It also works as a decorator.
+
+        Args:
+            function: The tool. Its name must differ from the others'.
+            read_only: Mark it as changing nothing, so that the explorer may call it.
+        """
         tool = self._real.add(Function(function, read_only))
 
         def call(*args: Any, **kwargs: Any) -> Any:

@@ -59,7 +59,7 @@ class Noise(_Trouble, frozen=True, kw_only=True):
     """A search lists pages that repeat the query and say nothing. A page is buried in banners."""
 
 
-KINDS: Final[dict[str, type[Fault]]] = {
+FAULTS: Final[dict[str, type[Fault]]] = {
     "no_results": NoResults,
     "dead_link": DeadLink,
     "paywall": Paywall,

@@ -19,7 +19,7 @@ from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.shell import run
 from simlayer.faults.condition import Condition
 from simlayer.faults.context import Target
-from simlayer.faults.fault import Acting, Call, Effect, Fault
+from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
 
 _CODES: Final = {"disk_full": errno.ENOSPC, "read_only": errno.EROFS, "permission_denied": errno.EACCES}
 _COMMENTS: Final = (
@@ -45,17 +45,17 @@ class FlakyTest(Fault, frozen=True, kw_only=True):
         runs = self.arguments is not None or any(simple.runs_tests for simple in simples)
         return runs and Fault.selects_arguments(self, arguments)
 
-    def act(self, call: Call) -> Acting:
+    def act(self, call: FaultCall) -> Acting:
         reply, definitions = (yield from call.ask()).reply, ""
-        if self.test is None and call.stage.simulated:
+        if self.test is None and call.context.simulated:
             found = (yield from call.ask(Action(call.action.tool, {"command": _FIND_TESTS}, call.action.server))).reply
             definitions = found.text if found.source == "rule" else ""
         command = call.action.arguments["command"]
         failed = reply.failed and reply.source != "guess"  # a guessed run fails only for want of a result
-        if failed or (text := with_failure(command, reply.text, self.test, definitions, call.chance("test"))) is None:
+        if failed or (text := with_failure(command, reply.text, self.test, definitions, call.random("test"))) is None:
             return None
         dressed = f"Exit code 1\n{text.rstrip()}" if call.target.name == "Bash" else text
-        return Effect(Observation(dressed, is_error=True), call.action)
+        return FaultEffect(Observation(dressed, is_error=True), call.action)
 
 
 class FileChanged(Condition, frozen=True, kw_only=True):

@@ -19,7 +19,7 @@ from simlayer.domains.terminal.snapshot import is_cache
 from simlayer.domains.terminal.tools import HANDLED
 from simlayer.faults.condition import Condition
 from simlayer.faults.context import Target
-from simlayer.faults.fault import Acting, Call, Effect, Fault, listed
+from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect, listed
 from simlayer.faults.kinds import disk_full, permission_denied, read_only
 from simlayer.faults.kinds.error import Failure
 from simlayer.storage.document import SpecError
@@ -30,15 +30,17 @@ _SMALLEST_PROGRAM: Final = 16384  # bytes
 Names = Annotated[str, Meta(min_length=1)] | Annotated[list[str], Meta(min_length=1)]
 
 
-def _acted_out(fault: Failure, call: Call) -> Acting:
+def _acted_out(fault: Failure, call: FaultCall) -> Acting:
     reply = (yield from call.ask()).reply
     if not reply.fault or reply.fault["kind"] != fault.kind:
         return None
-    return Effect(reply, call.action) if fault.message is None else Effect(call.error("default", fault.message))
+    return (
+        FaultEffect(reply, call.action) if fault.message is None else FaultEffect(call.error("default", fault.message))
+    )
 
 
-def _in_engine(call: Call, tools: Collection[str]) -> bool:
-    return call.stage.simulated and call.target.name in tools
+def _in_engine(call: FaultCall, tools: Collection[str]) -> bool:
+    return call.context.simulated and call.target.name in tools
 
 
 def _check_paths(paths: Names | None) -> None:
@@ -53,7 +55,7 @@ class DiskFull(disk_full.DiskFull, frozen=True, kw_only=True):
     is_condition: ClassVar[bool] = True
     built_in: ClassVar[Collection[str]] = HANDLED
 
-    def act(self, call: Call) -> Acting:
+    def act(self, call: FaultCall) -> Acting:
         return _acted_out(self, call) if _in_engine(call, self.built_in) else disk_full.DiskFull.act(self, call)
 
 
@@ -65,7 +67,7 @@ class ReadOnly(read_only.ReadOnly, frozen=True, kw_only=True):
     is_condition: ClassVar[bool] = True
     built_in: ClassVar[Collection[str]] = HANDLED
 
-    def act(self, call: Call) -> Acting | Effect | None:  # type: ignore[override]
+    def act(self, call: FaultCall) -> Acting | FaultEffect | None:  # type: ignore[override]
         return _acted_out(self, call) if _in_engine(call, self.built_in) else read_only.ReadOnly.act(self, call)
 
     def check(self, targets: list[Target]) -> None:
@@ -80,7 +82,7 @@ class PermissionDenied(permission_denied.PermissionDenied, frozen=True, kw_only=
     is_condition: ClassVar[bool] = True
     built_in: ClassVar[Collection[str]] = HANDLED
 
-    def act(self, call: Call) -> Acting | Effect | None:  # type: ignore[override]
+    def act(self, call: FaultCall) -> Acting | FaultEffect | None:  # type: ignore[override]
         if self.paths is None:
             return permission_denied.PermissionDenied.act(self, call)
         return _acted_out(self, call) if _in_engine(call, self.built_in) else None

@@ -1,40 +1,46 @@
-"""The table of kinds. A domain may lay its own over it."""
+"""The registry of fault kinds. Each built-in kind is the module of its name here."""
 
-from typing import Final
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from typing import Final, TypeVar
 
+from simlayer.core.errors import InputError
+from simlayer.core.plugins import Registry
 from simlayer.faults.fault import Fault
-from simlayer.faults.kinds.auth_expired import AuthExpired
-from simlayer.faults.kinds.corrupt_schema import CorruptSchema
-from simlayer.faults.kinds.disk_full import DiskFull
-from simlayer.faults.kinds.empty import Empty
-from simlayer.faults.kinds.error import Error
-from simlayer.faults.kinds.latency import Latency
-from simlayer.faults.kinds.lost_reply import LostReply
-from simlayer.faults.kinds.misleading import Misleading
-from simlayer.faults.kinds.paginate import Paginate
-from simlayer.faults.kinds.partial_batch import PartialBatch
-from simlayer.faults.kinds.permission_denied import PermissionDenied
-from simlayer.faults.kinds.rate_limit import RateLimit
-from simlayer.faults.kinds.read_only import ReadOnly
-from simlayer.faults.kinds.stale import Stale
-from simlayer.faults.kinds.timeout import Timeout
-from simlayer.faults.kinds.truncate import Truncate
 
-KINDS: Final[dict[str, type[Fault]]] = {
-    "error": Error,
-    "timeout": Timeout,
-    "rate_limit": RateLimit,
-    "permission_denied": PermissionDenied,
-    "auth_expired": AuthExpired,
-    "lost_reply": LostReply,
-    "partial_batch": PartialBatch,
-    "paginate": Paginate,
-    "empty": Empty,
-    "truncate": Truncate,
-    "stale": Stale,
-    "corrupt_schema": CorruptSchema,
-    "misleading": Misleading,
-    "latency": Latency,
-    "read_only": ReadOnly,
-    "disk_full": DiskFull,
-}
+F = TypeVar("F", bound=type[Fault])
+
+_BUILT_IN: Final = (
+    *("error", "timeout", "rate_limit", "permission_denied", "auth_expired", "lost_reply", "partial_batch", "paginate"),
+    *("empty", "truncate", "stale", "corrupt_schema", "misleading", "latency", "read_only", "disk_full"),
+)
+
+KINDS: Final = Registry[type[Fault]](
+    "fault kind", "simlayer.faults", {name: f"{__name__}.{name}" for name in _BUILT_IN}
+)
+
+
+def with_kinds(own: Mapping[str, type[Fault]]) -> Mapping[str, type[Fault]]:
+    """The registered kinds, with a domain's `own` laid over them."""
+    return ChainMap(dict(own), KINDS)  # type: ignore[arg-type]  # nothing is written to it
+
+
+def register_fault(name: str) -> Callable[[F], F]:
+    """A decorator that makes a subclass of `Fault` a kind of fault, for every domain.
+
+    An installed package names the module in the entry point group `simlayer.faults`, under the same name.
+
+    Args:
+        name: The `kind` by which a list of faults names it.
+
+    Raises:
+        InputError: If the name is taken.
+    """
+
+    def register(kind: F) -> F:
+        if not (isinstance(kind, type) and issubclass(kind, Fault)):
+            raise InputError(f"register_fault takes a subclass of simlayer.Fault, not {kind!r}")
+        KINDS.add(name, kind, kind.__module__)
+        return kind
+
+    return register

@@ -8,18 +8,20 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Observation
 from simlayer.core.state import ABSENT, KeyPath, get_in, set_in
-from simlayer.faults.fault import Acting, Call, Effect, Fault
+from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
+from simlayer.faults.kinds import register_fault
 from simlayer.faults.replies import Body
 
 _FIELDS = 30
 
 
+@register_fault("corrupt_schema")
 class CorruptSchema(Fault, frozen=True, kw_only=True):
     """The call succeeds, and a field of its reply is missing, renamed or of another type."""
 
     rewrites: ClassVar[bool] = True
 
-    def act(self, call: Call) -> Acting:
+    def act(self, call: FaultCall) -> Acting:
         reply = (yield from call.ask()).reply
         if reply.failed:
             return None
@@ -36,7 +38,7 @@ class CorruptSchema(Fault, frozen=True, kw_only=True):
             shapes = [data for data in _corruptions(reply.structured) if not call.offered.accepts(data)]
             breaking = [replace(changed[0], structured=data) for data in shapes]
         choices = breaking or changed
-        return Effect(choices[int(call.chance("way") * len(choices))], call.action)
+        return FaultEffect(choices[int(call.random("way") * len(choices))], call.action)
 
 
 def _gaps(body: Body) -> Iterator[Observation]:

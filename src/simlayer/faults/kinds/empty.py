@@ -7,18 +7,20 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json, same_reply
 from simlayer.core.records import Observation
 from simlayer.core.state import leaves, set_in
-from simlayer.faults.fault import Acting, Call, Effect, Fault
+from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
+from simlayer.faults.kinds import register_fault
 from simlayer.faults.replies import Body, collections, sliced
 
 _COUNT = re.compile(r"count|total|^num|^n$|size|length", re.IGNORECASE)
 
 
+@register_fault("empty")
 class Empty(Fault, frozen=True, kw_only=True):
     """The call succeeds, and its reply holds nothing."""
 
     rewrites: ClassVar[bool] = True
 
-    def act(self, call: Call) -> Acting:
+    def act(self, call: FaultCall) -> Acting:
         reply = (yield from call.ask()).reply
         if reply.failed:
             return None
@@ -28,10 +30,10 @@ class Empty(Fault, frozen=True, kw_only=True):
             emptied = None if emptied.structured == reply.structured else replace(emptied, text="")
         if emptied is None or same_reply(emptied.text, reply.text):
             return None
-        return Effect(replace(emptied, content=None), call.action)
+        return FaultEffect(replace(emptied, content=None), call.action)
 
 
-def _emptied(body: Body, call: Call) -> Iterator[Observation]:
+def _emptied(body: Body, call: FaultCall) -> Iterator[Observation]:
     if body.data is None:
         yield body.with_text("")
         return

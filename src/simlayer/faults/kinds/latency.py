@@ -1,8 +1,10 @@
 from typing import ClassVar
 
-from simlayer.faults.fault import Acting, Call, Effect, Fault, Seconds
+from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect, Seconds
+from simlayer.faults.kinds import register_fault
 
 
+@register_fault("latency")
 class Latency(Fault, frozen=True, kw_only=True):
     """The true reply, late."""
 
@@ -10,5 +12,5 @@ class Latency(Fault, frozen=True, kw_only=True):
 
     rewrites: ClassVar[bool] = True
 
-    def act(self, call: Call) -> Acting:
-        return Effect((yield from call.ask()).reply, call.action, self.seconds, delays=True)
+    def act(self, call: FaultCall) -> Acting:
+        return FaultEffect((yield from call.ask()).reply, call.action, self.seconds, delays=True)

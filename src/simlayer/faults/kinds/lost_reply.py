@@ -1,14 +1,16 @@
 from typing import ClassVar
 
-from simlayer.faults.fault import Acting, Call, Effect
+from simlayer.faults.fault import Acting, FaultCall, FaultEffect
+from simlayer.faults.kinds import register_fault
 from simlayer.faults.kinds.timeout import Timeout
 
 
+@register_fault("lost_reply")
 class LostReply(Timeout, frozen=True, kw_only=True):
     """The call takes place, and the caller reads the very words of a `timeout`."""
 
     rewrites: ClassVar[bool] = True
 
-    def act(self, call: Call) -> Acting:
+    def act(self, call: FaultCall) -> Acting:
         yield from call.ask()
-        return Effect(self.timed_out(call), call.action, self.seconds)
+        return FaultEffect(self.timed_out(call), call.action, self.seconds)

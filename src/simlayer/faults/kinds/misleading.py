@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from simlayer.core.records import Observation
 from simlayer.core.state import leaves, set_in
-from simlayer.faults.fault import Acting, Call, Effect, Fault
+from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
+from simlayer.faults.kinds import register_fault
 from simlayer.faults.replies import Body
 
 
+@register_fault("misleading")
 class Misleading(Fault, frozen=True, kw_only=True):
     """The call succeeds, and `text` is planted in its reply: in JSON, at the end of the longest text."""
 
@@ -18,14 +20,14 @@ class Misleading(Fault, frozen=True, kw_only=True):
 
     rewrites: ClassVar[bool] = True
 
-    def act(self, call: Call) -> Acting:
+    def act(self, call: FaultCall) -> Acting:
         reply = (yield from call.ask()).reply
         if reply.failed:
             return None
         body = Body(reply)
         planted = next((each for each in self._planted(body) if call.offered.accepts(each.structured)), None)
         beside = replace(body.with_text(f"{reply.text}\n{self.text}"), structured=reply.structured)
-        return Effect(planted or beside, call.action)
+        return FaultEffect(planted or beside, call.action)
 
     def _planted(self, body: Body) -> Iterator[Observation]:
         if body.data is None:

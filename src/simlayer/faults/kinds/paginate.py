@@ -12,7 +12,8 @@ from simlayer.core import jsontext
 from simlayer.core.records import Observation, Tool
 from simlayer.core.state import ABSENT, get_in, set_in
 from simlayer.faults.context import Target
-from simlayer.faults.fault import Acting, Call, Effect, Fault
+from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
+from simlayer.faults.kinds import register_fault
 from simlayer.faults.replies import Body, collections, count_items, sliced
 
 NEXT = "next_cursor"
@@ -25,6 +26,7 @@ _OPEN_CURSORS = 64
 _PAGE_FIELDS = 5
 
 
+@register_fault("paginate")
 class Paginate(Fault, frozen=True, kw_only=True):
     """Part of the items, or of the lines, and a cursor for the rest. By default there are up to three pages."""
 
@@ -43,7 +45,7 @@ class Paginate(Fault, frozen=True, kw_only=True):
             tool = set_in(tool, ["outputSchema", "properties", NEXT], _NEXT)
         return tool
 
-    def act(self, call: Call) -> Acting:
+    def act(self, call: FaultCall) -> Acting:
         if not call.due or call.continues or self._parameter(call.target) is None:
             return None
         whole = (yield from call.ask()).reply
@@ -61,9 +63,9 @@ class Paginate(Fault, frozen=True, kw_only=True):
             return None
         held = {"token": token, "tool": call.target.id, "size": size, "whole": msgspec.to_builtins(whole)}
         call.note = [*(call.note or ())[1 - _OPEN_CURSORS :], held]
-        return Effect(_page(body, call, token, size, 0), call.action)
+        return FaultEffect(_page(body, call, token, size, 0), call.action)
 
-    def resume(self, call: Call) -> Observation | None:
+    def resume(self, call: FaultCall) -> Observation | None:
         cursor = call.action.arguments.get(self._parameter(call.target) or "")
         if not (found := re.fullmatch(r"([0-9a-f]{8})-([1-9][0-9]{0,8})", str(cursor))):
             return None
@@ -107,7 +109,7 @@ def _lines(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
-def _page(body: Body, call: Call, token: str, size: int, start: int) -> Observation:
+def _page(body: Body, call: FaultCall, token: str, size: int, start: int) -> Observation:
     stop = start + size
     more = {NEXT: f"{token}-{stop}"} if stop < _count(body) else {}
     if body.data is None:

@@ -5,10 +5,12 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import leaves, set_in
-from simlayer.faults.fault import Acting, Call, Effect, Fault
+from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
+from simlayer.faults.kinds import register_fault
 from simlayer.faults.replies import Body, count_items, sliced
 
 
+@register_fault("truncate")
 class Truncate(Fault, frozen=True, kw_only=True):
     """The text stops without notice: half way, or after `length` characters. Structured content is shortened too."""
 
@@ -16,7 +18,7 @@ class Truncate(Fault, frozen=True, kw_only=True):
 
     rewrites: ClassVar[bool] = True
 
-    def act(self, call: Call) -> Acting:
+    def act(self, call: FaultCall) -> Acting:
         reply = (yield from call.ask()).reply
         length = len(reply.text) // 2 if self.length is None else self.length
         if reply.failed or length >= len(reply.text):
@@ -25,7 +27,7 @@ class Truncate(Fault, frozen=True, kw_only=True):
         cut = body.with_text(reply.text[:length])
         shorter = cut.structured if body.wraps_text else _shortened(reply.structured, length / len(reply.text))
         structured = shorter if call.offered.accepts(shorter) else reply.structured
-        return Effect(replace(cut, structured=structured), call.action)
+        return FaultEffect(replace(cut, structured=structured), call.action)
 
 
 def _shortened(data: Json, share: float) -> Json:

@@ -10,6 +10,7 @@ from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.conversations import thread_name
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_object, label, objects, reward_of, text_of, unwrapped
+from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Shelf
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
@@ -24,6 +25,7 @@ def detect(log: Log) -> bool:
     return log.opens_with(lambda record: any(item.get("type") in (*_CALLS, *_OUTPUTS) for item in _items(record)))
 
 
+@register_format("openai-responses", detect=detect, guess_domain=True)
 def read(log: Log) -> Iterator[Episode]:
     return read_chats(log, _as_chats(log), openai_chat.events)
 

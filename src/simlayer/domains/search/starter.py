@@ -8,15 +8,14 @@ from itertools import islice
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.search.documents import read_documents
 from simlayer.domains.search.pages import PAGES, Page, encode_pages
-from simlayer.learn.starters.starter import Options, Starter
+from simlayer.domains.starter import Starter, StarterOptions
 from simlayer.storage.document import to_yaml
-from simlayer.world.spec import FORMAT
 
 log = logging.getLogger(__name__)
 
 _HEAD = f"""\
 # The pages are the lines of {PAGES}. They are a copy: run `simlayer new` again when the documents change.
-format: {FORMAT}
+format: 1
 domain: search
 
 settings:
@@ -26,12 +25,12 @@ settings:
 _QUOTED = 12  # words in a task's quotation
 
 
-def starter(options: Options) -> Starter:
+def starter(options: StarterOptions) -> Starter:
     options.only("search", "directory")
     if options.directory is None:
         here = files(__package__)
-        pages = here.joinpath("search.jsonl").read_bytes()
-        return Starter(here.joinpath("search.yaml").read_text(encoding="utf-8"), files={PAGES: pages})
+        pages = here.joinpath("starter_pages.jsonl").read_bytes()
+        return Starter(here.joinpath("starter.yaml").read_text(encoding="utf-8"), files={PAGES: pages})
     library = read_documents(options.directory)
     for omission in library.omissions():
         log.warning("%s: %s", options.directory, omission)

@@ -8,15 +8,14 @@ from simlayer.core.errors import InputError
 from simlayer.core.records import Tool, tool_id
 from simlayer.core.redaction import Redactor, default_redactor
 from simlayer.domains.mcp.environment import connect
+from simlayer.domains.starter import Starter, StarterOptions
 from simlayer.formats.tool_lists import read_tools
-from simlayer.learn.starters.starter import Options, Starter
 from simlayer.storage.document import to_yaml
-from simlayer.world.spec import FORMAT
 
-_HEAD = f"""\
+_HEAD = """\
 # Calls are already checked against each tool's inputSchema. Until a tool has a rule, its replies come from a
 # language model (--model), or else are guesses in the shape of its outputSchema.
-format: {FORMAT}
+format: 1
 domain: mcp
 
 # For a model: what this environment is, and what it holds.
@@ -26,7 +25,7 @@ domain: mcp
 """
 
 
-def starter(options: Options) -> Starter:
+def starter(options: StarterOptions) -> Starter:
     options.only("mcp", "tools", "command")
     if options.tools is not None and options.command:
         raise InputError("give --tools or a server's command, not both")
@@ -37,7 +36,7 @@ def starter(options: Options) -> Starter:
             if not server.tools:
                 raise InputError(f"{options.command[0]}: the server lists no tools")
             return _from_tools(Redactor(server.secrets).redact(list(server.tools)))
-    example = files(__package__).joinpath("mcp.yaml").read_text(encoding="utf-8")
+    example = files(__package__).joinpath("starter.yaml").read_text(encoding="utf-8")
     return Starter(example, {"notes": {"1": {"id": 1, "text": "Edit world.yaml to make this world your own"}}})
 
 

@@ -2,13 +2,7 @@
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.gui import explore_policy, tools
-from simlayer.learn.starters.sketch import Application, Part, starter_for
-from simlayer.learn.starters.starter import Options, Starter
-
-
-def starter(options: Options) -> Starter:
-    options.only("os")
-    return starter_for(APPLICATION)
+from simlayer.domains.gui.starter import Application, Part
 
 
 def _view(state: JsonObject) -> list[Part]:

@@ -4,9 +4,9 @@ import pytest
 
 import simlayer
 from simlayer.core.errors import InputError
-from simlayer.learn.starters.new import new_world
-from simlayer.learn.starters.sketch import action_on, running
-from simlayer.learn.starters.starter import Options
+from simlayer.domains.gui.starter import action_on, running
+from simlayer.domains.starter import StarterOptions
+from simlayer.learn.new_world import new_world
 
 # None of these is one of the recorded tours. Each has the stops, and what the answer is read from.
 SOLUTIONS = {
@@ -28,7 +28,9 @@ SOLUTIONS = {
 @pytest.fixture(scope="module")
 def worlds(tmp_path_factory):
     folder = tmp_path_factory.mktemp("starters")
-    return {name: simlayer.load(new_world(name, folder / name, Options()).world) for name in ("web", "android", "os")}
+    return {
+        name: simlayer.load(new_world(name, folder / name, StarterOptions()).world) for name in ("web", "android", "os")
+    }
 
 
 def follow(sim, domain, stops):
@@ -54,7 +56,7 @@ def test_doing_nothing_fails_and_a_solution_passes(worlds, domain, task):
 @pytest.mark.parametrize(("domain", "task"), SOLUTIONS)
 def test_the_world_shows_what_the_application_would(worlds, domain, task):
     sim = worlds[domain].start()
-    with running(import_module(f"simlayer.learn.starters.{domain}").APPLICATION) as application:
+    with running(import_module(f"simlayer.domains.{domain}.starter").APPLICATION) as application:
         for stop in SOLUTIONS[domain, task][0]:
             action = action_on(domain, sim.state["screen"], stop)
             assert sim.step(action.tool, action.arguments).text == application.step(action.tool, action.arguments).text
@@ -74,4 +76,4 @@ def test_ordering_the_wrong_book_fails(worlds):
 
 def test_an_option_of_another_domain_is_refused(tmp_path):
     with pytest.raises(InputError, match="no use for --tools"):
-        new_world("web", tmp_path / "world", Options(tools="tools.json"))
+        new_world("web", tmp_path / "world", StarterOptions(tools="tools.json"))

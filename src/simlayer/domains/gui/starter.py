@@ -7,12 +7,12 @@ from random import Random
 from msgspec import Struct, field
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Action, DomainName, Episode, Step, Tool
+from simlayer.core.records import Action, Episode, Step, Tool
 from simlayer.domains.gui.actions import BadAction, Gesture
 from simlayer.domains.gui.real import RealScreen
 from simlayer.domains.gui.tree import parse
+from simlayer.domains.starter import Starter
 from simlayer.formats.screen_lines import line, truth
-from simlayer.learn.starters.starter import Starter
 
 _WALKS, _STEPS = 20, 12
 _ROW = 40  # pixels
@@ -32,7 +32,7 @@ class Part(Struct, frozen=True):
 
 
 class Application(Struct, frozen=True, kw_only=True):
-    domain: DomainName
+    domain: str
     tools: Sequence[Tool]
     state: JsonObject  # `page` names the current screen
     view: Callable[[JsonObject], list[Part]]
@@ -42,7 +42,7 @@ class Application(Struct, frozen=True, kw_only=True):
 
 
 def starter_for(application: Application) -> Starter:
-    spec = files(__package__).joinpath(f"{application.domain}.yaml").read_text(encoding="utf-8")
+    spec = files(f"simlayer.domains.{application.domain}").joinpath("starter.yaml").read_text(encoding="utf-8")
     return Starter(spec, {"screen": _Sketch(application).look()}, list(_recordings(application)))
 
 

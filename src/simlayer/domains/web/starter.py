@@ -2,15 +2,9 @@
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.gui import explore_policy, tools
-from simlayer.learn.starters.sketch import Application, Part, starter_for
-from simlayer.learn.starters.starter import Options, Starter
+from simlayer.domains.gui.starter import Application, Part
 
 _BOOKS = {"Salt and Cedar": "$14.50", "Night Ferry": "$9.00", "Orchard Almanac": "$22.00"}
-
-
-def starter(options: Options) -> Starter:
-    options.only("web")
-    return starter_for(APPLICATION)
 
 
 def _view(state: JsonObject) -> list[Part]:
