@@ -53,10 +53,6 @@ def record(
     return Recording(environment, EpisodeLog(path, redactor), episode, domain, fields)
 
 
-def first_fields(environment: Environment) -> JsonObject:
-    return Wrapper(environment).episode_fields
-
-
 class Recording(Wrapper):
     """A wrapper that appends each step to an episode file. Get one from `record`."""
 

@@ -12,7 +12,7 @@ from simlayer.core.records import Action, Observation, Step, Tool
 from simlayer.domains import domain
 from simlayer.fidelity.shadow.compare import Comparer
 from simlayer.fidelity.shadow.observer import DRAIN_SECONDS, QUEUE, Shadow
-from simlayer.fidelity.shadow.worker import Worker
+from simlayer.fidelity.shadow.worker import WorldProcess
 from simlayer.runtime.world import World
 from simlayer.serve.world_options import WorldOptions
 from simlayer.storage.files import PathLike
@@ -40,7 +40,9 @@ def shadow(environment: Environment, world: World | PathLike, *, seed: int = 0, 
     if queue < 1:
         raise InputError(f"the queue must hold at least one call, not {queue}")
     examiner = (
-        Comparer(world, seed) if isinstance(world, World) else Worker(WorldOptions(world=os.fspath(world), seed=seed))
+        Comparer(world, seed)
+        if isinstance(world, World)
+        else WorldProcess(WorldOptions(world=os.fspath(world), seed=seed))
     )
     return Shadowed(environment, Shadow(examiner, queue=queue))
 
