@@ -7,6 +7,7 @@ import pytest
 from support import KEY_VALUE, run_cli
 
 import simlayer
+from simlayer.core.redaction import default_redactor
 from simlayer.domains.starter import StarterOptions
 from simlayer.learn.new_world import new_world
 
@@ -23,6 +24,8 @@ FILES = {
     "deploy_key": PRIVATE_KEY,
     "a-log.txt": f"signed in with {MARK}5\n",
     "notes.md": f"# Notes\n\nexport DB_PASS={MARK}5\n",
+    "secrets/stripe": f"{MARK}8\n",
+    "api_key.txt": f"{MARK}9\n",
     "secrets/store.py": CODE,
 }
 
@@ -58,3 +61,12 @@ def test_a_played_episode_is_saved_without_secrets(write_world, tmp_path):
     saved = (tmp_path / "played.jsonl").read_text()
     assert MARK not in saved
     assert json.loads(saved)["steps"][1]["observation"].startswith("DB_PASS=REDACTED_")
+
+
+def test_a_saved_episodes_id_does_not_depend_on_its_secrets(write_world, monkeypatch):
+    world = simlayer.load(write_world(KEY_VALUE))
+    sim = world.start()
+    sim.step("set", {"key": "a", "value": "DB_PASS=271234"})
+    saved = default_redactor().redact_episode(sim.episode)
+    monkeypatch.setenv("SIMLAYER_REDACTION_KEY", "another" * 5)
+    assert len({sim.episode.id, saved.id, default_redactor().redact_episode(sim.episode).id}) == 3

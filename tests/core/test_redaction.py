@@ -58,6 +58,25 @@ LABELLED = [
     ("post to https://hooks.slack.com/services/{} now", "T000/B000/XXXXXXXXXXXXXXXXXXXXXXXX"),
     ("https://discord.com/api/webhooks/1234567890/{}", "made-up_token"),
     ("https://chat.example.com/hooks/{}", "x9y8z7w6v5u4t3s2r1q0pp"),
+    ("curl 'http://example.com/?a=1&b=2' -H 'Accept: a; q=1' -u ada:{}", "swordfish"),
+    ("tool --password \\\n  {}", "Zq8vLm42"),
+    ("tool --password {}", "SUNSHINE"),
+    ("docker run -e DB_PASS={} app", "Tr0ub4dor(3x"),
+    ("db:\n  password: {}\n", "Tr0ub4dor&3x"),
+    ("  POSTGRES_PASSWORD: {}\n", "my_dog_rex"),
+    ("Server=db;Password={};", "Blue.Sky"),
+    ("Server=db;Pwd={{{}}};", "ab;cd12"),
+    ("postgres://app:{}@db/app", "ab$cd12"),
+    ("ENV DB_PASSWORD {}", "swordfish"),
+    ("os.getenv('DB_PASSWORD', '{}')", "swordfish"),
+    ("DB_PW=${{DB_PASSWORD:-{}}}", "swordfish"),
+    ("Your new API key is {}", "kXbWqPzRtYmNcVaLsDfGhJuE"),
+    ("Authorization: Token {}", "9f86d081884c7d65"),
+    ("Cookie: theme=dark; sessionid={}", "9f86d081884c7d65"),
+    ("user,password,age\nada,{},36\n", "swordfish"),
+    ("| user | password |\n|---|---|\n| ada | {} |", "swordfish"),
+    ("INSERT INTO users (name, password) VALUES ('a, b', '{}');", "swordfish"),
+    ("kind: Secret\ndata:\n  stripe: {}\n---\nkind: ConfigMap\ndata:\n  colour: green\n", "c3dvcmRmaXNo"),
     ("user[password]={}&user[name]=ada", "MadeUp71x"),
     ("user%5Bpassword%5D={}&user%5Bname%5D=ada", "MadeUp71x"),
     ("https://example.com/in?next=%2Fcb%3Faccess_token%3D{}%26page%3D2", "MadeUp73x"),
@@ -99,6 +118,11 @@ def test_a_secret_is_replaced_and_an_agent_that_sends_it_matches_the_recording(t
         "def login(password: SecretStr):\n    connect(user=user, password=password)\n    password = candidate\n",
         "STORAGE_KEY = 'app-settings'\nclient = Client(\n    api_key=args.api_key\n)",
         "https://github.com/a/react-hooks/commit/0123456789abcdef0123456789abcdef01234567 is 100%25 done",
+        {"service_key": "billing-api", "authorization": "AUTH-2024-00017", "reset_password": "Reset your password"},
+        {"key": "cookie", "value": "chocolate-chip", "fields": ["password", "email"], "token": "internationalization"},
+        "def ok(form):\n    password = form.password1\n    secret_key = settings.KEY_V2\n    f(token=oauth2_token)",
+        "find /var/lib/mysql -name a -print; open http://localhost:3000?email=ada@example.com",
+        "name, password, age\nare, asked, for",
         {"type": "image", "mimeType": "image/png", "data": "AAAA/" + "AKIA" + "ABCDEFGH23456789/AAA"},
     ],
 )
@@ -157,6 +181,10 @@ def test_a_short_password_of_letters_is_hidden_in_the_reply_unless_it_could_be_a
     [
         lambda secret: {"env": [{"name": "DB_PASSWORD", "value": secret}]},
         lambda secret: {"args": ["--password", secret, "--verbose"]},
+        lambda secret: ["curl", "-u", f"ada:{secret}"],
+        lambda secret: {"password": {"value": secret}},
+        lambda secret: {"columns": ["user", "password"], "rows": [["ada", secret]]},
+        lambda secret: {"element": "Password textbox", "ref": "e2", "text": secret},
         lambda secret: [{"op": "add", "path": "/env/DB_PASS", "value": secret}],
     ],
 )
@@ -166,6 +194,7 @@ def test_a_name_labels_the_value_that_stands_beside_it(shape):
 
 def test_a_password_that_is_a_number_is_hidden_and_json_stays_valid():
     data, hidden = {"password": 482913, "order": 14829130}, {"password": placeholder("482913"), "order": 14829130}
+    assert '"cents": 482913}' in Redactor().redact([data, '{"cents": 482913}'])[1]
     cleaned = Redactor().redact([data, json.dumps(data), "code 482913 accepted"])
     assert [cleaned[0], json.loads(cleaned[1])] == [hidden, hidden]
     assert cleaned[2] == f"code {hidden['password']} accepted"

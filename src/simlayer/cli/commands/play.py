@@ -40,6 +40,7 @@ def play(
     """Act in a world by hand, a call a line."""
     from simlayer.cli.player import Player
     from simlayer.core.redaction import default_redactor
+    from simlayer.domains.typed_passwords import passwords_of
     from simlayer.runtime.world import load
     from simlayer.storage.episode_file import write_episodes
     from simlayer.storage.files import refuse_overwrite
@@ -55,7 +56,7 @@ def play(
             player.run()
         finally:
             if output and (episode := player.simulation.episode).steps:
-                write_episodes(output, [default_redactor().redact_episode(episode)])
+                write_episodes(output, [default_redactor().redact_episode(episode, passwords_of(episode))])
 
 
 def register(app: typer.Typer) -> None:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from simlayer.core.placeholders import PREFIX
 
 # Every name that `label_of` accepts holds one of these, in lower case. Text without any needs no closer look.
-CUES = ("pass", "pwd", "secret", "token", "key", "auth", "cookie", "credential", "hook")
+CUES = ("pass", "pw", "pin", "secret", "token", "key", "auth", "cookie", "credential", "hook")
 
 
 class Label(Enum):
@@ -17,6 +17,7 @@ class Label(Enum):
     PASSWORD = auto()  # any value is one
     TOKEN = auto()  # the word has other meanings: a coin's ticker, a word of a text, a biscuit
     KEY = auto()  # most keys only identify a record
+    PIN = auto()  # only digits are one
 
 
 def _words(text: str) -> frozenset[str]:
@@ -24,13 +25,14 @@ def _words(text: str) -> frozenset[str]:
 
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
-_SUFFIXES = _words("base data value string b64 prod production staging dev test live old new confirm confirmation")
+_SUFFIXES = _words("base data value string b64 prod production staging dev test live old new confirm confirmation hash")
 _PASSWORD = re.compile(
     r"(?:pass(?:word|wd|phrase|code)|secret|(?:api|access|secret|private|signing|encryption|license|auth)key)$"
 )
 _TOKEN = re.compile(r"(?:token|authorization|cookie|credentials?|webhook(?:url|uri)?)$")
 _CURSOR = re.compile(
-    r"(?:page|next|prev|previous|continuation|pagination|progress|sync|cursor|resume|start|eos|bos|pad|unk|sep|mask)token$"
+    r"(?:page|next|prev|previous|continuation|pagination|progress|sync|cursor|resume|start|eos|bos|pad|unk|sep|mask|"
+    r"idempotency|cancellation|after|before)token$"
 )
 _ACCOUNTS = _words(
     "db database sql mysql pg postgres mongo redis rabbit rabbitmq smtp imap mail email ftp sftp ssh ldap proxy auth "
@@ -40,11 +42,16 @@ _SECRET_KEYS = _words("account master app application client consumer subscripti
 _ORDINARY_KEYS = _words(
     "primary foreign unique natural surrogate composite sort partition hash range row column index lookup map group "
     "cache object s3 file blob storage routing idempotency dedup dedupe public pub publishable issue project parent "
-    "epic next last start end evaluated continuation translation message event hot meta shift ctrl alt gpg"
+    "epic next last start end evaluated continuation translation message event hot meta shift ctrl alt gpg "
+    "item customer order product record entity document task ticket date"
 )
-_SCHEME = re.compile(r"^(?:bearer|basic|token) +", re.IGNORECASE)
+_VERBS = _words("reset forgot change has is require show hide enter use")
+_SCHEME = re.compile(r"^(?:bearer|basic|token|apikey|ssws|bot) +", re.IGNORECASE)
 _NO_VALUE = _words("true false none null undefined required optional string")
-_REFERENCE = re.compile(r"\$[{(]|\{\{|<|\*\*\*|(?:\$[A-Za-z_]+|\$[A-Z_0-9]+|%\w+%|\{\w*\}|%\(\w+\)s)$")
+_REFERENCE = re.compile(r"\$[{(]|\{\{|\*\*\*|(?:<.*>|\$[a-z_]+|\$[A-Z_0-9]+|%\w+%|\{\w*\}|%\(\w+\)s)$")
+_AMBIGUOUS = _words("cookie authorization credential credentials secrets passwords")
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|\d{1,8})(?:[-_,:. ](?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|\d{1,8}))+")
+_ORDINARY_TOKEN = re.compile(r"[A-Z]?[a-z]{1,20}|0x[0-9a-fA-F]{40}")  # a word of a text, or a coin's address
 _PATH = re.compile(r"(?:~|\.{1,2}|[A-Za-z]:)?(?:[/\\]+[\w. -]*)+$")
 _COMPLAINT = re.compile(r"\b(?:is (?:required|invalid|incorrect|too)|must (?:be|contain|have)|(?:can.?|may )no?t be)\b")
 
@@ -55,14 +62,18 @@ def label_of(name: str) -> Label | None:
     while len(words) > 1 and (words[-1] in _SUFFIXES or words[-1].isdigit()):
         words.pop()
     joined, (before, last) = "".join(words), ["", "", *words][-2:]
-    if _PASSWORD.search(joined) or last == "pwd":
+    if _PASSWORD.search(joined) or last in ("pwd", "pw"):
         return Label.PASSWORD
+    if last == "pin":
+        return Label.PIN
+    if last in ("passwords", "secrets", "tokens", "keys"):
+        return Label.TOKEN if _PASSWORD.search(joined[:-1]) else Label.KEY if last == "tokens" else None
     if _TOKEN.search(joined):
         return None if _CURSOR.search(joined) else Label.TOKEN
     if last == "pass" or joined.removesuffix("pass") in _ACCOUNTS:
         if before in _ACCOUNTS or (last != "pass" and joined.endswith("pass")):
             return Label.PASSWORD
-        if last == "pass" and before != "to":  # test suites have FAIL_TO_PASS
+        if last == "pass" and before not in ("to", "test", "tests", "boarding"):  # test suites have FAIL_TO_PASS
             return Label.PASSWORD if before and name.isupper() else None if before else Label.TOKEN
     if last == "key" and before and _ORDINARY_KEYS.isdisjoint([before, "".join(words[-3:-1])]):
         return Label.TOKEN if before in _SECRET_KEYS and name.isupper() else Label.KEY
@@ -83,14 +94,21 @@ def labelled_secret(name: str, value: str, *, in_code: bool = False) -> str | No
         return None  # a constant that spells its own name
     if "/" in name and re.search(r"[\s:]", secret):  # a file such as /etc/passwd, under its path
         return None
+    words = _split(name)
+    if words[0] in _VERBS and len(words) > 1 and (re.search(r" |://", secret) or not is_distinctive(secret)):
+        return None  # a caption or a setting, such as `reset_password`
+    if label is Label.PIN:
+        return secret if secret.isdigit() else None
     if label is Label.PASSWORD:
         directory = name.lower().endswith("pwd") and _PATH.match(secret)
         return None if directory or _COMPLAINT.search(secret) else secret
     if len(secret) < 8 or not is_distinctive(secret) or (" " in secret and "=" not in secret):
         return None
     if label is Label.TOKEN:
-        return secret
-    is_setting = not in_code and (name.isupper() or not _SECRET_KEYS.isdisjoint(_split(name)))
+        is_plain = secret == value and not name.isupper() and not re.search("pass|secret|token|key", secret.lower())
+        ordinary = _ORDINARY_TOKEN if words == ["token"] else _WORDS if words[-1] in _AMBIGUOUS else None
+        return None if is_plain and ordinary and ordinary.fullmatch(secret) else secret
+    is_setting = not in_code and (name.isupper() or not (_SECRET_KEYS.isdisjoint(words) or _WORDS.fullmatch(secret)))
     return secret if looks_random(secret) or (is_setting and _could_be_key(secret)) else None
 
 
@@ -112,6 +130,12 @@ def looks_random(value: str) -> bool:
     # A capital before a small letter is only how words are written.
     changes = sum(first != second and (first, second) != ("A", "a") for first, second in pairwise(kinds))
     return changes >= max(len(kinds) / 4, 4)
+
+
+def is_generated(value: str) -> bool:
+    """Whether it looks like a password and no word: random, or with capitals, small letters and digits."""
+    mixed = len(value) >= 8 and " " not in value and all(re.search(kind, value) for kind in ("[A-Z]", "[a-z]", r"\d"))
+    return looks_random(value) or (mixed and not _WORDS.fullmatch(value) and not re.search(r"[_./:]", value))
 
 
 def _split(name: str) -> list[str]:

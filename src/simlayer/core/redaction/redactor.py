@@ -9,17 +9,26 @@ from urllib.parse import unquote
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import Json
+from simlayer.core.jsontext import Json, deeper_than
 from simlayer.core.placeholders import PREFIX, placeholder
 from simlayer.core.records import Episode
 from simlayer.core.redaction.credentials import is_recognizable, secret_variables
 from simlayer.core.redaction.detection import Span, cues_in, find_matches, find_secrets
 from simlayer.core.redaction.labels import label_of
-from simlayer.core.redaction.replacing import find_spellings, map_texts, replace_spans, spellings_of
+from simlayer.core.redaction.replacing import (
+    find_spellings,
+    map_texts,
+    replace_spans,
+    spans_in_json,
+    spellings_of,
+    texts_of,
+)
 
+_DEEPEST = 100
 _MAX_REMEMBERED = 500  # each costs a pass over the data; those beyond are still replaced where they are detected
 _SHORTEST_WITH_PLACEHOLDER = 4
 _ORDINARY_IN_CODE = re.compile(r"[a-z]+(?:[_. -][a-z]+)*|[A-Z]+(?:_[A-Z]+)*|\d+")
+_SIMULATED_ID = re.compile(r"(sim--?\d+-)[0-9a-f]{12}")
 _MENTION = r"(?i:password|passwd|passphrase|secret)(?: \w+){0,3}?[ :='\"\\]{1,4}"
 
 
@@ -105,11 +114,21 @@ class Redactor:
             originals |= replaced
         return cleaned if replaced else value
 
-    def redact_episode(self, episode: Episode) -> Episode:
-        """Whole, since a password may come back in another step without its name. One with no secret is not copied."""
+    def redact_episode(self, episode: Episode, passwords: Collection[str] = ()) -> Episode:
+        """Whole, since a password may come back in another step without its name. One with no secret is not copied.
+
+        `passwords` are those that its calls typed into a screen.
+        """
         data = episode.to_json()
         kept = {key: data.pop(key) for key in ("format", "id", "domain")}
-        return episode if (cleaned := self.redact(data)) is data else Episode.from_json(cleaned | kept)
+        typed = [step | {"arguments": self.typed(passwords, step["arguments"])} for step in data["steps"] if passwords]
+        if (cleaned := self.redact(data | {"steps": typed} if passwords else data)) is data:
+            return episode
+        if simulated := _SIMULATED_ID.fullmatch(
+            episode.id
+        ):  # a digest of the steps would test a guess at their secrets
+            kept["id"] = simulated[1] + jsontext.digest(cleaned)[:12]
+        return Episode.from_json(cleaned | kept)
 
     def _is_hidden_everywhere(self, secret: str) -> bool:
         return is_recognizable(secret) and not (self._in_code and _ORDINARY_IN_CODE.fullmatch(secret))
@@ -123,18 +142,27 @@ class Redactor:
         def spans(string: str, name: str) -> Iterator[Span]:
             yield from (span for span in find_matches(string, self._patterns) if PREFIX not in span.secret)
             lower = f"{name} {string}".lower()
-            if cues and ("%" in string or any(cue in lower for cue in cues)):
+            if cues and ("%" in string or label_of(name) or any(cue in lower for cue in cues)):
                 yield from find_secrets(string, name)
 
-        def collect(string: str, name: str) -> str:
+        def collect(string: str, name: str) -> list[Span]:
             if (string, name) not in seen:
                 seen.add((string, name))
-                if found := list(spans(string, name)):
+                if found := [*spans(string, name), *inside_json(string)]:
                     detected[string, name] = found
-            return string
+            return detected.get((string, name), [])
+
+        def inside_json(string: str) -> Iterator[Span]:
+            """A reply is often JSON in a string, whose structure labels more than its text shows."""
+            if string[:1] not in ("[", "{") or not any(cue in string.lower() for cue in cues):
+                return
+            if isinstance(data := jsontext.parsed(string), dict | list) and not deeper_than(data, _DEEPEST):
+                for text, name in texts_of(data):
+                    yield from spans_in_json(string, text, collect(text, name))
 
         if cues or self._patterns:
-            map_texts(value, collect)
+            for text, name in texts_of(value):
+                collect(text, name)
         return detected
 
 

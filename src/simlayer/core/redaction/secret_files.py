@@ -1,8 +1,10 @@
 """Files that exist to hold secrets. They are left out whole, since no pattern finds every value in them."""
 
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from simlayer.core.redaction.detection import find_secrets
+from simlayer.core.redaction.labels import Label, label_of
 
 _DATA = ("", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".properties", ".xml", ".csv", ".txt")
 _NAMES = (
@@ -23,9 +25,13 @@ _FILE_NAMES = tuple(
 _HARMLESS = (".example", ".sample", ".template", ".pub")
 
 
-def has_secret_name(name: str, *, is_folder: bool) -> bool:
-    """Whether a file or folder of this name usually holds secrets."""
-    lower = name.lower()
+def usually_holds_secrets(path: Path) -> bool:
+    """By the name of the file or folder, and of the folder that a file is in."""
+    lower, is_folder = path.name.lower(), path.is_dir()
+    if not is_folder and not lower.startswith(("readme", ".git")) and lower != "passwd":
+        in_secrets = path.parent.name.lower() == "secrets" and path.suffix.lower() in _DATA
+        if in_secrets or (path.suffix.lower() in ("", ".txt") and label_of(path.stem) in (Label.PASSWORD, Label.TOKEN)):
+            return True
     patterns = _NAMES if is_folder or not ("secret" in lower or "credentials" in lower) else _NAMES + _FILE_NAMES
     return any(fnmatchcase(lower, pattern) for pattern in patterns) and not lower.endswith(_HARMLESS)
 

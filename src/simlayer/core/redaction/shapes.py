@@ -22,7 +22,7 @@ def _prefixed(prefix: str, rest: str) -> tuple[tuple[str, ...], str]:
 
 # One argument of a command, which may stand in JSON text. A variable is no secret.
 _ARGUMENT = r"""(?:\\?'(?!\$)([^'\\\n]{3,200})|\\?"(?!\$)([^"\\\n]{3,200})|(?![$<-])([^\s"'\\;|&]{3,200}))"""
-_SAME_COMMAND = r"\b(?:[^\n;|&]|(?<=\\)\n){0,400}?\s"
+_SAME_COMMAND = r"""\b(?:[^\n;|&]|[;|&](?=[^\n"']{0,200}["'])|(?<=\\)\n){0,400}?\s"""
 _NOT_A_WORD = r"(?=[\w-]{0,200}[0-9A-Z])"
 _URL_PART = r"[^\s\"'\\<>/?#]"
 
@@ -51,10 +51,16 @@ SHAPES = [
         ),
         # The same in base64, as Kubernetes keeps it. The alternatives are "PRIVATE KEY" at each of three offsets.
         (("ls0tls1crudjti",), r"LS0tLS1CRUdJTi\w{0,16}?(?:UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW)[\w+/]+=*"),
-        (("bearer ",), r"(?i:bearer) +((?=[\w.~+/-]{0,200}[0-9_-])[\w.~+/-]{11,}[\w~+/-]=*)"),
-        (("basic ",), r"(?i:authorization)\W{1,6}Basic +([A-Za-z0-9+/]{8,}=*)"),
+        (("bearer ",), r"(?i:bearer) +((?=[\w.~+/-]{0,200}[0-9_]|[\w-]{24})[\w.~+/-]{11,}[\w~+/-]=*)"),
+        (("authorization",), r"(?i:authorization\W{1,6}(?:basic|bearer|token|apikey|ssws|bot)) +([\w.~+/-]{8,}=*)"),
+        (("cookie:",), r"(?i:cookie:[^\n]{0,400}?[\w.-]*(?:sess|sid|auth|token|jwt)[\w.-]*)=([\w%.:+/-]{8,}=*)"),
+        (("key=", "appid="), r"[?&](?:key|appid)=((?=[A-Za-z]*\d)[A-Za-z0-9]{24,})"),
         # URLs: a password, a token in place of the user, a signature, and the part of a webhook that is its key.
-        (("://",), r"://[^\s/:@\"']{0,200}:([^\s/\"'$?#]{3,200}|[^\s/@\"'$]{3,200})@"),
+        (("://",), r"://[^\s/:@\"']{0,200}:(?!\$|\d*[/?#])([^\s/\"'?#]{3,200}|[^\s@\"']{3,200})@"),
+        (("@tcp(",), r"\w:(?!\$)([^\s\"':]{3,200})@tcp\("),
+        (("requirepass",), rf"requirepass {_ARGUMENT}"),
+        (("auth=(",), r"""auth=\(\\?["'][^\n"']{1,200}["'], ?\\?["']([^\n"'\\]{3,200})"""),
+        (("/with/key/",), r"/with/key/([\w-]{16,})"),
         (("https://",), rf"https://{_NOT_A_WORD}([\w-]{{24,200}})@"),
         (("sig=", "signature="), r"[?&](?:sig|(?:X-Amz-|X-Goog-)?Signature)=([\w%+/=-]{20,})"),
         (("hooks.slack.com", "hooks.zapier.com"), r"hooks\.(?:slack|zapier)\.com\\?/\w+\\?/((?:[\w-]|\\?/){8,200})"),
@@ -64,7 +70,7 @@ SHAPES = [
         (
             ("hook",),
             rf"://(?:(?:web)?hooks?\.{_URL_PART}+|(?:{_URL_PART}+/){{1,4}}(?:web)?hooks?)/(?:{_URL_PART}+/){{0,4}}?"
-            r"((?=[\w-]{0,200}[0-9A-Z])(?=[\w-]{0,200}[a-z])[\w-]{20,})",
+            r"((?![a-z]+-[a-z]+-)(?=[\w-]{0,200}[0-9A-Z])(?=[\w-]{0,200}[a-z])[\w-]{20,})",
         ),
         # Commands whose option for a password has no telling name.
         (
@@ -73,9 +79,12 @@ SHAPES = [
             r"""\\?'[^\s:']*:(?!\$)([^'\\\n]{3,200})|\\?"[^\s:"]*:(?!\$)([^"\\\n]{3,200})"""
             r"""|[^\s:"']*:(?![$<])([^\s"'\\;|&]{3,200})|\\?["']?([\w.-]{12,200}):)""",
         ),
-        (("mysql", "mariadb"), rf"(?:mysql|mariadb)\w*{_SAME_COMMAND}-p{_ARGUMENT}"),
+        (("mysql", "mariadb"), rf"(?:mysql|mariadb)\w*{_SAME_COMMAND}-p(?!rint|rune|ath|erm|arents|\d+:\d){_ARGUMENT}"),
         (("sshpass",), rf"sshpass +-p ?{_ARGUMENT}"),
-        ((" login ",), rf"(?:docker|podman|az|registry) login{_SAME_COMMAND}-p {_ARGUMENT}"),
+        (
+            (" login ", "mongo"),
+            rf"(?:(?:docker|podman|az|registry) login|mongosh|mongodump){_SAME_COMMAND}-p {_ARGUMENT}",
+        ),
         (("redis-cli",), rf"redis-cli{_SAME_COMMAND}-a {_ARGUMENT}"),
         (("machine ",), r"machine \S+(?:\s|\\n)+login \S+?(?:\s|\\n)+password ([^\s\"\\]{3,200})"),
         (

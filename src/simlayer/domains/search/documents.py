@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
 from simlayer.core.redaction import default_redactor
-from simlayer.core.redaction.secret_files import has_secret_name
+from simlayer.core.redaction.secret_files import usually_holds_secrets
 from simlayer.domains.search.pages import Page, address, well_formed
 
 SITE = "https://docs.example/"
@@ -87,7 +87,7 @@ def _files(folder: Path, library: Library) -> Iterator[Path]:
 
 
 def _text(path: Path) -> str | _Refusal:
-    if has_secret_name(path.name, is_folder=False):
+    if usually_holds_secrets(path):
         return _Refusal("that may hold secrets")
     if path.suffix.lower() not in (*_HTML, *_TEXT) or not path.is_file():
         return _Refusal("of other types")

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject, encodable
-from simlayer.core.redaction.secret_files import binary_holds_secret, has_secret_name
+from simlayer.core.redaction.secret_files import binary_holds_secret, usually_holds_secrets
 from simlayer.domains.terminal.files import DEFAULT_CWD, Entry, decode, encode
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def read_directory(directory: Path, skips: Callable[[str], bool] | None = None) 
     def leaves_out(path: str) -> bool:
         if skips and skips(path):
             return True
-        if secret := _holds_secrets(folder / path.removeprefix(f"{PROJECT}/")):
+        if secret := usually_holds_secrets(folder / path.removeprefix(f"{PROJECT}/")):
             log.warning("left out %s, which may hold secrets", path)
         return secret
 
@@ -91,7 +91,7 @@ def copy_directory(directory: Path, destination: Path) -> None:
     def unwanted(folder: str, names: list[str]) -> list[str]:
         special = (name for name in names if not _is_ordinary(os.lstat(Path(folder, name)).st_mode))
         inside_opaque = not OPAQUE.isdisjoint(Path(folder).relative_to(source).parts)
-        return [*special, *(() if inside_opaque else (name for name in names if _holds_secrets(Path(folder, name))))]
+        return [*special, *(() if inside_opaque else (name for name in names if usually_holds_secrets(Path(folder, name))))]
 
     source = directory.expanduser().resolve()
     try:
@@ -130,10 +130,6 @@ def _is_folder(entry: Json) -> bool:
 
 def _is_ordinary(mode: int) -> bool:
     return stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISLNK(mode)
-
-
-def _holds_secrets(file: Path) -> bool:
-    return has_secret_name(file.name, is_folder=file.is_dir())
 
 
 def is_cache(path: str) -> bool:
