@@ -35,7 +35,7 @@ def world(folder):
 
 @pytest.fixture(scope="module")
 def calls(world):
-    return [(step.tool, step.arguments) for step in simlayer.exploration(world.start(seed=SEED), steps=24).steps]
+    return [(step.tool, step.arguments) for step in simlayer.explore(world.start(seed=SEED), steps=24).steps]
 
 
 def play(sim, calls):

@@ -39,27 +39,27 @@ def worked(steps):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_it_follows_values_from_reply_to_call_and_only_reads(shop, seed):
-    steps = simlayer.exploration(shop, steps=40, seed=seed).steps
+    steps = simlayer.explore(shop, steps=40, seed=seed).steps
     assert worked(steps) == {step.tool for step in steps} == {"list_orders", "get_order", "get_customer"}
-    assert steps == simlayer.exploration(shop, steps=40, seed=seed).steps
+    assert steps == simlayer.explore(shop, steps=40, seed=seed).steps
 
 
 def test_the_user_can_allow_and_skip_tools_and_fix_values(shop):
-    steps = simlayer.exploration(shop, allow=["get_and_*"], skip=["get_customer"], values={"order_id": ["x"]}).steps
+    steps = simlayer.explore(shop, allow=["get_and_*"], skip=["get_customer"], values={"order_id": ["x"]}).steps
     assert {step.tool for step in steps} == {"list_orders", "get_order", "get_and_clear_inbox"}
     assert {step.arguments["order_id"] for step in steps if step.arguments} == {"x"}
     with pytest.raises(simlayer.InputError, match="did you mean 'get_order'"):
-        simlayer.exploration(shop, skip=["get_ordr"])
+        simlayer.explore(shop, skip=["get_ordr"])
 
 
 def test_tools_that_do_not_say_that_they_only_read_are_not_called():
     with pytest.raises(simlayer.InputError, match="no tool is marked read-only"):
-        simlayer.exploration(simlayer.Functions([list_orders]))
+        simlayer.explore(simlayer.Functions([list_orders]))
 
 
 def test_in_a_simulation_every_tool_is_safe(store, tmp_path):
     with simlayer.record(store.start(), tmp_path / "log.jsonl") as env:
-        assert {"get", "set", "delete", "list"} <= worked(simlayer.exploration(env).steps)
+        assert {"get", "set", "delete", "list"} <= worked(simlayer.explore(env).steps)
 
 
 def test_a_real_folder_is_read_and_left_as_it_was(tmp_path):
