@@ -28,7 +28,21 @@ _LOGGED: Final = re.compile(
 
 
 class Style(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """`settings` in `world.yaml`; `docs/swe.md` describes them."""
+    """The `settings` of an SWE world: how this version of the coding agent words its replies.
+
+    `learn` writes the most common wording. An observed or replayed reply changes it for the rest of its episode.
+
+    Attributes:
+        numbering: `Read` puts a tab after a line's number, or pads the number and puts an arrow.
+        reminder: Text that `Read` appends.
+        skip_unchanged: The same `Read` of an unchanged file says only that it is unchanged.
+        read_first: `Write` and `Edit` refuse a file that was not read, or has changed since.
+        viewer: SWE-agent 0.x, its variant with cursors, or 1.x (`python`), which takes any `replace-all` for true.
+        window: Lines in the viewer.
+        crlf: SWE-agent's replies end their lines with CR LF.
+        after_edit: The reply to an `edit`, with `{window}` in it. By default the viewer's own.
+        after_replace: The same for an edit that replaces text.
+    """
 
     numbering: Literal["tab", "arrow"] = "tab"
     reminder: str = ""

@@ -14,7 +14,6 @@ from typing import Final, NamedTuple
 from simlayer.domains.terminal.sandbox import Sandbox
 from simlayer.domains.terminal.screen import Screen
 from simlayer.domains.terminal.tools import COLUMNS, ROWS
-from simlayer.wire.process_group import Watchdog, stop_group
 
 MOST_OUTPUT: Final = 1 << 20
 _FLOOD: Final = 64 << 20
@@ -56,16 +55,13 @@ class _Bash:
         self.report: Report | None = None  # the latest
         self._process = sandbox.start(program, stdin, stdout, pipe[1])
         os.close(pipe[1])
-        self._watchdog = Watchdog(self._process)
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return self._process.status is None
 
     def close(self) -> None:
-        stop_group(self._process)
-        self._process.wait()
-        self._watchdog.close()
+        self._process.close()
         os.close(self._reports)
 
     def _listen(self) -> bool:
@@ -112,7 +108,7 @@ class CommandShell(_Bash):
     @property
     def status(self) -> int:
         """Of the last command, even if that replaced or killed the shell."""
-        return self._process.wait() if self.report is None else self.report.status
+        return (self._process.wait() or 0) if self.report is None else self.report.status
 
     def close(self) -> None:
         super().close()

@@ -15,6 +15,7 @@ from simlayer.domains.terminal import files
 from simlayer.domains.terminal.files.tree import lineage
 from simlayer.domains.terminal.snapshot import copy_directory
 from simlayer.domains.terminal.tools import HOST, PATH, home_of, user_of
+from simlayer.workers.child_process import ChildProcess
 
 _PROGRAMS: Final = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # The rest of the host's /etc stays out of sight: it may hold credentials.
@@ -56,7 +57,7 @@ class Sandbox:
         """What commands said, with the paths of the state."""
         return text if self._confined else text.replace(f"{self.root}/", "/").replace(str(self.root), "/")
 
-    def start(self, program: Sequence[str], stdin: int, stdout: int, report: int) -> "subprocess.Popen[bytes]":
+    def start(self, program: Sequence[str], stdin: int, stdout: int, report: int) -> ChildProcess:
         """In a session of its own, so that it cannot type into the user's terminal."""
         path = PATH if self._confined else os.environ.get("PATH", PATH)
         variables = {"HOME": self.inside(self._home), "USER": self._user, "PATH": path, "LANG": "C.UTF-8", "TZ": "UTC"}
@@ -67,7 +68,7 @@ class Sandbox:
             os.fchown(stdout, _NOBODY, _NOBODY)
         # A bash that leads a session makes the terminal on its input that session's own, and then Ctrl-C works.
         leader = ["bash", "--norc", "-c", 'exec "$@"', "bash"] if os.isatty(stdin) else []
-        return subprocess.Popen(
+        return ChildProcess(
             [*leader, *self._prefix, *program],
             stdin=stdin,
             stdout=stdout,
@@ -75,7 +76,6 @@ class Sandbox:
             pass_fds=[report],
             env=variables,
             cwd=self.root,
-            start_new_session=True,
             **self._owner,
         )
 

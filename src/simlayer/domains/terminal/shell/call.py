@@ -5,16 +5,14 @@ from __future__ import annotations
 import errno
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Final
+from typing import Final, Protocol
 
 from simlayer.domains.terminal.shell import options
 from simlayer.domains.terminal.shell.metadata import is_archive
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
+from simlayer.domains.terminal.shell.session import Session
 from simlayer.domains.terminal.shell.text import ENDLESS, quote, quote_odd, to_bytes
-
-if TYPE_CHECKING:
-    from simlayer.domains.terminal.shell.session import Session
 
 Tool = Callable[["Call"], None]
 TOOLS: Final[dict[str, Tool]] = {}
@@ -38,6 +36,7 @@ _FILTERS: Final = (
 _MEASURING: Final = ("wc", "cmp", "base64", "cksum", "md5sum", *(f"sha{n}sum" for n in (1, 224, 256, 384, 512)))
 _STOPS_EARLY: Final = re.compile(r".?grep (?:.* )?-[a-zA-Z]*[qm].*|sed .*(?<![a-zA-Z])q\b.*")
 _LEAST_OF_A_SAMPLE: Final = 4096
+_LONGEST_WAIT: Final = 600  # seconds
 
 
 def tool(*names: str) -> Callable[[Tool], Tool]:
@@ -56,10 +55,24 @@ class Failure(Exception):
         self.status = status
 
 
+class Launcher(Protocol):
+    """Starts programs. Tools and scripts both start others, so each is handed one."""
+
+    session: Session
+
+    def run(self, call: Call) -> None:
+        """Runs the program that `call` names, leaving its output and status there."""
+
+    def spawn(self, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> Call:
+        """Finds a program on the path and runs it. Raises `OSError` if it cannot be started."""
+
+    def interpret(self, call: Call, *, native: bool) -> None:
+        """Runs a call in an interpreter of its own: a script, or with `native` one of bashkit's tools."""
+
+
 class Call:
-    def __init__(self, session: Session, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> None:
-        self.session = session
-        self.disk = session.disk
+    def __init__(self, launcher: Launcher, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> None:
+        self.launcher, self.session, self.disk = launcher, launcher.session, launcher.session.disk
         self.name, self.args = words[0], list(words[1:])
         self.env = env
         self.stdin = stdin  # `None` if nothing is piped in
@@ -168,8 +181,17 @@ class Call:
             self.session.spend(len(text))
             self.disk.write(path, to_bytes(text), append=append)
 
+    def wait(self, seconds: float) -> None:
+        """Moves the clock, and takes no time."""
+        if self.disk.now + seconds > self.session.deadline:
+            self.disk.now, self.status = self.session.deadline, 124
+        elif seconds > _LONGEST_WAIT:
+            raise CutOff("it waited for too long", self.output())
+        else:
+            self.disk.now += seconds
+
     def spawn(self, words: Sequence[str], *, env: Mapping[str, str] | None = None, stdin: str | None = None) -> int:
         """Runs another program into this one's output. Raises `OSError` if it cannot be started."""
-        child = self.session.spawn(words, self.env if env is None else env, stdin)
+        child = self.launcher.spawn(words, self.env if env is None else env, stdin)
         self.pieces += child.pieces
         return child.status

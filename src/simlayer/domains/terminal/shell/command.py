@@ -11,8 +11,9 @@ from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.shell import disk as disks
 from simlayer.domains.terminal.shell import memory
-from simlayer.domains.terminal.shell.call import STDOUT
-from simlayer.domains.terminal.shell.interpreter import REPORT, borrow, on_own_thread
+from simlayer.domains.terminal.shell.call import STDOUT, TOOLS
+from simlayer.domains.terminal.shell.interpreter import REPORT, on_own_thread
+from simlayer.domains.terminal.shell.launcher import ProgramLauncher
 from simlayer.domains.terminal.shell.memory import DEFAULT_ENV, Memory
 from simlayer.domains.terminal.shell.outcome import CutOff, Restrictions, Result
 from simlayer.domains.terminal.shell.process import Process
@@ -69,8 +70,8 @@ class _Attempt:
             self.disk.settle(self.cwd)
         self.disk.born, self.disk.umask, self.disk.mtimes = self.memory.born, self.memory.umask, self.memory.mtimes
         self.disk.now = self.began = max(now, self.memory.clock)
-        self.session = Session(self.disk, noise, early)
-        self.process = Process(self.session)
+        self.session = Session(self.disk, TOOLS, noise, early)
+        self.process = Process(ProgramLauncher(self.session))
 
     def run(self, command: str, stdin: str) -> Result:
         stopped = ""
@@ -102,9 +103,9 @@ class _Attempt:
     def _interpret(self, command: str, stdin: str) -> int:
         process, remembered = self.process, self.memory
         command = carry(encodable(command).replace("\0", ""))
-        process.inspect(command := repair(command, remembered.definitions))
-        process.inspect(remembered.definitions)
-        with borrow(process) as interpreter:
+        process.scripts.inspect(command := repair(command, remembered.definitions))
+        process.scripts.inspect(remembered.definitions)
+        with process.borrow_interpreter() as interpreter:
             oldpwd = {"OLDPWD": remembered.oldpwd} if remembered.oldpwd else {}
             with self.disk.unrestricted():
                 interpreter.execute(memory.opening(self.cwd, self.env | oldpwd, self.noise) + remembered.definitions)

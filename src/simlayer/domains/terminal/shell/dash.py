@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from simlayer.domains.terminal.shell.syntax import Command, parse
+from simlayer.domains.terminal.syntax import Command, parse
 
 SHEBANG: Final = re.compile(r"#!.*[/ ](?:da)?sh\b")
 COMPLAINT: Final = re.compile(r"^(?:\S+: line \d+|(?:ba)?sh): (?!\d+: ).*", re.MULTILINE)  # which dash words otherwise

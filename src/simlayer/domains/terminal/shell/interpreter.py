@@ -9,19 +9,17 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any, Final, TypeVar
+from typing import Any, Final, TypeVar
 
 import bashkit
 
-from simlayer.domains.terminal.shell.bridge import Bridge
+from simlayer.domains.terminal.shell.bridge import Backend, Bridge
 from simlayer.domains.terminal.shell.call import TOOLS
 from simlayer.domains.terminal.shell.text import DISGUISE
 from simlayer.domains.terminal.tools import HOST
 
-if TYPE_CHECKING:
-    from simlayer.domains.terminal.shell.process import Process
-
 T = TypeVar("T")
+Dispatch = Callable[[Any], bashkit.BuiltinResult]  # runs a tool, given the context that bashkit has for it
 
 UNEXPORTED: Final = {"UID": "0", "EUID": "0"}  # bash's own variables, which bashkit takes only from the environment
 LAUNCH: Final = "__program"  # runs the program that its arguments name
@@ -59,7 +57,7 @@ def replaced() -> frozenset[str]:
 class Interpreter:
     def __init__(self, native: bool) -> None:
         """A `native` one keeps all of bashkit's own tools."""
-        self.process: Process | None = None
+        self.dispatch: Dispatch | None = None
         self.reusable = True
         self.uses = 0
         self.bridge = Bridge()
@@ -88,15 +86,15 @@ class Interpreter:
             return None
 
 
-def _dispatcher(interpreter: Interpreter) -> Callable[[Any], bashkit.BuiltinResult]:
+def _dispatcher(interpreter: Interpreter) -> Dispatch:
     """bashkit holds the result where the garbage collector cannot see it, so `interpreter` must be a weak reference.
 
     It also inspects the result once for each command's name, which takes far longer with a `partial`.
     """
 
     def dispatch(context: Any) -> bashkit.BuiltinResult:
-        assert interpreter.process is not None
-        return interpreter.process.dispatch(context)
+        assert interpreter.dispatch is not None
+        return interpreter.dispatch(context)
 
     return dispatch
 
@@ -138,21 +136,27 @@ def on_own_thread(work: Callable[[], T]) -> T:
 
 
 @contextmanager
-def borrow(process: Process) -> Iterator[Interpreter]:
-    """A script that leaves traces could also see those of others, such as process numbers, so it gets a new one."""
-    idle = [] if process.scripts.leaves_traces else _idle[process.native]
+def borrow(
+    dispatch: Dispatch, backend: Backend, leaves_traces: Callable[[], bool], *, native: bool
+) -> Iterator[Interpreter]:
+    """Lends an interpreter that runs tools through `dispatch` and has its files in `backend`.
+
+    A script that leaves traces could also see those of others, such as process numbers, so it gets a new interpreter,
+    which is not kept. `leaves_traces` is asked again at the end, since a script may read further scripts.
+    """
+    idle = [] if leaves_traces() else _idle[native]
     try:
         interpreter = idle.pop()
     except IndexError:
-        interpreter = Interpreter(process.native)
-    interpreter.process, interpreter.bridge.backend, process.interpreter = process, process.view, interpreter
+        interpreter = Interpreter(native)
+    interpreter.dispatch, interpreter.bridge.backend = dispatch, backend
     try:
         yield interpreter
     finally:
-        interpreter.process = None
-        del interpreter.bridge.backend, process.interpreter  # so that one that is not kept closes its files at once
+        interpreter.dispatch = None
+        del interpreter.bridge.backend
     interpreter.uses += 1
-    worn = not interpreter.reusable or interpreter.uses >= _MOST_USES or process.scripts.leaves_traces
+    worn = not interpreter.reusable or interpreter.uses >= _MOST_USES or leaves_traces()
     if not worn and len(idle) < _MOST_IDLE:
         interpreter.bash.restore_snapshot(interpreter.blank)
         idle.append(interpreter)

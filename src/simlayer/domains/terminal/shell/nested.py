@@ -4,17 +4,17 @@ import re
 
 from simlayer.domains.terminal.shell.call import Call
 from simlayer.domains.terminal.shell.outcome import CannotRun
-from simlayer.domains.terminal.shell.process import Process
 from simlayer.domains.terminal.shell.repairs import repair
 from simlayer.domains.terminal.shell.text import to_text
+from simlayer.domains.terminal.shell.view import View
 
 
-def prepare_shell(process: Process, call: Call) -> None:
+def prepare_shell(view: View, call: Call) -> None:
     """`call` is of `sh` or `bash`, or of a script by its path. Its arguments or its input may be replaced."""
     if call.name not in ("sh", "bash"):
-        process.inspect(" ".join(call.args))
+        view.scripts.inspect(" ".join(call.args))
         if not (text := _contents(call, call.name)).startswith("#!"):  # programs hand such a file to `sh`
-            process.inspect_as_sh(text)
+            view.scripts.inspect_as_sh(text)
         return
     at = 0
     while at < len(call.args) and re.fullmatch(r"[-+]-?[\w-]+", call.args[at]):
@@ -26,16 +26,16 @@ def prepare_shell(process: Process, call: Call) -> None:
     if "c" in letters and at < len(call.args):
         script = call.args[at]
         call.args[at] = repair(script)
-        process.inspect(call.args[at])
+        view.scripts.inspect(call.args[at])
     elif "s" in letters or at >= len(call.args) or call.args[at] == "-":
         script = call.stdin or ""
         call.stdin = call.stdin and repair(script)
-        process.inspect(call.stdin or "")
+        view.scripts.inspect(call.stdin or "")
     else:
         script = _contents(call, call.args[at])
-        process.view.script = call.disk.absolute(call.args[at])
+        view.script = call.disk.absolute(call.args[at])
     if call.name == "sh":
-        process.inspect_as_sh(f"set {options or '--'}\n{script}")
+        view.scripts.inspect_as_sh(f"set {options or '--'}\n{script}")
 
 
 def _contents(call: Call, path: str) -> str:

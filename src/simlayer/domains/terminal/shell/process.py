@@ -1,28 +1,23 @@
 """One script in one interpreter: the tools that it calls, its redirections, and the order of its output."""
 
-from __future__ import annotations
-
 import errno
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Final
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Final
 
 import bashkit
 
 from simlayer.domains.terminal.files.tree import split
 from simlayer.domains.terminal.shell import dash, wording
-from simlayer.domains.terminal.shell.call import STDERR, STDOUT, Call
+from simlayer.domains.terminal.shell.call import STDERR, STDOUT, Call, Launcher
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE
-from simlayer.domains.terminal.shell.interpreter import LAUNCH, OPEN, REPORT, STREAMED, UNEXPORTED, Interpreter
+from simlayer.domains.terminal.shell.interpreter import LAUNCH, OPEN, REPORT, STREAMED, UNEXPORTED, Interpreter, borrow
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
 from simlayer.domains.terminal.shell.redirections import OPENED, Opening
-from simlayer.domains.terminal.shell.repairs import unrepaired
 from simlayer.domains.terminal.shell.scripts import Scripts
 from simlayer.domains.terminal.shell.text import DISGUISE, ENDLESS, carry, to_bytes, to_text, unload
 from simlayer.domains.terminal.shell.view import View
-
-if TYPE_CHECKING:
-    from simlayer.domains.terminal.shell.session import Session
 
 MOST_OUTPUT: Final = 1 << 20
 
@@ -33,13 +28,12 @@ _OWN_ALIAS: Final = re.compile(rf"alias \w+='{DISGUISE}\w+'\n")
 class Process:
     interpreter: Interpreter
 
-    def __init__(self, session: Session, *, native: bool = False) -> None:
-        self.native = native
-        self.session = session
-        self.view = View(self)
+    def __init__(self, launcher: Launcher, *, native: bool = False) -> None:
+        self._launcher, self.session = launcher, launcher.session
+        self.scripts = Scripts(self.session)
+        self.view = View(self.session, self.scripts, self.redirect, self.abort, native=native)
         self.pieces: list[tuple[int, str]] = []
         self.report: list[str] | None = None
-        self.scripts = Scripts()
         self._unshown: list[tuple[int, str]] = []  # what tools wrote since bashkit last passed output on
         self._substituted: list[str] = []  # errors in process substitutions, which bashkit drops
         self._mixed: dict[str, str] = {}  # stdout then stderr, as bashkit joins them -> as they were written
@@ -48,29 +42,18 @@ class Process:
         self._opened: dict[str, Opening] = {}  # by the name that `redirections` gave
         self._opening: Opening | None = None  # which the next redirection is for
         self._status = 0  # `$?` before the last opening
-        self._sh_script = ""  # what has been run as `sh`
         self._write_errors: list[str] = []
         self._size = 0
         self._error: BaseException | None = None
 
-    def inspect(self, script: str) -> None:
-        """Takes note of a script that is about to run."""
-        for part in self.scripts.add(script):
-            self.session.cannot(part)
-        self.session.sure &= not self.scripts.machine_bound and not unrepaired(script)
-        disk = self.session.disk
-        if not disk.root or disk.restrictions.denied or disk.restrictions.read_only:
-            if self.scripts.has(r"(\[|\btest) (! )?-[rw] "):
-                self.session.cannot("test of permission")  # bashkit's only looks whether the file exists
-
-    @property
-    def runs_sh(self) -> bool:
-        return bool(self._sh_script)
-
-    def inspect_as_sh(self, script: str) -> None:
-        self._sh_script += script + "\n"
-        for part in dash.differences(script):
-            self.session.cannot(f"sh: {part}")
+    @contextmanager
+    def borrow_interpreter(self) -> Iterator[Interpreter]:
+        with borrow(self.dispatch, self.view, lambda: self.scripts.leaves_traces, native=self.view.native) as lent:
+            self.interpreter = lent
+            try:
+                yield lent
+            finally:
+                del self.interpreter  # so that one that is not kept closes its files at once
 
     def execute(self, script: str) -> int:
         """Raises `CutOff`, and whatever else had to pass through bashkit."""
@@ -114,7 +97,7 @@ class Process:
             piped = self._last and stdin == self._last[1].output() and self.scripts.follows(self._last[1].name, r"\|")
             self._upstream = self._upstream | self.session.disk.seen if piped else set()
             if self._opens(number):
-                self.session.run(call)
+                self._launcher.run(call)
             if stdin and not call.stdin and not self.scripts.feeds(call.name):
                 self.session.sure = False  # bashkit will offer the same input to the next command of the group
             self._last = number, call
@@ -139,7 +122,7 @@ class Process:
                     raise CannotRun("output to a process")
                 session.pipes[word] = unload(to_text(context.fs.read_file(word)))
         env = {name: text for name, text in context.env.items() if name not in UNEXPORTED}
-        call = Call(session, words, env, None if stdin is None else self._in_order(unload(stdin)))
+        call = Call(self._launcher, words, env, None if stdin is None else self._in_order(unload(stdin)))
         call.stdin_is_file = stdin is not None and self.scripts.follows(call.name, r"(?<!<)<(?![<(])")
         call.stdin_is_lost = stdin is None and context.name in STREAMED
         call.source = self.scripts.text
@@ -165,7 +148,7 @@ class Process:
                 return False
         return True
 
-    def redirect(self, path: str, text: str, *, append: bool) -> None:
+    def redirect(self, path: str, text: str, append: bool) -> None:
         """Writes what bashkit has collected for a file, once the command is over."""
         opening, self._opening = self._opening, None
         if path.startswith(OPENED):
@@ -231,10 +214,10 @@ class Process:
         return "" if self.scripts.follows(words[0], "2> */dev/null|2>&1") else wording.write_error(words, size) + "\n"
 
     def _in_order(self, text: str) -> str:
-        if self._sh_script:
+        if self.scripts.sh_text:
             if complaint := dash.COMPLAINT.search(text):
                 self.session.cannot(f"sh: {complaint[0]}")
-            if "\\" in text and dash.echoes_variables(self._sh_script):
+            if "\\" in text and dash.echoes_variables(self.scripts.sh_text):
                 self.session.cannot("sh: echo of a backslash")
         if OPEN in text or LAUNCH in text:  # a trace, or a function's source, shows the rewritten script
             self.session.sure = False

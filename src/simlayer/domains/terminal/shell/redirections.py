@@ -18,7 +18,7 @@ from msgspec import Struct
 from simlayer.domains.terminal.shell import programs
 from simlayer.domains.terminal.shell.call import TOOLS
 from simlayer.domains.terminal.shell.interpreter import OPEN
-from simlayer.domains.terminal.shell.syntax import Command, Redirection
+from simlayer.domains.terminal.syntax import Command, Redirection
 
 OPENED: Final = "/tmp/.opened/"
 

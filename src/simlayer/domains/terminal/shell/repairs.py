@@ -6,8 +6,8 @@ from typing import Final
 
 from simlayer.domains.terminal.shell.interpreter import ACCESS, LAUNCH
 from simlayer.domains.terminal.shell.redirections import Insertion, open_first
-from simlayer.domains.terminal.shell.syntax import Command, parse
 from simlayer.domains.terminal.shell.text import CARRIED_NUL
+from simlayer.domains.terminal.syntax import Command, parse
 
 _QUOTED: Final = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
 _REST: Final = rf"""(?:{_QUOTED}|(?! #)[^|;&\n'"<(])*+"""  # of a simple command

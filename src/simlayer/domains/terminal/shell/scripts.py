@@ -4,7 +4,10 @@ import math
 import re
 from typing import Final
 
+from simlayer.domains.terminal.shell import dash
 from simlayer.domains.terminal.shell.outcome import CutOff
+from simlayer.domains.terminal.shell.repairs import unrepaired
+from simlayer.domains.terminal.shell.session import Session
 
 _HERE_DOCUMENT: Final = re.compile(r"""(?<!<)<<-? *(['"\\]?)(\w+)['"]?([^\n]*)\n((?:[^\n]*\n)*?)\t*\2$""", re.MULTILINE)
 _QUOTED: Final = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\S)#[^\n]*""", re.DOTALL)
@@ -30,12 +33,29 @@ _WITHIN_COMMAND: Final = r"(?:[^;|&\n)`]|&(?=>)|(?<=>)&)*"
 class Scripts:
     """All that one interpreter has read."""
 
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.sh_text = ""  # what has been run as `sh`
         self.text = ""  # without the here-documents that are taken literally
         self.bare = ""  # without quoted text either
         self._known: set[str] = set()
 
-    def add(self, script: str) -> list[str]:
+    def inspect(self, script: str) -> None:
+        """Takes note of a script that is about to run."""
+        for part in self._add(script):
+            self._session.cannot(part)
+        self._session.sure &= not self.machine_bound and not unrepaired(script)
+        disk = self._session.disk
+        if not disk.root or disk.restrictions.denied or disk.restrictions.read_only:
+            if self.has(r"(\[|\btest) (! )?-[rw] "):
+                self._session.cannot("test of permission")  # bashkit's only looks whether the file exists
+
+    def inspect_as_sh(self, script: str) -> None:
+        self.sh_text += script + "\n"
+        for part in dash.differences(script):
+            self._session.cannot(f"sh: {part}")
+
+    def _add(self, script: str) -> list[str]:
         """Returns the parts that bashkit would get wrong without saying so. Raises `CutOff` for a bomb."""
         if script in self._known:
             return []

@@ -1,13 +1,11 @@
 """The disk as bashkit sees it, for redirections, patterns, tests and scripts."""
 
-from __future__ import annotations
-
 import errno
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from simlayer.domains.terminal.files.entry import Entry
 from simlayer.domains.terminal.files.tree import failure, join, split
@@ -17,13 +15,10 @@ from simlayer.domains.terminal.shell.interpreter import LAUNCH
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.redirections import OPENED
 from simlayer.domains.terminal.shell.repairs import repair
+from simlayer.domains.terminal.shell.scripts import Scripts
+from simlayer.domains.terminal.shell.session import PROGRAM_DIRECTORIES, Session
 from simlayer.domains.terminal.shell.text import carry, to_bytes, to_text, unload
-from simlayer.domains.terminal.tools import PATH
 
-if TYPE_CHECKING:
-    from simlayer.domains.terminal.shell.process import Process
-
-PROGRAM_DIRECTORIES: Final = PATH.split(":")
 STDIN_FILE: Final = "/tmp/.stdin"
 STDOUT_FILE: Final = "/tmp/.stdout"  # keeps bytes exact, which bashkit's streams do not
 
@@ -33,10 +28,27 @@ _OTHER_LANGUAGE: Final = re.compile(rb"#!(?!.*\b(ba|da)?sh\b)|\x7fELF")
 
 
 class View:
-    def __init__(self, process: Process) -> None:
-        self.process = process
-        self.session = process.session
-        self.disk = process.session.disk
+    """The `Backend` of one interpreter.
+
+    Args:
+        session: That of the command.
+        scripts: What the interpreter has read. Files that it reads as scripts are added.
+        redirect: Writes the text of a redirection: it takes the path, the text and whether to append.
+        abort: Stops the script with an error.
+        native: Whether one of bashkit's own tools runs, which reads files as data only.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        scripts: Scripts,
+        redirect: Callable[[str, str, bool], None],
+        abort: Callable[[BaseException], None],
+        *,
+        native: bool,
+    ) -> None:
+        self.session, self.disk, self.scripts, self.native = session, session.disk, scripts, native
+        self._redirect, self._abort = redirect, abort
         self.streams: dict[str, bytes] = {}
         self.script: str | None = None  # the file that a shell was started on, whatever its name and first line
         self.refused: set[str] = set()  # the names of files that bashkit will take for missing
@@ -58,7 +70,7 @@ class View:
 
     def stat(self, path: str) -> Entry:
         entry = self._special(path) or self.disk.stat(path, follow=False)
-        if entry.type == "dir" and self.process.scripts.follows("cd", rf"\b{re.escape(split(path)[1])}\b"):
+        if entry.type == "dir" and self.scripts.follows("cd", rf"\b{re.escape(split(path)[1])}\b"):
             with self._noting_refusal(path):  # bashkit's `cd` asks only whether a directory is there
                 self.disk.enter(path)
         return entry
@@ -78,9 +90,9 @@ class View:
         with self._noting_refusal(path):
             data = special.data if special else self.disk.read(path)
         self.session.spend(len(data))
-        if self.process.native:
+        if self.native:
             return data
-        text, name, scripts = to_text(data), split(path)[1], self.process.scripts
+        text, name, scripts = to_text(data), split(path)[1], self.scripts
         looks_like_program = name.endswith(".sh") or data.startswith((b"#!", b"\x7fELF"))
         named = path == self.script or scripts.sources(name) or scripts.starts(name)
         if not special and (named or (looks_like_program and scripts.runs(name))):
@@ -88,11 +100,11 @@ class View:
                 self.session.cannot(path)
                 return b""
             self.session.spend(_WORK_OF_A_SCRIPT)
-            as_sh = self.process.runs_sh if scripts.sources(name) else dash.SHEBANG.match(text)
+            as_sh = scripts.sh_text if scripts.sources(name) else dash.SHEBANG.match(text)
             if as_sh and path != self.script:
-                self.process.inspect_as_sh(text)
+                scripts.inspect_as_sh(text)
             text = text if path != self.script and scripts.takes_input(name) else repair(text, scripts.text)
-            self.process.inspect(text)
+            scripts.inspect(text)
         return carry(text).encode()
 
     def write_file(self, path: str, data: bytes) -> None:
@@ -106,7 +118,7 @@ class View:
             self.streams[path] += data
             return
         self.session.spend(len(data))
-        self.process.redirect(path, unload(to_text(data)), append=append)
+        self._redirect(path, unload(to_text(data)), append)
 
     def read_dir(self, path: str) -> list[tuple[str, Entry]]:
         real = self.disk.locate(path)
@@ -118,7 +130,7 @@ class View:
         return target
 
     def unsupported(self, error: BaseException) -> None:
-        self.process.abort(CannotRun(str(error)) if isinstance(error, NotImplementedError) else error)
+        self._abort(CannotRun(str(error)) if isinstance(error, NotImplementedError) else error)
 
     def offer(self, stdin: str) -> str:
         """The redirection that gives a command this input."""

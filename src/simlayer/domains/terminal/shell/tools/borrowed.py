@@ -56,7 +56,7 @@ def _differs_between_awks(program: str, read: str, written: str) -> bool:
 
 
 def _run_awk(call: Call, program: str) -> None:
-    call.session.interpret(call, native=True)
+    call.launcher.interpret(call, native=True)
     complaint = call.output(STDERR)
     if (mistake := _AWK_MISTAKE.match(complaint)) and (worded := _as_mawk(mistake, program)):
         call.pieces, call.status, call.session.sure = [], 0, False
@@ -93,7 +93,7 @@ def _failure(call: Call, path: str) -> OSError | None:
 def jq(call: Call) -> None:
     if any(re.search(r"\b(now|localtime|input_filename)\b|^--(version|help)", word) for word in call.args):
         raise CannotRun("jq")
-    call.session.interpret(call, native=True)
+    call.launcher.interpret(call, native=True)
     complaint = call.output(STDERR)
     call.session.sure &= "(at " not in complaint  # jq's versions word these differently
     if not _JQ_OWN_WORDS.fullmatch(complaint):
@@ -103,7 +103,7 @@ def jq(call: Call) -> None:
 @tool("od", "xxd", "hexdump", "strings", "numfmt", "unexpand")
 def as_it_is(call: Call) -> None:
     call.session.sure = False
-    call.session.interpret(call, native=True)
+    call.launcher.interpret(call, native=True)
     complaint = call.output(STDERR)
     if not re.fullmatch(r"((od|xxd): \S{2,}: No such file or directory\n)?", complaint):  # any other is bashkit's own
         raise CannotRun(complaint.strip())

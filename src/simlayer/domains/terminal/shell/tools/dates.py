@@ -49,4 +49,4 @@ def sleep(call: Call) -> None:
         if not (match := re.fullmatch(r"(\d+\.?\d*|\.\d+|inf|infinity)([smhd]?)", word)):
             raise UsageError(f"invalid time interval {call.cite(word)}")
         seconds += float(match[1]) * _SECONDS[match[2]]
-    call.session.wait(call, seconds)
+    call.wait(seconds)

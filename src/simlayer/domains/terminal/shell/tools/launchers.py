@@ -111,6 +111,6 @@ def xargs(call: Call) -> None:
 def echo(call: Call) -> None:
     """For other programs to start. The shell has its own."""
     if call.args and re.fullmatch(r"-[neE]+", call.args[0]):
-        call.session.interpret(call, native=True)
+        call.launcher.interpret(call, native=True)
     else:
         call.print(" ".join(call.args))

@@ -133,7 +133,7 @@ def head_or_tail(call: Call) -> None:
     if "f" in given and given.operands and not any(map(call.disk.lookup, given.operands)):
         call.error("no files remaining")
     elif given.any("fF") and given.operands and not call.status:
-        call.session.wait(call, math.inf)
+        call.wait(math.inf)
 
 
 def _more(call: Call, sample: str, count: int, in_bytes: bool) -> str:

@@ -1,0 +1,126 @@
+"""Starts the programs of one command: a simulated tool, a nested shell, or a program that is not simulated."""
+
+import errno
+import shlex
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Final
+
+from simlayer.domains.terminal.commands import Simple
+from simlayer.domains.terminal.files.tree import failure, split
+from simlayer.domains.terminal.shell import memory, programs
+from simlayer.domains.terminal.shell.call import STDERR, STDOUT, TOOLS, Call, Failure
+from simlayer.domains.terminal.shell.interpreter import on_own_thread
+from simlayer.domains.terminal.shell.nested import prepare_shell
+from simlayer.domains.terminal.shell.options import UsageError
+from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
+from simlayer.domains.terminal.shell.process import Process
+from simlayer.domains.terminal.shell.session import BUILTINS_ON_DISK, SHELL_ONLY, Session
+from simlayer.domains.terminal.shell.text import carry, to_bytes, to_text, unload
+from simlayer.domains.terminal.shell.view import STDOUT_FILE
+
+_WORK_OF_A_CALL: Final = 32 << 10
+_WORK_OF_A_PROCESS: Final = 128 << 10
+_DEEPEST: Final = 12
+_USAGE_STATUS: Final = {"ls": 2, "sort": 2, "grep": 2, "diff": 2, "cmp": 2, "env": 125, "timeout": 125, "tar": 64}
+
+
+class ProgramLauncher:
+    """The `Launcher` that tools and interpreters are given."""
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.disk = session, session.disk
+        self._depth = 0
+
+    def run(self, call: Call) -> None:
+        self.session.calls += 1
+        self.session.spend(_WORK_OF_A_CALL)
+        self.disk.seen.clear()
+        try:
+            if call.name not in SHELL_ONLY and not self.session.installed(call.name):
+                self.session.not_found(call.name)
+                call.write(f"bash: line 1: {call.name}: command not found\n", STDERR)
+                call.status = 127
+            elif call.name in TOOLS:
+                TOOLS[call.name](call)
+                if call.sampled:
+                    call.finish_sample()
+            elif call.name in BUILTINS_ON_DISK:
+                self.interpret(call, native=call.name not in ("bash", "sh"))
+            else:
+                self._run_unsimulated(call)
+        except UsageError as error:
+            call.error(str(error), status=_USAGE_STATUS.get(call.name, 1))
+            prefix = f"{call.name}: " if call.name in ("diff", "cmp") else ""
+            call.write(f"{prefix}Try '{call.name} --help' for more information.\n", STDERR)
+        except Failure as error:
+            call.error(str(error), status=error.status)
+        except CannotRun as error:
+            self.session.cannot(str(error))
+            call.pieces, call.status = [], 0
+        except CutOff:
+            raise
+        except Exception:
+            # Input that a tool's simulation did not foresee has no answer here, which is safer than a made-up one.
+            self.session.cannot(shlex.join([call.name, *call.args]))
+
+    def _run_unsimulated(self, call: Call) -> None:
+        date = f"{datetime.fromtimestamp(self.disk.now, UTC):%Y-%m-%d %H:%M:%S}"
+        reply = programs.offline_reply([call.name, *call.args], date) if self.disk.restrictions.offline else None
+        if reply is not None:
+            self.disk.struck = self.disk.struck or "no_network"
+            call.write(reply[0], STDERR)
+            call.status = reply[1]
+            return
+        self.session.cannot(call.name)
+        for word in call.args:
+            if self.disk.kind(path := self.disk.absolute(word)) == "file":
+                self.disk.touched[path] = None
+        if Simple((call.name, *call.args)).runs_tests:
+            self.session.ran_tests = True
+            if self.disk.restrictions.tests_fail:
+                call.error("the test run ended without a result")
+
+    def spawn(self, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> Call:
+        if (path := self.session.which(words[0], env)) is None:
+            raise failure(errno.EACCES if "/" in words[0] and self.disk.lookup(words[0]) else errno.ENOENT)
+        script = self.disk.kind(self.disk.absolute(path)) is not None
+        call = Call(self, [path if script else split(path)[1], *words[1:]], env, stdin)
+        if script:
+            self.interpret(call, native=False)
+        else:
+            self.run(call)
+        return call
+
+    def interpret(self, call: Call, *, native: bool) -> None:
+        self.session.spend(_WORK_OF_A_PROCESS)
+        if self._depth >= _DEEPEST:
+            raise CutOff("it starts processes without end")
+        cwd, umask = self.disk.cwd, self.disk.umask
+        self._depth += 1
+        try:
+            on_own_thread(lambda: self._interpret(call, native))
+        finally:
+            self._depth -= 1
+            self.disk.cwd, self.disk.umask = cwd, umask
+
+    def _interpret(self, call: Call, native: bool) -> None:
+        process = Process(self, native=native)
+        if not native:
+            prepare_shell(process.view, call)
+        with process.borrow_interpreter():
+            words = [call.name, *call.args]
+            for at, word in enumerate(words):
+                if word in self.session.pipes:  # bashkit would look for it among its own
+                    words[at] = f"/tmp/.pipe{at}"
+                    process.view.streams[words[at]] = to_bytes(self.session.pipes[word])
+            script = carry(shlex.join(words))
+            if call.stdin is not None:
+                script += process.view.offer(call.read("-"))
+            if native:
+                process.view.streams[STDOUT_FILE] = b""
+                script += f" >> {STDOUT_FILE}"
+            process.interpreter.execute(memory.opening(self.disk.cwd, call.env, self.session.noise))
+            call.status = process.execute(script)
+            call.write(unload(to_text(process.view.streams.get(STDOUT_FILE, b""))), STDOUT)
+            call.pieces += process.pieces
