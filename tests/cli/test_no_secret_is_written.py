@@ -70,3 +70,12 @@ def test_a_saved_episodes_id_does_not_depend_on_its_secrets(write_world, monkeyp
     saved = default_redactor().redact_episode(sim.episode)
     monkeypatch.setenv("SIMLAYER_REDACTION_KEY", "another" * 5)
     assert len({sim.episode.id, saved.id, default_redactor().redact_episode(sim.episode).id}) == 3
+
+
+def test_text_typed_into_a_simulated_password_field_is_not_saved(write_world, tmp_path):
+    screen = "RootWebArea 'Sign in'\n\t[1] textbox 'User'\n\t[2] textbox 'Code word', password"
+    world = write_world(json.dumps({"format": 1, "domain": "web", "initial_observation": screen}))
+    script = f'fill {{"bid": "1", "value": "ada-king"}}\nfill {{"bid": "2", "value": "{MARK}"}}\n'
+    assert run_cli("play", world, "-o", tmp_path / "played.jsonl", input=script).returncode == 0
+    saved = (tmp_path / "played.jsonl").read_text()
+    assert "ada-king" in saved and MARK not in saved

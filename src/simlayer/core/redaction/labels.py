@@ -8,7 +8,10 @@ from itertools import pairwise
 from simlayer.core.placeholders import PREFIX
 
 # Every name that `label_of` accepts holds one of these, in lower case. Text without any needs no closer look.
-CUES = ("pass", "pw", "pin", "secret", "token", "key", "auth", "cookie", "credential", "hook")
+CUES = (
+    *("pass", "pwd", "secret", "token", "key", "auth", "cookie", "credential", "hook"),
+    *(name + end for name in ("pw", "pin") for end in '"=:'),  # alone, these are inside many words
+)
 
 
 class Label(Enum):
