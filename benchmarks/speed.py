@@ -21,6 +21,7 @@ BENCHMARKS = {
     "invent": ("invent-search", "invented_worlds --count 1000 --solve 36 --seed 2026"),
     "variants": ("variants", "variants {splits}"),
     "rollouts": ("scale", "rollouts {splits}"),
+    "long-episodes": ("scale", "long_episodes {splits}"),
     "bench": ("bench", "bench_concurrency"),
     "large-import": ("import", "large_inputs import"),
     "long-serve": ("serve", "large_inputs serve"),

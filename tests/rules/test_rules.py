@@ -92,7 +92,7 @@ def test_a_state_larger_than_the_limit_can_be_read_and_replaced_step_after_step(
     change = [{"set": "state.rows", "value": "${[row for row in state.rows if row.id != args.id]}"}]
     text = "x" * 1_000_000
     rows = FrozenList(FrozenDict(id=n, text=text) for n in range(60))
-    sim = start({"change": change, "text": "${len(state.rows)}"})._world.start(state=FrozenDict(rows=rows))
+    sim = start({"change": change, "text": "${len(state.rows)}"}).world.start(state=FrozenDict(rows=rows))
     assert [sim.step("do", {"id": n}).text for n in range(3)] == ["59", "58", "57"]
 
 

@@ -1,4 +1,4 @@
-"""A cached property for objects that live for one step."""
+"""A cached property for objects that are made by the thousand."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar

@@ -21,7 +21,7 @@ def _refuse(*_: Any, **__: Any) -> NoReturn:
 
 
 class FrozenDict(dict[str, Any]):
-    __slots__ = ("_size",)  # kept by the rules' limits, so that shared parts are measured once
+    __slots__ = ("known_size",)  # kept by the rules' limits, so that shared parts are measured once
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -32,7 +32,7 @@ class FrozenDict(dict[str, Any]):
 
 
 class FrozenList(list[Any]):
-    __slots__ = ("_size",)
+    __slots__ = ("known_size",)
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
     append = clear = extend = insert = pop = remove = reverse = sort = _refuse
 

@@ -7,8 +7,10 @@ from typing import TypeVar
 from msgspec import UNSET
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT, EMPTY, FrozenDict, KeyPath, get_in, set_in
-from simlayer.rules.expression import BadExpression, Expression, Scope, evaluate_keys, split_path
+from simlayer.core.lazy import lazy
+from simlayer.core.overlay import DICTS, LISTS, WIDE, State, extend, flatten, read_in, write_in
+from simlayer.core.state import ABSENT, EMPTY, KeyPath
+from simlayer.rules.expression import BadExpression, Expression, Scope, compile_path, split_path
 from simlayer.rules.limits import ITEM, size_of, this_thread
 from simlayer.rules.spec import ChangeSpec
 from simlayer.rules.template import compile_template
@@ -30,6 +32,8 @@ def compiled(key: str, build: Callable[[Json, Collection[str]], T], data: Json, 
 
 
 class Change:
+    """A checked `ChangeSpec`. Building one raises `SpecError`."""
+
     def __init__(self, spec: ChangeSpec, names: Set[str]) -> None:
         verbs = [verb for verb in _VERBS if getattr(spec, verb) is not None]
         if len(verbs) != 1:
@@ -54,51 +58,54 @@ class Change:
         self.where = None if spec.where is None else compiled("where", Expression, spec.where, names)
         self.value = compiled("value", compile_template, None if spec.value is UNSET else spec.value, names)
 
-    def apply(self, scope: Scope) -> None:
-        """Replace `scope["state"]` with the changed state."""
-        if self.each is None:
-            scope["state"] = self._once(scope)
-            return
-        inner = dict(scope)
-        with this_thread.budget:
-            items = self.each(scope)
-            this_thread.budget.spend(ITEM * len(items))
-            for item in items:
-                inner[self.variable] = item
-                inner["state"] = self._once(inner)
-        scope["state"] = inner["state"]
+    @lazy
+    def _path(self) -> Callable[[Scope], KeyPath]:
+        return compile_path(self.keys)
 
-    def _once(self, scope: Scope) -> FrozenDict:
-        state: FrozenDict = scope["state"]
-        if self.when is None or self.when(scope):
-            path = evaluate_keys(self.keys, scope)
-            state = set_in(state, path, self._new_value(state, path, scope))
+    def apply(self, scope: Scope) -> None:
+        """Replace `scope["state"]` with the changed state, as frozen JSON."""
+        with this_thread.budget:
+            scope["state"] = flatten(self.run(scope))
+
+    def run(self, scope: Scope) -> State:
+        """The changed state. The caller holds the budget."""
+        if self.each is None:
+            return self._run_once(scope)
+        inner, items = dict(scope), self.each.run(scope)
+        this_thread.budget.spend(ITEM * len(items))
+        for item in items:
+            inner[self.variable] = item
+            inner["state"] = self._run_once(inner)
+        state: State = inner["state"]
         return state
 
-    def _new_value(self, state: FrozenDict, path: KeyPath, scope: Scope) -> Json:
+    def _run_once(self, scope: Scope) -> State:
+        state: State = scope["state"]
+        if self.when is None or self.when.run(scope):
+            path = self._path(scope)
+            state = write_in(state, path, self._new_value(state, path, scope))
+        return state
+
+    def _new_value(self, state: State, path: KeyPath, scope: Scope) -> Json:
         if self.where is not None:
-            return self._selected(get_in(state, path), self.where, dict(scope))
+            return self._selected(flatten(read_in(state, path)), self.where, dict(scope))
         if self.verb == "delete":
             return ABSENT
-        value = self._stored(scope, get_in(state, path) if self.verb == "set" else None)
+        value = self.value.run(scope)
+        size = size_of(value)
+        if self.verb == "set" and size > _LARGE:
+            # A large collection or database that takes the place of its older self costs only what it grew by.
+            size = max(0, size - size_of(flatten(read_in(state, path))))
+        # It counts in full even where it is shared, or a state put inside itself would double for free.
+        this_thread.budget.spend(size)
         if self.verb == "set":
             return value
         if self.verb == "merge":
-            return {**get_in(state, path, EMPTY), **value}
-        old, added = get_in(state, path, []), [value] if self.verb == "append" else value
-        if not isinstance(old, list) or not isinstance(added, list):
+            return _merged(read_in(state, path, EMPTY), value)
+        old, added = read_in(state, path, []), [value] if self.verb == "append" else value
+        if not isinstance(old, LISTS) or not isinstance(added, list):
             raise TypeError(f"`{self.verb}` works on lists")
-        return old + added
-
-    def _stored(self, scope: Scope, replaced: Json = None) -> Json:
-        """The value, counted in full even where it is shared, or a state put inside itself would double for free."""
-        budget = this_thread.budget
-        with budget:
-            value = self.value(scope)
-            size = size_of(value)
-            # A large collection or database that takes the place of its older self costs only what it grew by.
-            budget.spend(max(0, size - size_of(replaced)) if size > _LARGE else size)
-        return value
+        return extend(old, added)
 
     def _selected(self, collection: Json, where: Expression, scope: Scope) -> Json:
         """`collection` with the items that meet `where` deleted, or merged with the value."""
@@ -109,8 +116,17 @@ class Change:
         kept = []
         for key, item in collection.items() if isinstance(collection, dict) else enumerate(collection):
             scope["key"], scope["item"] = key, item
-            if not where(scope):
+            if not where.run(scope):
                 kept.append((key, item))
             elif self.verb == "merge":
-                kept.append((key, {**item, **self._stored(scope)}))
+                kept.append((key, {**item, **(fields := self.value.run(scope))}))
+                this_thread.budget.spend(size_of(fields))
         return dict(kept) if isinstance(collection, dict) else [item for _, item in kept]
+
+
+def _merged(old: Json, fields: Json) -> Json:
+    if not (isinstance(old, DICTS) and isinstance(fields, dict) and len(old) >= WIDE):
+        return {**flatten(old), **fields}
+    for key, value in fields.items():
+        old = write_in(old, (str(key),), value)
+    return old

@@ -1,32 +1,31 @@
-"""Expressions: Python's, without side effects, interpreted by simpleeval.
+"""Expressions: Python's, without side effects.
 
-A tree is checked and rewritten once, when its world loads. `a.b` becomes `a["b"]` and `a.f(b)` becomes `f(a, b)`, so
-evaluation never reaches a Python attribute: it sees JSON values and the functions in `functions.py`, and nothing else.
+A tree is checked and rewritten when its world loads, and `compiler.py` compiles it on its first use. `a.b` becomes
+`a["b"]` and `a.f(b)` becomes `f(a, b)`, so evaluation never reaches a Python attribute: it sees JSON values and the
+functions in `functions.py`, and nothing else.
 """
 
 import ast
-import threading
-from collections.abc import Collection
-from typing import Any
-
-import simpleeval
+from collections.abc import Callable, Collection
 
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import Json
+from simlayer.core.lazy import lazy
 from simlayer.core.python_text import parse_expression
 from simlayer.core.state import KeyPath
-from simlayer.rules.functions import FUNCTIONS, OPERATORS, SELECTING, SHALLOW
-from simlayer.rules.limits import BUILT, ITEM, bounded, size_of, this_thread
+from simlayer.rules.compiler import Compiled, compile_tree
+from simlayer.rules.functions import ARITHMETIC, COMPARISONS, FUNCTIONS
+from simlayer.rules.limits import bounded, this_thread
 
 Scope = dict[str, Json]
 
 # What an expression raises when the data is not as it expects. A rule that meets one does not apply.
-MISMATCH = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, simpleeval.InvalidExpression)
+MISMATCH = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
 
 _LITERALS = {"true": True, "false": False, "null": None}
 _PLAIN_NODES = (
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Subscript, ast.Slice, ast.keyword),
-    *(ast.Dict, ast.List, ast.Tuple, ast.And, ast.Or, ast.Load, *OPERATORS),
+    *(ast.Dict, ast.List, ast.Tuple, ast.And, ast.Or, ast.Not, ast.Load, *ARITHMETIC, *COMPARISONS),
 )
 
 
@@ -34,10 +33,46 @@ class BadExpression(Exception):
     """The text of an expression or template is wrong, whatever the data."""
 
 
-class Expression:
-    """Parsed once, evaluated many times. `names` are the variables that it may use."""
+class Evaluable:
+    """An expression or a template. Calling it with a scope gives its value, or raises `MISMATCH` or `LimitExceeded`.
 
-    __slots__ = ("source", "tree", "uses")
+    Attributes:
+        uses: The variables that it reads.
+    """
+
+    uses: frozenset[str]
+
+    def compile(self) -> Compiled:
+        raise NotImplementedError
+
+    @lazy
+    def run(self) -> Compiled:
+        """The function that gives its value, for a caller that holds the budget."""
+        return self.compile()
+
+    def __call__(self, scope: Scope) -> Json:
+        budget = this_thread.budget
+        if not budget.held:
+            budget.spent = budget.loops = 0
+        return self.run(scope)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "run"}  # a closure cannot be pickled
+
+
+class Expression(Evaluable):
+    """A checked expression.
+
+    Args:
+        source: Its text.
+        names: The variables that it may use.
+
+    Attributes:
+        tree: Its syntax tree, as rewritten.
+
+    Raises:
+        BadExpression: The text is not in the language, or names an unknown variable or function.
+    """
 
     def __init__(self, source: str, names: Collection[str]) -> None:
         self.source = source.strip()
@@ -48,8 +83,8 @@ class Expression:
             raise BadExpression("the expression is nested too deeply") from None
         self.uses = frozenset(checker.used)
 
-    def __call__(self, scope: Scope) -> Json:
-        return evaluate(self.tree, scope)
+    def compile(self) -> Compiled:
+        return compile_tree(self.tree)
 
 
 def parse(source: str) -> ast.expr:
@@ -62,16 +97,14 @@ def parse(source: str) -> ast.expr:
 
 
 def evaluate(tree: ast.expr, scope: Scope) -> Json:
-    evaluator = _threads.evaluator
-    evaluator.names, evaluator.loops = scope, 0
-    if not evaluator.budget.held:
-        evaluator.budget.spent = 0
-    return evaluator._eval(tree)
+    """The value of a part of an `Expression`'s tree. It is compiled anew each time."""
+    with this_thread.budget:
+        return compile_tree(tree)(scope)
 
 
 def loops_run() -> int:
-    """How many items the last evaluation in this thread looped over."""
-    return _threads.evaluator.loops
+    """How many items the last expression or rule in this thread looped over."""
+    return this_thread.budget.loops
 
 
 def split_path(tree: ast.expr) -> tuple[str, list[ast.expr]] | None:
@@ -89,12 +122,18 @@ def split_path(tree: ast.expr) -> tuple[str, list[ast.expr]] | None:
     return None if start is None else (start[0], [*start[1], key])
 
 
-def evaluate_keys(keys: list[ast.expr], scope: Scope) -> KeyPath:
-    path = tuple([key.value if type(key) is ast.Constant else evaluate(key, scope) for key in keys])
-    for key in path:
-        if type(key) is not str and type(key) is not int:
-            raise TypeError(f"{bounded(key)!r} cannot be a key")
-    return path  # type: ignore[return-value]
+def compile_path(keys: list[ast.expr]) -> Callable[[Scope], KeyPath]:
+    """A function that works out the keys that `split_path` found. It raises `TypeError` for what cannot be a key."""
+    parts = list(map(compile_tree, keys))
+
+    def run(scope: Scope) -> KeyPath:
+        path = tuple([part(scope) for part in parts])
+        for key in path:
+            if type(key) is not str and type(key) is not int:
+                raise TypeError(f"{bounded(key)!r} cannot be a key")
+        return path
+
+    return run
 
 
 class _Checker(ast.NodeTransformer):
@@ -148,7 +187,6 @@ class _Checker(ast.NodeTransformer):
             self.bound += [target.id for target in targets if isinstance(target, ast.Name)]
             tests = [self.visit(test) for test in loop.ifs]
             loop.ifs = [part for test in tests for part in _conjuncts(test)]
-            loop.sieve = _sieve(loop)  # type: ignore[attr-defined]
         if isinstance(node, ast.DictComp):
             node.key, node.value = self.visit(node.key), self.visit(node.value)
         else:
@@ -161,113 +199,3 @@ class _Checker(ast.NodeTransformer):
 
 def _conjuncts(test: ast.expr) -> list[ast.expr]:
     return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) else [test]
-
-
-def _sieve(loop: ast.comprehension) -> tuple[str, ast.expr] | None:
-    """The field and value of a loop that starts `for x in ... if x.field == value`, where the value needs no `x`."""
-    match loop.target, loop.ifs[:1]:
-        case ast.Name(id=item), [ast.Compare(left=left, ops=[ast.Eq()], comparators=[value])]:
-            varies = any(isinstance(node, ast.Name) and node.id == item for node in ast.walk(value))
-            match left:
-                case ast.Subscript(value=ast.Name(id=owner), slice=ast.Constant(value=str(field))) if owner == item:
-                    return None if varies else (field, value)
-    return None
-
-
-class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
-    """simpleeval, with the limits and costs that suit a large state."""
-
-    names: Scope
-
-    def __init__(self) -> None:
-        super().__init__(operators=OPERATORS, functions={})
-        self.functions = FUNCTIONS
-        self.loops = 0
-        self.budget = this_thread.budget
-        self.expr = ""
-
-    def _eval(self, node: ast.AST) -> Json:
-        # The library searches every intermediate value for modules. Ours are JSON, and one may be the whole state.
-        return self.nodes[type(node)](node)
-
-    def _eval_constant(self, node: ast.Constant) -> Json:
-        return node.value
-
-    def _eval_subscript(self, node: ast.Subscript) -> Json:
-        container = self.names[node.value.id] if type(node.value) is ast.Name else self._eval(node.value)
-        key: Json = node.slice.value if type(node.slice) is ast.Constant else self._eval(node.slice)
-        if type(key) is slice:
-            return self._built(container[key])
-        # JSON's keys are text, but ids are often numbers.
-        return container[str(key) if type(key) is int and isinstance(container, dict) else key]
-
-    def _eval_call(self, node: Any) -> Json:
-        name, arguments = node.func.id, [self._eval(argument) for argument in node.args]
-        for argument in arguments[1:] if name in SHALLOW else arguments:
-            if type(argument) in BUILT:
-                bounded(argument)
-        named = dict(self._eval(keyword) for keyword in node.keywords) if node.keywords else None
-        result = FUNCTIONS[name](*arguments, **bounded(named)) if named else FUNCTIONS[name](*arguments)
-        if name == "parse":  # the one function that builds at every depth
-            self.budget.spend(size_of(result))
-            return result
-        return result if name in SELECTING else self._built(result)
-
-    def _eval_binop(self, node: ast.BinOp) -> Json:
-        return self._built(OPERATORS[type(node.op)](self._eval(node.left), self._eval(node.right)))
-
-    def _eval_dict(self, node: ast.Dict) -> Json:
-        return self._built(super()._eval_dict(node))
-
-    def _eval_list(self, node: ast.List) -> Json:
-        return self._built([self._eval(item) for item in node.elts])
-
-    def _eval_tuple(self, node: ast.Tuple) -> Json:
-        # A tuple can be a key, and hashing walks it.
-        return bounded(self._built(tuple([self._eval(item) for item in node.elts])))
-
-    def _built(self, value: Json) -> Json:
-        if type(value) is str:
-            self.budget.spend(len(value))
-        elif type(value) in BUILT:
-            self.budget.spend(ITEM * len(value))
-        return value
-
-    def _eval_comprehension(self, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Json:
-        # The library's own stops at 10,000 items, by a limit that is global to the process.
-        outside, results = self.names, list[Any]()
-        self.names = dict(outside)
-        self._loop(node, 0, results)
-        self.names = outside
-        return dict(results) if type(node) is ast.DictComp else results
-
-    def _loop(self, node: Any, level: int, results: list[Any]) -> None:
-        loop, names, run = node.generators[level], self.names, self._eval
-        items = run(loop.iter)
-        self.loops += len(items)
-        self.budget.spend(ITEM * len(items))
-        if loop.sieve is not None and items:
-            # Most items of a large collection fail the first test, and this drops them without interpreting it.
-            field, wanted = loop.sieve[0], run(loop.sieve[1])
-            items = [item for item in items if item[field] == wanted]
-        for item in items:
-            if type(loop.target) is ast.Name:
-                names[loop.target.id] = item
-            else:
-                names.update(zip([target.id for target in loop.target.elts], item, strict=True))
-            for test in loop.ifs:
-                if not run(test):
-                    break
-            else:
-                if level + 1 < len(node.generators):
-                    self._loop(node, level + 1, results)
-                else:
-                    results.append((run(node.key), run(node.value)) if type(node) is ast.DictComp else run(node.elt))
-
-
-class _Threads(threading.local):
-    def __init__(self) -> None:
-        self.evaluator = _Evaluator()
-
-
-_threads = _Threads()

@@ -18,8 +18,8 @@ from typing import Any
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.overlay import read_in
 from simlayer.core.python_text import parse_expression
-from simlayer.core.state import get_in
 from simlayer.rules import styles
 from simlayer.rules.limits import BUILT, ITEM, allow, bounded
 from simlayer.rules.sql import sql
@@ -85,14 +85,13 @@ ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
     ast.UAdd: operator.pos,
 }
 
-OPERATORS: dict[type[ast.AST], Callable[..., Any]] = ARITHMETIC | {
+COMPARISONS: dict[type[ast.AST], Callable[[Json, Json], Any]] = {
     ast.Eq: _comparing(operator.eq),
     ast.NotEq: _comparing(operator.ne),
     ast.Lt: _comparing(operator.lt),
     ast.LtE: _comparing(operator.le),
     ast.Gt: _comparing(operator.gt),
     ast.GtE: _comparing(operator.ge),
-    ast.Not: operator.not_,
     ast.In: _contains,
     ast.NotIn: lambda item, container: not _contains(item, container),
     ast.Is: operator.is_,
@@ -225,7 +224,7 @@ FUNCTIONS: dict[str, Callable[..., Json]] = {
     "position": _position,
     "find": lambda items, field, value: items[_position(items, field, value)],
     # objects
-    "get": lambda value, key, default=None: get_in(value, (key,), default),
+    "get": lambda value, key, default=None: read_in(value, (key,), default),
     "keys": lambda fields: list(dict.keys(fields)),
     "values": lambda fields: list(dict.values(fields)),
     "items": lambda fields: [list(pair) for pair in dict.items(fields)],

@@ -21,14 +21,15 @@ class LimitExceeded(Exception):
 class Budget:
     """What has been spent. Each expression starts afresh, unless it runs inside `with budget:`."""
 
-    __slots__ = ("held", "spent")
+    __slots__ = ("held", "loops", "spent")
 
     def __init__(self) -> None:
         self.held = self.spent = 0
+        self.loops = 0  # the items looped over, by which the learner measures its work
 
     def __enter__(self) -> None:
         if not self.held:
-            self.spent = 0
+            self.spent = self.loops = 0
         self.held += 1
 
     def __exit__(self, *_: object) -> None:
@@ -48,16 +49,28 @@ class _Threads(threading.local):
 this_thread = _Threads()
 
 
+def charged(value: Json) -> Json:
+    """`value`, which was just built, after spending its own length. What it holds was counted before."""
+    if type(value) is str:
+        this_thread.budget.spend(len(value))
+    elif type(value) in BUILT:
+        this_thread.budget.spend(ITEM * len(value))
+    return value
+
+
 def allow(size: int) -> None:
     """Refuse a value before it is built."""
     if size > MAX_SIZE:
         raise LimitExceeded(f"it would build a value of more than {_LIMIT}")
 
 
-def bounded(value: Json) -> Json:
-    """`value`, if it is safe to walk. A list that holds another twice is cheap to make, and doubles when walked."""
+def bounded(value: Json, measured: dict[int, int] | None = None) -> Json:
+    """`value`, if it is safe to walk. A list that holds another twice is cheap to make, and doubles when walked.
+
+    `measured` keeps the sizes of its parts by `id`, for later calls while `value` lives.
+    """
     if type(value) in BUILT:
-        allow(size_of(value))
+        allow(_size(value, {} if measured is None else measured))
     return value
 
 
@@ -68,10 +81,10 @@ def size_of(value: Json) -> int:
     return _size(value, {}) if isinstance(value, BUILT) else 0
 
 
-def _size(container: Json, seen: dict[int, int]) -> int:
+def _size(container: Json, measured: dict[int, int]) -> int:
     kind = type(container)
     frozen = kind is FrozenDict or kind is FrozenList
-    known: int | None = getattr(container, "_size", None) if frozen else seen.get(id(container))
+    known: int | None = getattr(container, "known_size", None) if frozen else measured.get(id(container))
     if known is not None:
         return known
     size, items = ITEM * len(container), container
@@ -84,9 +97,9 @@ def _size(container: Json, seen: dict[int, int]) -> int:
         if type(item) is str:
             size += len(item)
         elif isinstance(item, BUILT):
-            size += _size(item, seen)
+            size += _size(item, measured)
     if frozen:
-        container._size = size
+        container.known_size = size
     else:
-        seen[id(container)] = size
+        measured[id(container)] = size
     return size

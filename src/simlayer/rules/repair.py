@@ -8,11 +8,12 @@ from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json, same_reply
+from simlayer.core.overlay import State, flatten
 from simlayer.core.records import Observation
 from simlayer.core.state import ABSENT, FrozenDict, KeyPath, get_in, set_in
-from simlayer.rules.expression import MISMATCH, Expression, Scope, evaluate, evaluate_keys, split_path
+from simlayer.rules.expression import MISMATCH, Expression, Scope, compile_path, evaluate, split_path
 from simlayer.rules.functions import as_text
-from simlayer.rules.limits import LimitExceeded
+from simlayer.rules.limits import LimitExceeded, this_thread
 from simlayer.rules.rule import Fired, Rule, fire_first
 from simlayer.rules.template import Fields, Items, Literal, Template, Text
 
@@ -21,7 +22,7 @@ Holes = list[tuple[Expression, Json]]
 
 
 class Reconciled(Struct):
-    state: FrozenDict
+    state: State
     rule: Rule | None  # the rule whose changes were made
     reproduced: bool  # whether the rules, on the repaired state, give the true reply
 
@@ -35,18 +36,19 @@ def reconcile(rules: Sequence[Rule], given: Scope, truth: Observation) -> Reconc
     """
     predicted = fire_first(rules, given)
     if predicted and _agrees(predicted, truth):
-        return Reconciled(predicted.state, predicted.rule, True)
+        return Reconciled(predicted.raw_state, predicted.rule, True)
     # The rules that say the most are tried first, since a reply that is one hole has the shape of anything.
     expected = predicted.rule if predicted else None
     for rule in sorted(rules, key=lambda rule: (isinstance(rule.reply, Expression), rule is not expected)):
         try:
             if (holes := _holes(rule, given, truth)) is not None:
-                return _repaired(rules, rule, holes, given, truth)
+                state = flatten(given["state"])
+                return _repaired(rules, rule, holes, given | {"state": state, "before": state}, truth)
         except (*MISMATCH, LimitExceeded):
             continue
     if truth.failed or predicted is None or (predicted.reply is not None and predicted.reply.failed):
         return Reconciled(given["state"], None, False)
-    return Reconciled(predicted.state, predicted.rule, False)
+    return Reconciled(predicted.raw_state, predicted.rule, False)
 
 
 def _agrees(fired: Fired, truth: Observation) -> bool:
@@ -170,12 +172,17 @@ def _place(rule: Rule, tree: ast.expr, scope: Scope) -> KeyPath | None:
             return _place(rule, template.tree, scope)
         case ast.Subscript(value=container, slice=key) if not isinstance(key, ast.Slice):
             parent = _place(rule, container, scope)
-            return None if parent is None else (*parent, *evaluate_keys([key], scope))
+            return None if parent is None else (*parent, *_key(key, scope))
         case ast.Call(func=ast.Name(id="find"), args=[items, field, wanted]):
             if (parent := _place(rule, items, scope)) is not None:
                 name, value, found = evaluate(field, scope), evaluate(wanted, scope), get_in(scope["state"], parent, [])
                 return (*parent, next((i for i, x in enumerate(found) if get_in(x, [name]) == value), len(found)))
     return None
+
+
+def _key(tree: ast.expr, scope: Scope) -> KeyPath:
+    with this_thread.budget:
+        return compile_path([tree])(scope)
 
 
 def _shown(rule: Rule, tree: ast.expr, value: Json, scope: Scope) -> FrozenDict:

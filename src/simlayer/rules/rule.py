@@ -6,6 +6,7 @@ from msgspec import UNSET, Struct
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
+from simlayer.core.overlay import State, flatten
 from simlayer.core.records import Observation
 from simlayer.core.state import FrozenDict
 from simlayer.rules import styles
@@ -26,8 +27,14 @@ class Fired(Struct):
     """What a rule did. `reply` is `None` for a rule that only changes the state."""
 
     rule: "Rule"
-    state: FrozenDict
+    raw_state: State
     reply: Observation | None
+
+    @property
+    def state(self) -> FrozenDict:
+        """The state after the rule's changes, as JSON."""
+        state: FrozenDict = flatten(self.raw_state)
+        return state
 
 
 class Rule:
@@ -70,29 +77,28 @@ class Rule:
 
     def fire(self, given: Scope) -> Fired | None:
         """`None` if `when` is false. Raises one of `MISMATCH` if the data is not as the rule expects."""
+        scope = dict(given)
         with this_thread.budget:
-            return self._fire(dict(given))
-
-    def _fire(self, scope: Scope) -> Fired | None:
-        for name, value in self._early:
-            scope[name] = value(scope)
-        if self.when is not None and not self.when(scope):
-            return None
-        for name, value in self._late:
-            scope[name] = value(scope)
-        for change in self.changes:
-            change.apply(scope)
-        return Fired(self, scope["state"], self._answer(scope))
+            for name, value in self._early:
+                scope[name] = value.run(scope)
+            if self.when is not None and not self.when.run(scope):
+                return None
+            for name, value in self._late:
+                scope[name] = value.run(scope)
+            for change in self.changes:
+                scope["state"] = change.run(scope)
+            return Fired(self, scope["state"], self._answer(scope))
 
     def _answer(self, scope: Scope) -> Observation | None:
         if self.reply is None:
             return None
-        spec, value = self.spec, self.reply(scope)
-        text = styles.render(bounded(value), spec.style, spec.escape) if spec.text is None else as_text(value)
+        measured: dict[int, int] = {}  # the structured content usually holds the reply
+        spec, value = self.spec, bounded(self.reply.run(scope), measured)
+        text = styles.render(value, spec.style, spec.escape) if spec.text is None else as_text(value)
         structured: Json = None
         if self.structured is not None:
             scope["reply"], scope["text"] = value, text
-            structured = bounded(self.structured(scope))
+            structured = bounded(self.structured.run(scope), measured)
         if spec.code is not None:
             return Observation(text, None, True, "rule", self.confidence, error={"code": spec.code, "message": text})
         return Observation(text, structured, spec.is_error, "rule", self.confidence)

@@ -12,7 +12,20 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class ChangeSpec(Struct, omit_defaults=True, kw_only=True):
-    """One change to the state. Exactly one of `set`, `merge`, `append`, `extend` and `delete` names its place."""
+    """One change to the state. Exactly one of `set`, `merge`, `append`, `extend` and `delete` names its place.
+
+    Attributes:
+        each: Make the change once for each item, as in `x in args.items`.
+        when: Make the change only if this expression is true.
+        set: Replace what is at this place with `value`, creating objects on the way.
+        merge: Lay the fields of `value` over the object at this place.
+        append: Add `value` to the list at this place.
+        extend: Add the items of `value` to the list at this place.
+        delete: Remove this place, if it exists.
+        value: A template.
+        where: With `delete` or `merge`, act on each `item` at the place for which this is true. `key` is the item's key
+            or position.
+    """
 
     each: str | None = None
     when: str | None = None
@@ -30,7 +43,16 @@ class ChangeSpec(Struct, omit_defaults=True, kw_only=True):
 
 
 class Evidence(Struct, omit_defaults=True, kw_only=True):
-    """What `learn` knows of a rule that it made."""
+    """What `learn` knows about a rule that it wrote.
+
+    Attributes:
+        by: What wrote it: the search, a model from recordings, or a model from the tool's description alone.
+        support: The number of recorded steps at which it applied.
+        accuracy: The share of those at which its reply was right.
+        confidence: Its accuracy on held-out episodes when replies and conditions (not changes) are learned again from
+            the others, smoothed for small counts. There are three folds, or one for a costly search.
+        checksum: Shows whether the rule was edited since.
+    """
 
     by: Literal["search", "model", "description"] = "search"
     support: Annotated[int, Meta(ge=0)]
@@ -40,7 +62,24 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
 
 
 class RuleSpec(Struct, omit_defaults=True, kw_only=True):
-    """When a call meets `when`, make the changes and give the reply. The first rule that applies wins."""
+    """One way in which a tool replies and changes the state. The first rule that applies to a call wins.
+
+    Attributes:
+        tool: The tool's name.
+        let: Variables, each a template, evaluated in order on the state before the changes.
+        when: An expression. The rule applies only if it is true.
+        change: Changes to the state, made in order.
+        text: The reply, as a template. With neither `text` nor `json`, a later source supplies the reply.
+        json: The reply, as a template of JSON data.
+        style: How `json` is written out.
+        escape: Write characters beyond ASCII as JSON escapes.
+        structured: MCP structured content, as a template that may use `reply` (the reply's data) and `text`. By default
+            it is the reply, if that fits the tool's output schema.
+        is_error: Whether the reply is flagged as an error.
+        code: Makes the reply a JSON-RPC error with this code.
+        partial: The reply is only partly right, so a valid recording is preferred.
+        learned: Written by `learn`.
+    """
 
     tool: str
     let: dict[str, Any] = field(default_factory=dict)
@@ -52,7 +91,7 @@ class RuleSpec(Struct, omit_defaults=True, kw_only=True):
     escape: bool = False
     structured: Any = UNSET
     is_error: bool = False
-    code: int | None = None  # makes the reply a JSON-RPC error
+    code: int | None = None
     partial: bool = False
     learned: Evidence | None = None
 

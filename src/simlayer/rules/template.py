@@ -7,53 +7,71 @@ from collections.abc import Collection
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import freeze
-from simlayer.rules.expression import BadExpression, Expression, Scope, parse
+from simlayer.rules.compiler import Compiled
+from simlayer.rules.expression import BadExpression, Evaluable, Expression, Scope, parse
 from simlayer.rules.functions import as_text
 from simlayer.rules.limits import allow
 
 
-class Literal:
+class Literal(Evaluable):
+    """A value with no holes."""
+
     def __init__(self, value: Json) -> None:
         self.value = freeze(value)
-        self.uses: frozenset[str] = frozenset()
+        self.uses = frozenset()
 
-    def __call__(self, scope: Scope) -> Json:
-        return self.value
+    def compile(self) -> Compiled:
+        value = self.value
+        return lambda _: value
 
 
-class Text:
+class Text(Evaluable):
+    """A string with holes."""
+
     def __init__(self, parts: list[str | Expression]) -> None:
         self.parts = parts
         self.uses = frozenset(name for part in parts if isinstance(part, Expression) for name in part.uses)
 
-    def __call__(self, scope: Scope) -> str:
-        texts = [part if isinstance(part, str) else as_text(part(scope)) for part in self.parts]
-        allow(sum(map(len, texts)))
-        return "".join(texts)
+    def compile(self) -> Compiled:
+        parts = [part if isinstance(part, str) else part.run for part in self.parts]
+
+        def run(scope: Scope) -> str:
+            texts = [part if isinstance(part, str) else as_text(part(scope)) for part in parts]
+            allow(sum(map(len, texts)))
+            return "".join(texts)
+
+        return run
 
 
-class Fields:
+class Fields(Evaluable):
+    """An object whose keys and values are templates."""
+
     def __init__(self, fields: list[tuple["Template", "Template"]]) -> None:
         self.fields = fields
-        self.uses: frozenset[str] = frozenset(name for key, value in fields for name in key.uses | value.uses)
+        self.uses = frozenset(name for key, value in fields for name in key.uses | value.uses)
 
-    def __call__(self, scope: Scope) -> Json:
-        return {as_text(key(scope)): value(scope) for key, value in self.fields}
+    def compile(self) -> Compiled:
+        fields = [(as_text(key.value) if isinstance(key, Literal) else key.run, item.run) for key, item in self.fields]
+        return lambda scope: {key if isinstance(key, str) else as_text(key(scope)): item(scope) for key, item in fields}
 
 
-class Items:
+class Items(Evaluable):
+    """A list of templates."""
+
     def __init__(self, items: list["Template"]) -> None:
         self.items = items
-        self.uses: frozenset[str] = frozenset(name for item in items for name in item.uses)
+        self.uses = frozenset(name for item in items for name in item.uses)
 
-    def __call__(self, scope: Scope) -> Json:
-        return [item(scope) for item in self.items]
+    def compile(self) -> Compiled:
+        items = [item.run for item in self.items]
+        return lambda scope: [item(scope) for item in items]
 
 
 Template = Literal | Expression | Text | Fields | Items
 
 
 def compile_template(data: Json, names: Collection[str]) -> Template:
+    """The template that `data` spells, which may use the variables `names`. Raises `BadExpression`."""
     if isinstance(data, dict):
         return Fields([(compile_template(k, names), compile_template(v, names)) for k, v in data.items()])
     if isinstance(data, list):

@@ -26,11 +26,10 @@ from simlayer.world.sim_state import EpisodeConfig, SimState
 
 
 class Simulation:
-    """An `Environment` that a world plays. Get one from `World.start`, `World.restore` or `fork`.
+    """One episode in a world, as an `Environment`. Get one from `World.start`, `World.restore` or `fork`.
 
-    sim = world.start(seed=0)
-    sim.step("set", {"key": "a", "value": "1"})
-    sim.step("get", {"key": "a"}).text
+    Where two servers have a tool of the same name, pass `server="name"` or call `"name/tool"`. `state`, `episode` and
+    `tools` are read-only views that later steps do not change.
     """
 
     __slots__ = (
@@ -59,8 +58,23 @@ class Simulation:
         self._lock = threading.Lock()
         self._queue: tuple[asyncio.AbstractEventLoop, asyncio.Lock] | None = None
 
+    sandboxed = True  # no call can do harm
+
+    @property
+    def domain(self) -> str:
+        """The name of the world's domain."""
+        return self.world.domain
+
+    @property
+    def episode_fields(self) -> JsonObject:
+        """What a recording that began now would keep besides the tools and steps."""
+        config = self.config
+        state = self.state if self.sim_state.steps else without_notes(config.initial_state) if config.origin else None
+        return {"state": state, "instruction": config.instruction, "initial_observation": config.initial_observation}
+
     @property
     def tools(self) -> Sequence[Tool]:
+        """The MCP definitions of the tools, with any arguments that a fault adds."""
         return self.world.tools if self.config.faults is None else self.config.faults.tools
 
     @property
@@ -107,9 +121,19 @@ class Simulation:
         server: str | None = None,
         instruction: str | None = None,
     ) -> Observation:
-        """Make a call. An unknown tool or bad arguments give an error observation.
+        """Make a call and return its reply. A step that raises changes nothing.
 
-        `instruction` tells the language model how this one turn should go.
+        An agent's mistake, such as an unknown tool or bad arguments, gives an error observation, also in strict mode.
+
+        Args:
+            tool: The tool's name.
+            arguments: The call's arguments, as a JSON object.
+            server: The tool's server, if the name is ambiguous.
+            instruction: Tells the language model how this one call should go.
+
+        Raises:
+            Unanswerable: No permitted source can answer.
+            ModelError: The language model cannot be reached.
         """
         call = parse_action(self.world.placeholders, tool, arguments, server)
         with self._lock:
@@ -125,7 +149,7 @@ class Simulation:
         server: str | None = None,
         instruction: str | None = None,
     ) -> Observation:
-        """What the next `step` would return, with nothing changed."""
+        """Return what the next `step` would, faults included. No state, counter, clock or random stream moves."""
         call = parse_action(self.world.placeholders, tool, arguments, server)
         return copy_observation(stepping.run(self.world, self._answering(self.sim_state, call, instruction))[0])
 
@@ -164,10 +188,10 @@ class Simulation:
         error: JsonObject | None = None,
         state_patch: Json = None,
     ) -> None:
-        """Advance by what really happened, and correct the state where the reply shows it to be wrong.
+        """Advance by a call and the reply that the real environment gave, and correct the state where they disagree.
 
-        `content` is the reply's MCP blocks, if they were more than the text, and `error` its JSON-RPC error.
-        `state_patch` is what a recorder saw the call change.
+        It asks no model and fires no fault, though faults count the call. The arguments after `arguments` are the
+        fields of the real `Observation`.
         """
         if not isinstance(content, list | None) or not isinstance(error, dict | None):
             raise InputError("content must be a list of blocks, and error an object")
@@ -207,7 +231,7 @@ class Simulation:
             self.violations = self.violations[-kept:]
 
     def fork(self) -> "Simulation":
-        """An independent twin. It copies nothing."""
+        """Return an independent twin with the same history, fault counters and clock, as `copy.deepcopy` does."""
         return Simulation(self.world, self.config, self.sim_state, self._task, self._constraints, self.violations)
 
     def grade(self, answer: str = "") -> Grade:
@@ -233,7 +257,7 @@ class Simulation:
         return self.fork()
 
     def snapshot(self) -> JsonObject:
-        """JSON data from which `World.restore` makes a twin, in any process."""
+        """Return the history and the changes against the world as JSON data, for `World.restore` in any process."""
         data = snapshot.pack(self.world.digest, self.world.state, self.config, self.sim_state)
         return data | saved_violations(self._task.id if self._task else None, self.violations)
 
@@ -259,17 +283,23 @@ class Simulation:
             if instruction and not self.world.asks_model:
                 raise InputError("an instruction for a turn needs a language model; load the world with one")
         if problem:
-            return transitions.refuse(sim_state, action, self.world.toolbox.error("bad_arguments", action, problem))
-        if (found := self._broken(sim_state, call)) and found[0].blocks:
+            return _refusal(sim_state, action, self.world.toolbox.error("bad_arguments", action, problem))
+        if self._constraints and (found := self._broken(sim_state, call)) and found[0].blocks:
             tool = self.world.toolbox.find(action.tool, action.server)  # checks know a call by its tool's full name
-            return transitions.refuse(sim_state, tool.named(action) if tool else action, found[0].refusal)
-        return (yield from stepping.answer(self.world, self.config, sim_state, action, instruction))
+            return _refusal(sim_state, tool.named(action) if tool else action, found[0].refusal)
+        return stepping.answer(self.world, self.config, sim_state, action, instruction)
 
     def _broken(self, sim_state: SimState, call: tuple[Action, str | None]) -> list[Constraint]:
         action, problem = call
-        return broken(self._constraints, self.world, sim_state, action) if self._constraints and not problem else []
+        return broken(self._constraints, self.world, sim_state, action) if not problem else []
 
     def _advance(self, call: tuple[Action, str | None], after: SimState) -> None:
-        for each in self._broken(self.sim_state, call):
+        for each in self._broken(self.sim_state, call) if self._constraints else ():
             self.violations += (Violation(each.name, len(after.history), each.blocks, each.doubt),)
         self.sim_state = after
+
+
+def _refusal(sim_state: SimState, action: Action, reply: Observation) -> chain.Answering:
+    """A step that reaches no tool, and so asks the model nothing."""
+    yield from ()
+    return transitions.refuse(sim_state, action, reply)

@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
-from simlayer.core.records import Action, Episode, Observation
+from simlayer.core.records import Action, Episode, Observation, Source
 from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains.engine import NOTES, Engine, EngineResult, Request, without_notes
 from simlayer.faults.fault import Fault
@@ -57,7 +57,7 @@ class BuiltIn:
 
     def answer(self, request: Request) -> EngineResult:
         """The engine's result, less what the world's `answer_with` does not allow."""
-        result = self.engine.answer(request)
+        result = _as_simulated(self.engine.answer(request), "rule")
         if "rule" in self._sources or (result.reply and (result.struck or result.reply.source in self._sources)):
             return result
         return EngineResult(request.state, explained=False)
@@ -71,15 +71,16 @@ class BuiltIn:
 
     def unseen(self, request: Request) -> Outcome:
         """A call that took place, and whose reply was lost."""
-        result = self.engine.answer(request)
-        result = result if result.reply else self.engine.guess(request, result)
+        result = _as_simulated(self.engine.answer(request), "rule")
+        result = result if result.reply else self.guess(request, result)
         return engine_outcome(request, result, result.reply or Observation("", source="guess", confidence=0))
 
     def guess(self, request: Request, result: EngineResult) -> EngineResult:
         """`result` is from `answer`."""
         if result.reply is not None and result.reply.source == "guess":
             return result
-        return self.engine.guess(request, EngineResult(request.state, explained=False) if result.reply else result)
+        known = EngineResult(request.state, explained=False) if result.reply else result
+        return _as_simulated(self.engine.guess(request, known), "guess")
 
     def keyed_replies(self, episode: Episode) -> list[tuple[str, Observation]]:
         """Each real reply of a recorded episode, under the engine's key for its call and the state that it met."""
@@ -113,3 +114,10 @@ def engine_outcome(request: Request, result: EngineResult, reply: Observation, k
     if result.struck is not None:
         reply = replace(reply, source="fault", fault={"kind": result.struck, "applied": not reply.failed})
     return Outcome(reply, state, result.explained, key, wrote=changed or not result.explained)
+
+
+def _as_simulated(result: EngineResult, source: Source) -> EngineResult:
+    """`Observation("text")` has the source `real`, which nothing that an engine makes may keep."""
+    if result.reply is None or result.reply.source != "real":
+        return result
+    return replace(result, reply=replace(result.reply, source=source))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from simlayer.core.lazy import lazy
+from simlayer.core.overlay import State, flatten, from_fields
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict
 from simlayer.domains.engine import EngineResult, Request
@@ -55,7 +56,7 @@ class Call:
     @property
     def state(self) -> FrozenDict:
         """The state before the call, as its source sees it: rules see the world's defaults, and an engine does not."""
-        state: FrozenDict = self.sim_state.state if self.engine else self.scope["state"]
+        state: FrozenDict = self.sim_state.state if self.engine else flatten(self.scope["state"])
         return state
 
     @property
@@ -94,7 +95,7 @@ def rule_scope(
     world: WorldDefinition, config: EpisodeConfig, sim_state: SimState, tool: ToolEntry, action: Action
 ) -> Scope:
     """The variables that rules see."""
-    state = world.with_defaults(sim_state.state)
+    state = rule_state(world, sim_state)
     return {
         "args": tool.with_defaults(action.arguments),
         "state": state,
@@ -103,3 +104,12 @@ def rule_scope(
         "now": world.epoch + sim_state.clock,
         "noise": f"{config.seed} {sim_state.steps}",
     }
+
+
+def rule_state(world: WorldDefinition, sim_state: SimState) -> State:
+    """The value of `state` for an expression: with the world's defaults, and perhaps an overlay."""
+    if isinstance(state := sim_state.raw_state, dict):
+        return world.with_defaults(state)
+    if all(name in state for name in world.spec.defaults):
+        return state
+    return from_fields(world.with_defaults(state.fields()))

@@ -6,8 +6,7 @@ generator that yields its requests, so that `step` and `astep` share everything 
 
 import logging
 from collections.abc import Callable, Generator, Sequence
-from types import GeneratorType
-from typing import Final, TypeVar, cast
+from typing import Final, TypeVar
 
 from msgspec.structs import replace
 
@@ -16,6 +15,7 @@ from simlayer.core.records import Action, Observation
 from simlayer.domains.engine import EngineResult
 from simlayer.faults.fault import Fault
 from simlayer.models.chat import ChatRequest, Completion, UnusableAnswer
+from simlayer.rules.rule import Fired
 from simlayer.world.built_in import engine_outcome
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
@@ -54,7 +54,7 @@ def answer(
         return refuse(sim_state, call.action, _bad_arguments(call, problem))
     for source in SOURCES:
         found = source(call)
-        outcome = cast(Outcome | None, (yield from found) if isinstance(found, GeneratorType) else found)
+        outcome = found if found is None or isinstance(found, Outcome) else (yield from found)
         if outcome is not None:
             if world.asks_model and call.is_directed and source not in _NEVER_AMENDED:
                 outcome = yield from _unless_unusable(call, language_model.amend(call, outcome), outcome)
@@ -72,12 +72,15 @@ def engine_fault(call: Call) -> Outcome | None:
 
 def sure_rule(call: Call) -> Outcome | None:
     """A rule that was written or was never wrong, where nothing in this episode speaks against it."""
-    if call.fired is None or not call.fired.rule.trusted or _may_be_outdated(call) or _misspelling(call):
+    if (fired := call.fired) is None or fired.reply is None or not fired.rule.trusted:
         return None
-    return None if call.sim_state.remembered and call.key.earlier else any_rule(call)
+    if _may_be_outdated(call) or _misspelling(call) or (call.sim_state.remembered and call.key.earlier):
+        return None
+    return _rule_outcome(call, fired, fired.reply)
 
 
 def sure_engine(call: Call) -> Outcome | None:
+    """The domain's built-in rules, where they know the answer."""
     return any_engine(call) if call.engine and call.engine_result.sure else None
 
 
@@ -89,17 +92,16 @@ def recording(call: Call) -> Outcome | None:
 
 
 def any_rule(call: Call) -> Outcome | None:
+    """The first rule that applies, however unsure."""
     if (fired := call.fired) is None or (reply := fired.reply) is None:
         return None
     if _may_be_outdated(call):
         reply = replace(reply, confidence=reply.confidence * _DOUBT)
-    if reply.structured is None and call.tool.outputs is not None and not reply.is_error:
-        reply = replace(reply, structured=call.tool.structure(reply.text))
-    return _guess_if_misspelled(call, Outcome(reply, fired.state, call.world.explains(fired.rule)))
+    return _guess_if_misspelled(call, _rule_outcome(call, fired, reply))
 
 
 def any_engine(call: Call) -> Outcome | None:
-    """The domain's built-in rules."""
+    """The domain's built-in rules, however unsure."""
     if call.engine is None or (reply := call.engine_result.reply) is None:
         return None
     if reply.source == "guess" or reply.source not in call.request.sources:
@@ -108,6 +110,7 @@ def any_engine(call: Call) -> Outcome | None:
 
 
 def model(call: Call) -> Asking[Outcome | None] | None:
+    """The language model, if the world has one."""
     return _unless_unusable(call, language_model.answer(call), None) if call.world.asks_model else None
 
 
@@ -123,7 +126,7 @@ def last_guess(call: Call) -> Outcome:
     reply = _guessed_reply(call)
     if fired is None or reply.failed:
         return Outcome(reply, call.state, explained=False)
-    return Outcome(reply, fired.state, world.explains(fired.rule))
+    return Outcome(reply, fired.raw_state, world.explains(fired.rule))
 
 
 SOURCES: Final[tuple[Source, ...]] = (
@@ -137,6 +140,12 @@ SOURCES: Final[tuple[Source, ...]] = (
     last_guess,
 )
 _NEVER_AMENDED: Final = (engine_fault, model, last_guess)  # the model has seen the instruction, or cannot be used
+
+
+def _rule_outcome(call: Call, fired: Fired, reply: Observation) -> Outcome:
+    if reply.structured is None and call.tool.outputs is not None and not reply.is_error:
+        reply = replace(reply, structured=call.tool.structure(reply.text))
+    return Outcome(reply, fired.raw_state, call.world.explains(fired.rule))
 
 
 def _may_be_outdated(call: Call) -> bool:

@@ -83,7 +83,7 @@ def _fault_state(plan: Plan, sim_state: SimState) -> FaultState:
 def _pasts(plan: Plan, before: FaultState, sim_state: SimState, after: SimState) -> tuple[Past, ...]:
     if not plan.looks_back or after.writes is sim_state.writes:
         return before.pasts
-    return (Past(sim_state.state, len(sim_state.writes), len(sim_state.unexplained)), *before.pasts[: _PASTS - 1])
+    return (Past(sim_state.raw_state, len(sim_state.writes), len(sim_state.unexplained)), *before.pasts[: _PASTS - 1])
 
 
 def _earlier(
@@ -102,7 +102,7 @@ def _earlier(
         remembered = remembered.remove(action.key)
     then = replace(
         sim_state,
-        state=past.state,
+        raw_state=past.state,
         history=List(),
         writes=_oldest(sim_state.writes, past.writes),
         unexplained=_oldest(sim_state.unexplained, past.unexplained),

@@ -7,6 +7,7 @@ reference, a prediction is a step whose result is dropped, and a step that raise
 from msgspec import Struct
 from rpds import HashTrieMap, List
 
+from simlayer.core.overlay import State, flatten
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict
 from simlayer.faults.injector import FaultCounters
@@ -37,13 +38,13 @@ class Remembered(Struct, frozen=True):
 class Past(Struct, frozen=True):
     """How things stood before a write."""
 
-    state: FrozenDict
-    writes: int  # the lengths that a moment's lists had then
+    state: State
+    writes: int  # the lengths that the `SimState`'s lists had then
     unexplained: int
 
 
 class FaultState(Struct, frozen=True):
-    """What faults add to a moment."""
+    """What faults add to a `SimState`."""
 
     ledger: FaultCounters
     pasts: tuple[Past, ...] = ()  # newest first, and kept only for a fault that looks back
@@ -53,7 +54,7 @@ class FaultState(Struct, frozen=True):
 class SimState(Struct, frozen=True):
     """The lists are newest first."""
 
-    state: FrozenDict
+    raw_state: State  # as rules read and write it; all else reads `state`
     history: "List[tuple[Action, Observation]]" = List()
     writes: "List[Action]" = List()
     unexplained: "List[Action]" = List()  # the writes whose effect is not in `state`
@@ -64,13 +65,25 @@ class SimState(Struct, frozen=True):
     faults: FaultState | None = None
     pairings: Pairings = HashTrieMap()  # of the agent's secrets with placeholders that another key made
 
+    @property
+    def state(self) -> FrozenDict:
+        """The state as JSON. The first reading after a write to a wide container copies that container."""
+        state: FrozenDict = flatten(self.raw_state)
+        return state
+
 
 class Outcome(Struct):
     """A source's answer to a call."""
 
     reply: Observation
-    state: FrozenDict
+    raw_state: State
     explained: bool  # whether `state` holds all that the call changed
     remember: str | None = None  # the key under which to remember the reply
     contradicts: bool = False  # it is real, and shows the state to be wrong in a way that could not be repaired
     wrote: bool | None = None  # an engine knows; otherwise the tool and the reply tell
+
+    @property
+    def state(self) -> FrozenDict:
+        """The state after the call, as JSON."""
+        state: FrozenDict = flatten(self.raw_state)
+        return state

@@ -10,6 +10,7 @@ from rpds import HashTrieMap, List
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.overlay import flatten
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict, apply_patch, diff
 from simlayer.faults.injector import FaultCounter, FaultCounters
@@ -108,7 +109,7 @@ def unpack(
         faults=plan,
     )
     sim_state = SimState(
-        state=state,
+        raw_state=state,
         history=List(saved.history[::-1]),
         writes=List(saved.writes[::-1]),
         unexplained=List(saved.unexplained[::-1]),
@@ -126,7 +127,7 @@ def _packed(disturbance: FaultState, state: FrozenDict) -> _Disturbance:
     return _Disturbance(
         list(disturbance.ledger.accounts),
         list(disturbance.ledger.fired),
-        [(diff(state, past.state), past.writes, past.unexplained) for past in disturbance.pasts],
+        [(diff(state, flatten(past.state)), past.writes, past.unexplained) for past in disturbance.pasts],
         [(step, *disturbance.truths[step]) for step in sorted(disturbance.truths)],
     )
 

@@ -16,11 +16,16 @@ def answer(
     """The step, as a generator of requests to the world's model. `run` and `arun` drive it."""
     action, sim_state, most_confidence = pair_secrets(world, sim_state, action)
     if (plan := config.faults) is not None:
-        reply, after = yield from fault_injection.answer(world, config, plan, sim_state, action, instruction)
+        answering = fault_injection.answer(world, config, plan, sim_state, action, instruction)
     else:
-        reply, after = yield from chain.answer(world, config, sim_state, action, instruction)
-    if reply.confidence > most_confidence and reply.fault is None:
-        reply, (performed, _) = replace(reply, confidence=most_confidence), next(iter(after.history))
+        answering = chain.answer(world, config, sim_state, action, instruction)
+    return answering if most_confidence >= 1 else _cap_confidence(answering, most_confidence)
+
+
+def _cap_confidence(answering: Answering, most: float) -> Answering:
+    reply, after = yield from answering
+    if reply.confidence > most and reply.fault is None:
+        reply, (performed, _) = replace(reply, confidence=most), next(iter(after.history))
         after = replace(after, history=after.history.drop_first().push_front((performed, reply)))
     return reply, after
 
@@ -55,6 +60,7 @@ def pair_secrets(world: WorldDefinition, sim_state: SimState, action: Action) ->
 
 
 def run(world: WorldDefinition, answering: Answering) -> tuple[Observation, SimState]:
+    """Drive a step to its end, asking the world's model whatever it needs."""
     try:
         request = next(answering)
         while True:
@@ -70,6 +76,7 @@ def run(world: WorldDefinition, answering: Answering) -> tuple[Observation, SimS
 
 
 async def arun(world: WorldDefinition, answering: Answering) -> tuple[Observation, SimState]:
+    """As `run`, without blocking on the model."""
     try:
         request = next(answering)
         while True:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from simlayer.core.overlay import State, flatten, from_fields
 from simlayer.core.records import Action, Observation
 from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.rules.repair import reconcile
@@ -14,7 +15,7 @@ from simlayer.world.toolbox import ToolEntry
 def advance(call: Call, outcome: Outcome) -> SimState:
     """The simulation's state after a call with this outcome."""
     world, before, action, reply = call.world, call.sim_state, call.action, outcome.reply
-    state = world.without_defaults(outcome.state, before.state)
+    state = _without_defaults(world, outcome.raw_state, before.raw_state)
     writes, unexplained, remembered, successes = before.writes, before.unexplained, before.remembered, before.successes
     if outcome.remember is not None:
         kept, earlier = reply, call.key.earlier
@@ -28,7 +29,7 @@ def advance(call: Call, outcome: Outcome) -> SimState:
     if not failed:
         successes = successes.insert(call.tool.id, successes.get(call.tool.id, 0) + 1)
     if (wrote := outcome.wrote) is None:
-        wrote = call.writes and (not failed or state is not before.state)
+        wrote = call.writes and (not failed or state is not before.raw_state)
     if wrote:
         writes = writes.push_front(action)
         if not outcome.explained:
@@ -40,6 +41,17 @@ def advance(call: Call, outcome: Outcome) -> SimState:
     return SimState(
         state, history, writes, unexplained, remembered, successes, steps, clock, before.faults, before.pairings
     )
+
+
+def _without_defaults(world: WorldDefinition, state: State, earlier: State) -> State:
+    """`world.without_defaults`, for states that may be overlays. If nothing changed, it is `earlier` itself."""
+    if isinstance(state, dict):
+        flat = flatten(earlier)
+        return earlier if (kept := world.without_defaults(state, flat)) is flat else kept
+    if all(name in earlier for name in world.spec.defaults):
+        return state
+    old = earlier if isinstance(earlier, dict) else earlier.fields()
+    return earlier if (kept := world.without_defaults(state.fields(), old)) is old else from_fields(kept)
 
 
 def refuse(sim_state: SimState, action: Action, reply: Observation) -> tuple[Observation, SimState]:
@@ -69,7 +81,7 @@ def unseen(
         return advance(call, call.engine.unseen(call.request))
     fired = call.fired
     reply = fired.reply if fired and fired.reply else Observation("", source="guess", confidence=0)
-    state = fired.state if fired else call.scope["state"]
+    state = fired.raw_state if fired else call.scope["state"]
     return advance(call, Outcome(reply, state, bool(fired and world.explains(fired.rule))))
 
 
