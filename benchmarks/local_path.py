@@ -11,6 +11,7 @@ import asyncio
 import os
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -23,8 +24,9 @@ from simlayer.models import answer, open_model
 from simlayer.models.chat import ChatRequest, Completion
 from simlayer.models.chat_text import chat_text
 from simlayer.models.local import cpu_dtype
+from simlayer.runtime.replay import replay
 from simlayer.runtime.world import World
-from simlayer.world import chain, transitions
+from simlayer.world import chain
 from simlayer.world.folder import read_folder
 
 MOST_TOKENS = 64
@@ -32,13 +34,11 @@ MOST_TOKENS = 64
 
 def prompts(world, contents, model, episode, steps):
     """Each step's messages and true reply."""
-    asker, config = World(contents, model=model, answer_with=["model"]), world.config(state=episode.state)
-    moment = world.opening(config)
-    for step in episode.steps[:steps]:
-        asking = chain.answer(asker, config, moment, step.action)
+    asker = World(contents, model=model, answer_with=["model"])
+    for each in islice(replay(world, episode, predict=False), steps):
+        asking = chain.answer(asker, each.before.config, each.before.sim_state, each.step.action)
         if next(asking, None) is not None:
-            yield asking.send(Completion("")).messages, step.observation
-        moment = transitions.observe(world, config, moment, step.action, step.reply)
+            yield asking.send(Completion("")).messages, each.step.observation
 
 
 async def fast(model, episodes):

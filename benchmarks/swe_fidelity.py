@@ -21,16 +21,13 @@ from simlayer.domains.swe.explore_policy import wander
 from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
 from simlayer.learn.starters.swe import example_state
-from simlayer.runtime.following import observe_step
+from simlayer.runtime.replay import replay
 from simlayer.storage.episode_file import read_episodes, write_episodes
 
 
-def followed(world, episode, state):
+def followed(world, episode):
     """Each step with the prediction that was made for it."""
-    sim = world.start(state=state)
-    for step in episode.steps:
-        yield step, sim.predict(step.tool, step.arguments)
-        observe_step(sim, step)
+    return ((each.step, each.prediction) for each in replay(world, episode))
 
 
 def on_logs(logs, choose, folder, show_misses=False):
@@ -41,7 +38,7 @@ def on_logs(logs, choose, folder, show_misses=False):
     world, counts = simlayer.load(folder / "empty"), Counter()
     for episode in read_episodes(folder / "logs.jsonl"):
         chosen = set(choose(episode.steps))
-        for number, (step, predicted) in enumerate(followed(world, episode, episode.state)):
+        for number, (step, predicted) in enumerate(followed(world, episode)):
             right = visible(predicted.text) == visible(step.observation)
             groups = ["all", *["chosen"] * (number in chosen), *["sure"] * (predicted.confidence == 1)]
             counts.update([*groups, *(f"{group} right" for group in groups if right)])
@@ -67,7 +64,7 @@ def on_recorder(count, folder, show_misses):
     learn_folder([folder / "train.jsonl"], folder / "learned")
     world = simlayer.load(folder / "learned")
     for episode in episodes[count * 3 // 4 :]:
-        for step, predicted in followed(world, episode, episode.state):
+        for step, predicted in followed(world, episode):
             command = step.arguments.get("command")
             kind = "file tools" if command is None else "Python runs" if "python" in command else "other commands"
             real, ours = (re.sub(r" in \d+\.\d+s", "", text) for text in (step.observation, predicted.text))

@@ -10,7 +10,7 @@ from support import ROOT, make_world, shared
 import simlayer
 from simlayer.formats.importer import import_logs
 from simlayer.formats.swe_agent import parse_action
-from simlayer.runtime.following import observe_step
+from simlayer.runtime.replay import Replayer
 from simlayer.storage.episode_file import read_episodes
 
 
@@ -52,12 +52,13 @@ def test_lines_that_a_log_has_shown_read_back_right(tmp_path, logs, choose, coun
     selection = runpy.run_path(str(ROOT / "benchmarks" / "swe_selection.py"))
     world, right = simlayer.load(make_world(tmp_path / "world", "{format: 1, domain: swe}")), []
     for episode in imported(tmp_path, *sorted(shared("data").glob(logs)))[0]:
-        sim, chosen = world.start(state=episode.state), list(selection[choose](episode.steps))
+        replayer, chosen = Replayer(world, episode), list(selection[choose](episode.steps))
         for number, step in enumerate(episode.steps[: max(chosen, default=-1) + 1]):
             if number in chosen:
-                texts = sim.predict(step.tool, step.arguments).text, step.observation
+                texts = replayer.step(step).prediction.text, step.observation
                 right.append(len(set(map(selection["visible"], texts))) == 1)
-            observe_step(sim, step)
+            else:
+                replayer.follow(step)
     assert len(right) == count
     assert sum(right) >= 0.9 * count
 

@@ -138,7 +138,7 @@ def test_a_rule_stands_beside_the_steps_that_it_applies_to(opened, url):
         page.goto(url + link[1:])
         assert "tool: get" in page.locator(".rule").inner_text()
         found.append(page.locator(".step .tag").all_inner_texts())
-    assert [tags for tags in found if tags] == [["differs", "exact"]]
+    assert [tags for tags in found if tags] == [["differs", "matches"]]
 
 
 def test_results_are_charts(opened, folder):

@@ -11,11 +11,12 @@ from simlayer.bench.rows import Mark, Row, observed
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Action, Step
+from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.fidelity.score.screens import SCREEN_DOMAINS
 from simlayer.formats.bench_turns import Turn, read_action, read_turn
 from simlayer.models.answer import tagged
 from simlayer.models.folder import folder_version
+from simlayer.runtime.replay import Replayer
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
 
@@ -58,7 +59,7 @@ class Worlds:
         if (action := _action(world, turns[-1])) is None:
             raise Unanswerable(f"the action is in no form that the {row.domain} domain has: {turns[-1].action[:80]!r}")
         try:
-            sim = await self._followed(world, row, turns)
+            sim = self._follow_history(world, row, turns)
         except InputError as error:
             raise Unanswerable(f"the world cannot start as the row does: {error}") from None
         instruction = turns[-1].instruction if world.asks_model else None
@@ -69,22 +70,21 @@ class Worlds:
         if self._endpoint is not None:
             await self._endpoint.aclose()
 
-    async def _followed(self, world: World, row: Row, turns: Sequence[Turn]) -> Simulation:
-        def start(screen: str) -> Simulation:
-            return world.start(seed=self._seed, state=row.state, initial_observation=screen or None, faults=[])
+    def _follow_history(self, world: World, row: Row, turns: Sequence[Turn]) -> Simulation:
+        """A simulation that has been through every turn but the last."""
 
-        sim, texts = start(turns[0].state), list(map(observed, row.responses[:-1]))
+        def start(screen: str) -> Replayer:
+            episode = Episode(id="", domain=row.domain, state=row.state, initial_observation=screen or None, steps=[])
+            return Replayer(world, episode, seed=self._seed)
+
+        replayer, texts = start(turns[0].state), list(map(observed, row.responses[:-1]))
         marks = row.marks or [Mark(error_kind(text) is not None) for text in texts]
         for turn, text, mark, following in zip(turns, texts, marks, turns[1:], strict=False):
             if action := _action(world, turn):
-                step = Step(action.tool, action.arguments, text, fault=mark.fault)
-                if step.fault is None:
-                    sim.observe(step.tool, step.arguments, text, is_error=mark.is_error, server=action.server)
-                elif step.took_place:  # the reply is no truth to follow, but the call moved the world on
-                    await sim.astep(step.tool, step.performed.arguments, server=action.server)
+                replayer.follow(Step.of(action, Observation(text, is_error=mark.is_error, fault=mark.fault)))
             if row.domain in SCREEN_DOMAINS and following.state.strip() not in ("", text.strip()):
-                sim = start(following.state)  # the screen changed between the turns
-        return sim
+                replayer = start(following.state)  # the screen changed between the turns
+        return replayer.sim
 
 
 def _action(world: World, turn: Turn) -> Action | None:

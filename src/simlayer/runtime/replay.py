@@ -36,6 +36,7 @@ class ReplayedStep(Struct, frozen=True):
         before: The simulation just before the step. Fork it before stepping it.
         after: The simulation just after the step.
         matcher: The episode's, as it was before the step.
+        predictor: The fork of `before` that was asked for a reply. In a free run it is `after`.
         prediction: The world's reply, if it was asked for one and could give one.
         unanswered: Why the world could give none.
         comparison: Of the prediction with the recorded reply, if there is a prediction.
@@ -46,6 +47,7 @@ class ReplayedStep(Struct, frozen=True):
     before: Simulation
     after: Simulation
     matcher: Matcher
+    predictor: Simulation | None = None
     prediction: Observation | None = None
     unanswered: str = ""
     comparison: Match | None = None
@@ -143,12 +145,12 @@ class Replayer:
         """`twin` is a fork that was asked for the reply."""
         matcher = self._matcher.fork()
         comparison = None if reply is None else matcher.compare(step.action, step.reply, reply)
-        if twin is None or self._mode == "next-step":
-            twin = _after_recorded(self.sim, step)
+        if (after := twin) is None or self._mode == "next-step":
+            after = _after_recorded(self.sim, step)
             matcher = self._matcher.fork()  # the prediction is dropped, and with it any id that it made up
             matcher.observe(step.action, step.reply if _is_observed(step) else Observation(""))
-        replayed = ReplayedStep(self._index, step, self.sim, twin, self._matcher, reply, unanswered, comparison)
-        self.sim, self._matcher, self._index = twin, matcher, self._index + 1
+        replayed = ReplayedStep(self._index, step, self.sim, after, self._matcher, twin, reply, unanswered, comparison)
+        self.sim, self._matcher, self._index = after, matcher, self._index + 1
         return replayed
 
 

@@ -69,11 +69,11 @@ class Pages:
         seen = Seen.of(item := at(self.items, number, "world"))
         world, support = reading.world_of(seen), reading.rule_support(seen).get(place, [])
         rule = at(world.spec.rules, place)
-        return "rule", _paged(sorted(support, key=lambda each: each.exact), query) | {
+        return "rule", _paged(sorted(support, key=lambda each: each.match), query) | {
             "rule": rule,
             "place": place,
             "text": to_yaml(msgspec.to_builtins(rule)),
-            "exact": sum(each.exact for each in support),
+            "matches": sum(each.match for each in support),
             "episodes": world.recordings.episodes,
             "recordings": self._recordings(item),
         }

@@ -21,7 +21,7 @@ from simlayer.storage.episode_file import read_episodes
 from simlayer.storage.files import read_json
 from simlayer.testing.report import Report
 from simlayer.viewer.finding import Item
-from simlayer.viewer.replaying import Replay, Support, support_of
+from simlayer.viewer.replaying import PagedReplay, Support, support_of
 
 T = TypeVar("T")
 
@@ -61,8 +61,8 @@ def world_of(seen: Seen) -> World:
 
 
 @lru_cache(_KEPT)
-def replay_of(world: Seen, log: Seen, number: int) -> Replay:
-    return Replay(world_of(world), log_of(log).episodes[number])
+def replay_of(world: Seen, log: Seen, number: int) -> PagedReplay:
+    return PagedReplay(world_of(world), log_of(log).episodes[number])
 
 
 @lru_cache(_KEPT)

@@ -122,6 +122,39 @@ def test_a_read_that_only_echoes_its_arguments_is_not_safe(store):
     assert (report["agreement"], verdicts(report)) == (1, {"get": "undecided"})
 
 
+@pytest.mark.parametrize(
+    ("reply", "calls"),
+    [
+        ("saw ${args.key.upper()}", gets(50)),
+        ("${'nothing' if args.key else 'no key given'}", [*gets(50), ("get", {"key": ""})]),
+        ("${len(args.key)}", [("get", {"key": "k" * (n % 2 + 1), "request_id": f"r{n}"}) for n in range(100)]),
+    ],
+    ids=["an echo in upper case", "one reply nearly always", "two calls with new request ids"],
+)
+def test_a_read_is_not_safe_on_replies_that_a_mock_would_get_right(write_world, reply, calls):
+    spec = {"format": 1, "domain": "mcp", "tools": [{"name": "get"}], "rules": [{"tool": "get", "text": reply}]}
+    world = simlayer.load(write_world(json.dumps(spec)))
+    report = report_on(world, Real(lambda *call: world.start().step(*call).text), calls)
+    assert (report["agreement"], verdicts(report)) == (1, {"get": "undecided"})
+
+
+def test_a_miss_names_the_first_field_that_differs(write_world):
+    world = simlayer.load(write_world(KEY_VALUE, state={"items": {"a": "1", "b": "2"}}))
+    (tool,) = report_on(world, Real(lambda *_: '{"a": "1", "b": "3"}'), [("list", {})])["tools"]
+    assert tool["misses"][0]["difference"] == 'b: real "3", simulated "2"'
+
+
+@pytest.mark.parametrize("loaded", [True, False])
+def test_a_report_holds_no_secret(write_world, loaded):
+    folder, key = write_world(KEY_VALUE), "sk-proj-" + "Ab3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6uX9a"
+    real = Real(lambda *_: f"the key is {key}, and the server's own is quiet-lantern-42")
+    real.secrets = ["quiet-lantern-42"]
+    report = json.dumps(report_on(simlayer.load(folder) if loaded else folder, real, [("get", {"key": key})]))
+    assert placeholder(key) in report
+    assert key[:16] not in report
+    assert "lantern" not in report
+
+
 def test_lucky_guesses_make_no_tool_safe(write_world):
     recorded = episode(1, *(("get", {"key": key}, f"saw {key}") for key in ("k98", "k99")))
     world = simlayer.load(write_world("{format: 1, domain: mcp, tools: [{name: get}]}", recordings=[recorded]))

@@ -136,9 +136,9 @@ def _print(report: "ShadowReport", as_json: bool) -> None:
     lines += ["", "Drift:"] if report.drift else []
     lines += [f"  {drift.tool}: {drift.change} (seen {drift.seen:,}x)" for drift in report.drift]
     misses = sorted((tool.misses[0] for tool in report.tools if tool.misses), key=lambda miss: -miss.confidence)
-    for miss in [miss for miss in misses if miss.diff][:_SHOWN_MISSES]:
+    for miss in [miss for miss in misses if miss.diff or miss.difference][:_SHOWN_MISSES]:
         lines += ["", f"{miss.tool} {miss.arguments} ({miss.source}; - real, + predicted)"]
-        lines += [f"  {line}" for line in miss.diff]
+        lines += [f"  {line}" for line in filter(None, [miss.difference, *miss.diff])]
     lines += ["", f"Compared {report.compared:,} calls; {report.dropped:,} were dropped."]
     if report.out_of_step:
         lines.append(f"{report.out_of_step:,} were not compared, since the world had missed an earlier write.")

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.errors import Unanswerable
-from simlayer.core.jsontext import NOT_JSON, Json, same_reply
-from simlayer.core.records import Action, Observation, Step, Tool, tool_id
+from simlayer.core.compare import MatchRules
+from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
+from simlayer.core.records import Episode, Observation, Step, Tool, tool_id
 from simlayer.core.state import leaves
 from simlayer.fidelity.score.report import UNANSWERED
 from simlayer.fidelity.shadow.effects import UncheckedWrites
 from simlayer.fidelity.shadow.findings import Call, Comparison, Drift, Event, Finding, Listing, Start, Unchecked
 from simlayer.fidelity.similarity import reply_diff, similarity
-from simlayer.runtime.following import observe_step
-from simlayer.runtime.simulation import Simulation
+from simlayer.runtime.replay import ReplayedStep, Replayer
 from simlayer.runtime.world import World
 
 _LIVE_EPISODES = 1000
@@ -24,20 +23,22 @@ _LOST_EPISODES = 100_000
 _EXAMPLES = 200  # recorded replies of a tool from which its usual shape is taken
 _ENOUGH_EXAMPLES = 3
 _LONGEST_COMPARED = 100_000  # characters; graded similarity is quadratic
+# Arguments that differ in every call and select nothing, so they make no two calls distinct.
+_NONCE = re.compile(r"(request|trace|correlation|call)_?id|nonce|(idempotency|client)_?(key|token)", re.IGNORECASE)
 _KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "a list", dict: "an object"}
 
 Shape = dict[str, set[str]]  # the kinds of value seen in each top-level field; "" is the reply itself
 
 
 class Comparer:
-    """Keeps a simulation for each real episode: it predicts a call, then observes what really happened.
+    """Keeps a next-step replay of each real episode: it predicts a call, then observes what really happened.
 
     It is the `Examiner` of a world that is already loaded.
     """
 
     def __init__(self, world: World, seed: int = 0) -> None:
         self._world, self._seed = world, seed
-        self._simulations: OrderedDict[str, Simulation] = OrderedDict()
+        self._replayers: OrderedDict[str, Replayer] = OrderedDict()
         self._writes: dict[str, UncheckedWrites] = {}
         self._lost: OrderedDict[str, None] = OrderedDict()  # episodes in which the world has missed a write
         self._shapes: dict[str, list[Shape]] = {}
@@ -52,7 +53,7 @@ class Comparer:
         """Never raises: what goes wrong in the world is a finding too."""
         try:
             if isinstance(event, Start):
-                self._simulation(event.episode, event)
+                self._replayer(event.episode, event)
                 return []
             return list(self._tool_drift(event) if isinstance(event, Listing) else self._compare(event))
         except Exception as error:
@@ -64,7 +65,7 @@ class Comparer:
     def _compare(self, call: Call) -> Iterator[Finding]:
         # The world says a placeholder where its recordings hid a secret, and that is no miss.
         step = Step.from_json(self._world.placeholders.hide(call.step.to_json()))
-        call, real = Call(call.episode, step, call.after_dropping), step.reply
+        real = step.reply
         for name in call.after_dropping:
             self._missed(call.episode, name)
         tool = self._world.toolbox.find(step.tool, step.server)
@@ -73,41 +74,69 @@ class Comparer:
         if call.episode in self._lost:
             yield Unchecked(why="out_of_step")
             return
-        sim = self._simulation(call.episode)
+        replayer = self._replayer(call.episode)
         try:
-            predicted = sim.predict(step.tool, step.arguments, server=step.server)
-            found: Finding = _comparison(call, name, predicted)
-        except Unanswerable:
-            found = Comparison(tool=name, episode=call.episode, source=UNANSWERED, agreed=False, similarity=0.0)
+            replayed = replayer.step(step)
         except Exception as error:  # a model that is down, say; the truth can still be observed
-            found = Unchecked(why="failed", problem=_problem(error))
-        before, writes = sim.fork(), name in self._world.dependencies.writers
-        observe_step(sim, step)
-        if isinstance(found, Comparison):
-            case = jsontext.digest([jsontext.canonical(step.arguments), real.text])[:16]
-            found = replace(found, case=case, form=_form(step), writes=writes)
+            replayer.follow(step)
+            yield Unchecked(why="failed", problem=_problem(error))
+            return
+        found = self._comparison(call.episode, name, replayed)
         yield found
-        if isinstance(found, Comparison) and tool is not None:
-            action, unchecked = Action(tool.name, step.arguments, tool.server), self._writes[call.episode]
-            if not writes or self._world.built_in_for(tool):  # a shell or a browser reads and writes with one tool
-                yield from unchecked.checked_by(action, found)
-            if writes and not real.failed:
-                unchecked.add(action, found.case, before, sim.fork())
-        if isinstance(found, Comparison) and found.source == "recording" and not found.agreed:
+        if tool is not None:
+            action, unchecked = tool.named(step.action), self._writes[call.episode]
+            if not found.writes or self._world.built_in_for(tool):  # a shell or browser reads and writes with one tool
+                yield from unchecked.checked_by(action, found, replayed.matcher)
+            if found.writes and not real.failed:
+                unchecked.add(action, found.case, replayed.before, replayed.after)
+        if found.source == "recording" and not found.agreed:
             # Of a reply seen earlier in this episode, the world may have kept only the text. That is no drift.
             recorded = self._world.recordings.by_tool.get(name, ())
-            if not same_reply(predicted.text, real.text) or any(s.arguments == step.arguments for s in recorded):
+            if not replayed.matches(replayed.prediction) or any(s.arguments == step.arguments for s in recorded):
                 yield Drift(tool=name, of="reply", change="a recorded call now gets another reply")
 
-    def _simulation(self, episode: str, start: Start | None = None) -> Simulation:
-        if episode not in self._simulations:
-            state, seen = (start.state, start.initial_observation) if start else (None, None)
-            sim = self._world.start(seed=self._seed, state=state, initial_observation=seen, faults=[])
-            self._simulations[episode], self._writes[episode] = sim, UncheckedWrites(self._world)
-            if len(self._simulations) > _LIVE_EPISODES:
-                self._lose(next(iter(self._simulations)))
-        self._simulations.move_to_end(episode)
-        return self._simulations[episode]
+    def _comparison(self, episode: str, name: str, replayed: ReplayedStep) -> Comparison:
+        step, predicted = replayed.step, replayed.prediction
+        form = _form(step, self._world.match_rules)
+        arguments = {key: value for key, value in step.arguments.items() if not _NONCE.fullmatch(key)}
+        found = Comparison(
+            tool=name,
+            episode=episode,
+            source=UNANSWERED,
+            agreed=False,
+            similarity=0.0,
+            case=jsontext.digest([jsontext.canonical(arguments), form])[:16],
+            form=form,
+            writes=name in self._world.dependencies.writers,
+        )
+        if predicted is None or replayed.comparison is None:
+            return found
+        found = replace(found, source=predicted.source, confidence=predicted.confidence)
+        texts, difference = (predicted.text, step.observation), replayed.comparison.difference
+        if difference is None:
+            texts = _beside_text(predicted, step.reply), _beside_text(step.reply, step.reply)
+            simulated, real = map(Observation, texts)
+            if (difference := replayed.matcher.fork().compare(step.action, real, simulated).difference) is None:
+                return replace(found, agreed=True, similarity=1.0)
+        ours, theirs = (self._world.match_rules.as_read(text[:_LONGEST_COMPARED]) for text in texts)
+        return replace(
+            found,
+            similarity=round(min(similarity(ours, theirs), 0.99), 4),
+            arguments=jsontext.canonical(step.arguments)[:300],
+            difference=str(difference),
+            diff=reply_diff(ours, theirs),
+        )
+
+    def _replayer(self, episode: str, start: Start | None = None) -> Replayer:
+        if episode not in self._replayers:
+            state, shown = (start.state, start.initial_observation) if start else (None, None)
+            opening = Episode(id=episode, domain=self._world.domain, state=state, initial_observation=shown, steps=[])
+            self._replayers[episode] = Replayer(self._world, opening, seed=self._seed)
+            self._writes[episode] = UncheckedWrites(self._world)
+            if len(self._replayers) > _LIVE_EPISODES:
+                self._lose(next(iter(self._replayers)))
+        self._replayers.move_to_end(episode)
+        return self._replayers[episode]
 
     def _missed(self, episode: str, name: str) -> None:
         tool = self._world.toolbox.find(name)
@@ -115,7 +144,7 @@ class Comparer:
             self._lose(episode)
 
     def _lose(self, episode: str) -> None:
-        self._simulations.pop(episode, None)
+        self._replayers.pop(episode, None)
         self._writes.pop(episode, None)
         self._lost[episode] = None
         if len(self._lost) > _LOST_EPISODES:
@@ -150,46 +179,26 @@ def _problem(error: Exception) -> str:
     return (str(error) or type(error).__name__)[:500]
 
 
-def _form(step: Step) -> str:
+def _form(step: Step, rules: MatchRules) -> str:
+    """A digest of the real reply, without its generated values and the arguments that it repeats in any case."""
     text = step.observation[:_LONGEST_COMPARED]
     values = {value if isinstance(value, str) else jsontext.canonical(value) for _, value in leaves(step.arguments)}
-    spellings = {spelled for value in values for spelled in (value, jsontext.canonical(value)[1:-1]) if spelled}
-    for spelled in sorted((each for each in spellings if each in text), key=len, reverse=True):
-        text = re.sub(rf"(?<!\w){re.escape(spelled)}(?!\w)", "", text)
+    values |= {found.value for found in rules.find_all(step.action.tool_id, step.observation)}
+    spellings = {spelling.lower() for value in values for spelling in (value, jsontext.canonical(value)[1:-1])}
+    text = text.lower()
+    for spelling in sorted((each for each in spellings if each and each in text), key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "", text)
     return jsontext.digest(text)[:16]
 
 
-def _comparison(call: Call, name: str, predicted: Observation) -> Comparison:
-    step = call.step
-    ours, theirs = _first_difference(predicted, step)
-    agreed = same_reply(ours, theirs)
-    ours, theirs = ours[:_LONGEST_COMPARED], theirs[:_LONGEST_COMPARED]
-    return Comparison(
-        tool=name,
-        episode=call.episode,
-        source=predicted.source,
-        confidence=predicted.confidence,
-        agreed=agreed,
-        similarity=1.0 if agreed else round(min(similarity(ours, theirs), 0.99), 4),
-        arguments="" if agreed else jsontext.canonical(step.arguments)[:300],
-        diff=reply_diff(ours, theirs),
-    )
-
-
-def _first_difference(predicted: Observation, step: Step) -> tuple[str, str]:
-    """The texts, or if they match, the first other thing that the agent would have seen differently."""
-    real = step.reply
-    if same_reply(predicted.text, real.text):
-        ours = {"isError": predicted.is_error or predicted.error is not None, "content": predicted.content}
-        theirs = {"isError": real.is_error, "content": real.content}
-        # A client raises on a JSON-RPC error, and hands a failed result to the agent.
-        for fields, reply in ((ours, predicted), (theirs, real)):
-            if reply.error is not None:
-                fields["JSON-RPC error"] = reply.error.get("code")
-        if real.structured is not None and real.structured != jsontext.parsed(real.text):
-            ours["structuredContent"], theirs["structuredContent"] = predicted.structured, real.structured
-        return jsontext.canonical(ours), jsontext.canonical(theirs)
-    return predicted.text, real.text
+def _beside_text(reply: Observation, real: Observation) -> str:
+    """What else an MCP client sees of a reply, as JSON. Structured content counts if the real one adds to the text."""
+    fields: JsonObject = {"content": reply.content}
+    if reply.error is not None:  # a client raises on a JSON-RPC error, and hands a failed result to the agent
+        fields["JSON-RPC error"] = reply.error.get("code")
+    if real.structured is not None and real.structured != jsontext.parsed(real.text):
+        fields["structuredContent"] = reply.structured
+    return jsontext.canonical(fields)
 
 
 def _changes(old: Tool, new: Tool) -> Iterator[str]:

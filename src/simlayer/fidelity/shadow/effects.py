@@ -4,8 +4,8 @@ from collections import deque
 
 from msgspec import Struct
 
+from simlayer.core.compare import Matcher
 from simlayer.core.errors import Unanswerable
-from simlayer.core.jsontext import same_reply
 from simlayer.core.records import Action
 from simlayer.fidelity.shadow.findings import Comparison, Effect
 from simlayer.runtime.simulation import Simulation
@@ -32,7 +32,7 @@ class UncheckedWrites:
     def add(self, action: Action, case: str, before: Simulation, after: Simulation) -> None:
         self._waiting.appendleft(_Write(action, case, before, after))
 
-    def checked_by(self, read: Action, found: Comparison) -> list[Effect]:
+    def checked_by(self, read: Action, found: Comparison, matcher: Matcher) -> list[Effect]:
         """A read that agrees confirms the writes that change its answer. A miss counts against the latest write."""
         writes = [write for write in self._waiting if self._world.dependencies.affects(write.action, read)]
         if not found.agreed:
@@ -40,7 +40,7 @@ class UncheckedWrites:
             judged = writes[:1]
         elif found.source == "rule":
             changing = [write for write in writes if write.before.state is not write.after.state]
-            settled = judged = [write for write in changing[:_MOST_TRIED] if _shows(write, read)]
+            settled = judged = [write for write in changing[:_MOST_TRIED] if _shows(write, read, matcher)]
         else:
             return []
         for write in settled:
@@ -48,11 +48,12 @@ class UncheckedWrites:
         return [Effect(tool=write.action.tool_id, case=write.case, agreed=found.agreed) for write in judged]
 
 
-def _shows(write: _Write, read: Action) -> bool:
+def _shows(write: _Write, read: Action, matcher: Matcher) -> bool:
+    """Whether the write changes what the world says to the read."""
     try:
         before, after = (
             sim.predict(read.tool, read.arguments, server=read.server) for sim in (write.before, write.after)
         )
     except Unanswerable:
         return False
-    return not same_reply(before.text, after.text)
+    return not matcher.fork().compare(read, after, before).match

@@ -9,6 +9,7 @@ from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Observation, Step, Tool
+from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.domains import domain
 from simlayer.fidelity.shadow.compare import Comparer
 from simlayer.fidelity.shadow.observer import DRAIN_SECONDS, QUEUE, Shadow
@@ -44,7 +45,8 @@ def shadow(environment: Environment, world: World | PathLike, *, seed: int = 0, 
         if isinstance(world, World)
         else WorldProcess(WorldOptions(world=os.fspath(world), seed=seed))
     )
-    return Shadowed(environment, Shadow(examiner, queue=queue))
+    redactor = Redactor([*secret_variables(os.environ), *Wrapper(environment).secrets])
+    return Shadowed(environment, Shadow(examiner, queue=queue, redactor=redactor))
 
 
 class Shadowed(Wrapper):

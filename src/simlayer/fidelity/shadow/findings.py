@@ -55,9 +55,10 @@ class Comparison(_Finding, tag="comparison", kw_only=True):
     agreed: bool
     similarity: float
     arguments: str = ""
+    difference: str = ""  # the first field that differs
     diff: list[str] = field(default_factory=list)
     case: str = ""  # a digest of the arguments and the real reply, so that repeats can be told
-    form: str = ""  # a digest of the real reply without the arguments that it echoes
+    form: str = ""  # a digest of the real reply without generated values and the arguments that it echoes
     writes: bool = False
 
 

@@ -6,8 +6,11 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
+
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Step, Tool
+from simlayer.core.redaction import Redactor
 from simlayer.fidelity.shadow.findings import Call, Event, Finding, Listing, Start, Unchecked, append_findings
 from simlayer.fidelity.shadow.report import DEFAULT_MINIMUM, ShadowReport, Tally
 from simlayer.fidelity.shadow.worker import Examiner
@@ -21,10 +24,19 @@ _QUEUED_CHARACTERS = 64 * 2**20
 
 
 class Shadow:
-    """The proxy's `Observer`. Its methods for events only queue, and may be called from any thread."""
+    """The proxy's `Observer`. Its methods for events only queue, and may be called from any thread.
 
-    def __init__(self, examiner: Examiner, findings: Path | None = None, *, queue: int = QUEUE) -> None:
-        self._examiner, self._path, self._capacity = examiner, findings, queue
+    Args:
+        examiner: Compares the events with the world.
+        findings: A file to append the findings to.
+        queue: How many events may wait for the examiner.
+        redactor: For events that still hold their secrets. The proxy's do not.
+    """
+
+    def __init__(
+        self, examiner: Examiner, findings: Path | None = None, *, queue: int = QUEUE, redactor: Redactor | None = None
+    ) -> None:
+        self._examiner, self._path, self._capacity, self._redactor = examiner, findings, queue, redactor
         self._changed = threading.Condition()
         self._queue: deque[tuple[Event, int]] = deque()  # the first stays in it until it has been examined
         self._characters = 0
@@ -100,7 +112,7 @@ class Shadow:
                 event, size = self._queue[0]
             findings: list[Finding] = []
             try:
-                findings = [] if problem else self._examiner.examine(event)
+                findings = [] if problem else self._examiner.examine(self._redact(event))
             except Exception as error:
                 problem = self._given_up(error)
             if problem and isinstance(event, Call):
@@ -113,6 +125,11 @@ class Shadow:
                     self._characters -= size
                     self._changed.notify_all()
                 self._write(findings)
+
+    def _redact(self, event: Event) -> Event:
+        if self._redactor is None:
+            return event
+        return msgspec.convert(self._redactor.redact(msgspec.to_builtins(event)), type(event))
 
     def _given_up(self, error: Exception) -> str:
         problem = str(error) or type(error).__name__

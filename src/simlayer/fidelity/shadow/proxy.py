@@ -9,7 +9,7 @@ from simlayer.core.errors import InputError
 from simlayer.fidelity.shadow.findings import findings_path
 from simlayer.fidelity.shadow.observer import Shadow
 from simlayer.fidelity.shadow.report import ShadowReport
-from simlayer.fidelity.shadow.worker import Worker
+from simlayer.fidelity.shadow.worker import WorldProcess
 from simlayer.serve.world_options import WorldOptions
 from simlayer.storage.files import PathLike
 from simlayer.storage.signals import stop_signals
@@ -25,7 +25,7 @@ def shadow_proxy(
     drain_seconds: float,
 ) -> ShadowReport:
     """Run `proxy` with a shadow as its observer, to its end. After one on stdio, what is printed goes to stderr."""
-    with closing(Shadow(Worker(opening), findings_path(output), queue=queue)) as shadow:
+    with closing(Shadow(WorldProcess(opening), findings_path(output), queue=queue)) as shadow:
         try:
             proxy(shadow)
         finally:

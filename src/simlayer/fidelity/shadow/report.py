@@ -62,7 +62,7 @@ class _ToolTally(Struct):
     cases: dict[str, bool] = field(default_factory=dict)  # whether a distinct call agreed every time
     effects: dict[str, bool] = field(default_factory=dict)  # the same, of the reads that showed a distinct write
     guessed: set[str] = field(default_factory=set)  # cases
-    forms: set[str] = field(default_factory=set)  # up to two, of the replies that agreed
+    forms: dict[str, str] = field(default_factory=dict)  # of the real reply, by case
 
     def add(self, found: Comparison) -> None:
         self.agreed += found.agreed
@@ -74,11 +74,11 @@ class _ToolTally(Struct):
             self.guessed.add(found.case)
         if not found.agreed:
             self.misses = sorted([*self.misses, found], key=lambda miss: -miss.confidence)[:_KEPT_MISSES]
-        elif len(self.forms) < 2:
-            self.forms.add(found.form)
+        if found.case in self.cases:
+            self.forms[found.case] = found.form
 
     def lacks(self, minimum: float) -> str | None:
-        """What keeps the tool from being safe."""
+        """The evidence that the tool still needs to be called safe, if any."""
 
         def enough(agreed: int, count: int) -> bool:
             return count > 0 and interval(agreed, count)[0] >= minimum
@@ -89,8 +89,12 @@ class _ToolTally(Struct):
             return "answers that are not guesses"
         if self.writes and not enough(sum(self.effects.values()), len(self.effects)):
             return "later reads that confirm what its calls changed"
-        if not self.writes and len(self.forms) < 2:
-            return "replies that differ by more than the arguments that they echo"
+        if not self.writes:
+            # A mock that always gave the commonest reply would get those calls right too, so they are no evidence.
+            ((commonest, count),) = Counter(self.forms.values()).most_common(1)
+            others = [self.cases[case] for case, form in self.forms.items() if form != commonest or count == 1]
+            if not enough(sum(others), len(others)):
+                return "replies that differ from its commonest one, by more than the arguments that they echo"
         return None
 
 

@@ -6,14 +6,11 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import same_reply
 from simlayer.core.records import Episode, Step
 from simlayer.learn.proposals.prompt import Rejected
-from simlayer.rules.rule import fire_first
 from simlayer.rules.spec import RuleSpec
+from simlayer.runtime.replay import replay
 from simlayer.runtime.world import World
-from simlayer.world import transitions
-from simlayer.world.call import rule_scope
 from simlayer.world.folder import Contents
 
 
@@ -32,35 +29,27 @@ class Attempt(Struct):
 
 
 def attempts(contents: Contents, episodes: Sequence[Episode]) -> list[Attempt]:
-    """Raises `Rejected` if a rule runs away."""
+    """What the rules give for each real reply of the episodes.
+
+    Raises:
+        Rejected: A rule exceeds its limits.
+    """
     world, found = World(contents), []
     try:
         for episode in episodes:
-            config = world.config(state=episode.state)
-            moment = world.opening(config)
-            for step in (step for step in episode.steps if step.took_place):
-                if (tool := world.toolbox.find(step.tool, step.server)) is None:
-                    continue
-                if step.is_truth and not (step.reply.failed and tool.inputs.problem(step.arguments)):
-                    why: list[str] = []
-                    given = rule_scope(world, config, moment, tool, step.action)
-                    fired = fire_first(world.rules_of(tool.id), given, why)
-                    reply = fired.reply if fired else None
-                    said = reply.text if reply else f"(no reply; {'; '.join(why[:3]) or 'no rule gives one'})"
-                    marked_alike = reply is not None and reply.is_error == step.reply.is_error
-                    right = marked_alike and same_reply(said, step.observation)
-                    found.append(Attempt(tool.id, step, fired.rule.spec if fired else None, said, right))
-                if step.fault is None:
-                    moment = transitions.observe(world, config, moment, step.action, step.reply)
-                else:
-                    moment = transitions.unseen(world, config, moment, tool, step.performed)
+            for each in replay(world, episode, predict=False):
+                if call := each.real_call():
+                    rule, reply = (call.fired.rule.spec, call.fired.reply) if call.fired else (None, None)
+                    why = "; ".join(call.passed_over[:3]) or "no rule gives one"
+                    said = reply.text if reply else f"(no reply; {why})"
+                    found.append(Attempt(call.tool.id, each.step, rule, said, each.matches(reply)))
     except InputError as error:
         raise Rejected(str(error)) from None
     return found
 
 
 def hits(tried: Iterable[Attempt]) -> Counter[str]:
-    """By tool."""
+    """How many replies were right, by tool."""
     return Counter(attempt.tool for attempt in tried if attempt.right)
 
 

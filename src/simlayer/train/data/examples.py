@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.errors import InputError, ModelError
-from simlayer.core.jsontext import JsonObject, same_reply
+from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode, Observation, Step
 from simlayer.core.state import diff
 from simlayer.domains import domain
@@ -22,15 +22,16 @@ from simlayer.models.fitting import GAP
 from simlayer.models.prompt import PromptBuilder, spell
 from simlayer.models.settings import ModelSettings
 from simlayer.models.terse import TerseBuilder
-from simlayer.rules.rule import fire_first
+from simlayer.runtime.replay import ReplayedStep, Replayer
 from simlayer.runtime.world import World
+from simlayer.tasks.calls import is_guess
 from simlayer.train.config import Data
 from simlayer.train.data.masking import is_kept, kind_of
 from simlayer.train.data.pools import task_key
 from simlayer.train.data.rows import Example, Transcript
 from simlayer.train.data.traces import trace
 from simlayer.world import chain, transitions
-from simlayer.world.call import rule_scope
+from simlayer.world.call import Call
 from simlayer.world.folder import Contents
 from simlayer.world.model.source import scene_of
 from simlayer.world.sim_state import EpisodeConfig, SimState
@@ -59,15 +60,21 @@ class Turn(Struct):
 
     episode: Episode
     task: str
-    index: int
     tool: ToolEntry
     config: EpisodeConfig
-    before: SimState
-    after: SimState
+    replayed: ReplayedStep
 
     @property
     def step(self) -> Step:
-        return self.episode.steps[self.index]
+        return self.replayed.step
+
+    @property
+    def before(self) -> SimState:
+        return self.replayed.before.sim_state
+
+    @property
+    def after(self) -> SimState:
+        return self.replayed.after.sim_state
 
 
 class Examiner:
@@ -87,27 +94,21 @@ class Examiner:
         self._asker = asker
 
     def turns(self, episode: Episode, dropped: Counter[str]) -> Iterator[Turn]:
+        """The steps that can be learned from. `dropped` counts the others, by reason."""
         world, task = self._world, task_key(episode)
         try:
             config = world.config(0, episode.state, episode.initial_observation, episode.instruction)
-            sim_state = world.opening(config)
+            replayer = Replayer(world, episode)
         except InputError:
             dropped["episodes whose state does not fit their domain"] += 1
             return
-        for index, step in enumerate(episode.steps):
-            if (tool := world.toolbox.find(step.tool, step.server)) is None:
+        for replayed in map(replayer.follow, episode.steps):
+            if (tool := world.toolbox.find(replayed.step.tool, replayed.step.server)) is None:
                 continue
-            if step.fault is None:
-                after = transitions.observe(world, config, sim_state, step.action, replace(step.reply, source="real"))
-            else:
-                after = (
-                    transitions.unseen(world, config, sim_state, tool, step.performed) if step.took_place else sim_state
-                )
-            if step.source == "guess" or (step.fault or {}).get("guessed"):
+            if is_guess(replayed.step):
                 dropped["turns that a simulation guessed"] += 1
             else:
-                yield Turn(episode, task, index, tool, config, sim_state, after)
-            sim_state = after
+                yield Turn(episode, task, tool, config, replayed)
 
     def transcripts(
         self, turns: Sequence[Turn], options: Data, random: Random, kinds: Counter[str]
@@ -147,16 +148,15 @@ class Examiner:
             return "turns that a model is never asked, or whose prompt does not fit"
         said = _answer(truth, step.reply, patch, prompt[-1]["content"])
         reads_state = patch == [] and step.fault is None and self._depends_on_writes(turn)
-        given = rule_scope(self._world, turn.config, turn.before, turn.tool, step.action)
-        fired = fire_first(self._world.rules_of(turn.tool.id), given)
-        rule = fired.rule if fired and fired.reply and same_reply(fired.reply.text, step.observation) else None
+        fired = Call(self._world, turn.config, turn.before, turn.tool, step.action).fired
+        rule = fired.rule if fired and turn.replayed.matches(fired.reply) else None
         thought = trace(rule, patch, failed=step.reply.failed, reads_state=reads_state, instructed=bool(instruction))
         if self._measure.count(completion := answer.reasoned(thought, said)) >= self._measure.max_tokens:
             return "turns whose answer is too long for the context"
         return Example(
             **self._origin(turn),
             synthetic=_is_synthetic(turn.episode),
-            step=turn.index,
+            step=turn.replayed.index,
             tool=turn.tool.id,
             prompt=prompt,
             completion=[{"role": "assistant", "content": completion}],
@@ -188,12 +188,12 @@ class Examiner:
         if not turn.before.writes:
             return False
         fresh = replace(self._world.opening(turn.config), steps=turn.before.steps, clock=turn.before.clock)
-        now, then = (self._predicted(turn, sim_state) for sim_state in (turn.before, fresh))
-        return same_reply(now, turn.step.observation) and not same_reply(then, now)
+        now, then = (self._rule_reply(turn, sim_state) for sim_state in (turn.before, fresh))
+        return turn.replayed.matches(now) and not turn.replayed.matches(then)
 
-    def _predicted(self, turn: Turn, sim_state: SimState) -> str:
+    def _rule_reply(self, turn: Turn, sim_state: SimState) -> Observation:
         after = transitions.unseen(self._world, turn.config, sim_state, turn.tool, turn.step.action)
-        return next(iter(after.history))[1].text
+        return next(iter(after.history))[1]
 
 
 def _prompt(asker: World, turn: Turn, instruction: str | None) -> list[Message]:
