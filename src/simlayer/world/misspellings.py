@@ -13,6 +13,7 @@ import msgspec
 from rapidfuzz.distance import OSA
 
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.overlay import flatten
 from simlayer.core.state import get_in
 from simlayer.rules.expression import Scope
 from simlayer.rules.fields import ANY, FieldUse, Place, RuleFields, ValueTest, matches
@@ -215,6 +216,7 @@ def _in_scope(place: Place) -> Place:
 
 
 def _objects_at(value: Json, path: Place) -> Iterator[JsonObject]:
+    value = flatten(value)
     if not path:
         if isinstance(value, dict):
             yield value
