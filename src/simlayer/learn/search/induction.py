@@ -139,7 +139,8 @@ class Induction:
         # When effort runs short, a costly search is repeated only where more state may help, and once at the end.
         if theory.budget.last[tool] < COSTLY or not theory.budget.is_short:
             return False
-        return tool not in stateful if exploratory else tool in self._finished
+        reads_hidden = any(key in theory.hidden for clause in theory.clauses[tool] for key in clause.keys)
+        return not (tool in stateful or reads_hidden) if exploratory else tool in self._finished
 
     def calls_of(self, tool: str) -> list[Call]:
         return sorted((call for outcome in self.outcomes[tool] for call in outcome.calls), key=lambda call: call.number)

@@ -129,8 +129,10 @@ def _selections(site: Site, place: Term) -> Iterator[tuple[str, Term]]:
         if term.uses & Uses.REPLY or (term.source == "args" and not records):
             continue
         for view, held in views.items():
-            known = {value for value in held if isinstance(value, str | int)}
-            if any(v in known if isinstance(v, str | int) else view == "item" and v in held for v in given[:40]):
+            known = {(type(value), value) for value in held if isinstance(value, str | int)}  # as `False == 0`
+            if any(
+                (type(v), v) in known if isinstance(v, str | int) else view == "item" and v in held for v in given[:40]
+            ):
                 optional = any(value is None for value in held) and view != "item"
                 subject = f"get(item, {view.removeprefix('item.')!r})" if optional and "." in view else view
                 yield f"{subject} {'in' if term.kind is list else '=='} {term.source}", term
