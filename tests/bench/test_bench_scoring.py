@@ -83,7 +83,7 @@ def test_errors_are_told_by_their_text(text, kind):
 
 def test_error_handling_wants_an_error_of_the_same_kind():
     given = row("a", "Error: a was not found")
-    said = ("Error: no such key", "Error: permission denied", "a was not found", None)
+    said = ("Error: no such key", "Error: permission denied", "a was found", None)
     assert [measures(given, text)["error_handling"] for text in said] == [1, 0, 0, 0]
     marked = row("a", "No key a", x_turns=[{"is_error": True}])
     assert [measures(marked, text)["error_handling"] for text in ("No key a", "1")] == [1, 0]

@@ -4,8 +4,8 @@ import re
 from typing import Final
 
 from simlayer.bench.rows import Row
+from simlayer.core.error_replies import reads_as_error
 from simlayer.core.jsontext import same_reply
-from simlayer.core.records import Observation
 from simlayer.fidelity.similarity import similarity
 from simlayer.formats.bench_turns import read_turn
 
@@ -13,13 +13,6 @@ MEASURES: Final = ("exact", "similarity", "controllability", "error_handling", "
 
 _CLOSE = 0.9
 _EDGE = 3  # lines at each end of a reply; further in, an error is more likely the text of a file or page
-_ERROR_LINE = re.compile(
-    r"^\s*(?:<tool_use_error>|MCP error|Traceback \(most recent|(?i:error|fatal):|[\w.]*(?:Error|Exception):)"
-    r"|^(?:Exit code [1-9]|(?:[45]\d\d )?(?i:request timed out|rate limit exceeded|too many requests|forbidden$))"
-    r"|^(?:[45]\d\d )?(?i:internal server error|service unavailable|permission denied|unauthorized$)"
-    r"|: (?:command not found|No such file or directory|Permission denied|Read-only file system|No space left)"
-    r"|: (?:Is a directory|Not a directory|File exists|Directory not empty|syntax error|invalid option)"
-)
 _KINDS = {
     name: re.compile(pattern, re.I)
     for name, pattern in {
@@ -60,7 +53,7 @@ def error_kind(text: str) -> str | None:
     """`None` if `text` does not read as an error."""
     lines = text.strip().split("\n")
     edges = lines if len(lines) <= 2 * _EDGE else lines[:_EDGE] + lines[-_EDGE:]
-    said = edges if Observation(text).failed else [line for line in edges if _ERROR_LINE.search(line)]
+    said = edges if reads_as_error(text) else list(filter(reads_as_error, edges))
     if not said:
         return None
     words = "\n".join(line[:500] for line in said)

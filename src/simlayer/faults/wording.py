@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
+from simlayer.core.error_replies import reads_as_error
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Step, qualified
 from simlayer.core.state import ABSENT, KeyPath, leaves, set_in
@@ -129,10 +130,13 @@ def _phrases(step: Step) -> Iterator[tuple[str, Phrase]]:
     if phrase.code in _REQUEST_FAULTS or (kind and phrase.code):
         phrase = replace(phrase, code=-32603)
     if phrase.in_json and isinstance(data := jsontext.parsed(text), dict):
-        yield "default", replace(phrase, text=spell(_frame(data), text, escape=False))
+        frame = replace(phrase, text=spell(_frame(data), text, escape=False))
     else:
         prefix = re.sub(r"-3260[012]", "-32603", _prefix(text))
-        yield "default", replace(phrase, text=prefix + _hole("problem"), in_json=False)
+        frame = replace(phrase, text=prefix + _hole("problem"), in_json=False)
+    # "Event not found." with no flag has no frame: another problem in its place would not read as an error.
+    if frame.is_error or reads_as_error(_HOLE.sub("1", frame.text)):
+        yield "default", frame
 
 
 def _prefix(text: str) -> str:

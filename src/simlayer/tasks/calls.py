@@ -1,5 +1,7 @@
 """An episode's calls, as checks and constraints see them."""
 
+from collections import Counter
+
 from simlayer.core import jsontext
 from simlayer.core.errors import suggest
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
@@ -19,12 +21,15 @@ def calls_of(world: WorldDefinition, sim_state: SimState) -> list[JsonObject]:
     """Oldest first. `applied` tells what really happened, which under a fault is not what the reply says."""
     written, unexplained = ({action.key for action in each} for each in (sim_state.writes, sim_state.unexplained))
     built_in = world.built_in.tools if world.built_in else frozenset[str]()
+    # Writes that changed the state although the reply reads as an error, as it may when it repeats the agent's text.
+    despite_error = Counter(action.key for action in sim_state.writes)
+    despite_error.subtract(action.key for action, reply in sim_state.history if _seems_applied(reply))
     calls = []
     in_doubt = False
     for action, reply in reversed(list(sim_state.history)):
         fault = reply.fault or {}
         guessed = is_guess(reply) or (in_doubt and reply.source == "rule" and reply.confidence <= _DOUBTED)
-        applied = bool(fault.get("applied")) if fault else not reply.failed
+        applied = _seems_applied(reply) or (not fault and not reply.is_error and despite_error[action.key] > 0)
         key = Action(action.tool, fault["arguments"], action.server).key if "arguments" in fault else action.key
         if action.tool_id in built_in:  # one tool, such as a shell, both reads and writes, and the engine knows which
             writes, explained = key in written, key not in unexplained
@@ -49,6 +54,10 @@ def calls_of(world: WorldDefinition, sim_state: SimState) -> list[JsonObject]:
             }
         )
     return calls
+
+
+def _seems_applied(reply: Observation) -> bool:
+    return bool(reply.fault.get("applied")) if reply.fault else not reply.failed
 
 
 def is_guess(reply: Observation | Step) -> bool:
