@@ -12,7 +12,7 @@ from pathlib import Path
 
 import simlayer
 from simlayer.cli.commands.score import print_summary
-from simlayer.fidelity.score.scoring import score_files
+from simlayer.fidelity.score.scoring import read_real_episodes, score
 from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
 
@@ -34,7 +34,7 @@ def main():
         learn_folder([train], folder)
         for name, path in (("Held-out questions", test), ("Recorded questions", train)):
             print(f"\n{name}: {len({episode.task for episode in simlayer.read_episodes(path)})}\n")
-            print_summary(score_files(simlayer.load(folder), [path]))
+            print_summary(score(simlayer.load(folder), read_real_episodes([path])))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ HEAD = "format: 1\ndomain: mcp\ntools:\n- name: get\n"
     ("spec", "message"),
     [
         ("", ":1: not a world"),
-        ("domain: mcp\nformat: 2\n", ":2: .*format 2 is not supported"),
+        ("domain: mcp\nformat: 3\n", ":2: .*format 3 is not supported"),
         ("format: 1\n", ":1: .*`domain`"),
         ("format: 1\ndomain: mpc\n", ":2: .*did you mean 'mcp'"),
         (HEAD + "rule: []\n", ":5: .*did you mean 'rules'"),

@@ -10,7 +10,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Action, Step
 from simlayer.fidelity.score.report import Score
-from simlayer.fidelity.score.scoring import score_files
+from simlayer.fidelity.score.scoring import read_real_episodes, score
 from simlayer.learn.learner import Summary, learn_folder
 from simlayer.runtime.world import load
 from simlayer.storage.files import PathLike, refuse_overwrite, replacing
@@ -55,7 +55,7 @@ def run_demo(output: PathLike | None = None, *, force: bool = False, progress: P
     _copy("tasks.yaml", place / SPEC)  # `learn` keeps the tasks that a world already has
     learned = learn_folder([train], place, force=True, progress=progress)
     world = load(place)
-    result = score_files(world, [test], progress=progress)
+    result = score(world, read_real_episodes([test]), progress=progress)
     sim = world.start()
     run = [Step.of(call, sim.step(call.tool, call.arguments)) for call in SHORT_RUN]
     return Demo(str(folder), str(place), str(test), learned, result, run, _run_agents(folder, progress))

@@ -51,7 +51,7 @@ def learn_behavior(world: World, counts: Tally) -> dict[str, Behavior]:
         _dependence(world, tool, behavior, pairs, counts)
         if not exact:
             behavior.replay_confidence = _replay_confidence(world, steps)
-            behavior.guess_confidence = None if rules else _guess_confidence(tool, steps)
+            behavior.guess_confidence = None if rules else _guess_confidence(world, tool, steps)
         if behavior != Behavior():
             found[tool.id] = behavior
     return found
@@ -132,10 +132,10 @@ def _suspects(pair: _Pair, writer: str, crossed: Counter[str]) -> bool:
 
 
 def _replay_confidence(world: World, steps: Sequence[Step]) -> float | None:
-    """How often two episodes got the same reply where a replay would give one's to the other."""
+    """How often two episodes got matching replies where a replay would give one's to the other."""
     actions = list({step.action.key: step.action for step in steps}.values())[:_MOST_PAIRS]
     verdicts = [
-        same_reply(a.text, b.text)
+        world.matcher().compare(action, b, a).match
         for action in actions
         for runs in world.recordings.runs(action).values()
         for first, second in pairwise(runs)
@@ -144,11 +144,12 @@ def _replay_confidence(world: World, steps: Sequence[Step]) -> float | None:
     return None if all(verdicts) else round((sum(verdicts) + 1) / (len(verdicts) + 2), 3)
 
 
-def _guess_confidence(tool: ToolEntry, steps: Sequence[Step]) -> float | None:
+def _guess_confidence(world: World, tool: ToolEntry, steps: Sequence[Step]) -> float | None:
     """How often a guess from the earlier half of the recordings is right about the later half."""
     half = len(steps) // 2
     examples, tried = Examples({tool.id: steps[:half][-500:]}), steps[half:][:40]
     if half < 2:
         return None
-    guesses = [guess(tool, step.action, examples.similar(step.action, 8), None).text for step in tried]
-    return round((sum(map(same_reply, guesses, (step.observation for step in tried))) + 0.1) / (len(tried) + 1), 3)
+    guesses = [guess(tool, step.action, examples.similar(step.action, 8), None) for step in tried]
+    right = sum(world.matcher().compare(s.action, s.reply, said).match for s, said in zip(tried, guesses, strict=True))
+    return round((right + 0.1) / (len(tried) + 1), 3)

@@ -1,5 +1,6 @@
 """`learn`: from files of episodes to a world's folder, which may hold a world already."""
 
+import copy
 import logging
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from simlayer.core.gc_tuning import reduced_gc
 from simlayer.core.jsontext import JsonObject, dumps
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, tool_id
+from simlayer.learn.holdout import Holdout, split_episodes
 from simlayer.learn.measuring import tally
 from simlayer.learn.pipeline import Learned, learn
 from simlayer.learn.proposals.proposing import Verdict
@@ -39,6 +41,7 @@ from simlayer.world.folder import (
     encoded_files,
     encoded_state,
     read_state,
+    spec_to_write,
     spec_yaml,
     write_files,
 )
@@ -56,7 +59,7 @@ class ToolSummary(Struct):
     writes: bool
     steps: int
     rules: int
-    explained: float  # the share of its recorded replies that rules reproduce
+    explained: float  # the share of its recorded replies that rules match
     explained_before: float | None = None  # by the world that was there, of the same replies
     kept_earlier_rules: bool = False
 
@@ -71,6 +74,7 @@ class Summary(Struct):
     added: int = 0  # episodes
     continued: int = 0
     contradictions: list[Contradiction] = []
+    holdout: object = None  # what `Holdout.evaluate` returned
 
 
 class _Inputs(Struct):
@@ -81,6 +85,7 @@ class _Inputs(Struct):
     base_url: str | None
     fresh: bool
     redact: bool
+    holdout: Holdout | None
 
 
 class _Result(Struct):
@@ -88,6 +93,7 @@ class _Result(Struct):
     merged: Merged
     explained_before: Counter[str] | None
     displaced_state: JsonObject | None
+    holdout: object
 
 
 @reduced_gc()
@@ -102,11 +108,14 @@ def learn_folder(
     force: bool = False,
     fresh: bool = False,
     redact: bool = True,
+    holdout: Holdout | None = None,
     progress: Progress = silent,
 ) -> Summary:
     """Learn from files of episodes.
 
     With `force` they are added to a world at `output`; with `fresh` it starts over. What a person wrote in it stays.
+    With a `holdout`, a trial world is first learned without some episodes and evaluated on them. The world that is
+    written is learned from all of them.
     """
     refuse_bare_url(model, base_url)
     folder = Path(output)
@@ -114,7 +123,7 @@ def learn_folder(
         check_destination(output, force or fresh)
         files = [read_source(source) for source in sources]
         given, dump = None if state is None else read_state(state), None if sql is None else read_dump(sql)
-        inputs = _Inputs(files, given, dump, model, base_url, fresh, redact)
+        inputs = _Inputs(files, given, dump, model, base_url, fresh, redact, holdout)
         earlier = _read_earlier(folder)
         result = _learn_over(earlier, inputs, progress)
         for _ in range(_MOST_ROUNDS):
@@ -160,7 +169,12 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
     kept.state = old_state
     model = inputs.model and open_model(inputs.model, inputs.base_url, kept.spec.model if kept.spec else None)
     base = kept.only_theirs() if inputs.fresh else kept
+    evaluation = None
     try:
+        if inputs.holdout is not None:
+            rest, held_out = split_episodes(merged.episodes, files[0], inputs.holdout.share)
+            trial = learn(rest, start.state, copy.deepcopy(base), progress, dump=start.dump, model=model or None)
+            evaluation = inputs.holdout.evaluate(trial.world, held_out)
         learned = learn(merged.episodes, start.state, base, progress, dump=start.dump, model=model or None)
     except SpecError as spec_error:
         raise _misfit_error(spec_error, earlier) from None
@@ -173,7 +187,7 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
             World(contents)
         except SpecError as spec_error:
             log.warning("a task that was kept must be mended before the world can load: %s", describe(spec_error))
-    return _Result(learned, merged, _explained_before(kept, contents, progress), start.displaced)
+    return _Result(learned, merged, _explained_before(kept, contents, progress), start.displaced, evaluation)
 
 
 def _learn_afresh(episodes: Sequence[Episode], state: JsonObject | None, progress: Progress) -> tuple[Contents, Ledger]:
@@ -216,7 +230,8 @@ def _explained_before(kept: Kept, new: Contents, progress: Progress) -> Counter[
 def _write(folder: Path, result: _Result, earlier: EarlierWorld | None) -> str | None:
     """The text of `world.yaml`, or `None` if nothing was written because the folder has changed."""
     contents = result.learned.contents
-    text = edited_text(earlier.document, contents.spec) if earlier else spec_yaml(contents.spec)
+    spec = spec_to_write(contents)
+    text = edited_text(earlier.document, spec) if earlier else spec_yaml(spec)
     files = encoded_files(contents, text)
     if earlier is not None:
         # A file whose data stays is left alone, with its layout.
@@ -265,4 +280,5 @@ def _summary(output: PathLike, result: _Result, document: Document) -> Summary:
         added=merged.added,
         continued=merged.continued,
         contradictions=list(contradictions(rules, document, learned.counts, merged.named)),
+        holdout=result.holdout,
     )

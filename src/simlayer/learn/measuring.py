@@ -2,19 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.core.jsontext import same_reply
 from simlayer.core.progress import Progress
 from simlayer.core.records import Episode, Observation, Step
-from simlayer.rules.rule import fire_first
 from simlayer.rules.spec import RuleSpec
+from simlayer.runtime.replay import replay
 from simlayer.runtime.world import World
-from simlayer.world import transitions
-from simlayer.world.call import rule_scope
+
+_RECENT_WRITES = 50  # of those that nothing explains, how many a reply is counted against
 
 
 class Firing(NamedTuple):
@@ -34,31 +34,24 @@ class Tally(Struct):
 
 
 def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tally:
+    """Replay the episodes, and count the replies that the rules, built-in ones too, match."""
     counts = Tally(defaultdict(list), Counter(), Counter())
     for done, episode in enumerate(episodes):
         progress("measuring rules", done, len(episodes))
-        config = world.config(state=episode.state, initial_observation=episode.initial_observation)
-        moment = world.opening(config)
-        for number, step in enumerate(episode.steps, 1):
-            if not step.took_place:
+        for replayed in replay(world, episode, predict=False):
+            if (call := replayed.real_call()) is None:
                 continue
-            tool = world.toolbox.find(step.tool, step.server)
-            if tool is not None and step.is_truth and not (step.reply.failed and tool.inputs.problem(step.arguments)):
-                if fired := fire_first(world.rules_of(tool.id), rule_scope(world, config, moment, tool, step.action)):
-                    right = fired.reply is not None and same_reply(fired.reply.text, step.observation)
-                    counts.firings[id(fired.rule.spec)].append(Firing(episode.id, number, step, fired.reply, right))
-                    counts.explained[tool.id] += right
-                    writers = {write.tool_id for write, _ in zip(moment.unexplained, range(50), strict=False)}
-                    counts.after_unexplained.update((tool.id, writer, right) for writer in writers)
-                elif (built_in := world.built_in_for(tool)) and not tool.inputs.problem(step.arguments):
-                    request = built_in.request(config, moment, tool, step.action)
-                    reply = built_in.engine.answer(replace(request, sources=frozenset(["rule"]))).reply
-                    real = built_in.engine.as_read(step.observation)
-                    counts.explained[tool.id] += reply is not None and same_reply(reply.text, real)
-            if step.fault is None:
-                moment = transitions.observe(world, config, moment, step.action, step.reply)
-            elif tool is not None:
-                moment = transitions.unseen(world, config, moment, tool, step.performed)
+            step, tool = replayed.step, call.tool
+            if fired := call.fired:
+                right = replayed.matches(fired.reply)
+                firing = Firing(episode.id, replayed.index + 1, step, fired.reply, right)
+                counts.firings[id(fired.rule.spec)].append(firing)
+                counts.explained[tool.id] += right
+                writers = {write.tool_id for write in islice(call.sim_state.unexplained, _RECENT_WRITES)}
+                counts.after_unexplained.update((tool.id, writer, right) for writer in writers)
+            elif call.engine and not tool.inputs.problem(step.arguments):
+                by_rules = replace(call.request, sources=frozenset(["rule"]))
+                counts.explained[tool.id] += replayed.matches(call.engine.engine.answer(by_rules).reply)
     return counts
 
 

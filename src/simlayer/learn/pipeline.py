@@ -47,9 +47,10 @@ def learn(
     dump: JsonObject | None = None,
     model: ChatModel | None = None,
 ) -> Learned:
-    """Raises `Misfit` if what a person wrote does not fit the episodes."""
+    """Raises `SpecError` if what a person wrote does not fit the episodes."""
     contents = _outline(episodes, state, kept)
     written = contents.spec.defaults
+    _infer_generated(contents, kept)
     backed = find_rules(contents, episodes, dump, progress)
     kept.drop_deleted(contents.spec)
     held_back = _join_earlier_rules(contents, kept, state is not None, progress)
@@ -68,6 +69,8 @@ def learn(
     kept.drop_deleted(spec)
     world = World(contents)
     spec.tasks = kept.tasks(draft_tasks(world))
+    if not spec.generated and not kept.nothing_is_generated and not world.infer_generated():
+        spec.generated = None  # the same thing, in a world that an older simlayer can read
     return Learned(contents, world, counts, kept.next_ledger(spec, counts), verdicts, held_back)
 
 
@@ -89,6 +92,18 @@ def _outline(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) 
     spec.settings = drafted.settings | spec.settings
     spec.initial_observation = spec.initial_observation or drafted.initial_observation
     return Contents(spec, drafted.state, [replace(episode, tools=None) for episode in episodes], drafted.files)
+
+
+def _infer_generated(contents: Contents, kept: Kept) -> None:
+    """Add to the generated values that a person stated. Rules are measured by them, so this comes before the search."""
+    spec = contents.spec
+    inferred = {} if kept.nothing_is_generated else World(contents).infer_generated()
+    wanted = {
+        name: entry
+        for name, entry in inferred.items()
+        if not kept.was_deleted("generated", name) and not kept.was_deleted("tools", entry.tool or "")
+    }
+    spec.generated = wanted | (spec.generated or {})
 
 
 def _join_earlier_rules(contents: Contents, kept: Kept, state_is_given: bool, progress: Progress) -> set[str]:

@@ -1,12 +1,15 @@
 """What a world's folder defines, checked and compiled. All its simulations share it."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC
 from functools import cached_property
 
 from simlayer.core import jsontext
-from simlayer.core.compare import Matcher, MatchRules
+from simlayer.core.compare import GeneratedValue, Matcher, MatchRules
 from simlayer.core.compare.given import GivenValues
+from simlayer.core.compare.inference import infer_generated
+from simlayer.core.compare.rules import compile_form
 from simlayer.core.errors import InputError, ModelError, suggest
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Tool
@@ -63,6 +66,7 @@ class WorldDefinition:
         self._changing = {name for name, rules in self.rules.items() if any(rule.changes for rule in rules)}
         self._defaults: FrozenDict = freeze(spec.defaults)
         self.dependencies = self._dependencies()
+        self._check_match_rules()
         self.built_in = self._built_in(engine, contents) if engine else None
         if engine is None and spec.settings:
             raise SpecError(["settings"], f"the {spec.domain} domain has no settings")
@@ -114,7 +118,17 @@ class WorldDefinition:
     @cached_property
     def match_rules(self) -> MatchRules:
         as_read = self.built_in.engine.as_read if self.built_in else str
-        return MatchRules((), (), self.recordings.episodes, self.dependencies.writers, as_read)
+        episodes, writers = self.recordings.episodes, self.dependencies.writers
+        return MatchRules(list(self.generated.values()), self.spec.unordered, episodes, writers, as_read)
+
+    @cached_property
+    def generated(self) -> Mapping[str, GeneratedValue]:
+        """The values that the environment makes up: as the spec states them, or else as the recordings show them."""
+        return self.infer_generated() if self.spec.generated is None else self.spec.generated
+
+    def infer_generated(self) -> dict[str, GeneratedValue]:
+        """The generated values that the recordings show, whatever the spec says."""
+        return infer_generated(self.recordings.episodes, self._given_state, self.dependencies.writers)
 
     @cached_property
     def _given_state(self) -> GivenValues:
@@ -187,14 +201,26 @@ class WorldDefinition:
         except SpecError as spec_error:
             raise spec_error.under("settings") from None
 
+    def _check_match_rules(self) -> None:
+        for name, entry in (self.spec.generated or {}).items():
+            self._check_tool_id(entry.tool, "generated", name, "tool")
+            try:
+                compile_form(entry)
+            except re.error as error:
+                raise SpecError(["generated", name, "form"], f"not a regular expression: {error.msg}") from None
+        for index, unordered in enumerate(self.spec.unordered):
+            self._check_tool_id(unordered.tool, "unordered", index, "tool")
+
+    def _check_tool_id(self, name: str | None, *place: str | int) -> None:
+        if name is not None and name not in self.toolbox.entries:
+            raise SpecError(list(place), f"no tool is called {name!r}; {suggest(name, self.toolbox.entries)}")
+
     def _dependencies(self) -> Dependencies:
         behavior = {}
         for name, stated in self.spec.behavior.items():
             behavior[self.toolbox.require(name, "behavior", name).id] = stated
             for writer in stated.depends_on:
-                if writer not in self.toolbox.entries:
-                    problem = f"no tool is called {writer!r}; {suggest(writer, self.toolbox.entries)}"
-                    raise SpecError(["behavior", name, "depends_on", writer], problem)
+                self._check_tool_id(writer, "behavior", name, "depends_on", writer)
 
         def writes(tool: ToolEntry) -> bool:
             if tool.id in self._changing:

@@ -3,21 +3,25 @@
 import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Episode
+from simlayer.core.records import DOMAINS, Episode
 from simlayer.domains import domain
 from simlayer.domains.engine import Files
 from simlayer.storage.document import Document, SpecError, convert, to_yaml
 from simlayer.storage.episode_file import episode_lines, read_episodes
 from simlayer.storage.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
-from simlayer.world.spec import FORMAT, WorldSpec
+from simlayer.world.format_version import needed_format
+from simlayer.world.spec import FORMAT, FORMATS, WorldSpec
+from simlayer.world.task_spec import TaskSpec
 
 SPEC, STATE, RECORDINGS, TASKS = "world.yaml", "state.json", "recordings.jsonl", "tasks.jsonl"
 
@@ -61,9 +65,11 @@ def read_spec(path: PathLike) -> tuple[WorldSpec, Document]:
     try:
         if not isinstance(document.data, dict) or "format" not in document.data:
             raise SpecError([], f"not a world: it should start with `format: {FORMAT}`")
-        if (found := document.data["format"]) != FORMAT:
-            raise SpecError(["format"], f"format {found!r} is not supported; this simlayer reads format {FORMAT}")
-        return convert(document.data, WorldSpec), document
+        if (found := document.data["format"]) not in FORMATS:
+            raise SpecError(["format"], f"format {found!r} is not supported; this simlayer reads formats 1 and 2")
+        if (spec := convert(document.data, WorldSpec)).domain not in DOMAINS:
+            raise SpecError(["domain"], DOMAINS.describe_unknown(spec.domain))
+        return spec, document
     except SpecError as spec_error:
         raise document.error(spec_error) from None
 
@@ -122,7 +128,16 @@ def write_folder(path: PathLike, contents: Contents, *, force: bool = False, spe
     `spec_text` stands in for the generated `world.yaml`, for a caller that adds comments.
     """
     check_destination(path, force)
-    write_files(path, encoded_files(contents, spec_text or spec_yaml(contents.spec)))
+    write_files(path, encoded_files(contents, spec_text or spec_yaml(spec_to_write(contents))))
+
+
+def spec_to_write(contents: Contents) -> WorldSpec:
+    """The spec, with the format that the whole folder needs."""
+    tasks = []
+    for line in _bytes_of(contents.files.get(TASKS, b"")).splitlines():
+        with suppress(ValueError):  # loading the world reports a line that is no task
+            tasks.append(msgspec.convert(jsontext.loads(line), TaskSpec))
+    return replace(contents.spec, format=needed_format(contents.spec, tasks))
 
 
 def encoded_files(contents: Contents, spec_text: str) -> dict[str, bytes | None]:
@@ -186,9 +201,13 @@ def spec_data(spec: WorldSpec) -> JsonObject:
 def spec_yaml(spec: WorldSpec) -> str:
     """A new `world.yaml`, with a blank line between sections, between rules and between tasks."""
     sections = []
-    for key, value in spec_data(spec).items():
+    for key, value in spec_data(replace(spec, format=max(spec.format, needed_format(spec)))).items():
         if key in ("rules", "tasks"):
             sections.append(f"\n{key}:\n" + "\n".join(to_yaml([item]) for item in value))
+        elif key == "generated":
+            sections.append("\n# A reply matches the real one if these values have the right form.\n")
+            sections.append("# Without this key they are inferred from the recordings; for none, write `{}`.\n")
+            sections.append(to_yaml({key: value}))
         elif key == "learned":
             sections.append("\n# Checksums of what `learn` wrote, so that learning again keeps your edits.\n")
             sections.append(to_yaml({key: value}))

@@ -8,7 +8,7 @@ import msgspec
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import DOMAINS
-from simlayer.world.spec import FORMAT, WorldSpec
+from simlayer.world.spec import FORMATS, WorldSpec
 
 FILE = "world.schema.json"
 
@@ -20,7 +20,7 @@ def generated(domains: Iterable[str] = (), checks: Sequence[str] = ()) -> str:
         if "properties" in record:
             record |= {"patternProperties": {"^x_": {}}, "additionalProperties": False}
     root = records.pop(WorldSpec.__name__)
-    root["properties"]["format"] = {"const": FORMAT}
+    root["properties"]["format"] = {"enum": list(FORMATS)}
     root["properties"]["domain"] = {"enum": sorted({*filter(DOMAINS.is_built_in, DOMAINS), *domains})}
     if checks:
         records["CheckSpec"]["properties"]["check"] = {"enum": list(checks)}

@@ -5,12 +5,14 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct, field
 
+from simlayer.core.compare import GeneratedValue, UnorderedList
 from simlayer.core.records import DomainName
 from simlayer.models.settings import ModelSettings
 from simlayer.rules.spec import RuleSpec, Share
 from simlayer.world.task_spec import ConstraintSpec, TaskSpec
 
-FORMAT = 1
+FORMATS = (1, 2)
+FORMAT = FORMATS[0]  # that of a world which uses nothing newer
 
 Answerer = Literal["rule", "recording", "model", "guess"]
 ANSWERERS: tuple[Answerer, ...] = get_args(Answerer)
@@ -58,7 +60,8 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     """The top level of `world.yaml`.
 
     Attributes:
-        format: The version of the file format, `1`.
+        format: The version of the file format: `2` if the world uses anything that format `1` lacks, so that an
+            older simlayer refuses it.
         domain: The kind of environment, which decides what is built in.
         description: What the environment is. A language model is shown it.
         instruction: Guidance for the answers that a language model gives.
@@ -75,6 +78,10 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
         constraints: Guardrails that hold in every simulation, served ones too.
         tasks: What `simlayer test` and trainers ask of an agent.
         behavior: What is known about each tool's side effects, by tool name.
+        generated: The values that the environment makes up, each under a name of your choice. A reply matches the
+            real one if these have the right form. Without this key they are inferred from the recordings; `{}` means
+            that there are none.
+        unordered: The lists whose order does not count when replies are compared.
         rules: How tools reply and change the state.
         tools: MCP tool definitions. A tool with a `server` is called `server/name` elsewhere in the file. If there are
             none, the world has its domain's tools.
@@ -97,6 +104,8 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     constraints: list[ConstraintSpec] = field(default_factory=list)
     tasks: list[TaskSpec] = field(default_factory=list)
     behavior: dict[str, Behavior] = field(default_factory=dict)
+    generated: dict[str, GeneratedValue] | None = None
+    unordered: list[UnorderedList] = field(default_factory=list)
     rules: list[RuleSpec] = field(default_factory=list)
     tools: list[dict[str, Any]] = field(default_factory=list)
     learned: str | None = None

@@ -26,7 +26,8 @@ def episodes(*rows):
 
 
 def test_next_step_recovers_from_a_surprise_and_free_run_does_not(store):
-    result = score(store, episodes(episode("e", ("get", A, "9"), ("get", A, "9"), ("get", {"key": "b"}, "No key b"))))
+    missing = "get", {"key": "b"}, "No key b", {"is_error": True}
+    result = score(store, episodes(episode("e", ("get", A, "9"), ("get", A, "9"), missing)))
     assert (result.next_step.exact, result.free_run.exact, result.baseline.exact) == (2 / 3, 1 / 3, 0)
     (miss,) = result.next_step.misses
     assert (miss.episode, miss.step, miss.source, miss.diff) == ("e", 1, "rule", ["- 9", "+ 1"])
@@ -42,7 +43,7 @@ def test_faulted_and_simulated_steps_are_not_truth_but_those_that_took_place_cou
     def faulted(value, applied):
         return "set", A | {"value": value}, "Error: timeout", {"fault": {"kind": "timeout", "applied": applied}}
 
-    steps = faulted("2", True), faulted("3", False), ("get", A, "untrue", {"source": "model"}), ("get", A, "2")
+    steps = faulted("2", True), faulted("3", False), ("get", A, "untrue", {"source": "guess"}), ("get", A, "2")
     result = score(store, episodes(episode("e", *steps)))
     assert (result.steps, result.skipped_steps, result.next_step.exact, result.free_run.exact) == (1, 3, 1, 1)
 
@@ -63,7 +64,8 @@ def test_coverage_falls_and_accuracy_rises_with_the_threshold(store):
 
 def test_calibration_error_is_the_weighted_gap_in_each_bin():
     answers = [("y", 0.75)] * 3 + [("n", 0.75)] + [("n", 1.0), ("y", 1.0)] + [("y", 0.1)] * 2
-    compared = [Compared.of("e", 0, Step("t", {}, "y"), text, "rule", sure) for text, sure in answers]
+    step = {"episode": "e", "index": 0, "real": Step("t", {}, "y"), "source": "rule"}
+    compared = [Compared(**step, text=text, confidence=sure, match=text == "y") for text, sure in answers]
     assert calibration_error(compared) == pytest.approx((0 + 2 * 0.5 + 2 * 0.9) / 8)
 
 
@@ -130,10 +132,10 @@ def test_the_baseline_picks_the_call_that_difflib_finds_nearest(recorded, wanted
             None, *(json.dumps({"k": t}) for t in (text, wanted))
         ).quick_ratio()
 
-    assert mock.answer(Action("get", {"k": wanted})) == max(recorded, key=likeness)
+    assert mock.answer(Action("get", {"k": wanted})).text == max(recorded, key=likeness)
 
 
 def test_the_baseline_gives_the_usual_real_reply():
     steps = [("get", A, "x"), *[("get", A, "y")] * 2, *[("get", A, "z", {"source": "guess"})] * 3]
     mock = StatelessMock(episodes(episode("e", *steps)))
-    assert (mock.answer(Action("get", A)), mock.answer(Action("put", A))) == ("y", "")
+    assert (mock.answer(Action("get", A)).text, mock.answer(Action("put", A)).text) == ("y", "")

@@ -9,7 +9,8 @@ AFTER = BEFORE.replace("Idle", "Busy")
 def scored(real, predicted, recordings=(), source="rule"):
     step = Step("click", {"bid": "1"}, real)
     episode = Episode(id="e", domain="os", initial_observation=BEFORE, steps=[step])
-    return step_scores(recordings, [episode], [Compared.of("e", 0, step, predicted, source, 1)])[0]
+    compared = Compared(episode="e", index=0, real=step, text=predicted, source=source)
+    return step_scores(recordings, [episode], [compared])[0]
 
 
 def test_only_changed_lines_count_and_ids_do_not():

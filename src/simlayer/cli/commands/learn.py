@@ -1,13 +1,16 @@
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simlayer.cli.commands.score import parse_share, print_summary
 from simlayer.cli.options import AsJson, BaseUrl, WorldOutput
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
+    from simlayer.fidelity.score.report import Score
     from simlayer.learn.learner import Summary
     from simlayer.learn.update.contradictions import Contradiction
 
@@ -21,6 +24,14 @@ def learn(
     sql: Annotated[
         Path | None,
         typer.Option(metavar="DUMP", help="A .sql dump or SQLite file: the database of the tools that take SQL."),
+    ] = None,
+    holdout: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHARE",
+            help="First learn without the last 0.2 (or 20%) of the episodes, and score on them. "
+            "The world that is written is learned from all.",
+        ),
     ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="A language model to propose the rules that the search misses.")
@@ -38,8 +49,12 @@ def learn(
     as_json: AsJson = False,
 ) -> None:
     """Learn a world from episodes."""
+    from simlayer.fidelity.score.report import Score
+    from simlayer.fidelity.score.scoring import score
+    from simlayer.learn.holdout import Holdout
     from simlayer.learn.learner import learn_folder
 
+    share = None if holdout is None else parse_share(holdout, "--holdout")
     with progress_bar() as progress:
         summary = learn_folder(
             episodes,
@@ -51,6 +66,7 @@ def learn(
             force=force,
             fresh=fresh,
             redact=not no_redact,
+            holdout=None if share is None else Holdout(share, partial(score, progress=progress)),
             progress=progress,
         )
     if as_json:
@@ -63,9 +79,19 @@ def learn(
         print_table(("tool", "model's rules", "why"), verdicts, left=(0, 1, 2))
     for found in summary.contradictions:
         _print_contradiction(found)
+    if isinstance(summary.holdout, Score):
+        _print_holdout(summary.holdout)
     print(f"\nLearned {output} from {summary.steps:,} steps in {summary.episodes:,} episodes.")
     if summary.added != summary.episodes:
         print(f"Of the episodes, {summary.added:,} are new and {summary.continued:,} were continued.")
+
+
+def _print_holdout(result: "Score") -> None:
+    print(f"\nOn {result.steps:,} steps in {result.episodes:,} held-out episodes, a world learned without them:\n")
+    print_summary(result)
+    if not result.held_out:
+        print("\nThese episodes repeat the others, so the figures say nothing of new episodes.")
+    print("\nThe world that is written is learned from all the episodes.")
 
 
 def _print_tools(summary: "Summary") -> None:

@@ -10,6 +10,8 @@ from simlayer.core.errors import InputError
 if TYPE_CHECKING:
     from simlayer.fidelity.score.report import ChangeTally, Miss, ModeScore, Score, Tally
 
+_FIGURES = ("match", "exact", "similarity")
+
 
 def score(
     world: WorldPath,
@@ -20,7 +22,15 @@ def score(
     ] = "both",
     minimum: Annotated[
         str | None,
-        typer.Option("--min", metavar="SHARE", help="Exit 1 if exact match in any mode is below this: 0.9 or 90%."),
+        typer.Option("--min", metavar="SHARE", help="Exit 1 if match in any mode is below this: 0.9 or 90%."),
+    ] = None,
+    tool: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Count only the calls to this tool; the others are still made. Repeatable."),
+    ] = None,
+    state: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="JSON: the state before each episode that gives none, for the world's own."),
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Score only the first N episodes.")] = None,
     misses: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the worst misses to show.")] = 5,
@@ -34,35 +44,38 @@ def score(
     """Measure how well a world predicts real episodes."""
     import msgspec
 
-    from simlayer.fidelity.score.scoring import MODES, score_files
+    from simlayer.fidelity.score import scoring
+    from simlayer.runtime.replay import MODES
     from simlayer.runtime.world import load
 
-    floor = None if minimum is None else _share(minimum)
+    floor = None if minimum is None else parse_share(minimum, "--min")
     loaded = load(world, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code)
     modes = MODES if mode == "both" else (mode,)
     with progress_bar() as progress:
-        result = score_files(
+        result = scoring.score(
             loaded,
-            episodes,
+            scoring.read_real_episodes(episodes, state),
             modes=modes,
+            tools=tool or (),
             seed=seed,
             limit=limit,
             gate=floor is not None,
             misses=misses,
             progress=progress,
         )
-    below = {name: run for name, run in result.modes.items() if floor is not None and run.exact < floor}
+    below = {name: run for name, run in result.modes.items() if floor is not None and run.match < floor}
     if as_json:
         print_json(msgspec.to_builtins(result) | {"min": floor, "passed": not below})
     else:
         _print_report(result)
     for name, run in below.items():
-        typer.echo(f"simlayer: exact match in {name} is {run.exact:.2%}, below the minimum of {floor:.2%}", err=True)
+        typer.echo(f"simlayer: match in {name} is {run.match:.2%}, below the minimum of {floor:.2%}", err=True)
     if below:
         raise typer.Exit(1)
 
 
-def _share(text: str) -> float:
+def parse_share(text: str, option: str) -> float:
+    """The value of an option that takes a share or a percentage."""
     try:
         number = float(text.removesuffix("%"))
     except ValueError:
@@ -70,13 +83,17 @@ def _share(text: str) -> float:
     # A bare 90 can only be a percentage, but 1.5 is as likely a share that is too large.
     share = round(number / 100, 12) if text.endswith("%") or number >= 2 else number
     if not 0 <= share <= 1:
-        raise InputError(f"--min takes a share from 0 to 1 or a percentage, such as 0.9 or 90%, not {text!r}")
+        raise InputError(f"{option} takes a share from 0 to 1 or a percentage, such as 0.9 or 90%, not {text!r}")
     return share
 
 
 def print_summary(result: "Score") -> None:
     rows = [*result.modes.items(), ("stateless baseline", result.baseline)]
-    print_table(("", "exact", "similarity"), [(name, f"{t.exact:.1%}", f"{t.similarity:.1%}") for name, t in rows])
+    print_table(("", *_FIGURES), [(name, *_figures(tally)) for name, tally in rows])
+
+
+def _figures(tally: "Tally") -> list[str]:
+    return [f"{getattr(tally, name):.1%}" for name in _FIGURES]
 
 
 def _print_report(result: "Score") -> None:
@@ -87,7 +104,7 @@ def _print_report(result: "Score") -> None:
     print_summary(result)
     if result.screen_changes:
         _print_changes(result.screen_changes)
-    print("\nBy tool: exact (similarity)")
+    print("\nBy tool: match (exact)")
     tools = [
         (tool, base.steps, *(_cell(run.tools[tool]) for run in modes.values()), _cell(base))
         for tool, base in result.baseline.tools.items()
@@ -95,11 +112,11 @@ def _print_report(result: "Score") -> None:
     print_table(("tool", "steps", *modes, "baseline"), tools)
     print("\nBy source")
     sources = [
-        (name, source, tally.steps, f"{tally.exact:.1%}", f"{tally.similarity:.1%}")
+        (name, source, tally.steps, *_figures(tally))
         for name, run in modes.items()
         for source, tally in run.sources.items()
     ]
-    print_table(("mode", "source", "steps", "exact", "similarity"), sources, left=(0, 1))
+    print_table(("mode", "source", "steps", *_FIGURES), sources, left=(0, 1))
     _print_coverage(modes)
     # Next-step misses show causes; in a free run many are only the echo of an earlier one.
     if shown := next(((name, run.misses) for name, run in modes.items() if run.misses), None):
@@ -122,13 +139,13 @@ def _print_changes(groups: "dict[str, ChangeTally]") -> None:
 
 
 def _cell(tally: "Tally") -> str:
-    return f"{tally.exact:.1%} {f'({tally.similarity:.0%})':>6}"
+    return f"{tally.match:.1%} {f'({tally.exact:.0%})':>6}"
 
 
 def _print_coverage(modes: "dict[str, ModeScore]") -> None:
-    print("\nBy confidence: exact (share of steps covered)")
+    print("\nBy confidence: match (share of steps covered)")
     rows = [
-        (f"{row[0].confidence:.2f} or more", *(f"{_percent(c.exact)} {f'({c.coverage:.0%})':>6}" for c in row))
+        (f"{row[0].confidence:.2f} or more", *(f"{_percent(c.match)} {f'({c.coverage:.0%})':>6}" for c in row))
         for row in zip(*(run.coverage for run in modes.values()), strict=True)
     ]
     errors = ("calibration error", *(_percent(run.calibration_error) + " " * 7 for run in modes.values()))
@@ -145,6 +162,8 @@ def _print_miss(miss: "Miss") -> None:
     call = f"{miss.tool} {dumps(miss.arguments).decode()}"
     print(printable(f"\n{miss.episode}, step {miss.step}: {call[:160]}{'...' if len(call) > 160 else ''}"))
     print(printable(miss.reason or f"from a {miss.source}, confidence {miss.confidence:.2f}"))
+    if miss.difference:
+        print(printable(f"first difference, at {miss.difference}"))
     for line in miss.diff:
         print(printable(line))
 

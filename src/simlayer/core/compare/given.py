@@ -3,10 +3,12 @@
 import re
 from functools import cached_property
 
-from simlayer.core import jsontext
+from simlayer.core.compare.rules import leaves
 from simlayer.core.compare.spec import ValueKind
 from simlayer.core.compare.times import TIME, to_seconds
 from simlayer.core.jsontext import Json
+
+_WORD = re.compile(r"[0-9A-Za-z]+")
 
 
 class GivenValues:
@@ -16,17 +18,27 @@ class GivenValues:
         self._data = data
 
     def holds(self, kind: ValueKind, value: str, field: str = "") -> bool:
-        """Whether `value` is there. A time may be spelled another way; a bare amount must be in the same `field`."""
-        if kind == "time" and to_seconds(value) in self._times:
-            return True
-        if value not in self._text:
-            return False
-        start = f'"{re.escape(field)}":"?' if kind in ("duration", "size") and value[-1].isdigit() else "(?<![0-9])"
-        return re.search(rf"{start}{re.escape(value)}(?![0-9A-Za-z])", self._text) is not None
+        """Whether `value` is there.
+
+        A time may be spelled another way, and a date be part of a time. A bare amount must be in the same `field`.
+        """
+        if kind == "time" and (seconds := to_seconds(value)) is not None:
+            return seconds in self._times or (":" not in value and "-" in value and value in self._text)
+        if kind in ("duration", "size") and value[-1].isdigit():
+            return (field, value) in self._amounts
+        return self._words.issuperset(_WORD.findall(value)) and value in self._text
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(_WORD.findall(self._text))
+
+    @cached_property
+    def _amounts(self) -> set[tuple[str, str]]:
+        return {(field, text) for field, text in leaves(self._data) if text[-1:].isdigit()}
 
     @cached_property
     def _text(self) -> str:
-        return jsontext.dumps(self._data).decode()
+        return "\n".join(text for _, text in leaves(self._data))
 
     @cached_property
     def _times(self) -> set[float | None]:

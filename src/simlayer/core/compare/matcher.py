@@ -11,7 +11,7 @@ from msgspec import Struct
 from simlayer.core import jsontext
 from simlayer.core.compare.given import GivenValues
 from simlayer.core.compare.rules import Found, MatchRules, reply_data
-from simlayer.core.compare.times import is_precise
+from simlayer.core.compare.times import is_precise, to_seconds
 from simlayer.core.jsontext import Json, same_reply
 from simlayer.core.placeholders import PREFIX, align_placeholders
 from simlayer.core.records import Action, Observation
@@ -241,14 +241,14 @@ class Matcher:
         expected, reason = self.translate_data(pair.real, pair.field), ""
         if theirs:
             same = self.translate_data(_around(pair.real, theirs), pair.field) == _around(pair.simulated, ours)
-            reasons = [self._why_wrong(a, b, pair.record, reply) for a, b in zip(theirs, ours, strict=True)]
+            reasons = [self._why_wrong(tool, a, b, pair.record, reply) for a, b in zip(theirs, ours, strict=True)]
             if not (reason := next(filter(None, reasons), "")) and same:
                 return None
         elif type(expected) is type(pair.simulated) and expected == pair.simulated:
             return None
         return Difference(pair.path or "reply", *_show_both(pair.real, pair.simulated), reason)
 
-    def _why_wrong(self, real: Found, simulated: Found, record: Json, reply: str) -> str:
+    def _why_wrong(self, tool: str, real: Found, simulated: Found, record: Json, reply: str) -> str:
         """Why a value of the right form will not do. Empty if it will."""
         if real.kind == "id":
             if (expected := self._ids.get(real.value)) is None:
@@ -260,9 +260,13 @@ class Matcher:
             return f"this {real.kind} comes from the state or an argument"
         if real.kind != "time":
             return ""
+        if to_seconds(simulated.value) is None and to_seconds(real.value) is not None and not real.value.isdecimal():
+            return "there is no such time"
         key = real.place, real.value, _identify(record)
         earlier, self._times[key] = self._times.get(key, simulated.value), simulated.value
-        return "" if earlier == simulated.value else f"it was {earlier} before, and the real one has not changed"
+        if earlier == simulated.value or (tool in self._rules.writers and not _CREATION.search(real.place)):
+            return ""  # a write may stamp its record anew
+        return f"it was {earlier} before, and the real one has not changed"
 
 
 def _is_flagged(reply: Observation) -> bool:

@@ -10,8 +10,13 @@ ValueKind = Literal["id", "time", "duration", "size"]
 class GeneratedValue(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Values that the environment makes up, so that a simulation need only give one of the same form.
 
-    `form` is a regular expression for the value. It counts in the JSON fields called `field`, or in text just after
-    the words `after`, or with neither anywhere. `tool` keeps it to one tool's replies.
+    Attributes:
+        kind: A new record's `id` must be unused, and then stay its id. A `time` must stay while the real one does.
+            A `duration` or a `size` needs only the form.
+        tool: Only in this tool's replies.
+        field: Only in the JSON fields of this name, at any depth.
+        after: Only where this text comes just before the value, apart from spaces.
+        form: A regular expression for the whole value, which may be a number or part of a text.
     """
 
     kind: ValueKind
@@ -22,7 +27,12 @@ class GeneratedValue(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class UnorderedList(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """A list whose order does not matter: the JSON field `field`, or without it the reply's own items or lines."""
+    """A list whose order does not matter.
+
+    Attributes:
+        tool: Only in this tool's replies.
+        field: The JSON fields of this name, at any depth. Without it, the reply's own items, or its lines.
+    """
 
     tool: str | None = None
     field: str | None = None

@@ -4,18 +4,24 @@ import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
-HTTP_TIME = r"[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d"
-UNIX_TIME = r"1\d{9}(?:\d{3}){0,3}(?:\.\d+)?"  # seconds to nanoseconds, from 2001 to 2033
-TIME = re.compile(rf"(?<![\d.])(?:{ISO_TIME}|{HTTP_TIME}|{UNIX_TIME})(?!\d)")
+_CLOCK = r"\d\d:\d\d:\d\d"
+_FRACTION = r"(?:\.\d+)?"
+_ISO = rf"\d{{4}}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d{_FRACTION})?(?:Z|[+-]\d\d:?\d\d)?)?"
+_UNIX = rf"1\d{{9}}(?:\d{{3}}){{0,3}}{_FRACTION}"  # seconds to nanoseconds, from 2001 to 2033
+_WITH_NAMES = (
+    rf"[A-Z][a-z]{{2}}, \d\d [A-Z][a-z]{{2}} \d{{4}} {_CLOCK}",  # HTTP and mail
+    rf"[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} [ \d]?\d {_CLOCK}(?: [A-Z]{{3,4}})? \d{{4}}",  # `date` and git
+    rf"[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} \d\d \d{{4}} {_CLOCK}",  # JavaScript
+)
+TIME = re.compile(rf"(?<![0-9A-Za-z.])(?:{'|'.join([_ISO, _UNIX, *_WITH_NAMES])})(?![0-9A-Za-z])")
 
 
 def to_seconds(text: str) -> float | None:
     """The Unix time that `text` spells, or `None`. A time with no zone is read as UTC."""
-    if re.fullmatch(UNIX_TIME, text):
+    if re.fullmatch(_UNIX, text):
         return float(text) / 10.0 ** (len(text.partition(".")[0]) - 10)
     try:
-        moment = datetime.fromisoformat(text) if text[:1].isdigit() else parsedate_to_datetime(text)
+        moment = datetime.fromisoformat(text.replace("/", "-")) if text[:1].isdigit() else parsedate_to_datetime(text)
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
         return None
@@ -24,3 +30,14 @@ def to_seconds(text: str) -> float | None:
 def is_precise(text: str) -> bool:
     """Whether a time is finer than a second, so that two events are unlikely to share it."""
     return bool((to_seconds(text) or 0) % 1)
+
+
+def time_form(text: str) -> str:
+    """A regular expression for other times that are spelled as this one is. A fraction of a second is optional."""
+    if named := next((form for form in _WITH_NAMES if re.fullmatch(form, text)), None):
+        return named
+    whole, fraction = re.sub(r"\.\d+", "", text), re.search(r"\.\d+", text)
+    if whole.isdecimal():
+        return rf"\d{{{len(whole)}}}" + _FRACTION * bool(fraction)
+    form = re.sub(r"(?<=\d)[+-](?=\d\d:?\d\d$)", "[+-]", whole)
+    return re.sub(r"\d", r"\\d", form).replace(r"\d" * 4, r"\d{4}").replace(_CLOCK, _CLOCK + _FRACTION, 1)

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 
-from simlayer.core.records import Action, Episode
+from simlayer.core.records import Action, Episode, Observation
 
 
 class StatelessMock:
@@ -15,23 +15,26 @@ class StatelessMock:
     """
 
     def __init__(self, recordings: Iterable[Episode]) -> None:
-        self._replies: dict[str, dict[str, Counter[str]]] = {}
+        self._replies: dict[str, dict[str, Counter[tuple[str, bool]]]] = {}
         for episode in recordings:
             for step in episode.steps:
                 if step.is_truth:
                     calls = self._replies.setdefault(step.tool, {})
-                    calls.setdefault(_spelled(step.action), Counter())[step.observation] += 1
+                    calls.setdefault(_arguments_text(step.action), Counter())[
+                        step.observation, step.reply.is_error
+                    ] += 1
         self._bags: dict[str, _Bags] = {}
 
-    def answer(self, action: Action) -> str:
+    def answer(self, action: Action) -> Observation:
         """Empty for a tool that was never recorded."""
         if (calls := self._replies.get(action.tool)) is None:
-            return ""
-        if (call := _spelled(action)) not in calls:
+            return Observation("")
+        if (call := _arguments_text(action)) not in calls:
             if action.tool not in self._bags:
                 self._bags[action.tool] = _Bags(calls)
             call = self._bags[action.tool].nearest(call)
-        return calls[call].most_common(1)[0][0]
+        text, is_error = calls[call].most_common(1)[0][0]
+        return Observation(text, is_error=is_error)
 
 
 class _Bags:
@@ -55,5 +58,5 @@ class _Bags:
         return max(self._bags, key=lambda bag: (bag[1] & bits).bit_count() / (len(bag[0]) + length))[0]
 
 
-def _spelled(action: Action) -> str:
+def _arguments_text(action: Action) -> str:
     return json.dumps(action.arguments, sort_keys=True)

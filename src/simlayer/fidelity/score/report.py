@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from simlayer.core.jsontext import JsonObject, same_reply
+from simlayer.core.compare import Difference
+from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Step
-from simlayer.fidelity.similarity import reply_diff, similarity
+from simlayer.fidelity.similarity import reply_diff
 
 UNANSWERED = "unanswered"
 THRESHOLDS = (0.0, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
@@ -24,27 +25,18 @@ class Compared(Struct, frozen=True, kw_only=True):
     real: Step
     text: str
     source: str
-    confidence: float
-    exact: bool
-    similarity: float
-
-    @classmethod
-    def of(cls, episode: str, index: int, real: Step, text: str, source: str, confidence: float) -> Self:
-        answered = source != UNANSWERED
-        return cls(
-            episode=episode,
-            index=index,
-            real=real,
-            text=text,
-            source=source,
-            confidence=confidence,
-            exact=answered and same_reply(text, real.observation),
-            similarity=similarity(text, real.observation) if answered else 0.0,
-        )
+    confidence: float = 0.0
+    match: bool = False
+    exact: bool = False
+    similarity: float = 0.0
+    difference: Difference | None = None
 
 
 class Tally(Struct, kw_only=True):
+    """Shares of `steps`. `match` allows for generated values, and `exact` does not."""
+
     steps: int
+    match: float
     exact: float
     similarity: float
 
@@ -55,6 +47,7 @@ class Coverage(Struct, kw_only=True):
     confidence: float
     steps: int
     coverage: float
+    match: float | None
     exact: float | None
 
 
@@ -69,6 +62,7 @@ class Miss(Struct, kw_only=True):
     real: str
     predicted: str | None
     reason: str | None  # why nothing was predicted
+    difference: Difference | None  # the first field that differs
     diff: list[str]
 
 
@@ -113,22 +107,21 @@ class Score(Struct, kw_only=True):
 
 def tally(results: Sequence[Compared]) -> Tally:
     count = len(results)
-    exact, near = sum(r.exact for r in results), sum(r.similarity for r in results)
-    return Tally(steps=count, exact=exact / count, similarity=near / count)
+    return Tally(
+        steps=count,
+        match=sum(r.match for r in results) / count,
+        exact=sum(r.exact for r in results) / count,
+        similarity=sum(r.similarity for r in results) / count,
+    )
 
 
 def baseline_score(results: Sequence[Compared]) -> BaselineScore:
-    whole, tools = tally(results), _tallies(results, lambda r: r.real.action.tool_id)
-    return BaselineScore(steps=whole.steps, exact=whole.exact, similarity=whole.similarity, tools=tools)
+    return BaselineScore(**asdict(tally(results)), tools=_tallies(results, lambda r: r.real.action.tool_id))
 
 
 def mode_score(results: Sequence[Compared], misses: int) -> ModeScore:
-    whole = baseline_score(results)
     return ModeScore(
-        steps=whole.steps,
-        exact=whole.exact,
-        similarity=whole.similarity,
-        tools=whole.tools,
+        **asdict(baseline_score(results)),
         sources=_tallies(results, lambda r: r.source),
         coverage=[_coverage(results, threshold) for threshold in THRESHOLDS],
         calibration_error=calibration_error(results),
@@ -137,11 +130,11 @@ def mode_score(results: Sequence[Compared], misses: int) -> ModeScore:
 
 
 def calibration_error(results: Sequence[Compared]) -> float | None:
-    """The mean gap between confidence and exact match, over ten equal bins of confidence weighted by their steps."""
+    """The mean gap between confidence and match, over ten equal bins of confidence weighted by their steps."""
     answered = [r for r in results if r.source != UNANSWERED]
     gaps = [0.0] * _BINS
     for result in answered:
-        gaps[min(int(result.confidence * _BINS), _BINS - 1)] += result.confidence - result.exact
+        gaps[min(int(result.confidence * _BINS), _BINS - 1)] += result.confidence - result.match
     return sum(map(abs, gaps)) / len(answered) if answered else None
 
 
@@ -154,15 +147,15 @@ def _tallies(results: Sequence[Compared], key: Callable[[Compared], str]) -> dic
 
 def _coverage(results: Sequence[Compared], threshold: float) -> Coverage:
     kept = [r for r in results if r.source != UNANSWERED and r.confidence >= threshold]
-    exact = tally(kept).exact if kept else None
-    return Coverage(confidence=threshold, steps=len(kept), coverage=len(kept) / len(results), exact=exact)
+    match, exact = (tally(kept).match, tally(kept).exact) if kept else (None, None)
+    return Coverage(confidence=threshold, steps=len(kept), coverage=len(kept) / len(results), match=match, exact=exact)
 
 
 def _worst(results: Sequence[Compared]) -> list[Compared]:
     """Misses, the most confident first, then the least similar. Tools take turns, so that one cannot hide the rest."""
     turns: Counter[str] = Counter()
     ranked = []
-    for result in sorted((r for r in results if not r.exact), key=lambda r: (-r.confidence, r.similarity)):
+    for result in sorted((r for r in results if not r.match), key=lambda r: (-r.confidence, r.similarity)):
         turns[result.real.tool] += 1
         ranked.append((turns[result.real.tool], result))
     return [result for _, result in sorted(ranked, key=lambda pair: pair[0])]
@@ -181,5 +174,6 @@ def _miss(result: Compared) -> Miss:
         real=real.observation,
         predicted=result.text if answered else None,
         reason=None if answered else result.text,
+        difference=result.difference,
         diff=reply_diff(result.text, real.observation) if answered else [],
     )

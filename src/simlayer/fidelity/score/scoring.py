@@ -2,50 +2,45 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
-from typing import Literal
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-import msgspec
+from msgspec.structs import asdict, replace
 
-from simlayer.core.errors import InputError, Unanswerable
+from simlayer.core.compare import Match
+from simlayer.core.errors import InputError, suggest
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Episode, Step
+from simlayer.core.records import Episode, Observation
+from simlayer.core.state import freeze
 from simlayer.fidelity.score.baseline import StatelessMock
 from simlayer.fidelity.score.overlap import SeenEpisodes
 from simlayer.fidelity.score.report import UNANSWERED, Compared, Score, baseline_score, mode_score
 from simlayer.fidelity.score.screens import SCREEN_DOMAINS, step_scores, tallies
-from simlayer.runtime.following import observe_step
+from simlayer.fidelity.similarity import similarity
+from simlayer.runtime.replay import MODES, Mode, ReplayedStep, areplay
 from simlayer.runtime.world import World
 from simlayer.storage.episode_file import read_episodes
 from simlayer.storage.files import PathLike
+from simlayer.world.folder import read_state
 
 log = logging.getLogger(__name__)
-
-Mode = Literal["next-step", "free-run"]
-MODES: tuple[Mode, ...] = ("next-step", "free-run")
 
 # Episodes in flight when a model answers. Its back end sets its own, lower, bound on requests.
 _CONCURRENT_EPISODES = 64
 
 
-def score_files(
-    world: World,
-    paths: Sequence[PathLike],
-    *,
-    modes: Sequence[Mode] = MODES,
-    seed: int = 0,
-    limit: int | None = None,
-    gate: bool = False,
-    misses: int = 5,
-    progress: Progress = silent,
-) -> Score:
-    """`score`, on the episodes in `paths` that hold a real step."""
+def read_real_episodes(paths: Sequence[PathLike], state: PathLike | None = None) -> list[Episode]:
+    """The episodes in `paths` that hold a real step. Those with no state of their own get that in the file `state`."""
     episodes: list[Episode] = []
     for path in paths:
         if not (found := [episode for episode in read_episodes(path) if any(s.is_truth for s in episode.steps)]):
             raise InputError(f"{path}: no real, unfaulted step to score against")
         episodes += found
-    return score(world, episodes, modes=modes, seed=seed, limit=limit, gate=gate, misses=misses, progress=progress)
+    if state is None:
+        return episodes
+    start = freeze(read_state(state))
+    if all(episode.state is not None for episode in episodes):
+        log.warning("%s has no effect: every episode has a state of its own", state)
+    return [replace(episode, state=start) if episode.state is None else episode for episode in episodes]
 
 
 def score(
@@ -53,6 +48,7 @@ def score(
     episodes: Sequence[Episode],
     *,
     modes: Sequence[Mode] = MODES,
+    tools: Collection[str] = (),
     seed: int = 0,
     limit: int | None = None,
     gate: bool = False,
@@ -61,6 +57,7 @@ def score(
 ) -> Score:
     """Score the first `limit` episodes that the world has not seen. If it has seen all, a `gate` is refused.
 
+    With `tools`, only the calls to those count, though every call is made.
     A call that nothing can answer is a miss. A failure of the simulator, such as a `ModelError`, raises.
     """
     seen = SeenEpisodes(world.recordings.episodes)
@@ -72,27 +69,33 @@ def score(
         if gate and not held_out:
             raise InputError(f"{overlap}, so none is left to test the minimum on; {advice}")
         log.warning("%s, %s", overlap, "and are left out" if held_out else f"so the score is too high; {advice}")
-    episodes = (unseen if held_out else episodes)[:limit]
-    truths = [(e.id, index, step) for e in episodes for index, step in enumerate(e.steps) if step.is_truth]
-    if not truths:
-        raise InputError("no real, unfaulted step to score against")
+    episodes = unseen if held_out else episodes
+    chosen = _select_tools(episodes, tools)
+    if tools:
+        episodes = [e for e in episodes if any(s.is_truth and s.action.tool_id in chosen for s in e.steps)]
+    episodes = episodes[:limit]
+
+    def counted(results: Iterable[Compared]) -> list[Compared]:
+        return [result for result in results if result.real.action.tool_id in chosen]
+
     mock = StatelessMock(world.recordings.episodes)
-    mocked = [_compared(world, name, at, step, mock.answer(step.action), "baseline", 0) for name, at, step in truths]
+    if not (mocked := counted(result for episode in episodes for result in _compare_mock(world, mock, episode))):
+        raise InputError("no real, unfaulted step to score against")
     results = asyncio.run(_run_all(world, episodes, modes, seed, progress))
-    scores = {mode: mode_score(compared, misses) for mode, compared in results.items()}
+    scores = {mode: mode_score(counted(compared), misses) for mode, compared in results.items()}
     changes = None
-    if world.domain in SCREEN_DOMAINS and "next-step" in results:
+    if world.domain in SCREEN_DOMAINS and "next-step" in results and not tools:
         changes = tallies(step_scores(world.recordings.episodes, episodes, results["next-step"]))
     return Score(
         episodes=len(episodes),
-        steps=len(truths),
-        skipped_steps=sum(len(episode.steps) for episode in episodes) - len(truths),
+        steps=len(mocked),
+        skipped_steps=sum(not step.is_truth for episode in episodes for step in episode.steps),
         recorded_episodes=recorded,
         held_out=held_out,
         baseline=baseline_score(mocked),
         next_step=scores.get("next-step"),
         free_run=scores.get("free-run"),
-        usage=msgspec.structs.asdict(world.model.usage) if world.model else None,
+        usage=asdict(world.model.usage) if world.model else None,
         screen_changes=changes,
     )
 
@@ -112,10 +115,11 @@ async def _run_all(
     async def work() -> None:
         nonlocal done
         for mode, episode, results in waiting:
-            async for result in _run(world, episode, mode, seed):
-                results.append(result)
-                done += 1
-                progress("scoring", done, total)
+            async for each in areplay(world, episode, mode, seed=seed):
+                if each.step.is_truth:
+                    results.append(_compare_step(world, episode, each))
+                    done += 1
+                    progress("scoring", done, total)
             await asyncio.sleep(0)  # without a model nothing else yields, and Ctrl-C would wait for the end
 
     try:
@@ -127,32 +131,42 @@ async def _run_all(
     return {mode: [result for of, _, results in runs if of == mode for result in results] for mode in modes}
 
 
-async def _run(world: World, episode: Episode, mode: Mode, seed: int) -> AsyncIterator[Compared]:
-    sim = world.start(
-        seed=seed,
-        state=episode.state,
-        initial_observation=episode.initial_observation,
-        instruction=episode.instruction,
-        faults=[],
-    )
+def _compare_mock(world: World, mock: StatelessMock, episode: Episode) -> Iterator[Compared]:
+    matcher = world.matcher(episode.state, episode.initial_observation)
     for index, step in enumerate(episode.steps):
-        if not step.took_place:
-            continue
-        # A faulted or simulated reply is no truth to follow, but its call still moves the world on.
-        follow = mode == "next-step" and step.is_truth
-        try:
-            reply = await (sim.fork() if follow else sim).astep(step.tool, step.performed.arguments, server=step.server)
-            text, source, confidence = reply.text, str(reply.source), reply.confidence
-        except Unanswerable as error:
-            text, source, confidence = str(error), UNANSWERED, 0.0
-        if follow:
-            observe_step(sim, step)
         if step.is_truth:
-            yield _compared(world, episode.id, index, step, text, source, confidence)
+            reply = mock.answer(matcher.translate(step.action))
+            compared = _answered(world, episode, index, reply, matcher.compare(step.action, step.reply, reply))
+            yield replace(compared, source="baseline", confidence=0.0)
 
 
-def _compared(world: World, name: str, index: int, step: Step, text: str, source: str, confidence: float) -> Compared:
-    if world.built_in is not None:
-        as_read = world.built_in.engine.as_read
-        step, text = msgspec.structs.replace(step, observation=as_read(step.observation)), as_read(text)
-    return Compared.of(name, index, step, text, source, confidence)
+def _compare_step(world: World, episode: Episode, each: ReplayedStep) -> Compared:
+    if each.prediction is None or each.comparison is None:
+        return Compared(episode=episode.id, index=each.index, real=each.step, text=each.unanswered, source=UNANSWERED)
+    return _answered(world, episode, each.index, each.prediction, each.comparison)
+
+
+def _answered(world: World, episode: Episode, index: int, reply: Observation, result: Match) -> Compared:
+    step, as_read = episode.steps[index], world.match_rules.as_read
+    real, text = as_read(step.observation), as_read(reply.text)
+    return Compared(
+        episode=episode.id,
+        index=index,
+        real=replace(step, observation=real),
+        text=text,
+        source=reply.source,
+        confidence=reply.confidence,
+        match=result.match,
+        exact=result.exact,
+        similarity=1.0 if result.match else similarity(text, real),
+        difference=result.difference,
+    )
+
+
+def _select_tools(episodes: Sequence[Episode], names: Collection[str]) -> set[str]:
+    """The ids of the tools with real steps that have these names, with or without a server. All, for no names."""
+    called = {step.action.tool_id: step.tool for episode in episodes for step in episode.steps if step.is_truth}
+    for name in names:
+        if name not in called and name not in called.values():
+            raise InputError(f"no episode to score has a real call to {name!r}; {suggest(name, called)}")
+    return {tool for tool, name in called.items() if not names or tool in names or name in names}

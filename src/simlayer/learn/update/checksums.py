@@ -17,7 +17,7 @@ from simlayer.learn.measuring import Firing
 from simlayer.learn.update.merging import fingerprint
 from simlayer.world.spec import WorldSpec
 
-SECTIONS = ("defaults", "settings", "errors", "behavior")
+SECTIONS = ("defaults", "settings", "errors", "behavior", "generated")
 
 EntryName = tuple[str, str]  # a section of `world.yaml`, and a key or id in it
 
@@ -71,7 +71,7 @@ def entry_checksums(spec: WorldSpec) -> dict[EntryName, str]:
     parts: dict[EntryName, Json] = {
         (section, name): [section, name, value]
         for section in SECTIONS
-        for name, value in getattr(spec, section).items()
+        for name, value in (getattr(spec, section) or {}).items()
     }
     parts |= {("tasks", task.id): ["tasks", task] for task in spec.tasks}
     parts |= {("tools", tool_id(tool)): [tool] for tool in spec.tools}

@@ -71,18 +71,24 @@ class Kept(Struct):
             rules=[],
             tasks=[task for task in spec.tasks if ("tasks", task.id) in self.theirs],
             tools=[tool for tool in spec.tools if ("tools", tool_id(tool)) in self.theirs],
-            **{s: {k: v for k, v in getattr(spec, s).items() if (s, k) in self.theirs} for s in SECTIONS},
+            **{s: {k: v for k, v in (getattr(spec, s) or {}).items() if (s, k) in self.theirs} for s in SECTIONS},
         )
 
+    @property
+    def nothing_is_generated(self) -> bool:
+        """Whether a person has said so with an empty `generated`. Without the key, its entries are inferred anew."""
+        return self.spec is not None and self.spec.generated == {}
+
     def was_deleted(self, section: str, name: str = "") -> bool:
+        if section == "generated" and (self.spec is None or self.spec.generated is None):
+            return False
         return name_checksum((section, name)) in self.deleted
 
     def drop_deleted(self, spec: WorldSpec) -> None:
         """Take out of `spec` the entries that a person has deleted, and the rules of deleted tools."""
         for section in SECTIONS:
-            setattr(
-                spec, section, {k: v for k, v in getattr(spec, section).items() if not self.was_deleted(section, k)}
-            )
+            entries = getattr(spec, section) or {}
+            setattr(spec, section, {k: v for k, v in entries.items() if not self.was_deleted(section, k)})
         spec.tools = [tool for tool in spec.tools if not self.was_deleted("tools", tool_id(tool))]
         spec.rules = [rule for rule in spec.rules if not self.was_deleted("tools", rule.tool)]
         if self.was_deleted("initial_observation"):

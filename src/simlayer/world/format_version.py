@@ -1,0 +1,24 @@
+"""Which format a world states. It is the oldest that can hold it, so an older simlayer refuses only what it must."""
+
+from collections.abc import Iterable
+
+from simlayer.core.records import DOMAINS
+from simlayer.domains import domain
+from simlayer.faults.kinds import KINDS
+from simlayer.world.spec import WorldSpec
+from simlayer.world.task_spec import CheckSpec, TaskSpec
+
+
+def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> int:
+    """2 if `spec`, or a task of its `tasks.jsonl`, uses anything that format 1 lacks; else 1."""
+    checks = [check for task in (*spec.tasks, *further_tasks) for check in task.checks if isinstance(check, CheckSpec)]
+    has_new_check = any((check.writes, check.answer_gives, check.check) != (None, None, None) for check in checks)
+    return 2 if spec.generated is not None or spec.unordered or has_new_check or _names_a_plugin(spec) else 1
+
+
+def _names_a_plugin(spec: WorldSpec) -> bool:
+    if not DOMAINS.is_built_in(spec.domain):
+        return True
+    faults = [fault for entries in (spec.faults, *spec.fault_profiles.values()) for fault in entries]
+    kinds = {str(fault["kind"]) for fault in faults if isinstance(fault, dict) and "kind" in fault}
+    return any(not KINDS.is_built_in(kind) and kind not in domain(spec.domain).faults for kind in kinds)
