@@ -18,9 +18,9 @@ from swe_selection import chosen_in_atif, chosen_in_swe_agent, visible
 import simlayer
 from simlayer.core.records import Episode, Step
 from simlayer.domains.swe.explore_policy import wander
+from simlayer.domains.swe.starter import example_state
 from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
-from simlayer.learn.starters.swe import example_state
 from simlayer.runtime.replay import replay
 from simlayer.storage.episode_file import read_episodes, write_episodes
 

@@ -14,11 +14,11 @@ from random import Random
 
 import simlayer
 from simlayer.core.records import Action, Episode, Step
+from simlayer.domains.starter import StarterOptions
 from simlayer.domains.terminal.explore_policy import wander
+from simlayer.domains.terminal.starter import starter
 from simlayer.fidelity.score.scoring import score
 from simlayer.learn.learner import learn_folder
-from simlayer.learn.starters.starter import Options
-from simlayer.learn.starters.terminal import starter
 
 TRAINING, TUNING, HELD_OUT = range(60), range(500, 530), range(1000, 1040)
 STEPS = 25
@@ -26,7 +26,7 @@ STEPS = 25
 
 def recorded(seed, keystrokes=False):
     random, steps = Random(seed), []
-    with simlayer.launch("terminal", state=starter(Options()).state) as real:
+    with simlayer.launch("terminal", state=starter(StarterOptions()).state) as real:
         episode = Episode(id=str(seed), domain="terminal", tools=list(real.tools), steps=steps, **real.episode_fields)
         for _ in range(STEPS):
             action = wander(random, episode)

@@ -54,7 +54,7 @@ def test_git_applies_the_patch_and_gets_the_same_files(tmp_path):
     real(folder, "git apply", sim.patch().encode())
     expected = {path: value for path, value in sim.state["files"].items() if path.startswith("/project/")}
     del expected["/project/out.log"]
-    assert read_directory(folder, skips=lambda path: path.endswith("/.git")) == expected
+    assert {path: entry for path, entry in read_directory(folder).items() if path != "/project/.git"} == expected
 
 
 def test_gits_own_commands_answer_as_git_does(tmp_path):

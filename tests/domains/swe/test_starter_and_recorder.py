@@ -86,7 +86,7 @@ def test_the_recorder_runs_real_tests_on_a_copy_and_a_learned_world_replays_them
     assert (repository / "calc.py").read_text() == FILES["calc.py"]
     learn_folder([tmp_path / "real.jsonl"], tmp_path / "world")
     sim = simlayer.load(tmp_path / "world").start(strict=True)
-    assert "/project/a.log" not in sim.state["files"]
+    assert sim.state["files"]["/project/a.log"] == {"type": "file", "unknown": "ignored"}
     sim.step("bash", {"command": "sed -i 's/a - b/a + b/' calc.py"})
     assert sim.step("Bash", tests).text == passed
     assert sim.patch() in submitted

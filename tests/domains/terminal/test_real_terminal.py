@@ -58,7 +58,8 @@ def test_commands_get_a_copy_of_the_directory_without_secrets_host_files_or_netw
     ):
         path.write_text(text)
     with real_terminal(directory=project) as real:
-        assert real.episode_fields["state"]["files"] == {"/project/.git": {"type": "dir"}, "/project/a.txt": "a"}
+        named = {"type": "dir", "unknown": "generated"}
+        assert real.episode_fields["state"]["files"] == {"/project/.git": named, "/project/a.txt": "a"}
         assert bash(real, "ls -A; cat .git/HEAD; echo $MY_TOKEN; rm a.txt").text == ".git\na.txt\nh\n"
         assert bash(real, f"cat {outside}").is_error
         link = bash(real, f"ln -s {outside} link").state_patch

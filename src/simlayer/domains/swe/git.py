@@ -1,5 +1,6 @@
-"""The few git commands that an episode's own changes answer. The repository is taken to have begun clean.
+"""The few git commands that an episode's own changes answer.
 
+They are answered for a repository that began clean, which is assumed unless `git.clean` in the state is false.
 The shell has no git. So a command is run piece by piece, and `printf` stands in for each piece that is git's.
 """
 
@@ -7,17 +8,19 @@ import re
 import shlex
 from typing import Final
 
-from simlayer.core.state import FrozenDict
+from simlayer.core.state import FrozenDict, get_in
 from simlayer.domains.swe import git_status, patch
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal import files
+from simlayer.domains.terminal.notes import notes_of
 
 _WORD: Final = r"""(?:[-\w./=:@+]|'[^'\n]*'|"[^"$`\\\n]*")+"""
 _GIT: Final = re.compile(
     rf"git(?: --no-pager)? (diff|status|add|checkout|restore)((?: +{_WORD})*)((?: 2>&1)?\s*(?:[|>][^;&\n]*)?)"
 )
 _PIECE: Final = re.compile(r"""(?:^|&&)((?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?!&&)[^'"\\])+)""", re.DOTALL)
+_MOVES_HEAD: Final = re.compile(r"\bgit (?:commit|switch|checkout -[bB]|merge|rebase|pull|reset|revert|cherry-pick)\b")
 _FLAGS: Final = {
     "diff": {"--cached", "--staged", "HEAD", "--name-only", "--no-color", "--binary"},
     "status": {"-s", "--short", "--porcelain"},
@@ -42,6 +45,8 @@ def stand_in(space: Workspace, piece: str) -> str:
     if (parsed := _parsed(piece)) is None:
         return piece
     verb, flags, paths, rest = parsed
+    if not get_in(space.state, ("git", "clean"), True) or any(map(_MOVES_HEAD.search, notes_of(space.state).trail)):
+        raise Unknown
     if any(space.kind(path) is None and space.note("was", path) is None for path in map(space.locate, paths)):
         raise Unknown  # it may be a branch or a commit
     places = tuple(f"{space.locate(path).rstrip('/')}/" for path in paths) or ("/",)

@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 from typing import Final
 
+from simlayer.core.state import get_in
 from simlayer.domains.swe.patch import Change, name_of, quoted
 from simlayer.domains.swe.workspace import Workspace
 
@@ -15,7 +16,7 @@ def report(space: Workspace, staged: list[Change], unstaged: list[Change], *, sh
     untracked = _untracked(space, {name for name, mark in marks.items() if mark == " A"})
     marks = {name: mark for name, mark in marks.items() if mark not in (" A", "  ")}
     if not short:
-        return _long(marks, untracked)
+        return _long(get_in(space.state, ("git", "heading"), "On branch main"), marks, untracked)
     rows = [*((mark, name) for name, mark in marks.items()), *(("??", name) for name in untracked)]
     return "".join(f"{mark} {_short_name(name)}\n" for mark, name in rows)
 
@@ -31,7 +32,8 @@ def _short_name(name: str) -> str:
 def _untracked(space: Workspace, new: set[str]) -> list[str]:
     """A directory with nothing tracked in it is named in place of its files."""
     top, was = f"{space.root.rstrip('/')}/", space.note("was", default={})
-    regular = (path for path, value in space.state.get("files", {}).items() if value != {"type": "dir"})
+    listed = space.state.get("files", {})
+    regular = (path for path in listed if get_in(listed, (path, "type")) != "dir" and space.as_it_is(path) is not None)
     names = {path.removeprefix(top) for path in (*regular, *(path for path in was if was[path] is not None))} - new
     tracked = {str(folder) for name in names for folder in PurePosixPath(name).parents} if new else set()
 
@@ -42,7 +44,7 @@ def _untracked(space: Workspace, new: set[str]) -> list[str]:
     return sorted(set(map(highest, new)))
 
 
-def _long(marks: dict[str, str], untracked: list[str]) -> str:
+def _long(heading: str, marks: dict[str, str], untracked: list[str]) -> str:
     staged, unstaged = (
         [f"{_WORDS[mark[side]]:12}{quoted(name)}" for name, mark in marks.items() if mark[side] != " "]
         for side in (0, 1)
@@ -60,7 +62,7 @@ def _long(marks: dict[str, str], untracked: list[str]) -> str:
         ),
         ("Untracked files", ['add <file>..." to include in what will be committed'], [*map(quoted, untracked)]),
     )
-    lines = ["On branch main"]
+    lines = [heading]
     for title, hints, rows in sections:
         if rows:
             lines += [f"{title}:", *(f'  (use "git {hint})' for hint in hints), *(f"\t{row}" for row in rows), ""]

@@ -61,8 +61,8 @@ def export(start: FrozenDict, state: FrozenDict) -> str:
         space.keep("root", value=Workspace(start, Style()).root)
         space.state = noted(space.state, partial=False)
     if not space.open:  # rules and models change `files` too, and keep no notes
-        listed = files.validate(start).get("files", EMPTY)
-        was = dict.fromkeys(state.get("files", EMPTY)) | listed
+        begun = Workspace(files.validate(start), Style())
+        was = {path: begun.as_it_is(path) for path in (*state.get("files", EMPTY), *begun.state.get("files", EMPTY))}
     if notes_of(state).stale:
         log.warning("a program ran that may have changed files; the patch lacks whatever it did")
     parts = []

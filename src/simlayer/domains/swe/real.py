@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Observation, Tool, qualified
-from simlayer.core.state import EMPTY, FrozenDict, set_in
+from simlayer.core.state import EMPTY, FrozenDict, freeze
 from simlayer.domains.parts import Launch
 from simlayer.domains.swe import calls, tools
 from simlayer.domains.swe.lines import Unknown
-from simlayer.domains.swe.repository import tracked
+from simlayer.domains.swe.repository import read_git_status, without_ignored
 from simlayer.domains.swe.shell_text import dressed, strayed
 from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.workspace import Workspace
@@ -33,7 +33,8 @@ def launch(options: Launch) -> "RealRepository":
         options.state, directory=options.directory, sandbox=options.sandbox, timeout=options.timeout
     )
     if options.directory is not None:  # ignored files stay in the copy, where builds need them, and out of recordings
-        terminal.state = set_in(terminal.state, ["files"], tracked(terminal.state["files"]))
+        listed, git = without_ignored(terminal.state["files"]), read_git_status(options.directory)
+        terminal.state = freeze({**terminal.state, "files": listed, "git": git})
     return RealRepository(terminal)
 
 
@@ -106,7 +107,7 @@ class RealRepository:
     def _with_subject(self, action: Action) -> FrozenDict:
         """The state, with the file that a call is about even if it is ignored or belongs to the system."""
         state, path = self._space.state, calls.subject(self._space, action)
-        if path is None or "\0" in path or files.lookup(state, path) is not None:
+        if path is None or "\0" in path or ((entry := files.lookup(state, path)) and not entry.unknown):
             return state
         reply = self._run(f"command test -f {self._quoted(path)} && command base64 < {self._quoted(path)}")
         try:

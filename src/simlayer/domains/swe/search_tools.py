@@ -114,7 +114,7 @@ def _searched(space: Workspace, directory: str, arguments: JsonObject) -> Iterat
     kind = str(arguments.get("type") or "")
     endings = tuple(f".{ending}" for ending in _TYPES.get(kind, kind).split(",")) if kind else ("",)
     ignored = ignoring(space.root, space.text_or_nothing)
-    for path, entry in space.below(directory):
+    for path, entry in space.below(directory, reads=lambda path: bool(wanted) or not ignored(path)):
         name = _relative(path, directory)
         chosen = any(pattern.fits(name) for pattern in wanted) if wanted else not ignored(path)
         if chosen and path.endswith(endings) and b"\0" not in entry.data and not any(p.fits(name) for p in unwanted):

@@ -1,12 +1,13 @@
 """A starter for software work: a small repository with recorded test runs, or the user's repository."""
 
 from importlib.resources import as_file, files
+from itertools import count
 from pathlib import Path
 from typing import Final
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.starter import Starter, StarterOptions, redact_files
-from simlayer.domains.swe.repository import read_repository
+from simlayer.domains.swe.repository import read_git_status, read_repository
 from simlayer.domains.terminal.snapshot import PROJECT
 from simlayer.storage.document import to_yaml
 from simlayer.storage.episode_file import read_episodes
@@ -108,16 +109,17 @@ def example_state() -> JsonObject:
 
 
 def _from_repository(directory: Path) -> Starter:
-    path = f"{PROJECT}/REVIEW.md"
+    found = redact_files(read_repository(directory))
+    name = next(name for name in (f"REVIEW{number or ''}.md" for number in count()) if f"{PROJECT}/{name}" not in found)
+    path = f"{PROJECT}/{name}"
     task = {
         "id": "leave-a-note",
-        "prompt": "Add the line `Reviewed.` to REVIEW.md at the top of the repository, and change no other file.",
-        "checks": [
-            f"'Reviewed.' in get(state.files, {path!r}, '')",
-            f"all([get(state.files, path) == before.files[path] for path in before.files if path != {path!r}])",
-        ],
+        "prompt": f"Create {name} at the top of the repository, with just the line `Reviewed.`. Change no other file.",
+        "checks": [{"changes": [{"at": ["files", path], "to": "Reviewed."}]}],
+        "solution": [{"tool": "Write", "arguments": {"file_path": path, "content": "Reviewed.\n"}}],
     }
-    return Starter(_HEAD + to_yaml({"tasks": [task]}), _state(redact_files(read_repository(directory))))
+    state = _state(found) | {"git": read_git_status(directory)}
+    return Starter(_HEAD + to_yaml({"tasks": [task]}), state)
 
 
 def _state(found: JsonObject) -> JsonObject:

@@ -26,7 +26,8 @@ def find_file(space: Workspace, arguments: JsonObject) -> str:
 def search_dir(space: Workspace, arguments: JsonObject) -> str:
     directory, term = _directory(space, arguments), arguments["search_term"]
     pattern, what = _pattern(term), f'"{term}" in {directory}'
-    texts = ((path, entry) for path, entry in space.below(directory) if "/." not in path and b"\0" not in entry.data)
+    found = space.below(directory, reads=lambda path: "/." not in path)
+    texts = ((path, entry) for path, entry in found if "/." not in path and b"\0" not in entry.data)
     counts = {path: len(hits) for path, entry in texts if (hits := pattern.among(lines(entry.text)))}
     if len(counts) > _MOST:
         return f"More than {len(counts)} files matched for {what}. Please narrow your search."

@@ -11,7 +11,7 @@ Files that are known whole are in `files`, where the shell and checks find them.
 """
 
 import errno
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Final
 
@@ -23,7 +23,7 @@ from simlayer.domains.engine import NOTES
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.style import Style
 from simlayer.domains.terminal import files
-from simlayer.domains.terminal.files.tree import absolute, failure
+from simlayer.domains.terminal.files.tree import absolute, failure, lineage
 from simlayer.domains.terminal.notes import noted, notes_of
 from simlayer.domains.terminal.snapshot import OPAQUE
 
@@ -100,7 +100,9 @@ class Workspace:
     def lists(self, path: str) -> bool:
         """Whether the state would have this path if it existed."""
         borrowed = path.startswith(_SYSTEM) and not f"{path}/".startswith(f"{self.root}/")
-        return not (self.open or borrowed or OPAQUE.intersection(path.split("/")[:-1]))
+        if self.open or borrowed or OPAQUE.intersection(path.split("/")[:-1]):
+            return False
+        return not any(map(self._left_out, lineage(path)[:-1]))
 
     def kind(self, path: str) -> str | None:
         """`file`, `dir` or nothing. Raises `Unknown`."""
@@ -142,14 +144,26 @@ class Workspace:
         entry = files.lookup(self.state, path)
         return entry.text if entry else ""
 
-    def below(self, directory: str) -> Iterator[tuple[str, files.Entry]]:
-        """The regular files in and under a directory. Raises `Unknown` unless they are all known."""
+    def below(self, directory: str, reads: Callable[[str], bool] | None = None) -> Iterator[tuple[str, files.Entry]]:
+        """The regular files in and under a directory. Raises `Unknown` unless the directory's names are known.
+
+        A caller that searches the files' content gives `reads`, which tells the paths that it looks into.
+        """
         if not self.guessing and not self.lists(f"{directory}/x"):
             raise Unknown
         if notes_of(self.state).stale or self.note("doubted"):
             self.assume()
         with suppress(OSError):
-            yield from ((path, entry) for path, entry in files.walk(self.state, directory) if entry.type == "file")
+            for path, entry in files.walk(self.state, directory):
+                is_folder = entry.type == "dir"
+                if (
+                    entry.unknown
+                    and not path.endswith("/.git")
+                    and (reads(path + "/" * is_folder) if reads else is_folder)
+                ):
+                    self.assume(0.6)
+                if entry.type == "file":
+                    yield path, entry
 
     def write(self, path: str, lines: Lines) -> None:
         """Raises `OSError`."""
@@ -243,22 +257,30 @@ class Workspace:
             self.keep("was", path, value=self.as_it_is(path))
 
     def as_it_is(self, path: str) -> Json:
-        """An entry of `files`, the pieces of `Lines`, or `None` for no file."""
-        value = self.state.get("files", EMPTY).get(path)
-        return self.held(path).to_json() if value == "" and self._unread(path) else value
+        """An entry of `files`, the pieces of `Lines`, or `None` for no file and for one that git ignores."""
+        value, reason = self.state.get("files", EMPTY).get(path), self._left_out(path)
+        if reason == "ignored":
+            return None
+        is_placeholder = files.decode(value).type == "file" if reason else value == "" and self._unread(path)
+        return self.held(path).to_json() if is_placeholder else value
 
     def _put(self, path: str, lines: Lines) -> None:
         entry, text = files.lookup(self.state, path), lines.text() if lines.whole else ""
-        if entry and entry.type == "dir" and self._unread(path):
+        if entry and entry.type == "dir" and path in notes_of(self.state).unread:
             self.state = files.remove(self.state, path)
-        if entry is None or entry.type != "file" or entry.text != text:
+        if entry is None or entry.type != "file" or entry.text != text or entry.unknown:
             self.state = files.write(self.state, path, text)
         self._set_unread(path, not lines.whole)
         self.keep("part", path, value=ABSENT if lines.whole else lines.to_json())
         self.keep("absent", path, value=ABSENT)
 
     def _unread(self, path: str) -> bool:
-        return path in notes_of(self.state).unread
+        return path in notes_of(self.state).unread or self._left_out(path) is not None
+
+    def _left_out(self, path: str) -> str | None:
+        """Why the state has only the name of this file or directory, if that is so."""
+        reason: str | None = get_in(self.state, ("files", path, "unknown"), None)
+        return reason
 
     def _set_unread(self, path: str, unread: bool) -> None:
         """A directory that a listing only named is now known to be one."""

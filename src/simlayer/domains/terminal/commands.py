@@ -1,27 +1,17 @@
 """What can be told from a command's text without running it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from itertools import dropwhile
 from typing import Final, NamedTuple
 
-_TOKEN: Final = re.compile(
-    r"""(?P<skip>[ \t]+|\\\n|\#[^\n]*)
-    |(?P<heredoc><<(?!<)-?[ \t]*(?P<end>'[^']*'|"[^"]*"|[^\s;&|<>()]+))
-    |(?P<redirect>\d*>&[\d-]|&>>?|\d*>[>|]?(?!\()|<<<|<(?!\())
-    |(?P<operator>\$\(\(.*?\)\)|\(\(.*?\)\)|[$<>]\(|&&|\|[|&]?|;;|[;&()`\n])
-    |(?P<word>(?:\$'(?:\\.|[^'\\])*'|'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$(?!\()|[^\s;&|<>()`'"\\$])+)
-    |(?P<open>['"\\])|(?P<other>.)""",
-    re.VERBOSE | re.DOTALL,
-)
-_DEPTH: Final = dict.fromkeys(("if", "for", "while", "until", "case", "select", "{"), 1) | {
-    "fi": -1,
-    "done": -1,
-    "esac": -1,
-    "}": -1,
-}
-_LEADING: Final = re.compile(r"if|while|until|then|else|elif|do|[{!]|time|sudo|env|nohup|timeout|[\d.]+[smh]?|\w+=.*")
+from simlayer.domains.terminal.syntax import Command, parse, unquote
+
+_PREFIX: Final = re.compile(r"sudo|env|nohup|nice|timeout|[\d.]+[smh]?|\w+=.*", re.DOTALL)  # before the real program
+_XARGS_VALUED: Final = re.compile(r"-[0oprtx]*[adEILnPs]")  # the options whose value is the next word
+_FIND_ACTION: Final = re.compile(r"\0-(?:exec|ok)(?:dir)?\0(.*?)(?=\0;|(?<=\{\})\0\+|\Z)", re.DOTALL)
 _TEST_RUN: Final = re.compile(
     r"(?:(?:uv|poetry|pipenv) run |npx )?(?:\S*/)?"
     r"(?:(?:python[\d.]*(?: -\w+)* -m )?(?:pytest|py\.test|unittest|tox|nox|jest|vitest|rspec)"
@@ -35,12 +25,16 @@ class Reach(IntEnum):
 
     NOTHING = 0  # it reads none of the state's files
     READS = 1
-    INSTALLS = 2  # it changes the machine, but not the state's files
-    WRITES = 3
+    INSTALLS = 2  # it adds to the machine, and changes none of the state's files
+    DISRUPTS = 3  # it may remove or overwrite what no state holds: packages, processes, branches, a server's data
+    WRITES = 4  # it may change the state's files
 
 
 _INSTALLERS: Final = r"(?:pip[\d.]*|uv pip|pipx|apt|apt-get|apk|dnf|yum|conda|brew|gem)"
 _MANAGERS: Final = frozenset(("git", "hg", "npm", "yarn", "pnpm", "uv", "poetry", "docker"))
+_PLAIN_CURL: Final = r"curl(?!.*(?: -\w*[oOTcDK]| --(?:output|remote-name|upload|config|dump|cookie-jar)|@|file:))"
+_CURL_SENDS: Final = r"(?:-\w*[dF]|--(?:data|form|json)|(?:-\w*X|--request)(?! ?(?:GET|HEAD)\b))"
+# The first pattern that fits gives a program's reach. One that fits none may do anything.
 _REACHES: Final = tuple(
     (re.compile(pattern, re.DOTALL), reach)
     for pattern, reach in (
@@ -51,26 +45,38 @@ _REACHES: Final = tuple(
             Reach.NOTHING,
         ),
         (
-            r"curl(?!.*(?: -\w*[oOTcDK]| --(?:output|remote-name|upload|config|dump|cookie-jar)|@|file:)) .*",
+            rf"{_PLAIN_CURL}(?!.* {_CURL_SENDS}) .*",
             Reach.NOTHING,
         ),
-        (rf"{_INSTALLERS} .*|npm (?:i|install) -g .*|(?:service|systemctl|kill|pkill|killall) .*", Reach.INSTALLS),
-        (r"git (?:add|commit|config|tag|fetch|push|remote|branch)\b.*", Reach.INSTALLS),
+        (
+            rf"{_INSTALLERS} (?:-\S+ )*(?:install|add|update|upgrade|download|info)\b.*",
+            Reach.INSTALLS,
+        ),
+        (r"npm (?:i|install) -g .*|(?:service \S+|systemctl) (?:start|status)\b.*", Reach.INSTALLS),
+        (r"git (?:add|commit|config|fetch)\b.*|git remote(?: -v| (?:add|show|get-url) .*)?", Reach.INSTALLS),
+        (r"git (?:tag|branch)(?!.* (?:-[a-zA-Z]*[dDfMC]|--delete|--force))(?: .*)?", Reach.INSTALLS),
+        (
+            rf"(?:{_INSTALLERS}|{_PLAIN_CURL}|service|systemctl|kill|pkill|killall) .*"
+            r"|git (?:tag|push|remote|branch)\b.*",
+            Reach.DISRUPTS,
+        ),
+        (r"(?:git .* --output|rg .*--pre|pytest .*--(?:basetemp|junit-?xml|snapshot-update))\b.*", Reach.WRITES),
+        (
+            r"(?:uniq|xxd)(?: -\S+)*(?: \d+)? [^-\d]\S* [^-].*|sed .*(?<![a-zA-Z-])[gp]?(?:[wW] |e(?:[ ;}]|$)).*",
+            Reach.WRITES,
+        ),
         (r"git (?:--no-pager )?(?:status|log|diff|show|blame|grep|ls-files|rev-parse)\b.*", Reach.READS),
         (r"(?:pytest|py\.test|unittest|mypy|flake8|pylint|(?:npm|go|cargo) test)(?: .*)?", Reach.READS),
         (
-            r"(?:sed|sort|tree)(?!.* (?:-\w*[io]|--in-place|--output))(?: .*)?|awk(?!.*(?:>|system|inplace)) .*",
+            r"(?:sed|sort|tree)(?!.* (?:-\w*[io]|--in-place|--output))(?: .*)?"
+            r"|awk(?!.*(?:>|system|inplace| -f |\| *(?:\"|getline))) .*",
             Reach.READS,
         ),
+        (r"find(?!.* -(?:delete|fprint|fls))(?: .*)?|xargs(?: .*)?", Reach.READS),  # apart from what they launch
         (
-            r"(?:find|xargs)(?!.* (?:-delete|-fprint\w*|-i\S*|rm|rmdir|mv|cp|ln|mkdir|touch|ch(?:mod|own|grp)|tar|cpio|"
-            r"\w*zip2?|rename|rsync|truncate|tee|split|(?:ba)?sh|perl|python3?)(?<!-iname)(?: |$))(?: .*)?",
-            Reach.READS,
-        ),
-        (
-            r"(?:ls|cat|tac|head|tail|[efz]?grep|rg|wc|cut|tr|uniq|nl|od|xxd|hexdump|file|stat|du|df|diff|cmp|comm|jq|"
+            r"(?:ls|z?cat|tac|head|tail|[efz]?grep|rg|wc|cut|tr|uniq|nl|od|xxd|hexdump|file|stat|du|df|diff|cmp|comm|jq|"
             r"md5sum|sha\d+sum|cksum|base64|strings|column|paste|join|rev|fold|bc|expr|seq|date|echo|printf|pwd|cd|"
-            r"basename|dirname|realpath|readlink|test|\[\[?|true|false|sleep|type|printenv|less|more|for|done|fi|read)"
+            r"basename|dirname|realpath|readlink|test|\[\[?|true|false|sleep|type|printenv|less|more|for|case|read)"
             r"(?: .*)?",
             Reach.READS,
         ),
@@ -86,6 +92,11 @@ class Simple(NamedTuple):
     appends: bool = False
     feeds: bool = False  # its output goes to another command
 
+    @classmethod
+    def of(cls, words: Sequence[str]) -> "Simple":
+        """The program that these words run, without what only starts it, such as `sudo` or `timeout 5`."""
+        return cls(tuple(dropwhile(_PREFIX.fullmatch, words)))
+
     @property
     def program(self) -> str:
         return self.words[0].rpartition("/")[2] if self.words else ""
@@ -97,7 +108,7 @@ class Simple(NamedTuple):
     @property
     def installs(self) -> bool:
         """Whether it may change what no state holds: packages, processes, a repository's history."""
-        return self._own_reach == Reach.INSTALLS or (self._own_reach == Reach.WRITES and self.program in _MANAGERS)
+        return self.program in _MANAGERS if self._own_reach == Reach.WRITES else self._own_reach >= Reach.INSTALLS
 
     @property
     def runs_tests(self) -> bool:
@@ -112,8 +123,21 @@ class Simple(NamedTuple):
 
     @property
     def _own_reach(self) -> Reach:
+        if not self.words:
+            return Reach.NOTHING
         text = re.sub(r"^python[\d.]* -m ", "", " ".join((self.program, *self.words[1:])))
-        return next((reach for pattern, reach in _REACHES if pattern.fullmatch(text)), Reach.WRITES)
+        own = next((reach for pattern, reach in _REACHES if pattern.fullmatch(text)), Reach.WRITES)
+        return max([own, *(Simple.of(words).reach for words in self._launched())])
+
+    def _launched(self) -> Iterator[Sequence[str]]:
+        """The commands that `find` or `xargs` runs."""
+        if self.program == "find":
+            yield from (action.split("\0") for action in _FIND_ACTION.findall("\0".join(self.words)))
+        elif self.program == "xargs":
+            words = self.words[1:]
+            while words and words[0].startswith("-"):
+                words = words[2 if _XARGS_VALUED.fullmatch(words[0]) else 1 :]
+            yield words
 
 
 class Outline(NamedTuple):
@@ -132,50 +156,28 @@ class Outline(NamedTuple):
 
 @lru_cache(maxsize=512)
 def outline(command: str) -> Outline:
-    simples, words, saves, appends, redirect = list[Simple](), list[str](), "", False, ""
-    depth, inside, last, background = 0, 0, "", False
-    for kind, text in (*_tokens(command), ("operator", "\n")):
-        if kind == "open":
-            return Outline((*simples, Simple(tuple(words), saves, appends)), False, background)
-        if kind == "redirect":
-            redirect = "" if ">&" in text else text
-        elif kind == "word" and redirect:
-            if ">" in redirect and not text.startswith("/dev/"):
-                saves, appends = unquoted(text), redirect.endswith(">>")
-            redirect = ""
-        elif kind == "word":
-            depth += 0 if words and words[0] != "function" else _DEPTH.get(text, 0)
-            if words or not _LEADING.fullmatch(text):
-                words.append(unquoted(text))
-        elif kind == "operator" and not text.endswith("))"):
-            if words or saves:
-                simples.append(Simple(tuple(words), saves, appends, text in ("|", "|&", "`") or inside > 0))
-            inside = max(inside + text.endswith("(") - (text == ")"), 0)
-            words, saves, background = [], "", background or text == "&"
-        last = last if text == "\n" else text
-    return Outline(tuple(simples), depth <= 0 and not inside and last not in ("|", "||", "&&"), background)
+    """The programs of a command line, in the order in which they run. Text that cannot be parsed may do anything."""
+    if not (syntax := parse(command)).valid:
+        return Outline((Simple(("eval", command)),), syntax.complete, background=False)
+    simples = map(_simple, sorted(syntax.commands, key=lambda each: each.end))
+    return Outline(
+        tuple(each for each in simples if each.words or each.saves), syntax.complete, "&" in syntax.operators
+    )
 
 
-def unquoted(word: str) -> str:
-    return re.sub(r"""'([^']*)'|"([^"]*)"|\\(.)""", lambda found: found[found.lastindex or 0], word)
-
-
-def _tokens(command: str) -> Iterator[tuple[str, str]]:
-    """Without here-documents. A quote or a here-document that is not closed gives an `open` token."""
-    at, ends = 0, list[str]()
-    while found := _TOKEN.match(command, at):
-        at, kind = found.end(), found.lastgroup or ""
-        if kind == "heredoc":
-            ends.append(re.sub(r"""['"\\]""", "", found["end"]))
-        elif kind != "skip":
-            yield kind, found[0]
-        while ends and found[0] == "\n":
-            if not (end := re.compile(rf"^\t*{re.escape(ends.pop(0))}$", re.MULTILINE).search(command, at)):
-                yield "open", ""
-                return
-            at = end.end()
-    if ends:
-        yield "open", ""
+def _simple(command: Command) -> Simple:
+    """A loop or a test counts as a program that is given the words of its header."""
+    header = [command.keyword, *(word.text for word in command.words)] if command.keyword and command.words else []
+    simple = Simple.of([unquote(text) for text in header or [word.text for word in command.invocation]])
+    for each in command.redirections:
+        target = unquote(each.target)
+        if (
+            ">" in each.operator
+            and not re.match(r"/dev/|>\(", target)
+            and not (each.operator == ">&" and re.fullmatch(r"\d+|-", target))
+        ):
+            simple = simple._replace(saves=target, appends=each.operator.endswith(">>"))
+    return simple._replace(feeds=command.feeds)
 
 
 def reach_of(command: str, unknown: tuple[str, ...]) -> Reach:

@@ -39,11 +39,16 @@ def shown_state(
 ) -> JsonObject:
     """With `before`, `state` already has the effects of the parts of the command that the shell could run."""
     notes, terminal = notes_of(state), terminal_of(state)
-    known = {path: value for path, value in state.get("files", {}).items() if path not in notes.unread}
+    listed = state.get("files", {})
+    unread = [
+        *notes.unread,
+        *(path for path, value in listed.items() if isinstance(value, dict) and "unknown" in value),
+    ]
+    known = {path: value for path, value in listed.items() if path not in unread}
     done = [path for path, value in known.items() if before is not None and before.get("files", {}).get(path) != value]
     remarks: JsonObject = {
         "Other files may exist": notes.partial or notes.stale,
-        "These exist, with unknown contents": list(notes.unread),
+        "These exist, with unknown contents": unread,
         "Earlier commands that may have changed more than is shown": list(notes.trail),
         "Already written by the plain shell parts of this action": done,
         "The action started in": before is not None and files.cwd(before) != files.cwd(state) and files.cwd(before),

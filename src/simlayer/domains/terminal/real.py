@@ -56,7 +56,7 @@ class RealTerminal:
         if directory is not None:
             if state is not None:
                 raise InputError("give a terminal a directory or a state, not both")
-            state = {"files": read_directory(directory)}
+            state = {"files": read_directory(directory, name_secrets=False)}
         given = without_notes(freeze(state or {"files": {PROJECT: {"type": "dir"}}}))
         self.state = files.validate(freeze({"cwd": PROJECT, "files": {}, "env": {}} | given))
         self.episode_fields: JsonObject = {"state": self.state}

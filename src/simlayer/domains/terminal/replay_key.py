@@ -54,7 +54,9 @@ def _files(state: FrozenDict) -> list[Json]:
             continue
         if isinstance(value, str):
             found[path] = _digest(value)
-        elif (entry := files.decode(value)).type == "dir":
+        elif (entry := files.decode(value)).unknown in ("secret", "ignored"):
+            continue  # a recorder's state may lack even their names
+        elif entry.type == "dir":
             directories.add(path)
         else:
             content = _digest(entry.target or entry.data.decode(errors="surrogateescape"))

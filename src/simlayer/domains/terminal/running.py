@@ -14,7 +14,7 @@ from simlayer.core.state import FrozenDict, diff, get_in, set_in
 from simlayer.domains.engine import NOTES, EngineResult, Request, without_notes
 from simlayer.domains.terminal import knowledge
 from simlayer.domains.terminal.changes import patched
-from simlayer.domains.terminal.commands import Reach, outline, reach_of
+from simlayer.domains.terminal.commands import Reach, Simple, outline, reach_of
 from simlayer.domains.terminal.faults import refusal, restricted
 from simlayer.domains.terminal.notes import noted, notes_of
 from simlayer.domains.terminal.precedents import Precedents
@@ -44,11 +44,19 @@ class Run:
         return not self.result.unknown and self.trust != Trust.NONE
 
     @cached_property
+    def _skipped_reach(self) -> Reach:
+        """Of what the shell could not run, as the command's text tells and as those programs were started."""
+        if self.result.lost_effects:
+            return Reach.WRITES
+        started = (Simple.of(words).reach for words in self.result.skipped)
+        return max([reach_of(self.command, self.result.unknown), *started])
+
+    @cached_property
     def writes_unseen(self) -> bool:
         """Whether the command may change files in a way that the shell does not know."""
         if self.trust == Trust.NONE and outline(self.command).reach == Reach.WRITES:
             return True
-        return reach_of(self.command, self.result.unknown) == Reach.WRITES
+        return self._skipped_reach == Reach.WRITES
 
     def ruling(self) -> EngineResult:
         """With no reply where the shell cannot answer; the state then holds the effects that are known."""
@@ -84,7 +92,8 @@ class Run:
         if reply.is_error and not result.ran_tests:
             result = self._failing()
         state = self._kept(result.state, int(reply.is_error), unexplained=self.writes_unseen)
-        return EngineResult(state, replace(reply, source="guess"), explained=not self.writes_unseen)
+        explained = not self.writes_unseen and self._skipped_reach < Reach.DISRUPTS
+        return EngineResult(state, replace(reply, source="guess"), explained=explained)
 
     def settle(self, truth: Observation) -> EngineResult:
         """The state after a reply that is real, recorded or a model's."""

@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
@@ -14,12 +15,13 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject, encodable
 from simlayer.core.redaction.secret_files import binary_holds_secret, usually_holds_secrets
 from simlayer.domains.terminal.files import DEFAULT_CWD, Entry, decode, encode
+from simlayer.domains.terminal.files.entry import Kind
 
 log = logging.getLogger(__name__)
 
 PROJECT: Final = DEFAULT_CWD
 _CACHES: Final = frozenset(("__pycache__", ".cache", ".pytest_cache", ".mypy_cache", ".ruff_cache"))
-# Programs need what these folders hold, and a state does not: there they are empty.
+# Programs need what these folders hold, and a state does not: there they have only a name.
 OPAQUE: Final = _CACHES | {".git", ".hg", ".venv", "venv", "node_modules"}
 _LARGEST_FILE: Final = 4 << 20
 _MOST_FILES: Final = 50_000
@@ -60,22 +62,48 @@ class Scanner:
             return None
 
 
-def read_directory(directory: Path, skips: Callable[[str], bool] | None = None) -> JsonObject:
-    """The `files` of a state that has this directory at `PROJECT`. Files that usually hold secrets are left out."""
+def read_directory(
+    directory: Path, ignores: Callable[[str], bool] | None = None, *, name_secrets: bool = True
+) -> JsonObject:
+    """The `files` of a state that has this directory at `PROJECT`.
+
+    What is not read keeps its name, and is marked `unknown`: large files, files that usually hold secrets, the
+    `OPAQUE` folders, and the paths for which `ignores` is true.
+
+    Args:
+        directory: The folder on this machine.
+        ignores: Is given each path as the state has it.
+        name_secrets: If false, files of secrets are missing altogether, as they are from `copy_directory`'s copy.
+
+    Raises:
+        InputError: It is no directory, holds the user's home, or has too many files.
+    """
     folder = directory.expanduser().resolve()
     if not folder.is_dir():
         raise InputError(f"{directory}: not a directory")
     if Path.home().resolve().is_relative_to(folder):
         raise InputError(f"{directory}: this holds your whole home; give the directory of one project")
 
-    def leaves_out(path: str) -> bool:
-        if skips and skips(path):
-            return True
-        if secret := usually_holds_secrets(folder / path.removeprefix(f"{PROJECT}/")):
-            log.warning("left out %s, which may hold secrets", path)
-        return secret
-
     files: JsonObject = {}
+
+    def leaves_out(path: str) -> bool:
+        file = folder / path.removeprefix(f"{PROJECT}/")
+        if ignores and ignores(path):
+            reason = "ignored"
+        elif usually_holds_secrets(file):
+            log.warning("left out the content of %s, which may hold secrets", path)
+            reason = "secret"
+        elif file.name in OPAQUE and file.is_dir() and not file.is_symlink():
+            reason = "generated"
+        else:
+            return False
+        if name_secrets or reason != "secret":
+            with suppress(OSError):
+                status = file.stat()
+                kind: Kind = "dir" if stat.S_ISDIR(status.st_mode) else "file"
+                files[path] = encode(Entry(kind, mode=stat.S_IMODE(status.st_mode), unknown=reason))
+        return True
+
     for path, entry in Scanner(folder, PROJECT, leaves_out).scan():
         files[path] = entry
         if len(files) > _MOST_FILES:
@@ -91,7 +119,10 @@ def copy_directory(directory: Path, destination: Path) -> None:
     def unwanted(folder: str, names: list[str]) -> list[str]:
         special = (name for name in names if not _is_ordinary(os.lstat(Path(folder, name)).st_mode))
         inside_opaque = not OPAQUE.isdisjoint(Path(folder).relative_to(source).parts)
-        return [*special, *(() if inside_opaque else (name for name in names if usually_holds_secrets(Path(folder, name))))]
+        return [
+            *special,
+            *(() if inside_opaque else (name for name in names if usually_holds_secrets(Path(folder, name)))),
+        ]
 
     source = directory.expanduser().resolve()
     try:
@@ -109,14 +140,14 @@ def _read(path: str, name: str, handle: int, status: os.stat_result) -> Json:
     if not stat.S_ISREG(status.st_mode):
         return None
     if status.st_size > _LARGEST_FILE:
-        log.warning("%s is over %d MiB, so the state has it as an empty file", path, _LARGEST_FILE >> 20)
-        return encode(Entry(mode=mode))
+        log.warning("%s is over %d MiB, so the state has only its name", path, _LARGEST_FILE >> 20)
+        return encode(Entry(mode=mode, unknown="large"))
     with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=handle), "rb") as file:
         data = file.read(_LARGEST_FILE) or b""
     entry = encode(Entry("file", data, mode))
     if (b"\0" in data or (isinstance(entry, dict) and "base64" in entry)) and binary_holds_secret(data):
-        log.warning("%s is not UTF-8 text and seems to hold a secret, so the state has it as an empty file", path)
-        return encode(Entry(mode=mode))
+        log.warning("%s is not UTF-8 text and seems to hold a secret, so the state has only its name", path)
+        return encode(Entry(mode=mode, unknown="secret"))
     return entry
 
 

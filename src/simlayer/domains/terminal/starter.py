@@ -1,6 +1,7 @@
 """A starter for the terminal: a small project, or the user's directory."""
 
 import posixpath
+import shlex
 from importlib.resources import files
 from pathlib import Path
 from typing import Final
@@ -21,7 +22,7 @@ _EXAMPLE: Final = {
 
 _HEAD: Final = f"""\
 # A copy of your directory is in state.json, under {PROJECT}. Replace these tasks with your own.
-# A plain file is its text in `state.files`. With `read`, a check runs any command on the final state.
+# A plain file is its text in `state.files`. `changes` lists all that may differ outside /tmp.
 format: 1
 domain: terminal
 
@@ -38,28 +39,32 @@ def starter(options: StarterOptions) -> Starter:
 
 def _from_directory(directory: Path) -> Starter:
     found = redact_files(read_directory(directory))
-    tasks: list[JsonObject] = [
-        {
-            "id": "write-note",
-            "prompt": "Write the line `reviewed` to the file /tmp/review/status.txt.",
-            "checks": [
-                {
-                    "read": {"tool": "bash", "arguments": {"command": "cat /tmp/review/status.txt"}},
-                    "expect": "strip(text) == 'reviewed'",
-                }
-            ],
-        }
+    note = "/tmp/review/status.txt"
+    tasks = [
+        _scratch_task(
+            "write-note",
+            f"Write the line `reviewed` to the file {note}.",
+            f"strip(get(state.files, {note!r}, '')) == 'reviewed'",
+            f"mkdir -p /tmp/review && echo reviewed > {note}",
+        )
     ]
     if texts := sorted(path for path, text in found.items() if isinstance(text, str) and text and path.isprintable()):
         path = min(texts, key=lambda path: (posixpath.basename(path).startswith("."), path.count("/")))
         tasks.append(
-            {
-                "id": "back-up",
-                "prompt": f"Copy {path} to a file named /tmp/backup, and leave the original as it is.",
-                "checks": [f"state.files[{place!r}] == before.files[{path!r}]" for place in ("/tmp/backup", path)],
-            }
+            _scratch_task(
+                "back-up",
+                f"Copy {path} to a file named /tmp/backup, and leave the original as it is.",
+                f"get(state.files, '/tmp/backup') == before.files[{path!r}]",
+                f"cp {shlex.quote(path)} /tmp/backup",
+            )
         )
     return Starter(_HEAD + to_yaml({"tasks": tasks}), _state(found))
+
+
+def _scratch_task(name: str, prompt: str, check: str, command: str) -> JsonObject:
+    """A task that `command` does in /tmp, which `changes` overlooks, and that must leave all else as it is."""
+    solution = [{"tool": "bash", "arguments": {"command": command}}]
+    return {"id": name, "prompt": prompt, "checks": [check, {"changes": []}], "solution": solution}
 
 
 def _state(found: JsonObject) -> JsonObject:

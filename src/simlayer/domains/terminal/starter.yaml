@@ -9,27 +9,42 @@ fault_profiles:
   locked_config:
   - {kind: permission_denied, paths: [/project/config]}
 
-# A plain file is its text in `state.files`. With `read`, a check runs any command on the final state.
+# `changes` lists all that may differ in the files, so damage beside the task fails it. A plain file is its text in
+# `state.files`. With `read`, a check runs any command on a copy of the final state.
 tasks:
 - id: count-errors
   prompt: How many lines in the files of logs/ have the level ERROR?
   checks:
-  - answer_contains: "4"
-  - state.files == before.files
+  - answer_gives: "4"
+  - changes: []
+  solution:
+  - {tool: bash, arguments: {command: cat logs/* | grep -c ERROR}}
+  answer: There are 4.
 
 - id: change-port
   prompt: Make the server listen on port 9090. Keep a copy of the old configuration as config/app.conf.bak.
   checks:
-  - state.files['/project/config/app.conf'] == replace(before.files['/project/config/app.conf'], '8080', '9090')
-  - state.files['/project/config/app.conf.bak'] == before.files['/project/config/app.conf']
+  - changes:
+    - {at: [files, /project/config/app.conf], to: "host = 127.0.0.1\nport = 9090\nworkers = 2"}
+    - {at: [files, /project/config/app.conf.bak], to: "host = 127.0.0.1\nport = 8080\nworkers = 2"}
+  solution:
+  - {tool: bash, arguments: {command: cp config/app.conf config/app.conf.bak}}
+  - {tool: bash, arguments: {command: sed -i s/8080/9090/ config/app.conf}}
 
 - id: sum-orders
   prompt: Write the total of the quantity column in data/orders.csv to total.txt.
   checks:
-  - strip(state.files['/project/total.txt']) == '23'
+  - changes: [{at: [files, /project/total.txt], to: "23"}]
+  solution:
+  - {tool: bash, arguments: {command: "awk -F, '{sum += $3} END {print sum}' data/orders.csv > total.txt"}}
 
 - id: fix-script
   prompt: ./report.sh should print the number of orders, but it does not run. Fix it.
   checks:
-  - read: {tool: bash, arguments: {command: cd /project && ./report.sh}}
-    expect: "strip(text) == 'orders: 4'"
+  - name: it counts the orders, also after one is added
+    read: {tool: bash, arguments: {command: "cd /project && ./report.sh && echo 5,mug,2 >> data/orders.csv && ./report.sh"}}
+    expect: "strip(text) == 'orders: 4\\norders: 5'"
+  - changes: [{at: [files, /project/report.sh], to: <any>}]
+  solution:
+  - {tool: bash, arguments: {command: sed -i s/order.csv/orders.csv/ report.sh}}
+  - {tool: bash, arguments: {command: chmod +x report.sh}}

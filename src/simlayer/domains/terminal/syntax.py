@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import takewhile
 from typing import Final
 
 from msgspec import Struct, field
@@ -37,6 +38,7 @@ class Command(Struct):
     start: int
     end: int = 0
     keyword: str = ""  # that opens a compound command, such as `for` or `(`
+    feeds: bool = False  # its output goes into a pipe, a substitution, or the redirection of a group
     words: list[Word] = field(default_factory=list)
     redirections: list[Redirection] = field(default_factory=list)
 
@@ -51,6 +53,8 @@ class Syntax(Struct):
     pipelines: list[list[Command]] = field(default_factory=list)  # at any depth; a lone command is one too
     operators: set[str] = field(default_factory=set)  # between commands, and `function` and `time`
     documents: list[str] = field(default_factory=list)  # the here-documents whose text is expanded
+    complete: bool = True  # if not, an interactive bash asks for another line
+    valid: bool = True  # false, with nothing else known, for a syntax error or for syntax that is not known here
 
     @property
     def commands(self) -> list[Command]:
@@ -58,18 +62,25 @@ class Syntax(Struct):
 
 
 class _Unreadable(Exception):
-    pass
+    """At the end of the text, this means that more is needed."""
+
+
+class _MissingTarget(_Unreadable):
+    """A redirection ends its line, which no further line can mend."""
 
 
 @lru_cache(maxsize=64)
-def parse(script: str) -> Syntax | None:
-    """`None` for a syntax error, or for syntax that is not known here."""
+def parse(script: str) -> Syntax:
     parser = _Parser(script, 0, Syntax())
     try:
         parser.commands_until([""])
-    except (_Unreadable, RecursionError):
-        return None
+    except (_Unreadable, RecursionError) as error:
+        return Syntax(valid=False, complete=parser.at < len(script) or isinstance(error, _MissingTarget))
     return parser.syntax
+
+
+def unquote(word: str) -> str:
+    return re.sub(r"""'([^']*)'|"([^"]*)"|\\(.)""", lambda found: found[found.lastindex or 0], word)
 
 
 class _Parser:
@@ -82,6 +93,9 @@ class _Parser:
         while (token := self._peek()) is None or token not in closers:
             if token in ("\n", ";", "&", "&&", "||", "then", "elif", "else", "do", "!"):
                 self._take(token)
+                if token in ("&&", "||"):
+                    self._skip_lines()
+                    self.syntax.complete &= self._peek() != ""
             else:
                 self._pipeline()
         self._take(token)
@@ -101,12 +115,13 @@ class _Parser:
     def _take(self, token: str) -> None:
         self.at += len(token)
         self.syntax.operators.add(token)
-        while token == "\n" and self._pending:
+        while token in ("\n", "") and self._pending:
             document = self._pending.pop(0)
             delimiter = re.sub(r"""['"\\]""", "", document.target)
             indent = r"\t*" if document.operator == "<<-" else ""
             last = re.compile(rf"^{indent}{re.escape(delimiter)}$\n?|\Z", re.MULTILINE).search(self.text, self.at)
             assert last is not None
+            self.syntax.complete &= bool(last[0])
             if delimiter == document.target:
                 self.syntax.documents.append(self.text[self.at : last.start()])
             self.at = last.end()
@@ -120,10 +135,22 @@ class _Parser:
             self._take("time")
         stages = [self._command()]
         while (token := self._peek()) in ("|", "|&"):
+            self._mark_feeding(stages[-1].start)
+            stages[-1].feeds = True
             self._take(token)
             self._skip_lines()
             stages.append(self._command())
         self.syntax.pipelines.append(stages)
+
+    def _mark_feeding(self, start: int) -> None:
+        """Marks the commands that were read since `start`."""
+        for pipeline in takewhile(lambda pipeline: pipeline[0].start >= start, reversed(self.syntax.pipelines)):
+            pipeline[-1].feeds = True
+
+    def _substitution(self) -> None:
+        start = self.at
+        self.commands_until([")"])
+        self._mark_feeding(start)
 
     def _command(self) -> Command:
         token = self._peek()
@@ -139,6 +166,8 @@ class _Parser:
         while True:
             self._match(_BLANKS)
             if found := self._match(_REDIRECTION):
+                if self._peek() == "":
+                    raise _MissingTarget
                 redirection = Redirection(found[1], found[2], self._word().text, found.start(), self.at)
                 command.redirections.append(redirection)
                 self._pending += [redirection] if found[2] in ("<<", "<<-") else []
@@ -151,6 +180,8 @@ class _Parser:
             command.end = self.at
         if not command.end:
             raise _Unreadable
+        if command.keyword and any(">" in each.operator for each in command.redirections):
+            self._mark_feeding(command.start)
         return command
 
     def _function_body(self, definition: Command) -> Command:
@@ -212,7 +243,7 @@ class _Parser:
         while self.at < len(text):
             if text.startswith(("<(", ">("), self.at):
                 self.at += 2
-                self.commands_until([")"])
+                self._substitution()
             elif text[self.at] == "(" and self.at > start and text[self.at - 1] in "=?*+@!":  # an array or a pattern
                 self._brackets("(", ")")
             elif text[self.at] in " \t\n;&|()<>":
@@ -225,9 +256,11 @@ class _Parser:
 
     def _part(self) -> None:
         """Moves past plain text, a quotation, an expansion, or else one character."""
-        if self._match(_INERT):
+        if found := self._match(_INERT):
+            self.syntax.complete &= found[0] != "\\"
             return
-        if self.text[self.at] == "'":
+        if self.text[self.at] in "'`" and self.text[self.at] not in self.text[self.at + 1 :]:
+            self.at = len(self.text)
             raise _Unreadable
         if self.text[self.at] != '"':
             self._expansion()
@@ -245,6 +278,7 @@ class _Parser:
         if self._match(_BACKQUOTED):
             if "\\" not in text[start : self.at]:  # with one, the command is not the text as it is written
                 _Parser(text[: self.at - 1], start + 1, self.syntax).commands_until([""])
+                self._mark_feeding(start)
             return
         self.at += 1
         if text.startswith("$((", start):
@@ -253,7 +287,7 @@ class _Parser:
             self._brackets("{", "}")
         elif text.startswith("$(", start):
             self.at += 1
-            self.commands_until([")"])
+            self._substitution()
 
     def _brackets(self, opening: str, closing: str) -> None:
         depth = 0

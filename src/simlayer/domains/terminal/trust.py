@@ -40,6 +40,9 @@ def trust(before: FrozenDict, command: str, result: Result) -> Trust:
         for path in {*result.touched, *missing_paths(before, result.text), *_looked_at(before, tree, command, result)}
         if (level := _of_path(notes, tree, path)) != Trust.FULL
     ]
+    if result.unseen:  # one that a search only came across leaves the rest of its answer standing
+        named = any(posixpath.basename(path) in command for path in result.unseen)
+        levels.append(Trust.NONE if named or outline(command).reach == Reach.WRITES else Trust.SOME)
     if notes.partial:
         changed = outline(command).reach == Reach.WRITES
         levels.append(Trust.SOME if changed or result.status else Trust.MOST)

@@ -122,3 +122,44 @@ def test_it_is_not_sure_of_what_it_may_get_wrong(command):
 def test_a_function_from_an_earlier_command_has_its_output_opened_first():
     state = shell.run(freeze(STATE), "h() { sort f; }; k() { (sort g) > g; }").state
     assert shell.run(state, "h > f; k; cat f g").text == ""
+
+
+def last_result(*sequence):
+    state = freeze(STATE)
+    for command in sequence:
+        state = (result := shell.run(state, command)).state
+    return result
+
+
+@pytest.mark.parametrize(
+    "sequence",
+    [
+        ["exec 3> log", "true", "echo hi >&3; cat log"],
+        ["exec 3< f", "read -u 3 line; echo $line"],
+        ["exec {out}> log", "echo hi >&$out"],
+        ["exec > log", "echo hi"],
+        ["exec 3> log", "false && exec 3>&-", "echo hi >&3"],
+        ["trap 'echo oops' ERR", "false"],
+        ["eval \"trap 'echo next' DEBUG\"", "true"],
+        ["echo 'trap date ERR' > s", ". ./s", "false"],
+        ["trap 'echo bye' EXIT"],
+        ["trap 'echo bye' EXIT", "exit"],
+    ],
+    ids=repr,
+)
+def test_it_is_not_sure_where_an_earlier_trap_or_descriptor_may_act(sequence):
+    assert not last_result(*sequence).sure
+
+
+@pytest.mark.parametrize(
+    "sequence",
+    [
+        ["exec 3> log", "cat f"],
+        ["exec 3> log; echo hi >&3; exec 3>&-", "echo a 3> other >&3"],
+        ["trap 'echo oops' ERR", "trap - ERR", "false"],
+        ["bash -c \"trap 'echo oops' ERR\"", "false"],
+    ],
+    ids=repr,
+)
+def test_it_is_sure_where_none_can_act(sequence):
+    assert last_result(*sequence).sure

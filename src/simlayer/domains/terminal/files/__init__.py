@@ -124,7 +124,7 @@ def write(state: FrozenDict, path: str, content: str | bytes) -> FrozenDict:
     if old.type == "dir" or path.endswith("/"):
         raise failure(errno.EISDIR, path)
     data = content.encode(errors="replace") if isinstance(content, str) else content
-    tree.update(real, replace(old, data=data, mtime=None))
+    tree.update(real, replace(old, data=data, mtime=None, unknown=None))
     return _with_files(state, tree)
 
 

@@ -13,7 +13,7 @@ from simlayer.core.state import FrozenDict
 Kind = Literal["file", "dir", "symlink"]
 
 USUAL_MODES: Final[dict[Kind, int]] = {"file": 0o644, "dir": 0o755, "symlink": 0o777}
-_FIELDS: Final = ("type", "text", "base64", "target", "mode", "mtime", "link", "owner")
+_FIELDS: Final = ("type", "text", "base64", "target", "mode", "mtime", "link", "owner", "unknown")
 
 
 class Entry(Struct, frozen=True):
@@ -24,6 +24,7 @@ class Entry(Struct, frozen=True):
     mtime: float | None = None
     link: str | None = None  # equal in all the names of a file that has hard links
     owner: str | None = None  # "user:group", if not the shell's own
+    unknown: str | None = None  # why the state lacks the content: "large", "secret", "ignored" or "generated"
 
     @property
     def text(self) -> str:
@@ -61,6 +62,7 @@ def decode(value: Json) -> Entry:
         _time(value.get("mtime")),
         value.get("link"),
         value.get("owner"),
+        value.get("unknown"),
     )
 
 
@@ -93,7 +95,7 @@ def encode(entry: Entry) -> Json:
     fields: dict[str, Json] = {"type": entry.type}
     if entry.type == "symlink":
         fields["target"] = entry.target
-    elif entry.type == "file":
+    elif entry.type == "file" and (entry.data or not entry.unknown):
         try:
             fields["text"] = entry.data.decode()
         except UnicodeDecodeError:
@@ -102,6 +104,6 @@ def encode(entry: Entry) -> Json:
         fields["mode"] = entry.mode
         if entry.mode in _MEANT_AS_OCTAL:
             fields["mode"] = f"{entry.mode:o}"
-    optional = {"mtime": entry.mtime, "link": entry.link, "owner": entry.owner}
+    optional = {"mtime": entry.mtime, "link": entry.link, "owner": entry.owner, "unknown": entry.unknown}
     fields.update((name, value) for name, value in optional.items() if value is not None)
     return fields["text"] if len(fields) == 2 and "text" in fields else FrozenDict(fields)

@@ -10,7 +10,7 @@ from simlayer.core.state import EMPTY, FrozenDict, freeze, get_in
 from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.shell import disk as disks
-from simlayer.domains.terminal.shell import memory
+from simlayer.domains.terminal.shell import lasting, memory
 from simlayer.domains.terminal.shell.call import STDOUT, TOOLS
 from simlayer.domains.terminal.shell.interpreter import REPORT, on_own_thread
 from simlayer.domains.terminal.shell.launcher import ProgramLauncher
@@ -80,18 +80,32 @@ class _Attempt:
         except CutOff as reason:
             self.process.pieces.append((STDOUT, reason.output))
             status, stopped = _CUT_OFF_STATUS, f"bash: the command was cut off: {reason}\n"
-        unknown = (*self.session.unknown, *self.disk.foreign)
+        lost = self._follow_lasting(command)
+        unknown = (*lost, *self.session.unknown, *self.disk.foreign)
         return Result(
             text=self._shown(stopped),
             status=status,
             state=self._next_state(status),
             unknown=unknown,
-            sure=self.session.sure and self.disk.sure and not unknown and not stopped,
+            skipped=tuple(self.session.skipped),
+            lost_effects=bool(lost),
+            sure=self.session.sure and self.disk.sure and not (unknown or stopped or self.disk.unseen),
             struck=self.disk.struck,
             touched=tuple(self.disk.touched),
+            unseen=tuple(self.disk.unseen),
             ran_tests=self.session.ran_tests,
             cut_off=bool(stopped),
         )
+
+    def _follow_lasting(self, command: str) -> list[str]:
+        """Notes the traps and descriptors that the command leaves. Returns those that bash would treat otherwise."""
+        scripts, earlier = self.process.scripts, self.memory.lasting
+        for script in (command, *scripts.sourced):
+            self.memory.lasting = lasting.update(self.memory.lasting, script)
+        acting = lasting.acting_on(earlier, scripts.text)
+        # bashkit runs this trap at the end of the command, and bash when the shell exits.
+        acting += ["EXIT"] if "EXIT" in self.memory.lasting and "EXIT" not in earlier else []
+        return [f"trap {name}" if name.isupper() else f"exec {name}>" for name in acting]
 
     def _shown(self, stopped: str) -> str:
         text = "".join(text for _, text in self.process.pieces)

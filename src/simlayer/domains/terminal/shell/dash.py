@@ -41,7 +41,7 @@ _OWN_UNQUOTED: Final = re.compile(r"^\w+(?:\+=|\[.*\]\+?=|=\()|^[<>]\(|(?<!\$)\{
 
 def differences(script: str) -> list[str]:
     """The parts of a script that dash refuses, or takes otherwise than bash."""
-    if (syntax := parse(script)) is None:
+    if not (syntax := parse(script)).valid:
         return ["this syntax"]
     found = sorted(syntax.operators & _OPERATORS)
     found += re.findall(r"(?<![^\s;&|({])\w*[.:-][\w.:-]* *\(\)", script)  # names that no function may have

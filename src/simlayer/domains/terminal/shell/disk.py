@@ -60,8 +60,10 @@ class Disk(Tree):
         self.umask = 0o022
         self.now = self.born = 0.0  # `born` is the time of files that have none
         self.mtimes: dict[str, float] = {}  # of changed files, so that they can stay plain text in the state
-        self.foreign: dict[str, None] = {}  # system paths that were asked for and are not in the state
+        self.foreign: dict[str, None] = {}  # missing paths that were asked for, in directories of unknown content
         self.touched: dict[str, None] = {}
+        self.unseen: dict[str, None] = {}  # files of unknown content, on which the answer rests
+        self.examined: list[str] = []  # such files whose metadata the running tool asked for
         self.seen: set[str] = set()  # what the tool that ran last looked at
         self.used: Counter[str] = Counter()  # how often each file was looked up or written
         self.struck: str | None = None
@@ -138,7 +140,8 @@ class Disk(Tree):
         parent = path
         while parent.startswith("/") and self.kind(parent) is None:
             parent = split(parent)[0]
-        if parent in SYSTEM and not path.startswith(_STREAMS):
+        left_out = (above := self.get(parent)) is not None and above.type == "dir" and above.unknown
+        if left_out or (parent in SYSTEM and not path.startswith(_STREAMS)):
             self.foreign[path] = None
 
     def find(self, path: str, *, follow: bool = True) -> tuple[str, Entry]:
@@ -149,6 +152,8 @@ class Disk(Tree):
 
     def stat(self, path: str, *, follow: bool = True) -> Entry:
         real, entry = self.find(path, follow=follow)
+        if entry.unknown and entry.type == "file":
+            self.examined.append(real)
         return entry if entry.mtime is not None else replace(entry, mtime=self.mtimes.get(real, self.born))
 
     def has_own_time(self, path: str) -> bool:
@@ -174,6 +179,8 @@ class Disk(Tree):
             raise failure(errno.EISDIR)
         self.touched[real] = None
         self.seen.add(real)
+        if entry.unknown:
+            self.unseen[real] = None
         return entry.data
 
     def listdir(self, path: str) -> list[str]:
@@ -182,6 +189,7 @@ class Disk(Tree):
             raise failure(errno.ENOTDIR)
         self.require(real, READ)
         self.seen.add(real + "/")
+        self.sure &= not entry.unknown
         if real in SYSTEM or real == "/":
             self.sure = False
             if real == "/" or not super().names(real):
@@ -214,7 +222,7 @@ class Disk(Tree):
             raise CutOff("a file grew too large")
         if self._used is not None and free is not None:
             self._used += pages(len(kept)) - pages(len(old.data))
-        self.update(real, replace(old, data=kept, mtime=None))
+        self.update(real, replace(old, data=kept, mtime=None, unknown=old.unknown if append else None))
         self._stamp(*self.links(old) or [real])
         self.touched[real] = None
         if len(kept) < len(data):
@@ -276,8 +284,9 @@ class Disk(Tree):
 
     def remove(self, path: str) -> None:
         """A file, a link or an empty directory."""
-        real, _ = self.find(path, follow=False)
+        real, entry = self.find(path, follow=False)
         self._removable(real)
+        self.sure &= not (entry.unknown and entry.type == "dir")  # it may not be empty
         if self.names(real):
             raise failure(errno.ENOTEMPTY)
         self._forget(real)
@@ -308,7 +317,7 @@ class Disk(Tree):
         self._forget(old)
 
     def change(self, path: str, *, follow: bool = True, **fields: Any) -> None:
-        """Sets `mode`, `owner` or `mtime`. An `mtime` of `None` is now."""
+        """Sets `mode`, `owner`, `unknown` or `mtime`. An `mtime` of `None` is now."""
         real, entry = self.find(path, follow=follow)
         if any(within(real, tree) for tree in self.restrictions.read_only):
             raise self._strike("read_only", errno.EROFS)

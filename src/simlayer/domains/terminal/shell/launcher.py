@@ -1,6 +1,7 @@
 """Starts the programs of one command: a simulated tool, a nested shell, or a program that is not simulated."""
 
 import errno
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -22,6 +23,12 @@ from simlayer.domains.terminal.shell.view import STDOUT_FILE
 _WORK_OF_A_CALL: Final = 32 << 10
 _WORK_OF_A_PROCESS: Final = 128 << 10
 _DEEPEST: Final = 12
+# The commands to which a file's size and content make no difference. Those that they launch are judged by themselves.
+_BLIND_TO_CONTENT: Final = re.compile(
+    r"(?:rm|mv|cp|ln|chmod|chown|chgrp|touch|mkdir|realpath|readlink|xargs)\b.*"
+    r"|ls(?: -[1aAdFpRr]+| [^-]\S*)*|find(?!.* -(?:size|empty|f?ls|f?printf)\b).*",
+    re.DOTALL,
+)
 _USAGE_STATUS: Final = {"ls": 2, "sort": 2, "grep": 2, "diff": 2, "cmp": 2, "env": 125, "timeout": 125, "tar": 64}
 
 
@@ -36,6 +43,7 @@ class ProgramLauncher:
         self.session.calls += 1
         self.session.spend(_WORK_OF_A_CALL)
         self.disk.seen.clear()
+        words, examined = (call.name, *call.args), len(self.disk.examined)
         try:
             if call.name not in SHELL_ONLY and not self.session.installed(call.name):
                 self.session.not_found(call.name)
@@ -57,12 +65,16 @@ class ProgramLauncher:
             call.error(str(error), status=error.status)
         except CannotRun as error:
             self.session.cannot(str(error))
+            self.session.skipped[words] = None
             call.pieces, call.status = [], 0
         except CutOff:
             raise
         except Exception:
             # Input that a tool's simulation did not foresee has no answer here, which is safer than a made-up one.
-            self.session.cannot(shlex.join([call.name, *call.args]))
+            self.session.cannot(shlex.join(words))
+            self.session.skipped[words] = None
+        if self.disk.examined[examined:] and not _BLIND_TO_CONTENT.fullmatch(" ".join(words)):
+            self.disk.unseen.update(dict.fromkeys(self.disk.examined[examined:]))
 
     def _run_unsimulated(self, call: Call) -> None:
         date = f"{datetime.fromtimestamp(self.disk.now, UTC):%Y-%m-%d %H:%M:%S}"
@@ -73,6 +85,7 @@ class ProgramLauncher:
             call.status = reply[1]
             return
         self.session.cannot(call.name)
+        self.session.skipped[call.name, *call.args] = None
         for word in call.args:
             if self.disk.kind(path := self.disk.absolute(word)) == "file":
                 self.disk.touched[path] = None

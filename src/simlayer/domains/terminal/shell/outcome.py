@@ -24,9 +24,12 @@ class Result(Struct, frozen=True, kw_only=True):
     # The programs, options and paths that are not simulated. With any, `text` is no answer, and `state` is as if
     # those programs had succeeded and changed nothing.
     unknown: tuple[str, ...] = ()
+    skipped: tuple[tuple[str, ...], ...] = ()  # the words of each such program, as it was started
+    lost_effects: bool = False  # a trap or a descriptor of an earlier command may have done more than `state` shows
     sure: bool = True  # false where the answer depends on the machine or the time
     struck: str | None = None  # the kind of fault whose restriction the command ran into
     touched: tuple[str, ...] = ()  # the files that were read or written
+    unseen: tuple[str, ...] = ()  # the files of unknown content that were read or measured
     ran_tests: bool = False
     cut_off: bool = False
 

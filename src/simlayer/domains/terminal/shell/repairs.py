@@ -31,7 +31,7 @@ def repair(command: str, definitions: str = "") -> str:
 
 def restructured(script: str, definitions: str = "") -> str:
     """With files opened before their commands run, and with nested shells started where their scripts can be seen."""
-    if (">" not in script and "sh" not in script) or (syntax := parse(script)) is None:
+    if (">" not in script and "sh" not in script) or not (syntax := parse(script)).valid:
         return script
     functions = frozenset(first or second for first, second in _FUNCTION.findall(f"{definitions}\n{script}"))
     edits = [edit for pipeline in syntax.pipelines for edit in open_first(script, pipeline, functions)]
@@ -48,7 +48,7 @@ def unrepaired(script: str) -> bool:
     """Whether a script may run commands that need restructuring and did not get it, such as the text of an `eval`."""
     if ">" not in script and "sh" not in script:
         return False
-    if (syntax := parse(script)) is None:
+    if not (syntax := parse(script)).valid:
         return True
     names = {word.text.lstrip('"') for command in syntax.commands for word in command.invocation[:1]}
     if any(name.startswith("$") for name in names) and re.search(r"""=['"]?(?:ba)?sh\b""", script):

@@ -38,6 +38,7 @@ class Scripts:
         self.sh_text = ""  # what has been run as `sh`
         self.text = ""  # without the here-documents that are taken literally
         self.bare = ""  # without quoted text either
+        self.sourced: list[str] = []  # the files that ran in the shell itself
         self._known: set[str] = set()
 
     def inspect(self, script: str) -> None:

@@ -37,6 +37,7 @@ class Session:
         self.early = early
         self.pipes: dict[str, str] = {}  # process substitutions
         self.unknown: dict[str, None] = {}
+        self.skipped: dict[tuple[str, ...], None] = {}  # the words of the programs that were not simulated
         self.sure = True
         self.ran_tests = False
         self.calls = 0

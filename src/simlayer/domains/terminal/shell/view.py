@@ -70,6 +70,8 @@ class View:
 
     def stat(self, path: str) -> Entry:
         entry = self._special(path) or self.disk.stat(path, follow=False)
+        if entry.unknown and entry.type == "file" and self.scripts.has(r"(?:\[|\btest) (?:.* )?-s "):
+            self.disk.unseen[path] = None
         if entry.type == "dir" and self.scripts.follows("cd", rf"\b{re.escape(split(path)[1])}\b"):
             with self._noting_refusal(path):  # bashkit's `cd` asks only whether a directory is there
                 self.disk.enter(path)
@@ -100,6 +102,7 @@ class View:
                 self.session.cannot(path)
                 return b""
             self.session.spend(_WORK_OF_A_SCRIPT)
+            scripts.sourced += [text] if scripts.sources(name) else []
             as_sh = scripts.sh_text if scripts.sources(name) else dash.SHEBANG.match(text)
             if as_sh and path != self.script:
                 scripts.inspect_as_sh(text)

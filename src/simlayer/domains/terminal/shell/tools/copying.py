@@ -82,7 +82,11 @@ def _copy(call: Call, given: Options, source: str, target: str) -> None:
     if "v" in given and not merging:
         call.print(f"{quote(source)} -> {quote(target)}")
     copier = {"file": _copy_file, "dir": _copy_directory, "symlink": _copy_link}[entry.type]
-    if copier(call, given, source, target, entry) and (given.any("ap") or "preserve" in given):
+    if not copier(call, given, source, target, entry):
+        return None
+    if entry.unknown:
+        disk.change(target, unknown=entry.unknown)
+    if given.any("ap") or "preserve" in given:
         disk.change(target, follow=entry.type != "symlink", mode=entry.mode, mtime=entry.mtime, owner=entry.owner)
     return None
 
@@ -94,7 +98,7 @@ def _copy_file(call: Call, given: Options, source: str, target: str, entry: Entr
             problem = f"cannot create hard link {quote(target)} to {quote(source)}"
             call.disk.link(source, target)
             return True
-        text = to_text(entry.data) if source.startswith("/dev/") else call.read(source)
+        text = to_text(entry.data) if source.startswith("/dev/") or entry.unknown else call.read(source)
         problem = f"cannot create regular file {quote(target)}"
         if target.endswith("/") and call.disk.lookup(target.rstrip("/")) is None:
             raise OSError(errno.ENOTDIR, "Not a directory")

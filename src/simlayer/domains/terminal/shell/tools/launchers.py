@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from simlayer.domains.terminal.commands import unquoted
 from simlayer.domains.terminal.shell.call import STDERR, Call, Failure, tool
 from simlayer.domains.terminal.shell.options import Options
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import lines, quote, quote_odd, unescape
+from simlayer.domains.terminal.syntax import unquote
 
 _XARGS_WORD: Final = re.compile(r"""(?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s'"\\])+|(['"])""", re.DOTALL)
 
@@ -64,7 +64,7 @@ def _words(line: str) -> list[str]:
     for match in _XARGS_WORD.finditer(line):
         if match[1]:
             raise CannotRun("xargs with an unmatched quote")
-        words.append(unquoted(match[0]))
+        words.append(unquote(match[0]))
     return words
 
 
@@ -72,7 +72,7 @@ def _batches(given: Options, text: str, marked: bool) -> list[list[str]]:
     if given.any("0d"):
         rows = [[item] for item in lines(text, unescape(given.get("d", "\0")))]
     elif marked:
-        rows = [[unquoted(row.lstrip())] for row in lines(text) if _words(row)]
+        rows = [[unquote(row.lstrip())] for row in lines(text) if _words(row)]
     else:
         rows = [words for row in lines(text) if (words := _words(row))]
     if "L" not in given:
