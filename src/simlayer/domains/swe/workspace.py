@@ -18,12 +18,16 @@ from typing import Final
 import msgspec
 
 from simlayer.core.jsontext import Json, digest
-from simlayer.core.state import ABSENT, EMPTY, FrozenDict, get_in, set_in
+from simlayer.core.state import ABSENT, EMPTY, FrozenDict, freeze, get_in, set_in
 from simlayer.domains.engine import NOTES
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.style import Style
 from simlayer.domains.terminal import files
+<<<<<<< Updated upstream
 from simlayer.domains.terminal.files.tree import absolute, failure, lineage
+=======
+from simlayer.domains.terminal.files.tree import absolute, changed_paths, failure, lineage, with_changes
+>>>>>>> Stashed changes
 from simlayer.domains.terminal.notes import noted, notes_of
 from simlayer.domains.terminal.snapshot import OPAQUE
 
@@ -237,12 +241,11 @@ class Workspace:
     def adopt(self, state: FrozenDict, *, found: bool = False) -> list[str]:
         """Go on from the state that a shell command left, and name the paths that it changed or only `found`."""
         old, new = self.state.get("files", EMPTY), state.get("files", EMPTY)
-        changed = [] if old is new else sorted(p for p in old.keys() | new.keys() if old.get(p) != new.get(p))
-        was = self.note("was", default={})
-        was = was if found else {path: self.as_it_is(path) for path in changed} | was
+        changed, was = changed_paths(old, new), self.note("was", default=EMPTY)
+        first_changed = {path: freeze(self.as_it_is(path)) for path in changed if not found and path not in was}
         self.state = set_in(state, (NOTES, "swe"), self.note())
-        if was:
-            self.keep("was", value=was)
+        if first_changed:
+            self.keep("was", value=with_changes(was, first_changed))
         for path in changed:
             self.keep("part", path, value=ABSENT)
             self.keep("absent", path, value=True if path not in new and not self.lists(path) else ABSENT)

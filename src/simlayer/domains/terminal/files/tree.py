@@ -3,24 +3,35 @@
 import errno
 import os
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from threading import Lock
-from typing import Final
+from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import FrozenDict
+from simlayer.core.state import ABSENT, FrozenDict
 from simlayer.domains.terminal.files.entry import DIRECTORY, Entry, decode, encode
 
 _MOST_LINKS: Final = 40
 _LONGEST_NAME: Final = 255
 _LONGEST_PATH: Final = 4095
 
-_Index = dict[str, frozenset[str]]  # each directory's names, implied directories included
+_Names = dict[str, None]  # a set, which as a dict is quicker to copy
+_Index = dict[str, _Names]  # each directory's names, implied directories included
 
-# Indexing a repository takes milliseconds, so the latest indexes are kept. Holding the files keeps their id theirs.
-_indexes: dict[int, tuple[FrozenDict, _Index]] = {}
+
+class _Known(NamedTuple):
+    """What is kept about one version of a state's `files`."""
+
+    files: FrozenDict  # held, so that no other object gets its id
+    directories: _Index
+    parent: Mapping[str, Json] | None = None  # the version that it was made from
+    changed: Collection[str] = ()  # the paths in which it differs from that
+
+
+# Indexing a repository takes milliseconds, so the latest indexes are kept, by the id of their files.
+_indexes: dict[int, _Known] = {}
 _indexes_lock = Lock()
 _KEPT_INDEXES: Final = 64
 
@@ -51,28 +62,47 @@ def lineage(path: str) -> list[str]:
 
 def _index(files: Mapping[str, Json]) -> _Index:
     if known := _indexes.get(id(files)):
-        return known[1]
-    names: dict[str, set[str]] = {"/": set()}
+        return known.directories
+    index: _Index = {"/": {}}
     for path, value in files.items():
         if isinstance(value, dict) and value.get("type") == "dir":
-            names.setdefault(path, set())
+            index.setdefault(path, {})
         while path != "/":
             path, name = split(path)
-            siblings = names.setdefault(path, set())
+            siblings = index.setdefault(path, {})
             if name in siblings:
                 break
-            siblings.add(name)
-    index = {path: frozenset(inside) for path, inside in names.items()}
-    _remember(files, index)
+            siblings[name] = None
+    if isinstance(files, FrozenDict):
+        _remember(_Known(files, index))
     return index
 
 
-def _remember(files: Mapping[str, Json], index: _Index) -> None:
-    if isinstance(files, FrozenDict):
-        with _indexes_lock:
-            _indexes[id(files)] = files, index
-            if len(_indexes) > _KEPT_INDEXES:
-                del _indexes[next(iter(_indexes))]
+def _remember(known: _Known) -> None:
+    with _indexes_lock:
+        _indexes[id(known.files)] = known
+        if len(_indexes) > _KEPT_INDEXES:
+            del _indexes[next(iter(_indexes))]
+
+
+def with_changes(mapping: Mapping[str, Json], changes: Mapping[str, Json]) -> FrozenDict:
+    """A frozen copy with these frozen values, and without the keys that are `ABSENT`. It reads no other value."""
+    copy = FrozenDict(mapping)
+    for key, value in changes.items():
+        if value is ABSENT:
+            dict.pop(copy, key, None)
+        else:
+            dict.__setitem__(copy, key, value)
+    return copy
+
+
+def changed_paths(old: Mapping[str, Json], new: Mapping[str, Json]) -> list[str]:
+    """Where two versions of `files` differ. If a `Tree` made one from the other, they need not be compared."""
+    if old is new:
+        return []
+    if (known := _indexes.get(id(new))) and known.parent is old:
+        return sorted(known.changed)
+    return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
 
 
 class Tree:
@@ -82,7 +112,7 @@ class Tree:
         self._files = files
         self._index = _index(files)
         self._changed: dict[str, Entry | None] = {}
-        self._changed_names: dict[str, set[str]] = {}
+        self._changed_names: _Index = {}
 
     def kind(self, path: str) -> str | None:
         if path in self._changed:
@@ -153,7 +183,7 @@ class Tree:
         while Tree.kind(self, path) is None:  # a subclass may know of directories that the state lacks
             self._changed[path] = entry
             parent, name = split(path)
-            self._own_names(parent).add(name)
+            self._own_names(parent)[name] = None
             if Tree.kind(self, parent) is not None:
                 return
             path, entry = parent, DIRECTORY
@@ -176,37 +206,39 @@ class Tree:
         for below in list(self.walk(path)):
             entry = self.get(below)
             self._changed[below] = None
-            self._changed_names[below] = set()
+            self._changed_names[below] = {}
             if entry and len(others := self.links(entry)) == 1:
                 self._changed[others[0]] = replace(entry, link=None)
         parent, name = split(path)
-        self._own_names(parent).discard(name)
+        self._own_names(parent).pop(name, None)
 
-    def _own_names(self, directory: str) -> set[str]:
+    def _own_names(self, directory: str) -> _Names:
         if directory not in self._changed_names:
-            self._changed_names[directory] = set(self._index.get(directory, ()))
+            self._changed_names[directory] = dict(self._index.get(directory, {}))
         return self._changed_names[directory]
 
     def files(self) -> FrozenDict:
         """The state's `files` after the changes: the same object if they came to nothing."""
         if not self._changed and isinstance(self._files, FrozenDict):
             return self._files
-        files, index = dict(self._files), dict(self._index)
+        index, changes = dict(self._index), dict[str, Json]()
         for path in self._changed.keys() | self._changed_names.keys():
             if Tree.kind(self, path) == "dir":
-                index[path] = frozenset(self._changed_names.get(path, index.get(path, ())))
+                index[path] = self._changed_names.get(path, index.get(path, {}))
             else:
                 index.pop(path, None)
         for path, entry in self._changed.items():
             if entry is None:
-                files.pop(path, None)
-            elif entry != DIRECTORY or not index[path] or path in files:
-                files[path] = encode(entry)
+                changes[path] = ABSENT
+            elif entry != DIRECTORY or not index[path] or path in self._files:
+                changes[path] = encode(entry)
         for path in self._changed_names:
-            if path != "/" and index.get(path) == frozenset():
-                files.setdefault(path, encode(DIRECTORY))
-        if isinstance(self._files, FrozenDict) and files == self._files:
+            if path != "/" and index.get(path) == {} and path not in self._files:
+                changes.setdefault(path, encode(DIRECTORY))
+        changes = {path: value for path, value in changes.items() if value != self._files.get(path, ABSENT)}
+        if not changes and isinstance(self._files, FrozenDict):
             return self._files
-        frozen = FrozenDict(files)
-        _remember(frozen, index)
-        return frozen
+        files = with_changes(self._files, changes)
+        _remember(_Known(files, index, self._files, changes.keys()))
+        self._files, self._index, self._changed, self._changed_names = files, index, {}, {}  # the index is shared now
+        return files

@@ -9,6 +9,7 @@ from simlayer.core.jsontext import encodable
 from simlayer.core.state import EMPTY, FrozenDict, freeze, get_in
 from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal import files
+from simlayer.domains.terminal.files.tree import with_changes
 from simlayer.domains.terminal.shell import disk as disks
 from simlayer.domains.terminal.shell import lasting, memory
 from simlayer.domains.terminal.shell.call import STDOUT, TOOLS
@@ -68,7 +69,9 @@ class _Attempt:
         if self.memory.born is None:
             self.memory.born = now
             self.disk.settle(self.cwd)
-        self.disk.born, self.disk.umask, self.disk.mtimes = self.memory.born, self.memory.umask, self.memory.mtimes
+        self.disk.born, self.disk.umask = self.memory.born, self.memory.umask
+        if isinstance(mtimes := get_in(state, (NOTES, "shell", "mtimes")), dict):
+            self.disk.mtimes = mtimes
         self.disk.now = self.began = max(now, self.memory.clock)
         self.session = Session(self.disk, TOOLS, noise, early)
         self.process = Process(ProgramLauncher(self.session))
@@ -155,7 +158,9 @@ class _Attempt:
         if self.disk.now != self.began:
             self.memory.clock = self.disk.now
         state = self.state
-        notes = FrozenDict({**state.get(NOTES, EMPTY), "shell": freeze(msgspec.to_builtins(self.memory))})
+        mtimes = with_changes(self.disk.mtimes, self.disk.new_mtimes) if self.disk.new_mtimes else self.disk.mtimes
+        remembered = msgspec.to_builtins(self.memory) | ({"mtimes": mtimes} if mtimes else {})
+        notes = FrozenDict({**state.get(NOTES, EMPTY), "shell": freeze(remembered)})
         parts = {"cwd": self.cwd, "files": self.disk.files(), "env": freeze(self.exported), NOTES: notes}
         absent = {"cwd": files.DEFAULT_CWD, "files": EMPTY, "env": EMPTY, NOTES: EMPTY}
         changed = {

@@ -11,6 +11,7 @@ from typing import Any, Final
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT
 from simlayer.domains.terminal.files.entry import DIRECTORY, Entry
 from simlayer.domains.terminal.files.tree import Tree, absolute, failure, split
 from simlayer.domains.terminal.shell.outcome import CutOff, Restrictions
@@ -59,7 +60,12 @@ class Disk(Tree):
         self.cwd = "/"
         self.umask = 0o022
         self.now = self.born = 0.0  # `born` is the time of files that have none
+<<<<<<< Updated upstream
         self.mtimes: dict[str, float] = {}  # of changed files, so that they can stay plain text in the state
+=======
+        self.mtimes: Mapping[str, float] = {}  # of files that earlier commands changed, which so stay plain text
+        self.new_mtimes: dict[str, Json] = {}  # `ABSENT` for a file that is gone
+>>>>>>> Stashed changes
         self.foreign: dict[str, None] = {}  # missing paths that were asked for, in directories of unknown content
         self.touched: dict[str, None] = {}
         self.unseen: dict[str, None] = {}  # files of unknown content, on which the answer rests
@@ -154,7 +160,15 @@ class Disk(Tree):
         real, entry = self.find(path, follow=follow)
         if entry.unknown and entry.type == "file":
             self.examined.append(real)
+<<<<<<< Updated upstream
         return entry if entry.mtime is not None else replace(entry, mtime=self.mtimes.get(real, self.born))
+=======
+        return entry if entry.mtime is not None else replace(entry, mtime=self._mtime(real))
+
+    def _mtime(self, real: str) -> float:
+        mtime = self.new_mtimes.get(real, self.mtimes.get(real))
+        return mtime if isinstance(mtime, int | float) else self.born
+>>>>>>> Stashed changes
 
     def has_own_time(self, path: str) -> bool:
         """Whether the state gives this file's time, which is then the same on any machine."""
@@ -244,12 +258,12 @@ class Disk(Tree):
 
     def _stamp(self, *reals: str) -> None:
         self.now = round(self.now + _TICK, 3)
-        self.mtimes.update(dict.fromkeys(reals, self.now))
+        self.new_mtimes.update(dict.fromkeys(reals, self.now))
 
     def _stamp_directory(self, real: str) -> None:
         if (entry := self.get(real)) and entry.mtime is not None:
             self.put(real, replace(entry, mtime=None))
-        self.mtimes[real] = self.now
+        self.new_mtimes[real] = self.now
 
     def _vacant(self, path: str) -> str:
         real = self.locate(path.rstrip("/") or path, follow=False)
@@ -269,11 +283,11 @@ class Disk(Tree):
         real, entry = self.find(source, follow=False)
         if path.endswith("/"):
             raise failure(errno.ENOENT)
-        mtime = self.mtimes.get(real, self.born)
+        mtime = self._mtime(real)
         entry = replace(entry, link=entry.link or f"{real}@{self.now}")
         self._create(new := self._vacant(path), entry)
         self.put(real, entry)
-        self.mtimes[new] = mtime
+        self.new_mtimes[new] = mtime
 
     def _removable(self, real: str) -> None:
         self.require(split(real)[0], WRITE)
@@ -293,7 +307,7 @@ class Disk(Tree):
 
     def _forget(self, real: str) -> None:
         for below in list(self.walk(real)):
-            self.mtimes.pop(below, None)
+            self.new_mtimes[below] = ABSENT
             self._stock.pop(below, None)
         self.delete(real)
         self._stamp_directory(split(real)[0])
@@ -313,7 +327,7 @@ class Disk(Tree):
         for below in list(self.walk(old)):
             moved = new + below.removeprefix(old)
             self.put(moved, self.get(below) or DIRECTORY)
-            self.mtimes[moved] = self.mtimes.get(below, self.born)
+            self.new_mtimes[moved] = self._mtime(below)
         self._forget(old)
 
     def change(self, path: str, *, follow: bool = True, **fields: Any) -> None:

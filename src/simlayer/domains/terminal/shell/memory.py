@@ -22,7 +22,7 @@ _SHOPTS: Final = "dotglob extglob failglob globstar lastpipe nocaseglob nocasema
 
 
 class Memory(Struct, kw_only=True, omit_defaults=True):
-    """The shell's part of the state's notes."""
+    """The shell's part of the state's notes, but for `mtimes` there, which is too long to convert for each command."""
 
     born: float | None = None  # when the first command ran
     clock: float = 0.0  # the time of the last change
@@ -32,7 +32,6 @@ class Memory(Struct, kw_only=True, omit_defaults=True):
     settings: str = ""  # `set` options and arguments, which bashkit keeps only within a script
     lasting: list[str] = field(default_factory=list)  # the traps and descriptors that exist; see `lasting`
     oldpwd: str = ""
-    mtimes: dict[str, float] = field(default_factory=dict)
 
 
 def opening(cwd: str, env: Mapping[str, str], noise: str) -> str:
