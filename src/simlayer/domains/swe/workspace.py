@@ -23,11 +23,7 @@ from simlayer.domains.engine import NOTES
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.style import Style
 from simlayer.domains.terminal import files
-<<<<<<< Updated upstream
-from simlayer.domains.terminal.files.tree import absolute, failure, lineage
-=======
 from simlayer.domains.terminal.files.tree import absolute, changed_paths, failure, lineage, with_changes
->>>>>>> Stashed changes
 from simlayer.domains.terminal.notes import noted, notes_of
 from simlayer.domains.terminal.snapshot import OPAQUE
 

@@ -60,12 +60,8 @@ class Disk(Tree):
         self.cwd = "/"
         self.umask = 0o022
         self.now = self.born = 0.0  # `born` is the time of files that have none
-<<<<<<< Updated upstream
-        self.mtimes: dict[str, float] = {}  # of changed files, so that they can stay plain text in the state
-=======
         self.mtimes: Mapping[str, float] = {}  # of files that earlier commands changed, which so stay plain text
         self.new_mtimes: dict[str, Json] = {}  # `ABSENT` for a file that is gone
->>>>>>> Stashed changes
         self.foreign: dict[str, None] = {}  # missing paths that were asked for, in directories of unknown content
         self.touched: dict[str, None] = {}
         self.unseen: dict[str, None] = {}  # files of unknown content, on which the answer rests
@@ -160,15 +156,11 @@ class Disk(Tree):
         real, entry = self.find(path, follow=follow)
         if entry.unknown and entry.type == "file":
             self.examined.append(real)
-<<<<<<< Updated upstream
-        return entry if entry.mtime is not None else replace(entry, mtime=self.mtimes.get(real, self.born))
-=======
         return entry if entry.mtime is not None else replace(entry, mtime=self._mtime(real))
 
     def _mtime(self, real: str) -> float:
         mtime = self.new_mtimes.get(real, self.mtimes.get(real))
         return mtime if isinstance(mtime, int | float) else self.born
->>>>>>> Stashed changes
 
     def has_own_time(self, path: str) -> bool:
         """Whether the state gives this file's time, which is then the same on any machine."""
