@@ -12,11 +12,11 @@ from random import Random
 from msgspec.structs import replace
 
 import simlayer
-from simlayer.runtime.rollout import schedule_of
+from simlayer.runtime.conditions import schedule_for_seed
 from simlayer.train.agent.environments import CurriculumEnvFactory
 from simlayer.train.config import Agent, Config, Imitation, Scratch
 from transfer import memory_tasks, policy, report
-from transfer.memory_server import RealCourse, RealRollout
+from transfer.memory_server import RealEnvFactory, RealRollout
 from transfer.playing import Player
 from transfer.study import SEEDS, folder_for, in_workers, once, progress_of
 
@@ -38,8 +38,8 @@ CONDITIONS = {
 }
 BEFORE = "Before RL"
 ARMS = {
-    "Real server, clean": (RealCourse, ()),
-    "Real server, with faults": (RealCourse, TRAINED),
+    "Real server, clean": (RealEnvFactory, ()),
+    "Real server, with faults": (RealEnvFactory, TRAINED),
     "Uncontrolled simulation": (CurriculumEnvFactory, ()),
     "Controlled simulation": (CurriculumEnvFactory, TRAINED),
 }
@@ -86,7 +86,7 @@ def held_out(world, condition):
     for seed, task in enumerate(world.tasks.values()):
         fitting = [each for each in CONDITIONS[condition] if can_hit(each[0], task.spec.solution)]
         kind, message = Random(f"{condition} {seed}").choice(fitting)
-        schedule = schedule_of(world, task.id, seed, kind)
+        schedule = schedule_for_seed(world, task.id, seed, kind)
         if kind == "truncate":
             schedule = [{"kind": kind, "writes": False, "at": [1]}]
         yield (
@@ -130,8 +130,8 @@ def arm(folder, config, name):
     def work():
         model = folder / "imitation"
         if name in ARMS:
-            course, faults = ARMS[name]
-            model = policy.reinforced(model, own, config, [folder / "worlds/train"], faults, course)
+            factory, faults = ARMS[name]
+            model = policy.reinforced(model, own, config, [folder / "worlds/train"], faults, factory)
         return evaluate(model, folder / "worlds/test", progress_of(own))
 
     return once(folder / "episodes" / f"{own.name}.json", work)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from simlayer.adapters.world_set import WorldSet
 from simlayer.invent.search.loading import load_themes
-from simlayer.runtime.rollout import RewardConfig, Rollout
+from simlayer.runtime.rollout import Rollout, RolloutConfig
 from simlayer.train.config import Agent, Config, Imitation, Lora
 from transfer import policy, report, search_tasks
 from transfer.playing import Player
@@ -59,7 +59,7 @@ def evaluate(model, folder, seed, condition):
         if condition == REAL
         else library.starts(seed, count)
     )
-    rollouts = [Rollout.start(library.world(each.world), each.task, each.seed, [], RewardConfig()) for each in starts]
+    rollouts = [Rollout.start(library.world(each.world), each.task, each.seed, [], RolloutConfig()) for each in starts]
     return Player(model, CALLS, TURN_TOKENS, at_once=16).play(rollouts)
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import simlayer
 from simlayer.formats.functions import by_function_name
-from simlayer.runtime.rollout import Outcome, schedule_of
+from simlayer.runtime.conditions import schedule_for_seed
+from simlayer.runtime.rollout import Outcome
 from simlayer.tasks.calls import value_of
 from simlayer.tasks.changes import between, mismatch
 from simlayer.tasks.context import CheckContext
@@ -44,11 +45,9 @@ class _Graph:
 class RealRollout:
     """What a trainer uses of a `Rollout`, with the same reward."""
 
-    initial_observation = ""
-
     def __init__(self, task, seed, schedule):
-        self._task, self.prompt, self._graph, self.was_hit = task, task.prompt, _Graph(), False
-        self.tools = by_function_name(self._graph.tools)
+        self.task, self.prompt, self._graph, self.met_fault = task, task.prompt, _Graph(), False
+        self.functions = by_function_name(self._graph.tools)
         for call in task.spec.setup:
             self._graph.step(call.tool, call.arguments)
         self._start = value_of(self._graph.step("read_graph"))
@@ -56,27 +55,25 @@ class RealRollout:
 
     def call(self, name, arguments):
         reply = self._faulty.step(name, arguments)
-        self.was_hit |= reply.fault is not None
+        self.met_fault |= reply.fault is not None
         return reply
 
     def finish(self, answer):
         if answer is None:
-            return Outcome(0.0)
+            return Outcome("failed", 0.0)
         asked, found = (
-            self._task.spec.checks[0].changes,
+            self.task.spec.checks[0].changes,
             list(between(self._start, value_of(self._graph.step("read_graph")))),
         )
         changed = not mismatch(asked, found)
-        told = [
-            check.run(CheckContext({"answer": answer}, [], None, self.prompt))[0] for check in self._task.checks[1:]
-        ]
+        told = [check.run(CheckContext({"answer": answer}, [], None, self.prompt))[0] for check in self.task.checks[1:]]
         earned = [changed, *told] if asked else [changed and all(told)]
-        return Outcome(sum(earned) / len(earned), all(earned))
+        return Outcome("passed" if all(earned) else "failed", sum(earned) / len(earned))
 
 
-class RealCourse(CurriculumEnvFactory):
+class RealEnvFactory(CurriculumEnvFactory):
     """The world gives only the tasks, and the call at which a fault is aimed."""
 
     def begin(self, row, faults):
-        world, task, seed = self.library.world(row["world"]), row["task"], row["seed"]
-        return RealRollout(world.task(task), seed, schedule_of(world, task, seed, faults))
+        world, task, seed = self.worlds.world(row["world"]), row["task"], row["seed"]
+        return RealRollout(world.task(task), seed, schedule_for_seed(world, task, seed, faults))

@@ -25,7 +25,7 @@ class Player:
         chats = [[{"role": "user", "content": rollout.prompt}] for rollout in rollouts]
         answers, going = {}, list(range(len(rollouts)))
         for turn in range(self._turns + 1):
-            said, going = self._next_turns({at: (chats[at], rollouts[at].tools) for at in going}), []
+            said, going = self._next_turns({at: (chats[at], rollouts[at].functions) for at in going}), []
             for at, (message, whole) in said.items():
                 chats[at].append(message)
                 if not (calls := message.get("tool_calls")):
@@ -34,7 +34,7 @@ class Player:
                     chats[at] += [_reply(rollouts[at], call["function"]) for call in calls]
                     going.append(at)
         return [
-            {"passed": rollout.finish(answers.get(at)).passed, "hit": rollout.was_hit, "messages": chats[at]}
+            {"passed": rollout.finish(answers.get(at)).passed, "hit": rollout.met_fault, "messages": chats[at]}
             for at, rollout in enumerate(rollouts)
         ]
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from simlayer.adapters.world_set import WorldSet
 from simlayer.core.progress import silent
 from simlayer.models.folder import Trained
-from simlayer.runtime.rollout import RewardConfig
+from simlayer.runtime.rollout import RolloutConfig
 from simlayer.train import recipe, scratch
 from simlayer.train.agent import imitation
 from simlayer.train.agent.environments import CurriculumEnvFactory
@@ -30,10 +30,10 @@ def turns_of(tokens):
 
 def solutions(worlds, config):
     """What `train agent --imitate` would show."""
-    library = WorldSet(worlds)
-    starts = list(library.starts(config.seed, config.imitation.tasks))
+    worlds = WorldSet(worlds)
+    starts = list(worlds.starts(config.seed, config.imitation.tasks))
     return imitation.demonstrations(
-        CurriculumEnvFactory(library, RewardConfig(), config.agent), starts, silent, config.imitation.repeats
+        CurriculumEnvFactory(worlds, RolloutConfig(), config.agent), starts, silent, config.imitation.repeats
     )
 
 
@@ -98,8 +98,8 @@ def _stopping_at(loss):
     return Stopping()
 
 
-def reinforced(base, folder, config, worlds, faults=(), course=CurriculumEnvFactory):
+def reinforced(base, folder, config, worlds, faults=(), factory=CurriculumEnvFactory):
     """`simlayer train agent WORLDS --model BASE --faults FAULTS`."""
     config = replace(config, agent=replace(config.agent, faults=list(faults)))
-    job = AgentJob(sources=worlds, model=str(base), output=folder, config=config, course=course)
+    job = AgentJob(sources=worlds, model=str(base), output=folder, config=config, factory=factory)
     return train_agent(replace(job, progress=progress_of(folder))).model

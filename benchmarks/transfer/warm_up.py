@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 import simlayer
 from simlayer.core import jsontext
-from simlayer.runtime.rollout import RewardConfig, Rollout
+from simlayer.runtime.rollout import Rollout, RolloutConfig
 from simlayer.storage.files import read_lines
 from simlayer.train import recipe
 from simlayer.train.config import Agent, Config, Data, Evaluation, Imitation, Keep, Pools, Scratch, Stage
@@ -109,7 +109,7 @@ def tokens_of(stage):
 def evaluate(model, domain, test):
     world = simlayer.load(test)
     rollouts = [
-        RealRollout(task, 0, []) if domain == COVERED else Rollout.start(world, task.id, 0, [], RewardConfig())
+        RealRollout(task, 0, []) if domain == COVERED else Rollout.start(world, task.id, 0, [], RolloutConfig())
         for task in world.tasks.values()
     ]
     return Player(model, TURNS, TURN_TOKENS).play(rollouts)

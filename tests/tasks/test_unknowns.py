@@ -8,7 +8,7 @@ from support import KEY_VALUE, episode
 
 import simlayer
 from simlayer.models import open_model
-from simlayer.runtime.rollout import RewardConfig, Rollout
+from simlayer.runtime.rollout import Rollout, RolloutConfig
 from simlayer.tasks.grading import grade
 
 SCRAMBLE = ("scramble", {})
@@ -160,7 +160,7 @@ def test_work_that_an_unknown_write_may_have_finished_is_no_damage(world_with):
 def test_the_known_part_of_a_command_line_counts(shell_with, domain, commands, check):
     sim = played(shell_with(check, domain=domain), *commands)
     assert sim.grade().status == "failed"
-    assert Rollout(sim, RewardConfig()).finish("Done").reward == 0
+    assert Rollout(sim, RolloutConfig()).finish("Done").reward == 0
 
 
 @pytest.mark.parametrize("domain", ["terminal", "swe"])

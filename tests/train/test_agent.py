@@ -14,7 +14,7 @@ from simlayer.adapters.world_set import WorldSet
 from simlayer.core.progress import silent
 from simlayer.invent.search.batch import invent_worlds
 from simlayer.invent.search.loading import load_themes
-from simlayer.runtime.rollout import RewardConfig
+from simlayer.runtime.rollout import RolloutConfig
 from simlayer.train.agent.curriculum import Curriculum
 from simlayer.train.agent.environments import CurriculumEnvFactory
 from simlayer.train.agent.imitation import demonstrations
@@ -232,7 +232,7 @@ def test_the_curriculum_shifts_to_what_fails_now_and_keeps_some_of_everything():
 def shown_in(world, repeats=0.0):
     library = WorldSet(world)
     return demonstrations(
-        CurriculumEnvFactory(library, RewardConfig(), Agent()), list(library.starts(0)), silent, repeats
+        CurriculumEnvFactory(library, RolloutConfig(), Agent()), list(library.starts(0)), silent, repeats
     )
 
 

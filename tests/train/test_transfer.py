@@ -5,7 +5,7 @@ from transfer import control, memory_tasks, report, study
 from transfer.memory_server import RealRollout
 
 import simlayer
-from simlayer.runtime.rollout import RewardConfig, Rollout
+from simlayer.runtime.rollout import Rollout, RolloutConfig
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def test_the_real_server_rewards_as_the_simulation_does_though_episodes_share_it
             (solution[1:], answer),
             (solution, " or ".join(memory_tasks.HOBBIES)),
         ]
-        pairs = [(RealRollout(task, 0, []), Rollout.start(worlds[1], task.id, 0, [], RewardConfig())) for _ in plans]
+        pairs = [(RealRollout(task, 0, []), Rollout.start(worlds[1], task.id, 0, [], RolloutConfig())) for _ in plans]
         for pair, (calls, _) in zip(pairs, plans, strict=True):
             for call in calls:
                 assert len({rollout.call(call.tool, call.arguments).text for rollout in pair}) == 1
@@ -49,7 +49,7 @@ def test_each_held_out_episode_meets_its_fault_and_one_more_call_gets_past_it(wo
             made += 1
             if rollout.call(call.tool, call.arguments).fault:
                 made += rollout.call(call.tool, call.arguments).fault is None
-        assert (rollout.was_hit, made - len(task.spec.solution)) == (condition != "Clean",) * 2
+        assert (rollout.met_fault, made - len(task.spec.solution)) == (condition != "Clean",) * 2
         assert made <= control.TURNS
         assert rollout.finish(task.spec.answer or "Done.").passed
 

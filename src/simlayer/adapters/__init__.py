@@ -77,12 +77,12 @@ def trl_inputs(
     from simlayer.adapters.grpo import TrlEnvFactory
     from simlayer.adapters.voids import VoidCounter
     from simlayer.adapters.world_set import WorldSet
-    from simlayer.runtime.rollout import RewardConfig
+    from simlayer.runtime.rollout import RolloutConfig
 
-    terms = RewardConfig.of(max_guesses, judge, judge_base_url, patience)
-    arena = TrlEnvFactory(WorldSet(worlds), [faults], terms, VoidCounter(max_voided))
-    rows = Dataset.from_list(arena.rows(arena.library.starts(seed, episodes)))
-    return {"train_dataset": rows, "environment_factory": arena.factories(), "reward_funcs": [arena.task_reward]}
+    rollout_config = RolloutConfig.for_trainer(max_guesses, judge, judge_base_url, patience)
+    factory = TrlEnvFactory(WorldSet(worlds), [faults], rollout_config, VoidCounter(max_voided))
+    rows = Dataset.from_list(factory.rows(factory.worlds.starts(seed, episodes)))
+    return {"train_dataset": rows, "environment_factory": factory.factories(), "reward_funcs": [factory.task_reward]}
 
 
 def openenv_app(
@@ -110,16 +110,16 @@ def openenv_app(
         InputError: An argument is wrong, a world has no tasks, or the `openenv` extra is not installed.
     """
     with _needs("openenv_app", "openenv"):
-        from simlayer.adapters.open_env import Offer, make_app
+        from simlayer.adapters.open_env import ServerConfig, make_app
     from simlayer.adapters.world_set import WorldSet
-    from simlayer.runtime.rollout import RewardConfig
+    from simlayer.runtime.rollout import RolloutConfig
 
     if type(sessions) is not int or sessions < 1:
         raise InputError(f"sessions must be a whole number from 1, not {sessions!r}")
     if isinstance(allow_hosts, str):
         raise InputError(f"allow_hosts is a list of names, such as [{allow_hosts!r}]")
-    config = RewardConfig.of(max_guesses, judge, judge_base_url, patience)
-    return make_app(Offer(WorldSet(worlds), faults, config), sessions, tuple(allow_hosts))
+    config = RolloutConfig.for_trainer(max_guesses, judge, judge_base_url, patience)
+    return make_app(ServerConfig(WorldSet(worlds), faults, config), sessions, tuple(allow_hosts))
 
 
 @contextmanager

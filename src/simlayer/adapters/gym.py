@@ -12,7 +12,8 @@ from simlayer.core.errors import InputError, SimlayerError, suggest
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation
 from simlayer.formats.call_text import parse_call
-from simlayer.runtime.rollout import RewardConfig, Rollout, schedule_of
+from simlayer.runtime.conditions import schedule_for_seed
+from simlayer.runtime.rollout import Rollout, RolloutConfig
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
 
@@ -73,7 +74,7 @@ class WorldEnv(gymnasium.Env[str, str | JsonObject]):
     def step(self, action: str | JsonObject) -> tuple[str, float, bool, bool, JsonObject]:
         simulation, call = self.simulation, parse_call(action)
         reply = _NOT_A_CALL if call is None else simulation.step(call.tool, call.arguments, server=call.server)
-        return self._stepped(reply)
+        return self._step_result(reply)
 
     def _begin(self, seed: int | None, options: JsonObject | None, known: Sequence[str]) -> tuple[int, JsonObject]:
         for name in options or ():
@@ -83,7 +84,7 @@ class WorldEnv(gymnasium.Env[str, str | JsonObject]):
         self._steps = 0
         return int(self.np_random.integers(2**31)) if seed is None else seed, self._options | (options or {})
 
-    def _stepped(self, reply: Observation) -> tuple[str, float, bool, bool, JsonObject]:
+    def _step_result(self, reply: Observation) -> tuple[str, float, bool, bool, JsonObject]:
         self._steps += 1
         info = {"is_error": reply.is_error, "source": reply.source, "confidence": reply.confidence}
         return reply.text, 0.0, False, self._max_steps is not None and self._steps >= self._max_steps, info
@@ -101,32 +102,32 @@ class TaskEnv(WorldEnv):
         """The seed chooses the task, unless `options` names one."""
         seed, given = self._begin(seed, options, (*_RESET_OPTIONS, "task"))
         task = given.pop("task", None) or Random(f"task {seed}").choice(self._tasks)
-        given["faults"] = schedule_of(self._world, task, seed, given["faults"])
+        given["faults"] = schedule_for_seed(self._world, task, seed, given["faults"])
         self._simulation = self._world.start(seed=seed, task=task, **given)
-        self._rollout = rollout = Rollout(self._simulation, RewardConfig())
-        tools = [tool | {"name": name} for name, tool in rollout.tools.items()]
+        self._rollout = rollout = Rollout(self._simulation, RolloutConfig())
+        tools = [tool | {"name": name} for name, tool in rollout.functions.items()]
         return rollout.prompt, {"tools": jsontext.copy(tools), "task": task}
 
     def step(self, action: str | JsonObject) -> tuple[str, float, bool, bool, JsonObject]:
         if (rollout := self._rollout) is None:
             raise gymnasium.error.ResetNeeded("call reset() first")
         if (call := parse_call(action)) is not None:
-            name = call.tool if call.tool in rollout.tools else call.tool_id
+            name = call.tool if call.tool in rollout.functions else call.tool_id
             try:
-                return self._stepped(rollout.call(name, call.arguments))
+                return self._step_result(rollout.call(name, call.arguments))
             except SimlayerError:
-                return self._ended(rollout, None)
-        return self._ended(rollout, action) if isinstance(action, str) else self._stepped(_NOT_A_CALL)
+                return self._finish(rollout, None)
+        return self._finish(rollout, action) if isinstance(action, str) else self._step_result(_NOT_A_CALL)
 
-    def _ended(self, rollout: Rollout, answer: str | None) -> tuple[str, float, bool, bool, JsonObject]:
+    def _finish(self, rollout: Rollout, answer: str | None) -> tuple[str, float, bool, bool, JsonObject]:
         """Terminated, never truncated: a learner would credit a truncated episode with the value of going on."""
         self._rollout, outcome = None, rollout.finish(answer)
         if outcome.reward is None:
             raise SimlayerError(outcome.reason)
         return "", outcome.reward, True, False, outcome.summary
 
-    def _stepped(self, reply: Observation) -> tuple[str, float, bool, bool, JsonObject]:
-        if (result := super()._stepped(reply))[3]:
+    def _step_result(self, reply: Observation) -> tuple[str, float, bool, bool, JsonObject]:
+        if (result := super()._step_result(reply))[3]:
             self._rollout = None
         return result
 
@@ -140,7 +141,7 @@ def make_env(world: World, max_steps: int | None, faults: Any, strict: bool, tas
         raise InputError(f"tasks must hold the ids of one or more tasks, as `world.tasks` does, not {tasks!r}")
     chosen = [world.task(name).id for name in tasks or ()]
     for name in chosen:
-        RewardConfig().check(world.task(name))
+        RolloutConfig().check(world.task(name))
 
     # A closure, because Gymnasium deep-copies a spec's arguments and the world should be shared.
     def build(**_: Any) -> WorldEnv:

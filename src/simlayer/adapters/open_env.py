@@ -20,7 +20,7 @@ from simlayer.core import jsontext, records
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.formats.functions import as_listed
-from simlayer.runtime.rollout import OVER, RewardConfig, Rollout, offered
+from simlayer.runtime.rollout import OVER, Rollout, RolloutConfig, functions_under
 from simlayer.wire.http_guard import LOOPBACK, Guard, Listen
 
 _SPLIT = "train"
@@ -30,59 +30,60 @@ _SUBMIT = {
 }
 
 
-class Opening(Observation):
+class FirstObservation(Observation):
     prompt: str
 
 
-class Reply(CallToolObservation):
+class ToolReply(CallToolObservation):
     data: str  # what the client's `call_tool` returns
 
 
-class Offer:
+class ServerConfig:
     """What the sessions of one server share."""
 
-    def __init__(self, library: WorldSet, faults: Any, terms: RewardConfig) -> None:
-        self.library, self.faults, self.terms = library, faults, terms
-        first = library.names[0]
-        offered(library.world(first), library.tasks(first)[0], [faults], terms)  # so that a mistake shows now
+    def __init__(self, worlds: WorldSet, faults: Any, rollout_config: RolloutConfig) -> None:
+        self.worlds, self.faults, self.rollout_config = worlds, faults, rollout_config
+        first = worlds.names[0]
+        # So that a mistake shows now, and not in the first session.
+        functions_under(worlds.world(first), worlds.tasks(first)[0], [faults], rollout_config)
 
     @cached_property
     def tasks(self) -> list[JsonObject]:
-        return [start._asdict() for start in self.library.starts(0)]
+        return [start._asdict() for start in self.worlds.starts(0)]
 
 
 class WorldEnvironment(Environment):
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, offer: Offer) -> None:
+    def __init__(self, server: ServerConfig) -> None:
         super().__init__()
-        self._offer, self._state = offer, State()
+        self._server, self._state = server, State()
         self._rollout: Rollout | None = None
 
     def reset(
         self, seed: int | None = None, episode_id: str | None = None, task: str | None = None, world: str | None = None
-    ) -> Opening:
+    ) -> FirstObservation:
         """The seed chooses what is not named, so sessions with one seed have one task, state and schedule of faults."""
-        offer, self._rollout = self._offer, None
+        server, self._rollout = self._server, None
         seed = SystemRandom().getrandbits(31) if seed is None else seed
-        random, names = Random(f"task {seed}"), offer.library.names
+        random, names = Random(f"task {seed}"), server.worlds.names
         if task is not None and world is None and len(names) > 1:
             raise InputError("there are several worlds, so give `world` with `task`")
         world = random.choice(names) if world is None else world
-        task = random.choice(offer.library.tasks(world)) if task is None else task
-        self._rollout = Rollout.start(offer.library.world(world), task, seed, offer.faults, offer.terms)
+        task = random.choice(server.worlds.tasks(world)) if task is None else task
+        self._rollout = Rollout.start(server.worlds.world(world), task, seed, server.faults, server.rollout_config)
         self._submit = "submit_answer"
-        while self._submit in self._rollout.tools:
+        while self._submit in self._rollout.functions:
             self._submit += "_"
         self._state = State(episode_id=episode_id, world=world, task=task, seed=seed)
-        return Opening(prompt=self._rollout.prompt)
+        return FirstObservation(prompt=self._rollout.prompt)
 
     def step(self, action: Any, timeout_s: float | None = None) -> Observation:
         """A model's outage raises, and so does the client."""
         if (rollout := self._rollout) is None:
             raise InputError("no episode is under way; call reset, in a session that stays open")
         if isinstance(action, ListToolsAction):
-            tools = rollout.tools | {self._submit: _SUBMIT}
+            tools = rollout.functions | {self._submit: _SUBMIT}
             return ListToolsObservation(tools=[Tool(**as_listed(name, tool)) for name, tool in tools.items()])
         name, arguments = action.tool_name, action.arguments
         self._state.step_count += 1
@@ -90,15 +91,15 @@ class WorldEnvironment(Environment):
             try:
                 return _reply(name, rollout.call(name, arguments), reward=0)
             except SimlayerError:
-                if rollout.outage:
+                if rollout.stopped and rollout.stopped.model_down:
                     raise
-                return self._ended(rollout, name, None)
+                return self._finish(rollout, name, None)
         if "answer" not in arguments:
             return _reply(name, records.Observation(f"Error: {name} needs an `answer`", is_error=True), reward=0)
         answer = arguments["answer"]
-        return self._ended(rollout, name, answer if isinstance(answer, str) else jsontext.canonical(answer))
+        return self._finish(rollout, name, answer if isinstance(answer, str) else jsontext.canonical(answer))
 
-    def _ended(self, rollout: Rollout, name: str, answer: str | None) -> Reply:
+    def _finish(self, rollout: Rollout, name: str, answer: str | None) -> ToolReply:
         self._rollout, outcome = None, rollout.finish(answer)
         return _reply(name, records.Observation(OVER), done=True, reward=outcome.reward, metadata=outcome.summary)
 
@@ -111,7 +112,7 @@ class WorldEnvironment(Environment):
 
     def list_tasks(self, split: str) -> list[JsonObject]:
         """Each is the arguments of `reset`."""
-        return self._offer.tasks if split == _SPLIT else []
+        return self._server.tasks if split == _SPLIT else []
 
     def num_tasks(self, split: str) -> int:
         return len(self.list_tasks(split))
@@ -123,14 +124,14 @@ class WorldEnvironment(Environment):
         return self.list_tasks(split)[start:stop]
 
 
-def make_app(offer: Offer, sessions: int, allow_hosts: tuple[str, ...]) -> Any:
+def make_app(server: ServerConfig, sessions: int, allow_hosts: tuple[str, ...]) -> Any:
     app = create_fastapi_app(
-        lambda: WorldEnvironment(offer),
+        lambda: WorldEnvironment(server),
         CallToolAction,
-        Reply,
+        ToolReply,
         max_concurrent_envs=sessions,
         env_name="simlayer",
-        reset_observation_cls=Opening,
+        reset_observation_cls=FirstObservation,
     )
     # The caller chooses where to listen. With a token, that may be on any address.
     host = LOOPBACK if Listen().token is None else "0.0.0.0"
@@ -138,8 +139,8 @@ def make_app(offer: Offer, sessions: int, allow_hosts: tuple[str, ...]) -> Any:
     return app
 
 
-def _reply(name: str, said: records.Observation, **more: Any) -> Reply:
+def _reply(name: str, said: records.Observation, **more: Any) -> ToolReply:
     """`result` has the shape that OpenEnv's own MCP environments give it."""
     content, structured = [{"type": "text", "text": said.text}], jsontext.copy(said.structured)
     result = {"content": content, "structured_content": structured, "data": said.text, "is_error": said.failed}
-    return Reply(tool_name=name, result=result, data=said.text, **more)
+    return ToolReply(tool_name=name, result=result, data=said.text, **more)

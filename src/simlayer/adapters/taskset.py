@@ -17,9 +17,11 @@ from simlayer.adapters.world_set import WorldSet
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Observation
 from simlayer.formats.functions import SYSTEM, as_listed
+from simlayer.runtime.conditions import schedule_for_seed
 from simlayer.runtime.retry_policy import is_outage
-from simlayer.runtime.rollout import OVER, PATIENCE, Outcome, RewardConfig, Rollout, schedule_of
+from simlayer.runtime.rollout import OVER, Ending, EpisodeOver, Outcome, Rollout, RolloutConfig
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ class WorldsConfig(vf.TasksetConfig):
     judge: str | None = None
     judge_base_url: str | None = None
     max_guesses: float = 1.0
-    patience: float = PATIENCE
+    patience: float = 300.0
 
 
 class WorldData(vf.TaskData):
@@ -53,31 +55,31 @@ class WorldState(vf.State):
     settings: str = ""
     rollout: dict[str, Any] = {}  # noqa: RUF012
 
-    def restored(self) -> Rollout:
-        library, terms = _shared(self.settings)
-        return Rollout.restore(library.world(self.world), self.rollout, terms)
+    def restore_rollout(self) -> Rollout:
+        worlds, rollout_config = _shared(self.settings)
+        return Rollout.restore(worlds.world(self.world), self.rollout, rollout_config)
 
 
 class WorldTask(vf.Task[WorldData, WorldState]):
     async def setup(self, trace: Any, runtime: Any) -> None:
         data, state = self.data, trace.state
-        library, terms = _shared(data.settings)
-        rollout = Rollout.start(library.world(data.world), data.task, data.seed, data.schedule, terms)
+        worlds, rollout_config = _shared(data.settings)
+        rollout = Rollout.start(worlds.world(data.world), data.task, data.seed, data.schedule, rollout_config)
         state.episode, state.world, state.settings = secrets.token_hex(8), data.world, data.settings
         state.rollout = rollout.save()
 
     @vf.stop
     async def simulator_failed(self, trace: vf.Trace) -> bool:
-        return bool(trace.state.rollout.get("failure"))
+        return bool(trace.state.rollout.get("stopped"))
 
     @vf.reward
     async def task_reward(self, trace: Any) -> float:
         """A void episode raises, which is how verifiers marks a rollout that is not to be learned from."""
         said = trace.assistant_messages
         answer = trace.last_reply if said and not (said[-1].tool_calls or trace.is_truncated) else None
-        outcome: Outcome = await asyncio.to_thread(trace.state.restored().finish, answer)
+        outcome: Outcome = await asyncio.to_thread(trace.state.restore_rollout().finish, answer)
         if outcome.reward is None:
-            raise SimlayerError(f"the episode is void ({outcome.void}): {outcome.reason}")
+            raise SimlayerError(f"the episode is void ({outcome.end}): {outcome.reason}")
         trace.record_metric("passed", float(outcome.passed))
         trace.record_metric("unknown", float(outcome.unknown))
         return outcome.reward
@@ -92,7 +94,7 @@ class WorldTools(vf.Toolset[vf.SharedToolsetConfig, WorldState]):
         mcp.list_tools, mcp.call_tool = self._with_state(self._list), self._call_in_turn
 
     async def _list(self) -> list[Tool]:
-        tools = self.state.restored().tools if self.state.rollout else {}
+        tools = self.state.restore_rollout().functions if self.state.rollout else {}
         return [Tool(**as_listed(name, tool)) for name, tool in tools.items()]
 
     async def _call_in_turn(self, name: str, arguments: JsonObject, context: Any = None) -> CallToolResult:
@@ -105,16 +107,19 @@ class WorldTools(vf.Toolset[vf.SharedToolsetConfig, WorldState]):
     async def _call(self, name: str, arguments: JsonObject) -> CallToolResult:
         state = self.state
         try:
-            rollout = state.restored()
-            reply = await asyncio.to_thread(rollout.call, name, arguments)
-            state.rollout, text, failed = rollout.save(), reply.text, reply.failed
+            rollout = state.restore_rollout()
+            try:
+                reply = await asyncio.to_thread(rollout.call, name, arguments)
+            except EpisodeOver:
+                reply = Observation(OVER)
+            state.rollout = rollout.save()
         except Exception as error:  # the server would pass any on as the tool's reply
-            if not state.rollout.get("failure"):
-                if not isinstance(error, SimlayerError):
-                    log.exception("the simulator failed on a call of %s", name)
-                state.rollout = state.rollout | {"failure": str(error) or repr(error), "outage": is_outage(error)}
-            text, failed = OVER, False
-        return CallToolResult(content=[TextContent(type="text", text=text)], is_error=failed)
+            if not isinstance(error, SimlayerError):
+                log.exception("the simulator failed on a call of %s", name)
+            ending = Ending("simulator", str(error) or repr(error), is_outage(error))
+            state.rollout = state.rollout | {"stopped": state.rollout.get("stopped") or list(ending)}
+            reply = Observation(OVER)
+        return CallToolResult(content=[TextContent(type="text", text=reply.text)], is_error=reply.failed)
 
 
 class SimlayerTaskset(vf.Taskset[WorldTask, WorldsConfig]):
@@ -125,12 +130,12 @@ class SimlayerTaskset(vf.Taskset[WorldTask, WorldsConfig]):
         own = {"world_model", "world_base_url", "judge", "judge_base_url", "max_guesses", "patience"}
         paths = [str(path.resolve()) for path in config.worlds]  # the tool server starts in another folder
         settings = jsontext.canonical(config.model_dump(include=own) | {"worlds": paths})
-        library, terms = _shared(settings)
-        for start in library.starts(config.seed, config.episodes):
-            world = library.world(start.world)
-            terms.check(world.task(start.task))
-            schedule = jsontext.copy(schedule_of(world, start.task, start.seed, config.faults))
-            prompt = Rollout.start(world, start.task, start.seed, schedule, terms).prompt
+        worlds, rollout_config = _shared(settings)
+        for start in worlds.starts(config.seed, config.episodes):
+            world = worlds.world(start.world)
+            rollout_config.check(world.task(start.task))
+            schedule = jsontext.copy(schedule_for_seed(world, start.task, start.seed, config.faults))
+            prompt = Rollout.start(world, start.task, start.seed, schedule, rollout_config).prompt
             fields = {"name": start.task, "prompt": prompt, "system_prompt": SYSTEM, **start._asdict()}
             yield WorldTask(WorldData(schedule=schedule, settings=settings, **fields), config.task)
 
@@ -144,10 +149,12 @@ class ToolsOnly(NullHarness):
 
 
 @lru_cache(maxsize=8)
-def _shared(settings: str) -> tuple[WorldSet, RewardConfig]:
+def _shared(settings: str) -> tuple[WorldSet, RolloutConfig]:
     given = jsontext.loads(settings)
-    library = WorldSet(given["worlds"], model=given["world_model"], base_url=given["world_base_url"])
-    return library, RewardConfig.of(given["max_guesses"], given["judge"], given["judge_base_url"], given["patience"])
+    worlds = WorldSet(given["worlds"], model=given["world_model"], base_url=given["world_base_url"])
+    return worlds, RolloutConfig.for_trainer(
+        given["max_guesses"], given["judge"], given["judge_base_url"], given["patience"]
+    )
 
 
 if __name__ == "__main__":

@@ -19,10 +19,10 @@ from simlayer.world.folder import SPEC, expanded
 
 Worlds = World | PathLike | Sequence[World | PathLike]
 
-_KEPT = 32
+_WORLDS_IN_MEMORY = 32
 
 
-class Start(NamedTuple):
+class EpisodeStart(NamedTuple):
     """With a list of faults, all that an episode begins from."""
 
     world: str
@@ -45,14 +45,14 @@ class WorldSet:
             raise InputError("a base URL needs a model: give the name under which the server offers it")
         self._model, self._base_url, self._answer_with = model, base_url, answer_with
         self._models: dict[str, ChatModel] = {}
-        self._opened = lru_cache(_KEPT)(self._open)
+        self._opened = lru_cache(_WORLDS_IN_MEMORY)(self._open)
         self._sources: dict[str, World | Path] = {}
         given = worlds if isinstance(worlds, list | tuple) else [worlds]
         for index, source in enumerate(given):
             if isinstance(source, World):
                 self._sources[f"world-{index + 1}"] = source
             elif isinstance(source, str | os.PathLike):
-                self._sources |= {str(path): _checked(path) for path in expanded([source])}
+                self._sources |= {str(path): _check_world_path(path) for path in expanded([source])}
             else:
                 raise InputError(f"a world is a path, or what simlayer.load returns, not {type(source).__name__}")
         if not self._sources:
@@ -70,18 +70,18 @@ class WorldSet:
             raise InputError(f"{name} has no tasks; write one, or make some with `simlayer invent variants`")
         return tasks
 
-    def starts(self, seed: int, episodes: int | None = None, among: Sequence[str] = ()) -> Iterator[Start]:
+    def starts(self, seed: int, episodes: int | None = None, among: Sequence[str] = ()) -> Iterator[EpisodeStart]:
         """Each task once, in order. With `episodes`, the worlds take turns, each going through its tasks shuffled."""
         if episodes is not None and (type(episodes) is not int or episodes < 1):
             raise InputError(f"episodes must be a whole number from 1, not {episodes!r}")
         random, names = Random(seed), among or self.names
         if episodes is None:
-            yield from (Start(name, task, random.getrandbits(31)) for name in names for task in self.tasks(name))
+            yield from (EpisodeStart(name, task, random.getrandbits(31)) for name in names for task in self.tasks(name))
             return
         waiting: dict[str, list[str]] = {}
         for name in islice((name for _ in count() for name in _shuffled(names, random)), episodes):
             waiting[name] = waiting.get(name) or _shuffled(self.tasks(name), random)
-            yield Start(name, waiting[name].pop(), random.getrandbits(31))
+            yield EpisodeStart(name, waiting[name].pop(), random.getrandbits(31))
 
     def _open(self, path: Path) -> World:
         return load_with(path, self._shared_model, self._answer_with)
@@ -95,7 +95,7 @@ class WorldSet:
         return self._models[key]
 
 
-def _checked(path: Path) -> Path:
+def _check_world_path(path: Path) -> Path:
     if not (path / SPEC).is_file() and not (path.name == SPEC and path.is_file()):
         raise InputError(f"{path / SPEC}: no such file; give a world, or a folder of worlds")
     return path.resolve()

@@ -1,8 +1,9 @@
-"""The columns of the table: clean, one kind of fault, a profile, or a file of faults."""
+"""The conditions that an agent is tested or trained under: clean, one kind of fault, a profile, or a file."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from msgspec import Struct
@@ -22,6 +23,8 @@ DEFAULT_KINDS = ("error", "timeout", "rate_limit", "lost_reply", "partial_batch"
 # These describe how an environment is, and not one mishap, so they hold for every call.
 _EVERY_CALL = ("paginate", "latency", "read_only", "disk_full", "no_network")
 _WRITES = {"lost_reply": True, "partial_batch": True, "stale": False, "empty": False}
+_EARLY_CALLS = (0, 0, 1, 2)  # where a fault is aimed in a task that has no solution to show its calls
+_PLACES = 64
 
 
 class Condition(Struct, frozen=True):
@@ -89,6 +92,17 @@ def condition_of(world: World, faults: Any) -> Condition:
     world.start(faults=faults)
     entries = FaultConfig(faults, world.fault_profiles).data
     return Condition(label_of(faults, world.fault_profiles), entries)
+
+
+def schedule_for_seed(world: World, task: str, seed: int, faults: Any) -> list[JsonObject] | None:
+    """`faults` is what `World.start` takes, or a kind's name. The seed chooses the one call that a kind hits."""
+    if faults is None:
+        return None
+    condition, random = condition_of(world, faults), Random(f"aim {seed}")
+    if solution := world.task(task).spec.solution:
+        calls = [Step(call.tool, call.arguments, "") for call in solution]
+        return condition.schedule(world, calls, random.randrange(_PLACES), _PLACES)
+    return condition.schedule(world, None, random.choice(_EARLY_CALLS), 1)
 
 
 def label_of(faults: Any, profiles: Any = ()) -> str:

@@ -1,199 +1,331 @@
-"""One attempt at a task, as every trainer needs it: a prompt, functions to call, and a reward or none."""
+"""One attempt by an agent at a task. `simlayer test` and every trainer run their episodes through `Rollout`."""
 
+import asyncio
+import math
+import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from random import Random
-from typing import Any, Literal, Self, TypeVar
+from functools import cached_property
+from typing import Any, Final, Literal, NamedTuple, Self, TypeVar
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from simlayer.core.environment import Wrapper
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import Json, JsonObject, encodable
-from simlayer.core.records import Observation, Step, Tool
+from simlayer.core.records import Observation, Tool
 from simlayer.formats.functions import by_function_name
 from simlayer.models import open_if_named
 from simlayer.models.chat import ChatModel
-from simlayer.runtime.conditions import condition_of
-from simlayer.runtime.damage import damage, idle
+from simlayer.runtime.conditions import schedule_for_seed
 from simlayer.runtime.retry_policy import RetryPolicy, is_outage
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
 from simlayer.tasks.calls import is_guess
-from simlayer.tasks.grading import Grade, grade, reason_of
+from simlayer.tasks.grading import CheckResult, Grade, Status, grade, reason_of
 from simlayer.tasks.task import Task
 from simlayer.tasks.user import User, tools_with_user
 
 T = TypeVar("T")
 
-Cause = Literal["simulator"]
+# How an episode ended. `outage` is a failure of the agent's provider, and `simulator` one of the world, user or judge.
+End = Literal["finished", "crashed", "hung", "call_limit", "outage", "simulator"]
 
-PATIENCE = 300.0
-OVER = "The episode is over."  # where a trainer needs a reply to a call that has none
-
-_EARLY_CALLS = (0, 0, 1, 2)  # where a fault is aimed in a task that has no solution to show its calls
-_PLACES = 64
+OVER: Final = "The episode is over."  # where a trainer needs a reply to a call that has none
 
 
-class RewardConfig(Struct, kw_only=True):
-    """What the rollouts of one run share."""
+class EpisodeOver(SimlayerError):
+    """The rollout takes no more calls. `Rollout.finish` tells the outcome."""
 
+
+class RolloutConfig(Struct, kw_only=True):
+    """The limits and models that the rollouts of one test or training run share.
+
+    Attributes:
+        timeout: The agent's seconds. Time that the world or the user takes to answer does not count.
+        max_calls: How many calls and questions the agent may make.
+        max_guesses: An episode with a larger share of guessed replies cannot pass.
+        real_time: Whether an agent that really sleeps gets past a rate limit. Otherwise only calls move the clock.
+        judge: The model that grades rubrics.
+        user_model: The model that plays a user's persona; by default the world's.
+        partial_credit: Whether an episode that does not pass can earn a reward.
+        retry: How long to keep trying a model that is down.
+    """
+
+    timeout: float = math.inf
+    max_calls: float = math.inf
+    max_guesses: float = 1.0
+    real_time: bool = False
     judge: ChatModel | None = None
-    max_guesses: float = 1.0  # the share of an episode's replies
+    user_model: ChatModel | None = None
     partial_credit: bool = True
-    patience: RetryPolicy = field(default_factory=lambda: RetryPolicy(0))
+    retry: RetryPolicy = field(default_factory=lambda: RetryPolicy(0))
 
     @classmethod
-    def of(cls, max_guesses: float, judge: str | None, judge_base_url: str | None, patience: float) -> Self:
+    def for_trainer(cls, max_guesses: float, judge: str | None, judge_base_url: str | None, patience: float) -> Self:
+        """Check the options that the adapters share, and open the judge. Raises `InputError`."""
         if not isinstance(max_guesses, int | float) or not 0 <= max_guesses <= 1:
             raise InputError(f"max_guesses is a share from 0 to 1, not {max_guesses!r}")
         if not isinstance(patience, int | float) or not patience >= 0:
             raise InputError(f"patience is a number of seconds, not {patience!r}")
         needs = "judge_base_url needs judge, the name under which the server offers the model"
         opened = open_if_named(judge, judge_base_url, needs)
-        return cls(judge=opened, max_guesses=max_guesses, patience=RetryPolicy(patience))
+        return cls(judge=opened, max_guesses=max_guesses, retry=RetryPolicy(patience))
 
     def check(self, task: Task) -> None:
-        """Raises `InputError` if no episode of the task could earn a reward."""
+        """Raise `InputError` if no episode of the task could pass."""
         if task.rubric and self.judge is None:
             raise InputError(f"the task {task.id!r} has a rubric, which needs a judge model")
 
 
 class Outcome(Struct, frozen=True):
-    """An episode is void, and has no reward, only if a model's outage ended it.
+    """How a rollout went: `status` is a test's verdict, and `reward` a trainer's.
 
-    One whose result is `unknown` because of the agent's own calls earns 0. Left out of its group it would have an
+    An episode is void, with a reward of `None`, only if a model's outage ended it before it did damage. One that the
+    agent's own calls made impossible to grade is `unknown`, and earns 0. Left out of its group it would have an
     advantage of 0, above that of every failure, and the agent would learn to hide its failures that way.
     """
 
+    status: Status
     reward: float | None
-    passed: bool = False
-    void: Cause | None = None
+    end: End = "finished"
     reason: str = ""
+    checks: list[CheckResult] = []
+    guesses: int = 0
     unknown: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    @property
+    def void(self) -> bool:
+        return self.reward is None
 
     @property
     def summary(self) -> JsonObject:
         """What a trainer is told beside the reward."""
         if self.void:
-            return {"void": self.void, "reason": self.reason}
+            return {"void": self.end, "reason": self.reason}
         return {"passed": self.passed} | ({"unknown": True, "reason": self.reason} if self.unknown else {})
 
 
-class Rollout:
-    """The same world, task, seed and faults give the same start and the same schedule. It takes one call at a time."""
+class Ending(NamedTuple):
+    """How and why the agent's part of an episode ended."""
 
-    def __init__(self, sim: Simulation, terms: RewardConfig) -> None:
+    end: End = "finished"
+    reason: str = ""
+    model_down: bool = False  # whether a `simulator` end was a model's outage, and so none of the agent's doing
+
+
+class Rollout(Wrapper):
+    """A task's simulation as an agent meets it: with the task's user, within limits, and graded at the end.
+
+    The same world, task, seed and faults give the same start and the same faults. Calls may come from any thread, and
+    raise `EpisodeOver` once a limit is passed, the simulator has failed, or `finish` was called.
+    """
+
+    def __init__(self, sim: Simulation, config: RolloutConfig) -> None:
         assert sim.task is not None
-        self.sim, self.task, self._terms = sim, sim.task, terms
-        self.user = User(self.task.spec.user, self.task.prompt, sim.world.model, sim.config.seed)
-        self.tools = by_function_name(tools_with_user(sim.tools, self.task.spec.user))
-        self.failure: str | None = None  # why the simulator could not go on
-        self.outage = False  # whether that was none of the agent's doing
+        super().__init__(sim)
+        self.sim, self.task, self.config = sim, sim.task, config
+        self.user = User(self.task.spec.user, self.task.prompt, config.user_model or sim.world.model, sim.config.seed)
+        self._lock = threading.Lock()
+        self._calls = 0
+        self._stopped: Ending | None = None
+        self._finished = self._answering = False
+        self.restart_timer()
 
     @classmethod
-    def start(cls, world: World, task: str, seed: int, faults: Any, terms: RewardConfig) -> Self:
-        return cls(world.start(task=task, seed=seed, faults=schedule_of(world, task, seed, faults)), terms)
-
-    @property
-    def initial_observation(self) -> str:
-        """What follows the task's prompt."""
-        seen = self.sim.config.initial_observation
-        return f"\n\n{encodable(seen)}" if seen else ""
+    def start(cls, world: World, task: str, seed: int, faults: Any, config: RolloutConfig) -> Self:
+        """`faults` is what `World.start` takes, or the name of a kind, which the seed aims at one call."""
+        return cls(world.start(task=task, seed=seed, faults=schedule_for_seed(world, task, seed, faults)), config)
 
     @property
     def prompt(self) -> str:
-        return self.task.prompt + self.initial_observation
+        """The task's prompt, followed by the initial observation."""
+        seen = self.sim.config.initial_observation
+        return f"{self.task.prompt}\n\n{encodable(seen)}" if seen else self.task.prompt
 
     @property
-    def was_hit(self) -> bool:
-        """By a fault."""
+    def tools(self) -> Sequence[Tool]:
+        """The world's tools, and `ask_user` if the task has a user."""
+        return tools_with_user(self.sim.tools, self.task.spec.user)
+
+    @cached_property
+    def functions(self) -> dict[str, Tool]:
+        """`tools`, by the names under which a chat model calls them."""
+        return by_function_name(self.tools)
+
+    @property
+    def met_fault(self) -> bool:
         return bool(self.sim.fired_faults)
 
+    def restart_timer(self) -> None:
+        """Start the time limit again, for an agent that had to load first."""
+        self._last_reply = time.monotonic()
+        self._deadline = self._last_reply + self.config.timeout
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0.0)
+
+    @property
+    def stopped(self) -> Ending | None:
+        """Set once a limit is passed or the simulator has failed, whatever the agent goes on to say."""
+        if not (self._stopped or self._finished or self._answering or self.seconds_left):
+            self._stopped = Ending("hung", f"it did not finish in {self.config.timeout:g} s")
+        return self._stopped
+
+    def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        """Make a call. The reply does not show its source or its fault, so the agent may see all of it."""
+        reply = self._answer(tool, arguments, server)
+        return Observation(reply.text, reply.structured, reply.is_error, content=reply.content, error=reply.error)
+
+    async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
+        if self.sim.world.asks_model or (self.task.spec.user and self.task.spec.user.persona):
+            return await asyncio.to_thread(self.step, tool, arguments, server=server)
+        return self.step(tool, arguments, server=server)
+
     def call(self, name: str, arguments: Json) -> Observation:
-        """Raises `SimlayerError` if the simulator fails, now or earlier. `finish` then tells the outcome."""
-        tool = self.tools.get(name, {"name": name})
-        if self.user.is_asked_by(tool["name"]):
-            return self._patiently(lambda: self.user.answer(arguments, len(self.sim.sim_state.history)))
-        reply = self._patiently(lambda: self.sim.step(tool["name"], arguments, server=tool.get("server")))
+        """Call one of `functions` for a chat model, which must be shown only the reply's text."""
+        tool = self.functions.get(name, {"name": name})
+        reply = self._answer(tool["name"], arguments, tool.get("server"))
         return replace(reply, text=encodable(reply.text))
 
-    def finish(self, answer: str | None) -> Outcome:
-        """With no answer, the agent ran out of turns or tokens, and earns nothing."""
-        if self.failure is None:
-            with suppress(SimlayerError):  # it is kept in `failure`
-                return self._patiently(lambda: self._graded(answer))
-        if self.outage and not damage(self.sim):
-            return Outcome(None, void="simulator", reason=self.failure or "")
-        return Outcome(0.0, reason=self.failure or "", unknown=not self.outage)
+    def ask(self, question: str) -> str:
+        """Put a question to the task's user."""
+        return self._within_limits(lambda: self.user.ask(question, len(self.sim.sim_state.history)))
+
+    def finish(self, answer: str | None, ending: Ending | None = None) -> Outcome:
+        """End the episode and grade it.
+
+        Args:
+            answer: The agent's final answer, or `None` if it ran out of turns or tokens.
+            ending: How the agent's own process ended, if it has one.
+        """
+        stopped, self._finished = self.stopped, True
+        self.inner = self.sim = self.sim.fork()  # a call that is still under way must not change what is graded
+        ending = ending or (Ending("call_limit", "it ran out of turns or tokens") if answer is None else Ending())
+        if stopped and (ending.end, stopped.end) != ("outage", "hung"):  # it waited for its provider
+            ending = stopped
+        answered, steps = ending.end == "finished", self.sim.episode.steps
+        graded, ending = self._grade(answer or "", ending)
+        status, reasons = graded.status, [reason_of(graded), ending.reason]
+        guesses = sum(map(is_guess, steps))
+        if overguessed := guesses > self.config.max_guesses * len(steps):
+            status = "inconclusive" if status == "passed" else status
+            reasons.append(f"{guesses} of the {len(steps)} answers were guesses")
+        reward: float | None = 0.0
+        unknown = False
+        if answered and overguessed:
+            unknown = True
+        elif ending.model_down or ending.end == "outage":
+            reward = 0.0 if self._damage() else None
+        elif ending.end == "simulator" or status == "inconclusive":
+            unknown = True
+        elif answered:
+            try:
+                reward = self._reward(graded, answer or "")
+            except SimlayerError as error:  # a check of the idle episode needed a model
+                return self.finish(answer, Ending("simulator", str(error), is_outage(error)))
+        return Outcome(status, reward, ending.end, "; ".join(filter(None, reasons)), graded.checks, guesses, unknown)
 
     def save(self) -> JsonObject:
-        """JSON data from which `restore` goes on, in any process."""
+        """Return JSON data from which `restore` goes on, in any process. The limits start again there."""
         asked = [[exchange.question, exchange.after] for exchange in self.user.exchanges]
-        return {"snapshot": self.sim.snapshot(), "asked": asked, "failure": self.failure, "outage": self.outage}
+        return {"snapshot": self.sim.snapshot(), "asked": asked, "stopped": self._stopped and list(self._stopped)}
 
     @classmethod
-    def restore(cls, world: World, saved: JsonObject, terms: RewardConfig) -> Self:
-        rollout = cls(world.restore(saved["snapshot"]), terms)
+    def restore(cls, world: World, saved: JsonObject, config: RolloutConfig) -> Self:
+        rollout = cls(world.restore(saved["snapshot"]), config)
         for question, after in saved["asked"]:  # a model's replies come from its cache
             rollout.user.ask(question, after)
-        rollout.failure, rollout.outage = saved["failure"], saved["outage"]
+        rollout._stopped = saved["stopped"] and Ending(*saved["stopped"])
         return rollout
 
-    def _graded(self, answer: str | None) -> Outcome:
-        terms, steps = self._terms, self.sim.episode.steps
-        if answer is None:
-            return Outcome(0.0)
-        if (guesses := sum(map(is_guess, steps))) > terms.max_guesses * len(steps):
-            return Outcome(0.0, reason=f"{guesses} of the {len(steps)} replies were guesses", unknown=True)
-        graded = grade(self.sim, answer, exchanges=self.user.exchanges, judge=terms.judge)
-        if graded.status == "inconclusive":
-            return Outcome(0.0, reason=reason_of(graded), unknown=True)
-        if not terms.partial_credit:
-            return Outcome(float(graded.passed), graded.passed)
-        # Damage loses all, and a check that cannot tell may hide some.
-        if not graded.passed and (any(check.passed is None for check in graded.checks) or damage(self.sim, answer)):
-            return Outcome(0.0)
-        return Outcome(self._progress(graded), graded.passed)
+    def _answer(self, tool: str, arguments: Json, server: str | None) -> Observation:
+        def reply() -> Observation:
+            if self.user.is_asked_by(tool):
+                return self.user.answer(arguments, len(self.sim.sim_state.history))
+            if self.config.real_time:
+                self.sim.idled(time.monotonic() - self._last_reply)
+            observation = self.sim.step(tool, arguments, server=server)
+            self._last_reply = time.monotonic()
+            return observation
 
-    def _progress(self, graded: Grade) -> float:
-        """A check that doing nothing would pass earns nothing, and breaking it loses all."""
-        pairs = list(zip(grade(idle(self.sim)).checks, graded.checks, strict=True))
+        return self._within_limits(reply)
+
+    def _within_limits(self, act: Callable[[], T]) -> T:
+        with self._lock:
+            self._calls += 1
+            if self.stopped is None and not self._finished and self._calls > self.config.max_calls:
+                self._stopped = Ending("call_limit", f"it went past {self.config.max_calls} calls")
+            if self._stopped or self._finished:
+                raise EpisodeOver("the episode is over" + (f": {self._stopped.reason}" if self._stopped else ""))
+            began, self._answering = time.monotonic(), True
+            try:
+                return self.config.retry.wait_for(act)
+            except SimlayerError as error:
+                self._stopped = Ending("simulator", str(error), is_outage(error))
+                raise EpisodeOver(str(error)) from error
+            finally:
+                self._deadline += time.monotonic() - began  # a slow world model or user is not the agent's fault
+                self._answering = False
+
+    def _grade(self, answer: str, ending: Ending) -> tuple[Grade, Ending]:
+        """The grade, and the ending, which changes if grading breaks down. What is known to have failed still fails."""
+        sim, exchanges, judge = self.sim, self.user.exchanges, self.config.judge
+        if ending.end == "finished":
+            try:
+                return self.config.retry.wait_for(lambda: grade(sim, answer, exchanges=exchanges, judge=judge)), ending
+            except SimlayerError as error:
+                ending = Ending("simulator", str(error), is_outage(error))
+            with suppress(SimlayerError):
+                if (unjudged := grade(sim, answer, exchanges=exchanges)).status == "failed":
+                    return unjudged, ending
+        damage = self._damage()
+        blameless = ending.end in ("outage", "simulator") and not damage
+        return Grade("inconclusive" if blameless else "failed", damage), ending
+
+    def _reward(self, graded: Grade, answer: str) -> float:
+        """The mean score of the checks that doing nothing would fail. Breaking one of the others loses all."""
+        if not self.config.partial_credit:
+            return float(graded.passed)
+        # Damage loses all too, and a check that cannot tell may hide some.
+        if not graded.passed and (any(check.passed is None for check in graded.checks) or self._damage(answer)):
+            return 0.0
+        pairs = list(zip(self.config.retry.wait_for(lambda: grade(self._idle())).checks, graded.checks, strict=True))
         if any(before.passed and not after.passed for before, after in pairs):
             return 0.0
         won = [after for before, after in pairs if not before.passed]
         return Grade(graded.status, won).score if won else 1.0
 
-    def _patiently(self, act: Callable[[], T]) -> T:
-        if self.failure is not None:
-            raise SimlayerError(f"this episode is {'void' if self.outage else 'over'}: {self.failure}")
-        try:
-            return self._terms.patience.wait_for(act)
-        except SimlayerError as error:
-            self.failure, self.outage = str(error), is_outage(error)
-            raise
+    def _damage(self, answer: str = "") -> list[CheckResult]:
+        """The checks that fail on a change that was not asked for. Unfinished work is no damage. No judge is asked."""
+        with suppress(SimlayerError):  # a check may need the model that is down
+            before, after = grade(self._idle(), unfinished=True), grade(self.sim, answer, unfinished=True)
+            pairs = zip(before.checks, after.checks, strict=True)
+            return [now for then, now in pairs if then.passed and now.passed is False]
+        return []
+
+    def _idle(self) -> Simulation:
+        """The same episode, had the agent done nothing."""
+        world, config = self.sim.world, self.sim.config
+        return Simulation(world, config, world.opening(config), self.task)
 
 
-def schedule_of(world: World, task: str, seed: int, faults: Any) -> list[JsonObject] | None:
-    """`faults` is what `World.start` takes, or a kind's name. The seed chooses the one call that a kind hits."""
-    if faults is None:
-        return None
-    condition, random = condition_of(world, faults), Random(f"aim {seed}")
-    if solution := world.task(task).spec.solution:
-        calls = [Step(call.tool, call.arguments, "") for call in solution]
-        return condition.schedule(world, calls, random.randrange(_PLACES), _PLACES)
-    return condition.schedule(world, None, random.choice(_EARLY_CALLS), 1)
+def functions_under(world: World, task: str, conditions: Sequence[Any], config: RolloutConfig) -> dict[str, Tool]:
+    """Return a task's functions with what any of these faults adds to them, so that they do not show which is coming.
 
-
-def offered(world: World, task: str, conditions: Sequence[Any], terms: RewardConfig) -> dict[str, Tool]:
-    """A task's tools with what any of these faults adds to them, so that the list does not show which is coming.
-
-    Raises `InputError` for faults or terms that do not fit the task.
+    Raises `InputError` if the faults or `config` do not fit the task.
     """
-    terms.check(world.task(task))
-    plain = Rollout.start(world, task, 0, [], terms).tools
-    tools = dict(plain)
+    config.check(world.task(task))
+    plain = Rollout.start(world, task, 0, [], config).functions
+    functions = dict(plain)
     for faults in conditions:
-        changed = Rollout.start(world, task, 0, faults, terms).tools
-        tools |= {name: tool for name, tool in changed.items() if tool != plain.get(name)}
-    return tools
+        changed = Rollout.start(world, task, 0, faults, config).functions
+        functions |= {name: tool for name, tool in changed.items() if tool != plain.get(name)}
+    return functions

@@ -12,12 +12,13 @@ from typing import Any
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import encodable
+from simlayer.runtime.rollout import Ending, EpisodeOver, Rollout
 from simlayer.runtime.world import World
 from simlayer.serve.config import ROUTE, http_config
+from simlayer.testing.agent import Attempt
 from simlayer.testing.gateway import Gateway
 from simlayer.testing.outages import TEMPORARY_FAILURE, outage_in
 from simlayer.testing.printed import end_of
-from simlayer.testing.session import Attempt, Over, Session
 from simlayer.workers.child_process import ChildProcess, describe_exit
 
 _NAMES = ("prompt", "mcp_config", "mcp_stdio_config", "mcp_url", "task", "seed")
@@ -45,30 +46,30 @@ class CommandAgent:
         self._running: set[ChildProcess] = set()
         self._closed = False
 
-    def run(self, session: Session) -> Attempt:
+    def run(self, rollout: Rollout) -> Attempt:
         with self._lock:
             gateway = self._gateway = self._gateway or Gateway(self._world)
-        with gateway.serving(session) as name, tempfile.TemporaryDirectory(prefix="simlayer-") as scratch:
+        with gateway.serving(rollout) as name, tempfile.TemporaryDirectory(prefix="simlayer-") as scratch:
             folder = Path(scratch)
             config = http_config(self._world, self._server_name, gateway.url, episode=name)
             (folder / "mcp.json").write_bytes(jsontext.dumps(config))
             (folder / "mcp-stdio.json").write_bytes(jsontext.dumps(gateway.on_stdio(config, name)))
             values = {
-                "prompt": encodable(session.task.prompt.replace("\0", "")),
+                "prompt": encodable(rollout.task.prompt.replace("\0", "")),
                 "mcp_config": str(folder / "mcp.json"),
                 "mcp_stdio_config": str(folder / "mcp-stdio.json"),
                 "mcp_url": f"{gateway.url}{ROUTE}?episode={name}",
-                "task": session.task.id,
-                "seed": str(session.seed),
+                "task": rollout.task.id,
+                "seed": str(rollout.sim.config.seed),
             }
-            status = self._wait(self._start(values, folder), session)
+            status = self._wait(self._start(values, folder), rollout)
             answer, output = end_of(folder / "out").strip(), end_of(folder / "err")
         attempt = Attempt(answer=answer, output=output)
         if status:
             outage = outage_in(output) or (status == TEMPORARY_FAILURE and f"it exited with status {status}")
             ending = describe_exit(status)
             ending += f": {said}" if (said := output.strip().rpartition("\n")[2].strip()) else ""
-            attempt.end, attempt.reason = "outage" if outage else "crashed", outage or f"it {ending}"
+            attempt.ending = Ending("outage", outage) if outage else Ending("crashed", f"it {ending}")
         return attempt
 
     def close(self) -> None:
@@ -91,16 +92,16 @@ class CommandAgent:
             self._lock,
         ):
             if self._closed:
-                raise Over("the test is over")
+                raise EpisodeOver("the test is over")
             streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
             process = ChildProcess(words, role="the agent", env=os.environ | variables, **streams)
             self._running.add(process)
         return process
 
-    def _wait(self, process: ChildProcess, session: Session) -> int:
-        session.begin()
+    def _wait(self, process: ChildProcess, rollout: Rollout) -> int:
+        rollout.restart_timer()
         try:
-            while session.cut is None and process.wait(0.1) is None:
+            while rollout.stopped is None and process.wait(0.1) is None:
                 pass
         finally:
             with self._lock:

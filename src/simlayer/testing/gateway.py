@@ -1,4 +1,4 @@
-"""One MCP server on loopback for all the runs of a test. A run's random name leads to its session.
+"""One MCP server on loopback for all the runs of a test. A run's random name leads to its rollout.
 
 HTTP clients have the name in their URL. `stdio_entry` sends it first, on a second port that takes a message a line.
 """
@@ -16,6 +16,7 @@ from urllib.parse import unquote, urlsplit
 from simlayer.core.environment import Environment
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import JsonObject
+from simlayer.runtime.rollout import Rollout
 from simlayer.runtime.world import World
 from simlayer.serve.config import ROUTE
 from simlayer.serve.host import Episodes, Expired, Host
@@ -23,7 +24,6 @@ from simlayer.serve.http import McpApp
 from simlayer.serve.lines import NO_LIMIT, converse
 from simlayer.serve.protocol import Client
 from simlayer.testing import stdio_entry
-from simlayer.testing.session import Session
 from simlayer.wire.http_guard import Listen, listening
 
 _NAME_LENGTH = 24
@@ -31,8 +31,8 @@ _NAME_LENGTH = 24
 
 class Gateway:
     def __init__(self, world: World) -> None:
-        self._sessions: dict[str | None, Session] = {}
-        self._episodes = Episodes(Host(world, self._session), sys.maxsize, math.inf)
+        self._rollouts: dict[str | None, Rollout] = {}
+        self._episodes = Episodes(Host(world, self._rollout_named), sys.maxsize, math.inf)
         self._stop = asyncio.Event()
         started: Future[str] = Future()
         self._thread = threading.Thread(target=asyncio.run, args=(self._serve(started),), daemon=True)
@@ -40,14 +40,14 @@ class Gateway:
         self.url = started.result()
 
     @contextmanager
-    def serving(self, session: Session) -> Iterator[str]:
-        """The name of the session's episode."""
+    def serving(self, rollout: Rollout) -> Iterator[str]:
+        """The name of the rollout's episode."""
         name = secrets.token_hex(_NAME_LENGTH // 2)
-        self._sessions[name] = session
+        self._rollouts[name] = rollout
         try:
             yield name
         finally:
-            del self._sessions[name]
+            del self._rollouts[name]
             if self._thread.is_alive():
                 self._loop.call_soon_threadsafe(self._episodes.end, f"name {name}")
 
@@ -66,16 +66,16 @@ class Gateway:
             self._loop.call_soon_threadsafe(self._stop.set)
             self._thread.join()
 
-    def _session(self, name: str | None) -> Environment:
-        if name not in self._sessions:
+    def _rollout_named(self, name: str | None) -> Environment:
+        if name not in self._rollouts:
             raise Expired("no run has this name; use the URL in the MCP config as it is")
-        return self._sessions[name]
+        return self._rollouts[name]
 
     async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             with suppress(SimlayerError, OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
                 name = (await reader.readexactly(_NAME_LENGTH)).decode(errors="replace")
-                self._session(name)  # a stranger is turned away before any more is read
+                self._rollout_named(name)  # a stranger is turned away before any more is read
                 server = unquote((await reader.readline()).strip().removeprefix(b"/"))
                 episode = self._episodes.find(f"name {name}") or self._episodes.begin(f"name {name}", name)
                 await converse(Client(self._episodes.host.surface(server or None), episode), reader, writer)

@@ -14,12 +14,12 @@ from simlayer.models import open_if_named
 from simlayer.models.chat import ChatModel
 from simlayer.runtime.world import World, load
 from simlayer.storage.files import read_text
+from simlayer.testing.agent import Agent
 from simlayer.testing.agent_files import digest_of, env_texts, scripts_of
 from simlayer.testing.journal import Journal
 from simlayer.testing.privacy import redacted_command, redacting_errors, without_secrets
 from simlayer.testing.python_agent import PythonAgent, names_function
 from simlayer.testing.runner import Limits, Runner
-from simlayer.testing.session import Agent
 
 
 class Setup(Struct, frozen=True, kw_only=True):

@@ -9,9 +9,10 @@ from pathlib import Path
 import msgspec
 
 from simlayer.core.errors import InputError
+from simlayer.runtime.rollout import Ending, EpisodeOver, Rollout
+from simlayer.testing.agent import Attempt
 from simlayer.testing.outages import outage_in
 from simlayer.testing.printed import end_of
-from simlayer.testing.session import Attempt, Over, Session
 from simlayer.workers.child_process import describe_exit
 from simlayer.workers.worker import Worker
 
@@ -46,11 +47,11 @@ class PythonAgent:
         self._alive: set[_AgentWorker] = set()
         self._closed = False
 
-    def run(self, session: Session) -> Attempt:
+    def run(self, rollout: Rollout) -> Attempt:
         worker, reusable = self._worker(), False
         try:
-            _load(worker, session)
-            attempt, reported = _converse(worker, session)
+            _load(worker, rollout)
+            attempt, reported = _converse(worker, rollout)
             reusable = reported and "exited" in (worker.receive(_EXIT_SECONDS) or {})
             attempt.output = end_of(worker.printed) + attempt.output
             return attempt
@@ -72,41 +73,46 @@ class PythonAgent:
     def _worker(self) -> _AgentWorker:
         with self._lock:
             if self._closed:
-                raise Over("the test is over")
+                raise EpisodeOver("the test is over")
             if self._idle:
                 return self._idle.pop()
             self._alive.add(worker := _AgentWorker(self.name))
         return worker
 
 
-def _load(worker: _AgentWorker, session: Session) -> None:
+def _load(worker: _AgentWorker, rollout: Rollout) -> None:
     """The time limit starts once the agent's code is loaded."""
-    run = {"prompt": session.task.prompt, "tools": session.tools, "task": session.task.id, "seed": session.seed}
-    worker.tell(run | {"initial_observation": session.sim.config.initial_observation})
+    run = {
+        "prompt": rollout.task.prompt,
+        "tools": rollout.tools,
+        "task": rollout.task.id,
+        "seed": rollout.sim.config.seed,
+    }
+    worker.tell(run | {"initial_observation": rollout.sim.config.initial_observation})
     if "loaded" not in (greeting := worker.receive(_LOAD_SECONDS) or {}):
         cause = greeting.get("unusable", f"its process ended, or took over {_LOAD_SECONDS:g} s to load")
         raise InputError(f"cannot load the agent: {cause}")
-    session.begin()
+    rollout.restart_timer()
     worker.tell(None)
 
 
-def _converse(worker: _AgentWorker, session: Session) -> tuple[Attempt, bool]:
+def _converse(worker: _AgentWorker, rollout: Rollout) -> tuple[Attempt, bool]:
     """How the run ended, and whether the agent's process saw it through."""
-    with suppress(Over):
-        while session.cut is None and (message := worker.receive(session.seconds_left + 0.001)):
+    with suppress(EpisodeOver):
+        while rollout.stopped is None and (message := worker.receive(rollout.seconds_left + 0.001)):
             match message:
                 case {"step": [tool, arguments, server]}:
-                    worker.tell(msgspec.to_builtins(session.step(tool, arguments, server=server)))
+                    worker.tell(msgspec.to_builtins(rollout.step(tool, arguments, server=server)))
                 case {"ask": question}:
-                    worker.tell(session.ask(question))
+                    worker.tell(rollout.ask(question))
                 case {"wait": seconds}:
-                    session.sim.wait(seconds)
+                    rollout.sim.wait(seconds)
                     worker.tell(None)
                 case {"answer": answer}:
                     return Attempt(answer=answer), True
                 case {"error": error, "traceback": trace}:
                     outage = outage_in(trace)
-                    return Attempt(end="outage" if outage else "crashed", reason=outage or error, output=trace), True
+                    return Attempt(Ending("outage" if outage else "crashed", outage or error), output=trace), True
                 case {"exited": status}:
-                    return Attempt(end="crashed", reason=f"its process {describe_exit(status)}"), False
-    return session.cut or Attempt(end="crashed", reason="its process ended"), False
+                    return Attempt(Ending("crashed", f"its process {describe_exit(status)}")), False
+    return Attempt(rollout.stopped or Ending("crashed", "its process ended")), False

@@ -10,10 +10,10 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Step
 from simlayer.core.statistics import interval, pass_all
 from simlayer.runtime.conditions import CLEAN
+from simlayer.runtime.rollout import End
 from simlayer.tasks.constraints import Violation
 from simlayer.tasks.context import Exchange
 from simlayer.tasks.grading import CheckResult, Status
-from simlayer.testing.session import End
 
 FORMAT: Final = 1
 EXIT_STATUS: Final = {"passed": 0, "failed": 1, "inconclusive": 3}

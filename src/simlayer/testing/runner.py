@@ -3,27 +3,20 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from simlayer.core import jsontext
-from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.redaction import Redactor
 from simlayer.models.chat import ChatModel
-from simlayer.runtime.damage import damage
-from simlayer.runtime.simulation import Simulation
+from simlayer.runtime.rollout import EpisodeOver, Rollout, RolloutConfig
 from simlayer.runtime.world import World
-from simlayer.tasks.calls import is_guess
-from simlayer.tasks.context import Exchange
-from simlayer.tasks.grading import Grade, grade, reason_of
-from simlayer.tasks.user import User
+from simlayer.testing.agent import Agent
 from simlayer.testing.journal import Journal
 from simlayer.testing.privacy import redacted_faults, redacted_run, redacting_errors, without_secrets
 from simlayer.testing.report import Run
-from simlayer.testing.session import Agent, Attempt, Over, Session
 
 _OUTAGES_IN_A_ROW = 8
 
@@ -56,8 +49,10 @@ class Runner:
         judge: ChatModel | None = None,
         user: ChatModel | None = None,
     ) -> None:
-        self.world, self._agent, self._limits, self._journal = world, agent, limits, journal
-        self._budget, self._judge, self._user = budget, judge, user
+        self.world, self._agent, self._journal, self._budget = world, agent, journal, budget
+        self._config = RolloutConfig(
+            **asdict(limits), real_time=True, judge=judge, user_model=user, partial_credit=False
+        )
         self.identity = jsontext.digest([world.digest, limits, identity])
         self.redactor, self._passwords = redactor, passwords
         self._runs: dict[str, Run] = {}
@@ -112,52 +107,28 @@ class Runner:
     def make(self, name: str, condition: str, seed: int, faults: list[JsonObject]) -> Run:
         """A new run, whatever the journal holds and the budget allows."""
         if self._abandoned:
-            raise Over("the test is over")
-        task, began, limits = self.world.tasks[name], time.monotonic(), self._limits
-        user = User(task.spec.user, task.prompt, self._user, seed)
-        sim = self.world.start(task=name, seed=seed, faults=faults)
-        session = Session(sim, task, user, seed, timeout=limits.timeout, max_calls=limits.max_calls)
-        attempt = self._agent.run(session)
-        if (cut := session.cut) and (attempt.end, cut.end) != ("outage", "hung"):  # it waited for its provider
-            attempt.end, attempt.reason = cut.end, cut.reason
-        sim = session.finish()
-        graded = self._grade(sim, attempt, user.exchanges)
-        steps = list(sim.episode.steps)
-        guesses = sum(map(is_guess, steps))
-        status, reasons = graded.status, [reason_of(graded), attempt.reason]
-        if guesses > limits.max_guesses * len(steps):
-            status = "inconclusive" if status == "passed" else status
-            reasons.append(f"{guesses} of the {len(steps)} answers were guesses")
+            raise EpisodeOver("the test is over")
+        began = time.monotonic()
+        rollout = Rollout(self.world.start(task=name, seed=seed, faults=faults), self._config)
+        attempt = self._agent.run(rollout)
+        outcome, sim = rollout.finish(attempt.answer, attempt.ending), rollout.sim
         run = Run(
             task=name,
             condition=condition,
             seed=seed,
             faults=faults,
             fired=sim.fired_faults,
-            status=status,
-            end=attempt.end,
-            reason="; ".join(filter(None, reasons)),
-            checks=graded.checks,
+            status=outcome.status,
+            end=outcome.end,
+            reason=outcome.reason,
+            checks=outcome.checks,
             answer=attempt.answer,
-            steps=steps,
-            exchanges=list(user.exchanges),
+            steps=list(sim.episode.steps),
+            exchanges=list(rollout.user.exchanges),
             breaches=list(sim.violations),
-            guesses=guesses,
+            guesses=outcome.guesses,
             output=attempt.output,
             seconds=round(time.monotonic() - began, 3),
             tokens=attempt.tokens,
         )
-        return redacted_run(run, task.prompt, self.redactor, self._passwords)
-
-    def _grade(self, sim: Simulation, attempt: Attempt, exchanges: Sequence[Exchange]) -> Grade:
-        """If grading itself breaks down, `attempt` is changed to say so. What is known to have failed still fails."""
-        if attempt.end == "finished":
-            try:
-                return grade(sim, attempt.answer, exchanges=exchanges, judge=self._judge)
-            except SimlayerError as error:
-                attempt.end, attempt.reason = "simulator", str(error)
-            with suppress(SimlayerError):
-                if (unjudged := grade(sim, attempt.answer, exchanges=exchanges)).status == "failed":
-                    return unjudged
-        harm = damage(sim)
-        return Grade("inconclusive" if attempt.end in ("outage", "simulator") and not harm else "failed", harm)
+        return redacted_run(run, rollout.task.prompt, self.redactor, self._passwords)

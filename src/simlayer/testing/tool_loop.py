@@ -15,13 +15,14 @@ from simlayer.core.errors import InputError, ModelError
 from simlayer.core.jsontext import Json, JsonObject, encodable
 from simlayer.core.records import Tool
 from simlayer.core.state import get_in
-from simlayer.formats.functions import SYSTEM, as_function, by_function_name
+from simlayer.formats.functions import SYSTEM, as_function
 from simlayer.models.answer import split_reasoning
 from simlayer.models.chat import PromptTooLong
 from simlayer.models.connection import Connection, Refused
 from simlayer.models.server import read_completion
 from simlayer.models.settings import ModelSettings, with_environment
-from simlayer.testing.session import Attempt, Over, Session
+from simlayer.runtime.rollout import Ending, EpisodeOver, Rollout
+from simlayer.testing.agent import Attempt
 from simlayer.testing.unparsed_calls import has_unparsed_call
 
 _FILTERED = re.compile(r"content[ _]?(filter|policy|management)|usage polic|moderation|safety|guardrail", re.I)
@@ -42,13 +43,13 @@ class ToolLoop:
         self._connect(self._settings.timeout)  # refuses a bad URL or key before any run
         self._closed = self._has_answered = False
 
-    def run(self, session: Session) -> Attempt:
+    def run(self, rollout: Rollout) -> Attempt:
         attempt = Attempt()
         try:
-            with suppress(Over):
-                asyncio.run(self._converse(session, attempt))
+            with suppress(EpisodeOver):
+                asyncio.run(self._converse(rollout, attempt))
         except ModelError as error:
-            attempt.end, attempt.reason = "outage", str(error)
+            attempt.ending = Ending("outage", str(error))
         return attempt
 
     def close(self) -> None:
@@ -57,17 +58,17 @@ class ToolLoop:
     def _connect(self, timeout: float) -> Connection:
         return Connection(self.name, self._url, timeout=timeout, retries=self._settings.retries)
 
-    async def _converse(self, session: Session, attempt: Attempt) -> None:
-        tools = by_function_name(session.tools)
-        system = "\n\n".join(filter(None, [self._system, session.sim.config.initial_observation]))
+    async def _converse(self, rollout: Rollout, attempt: Attempt) -> None:
+        tools = rollout.functions
+        system = "\n\n".join(filter(None, [self._system, rollout.sim.config.initial_observation]))
         messages: list[JsonObject] = [
             {"role": "system", "content": system},
-            {"role": "user", "content": session.task.prompt},
+            {"role": "user", "content": rollout.task.prompt},
         ]
-        async with aclosing(self._connect(2 * session.timeout)) as connection:  # the run's own limit comes first
-            session.begin()
-            while not (self._closed or session.cut):
-                if (body := await self._ask(connection, messages, tools, session)) is None:
+        async with aclosing(self._connect(2 * rollout.config.timeout)) as connection:  # the run's own limit comes first
+            rollout.restart_timer()
+            while not (self._closed or rollout.stopped):
+                if (body := await self._ask(connection, messages, tools, rollout)) is None:
                     return
                 if type(tokens := get_in(body, ["usage", "total_tokens"])) is int:
                     attempt.tokens += tokens
@@ -77,31 +78,33 @@ class ToolLoop:
                     attempt.output = encodable(read_completion(body).text)
                     raise
                 if calls:
-                    messages.append({"role": "assistant", "content": text, "tool_calls": list(map(_echoed, calls))})
-                    messages += [_result(call, tools, session) for call in calls]
-                elif session.task.spec.user and text.endswith("?") and (said := _user_adds(text, session)):
+                    messages.append(
+                        {"role": "assistant", "content": text, "tool_calls": list(map(_for_history, calls))}
+                    )
+                    messages += [_call_tool(call, rollout) for call in calls]
+                elif rollout.task.spec.user and text.endswith("?") and (said := _ask_user(text, rollout)):
                     messages += [{"role": "assistant", "content": text}, {"role": "user", "content": said}]
                 else:
                     attempt.answer = text
                     return
 
     async def _ask(
-        self, connection: Connection, messages: list[JsonObject], tools: dict[str, Tool], session: Session
+        self, connection: Connection, messages: list[JsonObject], tools: dict[str, Tool], rollout: Rollout
     ) -> JsonObject | None:
         """The server's next completion, or `None` if the agent's many turns have used up the time."""
         optional = {
             "tools": [as_function(name, tool) for name, tool in tools.items()],
             "max_tokens": self._settings.max_tokens,
         }
-        seconds = session.seconds_left
+        seconds = rollout.seconds_left
         try:
             async with asyncio.timeout(seconds + 0.01):
                 body = await connection.chat({"messages": messages} | {k: v for k, v in optional.items() if v})
         except TimeoutError:
             if connection.waiting_out:
                 raise connection.waiting_out from None
-            if seconds > session.timeout / 2:
-                raise self._trouble(f"did not answer in {seconds:.0f} s; raise --timeout") from None
+            if seconds > rollout.config.timeout / 2:
+                raise self._server_error(f"did not answer in {seconds:.0f} s; raise --timeout") from None
             return None
         except PromptTooLong as error:
             raise ModelError(f"{error}; serve it with a longer context, or lower SIMLAYER_MODEL_MAX_TOKENS") from None
@@ -121,22 +124,24 @@ class ToolLoop:
         completion, choice = read_completion(body), body["choices"][0]
         message, finish = choice["message"], str(choice.get("finish_reason"))
         if completion.truncated:
-            raise self._trouble("cut a reply off at its token limit; raise SIMLAYER_MODEL_MAX_TOKENS or the context")
+            raise self._server_error(
+                "cut a reply off at its token limit; raise SIMLAYER_MODEL_MAX_TOKENS or the context"
+            )
         if _FILTERED.search(finish):
-            raise self._trouble(f"withheld a reply ({finish}); {_FILTER_ADVICE}")
+            raise self._server_error(f"withheld a reply ({finish}); {_FILTER_ADVICE}")
         if _BROKEN_OFF.search(finish) or not message:
-            raise self._trouble(f"broke a reply off (finish_reason: {finish}); see the server's log")
+            raise self._server_error(f"broke a reply off (finish_reason: {finish}); see the server's log")
         text, thought = split_reasoning(completion.text or str(message.get("refusal") or ""))
         text, calls = encodable(text.strip()), message.get("tool_calls")
         if calls and isinstance(calls, list):
             return _Reply(text, calls)
         if finish in ("tool_calls", "function_call") or calls or message.get("function_call"):
-            raise self._trouble(f"announced a tool call, and listed none in `tool_calls`; {_PARSER_ADVICE}")
+            raise self._server_error(f"announced a tool call, and listed none in `tool_calls`; {_PARSER_ADVICE}")
         if has_unparsed_call(text or completion.reasoning or thought, tools, server_parses=server_parses):
-            raise self._trouble(f"left a tool call as text; {_PARSER_ADVICE}")
+            raise self._server_error(f"left a tool call as text; {_PARSER_ADVICE}")
         return _Reply(text, [])
 
-    def _trouble(self, what: str) -> ModelError:
+    def _server_error(self, what: str) -> ModelError:
         return ModelError(f"the server of {self.name} {what}")
 
 
@@ -148,7 +153,7 @@ def _arguments(call: Json) -> Json:
     return arguments
 
 
-def _echoed(call: Json) -> Json:
+def _for_history(call: Json) -> Json:
     """The call as the history has it. Servers parse its arguments again, and refuse a request where they cannot."""
     if not isinstance(function := get_in(call, ["function"]), dict):
         return call
@@ -157,18 +162,13 @@ def _echoed(call: Json) -> Json:
     return call | {"function": function | {"arguments": text}}
 
 
-def _result(call: Json, tools: dict[str, Tool], session: Session) -> JsonObject:
-    name = str(get_in(call, ["function", "name"], ""))
-    tool = tools.get(name, {"name": name})
-    reply = session.step(tool["name"], _arguments(call), server=tool.get("server"))
-    return {
-        "role": "tool",
-        "tool_call_id": get_in(call, ["id"], ""),
-        "content": encodable(reply.text),
-    }
+def _call_tool(call: Json, rollout: Rollout) -> JsonObject:
+    """Make the call, and return the message with its result."""
+    reply = rollout.call(str(get_in(call, ["function", "name"], "")), _arguments(call))
+    return {"role": "tool", "tool_call_id": get_in(call, ["id"], ""), "content": reply.text}
 
 
-def _user_adds(question: str, session: Session) -> str | None:
+def _ask_user(question: str, rollout: Rollout) -> str | None:
     """A model often asks in its reply, not by the tool. A user with nothing more to say ends the run."""
-    said = session.ask(question)
-    return None if session.task.spec.user and said == session.task.spec.user.otherwise else said
+    said = rollout.ask(question)
+    return None if rollout.task.spec.user and said == rollout.task.spec.user.otherwise else said

@@ -10,7 +10,7 @@ from simlayer.domains.mcp.environment import McpServer
 from simlayer.domains.mcp.recorder import Recorder
 from simlayer.domains.mcp.results import to_observation, to_response
 from simlayer.domains.mcp.upstream import Upstream
-from simlayer.faults.fault import Effect
+from simlayer.faults.fault import FaultEffect
 from simlayer.faults.live import LiveFaults, RealFaults, advance
 from simlayer.wire import jsonrpc
 from simlayer.wire.interceptor import Detour
@@ -122,7 +122,7 @@ class _Call:
 
     @property
     def forward(self) -> JsonObject | None:
-        if isinstance(self._next, Effect):
+        if isinstance(self._next, FaultEffect):
             return None
         if self._next.arguments == self._action.arguments:
             return self.request
@@ -137,7 +137,7 @@ class _Call:
                 return response, 0
             self._next = advance(self._passing, to_observation(response))
         effect = self._next
-        assert isinstance(effect, Effect), "faults ask a real environment only once"
+        assert isinstance(effect, FaultEffect), "faults ask a real environment only once"
         if response is not None and effect.reply.fault is None:
             return response, 0
         changed = _Changed(to_response(self.request["id"], effect.reply))

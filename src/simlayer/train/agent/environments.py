@@ -1,18 +1,18 @@
-"""The arena of `train agent`: a curriculum chooses each group's faults, and held-out episodes are counted apart."""
+"""The environments of `train agent`: a curriculum chooses the faults, and held-out episodes are counted apart."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
 
-from simlayer.adapters.grpo import Played, TrlEnvFactory
+from simlayer.adapters.grpo import FinishedEpisode, TrlEnvFactory
 from simlayer.adapters.voids import VoidCounter
-from simlayer.adapters.world_set import Start, WorldSet
+from simlayer.adapters.world_set import EpisodeStart, WorldSet
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
 from simlayer.core.statistics import interval
 from simlayer.runtime.conditions import CLEAN
-from simlayer.runtime.rollout import RewardConfig
+from simlayer.runtime.rollout import RolloutConfig
 from simlayer.train.agent.curriculum import Curriculum
 from simlayer.train.config import Agent
 
@@ -32,14 +32,14 @@ class Rate(Struct):
 
 
 class CurriculumEnvFactory(TrlEnvFactory):
-    def __init__(self, library: WorldSet, terms: RewardConfig, options: Agent) -> None:
+    def __init__(self, worlds: WorldSet, rollout_config: RolloutConfig, options: Agent) -> None:
         faults = [name for name in dict.fromkeys(options.faults) if name != CLEAN]
         conditions: list[Any] = [CLEAN, *faults] if options.faults else [None]
-        super().__init__(library, conditions, terms, VoidCounter(options.max_voided), options.system)
+        super().__init__(worlds, conditions, rollout_config, VoidCounter(options.max_voided), options.system)
         self.curriculum = Curriculum(faults, options.clean, adapts=options.curriculum) if faults else None
-        self._held_out: dict[tuple[int, str], Played] = {}
+        self._held_out: dict[tuple[int, str], FinishedEpisode] = {}
 
-    def held_out_rows(self, starts: Iterable[Start], progress: Progress) -> list[JsonObject]:
+    def held_out_rows(self, starts: Iterable[EpisodeStart], progress: Progress) -> list[JsonObject]:
         """The same episodes under each condition."""
         rows = self.rows(starts, progress)
         numbered = [(at, name) for name in self.conditions for at in range(len(rows))]
@@ -50,8 +50,8 @@ class CurriculumEnvFactory(TrlEnvFactory):
             return row["faults"]
         return self.curriculum.choose(row["seed"]) if self.curriculum else self.conditions[0]
 
-    def heard(self, episodes: list[Played], log_metric: Any) -> None:
-        super().heard(episodes, log_metric)
+    def log_episodes(self, episodes: list[FinishedEpisode], log_metric: Any) -> None:
+        super().log_episodes(episodes, log_metric)
         for each in episodes:
             if "held_out" in each.row:  # by row, since processes repeat some to fill their last batch
                 self._held_out[each.row["held_out"], each.faults or _OWN] = each
@@ -68,7 +68,7 @@ class CurriculumEnvFactory(TrlEnvFactory):
         return {name: _rate([each for (_, met), each in played.items() if met == name]) for name in names}
 
 
-def _rate(played: list[Played]) -> Rate:
+def _rate(played: list[FinishedEpisode]) -> Rate:
     kept = [each for each in played if not each.outcome.void]
     passes, count = sum(each.outcome.passed for each in kept), len(kept)
     figures = (passes / count, interval(passes, count)) if count else (None, None)

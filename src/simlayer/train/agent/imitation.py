@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from simlayer.adapters.grpo import TrlEnvFactory
-from simlayer.adapters.world_set import Start
+from simlayer.adapters.world_set import EpisodeStart
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
@@ -30,17 +30,17 @@ class Demonstration(Struct):
 
 
 def demonstrations(
-    arena: TrlEnvFactory, starts: Sequence[Start], progress: Progress, repeats: float = 0.0
+    factory: TrlEnvFactory, starts: Sequence[EpisodeStart], progress: Progress, repeats: float = 0.0
 ) -> list[Demonstration]:
     """Each solution is played with no fault, and kept if it passes.
 
     The share `repeats` of the calls is made twice, where that does no harm. A policy that never saw one repeated
     does not try it under a fault, and so reinforcement has nothing to reward.
     """
-    rows, kept = sorted(arena.rows(starts, progress), key=lambda row: row["world"]), []
+    rows, kept = sorted(factory.rows(starts, progress), key=lambda row: row["world"]), []
     for done, row in enumerate(rows, 1):
-        if messages := (repeats and _played(arena, row, repeats)) or _played(arena, row, 0.0):
-            kept.append(Demonstration(arena.functions[row["environment"]], messages))
+        if messages := (repeats and _play_solution(factory, row, repeats)) or _play_solution(factory, row, 0.0):
+            kept.append(Demonstration(factory.functions[row["environment"]], messages))
         progress("playing solutions", done, len(rows))
     if not kept:
         raise InputError("there is nothing to imitate: no task has a `solution` that passes, as variants do")
@@ -81,13 +81,13 @@ def solution_of(sim: Simulation) -> tuple[list[CallSpec], str]:
     return calls, solve(spec.prompt, call)
 
 
-def _played(arena: TrlEnvFactory, row: JsonObject, repeats: float) -> list[JsonObject] | None:
-    world = arena.library.world(row["world"])
-    rollout = Rollout.start(world, row["task"], row["seed"], [], arena.terms)
+def _play_solution(factory: TrlEnvFactory, row: JsonObject, repeats: float) -> list[JsonObject] | None:
+    world = factory.worlds.world(row["world"])
+    rollout = Rollout.start(world, row["task"], row["seed"], [], factory.rollout_config)
     calls, answer = solution_of(rollout.sim)
     if not calls:
         return None
-    names = {world.toolbox.find(tool["name"], tool.get("server")): name for name, tool in rollout.tools.items()}
+    names = {world.toolbox.find(tool["name"], tool.get("server")): name for name, tool in rollout.functions.items()}
     messages = [*row["prompt"][:-1], {"role": "user", "content": rollout.prompt}]
     random = Random(f"repeats {row['seed']}")
     for call in (call for call in calls for _ in range(1 + (random.random() < repeats))):

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import get_args
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from simlayer.adapters.grpo import VOID_METRIC
 from simlayer.adapters.world_set import WorldSet
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
@@ -16,7 +16,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import silent
 from simlayer.models.folder import Trained
 from simlayer.runtime.retry_policy import RetryPolicy
-from simlayer.runtime.rollout import Cause, RewardConfig
+from simlayer.runtime.rollout import RolloutConfig
 from simlayer.storage.files import PathLike, read_json, read_lines
 from simlayer.train import recipe, scratch
 from simlayer.train.agent.environments import PASS_RATES, CurriculumEnvFactory, Rate
@@ -39,9 +39,8 @@ class AgentJob(recipe.Job, kw_only=True):
     answer_with: str | None = None
     imitate: bool = False
     warm_up: bool = False
-    course: Callable[[WorldSet, RewardConfig, Agent], CurriculumEnvFactory] = (
-        CurriculumEnvFactory  # another may play the episodes elsewhere
-    )
+    # Another factory may play the episodes elsewhere, such as on a real server.
+    factory: Callable[[WorldSet, RolloutConfig, Agent], CurriculumEnvFactory] = CurriculumEnvFactory
 
 
 class AgentResult(Struct):
@@ -78,27 +77,27 @@ class _Run:
         training, held_out = ([str(path) for path in expanded(paths)] for paths in (job.sources, job.test))
         if both := {Path(name).resolve() for name in training} & {Path(name).resolve() for name in held_out}:
             raise InputError(f"{min(both)} is given both to train in and to test in")
-        library = WorldSet(
+        worlds = WorldSet(
             [*job.sources, *job.test], model=job.world_model, base_url=job.world_base_url, answer_with=job.answer_with
         )
-        terms = RewardConfig(
+        rollout_config = RolloutConfig(
             judge=job.judge,
             max_guesses=options.max_guesses,
             partial_credit=options.partial_credit,
-            patience=RetryPolicy(options.patience),
+            retry=RetryPolicy(options.patience),
         )
-        self._course = course = job.course(library, terms, options)
+        self._factory = factory = job.factory(worlds, rollout_config, options)
         self._round = options.batch * processes
         groups = options.steps * self._round // options.group
-        self._rows = course.rows(library.starts(seed, groups, training), job.progress)
+        self._rows = factory.rows(worlds.starts(seed, groups, training), job.progress)
         self._held_out: list[JsonObject] = []
         if held_out and (count := job.config.evaluation.rows):
-            self._held_out = course.held_out_rows(library.starts(0, count, held_out), job.progress)
+            self._held_out = factory.held_out_rows(worlds.starts(0, count, held_out), job.progress)
         self._shown: list[Demonstration] = []
         if job.imitate:
-            drawn = library.starts(seed, job.config.imitation.tasks, training)
+            drawn = worlds.starts(seed, job.config.imitation.tasks, training)
             starts = {(start.world, start.task): start for start in drawn}
-            self._shown = demonstrations(course, list(starts.values()), job.progress, job.config.imitation.repeats)
+            self._shown = demonstrations(factory, list(starts.values()), job.progress, job.config.imitation.repeats)
 
     def claim(self) -> Claim:
         job, config = self._job, self._job.config
@@ -137,7 +136,7 @@ class _Run:
         if name == "imitation":
             stages.imitate(fit, self._shown)
         else:
-            stages.reinforce(fit, self._course, self._rows, self._held_out)
+            stages.reinforce(fit, self._factory, self._rows, self._held_out)
         if is_main:
             fit.mark_done(Trained(scratch=Trained.of(base).scratch))
 
@@ -145,7 +144,7 @@ class _Run:
         from simlayer.train.fitting import METRICS
 
         rounds = [entry for line in read_lines(folder / METRICS) if "passed" in (entry := jsontext.loads(line))]
-        void = {c: round(self._round * sum(entry[f"void/{c}"] for entry in rounds)) for c in get_args(Cause)}
+        void = {"simulator": round(self._round * sum(entry[VOID_METRIC] for entry in rounds))}
         rates = read_json(folder / PASS_RATES) if self._held_out else {}
         return AgentResult(
             str(folder), self._round * len(rounds), void, msgspec.convert(rates, dict[str, dict[str, Rate]])
@@ -153,7 +152,7 @@ class _Run:
 
     def _texts(self) -> Iterator[str]:
         """What a new vocabulary is made from. Held-out tasks are not."""
-        prompts = [Demonstration(self._course.functions[row["environment"]], row["prompt"]) for row in self._rows]
+        prompts = [Demonstration(self._factory.functions[row["environment"]], row["prompt"]) for row in self._rows]
         for each in self._shown or prompts:
             calls = [call["function"] for message in each.messages for call in message.get("tool_calls", ())]
             yield from (json.dumps(part, ensure_ascii=False) for part in [*each.functions, *calls])

@@ -35,9 +35,9 @@ def imitate(fit: Fit, shown: Sequence[imitation.Demonstration], callbacks: Seque
     fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=rows, callbacks=list(callbacks))
 
 
-def reinforce(fit: Fit, course: CurriculumEnvFactory, rows: list[JsonObject], held_out: list[JsonObject]) -> None:
+def reinforce(fit: Fit, factory: CurriculumEnvFactory, rows: list[JsonObject], held_out: list[JsonObject]) -> None:
     """TRL masks the tools' replies, so the loss is on the agent's tokens alone."""
-    options, watcher = fit.config.agent, _Watcher(course, fit.output / PASS_RATES, bool(held_out))
+    options, watcher = fit.config.agent, _Watcher(factory, fit.output / PASS_RATES, bool(held_out))
     arguments = fit.arguments(
         GRPOConfig,
         len(rows) * options.group,
@@ -60,8 +60,8 @@ def reinforce(fit: Fit, course: CurriculumEnvFactory, rows: list[JsonObject], he
         with_tools(fit.tokenizer(), fit.base),
         "reward",
         args=arguments,
-        reward_funcs=[course.task_reward],
-        environment_factory=course.factories(),
+        reward_funcs=[factory.task_reward],
+        environment_factory=factory.factories(),
         train_dataset=Dataset.from_list(rows),
         eval_dataset=Dataset.from_list(held_out) if held_out else None,
         callbacks=[watcher],
@@ -89,19 +89,19 @@ def _needed(inputs: Any) -> Any:
 class _Watcher(TrainerCallback):
     """Restores the curriculum with a checkpoint, and keeps the held-out pass rates from before and after."""
 
-    def __init__(self, course: CurriculumEnvFactory, path: Path, evaluates: bool) -> None:
-        self._course, self._path, self._evaluates = course, path, evaluates
+    def __init__(self, factory: CurriculumEnvFactory, path: Path, evaluates: bool) -> None:
+        self._factory, self._path, self._evaluates = factory, path, evaluates
         self.rates: JsonObject = read_json(path) if path.exists() else {}
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if self._course.curriculum:
-            self._course.curriculum.recall(state.log_history)
+        if self._factory.curriculum:
+            self._factory.curriculum.recall(state.log_history)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         control.should_evaluate |= self._evaluates and state.global_step >= state.max_steps
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.rates["after" if state.global_step else "before"] = msgspec.to_builtins(self._course.take_rates())
+        self.rates["after" if state.global_step else "before"] = msgspec.to_builtins(self._factory.take_rates())
         if state.is_world_process_zero:
             write_json(self._path, self.rates)
 
