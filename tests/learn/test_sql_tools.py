@@ -121,3 +121,38 @@ def test_a_bad_dump_is_refused_with_its_line(tmp_path, bad):
     assert done.returncode == 2
     assert done.stderr.startswith("simlayer: bad.sql:4: ")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.sql", "train.jsonl"]
+
+
+@pytest.fixture
+def few_queries(tmp_path):
+    """A world learned from four short episodes, in which most queries recur with the same reply."""
+    dump = "CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO users VALUES (1, 'ann'), (2, 'bob');"
+    (tmp_path / "users.sql").write_text(dump, encoding="utf-8")
+    episodes = []
+    for n in range(4):
+        replies = {
+            "SELECT * FROM users": "id,name\n1,ann\n2,bob\n",
+            f"INSERT INTO users (name) VALUES ('u{n}')": "OK",
+            f"SELECT name FROM users WHERE id = {n % 3 + 1}": f"name\n{['ann', 'bob', f'u{n}'][n % 3]}\n",
+            "SELECT count(*) FROM users": "count(*)\n3\n",
+        }
+        episodes.append(episode(n, *(("query", {"sql": sql}, text) for sql, text in replies.items())))
+    learn_folder([write_lines(tmp_path / "e.jsonl", episodes)], tmp_path / "world", sql=tmp_path / "users.sql")
+    return simlayer.load(tmp_path / "world")
+
+
+def replies_to(world, *statements):
+    sim = world.start()
+    return [sim.step("query", {"sql": sql}) for sql in statements]
+
+
+def test_a_few_recorded_queries_are_not_learned_by_heart(few_queries):
+    replies = replies_to(few_queries, "SELECT id FROM users", "DELETE FROM users", "SELECT count(*) FROM users")
+    assert [reply.text for reply in replies] == ["id\n1\n2\n", "OK", "count(*)\n0\n"]
+
+
+def test_the_world_is_not_sure_of_a_transaction_over_several_calls(few_queries):
+    statements = "BEGIN", "DELETE FROM users", "ROLLBACK", "SELECT count(*) FROM users"
+    begun, _, rolled_back, counted = replies_to(few_queries, *statements)
+    assert begun.text == "OK"
+    assert max(reply.confidence for reply in (rolled_back, counted)) <= 0.5

@@ -96,6 +96,9 @@ def sql(
             fields = _fields(fields["verb"], error=str(error))
         finally:
             connection.close()
+    if str(fields["error"]).endswith("no transaction is active") or "no such savepoint" in str(fields["error"]):
+        # The real server may have kept its connection, and with it a transaction that an earlier call began.
+        raise ValueError("sql() cannot end a transaction that began in another call")
     result = FrozenDict(fields, database=after)
     image.last = call, result
     return result

@@ -12,7 +12,7 @@ from simlayer.core.jsontext import Json, JsonObject, same_reply
 from simlayer.core.records import Step
 from simlayer.core.state import ABSENT, freeze
 from simlayer.learn.search.synthesis.search import synthesize
-from simlayer.learn.search.synthesis.source import field
+from simlayer.learn.search.synthesis.source import field, literal
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.learn.search.synthesis.texts import parse_data
 from simlayer.learn.search.writing import template
@@ -88,14 +88,20 @@ def _by_verb(samples: Sequence[Sample]) -> list[RuleSpec]:
     for family, members in families.items():
         usual = Counter(chosen[sample.result["verb"]] for sample in members).most_common(1)[0][0]
         chosen |= {verb: usual for verb in family if verb not in chosen}
-    # Any other statement gets the reply that shows rows, or else the commonest.
-    queries = [sample for sample in samples if sample.result["columns"]] or samples
-    last = Counter(chosen[sample.result["verb"]] for sample in queries).most_common(1)[0][0]
-    rules = [
-        replace(candidates[at], when=f"result.verb in {sorted(v for v in chosen if chosen[v] == at)!r}")
-        for at in dict.fromkeys(chosen.values())
-        if at != last
-    ]
+
+    def commonest(some: Sequence[Sample]) -> int:
+        return Counter(chosen[sample.result["verb"]] for sample in some or samples).most_common(1)[0][0]
+
+    # Any other statement is answered as the queries are if it has columns, and else, like BEGIN, as the rest are.
+    last, plain = (commonest([s for s in samples if bool(s.result["columns"]) == has]) for has in (True, False))
+    rules = []
+    for at in sorted(dict.fromkeys(chosen.values()), key=lambda at: at == plain):
+        if at != last:
+            when = f"result.verb in {sorted(verb for verb in chosen if chosen[verb] == at)!r}"
+            if at == plain:
+                others = sorted(verb for verb in verbs if chosen[verb] == last)
+                when += f" or not (result.columns or result.verb in {others!r})"
+            rules.append(replace(candidates[at], when=when))
     return [*rules, candidates[last]]
 
 
@@ -132,17 +138,24 @@ def _fitted(samples: Sequence[Sample]) -> RuleSpec:
         # `[]` reads the same in every style, so the longest reply decides.
         rule.style, rule.escape = max(spelled, key=lambda entry: entry[0])[1][1], any(f[2] for _, f in spelled)
     if len(spelled) == len(texts):
-        rule.json = template(synthesize(pool, values, "reply").source)
+        rule.json = template(_expression(pool, values))
     else:
-        source = synthesize(pool.plus(list(_printed(pool, texts))), list(texts), "reply").source
+        source = _expression(pool.plus(list(_printed(pool, texts))), list(texts))
         text = template(source)
         rule = replace(rule, text=text if isinstance(text, str) else f"${{{source}}}", style="spaced", escape=False)
     if rows := [row for row, sample in enumerate(samples) if sample.step.structured is not None]:
         scopes = [scopes[row] | {"text": texts[row], "reply": values[row]} for row in rows]
         names = ("text", "result", "args") if rule.text is not None else ("reply", "text", "result", "args")
         pool = TermBank.over(scopes, dict.fromkeys(names, Uses.REPLY))
-        rule.structured = template(synthesize(pool, [samples[row].step.structured for row in rows], "reply").source)
+        rule.structured = template(_expression(pool, [samples[row].step.structured for row in rows]))
     return rule
+
+
+def _expression(pool: TermBank, wanted: list[Json]) -> str:
+    """The best expression, or a constant in place of a table of recorded replies, which no other query would fit."""
+    source = synthesize(pool, wanted, "reply").source
+    is_table = source.count("get({") > source.count("}, result.verb, ")
+    return literal(max(wanted, key=wanted.count)) if is_table else source
 
 
 def _printed(pool: TermBank, texts: Sequence[str]) -> Iterator[Term]:
