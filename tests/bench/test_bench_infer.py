@@ -256,9 +256,11 @@ def test_an_export_hides_a_secret_that_only_a_later_episode_names(tmp_path):
     assert "Tr0ub4dor" not in (tmp_path / "rows/mcp_test.jsonl").read_text()
 
 
-def test_a_published_row_loses_only_the_environments_secrets(arguments, model, output, tmp_path, monkeypatch):
+def test_a_published_row_loses_only_the_environments_secrets_and_known_shapes(
+    arguments, model, output, tmp_path, monkeypatch
+):
     monkeypatch.setenv("DEPLOY_TOKEN", "my-own-0123456789")
-    data_in(tmp_path, [row("export DB_PASSWORD=made-up-123; echo my-own-0123456789")])
+    data_in(tmp_path, [row("export DB_PASSWORD=made-up-123; echo my-own-0123456789 ghp_" + "a1B2" * 9)])
     bench(*arguments)
     for text in (model.last_turn(), output.read_text()):
-        assert ("made-up-123" in text, "my-own" in text) == (True, False)
+        assert ("made-up-123" in text, "my-own" in text, "ghp_" in text) == (True, False, False)

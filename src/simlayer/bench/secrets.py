@@ -3,20 +3,21 @@
 import os
 
 from simlayer.bench.rows import Row
+from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.redaction import Redactor, default_redactor, secret_variables
+from simlayer.core.redaction.shapes import SHAPES
 
 
 class Secrets:
     """Rows that were exported from recordings are redacted as recordings are.
 
     A published benchmark is full of made-up passwords, and its scores compare only if they stay. So its rows lose just
-    the secrets of this process's environment.
+    the secrets of this process's environment, and those of a known shape, such as a GitHub token.
     """
 
     def __init__(self) -> None:
-        self._for_exported = default_redactor()
-        self._for_published = Redactor(secret_variables(os.environ), detect=False)
+        self._for_exported, self._own = default_redactor(), list(secret_variables(os.environ))
 
     def row(self, row: Row) -> Row:
         data = self.fields(row, row.data)
@@ -24,5 +25,11 @@ class Secrets:
 
     def fields(self, row: Row, fields: JsonObject) -> JsonObject:
         """`fields` are of `row`, or are to be added to it."""
-        redacted: JsonObject = (self._for_exported if "x_turns" in row.data else self._for_published).redact(fields)
+        redactor = self._for_exported if "x_turns" in row.data else self._for_published(fields)
+        redacted: JsonObject = redactor.redact(fields)
         return redacted
+
+    def _for_published(self, fields: JsonObject) -> Redactor:
+        text = jsontext.dumps(fields).decode().lower()
+        shapes = [shape.pattern.pattern for shape in SHAPES if any(cue in text for cue in shape.cues)]
+        return Redactor(self._own, shapes, detect=False)
