@@ -65,3 +65,72 @@ def test_a_bad_line_of_tasks_is_named(tmp_path, line, message):
     (folder / "tasks.jsonl").write_text(json.dumps({"id": "a", "prompt": "", "checks": ["true"]}) + f"\n\n{line}\n")
     with pytest.raises(simlayer.InputError, match=f"tasks.jsonl:3: {message}"):
         simlayer.load(folder)
+
+
+NOTES = """
+format: 1
+domain: mcp
+generated:
+  note id: {kind: id, field: id, form: 'n-[0-9]+'}
+  stamp: {kind: time, field: at, form: '[0-9]{10}'}
+tools:
+- {name: add, inputSchema: {type: object, properties: {title: {}, at: {}}}}
+- {name: retitle}
+rules:
+- tool: add
+  let:
+    note: {id: 'n-${int(now)}', title: '${args.title}', at: "${get(args, 'at', int(now))}"}
+  change: [{set: 'state.notes[note.id]', value: '${note}'}]
+  json: ${note}
+- tool: retitle
+  change:
+  - {merge: 'state.notes[args.id]', value: {title: '${args.title}', at: '${int(now)}'}}
+  text: OK
+"""
+
+
+@pytest.fixture
+def notes(tmp_path):
+    def start(*changes):
+        folder = make_world(
+            tmp_path / "notes", NOTES, {"notes": {"n-1": {"id": "n-1", "title": "a", "at": 1500000000}}}
+        )
+        write_lines(folder / "tasks.jsonl", [{"id": "0", "prompt": "Do it.", "checks": [{"changes": list(changes)}]}])
+        return simlayer.load(folder).start(task="0")
+
+    return start
+
+
+@pytest.mark.parametrize(
+    ("arguments", "passes"),
+    [({"title": "b"}, True), ({"title": "c"}, False), ({"title": "b", "at": 1700000000}, False)],
+)
+def test_a_new_record_may_have_any_generated_id_and_time(notes, arguments, passes):
+    sim = notes({"at": ["notes", "n-77"], "to": {"id": "n-77", "title": "b", "at": 1600000000}})
+    sim.step("add", arguments)
+    assert bool(sim.grade()) == passes
+
+
+def test_a_new_id_stays_generated_when_the_agent_uses_it(notes):
+    sim = notes({"at": ["notes", "n-77"], "to": {"id": "n-77", "title": "b", "at": 1600000000}})
+    sim.step("retitle", {"id": json.loads(sim.step("add", {"title": "c"}).text)["id"], "title": "b"})
+    assert sim.grade()
+
+
+@pytest.mark.parametrize("stamp", [[], [{"at": ["notes", "n-1", "at"], "to": 1600000000}]])
+def test_a_new_timestamp_is_no_change_of_its_own(notes, stamp):
+    sim = notes({"at": ["notes", "n-1", "title"], "to": "b"}, *stamp)
+    assert not sim.grade()
+    sim.step("retitle", {"id": "n-1", "title": "b"})
+    assert sim.grade()
+
+
+@pytest.mark.parametrize(("command", "passes"), [("ls", True), ("chmod 000 config", False), ("chown nobody a", False)])
+def test_a_folders_mode_and_a_files_owner_count(tmp_path, command, passes):
+    state = {"cwd": "/p", "files": {"/p/a": "1", "/p/config/b": "2"}}
+    folder = make_world(tmp_path / "shell", "{format: 1, domain: terminal}", state)
+    checks = [{"changes": [{"at": ["files", "/p/a"], "to": "3"}]}]
+    write_lines(folder / "tasks.jsonl", [{"id": "0", "prompt": "Do it.", "checks": checks}])
+    sim = simlayer.load(folder).start(task="0")
+    assert not sim.step("bash", {"command": f"echo 3 > a && {command}"}).is_error
+    assert bool(sim.grade()) == passes

@@ -15,6 +15,7 @@ from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal.files import DEFAULT_CWD
 from simlayer.domains.terminal.snapshot import is_cache
 from simlayer.tasks.context import CheckContext, Finding
+from simlayer.tasks.generated_values import GeneratedValues
 from simlayer.world import stepping
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.task_spec import Change
@@ -25,7 +26,7 @@ FILE_DOMAINS: Final = ("terminal", "swe")
 Match = Callable[[Json, Json], bool]  # of a pattern and a value
 
 _SHOWN = 200
-_USUAL_MODES = (None, 0o644, "644", "0644")
+_USUAL_MODES = {"file": (None, 0o644, "644", "0644"), "dir": (None, 0o755, "755", "0755")}
 
 
 def between(before: Json, after: Json, at: Sequence[str] = ()) -> Iterator[Change]:
@@ -61,7 +62,10 @@ def fits(pattern: Json, value: Json) -> bool:
 
 def mismatch(expected: Sequence[Change], found: Sequence[Change]) -> str:
     """How `found` departs from `expected`; empty if it does not."""
-    missing, further = _departures(expected, found)
+    return _describe(*_departures(expected, found))
+
+
+def _describe(missing: Sequence[Change], further: Sequence[Change]) -> str:
     parts = [f"{word} {short(some[0])}" for word, some in (("missing", missing), ("not asked for", further)) if some]
     return "; ".join(parts)
 
@@ -112,12 +116,12 @@ def compare(expected: Sequence[Change], probe: Action | None, world: WorldDefini
                 doubts
             ) if doubts else f"the world could only guess the reply to {probe.tool_id}"
         before, after = value_of(first), value_of(last)
-    found = list(between(before, after))
+    generated = GeneratedValues(world, before, ending.scope["calls"])
+    departures = _departures(generated.mask(expected), generated.mask(list(between(before, after))))
+    missing, further = ([change for change in some if not generated.is_restamp(change)] for some in departures)
     if not (doubts or ending.unfinished):
-        problem = mismatch(expected, found)
-        return not problem, problem
+        return not (missing or further), _describe(missing, further)
     # An unknown write, or a later one, may do what is missing and finish what was begun there. It excuses nothing else.
-    missing, further = _departures(expected, found)
     if damage := [change for change in further if not any(_on_the_way(change, goal) for goal in missing)]:
         return False, f"not asked for {short(damage[0])}"
     return (None, unknown_effect(doubts)) if doubts else (True, "")
@@ -150,17 +154,18 @@ def _on_the_way(change: Change, goal: Change) -> bool:
 
 
 def _file(entry: Json) -> Json:
-    """Text without its last line end, which no request can be expected to spell out."""
+    """What a task can be about in a file. Text loses its last line end, which no request can be expected to state."""
     if not isinstance(entry, dict):
         return entry.rstrip("\n") if isinstance(entry, str) else entry
-    if entry.get("type") == "dir":
-        return {"type": "dir"}
-    if entry.get("type") == "symlink":
-        return {"type": "symlink", "target": entry.get("target")}
+    kind, kept = entry.get("type") or "file", {key: entry[key] for key in ("owner", "unknown") if entry.get(key)}
+    if kind == "symlink":
+        return {"type": "symlink", "target": entry.get("target")} | kept
+    if entry.get("mode") not in _USUAL_MODES.get(kind, ()):
+        kept["mode"] = entry.get("mode")
+    if kind == "dir":
+        return {"type": "dir"} | kept
     content = {"base64": entry["base64"]} if "base64" in entry else {"text": _file(entry.get("text", ""))}
-    if entry.get("mode") in _USUAL_MODES:
-        return content.get("text", content)
-    return content | {"mode": entry["mode"]}
+    return content | kept if kept else content.get("text", content)
 
 
 def _same_change(pattern: Change, change: Change) -> bool:
