@@ -77,3 +77,20 @@ def test_the_async_replay_gives_the_same_predictions(world, mode):
         return [each.prediction.text async for each in areplay(world, recorded(*steps), mode)]
 
     assert asyncio.run(run()) == predictions(world, mode, *steps)
+
+
+def test_a_free_run_sends_the_ids_that_the_world_made(tmp_path):
+    spec = """
+    format: 1
+    domain: mcp
+    defaults: {notes: {}}
+    generated: {note id: {kind: id, field: id, form: 'note-[0-9]+'}}
+    tools: [{name: add}, {name: get}]
+    rules:
+    - {tool: add, change: [{set: "state.notes['note-1']", value: '${args.text}'}], json: {id: note-1}}
+    - {tool: get, text: "${get(state.notes, args.id, 'No such note')}"}
+    """
+    world = simlayer.load(make_world(tmp_path / "world", spec))
+    steps = ("add", {"text": "hi"}, '{"id": "note-8274"}'), ("get", {"id": "note-8274"}, "hi")
+    found = [(each.comparison.match, each.comparison.exact) for each in replay(world, recorded(*steps), "free-run")]
+    assert found == [(True, False), (True, True)]

@@ -138,6 +138,15 @@ def test_a_read_is_not_safe_on_replies_that_a_mock_would_get_right(write_world, 
     assert (report["agreement"], verdicts(report)) == (1, {"get": "undecided"})
 
 
+@pytest.mark.parametrize(("at", "agreement"), [(1600000000, 1), ("noon", 0)])
+def test_a_generated_value_needs_only_the_right_form(write_world, at, agreement):
+    generated = "generated: {stamp: {kind: time, field: at, form: '[0-9]{10}'}}"
+    rules = "rules: [{tool: get, json: {at: '${int(now)}'}, structured: {result: '${reply}'}}]"
+    world = simlayer.load(write_world(f"{{format: 1, domain: mcp, tools: [{{name: get}}], {generated}, {rules}}}"))
+    real = Real(lambda *_: Observation(json.dumps({"at": at}), {"result": {"at": at}}))
+    assert report_on(world, real, [("get", {})])["agreement"] == agreement
+
+
 def test_a_miss_names_the_first_field_that_differs(write_world):
     world = simlayer.load(write_world(KEY_VALUE, state={"items": {"a": "1", "b": "2"}}))
     (tool,) = report_on(world, Real(lambda *_: '{"a": "1", "b": "3"}'), [("list", {})])["tools"]
