@@ -93,6 +93,8 @@ async def test_idle_episodes_expire_and_their_clients_are_told(store, monkeypatc
         for now[0] in (40, 80):
             assert (await post(http, request("ping"), headers=busy)).status_code == 200
         assert (await post(http, call("list"), headers=idle)).status_code == 404
+        for reconnecting in (request("initialize", HELLO), request("tools/list")):
+            assert (await post(http, reconnecting, "/mcp?episode=e")).status_code == 200
         assert (await post(http, call("list"), "/mcp?episode=e")).status_code == 410
         assert text(await ask(http, call("get", key="a"), "/mcp?episode=e")) == "1"
 

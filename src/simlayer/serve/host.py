@@ -7,7 +7,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 
-from simlayer.core.environment import Environment
+from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action, Observation, Step
@@ -110,7 +110,10 @@ class LiveEpisode:
         """The recorder may have been told of secrets that no pattern finds; the world knows their placeholders."""
         if self.host.episode_log is None:
             return action
-        action = Action(action.tool, self.host.world.placeholders.hide(action.arguments), action.server)
+        arguments = action.arguments
+        if isinstance(arguments, dict) and (typed := Wrapper(self.simulation).passwords_in(action, performed=False)):
+            arguments = self.host.episode_log.redactor.typed(typed, arguments)
+        action = Action(action.tool, self.host.world.placeholders.hide(arguments), action.server)
         if isinstance(simulation := self.simulation, Simulation):  # also those made with another user's key
             taken, problem = parse_action(self.host.world.placeholders, action.tool, action.arguments, action.server)
             return action if problem else pair_secrets(self.host.world, simulation.sim_state, taken)[0]
@@ -139,10 +142,14 @@ class Episodes:
         self._live: OrderedDict[str, LiveEpisode] = OrderedDict()  # the least recently used first
         self._expired: OrderedDict[str, None] = OrderedDict()
 
+    def has_expired(self, key: str) -> bool:
+        """Whether `find` would raise `Expired`."""
+        self._expire()
+        return key in self._expired
+
     def find(self, key: str) -> LiveEpisode | None:
         """Raises `Expired` once, so that a client never takes a fresh state for the one that it left."""
-        self._expire()
-        if key in self._expired:
+        if self.has_expired(key):
             del self._expired[key]
             raise Expired(f"the episode was idle for over {self._idle_seconds:g} seconds, and its state is gone")
         if episode := self._live.get(key):

@@ -70,7 +70,7 @@ class McpApp:
         greeting, headers = message.get("method") in ("initialize", "server/discover"), {}
         try:
             if name and key:
-                episode = self._named(key, name, greeting)
+                episode = self._named(key, name, data)
             elif greeting and number is not None and not modern:
                 headers[_SESSION] = secrets.token_urlsafe(24)
                 episode = self._episodes.begin(f"session {headers[_SESSION]}")
@@ -93,13 +93,13 @@ class McpApp:
         unknown = modern and jsonrpc.fields(reply, "error").get("code") == jsonrpc.METHOD_NOT_FOUND
         return _json(reply, 404 if unknown else 200, headers)
 
-    def _named(self, key: str, name: str, greeting: bool) -> LiveEpisode:
-        try:
-            return self._episodes.find(key) or self._episodes.begin(key, name)
-        except Expired:
-            if not greeting:
-                raise
-            return self._episodes.begin(key, name)
+    def _named(self, key: str, name: str, data: Json) -> LiveEpisode:
+        """That an episode expired is told to its next tool call: a client gets over a failed greeting in silence."""
+        messages = data if isinstance(data, list) else [data]
+        calls = any(isinstance(message, dict) and message.get("method") == "tools/call" for message in messages)
+        if not calls and self._episodes.has_expired(key):
+            return LiveEpisode(self._episodes.host, name)
+        return self._episodes.find(key) or self._episodes.begin(key, name)
 
 
 def _problem(data: Json, headers: Headers) -> JsonObject | None:
