@@ -78,6 +78,15 @@ def test_a_sessionless_server_is_recorded(route, origin, log):
     assert [[step.observation for step in episode.steps] for episode in simlayer.read_episodes(log)] == [["a", "b"]]
 
 
+@pytest.mark.parametrize(("path", "version"), [("sessionless/mcp", HANDSHAKE), ("mcp", MODERN)])
+def test_sessionless_clients_that_come_in_turn_get_their_own_episodes(path, version, origin, log):
+    with listening(record(log, "--url", f"{origin}/{path}", "--port", 0)) as proxy:
+        for words in ("ab", "cd"):
+            (peer := HttpPeer(proxy.url)).greet(version)
+            assert [text(peer.call("echo", {"text": word})) for word in words] == list(words)
+    assert ["".join(step.observation for step in each.steps) for each in simlayer.read_episodes(log)] == ["ab", "cd"]
+
+
 @pytest.mark.parametrize("version", [HANDSHAKE, MODERN])
 def test_clients_at_once_with_the_same_request_ids_get_their_own_episodes(version, origin, log):
     with listening(record(log, "--url", f"{origin}/mcp", "--port", 0)) as proxy:

@@ -31,8 +31,9 @@ _NOT_RETURNED = frozenset(f"{_HOP} content-encoding date".encode().split())
 class HttpProxy:
     """An ASGI app, to run behind `http_guard`.
 
-    Each session has its own tap. Sessionless clients share one, unless they name an episode in a header or the URL.
-    `open_tap` gets that name. `saw_headers` gets each request's headers and query, which may hold credentials.
+    Each session has its own tap, and so has each episode that is named in a header or the URL; `open_tap` gets that
+    name. Other clients cannot be told apart, so they share a tap, and each greeting starts a new one.
+    `saw_headers` gets each request's headers and query, which may hold credentials.
     """
 
     def __init__(
@@ -82,8 +83,12 @@ class HttpProxy:
         if theirs := query.remove("episode"):
             url = url.copy_merge_params(theirs)
             self._saw_headers(theirs.multi_items())
+        messages = jsonrpc.messages(body)
+        greets = any(message.get("method") in ("initialize", "server/discover") for message in messages)
+        if greets and session is None and episode is None and None in self._sessionless:
+            self._sessionless.pop(None).close()
         conversation = self._conversation(session, episode)
-        conversation.from_client(messages := jsonrpc.messages(body))
+        conversation.from_client(messages)
         asked = [number for message in messages if (number := jsonrpc.request_id(message)) is not None]
         if not isinstance(said := conversation.meddling.outgoing(conversation.tap, body, messages), bytes):
             conversation.from_server([said[0]])
