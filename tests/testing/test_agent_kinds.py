@@ -256,3 +256,20 @@ def test_a_provider_that_hangs_is_not_asked_again_after_the_time_limit(tmp_path,
     setup = {"agent_model": "m", "agent_base_url": server.url}
     assert run_suite(tmp_path, setup=setup, limits={"timeout": 1}).runs[0].end == "outage"
     assert len(server.requests) <= 1
+
+
+@pytest.mark.parametrize(
+    ("pause", "status"), [("pass", "failed"), ("env.wait(2)", "passed"), ("time.sleep(2)", "passed")]
+)
+def test_only_an_agent_that_waits_passes_the_rate_limit_column(tmp_path, pause, status):
+    body = f'while env.step("set", {{"key": "b", "value": "2"}}).is_error: {pause}'
+    limited = run_suite(tmp_path, function_in(tmp_path, body), faults=["rate_limit"]).runs[1]
+    assert (limited.status, "2 seconds" in limited.steps[0].observation) == (status, True)
+
+
+def test_the_tool_loop_waits_out_a_rate_limit_for_its_model(tmp_path, server):  # noqa: F811
+    write = calls("set", '{"key": "b", "value": "2"}')
+    server.will(write, "Done.", write, write, "Done.")
+    setup = {"agent_model": "m", "agent_base_url": server.url}
+    limited = run_suite(tmp_path, setup=setup, faults=["rate_limit"], jobs=1).runs[1]
+    assert (limited.status, [step.is_error for step in limited.steps]) == ("passed", [True, False])

@@ -46,6 +46,15 @@ class Condition(Struct, frozen=True):
         return [entry | {"at": [places[chosen]]}]
 
 
+def column_of(world: World, faults: Any) -> Condition:
+    """`condition_of` for `simlayer test`, whose agents can wait: no number of hasty retries gets past `rate_limit`."""
+    condition = condition_of(world, faults)
+    if condition.aimed and condition.name == "rate_limit":
+        # A call takes one simulated second, so a wait of one would be over by the next call.
+        return Condition(condition.name, [condition.faults[0] | {"retry_after": 2, "restart_on_retry": True}], True)
+    return condition
+
+
 def conditions_of(world: World, named: Sequence[str] | None) -> list[Condition]:
     """Clean first. With no names: the default kinds that can act here, and the faults that the world defines."""
     if named is None:
@@ -56,7 +65,7 @@ def conditions_of(world: World, named: Sequence[str] | None) -> list[Condition]:
     else:
         named, own = split_names(named), []
     conditions = {CLEAN: Condition(CLEAN, [])}
-    for condition in [*(condition_of(world, text) for text in named), *own]:
+    for condition in [*(column_of(world, text) for text in named), *own]:
         if condition.faults and conditions.setdefault(condition.name, condition) != condition:
             raise InputError(f"two different lists of faults are called {condition.name!r}; rename one")
     return list(conditions.values())

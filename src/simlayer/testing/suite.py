@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.progress import Progress, silent
-from simlayer.runtime.conditions import CLEAN, Condition, condition_of, conditions_of
+from simlayer.runtime.conditions import CLEAN, Condition, column_of, conditions_of
 from simlayer.runtime.world import World
 from simlayer.storage.files import PathLike
 from simlayer.storage.locks import exclusive
@@ -200,7 +200,7 @@ class Suite:
 def reproduce(setup: Setup, task: str, seed: int, faults: str, *, trials: int = 3) -> list[Run]:
     """Make one run again, until it fails or `trials` have been made. Nothing is written."""
     world, runs = setup.load(), list[Run]()
-    condition = condition_of(world, faults)
+    condition = column_of(world, faults)
     runner = setup.runner(world, [task], Journal(), None)
     try:
         while len(runs) < max(trials, 1) and all(run.status == "passed" for run in runs):

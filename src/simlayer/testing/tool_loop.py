@@ -6,6 +6,7 @@ failure. Such a run ends as an outage, with what to change.
 """
 
 import asyncio
+import math
 import re
 from contextlib import aclosing, suppress
 from typing import NamedTuple
@@ -77,6 +78,7 @@ class ToolLoop:
                 except ModelError:
                     attempt.output = encodable(read_completion(body).text)
                     raise
+                rollout.sim.idled(math.inf)  # a model cannot sleep, so the loop waits out a rate limit for it
                 if calls:
                     messages.append(
                         {"role": "assistant", "content": text, "tool_calls": list(map(_for_history, calls))}
