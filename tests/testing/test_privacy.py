@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from agent_testing import TASK, function_in, run_command, run_suite, world_in
+from support import make_world
 
 import simlayer
 
@@ -76,3 +77,28 @@ def test_an_agent_that_cannot_start_does_not_show_its_key(tmp_path, as_command):
     with pytest.raises(simlayer.InputError, match="REDACTED_") as raised:
         run_suite(tmp_path, f"OPENAI_API_KEY={SHAPED} python agent.py" if as_command else function)
     assert SHAPED not in str(raised.value)
+
+
+@pytest.mark.parametrize("ending", ["raise RuntimeError(key)", "os._exit(1)", "time.sleep(600)"])
+def test_a_key_that_the_agent_loads_into_its_own_environment_is_hidden(tmp_path, ending):
+    body = f"key = os.environ['VENDOR_API_KEY'] = {OPAQUE[::-1]!r}[::-1]\nprint('using', key)\n{ending}"
+    (run,) = run_suite(tmp_path, function_in(tmp_path, body), limits={"timeout": 2}).runs
+    assert "using REDACTED_" in run.output
+    assert OPAQUE not in everything(tmp_path / "out")
+
+
+@pytest.mark.parametrize("password", ["Wint3r!Kite", "marmalade"])
+def test_what_the_agent_types_into_a_password_field_is_hidden(tmp_path, password):
+    screen = "RootWebArea 'Login'\n\t[1] textbox 'User'\n\t[2] textbox 'Password', password"
+    checks = [{"called": "fill"}, {"called": "fill", "arguments": {"value": "other"}}]
+    spec = {"format": 1, "domain": "web", "initial_observation": screen, "tasks": [TASK | {"checks": checks}]}
+    make_world(tmp_path / "world", json.dumps(spec))
+    body = f"""
+        env.step("fill", {{"bid": "1", "value": "margaret"}})
+        env.step("fill", {{"bid": "2", "value": {password!r}}})
+        print({password!r})
+        return "I typed " + {password!r}
+    """
+    (run,) = run_suite(tmp_path, function_in(tmp_path, body)).runs
+    assert (run.steps[0].arguments["value"], run.checks[0].passed) == ("margaret", True)
+    assert password not in everything(tmp_path / "out")

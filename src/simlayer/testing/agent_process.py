@@ -130,6 +130,12 @@ def _attempt(agent: Callable[..., Any], prompt: str, env: AgentEnvironment) -> J
 
 
 def _make_run(parent: Parent, target: str, run: JsonObject) -> None:
+    def report_variable(event: str, arguments: tuple[Any, ...]) -> None:
+        """An agent may load a key into its environment. It is reported at once, since the agent may hang or die."""
+        if event == "os.putenv":
+            parent.tell({"setenv": {os.fsdecode(arguments[0]): os.fsdecode(arguments[1])}})
+
+    sys.addaudithook(report_variable)
     try:
         agent = _load(target)
     except BaseException as error:

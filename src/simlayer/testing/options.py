@@ -68,7 +68,7 @@ class Setup(Struct, frozen=True, kw_only=True):
         )
         passwords = redacted_command(self.agent or "", redactor)[1]
         with redacting_errors(redactor):
-            agent = self._agent(world)
+            agent = self._agent(world, redactor)
         return Runner(
             world,
             agent,
@@ -98,14 +98,14 @@ class Setup(Struct, frozen=True, kw_only=True):
                 words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
         return shlex.join(words)
 
-    def _agent(self, world: World) -> Agent:
+    def _agent(self, world: World, redactor: Redactor) -> Agent:
         if (self.agent is None) == (self.agent_model is None):
             raise InputError("name one agent: --agent FILE.py:FUNCTION, --agent 'COMMAND', or --agent-model NAME")
         if self.agent is not None:
             if self.agent_base_url or self.agent_system:
                 raise InputError("--agent-base-url and --agent-system go with --agent-model")
             if names_function(self.agent):
-                return PythonAgent(self.agent)
+                return PythonAgent(self.agent, redactor)
             from simlayer.testing.command_agent import CommandAgent
 
             return CommandAgent(self.agent, world, Path(self.world).resolve().name)

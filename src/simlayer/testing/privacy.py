@@ -37,6 +37,24 @@ def redacted_run(run: Run, prompt: str, redactor: Redactor, passwords: Collectio
     return replace(hidden, reason=reason[:_LONGEST_REASON], answer=answer, output=output[-_LONGEST_OUTPUT:])
 
 
+def hide_typed_passwords(run: Run, passwords: Collection[str], redactor: Redactor) -> Run:
+    """Hide what the agent typed into a screen's password fields. `redacted_run` must follow, for the replies."""
+    if not passwords:
+        return run
+
+    def hide(text: str) -> str:
+        return str(redactor.typed(passwords, _CUT_WORD.sub("...", text)))
+
+    return replace(
+        run,
+        steps=[replace(step, arguments=redactor.typed(passwords, step.arguments)) for step in run.steps],
+        checks=[replace(check, name=hide(check.name), detail=hide(check.detail)) for check in run.checks],
+        reason=hide(run.reason),
+        answer=redactor.typed(passwords, run.answer),
+        output=redactor.typed(passwords, run.output),
+    )
+
+
 def redacted_faults(run: Run, redactor: Redactor) -> Run:
     return replace(run, faults=redactor.redact(run.faults), fired=redactor.redact(run.fired))
 

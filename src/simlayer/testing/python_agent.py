@@ -3,12 +3,15 @@
 import re
 import tempfile
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from simlayer.core import jsontext
 from simlayer.core.errors import InputError
+from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.runtime.rollout import Ending, EpisodeOver, Rollout
 from simlayer.testing.agent import Attempt
 from simlayer.testing.outages import outage_in
@@ -27,12 +30,21 @@ def names_function(text: str) -> bool:
 
 
 class _AgentWorker(Worker):
-    """A worker whose output goes to the file `printed`."""
+    """A worker whose output goes to the file `printed`, and whose secrets become known to `redactor`."""
 
-    def __init__(self, target: str) -> None:
+    def __init__(self, target: str, redactor: Redactor) -> None:
+        self._redactor = redactor
         self._scratch = tempfile.TemporaryDirectory(prefix="simlayer-", ignore_cleanup_errors=True)
         self.printed = Path(self._scratch.name, "printed")
         super().__init__("simlayer.testing.agent_process", target, str(self.printed))
+
+    def lines(self) -> Iterator[bytes]:
+        """Without the reports of environment variables that the agent sets, which may come at any time."""
+        for line in super().lines():
+            if not line.startswith(b'{"setenv":'):
+                yield line
+            elif isinstance(message := jsontext.parsed(line.decode(errors="replace")), dict):
+                self._redactor.remember(secret_variables(message["setenv"]))
 
     def close(self, grace: float = 0) -> None:
         super().close(grace)
@@ -40,8 +52,8 @@ class _AgentWorker(Worker):
 
 
 class PythonAgent:
-    def __init__(self, target: str) -> None:
-        self.name = target
+    def __init__(self, target: str, redactor: Redactor) -> None:
+        self.name, self._redactor = target, redactor
         self._lock = threading.Lock()
         self._idle: list[_AgentWorker] = []
         self._alive: set[_AgentWorker] = set()
@@ -76,7 +88,7 @@ class PythonAgent:
                 raise EpisodeOver("the test is over")
             if self._idle:
                 return self._idle.pop()
-            self._alive.add(worker := _AgentWorker(self.name))
+            self._alive.add(worker := _AgentWorker(self.name, self._redactor))
         return worker
 
 

@@ -10,12 +10,19 @@ from msgspec.structs import asdict, replace
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.redaction import Redactor
+from simlayer.domains.typed_passwords import passwords_of
 from simlayer.models.chat import ChatModel
 from simlayer.runtime.rollout import EpisodeOver, Rollout, RolloutConfig
 from simlayer.runtime.world import World
 from simlayer.testing.agent import Agent
 from simlayer.testing.journal import Journal
-from simlayer.testing.privacy import redacted_faults, redacted_run, redacting_errors, without_secrets
+from simlayer.testing.privacy import (
+    hide_typed_passwords,
+    redacted_faults,
+    redacted_run,
+    redacting_errors,
+    without_secrets,
+)
 from simlayer.testing.report import Run
 
 _OUTAGES_IN_A_ROW = 8
@@ -111,7 +118,8 @@ class Runner:
         began = time.monotonic()
         rollout = Rollout(self.world.start(task=name, seed=seed, faults=faults), self._config)
         attempt = self._agent.run(rollout)
-        outcome, sim = rollout.finish(attempt.answer, attempt.ending), rollout.sim
+        outcome = rollout.finish(attempt.answer, attempt.ending)
+        sim, episode = rollout.sim, rollout.sim.episode
         run = Run(
             task=name,
             condition=condition,
@@ -123,7 +131,7 @@ class Runner:
             reason=outcome.reason,
             checks=outcome.checks,
             answer=attempt.answer,
-            steps=list(sim.episode.steps),
+            steps=list(episode.steps),
             exchanges=list(rollout.user.exchanges),
             breaches=list(sim.violations),
             guesses=outcome.guesses,
@@ -131,4 +139,5 @@ class Runner:
             seconds=round(time.monotonic() - began, 3),
             tokens=attempt.tokens,
         )
+        run = hide_typed_passwords(run, passwords_of(episode), self.redactor)
         return redacted_run(run, rollout.task.prompt, self.redactor, self._passwords)
