@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simlayer import adapters as adapters
+    from simlayer.testing.contract import ContractError as ContractError
+    from simlayer.testing.contract import check_environment as check_environment
     from simlayer.core.environment import Environment as Environment
     from simlayer.core.environment import Wrapper as Wrapper
     from simlayer.core.errors import InputError as InputError
@@ -25,12 +27,12 @@ if TYPE_CHECKING:
     from simlayer.domains import register_domain as register_domain
     from simlayer.domains.engine import Engine as Engine
     from simlayer.domains.engine import EngineResult as EngineResult
-    from simlayer.domains.engine import Request as Request
+    from simlayer.domains.engine import EngineRequest as EngineRequest
     from simlayer.domains.functions.wrapper import Functions as Functions
     from simlayer.domains.launching import launch as launch
     from simlayer.domains.mcp.environment import connect as connect
     from simlayer.domains.parts import Domain as Domain
-    from simlayer.domains.parts import Launch as Launch
+    from simlayer.domains.parts import LaunchOptions as LaunchOptions
     from simlayer.domains.starter import Starter as Starter
     from simlayer.domains.starter import StarterOptions as StarterOptions
     from simlayer.exploration.explorer import explore as explore
@@ -61,9 +63,11 @@ _HOMES = {
     "Action": "core.records",
     "Check": "tasks.check_registry",
     "CheckSetup": "tasks.check_registry",
+    "ContractError": "testing.contract",
     "Domain": "domains.parts",
     "DomainPrompt": "models.prompt",
     "Engine": "domains.engine",
+    "EngineRequest": "domains.engine",
     "EngineResult": "domains.engine",
     "Environment": "core.environment",
     "Episode": "core.records",
@@ -73,11 +77,10 @@ _HOMES = {
     "FinishedEpisode": "tasks.check_registry",
     "Functions": "domains.functions.wrapper",
     "InputError": "core.errors",
-    "Launch": "domains.parts",
+    "LaunchOptions": "domains.parts",
     "Log": "formats.log",
     "ModelError": "core.errors",
     "Observation": "core.records",
-    "Request": "domains.engine",
     "SimlayerError": "core.errors",
     "Simulation": "runtime.simulation",
     "SpecError": "storage.document",
@@ -87,6 +90,7 @@ _HOMES = {
     "Unanswerable": "core.errors",
     "World": "runtime.world",
     "Wrapper": "core.environment",
+    "check_environment": "testing.contract",
     "connect": "domains.mcp.environment",
     "explore": "exploration.explorer",
     "launch": "domains.launching",

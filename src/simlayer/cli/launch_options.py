@@ -10,7 +10,7 @@ import typer
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from simlayer.domains.parts import Launch
+    from simlayer.domains.parts import LaunchOptions
     from simlayer.wire.http_guard import Listen
 
 EpisodesOutput = Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to append to.")]
@@ -93,7 +93,7 @@ def launch_of(
     no_sandbox: bool,
     seed: int = 0,
     timeout: float = 120.0,
-) -> "Launch | None":
+) -> "LaunchOptions | None":
     """`None` if the options name an MCP server. A command does, unless it is the program or the app to open."""
     from simlayer import domains
 
@@ -101,10 +101,10 @@ def launch_of(
         if directory or state or device or no_sandbox:
             raise InputError("--dir, --state, --device and --no-sandbox are for a --domain, in place of an MCP server")
         return None
-    from simlayer.domains.parts import Launch
+    from simlayer.domains.parts import LaunchOptions
     from simlayer.world.folder import read_state
 
-    return Launch(
+    return LaunchOptions(
         directory=directory,
         state=None if state is None else read_state(state),
         url=url,

@@ -32,7 +32,7 @@ class EngineConfig(Struct, frozen=True, kw_only=True):
     files: Files = field(default_factory=dict)
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class EngineRequest(Struct, frozen=True, kw_only=True):
     """A call for an engine to answer.
 
     Attributes:
@@ -50,6 +50,9 @@ class Request(Struct, frozen=True, kw_only=True):
     now: float = 0.0
     conditions: Sequence[Fault] = ()
     sources: frozenset[str] = frozenset(("rule", "recording"))
+
+
+Request = EngineRequest
 
 
 class EngineResult(Struct, frozen=True):
@@ -137,11 +140,11 @@ class Engine:
         """
         return state
 
-    def answer(self, request: Request) -> EngineResult:
+    def answer(self, request: EngineRequest) -> EngineResult:
         """The reply to a call, and the state after it. The same request must always give the same result."""
         raise NotImplementedError
 
-    def observe(self, request: Request, truth: Observation) -> EngineResult:
+    def observe(self, request: EngineRequest, truth: Observation) -> EngineResult:
         """The state after a call whose reply is known, corrected by what the reply shows. It needs no `reply`.
 
         By default a refused call changes nothing, and any other what `answer` says.
@@ -151,17 +154,17 @@ class Engine:
         result = self.answer(request)
         return EngineResult(result.state, explained=result.explained and not (result.reply and result.reply.failed))
 
-    def replay_key(self, request: Request) -> str | None:
+    def replay_key(self, request: EngineRequest) -> str | None:
         """Equal for two requests if one's reply holds for the other: it names the call, and the state that it reads.
 
         `None` keeps the call from being replayed or remembered.
         """
         return None
 
-    def consult(self, request: Request, result: EngineResult) -> ModelQuery:
+    def consult(self, request: EngineRequest, result: EngineResult) -> ModelQuery:
         """How to put the call to a language model. `result` is from `answer`; it has no reply, or may not be used."""
         return ModelQuery()
 
-    def guess(self, request: Request, result: EngineResult) -> EngineResult:
+    def guess(self, request: EngineRequest, result: EngineResult) -> EngineResult:
         """The last resort. With no `reply`, the most similar recorded call supplies one."""
         return EngineResult(result.state, explained=False)

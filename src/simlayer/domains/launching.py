@@ -8,7 +8,7 @@ from simlayer.core.environment import ClosingEnvironment, Environment, Wrapper
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains import domain as domain_named
-from simlayer.domains.parts import Launch
+from simlayer.domains.parts import LaunchOptions
 from simlayer.storage.files import PathLike
 
 
@@ -49,7 +49,7 @@ def launch(
         raise InputError(f"a state is a JSON object, not {type(state).__name__}")
     if not isinstance(timeout, int | float) or not timeout > 0:
         raise InputError(f"the timeout must be a positive number of seconds, not {timeout!r}")
-    options = Launch(
+    options = LaunchOptions(
         directory=None if directory is None else Path(directory),
         state=jsontext.copy(state),
         url=url,
@@ -62,7 +62,7 @@ def launch(
     return start(domain, options)
 
 
-def start(domain: str, options: Launch) -> ClosingEnvironment:
+def start(domain: str, options: LaunchOptions) -> ClosingEnvironment:
     """`launch`, with its options checked already."""
     started = domain_named(domain).launch(options)
     if isinstance(started, ClosingEnvironment) and Wrapper(started).domain == domain:

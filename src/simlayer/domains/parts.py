@@ -18,7 +18,7 @@ from simlayer.models.prompt import DomainPrompt
 from simlayer.storage.document import to_yaml
 
 
-class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class LaunchOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the user said about a real environment to start. Each field is the argument of `launch` of its name."""
 
     directory: Path | None = None
@@ -36,6 +36,9 @@ class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True):
         for name, value in (given | {"command": self.command or None, "sandbox": None if self.sandbox else 0}).items():
             if value is not None and name not in useful:
                 raise InputError(f"the {domain} domain has no use for `{name}`; it takes {', '.join(useful)}")
+
+
+Launch = LaunchOptions
 
 
 class Domain:
@@ -62,7 +65,7 @@ class Domain:
         options.only(self.name)
         return Starter(to_yaml({"format": 2, "domain": self.name}))
 
-    def launch(self, options: Launch) -> Environment:
+    def launch(self, options: LaunchOptions) -> Environment:
         """Start the real thing, for `simlayer.launch`, `record --domain`, `explore --domain` and `shadow`.
 
         The environment should give its `state` or `initial_observation` in `episode_fields`.

@@ -13,7 +13,7 @@ from simlayer.core.errors import InputError
 from simlayer.domains import launching
 from simlayer.domains.mcp.environment import McpServer
 from simlayer.domains.mcp.upstream import Upstream
-from simlayer.domains.parts import Launch
+from simlayer.domains.parts import LaunchOptions
 from simlayer.runtime.fault_wrapper import with_faults
 from simlayer.runtime.world import load
 
@@ -25,7 +25,7 @@ class Origin(Struct, frozen=True, kw_only=True):
 
     world: str | None = None
     domain: str = "mcp"
-    launch: Launch | None = None
+    launch: LaunchOptions | None = None
     command: Sequence[str] | None = None
     url: str | None = None
     headers: Sequence[str] | None = None

@@ -7,7 +7,7 @@ from simlayer.core.environment import Environment
 from simlayer.core.records import Action
 from simlayer.domains.gui.actions import typed_action
 from simlayer.domains.gui.faults import FAULTS, PROFILES
-from simlayer.domains.parts import Domain, Launch
+from simlayer.domains.parts import Domain, LaunchOptions
 from simlayer.domains.starter import Starter, StarterOptions
 
 
@@ -23,7 +23,7 @@ class GuiDomain(Domain):
         options.only(self.name)
         return starter_for(import_module(f"simlayer.domains.{self.name}.starter").APPLICATION)
 
-    def launch(self, options: Launch) -> Environment:
+    def launch(self, options: LaunchOptions) -> Environment:
         started: Environment = import_module(f"simlayer.domains.{self.name}.real").launch(options)
         return started
 

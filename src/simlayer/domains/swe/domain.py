@@ -7,7 +7,7 @@ from random import Random
 from simlayer.core.environment import Environment
 from simlayer.core.records import Action, Episode
 from simlayer.domains import register_domain
-from simlayer.domains.parts import Domain, Launch
+from simlayer.domains.parts import Domain, LaunchOptions
 from simlayer.domains.starter import Starter, StarterOptions
 from simlayer.domains.swe.engine import SweEngine
 from simlayer.domains.swe.explore_policy import wander
@@ -30,7 +30,7 @@ class SweDomain(Domain):
 
         return starter(options)
 
-    def launch(self, options: Launch) -> Environment:
+    def launch(self, options: LaunchOptions) -> Environment:
         from simlayer.domains.swe.real import launch  # it needs POSIX, which a simulation does not
 
         return launch(options)

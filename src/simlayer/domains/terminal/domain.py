@@ -7,7 +7,7 @@ from random import Random
 from simlayer.core.environment import Environment
 from simlayer.core.records import Action, Episode
 from simlayer.domains import register_domain
-from simlayer.domains.parts import Domain, Launch
+from simlayer.domains.parts import Domain, LaunchOptions
 from simlayer.domains.starter import Starter, StarterOptions
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.engine import TerminalEngine
@@ -28,7 +28,7 @@ class TerminalDomain(Domain):
 
         return starter(options)
 
-    def launch(self, options: Launch) -> Environment:
+    def launch(self, options: LaunchOptions) -> Environment:
         from simlayer.domains.terminal.real import launch  # it needs POSIX, which a simulation does not
 
         return launch(options)
