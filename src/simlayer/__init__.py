@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simlayer import adapters as adapters
-    from simlayer.testing.contract import ContractError as ContractError
-    from simlayer.testing.contract import check_environment as check_environment
     from simlayer.core.environment import Environment as Environment
     from simlayer.core.environment import Wrapper as Wrapper
     from simlayer.core.errors import InputError as InputError
@@ -26,8 +24,8 @@ if TYPE_CHECKING:
     from simlayer.core.records import Step as Step
     from simlayer.domains import register_domain as register_domain
     from simlayer.domains.engine import Engine as Engine
-    from simlayer.domains.engine import EngineResult as EngineResult
     from simlayer.domains.engine import EngineRequest as EngineRequest
+    from simlayer.domains.engine import EngineResult as EngineResult
     from simlayer.domains.functions.wrapper import Functions as Functions
     from simlayer.domains.launching import launch as launch
     from simlayer.domains.mcp.environment import connect as connect
@@ -57,6 +55,8 @@ if TYPE_CHECKING:
     from simlayer.tasks.check_registry import CheckSetup as CheckSetup
     from simlayer.tasks.check_registry import FinishedEpisode as FinishedEpisode
     from simlayer.tasks.check_registry import register_check as register_check
+    from simlayer.testing.contract import ContractError as ContractError
+    from simlayer.testing.contract import check_environment as check_environment
 
 # Each name is imported on first use, so that the command line starts quickly.
 _HOMES = {

@@ -10,6 +10,6 @@ from simlayer.tasks.check_registry import CHECKS
 def _forget_what_a_test_registers():
     yield
     for registry in (DOMAINS, KINDS, FORMATS, CHECKS):
-        registered = registry._registered  # noqa: SLF001
+        registered = registry._registered
         for name in [name for name in registered if not registry.is_built_in(name)]:
             del registered[name]

@@ -60,7 +60,10 @@ async def test_simlayers_own_wrappers_pass_even_inside_an_event_loop(write_world
     ("members", "message"),
     [
         ({"astep": property()}, "it lacks astep"),
-        ({"astep": Sound.step}, r"astep\('get'\) raised ValueError: a coroutine was expected|coroutine or an awaitable"),
+        (
+            {"astep": Sound.step},
+            r"astep\('get'\) raised ValueError: a coroutine was expected|coroutine or an awaitable",
+        ),
         ({"tools": ()}, "it has no tools"),
         ({"tools": ("get",)}, r"tools\[0\] is not an MCP tool definition"),
         ({"tools": (GET, GET)}, "two tools are called get"),
@@ -70,7 +73,10 @@ async def test_simlayers_own_wrappers_pass_even_inside_an_event_loop(write_world
         ({"answer": lambda *_: Observation("a", {1, 2})}, "set is not JSON serializable"),
         ({"answer": lambda _, given: Observation(given.pop("key"))}, "changed the caller's arguments"),
         ({"step": lambda *_, server=None: Observation("ok")}, "unknown tool succeeded.*\n.*without its required key"),
-        ({"step": lambda _, t, a, server=None: Observation(a["key"])}, r"raised KeyError: 'key' \(.*environment.py:\d+"),
+        (
+            {"step": lambda _, t, a, server=None: Observation(a["key"])},
+            r"raised KeyError: 'key' \(.*environment.py:\d+",
+        ),
         ({"close": lambda self: delattr(self, "called")}, r"a second close\(\) raised AttributeError"),
         ({"secrets": "hunter2"}, "`secrets` must be a list"),
         ({"domain": "absent"}, "unknown domain 'absent'"),

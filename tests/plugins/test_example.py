@@ -78,7 +78,9 @@ def test_another_process_goes_on_from_a_snapshot_in_the_middle_of_the_fault(plac
         start + "sim = world.start(task='drain', faults=[{'kind': 'maintenance', 'at': 2}]); "
         "sim.step('receive'); sim.step('receive'); print(json.dumps(sim.snapshot()))",
     )
-    rest = "sim = world.restore(json.loads(sys.argv[1])); print([sim.step('receive').source for _ in 'abc'], sim.grade())"
+    rest = (
+        "sim = world.restore(json.loads(sys.argv[1])); print([sim.step('receive').source for _ in 'abc'], sim.grade())"
+    )
     assert python(place, start + rest, snapshot).strip() == "['fault', 'rule', 'rule'] <Grade passed>"
 
 

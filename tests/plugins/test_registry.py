@@ -17,7 +17,9 @@ from simlayer.tasks.check_registry import CHECKS
 
 FAULT = "import simlayer\n@simlayer.register_fault({!r})\nclass Mine(simlayer.Fault): pass\n"
 CALL = {"id": "1", "type": "function", "function": {"name": "get", "arguments": "{}"}}
-CHAT = {"messages": [{"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "tool_call_id": "1", "content": "a"}]}
+CHAT = {
+    "messages": [{"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "tool_call_id": "1", "content": "a"}]
+}
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,9 @@ def installed(tmp_path_factory):
         (site / f"{package}.py").write_text(source)
         (info := site / f"{package}-1.dist-info").mkdir()
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1\n")
-        (info / "entry_points.txt").write_text("".join(f"[simlayer.{g}]\n{n} = {package}\n" for g, n in entries.items()))
+        (info / "entry_points.txt").write_text(
+            "".join(f"[simlayer.{g}]\n{n} = {package}\n" for g, n in entries.items())
+        )
     return os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *filter(None, [os.environ.get("PYTHONPATH")])])}
 
 

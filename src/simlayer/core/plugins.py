@@ -36,10 +36,13 @@ class Registry(Mapping[str, T]):
         self._registered: dict[str, tuple[str, T]] = {}  # the module, and the item
         self._loaded: set[str] = set()
 
-    def add(self, name: str, item: T, module: str) -> None:
-        """Register `item`, which `module` defines. Raises `InputError` if another module has the name."""
+    def check_name(self, name: object) -> None:
+        """Raises `InputError` unless a decorator was given a name. Used bare, it would silently register nothing."""
         if not isinstance(name, str) or not name:
             raise InputError(f'give the decorator the name of the {self.noun}, as in ("my_name"), not {name!r}')
+
+    def add(self, name: str, item: T, module: str) -> None:
+        """Register `item`, which `module` defines. Raises `InputError` if another module has the name."""
         owner = self._registered[name][0] if name in self._registered else self._built_in.get(name, module)
         if owner != module:
             raise InputError(f"{module} cannot register the {self.noun} {name!r}: {owner} has that name")

@@ -27,6 +27,7 @@ def register_domain(name: str) -> Callable[[D], D]:
     Raises:
         InputError: If the name is taken.
     """
+    DOMAINS.check_name(name)
 
     def register(kind: D) -> D:
         if not (isinstance(kind, type) and issubclass(kind, Domain)):

@@ -51,6 +51,7 @@ def register_format(
     Raises:
         InputError: If the name is taken.
     """
+    FORMATS.check_name(name)
 
     def register(read: R) -> R:
         FORMATS.add(name, LogFormat(read, detect, folder, guess_domain), read.__module__)

@@ -121,6 +121,7 @@ def register_check(name: str) -> Callable[[Builder], Builder]:
     Raises:
         InputError: If the name is taken.
     """
+    CHECKS.check_name(name)
 
     def register(build: Builder) -> Builder:
         CHECKS.add(name, build, build.__module__)

@@ -77,7 +77,9 @@ def check_environment(
     else:
         _check_protocol(target, calls, steps, seed, problems)  # type: ignore[arg-type]  # it is no function
     if problems:
-        raise ContractError("the environment breaks its contract:" + "".join(f"\n- {p}" for p in dict.fromkeys(problems)))
+        raise ContractError(
+            "the environment breaks its contract:" + "".join(f"\n- {p}" for p in dict.fromkeys(problems))
+        )
 
 
 class _Inspected(Wrapper):
@@ -139,7 +141,9 @@ def _check_protocol(
     for tool in safe:
         if required := tool.get("inputSchema", {}).get("required"):
             if not checked.step(tool["name"], {}, server=tool.get("server")).failed:
-                problems.append(f"{tool_id(tool)} succeeded without its required {', '.join(required)}; return an error")
+                problems.append(
+                    f"{tool_id(tool)} succeeded without its required {', '.join(required)}; return an error"
+                )
 
     names = {name for tool in safe for name in (tool["name"], tool_id(tool))}
     again = next((action for action in actions if action.tool_id in names), Action(_UNKNOWN_TOOL, {}))
@@ -213,7 +217,9 @@ def _simulation_problem(world: World, actions: list[Action], seed: int, faults: 
         predicted = sim.predict(action.tool, action.arguments, server=action.server)
         for name, twin in twins.items():
             if (other := _step(twin, action)) != reply or twin.state != state:
-                found = f"{other.text[:80]!r}, not {reply.text[:80]!r}" if other.text != reply.text else "another result"
+                found = (
+                    f"{other.text[:80]!r}, not {reply.text[:80]!r}" if other.text != reply.text else "another result"
+                )
                 return f"at {where}, {name} gave {found}; keep all that changes in the state, and use `request.noise`"
         if predicted != reply:
             return f"at {where}, `predict` gave another reply than `step`"

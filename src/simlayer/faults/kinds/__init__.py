@@ -36,6 +36,7 @@ def register_fault(name: str) -> Callable[[F], F]:
     Raises:
         InputError: If the name is taken.
     """
+    KINDS.check_name(name)
 
     def register(kind: F) -> F:
         if not (isinstance(kind, type) and issubclass(kind, Fault)):
