@@ -18,7 +18,7 @@ from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import tool_id
 from simlayer.domains.mcp.environment import McpServer
-from simlayer.exploration.explorer import Explorer, read_only
+from simlayer.exploration.explorer import Explorer, is_read_only
 from simlayer.exploration.origin import Origin
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
@@ -88,16 +88,16 @@ def collect(
         seed=seed,
         allow=allow,
         skip=skip,
-        values=_parsed(values),
+        values=_parse_values(values),
         redact=redact,
         hints=hints,
     )
     if ray is None and (jobs or 1) == 1:
-        explored = _one_by_one(plan, output, episodes, reset, progress)
+        explored = _explore_in_turn(plan, output, episodes, reset, progress)
     elif reset:
         raise InputError("--reset needs the episodes to take turns, so it does not go with --jobs or --ray")
     else:
-        explored = _side_by_side(plan, output, episodes, jobs, ray, progress)
+        explored = _explore_in_parallel(plan, output, episodes, jobs, ray, progress)
     names, coverage = list[str](), dict[str, ToolCoverage]()
     for each in explored:
         names.append(each.id)
@@ -109,7 +109,7 @@ def collect(
     return Exploration(names, episodes * steps, list(coverage.values()))
 
 
-def _one_by_one(
+def _explore_in_turn(
     plan: _Plan, output: PathLike, count: int, reset: str | None, progress: Progress
 ) -> Iterator[_Explored]:
     def report(before: int, what: str, done: int, _: int) -> None:
@@ -121,7 +121,7 @@ def _one_by_one(
         yield _explore(plan, number, output, partial(report, number * plan.steps))
 
 
-def _side_by_side(
+def _explore_in_parallel(
     plan: _Plan, output: PathLike, count: int, jobs: int | None, ray: str | None, progress: Progress
 ) -> Iterator[_Explored]:
     with closing(EpisodeLog(output)) as file, closing(open_pool(jobs, ray)) as pool:
@@ -161,11 +161,11 @@ def _explore(plan: _Plan, number: int, output: PathLike, progress: Progress) -> 
         coverage[step.action.tool_id].calls += 1
         coverage[step.action.tool_id].succeeded += not step.reply.failed
     return _Explored(
-        recorded.id, list(coverage.values()), is_server and not all(map(read_only, explorer.tools.values()))
+        recorded.id, list(coverage.values()), is_server and not all(map(is_read_only, explorer.tools.values()))
     )
 
 
-def _parsed(values: Iterable[str]) -> dict[str, list[Json]]:
+def _parse_values(values: Iterable[str]) -> dict[str, list[Json]]:
     given: dict[str, list[Json]] = {}
     for pair in values:
         name, equals, text = pair.partition("=")

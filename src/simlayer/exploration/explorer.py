@@ -101,7 +101,7 @@ class Explorer:
             self._calls[action.tool_id] += 1
             if not reply.failed:
                 self._successes[action.tool_id] += 1
-                if read_only(self.tools[action.tool_id]):
+                if is_read_only(self.tools[action.tool_id]):
                     self._reads.append(action)
             progress("exploring", done + 1, count)
         return replace(episode, tools=list(environment.tools))
@@ -117,26 +117,26 @@ class Explorer:
 
     def _next(self, last: Step | None) -> Action:
         random = self._random
-        wrote = last is not None and not last.reply.failed and not read_only(self.tools[last.action.tool_id])
+        wrote = last is not None and not last.reply.failed and not is_read_only(self.tools[last.action.tool_id])
         if wrote and self._reads and random.random() < _REREAD_AFTER_WRITE:
             return random.choice(self._reads[-20:])  # the same read before and after shows what the write did
         name = self._choose()
         arguments = self._values.arguments(name, self._schemas[name])
         # Only reads are botched: a write that lacks its filter might be carried out on everything.
-        if arguments and self._successes[name] and read_only(self.tools[name]) and random.random() < _MISTAKE:
+        if arguments and self._successes[name] and is_read_only(self.tools[name]) and random.random() < _MISTAKE:
             del arguments[random.choice(list(arguments))]
         return Action(self.tools[name]["name"], arguments, self.tools[name].get("server"))
 
     def _choose(self) -> str:
         """First the reads that need nothing, since they show what exists; then mostly what has seldom worked."""
         for name, tool in self.tools.items():
-            if not self._calls[name] and read_only(tool) and not self._schemas[name].data.get("required"):
+            if not self._calls[name] and is_read_only(tool) and not self._schemas[name].data.get("required"):
                 return name
         weights = [1 / ((1 + self._successes[name]) * (1 + self._calls[name] / 4)) for name in self.tools]
         return self._random.choices(list(self.tools), weights)[0]
 
 
-def read_only(tool: Tool) -> bool:
+def is_read_only(tool: Tool) -> bool:
     """By the tool's own word. A name such as `get_and_clear` is no ground for calling a real system."""
     return fields(tool, "annotations").get("readOnlyHint") is True
 
@@ -158,7 +158,7 @@ def _permitted(environment: Wrapper, allow: list[str], skip: list[str]) -> dict[
     tools = {
         tool_id(tool): tool
         for tool in environment.tools
-        if (harmless or read_only(tool) or _matches(tool, allow)) and not _matches(tool, skip)
+        if (harmless or is_read_only(tool) or _matches(tool, allow)) and not _matches(tool, skip)
     }
     if not tools:
         names = suggest("", map(tool_id, environment.tools))

@@ -5,7 +5,7 @@ from typing import ClassVar
 from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
 
 
-class Condition(Fault, frozen=True, kw_only=True):
+class EngineFault(Fault, frozen=True, kw_only=True):
     """The engine is handed each such entry that is due. It fires only on a call that the engine says it struck."""
 
     is_condition: ClassVar[bool] = True

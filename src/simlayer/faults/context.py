@@ -11,7 +11,7 @@ Wording = Callable[[str, Action, str, float], Observation]
 
 
 class Target(Signature):
-    """A tool."""
+    """A tool, and whether it changes the state."""
 
     def __init__(self, definition: Tool, writes: bool) -> None:
         super().__init__(definition)
@@ -23,7 +23,7 @@ class Target(Signature):
 
 
 class FaultContext:
-    """In a `simulated` environment a call can be taken back, and asked of an earlier state."""
+    """An environment's tools and its wording of errors. If it is `simulated`, a call can be taken back."""
 
     def __init__(
         self, targets: Iterable[Target], wording: Wording, *, simulated: bool, failures_write: bool = False

@@ -1,4 +1,4 @@
-"""What a plan's faults do to one call. Nothing here changes: a turn takes a `FaultCounters` and gives the next one."""
+"""What a plan's faults do to one call. Nothing here changes: an injector takes `FaultCounters` and gives the next."""
 
 from collections.abc import Generator
 
@@ -26,6 +26,8 @@ class FaultCounter(Struct, frozen=True, omit_defaults=True):
 
 
 class FaultCounters(Struct, frozen=True):
+    """What a plan's entries have seen of an episode, and where they fired."""
+
     accounts: tuple[FaultCounter, ...]
     fired: "List[tuple[int, int]]" = List()  # an entry's index, and its count then
 
@@ -53,6 +55,8 @@ Deciding = Generator[Ask, Answer | None, Verdict]
 
 
 class FaultInjector:
+    """Decides which entry of a plan, if any, disturbs one call."""
+
     def __init__(
         self, plan: Plan, ledger: FaultCounters, seed: int, clock: float, target: Target, action: Action
     ) -> None:
@@ -105,19 +109,19 @@ class FaultInjector:
         return self._verdict(self._marked(self._offering(), FaultEffect(answer.reply)), None)
 
     def observed(self, answer: Answer) -> FaultCounters:
-        """The ledger after a call whose reply is known, so that no fault fires on it."""
+        """The counters after a call whose reply is known, so that no fault fires on it."""
         self._answers[self._action.key] = answer
         return self._verdict(FaultEffect(answer.reply, self._action), None).ledger
 
     def ledger(self) -> FaultCounters:
-        """The ledger as far as this turn has come."""
+        """The counters as they stand during this call."""
         for index, call in self._calls.items():
             if call.note is not self._accounts[index].note:
                 self._accounts[index] = replace(self._accounts[index], note=call.note)
         return FaultCounters(tuple(self._accounts), self._fired)
 
     def catch_up(self, ledger: FaultCounters) -> None:
-        """Go on from a later ledger, because other calls ran while this one waited for its answer."""
+        """Go on from later counters, because other calls ran while this one waited for its answer."""
         self._accounts, self._fired = list(ledger.accounts), ledger.fired
         for index, call in self._calls.items():
             call.note = self._accounts[index].note

@@ -1,4 +1,4 @@
-"""Faults on an environment that cannot be forked: the one mutable ledger of an episode, for calls that may overlap."""
+"""Faults on an environment that cannot be forked: an episode's counters, shared by calls that may overlap."""
 
 import threading
 from collections.abc import Callable, Generator, Sequence
@@ -20,7 +20,7 @@ Passing = Generator[Action, Observation, FaultEffect]
 
 
 def advance(passing: Passing, reply: Observation | None) -> Action | FaultEffect:
-    """Begin with `None`."""
+    """Send a call its reply, or `None` at first. Returns the next call to make, or the final effect."""
     try:
         return next(passing) if reply is None else passing.send(reply)
     except StopIteration as done:
@@ -49,10 +49,10 @@ class LiveFaults:
         self._faults, self._failures_write = faults, failures_write
         self._lock = threading.Lock()
         self._errors: list[Step] = []
-        self._phrasebook: ErrorTemplates | None = None
+        self._templates: ErrorTemplates | None = None
         self._clock, self._last = 0.0, monotonic()
         self.fit(tools)
-        self._ledger = FaultCounters.opening(self.plan)
+        self._counters = FaultCounters.opening(self.plan)
 
     def fit(self, tools: Sequence[Tool]) -> None:
         """Follow a change in the environment's tools."""
@@ -66,22 +66,22 @@ class LiveFaults:
         if (target := plan.stage.find(action)) is None:
             return FaultEffect((yield action), action)
         with self._lock:
-            clock = self._ledger.idled(plan, self._clock, monotonic() - self._last)
+            clock = self._counters.idled(plan, self._clock, monotonic() - self._last)
             self._clock, self._last = clock + SECONDS_PER_CALL, monotonic()
             named = Action(target.name, action.arguments, target.server)
-            turn = FaultInjector(plan, self._ledger, self._faults.seed, clock, target, named)
-            self._ledger = turn.ledger()
-        deciding, answer = turn.decide(), None
+            injector = FaultInjector(plan, self._counters, self._faults.seed, clock, target, named)
+            self._counters = injector.ledger()
+        deciding, answer = injector.decide(), None
         while True:
             with self._lock:
-                turn.catch_up(self._ledger)
+                injector.catch_up(self._counters)
                 try:
                     ask = deciding.send(answer)
                 except StopIteration as done:
                     verdict: Verdict = done.value
-                    self._ledger, self._clock = verdict.ledger, self._clock + verdict.effect.seconds
+                    self._counters, self._clock = verdict.ledger, self._clock + verdict.effect.seconds
                     return verdict.effect
-                self._ledger = turn.ledger()
+                self._counters = injector.ledger()
             answer = Answer((yield replace(action, arguments=ask.action.arguments)))
             self._learn(target, ask.action, answer.reply)
 
@@ -89,8 +89,8 @@ class LiveFaults:
         if len(self._errors) < _ERRORS_KEPT and reply.fault is None and is_refusal(reply):
             if target.inputs.problem(action.arguments) is None:  # else it is the validator's wording, not the tool's
                 self._errors.append(Step.of(action, reply))
-                self._phrasebook = None
+                self._templates = None
 
     def _word(self, mode: str, action: Action, problem: str, seconds: float) -> Observation:
-        phrasebook = self._phrasebook = self._phrasebook or ErrorTemplates(self._errors)
-        return phrasebook.word(mode, action, problem, seconds)
+        templates = self._templates = self._templates or ErrorTemplates(self._errors)
+        return templates.word(mode, action, problem, seconds)

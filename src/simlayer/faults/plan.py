@@ -27,9 +27,10 @@ Faults = Sequence[Mapping[str, Any]] | Mapping[str, Any] | str | os.PathLike[str
 
 
 class Plan:
-    """Read-only, and shared by any number of episodes. Building one raises `SpecError`.
+    """A list of faults, fitted to an environment's tools. Read-only, and shared by any number of episodes.
 
-    Unless `checked`, an entry may name tools that the stage lacks.
+    Raises:
+        SpecError: If an entry selects no tool, unless `checked` is false.
     """
 
     def __init__(self, entries: Sequence[Fault], stage: FaultContext, *, checked: bool = True) -> None:
@@ -41,7 +42,7 @@ class Plan:
                 raise spec_error.under(index) from None
         self.data: list[JsonObject] = msgspec.to_builtins(list(entries))
         # Without the schedule, so that an entry makes the same choices when `at` replaces its `rate`.
-        self.identities = [jsontext.digest(_unscheduled(entry)) for entry in self.data]
+        self.identities = [jsontext.digest(_without_schedule(entry)) for entry in self.data]
         self.places = [None if entry.at is None else frozenset(listed(entry.at)) for entry in entries]
         self.looks_back = any(entry.looks_back for entry in entries)
         self.measures = any(entry.measures for entry in entries)
@@ -54,7 +55,7 @@ class Plan:
 
     def explicit(self, fired: Iterable[tuple[int, int]]) -> list[JsonObject]:
         """Entries that fire at these places and no others. Each place is an entry's index, and its count of calls."""
-        return [_unscheduled(self.data[index]) | {"at": [count]} for index, count in sorted(set(fired))]
+        return [_without_schedule(self.data[index]) | {"at": [count]} for index, count in sorted(set(fired))]
 
     def _offer(self, target: Target) -> Target:
         for index in self.selecting[target.id]:
@@ -108,7 +109,7 @@ class FaultConfig:
 
 
 def parse(data: Json, kinds: Kinds = KINDS, *, real: bool = False) -> list[Fault]:
-    """Raises `SpecError`. With `real`, also for a kind that only a simulation can honour."""
+    """The entries of a list of faults. Raises `SpecError`; with `real`, also for a kind that only a simulation can honour."""
     if not isinstance(data, list):
         raise SpecError([], "expected a list of faults, such as `faults: [{kind: timeout, rate: 0.1}]`")
     entries = []
@@ -158,5 +159,5 @@ def _check_selection(entry: Fault, everything: list[Target]) -> None:
     entry.check(everything)
 
 
-def _unscheduled(entry: JsonObject) -> JsonObject:
+def _without_schedule(entry: JsonObject) -> JsonObject:
     return {key: jsontext.copy(value) for key, value in entry.items() if key not in ("at", "rate")}

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
 
+from find_collections.abc import Iterator
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
@@ -58,18 +58,18 @@ class Body:
         return replace(self.reply, text=text, structured=structured, content=content)
 
 
-def collections(data: Json, path: KeyPath = ()) -> Iterator[KeyPath]:
+def find_collections(data: Json, path: KeyPath = ()) -> Iterator[KeyPath]:
     """The places of the outermost lists, and of objects that serve as lists of records."""
     if isinstance(data, list) or _is_table(data):
         yield path
     elif isinstance(data, dict) and len(path) < _DEPTH:
         for key, value in data.items():
-            yield from collections(value, (*path, key))
+            yield from find_collections(value, (*path, key))
 
 
-def sliced(data: Json, start: int, stop: int) -> Json:
+def slice_items(data: Json, start: int, stop: int) -> Json:
     """`data` with only these items, counted through its collections in order."""
-    for path in list(collections(data)):
+    for path in list(find_collections(data)):
         whole = get_in(data, path)
         part = slice(max(start, 0), max(stop, 0))
         data = set_in(data, path, whole[part] if isinstance(whole, list) else dict(list(whole.items())[part]))
@@ -78,7 +78,7 @@ def sliced(data: Json, start: int, stop: int) -> Json:
 
 
 def count_items(data: Json) -> int:
-    return sum(len(get_in(data, path)) for path in collections(data))
+    return sum(len(get_in(data, path)) for path in find_collections(data))
 
 
 def _sets_out(text: str, data: Json) -> bool:

@@ -8,9 +8,9 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import DOMAINS, Episode, Step, checked_domain
 from simlayer.formats.bench_turns import read_action, read_turn
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, label, objects
+from simlayer.formats.parts import as_label, as_object, objects_in
 from simlayer.formats.registry import register_format
-from simlayer.formats.spool import Shelf
+from simlayer.formats.spool import Spool
 
 _HEADING = "**Environment Observation:**"
 
@@ -21,21 +21,21 @@ def detect(log: Log) -> bool:
 
 @register_format("agentworldbench", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
-    with closing(Shelf()) as rows:
+    with closing(Spool()) as rows:
         for line, row in log.records():
             if not _is_row(row) or not (turns := _turns(row)):
                 log.skip("records that are not benchmark rows", line)
             elif (domain := str(row.get("task", "mcp")).rpartition("/")[2]) not in DOMAINS:
                 log.skip("rows of an unknown domain", line)
             else:
-                kept = [line, domain, label(row.get("id")) or line, turns, row.get("x_state"), row.get("x_turns")]
+                kept = [line, domain, as_label(row.get("id")) or line, turns, row.get("x_state"), row.get("x_turns")]
                 rows.add(jsontext.digest([domain, row.get("id"), turns[0]]), kept, -len(turns))
         for key in rows:
             taken: list[Json] = []
             for line, domain, name, turns, state, marks in rows.items(key):
                 if not any(longer[: len(turns)] == turns for longer in taken):  # ids are not unique
                     taken.append(turns)
-                    if steps := list(_steps(turns, objects(marks), domain, log, line)):
+                    if steps := list(_steps(turns, objects_in(marks), domain, log, line)):
                         first = read_turn(turns[0][0])
                         yield Episode(
                             id=f"{domain}-{name}",

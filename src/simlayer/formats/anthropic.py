@@ -6,8 +6,8 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode, Observation
 from simlayer.formats.chat import has_calls, read_chats
 from simlayer.formats.log import Log
-from simlayer.formats.pairing import Call, Event, Reply
-from simlayer.formats.parts import arguments_of, content_of, label, objects, unwrapped
+from simlayer.formats.pairing import Event, LoggedCall, LoggedReply
+from simlayer.formats.parts import arguments_of, as_label, content_of, objects_in, unwrap_json
 from simlayer.formats.registry import register_format
 
 _CALLS, _REPLIES = ("tool_use", "mcp_tool_use"), ("tool_result", "mcp_tool_result")
@@ -23,16 +23,16 @@ def read(log: Log) -> Iterator[Episode]:
 
 
 def events(message: JsonObject) -> list[Event]:
-    blocks = objects(unwrapped(message.get("content")))
+    blocks = objects_in(unwrap_json(message.get("content")))
     calls = [
-        Call(label(block.get("id")), label(block.get("name")), arguments_of(block.get("input")))
+        LoggedCall(as_label(block.get("id")), as_label(block.get("name")), arguments_of(block.get("input")))
         for block in blocks
         if block.get("type") in _CALLS
     ]
     return [calls, *(_reply(block) for block in blocks if block.get("type") in _REPLIES)]
 
 
-def _reply(block: JsonObject) -> Reply:
+def _reply(block: JsonObject) -> LoggedReply:
     text, blocks = content_of(block.get("content") or None)
     observation = Observation(text, is_error=block.get("is_error") is True, content=blocks)
-    return Reply(label(block.get("tool_use_id")), None, observation)
+    return LoggedReply(as_label(block.get("tool_use_id")), None, observation)

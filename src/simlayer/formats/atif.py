@@ -8,8 +8,8 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Observation, Step
 from simlayer.formats.guessing import guess_domain
 from simlayer.formats.log import Log
-from simlayer.formats.pairing import Call, Pairing, Reply
-from simlayer.formats.parts import arguments_of, as_object, label, objects
+from simlayer.formats.pairing import LoggedCall, LoggedReply, Pairing
+from simlayer.formats.parts import arguments_of, as_label, as_object, objects_in
 from simlayer.formats.registry import register_format
 from simlayer.formats.tool_lists import tools_of
 
@@ -31,7 +31,9 @@ def _is_trajectory(record: Json) -> bool:
     """The version may be left out: it has a default."""
     if not isinstance(record, dict) or not isinstance(record.get("steps"), list):
         return False
-    unversioned = isinstance(record.get("agent"), dict) and any("step_id" in step for step in objects(record["steps"]))
+    unversioned = isinstance(record.get("agent"), dict) and any(
+        "step_id" in step for step in objects_in(record["steps"])
+    )
     return unversioned or str(record.get("schema_version")).startswith("ATIF")
 
 
@@ -39,7 +41,7 @@ def _episodes(trajectory: Json, log: Log, line: int) -> Iterator[Episode]:
     if not _is_trajectory(trajectory):
         log.skip("records that are not ATIF trajectories", line)
         return
-    turns, agent = objects(trajectory["steps"]), as_object(trajectory.get("agent"))
+    turns, agent = objects_in(trajectory["steps"]), as_object(trajectory.get("agent"))
     if steps := _steps(turns, log, line):
         domain = guess_domain(steps)
         places = (as_object(turn.get("extra")).get("cwd") for turn in turns)
@@ -54,20 +56,20 @@ def _episodes(trajectory: Json, log: Log, line: int) -> Iterator[Episode]:
         )
     else:
         log.skip("trajectories with no answered call", line)
-    for inner in objects(trajectory.get("subagent_trajectories")):
+    for inner in objects_in(trajectory.get("subagent_trajectories")):
         yield from _episodes(inner, log, line)
 
 
 def _steps(turns: list[JsonObject], log: Log, line: int) -> list[Step]:
     pairing = Pairing()
     for turn in turns:
-        calls = [_call(call) for call in objects(turn.get("tool_calls"))]
+        calls = [_call(call) for call in objects_in(turn.get("tool_calls"))]
         if turn.get("is_copied_context"):
             log.skip("calls copied from another trajectory", line, len(calls))
             continue
         if turn.get("source", "agent") != "agent":
             continue
-        results = objects(as_object(turn.get("observation")).get("results"))
+        results = objects_in(as_object(turn.get("observation")).get("results"))
         replies = [_reply(result, as_object(turn.get("extra")) if len(results) == 1 else {}) for result in results]
         if not calls:  # a reply with no id must not be taken for that of an earlier call
             log.skip("replies with no call", line, sum(reply.id is None for reply in replies))
@@ -80,33 +82,37 @@ def _steps(turns: list[JsonObject], log: Log, line: int) -> list[Step]:
     return pairing.steps(log, line)
 
 
-def _sharing_a_reply(calls: list[Call], replies: list[Reply], log: Log, line: int) -> tuple[list[Call], list[Reply]]:
+def _sharing_a_reply(
+    calls: list[LoggedCall], replies: list[LoggedReply], log: Log, line: int
+) -> tuple[list[LoggedCall], list[LoggedReply]]:
     """Keystrokes that are followed by one screen are one step."""
     typed = [call for call in calls if "keystrokes" in (call.arguments or {})]
     if not typed:
         log.skip("calls whose replies cannot be told apart", line, len(calls))
         return [], []
     log.skip("calls with no reply", line, len(calls) - len(typed))
-    batch = Call(None, typed[0].name, {"commands": [call.arguments for call in typed]})
+    batch = LoggedCall(None, typed[0].name, {"commands": [call.arguments for call in typed]})
     return [batch] if len(typed) > 1 else typed, replies
 
 
-def _call(call: JsonObject) -> Call:
+def _call(call: JsonObject) -> LoggedCall:
     arguments = arguments_of(call.get("arguments") or {})
-    return Call(label(call.get("tool_call_id")), label(call.get("function_name")), arguments)
+    return LoggedCall(as_label(call.get("tool_call_id")), as_label(call.get("function_name")), arguments)
 
 
-def _reply(result: JsonObject, extra: JsonObject) -> Reply:
+def _reply(result: JsonObject, extra: JsonObject) -> LoggedReply:
     text, flags = _text(result.get("content")), extra | as_object(result.get("extra"))
     failed = flags.get("tool_result_is_error") is True or flags.get("is_error") is True or text.endswith(_FAILED)
-    blocks = [_block(part) for part in objects(result.get("content"))]
+    blocks = [_block(part) for part in objects_in(result.get("content"))]
     content = blocks if any(block["type"] != "text" for block in blocks) else None
-    return Reply(label(result.get("source_call_id")), None, Observation(text, is_error=failed, content=content))
+    return LoggedReply(
+        as_label(result.get("source_call_id")), None, Observation(text, is_error=failed, content=content)
+    )
 
 
 def _text(content: Json) -> str:
     if isinstance(content, list):
-        return "\n".join(part["text"] for part in objects(content) if isinstance(part.get("text"), str))
+        return "\n".join(part["text"] for part in objects_in(content) if isinstance(part.get("text"), str))
     return "" if content is None else content if isinstance(content, str) else jsontext.dumps(content).decode()
 
 

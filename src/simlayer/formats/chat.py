@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Step
-from simlayer.formats.conversations import Conversation, conversations, thread_name
+from simlayer.formats.conversations import Conversation, read_conversations, thread_name
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.pairing import Event, steps_in_parts
-from simlayer.formats.parts import label, reward_of, text_of
+from simlayer.formats.parts import as_label, reward_of, text_of
 from simlayer.formats.tool_lists import tools_of
 
 Dialect = Callable[[JsonObject], list[Event]]
@@ -18,12 +18,12 @@ Records = Iterable[tuple[int, Json]]
 
 
 def has_calls(log: Log, dialect: Dialect) -> bool:
-    sample = conversations(log, islice(log.records(), SAMPLED))
+    sample = read_conversations(log, islice(log.records(), SAMPLED))
     return any(event and isinstance(event, list) for each in sample for event in _events(each, dialect))
 
 
 def read_chats(log: Log, records: Records, dialect: Dialect, domain: str = "mcp") -> Iterator[Episode]:
-    for number, conversation in enumerate(conversations(log, records), 1):
+    for number, conversation in enumerate(read_conversations(log, records), 1):
         fields, line = conversation.fields, conversation.line
         asked = (text_of(message.get("content")) for message in conversation.messages if message["role"] == "user")
         cwd = fields.get("cwd")
@@ -36,11 +36,11 @@ def read_chats(log: Log, records: Records, dialect: Dialect, domain: str = "mcp"
             steps=[],
             extra=reward_of(fields),
         )
-        if not (yield from continued(head, steps_in_parts(_events(conversation, dialect), log, line))):
+        if not (yield from with_continuations(head, steps_in_parts(_events(conversation, dialect), log, line))):
             log.skip("conversations with no answered call", line)
 
 
-def continued(head: Episode, parts: Iterable[list[Step]]) -> Generator[Episode, None, int]:
+def with_continuations(head: Episode, parts: Iterable[list[Step]]) -> Generator[Episode, None, int]:
     """The episode and its continuation lines. Returns the number of steps."""
     done = 0
     for steps in parts:
@@ -55,7 +55,7 @@ def _events(conversation: Conversation, dialect: Dialect) -> Iterator[Event]:
 
 
 def _name(fields: JsonObject, stem: str, number: int) -> str:
-    if own := thread_name(fields) or ("role" not in fields and label(fields.get("id"))):
+    if own := thread_name(fields) or ("role" not in fields and as_label(fields.get("id"))):
         return own
-    labels = [found for key in ("task_id", "trial") if (found := label(fields.get(key)))]
+    labels = [found for key in ("task_id", "trial") if (found := as_label(fields.get(key)))]
     return "-".join([stem, *(labels or [str(number)])])

@@ -8,9 +8,9 @@ from simlayer.core.records import Episode
 from simlayer.formats import anthropic
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, label, text_of
+from simlayer.formats.parts import as_label, as_object, text_of
 from simlayer.formats.registry import register_format
-from simlayer.formats.spool import Shelf
+from simlayer.formats.spool import Spool
 
 _NOT_TYPED = ("<command-", "<local-command-")  # what a slash command puts into the conversation
 
@@ -34,19 +34,19 @@ def _is_envelope(record: Json) -> bool:
 def _messages(log: Log) -> Records:
     """Each subagent has a conversation of its own. A resumed session writes earlier lines again."""
     cwd = None
-    with closing(Shelf()) as seen:
+    with closing(Spool()) as seen:
         for line, record in log.records():
             cwd = as_object(record).get("cwd", cwd)
             if not _is_envelope(record):
                 continue
-            if (uuid := label(record.get("uuid"))) and not seen.claim(uuid):
+            if (uuid := as_label(record.get("uuid"))) and not seen.claim(uuid):
                 log.skip("messages that were logged twice", line)
                 continue
             message = record["message"]
             text = text_of(message.get("content"))
             if text and (record.get("isMeta") or record.get("isCompactSummary") or text.startswith(_NOT_TYPED)):
                 message = message | {"role": "harness"}
-            session = label(record.get("sessionId") or record.get("session_id")) or log.stem
-            agent = label(record.get("agentId") or record.get("parent_tool_use_id"))
+            session = as_label(record.get("sessionId") or record.get("session_id")) or log.stem
+            agent = as_label(record.get("agentId") or record.get("parent_tool_use_id"))
             agent = agent or ("sidechain" if record.get("isSidechain") else None)
             yield line, message | {"conversation_id": f"{session}/{agent}" if agent else session, "cwd": cwd}

@@ -7,7 +7,7 @@ from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
 from simlayer.formats.openai_responses import messages_of
-from simlayer.formats.parts import as_object, label
+from simlayer.formats.parts import as_label, as_object
 from simlayer.formats.registry import register_format
 
 _NOT_TYPED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
@@ -28,7 +28,7 @@ def _messages(log: Log) -> Records:
     for line, record in log.records():
         kind, payload = as_object(record).get("type"), as_object(as_object(record).get("payload"))
         if kind == "session_meta":
-            session = {"conversation_id": label(payload.get("id")) or log.stem, "cwd": payload.get("cwd")}
+            session = {"conversation_id": as_label(payload.get("id")) or log.stem, "cwd": payload.get("cwd")}
         elif kind == "response_item":
             for message in messages_of(payload, log, line):
                 typed = message["role"] == "user" and not message["content"].startswith(_NOT_TYPED)

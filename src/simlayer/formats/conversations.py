@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.formats.log import Log
-from simlayer.formats.parts import objects, unwrapped
-from simlayer.formats.spool import Shelf
+from simlayer.formats.parts import objects_in, unwrap_json
+from simlayer.formats.spool import Spool
 
 _MESSAGE_KEYS = ("messages", "traj", "trajectory", "conversation", "conversations", "history")
 _REQUEST_KEYS = ("request", "request_body", "body", "kwargs", "input", "inputs")
@@ -30,9 +30,9 @@ class Conversation(Struct):
     response: JsonObject | None = None
 
 
-def conversations(log: Log, records: Iterable[tuple[int, Json]]) -> Iterator[Conversation]:
+def read_conversations(log: Log, records: Iterable[tuple[int, Json]]) -> Iterator[Conversation]:
     """Each conversation once. Those spread over several records come last, since any record may continue them."""
-    with closing(Shelf()) as asked, closing(Shelf()) as said:
+    with closing(Spool()) as asked, closing(Spool()) as said:
         requests, threads = _Requests(asked), _Threads(said)
         for line, record in records:
             if _is_message(record):
@@ -50,7 +50,7 @@ def conversations(log: Log, records: Iterable[tuple[int, Json]]) -> Iterator[Con
 
 
 def is_reply(message: JsonObject) -> bool:
-    blocks = objects(message.get("content"))
+    blocks = objects_in(message.get("content"))
     return message["role"] in ("tool", "function") or any(block.get("type") == "tool_result" for block in blocks)
 
 
@@ -67,7 +67,7 @@ def _tidy(message: JsonObject) -> JsonObject:
 
 
 def messages_in(value: Json) -> list[JsonObject]:
-    items = unwrapped(value)
+    items = unwrap_json(value)
     return [_tidy(item) for item in items if _is_message(item)] if isinstance(items, list) else []
 
 
@@ -92,7 +92,7 @@ def _found_in(value: Json, line: int, outer: JsonObject, depth: int) -> Iterator
 def _held_by(record: JsonObject, line: int, fields: JsonObject) -> Conversation | None:
     request: Json = record
     for depth in range(_MAX_DEPTH):
-        inner = [unwrapped(request[key]) for key in _REQUEST_KEYS if key in request]
+        inner = [unwrap_json(request[key]) for key in _REQUEST_KEYS if key in request]
         if messages := next(filter(None, map(messages_in, [*map(request.get, _MESSAGE_KEYS), *inner])), None):
             response = _response(record, 0)
             asks = response is not None or depth > 0 or "model" in request
@@ -111,13 +111,13 @@ def _response(value: Json, depth: int) -> JsonObject | None:
         return value
     if isinstance(choices := value.get("choices"), list) and choices and isinstance(choices[0], dict):
         return _response(choices[0].get("message"), depth + 1)
-    return next(filter(None, (_response(unwrapped(value.get(key)), depth + 1) for key in _RESPONSE_KEYS)), None)
+    return next(filter(None, (_response(unwrap_json(value.get(key)), depth + 1) for key in _RESPONSE_KEYS)), None)
 
 
 class _Threads:
     """A log of bare messages. The opening system prompt, when it comes again, starts another conversation."""
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, shelf: Spool) -> None:
         self._shelf, self._starts = shelf, dict[str, tuple[int, str]]()
 
     def add(self, line: int, message: JsonObject) -> None:
@@ -136,7 +136,7 @@ class _Threads:
 
 
 class _Thread(Struct):
-    shelf: Shelf
+    shelf: Spool
     key: str
 
     def __iter__(self) -> Iterator[JsonObject]:
@@ -150,7 +150,7 @@ class _Requests:
     Its new messages are then added to those that were kept, which hold the replies as they first were.
     """
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, shelf: Spool) -> None:
         self._shelf, self._numbers = shelf, count()
         self._by_history: dict[str, int] = {}
         self._by_latest_call: dict[str, tuple[int, int]] = {}  # also how many messages there are from that call on
@@ -195,15 +195,15 @@ class _Requests:
 
 def _unique_call_id(message: JsonObject) -> str | None:
     """The id of a call in the message, if it is random. Ids such as `call_0` come again in every conversation."""
-    uses = [block for block in objects(message.get("content")) if block.get("type") == "tool_use"]
-    names = (str(call.get("id")) for call in [*objects(message.get("tool_calls")), *uses])
+    uses = [block for block in objects_in(message.get("content")) if block.get("type") == "tool_use"]
+    names = (str(call.get("id")) for call in [*objects_in(message.get("tool_calls")), *uses])
     return next(filter(_RANDOM_ID.search, names), None)
 
 
 def _essence(message: JsonObject) -> Json:
     """A client of Anthropic's API marks the last block for caching, and to do so turns a text into a block."""
     content = message.get("content")
-    if blocks := [{k: v for k, v in block.items() if k != "cache_control"} for block in objects(content)]:
+    if blocks := [{k: v for k, v in block.items() if k != "cache_control"} for block in objects_in(content)]:
         content = blocks[0].get("text", blocks) if len(blocks) == 1 else blocks
     return [
         content or None,

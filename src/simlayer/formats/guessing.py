@@ -40,11 +40,11 @@ def in_one_domain(episodes: Iterator[Episode]) -> Iterator[Episode]:
             break
     domain = guess_domain([step for episode in first for step in episode.steps])
     while first:
-        yield put_in(domain, first.pop(0))
-    yield from (put_in(domain, episode) for episode in episodes)
+        yield with_domain(domain, first.pop(0))
+    yield from (with_domain(domain, episode) for episode in episodes)
 
 
-def put_in(domain: str, episode: Episode) -> Episode:
+def with_domain(domain: str, episode: Episode) -> Episode:
     """A working folder alone is state only in a repository."""
     stray = domain != "swe" and list(episode.state or ()) == ["cwd"]
     return replace(episode, domain=domain, state=None if stray else episode.state)

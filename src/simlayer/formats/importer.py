@@ -20,10 +20,10 @@ from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, checked_domain
 from simlayer.core.redaction import Redactor
-from simlayer.formats.guessing import in_one_domain, put_in
+from simlayer.formats.guessing import in_one_domain, with_domain
 from simlayer.formats.log import Log, Skipped, entries
 from simlayer.formats.registry import FORMATS
-from simlayer.formats.spool import Shelf
+from simlayer.formats.spool import Spool
 from simlayer.storage.episode_file import MAX_DEPTH, episode_lines
 from simlayer.storage.files import PathLike, refuse_overwrite, replacing
 from simlayer.storage.locks import exclusive
@@ -156,7 +156,7 @@ def _episodes(
         if not named:
             read = _up_to_damage(read, log, damage)
         for episode in in_one_domain(read) if FORMATS[name].guess_domain and not domain else read:
-            episode = _shallow(put_in(domain, episode) if domain else episode, log)
+            episode = _shallow(with_domain(domain, episode) if domain else episode, log)
             if "first_step" not in episode.extra:
                 result.episodes += 1
                 result.domains[episode.domain] = result.domains.get(episode.domain, 0) + 1
@@ -265,7 +265,7 @@ def _nothing_found(files: list[Path], result: Imported) -> str:
 def _with_unique_ids(episodes: Iterator[Episode]) -> Iterator[Episode]:
     """A continuation follows its episode at once."""
     name = ""
-    with closing(Shelf()) as used:
+    with closing(Spool()) as used:
         for episode in episodes:
             if "first_step" not in episode.extra and not used.claim(name := episode.id):
                 number = next(used.items(episode.id), 1) + 1

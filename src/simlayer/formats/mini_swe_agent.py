@@ -10,8 +10,8 @@ from simlayer.core.records import Episode, Observation
 from simlayer.formats import openai_chat
 from simlayer.formats.conversations import messages_in
 from simlayer.formats.log import SAMPLED, Log
-from simlayer.formats.pairing import Call, Pairing, Reply
-from simlayer.formats.parts import as_object, label, objects, text_of
+from simlayer.formats.pairing import LoggedCall, LoggedReply, Pairing
+from simlayer.formats.parts import as_label, as_object, objects_in, text_of
 from simlayer.formats.registry import register_format
 
 _FENCED = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\r?\n(.*?)\r?\n```", re.DOTALL)
@@ -32,13 +32,15 @@ def detect(log: Log) -> bool:
 @register_format("mini-swe-agent", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     for line, name, messages in _trajectories(log):
-        pairing, calls = Pairing(), list[Call]()
+        pairing, calls = Pairing(), list[LoggedCall]()
         for message in messages:
             if message.get("role") == "assistant":
                 pairing.add_turn(calls := _calls(message, log, line))
             elif message.get("role") == "tool" or calls:
                 command = str((calls[-1].arguments or {}).get("command")) if calls else ""
-                pairing.add_reply(Reply(label(message.get("tool_call_id")), None, _observation(message, command)))
+                pairing.add_reply(
+                    LoggedReply(as_label(message.get("tool_call_id")), None, _observation(message, command))
+                )
                 calls = calls if message.get("role") == "tool" and len(calls) > 1 else []
         if steps := pairing.steps(log, line):
             opening = takewhile(lambda message: message["role"] != "assistant", messages)
@@ -50,7 +52,7 @@ def read(log: Log) -> Iterator[Episode]:
 
 def _messages(record: Json) -> list[JsonObject]:
     fields = as_object(record)
-    return messages_in([fields] if "role" in fields else objects(fields.get("messages", record)))
+    return messages_in([fields] if "role" in fields else objects_in(fields.get("messages", record)))
 
 
 def _trajectories(log: Log) -> Iterator[tuple[int, str, list[JsonObject]]]:
@@ -60,19 +62,19 @@ def _trajectories(log: Log) -> Iterator[tuple[int, str, list[JsonObject]]]:
         if "role" in as_object(record):
             bare += _messages(record)
         else:
-            yield line, label(as_object(record).get("instance_id")) or stem, _messages(record)
+            yield line, as_label(as_object(record).get("instance_id")) or stem, _messages(record)
     if bare:
         yield 1, stem, bare
 
 
-def _calls(message: JsonObject, log: Log, line: int) -> list[Call]:
+def _calls(message: JsonObject, log: Log, line: int) -> list[LoggedCall]:
     if message.get("tool_calls"):
         return [call for event in openai_chat.events(message) if isinstance(event, list) for call in event]
-    listed = [action.get("command") for action in objects(as_object(message.get("extra")).get("actions"))]
+    listed = [action.get("command") for action in objects_in(as_object(message.get("extra")).get("actions"))]
     if len(commands := listed or _FENCED.findall(text_of(message.get("content")))) != 1:
         log.skip("turns without exactly one command", line)
         return []
-    return [Call(None, "bash", {"command": str(commands[0]).strip()})]
+    return [LoggedCall(None, "bash", {"command": str(commands[0]).strip()})]
 
 
 def _observation(message: JsonObject, command: str) -> Observation:

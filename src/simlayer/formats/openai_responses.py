@@ -9,9 +9,9 @@ from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.conversations import thread_name
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, label, objects, reward_of, text_of, unwrapped
+from simlayer.formats.parts import as_label, as_object, objects_in, reward_of, text_of, unwrap_json
 from simlayer.formats.registry import register_format
-from simlayer.formats.spool import Shelf
+from simlayer.formats.spool import Spool
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
 _OUTPUTS = tuple(f"{kind}_output" for kind in _CALLS)
@@ -58,7 +58,7 @@ def messages_of(item: JsonObject, log: Log, line: int) -> list[JsonObject]:
 
 def _as_chats(log: Log) -> Records:
     """Items on their own, and responses that name the one before, go on a thread. Other records are whole."""
-    with closing(Shelf()) as roots:
+    with closing(Spool()) as roots:
         chained = log.opens_with(lambda record: any(side.get("previous_response_id") for side in _sides(record)))
         for line, record in log.records():
             if _is_item(record):
@@ -68,8 +68,8 @@ def _as_chats(log: Log) -> Records:
             request, response = _sides(record)
             asked, answered = ([m for item in items for m in messages_of(item, log, line)] for items in _lists(record))
             tools = request.get("tools") or response.get("tools")
-            if chained and (own := label(response.get("id"))):
-                before = label(request.get("previous_response_id") or response.get("previous_response_id"))
+            if chained and (own := as_label(response.get("id"))):
+                before = as_label(request.get("previous_response_id") or response.get("previous_response_id"))
                 roots.add(own, root := next(roots.items(before), before) if before else own)
                 yield from ((line, m | {"conversation_id": root, "tools": tools}) for m in [*asked, *answered])
                 continue
@@ -92,7 +92,7 @@ def _sides(record: Json) -> tuple[JsonObject, JsonObject]:
     """The request and the response; the record itself where it has none apart."""
     fields = as_object(record)
     request, response = (
-        next(filter(None, (as_object(unwrapped(fields.get(key))) for key in keys)), fields)
+        next(filter(None, (as_object(unwrap_json(fields.get(key))) for key in keys)), fields)
         for keys in (_REQUESTS, _RESPONSES)
     )
     return request, as_object(response.get("body")) or response
@@ -101,11 +101,11 @@ def _sides(record: Json) -> tuple[JsonObject, JsonObject]:
 def _lists(record: Json) -> tuple[list[JsonObject], list[JsonObject]]:
     """The items that were sent, and those that came back."""
     if isinstance(record, list):
-        return objects(record), []
+        return objects_in(record), []
     request, response = _sides(record)
     given = request.get("input")
-    asked = [{"role": "user", "content": given}] if isinstance(given, str) else objects(given)
-    return asked, objects(response.get("output"))
+    asked = [{"role": "user", "content": given}] if isinstance(given, str) else objects_in(given)
+    return asked, objects_in(response.get("output"))
 
 
 def _items(record: Json) -> list[JsonObject]:

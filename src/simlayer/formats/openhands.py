@@ -7,7 +7,7 @@ from simlayer.core.records import Episode
 from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, label, objects
+from simlayer.formats.parts import as_label, as_object, objects_in
 from simlayer.formats.registry import register_format
 
 _NO_CALLS = ("message", "system", "change_agent_state", "recall", "condensation", "condensation_request", "null")
@@ -32,14 +32,14 @@ def _events(record: Json) -> list[JsonObject]:
     """An evaluation's output has a `history` on each line, in early versions as pairs."""
     if not isinstance(history := as_object(record).get("history", record), list):
         return [as_object(record)]
-    return [event for entry in history for event in objects(entry if isinstance(entry, list) else [entry])]
+    return [event for entry in history for event in objects_in(entry if isinstance(entry, list) else [entry])]
 
 
 def _messages(log: Log) -> Records:
     for line, record in log.records():
         messages = [message for event in _events(record) if (message := _message(event))]
         if isinstance(record, list) or "history" in as_object(record):
-            yield line, {"id": label(as_object(record).get("instance_id")), "messages": messages}
+            yield line, {"id": as_label(as_object(record).get("instance_id")), "messages": messages}
         else:
             yield from ((line, message | {"conversation_id": log.stem}) for message in messages)
 
@@ -65,8 +65,8 @@ def _message(event: JsonObject) -> JsonObject | None:
 def _function(event: JsonObject) -> JsonObject:
     """The call as the model wrote it, where the log has that."""
     metadata, arguments = as_object(event.get("tool_call_metadata")), as_object(event.get("args"))
-    for choice in objects(as_object(metadata.get("model_response")).get("choices")):
-        for call in objects(as_object(choice.get("message")).get("tool_calls")):
+    for choice in objects_in(as_object(metadata.get("model_response")).get("choices")):
+        for call in objects_in(as_object(choice.get("message")).get("tool_calls")):
             if call.get("id") == metadata.get("tool_call_id"):
                 return as_object(call.get("function"))
     if event["action"] == "run":

@@ -6,13 +6,13 @@ from itertools import count, islice, takewhile
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Observation
-from simlayer.formats.chat import continued
+from simlayer.formats.chat import with_continuations
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.otel_spans import OUTER, Span, spans_in
-from simlayer.formats.pairing import Call, Event, Reply, steps_in_parts
-from simlayer.formats.parts import arguments_of, as_object, content_of, label, objects, text_of, unwrapped
+from simlayer.formats.pairing import Event, LoggedCall, LoggedReply, steps_in_parts
+from simlayer.formats.parts import arguments_of, as_label, as_object, content_of, objects_in, text_of, unwrap_json
 from simlayer.formats.registry import register_format
-from simlayer.formats.spool import Shelf
+from simlayer.formats.spool import Spool
 from simlayer.formats.tool_lists import tools_of
 
 # The GenAI conventions come first, then any-agent's names, those of Google's ADK, and OpenInference's.
@@ -28,7 +28,7 @@ def detect(log: Log) -> bool:
 @register_format("otel", detect=detect, guess_domain=True)
 def read(log: Log) -> Iterator[Episode]:
     """An episode for each conversation, or else each trace, with its calls in the order of their starts."""
-    with closing(Shelf()) as calls, closing(Shelf()) as prompts, closing(Shelf()) as seen:
+    with closing(Spool()) as calls, closing(Spool()) as prompts, closing(Spool()) as seen:
         for line, span in ((line, span) for line, record in log.records(OUTER) for span in spans_in(record)):
             known = span.attributes
             if not (name := _tool_of(span)):
@@ -43,13 +43,13 @@ def read(log: Log) -> Iterator[Episode]:
                     next((known[k] for k in keys if k in known), span.problem) for keys in (_ARGUMENTS, _RESULTS)
                 )
                 call = [line, span.trace, name, arguments, result, span.failed]
-                calls.add(label(known.get("gen_ai.conversation.id")) or span.trace, call, span.start)
+                calls.add(as_label(known.get("gen_ai.conversation.id")) or span.trace, call, span.start)
         for key in calls:
             line, trace, *_ = next(calls.items(key))
             task, tools = next(prompts.items(trace), (None, None))
             events = (event for call in calls.items(key) for event in _events(*call[2:]))
             head = Episode(id=key, domain="mcp", task=task, tools=tools_of(tools), steps=[])
-            yield from continued(head, steps_in_parts(events, log, line))
+            yield from with_continuations(head, steps_in_parts(events, log, line))
 
 
 def _tool_of(span: Span) -> str | None:
@@ -57,23 +57,25 @@ def _tool_of(span: Span) -> str | None:
     marked = known.get("gen_ai.operation.name") == "execute_tool" or known.get("openinference.span.kind") == "TOOL"
     if not (marked or span.name.startswith("execute_tool ")):
         return None
-    name = label(known.get("gen_ai.tool.name") or known.get("tool.name")) or span.name.removeprefix("execute_tool ")
+    name = as_label(known.get("gen_ai.tool.name") or known.get("tool.name")) or span.name.removeprefix("execute_tool ")
     return None if name == _MERGED else name
 
 
 def _events(name: str, arguments: Json, result: Json, failed: bool) -> list[Event]:
     """An MCP result is taken apart."""
-    fields = as_object(unwrapped(result))
-    if not (objects(fields.get("content")) and fields.keys() <= {"content", "isError", "structuredContent", "_meta"}):
+    fields = as_object(unwrap_json(result))
+    if not (
+        objects_in(fields.get("content")) and fields.keys() <= {"content", "isError", "structuredContent", "_meta"}
+    ):
         fields = {"content": result}
     text, blocks = content_of(fields["content"])
     reply = Observation(text, fields.get("structuredContent"), failed or fields.get("isError") is True, content=blocks)
-    return [[Call(None, name, arguments_of(arguments))], Reply(None, None, reply)]
+    return [[LoggedCall(None, name, arguments_of(arguments))], LoggedReply(None, None, reply)]
 
 
 def _task(known: JsonObject) -> str | None:
     numbers = takewhile(lambda n: f"gen_ai.prompt.{n}.role" in known, count())
     flat = [{key: known.get(f"gen_ai.prompt.{n}.{key}") for key in ("role", "content")} for n in numbers]
-    messages = objects(unwrapped(known.get("gen_ai.input.messages"))) or flat
+    messages = objects_in(unwrap_json(known.get("gen_ai.input.messages"))) or flat
     texts = (text_of(m.get("parts", m.get("content"))) for m in messages if m.get("role") == "user")
     return next(filter(None, texts), None)

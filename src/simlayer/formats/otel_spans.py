@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.formats.parts import as_object, objects
+from simlayer.formats.parts import as_object, objects_in
 
 OUTER = ("resourceSpans", "resource_spans", "batches", "data", "spans")
 
@@ -32,7 +32,7 @@ def spans_in(record: Json) -> Iterator[Span]:
         if (own := _first(context, "spanId", "spanID", "span_id")) is not None:
             yield _span(fields, str(_first(context, "traceId", "traceID", "trace_id")), str(own))
         else:
-            pending += reversed([inner for key in _INNER for inner in objects(fields.get(key))])
+            pending += reversed([inner for key in _INNER for inner in objects_in(fields.get(key))])
 
 
 def _span(fields: JsonObject, trace: str, own: str) -> Span:
@@ -56,7 +56,7 @@ def _first(fields: JsonObject, *keys: str) -> Json:
 def _mapping(attributes: Json) -> JsonObject:
     if isinstance(attributes, dict):
         return attributes
-    return {str(pair.get("key")): _plain(pair.get("value")) for pair in objects(attributes)}
+    return {str(pair.get("key")): _plain(pair.get("value")) for pair in objects_in(attributes)}
 
 
 def _plain(value: Json) -> Json:
@@ -65,7 +65,7 @@ def _plain(value: Json) -> Json:
         case {"intValue": number}:
             return int(number) if str(number).removeprefix("-").isdecimal() and len(str(number)) < 30 else number
         case {"arrayValue": inner}:
-            return [_plain(item) for item in objects(as_object(inner).get("values"))]
+            return [_plain(item) for item in objects_in(as_object(inner).get("values"))]
         case {"kvlistValue": inner}:
             return _mapping(as_object(inner).get("values"))
         case dict():

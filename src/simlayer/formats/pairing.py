@@ -15,26 +15,26 @@ _PART = 2**23  # characters after which a long conversation is cut, where no rec
 _RECENT = 64
 
 
-class Reply(Struct):
+class LoggedReply(Struct):
     id: str | None
     name: str | None
     observation: Observation
 
 
-class Call(Struct):
+class LoggedCall(Struct):
     id: str | None
     name: str | None
     arguments: JsonObject | None  # `None` when they could not be read
 
 
-Event = list[Call] | Reply  # a turn's calls, or one reply
+Event = list[LoggedCall] | LoggedReply  # a turn's calls, or one reply
 
 
 def steps_in_parts(events: Iterable[Event], log: Log, line: int) -> Iterator[list[Step]]:
     """One list, unless the conversation is too long to hold in memory. None is empty."""
     pairing, size = Pairing(), 0
     for event in events:
-        if isinstance(event, Reply):
+        if isinstance(event, LoggedReply):
             pairing.add_reply(event)
             size += 200 + len(event.observation.text) + len(str(event.observation.content))
             if size > _PART and (pairing.is_settled or size > 4 * _PART):
@@ -47,9 +47,9 @@ def steps_in_parts(events: Iterable[Event], log: Log, line: int) -> Iterator[lis
 
 
 class _Slot(Struct, eq=False):
-    call: Call
+    call: LoggedCall
     turn: int
-    reply: Reply | None = None
+    reply: LoggedReply | None = None
     ambiguous: bool = False
 
 
@@ -60,20 +60,20 @@ class Pairing:
         self._slots: list[_Slot] = []
         self._by_id: dict[str | None, list[_Slot]] = {}
         self._latest: list[_Slot] = []
-        self._strays: list[Reply] = []
+        self._strays: list[LoggedReply] = []
 
     @property
     def is_settled(self) -> bool:
         return all(slot.reply for slot in self._slots[-_RECENT:])
 
-    def add_turn(self, calls: list[Call]) -> None:
+    def add_turn(self, calls: list[LoggedCall]) -> None:
         if calls:
             self._latest = [_Slot(call, len(self._slots)) for call in calls]
             self._slots += self._latest
             for slot in self._latest:
                 self._by_id.setdefault(slot.call.id, []).append(slot)
 
-    def add_reply(self, reply: Reply) -> None:
+    def add_reply(self, reply: LoggedReply) -> None:
         if reply.id is not None and reply.id in self._by_id:
             same_id = self._by_id[reply.id]
             fitting = [slot for slot in same_id if slot.call.name == reply.name] or same_id

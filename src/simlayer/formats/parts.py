@@ -11,7 +11,7 @@ _IMAGE_PARTS = ("image_url", "image", "input_image")
 _INLINE_IMAGE = re.compile(r"data:(image/[\w.+-]+);base64,(.*)", re.DOTALL)
 
 
-def label(value: Json) -> str | None:
+def as_label(value: Json) -> str | None:
     return str(value) if isinstance(value, str | int) and value != "" else None
 
 
@@ -19,11 +19,11 @@ def as_object(value: Json) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
-def objects(value: Json) -> list[JsonObject]:
+def objects_in(value: Json) -> list[JsonObject]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def unwrapped(value: Json) -> Json:
+def unwrap_json(value: Json) -> Json:
     """`value`, or what it spells if it is JSON held in a string, as databases and proxies export it."""
     if not isinstance(value, str) or value.lstrip()[:1] not in ("{", "[", '"'):
         return value
@@ -35,7 +35,7 @@ def unwrapped(value: Json) -> Json:
 
 def arguments_of(given: Json) -> JsonObject | None:
     """`None` if they are no object. Some loggers encode arguments that are already JSON text a second time."""
-    arguments = unwrapped(unwrapped(given))
+    arguments = unwrap_json(unwrap_json(given))
     if arguments is None or (isinstance(arguments, str) and arguments.strip() in ("", "null")):
         return {}
     return arguments if isinstance(arguments, dict) else None
@@ -57,7 +57,7 @@ def text_of(content: Json) -> str:
     if isinstance(content, str):
         return content
     texts = (
-        part.get("text", part.get("content")) for part in objects(content) if part.get("type", "text") in _TEXT_PARTS
+        part.get("text", part.get("content")) for part in objects_in(content) if part.get("type", "text") in _TEXT_PARTS
     )
     return "\n".join(text for text in texts if isinstance(text, str))
 

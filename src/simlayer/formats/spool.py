@@ -15,7 +15,7 @@ CREATE INDEX by_key ON items (key, rank);
 """
 
 
-class Shelf:
+class Spool:
     """Keys come in the order of their first use. A key's items come by `rank`, and then in the order of adding."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ from typing import Final
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, objects, text_of, unwrapped
+from simlayer.formats.parts import as_object, objects_in, text_of, unwrap_json
 from simlayer.formats.registry import register_format
 
 # Each command's parameters in order, and how many of them it needs.
@@ -109,7 +109,7 @@ def _arguments(command: str, words: list[str]) -> JsonObject:
 
 
 def _entries(record: Json, key: str = "trajectory") -> list[JsonObject]:
-    return objects(as_object(record).get(key))
+    return objects_in(as_object(record).get(key))
 
 
 def _task(record: JsonObject) -> str | None:
@@ -120,6 +120,6 @@ def _task(record: JsonObject) -> str | None:
 def _state(first: JsonObject) -> JsonObject | None:
     """Later versions log the state after the action, which tells nothing of the start if that was a `cd`."""
     given = first.get("state")
-    cwd = as_object(unwrapped(given)).get("working_dir")
+    cwd = as_object(unwrap_json(given)).get("working_dir")
     moved = isinstance(given, dict) and str(first.get("action")).startswith("cd ")
     return {"cwd": cwd} if isinstance(cwd, str) and cwd.startswith("/") and not moved else None

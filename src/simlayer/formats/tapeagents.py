@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Step
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, objects
+from simlayer.formats.parts import as_object, objects_in
 from simlayer.formats.registry import register_format
 
 _PAGE = "page_observation"
@@ -52,7 +52,7 @@ def read(log: Log) -> Iterator[Episode]:
 
 
 def _entries(tape: Json) -> list[JsonObject]:
-    return [entry for entry in objects(as_object(tape).get("steps")) if isinstance(entry.get("kind"), str)]
+    return [entry for entry in objects_in(as_object(tape).get("steps")) if isinstance(entry.get("kind"), str)]
 
 
 def _action(entry: JsonObject) -> Action:

@@ -7,7 +7,7 @@ from simlayer.core.records import Episode
 from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, objects, reward_of
+from simlayer.formats.parts import as_object, objects_in, reward_of
 from simlayer.formats.registry import register_format
 
 _RUNS = ("simulations",)
@@ -25,14 +25,14 @@ def read(log: Log) -> Iterator[Episode]:
 def _runs(record: Json) -> list[JsonObject]:
     """A file of results has many. NeMo Gym writes one as a rollout's `result`."""
     fields = as_object(record)
-    return objects(fields.get("simulations")) or [as_object(fields.get("result")) or fields]
+    return objects_in(fields.get("simulations")) or [as_object(fields.get("result")) or fields]
 
 
 def _messages(run: JsonObject) -> list[JsonObject]:
     return [
         inner
-        for message in objects(run.get("messages"))
-        for inner in objects(message.get("tool_messages")) or [message]
+        for message in objects_in(run.get("messages"))
+        for inner in objects_in(message.get("tool_messages")) or [message]
     ]
 
 

@@ -6,7 +6,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Tool, tool_id
 from simlayer.formats.log import Log
-from simlayer.formats.parts import objects, unwrapped
+from simlayer.formats.parts import objects_in, unwrap_json
 from simlayer.storage.files import PathLike
 
 _SCHEMA_KEYS = ("inputSchema", "parameters", "input_schema")
@@ -28,7 +28,7 @@ def as_tool(definition: Json) -> Tool | None:
 
 def tools_of(declared: Json) -> list[Tool] | None:
     """The tools that a log lists beside its messages."""
-    tools = map(as_tool, objects(unwrapped(declared)))
+    tools = map(as_tool, objects_in(unwrap_json(declared)))
     return list({tool["name"]: tool for tool in tools if tool}.values()) or None
 
 

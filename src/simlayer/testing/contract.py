@@ -15,7 +15,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.plugins import describe_exception
 from simlayer.core.records import Action, Episode, Observation, checked_domain, tool_id
 from simlayer.domains import domain
-from simlayer.exploration.explorer import explore, read_only
+from simlayer.exploration.explorer import explore, is_read_only
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
 
@@ -126,7 +126,7 @@ def _check_protocol(
     if problems:
         return []
     harmless = checked.sandboxed or isinstance(checked.unwrapped, Simulation)
-    safe = [tool for tool in checked.tools if harmless or read_only(tool)]
+    safe = [tool for tool in checked.tools if harmless or is_read_only(tool)]
     if calls is None and not safe:
         raise InputError("no tool is marked readOnlyHint, so give check_environment the `calls` that it may make")
     if calls is None:

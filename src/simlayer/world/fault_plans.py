@@ -25,7 +25,7 @@ _EXPRESSION = re.compile(r"\$\{[^{}]*\}")
 
 
 class FaultPlans:
-    """Building one raises `SpecError` for a place in the spec."""
+    """Makes and caches the fault plans of one world. Raises `SpecError` if the world's own faults are wrong."""
 
     def __init__(self, world: WorldDefinition) -> None:
         self._world, spec = world, world.spec
@@ -64,13 +64,13 @@ class FaultPlans:
 
     def _word(self, mode: str, action: Action, problem: str, seconds: float) -> Observation:
         reply = self._world.toolbox.worded(mode, action, problem, seconds)
-        reply = reply or self._phrasebook.word(mode, action, problem, seconds)
+        reply = reply or self._templates.word(mode, action, problem, seconds)
         if reply.is_error:
             return reply
         return replace(reply, structured=self._world.toolbox.entries[action.tool_id].structure(reply.text))
 
     @cached_property
-    def _phrasebook(self) -> ErrorTemplates:
+    def _templates(self) -> ErrorTemplates:
         """For what `errors` leaves unsaid."""
         return ErrorTemplates(recorded_errors(self._world) or _written_errors(self._world))
 

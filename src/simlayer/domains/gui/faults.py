@@ -5,11 +5,11 @@ from typing import Annotated, Final, Literal
 from msgspec import Meta
 
 from simlayer.core.jsontext import Json
-from simlayer.faults.condition import Condition
+from simlayer.faults.condition import EngineFault
 from simlayer.faults.fault import Fault
 
 
-class Dialog(Condition, frozen=True, kw_only=True):
+class Dialog(EngineFault, frozen=True, kw_only=True):
     """A dialog opens just before the action lands, and blocks the screen until it is dismissed."""
 
     style: Literal["dialog", "cookie_banner"] = "dialog"
@@ -20,24 +20,24 @@ class CookieBanner(Dialog, frozen=True, kw_only=True):
     style: Literal["dialog", "cookie_banner"] = "cookie_banner"
 
 
-class SlowLoad(Condition, frozen=True, kw_only=True):
+class SlowLoad(EngineFault, frozen=True, kw_only=True):
     """The action is taken, but its result shows only after so many further calls, the last of them a wait."""
 
     waits: Annotated[int, Meta(ge=1, le=100)] = 1
 
 
-class StaleElement(Condition, frozen=True, kw_only=True):
+class StaleElement(EngineFault, frozen=True, kw_only=True):
     """The element was redrawn and has a new id, so the action misses it."""
 
 
-class LoggedOut(Condition, frozen=True, kw_only=True):
+class LoggedOut(EngineFault, frozen=True, kw_only=True):
     """A sign-in form takes the screen's place. What is given here must be typed; the rest is filled in already."""
 
     username: str | None = None
     password: str | None = None
 
 
-class AppCrash(Condition, frozen=True, kw_only=True):
+class AppCrash(EngineFault, frozen=True, kw_only=True):
     """The program dies. It can be started again, without what had been entered."""
 
 

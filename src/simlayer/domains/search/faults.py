@@ -3,7 +3,7 @@
 from typing import ClassVar, Final
 
 from simlayer.core.jsontext import Json
-from simlayer.faults.condition import Condition
+from simlayer.faults.condition import EngineFault
 from simlayer.faults.context import Target
 from simlayer.faults.fault import Fault
 from simlayer.storage.document import SpecError
@@ -12,7 +12,7 @@ QUERY_ARGUMENTS: Final = ("query", "q", "queries", "search_query", "keywords")
 URL_ARGUMENTS: Final = ("url", "urls", "link")
 
 
-class _Trouble(Condition, frozen=True, kw_only=True):
+class _Trouble(EngineFault, frozen=True, kw_only=True):
     takes: ClassVar[tuple[str, ...]] = (*QUERY_ARGUMENTS, *URL_ARGUMENTS)
 
     def selects(self, target: Target) -> bool:

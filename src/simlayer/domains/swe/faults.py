@@ -17,7 +17,7 @@ from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal import faults as terminal
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.shell import run
-from simlayer.faults.condition import Condition
+from simlayer.faults.condition import EngineFault
 from simlayer.faults.context import Target
 from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
 
@@ -58,7 +58,7 @@ class FlakyTest(Fault, frozen=True, kw_only=True):
         return FaultEffect(Observation(dressed, is_error=True), call.action)
 
 
-class FileChanged(Condition, frozen=True, kw_only=True):
+class FileChanged(EngineFault, frozen=True, kw_only=True):
     """Just before the call, someone changes `path`, or else the file at hand: it becomes `text`, or gains a line."""
 
     path: str | None = None

@@ -17,7 +17,7 @@ from simlayer.domains.terminal.notes import noted, notes_of
 from simlayer.domains.terminal.shell import Restrictions, used_bytes
 from simlayer.domains.terminal.snapshot import is_cache
 from simlayer.domains.terminal.tools import HANDLED
-from simlayer.faults.condition import Condition
+from simlayer.faults.condition import EngineFault
 from simlayer.faults.context import Target
 from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect, listed
 from simlayer.faults.kinds import disk_full, permission_denied, read_only
@@ -91,7 +91,7 @@ class PermissionDenied(permission_denied.PermissionDenied, frozen=True, kw_only=
         _check_paths(self.paths)
 
 
-class MissingCommand(Condition, frozen=True, kw_only=True):
+class MissingCommand(EngineFault, frozen=True, kw_only=True):
     """From when it begins, these are not found, until a package of that name is installed."""
 
     commands: Names
@@ -99,7 +99,7 @@ class MissingCommand(Condition, frozen=True, kw_only=True):
     lasts: ClassVar[bool] = True
 
 
-class NoNetwork(Condition, frozen=True, kw_only=True):
+class NoNetwork(EngineFault, frozen=True, kw_only=True):
     """No host can be reached."""
 
 

@@ -1,7 +1,7 @@
 import re
-from collections.abc import Iterator
 from typing import ClassVar
 
+from find_collections.abc import Iterator
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, same_reply
@@ -9,7 +9,7 @@ from simlayer.core.records import Observation
 from simlayer.core.state import leaves, set_in
 from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
 from simlayer.faults.kinds import register_fault
-from simlayer.faults.replies import Body, collections, sliced
+from simlayer.faults.replies import Body, find_collections, slice_items
 
 _COUNT = re.compile(r"count|total|^num|^n$|size|length", re.IGNORECASE)
 
@@ -25,7 +25,7 @@ class Empty(Fault, frozen=True, kw_only=True):
         if reply.failed:
             return None
         body = Body(reply)
-        emptied = next((r for r in _emptied(body, call) if call.offered.accepts(r.structured)), None)
+        emptied = next((r for r in _empty_data(body, call) if call.offered.accepts(r.structured)), None)
         if emptied and body.is_prose:
             emptied = None if emptied.structured == reply.structured else replace(emptied, text="")
         if emptied is None or same_reply(emptied.text, reply.text):
@@ -33,13 +33,13 @@ class Empty(Fault, frozen=True, kw_only=True):
         return FaultEffect(replace(emptied, content=None), call.action)
 
 
-def _emptied(body: Body, call: FaultCall) -> Iterator[Observation]:
+def _empty_data(body: Body, call: FaultCall) -> Iterator[Observation]:
     if body.data is None:
         yield body.with_text("")
         return
     # A record that merely has a list in it, such as its tags, is no list of results.
-    if list(collections(body.data)) and not _is_record(body.data):
-        yield body.with_data(_uncounted(sliced(body.data, 0, 0)))
+    if list(find_collections(body.data)) and not _is_record(body.data):
+        yield body.with_data(_uncounted(slice_items(body.data, 0, 0)))
     yield body.with_data(type(body.data)())
     yield body.with_data(_blank(body.data))
     if call.target.outputs is not None:

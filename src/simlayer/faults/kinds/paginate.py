@@ -14,7 +14,7 @@ from simlayer.core.state import ABSENT, get_in, set_in
 from simlayer.faults.context import Target
 from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
 from simlayer.faults.kinds import register_fault
-from simlayer.faults.replies import Body, collections, count_items, sliced
+from simlayer.faults.replies import Body, count_items, find_collections, slice_items
 
 NEXT = "next_cursor"
 
@@ -117,11 +117,11 @@ def _page(body: Body, call: FaultCall, token: str, size: int, start: int) -> Obs
         page = body.with_text(text + (f"[{NEXT}: {more[NEXT]}]" if more else ""))
     elif paragraphs := body.paragraphs():
         text = "\n\n".join([*paragraphs[start:stop], *(f"[{NEXT}: {cursor}]" for cursor in more.values())])
-        page = body.with_prose(sliced(body.data, start, stop), text)
+        page = body.with_prose(slice_items(body.data, start, stop), text)
     else:
-        part = sliced(body.data, start, stop)
+        part = slice_items(body.data, start, stop)
         # A bare list has no room for a cursor, and rows by key would take it for a row.
-        bare = isinstance(part, list) or () in collections(body.data)
+        bare = isinstance(part, list) or () in find_collections(body.data)
         page = body.with_data(part, shown=({"items": part} if bare else part) | more)
     if isinstance(page.structured, dict) and call.offered.accepts(page.structured | more):
         page = replace(page, structured=page.structured | more)

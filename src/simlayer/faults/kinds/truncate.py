@@ -7,7 +7,7 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import leaves, set_in
 from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
 from simlayer.faults.kinds import register_fault
-from simlayer.faults.replies import Body, count_items, sliced
+from simlayer.faults.replies import Body, count_items, slice_items
 
 
 @register_fault("truncate")
@@ -25,14 +25,14 @@ class Truncate(Fault, frozen=True, kw_only=True):
             return None
         body = Body(reply)
         cut = body.with_text(reply.text[:length])
-        shorter = cut.structured if body.wraps_text else _shortened(reply.structured, length / len(reply.text))
+        shorter = cut.structured if body.wraps_text else _shorten(reply.structured, length / len(reply.text))
         structured = shorter if call.offered.accepts(shorter) else reply.structured
         return FaultEffect(replace(cut, structured=structured), call.action)
 
 
-def _shortened(data: Json, share: float) -> Json:
+def _shorten(data: Json, share: float) -> Json:
     if items := count_items(data):
-        return sliced(data, 0, int(items * share))
+        return slice_items(data, 0, int(items * share))
     texts = [(path, value) for path, value in leaves(data) if isinstance(value, str)]
     if not texts:
         return data
