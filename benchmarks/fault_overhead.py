@@ -25,7 +25,7 @@ def microseconds_a_step(world, faults):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        starter = Path(simlayer.__file__).parent / "learn" / "starters" / "mcp.yaml"
+        starter = Path(simlayer.__file__).parent / "domains/mcp/starter.yaml"
         (Path(folder) / "world.yaml").write_bytes(starter.read_bytes())
         world = simlayer.load(folder)
     rounds = [{name: microseconds_a_step(world, faults) for name, faults in CASES.items()} for _ in range(ROUNDS)]

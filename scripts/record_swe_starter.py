@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import simlayer
 from simlayer.core.records import Action, Episode, Step
-from simlayer.learn.starters.swe import example_state
+from simlayer.domains.swe.starter import example_state
 from simlayer.storage.episode_file import write_episodes
 
 RUNS = [
@@ -22,7 +22,7 @@ def main():
         with simlayer.launch("swe", state=example_state()) as real:
             steps = [Step.of(action, real.step(action.tool, action.arguments)) for action in actions]
         episodes.append(Episode(id=name, domain="swe", steps=steps))
-    write_episodes(str(files("simlayer.learn.starters").joinpath("swe.jsonl")), episodes)
+    write_episodes(str(files("simlayer.domains.swe").joinpath("starter_recordings.jsonl")), episodes)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from support import KEY_VALUE, make_world
 import simlayer
 from simlayer.learn.learner import learn_folder
 
-NOTES = (Path(simlayer.__file__).parent / "learn" / "starters" / "mcp.yaml").read_text(encoding="utf-8")
+NOTES = (Path(simlayer.__file__).parent / "domains/mcp/starter.yaml").read_text(encoding="utf-8")
 
 # JSON errors that are not flagged, strict output schemas, a batch tool, and a reply of several lines.
 SHOP = """

@@ -4,8 +4,8 @@ import pytest
 from support import ROOT, missing, run_cli, shared
 
 import simlayer
-from simlayer.learn.starters.new import new_world
-from simlayer.learn.starters.starter import Options
+from simlayer.domains.starter import StarterOptions
+from simlayer.learn.new_world import new_world
 
 SCHEMA = {"type": "object", "properties": {"key": {"type": "string"}}, "required": ["key"]}
 TOOL = {"name": "get", "description": "Get ${it}: now", "inputSchema": SCHEMA}
@@ -14,7 +14,7 @@ FUNCTION = {"name": "get", "description": TOOL["description"], "parameters": SCH
 
 def from_tools(tmp_path, data):
     (tmp_path / "tools.json").write_text(json.dumps(data, indent=1))
-    new_world("mcp", tmp_path / "w", Options(tools=tmp_path / "tools.json"))
+    new_world("mcp", tmp_path / "w", StarterOptions(tools=tmp_path / "tools.json"))
     return simlayer.load(tmp_path / "w")
 
 
@@ -75,7 +75,7 @@ def test_real_tool_lists_are_kept_whole_and_every_tool_answers(tmp_path):
     lists[folder / "github"] = [json.loads(path.read_bytes()) for path in sorted((folder / "github").iterdir())]
     structured = 0
     for path, tools in lists.items():
-        new_world("mcp", tmp_path / path.stem, Options(tools=path))
+        new_world("mcp", tmp_path / path.stem, StarterOptions(tools=path))
         world = simlayer.load(tmp_path / path.stem)
         assert world.tools == [{k: v for k, v in tool.items() if v is not None} for tool in tools]
         for name, entry in world.toolbox.entries.items():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Protocol, Self, runtime_checkable
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Action, Episode, Observation, Tool
+from simlayer.core.records import Action, Observation, Tool
 
 
 @runtime_checkable
@@ -70,19 +70,11 @@ class Wrapper:
     @property
     def domain(self) -> str:
         """The name of the environment's domain; `mcp` by default."""
-        so_far = getattr(self.inner, "episode", None)
-        return so_far.domain if isinstance(so_far, Episode) else getattr(self.inner, "domain", "mcp")
+        return getattr(self.inner, "domain", "mcp")
 
     @property
     def episode_fields(self) -> JsonObject:
         """What a recording keeps besides the tools and steps, such as `state` and `initial_observation`."""
-        if isinstance(so_far := getattr(self.inner, "episode", None), Episode):  # a simulation
-            state = getattr(self.inner, "state", None) if so_far.steps else so_far.state
-            return {
-                "state": state,
-                "instruction": so_far.instruction,
-                "initial_observation": so_far.initial_observation,
-            }
         return getattr(self.inner, "episode_fields", {})
 
     @property

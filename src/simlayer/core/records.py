@@ -1,12 +1,12 @@
 """Actions, observations, steps and episodes."""
 
-import re
 from functools import cached_property
 from typing import Any, Final, Literal, Self
 
 import msgspec
 from msgspec import Struct, field
 
+from simlayer.core.error_replies import reads_as_error
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.plugins import Registry
@@ -26,8 +26,6 @@ Source = Literal["real", "fault", "rule", "recording", "model", "guess"]
 
 # A tool is its MCP definition (`name`, `description`, `inputSchema`, ...), with `server` where there are several.
 Tool = JsonObject
-
-_ERROR_TEXT = re.compile(r'\s*(?:error\b(?![_.-]\w)|\{\s*"error"\s*:\s*(?!null|false|""|\s))', re.IGNORECASE)
 
 
 def checked_domain(name: str) -> str:
@@ -94,7 +92,7 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     @property
     def failed(self) -> bool:
         """Whether the call was refused. Many environments say so only in the text."""
-        return self.is_error or self.error is not None or _ERROR_TEXT.match(self.text) is not None
+        return self.is_error or self.error is not None or reads_as_error(self.text)
 
 
 class Step(Struct, frozen=True, omit_defaults=True):

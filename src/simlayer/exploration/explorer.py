@@ -154,11 +154,10 @@ def _matches(tool: Tool, patterns: Iterable[str]) -> bool:
 
 
 def _permitted(environment: Wrapper, allow: list[str], skip: list[str]) -> dict[str, Tool]:
-    harmless = environment.sandboxed or isinstance(environment.unwrapped, Simulation)
     tools = {
         tool_id(tool): tool
         for tool in environment.tools
-        if (harmless or is_read_only(tool) or _matches(tool, allow)) and not _matches(tool, skip)
+        if (environment.sandboxed or is_read_only(tool) or _matches(tool, allow)) and not _matches(tool, skip)
     }
     if not tools:
         names = suggest("", map(tool_id, environment.tools))

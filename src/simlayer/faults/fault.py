@@ -46,9 +46,6 @@ class FaultEffect(Struct, frozen=True):
     delays: bool = False
 
 
-Effect = FaultEffect
-
-
 # `None` answers an `Ask` that reaches back before the first write.
 Asking = Generator[Ask, Answer | None, Answer]
 Acting = Generator[Ask, Answer | None, FaultEffect | None]

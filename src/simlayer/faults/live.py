@@ -11,7 +11,7 @@ from simlayer.faults.context import FaultContext, Target
 from simlayer.faults.fault import Answer, FaultEffect
 from simlayer.faults.injector import SECONDS_PER_CALL, FaultCounters, FaultInjector, Verdict
 from simlayer.faults.plan import FaultConfig, Plan
-from simlayer.faults.wording import ErrorTemplates, is_refusal
+from simlayer.faults.wording import ErrorTemplates
 
 _ERRORS_KEPT = 50
 
@@ -86,7 +86,7 @@ class LiveFaults:
             self._learn(target, ask.action, answer.reply)
 
     def _learn(self, target: Target, action: Action, reply: Observation) -> None:
-        if len(self._errors) < _ERRORS_KEPT and reply.fault is None and is_refusal(reply):
+        if len(self._errors) < _ERRORS_KEPT and reply.fault is None and reply.failed:
             if target.inputs.problem(action.arguments) is None:  # else it is the validator's wording, not the tool's
                 self._errors.append(Step.of(action, reply))
                 self._templates = None

@@ -109,7 +109,7 @@ class FaultConfig:
 
 
 def parse(data: Json, kinds: Kinds = KINDS, *, real: bool = False) -> list[Fault]:
-    """The entries of a list of faults. Raises `SpecError`; with `real`, also for a kind that only a simulation can honour."""
+    """The entries of a list of faults. Raises `SpecError`; with `real`, also for a kind that needs a simulation."""
     if not isinstance(data, list):
         raise SpecError([], "expected a list of faults, such as `faults: [{kind: timeout, rate: 0.1}]`")
     entries = []

@@ -2,8 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
 
-from find_collections.abc import Iterator
 from msgspec.structs import replace
 
 from simlayer.core import jsontext

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError, suggest
+from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import DOMAINS, FORMAT, Episode, Tool, tool_id
 from simlayer.storage.files import PathLike, json_error, read_lines, replacing, stops_short
@@ -115,7 +115,7 @@ def _parse(row: JsonObject, where: str) -> tuple[Episode, int | None]:
     if first_step is not None and (type(first_step) is not int or first_step < 0):
         raise InputError(f'{where}: "first_step" must be a whole number from 0, not {first_step!r}')
     if isinstance(domain := row.get("domain"), str) and domain not in DOMAINS:
-        raise InputError(f"{where}: unknown domain {domain!r}; {suggest(domain, DOMAINS)}")
+        raise InputError(f"{where}: {DOMAINS.describe_unknown(domain)}")
     try:
         return Episode.from_json(row), first_step
     except msgspec.ValidationError as error:

@@ -125,8 +125,7 @@ def _check_protocol(
         problems.extend(_description_problems(checked))
     if problems:
         return []
-    harmless = checked.sandboxed or isinstance(checked.unwrapped, Simulation)
-    safe = [tool for tool in checked.tools if harmless or is_read_only(tool)]
+    safe = [tool for tool in checked.tools if checked.sandboxed or is_read_only(tool)]
     if calls is None and not safe:
         raise InputError("no tool is marked readOnlyHint, so give check_environment the `calls` that it may make")
     if calls is None:

@@ -16,7 +16,7 @@ from simlayer.faults.context import FaultContext, Target
 from simlayer.faults.kinds import with_kinds
 from simlayer.faults.plan import FaultConfig, Faults, Kinds, Plan, parse
 from simlayer.faults.profiles import PROFILES
-from simlayer.faults.wording import ErrorTemplates, is_refusal
+from simlayer.faults.wording import ErrorTemplates
 from simlayer.rules import styles
 from simlayer.storage.document import SpecError
 from simlayer.world.definition import WorldDefinition
@@ -81,7 +81,7 @@ def recorded_errors(world: WorldDefinition) -> list[Step]:
         step
         for steps in world.recordings.by_tool.values()
         for step in steps
-        if is_refusal(step.reply)
+        if step.reply.failed
         and (tool := world.toolbox.find(step.tool, step.server))
         and not tool.inputs.problem(step.arguments)
     ]

@@ -1,7 +1,7 @@
 import re
+from collections.abc import Iterator
 from typing import ClassVar
 
-from find_collections.abc import Iterator
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, same_reply

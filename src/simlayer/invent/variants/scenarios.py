@@ -51,10 +51,10 @@ def scenarios_of(stage: Stage, seed: int, progress: Progress) -> list[Scenario]:
 
 
 def _walk(stage: Stage, name: str, chance: random.Random) -> Scenario:
-    sim, moves, wander = stage.start(None), [], domain(stage.world.domain).wander
+    sim, moves, own = stage.start(None), [], domain(stage.world.domain)
     for _ in range(_WALK_STEPS):
         here = Episode(id=name, domain=stage.world.spec.domain, state=sim.state, steps=[])
-        if wander and (move := stage.attempt(sim, wander(chance, here))):
+        if (action := own.next_action(chance, here)) and (move := stage.attempt(sim, action)):
             moves.append(move)
             sim = move.after
     return Scenario(id=name, state=None, moves=moves)

@@ -8,6 +8,8 @@ from pathlib import Path
 from simlayer.core.errors import InputError
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode
+from simlayer.domains.starter import StarterOptions
+from simlayer.learn.new_world import Made, new_world
 from simlayer.learn.proposals.prompt import (
     ROUNDS,
     Conversation,
@@ -19,8 +21,6 @@ from simlayer.learn.proposals.prompt import (
 )
 from simlayer.learn.proposals.proposing import Verdict
 from simlayer.learn.proposals.trial import attempts, worse
-from simlayer.learn.starters.new import Made, new_world
-from simlayer.learn.starters.starter import Options
 from simlayer.models.chat import ChatModel
 from simlayer.rules.spec import Evidence
 from simlayer.runtime.world import World
@@ -108,7 +108,13 @@ def _task(contents: Contents, tools: list[str], size: int) -> str:
 
 
 def new_drafted_world(
-    domain: str, output: PathLike, options: Options, model: ChatModel, *, force: bool, progress: Progress = silent
+    domain: str,
+    output: PathLike,
+    options: StarterOptions,
+    model: ChatModel,
+    *,
+    force: bool,
+    progress: Progress = silent,
 ) -> Drafted:
     """`new`, with drafted rules. Nothing is written if the model cannot be reached."""
     check_destination(output, force)

@@ -1,1 +1,0 @@
-"""Worlds to start from when there are no recordings."""

@@ -1,1 +1,0 @@
-../../domains/mcp/starter.yaml

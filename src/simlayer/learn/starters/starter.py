@@ -1,3 +1,0 @@
-from simlayer.domains.starter import StarterOptions
-
-Options = StarterOptions

@@ -1,1 +1,0 @@
-from simlayer.domains.swe.starter import example_state as example_state

@@ -1,1 +1,0 @@
-from simlayer.domains.terminal.starter import starter as starter
