@@ -66,7 +66,8 @@ def test_a_served_world_has_the_domains_tools_and_the_fault(place):
     requests = [("initialize", hello), *[("tools/call", {"name": "count"})] * 3]
     lines = [json.dumps({"jsonrpc": "2.0", "id": n, "method": m, "params": p}) for n, (m, p) in enumerate(requests)]
     done = cli(place, "serve", "starter", "--faults", "down.yaml", input="\n".join(lines) + "\n")
-    texts = [json.loads(line)["result"]["content"][0]["text"] for line in done.stdout.splitlines()[1:]]
+    results = {row["id"]: row["result"] for row in map(json.loads, done.stdout.splitlines())}
+    texts = [results[number]["content"][0]["text"] for number in (1, 2, 3)]
     assert ["maintenance" in text for text in texts] == [True, True, False]
     assert texts[2] == "3"
 
