@@ -5,6 +5,7 @@ import random
 
 import pytest
 from support import KEY_VALUE
+from terminals import real_terminal
 
 import simlayer
 from simlayer import Observation
@@ -54,6 +55,10 @@ async def test_simlayers_own_wrappers_pass_even_inside_an_event_loop(write_world
     simlayer.check_environment(lambda: simlayer.record(world.start(), tmp_path / "log"))
     simlayer.check_environment(lambda: simlayer.with_faults(Sound(), "mild"))
     simlayer.check_environment(lambda: simlayer.shadow(Sound(), world))
+
+
+def test_a_real_shell_passes():
+    simlayer.check_environment(real_terminal, steps=6)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import dataclass
 
 import pytest
 from support import KEY_VALUE, run_cli, write_lines
@@ -147,6 +148,18 @@ def start(write_world):
 def test_a_bad_entry_for_a_check_is_refused_when_the_world_loads(start, entry, message):
     with pytest.raises(simlayer.InputError, match=message):
         start(None, entry)
+
+
+def test_a_checks_options_may_be_a_dataclass_whose_keys_are_checked(write_world):
+    @dataclass
+    class Limits:
+        most: int = 3
+
+    simlayer.register_check("mine")(lambda setup: simlayer.Check(str(setup.options(Limits).most), lambda _: (True, "")))
+    spec = KEY_VALUE + "tasks: [{id: t, prompt: Do it, checks: [{check: mine, with: {most: 1}}]}]"
+    assert simlayer.load(write_world(spec)).start(task="t").grade("").checks[0].name == "1"
+    with pytest.raises(simlayer.InputError, match="unknown key; did you mean 'most'"):
+        simlayer.load(write_world(spec.replace("most", "mots")))
 
 
 @pytest.mark.parametrize("run", [lambda e: None, lambda e: "no", lambda e: ("no", "why"), lambda e: e.state["absent"]])

@@ -13,7 +13,7 @@ from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Step
 from simlayer.domains import domain
-from simlayer.faults.kinds import KINDS
+from simlayer.faults.kinds import with_kinds
 from simlayer.faults.plan import FaultConfig
 from simlayer.runtime.world import World
 
@@ -87,8 +87,8 @@ def condition_of(world: World, faults: Any) -> Condition:
         except ValueError as error:
             raise InputError(f"the faults are not valid JSON: {error}") from None
     if isinstance(faults, str) and faults not in world.fault_profiles:
-        kinds = [*KINDS, *domain(world.domain).faults]
-        if faults in kinds:
+        kinds = with_kinds(domain(world.domain).faults)
+        if kinds.get(faults):  # a broken plug-in raises here
             entry = {"kind": faults} | ({"writes": _WRITES[faults]} if faults in _WRITES else {})
             try:
                 world.start(faults=[entry])

@@ -1,10 +1,12 @@
 """The registry of checks, and what a check is built from and run on."""
 
 from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from typing import Any, Final, TypeVar
 
 from msgspec import Struct
 
+from simlayer.core.errors import suggest
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.plugins import Registry
 from simlayer.storage.document import SpecError, convert
@@ -99,6 +101,10 @@ class CheckSetup(Struct, frozen=True):
         Raises:
             SpecError: If the value does not fit. The user sees the file and the line.
         """
+        if is_dataclass(kind) and isinstance(self.spec.options, dict):  # `convert` would ignore a misspelled key
+            known = [field.name for field in fields(kind)]
+            if unknown := [key for key in self.spec.options if key not in known]:
+                raise SpecError(["with", unknown[0]], f"unknown key; {suggest(unknown[0], known)}")
         try:
             return convert(self.spec.options, kind)
         except SpecError as spec_error:
