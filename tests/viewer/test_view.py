@@ -142,9 +142,9 @@ def test_a_rule_stands_beside_the_steps_that_it_applies_to(opened, url):
 
 
 def test_results_are_charts(opened, folder):
-    exact = json.loads((folder / "score.json").read_text())["next_step"]["exact"]
-    assert bars(opened("score.json"))[:2] == ["next step", f"{exact:.1%}"]
-    assert bars(opened("live.jsonl", "fidelity"))[:2] == ["next step", f"{exact:.1%}"]
+    match = json.loads((folder / "score.json").read_text())["next_step"]["match"]
+    assert bars(opened("score.json"))[:2] == ["next step", f"{match:.1%}"]
+    assert bars(opened("live.jsonl", "fidelity"))[:2] == ["next step", f"{match:.1%}"]
     page = opened("live.jsonl.shadow")
     assert bars(page)[:2] == ["get", "75.0%"]
     filled, whole = (page.locator(part).first.bounding_box()["width"] for part in (".track i", ".track"))

@@ -11,6 +11,7 @@ from msgspec import Struct
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.overlay import flatten
 from simlayer.core.records import Action, Observation
 from simlayer.rules.change import compiled
 from simlayer.rules.expression import MISMATCH, Expression, Scope, split_path
@@ -21,6 +22,7 @@ from simlayer.tasks.changes import unknown_effect
 from simlayer.tasks.expectations import parts_of
 from simlayer.tasks.field_names import refuse_misspelled
 from simlayer.tasks.guessed import first_guess, rests_on_a_guess
+from simlayer.world.call import rule_state
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.sim_state import SimState
 from simlayer.world.task_spec import ConstraintSpec
@@ -129,7 +131,7 @@ def _may_be_absent(lookup: ast.Subscript, scope: Scope) -> bool:
     """Whether it asks for an argument that this call lacks, or for a field that other records of its kind have."""
     if (path := split_path(lookup)) is None:
         return False
-    places = [scope.get(path[0])]
+    places = [flatten(scope.get(path[0]))]
     for key in path[1]:
         if isinstance(key, ast.Constant):
             places = [place[key.value] for place in places if isinstance(place, dict) and key.value in place]
@@ -161,7 +163,7 @@ def broken(
     scope: Scope = {
         "tool": tool.name,
         "args": tool.with_defaults(action.arguments),
-        "state": world.with_defaults(sim_state.state),
+        "state": rule_state(world, sim_state),
     }
     if any(each.when is not None and "calls" in each.when.uses for each in watching):
         scope["calls"] = calls_of(world, sim_state)

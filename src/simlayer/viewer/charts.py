@@ -30,13 +30,13 @@ _POINTS = 400
 
 
 def of_score(score: Score) -> Charts:
-    baseline = Bar("stateless baseline", score.baseline.exact, tone="unknown")
-    charts = {"Exact match": [*(Bar(name, mode.exact) for name, mode in score.modes.items()), baseline]}
+    baseline = Bar("stateless baseline", score.baseline.match, tone="unknown")
+    charts = {"Match": [*(Bar(name, mode.match) for name, mode in score.modes.items()), baseline]}
     for name, mode in list(score.modes.items())[:1]:
         for title, parts in (("tool", mode.tools), ("source", mode.sources)):
-            charts[f"By {title}, {name}"] = [Bar(key, part.exact, f"of {part.steps:,}") for key, part in parts.items()]
-        charts["Exact match from a confidence of"] = [
-            Bar(f"{each.confidence:g}", each.exact, f"on {each.coverage:.0%} of the steps") for each in mode.coverage
+            charts[f"By {title}, {name}"] = [Bar(key, part.match, f"of {part.steps:,}") for key, part in parts.items()]
+        charts["Match from a confidence of"] = [
+            Bar(f"{each.confidence:g}", each.match, f"on {each.coverage:.0%} of the steps") for each in mode.coverage
         ]
     return charts
 
