@@ -77,9 +77,20 @@ def test_a_value_that_only_the_recorder_knew_for_a_secret_is_redacted_in_the_sta
     assert "Heron" not in on_disk(tmp_path)
 
 
-def test_redaction_that_was_turned_off_stays_off_for_that_world(tmp_path):
+def test_redaction_that_was_turned_off_is_on_again_in_the_next_run(tmp_path):
     learned(tmp_path, visits()[:2], redact=False)
-    learned(tmp_path, visits(), None)
     assert "REDACTED" not in on_disk(tmp_path)
-    learned(tmp_path, visits(), fresh=True)
+    learned(tmp_path, visits(), None)
     assert "-Pw-" not in on_disk(tmp_path)
+
+
+@pytest.mark.parametrize(("change", "edit_stays"), [("nothing", True), ("the user's key", True), ("a secret", False)])
+def test_a_state_that_differs_only_in_a_secret_is_another_state(tmp_path, monkeypatch, change, edit_stays):
+    learned(tmp_path, visits())
+    file = tmp_path / "world/state.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"mine": 1}))
+    if change == "the user's key":
+        monkeypatch.setenv("SIMLAYER_REDACTION_KEY", "k" * 32)
+    rotated = {"users": USERS | {"dee": {"name": "dee", "password": "rotated-Pw-9713x"}}}
+    learned(tmp_path, visits(), rotated if change == "a secret" else STATE)
+    assert ("mine" in json.loads(file.read_text())) == edit_stays

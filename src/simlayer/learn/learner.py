@@ -159,7 +159,7 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
         [inputs.state, inputs.dump, kept.state],
         [recordings, *(source.episodes for source in inputs.sources)],
     )
-    if redact := inputs.redact and (inputs.fresh or "redact" not in notes):
+    if inputs.redact:
         states, files = redact_together(states, files)
     given, dump, old_state = states[0], states[1], states[2] or {}
     merged = _merge(files[0], [replace(s, episodes=new) for s, new in zip(inputs.sources, files[1:], strict=True)])
@@ -179,7 +179,7 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
     except SpecError as spec_error:
         raise _misfit_error(spec_error, earlier) from None
     contents = learned.contents
-    learned.ledger.notes = next_notes(given, dump, notes, start, contents.state) | ({} if redact else {"redact": "no"})
+    learned.ledger.notes = next_notes(given, dump, notes, start, contents.state)
     contents.spec.learned = str(learned.ledger)
     if earlier is not None:
         contents.files = earlier.with_own_pages(contents.files)

@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Collection, Sequence
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
 from simlayer.core.records import Episode, Step
 from simlayer.learn.measuring import stamp, tally
+from simlayer.learn.memorised import memorises_one_record
 from simlayer.learn.search.induction import Induction
 from simlayer.learn.search.validation import validated_rules
 from simlayer.learn.sql.replies import FAILS
@@ -79,7 +81,13 @@ def _measured(contents: Contents, episodes: Sequence[Episode], progress: Progres
     """The rules, with the learned ones stamped, less those of them that never applied."""
     if not (learned := [rule for rule in contents.spec.rules if not rule.written()]):
         return contents.spec.rules
-    unused = set(map(id, learned)) - set(map(id, stamp(learned, tally(World(contents), episodes, progress))))
+    counts, unused = tally(World(contents), episodes, progress), set()
+    for rule in learned:
+        if memorises_one_record(rule, counts.firings[id(rule)]):
+            # Its changes may well be right. The recordings answer its own call, and a guess the others.
+            rule.text, rule.json, rule.structured = None, UNSET, UNSET
+            unused |= set() if rule.change else {id(rule)}
+    unused |= set(map(id, learned)) - set(map(id, stamp(learned, counts)))
     for rule in learned:
         # Without its rule for errors, a SQL tool would report a failed statement as a success.
         if rule.when == FAILS and rule.learned is not None:

@@ -12,10 +12,10 @@ _WORD = re.compile(r"[0-9A-Za-z]+")
 
 
 class GivenValues:
-    """The ids, times and amounts in a piece of JSON data, which is read only once a value is looked up."""
+    """The ids, times and amounts in pieces of JSON data, which are not read until a value is looked up."""
 
-    def __init__(self, data: Json) -> None:
-        self._data = data
+    def __init__(self, *pieces: Json) -> None:
+        self.pieces = list(pieces)
 
     def holds(self, kind: ValueKind, value: str, field: str = "") -> bool:
         """Whether `value` is there.
@@ -34,12 +34,20 @@ class GivenValues:
 
     @cached_property
     def _amounts(self) -> set[tuple[str, str]]:
-        return {(field, text) for field, text in leaves(self._data) if text[-1:].isdigit()}
+        return {(field, text) for field, text in leaves(self.pieces) if text[-1:].isdigit()}
 
     @cached_property
     def _text(self) -> str:
-        return "\n".join(text for _, text in leaves(self._data))
+        return "\n".join(text for _, text in leaves(self.pieces))
 
     @cached_property
     def _times(self) -> set[float | None]:
         return set(map(to_seconds, TIME.findall(self._text))) - {None}
+
+
+def with_piece(groups: tuple[GivenValues, ...], piece: Json) -> tuple[GivenValues, ...]:
+    """`groups` and one more piece. Groups of equal size merge, so that a long episode has only a few to search."""
+    last = GivenValues(piece)
+    while groups and len(groups[-1].pieces) <= len(last.pieces):
+        groups, last = groups[:-1], GivenValues(*groups[-1].pieces, *last.pieces)
+    return (*groups, last)

@@ -95,9 +95,10 @@ def _duration_forms(label: str, seen: list[Sighting]) -> set[str]:
 def _size_forms(label: str, seen: list[Sighting]) -> set[str]:
     """Only the size of what an episode wrote. A small whole number under `size` is more likely a count."""
     first = _first_sightings(seen)
-    is_count = label == "size" and _share(float(NUMBER.findall(s.value)[0]) < 100 for s in first) > 0.5
-    written = _share(s.after_write for s in first) >= _MOST and (len(first) > 1 and not is_count)
-    return _amount_forms(seen) if written and (not _recur(seen) or _share(_repeats_differ(seen)) >= 0.5) else set()
+    is_count = label == "size" and _share(s.value.isdecimal() and int(s.value) < 100 for s in first) > 0.5
+    is_written = _share(s.after_write for s in first) >= _MOST
+    varies = len(first) > 1 and (not _recur(seen) or _share(_repeats_differ(seen)) >= 0.5)
+    return _amount_forms(seen) if is_written and varies and not is_count else set()
 
 
 def _amount_forms(seen: list[Sighting]) -> set[str]:

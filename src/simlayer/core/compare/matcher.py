@@ -9,7 +9,7 @@ from typing import Final, NamedTuple, Self
 from msgspec import Struct
 
 from simlayer.core import jsontext
-from simlayer.core.compare.given import GivenValues
+from simlayer.core.compare.given import GivenValues, with_piece
 from simlayer.core.compare.rules import Found, MatchRules, reply_data
 from simlayer.core.compare.times import is_precise, to_seconds
 from simlayer.core.jsontext import Json, same_reply
@@ -68,22 +68,27 @@ class Matcher:
 
     def __init__(self, rules: MatchRules | None = None, given: Sequence[GivenValues] = ()) -> None:
         self._rules = rules or MatchRules()
-        self._given = list(given)
+        self._given = given
+        self._arguments: tuple[GivenValues, ...] = ()
         self._ids: dict[str, str] = {}  # the simulated id of each real one
+        self._translated: dict[str, str] = {}  # those of them that differ
+        self._stamps: set[tuple[str, str]] = set()  # the other real values that were generated, after their places
         self._times: dict[tuple[str, str, str], str] = {}  # the simulated time, by place, real time and record
 
     def fork(self) -> Self:
         """A copy that goes on by itself."""
         twin = copy.copy(self)
-        vars(twin).update(_given=[*self._given], _ids={**self._ids}, _times={**self._times})
+        vars(twin).update({name: held.copy() for name, held in vars(self).items() if isinstance(held, dict | set)})
         return twin
 
     def translate(self, action: Action) -> Action:
         """A recorded call, with the ids that the simulation gave its records."""
-        return Action(action.tool, self.translate_data(action.arguments), action.server) if self._ids else action
+        return Action(action.tool, self.translate_data(action.arguments), action.server)
 
     def translate_data(self, data: Json, field: str = "") -> Json:
         """Any text or JSON data from the real episode, with the simulation's ids."""
+        if not self._translated:
+            return data
         if isinstance(data, dict):
             return {self.translate_data(key): self.translate_data(value, key) for key, value in data.items()}
         if isinstance(data, list):
@@ -92,7 +97,7 @@ class Matcher:
             return data
         text = str(data)
         shortest = 1 if _ID_FIELD.search(field) else _DISTINCT
-        held = [real for real, ours in self._ids.items() if real != ours and len(real) >= shortest and real in text]
+        held = [real for real in self._translated if real in text and len(real) >= shortest]
         if not held:
             return data
         whole = rf"(?<![0-9A-Za-z])(?:{'|'.join(map(re.escape, sorted(held, key=len, reverse=True)))})(?![0-9A-Za-z])"
@@ -126,6 +131,9 @@ class Matcher:
         for found in self._rules.find_all(action.tool_id, real.text):
             if found.kind == "id":
                 self._ids[found.value] = found.value
+                self._translated.pop(found.value, None)
+            elif not self._was_given(found):
+                self._stamps.add((found.place, found.value))
 
     def is_generated(self, field: str, value: Json) -> bool:
         """Whether a value under this key, in a state or a call, is one that the environment made up."""
@@ -134,7 +142,7 @@ class Matcher:
 
     def _note_call(self, action: Action) -> None:
         if self._rules.generated and action.arguments:
-            self._given.append(GivenValues(action.arguments))
+            self._arguments = with_piece(self._arguments, action.arguments)
         if action.tool_id in self._rules.writers:
             # A write may stamp a record anew within the same second or minute, which the real time does not show.
             self._times = {k: v for k, v in self._times.items() if is_precise(k[1]) or _CREATION.search(k[0])}
@@ -168,12 +176,11 @@ class Matcher:
             extra = [key for key in simulated if key not in real]
             for key, value in real.items():
                 place, ours = f"{path}.{key}" if path else key, self.translate_data(key)
-                if is_generated := bool(self._rules.find(tool, "", key)) and ours not in simulated and bool(extra):
-                    ours = extra[0]
+                if self._rules.find(tool, "", key):  # records by their ids: new ones pair up in order
+                    ours = ours if ours in simulated else next((k for k in extra if k not in self._ids.values()), ours)
+                    yield _Pair(place, "", key, ours, real)
                 if ours in extra:
                     extra.remove(ours)
-                if is_generated or ours in self._ids.values() or self._rules.find(tool, "", key):
-                    yield _Pair(place, "", key, ours, real)
                 yield from self._pair_leaves(tool, _Pair(place, key, value, simulated.get(ours, _ABSENT), real))
             yield from (_Pair(f"{path}.{key}" if path else key, key, _ABSENT, simulated[key], real) for key in extra)
         elif isinstance(real, list) and isinstance(simulated, list):
@@ -226,6 +233,8 @@ class Matcher:
                     self._ids[real.value] = real.value
                 elif self._is_unused(simulated):
                     self._ids[real.value] = simulated.value
+                    if real.value != simulated.value:
+                        self._translated[real.value] = simulated.value
 
     def _is_new(self, real: Found, reply: str) -> bool:
         return not (real.value in self._ids or self._was_given(real) or self._rules.existed_before(real.value, reply))
@@ -234,7 +243,9 @@ class Matcher:
         return simulated.value not in self._ids.values() and not self._was_given(simulated)
 
     def _was_given(self, found: Found) -> bool:
-        return any(given.holds(found.kind, found.value, found.place) for given in self._given)
+        if (found.place, found.value) in self._stamps:
+            return False  # a call only passed it back
+        return any(given.holds(found.kind, found.value, found.place) for given in (*self._given, *self._arguments))
 
     def _compare_leaves(self, tool: str, pair: _Pair, reply: str) -> Difference | None:
         theirs, ours = self._find_values(tool, pair)
@@ -254,10 +265,9 @@ class Matcher:
             if (expected := self._ids.get(real.value)) is None:
                 return "a new record needs an unused id"
             return "" if simulated.value == expected else f"this record's id is {expected}"
-        if real.value == simulated.value:
-            return ""
         if self._was_given(real) or self._rules.existed_before(real.value, reply):
-            return f"this {real.kind} comes from the state or an argument"
+            return "" if real.value == simulated.value else f"this {real.kind} comes from the state or an argument"
+        self._stamps.add((real.place, real.value))
         if real.kind != "time":
             return ""
         if to_seconds(simulated.value) is None and to_seconds(real.value) is not None and not real.value.isdecimal():

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from simlayer.core.compare.given import GivenValues
+from simlayer.core.compare.given import GivenValues, with_piece
 from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.compare.spec import ValueKind
 from simlayer.core.compare.times import TIME
@@ -55,28 +55,29 @@ def collect_sightings(
     found: dict[tuple[ValueKind, Place], list[Sighting]] = defaultdict(list)
     searched: dict[str, int] = defaultdict(int)
     for number, episode in enumerate(recordings):
-        given = [state if episode.state is None else GivenValues(episode.state)]
-        given.append(GivenValues(episode.initial_observation))
-        arguments, wrote = GivenValues([step.arguments for step in episode.steps]), False
+        start = state if episode.state is None else GivenValues(episode.state)
+        shown, all_calls = GivenValues(episode.initial_observation), GivenValues([s.arguments for s in episode.steps])
+        calls: tuple[GivenValues, ...] = ()
+        wrote = False
         lengths: set[str] = set()
         first_steps: dict[str, int] = {}
         for index, step in enumerate(episode.steps):
             action = step.action
             tool, by_write = action.tool_id, action.tool_id in writers and not step.reply.failed
             wrote = wrote or by_write
-            given.append(GivenValues(step.arguments))
+            calls = with_piece(calls, step.arguments)
             lengths |= {str(len(text.encode(errors="replace"))) for _, text in leaves(step.arguments)}
             searched[tool] += step.is_truth
             if not step.is_truth or searched[tool] > _MOST_STEPS:
                 continue
             for kind, place, value in dict.fromkeys(_candidates(tool, step.observation)):
-                in_calls = arguments.holds(kind, value, place.field or "")
-                if any(each.holds(kind, value, place.field or "") for each in given[: None if in_calls else 2]):
+                if any(given.holds(kind, value, place.field or "") for given in (start, shown, *calls)):
                     continue
                 is_length = kind == "size" and value.split()[0] in lengths
-                if not is_length and not (kind == "id" and given[0].holds(kind, _previous(value))):
+                if not is_length and not (kind == "id" and start.holds(kind, _previous(value))):
                     is_first = first_steps.setdefault(value, index) == index
-                    seen = Sighting(value, number, index, tool, action.key, by_write, wrote, is_first, in_calls)
+                    is_used = all_calls.holds(kind, value)
+                    seen = Sighting(value, number, index, tool, action.key, by_write, wrote, is_first, is_used)
                     found[kind, place].append(seen)
     return _pool_rare_labels(found)
 

@@ -40,7 +40,7 @@ class Ledger(Struct):
     entries: dict[str, str] = {}  # the checksum of each entry, by that of its name
     rules: list[RuleRecord] = []
     # Checksums of `state` (state.json), `given` (--state) and `sql` (--sql); `derived` if `learn` made the state up
-    # from the episodes, and `redact` if that was turned off.
+    # from the episodes.
     notes: dict[str, str] = {}
     unnamed: set[str] = set()  # the first release stored the checksums of entries alone
 

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.jsontext import JsonObject, dumps
+from simlayer.core.placeholders import PLACEHOLDER, key_id
 from simlayer.learn.update.checksums import checksum
 from simlayer.learn.update.merging import fingerprint
 
@@ -24,8 +25,8 @@ def choose_start(
     """`old` is the world's state, `notes` are its ledger's, and `edited` says that a person wrote or changed `old`."""
     if edited:
         # A script that names the same files on every run does not mean to undo the edits.
-        given = None if given is not None and notes.get("given") == _checksum(given) else given
-        dump = None if dump is not None and notes.get("sql") == _checksum(dump) else dump
+        given = None if given is not None and _is_same(given, notes.get("given", "")) else given
+        dump = None if dump is not None and _is_same(dump, notes.get("sql", "")) else dump
         loses = given not in (None, old) or (dump is not None and _database(old) not in (None, dump))
         start = Start(old if given is None else given, dump, given is None, old if loses else None)
     else:
@@ -48,7 +49,15 @@ def next_notes(
 
 
 def _checksum(value: JsonObject) -> str:
-    return fingerprint(value)[:8]
+    """Of the data apart from its secrets; then, if it has any, the id of their key and a checksum of them."""
+    secrets = PLACEHOLDER.findall(dumps(value).decode())
+    return ".".join([fingerprint(value)[:8], *([key_id(secrets[0]), checksum(secrets)] if secrets else [])])
+
+
+def _is_same(value: JsonObject, noted: str) -> bool:
+    """Whether this data was given before. Secrets that another user's key stands in for cannot be compared."""
+    now, then = _checksum(value).split("."), noted.split(".")
+    return now == then if now[1:2] == then[1:2] else now[0] == then[0]
 
 
 def _database(state: JsonObject) -> JsonObject | None:
