@@ -6,8 +6,8 @@ from models.scripted import observes
 from support import write_lines
 
 from simlayer.bench.averages import estimate
-from simlayer.bench.axes import error_kind, measured
-from simlayer.bench.rows import Row
+from simlayer.bench.measures import error_kind, measure_row
+from simlayer.bench.rows import BenchRow
 from simlayer.bench.rubric import DIMENSIONS
 from simlayer.core.errors import InputError
 
@@ -17,7 +17,7 @@ def judged(task, score):
 
 
 def measures(given, said):
-    return measured(Row.of(given | {"gen": "" if said is None else observes(said)}, "here"))
+    return measure_row(BenchRow.of(given | {"gen": "" if said is None else observes(said)}, "here"))
 
 
 def test_both_averages_are_given_with_failed_rows_dropped_and_as_zero(tmp_path):

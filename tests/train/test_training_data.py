@@ -13,7 +13,7 @@ from simlayer.models import answer, open_model
 from simlayer.models.fitting import estimate
 from simlayer.train.config import Config, Data, Evaluation, Keep, Pools, read_config
 from simlayer.train.data.build import build_data
-from simlayer.train.data.cleaning import cleaned
+from simlayer.train.data.cleaning import clean_episode
 from simlayer.train.data.masking import kind_of
 from simlayer.train.data.rows import Example, Transcript, read_rows
 from simlayer.train.evaluation import evaluate
@@ -52,13 +52,13 @@ def examples(folder, pools=("sft", "rl", "test")):
     ],
 )
 def test_cleaning_counts_what_it_leaves_out(row, kept, reason):
-    result = cleaned(Episode.from_json(row), dropped := Counter())
+    result = clean_episode(Episode.from_json(row), dropped := Counter())
     assert (len(result.steps) if result else 0, dropped) == (kept, {reason: 1})
 
 
 def test_a_refusal_of_a_well_formed_call_is_kept():
     row = episode(1, ("get", {"key": "b"}, "Error: no b"), GET, tools=TOOLS)
-    assert len(cleaned(Episode.from_json(row), Counter()).steps) == 2
+    assert len(clean_episode(Episode.from_json(row), Counter()).steps) == 2
 
 
 @pytest.mark.parametrize(

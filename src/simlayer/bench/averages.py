@@ -14,7 +14,7 @@ _WIDEST = 0.25  # the largest variance that a value from 0 to 1 can have
 
 
 class Estimate(Struct, frozen=True):
-    """From 0 to 100."""
+    """A mean and its interval, from 0 to 100."""
 
     mean: float
     low: float

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from simlayer.bench.rows import SUFFIX, Mark
+from simlayer.bench.rows import SUFFIX, TurnFlags
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
@@ -35,7 +35,7 @@ def export(
     progress: Progress = silent,
 ) -> dict[str, int]:
     """Write a file for each domain, and count its rows. `turns` bounds the unfaulted rows of an episode."""
-    episodes = [episode for path in paths for episode in read_episodes(path) if _chosen(episode, turns)]
+    episodes = [episode for path in paths for episode in read_episodes(path) if _choose_steps(episode, turns)]
     if not episodes:
         raise InputError(f"{', '.join(map(str, paths))}: no real or faulted step to make a row of")
     files = {name: folder / f"{name}{SUFFIX}" for name in sorted({episode.domain for episode in episodes})}
@@ -68,9 +68,9 @@ def rows_of(episode: Episode, turns: int | None = None) -> Iterator[JsonObject]:
         turn = Turn(action=own.action(step.action), task=task, state=state, instruction=_instruction(step))
         prompts.append(turn.written(index + 1, own.fence))
     responses = [f"{HEADING}\n{step.observation}" for step in episode.steps]
-    marks = [Mark(step.reply.is_error, step.fault if _instruction(step) else None) for step in episode.steps]
+    marks = [TurnFlags(step.reply.is_error, step.fault if _instruction(step) else None) for step in episode.steps]
     system = _system(episode)
-    for index in _chosen(episode, turns):
+    for index in _choose_steps(episode, turns):
         yield {
             "task": episode.domain,
             "id": episode.id,
@@ -95,7 +95,7 @@ def _instruction(step: Step) -> str:
     return (step.fault and instruction_for(step.fault)) or ""
 
 
-def _chosen(episode: Episode, most: int | None) -> list[int]:
+def _choose_steps(episode: Episode, most: int | None) -> list[int]:
     """Every faulted step, and real ones spread evenly back from the last."""
     steps = list(enumerate(episode.steps))
     faulted = [index for index, step in steps if _instruction(step) and not (step.fault or {}).get("guessed")]

@@ -8,9 +8,9 @@ from typing import Final, Self
 from msgspec import Struct
 
 from simlayer.bench import rubric
-from simlayer.bench.asking import Asked
-from simlayer.bench.ledger import ERROR
-from simlayer.bench.rows import Row
+from simlayer.bench.checkpoint import ERROR
+from simlayer.bench.model_predictor import ModelPredictor
+from simlayer.bench.rows import BenchRow
 from simlayer.bench.running import JUDGE
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
@@ -28,7 +28,7 @@ _TEMPLATE_FILE, _TEMPLATE_NAME = "eval/lwm_eval_utils/task_configs.py", "JUDGE_U
 _SLOTS = ("context", "world_model_input", "predicted_observation", "ground_truth")
 
 
-class Official(Struct, frozen=True):
+class OfficialPrompts(Struct, frozen=True):
     """The prompts in the user's copy of the official repository."""
 
     systems: dict[str, str]
@@ -59,9 +59,9 @@ def _template_in(source: Path) -> str:
 
 
 class Judge:
-    """A `Worker`."""
+    """Scores a row's prediction with a language model."""
 
-    def __init__(self, model: Asked, official: Official | None = None, tries: int = 3) -> None:
+    def __init__(self, model: ModelPredictor, official: OfficialPrompts | None = None, tries: int = 3) -> None:
         self._model, self._official, self._tries = model, official, tries
 
     async def settings(self) -> JsonObject:
@@ -70,7 +70,7 @@ class Judge:
         wording = jsontext.digest(official or rubric.system_prompt(""))
         return await self._model.settings() | {"prompts": kind, "wording": wording}
 
-    async def answer(self, row: Row) -> JsonObject:
+    async def answer(self, row: BenchRow) -> JsonObject:
         if (prediction := row.prediction) is None:
             return JUDGE.failure | {ERROR: "there is no prediction to judge"}
         messages = self._messages(row, prediction)
@@ -91,18 +91,18 @@ class Judge:
     async def aclose(self) -> None:
         await self._model.aclose()
 
-    def _messages(self, row: Row, prediction: str) -> list[Message]:
+    def _messages(self, row: BenchRow, prediction: str) -> list[Message]:
         history = [*(m for m in row.messages[:-1] if m["role"] != "system"), Message(role="user", content=row.current)]
         material = rubric.case(history, prediction, row.truth)
         if self._official is None:
             system = rubric.system_prompt(row.domain)
         else:
             system, template = self._official.systems[row.domain], self._official.template
-            material = _filled(template, row, prediction) if template else f"{material}\n\n{rubric.ANSWER_FORM}"
+            material = _fill_template(template, row, prediction) if template else f"{material}\n\n{rubric.ANSWER_FORM}"
         return [{"role": "system", "content": system}, {"role": "user", "content": material}]
 
 
-def _filled(template: str, row: Row, prediction: str) -> str:
+def _fill_template(template: str, row: BenchRow, prediction: str) -> str:
     """The headings are those of the official script, so that the judge reads the same text."""
     earlier = "".join(f"{p}\n{r}\n\n" for p, r in zip(row.prompts[:-1], row.responses[:-1], strict=True))
     parts = (

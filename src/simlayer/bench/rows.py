@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 SUFFIX: Final = "_test.jsonl"
 
 
-class Mark(Struct, frozen=True, omit_defaults=True):
+class TurnFlags(Struct, frozen=True, omit_defaults=True):
     """What an exported row knows of a turn beyond its text."""
 
     is_error: bool = False
@@ -39,11 +39,11 @@ class _Fields(Struct, kw_only=True):
     turn_idx: Annotated[int, Meta(ge=1)] = 1
     gen: str | None = None
     x_state: JsonObject | None = None
-    x_turns: list[Mark] = []
+    x_turns: list[TurnFlags] = []
 
 
-class Row(Struct, frozen=True, kw_only=True):
-    """The turns end with the one to predict. `data` is the row as it was read, unknown fields included."""
+class BenchRow(Struct, frozen=True, kw_only=True):
+    """One turn to predict, after the turns before it. `data` is the row as it was read, unknown fields included."""
 
     data: JsonObject
     where: str
@@ -54,10 +54,10 @@ class Row(Struct, frozen=True, kw_only=True):
     responses: list[str]
     current: str  # the last prompt, without its request for an answer
     state: JsonObject | None
-    marks: list[Mark]
+    marks: list[TurnFlags]
 
     @classmethod
-    def of(cls, data: JsonObject, where: str) -> "Row":
+    def of(cls, data: JsonObject, where: str) -> "BenchRow":
         try:
             fields = msgspec.convert(data, _Fields)
         except msgspec.ValidationError as error:
@@ -93,7 +93,7 @@ class Row(Struct, frozen=True, kw_only=True):
 
     @property
     def truth(self) -> str:
-        return observed(self.responses[-1]).strip()
+        return strip_heading(self.responses[-1]).strip()
 
     @property
     def prediction(self) -> str | None:
@@ -106,12 +106,12 @@ class Row(Struct, frozen=True, kw_only=True):
             return answer.split_reasoning(generated)[0].strip()
 
 
-def observed(response: str) -> str:
+def strip_heading(response: str) -> str:
     """An assistant turn without its heading."""
     return response.removeprefix(answer.HEADING).removeprefix("\n") if response.startswith(answer.HEADING) else response
 
 
-def read_rows(path: PathLike) -> list[Row]:
+def read_rows(path: PathLike) -> list[BenchRow]:
     """The rows of one file, or of each `*_test.jsonl` in a folder."""
     files = sorted(Path(path).glob(f"*{SUFFIX}")) if Path(path).is_dir() else [Path(path)]
     if not files:
@@ -121,7 +121,7 @@ def read_rows(path: PathLike) -> list[Row]:
     return rows
 
 
-def read_predictions(path: PathLike) -> list[Row]:
+def read_predictions(path: PathLike) -> list[BenchRow]:
     if Path(path).is_dir():
         raise InputError(f"{path}: a folder; name its predictions.jsonl or judged.jsonl")
     rows = read_rows(path)
@@ -130,7 +130,7 @@ def read_predictions(path: PathLike) -> list[Row]:
     return rows
 
 
-def _rows_in(file: Path) -> Iterator[Row]:
+def _rows_in(file: Path) -> Iterator[BenchRow]:
     for number, line in enumerate(read_lines(file), 1):
         if not line.strip():
             continue
@@ -141,10 +141,10 @@ def _rows_in(file: Path) -> Iterator[Row]:
                 raise json_error(error, file, number) from None
             log.warning("%s:%d: the last line stops short, and is left out", file, number)
         else:
-            yield Row.of(data, f"{file}:{number}")
+            yield BenchRow.of(data, f"{file}:{number}")
 
 
-def selected(rows: Sequence[Row], domains: Collection[str] = (), limit: int | None = None) -> list[Row]:
+def select_rows(rows: Sequence[BenchRow], domains: Collection[str] = (), limit: int | None = None) -> list[BenchRow]:
     """The first `limit` rows of each of `domains`. With none named, of every domain."""
     wanted, seen, kept = set(map(checked_domain, domains)), Counter[str](), []
     for row in rows:

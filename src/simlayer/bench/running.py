@@ -7,20 +7,22 @@ from typing import Final, Protocol
 
 from msgspec import Struct
 
-from simlayer.bench.ledger import ERROR, Ledger, without
-from simlayer.bench.rows import Row
+from simlayer.bench.checkpoint import ERROR, Checkpoint, without_fields
+from simlayer.bench.rows import BenchRow
 from simlayer.bench.rubric import DIMENSIONS
-from simlayer.bench.secrets import Secrets
+from simlayer.bench.secrets import RowRedactor
 from simlayer.core.errors import InputError, ModelError, Unanswerable
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
 from simlayer.models.chat import PromptTooLong
 from simlayer.storage.locks import exclusive
 
-_PATIENCE = 10  # failures in a row, or one for each request in flight, that show the server to be at fault
+_MOST_FAILURES = 10  # failures in a row, or one for each request in flight, that show the server to be at fault
 
 
-class Stage(Struct, frozen=True, kw_only=True):
+class BenchStage(Struct, frozen=True, kw_only=True):
+    """One of the two passes over the rows: predicting or judging."""
+
     doing: str
     file: str
     stamp: str
@@ -28,7 +30,7 @@ class Stage(Struct, frozen=True, kw_only=True):
     failure: JsonObject  # the fields of a row that failed, as the official script writes them
 
 
-JUDGE: Final = Stage(
+JUDGE: Final = BenchStage(
     doing="judging",
     file="judged.jsonl",
     stamp="simlayer_judge",
@@ -39,7 +41,7 @@ JUDGE: Final = Stage(
     ),
     failure={"total_score": 0, "failed": 1.0},
 )
-INFER: Final = Stage(
+INFER: Final = BenchStage(
     doing="predicting",
     file="predictions.jsonl",
     stamp="simlayer_infer",
@@ -48,19 +50,21 @@ INFER: Final = Stage(
 )
 
 
-class Worker(Protocol):
+class RowAnswerer(Protocol):
     """A predictor or a judge."""
 
     async def settings(self) -> JsonObject:
         """All that its answers depend on, and no secret. A row is reused only under the same settings."""
 
-    async def answer(self, row: Row) -> JsonObject:
+    async def answer(self, row: BenchRow) -> JsonObject:
         """The fields to add. Raises `ModelError` or `Unanswerable`."""
 
     async def aclose(self) -> None: ...
 
 
-class Outcome(Struct, kw_only=True):
+class StageResult(Struct, kw_only=True):
+    """What a run of a stage wrote."""
+
     output: str
     rows: int
     reused: int  # from an earlier run
@@ -69,73 +73,81 @@ class Outcome(Struct, kw_only=True):
 
 
 def run(
-    stage: Stage,
-    worker: Worker,
-    rows: Sequence[Row],
+    stage: BenchStage,
+    worker: RowAnswerer,
+    rows: Sequence[BenchRow],
     folder: Path,
     *,
     concurrency: int = 32,
     afresh: bool = False,
     progress: Progress = silent,
-) -> Outcome:
-    """Raises `ModelError` if the server is down or every row fails. What was finished is in the file even then."""
+) -> StageResult:
+    """Answer every row that an earlier run has not, and write them all to the stage's file in `folder`.
 
-    secrets = Secrets()
-    rows = [secrets.row(row) for row in rows]
+    Args:
+        concurrency: How many rows are in flight at once.
+        afresh: Reuse no row of an earlier run.
 
-    async def whole() -> Outcome:
+    Raises:
+        ModelError: The server is down, or every row failed. What was finished is in the file even then.
+    """
+
+    redactor = RowRedactor()
+    rows = [redactor.row(row) for row in rows]
+
+    async def run_stage() -> StageResult:
         try:
-            inputs = [without(row.data, stage.outdates) for row in rows]
-            ledger = Ledger(folder / stage.file, stage.stamp, inputs, await worker.settings())
-            ledger.recall(afresh=afresh)
-            reused = len(ledger.finished)
+            inputs = [without_fields(row.data, stage.outdates) for row in rows]
+            checkpoint = Checkpoint(folder / stage.file, stage.stamp, inputs, await worker.settings())
+            checkpoint.load(afresh=afresh)
+            reused = len(checkpoint.finished)
             try:
-                await _work_through(stage, worker, rows, ledger, secrets, concurrency, progress)
+                await _answer_rows(stage, worker, rows, checkpoint, redactor, concurrency, progress)
             finally:
-                ledger.close()
+                checkpoint.close()
         finally:
             await worker.aclose()
-        failures = [f"{r.where}: {done[ERROR]}" for r, done in zip(rows, ledger.rows, strict=True) if ERROR in done]
+        failures = [f"{r.where}: {done[ERROR]}" for r, done in zip(rows, checkpoint.rows, strict=True) if ERROR in done]
         if len(failures) == len(rows):
             raise ModelError(f"every row failed; {failures[0]}")
         first = next(iter(failures), None)
         output = str(folder / stage.file)
-        return Outcome(output=output, rows=len(rows), reused=reused, failed=len(failures), first_failure=first)
+        return StageResult(output=output, rows=len(rows), reused=reused, failed=len(failures), first_failure=first)
 
     with exclusive(folder):
         try:
             folder.mkdir(exist_ok=True)  # before any request is paid for
         except OSError as error:
             raise InputError(f"{folder}: cannot write in it: {error.strerror}") from None
-        return asyncio.run(whole())
+        return asyncio.run(run_stage())
 
 
-async def _work_through(
-    stage: Stage,
-    worker: Worker,
-    rows: Sequence[Row],
-    ledger: Ledger,
-    secrets: Secrets,
+async def _answer_rows(
+    stage: BenchStage,
+    worker: RowAnswerer,
+    rows: Sequence[BenchRow],
+    checkpoint: Checkpoint,
+    redactor: RowRedactor,
     concurrency: int,
     progress: Progress,
 ) -> None:
     # Rows that failed before go last and prove nothing about the server, so that they cannot hold up the others.
-    suspect = set(ledger.failed)
-    waiting = iter(sorted((at for at in range(len(rows)) if at not in ledger.finished), key=suspect.__contains__))
-    done, streak = len(ledger.finished), 0
+    suspect = set(checkpoint.failed)
+    waiting = iter(sorted((at for at in range(len(rows)) if at not in checkpoint.finished), key=suspect.__contains__))
+    done, streak = len(checkpoint.finished), 0
 
     async def work() -> None:
         nonlocal done, streak
         for place in waiting:
             try:
-                ledger.finish(place, secrets.fields(rows[place], await worker.answer(rows[place])))
+                checkpoint.finish(place, redactor.fields(rows[place], await worker.answer(rows[place])))
                 streak = 0
             except (ModelError, Unanswerable) as error:
-                ledger.fail(place, stage.failure | secrets.fields(rows[place], {ERROR: str(error)}))
+                checkpoint.fail(place, stage.failure | redactor.fields(rows[place], {ERROR: str(error)}))
                 streak += place not in suspect and not isinstance(error, PromptTooLong | Unanswerable)
-                if streak >= max(_PATIENCE, concurrency):
+                if streak >= max(_MOST_FAILURES, concurrency):
                     raise ModelError(
-                        f"{error}\nstopped after {streak} failures in a row, with {len(ledger.finished)} of "
+                        f"{error}\nstopped after {streak} failures in a row, with {len(checkpoint.finished)} of "
                         f"{len(rows)} rows finished; the same command goes on from there"
                     ) from None
             done += 1

@@ -7,9 +7,9 @@ from typing import Final
 from msgspec import Struct
 
 from simlayer.bench.averages import Estimate, estimate
-from simlayer.bench.axes import MEASURES, measured
 from simlayer.bench.judging import OFFICIAL_SYSTEM, OWN
-from simlayer.bench.rows import Row
+from simlayer.bench.measures import MEASURES, measure_row
+from simlayer.bench.rows import BenchRow
 from simlayer.bench.rubric import DIMENSIONS
 from simlayer.bench.running import INFER, JUDGE
 from simlayer.core.errors import InputError
@@ -35,7 +35,9 @@ class DomainScore(Counts, kw_only=True):
     scores: Scores
 
 
-class Report(Counts, kw_only=True):
+class BenchReport(Counts, kw_only=True):
+    """What `bench score` prints."""
+
     judged: bool
     comparable: bool  # whether a judge scored it with the official prompts
     over_rows: Scores  # as the official script averages
@@ -45,11 +47,12 @@ class Report(Counts, kw_only=True):
     notes: list[str]
 
 
-def score(rows: Sequence[Row], progress: Progress = silent) -> Report:
+def score(rows: Sequence[BenchRow], progress: Progress = silent) -> BenchReport:
+    """Average the measures, and any judge's scores, over the rows and by domain."""
     judged = any("failed" in row.data for row in rows)
     values: dict[str, dict[str, dict[str, list[float]]]] = {n: {} for n in (TOTAL, WITH_FAILED, *DIMENSIONS, *MEASURES)}
     for done, row in enumerate(rows, 1):
-        for name, value in (measured(row) | (_judgement(row) if judged else {})).items():
+        for name, value in (measure_row(row) | (_judgement(row) if judged else {})).items():
             values[name].setdefault(row.domain, {}).setdefault(row.episode, []).append(value)
         progress("scoring", done, len(rows))
     found = {name: {d: list(e.values()) for d, e in domains.items()} for name, domains in values.items() if domains}
@@ -64,7 +67,7 @@ def score(rows: Sequence[Row], progress: Progress = silent) -> Report:
     notes = list(_notes(rows, prompts, judged))
     if TOTAL in found and (unscored := [domain for domain in domains if domain not in found[TOTAL]]):
         notes.append(f"Every row of {', '.join(unscored)} failed, so the judge's averages leave that out.")
-    return Report(
+    return BenchReport(
         **_counts(rows, judged),
         judged=judged,
         comparable=judged and OWN not in prompts,
@@ -76,7 +79,7 @@ def score(rows: Sequence[Row], progress: Progress = silent) -> Report:
     )
 
 
-def _judgement(row: Row) -> dict[str, float]:
+def _judgement(row: BenchRow) -> dict[str, float]:
     if row.data.get("failed", 1) != 0:
         return {WITH_FAILED: 0.0}
     shares = {}
@@ -88,7 +91,7 @@ def _judgement(row: Row) -> dict[str, float]:
     return shares | {WITH_FAILED: shares.get(TOTAL, 0.0)}
 
 
-def _counts(rows: Sequence[Row], judged: bool) -> dict[str, int]:
+def _counts(rows: Sequence[BenchRow], judged: bool) -> dict[str, int]:
     unpredicted = sum(not row.data.get("gen") for row in rows)
     return {
         "rows": len(rows),
@@ -98,7 +101,7 @@ def _counts(rows: Sequence[Row], judged: bool) -> dict[str, int]:
     }
 
 
-def _notes(rows: Sequence[Row], prompts: Sequence[Json], judged: bool) -> Iterator[str]:
+def _notes(rows: Sequence[BenchRow], prompts: Sequence[Json], judged: bool) -> Iterator[str]:
     for stage in (INFER, JUDGE):
         if isinstance(planned := get_in(rows[0].data, [stage.stamp, "rows"]), int) and planned > len(rows):
             yield f"Only {len(rows):,} of {planned:,} rows are here: {stage.doing} was not finished."

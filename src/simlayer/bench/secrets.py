@@ -2,14 +2,14 @@
 
 import os
 
-from simlayer.bench.rows import Row
+from simlayer.bench.rows import BenchRow
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.redaction import Redactor, default_redactor, secret_variables
 from simlayer.core.redaction.shapes import SHAPES
 
 
-class Secrets:
+class RowRedactor:
     """Rows that were exported from recordings are redacted as recordings are.
 
     A published benchmark is full of made-up passwords, and its scores compare only if they stay. So its rows lose just
@@ -19,12 +19,13 @@ class Secrets:
     def __init__(self) -> None:
         self._for_exported, self._own = default_redactor(), list(secret_variables(os.environ))
 
-    def row(self, row: Row) -> Row:
+    def row(self, row: BenchRow) -> BenchRow:
+        """The row without its secrets."""
         data = self.fields(row, row.data)
-        return row if data is row.data else Row.of(data, row.where)
+        return row if data is row.data else BenchRow.of(data, row.where)
 
-    def fields(self, row: Row, fields: JsonObject) -> JsonObject:
-        """`fields` are of `row`, or are to be added to it."""
+    def fields(self, row: BenchRow, fields: JsonObject) -> JsonObject:
+        """`fields`, which belong to `row` or are to be added to it, without their secrets."""
         redactor = self._for_exported if "x_turns" in row.data else self._for_published(fields)
         redacted: JsonObject = redactor.redact(fields)
         return redacted

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from simlayer.bench.axes import error_kind
 from simlayer.bench.endpoint import Endpoint
-from simlayer.bench.rows import Mark, Row, observed
+from simlayer.bench.measures import error_kind
+from simlayer.bench.rows import BenchRow, TurnFlags, strip_heading
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.jsontext import JsonObject
@@ -23,8 +23,8 @@ from simlayer.runtime.world import World
 log = logging.getLogger(__name__)
 
 
-class Worlds:
-    """A `Worker`, with at most one world for each domain. `endpoint` is where their model is served, if it is."""
+class WorldPredictor:
+    """Predicts rows with at most one world for each domain. `endpoint` is where their model is served, if it is."""
 
     def __init__(self, worlds: Sequence[World], seed: int = 0, endpoint: Endpoint | None = None) -> None:
         self._endpoint = endpoint
@@ -32,7 +32,8 @@ class Worlds:
         if len(self._worlds) < len(worlds):
             raise InputError("two of the worlds have the same domain; give one --world for each domain")
 
-    def covered(self, rows: Sequence[Row]) -> list[Row]:
+    def select_rows(self, rows: Sequence[BenchRow]) -> list[BenchRow]:
+        """The rows of the domains that have a world. Raises `InputError` if there are none."""
         kept = [row for row in rows if row.domain in self._worlds]
         others = ", ".join(sorted({row.domain for row in rows} - set(self._worlds)))
         if not kept:
@@ -54,7 +55,7 @@ class Worlds:
             settings["weights"] = jsontext.digest([weights, answering])
         return settings
 
-    async def answer(self, row: Row) -> JsonObject:
+    async def answer(self, row: BenchRow) -> JsonObject:
         world, turns = self._worlds[row.domain], [read_turn(prompt) for prompt in row.prompts]
         if (action := _action(world, turns[-1])) is None:
             raise Unanswerable(f"the action is in no form that the {row.domain} domain has: {turns[-1].action[:80]!r}")
@@ -70,15 +71,15 @@ class Worlds:
         if self._endpoint is not None:
             await self._endpoint.aclose()
 
-    def _follow_history(self, world: World, row: Row, turns: Sequence[Turn]) -> Simulation:
+    def _follow_history(self, world: World, row: BenchRow, turns: Sequence[Turn]) -> Simulation:
         """A simulation that has been through every turn but the last."""
 
         def start(screen: str) -> Replayer:
             episode = Episode(id="", domain=row.domain, state=row.state, initial_observation=screen or None, steps=[])
             return Replayer(world, episode, seed=self._seed)
 
-        replayer, texts = start(turns[0].state), list(map(observed, row.responses[:-1]))
-        marks = row.marks or [Mark(error_kind(text) is not None) for text in texts]
+        replayer, texts = start(turns[0].state), list(map(strip_heading, row.responses[:-1]))
+        marks = row.marks or [TurnFlags(error_kind(text) is not None) for text in texts]
         for turn, text, mark, following in zip(turns, texts, marks, turns[1:], strict=False):
             if action := _action(world, turn):
                 replayer.follow(Step.of(action, Observation(text, is_error=mark.is_error, fault=mark.fault)))
@@ -88,7 +89,7 @@ class Worlds:
 
 
 def _action(world: World, turn: Turn) -> Action | None:
-    """Under the name by which the world knows the tool."""
+    """The turn's call, under the name by which the world knows the tool."""
     if (action := read_action(turn.action, world.domain)) is None:
         return None
     names = [action.tool_id, *(["bash_command"] if action.tool == "keystrokes" else [])]

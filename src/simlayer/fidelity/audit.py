@@ -1,12 +1,15 @@
 """`audit`: what a world lacks, and what to record next."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from simlayer.core import jsontext
+from simlayer.core.error_replies import reads_as_error
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Step, qualified
-from simlayer.fidelity.edge_cases import LARGE_CHARACTERS, LARGE_ITEMS, TAILS, count_tails, untried_arguments
+from simlayer.fidelity.edge_cases import EDGE_CASES, LARGE_CHARACTERS, LARGE_ITEMS, count_edge_cases, untried_arguments
 from simlayer.learn.measuring import tally
 from simlayer.rules.rule import Rule
 from simlayer.runtime.world import World
@@ -15,7 +18,7 @@ from simlayer.world.toolbox import ToolEntry
 _FEW = 5  # calls
 _EXPLAINED = 0.9
 _ERROR_MODES = {"unknown_tool": "a tool that does not exist", "bad_arguments": "a tool without a required argument"}
-_TAIL_ADVICE = {
+_EDGE_CASE_ADVICE = {
     "error": (50, "a call that fails, such as one that names something missing"),
     "empty": (40, "a call that finds nothing"),
     "paged": (35, "a result that needs a second page, and the call for that page"),
@@ -24,6 +27,8 @@ _TAIL_ADVICE = {
 
 
 class ToolAudit(Struct):
+    """What is known of one tool."""
+
     name: str
     writes: bool
     steps: int
@@ -33,27 +38,32 @@ class ToolAudit(Struct):
     explained: float | None  # the share of its recorded replies that rules reproduce
     output_schema: bool
     error_mode: bool  # whether a rule or a recording shows how it fails
-    tails: dict[str, int | None]  # recorded calls of each kind; `None` where the tool is not expected to have any
+    tails: dict[str, int | None]  # recorded calls of each edge case; `None` where none is expected
     untried_arguments: list[str]
 
 
 class Advice(Struct):
+    """Something to record next."""
+
     tools: list[str]  # empty when it is about the whole world
     record: str
     why: str
 
 
 class Audit(Struct):
+    """What `audit` prints."""
+
     episodes: int
     steps: int
     tools: list[ToolAudit]
     lacking: dict[str, list[str]]  # the tools with no `recordings`, `rule`, `error_mode` or `output_schema`
-    never_seen: dict[str, list[str]]  # for each tail, the recorded tools that never showed it
+    never_seen: dict[str, list[str]]  # for each edge case, the recorded tools that never showed it
     default_errors: list[str]  # kinds of error that have simlayer's wording, not the environment's
     record_next: list[Advice]  # the most useful first
 
 
 def audit(world: World, progress: Progress = silent) -> Audit:
+    """Find what the world's rules and recordings do not cover. It reads only the world."""
     explained = tally(world, world.recordings.episodes, progress).explained
     recorded = _steps_by_tool(world)
     tools = [_audit(world, e, recorded.get(e.id, []), explained[e.id]) for e in world.toolbox.entries.values()]
@@ -70,7 +80,7 @@ def audit(world: World, progress: Progress = silent) -> Audit:
             "error_mode": [tool.name for tool in tools if not tool.error_mode],
             "output_schema": [tool.name for tool in tools if not tool.output_schema],
         },
-        never_seen={tail: [t.name for t in tools if t.steps and t.tails[tail] == 0] for tail in TAILS},
+        never_seen={case: [t.name for t in tools if t.steps and t.tails[case] == 0] for case in EDGE_CASES},
         default_errors=defaults,
         record_next=_record_next(world, tools, defaults),
     )
@@ -88,7 +98,7 @@ def _steps_by_tool(world: World) -> dict[str, list[Step]]:
 
 def _audit(world: World, tool: ToolEntry, steps: Sequence[Step], explained: int) -> ToolAudit:
     rules, writes = world.rules.get(tool.id, []), tool.id in world.dependencies.writers
-    tails, built_in = count_tails(tool, steps, writes), world.built_in_for(tool) is not None
+    tails, built_in = count_edge_cases(tool, steps, writes), world.built_in_for(tool) is not None
     return ToolAudit(
         name=tool.id,
         writes=writes,
@@ -107,9 +117,10 @@ def _audit(world: World, tool: ToolEntry, steps: Sequence[Step], explained: int)
 
 
 def _refuses(rule: Rule) -> bool:
+    """Whether the rule's reply is an error."""
     spec = rule.spec
-    worded = (spec.text or "").lower().startswith("error") or (isinstance(spec.json, dict) and "error" in spec.json)
-    return spec.is_error or worded
+    text = jsontext.canonical(spec.json) if isinstance(spec.json, dict) else spec.text or ""
+    return spec.is_error or reads_as_error(re.sub(r"\$\{.*?\}", "x", text))
 
 
 def _record_next(world: World, tools: Sequence[ToolAudit], default_errors: Sequence[str]) -> list[Advice]:
@@ -127,7 +138,7 @@ def _record_next(world: World, tools: Sequence[ToolAudit], default_errors: Seque
 
 
 def _needs(world: World, tool: ToolAudit) -> Iterator[tuple[int, str, str]]:
-    """Each with its rank, what to record, and why."""
+    """What the tool still needs: a rank, what to record, and why."""
     if tool.explained is None:
         if tool.built_in:
             yield 60, "a few ordinary calls", "what the built-in rules cannot answer is a guess or a model's"
@@ -148,8 +159,8 @@ def _needs(world: World, tool: ToolAudit) -> Iterator[tuple[int, str, str]]:
     elif tool.explained < _EXPLAINED:
         why = f"rules reproduce under {_EXPLAINED:.0%} of the replies; or write a rule, or try `learn --model`"
         yield 75, "more calls, with other arguments or after other writes", why
-    for tail, (rank, record) in _TAIL_ADVICE.items():
-        if tool.tails[tail] == 0:
+    for case, (rank, record) in _EDGE_CASE_ADVICE.items():
+        if tool.tails[case] == 0:
             yield rank, record, "never seen"
     if tool.untried_arguments:
         yield 30, f"calls with {', '.join(tool.untried_arguments)}", "never given, so the effect is unknown"

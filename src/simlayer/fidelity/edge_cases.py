@@ -1,4 +1,4 @@
-"""The tails of a tool's behaviour that agents meet in production and recordings tend to lack."""
+"""The edge cases that agents meet in production and that recordings tend to lack."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ from simlayer.learn.search.synthesis.texts import parse_data
 from simlayer.world.dependence import words
 from simlayer.world.toolbox import ToolEntry
 
-TAILS = ("empty", "error", "paged", "large")
+EDGE_CASES = ("empty", "error", "paged", "large")
 LARGE_CHARACTERS = 10_000
 LARGE_ITEMS = 50
 
@@ -35,8 +35,8 @@ def is_error(step: Step) -> bool:
     return step.reply.failed or _LABELLED_ERROR.match(step.observation[:200]) is not None
 
 
-def count_tails(tool: ToolEntry, steps: Sequence[Step], writes: bool) -> dict[str, int | None]:
-    """How many recorded calls show each tail; `None` for one that the tool cannot be expected to have."""
+def count_edge_cases(tool: ToolEntry, steps: Sequence[Step], writes: bool) -> dict[str, int | None]:
+    """How many recorded calls show each edge case; `None` for one that the tool is not expected to have."""
     counts = Counter[str]()
     lists = any_field = False
     paging = [name for name in tool.parameters if _asks_for_a_page(name)]
@@ -59,7 +59,7 @@ def count_tails(tool: ToolEntry, steps: Sequence[Step], writes: bool) -> dict[st
     name = set(words(tool.name))
     listing = not writes and (lists or not _LISTING_WORDS.isdisjoint(name) or "read" in name)
     expected = {"empty": listing, "error": bool(tool.parameters) or writes, "paged": bool(paging) or any_field}
-    return {tail: counts[tail] if counts[tail] or expected.get(tail, listing) else None for tail in TAILS}
+    return {case: counts[case] if counts[case] or expected.get(case, listing) else None for case in EDGE_CASES}
 
 
 def untried_arguments(tool: ToolEntry, steps: Sequence[Step]) -> list[str]:

@@ -18,7 +18,7 @@ _DOUBTED = 0.6  # the most confidence that a rule has in what it reads after a w
 
 
 def calls_of(world: WorldDefinition, sim_state: SimState) -> list[JsonObject]:
-    """Oldest first. `applied` tells what really happened, which under a fault is not what the reply says."""
+    """The calls so far, oldest first. `applied` is what really happened, which a faulted reply may not say."""
     written, unexplained = ({action.key for action in each} for each in (sim_state.writes, sim_state.unexplained))
     built_in = world.built_in.tools if world.built_in else frozenset[str]()
     # Writes that changed the state although the reply reads as an error, as it may when it repeats the agent's text.
@@ -61,6 +61,7 @@ def _seems_applied(reply: Observation) -> bool:
 
 
 def is_guess(reply: Observation | Step) -> bool:
+    """Whether the reply was guessed, or a fault was applied to a guess."""
     return reply.source == "guess" or bool(reply.fault and reply.fault.get("guessed"))
 
 

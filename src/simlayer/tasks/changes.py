@@ -30,7 +30,7 @@ _USUAL_MODES = {"file": (None, 0o644, "644", "0644"), "dir": (None, 0o755, "755"
 
 
 def between(before: Json, after: Json, at: Sequence[str] = ()) -> Iterator[Change]:
-    """Lists are compared whatever their order. Shared parts are skipped unread."""
+    """The changes from `before` to `after`. The order of a list does not count, and shared parts are skipped."""
     if before is after:
         return
     if isinstance(before, dict) and isinstance(after, dict):
@@ -51,6 +51,7 @@ def between(before: Json, after: Json, at: Sequence[str] = ()) -> Iterator[Chang
 
 
 def fits(pattern: Json, value: Json) -> bool:
+    """Whether `value` equals `pattern`, in which `ANY` stands for any value and lists have no order."""
     if pattern in (value, ANY):
         return True
     if isinstance(pattern, dict) and isinstance(value, dict):
@@ -101,7 +102,7 @@ def outcome(world: WorldDefinition, state: JsonObject, ignored: Collection[str])
 
 
 def compare(expected: Sequence[Change], probe: Action | None, world: WorldDefinition, ending: CheckContext) -> Finding:
-    """On the state, or with a `probe` on that call's reply at the start and at the end."""
+    """Run the check: on the state, or with a `probe` on that call's reply at the start and at the end."""
     from simlayer.tasks.calls import value_of  # it imports the spec, which imports this module
 
     doubts = [write for write in ending.unexplained if probe is None or world.dependencies.affects(write, probe)]

@@ -20,7 +20,7 @@ def audit(
     allow_code: AllowCode = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show what a world lacks, which tails were never seen, and what to record next."""
+    """Show what a world lacks, which edge cases were never seen, and what to record next."""
     from simlayer.fidelity.audit import audit as audit_world
     from simlayer.runtime.world import load
 
@@ -62,9 +62,9 @@ def _print(report: "Audit", show_all: bool) -> None:
         print(f"\n{left} more with --all.")
 
 
-def _row(tool: "ToolAudit", tails: Sequence[str]) -> list[object]:
+def _row(tool: "ToolAudit", edge_cases: Sequence[str]) -> list[object]:
     explained = "-" if tool.explained is None else f"{tool.explained:.0%}"
-    counts = ["-" if tool.tails[tail] is None else tool.tails[tail] or "never" for tail in tails]
+    counts = ["-" if tool.tails[case] is None else tool.tails[case] or "never" for case in edge_cases]
     return [tool.name, "write" if tool.writes else "read", tool.steps, tool.rules, explained, *counts]
 
 

@@ -11,11 +11,11 @@ from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from simlayer.bench.asking import Asked, Sampling
     from simlayer.bench.averages import Estimate
-    from simlayer.bench.rows import Row
-    from simlayer.bench.running import Outcome, Stage, Worker
-    from simlayer.bench.scoring import Report
+    from simlayer.bench.model_predictor import ModelPredictor, Sampling
+    from simlayer.bench.rows import BenchRow
+    from simlayer.bench.running import BenchStage, RowAnswerer, StageResult
+    from simlayer.bench.scoring import BenchReport
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +56,8 @@ def infer(
     as_json: AsJson = False,
 ) -> None:
     """Predict each row's observation, and write predictions.jsonl."""
-    from simlayer.bench.asking import Sampling
-    from simlayer.bench.rows import download, read_rows, selected
+    from simlayer.bench.model_predictor import Sampling
+    from simlayer.bench.rows import download, read_rows, select_rows
     from simlayer.bench.running import INFER
 
     if (data_dir is None) == (dataset is None):
@@ -68,20 +68,20 @@ def infer(
         raise InputError("a world's model takes its key from SIMLAYER_API_KEY; leave out --model-api-key")
     if answer_with and not world:
         raise InputError("--answer-with chooses among the sources of a world; give one with --world")
-    rows = selected(read_rows(data_dir or download(str(dataset))), domain or (), limit)
-    predictor: Worker
+    rows = select_rows(read_rows(data_dir or download(str(dataset))), domain or (), limit)
+    predictor: RowAnswerer
     if world:
         from simlayer.bench.endpoint import Endpoint
-        from simlayer.bench.worlds import Worlds
+        from simlayer.bench.worlds import WorldPredictor
         from simlayer.runtime.world import load
 
         loaded = [
             load(w, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code) for w in world
         ]
-        predictor = worlds = Worlds(
+        predictor = worlds = WorldPredictor(
             loaded, seed, Endpoint(model, base_url, None, timeout) if model and base_url else None
         )
-        rows = worlds.covered(rows)
+        rows = worlds.select_rows(rows)
     else:
         sampling = Sampling(max_tokens=max_tokens, temperature=temperature, thinking=thinking, seed=seed)
         predictor = _model(str(model), base_url, model_api_key, timeout, sampling)
@@ -111,13 +111,13 @@ def judge(
     """Have a model grade each prediction, write judged.jsonl, and print the scores."""
     import msgspec
 
-    from simlayer.bench.asking import Sampling
-    from simlayer.bench.judging import Judge, Official
+    from simlayer.bench.judging import Judge, OfficialPrompts
+    from simlayer.bench.model_predictor import Sampling
     from simlayer.bench.rows import read_predictions
     from simlayer.bench.running import JUDGE
 
     rows = read_predictions(predictions)
-    official = None if judge_prompts is None else Official.read(judge_prompts, {row.domain for row in rows})
+    official = None if judge_prompts is None else OfficialPrompts.read(judge_prompts, {row.domain for row in rows})
     sampling = Sampling(max_tokens=max_tokens, temperature=temperature, thinking=thinking)
     model = _model(judge_model, judge_base_url, judge_api_key, timeout, sampling)
     outcome = _run(JUDGE, Judge(model, official, max_retries), rows, output_dir, concurrency, force)
@@ -153,14 +153,16 @@ def export(
         print_table(("domain", "rows"), list(counts.items()))
 
 
-def _model(name: str, base_url: str | None, key: str | None, timeout: float, sampling: "Sampling") -> "Asked":
-    from simlayer.bench.asking import Asked
+def _model(name: str, base_url: str | None, key: str | None, timeout: float, sampling: "Sampling") -> "ModelPredictor":
     from simlayer.bench.endpoint import Endpoint
+    from simlayer.bench.model_predictor import ModelPredictor
 
-    return Asked(name, None if base_url is None else Endpoint(name, base_url, key, timeout), sampling)
+    return ModelPredictor(name, None if base_url is None else Endpoint(name, base_url, key, timeout), sampling)
 
 
-def _run(stage: "Stage", worker: "Worker", rows: "list[Row]", folder: Path, at_once: int, afresh: bool) -> "Outcome":
+def _run(
+    stage: "BenchStage", worker: "RowAnswerer", rows: "list[BenchRow]", folder: Path, at_once: int, afresh: bool
+) -> "StageResult":
     from simlayer.bench.running import run
 
     with progress_bar() as progress:
@@ -170,7 +172,7 @@ def _run(stage: "Stage", worker: "Worker", rows: "list[Row]", folder: Path, at_o
     return outcome
 
 
-def _scored(path: Path) -> "Report":
+def _scored(path: Path) -> "BenchReport":
     from simlayer.bench.rows import read_predictions
     from simlayer.bench.scoring import score
 
@@ -178,12 +180,12 @@ def _scored(path: Path) -> "Report":
         return score(read_predictions(path), progress)
 
 
-def _summary(outcome: "Outcome") -> str:
+def _summary(outcome: "StageResult") -> str:
     reused = f" {outcome.reused:,} are from an earlier run (--force does them again)." if outcome.reused else ""
     return f"Wrote {outcome.rows:,} rows to {outcome.output}; {outcome.failed:,} failed.{reused}"
 
 
-def _print_report(report: "Report") -> None:
+def _print_report(report: "BenchReport") -> None:
     from simlayer.bench.rubric import DIMENSIONS
     from simlayer.bench.scoring import TOTAL, WITH_FAILED
 

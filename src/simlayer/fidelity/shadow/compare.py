@@ -58,16 +58,16 @@ class Comparer:
             return list(self._tool_drift(event) if isinstance(event, Listing) else self._compare(event))
         except Exception as error:
             if not isinstance(event, Call):
-                return [Unchecked(why="failed", count=0, problem=_problem(error))]
-            self._missed(event.episode, event.step.action.tool_id)
-            return [Unchecked(why="failed", problem=_problem(error))]
+                return [Unchecked(why="failed", count=0, problem=_describe_error(error))]
+            self._note_missed_call(event.episode, event.step.action.tool_id)
+            return [Unchecked(why="failed", problem=_describe_error(error))]
 
     def _compare(self, call: Call) -> Iterator[Finding]:
         # The world says a placeholder where its recordings hid a secret, and that is no miss.
         step = Step.from_json(self._world.placeholders.hide(call.step.to_json()))
         real = step.reply
         for name in call.after_dropping:
-            self._missed(call.episode, name)
+            self._note_missed_call(call.episode, name)
         tool = self._world.toolbox.find(step.tool, step.server)
         name = tool.id if tool else step.action.tool_id
         yield from (Drift(tool=name, of="reply", change=change) for change in self._reply_drift(name, real))
@@ -79,7 +79,7 @@ class Comparer:
             replayed = replayer.step(step)
         except Exception as error:  # a model that is down, say; the truth can still be observed
             replayer.follow(step)
-            yield Unchecked(why="failed", problem=_problem(error))
+            yield Unchecked(why="failed", problem=_describe_error(error))
             return
         found = self._comparison(call.episode, name, replayed)
         yield found
@@ -134,16 +134,16 @@ class Comparer:
             self._replayers[episode] = Replayer(self._world, opening, seed=self._seed)
             self._writes[episode] = UncheckedWrites(self._world)
             if len(self._replayers) > _LIVE_EPISODES:
-                self._lose(next(iter(self._replayers)))
+                self._abandon(next(iter(self._replayers)))
         self._replayers.move_to_end(episode)
         return self._replayers[episode]
 
-    def _missed(self, episode: str, name: str) -> None:
+    def _note_missed_call(self, episode: str, name: str) -> None:
         tool = self._world.toolbox.find(name)
         if tool and tool.id in self._world.dependencies.writers:
-            self._lose(episode)
+            self._abandon(episode)
 
-    def _lose(self, episode: str) -> None:
+    def _abandon(self, episode: str) -> None:
         self._replayers.pop(episode, None)
         self._writes.pop(episode, None)
         self._lost[episode] = None
@@ -157,7 +157,7 @@ class Comparer:
                 yield Drift(tool=tool_id(live), of="schema", change="the server has this tool and the world does not")
                 continue
             listed.add(known)
-            yield from (Drift(tool=known.id, of="schema", change=c) for c in _changes(known.definition, live))
+            yield from (Drift(tool=known.id, of="schema", change=c) for c in _tool_changes(known.definition, live))
         servers = {known.server for known in listed}
         for known in self._world.toolbox.entries.values():
             if known not in listed and known.server in servers:
@@ -175,7 +175,7 @@ class Comparer:
             yield from _shape_changes(usual, _shape(real))
 
 
-def _problem(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     return (str(error) or type(error).__name__)[:500]
 
 
@@ -201,7 +201,7 @@ def _beside_text(reply: Observation, real: Observation) -> str:
     return jsontext.canonical(fields)
 
 
-def _changes(old: Tool, new: Tool) -> Iterator[str]:
+def _tool_changes(old: Tool, new: Tool) -> Iterator[str]:
     for key, part in (("inputSchema", "argument"), ("outputSchema", "output field")):
         before, after = old.get(key) or {"type": "object"}, new.get(key) or {"type": "object"}
         if before != after:

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class Call(Struct, tag="call"):
+    """A real call and its reply."""
+
     episode: str
     step: Step
     after_dropping: list[str] = field(default_factory=list)  # tools whose calls in this episode found the queue full
@@ -48,6 +50,8 @@ class _Finding(Struct, kw_only=True, omit_defaults=True, tag_field="kind"):
 
 
 class Comparison(_Finding, tag="comparison", kw_only=True):
+    """The world's prediction of one real reply."""
+
     tool: str
     episode: str
     source: str
@@ -71,6 +75,8 @@ class Effect(_Finding, tag="effect", kw_only=True):
 
 
 class Drift(_Finding, tag="drift", kw_only=True):
+    """A way in which the real tool no longer fits the world."""
+
     tool: str
     of: Literal["schema", "reply"]
     change: str

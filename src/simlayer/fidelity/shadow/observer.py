@@ -103,7 +103,7 @@ class Shadow:
         try:
             self._digest = self._examiner.open()
         except Exception as error:
-            problem = self._given_up(error)
+            problem = self._report_failure(error)
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._closed or self._queue)
@@ -114,7 +114,7 @@ class Shadow:
             try:
                 findings = [] if problem else self._examiner.examine(self._redact(event))
             except Exception as error:
-                problem = self._given_up(error)
+                problem = self._report_failure(error)
             if problem and isinstance(event, Call):
                 findings = [Unchecked(why="failed", problem=problem)]
             with self._keeping:
@@ -131,7 +131,7 @@ class Shadow:
             return event
         return msgspec.convert(self._redactor.redact(msgspec.to_builtins(event)), type(event))
 
-    def _given_up(self, error: Exception) -> str:
+    def _report_failure(self, error: Exception) -> str:
         problem = str(error) or type(error).__name__
         if not self._closed:
             self._warn("failed", f"{problem}; real calls go on, and none is compared")

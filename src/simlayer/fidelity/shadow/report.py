@@ -19,6 +19,8 @@ Verdict = Literal["safe", "unsafe", "drifted", "undecided"]
 
 
 class ToolAgreement(Struct, kw_only=True):
+    """How far the world agreed with one real tool, and whether that makes it safe to simulate."""
+
     tool: str
     calls: int
     agreement: float
@@ -39,6 +41,8 @@ class DriftCount(Struct, kw_only=True):
 
 
 class ShadowReport(Struct, kw_only=True):
+    """What `shadow-report` prints."""
+
     world: str | None  # its digest
     compared: int
     agreement: float | None
@@ -119,7 +123,7 @@ class Tally:
 
     @classmethod
     def of_log(cls, episodes: PathLike) -> Self:
-        """Of every run of `shadow` that wrote to this file of episodes."""
+        """The totals of every run of `shadow` that wrote to this file of episodes."""
         tally = cls()
         for finding in read_findings(episodes):
             tally.add(finding)
@@ -144,7 +148,7 @@ class Tally:
             world.problem = finding.problem or world.problem
 
     def report(self, minimum: float = DEFAULT_MINIMUM) -> ShadowReport:
-        """About the world that was shadowed last, since a world that has been learned again starts a new record."""
+        """The report on the world that was shadowed last. A world that is learned again starts a new count."""
         world = self._worlds.get(self._latest, _WorldTally())
         tools = [_agreement(name, tool, name in world.drift, minimum) for name, tool in sorted(world.tools.items())]
         compared = sum(tool.calls for tool in tools)

@@ -15,12 +15,12 @@ from simlayer.learn.proposals.prompt import (
     Conversation,
     Proposal,
     Rejected,
+    describe_world,
     read_proposal,
     shown_tool,
-    shown_world,
 )
 from simlayer.learn.proposals.proposing import Verdict
-from simlayer.learn.proposals.trial import attempts, worse
+from simlayer.learn.proposals.trial import find_worse_tools, try_rules
 from simlayer.models.chat import ChatModel
 from simlayer.rules.spec import Evidence
 from simlayer.runtime.world import World
@@ -35,6 +35,8 @@ _MOST_TOGETHER = 10
 
 
 class Drafted(Made):
+    """What `new --model` made."""
+
     proposals: list[Verdict]
 
 
@@ -50,7 +52,7 @@ def draft(
         progress("drafting rules from descriptions", done, len(bare))
         tools = bare[done : done + together]
         try:
-            proposal = _drafted(contents, episodes, tools, model)
+            proposal = _ask_for_rules(contents, episodes, tools, model)
         except Rejected as rejected:
             verdicts += [Verdict(tool, False, str(rejected)) for tool in tools]
             continue
@@ -63,7 +65,8 @@ def draft(
     return contents, verdicts
 
 
-def _drafted(contents: Contents, episodes: Sequence[Episode], tools: list[str], model: ChatModel) -> Proposal:
+def _ask_for_rules(contents: Contents, episodes: Sequence[Episode], tools: list[str], model: ChatModel) -> Proposal:
+    """Ask up to `ROUNDS` times for rules that run. Raises `Rejected`."""
     conversation = Conversation(model, partial(_task, contents, tools))
     feedback = ""
     for _ in range(ROUNDS):
@@ -91,7 +94,7 @@ def _check(contents: Contents, proposal: Proposal, episodes: Sequence[Episode]) 
             world.start(faults=[]).step(tool, arguments if isinstance(arguments, dict) else {})
         except InputError as error:
             raise Rejected(str(error)) from None
-    if proposal.defaults and (harmed := worse(attempts(contents, episodes), attempts(changed, episodes))):
+    if proposal.defaults and (harmed := find_worse_tools(try_rules(contents, episodes), try_rules(changed, episodes))):
         raise Rejected(f"the defaults make {', '.join(harmed)} worse")
 
 
@@ -102,7 +105,7 @@ def _task(contents: Contents, tools: list[str], size: int) -> str:
         "stores, so that later calls see it, and give a rule for each likely error.",
         contents.spec.description,
         *(shown_tool(toolbox.require(tool).definition, size) for tool in tools),
-        shown_world(contents, contents.spec.rules, size),
+        describe_world(contents, contents.spec.rules, size),
     ]
     return "\n\n".join(filter(None, parts))
 

@@ -53,6 +53,8 @@ _KEPT_FOR_FEEDBACK = 0.25  # of the room for a prompt
 
 
 class Proposal(Struct):
+    """Rules that a model wrote, and the default state that they need."""
+
     rules: list[RuleSpec] = field(default_factory=list)
     defaults: dict[str, Any] = field(default_factory=dict)
 
@@ -69,7 +71,7 @@ class Rejected(Exception):
 
 
 class Conversation:
-    """One task, then each time the model's last answer and what was wrong with it."""
+    """An exchange with the model: the task, then its last answer and what was wrong with it."""
 
     def __init__(self, model: ChatModel, task: Callable[[int], str]) -> None:
         """`task(size)` says less as `size` falls. The most that fits is used. Raises `Rejected` if none does."""
@@ -134,26 +136,26 @@ def shown_tool(tool: Tool, size: int) -> str:
     return f"{tool_id(tool)}: {description}\n{_clip(render(parts), 200 * size)}"
 
 
-def shown_step(step: Step, size: int) -> str:
+def describe_step(step: Step, size: int) -> str:
     mark = " (is_error)" if step.reply.is_error else ""
     call = f"{step.action.tool_id} {_clip(render(step.arguments), 100 + 30 * size)}"
     return f"{call}\n=>{mark} {_clip(step.observation, 100 + 30 * size)}"
 
 
-def shown_world(contents: Contents, rules: Sequence[RuleSpec], size: int) -> str:
+def describe_world(contents: Contents, rules: Sequence[RuleSpec], size: int) -> str:
     """The state and other tools' rules, which show how the state is laid out."""
     parts = []
     if state := contents.spec.defaults | contents.state:
-        parts.append(f"The state at the start, abridged:\n{_clip(render(_abridged(state, 4)), 100 * size)}")
+        parts.append(f"The state at the start, abridged:\n{_clip(render(_abridge(state, 4)), 100 * size)}")
     if writes := [msgspec.to_builtins(replace(rule, learned=None)) for rule in rules if rule.change][: size // 4]:
         parts.append(f"Rules that other tools have:\n{_clip(to_yaml(writes), 150 * size)}")
     return "\n\n".join(parts)
 
 
-def _abridged(value: Json, depth: int) -> Json:
+def _abridge(value: Json, depth: int) -> Json:
     if isinstance(value, dict):
-        return {k: _abridged(v, depth - 1) for k, v in list(value.items())[: 12 if depth > 0 else 3]}
-    return [_abridged(item, depth - 1) for item in value[:2]] if isinstance(value, list) else value
+        return {k: _abridge(v, depth - 1) for k, v in list(value.items())[: 12 if depth > 0 else 3]}
+    return [_abridge(item, depth - 1) for item in value[:2]] if isinstance(value, list) else value
 
 
 def _clip(text: str, length: int) -> str:

@@ -14,7 +14,7 @@ from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
 
 
-class Attempt(Struct):
+class RuleAttempt(Struct):
     """What the rules made of one recorded call."""
 
     tool: str
@@ -28,7 +28,7 @@ class Attempt(Struct):
         return self.step.action.key, self.step.observation
 
 
-def attempts(contents: Contents, episodes: Sequence[Episode]) -> list[Attempt]:
+def try_rules(contents: Contents, episodes: Sequence[Episode]) -> list[RuleAttempt]:
     """What the rules give for each real reply of the episodes.
 
     Raises:
@@ -42,17 +42,17 @@ def attempts(contents: Contents, episodes: Sequence[Episode]) -> list[Attempt]:
                     rule, reply = (call.fired.rule.spec, call.fired.reply) if call.fired else (None, None)
                     why = "; ".join(call.passed_over[:3]) or "no rule gives one"
                     said = reply.text if reply else f"(no reply; {why})"
-                    found.append(Attempt(call.tool.id, each.step, rule, said, each.matches(reply)))
+                    found.append(RuleAttempt(call.tool.id, each.step, rule, said, each.matches(reply)))
     except InputError as error:
         raise Rejected(str(error)) from None
     return found
 
 
-def hits(tried: Iterable[Attempt]) -> Counter[str]:
+def count_hits(tried: Iterable[RuleAttempt]) -> Counter[str]:
     """How many replies were right, by tool."""
     return Counter(attempt.tool for attempt in tried if attempt.right)
 
 
-def worse(before: Iterable[Attempt], after: Iterable[Attempt]) -> list[str]:
+def find_worse_tools(before: Iterable[RuleAttempt], after: Iterable[RuleAttempt]) -> list[str]:
     """The tools that have fewer replies right than they had."""
-    return sorted(hits(before) - hits(after))
+    return sorted(count_hits(before) - count_hits(after))

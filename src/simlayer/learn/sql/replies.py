@@ -47,7 +47,7 @@ class Sample:
     wrote: bool = False
 
     @property
-    def complains(self) -> bool:
+    def was_refused(self) -> bool:
         """Whether the server said no. Many do so without marking the reply as an error."""
         text, error = self.step.observation, self.result["error"]
         if self.step.reply.failed or (error and error in text):
@@ -57,25 +57,25 @@ class Sample:
 
 def reply_rules(samples: Sequence[Sample]) -> list[RuleSpec]:
     """Rules with only a `when` and a reply, over `args` and `result`. The first is for errors."""
-    failures = [s for s in samples if s.result["error"] and s.complains]
-    successes = [s for s in samples if not s.result["error"] and not s.complains]
+    failures = [s for s in samples if s.result["error"] and s.was_refused]
+    successes = [s for s in samples if not s.result["error"] and not s.was_refused]
     if not successes:
         return []
     # With no error on record, the wording is a stand-in, and a recording would win over it.
     unseen = RuleSpec(tool="", text="Error: ${result.error}", is_error=True, partial=True)
-    rules = [replace(_fitted(failures) if failures else unseen, when=FAILS)]
+    rules = [replace(_fit_rule(failures) if failures else unseen, when=FAILS)]
     empty = [s for s in successes if s.result["columns"] and not s.result["rows"]]
     usual = _by_verb([s for s in successes if s not in empty] or successes)
-    if missed := [s for s in empty if not any(reproduced(rule, [s]) for rule in usual)]:
+    if missed := [s for s in empty if not any(count_reproduced(rule, [s]) for rule in usual)]:
         if 2 * len(missed) > len(empty):
-            rules.append(replace(_fitted(missed), when="result.columns and not result.rows"))
+            rules.append(replace(_fit_rule(missed), when="result.columns and not result.rows"))
     return rules + usual
 
 
 def _by_verb(samples: Sequence[Sample]) -> list[RuleSpec]:
     """One reply for each set of statements that the server answers alike."""
-    whole = _fitted(samples)
-    if reproduced(whole, samples) == len(samples) and not _branches(whole):
+    whole = _fit_rule(samples)
+    if count_reproduced(whole, samples) == len(samples) and not _branches(whole):
         return [whole]
     verbs, families = defaultdict(list), defaultdict(list)
     for sample in samples:
@@ -83,8 +83,8 @@ def _by_verb(samples: Sequence[Sample]) -> list[RuleSpec]:
         families[next((family for family in _FAMILIES if verb in family), (verb,))].append(sample)
     parts = {tuple(part) for part in (*families.values(), *verbs.values())} - {tuple(samples)}
     ordered = sorted(parts, key=lambda part: (-len(part), samples.index(part[0])))
-    candidates = sorted([*map(_fitted, ordered), whole], key=lambda r: (_branches(r), -reproduced(r, samples)))
-    chosen = {v: max(range(len(candidates)), key=lambda at: reproduced(candidates[at], verbs[v])) for v in verbs}
+    candidates = sorted([*map(_fit_rule, ordered), whole], key=lambda r: (_branches(r), -count_reproduced(r, samples)))
+    chosen = {v: max(range(len(candidates)), key=lambda at: count_reproduced(candidates[at], verbs[v])) for v in verbs}
     for family, members in families.items():
         usual = Counter(chosen[sample.result["verb"]] for sample in members).most_common(1)[0][0]
         chosen |= {verb: usual for verb in family if verb not in chosen}
@@ -106,11 +106,11 @@ def _by_verb(samples: Sequence[Sample]) -> list[RuleSpec]:
 
 
 def _branches(rule: RuleSpec) -> bool:
-    """A reply that chooses for itself may have told the kinds of statement apart by some accident."""
+    """Whether the reply has a condition in it, which may tell the kinds of statement apart only by accident."""
     return " else " in str(rule.json if rule.text is None else rule.text)
 
 
-def reproduced(reply: RuleSpec, samples: Sequence[Sample]) -> int:
+def count_reproduced(reply: RuleSpec, samples: Sequence[Sample]) -> int:
     """How many of the samples' replies a rule gives exactly."""
     try:
         rule = Rule(replace(reply, let={"result": "${state}"}, structured=UNSET))
@@ -126,7 +126,8 @@ def reproduced(reply: RuleSpec, samples: Sequence[Sample]) -> int:
     return hits
 
 
-def _fitted(samples: Sequence[Sample]) -> RuleSpec:
+def _fit_rule(samples: Sequence[Sample]) -> RuleSpec:
+    """A rule with the reply that best fits the samples, and no condition."""
     samples = samples[:: len(samples) // _MOST_EXAMPLES + 1]
     texts = [sample.step.observation for sample in samples]
     scopes = [{"result": sample.result, "args": sample.args} for sample in samples]
@@ -138,27 +139,27 @@ def _fitted(samples: Sequence[Sample]) -> RuleSpec:
         # `[]` reads the same in every style, so the longest reply decides.
         rule.style, rule.escape = max(spelled, key=lambda entry: entry[0])[1][1], any(f[2] for _, f in spelled)
     if len(spelled) == len(texts):
-        rule.json = template(_expression(pool, values))
+        rule.json = template(_fit_expression(pool, values))
     else:
-        source = _expression(pool.plus(list(_printed(pool, texts))), list(texts))
+        source = _fit_expression(pool.plus(list(_table_terms(pool, texts))), list(texts))
         text = template(source)
         rule = replace(rule, text=text if isinstance(text, str) else f"${{{source}}}", style="spaced", escape=False)
     if rows := [row for row, sample in enumerate(samples) if sample.step.structured is not None]:
         scopes = [scopes[row] | {"text": texts[row], "reply": values[row]} for row in rows]
         names = ("text", "result", "args") if rule.text is not None else ("reply", "text", "result", "args")
         pool = TermBank.over(scopes, dict.fromkeys(names, Uses.REPLY))
-        rule.structured = template(_expression(pool, [samples[row].step.structured for row in rows]))
+        rule.structured = template(_fit_expression(pool, [samples[row].step.structured for row in rows]))
     return rule
 
 
-def _expression(pool: TermBank, wanted: list[Json]) -> str:
+def _fit_expression(pool: TermBank, wanted: list[Json]) -> str:
     """The best expression, or a constant in place of a table of recorded replies, which no other query would fit."""
     source = synthesize(pool, wanted, "reply").source
     is_table = source.count("get({") > source.count("}, result.verb, ")
     return literal(max(wanted, key=wanted.count)) if is_table else source
 
 
-def _printed(pool: TermBank, texts: Sequence[str]) -> Iterator[Term]:
+def _table_terms(pool: TermBank, texts: Sequence[str]) -> Iterator[Term]:
     """The rows in whichever layout most of the replies hold."""
     if not any(scope["result"]["rows"] for scope in pool.scopes):
         return
@@ -184,7 +185,7 @@ def refusal_rules(samples: Sequence[Sample], argument: str) -> tuple[list[RuleSp
     """
     # A refused statement may also be one that SQLite rejects. That shows only if the server passes on SQLite's words.
     quoting = {s for s in samples if s.result["error"] and s.result["error"] in s.step.observation}
-    own = (s for s in samples if s.complains and s not in quoting and (quoting or not s.result["error"]))
+    own = (s for s in samples if s.was_refused and s not in quoting and (quoting or not s.result["error"]))
     texts = Counter(sample.step.observation for sample in own)
     rules, rest = [], list(samples)
     for text, _ in texts.most_common(5):

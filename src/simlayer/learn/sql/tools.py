@@ -14,7 +14,7 @@ from simlayer.core.records import Episode, Step
 from simlayer.core.state import EMPTY, freeze
 from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.learn.search.synthesis.source import compiled, field
-from simlayer.learn.sql.replies import FAILS, Sample, refusal_rules, reply_rules, reproduced
+from simlayer.learn.sql.replies import FAILS, Sample, count_reproduced, refusal_rules, reply_rules
 from simlayer.rules.expression import MISMATCH, Scope
 from simlayer.rules.spec import ChangeSpec, Evidence, RuleSpec
 from simlayer.runtime.world import World
@@ -45,6 +45,8 @@ _CATALOG_QUERIES = [
 
 
 class SqlTools(Struct):
+    """The rules for the tools that SQLite backs."""
+
     rules: list[RuleSpec] = []
     keys: list[str] = []  # of the state: a database for each server
 
@@ -70,7 +72,7 @@ class _Visit(Struct):
 
 
 def learn_sql(world: World, episodes: Sequence[Episode], dump: JsonObject | None, progress: Progress) -> SqlTools:
-    """`dump` is each server's database before an episode that brings none."""
+    """Write rules for the tools that take SQL. `dump` is the database at the start of an episode that has no state."""
     servers: dict[str | None, dict[str, str]] = defaultdict(dict)
     for tool in world.toolbox.entries.values():
         if (name := _query_argument(world.recordings.by_tool.get(tool.id, ()))) is not None:
@@ -97,6 +99,7 @@ def _with_borrowed_wording(rules: list[RuleSpec]) -> list[RuleSpec]:
 
 
 def _query_argument(steps: Sequence[Step]) -> str | None:
+    """The name of the argument that holds SQL in most of the calls, if there is one."""
     steps = steps[:200]
     for name in dict.fromkeys(name for step in steps for name in step.arguments):
         texts = [text for step in steps if isinstance(text := step.arguments.get(name), str)]
@@ -136,10 +139,10 @@ class _Server:
             change = [ChangeSpec(set=self.place, value="${result.database}")] if writes else []
             for rule in replies:
                 rule.let, rule.change = {"result": f"${{{call}}}"}, [] if rule.when == FAILS else change
-            yield from (_owned(rule, tool) for rule in (*refusals, *replies))
+            yield from (_assign_to_tool(rule, tool) for rule in (*refusals, *replies))
         for entry in self.world.toolbox.entries.values() if backed else ():
             if entry.id not in calls and visits.get(entry.id) and not _SCHEMA_WORDS.isdisjoint(words(entry.name)):
-                yield from (_owned(rule, entry.id) for rule in self._describing(visits[entry.id]))
+                yield from (_assign_to_tool(rule, entry.id) for rule in self._catalog_rules(visits[entry.id]))
 
     def _likeliest_run(self) -> tuple[dict[str, str], dict[str, list[_Visit]]]:
         """Each tool's call of `sql`, with the options under which SQLite most often fails when the server did."""
@@ -148,7 +151,7 @@ class _Server:
             calls = {tool: self._call(self.world.toolbox.entries[tool], options) for tool in self.arguments}
             visits = self._run(calls)
             samples = [visit.sample for found in visits.values() for visit in found if visit.sample]
-            runs.append((sum(bool(s.result["error"]) != s.complains for s in samples), calls, visits))
+            runs.append((sum(bool(s.result["error"]) != s.was_refused for s in samples), calls, visits))
             if not runs[-1][0]:
                 break
         return min(runs, key=lambda run: run[0])[1:]
@@ -176,13 +179,13 @@ class _Server:
                 visit = _Visit(step, {"args": args, "state": {self.key: database}, "now": now, "noise": f"0 {number}"})
                 if tool.id in calls and (ran := _sample(calls[tool.id], visit)):
                     visit.sample, after = ran
-                    if step.fault is not None or not visit.sample.complains:
+                    if step.fault is not None or not visit.sample.was_refused:
                         visit.sample.wrote, database = after is not database, after
                 if step.is_truth:
                     visits[tool.id].append(visit)
         return visits
 
-    def _describing(self, visits: Sequence[_Visit]) -> list[RuleSpec]:
+    def _catalog_rules(self, visits: Sequence[_Visit]) -> list[RuleSpec]:
         """Rules for a tool that lists or describes tables, from whichever query accounts best for its replies."""
         queries = [repr(query) for query in _CATALOG_QUERIES]
         if names := [name for name, value in visits[0].scope["args"].items() if isinstance(value, str)]:
@@ -229,23 +232,23 @@ def _hits(rules: Sequence[RuleSpec], samples: Sequence[Sample]) -> int:
     hits, rest = 0, list(samples)
     for rule in rules:
         taken = [s for s in rest if rule.when is None or compiled(rule.when)({"result": s.result})]
-        hits += reproduced(rule, taken)
+        hits += count_reproduced(rule, taken)
         rest = [sample for sample in rest if sample not in taken]
     return hits
 
 
 def _fits(rules: Sequence[RuleSpec], samples: Sequence[Sample]) -> bool:
-    accepted = [sample for sample in samples if not sample.complains]
+    accepted = [sample for sample in samples if not sample.was_refused]
     return bool(rules) and _hits(rules, accepted) >= _FEWEST_RIGHT * len(accepted)
 
 
-def _owned(rule: RuleSpec, tool: str) -> RuleSpec:
-    """Measuring fills in the evidence, and can only lower the confidence."""
+def _assign_to_tool(rule: RuleSpec, tool: str) -> RuleSpec:
+    """The rule as a learned one of `tool`. Measuring fills in the evidence, and can only lower the confidence."""
     return replace(rule, tool=tool, learned=Evidence(support=0, accuracy=0, confidence=0.3 if rule.partial else 1))
 
 
 def _warn(tool: str, samples: Sequence[Sample]) -> None:
-    errors = [sample.result["error"] for sample in samples if sample.result["error"] and not sample.complains]
+    errors = [sample.result["error"] for sample in samples if sample.result["error"] and not sample.was_refused]
     cause = f" ({errors[0]})" if errors else ""
     log.warning(
         "%s takes SQL, but SQLite does not reproduce its replies%s; give the database as it was before each episode "

@@ -21,8 +21,8 @@ from simlayer.models.fitting import estimate
 from simlayer.storage.files import PathLike, read_text
 from simlayer.storage.locks import exclusive
 from simlayer.train.config import Config, Pools
-from simlayer.train.data.cleaning import cleaned
-from simlayer.train.data.examples import Examiner, Measure, Turn
+from simlayer.train.data.cleaning import clean_episode
+from simlayer.train.data.examples import RowMaker, TokenCounter, TrainingTurn
 from simlayer.train.data.pools import Splitter
 from simlayer.train.data.rows import (
     SUMMARY,
@@ -34,7 +34,7 @@ from simlayer.train.data.rows import (
     read_summary,
     write_data,
 )
-from simlayer.train.data.sources import by_name, read_sources
+from simlayer.train.data.sources import name_sources, read_sources
 
 DEFAULT_CONTEXT = 8192
 
@@ -48,7 +48,16 @@ def build_data(
     force: bool = False,
     progress: Progress = silent,
 ) -> Summary:
-    """`model` lends its tokenizer; without one, lengths are estimated. A folder made from the same inputs is kept."""
+    """Write the data sets for `train` to the folder `output`. A folder made from the same inputs is kept.
+
+    Args:
+        paths: Files of episodes, and worlds' folders.
+        model: Lends its tokenizer. Without one, lengths are estimated.
+        force: Make the folder again even if it exists.
+
+    Raises:
+        InputError: `output` holds something else, or nothing is left to train on.
+    """
     folder = Path(output)
     with exclusive(folder):
         if not force and (earlier := read_summary(folder)) is not None:
@@ -65,11 +74,12 @@ def build_data(
 
 
 def make_rows(
-    paths: Sequence[PathLike], config: Config, measure: Measure, progress: Progress
+    paths: Sequence[PathLike], config: Config, measure: TokenCounter, progress: Progress
 ) -> tuple[dict[str, list[Row]], Summary]:
-    inputs, files, builder = digest_of(paths, config), by_name(paths), _Builder(config, measure)
+    """The rows of each pool, and a summary of them."""
+    inputs, files, builder = digest_of(paths, config), name_sources(paths), _Builder(config, measure)
     for number, (name, path) in enumerate(files.items()):
-        for doing in builder.adding(name, path):
+        for doing in builder.add_source(name, path):
             progress(doing, number, len(files))
     rows = builder.finish()
     if not any(rows.values()):
@@ -82,14 +92,15 @@ def make_rows(
 
 
 def digest_of(paths: Sequence[PathLike], config: Config) -> str:
-    """Of all that the rows are made from."""
-    files = [*by_name(paths).values(), *map(Path, config.data.text)]
+    """A digest of all that the rows are made from."""
+    files = [*name_sources(paths).values(), *map(Path, config.data.text)]
     return jsontext.digest([list(map(_digest, files)), config.data, config.seed])
 
 
-def measure_of(model: str | None, context: int | None) -> Measure:
+def measure_of(model: str | None, context: int | None) -> TokenCounter:
+    """A token counter with the model's tokenizer, or without a model an estimating one."""
     if model is None:
-        return Measure(lru_cache(maxsize=4096)(estimate), context or DEFAULT_CONTEXT)
+        return TokenCounter(lru_cache(maxsize=4096)(estimate), context or DEFAULT_CONTEXT)
     try:
         longest = (opened := open_model(model)).context
     except ModelError as error:
@@ -98,11 +109,13 @@ def measure_of(model: str | None, context: int | None) -> Measure:
         ) from None
     if not opened.count(model):
         raise InputError(f"{model} has no tokenizer; save one beside its weights")
-    return Measure(opened.count, context or min(longest, DEFAULT_CONTEXT))
+    return TokenCounter(opened.count, context or min(longest, DEFAULT_CONTEXT))
 
 
 class _Builder:
-    def __init__(self, config: Config, measure: Measure) -> None:
+    """Collects the rows of all sources, and then balances and redacts them."""
+
+    def __init__(self, config: Config, measure: TokenCounter) -> None:
         self._measure, self._options, self._seed = measure, config.data, config.seed
         self._redactor = default_redactor()
         self.dropped: Counter[str] = Counter()
@@ -112,28 +125,30 @@ class _Builder:
         self._trained: set[str] = set()  # every reply in the training pools, whether or not a row holds it
         self._held_out: list[tuple[Example, str]] = []  # each with its reply
 
-    def adding(self, name: str, path: Path) -> Iterator[str]:
-        """Says what it is about to do."""
+    def add_source(self, name: str, path: Path) -> Iterator[str]:
+        """Add the rows of one file or world. Yields the name of each phase, for the progress bar."""
         yield f"reading {path.name}"
         for source in read_sources(path, self._options, self._seed, self._redactor):
-            pools = self._splitter.split([e for episode in source.episodes if (e := cleaned(episode, self.dropped))])
+            pools = self._splitter.split(
+                [e for episode in source.episodes if (e := clean_episode(episode, self.dropped))]
+            )
             if not (training := [*pools["cpt"], *pools["sft"], *pools["rl"]]) and source.contents is None:
                 self.dropped["held-out episodes of a source with none to learn from"] += len(pools["test"])
                 continue
             self._trained.update(_key(step.observation) for episode in training for step in episode.steps)
             contents = source.world_from(training)
-            examiner = Examiner(name, contents, pools["cpt"], self._measure, self._options.terse)
+            maker = RowMaker(name, contents, pools["cpt"], self._measure, self._options.terse)
             for pool, episodes in pools.items():
                 yield f"making {pool} rows from {path.name}"
-                self._rows[pool] += self._made(examiner, pool, episodes)
+                self._rows[pool] += self._make_rows(maker, pool, episodes)
 
-    def _made(self, examiner: Examiner, pool: str, episodes: Sequence[Episode]) -> Iterator[Row]:
-        walked = [list(examiner.turns(episode, self.dropped)) for episode in episodes]
+    def _make_rows(self, maker: RowMaker, pool: str, episodes: Sequence[Episode]) -> Iterator[Row]:
+        walked = [list(maker.turns(episode, self.dropped)) for episode in episodes]
         if pool == "cpt":
             for turns in walked:
-                yield from examiner.transcripts(turns, self._options, self._random, self.kinds)
+                yield from maker.transcripts(turns, self._options, self._random, self.kinds)
             return
-        turns, made, most = [turn for turns in walked for turn in turns], 0, self._most(pool)
+        turns, made, most = [turn for turns in walked for turn in turns], 0, self._limit(pool)
         self._random.shuffle(turns)
         seen: Counter[tuple[str, str]] = Counter()
         for turn in turns:
@@ -142,13 +157,13 @@ class _Builder:
             seen[reply := (turn.tool.id, turn.step.observation)] += 1
             if seen[reply] > (self._options.same_reply or len(turns)):
                 self.dropped["turns with a reply that is common enough"] += 1
-            elif isinstance(row := self._example(examiner, pool, turn), str):
+            elif isinstance(row := self._example(maker, pool, turn), str):
                 self.dropped[row] += 1
             else:
                 made += self._size(pool, row)
                 yield row
 
-    def _most(self, pool: str) -> float:
+    def _limit(self, pool: str) -> float:
         """The limit for a domain. In tokens it gives a domain of short examples more of them."""
         return (pool == "sft" and self._options.domain_tokens) or self._options.per_domain or inf
 
@@ -157,11 +172,11 @@ class _Builder:
             return 1
         return sum(self._measure.count(message["content"]) for message in (*row.prompt, *row.completion))
 
-    def _example(self, examiner: Examiner, pool: str, turn: Turn) -> Example | str:
+    def _example(self, maker: RowMaker, pool: str, turn: TrainingTurn) -> Example | str:
         if pool != "test":
-            row = examiner.example(turn, show_state=self._random.random() >= self._options.without_state)
+            row = maker.example(turn, show_state=self._random.random() >= self._options.without_state)
             self._trained.update([_key(row.truth)] if isinstance(row, Example) else [])
-        elif isinstance(row := examiner.example(turn, show_state=True, both=True), Example):
+        elif isinstance(row := maker.example(turn, show_state=True, both=True), Example):
             self._held_out.append((row, turn.step.observation))
         return row
 
@@ -170,16 +185,16 @@ class _Builder:
             row.novel = self._trained.isdisjoint((_key(reply), _key(row.truth)))
         for pool, rows in self._rows.items():
             self._random.shuffle(rows)
-            self._rows[pool] = first_of_each_domain(rows, self._most(pool), partial(self._size, pool))
-        self._rows["cpt"] += [row for path in self._options.text for row in _plain(Path(path), self._measure)]
-        return {pool: list(map(self._redacted, rows)) for pool, rows in self._rows.items()}
+            self._rows[pool] = first_of_each_domain(rows, self._limit(pool), partial(self._size, pool))
+        self._rows["cpt"] += [row for path in self._options.text for row in _text_rows(Path(path), self._measure)]
+        return {pool: list(map(self._redact, rows)) for pool, rows in self._rows.items()}
 
-    def _redacted(self, row: Row) -> Row:
+    def _redact(self, row: Row) -> Row:
         """A secret may also come from a world's state or rules, or from plain text, and weights would keep it."""
         return msgspec.convert(self._redactor.redact(msgspec.to_builtins(row)), type(row))
 
 
-def _plain(path: Path, measure: Measure) -> Iterator[Transcript]:
+def _text_rows(path: Path, measure: TokenCounter) -> Iterator[Transcript]:
     text = read_text(path)
     characters_per_token = max(len(text[:100_000]) / (measure.count(text[:100_000]) + 1), 1)
     for start in range(0, len(text), step := int(0.8 * measure.context * characters_per_token)):

@@ -11,8 +11,8 @@ from simlayer.core.state import leaves
 _SCREENS = ("web", "android", "os")
 
 
-def cleaned(episode: Episode, dropped: Counter[str]) -> Episode | None:
-    """`dropped` counts each thing left out, by its reason."""
+def clean_episode(episode: Episode, dropped: Counter[str]) -> Episode | None:
+    """The episode without its bad turns, or `None` if it is left out. `dropped` counts both, by reason."""
     if reason := _flaw(episode):
         dropped[f"episodes {reason}"] += 1
         return None

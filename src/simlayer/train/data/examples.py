@@ -29,7 +29,7 @@ from simlayer.train.config import Data
 from simlayer.train.data.masking import is_kept, kind_of
 from simlayer.train.data.pools import task_key
 from simlayer.train.data.rows import Example, Transcript
-from simlayer.train.data.traces import trace
+from simlayer.train.data.traces import write_reasoning
 from simlayer.world import chain, transitions
 from simlayer.world.call import Call
 from simlayer.world.folder import Contents
@@ -38,8 +38,8 @@ from simlayer.world.sim_state import EpisodeConfig, SimState
 from simlayer.world.toolbox import ToolEntry
 
 
-class Measure:
-    """As much of a `ChatModel` as building a prompt needs."""
+class TokenCounter:
+    """Stands in for a `ChatModel` while prompts are built: it counts tokens, and answers nothing."""
 
     def __init__(self, count: Callable[[str], int], context: int, settings: ModelSettings | None = None) -> None:
         self.name, self.settings, self.usage = "the model", settings or ModelSettings(), Usage()
@@ -55,8 +55,8 @@ class Measure:
         return self.complete(request)
 
 
-class Turn(Struct):
-    """A step, and how things stood around it."""
+class TrainingTurn(Struct):
+    """A step to learn from, with the simulation before and after it."""
 
     episode: Episode
     task: str
@@ -77,10 +77,20 @@ class Turn(Struct):
         return self.replayed.after.sim_state
 
 
-class Examiner:
-    """Makes the rows of one source. `shown` are the only episodes that a prompt may quote."""
+class RowMaker:
+    """Makes the training rows of one source.
 
-    def __init__(self, name: str, contents: Contents, shown: Sequence[Episode], measure: Measure, terse: bool) -> None:
+    Args:
+        name: The source's, which each row records.
+        contents: The world that supplies the state and the rules.
+        shown: The only episodes that a prompt may quote.
+        measure: Counts tokens, so that each row fits the context.
+        terse: Whether prompts leave out the instructions that a trained model does not need.
+    """
+
+    def __init__(
+        self, name: str, contents: Contents, shown: Sequence[Episode], measure: TokenCounter, terse: bool
+    ) -> None:
         spec = replace(contents.spec, tasks=[], answer_with=None)
         contents = Contents(spec, contents.state, list(shown), contents.files)
         self._name, self._measure, self._world = name, measure, World(contents)
@@ -88,12 +98,12 @@ class Examiner:
 
         @cache
         def asker(*, show_state: bool, terse: bool) -> World:
-            model = Measure(measure.count, measure.context, ModelSettings(show_state=show_state, terse=terse))
+            model = TokenCounter(measure.count, measure.context, ModelSettings(show_state=show_state, terse=terse))
             return World(contents, model=model, answer_with=["model"])
 
         self._asker = asker
 
-    def turns(self, episode: Episode, dropped: Counter[str]) -> Iterator[Turn]:
+    def turns(self, episode: Episode, dropped: Counter[str]) -> Iterator[TrainingTurn]:
         """The steps that can be learned from. `dropped` counts the others, by reason."""
         world, task = self._world, task_key(episode)
         try:
@@ -108,12 +118,12 @@ class Examiner:
             if is_guess(replayed.step):
                 dropped["turns that a simulation guessed"] += 1
             else:
-                yield Turn(episode, task, tool, config, replayed)
+                yield TrainingTurn(episode, task, tool, config, replayed)
 
     def transcripts(
-        self, turns: Sequence[Turn], options: Data, random: Random, kinds: Counter[str]
+        self, turns: Sequence[TrainingTurn], options: Data, random: Random, kinds: Counter[str]
     ) -> list[Transcript]:
-        """An episode that does not fit is cut into several, each of which begins with the state at that point."""
+        """Rows for continued pre-training. A long episode is cut into several, each starting with its state."""
         own = domain(self._world.domain).prompt
         builder, rows = (TerseBuilder if self._terse else PromptBuilder)(own, self._measure.count), []
         turns = [turn for turn in turns if turn.step.fault is None]
@@ -134,10 +144,10 @@ class Examiner:
                 rows.append(Transcript(**self._origin(first), synthetic=synthetic, messages=messages, learn=learn))
         return rows
 
-    def example(self, turn: Turn, *, show_state: bool, both: bool = False) -> Example | str:
+    def example(self, turn: TrainingTurn, *, show_state: bool, both: bool = False) -> Example | str:
         """The row, or why there is none. With `both`, it also has the prompt without state."""
         step, instruction = turn.step, None if turn.step.fault is None else instruction_for(turn.step.fault)
-        truth, patch = self._written(turn), _patch(turn)
+        truth, patch = self._target_text(turn), _patch(turn)
         if self._measure.count(truth) > self._measure.max_tokens:
             return "turns whose answer is too long for the context"
 
@@ -150,7 +160,9 @@ class Examiner:
         reads_state = patch == [] and step.fault is None and self._depends_on_writes(turn)
         fired = Call(self._world, turn.config, turn.before, turn.tool, step.action).fired
         rule = fired.rule if fired and turn.replayed.matches(fired.reply) else None
-        thought = trace(rule, patch, failed=step.reply.failed, reads_state=reads_state, instructed=bool(instruction))
+        thought = write_reasoning(
+            rule, patch, failed=step.reply.failed, reads_state=reads_state, instructed=bool(instruction)
+        )
         if self._measure.count(completion := answer.reasoned(thought, said)) >= self._measure.max_tokens:
             return "turns whose answer is too long for the context"
         return Example(
@@ -160,7 +172,7 @@ class Examiner:
             tool=turn.tool.id,
             prompt=prompt,
             completion=[{"role": "assistant", "content": completion}],
-            trace=thought,
+            write_reasoning=thought,
             answer=said,
             truth=truth,
             is_error=step.reply.is_error,
@@ -171,10 +183,10 @@ class Examiner:
             explained_without_state=asked(False, False) if self._terse and both else [],
         )
 
-    def _origin(self, turn: Turn) -> JsonObject:
+    def _origin(self, turn: TrainingTurn) -> JsonObject:
         return {"domain": self._world.domain, "source": self._name, "episode": turn.episode.id, "task": turn.task}
 
-    def _written(self, turn: Turn) -> str:
+    def _target_text(self, turn: TrainingTurn) -> str:
         """The reply in the form that the domain asks of a model, such as an edit of the screen."""
         built_in = self._asker(show_state=True, terse=self._terse).built_in_for(turn.tool)
         if built_in and not turn.tool.inputs.problem(turn.step.arguments):
@@ -183,7 +195,7 @@ class Examiner:
                 return write(turn.step.reply)
         return turn.step.observation
 
-    def _depends_on_writes(self, turn: Turn) -> bool:
+    def _depends_on_writes(self, turn: TrainingTurn) -> bool:
         """Whether the rules give this reply now, and would not have at the start of the episode."""
         if not turn.before.writes:
             return False
@@ -191,12 +203,12 @@ class Examiner:
         now, then = (self._rule_reply(turn, sim_state) for sim_state in (turn.before, fresh))
         return turn.replayed.matches(now) and not turn.replayed.matches(then)
 
-    def _rule_reply(self, turn: Turn, sim_state: SimState) -> Observation:
+    def _rule_reply(self, turn: TrainingTurn, sim_state: SimState) -> Observation:
         after = transitions.unseen(self._world, turn.config, sim_state, turn.tool, turn.step.action)
         return next(iter(after.history))[1]
 
 
-def _prompt(asker: World, turn: Turn, instruction: str | None) -> list[Message]:
+def _prompt(asker: World, turn: TrainingTurn, instruction: str | None) -> list[Message]:
     """Empty if a model is never asked about this turn, or its prompt does not fit."""
     asking = chain.answer(asker, turn.config, turn.before, turn.step.action, instruction)
     try:
@@ -210,7 +222,7 @@ def _is_synthetic(episode: Episode) -> bool:
     return any(step.source not in ("real", "fault") for step in episode.steps)
 
 
-def _patch(turn: Turn) -> list[JsonObject] | None:
+def _patch(turn: TrainingTurn) -> list[JsonObject] | None:
     if len(turn.after.unexplained) > len(turn.before.unexplained):
         return None
     return diff(without_notes(turn.before.state), without_notes(turn.after.state))

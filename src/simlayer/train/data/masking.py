@@ -10,7 +10,7 @@ _SHORT = 80  # characters; the paper does not say what a short observation is
 
 
 def kind_of(action: str, observation: str) -> str:
-    """By the words that the two share. Echo is a kind of boilerplate, so it is tested first."""
+    """Classify a turn by the words that its action and observation share. Echo is tested before boilerplate."""
     asked, answered = (set(_WORD.findall(text.lower())) for text in (action, observation))
     overlap = len(asked & answered) / max(len(asked), 1)
     novelty = len(answered - asked) / max(len(answered), 1)
@@ -27,5 +27,6 @@ def kind_of(action: str, observation: str) -> str:
 
 
 def is_kept(kind: str, keep: Keep, random: Random) -> bool:
+    """Draw whether a turn of this kind counts in the loss."""
     share: float = getattr(keep, kind, 1.0)
     return random.random() < share

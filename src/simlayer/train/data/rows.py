@@ -39,7 +39,7 @@ class Transcript(Row, kw_only=True):
 
 
 class Example(Row, kw_only=True):
-    """One turn, put as inference puts it."""
+    """One turn, with the prompt that inference would send."""
 
     step: int
     tool: str
@@ -58,12 +58,15 @@ class Example(Row, kw_only=True):
     explained_without_state: list[Message] = field(default_factory=list)
 
     def put_to(self, model: ChatModel) -> "Example":
+        """The example with the prompts for `model`: the full ones, unless it was trained on terse ones."""
         if model.settings.terse or not self.explained:
             return self
         return replace(self, prompt=self.explained, prompt_without_state=self.explained_without_state)
 
 
 class Summary(Struct, kw_only=True):
+    """What a folder of data sets holds."""
+
     format: int = 1
     inputs: str  # a digest of all that the rows were made from
     context: int
@@ -74,7 +77,7 @@ class Summary(Struct, kw_only=True):
 
 
 def write_data(folder: Path, rows: Mapping[str, Sequence[Row]], summary: Summary) -> None:
-    """The summary is empty until the rest is whole, so a folder that a kill left is known, and made again."""
+    """Write the folder. The summary stays empty until the end, so an interrupted folder is made again."""
     with replacing(folder / SUMMARY):
         pass
     for pool, found in rows.items():
@@ -98,6 +101,7 @@ def read_rows(folder: Path, pool: str, kind: type[T]) -> list[T]:
 
 
 def read_summary(folder: Path) -> Summary | None:
+    """`None` if the folder was never finished."""
     if not (folder / SUMMARY).is_file() or not (folder / SUMMARY).stat().st_size:
         return None
     try:
@@ -107,6 +111,7 @@ def read_summary(folder: Path) -> Summary | None:
 
 
 def first_of_each_domain(rows: Sequence[RowT], most: float, size: Callable[[RowT], int] = lambda _: 1) -> list[RowT]:
+    """The first rows of each domain, until their sizes add up to `most`."""
     counts: Counter[str] = Counter()
     kept = []
     for row in rows:

@@ -26,7 +26,7 @@ _EXPLORED = 40
 _FAULTS = [{"kind": kind, "rate": 0.06} for kind in ("error", "timeout", "rate_limit", "lost_reply", "truncate")]
 
 
-class Source(Struct):
+class EpisodeSource(Struct):
     """Episodes of one environment."""
 
     episodes: list[Episode]
@@ -37,7 +37,7 @@ class Source(Struct):
         return self.contents or learn(training, None, Kept()).contents
 
 
-def by_name(paths: Sequence[PathLike]) -> dict[str, Path]:
+def name_sources(paths: Sequence[PathLike]) -> dict[str, Path]:
     """Each file of episodes and each world's folder. Names differ, since a name and an id identify an episode."""
     found, uses = {}, Counter[str]()
     for path in (given.parent if given.name == SPEC else given for given in expanded(paths)):
@@ -46,14 +46,15 @@ def by_name(paths: Sequence[PathLike]) -> dict[str, Path]:
     return found
 
 
-def read_sources(path: Path, options: Data, seed: int, redactor: Redactor) -> Iterator[Source]:
+def read_sources(path: Path, options: Data, seed: int, redactor: Redactor) -> Iterator[EpisodeSource]:
+    """One source for each domain in a file, or one for a world's recordings and explored episodes."""
     if not path.is_dir():
         # Here a field's name still shows what is secret, and the world that is learned agrees with its episodes.
         episodes = [redactor.redact_episode(episode) for episode in read_episodes(path)]
         if not episodes:
             raise InputError(f"{path}: it holds no episode")
         for domain in dict.fromkeys(episode.domain for episode in episodes):
-            yield Source([episode for episode in episodes if episode.domain == domain])
+            yield EpisodeSource([episode for episode in episodes if episode.domain == domain])
         return
     contents, document = read_folder(path)
     try:
@@ -62,11 +63,11 @@ def read_sources(path: Path, options: Data, seed: int, redactor: Redactor) -> It
         raise document.error(spec_error) from None
     recorded = [replace(episode, tools=list(world.tools)) for episode in contents.recordings]
     count = (0 if recorded else _EXPLORED) if options.explore is None else options.explore
-    yield Source([*recorded, *_explored(world, count, options, seed)], contents)
+    yield EpisodeSource([*recorded, *_explore(world, count, options, seed)], contents)
 
 
-def _explored(world: World, count: int, options: Data, seed: int) -> Iterator[Episode]:
-    """Their steps keep their `source`, which marks them as synthetic."""
+def _explore(world: World, count: int, options: Data, seed: int) -> Iterator[Episode]:
+    """Episodes from exploring the world. Their steps keep their `source`, which marks them as synthetic."""
     random = Random(f"{seed} {world.digest}")
     for number, task in zip(range(count), cycle([None, *world.tasks]), strict=False):
         faults = _FAULTS if random.random() < options.explore_faults else []

@@ -9,10 +9,17 @@ _LONGEST_CONDITION = 80
 _PLACES = 2
 
 
-def trace(
+def write_reasoning(
     rule: Rule | None, patch: Sequence[JsonObject] | None, *, failed: bool, reads_state: bool, instructed: bool
 ) -> str:
-    """`rule` gave the true reply. `patch` is what the call changed, if that is known."""
+    """A sentence or two on why the reply is what it is.
+
+    Args:
+        rule: The rule that gave the true reply, if any.
+        patch: What the call changed, if that is known.
+        reads_state: Whether the reply differs because of an earlier write.
+        instructed: Whether an instruction asked for the reply.
+    """
     said = ["The instruction applies."] if instructed else []
     if rule is not None and rule.spec.when and len(condition := " ".join(rule.spec.when.split())) <= _LONGEST_CONDITION:
         said.append(f"Here {condition}.")

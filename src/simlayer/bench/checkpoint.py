@@ -18,38 +18,46 @@ log = logging.getLogger(__name__)
 ERROR: Final = "error_message"
 
 
-class Ledger:
-    """`inputs` are the rows to work on. Each finished one gets a field, `stamp`, that says what made it from what."""
+class Checkpoint:
+    """The output file of one stage, from which an interrupted run goes on.
+
+    Args:
+        path: The file.
+        stamp: The name of the field in which each finished row records the settings and input that made it.
+        inputs: The rows to work on.
+        settings: What the answers depend on. An earlier run's row is reused only if these are the same.
+    """
 
     def __init__(self, path: Path, stamp: str, inputs: Sequence[JsonObject], settings: JsonObject) -> None:
         self._path, self._stamp, self._inputs, self._settings = path, stamp, inputs, settings
         self._keys = list(_keys(inputs, settings))
         self.finished: dict[int, JsonObject] = {}  # by place in `inputs`
         self.failed: dict[int, JsonObject] = {}
-        self._foreign = 0  # lines in the file that this run has no use for
-        self._taken_over = False
+        self._unusable = 0  # lines in the file that this run has no use for
+        self._rewritten = False
 
-    def recall(self, *, afresh: bool) -> None:
-        """Read what earlier runs left."""
+    def load(self, *, afresh: bool) -> None:
+        """Read the rows that earlier runs finished or failed. With `afresh`, none of them is reused."""
         places = {} if afresh else {key: place for place, key in enumerate(self._keys)}
         for line in read_lines(self._path) if self._path.exists() else ():
             try:
                 row = jsontext.loads(line)
             except ValueError:
-                self._foreign += line.endswith(b"\n") and bool(line.strip())  # else a kill has torn it
+                self._unusable += line.endswith(b"\n") and bool(line.strip())  # else a kill has torn it
                 continue
             stamp = get_in(row, [self._stamp])
             if not isinstance(stamp, dict):
-                self._foreign += 1
+                self._unusable += 1
             elif (place := places.get(str(stamp.get("key")))) is None:
-                self._foreign += not stamp.get("retry")
+                self._unusable += not stamp.get("retry")
             else:
                 stamp["rows"] = len(self._inputs)
                 (self.failed if stamp.get("retry") else self.finished)[place] = row
 
     def finish(self, place: int, fields: JsonObject) -> None:
+        """Add `fields` to the input row at `place`, and append it to the file."""
         row = self._row(place, fields)
-        if not self._taken_over:
+        if not self._rewritten:
             self._rewrite()
         self.finished[place] = row
         try:
@@ -59,7 +67,7 @@ class Ledger:
             raise InputError(f"{self._path}: cannot write it: {error.strerror}") from None
 
     def fail(self, place: int, fields: JsonObject) -> None:
-        """The next run tries such a row again."""
+        """Note a row that could not be answered. The next run tries it again."""
         self.failed[place] = self._row(place, fields, retry=True)
 
     @property
@@ -67,8 +75,8 @@ class Ledger:
         return [row for _, row in sorted((self.failed | self.finished).items())]
 
     def close(self) -> None:
-        """A run that finished nothing, as after a mistyped name, leaves another's results where they are."""
-        if self.finished or (self.failed and not self._foreign):
+        """Write the rows in order. A run that finished nothing, as after a mistyped name, keeps another's results."""
+        if self.finished or (self.failed and not self._unusable):
             self._rewrite()
 
     def _row(self, place: int, fields: JsonObject, **more: bool) -> JsonObject:
@@ -76,18 +84,18 @@ class Ledger:
         return self._inputs[place] | fields | {self._stamp: stamp}
 
     def _rewrite(self) -> None:
-        if self._foreign:
+        if self._unusable:
             aside = next(path for n in count(1) if not (path := self._path.with_suffix(f".{n}.jsonl")).exists())
             with replacing(aside, mode=self._path.stat().st_mode & 0o777) as file:
                 file.writelines(read_lines(self._path))
-            log.warning("%s had %d rows that this run cannot reuse; they are in %s", self._path, self._foreign, aside)
+            log.warning("%s had %d rows that this run cannot reuse; they are in %s", self._path, self._unusable, aside)
         with replacing(self._path) as file:
             file.writelines(jsontext.dumps(row) + b"\n" for row in self.rows)
-        self._foreign, self._taken_over = 0, True
+        self._unusable, self._rewritten = 0, True
 
 
 def _keys(inputs: Sequence[JsonObject], settings: JsonObject) -> Iterator[str]:
-    """By content, since `(id, turn_idx)` is not unique. Equal rows are told apart by their number."""
+    """A key for each row from its content, since `(id, turn_idx)` is not unique. Equal rows are numbered."""
     seen = Counter[str]()
     for row in inputs:
         # An earlier stage's stamp changes when more rows are added, though the row itself has not.
@@ -96,5 +104,5 @@ def _keys(inputs: Sequence[JsonObject], settings: JsonObject) -> Iterator[str]:
         yield f"{digest}-{seen[digest]}"
 
 
-def without(row: JsonObject, names: Collection[str]) -> JsonObject:
+def without_fields(row: JsonObject, names: Collection[str]) -> JsonObject:
     return {name: value for name, value in row.items() if name not in names}

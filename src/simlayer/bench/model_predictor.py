@@ -2,15 +2,15 @@
 
 from msgspec import Struct
 
+from simlayer.bench.checkpoint import ERROR
 from simlayer.bench.endpoint import Endpoint
-from simlayer.bench.ledger import ERROR
-from simlayer.bench.rows import Row
+from simlayer.bench.rows import BenchRow
 from simlayer.core.jsontext import JsonObject
 from simlayer.models.chat import Backend, ChatRequest, Completion, Message
 
 
 class Sampling(Struct, frozen=True, kw_only=True):
-    """The defaults are the official script's."""
+    """How the model is sampled. The defaults are the official script's."""
 
     max_tokens: int = 32768
     temperature: float = 0.6
@@ -18,12 +18,12 @@ class Sampling(Struct, frozen=True, kw_only=True):
     seed: int = 0  # for a local model
 
 
-class Asked:
-    """The model `name` at `endpoint`, or without one a local name or folder. As a `Worker` it predicts."""
+class ModelPredictor:
+    """Predicts rows with the model `name` at `endpoint`, or without one with a local name or folder."""
 
     def __init__(self, name: str, endpoint: Endpoint | None, sampling: Sampling) -> None:
         self._name, self._endpoint, self._sampling = name, endpoint, sampling
-        self._backend: Backend = endpoint or _local(name)
+        self._backend: Backend = endpoint or _open_local(name)
 
     async def settings(self) -> JsonObject:
         given = self._sampling
@@ -41,7 +41,7 @@ class Asked:
         request = ChatRequest(messages, given.seed + attempt, given.max_tokens, given.temperature, thinking)
         return await self._backend.generate(request)
 
-    async def answer(self, row: Row) -> JsonObject:
+    async def answer(self, row: BenchRow) -> JsonObject:
         completion = await self.complete(row.messages)
         if completion.text:
             return {"gen": completion.text}
@@ -54,7 +54,7 @@ class Asked:
             await self._endpoint.aclose()
 
 
-def _local(name: str) -> Backend:
+def _open_local(name: str) -> Backend:
     from simlayer.models.local import Local
 
     return Local(name)

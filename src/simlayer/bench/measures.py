@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from simlayer.bench.rows import Row
+from simlayer.bench.rows import BenchRow
 from simlayer.core.error_replies import reads_as_error
 from simlayer.core.jsontext import same_reply
 from simlayer.fidelity.similarity import similarity
@@ -30,8 +30,8 @@ _ESCAPE = re.compile(r"\\[nrt]")
 _TERM = re.compile(r"\w[\w.@/-]{2,}\w")
 
 
-def measured(row: Row) -> dict[str, float]:
-    """From 0 to 1, for each measure that applies to the row. With no prediction it misses them all."""
+def measure_row(row: BenchRow) -> dict[str, float]:
+    """Each measure that applies to the row, from 0 to 1. A row with no prediction misses them all."""
     truth, prediction = row.truth, row.prediction
     said, answered = prediction or "", prediction is not None
     near = similarity(said, truth) if answered else 0.0
@@ -50,7 +50,7 @@ def measured(row: Row) -> dict[str, float]:
 
 
 def error_kind(text: str) -> str | None:
-    """`None` if `text` does not read as an error."""
+    """The kind of error that `text` reports, such as `timeout`; `None` if it reports none."""
     lines = text.strip().split("\n")
     edges = lines if len(lines) <= 2 * _EDGE else lines[:_EDGE] + lines[-_EDGE:]
     said = edges if reads_as_error(text) else list(filter(reads_as_error, edges))
@@ -60,7 +60,7 @@ def error_kind(text: str) -> str | None:
     return next((name for name, pattern in _KINDS.items() if pattern.search(words)), "other")
 
 
-def _distant_terms(row: Row) -> set[str]:
+def _distant_terms(row: BenchRow) -> set[str]:
     """The terms of the real reply that were last seen two or more turns ago."""
     if len(row.prompts) < 3:
         return set()
