@@ -76,7 +76,7 @@ class ErrorTemplates:
 
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         seen: dict[str, Counter[Phrase]] = {}
-        distinct = {(step.action.tool_id, step.observation): step for step in steps if is_refusal(step.reply)}
+        distinct = {(step.action.tool_id, step.observation): step for step in steps if step.reply.failed}
         for step in distinct.values():
             for name, phrase in _phrases(step):
                 seen.setdefault(qualified(name, step.server), Counter())[phrase] += 1
@@ -99,15 +99,6 @@ class ErrorTemplates:
 def mode_names(mode: str, server: str | None) -> tuple[str, ...]:
     """The error modes that may word `mode`, best first."""
     return qualified(mode, server), mode, qualified("default", server), "default"
-
-
-def is_refusal(reply: Observation) -> bool:
-    if reply.failed:
-        return True
-    data = jsontext.parsed(reply.text) if reply.text[:1] == "{" and len(reply.text) < 2000 else None
-    if not isinstance(data, dict):
-        return False
-    return data.get("ok") is False or data.get("success") is False or data.get("status") == "error"
 
 
 def _hole(name: str) -> str:

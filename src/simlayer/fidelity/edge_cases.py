@@ -26,13 +26,7 @@ _NOTHING_TEXT = re.compile(
     r"|\W*no (\w+ ){0,2}\w+s( yet)?\W*$|[\w ]+ is empty\W*$",
     re.I,
 )
-_LABELLED_ERROR = re.compile(r"(\w+ ){0,3}\w*(error|exception):", re.I)
 _LISTING_WORDS = {"list", "search", "find", "query", "all", "grep", "glob", "browse", "history", "tree"}
-
-
-def is_error(step: Step) -> bool:
-    """Also `Database error: ...`, which servers send as an ordinary reply."""
-    return step.reply.failed or _LABELLED_ERROR.match(step.observation[:200]) is not None
 
 
 def count_edge_cases(tool: ToolEntry, steps: Sequence[Step], writes: bool) -> dict[str, int | None]:
@@ -41,7 +35,7 @@ def count_edge_cases(tool: ToolEntry, steps: Sequence[Step], writes: bool) -> di
     lists = any_field = False
     paging = [name for name in tool.parameters if _asks_for_a_page(name)]
     for step in steps:
-        if is_error(step):
+        if step.reply.failed:
             counts["error"] += 1
             continue
         text = step.observation

@@ -26,11 +26,6 @@ from simlayer.storage.document import SpecError
 FAILS = "result.error"
 
 _MOST_EXAMPLES = 40
-_COMPLAINT = re.compile(
-    r"""\W{0,4}[^\n:'"]{0,60}?\b(?:error|exception|failed|invalid|only|not (?:allowed|permitted|supported)|denied"""
-    r"|forbidden|cannot|unsupported)\b(?![\"']\s*:\s*(?:null|None|false|False))",
-    re.IGNORECASE,
-)
 # Statements that servers treat alike, so that one stands for those of its family that were never recorded.
 _FAMILIES = (("INSERT", "UPDATE", "DELETE", "REPLACE"), ("CREATE", "DROP", "ALTER"), ("SELECT", "WITH", "VALUES"))
 _LAYOUTS = ("csv", "markdown", " | ", "|", "\t", ", ")
@@ -48,11 +43,9 @@ class Sample:
 
     @property
     def was_refused(self) -> bool:
-        """Whether the server said no. Many do so without marking the reply as an error."""
-        text, error = self.step.observation, self.result["error"]
-        if self.step.reply.failed or (error and error in text):
-            return True
-        return not self.result["columns"] and not text.startswith("[") and _COMPLAINT.match(text) is not None
+        """Whether the server refused the statement, or passed on SQLite's error in any wording."""
+        error = self.result["error"]
+        return self.step.reply.failed or bool(error and error in self.step.observation)
 
 
 def reply_rules(samples: Sequence[Sample]) -> list[RuleSpec]:
