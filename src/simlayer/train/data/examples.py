@@ -172,7 +172,7 @@ class RowMaker:
             tool=turn.tool.id,
             prompt=prompt,
             completion=[{"role": "assistant", "content": completion}],
-            write_reasoning=thought,
+            trace=thought,
             answer=said,
             truth=truth,
             is_error=step.reply.is_error,
