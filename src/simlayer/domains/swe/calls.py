@@ -12,7 +12,7 @@ from simlayer.core.schemas import Signature
 from simlayer.domains.swe import editor, file_tools, patch, search_tools, style, viewer, viewer_edits, viewer_search
 from simlayer.domains.swe.lines import Unknown
 from simlayer.domains.swe.tools import ALL, SWE_AGENT
-from simlayer.domains.swe.workspace import Refusal, Workspace
+from simlayer.domains.swe.workspace import ToolRefusal, Workspace
 from simlayer.formats import swe_agent
 
 # Given the tool's name, its arguments, its reply, and that reply as it was logged.
@@ -78,7 +78,7 @@ def understood(action: Action) -> Action:
     )
 
 
-def problem(action: Action) -> str | None:
+def argument_problem(action: Action) -> str | None:
     """Why the arguments are not the ones known here. A world may declare a tool of the same name otherwise."""
     return _SIGNATURES[action.tool].inputs.problem(action.arguments)
 
@@ -87,7 +87,7 @@ def writes(action: Action) -> bool:
     return "annotations" not in ALL[action.tool] and action.arguments.get("command") != "view"
 
 
-def subject(space: Workspace, action: Action) -> str | None:
+def subject_file(space: Workspace, action: Action) -> str | None:
     """The one file that a call is about."""
     names = ("file_path", "filename", "file") + ("path",) * (action.tool not in ("Glob", "Grep"))
     if given := next((action.arguments[name] for name in names if name in action.arguments), None):
@@ -101,17 +101,17 @@ def perform(space: Workspace, action: Action) -> Observation:
     start = space.state
     try:
         text, failed = HANDLERS[action.tool].answer(space, action.arguments), False
-    except Refusal as refusal:
+    except ToolRefusal as refusal:
         space.state, text, failed = start, str(refusal), True
     except OSError as error:
         space.state = start
-        return failure(space, action, error.errno or errno.EIO)
+        return os_error_reply(space, action, error.errno or errno.EIO)
     return Observation(_printed(space, action, text), is_error=failed, source="rule", confidence=space.confidence)
 
 
-def failure(space: Workspace, action: Action, code: int) -> Observation:
+def os_error_reply(space: Workspace, action: Action, code: int) -> Observation:
     """The reply to a call that the file system refused."""
-    path = subject(space, action) or space.cwd
+    path = subject_file(space, action) or space.cwd
     if action.tool[0].isupper():
         text = file_tools.system_error(code, "write" if code == errno.ENOSPC else "open", path)
     else:
@@ -143,7 +143,7 @@ def settle(space: Workspace, action: Action, truth: Observation) -> None:
 
 def carry_out(space: Workspace, action: Action) -> bool:
     """Make the changes of a call that succeeded, and say whether they are known. Its reply need not be."""
-    path = subject(space, action)
+    path = subject_file(space, action)
     before = path and space.held(path)
     try:
         followed = not perform(space, action).is_error

@@ -11,17 +11,19 @@ from simlayer.core.state import ABSENT, FrozenDict, set_in
 from simlayer.domains.engine import Engine, EngineResult, ModelQuery, Request
 from simlayer.domains.swe import excerpts, git, patch, side_effects
 from simlayer.domains.swe.lines import Unknown
-from simlayer.domains.swe.shell_text import bare, dressed, strayed, trims
+from simlayer.domains.swe.shell_text import bare, directory_to_return_to, format_output, trims
 from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal.commands import Reach, outline
-from simlayer.domains.terminal.notes import noted, notes_of
+from simlayer.domains.terminal.notes import notes_of, with_notes
 
 _GIT: Final = 0.8  # the confidence of an answer that takes the repository to have begun clean
 _LISTERS: Final = ("ls", "find", "tree", "du")
 
 
-class Command:
+class ShellCall:
+    """One call of an agent's shell tool. Its public methods are those of `Engine`, for this call."""
+
     def __init__(self, terminal: Engine, settings: Style, request: Request) -> None:
         self._terminal, self._settings = terminal, settings
         self._tool, self._text = request.action.tool, str(request.action.arguments["command"])
@@ -29,23 +31,23 @@ class Command:
         self._start = Workspace(request.state, settings)
 
     def answer(self) -> EngineResult:
-        return self._dressed(self._plain())
+        return self._format(self._run())
 
     def guess(self) -> EngineResult:
-        ruling = self._terminal.guess(self._request, EngineResult(self._request.state, explained=False))
-        reply = ruling.reply and bare(self._tool, self._start.style, ruling.reply)[0]
-        return self._dressed(replace(self._followed(ruling), reply=reply))
+        result = self._terminal.guess(self._request, EngineResult(self._request.state, explained=False))
+        reply = result.reply and bare(self._tool, self._start.style, result.reply)[0]
+        return self._format(replace(self._note_changes(result), reply=reply))
 
     def observe(self, truth: Observation) -> EngineResult:
-        style, own = self._start.style, self._plain()
+        style, own = self._start.style, self._run()
         said, status = bare(self._tool, style, truth)
         if (
-            (expected := self._dressed(own).reply)
+            (expected := self._format(own).reply)
             and own.reply
             and bare(self._tool, style, expected)[0].text == said.text
         ):
-            if truth.state_patch is None and git.pieces(self._text):
-                return replace(self._dressed(own), reply=None)
+            if truth.state_patch is None and git.split_pieces(self._text):
+                return replace(self._format(own), reply=None)
             # The shell's own text has what trimming lost, and some logs flag no failure.
             said = replace(said, text=own.reply.text, is_error=said.is_error or own.reply.is_error)
         space = Workspace(self._request.state, self._settings)
@@ -53,9 +55,11 @@ class Command:
             self._learn(space, said)
         space.keep("index", value=Workspace(own.state, self._settings).note("index", default={}))
         learned = replace(self._request, state=space.state)
-        ruling = self._followed(self._terminal.observe(learned, said), space.state, exact=truth.state_patch is not None)
-        state = noted(ruling.state, status=status) if status else ruling.state
-        return replace(self._dressed(replace(ruling, state=state)), reply=self._reworded(truth, said, status))
+        result = self._note_changes(
+            self._terminal.observe(learned, said), space.state, exact=truth.state_patch is not None
+        )
+        state = with_notes(result.state, status=status) if status else result.state
+        return replace(self._format(replace(result, state=state)), reply=self._reword(truth, said, status))
 
     def key(self) -> str | None:
         """Where files are only discovered, the changes to them stand for the files."""
@@ -68,63 +72,65 @@ class Command:
             return None
         return digest([key, patch.fingerprint(space) if space.open else space.note("lost")])
 
-    def consult(self, ruling: EngineResult) -> ModelQuery:
-        asked = self._terminal.consult(self._request, ruling)
+    def consult(self, result: EngineResult) -> ModelQuery:
+        asked = self._terminal.consult(self._request, result)
 
         def read(reply: Observation) -> EngineResult:
             return replace(self.observe(replace(reply, source="model")), reply=reply)
 
         def accept(state: FrozenDict, reply: Observation) -> FrozenDict:
             kept = asked.accept(state, reply) if asked.accept else state
-            return self._dressed(self._followed(EngineResult(kept), exact=True)).state
+            return self._format(self._note_changes(EngineResult(kept), exact=True)).state
 
         return replace(asked, read=asked.read and read, accept=asked.accept and accept)
 
-    def _plain(self) -> EngineResult:
+    def _run(self) -> EngineResult:
         with suppress(Unknown):
-            if parts := git.pieces(self._text):
-                return self._in_pieces(parts)
-        ruling = self._followed(self._terminal.answer(self._request))
-        if self._start.open and not ruling.sure and not ruling.struck:
+            if parts := git.split_pieces(self._text):
+                return self._run_with_git(parts)
+        result = self._note_changes(self._terminal.answer(self._request))
+        if self._start.open and not result.sure and not result.struck:
             if any(simple.program in _LISTERS for simple in outline(self._text).simples):
-                ruling = replace(ruling, reply=None)  # it would list only what the episode has come across
-        if ruling.reply is None:
-            space = Workspace(ruling.state, self._settings)
+                result = replace(result, reply=None)  # it would list only what the episode has come across
+        if result.reply is None:
+            space = Workspace(result.state, self._settings)
             with suppress(Unknown):
                 if (
-                    excerpt := excerpts.excerpt(space, excerpts.entering(self._text)[1])
+                    excerpt := excerpts.excerpt(space, excerpts.split_leading_cd(self._text)[1])
                 ) and not self._request.conditions:
                     reply = Observation(excerpt.text(space), source="rule", confidence=space.confidence)
-                    return EngineResult(noted(ruling.state, status=0), reply, sure=space.confidence == 1)
-        return ruling
+                    return EngineResult(with_notes(result.state, status=0), reply, sure=space.confidence == 1)
+        return result
 
-    def _in_pieces(self, parts: list[str]) -> EngineResult:
+    def _run_with_git(self, parts: list[str]) -> EngineResult:
         """Raises `Unknown` if one cannot be answered."""
         space, text = Workspace(self._request.state, self._settings), ""
         for part in parts:
             action = Action("bash", {"command": git.stand_in(space, part)})
-            ruling = self._terminal.answer(replace(self._request, action=action, state=space.state))
-            if ruling.reply is None:
+            result = self._terminal.answer(replace(self._request, action=action, state=space.state))
+            if result.reply is None:
                 raise Unknown
-            space.adopt(ruling.state)
-            text += ruling.reply.text
-            if ruling.reply.is_error:
+            space.adopt(result.state)
+            text += result.reply.text
+            if result.reply.is_error:
                 break
         reply = Observation(text, is_error=notes_of(space.state).status != 0, source="rule", confidence=_GIT)
-        return replace(ruling, state=space.state, reply=reply, sure=False)
+        return replace(result, state=space.state, reply=reply, sure=False)
 
-    def _followed(self, ruling: EngineResult, before: FrozenDict | None = None, *, exact: bool = False) -> EngineResult:
+    def _note_changes(
+        self, result: EngineResult, before: FrozenDict | None = None, *, exact: bool = False
+    ) -> EngineResult:
         """With the command's changes noted. They are `exact` if a recorder or a model gave them."""
         space, shape = Workspace(before or self._request.state, self._settings), outline(self._text)
         writes = exact or shape.reach == Reach.WRITES
         partial = list(notes_of(space.state).unread)
-        changed = space.adopt(ruling.state, found=not writes)
+        changed = space.adopt(result.state, found=not writes)
         if writes and not exact:
-            side_effects.account(space, self._text, partial, changed, explained=ruling.explained)
-        return replace(ruling, state=space.state)
+            side_effects.note_side_effects(space, self._text, partial, changed, explained=result.explained)
+        return replace(result, state=space.state)
 
     def _learn(self, space: Workspace, said: Observation) -> None:
-        entering, rest = excerpts.entering(self._text)
+        entering, rest = excerpts.split_leading_cd(self._text)
         if said.is_error or said.text.startswith(f"{rest.partition(' ')[0]}: "):
             return
         here = space.cwd
@@ -137,14 +143,14 @@ class Command:
         if entering:
             space.state = set_in(space.state, ["cwd"], here)
 
-    def _reworded(self, truth: Observation, said: Observation, status: int) -> Observation | None:
+    def _reword(self, truth: Observation, said: Observation, status: int) -> Observation | None:
         """A recorded reply in the wording of the tool that asks now."""
         if truth.source != "recording" or (self._tool != "Bash" and said.text.rstrip() == truth.text.rstrip()):
             return None
-        return dressed(self._tool, self._start.style, "", said, status, None)
+        return format_output(self._tool, self._start.style, "", said, status, None)
 
-    def _dressed(self, ruling: EngineResult) -> EngineResult:
-        space = Workspace(ruling.state, self._settings)
-        status, home = notes_of(space.state).status, strayed(self._tool, space)
-        reply = ruling.reply and dressed(self._tool, space.style, self._text, ruling.reply, status, home)
-        return replace(ruling, state=set_in(space.state, ["cwd"], home) if home else space.state, reply=reply)
+    def _format(self, result: EngineResult) -> EngineResult:
+        space = Workspace(result.state, self._settings)
+        status, home = notes_of(space.state).status, directory_to_return_to(self._tool, space)
+        reply = result.reply and format_output(self._tool, space.style, self._text, result.reply, status, home)
+        return replace(result, state=set_in(space.state, ["cwd"], home) if home else space.state, reply=reply)

@@ -6,7 +6,7 @@ from typing import Final
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.swe.file_tools import numbered
 from simlayer.domains.swe.lines import Lines, Unknown
-from simlayer.domains.swe.workspace import Refusal, Workspace
+from simlayer.domains.swe.workspace import ToolRefusal, Workspace
 from simlayer.domains.terminal import files
 
 _AROUND: Final = 4
@@ -20,19 +20,21 @@ def run(space: Workspace, arguments: JsonObject) -> str:
     command, given = arguments["command"], arguments["path"]
     if not given.startswith("/"):
         meant = f"{space.shown(space.cwd)}/{given}"
-        raise Refusal(f"The path {given} is not an absolute path, it should start with `/`. Maybe you meant {meant}?")
+        raise ToolRefusal(
+            f"The path {given} is not an absolute path, it should start with `/`. Maybe you meant {meant}?"
+        )
     if lacking := next((name for name in _NEEDS.get(command, ()) if arguments.get(name) is None), None):
-        raise Refusal(f"Parameter `{lacking}` is required for command: {command}")
+        raise ToolRefusal(f"Parameter `{lacking}` is required for command: {command}")
     path = space.locate(given)
     if command == "create":
         if not space.probably_absent(path) and not space.forced:
-            raise Refusal(f"File already exists at: {given}. Cannot overwrite files using command `create`.")
+            raise ToolRefusal(f"File already exists at: {given}. Cannot overwrite files using command `create`.")
         space.create(path, arguments["file_text"])
         return f"File created successfully at: {given}"
     if (kind := space.kind(path)) is None:
-        raise Refusal(f"The path {given} does not exist. Please provide a valid path.")
+        raise ToolRefusal(f"The path {given} does not exist. Please provide a valid path.")
     if kind == "dir" and command != "view":
-        raise Refusal(f"The path {given} is a directory and only the `view` command can be used on directories")
+        raise ToolRefusal(f"The path {given} is a directory and only the `view` command can be used on directories")
     space.assume(0.9)  # agents that have this tool differ in small things
     if command == "view":
         return _tree(space, path, given) if kind == "dir" else _view(space, path, given, arguments.get("view_range"))
@@ -73,7 +75,7 @@ def _tree(space: Workspace, path: str, given: str) -> str:
 def _view(space: Workspace, path: str, given: str, wanted: list[int] | None) -> str:
     lines = space.read(path)
     if wanted and len(wanted) != 2:
-        raise Refusal("Invalid `view_range`. It should be a list of two integers.")
+        raise ToolRefusal("Invalid `view_range`. It should be a list of two integers.")
     first, last = wanted or (1, -1)
     problem = None
     if not 1 <= first <= lines.span:
@@ -83,7 +85,7 @@ def _view(space: Workspace, path: str, given: str, wanted: list[int] | None) -> 
     elif last != -1 and last < first:
         problem = f"second element `{last}` should be larger or equal than its first `{first}`"
     if problem:
-        raise Refusal(f"Invalid `view_range`: {list(wanted or ())}. Its {problem}")
+        raise ToolRefusal(f"Invalid `view_range`: {list(wanted or ())}. Its {problem}")
     return _listing(space, given, lines, first - 1, lines.span if last == -1 else last)
 
 
@@ -92,14 +94,14 @@ def _replace(space: Workspace, path: str, given: str, old: str, new: str) -> str
     if not (places := lines.places(old) if old else []):
         if not lines.whole and not space.guessing:
             raise Unknown
-        raise Refusal(f"{failed}, old_str `{old}` did not appear verbatim in {given}.")
+        raise ToolRefusal(f"{failed}, old_str `{old}` did not appear verbatim in {given}.")
     if len(places) > 1:
         numbers = sorted({at + 1 for at in places})
-        raise Refusal(
+        raise ToolRefusal(
             f"{failed}. Multiple occurrences of old_str `{old}` in lines {numbers}. Please ensure it is unique"
         )
     if old == new:
-        raise Refusal(f"{failed}, old_str `{old}` is the same as new_str `{new}`.")
+        raise ToolRefusal(f"{failed}, old_str `{old}` is the same as new_str `{new}`.")
     edited = _save(space, path, lines, lines.replace(old, new))
     stop = min(places[0] + _AROUND + new.count("\n"), edited.count if edited.bounded else edited.span)
     snippet = _listing(space, f"a snippet of {given}", edited, max(places[0] - _AROUND - 1, 0), stop)
@@ -109,7 +111,7 @@ def _replace(space: Workspace, path: str, given: str, old: str, new: str) -> str
 def _insert(space: Workspace, path: str, given: str, at: int, text: str) -> str:
     lines, added = space.read(path), text.split("\n")
     if not 0 <= at <= lines.span:
-        raise Refusal(
+        raise ToolRefusal(
             f"Invalid `insert_line` parameter: {at}. It should be within the range of lines of the file: "
             f"[0, {lines.span}]"
         )
@@ -127,7 +129,7 @@ def _save(space: Workspace, path: str, old: Lines, new: Lines) -> Lines:
 
 def _undo(space: Workspace, path: str, given: str) -> str:
     if not (earlier := space.note("undo", path)):
-        raise Refusal(f"No edit history found for {given}.")
+        raise ToolRefusal(f"No edit history found for {given}.")
     lines = Lines.from_json(earlier[-1])
     space.keep("undo", path, value=earlier[:-1])
     space.write(path, lines)

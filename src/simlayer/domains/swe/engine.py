@@ -14,17 +14,17 @@ from simlayer.core.records import Episode, Observation
 from simlayer.core.state import FrozenDict
 from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
 from simlayer.domains.swe import calls, faults, patch, tools
-from simlayer.domains.swe.command import Command
+from simlayer.domains.swe.command import ShellCall
 from simlayer.domains.swe.lines import Unknown
-from simlayer.domains.swe.observed_files import Sightings
+from simlayer.domains.swe.observed_files import ObservedFiles
 from simlayer.domains.swe.prompt import known_lines
 from simlayer.domains.swe.style import Style, as_read
-from simlayer.domains.swe.workspace import Workspace, opened
+from simlayer.domains.swe.workspace import Workspace, begin_episode
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.engine import TerminalEngine
-from simlayer.domains.terminal.notes import noted, notes_of
-from simlayer.domains.terminal.prompt import shown_state
-from simlayer.domains.terminal.running import with_patch
+from simlayer.domains.terminal.notes import notes_of, with_notes
+from simlayer.domains.terminal.prompt import state_for_model
+from simlayer.domains.terminal.running import apply_recorded_patch
 from simlayer.storage.document import convert
 
 _GUESSED: Final = 0.1
@@ -32,6 +32,8 @@ _RECALLED: Final = 0.7
 
 
 class SweEngine(Engine):
+    """Answers the file, search and shell tools of coding agents."""
+
     tools = tools.USUAL
 
     def __init__(self, engine_config: EngineConfig) -> None:
@@ -57,76 +59,79 @@ class SweEngine(Engine):
         return as_read(text)
 
     def reset(self, state: FrozenDict, observation: str | None) -> FrozenDict:
-        return opened(files.validate(state), files.cwd(self.engine_config.state))
+        return begin_episode(files.validate(state), files.cwd(self.engine_config.state))
 
     def answer(self, request: Request) -> EngineResult:
-        request = _understood(request)
-        space, action = self._space(request), request.action
-        if calls.problem(action):
+        request = _normalize(request)
+        space, action = self._workspace(request), request.action
+        if calls.argument_problem(action):
             return EngineResult(request.state, explained=False)
-        at_hand = None if action.tool in tools.SHELLS else calls.subject(space, action)
+        at_hand = None if action.tool in tools.SHELLS else calls.subject_file(space, action)
         for fault in request.conditions:
             with suppress(OSError):
                 if isinstance(fault, faults.FileChanged) and fault.apply(space, at_hand):
-                    ruling = self._undisturbed(replace(request, state=space.state))
-                    if ruling.reply is not None:
-                        return replace(ruling, sure=True, struck=fault.kind)
-        ruling = self._undisturbed(request)
-        if ruling.reply is None and at_hand and "recording" in request.sources:
-            return self._recalled(request, at_hand) or ruling
-        return ruling
+                    result = self._answer_directly(replace(request, state=space.state))
+                    if result.reply is not None:
+                        return replace(result, sure=True, struck=fault.kind)
+        result = self._answer_directly(request)
+        if result.reply is None and at_hand and "recording" in request.sources:
+            return self._recall(request, at_hand) or result
+        return result
 
     def observe(self, request: Request, truth: Observation) -> EngineResult:
-        request = _understood(request)
-        if calls.problem(request.action):
-            return EngineResult(noted(request.state, stale=True), explained=False)
+        request = _normalize(request)
+        if calls.argument_problem(request.action):
+            return EngineResult(with_notes(request.state, stale=True), explained=False)
         if command := self._command(request):
             return command.observe(truth)
-        space = self._space(request, forced=True)
+        space = self._workspace(request, forced=True)
         calls.settle(space, request.action, truth)
-        if truth.state_patch and (state := with_patch(space.state, space.state, truth.state_patch)) is not None:
+        if (
+            truth.state_patch
+            and (state := apply_recorded_patch(space.state, space.state, truth.state_patch)) is not None
+        ):
             space.adopt(state)
-        lost = space.note("lost") != self._space(request).note("lost") and truth.state_patch is None
+        lost = space.note("lost") != self._workspace(request).note("lost") and truth.state_patch is None
         return EngineResult(space.state, replace(truth, text=as_read(truth.text)), explained=not lost)
 
     def replay_key(self, request: Request) -> str | None:
-        request = _understood(request)
-        if calls.problem(action := request.action):
-            return digest([action.key, patch.fingerprint(self._space(request))])
+        request = _normalize(request)
+        if calls.argument_problem(action := request.action):
+            return digest([action.key, patch.fingerprint(self._workspace(request))])
         if command := self._command(request):
             return command.key()
-        space, own = self._space(request), self._undisturbed(replace(request, conditions=()))
-        path = calls.subject(space, action)
+        space, own = self._workspace(request), self._answer_directly(replace(request, conditions=()))
+        path = calls.subject_file(space, action)
         view = space.note("view") if path and not {"path", "file_path", "filename"} & set(action.arguments) else None
         # What the rules would say stands for all that they read, so no recording contradicts a file that was seen.
         said = own.reply and [own.reply.text, notes_of(space.state).trail, path and space.held(path).to_json()]
         return digest([action.key, view, space.style.viewer, patch.fingerprint(space, path), said])
 
-    def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
-        understood = _understood(request)
-        space, action = self._space(understood), understood.action
-        if calls.problem(action):
+    def consult(self, request: Request, result: EngineResult) -> ModelQuery:
+        understood = _normalize(request)
+        space, action = self._workspace(understood), understood.action
+        if calls.argument_problem(action):
             return ModelQuery()
         if command := self._command(understood):
-            asked = command.consult(ruling)
+            asked = command.consult(result)
             return replace(asked, state=(asked.state or {}) | known_lines(space, None))
-        path = calls.subject(space, action)
-        shown = shown_state(request.state, [path] if path else [], request.conditions) | known_lines(space, path)
+        path = calls.subject_file(space, action)
+        shown = state_for_model(request.state, [path] if path else [], request.conditions) | known_lines(space, path)
         return ModelQuery(
             state=shown, read=lambda reply: replace(self.observe(request, replace(reply, source="model")), reply=reply)
         )
 
-    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
+    def guess(self, request: Request, result: EngineResult) -> EngineResult:
         """Unseen lines are taken to be empty, and unseen files not to exist. The state learns nothing from that."""
-        request = _understood(request)
-        if calls.problem(action := request.action):
-            return EngineResult(noted(request.state, stale=True), explained=False)
+        request = _normalize(request)
+        if calls.argument_problem(action := request.action):
+            return EngineResult(with_notes(request.state, stale=True), explained=False)
         if command := self._command(request):
             return command.guess()
         with suppress(Unknown):
             if "rule" in request.sources:
-                reply = calls.perform(guessing := self._space(request, guessing=True), action)
-                space = self._space(request, forced=True)
+                reply = calls.perform(guessing := self._workspace(request, guessing=True), action)
+                space = self._workspace(request, forced=True)
                 if not reply.is_error:
                     calls.carry_out(space, action)
                 space.keep("view", value=guessing.note("view", default={}))
@@ -140,37 +145,37 @@ class SweEngine(Engine):
         return TerminalEngine(EngineConfig(state=self.engine_config.state))
 
     @cached_property
-    def _sightings(self) -> Sightings:
-        return Sightings(self, self._settings)
+    def _observed_files(self) -> ObservedFiles:
+        return ObservedFiles(self, self._settings)
 
-    def _recalled(self, request: Request, path: str) -> EngineResult | None:
+    def _recall(self, request: Request, path: str) -> EngineResult | None:
         """The answer from the lines of a file that recorded episodes saw, whatever calls showed them."""
-        space = self._space(request)
-        if not space.open or not self._sightings.teach(space, path):
+        space = self._workspace(request)
+        if not space.open or not self._observed_files.teach(space, path):
             return None
-        ruling = self._undisturbed(replace(request, state=space.state))
-        reply = ruling.reply and replace(ruling.reply, source="recording", confidence=_RECALLED)
-        return replace(ruling, reply=reply, sure=False) if reply else None
+        result = self._answer_directly(replace(request, state=space.state))
+        reply = result.reply and replace(result.reply, source="recording", confidence=_RECALLED)
+        return replace(result, reply=reply, sure=False) if reply else None
 
-    def _space(self, request: Request, *, guessing: bool = False, forced: bool = False) -> Workspace:
+    def _workspace(self, request: Request, *, guessing: bool = False, forced: bool = False) -> Workspace:
         return Workspace(request.state, self._settings, guessing=guessing, forced=forced)
 
-    def _command(self, request: Request) -> Command | None:
-        return Command(self._terminal, self._settings, request) if request.action.tool in tools.SHELLS else None
+    def _command(self, request: Request) -> ShellCall | None:
+        return ShellCall(self._terminal, self._settings, request) if request.action.tool in tools.SHELLS else None
 
-    def _undisturbed(self, request: Request) -> EngineResult:
+    def _answer_directly(self, request: Request) -> EngineResult:
         if command := self._command(request):
             return command.answer()
-        space, action = self._space(request), request.action
+        space, action = self._workspace(request), request.action
         try:
             reply = calls.perform(space, action)
         except Unknown:
-            reply, space = None, self._space(request)
+            reply, space = None, self._workspace(request)
         if request.conditions:
-            state, kind, code = faults.forbidden(request, space.state, calls.subject(space, action))
+            state, kind, code = faults.find_restriction(request, space.state, calls.subject_file(space, action))
             if kind is not None:
-                return EngineResult(state, calls.failure(space, action, code), struck=kind)
-            space.state = noted(space.state, capacity=notes_of(state).capacity)
+                return EngineResult(state, calls.os_error_reply(space, action, code), struck=kind)
+            space.state = with_notes(space.state, capacity=notes_of(state).capacity)
         return EngineResult(
             space.state, reply, space.confidence == 1, explained=bool(reply) or not calls.writes(action)
         )
@@ -188,5 +193,5 @@ def _usual_style(episodes: Sequence[Episode]) -> Style:
     return Style(**dict(vote for vote, _ in reversed(votes.most_common())))
 
 
-def _understood(request: Request) -> Request:
+def _normalize(request: Request) -> Request:
     return replace(request, action=calls.understood(request.action))

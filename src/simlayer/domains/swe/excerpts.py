@@ -52,7 +52,7 @@ class Excerpt(Struct, frozen=True):
             space.learn(self.path, self.start, lines, self.start + len(lines))
 
 
-def entering(command: str) -> tuple[str, str]:
+def split_leading_cd(command: str) -> tuple[str, str]:
     """A leading `cd`, if there is one, and the rest."""
     found = _ENTERING.match(command := command.strip())
     return (found[0][:-4], command[found.end() :]) if found else ("", command)

@@ -106,10 +106,10 @@ PROFILES: Final[dict[str, Json]] = terminal.PROFILES | {
 }
 
 
-def forbidden(request: Request, after: FrozenDict, path: str | None) -> tuple[FrozenDict, str | None, int]:
+def find_restriction(request: Request, after: FrozenDict, path: str | None) -> tuple[FrozenDict, str | None, int]:
     """The state to go on from, and the kind and `errno` of the fault, if any, that stops a file tool."""
-    before, restrictions = terminal.restricted(request.state, request.conditions)
+    before, restrictions = terminal.build_restrictions(request.state, request.conditions)
     kind = run(before, f": < {shlex.quote(path)}", restrictions=restrictions).struck if path else None
-    if kind is None and (found := terminal.refusal(before, after, restrictions, outline(""))):
+    if kind is None and (found := terminal.find_refusal(before, after, restrictions, outline(""))):
         kind = found[0]
     return before, kind, _CODES.get(kind or "", errno.EIO)

@@ -11,7 +11,7 @@ from simlayer.core.jsontext import JsonObject, digest
 from simlayer.core.state import ABSENT
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.style import NOT_READ, REMINDER, UNCHANGED
-from simlayer.domains.swe.workspace import Refusal, Workspace
+from simlayer.domains.swe.workspace import ToolRefusal, Workspace
 from simlayer.domains.terminal import files
 
 _MOST_LINES: Final = 2000
@@ -27,9 +27,9 @@ _CALLS: Final = {errno.EISDIR: "illegal operation on a directory"}
 def read(space: Workspace, arguments: JsonObject) -> str:
     path = space.locate(arguments["file_path"])
     if (kind := space.kind(path)) is None:
-        raise Refusal(_missing(space))
+        raise ToolRefusal(_missing(space))
     if kind == "dir":
-        raise Refusal(system_error(errno.EISDIR, "read", path))
+        raise ToolRefusal(system_error(errno.EISDIR, "read", path))
     if arguments.get("pages") or path.lower().endswith(_SHOWN_AS_MEDIA):
         raise Unknown
     lines, (start, limit) = space.read(path), _range(arguments)
@@ -151,7 +151,7 @@ def _check_readable(space: Workspace, path: str, limit: int | None) -> None:
         )
     if limit is None and size > _MOST_BYTES:
         amount, unit = (size / 2**20, "MB") if size >= 2**20 else (size / 2**10, "KB")
-        raise Refusal(
+        raise ToolRefusal(
             f"File content ({round(amount, 1):g}{unit}) exceeds maximum allowed size (256KB). Use offset and limit "
             "parameters to read specific portions of the file, or search for specific content instead of reading the "
             "whole file."
@@ -221,8 +221,8 @@ def _missing(space: Workspace) -> str:
     return f"{_MISSING} Note: your current working directory is {space.shown(space.cwd)}."
 
 
-def _invalid(message: str) -> Refusal:
-    return Refusal(f"<tool_use_error>{message}</tool_use_error>")
+def _invalid(message: str) -> ToolRefusal:
+    return ToolRefusal(f"<tool_use_error>{message}</tool_use_error>")
 
 
 def _brief(text: str) -> str:

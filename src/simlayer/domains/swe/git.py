@@ -30,7 +30,7 @@ _FLAGS: Final = {
 }
 
 
-def pieces(command: str) -> list[str]:
+def split_pieces(command: str) -> list[str]:
     """The parts between `&&`, if one of them is a git command that is answered here; else none."""
     if "git " not in command or re.search(r"<<|\$\(|\|\||\n.", command):
         return []
@@ -51,13 +51,13 @@ def stand_in(space: Workspace, piece: str) -> str:
         raise Unknown  # it may be a branch or a commit
     places = tuple(f"{space.locate(path).rstrip('/')}/" for path in paths) or ("/",)
     found = [c for c in patch.in_repository(space, patch.changes(space)) if f"{c.path}/".startswith(places)]
-    added = {path: patch.Version.of(value) for path, value in space.note("index", default={}).items()}
+    added = {path: patch.FileVersion.of(value) for path, value in space.note("index", default={}).items()}
     for path in added.keys() - {change.path for change in found}:  # staged, and then changed back
         if f"{path}/".startswith(places):
-            found.append(patch.Change(path, now := patch.Version.of(space.as_it_is(path)), now))
+            found.append(patch.FileChange(path, now := patch.FileVersion.of(space.as_it_is(path)), now))
     found.sort(key=lambda change: change.path)
-    staged = [patch.Change(c.path, c.old, added.get(c.path, c.old)) for c in found]
-    unstaged = [patch.Change(c.path, added.get(c.path, c.old), c.new) for c in found]
+    staged = [patch.FileChange(c.path, c.old, added.get(c.path, c.old)) for c in found]
+    unstaged = [patch.FileChange(c.path, added.get(c.path, c.old), c.new) for c in found]
     text = ""
     if verb == "diff":
         tracked = [c for c in (found if "HEAD" in flags else unstaged) if c.old or added.get(c.path)]
@@ -82,7 +82,7 @@ def _parsed(piece: str) -> tuple[str, set[str], list[str], str] | None:
     return (verb, flags, paths, found[3]) if flags <= _FLAGS[verb] and needs.get(verb, True) else None
 
 
-def _diff(space: Workspace, found: list[patch.Change], flags: set[str]) -> str:
+def _diff(space: Workspace, found: list[patch.FileChange], flags: set[str]) -> str:
     if "--name-only" in flags:
         return "".join(f"{patch.name_of(space, change)}\n" for change in found if change.old != change.new)
     return "".join(patch.diff(space, change) for change in found)

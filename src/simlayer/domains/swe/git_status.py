@@ -4,13 +4,13 @@ from pathlib import PurePosixPath
 from typing import Final
 
 from simlayer.core.state import get_in
-from simlayer.domains.swe.patch import Change, name_of, quoted
+from simlayer.domains.swe.patch import FileChange, name_of, quote_path
 from simlayer.domains.swe.workspace import Workspace
 
 _WORDS: Final = {"A": "new file:", "M": "modified:", "D": "deleted:"}
 
 
-def report(space: Workspace, staged: list[Change], unstaged: list[Change], *, short: bool) -> str:
+def report(space: Workspace, staged: list[FileChange], unstaged: list[FileChange], *, short: bool) -> str:
     """The two lists have the same paths: from the commit to the index, and from there to the files."""
     marks = {name_of(space, one): _letter(one) + _letter(two) for one, two in zip(staged, unstaged, strict=True)}
     untracked = _untracked(space, {name for name, mark in marks.items() if mark == " A"})
@@ -21,12 +21,12 @@ def report(space: Workspace, staged: list[Change], unstaged: list[Change], *, sh
     return "".join(f"{mark} {_short_name(name)}\n" for mark, name in rows)
 
 
-def _letter(change: Change) -> str:
+def _letter(change: FileChange) -> str:
     return " " if change.old == change.new else "A" if not change.old else "M" if change.new else "D"
 
 
 def _short_name(name: str) -> str:
-    return f'"{name}"' if " " in name and quoted(name) == name else quoted(name)
+    return f'"{name}"' if " " in name and quote_path(name) == name else quote_path(name)
 
 
 def _untracked(space: Workspace, new: set[str]) -> list[str]:
@@ -46,7 +46,7 @@ def _untracked(space: Workspace, new: set[str]) -> list[str]:
 
 def _long(heading: str, marks: dict[str, str], untracked: list[str]) -> str:
     staged, unstaged = (
-        [f"{_WORDS[mark[side]]:12}{quoted(name)}" for name, mark in marks.items() if mark[side] != " "]
+        [f"{_WORDS[mark[side]]:12}{quote_path(name)}" for name, mark in marks.items() if mark[side] != " "]
         for side in (0, 1)
     )
     add = "add/rm" if any(mark[1] == "D" for mark in marks.values()) else "add"
@@ -60,7 +60,7 @@ def _long(heading: str, marks: dict[str, str], untracked: list[str]) -> str:
             ],
             unstaged,
         ),
-        ("Untracked files", ['add <file>..." to include in what will be committed'], [*map(quoted, untracked)]),
+        ("Untracked files", ['add <file>..." to include in what will be committed'], [*map(quote_path, untracked)]),
     )
     lines = [heading]
     for title, hints, rows in sections:

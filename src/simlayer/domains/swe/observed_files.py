@@ -12,7 +12,9 @@ from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.workspace import Workspace
 
 
-class Sightings:
+class ObservedFiles:
+    """The lines that each recorded episode saw, by path."""
+
     def __init__(self, engine: Engine, settings: Style) -> None:
         self._seen: dict[str, list[Lines]] = {}
         for episode in engine.engine_config.recordings:

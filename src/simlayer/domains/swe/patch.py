@@ -16,11 +16,11 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import EMPTY, FrozenDict, get_in
 from simlayer.domains.engine import NOTES
 from simlayer.domains.swe.lines import Lines, Piece, Unknown, length
-from simlayer.domains.swe.patterns import ignoring
+from simlayer.domains.swe.patterns import gitignore_matcher
 from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal import files
-from simlayer.domains.terminal.notes import noted, notes_of
+from simlayer.domains.terminal.notes import notes_of, with_notes
 from simlayer.domains.terminal.snapshot import OPAQUE, is_cache
 
 log = logging.getLogger(__name__)
@@ -29,14 +29,14 @@ _CONTEXT: Final = 3
 _ESCAPES: Final = dict(zip(b'\a\b\t\n\v\f\r"\\', 'abtnvfr"\\', strict=True))
 
 
-class Version(Struct, frozen=True):
+class FileVersion(Struct, frozen=True):
     """A file as git sees it."""
 
     mode: str
     content: bytes | Lines  # lines only if some are unknown
 
     @classmethod
-    def of(cls, value: Json) -> "Version | None":
+    def of(cls, value: Json) -> "FileVersion | None":
         """From an entry of `files`, or the pieces of `Lines`."""
         if isinstance(value, list):
             lines = Lines.from_json(value)
@@ -48,10 +48,10 @@ class Version(Struct, frozen=True):
         return cls("100755" if entry.mode & 0o100 else "100644", entry.data)
 
 
-class Change(Struct, frozen=True):
+class FileChange(Struct, frozen=True):
     path: str
-    old: Version | None
-    new: Version | None
+    old: FileVersion | None
+    new: FileVersion | None
 
 
 def export(start: FrozenDict, state: FrozenDict) -> str:
@@ -59,7 +59,7 @@ def export(start: FrozenDict, state: FrozenDict) -> str:
     space, was = Workspace(state, Style()), None
     if get_in(state, (NOTES, "swe"), None) is None:  # a terminal's state
         space.keep("root", value=Workspace(start, Style()).root)
-        space.state = noted(space.state, partial=False)
+        space.state = with_notes(space.state, partial=False)
     if not space.open:  # rules and models change `files` too, and keep no notes
         begun = Workspace(files.validate(start), Style())
         was = {path: begun.as_it_is(path) for path in (*state.get("files", EMPTY), *begun.state.get("files", EMPTY))}
@@ -77,24 +77,24 @@ def export(start: FrozenDict, state: FrozenDict) -> str:
     return "".join(parts)
 
 
-def changes(space: Workspace, was: dict[str, Json] | None = None) -> Iterator[Change]:
+def changes(space: Workspace, was: dict[str, Json] | None = None) -> Iterator[FileChange]:
     for path, value in sorted((space.note("was", default={}) if was is None else was).items()):
         now = space.as_it_is(path)
         if now is not value or space.note("lost", path):
-            if (old := Version.of(value)) != (new := Version.of(now)) or space.note("lost", path):
-                yield Change(path, old, new)
+            if (old := FileVersion.of(value)) != (new := FileVersion.of(now)) or space.note("lost", path):
+                yield FileChange(path, old, new)
 
 
-def in_repository(space: Workspace, found: Iterator[Change]) -> Iterator[Change]:
+def in_repository(space: Workspace, found: Iterator[FileChange]) -> Iterator[FileChange]:
     """Those that `git add -A` would take."""
-    ignored = ignoring(space.root, space.text_or_nothing)
+    ignored = gitignore_matcher(space.root, space.text_or_nothing)
     for change in found:
         if change.path.startswith(f"{space.root.rstrip('/')}/"):
             if change.old or not (ignored(change.path) or OPAQUE.intersection(name_of(space, change).split("/"))):
                 yield change
 
 
-def name_of(space: Workspace, change: Change) -> str:
+def name_of(space: Workspace, change: FileChange) -> str:
     return change.path.removeprefix(f"{space.root.rstrip('/')}/")
 
 
@@ -104,7 +104,7 @@ def fingerprint(space: Workspace, only: str | None = None) -> list[Json]:
     return [[_essence(change), space.note("lost", change.path)] for change in found]
 
 
-def _essence(change: Change) -> Json:
+def _essence(change: FileChange) -> Json:
     if change.old is None or change.new is None or _binary(change.old) or _binary(change.new):
         return [change.path, change.new and [change.new.mode, repr(change.new.content)]]
     old, new = _aligned(change.old, change.new)
@@ -112,7 +112,7 @@ def _essence(change: Change) -> Json:
     return [change.path, change.new.mode, [[_at(old, a), _at(old, b), repr(new[c:d])] for _, a, b, c, d in edits]]
 
 
-def diff(space: Workspace, change: Change) -> str:
+def diff(space: Workspace, change: FileChange) -> str:
     """Raises `Unknown`."""
     old, new = change.old, change.new
     if space.note("lost", change.path) and not all(v is None or isinstance(v.content, bytes) for v in (old, new)):
@@ -120,8 +120,8 @@ def diff(space: Workspace, change: Change) -> str:
     if old == new:
         return ""
     if old and new and (old.mode == "120000") != (new.mode == "120000"):
-        return diff(space, Change(change.path, old, None)) + diff(space, Change(change.path, None, new))
-    first, second = (quoted(f"{side}/{name_of(space, change)}") for side in "ab")
+        return diff(space, FileChange(change.path, old, None)) + diff(space, FileChange(change.path, None, new))
+    first, second = (quote_path(f"{side}/{name_of(space, change)}") for side in "ab")
     rows = [f"diff --git {first} {second}\n"]
     if old is None or new is None:
         rows += [f"{'new' if new else 'deleted'} file mode {version.mode}\n" for version in (old, new) if version]
@@ -140,19 +140,19 @@ def diff(space: Workspace, change: Change) -> str:
     return "".join(rows + hunks)
 
 
-def quoted(name: str) -> str:
+def quote_path(name: str) -> str:
     data = name.encode(errors="replace")
     spelled = "".join(f"\\{_ESCAPES[c]}" if c in _ESCAPES else chr(c) if 32 <= c < 127 else f"\\{c:03o}" for c in data)
     return name if spelled == name else f'"{spelled}"'
 
 
-def _binary(version: Version | None) -> bool:
+def _binary(version: FileVersion | None) -> bool:
     """Text that is not UTF-8 counts too, so that a patch is always text."""
     data = version.content if version and isinstance(version.content, bytes) else b""
     return b"\0" in data or data.decode(errors="replace").encode() != data
 
 
-def _blob_id(version: Version | None, digits: int) -> str | None:
+def _blob_id(version: FileVersion | None, digits: int) -> str | None:
     if version is None:
         return "0" * digits
     if not isinstance(data := version.content, bytes):
@@ -160,7 +160,7 @@ def _blob_id(version: Version | None, digits: int) -> str | None:
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()[:digits]
 
 
-def _literal(version: Version | None) -> str:
+def _literal(version: FileVersion | None) -> str:
     if not isinstance(data := version.content if version else b"", bytes):
         raise Unknown
     packed = zlib.compress(data)
@@ -169,7 +169,7 @@ def _literal(version: Version | None) -> str:
     return "\n".join([f"literal {len(data)}", *rows, "\n"])
 
 
-def _aligned(old: Version | None, new: Version | None) -> tuple[list[Piece], list[Piece]]:
+def _aligned(old: FileVersion | None, new: FileVersion | None) -> tuple[list[Piece], list[Piece]]:
     """The lines of each with their newlines, and gaps cut at the same places, so that they can be compared."""
     contents = [version.content if version else b"" for version in (old, new)]
     sides = [(Lines.of(text.decode()) if isinstance(text, bytes) else text).pieces for text in contents]

@@ -58,7 +58,7 @@ class Pattern:
         return [at for at, line in enumerate(lines) if self.fits(line)]
 
 
-def ignoring(root: str, read: Callable[[str], str]) -> Callable[[str], bool]:
+def gitignore_matcher(root: str, read: Callable[[str], str]) -> Callable[[str], bool]:
     """Whether git would ignore a path under `root`; a directory's ends with a slash. `read` gives a file's text."""
     top = root.rstrip("/")
 

@@ -20,7 +20,7 @@ from simlayer.domains.parts import Launch
 from simlayer.domains.swe import calls, tools
 from simlayer.domains.swe.lines import Unknown
 from simlayer.domains.swe.repository import read_git_status, without_ignored
-from simlayer.domains.swe.shell_text import dressed, strayed
+from simlayer.domains.swe.shell_text import directory_to_return_to, format_output
 from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal import files
@@ -58,7 +58,7 @@ class RealRepository:
         if server is not None or all(tool != known["name"] for known in self.tools):
             return Observation(f"Error: unknown tool {qualified(tool, server)}", is_error=True, source="rule")
         action = calls.understood(Action(tool, arguments if isinstance(arguments, dict) else {}))
-        if problem := calls.problem(action):
+        if problem := calls.argument_problem(action):
             return Observation(f"Error: invalid arguments for {tool}: {problem}", is_error=True, source="rule")
         with self._lock:
             self._changes = []
@@ -85,9 +85,9 @@ class RealRepository:
 
     def _command(self, action: Action) -> Observation:
         reply, status = self._run(command := action.arguments["command"]), self._terminal.status
-        if home := strayed(action.tool, self._space):
+        if home := directory_to_return_to(action.tool, self._space):
             self._run(f"cd {shlex.quote(posixpath.relpath(home, self._space.cwd))}")
-        return dressed(action.tool, self._space.style, command, reply, status, home)
+        return format_output(action.tool, self._space.style, command, reply, status, home)
 
     def _on_files(self, action: Action) -> Observation:
         self._run(":")  # a background job may have changed files
@@ -99,14 +99,14 @@ class RealRepository:
         for path, value in space.state["files"].items():
             if value is not start.get("files", EMPTY).get(path) and (entry := files.decode(value)).type == "file":
                 if (code := self._write(path, entry.data)) is not None:
-                    return calls.failure(space, action, code)
+                    return calls.os_error_reply(space, action, code)
         for name in ("view", "seen", "undo"):
             self._space.keep(name, value=space.note(name, default={}))
         return reply
 
     def _with_subject(self, action: Action) -> FrozenDict:
         """The state, with the file that a call is about even if it is ignored or belongs to the system."""
-        state, path = self._space.state, calls.subject(self._space, action)
+        state, path = self._space.state, calls.subject_file(self._space, action)
         if path is None or "\0" in path or ((entry := files.lookup(state, path)) and not entry.unknown):
             return state
         reply = self._run(f"command test -f {self._quoted(path)} && command base64 < {self._quoted(path)}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.domains.swe.patterns import ignoring
+from simlayer.domains.swe.patterns import gitignore_matcher
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.files.tree import lineage
 from simlayer.domains.terminal.snapshot import PROJECT, read_directory
@@ -27,13 +27,13 @@ def read_repository(directory: Path) -> JsonObject:
                 return on_disk(path).read_text(encoding="utf-8", errors="replace")
         return ""
 
-    ignored = ignoring(PROJECT, read)
+    ignored = gitignore_matcher(PROJECT, read)
     return read_directory(directory, ignores=lambda path: ignored(path + "/" * on_disk(path).is_dir()))
 
 
 def without_ignored(listed: Mapping[str, Json]) -> JsonObject:
     """A state's files as `read_repository` would have read them."""
-    ignored = ignoring(PROJECT, lambda path: files.decode(listed.get(path, "")).text)
+    ignored = gitignore_matcher(PROJECT, lambda path: files.decode(listed.get(path, "")).text)
     kept: JsonObject = {}
     for path, value in listed.items():
         entry = files.decode(value)

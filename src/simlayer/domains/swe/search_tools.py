@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Final
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.domains.swe.patterns import Pattern, ignoring
-from simlayer.domains.swe.workspace import Refusal, Workspace
+from simlayer.domains.swe.patterns import Pattern, gitignore_matcher
+from simlayer.domains.swe.workspace import ToolRefusal, Workspace
 
 _MOST_PATHS: Final = 100
 _MOST_ROWS: Final = 250
@@ -53,7 +53,7 @@ def grep(space: Workspace, arguments: JsonObject) -> str:
         pattern = Pattern(arguments["pattern"], flags)
     except ValueError as error:
         space.assume()
-        raise Refusal(f"rg: regex parse error: {error}") from None
+        raise ToolRefusal(f"rg: regex parse error: {error}") from None
     alone, rows, counts = space.kind(place) == "file", list[str](), dict[str, int]()
     for path, text in [(place, _text(space, place))] if alone else _searched(space, place, arguments):
         lines, name = text.removesuffix("\n").split("\n") if text else [], _relative(path, space.cwd)
@@ -89,7 +89,7 @@ def learn_hits(space: Workspace, text: str, only: str | None) -> None:
 def _place(space: Workspace, arguments: JsonObject, what: str) -> str:
     if space.kind(place := space.locate(given := arguments.get("path") or ".")) is None:
         note = f"Note: your current working directory is {space.shown(space.cwd)}."
-        raise Refusal(f"<tool_use_error>{what} does not exist: {given}. {note}</tool_use_error>")
+        raise ToolRefusal(f"<tool_use_error>{what} does not exist: {given}. {note}</tool_use_error>")
     return place
 
 
@@ -97,7 +97,7 @@ def _glob(source: str) -> Pattern:
     try:
         return Pattern.glob(source)
     except ValueError:
-        raise Refusal(f"rg: error parsing glob '{source}'") from None
+        raise ToolRefusal(f"rg: error parsing glob '{source}'") from None
 
 
 def _text(space: Workspace, path: str) -> str:
@@ -113,7 +113,7 @@ def _searched(space: Workspace, directory: str, arguments: JsonObject) -> Iterat
     unwanted = [_glob(source[1:]) for source in globs if source.startswith("!")]
     kind = str(arguments.get("type") or "")
     endings = tuple(f".{ending}" for ending in _TYPES.get(kind, kind).split(",")) if kind else ("",)
-    ignored = ignoring(space.root, space.text_or_nothing)
+    ignored = gitignore_matcher(space.root, space.text_or_nothing)
     for path, entry in space.below(directory, reads=lambda path: bool(wanted) or not ignored(path)):
         name = _relative(path, directory)
         chosen = any(pattern.fits(name) for pattern in wanted) if wanted else not ignored(path)

@@ -17,18 +17,20 @@ _ANSWERS_WITH_1: Final = ("grep", "rg", "diff", "test", "[", "find")  # for Clau
 
 
 def trims(tool: str, style: Style) -> bool:
+    """Whether this tool drops the newline at the end of the output."""
     return tool != "bash" or style.viewer == "python"
 
 
-def strayed(tool: str, space: Workspace) -> str | None:
+def directory_to_return_to(tool: str, space: Workspace) -> str | None:
     """The project's directory, if the shell has left it and this tool brings it back."""
     inside = f"{space.cwd}/".startswith(f"{space.root.rstrip('/')}/")
     return None if tool != "Bash" or inside or space.note("assumed") else space.root
 
 
-def dressed(
+def format_output(
     tool: str, style: Style, command: str, reply: Observation, status: int, reset_to: str | None
 ) -> Observation:
+    """A reply of the shell in the wording of `tool`. `reset_to` is the directory that the tool went back to."""
     if tool != "Bash":
         text = reply.text.removesuffix("\n") if trims(tool, style) else reply.text
         return replace(reply, text=re.sub(r"(?<!\r)\n", "\r\n", text) if style.crlf else text)

@@ -13,7 +13,9 @@ _CHANGES_ANY_FILE: Final = re.compile(
 )
 
 
-def account(space: Workspace, command: str, partial: list[str], changed: list[str], *, explained: bool) -> None:
+def note_side_effects(
+    space: Workspace, command: str, partial: list[str], changed: list[str], *, explained: bool
+) -> None:
     """`space` has the shell's result, in which the `partial` files began empty."""
     listed, simples = space.state.get("files", {}), outline(command).simples
     targets = {space.locate(simple.saves): simple.appends for simple in simples if simple.saves}

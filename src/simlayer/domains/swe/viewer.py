@@ -11,7 +11,7 @@ from typing import Final
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.swe.lines import Lines
 from simlayer.domains.swe.style import END_CURSOR, START_CURSOR, WINDOW
-from simlayer.domains.swe.workspace import Refusal, Workspace
+from simlayer.domains.swe.workspace import ToolRefusal, Workspace
 
 _OVERLAP: Final = 2
 NO_FILE: Final = "No file open. Use the open command first."
@@ -28,12 +28,12 @@ class Viewer:
     @property
     def path(self) -> str:
         if self._path is None:
-            raise Refusal(NO_FILE)
+            raise ToolRefusal(NO_FILE)
         return self._path
 
     def lines(self) -> Lines:
         if self.space.kind(self.path) != "file":
-            raise Refusal(f"Error: File {self.path} not found")
+            raise ToolRefusal(f"Error: File {self.path} not found")
         return self.space.read(self.path)
 
     def open(self, path: str) -> None:
@@ -82,9 +82,11 @@ class Viewer:
 def open_file(space: Workspace, arguments: JsonObject) -> str:
     viewer, given, number = Viewer(space), arguments["path"], arguments.get("line_number")
     if (kind := space.kind(path := space.locate(given))) is None:
-        raise Refusal(f"Error: File {given} not found" if viewer.kind == "python" else f"File {given} not found")
+        raise ToolRefusal(f"Error: File {given} not found" if viewer.kind == "python" else f"File {given} not found")
     if kind == "dir":
-        raise Refusal(f"Error: {given} is a directory. You can only open files. Use cd or ls to navigate directories.")
+        raise ToolRefusal(
+            f"Error: {given} is a directory. You can only open files. Use cd or ls to navigate directories."
+        )
     viewer.open(path)
     count, warning, viewer.centre = space.read(path).count, "", 0
     if number is not None:
@@ -102,14 +104,14 @@ def create(space: Workspace, arguments: JsonObject) -> str:
         space.create(path, "\n")
         return open_file(space, {"path": given})
     if space.style.viewer == "python":
-        raise Refusal(f"Warning: File '{given}' already exists.")
+        raise ToolRefusal(f"Warning: File '{given}' already exists.")
     return f"Error: File '{given}' already exists.\n{open_file(space, {'path': given})}"
 
 
 def goto(space: Workspace, arguments: JsonObject) -> str:
     viewer = Viewer(space)
     if arguments["line_number"] > (count := viewer.lines().count):
-        raise Refusal(f"Error: <line> must be less than or equal to {count}")
+        raise ToolRefusal(f"Error: <line> must be less than or equal to {count}")
     viewer.goto(arguments["line_number"])
     return viewer.show()
 
@@ -124,7 +126,7 @@ def set_cursors(space: Workspace, arguments: JsonObject) -> str:
     viewer = Viewer(space)
     viewer.kind, viewer.cursors = "cursors", [arguments["start_line"], arguments["end_line"]]
     if viewer.cursors[0] > viewer.cursors[1]:
-        raise Refusal(
+        raise ToolRefusal(
             "Usage: set_cursors <start_line> <end_line>\nError: start_line must be less than or equal to end_line"
         )
     return viewer.show()

@@ -6,7 +6,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.domains.swe import lint
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.viewer import Viewer
-from simlayer.domains.swe.workspace import Refusal, Workspace
+from simlayer.domains.swe.workspace import ToolRefusal, Workspace
 
 _REVIEW: Final = (
     "Please review the changes and make sure they are correct{}(correct indentation, no duplicate lines, etc). "
@@ -27,7 +27,7 @@ def edit(space: Workspace, arguments: JsonObject) -> str:
         return _replace(viewer, arguments["search"], arguments["replace"], everywhere)
     numbered = "start_line" in arguments and "end_line" in arguments
     if "replacement_text" not in arguments or not (numbered or viewer.kind == "cursors"):
-        raise Refusal("Usage: edit <start_line>:<end_line>")
+        raise ToolRefusal("Usage: edit <start_line>:<end_line>")
     first, last = (arguments["start_line"], arguments["end_line"]) if numbered else viewer.cursors
     text = arguments["replacement_text"]
     return _replace_lines(viewer, max(first - 1, 0), max(last, 0), text.removesuffix("\n").split("\n") if text else [])
@@ -52,9 +52,9 @@ def _replace_lines(viewer: Viewer, start: int, stop: int, added: list[str]) -> s
         new = new.splice(new.span, new.span, [""])
     if errors := _errors(viewer, old, new, start, stop):
         if viewer.kind != "python":
-            raise Refusal(_narrow_report(viewer, errors, old, new, start, stop, len(added)))
+            raise ToolRefusal(_narrow_report(viewer, errors, old, new, start, stop, len(added)))
         windows = (viewer.window(lines, viewer.centre, viewer.size) for lines in (new, old))
-        raise Refusal(_wide_report(f"{errors}\n", *windows) + "\n")
+        raise ToolRefusal(_wide_report(f"{errors}\n", *windows) + "\n")
     space.write(viewer.path, new)
     if viewer.kind == "python":
         viewer.goto(start + 1)
@@ -69,7 +69,7 @@ def _replace_lines(viewer: Viewer, start: int, stop: int, added: list[str]) -> s
 def _replace(viewer: Viewer, search: str, replacement: str, everywhere: bool) -> str:
     old, space = viewer.lines(), viewer.space
     if search == replacement or not search:
-        raise Refusal(
+        raise ToolRefusal(
             "Your search and replace strings are the same. No changes were made. Please modify your search or replace "
             "strings."
             if search
@@ -80,9 +80,9 @@ def _replace(viewer: Viewer, search: str, replacement: str, everywhere: bool) ->
     if not (places := part.places(search)):
         if space.forced and not everywhere:
             return _replace(viewer, search, replacement, True)
-        raise Refusal(_not_found(viewer, old, search))
+        raise ToolRefusal(_not_found(viewer, old, search))
     if len(places) > 1 and not everywhere and not space.forced:
-        raise Refusal(
+        raise ToolRefusal(
             f"{_NOT_APPLIED} Found more than one occurrence of {search!r} in the currently displayed lines.\n"
             "Please make your search string more specific (for example, by including more lines of context).\n"
         )
@@ -113,7 +113,7 @@ def _not_found(viewer: Viewer, lines: Lines, search: str) -> str:
 def _commit(viewer: Viewer, old: Lines, new: Lines, start: int, stop: int, original_centre: int) -> None:
     if errors := _errors(viewer, old, new, start, stop):
         applied = viewer.window(new, viewer.centre, viewer.size)
-        raise Refusal(_wide_report(f"\n{errors}", applied, viewer.window(old, original_centre, viewer.size)))
+        raise ToolRefusal(_wide_report(f"\n{errors}", applied, viewer.window(old, original_centre, viewer.size)))
     viewer.space.write(viewer.path, new)
 
 

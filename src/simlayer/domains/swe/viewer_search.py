@@ -8,7 +8,7 @@ from typing import Final
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.swe.patterns import Pattern
 from simlayer.domains.swe.viewer import Viewer
-from simlayer.domains.swe.workspace import Refusal, Workspace
+from simlayer.domains.swe.workspace import ToolRefusal, Workspace
 from simlayer.domains.terminal.shell.text import lines
 
 _MOST: Final = 100
@@ -37,7 +37,7 @@ def search_dir(space: Workspace, arguments: JsonObject) -> str:
 def search_file(space: Workspace, arguments: JsonObject) -> str:
     given, term = arguments.get("file"), arguments["search_term"]
     if space.kind(path := space.locate(given) if given else Viewer(space).path) != "file":
-        raise Refusal(
+        raise ToolRefusal(
             f"Usage: search_file <search_term> [<file>]\nError: File name {given or path} not found. Please provide a "
             "valid file name."
         )
@@ -65,7 +65,7 @@ def after(space: Workspace, tool: str, arguments: JsonObject, text: str, logged:
 
 def _directory(space: Workspace, arguments: JsonObject) -> str:
     if space.kind(directory := space.locate(given := arguments.get("dir") or ".")) != "dir":
-        raise Refusal(f"Directory {given} not found")
+        raise ToolRefusal(f"Directory {given} not found")
     return space.shown(directory)
 
 
@@ -73,7 +73,7 @@ def _pattern(term: str) -> Pattern:
     try:
         return Pattern.basic(term)
     except ValueError:
-        raise Refusal("grep: Invalid regular expression") from None
+        raise ToolRefusal("grep: Invalid regular expression") from None
 
 
 def _report(what: str, matches: int, rows: list[str], *, closed: bool = True) -> str:

@@ -24,18 +24,18 @@ from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.style import Style
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.files.tree import absolute, changed_paths, failure, lineage, with_changes
-from simlayer.domains.terminal.notes import noted, notes_of
+from simlayer.domains.terminal.notes import notes_of, with_notes
 from simlayer.domains.terminal.snapshot import OPAQUE
 
 # No state lists what these hold.
 _SYSTEM: Final = ("/bin/", "/etc/", "/lib/", "/opt/", "/proc/", "/sys/", "/usr/", "/var/")
 
 
-class Refusal(Exception):
+class ToolRefusal(Exception):
     """A tool's error, as the agent reads it."""
 
 
-def opened(state: FrozenDict, usual_directory: str = files.DEFAULT_CWD) -> FrozenDict:
+def begin_episode(state: FrozenDict, usual_directory: str = files.DEFAULT_CWD) -> FrozenDict:
     """A state at the start of an episode."""
     if get_in(state, (NOTES, "swe")) is not ABSENT:
         return state
@@ -45,7 +45,7 @@ def opened(state: FrozenDict, usual_directory: str = files.DEFAULT_CWD) -> Froze
     tops = [path.removesuffix("/.git") for path in listed if path.endswith("/.git")]
     root = max((top for top in tops if f"{here}/".startswith(f"{top}/")), key=len, default=here)
     result: FrozenDict = set_in(state, (NOTES, "swe"), {"root": root, "assumed": assumed})
-    return noted(result, partial="files" not in state)
+    return with_notes(result, partial="files" not in state)
 
 
 class Workspace:
@@ -55,7 +55,7 @@ class Workspace:
     """
 
     def __init__(self, state: FrozenDict, settings: Style, *, guessing: bool = False, forced: bool = False) -> None:
-        self.state, self.guessing, self.forced = opened(state), guessing, forced
+        self.state, self.guessing, self.forced = begin_episode(state), guessing, forced
         self._settings = settings
         self.confidence = 1.0
 
@@ -73,19 +73,24 @@ class Workspace:
 
     @property
     def open(self) -> bool:
+        """Whether files may exist that the state lacks."""
         return notes_of(self.state).partial
 
     def note(self, *path: str, default: Json = None) -> Json:
+        """One of the notes that the module's docstring lists."""
         return get_in(self.state, (NOTES, "swe", *path), default)
 
     def keep(self, *path: str, value: Json) -> None:
+        """Sets a note; `ABSENT` removes it."""
         if self.note(*path, default=ABSENT) != value:
             self.state = set_in(self.state, (NOTES, "swe", *path), value)
 
     def assume(self, confidence: float = 0.7) -> None:
+        """Lowers the reply's confidence to at most this."""
         self.confidence = min(self.confidence, confidence)
 
     def locate(self, path: str) -> str:
+        """The absolute path, with links followed where they can be."""
         try:
             return files.resolve(self.state, path or ".")
         except OSError:
@@ -232,7 +237,9 @@ class Workspace:
         if "files" in self.state:
             self.state = set_in(self.state, ["files"], {moved(path): v for path, v in self.state["files"].items()})
         self.state = set_in(set_in(self.state, ["cwd"], directory), (NOTES, "swe"), notes | {"assumed": False})
-        self.state = noted(self.state, unread=[*map(moved, terminal.unread)], listed=[*map(moved, terminal.listed)])
+        self.state = with_notes(
+            self.state, unread=[*map(moved, terminal.unread)], listed=[*map(moved, terminal.listed)]
+        )
 
     def adopt(self, state: FrozenDict, *, found: bool = False) -> list[str]:
         """Go on from the state that a shell command left, and name the paths that it changed or only `found`."""
@@ -286,7 +293,7 @@ class Workspace:
         known = notes_of(self.state).unread
         others = [other for other in known if not f"{path}/".startswith(f"{other}/")]
         if unread or len(others) < len(known):
-            self.state = noted(self.state, unread=others + [path] * unread)
+            self.state = with_notes(self.state, unread=others + [path] * unread)
 
 
 def _mended(old: Lines, start: int, lines: Sequence[str], span: int | None) -> Lines:

@@ -7,7 +7,7 @@ from simlayer.core.state import ABSENT, FrozenDict, apply_patch, freeze, set_in
 from simlayer.domains.terminal import files
 
 
-def operations(
+def patch_operations(
     part: str, held: Mapping[str, Json], old: Mapping[str, Json], new: Mapping[str, Json]
 ) -> list[JsonObject]:
     """For `files` or `env`, which the state has as `held`, and which really went from `old` to `new`."""
@@ -25,7 +25,7 @@ def operations(
     return removals + [{"op": "add", "path": pointer(name), "value": value} for name, value in written.items()]
 
 
-def patched(state: FrozenDict, patch: Json) -> FrozenDict:
+def apply_file_patch(state: FrozenDict, patch: Json) -> FrozenDict:
     """Raises `ValueError` or `InputError`. The patch may have been made for another spelling of the same files."""
     if not isinstance(patch, list) or not all(isinstance(operation, dict) for operation in patch):
         raise ValueError("a patch is a list of operations")

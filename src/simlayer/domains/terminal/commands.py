@@ -84,7 +84,7 @@ _REACHES: Final = tuple(
 )
 
 
-class Simple(NamedTuple):
+class SimpleCommand(NamedTuple):
     """One program and its arguments, without their quotes."""
 
     words: tuple[str, ...]
@@ -93,7 +93,7 @@ class Simple(NamedTuple):
     feeds: bool = False  # its output goes to another command
 
     @classmethod
-    def of(cls, words: Sequence[str]) -> "Simple":
+    def of(cls, words: Sequence[str]) -> "SimpleCommand":
         """The program that these words run, without what only starts it, such as `sudo` or `timeout 5`."""
         return cls(tuple(dropwhile(_PREFIX.fullmatch, words)))
 
@@ -116,6 +116,7 @@ class Simple(NamedTuple):
 
     @property
     def needs_files(self) -> bool:
+        """Whether its output may depend on the state's files."""
         by_name = re.fullmatch(
             rf"(?:python[\d.]* -m )?{_INSTALLERS}(?: (?!-[rec])[\w=<>~-][\w.=<>~-]*)+", " ".join(self.words)
         )
@@ -127,7 +128,7 @@ class Simple(NamedTuple):
             return Reach.NOTHING
         text = re.sub(r"^python[\d.]* -m ", "", " ".join((self.program, *self.words[1:])))
         own = next((reach for pattern, reach in _REACHES if pattern.fullmatch(text)), Reach.WRITES)
-        return max([own, *(Simple.of(words).reach for words in self._launched())])
+        return max([own, *(SimpleCommand.of(words).reach for words in self._launched())])
 
     def _launched(self) -> Iterator[Sequence[str]]:
         """The commands that `find` or `xargs` runs."""
@@ -140,8 +141,10 @@ class Simple(NamedTuple):
             yield words
 
 
-class Outline(NamedTuple):
-    simples: tuple[Simple, ...]
+class CommandLine(NamedTuple):
+    """The programs of a command line."""
+
+    simples: tuple[SimpleCommand, ...]
     complete: bool  # if not, an interactive bash asks for another line
     background: bool
 
@@ -155,20 +158,20 @@ class Outline(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def outline(command: str) -> Outline:
+def outline(command: str) -> CommandLine:
     """The programs of a command line, in the order in which they run. Text that cannot be parsed may do anything."""
     if not (syntax := parse(command)).valid:
-        return Outline((Simple(("eval", command)),), syntax.complete, background=False)
+        return CommandLine((SimpleCommand(("eval", command)),), syntax.complete, background=False)
     simples = map(_simple, sorted(syntax.commands, key=lambda each: each.end))
-    return Outline(
+    return CommandLine(
         tuple(each for each in simples if each.words or each.saves), syntax.complete, "&" in syntax.operators
     )
 
 
-def _simple(command: Command) -> Simple:
+def _simple(command: Command) -> SimpleCommand:
     """A loop or a test counts as a program that is given the words of its header."""
     header = [command.keyword, *(word.text for word in command.words)] if command.keyword and command.words else []
-    simple = Simple.of([unquote(text) for text in header or [word.text for word in command.invocation]])
+    simple = SimpleCommand.of([unquote(text) for text in header or [word.text for word in command.invocation]])
     for each in command.redirections:
         target = unquote(each.target)
         if (
@@ -181,7 +184,7 @@ def _simple(command: Command) -> Simple:
 
 
 def reach_of(command: str, unknown: tuple[str, ...]) -> Reach:
-    """The reach of those parts of a command that the shell called `unknown`."""
+    """The reach of those parts of a command that the shell could not simulate, which it lists in `unknown`."""
     simples, reaches = outline(command).simples, [Reach.NOTHING]
     for name in {part.split(" ")[0] for part in unknown}:
         if own := [simple for simple in simples if simple.program == name.rpartition("/")[2]]:

@@ -16,41 +16,45 @@ from simlayer.domains.terminal import files, shell
 from simlayer.domains.terminal.commands import Reach, outline
 from simlayer.domains.terminal.files.tree import lineage
 from simlayer.domains.terminal.keyboard import PROMPT, terminal_of
-from simlayer.domains.terminal.keys import bursts
-from simlayer.domains.terminal.keystrokes import Keystrokes, Look, look_of, with_screen
-from simlayer.domains.terminal.notes import noted, notes_of
-from simlayer.domains.terminal.precedents import Precedents
-from simlayer.domains.terminal.prompt import checked, shown_state
+from simlayer.domains.terminal.keys import parse_bursts
+from simlayer.domains.terminal.keystrokes import Appearance, Keystrokes, infer_appearance, with_screen
+from simlayer.domains.terminal.notes import notes_of, with_notes
+from simlayer.domains.terminal.prompt import check_model_state, state_for_model
 from simlayer.domains.terminal.replay_key import key_of
-from simlayer.domains.terminal.running import Run
+from simlayer.domains.terminal.running import CommandRun
+from simlayer.domains.terminal.similar_commands import SimilarCommands
 from simlayer.domains.terminal.tools import BAD_ARGUMENTS, HANDLED, KEYSTROKES, TERMINUS, TOOLS
 from simlayer.storage.document import convert
 
 _RECORDED = 0.9  # the confidence of a screen on which a recorded command was typed
 
 
-class Settings(Look, frozen=True, kw_only=True, omit_defaults=True):
+class TerminalSettings(Appearance, frozen=True, kw_only=True, omit_defaults=True):
     partial: bool = False  # the world's state holds only some of the files
 
 
 class TerminalEngine(Engine):
+    """Answers the `bash` and keystroke tools."""
+
     tools = TOOLS
 
     def __init__(self, engine_config: EngineConfig) -> None:
         super().__init__(engine_config)
-        self._settings = convert(engine_config.settings, Settings)
+        self._settings = convert(engine_config.settings, TerminalSettings)
 
     @classmethod
     def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
         steps = [step for episode in episodes for step in episode.steps]
-        look = look_of([step.observation for step in steps if step.tool == TERMINUS])
+        look = infer_appearance([step.observation for step in steps if step.tool == TERMINUS])
         settings, declared = to_builtins(look), {tool["name"] for episode in episodes for tool in episode.tools or ()}
         used = {step.tool for step in steps}
         tools = [tool for tool in (*TOOLS, KEYSTROKES | {"name": TERMINUS}) if tool["name"] in used - declared]
         if state is not None or all(episode.state is not None for episode in episodes):
             return Draft(tools=tools, state=state or episodes[0].state or {}, settings=settings)
         settings["partial"] = True
-        return Draft(tools=tools, state=cls(EngineConfig(settings=settings))._first_seen(episodes), settings=settings)
+        return Draft(
+            tools=tools, state=cls(EngineConfig(settings=settings))._infer_initial_state(episodes), settings=settings
+        )
 
     def handles(self, tool: str) -> bool:
         return tool in HANDLED
@@ -59,19 +63,19 @@ class TerminalEngine(Engine):
         stateless = "files" not in state and any(episode.state is None for episode in self.engine_config.recordings)
         partial = (self._settings.partial or stateless) and state == self.engine_config.state
         state = files.validate(state)
-        state = noted(state, partial=True) if partial else state
+        state = with_notes(state, partial=True) if partial else state
         screen = observation or self.engine_config.initial_observation
         return with_screen(state, screen) if screen and PROMPT.search(screen) else state
 
     def answer(self, request: Request) -> EngineResult:
         if keystrokes := self._keystrokes(request):
-            return keystrokes.ruling(partial(self._decide, request))
+            return keystrokes.answer(partial(self._decide, request))
         if (run := _run(request)) is None:
             return EngineResult(
                 request.state, BAD_ARGUMENTS if request.action.tool == KEYSTROKES["name"] else None, False, False
             )
-        ruling = self._own(run)
-        return ruling if ruling.reply or not request.conditions else self._refused(run) or ruling
+        result = self._shell_answer(run)
+        return result if result.reply or not request.conditions else self._refused(run) or result
 
     def observe(self, request: Request, truth: Observation) -> EngineResult:
         if acting := self._keystrokes(request) or _run(request):
@@ -79,7 +83,7 @@ class TerminalEngine(Engine):
         return EngineResult(_after_unknown(request), explained=False)
 
     def replay_key(self, request: Request) -> str | None:
-        if (typed := bursts(request.action.arguments)) is not None:
+        if (typed := parse_bursts(request.action.arguments)) is not None:
             terminal = terminal_of(request.state)
             screen = None if request.action.tool == TERMINUS else terminal.screen
             place = [screen, terminal.line, terminal.pending, terminal.running]
@@ -87,73 +91,75 @@ class TerminalEngine(Engine):
         command = _command(request.action)
         return key_of(request.state, command, request.action.key if command is None else None)
 
-    def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
+    def consult(self, request: Request, result: EngineResult) -> ModelQuery:
         if keystrokes := self._keystrokes(request):
 
             def accept(state: FrozenDict, reply: Observation) -> FrozenDict:
-                return keystrokes.shown(keystrokes.explained(checked(ruling.state, state)), reply)
+                return keystrokes.shown(keystrokes.explained(check_model_state(result.state, state)), reply)
 
             def read(reply: Observation) -> EngineResult:
                 return replace(keystrokes.settle(replace(reply, source="model")), reply=reply)
 
-            shown = shown_state(request.state, (), request.conditions, typing=True)
-            return ModelQuery(state=shown, read=read) if ruling.explained else ModelQuery(state=shown, accept=accept)
+            shown = state_for_model(request.state, (), request.conditions, typing=True)
+            return ModelQuery(state=shown, read=read) if result.explained else ModelQuery(state=shown, accept=accept)
         if (run := _run(request)) is None:
             return ModelQuery()
-        if ruling.explained:
+        if result.explained:
             return ModelQuery(
-                state=shown_state(request.state, run.result.touched, request.conditions),
+                state=state_for_model(request.state, run.result.touched, request.conditions),
                 read=lambda reply: replace(run.settle(replace(reply, source="model")), reply=reply),
             )
-        done = ruling.state is not request.state  # without rules as a source, the model does all of the command
+        done = result.state is not request.state  # without rules as a source, the model does all of the command
         return ModelQuery(
-            state=shown_state(ruling.state, run.result.touched, request.conditions, before=request.state),
-            accept=lambda state, reply: (run.accept if done else _as_given)(checked(ruling.state, state), reply),
+            state=state_for_model(result.state, run.result.touched, request.conditions, before=request.state),
+            accept=lambda state, reply: (run.accept if done else _as_given)(
+                check_model_state(result.state, state), reply
+            ),
         )
 
-    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
+    def guess(self, request: Request, result: EngineResult) -> EngineResult:
         if "rule" in request.sources:
             if self._keystrokes(request):
                 return self.answer(request)
             if run := _run(request):
-                return self._guessed(request, run)
+                return self._guess(request, run)
         return EngineResult(_after_unknown(request), explained=False)
 
     def _keystrokes(self, request: Request) -> Keystrokes | None:
-        typed = bursts(request.action.arguments)
+        typed = parse_bursts(request.action.arguments)
         return None if typed is None else Keystrokes(request, typed, self._settings)
 
-    def _own(self, run: Run) -> EngineResult:
+    def _shell_answer(self, run: CommandRun) -> EngineResult:
         """Where the shell may differ from real bash, a recording of the same moment gets its turn."""
-        ruling = run.ruling()
-        doubted = ruling.reply is not None and self._precedents.contradict(run.command, ruling.reply.text)
-        return replace(ruling, sure=False) if doubted else ruling
+        result = run.answer()
+        doubted = result.reply is not None and self._similar_commands.contradict(run.command, result.reply.text)
+        return replace(result, sure=False) if doubted else result
 
-    def _decide(self, request: Request, run: Run) -> EngineResult:
+    def _decide(self, request: Request, run: CommandRun) -> EngineResult:
         """The reply to a typed command, which a recording of the `bash` tool may give too."""
-        own = self._own(run)
+        own = self._shell_answer(run)
         if own.struck or (own.reply and own.sure):
             return own
         if refused := self._refused(run):
             return refused
         if "recording" in request.sources and (recorded := self._replies.get(key_of(run.before, run.command))):
             return replace(run.settle(recorded), reply=replace(recorded, source="recording", confidence=_RECORDED))
-        return own if own.reply else self._guessed(request, run)
+        return own if own.reply else self._guess(request, run)
 
-    def _guessed(self, request: Request, run: Run) -> EngineResult:
+    def _guess(self, request: Request, run: CommandRun) -> EngineResult:
         """In `mypy . && touch done`, a program that writes nothing still decides what is written."""
-        ruling = run.guess(self._precedents)
-        if not (ruling.explained and run.result.unknown) or outline(run.command).reach < Reach.WRITES:
-            return ruling
+        result = run.guess(self._similar_commands)
+        if not (result.explained and run.result.unknown) or outline(run.command).reach < Reach.WRITES:
+            return result
         programs = [name.split(" ")[0] for name in run.result.unknown]
         for failing in programs:
             restrictions = replace(run.restrictions, missing=(*run.restrictions.missing, failing))
             other = shell.run(run.before, run.command, now=request.now, noise=request.noise, restrictions=restrictions)
             if other.state.get("files") != run.result.state.get("files"):
-                return replace(ruling, explained=False)
-        return ruling
+                return replace(result, explained=False)
+        return result
 
-    def _refused(self, run: Run) -> EngineResult | None:
+    def _refused(self, run: CommandRun) -> EngineResult | None:
         recorded = self._replies.get(key_of(run.before, run.command)) if run.result.unknown else None
         return run.refused(recorded and recorded.state_patch)
 
@@ -174,11 +180,13 @@ class TerminalEngine(Engine):
         return replies
 
     @cached_property
-    def _precedents(self) -> Precedents:
+    def _similar_commands(self) -> SimilarCommands:
         steps = (step for episode in self.engine_config.recordings for step in episode.steps if step.is_truth)
-        return Precedents((command, step.reply) for step in steps if (command := _command(step.action)) is not None)
+        return SimilarCommands(
+            (command, step.reply) for step in steps if (command := _command(step.action)) is not None
+        )
 
-    def _first_seen(self, episodes: Sequence[Episode]) -> JsonObject:
+    def _infer_initial_state(self, episodes: Sequence[Episode]) -> JsonObject:
         """The directory, and the files that `cat` showed before anything was written."""
         first = next(filter(None, (PROMPT.search(step.observation) for step in episodes[0].steps[:1])), None)
         start = self.reset(EMPTY, None)
@@ -204,9 +212,9 @@ def _command(action: Action) -> str | None:
     return command if isinstance(command, str) else None
 
 
-def _run(request: Request) -> Run | None:
+def _run(request: Request) -> CommandRun | None:
     command = _command(request.action)
-    return None if command is None else Run(request, request.state, command)
+    return None if command is None else CommandRun(request, request.state, command)
 
 
 def _as_given(state: FrozenDict, _: Observation) -> FrozenDict:
@@ -215,4 +223,4 @@ def _as_given(state: FrozenDict, _: Observation) -> FrozenDict:
 
 def _after_unknown(request: Request) -> FrozenDict:
     trail = [*notes_of(request.state).trail, _command(request.action) or request.action.key]
-    return noted(request.state, trail=trail, stale=True, listed=())
+    return with_notes(request.state, trail=trail, stale=True, listed=())

@@ -11,7 +11,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.records import Action, Episode
 from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains.terminal import files
-from simlayer.domains.terminal.changes import patched
+from simlayer.domains.terminal.changes import apply_file_patch
 from simlayer.domains.terminal.snapshot import OPAQUE
 
 _WORDS: Final = [
@@ -100,7 +100,7 @@ def _state_after(episode: Episode) -> FrozenDict:
     state: FrozenDict = freeze(episode.state or {})
     for step in episode.steps:
         with suppress(ValueError, InputError):
-            state = patched(state, step.state_patch)
+            state = apply_file_patch(state, step.state_patch)
     return state
 
 

@@ -12,8 +12,8 @@ from msgspec import Meta
 from simlayer.core.jsontext import Json
 from simlayer.core.state import FrozenDict
 from simlayer.domains.terminal import files
-from simlayer.domains.terminal.commands import Outline, Reach
-from simlayer.domains.terminal.notes import noted, notes_of
+from simlayer.domains.terminal.commands import CommandLine, Reach
+from simlayer.domains.terminal.notes import notes_of, with_notes
 from simlayer.domains.terminal.shell import Restrictions, used_bytes
 from simlayer.domains.terminal.snapshot import is_cache
 from simlayer.domains.terminal.tools import HANDLED
@@ -119,13 +119,13 @@ PROFILES: Final[dict[str, Json]] = {
 }
 
 
-def restricted(state: FrozenDict, conditions: Sequence[Fault]) -> tuple[FrozenDict, Restrictions]:
+def build_restrictions(state: FrozenDict, conditions: Sequence[Fault]) -> tuple[FrozenDict, Restrictions]:
     """The disk's size is fixed when it first fills, and kept in the state, so that `rm` makes room."""
     if not conditions:
         return state, Restrictions()
     free = [fault.free_bytes for fault in conditions if isinstance(fault, DiskFull)]
     if free and notes_of(state).capacity is None:
-        state = noted(state, capacity=used_bytes(state) + min(free))
+        state = with_notes(state, capacity=used_bytes(state) + min(free))
     notes = notes_of(state)
     installed = {word for command in notes.trail if " install " in command for word in re.split(r"[\s;&=]+", command)}
     missing = [name for fault in conditions if isinstance(fault, MissingCommand) for name in listed(fault.commands)]
@@ -138,8 +138,8 @@ def restricted(state: FrozenDict, conditions: Sequence[Fault]) -> tuple[FrozenDi
     )
 
 
-def refusal(
-    before: FrozenDict, after: FrozenDict | None, restrictions: Restrictions, command: Outline
+def find_refusal(
+    before: FrozenDict, after: FrozenDict | None, restrictions: Restrictions, command: CommandLine
 ) -> tuple[str, str] | None:
     """The kind and the message, if the change to `after` cannot be made. `None` stands for a change that is unknown."""
     old, new = before.get("files", {}), (after or before).get("files", {})

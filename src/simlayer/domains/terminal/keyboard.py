@@ -11,12 +11,12 @@ from simlayer.domains.engine import EngineResult
 from simlayer.domains.terminal import files, keys
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.keys import Burst
-from simlayer.domains.terminal.notes import noted, notes_of
-from simlayer.domains.terminal.screen import rendered
+from simlayer.domains.terminal.notes import notes_of, with_notes
+from simlayer.domains.terminal.screen import render
 from simlayer.domains.terminal.tools import home_of, prompt_of
 from simlayer.domains.terminal.tty import as_typed
 
-# From a state, a command and its input to a ruling with a reply.
+# From a state, a command and its input to a result with a reply.
 Execute = Callable[[FrozenDict, str, str], EngineResult]
 
 PROMPT: Final = re.compile(r"((?:\(\S+\) )?[\w.-]+@[\w.-]+:)([~/][^#$\n]*)([#$])(?: |$)", re.MULTILINE)
@@ -30,6 +30,8 @@ _FOREVER: Final = 1e9
 
 
 class Terminal(Struct, omit_defaults=True):
+    """What an interactive shell keeps between calls. It is stored in the state's notes."""
+
     screen: str = ""  # down to the prompt, without the line that is being typed
     line: str = ""
     cursor: int = 0
@@ -47,14 +49,16 @@ def terminal_of(state: FrozenDict) -> Terminal:
 
 
 def with_terminal(state: FrozenDict, terminal: Terminal) -> FrozenDict:
-    return noted(state, terminal=to_builtins(terminal))
+    return with_notes(state, terminal=to_builtins(terminal))
 
 
 class Keyboard:
+    """Feeds keys to a terminal, and hands each finished command line to `execute`."""
+
     def __init__(self, state: FrozenDict, execute: Execute, prompt: str | None) -> None:
         self._state, self._execute, self._now = state, execute, terminal_of(state)
         self._now.prompt = self._now.prompt or prompt
-        self.rulings: list[EngineResult] = []
+        self.results: list[EngineResult] = []
         self.understood = True  # whether every key did what it would really do
         if not self._now.screen and self._now.running is None:
             self._now.screen = self._prompt()
@@ -62,14 +66,14 @@ class Keyboard:
 
     @property
     def state(self) -> FrozenDict:
-        return with_terminal(self._state, Terminal(**to_builtins(self._now) | {"screen": rendered(self._now.screen)}))
+        return with_terminal(self._state, Terminal(**to_builtins(self._now) | {"screen": render(self._now.screen)}))
 
     def screen(self) -> str:
-        return rendered(self._now.screen + self._now.line)
+        return render(self._now.screen + self._now.line)
 
     def new_rows(self) -> tuple[str, str]:
         """The rows that were written to, and apart from them the prompt, if they end with an empty one."""
-        text = rendered((self._now.screen + self._now.line).split("\n", self._old_rows)[-1], _SCROLLBACK)
+        text = render((self._now.screen + self._now.line).split("\n", self._old_rows)[-1], _SCROLLBACK)
         prompt = self._prompt()
         return (text.removesuffix(prompt), prompt) if text.endswith(prompt) else (text + "\n", "")
 
@@ -169,12 +173,12 @@ class Keyboard:
                 now.screen, now.typed = now.screen + now.typed, ""
 
     def _run(self, command: str, stdin: str = "", interrupted: str = "") -> None:
-        ruling = self._execute(self._state, command, stdin)
-        assert ruling.reply is not None
-        self.rulings.append(ruling)
-        self._state = ruling.state
-        output = interrupted or as_typed(command, ruling.reply.text, self._state)
-        if notes_of(self._state).status == 124 and ruling.reply.source == "rule" and "timeout" not in command:
+        result = self._execute(self._state, command, stdin)
+        assert result.reply is not None
+        self.results.append(result)
+        self._state = result.state
+        output = interrupted or as_typed(command, result.reply.text, self._state)
+        if notes_of(self._state).status == 124 and result.reply.source == "rule" and "timeout" not in command:
             # The shell cut off what would really go on, and its last line says so.
             self._now.screen += "".join(output.splitlines(keepends=True)[:-1])
             self._now.running, self._now.left = command, _FOREVER

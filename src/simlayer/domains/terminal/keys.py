@@ -37,7 +37,7 @@ class Burst(NamedTuple):
     seconds: float
 
 
-def bursts(arguments: JsonObject) -> list[Burst] | None:
+def parse_bursts(arguments: JsonObject) -> list[Burst] | None:
     """`None` unless the arguments are those of a keystroke action."""
     given = arguments.get("commands", [arguments])
     if not isinstance(given, list):

@@ -13,9 +13,9 @@ from simlayer.domains.terminal import knowledge
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.keyboard import PROMPT, Execute, Keyboard, terminal_of, with_terminal
 from simlayer.domains.terminal.keys import Burst
-from simlayer.domains.terminal.notes import noted, notes_of
-from simlayer.domains.terminal.running import Run, with_patch
-from simlayer.domains.terminal.screen import rendered
+from simlayer.domains.terminal.notes import notes_of, with_notes
+from simlayer.domains.terminal.running import CommandRun, apply_recorded_patch
+from simlayer.domains.terminal.screen import render
 from simlayer.domains.terminal.tools import TERMINUS, home_of
 
 NEW_OUTPUT: Final = "New Terminal Output:\n\n"
@@ -25,20 +25,24 @@ _COMPLAINT: Final = re.compile(
 )
 
 
-class Look(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Appearance(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How the recorded terminal draws its prompt."""
+
     prompt: str | None = None  # with `{cwd}` for the directory
     ending: str = "{prompt}\n"  # of a reply that has only the new rows
 
 
 class Keystrokes:
-    def __init__(self, request: Request, typed: Sequence[Burst], look: Look) -> None:
+    """One call that types `typed` into the terminal of the request's state."""
+
+    def __init__(self, request: Request, typed: Sequence[Burst], look: Appearance) -> None:
         self._request, self._typed, self._look = request, typed, look
 
-    def ruling(self, decide: Callable[[Run], EngineResult]) -> EngineResult:
+    def answer(self, decide: Callable[[CommandRun], EngineResult]) -> EngineResult:
         """`decide` gives each command a reply, if only a guess. The screen is as good as the worst of them."""
-        keyboard = self._type(lambda state, command, stdin: decide(Run(self._request, state, command, stdin)))
-        rulings, understood = keyboard.rulings, keyboard.understood
-        replies = [ruling.reply for ruling in rulings if ruling.reply]
+        keyboard = self._type(lambda state, command, stdin: decide(CommandRun(self._request, state, command, stdin)))
+        results, understood = keyboard.results, keyboard.understood
+        replies = [result.reply for result in results if result.reply]
         if not understood:
             replies.append(Observation("", source="guess", confidence=0.2))
         source = next((s for s in ("guess", "recording") if any(reply.source == s for reply in replies)), "rule")
@@ -49,16 +53,17 @@ class Keystrokes:
             source=source,  # type: ignore[arg-type]
             confidence=min((reply.confidence for reply in replies), default=1.0),
         )
-        sure = source == "rule" and all(ruling.sure for ruling in rulings)
-        struck = next((ruling.struck for ruling in rulings if ruling.struck), None)
+        sure = source == "rule" and all(result.sure for result in results)
+        struck = next((result.struck for result in results if result.struck), None)
         return EngineResult(keyboard.state, reply, sure, self._explained(keyboard), struck)
 
     def settle(self, truth: Observation) -> EngineResult:
+        """The state after these keys, given the screen that a real terminal, a recording or a model showed."""
         screen = _HEADING.sub("", truth.text)
 
         def execute(state: FrozenDict, command: str, stdin: str) -> EngineResult:
-            run = Run(self._request, state, command, stdin)
-            if (own := run.ruling()).reply is not None and own.sure and truth.state_patch is not None:
+            run = CommandRun(self._request, state, command, stdin)
+            if (own := run.answer()).reply is not None and own.sure and truth.state_patch is not None:
                 return own
             if (output := _output_of(command, screen)) is None:
                 return own if own.reply else run.guess()
@@ -70,7 +75,7 @@ class Keystrokes:
             return EngineResult((settled := run.settle(reply)).state, reply, explained=settled.explained)
 
         keyboard = self._type(execute)
-        if (state := with_patch(self._request.state, keyboard.state, truth.state_patch)) is not None:
+        if (state := apply_recorded_patch(self._request.state, keyboard.state, truth.state_patch)) is not None:
             return EngineResult(self.shown(self.explained(state), truth))
         return EngineResult(
             self.shown(keyboard.state, truth), explained=self._explained(keyboard) or truth.source == "model"
@@ -81,7 +86,7 @@ class Keystrokes:
         before = notes_of(self._request.state)
         added = notes_of(state).trail[len(before.trail) :]
         trail = [*before.trail, *(command for command in added if before.partial or outline(command).installs)]
-        return noted(state, stale=before.stale, trail=trail)
+        return with_notes(state, stale=before.stale, trail=trail)
 
     def shown(self, state: FrozenDict, reply: Observation) -> FrozenDict:
         """The state whose terminal agrees with the screen in `reply`."""
@@ -97,7 +102,7 @@ class Keystrokes:
 
     def _explained(self, keyboard: Keyboard) -> bool:
         into_program = terminal_of(self._request.state).running == "" and not keyboard.understood
-        return all(ruling.explained for ruling in keyboard.rulings) and not into_program
+        return all(result.explained for result in keyboard.results) and not into_program
 
 
 def with_screen(state: FrozenDict, screen: str) -> FrozenDict:
@@ -108,29 +113,29 @@ def with_screen(state: FrozenDict, screen: str) -> FrozenDict:
     if found := [*PROMPT.finditer(last)][-1:]:
         user, here, sign = found[0].groups()
         if last[found[0].end() :].strip() == terminal.line.strip():
-            state = knowledge.moved(state, re.sub("^~", lambda _: home_of(state), here))
+            state = knowledge.change_directory(state, re.sub("^~", lambda _: home_of(state), here))
             terminal.prompt = (
                 f"{user}{{cwd}}{sign} " if found[0].start() == 0 and terminal.prompt is None else terminal.prompt
             )
-            terminal.screen = rendered(screen.rstrip()[: -len(last)] + last[: found[0].end()].rstrip() + " ")
+            terminal.screen = render(screen.rstrip()[: -len(last)] + last[: found[0].end()].rstrip() + " ")
             terminal.running, terminal.left, terminal.typed, terminal.pending = None, None, "", ""
             return with_terminal(state, terminal)
     if terminal.pending or terminal.line or not PROMPT.search(screen + terminal.screen):
         return state
-    terminal.screen, terminal.running = rendered(screen), terminal.running or ""
+    terminal.screen, terminal.running = render(screen), terminal.running or ""
     return with_terminal(state, terminal)
 
 
-def look_of(screens: Sequence[str]) -> Look:
+def infer_appearance(screens: Sequence[str]) -> Appearance:
     """How the terminal looked that gave these replies."""
     found = next(filter(None, map(PROMPT.search, screens)), None)
     if found is None:
-        return Look()
+        return Appearance()
     prompt = f"{found[1]}{{cwd}}{found[3]} "
     for screen in (framed := [screen for screen in screens if screen.startswith(NEW_OUTPUT)]):
         if PROMPT.fullmatch(screen.rstrip().rpartition("\n")[2]):
-            return Look(prompt=prompt, ending="{prompt}" + screen[len(screen.rstrip()) :])
-    return Look(prompt=prompt, ending="\n") if framed else Look(prompt=prompt)
+            return Appearance(prompt=prompt, ending="{prompt}" + screen[len(screen.rstrip()) :])
+    return Appearance(prompt=prompt, ending="\n") if framed else Appearance(prompt=prompt)
 
 
 def _output_of(command: str, screen: str) -> str | None:

@@ -8,18 +8,18 @@ from typing import Final
 
 from simlayer.core.state import FrozenDict, set_in
 from simlayer.domains.terminal import files
-from simlayer.domains.terminal.commands import Simple, outline
+from simlayer.domains.terminal.commands import SimpleCommand, outline
 from simlayer.domains.terminal.files.entry import DIRECTORY
 from simlayer.domains.terminal.files.tree import absolute, lineage
-from simlayer.domains.terminal.notes import noted, notes_of
-from simlayer.domains.terminal.shell import Result
+from simlayer.domains.terminal.notes import notes_of, with_notes
+from simlayer.domains.terminal.shell import ShellResult
 from simlayer.domains.terminal.trust import missing_paths
 
 _PLAIN: Final = re.compile(r"[^-$*?\[{~`][^$*?\[{`]*")  # a word that the shell leaves as it is
 _LONG: Final = re.compile(r"([-dl])[-rwxsStT]{9}\S*(?:\s+\S+){7} (.+?)(?: -> .*)?")
 
 
-def after_writing(before: FrozenDict, command: str, after: FrozenDict) -> FrozenDict:
+def note_writes(before: FrozenDict, command: str, after: FrozenDict) -> FrozenDict:
     """`after`, knowing all about the directories that a command made and the files that it wrote anew."""
     notes = notes_of(before)
     if not (notes.partial or notes.stale or notes.unread) or after.get("files") is before.get("files"):
@@ -34,20 +34,20 @@ def after_writing(before: FrozenDict, command: str, after: FrozenDict) -> Frozen
             unread -= set(paths)
         elif notes.partial and (simple.saves or simple.program == "touch"):  # it may have been there, with more in it
             unread |= {path for path in paths if path in fresh and posixpath.dirname(path) not in listed}
-    return noted(after, listed=sorted(listed), unread=sorted(unread))
+    return with_notes(after, listed=sorted(listed), unread=sorted(unread))
 
 
-def with_programs(before: FrozenDict, after: FrozenDict) -> FrozenDict:
+def note_compiled_programs(before: FrozenDict, after: FrozenDict) -> FrozenDict:
     """`after`, as a model wrote it. The text of a program that it compiled only stands in for it, and is no script."""
     old, unread = before.get("files", {}), set(notes_of(after).unread)
     for path, value in after.get("files", {}).items():
         entry = None if value == old.get(path) else files.decode(value)
         if entry and entry.type == "file" and entry.mode & 0o111 and not entry.data.startswith(b"#!"):
             unread.add(path)
-    return noted(after, unread=sorted(unread)) if unread else after
+    return with_notes(after, unread=sorted(unread)) if unread else after
 
 
-def with_directories(state: FrozenDict, command: str, result: Result) -> FrozenDict:
+def with_directories(state: FrozenDict, command: str, result: ShellResult) -> FrozenDict:
     """The state with the directories that a command must have found, since it really succeeded."""
     tree, here = files.Tree(state.get("files", {})), files.cwd(state)
     needed = [posixpath.dirname(path) for path in missing_paths(state, result.text)]
@@ -60,9 +60,9 @@ def with_directories(state: FrozenDict, command: str, result: Result) -> FrozenD
     return _with(state, tree)
 
 
-def corrected(state: FrozenDict, command: str, output: str, failed: bool) -> FrozenDict:
+def learn_from_output(state: FrozenDict, command: str, output: str, failed: bool) -> FrozenDict:
     """The state after `command`, made to agree with what a closing `cat`, `ls` or `pwd` really printed."""
-    *earlier, last = outline(command).simples or (Simple(()),)
+    *earlier, last = outline(command).simples or (SimpleCommand(()),)
     operands = _operands(last)
     if any(simple.program != "cd" for simple in earlier) or last.saves or operands is None or len(operands) > 1:
         return state
@@ -72,7 +72,7 @@ def corrected(state: FrozenDict, command: str, output: str, failed: bool) -> Fro
             with suppress(OSError):
                 return files.remove(state, path)
     elif last.words == ("pwd",) and re.fullmatch(r"/.*\n?", output):
-        return moved(state, output.rstrip("\n"))
+        return change_directory(state, output.rstrip("\n"))
     elif last.program == "cat" and len(last.words) == 2 and operands:
         return _with_text(state, path, output)
     elif last.program == "ls" and re.fullmatch(r"[-laAh1]*", flags := "".join(w for w in last.words if w[:1] == "-")):
@@ -80,7 +80,7 @@ def corrected(state: FrozenDict, command: str, output: str, failed: bool) -> Fro
     return state
 
 
-def moved(state: FrozenDict, directory: str) -> FrozenDict:
+def change_directory(state: FrozenDict, directory: str) -> FrozenDict:
     """The state of a shell that turns out to be in `directory`."""
     if (directory := absolute("/", directory)) == files.cwd(state):
         return state
@@ -100,7 +100,9 @@ def _with_text(state: FrozenDict, path: str, text: str) -> FrozenDict:
     if (parent := posixpath.dirname(path)) in unread:
         _make_directory(tree, parent)
     try:
-        return noted(files.write(_with(state, tree), path, text), unread=[other for other in unread if other != path])
+        return with_notes(
+            files.write(_with(state, tree), path, text), unread=[other for other in unread if other != path]
+        )
     except OSError:
         return state
 
@@ -125,7 +127,7 @@ def _with_names(state: FrozenDict, directory: str, flags: str, lines: list[str])
     for name in sorted(kinds.keys() - {".", "..", *tree.names(directory)}):
         unread.append(path := posixpath.join(directory, name))
         tree.put(path, DIRECTORY if kinds[name] else files.Entry())
-    return noted(_with(state, tree), unread=unread, listed=sorted({*notes.listed, directory}))
+    return with_notes(_with(state, tree), unread=unread, listed=sorted({*notes.listed, directory}))
 
 
 def _make_directory(tree: files.Tree, path: str) -> None:
@@ -138,7 +140,7 @@ def _under_file(tree: files.Tree, path: str, unread: Sequence[str]) -> bool:
     return any(tree.kind(each) not in ("dir", None) and each not in unread for each in lineage(path))
 
 
-def _operands(simple: Simple) -> list[str] | None:
+def _operands(simple: SimpleCommand) -> list[str] | None:
     operands = [word for word in simple.words[1:] if not word.startswith("-")]
     return operands if all(map(_PLAIN.fullmatch, operands)) else None
 

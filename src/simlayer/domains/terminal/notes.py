@@ -28,7 +28,8 @@ def notes_of(state: FrozenDict) -> Notes:
     return Notes(**get_in(state, _PLACE, {}))
 
 
-def noted(state: FrozenDict, **changes: Any) -> FrozenDict:
+def with_notes(state: FrozenDict, **changes: Any) -> FrozenDict:
+    """The state with these fields of its `Notes` replaced: the same object if they had those values."""
     notes = notes_of(state)
     if all(getattr(notes, name) == value for name, value in changes.items()):
         return state

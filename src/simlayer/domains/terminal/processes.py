@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Final, NamedTuple
 
 from simlayer.domains.terminal.sandbox import Sandbox
-from simlayer.domains.terminal.screen import Screen
+from simlayer.domains.terminal.screen import TerminalScreen
 from simlayer.domains.terminal.tools import COLUMNS, ROWS
 
 MOST_OUTPUT: Final = 1 << 20
@@ -41,7 +41,7 @@ _LOOP: Final = (
 )
 
 
-class Report(NamedTuple):
+class ShellReport(NamedTuple):
     status: int
     cwd: str
     variables: dict[str, str]
@@ -52,7 +52,7 @@ class Report(NamedTuple):
 class _Bash:
     def __init__(self, sandbox: Sandbox, program: list[str], stdin: int, stdout: int, pipe: tuple[int, int]) -> None:
         self._reports, self._unread = pipe[0], b""
-        self.report: Report | None = None  # the latest
+        self.report: ShellReport | None = None  # the latest
         self._process = sandbox.start(program, stdin, stdout, pipe[1])
         os.close(pipe[1])
 
@@ -71,7 +71,7 @@ class _Bash:
             with suppress(ValueError):  # a command wrote to the pipe
                 status, cwd, *pairs, script = report.decode(errors="replace").split("\0")
                 variables = dict(pair.split("=", 1) for pair in pairs)
-                self.report = Report(int(status.rstrip(".")), cwd, variables, script, last=status.endswith("."))
+                self.report = ShellReport(int(status.rstrip(".")), cwd, variables, script, last=status.endswith("."))
         return bool(data)
 
 
@@ -117,7 +117,7 @@ class CommandShell(_Bash):
 
 
 class InteractiveShell(_Bash):
-    def __init__(self, sandbox: Sandbox, screen: Screen, script: str, prompt: str) -> None:
+    def __init__(self, sandbox: Sandbox, screen: TerminalScreen, script: str, prompt: str) -> None:
         """`script` runs first, unseen."""
         import termios
 

@@ -29,7 +29,7 @@ _WORD: Final = re.compile(r"[\w./-]+")
 _SMALLEST_EXCERPT: Final = 200  # characters
 
 
-def shown_state(
+def state_for_model(
     state: FrozenDict,
     involved: Collection[str],
     conditions: Sequence[Fault],
@@ -58,7 +58,7 @@ def shown_state(
     return without_notes(state) | {"files": known, _INVOLVED: list(involved)} | {k: v for k, v in remarks.items() if v}
 
 
-def checked(before: FrozenDict, proposed: FrozenDict) -> FrozenDict:
+def check_model_state(before: FrozenDict, proposed: FrozenDict) -> FrozenDict:
     """Raises `Malformed` unless a model's patch has left the state of a terminal."""
     if strange := [key for key in proposed if key not in (*before, *_PARTS)]:
         raise Malformed(f"the state has no /{strange[0]}; a file's pointer is like /files/~1project~1a.txt")

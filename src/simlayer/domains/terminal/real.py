@@ -17,11 +17,11 @@ from simlayer.core.state import apply_patch, freeze
 from simlayer.domains.engine import without_notes
 from simlayer.domains.parts import Launch
 from simlayer.domains.terminal import files
-from simlayer.domains.terminal.changes import operations
-from simlayer.domains.terminal.keys import Burst, bursts
-from simlayer.domains.terminal.processes import MOST_OUTPUT, CommandShell, InteractiveShell, Report
+from simlayer.domains.terminal.changes import patch_operations
+from simlayer.domains.terminal.keys import Burst, parse_bursts
+from simlayer.domains.terminal.processes import MOST_OUTPUT, CommandShell, InteractiveShell, ShellReport
 from simlayer.domains.terminal.sandbox import Sandbox
-from simlayer.domains.terminal.screen import Screen
+from simlayer.domains.terminal.screen import TerminalScreen
 from simlayer.domains.terminal.snapshot import PROJECT, Scanner, read_directory
 from simlayer.domains.terminal.tools import BAD_ARGUMENTS, BASH, KEYSTROKES, TOOLS, prompt_of
 
@@ -62,13 +62,15 @@ class RealTerminal:
         self.episode_fields: JsonObject = {"state": self.state}
         self.sandboxed = sandbox  # so the explorer may call any tool
         self.status = 0  # of the last `bash` call
-        self._timeout, self._lock, self._screen = timeout, threading.Lock(), Screen()
+        self._timeout, self._lock, self._screen = timeout, threading.Lock(), TerminalScreen()
         self._thread = ThreadPoolExecutor(1)  # one, so that concurrent calls run in call order
         self._sandbox = box = Sandbox(self.state, directory, sandbox)
         self._shells: dict[str, CommandShell | InteractiveShell] = {}
         self._finalizer = weakref.finalize(self, _close, self._shells, box)
         exports = (f"export {shlex.quote(f'{name}={value}')}\n" for name, value in self.state["env"].items())
-        self._report = Report(0, "", {}, f"{''.join(exports)}cd {shlex.quote(box.inside(self.state['cwd']))}; OLDPWD=")
+        self._report = ShellReport(
+            0, "", {}, f"{''.join(exports)}cd {shlex.quote(box.inside(self.state['cwd']))}; OLDPWD="
+        )
         self._scripts: dict[str, str] = {}  # where each shell stands
         self._scanner = Scanner(box.root, "/", box.borrowed.__contains__)
         self._report = self._commands().report or self._report
@@ -84,7 +86,7 @@ class RealTerminal:
                 raise SimlayerError("this terminal is closed")
             if tool == BASH["name"] and isinstance(given.get("command"), str):
                 text, failed = self._run(given["command"])
-            elif tool == KEYSTROKES["name"] and (typed := bursts(given)) is not None:
+            elif tool == KEYSTROKES["name"] and (typed := parse_bursts(given)) is not None:
                 text, failed = self._type(typed), False
             else:
                 return BAD_ARGUMENTS
@@ -151,7 +153,7 @@ class RealTerminal:
         self._scripts[name] = self._report.script
         return self._shells.get(name)
 
-    def _heard(self, name: str, report: Report | None) -> None:
+    def _heard(self, name: str, report: ShellReport | None) -> None:
         if report is not None:
             self._report, self._scripts[name] = report, report.script
 
@@ -161,8 +163,8 @@ class RealTerminal:
 
     def _changes(self) -> list[JsonObject]:
         now, variables = dict(self._scanner.scan()), self._exported()
-        patch = operations("files", self.state["files"], self._files, now)
-        patch += operations("env", self.state["env"], self._variables, variables)
+        patch = patch_operations("files", self.state["files"], self._files, now)
+        patch += patch_operations("env", self.state["env"], self._variables, variables)
         if (cwd := self._sandbox.outside(self._report.cwd)) != self.state["cwd"] and cwd.startswith("/"):
             patch.append({"op": "replace", "path": "/cwd", "value": cwd})
         self.state, self._files, self._variables = apply_patch(self.state, patch), now, variables

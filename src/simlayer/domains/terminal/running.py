@@ -13,13 +13,13 @@ from simlayer.core.records import Observation
 from simlayer.core.state import FrozenDict, diff, get_in, set_in
 from simlayer.domains.engine import NOTES, EngineResult, Request, without_notes
 from simlayer.domains.terminal import knowledge
-from simlayer.domains.terminal.changes import patched
-from simlayer.domains.terminal.commands import Reach, Simple, outline, reach_of
-from simlayer.domains.terminal.faults import refusal, restricted
-from simlayer.domains.terminal.notes import noted, notes_of
-from simlayer.domains.terminal.precedents import Precedents
-from simlayer.domains.terminal.shell import Result, run
-from simlayer.domains.terminal.trust import Trust, trust
+from simlayer.domains.terminal.changes import apply_file_patch
+from simlayer.domains.terminal.commands import Reach, SimpleCommand, outline, reach_of
+from simlayer.domains.terminal.faults import build_restrictions, find_refusal
+from simlayer.domains.terminal.notes import notes_of, with_notes
+from simlayer.domains.terminal.shell import ShellResult, run
+from simlayer.domains.terminal.similar_commands import SimilarCommands
+from simlayer.domains.terminal.trust import Trust, assess_trust
 from simlayer.models.answer import Malformed
 
 log = logging.getLogger(__name__)
@@ -29,18 +29,27 @@ _GUESSED: Final = 0.1
 _SHELL_STATUS: Final = (NOTES, "shell", "status")  # `$?`
 
 
-class Run:
+class CommandRun:
+    """Runs a command line in the virtual shell as soon as it is made.
+
+    Attributes:
+        before: The state that the command met.
+        restrictions: What the active faults forbid.
+        result: What the shell did, as if each program that it lacks had succeeded and changed nothing.
+    """
+
     def __init__(self, request: Request, state: FrozenDict, command: str, stdin: str = "") -> None:
         self.command, self._request, self._stdin = command, request, stdin
-        self.before, self.restrictions = restricted(state, request.conditions)
+        self.before, self.restrictions = build_restrictions(state, request.conditions)
         self.result = self._run(self.before)
 
     @cached_property
     def trust(self) -> Trust:
-        return trust(self.before, self.command, self.result)
+        return assess_trust(self.before, self.command, self.result)
 
     @property
     def answered(self) -> bool:
+        """Whether the shell's output is good enough to be the reply."""
         return not self.result.unknown and self.trust != Trust.NONE
 
     @cached_property
@@ -48,7 +57,7 @@ class Run:
         """Of what the shell could not run, as the command's text tells and as those programs were started."""
         if self.result.lost_effects:
             return Reach.WRITES
-        started = (Simple.of(words).reach for words in self.result.skipped)
+        started = (SimpleCommand.of(words).reach for words in self.result.skipped)
         return max([reach_of(self.command, self.result.unknown), *started])
 
     @cached_property
@@ -58,10 +67,10 @@ class Run:
             return True
         return self._skipped_reach == Reach.WRITES
 
-    def ruling(self) -> EngineResult:
-        """With no reply where the shell cannot answer; the state then holds the effects that are known."""
+    def answer(self) -> EngineResult:
+        """The shell's own answer. Where it has none, there is no reply, and the state holds the known effects."""
         result = self.result
-        state = self._kept(knowledge.after_writing(self.before, self.command, result.state), result.status)
+        state = self._with_bookkeeping(knowledge.note_writes(self.before, self.command, result.state), result.status)
         if not self.answered and not result.struck:
             return EngineResult(state, explained=not self.writes_unseen)
         sure = result.sure and self.trust == Trust.FULL and not result.unknown
@@ -74,15 +83,18 @@ class Run:
         if not self.result.unknown or not self._request.conditions:
             return None
         program = self.result.unknown[0].split(" ")[0]
-        after = with_patch(self.before, self.before, patch)
-        if (found := refusal(self.before, after, self.restrictions, outline(self.command))) is None:
+        after = apply_recorded_patch(self.before, self.before, patch)
+        if (found := find_refusal(self.before, after, self.restrictions, outline(self.command))) is None:
             return None
         kind, message = found
         reply = Observation(f"{program}: {message}\n", is_error=True, source="rule", confidence=_UNSURE)
-        return EngineResult(self._kept(self._failing().state, 1), reply, struck=kind)
+        return EngineResult(self._with_bookkeeping(self._run_failing().state, 1), reply, struck=kind)
 
-    def guess(self, precedents: Precedents | None = None) -> EngineResult:
-        """Tests are never guessed to pass: an agent would believe silence, or the report on other files."""
+    def guess(self, precedents: SimilarCommands | None = None) -> EngineResult:
+        """The best reply without a recording or a model, taken from a similar recorded command if there is one.
+
+        Tests are never guessed to pass: an agent would believe silence, or the report on other files.
+        """
         result, like = self.result, None
         if result.ran_tests:
             result = self._run(self.before, tests_fail=True)
@@ -90,8 +102,8 @@ class Run:
             like = precedents.like(self.command, exactly=not result.unknown and not notes_of(self.before).partial)
         reply = like or Observation(result.text, is_error=result.status != 0, confidence=_GUESSED)
         if reply.is_error and not result.ran_tests:
-            result = self._failing()
-        state = self._kept(result.state, int(reply.is_error), unexplained=self.writes_unseen)
+            result = self._run_failing()
+        state = self._with_bookkeeping(result.state, int(reply.is_error), unexplained=self.writes_unseen)
         explained = not self.writes_unseen and self._skipped_reach < Reach.DISRUPTS
         return EngineResult(state, replace(reply, source="guess"), explained=explained)
 
@@ -100,34 +112,34 @@ class Run:
         result, failed = self.result, truth.is_error
         agrees = (result.text, result.status != 0) == (truth.text, failed) and not result.unknown
         if failed:
-            result = self._failing()
+            result = self._run_failing()
         elif result.status and (notes_of(self.before).partial or self.trust != Trust.FULL):
             result = self._run(knowledge.with_directories(self.before, self.command, result))
         status = result.status if agrees else int(failed)
-        if (state := with_patch(self.before, result.state, truth.state_patch)) is not None:
-            return EngineResult(self._kept(state, status))
+        if (state := apply_recorded_patch(self.before, result.state, truth.state_patch)) is not None:
+            return EngineResult(self._with_bookkeeping(state, status))
         surprising = (result.status != 0) != failed and outline(self.command).reach == Reach.WRITES
         # A shell that did what really happened has explained it, whatever it feared about unseen files.
         unexplained = (surprising or (self.writes_unseen and not (agrees and not failed))) and truth.source != "model"
         state = self.before
         if not (surprising and failed):
-            state = knowledge.after_writing(self.before, self.command, result.state)
-        state = self._kept(state, status, unexplained=unexplained)
+            state = knowledge.note_writes(self.before, self.command, result.state)
+        state = self._with_bookkeeping(state, status, unexplained=unexplained)
         if not agrees or self.trust != Trust.FULL:
-            state = knowledge.corrected(state, self.command, truth.text, failed)
+            state = knowledge.learn_from_output(state, self.command, truth.text, failed)
         return EngineResult(state, explained=not unexplained)
 
     def accept(self, proposed: FrozenDict, reply: Observation) -> FrozenDict:
         """The state with a model's changes. They were made to the state in which every program succeeded."""
-        if found := refusal(self.before, proposed, self.restrictions, outline(self.command)):
+        if found := find_refusal(self.before, proposed, self.restrictions, outline(self.command)):
             raise Malformed(f"the machine does not allow that change ({found[1]})")
         if not reply.is_error:
-            return knowledge.with_programs(self.result.state, proposed)
-        state = self._kept(self._failing().state, 1)
-        changes = diff(without_notes(self.ruling().state), without_notes(proposed))
-        return with_patch(state, state, changes) or state
+            return knowledge.note_compiled_programs(self.result.state, proposed)
+        state = self._with_bookkeeping(self._run_failing().state, 1)
+        changes = diff(without_notes(self.answer().state), without_notes(proposed))
+        return apply_recorded_patch(state, state, changes) or state
 
-    def _run(self, state: FrozenDict, failing: tuple[str, ...] = (), *, tests_fail: bool = False) -> Result:
+    def _run(self, state: FrozenDict, failing: tuple[str, ...] = (), *, tests_fail: bool = False) -> ShellResult:
         missing = (*self.restrictions.missing, *failing)
         restrictions = replace(self.restrictions, missing=missing, tests_fail=tests_fail)
         request = self._request
@@ -135,12 +147,13 @@ class Run:
             state, self.command, now=request.now, noise=request.noise, restrictions=restrictions, stdin=self._stdin
         )
 
-    def _failing(self) -> Result:
+    def _run_failing(self) -> ShellResult:
         """The run in which the last program that the shell lacks fails, so that what follows its `&&` is not done."""
         programs = [name for name in self.result.unknown if re.fullmatch(r"\S+", name)]
         return self._run(self.before, (programs[-1],)) if programs else self.result
 
-    def _kept(self, state: FrozenDict, status: int, *, unexplained: bool = False) -> FrozenDict:
+    def _with_bookkeeping(self, state: FrozenDict, status: int, *, unexplained: bool = False) -> FrozenDict:
+        """`state` with the exit status, and with a note of the command if some of its effects are missing."""
         notes, shape = notes_of(self.before), outline(self.command)
         failed_alone = status != 0 and len(shape.simples) == 1
         installs = shape.installs and bool(self.result.unknown) and not failed_alone
@@ -149,18 +162,18 @@ class Run:
         if writes or (installs and self.command not in trail[-1:]):
             trail = [*trail, self.command]
         if unexplained:
-            state = noted(state, stale=True, listed=())
+            state = with_notes(state, stale=True, listed=())
         if get_in(state, _SHELL_STATUS, 0) != status:
             state = set_in(state, _SHELL_STATUS, status)
-        return noted(state, status=status, trail=trail)
+        return with_notes(state, status=status, trail=trail)
 
 
-def with_patch(before: FrozenDict, state: FrozenDict, patch: Json) -> FrozenDict | None:
+def apply_recorded_patch(before: FrozenDict, state: FrozenDict, patch: Json) -> FrozenDict | None:
     """`before` with a recorded patch, and with the bookkeeping of `state`. `None` if there is no patch that fits."""
     if patch is None:
         return None
     try:
-        after = patched(before, patch)
+        after = apply_file_patch(before, patch)
     except (ValueError, InputError) as error:
         log.warning("a step's state_patch does not fit the state, and is ignored: %s", error)
         return None

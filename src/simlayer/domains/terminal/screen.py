@@ -5,7 +5,7 @@ import pyte
 from simlayer.domains.terminal.tools import COLUMNS, ROWS
 
 
-class Screen:
+class TerminalScreen:
     def __init__(self, rows: int = ROWS) -> None:
         self._cells = pyte.Screen(COLUMNS, rows)
         self._stream = pyte.ByteStream(self._cells)
@@ -25,12 +25,12 @@ class Screen:
         return "\n".join(rows)
 
 
-def rendered(output: str, rows: int = ROWS) -> str:
+def render(output: str, rows: int = ROWS) -> str:
     """The last `rows` rows of a screen to which `output` was written."""
     lines = output.split("\n")[-rows:]
     if all(line.isascii() and line.isprintable() and len(line) < COLUMNS for line in lines):
         return "\n".join([*(line.rstrip() for line in lines[:-1]), lines[-1]])
     tail = "\r\n".join(lines)
-    screen = Screen(min(rows, len(lines) + len(tail.expandtabs()) * 2 // COLUMNS + 1))
+    screen = TerminalScreen(min(rows, len(lines) + len(tail.expandtabs()) * 2 // COLUMNS + 1))
     screen.feed(tail[-rows * COLUMNS * 4 :].encode(errors="replace"))
     return screen.text()

@@ -35,6 +35,8 @@ class Redirection(Struct, frozen=True):
 
 
 class Command(Struct):
+    """A simple or compound command. `start` and `end` are positions in the script."""
+
     start: int
     end: int = 0
     keyword: str = ""  # that opens a compound command, such as `for` or `(`
@@ -71,6 +73,7 @@ class _MissingTarget(_Unreadable):
 
 @lru_cache(maxsize=64)
 def parse(script: str) -> Syntax:
+    """The parts of a bash script. The result is shared between callers, who must not change it."""
     parser = _Parser(script, 0, Syntax())
     try:
         parser.commands_until([""])

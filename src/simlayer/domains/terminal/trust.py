@@ -11,7 +11,7 @@ from simlayer.domains.terminal import files
 from simlayer.domains.terminal.commands import Reach, outline
 from simlayer.domains.terminal.files.tree import absolute, lineage
 from simlayer.domains.terminal.notes import Notes, notes_of
-from simlayer.domains.terminal.shell import Result
+from simlayer.domains.terminal.shell import ShellResult
 from simlayer.domains.terminal.snapshot import OPAQUE
 
 _MISSING: Final = re.compile(r"([^\s:'\u2018]+)['\u2019]?(?: for reading)?: (?:No such file or|Not a) directory")
@@ -29,7 +29,8 @@ class Trust(Enum):
     NONE = 0.2
 
 
-def trust(before: FrozenDict, command: str, result: Result) -> Trust:
+def assess_trust(before: FrozenDict, command: str, result: ShellResult) -> Trust:
+    """How far `result` can be believed, given the files that the command looked at and what is known of them."""
     notes, tree = notes_of(before), files.Tree(before.get("files", {}))
     if ": command not found" in result.text and (notes.trail or notes.partial):
         return Trust.NONE
@@ -52,6 +53,7 @@ def trust(before: FrozenDict, command: str, result: Result) -> Trust:
 
 
 def missing_paths(state: FrozenDict, output: str) -> list[str]:
+    """The paths that error messages in `output` call missing."""
     found = _MISSING.findall(output[:10_000]) if " directory" in output else []
     return [absolute(files.cwd(state), path) for path in found]
 
@@ -70,7 +72,7 @@ def _of_path(notes: Notes, tree: files.Tree, path: str) -> Trust:
     return Trust.SOME if notes.stale else Trust.FULL
 
 
-def _looked_at(state: FrozenDict, tree: files.Tree, command: str, result: Result) -> Iterator[str]:
+def _looked_at(state: FrozenDict, tree: files.Tree, command: str, result: ShellResult) -> Iterator[str]:
     """The directories whose names a command may have read, and the paths that it may have sought in silence."""
     here = files.cwd(state)
     for simple in outline(command).simples:

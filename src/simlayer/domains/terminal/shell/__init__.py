@@ -6,6 +6,6 @@ it starts are in `tools`.
 
 from simlayer.domains.terminal.shell import tools as tools
 from simlayer.domains.terminal.shell.command import run, used_bytes
-from simlayer.domains.terminal.shell.outcome import Restrictions, Result
+from simlayer.domains.terminal.shell.outcome import Restrictions, ShellResult
 
-__all__ = ["Restrictions", "Result", "run", "used_bytes"]
+__all__ = ["Restrictions", "ShellResult", "run", "used_bytes"]

@@ -15,7 +15,7 @@ import bashkit
 from simlayer.domains.terminal.files import Entry
 
 
-class Backend(Protocol):
+class FileBackend(Protocol):
     """Paths are absolute. A method fails by raising `OSError`."""
 
     def read_file(self, path: str) -> bytes: ...
@@ -75,7 +75,7 @@ _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_
 class Bridge:
     """Must outlive every use of `file_system`, and have a `backend` during each."""
 
-    backend: Backend
+    backend: FileBackend
 
     def __init__(self) -> None:
         self._lent: list[Any] = []  # what the last answer points into; bashkit copies it before it asks again

@@ -14,7 +14,7 @@ from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
 from simlayer.domains.terminal.shell.session import Session
 from simlayer.domains.terminal.shell.text import ENDLESS, quote, quote_odd, to_bytes
 
-Tool = Callable[["Call"], None]
+Tool = Callable[["ProgramCall"], None]
 TOOLS: Final[dict[str, Tool]] = {}
 
 STDOUT, STDERR = 1, 2
@@ -40,6 +40,8 @@ _LONGEST_WAIT: Final = 600  # seconds
 
 
 def tool(*names: str) -> Callable[[Tool], Tool]:
+    """Registers a function as the simulation of the programs of these names."""
+
     def register(function: Tool) -> Tool:
         TOOLS.update(dict.fromkeys(names, function))
         return function
@@ -47,7 +49,7 @@ def tool(*names: str) -> Callable[[Tool], Tool]:
     return register
 
 
-class Failure(Exception):
+class ProgramError(Exception):
     """Ends a tool with a message and an exit status."""
 
     def __init__(self, message: str, status: int = 1) -> None:
@@ -60,17 +62,19 @@ class Launcher(Protocol):
 
     session: Session
 
-    def run(self, call: Call) -> None:
+    def run(self, call: ProgramCall) -> None:
         """Runs the program that `call` names, leaving its output and status there."""
 
-    def spawn(self, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> Call:
+    def spawn(self, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> ProgramCall:
         """Finds a program on the path and runs it. Raises `OSError` if it cannot be started."""
 
-    def interpret(self, call: Call, *, native: bool) -> None:
+    def interpret(self, call: ProgramCall, *, native: bool) -> None:
         """Runs a call in an interpreter of its own: a script, or with `native` one of bashkit's tools."""
 
 
-class Call:
+class ProgramCall:
+    """What a simulated program is given: its name, arguments, variables and input. It collects its output."""
+
     def __init__(self, launcher: Launcher, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> None:
         self.launcher, self.session, self.disk = launcher, launcher.session, launcher.session.disk
         self.name, self.args = words[0], list(words[1:])
@@ -172,7 +176,7 @@ class Call:
             return self.read(path)
         except OSError as error:
             wording = (unread if error.errno == errno.EISDIR else unopened).format(quote_odd(path), q=quote(path))
-            raise Failure(f"{wording}: {error.strerror}", status) from None
+            raise ProgramError(f"{wording}: {error.strerror}", status) from None
 
     def save(self, path: str, text: str, *, append: bool = False) -> None:
         if path in ("/dev/stdout", "/dev/stderr"):

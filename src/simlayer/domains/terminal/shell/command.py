@@ -15,8 +15,8 @@ from simlayer.domains.terminal.shell import lasting, memory
 from simlayer.domains.terminal.shell.call import STDOUT, TOOLS
 from simlayer.domains.terminal.shell.interpreter import REPORT, on_own_thread
 from simlayer.domains.terminal.shell.launcher import ProgramLauncher
-from simlayer.domains.terminal.shell.memory import DEFAULT_ENV, Memory
-from simlayer.domains.terminal.shell.outcome import CutOff, Restrictions, Result
+from simlayer.domains.terminal.shell.memory import DEFAULT_ENV, ShellMemory
+from simlayer.domains.terminal.shell.outcome import CutOff, Restrictions, ShellResult
 from simlayer.domains.terminal.shell.process import Process
 from simlayer.domains.terminal.shell.repairs import repair
 from simlayer.domains.terminal.shell.session import Session
@@ -44,8 +44,17 @@ def run(
     noise: str = "",
     restrictions: Restrictions = _UNRESTRICTED,
     stdin: str = "",
-) -> Result:
-    """`state` has passed `files.validate`. All chance comes from `noise`, and all time from `now`."""
+) -> ShellResult:
+    """Runs a command line, and changes nothing outside the result.
+
+    Args:
+        state: A state that has passed `files.validate`.
+        command: The text as an agent wrote it.
+        now: The time, in seconds since 1970.
+        noise: Seeds all that is random.
+        restrictions: What faults forbid.
+        stdin: The command's input.
+    """
     early: dict[int, tuple[str, bool]] = {}
     for _ in range(_MOST_ATTEMPTS):
         known = len(early)
@@ -56,6 +65,8 @@ def run(
 
 
 class _Attempt:
+    """One try at a command. It is repeated if it shows that a file had to be opened before a tool ran."""
+
     def __init__(
         self, state: FrozenDict, now: float, noise: str, restrictions: Restrictions, early: dict[int, tuple[str, bool]]
     ) -> None:
@@ -76,7 +87,7 @@ class _Attempt:
         self.session = Session(self.disk, TOOLS, noise, early)
         self.process = Process(ProgramLauncher(self.session))
 
-    def run(self, command: str, stdin: str) -> Result:
+    def run(self, command: str, stdin: str) -> ShellResult:
         stopped = ""
         try:
             status = on_own_thread(lambda: self._interpret(command, stdin))
@@ -85,7 +96,7 @@ class _Attempt:
             status, stopped = _CUT_OFF_STATUS, f"bash: the command was cut off: {reason}\n"
         lost = self._follow_lasting(command)
         unknown = (*lost, *self.session.unknown, *self.disk.foreign)
-        return Result(
+        return ShellResult(
             text=self._shown(stopped),
             status=status,
             state=self._next_state(status),
@@ -125,16 +136,18 @@ class _Attempt:
         with process.borrow_interpreter() as interpreter:
             oldpwd = {"OLDPWD": remembered.oldpwd} if remembered.oldpwd else {}
             with self.disk.unrestricted():
-                interpreter.execute(memory.opening(self.cwd, self.env | oldpwd, self.noise) + remembered.definitions)
+                interpreter.execute(
+                    memory.setup_script(self.cwd, self.env | oldpwd, self.noise) + remembered.definitions
+                )
             script, closed = self._script(command, stdin)
             status = process.execute(script)
             if process.report:
-                remembered.settings = memory.settings(process.report[1], process.report[2:])
+                remembered.settings = memory.options_script(process.report[1], process.report[2:])
             elif closed:  # the shell exited before its report
                 remembered.settings = ""
             after = interpreter.bash.shell_state()
             self.cwd, remembered.oldpwd = after.cwd, after.variables.get("OLDPWD") or after.env.get("OLDPWD", "")
-            self.exported, remembered.definitions = memory.recall(
+            self.exported, remembered.definitions = memory.read_definitions(
                 interpreter, self.env, self.exported, process.scripts.text
             )
         if _SCOPED_UMASK.search(command):
@@ -171,8 +184,8 @@ class _Attempt:
         return FrozenDict({**state, **changed}) if changed else state
 
 
-def _remembered(state: FrozenDict) -> Memory:
+def _remembered(state: FrozenDict) -> ShellMemory:
     try:
-        return msgspec.convert(get_in(state, (NOTES, "shell"), EMPTY), Memory)
+        return msgspec.convert(get_in(state, (NOTES, "shell"), EMPTY), ShellMemory)
     except msgspec.ValidationError:
-        return Memory()
+        return ShellMemory()

@@ -13,7 +13,7 @@ from typing import Any, Final, TypeVar
 
 import bashkit
 
-from simlayer.domains.terminal.shell.bridge import Backend, Bridge
+from simlayer.domains.terminal.shell.bridge import Bridge, FileBackend
 from simlayer.domains.terminal.shell.call import TOOLS
 from simlayer.domains.terminal.shell.text import DISGUISE
 from simlayer.domains.terminal.tools import HOST
@@ -137,7 +137,7 @@ def on_own_thread(work: Callable[[], T]) -> T:
 
 @contextmanager
 def borrow(
-    dispatch: Dispatch, backend: Backend, leaves_traces: Callable[[], bool], *, native: bool
+    dispatch: Dispatch, backend: FileBackend, leaves_traces: Callable[[], bool], *, native: bool
 ) -> Iterator[Interpreter]:
     """Lends an interpreter that runs tools through `dispatch` and has its files in `backend`.
 

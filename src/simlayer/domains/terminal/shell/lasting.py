@@ -47,7 +47,7 @@ def _changes(script: str) -> Iterator[tuple[str, bool]]:
     compounds = [command for command in syntax.commands if command.keyword]
     for command in syntax.commands:
         around = [outer.keyword for outer in compounds if outer.start <= command.start < outer.end]
-        conditional = around or command.feeds or script[: command.start].rstrip().endswith(("&&", "||", "|"))
+        conditional = around or command.feeds or script[: command.start].rstrip().endswith(("&&", "|"))
         if "(" not in around:
             yield from ((name, exists) for name, exists in _changes_of(command) if exists or not conditional)
 

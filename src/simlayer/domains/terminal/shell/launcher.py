@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Final
 
-from simlayer.domains.terminal.commands import Simple
+from simlayer.domains.terminal.commands import SimpleCommand
 from simlayer.domains.terminal.files.tree import failure, split
 from simlayer.domains.terminal.shell import memory, programs
-from simlayer.domains.terminal.shell.call import STDERR, STDOUT, TOOLS, Call, Failure
+from simlayer.domains.terminal.shell.call import STDERR, STDOUT, TOOLS, ProgramCall, ProgramError
 from simlayer.domains.terminal.shell.interpreter import on_own_thread
 from simlayer.domains.terminal.shell.nested import prepare_shell
 from simlayer.domains.terminal.shell.options import UsageError
@@ -39,7 +39,7 @@ class ProgramLauncher:
         self.session, self.disk = session, session.disk
         self._depth = 0
 
-    def run(self, call: Call) -> None:
+    def run(self, call: ProgramCall) -> None:
         self.session.calls += 1
         self.session.spend(_WORK_OF_A_CALL)
         self.disk.seen.clear()
@@ -61,7 +61,7 @@ class ProgramLauncher:
             call.error(str(error), status=_USAGE_STATUS.get(call.name, 1))
             prefix = f"{call.name}: " if call.name in ("diff", "cmp") else ""
             call.write(f"{prefix}Try '{call.name} --help' for more information.\n", STDERR)
-        except Failure as error:
+        except ProgramError as error:
             call.error(str(error), status=error.status)
         except CannotRun as error:
             self.session.cannot(str(error))
@@ -76,7 +76,7 @@ class ProgramLauncher:
         if self.disk.examined[examined:] and not _BLIND_TO_CONTENT.fullmatch(" ".join(words)):
             self.disk.unseen.update(dict.fromkeys(self.disk.examined[examined:]))
 
-    def _run_unsimulated(self, call: Call) -> None:
+    def _run_unsimulated(self, call: ProgramCall) -> None:
         date = f"{datetime.fromtimestamp(self.disk.now, UTC):%Y-%m-%d %H:%M:%S}"
         reply = programs.offline_reply([call.name, *call.args], date) if self.disk.restrictions.offline else None
         if reply is not None:
@@ -89,23 +89,23 @@ class ProgramLauncher:
         for word in call.args:
             if self.disk.kind(path := self.disk.absolute(word)) == "file":
                 self.disk.touched[path] = None
-        if Simple((call.name, *call.args)).runs_tests:
+        if SimpleCommand((call.name, *call.args)).runs_tests:
             self.session.ran_tests = True
             if self.disk.restrictions.tests_fail:
                 call.error("the test run ended without a result")
 
-    def spawn(self, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> Call:
+    def spawn(self, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> ProgramCall:
         if (path := self.session.which(words[0], env)) is None:
             raise failure(errno.EACCES if "/" in words[0] and self.disk.lookup(words[0]) else errno.ENOENT)
         script = self.disk.kind(self.disk.absolute(path)) is not None
-        call = Call(self, [path if script else split(path)[1], *words[1:]], env, stdin)
+        call = ProgramCall(self, [path if script else split(path)[1], *words[1:]], env, stdin)
         if script:
             self.interpret(call, native=False)
         else:
             self.run(call)
         return call
 
-    def interpret(self, call: Call, *, native: bool) -> None:
+    def interpret(self, call: ProgramCall, *, native: bool) -> None:
         self.session.spend(_WORK_OF_A_PROCESS)
         if self._depth >= _DEEPEST:
             raise CutOff("it starts processes without end")
@@ -117,7 +117,7 @@ class ProgramLauncher:
             self._depth -= 1
             self.disk.cwd, self.disk.umask = cwd, umask
 
-    def _interpret(self, call: Call, native: bool) -> None:
+    def _interpret(self, call: ProgramCall, native: bool) -> None:
         process = Process(self, native=native)
         if not native:
             prepare_shell(process.view, call)
@@ -133,7 +133,7 @@ class ProgramLauncher:
             if native:
                 process.view.streams[STDOUT_FILE] = b""
                 script += f" >> {STDOUT_FILE}"
-            process.interpreter.execute(memory.opening(self.disk.cwd, call.env, self.session.noise))
+            process.interpreter.execute(memory.setup_script(self.disk.cwd, call.env, self.session.noise))
             call.status = process.execute(script)
             call.write(unload(to_text(process.view.streams.get(STDOUT_FILE, b""))), STDOUT)
             call.pieces += process.pieces

@@ -21,7 +21,7 @@ _USUAL_OPTIONS: Final = ("braceexpand", "hashall", "interactive-comments")
 _SHOPTS: Final = "dotglob extglob failglob globstar lastpipe nocaseglob nocasematch nullglob"
 
 
-class Memory(Struct, kw_only=True, omit_defaults=True):
+class ShellMemory(Struct, kw_only=True, omit_defaults=True):
     """The shell's part of the state's notes, but for `mtimes` there, which is too long to convert for each command."""
 
     born: float | None = None  # when the first command ran
@@ -34,7 +34,8 @@ class Memory(Struct, kw_only=True, omit_defaults=True):
     oldpwd: str = ""
 
 
-def opening(cwd: str, env: Mapping[str, str], noise: str) -> str:
+def setup_script(cwd: str, env: Mapping[str, str], noise: str) -> str:
+    """The script that brings a blank interpreter to this directory and these variables."""
     exports = " ".join(
         f"{name}={quote(carry(value))}"
         for name, value in env.items()
@@ -45,7 +46,7 @@ def opening(cwd: str, env: Mapping[str, str], noise: str) -> str:
     return f"history -c; set --; cd {quote(cwd)}; {old}; export PWD {exports}; RANDOM={seed}\n"
 
 
-def settings(options: str, arguments: list[str]) -> str:
+def options_script(options: str, arguments: list[str]) -> str:
     """From `$SHELLOPTS` and `$@`. It has one line, so that it can go before a command and leave line numbers alone."""
     kept = [f"-o {option}" for option in options.split(":") if option not in (*_USUAL_OPTIONS, "xtrace", "verbose")]
     if arguments:
@@ -53,7 +54,7 @@ def settings(options: str, arguments: list[str]) -> str:
     return f"set {' '.join(kept)}; " if kept else ""
 
 
-def recall(
+def read_definitions(
     interpreter: Interpreter, env: Mapping[str, str], given: Mapping[str, object], source: str
 ) -> tuple[dict[str, str], str]:
     """The exported variables and the definitions, after a command that began with `env`.

@@ -2,14 +2,14 @@
 
 import re
 
-from simlayer.domains.terminal.shell.call import Call
+from simlayer.domains.terminal.shell.call import ProgramCall
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.repairs import repair
 from simlayer.domains.terminal.shell.text import to_text
-from simlayer.domains.terminal.shell.view import View
+from simlayer.domains.terminal.shell.view import DiskView
 
 
-def prepare_shell(view: View, call: Call) -> None:
+def prepare_shell(view: DiskView, call: ProgramCall) -> None:
     """`call` is of `sh` or `bash`, or of a script by its path. Its arguments or its input may be replaced."""
     if call.name not in ("sh", "bash"):
         view.scripts.inspect(" ".join(call.args))
@@ -38,6 +38,6 @@ def prepare_shell(view: View, call: Call) -> None:
         view.scripts.inspect_as_sh(f"set {options or '--'}\n{script}")
 
 
-def _contents(call: Call, path: str) -> str:
+def _contents(call: ProgramCall, path: str) -> str:
     entry = call.disk.lookup(path)
     return call.session.pipes.get(path) or (to_text(entry.data) if entry else "")

@@ -17,7 +17,7 @@ class Restrictions(Struct, frozen=True, kw_only=True):
     tests_fail: bool = False  # a test runner says that it has no result, where it would be taken to succeed
 
 
-class Result(Struct, frozen=True, kw_only=True):
+class ShellResult(Struct, frozen=True, kw_only=True):
     text: str  # stdout and stderr, as a terminal interleaves them
     status: int
     state: FrozenDict

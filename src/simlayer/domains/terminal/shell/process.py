@@ -10,14 +10,14 @@ import bashkit
 
 from simlayer.domains.terminal.files.tree import split
 from simlayer.domains.terminal.shell import dash, wording
-from simlayer.domains.terminal.shell.call import STDERR, STDOUT, Call, Launcher
+from simlayer.domains.terminal.shell.call import STDERR, STDOUT, Launcher, ProgramCall
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE
 from simlayer.domains.terminal.shell.interpreter import LAUNCH, OPEN, REPORT, STREAMED, UNEXPORTED, Interpreter, borrow
 from simlayer.domains.terminal.shell.outcome import CannotRun, CutOff
 from simlayer.domains.terminal.shell.redirections import OPENED, Opening
 from simlayer.domains.terminal.shell.scripts import Scripts
 from simlayer.domains.terminal.shell.text import DISGUISE, ENDLESS, carry, to_bytes, to_text, unload
-from simlayer.domains.terminal.shell.view import View
+from simlayer.domains.terminal.shell.view import DiskView
 
 MOST_OUTPUT: Final = 1 << 20
 
@@ -26,18 +26,20 @@ _OWN_ALIAS: Final = re.compile(rf"alias \w+='{DISGUISE}\w+'\n")
 
 
 class Process:
+    """Runs scripts in a borrowed interpreter. A `native` one has bashkit's own tools instead of ours."""
+
     interpreter: Interpreter
 
     def __init__(self, launcher: Launcher, *, native: bool = False) -> None:
         self._launcher, self.session = launcher, launcher.session
         self.scripts = Scripts(self.session)
-        self.view = View(self.session, self.scripts, self.redirect, self.abort, native=native)
+        self.view = DiskView(self.session, self.scripts, self.redirect, self.abort, native=native)
         self.pieces: list[tuple[int, str]] = []
         self.report: list[str] | None = None
         self._unshown: list[tuple[int, str]] = []  # what tools wrote since bashkit last passed output on
         self._substituted: list[str] = []  # errors in process substitutions, which bashkit drops
         self._mixed: dict[str, str] = {}  # stdout then stderr, as bashkit joins them -> as they were written
-        self._last: tuple[int, Call] | None = None
+        self._last: tuple[int, ProgramCall] | None = None
         self._upstream: set[str] = set()  # what the earlier stages of its pipeline looked at
         self._opened: dict[str, Opening] = {}  # by the name that `redirections` gave
         self._opening: Opening | None = None  # which the next redirection is for
@@ -94,11 +96,11 @@ class Process:
                 raise self._error
             call, number = self._call(context), self.session.calls
             stdin = call.stdin
-            piped = self._last and stdin == self._last[1].output() and self.scripts.follows(self._last[1].name, r"\|")
+            piped = self._last and stdin == self._last[1].output() and self._last[1].name in self.scripts.pipe_writers
             self._upstream = self._upstream | self.session.disk.seen if piped else set()
             if self._opens(number):
                 self._launcher.run(call)
-            if stdin and not call.stdin and not self.scripts.feeds(call.name):
+            if stdin and not call.stdin and not self.scripts.has_own_input(call.name):
                 self.session.sure = False  # bashkit will offer the same input to the next command of the group
             self._last = number, call
             stdout, stderr = call.output(STDOUT), call.output(STDERR)
@@ -112,7 +114,7 @@ class Process:
             self.abort(error)
             return bashkit.BuiltinResult(exit_code=1)
 
-    def _call(self, context: Any) -> Call:
+    def _call(self, context: Any) -> ProgramCall:
         words = [unload(word) for word in (context.argv if context.name == LAUNCH else [context.name, *context.argv])]
         session, stdin = self.session, context.stdin
         session.disk.cwd = context.cwd
@@ -122,8 +124,11 @@ class Process:
                     raise CannotRun("output to a process")
                 session.pipes[word] = unload(to_text(context.fs.read_file(word)))
         env = {name: text for name, text in context.env.items() if name not in UNEXPORTED}
-        call = Call(self._launcher, words, env, None if stdin is None else self._in_order(unload(stdin)))
-        call.stdin_is_file = stdin is not None and self.scripts.follows(call.name, r"(?<!<)<(?![<(])")
+        call = ProgramCall(self._launcher, words, env, None if stdin is None else self._in_order(unload(stdin)))
+        call.stdin_is_file = stdin is not None and any(
+            each.operator == "<" and not each.target.startswith("<(")
+            for each in self.scripts.redirections_of(call.name)
+        )
         call.stdin_is_lost = stdin is None and context.name in STREAMED
         call.source = self.scripts.text
         return call
@@ -199,9 +204,9 @@ class Process:
                 self.session.early.setdefault(number, (path, append))
             raise
 
-    def _writer(self, text: str) -> tuple[int, Call | None]:
+    def _writer(self, text: str) -> tuple[int, ProgramCall | None]:
         """The tool whose output is being redirected, with its number. Builtins and groups have none."""
-        if self._last and self.scripts.follows(self._last[1].name, ">"):
+        if self._last and self.scripts.writes_to_file(self._last[1].name):
             stdout, stderr = self._last[1].output(STDOUT), self._last[1].output(STDERR)
             if text in (stdout, stderr):
                 self._mixed.pop(stdout + stderr, None)
@@ -209,9 +214,10 @@ class Process:
                 return self._last
         return 0, None
 
-    def _complaint(self, call: Call | None, size: int) -> str:
-        words = [call.name, *call.args] if call else ["printf" if self.scripts.follows("printf", ">") else "echo"]
-        return "" if self.scripts.follows(words[0], "2> */dev/null|2>&1") else wording.write_error(words, size) + "\n"
+    def _complaint(self, call: ProgramCall | None, size: int) -> str:
+        words = [call.name, *call.args] if call else ["printf" if self.scripts.writes_to_file("printf") else "echo"]
+        errors_go_to = {each.target for each in self.scripts.redirections_of(words[0]) if each.stream == "2"}
+        return "" if errors_go_to & {"/dev/null", "1"} else wording.write_error(words, size) + "\n"
 
     def _in_order(self, text: str) -> str:
         if self.scripts.sh_text:

@@ -1,4 +1,4 @@
-"""What can be told from a script's text, and bashkit does not tell. These are searches, not a parse."""
+"""What can be told from a script's text, and bashkit does not tell."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from simlayer.domains.terminal.shell import dash
 from simlayer.domains.terminal.shell.outcome import CutOff
 from simlayer.domains.terminal.shell.repairs import unrepaired
 from simlayer.domains.terminal.shell.session import Session
+from simlayer.domains.terminal.syntax import Command, Redirection, parse, unquote
 
 _HERE_DOCUMENT: Final = re.compile(r"""(?<!<)<<-? *(['"\\]?)(\w+)['"]?([^\n]*)\n((?:[^\n]*\n)*?)\t*\2$""", re.MULTILINE)
 _QUOTED: Final = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\S)#[^\n]*""", re.DOTALL)
@@ -18,8 +19,6 @@ _SHORT: Final = 1000
 _ALTERNATIVES: Final = re.compile(r"\{[^{}]*,[^{}]*\}")
 _MOST_ALTERNATIVES: Final = 4096
 _EVAL_OF_ITSELF: Final = re.compile(r"""\b(\w+)=['"][^'\n]*\beval "?\$\{?\1\b""")
-_BACKGROUND: Final = r"(?<![&<>|])&(?![&>])"
-_TIMED: Final = r"(?:^|[;&|({\n]|\b(?:do|then|else) ) *time\s"
 _MACHINE_BOUND: Final = re.compile(r"\$[{(]*(RANDOM|SECONDS|BASHPID|PPID|HOSTNAME|BASH_VERS|[$!](?!\w))|\bRANDOM *%")
 _HOST_BOUND: Final = re.compile(r"\$\{?(SRANDOM|EPOCHSECONDS|EPOCHREALTIME)|\bprintf .*%-?\d*\([^)]*\)T")
 _WRONG_IN_BASHKIT: Final = re.compile(
@@ -27,7 +26,6 @@ _WRONG_IN_BASHKIT: Final = re.compile(
     re.MULTILINE,
 )
 _STARTING: Final = r"(?:^|[;&|(\n]|\b(?:do|then|else) ) *(?:(?:bash|sh|source|exec|\.) +)?(?!\w+=)"  # a program
-_WITHIN_COMMAND: Final = r"(?:[^;|&\n)`]|&(?=>)|(?<=>)&)*"
 
 
 class Scripts:
@@ -40,6 +38,10 @@ class Scripts:
         self.bare = ""  # without quoted text either
         self.sourced: list[str] = []  # the files that ran in the shell itself
         self._known: set[str] = set()
+        self.pipe_writers: set[str] = set()  # the names in commands that a `|` follows
+        self._pipe_readers: set[str] = set()
+        self._operators: set[str] = set()
+        self._commands: dict[str, list[Command]] = {}  # by the last part of each of their words
 
     def inspect(self, script: str) -> None:
         """Takes note of a script that is about to run."""
@@ -61,6 +63,14 @@ class Scripts:
         if script in self._known:
             return []
         self._known.add(script)
+        self._operators |= parse(script).operators
+        for pipeline in parse(script).pipelines:
+            for command in pipeline:
+                names = {unquote(word.text).rpartition("/")[2] for word in command.invocation}
+                self.pipe_writers |= names if command is not pipeline[-1] else set()
+                self._pipe_readers |= names if command is not pipeline[0] else set()
+                for name in names:
+                    self._commands.setdefault(name, []).append(command)
         text = _HERE_DOCUMENT.sub(lambda match: f"<<{match[3]}\n{'' if match[1] else match[4]}", script)
         bare = _QUOTED.sub("_", _HERE_DOCUMENT.sub(r"<<\3", script))
         self.text += text + "\n"
@@ -84,21 +94,31 @@ class Scripts:
 
     @property
     def machine_bound(self) -> bool:
-        return self.has(_BACKGROUND) or self.has(_TIMED) or _MACHINE_BOUND.search(self.text) is not None
+        return bool(self._operators & {"&", "time"}) or _MACHINE_BOUND.search(self.text) is not None
 
     @property
     def leaves_traces(self) -> bool:
         """Whether it changes what restoring a snapshot does not undo, the count of commands included."""
         words = "(?<! -)exec|trap|hash|getopts|eval|source|for|while|until|function|bash|sh|BASHPID"
-        return len(self.bare) > _SHORT or self.has(rf"\b({words})\b|\(\s*\)|(^|[\n;&|(] *)\.[ /]|{_BACKGROUND}")
+        return (
+            len(self.bare) > _SHORT
+            or "&" in self._operators
+            or self.has(rf"\b({words})\b|\(\s*\)|(^|[\n;&|(] *)\.[ /]")
+        )
 
-    def follows(self, name: str, pattern: str) -> bool:
-        """Whether a command of this name is followed by a pattern, such as a redirection."""
-        return self.has(rf"(?<![\w-]){re.escape(name)}\b{_WITHIN_COMMAND}(?:{pattern})")
+    def commands_of(self, name: str) -> list[Command]:
+        """The commands that may run a program of this name, by itself or through another such as `sudo`."""
+        return self._commands.get(name, [])
 
-    def feeds(self, name: str) -> bool:
+    def redirections_of(self, name: str) -> list[Redirection]:
+        return [each for command in self.commands_of(name) for each in command.redirections]
+
+    def writes_to_file(self, name: str) -> bool:
+        return any(">" in each.operator for each in self.redirections_of(name))
+
+    def has_own_input(self, name: str) -> bool:
         """Whether a command of this name has an input of its own, and not only that of a loop or a group."""
-        return self.follows(name, "<") or self.has(rf"\|&?\s*(\S+ )?(\S*/)?{re.escape(name)}\b")
+        return name in self._pipe_readers or any("<" in each.operator for each in self.redirections_of(name))
 
     def substitutes(self, name: str) -> bool:
         """Whether a command of this name is in a process substitution that leaves its errors alone."""

@@ -18,6 +18,7 @@ from simlayer.domains.terminal.shell.repairs import repair
 from simlayer.domains.terminal.shell.scripts import Scripts
 from simlayer.domains.terminal.shell.session import PROGRAM_DIRECTORIES, Session
 from simlayer.domains.terminal.shell.text import carry, to_bytes, to_text, unload
+from simlayer.domains.terminal.syntax import unquote
 
 STDIN_FILE: Final = "/tmp/.stdin"
 STDOUT_FILE: Final = "/tmp/.stdout"  # keeps bytes exact, which bashkit's streams do not
@@ -27,7 +28,7 @@ _SAMPLE: Final = 1 << 16
 _OTHER_LANGUAGE: Final = re.compile(rb"#!(?!.*\b(ba|da)?sh\b)|\x7fELF")
 
 
-class View:
+class DiskView:
     """The `Backend` of one interpreter.
 
     Args:
@@ -72,7 +73,8 @@ class View:
         entry = self._special(path) or self.disk.stat(path, follow=False)
         if entry.unknown and entry.type == "file" and self.scripts.has(r"(?:\[|\btest) (?:.* )?-s "):
             self.disk.unseen[path] = None
-        if entry.type == "dir" and self.scripts.follows("cd", rf"\b{re.escape(split(path)[1])}\b"):
+        entered = (word.text for command in self.scripts.commands_of("cd") for word in command.words[1:])
+        if entry.type == "dir" and any(split(path)[1] in unquote(word).split("/") for word in entered):
             with self._noting_refusal(path):  # bashkit's `cd` asks only whether a directory is there
                 self.disk.enter(path)
         return entry

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Final
 
 from simlayer.domains.terminal.files import Entry
-from simlayer.domains.terminal.shell.call import STDERR, STDOUT, Call, Failure, tool
+from simlayer.domains.terminal.shell.call import STDERR, STDOUT, ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.clock import format_date
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE, PAGE, within
 from simlayer.domains.terminal.shell.metadata import mode_string, owner_of
@@ -47,17 +47,17 @@ def _deflate(data: bytes, name: str = "", mtime: float | None = 0, level: int = 
 
 
 @tool("gzip", "gunzip", "zcat")
-def gzip_tool(call: Call) -> None:
+def gzip_tool(call: ProgramCall) -> None:
     call.args, call.name = _IMPLIED.get(call.name, []) + call.args, "gzip"
     try:
         given = call.parse("cdfknqtr123456789")
     except UsageError as error:
-        raise Failure(f"{error}\nTry `gzip --help' for more information.") from None
+        raise ProgramError(f"{error}\nTry `gzip --help' for more information.") from None
     for path in given.operands or ["-"]:
         _gzip_file(call, given, path)
 
 
-def _gzip_file(call: Call, given: Options, path: str) -> None:
+def _gzip_file(call: ProgramCall, given: Options, path: str) -> None:
     disk, opening = call.disk, given.any("dt")
     if opening and path != "-" and not disk.lookup(path) and not path.endswith(".gz"):
         path += ".gz"
@@ -103,18 +103,18 @@ def _gzip_file(call: Call, given: Options, path: str) -> None:
 
 
 @tool("tar")
-def tar(call: Call) -> None:
+def tar(call: ProgramCall) -> None:
     if call.args and not call.args[0].startswith("-"):  # the old form, as in `tar czf ARCHIVE`
         letters, *rest = call.args
         call.args = [word for c in letters for word in (f"-{c}", *([rest.pop(0)] if c in "fCT" else []))] + rest
     try:
         given = call.parse("cxtrvfzjJCOpT", "exclude", "strip-components", "wildcards", "null", "remove-files")
     except UsageError as error:
-        raise Failure(f"{error}{_TRY_TAR}", 64) from None
+        raise ProgramError(f"{error}{_TRY_TAR}", 64) from None
     if sum(letter in given for letter in "cxtr") != 1:
         if given.any("cxtr"):
             raise CannotRun("tar with two operations")
-        raise Failure(f"You must specify one of the '-Acdtrux', '--delete' or '--test-label' options{_TRY_TAR}", 2)
+        raise ProgramError(f"You must specify one of the '-Acdtrux', '--delete' or '--test-label' options{_TRY_TAR}", 2)
     if len(given.all("C")) > 1:
         raise CannotRun("tar with several -C")
     if "T" in given:
@@ -124,18 +124,18 @@ def tar(call: Call) -> None:
         call.warn("Exiting with failure status due to previous errors")
 
 
-def _unopened(call: Call, given: Options, path: str, error: OSError) -> Failure:
+def _unopened(call: ProgramCall, given: Options, path: str, error: OSError) -> ProgramError:
     if not given.any("zjJ"):
-        return Failure(f"{path}: Cannot open: {error.strerror}\ntar: {_FATAL}", 2)
+        return ProgramError(f"{path}: Cannot open: {error.strerror}\ntar: {_FATAL}", 2)
     call.write(f"tar (child): {path}: Cannot open: {error.strerror}\ntar (child): {_FATAL}\n", STDERR)
-    return Failure(f"Child returned status 2\ntar: {_FATAL}", 2)
+    return ProgramError(f"Child returned status 2\ntar: {_FATAL}", 2)
 
 
-def _directory(call: Call, given: Options) -> str:
+def _directory(call: ProgramCall, given: Options) -> str:
     base = given.get("C", ".")
     if not call.disk.is_dir(base):
         reason = "Not a directory" if call.disk.lookup(base) else "No such file or directory"
-        raise Failure(f"{base}: Cannot open: {reason}\ntar: {_FATAL}", 2)
+        raise ProgramError(f"{base}: Cannot open: {reason}\ntar: {_FATAL}", 2)
     return base
 
 
@@ -143,9 +143,9 @@ def _excluded(given: Options, name: str) -> bool:
     return any(glob_matches(f"/{name}/", f"*/{pattern}/*") for pattern in given.all("exclude"))
 
 
-def _create(call: Call, given: Options, path: str) -> None:
+def _create(call: ProgramCall, given: Options, path: str) -> None:
     if not given.operands and "T" not in given:
-        raise Failure(f"Cowardly refusing to create an empty archive{_TRY_TAR}", 2)
+        raise ProgramError(f"Cowardly refusing to create an empty archive{_TRY_TAR}", 2)
     base, disk = _directory(call, given), call.disk
     try:
         buffer = io.BytesIO(to_bytes(call.read(path)) if "r" in given and disk.lookup(path) else b"")
@@ -164,17 +164,17 @@ def _create(call: Call, given: Options, path: str) -> None:
     except OSError as error:
         if "z" in given:
             call.write(f"\ngzip: stdout: {error.strerror}\n", STDERR)
-            raise Failure(f"Child returned status 1\ntar: {_FATAL}", 2) from None
+            raise ProgramError(f"Child returned status 1\ntar: {_FATAL}", 2) from None
         written = len(disk.stat(path).data) % tarfile.RECORDSIZE
         problem = (
             f"Wrote only {written} of {tarfile.RECORDSIZE} bytes" if written else f"Cannot write: {error.strerror}"
         )
-        raise Failure(f"{path}: {problem}\ntar: {_FATAL}", 2) from None
+        raise ProgramError(f"{path}: {problem}\ntar: {_FATAL}", 2) from None
     if "remove-files" in given:
         call.spawn(["rm", "-rf", "--", *(posixpath.join(base, name) for name in given.operands)])
 
 
-def _add(call: Call, given: Options, archive: tarfile.TarFile, base: str, name: str) -> None:
+def _add(call: ProgramCall, given: Options, archive: tarfile.TarFile, base: str, name: str) -> None:
     path, verb = posixpath.join(base, name), "stat"
     if _excluded(given, name):
         return None
@@ -199,24 +199,24 @@ def _add(call: Call, given: Options, archive: tarfile.TarFile, base: str, name: 
     return None
 
 
-def _open(call: Call, given: Options, path: str) -> tarfile.TarFile:
+def _open(call: ProgramCall, given: Options, path: str) -> tarfile.TarFile:
     try:
         data = to_bytes(call.read(path))
     except OSError as error:
         raise _unopened(call, given, path, error) from None
     if "z" in given and not data.startswith(_GZIP_MAGIC):
         call.write("\ngzip: stdin: not in gzip format\n", STDERR)
-        raise Failure(f"Child returned status 1\ntar: {_FATAL}", 2)
+        raise ProgramError(f"Child returned status 1\ntar: {_FATAL}", 2)
     try:
         return tarfile.open(fileobj=io.BytesIO(_inflate(data) if data.startswith(_GZIP_MAGIC) else data))
     except tarfile.TarError:
         call.warn("This does not look like a tar archive")
         if len(data) >= tarfile.BLOCKSIZE:
             call.warn("Skipping to next header")
-        raise Failure("Exiting with failure status due to previous errors", 2) from None
+        raise ProgramError("Exiting with failure status due to previous errors", 2) from None
 
 
-def _unpack(call: Call, given: Options, path: str) -> None:
+def _unpack(call: ProgramCall, given: Options, path: str) -> None:
     unmet = dict.fromkeys(given.operands)
     with _open(call, given, path) as archive:
         base = _directory(call, given)
@@ -248,7 +248,7 @@ def _unpack(call: Call, given: Options, path: str) -> None:
         call.error(f"{wanted}: Not found in archive", status=2)
 
 
-def _described(call: Call, member: tarfile.TarInfo, name: str) -> str:
+def _described(call: ProgramCall, member: tarfile.TarInfo, name: str) -> str:
     call.session.sure = False
     mode = mode_string(Entry("dir" if member.isdir() else "symlink" if member.issym() else "file", mode=member.mode))
     owner = f"{member.uname}/{member.gname}"
@@ -256,7 +256,7 @@ def _described(call: Call, member: tarfile.TarInfo, name: str) -> str:
     return f"{mode} {owner} {member.size:{max(1, 18 - len(owner))}} {format_date('%F %R', member.mtime)} {name}{link}"
 
 
-def _extract(call: Call, member: tarfile.TarInfo, path: str, data: bytes) -> None:
+def _extract(call: ProgramCall, member: tarfile.TarInfo, path: str, data: bytes) -> None:
     disk = call.disk
     if ".." in member.name.split("/"):
         raise CannotRun("tar of a member with `..`")

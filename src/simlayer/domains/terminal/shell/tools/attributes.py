@@ -10,7 +10,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from simlayer.domains.terminal.files import Entry
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.clock import format_date
 from simlayer.domains.terminal.shell.disk import PAGE, READ, WRITE
 from simlayer.domains.terminal.shell.interpreter import ACCESS
@@ -36,7 +36,7 @@ _LONG_STAT: Final = (
 _ALWAYS_THERE: Final = ("root", "nobody", "nogroup", "daemon", "www-data")
 
 
-def _each(call: Call, given: Options, paths: Sequence[str], change: Callable[[str, Entry], None]) -> None:
+def _each(call: ProgramCall, given: Options, paths: Sequence[str], change: Callable[[str, Entry], None]) -> None:
     def failed(path: str, error: OSError) -> None:
         call.status = 1
         if "f" not in given:
@@ -56,7 +56,7 @@ def _each(call: Call, given: Options, paths: Sequence[str], change: Callable[[st
 
 
 @tool("chmod")
-def chmod(call: Call) -> None:
+def chmod(call: ProgramCall) -> None:
     dashed = [word for word in call.args if re.fullmatch(r"-[rwxXst]+(,.*)?", word)]
     call.args = [word for word in call.args if word not in dashed]
     given = call.parse("Rvcf", "reference")
@@ -82,7 +82,7 @@ def chmod(call: Call) -> None:
 
 
 @tool("chown", "chgrp")
-def chown(call: Call) -> None:
+def chown(call: ProgramCall) -> None:
     given = call.parse("Rf")
     wanted, *paths = call.operands(given, 2)
     user, _, group = (":" + wanted if call.name == "chgrp" else wanted).partition(":")
@@ -92,7 +92,7 @@ def chown(call: Call) -> None:
     for name, role in ((user, "user"), (group, "group")):
         if name not in ("", me, *_ALWAYS_THERE) and not name.isdecimal():
             call.session.sure = False
-            raise Failure(f"invalid {role}: {call.cite(wanted)}")
+            raise ProgramError(f"invalid {role}: {call.cite(wanted)}")
 
     def change(path: str, entry: Entry) -> None:
         old = owner_of(entry, call.env)
@@ -106,7 +106,7 @@ def chown(call: Call) -> None:
 
 
 @tool(ACCESS)
-def access(call: Call) -> None:
+def access(call: ProgramCall) -> None:
     *negation, test, path = call.args
     try:
         call.disk.require(call.disk.find(path)[0], READ if test == "-r" else WRITE)
@@ -116,7 +116,7 @@ def access(call: Call) -> None:
 
 
 @tool("umask")
-def umask(call: Call) -> None:
+def umask(call: ProgramCall) -> None:
     allowed = 0o777 & ~call.disk.umask
     if not call.args:
         call.print(f"{call.disk.umask:04o}")
@@ -130,7 +130,7 @@ def umask(call: Call) -> None:
 
 
 @tool("stat")
-def stat(call: Call) -> None:
+def stat(call: ProgramCall) -> None:
     given = call.parse("cL", "printf")
     layout = given.get("c") + "\n" if "c" in given else unescape(given.get("printf")) or _LONG_STAT
     for path in call.operands(given, 1):
@@ -142,12 +142,12 @@ def stat(call: Call) -> None:
             call.write(re.sub(r"%([-0]?)(\d{0,3})(.)", partial(_padded, call, path, entry), layout))
 
 
-def _padded(call: Call, path: str, entry: Entry, match: re.Match[str]) -> str:
+def _padded(call: ProgramCall, path: str, entry: Entry, match: re.Match[str]) -> str:
     text, width = describe(call, path, entry, match[3]), int(match[2] or 0)
     return text.ljust(width) if match[1] == "-" else text.rjust(width, match[1] or " ")
 
 
-def describe(call: Call, path: str, entry: Entry, letter: str) -> str:
+def describe(call: ProgramCall, path: str, entry: Entry, letter: str) -> str:
     """One field of `stat -c`."""
     user, group = owner_of(entry, call.env)
     if letter in "xyzXYZi":

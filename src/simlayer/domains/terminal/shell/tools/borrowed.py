@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from simlayer.domains.terminal.shell import options
-from simlayer.domains.terminal.shell.call import STDERR, Call, Failure, tool
+from simlayer.domains.terminal.shell.call import STDERR, ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.outcome import CannotRun
 
 _AWK_OWN: Final = re.compile(r"\b(systime|strftime|srand|rand|system)\b *\(|\| *getline")
@@ -16,13 +16,13 @@ _JQ_OWN_WORDS: Final = re.compile(r"(jq: error(: Could not open| \(at .*\):) .*\
 
 
 @tool("awk", "mawk", "gawk", "nawk")
-def awk(call: Call) -> None:
+def awk(call: ProgramCall) -> None:
     given = options.parse("awk", call.args, "Fvf", mixed=False) if _plain_options(call.args) else None
     if given is None or not (given.operands or "f" in given):
         raise CannotRun(f"{call.name} with these options")
     for path in given.all("f"):
         if error := _failure(call, path):
-            raise Failure(f"cannot open {path} ({error.strerror})", 2)
+            raise ProgramError(f"cannot open {path} ({error.strerror})", 2)
     program = "".join(map(call.read, given.all("f"))) if "f" in given else given.operands.pop(0)
     if _AWK_OWN.search(program):
         raise CannotRun("awk with time, chance or other programs")
@@ -55,12 +55,12 @@ def _differs_between_awks(program: str, read: str, written: str) -> bool:
     return bool(large) and ("printf" in program or not large <= set(re.findall(r"\d{10,}", read)))
 
 
-def _run_awk(call: Call, program: str) -> None:
+def _run_awk(call: ProgramCall, program: str) -> None:
     call.launcher.interpret(call, native=True)
     complaint = call.output(STDERR)
     if (mistake := _AWK_MISTAKE.match(complaint)) and (worded := _as_mawk(mistake, program)):
         call.pieces, call.status, call.session.sure = [], 0, False
-        raise Failure(worded, 2)
+        raise ProgramError(worded, 2)
     if re.search(r"(?m)^\w*awk: ", complaint):
         call.session.cannot(complaint.strip())  # the complaint stays, as the best guess
 
@@ -80,7 +80,7 @@ def _plain_options(words: Sequence[str]) -> bool:
     return not any(re.match(r"-[^Fvf]", word) for word in words)
 
 
-def _failure(call: Call, path: str) -> OSError | None:
+def _failure(call: ProgramCall, path: str) -> OSError | None:
     try:
         if "=" not in path and path not in ("-", "/dev/stdin"):
             call.session.read(path)
@@ -90,7 +90,7 @@ def _failure(call: Call, path: str) -> OSError | None:
 
 
 @tool("jq")
-def jq(call: Call) -> None:
+def jq(call: ProgramCall) -> None:
     if any(re.search(r"\b(now|localtime|input_filename)\b|^--(version|help)", word) for word in call.args):
         raise CannotRun("jq")
     call.launcher.interpret(call, native=True)
@@ -101,7 +101,7 @@ def jq(call: Call) -> None:
 
 
 @tool("od", "xxd", "hexdump", "strings", "numfmt", "unexpand")
-def as_it_is(call: Call) -> None:
+def as_it_is(call: ProgramCall) -> None:
     call.session.sure = False
     call.launcher.interpret(call, native=True)
     complaint = call.output(STDERR)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import Any, Final
 
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.options import UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.patterns import compile_pattern
@@ -32,12 +32,12 @@ _Number = tuple[Fraction, int]  # with its number of decimal places
 
 
 @tool("expr")
-def expr(call: Call) -> None:
+def expr(call: ProgramCall) -> None:
     if not (words := list(call.args)):
         raise UsageError("missing operand")
     value = _expression(call, words, 0)
     if words:
-        raise Failure(f"syntax error: unexpected argument {call.cite(words[0])}", 2)
+        raise ProgramError(f"syntax error: unexpected argument {call.cite(words[0])}", 2)
     call.print(value)
     call.status = int(_is_null(value))
 
@@ -46,14 +46,14 @@ def _is_null(value: str) -> bool:
     return re.fullmatch(r"(-?0+)?", value) is not None
 
 
-def _expression(call: Call, words: list[str], level: int) -> str:
+def _expression(call: ProgramCall, words: list[str], level: int) -> str:
     if level < len(_LEVELS):
         value = _expression(call, words, level + 1)
         while words and words[0] in _LEVELS[level]:
             value = _operate(words.pop(0), value, _expression(call, words, level + 1))
         return value
     if not words:
-        raise Failure(f"syntax error: missing argument after {call.cite(call.args[-1])}", 2)
+        raise ProgramError(f"syntax error: missing argument after {call.cite(call.args[-1])}", 2)
     if (word := words.pop(0)) == "(":
         value = _expression(call, words, 0)
         words.remove(")")
@@ -80,16 +80,16 @@ def _operate(symbol: str, left: str, right: str) -> str:
     if symbol in _COMPARISONS:
         return str(int(_COMPARISONS[symbol](*((int(left), int(right)) if numeric else (left, right)))))
     if not numeric:
-        raise Failure("non-integer argument", 2)
+        raise ProgramError("non-integer argument", 2)
     a, b = int(left), int(right)
     if symbol in "/%" and b == 0:
-        raise Failure("division by zero", 2)
+        raise ProgramError("division by zero", 2)
     quotient = int(Fraction(a, b or 1))
     return str({"+": a + b, "-": a - b, "*": a * b, "/": quotient, "%": a - quotient * b}[symbol])
 
 
 @tool("bc")
-def bc(call: Call) -> None:
+def bc(call: ProgramCall) -> None:
     if set(call.args) - {"-l", "-q"}:
         raise CannotRun("bc with these arguments")
     names: dict[str, _Number] = {"scale": (Fraction(20 * ("-l" in call.args)), 0)}

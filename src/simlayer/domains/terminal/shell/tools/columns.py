@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 
-from simlayer.domains.terminal.shell.call import Call, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, tool
 from simlayer.domains.terminal.shell.options import UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import lines, parse_size, to_bytes, to_text, unescape
 
 
-def _positions(call: Call, text: str, fields: bool) -> Callable[[int], bool]:
+def _positions(call: ProgramCall, text: str, fields: bool) -> Callable[[int], bool]:
     spans = []
     for part in re.split("[, ]", text):
         if not (match := re.fullmatch(r"(\d*)(-?)(\d*)", part)):
@@ -30,7 +30,7 @@ def _positions(call: Call, text: str, fields: bool) -> Callable[[int], bool]:
 
 
 @tool("cut")
-def cut(call: Call) -> None:
+def cut(call: ProgramCall) -> None:
     given = call.parse("bcfdsn", "complement", "output-delimiter")
     delimiter = given.get("d", "\t") or "\0"
     if len(to_bytes(delimiter)) > 1:
@@ -56,7 +56,7 @@ def cut(call: Call) -> None:
 
 
 @tool("paste")
-def paste(call: Call) -> None:
+def paste(call: ProgramCall) -> None:
     given = call.parse("ds")
     delimiters = [char.strip("\0") for char in unescape(given.get("d", "\t"))] or [""]
     paths = given.operands or ["-"]
@@ -72,7 +72,7 @@ def paste(call: Call) -> None:
 
 
 @tool("column")
-def column(call: Call) -> None:
+def column(call: ProgramCall) -> None:
     given = call.parse("tso")
     if "t" not in given:
         raise CannotRun("column without -t")
@@ -85,7 +85,7 @@ def column(call: Call) -> None:
 
 
 @tool("fold")
-def fold(call: Call) -> None:
+def fold(call: ProgramCall) -> None:
     call.args = [re.sub(r"^-(\d+)$", r"-w\1", word) for word in call.args]
     given = call.parse("wsb")
     if not (width := parse_size(given.get("w", "80"))):
@@ -105,7 +105,7 @@ def fold(call: Call) -> None:
 
 
 @tool("expand")
-def expand(call: Call) -> None:
+def expand(call: ProgramCall) -> None:
     given = call.parse("t")
     for _, text in call.inputs(given.operands):
         call.write(text.expandtabs(min(1000, int(given.get("t", "8")))))

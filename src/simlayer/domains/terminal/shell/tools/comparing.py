@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from simlayer.domains.terminal.files import Entry
-from simlayer.domains.terminal.shell.call import Call, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, tool
 from simlayer.domains.terminal.shell.clock import format_date
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
@@ -16,7 +16,7 @@ from simlayer.domains.terminal.shell.tools.edits import Change, find_changes
 
 
 @tool("cmp")
-def cmp(call: Call) -> None:
+def cmp(call: ProgramCall) -> None:
     given = call.parse("sl")
     if not given.operands:
         raise UsageError("missing operand after 'cmp'")
@@ -46,7 +46,7 @@ def cmp(call: Call) -> None:
 
 
 @tool("diff")
-def diff(call: Call) -> None:
+def diff(call: ProgramCall) -> None:
     long = ("unified", "strip-trailing-cr", "color", "suppress-common-lines", "normal")
     given = call.parse("qsrNuUiwbBZaxLyWcC", *long)
     if len(given.operands) < 2:
@@ -61,7 +61,7 @@ def diff(call: Call) -> None:
     _compare(call, given, old, new, inside=False)
 
 
-def _compare(call: Call, given: Options, old: str, new: str, *, inside: bool) -> None:
+def _compare(call: ProgramCall, given: Options, old: str, new: str, *, inside: bool) -> None:
     directories = [call.disk.is_dir(path) for path in (old, new)]
     absent = [
         path for path in (old, new) if path != "-" and path not in call.session.pipes and not call.disk.lookup(path)
@@ -83,7 +83,7 @@ def _compare(call: Call, given: Options, old: str, new: str, *, inside: bool) ->
         _compare_files(call, given, (old, new), texts, inside=inside)
 
 
-def _compare_directories(call: Call, given: Options, old: str, new: str) -> None:
+def _compare_directories(call: ProgramCall, given: Options, old: str, new: str) -> None:
     left, right = (set(call.disk.listdir(path)) if call.disk.is_dir(path) else set() for path in (old, new))
     for name in sorted(left | right):
         if any(glob_matches(name, pattern) for pattern in given.all("x")):
@@ -95,7 +95,9 @@ def _compare_directories(call: Call, given: Options, old: str, new: str) -> None
             call.status = max(call.status, 1)
 
 
-def _compare_files(call: Call, given: Options, paths: tuple[str, str], texts: list[str], *, inside: bool) -> None:
+def _compare_files(
+    call: ProgramCall, given: Options, paths: tuple[str, str], texts: list[str], *, inside: bool
+) -> None:
     old, new = map(whole_lines, texts)
     context = int(
         given.get("U") or given.get("C") or given.get("unified") or 3 * (given.any("uc") or "unified" in given)
@@ -144,14 +146,14 @@ def _span(start: int, end: int) -> str:
     return str(end) if end - start < 2 else f"{start + 1},{end}"
 
 
-def _normal(call: Call, old: list[str], new: list[str], changes: list[Change]) -> None:
+def _normal(call: ProgramCall, old: list[str], new: list[str], changes: list[Change]) -> None:
     for a, b, c, d in changes:
         kind = "a" if a == b else "d" if c == d else "c"
         call.print(f"{_span(a, b)}{kind}{_span(c, d)}")
         call.write(_marked("< ", old[a:b]) + "---\n" * (kind == "c") + _marked("> ", new[c:d]))
 
 
-def _heading(call: Call, given: Options, paths: tuple[str, str], marks: tuple[str, str]) -> None:
+def _heading(call: ProgramCall, given: Options, paths: tuple[str, str], marks: tuple[str, str]) -> None:
     for mark, path, label in zip(marks, paths, [*given.all("L"), "", ""], strict=False):
         entry = None if path.startswith(("-", "/dev/")) else call.disk.lookup(path) or Entry()
         call.session.sure &= bool(label or (entry and (entry.mtime is None or call.disk.has_own_time(path))))
@@ -171,7 +173,7 @@ def _hunks(context: int, old: list[str], changes: list[Change]) -> list[tuple[in
     return [(min(context, hunk[0][0]), hunk, min(context, len(old) - hunk[-1][1])) for hunk in hunks]
 
 
-def _in_context(call: Call, context: int, old: list[str], new: list[str], changes: list[Change]) -> None:
+def _in_context(call: ProgramCall, context: int, old: list[str], new: list[str], changes: list[Change]) -> None:
     for before, hunk, after in _hunks(context, old, changes):
         call.print("*" * 15)
         for rows, side, rule, mark in ((old, 0, "*", "- "), (new, 2, "-", "+ ")):
@@ -185,7 +187,7 @@ def _in_context(call: Call, context: int, old: list[str], new: list[str], change
                 call.write(_marked("  ", rows[at:end]))
 
 
-def _unified(call: Call, context: int, old: list[str], new: list[str], changes: list[Change]) -> None:
+def _unified(call: ProgramCall, context: int, old: list[str], new: list[str], changes: list[Change]) -> None:
     def span(start: int, end: int) -> str:
         return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
 
@@ -198,7 +200,7 @@ def _unified(call: Call, context: int, old: list[str], new: list[str], changes: 
         call.write(_marked(" ", old[at : at + after]))
 
 
-def _side_by_side(call: Call, given: Options, old: list[str], new: list[str], changes: list[Change]) -> None:
+def _side_by_side(call: ProgramCall, given: Options, old: list[str], new: list[str], changes: list[Change]) -> None:
     if any("\t" in row or not row.endswith("\n") for row in old + new):
         raise CannotRun("diff -y of these files")
     width = min(1000, int(given.get("W", "130")))

@@ -4,14 +4,14 @@ import errno
 import posixpath
 
 from simlayer.domains.terminal.files import Entry
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.disk import PAGE, WRITE, within
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import quote, quote_odd, to_bytes, to_text
 
 
-def _pairs(call: Call, given: Options, *, into_links: bool = True) -> list[tuple[str, str]]:
+def _pairs(call: ProgramCall, given: Options, *, into_links: bool = True) -> list[tuple[str, str]]:
     """Each source with its destination."""
     sources = given.operands
     if not sources:
@@ -25,13 +25,13 @@ def _pairs(call: Call, given: Options, *, into_links: bool = True) -> list[tuple
     if "T" in given or not call.disk.is_dir(target, follow=into_links):
         if len(sources) > 1 or "t" in given:
             reason = "Not a directory" if call.disk.lookup(target) else "No such file or directory"
-            raise Failure(f"target {'directory ' if 't' in given else ''}{quote(target)}: {reason}")
+            raise ProgramError(f"target {'directory ' if 't' in given else ''}{quote(target)}: {reason}")
         return [(sources[0], target)]
     names = [path.lstrip("/") if "parents" in given else posixpath.basename(path.rstrip("/")) for path in sources]
     return [(source, posixpath.join(target, name)) for source, name in zip(sources, names, strict=True)]
 
 
-def _may_replace(call: Call, given: Options, source: str, target: str, entry: Entry, *, follow: bool) -> bool:
+def _may_replace(call: ProgramCall, given: Options, source: str, target: str, entry: Entry, *, follow: bool) -> bool:
     """What cp and mv both ask of a destination."""
     if (old := call.disk.lookup(target, follow=follow)) is None:
         return True
@@ -58,7 +58,7 @@ def _may_replace(call: Call, given: Options, source: str, target: str, entry: En
 
 
 @tool("cp")
-def cp(call: Call) -> None:
+def cp(call: ProgramCall) -> None:
     given = call.parse("RapfvnutTLPdbSil", "parents", "preserve", "backup")
     for source, target in _pairs(call, given):
         if "parents" in given and call.disk.lookup(source):
@@ -66,7 +66,7 @@ def cp(call: Call) -> None:
         _copy(call, given, source, target)
 
 
-def _copy(call: Call, given: Options, source: str, target: str) -> None:
+def _copy(call: ProgramCall, given: Options, source: str, target: str) -> None:
     disk, follow = call.disk, "L" in given or not given.any("RaPd")
     try:
         entry = (
@@ -91,7 +91,7 @@ def _copy(call: Call, given: Options, source: str, target: str) -> None:
     return None
 
 
-def _copy_file(call: Call, given: Options, source: str, target: str, entry: Entry) -> bool:
+def _copy_file(call: ProgramCall, given: Options, source: str, target: str, entry: Entry) -> bool:
     problem = f"cannot open {quote(source)} for reading"
     try:
         if "l" in given:
@@ -118,7 +118,7 @@ def _copy_file(call: Call, given: Options, source: str, target: str, entry: Entr
     return True
 
 
-def _copy_link(call: Call, given: Options, source: str, target: str, entry: Entry) -> bool:
+def _copy_link(call: ProgramCall, given: Options, source: str, target: str, entry: Entry) -> bool:
     try:
         if call.disk.lookup(target, follow=False):
             call.disk.remove(target)
@@ -129,7 +129,7 @@ def _copy_link(call: Call, given: Options, source: str, target: str, entry: Entr
     return True
 
 
-def _copy_directory(call: Call, given: Options, source: str, target: str, entry: Entry) -> bool:
+def _copy_directory(call: ProgramCall, given: Options, source: str, target: str, entry: Entry) -> bool:
     problem = f"cannot access {quote(source)}"
     try:
         names = call.disk.listdir(source)
@@ -150,7 +150,7 @@ def _copy_directory(call: Call, given: Options, source: str, target: str, entry:
 
 
 @tool("mv")
-def mv(call: Call) -> None:
+def mv(call: ProgramCall) -> None:
     given = call.parse("fvnutTbSi", "backup")
     for source, target in _pairs(call, given):
         problem = f"cannot stat {quote(source)}"
@@ -171,7 +171,7 @@ def mv(call: Call) -> None:
 
 
 @tool("ln")
-def ln(call: Call) -> None:
+def ln(call: ProgramCall) -> None:
     given = call.parse("sfnvrtT")
     if len(given.operands) == 1 and "t" not in given:
         given.operands.append(".")
@@ -179,16 +179,16 @@ def ln(call: Call) -> None:
         (_link_symbolically if "s" in given else _link_hard)(call, given, source, target)
 
 
-def _clear(call: Call, given: Options, source: str, target: str) -> None:
+def _clear(call: ProgramCall, given: Options, source: str, target: str) -> None:
     if "f" in given and (old := call.disk.lookup(target, follow=False)):
         if old.type == "dir":
-            raise Failure(f"{quote_odd(target)}: cannot overwrite directory")
+            raise ProgramError(f"{quote_odd(target)}: cannot overwrite directory")
         if old.type == "file" and call.disk.absolute(source) == call.disk.absolute(target):
-            raise Failure(f"{quote(source)} and {quote(target)} are the same file")
+            raise ProgramError(f"{quote(source)} and {quote(target)} are the same file")
         call.disk.remove(target)
 
 
-def _link_symbolically(call: Call, given: Options, source: str, target: str) -> None:
+def _link_symbolically(call: ProgramCall, given: Options, source: str, target: str) -> None:
     try:
         _clear(call, given, source, target)
         if "r" in given:
@@ -201,7 +201,7 @@ def _link_symbolically(call: Call, given: Options, source: str, target: str) -> 
             call.print(f"{quote(target)} -> {quote(source)}")
 
 
-def _link_hard(call: Call, given: Options, source: str, target: str) -> None:
+def _link_hard(call: ProgramCall, given: Options, source: str, target: str) -> None:
     try:
         if call.disk.stat(source, follow=False).type == "dir":
             return call.error(f"{quote_odd(source)}: hard link not allowed for directory")
@@ -217,7 +217,7 @@ def _link_hard(call: Call, given: Options, source: str, target: str) -> None:
 
 
 @tool("install")
-def install(call: Call) -> None:
+def install(call: ProgramCall) -> None:
     given = call.parse("mdDt")
     mode = given.get("m", "755")
     if "d" in given:

@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.clock import format_date, parse_date
 from simlayer.domains.terminal.shell.options import UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
@@ -15,33 +15,33 @@ _SECONDS: Final = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @tool("date")
-def date(call: Call) -> None:
+def date(call: ProgramCall) -> None:
     given = call.parse("durIR")
     if call.env.get("TZ", "UTC") not in ("UTC", "UTC0", "Etc/UTC") and "u" not in given:
         raise CannotRun("date in another time zone")
     layout = _ISO[given.get("I")] if "I" in given else "%a, %d %b %Y %T %z" if "R" in given else "%a %b %e %T %Z %Y"
     for word in call.operands(given, 0, 1):
         if word[:1].isalpha():
-            raise Failure(f"invalid date {call.cite(word)}")
+            raise ProgramError(f"invalid date {call.cite(word)}")
         if not word.startswith("+"):
             raise CannotRun("setting the date")
         if given.any("IR"):
-            raise Failure("multiple output formats specified")
+            raise ProgramError("multiple output formats specified")
         layout = word[1:]
     moment: float | None = call.disk.now
     if "r" in given:
         try:
             moment = call.disk.stat(given.get("r")).mtime
         except OSError as error:
-            raise Failure(f"{quote_odd(given.get('r'))}: {error.strerror}") from None
+            raise ProgramError(f"{quote_odd(given.get('r'))}: {error.strerror}") from None
     elif "d" in given and (moment := parse_date(given.get("d"), call.disk.now)) is None:
-        raise Failure(f"invalid date {call.cite(given.get('d'))}")
+        raise ProgramError(f"invalid date {call.cite(given.get('d'))}")
     call.session.sure &= _FIXED_DAY.search(given.get("d")) is not None
     call.print(format_date(layout, moment))
 
 
 @tool("sleep")
-def sleep(call: Call) -> None:
+def sleep(call: ProgramCall) -> None:
     if not call.args:
         raise UsageError("missing operand")
     seconds = 0.0

@@ -6,7 +6,7 @@ import re
 import zlib
 from typing import Final
 
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.options import Options
 from simlayer.domains.terminal.shell.text import lines, quote_odd, to_bytes, to_text
 
@@ -14,12 +14,12 @@ _ALGORITHMS: Final = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
 _REVERSED_BITS: Final = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
-def _digest(call: Call, text: str) -> str:
+def _digest(call: ProgramCall, text: str) -> str:
     return hashlib.new(call.name.removesuffix("sum"), to_bytes(text), usedforsecurity=False).hexdigest()
 
 
 @tool(*(f"{algorithm}sum" for algorithm in _ALGORITHMS))
-def checksum(call: Call) -> None:
+def checksum(call: ProgramCall) -> None:
     given = call.parse("cbt", "quiet", "status")
     for path, text in call.inputs(given.operands):
         if "c" in given:
@@ -28,7 +28,7 @@ def checksum(call: Call) -> None:
             call.print(f"{_digest(call, text)} {'*' if 'b' in given else ' '}{path}")
 
 
-def _verify(call: Call, given: Options, source: str, text: str) -> None:
+def _verify(call: ProgramCall, given: Options, source: str, text: str) -> None:
     listed = re.findall(rf"(?m)^([0-9a-fA-F]{{{len(_digest(call, ''))}}}) [ *]?(.+)$", text)
     if not listed:
         return call.error(f"{source}: no properly formatted checksum lines found")
@@ -50,7 +50,7 @@ def _verify(call: Call, given: Options, source: str, text: str) -> None:
 
 
 @tool("cksum")
-def cksum(call: Call) -> None:
+def cksum(call: ProgramCall) -> None:
     given = call.parse()
     for path, text in call.inputs(given.operands):
         data = to_bytes(text)
@@ -60,7 +60,7 @@ def cksum(call: Call) -> None:
 
 
 @tool("base64")
-def base64_tool(call: Call) -> None:
+def base64_tool(call: ProgramCall) -> None:
     given = call.parse("dw")
     data = to_bytes(call.input((call.operands(given, 0, 1) or ["-"])[0], unread="read error"))
     if "d" not in given:
@@ -71,4 +71,4 @@ def base64_tool(call: Call) -> None:
         valid = re.split(rb"[^A-Za-z0-9+/]", run)[0]
         call.write(to_text(base64.b64decode(valid[: len(valid) - (len(valid) % 4 == 1)] + b"==")))
         if run != valid + b"=" * (-len(valid) % 4):
-            raise Failure("invalid input")
+            raise ProgramError("invalid input")

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Final
 
 from simlayer.domains.terminal.files import Entry
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.clock import format_date
 from simlayer.domains.terminal.shell.disk import READ, WRITE
 from simlayer.domains.terminal.shell.metadata import blocks_of, size_of
@@ -44,7 +44,7 @@ _NOT_SIMULATED: Final = re.compile(
 
 
 @tool("find")
-def find(call: Call) -> None:
+def find(call: ProgramCall) -> None:
     follow = call.args[:1] == ["-L"]
     words = call.args[call.args[:1] in (["-L"], ["-P"]) :]
     tops = list(itertools.takewhile(lambda word: not word.startswith("-") and word not in ("!", "("), words))
@@ -62,7 +62,7 @@ class _Quit(Exception):
 
 
 class _Search:
-    def __init__(self, call: Call, words: list[str], follow: bool) -> None:
+    def __init__(self, call: ProgramCall, words: list[str], follow: bool) -> None:
         self.call, self.words, self.follow = call, words, follow
         self.depths = {"mindepth": 0, "maxdepth": 1000}
         self.dialect = ""
@@ -108,7 +108,7 @@ class _Search:
 
     def _one(self) -> Test:
         if not self.words:
-            raise Failure(f"expected an expression after '{self.call.args[-1]}'")
+            raise ProgramError(f"expected an expression after '{self.call.args[-1]}'")
         word = self.words.pop(0)
         if word in ("!", "-not"):
             inner = self._one()
@@ -116,7 +116,7 @@ class _Search:
         if word == "(":
             inner = self._any()
             if not self.words:
-                raise Failure("invalid expression; I was expecting to find a ')' somewhere but did not see one.")
+                raise ProgramError("invalid expression; I was expecting to find a ')' somewhere but did not see one.")
             self.words.pop(0)
             return inner
         if word in (")", ",", "-o", "-a"):
@@ -126,14 +126,14 @@ class _Search:
             hint = (
                 f"\nfind: possible unquoted pattern after predicate `{before}'?" if self.call.disk.lookup(word) else ""
             )
-            raise Failure(f"paths must precede expression: `{word}'{hint}")
+            raise ProgramError(f"paths must precede expression: `{word}'{hint}")
         name = word[1:]
         if name in ("exec", "execdir"):
             return self._exec(word)
         if name not in _WITH_VALUE:
             return self._plain(name)
         if not self.words:
-            raise Failure(f"missing argument to `{word}'")
+            raise ProgramError(f"missing argument to `{word}'")
         return self._with_value(name, self.words.pop(0))
 
     def _plain(self, name: str) -> Test:
@@ -154,7 +154,7 @@ class _Search:
         if name not in tests:
             if _NOT_SIMULATED.fullmatch(name):
                 raise CannotRun(f"find -{name}")
-            raise Failure(f"unknown predicate `-{name}'")
+            raise ProgramError(f"unknown predicate `-{name}'")
         self.acts |= name in ("print", "print0", "delete")
         self.depth_first |= name in ("depth", "delete")
         return tests[name]
@@ -174,9 +174,9 @@ class _Search:
             return lambda file: pattern.fullmatch(file.path) is not None
         if name == "type":
             if value[:1] not in "bcdpfls":
-                raise Failure(f"Unknown argument to -type: {value[0]}")
+                raise ProgramError(f"Unknown argument to -type: {value[0]}")
             if not re.fullmatch(r".(,.)*", value):
-                raise Failure("Must separate multiple arguments to -type using: ','")
+                raise ProgramError("Must separate multiple arguments to -type using: ','")
             return lambda file: _TYPES[file.entry.type] in value
         if name == "xtype":
             return lambda file: _TYPES[(call.disk.lookup(file.path) or file.entry).type] in value
@@ -188,7 +188,7 @@ class _Search:
         if name in self.depths:
             if not value.isdecimal():
                 wanted = "Expected a positive decimal integer argument"
-                raise Failure(f"{wanted} to -{name}, but got {call.cite(value)}")
+                raise ProgramError(f"{wanted} to -{name}, but got {call.cite(value)}")
             self.depths[name] = int(value)
         elif name == "regextype":
             self.dialect = value
@@ -219,7 +219,7 @@ class _Search:
     def _exec(self, word: str) -> Test:
         ends = [at for at, w in enumerate(self.words) if w == ";" or (w == "+" and self.words[at - 1] == "{}")]
         if not ends or ends[0] == 0:
-            raise Failure(f"missing argument to `{word}'")
+            raise ProgramError(f"missing argument to `{word}'")
         command, end = self.words[: ends[0]], self.words[ends[0]]
         del self.words[: ends[0] + 1]
         self.acts = True

@@ -9,7 +9,7 @@ from typing import Final
 from msgspec import Struct
 
 from simlayer.domains.terminal.files import Entry
-from simlayer.domains.terminal.shell.call import Call, Failure
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError
 from simlayer.domains.terminal.shell.clock import parse_date
 from simlayer.domains.terminal.shell.metadata import owner_of, parse_mode, size_of
 from simlayer.domains.terminal.shell.outcome import CannotRun
@@ -32,12 +32,12 @@ class File(Struct):
 Test = Callable[[File], bool]
 
 
-def attribute_test(call: Call, name: str, value: str) -> Test:
+def attribute_test(call: ProgramCall, name: str, value: str) -> Test:
     if name in ("newer", "samefile"):
         try:
             other = call.disk.stat(value)
         except OSError as error:
-            raise Failure(f"{call.cite(value)}: {error.strerror}") from None
+            raise ProgramError(f"{call.cite(value)}: {error.strerror}") from None
         if name == "samefile":
             identity = describe(call, value, other, "i")
             return lambda file: describe(call, file.path, file.entry, "i") == identity
@@ -52,18 +52,22 @@ def attribute_test(call: Call, name: str, value: str) -> Test:
         return lambda file: owner_of(file.entry, call.env)[name == "group"] == value
     if name == "perm":
         if (bits := parse_mode(value.lstrip("-/"))) is None:
-            raise Failure(f"invalid mode {call.cite(value)}")
+            raise ProgramError(f"invalid mode {call.cite(value)}")
         if value[0] == "/":
             return lambda file: bool(file.entry.mode & bits)
         return lambda file: file.entry.mode & (bits if value[0] == "-" else 0o7777) == bits
     return _number_test(call, name, value)
 
 
-def _number_test(call: Call, name: str, value: str) -> Test:
+def _number_test(call: ProgramCall, name: str, value: str) -> Test:
     if not (match := re.fullmatch(r"([-+]?)(\d+)([bcwkMG]?)", value)) or (match[3] and name != "size"):
         if name == "size":
-            raise Failure(f"invalid -size type `{value[-1]}'") if not value[-1].isdecimal() else CannotRun("find -size")
-        raise Failure(f"invalid argument `{value}' to `-{name}'")
+            raise (
+                ProgramError(f"invalid -size type `{value[-1]}'")
+                if not value[-1].isdecimal()
+                else CannotRun("find -size")
+            )
+        raise ProgramError(f"invalid argument `{value}' to `-{name}'")
     compare, wanted = {"+": operator.gt, "-": operator.lt, "": operator.eq}[match[1]], int(match[2])
 
     def measure(file: File) -> float:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from simlayer.domains.terminal.shell.call import STDERR, Call, Failure, tool
+from simlayer.domains.terminal.shell.call import STDERR, ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.disk import PAGE
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
@@ -20,7 +20,7 @@ _LONG: Final = ("include", "exclude", "exclude-dir", "color", "line-buffered", "
 
 
 @tool("zgrep")
-def zgrep(call: Call) -> None:
+def zgrep(call: ProgramCall) -> None:
     *words, path = call.args
     if not path.endswith(".gz") or sum(word.endswith(".gz") for word in words) or call.spawn(["zcat", path]):
         raise CannotRun("zgrep")
@@ -29,7 +29,7 @@ def zgrep(call: Call) -> None:
 
 
 @tool("grep", "egrep", "fgrep")
-def grep(call: Call) -> None:
+def grep(call: ProgramCall) -> None:
     words = [
         re.sub(r"^-(\d+)$", r"-C\1", b) if a not in ("-e", "--") else b for a, b in itertools.pairwise(["", *call.args])
     ]
@@ -47,11 +47,11 @@ def grep(call: Call) -> None:
     try:
         _Search(call, given).run()
     except BadPattern as error:
-        raise Failure(str(error), 2) from None
+        raise ProgramError(str(error), 2) from None
 
 
 class _Search:
-    def __init__(self, call: Call, given: Options) -> None:
+    def __init__(self, call: ProgramCall, given: Options) -> None:
         self.call, self.given = call, given
         self.has = {name for name, _ in given.given}
         sources = [row for path in given.all("f") for row in lines(call.input(path, status=2))]
@@ -62,7 +62,7 @@ class _Search:
         self.patterns = [compile_pattern(source, given.last("EFGP") or "G", flags, around=around) for source in sources]
         for letter in "ABC":
             if not given.get(letter, "0").isdecimal():
-                raise Failure(f"{given.get(letter)}: invalid context length argument", 2)
+                raise ProgramError(f"{given.get(letter)}: invalid context length argument", 2)
         self.before, self.after = (int(given.get(letter) or given.get("C", "0")) for letter in "BA")
         self.end = "\0" if "z" in given else "\n"
         self.found = self.grouped = False

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.options import Options
 from simlayer.domains.terminal.shell.text import lines
 
@@ -15,7 +15,7 @@ _Row = Sequence[str]  # empty where a file has no line for a key
 class _Side:
     """One file, read as far as the merge has come."""
 
-    def __init__(self, call: Call, given: Options, number: str, path: str) -> None:
+    def __init__(self, call: ProgramCall, given: Options, number: str, path: str) -> None:
         self.path, self.lines = path, lines(call.input(path))
         self.rows = [line.split(given.get("t") or None) or [""] for line in self.lines]
         self.column = int(given.get(number) or given.get("j", "1")) - 1
@@ -25,7 +25,7 @@ class _Side:
         self.alone_is_shown = number in given.all("a") + given.all("v")
         self.warned = "nocheck-order" in given
 
-    def take(self, call: Call, *, checking: bool) -> _Row:
+    def take(self, call: ProgramCall, *, checking: bool) -> _Row:
         self.at += 1
         if checking and not self.warned and self.at < len(self.rows) and self.keys[self.at - 1] > self.keys[self.at]:
             self.warned = True
@@ -42,10 +42,10 @@ def _field(row: _Row, at: int) -> str:
 
 
 @tool("join")
-def join(call: Call) -> None:
+def join(call: ProgramCall) -> None:
     given = call.parse("t12javeoi", "header", "nocheck-order")
     if len(given.get("t")) > 1:
-        raise Failure(f"multi-character tab {call.cite(given.get('t'))}")
+        raise ProgramError(f"multi-character tab {call.cite(given.get('t'))}")
     sides = [_Side(call, given, number, path) for number, path in zip("12", call.operands(given, 2, 2), strict=True)]
     show = partial(_show, call, given, sides)
     if "header" in given:
@@ -69,7 +69,7 @@ def join(call: Call) -> None:
         call.error("input is not in sorted order")
 
 
-def _show(call: Call, given: Options, sides: Sequence[_Side], pair: Sequence[_Row]) -> None:
+def _show(call: ProgramCall, given: Options, sides: Sequence[_Side], pair: Sequence[_Row]) -> None:
     shared = _field(pair[0], sides[0].column) if pair[0] else _field(pair[1], sides[1].column)
     if given.get("o", "auto") != "auto":
         layout = re.split("[, ]", ",".join(given.all("o")))

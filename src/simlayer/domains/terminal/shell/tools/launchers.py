@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from simlayer.domains.terminal.shell.call import STDERR, Call, Failure, tool
+from simlayer.domains.terminal.shell.call import STDERR, ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.options import Options
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import lines, quote, quote_odd, unescape
@@ -15,7 +15,7 @@ from simlayer.domains.terminal.syntax import unquote
 _XARGS_WORD: Final = re.compile(r"""(?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s'"\\])+|(['"])""", re.DOTALL)
 
 
-def _launch(call: Call, words: Sequence[str], wording: str, env: Mapping[str, str] | None = None) -> None:
+def _launch(call: ProgramCall, words: Sequence[str], wording: str, env: Mapping[str, str] | None = None) -> None:
     try:
         call.status = call.spawn(words, env=env, stdin=call.stdin)
     except OSError as error:
@@ -23,7 +23,7 @@ def _launch(call: Call, words: Sequence[str], wording: str, env: Mapping[str, st
 
 
 @tool("env")
-def env(call: Call) -> None:
+def env(call: ProgramCall) -> None:
     given = call.parse("iu", mixed=False)
     variables = {} if "i" in given else {name: text for name, text in call.env.items() if name not in given.all("u")}
     words = given.operands
@@ -37,7 +37,7 @@ def env(call: Call) -> None:
 
 
 @tool("timeout")
-def timeout(call: Call) -> None:
+def timeout(call: ProgramCall) -> None:
     limit, *words = call.parse("sk", "foreground", mixed=False).operands
     outer, seconds = call.session.deadline, float(limit.rstrip("sm")) * (60 if limit.endswith("m") else 1)
     call.session.deadline = min(outer, call.disk.now + (seconds or math.inf))
@@ -50,7 +50,7 @@ def timeout(call: Call) -> None:
 
 
 @tool("nice", "nohup", "sudo")
-def run_as_is(call: Call) -> None:
+def run_as_is(call: ProgramCall) -> None:
     words = call.parse("n", mixed=False).operands if call.name == "nice" else call.args
     if not words or words[0].startswith("-") or (call.name == "sudo" and not call.disk.root):
         raise CannotRun(call.name)
@@ -82,7 +82,7 @@ def _batches(given: Options, text: str, marked: bool) -> list[list[str]]:
 
 
 @tool("xargs")
-def xargs(call: Call) -> None:
+def xargs(call: ProgramCall) -> None:
     given = call.parse("0dnLIirtPa", mixed=False)
     command, mark = given.operands or ["echo"], given.get("I") or ((given.get("i") or "{}") if "i" in given else "")
     if mark and "L" in given:
@@ -101,14 +101,14 @@ def xargs(call: Call) -> None:
         try:
             status = call.spawn(words)
         except OSError as error:
-            raise Failure(f"{words[0]}: {error.strerror}", 127 if error.errno == errno.ENOENT else 126) from None
+            raise ProgramError(f"{words[0]}: {error.strerror}", 127 if error.errno == errno.ENOENT else 126) from None
         if status == 255:
-            raise Failure(f"{words[0]}: exited with status 255; aborting", 124)
+            raise ProgramError(f"{words[0]}: exited with status 255; aborting", 124)
         call.status = 123 if status else call.status
 
 
 @tool("echo")
-def echo(call: Call) -> None:
+def echo(call: ProgramCall) -> None:
     """For other programs to start. The shell has its own."""
     if call.args and re.fullmatch(r"-[neE]+", call.args[0]):
         call.launcher.interpret(call, native=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 from simlayer.domains.terminal.files import Entry
-from simlayer.domains.terminal.shell.call import Call, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, tool
 from simlayer.domains.terminal.shell.clock import format_date
 from simlayer.domains.terminal.shell.disk import PAGE
 from simlayer.domains.terminal.shell.metadata import blocks_of, link_count, mode_string, size_of
@@ -24,7 +24,7 @@ _Item = tuple[str, str, Entry]  # the name to show, the path, and what is there
 
 
 @tool("ls")
-def ls(call: Call) -> None:
+def ls(call: ProgramCall) -> None:
     long = ("color", "classify", "group-directories-first", "time-style", "full-time", "sort", "hide")
     given = call.parse("aAdFpghGHiIklLmnoQrRsStvX1BN", *long)
     if given.get("color", "never") not in ("never", "auto", "none", "tty"):
@@ -33,7 +33,7 @@ def ls(call: Call) -> None:
 
 
 class _Listing:
-    def __init__(self, call: Call, given: Options) -> None:
+    def __init__(self, call: ProgramCall, given: Options) -> None:
         self.call, self.given = call, given
         self.long = given.any("lgno") or "full-time" in given
         self.classify = "F" in given or "classify" in given
@@ -154,7 +154,7 @@ class _Listing:
 
 
 @tool("tree")
-def tree(call: Call) -> None:
+def tree(call: ProgramCall) -> None:
     given = call.parse("adLI", "noreport", "dirsfirst")
     (top,) = given.operands or ["."]
     call.session.sure = False  # many machines lack it

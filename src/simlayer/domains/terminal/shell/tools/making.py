@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from simlayer.domains.terminal.files import Entry
-from simlayer.domains.terminal.shell.call import STDERR, Call, Failure, tool
+from simlayer.domains.terminal.shell.call import STDERR, ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.clock import format_date, parse_date
 from simlayer.domains.terminal.shell.disk import LARGEST_FILE, PAGE, pages
 from simlayer.domains.terminal.shell.metadata import parse_mode
@@ -20,11 +20,11 @@ from simlayer.domains.terminal.shell.tools.attributes import describe
 
 
 @tool("mkdir")
-def mkdir(call: Call) -> None:
+def mkdir(call: ProgramCall) -> None:
     given = call.parse("pvm")
     mode = parse_mode(given.get("m", "777"), 0o777, directory=True)
     if mode is None:
-        raise Failure(f"invalid mode {call.cite(given.get('m'))}")
+        raise ProgramError(f"invalid mode {call.cite(given.get('m'))}")
     for path in call.operands(given, 1):
         steps = [path[: slash.start()] for slash in re.finditer(r"(?<=[^/])/+(?=[^/])", path)] if "p" in given else []
         for step in [*steps, path]:
@@ -44,7 +44,7 @@ def mkdir(call: Call) -> None:
 
 
 @tool("rmdir")
-def rmdir(call: Call) -> None:
+def rmdir(call: ProgramCall) -> None:
     given = call.parse("pv", "ignore-fail-on-non-empty")
     for operand in call.operands(given, 1):
         path = operand
@@ -66,7 +66,7 @@ def rmdir(call: Call) -> None:
 
 
 @tool("rm")
-def rm(call: Call) -> None:
+def rm(call: ProgramCall) -> None:
     given = call.parse("frdvi")
     for path in call.operands(given, 0 if "f" in given else 1):
         if "r" in given and posixpath.basename(path.rstrip("/")) in (".", ".."):
@@ -78,7 +78,7 @@ def rm(call: Call) -> None:
             _remove(call, given, path)
 
 
-def _remove(call: Call, given: Options, path: str) -> bool:
+def _remove(call: ProgramCall, given: Options, path: str) -> bool:
     try:
         directory = call.disk.stat(path, follow=False).type == "dir"
         if directory and not given.any("rd"):
@@ -107,7 +107,7 @@ def _remove(call: Call, given: Options, path: str) -> bool:
 
 
 @tool("unlink")
-def unlink(call: Call) -> None:
+def unlink(call: ProgramCall) -> None:
     (path,) = call.operands(call.parse(), 1, 1)
     try:
         if call.disk.is_dir(path, follow=False):
@@ -118,7 +118,7 @@ def unlink(call: Call) -> None:
 
 
 @tool("touch")
-def touch(call: Call) -> None:
+def touch(call: ProgramCall) -> None:
     given = call.parse("acmdtrf")
     mtime = _wanted_time(call, given)
     if not given.operands:
@@ -135,13 +135,13 @@ def touch(call: Call) -> None:
             call.error(f"cannot touch {quote(path)}", error)
 
 
-def _wanted_time(call: Call, given: Options) -> float | None:
+def _wanted_time(call: ProgramCall, given: Options) -> float | None:
     mtime = None
     if "r" in given:
         try:
             mtime = call.disk.stat(given.get("r")).mtime
         except OSError as error:
-            raise Failure(f"failed to get attributes of {quote(given.get('r'))}: {error.strerror}") from None
+            raise ProgramError(f"failed to get attributes of {quote(given.get('r'))}: {error.strerror}") from None
     if "d" in given:
         mtime = parse_date(given.get("d"), call.disk.now if mtime is None else mtime)
     elif "t" in given:
@@ -151,18 +151,18 @@ def _wanted_time(call: Call, given: Options) -> float | None:
             if len(year + digits) == 12:
                 mtime = datetime.strptime(f"{year}{digits}{seconds or '00'}Z", "%Y%m%d%H%M%S%z").timestamp()
     if mtime is None and given.any("dt"):
-        raise Failure(f"invalid date format {call.cite(given.get('d') or given.get('t'))}")
+        raise ProgramError(f"invalid date format {call.cite(given.get('d') or given.get('t'))}")
     return mtime
 
 
 @tool("truncate")
-def truncate(call: Call) -> None:
+def truncate(call: ProgramCall) -> None:
     given = call.parse("sc")
     if "s" not in given:
         raise UsageError(f"you must specify either {call.cite('--size')} or {call.cite('--reference')}")
     wanted = given.get("s")
     if (size := parse_size(wanted.lstrip("+-"))) is None:
-        raise Failure(f"Invalid number: {call.cite(wanted)}")
+        raise ProgramError(f"Invalid number: {call.cite(wanted)}")
     if not given.operands:
         raise UsageError("missing file operand")
     for path in given.operands:
@@ -181,28 +181,28 @@ def truncate(call: Call) -> None:
 
 
 @tool("fallocate")
-def fallocate(call: Call) -> None:
+def fallocate(call: ProgramCall) -> None:
     if len(call.args) != 3 or call.args[0] != "-l" or (size := parse_size(call.args[1])) is None:
         raise CannotRun("fallocate")
     path, free = call.args[2], call.disk.free_bytes()
     try:
         call.disk.write(path, b"", append=True)
     except OSError as error:
-        raise Failure(f"cannot open {path}: {error.strerror}") from None
+        raise ProgramError(f"cannot open {path}: {error.strerror}") from None
     data = call.disk.stat(path).data
     if free is not None and size > free + pages(len(data)):
         call.disk.struck = "disk_full"
-        raise Failure("fallocate failed: No space left on device")
+        raise ProgramError("fallocate failed: No space left on device")
     call.session.spend(size)
     call.disk.write(path, data.ljust(size, b"\0"))
 
 
 @tool("mktemp")
-def mktemp(call: Call) -> None:
+def mktemp(call: ProgramCall) -> None:
     given = call.parse("duqpt", "suffix", "tmpdir")
     template = (call.operands(given, 0, 1) or ["tmp.XXXXXXXXXX"])[0]
     if not (match := re.fullmatch(r"(.*?)(X{3,})([^X/]*)", template)):
-        raise Failure(f"too few X's in template {call.cite(template)}")
+        raise ProgramError(f"too few X's in template {call.cite(template)}")
     directory = ""
     if not given.operands or given.any("pt") or "tmpdir" in given:
         directory = given.get("p") or given.get("tmpdir") or call.env.get("TMPDIR") or "/tmp"
@@ -220,12 +220,12 @@ def mktemp(call: Call) -> None:
     except OSError as error:
         place = call.cite(posixpath.join(directory, template + given.get("suffix")))
         kind = "directory" if "d" in given else "file"
-        raise Failure(f"failed to create {kind} via template {place}: {error.strerror}") from None
+        raise ProgramError(f"failed to create {kind} via template {place}: {error.strerror}") from None
     call.print(path)
 
 
 @tool("tee")
-def tee(call: Call) -> None:
+def tee(call: ProgramCall) -> None:
     given = call.parse("aip")
     opened = []
     for path in given.operands:
@@ -243,7 +243,7 @@ def tee(call: Call) -> None:
 
 
 @tool("dd")
-def dd(call: Call) -> None:
+def dd(call: ProgramCall) -> None:
     given = dict(word.partition("=")[::2] for word in call.args)
     block, count, skip = (parse_size(given.get(*pair)) for pair in (("bs", "512"), ("count", "0"), ("skip", "0")))
     if given.keys() - {"if", "of", "bs", "count", "skip", "status"} or not block or count is None or skip is None:
@@ -256,14 +256,14 @@ def dd(call: Call) -> None:
     try:
         data = to_bytes(call.read(source, prefix=None if limit is None else limit + block * skip))
     except OSError as error:
-        raise Failure(f"failed to open {quote(source)}: {error.strerror}") from None
+        raise ProgramError(f"failed to open {quote(source)}: {error.strerror}") from None
     data = data[block * skip :][:limit]
     taken = written = len(data)
     try:
         call.save(given.get("of", "/dev/stdout"), to_text(data))
     except OSError as error:
         if error.errno != errno.ENOSPC:
-            raise Failure(f"failed to open {quote(given['of'])}: {error.strerror}") from None
+            raise ProgramError(f"failed to open {quote(given['of'])}: {error.strerror}") from None
         call.error(f"{'error writing' if 'bs' in given else 'writing to'} {quote(given['of'])}", error)
         written = len(call.disk.stat(given["of"]).data)
         taken = min(taken, (written // block + 1) * block)

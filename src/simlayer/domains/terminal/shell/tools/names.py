@@ -3,12 +3,12 @@
 import errno
 import posixpath
 
-from simlayer.domains.terminal.shell.call import Call, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, tool
 from simlayer.domains.terminal.shell.text import quote_odd
 
 
 @tool("basename")
-def basename(call: Call) -> None:
+def basename(call: ProgramCall) -> None:
     given = call.parse("asz", mixed=False)
     paths, suffix = call.operands(given, 1, None if given.any("as") else 2), given.get("s")
     if len(paths) == 2 and not given.any("as"):
@@ -19,13 +19,13 @@ def basename(call: Call) -> None:
 
 
 @tool("dirname")
-def dirname(call: Call) -> None:
+def dirname(call: ProgramCall) -> None:
     given = call.parse("z")
     for path in call.operands(given, 1):
         call.print(posixpath.dirname(path.rstrip("/") or path[:1]) or ".", end="\0" if "z" in given else "\n")
 
 
-def _canonical(call: Call, path: str, need: str) -> str:
+def _canonical(call: ProgramCall, path: str, need: str) -> str:
     """With `e` all must exist, with `m` nothing, and otherwise all but the last part."""
     try:
         return call.disk.find(path)[0] if need == "e" else call.disk.locate(path)
@@ -36,7 +36,7 @@ def _canonical(call: Call, path: str, need: str) -> str:
 
 
 @tool("readlink")
-def readlink(call: Call) -> None:
+def readlink(call: ProgramCall) -> None:
     given = call.parse("femnvqs")
     for path in call.operands(given, 1):
         try:
@@ -51,7 +51,7 @@ def readlink(call: Call) -> None:
 
 
 @tool("realpath")
-def realpath(call: Call) -> None:
+def realpath(call: ProgramCall) -> None:
     given = call.parse("emsqP", "relative-to")
     for path in call.operands(given, 1):
         try:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.options import Options
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import quote_odd, whole_lines
@@ -26,13 +26,13 @@ class _Hunk(NamedTuple):
 
 
 @tool("patch")
-def patch(call: Call) -> None:
+def patch(call: ProgramCall) -> None:
     given = call.parse("pRisuN", "dry-run")
     named, source = [*given.operands, "", ""][:2]
     try:
         text = call.read(source or given.get("i", "-"))
     except OSError as error:
-        raise Failure(f"**** Can't open patch file {source or given.get('i')} : {error.strerror}", 2) from None
+        raise ProgramError(f"**** Can't open patch file {source or given.get('i')} : {error.strerror}", 2) from None
     changes = [(_target(call, given, named, old, new), old, new, hunks) for old, new, hunks in _FILE.findall(text)]
     if not changes:
         raise CannotRun("patch of this format")
@@ -41,7 +41,7 @@ def patch(call: Call) -> None:
         _patch_file(call, given, path, hunks, "--- {}\n+++ {}\n".format(*(_stripped(given, name) for name in names)))
 
 
-def _patch_file(call: Call, given: Options, path: str, hunks: Sequence[_Hunk], header: str) -> None:
+def _patch_file(call: ProgramCall, given: Options, path: str, hunks: Sequence[_Hunk], header: str) -> None:
     text = call.read(path) if call.disk.lookup(path) else ""
     rows, trial = whole_lines(text), "dry-run" in given
     done_before = _applied_already(rows, hunks[0])
@@ -69,7 +69,7 @@ def _stripped(given: Options, path: str) -> str:
     return "/".join(path.split("/")[int(given.get("p", "-1")) :])
 
 
-def _target(call: Call, given: Options, named: str, old: str, new: str) -> str:
+def _target(call: ProgramCall, given: Options, named: str, old: str, new: str) -> str:
     paths = [_stripped(given, path) for path in (old, new)]
     present = {path for path in ([named] if named else paths) if path and call.disk.lookup(path)}
     if old == "/dev/null" and not present and "R" not in given:

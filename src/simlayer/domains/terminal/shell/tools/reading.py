@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Final
 
-from simlayer.domains.terminal.shell.call import ENDLESS_DEVICES, SAMPLE, Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ENDLESS_DEVICES, SAMPLE, ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.options import UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.patterns import compile_pattern
@@ -28,7 +28,7 @@ _OPENING: Final = "cannot open {q} for reading"
 
 
 @tool("cat")
-def cat(call: Call) -> None:
+def cat(call: ProgramCall) -> None:
     given = call.parse("AbeEnstTuv")
     number, blank, midline = 0, False, False
     if not given.given and (path := " ".join(given.operands or "-")) in ("-", *ENDLESS_DEVICES):
@@ -63,7 +63,7 @@ def _visible(byte: int) -> str:
 
 
 @tool("less", "more")
-def pager(call: Call) -> None:
+def pager(call: ProgramCall) -> None:
     if len(call.args) > 1 or not all(call.disk.lookup(path) for path in call.args):
         raise CannotRun(call.name)
     if call.name == "more" and call.args:
@@ -72,7 +72,7 @@ def pager(call: Call) -> None:
 
 
 @tool("tac")
-def tac(call: Call) -> None:
+def tac(call: ProgramCall) -> None:
     for path in call.parse().operands or ["-"]:
         if call.disk.is_dir(path):
             raise CannotRun("tac of a directory")
@@ -81,13 +81,13 @@ def tac(call: Call) -> None:
 
 
 @tool("rev")
-def rev(call: Call) -> None:
+def rev(call: ProgramCall) -> None:
     for _, text in call.inputs(call.parse().operands, "cannot open {}"):
         call.write("\n".join(line[::-1] for line in text.split("\n")))
 
 
 @tool("nl")
-def nl(call: Call) -> None:
+def nl(call: ProgramCall) -> None:
     given = call.parse("bnswvi")
     style, width, separator = given.get("b", "t"), min(1000, int(given.get("w", "6"))), given.get("s", "\t")
     layout = {"rn": f">{width}", "ln": f"<{width}", "rz": f"0{width}"}[given.get("n", "rn")]
@@ -100,10 +100,10 @@ def nl(call: Call) -> None:
 
 
 @tool("head", "tail")
-def head_or_tail(call: Call) -> None:
+def head_or_tail(call: ProgramCall) -> None:
     if call.args and re.fullmatch(r"-\d+" if call.name == "head" else r"[-+]\d+", call.args[0]):
         if call.name == "tail" and len(call.args) > 2 and call.args[0][0] == "-":
-            raise Failure(f"option used in invalid context -- {call.args[0][1]}")
+            raise ProgramError(f"option used in invalid context -- {call.args[0][1]}")
         call.args[:1] = ["-n", call.args[0].removeprefix("-")]
     if any(re.fullmatch(r"-\d.*", b) and a not in ("-n", "-c") for a, b in itertools.pairwise(["", *call.args])):
         raise CannotRun(f"{call.name} with a late count")
@@ -111,7 +111,9 @@ def head_or_tail(call: Call) -> None:
     in_bytes = given.last("nc") == "c"
     wanted = given.get("c") if in_bytes else given.get("n", "10")
     if (count := parse_size(wanted.lstrip("+-"))) is None:
-        raise Failure(f"invalid number of {'bytes' if in_bytes else 'lines'}: {call.cite(wanted.removeprefix('-'))}")
+        raise ProgramError(
+            f"invalid number of {'bytes' if in_bytes else 'lines'}: {call.cite(wanted.removeprefix('-'))}"
+        )
     if call.name == "head":
         part = slice(-count or None) if wanted[0] == "-" else slice(count)
     else:
@@ -136,7 +138,7 @@ def head_or_tail(call: Call) -> None:
         call.wait(math.inf)
 
 
-def _more(call: Call, sample: str, count: int, in_bytes: bool) -> str:
+def _more(call: ProgramCall, sample: str, count: int, in_bytes: bool) -> str:
     """Enough of an endless input to have so many bytes or lines."""
     if (len(to_bytes(sample)) if in_bytes else sample.count("\n")) >= count:
         return sample
@@ -148,7 +150,7 @@ def _more(call: Call, sample: str, count: int, in_bytes: bool) -> str:
 
 
 @tool("wc")
-def wc(call: Call) -> None:
+def wc(call: ProgramCall) -> None:
     given = call.parse("lwmcL")
     counters: dict[str, Callable[[str], int]] = {
         "l": lambda text: text.count("\n"),
@@ -175,7 +177,7 @@ def wc(call: Call) -> None:
         show([max(c) if letter == "L" else sum(c) for letter, c in zip(letters, columns, strict=True)], "total")
 
 
-def _count_width(call: Call, paths: Sequence[str]) -> int:
+def _count_width(call: ProgramCall, paths: Sequence[str]) -> int:
     """wc sizes its columns by the files' sizes, before it reads them. It cannot know that of a pipe."""
     least, total = 1, 0
     for path in paths:
@@ -189,13 +191,13 @@ def _count_width(call: Call, paths: Sequence[str]) -> int:
 
 
 @tool("split")
-def split(call: Call) -> None:
+def split(call: ProgramCall) -> None:
     given = call.parse("lbda", "additional-suffix", "numeric-suffixes")
     path, prefix = [*call.operands(given, 0, 2), *["-", "x"][len(given.operands) :]]
     wanted = given.get("b") or given.get("l", "1000")
     if not (size := parse_size(wanted)):
         reason = ": Numerical result out of range" if size == 0 else ""
-        raise Failure(f"invalid number of {'bytes' if 'b' in given else 'lines'}: {call.cite(wanted)}{reason}")
+        raise ProgramError(f"invalid number of {'bytes' if 'b' in given else 'lines'}: {call.cite(wanted)}{reason}")
     text = call.input(path, _OPENING)
     if "b" in given:
         data = to_bytes(text)
@@ -214,11 +216,11 @@ def split(call: Call) -> None:
         try:
             call.save(name, part)
         except OSError as error:
-            raise Failure(f"{quote_odd(name)}: {error.strerror}") from None
+            raise ProgramError(f"{quote_odd(name)}: {error.strerror}") from None
 
 
 @tool("seq")
-def seq(call: Call) -> None:
+def seq(call: ProgramCall) -> None:
     call.args = [" " + word if re.match(r"-\.?\d", word) else word for word in call.args]  # numbers, not options
     given = call.parse("wsf", mixed=False)
     words = [word.strip() for word in call.operands(given, 1, 3)]
@@ -249,6 +251,6 @@ def seq(call: Call) -> None:
 
 
 @tool("yes")
-def yes(call: Call) -> None:
+def yes(call: ProgramCall) -> None:
     call.session.repeated = line = (" ".join(call.args) or "y") + "\n"
     call.write(line * (SAMPLE // len(line) + 1) + ENDLESS)

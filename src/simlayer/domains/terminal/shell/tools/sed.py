@@ -10,17 +10,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Final
 
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import lines, to_bytes
-from simlayer.domains.terminal.shell.tools.sed_script import REUSED, Address, BadScript, Command, Parser, expand
+from simlayer.domains.terminal.shell.tools.sed_script import REUSED, Address, BadScript, Parser, SedCommand, expand
 
 _WORK_OF_A_JUMP: Final = 2048
 
 
 @tool("sed")
-def sed(call: Call) -> None:
+def sed(call: ProgramCall) -> None:
     try:
         given = call.parse("nEefisuz", "follow-symlinks")
     except UsageError as error:
@@ -30,7 +30,7 @@ def sed(call: Call) -> None:
     commands = _script(call, given)
     editor, paths = _Editor(call, given, commands), given.operands
     if "i" in given and not paths:
-        raise Failure("no input files", 4)
+        raise ProgramError("no input files", 4)
     if not given.any("is"):
         editor.run(paths or ["-"], call.write)
         return
@@ -43,7 +43,7 @@ def sed(call: Call) -> None:
             _edit_in_place(call, given, editor, call.disk.locate(path) if "follow-symlinks" in given else path)
 
 
-def _script(call: Call, given: Options) -> list[Command]:
+def _script(call: ProgramCall, given: Options) -> list[SedCommand]:
     sources = [(name, text) for name, text in given.given if name in "ef"] or [("e", given.operands.pop(0))]
     parts = [text if name == "e" else call.input(text, "couldn't open file {}", status=4) for name, text in sources]
     try:
@@ -54,10 +54,10 @@ def _script(call: Call, given: Options) -> list[Command]:
         at, number = error.at, 1
         while at > len(parts[number - 1]):
             at, number = at - len(parts[number - 1]) - 1, number + 1
-        raise Failure(f"-e expression #{number}, char {at}: {error}") from None
+        raise ProgramError(f"-e expression #{number}, char {at}: {error}") from None
 
 
-def _edit_in_place(call: Call, given: Options, editor: "_Editor", path: str) -> None:
+def _edit_in_place(call: ProgramCall, given: Options, editor: "_Editor", path: str) -> None:
     output: list[str] = []
     if not editor.run([path], output.append):
         return
@@ -75,7 +75,7 @@ def _edit_in_place(call: Call, given: Options, editor: "_Editor", path: str) -> 
         if disk.lookup(temporary):
             disk.remove(temporary)
         verb = "flush" if error.errno == errno.ENOSPC else "open temporary file"
-        raise Failure(f"couldn't {verb} {temporary}: {error.strerror}", 4) from None
+        raise ProgramError(f"couldn't {verb} {temporary}: {error.strerror}", 4) from None
 
 
 def _unambiguous(line: str) -> str:
@@ -90,7 +90,7 @@ def _unambiguous(line: str) -> str:
 
 
 class _Editor:
-    def __init__(self, call: Call, given: Options, commands: list[Command]) -> None:
+    def __init__(self, call: ProgramCall, given: Options, commands: list[SedCommand]) -> None:
         self.call, self.commands = call, commands
         self.quiet, self.end = "n" in given, "\0" if "z" in given else "\n"
         self.stopped = self.replaced = self.unended = self.owes_newline = False
@@ -170,7 +170,7 @@ class _Editor:
             return self.number >= address[0] and (self.number - address[0]) % address[1] == 0
         return not self._more() if isinstance(address, str) else bool(self._pattern(address).search(self.line))
 
-    def _selects(self, command: Command) -> bool:
+    def _selects(self, command: SedCommand) -> bool:
         first, last = command.first, command.last
         if first is None or last is None:
             return first is None or self._at(first)
@@ -216,7 +216,7 @@ class _Editor:
                 self._apply(command)
         return True
 
-    def _apply(self, command: Command) -> None:
+    def _apply(self, command: SedCommand) -> None:
         match command.name:
             case "s":
                 self._substitute(command)
@@ -256,7 +256,7 @@ class _Editor:
         self._flush()
         self.call.save(path, self.line + self.end, append=True)
 
-    def _substitute(self, command: Command) -> None:
+    def _substitute(self, command: SedCommand) -> None:
         count, last_end = 0, -1
 
         def replace(match: re.Match[str]) -> str:

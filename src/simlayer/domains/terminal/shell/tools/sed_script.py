@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from simlayer.domains.terminal.shell.call import Failure
+from simlayer.domains.terminal.shell.call import ProgramError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.patterns import BadPattern, compile_pattern
 from simlayer.domains.terminal.shell.text import unescape
@@ -22,7 +22,7 @@ class BadScript(Exception):
         self.at = at
 
 
-class Command(Struct):
+class SedCommand(Struct):
     name: str = ""
     first: Address | None = None
     last: Address | None = None
@@ -50,9 +50,9 @@ class Parser:
     def _bad(self, message: str) -> BadScript:
         return BadScript(message, self.at)
 
-    def parse(self) -> list[Command]:
-        commands: list[Command] = []
-        blocks: list[Command] = []
+    def parse(self) -> list[SedCommand]:
+        commands: list[SedCommand] = []
+        blocks: list[SedCommand] = []
         while self._take(r"(?:[\s;]|#.*)*") is not None and self.at < len(self.script):
             commands.append(command := self._command())
             if command.name == "{":
@@ -67,12 +67,12 @@ class Parser:
         for command in commands:
             if command.name in "btT":
                 if command.text not in labels:
-                    raise Failure(f"can't find label for jump to `{command.text}'")
+                    raise ProgramError(f"can't find label for jump to `{command.text}'")
                 command.jump = labels[command.text]
         return commands
 
-    def _command(self) -> Command:
-        command = Command(first=self._address())
+    def _command(self) -> SedCommand:
+        command = SedCommand(first=self._address())
         if command.first is not None and self._take(r" *, *"):
             command.last = self._take(r"\+\d+") or self._address()
             if command.last is None:
@@ -139,7 +139,7 @@ class Parser:
         except BadPattern as error:
             raise self._bad(str(error)) from None
 
-    def _substitution(self, command: Command) -> None:
+    def _substitution(self, command: SedCommand) -> None:
         source, command.text = self._delimited(2, "unterminated `s' command")
         command.flags = self._take(r"[gpiImM\d \t]*")
         if self._take("w"):

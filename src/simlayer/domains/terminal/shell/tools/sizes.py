@@ -3,7 +3,7 @@
 import posixpath
 from typing import Final
 
-from simlayer.domains.terminal.shell.call import Call, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, tool
 from simlayer.domains.terminal.shell.disk import PAGE, pages, used_bytes
 from simlayer.domains.terminal.shell.metadata import blocks_of, is_archive, size_of
 from simlayer.domains.terminal.shell.options import UsageError
@@ -15,7 +15,7 @@ _USUAL_CAPACITY: Final = 20 << 30
 
 
 @tool("du")
-def du(call: Call) -> None:
+def du(call: ProgramCall) -> None:
     given = call.parse("sahbckmdxS", "apparent-size", "exclude")
     if "s" in given and "a" in given:
         raise UsageError("cannot both summarize and show all entries")
@@ -62,7 +62,7 @@ def du(call: Call) -> None:
 
 
 @tool("df")
-def df(call: Call) -> None:
+def df(call: ProgramCall) -> None:
     given, limits = call.parse("hkmPTB", "output"), call.disk.restrictions
     capacity = _USUAL_CAPACITY if limits.capacity is None else pages(limits.capacity)
     used = used_bytes(call.disk, limits.mount)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, Final
 
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.options import Options
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import lines, quote, quote_odd
@@ -47,14 +47,14 @@ def _value(text: str, letters: str) -> Any:
     return version_key(text) if "V" in letters else text
 
 
-def _key(call: Call, spec: str, separator: str, inherited: str) -> _Key:
+def _key(call: ProgramCall, spec: str, separator: str, inherited: str) -> _Key:
     if not (match := _KEY.fullmatch(spec)):
         if spec[:1].isdecimal():
             raise CannotRun(f"sort -k {spec}")
-        raise Failure(f"invalid number at field start: invalid count at start of {call.cite(spec)}", 2)
+        raise ProgramError(f"invalid number at field start: invalid count at start of {call.cite(spec)}", 2)
     first, first_char, last, last_char = (int(match[group] or 0) for group in (1, 2, 4, 5))
     if first == 0:
-        raise Failure(f"field number is zero: invalid field specification {call.cite(spec)}", 2)
+        raise ProgramError(f"field number is zero: invalid field specification {call.cite(spec)}", 2)
     letters = match[3] + (match[6] or "") or inherited
 
     def extract(line: str) -> Any:
@@ -71,14 +71,14 @@ def _key(call: Call, spec: str, separator: str, inherited: str) -> _Key:
 
 
 @tool("sort")
-def sort(call: Call) -> None:
+def sort(call: ProgramCall) -> None:
     given = call.parse(_ORDERINGS + "ktuoszcCmSTR", "parallel", "check")
     separator, end = given.get("t").replace("\\0", "\0"), "\0" if "z" in given else "\n"
     if len(separator) > 1:
-        raise Failure(f"multi-character tab {call.cite(separator.replace(chr(92), chr(92) * 2))}", 2)
+        raise ProgramError(f"multi-character tab {call.cite(separator.replace(chr(92), chr(92) * 2))}", 2)
     letters = "".join(letter for letter in _ORDERINGS if letter in given)
     if len(modes := [letter for letter in "ghMn" if letter in given]) > 1:
-        raise Failure(f"options '-{''.join(modes)}' are incompatible", 2)
+        raise ProgramError(f"options '-{''.join(modes)}' are incompatible", 2)
     keys = [_key(call, spec, separator, letters) for spec in given.all("k")]
     keys = keys or [(lambda line: _value(line.lstrip(" \t") if "b" in letters else line, letters), "r" in letters)]
     paths = given.operands or ["-"]
@@ -98,7 +98,7 @@ def sort(call: Call) -> None:
         _deliver(call, given.get("o"), "".join(row + end for row in ordered), "open failed: {}", 2)
 
 
-def _check_order(call: Call, given: Options, rows: list[str], keys: list[_Key], path: str) -> None:
+def _check_order(call: ProgramCall, given: Options, rows: list[str], keys: list[_Key], path: str) -> None:
     keys = keys if given.any("us") else [*keys, (str, "r" in given)]
     for number, (before, row) in enumerate(itertools.pairwise(rows), 2):
         differing = ((key(before) > key(row)) != backwards for key, backwards in keys if key(before) != key(row))
@@ -109,17 +109,17 @@ def _check_order(call: Call, given: Options, rows: list[str], keys: list[_Key], 
             return
 
 
-def _deliver(call: Call, path: str, text: str, wording: str = "{}", status: int = 1) -> None:
+def _deliver(call: ProgramCall, path: str, text: str, wording: str = "{}", status: int = 1) -> None:
     try:
         call.save(path or "/dev/stdout", text)
     except OSError as error:
         if error.errno == errno.ENOSPC:
             wording = "write failed: {}" if call.name == "sort" else "write error"
-        raise Failure(f"{wording.format(quote_odd(path))}: {error.strerror}", status) from None
+        raise ProgramError(f"{wording.format(quote_odd(path))}: {error.strerror}", status) from None
 
 
 @tool("uniq")
-def uniq(call: Call) -> None:
+def uniq(call: ProgramCall) -> None:
     given = call.parse("cdDuifswz")
     path, output = [*call.operands(given, 0, 2), *["-", ""][len(given.operands) :]]
     skipped = re.compile(rf"(?:[ \t]*[^ \t]*){{{int(given.get('f', '0'))}}}.{{0,{int(given.get('s', '0'))}}}")
@@ -130,7 +130,7 @@ def uniq(call: Call) -> None:
         return text.lower() if "i" in given else text
 
     if call.disk.is_dir(path):
-        raise Failure(f"error reading {quote(path)}")
+        raise ProgramError(f"error reading {quote(path)}")
     shown = []
     for _, group in itertools.groupby(lines(call.input(path), end), key if given.any("fswi") else None):
         same = list(group)
@@ -140,7 +140,7 @@ def uniq(call: Call) -> None:
 
 
 @tool("comm")
-def comm(call: Call) -> None:
+def comm(call: ProgramCall) -> None:
     given = call.parse("123", "output-delimiter", "nocheck-order")
     sides = [lines(call.input(path)) for path in call.operands(given, 2, 2)]
     at, unpaired, disordered = [0, 0], False, set()
@@ -168,7 +168,7 @@ def comm(call: Call) -> None:
 
 
 @tool("shuf")
-def shuf(call: Call) -> None:
+def shuf(call: ProgramCall) -> None:
     given = call.parse("neio")
     if "i" in given:
         low, high = map(int, given.get("i").split("-"))

@@ -5,7 +5,7 @@ from typing import Final
 
 from simlayer.domains.terminal.files import Entry
 from simlayer.domains.terminal.shell import options
-from simlayer.domains.terminal.shell.call import STDERR, Call, tool
+from simlayer.domains.terminal.shell.call import STDERR, ProgramCall, tool
 from simlayer.domains.terminal.shell.interpreter import BUILTINS
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.tools import HOST
@@ -16,7 +16,7 @@ _UNAME: Final = {"s": "Linux", "n": HOST, "r": "6.1.0", "v": "#1 SMP", "m": "x86
 
 
 @tool("whoami", "groups")
-def whoami(call: Call) -> None:
+def whoami(call: ProgramCall) -> None:
     if call.args:
         raise CannotRun(call.name)
     call.session.sure = False
@@ -24,7 +24,7 @@ def whoami(call: Call) -> None:
 
 
 @tool("id")
-def identity(call: Call) -> None:
+def identity(call: ProgramCall) -> None:
     given, user = call.parse("ugGn"), call.env.get("USER", "root")
     if given.operands:
         raise CannotRun("id of a user")
@@ -35,7 +35,7 @@ def identity(call: Call) -> None:
 
 
 @tool("hostname")
-def hostname(call: Call) -> None:
+def hostname(call: ProgramCall) -> None:
     if call.args:
         raise CannotRun(f"hostname {call.args[0]}")
     call.session.sure = False
@@ -43,19 +43,19 @@ def hostname(call: Call) -> None:
 
 
 @tool("uname")
-def uname(call: Call) -> None:
+def uname(call: ProgramCall) -> None:
     given = call.parse("asnrvmo")
     call.session.sure &= not given.any("anrvm")
     call.print(" ".join(text for letter, text in _UNAME.items() if given.any("a" + letter)) or "Linux")
 
 
 @tool("sync")
-def sync(call: Call) -> None:
+def sync(call: ProgramCall) -> None:
     pass
 
 
 @tool("printenv")
-def printenv(call: Call) -> None:
+def printenv(call: ProgramCall) -> None:
     if not (names := call.parse().operands):
         call.spawn(["env"])
     call.print(*(call.env[name] for name in names if name in call.env))
@@ -63,14 +63,14 @@ def printenv(call: Call) -> None:
 
 
 @tool("which")
-def which(call: Call) -> None:
+def which(call: ProgramCall) -> None:
     names = call.parse().operands
     found = [path for name in names if (path := call.session.which(name, call.env))]
     call.print(*found)
     call.status = int(len(found) < len(names) or not names)
 
 
-def _meaning(call: Call, name: str) -> tuple[str, str]:
+def _meaning(call: ProgramCall, name: str) -> tuple[str, str]:
     """What kind of thing a name is to the shell, and a program's path."""
     if re.search(rf"(?<![\w-])(alias {re.escape(name)}=|function {re.escape(name)}\b)", call.source):
         raise CannotRun(f"{call.name} {name}")
@@ -85,7 +85,7 @@ def _meaning(call: Call, name: str) -> tuple[str, str]:
 
 
 @tool("type", "command")
-def look_up(call: Call) -> None:
+def look_up(call: ProgramCall) -> None:
     """`command` comes here only with -v."""
     given = options.parse("type", call.args[call.name == "command" :], "tp")
     for name in given.operands:
@@ -103,7 +103,7 @@ def look_up(call: Call) -> None:
 
 
 @tool("file")
-def file(call: Call) -> None:
+def file(call: ProgramCall) -> None:
     given = call.parse("bL")
     call.session.sure = False  # the real one knows thousands of formats
     width = max(map(len, given.operands)) + 2

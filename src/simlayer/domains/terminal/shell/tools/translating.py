@@ -4,7 +4,7 @@ import re
 import string
 from typing import Final
 
-from simlayer.domains.terminal.shell.call import Call, Failure, tool
+from simlayer.domains.terminal.shell.call import ProgramCall, ProgramError, tool
 from simlayer.domains.terminal.shell.options import Options, UsageError
 from simlayer.domains.terminal.shell.outcome import CannotRun
 from simlayer.domains.terminal.shell.text import ENDLESS, to_bytes, to_text, unescape
@@ -33,16 +33,16 @@ def _char(text: str) -> bytes:
     return to_bytes(value[-1] if value.startswith("\\") else value)
 
 
-def _members(call: Call, text: str, length: int | None = None) -> bytes:
+def _members(call: ProgramCall, text: str, length: int | None = None) -> bytes:
     """`length` is that of the first set, up to which a `[c*]` fills the second."""
     if _NOT_SIMULATED.search(re.sub(r"\\\\", "", text)):
         raise CannotRun(f"tr with {text!r}")
     found, filler, place = b"", b"", 0
     for name, repeated, count, low, high in _MEMBER.findall(text):
         if name and name not in _CLASSES:
-            raise Failure(f"invalid character class {call.cite(name)}")
+            raise ProgramError(f"invalid character class {call.cite(name)}")
         if high and _char(high) < _char(low):
-            raise Failure(f"range-endpoints of '{low}-{high}' are in reverse collating sequence order")
+            raise ProgramError(f"range-endpoints of '{low}-{high}' are in reverse collating sequence order")
         if name:
             found += _CLASSES[name].encode()
         elif high:
@@ -58,7 +58,7 @@ def _members(call: Call, text: str, length: int | None = None) -> bytes:
     return found[:place] + filler * ((length or 0) - len(found)) + found[place:]
 
 
-def _check_classes(call: Call, first: str, second: str, members: bytes, *, complement: bool) -> None:
+def _check_classes(call: ProgramCall, first: str, second: str, members: bytes, *, complement: bool) -> None:
     """When translating, GNU's takes classes in few places, and has a complaint for each of the others."""
     if complement and "[:" in first and len(set(members)) > 1:
         raise CannotRun("tr from the complement of a class")
@@ -74,7 +74,7 @@ def _check_classes(call: Call, first: str, second: str, members: bytes, *, compl
         raise CannotRun("tr to a class that is too short")
 
 
-def _check_count(call: Call, given: Options) -> None:
+def _check_count(call: ProgramCall, given: Options) -> None:
     sets, both = given.operands, "d" in given and "s" in given
     if len(sets) == 1 and (both or not given.any("ds")):
         when = "both deleting and squeezing repeats" if both else "translating"
@@ -86,7 +86,7 @@ def _check_count(call: Call, given: Options) -> None:
 
 
 @tool("tr")
-def tr(call: Call) -> None:
+def tr(call: ProgramCall) -> None:
     given = call.parse("cdst", mixed=False)
     _check_count(call, given)
     sets = [_members(call, given.operands[0])]
@@ -101,7 +101,7 @@ def tr(call: Call) -> None:
         data = data.translate(None, sets[0])
     elif len(sets) == 2:
         if not sets[1] and "t" not in given:
-            raise Failure("when not truncating set1, string2 must be non-empty")
+            raise ProgramError("when not truncating set1, string2 must be non-empty")
         old = sets[0][: len(sets[1])] if "t" in given else sets[0]
         data = data.translate(bytes.maketrans(old, sets[1].ljust(len(old), sets[1][-1:] or b" ")[: len(old)]))
     if "s" in given and sets[-1]:

@@ -12,7 +12,9 @@ _NEAR: Final = 75  # percent of the characters in common
 _SAME_COMMAND, _NEAR_COMMAND = 0.3, 0.15  # confidences
 
 
-class Precedents:
+class SimilarCommands:
+    """An index of recorded commands and their replies, by program."""
+
     def __init__(self, recorded: Iterable[tuple[str, Observation]]) -> None:
         self._by_program: dict[str, dict[str, Observation]] = {}
         self._witnessed: dict[str, set[str]] = {}
@@ -26,7 +28,7 @@ class Precedents:
         return text not in self._witnessed.get(command.strip(), (text,))
 
     def like(self, command: str, *, exactly: bool) -> Observation | None:
-        """Where the commands differ word for word, the reply gets this one's words."""
+        """The reply to this command, or unless `exactly` to a near one, with the differing words swapped in."""
         replies, command = self._by_program.get(_program(command), {}), command.strip()
         if reply := replies.get(command):
             return Observation(reply.text, is_error=reply.is_error, confidence=_SAME_COMMAND)
