@@ -127,6 +127,16 @@ def test_learn_writes_the_generated_values_and_keeps_a_persons_edits(tmp_path):
         assert generated() == expected
 
 
+def test_starting_over_infers_again_unless_a_person_said_that_nothing_is_generated(tmp_path):
+    def generated_after_starting_over():
+        learned(tmp_path, range(2), fresh=True)
+        return list(simlayer.load(tmp_path / "w").spec.generated)
+
+    assert generated_after_starting_over() == generated_after_starting_over() == ["created", "uuid"]
+    edit(tmp_path, "\ngenerated:", "\ngenerated: {}\nx_generated:")
+    assert generated_after_starting_over() == []
+
+
 def test_a_world_says_format_2_only_while_it_needs_it(tmp_path):
     def format_after_learning():
         log = write_lines(tmp_path / "log.jsonl", [episode(1, ("ping", {}, "pong"))])

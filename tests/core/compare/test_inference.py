@@ -45,6 +45,7 @@ def inferred(reply, tool="write", arguments=lambda n: {"n": n}, state=None):
         ("time", "created", lambda n: str((START + timedelta(days=n)).date())),
         ("id", "ref", lambda n: str(uuid.UUID(int=random.Random(n).getrandbits(128)))),
         ("id", "id", lambda n: "cus_" + word(n, "ABCXYZabcxyz0123456789", 14)),
+        ("id", "token", lambda n: "REDACTED_aaaa" + word(n, "0123456789abcdef", 12)),
         ("id", "noteId", lambda n: word(n, "0123456789abcdef", 8)),
         ("id", "order_id", lambda n: random.Random(n).randrange(10**5, 10**6)),
         ("duration", "took", lambda n: f"{random.Random(n).random():.3f}s"),
@@ -69,7 +70,7 @@ def test_generated_values_are_found_in_json_and_in_text(kind, place, value, repl
         lambda n: {"id": word(n % 3, "0123456789abcdef", 8)},
         lambda n: {"id": word(n, "abcdefgh", 4) + "-" + word(-n - 1, "aeiou", 3)},
         lambda n: {"sha256": word(n, "0123456789abcdef", 64)},
-        lambda n: {"total": random.Random(n).randrange(10**5, 10**6)},
+        lambda n: {"total_tokens": random.Random(n).randrange(10**5, 10**6)},
         lambda n: {"created": START.isoformat()},
         lambda n: {"ends": (START.replace(minute=0, second=0) + timedelta(hours=n)).isoformat()},
         lambda n: {"born": stored(n).isoformat()},
@@ -96,3 +97,13 @@ def test_what_reads_show_is_stored_unless_the_same_call_shows_something_else():
 
     assert not inferred(lambda n: reply(n) | {"id": str(uuid.UUID(int=n << 70))}, tool="read")
     assert [entry.kind for entry in inferred(reply, tool="read", arguments=lambda n: {})] == ["time", "duration"]
+
+
+def test_an_id_with_no_name_counts_once_later_calls_use_it():
+    def made(n):
+        return word(n, "abcxyz123789", 10)
+
+    assert not inferred(made)
+    (entry,) = inferred(made, arguments=lambda n: {"parent": made(n - 1)})
+    assert re.fullmatch(entry.form, made(99))
+    assert not re.fullmatch(entry.form, "successful")

@@ -20,13 +20,16 @@ _ROUND_TIME = 300  # seconds; people schedule things at multiples of it, and a c
 _SAME_SESSION = 600  # seconds between two readings of a clock
 _ENOUGH_TO_TELL_ORDER = 5  # values; fewer often rise by chance
 _RANDOM_PLACES = 3  # characters in which two random ids differ, and two readings of a counter do not
+_USED_LATER = 0.25  # the share of new ids that a later call names
+_UNNAMED_LENGTH = 8
 _COUNTER_DIGITS = 15  # a longer number that rises holds a time, as a Snowflake id does
 
-_ID_NAME = re.compile(r"(?:\b|_|(?<=[a-z])(?=[A-Z]))(?i:u?u?id|guid|key|token|ref|reference|code|number)s?\W*$")
+_ID_NAME = re.compile(r"(?:\b|_|(?<=[a-z])(?=[A-Z]))(?i:(?:uu|u|gu)?ids?|key|token|ref|reference|code|number)\W*$")
 _HASH_NAME = re.compile(r"hash|sha\d*\b|md5|checksum|digest", re.IGNORECASE)
 _CALL_ID_NAME = re.compile(r"request|trace|correlation", re.IGNORECASE)
 _STAMP_NAME = re.compile(r"creat|updat|modif", re.IGNORECASE)
 _MEASURED_NAME = re.compile(r"took|elapsed|latency|\bin$|(?:exec\w*|query|response|process\w*|run).?time", re.I)
+_SETTING_NAME = re.compile(r"timeout|limit|interval|max", re.IGNORECASE)
 _UUID_FORM = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
@@ -86,6 +89,8 @@ def _duration_forms(label: str, seen: list[Sighting]) -> set[str]:
     """A duration that a record stores, such as a song's, is the same whenever the same call is made."""
     amounts = {float(NUMBER.findall(s.value)[0]) for s in seen}
     repeats = _repeats_differ(seen)
+    if _SETTING_NAME.search(label):
+        return set()
     is_measured = _MEASURED_NAME.search(label) or _share(repeats) >= _MOST
     if not is_measured and (repeats or not all(s.by_write for s in seen) or not re.search("(?i)dur|ms$", label)):
         return set()
@@ -118,17 +123,23 @@ def _id_forms(label: str, seen: list[Sighting]) -> set[str]:
 
 def _id_form(label: str, seen: list[Sighting]) -> str | None:
     first = _first_sightings(seen)
-    is_uuid, is_used = bool(UUID.fullmatch(first[0].value)), any(s.used_later for s in seen)
     made = [s for s in seen if s.is_first and (s.by_write or _CALL_ID_NAME.search(label))]
     if not made and _made_unseen(first):
         made = [s for s in seen if s.is_first]
     if not made or _recur(made):
         return None
-    if is_uuid:
+    if UUID.fullmatch(first[0].value):
         return _UUID_FORM if all(s.value == s.value.lower() for s in first) else _UUID_FORM.replace("a-f", "a-fA-F")
     values = list(dict.fromkeys(s.value for s in made))
-    is_id = _ID_NAME.search(label) or (is_used and not values[0].isdecimal())  # calls take up sums and prices too
-    return _random_form(values) if len(values) > 1 and is_id else None
+    if len(values) < 2 or (form := _random_form(values)) is None:
+        return None
+    if _ID_NAME.search(label):
+        return form
+    # Later calls take up sums and file names too, so with no name to go by an id must be long and have a letter.
+    is_used = _share(s.used_later for s in made) >= _USED_LATER
+    if not is_used or min(map(len, values)) < _UNNAMED_LENGTH or values[0].isdecimal():
+        return None
+    return form if label or not form.startswith("[") else rf"(?=[\w-]*\d){form}"  # any word would have its form
 
 
 def _random_form(values: list[str]) -> str | None:

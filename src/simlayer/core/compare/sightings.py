@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from simlayer.core.compare.given import GivenValues, with_piece
-from simlayer.core.compare.rules import leaves, reply_data
+from simlayer.core.compare.rules import field_texts, reply_data
 from simlayer.core.compare.spec import ValueKind
 from simlayer.core.compare.times import TIME
-from simlayer.core.placeholders import PREFIX
 from simlayer.core.records import Episode
 
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
@@ -66,7 +65,7 @@ def collect_sightings(
             tool, by_write = action.tool_id, action.tool_id in writers and not step.reply.failed
             wrote = wrote or by_write
             calls = with_piece(calls, step.arguments)
-            lengths |= {str(len(text.encode(errors="replace"))) for _, text in leaves(step.arguments)}
+            lengths |= {str(len(text.encode(errors="replace"))) for _, text in field_texts(step.arguments)}
             searched[tool] += step.is_truth
             if not step.is_truth or searched[tool] > _MOST_STEPS:
                 continue
@@ -89,7 +88,7 @@ def _previous(value: str) -> str:
 
 def _candidates(tool: str, reply: str) -> Iterator[tuple[ValueKind, Place, str]]:
     room = _LONGEST
-    for field, whole in leaves(reply_data(reply)):
+    for field, whole in field_texts(reply_data(reply)):
         if room <= 0:
             return
         text, room = whole[:room], room - len(whole)
@@ -104,7 +103,7 @@ def _candidates(tool: str, reply: str) -> Iterator[tuple[ValueKind, Place, str]]
         for kind, pattern in patterns.items():
             for match in pattern.finditer(text):
                 in_a_date = kind == "id" and re.search(r"\d{4}-\d\d-\d\d", match[0])
-                if PREFIX not in match[0] and not UUID.search(match[0]) and not in_a_date:
+                if not UUID.search(match[0]) and not in_a_date:
                     label = _LABEL.search(text, max(match.start() - 40, 0), match.start())
                     after = label[0].rstrip() if label else None
                     yield kind, Place(None if field or after else tool, field or None, after), match[0]

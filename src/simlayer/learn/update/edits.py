@@ -53,6 +53,8 @@ class Kept(Struct):
         if self.spec is None:
             return self
         spec = replace(self.written(self.spec), rules=[rule for rule in self.spec.rules if rule.written()])
+        if not self.nothing_is_generated:
+            spec.generated = spec.generated or None
         words = set(re.findall(r"[\w-]+", dumps(replace(spec, learned=None)).decode()))
         needed = [tool for tool in self.spec.tools if words.issuperset(re.findall(r"[\w-]+", tool["name"]))]
         spec.defaults = {key: value for key, value in self.spec.defaults.items() if key in words} | spec.defaults
@@ -103,7 +105,7 @@ class Kept(Struct):
         return [tasks[task.id] for task in self.spec.tasks if task.id in tasks]
 
     def rules_by_tool(self, toolbox: Toolbox) -> RulesByTool:
-        """The world's rules. Raises `Misfit` for a person's rule whose tool is unknown."""
+        """The world's rules. Raises `SpecError` for a person's rule whose tool is unknown."""
         rules: RulesByTool = defaultdict(list)
         for index, rule in enumerate(self.spec.rules if self.spec else ()):
             if rule.written() or rule.tool in toolbox.entries:
