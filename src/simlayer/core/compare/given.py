@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from simlayer.core.compare.rules import field_texts
+from simlayer.core.compare.rules import leaves
 from simlayer.core.compare.spec import ValueKind
 from simlayer.core.compare.times import TIME, to_seconds
 from simlayer.core.jsontext import Json
@@ -34,11 +34,11 @@ class GivenValues:
 
     @cached_property
     def _amounts(self) -> set[tuple[str, str]]:
-        return {(field, text) for field, text in field_texts(self.pieces) if text[-1:].isdigit()}
+        return {(field, text) for field, text in leaves(self.pieces) if text[-1:].isdigit()}
 
     @cached_property
     def _text(self) -> str:
-        return "\n".join(text for _, text in field_texts(self.pieces))
+        return "\n".join(text for _, text in leaves(self.pieces))
 
     @cached_property
     def _times(self) -> set[float | None]:

@@ -27,7 +27,7 @@ def reply_data(text: str) -> Json:
     return text if (data := jsontext.parsed(text)) is NOT_JSON else data
 
 
-def field_texts(data: Json) -> Iterator[tuple[str, str]]:
+def leaves(data: Json) -> Iterator[tuple[str, str]]:
     """Each text and number in `data`, as text, after the name of its field. An object's keys have no field."""
     pending = [("", data)]
     while pending:
@@ -84,7 +84,7 @@ class MatchRules:
 
     def find_all(self, tool: str, reply: str) -> list[Found]:
         """The generated values in a whole reply."""
-        texts = field_texts(reply_data(reply)) if self._patterns else ()
+        texts = leaves(reply_data(reply)) if self._patterns else ()
         return [found for field, text in texts for found in self.find(tool, field, text)]
 
     def is_unordered(self, tool: str, field: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from simlayer.core.compare.given import GivenValues, with_piece
-from simlayer.core.compare.rules import field_texts, reply_data
+from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.compare.spec import ValueKind
 from simlayer.core.compare.times import TIME
 from simlayer.core.records import Episode
@@ -65,7 +65,7 @@ def collect_sightings(
             tool, by_write = action.tool_id, action.tool_id in writers and not step.reply.failed
             wrote = wrote or by_write
             calls = with_piece(calls, step.arguments)
-            lengths |= {str(len(text.encode(errors="replace"))) for _, text in field_texts(step.arguments)}
+            lengths |= {str(len(text.encode(errors="replace"))) for _, text in leaves(step.arguments)}
             searched[tool] += step.is_truth
             if not step.is_truth or searched[tool] > _MOST_STEPS:
                 continue
@@ -88,7 +88,7 @@ def _previous(value: str) -> str:
 
 def _candidates(tool: str, reply: str) -> Iterator[tuple[ValueKind, Place, str]]:
     room = _LONGEST
-    for field, whole in field_texts(reply_data(reply)):
+    for field, whole in leaves(reply_data(reply)):
         if room <= 0:
             return
         text, room = whole[:room], room - len(whole)
