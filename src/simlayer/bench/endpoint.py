@@ -20,7 +20,7 @@ class Endpoint(Server):
         return self.weights or jsontext.digest(self.identity)
 
     async def aclose(self) -> None:
-        await self._connection.aclose()
+        await self.connection.aclose()
 
     def _fields(self, request: ChatRequest) -> JsonObject:
         unasked = ("seed", "chat_template_kwargs") if request.thinking is None else ("seed",)

@@ -25,7 +25,7 @@ class Server:
     """A `Backend`. `memory` keeps which weights it last served, so that their answers are found while it is off."""
 
     def __init__(self, connection: Connection, memory: Cache | None = None) -> None:
-        self._connection, self._memory = connection, memory
+        self.connection, self._memory = connection, memory
         self.identity = self._address = f"{connection.url} {connection.name}"
         self.weights = ""  # after `prepare`, a digest of what is known of them, if anything is
 
@@ -33,7 +33,7 @@ class Server:
         return estimate(text)
 
     async def prepare(self) -> int | None:
-        name, models = self._connection.name, await self._connection.models()
+        name, models = self.connection.name, await self.connection.models()
         listed = models if isinstance(models, list) else []
         entry = next((model for model in listed if len(listed) == 1 or get_in(model, ["id"]) == name), None)
         self.weights, key = _weights(name, entry), jsontext.digest(["weights", self._address])
@@ -45,7 +45,7 @@ class Server:
         return next((length for path in _CONTEXT_FIELDS if (length := _number(entry, *path))), None)
 
     async def generate(self, request: ChatRequest) -> Completion:
-        return read_completion(await self._connection.chat(self._fields(request)))
+        return read_completion(await self.connection.chat(self._fields(request)))
 
     def _fields(self, request: ChatRequest) -> JsonObject:
         return {
