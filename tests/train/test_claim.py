@@ -56,3 +56,23 @@ def test_a_token_that_would_be_saved_with_the_model_is_refused(tmp_path, text):
     with pytest.raises(InputError, match="set HF_TOKEN") as raised:
         read_config(path, {})
     assert "t0p" not in str(raised.value)
+
+
+@pytest.mark.parametrize("stage", ["", "sft/", "warm-up/cpt/"])
+def test_force_deletes_what_a_run_made_and_nothing_else(tmp_path, stage):
+    claimed(tmp_path)
+    model = "trained", "config.json", "model-00001-of-00002.safetensors", "checkpoints/checkpoint-2/optimizer.pt"
+    made(tmp_path, "data/sft.jsonl", "scratch/config.json", "warm-up/run.json", *(stage + name for name in model))
+    mine = {"notes.txt", "README.md", "data/mine.jsonl", "plots/loss.svg", f"{stage}model-q4.gguf", "rl/config.json"}
+    made(tmp_path, *mine)
+    claimed(tmp_path, "another model", force=True)
+    assert {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if path.is_file()} == {"run.json", *mine}
+
+
+def test_force_refuses_only_an_input_that_it_would_delete(tmp_path):
+    claimed(tmp_path)
+    made(tmp_path, "data/sft.jsonl", "episodes.jsonl")
+    with pytest.raises(InputError, match="which this run reads"):
+        Claim(tmp_path, "model", {"sft": 1}, force=True, inputs=[tmp_path / "data"])
+    Claim(tmp_path, "model", {"sft": 1}, force=True, inputs=[tmp_path / "episodes.jsonl"]).take()
+    assert {path.name for path in tmp_path.iterdir()} == {"run.json", "episodes.jsonl"}
