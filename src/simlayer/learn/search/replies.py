@@ -1,6 +1,6 @@
 """A tool's clauses, given the state at each of its calls: a reply for each outcome, and the test that selects it."""
 
-import re
+import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from simlayer.learn.search.synthesis.conditions import separate
 from simlayer.learn.search.synthesis.search import synthesize
 from simlayer.learn.search.synthesis.source import state_keys
 from simlayer.learn.search.synthesis.terms import TermBank, Uses
+from simlayer.rules.expression import parse
 from simlayer.world.dependence import noun_of
 
 _MOST_EXAMPLES = 150
@@ -150,6 +151,8 @@ def _in_order(
 
 def _naming_culprit(reply: str, when: str) -> str:
     """An error about the first item of a batch is about the first that fails, though batches of one cannot show it."""
-    if found := re.fullmatch(r"any\((.+) (for x in [\w.]+)\)", when):
-        return reply.replace(f"{found[2]}][0]", f"{found[2]} if {found[1]}][0]")
+    match parse(when):
+        case ast.Call(func=ast.Name(id="any"), args=[ast.GeneratorExp(elt=test, generators=[loop])]) if not loop.ifs:
+            filtered = ast.comprehension(loop.target, loop.iter, [test], is_async=0)
+            return reply.replace(f"{ast.unparse(loop)}][0]", f"{ast.unparse(filtered)}][0]")
     return reply

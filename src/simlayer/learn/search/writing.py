@@ -160,8 +160,19 @@ def _name_repeats(source: str, lets: dict[str, str], root: str) -> str:
             break
         name = _name_for(chosen, lets)
         lets[name] = _as_state(chosen)
-        tree = ast.parse(ast.unparse(tree).replace(chosen, name), mode="eval")
+        _Naming(chosen, name).visit(tree)
     return ast.unparse(tree)
+
+
+class _Naming(ast.NodeTransformer):
+    """Puts a name in place of each look-up that is spelled as `source`."""
+
+    def __init__(self, source: str, name: str) -> None:
+        self._source, self._name = source, name
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        is_it = _is_lookup(node) and ast.unparse(node) == self._source
+        return ast.Name(self._name, ast.Load()) if is_it else self.generic_visit(node)
 
 
 def _walk(node: ast.AST, conditional: bool, in_loop: bool) -> Iterator[tuple[ast.AST, bool, bool]]:

@@ -12,7 +12,7 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.loops import loops
-from simlayer.learn.search.synthesis.source import all_of
+from simlayer.learn.search.synthesis.source import all_of, negation_of
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.rules.functions import FUNCTIONS
 from simlayer.world.dependence import words
@@ -103,7 +103,7 @@ def _alone(term: Term) -> Iterator[Atom]:
         # That a key was given or a record found is a common test; that a record has some field is a rare one.
         cost = term.cost / 2 + (0.2 if term.uses == Uses.ARGS or test[0] not in "'\"" else 0.7)
         yield Atom(test, defined, cost, term.uses, earlier)
-        negated = test.replace(" in ", " not in ", 1) if not earlier else f"not ({all_of(term.needs)})"
+        negated = negation_of(test) if not earlier else f"not ({all_of(term.needs)})"
         yield Atom(negated, bits(value is ABSENT for value in term.values), cost, term.uses)
     if term.source in ("args", "before"):
         return

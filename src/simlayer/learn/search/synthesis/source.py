@@ -1,5 +1,6 @@
 """Expressions as text: building them, and reading which parts of the state they use."""
 
+import ast
 import keyword
 import re
 from collections.abc import Iterable
@@ -7,7 +8,7 @@ from functools import lru_cache
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
-from simlayer.rules.expression import Expression
+from simlayer.rules.expression import Expression, parse
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _STATE_KEY = re.compile(rf"(?<![\w.])(?:state|before)\b(?:\.(\w+)|\[({_STRING})\])?|{_STRING}")
@@ -41,6 +42,14 @@ def field(source: str, key: str) -> str:
 def renamed(source: str, old: str, new: str) -> str:
     """`source` with the variable `old` replaced by the expression `new`."""
     return re.sub(rf"{_STRING}|(?<![\w.])({old})\b", lambda found: new if found[1] else found[0], source)
+
+
+def negation_of(test: str) -> str:
+    """The opposite of a test. That of `a in b` is `a not in b`."""
+    match parse(test):
+        case ast.Compare(left=left, ops=[ast.In()], comparators=right):
+            return ast.unparse(ast.Compare(left, [ast.NotIn()], right))
+    return f"not ({test})"
 
 
 def all_of(conditions: Iterable[str]) -> str:
