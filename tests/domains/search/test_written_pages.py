@@ -1,10 +1,12 @@
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 from models.scripted import observes, own_settings, server  # noqa: F401
+from support import episode, make_world
 
 import simlayer
 
@@ -12,9 +14,20 @@ URL = "https://skarnlights.example/keepers"
 PAGE = observes(f"# Keepers of Gannet Head\nURL: {URL}\nDate: 2022-01-05\n\nThe keepers kept goats.")
 
 
+def with_setting(world, folder, line):
+    spec = shutil.copytree(world, folder) / "world.yaml"
+    spec.write_text(re.sub(r"(?:# )?write_pages: \w+", line, spec.read_text()))
+    return folder
+
+
 @pytest.fixture
-def world(lighthouses, server):  # noqa: F811
-    return simlayer.load(lighthouses, model="m", base_url=server.url)
+def writable(lighthouses, tmp_path):
+    return with_setting(lighthouses, tmp_path / "writable", "write_pages: true")
+
+
+@pytest.fixture
+def world(writable, server):  # noqa: F811
+    return simlayer.load(writable, model="m", base_url=server.url)
 
 
 def test_what_the_corpus_has_costs_no_request(world, server):  # noqa: F811
@@ -64,15 +77,15 @@ def test_a_page_with_no_text_is_asked_for_again_and_a_404_stays(world, server): 
     assert "no text" in server.last_turn()
 
 
-def test_writing_can_be_turned_off(lighthouses, server, tmp_path):  # noqa: F811
-    spec = shutil.copytree(lighthouses, tmp_path / "w") / "world.yaml"
-    spec.write_text(spec.read_text().replace("write_pages: true", "write_pages: false"))
+@pytest.mark.parametrize("line", ["write_pages: false", "#"])
+def test_no_page_is_added_to_a_complete_corpus_unless_the_world_asks(lighthouses, server, tmp_path, line):  # noqa: F811
+    spec = with_setting(lighthouses, tmp_path / "w", line)
     assert simlayer.load(spec, model="m", base_url=server.url).start().step("web_extractor", {"url": URL}).is_error
     assert not server.requests
 
 
-def test_the_model_sees_the_rows_that_the_url_names(lighthouses, server, tmp_path):  # noqa: F811
-    folder = shutil.copytree(lighthouses, tmp_path / "w")
+def test_the_model_sees_the_rows_that_the_url_names(writable, server):  # noqa: F811
+    folder = writable
     with closing(sqlite3.connect(folder / "facts.sqlite")) as database:
         database.executescript("""
             CREATE TABLE light (id INTEGER PRIMARY KEY, name TEXT);
@@ -93,3 +106,11 @@ def test_a_pure_world_model_writes_the_results_too(lighthouses, server):  # noqa
     world = simlayer.load(lighthouses, model="m", base_url=server.url, answer_with=["model"])
     assert world.start().step("web_search", {"query": "Gannet Head Light"}).text == "Its own results"
     assert "The tallest light" in server.last_turn()
+
+
+def test_a_corpus_of_recorded_pages_is_filled_in_by_default(server, tmp_path):  # noqa: F811
+    seen = episode(1, ("web_extractor", {"url": "https://a.example/b"}, "# B\n\nSome text."), domain="search")
+    folder = make_world(tmp_path / "w", "format: 1\ndomain: search\n", recordings=[seen])
+    server.will(PAGE)
+    sim = simlayer.load(folder, model="m", base_url=server.url).start()
+    assert "goats" in sim.step("web_extractor", {"url": URL}).text

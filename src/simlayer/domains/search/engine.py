@@ -31,7 +31,9 @@ _GUESS_CONFIDENCE, _MODEL_CONFIDENCE = 0.02, 0.5
 
 class Settings(Struct, kw_only=True):
     results: Annotated[int, Meta(ge=1, le=100)] = 10
-    write_pages: bool = True  # whether a model, if one is set, writes what the corpus lacks
+    # Whether a model, if one is set, writes what the corpus lacks. By default it does so only for a corpus of recorded
+    # pages. Any other is complete, and a page that is added to it could give away a task's answer, or contradict it.
+    write_pages: bool | None = None
     tools: dict[str, Role] = field(default_factory=dict)  # beside `web_search` and `web_extractor`
 
 
@@ -54,6 +56,7 @@ class SearchEngine(Engine):
         self._roles = STANDARD | self.settings.tools
         # Recordings show a part of a larger web. Any other corpus is all that there is.
         self._whole = not engine_config.recordings
+        self._writes_pages = not self._whole if self.settings.write_pages is None else self.settings.write_pages
         self._samples: dict[str, list[tuple[str, Step]]] = {}
         if PAGES in engine_config.files:
             self.corpus = Corpus.of_file(engine_config.files[PAGES])
@@ -150,7 +153,7 @@ class SearchEngine(Engine):
             return struck
         after = found.shelf.noting("met", name, value=[]).state
         has_model, asked = "model" in request.sources, bool(shelf.note("asked", name))
-        if found.lacking and may_write and has_model and self.settings.write_pages and not asked:
+        if found.lacking and may_write and has_model and self._writes_pages and not asked:
             return EngineResult(request.state)
         if has_model and (asked or any(map(is_written, found.pages))):
             return EngineResult(after, replace(found.reply, source="model", confidence=_MODEL_CONFIDENCE), self._whole)
