@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from secrets import token_bytes
 from struct import pack
@@ -18,7 +18,7 @@ from typing import Final
 
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.domains.parts import Launch
-from simlayer.wire.process_group import Watchdog, stop_group
+from simlayer.workers.child_process import ChildProcess
 
 WIDTH: Final = 1280
 HEIGHT: Final = 800
@@ -69,7 +69,7 @@ class Desktop:
     @property
     def status(self) -> int | None:
         """The program's exit status, once it has one."""
-        return self._program.poll()
+        return self._program.status
 
     def last_words(self) -> str:
         """The end of what the process that was started last has printed."""
@@ -140,30 +140,17 @@ class Desktop:
                 raise SimlayerError(f"{command[0]} did not start: {self.last_words()}")
         return address.decode()
 
-    def _start(self, command: list[str], *descriptors: int) -> "subprocess.Popen[bytes]":
+    def _start(self, command: list[str], *descriptors: int) -> ChildProcess:
         self._log = self._folder / f"{Path(command[0]).name}.log"
         with self._log.open("ab") as log:
-            try:
-                process = subprocess.Popen(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    env=self._environment,
-                    cwd=self._home,
-                    pass_fds=descriptors,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise InputError(f"cannot start {command[0]!r}: {error.strerror}") from None
-        self._cleanup.callback(Watchdog(process).close)
-        self._cleanup.callback(_end, process)
+            process = ChildProcess(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self._environment,
+                cwd=self._home,
+                pass_fds=descriptors,
+            )
+        self._cleanup.callback(process.close, grace=2)  # SIGTERM first, so that Xvfb removes its socket
         return process
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    stop_group(process, force=False)  # so that Xvfb removes its socket
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(2)
-    stop_group(process)
-    process.wait()
