@@ -20,7 +20,7 @@ domain: search
 
 settings:
   results: 10
-  write_pages: true  # with a model set, it writes the pages that the corpus lacks
+  # write_pages: true  # a model then writes the pages that the corpus lacks, which may give away a task's answer
 """
 _QUOTED = 12  # words in a task's quotation
 

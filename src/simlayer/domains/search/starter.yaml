@@ -6,7 +6,7 @@ description: A fictional web about the lighthouses of the Skarn Isles.
 
 settings:
   results: 10
-  write_pages: true  # with a model set, it writes the pages that the corpus lacks
+  # write_pages: true  # a model then writes the pages that the corpus lacks, which may give away a task's answer
 
 # The profiles broken_web and unreliable_web are built in. For trouble on every run:
 # faults:
