@@ -8,6 +8,7 @@ from models.scripted import observes
 import simlayer
 from simlayer.core.placeholders import PLACEHOLDER
 from simlayer.models import open_model
+from simlayer.tasks.grading import grade
 from simlayer.tasks.judge import judge_by
 
 SPEC = "format: 1\ndomain: mcp\ntools: [{name: get_settings}]\n"
@@ -26,6 +27,22 @@ def test_a_world_model_sees_placeholders_and_the_agent_gets_the_originals(write_
 
 def test_a_judge_sees_no_secret(server):
     server.will("<verdict>pass</verdict>")
-    call = {"tool": "login", "args": {"password": "MadeUp0nly3"}, "text": "Hello", "applied": True}
+    call = {"tool": "login", "args": {"password": "MadeUp0nly3"}, "text": "Hello", "applied": True, "guessed": False}
     assert judge_by(open_model("m", server.url), "It signs in.", "Sign in.", [call], [], "I used MadeUp0nly3.")[0]
     assert "Sign in." in server.last_turn() and "MadeUp0nly" not in server.last_turn()
+
+
+def test_no_model_sees_what_was_typed_into_a_password_field(write_world, server):
+    screen = "RootWebArea 'Login', url='http://app.test/'\n\t[2] textbox 'Password', password\n\t[3] button 'Sign in'"
+    server.will(observes(screen), observes(screen), "<verdict>pass</verdict>")
+    world = simlayer.load(
+        write_world("format: 1\ndomain: web\ntasks: [{id: t, prompt: Sign in, rubric: It does.}]\n"),
+        model="m",
+        base_url=server.url,
+        answer_with=["model"],
+    )
+    sim = world.start(task="t", initial_observation=screen)
+    sim.step("fill", {"bid": "2", "value": "Wint3r!Kite"})
+    sim.step("click", {"bid": "3"})
+    assert grade(sim, judge=open_model("m", server.url))
+    assert len(server.requests) == 3 and "Wint3r" not in json.dumps(server.requests)

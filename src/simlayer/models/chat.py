@@ -21,6 +21,7 @@ class ChatRequest(Struct, frozen=True):
     max_tokens: int | None = None
     temperature: float | None = None
     thinking: bool | None = None
+    secrets: tuple[str, ...] = ()  # to hide in the messages, beside those that a name or a shape gives away
 
 
 # Asks nothing. Once it has been answered, `context` and `count` wait for no server or download.

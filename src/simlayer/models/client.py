@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
@@ -26,6 +26,8 @@ from simlayer.models.chat import Backend, ChatRequest, Completion, Message, Usag
 from simlayer.models.settings import ModelSettings
 
 T = TypeVar("T")
+
+_SHORTEST_SECRET = 4  # fewer characters also stand inside ids and words
 
 UNKNOWN_CONTEXT = 8192
 MAX_TOKENS = 8192
@@ -131,12 +133,13 @@ class Client:
             return Completion("")
         # No secret reaches the model or the cache. The redactor is a new one, so that equal requests stay equal.
         originals: dict[str, str] = {}
-        messages = Redactor(self._secrets).redact(request.messages, originals)
+        secrets = [*self._secrets, *(secret for secret in request.secrets if len(secret) >= _SHORTEST_SECRET)]
+        messages = Redactor(secrets).redact(request.messages, originals)
         completion = await self._cached(self._filled_in(replace(request, messages=messages)))
         return replace(completion, text=_restored(completion.text, originals)) if originals else completion
 
     async def _cached(self, request: ChatRequest) -> Completion:
-        key = jsontext.digest([self._backend.identity, msgspec.to_builtins(request)])
+        key = jsontext.digest([self._backend.identity, {k: v for k, v in asdict(request).items() if k != "secrets"}])
         if (kept := self._cache.get(key)) is not None:
             self.usage.cache_hits += 1
             return _decoded(kept)

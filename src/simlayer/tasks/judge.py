@@ -1,7 +1,7 @@
 """A judge model's verdict on one line of a rubric."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
@@ -20,14 +20,27 @@ _LENGTHS = (20_000, 4000, 1000, 250, 60)  # of one text in the record, from the 
 
 
 def judge_by(
-    judge: ChatModel, criterion: str, prompt: str, calls: list[JsonObject], exchanges: Sequence[Exchange], answer: str
+    judge: ChatModel,
+    criterion: str,
+    prompt: str,
+    calls: list[JsonObject],
+    exchanges: Sequence[Exchange],
+    answer: str,
+    secrets: Sequence[str] = (),
 ) -> Finding:
-    """If a reply was guessed, the verdict stands only if it is the same had the guess gone the other way."""
-    finding = _ask(judge, criterion, prompt, calls, exchanges, answer)
+    """If a reply was guessed, the verdict stands only if it is the same had the guess gone the other way.
+
+    `secrets` are hidden from the judge, beside those that a name or a shape gives away.
+    """
+
+    def ask(calls: list[JsonObject]) -> Finding:
+        records = (_record(prompt, calls, exchanges, answer, length) for length in _LENGTHS)
+        return _ask(judge, (f"Record:\n{record}\n\nCriterion: {criterion}" for record in records), secrets)
+
+    finding = ask(calls)
     if finding[0] is None or not any(call["guessed"] for call in calls):
         return finding
-    otherwise = [_the_other_way(call) if call["guessed"] else call for call in calls]
-    if _ask(judge, criterion, prompt, otherwise, exchanges, answer)[0] is finding[0]:
+    if ask([_the_other_way(call) if call["guessed"] else call for call in calls])[0] is finding[0]:
         return finding
     return None, first_guess(enumerate(calls, 1))
 
@@ -36,16 +49,15 @@ def _the_other_way(call: JsonObject) -> JsonObject:
     return call | {"applied": not call["applied"], "text": "Error: the call failed" if call["applied"] else "OK"}
 
 
-def _ask(
-    judge: ChatModel, criterion: str, prompt: str, calls: list[JsonObject], exchanges: Sequence[Exchange], answer: str
-) -> Finding:
+def _ask(judge: ChatModel, questions: Iterable[str], secrets: Sequence[str]) -> Finding:
+    """Ask the first of the `questions` that fits the judge's context."""
     room = judge.context - judge.max_tokens - judge.count(_ROLE)
-    questions = (f"Record:\n{_record(prompt, calls, exchanges, answer, n)}\n\nCriterion: {criterion}" for n in _LENGTHS)
     if (question := next((text for text in questions if judge.count(text) <= room), None)) is None:
         return None, "the run is too long for the judge's context"
     messages = [Message(role="system", content=_ROLE), Message(role="user", content=question)]
     for attempt in range(judge.settings.tries):
-        said = judge.complete(ChatRequest(messages, attempt, temperature=None if attempt else 0)).text
+        request = ChatRequest(messages, attempt, temperature=None if attempt else 0, secrets=tuple(secrets))
+        said = judge.complete(request).text
         if verdicts := _VERDICT.findall(said):
             return verdicts[-1].lower() == "pass", " ".join(_VERDICT.sub("", said).split())[:500]
     return None, f"{judge.name} gave no verdict"

@@ -11,6 +11,7 @@ from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict, diff, freeze
 from simlayer.domains import domain
 from simlayer.domains.engine import NOTES, EngineResult, ModelQuery, without_notes
+from simlayer.domains.typed_passwords import typed_passwords
 from simlayer.models.answer import ERROR, OBSERVATION, PATCH, Malformed
 from simlayer.models.chat import GET_READY, ChatRequest, Completion, Message, PromptTooLong, UnusableAnswer
 from simlayer.models.prompt import Prompt, PromptBuilder, Question, Scene, spell
@@ -137,6 +138,8 @@ class _PromptSession:
         )
         self.model = model = world.require_model()
         self._seed, self._history = config.seed, _true_history(call.sim_state)
+        turns = [*list(call.sim_state.history)[::-1], (action, Observation(""))]
+        self._passwords = tuple(typed_passwords(config.initial_observation, turns))
         self._direction = _direction(call, draft)
         self._scene = scene_of(world, config)
         if not model.settings.show_state:
@@ -151,7 +154,8 @@ class _PromptSession:
         while True:
             try:
                 # Two attempts may have the same messages, and must not have the same answer.
-                return (yield ChatRequest([*self.prompt.messages, *follow_up], self._seed + attempt * 1_000_003))
+                seed = self._seed + attempt * 1_000_003
+                return (yield ChatRequest([*self.prompt.messages, *follow_up], seed, secrets=self._passwords))
             except PromptTooLong as refusal:
                 if (room := self.prompt.tokens * 2 // 3) < _SMALLEST_PROMPT:
                     raise
