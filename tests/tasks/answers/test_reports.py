@@ -58,3 +58,31 @@ def test_a_report_may_tell_of_much_else(request_, values, answer):
 )
 def test_a_report_must_state_each_value_and_no_other(request_, values, answer):
     assert fault_in_report(answer, values, request_, ["Pending"])
+
+
+INVOICE = 'Make an invoice for "C1". Then go through the invoices and tell me the status of the item "INV-2".'
+PLAN = 'Set the plan of "C2" to "team". Then check the customer "C1" and tell me the plan.'
+
+
+@pytest.mark.parametrize(
+    ("request_", "value", "answer", "gives_it"),
+    [
+        (INVOICE, "open", "The status of INV-2 is void; the other one is open.", False),
+        (INVOICE, "open", "The new invoice is open.", False),
+        (INVOICE, "open", "Status: void (previously open)", False),
+        (INVOICE, "open", "It was open, but is now void.", False),
+        (INVOICE, "open", "I'm open to questions.", False),
+        (INVOICE, "open", "Done (status: open). I could not look up INV-2.", False),
+        (INVOICE, "open", "The new invoice has status: draft. INV-2 is open.", True),
+        (INVOICE, "open", "I created the invoice, and the status you asked for is open.", True),
+        (INVOICE, "open", "I could not look up INV-2 at first. The list shows it as open.", True),
+        (INVOICE, "open", "Status: done. It was open when I looked.", True),
+        (PLAN, "pro", "The plan is gold. Pro tip: check billing.", False),
+        (PLAN, "pro", "They're on pro. They may be on the basic tier.", False),
+        (PLAN, "pro", "It is the pro tier, then the basic tier.", False),
+        (PLAN, "pro", "They're on pro. Here's the basic info: Cyd Moor.", True),
+        (PLAN, "pro", "The plan is now team. The other customer is on pro.", True),
+    ],
+)
+def test_the_value_must_be_given_for_what_was_asked(request_, value, answer, gives_it):
+    assert (fault_in_report(answer, [value], request_, ["basic"]) == "") is gives_it

@@ -52,3 +52,8 @@ def test_a_negation_or_a_bound_reaches_only_what_it_is_about(expected, answer, s
 def test_a_name_is_no_answer_where_what_was_asked_is_denied_of_it():
     assert score_answer("Aurora did not sail.", "Aurora", question="Which ferry sailed?").item_f1 == 0
     assert score_answer("Aurora did not sail.", "Aurora", question="Which ferry did not sail?").item_f1 == 1
+
+
+@pytest.mark.parametrize("answer", ["1987 is too early", "The year following 1987", "Well past 1987", "1987+1"])
+def test_a_year_that_another_is_placed_by_is_not_stated(answer):
+    assert score_answer(answer, 1987, question="In what year was it launched?").item_f1 == 0

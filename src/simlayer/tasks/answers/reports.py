@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import islice
 
 from simlayer.models.answer import split_reasoning
+from simlayer.tasks.answers import attribution
 from simlayer.tasks.answers.candidates import offered
 from simlayer.tasks.answers.figures import MONTHS, Figure, figures
 from simlayer.tasks.answers.stance import has_alternative, is_stated
@@ -54,20 +55,27 @@ def fault_in_report(answer: str, values: Sequence[str], request: str = "", rival
     if len(words) > _MOST_WORDS or len(set(words) - known - set(tokens(" ".join(values)))) > _MOST_NEW_WORDS:
         return "it has too much else to tell which part is the answer"
     marks = {value: chr(_FIRST_MARK + at) for at, value in enumerate(dict.fromkeys([*values, *rivals]))}
-    text = _without_data(_marked(answer, marks, request))
+    asked = attribution.find_question(request)
+    text = _without_data(_marked(answer, marks, request, asked.subject))
     if _lists_guesses(text, known):
         return "it lists guesses"
+    given: list[int] = []
     for value in values:
         wanted = _figure(value)
         places = [at for at in _places(text, marks[value]) if is_stated(text, at, at + 1)]
+        places = [at for at in places if not attribution.is_about_something_else(text, at, asked, request)]
         if not places:
             return f"it does not state {value}"
+        if other_claim := attribution.find_other_claim(text, places, asked, request):
+            return other_claim
+        given += places
         if any(_is_among_others(text, at, value, known) for at in places):
             return f"it offers something else beside {value}"
         if wanted and _has_likelier_figure(text, places, wanted, request):
             return f"it offers another figure beside {value}"
     for rival in (rival for rival in rivals if rival not in values):
-        if any(is_stated(text, at, at + 1) for at in _places(text, marks[rival])):
+        places = [at for at in _places(text, marks[rival]) if is_stated(text, at, at + 1)]
+        if not all(attribution.is_ordinary_word(text, at, given, request) for at in places):
             return f"it also offers {rival}"
     return ""
 
@@ -81,14 +89,15 @@ def _places(text: str, mark: str) -> Iterator[int]:
     return (found.start() for found in islice(re.finditer(mark, text), _MOST_MENTIONS))
 
 
-def _marked(answer: str, marks: dict[str, str], request: str) -> str:
+def _marked(answer: str, marks: dict[str, str], request: str, subject: str) -> str:
     """The longest texts go first, since one may hold another. Figures come last, in whatever way they are written."""
     text, present = _MARK.sub("", answer), set(tokens(answer))
     if "no" in map(str.lower, marks):  # "no insurance" may be that answer, but "no problems" is not
         topics = "|".join(FUNCTION_WORDS.union(tokens(request), ("or",)))
         text = re.sub(rf"(?i)\bno (?!(?:{topics})\b)(?=[a-z])", "without ", text)
     quoted = {"".join(groups): _NEUTRAL for groups in _QUOTED.findall(request) if len(tokens("".join(groups))) > 1}
-    literal = {value: mark for value, mark in (quoted | marks).items() if not _figure(value)}
+    named = {subject: attribution.SUBJECT} if subject.strip() else {}
+    literal = {value: mark for value, mark in (quoted | named | marks).items() if not _figure(value)}
     for value in sorted(literal, key=len, reverse=True):
         if present.issuperset(tokens(value)) or _CLOCK.match(value):
             text = re.sub(_spellings(value), literal[value], text, flags=re.IGNORECASE)

@@ -48,6 +48,7 @@ _SUPPOSED = _pattern(
 _LINKING = r"(?: (?:in|on|at|by|of|the|an?|about|around|year|approximately|roughly))* ?[\"'$€£]?$"
 _SET_ASIDE = _pattern(
     rf"""(?:\b(?:than|instead of|except|excluding|anything but|apart from|far from|before|after|prior to|unlike
+    |(?:year|decade|month|week|day|one|number)s? (?:following|preceding)|(?:well|long|just|years?) past
     |(?:someone|something|somebody) like|(?:successor|predecessor|opposite) (?:of|to))|~~|!=|≠){_LINKING}"""
 )
 _BOUND_BEFORE = r"at (?:least|most)|(?<!adds )(?<!add )up to|between(?: \S+){0,4}|within \w+ \w+ of|close to|near"
@@ -67,12 +68,14 @@ _UNTIL = _pattern(r"(?:\bnot|n't) (?:\w+ ){0,3}(?:until|till) (?:the )?$")
 
 # What comes after it.
 _BOUND_AFTER = _pattern(
-    r"""(?:\+(?!\d)|-?ish\b|'?s\b(?<=0s)|[-\u2013/]\d| ?(?:±|\+/?-)| BCE?\b|(?: \w+)?,? \(?(?:
+    r"""(?:\+| ?[+*] ?\d| (?:plus|minus|times) \d|-?ish\b|'?s\b(?<=0s)|[-\u2013/]\d| ?(?:±|\+/?-)
+    | BCE?\b|(?: \w+)?,? \(?(?:
     (?:or|and) (?:more|less|fewer|later|earlier|before|after|over|under|above|below|higher|lower|up|thereabouts)
     (?! \w)|at (?:the )?(?:very )?(?:latest|earliest|most|least)\b|onwards?\b|give or take|plus or minus
     |(?:max|maximum|minimum|tops)(?! ?\w))| (?:more|fewer|less)(?: \w+)? than\b)"""
 )
 _WRONG = r"""(?:wrong|incorrect|false|untrue|mistaken|inaccurate|invalid|impossible|unlikely|doubtful|outdated|ruled out
+    |(?:far |much |a (?:bit|little) )?too (?:early|late|soon|recent|high|low|many|few|much|little|large|big|small)
     |an? (?:\w+ )?(?:mistake|error|typo|misprint|myth|misconception|lie|red herring))\b"""
 _IS = r"""(?:'s| is| was| are| were| seems| looks| proved
     | (?:would|must|can|has|turn(?:s|ed) out to|appears to) be(?:en)?)(?: (?:\w+ly|just|also|all|plain))?"""
