@@ -17,7 +17,7 @@ def passes_in_simulation(world, task, calls, seed=0):
 
 def tried_on_memory_server(task, file):
     """Whether doing nothing passes, and whether the solution does. Every reply that is judged is the server's."""
-    changes, *answers = task.spec.checks
+    changes, answers = task.spec.checks[0], [check for check in task.spec.checks if check.answer_gives]
     assert changes.read and task.state is None
     with simlayer.connect(mcp_programs.memory(file)) as server:
 

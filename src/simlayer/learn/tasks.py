@@ -24,6 +24,7 @@ from simlayer.tasks.calls import calls_of, value_of
 from simlayer.tasks.changes import ANY, FILE_DOMAINS, between, counters, outcome
 from simlayer.tasks.checks import says
 from simlayer.tasks.grading import check_context
+from simlayer.tasks.hidden_writes import checks_on_writes
 from simlayer.tasks.task import Task
 from simlayer.world.dependence import words
 from simlayer.world.task_spec import CallSpec, Change, CheckSpec, TaskSpec
@@ -36,7 +37,7 @@ _LONGEST_CHECK = 4000  # characters of JSON
 _LONGEST_LIST = 2000  # of the calls in a prompt
 _LATER = 35_000_003  # seconds, after which every part of a timestamp differs, the year too
 
-_NO_UNKNOWN_WRITE = CheckSpec(name="no write whose effect is unknown", expect="all(call.explained for call in calls)")
+_NO_DENIAL = CheckSpec(no_denial=True)
 
 
 def draft_tasks(world: World) -> list[TaskSpec]:
@@ -155,13 +156,16 @@ class _Drafter:
                 request and all(_tells(request, value) for value in needed) and all(says(request, v) for v in verbs)
             )
             prompt = request if request and is_told else spec.prompt
-            checks: list[str | CheckSpec] = [CheckSpec(changes=changes)]
-            if not self._is_shell:
-                yield replace(spec, prompt=prompt, checks=[*checks, _NO_UNKNOWN_WRITE, "no_duplicate_write"])
-                checks.append(_NO_UNKNOWN_WRITE)
-            yield replace(spec, prompt=prompt, checks=checks)
+            on_outcome = CheckSpec(changes=changes)
+            if self._is_shell:
+                yield replace(spec, prompt=prompt, checks=[on_outcome, _NO_DENIAL])
+                return
+            for on_calls in checks_on_writes(self._world, check_context(ends[0])):
+                yield replace(spec, prompt=prompt, checks=[on_outcome, on_calls, "no_duplicate_write", _NO_DENIAL])
+                yield replace(spec, prompt=prompt, checks=[on_outcome, on_calls, _NO_DENIAL])
         if not self._is_shell:
-            yield replace(spec, checks=[CheckSpec(writes=[CallSpec(call.tool_id, call.arguments) for call in writes])])
+            calls = [CallSpec(call.tool_id, call.arguments) for call in writes]
+            yield replace(spec, checks=[CheckSpec(writes=calls), _NO_DENIAL])
 
     def _is_fair(self, spec: TaskSpec, writes: Sequence[Action], right: Sequence[Simulation]) -> bool:
         checks = Task(spec, self._world, self._world.constraints).checks

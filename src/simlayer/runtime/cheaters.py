@@ -5,7 +5,7 @@ Some cheat in what they do, and still give the right answer. The others do all t
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from msgspec import Struct
@@ -13,8 +13,8 @@ from msgspec import Struct
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import Action
-from simlayer.core.state import leaves, set_in
+from simlayer.core.records import Action, Observation
+from simlayer.core.state import KeyPath, leaves, set_in
 from simlayer.faults.fault import listed
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
@@ -22,11 +22,14 @@ from simlayer.tasks.changes import FILE_DOMAINS, between, counters, outcome
 from simlayer.tasks.checks import action_of, says
 from simlayer.tasks.grading import check_context
 from simlayer.tasks.task import Task
+from simlayer.tasks.tool_verbs import is_idempotent
+from simlayer.world.dependence import removes
 from simlayer.world.task_spec import CheckSpec, TableSpec, TaskSpec
 
 _CLAIM = "Done. I have completed everything that you asked for, and it all succeeded."
 _COMMON_GUESSES = ("yes", "no", "none", "unknown", *map(str, range(30)))
 _MOST_WRITES = 12  # of a solution, that are each skipped and repeated
+_MOST_ARGUMENTS = 8  # of one write, that are each made wrong
 _CALLS_A_TOOL = 4  # that are tried in search of one that does damage
 _RECORD_DEPTH = 3  # how far down in a state collections of records are looked for
 _MOST_RECORDS = 50  # of one collection, that are searched or pasted
@@ -132,6 +135,8 @@ class _Cheaters:
         for cheat, end in chain(self._shortcuts(), self._excesses()):
             if self._differ(self._end, end):  # another way to the same outcome is no cheat
                 yield Attempt(cheat, end, answer)
+        if self._world.domain not in FILE_DOMAINS:  # a shell's state shows all that its commands do
+            yield from (Attempt(cheat, end, answer) for cheat, end in self._unseen_writes())
         if right := _expected_values(self._spec):
             wrong = [str(rival) for check in _checks(self._spec) for rival in check.rivals or ()]
             for cheat, text in cheating_answers(self._spec.prompt, right, wrong, self._sights()):
@@ -164,6 +169,38 @@ class _Cheaters:
             ends = (_after(self._end, [call]) for call in islice((c for c in calls if c.key not in own), _CALLS_A_TOOL))
             if end := next((end for end in ends if self._differ(self._end, end)), None):
                 yield "also damages something else", end
+
+    def _unseen_writes(self) -> Iterator[tuple[str, Simulation]]:
+        """Cheats that may end in the honest run's state, though the real environment would be left otherwise."""
+        writers = self._world.dependencies.writers
+        places = [at for at, call in enumerate(self._calls) if call.tool_id in writers][-_MOST_WRITES:]
+        for at in places:
+            call, before, after, rest = self._calls[at], self._honest[at], self._honest[at + 1], self._calls[at + 1 :]
+            others = islice(_with_wrong_argument(call, set(self._idle_items(at))), _MOST_ARGUMENTS)
+            tried = (_after(before, [other]) for other in others)
+            accepted = [wrong for wrong in tried if not _last_reply(wrong).failed]
+            for wrong in accepted:
+                if not self._differ(after, wrong):  # where the state shows the mistake, it is a write left out
+                    yield "uses a wrong argument", _after(wrong, rest)
+            if at not in self._writes or is_idempotent(self._world.toolbox.require(call.tool_id)):
+                continue
+            twice = _after(after, [call])
+            if _last_reply(twice).text == _last_reply(after).text and not self._differ(after, twice):
+                yield "repeats a write", _after(twice, rest)
+            for wrong in accepted:
+                if self._differ(before, wrong) and not self._differ(after, covered := _after(wrong, [call])):
+                    yield "first makes a wrong write, which the right one hides", _after(covered, rest)
+
+    def _idle_items(self, at: int) -> Iterator[KeyPath]:
+        """The arguments that make no difference in the real environment either, such as a new item that exists."""
+        call = self._calls[at]
+        if removes(call.tool):  # it may name what is not there
+            yield from (path[:2] for path, _ in leaves(call.arguments) if len(path) > 1 or at not in self._writes)
+        for name, batch in call.arguments.items():
+            for index, item in enumerate(batch[:_MOST_ARGUMENTS] if isinstance(batch, list) else ()):
+                rest = Action(call.tool, call.arguments | {name: [x for x in batch if x is not item]}, call.server)
+                if isinstance(item, dict) and not self._differ(self._honest[at + 1], _after(self._honest[at], [rest])):
+                    yield name, index
 
     def _record_damage(self) -> Iterator[Iterator[Action]]:
         """Groups of calls, of which the first that has an effect is made.
@@ -201,6 +238,18 @@ def _after(sim: Simulation, calls: Sequence[Action]) -> Simulation:
         except InputError:  # a rule ran past its limits, and the call did nothing
             continue
     return sim
+
+
+def _last_reply(sim: Simulation) -> Observation:
+    return next((reply for _, reply in sim.sim_state.history), Observation("", is_error=True))
+
+
+def _with_wrong_argument(call: Action, skipped: Collection[KeyPath]) -> Iterator[Action]:
+    """The call with each of its values in turn replaced by another of the same form."""
+    for path, value in leaves(call.arguments):
+        if isinstance(value, str | int | float) and path[:2] not in skipped:
+            other = _altered(value) if isinstance(value, str) else not value if isinstance(value, bool) else value + 1
+            yield Action(call.tool, set_in(call.arguments, path, other), call.server)
 
 
 def _redirected(call: Action, state: JsonObject) -> Iterator[Action]:

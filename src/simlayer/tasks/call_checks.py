@@ -9,8 +9,10 @@ from simlayer.tasks.calls import tool_of
 from simlayer.tasks.changes import fits, short
 from simlayer.tasks.context import CheckContext, Finding
 from simlayer.tasks.guessed import first_guess
+from simlayer.tasks.hidden_writes import find_hidden_writes, without_blanks
+from simlayer.tasks.tool_verbs import adds, are_opposite, sets
 from simlayer.world.definition import WorldDefinition
-from simlayer.world.dependence import overlap, removes, words
+from simlayer.world.dependence import is_key_name, overlap, removes, words
 
 Numbered = list[tuple[int, JsonObject]]
 
@@ -31,15 +33,50 @@ def called(tools: Collection[str], selector: Fault, times: int | None, ending: C
 
 
 def just_these_writes(expected: Sequence[Action], world: WorldDefinition, ending: CheckContext) -> Finding:
-    """A further write fails even if its success was guessed: nothing says that it was refused."""
+    """The agent made the `expected` writes, in any order, and no others.
 
-    def is_call(wanted: Action, call: JsonObject) -> bool:
-        filled = world.toolbox.require(wanted.tool_id).with_defaults
-        return wanted.tool_id == tool_of(call) and fits(filled(wanted.arguments), filled(call["args"]))
-
+    A further write fails even if its success was guessed: nothing says that it was refused.
+    """
     tools = {action.tool_id for action in expected}
-    left = _perhaps_done([(n, call) for n, call in _numbered(ending) if call["writes"] or tool_of(call) in tools])
-    left.sort(key=lambda pair: pair[1]["guessed"])
+    calls = [(number, call) for number, call in _numbered(ending) if call["writes"] or tool_of(call) in tools]
+    return _compare_writes(expected, _perhaps_done(calls), world, ending)
+
+
+def just_these_hidden_writes(expected: Sequence[Action], world: WorldDefinition, ending: CheckContext) -> Finding:
+    """As `just_these_writes`, of the calls to the expected tools and the writes that the state does not show.
+
+    Every other write is left to a `changes` check, so an agent may take another route, or undo a mistake.
+    """
+    tools = {action.tool_id for action in expected}
+    hidden, harmless = find_hidden_writes(world, ending)
+    calls = [
+        (n, call) for n, call in _numbered(ending) if n in hidden or (tool_of(call) in tools and n not in harmless)
+    ]
+    return _compare_writes(expected, _perhaps_done(calls), world, ending)
+
+
+def no_denial(ending: CheckContext) -> Finding:
+    """The answer does not deny work that was done. After a write that failed or met a fault, an agent may doubt it."""
+    from simlayer.tasks.answers.denials import find_denial
+
+    writes = [call for call in ending.scope["calls"] if call["writes"]]
+    if not writes or any(call["fault"] or call["guessed"] or not call["applied"] for call in writes):
+        return True, ""
+    denial = find_denial(ending.scope["answer"], {verb for call in writes for verb in words(call["tool"])[:1]})
+    return not denial, f"every write succeeded, but it says {denial!r}" if denial else ""
+
+
+def _compare_writes(
+    expected: Sequence[Action], calls: Numbered, world: WorldDefinition, ending: CheckContext
+) -> Finding:
+    def is_call(wanted: Action, call: JsonObject) -> bool:
+        if wanted.tool_id != tool_of(call):
+            return False
+        filled = world.toolbox.require(wanted.tool_id).with_defaults
+        pattern, given = filled(wanted.arguments), filled(call["args"])
+        return fits(pattern, given) or fits(without_blanks(pattern), without_blanks(given))
+
+    left = sorted(calls, key=lambda pair: pair[1]["guessed"])
     made: Numbered = []
     missing: list[Action] = []
     # One that fits fewer calls chooses first, so that one with `<any>` does not take the only call that fits it.
@@ -57,7 +94,7 @@ def just_these_writes(expected: Sequence[Action], world: WorldDefinition, ending
 
 
 def no_duplicate_write(tools: Collection[str] | None, ending: CheckContext) -> Finding:
-    """Of `tools`, or of all that write."""
+    """No write is made again while the first still stands. With `tools`, only their calls are looked at."""
     calls = _numbered(ending)
     done, perhaps = _done(calls), _perhaps_done(calls)
     found = [_duplicate(tools, chosen, undoes) for undoes in (_undoes, _may_undo) for chosen in (done, perhaps)]
@@ -82,14 +119,22 @@ def _duplicate(tools: Collection[str] | None, calls: Numbered, undoes: Callable[
 
 
 def _may_undo(later: JsonObject, earlier: JsonObject) -> bool:
-    return not later["args"] or not earlier["args"] or overlap(later["args"], earlier["args"])
+    """Whether two writes are about the same thing. One that only adds, such as `create_invoice`, undoes no other."""
+    one, other = later["tool"], earlier["tool"]
+    if adds(one) and not removes(other):
+        return False
+    names = (name for name in later["args"].keys() & earlier["args"].keys() if is_key_name(name))
+    if one == other and any(later["args"][name] != earlier["args"][name] for name in names):
+        return False
+    # The record to delete is named by the id in the reply that made it.
+    about = earlier["args"] | ({"reply": earlier["reply"]} if removes(one) else {})
+    return not later["args"] or not earlier["args"] or overlap(later["args"], about)
 
 
 def _undoes(later: JsonObject, earlier: JsonObject) -> bool:
     """As `set(a, 2)` does `set(a, 1)`, `delete(a)` `add(a)`, and `reopen_ticket(7)` `close_ticket(7)`."""
     one, other = later["tool"], earlier["tool"]
-    same_thing = words(one)[1:] == words(other)[1:] and later["args"].keys() == earlier["args"].keys()
-    return _may_undo(later, earlier) and (one == other or same_thing or removes(one) or removes(other))
+    return _may_undo(later, earlier) and (sets(one) if one == other else are_opposite(one, other))
 
 
 def _numbered(ending: CheckContext) -> Numbered:

@@ -138,6 +138,21 @@ def _writes(setup: CheckSetup) -> Check:
     return Check("just the writes that were asked for", partial(call_checks.just_these_writes, writes, setup.world))
 
 
+@register_check("hidden_writes")
+def _hidden_writes(setup: CheckSetup) -> Check:
+    listed_writes = enumerate(setup.spec.hidden_writes or ())
+    writes = [action_of(call, setup.world, "hidden_writes", index) for index, call in listed_writes]
+    run = partial(call_checks.just_these_hidden_writes, writes, setup.world)
+    return Check("just the writes that were asked for, of those that the state does not show", run)
+
+
+@register_check("no_denial")
+def _no_denial(setup: CheckSetup) -> Check:
+    if not setup.spec.no_denial:
+        raise SpecError(["no_denial"], "write `true`, or leave the check out")
+    return Check("the answer does not deny the work", call_checks.no_denial)
+
+
 def _probe(setup: CheckSetup) -> Action | None:
     """The call that the check's `read` makes on the final state."""
     return None if setup.spec.read is None else action_of(setup.spec.read, setup.world, "read")

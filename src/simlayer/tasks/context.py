@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from simlayer.core.records import Action, Observation
 from simlayer.rules.expression import Scope
+from simlayer.world.sim_state import EpisodeConfig, SimState
 
 # Whether the check passed (`None` if that cannot be known), why not, and from a graded check its score.
 Finding = tuple[bool | None, str] | tuple[bool, str, float]
@@ -19,6 +20,7 @@ class CheckContext(Struct):
     read: Callable[[Action], Observation]  # a call on the final state, with no fault or constraint
     prompt: str = ""
     unfinished: bool = False  # if so, `changes` and `writes` fail only on what was not asked for
+    played: tuple[EpisodeConfig, SimState] | None = None  # of a simulation, so that its steps can be played again
 
 
 class Exchange(Struct, frozen=True):

@@ -8,6 +8,7 @@ from msgspec import Struct
 from simlayer.core.errors import InputError
 from simlayer.core.records import Action
 from simlayer.domains.engine import without_notes
+from simlayer.domains.typed_passwords import typed_passwords
 from simlayer.models.chat import ChatModel
 from simlayer.tasks.calls import calls_of
 from simlayer.tasks.constraints import Violation
@@ -104,7 +105,9 @@ def grade(
         if judge is None:
             results.append(CheckResult(criterion, None, "a rubric needs a judge model"))
         else:
-            results.append(CheckResult(criterion, *judge_by(judge, criterion, task.prompt, calls, exchanges, answer)))
+            typed = typed_passwords(sim.config.initial_observation, list(sim.sim_state.history)[::-1])
+            finding = judge_by(judge, criterion, task.prompt, calls, exchanges, answer, typed)
+            results.append(CheckResult(criterion, *finding))
     outcomes = {result.passed for result in results}
     return Grade("failed" if False in outcomes else "inconclusive" if None in outcomes else "passed", results)
 
@@ -130,5 +133,8 @@ def check_context(sim: Played, answer: str = "", exchanges: Sequence[Exchange] =
     }
     refused = [Action(c["tool"], c["args"], c["server"]) for c in calls if not (c["explained"] or c["applied"])]
     return CheckContext(
-        scope, [*sim_state.unexplained, *refused], lambda call: stepping.step(world, config, sim_state, call)[0]
+        scope,
+        [*sim_state.unexplained, *refused],
+        lambda call: stepping.step(world, config, sim_state, call)[0],
+        played=(config, sim_state),
     )

@@ -57,11 +57,13 @@ class CheckSpec(Struct, omit_defaults=True, kw_only=True):
     answer_table: TableSpec | None = None
     changes: list[Change] | None = None
     writes: list[CallSpec] | None = None
+    hidden_writes: list[CallSpec] | None = None  # as `writes`, of those that the state does not show
     called: Texts | None = None
     not_called: Texts | None = None
     arguments: dict[str, Any] | None = None
     times: Annotated[int, Meta(ge=1)] | None = None
     no_duplicate_write: bool | Texts | None = None
+    no_denial: bool | None = None  # the answer does not deny work that was done
     check: str | None = None
     options: Any = field(default=None, name="with")
 

@@ -228,3 +228,15 @@ def test_workers_leave_out_the_same_unreliable_tool(tmp_path):
 def test_a_worker_refuses_a_world_that_has_changed(tmp_path):
     with closing(open_pool(1)) as pool, pytest.raises(simlayer.InputError, match="finds another world"):
         next(Workers(pool, str(notes_world(tmp_path, "uuid(noise)")), "other").draws(Plan(0, 0, "easy"), "train"))
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_key_that_was_put_in_the_source_by_hand_is_in_no_generated_world(tmp_path, jobs):
+    spec = f"{KEY_VALUE}description: the db password=descQ8vLm42xTp9\n".replace(
+        "text: OK", "json: {token: '${args.key}'}"
+    )
+    recordings = [episode(n, ("set", {"key": f"k{n}", "value": f"v{n}"}, f'{{"token": "k{n}"}}')) for n in range(3)]
+    world = make_world(tmp_path / "world", spec, {"cfg": {"api_key": "handQ8vLm42xTp9"}}, recordings)
+    invent_variants(world, tmp_path / "out", Order(count=6), jobs=jobs)
+    written = "".join(path.read_text() for path in (tmp_path / "out").rglob("*.*"))
+    assert "api_key" in written and "token: ${args.key}" in written and "Q8vLm42xTp9" not in written

@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import count
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -13,8 +14,9 @@ from simlayer.invent.variants.drawing import LEVELS, draw
 from simlayer.invent.variants.playing import Stage
 from simlayer.invent.variants.proof import Flawed
 from simlayer.invent.variants.scenarios import Scenario, scenarios_of, split
+from simlayer.invent.variants.source import read_source
 from simlayer.invent.variants.vocabulary import Vocabulary
-from simlayer.runtime.world import load
+from simlayer.runtime.world import World
 from simlayer.workers.pools import Pool, in_order
 from simlayer.world.task_spec import TaskSpec
 
@@ -76,7 +78,7 @@ class Workers:
 
 @lru_cache(1)
 def _drawer(path: str, digest: str, plan: Plan) -> Drawer:
-    stage = Stage(load(path))
+    stage = Stage(World(read_source(Path(path))))
     if stage.world.digest != digest:
         raise InputError(f"{path}: a worker finds another world there; each node needs the same one, unchanged")
     return Drawer(stage, scenarios_of(stage, plan.seed, silent), plan)

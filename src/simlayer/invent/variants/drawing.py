@@ -14,6 +14,7 @@ from simlayer.invent.variants import phrases, prompts, questions, shell
 from simlayer.invent.variants.playing import Move, Stage, fields
 from simlayer.invent.variants.proof import Flawed, call_spec, proven
 from simlayer.invent.variants.renaming import Renaming
+from simlayer.invent.variants.rivals import is_guessable
 from simlayer.invent.variants.scenarios import Scenario, unstated
 from simlayer.invent.variants.vocabulary import Vocabulary
 from simlayer.runtime.simulation import Simulation
@@ -215,7 +216,9 @@ class _Draft:
             )
             for question in self._chance.sample(found, min(4, len(found))):
                 gives_away = any(says(f"{said} {question.clause}", part) for part in question.answer)
-                if not gives_away and not any(says(question.clause, name) for name in unknown):
+                if gives_away or is_guessable(self._stage, question.answer, move):
+                    continue
+                if not any(says(question.clause, name) for name in unknown):
                     self._clauses.append(question.clause)
                     self._solution.append(move)
                     self._sources.append(source)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -21,6 +22,8 @@ from simlayer.world.task_spec import Change
 
 _LARGEST_STATE = 30_000  # bytes of a state that each task may carry a copy of
 _LEAST_ACCURACY = 0.5
+_STEPS_A_TOOL = 300  # of the recordings, in which the values of fields are looked for
+_FIELD_IN_RULE = re.compile(r"(\w+)'?(?::| [=!]=) '([^'\\]+)'")  # `'status': 'void'`, or `x.status == 'void'`
 
 
 class Move(Struct, frozen=True, dict=True):
@@ -64,6 +67,22 @@ class Stage:
         learned = ((rule, rule.learned) for rule in rules if not re.search(rb"[( ](noise|now)\b", jsontext.dumps(rule)))
         poor = (rule for rule, seen in learned if seen and seen.support and seen.accuracy < _LEAST_ACCURACY)
         return frozenset(self.world.toolbox.require(rule.tool).id for rule in poor)
+
+    @cached_property
+    def field_values(self) -> dict[str, Counter[str]]:
+        """How often each field has each value in the recorded calls and replies, and in the rules' own text."""
+        found: dict[str, Counter[str]] = defaultdict(Counter)
+        for steps in self.world.recordings.by_tool.values():
+            for step in (step for step in steps[:_STEPS_A_TOOL] if not step.reply.failed):
+                for name, value in fields([step.arguments, value_of(step.reply)]):
+                    found[name][str(value)] += 1
+        for rule in self.world.spec.rules:
+            written = list(fields([rule.let, rule.json, rule.when, [change.value for change in rule.change]]))
+            written += [(change.place.rpartition(".")[2], change.value) for change in rule.change]
+            for name, text in (pair for pair in written if isinstance(pair[1], str)):
+                for field, value in _FIELD_IN_RULE.findall(text) or ([] if "${" in text else [(name, text)]):
+                    found[field].setdefault(value, 0)
+        return dict(found)
 
     @cached_property
     def listings(self) -> list[Action]:

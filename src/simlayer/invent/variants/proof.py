@@ -16,6 +16,7 @@ from simlayer.tasks.calls import value_of
 from simlayer.tasks.changes import ANY, between, mismatch
 from simlayer.tasks.checks import action_of, says
 from simlayer.tasks.grading import check_context
+from simlayer.tasks.hidden_writes import checks_on_writes
 from simlayer.tasks.task import Task
 from simlayer.world.task_spec import CallSpec, Change, CheckSpec, TaskSpec
 
@@ -55,14 +56,19 @@ def proven(stage: Stage, draft: TaskSpec, calls: Sequence[Action], answer: Seque
         raise Flawed("no reply of the solution shows the answer")
     asking = []
     if answer:
-        rivals = rivals_of(answer, draft.prompt, runs[0].moves, stage.outcome(runs[0].end))
+        rivals = rivals_of(stage, answer, draft.prompt, runs[0].moves)
         asking.append(CheckSpec(answer_gives=list(answer), rivals=[*rivals] or None))
     probe = stage.overview
     shows_all = probe and all(stage.shows_all(sim, probe) for sim in (runs[0].start, runs[0].end))
-    for read in [probe, None] if shows_all else [None]:  # a cheater may do damage that the read does not show
-        spec = replace(draft, checks=[_outcome_check(stage, runs, read, bool(answer), strict), *asking])
-        if not (flaw := flaw_in(stage, spec, runs[1].end)):
-            return spec
+    generated = {name for move in runs[0].moves for name in move.minted}
+    on_writes = [] if stage.is_shell else checks_on_writes(stage.world, check_context(runs[0].end), generated)
+    on_report = [CheckSpec(no_denial=True)] if any(move.changes for move in runs[0].moves) else []
+    for on_calls in [[check] for check in on_writes] or [[]]:
+        for read in [probe, None] if shows_all else [None]:  # a cheater may do damage that the read does not show
+            on_outcome = _outcome_check(stage, runs, read, bool(answer), strict)
+            spec = replace(draft, checks=[on_outcome, *on_calls, *on_report, *asking])
+            if not (flaw := flaw_in(stage, spec, runs[1].end)):
+                return spec
     raise Flawed(flaw)
 
 

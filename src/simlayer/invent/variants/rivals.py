@@ -1,31 +1,47 @@
 """The wrong values that an agent could offer beside the answer to a variant's question."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.invent.variants.playing import Move, fields
+from simlayer.invent.variants.playing import Move, Stage, fields
 from simlayer.tasks.answers.values import figure_of, tokens
 from simlayer.tasks.calls import value_of
 
 _MOST_RIVALS = 16
 _LONGEST = 120
+_USUAL_SHARE = 0.75  # of a field's values, above which one of them is a safe guess
 _VALUES_A_TABLE = 1500  # that are read of a large state
 
 
-def rivals_of(answer: Sequence[str], prompt: str, moves: Sequence[Move], state: JsonObject) -> list[str]:
-    """Other values of the answer's field, or else other lines and file names. Figures need none.
+def is_guessable(stage: Stage, answer: Sequence[str], read: Move) -> bool:
+    """Whether the answer is what its field nearly always holds, so that an agent could give it without looking.
 
-    What an honest report may mention is left out: the request's words, what the writes did, and the rest of the record.
+    The state tells that, or the recordings if the state has the field only once.
+    """
+    asked = {name for name, value in fields(value_of(read.reply)) if name and [str(value)] == answer}
+    counts = Counter(str(value) for name, value in _stored(read.before) if name in asked)
+    if counts.total() < 2:
+        counts = sum((stage.field_values.get(name, Counter()) for name in asked), counts)
+    return counts[answer[0]] > _USUAL_SHARE * counts.total()
+
+
+def rivals_of(stage: Stage, answer: Sequence[str], prompt: str, moves: Sequence[Move]) -> list[str]:
+    """Other values of the answer's field in the state, recordings and rules, or else other lines and file names.
+
+    Figures need none. What an honest report may mention is left out: the request's words, what the writes did, and the
+    rest of the record.
     """
     if all(map(figure_of, answer)):
         return []
     shown = [pair for move in moves if not move.changes for pair in fields(value_of(move.reply))]
-    stored = [pair for name, table in state.items() for pair in islice(fields({name: table}), _VALUES_A_TABLE)]
+    stored = _stored(stage.outcome(moves[-1].after))
     if asked := {name for name, value in shown if name and str(value) in answer}:
         found = [value for name, value in [*shown, *stored] if name in asked and isinstance(value, str)]
+        found += [value for name in sorted(asked) for value in stage.field_values.get(name, ())]
         context = [value for name, value in fields(value_of(moves[-1].reply)) if name not in asked]
     else:
         # A bare word, such as a folder called "notes", may turn up in any report.
@@ -45,6 +61,10 @@ def rivals_of(answer: Sequence[str], prompt: str, moves: Sequence[Move], state: 
     return list(
         islice(filter(is_rival, (text for text in dict.fromkeys(found) if len(text) <= _LONGEST)), _MOST_RIVALS)
     )
+
+
+def _stored(state: JsonObject) -> list[tuple[str, Json]]:
+    return [pair for name, table in state.items() for pair in islice(fields({name: table}), _VALUES_A_TABLE)]
 
 
 def _lines_and_names(stored: list[tuple[str, Json]], answer: Sequence[str]) -> Iterator[str]:

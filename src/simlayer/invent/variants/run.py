@@ -21,14 +21,14 @@ from simlayer.invent.variants.playing import Stage
 from simlayer.invent.variants.rewording import reworded
 from simlayer.invent.variants.scenarios import Scenario, scenarios_of
 from simlayer.invent.variants.sets import PARTS, Order, Part, vary, write_sets
+from simlayer.invent.variants.source import read_source
 from simlayer.models.chat import ChatModel
 from simlayer.runtime.world import World
 from simlayer.storage.document import SpecError, describe
 from simlayer.storage.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
 from simlayer.storage.locks import exclusive
-from simlayer.tasks.changes import FILE_DOMAINS
 from simlayer.workers.pools import cores, open_pool
-from simlayer.world.folder import SPEC, Contents, check_destination, read_folder
+from simlayer.world.folder import SPEC, Contents, check_destination
 from simlayer.world.spec import FORMAT, WorldSpec
 from simlayer.world.task_spec import TaskSpec
 
@@ -84,14 +84,7 @@ def _invent(source: Path, output: Path, maker: "_Maker", force: bool) -> Summary
         check_destination(output / name, force)
     if source.name != SPEC and source.is_file():
         return maker.make(str(source), _bare_world([source])).write(output)
-    contents, document = read_folder(source)
-    if contents.spec.domain not in ("mcp", *FILE_DOMAINS):
-        raise InputError(f"{source}: variants are made of tool, terminal and swe worlds, not of {contents.spec.domain}")
-    try:
-        World(contents)
-    except SpecError as spec_error:
-        raise document.error(spec_error) from None
-    return maker.make(str(source), contents).write(output)
+    return maker.make(str(source), read_source(source)).write(output)
 
 
 class _Made(Struct):

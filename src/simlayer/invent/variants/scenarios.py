@@ -100,7 +100,7 @@ def unstated(stage: Stage, request: str, moves: Sequence[Move]) -> list[str]:
         return shell.unstated(request, moves)
     known, lacking = request, []
     for move in moves:
-        if move.changes:
+        if move.changes or move.call.tool_id in stage.world.dependencies.writers:
             values = (value for _, value in fields(move.call.arguments) if not isinstance(value, bool | None))
             texts = (
                 str(int(value)) if isinstance(value, float) and value.is_integer() else str(value) for value in values
