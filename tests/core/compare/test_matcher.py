@@ -123,6 +123,8 @@ def test_only_a_declared_list_is_unordered():
     assert Run(unordered=lists)("a\nb", "b\na", tool="ls")
     assert not Run(unordered=lists)("a\nb", "b\na")
     assert not Run(unordered=lists)([1, 1, 2], [1, 2, 2], tool="ls")
+    miss = Run(unordered=lists).compare([1, 2, 3], [3, 9, 2], tool="ls")
+    assert str(miss.difference) == "[0]: real 1, simulated 9"
 
 
 def test_the_error_flag_counts_unless_the_logs_had_none():

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.compare.given import GivenValues, with_piece
-from simlayer.core.compare.rules import Found, MatchRules, reply_data
+from simlayer.core.compare.rules import Found, MatchRules
 from simlayer.core.compare.times import is_precise, to_seconds
-from simlayer.core.jsontext import Json, same_reply
+from simlayer.core.jsontext import NOT_JSON, Json, same_reply
 from simlayer.core.placeholders import PREFIX, align_placeholders
 from simlayer.core.records import Action, Observation
 
@@ -21,6 +21,7 @@ _DEEPEST = 100  # levels of JSON; a deeper reply is compared as text
 _SHOWN = 80  # characters of a value in a `Difference`
 _DISTINCT = 4  # an id with fewer characters could be any small number, so it is translated only in a field for ids
 _ID_FIELD = re.compile(r"(?:^|[_-])ids?$|I[dD]s?$")
+_OWN_ID_FIELDS = ("id", "_id", "uid", "uuid", "key")
 _CREATION = re.compile(r"creat", re.IGNORECASE)
 
 
@@ -153,8 +154,8 @@ class Matcher:
         return _is_flagged(simulated) and real.failed and self._rules.lacks_error_flags
 
     def _compare_texts(self, tool: str, real: str, simulated: str) -> Difference | None:
-        data = [reply_data(real), reply_data(simulated)]
-        if any(isinstance(each, str) or jsontext.deeper_than(each, _DEEPEST) for each in data):
+        data = [jsontext.parsed(real), jsontext.parsed(simulated)]
+        if any(each is NOT_JSON or jsontext.deeper_than(each, _DEEPEST) for each in data):
             lines = [text.split("\n") for text in (real, simulated)]
             pairs = [
                 _Pair(f"line {number}", "", theirs, ours, real)
@@ -192,20 +193,26 @@ class Matcher:
     def _pair_items(
         self, tool: str, field: str, real: list[Json], simulated: list[Json]
     ) -> Iterator[tuple[Json, Json]]:
+        """In an unordered list, items that are alike pair up, and the others in their order."""
         if self._rules.is_unordered(tool, field):
-            real = sorted(real, key=lambda item: self._sort_key(tool, field, self.translate_data(item, field)))
-            simulated = sorted(simulated, key=lambda item: self._sort_key(tool, field, item))
+            alike: dict[str, list[Json]] = {}
+            for item in reversed(simulated):
+                alike.setdefault(self._likeness(tool, field, item), []).append(item)
+            keys = (self._likeness(tool, field, self.translate_data(item, field)) for item in real)
+            paired = [alike[key].pop() if alike.get(key) else _ABSENT for key in keys]
+            rest = [item for items in alike.values() for item in items]
+            simulated = [rest.pop() if item is _ABSENT and rest else item for item in paired] + rest
         return zip_longest(real, simulated, fillvalue=_ABSENT)
 
-    def _sort_key(self, tool: str, field: str, item: Json) -> str:
-        """An item of an unordered list, less the generated values in which its counterpart may differ."""
+    def _likeness(self, tool: str, field: str, item: Json) -> str:
+        """Equal for items that differ only in new generated values, or in the order of their lists."""
         if isinstance(item, dict):
-            return str(sorted((key, self._sort_key(tool, key, value)) for key, value in item.items()))
+            return jsontext.digest({key: self._likeness(tool, key, value) for key, value in item.items()})
         if isinstance(item, list):
-            return str(sorted(self._sort_key(tool, field, each) for each in item))
-        text, taken = str(item), set(self._ids.values())
-        for found in reversed(self._rules.find(tool, field, text)):
-            if found.value not in taken and not self._was_given(found):
+            return jsontext.digest(sorted(self._likeness(tool, field, each) for each in item))
+        text = str(item)
+        for found in self._rules.find(tool, field, text):
+            if self._is_unused(found):
                 text = text.replace(found.value, "")
         return text
 
@@ -266,13 +273,13 @@ class Matcher:
                 return "a new record needs an unused id"
             return "" if simulated.value == expected else f"this record's id is {expected}"
         if self._was_given(real) or self._rules.existed_before(real.value, reply):
-            return "" if real.value == simulated.value else f"this {real.kind} comes from the state or an argument"
+            return "" if real.value == simulated.value else f"the state, a call or a recording has this {real.kind}"
         self._stamps.add((real.place, real.value))
         if real.kind != "time":
             return ""
         if to_seconds(simulated.value) is None and to_seconds(real.value) is not None and not real.value.isdecimal():
             return "there is no such time"
-        key = real.place, real.value, _identify(record)
+        key = real.place, real.value, _identify(record, real.value)
         earlier, self._times[key] = self._times.get(key, simulated.value), simulated.value
         if earlier == simulated.value or (tool in self._rules.writers and not _CREATION.search(real.place)):
             return ""  # a write may stamp its record anew
@@ -289,9 +296,10 @@ def _around(value: Json, found: list[Found]) -> list[str]:
     return [str(value)[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)]
 
 
-def _identify(record: Json) -> str:
-    """What tells a record from others with the same time: its id, or else all of it."""
-    return jsontext.digest(record.get("id", record) if isinstance(record, dict) else record)
+def _identify(record: Json, time: str) -> str:
+    """What tells a record from others with the same time: its id, or else all of it. A precise time tells by itself."""
+    own_id = [record[key] for key in _OWN_ID_FIELDS if key in record] if isinstance(record, dict) else []
+    return "" if not own_id and is_precise(time) else jsontext.digest(own_id or record)
 
 
 def _show_both(real: Json, simulated: Json) -> tuple[str, str]:

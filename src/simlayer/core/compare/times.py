@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 _CLOCK = r"\d\d:\d\d:\d\d"
 _FRACTION = r"(?:\.\d+)?"
@@ -16,6 +17,7 @@ _WITH_NAMES = (
 TIME = re.compile(rf"(?<![0-9A-Za-z.])(?:{'|'.join([_ISO, _UNIX, *_WITH_NAMES])})(?![0-9A-Za-z])")
 
 
+@lru_cache(maxsize=4096)
 def to_seconds(text: str) -> float | None:
     """The Unix time that `text` spells, or `None`. A time with no zone is read as UTC."""
     if re.fullmatch(_UNIX, text):
