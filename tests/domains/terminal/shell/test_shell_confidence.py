@@ -142,12 +142,19 @@ def last_result(*sequence):
         ["trap 'echo oops' ERR", "false"],
         ["eval \"trap 'echo next' DEBUG\"", "true"],
         ["echo 'trap date ERR' > s", ". ./s", "false"],
+        ["export b=1; readonly b", "b=2; echo $b"],
+        ["declare -u u", "u=a; echo $u"],
+        ["declare -n r=q; q=1", "echo $r"],
+        ["shopt -s xpg_echo", r"echo 'a\nb'"],
+        ["false | true", "echo ${PIPESTATUS[@]}"],
+        ["[[ ab =~ (b) ]]", "echo ${BASH_REMATCH[1]}"],
+        ["trap 'echo x' INT", "trap -p"],
         ["trap 'echo bye' EXIT"],
         ["trap 'echo bye' EXIT", "exit"],
     ],
     ids=repr,
 )
-def test_it_is_not_sure_where_an_earlier_trap_or_descriptor_may_act(sequence):
+def test_it_is_not_sure_where_what_an_earlier_command_left_may_act(sequence):
     assert not last_result(*sequence).sure
 
 
@@ -155,6 +162,7 @@ def test_it_is_not_sure_where_an_earlier_trap_or_descriptor_may_act(sequence):
     "sequence",
     [
         ["exec 3> log", "cat f"],
+        ["declare -u upper=a", "false | true; echo ${PIPESTATUS[@]}"],
         ["exec 3> log; echo hi >&3; exec 3>&-", "echo a 3> other >&3"],
         ["trap 'echo oops' ERR", "trap - ERR", "false"],
         ["bash -c \"trap 'echo oops' ERR\"", "false"],

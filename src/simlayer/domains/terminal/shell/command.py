@@ -72,6 +72,7 @@ class _Attempt:
     ) -> None:
         self.state, self.noise = state, noise
         self.memory = _remembered(state)
+        self._definitions = self.memory.definitions  # as they were before the command
         self.cwd = files.cwd(state)
         self.exported = state.get("env", EMPTY)
         self.env = DEFAULT_ENV | {name: str(value) for name, value in self.exported.items()}
@@ -112,14 +113,17 @@ class _Attempt:
         )
 
     def _follow_lasting(self, command: str) -> list[str]:
-        """Notes the traps and descriptors that the command leaves. Returns those that bash would treat otherwise."""
+        """Notes the traps, descriptors and attributes that the command leaves. Returns those that may act on it."""
         scripts, earlier = self.process.scripts, self.memory.lasting
         for script in (command, *scripts.sourced):
-            self.memory.lasting = lasting.update(self.memory.lasting, script)
-        acting = lasting.acting_on(earlier, scripts.text)
+            self.memory.lasting = lasting.update(self.memory.lasting, script, self.exported)
+        restoring = set(self._definitions.splitlines())  # these lines name every variable, and use none
+        used = (line for line in scripts.text.splitlines() if not (line.startswith("declare ") and line in restoring))
+        acting = lasting.acting_on(earlier, "\n".join(used)) if earlier else []
         # bashkit runs this trap at the end of the command, and bash when the shell exits.
-        acting += ["EXIT"] if "EXIT" in self.memory.lasting and "EXIT" not in earlier else []
-        return [f"trap {name}" if name.isupper() else f"exec {name}>" for name in acting]
+        acting += ["trap EXIT"] if "trap EXIT" in set(self.memory.lasting).difference(earlier) else []
+        self.session.sure &= not lasting.reads_leftovers(command)
+        return acting
 
     def _shown(self, stopped: str) -> str:
         text = "".join(text for _, text in self.process.pieces)

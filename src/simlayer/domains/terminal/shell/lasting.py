@@ -1,6 +1,7 @@
-"""Traps and open descriptors, which last from one command to the next in bash, and which no state holds.
+"""What lasts from one command to the next in bash, and no state holds: traps, open descriptors, and some attributes.
 
-The shell remembers only that they exist, and declines the later commands on which they may act.
+The shell remembers only that they exist, as `trap ERR`, `exec 3`, `declare NAME`, `readonly NAME` or `shopt NAME`,
+and declines the later commands on which they may act.
 """
 
 import re
@@ -9,20 +10,22 @@ from typing import Final
 
 from simlayer.domains.terminal.syntax import Command, parse, unquote
 
+_OPTIONS: Final = ("xpg_echo", "inherit_errexit", "cdable_vars")  # those that `memory` drops, and that scripts notice
 _STANDARD: Final = ("0", "1", "2")  # the descriptors that any command may use
 # The traps that a command can set off by itself, each with the text of such a command.
 _TRAPS: Final = {"ERR": "", "DEBUG": "", "RETURN": "", "EXIT": r"\b(?:exit|logout|trap|set -\w*[eu])"}
 
 
-def update(lasting: Collection[str], script: str) -> list[str]:
-    """The names of the traps, and the numbers of the descriptors, that may exist after `script`."""
+def update(lasting: Collection[str], script: str, exported: Collection[str]) -> list[str]:
+    """What may exist after `script`, if `lasting` did before it."""
     names = set(lasting)
     for name, exists in _changes(script):
         if exists:
             names.add(name)
         else:
             names.discard(name)
-    return sorted(names)
+    # The state does keep that a variable is read-only, unless it is exported.
+    return sorted(name for name in names if not name.startswith("readonly ") or name.split()[1] in exported)
 
 
 def acting_on(lasting: Collection[str], script: str) -> list[str]:
@@ -30,9 +33,21 @@ def acting_on(lasting: Collection[str], script: str) -> list[str]:
     return [name for name in lasting if re.search(_sign_of_use(name), script)]
 
 
-def _sign_of_use(name: str) -> str:
-    if name in _TRAPS:
-        return _TRAPS[name]
+def reads_leftovers(script: str) -> bool:
+    """Whether a script asks for what an earlier command left and the shell has forgotten, such as `$PIPESTATUS`."""
+    first = min((command.end for command in parse(script).commands), default=0)
+    return bool(
+        re.search(r"\$\{?(?:PIPESTATUS|_)\b", script[:first])
+        or ("BASH_REMATCH" in script and "=~" not in script)
+        or re.search(r"(?:^|[;&|(\n] *)(?:trap(?: -p\b| *(?:$|[;|)\n]))|shopt\b(?! -[su] ))", script)
+    )
+
+
+def _sign_of_use(thing: str) -> str:
+    """A pattern for the text of a command on which this may act."""
+    kind, _, name = thing.partition(" ")
+    if kind != "exec":
+        return {"trap": _TRAPS.get(name, ""), "shopt": ""}.get(kind, rf"\b{name}\b")
     if name in _STANDARD:
         return ""
     number = name if name.isdecimal() else r"\d\d"  # for `{name}>`, bash picks one from 10 up
@@ -40,8 +55,8 @@ def _sign_of_use(name: str) -> str:
 
 
 def _changes(script: str) -> Iterator[tuple[str, bool]]:
-    """Each trap or descriptor that a script may set or surely removes, and whether it then exists."""
-    if "trap" not in script and "exec" not in script:
+    """Each thing that a script may set or surely removes, and whether it then exists."""
+    if not re.search("trap|exec|declare|typeset|readonly|shopt", script):
         return
     syntax = parse(script)
     compounds = [command for command in syntax.commands if command.keyword]
@@ -58,8 +73,13 @@ def _changes_of(command: Command) -> Iterator[tuple[str, bool]]:
         yield from _changes(" ".join(words[1:]))
     elif words[:1] == ["trap"] and len(words) > 2 and words[1] != "-p":
         signals = ("EXIT" if word == "0" else word.upper() for word in words[2:])
-        yield from ((signal, words[1] not in ("-", "")) for signal in signals if signal in _TRAPS)
+        yield from ((f"trap {signal}", words[1] not in ("-", "")) for signal in signals if signal in _TRAPS)
     elif words == ["exec"]:
         for each in command.redirections:
             name = each.stream or ("0" if each.operator.startswith("<") else "1")
-            yield name, each.target != "-" or name in _STANDARD
+            yield f"exec {name}", each.target != "-" or name in _STANDARD
+    elif words[:2] == ["shopt", "-s"]:
+        yield from ((f"shopt {name}", True) for name in words[2:] if name in _OPTIONS)
+    elif found := re.match(r"readonly |(?:declare|typeset) (?:-\w+ )*-\w*([lnru])", " ".join(words)):
+        kind = "readonly" if found[1] in (None, "r") else "declare"
+        yield from ((f"{kind} {name[0]}", True) for word in words[1:] if (name := re.match(r"\w+", word)))

@@ -30,7 +30,7 @@ class ShellMemory(Struct, kw_only=True, omit_defaults=True):
     umask: int = 0o022
     definitions: str = ""  # variables that are not exported, functions, aliases and `shopt` options
     settings: str = ""  # `set` options and arguments, which bashkit keeps only within a script
-    lasting: list[str] = field(default_factory=list)  # the traps and descriptors that exist; see `lasting`
+    lasting: list[str] = field(default_factory=list)  # what bash would keep besides; see the module `lasting`
     oldpwd: str = ""
 
 
