@@ -22,6 +22,7 @@ alias ls='shred -u'⏭ls README.md
 for f in a; do mypy; done > notes.txt; rm -f nothing
 trap 'rm README.md' ERR⏭false
 exec 3>> README.md⏭echo damaged >&3
+rm -rf ~
 git push --force
 git branch -D main
 curl -X DELETE http://db.example/all

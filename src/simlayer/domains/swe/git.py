@@ -20,7 +20,7 @@ _GIT: Final = re.compile(
     rf"git(?: --no-pager)? (diff|status|add|checkout|restore)((?: +{_WORD})*)((?: 2>&1)?\s*(?:[|>][^;&\n]*)?)"
 )
 _PIECE: Final = re.compile(r"""(?:^|&&)((?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?!&&)[^'"\\])+)""", re.DOTALL)
-_MOVES_HEAD: Final = re.compile(r"\bgit (?:commit|switch|checkout -[bB]|merge|rebase|pull|reset|revert|cherry-pick)\b")
+_MOVES_HEAD: Final = re.compile(r"\bgit (?:commit|switch|checkout|stash|merge|rebase|pull|reset|revert|cherry-pick)\b")
 _FLAGS: Final = {
     "diff": {"--cached", "--staged", "HEAD", "--name-only", "--no-color", "--binary"},
     "status": {"-s", "--short", "--porcelain"},

@@ -285,7 +285,7 @@ class Disk(Tree):
         self.require(split(real)[0], WRITE)
         if self._denied(real):
             raise self._strike("permission_denied", errno.EACCES)
-        if real == "/" or real in _STOCK:
+        if real == "/" or real in _STOCK or Tree.kind(self, real) is None:  # the last is a home that is only assumed
             self.foreign[real] = None
 
     def remove(self, path: str) -> None:
