@@ -79,6 +79,10 @@ class Change:
         state: State = inner["state"]
         return state
 
+    def replaces_record(self, scope: Scope) -> bool:
+        """Whether an object is at the place already."""
+        return isinstance(read_in(scope["state"], self._path(scope)), DICTS)
+
     def _run_once(self, scope: Scope) -> State:
         state: State = scope["state"]
         if self.when is None or self.when.run(scope):

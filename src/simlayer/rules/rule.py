@@ -1,5 +1,6 @@
 """Running rules: a call and a state in, a reply and the next state out."""
 
+import ast
 from collections.abc import Sequence
 
 from msgspec import UNSET, Struct
@@ -11,16 +12,17 @@ from simlayer.core.records import Observation
 from simlayer.core.state import FrozenDict
 from simlayer.rules import styles
 from simlayer.rules.change import Change, compiled
-from simlayer.rules.expression import MISMATCH, Expression, Scope
+from simlayer.rules.expression import MISMATCH, Expression, Scope, split_path
 from simlayer.rules.functions import as_text
 from simlayer.rules.limits import LimitExceeded, bounded, this_thread
 from simlayer.rules.spec import RuleSpec
-from simlayer.rules.template import Template, compile_template
+from simlayer.rules.template import Fields, Literal, Template, compile_template
 from simlayer.storage.document import SpecError
 
 # The variables that the caller puts in a rule's scope.
 GIVEN = ("args", "state", "before", "nth", "now", "noise")
 _RESERVED = (*GIVEN, "reply", "text", "item", "key", "true", "false", "null")
+_LEAST_CONFIDENCE = 0.5  # of a learned rule whose answers are more than guesses
 
 
 class Fired(Struct):
@@ -29,6 +31,7 @@ class Fired(Struct):
     rule: "Rule"
     raw_state: State
     reply: Observation | None
+    reused_id: bool = False  # a learned change made up an id that was taken, and so replaced another record
 
     @property
     def state(self) -> FrozenDict:
@@ -47,6 +50,7 @@ class Rule:
         self.confidence = evidence.confidence if evidence else 0.5 if spec.partial else 1.0
         # The text of a rule that is not trusted gives way to a valid recording.
         self.trusted = not spec.partial and (evidence is None or (evidence.accuracy == 1 and evidence.support > 0))
+        self.often_wrong = evidence is not None and (evidence.confidence < _LEAST_CONFIDENCE or evidence.accuracy == 0)
         names = set(GIVEN)
         self.lets = _compile_lets(spec, names)
         self.when = None if spec.when is None else compiled("when", Expression, spec.when, names)
@@ -56,6 +60,7 @@ class Rule:
                 self.changes.append(Change(change, names))
             except SpecError as spec_error:
                 raise spec_error.under("change", index) from None
+        self._creating = [] if self.written else [change for change in self.changes if self._makes_up_id(change)]
         self.reply = _compile_reply(spec, names)
         self.structured = None
         if spec.structured is not UNSET:
@@ -68,6 +73,23 @@ class Rule:
         self.reads_state = "state" in shown or "before" in shown
         # A learned constant may be state that the recordings never saw change.
         self.is_constant = not shown and not self.written
+
+    def _makes_up_id(self, change: Change) -> bool:
+        """Whether it stores a value under an id that comes from neither the arguments nor a record."""
+        key = split_path(change.keys[-1])
+        if change.verb != "set" or change.each or change.when or key is None:
+            return False
+        source = self.lets.get(key[0])
+        for part in key[1]:  # as in `note.id`
+            if not isinstance(source, Fields) or not isinstance(part, ast.Constant):
+                return False
+            source = next((v for k, v in source.fields if isinstance(k, Literal) and k.value == part.value), None)
+        if source is None or "args" in self._with_lets(source.uses):
+            return False
+        # A place in the state is a counter if the rule changes it, and else names a record, such as the current user.
+        if isinstance(source, Expression) and split_path(source.tree):
+            return any(other.place == source.source for other in self.spec.change)
+        return True
 
     def _with_lets(self, names: frozenset[str]) -> frozenset[str]:
         for name, value in reversed(self.lets.items()):
@@ -85,9 +107,11 @@ class Rule:
                 return None
             for name, value in self._late:
                 scope[name] = value.run(scope)
+            reused_id = False
             for change in self.changes:
+                reused_id = reused_id or (change in self._creating and change.replaces_record(scope))
                 scope["state"] = change.run(scope)
-            return Fired(self, scope["state"], self._answer(scope))
+            return Fired(self, scope["state"], self._answer(scope), reused_id)
 
     def _answer(self, scope: Scope) -> Observation | None:
         if self.reply is None:

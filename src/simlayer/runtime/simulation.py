@@ -14,6 +14,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Episode, Observation, Tool
 from simlayer.core.state import freeze
 from simlayer.domains.engine import without_notes
+from simlayer.domains.typed_passwords import typed_passwords
 from simlayer.tasks.changes import FILE_DOMAINS
 from simlayer.tasks.constraints import Constraint, Violation, broken, saved_violations
 from simlayer.tasks.grading import Grade, grade
@@ -209,6 +210,13 @@ class Simulation:
                 self.sim_state = transitions.refuse(self.sim_state, action, truth)[1]
             else:
                 self.sim_state = stepping.observe(self.world, self.config, self.sim_state, action, truth)
+
+    def passwords_in(self, action: Action, *, performed: bool) -> list[str]:
+        """For a recorder: what `action` would type into password fields of the screen that the agent last saw."""
+        if performed:
+            return []
+        screens = (reply.text for _, reply in self.sim_state.history if not reply.failed)
+        return typed_passwords(next(screens, self.config.initial_observation), [(action, Observation(""))])
 
     def wait(self, seconds: float) -> None:
         """Let simulated time pass, as an agent does before it retries. It returns at once."""

@@ -19,7 +19,7 @@ from simlayer.rules.rule import Fired
 from simlayer.world.built_in import engine_outcome
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
-from simlayer.world.guess.reply import DEFAULT_CONFIDENCE, Situation, guess
+from simlayer.world.guess.reply import DEFAULT_CONFIDENCE, MAX_CONFIDENCE, Situation, guess
 from simlayer.world.model import source as language_model
 from simlayer.world.sim_state import EpisodeConfig, Outcome, SimState
 from simlayer.world.transitions import advance, known_outcome, refuse
@@ -72,7 +72,7 @@ def engine_fault(call: Call) -> Outcome | None:
 
 def sure_rule(call: Call) -> Outcome | None:
     """A rule that was written or was never wrong, where nothing in this episode speaks against it."""
-    if (fired := call.fired) is None or fired.reply is None or not fired.rule.trusted:
+    if (fired := call.fired) is None or fired.reply is None or not fired.rule.trusted or _why_unreliable(fired):
         return None
     if _may_be_outdated(call) or _misspelling(call) or (call.sim_state.remembered and call.key.earlier):
         return None
@@ -92,11 +92,17 @@ def recording(call: Call) -> Outcome | None:
 
 
 def any_rule(call: Call) -> Outcome | None:
-    """The first rule that applies, however unsure."""
+    """The first rule that applies, however unsure. An unreliable one gives only a guess."""
     if (fired := call.fired) is None or (reply := fired.reply) is None:
         return None
     if _may_be_outdated(call):
         reply = replace(reply, confidence=reply.confidence * _DOUBT)
+    if reason := _why_unreliable(fired):
+        if not call.world.may_guess(call.config):
+            if call.world.asks_model:
+                return None
+            raise _unanswerable(call, [reason])
+        reply = replace(reply, source="guess", confidence=min(reply.confidence, MAX_CONFIDENCE))
     return _guess_if_misspelled(call, _rule_outcome(call, fired, reply))
 
 
@@ -126,7 +132,7 @@ def last_guess(call: Call) -> Outcome:
     reply = _guessed_reply(call)
     if fired is None or reply.failed:
         return Outcome(reply, call.state, explained=False)
-    return Outcome(reply, fired.raw_state, world.explains(fired.rule))
+    return Outcome(reply, fired.raw_state, world.explains(fired.rule) and not fired.reused_id)
 
 
 SOURCES: Final[tuple[Source, ...]] = (
@@ -145,7 +151,13 @@ _NEVER_AMENDED: Final = (engine_fault, model, last_guess)  # the model has seen 
 def _rule_outcome(call: Call, fired: Fired, reply: Observation) -> Outcome:
     if reply.structured is None and call.tool.outputs is not None and not reply.is_error:
         reply = replace(reply, structured=call.tool.structure(reply.text))
-    return Outcome(reply, fired.raw_state, call.world.explains(fired.rule))
+    return Outcome(reply, fired.raw_state, call.world.explains(fired.rule) and not fired.reused_id)
+
+
+def _why_unreliable(fired: Fired) -> str | None:
+    if fired.reused_id:
+        return "the learned rule would give a new record an id that is taken"
+    return "the learned rule is wrong more often than right" if fired.rule.often_wrong else None
 
 
 def _may_be_outdated(call: Call) -> bool:
