@@ -57,12 +57,11 @@ def seconds(world, call, steps):
     calls = [call(n) for n in range(steps)]
     began = time.process_time()
     sim = world.start(strict=True)
-    replies = [sim.step(*each) for each in calls]
+    for each in calls:
+        if (reply := sim.step(*each)).is_error or reply.source != "rule":
+            sys.exit(f"{call.__name__}: no rule answered {each} without an error")
     json.dumps(sim.state)
-    spent = time.process_time() - began
-    if any(reply.failed or reply.source != "rule" for reply in replies):
-        sys.exit(f"{call.__name__}: a call failed, or no rule answered it")
-    return spent
+    return time.process_time() - began
 
 
 def main():

@@ -162,11 +162,11 @@ def _why_unreliable(fired: Fired) -> str | None:
 
 def _may_be_outdated(call: Call) -> bool:
     """Whether the rule's reply may have been changed by a write whose effect is not in the state."""
-    if call.fired is None or not call.sim_state.unexplained:
+    if call.fired is None or not (unexplained := call.sim_state.unexplained):
         return False
-    rule, affects = call.fired.rule, call.world.dependencies.affects
+    rule = call.fired.rule
     depends_on_state = rule.reads_state or (rule.is_constant and not call.writes)
-    return depends_on_state and any(affects(write, call.action) for write in call.sim_state.unexplained)
+    return depends_on_state and any(unexplained.affecting(call.action, call.world.dependencies))
 
 
 def _misspelling(call: Call) -> str | None:

@@ -6,6 +6,7 @@ Recordings, remembered answers and the confidence of rules all lapse by this one
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Tool
@@ -32,6 +33,16 @@ _KEY_WORDS = frozenset(
 _REMOVING_VERBS = frozenset(("cancel", "clear", "del", "delete", "drop", "pop", "purge", "remove", "reset", "rm"))
 _MOST_REMEMBERED = 20_000
 _NO_BEHAVIOR = Behavior()
+
+ANYTHING = hash("*")  # the topic of a call that mentions the root folder or a pattern
+
+
+class WriteKind(NamedTuple):
+    """All that decides which calls a write affects, apart from the values of its arguments."""
+
+    tool_id: str
+    server: str | None
+    key_names: frozenset[str]
 
 
 def words(name: str) -> list[str]:
@@ -98,21 +109,30 @@ class Dependencies:
         return known
 
     def _affects(self, write: Action, call: Action) -> bool:
+        relation = self.relation(kind_of(write), call)
+        return relation == "always" or (relation == "same_key" and overlap(write.arguments, call.arguments))
+
+    def relation(self, kind: WriteKind, call: Action) -> str:
+        """When writes of this kind affect the call: `always`, `never`, or `same_key` if their arguments `overlap`."""
         behavior = self.of(call.tool_id)
-        match behavior.depends_on.get(write.tool_id, "same_key" if behavior.stateless else None):
-            case "never":
-                return False
-            case "always":
-                return True
-            case "same_key":
-                return overlap(write.arguments, call.arguments)
-        if overlap(write.arguments, call.arguments):
-            return True
-        if write.server != call.server:
-            return False
+        if stated := behavior.depends_on.get(kind.tool_id, "same_key" if behavior.stateless else None):
+            return stated
         # `set(key=b)` leaves `get(key=a)` alone: each thing that the write names, the call names too, differently.
-        named = _key_names(write.arguments)
-        return not named or not named <= _key_names(call.arguments)
+        apart = kind.server != call.server or (kind.key_names and kind.key_names <= _key_names(call.arguments))
+        return "same_key" if apart else "always"
+
+
+def kind_of(write: Action) -> WriteKind:
+    return WriteKind(write.tool_id, write.server, frozenset(_key_names(write.arguments)))
+
+
+def topics_of(action: Action) -> set[int]:
+    """Hashes by which to index calls. Two that `overlap` share one, or one of them has `ANYTHING`."""
+    topics = set()
+    for text in _mentions(action.arguments):
+        parts = text.lstrip("/").split("/")
+        topics |= {ANYTHING} if _is_wildcard(text) else {hash(parts[0]), hash(parts[-1])}
+    return topics
 
 
 def overlap(a: JsonObject, b: JsonObject) -> bool:
@@ -129,8 +149,12 @@ def _mentions(arguments: JsonObject) -> Iterator[str]:
             yield value.strip().lower().removeprefix("./").rstrip("/")
 
 
+def _is_wildcard(text: str) -> bool:
+    return text in ("", ".") or ("*" in text and len(text) < 200)
+
+
 def _above(folders: set[str], paths: set[str]) -> bool:
-    if not folders.isdisjoint(("", ".")) or any("*" in folder and len(folder) < 200 for folder in folders):
+    if any(map(_is_wildcard, folders)):
         return bool(paths)
     return any(
         path.startswith(folder + "/") or path.endswith("/" + folder)

@@ -1,7 +1,6 @@
-"""Faults in a simulation. Each call that a fault asks for is answered from one moment, and kept only if it counts."""
+"""Faults in a simulation. Each call that a fault asks for is answered from one state, and kept only if it counts."""
 
 from collections.abc import Generator
-from itertools import islice
 
 from msgspec.structs import replace
 from rpds import List
@@ -104,8 +103,8 @@ def _earlier(
         sim_state,
         raw_state=past.state,
         history=List(),
-        writes=_oldest(sim_state.writes, past.writes),
-        unexplained=_oldest(sim_state.unexplained, past.unexplained),
+        writes=sim_state.writes.oldest(past.writes),
+        unexplained=sim_state.unexplained.oldest(past.unexplained),
         remembered=remembered,
     )
     try:
@@ -113,10 +112,6 @@ def _earlier(
     except Unanswerable:
         return None
     return None if reply.source == "guess" else Answer(reply)
-
-
-def _oldest(actions: "List[Action]", count: int) -> "List[Action]":
-    return List(list(islice(actions, len(actions) - count, None)))
 
 
 def _growth(world: WorldDefinition, plan: Plan, sim_state: SimState, after: SimState) -> int:

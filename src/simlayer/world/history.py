@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from rpds import HashTrieMap, List
 
 from simlayer.world.sim_state import EpisodeConfig, FaultState, Past, SimState
+from simlayer.world.writes import Writes
 
 T = TypeVar("T")
 
@@ -38,8 +39,8 @@ def truncate(
     return replace(config, origin=_NO_ORIGIN) if writes else config, replace(
         sim_state,
         history=history,
-        writes=_newest(sim_state.writes, kept),
-        unexplained=_newest(sim_state.unexplained, kept),
+        writes=_newest_writes(sim_state.writes, kept),
+        unexplained=_newest_writes(sim_state.unexplained, kept),
         remembered=HashTrieMap(remembered),
         faults=fault_state,
     )
@@ -47,3 +48,7 @@ def truncate(
 
 def _newest(items: "List[T]", count: int) -> "List[T]":
     return items if len(items) <= count else List(list(islice(items, count)))
+
+
+def _newest_writes(writes: Writes, count: int) -> Writes:
+    return writes if len(writes) <= count else Writes.of(list(islice(writes, count))[::-1])

@@ -9,7 +9,7 @@ An episode's replies under one key form a run, which is replayed in order. Its l
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -129,10 +129,11 @@ class Recordings:
             if not (by_context := self.runs(action)):
                 return ()
             longest = max(map(len, by_context))
-            return by_context.get(tuple(islice(self._context(action, origin, writes), longest + 1)), ())
+            affecting = islice(writes.affecting(action, self._dependencies), longest)
+            return by_context.get(self._context(action, origin, affecting), ())
 
         if (earlier := sim_state.remembered.get(action.key)) is not None:
-            if any(self._dependencies.affects(write, action) for write in islice(writes, len(writes) - earlier.writes)):
+            if any(writes.affecting(action, self._dependencies, since=earlier.writes)):
                 earlier = None
         return RecordingKey(action.key, runs, earlier)
 
@@ -162,13 +163,13 @@ class Recordings:
                 runs: dict[Context, Run] = {}
                 for index in indexes:
                     writes = (write for at, write in reversed(self._writes[number]) if at < index)
-                    context = tuple(self._context(action, self._origins[number], writes))
+                    affecting = (write for write in writes if self._dependencies.affects(write, action))
+                    context = self._context(action, self._origins[number], affecting)
                     runs.setdefault(context, []).append(self.episodes[number].steps[index].reply)
                 for context, run in runs.items():
                     by_context.setdefault(context, []).append(run)
             self._runs[key] = by_context
         return self._runs[key]
 
-    def _context(self, action: Action, origin: str, writes: Iterable[Action]) -> Iterator[str]:
-        yield "" if self._dependencies.of(action.tool_id).stateless else origin
-        yield from (write.key for write in writes if self._dependencies.affects(write, action))
+    def _context(self, action: Action, origin: str, affecting: Iterable[Action]) -> Context:
+        return "" if self._dependencies.of(action.tool_id).stateless else origin, *(write.key for write in affecting)

@@ -13,6 +13,7 @@ from simlayer.core.state import FrozenDict
 from simlayer.faults.injector import FaultCounters
 from simlayer.faults.plan import Plan
 from simlayer.world.foreign_secrets import Pairings
+from simlayer.world.writes import NO_WRITES, Writes
 
 
 class EpisodeConfig(Struct, frozen=True, kw_only=True):
@@ -56,8 +57,8 @@ class SimState(Struct, frozen=True):
 
     raw_state: State  # as rules read and write it; all else reads `state`
     history: "List[tuple[Action, Observation]]" = List()
-    writes: "List[Action]" = List()
-    unexplained: "List[Action]" = List()  # the writes whose effect is not in `state`
+    writes: Writes = NO_WRITES
+    unexplained: Writes = NO_WRITES  # the writes whose effect is not in `state`
     remembered: "HashTrieMap[str, Remembered]" = HashTrieMap()  # by `Action.key`, or an engine's key
     successes: "HashTrieMap[str, int]" = HashTrieMap()  # calls that did not fail, by tool
     steps: int = 0

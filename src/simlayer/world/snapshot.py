@@ -18,6 +18,7 @@ from simlayer.faults.plan import Plan
 from simlayer.world.foreign_secrets import Pairing
 from simlayer.world.recordings import origin_of
 from simlayer.world.sim_state import EpisodeConfig, FaultState, Past, Remembered, SimState
+from simlayer.world.writes import Writes
 
 FORMAT = 1
 
@@ -111,8 +112,8 @@ def unpack(
     sim_state = SimState(
         raw_state=state,
         history=List(saved.history[::-1]),
-        writes=List(saved.writes[::-1]),
-        unexplained=List(saved.unexplained[::-1]),
+        writes=Writes.of(saved.writes),
+        unexplained=Writes.of(saved.unexplained),
         remembered=HashTrieMap(saved.remembered),
         successes=HashTrieMap(saved.successes),
         steps=saved.steps,

@@ -10,6 +10,7 @@ from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.sim_state import EpisodeConfig, Outcome, Remembered, SimState
 from simlayer.world.toolbox import ToolEntry
+from simlayer.world.writes import Writes
 
 
 def advance(call: Call, outcome: Outcome) -> SimState:
@@ -31,11 +32,11 @@ def advance(call: Call, outcome: Outcome) -> SimState:
     if (wrote := outcome.wrote) is None:
         wrote = call.writes and (not failed or state is not before.raw_state)
     if wrote:
-        writes = writes.push_front(action)
+        writes = Writes(action, writes)
         if not outcome.explained:
-            unexplained = unexplained.push_front(action)
+            unexplained = Writes(action, unexplained)
     if outcome.contradicts:  # something changed that nothing here explains
-        unexplained = unexplained.push_front(action)
+        unexplained = Writes(action, unexplained)
     history = before.history.push_front((action, reply))
     steps, clock = before.steps + 1, before.clock + SECONDS_PER_CALL
     return SimState(
