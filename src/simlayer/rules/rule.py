@@ -50,7 +50,10 @@ class Rule:
         self.confidence = evidence.confidence if evidence else 0.5 if spec.partial else 1.0
         # The text of a rule that is not trusted gives way to a valid recording.
         self.trusted = not spec.partial and (evidence is None or (evidence.accuracy == 1 and evidence.support > 0))
-        self.often_wrong = evidence is not None and (evidence.confidence < _LEAST_CONFIDENCE or evidence.accuracy == 0)
+        # A rule that was drafted from a tool's description has no support, and was never measured.
+        self.often_wrong = bool(
+            evidence and evidence.support and (evidence.confidence < _LEAST_CONFIDENCE or evidence.accuracy == 0)
+        )
         names = set(GIVEN)
         self.lets = _compile_lets(spec, names)
         self.when = None if spec.when is None else compiled("when", Expression, spec.when, names)
