@@ -16,7 +16,7 @@ WorldOutput = Annotated[Path, typer.Option("-o", "--output", metavar="WORLD", he
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is at the output path.")]
 Seed = Annotated[int, typer.Option(help="The same seed and actions give the same observations.")]
-TaskId = Annotated[str | None, typer.Option("--task", metavar="ID", help="Start as this task of the world does.")]
+TaskId = Annotated[str | None, typer.Option("--task", metavar="ID", help="Start from this task's initial state.")]
 FaultsOption = Annotated[
     str | None,
     typer.Option(
@@ -26,17 +26,22 @@ FaultsOption = Annotated[
 Instruction = Annotated[
     str | None, typer.Option(metavar="TEXT", help="Tell the language model how the environment should behave.")
 ]
-Strict = Annotated[bool, typer.Option("--strict", help="Fail rather than guess.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Fail rather than guess, and say why no rule applied.")]
 Model = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="A language model: served at --base-url, or a local name or folder."),
 ]
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server, ending in /v1.")]
 AnswerWith = Annotated[
-    str | None, typer.Option(metavar="SOURCES", help="Keep only these of rule,recording,model,guess.")
+    str | None,
+    typer.Option(metavar="SOURCES", help="Let only these sources answer: any of rule,recording,model,guess."),
 ]
-AllowCode = Annotated[bool, typer.Option("--allow-code", help="Permit code in the world's folder to run.")]
-Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT, or auto.")]
+AllowCode = Annotated[
+    bool, typer.Option("--allow-code", help="Permit code in the world's folder to run. Format 1 worlds hold none.")
+]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.")
+]
 Host = Annotated[
     str,
     typer.Option("--host", metavar="ADDRESS", help="Where to listen for HTTP. Beyond loopback, set SIMLAYER_TOKEN."),
@@ -44,7 +49,10 @@ Host = Annotated[
 AllowHosts = Annotated[
     list[str] | None, typer.Option("--allow-host", metavar="NAME", help="A further name to accept in Host and Origin.")
 ]
-Redact = Annotated[list[str] | None, typer.Option("--redact", metavar="REGEX", help="Also keep these off the disk.")]
+Redact = Annotated[
+    list[str] | None,
+    typer.Option("--redact", metavar="REGEX", help="Also treat matches as secrets; with a group, only that part."),
+]
 RedactEnv = Annotated[
-    list[str] | None, typer.Option("--redact-env", metavar="VAR", help="Also keep this variable's value off the disk.")
+    list[str] | None, typer.Option("--redact-env", metavar="VAR", help="Also treat this variable's value as a secret.")
 ]
