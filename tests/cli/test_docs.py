@@ -1,9 +1,12 @@
-"""The docs against the product: links lead somewhere, commands parse, and the README's first steps run."""
+"""The manual against the product: links lead somewhere, commands parse, examples run, and no page is stale."""
 
+import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import mcp_programs
 import pytest
@@ -11,9 +14,10 @@ import typer
 from serving import HELLO, SIMLAYER, Stdio, call, request, text
 from support import ROOT, run_cli
 
+import simlayer
 from simlayer.cli import app
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "CHANGELOG.md"]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -45,6 +49,83 @@ def test_links_lead_somewhere_and_commands_have_their_options(page):
         known = {name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)}
         own = rest[: rest.index("--")] if "--" in rest else rest
         assert {word for word in own if re.fullmatch(r"--?[a-z][\w-]*", word)} <= known | {"--help"}, words
+
+
+def test_every_page_is_linked_from_the_readme():
+    linked = {ROOT / path for path in re.findall(r"\]\(([^)#]*)", PAGES[0].read_text())}
+    assert set(PAGES[1:]) <= linked
+
+
+def test_pages_that_the_code_names_exist():
+    sources = [*(ROOT / "src").rglob("*.py"), *(ROOT / "benchmarks").rglob("*.py")]
+    named = {name for source in sources for name in re.findall(r"`(docs/[\w/-]+\.md)`", source.read_text())}
+    assert named and not [name for name in named if not (ROOT / name).exists()]
+
+
+def test_the_generated_pages_are_current():
+    pages = runpy.run_path(ROOT / "scripts/write_reference.py")["render_pages"]()
+    stale = [path.name for path, rendered in pages.items() if path.read_text() != rendered]
+    assert len(pages) == 3 and not stale, f"run `python scripts/write_reference.py` to renew {stale}"
+
+
+def test_the_tutorial_runs_as_written(tmp_path):
+    """A block that starts with `# FILE` is saved. A `$` line is run, and prints each line that is shown under it."""
+    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    statuses, printed = [], ""
+    for language, body in BLOCK.findall((ROOT / "docs/tutorial.md").read_text()):
+        first, *rest = body.splitlines()
+        if language == "console":
+            done = subprocess.run(
+                first.removeprefix("$ "), shell=True, cwd=tmp_path, env=variables, capture_output=True, text=True
+            )
+            assert set(rest) - {"..."} <= set(done.stdout.splitlines()), done.stdout + done.stderr
+            statuses.append(done.returncode)
+            printed += done.stdout
+        elif saved := re.fullmatch(r'# ([\w./]+)(?:, after "(.*)")?', first):
+            file, line = tmp_path / saved[1], f"\n{saved[2]}\n"
+            file.write_text(file.read_text().replace(line, line + body) if saved[2] else body)
+        else:
+            assert body in (tmp_path / "world/world.yaml").read_text()
+    assert statuses == [0, 0, 0, 0, 0, 1, 0]
+    assert re.search(r"^free run +100.0%", printed, re.MULTILINE) and "timed out" in printed
+
+
+def test_the_guide_to_extending_adds_a_fault_from_a_package(tmp_path):
+    (tmp_path / "my-faults").mkdir()
+    for body in blocks(ROOT / "docs/how-to/extend.md", "python", "toml")[:2]:
+        (tmp_path / body.splitlines()[0].removeprefix("# ")).write_text(body)
+    install = ["pip", "install", "--no-index", "--no-build-isolation", "--target", "site", "./my-faults"]
+    subprocess.run([sys.executable, "-m", *install], cwd=tmp_path, check=True, capture_output=True)
+    (tmp_path / "faults.yaml").write_text("- {kind: bad_gateway, status: 504}")
+    assert run_cli("new", "mcp", "-o", "world", cwd=tmp_path).returncode == 0
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), str(ROOT / "src")])}
+    done = run_cli("play", "world", "--faults", "faults.yaml", input="list_notes\n", cwd=tmp_path, env=variables)
+    assert "<h1>504 Bad Gateway</h1>" in done.stdout, done.stderr
+
+
+def test_the_other_examples_of_extending_run(tmp_path):
+    *definitions, checking = blocks(ROOT / "docs/how-to/extend.md", "python")
+    (tmp_path / "counting").mkdir()
+    task = "{id: add, prompt: Add 2., checks: [{check: max_calls, with: 1}, state.total == 2]}"
+    (tmp_path / "counting/world.yaml").write_text(f"{{format: 2, domain: counter, tasks: [{task}]}}")
+    grading = "sim = world.start(task='add'); sim.step('add', {'n': 2}); print(sim.grade().status)"
+    program = "\n".join([*definitions, checking, grading])
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.endswith("passed\n"), done.stderr
+
+
+def test_the_python_example_runs(tmp_path):
+    assert run_cli("new", "mcp", "-o", "world", cwd=tmp_path).returncode == 0
+    example = blocks(ROOT / "docs/how-to/use-from-python.md", "python")[0]
+    subprocess.run([sys.executable, "-c", example], cwd=tmp_path, check=True)
+    assert [step.tool for step in simlayer.read_episodes(tmp_path / "run.jsonl")[0].steps] == ["add_note", "list_notes"]
+
+
+def test_the_example_of_rules_works(tmp_path):
+    (tmp_path / "world.yaml").write_text(blocks(ROOT / "docs/reference/rules.md", "yaml")[0])
+    sim = simlayer.load(tmp_path).start(strict=True)
+    assert '"id": 1' in sim.step("add_note", {"title": "Milk"}).text
+    assert sim.step("add_note", {"title": "Milk"}).text == 'A note called "Milk" exists'
 
 
 def test_the_readmes_first_steps_run_as_written(tmp_path, monkeypatch):

@@ -248,7 +248,8 @@ def test_a_bad_config_gets_one_message_with_its_line(tmp_path, config, message):
 
 
 def test_the_snippets_in_the_manual_record_a_call(tmp_path):
-    snippets = re.findall(r"```(json|toml)\n(.*?)```", (ROOT / "docs" / "record.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs/how-to/collect-episodes.md").read_text()
+    snippets = re.findall(r"```(json|toml)\n(.*?)```", page, re.DOTALL)
     for language, snippet in snippets:
         here = snippet.replace("/path/to/simlayer", str(Path(sys.executable).with_name("simlayer")))
         (servers,) = (json if language == "json" else tomllib).loads(here.replace("/path/to", str(tmp_path))).values()
@@ -257,4 +258,4 @@ def test_the_snippets_in_the_manual_record_a_call(tmp_path):
         with start(server) as peer:
             peer.greet()
             peer.call("read_graph")
-    assert [len(episode.steps) for episode in read_episodes(tmp_path / "episodes.jsonl")] == [1, 1, 1]
+    assert [len(episode.steps) for episode in read_episodes(tmp_path / "episodes.jsonl")] == [1, 1]
