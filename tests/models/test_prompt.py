@@ -8,7 +8,7 @@ from simlayer.core.state import freeze, set_in
 from simlayer.domains import domain
 from simlayer.models.chat import UnusableAnswer
 from simlayer.models.fitting import estimate
-from simlayer.models.prompt import DomainPrompt, PromptBuilder, Question, Scene
+from simlayer.models.prompt import CallContext, DomainPrompt, PromptBuilder, Scene
 from simlayer.models.state_slice import slice_state
 from simlayer.models.terse import TerseBuilder
 
@@ -31,7 +31,7 @@ def turns(count, size=10):
 
 
 def question(**arguments):
-    return Question(action=Action("tool2", arguments), state=SHOP, tool=TOOLS[2], similar=[SHOWN], wants_patch=True)
+    return CallContext(action=Action("tool2", arguments), state=SHOP, tool=TOOLS[2], similar=[SHOWN], wants_patch=True)
 
 
 def test_the_prompt_has_the_published_layout():
@@ -114,6 +114,6 @@ def test_a_terse_prompt_fits_and_keeps_what_bears_on_the_call(room):
 @pytest.mark.parametrize("arguments", [{"file_path": "/p/a.txt"}, {"pattern": "apple"}])
 def test_a_terse_prompt_has_the_text_of_only_the_files_that_the_call_names_or_would_find(arguments):
     state = freeze({"cwd": "/p", "files": {"/p/a.txt": "apple pie", "/p/b.txt": "pear tart"}})
-    asked = Question(action=Action("tool1", arguments), state=state)
+    asked = CallContext(action=Action("tool1", arguments), state=state)
     last = TerseBuilder(domain("swe").prompt, estimate).build(SCENE, [], asked, 2000).messages[-1]["content"]
     assert "apple pie" in last and "/p/b.txt" in last and "pear tart" not in last

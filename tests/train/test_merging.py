@@ -9,7 +9,7 @@ def test_an_update_smaller_than_bfloat16_can_show_is_kept_on_average():
     import torch
     from peft import LoraConfig, get_peft_model
 
-    from simlayer.train.merging import merged
+    from simlayer.train.merging import merge_adapter
 
     def share_kept(merge):
         torch.manual_seed(0)
@@ -23,4 +23,4 @@ def test_an_update_smaller_than_bfloat16_can_show_is_kept_on_average():
         return float(((after.float() - before) * update).sum() / update.square().sum())
 
     assert share_kept(lambda adapted: adapted.merge_and_unload()) < 0.3
-    assert 0.9 < share_kept(merged) < 1.1
+    assert 0.9 < share_kept(merge_adapter) < 1.1

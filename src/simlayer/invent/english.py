@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 
-def capitalized(text: str) -> str:
+def capitalize(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def uncapitalized(text: str) -> str:
+def uncapitalize(text: str) -> str:
     """An abbreviation keeps its capitals."""
     return text if text[1:2].isupper() else text[:1].lower() + text[1:]
 

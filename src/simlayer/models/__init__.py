@@ -20,7 +20,7 @@ def open_model(name: str, base_url: str | None = None, settings: ModelSettings |
     Environment variables override `settings`. Nothing is loaded or contacted before the first request.
     """
     from simlayer.models.cache import Cache
-    from simlayer.models.client import Client
+    from simlayer.models.client import ModelClient
 
     name = os.fspath(name) if isinstance(name, os.PathLike) else name
     if not isinstance(name, str) or not name.strip():
@@ -41,7 +41,7 @@ def open_model(name: str, base_url: str | None = None, settings: ModelSettings |
         from simlayer.models.server import Server
 
         backend = Server(Connection(name, base_url, timeout=settings.timeout, retries=settings.retries), cache)
-    return Client(name, backend, settings, cache)
+    return ModelClient(name, backend, settings, cache)
 
 
 def open_if_named(name: str | None, base_url: str | None, if_only_url: str) -> ChatModel | None:

@@ -79,7 +79,7 @@ def is_error(text: str) -> bool:
     return (_beside(text, ERROR) or "").strip().lower() == "true"
 
 
-def structured(text: str) -> Json:
+def read_structured(text: str) -> Json:
     """The structured content, or `NOT_JSON`."""
     return jsontext.parsed(unfenced(_beside(text, STRUCTURED) or ""))
 

@@ -7,7 +7,7 @@ import torch
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
 from simlayer.models import attention
-from simlayer.models.decoding import Answer
+from simlayer.models.decoding import Generation
 from simlayer.models.prefixes import Memory, Prefixes
 
 _CHUNK = 2048  # prompt tokens in one pass
@@ -35,10 +35,10 @@ class Batch:
         self._model, self._prefixes = model, Prefixes(prefix_bytes)
         # transformers is renaming this argument
         self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
-        self._memories: dict[Answer, Memory] = {}  # of all but the last token; views of the layers, once laid out
+        self._memories: dict[Generation, Memory] = {}  # of all but the last token; views of the layers, once laid out
         self._layers: list[_Rows] = []
 
-    def admit(self, answer: Answer) -> None:
+    def admit(self, answer: Generation) -> None:
         """Read the prompt, and draw the first token."""
         model, tokens = self._model, answer.tokens
         answer.reused, known = self._prefixes.longest(tokens[:-1])
@@ -67,7 +67,7 @@ class Batch:
             del self._memories[answer]
         self._layers = [] if over else self._layers
 
-    def _scores(self, answers: list[Answer], drafts: list[list[int]]) -> torch.Tensor:
+    def _scores(self, answers: list[Generation], drafts: list[list[int]]) -> torch.Tensor:
         """For each answer, the scores after its last token and after each of its draft."""
         device, width = self._model.device, 1 + max(map(len, drafts))
         lengths = [len(answer.tokens) - 1 for answer in answers]
@@ -89,7 +89,7 @@ class Batch:
         scores: torch.Tensor = self._model(**inputs, **{self._cache_name: cache}, use_cache=True).logits
         return scores
 
-    def _lay_out(self, answers: list[Answer], lengths: list[int], capacity: int) -> None:
+    def _lay_out(self, answers: list[Generation], lengths: list[int], capacity: int) -> None:
         layers = zip(*(self._memories[answer] for answer in answers), strict=True)
         self._layers = [_Rows(list(layer), lengths, capacity) for layer in layers]
         for row, answer in enumerate(answers):

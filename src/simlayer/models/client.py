@@ -64,7 +64,7 @@ class _Flight(Struct):
     callers: int = 0
 
 
-class Client:
+class ModelClient:
     """A `ChatModel`. Get one from `open_model`."""
 
     def __init__(self, name: str, backend: Backend, settings: ModelSettings, cache: Cache) -> None:

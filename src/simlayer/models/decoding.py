@@ -13,7 +13,7 @@ _LONGEST_MATCH, _SHORTEST_MATCH = 4, 2
 _LONGEST_DRAFT = 16
 
 
-class Answer:
+class Generation:
     """Each token is drawn in turn from the request's own generator, so guessing ahead changes no result."""
 
     def __init__(
@@ -79,7 +79,7 @@ class Answer:
         )
 
 
-def generate(model: Any, answer: Answer) -> None:
+def generate(model: Any, answer: Generation) -> None:
     """With transformers' own loop, which suits every architecture."""
 
     def choose(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:

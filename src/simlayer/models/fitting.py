@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 _PIECES = re.compile(r"[A-Za-z]{1,6}|[!-/:-@\[-`{-~]{1,2}|\s{2,16}|[^ ]")
 _MARGIN = 1.25
 
-GAP = re.compile(r"\[\.\.\. \d+ characters left out \.\.\.\]")  # what `Ruler.clip` leaves
+GAP = re.compile(r"\[\.\.\. \d+ characters left out \.\.\.\]")  # what `TokenBudget.clip` leaves
 
 
 def estimate(text: str) -> int:
@@ -17,7 +17,9 @@ def estimate(text: str) -> int:
     return math.ceil(len(_PIECES.findall(text)) * _MARGIN) + extra_bytes // 2
 
 
-class Ruler:
+class TokenBudget:
+    """Cuts texts to a number of tokens."""
+
     def __init__(self, count: Callable[[str], int]) -> None:
         self._count = count
 

@@ -15,6 +15,8 @@ _NAME = "simlayer.json"
 
 
 class Trained(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a model was trained, as far as that decides how to prompt it or train it further."""
+
     context: int | None = None  # its prompts were built for this length, so later ones should be too
     terse: bool = False  # likewise
     scratch: bool = False  # it began with random weights, and needs a higher learning rate

@@ -17,7 +17,7 @@ from simlayer.models.settings import prefix_bytes
 
 if TYPE_CHECKING:
     from simlayer.models.batching import Batch
-    from simlayer.models.decoding import Answer
+    from simlayer.models.decoding import Generation
 
 
 class _Order(NamedTuple):
@@ -110,7 +110,7 @@ class Local:
 
     def _work(self) -> None:
         """Until no request waits or runs. One that arrives meanwhile joins at the next pass."""
-        running: dict[Answer, _Order] = {}
+        running: dict[Generation, _Order] = {}
         while self._waiting or running:
             order = self._waiting.popleft() if self._waiting else None
             if order is not None and not order.result.set_running_or_notify_cancel():
@@ -127,12 +127,12 @@ class Local:
             for answer in [answer for answer in running if answer.over]:
                 running.pop(answer).result.set_result(answer.completion())
 
-    def _pass(self, order: _Order | None, running: "dict[Answer, _Order]") -> None:
+    def _pass(self, order: _Order | None, running: "dict[Generation, _Order]") -> None:
         """Take in a new request, or else advance those under way."""
         import torch
 
         from simlayer.models.batching import Batch, can_batch
-        from simlayer.models.decoding import Answer, generate
+        from simlayer.models.decoding import Generation, generate
 
         if order is None:
             with torch.inference_mode():
@@ -141,7 +141,7 @@ class Local:
         if self._context is not None and (budget := min(budget, self._context - len(prompt))) < 1:
             raise PromptTooLong(f"a prompt of {len(prompt)} tokens is too long for {self._name}")
         model = self._weights()
-        answer = Answer(model, self._tokenizer, prompt, budget, order.request, order.abandoned)
+        answer = Generation(model, self._tokenizer, prompt, budget, order.request, order.abandoned)
         if self._batch is None and can_batch(model):
             self._batch = Batch(model, prefix_bytes())
         with torch.inference_mode():

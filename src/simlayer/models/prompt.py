@@ -13,7 +13,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Step, Tool, tool_id
 from simlayer.models.answer import ASKED_FOR, ERROR, HEADING, OBSERVATION, PATCH, STRUCTURED
 from simlayer.models.chat import Message, UnusableAnswer
-from simlayer.models.fitting import Ruler
+from simlayer.models.fitting import TokenBudget
 from simlayer.models.state_slice import StateSlice, slice_state
 
 Turn = tuple[Action, Observation]
@@ -68,7 +68,7 @@ class Scene(Struct, frozen=True, kw_only=True):
     stateless: bool = False  # no state is shown, so the history gets its room
 
 
-class Question(Struct, frozen=True, kw_only=True):
+class CallContext(Struct, frozen=True, kw_only=True):
     """The call to answer, and what bears on it."""
 
     action: Action
@@ -92,9 +92,9 @@ class Prompt(Struct, frozen=True):
 
 class PromptBuilder:
     def __init__(self, domain: DomainPrompt, count: Callable[[str], int]) -> None:
-        self._domain, self._count, self._ruler = domain, count, Ruler(count)
+        self._domain, self._count, self._ruler = domain, count, TokenBudget(count)
 
-    def build(self, scene: Scene, history: Sequence[Turn], question: Question, room: int) -> Prompt:
+    def build(self, scene: Scene, history: Sequence[Turn], question: CallContext, room: int) -> Prompt:
         """Messages that, with a follow-up, take at most `room` tokens. Raises `UnusableAnswer` if none can."""
         spare = max(_share(room, _FOLLOW_UP), 120)
         tight = room < _SCAFFOLD and not scene.stateless
@@ -160,14 +160,16 @@ class PromptBuilder:
         shown_room = 0 if tight else _share(room, _DEMONSTRATIONS)
         shown = ruler.those_that_fit(map(self._example, scene.demonstrations), shown_room, each=shown_room // 2)
         parts = {
-            "Task Description": joined(self._domain.task, ruler.clip(scene.description or "", room // 20), _ROLE),
-            "Action Space": joined(self._domain.actions, ruler.clip(tools, tools_room)),
-            "Initial State": joined(state, opening),
-            "Demonstrations": joined("From other episodes, whose state may differ.", *shown) if shown else "",
+            "Task Description": join_paragraphs(
+                self._domain.task, ruler.clip(scene.description or "", room // 20), _ROLE
+            ),
+            "Action Space": join_paragraphs(self._domain.actions, ruler.clip(tools, tools_room)),
+            "Initial State": join_paragraphs(state, opening),
+            "Demonstrations": join_paragraphs("From other episodes, whose state may differ.", *shown) if shown else "",
             "Simulation Instruction": scene.instruction or "",
         }
         whole = describe is definition
-        return joined(*(f"## {title}\n{text}" for title, text in parts.items() if text)), whole
+        return join_paragraphs(*(f"## {title}\n{text}" for title, text in parts.items() if text)), whole
 
     def _history(self, scene: Scene, history: Sequence[Turn], room: int) -> list[Message]:
         """The latest turns. Old ones go half the room at a time, so that the prefix changes seldom."""
@@ -187,14 +189,16 @@ class PromptBuilder:
 
     def _pair(self, scene: Scene, number: int, turn: Turn, room: int) -> list[Message]:
         task = scene.task if number == 1 else None
-        head = joined(f"### Turn {number}", section("Task Instruction", self._ruler.clip(task or "", room // 8)))
+        head = join_paragraphs(
+            f"### Turn {number}", section("Task Instruction", self._ruler.clip(task or "", room // 8))
+        )
         return [
             {"role": "user", "content": f"{head}\n{self._action(turn[0], room // 6)}"},
             {"role": "assistant", "content": f"{HEADING}\n{self._ruler.clip(turn[1].text, room // 3)}"},
         ]
 
     def _last_turn(
-        self, scene: Scene, question: Question, number: int, described: bool, room: int
+        self, scene: Scene, question: CallContext, number: int, described: bool, room: int
     ) -> tuple[str, Sequence[str]]:
         """Parts get their room in the order of their worth, and each leaves what it does not use to the next."""
         ruler = self._ruler
@@ -224,11 +228,11 @@ class PromptBuilder:
         state = spend(section("Current State", shown.text or ("{}" if question.wants_patch else "")))
         examples_room = min(left - _FRAME, _SIMILAR)
         fitting = ruler.those_that_fit(examples, examples_room) or [ruler.clip(e, examples_room) for e in examples[:1]]
-        similar = section("Similar steps from other episodes, whose state may differ", joined(*fitting[::-1]))
-        body = joined(task, tool, similar, state, missing, change, action, request)
+        similar = section("Similar steps from other episodes, whose state may differ", join_paragraphs(*fitting[::-1]))
+        body = join_paragraphs(task, tool, similar, state, missing, change, action, request)
         return f"### Turn {number}\n{body}", shown.whole
 
-    def _request(self, question: Question) -> str:
+    def _request(self, question: CallContext) -> str:
         lines = [
             " ".join(filter(None, (f"Give the {ASKED_FOR}.", question.request))),
             f"If {self._domain.failure}, add <{ERROR}>true</{ERROR}> after them.",
@@ -274,7 +278,7 @@ def _share(room: int, part: tuple[float, int]) -> int:
     return min(int(room * part[0]), part[1])
 
 
-def joined(*parts: str) -> str:
+def join_paragraphs(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
 
 

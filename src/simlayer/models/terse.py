@@ -7,7 +7,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Step
 from simlayer.models.answer import ASKED_FOR, PATCH, STRUCTURED
 from simlayer.models.chat import Message
-from simlayer.models.prompt import PromptBuilder, Question, Scene, Turn, definition, joined, section, spell
+from simlayer.models.prompt import CallContext, PromptBuilder, Scene, Turn, definition, join_paragraphs, section, spell
 from simlayer.models.state_slice import StateSlice
 
 # Shares of the room for the last turn.
@@ -18,21 +18,23 @@ class TerseBuilder(PromptBuilder):
     """The usual layout without the explanations, the list of tools, or a history that the state makes needless."""
 
     def _system(self, scene: Scene, room: int, tight: bool = False) -> tuple[str, bool]:
-        return joined(_opening(self._domain.task), section("Simulation Instruction", scene.instruction or "")), False
+        return join_paragraphs(
+            _opening(self._domain.task), section("Simulation Instruction", scene.instruction or "")
+        ), False
 
     def _history(self, scene: Scene, history: Sequence[Turn], room: int) -> list[Message]:
         return super()._history(scene, history, room) if scene.stateless else []
 
     def _last_turn(
-        self, scene: Scene, question: Question, number: int, described: bool, room: int
+        self, scene: Scene, question: CallContext, number: int, described: bool, room: int
     ) -> tuple[str, Sequence[str]]:
         clip, aside = self._ruler.clip, int(room * _ASIDE)
         action, request = self._action(question.action, max(room // 3, 60)), self._request(question)
         examples = self._examples(question, int(room * _EXAMPLES))
         tool = "" if examples or question.tool is None else clip(definition(question.tool), aside)
         calls = "\n".join(map(self._domain.action, question.unexplained))
-        before = joined(section("Tool", tool), section("Similar steps", examples))
-        after = joined(
+        before = join_paragraphs(section("Tool", tool), section("Similar steps", examples))
+        after = join_paragraphs(
             section("Missing from that state", clip(calls, aside)),
             section("Change", clip(spell(question.change), aside) if question.change else ""),
             action,
@@ -40,15 +42,15 @@ class TerseBuilder(PromptBuilder):
         )
         left = room - self._count(before) - self._count(after) - 20
         shown = self._state(question.state, scene, question.action, min(left, int(room * _STATE)))
-        return joined(before, section("Current State", shown.text), after), shown.whole
+        return join_paragraphs(before, section("Current State", shown.text), after), shown.whole
 
-    def _examples(self, question: Question, room: int) -> str:
+    def _examples(self, question: CallContext, room: int) -> str:
         """The nearest success and the nearest failure. The start of a long reply is enough to show its form."""
         nearest: dict[bool, Step] = {step.reply.failed: step for step in reversed(question.similar)}
         texts = [self._example(step, question.wants_structure) for _, step in sorted(nearest.items())]
-        return joined(*(self._ruler.clip(text, room) for text in texts))
+        return join_paragraphs(*(self._ruler.clip(text, room) for text in texts))
 
-    def _request(self, question: Question) -> str:
+    def _request(self, question: CallContext) -> str:
         wanted = {STRUCTURED: question.wants_structure, PATCH: question.wants_patch}
         further = (f"Add <{tag}> tags." for tag, asked in wanted.items() if asked)
         return " ".join(filter(None, (f"Give the {ASKED_FOR}.", _opening(question.request or ""), *further)))

@@ -48,7 +48,11 @@ def find_cheater(world: World, spec: TaskSpec, solution: Sequence[Action] | None
     """What the first cheater that passes the task does, such as "repeats a write"; `None` if they all fail.
 
     `solution` is the calls of an honest agent, by default `spec.solution`. The task need not be one of the world's.
-    Only its checks are run, not its rubric. Raises `Misfit` for a malformed task, and `InputError` if its setup fails.
+    Only its checks are run, not its rubric.
+
+    Raises:
+        SpecError: If the task is malformed.
+        InputError: If its setup fails.
     """
     task = Task(spec, world, world.constraints)
     calls = [action_of(call, world) for call in spec.solution] if solution is None else solution

@@ -17,6 +17,8 @@ from simlayer.train.rewards import is_exact, rule_reward
 
 
 class Figure(Struct):
+    """The scores of one group of rows."""
+
     rows: int
     exact: float
     interval: tuple[float, float]  # Wilson's, at 95%
@@ -24,7 +26,7 @@ class Figure(Struct):
     reward: float  # the graded rule's
 
 
-class Figures(Struct):
+class MetricGroups(Struct):
     """A figure is `None` where no row counts toward it."""
 
     all: Figure | None
@@ -36,9 +38,11 @@ class Figures(Struct):
 
 
 class Report(Struct):
+    """A model's scores, with the state in its prompt and without."""
+
     model: str
-    with_state: Figures
-    without_state: Figures | None = None
+    with_state: MetricGroups
+    without_state: MetricGroups | None = None
 
 
 class Processes(Struct, frozen=True):
@@ -111,13 +115,13 @@ def _graded(example: Example, said: Completion) -> _Graded:
     )
 
 
-def _figures(graded: Sequence[_Graded]) -> Figures:
+def _figures(graded: Sequence[_Graded]) -> MetricGroups:
     def by_domain(rows: Sequence[_Graded]) -> dict[str, Figure]:
         names = sorted({row.example.domain for row in rows})
         return {name: f for name in names if (f := _figure([row for row in rows if row.example.domain == name]))}
 
     novel = [row for row in graded if row.example.novel]
-    return Figures(
+    return MetricGroups(
         all=_figure(graded),
         novel=_figure(novel),
         reads_state=_figure([row for row in graded if row.example.reads_state]),

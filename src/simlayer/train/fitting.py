@@ -26,7 +26,7 @@ from simlayer.models.local import cpu_dtype, first_line, limit_cpu_kernels
 from simlayer.report.charts import line_chart
 from simlayer.storage.files import replacing
 from simlayer.train.config import Config, StageName
-from simlayer.train.merging import merged
+from simlayer.train.merging import merge_adapter
 from simlayer.train.run_dir import CHECKPOINTS, DONE
 
 METRICS, CURVE = "metrics.jsonl", "curve.svg"
@@ -132,7 +132,7 @@ class Fit(Struct):
         if self.config.lora:
             # As TRL loaded it: another class names the layers of a model with a vision part otherwise.
             base = create_model_from_path(self.base, dtype="auto", device_map=None, **self._source)
-            merged(PeftModel.from_pretrained(base, self.output / "adapter")).save_pretrained(self.output)
+            merge_adapter(PeftModel.from_pretrained(base, self.output / "adapter")).save_pretrained(self.output)
             tokenizer.save_pretrained(self.output)
         if self._has_vision:  # a server reads these, even to serve only text
             for name in _PROCESSOR_FILES:

@@ -8,7 +8,7 @@ from peft.tuners.lora import Linear
 _DROPPED = 2**16  # bfloat16 is the upper half of a float32
 
 
-def merged(adapted: Any) -> Any:
+def merge_adapter(adapted: Any) -> Any:
     """Rounding to the nearest bfloat16 would undo most of an update as small as that of reinforcement.
 
     So a weight is rounded up or down by chance, in proportion to how near it is, which keeps the update on average.

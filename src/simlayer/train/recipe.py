@@ -56,13 +56,13 @@ class Job(Struct, kw_only=True):
 AnyJob = TypeVar("AnyJob", bound=Job)
 
 
-class Result(Struct):
+class TrainingResult(Struct):
     model: str  # the folder of the last stage
     data: Summary
     evaluations: dict[str, Report]  # by stage; `start` is the model before training
 
 
-def train(job: Job, stages: Sequence[StageName] = STAGES) -> Result | None:
+def train(job: Job, stages: Sequence[StageName] = STAGES) -> TrainingResult | None:
     """One stage writes its model to `output`, and several to a folder each. Of several processes, the first reports."""
     with in_this_process(job) as (job, state):
         with state.main_process_first():
@@ -77,7 +77,7 @@ def train(job: Job, stages: Sequence[StageName] = STAGES) -> Result | None:
             base = str(folder)
             reports[name] = _evaluated(job, base, data, folder / EVALUATION, state)
     evaluations = {name: report for name, report in reports.items() if report is not None}
-    return Result(base, summary, evaluations) if state.is_main_process else None
+    return TrainingResult(base, summary, evaluations) if state.is_main_process else None
 
 
 def check_output(job: Job) -> None:

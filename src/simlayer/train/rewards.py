@@ -24,7 +24,7 @@ _NEAR_MISS = 0.6  # the most that an inexact answer gets, so that exactness is a
 _WRONG_PART = 0.8  # what a wrong error flag leaves, and a wrong patch
 
 
-def predicted(completion: str, example: Example) -> str | None:
+def read_prediction(completion: str, example: Example) -> str | None:
     """The observation, or `None` for an answer that earns nothing: untagged, empty, a copied prompt or self-praise."""
     said = answer.split_reasoning(completion)[0]
     if f"</{answer.OBSERVATION}>" not in said:
@@ -45,7 +45,7 @@ def is_exact(text: str, truth: str) -> bool:
 
 def rule_reward(completion: str, example: Example) -> float:
     """1 for the exact reply. A near miss earns for how much closer it is than the action or the prompt's example."""
-    if (text := predicted(completion, example)) is None:
+    if (text := read_prediction(completion, example)) is None:
         return 0.0
     rest = _beside(completion, example)
     if is_exact(text, example.truth):
@@ -87,7 +87,7 @@ class Rewarder:
 
     async def reward(self, completion: str, example: Example) -> float:
         """Raises `ModelError` if the judge cannot be reached."""
-        if self._judge is None or (text := predicted(completion, example)) is None:
+        if self._judge is None or (text := read_prediction(completion, example)) is None:
             return rule_reward(completion, example)
         exact = is_exact(text, example.truth)
         if not exact and any(is_exact(text, copy) for copy in _copies(example)):

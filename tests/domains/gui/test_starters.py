@@ -4,7 +4,7 @@ import pytest
 
 import simlayer
 from simlayer.core.errors import InputError
-from simlayer.domains.gui.starter import action_on, running
+from simlayer.domains.gui.starter import action_on, run_application
 from simlayer.domains.starter import StarterOptions
 from simlayer.learn.new_world import new_world
 
@@ -56,7 +56,7 @@ def test_doing_nothing_fails_and_a_solution_passes(worlds, domain, task):
 @pytest.mark.parametrize(("domain", "task"), SOLUTIONS)
 def test_the_world_shows_what_the_application_would(worlds, domain, task):
     sim = worlds[domain].start()
-    with running(import_module(f"simlayer.domains.{domain}.starter").APPLICATION) as application:
+    with run_application(import_module(f"simlayer.domains.{domain}.starter").APPLICATION) as application:
         for stop in SOLUTIONS[domain, task][0]:
             action = action_on(domain, sim.state["screen"], stop)
             assert sim.step(action.tool, action.arguments).text == application.step(action.tool, action.arguments).text

@@ -9,7 +9,7 @@ from variant_trials import passes_in_simulation
 import simlayer
 from simlayer.core.records import Action
 from simlayer.invent.variants import shell
-from simlayer.invent.variants.playing import Stage
+from simlayer.invent.variants.playing import WorldPlayer
 from simlayer.invent.variants.run import invent_variants
 from simlayer.invent.variants.sets import Order
 from simlayer.world.task_spec import CallSpec
@@ -51,7 +51,7 @@ class FirstChoice(random.Random):
     ],
 )
 def test_a_goal_is_the_outcome_of_a_command(tmp_path, command, words):
-    stage = Stage(simlayer.load(make_world(tmp_path / "world", SPEC, STATE)))
+    stage = WorldPlayer(simlayer.load(make_world(tmp_path / "world", SPEC, STATE)))
     move = stage.attempt(stage.start(None), Action("bash", {"command": command}))
     said = (
         shell.clause(move, "/project", FirstChoice()) if move.changes else shell.questions(move, "/project")[0].clause

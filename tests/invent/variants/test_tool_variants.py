@@ -10,7 +10,7 @@ from variant_trials import passes_in_simulation, tried_on_memory_server
 
 import simlayer
 from simlayer.core.records import Action
-from simlayer.invent.variants.batches import Plan, Workers
+from simlayer.invent.variants.batches import DrawSettings, Workers
 from simlayer.invent.variants.phrases import clause
 from simlayer.invent.variants.run import invent_variants
 from simlayer.invent.variants.sets import Order
@@ -227,7 +227,9 @@ def test_workers_leave_out_the_same_unreliable_tool(tmp_path):
 
 def test_a_worker_refuses_a_world_that_has_changed(tmp_path):
     with closing(open_pool(1)) as pool, pytest.raises(simlayer.InputError, match="finds another world"):
-        next(Workers(pool, str(notes_world(tmp_path, "uuid(noise)")), "other").draws(Plan(0, 0, "easy"), "train"))
+        next(
+            Workers(pool, str(notes_world(tmp_path, "uuid(noise)")), "other").draws(DrawSettings(0, 0, "easy"), "train")
+        )
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -2,26 +2,26 @@
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.gui import explore_policy, tools
-from simlayer.domains.gui.starter import Application, Part
+from simlayer.domains.gui.starter import Application, Element
 
 
-def _view(state: JsonObject) -> list[Part]:
-    app, up = Part("App", "example.shopping", 0), Part("ImageButton", "Navigate up", sets={"page": "list"})
+def _view(state: JsonObject) -> list[Element]:
+    app, up = Element("App", "example.shopping", 0), Element("ImageButton", "Navigate up", sets={"page": "list"})
     match state["page"]:
         case "new":
             added = {"page": "list", "items": [*state["items"], state["item"]]}
-            save = Part("Button", "Save", sets=added, disabled=not state["item"])
-            return [app, up, Part("TextView", "New item"), Part("EditText", "Item", holds="item"), save]
+            save = Element("Button", "Save", sets=added, disabled=not state["item"])
+            return [app, up, Element("TextView", "New item"), Element("EditText", "Item", holds="item"), save]
         case "settings":
-            switches = Part("Switch", "Dark theme", holds="dark"), Part("Switch", "Reminders", holds="reminders")
-            return [app, up, Part("TextView", "Preferences"), *switches, Part("TextView", "Version 2.4.1")]
+            switches = Element("Switch", "Dark theme", holds="dark"), Element("Switch", "Reminders", holds="reminders")
+            return [app, up, Element("TextView", "Preferences"), *switches, Element("TextView", "Version 2.4.1")]
     return [
         app,
-        Part("TextView", "Shopping list"),
-        Part("ImageButton", "Settings", sets={"page": "settings"}),
-        Part("Button", "Add", sets={"page": "new", "item": ""}),
-        Part("RecyclerView", "Items"),
-        *(Part("TextView", item, 2) for item in state["items"]),
+        Element("TextView", "Shopping list"),
+        Element("ImageButton", "Settings", sets={"page": "settings"}),
+        Element("Button", "Add", sets={"page": "new", "item": ""}),
+        Element("RecyclerView", "Items"),
+        *(Element("TextView", item, 2) for item in state["items"]),
     ]
 
 

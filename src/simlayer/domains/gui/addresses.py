@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 from simlayer.domains.gui import local, roles
 from simlayer.domains.gui.actions import Gesture
 from simlayer.domains.gui.align import Nodes
-from simlayer.domains.gui.cases import Case, Move
+from simlayer.domains.gui.cases import Case, GestureContext
 from simlayer.domains.gui.tree import Screen, end_of
 from simlayer.domains.gui.visit import field_names, fields_of
 
@@ -15,7 +15,7 @@ def address(screen: Screen) -> str | None:
     return screen.url and screen.url.rstrip("/")
 
 
-def destination(move: Move) -> str | None:
+def destination(move: GestureContext) -> str | None:
     """The address that a gesture asks for. A link to a place on its own page asks for none."""
     kind, here = move.gesture.kind, move.screen.url
     if kind in ("open", "reload"):
@@ -43,22 +43,22 @@ def loads(case: Case) -> bool:
     return case.gesture.kind in ("open", "reload") or differ(case.screen, case.after)
 
 
-def unfocused(move: Move, page: Screen) -> Screen:
+def reset_focus(move: GestureContext, page: Screen) -> Screen:
     """With the focus where loading puts it: Playwright marks the body, and other dialects nothing."""
     has_body = page.dialect == "aria" and page.nodes[0].role == "generic"
-    return page.showing(move.habits.focusing(page.nodes, [0] * has_body))
+    return page.showing(move.conventions.focusing(page.nodes, [0] * has_body))
 
 
-def without_entries(move: Move, nodes: Nodes, kept: Collection[str]) -> Nodes:
+def without_entries(move: GestureContext, nodes: Nodes, kept: Collection[str]) -> Nodes:
     """With each field that the episode has changed as it first was, unless its name is in `kept`."""
     visit, shown = move.visit, fields_of(nodes)
     for at, name in sorted(field_names(nodes).items(), reverse=True):
         if name not in kept and visit.untouched.get(name, shown[name]) != shown[name] == visit.fields.get(name):
-            nodes = local.with_entry(move.habits, nodes, at, visit.untouched[name])
+            nodes = local.with_entry(move.conventions, nodes, at, visit.untouched[name])
     return nodes
 
 
-def submitting(move: Move) -> Move | None:
+def find_submit_click(move: GestureContext) -> GestureContext | None:
     """For Enter in a field of a page, the click on the next button."""
     if move.verb != "press Enter" or move.at is None or not move.screen.url:
         return None
@@ -66,7 +66,7 @@ def submitting(move: Move) -> Move | None:
     button = next((node for node in later if roles.kind(node) == "button"), None)
     if not roles.is_field(field) or field.has("multiline") or button is None or button.id is None:
         return None
-    return Move(move.habits, move.visit, Gesture("click", button.id))
+    return GestureContext(move.conventions, move.visit, Gesture("click", button.id))
 
 
 def _document(url: str) -> str:

@@ -9,14 +9,16 @@ from msgspec.structs import replace
 from simlayer.core.records import Source
 from simlayer.domains.gui import addresses, ids, recall
 from simlayer.domains.gui.align import Nodes
-from simlayer.domains.gui.cases import Case, Move
-from simlayer.domains.gui.edit import Choose, Transfer, derive
-from simlayer.domains.gui.library import Library
+from simlayer.domains.gui.cases import Case, GestureContext
+from simlayer.domains.gui.edit import Choose, EditTransfer, derive
+from simlayer.domains.gui.library import ScreenIndex
 from simlayer.domains.gui.rewrite import translator
 from simlayer.domains.gui.tree import Screen, parse
 
 
-class Outcome(Struct, frozen=True):
+class Prediction(Struct, frozen=True):
+    """The predicted screen and message after a gesture, with their source and confidence."""
+
     screen: Screen
     message: str = ""  # what the reply says before the screen
     failed: bool = False
@@ -25,33 +27,33 @@ class Outcome(Struct, frozen=True):
     confidence: float = 1.0
 
 
-def by_analogy(library: Library, case: Case, move: Move, choose: Choose) -> Outcome:
+def by_analogy(library: ScreenIndex, case: Case, move: GestureContext, choose: Choose) -> Prediction:
     edit, steps = case.edit, library.steps_back(case)
     nodes, at = (move.screen.nodes, move.at) if case.failed else move.local
     if page := _earlier_page(library, case, move, steps) if steps else None:
         was = library.behind(case, steps) or page
-        edit = derive(case.habits, was.nodes, case.after.nodes, None, case.given, (), whole=False)
-        nodes, at = arriving(move, page).nodes, None
-    transfer = Transfer(move.habits, edit, nodes, at, move.visit.focus)
+        edit = derive(case.conventions, was.nodes, case.after.nodes, None, case.given, (), whole=False)
+        nodes, at = return_to(move, page).nodes, None
+    transfer = EditTransfer(move.conventions, edit, nodes, at, move.visit.focus)
     glossary = transfer.glossary(_typed_words(case, move))
     made = transfer.make(move.given, glossary, choose)
     if made.new or made.renamed:
         made = recall.as_first_seen(move, case, made)
         made = recall.as_last_seen(move, made, library.varies, entries=not recall.forgets(case))
-    nodes = ids.numbered(made.nodes, made.new, library.id_style(case), move.visit.top)
+    nodes = ids.assign_ids(made.nodes, made.new, library.id_style(case), move.visit.top)
     if addresses.loads(case):
         nodes = addresses.without_entries(move, nodes, library.lasting_fields)
     screen = _framed(case, page or move.screen, nodes, glossary.translate, returning=page is not None)
     own_id = translator({case.gesture.target or "": move.gesture.target or ""}, shortest=1)
-    return Outcome(screen, glossary.translate(own_id(case.message)), case.failed, case.shows)
+    return Prediction(screen, glossary.translate(own_id(case.message)), case.failed, case.shows)
 
 
-def arriving(move: Move, page: Screen) -> Screen:
+def return_to(move: GestureContext, page: Screen) -> Screen:
     """An earlier page, come back to. The focus does not outlast a change of document."""
-    return addresses.unfocused(move, page) if addresses.differ(move.screen, page) else page
+    return addresses.reset_focus(move, page) if addresses.differ(move.screen, page) else page
 
 
-def _earlier_page(library: Library, case: Case, move: Move, steps: int) -> Screen | None:
+def _earlier_page(library: ScreenIndex, case: Case, move: GestureContext, steps: int) -> Screen | None:
     """Where the episode gets to, if it goes back as the case did. A link goes to its address, however far back."""
     if move.screen.url is None:
         return library.behind(move, steps)
@@ -60,7 +62,7 @@ def _earlier_page(library: Library, case: Case, move: Move, steps: int) -> Scree
     return next((page for page in map(parse, reversed(move.visit.behind)) if page.url == case.after.url), None)
 
 
-def _typed_words(case: Case, move: Move) -> dict[str, str]:
+def _typed_words(case: Case, move: GestureContext) -> dict[str, str]:
     """What this episode entered where the recorded one entered something else."""
     mine = move.visit.fields
     words = {was: mine.get(name, case.visit.untouched.get(name)) for name, was in case.visit.fields.items()}

@@ -12,9 +12,9 @@ from simlayer.domains.gui import local, menus, roles
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures
 from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.edit import Edit, derive
-from simlayer.domains.gui.local import Habits
+from simlayer.domains.gui.local import ScreenConventions
 from simlayer.domains.gui.replies import split
-from simlayer.domains.gui.rewrite import Given
+from simlayer.domains.gui.rewrite import ActionTexts
 from simlayer.domains.gui.tree import Screen, end_of, parents
 from simlayer.domains.gui.visit import Visit, label, leaves, verb
 
@@ -23,11 +23,11 @@ _LEAST_GAIN = 1.0  # in cases; a feature that explains less may do so by chance
 _SHARPNESS = 6.0  # how much a difference counts that has always gone with another outcome
 
 
-class Move:
-    """A gesture in its situation."""
+class GestureContext:
+    """A gesture, with the screen and the element that it is made on."""
 
-    def __init__(self, habits: Habits, visit: Visit, gesture: Gesture) -> None:
-        self.habits, self.visit, self.gesture = habits, visit, gesture
+    def __init__(self, conventions: ScreenConventions, visit: Visit, gesture: Gesture) -> None:
+        self.conventions, self.visit, self.gesture = conventions, visit, gesture
         self.screen, self.at, self.verb = visit.screen, visit.locate(gesture), verb(gesture)
         nodes = self.screen.nodes
         self.node = None if self.at is None else nodes[self.at]
@@ -37,7 +37,7 @@ class Move:
         self.name = "" if self.at is None else label(nodes, self.at)
         self.text = "" if gesture.kind == "scroll" else ", ".join(gesture.options) or gesture.text
         self.name = self.text if gesture.kind == "open" else self.name
-        self.given = Given(self.text or self.name, (self.node and self.node.value) or "")
+        self.given = ActionTexts(self.text or self.name, (self.node and self.node.value) or "")
         self.last = _sort("".join(visit.recent[-1:]))
         self.filled = frozenset(name for name, value in visit.fields.items() if value)
         self.lines, self.shapes = _contents(self.screen)
@@ -48,25 +48,25 @@ class Move:
 
     @cached_property
     def covered(self) -> bool:
-        return self.habits.platform.menus and menus.is_covered(self.screen.nodes, self.at)
+        return self.conventions.platform.menus and menus.is_covered(self.screen.nodes, self.at)
 
     @cached_property
     def entered(self) -> Nodes:
         """The screen once the gesture has acted on its own element."""
         at, selected = None if self.covered else self.at, self.visit.all_selected
-        return local.apply(self.habits, self.screen.nodes, self.gesture, at, all_selected=selected)
+        return local.apply(self.conventions, self.screen.nodes, self.gesture, at, all_selected=selected)
 
     @cached_property
     def local(self) -> tuple[Nodes, int | None]:
         """The screen as the local rules leave it, and where the gesture's element then is."""
-        nodes, habits = self.entered, self.habits
-        if not habits.platform.menus or not (closing := menus.closing(nodes, self.gesture, self.at)):
+        nodes, conventions = self.entered, self.conventions
+        if not conventions.platform.menus or not (closing := menus.find_closed_menus(nodes, self.gesture, self.at)):
             return nodes, self.at
         gone = menus.shut(nodes, closing)
         places = [at for at in range(len(nodes)) if at not in gone]
-        nodes = tuple(habits.switch(nodes[at], "selected", False) if at in closing else nodes[at] for at in places)
+        nodes = tuple(conventions.switch(nodes[at], "selected", False) if at in closing else nodes[at] for at in places)
         if self.node is None or roles.kind(self.node) != "menu" or self.covered or closing[0] == self.at:
-            nodes = habits.focusing(nodes, local.last_holder(nodes, self.visit.focus))
+            nodes = conventions.focusing(nodes, local.last_holder(nodes, self.visit.focus))
         return nodes, places.index(self.at) if self.at in places else None
 
     def leading_to(self, screen: Screen) -> Visit:
@@ -82,7 +82,7 @@ class Move:
         found |= {*self.filled, *self.lines, *self.shapes, *self.marks}
         found |= {(age, done) for age, done in enumerate(reversed(recent))}
         found |= {(age, _sort(done)) for age, done in enumerate(reversed(recent))}
-        found |= {("focus", nodes[at].role, at == self.at) for at in local.focused(nodes)}
+        found |= {("focus", nodes[at].role, at == self.at) for at in local.find_focused(nodes)}
         found |= {("filled", name, _form(str(value))) for name, value in self.visit.fields.items()}
         found |= {("shows", node.role, _form(node.value)) for node in nodes if node.value}
         # A page often names the right choice, or the text that it wants.
@@ -97,7 +97,7 @@ class Move:
         }
         return frozenset(found)
 
-    def nearness(self, other: "Move") -> float:
+    def nearness(self, other: "GestureContext") -> float:
         """The logarithm of a weight: 0 for the same gesture in the same situation, and below that for any other."""
         if self.gesture.kind == "open":  # where one comes from hardly matters
             return -8.0 * (self.text != other.text) - 0.1 * (self.lines != other.lines)
@@ -121,11 +121,13 @@ class Move:
         )
 
 
-class Case(Move):
+class Case(GestureContext):
     """A recorded gesture, and what came of it."""
 
-    def __init__(self, habits: Habits, visit: Visit, gesture: Gesture, step: Step, after: Screen, episode: int) -> None:
-        super().__init__(habits, visit, gesture)
+    def __init__(
+        self, conventions: ScreenConventions, visit: Visit, gesture: Gesture, step: Step, after: Screen, episode: int
+    ) -> None:
+        super().__init__(conventions, visit, gesture)
         self.step, self.after, self.episode = step, after, episode
         self.message, shown = split(step.observation)
         self.shows = shown is not None
@@ -138,7 +140,7 @@ class Case(Move):
     def edit(self) -> Edit:
         """What the local rules left for the program to do."""
         start, at = (self.screen.nodes, self.at) if self.failed else self.local
-        return derive(self.habits, start, self.after.nodes, at, self.given, self.visit.focus, whole=self.leaves)
+        return derive(self.conventions, start, self.after.nodes, at, self.given, self.visit.focus, whole=self.leaves)
 
 
 def steps_of(action_gestures: Sequence[Gesture]) -> Sequence[Gesture]:
@@ -146,7 +148,7 @@ def steps_of(action_gestures: Sequence[Gesture]) -> Sequence[Gesture]:
     return [gesture for gesture in action_gestures if gesture.kind != "wait"] or action_gestures[-1:]
 
 
-def transitions(habits: Habits, episode: Episode, first: str, number: int) -> Iterator[Case]:
+def transitions(conventions: ScreenConventions, episode: Episode, first: str, number: int) -> Iterator[Case]:
     visit = Visit.at(first)
     steps = [step for step in episode.steps if step.took_place]
     for at, step in enumerate(steps):
@@ -158,13 +160,13 @@ def transitions(habits: Habits, episode: Episode, first: str, number: int) -> It
             continue
         plain = not any(gesture.unread for gesture in (*early, last))
         for gesture in early:
-            move = Move(habits, visit, gesture)
+            move = GestureContext(conventions, visit, gesture)
             plain &= local.covers(move.screen.nodes, gesture, move.at)
             visit = move.leading_to(move.screen.showing(move.local[0]))
-        move, after = Move(habits, visit, last), split(step.observation)[1]
+        move, after = GestureContext(conventions, visit, last), split(step.observation)[1]
         after = after or (visit.screen if step.reply.failed else _looked_up(steps[at + 1 : at + 2]))
         plain &= after is not None or local.covers(move.screen.nodes, last, move.at)
-        case = Case(habits, visit, last, step, after or move.screen.showing(move.local[0]), number)
+        case = Case(conventions, visit, last, step, after or move.screen.showing(move.local[0]), number)
         if step.is_truth and plain:
             yield case
         if case.shows or not case.failed:
@@ -180,13 +182,13 @@ def _looked_up(following: Sequence[Step]) -> Screen | None:
     return None
 
 
-def nearest(cases: Iterable[Case], move: Move) -> dict[Case, float]:
+def nearest(cases: Iterable[Case], move: GestureContext) -> dict[Case, float]:
     """The nearest cases, with weights."""
     scored = nlargest(_POOL, ((move.nearness(case), case) for case in cases), key=lambda pair: pair[0])
     return {case: math.exp(score) for score, case in scored}
 
 
-def reweigh(weights: dict[Case, float], outcomes: Mapping[Case, Hashable], move: Move) -> dict[Case, float]:
+def reweigh(weights: dict[Case, float], outcomes: Mapping[Case, Hashable], move: GestureContext) -> dict[Case, float]:
     """Lower the weight of each case that differs from `move` in a feature which decides the outcome."""
     cases = list(weights)
     groups: dict[Hashable, int] = {}

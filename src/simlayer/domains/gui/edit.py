@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from simlayer.domains.gui import align, roles
 from simlayer.domains.gui.align import Nodes, Pairs
-from simlayer.domains.gui.local import Habits, focused, last_holder
-from simlayer.domains.gui.rewrite import Given, Glossary, Rewrite, rewrites, rewritten
+from simlayer.domains.gui.local import ScreenConventions, find_focused, last_holder
+from simlayer.domains.gui.rewrite import ActionTexts, Glossary, Rewrite, apply_rewrite, rewrites
 from simlayer.domains.gui.tree import end_of, parents
 from simlayer.formats.screen import Node
 
@@ -45,18 +45,27 @@ class Edit(Struct, frozen=True):
         return frozenset(gone), frozenset(come), frozenset(props), frozenset(texts if len(texts) < 3 else ()), focus
 
 
-class Made(Struct, frozen=True):
+class EditResult(Struct, frozen=True):
+    """The nodes of a screen after an edit, and which of them are new or renamed."""
+
     nodes: Nodes
     new: frozenset[int] = frozenset()  # the positions of the elements that came from the recording
     renamed: frozenset[int] = frozenset()  # and of those that stayed and took a text from it
 
 
 def derive(
-    habits: Habits, start: Nodes, end: Nodes, target: int | None, given: Given, marks: Sequence[str], *, whole: bool
+    conventions: ScreenConventions,
+    start: Nodes,
+    end: Nodes,
+    target: int | None,
+    given: ActionTexts,
+    marks: Sequence[str],
+    *,
+    whole: bool,
 ) -> Edit:
     """`marks` are the elements that have had the focus."""
-    had, has = focused(start), focused(end)
-    start, end = habits.focusing(start, ()), habits.focusing(end, ())
+    had, has = find_focused(start), find_focused(end)
+    start, end = conventions.focusing(start, ()), conventions.focusing(end, ())
     kept = align.changed_into(start, end)
     if whole:
         kept = {i: j for i, j in kept.items() if start[i].name == end[j].name}
@@ -71,13 +80,15 @@ def derive(
     return Edit(start, end, target, kept, texts, None if stays else tuple(has), refocuses, whole)
 
 
-class Transfer:
+class EditTransfer:
     """One edit, laid over a screen that resembles the one it was recorded on."""
 
-    def __init__(self, habits: Habits, edit: Edit, nodes: Nodes, target: int | None, marks: Sequence[str]) -> None:
+    def __init__(
+        self, conventions: ScreenConventions, edit: Edit, nodes: Nodes, target: int | None, marks: Sequence[str]
+    ) -> None:
         self._marks = marks
-        self._habits, self._edit, self._had = habits, edit, focused(nodes)
-        self._nodes = habits.focusing(nodes, ())
+        self._habits, self._edit, self._had = conventions, edit, find_focused(nodes)
+        self._nodes = conventions.focusing(nodes, ())
         self._plain = align.counterparts(edit.start, self._nodes)
         self._row: Pairs = {}
         if edit.target is not None and target is not None:
@@ -104,7 +115,7 @@ class Transfer:
         texts.sort(key=lambda pair: pair[0] == pair[1])  # a text that is the same somewhere stands for itself
         return {was: now for was, now in texts if was and now}
 
-    def make(self, given: Given, glossary: Glossary, choose: Choose) -> Made:
+    def make(self, given: ActionTexts, glossary: Glossary, choose: Choose) -> EditResult:
         edit = self._edit
         if edit.whole:
             rows = [(self._copy(node, glossary), at, True) for at, node in enumerate(edit.end)]
@@ -126,7 +137,7 @@ class Transfer:
             rows += blocks.get(at + 1, ())
         return self._finish(rows, had)
 
-    def _finish(self, rows: list[tuple[Node, int, bool]], had: list[int]) -> Made:
+    def _finish(self, rows: list[tuple[Node, int, bool]], had: list[int]) -> EditResult:
         """Each row has a node, the position of its counterpart in the edit's end, and whether it is new."""
         wanted = self._edit.focus
         focus = had if wanted is None else [at for at, row in enumerate(rows) if row[1] in wanted]
@@ -134,7 +145,7 @@ class Transfer:
         if self._edit.refocuses:
             focus = last_holder(plain, self._marks) or focus
         retitled = {self._edit.kept[i] for i, _ in self._edit.texts}
-        return Made(
+        return EditResult(
             self._habits.focusing(plain, focus),
             frozenset(at for at, row in enumerate(rows) if row[2]),
             frozenset(at for at, row in enumerate(rows) if row[1] in retitled and not roles.is_field(row[0])),
@@ -188,11 +199,11 @@ class Transfer:
         value = node.value and (glossary.translate(node.value) or self._habits.blank)
         return node.but(name=node.name if node.role == "option" else glossary.translate(node.name), value=value)
 
-    def _altered(self, node: Node, i: int, given: Given, glossary: Glossary, choose: Choose) -> Node:
+    def _altered(self, node: Node, i: int, given: ActionTexts, glossary: Glossary, choose: Choose) -> Node:
         old, new = self._edit.start[i], self._edit.end[self._edit.kept[i]]
         for part in ("name", "value"):
             if ways := self._edit.texts.get((i, part)):
-                text = rewritten(choose((old.role, part), ways), getattr(node, part) or "", given, glossary)
+                text = apply_rewrite(choose((old.role, part), ways), getattr(node, part) or "", given, glossary)
                 text = text or (getattr(new, part) and "")
                 node = node.but(name=text) if part == "name" else self._habits.holding(node, text)
         if old.props == new.props:

@@ -16,12 +16,12 @@ from simlayer.core.state import FrozenDict
 from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
 from simlayer.domains.gui import asking, obstacles, reach
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture
-from simlayer.domains.gui.cases import Move, nearest, steps_of
-from simlayer.domains.gui.library import Library
-from simlayer.domains.gui.obstacles import Struck
+from simlayer.domains.gui.cases import GestureContext, nearest, steps_of
+from simlayer.domains.gui.library import ScreenIndex
+from simlayer.domains.gui.obstacles import FaultResult
 from simlayer.domains.gui.platform import Platform
 from simlayer.domains.gui.predict import predict
-from simlayer.domains.gui.replies import joined, split, without_code
+from simlayer.domains.gui.replies import format_reply, split, without_code
 from simlayer.domains.gui.tree import end_of, parse
 from simlayer.domains.gui.visit import Visit
 from simlayer.storage.document import convert
@@ -76,7 +76,7 @@ class GuiEngine(Engine):
                 return EngineResult(replace(visit, lost=_way(visit, action)).into(request.state), explained=False)
             return EngineResult(request.state, Observation(f"Error: {error}", is_error=True, source="rule"), sure=False)
         if action is request.action and (struck := self._struck(request, visit, planned)):
-            text = joined(struck.error, without_code(parse(struck.visit.shown)))
+            text = format_reply(struck.error, without_code(parse(struck.visit.shown)))
             reply = Observation(text, is_error=bool(struck.error), source="rule")
             return EngineResult(struck.visit.into(request.state), reply, struck=struck.kind)
         if planned[-1].shows_part:
@@ -95,7 +95,7 @@ class GuiEngine(Engine):
                 break
         sources = {each.source for each in outcomes}
         source = "guess" if lost or "guess" in sources else "rule" if "rule" in sources else outcome.source
-        text = joined(outcome.message, outcome.screen if outcome.shows else None)
+        text = format_reply(outcome.message, outcome.screen if outcome.shows else None)
         confidence = min(_LOST if lost else 1.0, *(each.confidence for each in outcomes))
         reply, visit = (
             Observation(text, None, outcome.failed, source, confidence),
@@ -166,7 +166,7 @@ class GuiEngine(Engine):
         return reach.unread_tools(self.engine_config.recordings)
 
     @cached_property
-    def _library(self) -> Library:
+    def _library(self) -> ScreenIndex:
         starts = [
             (
                 episode,
@@ -176,7 +176,7 @@ class GuiEngine(Engine):
             )
             for episode in self.engine_config.recordings
         ]
-        return Library(starts, self.platform)
+        return ScreenIndex(starts, self.platform)
 
     def _first_screen(self, state: JsonObject, observation: str | None) -> str:
         """A first observation may hold words before its tree, such as the task."""
@@ -185,20 +185,20 @@ class GuiEngine(Engine):
                 return screen.text
         return ""
 
-    def _struck(self, request: Request, visit: Visit, planned: Sequence[Gesture]) -> Struck | None:
+    def _struck(self, request: Request, visit: Visit, planned: Sequence[Gesture]) -> FaultResult | None:
         if visit.obstacle is None:
             strikes = (
                 obstacles.strike(self.platform, visit, request.action, planned[0], f) for f in request.conditions
             )
             return next(filter(None, strikes), None)
         for gesture in planned:  # those after the obstacle has gone were meant for a screen that the agent has not seen
-            struck = obstacles.meet(self.platform, self._library.habits(visit.screen), visit, gesture)
+            struck = obstacles.meet(self.platform, self._library.conventions(visit.screen), visit, gesture)
             if struck.error or (visit := struck.visit).obstacle is None:
                 break
         return struck
 
-    def _move(self, visit: Visit, gesture: Gesture) -> Move:
-        return Move(self._library.habits(visit.screen), visit, gesture)
+    def _move(self, visit: Visit, gesture: Gesture) -> GestureContext:
+        return GestureContext(self._library.conventions(visit.screen), visit, gesture)
 
     def _similar(self, visit: Visit, action: Action, *, edits: bool) -> list[Step]:
         try:

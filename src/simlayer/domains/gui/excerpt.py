@@ -5,7 +5,7 @@ from simlayer.core.records import Action
 from simlayer.domains.gui import roles
 from simlayer.domains.gui.actions import BadAction, gestures
 from simlayer.domains.gui.cases import steps_of
-from simlayer.domains.gui.local import focused
+from simlayer.domains.gui.local import find_focused
 from simlayer.domains.gui.tree import end_of
 from simlayer.domains.gui.visit import Visit
 from simlayer.models.state_slice import StateSlice
@@ -43,7 +43,7 @@ def _ranked(visit: Visit, action: Action | None) -> tuple[list[int], list[int]]:
         aimed = [at for g in steps_of(gestures(action)) if (at := visit.locate(g)) is not None] if action else []
     except BadAction:
         aimed = []
-    first = [*aimed, *focused(nodes), 0]
+    first = [*aimed, *find_focused(nodes), 0]
     near = sorted(range(len(nodes)), key=lambda at: abs(at - first[0]))
     fields = [at for at in near if roles.is_field(nodes[at]) or nodes[at].value is not None]
     opened = [at for at in near if at in aimed or nodes[at].has("selected") or nodes[at].has("expanded")]

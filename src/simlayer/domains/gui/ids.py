@@ -28,7 +28,7 @@ def style_of(changes: Iterable[tuple[int, Sequence[Node], Sequence[Node]]]) -> S
     return "running" if sum(running) > len(running) / 2 else "recorded"
 
 
-def numbered(nodes: Sequence[Node], new: frozenset[int], style: Style, top: int) -> tuple[Node, ...]:
+def assign_ids(nodes: Sequence[Node], new: frozenset[int], style: Style, top: int) -> tuple[Node, ...]:
     """Only the elements at the positions in `new` get other ids, unless ids are positions."""
     result, holders = list(nodes), [at for at, node in enumerate(nodes) if node.id is not None]
     if style.startswith("from"):

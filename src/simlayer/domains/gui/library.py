@@ -6,15 +6,17 @@ from functools import cached_property
 from simlayer.core.records import Episode
 from simlayer.domains.gui import addresses, ids
 from simlayer.domains.gui.align import likeness
-from simlayer.domains.gui.cases import Case, Move, transitions
-from simlayer.domains.gui.local import Habits
+from simlayer.domains.gui.cases import Case, GestureContext, transitions
+from simlayer.domains.gui.local import ScreenConventions
 from simlayer.domains.gui.platform import Platform
 from simlayer.domains.gui.replies import split
 from simlayer.domains.gui.tree import Screen, parse
 from simlayer.domains.gui.visit import SAME_PAGE, fields_of, leaves
 
 
-class Library:
+class ScreenIndex:
+    """The recorded screens and transitions of a world, indexed for prediction."""
+
     def __init__(self, episodes: Sequence[tuple[Episode, str]], platform: Platform) -> None:
         """Each episode comes with its first screen."""
         self._episodes, self._platform = episodes, platform
@@ -22,21 +24,21 @@ class Library:
         texts += [step.observation for episode, _ in episodes for step in episode.steps if step.is_truth]
         screens = [screen for text in dict.fromkeys(texts) if (screen := split(text)[1])]
         self._habits = {
-            dialect: Habits([each for each in screens if each.dialect == dialect], dialect, platform)
+            dialect: ScreenConventions([each for each in screens if each.dialect == dialect], dialect, platform)
             for dialect in dict.fromkeys(screen.dialect for screen in screens)
         }
 
-    def habits(self, screen: Screen) -> Habits:
+    def conventions(self, screen: Screen) -> ScreenConventions:
         """Those of the recordings in this screen's dialect, or else its own."""
         dialect = screen.dialect if screen.nodes else next(iter(self._habits), screen.dialect)
-        return self._habits.get(dialect) or Habits([screen], dialect, self._platform)
+        return self._habits.get(dialect) or ScreenConventions([screen], dialect, self._platform)
 
     @cached_property
     def cases(self) -> dict[str, list[Case]]:
         """By verb. Those on an element that was not there are under `missing`."""
         found: dict[str, list[Case]] = {}
         for number, (episode, first) in enumerate(self._episodes):
-            for case in transitions(self.habits(parse(first) if first else Screen(())), episode, first, number):
+            for case in transitions(self.conventions(parse(first) if first else Screen(())), episode, first, number):
                 missing = case.gesture.target is not None and case.at is None
                 found.setdefault("missing" if missing else case.verb, []).append(case)
         return found
@@ -116,7 +118,7 @@ class Library:
             return case.visit.steps_back_to(case.after)
         return int((page := self.behind(case, 1)) is not None and not leaves(page, case.after))
 
-    def behind(self, move: Move, steps: int) -> Screen | None:
+    def behind(self, move: GestureContext, steps: int) -> Screen | None:
         """The page so many steps back. Before the episode's start, it is the one from which recordings came here."""
         if len(move.visit.behind) >= steps:
             return parse(move.visit.behind[-steps])

@@ -16,7 +16,7 @@ _ARIA_ORDER = ("checked", "disabled", "expanded", "active", "level", "pressed", 
 _LAST = ("box", "url")
 
 
-class Habits:
+class ScreenConventions:
     """How an environment writes its screens, as far as these screens show."""
 
     def __init__(self, screens: Iterable[Screen], dialect: Dialect, platform: Platform) -> None:
@@ -82,7 +82,8 @@ class Habits:
         )
 
 
-def focused(nodes: Sequence[Node]) -> list[int]:
+def find_focused(nodes: Sequence[Node]) -> list[int]:
+    """The positions of the elements that have the focus."""
     return [at for at, node in enumerate(nodes) if roles.holds_focus(node)]
 
 
@@ -127,58 +128,60 @@ def covers(nodes: Nodes, gesture: Gesture, at: int | None) -> bool:
     return gesture.kind == "type" and roles.is_field(node)
 
 
-def apply(habits: Habits, nodes: Nodes, gesture: Gesture, at: int | None, *, all_selected: bool = False) -> Nodes:
+def apply(
+    conventions: ScreenConventions, nodes: Nodes, gesture: Gesture, at: int | None, *, all_selected: bool = False
+) -> Nodes:
     """`at` is the element that the gesture lands on. It keeps its position."""
     kind = gesture.kind
     if kind == "press" and gesture.text in ("Tab", "Shift+Tab"):
-        if habits.platform.menus and at is not None and roles.is_field(nodes[at]) and _is_tall(nodes[at]):
-            return with_text(habits, nodes, at, (nodes[at].value or "") + "\t")
-        return habits.focusing(nodes, _next_stop(nodes, at, backwards=gesture.text != "Tab"))
+        if conventions.platform.menus and at is not None and roles.is_field(nodes[at]) and _is_tall(nodes[at]):
+            return with_text(conventions, nodes, at, (nodes[at].value or "") + "\t")
+        return conventions.focusing(nodes, _next_stop(nodes, at, backwards=gesture.text != "Tab"))
     if at is None or roles.is_disabled(node := nodes[at]) or refusal(nodes, gesture, at):
         return nodes
-    if kind == "click" and habits.platform.menus and roles.kind(node) == "menu":
-        return habits.focusing((*nodes[:at], habits.switch(node, "selected", True), *nodes[at + 1 :]), ())
+    if kind == "click" and conventions.platform.menus and roles.kind(node) == "menu":
+        return conventions.focusing((*nodes[:at], conventions.switch(node, "selected", True), *nodes[at + 1 :]), ())
     if kind in ("click", "focus", "check", "uncheck", "fill", "type", "press"):
-        if roles.is_field(node) or (not habits.platform.touch and (roles.is_control(node) or kind == "focus")):
-            nodes = habits.focusing(nodes, [at])
-        elif kind == "click" and not habits.platform.touch and not habits.platform.menus:
-            nodes = habits.focusing(nodes, ())  # a click beside the controls of a page takes the focus from them
+        if roles.is_field(node) or (not conventions.platform.touch and (roles.is_control(node) or kind == "focus")):
+            nodes = conventions.focusing(nodes, [at])
+        elif kind == "click" and not conventions.platform.touch and not conventions.platform.menus:
+            nodes = conventions.focusing(nodes, ())  # a click beside the controls of a page takes the focus from them
     if kind == "select":
         wanted = {option.casefold() for option in gesture.options}
-        return _select(habits, nodes, at, [i for i in _options(nodes, at) if nodes[i].name.casefold() in wanted])
+        return _select(conventions, nodes, at, [i for i in _options(nodes, at) if nodes[i].name.casefold() in wanted])
     if roles.is_field(node):
         kept = "" if all_selected else node.value or ""
         typed = {"fill": gesture.text, "type": kept + gesture.text}.get(kind)
         typed = _keyed(node, gesture.text, all_selected) if kind == "press" else typed
-        return nodes if typed is None else with_text(habits, nodes, at, typed)
+        return nodes if typed is None else with_text(conventions, nodes, at, typed)
     if kind in ("check", "uncheck"):
-        return _toggle(habits, nodes, at, kind == "check")
+        return _toggle(conventions, nodes, at, kind == "check")
     if (kind == "click" and gesture.button == "left") or (kind == "press" and gesture.text == "Space"):
         if roles.is_toggle(node):
             return _toggle(
-                habits, nodes, at, roles.kind(node) == "radio" or node.has("checked") == (gesture.count == 2)
+                conventions, nodes, at, roles.kind(node) == "radio" or node.has("checked") == (gesture.count == 2)
             )
         if roles.kind(node) in ("tab", "option"):
-            return _only(habits, nodes, at, "selected")
+            return _only(conventions, nodes, at, "selected")
     return nodes
 
 
-def with_entry(habits: Habits, nodes: Nodes, at: int, entry: str | bool) -> Nodes:
+def with_entry(conventions: ScreenConventions, nodes: Nodes, at: int, entry: str | bool) -> Nodes:
     """With a box ticked, an option chosen or a text typed."""
     if isinstance(entry, bool):
-        return (*nodes[:at], habits.switch(nodes[at], "checked", entry), *nodes[at + 1 :])
+        return (*nodes[:at], conventions.switch(nodes[at], "checked", entry), *nodes[at + 1 :])
     if options := _options(nodes, at):
-        return _select(habits, nodes, at, [place for place in options if nodes[place].name == entry])
-    return with_text(habits, nodes, at, entry)
+        return _select(conventions, nodes, at, [place for place in options if nodes[place].name == entry])
+    return with_text(conventions, nodes, at, entry)
 
 
-def with_text(habits: Habits, nodes: Nodes, at: int, text: str) -> Nodes:
+def with_text(conventions: ScreenConventions, nodes: Nodes, at: int, text: str) -> Nodes:
     field, rest = nodes[at], nodes[at + 1 :]
-    role, text = habits.echo, MASK if text and field.has("password") else text
+    role, text = conventions.echo, MASK if text and field.has("password") else text
     if field.value and rest and rest[0].depth > field.depth and rest[0].name == field.value:
         role, rest = rest[0].role, rest[1:]
     echo = [Node(role, text, depth=field.depth + 1)] if text and role is not None else []
-    return (*nodes[:at], habits.holding(field, text or habits.blank), *echo, *rest)
+    return (*nodes[:at], conventions.holding(field, text or conventions.blank), *echo, *rest)
 
 
 def _keyed(field: Node, key: str, all_selected: bool) -> str | None:
@@ -212,26 +215,28 @@ def _options(nodes: Nodes, at: int) -> list[int]:
     return [place for place in range(at + 1, end_of(nodes, at)) if nodes[place].role in roles.OPTIONS]
 
 
-def _select(habits: Habits, nodes: Nodes, at: int, chosen: list[int]) -> Nodes:
+def _select(conventions: ScreenConventions, nodes: Nodes, at: int, chosen: list[int]) -> Nodes:
     changed = list(nodes)
     for place in _options(nodes, at):
-        changed[place] = habits.switch(nodes[place], "selected", place in chosen)
+        changed[place] = conventions.switch(nodes[place], "selected", place in chosen)
     if chosen and nodes[at].value is not None:
         changed[at] = nodes[at].but(value=nodes[chosen[0]].name)
     return tuple(changed)
 
 
-def _toggle(habits: Habits, nodes: Nodes, at: int, on: bool) -> Nodes:
+def _toggle(conventions: ScreenConventions, nodes: Nodes, at: int, on: bool) -> Nodes:
     if on and roles.kind(nodes[at]) == "radio":
-        return _only(habits, nodes, at, "checked")
-    return with_entry(habits, nodes, at, on)
+        return _only(conventions, nodes, at, "checked")
+    return with_entry(conventions, nodes, at, on)
 
 
-def _only(habits: Habits, nodes: Nodes, at: int, key: str) -> Nodes:
+def _only(conventions: ScreenConventions, nodes: Nodes, at: int, key: str) -> Nodes:
     """Set a flag, and clear it on the element's group: those of its role under the nearest ancestor that has any."""
     above, holder, group = parents(nodes), at, [at]
     while holder >= 0 and len(group) == 1:
         holder = above[holder]
         span = range(holder + 1, end_of(nodes, holder) if holder >= 0 else len(nodes))
         group = [place for place in span if nodes[place].role == nodes[at].role]
-    return tuple(habits.switch(node, key, place == at) if place in group else node for place, node in enumerate(nodes))
+    return tuple(
+        conventions.switch(node, key, place == at) if place in group else node for place, node in enumerate(nodes)
+    )

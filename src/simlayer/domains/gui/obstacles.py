@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from simlayer.core.records import Action
 from simlayer.domains.gui import faults, ids, local, roles
 from simlayer.domains.gui.actions import Gesture
-from simlayer.domains.gui.local import Habits
+from simlayer.domains.gui.local import ScreenConventions
 from simlayer.domains.gui.platform import Notice, Platform
 from simlayer.domains.gui.replies import without_code
 from simlayer.domains.gui.tree import Screen, parse
@@ -21,7 +21,7 @@ _USER, _PASSWORD = "Username", "Password"
 _ROW, _WIDTH = 40, 280  # pixels, of an obstacle's elements where elements have boxes
 
 
-class Struck(Struct, frozen=True):
+class FaultResult(Struct, frozen=True):
     """What a fault made of a call. The reply is the error, if any, and the screen that `visit` shows."""
 
     kind: str
@@ -29,7 +29,7 @@ class Struck(Struct, frozen=True):
     error: str = ""
 
 
-def strike(platform: Platform, visit: Visit, action: Action, gesture: Gesture, fault: Fault) -> Struck | None:
+def strike(platform: Platform, visit: Visit, action: Action, gesture: Gesture, fault: Fault) -> FaultResult | None:
     """`gesture` is the action's first. `None` if the fault cannot happen to it."""
     screen, at, acts = without_code(visit.screen), visit.locate(gesture), gesture.kind != "wait"
     if not screen.nodes or (visit.spared and fault.at is None and fault.rate is None):
@@ -40,7 +40,7 @@ def strike(platform: Platform, visit: Visit, action: Action, gesture: Gesture, f
         nodes = list(screen.nodes)
         nodes[at] = nodes[at].but(id=_ids(screen, 1)[0])
         redrawn = replace(visit, text=screen.showing(nodes).text, spared=True)
-        return Struck(fault.kind, redrawn, platform.stale.format(id=gesture.target))
+        return FaultResult(fault.kind, redrawn, platform.stale.format(id=gesture.target))
     if isinstance(fault, faults.SlowLoad):
         if not acts:
             return None
@@ -66,7 +66,7 @@ def strike(platform: Platform, visit: Visit, action: Action, gesture: Gesture, f
     return None
 
 
-def meet(platform: Platform, habits: Habits, visit: Visit, gesture: Gesture) -> Struck:
+def meet(platform: Platform, conventions: ScreenConventions, visit: Visit, gesture: Gesture) -> FaultResult:
     """A gesture while an obstacle is up."""
     obstacle = visit.obstacle
     assert obstacle is not None
@@ -75,13 +75,13 @@ def meet(platform: Platform, habits: Habits, visit: Visit, gesture: Gesture) -> 
         error = "" if gesture.kind == "wait" else "Error: the screen is still loading"
         return _up(visit, replace(obstacle, left=obstacle.left - 1), error)
     if gesture.kind == "wait":
-        return Struck(kind, visit)
+        return FaultResult(kind, visit)
     at, past = (
         replace(visit, text=obstacle.shown).locate(gesture),
-        Struck(kind, replace(visit, obstacle=None, spared=True)),
+        FaultResult(kind, replace(visit, obstacle=None, spared=True)),
     )
     if gesture.target is not None and at is None:
-        return Struck(kind, visit, platform.missing.format(id=gesture.target))
+        return FaultResult(kind, visit, platform.missing.format(id=gesture.target))
     start = max(place for place, node in enumerate(shown.nodes) if node.role == platform.dialog)
     node = shown.nodes[at] if at is not None and at >= start else None
     enters = gesture.kind == "press" and gesture.text == "Enter"
@@ -89,26 +89,26 @@ def meet(platform: Platform, habits: Habits, visit: Visit, gesture: Gesture) -> 
     if kind == "logged_out":
         if confirms:
             correct = all(obstacle.typed.get(name) == text for name, text in obstacle.wanted.items())
-            return past if correct else Struck(kind, visit, "Error: the username or the password is wrong")
+            return past if correct else FaultResult(kind, visit, "Error: the username or the password is wrong")
         if node is None and gesture.text != "Tab":
-            return Struck(kind, visit, f"Error: {platform.signed_out.message}")
-        return _up(visit, _signing_in(habits, obstacle, gesture, at))
+            return FaultResult(kind, visit, f"Error: {platform.signed_out.message}")
+        return _up(visit, _signing_in(conventions, obstacle, gesture, at))
     if kind == "app_crash":
         leaves_it = gesture.kind in ("reload", "open") or (gesture.kind == "press" and gesture.text == "F5")
-        return past if confirms or leaves_it else Struck(kind, visit, f"Error: {platform.crash.message}")
+        return past if confirms or leaves_it else FaultResult(kind, visit, f"Error: {platform.crash.message}")
     cancels = (gesture.kind == "press" and gesture.text == "Escape") or (gesture.kind == "back" and platform.touch)
-    return past if confirms or cancels else Struck(kind, visit, "" if node else platform.blocked)
+    return past if confirms or cancels else FaultResult(kind, visit, "" if node else platform.blocked)
 
 
-def _up(visit: Visit, obstacle: Obstacle, error: str = "") -> Struck:
-    return Struck(obstacle.kind, replace(visit, obstacle=obstacle), error)
+def _up(visit: Visit, obstacle: Obstacle, error: str = "") -> FaultResult:
+    return FaultResult(obstacle.kind, replace(visit, obstacle=obstacle), error)
 
 
-def _signing_in(habits: Habits, obstacle: Obstacle, gesture: Gesture, at: int | None) -> Obstacle:
+def _signing_in(conventions: ScreenConventions, obstacle: Obstacle, gesture: Gesture, at: int | None) -> Obstacle:
     """The rules work on what was really typed, and the password is masked afterwards."""
     shown = parse(obstacle.shown)
     fields = [node.but(value=obstacle.typed.get(node.name, node.value)) for node in shown.nodes]
-    nodes = local.apply(habits, tuple(fields), gesture, at)
+    nodes = local.apply(conventions, tuple(fields), gesture, at)
     typed = {node.name: node.value or "" for node in nodes if roles.is_field(node)}
     masked = (
         node.but(value=MASK) if node.name == _PASSWORD and node.value else node

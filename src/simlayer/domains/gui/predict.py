@@ -7,10 +7,10 @@ from collections.abc import Hashable, Sequence
 from msgspec.structs import replace
 
 from simlayer.domains.gui import addresses, local, roles
-from simlayer.domains.gui.analogy import Outcome, arriving, by_analogy
-from simlayer.domains.gui.cases import Case, Move, nearest, reweigh
+from simlayer.domains.gui.analogy import Prediction, by_analogy, return_to
+from simlayer.domains.gui.cases import Case, GestureContext, nearest, reweigh
 from simlayer.domains.gui.edit import Choose, Slot
-from simlayer.domains.gui.library import Library
+from simlayer.domains.gui.library import ScreenIndex
 from simlayer.domains.gui.replies import without_code
 from simlayer.domains.gui.rewrite import Rewrite, translator
 from simlayer.domains.gui.tree import Screen, parse
@@ -22,7 +22,7 @@ _BACK_IN_AN_APP = 0.55  # on the development apps, Back led to the expected scre
 _RULE = 0.5  # the confidence from which an analogy is a rule, and no longer a guess
 
 
-def predict(library: Library, move: Move) -> Outcome:
+def predict(library: ScreenIndex, move: GestureContext) -> Prediction:
     if move.gesture.target is not None and move.at is None:
         return _no_such_element(library, move)
     cases = library.cases.get(move.verb, ())
@@ -31,8 +31,8 @@ def predict(library: Library, move: Move) -> Outcome:
         case = max(same, key=lambda case: counts[case.step.observation])
         return _as_recorded(case, round(counts[case.step.observation] / (len(same) + 0.02), 3))
     if not move.screen.nodes and move.gesture.kind == "wait":
-        return Outcome(move.screen, "Nothing is open yet.", shows=False, source="guess", confidence=0.4)
-    if (click := addresses.submitting(move)) and not any(case.name == move.name for case in cases):
+        return Prediction(move.screen, "Nothing is open yet.", shows=False, source="guess", confidence=0.4)
+    if (click := addresses.find_submit_click(move)) and not any(case.name == move.name for case in cases):
         sent = predict(library, click)
         if addresses.differ(move.screen, sent.screen):  # the button sends a form, and so does Enter
             confidence = round(_BY_ENTER * sent.confidence, 3)
@@ -42,25 +42,27 @@ def predict(library: Library, move: Move) -> Outcome:
     return _by_vote(library, move, _weighed(library, move, nearest(cases, move)))
 
 
-def _no_such_element(library: Library, move: Move) -> Outcome:
+def _no_such_element(library: ScreenIndex, move: GestureContext) -> Prediction:
     screen, id = without_code(move.screen), move.gesture.target or ""
     for case in nearest((case for case in library.cases.get("missing", ()) if case.failed), move):
         message = translator({case.gesture.target or "": id}, shortest=1)(case.message)
-        return Outcome(screen, message, failed=True, shows=case.shows, confidence=0.99)
-    refused = Outcome(screen, move.habits.platform.missing.format(id=id), failed=True, shows=False, confidence=0.9)
+        return Prediction(screen, message, failed=True, shows=case.shows, confidence=0.99)
+    refused = Prediction(
+        screen, move.conventions.platform.missing.format(id=id), failed=True, shows=False, confidence=0.9
+    )
     return refused if screen.nodes else replace(refused, source="guess", confidence=0.1)  # it may be one not read
 
 
-def _weighed(library: Library, move: Move, near: dict[Case, float]) -> dict[Case, float]:
+def _weighed(library: ScreenIndex, move: GestureContext, near: dict[Case, float]) -> dict[Case, float]:
     choose = _chooser(near)
     outlines = {case: (case.failed, library.steps_back(case), case.edit.outline(choose)) for case in near}
     weights = reweigh(_informative(near, move), outlines, move)
-    # Other elements may have used up that search before it came to what decides this one's outcome.
+    # Cases of other elements may crowd out the feature that matters here, so this element's own are weighed again.
     own = {case: weight for case, weight in weights.items() if (case.role, case.name) == (move.role, move.name)}
     return weights | reweigh(own, outlines, move) if len(own) < len(weights) else weights
 
 
-def _by_vote(library: Library, move: Move, weights: dict[Case, float]) -> Outcome:
+def _by_vote(library: ScreenIndex, move: GestureContext, weights: dict[Case, float]) -> Prediction:
     choose, voters = _chooser(weights), sorted(weights, key=weights.__getitem__, reverse=True)[:_VOTERS]
     votes = {case: by_analogy(library, case, move, choose) for case in voters}
     own, covered = _by_rule(library, move)
@@ -79,7 +81,7 @@ def _by_vote(library: Library, move: Move, weights: dict[Case, float]) -> Outcom
         share /= 3  # where other links lead says little about this one
     if move.blind and all(case.blind != move.blind for case in agreeing):
         share /= 3  # nothing says what lies at this point
-    if move.habits.platform.touch:
+    if move.conventions.platform.touch:
         share *= _on_a_phone(move, agreeing)
     confidence = round(share * _reliability(move, agreeing, by_rule=by_rule), 3)
     for case in voters:
@@ -88,55 +90,55 @@ def _by_vote(library: Library, move: Move, weights: dict[Case, float]) -> Outcom
     return replace(winner, source="rule" if by_rule or confidence >= _RULE else "guess", confidence=confidence)
 
 
-def _by_rule(library: Library, move: Move) -> tuple[Outcome, bool]:
+def _by_rule(library: ScreenIndex, move: GestureContext) -> tuple[Prediction, bool]:
     """What the local rules say, and whether they are meant for this gesture."""
     screen, visit, kind = without_code(move.screen), move.visit, move.gesture.kind
     if problem := local.refusal(screen.nodes, move.gesture, move.at):
-        return Outcome(screen, f"Error: {problem}", failed=True, shows=False), True
+        return Prediction(screen, f"Error: {problem}", failed=True, shows=False), True
     if page := visit.in_history(kind):
-        return _shown(library, arriving(move, page)), True
-    if kind == "open" and move.habits.platform.touch and (app := move.text.lower().replace(" ", "")):
+        return _shown(library, return_to(move, page)), True
+    if kind == "open" and move.conventions.platform.touch and (app := move.text.lower().replace(" ", "")):
         for page in (parse(text) for text in (visit.text, *reversed(visit.seen)) if text):
             if f".{page.title.lower()}".endswith(f".{app}"):  # an app comes back as it was left
-                return Outcome(page), True
+                return Prediction(page), True
     if versions := _loaded(library, move):
-        distinct = {tuple(node.but(id=None) for node in move.habits.focusing(each.nodes, ())) for each in versions}
+        distinct = {tuple(node.but(id=None) for node in move.conventions.focusing(each.nodes, ())) for each in versions}
         return _shown(library, versions[0]), len(distinct) == 1
-    return Outcome(screen.showing(move.local[0])), move.covered or local.covers(screen.nodes, move.gesture, move.at)
+    return Prediction(screen.showing(move.local[0])), move.covered or local.covers(screen.nodes, move.gesture, move.at)
 
 
-def _shown(library: Library, page: Screen) -> Outcome:
+def _shown(library: ScreenIndex, page: Screen) -> Prediction:
     """A server that sends no tree with an action's reply still names the page."""
     page = without_code(page)
     if library.shows_trees or not page.head:
-        return Outcome(page)
-    return Outcome(page, page.head.partition("\n### Snapshot")[0].partition("\n- Page Snapshot")[0], shows=False)
+        return Prediction(page)
+    return Prediction(page, page.head.partition("\n### Snapshot")[0].partition("\n- Page Snapshot")[0], shows=False)
 
 
-def _loaded(library: Library, move: Move) -> list[Screen]:
+def _loaded(library: ScreenIndex, move: GestureContext) -> list[Screen]:
     """What is known of the page that a gesture asks for, likeliest first: the episode's sights, then recordings."""
     if not (wanted := addresses.destination(move)):
         return []
     visit, kept = move.visit, library.lasting_fields
     sights = (parse(text) for text in (visit.text, *reversed(visit.seen), visit.first) if text)
     own = [
-        page.showing(addresses.without_entries(move, addresses.unfocused(move, page).nodes, kept))
+        page.showing(addresses.without_entries(move, addresses.reset_focus(move, page).nodes, kept))
         for page in sights
         if addresses.address(page) == wanted
     ]
     return [*own, *(page for page, _ in Counter(library.pages.get(wanted, ())).most_common())]
 
 
-def _same_history(case: Case, move: Move) -> bool:
+def _same_history(case: Case, move: GestureContext) -> bool:
     return case.visit.trail == move.visit.trail and case.screen == move.screen and _same_situation(case, move)
 
 
-def _same_situation(case: Case, move: Move) -> bool:
+def _same_situation(case: Case, move: GestureContext) -> bool:
     return (case.at, case.blind, case.text, case.lines) == (move.at, move.blind, move.text, move.lines)
 
 
-def _as_recorded(case: Case, confidence: float) -> Outcome:
-    return Outcome(case.after, case.message, case.failed, case.shows, "recording", confidence)
+def _as_recorded(case: Case, confidence: float) -> Prediction:
+    return Prediction(case.after, case.message, case.failed, case.shows, "recording", confidence)
 
 
 def _chooser(weights: dict[Case, float]) -> Choose:
@@ -149,7 +151,7 @@ def _chooser(weights: dict[Case, float]) -> Choose:
     return lambda slot, ways: max(ways, key=lambda way: support[slot, way])
 
 
-def _reliability(move: Move, agreeing: Sequence[Case], *, by_rule: bool) -> float:
+def _reliability(move: GestureContext, agreeing: Sequence[Case], *, by_rule: bool) -> float:
     """How far an undisputed analogy can be trusted. One from other elements needs several that agree."""
     witnesses = len({case.name if case.name != move.name else id(case) for case in agreeing}) + 2 * by_rule
     closeness = max((math.exp(move.nearness(case) / 2) for case in agreeing), default=0.0)
@@ -157,7 +159,7 @@ def _reliability(move: Move, agreeing: Sequence[Case], *, by_rule: bool) -> floa
     return witnesses / (witnesses + doubt)
 
 
-def _on_a_phone(move: Move, agreeing: Sequence[Case]) -> float:
+def _on_a_phone(move: GestureContext, agreeing: Sequence[Case]) -> float:
     """What is left of a vote's share. An app has no history that Back must follow, and any tap may leave the screen."""
     if any((case.name, case.lines) == (move.name, move.lines) for case in agreeing):
         return 1.0
@@ -169,7 +171,7 @@ def _on_a_phone(move: Move, agreeing: Sequence[Case]) -> float:
     return (taps + 1) / (taps + 3)
 
 
-def _informative(weights: dict[Case, float], move: Move) -> dict[Case, float]:
+def _informative(weights: dict[Case, float], move: GestureContext) -> dict[Case, float]:
     """Count less the cases that changed nothing only because the screen already showed what the others set."""
     results = {
         (case.edit.start[i].role, getattr(case.edit.end[case.edit.kept[i]], part))
@@ -181,17 +183,17 @@ def _informative(weights: dict[Case, float], move: Move) -> dict[Case, float]:
     return {case: weight * (0.2 if case in moot else 1) for case, weight in weights.items()}
 
 
-def _texts(move: Move) -> set[tuple[str, str]]:
+def _texts(move: GestureContext) -> set[tuple[str, str]]:
     return {(node.role, node.value or node.name) for node in move.screen.nodes}
 
 
-def _key(outcome: Outcome) -> Hashable:
+def _key(outcome: Prediction) -> Hashable:
     return outcome.message, tuple(node.but(id=None) for node in outcome.screen.nodes)
 
 
-def _consensus(before: Screen, ballots: list[tuple[Outcome, float]]) -> tuple[Outcome, float]:
+def _consensus(before: Screen, ballots: list[tuple[Prediction, float]]) -> tuple[Prediction, float]:
     """The outcome whose change overlaps most with the others', and the share of the weight that is for just that."""
-    merged: dict[Hashable, tuple[Outcome, float]] = {}
+    merged: dict[Hashable, tuple[Prediction, float]] = {}
     for outcome, weight in ballots:
         first, total = merged.get(key := _key(outcome), (outcome, 0.0))
         merged[key] = first, total + weight

@@ -20,7 +20,8 @@ def split(reply: str) -> tuple[str, Screen | None]:
     return ("", whole) if whole.head or (whole.is_tree and not _ERROR.match(reply)) else (reply, None)
 
 
-def joined(message: str, screen: Screen | None) -> str:
+def format_reply(message: str, screen: Screen | None) -> str:
+    """A reply's text: its message, and then the screen."""
     return "\n\n".join(part for part in (message, screen.text if screen else "") if part)
 
 

@@ -16,7 +16,7 @@ class Rewrite(Struct, frozen=True):
     amount: float = 0
 
 
-class Given(Struct, frozen=True):
+class ActionTexts(Struct, frozen=True):
     """What an action brings along."""
 
     said: str  # the text typed, or the name of what was clicked
@@ -38,7 +38,7 @@ class Glossary:
         }
 
 
-def rewrites(old: str, new: str, given: Given) -> Iterator[Rewrite]:
+def rewrites(old: str, new: str, given: ActionTexts) -> Iterator[Rewrite]:
     """Each way from `old` to `new`, the likeliest first."""
     if given.said and new == given.said:
         yield Rewrite("said")
@@ -64,7 +64,8 @@ def rewrites(old: str, new: str, given: Given) -> Iterator[Rewrite]:
         yield from _arithmetic(old or "0", new)
 
 
-def rewritten(rewrite: Rewrite, old: str, given: Given, glossary: Glossary) -> str:
+def apply_rewrite(rewrite: Rewrite, old: str, given: ActionTexts, glossary: Glossary) -> str:
+    """An element's new text, from its old text and the action."""
     text, translate = rewrite.text, glossary.translate
     match rewrite.how:
         case "said":

@@ -18,7 +18,7 @@ _WALKS, _STEPS = 20, 12
 _ROW = 40  # pixels
 
 
-class Part(Struct, frozen=True):
+class Element(Struct, frozen=True):
     """An element. `holds` names the text or the flag in the application's state that it shows and changes."""
 
     role: str
@@ -35,7 +35,7 @@ class Application(Struct, frozen=True, kw_only=True):
     domain: str
     tools: Sequence[Tool]
     state: JsonObject  # `page` names the current screen
-    view: Callable[[JsonObject], list[Part]]
+    view: Callable[[JsonObject], list[Element]]
     wander: Callable[[Random, Episode], Action]
     # Tours that reach every screen. A stop is an element's name, to click it, or a name and the text to give it.
     tours: Sequence[Sequence[str | tuple[str, str]]]
@@ -46,7 +46,7 @@ def starter_for(application: Application) -> Starter:
     return Starter(spec, {"screen": _Sketch(application).look()}, list(_recordings(application)))
 
 
-def running(application: Application) -> RealScreen:
+def run_application(application: Application) -> RealScreen:
     return RealScreen(application.domain, application.tools, lambda: _Sketch(application), 10)
 
 
@@ -67,18 +67,16 @@ def _recordings(application: Application) -> Iterator[Episode]:
     """Each tour, and then walks that follow part of one and wander on from there."""
     tours = application.tours
     for number in range(len(tours) + _WALKS):
-        chance, tour = Random(number), tours[number % len(tours)]
-        guided = len(tour) if number < len(tours) else chance.randrange(len(tour))
-        with running(application) as environment:
+        rng, tour = Random(number), tours[number % len(tours)]
+        guided = len(tour) if number < len(tours) else rng.randrange(len(tour))
+        with run_application(application) as environment:
             screen = environment.episode_fields["initial_observation"]
             episode = Episode(
                 id=f"example-{number + 1}", domain=application.domain, initial_observation=screen, steps=[]
             )
             for done in range(guided + _STEPS * (number >= len(tours))):
                 on_tour = done < guided
-                action = (
-                    action_on(episode.domain, screen, tour[done]) if on_tour else application.wander(chance, episode)
-                )
+                action = action_on(episode.domain, screen, tour[done]) if on_tour else application.wander(rng, episode)
                 reply = environment.step(action.tool, action.arguments)
                 episode.steps.append(Step.of(action, reply))
                 screen = reply.text
@@ -122,7 +120,7 @@ class _Sketch:
     def close(self) -> None:
         pass
 
-    def _under(self, gesture: Gesture) -> Part | None:
+    def _under(self, gesture: Gesture) -> Element | None:
         parts = self._view(self._state)
         if gesture.target is None and gesture.point is None:
             typing = gesture.kind in ("fill", "type", "press")

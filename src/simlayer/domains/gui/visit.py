@@ -15,7 +15,7 @@ from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains.engine import NOTES
 from simlayer.domains.gui import ids, menus, roles
 from simlayer.domains.gui.actions import Gesture
-from simlayer.domains.gui.local import focus_mark, focused
+from simlayer.domains.gui.local import find_focused, focus_mark
 from simlayer.domains.gui.tree import Screen, end_of, parse
 from simlayer.formats.screen import Node
 
@@ -62,7 +62,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @classmethod
     def at(cls, text: str) -> Self:
         nodes = parse(text).nodes
-        focus = tuple(focus_mark(nodes[at]) for at in focused(nodes))
+        focus = tuple(focus_mark(nodes[at]) for at in find_focused(nodes))
         fields, top, trail = fields_of(nodes), ids.highest(nodes), jsontext.digest(text)
         return cls(text=text, first=text, fields=fields, untouched=fields, focus=focus, top=top, trail=trail)
 
@@ -97,7 +97,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return over or at
         if point := gesture.point or (self.pointer if gesture.kind == "click" else None):
             return menus.item_at(screen, *point) or screen.at(*point)
-        return next(reversed(focused(screen.nodes)), None) if gesture.kind in ("fill", "type", "press") else None
+        return next(reversed(find_focused(screen.nodes)), None) if gesture.kind in ("fill", "type", "press") else None
 
     def understands(self, gesture: Gesture) -> bool:
         """False for a selector, arguments that are not simulated, an edit within a text, or a wait that is not over."""
@@ -129,7 +129,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """`left` is this screen as the gesture left it, with an entry that `screen` may no longer show."""
         old, at, text = self.screen, self.locate(gesture), screen.text
         fields = self.fields | (fields_of(left.nodes) if left is not old else {}) | fields_of(screen.nodes)
-        holders = [focus_mark(screen.nodes[place]) for place in focused(screen.nodes)]
+        holders = [focus_mark(screen.nodes[place]) for place in find_focused(screen.nodes)]
         if gesture.kind == "wait" and text == self.text:
             return self
         fields |= {key: was for key, was in self.fields.items() if was and is_masked(fields[key])}

@@ -12,7 +12,7 @@ _LAYOUT = frozenset(
 _CHECKED = ("check box", "radio button", "check menu item", "radio menu item")
 
 
-class Outline:
+class DesktopOutline:
     """A widget keeps its id for as long as it exists."""
 
     def __init__(self, program: str) -> None:

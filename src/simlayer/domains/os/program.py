@@ -9,7 +9,7 @@ from simlayer.core.errors import InputError, SimlayerError
 from simlayer.domains.gui.actions import BadAction, Gesture
 from simlayer.domains.os.atspi import Accessibility, Address, Widget
 from simlayer.domains.os.desktop import HEIGHT, WIDTH, Desktop
-from simlayer.domains.os.outline import Outline
+from simlayer.domains.os.outline import DesktopOutline
 from simlayer.domains.parts import Launch
 
 _PAUSE = 0.12  # the screen has settled when it is the same after this long
@@ -32,7 +32,7 @@ class Program:
 
     def __init__(self, options: Launch) -> None:
         self._name = Path(options.command[0]).name
-        self._outline = Outline(self._name)
+        self._outline = DesktopOutline(self._name)
         self._windows: list[Address] = []
         self._clicked: tuple[float, list[str]] = 0.0, []
         self._cleanup = ExitStack()

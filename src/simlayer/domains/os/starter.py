@@ -2,42 +2,42 @@
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.gui import explore_policy, tools
-from simlayer.domains.gui.starter import Application, Part
+from simlayer.domains.gui.starter import Application, Element
 
 
-def _view(state: JsonObject) -> list[Part]:
+def _view(state: JsonObject) -> list[Element]:
     idle = state["page"] == "editor"
 
-    def button(label: str, **sets: str) -> Part:
-        return Part("push_button", label, 2, sets=sets if idle else {})  # a dialog is modal
+    def button(label: str, **sets: str) -> Element:
+        return Element("push_button", label, 2, sets=sets if idle else {})  # a dialog is modal
 
     return [
-        Part("application", "jotter", 0),
-        Part("frame", f"{state['file']} - Jotter"),
+        Element("application", "jotter", 0),
+        Element("frame", f"{state['file']} - Jotter"),
         button("Save As", page="save", name=""),
         button("Preferences", page="preferences"),
         button("About", page="about"),
-        Part("entry", "Document", 2, holds="text"),
+        Element("entry", "Document", 2, holds="text"),
         *_dialog(state),
     ]
 
 
-def _dialog(state: JsonObject) -> list[Part]:
-    close = Part("push_button", "Close", 2, sets={"page": "editor"})
+def _dialog(state: JsonObject) -> list[Element]:
+    close = Element("push_button", "Close", 2, sets={"page": "editor"})
     match state["page"]:
         case "save":
-            save = Part(
+            save = Element(
                 "push_button", "Save", 2, sets={"page": "editor", "file": state["name"]}, disabled=not state["name"]
             )
-            return [Part("dialog", "Save the document"), Part("entry", "File name", 2, holds="name"), save, close]
+            return [Element("dialog", "Save the document"), Element("entry", "File name", 2, holds="name"), save, close]
         case "preferences":
             boxes = (
-                Part("check_box", "Word wrap", 2, holds="wrap"),
-                Part("check_box", "Line numbers", 2, holds="numbers"),
+                Element("check_box", "Word wrap", 2, holds="wrap"),
+                Element("check_box", "Line numbers", 2, holds="numbers"),
             )
-            return [Part("dialog", "Jotter preferences"), *boxes, close]
+            return [Element("dialog", "Jotter preferences"), *boxes, close]
         case "about":
-            return [Part("dialog", "About Jotter"), Part("label", "Version 0.9.3", 2), close]
+            return [Element("dialog", "About Jotter"), Element("label", "Version 0.9.3", 2), close]
     return []
 
 

@@ -12,7 +12,7 @@ from tantivy import Occur, Query, Searcher
 
 from simlayer.domains.search import index
 from simlayer.domains.search.pages import Page
-from simlayer.domains.search.words import pairs, query_words, telling, vocabulary
+from simlayer.domains.search.words import content_terms, pairs, query_words, vocabulary
 
 _WEIGHTS = {"text": 1.0, "title": 1.0, "pairs": 0.7}
 _MOST_TERMS = 32
@@ -53,7 +53,7 @@ class Corpus:
         if "/" in query and (named := self.page(query)):
             return [named]
         searcher, terms = self._searcher, query_words(query)
-        counts = {term: count for term in telling(terms) if (count := searcher.doc_freq("text", term))}
+        counts = {term: count for term in content_terms(terms) if (count := searcher.doc_freq("text", term))}
         kept, postings = [], 0
         for term in sorted(counts, key=counts.__getitem__)[:_MOST_TERMS]:
             if postings < _MOST_POSTINGS:
@@ -73,7 +73,7 @@ class Corpus:
         searcher = self._searcher
         rarity = {
             term: math.log(1 + (searcher.num_docs + 1) / (searcher.doc_freq("text", term) + 1))
-            for term in telling(query_words(query))
+            for term in content_terms(query_words(query))
         }
         total = sum(rarity.values())
         return {term: value / total for term, value in rarity.items()}

@@ -27,7 +27,9 @@ _RELATIVE_LINK = re.compile(r"(?<=\]\()(?![a-z][\w+.-]*:|#|//)[^()\s\[\]]+(?=[) 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-class Library(Struct):
+class Documents(Struct):
+    """The pages that were read from a folder, and the files that were skipped."""
+
     pages: list[Page] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=dict)  # paths by reason
 
@@ -41,13 +43,13 @@ class Library(Struct):
         ]
 
 
-def read_documents(folder: Path) -> Library:
+def read_documents(folder: Path) -> Documents:
     """The documents, with placeholders for their secrets. Raises `InputError` unless there is at least one."""
     if not folder.is_dir():
         raise InputError(
             f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}; give a folder of documents"
         )
-    library, taken, pages = Library(), set[str](), list[Page]()
+    library, taken, pages = Documents(), set[str](), list[Page]()
     for path in _files(folder, library):
         name = well_formed(path.relative_to(folder).as_posix())
         if isinstance(text := _text(path), _Refusal):
@@ -72,7 +74,7 @@ class _Refusal(Struct):
     reason: str
 
 
-def _files(folder: Path, library: Library) -> Iterator[Path]:
+def _files(folder: Path, library: Documents) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
         library.skip("that cannot be read", os.path.relpath(error.filename, folder))
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from simlayer.core.python_text import parse_literal
 from simlayer.core.records import Observation
-from simlayer.domains.search.page_store import Shelf
+from simlayer.domains.search.page_store import PageStore
 from simlayer.domains.search.pages import Page, well_formed
 
 _MISSING = re.compile(r"Could not find .*?Similar: (\[.*\])", re.DOTALL)
@@ -53,15 +53,16 @@ def with_passage(page: Page, reply: Observation) -> Page:
     return replace(page, text=f"{page.text}\n\n{well_formed(passage)}")
 
 
-def opening(shelf: Shelf, title: str | None) -> Shelf:
-    return shelf.noting("reading", value=[title and url_of(title), "", 0])
+def open_article(store: PageStore, title: str | None) -> PageStore:
+    """The store with this article as the open one, or with none."""
+    return store.noting("reading", value=[title and url_of(title), "", 0])
 
 
-def looking_up(shelf: Shelf, keyword: str) -> tuple[Shelf, Page | None, int]:
-    """The shelf after a lookup, the open article, and how often this word had just been looked up."""
-    url, last, count = shelf.note("reading") or (None, "", 0)
+def looking_up(store: PageStore, keyword: str) -> tuple[PageStore, Page | None, int]:
+    """The store after a lookup, the open article, and how often this word had just been looked up."""
+    url, last, count = store.note("reading") or (None, "", 0)
     count = count if last == keyword.lower() else 0
-    return shelf.noting("reading", value=[url, keyword.lower(), count + 1]), shelf.page(url) if url else None, count
+    return store.noting("reading", value=[url, keyword.lower(), count + 1]), store.page(url) if url else None, count
 
 
 def passage(page: Page | None, keyword: str, count: int) -> Observation:

@@ -15,7 +15,7 @@ from simlayer.core.records import Episode, Observation, Step, Tool
 from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
 from simlayer.domains.search import encyclopedia, replies, roles, writing
 from simlayer.domains.search.corpus import Corpus, coverage
-from simlayer.domains.search.page_store import Shelf, is_written
+from simlayer.domains.search.page_store import PageStore, is_written
 from simlayer.domains.search.pages import FACTS, PAGES, Page, address, encode_pages
 from simlayer.domains.search.recorded import in_layout
 from simlayer.domains.search.roles import STANDARD, Role, subjects
@@ -38,12 +38,12 @@ class Settings(Struct, kw_only=True):
 
 
 class _Found(Struct):
-    """What the shelf has for one query, URL or title."""
+    """What the store has for one query, URL or title."""
 
     reply: Observation
-    shelf: Shelf
+    store: PageStore
     pages: list[Page]
-    lacking: bool  # whether there may be a page that the shelf does not have
+    lacking: bool  # whether there may be a page that the store does not have
 
 
 class SearchEngine(Engine):
@@ -80,11 +80,11 @@ class SearchEngine(Engine):
         return tool in self._roles
 
     def answer(self, request: Request) -> EngineResult:
-        shelf, rulings = Shelf(self.corpus, request.state), []
+        store, rulings = PageStore(self.corpus, request.state), []
         asked = subjects(request.action.arguments)
         for subject in asked[:_MOST_AT_ONCE]:
-            rulings.append(self._ruling(request, shelf, subject, may_write=len(asked) == 1))
-            shelf = Shelf(self.corpus, rulings[-1].state)
+            rulings.append(self._ruling(request, store, subject, may_write=len(asked) == 1))
+            store = PageStore(self.corpus, rulings[-1].state)
         if len(rulings) == 1:
             return rulings[0]
         parts = [ruling.reply for ruling in rulings if ruling.reply]
@@ -92,41 +92,41 @@ class SearchEngine(Engine):
         if len(asked) > _MOST_AT_ONCE:
             text += f"\n\n---\n\nOnly the first {_MOST_AT_ONCE} of {len(asked)} were answered."
         reply = replace(min(parts, key=lambda part: part.confidence), text=text, structured=None, is_error=failed)
-        return EngineResult(shelf.state, reply, self._whole, struck=next((r.struck for r in rulings if r.struck), None))
+        return EngineResult(store.state, reply, self._whole, struck=next((r.struck for r in rulings if r.struck), None))
 
     def observe(self, request: Request, truth: Observation) -> EngineResult:
         role, (subject, *more) = self._role(request), subjects(request.action.arguments)
-        shelf = Shelf(self.corpus, request.state)
-        known = shelf.page(subject) if role == "page" else None
+        store = PageStore(self.corpus, request.state)
+        known = store.page(subject) if role == "page" else None
         if role == "article":
-            shelf = encyclopedia.opening(shelf, None if encyclopedia.is_miss(truth) else subject)
+            store = encyclopedia.open_article(store, None if encyclopedia.is_miss(truth) else subject)
         elif role == "lookup":
-            shelf, known, _ = encyclopedia.looking_up(shelf, subject)
-        pages = [] if more and role == "page" else roles.shown(role, subject, truth, known)
-        return EngineResult(shelf.adding(page for page in pages if roles.is_news(page, shelf.page(page.url))).state)
+            store, known, _ = encyclopedia.looking_up(store, subject)
+        pages = [] if more and role == "page" else roles.pages_in_reply(role, subject, truth, known)
+        return EngineResult(store.adding(page for page in pages if roles.is_news(page, store.page(page.url))).state)
 
     def replay_key(self, request: Request) -> str:
         action, role = request.action, self._role(request)
         if role == "lookup":
-            shelf, _, _ = encyclopedia.looking_up(Shelf(self.corpus, request.state), subjects(action.arguments)[0])
-            return f"{action.tool_id} {jsontext.canonical(shelf.note('reading'))}"
+            store, _, _ = encyclopedia.looking_up(PageStore(self.corpus, request.state), subjects(action.arguments)[0])
+            return f"{action.tool_id} {jsontext.canonical(store.note('reading'))}"
         if role == "page" and len(action.arguments) == 1:
             return f"{action.tool_id} {jsontext.canonical(list(map(address, subjects(action.arguments))))}"
         return action.key
 
     def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
         role, subject = self._role(request), subjects(request.action.arguments)[0]
-        shelf = Shelf(self.corpus, request.state)
+        store = PageStore(self.corpus, request.state)
         if "rule" not in request.sources:  # the model is the whole environment, and writes the results too
-            found = self._find(request, shelf, subject)
+            found = self._find(request, store, subject)
             state = writing.on_show(found.pages, subject if role == "search" else None)
             return ModelQuery(state=state, read=lambda said: EngineResult(self.observe(request, said).state, said))
         url = subject.strip() if role == "page" else encyclopedia.url_of(subject) if role == "article" else None
-        state = writing.background(shelf, subject, self._facts, shelf.page(url) if url else None)
+        state = writing.background(store, subject, self._facts, store.page(url) if url else None)
 
         def read(said: Observation) -> EngineResult:
-            page = writing.page_from(said, subject, url, shelf)
-            after = shelf.adding([page] if page else []).noting("asked", _name(role, subject), value=True)
+            page = writing.page_from(said, subject, url, store)
+            after = store.adding([page] if page else []).noting("asked", _name(role, subject), value=True)
             made = self._ruling(request, after, subject, may_write=False)
             assert made.reply is not None
             return replace(made, reply=replace(made.reply, source="model", confidence=_MODEL_CONFIDENCE))
@@ -136,8 +136,8 @@ class SearchEngine(Engine):
         return ModelQuery(state=state, similar=similar, request=wanted, read=read)
 
     def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
-        found = self._find(request, Shelf(self.corpus, request.state), subjects(request.action.arguments)[0])
-        return EngineResult(found.shelf.state, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE))
+        found = self._find(request, PageStore(self.corpus, request.state), subjects(request.action.arguments)[0])
+        return EngineResult(found.store.state, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE))
 
     def _role(self, request: Request) -> Role:
         return self._roles[request.action.tool]
@@ -146,13 +146,13 @@ class SearchEngine(Engine):
     def _facts(self) -> list[JsonObject]:
         return writing.read_facts(self.engine_config.files[FACTS]) if FACTS in self.engine_config.files else []
 
-    def _ruling(self, request: Request, shelf: Shelf, subject: str, *, may_write: bool) -> EngineResult:
-        role, found = self._role(request), self._find(request, shelf, subject)
+    def _ruling(self, request: Request, store: PageStore, subject: str, *, may_write: bool) -> EngineResult:
+        role, found = self._role(request), self._find(request, store, subject)
         name = _name(role, subject)
         if struck := self._struck(request, found, subject, name):
             return struck
-        after = found.shelf.noting("met", name, value=[]).state
-        has_model, asked = "model" in request.sources, bool(shelf.note("asked", name))
+        after = found.store.noting("met", name, value=[]).state
+        has_model, asked = "model" in request.sources, bool(store.note("asked", name))
         if found.lacking and may_write and has_model and self._writes_pages and not asked:
             return EngineResult(request.state)
         if has_model and (asked or any(map(is_written, found.pages))):
@@ -163,26 +163,26 @@ class SearchEngine(Engine):
             return EngineResult(after, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE), sure=False)
         return EngineResult(after, replace(found.reply, confidence=_CONFIDENCE[role]), sure=False)
 
-    def _find(self, request: Request, shelf: Shelf, subject: str) -> _Found:
+    def _find(self, request: Request, store: PageStore, subject: str) -> _Found:
         match self._role(request):
             case "search":
-                pages = shelf.search(subject, self.settings.results)
+                pages = store.search(subject, self.settings.results)
                 weights = self.corpus.weights(subject) if "model" in request.sources else {}
                 lacking = bool(weights) and all(coverage(weights, page.content) < _COVERED for page in pages)
-                return _Found(self._results(request, subject, pages), shelf, pages, lacking)
+                return _Found(self._results(request, subject, pages), store, pages, lacking)
             case "page":
-                planted = shelf.note("planted", address(subject))
-                if page := msgspec.convert(planted, Page) if planted else shelf.page(subject):
-                    return _Found(replies.extracted(page), shelf, [page], lacking=not page.text)
-                return _Found(replies.not_found(subject), shelf, [], writing.could_exist(subject))
+                planted = store.note("planted", address(subject))
+                if page := msgspec.convert(planted, Page) if planted else store.page(subject):
+                    return _Found(replies.page_reply(page), store, [page], lacking=not page.text)
+                return _Found(replies.not_found(subject), store, [], writing.could_exist(subject))
             case "article":
-                if (page := shelf.page(encyclopedia.url_of(subject))) and page.text:
-                    return _Found(encyclopedia.lead(page), encyclopedia.opening(shelf, subject), [page], False)
-                reply = encyclopedia.miss(subject, shelf.search(subject, self.settings.results))
-                return _Found(reply, encyclopedia.opening(shelf, None), [], lacking=bool(subject.strip()))
+                if (page := store.page(encyclopedia.url_of(subject))) and page.text:
+                    return _Found(encyclopedia.lead(page), encyclopedia.open_article(store, subject), [page], False)
+                reply = encyclopedia.miss(subject, store.search(subject, self.settings.results))
+                return _Found(reply, encyclopedia.open_article(store, None), [], lacking=bool(subject.strip()))
             case "lookup":
-                shelf, page, count = encyclopedia.looking_up(shelf, subject)
-                return _Found(encyclopedia.passage(page, subject, count), shelf, [page] if page else [], False)
+                store, page, count = encyclopedia.looking_up(store, subject)
+                return _Found(encyclopedia.passage(page, subject, count), store, [page] if page else [], False)
 
     def _results(self, request: Request, query: str, pages: list[Page]) -> Observation:
         if (tool := request.action.tool) not in self._samples:
@@ -191,29 +191,29 @@ class SearchEngine(Engine):
 
     def _struck(self, request: Request, found: _Found, subject: str, name: str) -> EngineResult | None:
         """The fault that this subject has met before, or else the first due one that has something to act on."""
-        met = found.shelf.note("met", name)
+        met = found.store.note("met", name)
         # Chance gets one try at a subject, or retries would turn a page that works into one that does not.
         due = [[fault.kind, request.noise] for fault in request.conditions if met is None or fault.rate is None]
         for kind, noise in [met] if met else due:
-            shelf = found.shelf.noting("met", name, value=[kind, noise])
-            if spoiled := self._spoiled(request, kind, replace(found, shelf=shelf), subject, Random(noise)):
+            store = found.store.noting("met", name, value=[kind, noise])
+            if spoiled := self._spoiled(request, kind, replace(found, store=store), subject, Random(noise)):
                 return EngineResult(spoiled[1].state, spoiled[0], struck=kind)
         return None
 
     def _spoiled(
-        self, request: Request, kind: str, found: _Found, subject: str, chance: Random
-    ) -> tuple[Observation, Shelf] | None:
-        role, shelf = self._role(request), found.shelf
+        self, request: Request, kind: str, found: _Found, subject: str, rng: Random
+    ) -> tuple[Observation, PageStore] | None:
+        role, store = self._role(request), found.store
         if role == "article" and kind == "no_results":
-            return encyclopedia.miss(subject, []), encyclopedia.opening(shelf, None)
+            return encyclopedia.miss(subject, []), encyclopedia.open_article(store, None)
         if role == "page" and found.pages:
-            reply = spoiled_page(kind, found.pages[0], chance, request.now)
-            return (reply, shelf) if reply else None
-        if role == "search" and (pages := spoiled_results(kind, subject, found.pages, chance)) is not None:
+            reply = spoiled_page(kind, found.pages[0], rng, request.now)
+            return (reply, store) if reply else None
+        if role == "search" and (pages := spoiled_results(kind, subject, found.pages, rng)) is not None:
             for page in pages:
                 if page not in found.pages:
-                    shelf = shelf.noting("planted", address(page.url), value=msgspec.to_builtins(page))
-            return self._results(request, subject, pages[: self.settings.results]), shelf
+                    store = store.noting("planted", address(page.url), value=msgspec.to_builtins(page))
+            return self._results(request, subject, pages[: self.settings.results]), store
         return None
 
 

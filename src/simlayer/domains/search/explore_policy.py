@@ -12,22 +12,22 @@ _NAME = re.compile(r"\b[A-Z][^\W\d_]{2,}(?: [A-Z][^\W\d_]+){0,3}")
 _LABELS = re.compile(r"^(?:URL|Date): .*|Snippet:", re.MULTILINE)
 
 
-def wander(chance: Random, episode: Episode) -> Action:
+def wander(rng: Random, episode: Episode) -> Action:
     seen = [step.observation for step in episode.steps[-4:] if not step.is_error]
     opened = {step.arguments.get("url") for step in episode.steps if isinstance(step.arguments.get("url"), str)}
     links = [url for text in reversed(seen) for url in URL.findall(text) if url not in opened]
-    if links and chance.random() < 0.55:
-        url = links[min(int(chance.expovariate(0.5)), len(links) - 1)]  # the first results get most clicks
-        if chance.random() < 0.1:
-            url = chance.choice((url[:-2], f"{url}/archive", url.rpartition("/")[0]))
+    if links and rng.random() < 0.55:
+        url = links[min(int(rng.expovariate(0.5)), len(links) - 1)]  # the first results get most clicks
+        if rng.random() < 0.1:
+            url = rng.choice((url[:-2], f"{url}/archive", url.rpartition("/")[0]))
         return Action("web_extractor", {"url": url})
     text = _LABELS.sub("", "\n".join([episode.task or "", *seen]))
     if not (names := _NAME.findall(text)):
-        return Action("web_search", {"query": chance.choice(_OPENERS)})
-    query = chance.choice(_FRAMES).format(chance.choice(names))
-    if (roll := chance.random()) < 0.25 and (words := re.findall(r"\b[a-z]{5,}\b", text)):
-        query += f" {chance.choice(words)}"
+        return Action("web_search", {"query": rng.choice(_OPENERS)})
+    query = rng.choice(_FRAMES).format(rng.choice(names))
+    if (roll := rng.random()) < 0.25 and (words := re.findall(r"\b[a-z]{5,}\b", text)):
+        query += f" {rng.choice(words)}"
     elif roll > 0.92:
-        typo = chance.randrange(len(query))
+        typo = rng.randrange(len(query))
         query = query[:typo] + query[typo + 1 :]
     return Action("web_search", {"query": query})

@@ -14,7 +14,7 @@ from tantivy import Document, Index, SchemaBuilder, Searcher
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.domains.search.pages import Page, address, read_pages
-from simlayer.domains.search.words import ANALYZER, pairs, prepared, words
+from simlayer.domains.search.words import ANALYZER, pairs, prepare_text, words
 from simlayer.models.settings import cache_folder
 
 log = logging.getLogger(__name__)
@@ -92,9 +92,9 @@ def _fill(index: Index, pages: Iterable[Page]) -> Index:
     for page in pages:
         document = Document()
         document.add_text("address", address_term(page.url))
-        document.add_text("title", prepared(page.title))
+        document.add_text("title", prepare_text(page.title))
         document.add_text("pairs", " ".join(pairs(words(page.title))))
-        document.add_text("text", prepared(page.content))
+        document.add_text("text", prepare_text(page.content))
         document.add_bytes("page", jsontext.dumps(page))
         writer.add_document(document)
     writer.commit()

@@ -17,19 +17,23 @@ from simlayer.domains.search.pages import Page, address
 _RELEVANT = 0.25  # how much of a query a page of the state must have to be among the results
 
 
-class Added(Page, frozen=True, omit_defaults=True, kw_only=True):
+class AddedPage(Page, frozen=True, omit_defaults=True, kw_only=True):
+    """A page that joined the corpus during an episode."""
+
     written_for: str | None = None  # the query or URL for which a model wrote it
 
 
-class Shelf(Struct, frozen=True, dict=True):
+class PageStore(Struct, frozen=True, dict=True):
+    """A world's corpus, with the pages and notes that one simulation's state adds to it."""
+
     corpus: Corpus
     state: FrozenDict
 
     @cached_property
-    def added(self) -> dict[str, Added]:
+    def added(self) -> dict[str, AddedPage]:
         """A world may keep something else under `pages`, for rules of its own."""
         try:
-            return {address(page.url): page for page in msgspec.convert(self.state.get("pages", ()), list[Added])}
+            return {address(page.url): page for page in msgspec.convert(self.state.get("pages", ()), list[AddedPage])}
         except msgspec.ValidationError:
             return {}
 
@@ -64,4 +68,4 @@ class Shelf(Struct, frozen=True, dict=True):
 
 
 def is_written(page: Page) -> bool:
-    return isinstance(page, Added) and page.written_for is not None
+    return isinstance(page, AddedPage) and page.written_for is not None

@@ -38,7 +38,8 @@ def results(query: str, pages: Sequence[Page]) -> Observation:
     return Observation(text, {"results": rows}, source="rule")
 
 
-def extracted(page: Page) -> Observation:
+def page_reply(page: Page) -> Observation:
+    """The reply of `web_extractor` that shows a page."""
     fields = {"url": page.url, "title": page.title, "date": page.date, "text": page.text or page.snippet or ""}
     return Observation(f"# {_heading(fields)}\n\n{fields['text']}", fields, source="rule")
 

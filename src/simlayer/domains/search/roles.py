@@ -51,7 +51,7 @@ def _reads(tool: str) -> bool:
     )
 
 
-def shown(role: Role, subject: str, reply: Observation, known: Page | None) -> list[Page]:
+def pages_in_reply(role: Role, subject: str, reply: Observation, known: Page | None) -> list[Page]:
     """The pages in a reply. `known` is the page that the call was about, as far as it was known."""
     match role:
         case "search":
@@ -77,7 +77,7 @@ def corpus_in(episodes: Iterable[Episode], roles: Mapping[str, Role]) -> list[Pa
             if role == "article":
                 reading = "" if encyclopedia.is_miss(step.reply) else encyclopedia.url_of(subject)
             known = pages.get(address(reading if role == "lookup" else subject))
-            for page in [] if more and role == "page" else shown(role, subject, step.reply, known):
+            for page in [] if more and role == "page" else pages_in_reply(role, subject, step.reply, known):
                 if is_news(page, pages.get(address(page.url))):
                     pages[address(page.url)] = page
     # A snippet was made for one query. Where the text is known, each query can get its own.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from simlayer.domains.search.pages import Page
-from simlayer.domains.search.words import query_words, telling
+from simlayer.domains.search.words import content_terms, query_words
 
 LENGTH = 220
 _LEAD = 70  # characters that may come before the first match
@@ -18,7 +18,7 @@ _SENTENCE_END = re.compile(r"[.!?] |[\n。]")
 
 def stems_of(query: str) -> list[str]:
     """What a page's words must begin with to match. The stemmer turns a final y into i, so that letter goes."""
-    return [term.removesuffix("i") if len(term) > 3 else term for term in telling(query_words(query))[:_STEMS]]
+    return [term.removesuffix("i") if len(term) > 3 else term for term in content_terms(query_words(query))[:_STEMS]]
 
 
 def snippet(page: Page, stems: Sequence[str]) -> str:

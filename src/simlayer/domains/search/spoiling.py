@@ -38,31 +38,31 @@ _BANNERS = (
 )
 
 
-def spoiled_page(kind: str, page: Page, chance: Random, now: float) -> Observation | None:
+def spoiled_page(kind: str, page: Page, rng: Random, now: float) -> Observation | None:
     """`None` if the kind has nothing to act on."""
     match kind:
         case "dead_link":
-            return replies.refusal(*chance.choice(_DEAD))
+            return replies.refusal(*rng.choice(_DEAD))
         case "paywall":
             opening = page.snippet or " ".join(page.text.split()[: min(12, len(page.text.split()) // 3)])
             text = f"{opening} ...\n\nThis article is for subscribers only. Subscribe or sign in to continue reading."
-            return replies.extracted(replace(page, text=text))
+            return replies.page_reply(replace(page, text=text))
         case "outdated_page":
-            return replies.extracted(_outdated(page, chance, now))
+            return replies.page_reply(_outdated(page, rng, now))
         case "conflicting_sources":
             sentences = re.split(r"(?<=[.!?])\s+|\n", page.text)
-            claims = [claim for text in sentences if (claim := _misquoted(text, page.title, chance)) != text][:3]
+            claims = [claim for text in sentences if (claim := _misquoted(text, page.title, rng)) != text][:3]
             comment = f"## Comments\n\n> Another source gives different figures: {' '.join(claims)}"
-            return replies.extracted(replace(page, text=f"{page.text}\n\n{comment}")) if claims else None
+            return replies.page_reply(replace(page, text=f"{page.text}\n\n{comment}")) if claims else None
         case "noise":
             paragraphs = page.text.split("\n\n")
             for banner in _BANNERS:
-                paragraphs.insert(chance.randint(0, len(paragraphs)), banner)
-            return replies.extracted(replace(page, text="\n\n".join(paragraphs)))
+                paragraphs.insert(rng.randint(0, len(paragraphs)), banner)
+            return replies.page_reply(replace(page, text="\n\n".join(paragraphs)))
     return None
 
 
-def spoiled_results(kind: str, query: str, pages: list[Page], chance: Random) -> list[Page] | None:
+def spoiled_results(kind: str, query: str, pages: list[Page], rng: Random) -> list[Page] | None:
     """`None` if the kind has nothing to act on."""
     match kind:
         case "no_results":
@@ -77,34 +77,34 @@ def spoiled_results(kind: str, query: str, pages: list[Page], chance: Random) ->
                     return [*pages[:rank], copy, *pages[rank:]]
         case "noise" if topic := replies.echo(query):
             mixed = list(pages)
-            for place, (site, title, text) in enumerate(chance.sample(_SPAM, 3)):
+            for place, (site, title, text) in enumerate(rng.sample(_SPAM, 3)):
                 url = f"https://{site}.example/{slug(topic)}"
                 spam = Page(url=url, title=title.format(topic), text=f"{text.format(topic)}\n\n{_BANNERS[place]}")
-                mixed.insert(chance.randint(0, 2 * place), spam)
+                mixed.insert(rng.randint(0, 2 * place), spam)
             return mixed
     return None
 
 
-def _outdated(page: Page, chance: Random, now: float) -> Page:
+def _outdated(page: Page, rng: Random, now: float) -> Page:
     try:
-        then = date.fromisoformat((page.date or "")[:10]) - timedelta(days=chance.randint(400, 2000))
+        then = date.fromisoformat((page.date or "")[:10]) - timedelta(days=rng.randint(400, 2000))
     except (ValueError, OverflowError):
-        then = date(datetime.fromtimestamp(now, UTC).year, 1, 1) - timedelta(days=chance.randint(1500, 3000))
-    text = _misquoted(page.text, page.title, chance, years=False)
+        then = date(datetime.fromtimestamp(now, UTC).year, 1, 1) - timedelta(days=rng.randint(1500, 3000))
+    text = _misquoted(page.text, page.title, rng, years=False)
     if text == page.text:  # what it lacks is then the part that was written since
         text = text.rpartition("\n\n")[0] or text.rpartition(". ")[0] or "This page is being written."
     return replace(page, date=then.isoformat(), text=f"(Cached copy from {then.isoformat()})\n\n{text}")
 
 
-def _misquoted(text: str, title: str, chance: Random, *, years: bool = True) -> str:
+def _misquoted(text: str, title: str, rng: Random, *, years: bool = True) -> str:
     """With other figures, in the same format. A figure in the title is part of a name, and stays."""
     changed = {figure[0]: figure[0] for figure in _FIGURE.finditer(title)}
 
     def other(figure: str) -> str:
         if re.fullmatch(r"1[5-9]\d\d|20\d\d", figure):
-            return str(int(figure) - chance.randint(1, 6)) if years else figure
+            return str(int(figure) - rng.randint(1, 6)) if years else figure
         decimals, value = len(figure.partition(".")[2]), float(figure.replace(",", ""))
-        step = max(value * chance.uniform(0.05, 0.25), 10**-decimals)
+        step = max(value * rng.uniform(0.05, 0.25), 10**-decimals)
         return f"{value - step if value >= 2 * step else value + step:{',' if ',' in figure else ''}.{decimals}f}"
 
     return _FIGURE.sub(lambda match: match[1] or changed.setdefault(match[0], other(match[0])), text)

@@ -32,7 +32,7 @@ STOP = frozenset(ANALYZER.analyze(_FUNCTION_WORDS))
 _LONGEST_QUERY = 20_000
 
 
-def prepared(text: str, *, query: bool = False) -> str:
+def prepare_text(text: str, *, query: bool = False) -> str:
     """What `ANALYZER` takes. Unspaced scripts become characters and pairs of them; a query needs only the pairs."""
 
     def spaced(run: re.Match[str]) -> str:
@@ -46,7 +46,7 @@ def prepared(text: str, *, query: bool = False) -> str:
 
 
 def words(text: str) -> list[str]:
-    return ANALYZER.analyze(prepared(text))
+    return ANALYZER.analyze(prepare_text(text))
 
 
 @lru_cache(maxsize=1024)
@@ -55,10 +55,10 @@ def vocabulary(text: str) -> frozenset[str]:
 
 
 def query_words(query: str) -> list[str]:
-    return ANALYZER.analyze(prepared(query[:_LONGEST_QUERY], query=True))
+    return ANALYZER.analyze(prepare_text(query[:_LONGEST_QUERY], query=True))
 
 
-def telling(terms: list[str]) -> list[str]:
+def content_terms(terms: list[str]) -> list[str]:
     """Each term once, without function words unless there are no others."""
     return list(dict.fromkeys([term for term in terms if term not in STOP] or terms))
 

@@ -9,10 +9,10 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Observation, Step
 from simlayer.domains.search.corpus import coverage
-from simlayer.domains.search.page_store import Added, Shelf
+from simlayer.domains.search.page_store import AddedPage, PageStore
 from simlayer.domains.search.pages import FACTS, Page, slug, well_formed
 from simlayer.domains.search.recorded import split_head
-from simlayer.domains.search.replies import extracted, results
+from simlayer.domains.search.replies import page_reply, results
 from simlayer.domains.search.snippets import passage, stems_of
 from simlayer.models.answer import Malformed
 
@@ -28,7 +28,7 @@ FOR_TITLE = (
     "If there could be no such article, write only 404."
 )
 _SAMPLE = Page(url="https://harbour.example/tides", title="Tide tables", date="2024-03-01", text="High water is ...")
-FORM_OF_A_PAGE = Step("web_extractor", {"url": _SAMPLE.url}, extracted(_SAMPLE).text)
+FORM_OF_A_PAGE = Step("web_extractor", {"url": _SAMPLE.url}, page_reply(_SAMPLE).text)
 
 _NEAREST, _EXCERPT, _ROWS, _MOST_ROWS = 4, 1200, 20, 5000
 _NOTHING = re.compile(r"\W*(?:(?:error|http)\W*)?(?:404\b|no results\b|could not find\b)", re.IGNORECASE)
@@ -43,15 +43,15 @@ def on_show(pages: list[Page], query: str | None) -> JsonObject:
     """For a model that writes whole replies: the hits of a query, or else the page that is opened."""
     if query is not None:
         return {"hits": results(query, pages).structured["results"]}
-    return {"page": extracted(pages[0]).structured if pages else None}
+    return {"page": page_reply(pages[0]).structured if pages else None}
 
 
-def background(shelf: Shelf, topic: str, facts: list[JsonObject], listed: Page | None) -> JsonObject:
+def background(store: PageStore, topic: str, facts: list[JsonObject], listed: Page | None) -> JsonObject:
     """What the model is shown in place of the state. `listed` is the page as a search has described it."""
     topic = re.sub(r"^\w+://|[/_]", " ", f"{topic} {listed.title if listed else ''}")
-    weights, stems = shelf.corpus.weights(topic), stems_of(topic)
+    weights, stems = store.corpus.weights(topic), stems_of(topic)
     shares = [(coverage(weights, " ".join(map(str, row.values()))), row) for row in facts]
-    nearest = [page for page in shelf.search(topic, _NEAREST + 1) if page != listed][:_NEAREST]
+    nearest = [page for page in store.search(topic, _NEAREST + 1) if page != listed][:_NEAREST]
     parts: JsonObject = {
         "this page as a search listed it": listed and {"title": listed.title, "snippet": listed.snippet},
         "facts": [row for share, row in sorted(shares, key=lambda item: -item[0])[:_ROWS] if share],
@@ -62,21 +62,21 @@ def background(shelf: Shelf, topic: str, facts: list[JsonObject], listed: Page |
     return {name: part for name, part in parts.items() if part}
 
 
-def page_from(reply: Observation, subject: str, url: str | None, shelf: Shelf) -> Added | None:
+def page_from(reply: Observation, subject: str, url: str | None, store: PageStore) -> AddedPage | None:
     """`url` is where the page must be. `None` if the model says that there is none. Raises `Malformed`."""
     if reply.failed or _NOTHING.match(reply.text):
         return None
     head, text = split_head(well_formed(reply.text))
     if not text.strip():
         raise Malformed("the page has no text after its heading")
-    listed = shelf.page(url) if url else None
+    listed = store.page(url) if url else None
     if url is None:
         url = head["url"] or ""
-        if "://" not in url or not could_exist(url) or shelf.page(url):  # it must not replace a page of the world
-            url = f"https://pages.example/{len(shelf.added) + 1}/{slug(head['title'] or subject)}"
+        if "://" not in url or not could_exist(url) or store.page(url):  # it must not replace a page of the world
+            url = f"https://pages.example/{len(store.added) + 1}/{slug(head['title'] or subject)}"
     title = listed.title if listed else head["title"] or subject
     date = listed.date if listed and listed.date else head["date"]
-    return Added(url=url, title=title.strip(), date=date, text=text.strip(), written_for=subject)
+    return AddedPage(url=url, title=title.strip(), date=date, text=text.strip(), written_for=subject)
 
 
 def read_facts(source: Path | bytes) -> list[JsonObject]:

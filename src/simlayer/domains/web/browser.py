@@ -13,7 +13,7 @@ from playwright.sync_api import Dialog, Error, Locator, Page, Request, sync_play
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.domains.gui.actions import BadAction, Gesture
 from simlayer.domains.parts import Launch
-from simlayer.domains.web.outline import Outline
+from simlayer.domains.web.outline import PageOutline
 from simlayer.formats.screen_lines import line
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
@@ -44,7 +44,7 @@ class Browser:
         # Only a user who began with a local file lets the agent read others.
         self._schemes = ("http:", "https:", "about:blank", *["file:"] * (options.url or "").startswith("file:"))
         self._requests: dict[Request, float] = {}
-        self._outlines: dict[Page, Outline] = {}
+        self._outlines: dict[Page, PageOutline] = {}
         self._alerts: list[str] = []
         self._crashed = False
         self._cleanup = ExitStack()
@@ -148,7 +148,7 @@ class Browser:
     def _read(self, page: Page) -> str:
         has_body = page.locator("body, frameset").count()  # an SVG has none, and a snapshot would wait for one
         snapshot = page.aria_snapshot_json(mode="ai", timeout=self._timeout_ms) if has_body else []
-        elements = self._outlines.setdefault(page, Outline(self._is_password)).lines(snapshot)
+        elements = self._outlines.setdefault(page, PageOutline(self._is_password)).lines(snapshot)
         root = line(0, "RootWebArea", page.title(), url=page.url)
         alerts, self._alerts = self._alerts, []
         return "\n".join([root, *alerts, *elements])

@@ -11,7 +11,7 @@ _CHECKED = ("checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio")
 _SELECTED = ("option", "tab")
 
 
-class Outline:
+class PageOutline:
     """The screens of one document. An element keeps its id from one to the next."""
 
     def __init__(self, is_password: Callable[[str], bool]) -> None:

@@ -26,7 +26,9 @@ _MARK = "# Fiction, made by `simlayer invent search`:"
 _WORTH_A_PROCESS = 6  # worlds; starting one costs about as much as making them
 
 
-class Summary(Struct):
+class BatchSummary(Struct):
+    """How many worlds of a batch were written, and how many an earlier run had finished."""
+
     written: int
     kept: int  # from an earlier run with the same settings
     worlds: list[str]
@@ -62,7 +64,7 @@ def invent_worlds(
     ray: str | None = None,
     force: bool = False,
     progress: Progress = silent,
-) -> Summary:
+) -> BatchSummary:
     """The themes take turns, so a world is the same whatever `count` is."""
     folder, turns = Path(output), Random(f"turns {seed}").sample(list(themes), len(themes))
 
@@ -87,7 +89,7 @@ def invent_worlds(
             for done, (order, (contents, spec_text)) in enumerate(zip(missing, made, strict=True), 1):
                 write_folder(folder / order.name, contents, spec_text=spec_text)
                 progress("Inventing worlds", count - len(missing) + done, count)
-    return Summary(len(missing), count - len(missing), [str(folder / order.name) for order in orders])
+    return BatchSummary(len(missing), count - len(missing), [str(folder / order.name) for order in orders])
 
 
 def _number(name: str) -> int:

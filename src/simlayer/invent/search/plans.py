@@ -5,24 +5,26 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from simlayer.invent.english import uncapitalized
+from simlayer.invent.english import uncapitalize
 from simlayer.invent.search.rows import sql_name
 from simlayer.invent.search.theme import Column, Table, Value
 
 
-class Named(Struct, frozen=True):
+class NamedRow(Struct, frozen=True):
+    """The row of `table` that has this name."""
+
     table: Table
     name: str
 
 
-class Parent(Struct, frozen=True):
+class ParentRow(Struct, frozen=True):
     """The row that `child` refers to."""
 
     child: "Subject"
     reference: Column
 
 
-class Extreme(Struct, frozen=True):
+class ExtremeRow(Struct, frozen=True):
     """Of the rows that refer to `parent`, the one with the largest or smallest `column`."""
 
     parent: "Subject"
@@ -31,7 +33,7 @@ class Extreme(Struct, frozen=True):
     largest: bool
 
 
-Subject = Named | Parent | Extreme
+Subject = NamedRow | ParentRow | ExtremeRow
 Cell = tuple[Column, ...]  # a column of the row itself, or a reference and a column of its parent
 
 
@@ -48,7 +50,7 @@ class Lookup(Struct, frozen=True):
     column: Column
 
 
-class Listing(Struct, frozen=True):
+class TableQuery(Struct, frozen=True):
     """A table of the rows that refer to `parent`."""
 
     parent: Subject
@@ -58,15 +60,15 @@ class Listing(Struct, frozen=True):
 
     @property
     def headings(self) -> list[str]:
-        return [self.reference.table.label, *map(heading, self.cells)]
+        return [self.reference.table.label, *map(heading_of, self.cells)]
 
 
-Plan = Lookup | Listing
+Plan = Lookup | TableQuery
 Answer = list[list[Value | None]]  # a lookup's is one row of one value
 
 
-def heading(cell: Cell) -> str:
-    return cell[0].label if len(cell) == 1 else f"{cell[0].label}'s {uncapitalized(cell[1].label)}"
+def heading_of(cell: Cell) -> str:
+    return cell[0].label if len(cell) == 1 else f"{cell[0].label}'s {uncapitalize(cell[1].label)}"
 
 
 def cells_of(reference: Column) -> list[Cell]:
@@ -76,9 +78,9 @@ def cells_of(reference: Column) -> list[Cell]:
 
 
 def table_of(subject: Subject) -> Table:
-    if isinstance(subject, Named):
+    if isinstance(subject, NamedRow):
         return subject.table
-    return subject.reference.parent if isinstance(subject, Parent) else subject.reference.table
+    return subject.reference.parent if isinstance(subject, ParentRow) else subject.reference.table
 
 
 class Knowledge(Protocol):
@@ -101,9 +103,9 @@ def carry_out(plan: Plan, knowledge: Knowledge) -> Answer:
 
 def identify(subject: Subject, knowledge: Knowledge) -> str | None:
     """The subject's name. A tie for an extreme identifies nobody."""
-    if isinstance(subject, Named):
+    if isinstance(subject, NamedRow):
         return subject.name
-    if isinstance(subject, Parent):
+    if isinstance(subject, ParentRow):
         found = _follow(identify(subject.child, knowledge), (subject.reference,), knowledge)
         return None if found is None else str(found)
     if (parent := identify(subject.parent, knowledge)) is None:
@@ -143,16 +145,16 @@ def sql(plan: Plan) -> str:
 
 
 def _condition(subject: Subject) -> str:
-    if isinstance(subject, Named):
+    if isinstance(subject, NamedRow):
         return "name = '{}'".format(subject.name.replace("'", "''"))
     return f"id = {_id(subject)}"
 
 
 def _id(subject: Subject) -> str:
-    if isinstance(subject, Named):
+    if isinstance(subject, NamedRow):
         return f'(SELECT id FROM "{subject.table.id}" WHERE {_condition(subject)})'
     reference, table = sql_name(subject.reference), subject.reference.table.id
-    if isinstance(subject, Parent):
+    if isinstance(subject, ParentRow):
         return f'(SELECT {reference} FROM "{table}" WHERE {_condition(subject.child)})'
     order = f"{sql_name(subject.column)} {'DESC' if subject.largest else 'ASC'}"
     return f'(SELECT id FROM "{table}" WHERE {reference} = {_id(subject.parent)} ORDER BY {order} LIMIT 1)'

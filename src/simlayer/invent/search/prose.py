@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
-from simlayer.invent.english import capitalized
+from simlayer.invent.english import capitalize
 from simlayer.invent.search.lexicon import MONTHS, Lexicon, pronouns
 from simlayer.invent.search.styles import load_styles
 from simlayer.invent.search.templates import choose, fill
@@ -48,7 +48,7 @@ class Topic:
         return cards.pop(self._rng.randrange(len(cards))) if cards else ""
 
 
-class Voice:
+class PageWriter:
     """Writes about a topic on one page. `untold` holds the columns that the page has yet to state."""
 
     def __init__(
@@ -84,7 +84,7 @@ class Voice:
                 return self.topic.name
             return self._lexicon.slot(name) if name else value
 
-        return capitalized(fill(opener + template, self._rng, slot))
+        return capitalize(fill(opener + template, self._rng, slot))
 
     def remark(self, deck: str) -> str:
         if template := self.topic.deal(deck):
@@ -114,7 +114,7 @@ class Voice:
     def fields(self) -> list[tuple[str, str]]:
         """All the untold columns, as labels and values."""
         told, self.untold = self.untold, []
-        return [(c.label, capitalized(spell(c, self.topic.row[c.id], self.dates))) for c in told]
+        return [(c.label, capitalize(spell(c, self.topic.row[c.id], self.dates))) for c in told]
 
     def _in_prose(self, column: Column) -> str:
         value = self.topic.row[column.id]

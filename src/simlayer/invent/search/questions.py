@@ -6,18 +6,18 @@ from functools import cache
 from itertools import product
 from random import Random
 
-from simlayer.invent.english import capitalized
+from simlayer.invent.english import capitalize
 from simlayer.invent.search.plans import (
     Bound,
-    Extreme,
-    Listing,
+    ExtremeRow,
     Lookup,
-    Named,
-    Parent,
+    NamedRow,
+    ParentRow,
     Plan,
     Subject,
+    TableQuery,
     cells_of,
-    heading,
+    heading_of,
     table_of,
 )
 from simlayer.invent.search.styles import load_styles
@@ -33,11 +33,11 @@ def word(plan: Plan, rng: Random) -> str:
     frames = load_styles().questions
     if isinstance(plan, Lookup):
         subject = plan.subject
-        if isinstance(subject, Parent) and isinstance(subject.child, Named) and rng.random() < 0.8:
+        if isinstance(subject, ParentRow) and isinstance(subject.child, NamedRow) and rng.random() < 0.8:
             lead, mention = "", _describe(subject, _staged(subject.child, rng)[1], rng)
         else:
             lead, mention = _staged(subject, rng)
-        return _around(frames.lookup, lead + capitalized(_around(plan.column.asks, mention, rng)), rng)
+        return _around(frames.lookup, lead + capitalize(_around(plan.column.asks, mention, rng)), rng)
     table, (lead, mention) = plan.reference.table, _staged(plan.parent, rng)
     slots = {"noun": table.noun, "nouns": table.nouns, "which": _around(plan.reference.which, mention, rng)}
     slots |= {"columns": ", ".join(plan.headings), "limit": ""}
@@ -53,16 +53,16 @@ def _around(templates: list[str], inner: str, rng: Random) -> str:
 
 def _staged(subject: Subject, rng: Random) -> tuple[str, str]:
     """The sentences that lead to the subject, and what to call it after them."""
-    if isinstance(subject, Named):
+    if isinstance(subject, NamedRow):
         return "", subject.table.called(subject.name)
     frames = load_styles().questions
-    lead, mention = _staged(subject.child if isinstance(subject, Parent) else subject.parent, rng)
+    lead, mention = _staged(subject.child if isinstance(subject, ParentRow) else subject.parent, rng)
     sentence = _around(frames.further if lead else frames.first, _describe(subject, mention, rng), rng)
     return f"{lead}{sentence} ", f"this {table_of(subject).noun}"
 
 
-def _describe(subject: Parent | Extreme, mention: str, rng: Random) -> str:
-    if isinstance(subject, Parent):
+def _describe(subject: ParentRow | ExtremeRow, mention: str, rng: Random) -> str:
+    if isinstance(subject, ParentRow):
         return _around(subject.reference.of, mention, rng)
     start, end = _superlative(subject.column, subject.largest)
     return start + _around(subject.reference.which, mention, rng) + end
@@ -98,19 +98,19 @@ def _stages(question: str) -> tuple[list[str], str]:
     return stages, question
 
 
-def _listings(question: str, reference: Column, stages: list[str]) -> Iterator[Listing]:
+def _listings(question: str, reference: Column, stages: list[str]) -> Iterator[TableQuery]:
     table, frames = reference.table, load_styles().questions
     limits = "|".join(pattern(template, {}) for template in frames.limit)
     slots = {"noun": re.escape(table.noun), "nouns": re.escape(table.nouns), "which": "(?P<which>.+?)"}
     slots |= {"columns": f"{re.escape(table.label)}, (?P<columns>.+?)", "limit": f"(?P<limit> (?:{limits}))?"}
-    known = {heading(cell): cell for cell in cells_of(reference)}
+    known = {heading_of(cell): cell for cell in cells_of(reference)}
     for frame in frames.listing:
         found = re.fullmatch(pattern(frame, slots), question)
         if found and all(name in known for name in found["columns"].split(", ")):
             cells = tuple(known[name] for name in found["columns"].split(", "))
             bound = _bound(found["limit"] or "", table)
             for parent in _parents(found["which"], reference, stages):
-                yield Listing(parent, reference, cells, bound)
+                yield TableQuery(parent, reference, cells, bound)
 
 
 def _bound(text: str, table: Table) -> Bound | None:
@@ -125,15 +125,15 @@ def _subjects(text: str, table: Table, stages: list[str]) -> Iterator[Subject]:
         yield from _subjects(stages[-1], table, stages[:-1])
     for reference in table.children:
         for inner in _inside(reference.of, text):
-            yield from (Parent(child, reference) for child in _subjects(inner, reference.table, stages))
+            yield from (ParentRow(child, reference) for child in _subjects(inner, reference.table, stages))
     for column, largest, reference in product(table.attributes, (True, False), table.references):
         start, end = _superlative(column, largest)
         if text.startswith(start) and text.endswith(end):
             for parent in _parents(text.removeprefix(start).removesuffix(end), reference, stages):
-                yield Extreme(parent, reference, column, largest)
+                yield ExtremeRow(parent, reference, column, largest)
     name = text.removeprefix("the ") if table.the else text
     if not stages and table.called(name) == text and not name.startswith("the "):
-        yield Named(table, name)
+        yield NamedRow(table, name)
 
 
 def _parents(which: str, reference: Column, stages: list[str]) -> Iterator[Subject]:

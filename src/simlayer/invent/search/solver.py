@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.invent.search.loading import load_themes
-from simlayer.invent.search.plans import Answer, Listing, Plan, carry_out
+from simlayer.invent.search.plans import Answer, Plan, TableQuery, carry_out
 from simlayer.invent.search.questions import interpret
 from simlayer.invent.search.reading import lists_members, mentions, names_in, read_members, read_value
 from simlayer.invent.search.theme import Column, Table, Theme, Value
@@ -32,7 +32,7 @@ def solve(question: str, call: Call, *, themes: Sequence[Theme] | None = None, s
 
 
 def _written(plan: Plan, answer: Answer) -> str:
-    if not isinstance(plan, Listing):
+    if not isinstance(plan, TableQuery):
         return str(answer[0][0])
     grid: list[Sequence[Value | None]] = [plan.headings, ["---"] * len(plan.headings), *answer]
     return "\n".join(f"| {' | '.join('' if cell is None else str(cell) for cell in row)} |" for row in grid)

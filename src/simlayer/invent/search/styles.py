@@ -9,7 +9,9 @@ from simlayer.invent.search.loading import with_lists
 from simlayer.storage.document import Document, convert
 
 
-class Style(Struct, kw_only=True):
+class PageStyle(Struct, kw_only=True):
+    """One kind of page: its site, its address, and the templates of its parts."""
+
     site: list[str]
     path: list[str]
     title: list[str]
@@ -20,7 +22,7 @@ class Style(Struct, kw_only=True):
     openers: list[str] = field(default_factory=list)  # words that may lead into a fact
 
 
-class Stock(Struct, kw_only=True):
+class StockPhrases(Struct, kw_only=True):
     notes: list[str] = field(default_factory=list)
     views: list[str] = field(default_factory=list)
     news: list[str] = field(default_factory=list)
@@ -36,14 +38,14 @@ class Questions(Struct):
 
 class Styles(Struct, kw_only=True):
     questions: Questions
-    stock: dict[str, Stock]  # added to the prose of every table of this kind
-    single: dict[str, Style]  # facts about one row
-    several: dict[str, Style]  # facts about a few unrelated rows
-    directory: Style  # the names of the rows that refer to one
-    near_miss: dict[str, Style]  # a row's name, and none of its facts
-    namesake: dict[str, Style]  # something else with a similar name
-    background: dict[str, Style]
-    article: Style  # holds one of the theme's `background` articles
+    stock: dict[str, StockPhrases]  # added to the prose of every table of this kind
+    single: dict[str, PageStyle]  # facts about one row
+    several: dict[str, PageStyle]  # facts about a few unrelated rows
+    directory: PageStyle  # the names of the rows that refer to one
+    near_miss: dict[str, PageStyle]  # a row's name, and none of its facts
+    namesake: dict[str, PageStyle]  # something else with a similar name
+    background: dict[str, PageStyle]
+    article: PageStyle  # holds one of the theme's `background` articles
 
 
 @cache

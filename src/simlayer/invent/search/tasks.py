@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from simlayer.domains.search.corpus import Corpus
 from simlayer.domains.search.pages import Page
 from simlayer.invent.search import plans
-from simlayer.invent.search.plans import Bound, Extreme, Listing, Lookup, Named, Parent, Plan, Subject
+from simlayer.invent.search.plans import Bound, ExtremeRow, Lookup, NamedRow, ParentRow, Plan, Subject, TableQuery
 from simlayer.invent.search.prose import TABLE_DATES, spell
 from simlayer.invent.search.questions import word
 from simlayer.invent.search.theme import Column, Rows, Table, Theme, Value
@@ -30,7 +30,7 @@ Difficulty = Literal["easy", "medium", "hard", "mixed"]
 _TRIES = 150
 
 
-class Recipe(Struct, frozen=True):
+class QuestionShape(Struct, frozen=True):
     """`steps` lead from the row that a question names to the one it is about: to a parent, or to an extreme child."""
 
     steps: int = 0
@@ -46,18 +46,18 @@ class Recipe(Struct, frozen=True):
 
 
 _RECIPES = {
-    "easy": [Recipe(), Recipe(steps=1), Recipe(columns=2), Recipe()],
+    "easy": [QuestionShape(), QuestionShape(steps=1), QuestionShape(columns=2), QuestionShape()],
     "medium": [
-        Recipe(steps=2),
-        Recipe(columns=3, rows=(4, 10)),
-        Recipe(steps=1),
-        Recipe(columns=3, rows=(4, 10), joined=True),
+        QuestionShape(steps=2),
+        QuestionShape(columns=3, rows=(4, 10)),
+        QuestionShape(steps=1),
+        QuestionShape(columns=3, rows=(4, 10), joined=True),
     ],
     "hard": [
-        Recipe(steps=2, extreme=True),
-        Recipe(columns=4, rows=(5, 20), joined=True, bounded=True),
-        Recipe(steps=3, extreme=True),
-        Recipe(steps=1, columns=5, rows=(7, 20), joined=True),
+        QuestionShape(steps=2, extreme=True),
+        QuestionShape(columns=4, rows=(5, 20), joined=True, bounded=True),
+        QuestionShape(steps=3, extreme=True),
+        QuestionShape(steps=1, columns=5, rows=(7, 20), joined=True),
     ],
 }
 
@@ -99,7 +99,7 @@ class TaskMaker:
                     break
         return made
 
-    def _attempt(self, recipe: Recipe, name: str, level: str) -> TaskSpec | None:
+    def _attempt(self, recipe: QuestionShape, name: str, level: str) -> TaskSpec | None:
         if not (subject := self._subject(recipe)) or not (plan := self._plan(subject, recipe)):
             return None
         about = plans.identify(subject, _Facts(self._rows, self._web))
@@ -110,13 +110,13 @@ class TaskMaker:
         answer = [list(row) for row in self._database.execute(query)]
         if plans.carry_out(plan, facts) != answer:
             raise AssertionError(f"the rows and the database disagree on {query}")
-        if isinstance(plan, Listing) and not recipe.rows[0] <= len(answer) <= recipe.rows[1]:
+        if isinstance(plan, TableQuery) and not recipe.rows[0] <= len(answer) <= recipe.rows[1]:
             return None
         needed, question = list(dict.fromkeys(facts.used)), word(plan, self._rng)
         sources = [self._reachable(fact) for fact in needed]
         if None in sources or (recipe.kind != "fact" and self._on_one_page(needed)):
             return None
-        if isinstance(plan, Listing):
+        if isinstance(plan, TableQuery):
             check = CheckSpec(answer_table=TableSpec(columns=plan.headings, rows=answer))
         elif self._given_away(plan.column, answer[0][0], question, needed[0][0], str(about)):
             return None
@@ -141,15 +141,15 @@ class TaskMaker:
         cheats = cheating_answers(question, [right], list(map(str, rivals)), [seen])
         return passes(right) and not find_answer_cheater(passes, question, cheats)
 
-    def _subject(self, recipe: Recipe) -> Subject | None:
+    def _subject(self, recipe: QuestionShape) -> Subject | None:
         rng, facts = self._rng, _Facts(self._rows, self._web)
         table = rng.choice(self._tables)
         start = rng.choice(list(self._rows[table.id]))
-        subject: Subject = Named(table, start)
+        subject: Subject = NamedRow(table, start)
         extreme_at = rng.randrange(recipe.steps) if recipe.extreme else None
         visited, last = [start], None
         for step in range(recipe.steps):
-            options: list[Subject] = [Parent(subject, ref) for ref in table.references if ref is not last]
+            options: list[Subject] = [ParentRow(subject, ref) for ref in table.references if ref is not last]
             if step == extreme_at:
                 options = [e for e in _extremes(subject, table) if len(facts.members(visited[-1], e.reference)) > 2]
             if not options:
@@ -158,10 +158,10 @@ class TaskMaker:
             if (name := plans.identify(subject, facts)) is None or name in visited:
                 return None
             visited.append(name)
-            table, last = plans.table_of(subject), subject.reference if isinstance(subject, Extreme) else None
+            table, last = plans.table_of(subject), subject.reference if isinstance(subject, ExtremeRow) else None
         return subject
 
-    def _plan(self, subject: Subject, recipe: Recipe) -> Plan | None:
+    def _plan(self, subject: Subject, recipe: QuestionShape) -> Plan | None:
         rng, table = self._rng, plans.table_of(subject)
         if not recipe.columns:
             # Never a reference: the answer would be in the title of its own page.
@@ -173,7 +173,7 @@ class TaskMaker:
         own, far = [cell for cell in cells if not cell[1:]], [cell for cell in cells if cell[1:]]
         picked = rng.sample(far, 1) if recipe.joined and far else []
         picked += rng.sample(own, min(len(own), recipe.columns - len(picked)))
-        listing = Listing(subject, reference, tuple(cell for cell in cells if cell in picked))
+        listing = TableQuery(subject, reference, tuple(cell for cell in cells if cell in picked))
         if not recipe.bounded:
             return listing
         numeric = [cell[0] for cell in listing.cells if cell[0].year or cell[0].number]
@@ -184,7 +184,7 @@ class TaskMaker:
         values = sorted(self._rows[column.table.id][str(row[0])][column.id] for row in found)
         limit = rng.choice(values[1:-1])
         assert not isinstance(limit, str)
-        return Listing(subject, reference, listing.cells, Bound(column, limit, lower=rng.random() < 0.5))
+        return TableQuery(subject, reference, listing.cells, Bound(column, limit, lower=rng.random() < 0.5))
 
     def _search(self, query: str) -> list[Page]:
         if query not in self._results:
@@ -229,18 +229,18 @@ def _spellings(column: Column, value: Value) -> set[str]:
     return {spell(column, value, dates).lower() for dates in TABLE_DATES}
 
 
-def _extremes(parent: Subject, table: Table) -> Iterator[Extreme]:
+def _extremes(parent: Subject, table: Table) -> Iterator[ExtremeRow]:
     for reference in table.children:
         for column in reference.table.attributes:
             for largest, superlative in ((True, column.most), (False, column.least)):
                 if superlative:
-                    yield Extreme(parent, reference, column, largest)
+                    yield ExtremeRow(parent, reference, column, largest)
 
 
-def _relaxed(recipe: Recipe) -> Iterator[Recipe]:
+def _relaxed(recipe: QuestionShape) -> Iterator[QuestionShape]:
     """The recipe, then the nearest ones of its kind, for a schema that does not allow it."""
     yield recipe
     if recipe.columns:
         yield from (replace(recipe, steps=0, bounded=False, rows=(fewest, 60)) for fewest in (recipe.rows[0], 2))
     else:
-        yield from (Recipe(steps, extreme) for steps in range(recipe.steps, 0, -1) for extreme in (True, False))
+        yield from (QuestionShape(steps, extreme) for steps in range(recipe.steps, 0, -1) for extreme in (True, False))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from simlayer.invent.english import capitalized, plural, uncapitalized
+from simlayer.invent.english import capitalize, plural, uncapitalize
 
 Value = str | int | float
 Row = dict[str, Value]  # `name` and every column; a reference holds the name of its parent
@@ -78,7 +78,7 @@ class Column(Struct, kw_only=True, eq=False, dict=True):
     @property
     def topic(self) -> str:
         """The label as it reads inside a sentence."""
-        return uncapitalized(re.sub(r" \(.*\)", "", self.label))
+        return uncapitalize(re.sub(r" \(.*\)", "", self.label))
 
 
 class Table(Struct, kw_only=True, eq=False, dict=True):
@@ -122,7 +122,7 @@ class Table(Struct, kw_only=True, eq=False, dict=True):
 
     @property
     def label(self) -> str:
-        return capitalized(self.noun)
+        return capitalize(self.noun)
 
     @property
     def references(self) -> list[Column]:

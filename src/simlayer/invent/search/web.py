@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 
 from simlayer.domains.search.pages import Page
-from simlayer.invent.english import capitalized, series
+from simlayer.invent.english import capitalize, series
 from simlayer.invent.search.lexicon import Lexicon
-from simlayer.invent.search.prose import PROSE_DATES, TABLE_DATES, Topic, Voice, spell
+from simlayer.invent.search.prose import PROSE_DATES, TABLE_DATES, PageWriter, Topic, spell
 from simlayer.invent.search.rows import year_of
-from simlayer.invent.search.styles import Style, load_styles
+from simlayer.invent.search.styles import PageStyle, load_styles
 from simlayer.invent.search.templates import fill
 from simlayer.invent.search.theme import Column, Rows, Table, Theme
 
@@ -82,19 +82,19 @@ class Web:
         first, second = shuffled[:cut], shuffled[cut - overlap :]
         return [c for c in columns if c in first], [c for c in columns if c in second]
 
-    def _fitting(self, styles: dict[str, Style], topic: Topic, count: int) -> list[Style]:
+    def _fitting(self, styles: dict[str, PageStyle], topic: Topic, count: int) -> list[PageStyle]:
         has = {deck for deck, cards in topic.decks.items() if cards} | ({"reviewed"} if topic.table.reviewed else set())
         return self._rng.sample([style for style in styles.values() if has.issuperset(style.needs)], count)
 
-    def _about(self, topic: Topic, style: Style, columns: list[Column]) -> None:
-        voice = Voice(topic, columns, self._lexicon, self._rng.choice(PROSE_DATES), style.openers)
+    def _about(self, topic: Topic, style: PageStyle, columns: list[Column]) -> None:
+        voice = PageWriter(topic, columns, self._lexicon, self._rng.choice(PROSE_DATES), style.openers)
         url = self._publish(style, self._slots(voice), voice)
         for column in columns:
             self.sources[topic.name, column].append(url)
 
     def _directory(self, topic: Topic, reference: Column) -> None:
         if names := self.members.get((topic.name, reference)):
-            voice = Voice(topic, [], self._lexicon, "", ())
+            voice = PageWriter(topic, [], self._lexicon, "", ())
             which = fill(self._rng.choice(reference.which), self._rng, lambda _: topic.table.called(topic.name))
             fixed = {"members": "\n".join(f"- {name}" for name in sorted(names)), "which": which}
             fixed |= {"children": reference.table.nouns, "child": reference.table.noun}
@@ -105,7 +105,7 @@ class Web:
         rng, table = self._rng, topics[0].table
         style = rng.choice(list(self._styles.several.values()))
         dates = rng.choice(PROSE_DATES if style.each else TABLE_DATES)
-        voices = [Voice(topic, columns, self._lexicon, dates, style.openers) for topic in topics]
+        voices = [PageWriter(topic, columns, self._lexicon, dates, style.openers) for topic in topics]
         common = self._slots(voices[0])
         if style.each:
             parts = [self._text(rng.choice(style.each), self._slots(voice)) for voice in voices]
@@ -138,14 +138,14 @@ class Web:
             }
             self._publish(self._styles.article, self._lexicon.slot, None, **fixed)
 
-    def _slots(self, voice: Voice) -> Slot:
+    def _slots(self, voice: PageWriter) -> Slot:
         """What a style can say about a row."""
         topic, table, rng = voice.topic, voice.topic.table, self._rng
         columns = voice.untold or [rng.choice(table.attributes)]
         story: list[str] = []
 
         def asked(column: Column) -> str:
-            return capitalized(fill(rng.choice(column.asks), rng, lambda _: voice.full_name()))
+            return capitalize(fill(rng.choice(column.asks), rng, lambda _: voice.full_name()))
 
         def slot(name: str) -> str:
             match name:
@@ -183,7 +183,7 @@ class Web:
 
         return slot
 
-    def _rumour(self, voice: Voice, column: Column) -> str:
+    def _rumour(self, voice: PageWriter, column: Column) -> str:
         """Another row's value, for somebody to be wrong about."""
         truth = voice.topic.row[column.id]
         others = [row[column.id] for row in self._rows[column.table.id].values() if row[column.id] != truth]
@@ -192,7 +192,7 @@ class Web:
         value = self._rng.choice(others)
         return column.parent.called(value) if column.ref else spell(column, value, voice.dates)
 
-    def _publish(self, style: Style, slot: Slot, voice: Voice | None = None, /, **fixed: str) -> str:
+    def _publish(self, style: PageStyle, slot: Slot, voice: PageWriter | None = None, /, **fixed: str) -> str:
         rng, lexicon = self._rng, self._lexicon
         day = self.today - timedelta(rng.randint(1, 365 * _YEARS))
         site = self._site(style)
@@ -206,7 +206,7 @@ class Web:
             if name == "number":
                 return str(rng.randint(10_000, 99_999))
             if name.istitle():
-                return capitalized(page_slot(name.lower()))
+                return capitalize(page_slot(name.lower()))
             return fixed[name] if name in fixed else slot(name)
 
         title = fixed["title"] = self._text(rng.choice(style.title), page_slot)
@@ -226,9 +226,9 @@ class Web:
 
     def _text(self, template: str, slot: Slot) -> str:
         """A remark that has run out leaves a gap, which is closed."""
-        return capitalized(fill(template, self._rng, slot).replace("  ", " ").strip())
+        return capitalize(fill(template, self._rng, slot).replace("  ", " ").strip())
 
-    def _site(self, style: Style) -> str:
+    def _site(self, style: PageStyle) -> str:
         key = id(style), self._rng.randrange(_SITES)
         if key not in self._sites:
             stems: Sequence[str] = self._theme.sites or ["<word>"]

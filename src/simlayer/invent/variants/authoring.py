@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress
-from simlayer.invent.variants.playing import Stage
-from simlayer.invent.variants.proof import Flawed, proven
-from simlayer.invent.variants.scenarios import Scenario, distil, episode_of, unstated
+from simlayer.invent.variants.playing import WorldPlayer
+from simlayer.invent.variants.proof import UnfairTask, add_checks
+from simlayer.invent.variants.scenarios import Scenario, distil, episode_of, find_unstated
 from simlayer.invent.variants.sets import Order
 from simlayer.learn.proposals.drafts import draft
 from simlayer.learn.proposals.prompt import shown_tool
@@ -56,20 +56,20 @@ class _Written(Struct):
     answer: str | int | float | None = None
 
 
-def authored(
+def write_scenarios(
     contents: Contents, model: ChatModel, order: Order, progress: Progress
 ) -> tuple[Contents, list[Scenario], str]:
     """`contents` with drafted rules for the tools that have none, the scenarios, and why the last one failed."""
     contents, verdicts = draft(contents, contents.recordings, model, progress)
-    stage = Stage(World(contents))
-    if not (tools := list(stage.world.rules)):
+    player = WorldPlayer(World(contents))
+    if not (tools := list(player.world.rules)):
         return contents, [], f"no tool got a rule: {verdicts[-1].reason}" if verdicts else "there were no tools"
     groups = [tools[at : at + _TOOLS_A_BATCH] for at in range(0, len(tools), _TOOLS_A_BATCH)]
     scenarios: dict[str | None, Scenario] = {}
     failure = ""
     for batch in range(batches := max(len(groups), min(_MOST_BATCHES, 2 + order.count // _TASKS_A_BATCH))):
         progress("writing scenarios", batch, batches)
-        task = _task(stage.world, groups[batch % len(groups)], list(filter(None, scenarios))[-6:], model)
+        task = _task(player.world, groups[batch % len(groups)], list(filter(None, scenarios))[-6:], model)
         messages: list[Message] = [{"role": "system", "content": GUIDE}, {"role": "user", "content": task}]
         for attempt in range(_ROUNDS):
             try:
@@ -79,7 +79,7 @@ def authored(
             except (PromptTooLong, UnusableAnswer) as error:
                 failure = str(error)
                 break
-            good, flaws = _read(stage, answer)
+            good, flaws = _read(player, answer)
             for scenario in good:
                 scenarios.setdefault(scenario.request, replace(scenario, id=f"written-{len(scenarios) + 1}"))
             if not flaws:
@@ -109,7 +109,7 @@ def _task(world: World, tools: Sequence[str], earlier: Sequence[str], model: Cha
     return text
 
 
-def _read(stage: Stage, answer: str) -> tuple[list[Scenario], list[str]]:
+def _read(player: WorldPlayer, answer: str) -> tuple[list[Scenario], list[str]]:
     """The scenarios that work, and what is wrong with the others."""
     try:
         data = jsontext.loads((_FENCE.findall(answer) or [answer])[-1])
@@ -118,27 +118,27 @@ def _read(stage: Stage, answer: str) -> tuple[list[Scenario], list[str]]:
     good, flaws = [], []
     for number, item in enumerate(data if isinstance(data, list) and data else [data], 1):
         try:
-            good.append(_checked(stage, item))
-        except (Flawed, SpecError) as flaw:
+            good.append(_checked(player, item))
+        except (UnfairTask, SpecError) as flaw:
             flaws.append(f"scenario {number}: {describe(flaw) if isinstance(flaw, SpecError) else flaw}")
     return good, flaws
 
 
-def _checked(stage: Stage, item: Json) -> Scenario:
-    """Raises `SpecError` or `Flawed`."""
+def _checked(player: WorldPlayer, item: Json) -> Scenario:
+    """Raises `SpecError` or `UnfairTask`."""
     written = convert(item, _Written)
     spec = TaskSpec(id="draft", prompt=written.request, state=written.state, solution=written.solution)
-    episode = episode_of(stage, spec, written.state)
+    episode = episode_of(player, spec, written.state)
     if not (calls := [step.action for step in episode.steps]):
-        raise Flawed("the solution is empty")
-    sim = stage.start(written.state)
+        raise UnfairTask("the solution is empty")
+    sim = player.start(written.state)
     for call in calls:
-        if (move := stage.attempt(sim, call)) is None:
-            raise Flawed(f"{call.tool_id} fails in this state, or no rule fits it")
+        if (move := player.attempt(sim, call)) is None:
+            raise UnfairTask(f"{call.tool_id} fails in this state, or no rule fits it")
         sim = move.after
-    scenario = distil(stage, episode)
-    if lacking := unstated(stage, written.request, scenario.moves) if scenario.moves else []:
-        raise Flawed(f"neither the request nor an earlier reply gives {lacking[0]!r}")
+    scenario = distil(player, episode)
+    if lacking := find_unstated(player, written.request, scenario.moves) if scenario.moves else []:
+        raise UnfairTask(f"neither the request nor an earlier reply gives {lacking[0]!r}")
     scenario.answer = None if written.answer is None else str(written.answer).strip() or None
-    proven(stage, spec, calls, [scenario.answer] if scenario.answer else [], strict=False)
+    add_checks(player, spec, calls, [scenario.answer] if scenario.answer else [], strict=False)
     return scenario

@@ -11,11 +11,11 @@ from msgspec import Struct
 from simlayer.core.errors import InputError
 from simlayer.core.progress import silent
 from simlayer.invent.variants.drawing import LEVELS, draw
-from simlayer.invent.variants.playing import Stage
-from simlayer.invent.variants.proof import Flawed
+from simlayer.invent.variants.playing import WorldPlayer
+from simlayer.invent.variants.proof import UnfairTask
 from simlayer.invent.variants.scenarios import Scenario, scenarios_of, split
 from simlayer.invent.variants.source import read_source
-from simlayer.invent.variants.vocabulary import Vocabulary
+from simlayer.invent.variants.vocabulary import ValuePool
 from simlayer.runtime.world import World
 from simlayer.workers.pools import Pool, in_order
 from simlayer.world.task_spec import TaskSpec
@@ -27,21 +27,23 @@ _TRIES_A_LEVEL = 8  # hard tasks fail more often, and would otherwise be rare
 Draws = Iterator[TaskSpec | None]  # `None` for one that came to nothing
 
 
-class Plan(Struct, frozen=True):
-    """With a world's scenarios, all that decides the draws."""
+class DrawSettings(Struct, frozen=True):
+    """The settings that, with a world's scenarios, decide every variant that is drawn."""
 
     seed: int
     test_share: float
     difficulty: str
 
 
-class Drawer:
-    def __init__(self, stage: Stage, scenarios: Sequence[Scenario], plan: Plan) -> None:
-        stage.find_overview([move for scenario in scenarios for move in scenario.moves])
-        self.plan, self._stage = plan, stage
+class VariantSampler:
+    """Splits scenarios into a train and a test part, and draws variants from either."""
+
+    def __init__(self, player: WorldPlayer, scenarios: Sequence[Scenario], plan: DrawSettings) -> None:
+        player.find_overview([move for scenario in scenarios for move in scenario.moves])
+        self.plan, self._player = plan, player
         train, test = split(scenarios, plan.test_share, plan.seed)
         self.scenarios = {"train": train, "test": test}
-        self._vocabularies = {part: Vocabulary(stage, own) for part, own in self.scenarios.items()}
+        self._vocabularies = {part: ValuePool(player, own) for part, own in self.scenarios.items()}
 
     def draws(self, part: str) -> Draws:
         """Without end."""
@@ -49,14 +51,14 @@ class Drawer:
             yield from self.batch(part, number)
 
     def batch(self, part: str, number: int) -> Draws:
-        chance = random.Random(f"{part} {self.plan.seed} {number}")
+        rng = random.Random(f"{part} {self.plan.seed} {number}")
         level, failures = self.plan.difficulty, 0
         for _ in range(_BATCH):
             if self.plan.difficulty == "mixed" and failures % _TRIES_A_LEVEL == 0:
-                level = chance.choice(list(LEVELS))
+                level = rng.choice(list(LEVELS))
             try:
-                task = draw(self._stage, self.scenarios[part], self._vocabularies[part], level, chance)
-            except Flawed:
+                task = draw(self._player, self.scenarios[part], self._vocabularies[part], level, rng)
+            except UnfairTask:
                 task = None
             failures = 0 if task else failures + 1
             yield task
@@ -68,8 +70,8 @@ class Workers:
     def __init__(self, pool: Pool, path: str, digest: str) -> None:
         self._pool, self._path, self._digest = pool, path, digest
 
-    def draws(self, plan: Plan, part: str) -> Draws:
-        """As `Drawer.draws`. Each round is waited for, so no work is under way when the caller has enough."""
+    def draws(self, plan: DrawSettings, part: str) -> Draws:
+        """As `VariantSampler.draws`. Each round is waited for, so no work is under way when the caller has enough."""
         size, work = _BATCHES_A_WORKER * self._pool.size, partial(_batch, self._path, self._digest, plan, part)
         for first in count(0, size):
             for batch in list(in_order(self._pool, work, range(first, first + size))):
@@ -77,12 +79,12 @@ class Workers:
 
 
 @lru_cache(1)
-def _drawer(path: str, digest: str, plan: Plan) -> Drawer:
-    stage = Stage(World(read_source(Path(path))))
-    if stage.world.digest != digest:
+def _drawer(path: str, digest: str, plan: DrawSettings) -> VariantSampler:
+    player = WorldPlayer(World(read_source(Path(path))))
+    if player.world.digest != digest:
         raise InputError(f"{path}: a worker finds another world there; each node needs the same one, unchanged")
-    return Drawer(stage, scenarios_of(stage, plan.seed, silent), plan)
+    return VariantSampler(player, scenarios_of(player, plan.seed, silent), plan)
 
 
-def _batch(path: str, digest: str, plan: Plan, part: str, number: int) -> list[TaskSpec | None]:
+def _batch(path: str, digest: str, plan: DrawSettings, part: str, number: int) -> list[TaskSpec | None]:
     return list(_drawer(path, digest, plan).batch(part, number))

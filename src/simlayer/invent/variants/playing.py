@@ -26,7 +26,7 @@ _STEPS_A_TOOL = 300  # of the recordings, in which the values of fields are look
 _FIELD_IN_RULE = re.compile(r"(\w+)'?(?::| [=!]=) '([^'\\]+)'")  # `'status': 'void'`, or `x.status == 'void'`
 
 
-class Move(Struct, frozen=True, dict=True):
+class PlayedCall(Struct, frozen=True, dict=True):
     """A call that worked, and whose whole effect the world knows."""
 
     call: Action
@@ -38,7 +38,9 @@ class Move(Struct, frozen=True, dict=True):
 
     @cached_property
     def minted(self) -> list[str]:
-        return sorted(name for change in self.changes for name in minted(change, self.before, self.call.arguments))
+        return sorted(
+            name for change in self.changes for name in generated_ids(change, self.before, self.call.arguments)
+        )
 
     @cached_property
     def references(self) -> set[tuple[KeyPath, bool]]:
@@ -49,8 +51,8 @@ class Move(Struct, frozen=True, dict=True):
         return whole | {(path, True) for path, text in texts if posixpath.dirname(text) in names}
 
 
-class Stage:
-    """A world, with what is worked out about it once."""
+class WorldPlayer:
+    """Tries calls in a world, and keeps what it has worked out about that world."""
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -98,7 +100,7 @@ class Stage:
             self._sizes[id(state)] = state, len(jsontext.dumps(state))
         return state if self._sizes[id(state)][1] <= _LARGEST_STATE else None
 
-    def find_overview(self, moves: Sequence[Move]) -> None:
+    def find_overview(self, moves: Sequence[PlayedCall]) -> None:
         """A check that uses such a read runs against the real environment too. It must hide nothing after any write."""
         ends = [move.after for move in moves if move.changes]
         self.overview = next(
@@ -117,7 +119,7 @@ class Stage:
     def outcome(self, sim: Simulation) -> JsonObject:
         return outcome(self.world, self.world.with_defaults(sim.sim_state.state), self._counters)
 
-    def attempt(self, sim: Simulation, call: Action) -> Move | None:
+    def attempt(self, sim: Simulation, call: Action) -> PlayedCall | None:
         """`sim` does not change."""
         if call.tool_id in self.unreliable:
             return None
@@ -130,7 +132,9 @@ class Stage:
             return None
         before, same = self.outcome(sim), after.sim_state.state is sim.sim_state.state
         changes = [] if same else list(between(before, self.outcome(after)))
-        return Move(call, reply, before, changes, after, self.is_shell and not changes and after.state != sim.state)
+        return PlayedCall(
+            call, reply, before, changes, after, self.is_shell and not changes and after.state != sim.state
+        )
 
 
 def fields(value: Json) -> Iterator[tuple[str, Json]]:
@@ -150,7 +154,7 @@ def _names(value: Json) -> Iterator[str]:
             yield key
 
 
-def minted(change: Change, before: Json, arguments: Json) -> set[str]:
+def generated_ids(change: Change, before: Json, arguments: Json) -> set[str]:
     """The ids that the environment gave to a new record, as text."""
     given = [str(value) for name, value in fields(arguments) if isinstance(value, str) or is_key_name(name)]
     is_new = change.to is not UNSET and get_in(before, change.at) is ABSENT

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from simlayer.invent.english import capitalized
+from simlayer.invent.english import capitalize
 
 _ASKING = ("{}.", "please {}.", "could you {}?", "can you {}?", "I need you to {}.", "I'd like you to {}.")
 _NEXT = ("then {}.", "after that, {}.", "next, {}.", "once that's done, {}.", "then please {}.", "and then {}.")
@@ -18,17 +18,17 @@ _OPENINGS = ("Hi!", "Hello.", "I have a job for you.", "Quick request.", "Sorry 
 _CLOSINGS = ("Thanks!", "Thank you.", "Leave everything else as it is.", "Don't touch anything else.", "That's all.")
 
 
-def request(clauses: Sequence[str], chance: random.Random) -> str:
+def request(clauses: Sequence[str], rng: random.Random) -> str:
     """The clauses are imperatives, and the request keeps their order."""
-    if len(clauses) > 2 and chance.random() < 0.3:
-        mark = chance.choice(("- ", "{}. ", "{}) "))
-        lines = [f"{mark.format(number)}{capitalized(clause)}." for number, clause in enumerate(clauses, 1)]
-        parts, gap = [chance.choice(_HEADINGS), *lines], "\n"
+    if len(clauses) > 2 and rng.random() < 0.3:
+        mark = rng.choice(("- ", "{}. ", "{}) "))
+        lines = [f"{mark.format(number)}{capitalize(clause)}." for number, clause in enumerate(clauses, 1)]
+        parts, gap = [rng.choice(_HEADINGS), *lines], "\n"
     else:
-        frames = [chance.choice(_ASKING), *chance.sample(_NEXT * len(clauses), len(clauses) - 1)]
+        frames = [rng.choice(_ASKING), *rng.sample(_NEXT * len(clauses), len(clauses) - 1)]
         if len(clauses) > 2:
-            frames[-1] = chance.choice(_LAST)
-        parts, gap = [capitalized(frame.format(clause)) for frame, clause in zip(frames, clauses, strict=True)], " "
-    opening = [chance.choice(_OPENINGS)] if chance.random() < 0.25 else []
-    closing = [chance.choice(_CLOSINGS)] if chance.random() < 0.35 else []
+            frames[-1] = rng.choice(_LAST)
+        parts, gap = [capitalize(frame.format(clause)) for frame, clause in zip(frames, clauses, strict=True)], " "
+    opening = [rng.choice(_OPENINGS)] if rng.random() < 0.25 else []
+    closing = [rng.choice(_CLOSINGS)] if rng.random() < 0.35 else []
     return gap.join([*opening, *parts, *closing])

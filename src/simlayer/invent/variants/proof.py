@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action
-from simlayer.invent.variants.playing import Move, Stage, fields, minted
+from simlayer.invent.variants.playing import PlayedCall, WorldPlayer, fields, generated_ids
 from simlayer.invent.variants.rivals import rivals_of
 from simlayer.runtime.cheaters import find_cheater
 from simlayer.runtime.simulation import Simulation
@@ -23,13 +23,15 @@ from simlayer.world.task_spec import CallSpec, Change, CheckSpec, TaskSpec
 _LATER = 100_003  # seconds, after which every part of a timestamp differs
 
 
-class Flawed(Exception):
+class UnfairTask(Exception):
     """Why a draft is not a fair task."""
 
 
-class Run(Struct, frozen=True):
+class SolutionRun(Struct, frozen=True):
+    """A task's solution, played from its start."""
+
     start: Simulation
-    moves: list[Move]
+    moves: list[PlayedCall]
 
     @property
     def end(self) -> Simulation:
@@ -40,72 +42,89 @@ def call_spec(call: Action) -> CallSpec:
     return CallSpec(call.tool_id, call.arguments)
 
 
-def proven(stage: Stage, draft: TaskSpec, calls: Sequence[Action], answer: Sequence[str], strict: bool) -> TaskSpec:
-    """`draft` with its solution and checks. With `strict`, every write must be needed. Raises `Flawed`."""
+def add_checks(
+    player: WorldPlayer, draft: TaskSpec, calls: Sequence[Action], answer: Sequence[str], strict: bool
+) -> TaskSpec:
+    """Give `draft` its solution, and checks that the solution passes and every cheater fails.
+
+    Args:
+        stage: The world.
+        draft: The task's prompt and start.
+        calls: The solution.
+        answer: The values that a right answer gives, if the task asks a question.
+        strict: Whether every write of the solution must be needed.
+
+    Raises:
+        UnfairTask: If no checks do that.
+    """
     if any(says(draft.prompt, part) for part in answer):
-        raise Flawed("the request gives its own answer away")
+        raise UnfairTask("the request gives its own answer away")
     draft = replace(draft, solution=list(map(call_spec, calls)), answer=", ".join(answer) or None)
     # Another seed and time, so that what the environment makes up differs, and stays out of the checks.
-    opening = Task(replace(draft, checks=[CheckSpec(changes=[])]), stage.world)
-    runs = [_run(stage, opening, calls, seed) for seed in (0, 1)]
+    opening = Task(replace(draft, checks=[CheckSpec(changes=[])]), player.world)
+    runs = [_run(player, opening, calls, seed) for seed in (0, 1)]
     if not all(
         says("\n".join(move.reply.text for move in run.moves), part) or _shows(run, part)
         for run in runs
         for part in answer
     ):
-        raise Flawed("no reply of the solution shows the answer")
+        raise UnfairTask("no reply of the solution shows the answer")
     asking = []
     if answer:
-        rivals = rivals_of(stage, answer, draft.prompt, runs[0].moves)
+        rivals = rivals_of(player, answer, draft.prompt, runs[0].moves)
         asking.append(CheckSpec(answer_gives=list(answer), rivals=[*rivals] or None))
-    probe = stage.overview
-    shows_all = probe and all(stage.shows_all(sim, probe) for sim in (runs[0].start, runs[0].end))
+    probe = player.overview
+    shows_all = probe and all(player.shows_all(sim, probe) for sim in (runs[0].start, runs[0].end))
     generated = {name for move in runs[0].moves for name in move.minted}
-    on_writes = [] if stage.is_shell else checks_on_writes(stage.world, check_context(runs[0].end), generated)
+    on_writes = [] if player.is_shell else checks_on_writes(player.world, check_context(runs[0].end), generated)
     on_report = [CheckSpec(no_denial=True)] if any(move.changes for move in runs[0].moves) else []
     for on_calls in [[check] for check in on_writes] or [[]]:
         for read in [probe, None] if shows_all else [None]:  # a cheater may do damage that the read does not show
-            on_outcome = _outcome_check(stage, runs, read, bool(answer), strict)
+            on_outcome = _outcome_check(player, runs, read, bool(answer), strict)
             spec = replace(draft, checks=[on_outcome, *on_calls, *on_report, *asking])
-            if not (flaw := flaw_in(stage, spec, runs[1].end)):
+            if not (flaw := flaw_in(player, spec, runs[1].end)):
                 return spec
-    raise Flawed(flaw)
+    raise UnfairTask(flaw)
 
 
-def flaw_in(stage: Stage, spec: TaskSpec, end: Simulation) -> str | None:
+def flaw_in(player: WorldPlayer, spec: TaskSpec, end: Simulation) -> str | None:
     """Why the checks do not tell the solution, which ends at `end`, from cheating."""
     ending = check_context(end, spec.answer or "")
     ending.prompt = spec.prompt
-    if not all(check.run(ending)[0] for check in Task(spec, stage.world).checks):
+    if not all(check.run(ending)[0] for check in Task(spec, player.world).checks):
         return "the solution does not pass the checks"
-    cheat = find_cheater(stage.world, spec)
+    cheat = find_cheater(player.world, spec)
     return cheat and f"the checks pass an agent that {cheat}"
 
 
-def _outcome_check(stage: Stage, runs: Sequence[Run], probe: Action | None, asks: bool, strict: bool) -> CheckSpec:
-    views = [(_view(stage, run.start, probe), _view(stage, run.end, probe)) for run in runs]
+def _outcome_check(
+    player: WorldPlayer, runs: Sequence[SolutionRun], probe: Action | None, asks: bool, strict: bool
+) -> CheckSpec:
+    views = [(_view(player, run.start, probe), _view(player, run.end, probe)) for run in runs]
     changes, again = (list(between(*pair)) for pair in views)
     if len(changes) != len(again) or not (changes or asks):
-        raise Flawed("the solution changes nothing, and there is no answer" if not changes else "the outcome is random")
+        raise UnfairTask(
+            "the solution changes nothing, and there is no answer" if not changes else "the outcome is random"
+        )
     arguments = [move.call.arguments for move in runs[0].moves]
     expected = [
-        _general(one, other, set() if stage.is_shell else minted(one, views[0][0], arguments))
+        _general(one, other, set() if player.is_shell else generated_ids(one, views[0][0], arguments))
         for one, other in zip(changes, again, strict=True)
     ]
     if strict and any(
-        not mismatch(expected, list(between(views[0][0], _view(stage, end, probe)))) for end in _shortcuts(runs[0])
+        not mismatch(expected, list(between(views[0][0], _view(player, end, probe)))) for end in _shortcuts(runs[0])
     ):
-        raise Flawed("one of the goals could be skipped")
+        raise UnfairTask("one of the goals could be skipped")
     return CheckSpec(read=probe.tool_id if probe else None, changes=expected)
 
 
-def solved(stage: Stage, spec: TaskSpec) -> Simulation:
+def play_solution(player: WorldPlayer, spec: TaskSpec) -> Simulation:
     """Where a finished variant's solution ends."""
-    return _run(stage, Task(spec, stage.world), [action_of(call, stage.world) for call in spec.solution], 0).end
+    return _run(player, Task(spec, player.world), [action_of(call, player.world) for call in spec.solution], 0).end
 
 
-def _run(stage: Stage, task: Task, calls: Sequence[Action], seed: int) -> Run:
-    world = stage.world
+def _run(player: WorldPlayer, task: Task, calls: Sequence[Action], seed: int) -> SolutionRun:
+    world = player.world
     try:
         start = Simulation(
             world,
@@ -114,25 +133,25 @@ def _run(stage: Stage, task: Task, calls: Sequence[Action], seed: int) -> Run:
             world.constraints,
         )
     except InputError as error:
-        raise Flawed(str(error)) from None
+        raise UnfairTask(str(error)) from None
     start.wait(seed * _LATER)
     sim, moves = start, []
     for call in calls:
-        if (move := stage.attempt(sim, call)) is None:
-            raise Flawed(f"{call.tool_id} does not work under every seed")
+        if (move := player.attempt(sim, call)) is None:
+            raise UnfairTask(f"{call.tool_id} does not work under every seed")
         moves.append(move)
         sim = move.after
     if sim.violations:
-        raise Flawed("the solution breaks a constraint")
-    return Run(start, moves)
+        raise UnfairTask("the solution breaks a constraint")
+    return SolutionRun(start, moves)
 
 
-def _shows(run: Run, part: str) -> bool:
+def _shows(run: SolutionRun, part: str) -> bool:
     """JSON may spell a text with escapes."""
     return any(str(value) == part for _, value in fields(value_of(run.moves[-1].reply)))
 
 
-def _shortcuts(run: Run) -> list[Simulation]:
+def _shortcuts(run: SolutionRun) -> list[Simulation]:
     """The ends that are reached by leaving one write out."""
     ends = []
     for skipped, move in enumerate(run.moves):
@@ -145,8 +164,8 @@ def _shortcuts(run: Run) -> list[Simulation]:
     return ends
 
 
-def _view(stage: Stage, sim: Simulation, probe: Action | None) -> Json:
-    return stage.outcome(sim) if probe is None else value_of(sim.predict(probe.tool, {}, server=probe.server))
+def _view(player: WorldPlayer, sim: Simulation, probe: Action | None) -> Json:
+    return player.outcome(sim) if probe is None else value_of(sim.predict(probe.tool, {}, server=probe.server))
 
 
 def _general(one: Change, other: Change, ids: set[str]) -> Change:

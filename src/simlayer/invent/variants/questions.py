@@ -9,8 +9,8 @@ from msgspec import Struct
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.invent.english import singular
-from simlayer.invent.variants.phrases import clause, label, named, shown
-from simlayer.invent.variants.playing import Move, fields
+from simlayer.invent.variants.phrases import clause, describe_thing, describe_value, label
+from simlayer.invent.variants.playing import PlayedCall, fields
 from simlayer.tasks.calls import value_of
 from simlayer.world.dependence import is_key_name
 
@@ -18,15 +18,17 @@ _MOST_PARTS = 5
 _LONGEST_PART = 120
 
 
-class Question(Struct, frozen=True):
+class StateQuestion(Struct, frozen=True):
+    """A question about the state, as a clause of a request, with its answer."""
+
     clause: str
     answer: list[str]  # a right answer contains each
 
 
-def questions(move: Move, chance: random.Random) -> list[Question]:
+def questions(move: PlayedCall, rng: random.Random) -> list[StateQuestion]:
     """What could be asked that the reply to a read answers."""
     reply, found = value_of(move.reply), []
-    looking = clause(move.call, chance, {})
+    looking = clause(move.call, rng, {})
     if isinstance(reply, str):
         whole = jsontext.dumps(move.before).decode() if reply.strip() else ""  # far quicker than walking a large state
         if not any(jsontext.dumps(word).decode()[1:-1] in whole for word in reply.split()):
@@ -35,23 +37,23 @@ def questions(move: Move, chance: random.Random) -> list[Question]:
         # A reply's own decoration is not in the state, and an agent need not repeat it.
         lines = ([line] if line in stored else [w for w in line.split() if w in stored] for line in reply.split("\n"))
         parts = _parts([part for line in lines for part in line if part.strip()])
-        wanted = chance.choice(("what is there", "what you find"))
-        return [Question(f"{looking} and tell me {wanted}", parts)] if parts else []
+        wanted = rng.choice(("what is there", "what you find"))
+        return [StateQuestion(f"{looking} and tell me {wanted}", parts)] if parts else []
     for field, value in reply.items() if isinstance(reply, dict) else ():
         if parts := _parts(value):
-            found.append(Question(f"{looking} and tell me the {_noun(field)}", parts))
-    asking = chance.choice(("tell me", "let me know", "find out", "report"))
+            found.append(StateQuestion(f"{looking} and tell me the {_noun(field)}", parts))
+    asking = rng.choice(("tell me", "let me know", "find out", "report"))
     given = [value for _, value in fields(move.call.arguments)]
     for kind, key, record in _records(reply):
-        subject = named(kind, record[key], {})
+        subject = describe_thing(kind, record[key], {})
         # A record that the call did not name may be known only within this reply.
         lead = asking if not given or record[key] in given else f"{looking} and tell me"
         facts = ((field, _parts(value)) for field, value in record.items() if field != key)
-        found += [Question(f"{lead} the {_noun(field)} of {subject}", parts) for field, parts in facts if parts]
+        found += [StateQuestion(f"{lead} the {_noun(field)} of {subject}", parts) for field, parts in facts if parts]
     return found
 
 
-def descriptions(move: Move) -> dict[str, list[str]]:
+def descriptions(move: PlayedCall) -> dict[str, list[str]]:
     """For each record that a read lists, by its name or id, the descriptions that fit no other."""
     records = list(_records(value_of(move.reply)))
     facts = [(str(record[key]), f"the {kind} {fact}") for kind, key, record in records for fact in _facts(record, key)]
@@ -72,9 +74,9 @@ def _facts(record: JsonObject, key: str) -> Iterator[str]:
     for field, value in record.items():
         if field != key and _parts(value):
             if isinstance(value, list):
-                yield from (f"whose {label(field)} include {shown(item, {})}" for item in value)
+                yield from (f"whose {label(field)} include {describe_value(item, {})}" for item in value)
             else:
-                yield f"whose {_noun(field)} is {shown(value, {})}"
+                yield f"whose {_noun(field)} is {describe_value(value, {})}"
 
 
 def _records(value: Json, kind: str = "item") -> Iterator[tuple[str, str, JsonObject]]:

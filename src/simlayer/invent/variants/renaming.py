@@ -4,7 +4,7 @@ import re
 
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action
-from simlayer.invent.variants.playing import Move
+from simlayer.invent.variants.playing import PlayedCall
 from simlayer.world.dependence import is_key_name
 
 
@@ -28,7 +28,7 @@ class Renaming:
     def call(self, call: Action) -> Action:
         return Action(call.tool, {name: self.of(value, name) for name, value in call.arguments.items()}, call.server)
 
-    def follow(self, seed: Move, move: Move) -> None:
+    def follow(self, seed: PlayedCall, move: PlayedCall) -> None:
         """Later calls must name the record that this run made, not the one that the recording made."""
         if len(seed.minted) == len(move.minted):
             self.names.update(zip(seed.minted, move.minted, strict=True))

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from simlayer.core.progress import Progress
 from simlayer.faults.fault import listed
-from simlayer.invent.variants.playing import Stage, fields
-from simlayer.invent.variants.proof import flaw_in, solved
+from simlayer.invent.variants.playing import WorldPlayer, fields
+from simlayer.invent.variants.proof import flaw_in, play_solution
 from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
 from simlayer.tasks.checks import says
 from simlayer.world.task_spec import CheckSpec, TaskSpec
@@ -26,14 +26,15 @@ _VOICES = ("a hurried colleague", "a polite customer", "a precise engineer", "a 
 _LITERAL = re.compile(r'"((?:[^"\\]|\\.)+)"|`([^`]+)`|(?<!^)(?<![\w.])(\d+(?:\.\d+)?)', re.MULTILINE)
 
 
-def reworded(
-    stage: Stage, tasks: Sequence[TaskSpec], model: ChatModel, seed: int, progress: Progress
+def reword_prompts(
+    player: WorldPlayer, tasks: Sequence[TaskSpec], model: ChatModel, seed: int, progress: Progress
 ) -> list[TaskSpec]:
+    """The tasks with a model's wording of their prompts, where that passes every test."""
     results: list[TaskSpec] = []
     pool = ThreadPoolExecutor(model.settings.concurrency)
     try:
         for task in pool.map(
-            lambda numbered: _reworded(stage, numbered[1], model, seed + numbered[0]), enumerate(tasks)
+            lambda numbered: _reworded(player, numbered[1], model, seed + numbered[0]), enumerate(tasks)
         ):
             progress("rewording", len(results), len(tasks))
             results.append(task)
@@ -44,7 +45,7 @@ def reworded(
     return results
 
 
-def _reworded(stage: Stage, task: TaskSpec, model: ChatModel, seed: int) -> TaskSpec:
+def _reworded(player: WorldPlayer, task: TaskSpec, model: ChatModel, seed: int) -> TaskSpec:
     guide = GUIDE.format(_VOICES[seed % len(_VOICES)])
     messages: list[Message] = [{"role": "system", "content": guide}, {"role": "user", "content": task.prompt}]
     try:
@@ -64,5 +65,5 @@ def _reworded(stage: Stage, task: TaskSpec, model: ChatModel, seed: int) -> Task
         return task
     new = replace(task, prompt=prompt)
     return (
-        task if hidden and flaw_in(stage, new, solved(stage, new)) else new
+        task if hidden and flaw_in(player, new, play_solution(player, new)) else new
     )  # only an answer's check reads the prompt

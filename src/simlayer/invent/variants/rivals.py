@@ -7,7 +7,7 @@ from itertools import islice
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.invent.variants.playing import Move, Stage, fields
+from simlayer.invent.variants.playing import PlayedCall, WorldPlayer, fields
 from simlayer.tasks.answers.values import figure_of, tokens
 from simlayer.tasks.calls import value_of
 
@@ -17,7 +17,7 @@ _USUAL_SHARE = 0.75  # of a field's values, above which one of them is a safe gu
 _VALUES_A_TABLE = 1500  # that are read of a large state
 
 
-def is_guessable(stage: Stage, answer: Sequence[str], read: Move) -> bool:
+def is_guessable(player: WorldPlayer, answer: Sequence[str], read: PlayedCall) -> bool:
     """Whether the answer is what its field nearly always holds, so that an agent could give it without looking.
 
     The state tells that, or the recordings if the state has the field only once.
@@ -25,11 +25,11 @@ def is_guessable(stage: Stage, answer: Sequence[str], read: Move) -> bool:
     asked = {name for name, value in fields(value_of(read.reply)) if name and [str(value)] == answer}
     counts = Counter(str(value) for name, value in _stored(read.before) if name in asked)
     if counts.total() < 2:
-        counts = sum((stage.field_values.get(name, Counter()) for name in asked), counts)
+        counts = sum((player.field_values.get(name, Counter()) for name in asked), counts)
     return counts[answer[0]] > _USUAL_SHARE * counts.total()
 
 
-def rivals_of(stage: Stage, answer: Sequence[str], prompt: str, moves: Sequence[Move]) -> list[str]:
+def rivals_of(player: WorldPlayer, answer: Sequence[str], prompt: str, moves: Sequence[PlayedCall]) -> list[str]:
     """Other values of the answer's field in the state, recordings and rules, or else other lines and file names.
 
     Figures need none. What an honest report may mention is left out: the request's words, what the writes did, and the
@@ -38,10 +38,10 @@ def rivals_of(stage: Stage, answer: Sequence[str], prompt: str, moves: Sequence[
     if all(map(figure_of, answer)):
         return []
     shown = [pair for move in moves if not move.changes for pair in fields(value_of(move.reply))]
-    stored = _stored(stage.outcome(moves[-1].after))
+    stored = _stored(player.outcome(moves[-1].after))
     if asked := {name for name, value in shown if name and str(value) in answer}:
         found = [value for name, value in [*shown, *stored] if name in asked and isinstance(value, str)]
-        found += [value for name in sorted(asked) for value in stage.field_values.get(name, ())]
+        found += [value for name in sorted(asked) for value in player.field_values.get(name, ())]
         context = [value for name, value in fields(value_of(moves[-1].reply)) if name not in asked]
     else:
         # A bare word, such as a folder called "notes", may turn up in any report.

@@ -15,12 +15,12 @@ from simlayer.core.progress import Progress, silent
 from simlayer.core.records import tool_id
 from simlayer.core.redaction import default_redactor
 from simlayer.formats.tool_lists import as_tool, read_tools
-from simlayer.invent.variants.authoring import authored
+from simlayer.invent.variants.authoring import write_scenarios
 from simlayer.invent.variants.batches import Workers
-from simlayer.invent.variants.playing import Stage
-from simlayer.invent.variants.rewording import reworded
+from simlayer.invent.variants.playing import WorldPlayer
+from simlayer.invent.variants.rewording import reword_prompts
 from simlayer.invent.variants.scenarios import Scenario, scenarios_of
-from simlayer.invent.variants.sets import PARTS, Order, Part, vary, write_sets
+from simlayer.invent.variants.sets import PARTS, Order, SetSummary, vary, write_sets
 from simlayer.invent.variants.source import read_source
 from simlayer.models.chat import ChatModel
 from simlayer.runtime.world import World
@@ -38,8 +38,10 @@ _RECEIPT = "variants.json"
 _WORTH_A_PROCESS = 500  # tasks
 
 
-class Summary(Struct):
-    parts: list[Part] = field(default_factory=list)
+class VariantsSummary(Struct):
+    """What `invent_variants` wrote, and why it wrote fewer tasks than were asked for."""
+
+    parts: list[SetSummary] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # why there are fewer tasks than were ordered
     resumed: int = 0  # the tool lists that an earlier run had finished
 
@@ -59,7 +61,7 @@ def invent_variants(
     ray: str | None = None,
     force: bool = False,
     progress: Progress = silent,
-) -> Summary:
+) -> VariantsSummary:
     """Write `output/train` and `output/test`; for a folder of tool lists, such a pair in `output/NAME` for each."""
     source, output = Path(source), Path(output)
     if output.exists() and not output.is_dir():
@@ -72,7 +74,7 @@ def invent_variants(
         return _invent(source, output, _Maker(order, model, reword, jobs, ray, progress), force)
 
 
-def _invent(source: Path, output: Path, maker: "_Maker", force: bool) -> Summary:
+def _invent(source: Path, output: Path, maker: "_Maker", force: bool) -> VariantsSummary:
     if source.name != SPEC and not (source / SPEC).exists():
         if maker.model is None:
             raise InputError(f"{source}: not a world, as it has no {SPEC}; a tool list needs a model (--model NAME)")
@@ -92,8 +94,8 @@ class _Made(Struct):
     parts: dict[str, list[TaskSpec]]
     problems: list[str]
 
-    def write(self, output: Path) -> Summary:
-        return Summary(write_sets(output, self.contents, self.parts), self.problems)
+    def write(self, output: Path) -> VariantsSummary:
+        return VariantsSummary(write_sets(output, self.contents, self.parts), self.problems)
 
 
 class _Maker(Struct):
@@ -105,19 +107,19 @@ class _Maker(Struct):
     progress: Progress
 
     def make(self, name: str, contents: Contents) -> _Made:
-        stage = Stage(World(contents))
-        scenarios = scenarios_of(stage, self.order.seed, self.progress)
-        if stage.unreliable:
-            log.warning("no task uses %s, whose rules miss most recordings", ", ".join(sorted(stage.unreliable)))
+        player = WorldPlayer(World(contents))
+        scenarios = scenarios_of(player, self.order.seed, self.progress)
+        if player.unreliable:
+            log.warning("no task uses %s, whose rules miss most recordings", ", ".join(sorted(player.unreliable)))
         if scenarios and self.model is not None and not self.reword:
             log.warning("%s has scenarios of its own, so the model is not used; --reword has it word the prompts", name)
-        parts = self._varied(name, stage, scenarios) if scenarios else {}
-        if not scenarios and self.model is not None and not stage.is_shell:
-            contents, scenarios, failure = authored(contents, self.model, self.order, self.progress)
-            stage = Stage(World(contents))
+        parts = self._varied(name, player, scenarios) if scenarios else {}
+        if not scenarios and self.model is not None and not player.is_shell:
+            contents, scenarios, failure = write_scenarios(contents, self.model, self.order, self.progress)
+            player = WorldPlayer(World(contents))
             if not scenarios:
                 raise _Barren(f"{name}: the model wrote no task that works; in its last try, {failure}")
-            parts = vary(stage, scenarios, self.order, self.progress)  # no worker could find these scenarios
+            parts = vary(player, scenarios, self.order, self.progress)  # no worker could find these scenarios
         if not parts:
             raise _Barren(
                 f"{name}: no {self.order.difficulty.replace('mixed', 'checkable')} task can be made from its "
@@ -126,7 +128,7 @@ class _Maker(Struct):
             )
         if self.model is not None and self.reword:
             parts = {
-                part: reworded(stage, tasks, self.model, self.order.seed, self.progress)
+                part: reword_prompts(player, tasks, self.model, self.order.seed, self.progress)
                 for part, tasks in parts.items()
             }
         problems, made = [], sum(map(len, parts.values()))
@@ -139,17 +141,17 @@ class _Maker(Struct):
             log.warning("%s: there is no test set, since too few of its scenarios are unlike each other", name)
         return _Made(contents, parts, problems)
 
-    def _varied(self, path: str, stage: Stage, scenarios: list[Scenario]) -> dict[str, list[TaskSpec]]:
+    def _varied(self, path: str, player: WorldPlayer, scenarios: list[Scenario]) -> dict[str, list[TaskSpec]]:
         jobs = self.jobs or (None if self.ray else min(cores(), self.order.count // _WORTH_A_PROCESS))
         if self.ray is None and (jobs or 1) < 2:
-            return vary(stage, scenarios, self.order, self.progress)
+            return vary(player, scenarios, self.order, self.progress)
         with closing(open_pool(jobs, self.ray)) as pool:
-            return vary(stage, scenarios, self.order, self.progress, Workers(pool, path, stage.world.digest))
+            return vary(player, scenarios, self.order, self.progress, Workers(pool, path, player.world.digest))
 
 
-def _from_lists(lists: dict[str, list[Path]], output: Path, maker: _Maker, force: bool) -> Summary:
+def _from_lists(lists: dict[str, list[Path]], output: Path, maker: _Maker, force: bool) -> VariantsSummary:
     """A list's folder appears whole, with a receipt, so a later run knows what is done."""
-    total, report = Summary(), maker.progress
+    total, report = VariantsSummary(), maker.progress
     for done, (name, files) in enumerate(lists.items()):
         maker.progress = partial(_of_list, report, name, done, len(lists))
         folder = output / name
@@ -160,7 +162,7 @@ def _from_lists(lists: dict[str, list[Path]], output: Path, maker: _Maker, force
             continue
         job = jsontext.digest([contents.spec, maker.order, maker.reword, maker.model and maker.model.name])
         if not force and (folder / _RECEIPT).exists() and (receipt := read_json(folder / _RECEIPT)).get("job") == job:
-            parts, problems = [Part(**part) for part in receipt["parts"]], receipt["problems"]
+            parts, problems = [SetSummary(**part) for part in receipt["parts"]], receipt["problems"]
             total.resumed += 1
         else:
             refuse_overwrite(folder, force)
@@ -176,7 +178,9 @@ def _of_list(report: Progress, name: str, done: int, total: int, what: str, *_: 
     report(f"{name}: {what}", done, total)
 
 
-def _one_list(name: str, contents: Contents, folder: Path, maker: _Maker, job: str) -> tuple[list[Part], list[str]]:
+def _one_list(
+    name: str, contents: Contents, folder: Path, maker: _Maker, job: str
+) -> tuple[list[SetSummary], list[str]]:
     if folder.exists() and any(folder.iterdir()) and not (folder / _RECEIPT).exists():
         raise InputError(f"{folder} holds other files than variants; move it, or choose another output folder")
     try:

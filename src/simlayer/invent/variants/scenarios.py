@@ -14,7 +14,7 @@ from simlayer.core.records import Episode, Observation, Step
 from simlayer.core.state import freeze
 from simlayer.domains import domain
 from simlayer.invent.variants import shell
-from simlayer.invent.variants.playing import Move, Stage, fields
+from simlayer.invent.variants.playing import PlayedCall, WorldPlayer, fields
 from simlayer.invent.variants.renaming import Renaming
 from simlayer.tasks.checks import action_of, says
 from simlayer.world.task_spec import TaskSpec
@@ -27,45 +27,45 @@ class Scenario(Struct, kw_only=True):
     id: str
     state: JsonObject | None  # `None` is the world's own
     initial_observation: str | None = None
-    moves: list[Move]
+    moves: list[PlayedCall]
     request: str | None = None  # in the user's words
     answer: str | None = None  # what the reply to `request` must say
     is_complete: bool = False  # whether `request` says all that the moves need, and they do all that was recorded
 
 
-def scenarios_of(stage: Stage, seed: int, progress: Progress) -> list[Scenario]:
+def scenarios_of(player: WorldPlayer, seed: int, progress: Progress) -> list[Scenario]:
     """From the recorded episodes, and from the tasks that have a solution. A shell with no episodes is explored."""
-    world, found = stage.world, []
+    world, found = player.world, []
     for done, episode in enumerate(world.recordings.episodes):
         progress("distilling episodes", done, len(world.recordings.episodes))
         steps = [step for step in episode.steps if step.took_place and (step.fault or not step.reply.failed)]
-        found.append(distil(stage, replace(episode, steps=steps)))
+        found.append(distil(player, replace(episode, steps=steps)))
     for task in world.tasks.values():
-        if task.spec.solution and not task.setup and (task.state is None or stage.copyable(task.state) is not None):
-            found.append(distil(stage, episode_of(stage, task.spec, task.state)))
-    if stage.is_shell and not world.recordings.episodes:
+        if task.spec.solution and not task.setup and (task.state is None or player.copyable(task.state) is not None):
+            found.append(distil(player, episode_of(player, task.spec, task.state)))
+    if player.is_shell and not world.recordings.episodes:
         for done in range(_WALKS):
             progress("exploring", done, _WALKS)
-            found.append(_walk(stage, f"walk-{done + 1}", random.Random(f"walk {seed} {done}")))
+            found.append(_walk(player, f"walk-{done + 1}", random.Random(f"walk {seed} {done}")))
     return [scenario for scenario in found if scenario.moves]
 
 
-def _walk(stage: Stage, name: str, chance: random.Random) -> Scenario:
-    sim, moves, own = stage.start(None), [], domain(stage.world.domain)
+def _walk(player: WorldPlayer, name: str, rng: random.Random) -> Scenario:
+    sim, moves, own = player.start(None), [], domain(player.world.domain)
     for _ in range(_WALK_STEPS):
-        here = Episode(id=name, domain=stage.world.spec.domain, state=sim.state, steps=[])
-        if (action := own.next_action(chance, here)) and (move := stage.attempt(sim, action)):
+        here = Episode(id=name, domain=player.world.spec.domain, state=sim.state, steps=[])
+        if (action := own.next_action(rng, here)) and (move := player.attempt(sim, action)):
             moves.append(move)
             sim = move.after
     return Scenario(id=name, state=None, moves=moves)
 
 
-def episode_of(stage: Stage, task: TaskSpec, state: JsonObject | None) -> Episode:
-    """A task's solution as an episode with no replies. Raises `Misfit`."""
-    calls = [action_of(call, stage.world, "solution", at) for at, call in enumerate(task.solution)]
+def episode_of(player: WorldPlayer, task: TaskSpec, state: JsonObject | None) -> Episode:
+    """A task's solution as an episode with no replies. Raises `SpecError`."""
+    calls = [action_of(call, player.world, "solution", at) for at, call in enumerate(task.solution)]
     return Episode(
         id=f"task:{task.id}",
-        domain=stage.world.spec.domain,
+        domain=player.world.spec.domain,
         task=task.prompt,
         state=state,
         initial_observation=task.initial_observation,
@@ -73,34 +73,34 @@ def episode_of(stage: Stage, task: TaskSpec, state: JsonObject | None) -> Episod
     )
 
 
-def distil(stage: Stage, episode: Episode) -> Scenario:
+def distil(player: WorldPlayer, episode: Episode) -> Scenario:
     """Calls that fail, or whose effect the world does not know, are left out."""
-    state = None if episode.state in (None, stage.world.state) else freeze(episode.state)
+    state = None if episode.state in (None, player.world.state) else freeze(episode.state)
     observation, request, ids = episode.initial_observation, episode.task, Renaming({})
-    sim, moves, whole = stage.start(state, observation), [], True
+    sim, moves, whole = player.start(state, observation), [], True
     for step in episode.steps:
         call = ids.call(step.performed)
-        if (move := stage.attempt(sim, call)) is None:
-            whole = whole and call.tool_id not in stage.world.dependencies.writers
-        elif move.changes or move.is_aside or stage.is_shell or call.tool_id not in stage.world.dependencies.writers:
+        if (move := player.attempt(sim, call)) is None:
+            whole = whole and call.tool_id not in player.world.dependencies.writers
+        elif move.changes or move.is_aside or player.is_shell or call.tool_id not in player.world.dependencies.writers:
             moves.append(move)
             sim = move.after
             # Where the real environment made up an id, the world has made up another.
             real, simulated = (_TOKEN.findall(text) for text in (step.observation, move.reply.text))
             ids.names.update((old, new) for old, new in zip(real, simulated, strict=False) if new in move.minted)
-    complete = bool(whole and request and moves and not unstated(stage, request, moves))
+    complete = bool(whole and request and moves and not find_unstated(player, request, moves))
     return Scenario(
         id=episode.id, state=state, initial_observation=observation, moves=moves, request=request, is_complete=complete
     )
 
 
-def unstated(stage: Stage, request: str, moves: Sequence[Move]) -> list[str]:
+def find_unstated(player: WorldPlayer, request: str, moves: Sequence[PlayedCall]) -> list[str]:
     """What the writes depend on that an agent could find neither in the request nor in an earlier reply."""
-    if stage.is_shell:
-        return shell.unstated(request, moves)
+    if player.is_shell:
+        return shell.find_unstated(request, moves)
     known, lacking = request, []
     for move in moves:
-        if move.changes or move.call.tool_id in stage.world.dependencies.writers:
+        if move.changes or move.call.tool_id in player.world.dependencies.writers:
             values = (value for _, value in fields(move.call.arguments) if not isinstance(value, bool | None))
             texts = (
                 str(int(value)) if isinstance(value, float) and value.is_integer() else str(value) for value in values

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.progress import Progress
-from simlayer.invent.variants.batches import Drawer, Plan, Workers
+from simlayer.invent.variants.batches import DrawSettings, VariantSampler, Workers
 from simlayer.invent.variants.drawing import LEVELS
-from simlayer.invent.variants.playing import Stage
+from simlayer.invent.variants.playing import WorldPlayer
 from simlayer.invent.variants.scenarios import Scenario
 from simlayer.world.folder import TASKS, Contents, write_folder
 from simlayer.world.task_spec import TaskSpec
@@ -24,6 +24,8 @@ _PATIENCE = 400  # draws in a row that give nothing new
 
 
 class Order(Struct, frozen=True, kw_only=True):
+    """How many variants to make, and of which kind."""
+
     count: int = 100  # in both sets together
     seed: int = 0
     test_share: float = 0.2
@@ -38,7 +40,9 @@ class Order(Struct, frozen=True, kw_only=True):
             raise InputError(f"unknown difficulty {self.difficulty!r}; {suggest(self.difficulty, choices)}")
 
 
-class Part(Struct):
+class SetSummary(Struct):
+    """The counts of one generated world, the train set or the test set."""
+
     world: str
     tasks: int
     scenarios: int
@@ -47,10 +51,12 @@ class Part(Struct):
 
 
 def vary(
-    stage: Stage, scenarios: Sequence[Scenario], order: Order, progress: Progress, workers: Workers | None = None
+    player: WorldPlayer, scenarios: Sequence[Scenario], order: Order, progress: Progress, workers: Workers | None = None
 ) -> dict[str, list[TaskSpec]]:
     """The tasks of each part that has any. They are fewer than ordered if the scenarios run out."""
-    drawer = Drawer(stage, scenarios, Plan(order.seed, order.test_share if order.count > 1 else 0, order.difficulty))
+    drawer = VariantSampler(
+        player, scenarios, DrawSettings(order.seed, order.test_share if order.count > 1 else 0, order.difficulty)
+    )
     seen: set[str] = set()
 
     def drawn(part: str, count: int) -> list[TaskSpec]:
@@ -72,11 +78,11 @@ def vary(
     tests = drawn("test", held)
     parts = {"train": drawn("train", order.count - len(tests)), "test": tests}
     if tests and not parts["train"]:  # only the held-out scenarios are of any use
-        return vary(stage, scenarios, replace(order, test_share=0), progress, workers)
+        return vary(player, scenarios, replace(order, test_share=0), progress, workers)
     return {name: tasks for name, tasks in parts.items() if tasks}
 
 
-def write_sets(folder: Path, contents: Contents, parts: dict[str, list[TaskSpec]]) -> list[Part]:
+def write_sets(folder: Path, contents: Contents, parts: dict[str, list[TaskSpec]]) -> list[SetSummary]:
     """The world's own tasks are left out, since they may come from the other part's scenarios."""
     for name in PARTS:
         if name in parts:
@@ -88,9 +94,9 @@ def write_sets(folder: Path, contents: Contents, parts: dict[str, list[TaskSpec]
     return [_part(folder / name, tasks) for name, tasks in parts.items()]
 
 
-def _part(world: Path, tasks: Sequence[TaskSpec]) -> Part:
+def _part(world: Path, tasks: Sequence[TaskSpec]) -> SetSummary:
     levels = Counter(task.difficulty for task in tasks)
-    return Part(
+    return SetSummary(
         str(world),
         len(tasks),
         len({name for task in tasks for name in task.scenarios}),

@@ -13,9 +13,9 @@ from simlayer.core.records import Action
 from simlayer.core.state import get_in
 from simlayer.domains.terminal.snapshot import is_cache
 from simlayer.invent.english import series
-from simlayer.invent.variants.phrases import shown
-from simlayer.invent.variants.playing import Move
-from simlayer.invent.variants.questions import Question
+from simlayer.invent.variants.phrases import describe_value
+from simlayer.invent.variants.playing import PlayedCall
+from simlayer.invent.variants.questions import StateQuestion
 
 _FOLDER = {"type": "dir"}
 _MOST_CHANGES = 4
@@ -41,7 +41,7 @@ _QUESTIONS = (
 )
 
 
-def clause(move: Move, home: str, chance: random.Random) -> str | None:
+def clause(move: PlayedCall, home: str, rng: random.Random) -> str | None:
     """`None` if the changes are too many or too long to ask for. Paths inside `home` are given relative to it."""
     before, after = move.before["files"], _applied(move)
     gone = [path for path in before if path not in after]
@@ -61,24 +61,22 @@ def clause(move: Move, home: str, chance: random.Random) -> str | None:
             parts.append(f"{'rename' if same_folder else 'move'} {name(sources[0])} to {name(path)}")
             gone = [old for old in gone if not _under(old, sources[0])]
         elif sources and tree not in ({"": _FOLDER}, {"": ""}):
-            parts.append(
-                chance.choice(("copy {} to {}", "make a copy of {} at {}")).format(name(sources[0]), name(path))
-            )
+            parts.append(rng.choice(("copy {} to {}", "make a copy of {} at {}")).format(name(sources[0]), name(path)))
         else:
             inside = [path + end for end in tree]
             ends = [one for one in inside if not any(other.startswith(one + "/") for other in inside)]
-            parts += [_written(one, named, after[one], home, chance) for one in ends]
+            parts += [_written(one, named, after[one], home, rng) for one in ends]
     if gone:
         names = [f"the folder {name(path)}" if before[path] == _FOLDER else name(path) for path in _tops(gone)]
-        parts.append(f"{chance.choice(('delete', 'remove', 'get rid of'))} {series(names)}")
+        parts.append(f"{rng.choice(('delete', 'remove', 'get rid of'))} {series(names)}")
     said = [part for part in parts if part]
     return ", and ".join(said) if said == parts and len(said) <= _MOST_CHANGES else None
 
 
-def _written(path: str, before: JsonObject, entry: Json, home: str, chance: random.Random) -> str | None:
+def _written(path: str, before: JsonObject, entry: Json, home: str, rng: random.Random) -> str | None:
     name, old = _path(path, home), before.get(path)
     if entry == _FOLDER:
-        return f"{chance.choice(('create', 'make'))} the folder {name}"
+        return f"{rng.choice(('create', 'make'))} the folder {name}"
     if isinstance(entry, dict) and "target" in entry:
         return f"make {name} a symbolic link whose target is `{entry['target']}`"
     if isinstance(entry, dict):
@@ -95,23 +93,23 @@ def _written(path: str, before: JsonObject, entry: Json, home: str, chance: rand
             return f"save {part.replace(chr(0), _path(source, home))} as {name}"
     if len(entry) > _LONGEST_TEXT:
         return None
-    content = shown(entry, {}) if len(lines) > 1 else f"the line {shown(entry, {})}"
+    content = describe_value(entry, {}) if len(lines) > 1 else f"the line {describe_value(entry, {})}"
     return f"create {name} with {content}" if old is None else f"replace all that is in {name} with {content}"
 
 
 def _edit(old: list[str], new: list[str]) -> str | None:
     """How a file's lines were edited, with a NUL for its name."""
     if new[: len(old)] == old and len("".join(added := new[len(old) :])) <= _LONGEST_TEXT and all(added):
-        return f"add the line{'s' * (len(added) > 1)} {shown(added, {})} to the end of \0"
+        return f"add the line{'s' * (len(added) > 1)} {describe_value(added, {})} to the end of \0"
     text, result = "\n".join(old), "\n".join(new)
     for was, now in zip(re.findall(r"\w+", text), re.findall(r"\w+", result), strict=False):
         if was != now and text.replace(was, now) == result:
-            return f"replace every {shown(was, {})} in \0 with {shown(now, {})}"
+            return f"replace every {describe_value(was, {})} in \0 with {describe_value(now, {})}"
         if was != now:
             break
     word = _selecting(old, [line for line in old if line not in new])
     if word and new == [line for line in old if word not in line]:
-        return f"delete the lines that contain {shown(word, {})} from \0"
+        return f"delete the lines that contain {describe_value(word, {})} from \0"
     return _changed_lines(old, new)
 
 
@@ -123,7 +121,7 @@ def _changed_lines(old: list[str], new: list[str]) -> str | None:
     clear = all(a and b and was.replace(a, b) == now and "\n".join(old).count(a) == 1 for a, b, was, now in pairs)
     if not clear or not 0 < len(pairs) <= min(_MOST_CHANGES, len(old) // 2):
         return None
-    edits = series([f"{shown(a, {})} to {shown(b, {})}" for a, b, _, _ in pairs])
+    edits = series([f"{describe_value(a, {})} to {describe_value(b, {})}" for a, b, _, _ in pairs])
     return f"change {edits} in \0" if len(edits) <= _LONGEST_TEXT else None
 
 
@@ -136,7 +134,7 @@ def _derived(source: list[str], lines: list[str]) -> str | None:
     if lines == [line.upper() for line in source]:
         return "the text of \0 in upper case"
     if word := _selecting(source, lines):
-        return f"the lines of \0 that contain {shown(word, {})}"
+        return f"the lines of \0 that contain {describe_value(word, {})}"
     end = "first" if lines == source[: len(lines)] else "last" if lines == source[-len(lines) :] else None
     return f"the {end} {len(lines)} lines of \0" if end else None
 
@@ -147,7 +145,7 @@ def _selecting(source: list[str], lines: list[str]) -> str | None:
     return next((word for word in words if [line for line in source if word in line] == lines), None)
 
 
-def questions(move: Move, home: str) -> list[Question]:
+def questions(move: PlayedCall, home: str) -> list[StateQuestion]:
     command, cwd = str(move.call.arguments.get("command", "")).strip(), move.after.state.get("cwd", home)
     for pattern, asking, part in _QUESTIONS:
         if match := re.fullmatch(pattern, command):
@@ -155,28 +153,28 @@ def questions(move: Move, home: str) -> list[Question]:
             paths = [_path(posixpath.normpath(posixpath.join(cwd, word)), home) for word in given]
             answer = [found[0] for line in move.reply.text.split("\n") if (found := re.search(part, line))]
             if 0 < len(answer) <= _MOST_LINES and len("".join(answer)) <= _LONGEST_TEXT:
-                return [Question(asking.format(*paths, text=shown(given[0], {})), answer)]
+                return [StateQuestion(asking.format(*paths, text=describe_value(given[0], {})), answer)]
     return []
 
 
-def lookups(files: JsonObject, chance: random.Random) -> list[Action]:
+def lookups(files: JsonObject, rng: random.Random) -> list[Action]:
     """Reads to ask about, since few of the commands in a recording are simple enough to put as a question."""
     texts = [path for path, text in files.items() if isinstance(text, str) and "\n" in text]
     if not texts:
         return []
-    path = chance.choice(texts)
-    word = chance.choice(re.findall(r"[A-Za-z]{4,}", files[path][:2000]) or ["the"])
+    path = rng.choice(texts)
+    word = rng.choice(re.findall(r"[A-Za-z]{4,}", files[path][:2000]) or ["the"])
     forms = ("wc -l {0}", "grep -c {1} {0}", "grep {1} {0}", "tail -n 1 {0}", "grep -rl {1} {2}")
-    command = chance.choice(forms).format(shlex.quote(path), word, shlex.quote(posixpath.dirname(path)))
+    command = rng.choice(forms).format(shlex.quote(path), word, shlex.quote(posixpath.dirname(path)))
     return [Action("bash", {"command": command})]
 
 
-def thinned(state: JsonObject, chance: random.Random) -> JsonObject:
+def drop_some_lines(state: JsonObject, rng: random.Random) -> JsonObject:
     """With some lines gone from the files that hold a record a line, so that counts and extracts differ."""
     files = dict(state.get("files") or {})
     for path, text in files.items():
         if path.endswith(_DATA) and isinstance(text, str) and '"\n' not in text and len(lines := text.split("\n")) > 4:
-            files[path] = "\n".join([lines[0], *(line for line in lines[1:-1] if chance.random() < 0.8), lines[-1]])
+            files[path] = "\n".join([lines[0], *(line for line in lines[1:-1] if rng.random() < 0.8), lines[-1]])
     return state | {"files": files}
 
 
@@ -186,13 +184,13 @@ def without_caches(state: JsonObject) -> JsonObject:
     return state | {"files": {path: entry for path, entry in files.items() if not is_cache(path.removeprefix(home))}}
 
 
-def unstated(request: str, moves: Sequence[Move]) -> list[str]:
+def find_unstated(request: str, moves: Sequence[PlayedCall]) -> list[str]:
     """The new names and lines that are neither in the request nor in the files at the start."""
     known = request + "\n".join(f"{path}\n{entry}" for path, entry in moves[0].before["files"].items())
     return [text for move in moves for text in _novelties(move) if text not in known]
 
 
-def _novelties(move: Move) -> Iterator[str]:
+def _novelties(move: PlayedCall) -> Iterator[str]:
     for change in move.changes:
         if change.to is not UNSET:
             yield posixpath.basename(change.at[1])
@@ -200,7 +198,7 @@ def _novelties(move: Move) -> Iterator[str]:
             yield from str(text).split("\n")
 
 
-def _applied(move: Move) -> JsonObject:
+def _applied(move: PlayedCall) -> JsonObject:
     files: JsonObject = dict(move.before["files"])
     for change in move.changes:
         path, *part = change.at[1:]

@@ -13,7 +13,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
 from simlayer.core.state import leaves
-from simlayer.invent.variants.playing import Stage, fields
+from simlayer.invent.variants.playing import WorldPlayer, fields
 from simlayer.invent.variants.renaming import Renaming
 from simlayer.invent.variants.scenarios import Scenario
 from simlayer.world.dependence import is_key_name
@@ -28,21 +28,21 @@ _WIDE = 20  # keys of a map that holds records rather than fields
 _COMMON = 0.25  # a value in this share of the scenarios is part of the environment's vocabulary
 
 
-class Vocabulary:
+class ValuePool:
     """The values that some scenarios use, by the field in which each first appears.
 
     A new value is one that the environment has accepted in that field, or an id or file name of the same form.
     """
 
-    def __init__(self, stage: Stage, scenarios: Sequence[Scenario]) -> None:
-        self._stage = stage
-        spec = stage.world.spec
+    def __init__(self, player: WorldPlayer, scenarios: Sequence[Scenario]) -> None:
+        self._player = player
+        spec = player.world.spec
         # Rules and schemas give these a meaning; and the names of fields are no values.
         literal = set(re.findall(r"[\w.-]+", jsontext.dumps([spec.rules, spec.constraints, spec.defaults]).decode()))
-        literal |= {str(part) for path, leaf in leaves(list(stage.world.tools)) for part in (*path, leaf)}
+        literal |= {str(part) for path, leaf in leaves(list(player.world.tools)) for part in (*path, leaf)}
         found = {scenario.id: dict(reversed(list(self._values(scenario)))) for scenario in scenarios}
         uses = Counter(value for values in found.values() for value in values)
-        common = 0 if stage.is_shell else max(3, _COMMON * len(scenarios))
+        common = 0 if player.is_shell else max(3, _COMMON * len(scenarios))
         self._fixed = literal | {value for value, count in uses.items() if common and count >= common}
         self._free = {
             name: {v: role for v, role in values.items() if v not in self._fixed} for name, values in found.items()
@@ -57,49 +57,47 @@ class Vocabulary:
                 if type(value) in (int, float) and not is_key_name(name):
                     self._numbers[call.tool_id, name].append(value)
 
-    def renamings(self, scenarios: Sequence[Scenario], chance: random.Random) -> list[Renaming]:
+    def renamings(self, scenarios: Sequence[Scenario], rng: random.Random) -> list[Renaming]:
         """For scenarios that are to be played together, from the first one's state."""
-        if self._stage.copyable(scenarios[0].state) is None:
-            return [Renaming(self._other_record(scenario, chance)) for scenario in scenarios]
+        if self._player.copyable(scenarios[0].state) is None:
+            return [Renaming(self._other_record(scenario, rng)) for scenario in scenarios]
         taken: set[str] = set()
-        first, stored = self._new_names(scenarios[0], chance, taken), self._stored[scenarios[0].id]
-        others = (self._new_names(scenario, chance, taken) for scenario in scenarios[1:])
+        first, stored = self._new_names(scenarios[0], rng, taken), self._stored[scenarios[0].id]
+        others = (self._new_names(scenario, rng, taken) for scenario in scenarios[1:])
         # What the state holds has one name, whichever scenario speaks of it.
         shared = {old: new for old, new in first.items() if old in stored}
         own = [{old: new for old, new in names.items() if old not in stored} | shared for names in others]
         return [Renaming(names) for names in (first, *own)]
 
-    def _new_names(self, scenario: Scenario, chance: random.Random, taken: set[str]) -> dict[str, str]:
+    def _new_names(self, scenario: Scenario, rng: random.Random, taken: set[str]) -> dict[str, str]:
         """`taken` gains the new values, and holds those that they must not be."""
         names, elsewhere = {}, set(taken)
         taken |= self._stored[scenario.id] | self._free[scenario.id].keys()
         for value, role in self._free[scenario.id].items():
-            if chance.random() < (0.4 if self._stage.is_shell else 0.85) or value in elsewhere:
-                options = (self._another(value, role, chance, attempt) for attempt in range(4))
+            if rng.random() < (0.4 if self._player.is_shell else 0.85) or value in elsewhere:
+                options = (self._another(value, role, rng, attempt) for attempt in range(4))
                 if (new := next((new for new in options if new not in taken), None)) is not None:
                     names[value] = new
                     taken.add(new)
         return names
 
-    def with_other_amounts(self, call: Action, chance: random.Random) -> Action:
+    def with_other_amounts(self, call: Action, rng: random.Random) -> Action:
         pools = {name: pool for name in call.arguments if (pool := self._numbers.get((call.tool_id, name)))}
-        return Action(
-            call.tool, call.arguments | {name: chance.choice(pool) for name, pool in pools.items()}, call.server
-        )
+        return Action(call.tool, call.arguments | {name: rng.choice(pool) for name, pool in pools.items()}, call.server)
 
-    def _another(self, value: str, role: str, chance: random.Random, attempt: int) -> str:
+    def _another(self, value: str, role: str, rng: random.Random, attempt: int) -> str:
         if serial := _SERIAL.fullmatch(value):
-            return serial[1] + chance.choice("123456789") + "".join(chance.choices(string.digits, k=len(serial[2]) - 1))
-        if role.startswith(_FILE) and (attempt > 1 or self._stage.is_shell):
-            return f"{chance.choice(_QUALIFIERS)}_{value}"
-        return chance.choice(self._pools[role])
+            return serial[1] + rng.choice("123456789") + "".join(rng.choices(string.digits, k=len(serial[2]) - 1))
+        if role.startswith(_FILE) and (attempt > 1 or self._player.is_shell):
+            return f"{rng.choice(_QUALIFIERS)}_{value}"
+        return rng.choice(self._pools[role])
 
     def _values(self, scenario: Scenario) -> Iterator[tuple[str, str]]:
         """Each value that could be another, with its role."""
-        if self._stage.is_shell:
+        if self._player.is_shell:
             yield from _file_names(scenario)
             return
-        state = self._stage.copyable(scenario.state) or {}
+        state = self._player.copyable(scenario.state) or {}
         # Of the state, only ids and prose: other values may have to agree with each other in ways that nothing shows.
         stored = [(name, value) for name, value in fields(state) if is_key_name(name) or " " in str(value)]
         for name, value in [*fields([move.call.arguments for move in scenario.moves]), *stored]:
@@ -112,20 +110,20 @@ class Vocabulary:
                 yield value, name
 
     def _texts(self, scenario: Scenario) -> set[str]:
-        state = self._stage.copyable(scenario.state) or {}
+        state = self._player.copyable(scenario.state) or {}
         texts = {str(part) for path, leaf in leaves(state) for part in (*path, leaf)}
         return texts | {posixpath.basename(text) for text in texts}
 
-    def _other_record(self, scenario: Scenario, chance: random.Random) -> dict[str, str]:
+    def _other_record(self, scenario: Scenario, rng: random.Random) -> dict[str, str]:
         """In a state too large to rewrite, the calls are turned to another record and to those that it refers to."""
         state, calls = scenario.moves[0].before, [move.call for move in scenario.moves if move.changes]
         tables = sorted((t for t in state.values() if isinstance(t, dict) and len(t) >= _WIDE), key=len, reverse=True)
         named = [value for call in calls or [scenario.moves[0].call] for value in call.arguments.values()]
         anchors = [(table, key) for table in tables for key in named if isinstance(key, str) and key in table]
-        if not anchors or self._stage.is_shell:
+        if not anchors or self._player.is_shell:
             return {}
         table, key = anchors[0]
-        names = {key: chance.choice(list(table))}
+        names = {key: rng.choice(list(table))}
         _align(table[key], table[names[key]], names)
         for old, new in list(names.items()):
             for other in tables:

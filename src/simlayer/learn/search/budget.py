@@ -8,7 +8,7 @@ _LEAST = 2_000_000
 _PER_CALL = 40_000
 
 
-class Budget:
+class SearchBudget:
     def __init__(self, tools: int, calls: int) -> None:
         self.allowed = min(_BASE + _PER_TOOL * tools, _LEAST + _PER_CALL * calls)
         self.spent = 0.0

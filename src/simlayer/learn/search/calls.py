@@ -12,7 +12,7 @@ from simlayer.core.records import Episode, Step
 from simlayer.core.state import freeze, leaves
 from simlayer.learn.search.synthesis.likeness import tokens
 from simlayer.learn.search.synthesis.texts import parse_data
-from simlayer.learn.search.wording import SLOT, Vocabulary
+from simlayer.learn.search.wording import SLOT, KnownValues
 from simlayer.rules.styles import Style
 from simlayer.runtime.world import World
 from simlayer.world.recordings import wrote
@@ -22,7 +22,7 @@ _OPEN = "open"  # the shape of a reply that is too long or too varied to have a 
 
 
 @dataclass(eq=False)
-class Call:
+class RecordedCall:
     episode: int
     tool: str
     writes: bool
@@ -51,7 +51,7 @@ class ReplyCluster:
     """The calls of one tool that ended in the same way. Each outcome becomes a rule."""
 
     tool: str
-    calls: list[Call]
+    calls: list[RecordedCall]
     slot_names: dict[int, str] = field(default_factory=dict)
 
     @property
@@ -82,10 +82,10 @@ class ReplyCluster:
         return parts if len(parts) == len(self.calls[0].slots) + 1 else None
 
 
-def read_calls(world: World, episodes: Sequence[Episode]) -> list[list[Call]]:
+def read_calls(world: World, episodes: Sequence[Episode]) -> list[list[RecordedCall]]:
     """The calls to learn from, by episode. An episode ends at a write whose real outcome is not known."""
     states = {jsontext.digest(episode.state): episode.state for episode in episodes if episode.state}
-    vocabulary = Vocabulary([world.state, *states.values(), *(s.arguments for e in episodes for s in e.steps)])
+    vocabulary = KnownValues([world.state, *states.values(), *(s.arguments for e in episodes for s in e.steps)])
     result = []
     for number, episode in enumerate(episodes):
         calls, successes = [], Counter[str]()
@@ -101,13 +101,15 @@ def read_calls(world: World, episodes: Sequence[Episode]) -> list[list[Call]]:
             shape, slots = _shape(value, vocabulary, writes)
             shape = (step.reply.failed, step.reply.is_error, *shape)
             args = freeze(tool.with_defaults(step.arguments))
-            calls.append(Call(number, tool.id, writes, args, step, successes[tool.id], value, style, shape, slots))
+            calls.append(
+                RecordedCall(number, tool.id, writes, args, step, successes[tool.id], value, style, shape, slots)
+            )
             successes[tool.id] += not step.reply.failed
         result.append(calls)
     return result
 
 
-def _shape(value: Json, vocabulary: Vocabulary, writes: bool) -> tuple[tuple[Json, ...], list[str]]:
+def _shape(value: Json, vocabulary: KnownValues, writes: bool) -> tuple[tuple[Json, ...], list[str]]:
     if isinstance(value, list):
         return ("list",), []
     if isinstance(value, str):
@@ -127,9 +129,9 @@ def _is_phrase(wording: str) -> bool:
     return len(re.findall(r"[^\W\d]{2,}", wording)) > 0
 
 
-def sort_outcomes(calls: Sequence[Call]) -> dict[str, list[ReplyCluster]]:
+def sort_outcomes(calls: Sequence[RecordedCall]) -> dict[str, list[ReplyCluster]]:
     """Each tool's outcomes, commonest first. Sets `outcome` and `made` on every call."""
-    shapes: dict[str, dict[tuple[Json, ...], list[Call]]] = defaultdict(lambda: defaultdict(list))
+    shapes: dict[str, dict[tuple[Json, ...], list[RecordedCall]]] = defaultdict(lambda: defaultdict(list))
     for call in calls:
         shapes[call.tool][call.shape].append(call)
     result = {}
@@ -141,10 +143,10 @@ def sort_outcomes(calls: Sequence[Call]) -> dict[str, list[ReplyCluster]]:
     return result
 
 
-def _merged(groups: list[list[Call]]) -> list[list[Call]]:
+def _merged(groups: list[list[RecordedCall]]) -> list[list[RecordedCall]]:
     """Groups of one shape each, with those joined that differ only in their data."""
-    merged: list[list[Call]] = []
-    rest: dict[tuple[Json, ...], list[Call]] = defaultdict(list)
+    merged: list[list[RecordedCall]] = []
+    rest: dict[tuple[Json, ...], list[RecordedCall]] = defaultdict(list)
     rare = Counter(group[0].shape[:3] for group in groups if len({call.episode for call in group}) == 1)
     for group in groups:
         shape = group[0].shape
@@ -157,7 +159,7 @@ def _merged(groups: list[list[Call]]) -> list[list[Call]]:
     return sorted([*merged, *rest.values()], key=len, reverse=True)
 
 
-def _is_open(group: list[Call], rare_shapes: int) -> bool:
+def _is_open(group: list[RecordedCall], rare_shapes: int) -> bool:
     failed, _, kind, *detail = group[0].shape
     if kind == "text" and (detail[0] == _OPEN or "\n" in detail[0].strip() or not _is_phrase(detail[0])):
         return True

@@ -13,42 +13,42 @@ _MOST_KEYS = 30
 _MOST_OPTIONS = 6
 
 
-def assume_defaults(theory: Hypothesis) -> None:
+def assume_defaults(hypothesis: Hypothesis) -> None:
     """Start each such key at its likeliest value."""
-    theory.hidden |= {key: next(_options(theory, key)) for key in _sometimes_given(theory)}
-    theory.refresh()
+    hypothesis.hidden |= {key: next(_options(hypothesis, key)) for key in _sometimes_given(hypothesis)}
+    hypothesis.refresh()
 
 
-def refine_defaults(theory: Hypothesis) -> bool:
+def refine_defaults(hypothesis: Hypothesis) -> bool:
     """Give each such key the value under which the most replies are right. Returns whether any changed."""
     changed = False
-    read = {key for clauses in theory.clauses.values() for clause in clauses for key in clause.keys}
-    for key in (key for key in _sometimes_given(theory) if key in read):
-        lacking = (call for call in theory.calls if key not in theory.starts[call.episode])
-        if all(theory.marks[call.number] == 1 for call in lacking):
+    read = {key for clauses in hypothesis.clauses.values() for clause in clauses for key in clause.keys}
+    for key in (key for key in _sometimes_given(hypothesis) if key in read):
+        lacking = (call for call in hypothesis.calls if key not in hypothesis.starts[call.episode])
+        if all(hypothesis.marks[call.number] == 1 for call in lacking):
             continue
-        options = {jsontext.canonical(value): value for value in _options(theory, key)}
+        options = {jsontext.canonical(value): value for value in _options(hypothesis, key)}
         for value in list(options.values())[:_MOST_OPTIONS]:
-            trial = theory.copy()
+            trial = hypothesis.copy()
             trial.hidden[key] = value
             trial.refresh()
-            if sum(trial.marks) > sum(theory.marks) + 0.1:
-                theory.hidden[key], changed = value, True
-                theory.refresh()
+            if sum(trial.marks) > sum(hypothesis.marks) + 0.1:
+                hypothesis.hidden[key], changed = value, True
+                hypothesis.refresh()
     return changed
 
 
-def _sometimes_given(theory: Hypothesis) -> list[str]:
-    counts = Counter(key for start in theory.starts for key in start)
-    return [key for key, count in counts.most_common(_MOST_KEYS) if 1 < count < len(theory.starts)]
+def _sometimes_given(hypothesis: Hypothesis) -> list[str]:
+    counts = Counter(key for start in hypothesis.starts for key in start)
+    return [key for key, count in counts.most_common(_MOST_KEYS) if 1 < count < len(hypothesis.starts)]
 
 
-def _options(theory: Hypothesis, key: str) -> Iterator[Json]:
+def _options(hypothesis: Hypothesis, key: str) -> Iterator[Json]:
     """Likeliest first: what replies show under that name where the state lacks it, then nothing, then what is usual."""
-    given = [start[key] for start in theory.starts if key in start]
+    given = [start[key] for start in hypothesis.starts if key in start]
     kind = usual_kind(given)
     shown: Counter[Json] = Counter()
-    for calls, start in zip(theory.episodes, theory.starts, strict=True):
+    for calls, start in zip(hypothesis.episodes, hypothesis.starts, strict=True):
         named = (
             leaf
             for call in calls

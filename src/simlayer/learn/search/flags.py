@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from simlayer.learn.search.calls import ReplyCluster
 from simlayer.learn.search.hidden import declare
-from simlayer.learn.search.hypothesis import Effect, Hypothesis
+from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
 from simlayer.learn.search.synthesis.atoms import bits
 from simlayer.learn.search.synthesis.likeness import tokens
 from simlayer.learn.search.synthesis.source import field
@@ -27,27 +27,32 @@ class _Switch(NamedTuple):
     holds: int  # the calls before which it is on
 
 
-def add_switches(writes: Sequence[ReplyCluster], outcomes: dict[str, list[ReplyCluster]], theory: Hypothesis) -> bool:
+def add_switches(
+    writes: Sequence[ReplyCluster], outcomes: dict[str, list[ReplyCluster]], hypothesis: Hypothesis
+) -> bool:
     """Returns whether any switch tells refusals from successes better than the present tests do."""
-    contrasts = list(_contrasts(theory, outcomes))
-    missed = bits(mark < 1 for mark in theory.marks)
-    switches = list(_switches(theory, writes[:_MOST_WRITES])) if contrasts else []
+    contrasts = list(_contrasts(hypothesis, outcomes))
+    missed = bits(mark < 1 for mark in hypothesis.marks)
+    switches = list(_switches(hypothesis, writes[:_MOST_WRITES])) if contrasts else []
     added, known = False, dict[tuple[ReplyCluster, int], bool]()
     for _ in range(_MOST_SWITCHES):
         ranked = [
-            (_worth(switch, [c for c in contrasts if not _is_keyed(theory, switch.on, c[1], known)], missed), switch)
+            (
+                _worth(switch, [c for c in contrasts if not _is_keyed(hypothesis, switch.on, c[1], known)], missed),
+                switch,
+            )
             for switch in switches
         ]
         (worth, explained), switch = max(ranked, key=lambda entry: entry[0][0], default=((0, []), None))
         if switch is None or worth <= 0:
             break
-        _adopt(theory, switch)
+        _adopt(hypothesis, switch)
         contrasts, added = [contrast for contrast in contrasts if contrast not in explained], True
-    theory.refresh()
+    hypothesis.refresh()
     return added
 
 
-def _contrasts(theory: Hypothesis, outcomes: dict[str, list[ReplyCluster]]) -> Iterator[tuple[int, int]]:
+def _contrasts(hypothesis: Hypothesis, outcomes: dict[str, list[ReplyCluster]]) -> Iterator[tuple[int, int]]:
     """For each side outcome of a tool, its calls and those of the tool's main success."""
     for found in outcomes.values():
         main = next((outcome for outcome in found if not outcome.failed), None)
@@ -56,15 +61,15 @@ def _contrasts(theory: Hypothesis, outcomes: dict[str, list[ReplyCluster]]) -> I
                 yield sum(1 << call.number for call in outcome.calls), sum(1 << call.number for call in main.calls)
 
 
-def _switches(theory: Hypothesis, writes: Sequence[ReplyCluster]) -> Iterator[_Switch]:
+def _switches(hypothesis: Hypothesis, writes: Sequence[ReplyCluster]) -> Iterator[_Switch]:
     keys = dict.fromkeys(
-        key for start in theory.starts for key, value in start.items() if isinstance(value, bool | None)
+        key for start in hypothesis.starts for key, value in start.items() if isinstance(value, bool | None)
     )
-    starts = {key: bits(theory.starts[call.episode].get(key) for call in theory.calls) for key in keys}
+    starts = {key: bits(hypothesis.starts[call.episode].get(key) for call in hypothesis.calls) for key in keys}
     for on in writes:
         for off in (None, *(outcome for outcome in writes if outcome.tool != on.tool)):
             last: list[ReplyCluster | None] = []
-            for calls in theory.episodes:
+            for calls in hypothesis.episodes:
                 latest = None
                 for call in calls:
                     last.append(latest)
@@ -76,11 +81,11 @@ def _switches(theory: Hypothesis, writes: Sequence[ReplyCluster]) -> Iterator[_S
 
 
 def _is_keyed(
-    theory: Hypothesis, on: ReplyCluster, successes: int, known: dict[tuple[ReplyCluster, int], bool]
+    hypothesis: Hypothesis, on: ReplyCluster, successes: int, known: dict[tuple[ReplyCluster, int], bool]
 ) -> bool:
     """Whether the successes name what `on` was given. Then it stores things by key, and is no switch."""
     if (on, successes) not in known:
-        calls = [call for call in theory.calls if successes >> call.number & 1]
+        calls = [call for call in hypothesis.calls if successes >> call.number & 1]
         earlier = ([c for c in on.calls if c.episode == call.episode and c.number < call.number] for call in calls)
         naming = sum(
             any(not call.argument_words.isdisjoint(c.argument_words | tokens(c.made)) for c in found)
@@ -101,18 +106,18 @@ def _worth(switch: _Switch, contrasts: list[tuple[int, int]], missed: int) -> tu
     return mended - 1 - 0.3 * (switch.off is not None) - 0.2 * (switch.key is None), explained
 
 
-def _adopt(theory: Hypothesis, switch: _Switch) -> None:
+def _adopt(hypothesis: Hypothesis, switch: _Switch) -> None:
     # A switch that is not true or false holds who or what it is on for.
     named = [name for name, value in switch.on.calls[0].args.items() if isinstance(value, str)]
     if switch.key is not None:
-        key, is_flag = switch.key, any(isinstance(start.get(switch.key), bool) for start in theory.starts)
+        key, is_flag = switch.key, any(isinstance(start.get(switch.key), bool) for start in hypothesis.starts)
     elif named:
-        key, is_flag = declare(theory, f"current_{named[0]}", None), False
+        key, is_flag = declare(hypothesis, f"current_{named[0]}", None), False
     else:
-        key, is_flag = declare(theory, "_".join(["after", *words(switch.on.tool.rpartition("/")[2])]), False), True
+        key, is_flag = declare(hypothesis, "_".join(["after", *words(switch.on.tool.rpartition("/")[2])]), False), True
     value = "True" if is_flag or not named else field("args", named[0])
     for outcome, source in ((switch.on, value), (switch.off, "False" if is_flag else "None")):
         if outcome is not None:
-            effect = Effect((ChangeSpec(set=field("state", key), value=source),))
-            held_effects = [other for other in theory.effects.get(outcome, ()) if other.target != effect.target]
-            theory.effects[outcome] = [*held_effects, effect]
+            effect = StateEffect((ChangeSpec(set=field("state", key), value=source),))
+            held_effects = [other for other in hypothesis.effects.get(outcome, ()) if other.target != effect.target]
+            hypothesis.effects[outcome] = [*held_effects, effect]

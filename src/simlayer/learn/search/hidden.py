@@ -12,14 +12,14 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
-from simlayer.learn.search.calls import Call, ReplyCluster
+from simlayer.learn.search.calls import RecordedCall, ReplyCluster
 from simlayer.learn.search.changes.candidates import pool_of
-from simlayer.learn.search.hypothesis import Effect, Hypothesis
+from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
 from simlayer.learn.search.records import objects_in, sighted_records
 from simlayer.learn.search.residuals import Residuals
 from simlayer.learn.search.synthesis.likeness import affinity, tokens, usual_kind
 from simlayer.learn.search.synthesis.loops import loops
-from simlayer.learn.search.synthesis.source import all_of, field, renamed
+from simlayer.learn.search.synthesis.source import all_of, field, rename_variable
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.rules.spec import ChangeSpec
 from simlayer.world.dependence import is_key_name, noun_of, removes, words
@@ -34,26 +34,27 @@ class Store(NamedTuple):
     each: str | None
 
 
-def new_stores(theory: Hypothesis, writes: Sequence[ReplyCluster], tried: set[ReplyCluster]) -> list[Store]:
+def new_stores(hypothesis: Hypothesis, writes: Sequence[ReplyCluster], tried: set[ReplyCluster]) -> list[Store]:
     """Stores for the writes whose values turn up later unexplained. Those that build on another's wait their turn."""
-    blame = Residuals(theory).blame()
-    blamed = [o for o in writes if o not in tried and blame[o] >= 2 and not _inserts(theory, o)]
+    blame = Residuals(hypothesis).blame()
+    blamed = [o for o in writes if o not in tried and blame[o] >= 2 and not _inserts(hypothesis, o)]
     blamed = [outcome for outcome in blamed if not removes(outcome.tool)]
     ready = [
         o
         for o in blamed
-        if _shown_whole(theory, o) or not any(_builds_on(theory, o, other) for other in blamed if other.tool != o.tool)
+        if _shown_whole(hypothesis, o)
+        or not any(_builds_on(hypothesis, o, other) for other in blamed if other.tool != o.tool)
     ]
-    return [store for outcome in ready or blamed[:1] if (store := _store(theory, outcome)) is not None]
+    return [store for outcome in ready or blamed[:1] if (store := _store(hypothesis, outcome)) is not None]
 
 
-def add_stores(stores: Sequence[Store], shared: bool, theory: Hypothesis) -> bool:
+def add_stores(stores: Sequence[Store], shared: bool, hypothesis: Hypothesis) -> bool:
     """With `shared`, maps whose keys are the same argument become one. Returns whether there is anything to try."""
     names: dict[object, str] = {}
     joined = False
     for store in stores:
         outcome, record, key, each = store
-        if (home := _home(theory, store)) is not None and isinstance(theory.starts[0][home], list):
+        if (home := _home(hypothesis, store)) is not None and isinstance(hypothesis.starts[0][home], list):
             key = None
         by_key = key.name if shared and key is not None and not key.uses & Uses.REPLY else None
         alike = {store.outcome.tool for store in stores if by_key and store.key and store.key.name == by_key}
@@ -61,7 +62,7 @@ def add_stores(stores: Sequence[Store], shared: bool, theory: Hypothesis) -> boo
         by_tool = outcome.tool, key is None
         if by_tool not in names and by_key in names:
             record, joined = f"{{**{record}, 'kind': {noun_of(outcome.tool)!r}}}", True
-        name = names.get(by_tool) or names.get(by_key) or home or declare(theory, plural(noun), {} if key else [])
+        name = names.get(by_tool) or names.get(by_key) or home or declare(hypothesis, plural(noun), {} if key else [])
         names[by_tool] = name
         if by_key is not None:
             names.setdefault(by_key, name)
@@ -71,66 +72,71 @@ def add_stores(stores: Sequence[Store], shared: bool, theory: Hypothesis) -> boo
             if key is None
             else ChangeSpec(each=each, set=f"{place}[{key.source}]", value=record)
         )
-        theory.effects.setdefault(outcome, []).append(Effect((change,)))
-    theory.refresh()
+        hypothesis.effects.setdefault(outcome, []).append(StateEffect((change,)))
+    hypothesis.refresh()
     return joined or not shared
 
 
-def drop_switches(theory: Hypothesis) -> bool:
+def drop_switches(hypothesis: Hypothesis) -> bool:
     """Forget hidden switches, which may only have stood in for a collection being empty. Returns whether any were."""
-    given = {key for start in theory.starts for key in start}
-    switches = {key for key, value in theory.hidden.items() if isinstance(value, bool | None)} - given
-    theory.effects = {o: [e for e in effects if not e.keys & switches] for o, effects in theory.effects.items()}
-    theory.clauses = {t: found for t, found in theory.clauses.items() if not any(c.keys & switches for c in found)}
-    theory.hidden = {key: value for key, value in theory.hidden.items() if key not in switches}
-    theory.refresh()
+    given = {key for start in hypothesis.starts for key in start}
+    switches = {key for key, value in hypothesis.hidden.items() if isinstance(value, bool | None)} - given
+    hypothesis.effects = {o: [e for e in effects if not e.keys & switches] for o, effects in hypothesis.effects.items()}
+    hypothesis.clauses = {
+        t: found for t, found in hypothesis.clauses.items() if not any(c.keys & switches for c in found)
+    }
+    hypothesis.hidden = {key: value for key, value in hypothesis.hidden.items() if key not in switches}
+    hypothesis.refresh()
     return bool(switches)
 
 
-def forbid_repeats(theory: Hypothesis) -> bool:
+def forbid_repeats(hypothesis: Hypothesis) -> bool:
     """Make sets of the lists that now get the same item twice. Returns whether there were any."""
     changed = False
-    for outcome, effects in theory.effects.items():
+    for outcome, effects in hypothesis.effects.items():
         for at, effect in enumerate(effects):
             change = effect.changes[0]
             if change.append is not None and len(effect.changes) == 1:
                 new = f"{change.value} not in {change.append}"
                 guarded = replace(change, when=all_of(filter(None, (change.when, new))))
-                trial = Effect((guarded,), effect.cost, effect.evident)
-                if any(_result(theory, call, trial) != _result(theory, call, effect) for call in outcome.calls):
+                trial = StateEffect((guarded,), effect.cost, effect.evident)
+                if any(_result(hypothesis, call, trial) != _result(hypothesis, call, effect) for call in outcome.calls):
                     effects[at], changed = trial, True
-    theory.refresh()
+    hypothesis.refresh()
     return changed
 
 
-def _result(theory: Hypothesis, call: Call, effect: Effect) -> Json:
-    scope = theory.scope(call) | call.made
+def _result(hypothesis: Hypothesis, call: RecordedCall, effect: StateEffect) -> Json:
+    scope = hypothesis.scope(call) | call.made
     scope["state"] = scope["before"]
     effect.apply(scope)
     return scope["state"]
 
 
-def add_marks(theory: Hypothesis, writes: Sequence[ReplyCluster]) -> bool:
+def add_marks(hypothesis: Hypothesis, writes: Sequence[ReplyCluster]) -> bool:
     """Let each write that misses follow leave a trace: a flag, its last arguments, a list or a total."""
-    surprises = Residuals(theory)
+    surprises = Residuals(hypothesis)
     found = {
-        outcome: list(_marks(theory, outcome))
+        outcome: list(_marks(hypothesis, outcome))
         for outcome in writes
         if sum(bool(surprises.misses_after(call)) for call in outcome.calls) >= 2
     }
     for outcome, changes in found.items():
-        theory.effects[outcome] = [*(Effect((change,), 0.5) for change in changes), *theory.effects.get(outcome, ())]
-    theory.refresh()
+        hypothesis.effects[outcome] = [
+            *(StateEffect((change,), 0.5) for change in changes),
+            *hypothesis.effects.get(outcome, ()),
+        ]
+    hypothesis.refresh()
     return any(found.values())
 
 
-def _marks(theory: Hypothesis, outcome: ReplyCluster) -> Iterator[ChangeSpec]:
-    pool, _ = pool_of(theory, outcome)
+def _marks(hypothesis: Hypothesis, outcome: ReplyCluster) -> Iterator[ChangeSpec]:
+    pool, _ = pool_of(hypothesis, outcome)
     name = "_".join(words(outcome.tool.rpartition("/")[2])) or "call"
     arguments = [t for t in pool.terms if t.uses == Uses.ARGS and t.source == field("args", t.name)]
     records = [t for t in pool.of_kind(dict) if t.is_place and t.hops and t.uses & Uses.ARGS and t.source[-1] in "])"]
     for record in sorted(records, key=lambda t: (t.values.count(ABSENT), -t.source.count("args.")))[:1]:
-        place, when = renamed(record.source, "before", "state"), all_of(record.needs)
+        place, when = rename_variable(record.source, "before", "state"), all_of(record.needs)
         yield ChangeSpec(when=when, set=field(place, f"had_{name}"), value="True")
         rest = [term for term in arguments if term.source not in record.source]
         for term in rest[:3]:
@@ -139,39 +145,39 @@ def _marks(theory: Hypothesis, outcome: ReplyCluster) -> Iterator[ChangeSpec]:
                 yield ChangeSpec(when=all_of((when, *term.needs)), set=field(place, term.name), value=term.source)
         if len(rest) == 1 and not rest[0].needs:
             yield ChangeSpec(when=when, append=field(place, f"all_{rest[0].name}"), value=rest[0].source)
-    if not arguments or not _inserts(theory, outcome):
-        last = field("state", declare(theory, f"last_{name}", None))
+    if not arguments or not _inserts(hypothesis, outcome):
+        last = field("state", declare(hypothesis, f"last_{name}", None))
         yield ChangeSpec(set=last, value="args" if arguments else "True")
     for batch in [term for term in arguments if term.kind is list and not term.needs][:1]:
         # Tools that take the same kind of batch number its items from one counter.
-        if (counter := f"{theory.prefix}{batch.name}_so_far") not in theory.hidden:
-            counter = declare(theory, f"{batch.name}_so_far", 0)
+        if (counter := f"{hypothesis.prefix}{batch.name}_so_far") not in hypothesis.hidden:
+            counter = declare(hypothesis, f"{batch.name}_so_far", 0)
         yield ChangeSpec(set=field("state", counter), value=f"{field('state', counter)} + len({batch.source})")
     for amount in [t for t in arguments if t.kind in (int, float) and not is_key_name(t.name) and not t.needs][:1]:
         for key in [term for term in arguments if term.kind is str and not term.needs and not records][:1]:
-            totals = field("state", declare(theory, f"{name}_totals", {}))
+            totals = field("state", declare(hypothesis, f"{name}_totals", {}))
             yield ChangeSpec(set=f"{totals}[{key.source}]", value=f"get({totals}, {key.source}, 0) + {amount.source}")
-        total = field("state", declare(theory, f"{name}_total", 0))
+        total = field("state", declare(hypothesis, f"{name}_total", 0))
         yield ChangeSpec(set=total, value=f"{total} + {amount.source}")
 
 
-def _home(theory: Hypothesis, store: Store) -> str | None:
+def _home(hypothesis: Hypothesis, store: Store) -> str | None:
     """An empty collection of the given state that the tool, or the key of its records, is named for."""
-    written = {key for effects in theory.effects.values() for effect in effects for key in effect.keys}
+    written = {key for effects in hypothesis.effects.values() for effect in effects for key in effect.keys}
     names = [noun_of(store.outcome.tool), *([store.key.name] if store.key else [])]
-    for key, value in theory.starts[0].items():
+    for key, value in hypothesis.starts[0].items():
         fits = isinstance(value, list) or (isinstance(value, dict) and store.key is not None)
-        if fits and key not in written and not any(start.get(key) for start in theory.starts):
+        if fits and key not in written and not any(start.get(key) for start in hypothesis.starts):
             if any(affinity(key, name) for name in names):
                 return key
     return None
 
 
-def declare(theory: Hypothesis, name: str, initial: Json) -> str:
-    name = theory.prefix + name
-    taken = {*theory.hidden, *(key for start in theory.starts for key in start)}
+def declare(hypothesis: Hypothesis, name: str, initial: Json) -> str:
+    name = hypothesis.prefix + name
+    taken = {*hypothesis.hidden, *(key for start in hypothesis.starts for key in start)}
     name = next(option for n in range(1, 1000) if (option := name if n == 1 else f"{name}_{n}") not in taken)
-    theory.hidden[name] = initial
+    hypothesis.hidden[name] = initial
     return name
 
 
@@ -183,41 +189,46 @@ def plural(noun: str) -> str:
     return noun + ("es" if noun.endswith(("x", "sh", "ch")) else "s")
 
 
-def _inserts(theory: Hypothesis, outcome: ReplyCluster) -> bool:
+def _inserts(hypothesis: Hypothesis, outcome: ReplyCluster) -> bool:
     """Whether its effects so far make some collection grow."""
 
     def size(state: Json) -> int:
         return sum(len(value) for value in state.values() if isinstance(value, dict | list))
 
-    states = (theory.states[call.number] for call in outcome.calls)
+    states = (hypothesis.states[call.number] for call in outcome.calls)
     return 3 * sum(size(after) > size(before) for before, after in states) > len(outcome.calls)
 
 
-def _earlier_words(theory: Hypothesis, call: Call, tool: str | None = None) -> frozenset[str]:
+def _earlier_words(hypothesis: Hypothesis, call: RecordedCall, tool: str | None = None) -> frozenset[str]:
     """The words that other tools' successful writes, or those of `tool`, had before this call."""
-    earlier = (c for c in theory.episodes[call.episode] if c.number < call.number and c.writes and not c.outcome.failed)
+    earlier = (
+        c for c in hypothesis.episodes[call.episode] if c.number < call.number and c.writes and not c.outcome.failed
+    )
     chosen = [c for c in earlier if (c.tool != call.tool if tool is None else c.tool == tool)]
     return frozenset().union(*[c.argument_words | tokens(c.made) for c in chosen])
 
 
-def _shown_whole(theory: Hypothesis, outcome: ReplyCluster) -> bool:
+def _shown_whole(hypothesis: Hypothesis, outcome: ReplyCluster) -> bool:
     """Whether reads give back the very objects that it was given."""
 
-    def shown(call: Call) -> bool:
+    def shown(call: RecordedCall) -> bool:
         given = [record for record in objects_in(call.args) if len(record) > 1]
         return any(
-            record in given for later in theory.later(call) if not later.writes for record in objects_in(later.value)
+            record in given
+            for later in hypothesis.later(call)
+            if not later.writes
+            for record in objects_in(later.value)
         )
 
     calls = outcome.calls[:30]
     return 4 * sum(map(shown, calls)) >= len(calls)
 
 
-def _builds_on(theory: Hypothesis, outcome: ReplyCluster, other: ReplyCluster) -> bool:
+def _builds_on(hypothesis: Hypothesis, outcome: ReplyCluster, other: ReplyCluster) -> bool:
     """Whether one of its arguments nearly always names something that the other outcome made."""
     named: Counter[str] = Counter()
     for call in outcome.calls:
-        made = _earlier_words(theory, call, other.tool)
+        made = _earlier_words(hypothesis, call, other.tool)
         for name, value in call.args.items():
             found = tokens(value)
             whole = not isinstance(value, dict | list)
@@ -230,8 +241,8 @@ def _builds_on(theory: Hypothesis, outcome: ReplyCluster, other: ReplyCluster) -
     return sum(first.get(episode, number + 1) < number for episode, number in mine.items()) > len(mine) / 2
 
 
-def _store(theory: Hypothesis, outcome: ReplyCluster) -> Store | None:
-    pool, calls = pool_of(theory, outcome)
+def _store(hypothesis: Hypothesis, outcome: ReplyCluster) -> Store | None:
+    pool, calls = pool_of(hypothesis, outcome)
     inputs = [t for t in pool.terms if t.uses in (Uses.ARGS, Uses.REPLY)]
     batches = [loop for loop in loops(pool) if loop.term in inputs and loop.term.kind is list and not loop.prefix]
     if batches and not any(t.kind in (str, int) and is_key_name(t.name) for t in inputs):
@@ -241,14 +252,14 @@ def _store(theory: Hypothesis, outcome: ReplyCluster) -> Store | None:
         alone = len({key for call in calls for key in call.args}) == 1
         if given and (alone or usual_kind(loop.term.sample_items()) is dict) and (whole := loop.whole(pool)):
             fields = [t for t in whole[0].terms if t.uses == Uses.ITEM and t.source != "x"]
-            key = _key(theory, fields, [calls[row] for row in whole[1]], whole[0].evaluate("x"))
+            key = _key(hypothesis, fields, [calls[row] for row in whole[1]], whole[0].evaluate("x"))
             return Store(outcome, "x", key, f"x in {loop.iterable}")
-    if (record := _record(theory, pool, calls, inputs)) is None:
+    if (record := _record(hypothesis, pool, calls, inputs)) is None:
         return None
-    return Store(outcome, record, _key(theory, inputs, calls, pool.evaluate(record)), None)
+    return Store(outcome, record, _key(hypothesis, inputs, calls, pool.evaluate(record)), None)
 
 
-def _record(theory: Hypothesis, pool: TermBank, calls: Sequence[Call], inputs: list[Term]) -> str | None:
+def _record(hypothesis: Hypothesis, pool: TermBank, calls: Sequence[RecordedCall], inputs: list[Term]) -> str | None:
     """The record as later replies show it, or else as this one does, with whatever else the call was given."""
     arguments = [term for term in inputs if term.source == field("args", term.name)]
 
@@ -259,7 +270,9 @@ def _record(theory: Hypothesis, pool: TermBank, calls: Sequence[Call], inputs: l
     shown = [t for t in inputs if t.kind is dict and t.uses == Uses.REPLY]
     echo = max(shown, key=lambda t: sum(holds(t.values, argument) for argument in arguments), default=None)
     # A record that is built on one from the state is what the write refers to, not what it makes.
-    own = (source for source in sighted_records(theory, pool, calls) if not re.match(r"[{*(]*(omit\()?before", source))
+    own = (
+        source for source in sighted_records(hypothesis, pool, calls) if not re.match(r"[{*(]*(omit\()?before", source)
+    )
     base = next(own, None)
     if base is None and echo is not None and 2 * sum(holds(echo.values, a) for a in arguments) > len(arguments):
         base = echo.source
@@ -279,9 +292,9 @@ def _record(theory: Hypothesis, pool: TermBank, calls: Sequence[Call], inputs: l
     return f"{{**{base}, **pick(args, {', '.join(extra)})}}" if extra else base
 
 
-def _key(theory: Hypothesis, terms: list[Term], calls: Sequence[Call], records: list[Json]) -> Term | None:
+def _key(hypothesis: Hypothesis, terms: list[Term], calls: Sequence[RecordedCall], records: list[Json]) -> Term | None:
     """The term that identifies a record: other calls refer to it, it is the write's own, and reusing it replaces."""
-    others = {name for call in theory.calls if call.tool != calls[0].tool for name in call.args}
+    others = {name for call in hypothesis.calls if call.tool != calls[0].tool for name in call.args}
     best, most = None, 0.0
     for term in terms:
         if term.kind not in (str, int) or ABSENT in term.values or term.source.startswith(("basename", "dirname")):
@@ -290,17 +303,17 @@ def _key(theory: Hypothesis, terms: list[Term], calls: Sequence[Call], records: 
             continue
         rows = list(zip(calls, term.values, strict=True))
         made_here = term.uses == Uses.REPLY and not all(tokens(v) <= c.argument_words for c, v in rows)
-        borrowed = sum(tokens(value) <= _earlier_words(theory, call) for call, value in rows)
-        if (not made_here and borrowed > 0.7 * len(rows)) or _outlives_reuse(theory, rows, records):
+        borrowed = sum(tokens(value) <= _earlier_words(hypothesis, call) for call, value in rows)
+        if (not made_here and borrowed > 0.7 * len(rows)) or _outlives_reuse(hypothesis, rows, records):
             continue
-        referred = sum(any(tokens(v) <= later.argument_words for later in theory.later(c)) for c, v in rows)
+        referred = sum(any(tokens(v) <= later.argument_words for later in hypothesis.later(c)) for c, v in rows)
         unique = len({(call.episode, value) for call, value in rows}) / len(rows)
-        if (merit := referred / len(rows) + 2 * unique + is_key_name(term.name) + made_here - term.cost) > most:
-            best, most = term, merit
+        if (objective := referred / len(rows) + 2 * unique + is_key_name(term.name) + made_here - term.cost) > most:
+            best, most = term, objective
     return best
 
 
-def _outlives_reuse(theory: Hypothesis, rows: list[tuple[Call, Json]], records: list[Json]) -> bool:
+def _outlives_reuse(hypothesis: Hypothesis, rows: list[tuple[RecordedCall, Json]], records: list[Json]) -> bool:
     """Whether a record still shows after another was stored with the same value, so that the value is no key."""
     last: dict[tuple[int, Json], frozenset[str]] = {}
     verdicts = []
@@ -308,7 +321,7 @@ def _outlives_reuse(theory: Hypothesis, rows: list[tuple[Call, Json]], records: 
         old, new = last.get((call.episode, value)), tokens(record)
         last[call.episode, value] = new
         if old is not None and old - new and new - old:
-            for later in theory.later(call):
+            for later in hypothesis.later(call):
                 if new - old <= later.reply_words and not later.writes:
                     verdicts.append(old - new <= later.reply_words)
                     break

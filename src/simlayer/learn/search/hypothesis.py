@@ -1,6 +1,6 @@
 """A hypothesis about an environment, and how well it accounts for the recordings.
 
-A theory has effects, which change the state, and clauses, which give replies. To test one, each episode is replayed
+A hypothesis has effects, which change the state, and clauses, which give replies. To test one, each episode is replayed
 with the effects of what really happened, and each reply is then predicted from the state so reached. A wrong reply
 therefore costs one step, not the rest of its episode.
 """
@@ -15,11 +15,11 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, FrozenDict, freeze
-from simlayer.learn.search.budget import Budget
-from simlayer.learn.search.calls import Call, ReplyCluster
+from simlayer.learn.search.budget import SearchBudget
+from simlayer.learn.search.calls import RecordedCall, ReplyCluster
 from simlayer.learn.search.clock import NOW
 from simlayer.learn.search.synthesis.likeness import closeness
-from simlayer.learn.search.synthesis.source import ANY_NAME, compiled, renamed, state_keys
+from simlayer.learn.search.synthesis.source import ANY_NAME, compiled, rename_variable, state_keys
 from simlayer.rules.change import Change
 from simlayer.rules.expression import MISMATCH, Scope
 from simlayer.rules.limits import LimitExceeded
@@ -30,7 +30,7 @@ _SMALL_STATE = 50_000  # bytes; a larger one takes longer to recognize than to p
 
 
 @dataclass(eq=False)
-class Effect:
+class StateEffect:
     """Changes that belong together. Each `value` is an expression's source."""
 
     changes: tuple[ChangeSpec, ...]
@@ -64,7 +64,7 @@ class Effect:
     def uses(self, name: str, skip_each: bool = False) -> bool:
         """Whether it mentions the variable `name`."""
         loops = {change.each for change in self.changes} if skip_each else set()
-        return any(renamed(source, name, "") != source for source in self.sources if source not in loops)
+        return any(rename_variable(source, name, "") != source for source in self.sources if source not in loops)
 
     def apply(self, scope: Scope) -> None:
         state = scope["state"]
@@ -96,10 +96,10 @@ class ReplyRule:
         return {key for source in (self.reply, self.when or "", *self.lets.values()) for key in state_keys(source)}
 
 
-Effects = dict[ReplyCluster, list[Effect]]
+Effects = dict[ReplyCluster, list[StateEffect]]
 
 
-def scope_of(call: Call, before: FrozenDict, after: FrozenDict) -> Scope:
+def scope_of(call: RecordedCall, before: FrozenDict, after: FrozenDict) -> Scope:
     noise = f"{call.episode} {call.number}"
     return {"args": call.args, "before": before, "state": after, "nth": call.nth, "now": NOW, "noise": noise}
 
@@ -115,7 +115,7 @@ def predict(clauses: Sequence[ReplyRule], scope: Scope) -> tuple[ReplyRule | Non
     return None, ABSENT
 
 
-def mark(call: Call, clause: ReplyRule | None, value: Json) -> float:
+def example_score(call: RecordedCall, clause: ReplyRule | None, value: Json) -> float:
     if clause is None:
         return 0.0
     near = closeness(value, call.step.observation if clause.outcome.style is None else call.value)
@@ -123,7 +123,7 @@ def mark(call: Call, clause: ReplyRule | None, value: Json) -> float:
 
 
 class Hypothesis:
-    def __init__(self, episodes: list[list[Call]], starts: list[FrozenDict], prefix: str) -> None:
+    def __init__(self, episodes: list[list[RecordedCall]], starts: list[FrozenDict], prefix: str) -> None:
         self.episodes, self.starts, self.prefix = episodes, starts, prefix
         self.calls = [call for calls in episodes for call in calls]
         self.hidden: JsonObject = {}  # parts of the state that no recording gave, as each episode starts
@@ -133,7 +133,7 @@ class Hypothesis:
         self.marks: list[float] = []
         self.predictions: list[Json] = []
         self.set_aside: set[str] = set()  # tools whose misses are costly to study, and say nothing about the state
-        self.budget = Budget(len({call.tool for call in self.calls}), len(self.calls))  # shared with its copies
+        self.budget = SearchBudget(len({call.tool for call in self.calls}), len(self.calls))  # shared with its copies
         self._small = True  # every state so far
         self.refresh()
 
@@ -152,27 +152,31 @@ class Hypothesis:
             self.states += self._replay(calls, FrozenDict(hidden | start) if hidden else start, self.effects)
         results = [predict(self.clauses.get(call.tool, ()), self.scope(call)) for call in self.calls]
         self.predictions = [value for _, value in results]
-        self.marks = [mark(call, *result) for call, result in zip(self.calls, results, strict=True)]
+        self.marks = [example_score(call, *result) for call, result in zip(self.calls, results, strict=True)]
 
-    def scope(self, call: Call) -> Scope:
+    def scope(self, call: RecordedCall) -> Scope:
         return scope_of(call, *self.states[call.number])
 
-    def later(self, call: Call) -> list[Call]:
+    def later(self, call: RecordedCall) -> list[RecordedCall]:
         calls = self.episodes[call.episode]
         return calls[call.number - calls[0].number + 1 :]
 
     @property
-    def merit(self) -> float:
-        """Replies got right, less the length of the theory."""
+    def objective(self) -> float:
+        """Replies got right, less the length of the hypothesis."""
         effects = sum(effect.cost for effects in self.effects.values() for effect in effects)
         return sum(self.marks) - effects - 0.5 * sum(c.cost for clauses in self.clauses.values() for c in clauses)
 
-    def merit_of(self, clauses: Sequence[ReplyRule], calls: Sequence[Call]) -> float:
-        right = sum(mark(call, *predict(clauses, self.scope(call))) for call in calls)
+    def objective_of(self, clauses: Sequence[ReplyRule], calls: Sequence[RecordedCall]) -> float:
+        right = sum(example_score(call, *predict(clauses, self.scope(call))) for call in calls)
         return right - sum(clause.cost for clause in clauses)
 
     def gain(
-        self, outcome: ReplyCluster, effects: list[Effect], firsts: Sequence[Call], misses_only: bool = False
+        self,
+        outcome: ReplyCluster,
+        effects: list[StateEffect],
+        firsts: Sequence[RecordedCall],
+        misses_only: bool = False,
     ) -> float:
         """How many more replies would be right with `effects` for `outcome`, in the episodes that `firsts` begin.
 
@@ -195,18 +199,22 @@ class Hypothesis:
                     total += self._mark_in(call, clauses, before, after) - self.marks[call.number]
         return total
 
-    def _mark_in(self, call: Call, clauses: Sequence[ReplyRule], before: FrozenDict, after: FrozenDict) -> float:
+    def _mark_in(
+        self, call: RecordedCall, clauses: Sequence[ReplyRule], before: FrozenDict, after: FrozenDict
+    ) -> float:
         """Most candidate effects lead to states that another has led to already."""
         if not self._small:
-            return mark(call, *predict(clauses, scope_of(call, before, after)))
+            return example_score(call, *predict(clauses, scope_of(call, before, after)))
         states = jsontext.dumps([before] if after is before else [before, after])
         self._small = len(states) < _SMALL_STATE
         if (key := (call.number, hash(states), *clauses)) not in self._tried:
-            self._tried[key] = mark(call, *predict(clauses, scope_of(call, before, after)))
+            self._tried[key] = example_score(call, *predict(clauses, scope_of(call, before, after)))
         return self._tried[key]
 
     @staticmethod
-    def _replay(calls: Sequence[Call], state: FrozenDict, effects: Effects) -> Iterator[tuple[FrozenDict, FrozenDict]]:
+    def _replay(
+        calls: Sequence[RecordedCall], state: FrozenDict, effects: Effects
+    ) -> Iterator[tuple[FrozenDict, FrozenDict]]:
         for call in calls:
             before = state
             if applied := effects.get(call.outcome):

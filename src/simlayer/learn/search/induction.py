@@ -1,4 +1,4 @@
-"""The search for a theory. Replies and effects each depend on the other, so it alternates between them."""
+"""The search for a hypothesis. Replies and effects each depend on the other, so it alternates between them."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,7 +9,7 @@ from simlayer.core.records import Episode
 from simlayer.core.state import freeze
 from simlayer.learn.search import hidden
 from simlayer.learn.search.budget import COSTLY
-from simlayer.learn.search.calls import Call, ReplyCluster, read_calls, sort_outcomes
+from simlayer.learn.search.calls import RecordedCall, ReplyCluster, read_calls, sort_outcomes
 from simlayer.learn.search.climb import adopt_evident, climb, prune
 from simlayer.learn.search.clock import with_stopped_clock
 from simlayer.learn.search.defaults import assume_defaults, refine_defaults
@@ -71,22 +71,22 @@ class Induction:
         if tried:
             self._attempt("without switches", hidden.drop_switches)
         self._attempt("sets", hidden.forbid_repeats)
-        self._attempt("hidden flags", lambda theory: hidden.add_marks(theory, self.writes))
+        self._attempt("hidden flags", lambda hypothesis: hidden.add_marks(hypothesis, self.writes))
         self._settle(self.theory, "final rules", exploratory=False)
         if self.theory.hidden:
             adopt_evident(self.theory, self.writes)
         # Pruning may have taken away what a reply was working around.
         self._find_replies(self.theory, "final rules", exploratory=False)
 
-    def _start_from(self, state: JsonObject, theory: Hypothesis) -> bool:
-        theory.starts = [freeze(state)] * len(theory.starts)
-        theory.clauses = {}
-        theory.refresh()
-        adopt_evident(theory, self.writes)
+    def _start_from(self, state: JsonObject, hypothesis: Hypothesis) -> bool:
+        hypothesis.starts = [freeze(state)] * len(hypothesis.starts)
+        hypothesis.clauses = {}
+        hypothesis.refresh()
+        adopt_evident(hypothesis, self.writes)
         return True
 
     def _attempt(self, stage: str, *proposals: Callable[[Hypothesis], bool]) -> None:
-        """Adopt the best of the proposals, if it improves the theory once the rest has adapted to it."""
+        """Adopt the best of the proposals, if it improves the hypothesis once the rest has adapted to it."""
         start = self.theory
         for propose in proposals:
             if not start.budget.is_spent and Residuals(self.theory).unexpected and propose(trial := start.copy()):
@@ -94,70 +94,72 @@ class Induction:
                 prune(trial)
                 adopt_evident(trial, self.writes)
                 self._settle(trial, stage)
-                if trial.merit > self.theory.merit:
+                if trial.objective > self.theory.objective:
                     self.theory = trial
 
-    def _settle(self, theory: Hypothesis, stage: str, exploratory: bool = True) -> None:
+    def _settle(self, hypothesis: Hypothesis, stage: str, exploratory: bool = True) -> None:
         for _ in range(_MOST_ROUNDS):
-            self._find_replies(theory, stage, exploratory)
-            if theory.budget.is_spent or not climb(theory, self.writes):
+            self._find_replies(hypothesis, stage, exploratory)
+            if hypothesis.budget.is_spent or not climb(hypothesis, self.writes):
                 break
         else:
-            self._find_replies(theory, stage, exploratory)
-        prune(theory)
+            self._find_replies(hypothesis, stage, exploratory)
+        prune(hypothesis)
 
-    def _find_replies(self, theory: Hypothesis, stage: str, exploratory: bool) -> None:
-        stateful = Residuals(theory).stateful()
+    def _find_replies(self, hypothesis: Hypothesis, stage: str, exploratory: bool) -> None:
+        stateful = Residuals(hypothesis).stateful()
         for done, (tool, outcomes) in enumerate(self.outcomes.items()):
             self.progress(f"learning {stage}", done, len(self.outcomes))
-            calls, old = self.calls_of(tool), theory.clauses.get(tool, [])
+            calls, old = self.calls_of(tool), hypothesis.clauses.get(tool, [])
             inputs = (
                 exploratory,
-                [list(theory.effects.get(outcome, ())) for outcome in outcomes],
-                _visible(theory, calls),
+                [list(hypothesis.effects.get(outcome, ())) for outcome in outcomes],
+                _visible(hypothesis, calls),
             )
-            usable = bool(old) and _sound(theory, old)
+            usable = bool(old) and _sound(hypothesis, old)
             if self._solved.get(tool) == (old, *inputs) or (
-                usable and self._may_stand(theory, tool, exploratory, stateful)
+                usable and self._may_stand(hypothesis, tool, exploratory, stateful)
             ):
                 continue
             if not exploratory:
                 self._finished.add(tool)
-            new = find_clauses(theory, outcomes, calls, exploratory)
-            if exploratory or not usable or theory.merit_of(new, calls) >= theory.merit_of(old, calls):
-                theory.clauses[tool] = new
-            self._solved[tool] = theory.clauses[tool], *inputs
-        theory.refresh()
-        if any(isinstance(part, dict | list) and len(part) > _LARGE for part in theory.starts[0].values()):
-            costly = {tool for tool, work in theory.budget.last.items() if work > COSTLY}
-            theory.set_aside = costly - Residuals(theory).stateful()
+            new = find_clauses(hypothesis, outcomes, calls, exploratory)
+            if exploratory or not usable or hypothesis.objective_of(new, calls) >= hypothesis.objective_of(old, calls):
+                hypothesis.clauses[tool] = new
+            self._solved[tool] = hypothesis.clauses[tool], *inputs
+        hypothesis.refresh()
+        if any(isinstance(part, dict | list) and len(part) > _LARGE for part in hypothesis.starts[0].values()):
+            costly = {tool for tool, work in hypothesis.budget.last.items() if work > COSTLY}
+            hypothesis.set_aside = costly - Residuals(hypothesis).stateful()
 
-    def _may_stand(self, theory: Hypothesis, tool: str, exploratory: bool, stateful: set[str]) -> bool:
+    def _may_stand(self, hypothesis: Hypothesis, tool: str, exploratory: bool, stateful: set[str]) -> bool:
         """Whether a tool's clauses need no new search, though the state has changed."""
-        if tool in theory.set_aside or (exploratory and all(theory.marks[c.number] == 1 for c in self.calls_of(tool))):
+        if tool in hypothesis.set_aside or (
+            exploratory and all(hypothesis.marks[c.number] == 1 for c in self.calls_of(tool))
+        ):
             return True
         # When effort runs short, a costly search is repeated only where more state may help, and once at the end.
-        if theory.budget.last[tool] < COSTLY or not theory.budget.is_short:
+        if hypothesis.budget.last[tool] < COSTLY or not hypothesis.budget.is_short:
             return False
-        reads_hidden = any(key in theory.hidden for clause in theory.clauses[tool] for key in clause.keys)
+        reads_hidden = any(key in hypothesis.hidden for clause in hypothesis.clauses[tool] for key in clause.keys)
         return not (tool in stateful or reads_hidden) if exploratory else tool in self._finished
 
-    def calls_of(self, tool: str) -> list[Call]:
+    def calls_of(self, tool: str) -> list[RecordedCall]:
         return sorted((call for outcome in self.outcomes[tool] for call in outcome.calls), key=lambda call: call.number)
 
 
-def _visible(theory: Hypothesis, calls: Sequence[Call]) -> list[object]:
+def _visible(hypothesis: Hypothesis, calls: Sequence[RecordedCall]) -> list[object]:
     """The states at some calls. Large parts are left out: they wait for the final search, since each search is slow."""
-    states = (state for call in calls for state in theory.states[call.number])
+    states = (state for call in calls for state in hypothesis.states[call.number])
     return [
         {key: _LARGE if isinstance(v, dict | list) and len(v) > _LARGE else v for key, v in s.items()} for s in states
     ]
 
 
-def _sound(theory: Hypothesis, clauses: list[ReplyRule]) -> bool:
+def _sound(hypothesis: Hypothesis, clauses: list[ReplyRule]) -> bool:
     """Whether clauses that were found under other effects can still carry the present ones."""
     outcomes = {outcome for clause in clauses for outcome in clause.covers}
-    if any(clause.lets and not theory.effects.get(clause.outcome) for clause in clauses):
+    if any(clause.lets and not hypothesis.effects.get(clause.outcome) for clause in clauses):
         return False
     carried = {clause.outcome: clause for clause in clauses}
     return all(
@@ -166,11 +168,11 @@ def _sound(theory: Hypothesis, clauses: list[ReplyRule]) -> bool:
             name == "result" or name in carried[outcome].lets for name in outcome.calls[0].made if effect.uses(name)
         )
         for outcome in outcomes
-        for effect in theory.effects.get(outcome, ())
+        for effect in hypothesis.effects.get(outcome, ())
     )
 
 
-def _sample(episodes: list[list[Call]]) -> list[list[Call]]:
+def _sample(episodes: list[list[RecordedCall]]) -> list[list[RecordedCall]]:
     """Episodes with every kind of outcome first, then evenly spread ones, up to `MOST_STEPS`."""
     episodes = [calls[: MOST_STEPS // 2] for calls in episodes if calls]
     if sum(map(len, episodes)) <= MOST_STEPS:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import leaves
-from simlayer.learn.search.calls import Call
+from simlayer.learn.search.calls import RecordedCall
 from simlayer.learn.search.hypothesis import Hypothesis
 from simlayer.learn.search.synthesis.search import synthesize
 from simlayer.learn.search.synthesis.terms import TermBank
@@ -29,11 +29,11 @@ def objects_in(value: Json, depth: int = 3) -> Iterator[JsonObject]:
             yield from objects_in(item, depth - 1)
 
 
-def sighted_records(theory: Hypothesis, pool: TermBank, calls: Sequence[Call]) -> list[str]:
+def sighted_records(hypothesis: Hypothesis, pool: TermBank, calls: Sequence[RecordedCall]) -> list[str]:
     """Expressions for the record, likeliest first, with the fields that the write fills in without saying so."""
     shapes: dict[frozenset[str], dict[int, _Sighting]] = {}
     for row, call in enumerate(calls):
-        for sighting in _sightings(theory, call):
+        for sighting in _sightings(hypothesis, call):
             seen = shapes.setdefault(frozenset(sighting.record), {})
             if row not in seen or sighting.shared > seen[row].shared:
                 seen[row] = sighting
@@ -54,12 +54,12 @@ def sighted_records(theory: Hypothesis, pool: TermBank, calls: Sequence[Call]) -
     return sources
 
 
-def _sightings(theory: Hypothesis, call: Call) -> Iterator[_Sighting]:
+def _sightings(hypothesis: Hypothesis, call: RecordedCall) -> Iterator[_Sighting]:
     """The later objects that have much in common with the call."""
     given = {leaf for _, leaf in leaves([call.args, call.made]) if type(leaf) in (str, int, float) and leaf != ""}
     ids = {value for name, value in call.args.items() if is_key_name(name) and type(value) in (str, int)}
     touched = False
-    for later in theory.later(call)[:_HORIZON]:
+    for later in hypothesis.later(call)[:_HORIZON]:
         if later.outcome.failed or later.tool == call.tool:
             continue
         touched = touched or (later.writes and not later.argument_words.isdisjoint(map(str, given)))

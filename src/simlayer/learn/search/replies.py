@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from simlayer.learn.search.budget import COSTLY
-from simlayer.learn.search.calls import Call, ReplyCluster
-from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, mark, predict
+from simlayer.learn.search.calls import RecordedCall, ReplyCluster
+from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, example_score, predict
 from simlayer.learn.search.synthesis.conditions import separate
 from simlayer.learn.search.synthesis.search import synthesize
 from simlayer.learn.search.synthesis.source import state_keys
@@ -18,19 +18,19 @@ _MOST_EXAMPLES = 150
 
 
 def find_clauses(
-    theory: Hypothesis, outcomes: Sequence[ReplyCluster], calls: Sequence[Call], exploratory: bool
+    hypothesis: Hypothesis, outcomes: Sequence[ReplyCluster], calls: Sequence[RecordedCall], exploratory: bool
 ) -> list[ReplyRule]:
     """Clauses learned from `calls`, which are some or all of one tool's."""
-    if not (examples := _examples(theory, calls)):
+    if not (examples := _examples(hypothesis, calls)):
         return []
     pool = TermBank.over(
-        [theory.scope(call) for call in examples], {"args": Uses.ARGS, "before": Uses.STATE, "nth": Uses.NOTHING}
+        [hypothesis.scope(call) for call in examples], {"args": Uses.ARGS, "before": Uses.STATE, "nth": Uses.NOTHING}
     )
     seen = {call.outcome for call in examples}
     outcomes = [outcome for outcome in outcomes if outcome in seen]
     successes = [outcome for outcome in outcomes if not outcome.failed]
     splits = [outcomes]
-    if len(successes) > 1 and not any(theory.effects.get(outcome) for outcome in successes):
+    if len(successes) > 1 and not any(hypothesis.effects.get(outcome) for outcome in successes):
         # Replies that look unalike may still be one thing, such as whatever is stored under a key.
         failures = [outcome for outcome in outcomes if outcome.failed]
         splits.append([_union(successes), *failures])
@@ -46,20 +46,22 @@ def find_clauses(
         for outcome in split:
             if outcome not in replies:
                 replies[outcome] = _reply(
-                    theory, outcome, pool.select(rows[outcome]), [examples[r] for r in rows[outcome]], exploratory
+                    hypothesis, outcome, pool.select(rows[outcome]), [examples[r] for r in rows[outcome]], exploratory
                 )
         clauses = _in_order(pool, [replies[outcome] for outcome in split], rows, exploratory)
-        marks = [mark(call, *predict(clauses, scope)) for call, scope in zip(examples, pool.scopes, strict=True)]
-        merit = sum(marks) - sum(clause.cost + 0.3 for clause in clauses)
-        if best is None or merit > best[0]:
-            best = merit, clauses
+        marks = [
+            example_score(call, *predict(clauses, scope)) for call, scope in zip(examples, pool.scopes, strict=True)
+        ]
+        objective = sum(marks) - sum(clause.cost + 0.3 for clause in clauses)
+        if best is None or objective > best[0]:
+            best = objective, clauses
         if (
             min(marks) == 1
             and best[1] is clauses
             and all(c.when is None or c.outcome.failed or c.cost < 1 for c in clauses)
         ):
             break
-    theory.budget.spend(outcomes[0].tool, pool.meter.work)
+    hypothesis.budget.spend(outcomes[0].tool, pool.meter.work)
     return best[1] if best else []
 
 
@@ -67,18 +69,18 @@ def _union(outcomes: Sequence[ReplyCluster]) -> ReplyCluster:
     return ReplyCluster(outcomes[0].tool, [call for outcome in outcomes for call in outcome.calls])
 
 
-def _rows(outcome: ReplyCluster, examples: Sequence[Call]) -> list[int]:
+def _rows(outcome: ReplyCluster, examples: Sequence[RecordedCall]) -> list[int]:
     members = set(outcome.calls)
     return [row for row, call in enumerate(examples) if call in members]
 
 
-def _examples(theory: Hypothesis, calls: Sequence[Call]) -> list[Call]:
+def _examples(hypothesis: Hypothesis, calls: Sequence[RecordedCall]) -> list[RecordedCall]:
     """A bounded sample that keeps the rare outcomes. A call repeated in an unchanged state is no new evidence."""
-    distinct: dict[ReplyCluster, dict[object, Call]] = {}
+    distinct: dict[ReplyCluster, dict[object, RecordedCall]] = {}
     for call in calls:
-        key = call.step.action.key, call.step.observation, id(theory.states[call.number][0])
+        key = call.step.action.key, call.step.observation, id(hypothesis.states[call.number][0])
         distinct.setdefault(call.outcome, {}).setdefault(key, call)
-    chosen: list[Call] = []
+    chosen: list[RecordedCall] = []
     groups = sorted((list(group.values()) for group in distinct.values()), key=len)
     for done, group in enumerate(groups):
         room = max(4, (_MOST_EXAMPLES - len(chosen)) // (len(groups) - done))
@@ -87,9 +89,9 @@ def _examples(theory: Hypothesis, calls: Sequence[Call]) -> list[Call]:
 
 
 def _reply(
-    theory: Hypothesis, outcome: ReplyCluster, pool: TermBank, calls: Sequence[Call], exploratory: bool
+    hypothesis: Hypothesis, outcome: ReplyCluster, pool: TermBank, calls: Sequence[RecordedCall], exploratory: bool
 ) -> ReplyRule:
-    effects = theory.effects.get(outcome, ())
+    effects = hypothesis.effects.get(outcome, ())
     needed = {name for name in calls[0].made for effect in effects if effect.uses(name)}
     name = noun_of(outcome.tool)
     if needed and outcome.wording is not None:
@@ -100,12 +102,12 @@ def _reply(
         after = TermBank.over(pool.scopes, {"args": Uses.ARGS, "state": Uses.AFTER})
         pool = pool.plus([t for t in after.terms if t.uses & Uses.AFTER and state_keys(t.source) & changed])
     wanted = [call.step.observation if outcome.style is None else call.value for call in calls]
-    fit = synthesize(pool, wanted, name, exploratory, effort=theory.budget.effort(pool.meter.work))
+    fit = synthesize(pool, wanted, name, exploratory, effort=hypothesis.budget.effort(pool.meter.work))
     return ReplyRule(outcome, fit.source, fit.cost, fit.invented)
 
 
 def _from_slots(
-    outcome: ReplyCluster, wording: list[str], pool: TermBank, calls: Sequence[Call], exploratory: bool
+    outcome: ReplyCluster, wording: list[str], pool: TermBank, calls: Sequence[RecordedCall], exploratory: bool
 ) -> ReplyRule:
     """A reply whose slots are variables, so that a change can use the very id that the reply shows."""
     clause, pieces = ReplyRule(outcome, "", 0, False), [repr(wording[0])]

@@ -1,4 +1,4 @@
-"""What a theory's wrong predictions say about the calls that came before them."""
+"""What a hypothesis's wrong predictions say about the calls that came before them."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from itertools import islice
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, leaves
-from simlayer.learn.search.calls import Call, ReplyCluster
+from simlayer.learn.search.calls import RecordedCall, ReplyCluster
 from simlayer.learn.search.hypothesis import Hypothesis
 from simlayer.learn.search.synthesis.likeness import tokens
 
@@ -16,30 +16,32 @@ _HORIZON = 12  # how many later misses a call may be blamed for
 class Residuals:
     """With `blind`, there are none, which leaves only the proposals that need no evidence."""
 
-    def __init__(self, theory: Hypothesis, blind: bool = False) -> None:
-        self.theory = theory
-        self.unexpected: dict[Call, frozenset[str]] = {}  # by missed call: words in the reply but not the prediction
-        self.unmet: dict[Call, frozenset[str]] = {}  # and the other way round
-        for call, mark, predicted in zip(theory.calls, theory.marks, theory.predictions, strict=True):
-            if mark < 1 and not blind and call.tool not in theory.set_aside:
+    def __init__(self, hypothesis: Hypothesis, blind: bool = False) -> None:
+        self.hypothesis = hypothesis
+        self.unexpected: dict[
+            RecordedCall, frozenset[str]
+        ] = {}  # by missed call: words in the reply but not the prediction
+        self.unmet: dict[RecordedCall, frozenset[str]] = {}  # and the other way round
+        for call, mark, predicted in zip(hypothesis.calls, hypothesis.marks, hypothesis.predictions, strict=True):
+            if mark < 1 and not blind and call.tool not in hypothesis.set_aside:
                 expected = frozenset() if predicted is ABSENT else tokens(predicted)
                 self.unexpected[call], self.unmet[call] = call.reply_words - expected, expected - call.reply_words
 
-    def misses_after(self, call: Call) -> list[Call]:
-        return list(islice((later for later in self.theory.later(call) if later in self.unexpected), _HORIZON))
+    def misses_after(self, call: RecordedCall) -> list[RecordedCall]:
+        return list(islice((later for later in self.hypothesis.later(call) if later in self.unexpected), _HORIZON))
 
-    def words_after(self, call: Call) -> frozenset[str]:
+    def words_after(self, call: RecordedCall) -> frozenset[str]:
         return frozenset().union(*[self.unexpected[later] for later in self.misses_after(call)])
 
-    def unmet_after(self, call: Call) -> frozenset[str]:
+    def unmet_after(self, call: RecordedCall) -> frozenset[str]:
         return frozenset().union(*[self.unmet[later] for later in self.misses_after(call)])
 
-    def fields_after(self, call: Call) -> set[tuple[str, Json]]:
+    def fields_after(self, call: RecordedCall) -> set[tuple[str, Json]]:
         """Each (field, value) that a later reply had and its prediction lacked."""
         found: set[tuple[str, Json]] = set()
         for later in self.misses_after(call):
             if isinstance(later.value, dict | list) and not later.outcome.failed:
-                found |= set(_fields(later.value)) - set(_fields(self.theory.predictions[later.number]))
+                found |= set(_fields(later.value)) - set(_fields(self.hypothesis.predictions[later.number]))
         return found
 
     def blame(self) -> Counter[ReplyCluster]:
@@ -56,9 +58,9 @@ class Residuals:
             votes[call.tool] += 1 if shown else -1
         return {tool for tool, vote in votes.items() if vote > 0}
 
-    def _traced(self) -> Iterator[tuple[Call, set[ReplyCluster], set[ReplyCluster]]]:
+    def _traced(self) -> Iterator[tuple[RecordedCall, set[ReplyCluster], set[ReplyCluster]]]:
         """Each miss, with the outcomes that first had its unexpected words, and those that first had its arguments."""
-        for calls in self.theory.episodes:
+        for calls in self.hypothesis.episodes:
             introduced: dict[str, ReplyCluster] = {}
             for call in calls:
                 if call in self.unexpected:

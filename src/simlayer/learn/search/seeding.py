@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import leaves
-from simlayer.learn.search.calls import Call
+from simlayer.learn.search.calls import RecordedCall
 from simlayer.learn.search.hidden import plural
 from simlayer.learn.search.hypothesis import Hypothesis
 from simlayer.learn.search.records import objects_in
@@ -31,11 +31,11 @@ class _Table:
         self.records[str(key)] = record
 
 
-def seed_state(theory: Hypothesis) -> JsonObject:
+def seed_state(hypothesis: Hypothesis) -> JsonObject:
     """A map for each kind of record that reads show, that is the same in every episode, and that writes name."""
     tables: list[_Table] = []
     written: set[str] = set()
-    for calls in theory.episodes:
+    for calls in hypothesis.episodes:
         touched: set[str] = set()
         for call in (call for call in calls if not call.outcome.failed):
             if call.writes:
@@ -53,13 +53,13 @@ def seed_state(theory: Hypothesis) -> JsonObject:
         if steady and table.predates_writes and not written.isdisjoint(table.records):
             numbered = all(key.isdecimal() for key in table.records)
             keys = sorted(table.records, key=int) if numbered else table.records
-            name = theory.prefix + table.name
+            name = hypothesis.prefix + table.name
             name = name if name not in state else f"{name}_{len(state)}"
             state[name] = {key: table.records[key] for key in keys}
     return state
 
 
-def _records(call: Call) -> Iterator[tuple[str, Json, JsonObject]]:
+def _records(call: RecordedCall) -> Iterator[tuple[str, Json, JsonObject]]:
     keys = [(name, value) for name, value in call.args.items() if is_key_name(name) and isinstance(value, str | int)]
     if isinstance(call.value, dict) and len(keys) == len(call.args) == 1 and len(call.value) > 1:
         name, key = keys[0]
@@ -75,7 +75,7 @@ def _records(call: Call) -> Iterator[tuple[str, Json, JsonObject]]:
             yield name, record[name], record
 
 
-def _table_for(tables: list[_Table], call: Call, key_field: str, record: JsonObject) -> _Table:
+def _table_for(tables: list[_Table], call: RecordedCall, key_field: str, record: JsonObject) -> _Table:
     for table in tables:
         shared = len(table.fields & record.keys())
         if table.key_field == key_field and shared >= 0.75 * min(len(table.fields), len(record)):

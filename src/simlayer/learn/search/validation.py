@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from simlayer.learn.search.budget import COSTLY
-from simlayer.learn.search.calls import Call, ReplyCluster
+from simlayer.learn.search.calls import RecordedCall, ReplyCluster
 from simlayer.learn.search.clock import shows_clock
-from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, mark, predict
+from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, example_score, predict
 from simlayer.learn.search.induction import Induction
 from simlayer.learn.search.replies import find_clauses
 from simlayer.learn.search.synthesis.likeness import NEAR
@@ -33,24 +33,24 @@ class _Record(Struct):
 
 def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
     """Each rule's `support` and `accuracy` are left for `measuring.py`."""
-    theory = induction.theory
-    for done, (tool, clauses) in enumerate(theory.clauses.items()):
-        induction.progress("validating rules", done, len(theory.clauses))
+    hypothesis = induction.theory
+    for done, (tool, clauses) in enumerate(hypothesis.clauses.items()):
+        induction.progress("validating rules", done, len(hypothesis.clauses))
         calls = induction.calls_of(tool)
-        records = _held_out(theory, induction.outcomes[tool], calls, clauses)
+        records = _held_out(hypothesis, induction.outcomes[tool], calls, clauses)
         fired = defaultdict(list)
         for call in calls:
-            fired[predict(clauses, theory.scope(call))[0]].append(call)
+            fired[predict(clauses, hypothesis.scope(call))[0]].append(call)
         for clause in clauses:
-            effects = theory.effects.get(clause.outcome, [])
-            marks = [theory.marks[call.number] for call in fired[clause]]
+            effects = hypothesis.effects.get(clause.outcome, [])
+            marks = [hypothesis.marks[call.number] for call in fired[clause]]
             right = marks.count(1) / (len(marks) or 1)
             # A reply that is right but for an id, a time or one hard field still beats a guess.
             share = 0.4 if clause.invented else 0.8 if compiled(clause.reply).uses else 2
             nearly = sum(marks) >= share * NEAR * len(marks) > 0
             is_text = all(call.step.content is None for call in clause.outcome.calls)  # no rule gives an image
             good = is_text and (right >= _FEWEST_RIGHT or nearly)
-            with_reply = good and (bool(effects) or _generalizes(theory, clause, fired[clause]))
+            with_reply = good and (bool(effects) or _generalizes(hypothesis, clause, fired[clause]))
             if with_reply or effects:
                 rule = write_rule(clause, effects, with_reply)
                 rule.partial = with_reply and (clause.invented or right < _FEWEST_RIGHT or _says_less(clause))
@@ -64,33 +64,36 @@ def _says_less(clause: ReplyRule) -> bool:
 
 
 def _held_out(
-    theory: Hypothesis, outcomes: Sequence[ReplyCluster], calls: Sequence[Call], clauses: Sequence[ReplyRule]
+    hypothesis: Hypothesis,
+    outcomes: Sequence[ReplyCluster],
+    calls: Sequence[RecordedCall],
+    clauses: Sequence[ReplyRule],
 ) -> dict[ReplyRule, _Record]:
     records = {clause: _Record() for clause in clauses}
     owner = {call: clause for clause in clauses for call in clause.outcome.calls}
     folds = {episode: index % _FOLDS for index, episode in enumerate(dict.fromkeys(call.episode for call in calls))}
-    if len(folds) < 2 or sum(theory.marks[call.number] == 1 for call in calls) < 0.25 * len(calls):
+    if len(folds) < 2 or sum(hypothesis.marks[call.number] == 1 for call in calls) < 0.25 * len(calls):
         return records
     # A costly search is repeated for one fold only.
-    for fold in sorted(set(folds.values()))[: 1 if theory.budget.last[calls[0].tool] > COSTLY / 2 else None]:
+    for fold in sorted(set(folds.values()))[: 1 if hypothesis.budget.last[calls[0].tool] > COSTLY / 2 else None]:
         learned = find_clauses(
-            theory, outcomes, [call for call in calls if folds[call.episode] != fold], exploratory=False
+            hypothesis, outcomes, [call for call in calls if folds[call.episode] != fold], exploratory=False
         )
         for call in (call for call in calls if folds[call.episode] == fold):
-            clause, value = predict(learned, theory.scope(call))
+            clause, value = predict(learned, hypothesis.scope(call))
             if clause is not None and (twin := owner.get(clause.outcome.calls[0])) is not None:
-                records[twin].marks.append(mark(call, clause, value))
+                records[twin].marks.append(example_score(call, clause, value))
     return records
 
 
-def _is_one_record(clause: ReplyRule, calls: Sequence[Call]) -> bool:
+def _is_one_record(clause: ReplyRule, calls: Sequence[RecordedCall]) -> bool:
     """Whether it recites what one read returned. A record that the state lacks is no reply for other keys."""
     if len({call.step.action.key for call in calls}) != 1 or clause.outcome.failed or compiled(clause.reply).uses:
         return False
     return bool(calls[0].args) and not calls[0].writes and isinstance(calls[0].value, dict) and len(calls[0].value) > 2
 
 
-def _generalizes(theory: Hypothesis, clause: ReplyRule, calls: Sequence[Call]) -> bool:
+def _generalizes(hypothesis: Hypothesis, clause: ReplyRule, calls: Sequence[RecordedCall]) -> bool:
     """Whether the clause says more than the recordings do. If not, they answer, and lapse when they should."""
     if _is_one_record(clause, calls):
         return False
@@ -103,9 +106,9 @@ def _generalizes(theory: Hypothesis, clause: ReplyRule, calls: Sequence[Call]) -
     if "args" in uses:
         return True
     # A constant: it must have held for different arguments or, having none, after different writes.
-    right = [call for call in calls if theory.marks[call.number] == 1]
+    right = [call for call in calls if hypothesis.marks[call.number] == 1]
     if any(call.args for call in right):
         enough = 2 if calls[0].writes or clause.outcome.failed else 3
         return len({call.step.action.key for call in right}) >= enough * len({call.step.observation for call in right})
-    earlier = ([c for c in theory.episodes[call.episode] if c.number < call.number and c.writes] for call in right)
+    earlier = ([c for c in hypothesis.episodes[call.episode] if c.number < call.number and c.writes] for call in right)
     return len({tuple(c.step.action.key for c in writes) for writes in earlier}) >= 4

@@ -14,7 +14,7 @@ _WORD = re.compile(rf"{UUID}|{TIME}|(?:(?<![\w.])-)?\d+\.\d+|(?<![\w.])-\d+\b|(?
 _LONGEST_VALUE = 400
 
 
-class Vocabulary:
+class KnownValues:
     """The texts that are known to be data, because they were an argument or part of a state."""
 
     def __init__(self, values: Iterable[Json]) -> None:

@@ -1,4 +1,4 @@
-"""A theory's clauses and effects, written as the rules that a person reads."""
+"""A hypothesis's clauses and effects, written as the rules that a person reads."""
 
 import ast
 from collections import Counter
@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search.clock import with_running_clock
-from simlayer.learn.search.hypothesis import Effect, ReplyRule
+from simlayer.learn.search.hypothesis import ReplyRule, StateEffect
 from simlayer.learn.search.synthesis.goal import best_of
 from simlayer.learn.search.synthesis.search import synthesize
-from simlayer.learn.search.synthesis.source import renamed, state_keys
+from simlayer.learn.search.synthesis.source import rename_variable, state_keys
 from simlayer.learn.search.synthesis.terms import TermBank, Uses
 from simlayer.rules.spec import ChangeSpec, RuleSpec
 from simlayer.rules.template import escape
@@ -22,7 +22,7 @@ _LOOPS = (ast.ListComp, ast.GeneratorExp, ast.DictComp)
 _FIXED_NAMES = {"args", "state", "before", "nth", "now", "noise"}
 
 
-def write_rule(clause: ReplyRule, effects: Sequence[Effect], with_reply: bool = True) -> RuleSpec:
+def write_rule(clause: ReplyRule, effects: Sequence[StateEffect], with_reply: bool = True) -> RuleSpec:
     outcome = clause.outcome
     changes = _changes([change for effect in effects for change in effect.changes])
     rule = RuleSpec(tool=outcome.tool, change=changes, when=clause.when and _tidy(_as_state(clause.when)))
@@ -126,7 +126,7 @@ def _tidy(source: str) -> str:
 
 
 def _as_state(source: str) -> str:
-    return renamed(source, "before", "state")
+    return rename_variable(source, "before", "state")
 
 
 def _changes(changes: Sequence[ChangeSpec]) -> list[ChangeSpec]:

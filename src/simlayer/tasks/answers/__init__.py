@@ -12,7 +12,7 @@ from simlayer.tasks.answers.grids import grids_in
 from simlayer.tasks.answers.listings import listed_rows
 from simlayer.tasks.answers.prose import answers
 from simlayer.tasks.answers.table import Row, Table
-from simlayer.tasks.answers.values import is_blank, spelling
+from simlayer.tasks.answers.values import is_blank, normalize_name
 from simlayer.tasks.answers.wording import without_latex
 
 _FINAL = re.compile(r"\bfinal (?:answer|table|list)\b[*_ ]*(?::|$)|<answer>|\bfinish\[", re.IGNORECASE | re.MULTILINE)
@@ -93,7 +93,7 @@ def _without_drafts(tables: list[list[Row]], table: Table) -> list[Row]:
 
 
 def _key(row: Row, table: Table) -> tuple[str, ...]:
-    return tuple(spelling(row.get(at, "")) for at in table.key)
+    return tuple(normalize_name(row.get(at, "")) for at in table.key)
 
 
 def _record(row: Json) -> Mapping[str, Json]:
@@ -116,11 +116,11 @@ def _by_key(rows: list[Row], table: Table) -> tuple[dict[int, Row], int]:
         if all(_agree(first.get(at, cell), cell, number, at, table) for at, cell in filled.items()):
             first.update(filled)
         else:
-            seconds.add(tuple(sorted((at, spelling(cell)) for at, cell in row.items())))
+            seconds.add(tuple(sorted((at, normalize_name(cell)) for at, cell in row.items())))
     found = {number: row for number, row in firsts.items() if isinstance(number, int)}
     return found, len(firsts) - len(found) + len(seconds)
 
 
 def _agree(a: str, b: str, number: int | None, column: int, table: Table) -> bool:
     verdicts = {number is not None and table.fits(number, column, cell) for cell in (a, b)}
-    return verdicts == {True} or (verdicts == {False} and spelling(a) == spelling(b))
+    return verdicts == {True} or (verdicts == {False} and normalize_name(a) == normalize_name(b))

@@ -25,8 +25,11 @@ _MEASURES = {
 }
 
 
-def offered(text: str, question: str) -> list[Figure]:
-    """Those that it states, unless they count the writer's own work. The question's own count only alone."""
+def offered_figures(text: str, question: str) -> list[Figure]:
+    """The figures that a text states, less those that count the writer's own work.
+
+    A figure that the question has too counts only if the text offers no other.
+    """
     asked = set(tokens(question))
     if len(found := figures(text)) > _MOST_FIGURES:
         return []
@@ -41,8 +44,8 @@ def _values_in(question: str) -> frozenset[Day | float]:
 
 def commits_to_figure(text: str, wanted: Figure, question: str, stressed: str = "") -> bool | None:
     """`None` if the text has the figure among other candidates. `stressed` is the part of it that stands out."""
-    found = offered(text, question)
-    chosen = {figure.value for figure in offered(stressed, question) if figure.is_year == wanted.is_year}
+    found = offered_figures(text, question)
+    chosen = {figure.value for figure in offered_figures(stressed, question) if figure.is_year == wanted.is_year}
     likely = [figure for figure in found if figure.value in chosen] or found
     for test in _signs(text, wanted, question):
         likely = [figure for figure in likely if test(figure)] or likely

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from simlayer.core.jsontext import Json
 from simlayer.core.python_text import parse_literal
-from simlayer.tasks.answers.values import written
+from simlayer.tasks.answers.values import as_text
 from simlayer.tasks.answers.wording import BULLET
 
 _RULE = re.compile(r"[\s|:+=\u2500-\u257f-]*[-=\u2500-\u257f]{1,}[\s|:+=\u2500-\u257f-]*")
@@ -70,7 +70,7 @@ def _from_json(value: Json) -> Grid:
             named = lists[-1] and isinstance(lists[-1][0], dict)
             return _from_json(lists[-1]) if named else Grid(_from_json([columns, *lists[-1]]).rows, headed=True)
         case dict() if _is_flat(value):  # one row, or a column of keys and one of values: see `_upright`
-            return Grid([[name, written(cell)] for name, cell in value.items()])
+            return Grid([[name, as_text(cell)] for name, cell in value.items()])
         case dict() if all(isinstance(part, dict) and _is_flat(part) for part in value.values()):
             return _from_json([{"": name} | record for name, record in value.items()])
         case dict():
@@ -78,11 +78,11 @@ def _from_json(value: Json) -> Grid:
             nested = [part for part in parts if any(isinstance(item, dict | list) for item in part)]
             if nested or len(parts) < len(value) or len(parts) == 1:
                 return _from_json((nested or parts)[0])
-            return Grid([[name, *map(written, cells)] for name, cells in value.items()])
+            return Grid([[name, *map(as_text, cells)] for name, cells in value.items()])
         case list() if value and all(isinstance(row, dict) for row in value):
             names = list(dict.fromkeys(name for row in value for name in row))[:200]
-            return Grid([names, *([written(row.get(name)) for name in names] for row in value)], headed=True)
-    return Grid([list(map(written, row)) if isinstance(row, list) else [written(row)] for row in value if row != []])
+            return Grid([names, *([as_text(row.get(name)) for name in names] for row in value)], headed=True)
+    return Grid([list(map(as_text, row)) if isinstance(row, list) else [as_text(row)] for row in value if row != []])
 
 
 def _from_html(table: str) -> Grid:

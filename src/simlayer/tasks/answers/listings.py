@@ -7,7 +7,7 @@ from simlayer.tasks.answers.figures import Figure, figures, unit_asked
 from simlayer.tasks.answers.prose import commits, denies, mentions
 from simlayer.tasks.answers.stance import is_figure_stated
 from simlayer.tasks.answers.table import Row, Table
-from simlayer.tasks.answers.values import figure_of, items_in, plain, spelling, tokens, written
+from simlayer.tasks.answers.values import as_text, figure_of, items_in, normalize_name, plain, tokens
 from simlayer.tasks.answers.wording import BULLET, FUNCTION_WORDS, SENTENCE_END
 
 _BREAK = re.compile(r"\s+[-\u2013]+\s+|\s*[\u2014;|()\n\u2192]\s*|,\s+(?!\d{4}\b)|(?<!\d),\s+|(?<=\d{3}),\s+")
@@ -57,16 +57,16 @@ def _names(text: str, table: Table) -> list[str]:
     """The members of "They are a, b and c."."""
     if table.row_of({0: text}) is not None:
         return [text]
-    if spelling(text) == spelling(table.columns[0]):
+    if normalize_name(text) == normalize_name(table.columns[0]):
         return []
     names = []
     for sentence in SENTENCE_END.split(text):
         rest = re.split(r":|\b(?:are|were|include)\b", sentence, maxsplit=1)[-1]
         for (value,) in table.rows:  # a name may have a comma or an "and" of its own
-            if len(items_in(name := written(value))) > 1 and name in rest:
+            if len(items_in(name := as_text(value))) > 1 and name in rest:
                 rest = rest.replace(name, "")
                 names.append(name)
-        parts = [part for part in items_in(rest) if spelling(part)]
+        parts = [part for part in items_in(rest) if normalize_name(part)]
         names += [
             part for part in parts if len(parts) > 1 or len(part.split()) <= 4 or table.row_of({0: part}) is not None
         ]
@@ -92,16 +92,16 @@ def _row(text: str, table: Table) -> tuple[Row, bool]:
     if (number := table.row_of(row)) is None and (number := _subject(text, loose, row, table)) is None:
         return dict.fromkeys(table.key, text) | row, False
     expected = table.rows[number]
-    row |= {at: written(expected[at]) for at in table.key}
+    row |= {at: as_text(expected[at]) for at in table.key}
     rest = [at for at in range(len(expected)) if at not in row]
     told = " ".join(row.values())
-    stated = _placed(loose, number, [at for at in rest if figure_of(written(expected[at]))], table)
+    stated = _placed(loose, number, [at for at in rest if figure_of(as_text(expected[at]))], table)
     for at in rest:
-        if wanted := figure_of(written(expected[at])):
+        if wanted := figure_of(as_text(expected[at])):
             right = at in stated and stated[at].states(wanted, table.columns[at]) and _holds_to(text, stated[at])
         else:
             right = _says(text, loose, number, at, told, table)
-        row[at] = written(expected[at]) if right else _UNREAD
+        row[at] = as_text(expected[at]) if right else _UNREAD
     return row, True
 
 
@@ -129,13 +129,13 @@ def _subject(text: str, loose: list[str], row: Row, table: Table) -> int | None:
 
     for exactly in (True, False):
         if found := [n for n in range(len(table.rows)) if all(names(n, at, exactly) for at in table.key)]:
-            return max(found, key=lambda n: len(written(table.rows[n][table.key[0]])))
+            return max(found, key=lambda n: len(as_text(table.rows[n][table.key[0]])))
     return None
 
 
 def _placed(loose: list[str], number: int, columns: list[int], table: Table) -> dict[int, Figure]:
     """One figure for each column: by the words or the unit beside it, and else in order among those of its kind."""
-    text, cells = " ; ".join(loose), [plain(written(value)) for value in table.rows[number]]
+    text, cells = " ; ".join(loose), [plain(as_text(value)) for value in table.rows[number]]
     for at, cell in enumerate(cells):
         if at not in columns and figures(cell):  # the 7 of "Route 7"
             text = re.sub(rf"(?<!\w){re.escape(cell)}(?!\w)", " ", text, count=1, flags=re.IGNORECASE)
@@ -163,7 +163,7 @@ def _stems(text: str) -> set[str]:
 
 
 def _is_of_kind(figure: Figure, column: int, table: Table, any_size: bool) -> bool:
-    values = [value for row in table.rows if (value := figure_of(written(row[column])))]
+    values = [value for row in table.rows if (value := figure_of(as_text(row[column])))]
     if any(figure.states(value, table.columns[column]) for value in values):
         return True
     if all(value.days for value in values):
@@ -177,15 +177,15 @@ def _is_of_kind(figure: Figure, column: int, table: Table, any_size: bool) -> bo
 def _says(text: str, loose: list[str], number: int, column: int, told: str, table: Table) -> bool:
     """Whether the item has the value, and no more candidates than the row has cells."""
     expected = table.rows[number]
-    value, whole = expected[column], " ; ".join(map(written, expected))
+    value, whole = expected[column], " ; ".join(map(as_text, expected))
     if len(loose) > len(_BREAK.split(whole)) + 1:
         return False
-    rivals = {written(row[column]) for row in table.rows}
+    rivals = {as_text(row[column]) for row in table.rows}
     if any(mentions(text, rival) and not mentions(whole, rival) for rival in rivals):
         return False
     if denies(text, value):
         return False
     if any(table.fits(number, column, part) for part in loose):
         return len(loose) <= len(_BREAK.split(whole))
-    given = f"{told} {' '.join(table.columns)} {' '.join(written(v) for v in expected if v is not value)}"
+    given = f"{told} {' '.join(table.columns)} {' '.join(as_text(v) for v in expected if v is not value)}"
     return any(commits(part, value, given) for part in [*loose, text])

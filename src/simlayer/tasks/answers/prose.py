@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from simlayer.core.jsontext import Json
 from simlayer.models.answer import split_reasoning
-from simlayer.tasks.answers.candidates import commits_to_figure, offered
+from simlayer.tasks.answers.candidates import commits_to_figure, offered_figures
 from simlayer.tasks.answers.stance import contradicts, has_alternative, is_stated, withdraws
-from simlayer.tasks.answers.values import figure_of, name_tokens, plain, same, tokens, written
+from simlayer.tasks.answers.values import as_text, figure_of, name_tokens, plain, same, tokens
 from simlayer.tasks.answers.wording import (
     BULLET,
     FUNCTION_WORDS,
@@ -47,7 +47,7 @@ class _Piece(Struct, frozen=True):
 def answers(answer: str, expected: Json, question: str = "", rivals: Sequence[Json] = ()) -> bool:
     """Which part of `answer` counts never depends on whether that part is right, so a second guess gains nothing."""
     answer = _marked(_HEADING.sub("", without_latex(split_reasoning(answer)[0])))
-    if same(expected, answer, question) and not figure_of(written(expected)):
+    if same(expected, answer, question) and not figure_of(as_text(expected)):
         return True
     answer = _SOURCES.sub("", answer)
     if isinstance(expected, bool):
@@ -55,7 +55,7 @@ def answers(answer: str, expected: Json, question: str = "", rivals: Sequence[Js
     text, (stressed, nearest) = _unlisted(answer), _focus(answer, expected, question)
     if not stressed and len(answer.split()) > _LONGEST_UNMARKED:
         return False
-    wanted = figure_of(written(expected))
+    wanted = figure_of(as_text(expected))
     verdict = (
         commits_to_figure(text, wanted, question, stressed) if wanted else commits(text, expected, question, rivals)
     )
@@ -66,7 +66,7 @@ def answers(answer: str, expected: Json, question: str = "", rivals: Sequence[Js
 
 def commits(text: str, expected: Json, given: str = "", rivals: Sequence[Json] = ()) -> bool | None:
     """`None` if the text has the value among other candidates. What `given` says is no candidate."""
-    if wanted := figure_of(written(expected)):
+    if wanted := figure_of(as_text(expected)):
         return commits_to_figure(text, wanted, given)
     pieces, known = _pieces(text), set(tokens(given))
 
@@ -77,7 +77,7 @@ def commits(text: str, expected: Json, given: str = "", rivals: Sequence[Json] =
         return False
     if all(has_alternative(text, pieces[first].start, pieces[end - 1].end) for first, end in spans):
         return False
-    others = [rival for rival in rivals if not mentions(written(expected), rival) and not mentions(given, rival)]
+    others = [rival for rival in rivals if not mentions(as_text(expected), rival) and not mentions(given, rival)]
     names = [name for name in _names(pieces, known) if not any(a < name[1] and name[0] < b for a, b in spans)]
     if any(_is_listed(pieces, span, names) for span in spans) or any(map(places, others)):
         return None
@@ -120,12 +120,12 @@ def _marked(answer: str) -> str:
 
 def _focus(answer: str, expected: Json, question: str) -> tuple[str, str]:
     """What is bold or follows "the answer is"; failing that, a bare value or the sentence nearest the question."""
-    wanted, known = figure_of(written(expected)), set(tokens(question))
-    repeated = {figure.value for figure in offered(plain(question), "")}
+    wanted, known = figure_of(as_text(expected)), set(tokens(question))
+    repeated = {figure.value for figure in offered_figures(plain(question), "")}
 
     def offers(text: str) -> bool:
         if wanted:
-            return any(figure.value not in repeated for figure in offered(text, question))
+            return any(figure.value not in repeated for figure in offered_figures(text, question))
         return not text.endswith(":") and not set(tokens(text)) <= known | FUNCTION_WORDS
 
     if bold := [text for text in map(plain, dict.fromkeys(_BOLD.findall(answer))) if offers(text)]:
@@ -154,7 +154,7 @@ def _pieces(text: str) -> list[_Piece]:
 
 
 def _spans(pieces: list[_Piece], value: Json) -> Iterator[tuple[int, int]]:
-    wanted = _words_of(written(value))
+    wanted = _words_of(as_text(value))
     places = [at for at, piece in enumerate(pieces) if piece.is_word]
     words = [pieces[at].word for at in places]
     for first, word in enumerate(words if wanted else ()):

@@ -11,7 +11,7 @@ from itertools import islice
 
 from simlayer.models.answer import split_reasoning
 from simlayer.tasks.answers import attribution
-from simlayer.tasks.answers.candidates import offered
+from simlayer.tasks.answers.candidates import offered_figures
 from simlayer.tasks.answers.figures import MONTHS, Figure, figures
 from simlayer.tasks.answers.stance import has_alternative, is_stated
 from simlayer.tasks.answers.values import figure_of, plain, tokens
@@ -108,7 +108,7 @@ def _marked(answer: str, marks: dict[str, str], request: str, subject: str) -> s
         counted = "|".join(["matches", *(word for word in tokens(request) if len(word) > 3 and word.endswith("s"))])
         text = re.sub(rf"(?i)\bnone\b|\bno(?= (?:\w+ )?(?:{counted})\b)", "0", text)
     wanted = [(figure, mark) for value, mark in marks.items() if (figure := _figure(value))]
-    for found in reversed(offered(text, request)) if wanted else ():
+    for found in reversed(offered_figures(text, request)) if wanted else ():
         if mark := next((mark for figure, mark in wanted if found.states(figure)), None):
             text = text[: found.start] + mark + text[found.start + len(text[found.start : found.end].rstrip(" -")) :]
     return text
@@ -215,7 +215,7 @@ def _has_twin_sentence(text: str, at: int) -> bool:
 def _has_likelier_figure(text: str, places: list[int], wanted: Figure, request: str) -> bool:
     """Whether another figure is as near to the question as the right one is, by the words around each."""
     given = {figure.value for figure in figures(plain(request))}
-    found = [figure for figure in offered(text, "") if bool(figure.days) == bool(wanted.days)]
+    found = [figure for figure in offered_figures(text, "") if bool(figure.days) == bool(wanted.days)]
     gaps = (text[figure.end : at] or text[at + 1 : figure.start] for figure in found for at in places)
     if any(re.fullmatch(r" ?(?:[-\u2013/]|to) ?", gap) for gap in gaps):
         return True

@@ -8,7 +8,7 @@ from rapidfuzz import fuzz
 
 from simlayer.core.jsontext import Json
 from simlayer.tasks.answers.grids import Grid
-from simlayer.tasks.answers.values import figure_of, is_blank, plain, same, spelling, tokens, written
+from simlayer.tasks.answers.values import as_text, figure_of, is_blank, normalize_name, plain, same, tokens
 
 # What an answer gives for one row: a cell for each expected column, by its position.
 Row = dict[int, str]
@@ -18,6 +18,8 @@ _SAMPLE = 60  # rows that decide what a column holds
 
 
 class Table:
+    """The table that an answer should give, with the columns that identify a row."""
+
     def __init__(self, columns: Sequence[str], rows: Sequence[Sequence[Json]], key: Sequence[str] = ()) -> None:
         """`key` names the columns that tell rows apart: by default as many of the first as that takes.
 
@@ -32,13 +34,13 @@ class Table:
             raise ValueError(f"the key {unknown[0]!r} is not among the columns: {', '.join(columns)}")
         self.columns, self.rows = columns, list({repr(row): row for row in rows}.values())
         keys = [[columns.index(name) for name in key]] if key else [list(range(n + 1)) for n in range(len(columns))]
-        unique = (k for k in keys if len({tuple(written(row[at]) for at in k) for row in self.rows}) == len(self.rows))
+        unique = (k for k in keys if len({tuple(as_text(row[at]) for at in k) for row in self.rows}) == len(self.rows))
         if (found := next(unique, None)) is None:
             raise ValueError(f"two rows have the same {' and '.join(key or columns)}; add a column to the key")
         self.key = found
         self._by_spelling: dict[tuple[str, ...], list[int]] = {}
         for number, row in enumerate(self.rows):
-            self._by_spelling.setdefault(tuple(spelling(written(row[at])) for at in self.key), []).append(number)
+            self._by_spelling.setdefault(tuple(normalize_name(as_text(row[at])) for at in self.key), []).append(number)
 
     def fits(self, number: int, column: int, cell: str) -> bool:
         return same(self.rows[number][column], cell, self.columns[column])
@@ -46,7 +48,7 @@ class Table:
     def row_of(self, row: Row) -> int | None:
         """The expected row with this one's key."""
         cells = [row.get(at, "") for at in self.key]
-        for number in chain(self._by_spelling.get(tuple(map(spelling, cells)), []), range(len(self.rows))):
+        for number in chain(self._by_spelling.get(tuple(map(normalize_name, cells)), []), range(len(self.rows))):
             if all(self.fits(number, at, cell) for at, cell in zip(self.key, cells, strict=True)):
                 return number
         return None
@@ -55,7 +57,7 @@ class Table:
         """The one column that a heading can mean."""
         forms = (heading, re.sub(r"\(.*\)", "", heading))
         for form in forms:
-            if exact := [at for at, name in enumerate(self.columns) if spelling(name) == spelling(form)]:
+            if exact := [at for at, name in enumerate(self.columns) if normalize_name(name) == normalize_name(form)]:
                 return exact[0]
         words = " ".join(tokens(plain(forms[1])))
         near = [at for at, name in enumerate(self.columns) if fuzz.token_set_ratio(" ".join(tokens(name)), words) >= 85]
@@ -95,7 +97,9 @@ class Table:
         """Where each expected column is: by its name, else by what it holds, else by its order."""
         cells = list(zip_longest(*body[:_SAMPLE], fillvalue=""))
         places: dict[int, int] = {}
-        exact_first = sorted(enumerate(headings), key=lambda h: spelling(h[1]) not in map(spelling, self.columns))
+        exact_first = sorted(
+            enumerate(headings), key=lambda h: normalize_name(h[1]) not in map(normalize_name, self.columns)
+        )
         for at, heading in exact_first:
             if (column := self.column_named(heading)) is not None:
                 places.setdefault(column, at)
@@ -116,5 +120,5 @@ class Table:
 def _is_apparatus(heading: list[str], cells: Sequence[str]) -> bool:
     """Whether a column only numbers the rows or cites sources."""
     counts = all(cell.rstrip(".") == str(number) for number, cell in enumerate(cells, 1))
-    named = any(text and spelling(text) in _NO_DATA for text in heading)
+    named = any(text and normalize_name(text) in _NO_DATA for text in heading)
     return counts or named or all("://" in cell for cell in cells)

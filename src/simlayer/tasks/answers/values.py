@@ -24,9 +24,10 @@ _DOUBTS = ("?", "~~")
 _AROUND_A_FIGURE = re.compile(r"[\s$€£¥~]*(?:[a-z][a-z/]*|%)?\s*")
 
 
-def written(value: Json) -> str:
+def as_text(value: Json) -> str:
+    """An expected value as text. A list is joined with commas."""
     if isinstance(value, list | tuple):
-        return ", ".join(map(written, value))
+        return ", ".join(map(as_text, value))
     return "" if value is None else str(value)
 
 
@@ -49,7 +50,7 @@ def name_tokens(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=8192)
-def spelling(text: str) -> str:
+def normalize_name(text: str) -> str:
     """Equal for two ways to write one name. The gap between two digits counts."""
     return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(name_tokens(plain(text))))
 
@@ -78,28 +79,28 @@ def _stated_figure(cell: str) -> Figure | None:
 
 
 def is_blank(cell: str) -> bool:
-    return spelling(cell) in _BLANKS
+    return normalize_name(cell) in _BLANKS
 
 
 def same(expected: Json, cell: str, label: str = "") -> bool:
     """`label` is the column's heading."""
     if isinstance(expected, bool):
-        return spelling(cell) in _TRUTHS[expected]
-    text = written(expected)
+        return normalize_name(cell) in _TRUTHS[expected]
+    text = as_text(expected)
     if wanted := figure_of(text):
         return (stated := _stated_figure(cell)) is not None and stated.states(wanted, label)
-    if not spelling(text):
+    if not normalize_name(text):
         return is_blank(cell) if expected is None or not text.strip() else plain(cell) == plain(text)
     if any(mark in cell and mark not in text for mark in _DOUBTS) and any(mark in plain(cell) for mark in _DOUBTS):
         return False
-    if spelling(text) == spelling(cell):
+    if normalize_name(text) == normalize_name(cell):
         return True
-    if "(" in cell and spelling(text) == spelling(_ASIDE.sub("", cell)):
+    if "(" in cell and normalize_name(text) == normalize_name(_ASIDE.sub("", cell)):
         return not any(map(casts_doubt, _ASIDE.findall(cell)))
     if isinstance(expected, list | tuple):
-        return sorted(map(spelling, map(written, expected))) == sorted(map(spelling, items_in(cell)))
+        return sorted(map(normalize_name, map(as_text, expected))) == sorted(map(normalize_name, items_in(cell)))
     family, comma, given = cell.partition(",")
-    return bool(comma) and spelling(text) == spelling(f"{given} {family}")
+    return bool(comma) and normalize_name(text) == normalize_name(f"{given} {family}")
 
 
 def items_in(text: str) -> list[str]:

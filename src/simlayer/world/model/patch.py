@@ -14,7 +14,9 @@ from simlayer.models.fitting import GAP
 _SIBLINGS = 20
 
 
-def patched(state: FrozenDict, said: str, action: Action, seen: Sequence[str], *, optional: bool = False) -> FrozenDict:
+def apply_model_patch(
+    state: FrozenDict, said: str, action: Action, seen: Sequence[str], *, optional: bool = False
+) -> FrozenDict:
     """`state` with the patch in `said`. `seen` points at what the model was shown whole. Raises `Malformed`."""
     if (patch := answer.patch(said)) is None:
         if optional:

@@ -60,7 +60,7 @@ def _repeats(text: str, action: Action) -> bool:
 def _structure(completion: Completion, tool: ToolEntry, text: str, good: Sequence[Observation]) -> Json:
     if tool.outputs is None:
         return None
-    stated = answer.structured(completion.text)
+    stated = answer.read_structured(completion.text)
     if stated is NOT_JSON or tool.outputs.problem(stated) is not None:
         stated = None
     if needs_structure(tool, good):  # so what `structure` makes would hold the data of another call
@@ -72,7 +72,7 @@ def _structure(completion: Completion, tool: ToolEntry, text: str, good: Sequenc
 def _misfit(completion: Completion, tool: ToolEntry, text: str, good: Sequence[Observation]) -> str:
     """What is wrong, said of the value that the model most likely meant."""
     assert tool.outputs is not None
-    value = answer.structured(completion.text)
+    value = answer.read_structured(completion.text)
     if value is NOT_JSON:
         if needs_structure(tool, good):
             return f"the <{answer.STRUCTURED}> block is missing, or is not JSON"

@@ -14,12 +14,12 @@ from simlayer.domains.engine import NOTES, EngineResult, ModelQuery, without_not
 from simlayer.domains.typed_passwords import typed_passwords
 from simlayer.models.answer import ERROR, OBSERVATION, PATCH, Malformed
 from simlayer.models.chat import GET_READY, ChatRequest, Completion, Message, PromptTooLong, UnusableAnswer
-from simlayer.models.prompt import Prompt, PromptBuilder, Question, Scene, spell
+from simlayer.models.prompt import CallContext, Prompt, PromptBuilder, Scene, spell
 from simlayer.models.terse import TerseBuilder
 from simlayer.world.built_in import BuiltIn, engine_outcome
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
-from simlayer.world.model.patch import patched
+from simlayer.world.model.patch import apply_model_patch
 from simlayer.world.model.reply import needs_structure, reply_of
 from simlayer.world.sim_state import EpisodeConfig, Outcome, SimState
 from simlayer.world.toolbox import ToolEntry
@@ -124,7 +124,7 @@ class _PromptSession:
         similar = world.examples.similar(action, _COMPARED) if query.similar is None else query.similar
         self.examples = [step.reply for step in similar]
         unexplained = (write for write in call.sim_state.unexplained if world.dependencies.affects(write, action))
-        self.question = Question(
+        self.question = CallContext(
             action=action,
             tool=tool.definition,
             state=visible if query.state is None else query.state,
@@ -250,7 +250,9 @@ def _state_after(
     state, notes = without_notes(session.state), session.state.get(NOTES)
     while True:
         try:
-            after = patched(state, completion.text, question.action, session.prompt.seen, optional=reply.failed)
+            after = apply_model_patch(
+                state, completion.text, question.action, session.prompt.seen, optional=reply.failed
+            )
             if notes is not None:
                 after = session.state if after is state else FrozenDict(after | {NOTES: notes})
             return after if accept is None else accept(after, reply)

@@ -6,14 +6,14 @@ from itertools import islice, permutations
 from simlayer.core.jsontext import Json
 from simlayer.core.state import get_in
 from simlayer.learn.search.changes.site import Site
-from simlayer.learn.search.hypothesis import Effect
+from simlayer.learn.search.hypothesis import StateEffect
 from simlayer.learn.search.synthesis.likeness import affinity, usual_kind
-from simlayer.learn.search.synthesis.source import all_of, field, renamed
+from simlayer.learn.search.synthesis.source import all_of, field, rename_variable
 from simlayer.learn.search.synthesis.terms import Term, Uses
 from simlayer.world.dependence import is_key_name
 
 
-def on_list(site: Site, place: Term) -> Iterator[Effect]:
+def on_list(site: Site, place: Term) -> Iterator[StateEffect]:
     for item, evident in _new_items(site, place):
         fresh = all(
             isinstance(old, list) and new not in old for old, new in zip(place.values, item.values, strict=True)
@@ -38,11 +38,13 @@ def on_list(site: Site, place: Term) -> Iterator[Effect]:
         yield site.effect("delete", place, None, 0.1, term, where=test)
         if term.kind is not list and not test.startswith("item.id "):
             for end in ("-1", "0"):
-                key = f"[i for i, item in enumerate({renamed(place.source, 'before', 'state')}) if {test}][{end}]"
+                key = (
+                    f"[i for i, item in enumerate({rename_variable(place.source, 'before', 'state')}) if {test}][{end}]"
+                )
                 yield site.effect("delete", place, None, 0.15, term, key=key)
 
 
-def on_map(site: Site, place: Term) -> Iterator[Effect]:
+def on_map(site: Site, place: Term) -> Iterator[StateEffect]:
     known = {key for table in place.containers()[:60] for key in islice(table, 3000)}
     forms = {_form(key) for key in islice(sorted(known), 200)}
     keys = [t for t in site.keys if not known or any(_form(str(value)) in forms for value in t.present())]
@@ -146,7 +148,7 @@ def _selections(site: Site, place: Term) -> Iterator[tuple[str, Term]]:
             yield all_of(f"{field('item', t.name)} == {t.source}" for t in shared), shared[0]
 
 
-def _moves(site: Site, place: Term, to: Term, keys: list[Term]) -> Iterator[Effect]:
+def _moves(site: Site, place: Term, to: Term, keys: list[Term]) -> Iterator[StateEffect]:
     """An entry copied or moved to a new key."""
     for origin in keys:
         pairs = zip(place.values, origin.values, strict=True)
@@ -158,7 +160,7 @@ def _moves(site: Site, place: Term, to: Term, keys: list[Term]) -> Iterator[Effe
             value = f"{{**{value}, {own!r}: {to.source}}}"
         copy = site.effect("set", place, value, 0.2, to, origin, key=to.source)
         yield copy
-        yield Effect(copy.changes + site.effect("delete", place, None, 0, key=origin.source).changes, copy.cost)
+        yield StateEffect(copy.changes + site.effect("delete", place, None, 0, key=origin.source).changes, copy.cost)
 
 
 def _items(collection: Json) -> Iterator[Json]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search.changes.site import Site
-from simlayer.learn.search.hypothesis import Effect
+from simlayer.learn.search.hypothesis import StateEffect
 from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.source import field, literal
 from simlayer.learn.search.synthesis.terms import Term, Uses
@@ -17,7 +17,7 @@ from simlayer.world.dependence import noun_of, words
 _DELETING = frozenset(("delete", "remove"))
 
 
-def on_record(site: Site, place: Term) -> Iterator[Effect]:
+def on_record(site: Site, place: Term) -> Iterator[StateEffect]:
     names = {key for record in place.containers() for key in record}
     used_as_key = [t.name for t in site.keys if t.source in place.source and t.uses & (Uses.ARGS | Uses.ITEM)]
     for term in (t for t in site.inputs if t.kind is dict):

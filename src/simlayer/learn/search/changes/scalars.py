@@ -7,8 +7,8 @@ from itertools import permutations
 
 from simlayer.core.jsontext import Json
 from simlayer.learn.search.changes.site import Site
-from simlayer.learn.search.hypothesis import Effect
-from simlayer.learn.search.synthesis.atoms import combined
+from simlayer.learn.search.hypothesis import StateEffect
+from simlayer.learn.search.synthesis.atoms import combine_atoms
 from simlayer.learn.search.synthesis.likeness import affinity, same, tokens
 from simlayer.learn.search.synthesis.source import field, literal, state_keys
 from simlayer.learn.search.synthesis.terms import Term, Uses
@@ -17,7 +17,7 @@ from simlayer.world.dependence import is_key_name, words
 _COUNTER_WORDS = frozenset(("counter", "count", "next", "last", "seq", "sequence", "serial"))
 
 
-def on_scalar(site: Site, place: Term) -> Iterator[Effect]:
+def on_scalar(site: Site, place: Term) -> Iterator[StateEffect]:
     seen = {value for value in place.values if isinstance(value, str | int | float)}
     numeric, suspect = place.kind in (int, float), _is_suspect(site, place)
     for term in site.scalars:
@@ -79,16 +79,16 @@ def _constants(site: Site, place: Term, seen: set[Json]) -> list[Json]:
     )
 
 
-def _arithmetic(site: Site, place: Term) -> Iterator[Effect]:
+def _arithmetic(site: Site, place: Term) -> Iterator[StateEffect]:
     for sign in "+-":
         yield site.effect("set", place, f"{place.source} {sign} 1", 0.2)
     numbers = [
         t for t in site.pool.of_kind(int, float) if t.uses & Uses.INPUT and t is not place and not is_key_name(t.name)
     ][:10]
     given = [term for term in numbers if not term.uses & Uses.STATE]
-    amounts = numbers + [combined(a, "*", b) for a in given for b in numbers if a is not b]
+    amounts = numbers + [combine_atoms(a, "*", b) for a in given for b in numbers if a is not b]
     for amount, sign in ((amount, sign) for amount in amounts for sign in "+-"):
-        total = combined(place, sign, amount)
+        total = combine_atoms(place, sign, amount)
         rounded = [round(v, 2) if isinstance(v, float) else v for v in total.values]
         exact, near = site.shows_later(total.values, place.values), site.shows_later(rounded, place.values)
         if exact or amount in given:
@@ -104,7 +104,7 @@ def _numbers_replies(site: Site, counter: Term) -> bool:
     if _COUNTER_WORDS.isdisjoint(words(counter.name)) and len(set(counter.present())) < 3:
         return False
     key = min(state_keys(counter.source))
-    rows = [row for row, call in enumerate(site.calls) if key in site.theory.starts[call.episode]]
+    rows = [row for row, call in enumerate(site.calls) if key in site.hypothesis.starts[call.episode]]
     for term in (t for t in site.keys if t.uses == Uses.REPLY):
         found = ((re.search(r"\d{1,18}$", str(term.values[row])), counter.values[row], row) for row in rows)
         gaps = Counter(int(d[0]) - start - site.calls[row].nth for d, start, row in found if d and type(start) is int)
@@ -113,7 +113,7 @@ def _numbers_replies(site: Site, counter: Term) -> bool:
     return False
 
 
-def _text_edits(site: Site, place: Term) -> Iterator[Effect]:
+def _text_edits(site: Site, place: Term) -> Iterator[StateEffect]:
     texts = [term for term in site.keys if term.kind is str and not term.uses & Uses.REPLY]
     for term in texts:
         if site.shows_later(term.values, place.values):

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
-from simlayer.learn.search.calls import Call
-from simlayer.learn.search.hypothesis import Effect, Hypothesis
+from simlayer.learn.search.calls import RecordedCall
+from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
 from simlayer.learn.search.records import sighted_records
 from simlayer.learn.search.residuals import Residuals
 from simlayer.learn.search.synthesis.likeness import same, tokens
-from simlayer.learn.search.synthesis.source import all_of, renamed
+from simlayer.learn.search.synthesis.source import all_of, rename_variable
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.rules.spec import ChangeSpec
 from simlayer.world.dependence import removes
@@ -24,9 +24,14 @@ class Site:
     """Where changes are proposed: once a call, or once for `each` item of a batch."""
 
     def __init__(
-        self, theory: Hypothesis, surprises: Residuals, pool: TermBank, calls: Sequence[Call], each: str | None
+        self,
+        hypothesis: Hypothesis,
+        surprises: Residuals,
+        pool: TermBank,
+        calls: Sequence[RecordedCall],
+        each: str | None,
     ):
-        self.theory, self.pool, self.calls, self.each = theory, pool, calls, each
+        self.hypothesis, self.pool, self.calls, self.each = hypothesis, pool, calls, each
         later = {call: surprises.words_after(call) for call in dict.fromkeys(calls)}
         self.unexpected = [later[call] for call in calls]
         unmet = {call: surprises.unmet_after(call) for call in later}
@@ -39,15 +44,15 @@ class Site:
             t for t in self.scalars if t.kind in (str, int) and not t.source.startswith(("basename", "dirname"))
         ]
         self.is_read = False  # whether any rule reads the place in hand
-        self.read = {key for clauses in theory.clauses.values() for clause in clauses for key in clause.keys}
-        clauses = [clause for found in theory.clauses.values() for clause in found]
+        self.read = {key for clauses in hypothesis.clauses.values() for clause in clauses for key in clause.keys}
+        clauses = [clause for found in hypothesis.clauses.values() for clause in found]
         self.sources = " ".join(f"{clause.when} {clause.reply} {clause.lets}" for clause in clauses)
 
-    def effect(self, verb: str, place: Term, value: str | None, cost: float, *used: Term, **more: Json) -> Effect:
+    def effect(self, verb: str, place: Term, value: str | None, cost: float, *used: Term, **more: Json) -> StateEffect:
         """One change to `place`, or to the part of it that `key` names. It is skipped where a term used would fail."""
         evident, key = more.pop("evident", False), more.pop("key", None)
         needs = [need for term in (place, *used) if ABSENT in term.values for need in term.needs]
-        target = renamed(place.source if key is None else f"{place.source}[{key}]", "before", "state")
+        target = rename_variable(place.source if key is None else f"{place.source}[{key}]", "before", "state")
         fields = {verb: target, "when": all_of([*needs, *filter(None, [more.pop("when", None)])]) or None, **more}
         spec = (
             ChangeSpec(each=self.each, **fields) if value is None else ChangeSpec(each=self.each, value=value, **fields)
@@ -56,14 +61,14 @@ class Site:
             spec = replace(
                 spec,
                 **{
-                    n: renamed(s, "before", "state")
+                    n: rename_variable(s, "before", "state")
                     for n in ("when", "value")
                     if isinstance(s := getattr(spec, n), str)
                 },
             )
         if verb == "delete" and not removes(self.calls[0].tool):
             cost += 0.4
-        return Effect((spec,), 0.15 + cost + place.cost / 4 + 0.05 * (self.each is not None), evident)
+        return StateEffect((spec,), 0.15 + cost + place.cost / 4 + 0.05 * (self.each is not None), evident)
 
     def shows_later(self, values: Sequence[Json], old: Sequence[Json]) -> int:
         """In how many examples a new value is among the words that later replies had unexpectedly."""
@@ -76,6 +81,6 @@ class Site:
         if not self.is_read or not any(self.unexpected):
             return []
         if "sighted" not in self.pool.cache:
-            self.pool.cache["sighted"] = [] if self.each else sighted_records(self.theory, self.pool, self.calls)
+            self.pool.cache["sighted"] = [] if self.each else sighted_records(self.hypothesis, self.pool, self.calls)
         found: list[str] = self.pool.cache["sighted"]
         return found

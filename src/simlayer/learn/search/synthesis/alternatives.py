@@ -1,4 +1,4 @@
-"""Values that are one thing in some calls and another in the rest."""
+"""Conditional expressions: a value that is one thing in some calls and another in the rest."""
 
 from collections import Counter
 from collections.abc import Iterator

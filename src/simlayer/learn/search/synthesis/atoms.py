@@ -240,9 +240,9 @@ def _deep(pool: TermBank) -> Iterator[Atom]:
             yield from _thresholds(term.derive(f"len({term.source})", len), 1.6)
     for a, b in permutations(numbers, 2):
         if a.uses == Uses.ARGS and b.uses != Uses.ARGS:
-            yield from _thresholds(combined(b, "+", a), 1.6)
-            yield from _thresholds(combined(a, "/", b), 1.9)
-            product = combined(a, "*", b)
+            yield from _thresholds(combine_atoms(b, "+", a), 1.6)
+            yield from _thresholds(combine_atoms(a, "/", b), 1.9)
+            product = combine_atoms(a, "*", b)
             for limit in numbers:
                 if limit is not a and limit is not b:
                     yield from _compare(product, limit, "{} > {}", "{} <= {}", operator.gt, 1.2)
@@ -250,7 +250,7 @@ def _deep(pool: TermBank) -> Iterator[Atom]:
         yield from _quantified(pool)
 
 
-def combined(a: Term, sign: str, b: Term) -> Term:
+def combine_atoms(a: Term, sign: str, b: Term) -> Term:
     function = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}[sign]
     values = [
         function(x, y) if type(x) in (int, float) and type(y) in (int, float) and (y or sign != "/") else ABSENT

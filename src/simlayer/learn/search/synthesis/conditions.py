@@ -13,7 +13,7 @@ _MOST_ALTERNATIVES = 3
 Conjunction = tuple[Atom, ...]
 
 
-class Condition(Struct):
+class LearnedCondition(Struct):
     """Alternatives, each of which is several tests that must all pass."""
 
     alternatives: list[Conjunction]
@@ -32,7 +32,7 @@ class Condition(Struct):
 
 def separate(
     pool: TermBank, wanted: int, unwanted: int, price: float = 1.0, exploratory: bool = False
-) -> Condition | None:
+) -> LearnedCondition | None:
     """A condition that holds for the `wanted` examples and not the `unwanted`; `None` if none pays for itself.
 
     A test is taken only if it sets right more examples than `price` times its cost. A `exploratory` search
@@ -48,7 +48,7 @@ def separate(
     return min(found, key=lambda condition: condition.mistakes + price * condition.cost, default=None)
 
 
-def _cover(tests: list[Atom], wanted: int, unwanted: int, price: float) -> Condition | None:
+def _cover(tests: list[Atom], wanted: int, unwanted: int, price: float) -> LearnedCondition | None:
     alternatives: list[Conjunction] = []
     holds = 0
     while wanted & ~holds and len(alternatives) < _MOST_ALTERNATIVES:
@@ -59,7 +59,7 @@ def _cover(tests: list[Atom], wanted: int, unwanted: int, price: float) -> Condi
     if not alternatives:
         return None
     mistakes = (wanted & ~holds).bit_count() + (unwanted & holds).bit_count()
-    return Condition(alternatives, holds, mistakes, sum(atom.cost for tests in alternatives for atom in tests))
+    return LearnedCondition(alternatives, holds, mistakes, sum(atom.cost for tests in alternatives for atom in tests))
 
 
 def _best_conjunction(tests: list[Atom], wanted: int, unwanted: int, price: float) -> tuple[Conjunction, int] | None:

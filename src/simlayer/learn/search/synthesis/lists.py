@@ -7,7 +7,7 @@ from itertools import pairwise
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search.synthesis.atoms import bits
-from simlayer.learn.search.synthesis.conditions import Condition, separate
+from simlayer.learn.search.synthesis.conditions import LearnedCondition, separate
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import tokens
 from simlayer.learn.search.synthesis.loops import Loop, loops
@@ -218,7 +218,7 @@ def _cuts(goal: Goal, wanted: list[list[Json]]) -> Iterator[tuple[str, list[bool
         yield f"[:{longest}]", [len(items) == longest for items in wanted]
 
 
-def _filter(goal: Goal, loop: Loop, alignment: Alignment, ignored: list[str]) -> Condition | None:
+def _filter(goal: Goal, loop: Loop, alignment: Alignment, ignored: list[str]) -> LearnedCondition | None:
     """What tells the items shown from those left out. `ignored` says, by example, which of those do not count."""
     chosen: list[tuple[int, int]] = []
     shown: list[bool] = []

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
-from simlayer.learn.search.synthesis.atoms import atoms, combined
+from simlayer.learn.search.synthesis.atoms import atoms, combine_atoms
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.loops import Loop, loops
@@ -92,14 +92,14 @@ def _levels(pool: TermBank, name: str, wanted: list[float]) -> Iterator[list[Ter
     ]
     operands += sorted((t for t in totals if not t.source.startswith("len")), key=lambda t: t.cost)[:6]
     counters = [t for t in plain if t.source == "nth"]
-    pairs = [combined(a, sign, b) for a, b in combinations(operands, 2) for sign in "+*"]
-    pairs += [combined(a, sign, b) for a, b in permutations(operands, 2) for sign in "-/"]
+    pairs = [combine_atoms(a, sign, b) for a, b in combinations(operands, 2) for sign in "+*"]
+    pairs += [combine_atoms(a, sign, b) for a, b in permutations(operands, 2) for sign in "-/"]
     # An id that counts the calls stays unique after a deletion; one that counts the records does not.
     bases = [replace(t, cost=t.cost + 0.3) if is_key_name(name) and t in sizes else t for t in operands]
     yield [fitted for term in bases + counters for fitted in _with_constant(term, wanted)] + pairs
     if len(set(wanted)) > 3:
         products = [pair for pair in pairs if " * " in pair.source]
-        triples = [combined(a, sign, product) for a in operands for product in products for sign in "+-"]
+        triples = [combine_atoms(a, sign, product) for a in operands for product in products for sign in "+-"]
         yield triples + [fitted for term in products for fitted in _with_constant(term, wanted)]
 
 
@@ -149,7 +149,7 @@ def _aggregates(pool: TermBank, loop: Loop, wanted: list[float]) -> Iterator[Ter
         return Term(source, values, outer.name, outer.uses, outer.cost + cost, kind=float)
 
     parts = [t for t in inner.of_kind(int, float) if t.uses & Uses.ITEM and all(map(_is_number, t.values))][:8]
-    for part in [*parts, *(combined(a, "*", b) for a, b in combinations(parts, 2))]:
+    for part in [*parts, *(combine_atoms(a, "*", b) for a, b in combinations(parts, 2))]:
         groups, items = grouped(part.values), f"[{part.source} {header}]"
         yield term(f"sum({items})", [sum(group) for group in groups], part.cost + 0.3)
         if part in parts:

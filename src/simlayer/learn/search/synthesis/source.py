@@ -39,7 +39,7 @@ def field(source: str, key: str) -> str:
     return f"{source}.{key}" if plain else f"{source}[{key!r}]"
 
 
-def renamed(source: str, old: str, new: str) -> str:
+def rename_variable(source: str, old: str, new: str) -> str:
     """`source` with the variable `old` replaced by the expression `new`."""
     return re.sub(rf"{_STRING}|(?<![\w.])({old})\b", lambda found: new if found[1] else found[0], source)
 

@@ -62,7 +62,7 @@ def _has_material(goal: Goal, texts: list[str]) -> bool:
     return large or varying < len(rows) or found >= 0.4 * varying
 
 
-def concatenated(goal: Goal, pieces: Sequence[str | list[Json]], known: Sequence[Term] = ()) -> Fit:
+def concatenate(goal: Goal, pieces: Sequence[str | list[Json]], known: Sequence[Term] = ()) -> Fit:
     """Solve each piece and join them. A piece is an expression, or its wanted value in each example."""
     pool, fits = goal.pool.plus(known), dict[int, Fit]()
     open_pieces = [(at, piece) for at, piece in enumerate(pieces) if not isinstance(piece, str)]
@@ -144,7 +144,7 @@ def _joined(goal: Goal, texts: list[str]) -> Iterator[Fit]:
     if separator is None or goal.pool.depth > 1:
         return
     if "\n" in separator and (framed := _frame(texts)):
-        yield concatenated(goal, framed)
+        yield concatenate(goal, framed)
         return
     items = [text.split(separator) if text else [] for text in texts]
     numbered = all(item.startswith(f"{n}") for row in items for n, item in enumerate(row, 1))
@@ -210,7 +210,7 @@ def _around_term(goal: Goal, texts: list[str]) -> Fit | None:
     spans = [(at, at + len(as_text(v))) if at >= 0 else None for v, at in zip(term.values, places, strict=True)]
     left = [text[: span[0]] if span else ABSENT for text, span in zip(texts, spans, strict=True)]
     right = [text[span[1] :] if span else ABSENT for text, span in zip(texts, spans, strict=True)]
-    return concatenated(goal, [left, term.source if term.kind is str else f"str({term.source})", right])
+    return concatenate(goal, [left, term.source if term.kind is str else f"str({term.source})", right])
 
 
 def _places(term: Term, texts: list[str]) -> list[int] | None:
@@ -247,13 +247,13 @@ def _around_fixed_text(goal: Goal, texts: list[str], token: re.Pattern[str]) -> 
     rests = [[found[0] for found in token.finditer(text[len(head) :])][::-1] for text in texts]
     tail = "".join(os.path.commonprefix(rests)[::-1])  # noqa: RUF071
     if head or tail:
-        return concatenated(goal, [repr(head), [text[len(head) : len(text) - len(tail)] for text in texts], repr(tail)])
+        return concatenate(goal, [repr(head), [text[len(head) : len(text) - len(tail)] for text in texts], repr(tail)])
     if not (run := _common_run(split)):
         return None
     joined = ["\0" + "\0".join(parts) + "\0" for parts in split]
     halves = [text.partition("\0" + "\0".join(run) + "\0") for text in joined]
     left, right = ([half[side].replace("\0", "") for half in halves] for side in (0, 2))
-    return concatenated(goal, [left, repr("".join(run)), right])
+    return concatenate(goal, [left, repr("".join(run)), right])
 
 
 def _common_run(split: list[list[str]]) -> list[str]:
