@@ -1,1 +1,1 @@
-"""Whether what an agent learns in simulation holds outside it. `docs/transfer.md` has the methods and the results."""
+"""Whether what an agent learns in simulation holds outside it. `docs/results.md` has the methods and the results."""

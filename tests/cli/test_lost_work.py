@@ -68,14 +68,19 @@ def test_a_thread_that_never_ends_holds_up_neither_the_exit_nor_the_clean_up(tmp
         from concurrent.futures import ThreadPoolExecutor
         from simlayer.core import files, locks, signals
 
+        submitted = threading.Event()
+
         def work():
+            submitted.wait()
             with files.replacing(sys.argv[1]):
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
                 threading.Event().wait()
 
         signals._GRACE_SECONDS = 0.2
         with signals.stopping_cleanly(), locks.exclusive(sys.argv[1]), ThreadPoolExecutor() as pool:
-            pool.submit(work).result()
+            running = pool.submit(work)
+            submitted.set()
+            running.result()
     """
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "out"], timeout=60)
     assert (done.returncode, list(tmp_path.iterdir())) == (143, [])

@@ -5,7 +5,8 @@ import os
 import pty
 import subprocess
 import sys
-from contextlib import contextmanager
+import threading
+from contextlib import contextmanager, suppress
 
 import httpx2
 import pytest
@@ -76,10 +77,19 @@ def test_learning_again_keeps_a_comment_and_draws_its_bar(demo):
     spec = demo / "world/world.yaml"
     spec.write_text(spec.read_text().replace("\ntools:", "\n# my note\ntools:"))
     screen, terminal = pty.openpty()
+
+    def read_screen():  # or a long run would fill the terminal and wait
+        with suppress(OSError):
+            while os.read(screen, 4096):
+                pass
+
+    reader = threading.Thread(target=read_screen)
+    reader.start()
     try:
         simlayer("learn", demo / "test.jsonl", "-o", demo / "world", "--force", stderr=terminal)
     finally:
         os.close(terminal)
+        reader.join()
         os.close(screen)
     assert "# my note" in spec.read_text()
 

@@ -1,1 +1,1 @@
-"""AgentWorldBench: predict its rows, judge the predictions, and score them. `docs/bench.md` is the reference."""
+"""AgentWorldBench: running a world model on its rows, judging the predictions, and exporting rows of your own."""

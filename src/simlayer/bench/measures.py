@@ -1,4 +1,4 @@
-"""What can be said of a prediction without a judge. `docs/bench.md` defines each measure."""
+"""What can be said of a prediction without a judge. `docs/reference/measures.md` defines each measure."""
 
 import re
 from typing import Final

@@ -1,4 +1,4 @@
-"""Which of the user's keys a model server is sent. `docs/models.md` has the rule."""
+"""Which of the user's keys a model server is sent. `docs/reference/models.md` has the rule."""
 
 import os
 from typing import Final, NamedTuple

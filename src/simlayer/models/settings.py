@@ -1,4 +1,4 @@
-"""How a model is run. `docs/models.md` is the reference.
+"""How a model is run. `docs/reference/models.md` is the reference.
 
 A world may come from a stranger, so its file holds only `ModelSettings`. The address, the key and the cache are the
 user's alone.

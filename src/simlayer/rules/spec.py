@@ -1,4 +1,4 @@
-"""A rule as `world.yaml` spells it. `docs/rules.md` is the reference."""
+"""A rule as `world.yaml` spells it. `docs/reference/rules.md` is the reference."""
 
 from typing import Annotated, Any, Literal
 

@@ -1,4 +1,4 @@
-"""`sql()`: a statement run on a database that is a JSON value. `docs/sql.md` is the reference.
+"""`sql()`: a statement run on a database that is a JSON value. `docs/reference/rules.md` is the reference.
 
 The value is the truth. SQLite's image of it is only a cache, found by the identity of the frozen value.
 """

@@ -1,4 +1,4 @@
-"""A test's results. As JSON they are `report.json`, which `docs/testing.md` describes."""
+"""A test's results. As JSON they are `report.json`, which `docs/reference/files.md` describes."""
 
 from collections.abc import Sequence
 from typing import Final, Self

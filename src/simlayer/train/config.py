@@ -1,4 +1,4 @@
-"""A training run's settings, as typed records. `docs/training.md` and `docs/agents.md` are the reference."""
+"""A training run's settings, as typed records. `docs/reference/schema.md` is the reference."""
 
 from typing import Annotated, Any, Literal
 

@@ -1,4 +1,4 @@
-"""`world.yaml`, as typed records. `docs/worlds.md` is the reference."""
+"""`world.yaml`, as typed records. `docs/reference/schema.md` is the reference."""
 
 from datetime import UTC, datetime
 from typing import Any, Literal, get_args

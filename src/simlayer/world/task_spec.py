@@ -1,4 +1,4 @@
-"""The `tasks` and `constraints` of `world.yaml`, as typed records. `docs/tasks.md` is the reference."""
+"""The `tasks` and `constraints` of `world.yaml`, as typed records. `docs/reference/checks.md` is the reference."""
 
 from typing import Annotated, Any, Literal
 

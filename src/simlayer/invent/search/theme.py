@@ -1,4 +1,4 @@
-"""A theme, as typed records: a schema, ranges for its values, and ways to say them. See `docs/invent-search.md`."""
+"""A theme, as typed records: a schema, ranges for its values, and ways to say them. See `docs/reference/schema.md`."""
 
 import re
 from typing import Annotated, Literal
