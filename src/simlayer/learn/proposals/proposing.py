@@ -1,4 +1,4 @@
-"""Rules from a language model, for tools that the search could not explain."""
+"""Rules from a language model, for tools that the search could not explain.
 
 The model sees half of the episodes, and hears only of its misses there. The other half judges its best answer, once.
 """
