@@ -16,6 +16,10 @@ from support import ROOT, run_cli
 
 import simlayer
 from simlayer.cli import app
+from simlayer.faults.kinds import KINDS
+from simlayer.formats.registry import FORMATS
+from simlayer.rules.functions import FUNCTIONS
+from simlayer.world.task_spec import CheckSpec
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "CHANGELOG.md"]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -66,6 +70,20 @@ def test_the_generated_pages_are_current():
     pages = runpy.run_path(ROOT / "scripts/write_reference.py")["render_pages"]()
     stale = [path.name for path, rendered in pages.items() if path.read_text() != rendered]
     assert len(pages) == 3 and not stale, f"run `python scripts/write_reference.py` to renew {stale}"
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("faults", list(filter(KINDS.is_built_in, KINDS))),
+        ("files", list(filter(FORMATS.is_built_in, FORMATS))),
+        ("rules", list(FUNCTIONS)),
+        ("checks", CheckSpec.__struct_encode_fields__),
+    ],
+)
+def test_the_written_reference_names_everything_built_in(page, names):
+    code = re.findall(r"`([^`]+)`", BLOCK.sub("", (ROOT / f"docs/reference/{page}.md").read_text()))
+    assert names and not set(names) - set(re.findall(r"[\w-]+", " ".join(code)))
 
 
 def test_the_tutorial_runs_as_written(tmp_path):
