@@ -66,7 +66,10 @@ class RealRollout:
             list(between(self._start, value_of(self._graph.step("read_graph")))),
         )
         changed = not mismatch(asked, found)
-        told = [check.run(CheckContext({"answer": answer}, [], None, self.prompt))[0] for check in self.task.checks[1:]]
+        told = [
+            check.run(CheckContext({"answer": answer, "calls": []}, [], None, self.prompt))[0]
+            for check in self.task.checks[1:]
+        ]
         earned = [changed, *told] if asked else [changed and all(told)]
         return Outcome("passed" if all(earned) else "failed", sum(earned) / len(earned))
 
