@@ -6,7 +6,7 @@ TORCH ?= torch==2.13.0
 # Packages are installed without bytecode, which is quicker as long as each module is compiled only on its first import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint tools
+.PHONY: demo test check lint tools
 
 demo: .venv/.base
 	$(BIN)/simlayer demo
@@ -14,6 +14,10 @@ demo: .venv/.base
 # Two test processes share the cores, and torch is many times slower with threads that have to wait for one.
 test: .venv/.dev tools
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Lint, and the tests that are not marked slow.
+check: lint tools
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
