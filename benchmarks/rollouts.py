@@ -7,9 +7,11 @@ held-out one. The workers are those of `explore --jobs`. It needs `make tools`.
 """
 
 import argparse
+import os
 import sys
 import tempfile
 import time
+from collections import deque
 from contextlib import closing
 from functools import cache, partial
 from itertools import count
@@ -51,6 +53,20 @@ def rate(work, workers, seconds):
     return None
 
 
+def cpu_seconds():
+    """Of this process, and of the servers that it has started and closed."""
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def cpu_per_episode(work, episodes):
+    """In the worker and in the process that gives it work. Other load on the machine moves this less than `rate`."""
+    with closing(open_pool(1)) as pool:
+        list(in_order(pool, work, range(2)))
+        began = pool.call(cpu_seconds) + time.process_time()
+        deque(in_order(pool, work, range(episodes)), maxlen=0)
+        return (pool.call(cpu_seconds) + time.process_time() - began) / episodes
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("splits", type=Path)
@@ -67,6 +83,9 @@ def main():
             print(
                 f"{workers} worker(s): real {slow:.1f} a second, simulated {fast:,.0f}: {fast / slow:.0f} times as many"
             )
+        slow = cpu_per_episode(partial(real, held_out), 20)
+        fast = cpu_per_episode(partial(simulated, world, held_out), 4000)
+        print(f"CPU an episode: real {slow * 1e3:.0f} ms, simulated {fast * 1e3:.2f}: {slow / fast:.0f} times as much")
 
 
 if __name__ == "__main__":

@@ -170,8 +170,10 @@ def _may_be_outdated(call: Call) -> bool:
 
 
 def _misspelling(call: Call) -> str | None:
-    rules, fired = call.world.rules_of(call.tool.id), call.fired.rule if call.fired else None
-    return call.world.misspellings.doubt(rules, fired, call.scope, call.passed_over)
+    fired = call.fired.rule if call.fired else None
+    if fired and not fired.written and not call.passed_over:  # no written rule was tried
+        return None
+    return call.world.misspellings.doubt(call.world.rules_of(call.tool.id), fired, call.scope, call.passed_over)
 
 
 def _guess_if_misspelled(call: Call, outcome: Outcome) -> Outcome:

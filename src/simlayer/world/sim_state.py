@@ -4,6 +4,8 @@ The records are immutable, and a step makes a new `SimState` that shares what di
 reference, a prediction is a step whose result is dropped, and a step that raises has changed nothing.
 """
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 from rpds import HashTrieMap, List
 
@@ -60,7 +62,7 @@ class SimState(Struct, frozen=True):
     writes: Writes = NO_WRITES
     unexplained: Writes = NO_WRITES  # the writes whose effect is not in `state`
     remembered: "HashTrieMap[str, Remembered]" = HashTrieMap()  # by `Action.key`, or an engine's key
-    successes: "HashTrieMap[str, int]" = HashTrieMap()  # calls that did not fail, by tool
+    successes: Mapping[str, int] = {}  # calls that did not fail, by tool
     steps: int = 0
     clock: float = 0.0  # simulated seconds since the start
     faults: FaultState | None = None

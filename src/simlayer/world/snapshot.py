@@ -115,7 +115,7 @@ def unpack(
         writes=Writes.of(saved.writes),
         unexplained=Writes.of(saved.unexplained),
         remembered=HashTrieMap(saved.remembered),
-        successes=HashTrieMap(saved.successes),
+        successes=saved.successes,
         steps=saved.steps,
         clock=saved.clock,
         faults=disturbance,

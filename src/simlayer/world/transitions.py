@@ -28,7 +28,7 @@ def advance(call: Call, outcome: Outcome) -> SimState:
         remembered = remembered.remove(action.key)
     failed = reply.failed
     if not failed:
-        successes = successes.insert(call.tool.id, successes.get(call.tool.id, 0) + 1)
+        successes = {**successes, call.tool.id: successes.get(call.tool.id, 0) + 1}
     if (wrote := outcome.wrote) is None:
         wrote = call.writes and (not failed or state is not before.raw_state)
     if wrote:
