@@ -155,19 +155,28 @@ def write_in(value: Json, path: Sequence[Key], new: Json) -> Json:
     """As `set_in`, where `value`, `new` and the result may be overlays. Deleting a list's item copies the list."""
     if not path:
         return freeze(new)
-    if type(new) in _OVERLAYS or _passes_wide(value, path):
-        key, rest, child = path[0], path[1:], read_in(value, path[:1])
-        if isinstance(value, DICTS):
-            if new is ABSENT and child is ABSENT:
-                return value
-            written = write_in(EMPTY if child is ABSENT else child, rest, new)
-            return _overlay_of(value).with_item(str(key), written)
-        if isinstance(key, int) and child is not ABSENT and (rest or new is not ABSENT):
+    key, rest = path[0], path[1:]
+    if type(value) is FrozenDict or type(value) is DictOverlay:
+        key = str(key)
+        child = value.get(key, ABSENT) if type(value) is FrozenDict else read_in(value, (key,))
+        if new is ABSENT and child is ABSENT:
+            return value
+        written = write_in(EMPTY if child is ABSENT else child, rest, new)
+        if type(value) is DictOverlay or len(value) >= WIDE or type(written) in _OVERLAYS:
+            return _overlay_of(value).with_item(key, written)
+        fields = FrozenDict(value)
+        if written is ABSENT:
+            dict.__delitem__(fields, key)
+        else:
+            dict.__setitem__(fields, key, written)
+        return fields
+    if isinstance(value, LISTS) and (rest or new is not ABSENT) and (child := read_in(value, (key,))) is not ABSENT:
+        written = write_in(child, rest, new)
+        if type(value) is ListOverlay or len(value) >= WIDE or type(written) in _OVERLAYS:
             items = _overlay_of(value)
-            return ListOverlay(
-                items.base, items.writes.insert(key % len(items), write_in(child, rest, new)), len(items)
-            )
-    return set_in(flatten(value), path, new)
+            return ListOverlay(items.base, items.writes.insert(int(key) % len(items), written), len(items))
+        return set_in(value, (key,), written)
+    return set_in(flatten(value), path, flatten(new))
 
 
 def extend(items: Json, added: list[Json]) -> Json:
@@ -179,18 +188,6 @@ def extend(items: Json, added: list[Json]) -> Json:
     for position, item in enumerate(freeze(added), len(items)):
         writes = writes.insert(position, item)
     return ListOverlay(items.base, writes, len(items) + len(added))
-
-
-def _passes_wide(value: Json, path: Sequence[Key]) -> bool:
-    """Whether a write at `path` would copy a wide container, or meet an overlay."""
-    for key in path:
-        if type(value) is FrozenDict and len(value) < WIDE:
-            value = value.get(str(key))
-        elif type(value) is FrozenList and len(value) < WIDE:
-            value = get_in(value, (key,))
-        else:
-            return type(value) in (FrozenDict, FrozenList, *_OVERLAYS)
-    return False
 
 
 def _overlay_of(container: Json) -> Json:

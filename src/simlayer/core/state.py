@@ -50,9 +50,11 @@ def freeze(value: Json) -> Json:
     """A read-only equal of `value`. Parts that are already frozen are shared, not copied."""
     kind = type(value)
     if kind is dict:
-        return FrozenDict({k if type(k) is str else str(k): freeze(v) for k, v in value.items()})
+        return FrozenDict(
+            {k if type(k) is str else str(k): v if type(v) is str else freeze(v) for k, v in value.items()}
+        )
     if kind is list or kind is tuple:
-        return FrozenList([freeze(v) for v in value])
+        return FrozenList([v if type(v) is str else freeze(v) for v in value])
     return value
 
 

@@ -131,6 +131,9 @@ def _call(node: Any) -> Compiled:
     first_walked = 1 if name in SHALLOW else 0
     charge = _charged_in_full if name == "parse" else None if name in SELECTING else charged
 
+    if len(positional) == 1 and not named and name in SHALLOW:  # the commonest calls, such as `len` and `values`
+        return lambda scope: charged(function(positional[0](scope)))
+
     def run(scope: Scope) -> Json:
         arguments = []
         for argument in positional:

@@ -69,8 +69,8 @@ def bounded(value: Json, measured: dict[int, int] | None = None) -> Json:
 
     `measured` keeps the sizes of its parts by `id`, for later calls while `value` lives.
     """
-    if type(value) in BUILT:
-        allow(_size(value, {} if measured is None else measured))
+    if type(value) in BUILT and (size := _size(value, {} if measured is None else measured)) > MAX_SIZE:
+        allow(size)
     return value
 
 

@@ -16,7 +16,8 @@ from simlayer.world.writes import Writes
 def advance(call: Call, outcome: Outcome) -> SimState:
     """The simulation's state after a call with this outcome."""
     world, before, action, reply = call.world, call.sim_state, call.action, outcome.reply
-    state = _without_defaults(world, outcome.raw_state, before.raw_state)
+    unchanged = outcome.raw_state is call.scope["state"]
+    state = before.raw_state if unchanged else _without_defaults(world, outcome.raw_state, before.raw_state)
     writes, unexplained, remembered, successes = before.writes, before.unexplained, before.remembered, before.successes
     if outcome.remember is not None:
         kept, earlier = reply, call.key.earlier
