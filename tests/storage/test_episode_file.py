@@ -3,6 +3,7 @@ import json
 import pytest
 from support import episode, write_lines
 
+import simlayer
 from simlayer import Episode, InputError, Step, read_episodes, write_episodes
 
 GET, PUT = ("get", {"k": "a"}, "1"), ("put", {"k": "a"}, "OK")
@@ -118,3 +119,11 @@ def test_only_real_unfaulted_steps_are_truth():
     assert Step(*GET).is_truth
     assert not Step(*GET, source="model").is_truth
     assert not Step(*GET, fault={"kind": "truncate", "applied": True}).is_truth
+
+
+def test_episodes_are_written_without_secrets_unless_asked(tmp_path):
+    login = simlayer.Episode(id="a", domain="mcp", steps=[simlayer.Step("login", {"password": "MadeUp0nly"}, "Hello")])
+    simlayer.write_episodes(tmp_path / "hidden.jsonl", [login])
+    simlayer.write_episodes(tmp_path / "kept.jsonl", [login], redact=False)
+    assert "MadeUp0nly" not in (tmp_path / "hidden.jsonl").read_text()
+    assert simlayer.read_episodes(tmp_path / "kept.jsonl") == [login]

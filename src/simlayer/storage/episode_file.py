@@ -10,6 +10,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import DOMAINS, FORMAT, Episode, Tool, tool_id
+from simlayer.core.redaction import default_redactor
 from simlayer.storage.files import PathLike, json_error, read_lines, replacing, stops_short
 
 log = logging.getLogger(__name__)
@@ -47,8 +48,16 @@ def read_episodes(path: PathLike) -> list[Episode]:
     return list(episodes.values())
 
 
-def write_episodes(path: PathLike, episodes: Iterable[Episode]) -> None:
-    """Write a line an episode. The file appears whole or not at all."""
+def write_episodes(path: PathLike, episodes: Iterable[Episode], *, redact: bool = True) -> None:
+    """Write a file with one episode on each line. It appears whole or not at all.
+
+    Args:
+        path: The file, which is replaced.
+        episodes: Each needs an id of its own.
+        redact: Put placeholders in place of secrets, as a recording does.
+    """
+    if redact:
+        episodes = map(default_redactor().redact_episode, episodes)
     with replacing(path) as file:
         file.writelines(episode_lines(_each_once(episodes, path)))
 
