@@ -5,6 +5,7 @@ not something that it quotes or lists. It knows English only.
 """
 
 import re
+from functools import lru_cache
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
@@ -74,7 +75,12 @@ def reads_as_error(text: str) -> bool:
             return True
         data = jsontext.parsed(text) if len(text) <= _LONGEST_OBJECT else None
         return isinstance(data, dict) and _is_error_object(data)
-    if label := _LABEL.match(text, 0, _LONGEST_MESSAGE):
+    return not text.startswith(("[\n", "[{", '["')) and _is_error_message(text[: _LONGEST_MESSAGE + 1])
+
+
+@lru_cache(maxsize=1024)
+def _is_error_message(text: str) -> bool:
+    if label := _LABEL.match(text):
         return _DONE.search(label[0]) is None
     if len(text) > _LONGEST_MESSAGE or text.startswith("[") or text.rstrip().count("\n") >= _MOST_LINES:
         return False
