@@ -153,11 +153,13 @@ class Program:
         time.sleep(_PAUSE)  # for the focus to pass between windows
 
     def _type(self, text: str) -> None:
-        for part in re.findall(r"\n|[^\n]+", text):
+        for part in re.findall(r"\n|[\0-\t\v-\x7f]+|[^\0-\x7f]{1,20}", text):
             if part == "\n":  # some versions of xdotool type it as Linefeed, which programs ignore
                 self._desktop.xdotool("key", "Return")
             else:
-                self._desktop.xdotool("type", "--file", "-", text=part)
+                # xdotool maps a spare key to such a character only for the delay, which a busy program may miss.
+                delay = () if part.isascii() else ("--delay", "60")
+                self._desktop.xdotool("type", *delay, "--file", "-", text=part)
 
 
 def _key(name: str) -> str:
