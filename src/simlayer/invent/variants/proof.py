@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 
-from msgspec import UNSET, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action
-from simlayer.invent.variants.playing import PlayedCall, WorldPlayer, fields, generated_ids
+from simlayer.invent.variants.playing import PlayedCall, WorldPlayer, fields
 from simlayer.invent.variants.rivals import rivals_of
+from simlayer.learn.task_values import without_generated
 from simlayer.runtime.cheaters import find_cheater
 from simlayer.runtime.simulation import Simulation
 from simlayer.tasks.calls import value_of
-from simlayer.tasks.changes import ANY, between, mismatch
+from simlayer.tasks.changes import between, mismatch
 from simlayer.tasks.checks import action_of, says
 from simlayer.tasks.grading import check_context
 from simlayer.tasks.hidden_writes import checks_on_writes
 from simlayer.tasks.task import Task
-from simlayer.world.task_spec import CallSpec, Change, CheckSpec, TaskSpec
+from simlayer.world.task_spec import CallSpec, CheckSpec, TaskSpec
 
 _LATER = 100_003  # seconds, after which every part of a timestamp differs
 
@@ -102,15 +103,11 @@ def _outcome_check(
 ) -> CheckSpec:
     views = [(_view(player, run.start, probe), _view(player, run.end, probe)) for run in runs]
     changes, again = (list(between(*pair)) for pair in views)
-    if len(changes) != len(again) or not (changes or asks):
-        raise UnfairTask(
-            "the solution changes nothing, and there is no answer" if not changes else "the outcome is random"
-        )
-    arguments = [move.call.arguments for move in runs[0].moves]
-    expected = [
-        _general(one, other, set() if player.is_shell else generated_ids(one, views[0][0], arguments))
-        for one, other in zip(changes, again, strict=True)
-    ]
+    if not (changes or again or asks):
+        raise UnfairTask("the solution changes nothing, and there is no answer")
+    arguments = None if player.is_shell else [move.call.arguments for move in runs[0].moves]
+    if not (expected := without_generated(changes, again, views[0][0], arguments)) and (changes or again):
+        raise UnfairTask("the outcome is random")
     if strict and any(
         not mismatch(expected, list(between(views[0][0], _view(player, end, probe)))) for end in _shortcuts(runs[0])
     ):
@@ -166,23 +163,3 @@ def _shortcuts(run: SolutionRun) -> list[Simulation]:
 
 def _view(player: WorldPlayer, sim: Simulation, probe: Action | None) -> Json:
     return player.outcome(sim) if probe is None else value_of(sim.predict(probe.tool, {}, server=probe.server))
-
-
-def _general(one: Change, other: Change, ids: set[str]) -> Change:
-    """Without what differs between two runs, and without new ids, which depend on the order of the calls."""
-    at = _blurred(one.at, other.at, set())
-    if at and at[-1] in ids and one.to is not UNSET:
-        at[-1] = ANY
-    pairs = (one.to, other.to), (one.gains, other.gains), (one.loses, other.loses)
-    return Change(at if isinstance(at, list) else one.at, *(_blurred(a, b, ids) for a, b in pairs))
-
-
-def _blurred(one: Json, other: Json, ids: set[str]) -> Json:
-    if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():
-        return {
-            key: ANY if key.lower().endswith("id") and str(value) in ids else _blurred(value, other[key], set())
-            for key, value in one.items()
-        }
-    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-        return [_blurred(a, b, set()) for a, b in zip(one, other, strict=True)]
-    return one if one == other or one is UNSET else ANY
