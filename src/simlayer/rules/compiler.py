@@ -34,10 +34,13 @@ def _compile(node: ast.expr) -> Compiled:
 
 
 def _may_be_overlay(node: ast.expr) -> bool:
-    match node:
-        case ast.Subscript(value=container) | ast.Call(func=ast.Name(id="get"), args=[container, *_]):
-            return _may_be_overlay(container)
-    return isinstance(node, ast.Name) and node.id in ("state", "before")
+    while True:
+        if type(node) is ast.Subscript:
+            node = node.value
+        elif type(node) is ast.Call and getattr(node.func, "id", "") == "get" and node.args:
+            node = node.args[0]
+        else:
+            return type(node) is ast.Name and node.id in ("state", "before")
 
 
 def _constant(node: ast.Constant) -> Compiled:
@@ -50,12 +53,9 @@ def _name(node: ast.Name) -> Compiled:
 
 
 def _subscript(node: ast.Subscript) -> Compiled:
-    match node.value, node.slice:
-        case ast.Name(id=name), ast.Constant(value=str(field)):
-            return lambda scope: scope[name][field]
+    if type(node.slice) is ast.Constant and type(field := node.slice.value) is str:
+        return _field(node.value, field)
     owner = _compile(node.value)
-    if isinstance(node.slice, ast.Constant) and isinstance(constant := node.slice.value, str):
-        return lambda scope: owner(scope)[constant]
     index = compile_tree(node.slice)
     if isinstance(node.slice, ast.Slice):
         return lambda scope: charged(flatten(owner(scope))[index(scope)])
@@ -66,6 +66,14 @@ def _subscript(node: ast.Subscript) -> Compiled:
         return container[str(key) if type(key) is int and isinstance(container, dict) else key]
 
     return run
+
+
+def _field(node: ast.expr, field: str) -> Compiled:
+    if type(node) is ast.Name:
+        name = node.id
+        return lambda scope: scope[name][field]
+    owner = _compile(node)
+    return lambda scope: owner(scope)[field]
 
 
 def _slice(node: ast.Slice) -> Compiled:

@@ -24,7 +24,7 @@ MISMATCH = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
 
 _LITERALS = {"true": True, "false": False, "null": None}
 _PLAIN_NODES = (
-    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Subscript, ast.Slice, ast.keyword),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Slice, ast.keyword),
     *(ast.Dict, ast.List, ast.Tuple, ast.And, ast.Or, ast.Not, ast.Load, *ARITHMETIC, *COMPARISONS),
 )
 
@@ -162,8 +162,11 @@ class _Checker(ast.NodeTransformer):
         self.used.add(node.id)
         return node
 
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        return ast.Subscript(self.visit(node.value), self.visit(node.slice), node.ctx)
+
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        return ast.Subscript(self.visit(node.value), ast.Constant(node.attr), ast.Load())
+        return ast.Subscript(self.visit(node.value), ast.Constant(node.attr), node.ctx)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node.func:

@@ -80,7 +80,7 @@ class Simulation:
 
     @property
     def task(self) -> Task | None:
-        """The task that this was started for."""
+        """The task that `World.start` was given, if any."""
         return self._task
 
     @property
@@ -90,13 +90,17 @@ class Simulation:
 
     @property
     def fired_faults(self) -> list[JsonObject]:
-        """A list of faults, an entry for each that fired, with `at`. The same seed and calls meet the same faults."""
+        """The faults that have fired, each as an entry with `at`. With the same seed, `World.start` repeats them."""
         plan, fault_state = self.config.faults, self.sim_state.faults
         return [] if plan is None or fault_state is None else plan.explicit(fault_state.ledger.fired)
 
     @property
     def state(self) -> JsonObject:
-        """A read-only view that later steps do not change. `copy.deepcopy` gives a plain copy."""
+        """The world's state now, as a read-only `dict` that later steps do not change.
+
+        `copy.deepcopy` gives a copy that you can change. The first reading after a write to a large map or list takes
+        time in proportion to that container's length.
+        """
         return without_notes(self.sim_state.state) if self.world.built_in else self.sim_state.state
 
     @property
@@ -132,6 +136,9 @@ class Simulation:
             server: The tool's server, if the name is ambiguous.
             instruction: Tells the language model how this one call should go.
 
+        Returns:
+            The reply, with the source that gave it and its confidence.
+
         Raises:
             Unanswerable: No permitted source can answer.
             ModelError: The language model cannot be reached.
@@ -150,7 +157,10 @@ class Simulation:
         server: str | None = None,
         instruction: str | None = None,
     ) -> Observation:
-        """Return what the next `step` would, faults included. No state, counter, clock or random stream moves."""
+        """Return what the next `step` would, faults included. No state, counter, clock or random stream moves.
+
+        It takes the arguments of `step`, and raises what `step` raises.
+        """
         call = parse_action(self.world.placeholders, tool, arguments, server)
         return copy_observation(stepping.run(self.world, self._answering(self.sim_state, call, instruction))[0])
 
@@ -191,8 +201,21 @@ class Simulation:
     ) -> None:
         """Advance by a call and the reply that the real environment gave, and correct the state where they disagree.
 
-        It asks no model and fires no fault, though faults count the call. The arguments after `arguments` are the
-        fields of the real `Observation`.
+        It asks no model and fires no fault, though faults count the call.
+
+        Args:
+            tool: The tool's name.
+            arguments: The call's arguments, as a JSON object.
+            text: The reply's text.
+            structured: Its structured content.
+            is_error: Whether it was flagged as an error.
+            server: The tool's server, if the name is ambiguous.
+            content: Its MCP blocks, if they were more than the text.
+            error: Its JSON-RPC error.
+            state_patch: What a recorder saw the call change, as a JSON Patch.
+
+        Raises:
+            InputError: A part of the reply has the wrong type, or is not JSON data.
         """
         if not isinstance(content, list | None) or not isinstance(error, dict | None):
             raise InputError("content must be a list of blocks, and error an object")
@@ -219,20 +242,27 @@ class Simulation:
         return typed_passwords(next(screens, self.config.initial_observation), [(action, Observation(""))])
 
     def wait(self, seconds: float) -> None:
-        """Let simulated time pass, as an agent does before it retries. It returns at once."""
+        """Let simulated time pass, as an agent does before it retries. It returns at once.
+
+        Args:
+            seconds: How far to move `clock`.
+
+        Raises:
+            InputError: `seconds` is negative, infinite or not a number.
+        """
         if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
             raise InputError(f"cannot wait for {seconds!r} seconds")
         with self._lock:
             self.sim_state = replace(self.sim_state, clock=self.sim_state.clock + seconds)
 
     def idled(self, seconds: float) -> None:
-        """For a server, whose clients wait in real time: so many seconds have passed since the last call."""
+        """For a server, whose clients wait in real time: tell the faults how long it is since the last call."""
         with self._lock:
             if (plan := self.config.faults) is not None and (seen := self.sim_state.faults) is not None:
                 self.sim_state = replace(self.sim_state, clock=seen.ledger.idled(plan, self.sim_state.clock, seconds))
 
     def forget(self, kept: int) -> None:
-        """For a server, which grades nothing: keep only so many steps, unless a constraint reads them."""
+        """For a server, which grades nothing: drop all but the `kept` newest steps, unless a constraint reads them."""
         reads = any(each.when and "calls" in each.when.uses for each in self._constraints)
         with self._lock:
             self.config, self.sim_state = truncate(self.config, self.sim_state, kept, whole_history=reads)
@@ -243,11 +273,25 @@ class Simulation:
         return Simulation(self.world, self.config, self.sim_state, self._task, self._constraints, self.violations)
 
     def grade(self, answer: str = "") -> Grade:
-        """Run the checks of this simulation's task on it and on the agent's final `answer`."""
+        """Run the task's checks on the episode so far. The simulation does not change.
+
+        Args:
+            answer: The agent's final answer to the user.
+
+        Returns:
+            The verdict, with the result of each check.
+
+        Raises:
+            InputError: The simulation was started without a task.
+        """
         return grade(self.fork(), answer)
 
     def patch(self) -> str:
-        """What this episode has changed in its repository, as `git apply` takes it. For SWE and terminal worlds."""
+        """Return what this episode has changed in its files, as a diff that `git apply` takes.
+
+        Raises:
+            InputError: It is not a SWE or terminal world.
+        """
         if self.world.domain not in FILE_DOMAINS:
             raise InputError(f"a world of the domain {self.world.domain} has no files to make a patch of")
         from simlayer.domains.swe.patch import export
@@ -255,7 +299,7 @@ class Simulation:
         return export(self.config.initial_state, self.sim_state.state)
 
     def undisturbed(self) -> "Simulation":
-        """A twin with no faults and no constraints."""
+        """Return a twin with the same state and history, but with no faults, constraints or task."""
         return Simulation(self.world, replace(self.config, faults=None), self.sim_state)
 
     def __copy__(self) -> "Simulation":
@@ -270,7 +314,7 @@ class Simulation:
         return data | saved_violations(self._task.id if self._task else None, self.violations)
 
     def close(self) -> None:
-        """A simulation holds nothing that needs closing."""
+        """Do nothing: a simulation holds nothing that needs closing."""
 
     def __enter__(self) -> Self:
         return self

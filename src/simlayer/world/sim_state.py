@@ -55,7 +55,7 @@ class FaultState(Struct, frozen=True):
 
 
 class SimState(Struct, frozen=True):
-    """The lists are newest first."""
+    """A simulation's state, history and counters. The lists are newest first."""
 
     raw_state: State  # as rules read and write it; all else reads `state`
     history: "List[tuple[Action, Observation]]" = List()
