@@ -32,7 +32,7 @@ def solutions(worlds, config):
     """What `train agent --imitate` would show."""
     worlds = WorldSet(worlds)
     starts = list(worlds.starts(config.seed, config.imitation.tasks))
-    return imitation.demonstrations(
+    return imitation.make_demonstrations(
         CurriculumEnvFactory(worlds, RolloutConfig(), config.agent), starts, silent, config.imitation.repeats
     )
 

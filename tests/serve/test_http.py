@@ -7,7 +7,7 @@ import pytest
 from serving import HELLO, MODERN, call, http_server, official, request, text
 
 import simlayer
-from simlayer.serve.host import Episodes, Host
+from simlayer.serve.host import Host, LiveEpisodes
 from simlayer.serve.http import McpApp
 from simlayer.wire.http_client import routing_headers
 from simlayer.wire.http_guard import Listen, listening
@@ -15,7 +15,7 @@ from simlayer.wire.http_guard import Listen, listening
 
 @asynccontextmanager
 async def served(world, start=None, **limits):
-    app = McpApp(Episodes(Host(world, start or (lambda _: world.start())), **limits))
+    app = McpApp(LiveEpisodes(Host(world, start or (lambda _: world.start())), **limits))
     async with listening(app, Listen(token=None)) as url, httpx2.AsyncClient(base_url=url, trust_env=False) as http:
         yield http
 

@@ -14,7 +14,7 @@ from support import run_cli
 
 import simlayer
 from simlayer.core.statistics import chance_of_drop, interval, pass_all
-from simlayer.testing.report import Failure
+from simlayer.testing.report import FailureGroup
 from simlayer.testing.shrink import Shrinker
 
 LOST = {"kind": "lost_reply", "writes": True, "at": [1]}
@@ -50,7 +50,7 @@ def shrunk(size, chance_of_failing, seed=0):
 
     faults = [{"kind": n, "at": [1]} for n in range(size)]
     first = SimpleNamespace(symptoms=frozenset({"check"}))
-    failure = Failure(task="t", condition="c", seeds=[0], fired=size, faults=faults, shrunk=False, run=first)
+    failure = FailureGroup(task="t", condition="c", seeds=[0], fired=size, faults=faults, shrunk=False, run=first)
     Shrinker(failure, run, trials=3).shrink()
     return [entry["kind"] for entry in failure.faults], failure
 

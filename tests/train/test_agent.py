@@ -17,7 +17,7 @@ from simlayer.invent.search.loading import load_themes
 from simlayer.runtime.rollout import RolloutConfig
 from simlayer.train.agent.curriculum import Curriculum
 from simlayer.train.agent.environments import CurriculumEnvFactory
-from simlayer.train.agent.imitation import demonstrations
+from simlayer.train.agent.imitation import make_demonstrations
 from simlayer.train.agent.recipe import AgentJob, train_agent
 from simlayer.train.config import Agent, Config, Data, Evaluation, Imitation, Scratch, Sft
 
@@ -117,7 +117,7 @@ def test_reinforcement_raises_the_pass_rate(job, result, tmp_path):
 def test_leaving_out_the_episodes_that_teach_nothing_changes_no_update(job, result, tmp_path, monkeypatch):
     from simlayer.train.agent import stages
 
-    needed, sizes, norms = stages._needed, [], []
+    needed, sizes, norms = stages._drop_unused_tokens, [], []
 
     def counting(inputs):
         sizes.append((needed(inputs)["completion_ids"].numel(), inputs["completion_ids"].numel()))
@@ -146,7 +146,7 @@ def test_the_result_can_write_and_read_tool_calls_on_its_own(job, result):
 def test_imitation_learns_only_the_agents_turns(job, result):
     from transformers import AutoTokenizer
 
-    from simlayer.train.agent.imitation import Demonstration, labelled
+    from simlayer.train.agent.imitation import Demonstration, tokenize_with_labels
 
     call = {"type": "function", "function": {"name": "get", "arguments": {"key": "a"}}}
     messages = [
@@ -156,7 +156,9 @@ def test_imitation_learns_only_the_agents_turns(job, result):
         {"role": "assistant", "content": "Done."},
     ]
     tokenizer = AutoTokenizer.from_pretrained(result.model)
-    learned = [token for token in labelled(tokenizer, Demonstration([], messages), {})["labels"] if token >= 0]
+    learned = [
+        token for token in tokenize_with_labels(tokenizer, Demonstration([], messages), {})["labels"] if token >= 0
+    ]
     assert (
         tokenizer.decode(learned) == f"<tool_call>{json.dumps(call['function'])}</tool_call><|im_end|>Done.<|im_end|>"
     )
@@ -231,7 +233,7 @@ def test_the_curriculum_shifts_to_what_fails_now_and_keeps_some_of_everything():
 
 def shown_in(world, repeats=0.0):
     library = WorldSet(world)
-    return demonstrations(
+    return make_demonstrations(
         CurriculumEnvFactory(library, RolloutConfig(), Agent()), list(library.starts(0)), silent, repeats
     )
 

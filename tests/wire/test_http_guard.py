@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from simlayer import InputError
-from simlayer.wire.http_guard import Guard, Listen, listening
+from simlayer.wire.http_guard import HttpGuard, Listen, listening
 
 
 async def echo(scope, receive, send):
@@ -54,7 +54,7 @@ def test_an_address_beyond_loopback_needs_a_token(monkeypatch):
     ],
 )
 async def test_a_public_listener_takes_its_token_at_any_address_of_its_own(headers, status):
-    in_memory = httpx2.ASGITransport(Guard(echo, Listen(host="0.0.0.0", token="sesame")))
+    in_memory = httpx2.ASGITransport(HttpGuard(echo, Listen(host="0.0.0.0", token="sesame")))
     async with httpx2.AsyncClient(transport=in_memory) as http:
         response = await http.post("http://localhost", headers={"Host": "192.0.2.1:8000"} | headers)
     assert response.status_code == status

@@ -20,7 +20,9 @@ VOID_METRIC = "void/simulator"
 _JUDGED_AT_ONCE = 32
 
 
-class FinishedEpisode(NamedTuple):
+class GradedEpisode(NamedTuple):
+    """An episode's row, its faults, whether one fired, and how it went."""
+
     row: JsonObject
     faults: Any
     fired: bool
@@ -28,7 +30,7 @@ class FinishedEpisode(NamedTuple):
 
 
 class TrlEnvFactory:
-    """What a trainer needs to play these worlds: rows, environments for them, and the reward."""
+    """What TRL needs to train in these worlds: data rows, environments for them, and the reward function."""
 
     def __init__(
         self,
@@ -44,7 +46,7 @@ class TrlEnvFactory:
         self._asks_model = False
 
     def rows(self, starts: Iterable[EpisodeStart], progress: Progress = silent) -> list[JsonObject]:
-        """Each world is opened once for all of its rows."""
+        """Return a data row for each start. Each world is opened once for all of its rows."""
         listed, rows = list(starts), dict[int, JsonObject]()
         known: dict[tuple[str, bool, bool], str] = {}
         for done, (at, start) in enumerate(sorted(enumerate(listed), key=lambda pair: pair[1].world), 1):
@@ -65,7 +67,7 @@ class TrlEnvFactory:
         return [rows[at] for at in range(len(listed))]
 
     def factories(self) -> dict[str, Callable[[], "TrlEnvironment"]]:
-        """For the rows that have been made."""
+        """Return TRL's `environment_factory` for the rows that have been made."""
         return {name: self._make_class(functions) for name, functions in self.functions.items()}
 
     def faults_of(self, row: JsonObject) -> Any:
@@ -82,7 +84,7 @@ class TrlEnvFactory:
         log_metric: Any,
         **_: Any,
     ) -> list[float | None]:
-        """`None` makes TRL leave an episode out of its group's mean, and learn nothing from it."""
+        """The reward function. `None` makes TRL leave an episode out of its group's mean, and learn nothing from it."""
         from accelerate.utils import gather_object
 
         # TRL does not tell a reward function which answers were cut off, nor which tokens end one. The trainer knows,
@@ -94,7 +96,7 @@ class TrlEnvFactory:
         self.log_episodes(gather_object(finished), log_metric)
         return [each.outcome.reward for each in finished]
 
-    def log_episodes(self, episodes: list[FinishedEpisode], log_metric: Any) -> None:
+    def log_episodes(self, episodes: list[GradedEpisode], log_metric: Any) -> None:
         """Each process gets the episodes of all, so that all of them decide alike whether to stop."""
         outcomes = [each.outcome for each in episodes]
         void = sum(outcome.void for outcome in outcomes)
@@ -142,13 +144,13 @@ class _Episode:
             self._bug = self._bug or error
             return OVER
 
-    def finish(self, completion: list[JsonObject], whole: bool) -> FinishedEpisode:
+    def finish(self, completion: list[JsonObject], whole: bool) -> GradedEpisode:
         if self._bug is not None:
             raise self._bug
         last = completion[-1]
         answered = whole and last.get("role") == "assistant" and not last.get("tool_calls")
         outcome = self._rollout.finish((last.get("content") or "") if answered else None)
-        return FinishedEpisode(self._row, self._faults, self._rollout.met_fault, outcome)
+        return GradedEpisode(self._row, self._faults, self._rollout.met_fault, outcome)
 
 
 class _Tool(dict[str, Any]):

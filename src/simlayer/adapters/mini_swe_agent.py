@@ -20,7 +20,7 @@ _FINISHED: Final = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 _MACHINE: Final = {"system": "Linux", "node": "sandbox", "release": "6.1.0", "version": "#1 SMP", "machine": "x86_64"}
 
 
-class Config(Struct, kw_only=True):
+class EnvironmentConfig(Struct, kw_only=True):
     """The `environment` section of mini-swe-agent's configuration. Options of its other classes are passed over."""
 
     world: str = ""
@@ -34,18 +34,28 @@ class Config(Struct, kw_only=True):
 
 
 class MiniSweAgentEnvironment:
-    """Runs each of the agent's commands in a simulation of a terminal or SWE world, which is kept as `sim`.
+    """Runs each of mini-swe-agent's commands in a simulation of a terminal or SWE world, which is kept as `sim`.
 
-    environment:
-      environment_class: simlayer.adapters.MiniSweAgentEnvironment
-      world: worlds/repo
+        environment:
+          environment_class: simlayer.adapters.MiniSweAgentEnvironment
+          world: worlds/repo
+
+    Args:
+        world: The world's folder, or a loaded world. It needs a shell tool such as `bash`.
+        **options: `task`, `seed`, `faults` and `strict` as in `World.start`; `model` and `base_url` as in
+            `simlayer.load`; and `cwd`, the directory in which each command starts. Any others are ignored.
+
+    Raises:
+        InputError: The world is missing or has no shell, or an option has the wrong type.
     """
 
     def __init__(self, world: World | PathLike | None = None, **options: Any) -> None:
         if world is None:
             raise InputError("the environment needs `world`, the folder of a terminal or SWE world")
         try:
-            self.config = config = convert({k: options[k] for k in Config.__struct_fields__ if k in options}, Config)
+            self.config = config = convert(
+                {k: options[k] for k in EnvironmentConfig.__struct_fields__ if k in options}, EnvironmentConfig
+            )
         except SpecError as spec_error:
             raise InputError(f"environment: {describe(spec_error)}") from None
         if not isinstance(world, World):

@@ -21,7 +21,7 @@ from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.formats.functions import as_listed
 from simlayer.runtime.rollout import OVER, Rollout, RolloutConfig, functions_under
-from simlayer.wire.http_guard import LOOPBACK, Guard, Listen
+from simlayer.wire.http_guard import LOOPBACK, HttpGuard, Listen
 
 _SPLIT = "train"
 _SUBMIT = {
@@ -53,6 +53,8 @@ class ServerConfig:
 
 
 class WorldEnvironment(Environment):
+    """One session's episodes, in the shape of OpenEnv's MCP environments."""
+
     SUPPORTS_CONCURRENT_SESSIONS = True
 
     def __init__(self, server: ServerConfig) -> None:
@@ -135,7 +137,7 @@ def make_app(server: ServerConfig, sessions: int, allow_hosts: tuple[str, ...]) 
     )
     # The caller chooses where to listen. With a token, that may be on any address.
     host = LOOPBACK if Listen().token is None else "0.0.0.0"
-    app.add_middleware(Guard, listen=Listen(host=host, allowed_hosts=allow_hosts))
+    app.add_middleware(HttpGuard, listen=Listen(host=host, allowed_hosts=allow_hosts))
     return app
 
 

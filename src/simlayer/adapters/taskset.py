@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class WorldsConfig(vf.TasksetConfig):
+    """The taskset's options. `world_model` and `world_base_url` name a world model; the rest are as in `trl_inputs`."""
+
     worlds: list[Path] = []  # noqa: RUF012
     faults: str | list[dict[str, Any]] | None = None
     episodes: int | None = None
@@ -50,20 +52,22 @@ class WorldData(vf.TaskData):
 
 
 class WorldState(vf.State):
+    """A saved rollout, which verifiers passes between the task and the tool server."""
+
     episode: str = ""
     world: str = ""
     settings: str = ""
     rollout: dict[str, Any] = {}  # noqa: RUF012
 
     def restore_rollout(self) -> Rollout:
-        worlds, rollout_config = _shared(self.settings)
+        worlds, rollout_config = _open_settings(self.settings)
         return Rollout.restore(worlds.world(self.world), self.rollout, rollout_config)
 
 
 class WorldTask(vf.Task[WorldData, WorldState]):
     async def setup(self, trace: Any, runtime: Any) -> None:
         data, state = self.data, trace.state
-        worlds, rollout_config = _shared(data.settings)
+        worlds, rollout_config = _open_settings(data.settings)
         rollout = Rollout.start(worlds.world(data.world), data.task, data.seed, data.schedule, rollout_config)
         state.episode, state.world, state.settings = secrets.token_hex(8), data.world, data.settings
         state.rollout = rollout.save()
@@ -130,7 +134,7 @@ class SimlayerTaskset(vf.Taskset[WorldTask, WorldsConfig]):
         own = {"world_model", "world_base_url", "judge", "judge_base_url", "max_guesses", "patience"}
         paths = [str(path.resolve()) for path in config.worlds]  # the tool server starts in another folder
         settings = jsontext.canonical(config.model_dump(include=own) | {"worlds": paths})
-        worlds, rollout_config = _shared(settings)
+        worlds, rollout_config = _open_settings(settings)
         for start in worlds.starts(config.seed, config.episodes):
             world = worlds.world(start.world)
             rollout_config.check(world.task(start.task))
@@ -149,7 +153,7 @@ class ToolsOnly(NullHarness):
 
 
 @lru_cache(maxsize=8)
-def _shared(settings: str) -> tuple[WorldSet, RolloutConfig]:
+def _open_settings(settings: str) -> tuple[WorldSet, RolloutConfig]:
     given = jsontext.loads(settings)
     worlds = WorldSet(given["worlds"], model=given["world_model"], base_url=given["world_base_url"])
     return worlds, RolloutConfig.for_trainer(

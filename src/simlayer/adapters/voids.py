@@ -15,6 +15,8 @@ _UNKNOWN = "an episode earns 0 because the world cannot tell how it went"
 
 
 class VoidCounter:
+    """Warns of the first void and the first unknown episode, and enforces `max_voided`."""
+
     def __init__(self, most: float) -> None:
         if not isinstance(most, int | float) or not 0 <= most <= 1:
             raise InputError(f"max_voided is a share from 0 to 1, not {most!r}")

@@ -31,7 +31,7 @@ class EpisodeStart(NamedTuple):
 
 
 class WorldSet:
-    """A path is a world or a folder of worlds. The model and `answer_with` are for the worlds given as paths."""
+    """Worlds by name. A path is a world or a folder of worlds; the model and `answer_with` apply to paths only."""
 
     def __init__(
         self,
@@ -79,8 +79,8 @@ class WorldSet:
             yield from (EpisodeStart(name, task, random.getrandbits(31)) for name in names for task in self.tasks(name))
             return
         waiting: dict[str, list[str]] = {}
-        for name in islice((name for _ in count() for name in _shuffled(names, random)), episodes):
-            waiting[name] = waiting.get(name) or _shuffled(self.tasks(name), random)
+        for name in islice((name for _ in count() for name in _shuffle(names, random)), episodes):
+            waiting[name] = waiting.get(name) or _shuffle(self.tasks(name), random)
             yield EpisodeStart(name, waiting[name].pop(), random.getrandbits(31))
 
     def _open(self, path: Path) -> World:
@@ -101,5 +101,5 @@ def _check_world_path(path: Path) -> Path:
     return path.resolve()
 
 
-def _shuffled(items: Sequence[str], random: Random) -> list[str]:
+def _shuffle(items: Sequence[str], random: Random) -> list[str]:
     return random.sample(items, len(items))

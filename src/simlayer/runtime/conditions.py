@@ -27,7 +27,9 @@ _EARLY_CALLS = (0, 0, 1, 2)  # where a fault is aimed in a task that has no solu
 _PLACES = 64
 
 
-class Condition(Struct, frozen=True):
+class FaultScenario(Struct, frozen=True):
+    """A named list of faults: a column of a test's table, or a choice in a curriculum."""
+
     name: str
     faults: list[JsonObject]
     aimed: bool = False  # whether its one entry is to hit one call, which `schedule` chooses
@@ -46,25 +48,25 @@ class Condition(Struct, frozen=True):
         return [entry | {"at": [places[chosen]]}]
 
 
-def column_of(world: World, faults: Any) -> Condition:
+def column_of(world: World, faults: Any) -> FaultScenario:
     """`condition_of` for `simlayer test`, whose agents can wait: no number of hasty retries gets past `rate_limit`."""
     condition = condition_of(world, faults)
     if condition.aimed and condition.name == "rate_limit":
         # A call takes one simulated second, so a wait of one would be over by the next call.
-        return Condition(condition.name, [condition.faults[0] | {"retry_after": 2, "restart_on_retry": True}], True)
+        return FaultScenario(condition.name, [condition.faults[0] | {"retry_after": 2, "restart_on_retry": True}], True)
     return condition
 
 
-def conditions_of(world: World, named: Sequence[str] | None) -> list[Condition]:
-    """Clean first. With no names: the default kinds that can act here, and the faults that the world defines."""
+def conditions_of(world: World, named: Sequence[str] | None) -> list[FaultScenario]:
+    """Return a test's columns, clean first. By default: the kinds that can act here, and the world's own faults."""
     if named is None:
         batches = any(_takes_list(world, name) for name in world.dependencies.writers)
         unfit = {"lost_reply": not world.dependencies.writers, "partial_batch": not batches}
         named = [*(kind for kind in DEFAULT_KINDS if not unfit.get(kind)), *world.spec.fault_profiles]
-        own = [Condition("world", world.spec.faults)] if world.spec.faults else []
+        own = [FaultScenario("world", world.spec.faults)] if world.spec.faults else []
     else:
         named, own = split_names(named), []
-    conditions = {CLEAN: Condition(CLEAN, [])}
+    conditions = {CLEAN: FaultScenario(CLEAN, [])}
     for condition in [*(column_of(world, text) for text in named), *own]:
         if condition.faults and conditions.setdefault(condition.name, condition) != condition:
             raise InputError(f"two different lists of faults are called {condition.name!r}; rename one")
@@ -72,15 +74,15 @@ def conditions_of(world: World, named: Sequence[str] | None) -> list[Condition]:
 
 
 def split_names(named: Sequence[str]) -> list[str]:
-    """At commas, except in a file's name or a JSON list."""
+    """Split options at commas, except in a file's name or a JSON list."""
     whole = [text for text in named if os.path.lexists(text) or text.lstrip().startswith("[")]
     return [part.strip() for text in named for part in ([text] if text in whole else text.split(","))]
 
 
-def condition_of(world: World, faults: Any) -> Condition:
-    """From a kind's name, or anything that `World.start` takes as faults, also as JSON text. Raises `InputError`."""
+def condition_of(world: World, faults: Any) -> FaultScenario:
+    """Parse a kind's name, or what `World.start` takes as faults, also as JSON text. Raises `InputError`."""
     if faults == CLEAN:
-        return Condition(CLEAN, [])
+        return FaultScenario(CLEAN, [])
     if isinstance(faults, str) and faults.lstrip().startswith("["):
         try:
             faults = jsontext.loads(faults)
@@ -94,13 +96,13 @@ def condition_of(world: World, faults: Any) -> Condition:
                 world.start(faults=[entry])
             except InputError as error:
                 raise InputError(f"{faults} needs options, so write it in a file of faults ({error})") from None
-            return Condition(faults, [entry], aimed=faults not in _EVERY_CALL)
+            return FaultScenario(faults, [entry], aimed=faults not in _EVERY_CALL)
         if not os.path.lexists(faults) and not Path(faults).suffix:
             known = [*kinds, *world.fault_profiles]
             raise InputError(f"no kind of fault, profile or file is called {faults!r}; {suggest(faults, known)}")
     world.start(faults=faults)
     entries = FaultConfig(faults, world.fault_profiles).data
-    return Condition(label_of(faults, world.fault_profiles), entries)
+    return FaultScenario(label_of(faults, world.fault_profiles), entries)
 
 
 def schedule_for_seed(world: World, task: str, seed: int, faults: Any) -> list[JsonObject] | None:
@@ -115,6 +117,7 @@ def schedule_for_seed(world: World, task: str, seed: int, faults: Any) -> list[J
 
 
 def label_of(faults: Any, profiles: Any = ()) -> str:
+    """Return a short name for faults: their profile, their file, or their kinds."""
     if isinstance(faults, str | os.PathLike):
         return str(faults) if faults in profiles else Path(faults).stem
     entries = faults.get("faults", []) if isinstance(faults, dict) else faults

@@ -21,7 +21,7 @@ def is_outage(error: Exception) -> bool:
 
 
 class RetryPolicy:
-    """Rollouts share one, so that an outage is waited out once, and not again by each of them."""
+    """Retries for `seconds` while a model is down. Rollouts share one, so that an outage is waited out only once."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -29,7 +29,7 @@ class RetryPolicy:
         self._last_failure = 0.0
 
     def wait_for(self, ask: Callable[[], T]) -> T:
-        """`ask` must change nothing when it raises."""
+        """Return `ask()`, trying again through an outage. `ask` must change nothing when it raises."""
         began, pause = monotonic(), 0.0
         while True:
             try:

@@ -18,7 +18,7 @@ ROUTE = "/mcp"
 
 def stdio_config(
     world: World,
-    opening: WorldOptions,
+    world_options: WorldOptions,
     *,
     log: str | None = None,
     episode: str | None = None,
@@ -26,7 +26,7 @@ def stdio_config(
 ) -> JsonObject:
     """An entry for each server. The paths are absolute, since clients start servers anywhere and with a bare PATH."""
     flags = []
-    for name, value in (msgspec.structs.asdict(opening) | {"log": log, "episode": episode}).items():
+    for name, value in (msgspec.structs.asdict(world_options) | {"log": log, "episode": episode}).items():
         if name != "world" and value:
             flags += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     flags += [f"--redact={pattern}" for pattern in redact]
@@ -34,9 +34,9 @@ def stdio_config(
     # Python itself is the command: entries find each other by their parent, which a launcher such as uvx would hide.
     return {
         "mcpServers": {
-            server or Path(opening.world).name: {
+            server or Path(world_options.world).name: {
                 "command": sys.executable,
-                "args": ["-m", "simlayer", "serve", opening.world, *_choice(server, servers), *flags],
+                "args": ["-m", "simlayer", "serve", world_options.world, *_choice(server, servers), *flags],
             }
             for server in servers
         }

@@ -59,14 +59,14 @@ class Host:
             self.episode_log.raise_if_incomplete()
 
 
-def open_host(opening: WorldOptions, log_path: PathLike | None, redact: Sequence[str] = ()) -> Host:
-    world = opening.load()
-    first = opening.start(world)  # bad options should stop the command, not each client
+def open_host(world_options: WorldOptions, log_path: PathLike | None, redact: Sequence[str] = ()) -> Host:
+    world = world_options.load()
+    first = world_options.start(world)  # bad options should stop the command, not each client
     episode_log = None if log_path is None else EpisodeLog(log_path, Redactor(secret_variables(os.environ), redact))
     host = Host(world, lambda _name: first.fork(), episode_log)
     host.initial_observation = first.episode.initial_observation
     host.forgets = True
-    host.may_wait |= bool(opening.faults or world.spec.faults)  # for `latency`
+    host.may_wait |= bool(world_options.faults or world.spec.faults)  # for `latency`
     return host
 
 
@@ -85,7 +85,7 @@ class LiveEpisode:
     async def call(self, tool: str, arguments: Json, server: str | None) -> Observation:
         if self._met_faults and isinstance(self.simulation, Simulation):
             self.simulation.idled(time.monotonic() - self._answered)
-        logged = self._as_logged(Action(tool, arguments, server))
+        logged = self._redact_for_log(Action(tool, arguments, server))
         self.calls_in_flight += 1
         try:
             reply = await self.simulation.astep(tool, arguments, server=server)
@@ -106,7 +106,7 @@ class LiveEpisode:
             await asyncio.sleep(reply.fault.get("seconds", 0))  # a client's latency is real
         return reply
 
-    def _as_logged(self, action: Action) -> Action:
+    def _redact_for_log(self, action: Action) -> Action:
         """The recorder may have been told of secrets that no pattern finds; the world knows their placeholders."""
         if self.host.episode_log is None:
             return action
@@ -125,15 +125,15 @@ class LiveEpisode:
         log.warning("could not answer a call: %s", error, exc_info=None if isinstance(error, SimlayerError) else error)
 
 
-class Full(SimlayerError):
+class TooManyEpisodes(SimlayerError):
     """There is no room for another episode."""
 
 
-class Expired(SimlayerError):
+class EpisodeExpired(SimlayerError):
     """The episode was idle for too long, and its state is gone."""
 
 
-class Episodes:
+class LiveEpisodes:
     """The live episodes of HTTP clients: so many at most, and none that has been idle for too long."""
 
     def __init__(self, host: Host, limit: int = MAX_EPISODES, idle_seconds: float = IDLE_SECONDS) -> None:
@@ -143,15 +143,15 @@ class Episodes:
         self._expired: OrderedDict[str, None] = OrderedDict()
 
     def has_expired(self, key: str) -> bool:
-        """Whether `find` would raise `Expired`."""
+        """Whether `find` would raise `EpisodeExpired`."""
         self._expire()
         return key in self._expired
 
     def find(self, key: str) -> LiveEpisode | None:
-        """Raises `Expired` once, so that a client never takes a fresh state for the one that it left."""
+        """Raises `EpisodeExpired` once, so that a client never takes a fresh state for the one that it left."""
         if self.has_expired(key):
             del self._expired[key]
-            raise Expired(f"the episode was idle for over {self._idle_seconds:g} seconds, and its state is gone")
+            raise EpisodeExpired(f"the episode was idle for over {self._idle_seconds:g} seconds, and its state is gone")
         if episode := self._live.get(key):
             episode.used = time.monotonic()
             self._live.move_to_end(key)
@@ -160,7 +160,9 @@ class Episodes:
     def begin(self, key: str, name: str | None = None) -> LiveEpisode:
         self._expire()
         if len(self._live) >= self._limit:
-            raise Full(f"{self._limit} episodes are live, which is the limit; end one, or raise --max-episodes")
+            raise TooManyEpisodes(
+                f"{self._limit} episodes are live, which is the limit; end one, or raise --max-episodes"
+            )
         episode = self._live[key] = LiveEpisode(self.host, name)
         return episode
 

@@ -15,11 +15,11 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.serve import protocol
 from simlayer.serve.config import ROUTE
-from simlayer.serve.host import Episodes, Expired, Full, LiveEpisode
+from simlayer.serve.host import EpisodeExpired, LiveEpisode, LiveEpisodes, TooManyEpisodes
 from simlayer.serve.protocol import Client
 from simlayer.serve.surface import Surface
 from simlayer.wire import jsonrpc
-from simlayer.wire.http_guard import refusal
+from simlayer.wire.http_guard import error_response
 
 _SESSION = "mcp-session-id"
 _LONGEST_NAME = 200
@@ -30,7 +30,7 @@ Headers = dict[str, str]
 class McpApp:
     """`/mcp` has all of a world's tools, and `/mcp/NAME` those of one server."""
 
-    def __init__(self, episodes: Episodes) -> None:
+    def __init__(self, episodes: LiveEpisodes) -> None:
         self._episodes = episodes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -39,28 +39,30 @@ class McpApp:
     async def _handle(self, scope: Scope, body: bytes) -> Response:
         path = scope["path"].rstrip("/")
         if path != ROUTE and not path.startswith(f"{ROUTE}/"):
-            return refusal(404, f"nothing is at this path; the routes are {ROUTE} and {ROUTE}/SERVER")
+            return error_response(404, f"nothing is at this path; the routes are {ROUTE} and {ROUTE}/SERVER")
         try:
             surface = self._episodes.host.surface(path[len(ROUTE) + 1 :] or None)
         except InputError as error:
-            return refusal(404, str(error))
+            return error_response(404, str(error))
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         query = parse_qs(scope["query_string"].decode("latin-1")) if scope["query_string"] else {}
         name = headers.get("simlayer-episode") or query.get("episode", [""])[0] or None
         if name and len(name) > _LONGEST_NAME:
-            return refusal(400, f"an episode's name has at most {_LONGEST_NAME} characters")
+            return error_response(400, f"an episode's name has at most {_LONGEST_NAME} characters")
         key = f"name {name}" if name else f"session {headers[_SESSION]}" if _SESSION in headers else None
         if scope["method"] == "DELETE" and key:
-            return Response() if self._episodes.end(key) else refusal(404, "no such episode is live")
+            return Response() if self._episodes.end(key) else error_response(404, "no such episode is live")
         if scope["method"] != "POST":
-            return refusal(405, "send POST, or DELETE with a session or an episode's name", {"Allow": "POST, DELETE"})
+            return error_response(
+                405, "send POST, or DELETE with a session or an episode's name", {"Allow": "POST, DELETE"}
+            )
         if not headers.get("content-type", "").lower().startswith("application/json"):
-            return refusal(415, "send `Content-Type: application/json`")
+            return error_response(415, "send `Content-Type: application/json`")
         try:
             data = jsontext.loads(body)
         except ValueError as error:
             return _json(jsonrpc.error(None, jsonrpc.PARSE_ERROR, f"Parse error: {error}"), 400)
-        if problem := None if isinstance(data, list) and data else _problem(data, headers):
+        if problem := None if isinstance(data, list) and data else _check_request(data, headers):
             return _json(problem, 400)
         return await self._post(surface, data, key, name)
 
@@ -79,14 +81,14 @@ class McpApp:
             elif found := self._episodes.find(key):
                 episode = found
             else:
-                return _ours(number, 404, "no such session; it has ended or expired, so initialize again")
-        except Expired as error:
+                return _error_response(number, 404, "no such session; it has ended or expired, so initialize again")
+        except EpisodeExpired as error:
             # A client with a session starts again on a 404. One that names its episode has only the message to go by.
-            return _ours(
+            return _error_response(
                 number, 410 if name else 404, f"{error}; {'call' if name else 'initialize'} again to start anew"
             )
-        except Full as error:
-            return _ours(number, 503, str(error), {"Retry-After": "5"})
+        except TooManyEpisodes as error:
+            return _error_response(number, 503, str(error), {"Retry-After": "5"})
         reply = await protocol.respond_to_any(Client(surface, episode, nameless=not key and not headers), data)
         if reply is None:
             return Response(status_code=202)
@@ -102,24 +104,28 @@ class McpApp:
         return self._episodes.find(key) or self._episodes.begin(key, name)
 
 
-def _problem(data: Json, headers: Headers) -> JsonObject | None:
+def _check_request(data: Json, headers: Headers) -> JsonObject | None:
     """Since 2026-07-28, headers repeat what a request says, and the two must agree."""
     if not isinstance(data, dict) or (number := jsonrpc.request_id(data)) is None:
-        return protocol.malformed(data)
+        return protocol.check_message(data)
     claimed, version = headers.get("mcp-protocol-version"), jsonrpc.modern_version(data)
     if version is not None:
-        repeated = {"mcp-protocol-version": version, "mcp-method": data["method"], "mcp-name": protocol.subject(data)}
+        repeated = {
+            "mcp-protocol-version": version,
+            "mcp-method": data["method"],
+            "mcp-name": protocol.request_subject(data),
+        }
         for header, value in repeated.items():
-            if value is not None and _decoded(headers.get(header)) != value:
+            if value is not None and _decode_header(headers.get(header)) != value:
                 return jsonrpc.error(number, jsonrpc.HEADER_MISMATCH, f"The header {header} does not match the request")
     elif claimed in jsonrpc.MODERN_VERSIONS and data["method"] != "initialize":
         return jsonrpc.error(number, jsonrpc.INVALID_PARAMS, f"Invalid params: _meta needs {jsonrpc.VERSION_KEY}")
     elif claimed and claimed not in jsonrpc.HANDSHAKE_VERSIONS and data["method"] != "initialize":
-        return protocol.unsupported(number, claimed)
-    return protocol.malformed(data)
+        return protocol.unsupported_version_error(number, claimed)
+    return protocol.check_message(data)
 
 
-def _decoded(value: str | None) -> str | None:
+def _decode_header(value: str | None) -> str | None:
     if value is None or not (value.startswith("=?base64?") and value.endswith("?=")):
         return value
     try:
@@ -128,7 +134,7 @@ def _decoded(value: str | None) -> str | None:
         return None
 
 
-def _ours(number: Json, status: int, message: str, headers: Headers | None = None) -> Response:
+def _error_response(number: Json, status: int, message: str, headers: Headers | None = None) -> Response:
     return _json(jsonrpc.error(number, jsonrpc.INVALID_REQUEST, f"simlayer: {message}"), status, headers)
 
 

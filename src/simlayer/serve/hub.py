@@ -14,7 +14,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.serve import relay
 from simlayer.serve.host import Host, LiveEpisode, open_host
-from simlayer.serve.lines import NO_LIMIT, converse
+from simlayer.serve.lines import NO_LIMIT, serve_lines
 from simlayer.serve.protocol import Client
 from simlayer.serve.relay import Hello, HubOptions
 
@@ -33,7 +33,7 @@ class _Hub(logging.Handler):
 
     def open(self, options: HubOptions) -> None:
         try:
-            self._host = open_host(options.opening, options.log, options.redact)
+            self._host = open_host(options.world_options, options.log, options.redact)
         except Exception as error:
             self._host = error
 
@@ -75,7 +75,7 @@ class _Hub(logging.Handler):
         servers.append(hello.server)
         try:
             writer.write(relay.WELCOME + b"\n")
-            await converse(Client(surface, episode), reader, writer)
+            await serve_lines(Client(surface, episode), reader, writer)
         finally:
             servers.remove(hello.server)
             if not servers:

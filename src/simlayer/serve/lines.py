@@ -23,7 +23,7 @@ NO_LIMIT = 2**40
 _READ_SIZE = 2**16
 
 
-async def converse(client: Client, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def serve_lines(client: Client, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     """Answer until the input ends and every request has had its response. A slow call holds up no ping or list."""
     running: set[asyncio.Task[None]] = set()
     by_id: dict[jsonrpc.RequestId | None, asyncio.Task[None]] = {}

@@ -30,18 +30,18 @@ class Client(Struct):
     nameless: bool = False
 
 
-class _Refused(Exception):
+class _RequestError(Exception):
     def __init__(self, code: int, message: str, data: Json = None) -> None:
         self.error = jsonrpc.error(None, code, message, data)["error"]
 
 
-def subject(message: JsonObject) -> Json:
+def request_subject(message: JsonObject) -> Json:
     """The tool, prompt or resource that a request is about."""
     return fields(message, "params").get(_SUBJECTS.get(str(message.get("method")), ""))
 
 
-def malformed(message: Json) -> JsonObject | None:
-    """The error for what is no JSON-RPC message, or has a bad 2026-07-28 envelope."""
+def check_message(message: Json) -> JsonObject | None:
+    """Return the error response if `data` is no JSON-RPC message, or has a bad 2026-07-28 envelope."""
     if not isinstance(message, dict):
         return jsonrpc.error(None, INVALID_REQUEST, "Invalid request: a message is a JSON object")
     if "method" not in message and ("result" in message or "error" in message):
@@ -62,27 +62,27 @@ def malformed(message: Json) -> JsonObject | None:
     if not isinstance(version, str) or not isinstance(meta.get(jsonrpc.CLIENT_CAPABILITIES_KEY), dict):
         needed = f"{jsonrpc.VERSION_KEY} and {jsonrpc.CLIENT_CAPABILITIES_KEY}"
         return jsonrpc.error(number, INVALID_PARAMS, f"Invalid params: _meta needs {needed}")
-    return None if version in MODERN_VERSIONS else unsupported(number, version)
+    return None if version in MODERN_VERSIONS else unsupported_version_error(number, version)
 
 
-def unsupported(number: Json, version: str) -> JsonObject:
+def unsupported_version_error(number: Json, version: str) -> JsonObject:
     versions = {"supported": [*HANDSHAKE_VERSIONS, *MODERN_VERSIONS], "requested": version}
     return jsonrpc.error(number, jsonrpc.UNSUPPORTED_VERSION, "Unsupported protocol version", versions)
 
 
 async def respond(client: Client, message: JsonObject) -> JsonObject | None:
-    """The response to a message that is not `malformed`. Only requests have one."""
+    """The response to a message that is not `check_message`. Only requests have one."""
     if (number := jsonrpc.request_id(message)) is None:
         return None
     method, modern = message["method"], jsonrpc.modern_version(message) is not None
     try:
-        if method in _SUBJECTS and not isinstance(subject(message), str):
-            raise _Refused(INVALID_PARAMS, f"Invalid params: {method} needs `{_SUBJECTS[method]}`, as text")
+        if method in _SUBJECTS and not isinstance(request_subject(message), str):
+            raise _RequestError(INVALID_PARAMS, f"Invalid params: {method} needs `{_SUBJECTS[method]}`, as text")
         if method == "tools/call":
             outcome = await _call(client, message["params"], modern)
         else:
             outcome = _answer(client, method, fields(message, "params"), modern)
-    except _Refused as refused:
+    except _RequestError as refused:
         outcome = {"error": refused.error}
     except Exception as error:
         # A protocol error under our own name. As a tool's result, it would read as something the environment said.
@@ -99,9 +99,9 @@ async def respond(client: Client, message: JsonObject) -> JsonObject | None:
 
 async def _call(client: Client, params: JsonObject, modern: bool) -> JsonObject:
     if not isinstance(arguments := params.get("arguments"), dict | None):
-        raise _Refused(INVALID_PARAMS, "Invalid params: `arguments` must be an object")
+        raise _RequestError(INVALID_PARAMS, "Invalid params: `arguments` must be an object")
     if client.nameless and client.surface.writes(params["name"]):
-        raise _Refused(INVALID_REQUEST, _NAME_THE_EPISODE)
+        raise _RequestError(INVALID_REQUEST, _NAME_THE_EPISODE)
     tool, server = client.surface.target(params["name"])
     reply = await client.episode.call(tool, arguments or {}, server)
     if reply.error is not None:
@@ -116,7 +116,7 @@ def _answer(client: Client, method: str, params: JsonObject, modern: bool) -> Js
     surface = client.surface
     if method == "tools/list" or method in LISTS:
         if params.get("cursor"):
-            raise _Refused(INVALID_PARAMS, "Invalid params: unknown cursor; this list has one page")
+            raise _RequestError(INVALID_PARAMS, "Invalid params: unknown cursor; this list has one page")
         if method == "tools/list":
             return {"result": {"tools": surface.tools(client.episode.simulation.tools, modern)}}
         return {"result": {LISTS[method][0]: surface.items(method)}}
@@ -124,14 +124,16 @@ def _answer(client: Client, method: str, params: JsonObject, modern: bool) -> Js
         if reply := surface.recorded(method, params):
             return reply
         if method == "prompts/get":
-            raise _Refused(INVALID_PARAMS, f"Unknown prompt: {params['name']}")
-        raise _Refused(INVALID_PARAMS if modern else _RESOURCE_NOT_FOUND, "Resource not found", {"uri": params["uri"]})
+            raise _RequestError(INVALID_PARAMS, f"Unknown prompt: {params['name']}")
+        raise _RequestError(
+            INVALID_PARAMS if modern else _RESOURCE_NOT_FOUND, "Resource not found", {"uri": params["uri"]}
+        )
     if method == ("server/discover" if modern else "initialize"):
         told = {"instructions": surface.instructions} if surface.instructions else {}
         return {"result": {**_versions(client, params, modern), "capabilities": surface.capabilities(modern), **told}}
     if method in _ACKNOWLEDGED and not modern:
         return {"result": {}}
-    raise _Refused(jsonrpc.METHOD_NOT_FOUND, "Method not found", method)
+    raise _RequestError(jsonrpc.METHOD_NOT_FOUND, "Method not found", method)
 
 
 def _versions(client: Client, params: JsonObject, modern: bool) -> JsonObject:
@@ -146,5 +148,5 @@ def _versions(client: Client, params: JsonObject, modern: bool) -> JsonObject:
 async def respond_to_any(client: Client, data: Json) -> Json:
     """The response to a message or a batch, whatever is wrong with it; `None` if there is nothing to send."""
     if not (isinstance(data, list) and data):
-        return malformed(data) or await respond(client, data)
-    return [reply for message in data if (reply := malformed(message) or await respond(client, message))] or None
+        return check_message(data) or await respond(client, data)
+    return [reply for message in data if (reply := check_message(message) or await respond(client, message))] or None

@@ -24,9 +24,9 @@ from simlayer.faults.live import RealFaults
 from simlayer.runtime.fault_wrapper import Faulty
 from simlayer.runtime.world import World
 from simlayer.serve.config import ROUTE
-from simlayer.serve.host import Episodes, Host, LiveEpisode
+from simlayer.serve.host import Host, LiveEpisode, LiveEpisodes
 from simlayer.serve.http import McpApp
-from simlayer.serve.lines import converse, on_stdio
+from simlayer.serve.lines import on_stdio, serve_lines
 from simlayer.serve.protocol import Client
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
@@ -94,9 +94,9 @@ def serve_real(
         host = _host(begin)
         with suppress(KeyboardInterrupt):
             if listen is None:
-                asyncio.run(on_stdio(stdout, partial(converse, Client(host.surface(None), LiveEpisode(host)))))
+                asyncio.run(on_stdio(stdout, partial(serve_lines, Client(host.surface(None), LiveEpisode(host)))))
             else:
-                asyncio.run(serve_until_stopped(McpApp(Episodes(host, _MOST_LIVE)), listen, _announce))
+                asyncio.run(serve_until_stopped(McpApp(LiveEpisodes(host, _MOST_LIVE)), listen, _announce))
         if host.failures:
             raise SimlayerError(f"the real environment broke on {host.failures} call(s); see the warnings above")
 

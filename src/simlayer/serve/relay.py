@@ -41,7 +41,7 @@ class Hello(Struct):
 
 
 class HubOptions(Struct):
-    opening: WorldOptions
+    world_options: WorldOptions
     log: str | None
     redact: tuple[str, ...] = ()
 

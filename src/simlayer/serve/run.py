@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def serve_stdio(
-    opening: WorldOptions,
+    world_options: WorldOptions,
     *,
     server: str | None = None,
     episode: str | None = None,
@@ -26,22 +26,22 @@ def serve_stdio(
 ) -> None:
     """Serve one client until it leaves. With `server` or `episode`, it shares a simulation with its other entries."""
     if server or episode:
-        _raise_for(relay(HubOptions(opening.anchored(), log, tuple(redact)), Hello(server, episode)))
+        _raise_for(relay(HubOptions(world_options.anchored(), log, tuple(redact)), Hello(server, episode)))
         return
     from simlayer.serve.host import LiveEpisode, open_host
-    from simlayer.serve.lines import converse, on_stdio
+    from simlayer.serve.lines import on_stdio, serve_lines
     from simlayer.serve.protocol import Client
 
     output = take_stdout()
-    host = open_host(opening, log, redact)
+    host = open_host(world_options, log, redact)
     with suppress(KeyboardInterrupt):
-        asyncio.run(on_stdio(output, partial(converse, Client(host.surface(None), LiveEpisode(host)))))
+        asyncio.run(on_stdio(output, partial(serve_lines, Client(host.surface(None), LiveEpisode(host)))))
     _raise_for(host.failures)
     host.check_log()
 
 
 def serve_http(
-    opening: WorldOptions,
+    world_options: WorldOptions,
     listen: "Listen",
     *,
     log: str | None,
@@ -51,12 +51,12 @@ def serve_http(
     ready: Callable[["World", str], None],
 ) -> None:
     """Serve until Ctrl-C or SIGTERM. `ready` gets the URL, without a path."""
-    from simlayer.serve.host import Episodes, open_host
+    from simlayer.serve.host import LiveEpisodes, open_host
     from simlayer.serve.http import McpApp
     from simlayer.wire.http_guard import serve_until_stopped
 
-    host = open_host(opening, log, redact)
-    app = McpApp(Episodes(host, max_episodes, idle_seconds))
+    host = open_host(world_options, log, redact)
+    app = McpApp(LiveEpisodes(host, max_episodes, idle_seconds))
     asyncio.run(serve_until_stopped(app, listen, partial(ready, host.world)))
     _raise_for(host.failures)
     host.check_log()

@@ -29,9 +29,9 @@ def server_names(world: World) -> list[str | None]:
 
 
 class Surface:
-    """With no `server`, every tool; a name that several servers share becomes `server__name`."""
+    """The tools, resources and prompts of one server. With no `server`, all; a shared name becomes `server__name`."""
 
-    def __init__(self, world: World, server: str | None = None, opening: str | None = None) -> None:
+    def __init__(self, world: World, server: str | None = None, initial_observation: str | None = None) -> None:
         names = server_names(world)
         if server is not None and server not in names:
             raise InputError(f"the world has no server called {server!r}; {suggest(server, filter(None, names))}")
@@ -43,7 +43,10 @@ class Surface:
         self._targets = {self._renamed.get(e.id, e.name): (e.name, e.server) for e in entries}
         recorded = self._catalogs[0].info if len(self._catalogs) == 1 else None
         self.info: JsonObject = {"name": server or "simlayer", "version": version("simlayer")} | (recorded or {})
-        told = [*(catalog.instructions for catalog in self._catalogs), opening or world.spec.initial_observation]
+        told = [
+            *(catalog.instructions for catalog in self._catalogs),
+            initial_observation or world.spec.initial_observation,
+        ]
         self.instructions = "\n\n".join(text for text in told if isinstance(text, str) and text)
 
     def capabilities(self, modern: bool) -> JsonObject:

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from simlayer.runtime.rollout import Ending, Rollout
 
 
-class Attempt(Struct):
+class AgentAttempt(Struct):
     """What came of the agent's part of a run."""
 
     ending: Ending = field(default_factory=Ending)
@@ -16,12 +16,12 @@ class Attempt(Struct):
     tokens: int = 0
 
 
-class Agent(Protocol):
-    """Safe to use from several threads."""
+class AgentUnderTest(Protocol):
+    """A Python function, a command or the built-in loop. Safe to use from several threads."""
 
     name: str
 
-    def run(self, rollout: Rollout) -> Attempt:
+    def run(self, rollout: Rollout) -> AgentAttempt:
         """Play the episode, and return soon after `rollout.stopped` is set. Raises `InputError` if no run can work."""
 
     def close(self) -> None:

@@ -25,33 +25,33 @@ _LARGEST_TEXT, _LARGEST_READ = 200_000, 2**24  # bytes
 
 def files_of(agent: str | None) -> Files:
     """What `--agent` names, and the code, prompts and settings in and below its folder and the current one."""
-    nearby = islice(_below(_folders(agent)), _MOST_FILES)
-    return {str(path): digest_of(path) for path in dict.fromkeys([*_named(agent), *_env_files(agent), *nearby])}
+    nearby = islice(_walk_files(_folders(agent)), _MOST_FILES)
+    return {str(path): digest_of(path) for path in dict.fromkeys([*_named_files(agent), *_env_files(agent), *nearby])}
 
 
 def scripts_of(agent: str | None) -> list[Path]:
-    return [path for path in _named(agent) if path.suffix in _CODE]
+    return [path for path in _named_files(agent) if path.suffix in _CODE]
 
 
 def env_texts(agent: str | None) -> list[str]:
     """An agent often loads its keys from a `.env` file, so they are not in our own environment."""
-    return [_start_of(file).decode(errors="replace") for file in _env_files(agent)]
+    return [_read_start(file).decode(errors="replace") for file in _env_files(agent)]
 
 
-def unchanged(files: Files) -> Files:
+def drop_agent_outputs(files: Files) -> Files:
     """Without the files that have changed and are not code. Those are what the agent writes, such as a log."""
     return {path: was for path, was in files.items() if path.endswith(_CODE) or digest_of(Path(path)) == was}
 
 
 def digest_of(path: Path) -> str:
     """Settings are redacted first: the digest of a short file would let a reader test guesses at its password."""
-    content = _start_of(path)
+    content = _read_start(path)
     if path.suffix not in _CODE and len(content) <= _LARGEST_TEXT:
         content = without_secrets(Redactor().redact(content.decode(errors="replace"))).encode()
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _start_of(path: Path) -> bytes:
+def _read_start(path: Path) -> bytes:
     with suppress(OSError), path.open("rb") as file:
         return file.read(_LARGEST_READ)
     return b""
@@ -66,7 +66,7 @@ def _env_files(agent: str | None) -> list[Path]:
     return [file for folder in _folders(agent) for file in sorted(folder.glob(".env*")) if file.is_file()]
 
 
-def _named(agent: str | None) -> list[Path]:
+def _named_files(agent: str | None) -> list[Path]:
     """A function's file, a module in this folder, or the files among a command's words."""
     if agent is None:
         return []
@@ -88,7 +88,7 @@ def _is_our_output(path: Path) -> bool:
     return any(os.path.samestat(path.stat(), os.fstat(stream)) for stream in (1, 2))
 
 
-def _below(folders: list[Path]) -> Iterator[Path]:
+def _walk_files(folders: list[Path]) -> Iterator[Path]:
     """Nearest first, so that the limits leave out what is least likely to matter."""
     waiting = deque((folder, True) for folder in folders)
     for _ in range(_MOST_FOLDERS):

@@ -15,10 +15,12 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.statistics import chance_of_drop
 from simlayer.storage.files import PathLike, read_json
 from simlayer.tasks.grading import Status
-from simlayer.testing.report import FORMAT, Cell, Cells, Run
+from simlayer.testing.report import FORMAT, AgentRun, Cell, Cells
 
-Finding = tuple[Status, str]
-Repeat = Callable[[Run, list[JsonObject], int], Run | None]  # that run again, under these faults, for the nth time
+GateFinding = tuple[Status, str]
+Repeat = Callable[
+    [AgentRun, list[JsonObject], int], AgentRun | None
+]  # that run again, under these faults, for the nth time
 
 _MOST_REPEATS = 40
 # The chances of a false alarm that are allowed. Fisher's test is conservative on few runs, so fewer occur.
@@ -51,7 +53,7 @@ class Scope(NamedTuple):
 
 
 class Baseline:
-    """Read before any run is paid for. Raises `InputError`."""
+    """An earlier test's report, read before any run is paid for. Raises `InputError`."""
 
     def __init__(self, path: PathLike, scope: Scope) -> None:
         self._scope = scope
@@ -63,11 +65,11 @@ class Baseline:
         if all(run.status == "inconclusive" for run in self._shared):
             raise InputError(f"{path}: it has no result for any of these tasks, faults and seeds")
 
-    def regression_in(self, cell: Cell, runs: Sequence[Run], repeat: Repeat) -> Finding | None:
+    def regression_in(self, cell: Cell, runs: Sequence[AgentRun], repeat: Repeat) -> GateFinding | None:
         """The first run of a cell that passed in the baseline and now keeps failing, or has no result."""
         earlier, now = self._earlier[cell], {run.seed: run for run in runs}
         passed = [run for run in earlier if run.status == "passed"]
-        doubts: list[Finding] = []
+        doubts: list[GateFinding] = []
         for before in (run for run in passed if run.seed in self._scope.seeds):
             label = f"{_name(cell)}, seed {before.seed}: it passed in the baseline"
             if (run := now.get(before.seed)) is None:
@@ -81,7 +83,9 @@ class Baseline:
                     doubts.append(("inconclusive", f"{label}, and {found[1]}"))
         return doubts[0] if doubts else None
 
-    def _repeated(self, run: Run, faults: list[JsonObject], repeat: Repeat, before: tuple[int, int]) -> Finding | None:
+    def _repeated(
+        self, run: AgentRun, faults: list[JsonObject], repeat: Repeat, before: tuple[int, int]
+    ) -> GateFinding | None:
         trials, passes = [run], 0
         while chance_of_drop(passes, len(trials), *before) > _SINGLE_RUNS / len(self._shared):
             if len(trials) > _MOST_REPEATS:  # the baseline has too few passes here for the test to decide
@@ -101,7 +105,7 @@ class Baseline:
             return "failed", f"now failed {len(failed)} of {len(trials)} times: {failed[0].reason}"
         return "inconclusive", f"now has no result in {len(trials) - len(failed) - passes} of {len(trials)} trials"
 
-    def drops(self, cells: Cells) -> Iterator[Finding]:
+    def drops(self, cells: Cells) -> Iterator[GateFinding]:
         """Fisher's test, which sees a small drop in many runs. Only runs that were made count."""
         parts = {_name(cell): [cell] for cell in self.cells}
         for column in dict.fromkeys(name for _, name in self.cells):
@@ -118,18 +122,21 @@ class Baseline:
             elif chance_of_drop(passed, len(now), *before) <= chance:
                 yield "inconclusive", f"{text}; {now.count('inconclusive')} of them had no result"
 
-    def vanished(self) -> Iterator[Finding]:
+    def vanished(self) -> Iterator[GateFinding]:
         """Deleting a task or a profile must not be a way to pass."""
         here = set(self.cells)
         if gone := [cell for cell in self._earlier if cell not in here and not self._scope.left_out(*cell)]:
-            yield "inconclusive", f"in the baseline but not in this test: {_listed(gone)}; if so meant, make a new one"
+            yield (
+                "inconclusive",
+                f"in the baseline but not in this test: {_list_cells(gone)}; if so meant, make a new one",
+            )
 
-    def unmatched(self, cells: Cells) -> Iterator[Finding]:
+    def unmatched(self, cells: Cells) -> Iterator[GateFinding]:
         """For when no minimum judges the cells that are new."""
         seeds = len(self._scope.seeds)
         new = (cell for cell in cells if cell not in self._earlier)
         if short := [cell for cell in new if sum(run.status == "passed" for run in cells[cell]) < seeds]:
-            yield "inconclusive", f"not in the baseline, and not passing: {_listed(short)}; set --min to judge them"
+            yield "inconclusive", f"not in the baseline, and not passing: {_list_cells(short)}; set --min to judge them"
 
     @property
     def summary(self) -> str:
@@ -154,5 +161,5 @@ def _name(cell: Cell) -> str:
     return f"{cell[0]} under {cell[1]}"
 
 
-def _listed(cells: Sequence[Cell]) -> str:
+def _list_cells(cells: Sequence[Cell]) -> str:
     return ", ".join(map(_name, cells[:_NAMED])) + (f" and {len(cells) - _NAMED} more" if len(cells) > _NAMED else "")

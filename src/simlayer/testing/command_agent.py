@@ -15,10 +15,10 @@ from simlayer.core.jsontext import encodable
 from simlayer.runtime.rollout import Ending, EpisodeOver, Rollout
 from simlayer.runtime.world import World
 from simlayer.serve.config import ROUTE, http_config
-from simlayer.testing.agent import Attempt
+from simlayer.testing.agent import AgentAttempt
 from simlayer.testing.gateway import Gateway
 from simlayer.testing.outages import TEMPORARY_FAILURE, outage_in
-from simlayer.testing.printed import end_of
+from simlayer.testing.printed import read_tail
 from simlayer.workers.child_process import ChildProcess, describe_exit
 
 _NAMES = ("prompt", "mcp_config", "mcp_stdio_config", "mcp_url", "task", "seed")
@@ -28,6 +28,8 @@ _LONGEST_VARIABLE = 30_000  # characters; Linux refuses to start a program with 
 
 
 class CommandAgent:
+    """An `AgentUnderTest` that is a command line with placeholders."""
+
     def __init__(self, command: str, world: World, server_name: str) -> None:
         """`server_name` is for a world whose server has none."""
         try:
@@ -46,7 +48,7 @@ class CommandAgent:
         self._running: set[ChildProcess] = set()
         self._closed = False
 
-    def run(self, rollout: Rollout) -> Attempt:
+    def run(self, rollout: Rollout) -> AgentAttempt:
         with self._lock:
             gateway = self._gateway = self._gateway or Gateway(self._world)
         with gateway.serving(rollout) as name, tempfile.TemporaryDirectory(prefix="simlayer-") as scratch:
@@ -63,8 +65,8 @@ class CommandAgent:
                 "seed": str(rollout.sim.config.seed),
             }
             status = self._wait(self._start(values, folder), rollout)
-            answer, output = end_of(folder / "out").strip(), end_of(folder / "err")
-        attempt = Attempt(answer=answer, output=output)
+            answer, output = read_tail(folder / "out").strip(), read_tail(folder / "err")
+        attempt = AgentAttempt(answer=answer, output=output)
         if status:
             outage = outage_in(output) or (status == TEMPORARY_FAILURE and f"it exited with status {status}")
             ending = describe_exit(status)

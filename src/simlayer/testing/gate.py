@@ -8,12 +8,12 @@ from collections.abc import Collection, Sequence
 
 from simlayer.core.errors import InputError, suggest
 from simlayer.tasks.grading import Status
-from simlayer.testing.baseline import Baseline, Finding
+from simlayer.testing.baseline import Baseline, GateFinding
 from simlayer.testing.report import Gate, Report, Tally
 
 
 class Requirements:
-    """Read before any run is paid for. Raises `InputError`."""
+    """The gate's options, checked before any run is paid for. Raises `InputError`."""
 
     def __init__(
         self, minimums: Sequence[str], baseline: Baseline | None, columns: Collection[str], *, asked_for: bool
@@ -22,8 +22,8 @@ class Requirements:
         self._minimums = [_minimum(text, columns) for text in minimums]
         self._baseline, self._asked_for = baseline, asked_for
 
-    def judge(self, report: Report, regressions: Sequence[Finding]) -> Gate | None:
-        """`None` if the test only reports."""
+    def judge(self, report: Report, regressions: Sequence[GateFinding]) -> Gate | None:
+        """Return the gate's verdict, or `None` if the test only reports."""
         findings = [_against_minimum(report, name, least) for name, least in self._minimums if least]
         if (baseline := self._baseline) is not None:
             findings += [*regressions, *baseline.vanished()]
@@ -42,14 +42,14 @@ class Requirements:
         )
 
 
-def _against_minimum(report: Report, name: str | None, least: float) -> Finding:
+def _against_minimum(report: Report, name: str | None, least: float) -> GateFinding:
     tally = report.total if name is None else report.conditions[name]
     if name is not None and not tally.counted:
         return _never_fired(name)
     return _against(tally, name or "all runs", least, f"the minimum is {least * 100:g}%")
 
 
-def _against(tally: Tally, label: str, least: float, demand: str) -> Finding:
+def _against(tally: Tally, label: str, least: float, demand: str) -> GateFinding:
     text = f"{label}: {tally.counted_passes}/{tally.counted} passed, and {demand}"
     if tally.counted_passes / tally.counted >= least:
         return "passed", text
@@ -58,7 +58,7 @@ def _against(tally: Tally, label: str, least: float, demand: str) -> Finding:
     return "inconclusive", f"{text}; {tally.planned - tally.decided} had no result"
 
 
-def _never_fired(column: str) -> Finding:
+def _never_fired(column: str) -> GateFinding:
     return "inconclusive", f"{column}: no fault fired in any run, so it was not tested"
 
 

@@ -19,9 +19,9 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.runtime.rollout import Rollout
 from simlayer.runtime.world import World
 from simlayer.serve.config import ROUTE
-from simlayer.serve.host import Episodes, Expired, Host
+from simlayer.serve.host import EpisodeExpired, Host, LiveEpisodes
 from simlayer.serve.http import McpApp
-from simlayer.serve.lines import NO_LIMIT, converse
+from simlayer.serve.lines import NO_LIMIT, serve_lines
 from simlayer.serve.protocol import Client
 from simlayer.testing import stdio_entry
 from simlayer.wire.http_guard import Listen, listening
@@ -30,9 +30,11 @@ _NAME_LENGTH = 24
 
 
 class Gateway:
+    """Serves the rollouts of command agents, on a thread of its own."""
+
     def __init__(self, world: World) -> None:
         self._rollouts: dict[str | None, Rollout] = {}
-        self._episodes = Episodes(Host(world, self._rollout_named), sys.maxsize, math.inf)
+        self._episodes = LiveEpisodes(Host(world, self._rollout_named), sys.maxsize, math.inf)
         self._stop = asyncio.Event()
         started: Future[str] = Future()
         self._thread = threading.Thread(target=asyncio.run, args=(self._serve(started),), daemon=True)
@@ -41,7 +43,7 @@ class Gateway:
 
     @contextmanager
     def serving(self, rollout: Rollout) -> Iterator[str]:
-        """The name of the rollout's episode."""
+        """Serve the rollout while the block runs, and give its episode's name."""
         name = secrets.token_hex(_NAME_LENGTH // 2)
         self._rollouts[name] = rollout
         try:
@@ -68,7 +70,7 @@ class Gateway:
 
     def _rollout_named(self, name: str | None) -> Environment:
         if name not in self._rollouts:
-            raise Expired("no run has this name; use the URL in the MCP config as it is")
+            raise EpisodeExpired("no run has this name; use the URL in the MCP config as it is")
         return self._rollouts[name]
 
     async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -78,7 +80,7 @@ class Gateway:
                 self._rollout_named(name)  # a stranger is turned away before any more is read
                 server = unquote((await reader.readline()).strip().removeprefix(b"/"))
                 episode = self._episodes.find(f"name {name}") or self._episodes.begin(f"name {name}", name)
-                await converse(Client(self._episodes.host.surface(server or None), episode), reader, writer)
+                await serve_lines(Client(self._episodes.host.surface(server or None), episode), reader, writer)
         finally:
             writer.close()
 

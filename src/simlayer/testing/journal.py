@@ -14,7 +14,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.storage.files import read_lines
-from simlayer.testing.report import Run
+from simlayer.testing.report import AgentRun
 from simlayer.testing.writing import clear_report
 
 JOURNAL = "runs.jsonl"
@@ -37,7 +37,7 @@ def check_folder(folder: Path, *, resume: bool, force: bool) -> None:
 
 
 class Journal:
-    """With no `folder` it keeps the runs in memory. Nothing is written before the first run ends."""
+    """The runs that `--resume` reads. With no `folder` they stay in memory. Nothing is written before one ends."""
 
     def __init__(self, folder: Path | None = None, files: Files | None = None) -> None:
         """`files` are the agent's, as they are now."""
@@ -45,7 +45,7 @@ class Journal:
         self._version = jsontext.digest(self.files)
         self._lock = threading.Lock()
         self._begun = self._appending = False
-        self.runs: dict[str, Run] = {}
+        self.runs: dict[str, AgentRun] = {}
         self.changed: list[str] = []  # the agent's files that keep the saved runs from being used
 
     def resume(self, digest_of: Callable[[Path], str]) -> None:
@@ -53,14 +53,14 @@ class Journal:
         if self._folder is None or not (path := self._folder / JOURNAL).exists():
             return
         versions: dict[str, Files] = {}
-        runs: dict[str, dict[str, Run]] = {}
+        runs: dict[str, dict[str, AgentRun]] = {}
         for line in read_lines(path):
             with suppress(ValueError, msgspec.ValidationError, KeyError, TypeError):  # torn by a crash, or no run
                 row = jsontext.loads(line)
                 if "files" in row:
                     versions[row["version"]] = msgspec.convert(row["files"], Files)
                 else:
-                    runs.setdefault(row["version"], {})[row["key"]] = msgspec.convert(row["run"], Run)
+                    runs.setdefault(row["version"], {})[row["key"]] = msgspec.convert(row["run"], AgentRun)
         self._appending = bool(versions)
         for version, files in reversed(versions.items()):
             changed = [name for name, was in files.items() if (self.files.get(name) or digest_of(Path(name))) != was]
@@ -69,7 +69,7 @@ class Journal:
                 return
             self.changed = self.changed or changed
 
-    def add(self, key: str, run: Run) -> None:
+    def add(self, key: str, run: AgentRun) -> None:
         self._write(_line({"version": self._version, "key": key, "run": msgspec.to_builtins(run)}))
 
     def narrow(self, files: Files) -> None:

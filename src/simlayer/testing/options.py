@@ -14,10 +14,10 @@ from simlayer.models import open_if_named
 from simlayer.models.chat import ChatModel
 from simlayer.runtime.world import World, load
 from simlayer.storage.files import read_text
-from simlayer.testing.agent import Agent
+from simlayer.testing.agent import AgentUnderTest
 from simlayer.testing.agent_files import digest_of, env_texts, scripts_of
 from simlayer.testing.journal import Journal
-from simlayer.testing.privacy import redacted_command, redacting_errors, without_secrets
+from simlayer.testing.privacy import redact_command, redacting_errors, without_secrets
 from simlayer.testing.python_agent import PythonAgent, names_function
 from simlayer.testing.runner import Limits, Runner
 
@@ -66,7 +66,7 @@ class Setup(Struct, frozen=True, kw_only=True):
         identity = without_secrets(
             [stated, redactor.redact(self._system()), list(map(digest_of, scripts_of(self.agent)))]
         )
-        passwords = redacted_command(self.agent or "", redactor)[1]
+        passwords = redact_command(self.agent or "", redactor)[1]
         with redacting_errors(redactor):
             agent = self._agent(world, redactor)
         return Runner(
@@ -85,7 +85,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     def redacted(self, redactor: Redactor) -> "Setup":
         """As a report shows it."""
         urls = {name: redactor.redact(url) for name, url in asdict(self).items() if name.endswith("url") and url}
-        return replace(self, agent=self.agent and redacted_command(self.agent, redactor)[0], **urls)
+        return replace(self, agent=self.agent and redact_command(self.agent, redactor)[0], **urls)
 
     def command(self, task: str, seed: int, faults: list[JsonObject]) -> str:
         """The command that makes this one run again."""
@@ -98,7 +98,7 @@ class Setup(Struct, frozen=True, kw_only=True):
                 words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
         return shlex.join(words)
 
-    def _agent(self, world: World, redactor: Redactor) -> Agent:
+    def _agent(self, world: World, redactor: Redactor) -> AgentUnderTest:
         if (self.agent is None) == (self.agent_model is None):
             raise InputError("name one agent: --agent FILE.py:FUNCTION, --agent 'COMMAND', or --agent-model NAME")
         if self.agent is not None:

@@ -12,24 +12,24 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.core.placeholders import PLACEHOLDER
 from simlayer.core.redaction import Redactor
-from simlayer.testing.report import Run
+from simlayer.testing.report import AgentRun
 
 _FREE_TEXT = ("reason", "checks", "answer", "steps", "exchanges", "breaches", "output")
 _CUT_WORD = re.compile(r'(?<![^\s"])[^\s"]+\.\.\.')
 _LONGEST_REASON, _LONGEST_OUTPUT = 1000, 4000
 
 
-def redacted_run(run: Run, prompt: str, redactor: Redactor, passwords: Collection[str]) -> Run:
+def redact_run(run: AgentRun, prompt: str, redactor: Redactor, passwords: Collection[str]) -> AgentRun:
     """Long texts are cut only here, because half of a key would not be recognised.
 
     `passwords` are those of the agent's command, which are hidden in what it prints even if they are ordinary words.
-    The faults stay as they are, since they are run again. See `redacted_faults`.
+    The faults stay as they are, since they are run again. See `redact_faults`.
     """
     data = msgspec.to_builtins(run)
     # In one call, so that a password that has its label in one place is hidden in all.
     found: dict[str, str] = {}
     _, *texts = redactor.redact([prompt, *(data[name] for name in _FREE_TEXT)], found)
-    hidden = msgspec.convert(data | dict(zip(_FREE_TEXT, texts, strict=True)), Run)
+    hidden = msgspec.convert(data | dict(zip(_FREE_TEXT, texts, strict=True)), AgentRun)
     if found:  # a check cuts the values that it quotes, perhaps in the middle of a secret
         hidden.checks = [replace(check, detail=_CUT_WORD.sub("...", check.detail)) for check in hidden.checks]
         hidden.reason = _CUT_WORD.sub("...", hidden.reason)
@@ -37,8 +37,8 @@ def redacted_run(run: Run, prompt: str, redactor: Redactor, passwords: Collectio
     return replace(hidden, reason=reason[:_LONGEST_REASON], answer=answer, output=output[-_LONGEST_OUTPUT:])
 
 
-def hide_typed_passwords(run: Run, passwords: Collection[str], redactor: Redactor) -> Run:
-    """Hide what the agent typed into a screen's password fields. `redacted_run` must follow, for the replies."""
+def hide_typed_passwords(run: AgentRun, passwords: Collection[str], redactor: Redactor) -> AgentRun:
+    """Hide what the agent typed into a screen's password fields. `redact_run` must follow, for the replies."""
     if not passwords:
         return run
 
@@ -55,11 +55,11 @@ def hide_typed_passwords(run: Run, passwords: Collection[str], redactor: Redacto
     )
 
 
-def redacted_faults(run: Run, redactor: Redactor) -> Run:
+def redact_faults(run: AgentRun, redactor: Redactor) -> AgentRun:
     return replace(run, faults=redactor.redact(run.faults), fired=redactor.redact(run.fired))
 
 
-def redacted_command(command: str, redactor: Redactor) -> tuple[str, list[str]]:
+def redact_command(command: str, redactor: Redactor) -> tuple[str, list[str]]:
     """The command, which still splits into the same words, and the secrets that it held."""
     found: dict[str, str] = {}
     with suppress(ValueError):  # `CommandAgent` says what is wrong with it

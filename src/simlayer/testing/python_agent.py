@@ -13,9 +13,9 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.runtime.rollout import Ending, EpisodeOver, Rollout
-from simlayer.testing.agent import Attempt
+from simlayer.testing.agent import AgentAttempt
 from simlayer.testing.outages import outage_in
-from simlayer.testing.printed import end_of
+from simlayer.testing.printed import read_tail
 from simlayer.workers.child_process import describe_exit
 from simlayer.workers.worker import Worker
 
@@ -52,6 +52,8 @@ class _AgentWorker(Worker):
 
 
 class PythonAgent:
+    """An `AgentUnderTest` that is `FILE.py:FUNCTION` or `MODULE:FUNCTION`."""
+
     def __init__(self, target: str, redactor: Redactor) -> None:
         self.name, self._redactor = target, redactor
         self._lock = threading.Lock()
@@ -59,13 +61,13 @@ class PythonAgent:
         self._alive: set[_AgentWorker] = set()
         self._closed = False
 
-    def run(self, rollout: Rollout) -> Attempt:
+    def run(self, rollout: Rollout) -> AgentAttempt:
         worker, reusable = self._worker(), False
         try:
             _load(worker, rollout)
-            attempt, reported = _converse(worker, rollout)
+            attempt, reported = _answer_calls(worker, rollout)
             reusable = reported and "exited" in (worker.receive(_EXIT_SECONDS) or {})
-            attempt.output = end_of(worker.printed) + attempt.output
+            attempt.output = read_tail(worker.printed) + attempt.output
             return attempt
         finally:
             with self._lock:
@@ -108,7 +110,7 @@ def _load(worker: _AgentWorker, rollout: Rollout) -> None:
     worker.tell(None)
 
 
-def _converse(worker: _AgentWorker, rollout: Rollout) -> tuple[Attempt, bool]:
+def _answer_calls(worker: _AgentWorker, rollout: Rollout) -> tuple[AgentAttempt, bool]:
     """How the run ended, and whether the agent's process saw it through."""
     with suppress(EpisodeOver):
         while rollout.stopped is None and (message := worker.receive(rollout.seconds_left + 0.001)):
@@ -121,10 +123,10 @@ def _converse(worker: _AgentWorker, rollout: Rollout) -> tuple[Attempt, bool]:
                     rollout.sim.wait(seconds)
                     worker.tell(None)
                 case {"answer": answer}:
-                    return Attempt(answer=answer), True
+                    return AgentAttempt(answer=answer), True
                 case {"error": error, "traceback": trace}:
                     outage = outage_in(trace)
-                    return Attempt(Ending("outage" if outage else "crashed", outage or error), output=trace), True
+                    return AgentAttempt(Ending("outage" if outage else "crashed", outage or error), output=trace), True
                 case {"exited": status}:
-                    return Attempt(Ending("crashed", f"its process {describe_exit(status)}")), False
-    return Attempt(rollout.stopped or Ending("crashed", "its process ended")), False
+                    return AgentAttempt(Ending("crashed", f"its process {describe_exit(status)}")), False
+    return AgentAttempt(rollout.stopped or Ending("crashed", "its process ended")), False

@@ -19,7 +19,9 @@ FORMAT: Final = 1
 EXIT_STATUS: Final = {"passed": 0, "failed": 1, "inconclusive": 3}
 
 
-class Run(Struct, kw_only=True):
+class AgentRun(Struct, kw_only=True):
+    """One run of the agent on a task, with its verdict. The fields are keys of `report.json`."""
+
     task: str
     condition: str
     seed: int
@@ -52,11 +54,11 @@ class Run(Struct, kw_only=True):
 
 
 Cell = tuple[str, str]  # a task and a condition
-Cells = dict[Cell, list[Run]]
+Cells = dict[Cell, list[AgentRun]]
 
 
 class Tally(Struct, kw_only=True):
-    """In the rate and pass^k, a run that is inconclusive or was not made counts as one that did not pass."""
+    """The counts of a cell, a column or a test. A run that is inconclusive or was not made has not passed."""
 
     planned: int
     passed: int
@@ -100,13 +102,13 @@ class Tally(Struct, kw_only=True):
         return [f"{count} {what}" for what, count in counts.items() if count] if self.counted else []
 
     @classmethod
-    def of(cls, cells: Sequence[Sequence[Run]], seeds: int, k: int, *, faulted: bool = False) -> Self:
+    def of(cls, cells: Sequence[Sequence[AgentRun]], seeds: int, k: int, *, faulted: bool = False) -> Self:
         """With `faulted`, the rate leaves out the passes of a cell in which no fault fired: they show nothing."""
 
-        def count(runs: Sequence[Run], status: Status) -> int:
+        def count(runs: Sequence[AgentRun], status: Status) -> int:
             return sum(run.status == status for run in runs)
 
-        def untested_in(cell: Sequence[Run]) -> int:
+        def untested_in(cell: Sequence[AgentRun]) -> int:
             return count(cell, "passed") if faulted and not any(run.fired for run in cell) else 0
 
         runs, untested = [run for cell in cells for run in cell], sum(map(untested_in, cells))
@@ -128,7 +130,7 @@ class Tally(Struct, kw_only=True):
         )
 
 
-def tallies(cells: Cells, seeds: int, k: int) -> tuple[Tally, dict[str, Tally], dict[str, dict[str, Tally]]]:
+def count_passes(cells: Cells, seeds: int, k: int) -> tuple[Tally, dict[str, Tally], dict[str, dict[str, Tally]]]:
     """A report's `total`, `conditions` and `table`."""
 
     def tally(name: str, tasks: Sequence[str]) -> Tally:
@@ -139,7 +141,7 @@ def tallies(cells: Cells, seeds: int, k: int) -> tuple[Tally, dict[str, Tally], 
     return Tally.of(list(cells.values()), seeds, k), {name: tally(name, tasks) for name in names}, table
 
 
-class Failure(Struct, kw_only=True):
+class FailureGroup(Struct, kw_only=True):
     """The runs of one cell that failed in the same way, with the smallest schedule found for them."""
 
     task: str
@@ -152,15 +154,19 @@ class Failure(Struct, kw_only=True):
     repeats: tuple[int, int] = (0, 0)  # with `faults`: the trials that failed, and those made
     command: str = ""
     file: str | None = None  # `faults` as a file
-    run: Run
+    run: AgentRun
 
 
 class Gate(Struct):
+    """Whether the test met its requirements, and why."""
+
     status: Status
     findings: list[str]
 
 
 class Report(Struct, kw_only=True):
+    """A whole test: the content of `report.json`."""
+
     format: int = FORMAT
     agent: str
     world: str
@@ -171,13 +177,13 @@ class Report(Struct, kw_only=True):
     total: Tally
     conditions: dict[str, Tally]
     table: dict[str, dict[str, Tally]]  # by task, then condition
-    failures: list[Failure]
+    failures: list[FailureGroup]
     gate: Gate | None = None  # with none, the test only reports
     stopped: str | None = None  # why some work was left undone
     runs_made: int  # by this command, shrinking included
     runs_resumed: int
     tokens: int
-    runs: list[Run]
+    runs: list[AgentRun]
 
     @property
     def exit_status(self) -> int:
@@ -201,10 +207,10 @@ class Report(Struct, kw_only=True):
             cells.get((run.task, run.condition), []).append(run)
         return cells
 
-    def runs_of(self, task: str, condition: str) -> list[Run]:
+    def runs_of(self, task: str, condition: str) -> list[AgentRun]:
         return [run for run in self.runs if (run.task, run.condition) == (task, condition)]
 
     def recounted(self) -> "Report":
         """With the figures worked out from the runs. Those in a stored report may leave runs out."""
-        total, conditions, table = tallies(self.cells, len(self.seeds), self.k)
+        total, conditions, table = count_passes(self.cells, len(self.seeds), self.k)
         return replace(self, total=total, conditions=conditions, table=table)

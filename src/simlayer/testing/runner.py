@@ -14,22 +14,22 @@ from simlayer.domains.typed_passwords import passwords_of
 from simlayer.models.chat import ChatModel
 from simlayer.runtime.rollout import EpisodeOver, Rollout, RolloutConfig
 from simlayer.runtime.world import World
-from simlayer.testing.agent import Agent
+from simlayer.testing.agent import AgentUnderTest
 from simlayer.testing.journal import Journal
 from simlayer.testing.privacy import (
     hide_typed_passwords,
-    redacted_faults,
-    redacted_run,
+    redact_faults,
+    redact_run,
     redacting_errors,
     without_secrets,
 )
-from simlayer.testing.report import Run
+from simlayer.testing.report import AgentRun
 
 _OUTAGES_IN_A_ROW = 8
 
 
 class Limits(Struct, frozen=True, kw_only=True):
-    """Each field is the command-line option of its name."""
+    """What a run must stay within. Each field is the command-line option of its name."""
 
     timeout: float = 300.0
     max_calls: int = 100
@@ -37,7 +37,7 @@ class Limits(Struct, frozen=True, kw_only=True):
 
 
 class Runner:
-    """Safe to use from several threads. A run is graded on the true values, and leaves here redacted.
+    """Makes runs from any thread. A run is graded on the true values, and leaves here redacted.
 
     `identity` is whatever else a run's result depends on. It must hold no secret, since its digest is stored.
     """
@@ -45,7 +45,7 @@ class Runner:
     def __init__(
         self,
         world: World,
-        agent: Agent,
+        agent: AgentUnderTest,
         limits: Limits,
         journal: Journal,
         redactor: Redactor,
@@ -62,19 +62,19 @@ class Runner:
         )
         self.identity = jsontext.digest([world.digest, limits, identity])
         self.redactor, self._passwords = redactor, passwords
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, AgentRun] = {}
         self._lock = threading.Lock()
         self._outages = 0
         self._abandoned = False
         self.made = self.tokens = 0
         self.resumed: set[str] = set()
         self.stopped: str | None = None
-        self.remote: Callable[[str, str, int, list[JsonObject]], Run] | None = None  # `make`, on a cluster
+        self.remote: Callable[[str, str, int, list[JsonObject]], AgentRun] | None = None  # `make`, on a cluster
 
-    def known(self, task: str, seed: int, faults: list[JsonObject]) -> Run | None:
+    def known(self, task: str, seed: int, faults: list[JsonObject]) -> AgentRun | None:
         return self._journal.runs.get(self._key(task, seed, faults, 0))
 
-    def run(self, task: str, condition: str, seed: int, faults: list[JsonObject], repeat: int = 0) -> Run | None:
+    def run(self, task: str, condition: str, seed: int, faults: list[JsonObject], repeat: int = 0) -> AgentRun | None:
         """`None` if no more runs may be made. Runs that differ only in `repeat` are made separately."""
         key = self._key(task, seed, faults, repeat)
         with self._lock:
@@ -89,7 +89,7 @@ class Runner:
         with redacting_errors(self.redactor):
             run = (self.remote or self.make)(task, condition, seed, faults)
         if self.remote:  # a node knows only the secrets of its own environment
-            run = redacted_run(run, self.world.tasks[task].prompt, self.redactor, self._passwords)
+            run = redact_run(run, self.world.tasks[task].prompt, self.redactor, self._passwords)
         with self._lock:
             if self._abandoned:  # its agent was killed, which says nothing about the agent
                 return None
@@ -99,7 +99,7 @@ class Runner:
                 self.stopped = self.stopped or f"{self._outages} runs in a row could not be made: {run.reason}"
             if run.status == "failed" or not run.cut_short:  # `--resume` gives a failed run no second chance
                 self._runs[key] = run
-                self._journal.add(key, redacted_faults(run, self.redactor))
+                self._journal.add(key, redact_faults(run, self.redactor))
         return run
 
     def close(self) -> None:
@@ -111,7 +111,7 @@ class Runner:
     def _key(self, task: str, seed: int, faults: list[JsonObject], repeat: int) -> str:
         return jsontext.digest([self.identity, task, seed, without_secrets(self.redactor.redact(faults)), repeat])
 
-    def make(self, name: str, condition: str, seed: int, faults: list[JsonObject]) -> Run:
+    def make(self, name: str, condition: str, seed: int, faults: list[JsonObject]) -> AgentRun:
         """A new run, whatever the journal holds and the budget allows."""
         if self._abandoned:
             raise EpisodeOver("the test is over")
@@ -120,7 +120,7 @@ class Runner:
         attempt = self._agent.run(rollout)
         outcome = rollout.finish(attempt.answer, attempt.ending)
         sim, episode = rollout.sim, rollout.sim.episode
-        run = Run(
+        run = AgentRun(
             task=name,
             condition=condition,
             seed=seed,
@@ -140,4 +140,4 @@ class Runner:
             tokens=attempt.tokens,
         )
         run = hide_typed_passwords(run, passwords_of(episode), self.redactor)
-        return redacted_run(run, rollout.task.prompt, self.redactor, self._passwords)
+        return redact_run(run, rollout.task.prompt, self.redactor, self._passwords)

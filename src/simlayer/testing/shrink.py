@@ -9,24 +9,26 @@ from itertools import chain
 from math import ceil
 
 from simlayer.core.jsontext import JsonObject, canonical
-from simlayer.testing.report import Failure, Run
+from simlayer.testing.report import AgentRun, FailureGroup
 
 Schedule = list[JsonObject]
 
 MOST_RUNS_PER_TRIAL = 20  # a search ends after this many runs for each of `trials`
 
 
-class _Spent(Exception):
+class _OutOfRuns(Exception):
     pass
 
 
 class Shrinker:
-    def __init__(self, failure: Failure, run: Callable[[Schedule, int], Run | None], trials: int) -> None:
+    """Searches for the fewest faults that still cause a failure."""
+
+    def __init__(self, failure: FailureGroup, run: Callable[[Schedule, int], AgentRun | None], trials: int) -> None:
         """`run` takes a schedule and the number of the repeat, and gives `None` if it may make no more."""
         self._failure, self._run, self._trials = failure, run, trials
         self._symptoms = failure.run.symptoms
         self._most = MOST_RUNS_PER_TRIAL * trials
-        self._made: dict[str, Run | None] = {}
+        self._made: dict[str, AgentRun | None] = {}
 
     def shrink(self) -> None:
         """Improves the failure as it goes, so that a search that is cut short leaves the best so far."""
@@ -41,7 +43,7 @@ class Shrinker:
                 pass
             self._confirm()
             failure.shrunk = True
-        except _Spent as spent:
+        except _OutOfRuns as spent:
             failure.note = f"shrinking stopped early: {spent}"
 
     def _confirm(self) -> int:
@@ -50,8 +52,8 @@ class Shrinker:
         return failing
 
     def _take_smaller(self, needed: int) -> bool:
-        for candidate in _smaller(self._failure.faults):
-            failed: list[Run] = []
+        for candidate in _smaller_schedules(self._failure.faults):
+            failed: list[AgentRun] = []
             for repeat in range(self._trials):
                 failed += filter(None, [self._trial(candidate, repeat)])
                 if len(failed) == needed:
@@ -62,20 +64,20 @@ class Shrinker:
                     break
         return False
 
-    def _trial(self, schedule: Schedule, repeat: int) -> Run | None:
+    def _trial(self, schedule: Schedule, repeat: int) -> AgentRun | None:
         """The run, if it failed as the first did."""
         if (key := canonical([schedule, repeat])) not in self._made:
             if len(self._made) == self._most:
-                raise _Spent(f"it took {self._most} runs")
+                raise _OutOfRuns(f"it took {self._most} runs")
             self._made[key] = self._run(schedule, repeat)
         if (run := self._made[key]) is None:
-            raise _Spent("no more runs could be made")
+            raise _OutOfRuns("no more runs could be made")
         if run.cut_short and not run.symptoms:
-            raise _Spent(run.reason)
+            raise _OutOfRuns(run.reason)
         return run if run.symptoms & self._symptoms else None
 
 
-def _smaller(schedule: Schedule) -> Iterator[Schedule]:
+def _smaller_schedules(schedule: Schedule) -> Iterator[Schedule]:
     """Nothing, each fault alone, then the schedule less ever smaller parts."""
     size, seen = len(schedule), [schedule]
     # Without the other faults there are fewer retries, so the same call comes earlier in the count.

@@ -12,17 +12,17 @@ from msgspec import Struct
 
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.progress import Progress, silent
-from simlayer.runtime.conditions import CLEAN, Condition, column_of, conditions_of
+from simlayer.runtime.conditions import CLEAN, FaultScenario, column_of, conditions_of
 from simlayer.runtime.world import World
 from simlayer.storage.files import PathLike
 from simlayer.storage.locks import exclusive
-from simlayer.testing.agent_files import digest_of, files_of, unchanged
-from simlayer.testing.baseline import Baseline, Finding, Scope
+from simlayer.testing.agent_files import digest_of, drop_agent_outputs, files_of
+from simlayer.testing.baseline import Baseline, GateFinding, Scope
 from simlayer.testing.gate import Requirements
 from simlayer.testing.journal import Journal, check_folder
 from simlayer.testing.options import Setup
-from simlayer.testing.privacy import redacted_faults
-from simlayer.testing.report import Cells, Failure, Report, Run, tallies
+from simlayer.testing.privacy import redact_faults
+from simlayer.testing.report import AgentRun, Cells, FailureGroup, Report, count_passes
 from simlayer.testing.runner import Runner
 from simlayer.testing.shrink import MOST_RUNS_PER_TRIAL, Schedule, Shrinker
 from simlayer.testing.writing import DATA, write_report
@@ -33,7 +33,7 @@ _JOBS = 4
 T = TypeVar("T")
 
 
-class Plan(Struct):
+class SuitePlan(Struct):
     """What a test will cost, in runs of the agent."""
 
     tasks: list[str]
@@ -47,7 +47,7 @@ class Plan(Struct):
 
 
 class Suite:
-    """Building one checks the input and makes no run. Raises `InputError`."""
+    """One `simlayer test`. Building it checks the input and makes no run. Raises `InputError`."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class Suite:
         if self._k > len(seeds):
             raise InputError(f"pass^{k} needs at least {k} seeds, and there are {len(seeds)}")
         self._world = world = setup.load()
-        self._tasks, self._conditions = _chosen(world, tasks, setup.world), conditions_of(world, faults)
+        self._tasks, self._conditions = _choose_tasks(world, tasks, setup.world), conditions_of(world, faults)
         names = [condition.name for condition in self._conditions]
 
         def left_out(task: str, column: str) -> bool:
@@ -79,7 +79,7 @@ class Suite:
             return unchosen or (faults is not None and column not in names)
 
         scope = Scope([(task, name) for task in self._tasks for name in names], self._seeds, left_out)
-        self._baseline = None if baseline is None else Baseline(_apart(baseline, self._folder), scope)
+        self._baseline = None if baseline is None else Baseline(_check_baseline_path(baseline, self._folder), scope)
         self._requirements = Requirements(minimums, self._baseline, names, asked_for=faults is not None)
         self._journal = Journal(self._folder, files_of(setup.agent))
         self._resume, self._force = resume, force
@@ -87,7 +87,9 @@ class Suite:
             self._open_folder()
         self._runner = setup.runner(world, self._tasks, self._journal, budget)
         runs, most = len(scope.cells) * len(seeds), MOST_RUNS_PER_TRIAL * trials
-        self.plan = Plan(self._tasks, names, self._seeds, runs, self._resumable(), most, budget, self._journal.changed)
+        self.plan = SuitePlan(
+            self._tasks, names, self._seeds, runs, self._resumable(), most, budget, self._journal.changed
+        )
 
     def run(self, *, jobs: int | None = None, ray: str | None = None, progress: Progress = silent) -> Report:
         """With `ray`, the runs are made on the cluster at that address."""
@@ -107,44 +109,46 @@ class Suite:
 
     def _make_runs(
         self, jobs: int | None, ray: str | None, progress: Progress
-    ) -> tuple[Cells, list[Failure], list[Finding]]:
+    ) -> tuple[Cells, list[FailureGroup], list[GateFinding]]:
         runner, cluster = self._runner, None if ray is None else open_pool(jobs, ray)
         if cluster is not None:
-            runner.remote = partial(cluster.call, _made_on_a_node, self._setup, runner.identity)
+            runner.remote = partial(cluster.call, _make_run_on_node, self._setup, runner.identity)
         pool = ThreadPoolExecutor(cluster.size if cluster else jobs or _JOBS)
         try:
             cells = self._fill_table(pool, progress)
             regressions = self._regressions(cells, pool, progress)  # before shrinking, which may spend the budget
-            failures = [failure for runs in cells.values() for failure in _failures(runs, cells)]
+            failures = [failure for runs in cells.values() for failure in _group_failures(runs, cells)]
             work = [pool.submit(self._shrink, failure) for failure in failures if self._trials and not failure.shrunk]
-            _results(work, "shrinking failures", progress)
+            _await_results(work, "shrinking failures", progress)
             return cells, failures, regressions
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             runner.close()
             if cluster is not None:
                 cluster.close()
-            self._journal.narrow(unchanged(self._journal.files))
+            self._journal.narrow(drop_agent_outputs(self._journal.files))
 
     def _fill_table(self, pool: ThreadPoolExecutor, progress: Progress) -> Cells:
         """Seed by seed, so that a test that stops early has some of every cell."""
         cells: Cells = {(task, condition.name): [] for task in self._tasks for condition in self._conditions}
-        work: list[Future[Run | None]] = []
+        work: list[Future[AgentRun | None]] = []
         for trial, seed in enumerate(self._seeds):
             # A pool starts its work in order, so a faulted run never waits for a clean one that has not begun.
             clean = {task: pool.submit(self._runner.run, task, CLEAN, seed, []) for task in self._tasks}
             work += clean.values()
             for task, first in clean.items():
                 work += [pool.submit(self._faulted, task, each, trial, first.result) for each in self._conditions[1:]]
-        for run in filter(None, _results(work, "running the agent", progress)):
+        for run in filter(None, _await_results(work, "running the agent", progress)):
             cells[run.task, run.condition].append(run)
         return cells
 
-    def _faulted(self, task: str, condition: Condition, trial: int, clean: Callable[[], Run | None]) -> Run | None:
+    def _faulted(
+        self, task: str, condition: FaultScenario, trial: int, clean: Callable[[], AgentRun | None]
+    ) -> AgentRun | None:
         schedule = self._schedule(condition, clean() if condition.aimed else None, trial)
         return self._runner.run(task, condition.name, self._seeds[trial], schedule)
 
-    def _schedule(self, condition: Condition, clean: Run | None, trial: int) -> Schedule:
+    def _schedule(self, condition: FaultScenario, clean: AgentRun | None, trial: int) -> Schedule:
         return condition.schedule(self._world, clean.steps if clean else (), trial, len(self._seeds))
 
     def _resumable(self) -> int:
@@ -155,29 +159,29 @@ class Suite:
                 count += sum(known(task, seed, schedule) is not None for schedule in schedules)
         return count
 
-    def _regressions(self, cells: Cells, pool: ThreadPoolExecutor, progress: Progress) -> list[Finding]:
+    def _regressions(self, cells: Cells, pool: ThreadPoolExecutor, progress: Progress) -> list[GateFinding]:
         if (baseline := self._baseline) is None:
             return []
         drops = list(baseline.drops(cells))
         if any(status == "failed" for status, _ in drops):
             return drops  # the gate has failed, so no run is spent on repeats
         work = [pool.submit(baseline.regression_in, cell, cells[cell], self._repeat) for cell in baseline.cells]
-        return [*filter(None, _results(work, "comparing with the baseline", progress)), *drops]
+        return [*filter(None, _await_results(work, "comparing with the baseline", progress)), *drops]
 
-    def _repeat(self, run: Run, schedule: Schedule, repeat: int) -> Run | None:
+    def _repeat(self, run: AgentRun, schedule: Schedule, repeat: int) -> AgentRun | None:
         return self._runner.run(run.task, run.condition, run.seed, schedule, repeat)
 
-    def _shrink(self, failure: Failure) -> None:
+    def _shrink(self, failure: FailureGroup) -> None:
         # Repeat 0 is the table's own run, which was chosen for failing and so is no fair trial.
         Shrinker(failure, lambda schedule, n: self._repeat(failure.run, schedule, n + 1), self._trials).shrink()
 
-    def _report(self, cells: Cells, failures: list[Failure]) -> Report:
+    def _report(self, cells: Cells, failures: list[FailureGroup]) -> Report:
         runner, redactor = self._runner, self._runner.redactor
         setup = self._setup.redacted(redactor)
         for failure in failures:
-            failure.faults, failure.run = redactor.redact(failure.faults), redacted_faults(failure.run, redactor)
+            failure.faults, failure.run = redactor.redact(failure.faults), redact_faults(failure.run, redactor)
             failure.command = setup.command(failure.task, failure.run.seed, failure.faults)
-        total, conditions, table = tallies(cells, len(self._seeds), self._k)
+        total, conditions, table = count_passes(cells, len(self._seeds), self._k)
         return Report(
             agent=setup.agent or str(setup.agent_model),
             world=setup.world,
@@ -193,26 +197,26 @@ class Suite:
             runs_made=runner.made,
             runs_resumed=len(runner.resumed),
             tokens=runner.tokens,
-            runs=[redacted_faults(run, redactor) for runs in cells.values() for run in runs],
+            runs=[redact_faults(run, redactor) for runs in cells.values() for run in runs],
         )
 
 
-def reproduce(setup: Setup, task: str, seed: int, faults: str, *, trials: int = 3) -> list[Run]:
+def reproduce(setup: Setup, task: str, seed: int, faults: str, *, trials: int = 3) -> list[AgentRun]:
     """Make one run again, until it fails or `trials` have been made. Nothing is written."""
-    world, runs = setup.load(), list[Run]()
+    world, runs = setup.load(), list[AgentRun]()
     condition = column_of(world, faults)
     runner = setup.runner(world, [task], Journal(), None)
     try:
         while len(runs) < max(trials, 1) and all(run.status == "passed" for run in runs):
             run = runner.run(task, condition.name, seed, condition.schedule(world, None, 0, 1), len(runs))
             assert run is not None
-            runs.append(redacted_faults(run, runner.redactor))
+            runs.append(redact_faults(run, runner.redactor))
     finally:
         runner.close()
     return runs
 
 
-def _made_on_a_node(setup: Setup, identity: str, task: str, condition: str, seed: int, faults: Schedule) -> Run:
+def _make_run_on_node(setup: Setup, identity: str, task: str, condition: str, seed: int, faults: Schedule) -> AgentRun:
     if (runner := _runner_of(setup)).identity != identity:
         raise InputError(f"the node {gethostname()} has another version of the world or of the agent")
     return runner.make(task, condition, seed, faults)
@@ -224,14 +228,14 @@ def _runner_of(setup: Setup) -> Runner:
     return setup.runner(setup.load(), [], Journal(), None)
 
 
-def _results(work: Sequence[Future[T]], label: str, progress: Progress) -> list[T]:
+def _await_results(work: Sequence[Future[T]], label: str, progress: Progress) -> list[T]:
     for done, future in enumerate(as_completed(work), 1):
         future.result()
         progress(label, done, len(work))
     return [future.result() for future in work]
 
 
-def _apart(baseline: PathLike, folder: Path) -> PathLike:
+def _check_baseline_path(baseline: PathLike, folder: Path) -> PathLike:
     """A gate that replaced its own baseline would pass when it is run again."""
     if Path(baseline).exists() and (folder / DATA).exists() and (folder / DATA).samefile(baseline):
         raise InputError(
@@ -245,7 +249,7 @@ def _matches(task: str, pattern: str) -> bool:
     return task == pattern or fnmatchcase(task, pattern)
 
 
-def _chosen(world: World, patterns: Sequence[str], path: str) -> list[str]:
+def _choose_tasks(world: World, patterns: Sequence[str], path: str) -> list[str]:
     if not world.tasks:
         raise InputError(
             f"{Path(path, 'world.yaml')}: it has no `tasks`; write one, or let `simlayer learn` draft some"
@@ -258,9 +262,9 @@ def _chosen(world: World, patterns: Sequence[str], path: str) -> list[str]:
     return [task for task in world.tasks if task in chosen or not patterns]
 
 
-def _failures(runs: list[Run], cells: Cells) -> list[Failure]:
+def _group_failures(runs: list[AgentRun], cells: Cells) -> list[FailureGroup]:
     """One for each way in which a cell's runs failed, from the run with the fewest faults."""
-    alike: dict[frozenset[str], list[Run]] = {}
+    alike: dict[frozenset[str], list[AgentRun]] = {}
     for run in runs:
         clean = {other.seed: other.symptoms for other in cells[run.task, CLEAN]}
         # What also fails clean on this seed is listed under clean alone.
@@ -270,7 +274,7 @@ def _failures(runs: list[Run], cells: Cells) -> list[Failure]:
     for group in alike.values():
         run = min(group, key=lambda run: len(run.fired))
         failures.append(
-            Failure(
+            FailureGroup(
                 task=run.task,
                 condition=run.condition,
                 seeds=[each.seed for each in group],

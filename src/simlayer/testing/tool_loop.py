@@ -23,7 +23,7 @@ from simlayer.models.connection import Connection, Refused
 from simlayer.models.server import read_completion
 from simlayer.models.settings import ModelSettings, with_environment
 from simlayer.runtime.rollout import Ending, EpisodeOver, Rollout
-from simlayer.testing.agent import Attempt
+from simlayer.testing.agent import AgentAttempt
 from simlayer.testing.unparsed_calls import has_unparsed_call
 
 _FILTERED = re.compile(r"content[ _]?(filter|policy|management)|usage polic|moderation|safety|guardrail", re.I)
@@ -38,14 +38,16 @@ class _Reply(NamedTuple):
 
 
 class ToolLoop:
+    """An `AgentUnderTest` that is a chat model, called until it answers without a tool call."""
+
     def __init__(self, model: str, base_url: str, system: str | None = None) -> None:
         self._settings = with_environment(ModelSettings())
         self.name, self._url, self._system = model, base_url, SYSTEM if system is None else system
         self._connect(self._settings.timeout)  # refuses a bad URL or key before any run
         self._closed = self._has_answered = False
 
-    def run(self, rollout: Rollout) -> Attempt:
-        attempt = Attempt()
+    def run(self, rollout: Rollout) -> AgentAttempt:
+        attempt = AgentAttempt()
         try:
             with suppress(EpisodeOver):
                 asyncio.run(self._converse(rollout, attempt))
@@ -59,7 +61,7 @@ class ToolLoop:
     def _connect(self, timeout: float) -> Connection:
         return Connection(self.name, self._url, timeout=timeout, retries=self._settings.retries)
 
-    async def _converse(self, rollout: Rollout, attempt: Attempt) -> None:
+    async def _converse(self, rollout: Rollout, attempt: AgentAttempt) -> None:
         tools = rollout.functions
         system = "\n\n".join(filter(None, [self._system, rollout.sim.config.initial_observation]))
         messages: list[JsonObject] = [

@@ -7,7 +7,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON
 from simlayer.core.records import Step
 from simlayer.tasks.context import Exchange
-from simlayer.testing.report import Run
+from simlayer.testing.report import AgentRun
 
 _LONGEST = 400
 
@@ -23,7 +23,7 @@ def step_lines(steps: Sequence[Step], exchanges: Sequence[Exchange] = ()) -> Ite
                 yield from (f"?  {one_line(exchange.question)}", f"   [user] {one_line(exchange.reply)}")
 
 
-def run_lines(run: Run) -> Iterator[str]:
+def run_lines(run: AgentRun) -> Iterator[str]:
     yield from step_lines(run.steps, run.exchanges)
     if run.end == "finished":
         yield f"answer: {one_line(run.answer)}"

@@ -16,7 +16,7 @@ PAGE, DATA, JUNIT, FAILURES = "report.html", "report.json", "junit.xml", "failur
 
 
 def clear_report(folder: Path) -> None:
-    """Its files are emptied and not removed, so that the next report's get their permissions."""
+    """Empty an earlier report's files. They are not removed, so that the next report's get their permissions."""
     for earlier in filter(Path.is_file, (folder / name for name in (PAGE, DATA, JUNIT))):
         with replacing(earlier):
             pass
@@ -25,6 +25,7 @@ def clear_report(folder: Path) -> None:
 
 
 def write_report(report: Report, folder: Path) -> None:
+    """Write all of a report's files into `folder`."""
     files: dict[Path, bytes] = {}
     for number, failure in enumerate(report.failures, 1):
         if failure.faults:

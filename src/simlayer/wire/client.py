@@ -12,14 +12,14 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.wire import jsonrpc
 from simlayer.wire.jsonrpc import RequestId, ServerError, fields
-from simlayer.wire.link import Link, incoming
+from simlayer.wire.link import Link, read_messages
 
 _MAX_ROUNDS = 100
 _MAX_PAGES = 10_000
 
 
-class Client:
-    """Safe to share between threads. Methods raise `ServerError` when the server is gone or silent for `timeout`."""
+class McpClient:
+    """A client that threads may share. Methods raise `ServerError` when the server is gone or silent for `timeout`."""
 
     def __init__(self, link: Link, *, timeout: float | None, notified: Callable[[str], None]) -> None:
         """Connects. `notified` is called with the method of each notification."""
@@ -113,7 +113,7 @@ class Client:
         self._link.send(jsontext.dumps(message))
 
     def _read(self) -> None:
-        for _, found in incoming(self._link):
+        for _, found in read_messages(self._link):
             for message in found:
                 self._receive(message)
         self._ended = self._ended or self._link.failure or "the server closed the connection"

@@ -43,7 +43,7 @@ def public_name(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.decode()}"
 
 
-def lost(url: str, error: Exception) -> str:
+def describe_connection_error(url: str, error: Exception) -> str:
     return f"simlayer: the connection to {public_name(url)} failed: {str(error) or type(error).__name__}"
 
 
@@ -66,9 +66,9 @@ def is_answer(status: int, body: bytes) -> bool:
 def routing_headers(request: JsonObject, version: str, schemas: dict[str, Json]) -> dict[str, str]:
     """The headers that 2026-07-28 requires of a request. `schemas` are the tools' input schemas, by name."""
     method, params = str(request.get("method")), fields(request, "params")
-    headers = {VERSION_HEADER: _encoded(version), "mcp-method": _encoded(method)}
+    headers = {VERSION_HEADER: _encode_header(version), "mcp-method": _encode_header(method)}
     if isinstance(name := params.get(_NAMED_BY.get(method, "taskId")), str):
-        headers["mcp-name"] = _encoded(name)
+        headers["mcp-name"] = _encode_header(name)
         if method == "tools/call":
             headers |= _parameter_headers(schemas.get(name), params.get("arguments"))
     return headers
@@ -82,10 +82,10 @@ def _parameter_headers(schema: Json, value: Json) -> Iterator[tuple[str, str]]:
             yield from _parameter_headers(part, value.get(name))
     elif "x-mcp-header" in schema and isinstance(value, str | int | float):
         text = value if isinstance(value, str) else jsontext.dumps(value).decode()
-        yield f"mcp-param-{schema['x-mcp-header']}", _encoded(text)
+        yield f"mcp-param-{schema['x-mcp-header']}", _encode_header(text)
 
 
-def _encoded(value: str) -> str:
+def _encode_header(value: str) -> str:
     if value.isascii() and value.isprintable() and value == value.strip() and not value.startswith("=?base64?"):
         return value
     return f"=?base64?{base64.b64encode(value.encode(errors='replace')).decode()}?="

@@ -51,14 +51,14 @@ class Listen(Struct, frozen=True, kw_only=True):
             )
 
 
-def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+def error_response(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
     """An HTTP error whose body is a JSON-RPC error, which is what MCP clients show to their user."""
     body = jsonrpc.error(None, jsonrpc.INVALID_REQUEST, f"simlayer: {message}")
     return Response(jsontext.dumps(body), status, headers, "application/json")
 
 
-class Guard:
-    """ASGI middleware. The app behind it gets the whole body in one message, and never sees our token."""
+class HttpGuard:
+    """ASGI middleware that checks Host, Origin and token. The app gets a body in one piece, and never our token."""
 
     def __init__(self, app: ASGIApp, listen: Listen) -> None:
         self._app, self._listen = app, listen
@@ -84,7 +84,9 @@ class Guard:
             chunks.append(message.get("body", b""))
             size, more = size + len(chunks[-1]), message.get("more_body", False)
         if size > limit or not chunks:
-            return await refusal(413, f"the request is larger than the limit of {limit:,} bytes")(scope, receive, send)
+            return await error_response(413, f"the request is larger than the limit of {limit:,} bytes")(
+                scope, receive, send
+            )
         unread: list[Message] = [{"type": "http.request", "body": b"".join(chunks)}]
 
         async def receive_again() -> Message:
@@ -96,9 +98,9 @@ class Guard:
         """A web page can reach a local port, under its own origin or under a DNS name that it has rebound."""
         host = _hostname("//" + headers.get(b"host", b"").decode("latin-1"))
         if not (self._is_allowed(host) or (self._public and _is_address(host))):
-            return refusal(403, f"the Host {host!r} is not allowed; if it names this server, pass --allow-host")
+            return error_response(403, f"the Host {host!r} is not allowed; if it names this server, pass --allow-host")
         if (origin := headers.get(b"origin")) is not None and not self._is_allowed(_hostname(origin.decode("latin-1"))):
-            return refusal(
+            return error_response(
                 403, f"the Origin {origin.decode('latin-1')!r} is not allowed; to allow it, pass --allow-host"
             )
         return None
@@ -110,7 +112,9 @@ class Guard:
         if self._listen.token is None:
             # Only where the user's own ASGI server listens can a client be on another machine.
             if scope.get("client") and not is_loopback(scope["client"][0]):
-                return refusal(403, f"a client on another machine needs a token; set {TOKEN_VARIABLE} for the server")
+                return error_response(
+                    403, f"a client on another machine needs a token; set {TOKEN_VARIABLE} for the server"
+                )
             return None
         name = _TOKEN_HEADER if _TOKEN_HEADER in headers else b"authorization"
         given = headers.get(name, b"")
@@ -124,7 +128,7 @@ class Guard:
                     f"The password is {TOKEN_VARIABLE}.", 401, {"WWW-Authenticate": 'Basic realm="simlayer"'}
                 )
             message = f"send `Authorization: Bearer` and the value of {TOKEN_VARIABLE}"
-            return refusal(401, message, {"WWW-Authenticate": "Bearer"})
+            return error_response(401, message, {"WWW-Authenticate": "Bearer"})
         scope["headers"] = [header for header in scope["headers"] if header[0] != name]
         return None
 
@@ -163,9 +167,9 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def listening(app: ASGIApp, listen: Listen) -> AsyncIterator[str]:
     """Serve `app` behind the guard while the block runs, and give its URL, which has no path."""
-    with _bound(listen) as listener:
+    with _bind(listen) as listener:
         config = uvicorn.Config(
-            Guard(app, listen),
+            HttpGuard(app, listen),
             interface="asgi3",
             lifespan="off",
             ws="none",
@@ -215,7 +219,7 @@ async def serve_until_stopped(app: ASGIApp, listen: Listen, ready: Callable[[str
             await stopped.wait()
 
 
-def _bound(listen: Listen) -> socket.socket:
+def _bind(listen: Listen) -> socket.socket:
     family = socket.AF_INET6 if ":" in listen.host else socket.AF_INET
     try:
         listener = socket.create_server((listen.host, listen.port), family=family, backlog=2048)

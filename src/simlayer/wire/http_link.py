@@ -18,10 +18,10 @@ from simlayer.wire.events import read_events
 from simlayer.wire.http_client import (
     SESSION_HEADER,
     VERSION_HEADER,
+    describe_connection_error,
     http_client,
     is_answer,
     is_event_stream,
-    lost,
     public_name,
     routing_headers,
 )
@@ -133,10 +133,10 @@ class HttpLink:
             try:
                 await self._fetch("POST", {"content-type": "application/json"} | routing, raw, stream)
             except httpx2.HTTPError as error:
-                problem = lost(self._url, error)
+                problem = describe_connection_error(self._url, error)
             await self._resume(stream)
         except Exception as error:  # whatever went wrong, the client must not be left waiting
-            problem = lost(self._url, error)
+            problem = describe_connection_error(self._url, error)
         finally:
             for number in numbers:
                 self._streams.pop(number, None)
@@ -170,23 +170,23 @@ class HttpLink:
         async with self._client.stream(method, self._url, headers=self._headers | headers, content=body) as response:
             if not response.is_success:
                 if method == "POST":
-                    self._refused(response, await response.aread(), stream)
+                    self._report_refusal(response, await response.aread(), stream)
                 return False
             if SESSION_HEADER in response.headers:
                 self._headers.setdefault(SESSION_HEADER, response.headers[SESSION_HEADER])
             if not is_event_stream(response):
-                self._received(await response.aread(), stream)
+                self._deliver(await response.aread(), stream)
                 return False
             asked = bool(stream.waiting)
             async for event in read_events(response.aiter_bytes()):
                 stream.last_event = event.id or stream.last_event
                 stream.retry_seconds = event.retry_seconds or stream.retry_seconds
-                self._received(event.data, stream)
+                self._deliver(event.data, stream)
                 if asked and not stream.waiting:
                     break
             return True
 
-    def _received(self, raw: bytes, stream: _Stream) -> None:
+    def _deliver(self, raw: bytes, stream: _Stream) -> None:
         if not (messages := jsonrpc.messages(raw)):
             return
         for message in messages:
@@ -202,10 +202,10 @@ class HttpLink:
         elif method == "tools/list" and isinstance(result.get("tools"), list):
             self._schemas |= {str(t.get("name")): t.get("inputSchema") for t in result["tools"] if isinstance(t, dict)}
 
-    def _refused(self, response: httpx2.Response, body: bytes, stream: _Stream) -> None:
+    def _report_refusal(self, response: httpx2.Response, body: bytes, stream: _Stream) -> None:
         reply = next(iter(jsonrpc.messages(body)), {})
         if is_answer(response.status_code, body) and jsonrpc.response_id(reply) in stream.waiting:
-            self._received(body, stream)
+            self._deliver(body, stream)
             return
         error = fields(reply, "error")
         problem = f"simlayer: {public_name(self._url)} answered HTTP {response.status_code}"

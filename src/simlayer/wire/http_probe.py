@@ -15,7 +15,7 @@ _SECONDS = 10
 _OAUTH_METADATA = "/.well-known/oauth-protected-resource"  # RFC 9728
 
 
-class Found(Enum):
+class ProbeResult(Enum):
     OPEN = auto()  # streamable HTTP, with no sign of OAuth
     OAUTH = auto()  # streamable HTTP that greets anyone, but may ask for a sign-in later
     REFUSAL = auto()  # 401 or 403
@@ -23,26 +23,26 @@ class Found(Enum):
     NOTHING = auto()
 
 
-def probe(url: str, headers: Mapping[str, str]) -> Found:
+def probe(url: str, headers: Mapping[str, str]) -> ProbeResult:
     try:
         return asyncio.run(asyncio.wait_for(_probe(url, headers), _SECONDS))
     except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError):
-        return Found.NOTHING
+        return ProbeResult.NOTHING
 
 
-async def _probe(url: str, headers: Mapping[str, str]) -> Found:
+async def _probe(url: str, headers: Mapping[str, str]) -> ProbeResult:
     info = {"name": "simlayer", "version": version("simlayer")}
     offer = {"protocolVersion": jsonrpc.HANDSHAKE_VERSIONS[-1], "capabilities": {}, "clientInfo": info}
     headers = {"accept": "application/json, text/event-stream"} | {k.lower(): v for k, v in headers.items()}
     async with http_client(url) as client:
         async with client.stream("POST", url, headers=headers, json=jsonrpc.request(1, "initialize", offer)) as reply:
             if reply.status_code in (401, 403):
-                return Found.REFUSAL
+                return ProbeResult.REFUSAL
             if reply.status_code == 429 or reply.is_server_error:
-                return Found.NOTHING
+                return ProbeResult.NOTHING
             # A server of 2026-07-28 has no `initialize`, and says so in JSON-RPC.
             if not (is_event_stream(reply) or jsonrpc.messages(await reply.aread())):
-                return Found.OTHER
+                return ProbeResult.OTHER
         if session := reply.headers.get(SESSION_HEADER):
             with suppress(httpx2.HTTPError):
                 await client.delete(url, headers=headers | {SESSION_HEADER: session})
@@ -51,5 +51,5 @@ async def _probe(url: str, headers: Mapping[str, str]) -> Found:
             with suppress(httpx2.HTTPError):
                 async with client.stream("GET", address.join(path)) as metadata:
                     if not is_event_stream(metadata) and b'"authorization_servers"' in await metadata.aread():
-                        return Found.OAUTH
-    return Found.OPEN
+                        return ProbeResult.OAUTH
+    return ProbeResult.OPEN

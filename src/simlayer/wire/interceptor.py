@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 _MAX_PENDING = 10_000  # a cancelled request may never be answered
 
 
-class Detour(Protocol):
+class Interception(Protocol):
     """What is done with one request."""
 
     @property
@@ -24,40 +24,42 @@ class Detour(Protocol):
         """The response for the client, from the server's if there is one, and the seconds to hold it back."""
 
 
-class Meddler(Protocol):
-    """A tap that does more than watch."""
+class InterceptingTap(Protocol):
+    """A tap that may also change a request or its response."""
 
-    def detour(self, request: JsonObject) -> Detour | None: ...
+    def intercept(self, request: JsonObject) -> Interception | None: ...
 
 
-class Meddling:
-    """The detours that wait for a response. A message that none changes keeps its bytes."""
+class Interceptor:
+    """Applies a tap's interceptions to one client's messages. A message that none changes keeps its bytes."""
 
     def __init__(self) -> None:
-        self._pending: dict[RequestId, Detour] = {}
+        self._pending: dict[RequestId, Interception] = {}
 
     def outgoing(self, tap: object, raw: bytes, messages: list[JsonObject]) -> bytes | tuple[JsonObject, float]:
         """What to send to the server; or else the response, and the seconds to hold it back."""
-        if not hasattr(tap, "detour"):
+        if not hasattr(tap, "intercept"):
             return raw
         if len(messages) != 1 or raw.lstrip()[:1] == b"[":
             if any(message.get("method") == "tools/call" for message in messages):
                 log.warning("calls in a JSON-RPC batch pass without faults")
             return raw
         (request,) = messages
-        if (number := jsonrpc.request_id(request)) is None or (detour := cast(Meddler, tap).detour(request)) is None:
+        if (number := jsonrpc.request_id(request)) is None or (
+            interception := cast(InterceptingTap, tap).intercept(request)
+        ) is None:
             return raw
-        if detour.forward is None:
-            return detour.respond(None)
-        self._pending[number] = detour
+        if interception.forward is None:
+            return interception.respond(None)
+        self._pending[number] = interception
         if len(self._pending) > _MAX_PENDING:
             self._pending.pop(next(iter(self._pending)), None)
-        return raw if detour.forward is request else jsontext.dumps(detour.forward)
+        return raw if interception.forward is request else jsontext.dumps(interception.forward)
 
     def incoming(self, raw: bytes, messages: list[JsonObject]) -> tuple[bytes, list[JsonObject], float]:
         """What to give the client, raw and parsed, and the seconds to hold it back."""
         number = jsonrpc.response_id(messages[0]) if self._pending and len(messages) == 1 else None
-        if number is None or (detour := self._pending.pop(number, None)) is None:
+        if number is None or (interception := self._pending.pop(number, None)) is None:
             return raw, messages, 0
-        response, seconds = detour.respond(messages[0])
+        response, seconds = interception.respond(messages[0])
         return raw if response is messages[0] else jsontext.dumps(response), [response], seconds

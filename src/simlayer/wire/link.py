@@ -28,7 +28,7 @@ class Link(Protocol):
         """After `lines` has ended: why, if it was not an orderly end."""
 
 
-def incoming(link: Link) -> Iterator[tuple[bytes, list[JsonObject]]]:
+def read_messages(link: Link) -> Iterator[tuple[bytes, list[JsonObject]]]:
     """The server's messages, raw and parsed. Banners and logs on its stdout go to stderr, where they belong."""
     for line in link.lines():
         if found := jsonrpc.messages(line):

@@ -17,9 +17,9 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.storage.signals import stop_signals
 from simlayer.wire import jsonrpc
-from simlayer.wire.conversation import Conversation, Tap
 from simlayer.wire.jsonrpc import ServerError
-from simlayer.wire.link import Link, incoming
+from simlayer.wire.link import Link, read_messages
+from simlayer.wire.tracker import RequestTracker, Tap
 from simlayer.workers.lines import LineWriter, read_lines
 
 # A client may close our stdin and still read the replies to what it has sent.
@@ -30,26 +30,26 @@ _Ending = Literal["client", "server", "signal"]
 
 def proxy_stdio(link: Link, tap: Tap) -> None:
     """Run until either side leaves, or a signal says stop. Raises `ServerError` if the server failed."""
-    conversation, client = Conversation(tap), LineWriter(sys.stdout.fileno())
+    tracker, client = RequestTracker(tap), LineWriter(sys.stdout.fileno())
     endings: queue.SimpleQueue[_Ending] = queue.SimpleQueue()
     held: WeakSet[threading.Timer] = WeakSet()  # each holds back one reply
 
     def to_server() -> None:
         for line in read_lines(sys.stdin.fileno()):
-            conversation.from_client(messages := jsonrpc.messages(line))
-            if isinstance(said := conversation.meddling.outgoing(tap, line, messages), bytes):
+            tracker.from_client(messages := jsonrpc.messages(line))
+            if isinstance(said := tracker.interceptor.outgoing(tap, line, messages), bytes):
                 link.send(said)
             else:
                 deliver(jsontext.dumps(said[0]), [said[0]], said[1])
         link.finish()
-        conversation.idle.wait(_DRAIN_SECONDS)
+        tracker.idle.wait(_DRAIN_SECONDS)
 
     def to_client() -> None:
-        for line, messages in incoming(link):
-            deliver(*conversation.meddling.incoming(line, messages))
+        for line, messages in read_messages(link):
+            deliver(*tracker.interceptor.incoming(line, messages))
 
     def deliver(line: bytes, messages: list[JsonObject], seconds: float) -> None:
-        conversation.from_server(messages)
+        tracker.from_server(messages)
         if not seconds:
             return write(line)
         held.add(timer := threading.Timer(seconds, write, [line]))
@@ -61,7 +61,7 @@ def proxy_stdio(link: Link, tap: Tap) -> None:
             client.write(line)
         except OSError:
             endings.put("client")
-        conversation.delivered()
+        tracker.delivered()
 
     def start(pump: Callable[[], None], ending: _Ending) -> threading.Thread:
         def run() -> None:
@@ -82,7 +82,7 @@ def proxy_stdio(link: Link, tap: Tap) -> None:
             if (ending := endings.get()) == "server":
                 failure = link.failure
                 cause = failure or "the server ended before it answered"
-                for number in conversation.abandon():
+                for number in tracker.abandon():
                     failure = cause
                     with suppress(OSError):
                         client.write(jsontext.dumps(jsonrpc.transport_error(number, f"simlayer: {cause}")))

@@ -12,7 +12,7 @@ from simlayer.core.redaction import Redactor, placeholder
 from simlayer.domains.mcp.recorder import Recorder
 from simlayer.domains.mcp.upstream import Upstream
 from simlayer.storage.episode_log import EpisodeLog
-from simlayer.wire.conversation import Conversation
+from simlayer.wire.tracker import RequestTracker
 
 SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
@@ -65,7 +65,7 @@ def exchange(conversation, number, reply, cancel=False):
 def test_an_observer_sees_a_step_after_delivery_and_cannot_stop_traffic(tmp_path):
     observer = BrokenObserver()
     with closing(EpisodeLog(tmp_path / "log.jsonl")) as log:
-        conversation = Conversation(Recorder(log.episode("e"), log.redactor, observer=observer))
+        conversation = RequestTracker(Recorder(log.episode("e"), log.redactor, observer=observer))
         exchange(conversation, 1, {"result": {"content": [{"type": "text", "text": SECRET}]}})
         assert (len(steps(log.path)), observer.seen) == (1, [])
         conversation.delivered()
@@ -75,7 +75,7 @@ def test_an_observer_sees_a_step_after_delivery_and_cannot_stop_traffic(tmp_path
 
 def test_a_cancelled_call_is_a_step_only_if_it_went_through_anyway(tmp_path):
     with closing(EpisodeLog(tmp_path / "log.jsonl")) as log:
-        conversation = Conversation(Recorder(log.episode(), log.redactor))
+        conversation = RequestTracker(Recorder(log.episode(), log.redactor))
         exchange(conversation, 1, {"error": {"code": 0, "message": "Request cancelled"}}, cancel=True)
         exchange(conversation, 2, {"result": {"content": [{"type": "text", "text": "done"}]}}, cancel=True)
     assert [step.observation for step in steps(log.path)] == ["done"]

@@ -67,7 +67,7 @@ def serve(
     from simlayer.serve.run import serve_http, serve_stdio
     from simlayer.serve.world_options import WorldOptions
 
-    opening = WorldOptions(
+    world_options = WorldOptions(
         world=str(world),
         task=task,
         faults=faults,
@@ -89,11 +89,13 @@ def serve(
         if host != "127.0.0.1":
             raise InputError("--host needs --port")
         if not print_config:
-            return serve_stdio(opening, server=server, episode=episode, log=log_path, redact=redact)
+            return serve_stdio(world_options, server=server, episode=episode, log=log_path, redact=redact)
         from simlayer.serve.config import stdio_config
 
         return print_json(
-            stdio_config(opening.checked(), opening.anchored(), log=log_path, redact=redact, episode=episode)
+            stdio_config(
+                world_options.checked(), world_options.anchored(), log=log_path, redact=redact, episode=episode
+            )
         )
 
     from simlayer.serve.config import ROUTE, http_config
@@ -112,7 +114,7 @@ def serve(
 
     if not print_config:
         return serve_http(
-            opening,
+            world_options,
             listen,
             log=log_path,
             redact=redact,
@@ -122,7 +124,7 @@ def serve(
         )
     if port == 0:
         raise InputError("--print-config needs the port that you will serve on, not 0")
-    return print_json(config(opening.checked(), url_of(host, port)))
+    return print_json(config(world_options.checked(), url_of(host, port)))
 
 
 def register(app: typer.Typer) -> None:

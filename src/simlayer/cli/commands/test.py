@@ -11,8 +11,8 @@ from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
     from simlayer.testing.options import Setup
-    from simlayer.testing.report import Failure, Report, Tally
-    from simlayer.testing.suite import Plan
+    from simlayer.testing.report import FailureGroup, Report, Tally
+    from simlayer.testing.suite import SuitePlan
 
 
 def test(
@@ -139,7 +139,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _cost(plan: "Plan") -> str:
+def _cost(plan: "SuitePlan") -> str:
     sizes = (len(plan.tasks), "task"), (len(plan.conditions), "column"), (len(plan.seeds), "seed")
     text = f"{_count(plan.runs, 'run')} ({' x '.join(_count(*size) for size in sizes)})"
     text += f", {plan.resumed} of them already made" if plan.resumed else ""
@@ -164,7 +164,7 @@ def print_results(report: "Report") -> None:
     print_table(["passed, 95% interval", *report.conditions], rows)
 
 
-def print_failure(failure: "Failure") -> None:
+def print_failure(failure: "FailureGroup") -> None:
     from simlayer.runtime.conditions import describe
     from simlayer.testing.transcript import one_line
 

@@ -9,7 +9,7 @@ from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.cli.training_options import ConfigFile, LoraRank, Output, opened
 
 if TYPE_CHECKING:
-    from simlayer.train.agent.environments import Rate
+    from simlayer.train.agent.environments import PassRate
     from simlayer.train.agent.recipe import AgentResult
 
 
@@ -76,7 +76,7 @@ def _print_result(result: "AgentResult") -> None:
     print(f"The agent is in {result.model}.")
 
 
-def _cell(rate: "Rate") -> str:
+def _cell(rate: "PassRate") -> str:
     void = f", {rate.void} void" if rate.void else ""
     if rate.passed is None or rate.interval is None:
         return void.removeprefix(", ")

@@ -35,13 +35,14 @@ _PREFIX = "mcp:"
 _ENVELOPE = ("resultType", "ttlMs", "cacheScope")
 
 
-def essential(method: str, params: JsonObject) -> JsonObject:
+def essential_params(method: str, params: JsonObject) -> JsonObject:
+    """Return the parameters that tell one stored request from another."""
     given = {name: params[name] for name in KEPT.get(method, ()) if params.get(name) is not None}
     return {name: value for name, value in given.items() if value or name == "cursor"}  # an empty cursor is one too
 
 
 def entry(server: str | None, method: str, params: JsonObject, response: JsonObject) -> JsonObject:
-    """The field that stores one exchange, with `params` as `essential` gives them."""
+    """The field that stores one exchange, with `params` as `essential_params` gives them."""
     exchange: JsonObject = {**({"server": server} if server else {}), "method": method, "params": params}
     if "error" in response:
         exchange["error"] = response["error"]
@@ -51,7 +52,7 @@ def entry(server: str | None, method: str, params: JsonObject, response: JsonObj
 
 
 class Catalog:
-    """One server's recorded exchanges. Results are in neither era's dress: no `resultType`, `ttlMs` or `cacheScope`."""
+    """One server's recorded exchanges, without the version-specific `resultType`, `ttlMs` and `cacheScope`."""
 
     def __init__(self, episodes: Iterable[Episode], server: str | None = None) -> None:
         self.info: JsonObject | None = None
@@ -70,7 +71,7 @@ class Catalog:
 
     def reply(self, method: str, params: JsonObject) -> JsonObject | None:
         """`{"result": ...}` or `{"error": ...}`, as last recorded for a read, a prompt or a completion."""
-        return self._replies.get(jsontext.canonical([method, essential(method, params)]))
+        return self._replies.get(jsontext.canonical([method, essential_params(method, params)]))
 
     def _add(self, method: str, exchange: JsonObject) -> None:
         result = fields(exchange, "result")

@@ -81,10 +81,10 @@ def wrap_config(
             recorded.append(name)
             section[name] = outcome
     if is_toml:
-        edited = _edited_toml(text, config)
+        edited = _edit_toml(text, config)
         rewritten, drops_comments = edited or tomlkit.dumps(config), edited is None and "#" in text
     else:
-        rewritten, drops_comments = json.dumps(config, indent=2) + "\n", _blanked(_COMMENT, text) != text
+        rewritten, drops_comments = json.dumps(config, indent=2) + "\n", _blank_out(_COMMENT, text) != text
     return WrappedConfig(Path(path), rewritten, recorded, unrecorded, drops_comments)
 
 
@@ -96,7 +96,7 @@ def _sections(config: Json) -> Iterator[JsonObject]:
                 yield from (fields(scope, name) for name in _SECTIONS)
 
 
-def _edited_toml(text: str, config: JsonObject) -> str | None:
+def _edit_toml(text: str, config: JsonObject) -> str | None:
     """`text` with the servers of `config`, and its comments and layout. `None` if tomlkit cannot make that edit."""
     document: Any = tomlkit.parse(text)
     with suppress(LookupError, ValueError, tomlkit.exceptions.TOMLKitError):
@@ -124,12 +124,12 @@ def _parse_toml(text: str, path: PathLike) -> Json:
 
 def _parse_json(text: str, path: PathLike) -> Json:
     try:
-        return jsontext.loads(_blanked(_TRAILING_COMMA, _blanked(_COMMENT, text)))
+        return jsontext.loads(_blank_out(_TRAILING_COMMA, _blank_out(_COMMENT, text)))
     except ValueError as error:
         raise json_error(error, path) from None
 
 
-def _blanked(pattern: re.Pattern[str], text: str) -> str:
+def _blank_out(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.domains.mcp.upstream import Upstream, url_secrets
-from simlayer.wire.http_probe import Found, probe
+from simlayer.wire.http_probe import ProbeResult, probe
 from simlayer.wire.jsonrpc import fields
 
 RECORD = ["-m", "simlayer", "record"]
@@ -115,7 +115,7 @@ def _check_server(entry: JsonObject, url: str, literal: dict[str, str], withheld
     names = [name.lower() for name in (*literal, *withheld)]
     is_streamable = codex or "httpUrl" in entry or any(key in entry for key in _TRANSPORT_FIELDS)
     has_credentials = any(map(_CREDENTIAL_HEADER.search, names))
-    found = Found.NOTHING
+    found = ProbeResult.NOTHING
     if not _VARIABLE.search(url):
         try:
             Upstream(url=url, headers=literal)
@@ -124,11 +124,11 @@ def _check_server(entry: JsonObject, url: str, literal: dict[str, str], withheld
         if is_streamable and "authorization" in names:
             return
         found = probe(url, literal)
-    if found is Found.OTHER:
+    if found is ProbeResult.OTHER:
         raise Unwrappable("it does not answer as a streamable HTTP server; it may use the old SSE transport")
-    if found is Found.REFUSAL and not any(map(_CREDENTIAL_HEADER.search, withheld)):
+    if found is ProbeResult.REFUSAL and not any(map(_CREDENTIAL_HEADER.search, withheld)):
         raise Unwrappable("it asks for a sign-in, such as OAuth, that only your client can give")
-    if found is Found.OAUTH and not has_credentials:
+    if found is ProbeResult.OAUTH and not has_credentials:
         raise Unwrappable("it offers OAuth, which its tools may need")
-    if found is Found.NOTHING and not has_credentials:
+    if found is ProbeResult.NOTHING and not has_credentials:
         raise Unwrappable("it could not be asked whether it needs OAuth; is it running, and its address written out?")

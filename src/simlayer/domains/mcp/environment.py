@@ -15,7 +15,7 @@ from simlayer.domains.mcp import catalog
 from simlayer.domains.mcp.results import to_observation
 from simlayer.domains.mcp.upstream import Upstream
 from simlayer.storage.files import PathLike
-from simlayer.wire.client import Client
+from simlayer.wire.client import McpClient
 
 _MAX_CALLS_AT_ONCE = 256
 
@@ -67,7 +67,7 @@ class McpServer:
         self._threads = ThreadPoolExecutor(_MAX_CALLS_AT_ONCE)  # asyncio's own has only a few
         self._changes = 0
         self._listed: tuple[int, list[Tool]] | None = None
-        self._client = Client(upstream.open(), timeout=timeout, notified=self._notified)
+        self._client = McpClient(upstream.open(), timeout=timeout, notified=self._notified)
         try:
             self._list_tools()  # over HTTP, a tool's schema says which arguments also go in headers
         except BaseException:

@@ -13,7 +13,7 @@ from simlayer.domains.mcp.upstream import Upstream
 from simlayer.faults.fault import FaultEffect
 from simlayer.faults.live import LiveFaults, RealFaults, advance
 from simlayer.wire import jsonrpc
-from simlayer.wire.interceptor import Detour
+from simlayer.wire.interceptor import Interception
 from simlayer.wire.jsonrpc import fields
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 _REPLY_FIELDS = ("content", "structuredContent", "isError")
 
 
-def checked_tools(faults: RealFaults, upstream: Upstream, server: str | None, *, one_of_several: bool) -> list[Tool]:
+def list_and_check_tools(
+    faults: RealFaults, upstream: Upstream, server: str | None, *, one_of_several: bool
+) -> list[Tool]:
     """The server's tools, over a connection of its own, so that a mistake in the faults is refused at the start."""
     try:
         with McpServer(upstream, server, timeout=60) as environment:
@@ -40,7 +42,7 @@ def checked_tools(faults: RealFaults, upstream: Upstream, server: str | None, *,
     return tools
 
 
-class _Changed(dict[str, object]):
+class _ChangedResponse(dict[str, object]):
     """A response for the client that remembers what the recorder is to write instead."""
 
     reply: Observation | None = None
@@ -56,7 +58,7 @@ class FaultyTap:
         self.live = LiveFaults(faults, tools)
         self.unfinished: dict[str, _Call] = {}  # calls that the client is to send again with more input
 
-    def detour(self, request: JsonObject) -> Detour | None:
+    def intercept(self, request: JsonObject) -> Interception | None:
         params = fields(request, "params")
         if request["method"] == "tools/list":
             return _Listing(self, request)
@@ -72,7 +74,7 @@ class FaultyTap:
         call.request = request
         return call
 
-    def offered(self, listed: list[Tool]) -> list[Tool]:
+    def rewrite_tools(self, listed: list[Tool]) -> list[Tool]:
         """A page of the server's tools, as the client is to see it."""
         named = {"server": self.server} if self.server else {}
         self._tools |= {tool["name"]: tool | named for tool in listed}
@@ -82,7 +84,7 @@ class FaultyTap:
         return [tool | {k: schemas[tool["name"]][k] for k in keys if k in schemas[tool["name"]]} for tool in listed]
 
     def answered(self, request: JsonObject, response: JsonObject) -> None:
-        if not isinstance(response, _Changed):
+        if not isinstance(response, _ChangedResponse):
             self._recorder.answered(request, response)
         elif response.reply is None:
             self._recorder.answered(request, response.original or response)
@@ -106,9 +108,9 @@ class _Listing:
         listed = fields(response, "result").get("tools")
         if not isinstance(listed, list) or not all(map(_is_tool, listed)):
             return response, 0
-        if (offered := self._tap.offered(listed)) == listed:
+        if (offered := self._tap.rewrite_tools(listed)) == listed:
             return response, 0
-        changed = _Changed(response, result=response["result"] | {"tools": offered})
+        changed = _ChangedResponse(response, result=response["result"] | {"tools": offered})
         changed.original = response
         return changed, 0
 
@@ -140,7 +142,7 @@ class _Call:
         assert isinstance(effect, FaultEffect), "faults ask a real environment only once"
         if response is not None and effect.reply.fault is None:
             return response, 0
-        changed = _Changed(to_response(self.request["id"], effect.reply))
+        changed = _ChangedResponse(to_response(self.request["id"], effect.reply))
         changed.reply = effect.reply
         if isinstance(said := changed.get("result"), dict):
             modern = {"resultType": "complete"} if jsonrpc.modern_version(self.request) else {}

@@ -13,8 +13,8 @@ from simlayer.domains.mcp.recorder import Observer, Recorder
 from simlayer.domains.mcp.upstream import Upstream
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
-from simlayer.wire.conversation import Tap
 from simlayer.wire.stdio_proxy import proxy_stdio
+from simlayer.wire.tracker import Tap
 
 if TYPE_CHECKING:
     from simlayer.faults.live import RealFaults
@@ -48,9 +48,12 @@ def run_proxy(
         raise InputError(f"a server's name must not be empty or hold a slash: {server!r}")
     redactor = redactor_for(upstream.secrets(), redact, redact_env, detect)
     if faults is not None:
-        from simlayer.domains.mcp.faulty_tap import FaultyTap, checked_tools  # a plain recorder starts without faults
+        from simlayer.domains.mcp.faulty_tap import (  # a plain recorder starts without faults
+            FaultyTap,
+            list_and_check_tools,
+        )
 
-        tools = checked_tools(faults, upstream, server, one_of_several=bool(server and (group or episode)))
+        tools = list_and_check_tools(faults, upstream, server, one_of_several=bool(server and (group or episode)))
     with ExitStack() as stack:
         log = stack.enter_context(closing(EpisodeLog(output, redactor)))
         if group and not episode:

@@ -116,7 +116,9 @@ class Recorder:
         greeting = method in catalog.GREETINGS
         if "error" in response and (greeting or fields(response, "error").get("code") == METHOD_NOT_FOUND):
             return
-        field = catalog.entry(self._server, method, self._redactor.redact(catalog.essential(method, params)), response)
+        field = catalog.entry(
+            self._server, method, self._redactor.redact(catalog.essential_params(method, params)), response
+        )
         if greeting:  # a client that only says hello leaves no episode
             self._episode.note(**field)
         else:

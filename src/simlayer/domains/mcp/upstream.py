@@ -22,7 +22,7 @@ _RANDOM = re.compile(r"(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{20,}")
 
 @dataclass(frozen=True, repr=False)
 class Upstream:
-    """A command or a URL. Building one raises `InputError`."""
+    """A real server's command or URL. Raises `InputError` if it is not usable."""
 
     command: Sequence[str] = ()
     url: str | None = None

@@ -10,7 +10,7 @@ from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.fidelity.shadow.findings import Event, Finding
 from simlayer.serve.world_options import WorldOptions
-from simlayer.workers import worker
+from simlayer.workers.worker import Parent, Worker
 
 
 class Examiner(Protocol):
@@ -31,11 +31,11 @@ class WorldProcess:
 
     def __init__(self, options: WorldOptions) -> None:
         self._options = options
-        self._worker: worker.Worker | None = None
+        self._worker: Worker | None = None
         self._stopped = False
 
     def open(self) -> str:
-        self._worker = worker.Worker(__name__)
+        self._worker = Worker(__name__)
         if self._stopped:
             self.stop()
         if "problem" in (reply := self._ask(self._options)):
@@ -57,10 +57,7 @@ class WorldProcess:
         return reply
 
 
-Worker = WorldProcess
-
-
-def _work(parent: worker.Parent) -> None:
+def _work(parent: Parent) -> None:
     from simlayer.fidelity.shadow.compare import Comparer
 
     options = msgspec.convert(parent.receive(), WorldOptions)
@@ -79,5 +76,5 @@ if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(5)
     with suppress(EOFError):
-        _work(worker.Parent())
+        _work(Parent())
     os._exit(0)

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from simlayer.adapters.grpo import FinishedEpisode, TrlEnvFactory
+from simlayer.adapters.grpo import GradedEpisode, TrlEnvFactory
 from simlayer.adapters.voids import VoidCounter
 from simlayer.adapters.world_set import EpisodeStart, WorldSet
 from simlayer.core.jsontext import JsonObject
@@ -21,8 +21,8 @@ PASS_RATES = "pass-rates.json"
 _OWN = "the worlds' own"
 
 
-class Rate(Struct):
-    """Void episodes are in no other figure."""
+class PassRate(Struct):
+    """The held-out episodes of one condition. Void ones count in no other figure."""
 
     episodes: int
     void: int
@@ -32,12 +32,14 @@ class Rate(Struct):
 
 
 class CurriculumEnvFactory(TrlEnvFactory):
+    """A `TrlEnvFactory` that varies the faults, and keeps the pass rates of held-out episodes."""
+
     def __init__(self, worlds: WorldSet, rollout_config: RolloutConfig, options: Agent) -> None:
         faults = [name for name in dict.fromkeys(options.faults) if name != CLEAN]
         conditions: list[Any] = [CLEAN, *faults] if options.faults else [None]
         super().__init__(worlds, conditions, rollout_config, VoidCounter(options.max_voided), options.system)
         self.curriculum = Curriculum(faults, options.clean, adapts=options.curriculum) if faults else None
-        self._held_out: dict[tuple[int, str], FinishedEpisode] = {}
+        self._held_out: dict[tuple[int, str], GradedEpisode] = {}
 
     def held_out_rows(self, starts: Iterable[EpisodeStart], progress: Progress) -> list[JsonObject]:
         """The same episodes under each condition."""
@@ -50,7 +52,7 @@ class CurriculumEnvFactory(TrlEnvFactory):
             return row["faults"]
         return self.curriculum.choose(row["seed"]) if self.curriculum else self.conditions[0]
 
-    def log_episodes(self, episodes: list[FinishedEpisode], log_metric: Any) -> None:
+    def log_episodes(self, episodes: list[GradedEpisode], log_metric: Any) -> None:
         super().log_episodes(episodes, log_metric)
         for each in episodes:
             if "held_out" in each.row:  # by row, since processes repeat some to fill their last batch
@@ -61,15 +63,15 @@ class CurriculumEnvFactory(TrlEnvFactory):
             for name, value in self.curriculum.metrics.items():
                 log_metric(name, value)
 
-    def take_rates(self) -> dict[str, Rate]:
+    def take_rates(self) -> dict[str, PassRate]:
         """Of the held-out episodes since it was last called."""
         played, self._held_out = self._held_out, {}
         names = [name or _OWN for name in self.conditions]
         return {name: _rate([each for (_, met), each in played.items() if met == name]) for name in names}
 
 
-def _rate(played: list[FinishedEpisode]) -> Rate:
+def _rate(played: list[GradedEpisode]) -> PassRate:
     kept = [each for each in played if not each.outcome.void]
     passes, count = sum(each.outcome.passed for each in kept), len(kept)
     figures = (passes / count, interval(passes, count)) if count else (None, None)
-    return Rate(count, len(played) - count, sum(each.fired for each in kept), *figures)
+    return PassRate(count, len(played) - count, sum(each.fired for each in kept), *figures)

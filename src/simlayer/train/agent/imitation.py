@@ -29,7 +29,7 @@ class Demonstration(Struct):
     messages: list[JsonObject]
 
 
-def demonstrations(
+def make_demonstrations(
     factory: TrlEnvFactory, starts: Sequence[EpisodeStart], progress: Progress, repeats: float = 0.0
 ) -> list[Demonstration]:
     """Each solution is played with no fault, and kept if it passes.
@@ -51,7 +51,7 @@ def demonstrations(
     return kept
 
 
-def labelled(tokenizer: Any, shown: Demonstration, options: JsonObject) -> tokens.Labelled:
+def tokenize_with_labels(tokenizer: Any, shown: Demonstration, options: JsonObject) -> tokens.Labelled:
     """Only the agent's own turns count in the loss. `options` are for the chat template."""
 
     def text_of(messages: list[JsonObject], ask: bool = False) -> str:

@@ -19,8 +19,8 @@ from simlayer.runtime.retry_policy import RetryPolicy
 from simlayer.runtime.rollout import RolloutConfig
 from simlayer.storage.files import PathLike, read_json, read_lines
 from simlayer.train import recipe, scratch
-from simlayer.train.agent.environments import PASS_RATES, CurriculumEnvFactory, Rate
-from simlayer.train.agent.imitation import Demonstration, demonstrations
+from simlayer.train.agent.environments import PASS_RATES, CurriculumEnvFactory, PassRate
+from simlayer.train.agent.imitation import Demonstration, make_demonstrations
 from simlayer.train.agent.policy import CALL_TAGS, with_tools
 from simlayer.train.config import Agent, Evaluation, StageName
 from simlayer.train.data.build import DEFAULT_CONTEXT, digest_of
@@ -47,18 +47,18 @@ class AgentResult(Struct):
     model: str
     episodes: int
     void: dict[str, int]  # by cause
-    pass_rates: dict[str, dict[str, Rate]]  # `before` and `after` reinforcement, by condition
+    pass_rates: dict[str, dict[str, PassRate]]  # `before` and `after` reinforcement, by condition
 
 
 def train_agent(job: AgentJob) -> AgentResult | None:
-    """Of several processes, the first reports."""
+    """Run the stages that are not yet done. Of several processes, only the first returns the result."""
     with recipe.in_this_process(job) as (job, state):
         run = _Run(job, state.num_processes)
         with state.main_process_first():
             claim = run.claim()
             base = run.new_policy() if job.from_scratch else job.model
         if job.warm_up:
-            base = _warmed_up(job, base)
+            base = _warm_up(job, base)
         for name in run.stages:
             if not ((folder := claim.folder_of(name)) / DONE).exists():
                 run.fit(name, base, folder, state.is_main_process)
@@ -97,7 +97,9 @@ class _Run:
         if job.imitate:
             drawn = worlds.starts(seed, job.config.imitation.tasks, training)
             starts = {(start.world, start.task): start for start in drawn}
-            self._shown = demonstrations(factory, list(starts.values()), job.progress, job.config.imitation.repeats)
+            self._shown = make_demonstrations(
+                factory, list(starts.values()), job.progress, job.config.imitation.repeats
+            )
 
     def claim(self) -> Claim:
         job, config = self._job, self._job.config
@@ -147,7 +149,7 @@ class _Run:
         void = {"simulator": round(self._round * sum(entry[VOID_METRIC] for entry in rounds))}
         rates = read_json(folder / PASS_RATES) if self._held_out else {}
         return AgentResult(
-            str(folder), self._round * len(rounds), void, msgspec.convert(rates, dict[str, dict[str, Rate]])
+            str(folder), self._round * len(rounds), void, msgspec.convert(rates, dict[str, dict[str, PassRate]])
         )
 
     def _texts(self) -> Iterator[str]:
@@ -159,7 +161,7 @@ class _Run:
             yield from (message["content"] for message in each.messages)
 
 
-def _warmed_up(job: AgentJob, base: str) -> str:
+def _warm_up(job: AgentJob, base: str) -> str:
     """The policy first learns to predict these worlds' replies."""
     folder, stages = job.output / _WARM_UP, job.config.agent.warm_up
     config = replace(job.config, evaluation=Evaluation(rows=0, watched_rows=0))

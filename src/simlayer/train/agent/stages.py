@@ -30,14 +30,14 @@ def imitate(fit: Fit, shown: Sequence[imitation.Demonstration], callbacks: Seque
     options = dict(fit.config.agent.trainer.get("chat_template_kwargs") or {})
     if not is_chat_template_prefix_preserving(tokenizer):  # as TRL does for its rollouts
         options["chat_template"] = get_training_chat_template(tokenizer)
-    rows = Dataset.from_list([imitation.labelled(tokenizer, each, options) for each in shown])
+    rows = Dataset.from_list([imitation.tokenize_with_labels(tokenizer, each, options) for each in shown])
     arguments = fit.arguments(SFTConfig, len(rows), rate=5e-5, scratch_rate=2e-3, max_length=None)
     fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=rows, callbacks=list(callbacks))
 
 
 def reinforce(fit: Fit, factory: CurriculumEnvFactory, rows: list[JsonObject], held_out: list[JsonObject]) -> None:
     """TRL masks the tools' replies, so the loss is on the agent's tokens alone."""
-    options, watcher = fit.config.agent, _Watcher(factory, fit.output / PASS_RATES, bool(held_out))
+    options, watcher = fit.config.agent, _CurriculumCallback(factory, fit.output / PASS_RATES, bool(held_out))
     arguments = fit.arguments(
         GRPOConfig,
         len(rows) * options.group,
@@ -75,10 +75,10 @@ class _Trainer(GRPOTrainer):
         """With a loss that sums over tokens and has no further term, what adds nothing can be left out."""
         extras = getattr(self, "entropy_coef", 0) or self.aux_loss_enabled or self.top_entropy_quantile < 1
         plain = self.loss_type == "dapo" and not extras and inputs.keys() == _PLAIN_INPUTS
-        return super().compute_loss(model, _needed(inputs) if plain else inputs, *more, **named)
+        return super().compute_loss(model, _drop_unused_tokens(inputs) if plain else inputs, *more, **named)
 
 
-def _needed(inputs: Any) -> Any:
+def _drop_unused_tokens(inputs: Any) -> Any:
     """Without padding, and without episodes that earned their group's mean. One token stays if nothing else does."""
     rows = inputs["advantages"].nonzero().flatten().tolist()
     width = max(inputs["completion_mask"][rows].sum(1).tolist(), default=0) or 1
@@ -86,7 +86,7 @@ def _needed(inputs: Any) -> Any:
     return inputs | kept | {name: kept[name][:, :width] for name in _BY_TOKEN}
 
 
-class _Watcher(TrainerCallback):
+class _CurriculumCallback(TrainerCallback):
     """Restores the curriculum with a checkpoint, and keeps the held-out pass rates from before and after."""
 
     def __init__(self, factory: CurriculumEnvFactory, path: Path, evaluates: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.wire import jsonrpc
-from simlayer.wire.interceptor import Meddling
+from simlayer.wire.interceptor import Interceptor
 from simlayer.wire.jsonrpc import RequestId
 
 log = logging.getLogger(__name__)
@@ -27,12 +27,15 @@ class Tap(Protocol):
     def close(self) -> None: ...
 
 
-class Conversation:
-    """Every proxy shows each message to one of these before passing it on. Nothing that the tap does stops traffic."""
+class RequestTracker:
+    """Matches one client's requests with their responses, and shows each pair to a tap.
+
+    A proxy shows it each message before passing that on. Nothing that the tap does stops traffic.
+    """
 
     def __init__(self, tap: Tap) -> None:
         self.tap = tap
-        self.meddling = Meddling()
+        self.interceptor = Interceptor()
         self.idle = threading.Event()  # set while no request waits for its response
         self.idle.set()
         self._lock = threading.Lock()
