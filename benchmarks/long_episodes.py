@@ -12,12 +12,13 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import fmean
 
 import simlayer
 from simlayer.learn.learner import learn_folder
 
 TARGET = 15
-RUNS = 5
+RUNS = 3
 WRITTEN = """
 format: 1
 domain: mcp
@@ -75,7 +76,10 @@ def main():
         learned = simlayer.load(Path(folder, "learned"))
     cases = [(written, written_map), (written, written_list), (learned, learned_map), (learned, learned_list)]
     for world, call in cases:
-        runs = [(seconds(world, call, 1000), seconds(world, call, 10_000)) for _ in range(RUNS)]
+        # Ten short episodes take as long as a long one, so that the machine's noise falls on both alike.
+        runs = [
+            (fmean(seconds(world, call, 1000) for _ in range(10)), seconds(world, call, 10_000)) for _ in range(RUNS)
+        ]
         short, long = map(min, zip(*runs, strict=True))
         ratios.append(long / short)
         print(f"{call.__name__:13} {short * 1e3:5.0f} ms, {long * 1e3:6.0f} ms: {long / short:.1f} times as long")

@@ -20,12 +20,12 @@ Index: TypeAlias = "HashTrieMap[WriteKind, HashTrieMap[int | None, List[tuple[in
 class Writes:
     """An immutable list of calls, newest first. A longer one shares the shorter one that it was made from."""
 
-    __slots__ = ("_index", "_length", "_newest", "_older")
+    __slots__ = ("index", "length", "newest", "older")
 
     def __init__(self, newest: Action | None = None, older: "Writes | None" = None) -> None:
-        self._newest, self._older = newest, older
-        self._length: int = 0 if older is None else older._length + 1
-        self._index: Index | None = None
+        self.newest, self.older = newest, older
+        self.length: int = 0 if older is None else older.length + 1
+        self.index: Index | None = None
 
     @classmethod
     def of(cls, oldest_first: Iterable[Action]) -> "Writes":
@@ -35,13 +35,13 @@ class Writes:
         return writes
 
     def __len__(self) -> int:
-        return self._length
+        return self.length
 
     def __iter__(self) -> Iterator[Action]:
         writes = self
-        while writes._newest is not None and writes._older is not None:
-            yield writes._newest
-            writes = writes._older
+        while writes.newest is not None and writes.older is not None:
+            yield writes.newest
+            writes = writes.older
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Writes) and (self is other or list(self) == list(other))
@@ -52,20 +52,20 @@ class Writes:
     def oldest(self, count: int) -> "Writes":
         """The list as it was when it had this length."""
         writes = self
-        while writes._length > count and writes._older is not None:
-            writes = writes._older
+        while writes.length > count and writes.older is not None:
+            writes = writes.older
         return writes
 
     def affecting(self, call: Action, dependencies: Dependencies, since: int = 0) -> Iterator[Action]:
         """The writes that can affect `call`, newest first, leaving out the `since` oldest."""
-        indexed = max(self._length - self._length % _INDEX_EVERY, since)
-        for _, write in zip(range(self._length - indexed), self, strict=False):
+        indexed = max(self.length - self.length % _INDEX_EVERY, since)
+        for _, write in zip(range(self.length - indexed), self, strict=False):
             if dependencies.affects(write, call):
                 yield write
         if indexed <= since:
             return
         topics, lists = topics_of(call), list["List[tuple[int, Action]]"]()
-        for kind, by_topic in self.oldest(indexed)._indexed().items():
+        for kind, by_topic in self.oldest(indexed).build_index().items():
             if (relation := dependencies.relation(kind, call)) != "never":
                 wanted = [None] if relation == "always" or ANYTHING in topics else [*topics, ANYTHING]
                 lists += [by_topic[topic] for topic in wanted if topic in by_topic]
@@ -75,19 +75,19 @@ class Writes:
             if dependencies.affects(write, call):
                 yield write
 
-    def _indexed(self) -> Index:
-        """It is built on that of the nearest older list which has one."""
+    def build_index(self) -> Index:
+        """The index of these writes. It is built on that of the nearest older list which has one."""
         pending, writes = [], self
-        while writes._index is None and writes._newest is not None and writes._older is not None:
-            pending.append((writes._length, writes._newest))
-            writes = writes._older
-        index = writes._index or HashTrieMap()
+        while writes.index is None and writes.newest is not None and writes.older is not None:
+            pending.append((writes.length, writes.newest))
+            writes = writes.older
+        index = writes.index or HashTrieMap()
         for entry in reversed(pending):
             by_topic = index.get(kind := kind_of(entry[1])) or HashTrieMap()
             for topic in (None, *topics_of(entry[1])):
                 by_topic = by_topic.insert(topic, (by_topic.get(topic) or List()).push_front(entry))
             index = index.insert(kind, by_topic)
-        self._index = index
+        self.index = index
         return index
 
 
