@@ -24,7 +24,7 @@ def test_writes_through_overlays_give_what_copies_give_and_leave_earlier_states_
     versions = [(freeze(plain), freeze(plain))]
     paths = [("k",), ("k", 0), ("other", "k")]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(overlay, "WIDE", 1)
+        patch.setattr(overlay, "WIDE", data.draw(st.integers(1, 3)))
         for _ in range(8):
             copied, overlaid = data.draw(st.sampled_from(versions[-2:]))
             paths += [path for path, _ in leaves(copied) if path]
@@ -41,8 +41,8 @@ def test_writes_through_overlays_give_what_copies_give_and_leave_earlier_states_
                 assert len(overlaid) == len(copied)
                 assert flatten(read_in(overlaid, path, None)) == get_in(copied, path, None)
                 versions.append((copied, overlaid))
-    for copied, overlaid in versions:
-        assert json.dumps(flatten(overlaid)) == json.dumps(copied)
+        for copied, overlaid in versions:
+            assert json.dumps(flatten(overlaid)) == json.dumps(copied)
 
 
 def test_a_key_that_is_deleted_and_added_again_moves_to_the_end():

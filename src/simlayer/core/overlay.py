@@ -51,9 +51,14 @@ class Overlay:
 
 
 class DictOverlay(Overlay):
-    """`writes` maps a key to its rank and its value, or `ABSENT`. Added keys follow the base's, by rank."""
+    """`writes` maps a key to its rank and its value, or `ABSENT`. Added keys follow the base's, by rank.
+
+    A narrow object is an overlay only because one of its values is. It is copied for each write, and has no `writes`.
+    So a base of up to `WIDE` keys may hold overlays.
+    """
 
     __slots__ = ("last_rank",)
+    base: FrozenDict
 
     def __init__(self, base: FrozenDict, writes: "HashTrieMap[Any, Any]", length: int, last_rank: int = 0) -> None:
         self.base, self.writes, self.length, self.flat, self.last_rank = base, writes, length, None, last_rank
@@ -69,12 +74,15 @@ class DictOverlay(Overlay):
         return found
 
     def item(self, key: Key) -> Json:
-        written = self.writes.get(key := str(key))
+        key = str(key)
+        written = None if self.writes is _NO_WRITES else self.writes.get(key)
         return self.base.get(key, ABSENT) if written is None else written[1]
 
     def with_item(self, key: str, value: Json) -> "DictOverlay":
         """`ABSENT` deletes a key, which must be there."""
         base, writes, length, last_rank = self.base, self.writes, self.length, self.last_rank
+        if len(base) < WIDE:
+            return DictOverlay(fields := _copy_with(base, key, value), writes, len(fields))
         if value is ABSENT:
             writes = writes.insert(key, (_IN_PLACE, ABSENT)) if key in base else writes.remove(key)
             return DictOverlay(base, writes, length - 1, last_rank)
@@ -84,7 +92,9 @@ class DictOverlay(Overlay):
         return DictOverlay(base, writes.insert(key, (rank, value)), length, last_rank)
 
     def fields(self) -> FrozenDict:
-        """A copy of the base with the writes made, whose values may still be overlays. `from_fields` undoes it."""
+        """The base with the writes made, whose values may still be overlays. `from_fields` undoes it."""
+        if len(self.base) < WIDE:
+            return self.base
         fields = FrozenDict(self.base)
         for key, (rank, value) in sorted(self.writes.items(), key=lambda write: write[1][0]):
             if rank != _IN_PLACE or value is ABSENT:
@@ -95,6 +105,8 @@ class DictOverlay(Overlay):
 
     def written_out(self) -> FrozenDict:
         fields = self.fields()
+        if len(self.base) <= WIDE:
+            return FrozenDict({key: flatten(value) for key, value in fields.items()})
         for key, (_, value) in self.writes.items():
             if isinstance(value, Overlay):
                 dict.__setitem__(fields, key, flatten(value))
@@ -137,9 +149,10 @@ def flatten(value: Json) -> Json:
 
 
 def from_fields(fields: FrozenDict) -> State:
-    """An object whose values may be overlays, as an overlay if any of them is."""
-    inner = {key: (_IN_PLACE, value) for key, value in fields.items() if type(value) in _OVERLAYS}
-    return DictOverlay(FrozenDict(fields, **dict.fromkeys(inner)), HashTrieMap(inner), len(fields)) if inner else fields
+    """The state that has these fields, whose values may be overlays."""
+    if len(fields) > WIDE:
+        return FrozenDict({key: flatten(value) for key, value in fields.items()})
+    return DictOverlay(fields, _NO_WRITES, len(fields))
 
 
 def read_in(value: Json, path: Sequence[Key], default: Json = ABSENT) -> Json:
@@ -164,12 +177,7 @@ def write_in(value: Json, path: Sequence[Key], new: Json) -> Json:
         written = write_in(EMPTY if child is ABSENT else child, rest, new)
         if type(value) is DictOverlay or len(value) >= WIDE or type(written) in _OVERLAYS:
             return _overlay_of(value).with_item(key, written)
-        fields = FrozenDict(value)
-        if written is ABSENT:
-            dict.__delitem__(fields, key)
-        else:
-            dict.__setitem__(fields, key, written)
-        return fields
+        return _copy_with(value, key, written)
     if isinstance(value, LISTS) and (rest or new is not ABSENT) and (child := read_in(value, (key,))) is not ABSENT:
         written = write_in(child, rest, new)
         if type(value) is ListOverlay or len(value) >= WIDE or type(written) in _OVERLAYS:
@@ -188,6 +196,15 @@ def extend(items: Json, added: list[Json]) -> Json:
     for position, item in enumerate(freeze(added), len(items)):
         writes = writes.insert(position, item)
     return ListOverlay(items.base, writes, len(items) + len(added))
+
+
+def _copy_with(fields: FrozenDict, key: str, value: Json) -> FrozenDict:
+    copied = FrozenDict(fields)
+    if value is ABSENT:
+        dict.__delitem__(copied, key)
+    else:
+        dict.__setitem__(copied, key, value)
+    return copied
 
 
 def _overlay_of(container: Json) -> Json:
