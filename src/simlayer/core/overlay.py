@@ -175,7 +175,7 @@ def write_in(value: Json, path: Sequence[Key], new: Json) -> Json:
         if new is ABSENT and child is ABSENT:
             return value
         written = write_in(EMPTY if child is ABSENT else child, rest, new)
-        if type(value) is DictOverlay or len(value) >= WIDE or type(written) in _OVERLAYS:
+        if isinstance(value, DictOverlay) or len(value) >= WIDE or type(written) in _OVERLAYS:
             return _overlay_of(value).with_item(key, written)
         return _copy_with(value, key, written)
     if isinstance(value, LISTS) and (rest or new is not ABSENT) and (child := read_in(value, (key,))) is not ABSENT:

@@ -176,7 +176,8 @@ def _tuple(node: ast.Tuple) -> Compiled:
 
 
 def _dict(node: ast.Dict) -> Compiled:
-    fields = [(key and compile_tree(key), compile_tree(item)) for key, item in zip(node.keys, node.values, strict=True)]
+    keys = [None if key is None else compile_tree(key) for key in node.keys]
+    fields = list(zip(keys, map(compile_tree, node.values), strict=True))
 
     def run(scope: Scope) -> Json:
         result: dict[Json, Json] = {}
