@@ -228,7 +228,9 @@ def _identifying(action: Action, steps: Sequence[Step], *, writes: bool) -> list
         having = [step for step in steps if get_in(step.arguments, path, None) is not None]
         shown = (type(value) is int or not writes) and having and all(_shows(step, path) for step in having)
         # A read that returns records is about whatever selects them, though its reply may not repeat that.
-        selects = not writes and _PRESENTATION.isdisjoint(words(name)) and any(map(_returns_records, having))
+        # A word in lower case is a category, such as a topic or a tier, and no one's own.
+        is_particular = _PRESENTATION.isdisjoint(words(name)) and not re.fullmatch(r"[a-z_ -]+", str(value))
+        selects = not writes and is_particular and any(map(_returns_records, having))
         if type(value) in (str, int) and (is_key_name(name) or looks_like_id(str(value)) or shown or selects):
             names[path] = "".join(words(name)[-1:])
     ids = [path for path, word in names.items() if len(path) == 1 and word in ("id", "uid", "uuid")]
