@@ -11,6 +11,7 @@ from simlayer.learn.measuring import Firing
 from simlayer.rules.spec import RuleSpec
 
 _EXPRESSION = re.compile(r"\$\{[^{}]*\}")
+_VARIABLE = re.compile(r"\b(args|state|before)[.\[]")
 _NAME_OR_NUMBER = re.compile(r"\d|[^\s.!?]\s+[A-Z][a-z]")  # a capital that starts no sentence
 _OUTCOME_FIELD = re.compile(r"status|state|message|success|result|code|type|kind|object|count|total", re.IGNORECASE)
 
@@ -20,7 +21,8 @@ def memorises_one_record(rule: RuleSpec, firings: Sequence[Firing]) -> bool:
     if len({firing.step.action.key for firing in firings}) != 1 or any(f.step.reply.failed for f in firings):
         return False
     template = rule.text if rule.json is UNSET else rule.json
-    if "${" not in jsontext.canonical(template):
+    variables = set(_VARIABLE.findall(jsontext.canonical([template, rule.let])))
+    if template is None or variables != {"args"}:  # a reply that reads the state is about more than one record
         return False
     constants = ((path, leaf) for path, leaf in leaves([template, rule.let]) if type(leaf) in (str, int, float))
     return any(_is_data(next((k for k in path[::-1] if isinstance(k, str)), ""), str(leaf)) for path, leaf in constants)
