@@ -1,10 +1,11 @@
 """Whether a terminal's write costs what it changes: the CPU time of 10,000 steps on a growing tree, against 1,000.
 
-    python benchmarks/terminal_growth.py
+    python benchmarks/terminal_growth.py [terminal] [swe]
 
 Every step makes a file, and every other step also reads an earlier one. Equal steps would give a ratio of 10.
 """
 
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,7 +17,7 @@ SHORT, LONG = 1_000, 10_000
 
 
 def cpu_seconds(world, folder_of, steps):
-    sim, began = world.start(strict=True), time.process_time()
+    sim, began = world.start(state={"files": {"/project/README": ""}}, strict=True), time.process_time()
     for number in range(steps):
         command = f"mkdir -p {folder_of(number)} && echo {number} > {folder_of(number)}/{number}.txt"
         earlier = f"; cat {folder_of(number // 2)}/{number // 2}.txt" if number % 2 else ""
@@ -26,9 +27,9 @@ def cpu_seconds(world, folder_of, steps):
 
 
 def main():
-    for domain in ("terminal", "swe"):
+    for domain in sys.argv[1:] or ("terminal", "swe"):
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "world.yaml").write_text(f"format: 1\ndomain: {domain}\nstate: {{files: {{/project/a: a}}}}\n")
+            Path(folder, "world.yaml").write_text(f"format: 1\ndomain: {domain}\n")
             world = simlayer.load(folder)
         for name, folder_of in LAYOUTS.items():
             cpu_seconds(world, folder_of, 50)  # starts the interpreters
