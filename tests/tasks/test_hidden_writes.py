@@ -84,6 +84,7 @@ def drafts(tmp_path_factory):
         ("bill", [bill("O15", 9999), bill()]),
         ("bill", [bill(amount=5), bill()]),
         ("bill", [bill(), bill()]),
+        ("courier", [COURIER, ("delete_bill", {"id": "one that the state lacks"})]),
         ("courier", [bill("O15"), bill("O16"), ("delete_bill", {"id": "B-1"}), COURIER]),
     ],
 )
@@ -196,3 +197,12 @@ def test_only_a_write_that_undoes_another_lets_it_be_repeated(tmp_path, calls, r
     folder = shop(tmp_path)
     (folder / "tasks.jsonl").write_text(json.dumps({"id": "t", "prompt": "Go.", "checks": ["no_duplicate_write"]}))
     assert status(simlayer.load(folder), "t", calls) == result
+
+
+def test_a_field_counts_though_a_rule_drops_it_at_the_next_edit(tmp_path):
+    spec = "format: 1\ndomain: mcp\ndefaults: {cards: {}}\ntools: [{name: edit_card}]\nrules:\n"
+    spec += """- {tool: edit_card, change: [{set: "state.cards[args.id]", value: "${args}"}], text: OK}"""
+    assign, finish = ("edit_card", {"id": "K1", "owner": "uma"}), ("edit_card", {"id": "K1", "status": "done"})
+    world = drafted(make_world(tmp_path / "w", spec, recordings=[episode("e", (*assign, "OK"), (*finish, "OK"))]))
+    runs = [assign, finish], [changed(assign, owner="kai"), finish], [finish]
+    assert [status(world, "e", calls) for calls in runs] == ["passed", "failed", "failed"]

@@ -198,8 +198,8 @@ class _Cheaters:
     def _idle_items(self, at: int) -> Iterator[KeyPath]:
         """The arguments that make no difference in the real environment either, such as a new item that exists."""
         call = self._calls[at]
-        if removes(call.tool):  # it may name what is not there
-            yield from (path[:2] for path, _ in leaves(call.arguments) if len(path) > 1 or at not in self._writes)
+        if removes(call.tool):  # beside what it removes, it may name parts that are not there
+            yield from (path[:2] for path, _ in leaves(call.arguments) if len(path) > 2)
         for name, batch in call.arguments.items():
             for index, item in enumerate(batch[:_MOST_ARGUMENTS] if isinstance(batch, list) else ()):
                 rest = Action(call.tool, call.arguments | {name: [x for x in batch if x is not item]}, call.server)

@@ -61,8 +61,9 @@ def find_hidden_writes(world: WorldDefinition, ending: CheckContext) -> tuple[se
             if made := next((old for old in reversed(standing) if _deletes(write, old, ending.scope["before"])), None):
                 harmless.add(made.number)
                 standing.remove(made)
-        elif not idempotent:
-            hidden.update(old.number for old in standing if _overwrites(write, old))
+        else:
+            erases = _drops_field if idempotent else _overwrites
+            hidden.update(old.number for old in standing if old.tool is write.tool and erases(write, old))
         standing.append(write)
     return hidden - harmless, harmless
 
@@ -142,13 +143,14 @@ def _is_shown(write: _Write, idempotent: bool) -> bool:
     if not write.changes:
         if write.call["explained"] and "already" in write.call["text"].lower():
             return True
-        if not (idempotent or is_batch):
+        # What was deleted may be a record that the state lacks.
+        if removes(write.tool.name) or not (idempotent or is_batch):
             return False
     changed = _words([[c.at, *_contents(c), _replaced(write, c)] for c in write.changes])
     # A switch is shown by a field of its name.
     left = [(path, _words(path[-1] if value is True else value)) for path, value in values]
     left = [(path, wanted) for path, wanted in left if not wanted <= changed]
-    if not left or (removes(write.tool.name) and not write.changes):
+    if not left:
         return True
     if not idempotent and not all(any(isinstance(key, int) for key in path) for path, _ in left):
         return False
@@ -160,11 +162,19 @@ def _is_shown(write: _Write, idempotent: bool) -> bool:
 
 def _overwrites(write: _Write, old: _Write) -> bool:
     """Whether `write` replaces a value that `old`, a call of the same tool, took from its arguments."""
-    if write.tool is not old.tool:
-        return False
     places = [change.at for change in old.changes if change.to is not UNSET]
     lost = [_replaced(write, c) for c in write.changes if any(c.at[: len(place)] == place for place in places)]
     return not _values(lost).isdisjoint(_values(old.call["args"]))
+
+
+def _drops_field(write: _Write, old: _Write) -> bool:
+    """Whether a setter loses a field that `old` set and it does not name, as a rule that replaces the record does."""
+    given, earlier = write.call["args"], old.call["args"]
+    if any(given[name] != earlier[name] for name in given.keys() & earlier.keys() if is_key_name(name)):
+        return False
+    lost = _values([_replaced(write, change) if change.loses is UNSET else change.loses for change in write.changes])
+    lost -= _values([change.gains for change in write.changes if change.gains is not UNSET])
+    return not lost.isdisjoint(_values([value for name, value in earlier.items() if name not in given]))
 
 
 def _deletes(remover: _Write, old: _Write, start: JsonObject) -> bool:
