@@ -72,6 +72,11 @@ class Induction:
             self._attempt("without switches", hidden.drop_switches)
         self._attempt("sets", hidden.forbid_repeats)
         self._attempt("hidden flags", lambda hypothesis: hidden.add_marks(hypothesis, self.writes))
+        # A search that was put off while the hidden state grew is made up for, if the tool's replies read that state.
+        stores = self.theory.hidden.keys()
+        readers = {tool for tool, clauses in self.theory.clauses.items() if any(c.keys & stores for c in clauses)}
+        if readers and self.theory.budget.is_short:
+            self._find_replies(self.theory, "final rules", exploratory=True, stateful=readers)
         self._settle(self.theory, "final rules", exploratory=False)
         if self.theory.hidden:
             adopt_evident(self.theory, self.writes)
@@ -106,8 +111,10 @@ class Induction:
             self._find_replies(hypothesis, stage, exploratory)
         prune(hypothesis)
 
-    def _find_replies(self, hypothesis: Hypothesis, stage: str, exploratory: bool) -> None:
-        stateful = Residuals(hypothesis).stateful()
+    def _find_replies(
+        self, hypothesis: Hypothesis, stage: str, exploratory: bool, stateful: set[str] | None = None
+    ) -> None:
+        stateful = stateful or Residuals(hypothesis).stateful()
         for done, (tool, outcomes) in enumerate(self.outcomes.items()):
             self.progress(f"learning {stage}", done, len(self.outcomes))
             calls, old = self.calls_of(tool), hypothesis.clauses.get(tool, [])
@@ -141,8 +148,7 @@ class Induction:
         # When effort runs short, a costly search is repeated only where more state may help, and once at the end.
         if hypothesis.budget.last[tool] < COSTLY or not hypothesis.budget.is_short:
             return False
-        reads_hidden = any(key in hypothesis.hidden for clause in hypothesis.clauses[tool] for key in clause.keys)
-        return not (tool in stateful or reads_hidden) if exploratory else tool in self._finished
+        return tool not in stateful if exploratory else tool in self._finished
 
     def calls_of(self, tool: str) -> list[RecordedCall]:
         return sorted((call for outcome in self.outcomes[tool] for call in outcome.calls), key=lambda call: call.number)
