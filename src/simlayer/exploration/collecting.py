@@ -149,11 +149,11 @@ def _explore(plan: _Plan, number: int, output: PathLike, progress: Progress) -> 
             values=plan.values,
             hints=plan.hints,
         )
-        is_server = isinstance(getattr(real, "inner", real), McpServer)
+        is_server = isinstance(recorded.unwrapped, McpServer)
         coverage = {name: ToolCoverage(name, name in explorer.tools) for name in map(tool_id, real.tools)}
 
         def after_step(what: str, done: int, total: int) -> None:
-            recorded._log.raise_if_incomplete()  # further calls would have their cost, and nothing to show for it
+            recorded.raise_if_incomplete()  # further calls would have their cost, and nothing to show for it
             progress(what, done, total)
 
         episode = explorer.run(plan.steps, after_step)

@@ -86,6 +86,10 @@ class Recording(Wrapper):
         action = self.begin(tool, arguments, server)
         return self.finish(action, await self.inner.astep(tool, arguments, server=server))
 
+    def raise_if_incomplete(self) -> None:
+        """Raise `InputError` now, not on closing, if a step could not be written."""
+        self._log.raise_if_incomplete()
+
     def close(self) -> None:
         try:
             self.inner.close()
