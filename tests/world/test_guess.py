@@ -107,3 +107,8 @@ def test_a_confirmation_is_not_given_out_twice(start):
     replies = [json.loads(sim.step("create_ticket", {"seat": seat}).text) for seat in (300, 301)]
     assert replies[0]["confirmation"] != replies[1]["confirmation"]
     assert not PRIVATE.search(replies[0]["holder"])
+
+
+def test_a_blanked_unix_time_is_still_a_time_of_its_unit(start):
+    sim = start([("get_customer", {"customer_id": 3}, as_json(3, {"name": "Ada King", "seen": 1767225600123}))])
+    assert json.loads(sim.step("get_customer", {"customer_id": 9}).text)["seen"] == 10**12

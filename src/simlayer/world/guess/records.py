@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from simlayer.core.compare.times import TIME
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, get_in, leaves
 
@@ -72,7 +73,18 @@ class Blanker:
             return value if " " in value and _PLAIN.fullmatch(value) else ""
         if acknowledges and isinstance(value, str) and (_PLAIN.fullmatch(value) or _SENTENCE.search(value)):
             return self.text(value, [other for other in others if isinstance(other, str)])
-        return type(value)()
+        return _blank(value)
+
+
+def _blank(value: Json) -> Json:
+    """The empty value of its type. A Unix time stays one, in 2001, since 0 does not show its unit."""
+    if type(value) in (int, float) and TIME.fullmatch(str(value)):
+        return type(value)(10 ** (len(str(int(value))) - 1))
+    return type(value)()
+
+
+def _is_blank(value: Json) -> bool:
+    return value in ("", 0, [], None) or (type(value) in (int, float) and value == _blank(value))
 
 
 def _shared(value: Json, others: Sequence[Json]) -> bool:
@@ -101,7 +113,7 @@ def with_own_record(
             if 2 * len(record.keys() & shown.keys()) > len(shown) and _is_named(key, record, held or ids, wanted)
         ]
         if records:
-            open_fields = [field for field in shown if not writes or shown[field] in ("", 0, [], None)]
+            open_fields = [field for field in shown if not writes or _is_blank(shown[field])]
             values = {field: [record[field] for record in records if field in record] for field in open_fields}
             known = {field: each[0] for field, each in values.items() if each and each.count(each[0]) == len(each)}
             if writes:
