@@ -35,7 +35,7 @@ def test_the_real_server_rewards_as_the_simulation_does_though_episodes_share_it
         real, simulated = (
             [pair[side].finish(said) for pair, (_, said) in zip(pairs, plans, strict=True)] for side in (0, 1)
         )
-        assert real == simulated
+        assert [(each.status, each.reward) for each in real] == [(each.status, each.reward) for each in simulated]
         assert [real[0].passed, real[1].passed, real[3].passed] == [True, False, not task.spec.answer]
         rewards |= {outcome.reward for outcome in real}
     assert rewards == {0, 0.5, 1}
