@@ -124,7 +124,7 @@ def test_leaving_out_the_episodes_that_teach_nothing_changes_no_update(job, resu
         return needed(inputs)
 
     for name, way in (("fewer", counting), ("all", dict)):
-        monkeypatch.setattr(stages, "_needed", way)
+        monkeypatch.setattr(stages, "_drop_unused_tokens", way)
         options = {"steps": 1, "batch": 32, "micro_batch": 4, "trainer": {"bf16": False}}
         train_agent(replace(going_on(job, tmp_path / name, **options), test=()))
         norms.append(metrics(tmp_path / name / "agent")[0]["grad_norm"])
