@@ -53,7 +53,7 @@ class TerminalEngine(Engine):
             return Draft(tools=tools, state=state or episodes[0].state or {}, settings=settings)
         settings["partial"] = True
         return Draft(
-            tools=tools, state=cls(EngineConfig(settings=settings))._infer_initial_state(episodes), settings=settings
+            tools=tools, state=cls(EngineConfig(settings=settings)).infer_initial_state(episodes), settings=settings
         )
 
     def handles(self, tool: str) -> bool:
@@ -186,7 +186,7 @@ class TerminalEngine(Engine):
             (command, step.reply) for step in steps if (command := _command(step.action)) is not None
         )
 
-    def _infer_initial_state(self, episodes: Sequence[Episode]) -> JsonObject:
+    def infer_initial_state(self, episodes: Sequence[Episode]) -> JsonObject:
         """The directory, and the files that `cat` showed before anything was written."""
         first = next(filter(None, (PROMPT.search(step.observation) for step in episodes[0].steps[:1])), None)
         start = self.reset(EMPTY, None)

@@ -78,43 +78,43 @@ class Bridge:
     backend: FileBackend
 
     def __init__(self) -> None:
-        self._lent: list[Any] = []  # what the last answer points into; bashkit copies it before it asks again
+        self.lent: list[Any] = []  # what the last answer points into; bashkit copies it before it asks again
         self._handle = _Handle(1, 0, id(self), _address(_IGNORE), _address(_IGNORE), ctypes.addressof(_TABLE))
         self.file_system = bashkit.FileSystem.from_capsule(
             _new_capsule(ctypes.addressof(self._handle), _CAPSULE_NAME, None)
         )
 
-    def _lend(self, data: bytes) -> _Bytes:
-        self._lent.append(data)
+    def lend(self, data: bytes) -> _Bytes:
+        self.lent.append(data)
         return _Bytes(ctypes.cast(ctypes.c_char_p(data), c_void_p), len(data))
 
-    def _read_file(self, path: str, out: Any) -> None:
-        out[0] = self._lend(self.backend.read_file(path))
+    def read_file(self, path: str, out: Any) -> None:
+        out[0] = self.lend(self.backend.read_file(path))
 
-    def _write_file(self, path: str, data: _Bytes) -> None:
+    def write_file(self, path: str, data: _Bytes) -> None:
         self.backend.write_file(path, _copy(data))
 
-    def _append_file(self, path: str, data: _Bytes) -> None:
+    def append_file(self, path: str, data: _Bytes) -> None:
         self.backend.append_file(path, _copy(data))
 
-    def _stat(self, path: str, out: Any) -> None:
+    def stat(self, path: str, out: Any) -> None:
         out[0] = _metadata(self.backend.stat(path))
 
-    def _read_dir(self, path: str, out: Any) -> None:
-        names = [_Name(self._lend(name.encode()), _metadata(entry)) for name, entry in self.backend.read_dir(path)]
-        self._lent.append(array := (_Name * len(names))(*names))
+    def read_dir(self, path: str, out: Any) -> None:
+        names = [_Name(self.lend(name.encode()), _metadata(entry)) for name, entry in self.backend.read_dir(path)]
+        self.lent.append(array := (_Name * len(names))(*names))
         out[0] = _Bytes(ctypes.addressof(array), len(names))
 
-    def _exists(self, path: str, out: Any) -> None:
+    def exists(self, path: str, out: Any) -> None:
         try:
             out[0] = bool(self.backend.stat(path))
         except OSError:
             out[0] = False
 
-    def _read_link(self, path: str, out: Any) -> None:
-        out[0] = self._lend(self.backend.read_link(path).encode())
+    def read_link(self, path: str, out: Any) -> None:
+        out[0] = self.lend(self.backend.read_link(path).encode())
 
-    def _refuse(self, path: str, *_: Any) -> None:
+    def refuse(self, path: str, *_: Any) -> None:
         raise NotImplementedError(f"a change to {path}")  # the commands that would ask are all written in Python
 
 
@@ -131,11 +131,11 @@ def _metadata(entry: Entry) -> _Metadata:
 
 def _operation(method: Callable[..., None], *parameters: Any) -> Any:
     def call(bridge: Bridge, path: _Bytes, *rest: Any) -> int:
-        bridge._lent.clear()
+        bridge.lent.clear()
         try:
             method(bridge, _copy(path).decode(errors="replace"), *rest[:-1])
         except OSError as error:
-            rest[-1][0] = _Error(_ERROR_KINDS.get(error.errno, 0), bridge._lend(str(error.strerror).encode()))
+            rest[-1][0] = _Error(_ERROR_KINDS.get(error.errno, 0), bridge.lend(str(error.strerror).encode()))
         except BaseException as error:  # nothing may be raised into Rust
             bridge.backend.unsupported(error)
         else:
@@ -151,19 +151,19 @@ def _address(function: Any) -> int | None:
 
 _IGNORE: Final = ctypes.CFUNCTYPE(None)(lambda: None)
 _OPERATIONS: Final = (
-    _operation(Bridge._read_file, POINTER(_Bytes)),
-    _operation(Bridge._write_file, _Bytes),
-    _operation(Bridge._append_file, _Bytes),
-    _operation(Bridge._refuse, c_bool),  # mkdir
-    _operation(Bridge._refuse, c_bool),  # remove
-    _operation(Bridge._stat, POINTER(_Metadata)),
-    _operation(Bridge._read_dir, POINTER(_Bytes)),
-    _operation(Bridge._exists, POINTER(c_bool)),
-    _operation(Bridge._refuse, _Bytes),  # rename
-    _operation(Bridge._refuse, _Bytes),  # copy
-    _operation(Bridge._refuse, _Bytes),  # symlink
-    _operation(Bridge._read_link, POINTER(_Bytes)),
-    _operation(Bridge._refuse, c_uint32),  # chmod
+    _operation(Bridge.read_file, POINTER(_Bytes)),
+    _operation(Bridge.write_file, _Bytes),
+    _operation(Bridge.append_file, _Bytes),
+    _operation(Bridge.refuse, c_bool),  # mkdir
+    _operation(Bridge.refuse, c_bool),  # remove
+    _operation(Bridge.stat, POINTER(_Metadata)),
+    _operation(Bridge.read_dir, POINTER(_Bytes)),
+    _operation(Bridge.exists, POINTER(c_bool)),
+    _operation(Bridge.refuse, _Bytes),  # rename
+    _operation(Bridge.refuse, _Bytes),  # copy
+    _operation(Bridge.refuse, _Bytes),  # symlink
+    _operation(Bridge.read_link, POINTER(_Bytes)),
+    _operation(Bridge.refuse, c_uint32),  # chmod
     _IGNORE,  # free bytes
     _IGNORE,  # free directory entries
 )

@@ -82,4 +82,4 @@ def _changes_of(command: Command) -> Iterator[tuple[str, bool]]:
         yield from ((f"shopt {name}", True) for name in words[2:] if name in _OPTIONS)
     elif found := re.match(r"readonly |(?:declare|typeset) (?:-\w+ )*-\w*([lnru])", " ".join(words)):
         kind = "readonly" if found[1] in (None, "r") else "declare"
-        yield from ((f"{kind} {name[0]}", True) for word in words[1:] if (name := re.match(r"\w+", word)))
+        yield from ((f"{kind} {variable[0]}", True) for word in words[1:] if (variable := re.match(r"\w+", word)))
