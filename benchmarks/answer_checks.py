@@ -13,7 +13,7 @@ from pathlib import Path
 
 import simlayer
 from simlayer.invent.variants.run import invent_variants
-from simlayer.invent.variants.sets import Order
+from simlayer.invent.variants.sets import VariantOptions
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from answer_wordings import is_accepted, wordings
@@ -30,7 +30,7 @@ def variants(source):
     counts = Counter()
     with tempfile.TemporaryDirectory() as folder:
         began = time.process_time()
-        invent_variants(source, folder, Order(count=300, seed=2), jobs=1)
+        invent_variants(source, folder, VariantOptions(count=300, seed=2), jobs=1)
         counts["CPU seconds to make"] = round(time.process_time() - began, 1)
         train, test = (simlayer.load(Path(folder, part)) for part in ("train", "test"))
         fixed = fixed_answers([task.spec.answer for task in train.tasks.values() if task.spec.answer])

@@ -60,7 +60,7 @@ def plain(model, tokenizer, episodes):
 def is_right(text, truth):
     try:
         return same_reply(answer.observation(text), truth)
-    except answer.Malformed:
+    except answer.MalformedAnswer:
         return False
 
 

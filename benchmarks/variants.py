@@ -13,7 +13,7 @@ from pathlib import Path
 
 import simlayer
 from simlayer.invent.variants.run import invent_variants
-from simlayer.invent.variants.sets import Order
+from simlayer.invent.variants.sets import VariantOptions
 from simlayer.learn.learner import learn_folder
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -25,7 +25,7 @@ def main(splits, count=4000, sample=100):
         folder = Path(scratch)
         learn_folder([Path(splits, "memory", "train.jsonl")], folder / "world")
         began = time.process_time()
-        invent_variants(folder / "world", folder / "out", Order(count=count), jobs=1)
+        invent_variants(folder / "world", folder / "out", VariantOptions(count=count), jobs=1)
         made = time.process_time()
         train, test = (simlayer.load(folder / "out" / part) for part in ("train", "test"))
         print(f"CPU seconds: {made - began:.1f} to make, {time.process_time() - made:.2f} to load both worlds")

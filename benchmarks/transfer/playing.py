@@ -3,7 +3,7 @@
 from simlayer.core.errors import SimlayerError
 from simlayer.formats.functions import as_function
 from simlayer.models import attention
-from simlayer.models.folder import Trained
+from simlayer.models.folder import TrainingNotes
 from simlayer.models.local import cpu_dtype
 
 
@@ -16,7 +16,7 @@ class Player:
         logging.disable_progress_bar()
         self._turns, self._tokens, self._at_once = turns, tokens, at_once
         self._tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left")
-        dtype = torch.float32 if Trained.of(folder).scratch else cpu_dtype()
+        dtype = torch.float32 if TrainingNotes.of(folder).scratch else cpu_dtype()
         self._model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
         attention.use_on_cpu(self._model)
 

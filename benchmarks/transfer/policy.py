@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from simlayer.adapters.world_set import WorldSet
 from simlayer.core.progress import silent
-from simlayer.models.folder import Trained
+from simlayer.models.folder import TrainingNotes
 from simlayer.runtime.rollout import RolloutConfig
 from simlayer.train import recipe, scratch
 from simlayer.train.agent import imitation
@@ -78,12 +78,12 @@ def imitated(base, folder, config, shown, until=0.0):
     if not (folder / DONE).exists():
         with recipe.in_this_process(recipe.Job(sources=(), model=str(base), output=folder, config=config)):
             from simlayer.train.agent import stages
-            from simlayer.train.fitting import Fit
+            from simlayer.train.fitting import TrainerRun
 
             folder.mkdir(parents=True, exist_ok=True)
-            fit = Fit("imitation", str(base), folder, config, progress_of(folder))
+            fit = TrainerRun("imitation", str(base), folder, config, progress_of(folder))
             stages.imitate(fit, shown, [_stopping_at(until)])
-            fit.mark_done(Trained(scratch=Trained.of(base).scratch))
+            fit.mark_done(TrainingNotes(scratch=TrainingNotes.of(base).scratch))
     return folder
 
 

@@ -197,7 +197,7 @@ def test_a_local_model_whose_weights_have_changed_starts_over(output, tmp_path, 
         async def generate(self, request):
             return Completion(f"{self.identity}, seed {request.seed}")
 
-    monkeypatch.setattr(local, "Local", lambda _: Weights())
+    monkeypatch.setattr(local, "LocalBackend", lambda _: Weights())
     command = ["infer", "--data-dir", data_in(tmp_path, [row("a")]), "-o", output.parent, "--model", "m", "--seed", 3]
     assert [bench(*command)["reused"] for _ in range(2)] == [0, 1]
     Weights.identity = "retrained"

@@ -8,7 +8,7 @@ from support import KEY_VALUE, episode, write_lines
 from simlayer.core.errors import InputError
 from simlayer.core.records import Action
 from simlayer.domains.gui.actions import gestures
-from simlayer.formats.bench_turns import Turn, read_action, read_turn
+from simlayer.formats.bench_turns import BenchTurn, read_action, read_turn
 
 LOST = {"source": "fault", "is_error": True, "fault": {"kind": "lost_reply", "applied": True}}
 REFUSED = {"source": "fault", "is_error": True, "fault": {"kind": "rate_limit", "applied": False}}
@@ -85,7 +85,7 @@ def test_a_terminal_world_takes_keystrokes(tmp_path, write_world):
 
 def test_a_web_world_starts_from_the_latest_screen_that_a_row_shows(tmp_path, write_world):
     screens = [f"RootWebArea '{title}'\n\t[4] textbox 'Name'" for title in ("Old", "New")]
-    turns = [Turn(action="noop()", state=screens[0]), Turn(action="fill('4', 'Ada')", state=screens[1])]
+    turns = [BenchTurn(action="noop()", state=screens[0]), BenchTurn(action="fill('4', 'Ada')", state=screens[1])]
     given = row("", before=[("", screens[0])], task="web", prompt=[turn.written(1, "") for turn in turns])
     [found] = lines_of(predicted(data_in(tmp_path, [given]), write_world("format: 1\ndomain: web")))
     assert "'New'" in found["gen"]

@@ -15,7 +15,7 @@ from simlayer.fidelity.score.scoring import score
 from simlayer.learn.learner import learn_folder
 from simlayer.learn.new_world import new_world
 from simlayer.serve.host import Host, LiveEpisode
-from simlayer.serve.protocol import Client, respond
+from simlayer.serve.protocol import Caller, respond
 
 SEED = 3
 NONSENSE = {"not": ["what any tool takes"]}
@@ -95,7 +95,7 @@ def test_an_agents_mistakes_are_error_observations_even_in_strict_mode(world):
 
 async def test_a_served_world_says_what_the_simulation_does(world, calls):
     host = Host(world, lambda _: world.start(seed=SEED))
-    client, served = Client(host.surface(None), LiveEpisode(host)), []
+    client, served = Caller(host.surface(None), LiveEpisode(host)), []
     for number, (tool, arguments) in enumerate(calls):
         message = {"id": number, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
         result = (await respond(client, message))["result"]

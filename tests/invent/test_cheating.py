@@ -12,7 +12,7 @@ from simlayer.invent.search.batch import invent_worlds
 from simlayer.invent.search.loading import load_themes
 from simlayer.invent.search.world import invent_world
 from simlayer.invent.variants.run import invent_variants
-from simlayer.invent.variants.sets import Order
+from simlayer.invent.variants.sets import VariantOptions
 from simlayer.storage.locks import exclusive
 
 SHIPS = """
@@ -62,7 +62,7 @@ def shell_world(folder):
 def questions(request, tmp_path_factory):
     """Each variant that asks a question, with its solution played."""
     folder = tmp_path_factory.mktemp("variants")
-    invent_variants(request.param(folder / "world"), folder / "out", Order(count=30, test_share=0))
+    invent_variants(request.param(folder / "world"), folder / "out", VariantOptions(count=30, test_share=0))
     world, found = simlayer.load(folder / "out/train"), []
     for task in (task for task in world.tasks.values() if task.spec.answer):
         sim = world.start(task=task.id)
@@ -102,7 +102,7 @@ def test_a_second_run_on_one_output_is_refused(tmp_path):
     world = ship_world(tmp_path / "world")
     with exclusive(tmp_path / "out"):
         with pytest.raises(simlayer.InputError, match="another run"):
-            invent_variants(world, tmp_path / "out", Order(count=2))
+            invent_variants(world, tmp_path / "out", VariantOptions(count=2))
         with pytest.raises(simlayer.InputError, match="another run"):
             invent_worlds(tmp_path / "out", load_themes(["astronomy"]))
     assert not (tmp_path / "out").exists()

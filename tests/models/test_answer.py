@@ -28,7 +28,7 @@ def test_the_observation_is_the_last_tagged_block_outside_reasoning(said, observ
 
 @pytest.mark.parametrize(("said", "truncated"), [("", False), ("<think>on and on", False), (f"{OPEN}half", True)])
 def test_an_empty_or_cut_answer_is_malformed(said, truncated):
-    with pytest.raises(answer.Malformed):
+    with pytest.raises(answer.MalformedAnswer):
         answer.observation(said, truncated=truncated)
 
 

@@ -8,7 +8,7 @@ from support import missing
 
 from simlayer.models import open_model
 from simlayer.models.chat import ChatRequest
-from simlayer.models.local import Local
+from simlayer.models.local import LocalBackend
 from simlayer.train.config import Scratch
 from simlayer.train.scratch import make_scratch
 
@@ -73,7 +73,7 @@ async def test_a_models_evaluation_leaves_its_cached_answers_valid(folder):
     identities = []
     for name in ("notes.txt", "evaluation.json", "more.safetensors"):
         Path(folder, name).touch()
-        await (local := Local(folder)).prepare()
+        await (local := LocalBackend(folder)).prepare()
         identities.append(local.identity)
     assert identities[0] == identities[1] != identities[2]
 

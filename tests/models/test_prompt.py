@@ -8,7 +8,7 @@ from simlayer.core.state import freeze, set_in
 from simlayer.domains import domain
 from simlayer.models.chat import UnusableAnswer
 from simlayer.models.fitting import estimate
-from simlayer.models.prompt import CallContext, DomainPrompt, PromptBuilder, Scene
+from simlayer.models.prompt import CallContext, DomainPrompt, EpisodeContext, PromptBuilder
 from simlayer.models.state_slice import slice_state
 from simlayer.models.terse import TerseBuilder
 
@@ -22,7 +22,7 @@ SHOP = freeze(
 )
 TOOLS = [{"name": f"tool{n}", "description": "Does a thing. " * 30} for n in range(40)]
 SHOWN = Step("tool1", {"id": "o1"}, "the recorded reply")
-SCENE = Scene(tools=TOOLS, initial_state=SHOP, demonstrations=[SHOWN], instruction="Be slow.", task="Buy tea.")
+SCENE = EpisodeContext(tools=TOOLS, initial_state=SHOP, demonstrations=[SHOWN], instruction="Be slow.", task="Buy tea.")
 BUILDER = PromptBuilder(domain("mcp").prompt, estimate)
 
 
@@ -73,7 +73,7 @@ def test_a_prompt_and_its_follow_up_fit_the_room(room, size):
 
 def test_an_instruction_that_cannot_fit_is_refused_not_cut():
     with pytest.raises(UnusableAnswer, match="raise `context`"):
-        BUILDER.build(Scene(tools=[], initial_state={}, instruction="word " * 5000), [], question(), 2000)
+        BUILDER.build(EpisodeContext(tools=[], initial_state={}, instruction="word " * 5000), [], question(), 2000)
 
 
 def test_a_domain_fills_in_its_own_part():

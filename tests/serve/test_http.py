@@ -10,13 +10,16 @@ import simlayer
 from simlayer.serve.host import Host, LiveEpisodes
 from simlayer.serve.http import McpApp
 from simlayer.wire.http_client import routing_headers
-from simlayer.wire.http_guard import Listen, listening
+from simlayer.wire.http_guard import ListenOptions, listening
 
 
 @asynccontextmanager
 async def served(world, start=None, **limits):
     app = McpApp(LiveEpisodes(Host(world, start or (lambda _: world.start())), **limits))
-    async with listening(app, Listen(token=None)) as url, httpx2.AsyncClient(base_url=url, trust_env=False) as http:
+    async with (
+        listening(app, ListenOptions(token=None)) as url,
+        httpx2.AsyncClient(base_url=url, trust_env=False) as http,
+    ):
         yield http
 
 

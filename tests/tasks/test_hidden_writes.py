@@ -7,7 +7,7 @@ from support import episode, make_world
 
 import simlayer
 from simlayer.invent.variants.run import invent_variants
-from simlayer.invent.variants.sets import Order
+from simlayer.invent.variants.sets import VariantOptions
 from simlayer.learn.tasks import draft_tasks
 from simlayer.runtime.cheaters import find_cheater
 from simlayer.runtime.world import World
@@ -158,7 +158,7 @@ def test_a_cheater_is_not_excused_by_the_same_final_state(drafts, call, changes,
 @pytest.fixture(scope="module")
 def variants(tmp_path_factory):
     folder = tmp_path_factory.mktemp("variants")
-    invent_variants(shop(folder), folder / "out", Order(count=30, test_share=0))
+    invent_variants(shop(folder), folder / "out", VariantOptions(count=30, test_share=0))
     return simlayer.load(folder / "out/train")
 
 

@@ -2,11 +2,11 @@ import pytest
 
 from simlayer import InputError
 from simlayer.train.config import read_config
-from simlayer.train.run_dir import Claim
+from simlayer.train.run_dir import RunFolder
 
 
 def claimed(folder, shared="model", force=False, **stages):
-    (claim := Claim(folder, shared, {"sft": 1, "rl": 1} | stages, force=force, inputs=[])).take()
+    (claim := RunFolder(folder, shared, {"sft": 1, "rl": 1} | stages, force=force, inputs=[])).take()
     return claim
 
 
@@ -73,6 +73,6 @@ def test_force_refuses_only_an_input_that_it_would_delete(tmp_path):
     claimed(tmp_path)
     made(tmp_path, "data/sft.jsonl", "episodes.jsonl")
     with pytest.raises(InputError, match="which this run reads"):
-        Claim(tmp_path, "model", {"sft": 1}, force=True, inputs=[tmp_path / "data"])
-    Claim(tmp_path, "model", {"sft": 1}, force=True, inputs=[tmp_path / "episodes.jsonl"]).take()
+        RunFolder(tmp_path, "model", {"sft": 1}, force=True, inputs=[tmp_path / "data"])
+    RunFolder(tmp_path, "model", {"sft": 1}, force=True, inputs=[tmp_path / "episodes.jsonl"]).take()
     assert {path.name for path in tmp_path.iterdir()} == {"run.json", "episodes.jsonl"}

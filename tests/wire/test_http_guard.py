@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from simlayer import InputError
-from simlayer.wire.http_guard import HttpGuard, Listen, listening
+from simlayer.wire.http_guard import HttpGuard, ListenOptions, listening
 
 
 async def echo(scope, receive, send):
@@ -32,14 +32,14 @@ async def post(listen, headers=None, content=b""):
     ],
 )
 async def test_host_and_origin_must_be_local_or_allowed(headers, status):
-    assert (await post(Listen(token=None, allowed_hosts=("sim.example",)), headers)).status_code == status
+    assert (await post(ListenOptions(token=None, allowed_hosts=("sim.example",)), headers)).status_code == status
 
 
 def test_an_address_beyond_loopback_needs_a_token(monkeypatch):
     monkeypatch.delenv("SIMLAYER_TOKEN", raising=False)
     for host in ("0.0.0.0", "::", ""):
         with pytest.raises(InputError, match="SIMLAYER_TOKEN"):
-            Listen(host=host)
+            ListenOptions(host=host)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_an_address_beyond_loopback_needs_a_token(monkeypatch):
     ],
 )
 async def test_a_public_listener_takes_its_token_at_any_address_of_its_own(headers, status):
-    in_memory = httpx2.ASGITransport(HttpGuard(echo, Listen(host="0.0.0.0", token="sesame")))
+    in_memory = httpx2.ASGITransport(HttpGuard(echo, ListenOptions(host="0.0.0.0", token="sesame")))
     async with httpx2.AsyncClient(transport=in_memory) as http:
         response = await http.post("http://localhost", headers={"Host": "192.0.2.1:8000"} | headers)
     assert response.status_code == status
@@ -62,7 +62,9 @@ async def test_a_public_listener_takes_its_token_at_any_address_of_its_own(heade
 
 
 async def test_our_token_can_travel_beside_a_real_servers():
-    seen = (await post(Listen(token="ours"), {"Simlayer-Token": "ours", "Authorization": "Bearer theirs"})).json()
+    seen = (
+        await post(ListenOptions(token="ours"), {"Simlayer-Token": "ours", "Authorization": "Bearer theirs"})
+    ).json()
     assert (seen["authorization"], seen.get("simlayer-token")) == ("Bearer theirs", None)
 
 
@@ -71,7 +73,7 @@ async def test_the_body_limit_holds_with_or_without_a_length():
         for _ in range(3):
             yield b"x" * 40
 
-    listen = Listen(token=None, max_body=100)
+    listen = ListenOptions(token=None, max_body=100)
     assert (await post(listen, content=b"x" * 100)).json()["size"] == 100
     assert (await post(listen, content=b"x" * 101)).status_code == 413
     assert (await post(listen, content=chunks())).status_code == 413
@@ -79,4 +81,4 @@ async def test_the_body_limit_holds_with_or_without_a_length():
 
 async def test_a_port_in_use_is_bad_input():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="already in use"):
-        await post(Listen(port=taken.getsockname()[1]))
+        await post(ListenOptions(port=taken.getsockname()[1]))

@@ -7,7 +7,7 @@ from typing import Any, Final
 from msgspec import Struct, to_builtins
 
 from simlayer.core.errors import InputError
-from simlayer.domains.swe.shell_text import bare
+from simlayer.domains.swe.shell_text import parse_output
 from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.tools import SHELLS
 from simlayer.domains.terminal import files
@@ -74,7 +74,7 @@ class MiniSweAgentEnvironment:
         if place != files.cwd(self.sim.sim_state.state):
             command = f"cd {shlex.quote(place)} && {command}"
         reply = self.sim.step(self._tool, {"command": command})
-        said, status = bare(self._tool, Style(), reply)
+        said, status = parse_output(self._tool, Style(), reply)
         code = (status if status > 1 else notes_of(self.sim.sim_state.state).status or 1) if said.is_error else 0
         first, _, submission = said.text.lstrip().partition("\n")
         if first.strip() == _FINISHED and not code:

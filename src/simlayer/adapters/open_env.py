@@ -21,7 +21,7 @@ from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.formats.functions import as_listed
 from simlayer.runtime.rollout import OVER, Rollout, RolloutConfig, functions_under
-from simlayer.wire.http_guard import LOOPBACK, HttpGuard, Listen
+from simlayer.wire.http_guard import LOOPBACK, HttpGuard, ListenOptions
 
 _SPLIT = "train"
 _SUBMIT = {
@@ -136,8 +136,8 @@ def make_app(server: ServerConfig, sessions: int, allow_hosts: tuple[str, ...]) 
         reset_observation_cls=FirstObservation,
     )
     # The caller chooses where to listen. With a token, that may be on any address.
-    host = LOOPBACK if Listen().token is None else "0.0.0.0"
-    app.add_middleware(HttpGuard, listen=Listen(host=host, allowed_hosts=allow_hosts))
+    host = LOOPBACK if ListenOptions().token is None else "0.0.0.0"
+    app.add_middleware(HttpGuard, listen=ListenOptions(host=host, allowed_hosts=allow_hosts))
     return app
 
 

@@ -4,12 +4,12 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.models.chat import ChatRequest
 from simlayer.models.connection import Connection
-from simlayer.models.server import Server
+from simlayer.models.server import ServerBackend
 
 _RETRIES = 3
 
 
-class Endpoint(Server):
+class Endpoint(ServerBackend):
     def __init__(self, name: str, base_url: str, key: str | None, timeout: float) -> None:
         # An answer that took longer than the generous timeout would do so again, so the next run asks for it.
         super().__init__(Connection(name, base_url, timeout=timeout, retries=_RETRIES, key=key, repeat_slow=False))

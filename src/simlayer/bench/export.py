@@ -11,14 +11,14 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import DomainName, Episode, Step
+from simlayer.core.records import Episode, Step
 from simlayer.core.redaction import default_redactor
 from simlayer.domains import domain
 from simlayer.faults.instructions import instruction_for
-from simlayer.formats.bench_turns import Turn
+from simlayer.formats.bench_turns import BenchTurn
 from simlayer.models.answer import ASKED_FOR, HEADING
 from simlayer.models.fitting import estimate
-from simlayer.models.prompt import PromptBuilder, Scene
+from simlayer.models.prompt import EpisodeContext, PromptBuilder
 from simlayer.storage.episode_file import read_episodes
 from simlayer.storage.files import PathLike, refuse_overwrite, replacing
 from simlayer.storage.locks import exclusive
@@ -46,7 +46,7 @@ def export(
 
 
 def _write(
-    episodes: Sequence[Episode], files: dict[DomainName, Path], turns: int | None, progress: Progress
+    episodes: Sequence[Episode], files: dict[str, Path], turns: int | None, progress: Progress
 ) -> dict[str, int]:
     counts, done, redactor = Counter[str](), 0, default_redactor()
     # Twice, because an episode may hold a secret that only a later one names.
@@ -65,7 +65,7 @@ def rows_of(episode: Episode, turns: int | None = None) -> Iterator[JsonObject]:
     own, prompts = domain(episode.domain).prompt, []
     for index, step in enumerate(episode.steps):
         task, state = ("", "") if index else (episode.task or "", episode.initial_observation or "")
-        turn = Turn(action=own.action(step.action), task=task, state=state, instruction=_instruction(step))
+        turn = BenchTurn(action=own.action(step.action), task=task, state=state, instruction=_instruction(step))
         prompts.append(turn.written(index + 1, own.fence))
     responses = [f"{HEADING}\n{step.observation}" for step in episode.steps]
     marks = [TurnFlags(step.reply.is_error, step.fault if _instruction(step) else None) for step in episode.steps]
@@ -87,7 +87,7 @@ def rows_of(episode: Episode, turns: int | None = None) -> Iterator[JsonObject]:
 def _system(episode: Episode) -> str:
     own = domain(episode.domain)
     tools = episode.tools or (own.engine.tools if own.engine else ())
-    scene = Scene(tools=tools, initial_state=episode.state or {}, instruction=episode.instruction)
+    scene = EpisodeContext(tools=tools, initial_state=episode.state or {}, instruction=episode.instruction)
     return PromptBuilder(own.prompt, estimate).transcript(scene, [], _ROOM)[0]["content"]
 
 

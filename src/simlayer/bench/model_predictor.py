@@ -55,6 +55,6 @@ class ModelPredictor:
 
 
 def _open_local(name: str) -> Backend:
-    from simlayer.models.local import Local
+    from simlayer.models.local import LocalBackend
 
-    return Local(name)
+    return LocalBackend(name)

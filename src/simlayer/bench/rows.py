@@ -102,7 +102,7 @@ class BenchRow(Struct, frozen=True, kw_only=True):
             return None
         try:
             return answer.observation(generated).strip()
-        except answer.Malformed:
+        except answer.MalformedAnswer:
             return answer.split_reasoning(generated)[0].strip()
 
 

@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import Struct
 
 from simlayer.core import jsontext
-from simlayer.models.answer import unfenced
+from simlayer.models.answer import strip_fence
 from simlayer.models.chat import ChatModel, ChatRequest, Message
 
 DIMENSIONS: Final = ("format", "factuality", "consistency", "realism", "quality")
@@ -94,7 +94,7 @@ def _inert(text: str) -> str:
 def parse(text: str) -> Judgement | None:
     """From the last verdict. Its scores count even where the JSON around them is faulty."""
     verdict = [text, *_VERDICT.findall(text)][-1]
-    if not isinstance(value := jsontext.parsed(unfenced(verdict)), dict):
+    if not isinstance(value := jsontext.parsed(strip_fence(verdict)), dict):
         value = {"scores": dict(_SCORE.findall(["", *_SCORES.findall(verdict)][-1]))}
     given = value.get("scores", {})
     try:

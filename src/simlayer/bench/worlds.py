@@ -13,8 +13,8 @@ from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.fidelity.score.screens import SCREEN_DOMAINS
-from simlayer.formats.bench_turns import Turn, read_action, read_turn
-from simlayer.models.answer import tagged
+from simlayer.formats.bench_turns import BenchTurn, read_action, read_turn
+from simlayer.models.answer import tag_observation
 from simlayer.models.folder import folder_version
 from simlayer.runtime.replay import Replayer
 from simlayer.runtime.simulation import Simulation
@@ -65,13 +65,13 @@ class WorldPredictor:
             raise Unanswerable(f"the world cannot start as the row does: {error}") from None
         instruction = turns[-1].instruction if world.asks_model else None
         reply = await sim.astep(action.tool, action.arguments, server=action.server, instruction=instruction or None)
-        return {"gen": tagged(reply.text), "source": reply.source, "confidence": reply.confidence}
+        return {"gen": tag_observation(reply.text), "source": reply.source, "confidence": reply.confidence}
 
     async def aclose(self) -> None:
         if self._endpoint is not None:
             await self._endpoint.aclose()
 
-    def _follow_history(self, world: World, row: BenchRow, turns: Sequence[Turn]) -> Simulation:
+    def _follow_history(self, world: World, row: BenchRow, turns: Sequence[BenchTurn]) -> Simulation:
         """A simulation that has been through every turn but the last."""
 
         def start(screen: str) -> Replayer:
@@ -88,7 +88,7 @@ class WorldPredictor:
         return replayer.sim
 
 
-def _action(world: World, turn: Turn) -> Action | None:
+def _action(world: World, turn: BenchTurn) -> Action | None:
     """The turn's call, under the name by which the world knows the tool."""
     if (action := read_action(turn.action, world.domain)) is None:
         return None

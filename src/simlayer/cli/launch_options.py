@@ -11,7 +11,7 @@ from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
     from simlayer.domains.parts import LaunchOptions
-    from simlayer.wire.http_guard import Listen
+    from simlayer.wire.http_guard import ListenOptions
 
 EpisodesOutput = Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to append to.")]
 Command = Annotated[
@@ -127,7 +127,7 @@ def refuse_server_options(domain: str, **given: object) -> None:
             raise InputError(f"--{name} is for an MCP server, and --domain {domain} starts an environment of its own")
 
 
-def listen_of(port: int | None, host: str, allowed: Sequence[str] | None) -> "Listen | None":
-    from simlayer.wire.http_guard import Listen
+def listen_of(port: int | None, host: str, allowed: Sequence[str] | None) -> "ListenOptions | None":
+    from simlayer.wire.http_guard import ListenOptions
 
-    return None if port is None else Listen(port=port, host=host, allowed_hosts=tuple(allowed or ()))
+    return None if port is None else ListenOptions(port=port, host=host, allowed_hosts=tuple(allowed or ()))

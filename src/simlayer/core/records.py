@@ -13,7 +13,6 @@ from simlayer.core.plugins import Registry
 
 FORMAT: Final = 1
 
-DomainName = str
 
 # Each item is a `Domain`. The registry is this low, since the readers of episodes check their domains' names.
 DOMAINS: Final = Registry[Any](

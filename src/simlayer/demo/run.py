@@ -15,7 +15,7 @@ from simlayer.learn.learner import Summary, learn_folder
 from simlayer.runtime.world import load
 from simlayer.storage.files import PathLike, refuse_overwrite, replacing
 from simlayer.testing.options import Setup
-from simlayer.testing.report import Report
+from simlayer.testing.report import SuiteReport
 from simlayer.testing.suite import Suite
 from simlayer.world.folder import SPEC
 
@@ -40,7 +40,7 @@ class Demo(Struct):
     learned: Summary
     score: Score
     run: list[Step]
-    tests: dict[str, Report]  # by agent; each is also in the folder `report-AGENT`
+    tests: dict[str, SuiteReport]  # by agent; each is also in the folder `report-AGENT`
 
 
 def run_demo(output: PathLike | None = None, *, force: bool = False, progress: Progress = silent) -> Demo:
@@ -61,7 +61,7 @@ def run_demo(output: PathLike | None = None, *, force: bool = False, progress: P
     return Demo(str(folder), str(place), str(test), learned, result, run, _run_agents(folder, progress))
 
 
-def _run_agents(folder: Path, progress: Progress) -> dict[str, Report]:
+def _run_agents(folder: Path, progress: Progress) -> dict[str, SuiteReport]:
     reports = {}
     for name in AGENTS:
         setup = Setup(world=str(folder / "world"), agent=f"{folder / 'agents.py'}:{name}")

@@ -52,9 +52,6 @@ class EngineRequest(Struct, frozen=True, kw_only=True):
     sources: frozenset[str] = frozenset(("rule", "recording"))
 
 
-Request = EngineRequest
-
-
 class EngineResult(Struct, frozen=True):
     """What an engine makes of a call.
 

@@ -38,9 +38,6 @@ class LaunchOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 raise InputError(f"the {domain} domain has no use for `{name}`; it takes {', '.join(useful)}")
 
 
-Launch = LaunchOptions
-
-
 class Domain:
     """A kind of environment. Subclass it, set what applies, and register it with `register_domain`.
 

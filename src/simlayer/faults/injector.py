@@ -12,7 +12,7 @@ from simlayer.core.records import Action, Observation
 from simlayer.faults.context import Target
 from simlayer.faults.fault import Acting, Answer, Ask, Fault, FaultCall, FaultEffect, chance
 from simlayer.faults.kinds import KINDS
-from simlayer.faults.plan import Plan
+from simlayer.faults.plan import FaultPlan
 
 SECONDS_PER_CALL = 1.0
 
@@ -32,10 +32,10 @@ class FaultCounters(Struct, frozen=True):
     fired: "List[tuple[int, int]]" = List()  # an entry's index, and its count then
 
     @classmethod
-    def opening(cls, plan: Plan) -> "FaultCounters":
+    def opening(cls, plan: FaultPlan) -> "FaultCounters":
         return cls((FaultCounter(),) * len(plan.entries))
 
-    def idled(self, plan: Plan, clock: float, seconds: float) -> float:
+    def idled(self, plan: FaultPlan, clock: float, seconds: float) -> float:
         """The clock after a caller in real time let `seconds` pass since its last call.
 
         Real time counts only while a fault waits for it. Otherwise a slow agent would see other times than a quick one.
@@ -44,25 +44,25 @@ class FaultCounters(Struct, frozen=True):
         return max(clock, min(max(ends, default=clock), clock - SECONDS_PER_CALL + seconds))
 
 
-class Verdict(Struct, frozen=True):
+class FaultDecision(Struct, frozen=True):
     """The reply carries `fault` if one fired."""
 
     effect: FaultEffect
-    ledger: FaultCounters
+    counters: FaultCounters
 
 
-Deciding = Generator[Ask, Answer | None, Verdict]
+Deciding = Generator[Ask, Answer | None, FaultDecision]
 
 
 class FaultInjector:
     """Decides which entry of a plan, if any, disturbs one call."""
 
     def __init__(
-        self, plan: Plan, ledger: FaultCounters, seed: int, clock: float, target: Target, action: Action
+        self, plan: FaultPlan, counters: FaultCounters, seed: int, clock: float, target: Target, action: Action
     ) -> None:
         """Counts the call. `action` is under its tool's own name."""
-        self._plan, self._fired, self._target = plan, ledger.fired, target
-        self._accounts = list(ledger.accounts)
+        self._plan, self._fired, self._target = plan, counters.fired, target
+        self._accounts = list(counters.accounts)
         self._answers: dict[str, Answer] = {}
         offered = plan.offered[target.id]
         added = offered.parameters.keys() - target.parameters.keys() if offered is not target else ()
@@ -82,10 +82,10 @@ class FaultInjector:
                 since = account.since or (count if due and entry.lasts else 0)
                 account = self._accounts[index] = FaultCounter(count, since, account.note)
             if (due := due or account.since > 0) or account.note is not None:
-                call = FaultCall(plan.stage, target, action, clock, key, due, account.note, offered, self._continues)
+                call = FaultCall(plan.context, target, action, clock, key, due, account.note, offered, self._continues)
                 self._calls[index] = call
         self._places = [account.since or account.count for account in self._accounts]
-        self._blank = FaultCall(plan.stage, target, action, clock, "", False, None, offered, self._continues)
+        self._blank = FaultCall(plan.context, target, action, clock, "", False, None, offered, self._continues)
 
     @property
     def conditions(self) -> list[Fault]:
@@ -111,18 +111,18 @@ class FaultInjector:
     def observed(self, answer: Answer) -> FaultCounters:
         """The counters after a call whose reply is known, so that no fault fires on it."""
         self._answers[self._action.key] = answer
-        return self._verdict(FaultEffect(answer.reply, self._action), None).ledger
+        return self._verdict(FaultEffect(answer.reply, self._action), None).counters
 
-    def ledger(self) -> FaultCounters:
+    def counters(self) -> FaultCounters:
         """The counters as they stand during this call."""
         for index, call in self._calls.items():
             if call.note is not self._accounts[index].note:
                 self._accounts[index] = replace(self._accounts[index], note=call.note)
         return FaultCounters(tuple(self._accounts), self._fired)
 
-    def catch_up(self, ledger: FaultCounters) -> None:
+    def catch_up(self, counters: FaultCounters) -> None:
         """Go on from later counters, because other calls ran while this one waited for its answer."""
-        self._accounts, self._fired = list(ledger.accounts), ledger.fired
+        self._accounts, self._fired = list(counters.accounts), counters.fired
         for index, call in self._calls.items():
             call.note = self._accounts[index].note
 
@@ -170,12 +170,12 @@ class FaultInjector:
 
     def _too_late(self, entry: Fault) -> bool:
         """Whether an earlier entry has made the real call, which cannot be taken back, and then not fired."""
-        if self._plan.stage.simulated or not self._answers or entry.rewrites:
+        if self._plan.context.simulated or not self._answers or entry.rewrites:
             return False
         return entry.alters or (self._target.writes and any(map(self._took, self._answers.values())))
 
     def _took(self, answer: Answer) -> bool:
-        return not answer.reply.failed or self._plan.stage.failures_write
+        return not answer.reply.failed or self._plan.context.failures_write
 
     def _marked(self, entry: Fault, effect: FaultEffect) -> FaultEffect:
         performed = None if self._continues else effect.performed
@@ -189,10 +189,10 @@ class FaultInjector:
             fault["guessed"] = True
         return replace(effect, reply=replace(effect.reply, source="fault", fault=fault), performed=performed)
 
-    def _verdict(self, effect: FaultEffect, place: tuple[int, int] | None) -> Verdict:
+    def _verdict(self, effect: FaultEffect, place: tuple[int, int] | None) -> FaultDecision:
         if effect.performed is not None:
             for index, call in self._calls.items():
                 self._plan.entries[index].settle(call, self._answers[effect.performed.key])
         if place is not None:
             self._fired = self._fired.push_front(place)
-        return Verdict(effect, self.ledger())
+        return FaultDecision(effect, self.counters())

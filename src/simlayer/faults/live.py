@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from simlayer.core.records import Action, Observation, Step, Tool
 from simlayer.faults.context import FaultContext, Target
 from simlayer.faults.fault import Answer, FaultEffect
-from simlayer.faults.injector import SECONDS_PER_CALL, FaultCounters, FaultInjector, Verdict
-from simlayer.faults.plan import FaultConfig, Plan
+from simlayer.faults.injector import SECONDS_PER_CALL, FaultCounters, FaultDecision, FaultInjector
+from simlayer.faults.plan import FaultConfig, FaultPlan
 from simlayer.faults.wording import ErrorTemplates
 
 _ERRORS_KEPT = 50
@@ -57,20 +57,20 @@ class LiveFaults:
     def fit(self, tools: Sequence[Tool]) -> None:
         """Follow a change in the environment's tools."""
         targets = (Target(tool, self._faults.writes(tool)) for tool in tools)
-        stage = FaultContext(targets, self._word, simulated=False, failures_write=self._failures_write)
-        self.plan = Plan(self._faults.entries, stage, checked=False)
+        context = FaultContext(targets, self._word, simulated=False, failures_write=self._failures_write)
+        self.plan = FaultPlan(self._faults.entries, context, checked=False)
 
     def call(self, action: Action) -> Passing:
         """The call is counted when the generator is first advanced."""
         plan = self.plan
-        if (target := plan.stage.find(action)) is None:
+        if (target := plan.context.find(action)) is None:
             return FaultEffect((yield action), action)
         with self._lock:
             clock = self._counters.idled(plan, self._clock, monotonic() - self._last)
             self._clock, self._last = clock + SECONDS_PER_CALL, monotonic()
             named = Action(target.name, action.arguments, target.server)
             injector = FaultInjector(plan, self._counters, self._faults.seed, clock, target, named)
-            self._counters = injector.ledger()
+            self._counters = injector.counters()
         deciding, answer = injector.decide(), None
         while True:
             with self._lock:
@@ -78,10 +78,10 @@ class LiveFaults:
                 try:
                     ask = deciding.send(answer)
                 except StopIteration as done:
-                    verdict: Verdict = done.value
-                    self._counters, self._clock = verdict.ledger, self._clock + verdict.effect.seconds
+                    verdict: FaultDecision = done.value
+                    self._counters, self._clock = verdict.counters, self._clock + verdict.effect.seconds
                     return verdict.effect
-                self._counters = injector.ledger()
+                self._counters = injector.counters()
             answer = Answer((yield replace(action, arguments=ask.action.arguments)))
             self._learn(target, ask.action, answer.reply)
 

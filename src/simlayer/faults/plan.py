@@ -26,18 +26,18 @@ Kinds = Mapping[str, type[Fault]]
 Faults = Sequence[Mapping[str, Any]] | Mapping[str, Any] | str | os.PathLike[str]
 
 
-class Plan:
+class FaultPlan:
     """A list of faults, fitted to an environment's tools. Read-only, and shared by any number of episodes.
 
     Raises:
         SpecError: If an entry selects no tool, unless `checked` is false.
     """
 
-    def __init__(self, entries: Sequence[Fault], stage: FaultContext, *, checked: bool = True) -> None:
-        self.entries, self.stage = tuple(entries), stage
+    def __init__(self, entries: Sequence[Fault], context: FaultContext, *, checked: bool = True) -> None:
+        self.entries, self.context = tuple(entries), context
         for index, entry in enumerate(entries if checked else ()):
             try:
-                _check_selection(entry, list(stage.targets.values()))
+                _check_selection(entry, list(context.targets.values()))
             except SpecError as spec_error:
                 raise spec_error.under(index) from None
         self.data: list[JsonObject] = msgspec.to_builtins(list(entries))
@@ -48,9 +48,9 @@ class Plan:
         self.measures = any(entry.measures for entry in entries)
         self.selecting = {
             name: [index for index, entry in enumerate(entries) if entry.selects(target)]
-            for name, target in stage.targets.items()
+            for name, target in context.targets.items()
         }
-        self.offered = {name: self._offer(target) for name, target in stage.targets.items()}
+        self.offered = {name: self._offer(target) for name, target in context.targets.items()}
         self.tools: Sequence[Tool] = freeze([target.definition for target in self.offered.values()])
 
     def explicit(self, fired: Iterable[tuple[int, int]]) -> list[JsonObject]:
@@ -97,9 +97,9 @@ class FaultConfig:
         except SpecError as spec_error:
             raise self.error(spec_error) from None
 
-    def plan(self, stage: FaultContext) -> Plan:
+    def plan(self, context: FaultContext) -> FaultPlan:
         try:
-            return Plan(self.entries(real=not stage.simulated), stage)
+            return FaultPlan(self.entries(real=not context.simulated), context)
         except SpecError as spec_error:
             raise self.error(spec_error) from None
 

@@ -35,7 +35,7 @@ class Body:
 
     def with_data(self, data: Json, shown: Json = None) -> Observation:
         """The reply with other data. Its text spells `shown` instead, if that is given."""
-        text = spell(data if shown is None else shown, self.reply.text if self._spelled else "")
+        text = dump_like(data if shown is None else shown, self.reply.text if self._spelled else "")
         reply = self.with_text(text)
         if self._data_at is None:
             return reply
@@ -106,7 +106,7 @@ def _place(whole: Json, part: Json, path: KeyPath = ()) -> KeyPath | None:
     return None
 
 
-def spell(data: Json, like: str, *, escape: bool = True) -> str:
+def dump_like(data: Json, like: str, *, escape: bool = True) -> str:
     """JSON in the layout of the text `like`. With `escape`, it also follows how that writes characters."""
     indent = re.match(r"\s*[\[{]\r?\n([ \t]*)", like)
     bare = re.sub(r'"(?:[^"\\]|\\.)*"', "", like[:2000])

@@ -17,7 +17,7 @@ from simlayer.core.error_replies import reads_as_error
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Step, qualified
 from simlayer.core.state import ABSENT, KeyPath, leaves, set_in
-from simlayer.faults.replies import spell
+from simlayer.faults.replies import dump_like
 
 STATUS: Final = {
     "bad_arguments": 400,
@@ -121,7 +121,7 @@ def _phrases(step: Step) -> Iterator[tuple[str, Phrase]]:
     if phrase.code in _REQUEST_FAULTS or (kind and phrase.code):
         phrase = replace(phrase, code=-32603)
     if phrase.in_json and isinstance(data := jsontext.parsed(text), dict):
-        frame = replace(phrase, text=spell(_frame(data), text, escape=False))
+        frame = replace(phrase, text=dump_like(_frame(data), text, escape=False))
     else:
         prefix = re.sub(r"-3260[012]", "-32603", _prefix(text))
         frame = replace(phrase, text=prefix + _hole("problem"), in_json=False)

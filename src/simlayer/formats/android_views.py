@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from simlayer.formats.screen_lines import line, truth
+from simlayer.formats.screen_lines import flag_text, line
 
 _ACTIONABLE = frozenset(("clickable", "long_clickable", "checkable", "scrollable", "editable"))
 _FLAGS = ("clickable", "scrollable", "editable", "password", "selected", "focused")
@@ -21,17 +21,17 @@ class View(Struct, eq=False):
     children: list["View"] = field(default_factory=list)
 
 
-def shown(views: list[View], depth: int = 1) -> Iterator[tuple[int, View]]:
+def visible_views(views: list[View], depth: int = 1) -> Iterator[tuple[int, View]]:
     """The views that say or do something, with their depths. A view's id is its position here."""
     for view in views:
         is_leaf_control = not view.children and "focusable" in view.flags
         if kept := bool(view.text or view.description or view.flags & _ACTIONABLE or is_leaf_control):
             yield depth, view
-        yield from shown(view.children, depth + kept)
+        yield from visible_views(view.children, depth + kept)
 
 
-def screen(package: str, views: list[View]) -> str:
-    lines = [_line(depth, view, id) for id, (depth, view) in enumerate(shown(views))]
+def render_screen(package: str, views: list[View]) -> str:
+    lines = [_line(depth, view, id) for id, (depth, view) in enumerate(visible_views(views))]
     return "\n".join([line(0, "App", package), *lines])
 
 
@@ -50,7 +50,7 @@ def _line(depth: int, view: View, id: int) -> str:
         id,
         value,
         description=view.description if view.description not in ("", name) else None,
-        checked=truth("checked" in view.flags) if "checkable" in view.flags else None,
+        checked=flag_text("checked" in view.flags) if "checkable" in view.flags else None,
         disabled="enabled" not in view.flags,
         **{flag: flag in view.flags for flag in _FLAGS},
         box=(left, top, right - left, bottom - top),
@@ -61,4 +61,6 @@ def _caption(view: View) -> str:
     """A row that can be tapped has no text of its own; people know it by the first text inside it."""
     if not view.flags & {"clickable", "checkable"}:
         return ""
-    return next((inner.text for _, inner in shown(view.children) if inner.text and "editable" not in inner.flags), "")
+    return next(
+        (inner.text for _, inner in visible_views(view.children) if inner.text and "editable" not in inner.flags), ""
+    )

@@ -15,7 +15,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.records import Episode, Step
 from simlayer.formats.log import Log
 from simlayer.formats.registry import register_format
-from simlayer.formats.screen_lines import line, truth
+from simlayer.formats.screen_lines import flag_text, line
 from simlayer.storage.document import Document
 from simlayer.storage.files import read_pieces
 
@@ -95,5 +95,5 @@ def _line(element: re.Match[str]) -> str:
     role, id = _ROLES.get(element["tag"], "TextView"), int(element["id"])
     if role == "EditText":
         return line(1, role, label, id, text)
-    checked = element["checked"] and truth(element["checked"] == "True")
+    checked = element["checked"] and flag_text(element["checked"] == "True")
     return line(1, role, text or label, id, description=label if text and label else None, checked=checked)

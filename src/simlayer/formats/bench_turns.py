@@ -32,7 +32,7 @@ _TEXT_TOOLS: Final = {
 }
 
 
-class Turn(Struct, frozen=True, kw_only=True):
+class BenchTurn(Struct, frozen=True, kw_only=True):
     action: str
     task: str = ""
     state: str = ""
@@ -47,7 +47,7 @@ class Turn(Struct, frozen=True, kw_only=True):
         return f"### Turn {number}\n{head}**Action:**\n{fence}{language}\n{self.action}\n{fence}"
 
 
-def read_turn(prompt: str) -> Turn:
+def read_turn(prompt: str) -> BenchTurn:
     head, *rest = _ACTION.split(prompt, maxsplit=1)
     body = "".join(rest)
     action = fenced[2] if (fenced := _FENCED.match(body)) else body.partition("\n\n")[0].strip()
@@ -57,7 +57,7 @@ def read_turn(prompt: str) -> Turn:
         for title, text in zip(parts[::2], parts[1::2], strict=True)
     }
     task, state, instruction = (texts.get(word, "") for word in ("task", "current", "simulation"))
-    return Turn(action=action, task=task, state=state, instruction=instruction)
+    return BenchTurn(action=action, task=task, state=state, instruction=instruction)
 
 
 def read_action(text: str, domain: str) -> Action | None:

@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Step
-from simlayer.formats.android_views import View, screen, shown
+from simlayer.formats.android_views import View, render_screen, visible_views
 from simlayer.formats.log import Log
 from simlayer.formats.registry import register_format
 from simlayer.storage.files import read_json
@@ -127,9 +127,11 @@ def _screen(state: _State) -> _Screen:
             view = View(*texts, (*given.bounds[0], *given.bounds[1]), flags)
             built[given.parent][0].children.append(view)
             built[given.temp_id] = view, depth + 1
-    ids = {view: id for id, (_, view) in enumerate(shown(top.children))}
+    ids = {view: id for id, (_, view) in enumerate(visible_views(top.children))}
     package = next((view.package for view in state.views if view.package), "")
-    return _Screen(screen(package, top.children), {n: ids[view] for n, (view, _) in built.items() if view in ids})
+    return _Screen(
+        render_screen(package, top.children), {n: ids[view] for n, (view, _) in built.items() if view in ids}
+    )
 
 
 def _action(event: _Input, before: _Screen) -> Action | None:

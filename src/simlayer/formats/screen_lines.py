@@ -15,6 +15,6 @@ def line(depth: int, role: str, name: str, id: int | None = None, value: str | N
     return render([element(role, name, None if id is None else str(id), depth, shown, **given)])
 
 
-def truth(state: object) -> str:
+def flag_text(state: object) -> str:
     """The value of a property such as `checked`, which is written also when it does not hold."""
     return "true" if state else "false"

@@ -62,7 +62,7 @@ def read(log: Log) -> Iterator[Episode]:
                 log.skip("calls with no reply", line)
             else:
                 call = parse_action(action)
-                steps.append(Step.of(call, Observation(seen, is_error=call.tool != "bash" and refused(seen))))
+                steps.append(Step.of(call, Observation(seen, is_error=call.tool != "bash" and is_refusal_text(seen))))
         if not steps:
             log.skip("trajectories with no answered call", line)
             continue
@@ -87,7 +87,7 @@ def parse_action(text: str) -> Action:
     return Action("bash", {"command": text})
 
 
-def refused(text: str) -> bool:
+def is_refusal_text(text: str) -> bool:
     """Whether a reply of one of SWE-agent's own commands is an error. A trajectory holds no exit status."""
     return _REFUSAL.match(text) is not None
 

@@ -61,7 +61,7 @@ def _searched(world: World, contents: Contents, episodes: Sequence[Episode], pro
             )
             continue
         seeded |= induction.seeded
-        contents.spec.defaults = induction.theory.hidden | contents.spec.defaults
+        contents.spec.defaults = induction.best.hidden | contents.spec.defaults
     contents.state = contents.state or seeded
     return rules
 

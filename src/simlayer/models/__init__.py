@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
 from simlayer.models.chat import Backend, ChatModel
-from simlayer.models.folder import Trained
+from simlayer.models.folder import TrainingNotes
 from simlayer.models.settings import ModelSettings, cache_bytes, cache_folder, with_environment
 
 
@@ -27,20 +27,20 @@ def open_model(name: str, base_url: str | None = None, settings: ModelSettings |
         raise InputError(f"a model is given by its name or folder, not {name!r}")
     settings = settings or ModelSettings()
     # A server too may offer a model under its folder's path.
-    trained = Trained.of(os.path.expanduser(name))  # noqa: PTH111
+    trained = TrainingNotes.of(os.path.expanduser(name))  # noqa: PTH111
     context = min(filter(None, [settings.context, trained.context]), default=None)
     settings = with_environment(replace(settings, terse=settings.terse or trained.terse, context=context))
     cache = Cache(cache_folder(), cache_bytes())
     backend: Backend
     if base_url is None:
-        from simlayer.models.local import Local
+        from simlayer.models.local import LocalBackend
 
-        backend = Local(name)
+        backend = LocalBackend(name)
     else:
         from simlayer.models.connection import Connection
-        from simlayer.models.server import Server
+        from simlayer.models.server import ServerBackend
 
-        backend = Server(Connection(name, base_url, timeout=settings.timeout, retries=settings.retries), cache)
+        backend = ServerBackend(Connection(name, base_url, timeout=settings.timeout, retries=settings.retries), cache)
     return ModelClient(name, backend, settings, cache)
 
 

@@ -26,7 +26,7 @@ _NEXT_TURN = re.compile(r"\n### Turn \d")
 _FENCED = re.compile(r"\s*```[\w-]*\n(.*?)\n?```\s*", re.DOTALL)
 
 
-class Malformed(Exception):
+class MalformedAnswer(Exception):
     """What is wrong with an answer, in words that the model can act on."""
 
 
@@ -47,7 +47,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 
 def observation(text: str, *, truncated: bool = False) -> str:
-    """The last tagged block, or with no tag the remaining text. Raises `Malformed`."""
+    """The last tagged block, or with no tag the remaining text. Raises `MalformedAnswer`."""
     text = split_reasoning(text)[0]
     if blocks := _BLOCKS[OBSERVATION].findall(text):
         block: str = blocks[-1]
@@ -55,23 +55,23 @@ def observation(text: str, *, truncated: bool = False) -> str:
             block = block[1:].removesuffix("\n")
         return block.removeprefix(HEADING).removeprefix("\n") if block.startswith(HEADING) else block
     if ASKED_FOR in text:
-        raise Malformed("it repeats the request")
+        raise MalformedAnswer("it repeats the request")
     text = _EXTRAS.sub("", text.rpartition(f"<{OBSERVATION}>")[2]).replace(f"</{OBSERVATION}>", "")
     text, *invented_turns = _NEXT_TURN.split(text.strip(), maxsplit=1)
     if truncated and not invented_turns:
-        raise Malformed("it ran past the token limit")
+        raise MalformedAnswer("it ran past the token limit")
     if not (text := text.removeprefix(HEADING).strip()):
-        raise Malformed("it is empty")
+        raise MalformedAnswer("it is empty")
     return text
 
 
-def tagged(text: str) -> str:
+def tag_observation(text: str) -> str:
     """The block from which `observation` takes exactly `text`."""
     inner = f"\n{text}\n" if text.startswith("\n") else text
     return f"<{OBSERVATION}>{inner}</{OBSERVATION}>"
 
 
-def reasoned(thought: str, text: str) -> str:
+def with_reasoning(thought: str, text: str) -> str:
     return f"<think>\n{thought}\n</think>\n\n{text}"
 
 
@@ -81,23 +81,23 @@ def is_error(text: str) -> bool:
 
 def read_structured(text: str) -> Json:
     """The structured content, or `NOT_JSON`."""
-    return jsontext.parsed(unfenced(_beside(text, STRUCTURED) or ""))
+    return jsontext.parsed(strip_fence(_beside(text, STRUCTURED) or ""))
 
 
 def patch(text: str) -> list[Json] | None:
-    """The operations of the patch, or `None` if there is none. Raises `Malformed`."""
+    """The operations of the patch, or `None` if there is none. Raises `MalformedAnswer`."""
     if (block := _beside(text, PATCH)) is None:
-        bare = jsontext.parsed(unfenced(text))
+        bare = jsontext.parsed(strip_fence(text))
         untagged = isinstance(bare, list) and bare and all(isinstance(part, dict) and "op" in part for part in bare)
         return bare if untagged else None
-    if (value := jsontext.parsed(unfenced(block))) is NOT_JSON:
-        raise Malformed("the patch is not valid JSON")
+    if (value := jsontext.parsed(strip_fence(block))) is NOT_JSON:
+        raise MalformedAnswer("the patch is not valid JSON")
     if not isinstance(value, dict | list):
-        raise Malformed("a patch is a list of operations")
+        raise MalformedAnswer("a patch is a list of operations")
     return value if isinstance(value, list) else [value]
 
 
-def unfenced(text: str) -> str:
+def strip_fence(text: str) -> str:
     """What a Markdown code block holds, if `text` is one."""
     return found[1] if (found := _FENCED.fullmatch(text)) else text
 

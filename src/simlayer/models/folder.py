@@ -14,7 +14,7 @@ EVALUATION = "evaluation.json"  # written after the model has answered, and no p
 _NAME = "simlayer.json"
 
 
-class Trained(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class TrainingNotes(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How a model was trained, as far as that decides how to prompt it or train it further."""
 
     context: int | None = None  # its prompts were built for this length, so later ones should be too
@@ -23,7 +23,7 @@ class Trained(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reasons_at_length: bool = False  # it learned from a teacher's traces
 
     @classmethod
-    def of(cls, model: str | Path) -> "Trained":
+    def of(cls, model: str | Path) -> "TrainingNotes":
         path = Path(model) / _NAME
         try:
             return msgspec.convert(read_json(path), cls) if path.is_file() else cls()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from simlayer.core.errors import InputError, ModelError
 from simlayer.models.chat import ChatRequest, Completion, PromptTooLong
 from simlayer.models.chat_text import chat_text
-from simlayer.models.folder import Trained, folder_version
+from simlayer.models.folder import TrainingNotes, folder_version
 from simlayer.models.settings import prefix_bytes
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class _Order(NamedTuple):
     abandoned: threading.Event
 
 
-class Local:
+class LocalBackend:
     """A `Backend` that answers the waiting requests together. It runs no code from the model's folder or repository."""
 
     def __init__(self, name: str) -> None:
@@ -52,7 +52,7 @@ class Local:
 
     async def prepare(self) -> int | None:
         await asyncio.wrap_future(self._worker().submit(self._load_tokenizer))
-        return Trained.of(self._name).context or self._context
+        return TrainingNotes.of(self._name).context or self._context
 
     def count(self, text: str) -> int:
         return len(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))

@@ -55,7 +55,7 @@ class DomainPrompt(Struct, frozen=True, kw_only=True):
     failures_write: bool = False  # whether an action that fails may still have changed the state
 
 
-class Scene(Struct, frozen=True, kw_only=True):
+class EpisodeContext(Struct, frozen=True, kw_only=True):
     """What stays the same through an episode."""
 
     tools: Sequence[Tool]
@@ -94,7 +94,7 @@ class PromptBuilder:
     def __init__(self, domain: DomainPrompt, count: Callable[[str], int]) -> None:
         self._domain, self._count, self._ruler = domain, count, TokenBudget(count)
 
-    def build(self, scene: Scene, history: Sequence[Turn], question: CallContext, room: int) -> Prompt:
+    def build(self, scene: EpisodeContext, history: Sequence[Turn], question: CallContext, room: int) -> Prompt:
         """Messages that, with a follow-up, take at most `room` tokens. Raises `UnusableAnswer` if none can."""
         spare = max(_share(room, _FOLLOW_UP), 120)
         tight = room < _SCAFFOLD and not scene.stateless
@@ -115,7 +115,7 @@ class PromptBuilder:
             )
         return Prompt(messages, tokens, spare, seen)
 
-    def transcript(self, scene: Scene, turns: Sequence[Turn], room: int) -> list[Message]:
+    def transcript(self, scene: EpisodeContext, turns: Sequence[Turn], room: int) -> list[Message]:
         """The system prompt and as many of the first turns as fit, at least one, each as the history shows it."""
         messages: list[Message] = [{"role": "system", "content": self._system(scene, room)[0]}]
         used = self._size(messages)
@@ -148,7 +148,7 @@ class PromptBuilder:
     def _size(self, messages: Sequence[Message]) -> int:
         return sum(self._count(message["content"]) + _PER_MESSAGE for message in messages)
 
-    def _system(self, scene: Scene, room: int, tight: bool = False) -> tuple[str, bool]:
+    def _system(self, scene: EpisodeContext, room: int, tight: bool = False) -> tuple[str, bool]:
         """The system prompt, and whether it has the tools' whole definitions."""
         ruler, tools_room, initial_room = self._ruler, _share(room, _TOOLS), 0 if tight else _share(room, _INITIAL)
         for describe in (definition, _signature, tool_id):
@@ -171,7 +171,7 @@ class PromptBuilder:
         whole = describe is definition
         return join_paragraphs(*(f"## {title}\n{text}" for title, text in parts.items() if text)), whole
 
-    def _history(self, scene: Scene, history: Sequence[Turn], room: int) -> list[Message]:
+    def _history(self, scene: EpisodeContext, history: Sequence[Turn], room: int) -> list[Message]:
         """The latest turns. Old ones go half the room at a time, so that the prefix changes seldom."""
         if room <= 0:
             return []
@@ -187,7 +187,7 @@ class PromptBuilder:
                     first += 1
         return [message for pair, _ in turns[first:] for message in pair]
 
-    def _pair(self, scene: Scene, number: int, turn: Turn, room: int) -> list[Message]:
+    def _pair(self, scene: EpisodeContext, number: int, turn: Turn, room: int) -> list[Message]:
         task = scene.task if number == 1 else None
         head = join_paragraphs(
             f"### Turn {number}", section("Task Instruction", self._ruler.clip(task or "", room // 8))
@@ -198,7 +198,7 @@ class PromptBuilder:
         ]
 
     def _last_turn(
-        self, scene: Scene, question: CallContext, number: int, described: bool, room: int
+        self, scene: EpisodeContext, question: CallContext, number: int, described: bool, room: int
     ) -> tuple[str, Sequence[str]]:
         """Parts get their room in the order of their worth, and each leaves what it does not use to the next."""
         ruler = self._ruler
@@ -261,7 +261,7 @@ class PromptBuilder:
         text = f"Action: {self._domain.action(step.action)}\n{label}: {step.observation}"
         return f"{text}\nStructured: {spell(step.structured)}" if with_structure and step.structured else text
 
-    def _state(self, state: JsonObject, scene: Scene, action: Action | None, room: int) -> StateSlice:
+    def _state(self, state: JsonObject, scene: EpisodeContext, action: Action | None, room: int) -> StateSlice:
         characters = room * 4
         while state and characters > 40:
             shown = self._slice(state, scene.initial_state, action, characters)

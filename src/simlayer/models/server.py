@@ -21,7 +21,7 @@ _CONTEXT_FIELDS = (
 )
 
 
-class Server:
+class ServerBackend:
     """A `Backend`. `memory` keeps which weights it last served, so that their answers are found while it is off."""
 
     def __init__(self, connection: Connection, memory: Cache | None = None) -> None:

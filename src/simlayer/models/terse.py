@@ -7,7 +7,16 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Step
 from simlayer.models.answer import ASKED_FOR, PATCH, STRUCTURED
 from simlayer.models.chat import Message
-from simlayer.models.prompt import CallContext, PromptBuilder, Scene, Turn, definition, join_paragraphs, section, spell
+from simlayer.models.prompt import (
+    CallContext,
+    EpisodeContext,
+    PromptBuilder,
+    Turn,
+    definition,
+    join_paragraphs,
+    section,
+    spell,
+)
 from simlayer.models.state_slice import StateSlice
 
 # Shares of the room for the last turn.
@@ -17,16 +26,16 @@ _STATE, _EXAMPLES, _ASIDE = 0.5, 0.14, 0.1
 class TerseBuilder(PromptBuilder):
     """The usual layout without the explanations, the list of tools, or a history that the state makes needless."""
 
-    def _system(self, scene: Scene, room: int, tight: bool = False) -> tuple[str, bool]:
+    def _system(self, scene: EpisodeContext, room: int, tight: bool = False) -> tuple[str, bool]:
         return join_paragraphs(
             _opening(self._domain.task), section("Simulation Instruction", scene.instruction or "")
         ), False
 
-    def _history(self, scene: Scene, history: Sequence[Turn], room: int) -> list[Message]:
+    def _history(self, scene: EpisodeContext, history: Sequence[Turn], room: int) -> list[Message]:
         return super()._history(scene, history, room) if scene.stateless else []
 
     def _last_turn(
-        self, scene: Scene, question: CallContext, number: int, described: bool, room: int
+        self, scene: EpisodeContext, question: CallContext, number: int, described: bool, room: int
     ) -> tuple[str, Sequence[str]]:
         clip, aside = self._ruler.clip, int(room * _ASIDE)
         action, request = self._action(question.action, max(room // 3, 60)), self._request(question)

@@ -92,7 +92,7 @@ class Simulation:
     def fired_faults(self) -> list[JsonObject]:
         """The faults that have fired, each as an entry with `at`. With the same seed, `World.start` repeats them."""
         plan, fault_state = self.config.faults, self.sim_state.faults
-        return [] if plan is None or fault_state is None else plan.explicit(fault_state.ledger.fired)
+        return [] if plan is None or fault_state is None else plan.explicit(fault_state.counters.fired)
 
     @property
     def state(self) -> JsonObject:
@@ -259,7 +259,7 @@ class Simulation:
         """For a server, whose clients wait in real time: tell the faults how long it is since the last call."""
         with self._lock:
             if (plan := self.config.faults) is not None and (seen := self.sim_state.faults) is not None:
-                self.sim_state = replace(self.sim_state, clock=seen.ledger.idled(plan, self.sim_state.clock, seconds))
+                self.sim_state = replace(self.sim_state, clock=seen.counters.idled(plan, self.sim_state.clock, seconds))
 
     def forget(self, kept: int) -> None:
         """For a server, which grades nothing: drop all but the `kept` newest steps, unless a constraint reads them."""

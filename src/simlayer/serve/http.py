@@ -16,7 +16,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.serve import protocol
 from simlayer.serve.config import ROUTE
 from simlayer.serve.host import EpisodeExpired, LiveEpisode, LiveEpisodes, TooManyEpisodes
-from simlayer.serve.protocol import Client
+from simlayer.serve.protocol import Caller
 from simlayer.serve.surface import Surface
 from simlayer.wire import jsonrpc
 from simlayer.wire.http_guard import error_response
@@ -89,7 +89,7 @@ class McpApp:
             )
         except TooManyEpisodes as error:
             return _error_response(number, 503, str(error), {"Retry-After": "5"})
-        reply = await protocol.respond_to_any(Client(surface, episode, nameless=not key and not headers), data)
+        reply = await protocol.respond_to_any(Caller(surface, episode, nameless=not key and not headers), data)
         if reply is None:
             return Response(status_code=202)
         unknown = modern and jsonrpc.fields(reply, "error").get("code") == jsonrpc.METHOD_NOT_FOUND

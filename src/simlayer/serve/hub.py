@@ -15,7 +15,7 @@ from simlayer.core.errors import InputError
 from simlayer.serve import relay
 from simlayer.serve.host import Host, LiveEpisode, open_host
 from simlayer.serve.lines import NO_LIMIT, serve_lines
-from simlayer.serve.protocol import Client
+from simlayer.serve.protocol import Caller
 from simlayer.serve.relay import Hello, HubOptions
 
 
@@ -75,7 +75,7 @@ class _Hub(logging.Handler):
         servers.append(hello.server)
         try:
             writer.write(relay.WELCOME + b"\n")
-            await serve_lines(Client(surface, episode), reader, writer)
+            await serve_lines(Caller(surface, episode), reader, writer)
         finally:
             servers.remove(hello.server)
             if not servers:

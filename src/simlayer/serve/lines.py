@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
-from simlayer.serve.protocol import Client, respond_to_any
+from simlayer.serve.protocol import Caller, respond_to_any
 from simlayer.serve.relay import copy_stdin
 from simlayer.wire import jsonrpc
 from simlayer.workers.lines import LineWriter
@@ -23,7 +23,7 @@ NO_LIMIT = 2**40
 _READ_SIZE = 2**16
 
 
-async def serve_lines(client: Client, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def serve_lines(client: Caller, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     """Answer until the input ends and every request has had its response. A slow call holds up no ping or list."""
     running: set[asyncio.Task[None]] = set()
     by_id: dict[jsonrpc.RequestId | None, asyncio.Task[None]] = {}

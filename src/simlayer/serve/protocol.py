@@ -22,7 +22,7 @@ _NAME_THE_EPISODE = (
 )
 
 
-class Client(Struct):
+class Caller(Struct):
     """Whom a message came from. A `nameless` one has neither a session nor a named episode: it is gone after this."""
 
     surface: Surface
@@ -70,7 +70,7 @@ def unsupported_version_error(number: Json, version: str) -> JsonObject:
     return jsonrpc.error(number, jsonrpc.UNSUPPORTED_VERSION, "Unsupported protocol version", versions)
 
 
-async def respond(client: Client, message: JsonObject) -> JsonObject | None:
+async def respond(client: Caller, message: JsonObject) -> JsonObject | None:
     """The response to a message that is not `check_message`. Only requests have one."""
     if (number := jsonrpc.request_id(message)) is None:
         return None
@@ -97,7 +97,7 @@ async def respond(client: Client, message: JsonObject) -> JsonObject | None:
     return {"jsonrpc": "2.0", "id": number, **outcome}
 
 
-async def _call(client: Client, params: JsonObject, modern: bool) -> JsonObject:
+async def _call(client: Caller, params: JsonObject, modern: bool) -> JsonObject:
     if not isinstance(arguments := params.get("arguments"), dict | None):
         raise _RequestError(INVALID_PARAMS, "Invalid params: `arguments` must be an object")
     if client.nameless and client.surface.writes(params["name"]):
@@ -112,7 +112,7 @@ async def _call(client: Client, params: JsonObject, modern: bool) -> JsonObject:
     return {"result": result}
 
 
-def _answer(client: Client, method: str, params: JsonObject, modern: bool) -> JsonObject:
+def _answer(client: Caller, method: str, params: JsonObject, modern: bool) -> JsonObject:
     surface = client.surface
     if method == "tools/list" or method in LISTS:
         if params.get("cursor"):
@@ -136,7 +136,7 @@ def _answer(client: Client, method: str, params: JsonObject, modern: bool) -> Js
     raise _RequestError(jsonrpc.METHOD_NOT_FOUND, "Method not found", method)
 
 
-def _versions(client: Client, params: JsonObject, modern: bool) -> JsonObject:
+def _versions(client: Caller, params: JsonObject, modern: bool) -> JsonObject:
     if modern:
         # Offered only these, a client that negotiates goes on to `initialize`, and so gets a session to keep state in.
         return {"supportedVersions": [*HANDSHAKE_VERSIONS, *(() if client.nameless else MODERN_VERSIONS)]}
@@ -145,7 +145,7 @@ def _versions(client: Client, params: JsonObject, modern: bool) -> JsonObject:
     return {"protocolVersion": agreed, "serverInfo": client.surface.info}
 
 
-async def respond_to_any(client: Client, data: Json) -> Json:
+async def respond_to_any(client: Caller, data: Json) -> Json:
     """The response to a message or a batch, whatever is wrong with it; `None` if there is nothing to send."""
     if not (isinstance(data, list) and data):
         return check_message(data) or await respond(client, data)

@@ -16,10 +16,10 @@ from msgspec.structs import replace
 from simlayer.core.environment import Wrapper
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import DomainName, Step
+from simlayer.core.records import Step
 from simlayer.core.redaction import redactor_for, secret_variables
 from simlayer.domains.launching import start
-from simlayer.domains.parts import Launch
+from simlayer.domains.parts import LaunchOptions
 from simlayer.faults.live import RealFaults
 from simlayer.runtime.fault_wrapper import Faulty
 from simlayer.runtime.world import World
@@ -27,12 +27,12 @@ from simlayer.serve.config import ROUTE
 from simlayer.serve.host import Host, LiveEpisode, LiveEpisodes
 from simlayer.serve.http import McpApp
 from simlayer.serve.lines import on_stdio, serve_lines
-from simlayer.serve.protocol import Client
+from simlayer.serve.protocol import Caller
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
 from simlayer.storage.recording import Recording
 from simlayer.storage.signals import stop_signals
-from simlayer.wire.http_guard import Listen, serve_until_stopped
+from simlayer.wire.http_guard import ListenOptions, serve_until_stopped
 from simlayer.workers.lines import take_stdout
 from simlayer.world.folder import Contents
 from simlayer.world.spec import FORMAT, WorldSpec
@@ -48,7 +48,7 @@ class Watcher(Protocol):
     def called(self, episode: str, step: Step) -> None: ...
 
 
-class Capture(Struct, frozen=True):
+class RecordOptions(Struct, frozen=True):
     """Where and how episodes are written. Each field is the command-line option of its name."""
 
     output: PathLike
@@ -60,10 +60,10 @@ class Capture(Struct, frozen=True):
 
 
 def serve_real(
-    domain: DomainName,
-    options: Launch,
-    capture: Capture,
-    listen: Listen | None,
+    domain: str,
+    options: LaunchOptions,
+    capture: RecordOptions,
+    listen: ListenOptions | None,
     *,
     faults: RealFaults | None = None,
     watcher: Watcher | None = None,
@@ -94,7 +94,7 @@ def serve_real(
         host = _host(begin)
         with suppress(KeyboardInterrupt):
             if listen is None:
-                asyncio.run(on_stdio(stdout, partial(serve_lines, Client(host.surface(None), LiveEpisode(host)))))
+                asyncio.run(on_stdio(stdout, partial(serve_lines, Caller(host.surface(None), LiveEpisode(host)))))
             else:
                 asyncio.run(serve_until_stopped(McpApp(LiveEpisodes(host, _MOST_LIVE)), listen, _announce))
         if host.failures:

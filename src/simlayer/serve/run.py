@@ -13,7 +13,7 @@ from simlayer.workers.lines import take_stdout
 
 if TYPE_CHECKING:
     from simlayer.runtime.world import World
-    from simlayer.wire.http_guard import Listen
+    from simlayer.wire.http_guard import ListenOptions
 
 
 def serve_stdio(
@@ -30,19 +30,19 @@ def serve_stdio(
         return
     from simlayer.serve.host import LiveEpisode, open_host
     from simlayer.serve.lines import on_stdio, serve_lines
-    from simlayer.serve.protocol import Client
+    from simlayer.serve.protocol import Caller
 
     output = take_stdout()
     host = open_host(world_options, log, redact)
     with suppress(KeyboardInterrupt):
-        asyncio.run(on_stdio(output, partial(serve_lines, Client(host.surface(None), LiveEpisode(host)))))
+        asyncio.run(on_stdio(output, partial(serve_lines, Caller(host.surface(None), LiveEpisode(host)))))
     _raise_for(host.failures)
     host.check_log()
 
 
 def serve_http(
     world_options: WorldOptions,
-    listen: "Listen",
+    listen: "ListenOptions",
     *,
     log: str | None,
     redact: Sequence[str] = (),

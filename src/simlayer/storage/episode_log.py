@@ -14,7 +14,7 @@ from pathlib import Path
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.records import FORMAT, DomainName, Step
+from simlayer.core.records import FORMAT, Step
 from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.storage.files import PathLike, read_lines
 
@@ -64,7 +64,7 @@ class EpisodeLog:
             self._file.close()
             raise InputError(f"{path}:1: not a file of episodes, so nothing is added to it; choose another path")
 
-    def episode(self, name: str | None = None, domain: DomainName = "mcp", **fields: Json) -> "EpisodeWriter":
+    def episode(self, name: str | None = None, domain: str = "mcp", **fields: Json) -> "EpisodeWriter":
         """A new episode, or with `name` the one of that id, which other processes may be writing too.
 
         `fields` (`task`, `state`, ...) go on its first line. Nothing is written before the first `append`.
@@ -164,7 +164,7 @@ class EpisodeLog:
 class EpisodeWriter:
     """One episode of a log. Get one from `EpisodeLog.episode`."""
 
-    def __init__(self, file: EpisodeLog, name: str | None, domain: DomainName, fields: JsonObject) -> None:
+    def __init__(self, file: EpisodeLog, name: str | None, domain: str, fields: JsonObject) -> None:
         self.id = name or new_episode_id()
         self.domain = domain
         self.shared = bool(name)

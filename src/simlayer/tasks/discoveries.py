@@ -48,7 +48,7 @@ def _reads(world: WorldDefinition, call: Action) -> bool:
 
     if call.tool in tools.SHELLS:
         return outline(str(call.arguments.get("command", "unknown"))).reach <= Reach.READS
-    return world.domain == "swe" and not calls.writes(calls.understood(call))
+    return world.domain == "swe" and not calls.writes(calls.normalize(call))
 
 
 def _with(before: JsonObject, earlier: JsonObject, found: Sequence[Change]) -> JsonObject:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from simlayer.core.errors import InputError, suggest
 from simlayer.tasks.grading import Status
 from simlayer.testing.baseline import Baseline, GateFinding
-from simlayer.testing.report import Gate, Report, Tally
+from simlayer.testing.report import Gate, PassCounts, SuiteReport
 
 
 class Requirements:
@@ -22,7 +22,7 @@ class Requirements:
         self._minimums = [_minimum(text, columns) for text in minimums]
         self._baseline, self._asked_for = baseline, asked_for
 
-    def judge(self, report: Report, regressions: Sequence[GateFinding]) -> Gate | None:
+    def judge(self, report: SuiteReport, regressions: Sequence[GateFinding]) -> Gate | None:
         """Return the gate's verdict, or `None` if the test only reports."""
         findings = [_against_minimum(report, name, least) for name, least in self._minimums if least]
         if (baseline := self._baseline) is not None:
@@ -42,14 +42,14 @@ class Requirements:
         )
 
 
-def _against_minimum(report: Report, name: str | None, least: float) -> GateFinding:
+def _against_minimum(report: SuiteReport, name: str | None, least: float) -> GateFinding:
     tally = report.total if name is None else report.conditions[name]
     if name is not None and not tally.counted:
         return _never_fired(name)
     return _against(tally, name or "all runs", least, f"the minimum is {least * 100:g}%")
 
 
-def _against(tally: Tally, label: str, least: float, demand: str) -> GateFinding:
+def _against(tally: PassCounts, label: str, least: float, demand: str) -> GateFinding:
     text = f"{label}: {tally.counted_passes}/{tally.counted} passed, and {demand}"
     if tally.counted_passes / tally.counted >= least:
         return "passed", text

@@ -22,9 +22,9 @@ from simlayer.serve.config import ROUTE
 from simlayer.serve.host import EpisodeExpired, Host, LiveEpisodes
 from simlayer.serve.http import McpApp
 from simlayer.serve.lines import NO_LIMIT, serve_lines
-from simlayer.serve.protocol import Client
+from simlayer.serve.protocol import Caller
 from simlayer.testing import stdio_entry
-from simlayer.wire.http_guard import Listen, listening
+from simlayer.wire.http_guard import ListenOptions, listening
 
 _NAME_LENGTH = 24
 
@@ -80,14 +80,14 @@ class Gateway:
                 self._rollout_named(name)  # a stranger is turned away before any more is read
                 server = unquote((await reader.readline()).strip().removeprefix(b"/"))
                 episode = self._episodes.find(f"name {name}") or self._episodes.begin(f"name {name}", name)
-                await serve_lines(Client(self._episodes.host.surface(server or None), episode), reader, writer)
+                await serve_lines(Caller(self._episodes.host.surface(server or None), episode), reader, writer)
         finally:
             writer.close()
 
     async def _serve(self, started: "Future[str]") -> None:
         self._loop = asyncio.get_running_loop()
         try:
-            async with listening(McpApp(self._episodes), Listen(token=None)) as url:
+            async with listening(McpApp(self._episodes), ListenOptions(token=None)) as url:
                 lines = await asyncio.start_server(self._admit, "127.0.0.1", 0, limit=NO_LIMIT)
                 self._line_port: int = lines.sockets[0].getsockname()[1]
                 started.set_result(url)

@@ -3,12 +3,12 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from simlayer.testing.report import Report
+from simlayer.testing.report import SuiteReport
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def junit_xml(report: Report) -> bytes:
+def junit_xml(report: SuiteReport) -> bytes:
     root = Element("testsuites", name="simlayer")
     for task, row in report.table.items():
         suite = SubElement(root, "testsuite", name=_text(task))

@@ -4,12 +4,12 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.report.rendering import display_text, templates
 from simlayer.runtime.conditions import CLEAN, describe
-from simlayer.testing.report import Report
+from simlayer.testing.report import SuiteReport
 
 _LONGEST = 3000
 
 
-def page_html(report: Report) -> str:
+def page_html(report: SuiteReport) -> str:
     jinja = templates(__package__)
     jinja.filters |= {"shown": _on_one_line, "fault": describe}
     return jinja.get_template("report.html").render(report=report, clean=CLEAN)

@@ -57,7 +57,7 @@ Cell = tuple[str, str]  # a task and a condition
 Cells = dict[Cell, list[AgentRun]]
 
 
-class Tally(Struct, kw_only=True):
+class PassCounts(Struct, kw_only=True):
     """The counts of a cell, a column or a test. A run that is inconclusive or was not made has not passed."""
 
     planned: int
@@ -130,15 +130,17 @@ class Tally(Struct, kw_only=True):
         )
 
 
-def count_passes(cells: Cells, seeds: int, k: int) -> tuple[Tally, dict[str, Tally], dict[str, dict[str, Tally]]]:
+def count_passes(
+    cells: Cells, seeds: int, k: int
+) -> tuple[PassCounts, dict[str, PassCounts], dict[str, dict[str, PassCounts]]]:
     """A report's `total`, `conditions` and `table`."""
 
-    def tally(name: str, tasks: Sequence[str]) -> Tally:
-        return Tally.of([cells[task, name] for task in tasks], seeds, k, faulted=name != CLEAN)
+    def tally(name: str, tasks: Sequence[str]) -> PassCounts:
+        return PassCounts.of([cells[task, name] for task in tasks], seeds, k, faulted=name != CLEAN)
 
     tasks, names = (list(dict.fromkeys(cell[part] for cell in cells)) for part in (0, 1))
     table = {task: {name: tally(name, [task]) for name in names} for task in tasks}
-    return Tally.of(list(cells.values()), seeds, k), {name: tally(name, tasks) for name in names}, table
+    return PassCounts.of(list(cells.values()), seeds, k), {name: tally(name, tasks) for name in names}, table
 
 
 class FailureGroup(Struct, kw_only=True):
@@ -164,7 +166,7 @@ class Gate(Struct):
     findings: list[str]
 
 
-class Report(Struct, kw_only=True):
+class SuiteReport(Struct, kw_only=True):
     """A whole test: the content of `report.json`."""
 
     format: int = FORMAT
@@ -174,9 +176,9 @@ class Report(Struct, kw_only=True):
     prompts: dict[str, str]  # by task
     seeds: list[int]
     k: int
-    total: Tally
-    conditions: dict[str, Tally]
-    table: dict[str, dict[str, Tally]]  # by task, then condition
+    total: PassCounts
+    conditions: dict[str, PassCounts]
+    table: dict[str, dict[str, PassCounts]]  # by task, then condition
     failures: list[FailureGroup]
     gate: Gate | None = None  # with none, the test only reports
     stopped: str | None = None  # why some work was left undone
@@ -210,7 +212,7 @@ class Report(Struct, kw_only=True):
     def runs_of(self, task: str, condition: str) -> list[AgentRun]:
         return [run for run in self.runs if (run.task, run.condition) == (task, condition)]
 
-    def recounted(self) -> "Report":
+    def recounted(self) -> "SuiteReport":
         """With the figures worked out from the runs. Those in a stored report may leave runs out."""
         total, conditions, table = count_passes(self.cells, len(self.seeds), self.k)
         return replace(self, total=total, conditions=conditions, table=table)

@@ -22,7 +22,7 @@ from simlayer.testing.gate import Requirements
 from simlayer.testing.journal import Journal, check_folder
 from simlayer.testing.options import Setup
 from simlayer.testing.privacy import redact_faults
-from simlayer.testing.report import AgentRun, Cells, FailureGroup, Report, count_passes
+from simlayer.testing.report import AgentRun, Cells, FailureGroup, SuiteReport, count_passes
 from simlayer.testing.runner import Runner
 from simlayer.testing.shrink import MOST_RUNS_PER_TRIAL, Schedule, Shrinker
 from simlayer.testing.writing import DATA, write_report
@@ -91,7 +91,7 @@ class Suite:
             self._tasks, names, self._seeds, runs, self._resumable(), most, budget, self._journal.changed
         )
 
-    def run(self, *, jobs: int | None = None, ray: str | None = None, progress: Progress = silent) -> Report:
+    def run(self, *, jobs: int | None = None, ray: str | None = None, progress: Progress = silent) -> SuiteReport:
         """With `ray`, the runs are made on the cluster at that address."""
         with exclusive(self._folder):
             self._open_folder()  # again, since another test may have come and gone
@@ -175,14 +175,14 @@ class Suite:
         # Repeat 0 is the table's own run, which was chosen for failing and so is no fair trial.
         Shrinker(failure, lambda schedule, n: self._repeat(failure.run, schedule, n + 1), self._trials).shrink()
 
-    def _report(self, cells: Cells, failures: list[FailureGroup]) -> Report:
+    def _report(self, cells: Cells, failures: list[FailureGroup]) -> SuiteReport:
         runner, redactor = self._runner, self._runner.redactor
         setup = self._setup.redacted(redactor)
         for failure in failures:
             failure.faults, failure.run = redactor.redact(failure.faults), redact_faults(failure.run, redactor)
             failure.command = setup.command(failure.task, failure.run.seed, failure.faults)
         total, conditions, table = count_passes(cells, len(self._seeds), self._k)
-        return Report(
+        return SuiteReport(
             agent=setup.agent or str(setup.agent_model),
             world=setup.world,
             world_digest=self._world.digest,

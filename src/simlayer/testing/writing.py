@@ -10,7 +10,7 @@ from simlayer.storage.document import to_yaml
 from simlayer.storage.files import replacing
 from simlayer.testing.junit import junit_xml
 from simlayer.testing.page import page_html
-from simlayer.testing.report import Report
+from simlayer.testing.report import SuiteReport
 
 PAGE, DATA, JUNIT, FAILURES = "report.html", "report.json", "junit.xml", "failures"
 
@@ -24,7 +24,7 @@ def clear_report(folder: Path) -> None:
         earlier.unlink()
 
 
-def write_report(report: Report, folder: Path) -> None:
+def write_report(report: SuiteReport, folder: Path) -> None:
     """Write all of a report's files into `folder`."""
     files: dict[Path, bytes] = {}
     for number, failure in enumerate(report.failures, 1):

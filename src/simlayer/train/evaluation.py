@@ -16,7 +16,7 @@ from simlayer.train.data.rows import Example, first_of_each_domain
 from simlayer.train.rewards import is_exact, rule_reward
 
 
-class Figure(Struct):
+class Metrics(Struct):
     """The scores of one group of rows."""
 
     rows: int
@@ -29,15 +29,15 @@ class Figure(Struct):
 class MetricGroups(Struct):
     """A figure is `None` where no row counts toward it."""
 
-    all: Figure | None
-    novel: Figure | None  # rows whose reply is nowhere in training
-    reads_state: Figure | None
-    instructed: Figure | None
-    domains: dict[str, Figure]
-    novel_by_domain: dict[str, Figure]
+    all: Metrics | None
+    novel: Metrics | None  # rows whose reply is nowhere in training
+    reads_state: Metrics | None
+    instructed: Metrics | None
+    domains: dict[str, Metrics]
+    novel_by_domain: dict[str, Metrics]
 
 
-class Report(Struct):
+class EvaluationReport(Struct):
     """A model's scores, with the state in its prompt and without."""
 
     model: str
@@ -77,7 +77,7 @@ def evaluate(
     *,
     brief: bool = True,
     processes: Processes = _ALONE,
-) -> Report:
+) -> EvaluationReport:
     """With `brief`, an answer is cut off far past the length of the true one, where it can no longer be exact."""
     chosen = [example.put_to(model) for example in first_of_each_domain(examples, options.rows)]
     asked = [(example, example.prompt) for example in chosen]
@@ -101,14 +101,14 @@ def evaluate(
     answers = dict(processes.gather(asyncio.run(all_of_them())))
     graded = [_graded(example, answers[at]) for at, (example, _) in enumerate(asked)]
     plain, stateless = graded[: len(chosen)], graded[len(chosen) :]
-    return Report(model.name, _figures(plain), _figures(stateless) if stateless else None)
+    return EvaluationReport(model.name, _figures(plain), _figures(stateless) if stateless else None)
 
 
 def _graded(example: Example, said: Completion) -> _Graded:
     """The observation is extracted as in a simulation, which forgives missing tags; the reward does not."""
     try:
         text = answer.observation(said.text, truncated=said.truncated)
-    except answer.Malformed:
+    except answer.MalformedAnswer:
         return _Graded(example, False, 0.0, 0.0)
     return _Graded(
         example, is_exact(text, example.truth), similarity(text, example.truth), rule_reward(said.text, example)
@@ -116,7 +116,7 @@ def _graded(example: Example, said: Completion) -> _Graded:
 
 
 def _figures(graded: Sequence[_Graded]) -> MetricGroups:
-    def by_domain(rows: Sequence[_Graded]) -> dict[str, Figure]:
+    def by_domain(rows: Sequence[_Graded]) -> dict[str, Metrics]:
         names = sorted({row.example.domain for row in rows})
         return {name: f for name in names if (f := _figure([row for row in rows if row.example.domain == name]))}
 
@@ -131,10 +131,10 @@ def _figures(graded: Sequence[_Graded]) -> MetricGroups:
     )
 
 
-def _figure(rows: Sequence[_Graded]) -> Figure | None:
+def _figure(rows: Sequence[_Graded]) -> Metrics | None:
     if not (count := len(rows)):
         return None
     right, near, reward = (sum(getattr(row, name) for row in rows) for name in ("exact", "similarity", "reward"))
-    return Figure(
+    return Metrics(
         count, round(right / count, 4), interval(right, count), round(near / count, 4), round(reward / count, 4)
     )

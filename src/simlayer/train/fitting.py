@@ -21,7 +21,7 @@ from simlayer.core.errors import InputError, ModelError, SimlayerError
 from simlayer.core.jsontext import NOT_JSON, JsonObject
 from simlayer.core.progress import Progress
 from simlayer.models import attention
-from simlayer.models.folder import Trained
+from simlayer.models.folder import TrainingNotes
 from simlayer.models.local import cpu_dtype, first_line, limit_cpu_kernels
 from simlayer.report.charts import line_chart
 from simlayer.storage.files import replacing
@@ -35,7 +35,7 @@ _LORA_RATE = 10  # times the learning rate of full weights
 _PROCESSOR_FILES = ("processor_config.json", "preprocessor_config.json", "video_preprocessor_config.json")
 
 
-class Fit(Struct):
+class TrainerRun(Struct):
     """One run of a trainer, from the model `base` to the folder `output`."""
 
     name: StageName
@@ -55,7 +55,7 @@ class Fit(Struct):
         half = (
             cpu_dtype() == torch.bfloat16 if on_cpu else not torch.cuda.is_available() or torch.cuda.is_bf16_supported()
         )
-        usual = scratch_rate if Trained.of(self.base).scratch else rate * (_LORA_RATE if self.config.lora else 1)
+        usual = scratch_rate if TrainingNotes.of(self.base).scratch else rate * (_LORA_RATE if self.config.lora else 1)
         updates = stage.steps or stage.epochs * ceil(rows / stage.batch / PartialState().num_processes)
         # transformers renamed it in 5.23, and SGLang pins an earlier release.
         checkpointing = (
@@ -122,7 +122,7 @@ class Fit(Struct):
                 raise ModelError(f"{self.output}: cannot write the model: {first_line(error)}") from error
         return metrics
 
-    def mark_done(self, trained: Trained) -> None:
+    def mark_done(self, trained: TrainingNotes) -> None:
         """In this order, a kill at any point leaves a stage that is done or can go on."""
         trained.save(self.output)
         (self.output / DONE).touch()
@@ -187,7 +187,7 @@ def _last_checkpoint(folder: Path) -> str | None:
 class _Watcher(TrainerCallback):
     """Metrics are written from the trainer's history, which a checkpoint restores, so no step is listed twice."""
 
-    def __init__(self, fit: Fit, measure: str) -> None:
+    def __init__(self, fit: TrainerRun, measure: str) -> None:
         self._fit, self._measure = fit, measure
         self._written = self._watched = 0
 

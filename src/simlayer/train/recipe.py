@@ -18,17 +18,17 @@ from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress, silent
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
-from simlayer.models.folder import EVALUATION, Trained
+from simlayer.models.folder import EVALUATION, TrainingNotes
 from simlayer.storage.files import PathLike, read_json, write_json
 from simlayer.storage.locks import exclusive
 from simlayer.train import scratch
 from simlayer.train.config import STAGES, Config, StageName
 from simlayer.train.data.build import digest_of, make_rows, measure_of
 from simlayer.train.data.rows import Example, Summary, Transcript, read_rows, read_summary, write_data
-from simlayer.train.evaluation import Processes, Report, evaluate
+from simlayer.train.evaluation import EvaluationReport, Processes, evaluate
 from simlayer.train.learned import held_out, note_learned
 from simlayer.train.rewards import Rewarder
-from simlayer.train.run_dir import DATA, DONE, START_EVALUATION, Claim
+from simlayer.train.run_dir import DATA, DONE, START_EVALUATION, RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ AnyJob = TypeVar("AnyJob", bound=Job)
 class TrainingResult(Struct):
     model: str  # the folder of the last stage
     data: Summary
-    evaluations: dict[str, Report]  # by stage; `start` is the model before training
+    evaluations: dict[str, EvaluationReport]  # by stage; `start` is the model before training
 
 
 def train(job: Job, stages: Sequence[StageName] = STAGES) -> TrainingResult | None:
@@ -90,7 +90,7 @@ def check_weights(model: str) -> None:
         raise InputError(f"{model} has no weights, such as {_WEIGHTS[0]}")
 
 
-def _prepared(job: Job, stages: Sequence[StageName]) -> tuple[Claim, Path, Summary]:
+def _prepared(job: Job, stages: Sequence[StageName]) -> tuple[RunFolder, Path, Summary]:
     """The run's folder, the folder of data and what it holds. Every input is checked before anything is replaced."""
     check_output(job)
     given = read_summary(Path(job.sources[0])) if len(job.sources) == 1 else None
@@ -106,12 +106,12 @@ def _prepared(job: Job, stages: Sequence[StageName]) -> tuple[Claim, Path, Summa
     return claim, data, summary
 
 
-def _claim(job: Job, stages: Sequence[StageName], data: Summary | str) -> Claim:
+def _claim(job: Job, stages: Sequence[StageName], data: Summary | str) -> RunFolder:
     config, (teacher, judge) = job.config, (model and model.name for model in (job.teacher, job.judge))
     shared = [stages, job.model, data, config.seed, config.lora, config.load, config.scratch]
     own = {"cpt": [config.cpt], "sft": [config.sft, teacher, teacher and judge], "rl": [config.rl, judge]}
     inputs = [*job.sources, *config.data.text]
-    return Claim(job.output, shared, {name: own[name] for name in stages}, force=job.force, inputs=inputs)
+    return RunFolder(job.output, shared, {name: own[name] for name in stages}, force=job.force, inputs=inputs)
 
 
 def _check_data(job: Job, stages: Sequence[StageName], summary: Summary) -> None:
@@ -135,7 +135,7 @@ def _check_data(job: Job, stages: Sequence[StageName], summary: Summary) -> None
 
 
 def _scratch(job: Job, data: Path, context: int) -> str:
-    if not Trained.of(folder := job.output / scratch.NAME).scratch:
+    if not TrainingNotes.of(folder := job.output / scratch.NAME).scratch:
         scratch.make_scratch(folder, _texts(data), job.config.scratch, context, job.config.seed)
     return str(folder)
 
@@ -149,11 +149,11 @@ def _texts(data: Path) -> Iterator[str]:
 
 def _fit(job: Job, name: StageName, base: str, folder: Path, data: Path, summary: Summary, is_main: bool) -> None:
     from simlayer.train import stages
-    from simlayer.train.fitting import Fit
+    from simlayer.train.fitting import TrainerRun
 
     config, rewarder = job.config, Rewarder(job.judge, job.config.rl.rubric_weight)
     folder.mkdir(parents=True, exist_ok=True)
-    fit = Fit(name, base, folder, config, job.progress)
+    fit = TrainerRun(name, base, folder, config, job.progress)
     if name == "cpt":
         stages.cpt(fit, data)
     elif name == "sft":
@@ -162,12 +162,12 @@ def _fit(job: Job, name: StageName, base: str, folder: Path, data: Path, summary
         stages.rl(fit, data, rewarder, summary.context)
     if is_main:
         note_learned(folder, base, data, name)
-        before = Trained.of(base)
+        before = TrainingNotes.of(base)
         at_length = job.teacher is not None if name == "sft" else before.reasons_at_length
         fit.mark_done(replace(before, context=summary.context, terse=summary.terse, reasons_at_length=at_length))
 
 
-def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> Report | None:
+def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> EvaluationReport | None:
     """Processes on a CPU share the rows. With GPUs the first answers them all, its model spread over every device."""
     from accelerate.utils import gather_object
 
@@ -178,11 +178,11 @@ def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> Repo
     if not options.rows or not examples:
         return None
     if kept.get("asked") == asked:
-        return msgspec.convert(kept, Report)
+        return msgspec.convert(kept, EvaluationReport)
     report, on_cpu = None, state.device.type == "cpu"
     if on_cpu or state.is_main_process:
         sharing = Processes(state.process_index, state.num_processes, gather_object) if on_cpu else Processes()
-        brief = not Trained.of(model).reasons_at_length
+        brief = not TrainingNotes.of(model).reasons_at_length
         report = evaluate(open_model(model), examples, options, job.progress, brief=brief, processes=sharing)
     if state.is_main_process:
         write_json(path, msgspec.to_builtins(report) | {"asked": asked})

@@ -31,7 +31,7 @@ def read_prediction(completion: str, example: Example) -> str | None:
         return None
     try:
         text = answer.observation(said)
-    except answer.Malformed:
+    except answer.MalformedAnswer:
         return None
     truth = example.truth
     copied = any(mark in said and mark not in truth for mark in _SCAFFOLDING)
@@ -60,7 +60,7 @@ def _beside(completion: str, example: Example) -> float:
     try:
         wanted = answer.patch(example.answer)
         patched = wanted is None or answer.patch(completion) == wanted
-    except answer.Malformed:
+    except answer.MalformedAnswer:
         patched = False
     return _WRONG_PART ** ((answer.is_error(completion) != example.is_error) + (not patched))
 

@@ -34,7 +34,7 @@ _STAGE_FILES = (DONE, EVALUATION, "metrics.jsonl", "curve.svg", "pass-rates.json
 _TRAINER_FOLDERS = (CHECKPOINTS, "adapter")  # the trainer chooses the names of the files in these
 
 
-class Claim:
+class RunFolder:
     """Checks that a folder can hold a run. Nothing in it changes before `take`.
 
     A stage's settings are fixed from its first checkpoint on, so a mistake in a later stage can still be put right.

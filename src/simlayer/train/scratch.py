@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simlayer.models import answer
-from simlayer.models.folder import Trained
+from simlayer.models.folder import TrainingNotes
 from simlayer.train.config import Scratch
 
 NAME = "scratch"
@@ -52,7 +52,7 @@ def make_scratch(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    Trained(context=context, scratch=True).save(folder)
+    TrainingNotes(context=context, scratch=True).save(folder)
 
 
 def _tokenizer(texts: Iterable[str], vocabulary: int) -> Any:

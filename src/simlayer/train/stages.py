@@ -11,11 +11,11 @@ from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 from simlayer.core.jsontext import JsonObject
 from simlayer.models.chat import ChatModel
 from simlayer.models.client import answer_room
-from simlayer.models.folder import Trained
+from simlayer.models.folder import TrainingNotes
 from simlayer.train import tokens
 from simlayer.train.data.rows import Example, Transcript, read_rows
 from simlayer.train.evaluation import ample
-from simlayer.train.fitting import Fit
+from simlayer.train.fitting import TrainerRun
 from simlayer.train.learned import held_out
 from simlayer.train.rewards import Rewarder
 from simlayer.train.teacher import taught
@@ -26,14 +26,14 @@ log = logging.getLogger(__name__)
 _CLIP_LOW, _CLIP_HIGH = 3e-4, 4e-4
 
 
-def cpt(fit: Fit, data: Path) -> None:
+def cpt(fit: TrainerRun, data: Path) -> None:
     tokenizer = fit.tokenizer()
     rows = [tokens.of_transcript(tokenizer, row) for row in read_rows(data, "cpt", Transcript)]
     watched = [tokens.of_example(tokenizer, row, traces=False) for row in _watched(fit, data)]
     _supervised(fit, tokenizer, rows, watched)
 
 
-def sft(fit: Fit, data: Path, teacher: ChatModel | None, rewarder: Rewarder) -> None:
+def sft(fit: TrainerRun, data: Path, teacher: ChatModel | None, rewarder: Rewarder) -> None:
     tokenizer, examples = fit.tokenizer(), read_rows(data, "sft", Example)
     if teacher is not None:
         offered, examples = len(examples), taught(examples, teacher, rewarder, fit.config.sft, fit.progress)
@@ -47,7 +47,7 @@ def sft(fit: Fit, data: Path, teacher: ChatModel | None, rewarder: Rewarder) -> 
     _supervised(fit, tokenizer, rows, watched)
 
 
-def rl(fit: Fit, data: Path, rewarder: Rewarder, context: int) -> None:
+def rl(fit: TrainerRun, data: Path, rewarder: Rewarder, context: int) -> None:
     """Turns of one episode share most of their prompt, which makes training collapse; so each gives one."""
     tokenizer, options = fit.tokenizer(), fit.config.rl
     chosen = list({(row.source, row.episode): row for row in read_rows(data, "rl", Example)}.values())
@@ -55,7 +55,7 @@ def rl(fit: Fit, data: Path, rewarder: Rewarder, context: int) -> None:
 
     opened = "<think>" if tokens.opens_thinking(tokenizer, examples[0], traces=fit.config.sft.traces) else ""
     longest = answer_room(context)
-    if not Trained.of(fit.base).reasons_at_length:
+    if not TrainingNotes.of(fit.base).reasons_at_length:
         longest = min(longest, ample(max(len(tokenizer.encode(row.completion[0]["content"])) for row in examples)))
 
     def reward(completion_ids: list[list[int]], row: list[int], **_: Any) -> list[float]:
@@ -100,7 +100,7 @@ def rl(fit: Fit, data: Path, rewarder: Rewarder, context: int) -> None:
         log.warning("the judge gave no scores for %d answers; the graded rule stood in", rewarder.unjudged)
 
 
-def _supervised(fit: Fit, tokenizer: Any, rows: list[tokens.Labelled], watched: list[tokens.Labelled]) -> None:
+def _supervised(fit: TrainerRun, tokenizer: Any, rows: list[tokens.Labelled], watched: list[tokens.Labelled]) -> None:
     arguments = fit.arguments(
         SFTConfig, len(rows), rate=5e-5, scratch_rate=2e-3, max_length=None, **_watching(fit, bool(watched))
     )
@@ -108,11 +108,11 @@ def _supervised(fit: Fit, tokenizer: Any, rows: list[tokens.Labelled], watched: 
     fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=training, eval_dataset=unseen)
 
 
-def _watched(fit: Fit, data: Path) -> list[Example]:
+def _watched(fit: TrainerRun, data: Path) -> list[Example]:
     return held_out(data, fit.base)[: fit.config.evaluation.watched_rows]
 
 
-def _watching(fit: Fit, any_rows: bool) -> JsonObject:
+def _watching(fit: TrainerRun, any_rows: bool) -> JsonObject:
     """TRL reads a number of steps below 1 as a share of the run."""
     share = min(1 / fit.config.evaluation.times, 0.9999)
     return {"eval_strategy": "steps", "eval_steps": share, "eval_on_start": True} if any_rows else {}

@@ -12,7 +12,7 @@ IGNORED = -100
 Labelled = dict[str, list[int]]
 
 
-def labelled(tokenizer: Any, text: str, spans: list[tuple[int, int]]) -> Labelled:
+def label_tokens(tokenizer: Any, text: str, spans: list[tuple[int, int]]) -> Labelled:
     """A token counts in the loss if it ends inside one of these spans of characters."""
     encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
     pairs = zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
@@ -23,7 +23,7 @@ def labelled(tokenizer: Any, text: str, spans: list[tuple[int, int]]) -> Labelle
 def of_transcript(tokenizer: Any, row: Transcript) -> Labelled:
     if len(row.messages) == 1:
         text = row.messages[0]["content"] + tokenizer.eos_token
-        return labelled(tokenizer, text, [(0, len(text))])
+        return label_tokens(tokenizer, text, [(0, len(text))])
     text, spans, at = chat_text(tokenizer, row.messages, ask=False), [], 0
     for message, learn in zip(row.messages, row.learn, strict=True):
         for content in (message["content"], message["content"].strip()):  # some templates trim a message
@@ -32,13 +32,13 @@ def of_transcript(tokenizer: Any, row: Transcript) -> Labelled:
                 at += len(tokenizer.eos_token) if text.startswith(tokenizer.eos_token, at) else 0
                 spans += [(start, at)] if learn else []
                 break
-    return labelled(tokenizer, text, spans)
+    return label_tokens(tokenizer, text, spans)
 
 
 def of_example(tokenizer: Any, row: Example, *, traces: bool) -> Labelled:
     """The two parts are encoded apart, as they are when the model answers."""
     prompt = chat_text(tokenizer, row.prompt, thinking=traces)
-    said = answer.reasoned(row.trace, row.answer) if traces else row.answer
+    said = answer.with_reasoning(row.trace, row.answer) if traces else row.answer
     if opens_thinking(tokenizer, row, traces=traces):
         said = said.removeprefix("<think>").lstrip("\n")
     asked, answered = (tokenizer.encode(text, add_special_tokens=False, verbose=False) for text in (prompt, said))

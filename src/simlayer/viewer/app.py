@@ -17,7 +17,7 @@ from simlayer.testing.page import page_html
 from simlayer.viewer import reading
 from simlayer.viewer.finding import Item, find
 from simlayer.viewer.pages import Page, Pages, at
-from simlayer.wire.http_guard import Listen, serve_until_stopped
+from simlayer.wire.http_guard import ListenOptions, serve_until_stopped
 
 # Jinja escapes every text. Should one ever slip through, it can still run nothing and load nothing.
 _HEADERS = {
@@ -29,7 +29,7 @@ _HEADERS = {
 }
 
 
-def view(paths: Sequence[PathLike], listen: Listen, ready: Callable[[str], object]) -> None:
+def view(paths: Sequence[PathLike], listen: ListenOptions, ready: Callable[[str], object]) -> None:
     """Until Ctrl-C or SIGTERM. `ready` gets the URL."""
     asyncio.run(serve_until_stopped(app_of(find(paths)), listen, ready))
 

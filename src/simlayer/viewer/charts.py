@@ -13,8 +13,8 @@ from simlayer.formats.parts import as_object
 from simlayer.models.folder import EVALUATION
 from simlayer.report.charts import Bar, Charts, line_chart
 from simlayer.storage.files import read_json, read_lines
-from simlayer.testing.report import Report
-from simlayer.testing.report import Tally as Runs
+from simlayer.testing.report import PassCounts as Runs
+from simlayer.testing.report import SuiteReport
 from simlayer.viewer.finding import METRICS
 
 # Each chart's measures: a name, or a prefix that ends in a slash.
@@ -56,7 +56,7 @@ def of_shadow(report: ShadowReport) -> Charts:
     return {"Agreement with the real server": bars}
 
 
-def of_test(report: Report) -> Charts:
+def of_test(report: SuiteReport) -> Charts:
     def bar(label: str, runs: Runs) -> Bar:
         if not runs.counted:
             return Bar(label, None, "not tested: no fault fired")

@@ -19,7 +19,7 @@ from simlayer.fidelity.score.scoring import score
 from simlayer.runtime.world import World, load
 from simlayer.storage.episode_file import read_episodes
 from simlayer.storage.files import read_json
-from simlayer.testing.report import Report
+from simlayer.testing.report import SuiteReport
 from simlayer.viewer.finding import Item
 from simlayer.viewer.replaying import PagedReplay, Support, support_of
 
@@ -93,8 +93,8 @@ def result_of(item: Item, kind: type[T]) -> T:
         raise InputError(f"{item.path}: not what `simlayer {item.kind}` writes: {error}") from None
 
 
-def report_of(item: Item) -> Report:
-    report = result_of(item, Report)
+def report_of(item: Item) -> SuiteReport:
+    report = result_of(item, SuiteReport)
     if not report.seeds or not report.cells or report.k < 1:
         raise InputError(f"{item.path}: not what `simlayer test` writes: it plans no run")
     return report.recounted()

@@ -31,7 +31,7 @@ MAX_BODY = 32 * 2**20
 _TOKEN_HEADER = b"simlayer-token"
 
 
-class Listen(Struct, frozen=True, kw_only=True):
+class ListenOptions(Struct, frozen=True, kw_only=True):
     """Where to listen and whom to let in. Port 0 takes a free one."""
 
     port: int = 0
@@ -60,7 +60,7 @@ def error_response(status: int, message: str, headers: dict[str, str] | None = N
 class HttpGuard:
     """ASGI middleware that checks Host, Origin and token. The app gets a body in one piece, and never our token."""
 
-    def __init__(self, app: ASGIApp, listen: Listen) -> None:
+    def __init__(self, app: ASGIApp, listen: ListenOptions) -> None:
         self._app, self._listen = app, listen
         self._names = {_hostname(name if "//" in name else f"//{name}") for name in listen.allowed_hosts} - {""}
         self._public = not is_loopback(listen.host)
@@ -165,7 +165,7 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def listening(app: ASGIApp, listen: Listen) -> AsyncIterator[str]:
+async def listening(app: ASGIApp, listen: ListenOptions) -> AsyncIterator[str]:
     """Serve `app` behind the guard while the block runs, and give its URL, which has no path."""
     with _bind(listen) as listener:
         config = uvicorn.Config(
@@ -210,7 +210,7 @@ def on_stop_signal(stop: Callable[[], object]) -> Iterator[None]:
                 signal.signal(number, handler)
 
 
-async def serve_until_stopped(app: ASGIApp, listen: Listen, ready: Callable[[str], object]) -> None:
+async def serve_until_stopped(app: ASGIApp, listen: ListenOptions, ready: Callable[[str], object]) -> None:
     """Serve until Ctrl-C or SIGTERM. `ready` gets the URL once clients can connect."""
     stopped = asyncio.Event()
     with on_stop_signal(stopped.set):
@@ -219,7 +219,7 @@ async def serve_until_stopped(app: ASGIApp, listen: Listen, ready: Callable[[str
             await stopped.wait()
 
 
-def _bind(listen: Listen) -> socket.socket:
+def _bind(listen: ListenOptions) -> socket.socket:
     family = socket.AF_INET6 if ":" in listen.host else socket.AF_INET
     try:
         listener = socket.create_server((listen.host, listen.port), family=family, backlog=2048)

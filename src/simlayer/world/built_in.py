@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from simlayer.core.errors import InputError
 from simlayer.core.records import Action, Episode, Observation, Source
 from simlayer.core.state import FrozenDict, freeze
-from simlayer.domains.engine import NOTES, Engine, EngineResult, Request, without_notes
+from simlayer.domains.engine import NOTES, Engine, EngineRequest, EngineResult, without_notes
 from simlayer.faults.fault import Fault
 from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.world.sim_state import EpisodeConfig, Outcome, SimState
@@ -51,31 +51,31 @@ class BuiltIn:
         tool: ToolEntry,
         action: Action,
         conditions: Sequence[Fault] = (),
-    ) -> Request:
+    ) -> EngineRequest:
         request = self._request(sim_state.state, tool, action, f"{config.seed} {sim_state.steps}", sim_state.clock)
         return replace(request, conditions=conditions) if conditions else request
 
-    def answer(self, request: Request) -> EngineResult:
+    def answer(self, request: EngineRequest) -> EngineResult:
         """The engine's result, less what the world's `answer_with` does not allow."""
         result = _as_simulated(self.engine.answer(request), "rule")
         if "rule" in self._sources or (result.reply and (result.struck or result.reply.source in self._sources)):
             return result
         return EngineResult(request.state, explained=False)
 
-    def observe(self, request: Request, truth: Observation) -> Outcome:
+    def observe(self, request: EngineRequest, truth: Observation) -> Outcome:
         """The engine may tidy a replayed reply, as by dropping what a log added to it."""
         result = self.engine.observe(request, truth)
         if result.reply is not None and truth.source == "recording":
             truth = replace(truth, text=result.reply.text, is_error=result.reply.is_error)
         return engine_outcome(request, result, truth, self.engine.replay_key(request))
 
-    def unseen(self, request: Request) -> Outcome:
+    def unseen(self, request: EngineRequest) -> Outcome:
         """A call that took place, and whose reply was lost."""
         result = _as_simulated(self.engine.answer(request), "rule")
         result = result if result.reply else self.guess(request, result)
         return engine_outcome(request, result, result.reply or Observation("", source="guess", confidence=0))
 
-    def guess(self, request: Request, result: EngineResult) -> EngineResult:
+    def guess(self, request: EngineRequest, result: EngineResult) -> EngineResult:
         """`result` is from `answer`."""
         if result.reply is not None and result.reply.source == "guess":
             return result
@@ -102,12 +102,12 @@ class BuiltIn:
                     yield outcome.remember, step.reply
                 state = outcome.state
 
-    def _request(self, state: FrozenDict, tool: ToolEntry, action: Action, noise: str, clock: float) -> Request:
+    def _request(self, state: FrozenDict, tool: ToolEntry, action: Action, noise: str, clock: float) -> EngineRequest:
         action = Action(tool.name, tool.with_defaults(action.arguments), tool.server)
-        return Request(action=action, state=state, noise=noise, now=self._epoch + clock, sources=self._sources)
+        return EngineRequest(action=action, state=state, noise=noise, now=self._epoch + clock, sources=self._sources)
 
 
-def engine_outcome(request: Request, result: EngineResult, reply: Observation, key: str | None = None) -> Outcome:
+def engine_outcome(request: EngineRequest, result: EngineResult, reply: Observation, key: str | None = None) -> Outcome:
     """`key` is the one under which to remember the reply."""
     state = freeze(result.state)
     changed = state is not request.state and without_notes(state) != without_notes(request.state)

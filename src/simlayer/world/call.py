@@ -6,7 +6,7 @@ from simlayer.core.lazy import lazy
 from simlayer.core.overlay import State, flatten, from_fields
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict
-from simlayer.domains.engine import EngineResult, Request
+from simlayer.domains.engine import EngineRequest, EngineResult
 from simlayer.faults.fault import Fault
 from simlayer.rules.expression import Scope
 from simlayer.rules.rule import Fired, fire_first
@@ -73,7 +73,7 @@ class Call:
         return bool(self.instruction) or (reply.failed and self.world.directed(self.config))
 
     @lazy
-    def request(self) -> Request:
+    def request(self) -> EngineRequest:
         """The call as the domain's engine takes it."""
         assert self.world.built_in is not None
         return self.world.built_in.request(self.config, self.sim_state, self.tool, self.action, self.conditions)

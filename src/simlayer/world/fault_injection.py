@@ -9,8 +9,8 @@ from simlayer.core import jsontext
 from simlayer.core.errors import Unanswerable
 from simlayer.core.records import Action, Observation
 from simlayer.faults.fault import Answer
-from simlayer.faults.injector import FaultCounters, FaultInjector, Verdict
-from simlayer.faults.plan import Plan
+from simlayer.faults.injector import FaultCounters, FaultDecision, FaultInjector
+from simlayer.faults.plan import FaultPlan
 from simlayer.models.chat import ChatRequest, Completion
 from simlayer.world import chain, transitions
 from simlayer.world.definition import WorldDefinition
@@ -24,7 +24,7 @@ _FREEING = frozenset(("clean", "clear", "delete", "drop", "prune", "purge", "rem
 def answer(
     world: WorldDefinition,
     config: EpisodeConfig,
-    plan: Plan,
+    plan: FaultPlan,
     sim_state: SimState,
     action: Action,
     instruction: str | None,
@@ -32,7 +32,7 @@ def answer(
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return (yield from chain.answer(world, config, sim_state, action))
     action, before = tool.named(action), _fault_state(plan, sim_state)
-    injector = FaultInjector(plan, before.ledger, config.seed, sim_state.clock, plan.stage.targets[tool.id], action)
+    injector = FaultInjector(plan, before.counters, config.seed, sim_state.clock, plan.context.targets[tool.id], action)
     deciding = injector.decide()
     tried: dict[str, tuple[Observation, SimState]] = {}
     answered: Answer | None = None
@@ -40,7 +40,7 @@ def answer(
         try:
             ask = deciding.send(answered)
         except StopIteration as done:
-            verdict: Verdict = done.value
+            verdict: FaultDecision = done.value
             break
         if ask.behind:
             answered = yield from _earlier(world, config, sim_state, before, ask.action, ask.behind)
@@ -58,28 +58,33 @@ def answer(
         if effect.reply.fault is not None:
             truths = truths.insert(sim_state.steps, (effect.performed, truth))
             after = replace(after, history=sim_state.history.push_front((action, effect.reply)))
-    fault_state = FaultState(verdict.ledger, _pasts(plan, before, sim_state, after), truths)
+    fault_state = FaultState(verdict.counters, _pasts(plan, before, sim_state, after), truths)
     return effect.reply, replace(after, clock=after.clock + effect.seconds, faults=fault_state)
 
 
 def observe(
-    world: WorldDefinition, config: EpisodeConfig, plan: Plan, sim_state: SimState, action: Action, truth: Observation
+    world: WorldDefinition,
+    config: EpisodeConfig,
+    plan: FaultPlan,
+    sim_state: SimState,
+    action: Action,
+    truth: Observation,
 ) -> SimState:
     """No fault fires, but the call has its place in the episode, so the entries count it."""
     after = transitions.observe(world, config, sim_state, action, truth)
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return after
-    before, target = _fault_state(plan, sim_state), plan.stage.targets[tool.id]
-    injector = FaultInjector(plan, before.ledger, config.seed, sim_state.clock, target, tool.named(action))
-    ledger = injector.observed(Answer(truth, _growth(world, plan, sim_state, after)))
-    return replace(after, faults=FaultState(ledger, _pasts(plan, before, sim_state, after), before.truths))
+    before, target = _fault_state(plan, sim_state), plan.context.targets[tool.id]
+    injector = FaultInjector(plan, before.counters, config.seed, sim_state.clock, target, tool.named(action))
+    counters = injector.observed(Answer(truth, _growth(world, plan, sim_state, after)))
+    return replace(after, faults=FaultState(counters, _pasts(plan, before, sim_state, after), before.truths))
 
 
-def _fault_state(plan: Plan, sim_state: SimState) -> FaultState:
+def _fault_state(plan: FaultPlan, sim_state: SimState) -> FaultState:
     return sim_state.faults or FaultState(FaultCounters.opening(plan))
 
 
-def _pasts(plan: Plan, before: FaultState, sim_state: SimState, after: SimState) -> tuple[Past, ...]:
+def _pasts(plan: FaultPlan, before: FaultState, sim_state: SimState, after: SimState) -> tuple[Past, ...]:
     if not plan.looks_back or after.writes is sim_state.writes:
         return before.pasts
     return (Past(sim_state.raw_state, len(sim_state.writes), len(sim_state.unexplained)), *before.pasts[: _PASTS - 1])
@@ -114,7 +119,7 @@ def _earlier(
     return None if reply.source == "guess" else Answer(reply)
 
 
-def _growth(world: WorldDefinition, plan: Plan, sim_state: SimState, after: SimState) -> int:
+def _growth(world: WorldDefinition, plan: FaultPlan, sim_state: SimState, after: SimState) -> int:
     """How much a call adds to the state as JSON. A write that nothing explains is judged by its name and arguments."""
     if not plan.measures or after.writes is sim_state.writes:
         return 0

@@ -14,7 +14,7 @@ from simlayer.core.state import freeze
 from simlayer.domains import domain
 from simlayer.faults.context import FaultContext, Target
 from simlayer.faults.kinds import with_kinds
-from simlayer.faults.plan import FaultConfig, Faults, Kinds, Plan, parse
+from simlayer.faults.plan import FaultConfig, FaultPlan, Faults, Kinds, parse
 from simlayer.faults.profiles import PROFILES
 from simlayer.faults.wording import ErrorTemplates
 from simlayer.rules import styles
@@ -32,7 +32,7 @@ class FaultPlans:
         own = domain(spec.domain)
         self.kinds: Kinds = with_kinds(own.faults)
         self.profiles: Mapping[str, Json] = freeze(PROFILES | dict(own.profiles) | spec.fault_profiles)
-        self.stage = FaultContext(
+        self.context = FaultContext(
             (Target(tool.definition, tool.id in world.dependencies.writers) for tool in world.toolbox.entries.values()),
             self._word,
             simulated=True,
@@ -43,7 +43,7 @@ class FaultPlans:
         for name, entries in spec.fault_profiles.items():
             self._checked(entries, "fault_profiles", name)
 
-    def plan(self, faults: Faults | None) -> Plan | None:
+    def plan(self, faults: Faults | None) -> FaultPlan | None:
         """`None` asks for the world's own faults, and `None` comes back when there are none. Raises `InputError`."""
         if faults is None:
             return self._own
@@ -53,14 +53,14 @@ class FaultPlans:
         except SpecError as spec_error:
             raise choice.error(spec_error) from None
 
-    def _checked(self, data: Json, *place: str) -> Plan | None:
+    def _checked(self, data: Json, *place: str) -> FaultPlan | None:
         try:
             return self._build(data)
         except SpecError as spec_error:
             raise spec_error.under(*place) from None
 
-    def _build(self, data: Json) -> Plan | None:
-        return Plan(entries, self.stage) if (entries := parse(data, self.kinds)) else None
+    def _build(self, data: Json) -> FaultPlan | None:
+        return FaultPlan(entries, self.context) if (entries := parse(data, self.kinds)) else None
 
     def _word(self, mode: str, action: Action, problem: str, seconds: float) -> Observation:
         reply = self._world.toolbox.worded(mode, action, problem, seconds)

@@ -28,7 +28,7 @@ def truncate(
     }
     if (fault_state := sim_state.faults) is not None:
         fault_state = FaultState(
-            replace(fault_state.ledger, fired=_newest(fault_state.ledger.fired, kept)),
+            replace(fault_state.counters, fired=_newest(fault_state.counters.fired, kept)),
             tuple(
                 Past(p.state, max(p.writes - writes, 0), max(p.unexplained - unexplained, 0)) for p in fault_state.pasts
             ),

@@ -13,7 +13,7 @@ from simlayer.core.overlay import State, flatten
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict
 from simlayer.faults.injector import FaultCounters
-from simlayer.faults.plan import Plan
+from simlayer.faults.plan import FaultPlan
 from simlayer.world.foreign_secrets import Pairings
 from simlayer.world.writes import NO_WRITES, Writes
 
@@ -27,7 +27,7 @@ class EpisodeConfig(Struct, frozen=True, kw_only=True):
     initial_observation: str | None
     initial_state: FrozenDict
     origin: str  # names the initial state, so that recordings made from another one are not replayed
-    faults: Plan | None = None
+    faults: FaultPlan | None = None
 
 
 class Remembered(Struct, frozen=True):
@@ -49,7 +49,7 @@ class Past(Struct, frozen=True):
 class FaultState(Struct, frozen=True):
     """What faults add to a `SimState`."""
 
-    ledger: FaultCounters
+    counters: FaultCounters
     pasts: tuple[Past, ...] = ()  # newest first, and kept only for a fault that looks back
     truths: "HashTrieMap[int, tuple[Action, Observation]]" = HashTrieMap()  # what happened at a faulted step
 

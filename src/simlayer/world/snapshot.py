@@ -14,7 +14,7 @@ from simlayer.core.overlay import flatten
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict, apply_patch, diff
 from simlayer.faults.injector import FaultCounter, FaultCounters
-from simlayer.faults.plan import Plan
+from simlayer.faults.plan import FaultPlan
 from simlayer.world.foreign_secrets import Pairing
 from simlayer.world.recordings import origin_of
 from simlayer.world.sim_state import EpisodeConfig, FaultState, Past, Remembered, SimState
@@ -81,7 +81,7 @@ def unpack(
     world_digest: str,
     world_state: FrozenDict,
     force: bool,
-    plan_of: Callable[[list[Any]], Plan | None],
+    plan_of: Callable[[list[Any]], FaultPlan | None],
 ) -> tuple[EpisodeConfig, SimState]:
     if not isinstance(data, dict) or "format" not in data:
         raise InputError("not a snapshot: pass what `Simulation.snapshot()` returned")
@@ -126,8 +126,8 @@ def unpack(
 
 def _packed(disturbance: FaultState, state: FrozenDict) -> _Disturbance:
     return _Disturbance(
-        list(disturbance.ledger.accounts),
-        list(disturbance.ledger.fired),
+        list(disturbance.counters.accounts),
+        list(disturbance.counters.fired),
         [(diff(state, flatten(past.state)), past.writes, past.unexplained) for past in disturbance.pasts],
         [(step, *disturbance.truths[step]) for step in sorted(disturbance.truths)],
     )

@@ -6,7 +6,6 @@ from typing import Any, Literal, get_args
 from msgspec import Struct, field
 
 from simlayer.core.compare import GeneratedValue, UnorderedList
-from simlayer.core.records import DomainName
 from simlayer.models.settings import ModelSettings
 from simlayer.rules.spec import RuleSpec, Share
 from simlayer.world.task_spec import ConstraintSpec, TaskSpec
@@ -89,7 +88,7 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     """
 
     format: int
-    domain: DomainName
+    domain: str
     description: str | None = None
     instruction: str | None = None
     initial_observation: str | None = None

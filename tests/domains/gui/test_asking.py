@@ -9,7 +9,7 @@ from simlayer.core.records import Action
 from simlayer.domains.gui.asking import read_answer, write_edit
 from simlayer.domains.gui.excerpt import show_least, show_state
 from simlayer.domains.gui.tree import parse
-from simlayer.models.answer import Malformed
+from simlayer.models.answer import MalformedAnswer
 
 SAVED = observes("after [8] button 'Next'\nadd [9] status 'Saved'")
 
@@ -95,5 +95,5 @@ def test_of_a_long_screen_the_target_the_focus_and_the_fields_are_shown(show):
     "answer", ["I would click it.", "", "set [77] button 'Gone'", "add \t[8] button 'Twin'", "after [8]\nthen more"]
 )
 def test_an_answer_that_gives_no_sound_screen_is_refused(answer):
-    with pytest.raises(Malformed):
+    with pytest.raises(MalformedAnswer):
         read_answer(parse(FORM), answer)

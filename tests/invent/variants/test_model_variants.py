@@ -11,7 +11,7 @@ from variant_trials import passes_in_simulation
 
 import simlayer
 from simlayer.invent.variants.run import _tool_lists, invent_variants
-from simlayer.invent.variants.sets import Order
+from simlayer.invent.variants.sets import VariantOptions
 from simlayer.models import open_model
 
 # ruff: noqa: F811
@@ -49,7 +49,7 @@ def author(request):
 
 def vary(tmp_path, server, **options):
     source, model = tool_list(tmp_path / "plants.json", "plant"), open_model("m", server.url)
-    summary = invent_variants(source, tmp_path / "out", Order(count=8), model=model, **options)
+    summary = invent_variants(source, tmp_path / "out", VariantOptions(count=8), model=model, **options)
     worlds = [simlayer.load(part.world) for part in summary.parts]
     return [(world, task) for world in worlds for task in world.tasks.values()]
 
@@ -107,7 +107,9 @@ def test_a_key_in_a_tool_list_is_not_written(tmp_path, server, monkeypatch):
     tools = [{"name": "add_plant", "description": f"Posts to the garden with {key}"}, {"name": "get_plant"}]
     (tmp_path / "tools.json").write_text(json.dumps({"tools": tools}))
     server.will(author)
-    invent_variants(tmp_path / "tools.json", tmp_path / "out", Order(count=2), model=open_model("m", server.url))
+    invent_variants(
+        tmp_path / "tools.json", tmp_path / "out", VariantOptions(count=2), model=open_model("m", server.url)
+    )
     written = (tmp_path / "out/train/world.yaml").read_text()
     assert "Posts to the garden" in written and key not in written
 
@@ -129,13 +131,17 @@ def test_a_killed_run_goes_on_where_it_stopped(tmp_path, server, monkeypatch):
     monkeypatch.setenv("SIMLAYER_CACHE_DIR", str(tmp_path / "empty cache"))
     server.will(author)
     server.requests.clear()
-    summary = invent_variants(tmp_path / "lists", tmp_path / "out", Order(count=6), model=open_model("m", server.url))
+    summary = invent_variants(
+        tmp_path / "lists", tmp_path / "out", VariantOptions(count=6), model=open_model("m", server.url)
+    )
     assert summary.resumed == 2
     assert not re.search("apple|berry", str(server.requests))
     assert sum(len(simlayer.load(part.world).tasks) for part in summary.parts) == 18
     assert len(summary.problems) == 1 and "broken.json:1" in summary.problems[0]
     with pytest.raises(simlayer.InputError, match="already exists"):
-        invent_variants(tmp_path / "lists", tmp_path / "out", Order(count=7), model=open_model("m", server.url))
+        invent_variants(
+            tmp_path / "lists", tmp_path / "out", VariantOptions(count=7), model=open_model("m", server.url)
+        )
 
 
 def test_files_of_one_tool_each_make_one_list(tmp_path):

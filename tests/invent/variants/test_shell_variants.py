@@ -11,7 +11,7 @@ from simlayer.core.records import Action
 from simlayer.invent.variants import shell
 from simlayer.invent.variants.playing import WorldPlayer
 from simlayer.invent.variants.run import invent_variants
-from simlayer.invent.variants.sets import Order
+from simlayer.invent.variants.sets import VariantOptions
 from simlayer.world.task_spec import CallSpec
 
 SPEC = "format: 1\ndomain: terminal\n"
@@ -24,7 +24,7 @@ def bash(command):
 
 
 def made(source, output, count):
-    worlds = [simlayer.load(part.world) for part in invent_variants(source, output, Order(count=count)).parts]
+    worlds = [simlayer.load(part.world) for part in invent_variants(source, output, VariantOptions(count=count)).parts]
     return [(world, task) for world in worlds for task in world.tasks.values()]
 
 

@@ -13,7 +13,7 @@ from simlayer.core.records import Action
 from simlayer.invent.variants.batches import DrawSettings, Workers
 from simlayer.invent.variants.phrases import clause
 from simlayer.invent.variants.run import invent_variants
-from simlayer.invent.variants.sets import Order
+from simlayer.invent.variants.sets import VariantOptions
 from simlayer.learn.learner import learn_folder
 from simlayer.rules.spec import Evidence
 from simlayer.workers.pools import open_pool
@@ -64,7 +64,7 @@ def notes_world(folder, ids, episodes=8):
 
 
 def made(source, output, **order):
-    summary = invent_variants(source, output, Order(**order))
+    summary = invent_variants(source, output, VariantOptions(**order))
     worlds = [simlayer.load(part.world) for part in summary.parts]
     return [(world, task) for world in worlds for task in world.tasks.values()]
 
@@ -151,7 +151,7 @@ def test_a_read_that_shows_only_part_of_the_state_is_not_what_gets_checked(tmp_p
 def test_runs_of_one_scenario_are_not_split(tmp_path, caplog):
     runs = [episode(n, ("set", {"key": "k", "value": f"v{n}"}, "OK"), task="Store something.") for n in range(6)]
     summary = invent_variants(
-        make_world(tmp_path / "world", KEY_VALUE, recordings=runs), tmp_path / "out", Order(count=3)
+        make_world(tmp_path / "world", KEY_VALUE, recordings=runs), tmp_path / "out", VariantOptions(count=3)
     )
     assert [part.tasks for part in summary.parts] == [3]
     assert "no test set" in caplog.text
@@ -160,7 +160,7 @@ def test_runs_of_one_scenario_are_not_split(tmp_path, caplog):
 def test_the_command_repeats_itself_in_any_process_and_says_when_it_falls_short(tmp_path):
     recordings = [episode(n, ("set", {"key": f"k{n}", "value": f"v{n}"}, "OK")) for n in range(3)]
     world = make_world(tmp_path / "world", KEY_VALUE, recordings=recordings)
-    invent_variants(world, tmp_path / "first", Order(count=500))
+    invent_variants(world, tmp_path / "first", VariantOptions(count=500))
     command = "invent", "variants", world, "-o", tmp_path / "second", "--count", 500, "--json"
     result = run_cli(*command, env=os.environ | {"PYTHONHASHSEED": "1"})
     assert result.returncode == 1
@@ -183,11 +183,11 @@ def test_bad_input_is_refused_and_nothing_is_lost(tmp_path):
         (make_world(tmp_path / "other", KEY_VALUE), tmp_path, "already exists"),
     ]:
         with pytest.raises(simlayer.InputError, match=message):
-            invent_variants(source, output, Order())
+            invent_variants(source, output, VariantOptions())
     assert not (tmp_path / "out").exists()
     for order in ({"count": 0}, {"test_share": 1}, {"difficulty": "tough"}):
         with pytest.raises(simlayer.InputError):
-            Order(**order)
+            VariantOptions(**order)
 
 
 class FirstChoice(random.Random):
@@ -219,7 +219,7 @@ def test_workers_leave_out_the_same_unreliable_tool(tmp_path):
     rule.learned = Evidence(support=9, accuracy=0.1, confidence=0.1, checksum=rule.checksum())
     write_folder(world, contents, force=True)
     for jobs in (1, 2):
-        invent_variants(world, tmp_path / str(jobs), Order(count=80), jobs=jobs)
+        invent_variants(world, tmp_path / str(jobs), VariantOptions(count=80), jobs=jobs)
     alone, pooled = ((tmp_path / jobs / "train" / "tasks.jsonl").read_text() for jobs in "12")
     assert alone == pooled
     assert "create_note" in pooled and "tag_note" not in pooled
@@ -239,6 +239,6 @@ def test_a_key_that_was_put_in_the_source_by_hand_is_in_no_generated_world(tmp_p
     )
     recordings = [episode(n, ("set", {"key": f"k{n}", "value": f"v{n}"}, f'{{"token": "k{n}"}}')) for n in range(3)]
     world = make_world(tmp_path / "world", spec, {"cfg": {"api_key": "handQ8vLm42xTp9"}}, recordings)
-    invent_variants(world, tmp_path / "out", Order(count=6), jobs=jobs)
+    invent_variants(world, tmp_path / "out", VariantOptions(count=6), jobs=jobs)
     written = "".join(path.read_text() for path in (tmp_path / "out").rglob("*.*"))
     assert "api_key" in written and "token: ${args.key}" in written and "Q8vLm42xTp9" not in written

@@ -3,7 +3,7 @@
 import pytest
 
 from simlayer.learn.search.replies import _naming_culprit
-from simlayer.learn.search.synthesis.source import compiled, negation_of
+from simlayer.learn.search.synthesis.source import compile_source, negation_of
 from simlayer.learn.search.writing import _name_repeats
 
 FIRST = "[x for x in args.ids][0]"
@@ -19,11 +19,11 @@ FIRST = "[x for x in args.ids][0]"
     ],
 )
 def test_an_error_names_the_item_that_fails_only_if_one_loop_finds_it(when, named):
-    assert compiled(_naming_culprit(FIRST, when))({"args": {"ids": [1, 2]}}) == named
+    assert compile_source(_naming_culprit(FIRST, when))({"args": {"ids": [1, 2]}}) == named
 
 
 def test_a_key_with_the_word_in_is_negated_whole():
-    assert compiled(negation_of("'checked in at' in args"))({"args": {"checked in at": 1}}) is False
+    assert compile_source(negation_of("'checked in at' in args"))({"args": {"checked in at": 1}}) is False
 
 
 def test_a_repeated_look_up_is_named_but_not_inside_a_text():

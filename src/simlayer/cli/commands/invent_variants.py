@@ -31,12 +31,12 @@ def variants(
 ) -> None:
     """Make many checked tasks from a world's recorded episodes."""
     from simlayer.invent.variants.run import invent_variants
-    from simlayer.invent.variants.sets import Order
+    from simlayer.invent.variants.sets import VariantOptions
     from simlayer.models import open_model
     from simlayer.runtime.world import refuse_bare_url
 
     refuse_bare_url(model, base_url)
-    order = Order(count=count, seed=seed, test_share=test_share, difficulty=difficulty)
+    order = VariantOptions(count=count, seed=seed, test_share=test_share, difficulty=difficulty)
     opened = None if model is None else open_model(model, base_url)
     with progress_bar() as progress:
         summary = invent_variants(

@@ -53,10 +53,10 @@ def record(
     if config is None and (write is not None or force):
         raise InputError("--write and --force go with --config; a recording is only ever appended to")
     if launch := real.launch_of(kind, command, url, directory, state, device, no_sandbox, seed):
-        from simlayer.serve.real import Capture, serve_real
+        from simlayer.serve.real import RecordOptions, serve_real
 
         real.refuse_server_options(kind, header=headers, config=config, group=group, server=server)
-        capture = Capture(output, redact or (), redact_env or (), not no_redact, episode, task)
+        capture = RecordOptions(output, redact or (), redact_env or (), not no_redact, episode, task)
         return serve_real(kind, launch, capture, real.listen_of(port, host, allow_hosts), faults=disturbing)
     if config is not None:
         from simlayer.domains.mcp.client_config import wrap_config

@@ -99,9 +99,9 @@ def serve(
         )
 
     from simlayer.serve.config import ROUTE, http_config
-    from simlayer.wire.http_guard import TOKEN_VARIABLE, Listen, url_of
+    from simlayer.wire.http_guard import TOKEN_VARIABLE, ListenOptions, url_of
 
-    listen = Listen(port=port, host=host, allowed_hosts=tuple(allow_hosts or ()), max_body=max_body)
+    listen = ListenOptions(port=port, host=host, allowed_hosts=tuple(allow_hosts or ()), max_body=max_body)
 
     def config(loaded: "World", url: str) -> dict[str, object]:
         token = f"${{{TOKEN_VARIABLE}}}" if listen.token else None

@@ -76,9 +76,9 @@ def shadow(
 
     def proxy(observer: "Shadow") -> None:
         if not isinstance(upstream, Upstream):
-            from simlayer.serve.real import Capture, serve_real
+            from simlayer.serve.real import RecordOptions, serve_real
 
-            capture = Capture(output, redact or (), redact_env or (), not no_redact, episode)
+            capture = RecordOptions(output, redact or (), redact_env or (), not no_redact, episode)
             return serve_real(kind, upstream, capture, real.listen_of(port, host, allow_hosts), watcher=observer)
         return run_proxy(
             upstream,

@@ -11,7 +11,7 @@ from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
     from simlayer.testing.options import Setup
-    from simlayer.testing.report import FailureGroup, Report, Tally
+    from simlayer.testing.report import FailureGroup, PassCounts, SuiteReport
     from simlayer.testing.suite import SuitePlan
 
 
@@ -148,7 +148,7 @@ def _cost(plan: "SuitePlan") -> str:
     return text + (f" No saved run is used, since {printable(plan.changed[0])} has changed." if plan.changed else "")
 
 
-def _cell(tally: "Tally") -> str:
+def _cell(tally: "PassCounts") -> str:
     if not tally.counted:
         return "not hit"
     spread = f"{tally.interval[0] * 100:.0f}-{tally.interval[1]:.0%}" if tally.decided else ""
@@ -156,7 +156,7 @@ def _cell(tally: "Tally") -> str:
     return f"{tally.counted_passes}/{tally.counted} {spread:>7}" + (f" {unknown}?" if unknown else "")
 
 
-def print_results(report: "Report") -> None:
+def print_results(report: "SuiteReport") -> None:
     rows = [[task, *map(_cell, row.values())] for task, row in report.table.items()]
     columns = report.conditions.values()
     rows.append(["all tasks", *map(_cell, columns)])
@@ -178,7 +178,7 @@ def print_failure(failure: "FailureGroup") -> None:
     print(f"  {printable(failure.command)}")
 
 
-def _print_report(report: "Report", folder: Path) -> None:
+def _print_report(report: "SuiteReport", folder: Path) -> None:
     from collections import Counter
 
     from simlayer.testing.transcript import one_line

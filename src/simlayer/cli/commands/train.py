@@ -12,7 +12,7 @@ from simlayer.core.errors import InputError
 if TYPE_CHECKING:
     from simlayer.train.config import StageName
     from simlayer.train.data.rows import Summary
-    from simlayer.train.evaluation import Figure, Report
+    from simlayer.train.evaluation import EvaluationReport, Metrics
 
 group = typer.Typer(help="Train a language world model, or an agent.", no_args_is_help=True)
 
@@ -120,14 +120,14 @@ def _print_data(summary: "Summary") -> None:
         print(f"Left out {count:,} {reason}.")
 
 
-def _print_reports(reports: "dict[str, Report]") -> None:
+def _print_reports(reports: "dict[str, EvaluationReport]") -> None:
     columns = {
         f"{name}{label}": figures
         for name, report in reports.items()
         for label, figures in (("", report.with_state), (", no state", report.without_state))
         if figures is not None
     }
-    lines: dict[str, list[Figure | None]] = {}
+    lines: dict[str, list[Metrics | None]] = {}
     for figures in columns.values():
         parts = {"all": figures.all, "new replies": figures.novel, "reads of state": figures.reads_state}
         for name, figure in (parts | {"instructions": figures.instructed} | figures.domains).items():

@@ -16,9 +16,9 @@ def view(
 ) -> None:
     """Browse episodes, worlds and results."""
     from simlayer.viewer import app
-    from simlayer.wire.http_guard import Listen
+    from simlayer.wire.http_guard import ListenOptions
 
-    listen = Listen(port=port, host=host, allowed_hosts=tuple(allow_hosts or ()), for_browsers=True)
+    listen = ListenOptions(port=port, host=host, allowed_hosts=tuple(allow_hosts or ()), for_browsers=True)
     app.view(paths, listen, lambda url: print(f"Open {url}/ in a browser. Ctrl-C stops it.", flush=True))
 
 

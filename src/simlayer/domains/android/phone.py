@@ -5,8 +5,8 @@ import re
 from simlayer.core.errors import InputError
 from simlayer.domains.android.adb import Adb
 from simlayer.domains.gui.actions import BadAction, Gesture
-from simlayer.domains.parts import Launch
-from simlayer.formats.android_views import View, screen, shown
+from simlayer.domains.parts import LaunchOptions
+from simlayer.formats.android_views import View, render_screen, visible_views
 
 _KEYS = {
     **{name: name.upper() for name in ("Back", "Home", "Menu", "Search", "Enter", "Tab", "Space", "Escape")},
@@ -22,7 +22,7 @@ _LONGEST_PASSWORD = 64  # a dump may not say how long one is
 class Phone:
     """The device is left as the episode left it."""
 
-    def __init__(self, options: Launch) -> None:
+    def __init__(self, options: LaunchOptions) -> None:
         self._adb = Adb(options.device, options.timeout)
         self._windows: list[View] = []
         self._views: dict[str, View] = {}
@@ -34,8 +34,8 @@ class Phone:
 
     def look(self) -> str:
         package, self._windows = self._adb.dump()
-        self._views = {str(id): view for id, (_, view) in enumerate(shown(self._windows))}
-        return screen(package, self._windows)
+        self._views = {str(id): view for id, (_, view) in enumerate(visible_views(self._windows))}
+        return render_screen(package, self._windows)
 
     def perform(self, gesture: Gesture) -> None:
         view = self._views.get(gesture.target or "")

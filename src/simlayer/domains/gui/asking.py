@@ -7,7 +7,7 @@ from typing import Final
 
 from simlayer.domains.gui.replies import split, without_code
 from simlayer.domains.gui.tree import Screen, parse
-from simlayer.models.answer import Malformed
+from simlayer.models.answer import MalformedAnswer
 
 UNCHANGED: Final = "no change"
 ASK_FOR_EDIT: Final = (
@@ -26,7 +26,7 @@ def write_edit(before: Screen, after: Screen) -> str:
     written = _steps(old, new, lambda line: line.removesuffix(line.lstrip()) + _mark(line))
     try:
         faithful = _edited(before, written).lines() == new
-    except Malformed:
+    except MalformedAnswer:
         faithful = False
     written = written if faithful else _steps(old, new, str)
     return after.text if len(written) > len(new) else "\n".join(written) or UNCHANGED
@@ -51,7 +51,7 @@ def _mark(line: str) -> str:
 
 
 def read_answer(before: Screen, answer: str) -> Screen:
-    """An edit or a whole tree, whichever was asked for. Raises `Malformed`."""
+    """An edit or a whole tree, whichever was asked for. Raises `MalformedAnswer`."""
     before, answer = (
         without_code(before),
         re.sub(r"\A```\w*\n|\n```\Z", "", answer.strip()) if answer[:3] == "```" else answer,
@@ -62,7 +62,7 @@ def read_answer(before: Screen, answer: str) -> Screen:
     if rows and _INSTRUCTION.fullmatch(rows[0]):
         return _edited(before, rows)
     if (screen := split(answer)[1]) is None:
-        raise Malformed("it is neither an edit nor an accessibility tree")
+        raise MalformedAnswer("it is neither an edit nor an accessibility tree")
     return screen if screen.head or not before.head else before.showing(screen.nodes)
 
 
@@ -70,7 +70,7 @@ def _edited(before: Screen, rows: list[str]) -> Screen:
     lines, place, indent = before.lines(), 0, ""
     for row in rows:
         if not (instruction := _INSTRUCTION.fullmatch(row)):
-            raise Malformed(f"{row[:80]!r} does not begin with set, remove, after or add")
+            raise MalformedAnswer(f"{row[:80]!r} does not begin with set, remove, after or add")
         verb, line = instruction.groups()
         if verb == "add":
             lines.insert(place, line if line[:1].isspace() else indent + line)
@@ -85,9 +85,9 @@ def _edited(before: Screen, rows: list[str]) -> Screen:
             place += 1
     screen = parse(before.framing(lines))
     if _repeats(screen) > _repeats(before):
-        raise Malformed("it gives two elements the same id; use `set` for an element that changes")
+        raise MalformedAnswer("it gives two elements the same id; use `set` for an element that changes")
     if not lines or not screen.is_tree:
-        raise Malformed("it leaves no screen")
+        raise MalformedAnswer("it leaves no screen")
     return screen
 
 
@@ -103,4 +103,4 @@ def _place_of(lines: list[str], wanted: str, start: int, *, by_mark: bool) -> in
     same = [] if by_mark else [at for at in order if lines[at].strip() == wanted]
     if found := same or [at for at in order if (by_mark or _ID.search(wanted)) and _mark(lines[at]) == mark]:
         return found[0]
-    raise Malformed(f"the screen has no line {wanted[:80]!r}")
+    raise MalformedAnswer(f"the screen has no line {wanted[:80]!r}")

@@ -13,7 +13,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step, tool_id
 from simlayer.core.state import FrozenDict
-from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
+from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineRequest, EngineResult, ModelQuery
 from simlayer.domains.gui import asking, obstacles, reach
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture
 from simlayer.domains.gui.cases import GestureContext, nearest, steps_of
@@ -67,7 +67,7 @@ class GuiEngine(Engine):
         first = self._first_screen(state, observation)
         return (Visit.of(state) if first == state.get("screen") else Visit.at(first)).into(state)
 
-    def answer(self, request: Request) -> EngineResult:
+    def answer(self, request: EngineRequest) -> EngineResult:
         visit, action = _situation(request)
         try:
             planned = steps_of(gestures(action))
@@ -104,7 +104,7 @@ class GuiEngine(Engine):
         sure = source != "guess" and len(planned) == 1 and (source == "recording" or not outcome.failed)
         return EngineResult(visit.into(request.state), reply, sure=sure, explained=source != "guess")
 
-    def observe(self, request: Request, truth: Observation) -> EngineResult:
+    def observe(self, request: EngineRequest, truth: Observation) -> EngineResult:
         visit, action = _situation(request)
         visit, screen = replace(visit, obstacle=None), split(truth.text)[1]
         try:
@@ -124,13 +124,13 @@ class GuiEngine(Engine):
         visit = replace(visit, lost=_way(visit, action) if lost and screen is None else "")
         return EngineResult(visit.into(request.state), explained=explained or screen is not None)
 
-    def replay_key(self, request: Request) -> str | None:
+    def replay_key(self, request: EngineRequest) -> str | None:
         visit, action = _situation(request)
         lines = visit.screen.lines()
         situation = [action.key, visit.screen.url, lines, visit.fields, *([visit.lost] if visit.lost else [])]
         return None if visit.obstacle else jsontext.digest(situation)
 
-    def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
+    def consult(self, request: EngineRequest, ruling: EngineResult) -> ModelQuery:
         visit, action = _situation(request)
         edits = self._settings.model_writes == "edit" and bool(visit.text)
 
@@ -149,7 +149,7 @@ class GuiEngine(Engine):
         similar = self._similar(visit, action, edits=edits)
         return ModelQuery(state={"screen": visit.text}, similar=similar, request=wording, read=read, write=write)
 
-    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
+    def guess(self, request: EngineRequest, ruling: EngineResult) -> EngineResult:
         own = self.answer(replace(request, conditions=()))
         if own.reply is None and (screen := without_code(Visit.of(request.state).screen)).nodes:
             return EngineResult(own.state, Observation(screen.text, source="guess", confidence=_BLIND), explained=False)
@@ -185,7 +185,7 @@ class GuiEngine(Engine):
                 return screen.text
         return ""
 
-    def _struck(self, request: Request, visit: Visit, planned: Sequence[Gesture]) -> FaultResult | None:
+    def _struck(self, request: EngineRequest, visit: Visit, planned: Sequence[Gesture]) -> FaultResult | None:
         if visit.obstacle is None:
             strikes = (
                 obstacles.strike(self.platform, visit, request.action, planned[0], f) for f in request.conditions
@@ -228,7 +228,7 @@ def _part_of(visit: Visit, gesture: Gesture) -> Observation:
     return Observation(screen.text, source="guess", confidence=_BLIND if at is None else _LOST)
 
 
-def _situation(request: Request) -> tuple[Visit, Action]:
+def _situation(request: EngineRequest) -> tuple[Visit, Action]:
     """Where the episode is, and the action to answer: the request's, or the one whose slow result it waits for."""
     visit = Visit.of(request.state)
     if (obstacle := visit.obstacle) and obstacle.pending and obstacle.left <= 1:

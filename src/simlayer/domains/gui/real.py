@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Action, DomainName, Observation, Tool
+from simlayer.core.records import Action, Observation, Tool
 from simlayer.core.schemas import Signature
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures
 from simlayer.domains.gui.passwords import typed_passwords
@@ -33,7 +33,7 @@ class Driver(Protocol):
 class RealScreen:
     """Each reply is the whole screen. A mistake's is a message, and then the screen if that has changed."""
 
-    def __init__(self, domain: DomainName, tools: Sequence[Tool], start: Callable[[], Driver], timeout: float) -> None:
+    def __init__(self, domain: str, tools: Sequence[Tool], start: Callable[[], Driver], timeout: float) -> None:
         self.domain, self.tools = domain, tools
         self.sandboxed = False
         self._passwords: list[str] = []  # those that the last action typed

@@ -12,7 +12,7 @@ from simlayer.domains.gui.actions import BadAction, Gesture
 from simlayer.domains.gui.real import RealScreen
 from simlayer.domains.gui.tree import parse
 from simlayer.domains.starter import Starter
-from simlayer.formats.screen_lines import line, truth
+from simlayer.formats.screen_lines import flag_text, line
 
 _WALKS, _STEPS = 20, 12
 _ROW = 40  # pixels
@@ -143,10 +143,10 @@ class _Sketch:
                 row or None,
                 held if isinstance(held, str) else None,
                 url=part.url,
-                checked=truth(held) if isinstance(held, bool) else None,
+                checked=flag_text(held) if isinstance(held, bool) else None,
                 disabled=part.disabled,
                 focused=part.holds is not None and part.holds == self._focus,
                 box=(0, row * _ROW, 400, _ROW) if row and self._domain != "web" else None,
             )
             for option in part.options:
-                yield line(part.depth + 1, "option", option, selected=truth(option == held))
+                yield line(part.depth + 1, "option", option, selected=flag_text(option == held))

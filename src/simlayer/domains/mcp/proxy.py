@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from simlayer.core.errors import InputError
-from simlayer.core.records import DomainName
 from simlayer.core.redaction import Redactor, redactor_for, secret_headers
 from simlayer.domains.mcp.group import group_episode
 from simlayer.domains.mcp.recorder import Observer, Recorder
@@ -24,7 +23,7 @@ def run_proxy(
     upstream: Upstream,
     output: PathLike,
     *,
-    domain: DomainName = "mcp",
+    domain: str = "mcp",
     episode: str | None = None,
     group: str | None = None,
     server: str | None = None,
@@ -80,10 +79,10 @@ def _serve_http(
     # Imported here, so that a recorder on stdio starts without them.
     import asyncio
 
-    from simlayer.wire.http_guard import Listen, serve_until_stopped
+    from simlayer.wire.http_guard import ListenOptions, serve_until_stopped
     from simlayer.wire.http_proxy import PATH, HttpProxy
 
-    listen = Listen(port=port, host=host, allowed_hosts=tuple(allowed_hosts))
+    listen = ListenOptions(port=port, host=host, allowed_hosts=tuple(allowed_hosts))
 
     async def serve() -> None:
         app = HttpProxy(

@@ -17,7 +17,7 @@ from struct import pack
 from typing import Final
 
 from simlayer.core.errors import InputError, SimlayerError
-from simlayer.domains.parts import Launch
+from simlayer.domains.parts import LaunchOptions
 from simlayer.workers.child_process import ChildProcess
 
 WIDTH: Final = 1280
@@ -40,7 +40,7 @@ _GTK_SETTINGS = "[Settings]\ngtk-enable-animations=false\ngtk-cursor-blink=false
 class Desktop:
     """`close` ends every process, and so does the death of this one."""
 
-    def __init__(self, options: Launch) -> None:
+    def __init__(self, options: LaunchOptions) -> None:
         """The home folder starts as a copy of `options.directory`."""
         command = options.command
         if absent := [package for program, package in _PACKAGES.items() if not shutil.which(program)]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from simlayer.domains.os.atspi import Address, Widget
-from simlayer.formats.screen_lines import line, truth
+from simlayer.formats.screen_lines import flag_text, line
 
 # With no name, these are there for layout.
 _LAYOUT = frozenset(
@@ -46,9 +46,9 @@ class DesktopOutline:
             editable="editable" in states,
             password=widget.role == "password text",
             modal="modal" in states,
-            checked=truth("checked" in states) if widget.role in _CHECKED else None,
+            checked=flag_text("checked" in states) if widget.role in _CHECKED else None,
             pressed=widget.role not in _CHECKED and bool(states & {"checked", "pressed"}),
-            expanded=truth("expanded" in states) if "expandable" in states else None,
+            expanded=flag_text("expanded" in states) if "expandable" in states else None,
             selected="selected" in states,
             disabled="sensitive" not in states and box is not None,  # a hidden tab has no states of its own
             focused="focused" in states,

@@ -10,7 +10,7 @@ from simlayer.domains.gui.actions import BadAction, Gesture
 from simlayer.domains.os.atspi import Accessibility, Address, Widget
 from simlayer.domains.os.desktop import HEIGHT, WIDTH, Desktop
 from simlayer.domains.os.outline import DesktopOutline
-from simlayer.domains.parts import Launch
+from simlayer.domains.parts import LaunchOptions
 
 _PAUSE = 0.12  # the screen has settled when it is the same after this long
 _SUBMENU_PAUSE = 0.3  # GTK opens a submenu 225 ms after the pointer enters its item
@@ -30,7 +30,7 @@ _KEYS = {
 class Program:
     """When the program quits, the screen is empty. When it crashes, that is raised."""
 
-    def __init__(self, options: Launch) -> None:
+    def __init__(self, options: LaunchOptions) -> None:
         self._name = Path(options.command[0]).name
         self._outline = DesktopOutline(self._name)
         self._windows: list[Address] = []

@@ -6,10 +6,10 @@ from functools import partial
 from simlayer.core.errors import InputError
 from simlayer.domains.gui import tools
 from simlayer.domains.gui.real import RealScreen
-from simlayer.domains.parts import Launch
+from simlayer.domains.parts import LaunchOptions
 
 
-def launch(options: Launch) -> RealScreen:
+def launch(options: LaunchOptions) -> RealScreen:
     """Starts `command`, in a home folder that is a copy of `directory`."""
     options.only("os", "command", "directory", "sandbox")
     if not options.command:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode, Observation, Step, Tool
-from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
+from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineRequest, EngineResult, ModelQuery
 from simlayer.domains.search import encyclopedia, replies, roles, writing
 from simlayer.domains.search.corpus import Corpus, coverage
 from simlayer.domains.search.page_store import PageStore, is_written
@@ -79,7 +79,7 @@ class SearchEngine(Engine):
     def handles(self, tool: str) -> bool:
         return tool in self._roles
 
-    def answer(self, request: Request) -> EngineResult:
+    def answer(self, request: EngineRequest) -> EngineResult:
         store, rulings = PageStore(self.corpus, request.state), []
         asked = subjects(request.action.arguments)
         for subject in asked[:_MOST_AT_ONCE]:
@@ -94,7 +94,7 @@ class SearchEngine(Engine):
         reply = replace(min(parts, key=lambda part: part.confidence), text=text, structured=None, is_error=failed)
         return EngineResult(store.state, reply, self._whole, struck=next((r.struck for r in rulings if r.struck), None))
 
-    def observe(self, request: Request, truth: Observation) -> EngineResult:
+    def observe(self, request: EngineRequest, truth: Observation) -> EngineResult:
         role, (subject, *more) = self._role(request), subjects(request.action.arguments)
         store = PageStore(self.corpus, request.state)
         known = store.page(subject) if role == "page" else None
@@ -105,7 +105,7 @@ class SearchEngine(Engine):
         pages = [] if more and role == "page" else roles.pages_in_reply(role, subject, truth, known)
         return EngineResult(store.adding(page for page in pages if roles.is_news(page, store.page(page.url))).state)
 
-    def replay_key(self, request: Request) -> str:
+    def replay_key(self, request: EngineRequest) -> str:
         action, role = request.action, self._role(request)
         if role == "lookup":
             store, _, _ = encyclopedia.looking_up(PageStore(self.corpus, request.state), subjects(action.arguments)[0])
@@ -114,7 +114,7 @@ class SearchEngine(Engine):
             return f"{action.tool_id} {jsontext.canonical(list(map(address, subjects(action.arguments))))}"
         return action.key
 
-    def consult(self, request: Request, ruling: EngineResult) -> ModelQuery:
+    def consult(self, request: EngineRequest, ruling: EngineResult) -> ModelQuery:
         role, subject = self._role(request), subjects(request.action.arguments)[0]
         store = PageStore(self.corpus, request.state)
         if "rule" not in request.sources:  # the model is the whole environment, and writes the results too
@@ -135,18 +135,18 @@ class SearchEngine(Engine):
         similar = [] if role == "article" else [writing.FORM_OF_A_PAGE]
         return ModelQuery(state=state, similar=similar, request=wanted, read=read)
 
-    def guess(self, request: Request, ruling: EngineResult) -> EngineResult:
+    def guess(self, request: EngineRequest, ruling: EngineResult) -> EngineResult:
         found = self._find(request, PageStore(self.corpus, request.state), subjects(request.action.arguments)[0])
         return EngineResult(found.store.state, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE))
 
-    def _role(self, request: Request) -> Role:
+    def _role(self, request: EngineRequest) -> Role:
         return self._roles[request.action.tool]
 
     @cached_property
     def _facts(self) -> list[JsonObject]:
         return writing.read_facts(self.engine_config.files[FACTS]) if FACTS in self.engine_config.files else []
 
-    def _ruling(self, request: Request, store: PageStore, subject: str, *, may_write: bool) -> EngineResult:
+    def _ruling(self, request: EngineRequest, store: PageStore, subject: str, *, may_write: bool) -> EngineResult:
         role, found = self._role(request), self._find(request, store, subject)
         name = _name(role, subject)
         if struck := self._struck(request, found, subject, name):
@@ -163,7 +163,7 @@ class SearchEngine(Engine):
             return EngineResult(after, replace(found.reply, source="guess", confidence=_GUESS_CONFIDENCE), sure=False)
         return EngineResult(after, replace(found.reply, confidence=_CONFIDENCE[role]), sure=False)
 
-    def _find(self, request: Request, store: PageStore, subject: str) -> _Found:
+    def _find(self, request: EngineRequest, store: PageStore, subject: str) -> _Found:
         match self._role(request):
             case "search":
                 pages = store.search(subject, self.settings.results)
@@ -184,12 +184,12 @@ class SearchEngine(Engine):
                 store, page, count = encyclopedia.looking_up(store, subject)
                 return _Found(encyclopedia.passage(page, subject, count), store, [page] if page else [], False)
 
-    def _results(self, request: Request, query: str, pages: list[Page]) -> Observation:
+    def _results(self, request: EngineRequest, query: str, pages: list[Page]) -> Observation:
         if (tool := request.action.tool) not in self._samples:
             self._samples[tool] = roles.samples_of(self.engine_config.recordings, tool)
         return in_layout(replies.results(query, pages), query, self._samples[tool])
 
-    def _struck(self, request: Request, found: _Found, subject: str, name: str) -> EngineResult | None:
+    def _struck(self, request: EngineRequest, found: _Found, subject: str, name: str) -> EngineResult | None:
         """The fault that this subject has met before, or else the first due one that has something to act on."""
         met = found.store.note("met", name)
         # Chance gets one try at a subject, or retries would turn a page that works into one that does not.
@@ -201,7 +201,7 @@ class SearchEngine(Engine):
         return None
 
     def _spoiled(
-        self, request: Request, kind: str, found: _Found, subject: str, rng: Random
+        self, request: EngineRequest, kind: str, found: _Found, subject: str, rng: Random
     ) -> tuple[Observation, PageStore] | None:
         role, store = self._role(request), found.store
         if role == "article" and kind == "no_results":

@@ -14,7 +14,7 @@ from simlayer.domains.search.pages import FACTS, Page, slug, well_formed
 from simlayer.domains.search.recorded import split_head
 from simlayer.domains.search.replies import page_reply, results
 from simlayer.domains.search.snippets import passage, stems_of
-from simlayer.models.answer import Malformed
+from simlayer.models.answer import MalformedAnswer
 
 _FORM = (
     'Begin with the lines "# TITLE", "URL: ..." and "Date: YYYY-MM-DD", then a blank line and the text in Markdown. '
@@ -63,12 +63,12 @@ def background(store: PageStore, topic: str, facts: list[JsonObject], listed: Pa
 
 
 def page_from(reply: Observation, subject: str, url: str | None, store: PageStore) -> AddedPage | None:
-    """`url` is where the page must be. `None` if the model says that there is none. Raises `Malformed`."""
+    """`url` is where the page must be. `None` if the model says that there is none. Raises `MalformedAnswer`."""
     if reply.failed or _NOTHING.match(reply.text):
         return None
     head, text = split_head(well_formed(reply.text))
     if not text.strip():
-        raise Malformed("the page has no text after its heading")
+        raise MalformedAnswer("the page has no text after its heading")
     listed = store.page(url) if url else None
     if url is None:
         url = head["url"] or ""

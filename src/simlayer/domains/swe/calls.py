@@ -67,7 +67,7 @@ _SIGNATURES: Final = {name: Signature(tool) for name, tool in ALL.items()}
 _VIEWER: Final = {tool["name"] for tool in SWE_AGENT} - {"str_replace_editor"}
 
 
-def understood(action: Action) -> Action:
+def normalize(action: Action) -> Action:
     """SWE-agent's commands are functions of its shell, so `bash` may be given one. Nulls are left out."""
     given = {name: value for name, value in action.arguments.items() if value is not None}
     if action.tool == "bash" and isinstance(command := given.get("command"), str):
@@ -134,7 +134,7 @@ def settle(space: Workspace, action: Action, truth: Observation) -> None:
                 space.keep("style", name, value=value)
     if handler.before:
         handler.before(space, tool, arguments, text, truth.text)
-    if truth.is_error or file_tools.refused(text) or swe_agent.refused(text):
+    if truth.is_error or file_tools.refused(text) or swe_agent.is_refusal_text(text):
         return
     carry_out(space, action)
     if handler.after:

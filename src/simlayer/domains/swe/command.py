@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import digest
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import ABSENT, FrozenDict, set_in
-from simlayer.domains.engine import Engine, EngineResult, ModelQuery, Request
+from simlayer.domains.engine import Engine, EngineRequest, EngineResult, ModelQuery
 from simlayer.domains.swe import excerpts, git, patch, side_effects
 from simlayer.domains.swe.lines import Unknown
-from simlayer.domains.swe.shell_text import bare, directory_to_return_to, format_output, trims
+from simlayer.domains.swe.shell_text import directory_to_return_to, format_output, parse_output, trims
 from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal.commands import Reach, outline
@@ -24,7 +24,7 @@ _LISTERS: Final = ("ls", "find", "tree", "du")
 class ShellCall:
     """One call of an agent's shell tool. Its public methods are those of `Engine`, for this call."""
 
-    def __init__(self, terminal: Engine, settings: Style, request: Request) -> None:
+    def __init__(self, terminal: Engine, settings: Style, request: EngineRequest) -> None:
         self._terminal, self._settings = terminal, settings
         self._tool, self._text = request.action.tool, str(request.action.arguments["command"])
         self._request = replace(request, action=Action("bash", {"command": self._text}))
@@ -35,16 +35,16 @@ class ShellCall:
 
     def guess(self) -> EngineResult:
         result = self._terminal.guess(self._request, EngineResult(self._request.state, explained=False))
-        reply = result.reply and bare(self._tool, self._start.style, result.reply)[0]
+        reply = result.reply and parse_output(self._tool, self._start.style, result.reply)[0]
         return self._format(replace(self._note_changes(result), reply=reply))
 
     def observe(self, truth: Observation) -> EngineResult:
         style, own = self._start.style, self._run()
-        said, status = bare(self._tool, style, truth)
+        said, status = parse_output(self._tool, style, truth)
         if (
             (expected := self._format(own).reply)
             and own.reply
-            and bare(self._tool, style, expected)[0].text == said.text
+            and parse_output(self._tool, style, expected)[0].text == said.text
         ):
             if truth.state_patch is None and git.split_pieces(self._text):
                 return replace(self._format(own), reply=None)

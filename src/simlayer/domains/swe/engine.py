@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import JsonObject, digest
 from simlayer.core.records import Episode, Observation
 from simlayer.core.state import FrozenDict
-from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
+from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineRequest, EngineResult, ModelQuery
 from simlayer.domains.swe import calls, faults, patch, tools
 from simlayer.domains.swe.command import ShellCall
 from simlayer.domains.swe.lines import Unknown
@@ -61,7 +61,7 @@ class SweEngine(Engine):
     def reset(self, state: FrozenDict, observation: str | None) -> FrozenDict:
         return begin_episode(files.validate(state), files.cwd(self.engine_config.state))
 
-    def answer(self, request: Request) -> EngineResult:
+    def answer(self, request: EngineRequest) -> EngineResult:
         request = _normalize(request)
         space, action = self._workspace(request), request.action
         if calls.argument_problem(action):
@@ -78,7 +78,7 @@ class SweEngine(Engine):
             return self._recall(request, at_hand) or result
         return result
 
-    def observe(self, request: Request, truth: Observation) -> EngineResult:
+    def observe(self, request: EngineRequest, truth: Observation) -> EngineResult:
         request = _normalize(request)
         if calls.argument_problem(request.action):
             return EngineResult(with_notes(request.state, stale=True), explained=False)
@@ -94,7 +94,7 @@ class SweEngine(Engine):
         lost = space.note("lost") != self._workspace(request).note("lost") and truth.state_patch is None
         return EngineResult(space.state, replace(truth, text=as_read(truth.text)), explained=not lost)
 
-    def replay_key(self, request: Request) -> str | None:
+    def replay_key(self, request: EngineRequest) -> str | None:
         request = _normalize(request)
         if calls.argument_problem(action := request.action):
             return digest([action.key, patch.fingerprint(self._workspace(request))])
@@ -107,7 +107,7 @@ class SweEngine(Engine):
         said = own.reply and [own.reply.text, notes_of(space.state).trail, path and space.held(path).to_json()]
         return digest([action.key, view, space.style.viewer, patch.fingerprint(space, path), said])
 
-    def consult(self, request: Request, result: EngineResult) -> ModelQuery:
+    def consult(self, request: EngineRequest, result: EngineResult) -> ModelQuery:
         understood = _normalize(request)
         space, action = self._workspace(understood), understood.action
         if calls.argument_problem(action):
@@ -121,7 +121,7 @@ class SweEngine(Engine):
             state=shown, read=lambda reply: replace(self.observe(request, replace(reply, source="model")), reply=reply)
         )
 
-    def guess(self, request: Request, result: EngineResult) -> EngineResult:
+    def guess(self, request: EngineRequest, result: EngineResult) -> EngineResult:
         """Unseen lines are taken to be empty, and unseen files not to exist. The state learns nothing from that."""
         request = _normalize(request)
         if calls.argument_problem(action := request.action):
@@ -148,7 +148,7 @@ class SweEngine(Engine):
     def _observed_files(self) -> ObservedFiles:
         return ObservedFiles(self, self._settings)
 
-    def _recall(self, request: Request, path: str) -> EngineResult | None:
+    def _recall(self, request: EngineRequest, path: str) -> EngineResult | None:
         """The answer from the lines of a file that recorded episodes saw, whatever calls showed them."""
         space = self._workspace(request)
         if not space.open or not self._observed_files.teach(space, path):
@@ -157,13 +157,13 @@ class SweEngine(Engine):
         reply = result.reply and replace(result.reply, source="recording", confidence=_RECALLED)
         return replace(result, reply=reply, sure=False) if reply else None
 
-    def _workspace(self, request: Request, *, guessing: bool = False, forced: bool = False) -> Workspace:
+    def _workspace(self, request: EngineRequest, *, guessing: bool = False, forced: bool = False) -> Workspace:
         return Workspace(request.state, self._settings, guessing=guessing, forced=forced)
 
-    def _command(self, request: Request) -> ShellCall | None:
+    def _command(self, request: EngineRequest) -> ShellCall | None:
         return ShellCall(self._terminal, self._settings, request) if request.action.tool in tools.SHELLS else None
 
-    def _answer_directly(self, request: Request) -> EngineResult:
+    def _answer_directly(self, request: EngineRequest) -> EngineResult:
         if command := self._command(request):
             return command.answer()
         space, action = self._workspace(request), request.action
@@ -185,7 +185,7 @@ def _usual_style(episodes: Sequence[Episode]) -> Style:
     """Each setting as most episodes show it, among those with the most common viewer."""
     styles = []
     for episode in episodes:
-        shown = (calls.style_shown(calls.understood(s.action), s.observation) for s in episode.steps if s.is_truth)
+        shown = (calls.style_shown(calls.normalize(s.action), s.observation) for s in episode.steps if s.is_truth)
         styles.append({name: value for found in shown for name, value in found.items()})
     viewers = Counter(style["viewer"] for style in styles if "viewer" in style).most_common(1)
     kept = [style for style in styles if "viewer" not in style or style["viewer"] == viewers[0][0]]
@@ -193,5 +193,5 @@ def _usual_style(episodes: Sequence[Episode]) -> Style:
     return Style(**dict(vote for vote, _ in reversed(votes.most_common())))
 
 
-def _normalize(request: Request) -> Request:
-    return replace(request, action=calls.understood(request.action))
+def _normalize(request: EngineRequest) -> EngineRequest:
+    return replace(request, action=calls.normalize(request.action))

@@ -9,7 +9,7 @@ from typing import ClassVar, Final
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict
-from simlayer.domains.engine import Request
+from simlayer.domains.engine import EngineRequest
 from simlayer.domains.swe.flaky import with_failure
 from simlayer.domains.swe.lines import Lines
 from simlayer.domains.swe.tools import ALL, SHELLS
@@ -106,7 +106,7 @@ PROFILES: Final[dict[str, Json]] = terminal.PROFILES | {
 }
 
 
-def find_restriction(request: Request, after: FrozenDict, path: str | None) -> tuple[FrozenDict, str | None, int]:
+def find_restriction(request: EngineRequest, after: FrozenDict, path: str | None) -> tuple[FrozenDict, str | None, int]:
     """The state to go on from, and the kind and `errno` of the fault, if any, that stops a file tool."""
     before, restrictions = terminal.build_restrictions(request.state, request.conditions)
     kind = run(before, f": < {shlex.quote(path)}", restrictions=restrictions).struck if path else None

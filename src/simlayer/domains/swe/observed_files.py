@@ -6,7 +6,7 @@ from contextlib import suppress
 from simlayer.core.errors import InputError
 from simlayer.core.records import Episode
 from simlayer.core.state import ABSENT, freeze
-from simlayer.domains.engine import Engine, Request
+from simlayer.domains.engine import Engine, EngineRequest
 from simlayer.domains.swe.lines import Lines
 from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.workspace import Workspace
@@ -43,7 +43,7 @@ def _originals(engine: Engine, settings: Style, episode: Episode) -> Iterator[tu
         if not step.is_truth:
             break
         if engine.handles(step.tool):
-            state = engine.observe(Request(action=step.action, state=state), step.reply).state
+            state = engine.observe(EngineRequest(action=step.action, state=state), step.reply).state
     space = Workspace(state, settings)
     was = space.note("was", default={})
     for path in {**state.get("files", {}), **was}:

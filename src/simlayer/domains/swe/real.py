@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Observation, Tool, qualified
 from simlayer.core.state import EMPTY, FrozenDict, freeze
-from simlayer.domains.parts import Launch
+from simlayer.domains.parts import LaunchOptions
 from simlayer.domains.swe import calls, tools
 from simlayer.domains.swe.lines import Unknown
 from simlayer.domains.swe.repository import read_git_status, without_ignored
@@ -27,7 +27,7 @@ from simlayer.domains.terminal import files
 from simlayer.domains.terminal.real import RealTerminal
 
 
-def launch(options: Launch) -> "RealRepository":
+def launch(options: LaunchOptions) -> "RealRepository":
     options.only("swe", "directory", "state", "sandbox")
     terminal = RealTerminal(
         options.state, directory=options.directory, sandbox=options.sandbox, timeout=options.timeout
@@ -57,7 +57,7 @@ class RealRepository:
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         if server is not None or all(tool != known["name"] for known in self.tools):
             return Observation(f"Error: unknown tool {qualified(tool, server)}", is_error=True, source="rule")
-        action = calls.understood(Action(tool, arguments if isinstance(arguments, dict) else {}))
+        action = calls.normalize(Action(tool, arguments if isinstance(arguments, dict) else {}))
         if problem := calls.argument_problem(action):
             return Observation(f"Error: invalid arguments for {tool}: {problem}", is_error=True, source="rule")
         with self._lock:

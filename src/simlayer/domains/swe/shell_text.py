@@ -41,7 +41,7 @@ def format_output(
     return replace(reply, text="\n".join(filter(None, rows)) or _SILENCE, is_error=failed)
 
 
-def bare(tool: str, style: Style, reply: Observation) -> tuple[Observation, int]:
+def parse_output(tool: str, style: Style, reply: Observation) -> tuple[Observation, int]:
     """The output as nearly as it can be told, and the exit status."""
     text, status = as_read(reply.text), int(reply.is_error)
     if (code := _EXIT.match(text)) and (reply.is_error or tool == "Bash"):

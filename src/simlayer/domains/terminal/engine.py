@@ -11,7 +11,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Observation
 from simlayer.core.state import EMPTY, FrozenDict, freeze
-from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineResult, ModelQuery, Request
+from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineRequest, EngineResult, ModelQuery
 from simlayer.domains.terminal import files, shell
 from simlayer.domains.terminal.commands import Reach, outline
 from simlayer.domains.terminal.files.tree import lineage
@@ -67,7 +67,7 @@ class TerminalEngine(Engine):
         screen = observation or self.engine_config.initial_observation
         return with_screen(state, screen) if screen and PROMPT.search(screen) else state
 
-    def answer(self, request: Request) -> EngineResult:
+    def answer(self, request: EngineRequest) -> EngineResult:
         if keystrokes := self._keystrokes(request):
             return keystrokes.answer(partial(self._decide, request))
         if (run := _run(request)) is None:
@@ -77,12 +77,12 @@ class TerminalEngine(Engine):
         result = self._shell_answer(run)
         return result if result.reply or not request.conditions else self._refused(run) or result
 
-    def observe(self, request: Request, truth: Observation) -> EngineResult:
+    def observe(self, request: EngineRequest, truth: Observation) -> EngineResult:
         if acting := self._keystrokes(request) or _run(request):
             return acting.settle(truth)
         return EngineResult(_after_unknown(request), explained=False)
 
-    def replay_key(self, request: Request) -> str | None:
+    def replay_key(self, request: EngineRequest) -> str | None:
         if (typed := parse_bursts(request.action.arguments)) is not None:
             terminal = terminal_of(request.state)
             screen = None if request.action.tool == TERMINUS else terminal.screen
@@ -91,7 +91,7 @@ class TerminalEngine(Engine):
         command = _command(request.action)
         return key_of(request.state, command, request.action.key if command is None else None)
 
-    def consult(self, request: Request, result: EngineResult) -> ModelQuery:
+    def consult(self, request: EngineRequest, result: EngineResult) -> ModelQuery:
         if keystrokes := self._keystrokes(request):
 
             def accept(state: FrozenDict, reply: Observation) -> FrozenDict:
@@ -117,7 +117,7 @@ class TerminalEngine(Engine):
             ),
         )
 
-    def guess(self, request: Request, result: EngineResult) -> EngineResult:
+    def guess(self, request: EngineRequest, result: EngineResult) -> EngineResult:
         if "rule" in request.sources:
             if self._keystrokes(request):
                 return self.answer(request)
@@ -125,7 +125,7 @@ class TerminalEngine(Engine):
                 return self._guess(request, run)
         return EngineResult(_after_unknown(request), explained=False)
 
-    def _keystrokes(self, request: Request) -> Keystrokes | None:
+    def _keystrokes(self, request: EngineRequest) -> Keystrokes | None:
         typed = parse_bursts(request.action.arguments)
         return None if typed is None else Keystrokes(request, typed, self._settings)
 
@@ -135,7 +135,7 @@ class TerminalEngine(Engine):
         doubted = result.reply is not None and self._similar_commands.contradict(run.command, result.reply.text)
         return replace(result, sure=False) if doubted else result
 
-    def _decide(self, request: Request, run: CommandRun) -> EngineResult:
+    def _decide(self, request: EngineRequest, run: CommandRun) -> EngineResult:
         """The reply to a typed command, which a recording of the `bash` tool may give too."""
         own = self._shell_answer(run)
         if own.struck or (own.reply and own.sure):
@@ -146,7 +146,7 @@ class TerminalEngine(Engine):
             return replace(run.settle(recorded), reply=replace(recorded, source="recording", confidence=_RECORDED))
         return own if own.reply else self._guess(request, run)
 
-    def _guess(self, request: Request, run: CommandRun) -> EngineResult:
+    def _guess(self, request: EngineRequest, run: CommandRun) -> EngineResult:
         """In `mypy . && touch done`, a program that writes nothing still decides what is written."""
         result = run.guess(self._similar_commands)
         if not (result.explained and run.result.unknown) or outline(run.command).reach < Reach.WRITES:
@@ -176,7 +176,7 @@ class TerminalEngine(Engine):
                         break
                     if (command := _command(step.action)) is not None:
                         replies.setdefault(key_of(state, command), step.reply)
-                    state = self.observe(Request(action=step.action, state=state), step.reply).state
+                    state = self.observe(EngineRequest(action=step.action, state=state), step.reply).state
         return replies
 
     @cached_property
@@ -198,7 +198,9 @@ class TerminalEngine(Engine):
                     break
                 if step.is_truth and [simple.program for simple in shape.simples] == ["cat"]:
                     seen = {
-                        **self.observe(Request(action=step.action, state=start), step.reply).state.get("files", {}),
+                        **self.observe(EngineRequest(action=step.action, state=start), step.reply).state.get(
+                            "files", {}
+                        ),
                         **seen,
                     }
         texts = {path: text for path, text in seen.items() if isinstance(text, str)}
@@ -212,7 +214,7 @@ def _command(action: Action) -> str | None:
     return command if isinstance(command, str) else None
 
 
-def _run(request: Request) -> CommandRun | None:
+def _run(request: EngineRequest) -> CommandRun | None:
     command = _command(request.action)
     return None if command is None else CommandRun(request, request.state, command)
 
@@ -221,6 +223,6 @@ def _as_given(state: FrozenDict, _: Observation) -> FrozenDict:
     return state
 
 
-def _after_unknown(request: Request) -> FrozenDict:
+def _after_unknown(request: EngineRequest) -> FrozenDict:
     trail = [*notes_of(request.state).trail, _command(request.action) or request.action.key]
     return with_notes(request.state, trail=trail, stale=True, listed=())

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from simlayer.core.records import Observation
 from simlayer.core.state import FrozenDict
-from simlayer.domains.engine import EngineResult, Request
+from simlayer.domains.engine import EngineRequest, EngineResult
 from simlayer.domains.terminal import knowledge
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.keyboard import PROMPT, Execute, Keyboard, terminal_of, with_terminal
@@ -35,7 +35,7 @@ class Appearance(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Keystrokes:
     """One call that types `typed` into the terminal of the request's state."""
 
-    def __init__(self, request: Request, typed: Sequence[Burst], look: Appearance) -> None:
+    def __init__(self, request: EngineRequest, typed: Sequence[Burst], look: Appearance) -> None:
         self._request, self._typed, self._look = request, typed, look
 
     def answer(self, decide: Callable[[CommandRun], EngineResult]) -> EngineResult:

@@ -19,7 +19,7 @@ from simlayer.domains.terminal.notes import notes_of
 from simlayer.domains.terminal.snapshot import is_cache
 from simlayer.domains.terminal.tools import ROWS
 from simlayer.faults.fault import Fault
-from simlayer.models.answer import Malformed
+from simlayer.models.answer import MalformedAnswer
 from simlayer.models.prompt import DomainPrompt, named_call, spell
 from simlayer.models.state_slice import StateSlice
 
@@ -59,15 +59,15 @@ def state_for_model(
 
 
 def check_model_state(before: FrozenDict, proposed: FrozenDict) -> FrozenDict:
-    """Raises `Malformed` unless a model's patch has left the state of a terminal."""
+    """Raises `MalformedAnswer` unless a model's patch has left the state of a terminal."""
     if strange := [key for key in proposed if key not in (*before, *_PARTS)]:
-        raise Malformed(f"the state has no /{strange[0]}; a file's pointer is like /files/~1project~1a.txt")
+        raise MalformedAnswer(f"the state has no /{strange[0]}; a file's pointer is like /files/~1project~1a.txt")
     if proposed.get(NOTES) != before.get(NOTES):
-        raise Malformed(f"only {', '.join('/' + part for part in _PARTS)} can change")
+        raise MalformedAnswer(f"only {', '.join('/' + part for part in _PARTS)} can change")
     try:
         return files.validate(proposed)
     except InputError as error:
-        raise Malformed(str(error)) from None
+        raise MalformedAnswer(str(error)) from None
 
 
 def slice_files(

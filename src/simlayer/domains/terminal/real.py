@@ -15,7 +15,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool, qualified
 from simlayer.core.state import apply_patch, freeze
 from simlayer.domains.engine import without_notes
-from simlayer.domains.parts import Launch
+from simlayer.domains.parts import LaunchOptions
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.changes import patch_operations
 from simlayer.domains.terminal.keys import Burst, parse_bursts
@@ -30,7 +30,7 @@ _TIMED_OUT: Final = 124
 _BASH_KEEPS: Final = ("PWD", "OLDPWD", "SHLVL", "_", "TERM")
 
 
-def launch(options: Launch) -> "RealTerminal":
+def launch(options: LaunchOptions) -> "RealTerminal":
     options.only("terminal", "directory", "state", "sandbox")
     return RealTerminal(options.state, directory=options.directory, sandbox=options.sandbox, timeout=options.timeout)
 

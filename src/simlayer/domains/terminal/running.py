@@ -11,7 +11,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Observation
 from simlayer.core.state import FrozenDict, diff, get_in, set_in
-from simlayer.domains.engine import NOTES, EngineResult, Request, without_notes
+from simlayer.domains.engine import NOTES, EngineRequest, EngineResult, without_notes
 from simlayer.domains.terminal import knowledge
 from simlayer.domains.terminal.changes import apply_file_patch
 from simlayer.domains.terminal.commands import Reach, SimpleCommand, outline, reach_of
@@ -20,7 +20,7 @@ from simlayer.domains.terminal.notes import notes_of, with_notes
 from simlayer.domains.terminal.shell import ShellResult, run
 from simlayer.domains.terminal.similar_commands import SimilarCommands
 from simlayer.domains.terminal.trust import Trust, assess_trust
-from simlayer.models.answer import Malformed
+from simlayer.models.answer import MalformedAnswer
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class CommandRun:
         result: What the shell did, as if each program that it lacks had succeeded and changed nothing.
     """
 
-    def __init__(self, request: Request, state: FrozenDict, command: str, stdin: str = "") -> None:
+    def __init__(self, request: EngineRequest, state: FrozenDict, command: str, stdin: str = "") -> None:
         self.command, self._request, self._stdin = command, request, stdin
         self.before, self.restrictions = build_restrictions(state, request.conditions)
         self.result = self._run(self.before)
@@ -132,7 +132,7 @@ class CommandRun:
     def accept(self, proposed: FrozenDict, reply: Observation) -> FrozenDict:
         """The state with a model's changes. They were made to the state in which every program succeeded."""
         if found := find_refusal(self.before, proposed, self.restrictions, outline(self.command)):
-            raise Malformed(f"the machine does not allow that change ({found[1]})")
+            raise MalformedAnswer(f"the machine does not allow that change ({found[1]})")
         if not reply.is_error:
             return knowledge.note_compiled_programs(self.result.state, proposed)
         state = self._with_bookkeeping(self._run_failing().state, 1)

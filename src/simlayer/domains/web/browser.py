@@ -12,7 +12,7 @@ from playwright.sync_api import Dialog, Error, Locator, Page, Request, sync_play
 
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.domains.gui.actions import BadAction, Gesture
-from simlayer.domains.parts import Launch
+from simlayer.domains.parts import LaunchOptions
 from simlayer.domains.web.outline import PageOutline
 from simlayer.formats.screen_lines import line
 
@@ -39,7 +39,7 @@ _OBSTACLE = re.compile(
 class Browser:
     """The page is the newest tab that is open."""
 
-    def __init__(self, options: Launch) -> None:
+    def __init__(self, options: LaunchOptions) -> None:
         self._timeout_ms = options.timeout * 1000
         # Only a user who began with a local file lets the agent read others.
         self._schemes = ("http:", "https:", "about:blank", *["file:"] * (options.url or "").startswith("file:"))
@@ -82,7 +82,7 @@ class Browser:
         with suppress(Exception):  # Playwright raises a bare one if its own process has died
             self._cleanup.close()
 
-    def _start(self, options: Launch) -> None:
+    def _start(self, options: LaunchOptions) -> None:
         program = os.environ.get("SIMLAYER_CHROMIUM") or next(filter(None, map(shutil.which, _PROGRAMS)), None)
         is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # for whom Chromium has no sandbox
         chromium = self._cleanup.enter_context(sync_playwright()).chromium

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.formats.screen_lines import line, truth
+from simlayer.formats.screen_lines import flag_text, line
 
 _FIELDS = ("textbox", "searchbox", "spinbutton", "slider", "combobox")
 _CHECKED = ("checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio")
@@ -78,7 +78,7 @@ class PageOutline:
             autocomplete="list" if role == "combobox" and not options else None,
             clickable=node.get("cursor") == "pointer" and role not in ("link", "button"),
             checked=_state(node.get("checked")) if role in _CHECKED else None,
-            selected=truth(node.get("selected")) if role in _SELECTED else node.get("selected"),
+            selected=flag_text(node.get("selected")) if role in _SELECTED else node.get("selected"),
             pressed=node.get("pressed"),
             expanded=node.get("expanded"),
             required=node.get("required"),
@@ -89,7 +89,7 @@ class PageOutline:
 
 
 def _state(checked: object) -> str:
-    return "mixed" if checked == "mixed" else truth(checked)
+    return "mixed" if checked == "mixed" else flag_text(checked)
 
 
 def _walk(nodes: list[JsonObject], parent: str) -> Iterator[tuple[str, int, JsonObject]]:

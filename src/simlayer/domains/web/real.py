@@ -5,10 +5,10 @@ from functools import partial
 from simlayer.core.errors import InputError
 from simlayer.domains.gui import tools
 from simlayer.domains.gui.real import RealScreen
-from simlayer.domains.parts import Launch
+from simlayer.domains.parts import LaunchOptions
 
 
-def launch(options: Launch) -> RealScreen:
+def launch(options: LaunchOptions) -> RealScreen:
     """Opens `url`, or else an empty page."""
     options.only("web", "url", "sandbox")
     if options.url is not None and not options.url.lower().startswith(("http://", "https://", "file://")):

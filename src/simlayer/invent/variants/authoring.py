@@ -15,7 +15,7 @@ from simlayer.core.progress import Progress
 from simlayer.invent.variants.playing import WorldPlayer
 from simlayer.invent.variants.proof import UnfairTask, add_checks
 from simlayer.invent.variants.scenarios import Scenario, distil, episode_of, find_unstated
-from simlayer.invent.variants.sets import Order
+from simlayer.invent.variants.sets import VariantOptions
 from simlayer.learn.proposals.drafts import draft
 from simlayer.learn.proposals.prompt import shown_tool
 from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
@@ -57,7 +57,7 @@ class _Written(Struct):
 
 
 def write_scenarios(
-    contents: Contents, model: ChatModel, order: Order, progress: Progress
+    contents: Contents, model: ChatModel, order: VariantOptions, progress: Progress
 ) -> tuple[Contents, list[Scenario], str]:
     """`contents` with drafted rules for the tools that have none, the scenarios, and why the last one failed."""
     contents, verdicts = draft(contents, contents.recordings, model, progress)

@@ -20,7 +20,7 @@ from simlayer.invent.variants.batches import Workers
 from simlayer.invent.variants.playing import WorldPlayer
 from simlayer.invent.variants.rewording import reword_prompts
 from simlayer.invent.variants.scenarios import Scenario, scenarios_of
-from simlayer.invent.variants.sets import PARTS, Order, SetSummary, vary, write_sets
+from simlayer.invent.variants.sets import PARTS, SetSummary, VariantOptions, vary, write_sets
 from simlayer.invent.variants.source import read_source
 from simlayer.models.chat import ChatModel
 from simlayer.runtime.world import World
@@ -53,7 +53,7 @@ class _Barren(InputError):
 def invent_variants(
     source: PathLike,
     output: PathLike,
-    order: Order,
+    order: VariantOptions,
     *,
     model: ChatModel | None = None,
     reword: bool = False,
@@ -99,7 +99,7 @@ class _Made(Struct):
 
 
 class _Maker(Struct):
-    order: Order
+    order: VariantOptions
     model: ChatModel | None
     reword: bool
     jobs: int | None

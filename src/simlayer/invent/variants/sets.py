@@ -23,7 +23,7 @@ PARTS = ("train", "test")
 _PATIENCE = 400  # draws in a row that give nothing new
 
 
-class Order(Struct, frozen=True, kw_only=True):
+class VariantOptions(Struct, frozen=True, kw_only=True):
     """How many variants to make, and of which kind."""
 
     count: int = 100  # in both sets together
@@ -51,7 +51,11 @@ class SetSummary(Struct):
 
 
 def vary(
-    player: WorldPlayer, scenarios: Sequence[Scenario], order: Order, progress: Progress, workers: Workers | None = None
+    player: WorldPlayer,
+    scenarios: Sequence[Scenario],
+    order: VariantOptions,
+    progress: Progress,
+    workers: Workers | None = None,
 ) -> dict[str, list[TaskSpec]]:
     """The tasks of each part that has any. They are fewer than ordered if the scenarios run out."""
     drawer = VariantSampler(

@@ -6,7 +6,7 @@ from simlayer.learn.search.calls import RecordedCall, ReplyCluster
 from simlayer.learn.search.changes.candidates import candidates
 from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
 from simlayer.learn.search.residuals import Residuals
-from simlayer.learn.search.synthesis.source import compiled
+from simlayer.learn.search.synthesis.source import compile_source
 
 _MOST_TRIED = 250
 _HEAT = 8  # episodes on which every candidate is tried, before the best few run on all
@@ -126,4 +126,4 @@ def _circular(hypothesis: Hypothesis, outcome: ReplyCluster, effect: StateEffect
     """Whether the effect needs the reply while the reply needs the changed state."""
     clause = next((c for c in hypothesis.clauses.get(outcome.tool, ()) if c.outcome is outcome), None)
     waits = any(effect.uses(name) for name in outcome.calls[0].made)
-    return waits and clause is not None and "state" in compiled(clause.reply).uses
+    return waits and clause is not None and "state" in compile_source(clause.reply).uses

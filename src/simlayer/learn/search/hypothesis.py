@@ -19,7 +19,7 @@ from simlayer.learn.search.budget import SearchBudget
 from simlayer.learn.search.calls import RecordedCall, ReplyCluster
 from simlayer.learn.search.clock import NOW
 from simlayer.learn.search.synthesis.likeness import closeness
-from simlayer.learn.search.synthesis.source import ANY_NAME, compiled, rename_variable, state_keys
+from simlayer.learn.search.synthesis.source import ANY_NAME, compile_source, rename_variable, state_keys
 from simlayer.rules.change import Change
 from simlayer.rules.expression import MISMATCH, Scope
 from simlayer.rules.limits import LimitExceeded
@@ -58,7 +58,7 @@ class StateEffect:
         for spec in self.changes:
             changes.append(Change(replace(spec, value=UNSET if spec.value is UNSET else None), ANY_NAME))
             if spec.value is not UNSET:
-                changes[-1].value = compiled(spec.value)
+                changes[-1].value = compile_source(spec.value)
         return changes
 
     def uses(self, name: str, skip_each: bool = False) -> bool:
@@ -107,9 +107,9 @@ def scope_of(call: RecordedCall, before: FrozenDict, after: FrozenDict) -> Scope
 def predict(clauses: Sequence[ReplyRule], scope: Scope) -> tuple[ReplyRule | None, Json]:
     for clause in clauses:
         try:
-            if clause.when is None or compiled(clause.when)(scope):
-                known = scope | {name: compiled(source)(scope) for name, source in clause.lets.items()}
-                return clause, compiled(clause.reply)(known)
+            if clause.when is None or compile_source(clause.when)(scope):
+                known = scope | {name: compile_source(source)(scope) for name, source in clause.lets.items()}
+                return clause, compile_source(clause.reply)(known)
         except _FAILURES:
             continue
     return None, ABSENT

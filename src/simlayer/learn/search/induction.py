@@ -43,28 +43,28 @@ class Induction:
             call.number = number
         self.outcomes = sort_outcomes(calls)
         self.writes = [o for found in self.outcomes.values() for o in found if o.calls[0].writes and not o.failed]
-        self.theory = Hypothesis(chosen, starts, prefix)
+        self.best = Hypothesis(chosen, starts, prefix)
         self.seeded: JsonObject = {}
         self._may_seed = not world.state and all(episode.state is None for episode in episodes)
         self._finished: set[str] = set()
         self._solved: dict[str, tuple[object, ...]] = {}
 
     def run(self) -> None:
-        if not self.theory.calls:
+        if not self.best.calls:
             return
-        assume_defaults(self.theory)
-        adopt_evident(self.theory, self.writes)
-        self._find_replies(self.theory, "given state", exploratory=True)
-        refine_defaults(self.theory)
-        self._settle(self.theory, "given state")
+        assume_defaults(self.best)
+        adopt_evident(self.best, self.writes)
+        self._find_replies(self.best, "given state", exploratory=True)
+        refine_defaults(self.best)
+        self._settle(self.best, "given state")
         self._attempt("defaults", refine_defaults)
-        if self._may_seed and (seeded := seed_state(self.theory)):
+        if self._may_seed and (seeded := seed_state(self.best)):
             self._attempt("state before the episodes", partial(self._start_from, seeded))
-            self.seeded = seeded if self.theory.starts[0] else {}
+            self.seeded = seeded if self.best.starts[0] else {}
         self._attempt("switches", partial(add_switches, self.writes, self.outcomes))
         tried: set[ReplyCluster] = set()
         for _ in range(_STORE_STAGES):
-            if not (stores := hidden.new_stores(self.theory, self.writes, tried)):
+            if not (stores := hidden.new_stores(self.best, self.writes, tried)):
                 break
             tried |= {store.outcome for store in stores}
             self._attempt("hidden collections", *(partial(hidden.add_stores, stores, s) for s in (False, True)))
@@ -73,15 +73,15 @@ class Induction:
         self._attempt("sets", hidden.forbid_repeats)
         self._attempt("hidden flags", lambda hypothesis: hidden.add_marks(hypothesis, self.writes))
         # A search that was put off while the hidden state grew is made up for, if the tool's replies read that state.
-        stores = self.theory.hidden.keys()
-        readers = {tool for tool, clauses in self.theory.clauses.items() if any(c.keys & stores for c in clauses)}
-        if readers and self.theory.budget.is_short:
-            self._find_replies(self.theory, "final rules", exploratory=True, stateful=readers)
-        self._settle(self.theory, "final rules", exploratory=False)
-        if self.theory.hidden:
-            adopt_evident(self.theory, self.writes)
+        hidden_keys = self.best.hidden.keys()
+        readers = {tool for tool, clauses in self.best.clauses.items() if any(c.keys & hidden_keys for c in clauses)}
+        if readers and self.best.budget.is_short:
+            self._find_replies(self.best, "final rules", exploratory=True, stateful=readers)
+        self._settle(self.best, "final rules", exploratory=False)
+        if self.best.hidden:
+            adopt_evident(self.best, self.writes)
         # Pruning may have taken away what a reply was working around.
-        self._find_replies(self.theory, "final rules", exploratory=False)
+        self._find_replies(self.best, "final rules", exploratory=False)
 
     def _start_from(self, state: JsonObject, hypothesis: Hypothesis) -> bool:
         hypothesis.starts = [freeze(state)] * len(hypothesis.starts)
@@ -92,15 +92,15 @@ class Induction:
 
     def _attempt(self, stage: str, *proposals: Callable[[Hypothesis], bool]) -> None:
         """Adopt the best of the proposals, if it improves the hypothesis once the rest has adapted to it."""
-        start = self.theory
+        start = self.best
         for propose in proposals:
-            if not start.budget.is_spent and Residuals(self.theory).unexpected and propose(trial := start.copy()):
+            if not start.budget.is_spent and Residuals(self.best).unexpected and propose(trial := start.copy()):
                 self._find_replies(trial, stage, exploratory=True)
                 prune(trial)
                 adopt_evident(trial, self.writes)
                 self._settle(trial, stage)
-                if trial.objective > self.theory.objective:
-                    self.theory = trial
+                if trial.objective > self.best.objective:
+                    self.best = trial
 
     def _settle(self, hypothesis: Hypothesis, stage: str, exploratory: bool = True) -> None:
         for _ in range(_MOST_ROUNDS):

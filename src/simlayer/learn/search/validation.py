@@ -13,7 +13,7 @@ from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, example_scor
 from simlayer.learn.search.induction import Induction
 from simlayer.learn.search.replies import find_clauses
 from simlayer.learn.search.synthesis.likeness import NEAR
-from simlayer.learn.search.synthesis.source import compiled
+from simlayer.learn.search.synthesis.source import compile_source
 from simlayer.learn.search.writing import write_rule
 from simlayer.rules.spec import Evidence, RuleSpec
 
@@ -33,7 +33,7 @@ class _Record(Struct):
 
 def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
     """Each rule's `support` and `accuracy` are left for `measuring.py`."""
-    hypothesis = induction.theory
+    hypothesis = induction.best
     for done, (tool, clauses) in enumerate(hypothesis.clauses.items()):
         induction.progress("validating rules", done, len(hypothesis.clauses))
         calls = induction.calls_of(tool)
@@ -46,7 +46,7 @@ def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
             marks = [hypothesis.marks[call.number] for call in fired[clause]]
             right = marks.count(1) / (len(marks) or 1)
             # A reply that is right but for an id, a time or one hard field still beats a guess.
-            share = 0.4 if clause.invented else 0.8 if compiled(clause.reply).uses else 2
+            share = 0.4 if clause.invented else 0.8 if compile_source(clause.reply).uses else 2
             nearly = sum(marks) >= share * NEAR * len(marks) > 0
             is_text = all(call.step.content is None for call in clause.outcome.calls)  # no rule gives an image
             good = is_text and (right >= _FEWEST_RIGHT or nearly)
@@ -88,7 +88,7 @@ def _held_out(
 
 def _is_one_record(clause: ReplyRule, calls: Sequence[RecordedCall]) -> bool:
     """Whether it recites what one read returned. A record that the state lacks is no reply for other keys."""
-    if len({call.step.action.key for call in calls}) != 1 or clause.outcome.failed or compiled(clause.reply).uses:
+    if len({call.step.action.key for call in calls}) != 1 or clause.outcome.failed or compile_source(clause.reply).uses:
         return False
     return bool(calls[0].args) and not calls[0].writes and isinstance(calls[0].value, dict) and len(calls[0].value) > 2
 
@@ -100,7 +100,7 @@ def _generalizes(hypothesis: Hypothesis, clause: ReplyRule, calls: Sequence[Reco
     if not calls or clause.keys or clause.invented or shows_clock(clause.reply):
         return bool(calls)
     # An argument that is only compared with remembered values, or looked up among them, is not explained.
-    uses = compiled(_REMEMBERED.sub("0", clause.reply)).uses
+    uses = compile_source(_REMEMBERED.sub("0", clause.reply)).uses
     if "get({" in clause.reply or "nth" in uses:
         return calls[0].writes and len(calls) > 2
     if "args" in uses:

@@ -13,7 +13,7 @@ from simlayer.core.progress import Progress
 from simlayer.core.records import Episode, Step
 from simlayer.core.state import EMPTY, freeze
 from simlayer.faults.injector import SECONDS_PER_CALL
-from simlayer.learn.search.synthesis.source import compiled, field
+from simlayer.learn.search.synthesis.source import compile_source, field
 from simlayer.learn.sql.replies import FAILS, Sample, count_reproduced, refusal_rules, reply_rules
 from simlayer.rules.expression import MISMATCH, Scope
 from simlayer.rules.spec import ChangeSpec, Evidence, RuleSpec
@@ -215,7 +215,7 @@ class _Server:
 def _sample(call: str, visit: _Visit) -> tuple[Sample, JsonObject] | None:
     """The sample, and the database after it."""
     try:
-        result = dict(compiled(call)(visit.scope))
+        result = dict(compile_source(call)(visit.scope))
     except MISMATCH:
         return None
     database = result.pop("database")
@@ -231,7 +231,7 @@ def _shows_rows(samples: Sequence[Sample]) -> bool:
 def _hits(rules: Sequence[RuleSpec], samples: Sequence[Sample]) -> int:
     hits, rest = 0, list(samples)
     for rule in rules:
-        taken = [s for s in rest if rule.when is None or compiled(rule.when)({"result": s.result})]
+        taken = [s for s in rest if rule.when is None or compile_source(rule.when)({"result": s.result})]
         hits += count_reproduced(rule, taken)
         rest = [sample for sample in rest if sample not in taken]
     return hits

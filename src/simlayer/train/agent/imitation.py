@@ -64,7 +64,7 @@ def tokenize_with_labels(tokenizer: Any, shown: Demonstration, options: JsonObje
         for at, message in enumerate(messages)
         if message["role"] == "assistant"
     ]
-    return tokens.labelled(tokenizer, text, spans)
+    return tokens.label_tokens(tokenizer, text, spans)
 
 
 def solution_of(sim: Simulation) -> tuple[list[CallSpec], str]:

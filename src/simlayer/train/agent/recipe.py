@@ -14,7 +14,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import silent
-from simlayer.models.folder import Trained
+from simlayer.models.folder import TrainingNotes
 from simlayer.runtime.retry_policy import RetryPolicy
 from simlayer.runtime.rollout import RolloutConfig
 from simlayer.storage.files import PathLike, read_json, read_lines
@@ -24,7 +24,7 @@ from simlayer.train.agent.imitation import Demonstration, make_demonstrations
 from simlayer.train.agent.policy import CALL_TAGS, with_tools
 from simlayer.train.config import Agent, Evaluation, StageName
 from simlayer.train.data.build import DEFAULT_CONTEXT, digest_of
-from simlayer.train.run_dir import DONE, Claim
+from simlayer.train.run_dir import DONE, RunFolder
 from simlayer.world.folder import expanded
 
 _WARM_UP = "warm-up"
@@ -101,13 +101,13 @@ class _Run:
                 factory, list(starts.values()), job.progress, job.config.imitation.repeats
             )
 
-    def claim(self) -> Claim:
+    def claim(self) -> RunFolder:
         job, config = self._job, self._job.config
         if not job.from_scratch:
-            from simlayer.train.fitting import Fit
+            from simlayer.train.fitting import TrainerRun
 
             recipe.check_weights(job.model)
-            with_tools(Fit("agent", job.model, job.output, config, silent).tokenizer(), job.model)
+            with_tools(TrainerRun("agent", job.model, job.output, config, silent).tokenizer(), job.model)
         files = [name for name in config.agent.faults if not name.startswith("[") and Path(name).is_file()]
         inputs = [*job.sources, *job.test, *files]
         warm_up = job.warm_up and [config.agent.warm_up, config.cpt, config.sft, config.rl]
@@ -118,29 +118,31 @@ class _Run:
         held_out = [digest_of([*job.test, *files], config), config.evaluation.rows]
         own = {"imitation": [config.imitation, agent.system], "agent": [agent, self._round, models, held_out]}
         settings = {name: own[name] for name in self.stages}
-        claim = Claim(job.output, [*shared, config.seed, warm_up], settings, force=job.force, inputs=inputs, apart=True)
+        claim = RunFolder(
+            job.output, [*shared, config.seed, warm_up], settings, force=job.force, inputs=inputs, apart=True
+        )
         claim.take()
         return claim
 
     def new_policy(self) -> str:
         config = self._job.config
-        if not Trained.of(folder := self._job.output / scratch.NAME).scratch:
+        if not TrainingNotes.of(folder := self._job.output / scratch.NAME).scratch:
             context = config.data.context or DEFAULT_CONTEXT
             scratch.make_scratch(folder, self._texts(), config.scratch, context, config.seed, CALL_TAGS)
         return str(folder)
 
     def fit(self, name: StageName, base: str, folder: Path, is_main: bool) -> None:
         from simlayer.train.agent import stages
-        from simlayer.train.fitting import Fit
+        from simlayer.train.fitting import TrainerRun
 
         folder.mkdir(parents=True, exist_ok=True)
-        fit = Fit(name, base, folder, self._job.config, self._job.progress)
+        fit = TrainerRun(name, base, folder, self._job.config, self._job.progress)
         if name == "imitation":
             stages.imitate(fit, self._shown)
         else:
             stages.reinforce(fit, self._factory, self._rows, self._held_out)
         if is_main:
-            fit.mark_done(Trained(scratch=Trained.of(base).scratch))
+            fit.mark_done(TrainingNotes(scratch=TrainingNotes.of(base).scratch))
 
     def result(self, folder: Path) -> AgentResult:
         from simlayer.train.fitting import METRICS

@@ -17,7 +17,7 @@ from simlayer.storage.files import read_json, write_json
 from simlayer.train.agent import imitation
 from simlayer.train.agent.environments import PASS_RATES, CurriculumEnvFactory
 from simlayer.train.agent.policy import with_tools
-from simlayer.train.fitting import Fit
+from simlayer.train.fitting import TrainerRun
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ _BY_TOKEN = ("completion_ids", "completion_mask", "tool_mask")
 _PLAIN_INPUTS = {*_BY_TOKEN, "prompt_ids", "prompt_mask", "advantages", "num_items_in_batch"}
 
 
-def imitate(fit: Fit, shown: Sequence[imitation.Demonstration], callbacks: Sequence[Any] = ()) -> None:
+def imitate(fit: TrainerRun, shown: Sequence[imitation.Demonstration], callbacks: Sequence[Any] = ()) -> None:
     tokenizer = with_tools(fit.tokenizer(), fit.base)
     options = dict(fit.config.agent.trainer.get("chat_template_kwargs") or {})
     if not is_chat_template_prefix_preserving(tokenizer):  # as TRL does for its rollouts
@@ -35,7 +35,9 @@ def imitate(fit: Fit, shown: Sequence[imitation.Demonstration], callbacks: Seque
     fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=rows, callbacks=list(callbacks))
 
 
-def reinforce(fit: Fit, factory: CurriculumEnvFactory, rows: list[JsonObject], held_out: list[JsonObject]) -> None:
+def reinforce(
+    fit: TrainerRun, factory: CurriculumEnvFactory, rows: list[JsonObject], held_out: list[JsonObject]
+) -> None:
     """TRL masks the tools' replies, so the loss is on the agent's tokens alone."""
     options, watcher = fit.config.agent, _CurriculumCallback(factory, fit.output / PASS_RATES, bool(held_out))
     arguments = fit.arguments(

@@ -163,7 +163,7 @@ class RowMaker:
         thought = write_reasoning(
             rule, patch, failed=step.reply.failed, reads_state=reads_state, instructed=bool(instruction)
         )
-        if self._measure.count(completion := answer.reasoned(thought, said)) >= self._measure.max_tokens:
+        if self._measure.count(completion := answer.with_reasoning(thought, said)) >= self._measure.max_tokens:
             return "turns whose answer is too long for the context"
         return Example(
             **self._origin(turn),
@@ -230,7 +230,7 @@ def _patch(turn: TrainingTurn) -> list[JsonObject] | None:
 
 def _answer(truth: str, reply: Observation, patch: list[JsonObject] | None, request: str) -> str:
     """The observation, and each further block that the request asks for."""
-    parts = [answer.tagged(truth)]
+    parts = [answer.tag_observation(truth)]
     if reply.is_error:
         parts.append(f"<{answer.ERROR}>true</{answer.ERROR}>")
     elif f"<{answer.STRUCTURED}> tags" in request and reply.structured is not None:

@@ -8,7 +8,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
 from simlayer.core.state import ABSENT, FrozenDict, Key, apply_patch, get_in
 from simlayer.models import answer
-from simlayer.models.answer import Malformed
+from simlayer.models.answer import MalformedAnswer
 from simlayer.models.fitting import GAP
 
 _SIBLINGS = 20
@@ -17,19 +17,19 @@ _SIBLINGS = 20
 def apply_model_patch(
     state: FrozenDict, said: str, action: Action, seen: Sequence[str], *, optional: bool = False
 ) -> FrozenDict:
-    """`state` with the patch in `said`. `seen` points at what the model was shown whole. Raises `Malformed`."""
+    """`state` with the patch in `said`. `seen` points at what the model was shown whole. Raises `MalformedAnswer`."""
     if (patch := answer.patch(said)) is None:
         if optional:
             return state
-        raise Malformed(f"there is no <{answer.PATCH}> block")
+        raise MalformedAnswer(f"there is no <{answer.PATCH}> block")
     given = _parts(action.arguments)
     for number, operation in enumerate(patch, 1):
         try:
             after = apply_patch(state, [operation])
         except ValueError as error:
-            raise Malformed(f"operation {number}: {str(error).removeprefix('operation 1: ')}") from None
+            raise MalformedAnswer(f"operation {number}: {str(error).removeprefix('operation 1: ')}") from None
         if problem := _damage(state, operation, given, seen):
-            raise Malformed(f"operation {number}: {problem}")
+            raise MalformedAnswer(f"operation {number}: {problem}")
         state = after
     return state
 

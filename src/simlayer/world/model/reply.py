@@ -7,7 +7,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.records import Action, Observation
 from simlayer.models import answer
-from simlayer.models.answer import Malformed
+from simlayer.models.answer import MalformedAnswer
 from simlayer.models.chat import Completion
 from simlayer.models.fitting import GAP
 from simlayer.world.toolbox import ToolEntry
@@ -27,16 +27,16 @@ def needs_structure(tool: ToolEntry, examples: Sequence[Observation]) -> bool:
 
 
 def reply_of(completion: Completion, tool: ToolEntry, action: Action, examples: Sequence[Observation]) -> Observation:
-    """`examples` are recorded replies of the tool, nearest first. Raises `Malformed`."""
+    """`examples` are recorded replies of the tool, nearest first. Raises `MalformedAnswer`."""
     text = answer.observation(completion.text, truncated=completion.truncated)
     good = [example for example in examples if not example.failed]
     all_json = bool(good) and all(isinstance(jsontext.parsed(example.text), dict | list) for example in good)
-    if (all_json or (tool.outputs and not good)) and jsontext.parsed(inner := answer.unfenced(text)) is not NOT_JSON:
+    if (all_json or (tool.outputs and not good)) and jsontext.parsed(inner := answer.strip_fence(text)) is not NOT_JSON:
         text = inner
     if _AGENTS_TURN.match(text) or _repeats(text, action):
-        raise Malformed("that is a turn of the agent; write only what the environment returns")
+        raise MalformedAnswer("that is a turn of the agent; write only what the environment returns")
     if GAP.search(text):
-        raise Malformed("it has a note of left-out characters, which the environment never writes")
+        raise MalformedAnswer("it has a note of left-out characters, which the environment never writes")
     structured = _structure(completion, tool, text, good)
     unfit = tool.outputs is not None and structured is None
     flagged, reads_as_error = answer.is_error(completion.text), Observation(text).failed
@@ -46,14 +46,14 @@ def reply_of(completion: Completion, tool: ToolEntry, action: Action, examples: 
         is_error = any(flags) if flags and reads_as_error else flagged or unfit
         return Observation(text, None if is_error else structured, is_error, "model", CONFIDENCE)
     if all_json and (not text.strip() or _OPENS_JSON.match(text)) and jsontext.parsed(text) is NOT_JSON:
-        raise Malformed("this tool returns JSON, and that is not valid JSON")
+        raise MalformedAnswer("this tool returns JSON, and that is not valid JSON")
     if unfit:
-        raise Malformed(f"it does not fit the tool's output schema: {_misfit(completion, tool, text, good)}")
+        raise MalformedAnswer(f"it does not fit the tool's output schema: {_misfit(completion, tool, text, good)}")
     return Observation(text, structured, False, "model", CONFIDENCE)
 
 
 def _repeats(text: str, action: Action) -> bool:
-    call = jsontext.parsed(answer.unfenced(text))
+    call = jsontext.parsed(answer.strip_fence(text))
     return isinstance(call, dict) and call.keys() == {"name", "arguments"} and call["name"] == action.tool
 
 

@@ -12,9 +12,9 @@ from simlayer.core.state import FrozenDict, diff, freeze
 from simlayer.domains import domain
 from simlayer.domains.engine import NOTES, EngineResult, ModelQuery, without_notes
 from simlayer.domains.typed_passwords import typed_passwords
-from simlayer.models.answer import ERROR, OBSERVATION, PATCH, Malformed
+from simlayer.models.answer import ERROR, OBSERVATION, PATCH, MalformedAnswer
 from simlayer.models.chat import GET_READY, ChatRequest, Completion, Message, PromptTooLong, UnusableAnswer
-from simlayer.models.prompt import CallContext, Prompt, PromptBuilder, Scene, spell
+from simlayer.models.prompt import CallContext, EpisodeContext, Prompt, PromptBuilder, spell
 from simlayer.models.terse import TerseBuilder
 from simlayer.world.built_in import BuiltIn, engine_outcome
 from simlayer.world.call import Call
@@ -176,8 +176,8 @@ class _PromptSession:
         return replace(prompt, messages=[*earlier, directed], tokens=prompt.tokens + extra)
 
 
-def scene_of(world: WorldDefinition, config: EpisodeConfig) -> Scene:
-    return Scene(
+def scene_of(world: WorldDefinition, config: EpisodeConfig) -> EpisodeContext:
+    return EpisodeContext(
         description=world.spec.description,
         tools=world.tools,
         initial_state=without_notes(world.with_defaults(config.initial_state)),
@@ -228,7 +228,7 @@ def _observation(
             if check is not None:
                 check(reply)
             return reply, completion
-        except Malformed as error:
+        except MalformedAnswer as error:
             problem = str(error)
             follow_up = session.builder.correction(session.prompt, completion.text, problem)
     raise UnusableAnswer(
@@ -256,7 +256,7 @@ def _state_after(
             if notes is not None:
                 after = session.state if after is state else FrozenDict(after | {NOTES: notes})
             return after if accept is None else accept(after, reply)
-        except Malformed as error:
+        except MalformedAnswer as error:
             problem = str(error)
         attempt += 1
         if attempt >= max(session.model.settings.tries, 2):

@@ -26,7 +26,7 @@ ANY_NAME = _AnyName()
 
 
 @lru_cache(maxsize=4096)
-def compiled(source: str) -> Expression:
+def compile_source(source: str) -> Expression:
     return Expression(source, ANY_NAME)
 
 
@@ -59,7 +59,7 @@ def all_of(conditions: Iterable[str]) -> str:
 def state_keys(source: str) -> set[str]:
     """The top-level keys of the state that `source` uses; "*" stands for all of them."""
     return {
-        found[1] or (compiled(found[2])({}) if found[2] else "*")
+        found[1] or (compile_source(found[2])({}) if found[2] else "*")
         for found in _STATE_KEY.finditer(source)
         if found[0][0] not in "'\""
     }

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, get_in
 from simlayer.learn.search.synthesis.likeness import affinity, usual_kind
-from simlayer.learn.search.synthesis.source import compiled, field
+from simlayer.learn.search.synthesis.source import compile_source, field
 from simlayer.rules.expression import MISMATCH, BadExpression, Scope, loops_run
 from simlayer.rules.limits import LimitExceeded
 from simlayer.world.dependence import is_key_name
@@ -171,7 +171,7 @@ class TermBank:
 
     def evaluate(self, source: str) -> list[Json]:
         try:
-            expression = compiled(source)
+            expression = compile_source(source)
         except BadExpression:  # data that has no literal, such as an infinite number
             return [ABSENT] * len(self)
         values = []
