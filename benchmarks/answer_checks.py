@@ -15,7 +15,7 @@ import simlayer
 from simlayer.invent.variants.run import invent_variants
 from simlayer.invent.variants.sets import VariantOptions
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/helpers"))
 from answer_wordings import is_accepted, wordings
 from report_wordings import fixed_answers, honest_reports
 

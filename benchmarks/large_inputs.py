@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 from urllib.request import urlopen
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/helpers"))
 from serving import HELLO, SIMLAYER, Stdio, call, request, text
 from support import KEY_VALUE, make_world, write_lines
 

@@ -21,7 +21,7 @@ import simlayer
 from simlayer.learn.learner import learn_folder
 from simlayer.workers.pools import in_order, open_pool
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/helpers"))
 import mcp_programs
 
 load, episodes_in = cache(simlayer.load), cache(simlayer.read_episodes)

@@ -16,7 +16,7 @@ from simlayer.invent.variants.run import invent_variants
 from simlayer.invent.variants.sets import VariantOptions
 from simlayer.learn.learner import learn_folder
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/helpers"))
 from variant_trials import passes_in_simulation, tried_on_memory_server
 
 

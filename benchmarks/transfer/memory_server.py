@@ -15,7 +15,7 @@ from simlayer.tasks.changes import between, mismatch
 from simlayer.tasks.context import CheckContext
 from simlayer.train.agent.environments import CurriculumEnvFactory
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tests/helpers"))
 import mcp_programs
 
 

@@ -17,7 +17,7 @@ KINDS = {
 def wordings():
     """Each as (kind, is_cell, is_right, text)."""
     kinds = []
-    for line in (Path(__file__).parent / "tasks/answers/wordings.txt").read_text(encoding="utf-8").splitlines():
+    for line in (Path(__file__).parents[1] / "tasks/answers/wordings.txt").read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             kinds = line.strip("[]").split()
         elif line.startswith(("+", "-")):

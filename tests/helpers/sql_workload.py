@@ -1,6 +1,6 @@
 """A seeded script of SQL calls, good and bad, and its recording from the real `mcp-server-sqlite`.
 
-`python tests/sql_workload.py` prints the figures in docs/results.md.
+`python tests/helpers/sql_workload.py` prints the figures in docs/results.md.
 """
 
 import random

@@ -13,7 +13,7 @@ from simlayer.testing.suite import Suite
 TASK = {"id": "store", "prompt": "Set b to 2", "checks": ["state.items.b == '2'", "no_duplicate_write"]}
 
 # As format 1 was first written: `RETRYING` on `TASK`, clean and under `timeout`, stopped after 3 of its 10 runs.
-RELEASED_REPORT = Path(__file__).parent / "testing/report_format_1.json"
+RELEASED_REPORT = Path(__file__).parents[1] / "testing/report_format_1.json"
 
 RETRYING = """
     env.step("list")
