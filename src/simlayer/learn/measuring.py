@@ -8,12 +8,14 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from simlayer.core.jsontext import same_reply
 from simlayer.core.progress import Progress
 from simlayer.core.records import Episode, Observation, Step
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.replay import replay
 from simlayer.runtime.world import World
 
+_MOST_UNVALIDATED = 0.8  # the confidence of a rule that was measured only on the episodes that it was learned from
 _RECENT_WRITES = 50  # of those that nothing explains, how many a reply is counted against
 
 
@@ -62,7 +64,10 @@ def stamp(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
         if rule.learned is not None and (support := len(firings := counts.firings[id(rule)])):
             right = sum(firing.right for firing in firings)
             rule.learned.support, rule.learned.accuracy = support, int(1000 * right / support) / 1000
-            rule.learned.confidence = min(rule.learned.confidence, round((right + 0.6) / (support + 1), 3))
+            # The held-out figure counts identical replies, which one with a new id or time never is.
+            exact = sum(same_reply(each.reply.text, each.step.observation) for each in firings if each.reply)
+            held_out = _MOST_UNVALIDATED if 2 * exact < right else rule.learned.confidence
+            rule.learned.confidence = min(held_out, round((right + 0.6) / (support + 1), 3))
             rule.learned.checksum = rule.checksum()
             kept.append(rule)
     return kept

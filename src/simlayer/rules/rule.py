@@ -74,6 +74,9 @@ class Rule:
         self._late = [(name, value) for name, value in self.lets.items() if name not in needed]
         shown = needed | self._with_lets(self.reply.uses if self.reply else frozenset())
         self.reads_state = "state" in shown or "before" in shown
+        self.makes_up_values = not shown.isdisjoint(("noise", "now"))
+        stored = (self._with_lets(change.value.uses) for change in self.changes if change.value is not None)
+        self.stores_reply = any(not names.isdisjoint(shown & self.lets.keys()) for names in stored)
         # A learned constant may be state that the recordings never saw change.
         self.is_constant = not shown and not self.written
 

@@ -72,7 +72,7 @@ def engine_fault(call: Call) -> Outcome | None:
 
 def sure_rule(call: Call) -> Outcome | None:
     """A rule that was written or was never wrong, where nothing in this episode speaks against it."""
-    if (fired := call.fired) is None or fired.reply is None or not fired.rule.trusted or _why_unreliable(fired):
+    if (fired := call.fired) is None or fired.reply is None or not fired.rule.trusted or _why_unreliable(call, fired):
         return None
     if _may_be_outdated(call) or _misspelling(call) or (call.sim_state.remembered and call.key.earlier):
         return None
@@ -97,13 +97,16 @@ def any_rule(call: Call) -> Outcome | None:
         return None
     if _may_be_outdated(call):
         reply = replace(reply, confidence=reply.confidence * _DOUBT)
-    if reason := _why_unreliable(fired):
+    outcome = _rule_outcome(call, fired, reply)
+    if reason := _why_unreliable(call, fired):
         if not call.world.may_guess(call.config):
             if call.world.asks_model:
                 return None
             raise _unanswerable(call, [reason])
-        reply = replace(reply, source="guess", confidence=min(reply.confidence, MAX_CONFIDENCE))
-    return _guess_if_misspelled(call, _rule_outcome(call, fired, reply))
+        reply = replace(outcome.reply, source="guess", confidence=min(reply.confidence, MAX_CONFIDENCE))
+        # What it stores of such a reply is a guess too.
+        outcome = replace(outcome, reply=reply, explained=outcome.explained and not fired.rule.stores_reply)
+    return _guess_if_misspelled(call, outcome)
 
 
 def any_engine(call: Call) -> Outcome | None:
@@ -154,10 +157,15 @@ def _rule_outcome(call: Call, fired: Fired, reply: Observation) -> Outcome:
     return Outcome(reply, fired.raw_state, call.world.explains(fired.rule) and not fired.reused_id)
 
 
-def _why_unreliable(fired: Fired) -> str | None:
+def _why_unreliable(call: Call, fired: Fired) -> str | None:
     if fired.reused_id:
         return "the learned rule would give a new record an id that is taken"
-    return "the learned rule is wrong more often than right" if fired.rule.often_wrong else None
+    if not fired.rule.often_wrong:
+        return None
+    # Before worlds listed their generated values, a rule's accuracy counted every new id or time as wrong.
+    if fired.rule.makes_up_values and call.world.spec.generated is None and call.world.generated:
+        return None
+    return "the learned rule is wrong more often than right"
 
 
 def _may_be_outdated(call: Call) -> bool:
