@@ -13,6 +13,7 @@ from simlayer import Episode
 from simlayer.fidelity.score.scoring import read_real_episodes, score
 from simlayer.learn.holdout import Holdout
 from simlayer.learn.learner import learn_folder
+from simlayer.learn.rule_search import find_rules
 from simlayer.storage.document import Document
 
 NOTES = """
@@ -167,6 +168,18 @@ def test_a_holdout_is_unseen_by_the_trial_world_and_part_of_the_written_one(tmp_
     assert len(simlayer.load(tmp_path / "w").recordings.episodes) == 4
     with pytest.raises(simlayer.InputError, match="has not learned from"):
         learned(tmp_path, range(4), holdout=holdout)
+
+
+def test_the_written_world_is_no_worse_than_the_one_that_a_holdout_scored(tmp_path, monkeypatch):
+    def search_that_fails_on_all_episodes(contents, episodes, *rest):
+        backed = find_rules(contents, episodes, *rest)
+        if len(episodes) == 8:
+            contents.spec.rules = []
+        return backed
+
+    monkeypatch.setattr("simlayer.learn.pipeline.find_rules", search_that_fails_on_all_episodes)
+    summary = learned(tmp_path, range(8), holdout=Holdout(0.25, lambda *_: None))
+    assert [tool.explained for tool in summary.tools] == [1, 1]
 
 
 def test_the_commands_report_and_gate_on_match(tmp_path, write_world):

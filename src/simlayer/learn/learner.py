@@ -114,8 +114,8 @@ def learn_folder(
     """Learn from files of episodes.
 
     With `force` they are added to a world at `output`; with `fresh` it starts over. What a person wrote in it stays.
-    With a `holdout`, a trial world is first learned without some episodes and evaluated on them. The world that is
-    written is learned from all of them.
+    With a `holdout`, a trial world is first learned without some episodes and evaluated on them. These are then
+    added to it, which leaves no tool with worse rules.
     """
     refuse_bare_url(model, base_url)
     folder = Path(output)
@@ -175,6 +175,8 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
             rest, held_out = split_episodes(merged.episodes, files[0], inputs.holdout.share)
             trial = learn(rest, start.state, copy.deepcopy(base), progress, dump=start.dump, model=model or None)
             evaluation = inputs.holdout.evaluate(trial.world, held_out)
+            # The rest is added as to an existing world, so that no tool gets worse rules than those that were scored.
+            base = Kept.of(trial.contents.spec, trial.contents.state, base.declared, trial.ledger)
         learned = learn(merged.episodes, start.state, base, progress, dump=start.dump, model=model or None)
     except SpecError as spec_error:
         raise _misfit_error(spec_error, earlier) from None

@@ -30,7 +30,7 @@ def learn(
         typer.Option(
             metavar="SHARE",
             help="First learn without the last 0.2 (or 20%) of the episodes, and score on them. "
-            "The world that is written is learned from all.",
+            "They are then added, and no tool gets worse rules.",
         ),
     ] = None,
     model: Annotated[
@@ -91,7 +91,7 @@ def _print_holdout(result: "Score") -> None:
     print_summary(result)
     if not result.held_out:
         print("\nThese episodes repeat the others, so the figures say nothing of new episodes.")
-    print("\nThe world that is written is learned from all the episodes.")
+    print("\nThe world that is written is learned from all the episodes, and keeps any of these rules that did better.")
 
 
 def _print_tools(summary: "Summary") -> None:
