@@ -35,7 +35,8 @@ class FaultEffect(Struct, frozen=True):
 
     Attributes:
         reply: What the agent gets.
-        performed: The call that took place, which the fault must have asked for. With `None`, nothing happened.
+        performed: The call that took place, which the fault must have asked for. With `None`, a simulation takes
+            back what was asked for; a real environment cannot, and reports it as performed.
         seconds: How much longer the call took, on the episode's clock.
         delays: Whether a caller in real time must wait that long too.
     """
@@ -81,7 +82,10 @@ class FaultCall(Struct):
         return chance(f"{self.key} {purpose}")
 
     def ask(self, action: Action | None = None) -> Asking:
-        """Make the call, or `action` in its place: `reply = (yield from call.ask()).reply`."""
+        """Make the call, or `action` in its place: `reply = (yield from call.ask()).reply`.
+
+        Asking twice for the same call is an error.
+        """
         answer = yield Ask(action or self.action)
         assert answer is not None
         return answer

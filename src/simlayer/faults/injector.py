@@ -127,21 +127,33 @@ class FaultInjector:
             call.note = self._accounts[index].note
 
     def _act(self, entry: Fault, call: FaultCall) -> Acting:
+        asked: list[Action] = []
         with KINDS.blaming(entry.kind):
             acted = entry.act(call)
-            effect = (yield from self._drive(acted)) if isinstance(acted, Generator) else acted
+            effect = (yield from self._drive(entry, acted, asked)) if isinstance(acted, Generator) else acted
         if effect is None:
             return None
         if not isinstance(effect, FaultEffect) or not isinstance(effect.reply, Observation):
             raise SimlayerError(f"the fault kind {entry.kind!r} must return None or a FaultEffect with an Observation")
         if not (effect.performed is None or self._continues or effect.performed.key in self._answers):
             raise SimlayerError(f"the fault kind {entry.kind!r} gave as `performed` a call that it did not `ask` for")
+        if effect.performed is None and asked and not self._plan.context.simulated:
+            return replace(effect, performed=asked[-1])  # a real call cannot be taken back
         return effect
 
-    def _drive(self, acting: Acting) -> Acting:
+    def _drive(self, entry: Fault, acting: Acting, asked: list[Action]) -> Acting:
+        """Run a fault's generator to its end, and add to `asked` each call that it makes."""
         try:
             ask = next(acting)
             while True:
+                if not ask.behind:
+                    # Reads too: on a real environment, whether a tool writes is only a guess.
+                    if any(ask.action.key == earlier.key for earlier in asked):
+                        raise SimlayerError(
+                            f"the fault kind {entry.kind!r} asked twice for the same call of {ask.action.tool}; "
+                            "a call is made only once, so a fault cannot repeat it"
+                        )
+                    asked.append(ask.action)
                 ask = acting.send((yield from self._answer(ask)))
         except StopIteration as done:
             effect: FaultEffect | None = done.value

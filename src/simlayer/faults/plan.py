@@ -22,7 +22,7 @@ from simlayer.storage.document import Document, SpecError, convert, describe
 
 Kinds = Mapping[str, type[Fault]]
 
-# A list of entries, the same under a `faults` key, a profile's name, or a YAML file.
+# A list of entries, the same as JSON text or under a `faults` key, a profile's name, or a YAML file.
 Faults = Sequence[Mapping[str, Any]] | Mapping[str, Any] | str | os.PathLike[str]
 
 
@@ -72,12 +72,16 @@ class FaultConfig:
         self._document: Document | None = None
         self.file: Path | None = None  # absolute
         self._place: tuple[str, ...] = ("faults",)
+        faults = decode_json_list(faults)
         data: Json = faults
         if isinstance(faults, str) and faults in profiles:
             data, self._place = profiles[faults], (faults,)
         elif isinstance(faults, str | os.PathLike):
             if isinstance(faults, str) and not os.path.lexists(faults) and not Path(faults).suffix:
-                hint = f"to have that fault, write `faults: [{{kind: {faults}}}]` in a file" if faults in kinds else ""
+                hint = ""
+                if faults in kinds:
+                    hint = f"to have that fault, write `faults: [{{kind: {faults}}}]` in a file, "
+                    hint += f"""or give '[{{"kind": "{faults}"}}]'"""
                 raise InputError(f"no fault profile or file is called {faults!r}; {hint or suggest(faults, profiles)}")
             self._document, self.file = Document(Path(faults)), Path(faults).absolute()
             data = self._document.data
@@ -106,6 +110,17 @@ class FaultConfig:
     def error(self, spec_error: SpecError) -> InputError:
         spec_error = spec_error.under(*self._place)
         return self._document.error(spec_error) if self._document else InputError(describe(spec_error))
+
+
+def decode_json_list(faults: Faults) -> Faults:
+    """Decode text that starts with `[` and names no file. Anything else is returned as it is."""
+    if not isinstance(faults, str) or not faults.lstrip().startswith("[") or os.path.lexists(faults):
+        return faults
+    try:
+        entries: list[JsonObject] = jsontext.loads(faults)
+    except ValueError as error:
+        raise InputError(f"the faults are not valid JSON: {error}") from None
+    return entries
 
 
 def parse(data: Json, kinds: Kinds = KINDS, *, real: bool = False) -> list[Fault]:

@@ -14,7 +14,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Step
 from simlayer.domains import domain
 from simlayer.faults.kinds import with_kinds
-from simlayer.faults.plan import FaultConfig
+from simlayer.faults.plan import FaultConfig, decode_json_list
 from simlayer.runtime.world import World
 
 CLEAN = "clean"
@@ -80,14 +80,10 @@ def split_names(named: Sequence[str]) -> list[str]:
 
 
 def condition_of(world: World, faults: Any) -> FaultScenario:
-    """Parse a kind's name, or what `World.start` takes as faults, also as JSON text. Raises `InputError`."""
+    """Parse a kind's name, or what `World.start` takes as faults. Raises `InputError`."""
     if faults == CLEAN:
         return FaultScenario(CLEAN, [])
-    if isinstance(faults, str) and faults.lstrip().startswith("["):
-        try:
-            faults = jsontext.loads(faults)
-        except ValueError as error:
-            raise InputError(f"the faults are not valid JSON: {error}") from None
+    faults = decode_json_list(faults)
     if isinstance(faults, str) and faults not in world.fault_profiles:
         kinds = with_kinds(domain(world.domain).faults)
         if kinds.get(faults):  # a broken plug-in raises here
