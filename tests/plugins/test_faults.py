@@ -1,9 +1,10 @@
 """What a plug-in's fault does to a call is what the episode says of it."""
 
+import json
 import re
 
 import pytest
-from support import KEY_VALUE, ROOT
+from support import KEY_VALUE, ROOT, run_cli
 
 import simlayer
 
@@ -57,3 +58,18 @@ def test_the_guides_faults_last_as_long_as_it_says(world):
     for kind, failing in [("outage", [2, 3, 4]), ("gone", [2, 3, 4, 5, 6])]:
         sim = world.start(faults=[{"kind": kind, "at": [2]}])
         assert [number for number in range(1, 7) if sim.step("list").fault] == failing
+
+
+def test_asking_for_another_tool_is_an_error(world):
+    @simlayer.register_fault("detour")
+    class Detour(simlayer.Fault):
+        def act(self, call):
+            return simlayer.FaultEffect((yield from call.ask(simlayer.Action("list", {}))).reply)
+
+    with pytest.raises(simlayer.SimlayerError, match="only for the tool that it hit"):
+        simlayer.with_faults(world.start(), [{"kind": "detour"}]).step(*WRITE)
+
+
+def test_a_long_list_of_faults_is_not_taken_for_a_files_name(write_world):
+    faults = json.dumps([{"kind": "error", "at": [number]} for number in range(1, 20)])
+    assert run_cli("serve", write_world(KEY_VALUE), "--faults", faults, "--print-config").returncode == 0

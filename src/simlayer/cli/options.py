@@ -20,7 +20,9 @@ TaskId = Annotated[str | None, typer.Option("--task", metavar="ID", help="Start 
 FaultsOption = Annotated[
     str | None,
     typer.Option(
-        "--faults", metavar="FILE|PROFILE", help="A YAML file of faults, or a profile: none, mild, moderate, harsh."
+        "--faults",
+        metavar="FAULTS",
+        help="A YAML file or JSON list of faults, or a profile: none, mild, moderate, harsh.",
     ),
 ]
 Instruction = Annotated[

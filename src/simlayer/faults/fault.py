@@ -82,7 +82,7 @@ class FaultCall(Struct):
         return chance(f"{self.key} {purpose}")
 
     def ask(self, action: Action | None = None) -> Asking:
-        """Make the call, or `action` in its place: `reply = (yield from call.ask()).reply`.
+        """Make the call, or the same tool's `action` in its place: `reply = (yield from call.ask()).reply`.
 
         Asking twice for the same call is an error.
         """

@@ -146,6 +146,8 @@ class FaultInjector:
         try:
             ask = next(acting)
             while True:
+                if ask.action.tool_id != self._action.tool_id:
+                    raise SimlayerError(f"the fault kind {entry.kind!r} may ask only for the tool that it hit")
                 if not ask.behind:
                     # Reads too: on a real environment, whether a tool writes is only a guess.
                     if any(ask.action.key == earlier.key for earlier in asked):

@@ -56,4 +56,6 @@ class WorldOptions(Struct, frozen=True, kw_only=True):
 
 def _is_file(faults: str) -> bool:
     """A bare word may be a profile, whatever files lie about."""
+    if faults.lstrip().startswith("["):  # a JSON list, which may be too long for a file's name
+        return False
     return Path(faults).is_file() and (bool(Path(faults).suffix) or Path(faults).name != faults)
