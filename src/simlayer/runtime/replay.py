@@ -148,7 +148,8 @@ class Replayer:
         if (after := twin) is None or self._mode == "next-step":
             after = _after_recorded(self.sim, step)
             matcher = self._matcher.fork()  # the prediction is dropped, and with it any id that it made up
-            matcher.observe(step.action, step.reply if _is_observed(step) else Observation(""))
+            told, sim_state = step.reply if _is_observed(step) else Observation(""), after.sim_state
+            matcher.observe(step.action, told, lambda: sim_state.state)
         replayed = ReplayedStep(self._index, step, self.sim, after, self._matcher, twin, reply, unanswered, comparison)
         self.sim, self._matcher, self._index = after, matcher, self._index + 1
         return replayed

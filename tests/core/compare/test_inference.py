@@ -81,6 +81,23 @@ def test_counters_hashes_and_data_are_not_generated(reply):
     assert inferred(reply) == []
 
 
+@pytest.mark.parametrize("name", ["valid_until", "ends"])
+@pytest.mark.parametrize(
+    "seconds", [lambda n: 30, lambda n: -3600, lambda n: 86400 * random.Random(n).randrange(1, 300)]
+)
+def test_a_time_at_a_distance_from_the_clock_is_not_generated(name, seconds):
+    def reply(n):
+        now = clock(n).isoformat()
+        return {"created_at": now, "paid": now, name: (clock(n) + timedelta(seconds=seconds(n))).isoformat()}
+
+    assert [entry.field for entry in inferred(reply)] == ["created_at", "paid"]
+
+
+@pytest.mark.parametrize(("name", "seconds"), [("expiresAt", [60, 60, 60]), ("ends", [300, 30, 60])])
+def test_a_deadline_is_not_generated_even_with_no_clock_beside_it(name, seconds):
+    assert inferred(lambda n: {name: (clock(n) + timedelta(seconds=seconds[n % 3])).isoformat()}) == []
+
+
 def test_what_was_given_is_not_generated():
     def reply(n):
         return {"at": clock(n).isoformat()}

@@ -113,6 +113,21 @@ def test_after_observing_a_reply_its_ids_are_the_simulations_own():
     assert run("n-real", "n-real")
 
 
+def test_an_observed_time_must_be_shown_again_if_the_state_holds_it():
+    def matches(real, simulated, state, tool="read"):
+        run = Run()
+        run.matcher.observe(Action("write", {}), Observation(json.dumps(record)), lambda: state)
+        return run(real, simulated, tool=tool)
+
+    record, other = {"id": 1, "created": T1, "edited": T1}, {"id": 2, "created": T1}
+    assert matches(record, record, [record])
+    assert not matches(record, record | {"edited": T2}, [record])
+    assert not matches(record, record | {"created": T2}, [record], "write")
+    assert matches(record, record | {"edited": T2}, [record], "write")
+    assert matches(other, other | {"created": T2}, [record])
+    assert matches(record, record | {"created": T2}, [])
+
+
 def test_only_a_declared_list_is_unordered():
     real = {"items": [{"created": T1, "n": 1}, {"created": T2, "n": 2}], "tags": [1, 2]}
     swapped = real | {"items": [{"created": T1, "n": 2}, {"created": T3, "n": 1}]}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby, pairwise
 
 from simlayer.core.compare.given import GivenValues
-from simlayer.core.compare.sightings import NUMBER, UUID, Sighting, collect_sightings
+from simlayer.core.compare.sightings import NUMBER, UUID, Place, Sighting, collect_sightings
 from simlayer.core.compare.spec import GeneratedValue, ValueKind
 from simlayer.core.compare.times import is_precise, time_form, to_seconds
 from simlayer.core.records import Episode
@@ -18,6 +18,7 @@ from simlayer.core.records import Episode
 _MOST = 0.8  # the share of cases that counts as "nearly all"
 _ROUND_TIME = 300  # seconds; people schedule things at multiples of it, and a clock seldom shows one
 _SAME_SESSION = 600  # seconds between two readings of a clock
+_SAME_MOMENT = 2  # seconds between two readings of a clock in one call
 _ENOUGH_TO_TELL_ORDER = 5  # values; fewer often rise by chance
 _RANDOM_PLACES = 3  # characters in which two random ids differ, and two readings of a counter do not
 _USED_LATER = 0.25  # the share of new ids that a later call names
@@ -28,6 +29,7 @@ _ID_NAME = re.compile(r"(?:\b|_|(?<=[a-z])(?=[A-Z]))(?i:(?:uu|u|gu)?ids?|key|tok
 _HASH_NAME = re.compile(r"hash|sha\d*\b|md5|checksum|digest", re.IGNORECASE)
 _CALL_ID_NAME = re.compile(r"request|trace|correlation", re.IGNORECASE)
 _STAMP_NAME = re.compile(r"creat|updat|modif", re.IGNORECASE)
+_DEADLINE_NAME = re.compile(r"expir(?!ed)|until|deadline|(?<![a-z])(?:exp|due|next)(?-i:(?![a-z]))", re.IGNORECASE)
 _MEASURED_NAME = re.compile(r"took|elapsed|latency|\bin$|(?:exec\w*|query|response|process\w*|run).?time", re.I)
 _SETTING_NAME = re.compile(r"timeout|limit|interval|max", re.IGNORECASE)
 _UUID_FORM = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -45,19 +47,63 @@ def infer_generated(
     forms_of: dict[ValueKind, Callable[[str, list[Sighting]], set[str]]]
     forms_of = {"time": _time_forms, "duration": _duration_forms, "size": _size_forms, "id": _id_forms}
     sightings = collect_sightings(recordings, state, writers)
+    clock = _clock_readings(sightings)
     found: dict[str, GeneratedValue] = {}
     for kind, forms_at in forms_of.items():
         for place, seen in ((place, seen) for (of, place), seen in sightings.items() if of == kind):
             name = " ".join(filter(None, place)).rstrip(":") or "uuid"
             if kind == "id" and name in found:
                 continue  # a time in digits looks like an id too
-            if forms := forms_at(place.after or place.field or "", seen):
+            if kind == "time" and _is_offset(_label(place), seen, clock):
+                continue
+            if forms := forms_at(_label(place), seen):
                 # A time by which later calls name a record, as in Slack, is its id.
                 is_id = kind == "time" and _share(s.used_later and is_precise(s.value) for s in seen) > 0.5
                 form = "|".join(sorted(forms, key=lambda each: (-len(each), each)))
                 entry = GeneratedValue(kind="id" if is_id else kind, form=form, **place._asdict())
                 found[f"{name} {kind}" if name in found else name] = entry
     return found
+
+
+def _label(place: Place) -> str:
+    return place.after or place.field or ""
+
+
+def _written_times(seen: list[Sighting]) -> dict[tuple[int, int], float]:
+    """The latest new time that each write showed here, by episode and step."""
+    times: dict[tuple[int, int], float] = {}
+    for s in seen:
+        if s.by_write and s.is_first and (seconds := to_seconds(s.value)) is not None:
+            times[s.episode, s.step] = max(seconds, times.get((s.episode, s.step), seconds))
+    return times
+
+
+def _resolution(times: Collection[float]) -> int:
+    """How many seconds these times may be from the clock that they were read from."""
+    return next((unit for unit in (86400, 60) if all(seconds % unit == 0 for seconds in times)), 0) + _SAME_MOMENT
+
+
+def _clock_readings(sightings: dict[tuple[ValueKind, Place], list[Sighting]]) -> dict[tuple[int, int], float]:
+    """What the clock read at each write that stamped a record, by episode and step."""
+    clock: dict[tuple[int, int], float] = {}
+    for (kind, place), seen in sightings.items():
+        if kind == "time" and _STAMP_NAME.search(_label(place)) and _time_forms(_label(place), seen):
+            times, latest = _written_times(seen), 0.0
+            for at, seconds in times.items() if _resolution(times.values()) == _SAME_MOMENT else ():
+                if seconds >= latest:  # an earlier one is an old record's
+                    clock[at], latest = max(seconds, clock.get(at, seconds)), seconds
+    return clock
+
+
+def _is_offset(label: str, seen: list[Sighting], clock: dict[tuple[int, int], float]) -> bool:
+    """Whether these times lie at a distance from the clock, as an expiry does. They move with it, but can be wrong."""
+    if _STAMP_NAME.search(label):
+        return False
+    times = _written_times(seen)
+    slack = _resolution(times.values())
+    apart = (abs(seconds - clock[at]) > slack for at, seconds in times.items() if at in clock)
+    go_back = (times[a] - times[b] > slack for a, b in pairwise(times) if a[0] == b[0])
+    return bool(_DEADLINE_NAME.search(label)) or max(_share(apart), _share(go_back)) > 1 - _MOST
 
 
 def _time_forms(label: str, seen: list[Sighting]) -> set[str]:
@@ -81,7 +127,7 @@ def _time_forms(label: str, seen: list[Sighting]) -> set[str]:
         is_near = _share(abs(gap) < _SAME_SESSION for gap in gaps) >= 0.5
         rises = len(readings) >= _ENOUGH_TO_TELL_ORDER and _share(gap > 0 for gap in gaps) >= _MOST
         is_fresh = all(s.by_write and is_precise(s.value) for s in stamped) and not _recur(seen)
-        is_clock = is_near or rises or is_fresh
+        is_clock = is_near or rises or (is_fresh and (is_stamp or all(gap > 0 for gap in gaps)))
     return set(map(time_form, times)) if is_clock else set()
 
 

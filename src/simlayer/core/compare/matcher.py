@@ -2,7 +2,8 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import zip_longest
 from typing import Final, NamedTuple, Self
 
@@ -75,6 +76,7 @@ class Matcher:
         self._translated: dict[str, str] = {}  # those of them that differ
         self._stamps: set[tuple[str, str]] = set()  # the other real values that were generated, after their places
         self._times: dict[tuple[str, str, str], str] = {}  # the simulated time, by place, real time and record
+        self._observed_state: Callable[[], GivenValues] | None = None
 
     def fork(self) -> Self:
         """A copy that goes on by itself."""
@@ -126,10 +128,19 @@ class Matcher:
             return Match(False, False, difference or flags)
         return Match(difference is None, same_text, difference)
 
-    def observe(self, action: Action, real: Observation) -> None:
-        """Note that the simulation was told this real reply, so that the ids in it are now its own."""
+    def observe(self, action: Action, real: Observation, read_state: Callable[[], Json] = dict) -> None:
+        """Note that the simulation was told this real reply, so that the ids in it are now its own.
+
+        So are the times in it that its state now holds. `read_state` can be slow, so it is called only if one differs.
+        """
         self._note_call(action)
-        for found in self._rules.find_all(action.tool_id, real.text):
+        self._observed_state = cache(lambda: GivenValues(read_state()))
+        values = self._rules.find_all(action.tool_id, real.text)
+        if any(found.kind == "time" for found in values):
+            for pair in self._pair_texts(action.tool_id, real.text, real.text):
+                for time in (found for found in self._find_values(action.tool_id, pair)[0] if found.kind == "time"):
+                    self._times[time.place, time.value, _identify(pair.record, time.value)] = time.value
+        for found in values:
             if found.kind == "id":
                 self._ids[found.value] = found.value
                 self._translated.pop(found.value, None)
@@ -153,16 +164,18 @@ class Matcher:
             return True
         return _is_flagged(simulated) and real.failed and self._rules.lacks_error_flags
 
-    def _compare_texts(self, tool: str, real: str, simulated: str) -> Difference | None:
+    def _pair_texts(self, tool: str, real: str, simulated: str) -> list[_Pair]:
         data = [jsontext.parsed(real), jsontext.parsed(simulated)]
         if any(each is NOT_JSON or jsontext.deeper_than(each, _DEEPEST) for each in data):
             lines = [text.split("\n") for text in (real, simulated)]
-            pairs = [
+            return [
                 _Pair(f"line {number}", "", theirs, ours, real)
                 for number, (theirs, ours) in enumerate(self._pair_items(tool, "", *lines), 1)
             ]
-        else:
-            pairs = list(self._pair_leaves(tool, _Pair("", "", data[0], data[1], data[0])))
+        return list(self._pair_leaves(tool, _Pair("", "", data[0], data[1], data[0])))
+
+    def _compare_texts(self, tool: str, real: str, simulated: str) -> Difference | None:
+        pairs = self._pair_texts(tool, real, simulated)
         # Ids first: a new one may stand in a link before it stands in its own field.
         for pair in pairs:
             self._learn_ids(real, *self._find_values(tool, pair))
@@ -283,6 +296,8 @@ class Matcher:
         earlier, self._times[key] = self._times.get(key, simulated.value), simulated.value
         if earlier == simulated.value or (tool in self._rules.writers and not _CREATION.search(real.place)):
             return ""  # a write may stamp its record anew
+        if self._observed_state and earlier == real.value and not self._observed_state().holds("time", earlier):
+            return ""  # the simulation was told this time, but has no place to keep it
         return f"it was {earlier} before, and the real one has not changed"
 
 
