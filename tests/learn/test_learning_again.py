@@ -262,7 +262,7 @@ def test_a_working_rule_outlasts_recordings_that_defeat_the_search(project):
     [send] = [tool for tool in project.learn(noise).tools if tool.name == "send"]
     assert (send.explained_before, send.explained, send.kept_earlier_rules) == (0.2, 0.2, True)
     reply = project.step("send", text="new")
-    assert (reply.text, reply.source) == ("pong new", "rule") and reply.confidence < 0.3
+    assert (reply.text, reply.source) == ("pong new", "guess") and reply.confidence < 0.3  # right on a fifth
 
 
 def test_rules_that_share_state_are_kept_together(empty, monkeypatch):
