@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import grimp
+import pytest
 
 import simlayer
 
@@ -58,6 +59,7 @@ def private_reaches(root):
     return [place for package, name, place in private if defined[name] and package not in defined[name]]
 
 
+@pytest.mark.slow
 def test_no_package_reaches_the_private_members_of_another():
     assert private_reaches(Path(simlayer.__file__).parent) == []
 

@@ -6,6 +6,8 @@ import pytest
 from mcp_programs import python_with
 from task_worlds import ASKING, COPY, with_tasks
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = Path(__file__).parent / "programs" / "openenv_sessions.py"
 
 

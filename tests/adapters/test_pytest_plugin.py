@@ -64,6 +64,7 @@ def test_the_marker_runs_a_test_over_faults_and_seeds(tmp_path):
     assert "did you mean 'timeout'" in printed
 
 
+@pytest.mark.slow
 def test_faults_that_never_fire_fail_when_the_seeds_run_in_several_processes(tmp_path):
     tests = """
 import pytest

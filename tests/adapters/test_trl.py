@@ -12,6 +12,8 @@ from task_worlds import ASKING, COPY, calling, with_tasks
 import simlayer
 from simlayer.adapters import trl_inputs
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = """
 format: 1
 domain: mcp

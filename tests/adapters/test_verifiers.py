@@ -3,9 +3,12 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
 from mcp_programs import python_with
 from models.scripted import fails
 from task_worlds import ASKING, COPY, with_tasks
+
+pytestmark = pytest.mark.slow
 
 PROGRAM = Path(__file__).parent / "programs" / "verifiers_rollouts.py"
 MIXING = {"id": "mixing", "prompt": "Mix it.", "checks": [{"answer_contains": "1"}]}

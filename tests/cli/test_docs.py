@@ -40,6 +40,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere_and_commands_have_their_options(page):
     prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text()))
@@ -66,6 +67,7 @@ def test_pages_that_the_code_names_exist():
     assert named and not [name for name in named if not (ROOT / name).exists()]
 
 
+@pytest.mark.slow
 def test_the_generated_pages_are_current():
     pages = runpy.run_path(ROOT / "scripts/write_reference.py")["render_pages"]()
     stale = [path.name for path, rendered in pages.items() if path.read_text() != rendered]
@@ -86,6 +88,7 @@ def test_the_written_reference_names_everything_built_in(page, names):
     assert names and not set(names) - set(re.findall(r"[\w-]+", " ".join(code)))
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_as_written(tmp_path):
     """A block that starts with `# FILE` is saved. A `$` line is run, and prints each line that is shown under it."""
     variables = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -108,6 +111,7 @@ def test_the_tutorial_runs_as_written(tmp_path):
     assert re.search(r"^free run +100.0%", printed, re.MULTILINE) and "timed out" in printed
 
 
+@pytest.mark.slow
 def test_the_guide_to_extending_adds_a_fault_from_a_package(tmp_path):
     (tmp_path / "my-faults").mkdir()
     for body in blocks(ROOT / "docs/how-to/extend.md", "python", "toml")[:2]:
@@ -146,6 +150,7 @@ def test_the_example_of_rules_works(tmp_path):
     assert sim.step("add_note", {"title": "Milk"}).text == 'A note called "Milk" exists'
 
 
+@pytest.mark.slow
 def test_the_readmes_first_steps_run_as_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     written = {" ".join(words[: 2 if words[0] == "invent" else 1]): words for words in commands(PAGES[0])}

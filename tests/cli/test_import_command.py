@@ -1,6 +1,9 @@
 import json
 
+import pytest
 from support import run_cli, write_lines
+
+pytestmark = pytest.mark.slow
 
 CHAT = [
     {"role": "assistant", "tool_calls": [{"id": id, "function": {"name": "get", "arguments": "{}"}} for id in "12"]},

@@ -41,6 +41,7 @@ def test_a_second_import_to_one_output_is_refused(tmp_path):
     assert sorted(tmp_path.iterdir()) == [output, scratch]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_the_old_output_and_no_temporary_file(tmp_path, number):
     (log := tmp_path / "chat.jsonl").write_text(f"{CHAT}\n" * 100_000)
@@ -66,7 +67,7 @@ def test_a_thread_that_never_ends_holds_up_neither_the_exit_nor_the_clean_up(tmp
     script = """if True:
         import os, signal, sys, threading
         from concurrent.futures import ThreadPoolExecutor
-        from simlayer.core import files, locks, signals
+        from simlayer.storage import files, locks, signals
 
         submitted = threading.Event()
 
@@ -86,6 +87,7 @@ def test_a_thread_that_never_ends_holds_up_neither_the_exit_nor_the_clean_up(tmp
     assert (done.returncode, list(tmp_path.iterdir())) == (143, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_explore_on_a_full_disk_fails(tmp_path, write_world, monkeypatch, jobs):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # or Python would leave its cached modules cut short
@@ -95,6 +97,7 @@ def test_explore_on_a_full_disk_fails(tmp_path, write_world, monkeypatch, jobs):
     assert "File too large" in done.stderr
 
 
+@pytest.mark.slow
 @needs_full_disk
 @pytest.mark.parametrize("options", [[], ["--episode", "shared"]])
 def test_serve_goes_on_when_its_log_is_full_and_then_fails(write_world, options):
@@ -104,6 +107,7 @@ def test_serve_goes_on_when_its_log_is_full_and_then_fails(write_world, options)
     assert (peer.process.returncode, "the recording is incomplete" in peer.stderr) == (2, True)
 
 
+@pytest.mark.slow
 @needs_full_disk
 @pytest.mark.parametrize("kind", ["serve", "terminal"])
 def test_so_does_a_server_on_http_whose_client_has_long_left(write_world, tmp_path, kind):

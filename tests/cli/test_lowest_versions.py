@@ -16,6 +16,8 @@ from packaging.requirements import Requirement
 from serving import call, text
 from support import KEY_VALUE, ROOT, make_world
 
+pytestmark = pytest.mark.slow
+
 EVERY_HELP = """
 import typer.main, typer.testing
 from simlayer.cli import app

@@ -95,6 +95,7 @@ def test_a_real_server_is_asked_for_its_tools(tmp_path):
     assert simlayer.load(tmp_path / "w").start().step("read_text_file", {}).is_error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [("mpc", "did you mean 'mcp'"), ("mcp --tools t.json -- x", "not both"), ("mcp -- ./gone", "gone")],

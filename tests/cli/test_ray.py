@@ -18,6 +18,8 @@ from support import KEY_VALUE, episode, make_world, missing
 
 import simlayer
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = r"""
 set -e
 ray get-auth-token --generate >/dev/null

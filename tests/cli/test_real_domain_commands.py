@@ -31,6 +31,7 @@ def test_an_app_is_opened_and_recorded(device):
     assert "checked='true'" in shown and "checked='false'" in episode.initial_observation
 
 
+@pytest.mark.slow
 def test_on_a_port_each_client_is_shadowed_in_an_episode_of_its_own(device):
     world, log = make_world(device / "world", "format: 1\ndomain: android"), device / "live.jsonl"
     command = [*SIMLAYER, "shadow", world, "-o", log, "--port", "0", "--drain", "60", "--json", "--", "mail"]

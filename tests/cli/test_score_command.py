@@ -4,6 +4,8 @@ import socket
 import pytest
 from support import KEY_VALUE, episode, run_cli, write_lines
 
+pytestmark = pytest.mark.slow
+
 A = {"key": "a"}
 
 

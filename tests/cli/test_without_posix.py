@@ -6,6 +6,8 @@ import sys
 import pytest
 from support import KEY_VALUE, episode, make_world, write_lines
 
+pytestmark = pytest.mark.slow
+
 PRELUDE = """
 import asyncio, builtins, sys
 

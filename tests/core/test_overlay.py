@@ -18,6 +18,7 @@ def outcome(function, *arguments):
         return error
 
 
+@pytest.mark.slow
 @seeded
 @given(objects, st.data())
 def test_writes_through_overlays_give_what_copies_give_and_leave_earlier_states_alone(plain, data):

@@ -10,6 +10,7 @@ from json_values import objects, seeded, values
 from simlayer.core.state import ABSENT, apply_patch, diff, freeze, get_in, leaves, set_in
 
 
+@pytest.mark.slow
 @seeded
 @given(objects, objects)
 def test_a_diff_patches_one_state_into_the_other_with_its_key_order_and_types(old, new):
@@ -17,6 +18,7 @@ def test_a_diff_patches_one_state_into_the_other_with_its_key_order_and_types(ol
     assert json.dumps(apply_patch(freeze(old), patch)) == json.dumps(new)
 
 
+@pytest.mark.slow
 @seeded
 @given(objects, st.data())
 def test_edits_leave_the_original_alone_and_survive_a_diff(plain, data):

@@ -21,6 +21,8 @@ from simlayer.tasks.calls import calls_of
 from simlayer.tasks.context import CheckContext
 from simlayer.tasks.grading import CheckResult
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = ROOT / "src/simlayer/demo"
 
 

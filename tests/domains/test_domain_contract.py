@@ -17,6 +17,8 @@ from simlayer.learn.new_world import new_world
 from simlayer.serve.host import Host, LiveEpisode
 from simlayer.serve.protocol import Caller, respond
 
+pytestmark = pytest.mark.slow
+
 SEED = 3
 NONSENSE = {"not": ["what any tool takes"]}
 NEEDED = {"missing_command": {"commands": ["cat"]}}

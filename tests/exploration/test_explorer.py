@@ -62,6 +62,7 @@ def test_in_a_simulation_every_tool_is_safe(store, tmp_path):
         assert {"get", "set", "delete", "list"} <= worked(simlayer.explore(env).steps)
 
 
+@pytest.mark.slow
 def test_a_real_folder_is_read_and_left_as_it_was(tmp_path):
     (folder := tmp_path / "files" / "notes").mkdir(parents=True)
     (folder / "plan.txt").write_text("a hidden plan")
@@ -73,6 +74,7 @@ def test_a_real_folder_is_read_and_left_as_it_was(tmp_path):
     assert sorted(folder.parent.rglob("*")) == [folder, folder / "plan.txt"]
 
 
+@pytest.mark.slow
 def test_with_writes_allowed_every_tool_of_a_real_server_works_and_episodes_start_alike(tmp_path):
     options = ["--allow", "*", "--episodes", 2, "--steps", 80, "--reset", "rm -f graph.jsonl"]
     server = mcp_programs.memory(tmp_path / "graph.jsonl")

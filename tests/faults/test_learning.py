@@ -3,9 +3,12 @@
 import json
 
 import mcp_programs
+import pytest
 
 import simlayer
 from simlayer.learn.learner import learn_folder
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_world_learned_under_faults_has_none_of_them(cases, tmp_path):

@@ -54,6 +54,7 @@ def lists(data):
     return {key: value for key, value in data.items() if isinstance(value, list)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["error", "timeout", "rate_limit", "permission_denied", "auth_expired"])
 def test_a_refusal_changes_nothing(case, kind):
     for _, _, reply, sim, before in firings(case, {"kind": kind, "rate": 0.3}):
@@ -102,6 +103,7 @@ def test_later_reads_show_exactly_the_applied_part_of_a_batch(cases, name, silen
         assert [sim.step(read).text for read in case.reads] == [before.step(read).text for read in case.reads]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"page_size": 1}])
 def test_pages_add_up_to_the_whole_whatever_is_written_between_them(case, options):
     for tool, arguments, first, sim, before in firings(case, {"kind": "paginate", "rate": 0.7, **options}):
@@ -228,6 +230,7 @@ def follow(sim, call):
     return call
 
 
+@pytest.mark.slow
 def test_predictions_forks_and_snapshots_agree_with_the_next_step(case):
     for seed in SEEDS:
         sim = case.world.start(seed=seed, faults=EVERY_KIND)
@@ -240,6 +243,7 @@ def test_predictions_forks_and_snapshots_agree_with_the_next_step(case):
             assert [(t.state, t.clock, t.fired_faults) for t in twins] == [(sim.state, sim.clock, sim.fired_faults)] * 2
 
 
+@pytest.mark.slow
 def test_the_faults_that_fired_are_a_schedule_that_reproduces_the_episode(case):
     for seed in SEEDS:
         sim = case.world.start(seed=seed, faults=EVERY_KIND)

@@ -74,6 +74,7 @@ def test_a_rate_depends_on_the_seed_the_entry_and_the_place_alone(store):
     assert set(kinds(store.start(faults=[entry | {"rate": 1}]), *[GET] * 200)) == {"error"}
 
 
+@pytest.mark.slow
 def test_another_process_meets_the_same_faults(write_world):
     folder = write_world(KEY_VALUE)
     script = "import simlayer, sys; s = simlayer.load(sys.argv[1]).start(seed=5, faults='harsh')\n"
@@ -101,6 +102,7 @@ def test_none_means_the_worlds_own_and_an_empty_list_means_none(write_world):
     assert kinds(world.restore(world.start(faults=[]).snapshot()), SET) == [None]
 
 
+@pytest.mark.slow
 def test_profiles_grow_harsher(case):
     def fired(profile):
         sim = case.world.start(faults=profile)
@@ -189,6 +191,7 @@ def test_a_snapshot_with_damaged_counters_is_refused(store):
         store.restore(sim.snapshot() | {"faults": []})
 
 
+@pytest.mark.slow
 def test_play_takes_a_file_of_faults_and_logs_them(tmp_path):
     world, file, log = make_world(tmp_path / "w", KEY_VALUE), tmp_path / "faults.yaml", tmp_path / "log.jsonl"
     file.write_text("faults:\n- {kind: lost_reply, at: [1]}\n")

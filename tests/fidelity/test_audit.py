@@ -71,6 +71,7 @@ def test_the_worst_gaps_come_first_and_a_covered_tool_gets_no_advice(folder):
     assert not any("ping" in entry.tools for entry in advice)
 
 
+@pytest.mark.slow
 def test_the_command_prints_text_or_json(folder):
     done = run_cli("audit", folder)
     assert done.returncode == 0

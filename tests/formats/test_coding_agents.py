@@ -44,6 +44,7 @@ def test_each_action_of_the_real_swe_agent_logs_is_a_step(tmp_path):
     assert Counter(step.tool for episode in episodes for step in episode.steps if step.is_error) == {"edit": 9}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("logs", "choose", "count"),
     [("atif/*/*.json", "chosen_in_atif", 23), ("swe-agent/*/*.traj", "chosen_in_swe_agent", 22)],

@@ -4,6 +4,8 @@ import json
 import pytest
 from support import run_cli, write_lines
 
+pytestmark = pytest.mark.slow
+
 SECRET = "tR7kq92LmzXw41"
 
 

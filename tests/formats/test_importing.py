@@ -110,6 +110,7 @@ SHAPES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_log_is_never_in_memory_whole(tmp_path, monkeypatch, shape):
     for module, name in ((pairing, "_PART"), (guessing, "_SAMPLED"), (json_stream, "_PIECE"), (log, "_PEEKED")):

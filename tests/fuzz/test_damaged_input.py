@@ -18,6 +18,8 @@ from simlayer.core.schemas import Schema
 from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
 
+pytestmark = pytest.mark.slow
+
 TRIES = int(os.environ.get("SIMLAYER_FUZZ", 40))
 ODD = [None, True, -1, 0, 1.5, 10**30, [], {}, [None], [[]], [{}], {"a": None}, "\ud800", "[", '{"a": 1}', *AWKWARD]
 

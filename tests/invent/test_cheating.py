@@ -73,6 +73,7 @@ def questions(request, tmp_path_factory):
     return found
 
 
+@pytest.mark.slow
 def test_no_fixed_answer_passes_a_variant(questions):
     for answer in fixed_answers([task.spec.answer for task, _ in questions]):
         assert not [task.prompt for task, sim in questions if sim.grade(answer)], answer

@@ -111,6 +111,7 @@ def test_a_bad_entry_is_refused_with_its_line(write_world, entry, message):
         simlayer.load(write_world(NOTES + entry))
 
 
+@pytest.mark.slow
 def test_learn_writes_the_generated_values_and_keeps_a_persons_edits(tmp_path):
     def generated():
         return Document(tmp_path / "w/world.yaml").data["generated"]
@@ -182,6 +183,7 @@ def test_the_written_world_is_no_worse_than_the_one_that_a_holdout_scored(tmp_pa
     assert [tool.explained for tool in summary.tools] == [1, 1]
 
 
+@pytest.mark.slow
 def test_the_commands_report_and_gate_on_match(tmp_path, write_world):
     log = write_lines(tmp_path / "log.jsonl", recorded(range(4)))
     report = json.loads(run_cli("learn", log, "-o", tmp_path / "w", "--holdout", "25%", "--json").stdout)

@@ -170,6 +170,7 @@ def test_a_search_worlds_own_pages_stay(empty):
     assert page in map(json.loads, (empty.folder / "pages.jsonl").read_text().splitlines())
 
 
+@pytest.mark.slow
 def test_no_episode_is_added_twice(project):
     project.learn(FIRST)
     learn_folder([project.folder / "recordings.jsonl"], project.folder, force=True)
@@ -203,6 +204,7 @@ def test_an_import_with_other_placeholders_is_the_same_episode(empty):
     assert empty.recorded == {"a": 1}
 
 
+@pytest.mark.slow
 def test_deleted_entries_stay_deleted_until_a_fresh_start(project):
     project.delete_rule("No user")
     for place in (("tasks", 1), ("errors", "default")):
@@ -265,6 +267,7 @@ def test_a_working_rule_outlasts_recordings_that_defeat_the_search(project):
     assert (reply.text, reply.source) == ("pong new", "guess") and reply.confidence < 0.3  # right on a fifth
 
 
+@pytest.mark.slow
 def test_rules_that_share_state_are_kept_together(empty, monkeypatch):
     """The new search is made to lay the state out otherwise, and to lose the rules of one tool that reads it."""
     empty.learn(apis.record(apis.KeyValue, range(8)))
@@ -281,6 +284,7 @@ def test_rules_that_share_state_are_kept_together(empty, monkeypatch):
     assert sim.step("echo", {"text": "new"}).text == "Said new"
 
 
+@pytest.mark.slow
 def test_the_command_prints_accuracy_before_and_after_and_names_a_contradicted_rule(project):
     project.edit("\nrules:\n", "\nrules:\n- tool: get_user\n  when: args.id == 'dee'\n  text: Gone\n")
     new = [visit(4, "dee"), *(episode(name, ("echo", {"text": name}, f"Said {name}")) for name in USERS)]
@@ -291,6 +295,7 @@ def test_the_command_prints_accuracy_before_and_after_and_names_a_contradicted_r
     assert "episode '4', step 1" in printed and '"age": 23' in printed and "your rule: Gone" in printed
 
 
+@pytest.mark.slow
 def test_every_comment_stays(project):
     lines, starts = project.spec.read_text().split("\n"), {line - 1 for line in Document(project.spec).lines.values()}
     for at in starts:
@@ -303,6 +308,7 @@ def test_every_comment_stays(project):
         assert text.endswith("# the end\n") and simlayer.load(project.folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["world.yaml", "state.json", "recordings.jsonl", "tasks.jsonl"])
 def test_an_edit_that_is_saved_meanwhile_stays(project, name):
     edits = {
@@ -321,6 +327,7 @@ def test_an_edit_that_is_saved_meanwhile_stays(project, name):
     assert "meanwhile" in path.read_text() and "4" in project.recorded and simlayer.load(project.folder)
 
 
+@pytest.mark.slow
 def test_a_second_run_on_the_same_output_is_refused(empty):
     second = []
 
@@ -341,6 +348,7 @@ learn_folder(["new.jsonl"], "world", force=True)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moves", [0, 1])
 def test_a_kill_between_two_files_loses_nothing(empty, moves):
     empty.learn(FIRST, {"users": USERS})
@@ -358,6 +366,7 @@ def test_private_files_stay_private(project):
     assert {path.stat().st_mode & 0o777 for path in project.folder.iterdir()} == {0o600}
 
 
+@pytest.mark.slow
 def test_an_edit_that_is_saved_between_two_files_stays(project, monkeypatch):
     def move_and_edit(*paths):
         move_over(*paths)

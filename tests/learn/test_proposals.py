@@ -97,6 +97,7 @@ def test_a_memorised_case_is_cut_from_a_right_proposal(learn):
     assert [rule.when for rule in by_model(world)] == [None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "complaint"),
     [
@@ -155,6 +156,7 @@ def test_a_deleted_proposal_is_not_taken_again(learn, tmp_path):
     assert not verdicts["vowels"].kept and not by_model(world)
 
 
+@pytest.mark.slow
 def test_new_drafts_a_working_world_from_a_tool_list(tmp_path, server):
     server.will("rules: [{tool: save_note}]", DRAFT)
     (tmp_path / "tools.json").write_text(json.dumps(NOTES))
@@ -168,6 +170,7 @@ def test_new_drafts_a_working_world_from_a_tool_list(tmp_path, server):
     assert "drafted from a description" in run_cli("audit", tmp_path / "world").stdout
 
 
+@pytest.mark.slow
 def test_a_model_that_is_down_writes_no_world(tmp_path, server):
     server.will(fails(401, "no key"))
     path = write_lines(tmp_path / "e.jsonl", [episode(n, *calls(n)) for n in range(4)])

@@ -10,6 +10,8 @@ import simlayer
 from simlayer.learn.learner import learn_folder
 from simlayer.storage.document import Document
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def train(tmp_path):

@@ -13,6 +13,7 @@ from simlayer.learn.learner import learn_folder
 from simlayer.learn.sql.dump import read_dump
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeded", [True, False])
 def test_the_real_sqlite_server_is_predicted_on_new_episodes(tmp_path, seeded):
     pairs = list(free_run(*sql_workload.learned(tmp_path, range(10), range(100, 104), seeded)))
@@ -68,6 +69,7 @@ def recorded(path, seeds, spell):
     return write_lines(path, episodes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spell", [as_json, as_lines, as_tuples])
 def test_a_servers_own_format_and_wording_are_learned(tmp_path, spell):
     (tmp_path / "shop.sql").write_text(SHOP, encoding="utf-8")
@@ -86,6 +88,7 @@ def test_a_failing_statement_is_an_error_although_none_was_recorded(tmp_path):
     assert (reply.text, reply.is_error, reply.confidence) == ("Error: no such table: t", True, 0.3)
 
 
+@pytest.mark.slow
 def test_without_the_dump_learn_says_what_is_missing(tmp_path):
     train = recorded(tmp_path / "train.jsonl", range(1), as_tuples)
     done = run_cli("learn", train, "-o", tmp_path / "world")

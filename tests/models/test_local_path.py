@@ -42,6 +42,7 @@ def request(number, temperature):
     return ChatRequest(messages, number, max_tokens=20 + 45 * (number % 4), temperature=temperature)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("temperature", [0, 0.1])
 async def test_answers_in_a_batch_are_those_of_plain_generate(folder, monkeypatch, temperature):
     from simlayer.models.batching import Batch

@@ -261,6 +261,7 @@ def test_a_world_cannot_choose_the_address_the_key_or_a_path(write_world, settin
         simlayer.load(write_world(NOTES.replace("retries: 0", setting)))
 
 
+@pytest.mark.slow
 def test_score_counts_unusable_answers_as_misses_and_stops_for_a_broken_server(write_world, server):
     steps = ("get_note", {"id": "a"}, "first"), ("get_stats", {}, '{"total": 2}')
     folder = write_world(NOTES, state=STATE, recordings=[episode(1, *steps)])

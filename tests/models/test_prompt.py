@@ -52,6 +52,7 @@ def test_the_prompt_has_the_published_layout():
     assert ["<predicted_observation>" in m["content"] for m in (system, user, last)] == [False, False, True]
 
 
+@pytest.mark.slow
 def test_a_prompt_begins_with_the_last_one_except_when_old_turns_go():
     history = turns(120)
     prompts = [BUILDER.build(SCENE, history[:n], question(id=f"o{n}"), 12_000).messages[:-1] for n in range(120)]

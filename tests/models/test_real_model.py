@@ -18,6 +18,8 @@ from simlayer.models import open_model
 from simlayer.models.chat import ChatRequest, PromptTooLong
 from simlayer.models.fitting import estimate
 
+pytestmark = pytest.mark.slow
+
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CAPITALS = """
 format: 1

@@ -56,6 +56,7 @@ def test_reasoning_that_uses_up_the_budget_gets_a_try_without_thinking(server, s
     assert model.usage.completion_tokens == 10
 
 
+@pytest.mark.slow
 def test_a_retry_waits_as_long_as_the_server_asks(server):
     server.will(fails(429, "slow down", Retry_After="1.2"), lambda _: None, "done")
     assert opened(server).complete(ask()).text == "done"

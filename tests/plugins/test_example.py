@@ -13,6 +13,8 @@ from support import ROOT, run_cli
 import simlayer
 from simlayer.storage.document import Document
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = ROOT / "examples/plugin"
 
 

@@ -71,6 +71,7 @@ def test_attributes_are_only_keys_and_bad_data_is_a_mismatch(source):
         run(source)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source",
     [
@@ -111,6 +112,7 @@ def test_templates_fill_their_holes(template, value):
     assert compile_template(template, SCOPE)(SCOPE) == value
 
 
+@pytest.mark.slow
 @seeded
 @given(values)
 def test_an_escaped_value_stands_for_itself(value):

@@ -113,6 +113,7 @@ def test_observing_a_generated_id_files_the_record_under_the_real_one(start):
     assert sim.state == {"rows": {"real-9": "t"}}
 
 
+@pytest.mark.slow
 @seeded
 @given(values)
 def test_styles_spell_json_as_the_standard_library_does(value):

@@ -50,6 +50,7 @@ def play(sim, actions):
     return [sim.step(*action) for action in actions]
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=100)
 @given(st.lists(calls, max_size=8), st.lists(calls, min_size=1, max_size=8))
 def test_predict_fork_and_restore_all_agree_with_plain_stepping(world, first, rest):

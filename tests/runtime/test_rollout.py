@@ -107,6 +107,7 @@ def test_an_outage_voids_unfinished_work_but_not_damage(tmp_path, server, monkey
     assert rollout.finish("yes").reward == reward
 
 
+@pytest.mark.slow
 def test_it_waits_for_the_world_models_server_to_come_back(folder, server, monkeypatch):
     monkeypatch.setenv("SIMLAYER_MODEL_RETRIES", "0")
     server.will(None, fails(503, "loading"), observes("Scrambled", []))

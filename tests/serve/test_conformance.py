@@ -4,10 +4,13 @@ import json
 import subprocess
 
 import mcp_programs
+import pytest
 from serving import http_server
 from support import episode
 
 from simlayer.domains.mcp.catalog import entry
+
+pytestmark = pytest.mark.slow
 
 # A world answers a call with one reply. These need a server that talks to the client in the middle of a call.
 NOT_APPLICABLE = {

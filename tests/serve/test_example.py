@@ -12,6 +12,8 @@ from support import ROOT, missing, run_cli
 
 import simlayer
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = ROOT / "examples" / "openai_agents"
 HOME = ROOT / ".tools" / "openai-agents"
 

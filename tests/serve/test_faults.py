@@ -4,10 +4,13 @@ import json
 import subprocess
 import time
 
+import pytest
 from serving import HELLO, SIMLAYER, Stdio, call, http_server, official, request, text
 from support import run_cli
 
 import simlayer
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_served_world_has_faults_and_logs_them_but_never_shows_its_marks(world, tmp_path):

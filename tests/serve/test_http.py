@@ -36,6 +36,7 @@ async def session(http):
     return {"mcp-session-id": (await post(http, request("initialize", HELLO))).headers["mcp-session-id"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("query", "version"), [("", "2025-11-25"), ("?episode=e{n}", MODERN)])
 def test_200_official_clients_at_once_never_see_each_others_state(world, tmp_path, query, version):
     actions = [
@@ -126,6 +127,7 @@ async def test_bad_requests_get_their_status(store):
     assert responses[5].json()["error"]["code"] == -32020
 
 
+@pytest.mark.slow
 def test_the_commands_limits_reach_the_server(world):
     options = ("--max-body", 1000, "--max-episodes", 1, "--allow-host", "sim.example")
     with http_server(world, *options, env={"SIMLAYER_TOKEN": "open-sesame"}) as server:

@@ -10,6 +10,8 @@ from support import run_cli
 
 import simlayer
 
+pytestmark = pytest.mark.slow
+
 ADA = {"name": "Ada", "entityType": "person", "observations": ["writes programs"]}
 DOCUMENT = "demo://resource/static/document/architecture.md"
 

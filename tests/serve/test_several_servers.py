@@ -25,6 +25,7 @@ def names(server):
     return [tool["name"] for tool in server.ask(request("tools/list"))["result"]["tools"]]
 
 
+@pytest.mark.slow
 def test_the_printed_stdio_entries_share_one_simulation_and_one_logged_episode(two_servers, tmp_path):
     config = json.loads(run_cli("serve", two_servers.name, "--print-config", "-o", "log.jsonl", cwd=tmp_path).stdout)
     home, work = (Stdio(entry["command"], *entry["args"]) for entry in config["mcpServers"].values())
@@ -39,6 +40,7 @@ def test_the_printed_stdio_entries_share_one_simulation_and_one_logged_episode(t
     assert [step.action.tool_id for step in served.steps] == ["home/add", "work/add", "home/all", "work/all"]
 
 
+@pytest.mark.slow
 def test_the_simulation_outlives_the_first_entry_and_ends_with_the_last(start):
     home = start("--server", "home")
     home.ask(call("add", note="a"))
@@ -65,6 +67,7 @@ def test_two_clients_of_one_config_do_not_share(start):
     assert notes(start("--server", "work")) == []
 
 
+@pytest.mark.slow
 def test_a_name_decides_who_shares(start):
     start("--server", "home", "--episode", f"one{os.getpid()}").ask(call("add", note="a"))
     assert notes(start("--server", "work", "--episode", f"two{os.getpid()}")) == []

@@ -7,6 +7,8 @@ from models.scripted import fails, observes, own_settings, server  # noqa: F401
 from serving import SIMLAYER, Stdio, call, http_server, request, text
 from support import KEY_VALUE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def model(server):  # noqa: F811

@@ -52,6 +52,7 @@ def test_the_agent_reads_no_source_and_the_log_has_it(world, tmp_path):
     assert len(served.tools) == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), ("--episode", "e")])
 def test_a_failure_of_the_simulator_is_no_tool_result(world, options):
     done, (failed, later) = exchange(world, [call("scramble"), call("get", key="a")], "--strict", *options)
@@ -72,6 +73,7 @@ def test_bad_messages_get_errors_and_the_server_goes_on(world):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_a_client_may_write_everything_before_it_reads(world):
     big = "x" * 20_000_000
     with Stdio(*SIMLAYER, "serve", world) as server:
@@ -107,6 +109,7 @@ def test_a_resource_that_was_never_read_is_the_simulators_failure_not_a_missing_
     assert absent["error"]["code"] == -32002
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), ("--server", "a"), ("--port", 0)])
 def test_a_broken_world_is_one_message_and_nothing_on_stdout(write_world, options):
     done = run_cli("serve", write_world("format: 1\ndomain: nope\n"), *options, input="")
@@ -120,6 +123,7 @@ def test_sources_may_have_spaces_between_them(write_world):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), ("--episode", "e")])
 def test_the_log_hides_what_the_recordings_hid_and_what_is_named(write_world, tmp_path, options):
     world, log = write_world(KEY_VALUE, state={"items": {"a": placeholder("CUST-9911")}}), tmp_path / "served.jsonl"

@@ -19,6 +19,7 @@ def read(tmp_path_factory):
     return document
 
 
+@pytest.mark.slow
 @seeded
 @given(objects)
 @example({"<<": {"a": 1}})

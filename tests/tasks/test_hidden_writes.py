@@ -162,6 +162,7 @@ def variants(tmp_path_factory):
     return simlayer.load(folder / "out/train")
 
 
+@pytest.mark.slow
 def test_variants_fail_a_wrong_amount_and_a_second_bill(variants):
     tried = set()
     for task in variants.tasks.values():

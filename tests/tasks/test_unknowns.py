@@ -130,6 +130,7 @@ def test_work_that_an_unknown_write_may_have_finished_is_no_damage(world_with):
     assert sim.grade().status == "inconclusive"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("domain", ["terminal", "swe"])
 @pytest.mark.parametrize(
     "commands",

@@ -11,6 +11,8 @@ from models.scripted import fails, own_settings, says, server  # noqa: F401
 
 import simlayer
 
+pytestmark = pytest.mark.slow
+
 SDK_AGENT = """
 import asyncio, json, sys
 from mcp import ClientSession

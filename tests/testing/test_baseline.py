@@ -9,6 +9,8 @@ from agent_testing import RELEASED_REPORT, TASK, function_in, run_suite
 import simlayer
 from simlayer.testing.baseline import Baseline, Scope
 
+pytestmark = pytest.mark.slow
+
 SOLVE = 'env.step("set", {"key": "b", "value": "2"})'
 OTHER = TASK | {"id": "other"}
 

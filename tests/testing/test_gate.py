@@ -7,6 +7,8 @@ import pytest
 from agent_testing import TASK, function_in, run_command, run_suite
 from models.scripted import fails, own_settings, server  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 SOLVE = 'env.step("set", {"key": "b", "value": "2"})\n'
 GUESS = 'env.step("scramble")\n'
 OUTAGE = 'from simlayer.core.errors import ModelError\nraise ModelError("the provider is down")\n'

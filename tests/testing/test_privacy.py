@@ -8,6 +8,8 @@ from support import make_world
 
 import simlayer
 
+pytestmark = pytest.mark.slow
+
 SHAPED = "sk-proj-" + "Zq8Lm3Xw" * 4
 OPAQUE = "f3a9c1d7e5b2408697aa01bc"  # only the name of its variable says that it is a secret
 FROM_FILE = "77c0de51aa9b43f2b6e1d0c8"

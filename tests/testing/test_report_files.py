@@ -8,6 +8,8 @@ import pytest
 from agent_testing import TASK, function_in, run_command, run_suite, world_in
 from support import missing
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "</pre><script>document.title='ran'</script><img src=x>{{ 7 * 7 }}]]>"
 TASKS = [
     TASK | {"id": f"a{MARKUP}", "prompt": MARKUP, "checks": [{"name": MARKUP, "expect": "false"}], "user": {}},

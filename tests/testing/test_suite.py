@@ -26,6 +26,7 @@ def test_the_statistics_match_worked_examples():
     assert chance_of_drop(1, 4, 3, 4) == pytest.approx(17 / 70)  # Fisher's lady tasting tea
 
 
+@pytest.mark.slow
 def test_a_failure_is_shrunk_and_its_command_reproduces_it(tmp_path):
     noisy = [{"kind": "error", "at": [1, 2, 3]}, {"kind": "lost_reply", "at": [4]}, {"kind": "latency"}]
     result = run_command(tmp_path, function_in(tmp_path), "--faults", json.dumps(noisy), "--seeds", 2, "--json")
@@ -73,6 +74,7 @@ def test_a_kinds_column_hits_another_call_with_each_seed(tmp_path):
     assert [(failure.faults, failure.shrunk) for failure in report.failures] == [([LOST], False)]
 
 
+@pytest.mark.slow
 def test_a_budget_stops_the_test_and_resume_repeats_no_run(tmp_path):
     agent = function_in(tmp_path, f"open({str(tmp_path / 'count')!r}, 'a').write('x')")
     options = {"faults": ["timeout"], "seeds": range(4), "minimums": ["0.1"]}
@@ -138,6 +140,7 @@ def test_a_second_test_cannot_take_the_output_of_one_under_way(tmp_path):
     assert json.loads((tmp_path / "out/report.json").read_text())["seeds"] == first.result().seeds == [0]
 
 
+@pytest.mark.slow
 def test_stopping_keeps_the_finished_runs_and_blames_the_agent_for_nothing(tmp_path):
     agent = function_in(tmp_path, "if env.seed:\n    open('waiting', 'w')\n    time.sleep(600)")
     arguments = ["test", world_in(tmp_path), "--agent", agent, "--faults", "none", "--seeds", "2", "-j", "1"]

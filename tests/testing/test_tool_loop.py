@@ -31,6 +31,7 @@ def run_on(model, tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "advice"),
     [
@@ -131,6 +132,7 @@ def test_a_filter_on_one_prompt_does_not_stop_the_other_tasks(run_on):
     assert sorted(run.status for run in runs) == ["inconclusive", "passed"]
 
 
+@pytest.mark.slow
 def test_time_that_runs_out_in_a_rate_limit_is_an_outage(run_on):
     (run,) = run_on(calls("list"), fails(429, "slow down", Retry_After="60"), limits={"timeout": 2}).runs
     assert (run.end, "429: slow down" in run.reason) == ("outage", True)

@@ -21,6 +21,8 @@ from simlayer.train.agent.imitation import make_demonstrations
 from simlayer.train.agent.recipe import AgentJob, train_agent
 from simlayer.train.config import Agent, Config, Data, Evaluation, Imitation, Scratch, Sft
 
+pytestmark = pytest.mark.slow
+
 CONFIG = Config(
     seed=2,
     data=Data(context=1024, explore=8, explore_steps=4, terse=True),

@@ -24,6 +24,8 @@ from simlayer.train.data.rows import Example, Row, Transcript, read_rows
 from simlayer.train.evaluation import evaluate
 from simlayer.train.recipe import Job, train
 
+pytestmark = pytest.mark.slow
+
 CONFIG = Config(
     data=Data(context=1024, per_domain=40, terse=True),
     scratch=Scratch(layers=2, width=64, vocabulary=900),

@@ -181,6 +181,7 @@ def test_a_file_of_episodes_gets_its_state_from_a_world_learned_for_it(recorded,
     assert any(row.reads_state and not row.synthetic for row in examples(tmp_path / "rows", ["test"]))
 
 
+@pytest.mark.slow
 def test_the_folder_is_a_hugging_face_data_set(folder, tmp_path):
     try:
         from datasets import load_dataset

@@ -7,6 +7,8 @@ from transfer.memory_server import RealRollout
 import simlayer
 from simlayer.runtime.rollout import Rollout, RolloutConfig
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def worlds(tmp_path_factory):

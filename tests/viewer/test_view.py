@@ -16,6 +16,8 @@ from support import KEY_VALUE, make_world, missing, run_cli, write_lines
 
 from simlayer.fidelity.shadow.findings import Comparison, Drift, append_findings
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "</pre><img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>{{ 7*7 }}"
 
 

@@ -29,6 +29,8 @@ import simlayer
 from simlayer.core.redaction import placeholder
 from simlayer.wire.events import read_events
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def origin():

@@ -20,6 +20,7 @@ async def post(listen, headers=None, content=b""):
         return await http.post(url, headers=headers, content=content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("headers", "status"),
     [

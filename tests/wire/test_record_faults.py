@@ -25,6 +25,8 @@ from support import run_cli
 
 import simlayer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def faults(tmp_path):

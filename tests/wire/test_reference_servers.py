@@ -13,6 +13,8 @@ from simlayer import read_episodes
 from simlayer.domains.mcp.catalog import Catalog
 from simlayer.domains.mcp.results import to_observation
 
+pytestmark = pytest.mark.slow
+
 DOCUMENT = "demo://resource/static/document/architecture.md"
 ADA = {"name": "Ada", "entityType": "person", "observations": ["counts"]}
 

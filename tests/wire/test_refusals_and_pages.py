@@ -54,6 +54,7 @@ def url():
         server.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ROUTES[1:])
 def test_a_refusal_reaches_the_client_and_is_no_step(route, url, tmp_path):
     answers = [(200, -32001), (400, -32602), (404, -32601)]

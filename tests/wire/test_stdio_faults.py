@@ -34,6 +34,7 @@ def test_banners_go_to_stderr_and_the_message_that_they_ran_into_arrives(log):
     assert peer.stderr == 'Welcome to rude 1.0\n{"level": "info"}\n42\nloading... \n'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"])
 def test_each_handshake_version_is_the_two_ends_own_business(log, version):
     with proxied(log) as peer:
@@ -72,6 +73,7 @@ def test_when_the_server_dies_the_client_learns_it_and_no_process_is_left(log):
     assert [step.tool for step in steps(log)] == ["processes"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL])
 def test_a_server_that_ignores_every_hint_ends_with_the_recorder(log, ending):
     with proxied(log, "helper", "stubborn") as peer:
@@ -81,6 +83,7 @@ def test_a_server_that_ignores_every_hint_ends_with_the_recorder(log, ending):
     eventually(lambda: not any(map(running, processes)))
 
 
+@pytest.mark.slow
 def test_a_killed_recorder_has_every_step_whose_reply_it_delivered(log):
     for number in range(3):
         with proxied(log) as peer:
@@ -113,6 +116,7 @@ def test_a_disk_that_is_full_from_the_start_stops_nothing():
     assert "No space left on device" in peer.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -9,6 +9,8 @@ from simlayer import read_episodes
 from simlayer.domains.mcp.catalog import Catalog
 from simlayer.domains.mcp.results import to_result
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def url():

@@ -7,6 +7,8 @@ from simlayer.world.dependence import Dependencies
 from simlayer.world.spec import Behavior
 from simlayer.world.writes import Writes
 
+pytestmark = pytest.mark.slow
+
 VALUES = ["a", "b", "A ", "a/b", "/a/b/", "./b", "c/a/b", "/c", "d/e", 7, "7", *range(100, 130), "", "*.py"]
 BEHAVIOR = {"find": Behavior(stateless=True), "list": Behavior(depends_on={"set": "never", "move": "always"})}
 

@@ -17,6 +17,7 @@ import simlayer
 HOMES = {"pydantic-ai": "frameworks", "langgraph": "frameworks", "openai-agents": "openai-agents", "mcp": "mcp-sdk2"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framework", HOMES)
 def test_only_the_models_arguments_are_recorded_and_simulated(framework, tmp_path):
     home = ROOT / ".tools" / HOMES[framework]

@@ -1,5 +1,6 @@
 """Recorded changes, made on screens that no recording shows."""
 
+import pytest
 from domains.gui.screens import FORM, click, fill, lines, page, recorded, tree, world
 from support import run_cli, write_lines
 
@@ -166,6 +167,7 @@ def test_replies_with_no_tree_still_move_the_page_on(tmp_path):
     assert "Kenji" in sim.step("browser_snapshot", {}).text
 
 
+@pytest.mark.slow
 def test_a_learned_world_opens_on_the_recorded_screen_and_is_scored(tmp_path):
     train = write_lines(tmp_path / "train.jsonl", [sign_up("Ada"), sign_up("Kenji")])
     assert run_cli("learn", train, "-o", tmp_path / "w").returncode == 0

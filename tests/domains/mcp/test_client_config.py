@@ -16,6 +16,8 @@ from support import ROOT, run_cli
 from simlayer import read_episodes
 from simlayer.core.records import tool_id
 
+pytestmark = pytest.mark.slow
+
 
 def entry(command, **more):
     return {"command": command[0], "args": command[1:], **more}

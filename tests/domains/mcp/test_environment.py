@@ -35,6 +35,7 @@ def test_a_real_server_is_driven_and_recorded_like_any_environment(tmp_path):
         server.step("read_graph")
 
 
+@pytest.mark.slow
 async def test_calls_run_side_by_side_and_cancelling_one_tells_the_server(origin):
     with simlayer.connect(f"{origin}/mcp") as env:
         assert len(env.tools) >= 10  # three pages

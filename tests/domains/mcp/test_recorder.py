@@ -17,6 +17,7 @@ from simlayer.wire.tracker import RequestTracker
 SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
 
+@pytest.mark.slow
 def test_the_agent_gets_secrets_the_disk_does_not_and_replay_still_matches(tmp_path):
     log, env = tmp_path / "log.jsonl", {"PATH": os.environ["PATH"], "SHOP_TOKEN": "plainlookingword", "PIN": "8642"}
     command = record(log, "--redact", r"ACME-\d+", "--redact-env", "PIN", "--", *mcp_programs.everything())

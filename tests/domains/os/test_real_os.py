@@ -14,6 +14,8 @@ from support import missing
 import simlayer
 from simlayer.core.errors import InputError, SimlayerError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def mark(monkeypatch, tmp_path_factory):

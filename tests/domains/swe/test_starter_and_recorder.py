@@ -65,6 +65,7 @@ def test_a_repository_is_loaded_without_what_git_ignores(tmp_path, repository):
     assert sim.grade().passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sandbox", [True, False])
 def test_the_recorder_runs_real_tests_on_a_copy_and_a_learned_world_replays_them(tmp_path, repository, sandbox):
     if sandbox and not shutil.which("bwrap"):

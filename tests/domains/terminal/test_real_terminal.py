@@ -8,6 +8,7 @@ import simlayer
 from simlayer.core.state import apply_patch, freeze
 
 
+@pytest.mark.slow
 def test_the_shell_keeps_its_place_through_exit_errors_and_timeouts():
     with real_terminal(timeout=0.5) as real:
         bash(real, "cd src; x=3; f() { echo f$x; }")

@@ -14,6 +14,7 @@ def sim(write_world):
     return simlayer.load(write_world(SPEC, state=STATE)).start()
 
 
+@pytest.mark.slow
 def test_each_screen_is_that_of_real_bash(sim):
     typed = [
         *(

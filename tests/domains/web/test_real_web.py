@@ -12,6 +12,8 @@ from support import ROOT, missing
 import simlayer
 from simlayer.core.errors import InputError, SimlayerError
 
+pytestmark = pytest.mark.slow
+
 PAGES = {
     "form.html": """<title>Form</title>
         <form><input name="user" aria-label="User"><input name="pin" type="password" aria-label="Pin">

@@ -14,6 +14,8 @@ from support import KEY_VALUE, run_cli
 
 import simlayer
 
+pytestmark = pytest.mark.slow
+
 ADA = {"name": "Ada", "entityType": "person", "observations": ["writes programs"]}
 SESSION = [
     request("initialize", HELLO),

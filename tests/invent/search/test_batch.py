@@ -16,6 +16,7 @@ def files(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.glob("*/*")}
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_worlds_in_any_process_and_when_resumed(tmp_path, monkeypatch):
     arguments = ["invent", "search", "-o", tmp_path / "a", "--seed", 7, "--themes", "wine,music", "--json"]
     done = run_cli(*arguments, env=os.environ | {"PYTHONHASHSEED": "1"})

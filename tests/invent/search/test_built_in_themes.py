@@ -19,6 +19,8 @@ from simlayer.invent.search.solver import solve
 from simlayer.invent.search.web import Web
 from simlayer.storage.document import Document
 
+pytestmark = pytest.mark.slow
+
 THEMES = load_themes()
 each_theme = pytest.mark.parametrize("theme", THEMES, ids=lambda theme: theme.name)
 

@@ -13,6 +13,8 @@ from simlayer.invent.search.drafting_batch import draft_themes
 from simlayer.invent.search.drafting_prompts import EXAMPLE
 from simlayer.models import open_model
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["".join(parts).title() for parts in product(("bar", "kel", "mor", "tav", "wyn", "zed"), repeat=4)]
 
 

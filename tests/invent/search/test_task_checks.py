@@ -12,6 +12,8 @@ from simlayer.invent.search.rows import database, invent_rows
 from simlayer.invent.search.tasks import TaskMaker
 from simlayer.invent.search.web import Web
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("spoil", "kinds"),

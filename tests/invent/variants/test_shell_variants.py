@@ -85,6 +85,7 @@ def test_a_module_keeps_the_name_that_others_import_it_by(tmp_path):
     assert any("/project/names.txt" not in files for files in starts)
 
 
+@pytest.mark.slow
 def test_a_shell_with_no_recordings_is_explored(tmp_path):
     tasks = made(make_world(tmp_path / "world", SPEC, STATE), tmp_path / "out", 15)
     assert len(tasks) == 15 and any(task.spec.answer for _, task in tasks)

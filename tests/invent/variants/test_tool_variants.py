@@ -69,6 +69,7 @@ def made(source, output, **order):
     return [(world, task) for world in worlds for task in world.tasks.values()]
 
 
+@pytest.mark.slow
 def test_variants_of_the_memory_split_hold_in_simulation_and_on_the_real_server(tmp_path):
     lines = shared("splits/memory/train.jsonl").read_text().splitlines(keepends=True)
     (tmp_path / "some.jsonl").write_text("".join(lines[:14]))
@@ -88,6 +89,7 @@ def test_variants_of_the_memory_split_hold_in_simulation_and_on_the_real_server(
         assert tried_on_memory_server(task, tmp_path / f"{task.id}.jsonl") == (False, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ids", ["uuid(noise)", "'N-' + str(nth + 1)"])
 def test_made_up_ids_and_times_stay_out_of_the_checks_and_prompts(tmp_path, ids):
     tasks = made(notes_world(tmp_path, ids), tmp_path / "out", count=60)
@@ -157,6 +159,7 @@ def test_runs_of_one_scenario_are_not_split(tmp_path, caplog):
     assert "no test set" in caplog.text
 
 
+@pytest.mark.slow
 def test_the_command_repeats_itself_in_any_process_and_says_when_it_falls_short(tmp_path):
     recordings = [episode(n, ("set", {"key": f"k{n}", "value": f"v{n}"}, "OK")) for n in range(3)]
     world = make_world(tmp_path / "world", KEY_VALUE, recordings=recordings)
@@ -212,6 +215,7 @@ def test_a_call_is_put_in_a_users_words(tool, arguments, words):
     assert clause(Action(tool, arguments), FirstChoice(), {}) == words
 
 
+@pytest.mark.slow
 def test_workers_leave_out_the_same_unreliable_tool(tmp_path):
     world = notes_world(tmp_path, "uuid(noise)")
     contents, _ = read_folder(world)

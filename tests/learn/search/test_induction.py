@@ -34,6 +34,7 @@ def exact_share(world, episodes, follow, leaving_out=None):
     return sum(hits) / len(hits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "api", [apis.KeyValue, apis.Todo, apis.Bank, apis.Shop, apis.Tracker, apis.Directory, apis.Feed, apis.Projects]
 )
@@ -42,6 +43,7 @@ def test_a_free_run_stays_right_on_unseen_episodes(api, learned):
     assert exact_share(world, apis.record(api, range(100, 120)), follow=False) >= 0.95
 
 
+@pytest.mark.slow
 def test_random_ids_get_their_form_and_are_then_followed(learned):
     world = learned(apis.record(apis.RandomTracker, range(40)))
     sim = world.start(seed=1)
@@ -166,6 +168,7 @@ def test_a_key_that_a_state_leaves_out_gets_the_environments_default(learned):
     assert sim.state == {"next_id": 3, "queue": [{"id": 1, "job": "one"}, {"id": 2, "job": "two"}]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lacking", [[77, 77, 77], [77, 77, 78]])
 def test_a_record_that_the_state_lacks_is_not_taken_for_everyone_elses(learned, tmp_path, lacking):
     def user(n):

@@ -9,6 +9,8 @@ from support import episode, write_lines
 import simlayer
 from simlayer.learn.learner import learn_folder
 
+pytestmark = pytest.mark.slow
+
 SCALARS = [None, True, False, 0, 1, -3, 7, 10**25, 2.5, 1e300, "", " ", "a", "b", "id", "a/b", "1", "007", "it's"]
 SCALARS += [
     '"q"',

@@ -4,6 +4,7 @@ from answer_wordings import KINDS, is_accepted, wordings
 from simlayer import score_answer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("is_right", [True, False], ids=["given", "only mentioned"])
 def test_a_value_counts_only_where_it_is_stated(kind, is_right):

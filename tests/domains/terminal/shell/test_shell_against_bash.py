@@ -11,6 +11,8 @@ from simlayer.core.state import freeze
 from simlayer.domains.terminal import shell
 from simlayer.domains.terminal.real import RealTerminal
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parent / "commands"
 EMPTY = {"cwd": "/project", "files": {"/project": {"type": "dir"}}, "env": {}}
 

@@ -107,6 +107,7 @@ def real():
         yield terminal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", commands(RIGHT))
 def test_it_is_sure_and_agrees_with_a_real_machine(real, command):
     bash(real, RESET)

@@ -50,6 +50,7 @@ def test_the_hosts_files_and_variables_are_out_of_reach(tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == ["kept"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
