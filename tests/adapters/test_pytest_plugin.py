@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 from agent_testing import world_in
 
 TESTS = """

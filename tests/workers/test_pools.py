@@ -80,3 +80,11 @@ def test_a_worker_ends_with_its_parent():
     while (alive := status.exists() and ") Z" not in status.read_text()) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not alive
+
+
+def test_quick_items_keep_their_order_and_an_error_loses_no_earlier_result():
+    texts, numbers = [*map(str, range(300)), "no number", "1"], []
+    with closing(open_pool(2)) as pool, pytest.raises(ValueError, match="no number"):
+        for number in in_order(pool, int, texts):
+            numbers.append(number)
+    assert numbers == list(range(300))

@@ -5,9 +5,12 @@ again, and nothing is lost or doubled.
 """
 
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 from simlayer.core.errors import InputError
@@ -16,7 +19,9 @@ T = TypeVar("T")
 Item = TypeVar("Item")
 
 _TRIES = 4  # of one call, while its worker dies
-_AHEAD = 4  # results to hold for each worker, behind one that is slow
+_AHEAD = 4  # batches to hold for each worker, behind one that is slow
+_BATCH_SECONDS = 0.03  # sending a call and its result takes about a hundredth of this
+_LARGEST_BATCH = 64
 
 
 class Pool(Protocol):
@@ -48,17 +53,33 @@ def open_pool(jobs: int | None, ray: str | None = None) -> Pool:
 
 
 def in_order(pool: Pool, function: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
-    """Yield `function` of each item, in the items' order. The pool works a few items ahead."""
-    threads, begun = ThreadPoolExecutor(pool.size), deque[Future[T]]()
+    """Yield `function` of each item, in the items' order. The pool works ahead, and takes quick items in batches."""
+    threads, waiting, size = ThreadPoolExecutor(pool.size), iter(items), 1
+    begun: deque[tuple[list[Item], Future[tuple[list[T], float]]]] = deque()
     try:
-        for item in items:
-            begun.append(threads.submit(pool.call, function, item))
-            if len(begun) >= _AHEAD * pool.size:
-                yield begun.popleft().result()
-        while begun:
-            yield begun.popleft().result()
+        while True:
+            while len(begun) < _AHEAD * pool.size and (batch := list(islice(waiting, size))):
+                begun.append((batch, threads.submit(pool.call, _run_batch, function, batch)))
+            if not begun:
+                return
+            batch, future = begun.popleft()
+            results, seconds = future.result()
+            size = max(1, min(int(_BATCH_SECONDS * len(results) / max(seconds, 1e-6)), _LARGEST_BATCH))
+            yield from results
+            if rest := batch[len(results) :]:
+                begun.appendleft((rest, threads.submit(pool.call, _run_batch, function, rest)))
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _run_batch(function: Callable[[Item], T], items: list[Item]) -> tuple[list[T], float]:
+    """The results, and the seconds that they took. It stops before an item that raises, unless that is the first."""
+    began = time.perf_counter()
+    results = [function(items[0])]
+    with suppress(Exception):  # the caller gets the results so far, and the error when it sends that item again
+        for item in items[1:]:
+            results.append(function(item))
+    return results, time.perf_counter() - began
 
 
 def cores() -> int:
