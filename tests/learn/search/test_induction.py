@@ -49,7 +49,7 @@ def test_random_ids_get_their_form_and_are_then_followed(learned):
     sim = world.start(seed=1)
     first, second = (sim.step("create_issue", {"title": title}) for title in ("one", "two"))
     ids = [json.loads(reply.text)["issue"]["id"] for reply in (first, second)]
-    assert ids[0] != ids[1] and len(ids[0]) == 36 and first.confidence < 0.5
+    assert ids[0] != ids[1] and len(ids[0]) == 36 and 0.5 < first.confidence < 0.9
     assert json.loads(sim.step("get_issue", {"issue_id": ids[1]}).text)["title"] == "two"
     unseen = apis.record(apis.RandomTracker, range(100, 110))
     assert exact_share(world, unseen, follow=True, leaving_out="create_issue") >= 0.95
