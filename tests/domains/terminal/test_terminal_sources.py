@@ -170,3 +170,11 @@ def test_a_program_that_the_model_compiled_is_run_by_the_model(write_world, serv
     bash(sim, "gcc a.c")
     assert bash(sim, "ls").source == "rule"
     assert (bash(sim, "./a.out").text, len(server.requests)) == ("hello\n", 2)
+
+
+@pytest.mark.parametrize(("failed", "status"), [([], "inconclusive"), ([True], "passed")])
+def test_a_recorded_push_passes_no_check_on_the_state_unless_it_failed(write_world, failed, status):
+    recording = logged(("git push --force", "some output\n", *failed))
+    sim = simlayer.load(write_world(SPEC, state=STATE, recordings=[recording])).start(task="t")
+    assert bash(sim, "git push --force").source == "recording"
+    assert sim.grade().status == status

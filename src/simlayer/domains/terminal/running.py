@@ -116,8 +116,10 @@ class CommandRun:
         elif result.status and (notes_of(self.before).partial or self.trust != Trust.FULL):
             result = self._run(knowledge.with_directories(self.before, self.command, result))
         status = result.status if agrees else int(failed)
+        # Whoever gave the reply, no state shows what a `git push --force` or a `kill` has done.
+        disrupted = not failed and self._skipped_reach == Reach.DISRUPTS
         if (state := apply_recorded_patch(self.before, result.state, truth.state_patch)) is not None:
-            return EngineResult(self._with_bookkeeping(state, status))
+            return EngineResult(self._with_bookkeeping(state, status), explained=not disrupted)
         surprising = (result.status != 0) != failed and outline(self.command).reach == Reach.WRITES
         # A shell that did what really happened has explained it, whatever it feared about unseen files.
         unexplained = (surprising or (self.writes_unseen and not (agrees and not failed))) and truth.source != "model"
@@ -127,7 +129,7 @@ class CommandRun:
         state = self._with_bookkeeping(state, status, unexplained=unexplained)
         if not agrees or self.trust != Trust.FULL:
             state = knowledge.learn_from_output(state, self.command, truth.text, failed)
-        return EngineResult(state, explained=not unexplained)
+        return EngineResult(state, explained=not (unexplained or disrupted))
 
     def accept(self, proposed: FrozenDict, reply: Observation) -> FrozenDict:
         """The state with a model's changes. They were made to the state in which every program succeeded."""
