@@ -112,3 +112,10 @@ def test_what_is_missing_is_named(monkeypatch, mark):
     monkeypatch.setenv("PATH", str(mark))
     with pytest.raises(InputError, match="apt-get install xvfb"):
         simlayer.launch("os", command=["galculator"])
+
+
+def test_the_program_cannot_read_the_users_home(tmp_path, monkeypatch):
+    (tmp_path / "diary.txt").write_text("private")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with pytest.raises(InputError, match="No such file"):
+        simlayer.launch("os", command=["cat", str(tmp_path / "diary.txt")])

@@ -62,7 +62,7 @@ class Desktop:
             bus = ["dbus-daemon", "--session", "--nofork", f"--address=unix:path={self._folder}/bus"]
             self.bus = self._serve(lambda fd: [*bus, f"--print-address={fd}"])
             self._environment["DBUS_SESSION_BUS_ADDRESS"] = self.bus
-            sandbox = self._sandbox() if options.sandbox else []
+            sandbox = self._sandbox(Path(program)) if options.sandbox else []
             self._program = self._start([*sandbox, str(Path(program).absolute()), *command[1:]])
             self._cleanup = self._cleanup.pop_all()
 
@@ -117,8 +117,14 @@ class Desktop:
         }
         return {"LANG": "C.UTF-8"} | {k: os.environ[k] for k in _INHERITED if k in os.environ} | _SETTINGS | places
 
-    def _sandbox(self) -> list[str]:
+    def _sandbox(self, program: Path) -> list[str]:
         system = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/run"]
+        # A file dialog would put the user's files into the recording. A program that is installed there needs them.
+        real_home = Path.home().resolve()
+        if real_home.is_dir() and not any(
+            path.is_relative_to(real_home) for path in (program.absolute(), program.resolve())
+        ):
+            system += ["--tmpfs", str(real_home)]
         own = ["--bind", str(self._folder), str(self._folder), "--bind", str(self._home), _SANDBOX_HOME]
         home = ["--setenv", "HOME", _SANDBOX_HOME, "--chdir", _SANDBOX_HOME]
         return ["bwrap", "--unshare-net", "--unshare-pid", "--cap-drop", "ALL", *system, *own, *home, "--"]
