@@ -283,3 +283,17 @@ def test_findings_are_as_private_as_the_episodes_beside_them(tmp_path):
         findings_path(episodes), [Comparison(tool="t", episode="e", source="rule", agreed=True, similarity=1)]
     )
     assert findings_path(episodes).stat().st_mode == episodes.stat().st_mode
+
+
+def test_a_password_that_is_typed_into_a_screen_is_not_in_the_report(write_world):
+    spec = {"format": 1, "domain": "web", "initial_observation": "RootWebArea 'In'\n\t[1] textbox 'Code', password"}
+    world = simlayer.load(write_world(json.dumps(spec)))
+
+    class Real(simlayer.Wrapper):
+        def step(self, tool, arguments=None, *, server=None):
+            return simlayer.Observation("Welcome")
+
+    with simlayer.shadow(Real(world.start()), world) as env:
+        env.step("fill", {"bid": "1", "value": "MadeUp0nly"})
+        report = json.dumps(env.report())
+    assert "REDACTED_" in report and "MadeUp0nly" not in report

@@ -46,15 +46,15 @@ def shadow(environment: Environment, world: World | PathLike, *, seed: int = 0, 
         else WorldProcess(WorldOptions(world=os.fspath(world), seed=seed))
     )
     redactor = Redactor([*secret_variables(os.environ), *Wrapper(environment).secrets])
-    return Shadowed(environment, Shadow(examiner, queue=queue, redactor=redactor))
+    return Shadowed(environment, Shadow(examiner, queue=queue, redactor=redactor), redactor)
 
 
 class Shadowed(Wrapper):
     """A wrapper that shows each real step to a world, for one episode. Get one from `shadow`."""
 
-    def __init__(self, environment: Environment, observer: Shadow) -> None:
+    def __init__(self, environment: Environment, observer: Shadow, redactor: Redactor) -> None:
         super().__init__(environment)
-        self._shadow = observer
+        self._shadow, self._redactor = observer, redactor
         self._listed: Sequence[Tool] | None = None
         if domain(self.domain).engine is not None:
             observer.began(_EPISODE, self.episode_fields)
@@ -69,11 +69,11 @@ class Shadowed(Wrapper):
         return tools
 
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        asked = own_arguments(arguments)
+        asked = self._without_passwords(tool, own_arguments(arguments), server, performed=False)
         return self._report_step(tool, asked, server, self.inner.step(tool, arguments, server=server))
 
     async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        asked = own_arguments(arguments)
+        asked = self._without_passwords(tool, own_arguments(arguments), server, performed=False)
         return self._report_step(tool, asked, server, await self.inner.astep(tool, arguments, server=server))
 
     def report(self, *, wait: float = DRAIN_SECONDS) -> JsonObject:
@@ -89,13 +89,21 @@ class Shadowed(Wrapper):
         finally:
             self._shadow.close()
 
+    def _without_passwords(
+        self, tool: str, arguments: JsonObject | None, server: str | None, *, performed: bool
+    ) -> JsonObject | None:
+        if arguments is None or not (typed := self.passwords_in(Action(tool, arguments, server), performed=performed)):
+            return arguments
+        hidden: JsonObject = self._redactor.typed(typed, arguments)
+        return hidden
+
     def _report_step(
         self, tool: str, arguments: JsonObject | None, server: str | None, reply: Observation
     ) -> Observation:
         with suppress(Exception):  # whatever goes wrong here, the real reply has been earned
             if self._listed is None:
                 self._listed = self.tools
-            if arguments is not None:
+            if (arguments := self._without_passwords(tool, arguments, server, performed=True)) is not None:
                 kept = copy_observation(reply)  # the caller may change its own
                 self._shadow.called(_EPISODE, Step.of(Action(tool, arguments, server), kept))
         return reply
