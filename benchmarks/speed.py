@@ -1,4 +1,4 @@
-"""Every figure of speed and memory in the docs, one benchmark after another.
+"""Every figure of speed and memory in docs/results.md, one benchmark after another.
 
     python benchmarks/speed.py SPLITS [NAME...] [--python python3.12]
 
@@ -10,23 +10,23 @@ import subprocess
 import sys
 from pathlib import Path
 
-# By name: the page that has its figures, then its script and arguments.
+# By name: its script and arguments.
 BENCHMARKS = {
-    "learn": ("architecture", "learned_worlds {splits}"),
-    "faults": ("faults", "fault_overhead"),
-    "record": ("record", "mcp_latency --python {python}"),
-    "record-large": ("record", "mcp_latency --python {python} --size 10000 --calls 500"),
-    "serve": ("serve", "serve_latency --python {python}"),
-    "search": ("search", "search_speed"),
-    "invent": ("invent-search", "invented_worlds --count 1000 --solve 36 --seed 2026"),
-    "variants": ("variants", "variants {splits}"),
-    "rollouts": ("scale", "rollouts {splits}"),
-    "long-episodes": ("scale", "long_episodes {splits}"),
-    "bench": ("bench", "bench_concurrency"),
-    "large-import": ("import", "large_inputs import"),
-    "long-serve": ("serve", "large_inputs serve"),
-    "large-view": ("view", "large_inputs view"),
-    "local-model": ("models", "local_path {splits}/memory"),
+    "learn": "learned_worlds {splits}",
+    "faults": "fault_overhead",
+    "record": "mcp_latency --python {python}",
+    "record-large": "mcp_latency --python {python} --size 10000 --calls 500",
+    "serve": "serve_latency --python {python}",
+    "search": "search_speed",
+    "invent": "invented_worlds --count 1000 --solve 36 --seed 2026",
+    "variants": "variants {splits}",
+    "rollouts": "rollouts {splits}",
+    "long-episodes": "long_episodes {splits}",
+    "bench": "bench_concurrency",
+    "large-import": "large_inputs import",
+    "long-serve": "large_inputs serve",
+    "large-view": "large_inputs view",
+    "local-model": "local_path {splits}/memory",
 }
 
 
@@ -39,9 +39,8 @@ def main():
     if unknown := [name for name in options.names if name not in BENCHMARKS]:
         parser.error(f"no benchmark is called {unknown[0]}; choose from {', '.join(BENCHMARKS)}")
     for name in options.names or BENCHMARKS:
-        page, command = BENCHMARKS[name]
-        script, *arguments = (word.format(**vars(options)) for word in command.split())
-        print(f"\n== {name}, for docs/{page}.md", flush=True)
+        script, *arguments = (word.format(**vars(options)) for word in BENCHMARKS[name].split())
+        print(f"\n== {name}", flush=True)
         if subprocess.run(
             [sys.executable, Path(__file__).with_name(f"{script}.py"), *arguments], check=False
         ).returncode:
