@@ -18,7 +18,6 @@ from simlayer.core.records import Episode, tool_id
 from simlayer.learn.holdout import Holdout, split_episodes
 from simlayer.learn.measuring import tally
 from simlayer.learn.pipeline import Learned, learn
-from simlayer.learn.proposals.proposing import Verdict
 from simlayer.learn.redacting import redact_together
 from simlayer.learn.sql.dump import read_dump
 from simlayer.learn.update.checksums import Ledger, checksum
@@ -27,8 +26,7 @@ from simlayer.learn.update.earlier_world import WATCHED, EarlierWorld
 from simlayer.learn.update.edits import Kept
 from simlayer.learn.update.merging import Merged, Source, merge_episodes, read_source
 from simlayer.learn.update.starting_state import choose_start, is_edited, next_notes
-from simlayer.models import open_model
-from simlayer.runtime.world import World, refuse_bare_url
+from simlayer.runtime.world import World
 from simlayer.storage.document import Document, SpecError, describe
 from simlayer.storage.files import PathLike
 from simlayer.storage.locks import exclusive
@@ -70,7 +68,6 @@ class Summary(Struct):
     steps: int
     kept_rules: int  # those that a person had written
     tools: list[ToolSummary]
-    proposals: list[Verdict] = []
     added: int = 0  # episodes
     continued: int = 0
     contradictions: list[Contradiction] = []
@@ -81,8 +78,6 @@ class _Inputs(Struct):
     sources: list[Source]
     state: JsonObject | None
     dump: JsonObject | None
-    model: str | None
-    base_url: str | None
     fresh: bool
     redact: bool
     holdout: Holdout | None
@@ -103,8 +98,6 @@ def learn_folder(
     *,
     state: PathLike | None = None,
     sql: PathLike | None = None,
-    model: str | None = None,
-    base_url: str | None = None,
     force: bool = False,
     fresh: bool = False,
     redact: bool = True,
@@ -117,13 +110,12 @@ def learn_folder(
     With a `holdout`, a trial world is first learned without some episodes and evaluated on them. These are then
     added to it, which leaves no tool with worse rules.
     """
-    refuse_bare_url(model, base_url)
     folder = Path(output)
     with exclusive(output):
         check_destination(output, force or fresh)
         files = [read_source(source) for source in sources]
         given, dump = None if state is None else read_state(state), None if sql is None else read_dump(sql)
-        inputs = _Inputs(files, given, dump, model, base_url, fresh, redact, holdout)
+        inputs = _Inputs(files, given, dump, fresh, redact, holdout)
         earlier = _read_earlier(folder)
         result = _learn_over(earlier, inputs, progress)
         for _ in range(_MOST_ROUNDS):
@@ -167,17 +159,16 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
         notes = {name: value for name, value in notes.items() if name != "derived"}  # episodes now rely on it
     start = choose_start(given, dump, old_state, notes, edited, inputs.fresh)
     kept.state = old_state
-    model = inputs.model and open_model(inputs.model, inputs.base_url, kept.spec.model if kept.spec else None)
     base = kept.only_theirs() if inputs.fresh else kept
     evaluation = None
     try:
         if inputs.holdout is not None:
             rest, held_out = split_episodes(merged.episodes, files[0], inputs.holdout.share)
-            trial = learn(rest, start.state, copy.deepcopy(base), progress, dump=start.dump, model=model or None)
+            trial = learn(rest, start.state, copy.deepcopy(base), progress, dump=start.dump)
             evaluation = inputs.holdout.evaluate(trial.world, held_out)
             # The rest is added as to an existing world, so that no tool gets worse rules than those that were scored.
             base = Kept.of(trial.contents.spec, trial.contents.state, base.declared, trial.ledger)
-        learned = learn(merged.episodes, start.state, base, progress, dump=start.dump, model=model or None)
+        learned = learn(merged.episodes, start.state, base, progress, dump=start.dump)
     except SpecError as spec_error:
         raise _misfit_error(spec_error, earlier) from None
     contents = learned.contents
@@ -278,7 +269,6 @@ def _summary(output: PathLike, result: _Result, document: Document) -> Summary:
         steps=sum(tool.steps for tool in tools),
         kept_rules=sum(rule.written() for rule in rules),
         tools=tools,
-        proposals=learned.proposals,
         added=merged.added,
         continued=merged.continued,
         contradictions=list(contradictions(rules, document, learned.counts, merged.named)),

@@ -14,15 +14,12 @@ from simlayer.domains.engine import Draft
 from simlayer.learn.behavior import learn_behavior
 from simlayer.learn.error_modes import learn_error_modes
 from simlayer.learn.measuring import Tally, stamp, tally
-from simlayer.learn.proposals.drafts import draft
-from simlayer.learn.proposals.proposing import Verdict, propose
 from simlayer.learn.rule_search import find_rules
 from simlayer.learn.tasks import draft_tasks
 from simlayer.learn.tools import collect_tools
 from simlayer.learn.update.checksums import Ledger
 from simlayer.learn.update.edits import Kept, RulesByTool
 from simlayer.learn.update.rule_choice import Version, choose_rules
-from simlayer.models.chat import ChatModel
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
@@ -34,7 +31,6 @@ class Learned(Struct):
     world: World  # without its tasks, since a person's may need mending
     counts: Tally
     ledger: Ledger
-    proposals: list[Verdict]
     held_back: set[str]  # the tools whose earlier rules stay in place of different new ones
 
 
@@ -45,7 +41,6 @@ def learn(
     progress: Progress = silent,
     *,
     dump: JsonObject | None = None,
-    model: ChatModel | None = None,
 ) -> Learned:
     """Raises `SpecError` if what a person wrote does not fit the episodes."""
     contents = _outline(episodes, state, kept)
@@ -55,9 +50,6 @@ def learn(
     kept.drop_deleted(contents.spec)
     held_back = _join_earlier_rules(contents, kept, state is not None, progress)
     contents.spec.defaults |= written
-    verdicts: list[Verdict] = []
-    if model is not None:
-        contents, verdicts = _with_model(contents, kept, model, progress)
     spec = contents.spec
     counts = tally(World(contents), episodes, progress)
     stamp([rule for rule in spec.rules if not rule.written()], counts)
@@ -71,7 +63,7 @@ def learn(
     spec.tasks = kept.tasks(draft_tasks(world))
     if not spec.generated and not kept.nothing_is_generated and not world.infer_generated():
         spec.generated = None  # the same thing, in a world that an older simlayer can read
-    return Learned(contents, world, counts, kept.next_ledger(spec, counts), verdicts, held_back)
+    return Learned(contents, world, counts, kept.next_ledger(spec, counts), held_back)
 
 
 def _outline(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> Contents:
@@ -140,23 +132,6 @@ def _join_earlier_rules(contents: Contents, kept: Kept, state_is_given: bool, pr
         return [rule.checksum() for rule in version.rules.get(tool, ())]
 
     return {tool for tool, rules in chosen.rules.items() if rules and checksums(chosen, tool) != checksums(new, tool)}
-
-
-def _with_model(contents: Contents, kept: Kept, model: ChatModel, progress: Progress) -> tuple[Contents, list[Verdict]]:
-    """A model's rules for a tool are left out if a person has deleted or edited their forerunners."""
-    episodes, had = contents.recordings, set(map(id, contents.spec.rules))
-    contents, verdicts = propose(contents, episodes, model, progress)
-    contents, drafts = draft(contents, episodes, model, progress)
-    counts = tally(World(contents), episodes, progress)
-    unwanted = [r for r in contents.spec.rules if id(r) not in had and kept.has_replaced(r, counts)]
-    # Those that a proposal has taken the place of no longer apply anywhere.
-    proposed = {verdict.tool for verdict in verdicts if verdict.kept}
-    idle = [r for r in contents.spec.rules if r.tool in proposed and not r.written() and not counts.firings[id(r)]]
-    dropped = set(map(id, [*unwanted, *idle]))
-    contents.spec.rules = [rule for rule in contents.spec.rules if id(rule) not in dropped]
-    reason = "you deleted or edited its rule before"
-    refused = {rule.tool for rule in unwanted}
-    return contents, [Verdict(v.tool, False, reason) if v.tool in refused else v for v in verdicts + drafts]
 
 
 def _reachable(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:

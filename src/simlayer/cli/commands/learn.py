@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simlayer.cli.commands.score import parse_share, print_summary
-from simlayer.cli.options import AsJson, BaseUrl, WorldOutput
+from simlayer.cli.options import AsJson, WorldOutput
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
@@ -33,10 +33,6 @@ def learn(
             "They are then added, and no tool gets worse rules.",
         ),
     ] = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A language model to propose the rules that the search misses.")
-    ] = None,
-    base_url: BaseUrl = None,
     force: Annotated[
         bool, typer.Option("--force", help="Add to the world at the output path: its recordings, state and edits stay.")
     ] = False,
@@ -61,8 +57,6 @@ def learn(
             output,
             state=state,
             sql=sql,
-            model=model,
-            base_url=base_url,
             force=force,
             fresh=fresh,
             redact=not no_redact,
@@ -73,10 +67,6 @@ def learn(
         print_json(summary)
         return
     _print_tools(summary)
-    if summary.proposals:
-        print()
-        verdicts = [(v.tool, "kept" if v.kept else "no", v.reason) for v in summary.proposals]
-        print_table(("tool", "model's rules", "why"), verdicts, left=(0, 1, 2))
     for found in summary.contradictions:
         _print_contradiction(found)
     if isinstance(summary.holdout, Score):

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress
+from simlayer.invent.variants.draft_prompt import shown_tool
+from simlayer.invent.variants.drafts import draft
 from simlayer.invent.variants.playing import WorldPlayer
 from simlayer.invent.variants.proof import UnfairTask, add_checks
 from simlayer.invent.variants.scenarios import Scenario, distil, episode_of, find_unstated
 from simlayer.invent.variants.sets import VariantOptions
-from simlayer.learn.proposals.drafts import draft
-from simlayer.learn.proposals.prompt import shown_tool
 from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
 from simlayer.runtime.world import World
 from simlayer.storage.document import SpecError, convert, describe, to_yaml

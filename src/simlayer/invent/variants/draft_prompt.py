@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
-from simlayer.core.records import Step, Tool, tool_id
+from simlayer.core.records import Tool, tool_id
 from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
 from simlayer.rules.spec import RuleSpec
 from simlayer.rules.styles import render
@@ -134,12 +134,6 @@ def shown_tool(tool: Tool, size: int) -> str:
     parts = {key: tool[key] for key in ("inputSchema", "outputSchema") if tool.get(key)}
     description = _clip(str(tool.get("description") or ""), 100 * size)
     return f"{tool_id(tool)}: {description}\n{_clip(render(parts), 200 * size)}"
-
-
-def describe_step(step: Step, size: int) -> str:
-    mark = " (is_error)" if step.reply.is_error else ""
-    call = f"{step.action.tool_id} {_clip(render(step.arguments), 100 + 30 * size)}"
-    return f"{call}\n=>{mark} {_clip(step.observation, 100 + 30 * size)}"
 
 
 def describe_world(contents: Contents, rules: Sequence[RuleSpec], size: int) -> str:

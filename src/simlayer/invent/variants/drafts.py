@@ -1,16 +1,13 @@
 """Rules that a language model drafts from tools' descriptions alone. No recording vouches for them."""
 
-import tempfile
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
 from simlayer.core.errors import InputError
-from simlayer.core.progress import Progress, silent
+from simlayer.core.progress import Progress
 from simlayer.core.records import Episode
-from simlayer.domains.starter import StarterOptions
-from simlayer.learn.new_world import Made, new_world
-from simlayer.learn.proposals.prompt import (
+from simlayer.invent.variants.draft_prompt import (
     ROUNDS,
     Conversation,
     Proposal,
@@ -19,14 +16,10 @@ from simlayer.learn.proposals.prompt import (
     read_proposal,
     shown_tool,
 )
-from simlayer.learn.proposals.proposing import Verdict
-from simlayer.learn.proposals.trial import find_worse_tools, try_rules
 from simlayer.models.chat import ChatModel
 from simlayer.rules.spec import Evidence
 from simlayer.runtime.world import World
-from simlayer.storage.files import PathLike, read_text
-from simlayer.world.folder import SPEC, Contents, check_destination, read_folder, spec_yaml, write_folder
-from simlayer.world.spec import WorldSpec
+from simlayer.world.folder import Contents
 
 _CONFIDENCE = 0.2
 # Tools that are drafted together agree on how the state is laid out; later ones are shown the rules so far.
@@ -34,10 +27,10 @@ _TOKENS_A_TOOL = 400
 _MOST_TOGETHER = 10
 
 
-class Drafted(Made):
-    """What `new --model` made."""
-
-    proposals: list[Verdict]
+class Verdict(NamedTuple):
+    tool: str
+    kept: bool
+    reason: str
 
 
 def draft(
@@ -85,7 +78,7 @@ def _ask_for_rules(contents: Contents, episodes: Sequence[Episode], tools: list[
 
 
 def _check(contents: Contents, proposal: Proposal, episodes: Sequence[Episode]) -> None:
-    """All that can be checked with no recordings: the rules run, and new defaults upset no other tool."""
+    """All that can be checked with no recordings: the rules run."""
     changed = proposal.applied_to(contents)
     world = World(changed)
     for tool in dict.fromkeys(rule.tool for rule in proposal.rules):
@@ -94,8 +87,6 @@ def _check(contents: Contents, proposal: Proposal, episodes: Sequence[Episode]) 
             world.start(faults=[]).step(tool, arguments if isinstance(arguments, dict) else {})
         except InputError as error:
             raise Rejected(str(error)) from None
-    if proposal.defaults and (harmed := find_worse_tools(try_rules(contents, episodes), try_rules(changed, episodes))):
-        raise Rejected(f"the defaults make {', '.join(harmed)} worse")
 
 
 def _task(contents: Contents, tools: list[str], size: int) -> str:
@@ -108,33 +99,3 @@ def _task(contents: Contents, tools: list[str], size: int) -> str:
         describe_world(contents, contents.spec.rules, size),
     ]
     return "\n\n".join(filter(None, parts))
-
-
-def new_drafted_world(
-    domain: str,
-    output: PathLike,
-    options: StarterOptions,
-    model: ChatModel,
-    *,
-    force: bool,
-    progress: Progress = silent,
-) -> Drafted:
-    """`new`, with drafted rules. Nothing is written if the model cannot be reached."""
-    check_destination(output, force)
-    with tempfile.TemporaryDirectory() as folder:
-        made = new_world(domain, folder, options)
-        starter, text = read_folder(folder)[0], read_text(Path(folder, SPEC))
-    contents, verdicts = draft(starter, [], model, progress)
-    if contents is not starter:
-        text = _with_drafts(text, starter.spec, contents.spec)
-    write_folder(output, contents, force=force, spec_text=text)
-    return Drafted(str(output), domain, made.tools, len(contents.spec.rules), verdicts)
-
-
-def _with_drafts(text: str, starter: WorldSpec, spec: WorldSpec) -> str:
-    """The starter's text keeps its comments, unless it already has the sections that drafts go in."""
-    if starter.rules or starter.defaults:
-        return spec_yaml(spec)
-    drafts = spec_yaml(WorldSpec(format=spec.format, domain=spec.domain, defaults=spec.defaults, rules=spec.rules))
-    note = "# Drafted by a language model from the descriptions alone. Read them before you rely on them."
-    return f"{text}\n{note}\n{drafts.partition(chr(10) * 2)[2]}"
