@@ -18,6 +18,7 @@ from typing import Final
 
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.domains.parts import LaunchOptions
+from simlayer.workers import bubblewrap
 from simlayer.workers.child_process import ChildProcess
 
 WIDTH: Final = 1280
@@ -47,10 +48,7 @@ class Desktop:
             raise InputError(f"the os domain needs more programs; on Debian: apt-get install {' '.join(absent)}")
         if (program := shutil.which(command[0])) is None:
             raise InputError(f"cannot start {command[0]!r}: there is no such program")
-        if options.sandbox and not shutil.which("bwrap"):
-            raise InputError(
-                "the sandbox needs bubblewrap; install it, or pass --no-sandbox to run with your own rights"
-            )
+        sandbox = bubblewrap.command(remedy="pass --no-sandbox to run with your own rights") if options.sandbox else []
         self._timeout = options.timeout
         self._cleanup = ExitStack()
         with self._cleanup:
@@ -62,7 +60,7 @@ class Desktop:
             bus = ["dbus-daemon", "--session", "--nofork", f"--address=unix:path={self._folder}/bus"]
             self.bus = self._serve(lambda fd: [*bus, f"--print-address={fd}"])
             self._environment["DBUS_SESSION_BUS_ADDRESS"] = self.bus
-            sandbox = self._sandbox(Path(program)) if options.sandbox else []
+            sandbox += self._mounts(Path(program)) if sandbox else []
             self._program = self._start([*sandbox, str(Path(program).absolute()), *command[1:]])
             self._cleanup = self._cleanup.pop_all()
 
@@ -117,7 +115,7 @@ class Desktop:
         }
         return {"LANG": "C.UTF-8"} | {k: os.environ[k] for k in _INHERITED if k in os.environ} | _SETTINGS | places
 
-    def _sandbox(self, program: Path) -> list[str]:
+    def _mounts(self, program: Path) -> list[str]:
         system = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/run"]
         # A file dialog would put the user's files into the recording. A program that is installed there needs them.
         real_home = Path.home().resolve()
@@ -127,7 +125,7 @@ class Desktop:
             system += ["--tmpfs", str(real_home)]
         own = ["--bind", str(self._folder), str(self._folder), "--bind", str(self._home), _SANDBOX_HOME]
         home = ["--setenv", "HOME", _SANDBOX_HOME, "--chdir", _SANDBOX_HOME]
-        return ["bwrap", "--unshare-net", "--unshare-pid", "--cap-drop", "ALL", *system, *own, *home, "--"]
+        return [*system, *own, *home, "--"]
 
     def _x_options(self) -> list[str]:
         cookie = self._environment["XAUTHORITY"]

@@ -1,7 +1,6 @@
 """Where real commands run: a private folder that bubblewrap shows as the root of a machine with no network."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -15,13 +14,14 @@ from simlayer.domains.terminal import files
 from simlayer.domains.terminal.files.tree import lineage
 from simlayer.domains.terminal.snapshot import copy_directory
 from simlayer.domains.terminal.tools import HOST, PATH, home_of, user_of
+from simlayer.workers import bubblewrap
 from simlayer.workers.child_process import ChildProcess
 
 _PROGRAMS: Final = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # The rest of the host's /etc stays out of sight: it may hold credentials.
 _SETTINGS: Final = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release", "/etc/terminfo")
 _NOBODY: Final = 65534
-_OPT_OUT: Final = "or pass --no-sandbox (sandbox=False) to let commands reach your own files and the network"
+_OPT_OUT: Final = "pass --no-sandbox (sandbox=False) to let commands reach your own files and the network"
 
 
 class Sandbox:
@@ -106,14 +106,11 @@ class Sandbox:
         return [*(str(path) for path in sorted(Path("/usr").iterdir()) if path.name != "src"), *_PROGRAMS[1:]]
 
     def _bubblewrap(self) -> list[str]:
-        if (program := shutil.which("bwrap")) is None:
-            raise InputError(f"real commands run under bubblewrap, and `bwrap` is not here; install it, {_OPT_OUT}")
         uid = "0" if self._user == "root" else "1000"
-        words = [program, "--unshare-all", "--unshare-user", "--uid", uid, "--gid", uid, "--hostname", HOST]
-        words += ["--cap-drop", "ALL", *(("--cap-add", "CAP_DAC_OVERRIDE") if uid == "0" else ())]
+        words = bubblewrap.command("--unshare-all", "--unshare-user", "--uid", uid, "--gid", uid, remedy=_OPT_OUT)
+        words += ["--hostname", HOST, *(("--cap-add", "CAP_DAC_OVERRIDE") if uid == "0" else ())]
         words += ["--bind", str(self.root), "/", "--proc", "/proc", "--dev", "/dev", "--chdir", "/"]
-        for path in sorted(self.borrowed - {"/proc", "/dev"}):
-            words += ["--ro-bind-try", path, path]
+        words += bubblewrap.read_only(sorted(self.borrowed - {"/proc", "/dev"}))
         # The host's root owns /dev/null and the like, and could change their modes even from in here.
         for owner in (_NOBODY, 0) if os.geteuid() == 0 else (None,):
             if owner is not None:
@@ -126,8 +123,8 @@ class Sandbox:
                 continue
             if trial.returncode == 0:
                 return words
-            reason = trial.stderr.decode(errors="replace").strip()
-        raise InputError(f"bubblewrap cannot make a sandbox here ({reason}); allow user namespaces, {_OPT_OUT}")
+            reason = trial.stderr.decode(errors="replace")
+        raise bubblewrap.refusal(reason, _OPT_OUT)
 
     def _give_to(self, owner: int) -> None:
         self._owner = {"user": owner, "group": owner, "extra_groups": []} if owner else {}
