@@ -34,6 +34,7 @@ class Scripted(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.replies, self.requests, self.headers, self.times = [], [], [], []
         self.listing, self.listing_headers = {"id": "m"}, []
+        self.paths = []
         self.lock = threading.Lock()
 
     def will(self, *replies):
@@ -56,6 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
         server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
             server.requests.append(request)
+            server.paths.append(self.path)
             server.headers.append(self.headers)
             server.times.append(time.monotonic())
             reply = server.replies.pop(0) if len(server.replies) > 1 else server.replies[0]

@@ -160,7 +160,7 @@ async def test_equal_requests_share_one_and_outlive_a_caller_who_leaves(server):
         ({"id": "m", "max_model_len": 4096}, 9000, 4096),
         ({"id": "m.gguf", "meta": {"n_ctx": 2048, "n_ctx_train": 8192}}, None, 2048),
         (None, 9000, 9000),
-        (None, None, 8192),
+        (None, None, 128_000),
     ],
 )
 def test_the_context_comes_from_the_server_and_the_settings(server, listing, stated, context):

@@ -17,6 +17,8 @@ class Endpoint(ServerBackend):
     async def served(self) -> str:
         """Differs when other weights answer. The address, which often changes, counts if nothing else is known."""
         await self.prepare()
+        if self.weights and (fields := self.connection.user_fields):
+            return jsontext.digest([self.weights, fields])
         return self.weights or jsontext.digest(self.identity)
 
     async def aclose(self) -> None:

@@ -81,6 +81,8 @@ class ChatModel(Protocol):
 class Backend(Protocol):
     """Where completions come from. `models.client` adds all that back ends share, and calls them on one event loop."""
 
+    assumed_context: int  # for when `prepare` cannot tell
+
     @property
     def identity(self) -> str:
         """Differs whenever the answers may. It is read after `prepare`, and holds no secret."""

@@ -6,6 +6,7 @@ or loop, nothing here needs a lock, and a caller who gives up ends its request.
 
 import asyncio
 import os
+import re
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
@@ -22,22 +23,23 @@ from simlayer.core.placeholders import PLACEHOLDER
 from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.models.answer import OBSERVATION, split_reasoning
 from simlayer.models.cache import Cache
-from simlayer.models.chat import Backend, ChatRequest, Completion, Message, Usage
+from simlayer.models.chat import Backend, ChatRequest, Completion, Message, PromptTooLong, Usage
 from simlayer.models.settings import ModelSettings
 
 T = TypeVar("T")
 
 _SHORTEST_SECRET = 4  # fewer characters also stand inside ids and words
 
-UNKNOWN_CONTEXT = 8192
-MAX_TOKENS = 8192
+_SMALLEST_CONTEXT = 512
+_STATED_CONTEXT = re.compile(r"too long: .*?(?:maximum|context|allowed)\D{0,40}(\d{3,})", re.I)
+_MOST_ANSWER_TOKENS = 32_768
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process, since a fork takes no thread along
 
 
 def answer_room(context: int) -> int:
     """The tokens that are kept for an answer, unless `max_tokens` says otherwise."""
-    return min(MAX_TOKENS, context // 4)
+    return min(_MOST_ANSWER_TOKENS, context // 4)
 
 
 def _submit(work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -74,6 +76,7 @@ class ModelClient:
         # Each step counts the earlier turns again.
         self._count = lru_cache(maxsize=2048)(lambda text: backend.count(Redactor(self._secrets).redact(text)))
         self._context: int | None = None
+        self._context_is_assumed = False
         self._enter_process()
 
     def _enter_process(self) -> None:
@@ -118,14 +121,27 @@ class ModelClient:
             if self._context is None:
                 found = await self._backend.prepare()
                 # The length shapes the prompts, so cached answers can be found without the server only if it is kept.
-                key = jsontext.digest(["context", self._backend.identity])
+                key = self._context_key()
                 if found is not None:
                     self._cache.add(key, b"%d" % found, replace=True)
                 elif kept := self._cache.get(key):
                     found = int(kept)
                 stated = self.settings.context
-                self._context = min(stated, found) if stated and found else stated or found or UNKNOWN_CONTEXT
+                self._context_is_assumed = not (stated or found)
+                self._context = min(filter(None, [stated, found]), default=self._backend.assumed_context)
             return self._context
+
+    def _context_key(self) -> str:
+        return jsontext.digest(["context", self._backend.identity])
+
+    def _correct_context(self, refusal: PromptTooLong) -> None:
+        """Replace an assumed context by the one that the refusal names, or else by a quarter of it."""
+        named = int(found[1]) if (found := _STATED_CONTEXT.search(str(refusal))) else 0
+        if self._context_is_assumed and _SMALLEST_CONTEXT <= named < self.context:
+            self._context, self._context_is_assumed = named, False
+            self._cache.add(self._context_key(), b"%d" % named, replace=True)
+        elif self._context_is_assumed and not named:
+            self._context = max(self.context // 4, min(self.context, 16 * _SMALLEST_CONTEXT))
 
     async def _complete(self, request: ChatRequest) -> Completion:
         await self._prepare()
@@ -135,7 +151,16 @@ class ModelClient:
         originals: dict[str, str] = {}
         secrets = [*self._secrets, *(secret for secret in request.secrets if len(secret) >= _SHORTEST_SECRET)]
         messages = Redactor(secrets).redact(request.messages, originals)
-        completion = await self._cached(self._filled_in(replace(request, messages=messages)))
+        request, completion = replace(request, messages=messages), None
+        while completion is None:
+            sent = self._filled_in(request)
+            try:
+                completion = await self._cached(sent)
+            except PromptTooLong as refusal:
+                # The room that was kept for the answer may be what did not fit.
+                self._correct_context(refusal)
+                if self._filled_in(request) == sent:
+                    raise
         return replace(completion, text=_restored(completion.text, originals)) if originals else completion
 
     async def _cached(self, request: ChatRequest) -> Completion:

@@ -5,7 +5,6 @@ as a fast server does.
 """
 
 import asyncio
-import logging
 import os
 import re
 from collections.abc import Iterator
@@ -23,20 +22,22 @@ from simlayer.core.redaction import default_redactor
 from simlayer.core.state import get_in
 from simlayer.models.chat import PromptTooLong
 from simlayer.models.credentials import credentials_for, origin
-
-log = logging.getLogger(__name__)
+from simlayer.models.dialect import Dialect
+from simlayer.models.responses_api import as_completion
+from simlayer.models.settings import request_fields
 
 _CONNECT_SECONDS = _LISTING_SECONDS = 10.0
 _PASSING = (408, 409, 429)  # and every server error
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 0.5, 8.0, 120.0
 _SHORTEST_SECRET = 12  # a shorter key is a stand-in such as EMPTY, and may be a word of an answer
 
-# Fields that some servers refuse. Each is left out (`max_tokens` is renamed) once a server has complained of it.
-_OPTIONAL = ("chat_template_kwargs", "max_tokens", "seed", "temperature")
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum model length|max_model_len|too long|too many tokens", re.I
+    r"context[ _](length|size|window|limit)|maximum (model|prompt) length|max_model_len|too long|too many tokens"
+    r"|input token count",
+    re.I,
 )
-_UNKNOWN_FIELD = re.compile(r"unsupported|not support|unrecognized|unknown|unexpected|extra|not permitted", re.I)
+_AZURE_VERSION = re.compile(r"(\?api-version=[\w.-]+)?$")
+_AZURE_DEPLOYMENT = re.compile(r"/openai/deployments/([^/]+)$")
 _HINTS = {
     404: "check the model's name, and that the URL ends in /v1",
     429: "send fewer requests at once, or raise `retries`",
@@ -66,50 +67,49 @@ class Connection:
         key: str | None = None,
         repeat_slow: bool = True,
     ) -> None:
-        self.name, self.url = name, _checked(base_url)
+        self.name, self.user_fields = name, request_fields(name)
+        self.url, endpoint, self._query = _split(base_url)
+        self._dialect = Dialect(self.user_fields, uses_responses=endpoint == "/responses")
         self.waiting_out: ModelError | None = None  # the failure for which the latest request is being repeated
         self._timeout, self._retries, self._repeat_slow = timeout, retries, repeat_slow
-        self._credentials = credentials_for(self.url, key)
-        self._unsupported: set[str] = set()
+        self._credentials = credentials_for(self.url + self._query, key)
         # By process, a client for each request in flight: one pool of many connections spends its time searching them.
         self._idle: dict[int, list[httpx2.AsyncClient]] = {}
 
     async def models(self) -> Json:
         """The server's list of models, or `None` if it gives none."""
         with self._client() as client, suppress(httpx2.HTTPError):
-            response = await client.get(f"{self.url}/models", timeout=min(_LISTING_SECONDS, self._timeout))
+            response = await client.get(f"{self.url}/models{self._query}", timeout=min(_LISTING_SECONDS, self._timeout))
             return get_in(jsontext.parsed(response.text), ["data"], None) if response.is_success else None
         return None
 
     async def chat(self, fields: JsonObject) -> JsonObject:
         """A chat completion whose first choice has a message. Raises `PromptTooLong`, `Refused` or `ModelError`."""
+        chat = {"model": self.name} | fields
         while True:
-            sent = self._supported(fields)
-            response = await self._post({"model": self.name} | sent)
+            sent = self._dialect.request(chat)
+            response = await self._post(sent)
             if response.is_success:
-                return self._completion(response.text)
-            if (field := _unsupported_field(response, sent)) is None:
+                return self._completion(response.text, is_response="input" in sent)
+            if response.status_code in (400, 404, 422) and not _is_too_long(response):
+                self._dialect.learn(sent, response.text)
+            if self._dialect.request(chat) == sent:
                 raise self._refusal(response)
-            log.info("%s does not take %s", self.url, field)
-            self._unsupported.add(field)
 
     async def aclose(self) -> None:
         for client in self._idle.pop(os.getpid(), ()):
             await client.aclose()
 
-    def _supported(self, fields: JsonObject) -> JsonObject:
-        kept = {name: value for name, value in fields.items() if name not in self._unsupported}
-        if "max_tokens" in fields and "max_tokens" not in kept:
-            kept["max_completion_tokens"] = fields["max_tokens"]
-        return kept
-
     async def _post(self, body: JsonObject) -> httpx2.Response:
+        url = f"{self.url}/{'responses' if 'input' in body else 'chat/completions'}{self._query}"
+        if "input" in body and (deployment := _AZURE_DEPLOYMENT.search(self.url)):  # which has no such path of its own
+            url, body = f"{self.url[: deployment.start()]}/openai/v1/responses", body | {"model": deployment[1]}
         self.waiting_out, content, attempt = None, jsontext.dumps(body), 0
         with self._client() as client:
             while True:
                 pause = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE) * uniform(0.75, 1)
                 try:
-                    response = await client.post(f"{self.url}/chat/completions", content=content)
+                    response = await client.post(url, content=content)
                 except httpx2.ReadTimeout:
                     failure = self._error(f"did not answer in {self._timeout:g} s; raise `timeout`")
                     if not self._repeat_slow:
@@ -157,8 +157,9 @@ class Connection:
     def _trust(self) -> SSLContext:
         return httpx2.create_ssl_context()
 
-    def _completion(self, text: str) -> JsonObject:
+    def _completion(self, text: str, *, is_response: bool) -> JsonObject:
         body = jsontext.parsed(self._without_secrets(text, _SHORTEST_SECRET))
+        body = as_completion(body) if is_response else body
         if not isinstance(body, dict) or not isinstance(get_in(body, ["choices", 0, "message"]), dict):
             raise self._error(f"sent something other than a chat completion: {self._quoted(text)}")
         return body
@@ -178,7 +179,13 @@ class Connection:
     def _quoted(self, said: str) -> str:
         """A server's words, short and printable."""
         data = jsontext.parsed(said)
-        paths = (["error", "message"], ["error"], ["message"], ["detail"])
+        paths: tuple[list[str | int], ...] = (
+            ["error", "message"],
+            [0, "error", "message"],
+            ["error"],
+            ["message"],
+            ["detail"],
+        )
         said = next((text for path in paths if isinstance(text := get_in(data, path), str)), said)
         said = default_redactor().redact(self._without_secrets(said))  # before the cut, which could halve a secret
         return "".join(c for c in " ".join(said.split())[:300] if c.isprintable())
@@ -189,27 +196,25 @@ class Connection:
         return text.replace(key, "[key]") if len(key) >= shortest_key else text
 
 
-def _checked(base_url: str) -> str:
-    text = str(base_url)
+def _split(base_url: str) -> tuple[str, str, str]:
+    """The URL's base, the endpoint that it may end in, and Azure's `?api-version=...`."""
+    text, query, *_ = _AZURE_VERSION.split(str(base_url), maxsplit=1)
     if "@" in text.split("//")[-1].split("/")[0] or "?" in text:
-        raise InputError("the base URL must hold no password or query; put the key in SIMLAYER_API_KEY")
+        raise InputError(
+            "the base URL must hold no password, and no query but api-version; put the key in SIMLAYER_API_KEY"
+        )
     with suppress(httpx2.InvalidURL, ValueError):
         parts = httpx2.URL(text)
         has_port = parts.port is None or 0 < parts.port < 2**16
         if parts.scheme in ("http", "https") and parts.host and has_port and "%" not in parts.host:
-            return text.rstrip("/").removesuffix("/chat/completions")
+            base = re.sub("/(chat/completions|responses)$", "", text := text.rstrip("/"))
+            return base, text.removeprefix(base), query or ""
     raise InputError(f"the base URL {base_url!r} is not like http://localhost:8000/v1")
 
 
 def _is_too_long(response: httpx2.Response) -> bool:
     status = response.status_code
     return status == 413 or (status in (400, 422, 500) and bool(_TOO_LONG.search(response.text)))
-
-
-def _unsupported_field(response: httpx2.Response, sent: JsonObject) -> str | None:
-    if response.status_code in (400, 422) and not _is_too_long(response) and _UNKNOWN_FIELD.search(response.text):
-        return next((name for name in _OPTIONAL if name in sent and name in response.text), None)
-    return None
 
 
 def _asked_pause(response: httpx2.Response) -> float | None:

@@ -20,6 +20,14 @@ class Credentials(NamedTuple):
 
 def credentials_for(url: str, key: str | None = None) -> Credentials:
     """What to send to `url`. `key` is one that the user gave for this very server, and comes first."""
+    found, parts = _bearer_credentials(url, key), httpx2.URL(url)
+    is_azure = "api-version" in parts.params or parts.host.endswith(".azure.com")
+    if is_azure and found.key and not found.key.startswith("eyJ"):  # a JSON Web Token, from Entra ID, is no API key
+        found.headers["api-key"] = found.key
+    return found
+
+
+def _bearer_credentials(url: str, key: str | None) -> Credentials:
     for_openai = _owns_openai_variables(url)
     headers = _openai_headers() if for_openai else {}
     if key := _checked("the API key", key):

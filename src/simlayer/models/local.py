@@ -29,6 +29,8 @@ class _Order(NamedTuple):
 class LocalBackend:
     """A `Backend` that answers the waiting requests together. It runs no code from the model's folder or repository."""
 
+    assumed_context = 8192
+
     def __init__(self, name: str) -> None:
         if not (find_spec("torch") and find_spec("transformers")):
             raise InputError(

@@ -1,21 +1,37 @@
 """Any OpenAI-compatible server: vLLM, SGLang, llama.cpp, `transformers serve`, or a hosted one."""
 
+import re
 import time
+from typing import Final
 
 from simlayer.core import jsontext
+from simlayer.core.errors import ModelError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import get_in
 from simlayer.models.cache import Cache
-from simlayer.models.chat import ChatRequest, Completion
-from simlayer.models.connection import Connection
+from simlayer.models.chat import ChatRequest, Completion, UnusableAnswer
+from simlayer.models.connection import Connection, Refused
 from simlayer.models.fitting import estimate
 from simlayer.models.folder import folder_version
 
+FILTERED: Final = re.compile(r"content[ _]?(filter|policy|management)|usage polic|moderation|safety|guardrail", re.I)
+FILTER_ADVICE: Final = "reword the task, or use a deployment without that filter"
+
+# Values of `finish_reason`
+_WITHHELD = re.compile(f"{FILTERED.pattern}|refusal|prohibited|blocklist|sensitive", re.I)
+_BROKEN_OFF = re.compile(r"error|abort|cancel|malformed|insufficient|recitation", re.I)
+_CUT_OFF = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
+
+# For a server that does not state its context. A hosted API refuses a prompt that is too long, which corrects the
+# assumption; a small server may cut it short in silence.
+_HOSTED_CONTEXT, _SELF_HOSTED_CONTEXT = 128_000, 8192
 _JUST_NOW = 300  # seconds; many servers give the present time as the time at which a model was created
 _CONTEXT_FIELDS = (
     ["max_model_len"],
     ["context_length"],
     ["context_window"],
+    ["max_context_length"],
+    ["max_input_tokens"],
     ["meta", "n_ctx"],
     ["meta", "n_ctx_train"],
 )
@@ -27,6 +43,11 @@ class ServerBackend:
     def __init__(self, connection: Connection, memory: Cache | None = None) -> None:
         self.connection, self._memory = connection, memory
         self.identity = self._address = f"{connection.url} {connection.name}"
+        if connection.user_fields:
+            self.identity = self._address = f"{self._address} {jsontext.digest(connection.user_fields)}"
+        # Open weights go by a hub name, a path or an Ollama tag.
+        self_hosted = connection.url.startswith("http:") and re.search("[/:]", connection.name)
+        self.assumed_context = _SELF_HOSTED_CONTEXT if self_hosted else _HOSTED_CONTEXT
         self.weights = ""  # after `prepare`, a digest of what is known of them, if anything is
 
     def count(self, text: str) -> int:
@@ -45,7 +66,14 @@ class ServerBackend:
         return next((length for path in _CONTEXT_FIELDS if (length := _number(entry, *path))), None)
 
     async def generate(self, request: ChatRequest) -> Completion:
-        return read_completion(await self.connection.chat(self._fields(request)))
+        try:
+            body = await self.connection.chat(self._fields(request))
+        except Refused as error:
+            if error.status == 400 and FILTERED.search(error.body):
+                raise UnusableAnswer(f"{error}; {FILTER_ADVICE}") from None
+            raise
+        require_finished(body, self.connection.name)
+        return read_completion(body)
 
     def _fields(self, request: ChatRequest) -> JsonObject:
         return {
@@ -69,6 +97,15 @@ def _weights(name: str, entry: Json) -> str:
     return jsontext.digest(signs) if any(signs) else ""
 
 
+def require_finished(body: JsonObject, model: str) -> None:
+    """Raises `UnusableAnswer` if a filter withheld the reply, and `ModelError` if the server broke it off."""
+    finish = str(body["choices"][0].get("finish_reason"))[:80]
+    if _WITHHELD.search(finish):
+        raise UnusableAnswer(f"the server of {model} withheld a reply ({finish}); {FILTER_ADVICE}")
+    if _BROKEN_OFF.search(finish) or not body["choices"][0]["message"]:
+        raise ModelError(f"the server of {model} broke a reply off (finish_reason: {finish}); see the server's log")
+
+
 def read_completion(body: JsonObject) -> Completion:
     """`body` is from `Connection.chat`."""
     choice = body["choices"][0]
@@ -76,7 +113,7 @@ def read_completion(body: JsonObject) -> Completion:
     return Completion(
         text=_text(message.get("content")),
         reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
-        truncated=choice.get("finish_reason") in ("length", "model_length", "max_tokens"),
+        truncated=str(choice.get("finish_reason")).lower() in _CUT_OFF,
         prompt_tokens=_number(body, "usage", "prompt_tokens"),
         completion_tokens=_number(body, "usage", "completion_tokens"),
         reused_tokens=_number(body, "usage", "prompt_tokens_details", "cached_tokens"),

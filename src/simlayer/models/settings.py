@@ -1,7 +1,7 @@
 """How a model is run. `docs/reference/models.md` is the reference.
 
-A world may come from a stranger, so its file holds only `ModelSettings`. The address, the key and the cache are the
-user's alone.
+A world may come from a stranger, so its file holds only `ModelSettings`. The address, the key, the cache and further
+request fields (a gateway may take an address among them) are the user's alone.
 """
 
 import os
@@ -11,9 +11,13 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from simlayer.core import jsontext
 from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
 
 _SWITCHES = {"on": "true", "yes": "true", "off": "false", "no": "false"}
+_FIELDS = "SIMLAYER_MODEL_FIELDS"
+_RESERVED_FIELDS = {"model", "messages", "input", "stream"}
 _DEFAULT_CACHE_MB = 512.0
 _DEFAULT_PREFIX_MB = 1024.0
 
@@ -26,8 +30,9 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
         show_state: If false, the model sees only the history, and its writes stay unexplained.
         terse: Use short prompts. By default a trained model gets those that it was trained on.
         temperature: 0 is greedy. A local model samples among its 20 likeliest tokens.
-        max_tokens: For an answer, reasoning included. By default a quarter of the context, at most 8,192.
-        context: Tokens for prompt and answer. By default and at most the model's own; 8,192 if its server does not say.
+        max_tokens: For an answer, reasoning included. By default a quarter of the context, at most 32,768.
+        context: Tokens for prompt and answer. By default and at most the model's own, which is assumed if its server
+            does not say.
         tries: How many answers to ask for while they are malformed.
         concurrency: Requests at once for a loaded world, over all threads and event loops.
         retries: Repeats after a lost connection, a timeout, 408, 409, 429 or 5xx. They wait for `Retry-After`, up to
@@ -54,6 +59,17 @@ def with_environment(settings: ModelSettings) -> ModelSettings:
         for field in msgspec.structs.fields(ModelSettings)
     }
     return ModelSettings(**stated)
+
+
+def request_fields(model: str) -> JsonObject:
+    """What the user adds to each request for `model`. The object under a key `@NAME` is for the model NAME alone."""
+    given = jsontext.parsed(os.environ.get(_FIELDS, "").strip() or "{}")
+    if not isinstance(given, dict) or not isinstance(own := given.get(f"@{model}", {}), dict):
+        raise InputError(f'{_FIELDS}: expected a JSON object, such as {{"reasoning_effort": "low"}}')
+    fields = {name: value for name, value in given.items() if not name.startswith("@")} | own
+    if reserved := sorted(fields.keys() & _RESERVED_FIELDS):
+        raise InputError(f"{_FIELDS} cannot set `{reserved[0]}`, which simlayer sets itself")
+    return fields
 
 
 def cache_folder() -> Path:

@@ -7,7 +7,6 @@ failure. Such a run ends as an outage, with what to change.
 
 import asyncio
 import math
-import re
 from contextlib import aclosing, suppress
 from typing import NamedTuple
 
@@ -20,15 +19,13 @@ from simlayer.formats.functions import SYSTEM, as_function
 from simlayer.models.answer import split_reasoning
 from simlayer.models.chat import PromptTooLong
 from simlayer.models.connection import Connection, Refused
-from simlayer.models.server import read_completion
+from simlayer.models.dialect import REASONING_FIELDS
+from simlayer.models.server import FILTER_ADVICE, FILTERED, read_completion, require_finished
 from simlayer.models.settings import ModelSettings, with_environment
 from simlayer.runtime.rollout import Ending, EpisodeOver, Rollout
 from simlayer.testing.agent import AgentAttempt
 from simlayer.testing.unparsed_calls import has_unparsed_call
 
-_FILTERED = re.compile(r"content[ _]?(filter|policy|management)|usage polic|moderation|safety|guardrail", re.I)
-_BROKEN_OFF = re.compile(r"error|abort|cancel|malformed|insufficient|recitation", re.I)  # values of `finish_reason`
-_FILTER_ADVICE = "reword the task, or use a deployment without that filter"
 _PARSER_ADVICE = "start the server with the tool-call parser for this model (--tool-call-parser in vLLM and SGLang)"
 
 
@@ -81,13 +78,14 @@ class ToolLoop:
                     attempt.output = encodable(read_completion(body).text)
                     raise
                 rollout.sim.idled(math.inf)  # a model cannot sleep, so the loop waits out a rate limit for it
+                message = body["choices"][0]["message"]
+                turn = {"role": "assistant", "content": text}
+                turn |= {name: message[name] for name in REASONING_FIELDS if message.get(name) is not None}
                 if calls:
-                    messages.append(
-                        {"role": "assistant", "content": text, "tool_calls": list(map(_for_history, calls))}
-                    )
+                    messages.append(turn | {"tool_calls": list(map(_for_history, calls))})
                     messages += [_call_tool(call, rollout) for call in calls]
                 elif rollout.task.spec.user and text.endswith("?") and (said := _ask_user(text, rollout)):
-                    messages += [{"role": "assistant", "content": text}, {"role": "user", "content": said}]
+                    messages += [turn, {"role": "user", "content": said}]
                 else:
                     attempt.answer = text
                     return
@@ -113,8 +111,8 @@ class ToolLoop:
         except PromptTooLong as error:
             raise ModelError(f"{error}; serve it with a longer context, or lower SIMLAYER_MODEL_MAX_TOKENS") from None
         except Refused as error:
-            if _FILTERED.search(error.body):
-                raise ModelError(f"{error}; {_FILTER_ADVICE}") from None
+            if FILTERED.search(error.body):
+                raise ModelError(f"{error}; {FILTER_ADVICE}") from None
             if error.status in (400, 404, 422) and not self._has_answered:
                 raise InputError(f"the agent's first request is refused: {error}") from None
             if error.status in (400, 422):
@@ -131,10 +129,7 @@ class ToolLoop:
             raise self._server_error(
                 "cut a reply off at its token limit; raise SIMLAYER_MODEL_MAX_TOKENS or the context"
             )
-        if _FILTERED.search(finish):
-            raise self._server_error(f"withheld a reply ({finish}); {_FILTER_ADVICE}")
-        if _BROKEN_OFF.search(finish) or not message:
-            raise self._server_error(f"broke a reply off (finish_reason: {finish}); see the server's log")
+        require_finished(body, self.name)
         text, thought = split_reasoning(completion.text or str(message.get("refusal") or ""))
         text, calls = encodable(text.strip()), message.get("tool_calls")
         if calls and isinstance(calls, list):
