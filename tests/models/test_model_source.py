@@ -72,7 +72,7 @@ def test_a_writes_patch_is_seen_by_rules_and_by_later_prompts(load, server):
     server.will(observes("Added", ADD), observes("a b c"))
     sim = load().start()
     assert sim.step("add_note", {"id": "c"}).text == "Added"
-    assert (sim.step("count_notes").text, sim.step("count_notes").confidence) == ("3", 1)
+    assert (sim.step("count_notes").text, sim.step("count_notes").confidence) == ("3", 0.7)
     sim.step("list_notes")
     assert '"c":{"text":"third"}' in server.last_turn()
     assert len(server.requests) == 2

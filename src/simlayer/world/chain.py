@@ -19,6 +19,7 @@ from simlayer.rules.rule import Fired
 from simlayer.world.built_in import engine_outcome
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
+from simlayer.world.doubt import IN_DOUBT
 from simlayer.world.guess.reply import DEFAULT_CONFIDENCE, MAX_CONFIDENCE, Situation, guess
 from simlayer.world.model import source as language_model
 from simlayer.world.sim_state import EpisodeConfig, Outcome, SimState
@@ -58,6 +59,8 @@ def answer(
         if outcome is not None:
             if world.asks_model and call.is_directed and source not in _NEVER_AMENDED:
                 outcome = yield from _unless_unusable(call, language_model.amend(call, outcome), outcome)
+            if outcome.reply.confidence > IN_DOUBT and _is_in_doubt(call, outcome.reply):
+                outcome = replace(outcome, reply=replace(outcome.reply, confidence=IN_DOUBT))
             return outcome.reply, advance(call, outcome)
     raise AssertionError("the last source answers or raises")
 
@@ -175,6 +178,18 @@ def _may_be_outdated(call: Call) -> bool:
     rule = call.fired.rule
     depends_on_state = rule.reads_state or (rule.is_constant and not call.writes)
     return depends_on_state and any(unexplained.affecting(call.action, call.world.dependencies))
+
+
+def _is_in_doubt(call: Call, reply: Observation) -> bool:
+    """Whether the reply reads what an unsure write changed, or is a learned rule's for a case that was never seen."""
+    if reply.source not in ("rule", "code") or call.engine:
+        return False
+    world, before = call.world, call.sim_state
+    if before.unsure and any(before.unsure.affecting(call.action, world.state_flow)):
+        return True
+    if reply.source != "rule" or call.fired is None or call.fired.rule.written:
+        return False
+    return not world.coverage.shows(call.tool, call.action, before.writes if call.writes else (), reply.failed)
 
 
 def _misspelling(call: Call) -> str | None:

@@ -23,6 +23,7 @@ from simlayer.storage.document import SpecError
 from simlayer.world.boundary import checked_seed
 from simlayer.world.built_in import BuiltIn
 from simlayer.world.dependence import Dependencies, looks_like_write
+from simlayer.world.doubt import Coverage, StateFlow
 from simlayer.world.folder import Contents, file_digests
 from simlayer.world.foreign_secrets import ForeignSecrets
 from simlayer.world.guess.reply import Examples
@@ -129,6 +130,14 @@ class WorldDefinition:
     def infer_generated(self) -> dict[str, GeneratedValue]:
         """The generated values that the recordings show, whatever the spec says."""
         return infer_generated(self.recordings.episodes, self._given_state, self.dependencies.writers)
+
+    @cached_property
+    def state_flow(self) -> StateFlow:
+        return StateFlow(self.dependencies, self.rules)
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return Coverage(self.recordings)
 
     @cached_property
     def _given_state(self) -> GivenValues:

@@ -41,6 +41,7 @@ def truncate(
         history=history,
         writes=_newest_writes(sim_state.writes, kept),
         unexplained=_newest_writes(sim_state.unexplained, kept),
+        unsure=_newest_writes(sim_state.unsure, kept),
         remembered=HashTrieMap(remembered),
         faults=fault_state,
     )

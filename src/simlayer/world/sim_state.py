@@ -67,6 +67,7 @@ class SimState(Struct, frozen=True):
     clock: float = 0.0  # simulated seconds since the start
     faults: FaultState | None = None
     pairings: Pairings = HashTrieMap()  # of the agent's secrets with placeholders that another key made
+    unsure: Writes = NO_WRITES  # the calls of writing tools that were answered with less than `doubt.SURE`
 
     @property
     def state(self) -> FrozenDict:

@@ -49,6 +49,7 @@ class _Snapshot(Struct, kw_only=True, omit_defaults=True):
     faults: list[Any] = []
     disturbance: _Disturbance | None = None
     pairings: dict[str, Pairing] = {}
+    unsure: list[Action] = []
 
 
 def pack(world_digest: str, world_state: FrozenDict, config: EpisodeConfig, sim_state: SimState) -> JsonObject:
@@ -71,6 +72,7 @@ def pack(world_digest: str, world_state: FrozenDict, config: EpisodeConfig, sim_
         faults=config.faults.data if config.faults else [],
         disturbance=_packed(sim_state.faults, sim_state.state) if sim_state.faults else None,
         pairings=dict(sorted(sim_state.pairings.items())),
+        unsure=list(sim_state.unsure)[::-1],
     )
     data: JsonObject = jsontext.copy(msgspec.to_builtins(snapshot))
     return data
@@ -120,6 +122,7 @@ def unpack(
         clock=saved.clock,
         faults=disturbance,
         pairings=HashTrieMap(saved.pairings),
+        unsure=Writes.of(saved.unsure),
     )
     return config, sim_state
 

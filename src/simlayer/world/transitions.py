@@ -8,6 +8,7 @@ from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.rules.repair import reconcile
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
+from simlayer.world.doubt import SURE
 from simlayer.world.sim_state import EpisodeConfig, Outcome, Remembered, SimState
 from simlayer.world.toolbox import ToolEntry
 from simlayer.world.writes import Writes
@@ -40,8 +41,9 @@ def advance(call: Call, outcome: Outcome) -> SimState:
         unexplained = Writes(action, unexplained)
     history = before.history.push_front((action, reply))
     steps, clock = before.steps + 1, before.clock + SECONDS_PER_CALL
+    unsure = Writes(action, before.unsure) if reply.confidence < SURE and call.writes else before.unsure
     return SimState(
-        state, history, writes, unexplained, remembered, successes, steps, clock, before.faults, before.pairings
+        state, history, writes, unexplained, remembered, successes, steps, clock, before.faults, before.pairings, unsure
     )
 
 

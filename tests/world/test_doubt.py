@@ -1,0 +1,60 @@
+"""A reply is less sure than its rule where no recording shows the case, or where it reads an unsure write."""
+
+import json
+
+import pytest
+from support import episode, make_world
+
+import simlayer
+
+
+def learned(confidence):
+    return {"learned": {"support": 50, "accuracy": 1, "confidence": confidence}}
+
+
+def store(table, confidence):
+    change = {"set": f"state.{table}[args.id]", "value": "${args.text}"}
+    return [
+        {"tool": f"put_{table}", "change": [change], "text": "ok"} | learned(confidence),
+        {"tool": f"get_{table}", "text": f"${{get(state.{table}, args.id, 'none')}}"} | learned(0.99),
+    ]
+
+
+@pytest.fixture
+def start(tmp_path):
+    def start(*steps):
+        rules = [*store("notes", 0.8), *store("tags", 0.99)]
+        spec = json.dumps({"format": 1, "tools": [{"name": rule["tool"]} for rule in rules], "rules": rules})
+        recordings = [episode(1, *steps)] if steps else None
+        return simlayer.load(make_world(tmp_path / "w", spec, {"notes": {}, "tags": {}}, recordings)).start()
+
+    return start
+
+
+def test_an_unsure_write_casts_doubt_on_what_reads_it_and_on_nothing_else(start):
+    sim = start()
+    sim.step("put_notes", {"id": "a", "text": "x"})
+    sim = sim.world.restore(sim.snapshot())
+    assert sim.step("get_notes", {"id": "a"}).confidence == 0.7
+    assert sim.step("get_notes", {"id": "b"}).confidence == 0.99
+    assert sim.step("get_tags", {"id": "a"}).confidence == 0.99
+
+
+def test_a_sure_or_observed_write_casts_none(start):
+    sim = start()
+    sim.step("put_tags", {"id": "a", "text": "x"})
+    sim.observe("put_notes", {"id": "a", "text": "x"}, "ok")
+    assert [sim.step(tool, {"id": "a"}).confidence for tool in ("get_tags", "get_notes")] == [0.99, 0.99]
+
+
+@pytest.mark.parametrize("odd", [{"force": True}, {"text": ""}, {"text": None}, {"id": 3}])
+def test_an_argument_of_a_kind_that_was_never_recorded_is_unsure(start, odd):
+    sim = start(("put_tags", {"id": "k", "text": "v"}, "ok"))
+    assert sim.predict("put_tags", {"id": "a", "text": "x"}).confidence == 0.99
+    assert sim.predict("put_tags", {"id": "a", "text": "x"} | odd).confidence == 0.7
+
+
+@pytest.mark.parametrize(("recorded", "confidence"), [(1, 0.7), (2, 0.99)])
+def test_a_repeated_write_is_unsure_until_one_is_recorded(start, recorded, confidence):
+    sim = start(*[("put_tags", {"id": "k", "text": "v"}, "ok")] * recorded)
+    assert [sim.step("put_tags", {"id": "a", "text": "x"}).confidence for _ in range(2)] == [0.99, confidence]
