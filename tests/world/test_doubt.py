@@ -24,7 +24,8 @@ def store(table, confidence):
 def start(tmp_path):
     def start(*steps):
         rules = [*store("notes", 0.8), *store("tags", 0.99)]
-        spec = json.dumps({"format": 1, "tools": [{"name": rule["tool"]} for rule in rules], "rules": rules})
+        tools = [{"name": rule["tool"]} for rule in rules]
+        spec = json.dumps({"format": 1, "domain": "mcp", "tools": tools, "rules": rules})
         recordings = [episode(1, *steps)] if steps else None
         return simlayer.load(make_world(tmp_path / "w", spec, {"notes": {}, "tags": {}}, recordings)).start()
 
