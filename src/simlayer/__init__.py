@@ -12,6 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simlayer import adapters as adapters
+    from simlayer.code.api import Context as Context
+    from simlayer.code.api import Reply as Reply
+    from simlayer.code.api import ToolError as ToolError
+    from simlayer.code.api import observer as observer
+    from simlayer.code.api import tool as tool
+    from simlayer.code.runner import CodeError as CodeError
     from simlayer.core.environment import Environment as Environment
     from simlayer.core.environment import Wrapper as Wrapper
     from simlayer.core.errors import InputError as InputError
@@ -63,6 +69,8 @@ _HOMES = {
     "Action": "core.records",
     "Check": "tasks.check_registry",
     "CheckSetup": "tasks.check_registry",
+    "CodeError": "code.runner",
+    "Context": "code.api",
     "ContractError": "testing.contract",
     "Domain": "domains.parts",
     "DomainPrompt": "models.prompt",
@@ -81,12 +89,14 @@ _HOMES = {
     "Log": "formats.log",
     "ModelError": "core.errors",
     "Observation": "core.records",
+    "Reply": "code.api",
     "SimlayerError": "core.errors",
     "Simulation": "runtime.simulation",
     "SpecError": "storage.document",
     "Starter": "domains.starter",
     "StarterOptions": "domains.starter",
     "Step": "core.records",
+    "ToolError": "code.api",
     "Unanswerable": "core.errors",
     "World": "runtime.world",
     "Wrapper": "core.environment",
@@ -95,6 +105,7 @@ _HOMES = {
     "explore": "exploration.explorer",
     "launch": "domains.launching",
     "load": "runtime.world",
+    "observer": "code.api",
     "read_episodes": "storage.episode_file",
     "record": "storage.recording",
     "register_check": "tasks.check_registry",
@@ -103,6 +114,7 @@ _HOMES = {
     "register_format": "formats.registry",
     "score_answer": "tasks.answers",
     "shadow": "fidelity.shadow.environment",
+    "tool": "code.api",
     "with_faults": "runtime.fault_wrapper",
     "write_episodes": "storage.episode_file",
 }

@@ -36,7 +36,7 @@ Model = Annotated[
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server, ending in /v1.")]
 AnswerWith = Annotated[
     str | None,
-    typer.Option(metavar="SOURCES", help="Let only these sources answer: any of rule,recording,model,guess."),
+    typer.Option(metavar="SOURCES", help="Let only these sources answer: any of rule,code,recording,model,guess."),
 ]
 AllowCode = Annotated[
     bool, typer.Option("--allow-code", help="Permit code in the world's folder to run. Format 1 worlds hold none.")

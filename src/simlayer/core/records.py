@@ -21,7 +21,7 @@ DOMAINS: Final = Registry[Any](
     {name: f"simlayer.domains.{name}.domain" for name in ("mcp", "search", "terminal", "swe", "web", "android", "os")},
 )
 
-Source = Literal["real", "fault", "rule", "recording", "model", "guess"]
+Source = Literal["real", "fault", "rule", "code", "recording", "model", "guess"]
 
 # A tool is its MCP definition (`name`, `description`, `inputSchema`, ...), with `server` where there are several.
 Tool = JsonObject

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
+from simlayer.code.runner import Runner
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.faults.plan import Faults
@@ -39,14 +40,16 @@ def load(
         model: A language model for the calls that no rule or recording answers: its name at `base_url`, or else a local
             name or folder. Nothing is loaded or contacted until a call needs it.
         base_url: An OpenAI-compatible server, ending in `/v1`.
-        answer_with: Keeps only some of `rule`, `recording`, `model` and `guess`, in place of the world's own list.
-        allow_code: Permit code in the folder to run. It has no effect on format 1 worlds, which hold none.
+        answer_with: Keeps only some of `rule`, `code`, `recording`, `model` and `guess`, in place of the world's list.
+        allow_code: Run the folder's `tools.py` in this process, with your rights. Otherwise it runs in a sandbox.
 
     Raises:
         InputError: A file is missing or wrong. The message names the file and line.
     """
     refuse_bare_url(model, base_url)
-    return load_with(path, lambda own: None if model is None else open_model(model, base_url, own), answer_with)
+    return load_with(
+        path, lambda own: None if model is None else open_model(model, base_url, own), answer_with, allow_code
+    )
 
 
 def refuse_bare_url(model: str | None, base_url: str | None) -> None:
@@ -55,15 +58,19 @@ def refuse_bare_url(model: str | None, base_url: str | None) -> None:
 
 
 def load_with(
-    path: PathLike, model_for: Callable[[ModelSettings | None], ChatModel | None], answer_with: Iterable[str] | None
+    path: PathLike,
+    model_for: Callable[[ModelSettings | None], ChatModel | None],
+    answer_with: Iterable[str] | None,
+    allow_code: bool = False,
 ) -> "World":
     """`model_for` gets the world's own settings for a model."""
     contents, document = read_folder(path)
     opened = model_for(contents.spec.model)
     try:
-        world = World(contents, model=opened, answer_with=answer_with)
+        world = World(contents, model=opened, answer_with=answer_with, allow_code=allow_code)
     except SpecError as spec_error:
         raise document.error(spec_error) from None
+    _ = world.code  # a broken `tools.py` is reported now, not in the middle of an episode
     if opened is None and world.answer_with == {"model"}:
         raise InputError("answer_with keeps only the model, and none is set; name one (--model NAME)")
     return world
@@ -81,9 +88,15 @@ class World(WorldDefinition):
     """
 
     def __init__(
-        self, contents: Contents, *, model: ChatModel | None = None, answer_with: Iterable[str] | None = None
+        self,
+        contents: Contents,
+        *,
+        model: ChatModel | None = None,
+        answer_with: Iterable[str] | None = None,
+        allow_code: bool = False,
+        runner: Runner | None = None,
     ) -> None:
-        super().__init__(contents, model=model, answer_with=answer_with)
+        super().__init__(contents, model=model, answer_with=answer_with, allow_code=allow_code, runner=runner)
         self.fault_plans = FaultPlans(self)
         self.constraints = compile_constraints(self.spec.constraints, self)
         self.tasks: Mapping[str, Task] = compile_tasks(self, self.constraints)

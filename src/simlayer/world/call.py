@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from simlayer.code.runner import CodeError, Definition, Request, Result
 from simlayer.core.lazy import lazy
 from simlayer.core.overlay import State, flatten, from_fields
 from simlayer.core.records import Action, Observation
@@ -44,9 +47,39 @@ class Call:
         self.scope = rule_scope(world, config, sim_state, tool, action)
 
     @lazy
+    def argument_problem(self) -> str | None:
+        """What the tool's schema has against the arguments."""
+        return self.tool.inputs.problem(self.action.arguments)
+
+    @lazy
     def fired(self) -> Fired | None:
         """The first rule of `world.yaml` that applies, with its reply and its changes."""
         return fire_first(self.world.rules_of(self.tool.id), self.scope, self.passed_over)
+
+    @lazy
+    def code_result(self) -> Result | None:
+        """What the tool of `tools.py` answers, unless a written rule applies or the tool passes the call on."""
+        if (code := self.world.code) is None or (definition := code.tools.get(self.tool.id)) is None:
+            return None
+        if (written := [rule for rule in self.world.rules_of(self.tool.id) if rule.written]) and fire_first(
+            written, self.scope
+        ):
+            return None
+        # A tool may count on its schema, so its failure on a call that breaks the schema only passes the call on.
+        breaks_schema = self.is_validated and self.argument_problem is not None
+        request = self.code_request(definition)
+        try:
+            result = code.runner.run(replace(request, trial=True) if breaks_schema else request)
+        except CodeError:
+            if breaks_schema:
+                return None
+            raise
+        return None if result.passed else result
+
+    def code_request(self, definition: Definition) -> Request:
+        assert self.world.code is not None
+        scope, spelling = self.scope, self.world.code.spelling(self.tool.id)
+        return Request(definition.name, scope["args"], scope["state"], scope["now"], scope["noise"], *spelling)
 
     @lazy
     def engine(self) -> BuiltIn | None:
@@ -62,6 +95,12 @@ class Call:
     @property
     def writes(self) -> bool:
         return self.tool.id in self.world.dependencies.writers
+
+    @property
+    def is_validated(self) -> bool:
+        """Whether arguments that the schema forbids are refused before any source is asked."""
+        own = self.world.code.tools.get(self.tool.id) if self.world.code else None
+        return not self.world.dependencies.of(self.tool.id).lenient and (own is None or own.options["validate"])
 
     @property
     def is_directed(self) -> bool:

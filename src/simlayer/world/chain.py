@@ -5,7 +5,7 @@ generator that yields its requests, so that `step` and `astep` share everything 
 """
 
 import logging
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from typing import Final, TypeVar
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from simlayer.domains.engine import EngineResult
 from simlayer.faults.fault import Fault
 from simlayer.models.chat import ChatRequest, Completion, UnusableAnswer
 from simlayer.rules.rule import Fired
+from simlayer.world import python_source
 from simlayer.world.built_in import engine_outcome
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
@@ -51,7 +52,7 @@ def answer(
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return refuse(sim_state, action, world.toolbox.error("unknown_tool", action))
     call = Call(world, config, sim_state, tool, action, instruction, conditions)
-    if not world.dependencies.of(tool.id).lenient and (problem := tool.inputs.problem(action.arguments)):
+    if call.is_validated and (problem := call.argument_problem):
         return refuse(sim_state, call.action, _bad_arguments(call, problem))
     for source in SOURCES:
         found = source(call)
@@ -71,6 +72,21 @@ def engine_fault(call: Call) -> Outcome | None:
         if (result := call.engine_result).struck is not None and result.reply is not None:
             return engine_outcome(call.request, result, result.reply)
     return None
+
+
+def python_tool(call: Call) -> Outcome | None:
+    """A tool of `tools.py`. It gives way to a rule that a person wrote."""
+    if (result := call.code_result) is None:
+        return None
+    before = call.sim_state
+    earlier = before.remembered.get(call.action.key) if before.remembered else None
+    if earlier and earlier.writes == len(before.writes) and "recording" in call.world.answer_with:
+        # The real reply to this read was observed, the tool could not be made to give it, and nothing has changed.
+        return Outcome(earlier.reply, call.scope["state"], explained=True, remember=call.action.key)
+    outcome = python_source.outcome_of(call, result)
+    if result.used_state and _follows_unknown_write(call, call.world.learned_writers):
+        outcome.reply = replace(outcome.reply, confidence=outcome.reply.confidence * _DOUBT)
+    return outcome
 
 
 def sure_rule(call: Call) -> Outcome | None:
@@ -143,6 +159,7 @@ def last_guess(call: Call) -> Outcome:
 
 SOURCES: Final[tuple[Source, ...]] = (
     engine_fault,
+    python_tool,
     sure_rule,
     sure_engine,
     recording,
@@ -173,16 +190,30 @@ def _why_unreliable(call: Call, fired: Fired) -> str | None:
 
 def _may_be_outdated(call: Call) -> bool:
     """Whether the rule's reply may have been changed by a write whose effect is not in the state."""
-    if call.fired is None or not (unexplained := call.sim_state.unexplained):
+    code = call.world.code
+    if call.fired is None or not (call.sim_state.unexplained or code):
         return False
     rule = call.fired.rule
     depends_on_state = rule.reads_state or (rule.is_constant and not call.writes)
-    return depends_on_state and any(unexplained.affecting(call.action, call.world.dependencies))
+    return depends_on_state and _follows_unknown_write(call, code.tools if code and not rule.written else ())
+
+
+def _follows_unknown_write(call: Call, foreign: Collection[str]) -> bool:
+    """Whether the call may be affected by an unexplained write, or by one of the `foreign` tools.
+
+    Learned rules and Python tools each choose a shape for the state, so neither can count on seeing the other's writes.
+    """
+    before, dependencies = call.sim_state, call.world.dependencies
+    if before.unexplained and any(before.unexplained.affecting(call.action, dependencies)):
+        return True
+    if not (used := [name for name in foreign if name in before.successes]):
+        return False
+    return any(write.tool_id in used for write in before.writes.affecting(call.action, dependencies))
 
 
 def _is_in_doubt(call: Call, reply: Observation) -> bool:
     """Whether the reply reads what an unsure write changed, or is a learned rule's for a case that was never seen."""
-    if reply.source not in ("rule", "code") or call.engine:
+    if reply.source != "code" and (reply.source != "rule" or call.engine):
         return False
     world, before = call.world, call.sim_state
     if before.unsure and any(before.unsure.affecting(call.action, world.state_flow)):
@@ -245,6 +276,8 @@ def _bad_arguments(call: Call, problem: str) -> Observation:
         return error
     # No recording shows this environment checking its schema. A refusal of its own is then the better prediction.
     own = call.fired.reply if call.fired and not call.fired.rule.written else None
+    if call.code_result is not None:
+        own = python_source.outcome_of(call, call.code_result).reply
     return replace(own if own is not None and own.failed else error, confidence=_DOUBT)
 
 

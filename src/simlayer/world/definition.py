@@ -4,7 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC
 from functools import cached_property
+from itertools import islice
+from pathlib import Path
 
+from simlayer.code.evidence import EVIDENCE_FILE, read_evidence
+from simlayer.code.launch import open_runner
+from simlayer.code.runner import TOOLS_FILE, Runner
 from simlayer.core import jsontext
 from simlayer.core.compare import GeneratedValue, Matcher, MatchRules
 from simlayer.core.compare.given import GivenValues
@@ -12,7 +17,7 @@ from simlayer.core.compare.inference import infer_generated
 from simlayer.core.compare.rules import compile_form
 from simlayer.core.errors import InputError, ModelError, suggest
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Tool
+from simlayer.core.records import Observation, Tool
 from simlayer.core.redaction import Placeholders
 from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains import domain
@@ -24,10 +29,11 @@ from simlayer.world.boundary import checked_seed
 from simlayer.world.built_in import BuiltIn
 from simlayer.world.dependence import Dependencies, looks_like_write
 from simlayer.world.doubt import Coverage, StateFlow
-from simlayer.world.folder import Contents, file_digests
+from simlayer.world.folder import Contents, bytes_of, file_digests
 from simlayer.world.foreign_secrets import ForeignSecrets
 from simlayer.world.guess.reply import Examples
 from simlayer.world.misspellings import Misspellings
+from simlayer.world.python_tools import PythonTools
 from simlayer.world.recordings import Recordings, origin_of
 from simlayer.world.sim_state import EpisodeConfig, SimState
 from simlayer.world.spec import ANSWERERS
@@ -37,15 +43,25 @@ from simlayer.world.toolbox import Toolbox, ToolEntry
 class WorldDefinition:
     """A world's tools, rules, recordings, engine and model. Read-only, and safe to share between threads.
 
+    Args:
+        allow_code: Run `tools.py` in this process. It is loaded when it is first needed.
+        runner: Runs `tools.py`, in place of the one that `allow_code` chooses.
+
     Raises:
         SpecError: For a place in the spec.
     """
 
     def __init__(
-        self, contents: Contents, *, model: ChatModel | None = None, answer_with: Iterable[str] | None = None
+        self,
+        contents: Contents,
+        *,
+        model: ChatModel | None = None,
+        answer_with: Iterable[str] | None = None,
+        allow_code: bool = False,
+        runner: Runner | None = None,
     ) -> None:
         self.spec = spec = contents.spec
-        self.model = model
+        self.model, self.allow_code, self._given_runner = model, allow_code, runner
         if spec.answer_with == []:
             raise SpecError(["answer_with"], f"it needs at least one of {', '.join(ANSWERERS)}")
         self.answer_with = _sources(spec.answer_with if answer_with is None else answer_with)
@@ -146,7 +162,9 @@ class WorldDefinition:
     @cached_property
     def digest(self) -> str:
         """Names this world's content: its spec, state, recordings and files, whatever their layout on disk."""
-        files = [file_digests(self.files)] if self.files else []
+        # Measuring a world again must not void its snapshots.
+        defining = {name: file for name, file in self.files.items() if name != EVIDENCE_FILE}
+        files = [file_digests(defining)] if defining else []
         return jsontext.digest([self.spec, self.state, self.recordings.episodes, *files])
 
     @cached_property
@@ -163,12 +181,48 @@ class WorldDefinition:
         """Does the same for the placeholders that cannot be computed with this user's key."""
         return ForeignSecrets(self.recordings.episodes, self.state) if self.placeholders else ForeignSecrets((), {})
 
+    @cached_property
+    def runner(self) -> Runner | None:
+        """What runs `tools.py`, if there is one. Raises `InputError`."""
+        if self._given_runner is not None or TOOLS_FILE not in self.files:
+            return self._given_runner
+        return open_runner(bytes_of(self.files[TOOLS_FILE]), self._file_name(TOOLS_FILE), allow_code=self.allow_code)
+
+    @cached_property
+    def code(self) -> PythonTools | None:
+        """The tools and observers of `tools.py`, if there is one and it may answer. Raises `InputError`."""
+        if "code" not in self.answer_with or self.runner is None:
+            return None
+        stored = bytes_of(self.files[EVIDENCE_FILE]) if EVIDENCE_FILE in self.files else None
+        evidence = read_evidence(stored, bytes_of(self.files[TOOLS_FILE]), self._file_name(EVIDENCE_FILE))
+        return PythonTools(self.runner, self._file_name(TOOLS_FILE), evidence, self.toolbox, self.recordings)
+
+    @cached_property
+    def learned_writers(self) -> frozenset[str]:
+        """The tools that only learned rules change the state for. Python tools may keep the same facts elsewhere."""
+        learned = {name for name in self._changing if any(r.changes and not r.written for r in self.rules[name])}
+        return frozenset(learned - self.code.tools.keys() if self.code else learned)
+
+    def structured_examples(self, tool_id: str) -> Iterable[Observation]:
+        """A recorded reply of the tool that shows how its structured content goes with its text."""
+        steps = self.recordings.by_tool.get(tool_id, ())
+        return islice((step.reply for step in steps if step.structured is not None and not step.is_error), 1)
+
+    def _file_name(self, name: str) -> str:
+        return str(file) if isinstance(file := self.files.get(name), Path) else name
+
     def rules_of(self, tool_id: str) -> Sequence[Rule]:
         return self.rules.get(tool_id, ()) if "rule" in self.answer_with else ()
 
     def explains(self, rule: Rule) -> bool:
-        """Whether a rule tells what its call changes. A learned reply to a write, with no change, does not."""
-        return rule.written or self.toolbox.require(rule.spec.tool).id in self._changing
+        """Whether a rule tells what its call changes. A learned reply to a write, with no change, does not.
+
+        Nor does a learned rule for a call that a Python tool passed on, since that tool's state stays as it was.
+        """
+        if rule.written:
+            return True
+        tool_id = self.toolbox.require(rule.spec.tool).id
+        return tool_id in self._changing and not (self.code and tool_id in self.code.tools)
 
     def built_in_for(self, tool: ToolEntry) -> BuiltIn | None:
         return self.built_in if self.built_in is not None and tool.id in self.built_in.tools else None

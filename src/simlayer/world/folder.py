@@ -10,6 +10,8 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from simlayer.code.evidence import EVIDENCE_FILE
+from simlayer.code.runner import TOOLS_FILE
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
@@ -36,15 +38,15 @@ class Contents(Struct):
 
 
 def file_digests(files: Files) -> dict[str, str]:
-    return {name: hashlib.sha256(_bytes_of(files[name])).hexdigest() for name in sorted(files)}
+    return {name: hashlib.sha256(bytes_of(files[name])).hexdigest() for name in sorted(files)}
 
 
-def _bytes_of(file: Path | bytes) -> bytes:
+def bytes_of(file: Path | bytes) -> bytes:
     return file if isinstance(file, bytes) else file.read_bytes()
 
 
 def _further_names(spec: WorldSpec) -> Sequence[str]:
-    return [TASKS, *(engine.files if (engine := domain(spec.domain).engine) else ())]
+    return [TASKS, TOOLS_FILE, EVIDENCE_FILE, *(engine.files if (engine := domain(spec.domain).engine) else ())]
 
 
 def read_state(path: PathLike) -> JsonObject:
@@ -91,6 +93,11 @@ def read_folder(path: PathLike) -> tuple[Contents, Document]:
     if (recordings := inside(folder, RECORDINGS)).exists():
         contents.recordings = read_episodes(recordings)
     contents.files = {name: file for name in _further_names(contents.spec) if (file := inside(folder, name)).is_file()}
+    # Format 1 had no code, so a world of that format may lie beside a file of this name that is not meant for it.
+    if spec.format == 1 and b"simlayer" not in bytes_of(contents.files.get(TOOLS_FILE, b"")):
+        contents.files.pop(TOOLS_FILE, None)
+    if TOOLS_FILE not in contents.files:
+        contents.files.pop(EVIDENCE_FILE, None)
     return contents, document
 
 
@@ -134,16 +141,16 @@ def write_folder(path: PathLike, contents: Contents, *, force: bool = False, spe
 def spec_to_write(contents: Contents) -> WorldSpec:
     """The spec, with the format that the whole folder needs."""
     tasks = []
-    for line in _bytes_of(contents.files.get(TASKS, b"")).splitlines():
+    for line in bytes_of(contents.files.get(TASKS, b"")).splitlines():
         with suppress(ValueError):  # loading the world reports a line that is no task
             tasks.append(msgspec.convert(jsontext.loads(line), TaskSpec))
-    return replace(contents.spec, format=needed_format(contents.spec, tasks))
+    return replace(contents.spec, format=2 if TOOLS_FILE in contents.files else needed_format(contents.spec, tasks))
 
 
 def encoded_files(contents: Contents, spec_text: str) -> dict[str, bytes | None]:
     """Each file's content, or `None` if the world has no such file. A file comes after those that it refers to."""
     return {
-        **{name: _bytes_of(file) for name, file in contents.files.items()},
+        **{name: bytes_of(file) for name, file in contents.files.items()},
         RECORDINGS: b"".join(episode_lines(contents.recordings)) or None,
         STATE: encoded_state(contents.state),
         SPEC: spec_text.encode(),

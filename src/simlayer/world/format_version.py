@@ -14,6 +14,8 @@ _CHECKS_SINCE_FORMAT_2 = ("writes", "hidden_writes", "answer_gives", "no_denial"
 def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> int:
     """2 if `spec`, or a task of its `tasks.jsonl`, uses anything that format 1 lacks; else 1."""
     checks = [check for task in (*spec.tasks, *further_tasks) for check in task.checks if isinstance(check, CheckSpec)]
+    if "code" in (spec.answer_with or ()):
+        return 2
     has_new_check = any(getattr(check, name) is not None for check in checks for name in _CHECKS_SINCE_FORMAT_2)
     return 2 if spec.generated is not None or spec.unordered or has_new_check or _names_a_plugin(spec) else 1
 

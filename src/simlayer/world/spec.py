@@ -13,7 +13,7 @@ from simlayer.world.task_spec import ConstraintSpec, TaskSpec
 FORMATS = (1, 2)
 FORMAT = FORMATS[0]  # that of a world which uses nothing newer
 
-Answerer = Literal["rule", "recording", "model", "guess"]
+Answerer = Literal["rule", "code", "recording", "model", "guess"]
 ANSWERERS: tuple[Answerer, ...] = get_args(Answerer)
 
 Dependence = Literal["never", "same_key", "always"]

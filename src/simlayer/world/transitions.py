@@ -6,6 +6,7 @@ from simlayer.core.overlay import State, flatten, from_fields
 from simlayer.core.records import Action, Observation
 from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.rules.repair import reconcile
+from simlayer.world import python_source
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.doubt import SURE
@@ -71,7 +72,7 @@ def observe(
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
         return refuse(sim_state, action, truth)[1]
     call = Call(world, config, sim_state, tool, action)
-    if call.engine and tool.inputs.problem(action.arguments):
+    if call.engine and call.argument_problem:
         return refuse(sim_state, call.action, truth)[1]
     return advance(call, known_outcome(call, truth))
 
@@ -81,7 +82,9 @@ def unseen(
 ) -> SimState:
     """The simulation's state after a call that took place but whose reply was lost: the rules say what it did."""
     call = Call(world, config, sim_state, tool, action)
-    if call.engine and not tool.inputs.problem(action.arguments):
+    if call.code_result is not None and not (call.is_validated and call.argument_problem):
+        return advance(call, python_source.outcome_of(call, call.code_result))
+    if call.engine and not call.argument_problem:
         return advance(call, call.engine.unseen(call.request))
     fired = call.fired
     reply = fired.reply if fired and fired.reply else Observation("", source="guess", confidence=0)
@@ -91,8 +94,14 @@ def unseen(
 
 def known_outcome(call: Call, truth: Observation) -> Outcome:
     """What a call did, given its real or recorded reply. The state is corrected where the reply shows it wrong."""
-    if call.engine:
-        return call.engine.observe(call.request, truth)
+    if call.code_result is not None:
+        outcome = python_source.known_outcome(call, call.code_result, truth)
+    else:
+        outcome = call.engine.observe(call.request, truth) if call.engine else _by_rules(call, truth)
+    return python_source.after_observer(call, outcome)
+
+
+def _by_rules(call: Call, truth: Observation) -> Outcome:
     world, rules = call.world, call.world.rules_of(call.tool.id)
     result = reconcile(rules, call.scope, truth)
     explained = result.rule is not None and world.explains(result.rule)
