@@ -39,7 +39,7 @@ AnswerWith = Annotated[
     typer.Option(metavar="SOURCES", help="Let only these sources answer: any of rule,code,recording,model,guess."),
 ]
 AllowCode = Annotated[
-    bool, typer.Option("--allow-code", help="Permit code in the world's folder to run. Format 1 worlds hold none.")
+    bool, typer.Option("--allow-code", help="Run the world's tools.py with your rights, not in a sandbox.")
 ]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.")
