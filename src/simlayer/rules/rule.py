@@ -1,7 +1,9 @@
 """Running rules: a call and a state in, a reply and the next state out."""
 
 import ast
+import copy
 from collections.abc import Sequence
+from functools import cached_property
 
 from msgspec import UNSET, Struct
 
@@ -14,6 +16,7 @@ from simlayer.rules import styles
 from simlayer.rules.change import Change, compiled
 from simlayer.rules.expression import MISMATCH, Expression, Scope, split_path
 from simlayer.rules.functions import as_text
+from simlayer.rules.layouts.layout import Layout
 from simlayer.rules.limits import LimitExceeded, bounded, this_thread
 from simlayer.rules.spec import RuleSpec
 from simlayer.rules.template import Fields, Literal, Template, compile_template
@@ -57,6 +60,7 @@ class Rule:
         names = set(GIVEN)
         self.lets = _compile_lets(spec, names)
         self.when = None if spec.when is None else compiled("when", Expression, spec.when, names)
+        self.sure_if = None if spec.sure_if is None else compiled("sure_if", Expression, spec.sure_if, names)
         self.changes = []
         for index, change in enumerate(spec.change):
             try:
@@ -65,6 +69,7 @@ class Rule:
                 raise spec_error.under("change", index) from None
         self._creating = [] if self.written else [change for change in self.changes if self._makes_up_id(change)]
         self.reply = _compile_reply(spec, names)
+        self.layout = _compile_layout(spec)
         self.structured = None
         if spec.structured is not UNSET:
             self.structured = compiled("structured", compile_template, spec.structured, {*names, "reply", "text"})
@@ -113,18 +118,33 @@ class Rule:
                 return None
             for name, value in self._late:
                 scope[name] = value.run(scope)
+            rule = self if self.sure_if is None or self.sure_if.run(scope) else self._unsure
             reused_id = False
             for change in self.changes:
                 reused_id = reused_id or (change in self._creating and change.replaces_record(scope))
                 scope["state"] = change.run(scope)
-            return Fired(self, scope["state"], self._answer(scope), reused_id)
+            return Fired(rule, scope["state"], rule._answer(scope), reused_id)
+
+    @cached_property
+    def _unsure(self) -> "Rule":
+        """This rule where `sure_if` is false."""
+        rule = copy.copy(self)
+        rule.trusted, rule.confidence = False, min(self.confidence, _LEAST_CONFIDENCE)
+        return rule
+
+    def read(self, text: str) -> Json:
+        """The data of a reply that is written as this rule writes its `json`, or `NOT_JSON`."""
+        return self.layout.parse(text) if self.layout else styles.parse(text)
 
     def _answer(self, scope: Scope) -> Observation | None:
         if self.reply is None:
             return None
         measured: dict[int, int] = {}  # the structured content usually holds the reply
         spec, value = self.spec, bounded(self.reply.run(scope), measured)
-        text = styles.render(value, spec.style, spec.escape) if spec.text is None else as_text(value)
+        if self.layout:
+            text = self.layout.render(value)
+        else:
+            text = styles.render(value, spec.style, spec.escape) if spec.text is None else as_text(value)
         structured: Json = None
         if self.structured is not None:
             scope["reply"], scope["text"] = value, text
@@ -161,6 +181,19 @@ def _compile_lets(spec: RuleSpec, names: set[str]) -> dict[str, Template]:
             raise spec_error.under("let") from None
         names.add(name)
     return lets
+
+
+def _compile_layout(spec: RuleSpec) -> Layout | None:
+    if spec.layout is None:
+        return None
+    if isinstance(spec.layout, str):  # reading a world puts each named layout in place of its name
+        raise SpecError(["layout"], f"there is no layout {spec.layout!r} under `layouts`")
+    if spec.json is UNSET:
+        raise SpecError(["layout"], "a layout writes data; give that as `json`")
+    try:
+        return Layout(spec.layout)
+    except SpecError as spec_error:
+        raise spec_error.under("layout") from None
 
 
 def _compile_reply(spec: RuleSpec, names: set[str]) -> Template | None:

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, field
 
 from simlayer.core.jsontext import digest
+from simlayer.rules.layouts.spec import LayoutSpec
 from simlayer.rules.styles import Style
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -68,9 +69,12 @@ class RuleSpec(Struct, omit_defaults=True, kw_only=True):
         tool: The tool's name.
         let: Variables, each a template, evaluated in order on the state before the changes.
         when: An expression. The rule applies only if it is true.
+        sure_if: An expression. Where it is false the reply is only a likely one: its confidence is at most 0.5, and a
+            valid recording is preferred.
         change: Changes to the state, made in order.
         text: The reply, as a template. With neither `text` nor `json`, a later source supplies the reply.
         json: The reply, as a template of JSON data.
+        layout: Writes `json` as text, such as a table: a layout, or the name of one under `layouts`.
         style: How `json` is written out.
         escape: Write characters beyond ASCII as JSON escapes.
         structured: MCP structured content, as a template that may use `reply` (the reply's data) and `text`. By default
@@ -84,9 +88,11 @@ class RuleSpec(Struct, omit_defaults=True, kw_only=True):
     tool: str
     let: dict[str, Any] = field(default_factory=dict)
     when: str | None = None
+    sure_if: str | None = None
     change: list[ChangeSpec] = field(default_factory=list)
     text: str | None = None
     json: Any = UNSET
+    layout: str | LayoutSpec | None = None
     style: Style = "spaced"
     escape: bool = False
     structured: Any = UNSET

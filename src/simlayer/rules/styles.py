@@ -7,11 +7,13 @@ from typing import Literal, get_args
 import msgspec
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import Json
+from simlayer.core.jsontext import NOT_JSON, Json
+from simlayer.core.python_text import parse_literal
 
 Style = Literal["spaced", "compact", "indent2", "indent4", "python"]
 STYLES: tuple[Style, ...] = get_args(Style)
 
+_LONGEST_PYTHON = 2_000_000  # characters; Python's own parser needs some hundred bytes for each
 _INDENTS = {"spaced": 0, "compact": -1, "indent2": 2, "indent4": 4}
 # msgspec writes 1e16, 1e-7 and 0.00001 where Python, whose style `spaced` is, writes 1e+16, 1e-07 and 1e-05.
 _EXPONENT = re.compile(rb"e(?<=\de)-?\d+(?:[,\]}]|$)")
@@ -32,3 +34,15 @@ def render(value: Json, style: Style = "spaced", escape: bool = False) -> str:
     except UnicodeEncodeError:
         pass
     return json.dumps(value, indent=indent if indent > 0 else None, separators=(",", ":") if indent < 0 else None)
+
+
+def parse(text: str) -> Json:
+    """The data that `text` spells, as JSON or as Python prints a list or an object; else `NOT_JSON`."""
+    value = jsontext.parsed(text)
+    if value is not NOT_JSON or not text.startswith(("[", "{")) or len(text) > _LONGEST_PYTHON:
+        return value
+    try:
+        value = jsontext.copy(parse_literal(text))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return NOT_JSON
+    return value if render(value, "python") == text else NOT_JSON
