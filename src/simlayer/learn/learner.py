@@ -17,7 +17,7 @@ from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, tool_id
 from simlayer.learn.holdout import Holdout, split_episodes
 from simlayer.learn.measuring import tally
-from simlayer.learn.pipeline import Learned, learn
+from simlayer.learn.pipeline import Learned, in_order, learn
 from simlayer.learn.redacting import redact_together
 from simlayer.learn.sql.dump import read_dump
 from simlayer.learn.update.checksums import Ledger, checksum
@@ -68,6 +68,8 @@ class Summary(Struct):
     steps: int
     kept_rules: int  # those that a person had written
     tools: list[ToolSummary]
+    backend: str = "reset"
+    backend_evidence: str | None = None  # what shows that it is shared
     added: int = 0  # episodes
     continued: int = 0
     contradictions: list[Contradiction] = []
@@ -163,7 +165,9 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
     evaluation = None
     try:
         if inputs.holdout is not None:
-            rest, held_out = split_episodes(merged.episodes, files[0], inputs.holdout.share)
+            rest, held_out = split_episodes(
+                in_order(merged.episodes, start.state, base), files[0], inputs.holdout.share
+            )
             trial = learn(rest, start.state, copy.deepcopy(base), progress, dump=start.dump)
             evaluation = inputs.holdout.evaluate(trial.world, held_out)
             # The rest is added as to an existing world, so that no tool gets worse rules than those that were scored.
@@ -269,6 +273,8 @@ def _summary(output: PathLike, result: _Result, document: Document) -> Summary:
         steps=sum(tool.steps for tool in tools),
         kept_rules=sum(rule.written() for rule in rules),
         tools=tools,
+        backend=world.spec.backend or "reset",
+        backend_evidence=learned.backend_evidence,
         added=merged.added,
         continued=merged.continued,
         contradictions=list(contradictions(rules, document, learned.counts, merged.named)),

@@ -12,7 +12,7 @@ from simlayer.core.jsontext import same_reply
 from simlayer.core.progress import Progress
 from simlayer.core.records import Episode, Observation, Step
 from simlayer.rules.spec import RuleSpec
-from simlayer.runtime.replay import replay
+from simlayer.runtime.replay import replay_all
 from simlayer.runtime.world import World
 
 _MOST_UNVALIDATED = 0.8  # the confidence of a rule that was measured only on the episodes that it was learned from
@@ -38,9 +38,9 @@ class Tally(Struct):
 def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tally:
     """Replay the episodes, and count the replies that the rules, built-in ones too, match."""
     counts = Tally(defaultdict(list), Counter(), Counter())
-    for done, episode in enumerate(episodes):
+    for done, (episode, steps) in enumerate(replay_all(world, episodes, predict=False)):
         progress("measuring rules", done, len(episodes))
-        for replayed in replay(world, episode, predict=False):
+        for replayed in steps:
             if (call := replayed.real_call()) is None:
                 continue
             step, tool = replayed.step, call.tool

@@ -11,6 +11,7 @@ from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, tool_id
 from simlayer.domains import domain
 from simlayer.domains.engine import Draft
+from simlayer.learn.backend import settle_backend
 from simlayer.learn.behavior import learn_behavior
 from simlayer.learn.error_modes import learn_error_modes
 from simlayer.learn.measuring import Tally, stamp, tally
@@ -32,6 +33,7 @@ class Learned(Struct):
     counts: Tally
     ledger: Ledger
     held_back: set[str]  # the tools whose earlier rules stay in place of different new ones
+    backend_evidence: str | None  # what shows that the episodes share a back end
 
 
 def learn(
@@ -44,7 +46,8 @@ def learn(
 ) -> Learned:
     """Raises `SpecError` if what a person wrote does not fit the episodes."""
     contents = _outline(episodes, state, kept)
-    written = contents.spec.defaults
+    evidence = settle_backend(contents, kept.stated_backend)
+    episodes, written = contents.recordings, contents.spec.defaults
     _infer_generated(contents, kept)
     backed = find_rules(contents, episodes, dump, progress)
     kept.drop_deleted(contents.spec)
@@ -63,7 +66,14 @@ def learn(
     spec.tasks = kept.tasks(draft_tasks(world))
     if not spec.generated and not kept.nothing_is_generated and not world.infer_generated():
         spec.generated = None  # the same thing, in a world that an older simlayer can read
-    return Learned(contents, world, counts, kept.next_ledger(spec, counts), held_back)
+    return Learned(contents, world, counts, kept.next_ledger(spec, counts), held_back, evidence)
+
+
+def in_order(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> list[Episode]:
+    """The episodes in the order in which they ran, if they share a back end, and else as they are."""
+    contents, by_id = _outline(episodes, state, kept), {episode.id: episode for episode in episodes}
+    settle_backend(contents, kept.stated_backend)
+    return [by_id[episode.id] for episode in contents.recordings]
 
 
 def _outline(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> Contents:

@@ -126,10 +126,11 @@ class _Drafter:
             return None  # the world refuses what the environment did
         listing = "Make just these changes, in this order:\n" + "".join(map(_line, writes))
         request = episode.task if whole else None
+        has_own_start = episode.state is not None or episode.initial_observation or episode in self._world.timeline
         spec = TaskSpec(
             id=re.sub(r"[^\w.-]+", "-", episode.id).strip("-")[:60] or "task",
             prompt=f"{request}\n\n{listing}" if request else listing,
-            recording=episode.id if episode.state is not None or episode.initial_observation else None,
+            recording=episode.id if has_own_start else None,
             instruction=episode.instruction,
         )
         right = [
@@ -174,10 +175,7 @@ class _Drafter:
 
     def _played(self, calls: Sequence[Action], seed: int = 0) -> Simulation:
         """Each seed is at another time."""
-        episode = self._episode
-        sim = self._world.start(
-            seed=seed, state=episode.state, initial_observation=episode.initial_observation, faults=[]
-        ).undisturbed()
+        sim = self._world.start(seed=seed, recording=self._episode.id, faults=[]).undisturbed()
         sim.wait(seed * _LATER)
         for call in calls:
             sim.step(call.tool, call.arguments, server=call.server)

@@ -122,7 +122,7 @@ class _Cheaters:
     def __init__(self, world: World, task: Task, calls: Sequence[Action]) -> None:
         self._world, self._spec, self._calls = world, task.spec, calls
         self._counters = counters(world)
-        config = world.config(0, task.state, task.initial_observation)
+        config = task.config(world)
         self._honest = [
             Simulation(world, *task.opening(world, config), None, world.constraints)
         ]  # before each call, and then the end

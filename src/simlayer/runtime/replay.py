@@ -7,22 +7,24 @@ a recorded call are translated to those that the world gave the same records.
 A call that a fault stopped is skipped. One that a fault let through is made as it reached the environment. A reply
 that a fault changed, or that a simulation guessed, is never observed: the world's rules say what the call did.
 Only real, unfaulted replies are there to be predicted.
+
+On a shared back end, one of the world's own recordings starts where the one before it ended. Any other episode comes
+after the last recording, and `replay_all` starts each of those where the real one before it ended.
 """
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Final, Literal, get_args
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from simlayer.core.compare import Match, Matcher
 from simlayer.core.errors import Unanswerable
 from simlayer.core.records import Episode, Observation, Step
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
-from simlayer.world import stepping, transitions
-from simlayer.world.boundary import parse_action
 from simlayer.world.call import Call
+from simlayer.world.sim_state import SimState
+from simlayer.world.timeline import follow, is_observed
 
 Mode = Literal["next-step", "free-run"]
 MODES: Final[tuple[Mode, ...]] = get_args(Mode)
@@ -70,28 +72,43 @@ class ReplayedStep(Struct, frozen=True):
 
 
 def replay(
-    world: World, episode: Episode, mode: Mode = "next-step", *, seed: int = 0, predict: bool = True
+    world: World,
+    episode: Episode,
+    mode: Mode = "next-step",
+    *,
+    seed: int = 0,
+    predict: bool = True,
+    start: SimState | None = None,
 ) -> Iterator[ReplayedStep]:
     """Replay `episode` from its own initial state, and yield every one of its steps.
 
     Args:
         predict: With `False`, a next-step replay only follows the episode, and never asks a model.
+        start: From `Timeline.starts`.
 
     Raises:
         InputError: The episode's initial state does not fit the world.
         ModelError: The world's language model failed.
     """
-    replayer = Replayer(world, episode, mode, seed=seed)
+    replayer = Replayer(world, episode, mode, seed=seed, start=start)
     for step in episode.steps:
         asked = mode == "free-run" or (predict and step.is_truth)
         yield replayer.step(step) if asked else replayer.follow(step)
 
 
+def replay_all(
+    world: World, episodes: Sequence[Episode], mode: Mode = "next-step", *, seed: int = 0, predict: bool = True
+) -> Iterator[tuple[Episode, Iterator[ReplayedStep]]]:
+    """`replay` each of these episodes, which are in the order in which they happened."""
+    for episode, start in zip(episodes, world.timeline.starts(episodes), strict=True):
+        yield episode, replay(world, episode, mode, seed=seed, predict=predict, start=start)
+
+
 async def areplay(
-    world: World, episode: Episode, mode: Mode = "next-step", *, seed: int = 0
+    world: World, episode: Episode, mode: Mode = "next-step", *, seed: int = 0, start: SimState | None = None
 ) -> AsyncIterator[ReplayedStep]:
     """`replay`, without blocking on a model."""
-    replayer = Replayer(world, episode, mode, seed=seed)
+    replayer = Replayer(world, episode, mode, seed=seed, start=start)
     for step in episode.steps:
         yield await replayer.astep(step) if mode == "free-run" or step.is_truth else replayer.follow(step)
 
@@ -102,16 +119,22 @@ class Replayer:
     A step that raises has changed nothing, so the caller may still `follow` it. `copy.copy` gives an independent fork.
     """
 
-    def __init__(self, world: World, episode: Episode, mode: Mode = "next-step", *, seed: int = 0) -> None:
+    def __init__(
+        self, world: World, episode: Episode, mode: Mode = "next-step", *, seed: int = 0, start: SimState | None = None
+    ) -> None:
         self._mode, self._index = mode, 0
-        self._matcher = world.matcher(episode.state, episode.initial_observation)
         self.sim = world.start(
             seed=seed,
             state=episode.state,
             initial_observation=episode.initial_observation,
             instruction=episode.instruction if world.asks_model else None,
             faults=[],
+            recording=episode.id if episode in world.timeline else None,
         )
+        if start is not None:
+            self.sim.sim_state = start
+        state = self.sim.sim_state.state if start or episode in world.timeline else episode.state
+        self._matcher = world.matcher(state, episode.initial_observation)
 
     def follow(self, step: Step) -> ReplayedStep:
         """Advance by what was recorded, with no prediction."""
@@ -146,32 +169,11 @@ class Replayer:
         matcher = self._matcher.fork()
         comparison = None if reply is None else matcher.compare(step.action, step.reply, reply)
         if (after := twin) is None or self._mode == "next-step":
-            after = _after_recorded(self.sim, step)
+            after = self.sim.fork()
+            after.sim_state = follow(after.world, after.config, after.sim_state, step)
             matcher = self._matcher.fork()  # the prediction is dropped, and with it any id that it made up
-            told, sim_state = step.reply if _is_observed(step) else Observation(""), after.sim_state
+            told, sim_state = step.reply if is_observed(step) else Observation(""), after.sim_state
             matcher.observe(step.action, told, lambda: sim_state.state)
         replayed = ReplayedStep(self._index, step, self.sim, after, self._matcher, twin, reply, unanswered, comparison)
         self.sim, self._matcher, self._index = after, matcher, self._index + 1
         return replayed
-
-
-def _is_observed(step: Step) -> bool:
-    return step.fault is None and step.source != "guess"
-
-
-def _after_recorded(sim: Simulation, step: Step) -> Simulation:
-    """A fork of `sim` that has gone through the step as it was recorded."""
-    if not step.took_place:
-        return sim
-    world, after = sim.world, sim.fork()
-    action, problem = parse_action(world.placeholders, step.tool, step.performed.arguments, step.server)
-    tool = world.toolbox.find(action.tool, action.server)
-    if problem or tool is None:
-        after.sim_state = transitions.refuse(sim.sim_state, action, step.reply)[1]
-    elif _is_observed(step):
-        # What a model or a rule said is all that is left of its step, so it counts as a real reply would.
-        after.sim_state = stepping.observe(world, sim.config, sim.sim_state, action, replace(step.reply, source="real"))
-    else:
-        action, paired, _ = stepping.pair_secrets(world, sim.sim_state, action)
-        after.sim_state = transitions.unseen(world, sim.config, paired, tool, action)
-    return after

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from simlayer.code.runner import Runner
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Episode
+from simlayer.core.state import FrozenDict
 from simlayer.faults.plan import Faults
 from simlayer.models import open_model
 from simlayer.models.chat import ChatModel
@@ -21,6 +23,7 @@ from simlayer.world import snapshot as snapshots
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.fault_plans import FaultPlans
 from simlayer.world.folder import Contents, read_folder
+from simlayer.world.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +84,6 @@ class World(WorldDefinition):
 
     Attributes:
         tools: The MCP definitions of its tools.
-        state: The state in which an episode starts, read-only.
         domain: The name of its domain.
         digest: A hash of its contents.
         tasks: Its tasks by id, each with `id` and `prompt`.
@@ -97,10 +99,20 @@ class World(WorldDefinition):
         runner: Runner | None = None,
     ) -> None:
         super().__init__(contents, model=model, answer_with=answer_with, allow_code=allow_code, runner=runner)
+        self.timeline = Timeline(self)
         self.fault_plans = FaultPlans(self)
         self.constraints = compile_constraints(self.spec.constraints, self)
         self.tasks: Mapping[str, Task] = compile_tasks(self, self.constraints)
         self._warned = False
+
+    @property
+    def state(self) -> FrozenDict:
+        """The state in which an episode starts, read-only. With a shared back end, it is where the recordings ended."""
+        return self.timeline.final_state() if self.recordings.timeline else self.stored_state
+
+    def state_before(self, episode: Episode) -> JsonObject | None:
+        before = self.timeline.state_before(episode.id)
+        return episode.state if before is None else before
 
     def start(
         self,
@@ -112,6 +124,7 @@ class World(WorldDefinition):
         instruction: str | None = None,
         strict: bool = False,
         task: str | None = None,
+        recording: str | None = None,
     ) -> Simulation:
         """Start a simulation. For each option, `None` means the task's own, or else the world's.
 
@@ -124,12 +137,14 @@ class World(WorldDefinition):
             instruction: What the language model is told about this episode.
             strict: Raise `Unanswerable` instead of guessing.
             task: The id of the task to start from.
+            recording: The id of one of the world's recordings, to start where it did.
         """
         if (chosen := None if task is None else self.task(task)) is not None:
-            state = chosen.state if state is None else state
+            if state is None and recording is None:
+                state, recording = chosen.state, chosen.spec.recording
             instruction = chosen.spec.instruction if instruction is None else instruction
             initial_observation = chosen.initial_observation if initial_observation is None else initial_observation
-        config = self.config(seed, state, initial_observation, instruction, strict)
+        config = self.config(seed, state, initial_observation, instruction, strict, recording)
         if faults != () and (plan := self.fault_plans.plan(faults)) is not None:
             config = replace(config, faults=plan)
         if initial_observation is None and self.built_in is not None:

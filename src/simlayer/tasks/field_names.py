@@ -41,7 +41,13 @@ def refuse_unknown_fields(key: str, names: Iterable[str], world: WorldDefinition
         fields = sorted({*known, *FIELDS, *keys_in(task)})
         swapped = [field for field in fields if sorted(field) == sorted(name)]
         if near := swapped or get_close_matches(name, fields, n=1, cutoff=_NEAR):
-            everything = [world.spec.rules, world.tools, world.spec.defaults, world.state, world.recordings.episodes]
+            everything = [
+                world.spec.rules,
+                world.tools,
+                world.spec.defaults,
+                world.stored_state,
+                world.recordings.episodes,
+            ]
             if not re.search(rf"(?<![A-Za-z_]){name}(?![A-Za-z_])", jsontext.dumps([task, everything]).decode()):
                 raise SpecError([key], f"nothing in the world has a field {name!r}; did you mean {near[0]!r}?")
 
@@ -82,7 +88,7 @@ def _looked_up(tree: ast.expr, plain: bool) -> Iterator[str]:
 def _fields_of(world: WorldDefinition) -> frozenset[str]:
     if world not in _known:
         steps = (step for steps in world.recordings.by_tool.values() for step in steps)
-        data = [world.with_defaults(world.state), *(episode.state for episode in world.recordings.episodes)]
+        data = [world.with_defaults(world.stored_state), *(episode.state for episode in world.recordings.episodes)]
         data += [tool.parameters for tool in world.toolbox.entries.values()]
         data += [step.arguments for step in steps]
         data += [change.value for rule in world.spec.rules for change in rule.change]

@@ -7,7 +7,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError, suggest
+from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import freeze
 from simlayer.faults.fault import listed
@@ -61,11 +61,16 @@ class Task:
     def _start_as_recorded(self, name: str, world: WorldDefinition) -> None:
         if self._state is not None:
             raise SpecError(["recording"], "give `state` or `recording`, not both")
-        episodes = {episode.id: episode for episode in world.recordings.episodes}
-        if name not in episodes:
-            raise SpecError(["recording"], f"no recorded episode is called {name!r}; {suggest(name, episodes)}")
-        self._state = episodes[name].state
-        self.initial_observation = self.initial_observation or episodes[name].initial_observation
+        try:
+            episode = world.recordings.episode(name)
+        except InputError as error:
+            raise SpecError(["recording"], str(error)) from None
+        self._state = episode.state
+        self.initial_observation = self.initial_observation or episode.initial_observation
+
+    def config(self, world: WorldDefinition, seed: int = 0) -> EpisodeConfig:
+        """Of an episode of this task with no faults."""
+        return world.config(seed, self.state, self.initial_observation, recording=self.spec.recording)
 
     def opening(self, world: WorldDefinition, config: EpisodeConfig) -> tuple[EpisodeConfig, SimState]:
         """Where an episode starts once the `setup` calls are made. They meet no fault and are not in its history."""

@@ -17,7 +17,7 @@ from simlayer.core.compare.inference import infer_generated
 from simlayer.core.compare.rules import compile_form
 from simlayer.core.errors import InputError, ModelError, suggest
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Observation, Tool
+from simlayer.core.records import Episode, Observation, Tool
 from simlayer.core.redaction import Placeholders
 from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains import domain
@@ -34,10 +34,12 @@ from simlayer.world.foreign_secrets import ForeignSecrets
 from simlayer.world.guess.reply import Examples
 from simlayer.world.misspellings import Misspellings
 from simlayer.world.python_tools import PythonTools
-from simlayer.world.recordings import Recordings, origin_of
+from simlayer.world.recordings import Recordings, origin_before, origin_of
 from simlayer.world.sim_state import EpisodeConfig, SimState
 from simlayer.world.spec import ANSWERERS
 from simlayer.world.toolbox import Toolbox, ToolEntry
+
+_PAUSE = 60  # seconds from the end of the recordings to a simulation's start, since some clocks show only minutes
 
 
 class WorldDefinition:
@@ -66,12 +68,11 @@ class WorldDefinition:
             raise SpecError(["answer_with"], f"it needs at least one of {', '.join(ANSWERERS)}")
         self.answer_with = _sources(spec.answer_with if answer_with is None else answer_with)
         self.asks_model = model is not None and "model" in self.answer_with
-        self.state: FrozenDict = freeze(contents.state)
+        self.stored_state: FrozenDict = freeze(contents.state)  # `state.json`
         engine = domain(spec.domain).engine
         self.tools: Sequence[Tool] = freeze(spec.tools or list(engine.tools if engine else ()))
         self.files = contents.files
         self.domain: str = spec.domain
-        self.epoch = (spec.clock if spec.clock.tzinfo else spec.clock.replace(tzinfo=UTC)).timestamp()
         self.toolbox = Toolbox(self.tools, spec.errors)
         self.rules: dict[str, list[Rule]] = {}
         for index, rule in enumerate(spec.rules):
@@ -84,14 +85,38 @@ class WorldDefinition:
         self._defaults: FrozenDict = freeze(spec.defaults)
         self.dependencies = self._dependencies()
         self._check_match_rules()
+        if engine is not None and spec.backend == "shared":
+            raise SpecError(["backend"], f"the {spec.domain} domain takes each episode's state from the episode")
         self.built_in = self._built_in(engine, contents) if engine else None
         if engine is None and spec.settings:
             raise SpecError(["settings"], f"the {spec.domain} domain has no settings")
         keyed = [self.built_in.keyed_replies] if self.built_in else []
-        self.recordings = Recordings(contents.recordings, self.state, self.dependencies, *keyed)
-        self.misspellings = Misspellings(
-            spec, self.state, self.rules, self.toolbox, self.recordings, has_engine=engine is not None
+        self.recordings = Recordings(
+            contents.recordings, self.stored_state, self.dependencies, *keyed, shared=spec.backend == "shared"
         )
+        self.misspellings = Misspellings(
+            spec, self.stored_state, self.rules, self.toolbox, self.recordings, has_engine=engine is not None
+        )
+
+    @property
+    def state(self) -> FrozenDict:
+        """The state in which an episode starts, read-only."""
+        return self.stored_state
+
+    def state_before(self, episode: Episode) -> JsonObject | None:
+        """The state in which one of the recordings began. `None` means the world's own."""
+        return episode.state
+
+    @cached_property
+    def epoch(self) -> float:
+        """The Unix time at which an episode starts."""
+        clock = self.spec.clock
+        stated = (clock if clock.tzinfo else clock.replace(tzinfo=UTC)).timestamp()
+        if self.spec.backend != "shared":
+            return stated
+        steps = (step for episode in self.recordings.timeline for step in episode.steps)
+        times = (self.match_rules.latest_time(step.action.tool_id, step.observation) for step in steps)
+        return max([stated, *(time + _PAUSE for time in times if time)])
 
     def opening(self, config: EpisodeConfig) -> SimState:
         """A simulation's state before its first step."""
@@ -105,11 +130,18 @@ class WorldDefinition:
         initial_observation: str | None = None,
         instruction: str | None = None,
         strict: bool = False,
+        recording: str | None = None,
     ) -> EpisodeConfig:
         """The configuration of an episode with no faults. `None` means the world's own."""
         for name, text in (("instruction", instruction), ("initial_observation", initial_observation)):
             if not isinstance(text, str | None):
                 raise InputError(f"{name} must be text, not {type(text).__name__}")
+        origin = None
+        if recording is not None and state is None:
+            episode = self.recordings.episode(recording)
+            state = self.state_before(episode)
+            origin = origin_before(recording) if self.recordings.is_on_timeline(episode) else None
+            initial_observation = episode.initial_observation if initial_observation is None else initial_observation
         initial = self.state if state is None else _own(state)
         return EpisodeConfig(
             seed=checked_seed(seed),
@@ -117,7 +149,7 @@ class WorldDefinition:
             instruction=self.spec.instruction if instruction is None else instruction,
             initial_observation=self.spec.initial_observation if initial_observation is None else initial_observation,
             initial_state=initial,
-            origin=origin_of(initial, self.state),
+            origin=origin_of(initial, self.state) if origin is None else origin,
         )
 
     def matcher(self, state: JsonObject | None = None, initial_observation: str | None = None) -> Matcher:
@@ -145,7 +177,7 @@ class WorldDefinition:
 
     def infer_generated(self) -> dict[str, GeneratedValue]:
         """The generated values that the recordings show, whatever the spec says."""
-        return infer_generated(self.recordings.episodes, self._given_state, self.dependencies.writers)
+        return infer_generated(self.recordings.episodes, GivenValues(self.stored_state), self.dependencies.writers)
 
     @cached_property
     def state_flow(self) -> StateFlow:
@@ -165,7 +197,7 @@ class WorldDefinition:
         # Measuring a world again must not void its snapshots.
         defining = {name: file for name, file in self.files.items() if name != EVIDENCE_FILE}
         files = [file_digests(defining)] if defining else []
-        return jsontext.digest([self.spec, self.state, self.recordings.episodes, *files])
+        return jsontext.digest([self.spec, self.stored_state, self.recordings.episodes, *files])
 
     @cached_property
     def examples(self) -> Examples:
@@ -174,12 +206,14 @@ class WorldDefinition:
     @cached_property
     def placeholders(self) -> Placeholders:
         """Stands in for the secrets that were redacted from the recordings, so that calls with them still match."""
-        return Placeholders([self.recordings.episodes, self.spec.rules, self.state])
+        return Placeholders([self.recordings.episodes, self.spec.rules, self.stored_state])
 
     @cached_property
     def foreign_secrets(self) -> ForeignSecrets:
         """Does the same for the placeholders that cannot be computed with this user's key."""
-        return ForeignSecrets(self.recordings.episodes, self.state) if self.placeholders else ForeignSecrets((), {})
+        return (
+            ForeignSecrets(self.recordings.episodes, self.stored_state) if self.placeholders else ForeignSecrets((), {})
+        )
 
     @cached_property
     def runner(self) -> Runner | None:
@@ -252,7 +286,7 @@ class WorldDefinition:
 
     def _built_in(self, engine: type[Engine], contents: Contents) -> BuiltIn:
         config = EngineConfig(
-            state=self.state,
+            state=self.stored_state,
             initial_observation=self.spec.initial_observation,
             settings=self.spec.settings,
             recordings=contents.recordings,

@@ -17,7 +17,11 @@ def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> in
     if "code" in (spec.answer_with or ()):
         return 2
     has_new_check = any(getattr(check, name) is not None for check in checks for name in _CHECKS_SINCE_FORMAT_2)
-    return 2 if spec.generated is not None or spec.unordered or has_new_check or _names_a_plugin(spec) else 1
+    return (
+        2
+        if spec.backend or spec.generated is not None or spec.unordered or has_new_check or _names_a_plugin(spec)
+        else 1
+    )
 
 
 def _names_a_plugin(spec: WorldSpec) -> bool:

@@ -16,6 +16,7 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
+from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import JsonObject, digest, same_reply
 from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.world.dependence import Dependencies
@@ -38,6 +39,11 @@ class RecordingKey(Struct, frozen=True):
 def origin_of(state: JsonObject | None, world_state: JsonObject) -> str:
     """Names an episode's initial state. It is empty for the world's own."""
     return "" if state is None or state is world_state or state == world_state else digest(state)
+
+
+def origin_before(episode_id: str) -> str:
+    """Names the moment at which a recording began on a shared back end, whether or not the state tells it apart."""
+    return f"before {episode_id}"
 
 
 def wrote(step: Step, dependencies: Dependencies) -> bool:
@@ -66,6 +72,7 @@ class Recordings:
 
     Args:
         keyed_replies: For a world with an engine, lists an episode's replies under the engine's keys.
+        shared: They were made in this order on one back end, and a simulation starts where they ended.
     """
 
     def __init__(
@@ -74,10 +81,31 @@ class Recordings:
         world_state: JsonObject,
         dependencies: Dependencies,
         keyed_replies: Callable[[Episode], Iterable[tuple[str, Observation]]] = lambda _: (),
+        *,
+        shared: bool = False,
     ) -> None:
-        self.episodes = episodes
+        self.episodes, self._shared = episodes, shared
         self._world_state, self._dependencies, self._keyed_replies = world_state, dependencies, keyed_replies
         self._runs: dict[str, dict[Context, list[Run]]] = {}
+
+    def episode(self, name: str) -> Episode:
+        """The one with this id. Raises `InputError` if there is none."""
+        if not isinstance(name, str) or name not in self._by_id:
+            raise InputError(f"no recorded episode is called {name!r}; {suggest(str(name), self._by_id)}")
+        return self._by_id[name]
+
+    @cached_property
+    def _by_id(self) -> dict[str, Episode]:
+        return {episode.id: episode for episode in self.episodes}
+
+    def is_on_timeline(self, episode: Episode) -> bool:
+        """Whether an episode ran on the shared back end. One with a state of its own, or a simulated one, did not."""
+        return self._shared and episode.state is None and any(step.source == "real" for step in episode.steps)
+
+    @cached_property
+    def timeline(self) -> list[Episode]:
+        """The episodes that ran on the shared back end, in order."""
+        return list(filter(self.is_on_timeline, self.episodes))
 
     @cached_property
     def by_tool(self) -> dict[str, list[Step]]:
@@ -101,7 +129,11 @@ class Recordings:
 
     @cached_property
     def _origins(self) -> list[str]:
-        return [origin_of(episode.state, self._world_state) for episode in self.episodes]
+        if not self._shared:
+            return [origin_of(episode.state, self._world_state) for episode in self.episodes]
+        return [
+            origin_before(episode.id) if episode.state is None else digest(episode.state) for episode in self.episodes
+        ]
 
     @cached_property
     def _writes(self) -> list[list[tuple[int, Action]]]:
@@ -168,8 +200,25 @@ class Recordings:
                     runs.setdefault(context, []).append(self.episodes[number].steps[index].reply)
                 for context, run in runs.items():
                     by_context.setdefault(context, []).append(run)
+            if last := self._reply_at_the_end(action):
+                by_context.setdefault(("",), [[last]])
             self._runs[key] = by_context
         return self._runs[key]
+
+    def _reply_at_the_end(self, action: Action) -> Observation | None:
+        """The call's last reply on the timeline, unless it or a later call was a write that can affect it."""
+        places = self._places[action.key]
+        number = max((number for number in places if self.is_on_timeline(self.episodes[number])), default=None)
+        if number is None:
+            return None
+        index = places[number][-1]
+        for later in range(number, len(self.episodes)):
+            for at, write in self._writes[later] if self.is_on_timeline(self.episodes[later]) else ():
+                if (later, at) == (number, index) or (
+                    (later, at) > (number, index) and self._dependencies.affects(write, action)
+                ):
+                    return None
+        return self.episodes[number].steps[index].reply
 
     def _context(self, action: Action, origin: str, affecting: Iterable[Action]) -> Context:
         return "" if self._dependencies.of(action.tool_id).stateless else origin, *(write.key for write in affecting)

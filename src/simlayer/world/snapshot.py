@@ -16,7 +16,7 @@ from simlayer.core.state import FrozenDict, apply_patch, diff
 from simlayer.faults.injector import FaultCounter, FaultCounters
 from simlayer.faults.plan import FaultPlan
 from simlayer.world.foreign_secrets import Pairing
-from simlayer.world.recordings import origin_of
+from simlayer.world.recordings import origin_before, origin_of
 from simlayer.world.sim_state import EpisodeConfig, FaultState, Past, Remembered, SimState
 from simlayer.world.writes import Writes
 
@@ -50,6 +50,7 @@ class _Snapshot(Struct, kw_only=True, omit_defaults=True):
     disturbance: _Disturbance | None = None
     pairings: dict[str, Pairing] = {}
     unsure: list[Action] = []
+    origin: str | None = None  # where the initial state does not tell it
 
 
 def pack(world_digest: str, world_state: FrozenDict, config: EpisodeConfig, sim_state: SimState) -> JsonObject:
@@ -73,6 +74,7 @@ def pack(world_digest: str, world_state: FrozenDict, config: EpisodeConfig, sim_
         disturbance=_packed(sim_state.faults, sim_state.state) if sim_state.faults else None,
         pairings=dict(sorted(sim_state.pairings.items())),
         unsure=list(sim_state.unsure)[::-1],
+        origin=config.origin if config.origin.startswith(origin_before("")) else None,
     )
     data: JsonObject = jsontext.copy(msgspec.to_builtins(snapshot))
     return data
@@ -108,7 +110,7 @@ def unpack(
         instruction=saved.instruction,
         initial_observation=saved.initial_observation,
         initial_state=initial_state,
-        origin=origin_of(initial_state, world_state),
+        origin=saved.origin or origin_of(initial_state, world_state),
         faults=plan,
     )
     sim_state = SimState(

@@ -16,6 +16,7 @@ FORMAT = FORMATS[0]  # that of a world which uses nothing newer
 Answerer = Literal["rule", "code", "recording", "model", "guess"]
 ANSWERERS: tuple[Answerer, ...] = get_args(Answerer)
 
+Backend = Literal["reset", "shared"]
 Dependence = Literal["never", "same_key", "always"]
 
 
@@ -67,7 +68,10 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
         initial_observation: What the agent sees before its first call.
         answer_with: The sources that may answer. Their order here does not matter.
         model: How a language model is run.
-        clock: The simulated time at the start of an episode.
+        backend: `shared` if the recordings were made in their order on one back end that was never reset. `state.json`
+            is then the state before the first, and an episode starts where the last one ended. Otherwise `reset`.
+        clock: The simulated time at the start of an episode. With a shared back end it is no earlier than the last
+            time in the recordings.
         defaults: What rules see under a top-level key that the state lacks, so that an episode can start from `{}`.
         settings: Options of the domain's built-in rules.
         errors: How the environment words errors, by kind or by `server/kind`. The kinds are `unknown_tool`,
@@ -94,6 +98,7 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     initial_observation: str | None = None
     answer_with: list[Answerer] | None = None
     model: ModelSettings | None = None
+    backend: Backend | None = None
     clock: datetime = datetime(2025, 1, 1, tzinfo=UTC)
     defaults: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)

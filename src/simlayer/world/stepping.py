@@ -43,6 +43,9 @@ def observe(
 ) -> SimState:
     """The simulation's state after a call whose real reply is known."""
     action, sim_state, _ = pair_secrets(world, sim_state, action)
+    if world.spec.backend == "shared" and (seen := world.match_rules.latest_time(action.tool_id, truth.text)):
+        # What is written later must not seem older than the records that are taken in here.
+        sim_state = replace(sim_state, clock=max(sim_state.clock, seen - world.epoch))
     if (plan := config.faults) is not None:
         return fault_injection.observe(world, config, plan, sim_state, action, truth)
     return transitions.observe(world, config, sim_state, action, truth)

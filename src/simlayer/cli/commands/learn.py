@@ -72,6 +72,11 @@ def learn(
     if isinstance(summary.holdout, Score):
         _print_holdout(summary.holdout)
     print(f"\nLearned {output} from {summary.steps:,} steps in {summary.episodes:,} episodes.")
+    if summary.backend == "shared":
+        why = summary.backend_evidence or "world.yaml says so"
+        print(f"The episodes share one back end ({why}), so the world starts where they ended.")
+    elif summary.episodes > 1:
+        print("Nothing shows that the episodes share one back end, so the world starts where each of them began.")
     if summary.added != summary.episodes:
         print(f"Of the episodes, {summary.added:,} are new and {summary.continued:,} were continued.")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from simlayer.core import jsontext
 from simlayer.core.compare.spec import GeneratedValue, UnorderedList, ValueKind
-from simlayer.core.compare.times import is_precise
+from simlayer.core.compare.times import is_precise, to_seconds
 from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.records import Episode
 
@@ -86,6 +86,11 @@ class MatchRules:
         """The generated values in a whole reply."""
         texts = leaves(reply_data(reply)) if self._patterns else ()
         return [found for field, text in texts for found in self.find(tool, field, text)]
+
+    def latest_time(self, tool: str, reply: str) -> float | None:
+        """The latest reading of the environment's clock in a reply, as Unix time."""
+        times = (to_seconds(found.value) for found in self.find_all(tool, reply) if found.kind == "time")
+        return max(filter(None, times), default=None)
 
     def is_unordered(self, tool: str, field: str) -> bool:
         return any(entry.tool in (None, tool) and (entry.field or "") == field for entry in self.unordered)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import asdict, replace
 
@@ -21,8 +21,11 @@ from simlayer.runtime.world import World
 from simlayer.storage.episode_file import read_episodes
 from simlayer.storage.files import PathLike
 from simlayer.world.folder import read_state
+from simlayer.world.sim_state import SimState
 
 log = logging.getLogger(__name__)
+
+Starts = Mapping[int, SimState | None]  # by the `id()` of an episode
 
 # Episodes in flight when a model answers. Its back end sets its own, lower, bound on requests.
 _CONCURRENT_EPISODES = 64
@@ -70,6 +73,7 @@ def score(
             raise InputError(f"{overlap}, so none is left to test the minimum on; {advice}")
         log.warning("%s, %s", overlap, "and are left out" if held_out else f"so the score is too high; {advice}")
     episodes = unseen if held_out else episodes
+    starts = _starts(world, episodes)  # an episode that is not scored has changed a shared back end all the same
     chosen = _select_tools(episodes, tools)
     if tools:
         episodes = [e for e in episodes if any(s.is_truth and s.action.tool_id in chosen for s in e.steps)]
@@ -81,7 +85,7 @@ def score(
     mock = StatelessMock(world.recordings.episodes)
     if not (mocked := counted(result for episode in episodes for result in _compare_mock(world, mock, episode))):
         raise InputError("no real, unfaulted step to score against")
-    results = asyncio.run(_run_all(world, episodes, modes, seed, progress))
+    results = asyncio.run(_run_all(world, episodes, starts, modes, seed, progress))
     scores = {mode: mode_score(counted(compared), misses) for mode, compared in results.items()}
     changes = None
     if world.domain in SCREEN_DOMAINS and "next-step" in results and not tools:
@@ -102,11 +106,15 @@ def score(
 
 def next_steps(world: World, episodes: Sequence[Episode]) -> list[Compared]:
     """The prediction for each real step, with the world following the real history."""
-    return asyncio.run(_run_all(world, episodes, ["next-step"], 0, silent))["next-step"]
+    return asyncio.run(_run_all(world, episodes, _starts(world, episodes), ["next-step"], 0, silent))["next-step"]
+
+
+def _starts(world: World, episodes: Sequence[Episode]) -> Starts:
+    return dict(zip(map(id, episodes), world.timeline.starts(episodes), strict=True))
 
 
 async def _run_all(
-    world: World, episodes: Sequence[Episode], modes: Sequence[Mode], seed: int, progress: Progress
+    world: World, episodes: Sequence[Episode], starts: Starts, modes: Sequence[Mode], seed: int, progress: Progress
 ) -> dict[Mode, list[Compared]]:
     runs: list[tuple[Mode, Episode, list[Compared]]] = [(mode, episode, []) for mode in modes for episode in episodes]
     waiting, done = iter(runs), 0
@@ -115,7 +123,7 @@ async def _run_all(
     async def work() -> None:
         nonlocal done
         for mode, episode, results in waiting:
-            async for each in areplay(world, episode, mode, seed=seed):
+            async for each in areplay(world, episode, mode, seed=seed, start=starts.get(id(episode))):
                 if each.step.is_truth:
                     results.append(_compare_step(world, episode, each))
                     done += 1

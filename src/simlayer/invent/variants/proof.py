@@ -125,7 +125,7 @@ def _run(player: WorldPlayer, task: Task, calls: Sequence[Action], seed: int) ->
     try:
         start = Simulation(
             world,
-            *task.opening(world, world.config(seed, task.state, task.initial_observation)),
+            *task.opening(world, task.config(world, seed)),
             None,
             world.constraints,
         )

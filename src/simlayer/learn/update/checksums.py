@@ -77,6 +77,8 @@ def entry_checksums(spec: WorldSpec) -> dict[EntryName, str]:
     parts |= {("tools", tool_id(tool)): [tool] for tool in spec.tools}
     if spec.initial_observation is not None:
         parts["initial_observation", ""] = [spec.initial_observation]
+    if spec.backend is not None:
+        parts["backend", ""] = [spec.backend]
     return {name: checksum(part) for name, part in parts.items()}
 
 

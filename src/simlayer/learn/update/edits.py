@@ -21,7 +21,7 @@ from simlayer.learn.update.checksums import (
     step_checksum,
 )
 from simlayer.rules.spec import RuleSpec
-from simlayer.world.spec import WorldSpec
+from simlayer.world.spec import Backend, WorldSpec
 from simlayer.world.task_spec import TaskSpec
 from simlayer.world.toolbox import Toolbox
 
@@ -70,6 +70,7 @@ class Kept(Struct):
             spec,
             domain=blank.domain,
             initial_observation=spec.initial_observation if ("initial_observation", "") in self.theirs else None,
+            backend=spec.backend if ("backend", "") in self.theirs else None,
             rules=[],
             tasks=[task for task in spec.tasks if ("tasks", task.id) in self.theirs],
             tools=[tool for tool in spec.tools if ("tools", tool_id(tool)) in self.theirs],
@@ -80,6 +81,13 @@ class Kept(Struct):
     def nothing_is_generated(self) -> bool:
         """Whether a person has said so with an empty `generated`. Without the key, its entries are inferred anew."""
         return self.spec is not None and self.spec.generated == {}
+
+    @property
+    def stated_backend(self) -> Backend | None:
+        """What a person has said of the back end. To delete `backend: shared` is to say that it is reset."""
+        if self.spec is not None and ("backend", "") in self.theirs:
+            return self.spec.backend
+        return "reset" if self.was_deleted("backend") else None
 
     def was_deleted(self, section: str, name: str = "") -> bool:
         if section == "generated" and (self.spec is None or self.spec.generated is None):

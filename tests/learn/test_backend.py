@@ -1,0 +1,130 @@
+"""Telling a back end that is never reset from one that is, and what a world then starts from."""
+
+import json
+import random
+
+import pytest
+from learn_environments import KeyValue, RandomTracker, Tracker, record
+from support import episode, make_world, run_cli, write_lines
+
+import simlayer
+from simlayer.core.records import Episode
+from simlayer.fidelity.score.scoring import score
+from simlayer.learn.backend import settle_backend
+from simlayer.learn.tools import collect_tools
+from simlayer.world.folder import Contents
+from simlayer.world.spec import WorldSpec
+
+
+def never_reset(api_class, count=12, steps=10):
+    (whole,) = record(api_class, [1], count * steps)
+    return [whole | {"id": f"e{n}", "steps": whole["steps"][n * steps : (n + 1) * steps]} for n in range(count)]
+
+
+def settled(rows, stated=None):
+    episodes = [Episode.from_json(row) for row in rows]
+    contents = Contents(WorldSpec(format=2, domain="mcp", tools=collect_tools(episodes)), {}, episodes)
+    settle_backend(contents, stated)
+    return contents.spec.backend, [each.id for each in contents.recordings]
+
+
+@pytest.mark.parametrize("api_class", [Tracker, RandomTracker, KeyValue])
+def test_a_back_end_that_is_reset_is_not_taken_for_shared(api_class):
+    assert settled(record(api_class, range(30)))[0] is None
+
+
+@pytest.mark.parametrize("api_class", [Tracker, RandomTracker])
+def test_a_back_end_that_is_never_reset_is_found(api_class):
+    rows = never_reset(api_class)
+    assert settled(rows) == ("shared", [row["id"] for row in rows])
+
+
+def notes(n, listed):
+    text = f"remember item number{n}"
+    return episode(f"e{n}", ("list_notes", {}, "\n".join(listed)), ("add_note", {"text": text}, "OK")), text
+
+
+def test_two_episodes_with_no_ids_are_enough():
+    first, text = notes(0, [])
+    assert settled([first, notes(1, [text])[0]])[0] == "shared"
+    assert settled([first, notes(1, [])[0]])[0] is None
+
+
+def test_shuffled_episodes_are_ordered_by_their_ids():
+    rows = [episode(f"e{n}", ("create_issue", {"title": "x"}, f"Created #{40 + n}")) for n in range(8)]
+    assert settled(random.Random(0).sample(rows, 8)) == ("shared", [row["id"] for row in rows])
+
+
+def test_a_sequence_that_outlives_a_reset_does_not_make_the_back_end_shared():
+    def run(n):
+        return ("list_issues", {}, "none"), ("create_issue", {}, f"Created #{n}"), ("list_issues", {}, f"#{n}")
+
+    assert settled([episode(n, *run(n)) for n in range(40, 48)])[0] is None
+
+
+SHARED = """
+format: 2
+domain: mcp
+backend: shared
+defaults: {notes: []}
+generated: {at: {kind: time, field: at, form: '\\d{4}-\\d\\d-\\d\\dT[\\d:]+Z'}}
+tools: [{name: add_note}, {name: list_notes}, {name: get_motto}, {name: set_motto}]
+behavior: {get_motto: {depends_on: {add_note: never}}}
+rules:
+- tool: add_note
+  change: [{append: state.notes, value: "${args.text}"}]
+  json: {count: "${len(state.notes)}", at: "${time(now, '%Y-%m-%dT%H:%M:%SZ')}"}
+- {tool: list_notes, json: "${state.notes}"}
+tasks:
+- {id: second, prompt: Add b, recording: e2, checks: [{expect: "'b' in state.notes"}]}
+"""
+
+
+def add(text, count):
+    return "add_note", {"text": text}, json.dumps({"count": count, "at": f"2031-05-0{count}T10:00:00Z"})
+
+
+@pytest.fixture
+def world(tmp_path):
+    recordings = [
+        episode("e1", ("get_motto", {}, "old"), add("a", 1), ("set_motto", {"to": "new"}, "OK")),
+        episode("e2", ("get_motto", {}, "new"), add("b", 2)),
+    ]
+    return simlayer.load(make_world(tmp_path / "world", SHARED, recordings=recordings))
+
+
+def test_the_world_starts_where_the_recordings_ended(world):
+    sim = world.start()
+    assert json.loads(sim.step("list_notes").text) == ["a", "b"]
+    assert json.loads(sim.step("add_note", {"text": "c"}).text)["at"] > "2031-05-02T10:00:00Z"
+
+
+def test_only_the_last_recorded_reply_holds_at_the_start(world):
+    assert world.start(strict=True).step("get_motto").text == "new"
+    assert world.start(strict=True, recording="e1").step("get_motto").text == "old"
+    with pytest.raises(simlayer.Unanswerable):
+        world.start(strict=True).step("set_motto", {"to": "new"})
+
+
+def test_a_task_starts_where_its_recording_did(world):
+    assert world.start(task="second").state == {"notes": ["a"]}
+
+
+def test_a_snapshot_remembers_which_recording_it_started_from(world):
+    restored = world.restore(world.start(strict=True, recording="e1").snapshot())
+    assert restored.step("get_motto").text == "old"
+
+
+def test_each_scored_episode_follows_the_one_before(world):
+    later = [episode("e3", add("c", 3)), episode("e4", add("d", 4), ("list_notes", {}, '["a", "b", "c", "d"]'))]
+    result = score(world, [Episode.from_json(row) for row in later])
+    assert (result.free_run.match, result.next_step.match) == (1, 1)
+
+
+def test_learn_says_so_and_a_person_may_overrule_it(tmp_path):
+    episodes, folder = write_lines(tmp_path / "e.jsonl", never_reset(Tracker, 4)), tmp_path / "world"
+    assert "share one back end (" in run_cli("learn", episodes, "-o", folder).stdout
+    spec = folder / "world.yaml"
+    spec.write_text(spec.read_text().replace("backend: shared", "backend: reset"))
+    assert run_cli("learn", episodes, "-o", folder, "--force").returncode == 0
+    assert simlayer.load(folder).spec.backend == "reset"
