@@ -173,3 +173,21 @@ def test_a_guess_builds_on_the_success_of_a_call_that_also_failed_once(write_wor
     folder = write_world("{format: 1, domain: mcp, tools: [{name: get}]}", recordings=[episode("e", *steps)])
     reply = simlayer.load(folder).start().step("get", {"key": "z"})
     assert (reply.text, reply.is_error, reply.source) == ("Colour: unknown", False, "guess")
+
+
+def test_writes_that_do_not_affect_each_other_may_come_in_another_order(load):
+    set_b = {"key": "b", "value": "2"}
+    sim = load(episode("e", ("set", SET_A, "OK"), ("set", set_b, "OK"), ("list", {}, "a=new b=2"))).start()
+    sim.step("set", set_b)
+    sim.step("set", SET_A)
+    reply = sim.step("list")
+    assert (reply.text, reply.source) == ("a=new b=2", "recording")
+    assert reply.confidence < 0.9  # the list may be in the order of the writes
+
+
+def test_writes_to_one_key_must_come_in_the_recorded_order(load):
+    again = {"key": "a", "value": "newer"}
+    sim = load(episode("e", ("set", SET_A, "OK"), ("set", again, "OK"), ("get", A, "newer"))).start()
+    sim.step("set", again)
+    sim.step("set", SET_A)
+    assert sim.step("get", A).source == "guess"

@@ -15,6 +15,7 @@ from simlayer.learn.backend import settle_backend
 from simlayer.learn.behavior import learn_behavior
 from simlayer.learn.error_modes import learn_error_modes
 from simlayer.learn.measuring import Tally, stamp, tally
+from simlayer.learn.nonces import find_nonces
 from simlayer.learn.rule_search import find_rules
 from simlayer.learn.tasks import draft_tasks
 from simlayer.learn.tools import collect_tools
@@ -24,7 +25,7 @@ from simlayer.learn.update.rule_choice import Version, choose_rules
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
-from simlayer.world.spec import FORMAT, WorldSpec
+from simlayer.world.spec import FORMAT, Behavior, WorldSpec
 
 
 class Learned(Struct):
@@ -60,6 +61,8 @@ def learn(
     world = World(contents)
     spec.errors = learn_error_modes(_without_deleted_tools(contents, kept)) | spec.errors
     backed.correct(behavior := learn_behavior(world, counts))
+    for tool, names in find_nonces(episodes, contents.state, world.match_rules).items():
+        behavior.setdefault(tool, Behavior()).nonces = names
     spec.behavior = behavior | spec.behavior
     kept.drop_deleted(spec)
     world = World(contents)

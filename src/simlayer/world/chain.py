@@ -79,10 +79,10 @@ def python_tool(call: Call) -> Outcome | None:
     if (result := call.code_result) is None:
         return None
     before = call.sim_state
-    earlier = before.remembered.get(call.action.key) if before.remembered else None
+    earlier = before.remembered.get(name := call.world.dependencies.key(call.action)) if before.remembered else None
     if earlier and earlier.writes == len(before.writes) and "recording" in call.world.answer_with:
         # The real reply to this read was observed, the tool could not be made to give it, and nothing has changed.
-        return Outcome(earlier.reply, call.scope["state"], explained=True, remember=call.action.key)
+        return Outcome(earlier.reply, call.scope["state"], explained=True, remember=name)
     outcome = python_source.outcome_of(call, result)
     if result.used_state and _follows_unknown_write(call, call.world.learned_writers):
         outcome.reply = replace(outcome.reply, confidence=outcome.reply.confidence * _DOUBT)

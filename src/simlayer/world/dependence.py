@@ -98,6 +98,12 @@ class Dependencies:
     def of(self, tool_id: str) -> Behavior:
         return self.behavior.get(tool_id, _NO_BEHAVIOR)
 
+    def key(self, action: Action) -> str:
+        """Equal for two actions exactly when they are the same call, apart from nonces."""
+        if not (nonces := self.of(action.tool_id).nonces):
+            return action.key
+        return Action(action.tool, {k: v for k, v in action.arguments.items() if k not in nonces}, action.server).key
+
     def affects(self, write: Action, call: Action) -> bool:
         pair = write.key, call.key
         if (known := self._known.get(pair)) is None:
@@ -118,7 +124,8 @@ class Dependencies:
         if stated := behavior.depends_on.get(kind.tool_id, "same_key" if behavior.stateless else None):
             return stated
         # `set(key=b)` leaves `get(key=a)` alone: each thing that the write names, the call names too, differently.
-        apart = kind.server != call.server or (kind.key_names and kind.key_names <= _key_names(call.arguments))
+        names = kind.key_names.difference(self.of(kind.tool_id).nonces)
+        apart = kind.server != call.server or (names and names <= _key_names(call.arguments))
         return "same_key" if apart else "always"
 
 

@@ -102,8 +102,8 @@ def _earlier(
     if behind > len(fault_state.pasts):
         return None
     past, remembered = fault_state.pasts[behind - 1], sim_state.remembered
-    if (kept := remembered.get(action.key)) is not None and kept.writes > past.writes:
-        remembered = remembered.remove(action.key)
+    if (kept := remembered.get(key := world.dependencies.key(action))) is not None and kept.writes > past.writes:
+        remembered = remembered.remove(key)
     then = replace(
         sim_state,
         raw_state=past.state,

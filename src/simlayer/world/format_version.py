@@ -14,7 +14,7 @@ _CHECKS_SINCE_FORMAT_2 = ("writes", "hidden_writes", "answer_gives", "no_denial"
 def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> int:
     """2 if `spec`, or a task of its `tasks.jsonl`, uses anything that format 1 lacks; else 1."""
     checks = [check for task in (*spec.tasks, *further_tasks) for check in task.checks if isinstance(check, CheckSpec)]
-    if "code" in (spec.answer_with or ()):
+    if "code" in (spec.answer_with or ()) or any(behavior.nonces for behavior in spec.behavior.values()):
         return 2
     has_new_check = any(getattr(check, name) is not None for check in checks for name in _CHECKS_SINCE_FORMAT_2)
     return (

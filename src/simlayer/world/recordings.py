@@ -2,22 +2,23 @@
 
 A reply holds for a call that has the same `RecordingKey`. There are two kinds of key:
 
-- For an ordinary tool: the call, the initial state, and the writes so far that can affect the call.
+- For an ordinary tool: the call less its nonces, the initial state, and the writes so far that can affect the call.
 - For a tool of a domain's engine: the engine's own name for the call and the part of the state that it reads.
 
 An episode's replies under one key form a run, which is replayed in order. Its last reply then stays.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import combinations, islice
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.errors import InputError, suggest
-from simlayer.core.jsontext import JsonObject, digest, same_reply
+from simlayer.core.jsontext import JsonObject, digest, dumps, loads, same_reply
 from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.world.dependence import Dependencies
 from simlayer.world.sim_state import Remembered, SimState
@@ -25,7 +26,9 @@ from simlayer.world.sim_state import Remembered, SimState
 Context = tuple[str, ...]
 Run = list[Observation]
 
+_ECHO = "<the call's own "
 _DEFAULT_CONFIDENCE = 0.95
+_REORDERED = 0.8  # what is left of it after the same writes in another order, which a list or a counter may show
 
 
 class RecordingKey(Struct, frozen=True):
@@ -53,6 +56,15 @@ def wrote(step: Step, dependencies: Dependencies) -> bool:
     return step.fault is not None or not step.reply.failed
 
 
+def _substitute(reply: Observation, changes: Mapping[str, str]) -> Observation:
+    if not changes:
+        return reply
+    text = dumps(reply).decode()
+    for old, new in changes.items():
+        text = text.replace(dumps(old).decode()[1:-1], dumps(new).decode()[1:-1])
+    return msgspec.convert(loads(text), Observation)
+
+
 def _next_in(runs: Sequence[Run], earlier: Remembered | None, confidence: float) -> Observation | None:
     """The usual reply of these runs: their first, or the one that follows `earlier`."""
     if earlier is None:
@@ -60,11 +72,12 @@ def _next_in(runs: Sequence[Run], earlier: Remembered | None, confidence: float)
     else:
         at, last = earlier.repeats, earlier.reply.text
         replies = [run[at] for run in runs if len(run) > at and same_reply(run[at - 1].text, last)]
+        replies += [run[min(at, len(run) - 1)] for run in runs if _ECHO in run[-1].text]  # `last` had another nonce
     if not replies:
         return None
     text, count = Counter(reply.text for reply in replies).most_common(1)[0]
     usual = next(reply for reply in replies if reply.text == text)
-    return replace(usual, source="recording", confidence=round(confidence * count / len(replies), 3))
+    return replace(usual, source="recording", confidence=round(confidence * usual.confidence * count / len(replies), 3))
 
 
 class Recordings:
@@ -124,7 +137,7 @@ class Recordings:
         for number, episode in enumerate(self.episodes):
             for index, step in enumerate(episode.steps):
                 if step.is_truth:
-                    places.setdefault(step.action.key, {}).setdefault(number, []).append(index)
+                    places.setdefault(self._dependencies.key(step.action), {}).setdefault(number, []).append(index)
         return places
 
     @cached_property
@@ -155,19 +168,32 @@ class Recordings:
 
     def history_key(self, action: Action, origin: str, sim_state: SimState) -> RecordingKey:
         """The key of an ordinary tool's call, in an episode that began in the state `origin`."""
-        writes = sim_state.writes
+        writes, dependencies = sim_state.writes, self._dependencies
 
         def runs() -> Sequence[Run]:
             if not (by_context := self.runs(action)):
                 return ()
-            longest = max(map(len, by_context))
-            affecting = islice(writes.affecting(action, self._dependencies), longest)
-            return by_context.get(self._context(action, origin, affecting), ())
+            affecting = list(islice(writes.affecting(action, dependencies), max(map(len, by_context))))
+            context = self._context(action, origin, affecting)
+            return by_context.get(context) or self._in_another_order(by_context, context, affecting)
 
-        if (earlier := sim_state.remembered.get(action.key)) is not None:
-            if any(writes.affecting(action, self._dependencies, since=earlier.writes)):
+        if (earlier := sim_state.remembered.get(name := dependencies.key(action))) is not None:
+            if any(writes.affecting(action, dependencies, since=earlier.writes)):
                 earlier = None
-        return RecordingKey(action.key, runs, earlier)
+        return RecordingKey(name, runs, earlier)
+
+    def _in_another_order(self, by_context: dict[Context, list[Run]], own: Context, writes: list[Action]) -> list[Run]:
+        """The runs after the same `writes`, of which only those that do not affect each other changed places."""
+        found, affects = [], self._dependencies.affects
+        for context, runs in by_context.items() if len(writes) > 1 else ():
+            if len(context) == len(own) and context[0] == own[0] and sorted(context[1:]) == sorted(own[1:]):
+                places: dict[str, list[int]] = defaultdict(list)
+                for place, key in enumerate(context[1:]):
+                    places[key].append(place)
+                moved = zip(writes, [places[key].pop(0) for key in own[1:]], strict=True)
+                if not any(i > j and (affects(a, b) or affects(b, a)) for (a, i), (b, j) in combinations(moved, 2)):
+                    found += [[replace(reply, confidence=_REORDERED) for reply in run] for run in runs]
+        return found
 
     def engine_key(self, name: str | None, sim_state: SimState) -> RecordingKey:
         """The key of a call that an engine has named with `Engine.replay_key`."""
@@ -178,7 +204,15 @@ class Recordings:
     def replay(self, key: RecordingKey, action: Action) -> Observation | None:
         """The recorded or observed reply that holds, if there is one."""
         recorded, earlier = _next_in(key.runs(), key.earlier, self.confidence(action)), key.earlier
-        return earlier.reply if recorded is None and earlier and earlier.reply.source == "recording" else recorded
+        if recorded is None:
+            return earlier.reply if earlier and earlier.reply.source == "recording" else None
+        nonces = self._dependencies.of(action.tool_id).nonces
+        return _substitute(recorded, {f"{_ECHO}{name}>": str(action.arguments.get(name, "")) for name in nonces})
+
+    def _reply_of(self, step: Step) -> Observation:
+        """With a mark wherever it repeats one of the call's nonces."""
+        sent = {name: step.arguments.get(name) for name in self._dependencies.of(step.action.tool_id).nonces}
+        return _substitute(step.reply, {v: f"{_ECHO}{k}>" for k, v in sent.items() if type(v) is str and len(v) > 5})
 
     def confidence(self, action: Action) -> float:
         stated = self._dependencies.of(action.tool_id).replay_confidence
@@ -186,7 +220,7 @@ class Recordings:
 
     def runs(self, action: Action) -> dict[Context, list[Run]]:
         """The recorded runs of one call, by context."""
-        key = action.key
+        key = self._dependencies.key(action)
         if key not in self._places:
             return {}
         if key not in self._runs:
@@ -197,7 +231,7 @@ class Recordings:
                     writes = (write for at, write in reversed(self._writes[number]) if at < index)
                     affecting = (write for write in writes if self._dependencies.affects(write, action))
                     context = self._context(action, self._origins[number], affecting)
-                    runs.setdefault(context, []).append(self.episodes[number].steps[index].reply)
+                    runs.setdefault(context, []).append(self._reply_of(self.episodes[number].steps[index]))
                 for context, run in runs.items():
                     by_context.setdefault(context, []).append(run)
             if last := self._reply_at_the_end(action):
@@ -207,7 +241,7 @@ class Recordings:
 
     def _reply_at_the_end(self, action: Action) -> Observation | None:
         """The call's last reply on the timeline, unless it or a later call was a write that can affect it."""
-        places = self._places[action.key]
+        places = self._places[self._dependencies.key(action)]
         number = max((number for number in places if self.is_on_timeline(self.episodes[number])), default=None)
         if number is None:
             return None
@@ -218,7 +252,9 @@ class Recordings:
                     (later, at) > (number, index) and self._dependencies.affects(write, action)
                 ):
                     return None
-        return self.episodes[number].steps[index].reply
+        return self._reply_of(self.episodes[number].steps[index])
 
     def _context(self, action: Action, origin: str, affecting: Iterable[Action]) -> Context:
-        return "" if self._dependencies.of(action.tool_id).stateless else origin, *(write.key for write in affecting)
+        return "" if self._dependencies.of(action.tool_id).stateless else origin, *map(
+            self._dependencies.key, affecting
+        )

@@ -29,6 +29,8 @@ class Behavior(Struct, omit_defaults=True, kw_only=True):
         lenient: The environment accepts arguments that the schema forbids, so they are not checked.
         depends_on: Whether each writing tool affects this one. `same_key` means only when the two calls share an
             argument value.
+        nonces: Arguments that are new for each call and do not affect the reply, such as a request id. A recording
+            holds whatever their values are.
         guess_confidence: The confidence of its guesses; 0.1 if not set.
         replay_confidence: The confidence of its recorded replies; 0.95 if not set.
     """
@@ -37,6 +39,7 @@ class Behavior(Struct, omit_defaults=True, kw_only=True):
     stateless: bool = False
     lenient: bool = False
     depends_on: dict[str, Dependence] = field(default_factory=dict)
+    nonces: list[str] = field(default_factory=list)
     guess_confidence: Share | None = None
     replay_confidence: Share | None = None
 

@@ -28,7 +28,7 @@ def advance(call: Call, outcome: Outcome) -> SimState:
         repeats = earlier.repeats + 1 if earlier else 1
         remembered = remembered.insert(outcome.remember, Remembered(kept, len(writes), repeats))
     elif remembered and outcome.wrote is None and call.key.earlier is not None:
-        remembered = remembered.remove(action.key)
+        remembered = remembered.remove(world.dependencies.key(action))
     failed = reply.failed
     if not failed:
         successes = {**successes, call.tool.id: successes.get(call.tool.id, 0) + 1}
@@ -110,4 +110,6 @@ def _by_rules(call: Call, truth: Observation) -> Outcome:
     unmatched = not result.reproduced and not passing
     is_real_read = not call.writes and truth.source == "real"
     contradicts = unmatched and is_real_read and any(rule.trusted and rule.reads_state for rule in rules)
-    return Outcome(truth, result.state, explained, call.action.key if unmatched else None, contradicts)
+    return Outcome(
+        truth, result.state, explained, world.dependencies.key(call.action) if unmatched else None, contradicts
+    )
