@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from simlayer.code.api import ToolError as ToolError
     from simlayer.code.api import observer as observer
     from simlayer.code.api import tool as tool
+    from simlayer.code.checks import check as check
+    from simlayer.code.checks import reward as reward
     from simlayer.code.runner import CodeError as CodeError
     from simlayer.core.environment import Environment as Environment
     from simlayer.core.environment import Wrapper as Wrapper
@@ -100,6 +102,7 @@ _HOMES = {
     "Unanswerable": "core.errors",
     "World": "runtime.world",
     "Wrapper": "core.environment",
+    "check": "code.checks",
     "check_environment": "testing.contract",
     "connect": "domains.mcp.environment",
     "explore": "exploration.explorer",
@@ -112,6 +115,7 @@ _HOMES = {
     "register_domain": "domains",
     "register_fault": "faults.kinds",
     "register_format": "formats.registry",
+    "reward": "code.checks",
     "score_answer": "tasks.answers",
     "shadow": "fidelity.shadow.environment",
     "tool": "code.api",

@@ -13,8 +13,9 @@ import msgspec
 
 from simlayer.code.api import Context, Reply, ToolError, on_definition
 from simlayer.code.branches import TRACE, instrument
+from simlayer.code.checks import verdict_of
 from simlayer.code.drafts import NotJson, finished, finished_reply
-from simlayer.code.runner import CodeError, Definition, Request, Result
+from simlayer.code.runner import CheckRequest, CodeError, Definition, Request, Result, Verdict
 from simlayer.core.jsontext import Json, JsonObject
 
 
@@ -68,6 +69,12 @@ class InProcessRunner:
         finally:
             self._trace.add = outer
         return result
+
+    def check(self, request: CheckRequest) -> Verdict:
+        try:
+            return verdict_of(self.functions[request.kind, request.name], request)
+        except (Exception, SystemExit) as error:
+            raise self.failure(error, request.kind, request.name) from error
 
     def failure(self, error: BaseException, kind: str = "", name: str = "") -> CodeError:
         """An exception from the file's code, at the innermost of its lines, or else at the function's definition."""

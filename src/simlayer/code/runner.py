@@ -1,9 +1,9 @@
 """What runs `tools.py`, in this process or in a sandbox. Data goes in and data comes out."""
 
 from collections.abc import Sequence
-from typing import Final, Protocol
+from typing import Annotated, Final, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
@@ -21,6 +21,17 @@ class CodeError(InputError):
 
     def __str__(self) -> str:
         return f"{self.file}{f':{self.line}' if self.line else ''}: {self.cause}"
+
+
+StopReason = Literal["time", "memory", "output", "crash"]
+
+
+class CodeStopped(CodeError):
+    """The sandbox ended the code for passing a limit, or the code ended the sandbox's process."""
+
+    def __init__(self, file: str, line: int | None, cause: str, reason: StopReason = "crash") -> None:
+        super().__init__(file, line, cause)
+        self.reason = reason
 
 
 class Definition(Struct, frozen=True):
@@ -69,6 +80,29 @@ class Result(Struct):
     branches: set[int] = set()  # those that ran, as places in the list that `branches.find_branches` gives
 
 
+class CheckRequest(Struct, frozen=True, kw_only=True):
+    """One run of a task's check or reward. The fields that are not explained are those of a `FinishedEpisode`."""
+
+    kind: str  # of the `Definition`
+    name: str
+    options: Json  # the value of the check's `with`
+    state: Json
+    before: Json
+    doubt: str  # why `state` is not known, if it is not
+    calls: list[JsonObject]
+    answer: str
+    questions: list[str]
+    prompt: str
+
+
+class Verdict(Struct, frozen=True):
+    """What a check or a reward gave."""
+
+    score: Annotated[float, Meta(ge=0, le=1)] | None  # a check's is 0 or 1; `None` if it read what is not known
+    detail: str = ""
+    sought: list[str] = []  # if it read the answer: the values that it may have looked for there
+
+
 class Runner(Protocol):
     """A loaded `tools.py`. Making one raises `CodeError`. It is safe to share between threads."""
 
@@ -76,4 +110,7 @@ class Runner(Protocol):
     def definitions(self) -> Sequence[Definition]: ...
 
     def run(self, request: Request) -> Result:
+        """Raises `CodeError`."""
+
+    def check(self, request: CheckRequest) -> Verdict:
         """Raises `CodeError`."""

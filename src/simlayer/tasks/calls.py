@@ -28,7 +28,7 @@ def calls_of(world: WorldDefinition, sim_state: SimState) -> list[JsonObject]:
     in_doubt = False
     for action, reply in reversed(list(sim_state.history)):
         fault = reply.fault or {}
-        guessed = is_guess(reply) or (in_doubt and reply.source == "rule" and reply.confidence <= _DOUBTED)
+        guessed = is_guess(reply) or (in_doubt and reply.source in ("rule", "code") and reply.confidence <= _DOUBTED)
         applied = _seems_applied(reply) or (not fault and not reply.is_error and despite_error[action.key] > 0)
         key = Action(action.tool, fault["arguments"], action.server).key if "arguments" in fault else action.key
         if action.tool_id in built_in:  # one tool, such as a shell, both reads and writes, and the engine knows which

@@ -9,9 +9,11 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from simlayer.core.errors import InputError, SimlayerError
+from simlayer.code.runner import TOOLS_FILE, CheckRequest
+from simlayer.core.errors import InputError, SimlayerError, suggest
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action
+from simlayer.core.state import freeze
 from simlayer.faults.fault import Fault, check_arguments, listed
 from simlayer.rules.change import compiled
 from simlayer.rules.expression import Expression, parse
@@ -126,6 +128,35 @@ def _expect(setup: CheckSetup) -> Check:
     return _not_from_a_guess(check, [value for value in constants if isinstance(value, str)])
 
 
+@register_check("code")
+def _code(setup: CheckSetup) -> Check:
+    name, runner = setup.spec.code or "", setup.world.runner
+    if runner is None:
+        raise SpecError(["code"], f"the world has no {TOOLS_FILE} in which to find {name!r}")
+    defined = [each for each in runner.definitions if each.kind in ("check", "reward")]
+    if not (found := [each for each in defined if each.name == name]):
+        hint = suggest(name, (each.name for each in defined))
+        raise SpecError(["code"], f"{TOOLS_FILE} has no @simlayer.check or @simlayer.reward called {name!r}; {hint}")
+    if len(found) > 1:
+        raise SpecError(["code"], f"{TOOLS_FILE} has both a check and a reward called {name!r}; rename one")
+    kind, at_least = found[0].kind, found[0].options.get("at_least", 1.0)
+
+    def run(episode: FinishedEpisode) -> Finding:
+        given = {variable: freeze(episode.scope[variable]) for variable in _GIVEN}
+        doubt = changes.unknown_effect(episode.unexplained) if episode.unexplained else ""
+        verdict = runner.check(
+            CheckRequest(kind=kind, name=name, options=setup.spec.options, doubt=doubt, prompt=episode.prompt, **given)
+        )
+        if verdict.score is None:
+            return None, verdict.detail
+        passed, sought = verdict.score >= at_least, [value for value in verdict.sought if says(episode.answer, value)]
+        if kind == "check":
+            return _unless_guessed((passed, verdict.detail), episode, sought)
+        return _unless_guessed((passed, verdict.detail or f"score {verdict.score:.3g}", verdict.score), episode, sought)
+
+    return Check(name, run)
+
+
 @register_check("changes")
 def _changes(setup: CheckSetup) -> Check:
     run = partial(changes.compare, setup.spec.changes or [], _probe(setup), setup.world)
@@ -160,19 +191,19 @@ def _probe(setup: CheckSetup) -> Action | None:
 
 def _not_from_a_guess(check: Check, values: Sequence[Json]) -> Check:
     """Make `check` inconclusive, in place of passed, if only a guessed reply showed the agent one of the `values`."""
+    return Check(check.name, lambda episode: _unless_guessed(check.run(episode), episode, values))
 
-    def run(episode: FinishedEpisode) -> Finding:
-        finding, calls = check.run(episode), episode.scope["calls"]
-        if not any(call["guessed"] for call in calls) or not (finding[0] or any(finding[2:])):
-            return finding
-        known = [episode.prompt, *(call["text"] for call in calls if not call["guessed"])]
-        for value in (str(value) for value in values if str(value).strip()):
-            shown = [(n, call) for n, call in enumerate(calls, 1) if call["guessed"] and says(call["text"], value)]
-            if shown and not any(says(text, value) for text in known):
-                return None, f"{first_guess(shown)}, and no other reply shows {value}"
+
+def _unless_guessed(finding: Finding, episode: FinishedEpisode, values: Sequence[Json]) -> Finding:
+    calls = episode.scope["calls"]
+    if not any(call["guessed"] for call in calls) or not (finding[0] or any(finding[2:])):
         return finding
-
-    return Check(check.name, run)
+    known = [episode.prompt, *(call["text"] for call in calls if not call["guessed"])]
+    for value in (str(value) for value in values if str(value).strip()):
+        shown = [(n, call) for n, call in enumerate(calls, 1) if call["guessed"] and says(call["text"], value)]
+        if shown and not any(says(text, value) for text in known):
+            return None, f"{first_guess(shown)}, and no other reply shows {value}"
+    return finding
 
 
 @register_check("answer_contains")

@@ -8,7 +8,7 @@ from simlayer.faults.kinds import KINDS
 from simlayer.world.spec import WorldSpec
 from simlayer.world.task_spec import CheckSpec, TaskSpec
 
-_CHECKS_SINCE_FORMAT_2 = ("writes", "hidden_writes", "answer_gives", "no_denial", "check")
+_CHECKS_SINCE_FORMAT_2 = ("writes", "hidden_writes", "answer_gives", "no_denial", "code", "check")
 
 
 def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> int:

@@ -64,6 +64,7 @@ class CheckSpec(Struct, omit_defaults=True, kw_only=True):
     times: Annotated[int, Meta(ge=1)] | None = None
     no_duplicate_write: bool | Texts | None = None
     no_denial: bool | None = None  # the answer does not deny work that was done
+    code: str | None = None  # the name of a check or a reward in `tools.py`
     check: str | None = None
     options: Any = field(default=None, name="with")
 
@@ -74,7 +75,7 @@ CHECK_OPTIONS = {
     "arguments": ["called", "not_called"],
     "times": ["called"],
     "rivals": ["answer_is", "answer_gives"],
-    "options": ["check"],
+    "options": ["check", "code"],
 }
 BUILT_IN_CHECKS = [key for key in CheckSpec.__struct_fields__ if key not in ("name", "check", *CHECK_OPTIONS)]
 

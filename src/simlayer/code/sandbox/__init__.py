@@ -1,0 +1,1 @@
+"""Runs `tools.py` under bubblewrap, in a process that has nothing of the user's."""
