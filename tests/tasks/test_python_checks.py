@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from python_worlds import TICKET_TOOLS, TICKETS, write_python_world
-from support import missing
+from support import episode, missing, write_lines
 
 import simlayer
 from simlayer.runtime.cheaters import find_cheater
@@ -52,6 +52,7 @@ def world(request, tmp_path_factory):
         missing("bubblewrap is not installed")
     tools = (*TICKET_TOOLS, "delete_all", "get_news")
     folder = write_python_world(tmp_path_factory.mktemp("world"), TICKETS + CHECKS, tools, STATE, tasks=TASKS)
+    write_lines(folder / "recordings.jsonl", [episode(1, ("get_news", {"topic": "pipes"}, "A Leak"))])
     return simlayer.load(folder, allow_code=request.param)
 
 
@@ -87,7 +88,8 @@ def test_reading_what_the_world_does_not_know_is_inconclusive_even_if_the_code_c
 
 def test_an_answer_that_only_a_guess_showed_does_not_pass(world):
     sim = world.start(task="told")
-    sim.observe("get_news", {"topic": "x"}, simlayer.Observation("A Leak", source="guess"))
+    guessed = sim.step("get_news", {"topic": "x"})
+    assert (guessed.source, guessed.text) == ("guess", "A Leak")
     assert sim.grade("A Leak").status == "inconclusive"
 
 

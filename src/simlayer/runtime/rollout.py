@@ -229,8 +229,9 @@ class Rollout(Wrapper):
         elif answered:
             try:
                 reward = self._reward(graded, answer or "")
-            except SimlayerError as error:  # a check of the idle episode needed a model
-                return self.finish(answer, Ending("simulator", str(error), is_outage(error)))
+            except SimlayerError as error:
+                reason = f"grading an agent that does nothing, for comparison: {error}"
+                return self.finish(answer, Ending("simulator", reason, is_outage(error)))
         return Outcome(status, reward, ending.end, "; ".join(filter(None, reasons)), graded.checks, guesses, unknown)
 
     def save(self) -> JsonObject:
