@@ -128,3 +128,32 @@ def test_learn_says_so_and_a_person_may_overrule_it(tmp_path):
     spec.write_text(spec.read_text().replace("backend: shared", "backend: reset"))
     assert run_cli("learn", episodes, "-o", folder, "--force").returncode == 0
     assert simlayer.load(folder).spec.backend == "reset"
+
+
+CRASHES_ON_B = """
+import simlayer
+
+@simlayer.tool("add_note")
+def add_note(ctx, args):
+    assert args["text"] != "b"
+    ctx.state.setdefault("notes", []).append(args["text"])
+    return "OK"
+
+@simlayer.tool("list_notes")
+def list_notes(ctx, args):
+    return ctx.state["notes"]
+"""
+
+
+def test_a_recorded_write_on_which_the_code_raises_leaves_the_rest_but_casts_doubt(tmp_path, caplog):
+    def listed(texts):
+        spec = "format: 2\ndomain: mcp\nbackend: shared\ntools: [{name: add_note}, {name: list_notes}]"
+        recordings = [episode(text, ("add_note", {"text": text}, "OK")) for text in texts]
+        folder = make_world(tmp_path / texts, spec, recordings=recordings)
+        (folder / "tools.py").write_text(CRASHES_ON_B)
+        return simlayer.load(folder, allow_code=True).start().step("list_notes")
+
+    whole, partial = listed("ac"), listed("abc")
+    assert partial.text == whole.text == '["a", "c"]'
+    assert partial.confidence < whole.confidence
+    assert "tools.py:6" in caplog.text

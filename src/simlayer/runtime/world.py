@@ -23,6 +23,7 @@ from simlayer.world import snapshot as snapshots
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.fault_plans import FaultPlans
 from simlayer.world.folder import Contents, read_folder
+from simlayer.world.sim_state import EpisodeConfig, SimState
 from simlayer.world.timeline import Timeline
 
 log = logging.getLogger(__name__)
@@ -109,6 +110,12 @@ class World(WorldDefinition):
     def state(self) -> FrozenDict:
         """The state in which an episode starts, read-only. With a shared back end, it is where the recordings ended."""
         return self.timeline.final_state() if self.recordings.timeline else self.stored_state
+
+    def opening(self, config: EpisodeConfig) -> SimState:
+        start = super().opening(config)
+        if config.origin or not self.recordings.timeline:
+            return start
+        return replace(start, unexplained=self.timeline.missed_writes())
 
     def state_before(self, episode: Episode) -> JsonObject | None:
         before = self.timeline.state_before(episode.id)

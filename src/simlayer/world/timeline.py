@@ -4,18 +4,23 @@ With `backend: shared`, `state.json` is the state before the first recording. Ea
 before it ended, and a simulation starts where the last one did.
 """
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from simlayer.code.runner import CodeError, CodeStopped
 from simlayer.core.records import Episode, Step
 from simlayer.core.state import FrozenDict
 from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.world import stepping, transitions
 from simlayer.world.boundary import parse_action
 from simlayer.world.definition import WorldDefinition
-from simlayer.world.recordings import origin_before
+from simlayer.world.recordings import origin_before, wrote
 from simlayer.world.sim_state import EpisodeConfig, SimState
+from simlayer.world.writes import NO_WRITES, Writes
+
+log = logging.getLogger(__name__)
 
 _SEED = -1  # so that an id which no reply showed is unlike any that a simulation makes
 _TICK = 0.001  # seconds between recorded calls whose replies show no new time
@@ -49,6 +54,7 @@ class Timeline:
         self._positions = {episode.id: position for position, episode in enumerate(self._episodes)}
         # Before each recording, and after the last. Threads may work out the same one, and get the same.
         self._reached: dict[int, SimState] = {}
+        self._has_warned = False
 
     def __contains__(self, episode: Episode) -> bool:
         """Whether this is one of the timeline's recordings, and not another episode with its id."""
@@ -62,6 +68,11 @@ class Timeline:
     def final_state(self) -> FrozenDict:
         return self._state_at(len(self._episodes))
 
+    def missed_writes(self) -> Writes:
+        """The recorded writes that `final_state` lacks because `tools.py` raised on them."""
+        self.final_state()
+        return self._reached[len(self._episodes)].unexplained
+
     def starts(self, episodes: Iterable[Episode]) -> Iterator[SimState | None]:
         """For episodes that followed the recordings in this order: where each began. `None` for any other."""
         world, reached = self._world, None
@@ -73,7 +84,7 @@ class Timeline:
             config = world.config(seed=_SEED)
             reached = reached or world.opening(config)
             for step in pending:
-                reached = follow(world, config, reached, step)
+                reached = self._follow(config, reached, step)[0]
             pending = episode.steps
             yield reached
 
@@ -92,7 +103,7 @@ class Timeline:
         return next(filter(None, times), world.epoch) - world.epoch - _TICK * len(steps)
 
     def _after(self, start: SimState, episode: Episode) -> SimState:
-        world, sim_state = self._world, start
+        sim_state, missed = replace(start, unexplained=NO_WRITES), start.unexplained
         config = EpisodeConfig(
             seed=_SEED,
             strict=False,
@@ -102,7 +113,25 @@ class Timeline:
             origin=origin_before(episode.id),
         )
         for step in episode.steps:
-            sim_state = follow(world, config, sim_state, step)
+            sim_state, failed = self._follow(config, sim_state, step)
+            missed = Writes(step.performed, missed) if failed else missed
             # The real calls may have come much faster than simulated ones do.
             sim_state = replace(sim_state, clock=sim_state.clock - SECONDS_PER_CALL * step.took_place + _TICK)
-        return SimState(sim_state.state, steps=sim_state.steps, clock=sim_state.clock)
+        return SimState(sim_state.state, unexplained=missed, steps=sim_state.steps, clock=sim_state.clock)
+
+    def _follow(self, config: EpisodeConfig, sim_state: SimState, step: Step) -> tuple[SimState, bool]:
+        """`follow`, and whether a write was missed because `tools.py` raised. One such call must not lose the rest."""
+        world, action = self._world, step.performed
+        has_code = world.code is not None  # a file that does not load raises here
+        try:
+            return follow(world, config, sim_state, step), False
+        except CodeError as error:
+            if not has_code or isinstance(error, CodeStopped):
+                raise
+            if not self._has_warned:
+                self._has_warned = True
+                log.warning("%s; the state lacks what this recorded call of %s did or showed", error, action.tool_id)
+        after = transitions.refuse(sim_state, action, step.reply)[1]
+        if not wrote(step, world.dependencies):
+            return after, False
+        return replace(after, writes=Writes(action, after.writes), unexplained=Writes(action, after.unexplained)), True
