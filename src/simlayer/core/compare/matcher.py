@@ -76,12 +76,20 @@ class Matcher:
         self._translated: dict[str, str] = {}  # those of them that differ
         self._stamps: set[tuple[str, str]] = set()  # the other real values that were generated, after their places
         self._times: dict[tuple[str, str, str], str] = {}  # the simulated time, by place, real time and record
+        self._replies: set[str] = set()  # the real ones so far
         self._observed_state: Callable[[], GivenValues] | None = None
 
     def fork(self) -> Self:
         """A copy that goes on by itself."""
         twin = copy.copy(self)
         vars(twin).update({name: held.copy() for name, held in vars(self).items() if isinstance(held, dict | set)})
+        return twin
+
+    def ignoring_order(self) -> Self:
+        """A copy for which no list has an order."""
+        twin = self.fork()
+        twin._rules = copy.copy(self._rules)
+        twin._rules.ignores_order = True
         return twin
 
     def translate(self, action: Action) -> Action:
@@ -116,7 +124,7 @@ class Matcher:
             simulated: The simulation's.
         """
         tool = action.tool_id
-        self._note_call(action)
+        self._note_step(action, real)
         theirs, ours = self._rules.as_read(real.text), self._rules.as_read(simulated.text)
         ours = align_placeholders(ours, theirs) if PREFIX in ours else ours
         same_text = same_reply(ours, theirs)
@@ -133,7 +141,7 @@ class Matcher:
 
         So are the times in it that its state now holds. `read_state` can be slow, so it is called only if one differs.
         """
-        self._note_call(action)
+        self._note_step(action, real)
         self._observed_state = cache(lambda: GivenValues(read_state()))
         values = self._rules.find_all(action.tool_id, real.text)
         if any(found.kind == "time" for found in values):
@@ -152,7 +160,9 @@ class Matcher:
         found = self._rules.find(None, field, str(value)) if type(value) in (str, int, float) else []
         return any(each.value == str(value) and not self._was_given(each) for each in found)
 
-    def _note_call(self, action: Action) -> None:
+    def _note_step(self, action: Action, real: Observation) -> None:
+        if self._rules.generated:
+            self._replies.add(real.text)
         if self._rules.generated and action.arguments:
             self._arguments = with_piece(self._arguments, action.arguments)
         if action.tool_id in self._rules.writers:
@@ -178,10 +188,10 @@ class Matcher:
         pairs = self._pair_texts(tool, real, simulated)
         # Ids first: a new one may stand in a link before it stands in its own field.
         for pair in pairs:
-            self._learn_ids(real, *self._find_values(tool, pair))
-        differences = [found for pair in pairs if (found := self._compare_leaves(tool, pair, real))]
+            self._learn_ids(*self._find_values(tool, pair))
+        differences = [found for pair in pairs if (found := self._compare_leaves(tool, pair))]
         if differences:
-            self._learn_ids(real, *self._unpaired_ids(tool, real, simulated))
+            self._learn_ids(*self._unpaired_ids(tool, real, simulated))
         return differences[0] if differences else None
 
     def _pair_leaves(self, tool: str, pair: _Pair) -> Iterator[_Pair]:
@@ -242,22 +252,24 @@ class Matcher:
             {found.value: found for found in self._rules.find_all(tool, text) if found.kind == "id"}
             for text in (real, simulated)
         )
-        new = [found for found in theirs.values() if self._is_new(found, real)]
+        new = [found for found in theirs.values() if self._is_new(found)]
         unused = [found for found in ours.values() if self._is_unused(found)]
         return (new, unused) if len(new) == len(unused) else ([], [])
 
-    def _learn_ids(self, reply: str, theirs: list[Found], ours: list[Found]) -> None:
+    def _learn_ids(self, theirs: list[Found], ours: list[Found]) -> None:
         for real, simulated in zip(theirs, ours, strict=True):
             if real.kind == "id" and real.value not in self._ids:
-                if not self._is_new(real, reply):
+                if not self._is_new(real):
                     self._ids[real.value] = real.value
                 elif self._is_unused(simulated):
                     self._ids[real.value] = simulated.value
                     if real.value != simulated.value:
                         self._translated[real.value] = simulated.value
 
-    def _is_new(self, real: Found, reply: str) -> bool:
-        return not (real.value in self._ids or self._was_given(real) or self._rules.existed_before(real.value, reply))
+    def _is_new(self, real: Found) -> bool:
+        return not (
+            real.value in self._ids or self._was_given(real) or self._rules.existed_before(real.value, self._replies)
+        )
 
     def _is_unused(self, simulated: Found) -> bool:
         return simulated.value not in self._ids.values() and not self._was_given(simulated)
@@ -267,25 +279,25 @@ class Matcher:
             return False  # a call only passed it back
         return any(given.holds(found.kind, found.value, found.place) for given in (*self._given, *self._arguments))
 
-    def _compare_leaves(self, tool: str, pair: _Pair, reply: str) -> Difference | None:
+    def _compare_leaves(self, tool: str, pair: _Pair) -> Difference | None:
         theirs, ours = self._find_values(tool, pair)
         expected, reason = self.translate_data(pair.real, pair.field), ""
         if theirs:
             same = self.translate_data(_around(pair.real, theirs), pair.field) == _around(pair.simulated, ours)
-            reasons = [self._why_wrong(tool, a, b, pair.record, reply) for a, b in zip(theirs, ours, strict=True)]
+            reasons = [self._why_wrong(tool, a, b, pair.record) for a, b in zip(theirs, ours, strict=True)]
             if not (reason := next(filter(None, reasons), "")) and same:
                 return None
         elif type(expected) is type(pair.simulated) and expected == pair.simulated:
             return None
         return Difference(pair.path or "reply", *_show_both(pair.real, pair.simulated), reason)
 
-    def _why_wrong(self, tool: str, real: Found, simulated: Found, record: Json, reply: str) -> str:
+    def _why_wrong(self, tool: str, real: Found, simulated: Found, record: Json) -> str:
         """Why a value of the right form will not do. Empty if it will."""
         if real.kind == "id":
             if (expected := self._ids.get(real.value)) is None:
                 return "a new record needs an unused id"
             return "" if simulated.value == expected else f"this record's id is {expected}"
-        if self._was_given(real) or self._rules.existed_before(real.value, reply):
+        if self._was_given(real) or self._rules.existed_before(real.value, self._replies):
             return "" if real.value == simulated.value else f"the state, a call or a recording has this {real.kind}"
         self._stamps.add((real.place, real.value))
         if real.kind != "time":

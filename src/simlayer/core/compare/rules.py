@@ -69,6 +69,7 @@ class MatchRules:
     ) -> None:
         self.generated, self.unordered, self.writers = generated, unordered, writers
         self._recordings, self.as_read = recordings, as_read
+        self.ignores_order = False
         self._patterns = [(entry, compile_form(entry)) for entry in generated]
 
     def find(self, tool: str | None, field: str, text: str) -> list[Found]:
@@ -93,11 +94,12 @@ class MatchRules:
         return max(filter(None, times), default=None)
 
     def is_unordered(self, tool: str, field: str) -> bool:
-        return any(entry.tool in (None, tool) and (entry.field or "") == field for entry in self.unordered)
+        listed = (entry.tool in (None, tool) and (entry.field or "") == field for entry in self.unordered)
+        return self.ignores_order or any(listed)
 
-    def existed_before(self, value: str, reply: str) -> bool:
-        """Whether the recordings show `value` to be older than the real `reply` that holds it."""
-        return self._first_replies.get(value, reply) != reply
+    def existed_before(self, value: str, replies: Collection[str]) -> bool:
+        """Whether the recordings show `value` to be older than an episode that has had these real replies."""
+        return value in self._first_replies and self._first_replies[value] not in replies
 
     @cached_property
     def lacks_error_flags(self) -> bool:
