@@ -1,4 +1,4 @@
-"""The options with which `record`, `shadow` and `explore` reach a real MCP server, or start an environment."""
+"""The options with which `record`, `shadow`, `explore` and `check` reach a real MCP server, or start an environment."""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
     from simlayer.domains.parts import LaunchOptions
+    from simlayer.exploration.origin import Origin
     from simlayer.wire.http_guard import ListenOptions
 
 EpisodesOutput = Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to append to.")]
@@ -54,6 +55,17 @@ Device = Annotated[
 NoSandbox = Annotated[
     bool, typer.Option("--no-sandbox", help="Run the shell, program or browser with your own rights.")
 ]
+Episodes = Annotated[int, typer.Option(min=1, metavar="N", help="The environment starts afresh for each.")]
+Steps = Annotated[int, typer.Option(min=1, metavar="N", help="Calls in each episode.")]
+Allow = Annotated[
+    list[str] | None, typer.Option(metavar="TOOL", help="Also call these, which may write. Patterns work: '*'.")
+]
+Skip = Annotated[list[str] | None, typer.Option(metavar="TOOL", help="Never call these.")]
+Values = Annotated[
+    list[str] | None, typer.Option("--value", metavar="NAME=VALUE", help="Give this argument only such values.")
+]
+Reset = Annotated[str | None, typer.Option(metavar="CMD", help="A shell command to run before each episode.")]
+Timeout = Annotated[float, typer.Option(min=0.001, metavar="SECONDS", help="How long a call may take.")]
 
 
 def domain_named(name: str | None) -> str:
@@ -114,6 +126,31 @@ def launch_of(
         seed=seed,
         timeout=timeout,
     )
+
+
+def origin_of(
+    domain: str | None,
+    command: Sequence[str] | None,
+    url: str | None,
+    headers: Sequence[str] | None,
+    directory: Path | None,
+    state: Path | None,
+    device: str | None,
+    no_sandbox: bool,
+    server: str | None,
+    seed: int,
+    timeout: float,
+) -> "Origin":
+    """The real environment that these options name, to be explored."""
+    from simlayer.exploration.origin import Origin
+
+    kind = domain_named(domain)
+    launch = launch_of(kind, command, url, directory, state, device, no_sandbox, seed, timeout)
+    if launch is not None:
+        refuse_server_options(kind, header=headers, server=server)
+    elif kind != "mcp":
+        raise InputError(f"the explorer starts no {kind} environment from these options; for a server, drop --domain")
+    return Origin(domain=kind, launch=launch, command=command, url=url, headers=headers, server=server, timeout=timeout)
 
 
 def _is_program(domain: str, command: Sequence[str]) -> bool:

@@ -1,10 +1,7 @@
 """`explore`: episodes from a server, a real environment or a world, which is started afresh for each."""
 
 import logging
-import os
-import subprocess
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,14 +9,14 @@ from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
-from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import NOT_JSON, Json
+from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import tool_id
 from simlayer.domains.mcp.environment import McpServer
 from simlayer.exploration.explorer import Explorer, is_read_only
-from simlayer.exploration.origin import Origin
+from simlayer.exploration.origin import Origin, run_reset
+from simlayer.exploration.values import parse_values
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
 from simlayer.storage.recording import record
@@ -80,17 +77,15 @@ def collect(
 
     With several `jobs`, or on the cluster `ray`, the file gets the same episodes in the same order.
     """
-    # A server is often told on its command line where it may work.
-    hints = [str(Path(word).absolute()) for word in (origin.command or ())[1:] if word and os.path.isdir(word)]  # noqa: PTH112
     plan = _Plan(
         origin=origin,
         steps=steps,
         seed=seed,
         allow=allow,
         skip=skip,
-        values=_parse_values(values),
+        values=parse_values(values),
         redact=redact,
-        hints=hints,
+        hints=origin.folders,
     )
     if ray is None and (jobs or 1) == 1:
         explored = _explore_in_turn(plan, output, episodes, reset, progress)
@@ -116,8 +111,7 @@ def _explore_in_turn(
         progress(what, before + done, count * plan.steps)
 
     for number in range(count):
-        if reset and (status := subprocess.run(reset, shell=True, stdout=sys.stderr, check=False).returncode):
-            raise InputError(f"the --reset command exited with status {status}")
+        run_reset(reset)
         yield _explore(plan, number, output, partial(report, number * plan.steps))
 
 
@@ -163,13 +157,3 @@ def _explore(plan: _Plan, number: int, output: PathLike, progress: Progress) -> 
     return _Explored(
         recorded.id, list(coverage.values()), is_server and not all(map(is_read_only, explorer.tools.values()))
     )
-
-
-def _parse_values(values: Iterable[str]) -> dict[str, list[Json]]:
-    given: dict[str, list[Json]] = {}
-    for pair in values:
-        name, equals, text = pair.partition("=")
-        if not (name and equals):
-            raise InputError(f"--value takes NAME=VALUE, not {pair!r}")
-        given.setdefault(name, []).append(text if (value := jsontext.parsed(text)) is NOT_JSON else value)
-    return given

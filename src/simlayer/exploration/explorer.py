@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.errors import InputError, suggest
-from simlayer.core.jsontext import Json
+from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Action, Episode, Step, Tool, tool_id
+from simlayer.core.records import Action, Episode, Observation, Step, Tool, tool_id
 from simlayer.core.schemas import Schema
 from simlayer.domains import domain
 from simlayer.exploration.values import Values
@@ -94,17 +94,25 @@ class Explorer:
             steps=steps,
         )
         for done in range(count):
-            action = self._domain_action(episode) or self._next(steps[-1] if steps else None)
+            if (action := self._next_action(episode)) is None:
+                break
             reply = self._environment.step(action.tool, jsontext.copy(action.arguments), server=action.server)
             steps.append(Step.of(action, reply))
-            self._values.learn(action.tool_id, action.arguments, reply)
-            self._calls[action.tool_id] += 1
-            if not reply.failed:
-                self._successes[action.tool_id] += 1
-                if is_read_only(self.tools[action.tool_id]):
-                    self._reads.append(action)
+            self._learn(action, reply)
             progress("exploring", done + 1, count)
         return replace(episode, tools=list(environment.tools))
+
+    def _next_action(self, so_far: Episode) -> Action | None:
+        """`None` ends the episode."""
+        return self._domain_action(so_far) or self._next(so_far.steps[-1] if so_far.steps else None)
+
+    def _learn(self, action: Action, reply: Observation) -> None:
+        self._values.learn(action.tool_id, action.arguments, reply)
+        self._calls[action.tool_id] += 1
+        if not reply.failed:
+            self._successes[action.tool_id] += 1
+            if is_read_only(self.tools[action.tool_id]):
+                self._reads.append(action)
 
     def _domain_action(self, so_far: Episode) -> Action | None:
         """What the domain's own policy would do next, if it has one and may."""
@@ -125,6 +133,9 @@ class Explorer:
         # Only reads are botched: a write that lacks its filter might be carried out on everything.
         if arguments and self._successes[name] and is_read_only(self.tools[name]) and random.random() < _MISTAKE:
             del arguments[random.choice(list(arguments))]
+        return self._action(name, arguments)
+
+    def _action(self, name: str, arguments: JsonObject) -> Action:
         return Action(self.tools[name]["name"], arguments, self.tools[name].get("server"))
 
     def _choose(self) -> str:

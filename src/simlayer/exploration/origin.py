@@ -1,7 +1,11 @@
 """What `explore` explores, as data that another process can start it from."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
@@ -34,6 +38,11 @@ class Origin(Struct, frozen=True, kw_only=True):
     faults: Any = None
     run: str = field(default_factory=token_hex)  # a process reads the world once for all episodes of a run
 
+    @property
+    def folders(self) -> list[str]:
+        """Those on the server's command line, where it is often told where it may work."""
+        return [str(Path(word).absolute()) for word in (self.command or ())[1:] if word and os.path.isdir(word)]  # noqa: PTH112
+
     def start(self, seed: int) -> Environment:
         started: Environment
         if self.world is not None:
@@ -48,3 +57,9 @@ class Origin(Struct, frozen=True, kw_only=True):
         except InputError:
             started.close()
             raise
+
+
+def run_reset(command: str | None) -> None:
+    """Run the user's `--reset` command, if there is one."""
+    if command and (status := subprocess.run(command, shell=True, stdout=sys.stderr, check=False).returncode):
+        raise InputError(f"the --reset command exited with status {status}")

@@ -7,6 +7,7 @@ from itertools import islice
 from random import Random
 
 from simlayer.core import jsontext
+from simlayer.core.errors import InputError
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Observation
 from simlayer.core.schemas import Schema
@@ -31,12 +32,12 @@ class Values:
         self._seen: dict[str, list[Json]] = {}
         self._tried: Counter[tuple[str, str, str]] = Counter()
         self._worked: Counter[tuple[str, str, str]] = Counter()
-        self._picks: dict[tuple[str, str, str], Json] = {}  # where the call in hand got its values
+        self.picks: dict[tuple[str, str, str], Json] = {}  # where the call in hand got its values
         for hint in hints:
             self._keep_token(hint)
 
     def learn(self, tool: str, arguments: JsonObject, reply: Observation) -> None:
-        picks, self._picks = self._picks, {}
+        picks, self.picks = self.picks, {}
         if reply.failed:  # an error that quotes a value tells which one was wrong
             self._tried.update([key for key, value in picks.items() if str(value) in reply.text] or list(picks))
             return
@@ -57,7 +58,7 @@ class Values:
 
     def arguments(self, tool: str, schema: Schema) -> JsonObject:
         for _ in range(5):
-            self._picks.clear()
+            self.picks.clear()
             made = self._make(tool, "", {"type": "object"} | schema.data, schema.data, 0)
             if isinstance(made, dict) and schema.problem(made) is None:
                 return made
@@ -177,8 +178,19 @@ class Values:
         (key,) = self._random.choices(keys, weights)
         pool = pools[key[2]]
         # What was seen last is the likeliest to exist still.
-        self._picks[key] = self._random.choice(pool[-4:] if self._random.random() < 0.6 else pool)
-        return self._picks[key]
+        self.picks[key] = self._random.choice(pool[-4:] if self._random.random() < 0.6 else pool)
+        return self.picks[key]
+
+
+def parse_values(values: Iterable[str]) -> dict[str, list[Json]]:
+    """The choices for each argument, from `NAME=VALUE` options."""
+    given: dict[str, list[Json]] = {}
+    for pair in values:
+        name, equals, text = pair.partition("=")
+        if not (name and equals):
+            raise InputError(f"--value takes NAME=VALUE, not {pair!r}")
+        given.setdefault(name, []).append(text if (value := jsontext.parsed(text)) is NOT_JSON else value)
+    return given
 
 
 def _named_leaves(data: Json) -> list[tuple[str, Json]]:

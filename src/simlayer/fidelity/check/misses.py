@@ -1,0 +1,323 @@
+"""Gives each miss its class, and groups the misses that have one cause."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from simlayer.core.compare import Difference
+from simlayer.core.compare.rules import leaves, reply_data
+from simlayer.core.jsontext import Json
+from simlayer.core.records import Step
+from simlayer.fidelity.check.recorded_values import RecordedValues, is_id_field, mentions, plain_text, step_text
+from simlayer.fidelity.check.report import Cause, Miss, MissKind
+from simlayer.fidelity.check.shapes import wording
+from simlayer.fidelity.check.steps import Attempt, CheckedStep
+
+_SHOWN = 300  # characters of a whole reply
+_EXAMPLES = 2
+_KINDS: Sequence[MissKind] = ("wrong", "order-only", "never-shown")  # the order in which causes are listed
+_TOKEN = re.compile(r"[\w-]*\d[\w-]*")
+
+
+class _Verdict(NamedTuple):
+    """Misses with the same kind and title have one cause."""
+
+    kind: MissKind
+    title: str
+    note: str = ""
+    root: "_Found | None" = None
+
+
+class _Found(NamedTuple):
+    miss: Miss
+    checked: CheckedStep
+    verdict: _Verdict
+
+
+class Misses:
+    """The misses among `steps`, which are in the order in which they happened."""
+
+    def __init__(self, steps: Sequence[CheckedStep], values: RecordedValues) -> None:
+        self._steps, self._values = steps, values
+        self._is_shared = values.world.spec.backend == "shared"
+        self._found: list[_Found] = []
+        self._texts = [step_text(each.step) for each in steps]
+        start = 0
+        for index, checked in enumerate(steps):
+            if not self._is_shared and checked.episode is not steps[start].episode:
+                start = index
+            if checked.failed:
+                verdict = self._verdict(checked, range(start, index))
+                self._found.append(_Found(_miss(checked, verdict), checked, verdict))
+
+    def listed(self, tools: Sequence[str] = ()) -> list[Miss]:
+        return [found.miss for found in self._found if not tools or found.miss.tool in tools]
+
+    def causes(self, tools: Sequence[str] = ()) -> list[Cause]:
+        """The causes of these tools' misses, the one that explains most first. A cause may lie in another tool."""
+        roots: dict[tuple[MissKind, str], dict[str, _Found]] = {}
+        followers = Counter[tuple[MissKind, str]]()
+        for found in self._found:
+            if not tools or found.miss.tool in tools:
+                root = found.verdict.root or found
+                roots.setdefault(root.verdict[:2], {})[root.miss.place] = root
+                followers[root.verdict[:2]] += root is not found
+        causes = [_cause(list(members.values()), followers[key]) for key, members in roots.items()]
+        return sorted(causes, key=lambda cause: (_KINDS.index(cause.kind), -cause.count - cause.followers))
+
+    def _verdict(self, checked: CheckedStep, earlier: range) -> _Verdict:
+        attempt, tool = checked.failed[0], checked.step.action.tool_id
+        if attempt.crash and attempt.mode == "next-step":
+            return _Verdict("wrong", re.sub(r"(\w+Error): .*", r"\1", attempt.crash, flags=re.DOTALL), attempt.crash)
+        if not attempt.answered and attempt.mode == "next-step":
+            return _Verdict("wrong", f"no code or rule answers {tool}")
+        if root := self._root(checked):
+            return _Verdict("follows", "", f"follows from {root.miss.place} ({root.miss.tool})", root)
+        if attempt.answered and _differs_in_order_only(attempt):
+            advice = "sort as the real one does; if its order is arbitrary, list it under `unordered` in world.yaml"
+            return _Verdict("order-only", f"{tool} lists the right items in another order", advice)
+        if attempt.answered and (verdict := self._lacking_record(checked, earlier)):
+            return verdict
+        title, note = self._describe(attempt)
+        if attempt.mode == "free-run":
+            note = "only in a free run: an earlier call gave the right reply but stored the wrong thing"
+        elif checked.is_right("free-run"):
+            note = "only one step at a time: the state is wrong once a real reply is observed, so see to its observer"
+        return _Verdict("wrong", title, attempt.crash or note)
+
+    def _root(self, checked: CheckedStep) -> _Found | None:
+        """The earlier miss that left the state wrong for this call."""
+        attempt, field = checked.failed[0], _last_name(_difference(checked.failed[0]).field)
+        is_free = attempt.mode == "free-run"
+        text = f"{step_text(checked.step)}\n{attempt.text}"
+        fallback = None
+        for found in reversed(self._found[-200:]):
+            if found.checked.episode is not checked.episode and (is_free or not self._is_shared):
+                break
+            theirs = found.checked.failed[-1 if is_free else 0]
+            lost = found.miss.kind == "never-shown" and is_free
+            if not (lost or self._may_have_written(theirs)) or (is_free and theirs.mode != "free-run"):
+                continue
+            fallback = fallback or (found if is_free else None)
+            # A real reply corrects the state, so one step at a time a wrong field alone explains only the same field.
+            explains = is_free or _lacks_effect(theirs) or (field and field == _last_name(found.miss.field))
+            if explains and any(mentions(text, name) for name in self._values.record_names(found.checked.step)):
+                return found.verdict.root or found
+        return fallback and (fallback.verdict.root or fallback)
+
+    def _may_have_written(self, attempt: Attempt) -> bool:
+        replayed = attempt.replayed
+        changed = (
+            replayed.predictor and replayed.predictor.sim_state.raw_state is not replayed.before.sim_state.raw_state
+        )
+        return self._values.writes(replayed.step) or bool(changed)
+
+    def _lacking_record(self, checked: CheckedStep, earlier: range) -> _Verdict | None:
+        """The verdict if the real reply is about a record that is not in the world's state."""
+        attempt, tool = checked.failed[0], checked.step.action.tool_id
+        if checked.step.reply.failed or not (candidates := list(self._records_shown(attempt))):
+            return None
+        state = plain_text(attempt.replayed.before.state)
+        for name, *facts in candidates:
+            if mentions(state, attempt.replayed.matcher.translate_data(name)):
+                continue
+            shown_at = [index for index in earlier if self._shows(index, name)]
+            if shown_at:
+                first = self._steps[shown_at[0]]
+                if self._values.writes(first.step):
+                    continue  # the world may hold it under another id
+                note = f"{first.place} showed {name!r}; put it in state.json, or have an observer store it"
+                return _Verdict("wrong", f"a record that {first.step.action.tool_id} showed is not in the state", note)
+            known = "\n".join([state, *(self._texts[index] for index in earlier)])
+            if facts and all(mentions(known, fact) for fact in facts):
+                continue  # only its id is new
+            others = {each.episode.id for index, each in enumerate(self._steps) if self._shows(index, name)}
+            if len(others) > 1 and not self._is_shared and checked.episode.state is None:
+                note = f"{len(others)} episodes show {name!r}, and none makes it: put it in state.json"
+                return _Verdict("wrong", "the starting state lacks a record", note)
+            note = f"nothing before this call shows {name!r}; if it was there from the start, put it in state.json"
+            return _Verdict("never-shown", f"{tool} returns a record that no earlier step showed", note)
+        return None
+
+    def _shows(self, index: int, name: str) -> bool:
+        return mentions(self._texts[index], name) and not self._steps[index].step.reply.failed
+
+    def _records_shown(self, attempt: Attempt) -> Iterator[list[str]]:
+        """The records of the real reply that the simulated one lacks: each one's name, and then its other texts."""
+        step, simulated = attempt.replayed.step, attempt.replayed.prediction
+        if simulated is not None and simulated.failed:
+            looked_up = self._values.references(step)
+            yield from ([value] for field, value in looked_up if (step.action.tool_id, field) not in self._creating)
+        elif not self._values.writes(step):
+            ids, data = set(self._values.generated_ids(step)), reply_data(step.observation)
+            records = [
+                [name, *(text for field, text in leaves(item) if field and text != name and text[:1].isalpha())]
+                for item in _list_items(data)
+                for field, name in leaves(item)
+                if name in ids or is_id_field(field) or name in self._referenced
+            ]
+            if isinstance(data, str):
+                records = [[token] for token in _TOKEN.findall(data) if token in ids or token in self._referenced]
+            yield from (record for record in records if not mentions(attempt.text, record[0]))
+
+    @cached_property
+    def _referenced(self) -> set[str]:
+        """The names by which calls refer to records. A bare number could be anything."""
+        names = (value for each in self._steps for _, value in self._values.references(each.step))
+        return {name for name in names if not name.isdecimal()}
+
+    @cached_property
+    def _creating(self) -> set[tuple[str, str]]:
+        """The tools and arguments that mostly name a new record."""
+        balance, seen = Counter[tuple[str, str]](), ""
+        for index, each in enumerate(self._steps):
+            if not self._is_shared and each.number == 1:
+                seen = plain_text(each.attempts[0].replayed.before.state)
+            for field, value in self._values.references(each.step) if self._values.writes(each.step) else ():
+                balance[each.step.action.tool_id, field] += -1 if value in seen else 1
+            seen += f"\n{self._texts[index]}"
+        return {key for key, count in balance.items() if count >= 0}
+
+    def _describe(self, attempt: Attempt) -> tuple[str, str]:
+        """A title that the misses of one cause share, and a note on this one."""
+        step, simulated, difference = attempt.replayed.step, attempt.replayed.prediction, _difference(attempt)
+        tool = step.action.tool_id
+        if simulated is None or not attempt.answered:
+            return f"{tool} gives no answer in a free run", ""
+        if difference.field == "is_error":
+            advice = "raise ToolError for it" if step.reply.is_error else "return this text, and raise no ToolError"
+            return f"{tool} has the right text with the wrong error flag", advice
+        entry = attempt.replayed.before.world.toolbox.find(step.tool, step.server)
+        if attempt.source != "code" and simulated.failed and entry and entry.inputs.problem(step.arguments):
+            advice = "the schema check answered; with @simlayer.tool(NAME, validate=False) the tool gets such calls"
+            return "a call that breaks the tool's schema gets another reply", advice
+        if step.reply.failed:
+            what = "an error is worded otherwise" if simulated.failed else "the world accepts a call that gets"
+            error = clip(wording(step.observation, step.arguments), 100)
+            return (
+                f"{what}: {error}",
+                "",
+            )
+        if simulated.failed:
+            return f"the world refuses a call that works: {clip(wording(simulated.text, step.arguments), 100)}", ""
+        real, ours = reply_data(step.observation), reply_data(simulated.text)
+        if counts := _unequal_lengths(real, ours):
+            return (
+                f"{tool} lists too {'few' if counts[0] > counts[1] else 'many'} items",
+                "real {}, simulated {}".format(*counts),
+            )
+        if self._other_items(attempt):
+            return f"{tool} lists other items, or in another order", ""
+        if difference.field.startswith("line "):
+            label = re.match(r'"\s*([^\W\d][\w ]{0,30}):', difference.real)
+            return f"the line `{label[1]}:` differs" if label else f"the text of {tool} differs", difference.reason
+        how = (
+            "is missing"
+            if difference.simulated == "nothing"
+            else "is extra"
+            if difference.real == "nothing"
+            else "differs"
+        )
+        name = _last_name(difference.field)
+        return f"`{name}` {how}" if name and name != "reply" else f"the reply of {tool} differs", difference.reason
+
+    def _other_items(self, attempt: Attempt) -> bool:
+        """Whether the two lists differ in the names of their records, and not only in those records' fields."""
+        real, simulated = (
+            [
+                [text for field, text in leaves(item) if is_id_field(field) or field == "name"][:1]
+                for item in _list_items(data)
+            ]
+            for data in attempt.replies()
+        )
+        return real != simulated and any(name and name in simulated for name in real)
+
+
+def clip(text: str, length: int) -> str:
+    """At most so many characters, on one line."""
+    return (text if len(text) <= length else f"{text[:length]}...").replace("\n", "\\n")
+
+
+def _difference(attempt: Attempt) -> Difference:
+    """Where one side is an error or absent, the whole replies say more than their first fields."""
+    step, simulated, comparison = attempt.replayed.step, attempt.replayed.prediction, attempt.replayed.comparison
+    if not attempt.answered or simulated is None or comparison is None or comparison.difference is None:
+        return Difference("reply", clip(step.observation, _SHOWN), "nothing")
+    if step.reply.failed != simulated.failed and comparison.difference.field != "is_error":
+        return Difference("reply", clip(step.observation, _SHOWN), clip(simulated.text, _SHOWN))
+    return comparison.difference
+
+
+def _miss(checked: CheckedStep, verdict: _Verdict) -> Miss:
+    step, attempt = checked.step, checked.failed[0]
+    difference = _difference(attempt)
+    return Miss(
+        episode=checked.episode.id,
+        step=checked.number,
+        tool=step.action.tool_id,
+        arguments=step.arguments,
+        modes=[each.mode for each in checked.failed],
+        kind=verdict.kind,
+        source=attempt.source,
+        field=difference.field,
+        real=difference.real,
+        simulated=difference.simulated,
+        note=verdict.note,
+        follows=verdict.root.miss.place if verdict.root else None,
+    )
+
+
+def _cause(members: list[_Found], followers: int) -> Cause:
+    plainest = sorted(members, key=lambda found: (-len(found.miss.modes), len(found.checked.step.observation)))
+    first = plainest[0]
+    unlike = [found for found in plainest if _call_shape(found.checked.step) != _call_shape(first.checked.step)]
+    return Cause(
+        kind=first.verdict.kind,
+        title=first.verdict.title,
+        tools=[tool for tool, _ in Counter(found.miss.tool for found in members).most_common()],
+        count=len(members),
+        followers=followers,
+        examples=[found.miss for found in [first, *(unlike or plainest[1:])][:_EXAMPLES]],
+        diff=[] if first.miss.field in ("reply", "is_error") else first.checked.failed[0].diff(),
+    )
+
+
+def _call_shape(step: Step) -> tuple[str, list[str]]:
+    return step.tool, sorted(step.arguments)
+
+
+def _lacks_effect(attempt: Attempt) -> bool:
+    """Whether the world did not do what the real call did, or did what the real one refused."""
+    simulated = attempt.replayed.prediction
+    return not attempt.answered or simulated is None or simulated.failed != attempt.replayed.step.reply.failed
+
+
+def _differs_in_order_only(attempt: Attempt) -> bool:
+    step, simulated = attempt.replayed.step, attempt.replayed.prediction
+    assert simulated is not None
+    return attempt.replayed.matcher.ignoring_order().compare(step.action, step.reply, simulated).match
+
+
+def _last_name(path: str) -> str:
+    """`name` for `items[2].name`. A line's number names nothing."""
+    return "" if path.startswith("line ") else re.sub(r"\[\d+\]", "", path).rpartition(".")[2]
+
+
+def _list_items(data: Json) -> Iterator[Json]:
+    """The items of the outermost lists."""
+    if isinstance(data, list):
+        yield from data
+    elif isinstance(data, dict):
+        for value in data.values():
+            yield from _list_items(value)
+
+
+def _unequal_lengths(real: Json, simulated: Json) -> tuple[int, int] | None:
+    """The lengths of the first outermost list of records that has not the same in both."""
+    if isinstance(real, list) and isinstance(simulated, list) and len(real) != len(simulated):
+        return len(real), len(simulated)
+    if isinstance(real, dict) and isinstance(simulated, dict):
+        return next(filter(None, (_unequal_lengths(real[key], simulated.get(key)) for key in real)), None)
+    return None

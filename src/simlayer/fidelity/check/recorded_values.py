@@ -1,0 +1,96 @@
+"""What the values in recorded calls are: names of records, free text, or a choice among a few words."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from simlayer.core import jsontext
+from simlayer.core.compare.rules import leaves, reply_data
+from simlayer.core.compare.times import TIME
+from simlayer.core.jsontext import Json
+from simlayer.core.records import Episode, Step
+from simlayer.runtime.world import World
+from simlayer.world.dependence import is_key_name, words
+
+_ID_WORDS = frozenset({"id", "ids", "uid", "uuid", "key", "index", "number"})
+_FEWEST_VALUES = 5  # a field with fewer distinct values may be a choice
+_DISTINCT_SHARE = 0.4  # so may one that repeats its values more than this allows
+
+
+def is_id_field(field: str) -> bool:
+    return not _ID_WORDS.isdisjoint(words(field)[-1:])
+
+
+def mentions(text: str, value: str) -> bool:
+    """Whether `value` stands in `text`, and not as part of a longer word or number."""
+    return value in text and re.search(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", text) is not None
+
+
+def plain_text(data: Json) -> str:
+    """The keys, texts and numbers of JSON data without its quotes and escapes, one a line."""
+    return "\n".join(text for _, text in leaves(data))
+
+
+def step_text(step: Step) -> str:
+    return plain_text([step.arguments, reply_data(step.observation)])
+
+
+class RecordedValues:
+    """Statistics of the arguments of the real steps in `episodes`."""
+
+    def __init__(self, world: World, episodes: Sequence[Episode]) -> None:
+        self.world, self.episodes = world, episodes
+        self._counts: dict[str, Counter[str]] = defaultdict(Counter)  # by field
+        self.episodes_with: dict[str, set[str]] = defaultdict(set)  # those that pass each value
+        for episode, step in self.steps():
+            for field, value in leaves(step.arguments):
+                self._counts[field][value] += 1
+                self.episodes_with[value].add(episode.id)
+
+    def steps(self) -> Iterator[tuple[Episode, Step]]:
+        return ((episode, step) for episode in self.episodes for step in episode.steps if step.is_truth)
+
+    def writes(self, step: Step) -> bool:
+        return step.action.tool_id in self.world.dependencies.writers and not step.reply.failed
+
+    @cached_property
+    def open_fields(self) -> set[str]:
+        """The arguments that take any value, such as a title or an id."""
+        return {
+            field
+            for field, counts in self._counts.items()
+            if field and len(counts) >= max(_FEWEST_VALUES, _DISTINCT_SHARE * counts.total())
+        }
+
+    @cached_property
+    def documentation(self) -> str:
+        """The tools' descriptions and schemas. What they name is fixed."""
+        return plain_text(jsontext.copy(self.world.tools))
+
+    def open_values(self, step: Step) -> list[tuple[str, str]]:
+        """The texts of a call that its caller was free to choose, after their fields. Times and amounts are not."""
+        return [
+            (field, value)
+            for field, value in leaves(step.arguments)
+            if field and (field in self.open_fields or len(value.split()) > 2)
+            if any(map(str.isalpha, value)) and not TIME.fullmatch(value)
+        ]
+
+    def references(self, step: Step) -> list[tuple[str, str]]:
+        """The arguments that name a record, after their fields."""
+        return [(field, value) for field, value in leaves(step.arguments) if is_id_field(field) or is_key_name(field)]
+
+    def generated_ids(self, step: Step) -> list[str]:
+        found = self.world.match_rules.find_all(step.action.tool_id, step.observation)
+        return [each.value for each in found if each.kind == "id"]
+
+    def record_names(self, step: Step) -> set[str]:
+        """The values that tell which records a call is about. A name that most calls share, a project's say, is not."""
+        named = {
+            value: self._counts[field][value] / (self._counts[field].total() or 1)
+            for field, value in self.references(step)
+        }
+        names = {value for value, share in named.items() if share < 0.3} or set(named)
+        names |= {value for _, value in self.open_values(step)}
+        return names | set(self.generated_ids(step)[:1] if self.writes(step) else ())

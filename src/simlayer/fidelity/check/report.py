@@ -1,0 +1,166 @@
+"""What `check` finds. `check --json` prints these records."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.runtime.replay import Mode
+
+MissKind = Literal["wrong", "follows", "order-only", "never-shown"]
+ProblemKind = Literal["broken", "memorises", "outside-state", "not-deterministic"]
+
+
+class Miss(Struct, frozen=True, kw_only=True):
+    """A recorded reply that the world did not give.
+
+    Attributes:
+        step: Its place in the episode, from 1.
+        modes: The replays that missed it. The other fields describe the first of them.
+        source: What answered: a source's name, `crash` or `nothing`.
+        field: The first that differs, with its `real` and `simulated` values.
+        follows: The earlier miss that explains this one, as `EPISODE:STEP`.
+    """
+
+    episode: str
+    step: int
+    tool: str
+    arguments: JsonObject
+    modes: list[Mode]
+    kind: MissKind
+    source: str
+    field: str
+    real: str
+    simulated: str
+    note: str = ""
+    follows: str | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.episode}:{self.step}"
+
+
+class Cause(Struct, frozen=True, kw_only=True):
+    """Misses that one change is likely to mend.
+
+    Attributes:
+        followers: How many later misses follow from these.
+        examples: The plainest of them.
+        diff: The first example's replies, where they differ: `-` marks the real one and `+` the simulated one.
+    """
+
+    kind: MissKind
+    title: str
+    tools: list[str]
+    count: int
+    followers: int
+    examples: list[Miss]
+    diff: list[str]
+
+
+class Example(Struct, frozen=True, kw_only=True):
+    """A recorded call that stands for `count` others with a reply of the same shape."""
+
+    place: str
+    arguments: JsonObject
+    reply: str
+    is_error: bool
+    count: int
+
+
+class ToolSummary(Struct, frozen=True, kw_only=True):
+    """`next_step` and `free_run` count the right replies. `sources` says what answered, one step at a time."""
+
+    name: str
+    steps: int
+    next_step: int
+    free_run: int
+    sources: dict[str, int]
+    description: str
+    input_schema: Json
+    examples: list[Example]
+
+
+class Problem(Struct, frozen=True):
+    """A fault of `tools.py` that right replies do not excuse."""
+
+    kind: ProblemKind
+    line: int | None
+    message: str
+
+
+class Branch(Struct, frozen=True):
+    """A branch of `tools.py` that no recording reaches."""
+
+    line: int
+    text: str
+
+
+class CheckReport(Struct, frozen=True, kw_only=True):
+    """`passed` means no problem, and no miss but those that need data which the recordings never showed.
+
+    With no recorded step it is false. `reached` has the numbers of the other branches, as `evidence.json` keeps them.
+    """
+
+    passed: bool
+    episodes: int
+    steps: int
+    next_step: int
+    free_run: int
+    problems: list[Problem]
+    causes: list[Cause]
+    unreached: list[Branch]
+    tools: list[ToolSummary]
+    misses: list[Miss]
+    reached: list[int]
+
+
+class EarlierCall(Struct, frozen=True):
+    place: str
+    tool: str
+    arguments: JsonObject
+    reply: str
+    missed: bool
+
+
+class StepDetail(Struct, frozen=True, kw_only=True):
+    """One recorded step in full.
+
+    Attributes:
+        miss: `None` if the world got it right.
+        arguments: As the world was given them. In a free run they hold the world's own ids.
+        earlier: The calls before it that touched the same records, oldest first.
+        state: The parts of the world's state before the call that mention those records, by their paths.
+    """
+
+    place: str
+    tool: str
+    miss: Miss | None
+    mode: Mode
+    arguments: JsonObject
+    real: str
+    simulated: str | None
+    diff: list[str]
+    earlier: list[EarlierCall]
+    state: dict[str, Json]
+
+
+class ProbeReport(Struct, frozen=True, kw_only=True):
+    """What probing found.
+
+    Attributes:
+        added: The ids of the episodes that are now in the world's recordings.
+        not_allowed: The real environment's tools that were not to be called.
+        starts_elsewhere: It stopped, since the real environment did not start as the recordings do.
+        newly_reached: How many branches of `tools.py` the probes reached that no recording had.
+    """
+
+    passed: bool
+    steps: int
+    recordings: str
+    added: list[str]
+    not_allowed: list[str]
+    starts_elsewhere: bool
+    newly_reached: int
+    causes: list[Cause]
+    misses: list[Miss]

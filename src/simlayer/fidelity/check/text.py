@@ -1,0 +1,184 @@
+"""The report of `check` as text, for a person or a coding model."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from simlayer.core.jsontext import Json
+from simlayer.fidelity.check.misses import clip
+from simlayer.fidelity.check.report import Cause, CheckReport, Miss, ProbeReport, StepDetail, ToolSummary
+
+_CLASSES = {
+    "wrong": "wrong",
+    "follows": "follows from an earlier miss",
+    "order-only": "order only",
+    "never-shown": "data never shown",
+}
+_PROBLEMS = {
+    "broken": "does not load",
+    "memorises": "memorises",
+    "outside-state": "keeps state outside ctx.state",
+    "not-deterministic": "is not deterministic",
+}
+_MOST_CAUSES = 10
+_MOST_BRANCHES = 15
+_DIFF_LINES = 8
+_EXAMPLE_LENGTH = 2500  # characters of a reply
+
+
+def report_text(report: CheckReport, *, everything: bool = False) -> str:
+    """The tools' figures, the problems, the causes of the misses and the unreached branches. Long lists are cut."""
+    most_causes, most_branches = (None, None) if everything else (_MOST_CAUSES, _MOST_BRANCHES)
+    sections = [list(_table(report.tools))]
+    if report.problems:
+        sections.append(["Problems in tools.py"])
+        for problem in report.problems:
+            where = f"line {problem.line} " if problem.line else "it "
+            sections[-1].append(f"  {where}{_PROBLEMS[problem.kind]}: {problem.message}")
+    sections += _causes(report.causes, most_causes)
+    if report.unreached:
+        shown = report.unreached[:most_branches]
+        sections.append(["Branches that no recording reaches, so nothing shows that they are right"])
+        sections[-1] += [f"  line {branch.line}: {clip(branch.text, 110)}" for branch in shown]
+        sections[-1] += _more(len(report.unreached) - len(shown), "  ")
+    sections.append(list(_verdict(report)))
+    return "\n\n".join("\n".join(lines) for lines in sections)
+
+
+def probe_text(report: ProbeReport, *, everything: bool = False) -> str:
+    """The differences from the real environment, what was added to the recordings, and what to do next."""
+    lines = [f"The world differs from the real environment in {len(report.misses):,} of {report.steps:,} calls."]
+    if report.newly_reached:
+        lines.append(f"The calls reached {report.newly_reached:,} branches of tools.py that no recording had.")
+    if report.not_allowed:
+        lines.append(f"Not called: {', '.join(report.not_allowed)}. --allow names the tools that may write.")
+    if report.starts_elsewhere:
+        lines.append(
+            "The real environment did not start as the recordings do, so that episode stopped before any write and "
+            "was not added. Empty or restore it first, or pass --reset."
+        )
+    if report.added:
+        file, folder = shlex.quote(report.recordings), shlex.quote(str(Path(report.recordings).parent))
+        lines.append(f"Added {len(report.added):,} episode(s) to {report.recordings}.")
+        if any(miss.source in ("code", "crash") for miss in report.misses):
+            lines.append(f"Mend tools.py until this passes: simlayer check {folder}")
+        elif report.misses:
+            lines.append(f"To learn from them: simlayer learn {file} -o {folder} --force")
+    return "\n\n".join(map("\n".join, [*_causes(report.causes, None if everything else _MOST_CAUSES), lines]))
+
+
+def _causes(causes: Sequence[Cause], most: int | None) -> list[list[str]]:
+    """A paragraph for each of the first causes, and a line for the rest."""
+    shown = causes[:most]
+    paragraphs = [list(_cause(number, cause)) for number, cause in enumerate(shown, 1)]
+    return paragraphs + ([_more(len(causes) - len(shown), "")] if len(causes) > len(shown) else [])
+
+
+def examples_text(report: CheckReport) -> str:
+    """Each tool's description and arguments, with one recorded example of each shape of reply and each error."""
+    lines = []
+    for tool in report.tools:
+        lines += ["", f"## {tool.name}: {tool.steps:,} recorded calls"]
+        lines += [clip(tool.description, 1000)] if tool.description else []
+        lines += [f"schema: {_json(tool.input_schema, 3000)}"] if tool.input_schema else []
+        for example in tool.examples:
+            lines += ["", f"{example.place}, like {example.count - 1:,} more: {_json(example.arguments, 1000)}"]
+            lines.append(_block("error:" if example.is_error else "reply:", example.reply, _EXAMPLE_LENGTH))
+    return "\n".join(lines).strip()
+
+
+def detail_text(detail: StepDetail) -> str:
+    miss = detail.miss
+    verdict = "right" if miss is None else f"{_CLASSES[miss.kind]}, in {' and '.join(miss.modes)}; from {miss.source}"
+    lines = [f"{detail.place}: {verdict}", *([miss.note] if miss and miss.note else [])]
+    lines += ["", f"{detail.tool} {_json(detail.arguments, None)}", _block("real:", detail.real, None)]
+    if detail.simulated is not None:
+        lines.append(_block(f"simulated ({detail.mode}):", detail.simulated, None))
+    if miss and detail.simulated is not None:
+        lines += ["", f"First difference: {miss.field}: real {miss.real}, simulated {miss.simulated}"]
+        lines += _diff(detail.diff, 60, "  ")
+    if detail.earlier:
+        lines += ["", "Earlier calls on the same records"]
+    for call in detail.earlier:
+        lines.append(f"  {call.place}{' (missed)' * call.missed} {call.tool} {_json(call.arguments, 500)}")
+        lines.append(f"    -> {clip(call.reply, 500)}")
+    lines += ["", f"The world's state before the call{'' if detail.state else ' is empty'}"]
+    lines += [f"  {path} = {_json(value, 1500)}" for path, value in detail.state.items()]
+    return "\n".join(lines)
+
+
+def _table(tools: Sequence[ToolSummary]) -> Iterator[str]:
+    width = max([4, *(len(tool.name) for tool in tools)])
+    yield f"{'tool':{width}}  calls  next-step  free-run  answered by"
+    for tool in tools:
+        sources = ", ".join(
+            f"{name} {count}" if len(tool.sources) > 1 else name for name, count in tool.sources.items()
+        )
+        yield f"{tool.name:{width}}  {tool.steps:5}  {tool.next_step:9}  {tool.free_run:8}  {sources or '-'}"
+
+
+def _cause(number: int, cause: Cause) -> Iterator[str]:
+    followers = f", and {cause.followers:,} more that follow from them" if cause.followers else ""
+    yield f"{number}. {_CLASSES[cause.kind]}: {cause.title}"
+    yield f"   {cause.count:,} in {', '.join(cause.tools)}{followers}"
+    for index, miss in enumerate(cause.examples):
+        yield from _miss(miss)
+        if index == 0 and miss.note:
+            yield f"     {miss.note}"
+        if index == 0 and (len(cause.diff) > 2 or "[]: {" in "".join(cause.diff)):  # else the line above says it
+            yield from _diff(cause.diff, _DIFF_LINES, "     ")
+
+
+def _miss(miss: Miss) -> Iterator[str]:
+    yield f"   {miss.place} {miss.tool} {_json(miss.arguments, 300)}"
+    if miss.field == "reply":
+        yield f"     real:      {miss.real}"
+        yield from [f"     simulated: {miss.simulated}"] if miss.simulated != "nothing" else []
+    else:
+        yield f"     {miss.field}: real {miss.real}, simulated {miss.simulated}"
+
+
+def _diff(lines: Sequence[str], most: int, indent: str) -> list[str]:
+    """Each side gets half of the lines, so that a long run on one does not hide the other."""
+    counts, shown = Counter[str](), []
+    for line in lines:
+        counts[line[0]] += 1
+        if counts[line[0]] <= most // 2 or len(lines) <= most:
+            shown.append(f"{indent}{clip(line, 200)}")
+    rest = f"; {len(shown)} of {len(lines)} lines" if len(shown) < len(lines) else ""
+    return [f"{indent}(- real, + simulated{rest})", *shown] if shown else []
+
+
+def _verdict(report: CheckReport) -> Iterator[str]:
+    def share(right: int) -> str:
+        return f"{right:,} ({right * 1000 // report.steps / 10}%)"
+
+    if not report.steps:
+        yield "Failed. There is no recorded call to replay; `check --against` records some."
+        return
+    yield (
+        f"{'Passed' if report.passed else 'Failed'}. Of {report.steps:,} recorded replies, "
+        f"{share(report.next_step)} are right one step at a time, and {share(report.free_run)} in a free run."
+    )
+    if kinds := Counter(miss.kind for miss in report.misses):
+        yield "Misses: " + ", ".join(f"{kinds[kind]:,} {name}" for kind, name in _CLASSES.items() if kinds[kind]) + "."
+        place = report.causes[0].examples[0].place
+        yield f"--miss {place} shows one in full, and --tool NAME a tool's misses with an example of each reply."
+
+
+def _more(count: int, indent: str) -> list[str]:
+    return [f"{indent}... and {count:,} more with --all"] if count else []
+
+
+def _json(data: Json, length: int | None) -> str:
+    text = json.dumps(data, ensure_ascii=False)
+    return text if length is None else clip(text, length)
+
+
+def _block(label: str, text: str, length: int | None) -> str:
+    """A reply as it is spelled, below its label if it has several lines."""
+    if length is not None and len(text) > length:
+        text = f"{text[:length]}... ({len(text):,} characters)"
+    return f"{label}\n{text}" if "\n" in text else f"{label} {text or '(empty)'}"
