@@ -271,9 +271,15 @@ def test_a_working_rule_outlasts_recordings_that_defeat_the_search(project):
 def test_rules_that_share_state_are_kept_together(empty, monkeypatch):
     """The new search is made to lay the state out otherwise, and to lose the rules of one tool that reads it."""
     empty.learn(apis.record(apis.KeyValue, range(8)))
-    induction, validated = rule_search.Induction, rule_search.validated_rules
-    monkeypatch.setattr(rule_search, "Induction", lambda *arguments: induction(*arguments[:3], "other_"))
-    monkeypatch.setattr(rule_search, "validated_rules", lambda found: (r for r in validated(found) if r.tool != "get"))
+    learn_server = rule_search._learn_server
+
+    def without_get(contents, prefix, progress):
+        candidates = learn_server(contents, "other_", progress)
+        for program in (candidates.tables, candidates.searched):
+            program.rules.pop("get", None)
+        return candidates
+
+    monkeypatch.setattr(rule_search, "_learn_server", without_get)
     echoes = [episode(name, ("echo", {"text": name}, f"Said {name}")) for name in USERS]
     tools = empty.learn([*apis.record(apis.KeyValue, [8]), *echoes]).tools
     assert all(tool.explained >= tool.explained_before for tool in tools)

@@ -1,13 +1,13 @@
 """What the recordings show of each tool beyond its rules: what it depends on, and how far to trust it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from simlayer.core.jsontext import same_reply
 from simlayer.core.records import Action, Step
-from simlayer.learn.measuring import Tally
+from simlayer.learn.measuring import Tally, confidence
 from simlayer.runtime.world import World
 from simlayer.world.dependence import has_write_verb, overlap
 from simlayer.world.guess.reply import Examples, guess
@@ -36,7 +36,8 @@ class _Pair(NamedTuple):
     between: list[Action]  # the writes that came before one and not the other
 
 
-def learn_behavior(world: World, counts: Tally) -> dict[str, Behavior]:
+def learn_behavior(world: World, counts: Tally, replays: Mapping[str, Sequence[bool]]) -> dict[str, Behavior]:
+    """`replays` says, by tool, whether each recording that held for a held-out call was right."""
     sightings = _sightings(world)
     found = {}
     for tool in world.toolbox.entries.values():
@@ -50,7 +51,7 @@ def learn_behavior(world: World, counts: Tally) -> dict[str, Behavior]:
             behavior.writes = False
         _dependence(world, tool, behavior, pairs, counts)
         if not exact:
-            behavior.replay_confidence = _replay_confidence(world, steps)
+            behavior.replay_confidence = _replay_confidence(world, steps, replays.get(tool.id, ()))
             behavior.guess_confidence = None if rules else _guess_confidence(world, tool, steps)
         if behavior != Behavior():
             found[tool.id] = behavior
@@ -131,7 +132,7 @@ def _suspects(pair: _Pair, writer: str, crossed: Counter[str]) -> bool:
     )
 
 
-def _replay_confidence(world: World, steps: Sequence[Step]) -> float | None:
+def _replay_confidence(world: World, steps: Sequence[Step], held_out: Sequence[bool]) -> float | None:
     """How often two episodes got matching replies where a replay would give one's to the other."""
     actions = list({step.action.key: step.action for step in steps}.values())[:_MOST_PAIRS]
     verdicts = [
@@ -141,7 +142,7 @@ def _replay_confidence(world: World, steps: Sequence[Step]) -> float | None:
         for first, second in pairwise(runs)
         for a, b in zip(first, second, strict=False)
     ]
-    return None if all(verdicts) else round((sum(verdicts) + 1) / (len(verdicts) + 2), 3)
+    return min((confidence(each) for each in (verdicts, held_out) if not all(each)), default=None)
 
 
 def _guess_confidence(world: World, tool: ToolEntry, steps: Sequence[Step]) -> float | None:

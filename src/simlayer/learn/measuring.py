@@ -8,14 +8,18 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.core.jsontext import same_reply
 from simlayer.core.progress import Progress
 from simlayer.core.records import Episode, Observation, Step
+from simlayer.rules.rule import Rule
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.replay import replay_all
 from simlayer.runtime.world import World
+from simlayer.world.call import Call
 
-_MOST_UNVALIDATED = 0.8  # the confidence of a rule that was measured only on the episodes that it was learned from
+_PRIOR = 0.6  # the confidence of a rule that was never tried; it weighs as much as one trial
+_FEWEST_TRIALS = 4  # for a rule to be sure
+_MOST_MISSES = 0.02  # the share of its trials that a sure rule may have got wrong
+_ALMOST_SURE = 0.89
 _RECENT_WRITES = 50  # of those that nothing explains, how many a reply is counted against
 
 
@@ -27,6 +31,7 @@ class Firing(NamedTuple):
     step: Step
     reply: Observation | None
     right: bool
+    in_doubt: bool  # the world would not have been sure of the reply, whatever the rule's confidence
 
 
 class Tally(Struct):
@@ -46,7 +51,9 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
             step, tool = replayed.step, call.tool
             if fired := call.fired:
                 right = replayed.matches(fired.reply)
-                firing = Firing(episode.id, replayed.index + 1, step, fired.reply, right)
+                firing = Firing(
+                    episode.id, replayed.index + 1, step, fired.reply, right, _is_in_doubt(call, fired.rule)
+                )
                 counts.firings[id(fired.rule.spec)].append(firing)
                 counts.explained[tool.id] += right
                 writers = {write.tool_id for write in islice(call.sim_state.unexplained, _RECENT_WRITES)}
@@ -57,6 +64,12 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
     return counts
 
 
+def _is_in_doubt(call: Call, rule: Rule) -> bool:
+    if rule not in call.world.rules_of(call.tool.id):  # the copy that stands for it where `sure_if` is false
+        return True
+    return rule.reads_state and any(call.sim_state.unexplained.affecting(call.action, call.world.dependencies))
+
+
 def stamp(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
     """The learned rules that ever applied, each with its support and accuracy."""
     kept = []
@@ -64,10 +77,15 @@ def stamp(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
         if rule.learned is not None and (support := len(firings := counts.firings[id(rule)])):
             right = sum(firing.right for firing in firings)
             rule.learned.support, rule.learned.accuracy = support, int(1000 * right / support) / 1000
-            # The held-out figure counts identical replies, which one with a new id or time never is.
-            exact = sum(same_reply(each.reply.text, each.step.observation) for each in firings if each.reply)
-            held_out = _MOST_UNVALIDATED if 2 * exact < right else rule.learned.confidence
-            rule.learned.confidence = min(held_out, round((right + 0.6) / (support + 1), 3))
+            fair = [firing.right for firing in firings if not firing.in_doubt]
+            rule.learned.confidence = min(rule.learned.confidence, confidence(fair or [f.right for f in firings]))
             rule.learned.checksum = rule.checksum()
             kept.append(rule)
     return kept
+
+
+def confidence(results: Sequence[bool]) -> float:
+    """The smoothed share of trials that were right. It reaches `doubt.SURE` only if enough were, and nearly all."""
+    share = round((sum(results) + _PRIOR) / (len(results) + 1), 3)
+    is_sure = len(results) >= _FEWEST_TRIALS and results.count(False) <= _MOST_MISSES * len(results)
+    return share if is_sure else min(share, _ALMOST_SURE)

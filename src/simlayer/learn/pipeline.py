@@ -13,15 +13,17 @@ from simlayer.domains import domain
 from simlayer.domains.engine import Draft
 from simlayer.learn.backend import settle_backend
 from simlayer.learn.behavior import learn_behavior
+from simlayer.learn.cross_validation import replay_results
 from simlayer.learn.error_modes import learn_error_modes
 from simlayer.learn.measuring import Tally, stamp, tally
 from simlayer.learn.nonces import find_nonces
+from simlayer.learn.program import Program, RulesByTool
 from simlayer.learn.rule_search import find_rules
 from simlayer.learn.tasks import draft_tasks
 from simlayer.learn.tools import collect_tools
 from simlayer.learn.update.checksums import Ledger
-from simlayer.learn.update.edits import Kept, RulesByTool
-from simlayer.learn.update.rule_choice import Version, choose_rules
+from simlayer.learn.update.edits import Kept
+from simlayer.learn.update.rule_choice import choose_rules
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
@@ -50,7 +52,7 @@ def learn(
     evidence = settle_backend(contents, kept.stated_backend)
     episodes, written = contents.recordings, contents.spec.defaults
     _infer_generated(contents, kept)
-    backed = find_rules(contents, episodes, dump, progress)
+    backed, verdicts = find_rules(contents, episodes, dump, progress)
     kept.drop_deleted(contents.spec)
     held_back = _join_earlier_rules(contents, kept, state is not None, progress)
     contents.spec.defaults |= written
@@ -60,7 +62,7 @@ def learn(
     spec.rules = _reachable(spec.rules, counts)
     world = World(contents)
     spec.errors = learn_error_modes(_without_deleted_tools(contents, kept)) | spec.errors
-    backed.correct(behavior := learn_behavior(world, counts))
+    backed.correct(behavior := learn_behavior(world, counts, replay_results(verdicts)))
     for tool, names in find_nonces(episodes, contents.state, world.match_rules).items():
         behavior.setdefault(tool, Behavior()).nonces = names
     spec.behavior = behavior | spec.behavior
@@ -122,16 +124,16 @@ def _join_earlier_rules(contents: Contents, kept: Kept, state_is_given: bool, pr
     def around(learned: RulesByTool) -> RulesByTool:
         return {t: kept.around(t, earlier.get(t, []), learned.get(t, []), counts) for t in learned | earlier}
 
-    def with_version(version: Version) -> Contents:
+    def with_version(version: Program) -> Contents:
         rules = list(kept.in_file_order(version.rules, world.toolbox))
         return replace(contents, spec=replace(spec, rules=rules, defaults=version.defaults), state=version.state)
 
-    def measure(version: Version) -> Counter[str]:
+    def measure(version: Program) -> Counter[str]:
         return tally(World(with_version(version)), contents.recordings, progress).explained
 
-    new = Version(around(found), spec.defaults, contents.state)
+    new = Program(around(found), spec.defaults, contents.state)
     learned_earlier = {tool: [rule for rule in rules if not rule.written()] for tool, rules in earlier.items()}
-    old = Version(around(learned_earlier), kept.spec.defaults, kept.state)
+    old = Program(around(learned_earlier), kept.spec.defaults, kept.state)
     used = old.keys(earlier)
     # Both versions are judged on the state that is given, and share the keys that the earlier rules do not use.
     old.state = new.taking(old, (), used).state | (contents.state if state_is_given else {})
@@ -141,7 +143,7 @@ def _join_earlier_rules(contents: Contents, kept: Kept, state_is_given: bool, pr
         key: value for key, value in old.defaults.items() if key in chosen.keys(chosen.rules) - chosen.defaults.keys()
     }
 
-    def checksums(version: Version, tool: str) -> list[str]:
+    def checksums(version: Program, tool: str) -> list[str]:
         return [rule.checksum() for rule in version.rules.get(tool, ())]
 
     return {tool for tool, rules in chosen.rules.items() if rules and checksums(chosen, tool) != checksums(new, tool)}

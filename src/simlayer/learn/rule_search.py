@@ -1,69 +1,140 @@
-"""Finding a world's rules, and the state that they need, from its episodes alone."""
+"""Finding a world's rules, and the state that they need, from its episodes alone.
+
+1. Tools that pass SQL on are given to SQLite, and those of a domain's engine are left to it.
+2. `records/` finds the tables behind the replies, and writes rules over them.
+3. `search/` looks for what is left: formulas, guards, and state that is not a table.
+4. Steps 2 and 3 are repeated on parts of the episodes. How those programs do on the rest decides between rival rules,
+   and gives each rule its confidence.
+"""
 
 import logging
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import reduce
+from typing import NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from simlayer.core.gc_tuning import reduced_gc
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.progress import Progress
+from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Step
+from simlayer.domains import domain
+from simlayer.learn.choosing import Candidates, choose
+from simlayer.learn.cross_validation import Fold, Verdict, make_folds, set_confidences
 from simlayer.learn.measuring import stamp, tally
 from simlayer.learn.memorised import memorises_one_record
-from simlayer.learn.search.induction import Induction
-from simlayer.learn.search.validation import validated_rules
+from simlayer.learn.program import Program, groups
+from simlayer.learn.search.entry import search
 from simlayer.learn.sql.replies import FAILS
 from simlayer.learn.sql.tools import SqlTools, learn_sql
-from simlayer.rules.expression import MISMATCH
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
+from simlayer.workers.pools import cores, open_pool
 from simlayer.world.dependence import words
 from simlayer.world.folder import Contents
 
 log = logging.getLogger(__name__)
 
+_SETTLED = 0.9  # the share of its replies from which a group's tables are built on, and not searched for again
+_CHEAP_WORK = 8_000_000  # of a search that is repeated for every fold, and not just for one
+_FEWEST_STEPS_FOR_WORKERS = 300  # below this, starting a process takes longer than the work
+
+
+class FoundRules(NamedTuple):
+    backed: SqlTools  # the tools that SQLite answers
+    verdicts: list[Verdict]  # on the held-out steps
+
 
 def find_rules(
     contents: Contents, episodes: Sequence[Episode], dump: JsonObject | None, progress: Progress
-) -> SqlTools:
-    """Put rules, defaults and state in `contents`, which has no rules yet. Returns the tools that SQLite answers."""
+) -> FoundRules:
+    """Put rules, defaults and state in `contents`, which has no rules yet."""
     spec, world = contents.spec, World(contents)
     built_in = world.built_in.tools if world.built_in else frozenset[str]()
     searchable = _without(built_in, world, episodes)
     backed = learn_sql(world, searchable, dump, progress)
-    spec.rules = [*backed.rules, *_searched(world, contents, _without(backed.tools, world, searchable), progress)]
-    contents.state = contents.state or _usual_state(episodes)
-    spec.defaults = {key: {} for key in backed.keys} | spec.defaults
+    rest = [episode for episode in _without(backed.tools, world, searchable) if any(s.is_truth for s in episode.steps)]
+    program, verdicts = Program(state=contents.state), list[Verdict]()
+    if rest:
+        program, verdicts = _validated(replace(contents, recordings=rest), progress)
+    spec.rules = [*backed.rules, *program.all_rules()]
+    contents.state = program.state or _usual_state(episodes)
+    spec.defaults = {key: {} for key in backed.keys} | program.defaults | spec.defaults
     if dump is not None:
         contents.state = contents.state | dict.fromkeys(backed.keys or ["database"], dump)
     spec.rules = _measured(contents, episodes, progress)
-    return backed
+    return FoundRules(backed, verdicts)
 
 
-def _searched(world: World, contents: Contents, episodes: Sequence[Episode], progress: Progress) -> list[RuleSpec]:
-    """The rules that the search finds. The state and defaults that they need are put in `contents`."""
-    rules: list[RuleSpec] = []
-    seeded: JsonObject = {}
-    # Each server is searched alone: two that hold the same values would otherwise seem to share a state.
-    for server in dict.fromkeys(step.server for episode in episodes for step in episode.steps if step.is_truth):
-        own = [replace(e, steps=[step for step in e.steps if step.server == server]) for e in episodes]
+def _validated(contents: Contents, progress: Progress) -> tuple[Program, list[Verdict]]:
+    """The program that does best on held-out episodes, with its confidences, and how it did there."""
+    folds = make_folds(contents.recordings, contents.spec.backend == "shared")
+    final, *tried = _learn_each(contents, [Fold(contents.recordings, ()), *folds[:1]], progress)
+    if final.work < _CHEAP_WORK:
+        tried += _learn_each(contents, folds[1:], progress)
+    for problem in final.problems:
+        log.warning("%s", problem)
+    progress("testing on held-out episodes", 0, 1)
+    program, verdicts = choose(contents, final, list(zip(folds, tried, strict=False)))
+    set_confidences(program.all_rules(), tally(program.world(contents), contents.recordings, progress), verdicts)
+    return program, verdicts
+
+
+def _learn_each(contents: Contents, folds: Sequence[Fold], progress: Progress) -> list[Candidates]:
+    """The first is learned in this process, which can show its progress."""
+    jobs = [replace(contents, recordings=list(fold.train)) for fold in folds]
+    steps = sum(len(episode.steps) for episode in contents.recordings)
+    if len(jobs) < 2 or cores() < 2 or steps < _FEWEST_STEPS_FOR_WORKERS:
+        return [_learn(job, progress) for job in jobs]
+    with ThreadPoolExecutor() as threads, closing(open_pool(None)) as pool:
+        others = [threads.submit(pool.call, _learn, job, silent) for job in jobs[1:]]
+        return [_learn(jobs[0], progress), *(other.result() for other in others)]
+
+
+@reduced_gc()
+def _learn(contents: Contents, progress: Progress) -> Candidates:
+    """Each server is learned alone: two that hold the same values would otherwise seem to share a state."""
+    found = []
+    for server in dict.fromkeys(step.server for e in contents.recordings for step in e.steps if step.is_truth):
+        episodes = [replace(e, steps=[s for s in e.steps if s.server == server]) for e in contents.recordings]
         # An engine keeps parts of the state under plain names, such as `files`.
-        prefix = "_".join([*words(server), ""]) if server else "learned_" if world.built_in else ""
-        induction = Induction(world, own, progress, prefix)
-        try:
-            induction.run()
-            rules += list(validated_rules(induction))
-        except (*MISMATCH, RecursionError):
-            # The search meets data of every shape. If it trips, the recordings still make a world that replays.
-            log.warning(
-                "the search for rules failed, so %s has none; please report this", server or "the world", exc_info=True
-            )
-            continue
-        seeded |= induction.seeded
-        contents.spec.defaults = induction.best.hidden | contents.spec.defaults
-    contents.state = contents.state or seeded
-    return rules
+        prefix = "_".join([*words(server), ""]) if server else "learned_" if domain(contents.spec.domain).engine else ""
+        found.append(_learn_server(replace(contents, recordings=episodes), prefix, progress))
+    start = Program(state=contents.state)
+    return Candidates(
+        reduce(_joined, (each.tables for each in found), start),
+        reduce(_joined, (each.searched for each in found), start),
+        sum(each.work for each in found),
+        [problem for each in found for problem in each.problems],
+    )
+
+
+def _learn_server(contents: Contents, prefix: str, progress: Progress) -> Candidates:
+    tables = Program(state=contents.state)
+    return Candidates(tables, *search(contents, *_settled(contents, tables), prefix, progress))
+
+
+def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str]]:
+    """The part of `tables` that the search builds on, and the tools that are left for it."""
+    world = tables.world(contents)
+    steps = {tool: len(own) for tool, own in world.recordings.by_tool.items()}
+    steps = {entry.id: steps[tool] for tool in steps if (entry := world.toolbox.find(tool))}
+    explained = tally(world, contents.recordings, silent).explained if tables.rules else dict.fromkeys(steps, 0)
+    doubtful: set[str] = set()
+    # The search cannot piece together a back end that is never reset, so there the tables stand.
+    for group in groups(tables, keys=tables.changed_keys()) if contents.spec.backend != "shared" else ():
+        if sum(explained[tool] for tool in group) < _SETTLED * sum(steps.get(tool, 0) for tool in group):
+            doubtful |= group
+    unused = tables.keys(doubtful) - tables.keys(tables.rules.keys() - doubtful)
+    base = tables.taking(Program(state=contents.state), doubtful, unused)
+    return base, doubtful | {tool for tool in steps if explained[tool] < steps[tool]}
+
+
+def _joined(first: Program, second: Program) -> Program:
+    return Program(first.rules | second.rules, first.defaults | second.defaults, first.state | second.state)
 
 
 def _without(names: Collection[str], world: World, episodes: Sequence[Episode]) -> Sequence[Episode]:

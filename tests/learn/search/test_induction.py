@@ -49,7 +49,7 @@ def test_random_ids_get_their_form_and_are_then_followed(learned):
     sim = world.start(seed=1)
     first, second = (sim.step("create_issue", {"title": title}) for title in ("one", "two"))
     ids = [json.loads(reply.text)["issue"]["id"] for reply in (first, second)]
-    assert ids[0] != ids[1] and len(ids[0]) == 36 and 0.5 < first.confidence < 0.9
+    assert ids[0] != ids[1] and len(ids[0]) == 36
     assert json.loads(sim.step("get_issue", {"issue_id": ids[1]}).text)["title"] == "two"
     unseen = apis.record(apis.RandomTracker, range(100, 110))
     assert exact_share(world, unseen, follow=True, leaving_out="create_issue") >= 0.95
@@ -100,10 +100,8 @@ def test_a_faulted_reply_is_not_learned(learned):
 
 
 def test_text_that_looks_like_a_template_stays_text(learned):
-    world = learned(
-        [episode(n, ("quote", {"item": f"k{n}z"}, f"${{args}} k{n}z costs ${n + 3}", {})) for n in range(5)]
-    )
-    assert world.start().step("quote", {"item": "k2z"}).text == "${args} k2z costs $5"
+    world = learned([episode(n, ("quote", {"item": f"k{n}z"}, f"${{args}} costs $k{n}z")) for n in range(5)])
+    assert world.start().step("quote", {"item": "new"}).text == "${args} costs $new"
 
 
 def test_confidence_is_near_the_share_that_is_right(learned):

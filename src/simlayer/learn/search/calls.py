@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Episode, Step
-from simlayer.core.state import freeze, leaves
+from simlayer.core.state import FrozenDict, freeze, leaves
+from simlayer.learn.search.base import Carry, states_before
 from simlayer.learn.search.synthesis.likeness import tokens
 from simlayer.learn.search.synthesis.texts import parse_data
 from simlayer.learn.search.wording import SLOT, KnownValues
@@ -33,6 +36,8 @@ class RecordedCall:
     style: tuple[Style, bool] | None  # how the data is spelled
     shape: tuple[Json, ...]
     slots: list[str]
+    base: FrozenDict  # the state before it, under the rules that the search builds on
+    onward: Carry | None = None  # what those rules do from here to the next call
     number: int = 0  # its place among all the calls of a search
     outcome: "ReplyCluster" = field(init=False)
     made: JsonObject = field(default_factory=dict)  # what the reply tells a change: `result`, or a text's slots
@@ -82,31 +87,40 @@ class ReplyCluster:
         return parts if len(parts) == len(self.calls[0].slots) + 1 else None
 
 
-def read_calls(world: World, episodes: Sequence[Episode]) -> list[list[RecordedCall]]:
-    """The calls to learn from, by episode. An episode ends at a write whose real outcome is not known."""
+def read_calls(
+    world: World, episodes: Sequence[Episode], tools: Collection[str], guarded: Collection[str]
+) -> list[list[RecordedCall]]:
+    """The calls of `tools`, by episode. An episode ends at a write whose real outcome is not known.
+
+    Args:
+        guarded: The tools of which only the refusals are wanted. Their other replies are all taken as empty.
+    """
     states = {jsontext.digest(episode.state): episode.state for episode in episodes if episode.state}
-    vocabulary = KnownValues([world.state, *states.values(), *(s.arguments for e in episodes for s in e.steps)])
+    vocabulary = KnownValues([world.stored_state, *states.values(), *(s.arguments for e in episodes for s in e.steps)])
     result = []
-    for number, episode in enumerate(episodes):
+    for number, (episode, bases) in enumerate(zip(episodes, states_before(world, episodes), strict=True)):
         calls, successes = [], Counter[str]()
-        for step in episode.steps:
+        for step, base in zip(episode.steps, bases, strict=True):
             if not step.is_truth and wrote(step, world.dependencies):
                 break
             tool = world.toolbox.find(step.tool, step.server)
-            if tool is None or not step.is_truth or (step.reply.failed and tool.inputs.problem(step.arguments)):
+            if tool is None or tool.id not in tools or not step.is_truth:
                 continue
+            if step.reply.failed and tool.inputs.problem(step.arguments):
+                continue
+            if tool.id in guarded and not step.reply.failed:
+                step = replace(step, observation="", structured=None)
             data = parse_data(step.observation) if step.observation.lstrip()[:1] in ("[", "{") else None
             value, style = (step.observation, None) if data is None else (freeze(data[0]), data[1:])
-            writes = tool.id in world.dependencies.writers
+            writes = tool.id in world.dependencies.writers and tool.id not in guarded
             shape, slots = _shape(value, vocabulary, writes)
             shape = (step.reply.failed, step.reply.is_error, *shape)
-            args = freeze(tool.with_defaults(step.arguments))
-            calls.append(
-                RecordedCall(number, tool.id, writes, args, step, successes[tool.id], value, style, shape, slots)
-            )
+            args, nth = freeze(tool.with_defaults(step.arguments)), successes[tool.id]
+            calls.append(RecordedCall(number, tool.id, writes, args, step, nth, value, style, shape, slots, base))
             successes[tool.id] += not step.reply.failed
         result.append(calls)
-    return result
+    # On a back end that is never reset, what one episode did shows in the next.
+    return [[call for calls in result for call in calls]] if world.spec.backend == "shared" else result
 
 
 def _shape(value: Json, vocabulary: KnownValues, writes: bool) -> tuple[tuple[Json, ...], list[str]]:

@@ -175,7 +175,7 @@ def _home(hypothesis: Hypothesis, store: Store) -> str | None:
 
 def declare(hypothesis: Hypothesis, name: str, initial: Json) -> str:
     name = hypothesis.prefix + name
-    taken = {*hypothesis.hidden, *(key for start in hypothesis.starts for key in start)}
+    taken = {*hypothesis.hidden, *hypothesis.taken, *(key for start in hypothesis.starts for key in start)}
     name = next(option for n in range(1, 1000) if (option := name if n == 1 else f"{name}_{n}") not in taken)
     hypothesis.hidden[name] = initial
     return name

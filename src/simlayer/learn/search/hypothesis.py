@@ -5,7 +5,7 @@ with the effects of what really happened, and each reply is then predicted from 
 therefore costs one step, not the rest of its episode.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -127,6 +127,8 @@ class Hypothesis:
         self.episodes, self.starts, self.prefix = episodes, starts, prefix
         self.calls = [call for calls in episodes for call in calls]
         self.hidden: JsonObject = {}  # parts of the state that no recording gave, as each episode starts
+        self.taken: Collection[str] = ()  # names in the state that other searches have declared
+        self.counts_calls = True  # whether `nth` starts from 0 where the recordings did
         self.effects: Effects = {}
         self.clauses: dict[str, list[ReplyRule]] = {}
         self.states: list[tuple[FrozenDict, FrozenDict]] = []  # before and after each call
@@ -223,6 +225,8 @@ class Hypothesis:
                     effect.apply(scope)
                 state = scope["state"]
             yield before, state
+            if call.onward is not None:
+                state = call.onward.apply(state)
 
 
 def _differs(clauses: Sequence[ReplyRule], new: FrozenDict, old: FrozenDict) -> bool:

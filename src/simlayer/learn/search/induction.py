@@ -1,17 +1,17 @@
 """The search for a hypothesis. Replies and effects each depend on the other, so it alternates between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from itertools import pairwise
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
-from simlayer.core.records import Episode
 from simlayer.core.state import freeze
 from simlayer.learn.search import hidden
+from simlayer.learn.search.base import Carry
 from simlayer.learn.search.budget import COSTLY
-from simlayer.learn.search.calls import RecordedCall, ReplyCluster, read_calls, sort_outcomes
+from simlayer.learn.search.calls import RecordedCall, ReplyCluster, sort_outcomes
 from simlayer.learn.search.climb import adopt_evident, climb, prune
-from simlayer.learn.search.clock import with_stopped_clock
 from simlayer.learn.search.defaults import assume_defaults, refine_defaults
 from simlayer.learn.search.flags import add_switches
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule
@@ -29,23 +29,40 @@ _LARGE = 200
 
 
 class Induction:
-    """`world` has the tools and the given state, and no rules yet. `prefix` starts each new name in the state."""
+    """The search for one group of tools.
 
-    def __init__(self, world: World, episodes: Sequence[Episode], progress: Progress, prefix: str = "") -> None:
+    Args:
+        prefix: Starts each new name in the state.
+        taken: Names that are not free.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        episodes: Sequence[Sequence[RecordedCall]],
+        tools: Collection[str],
+        progress: Progress,
+        prefix: str,
+        taken: Collection[str],
+    ) -> None:
         self.progress = progress
-        chosen = _sample(read_calls(world, with_stopped_clock(world, episodes)))
-        starts = [world.state if (s := episodes[calls[0].episode].state) is None else freeze(s) for calls in chosen]
+        self.problems: list[str] = []
+        chosen = _sample([[call for call in calls if call.tool in tools] for calls in episodes])
+        starts = [calls[0].base for calls in chosen]
         calls = [call for episode in chosen for call in episode]
         for number, episode in enumerate(chosen):
             for call in episode:
                 call.episode = number
+            for call, following in pairwise(episode):
+                call.onward = None if following.base is call.base else Carry(call.base, following.base)
         for number, call in enumerate(calls):
             call.number = number
         self.outcomes = sort_outcomes(calls)
         self.writes = [o for found in self.outcomes.values() for o in found if o.calls[0].writes and not o.failed]
         self.best = Hypothesis(chosen, starts, prefix)
+        self.best.taken, self.best.counts_calls = taken, world.spec.backend != "shared"
         self.seeded: JsonObject = {}
-        self._may_seed = not world.state and all(episode.state is None for episode in episodes)
+        self._may_seed = not any(starts) and all(episode.state is None for episode in world.recordings.episodes)
         self._finished: set[str] = set()
         self._solved: dict[str, tuple[object, ...]] = {}
 
@@ -82,6 +99,9 @@ class Induction:
             adopt_evident(self.best, self.writes)
         # Pruning may have taken away what a reply was working around.
         self._find_replies(self.best, "final rules", exploratory=False)
+
+    def unexplained_tools(self) -> list[str]:
+        return list(dict.fromkeys(call.tool for call in self.best.calls if self.best.marks[call.number] < 1))
 
     def _start_from(self, state: JsonObject, hypothesis: Hypothesis) -> bool:
         hypothesis.starts = [freeze(state)] * len(hypothesis.starts)

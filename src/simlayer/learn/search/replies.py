@@ -23,9 +23,8 @@ def find_clauses(
     """Clauses learned from `calls`, which are some or all of one tool's."""
     if not (examples := _examples(hypothesis, calls)):
         return []
-    pool = TermBank.over(
-        [hypothesis.scope(call) for call in examples], {"args": Uses.ARGS, "before": Uses.STATE, "nth": Uses.NOTHING}
-    )
+    roots = {"args": Uses.ARGS, "before": Uses.STATE} | ({"nth": Uses.NOTHING} if hypothesis.counts_calls else {})
+    pool = TermBank.over([hypothesis.scope(call) for call in examples], roots)
     seen = {call.outcome for call in examples}
     outcomes = [outcome for outcome in outcomes if outcome in seen]
     successes = [outcome for outcome in outcomes if not outcome.failed]

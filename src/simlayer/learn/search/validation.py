@@ -1,45 +1,28 @@
-"""Judging clauses on episodes that they were not learned from, and keeping those that hold up."""
+"""Which of a hypothesis's clauses are worth a rule. One that only repeats the recordings is not."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from msgspec import Struct
-
-from simlayer.learn.search.budget import COSTLY
-from simlayer.learn.search.calls import RecordedCall, ReplyCluster
+from simlayer.learn.search.calls import RecordedCall
 from simlayer.learn.search.clock import shows_clock
-from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, example_score, predict
+from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, predict
 from simlayer.learn.search.induction import Induction
-from simlayer.learn.search.replies import find_clauses
 from simlayer.learn.search.synthesis.likeness import NEAR
 from simlayer.learn.search.synthesis.source import compile_source
 from simlayer.learn.search.writing import write_rule
 from simlayer.rules.spec import Evidence, RuleSpec
 
 _REMEMBERED = re.compile(r"args\.\w+ [=!]= (?:'[^'\\]*'|\d+\b(?!\.))")
-_FOLDS = 3
 _FEWEST_RIGHT = 0.45  # below this share, a reply is left to recordings, a model or a guess
 
 
-class _Record(Struct):
-    """How a clause, and those like it in the folds, did on unseen episodes."""
-
-    marks: list[float] = []
-
-    def confidence(self, prior: float) -> float:
-        return round((self.marks.count(1) + prior) / (len(self.marks) + 1), 3)
-
-
-def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
-    """Each rule's `support` and `accuracy` are left for `measuring.py`."""
-    hypothesis = induction.best
-    for done, (tool, clauses) in enumerate(hypothesis.clauses.items()):
-        induction.progress("validating rules", done, len(hypothesis.clauses))
-        calls = induction.calls_of(tool)
-        records = _held_out(hypothesis, induction.outcomes[tool], calls, clauses)
+def rules_of(induction: Induction) -> dict[str, list[RuleSpec]]:
+    """By tool. Their evidence is yet to be measured."""
+    hypothesis, rules = induction.best, defaultdict(list)
+    for tool, clauses in hypothesis.clauses.items():
         fired = defaultdict(list)
-        for call in calls:
+        for call in induction.calls_of(tool):
             fired[predict(clauses, hypothesis.scope(call))[0]].append(call)
         for clause in clauses:
             effects = hypothesis.effects.get(clause.outcome, [])
@@ -54,36 +37,14 @@ def validated_rules(induction: Induction) -> Iterator[RuleSpec]:
             if with_reply or effects:
                 rule = write_rule(clause, effects, with_reply)
                 rule.partial = with_reply and (clause.invented or right < _FEWEST_RIGHT or _says_less(clause))
-                rule.learned = Evidence(support=0, accuracy=0, confidence=records[clause].confidence(0.6 * right))
-                yield rule
+                rule.learned = Evidence(support=0, accuracy=0, confidence=1)
+                rules[tool].append(rule)
+    return rules
 
 
 def _says_less(clause: ReplyRule) -> bool:
     """Whether a recording has what the rule cannot give: a real time, or a JSON-RPC error's data."""
     return shows_clock(clause.reply) or any("data" in (call.step.error or ()) for call in clause.outcome.calls)
-
-
-def _held_out(
-    hypothesis: Hypothesis,
-    outcomes: Sequence[ReplyCluster],
-    calls: Sequence[RecordedCall],
-    clauses: Sequence[ReplyRule],
-) -> dict[ReplyRule, _Record]:
-    records = {clause: _Record() for clause in clauses}
-    owner = {call: clause for clause in clauses for call in clause.outcome.calls}
-    folds = {episode: index % _FOLDS for index, episode in enumerate(dict.fromkeys(call.episode for call in calls))}
-    if len(folds) < 2 or sum(hypothesis.marks[call.number] == 1 for call in calls) < 0.25 * len(calls):
-        return records
-    # A costly search is repeated for one fold only.
-    for fold in sorted(set(folds.values()))[: 1 if hypothesis.budget.last[calls[0].tool] > COSTLY / 2 else None]:
-        learned = find_clauses(
-            hypothesis, outcomes, [call for call in calls if folds[call.episode] != fold], exploratory=False
-        )
-        for call in (call for call in calls if folds[call.episode] == fold):
-            clause, value = predict(learned, hypothesis.scope(call))
-            if clause is not None and (twin := owner.get(clause.outcome.calls[0])) is not None:
-                records[twin].marks.append(example_score(call, clause, value))
-    return records
 
 
 def _is_one_record(clause: ReplyRule, calls: Sequence[RecordedCall]) -> bool:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import JsonObject, dumps
 from simlayer.core.records import Tool, tool_id
 from simlayer.learn.measuring import Tally
+from simlayer.learn.program import RulesByTool
 from simlayer.learn.update.checksums import (
     SECTIONS,
     EntryName,
@@ -24,8 +25,6 @@ from simlayer.rules.spec import RuleSpec
 from simlayer.world.spec import Backend, WorldSpec
 from simlayer.world.task_spec import TaskSpec
 from simlayer.world.toolbox import Toolbox
-
-RulesByTool = dict[str, list[RuleSpec]]
 
 
 class Kept(Struct):

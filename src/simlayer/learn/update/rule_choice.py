@@ -4,53 +4,17 @@ Rules of different tools meet in the state: one stores what another reads. So a 
 version alone only if both versions start the keys that they use alike. Otherwise all tools that share keys go together.
 """
 
-import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable
 
-from msgspec import Struct
-
-from simlayer.core.jsontext import JsonObject, dumps
 from simlayer.core.state import ABSENT
-from simlayer.learn.update.edits import RulesByTool
+from simlayer.learn.program import Program, groups, state_keys
 from simlayer.rules.spec import RuleSpec
 
-# `state.key`, `state['key']` and `get(state, 'key')`. Where the key is computed, both groups are empty.
-_STATE_KEY = re.compile(r"""(?<![\w.])(?:state|before)(?:\.(\w+)|(?:\[|, )\\?['"]([^'"\\]*)|[\[,)}])""")
+Measure = Callable[[Program], Counter[str]]  # how many recorded replies of each tool a version gets right
 
 
-class Version(Struct):
-    """Rules, and the state that they expect."""
-
-    rules: RulesByTool
-    defaults: JsonObject
-    state: JsonObject
-
-    def keys(self, tools: Iterable[str]) -> set[str]:
-        return state_keys(rule for tool in tools for rule in self.rules.get(tool, ()))
-
-    def start_of(self, key: str) -> object:
-        return self.state.get(key, self.defaults.get(key, ABSENT))
-
-    def taking(self, other: "Version", tools: Collection[str], keys: Collection[str] = ()) -> "Version":
-        """With the rules that `other` has for `tools`, and the values that it starts `keys` with."""
-
-        def mixed(own: JsonObject, others: JsonObject) -> JsonObject:
-            return {k: v for k, v in own.items() if k not in keys} | {k: v for k, v in others.items() if k in keys}
-
-        rules = self.rules | {tool: other.rules.get(tool, []) for tool in tools}
-        return Version(rules, mixed(self.defaults, other.defaults), mixed(self.state, other.state))
-
-
-Measure = Callable[[Version], Counter[str]]  # how many recorded replies of each tool a version gets right
-
-
-def state_keys(rules: Iterable[RuleSpec]) -> set[str]:
-    """The top-level keys of the state that rules use. The empty key stands for any that they compute."""
-    return {match[1] or match[2] or "" for rule in rules for match in _STATE_KEY.finditer(dumps(rule).decode())}
-
-
-def choose_rules(old: Version, new: Version, measure: Measure) -> Version:
+def choose_rules(old: Program, new: Program, measure: Measure) -> Program:
     """`new`, but with the rules of `old` wherever they are better, or a model wrote them and they are no worse."""
     if not any(old.rules.values()):
         return new
@@ -65,12 +29,12 @@ def choose_rules(old: Version, new: Version, measure: Measure) -> Version:
     return choice.best
 
 
-def _learned_keys(version: Version) -> set[str]:
+def _learned_keys(version: Program) -> set[str]:
     return state_keys(rule for rules in version.rules.values() for rule in rules if rule.change and not rule.written())
 
 
 class _Choice:
-    def __init__(self, old: Version, new: Version, measure: Measure) -> None:
+    def __init__(self, old: Program, new: Program, measure: Measure) -> None:
         self.old, self.new, self._measure = old, new, measure
         self._old_hits, self._new_hits = measure(old), measure(new)
         self.best, self._hits = new, self._new_hits
@@ -102,11 +66,11 @@ class _Choice:
         self._hits = self._measure(self.best)
         self._restored |= tools
 
-    def _swap_alone(self, source: Version, tool: str) -> bool:
+    def _swap_alone(self, source: Program, tool: str) -> bool:
         alike = all(source.start_of(key) == self.best.start_of(key) for key in source.keys([tool]))
         return alike and self._adopt(self.best.taking(source, [tool]))
 
-    def _adopt(self, version: Version) -> bool:
+    def _adopt(self, version: Program) -> bool:
         """Take it if no tool loses by it."""
         if self._hits - (hits := self._measure(version)):
             return False
@@ -115,9 +79,5 @@ class _Choice:
 
     def _group(self, tool: str) -> tuple[set[str], set[str]]:
         """The tools that share state with this one in either version, directly or through others, and their keys."""
-        used = {name: self.old.keys([name]) | self.new.keys([name]) for name in {*self.old.rules, *self.new.rules}}
-        tools, keys = {tool}, set(used[tool])
-        while joining := {name for name in used.keys() - tools if used[name] & keys}:
-            tools |= joining
-            keys.update(*(used[name] for name in joining))
-        return tools, keys
+        tools = next(group for group in groups(self.old, self.new) if tool in group)
+        return tools, self.old.keys(tools) | self.new.keys(tools)

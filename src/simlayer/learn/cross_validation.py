@@ -1,0 +1,140 @@
+"""Testing a program on episodes that it was not learned from, in free runs, and the confidence that follows.
+
+Everything is held out: replies, conditions, changes, and the state that was pieced together.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from simlayer.core.records import Episode
+from simlayer.learn.measuring import Tally, confidence
+from simlayer.learn.program import Program
+from simlayer.rules.rule import Rule, fire_first
+from simlayer.rules.spec import Evidence, RuleSpec
+from simlayer.runtime.replay import Replayer
+from simlayer.runtime.world import World
+from simlayer.world.call import Call
+from simlayer.world.doubt import SURE
+from simlayer.world.folder import Contents
+from simlayer.world.writes import NO_WRITES, Writes
+
+_PARTS = 3
+_MOST_STEPS = 1500  # that are run for one fold, or 20 for each tool if that is more
+_STEPS_PER_TOOL = 20
+
+Place = tuple[str, int]  # an episode's id, and the number of a step in it, from 1
+
+
+class Fold(NamedTuple):
+    """The episodes to learn from and to test on. Of each of the latter, the first `known` steps are only followed."""
+
+    train: Sequence[Episode]
+    test: Sequence[Episode]
+    known: Mapping[str, int] = {}
+
+
+class Verdict(NamedTuple):
+    """How a program did at one held-out step."""
+
+    tool: str
+    place: Place
+    right: bool
+    rule: int | None  # the `id` of the rule that answered, if the reply was as sure as the rule and nothing misled it
+    replay_right: bool | None  # whether a recording would have been right, if one held
+    rival_right: bool  # whether the other program's rules would have been, in the same state
+
+
+def make_folds(episodes: Sequence[Episode], shared: bool) -> list[Fold]:
+    """The most telling first. On a shared back end, only later episodes are held out against earlier ones."""
+    if len(episodes) < _PARTS:
+        known = {episode.id: len(episode.steps) * (_PARTS - 1) // _PARTS for episode in episodes}
+        if shared:
+            known = {episodes[-1].id: known[episodes[-1].id]}
+        starts = [replace(episode, steps=episode.steps[: known.get(episode.id)]) for episode in episodes]
+        return [Fold(starts, episodes[-len(known) :], known)] if any(known.values()) else []
+    # Neighbours are often runs of one task, so each part is a run of neighbours.
+    cuts = [(len(episodes) * at // _PARTS, len(episodes) * (at + 1) // _PARTS) for at in reversed(range(_PARTS))]
+    if shared:
+        return [Fold(episodes[:start], episodes[start:end]) for start, end in cuts[:-1]]
+    return [Fold([*episodes[:start], *episodes[end:]], episodes[start:end]) for start, end in cuts]
+
+
+def free_run(contents: Contents, program: Program, fold: Fold, rival: Program | None = None) -> list[Verdict]:
+    """Run the fold's test episodes in a world that has only its training episodes, and believes all its rules."""
+    believed = {tool: list(map(_believed, rules)) for tool, rules in program.rules.items()}
+    world = replace(program, rules=believed).world(replace(contents, recordings=list(fold.train)))
+    rivals = {tool: list(map(Rule, rules)) for tool, rules in rival.rules.items()} if rival else {}
+    verdicts: list[Verdict] = []
+    most = max(_MOST_STEPS, _STEPS_PER_TOOL * len(world.toolbox.entries))
+    for episode, replayer in zip(fold.test, _replayers(world, fold), strict=True):
+        verdicts += _verdicts(world, episode, replayer, fold.known.get(episode.id, 0), rivals)
+        if len(verdicts) > most:
+            break
+    originals = {id(copy): id(rule) for tool in believed for copy, rule in zip(believed[tool], program.rules[tool])}  # noqa: B905
+    return [verdict._replace(rule=verdict.rule and originals[verdict.rule]) for verdict in verdicts]
+
+
+def _believed(rule: RuleSpec) -> RuleSpec:
+    return replace(rule, learned=Evidence(support=1, accuracy=1, confidence=1))
+
+
+def _replayers(world: World, fold: Fold) -> Iterator[Replayer]:
+    if fold.known:  # each starts where its own beginning, which is a recording, did
+        return (Replayer(world, episode, "free-run") for episode in fold.train[-len(fold.test) :])
+    starts = zip(fold.test, world.timeline.starts(fold.test), strict=True)
+    return (Replayer(world, episode, "free-run", start=start) for episode, start in starts)
+
+
+def _verdicts(
+    world: World, episode: Episode, replayer: Replayer, known: int, rivals: Mapping[str, Sequence[Rule]]
+) -> Iterator[Verdict]:
+    wrong: Writes = NO_WRITES
+    for index, step in enumerate(episode.steps):
+        replayed = replayer.follow(step) if index < known else replayer.step(step)
+        reply, before = replayed.prediction, replayed.before
+        if reply is None or replayed.comparison is None or (real := replayed.real_call()) is None:
+            continue
+        call = Call(world, before.config, before.sim_state, real.tool, replayed.matcher.translate(step.action))
+        # What follows a wrong write says nothing about its own rule. That write is unsure, and so will this call be.
+        counts = reply.confidence >= SURE and not any(wrong.affecting(call.action, world.state_flow))
+        recorded = world.recordings.replay(call.key, call.action)
+        other = fire_first(rivals.get(call.tool.id, ()), call.scope)
+        yield Verdict(
+            call.tool.id,
+            (episode.id, index + 1),
+            replayed.comparison.match,
+            id(call.fired.rule.spec) if counts and call.fired and call.fired.reply else None,
+            None if recorded is None else replayed.matches(recorded),
+            other is not None and replayed.matches(other.reply),
+        )
+        if call.writes and not replayed.comparison.match:
+            wrong = Writes(call.action, wrong)
+
+
+def set_confidences(rules: Iterable[RuleSpec], counts: Tally, verdicts: Sequence[Verdict]) -> None:
+    """Give each rule the record of the folds' rules that stand for it. A confidence that it has already is a cap."""
+    owners = {(each.episode, each.number): rule for rule, firings in counts.firings.items() for each in firings}
+    # A fold's rule stands for the final rule that mostly applies where it was right, or else where it was used.
+    votes: defaultdict[int, Counter[tuple[bool, int | None]]] = defaultdict(Counter)
+    for verdict in verdicts:
+        if verdict.rule is not None:
+            votes[verdict.rule][verdict.right, owners.get(verdict.place)] += 1
+    results: defaultdict[int | None, list[bool]] = defaultdict(list)
+    for found in votes.values():
+        (_, owner), _ = max(found.items(), key=lambda entry: (entry[0][0], entry[1]))
+        results[owner] += [right for right, _ in found.elements()]
+    for rule in rules:
+        if rule.learned is not None:
+            rule.learned.confidence = min(rule.learned.confidence, confidence(results[id(rule)]))
+
+
+def replay_results(verdicts: Iterable[Verdict]) -> dict[str, list[bool]]:
+    """For each tool, whether each recording that held for a held-out call was right."""
+    results = defaultdict(list)
+    for verdict in verdicts:
+        if verdict.replay_right is not None:
+            results[verdict.tool].append(verdict.replay_right)
+    return results
