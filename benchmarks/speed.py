@@ -22,6 +22,7 @@ BENCHMARKS = {
     "variants": "variants {splits}",
     "rollouts": "rollouts {splits}",
     "long-episodes": "long_episodes {splits}",
+    "python-tools": "python_tools",
     "bench": "bench_concurrency",
     "large-import": "large_inputs import",
     "long-serve": "large_inputs serve",

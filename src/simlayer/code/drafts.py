@@ -213,8 +213,8 @@ class _Unfilled:
 _UNFILLED: Final = (_Unfilled(),) * 4  # enough that each of its functions compares one
 
 
-def _drafting(method: Callable[..., Any]) -> Callable[..., Any]:
-    """For a method that hands out many items at once."""
+def _drafting(name: str) -> Callable[..., Any]:
+    """For a method that hands out or compares many items at once."""
 
     def call(self: Dict | List, *args: Any, **kwargs: Any) -> Any:
         for each in (self, *args):
@@ -222,7 +222,7 @@ def _drafting(method: Callable[..., Any]) -> Callable[..., Any]:
                 each.fill()
             if isinstance(each, Dict | List):
                 each.draft_items()
-        return method(self, *args, **kwargs)
+        return getattr(dict if isinstance(self, dict) else list, name)(self, *args, **kwargs)
 
     return call
 
@@ -231,34 +231,22 @@ def _filling(name: str) -> Callable[..., Any]:
     """For a method that needs the whole of a wide container."""
 
     def call(self: _WideDict | _WideList, *args: Any, **kwargs: Any) -> Any:
-        for each in (self, *args):
-            if isinstance(each, _WideDict | _WideList):
-                each.fill()
+        self.fill()
         return getattr(self, name)(*args, **kwargs)
 
     return call
 
 
-for _draft, _wide, _plain, _hand_out, _need_all in (
-    (
-        Dict,
-        _WideDict,
-        dict,
-        "values items copy popitem __or__ __ror__",
-        "keys update clear __ior__ __iter__ __reversed__",
-    ),
-    (
-        List,
-        _WideList,
-        list,
-        "copy sort __iter__ __reversed__ __add__ __mul__ __rmul__ __imul__",
-        "pop clear count extend index insert remove reverse __contains__ __delitem__ __iadd__ __radd__",
-    ),
-):
-    for _name in _hand_out.split():
-        setattr(_draft, _name, _drafting(getattr(_plain, _name)))
-    for _name in f"{_need_all} __repr__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__".split():
-        setattr(_wide, _name, _filling(_name))
+def _override(kind: type, wrap: Callable[[str], Callable[..., Any]], names: str) -> None:
+    for name in names.split():
+        setattr(kind, name, wrap(name))
+
+
+_override(Dict, _drafting, "values items copy popitem __or__ __ror__ __eq__ __ne__")
+_override(List, _drafting, "copy sort count index remove __iter__ __reversed__ __contains__ __add__ __mul__ __rmul__")
+_override(List, _drafting, "__imul__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__")
+_override(_WideDict, _filling, "keys update clear __ior__ __iter__ __reversed__ __repr__")
+_override(_WideList, _filling, "pop clear extend insert reverse __delitem__ __iadd__ __radd__ __repr__")
 
 
 def finished(value: Any) -> Json:

@@ -83,8 +83,8 @@ class Call:
 
     @lazy
     def engine(self) -> BuiltIn | None:
-        """The domain's engine, if the call is its to answer: it handles the tool, and no rule applies."""
-        return self.world.built_in_for(self.tool) if self.fired is None else None
+        """The domain's engine, if the call is its to answer: it handles the tool, and no rule or code does."""
+        return self.world.built_in_for(self.tool) if self.code_result is None and self.fired is None else None
 
     @property
     def state(self) -> FrozenDict:

@@ -16,13 +16,13 @@ from simlayer.domains.engine import EngineResult
 from simlayer.faults.fault import Fault
 from simlayer.models.chat import ChatRequest, Completion, UnusableAnswer
 from simlayer.rules.rule import Fired
-from simlayer.world import python_source
 from simlayer.world.built_in import engine_outcome
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.doubt import IN_DOUBT
 from simlayer.world.guess.reply import DEFAULT_CONFIDENCE, MAX_CONFIDENCE, Situation, guess
 from simlayer.world.model import source as language_model
+from simlayer.world.python import source as python_source
 from simlayer.world.sim_state import EpisodeConfig, Outcome, SimState
 from simlayer.world.transitions import advance, known_outcome, refuse
 

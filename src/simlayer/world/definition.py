@@ -33,7 +33,7 @@ from simlayer.world.folder import Contents, bytes_of, file_digests
 from simlayer.world.foreign_secrets import ForeignSecrets
 from simlayer.world.guess.reply import Examples
 from simlayer.world.misspellings import Misspellings
-from simlayer.world.python_tools import PythonTools
+from simlayer.world.python.tools import PythonTools
 from simlayer.world.recordings import Recordings, origin_before, origin_of
 from simlayer.world.sim_state import EpisodeConfig, SimState
 from simlayer.world.spec import ANSWERERS

@@ -85,6 +85,7 @@ class Outcome(Struct):
     remember: str | None = None  # the key under which to remember the reply
     contradicts: bool = False  # it is real, and shows the state to be wrong in a way that could not be repaired
     wrote: bool | None = None  # an engine knows; otherwise the tool and the reply tell
+    now: float | None = None  # the time that a real reply shows the call to have had, in seconds since 1970
 
     @property
     def state(self) -> FrozenDict:

@@ -6,10 +6,10 @@ from simlayer.core.overlay import State, flatten, from_fields
 from simlayer.core.records import Action, Observation
 from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.rules.repair import reconcile
-from simlayer.world import python_source
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.doubt import SURE
+from simlayer.world.python import source as python_source
 from simlayer.world.sim_state import EpisodeConfig, Outcome, Remembered, SimState
 from simlayer.world.toolbox import ToolEntry
 from simlayer.world.writes import Writes
@@ -41,7 +41,8 @@ def advance(call: Call, outcome: Outcome) -> SimState:
     if outcome.contradicts:  # something changed that nothing here explains
         unexplained = Writes(action, unexplained)
     history = before.history.push_front((action, reply))
-    steps, clock = before.steps + 1, before.clock + SECONDS_PER_CALL
+    clock = before.clock if outcome.now is None else max(before.clock, outcome.now - world.epoch)
+    steps, clock = before.steps + 1, clock + SECONDS_PER_CALL
     unsure = Writes(action, before.unsure) if reply.confidence < SURE and call.writes else before.unsure
     return SimState(
         state, history, writes, unexplained, remembered, successes, steps, clock, before.faults, before.pairings, unsure
@@ -95,10 +96,9 @@ def unseen(
 def known_outcome(call: Call, truth: Observation) -> Outcome:
     """What a call did, given its real or recorded reply. The state is corrected where the reply shows it wrong."""
     if call.code_result is not None:
-        outcome = python_source.known_outcome(call, call.code_result, truth)
-    else:
-        outcome = call.engine.observe(call.request, truth) if call.engine else _by_rules(call, truth)
-    return python_source.after_observer(call, outcome)
+        return python_source.known_outcome(call, call.code_result, truth)
+    outcome = call.engine.observe(call.request, truth) if call.engine else _by_rules(call, truth)
+    return python_source.observed(call, outcome) or outcome
 
 
 def _by_rules(call: Call, truth: Observation) -> Outcome:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from simlayer.code.runner import RealReply, Result
 from simlayer.core.records import Observation
 from simlayer.world.call import Call
+from simlayer.world.python.fitting import Fitting
 from simlayer.world.sim_state import Outcome
 
 
@@ -23,19 +24,37 @@ def outcome_of(call: Call, result: Result) -> Outcome:
 
 def known_outcome(call: Call, result: Result, truth: Observation) -> Outcome:
     """What a call did, given the tool's result and the real reply."""
-    return Outcome(truth, call.scope["state"] if truth.failed else result.state, explained=True)
+    code, before, own = call.world.code, call.scope["state"], outcome_of(call, result)
+    assert code is not None
+    if truth.failed:  # an error changes the state only if the tool gives one too, and keeps its changes
+        outcome = Outcome(truth, result.state if own.reply.failed else before, explained=True)
+        return observed(call, outcome, result.text) or outcome
+    fitting = Fitting(code.runner, call.code_request(code.tools[call.tool.id]), result, truth)
+    fitting.fit_generated()
+    outcome = observed(call, Outcome(truth, fitting.state, not own.reply.failed), fitting.result.text)
+    if outcome is None:
+        fitting.fit_records()
+        outcome = Outcome(truth, fitting.state, not outcome_of(call, fitting.result).reply.failed)
+    outcome.now = fitting.request.now if fitting.request.now != call.scope["now"] else None
+    if result.state is not before:
+        outcome.wrote = True
+    elif not call.writes and not fitting.reproduces(outcome.raw_state):
+        outcome.remember = call.action.key
+    return outcome
 
 
-def after_observer(call: Call, outcome: Outcome) -> Outcome:
-    """The outcome of a call with a known reply, once the tool's observer has seen that reply."""
+def observed(call: Call, outcome: Outcome, predicted: str | None = None) -> Outcome | None:
+    """The outcome once the tool's observer has seen its reply. `None` if there is no observer, or it passes."""
     code, truth = call.world.code, outcome.reply
     if code is None or (observer := code.observers.get(call.tool.id)) is None:
-        return outcome
+        return None
     is_error = truth.is_error or truth.error is not None
     if is_error and not observer.options["errors"]:
-        return outcome
-    real = RealReply(truth.text, truth.structured, is_error, call.code_result.text if call.code_result else None)
+        return None
+    real = RealReply(truth.text, truth.structured, is_error, predicted)
     result = code.runner.run(replace(call.code_request(observer), state=outcome.raw_state, real=real))
-    if result.passed or result.state is outcome.raw_state:
+    if result.passed:
+        return None
+    if result.state is outcome.raw_state:
         return outcome
     return replace(outcome, raw_state=result.state, explained=True, contradicts=False)

@@ -1,0 +1,1 @@
+"""A world's `tools.py` as a source of answers, and how its state follows real replies."""
