@@ -56,6 +56,7 @@ def trl_inputs(
     max_guesses: float = 1.0,
     max_voided: float = 0.25,
     patience: float = 300.0,
+    allow_code: bool = False,
 ) -> dict[str, Any]:
     """Return the `train_dataset`, `environment_factory` and `reward_funcs` with which TRL trains an agent on tasks.
 
@@ -71,6 +72,7 @@ def trl_inputs(
         max_guesses: An episode with a larger share of guessed replies earns 0.
         max_voided: Raise `SimlayerError` when a larger share of the last 128 episodes is void.
         patience: Seconds to keep trying a model that is down. Rollouts share the wait.
+        allow_code: As in `simlayer.load`, for the worlds that are given as paths.
     """
     with _needs("trl_inputs", "train"):
         from datasets import Dataset
@@ -80,7 +82,7 @@ def trl_inputs(
     from simlayer.runtime.rollout import RolloutConfig
 
     rollout_config = RolloutConfig.for_trainer(max_guesses, judge, judge_base_url, patience)
-    factory = TrlEnvFactory(WorldSet(worlds), [faults], rollout_config, VoidCounter(max_voided))
+    factory = TrlEnvFactory(WorldSet(worlds, allow_code=allow_code), [faults], rollout_config, VoidCounter(max_voided))
     rows = Dataset.from_list(factory.rows(factory.worlds.starts(seed, episodes)))
     return {"train_dataset": rows, "environment_factory": factory.factories(), "reward_funcs": [factory.task_reward]}
 
@@ -95,6 +97,7 @@ def openenv_app(
     max_guesses: float = 1.0,
     patience: float = 300.0,
     allow_hosts: Collection[str] = (),
+    allow_code: bool = False,
 ) -> Any:
     """Return an OpenEnv server of the worlds' tasks, as an ASGI application.
 
@@ -102,7 +105,8 @@ def openenv_app(
     set. Every client must then send it: `MCPToolClient(url, headers={"Authorization": f"Bearer {token}"})`.
 
     Args:
-        worlds: As in `trl_inputs`, like `faults`, `judge`, `judge_base_url`, `max_guesses` and `patience`.
+        worlds: As in `trl_inputs`, like `faults`, `judge`, `judge_base_url`, `max_guesses`, `patience` and
+            `allow_code`.
         sessions: How many episodes it holds at once.
         allow_hosts: Further names that Host and Origin may hold, such as the server's DNS name.
 
@@ -119,7 +123,7 @@ def openenv_app(
     if isinstance(allow_hosts, str):
         raise InputError(f"allow_hosts is a list of names, such as [{allow_hosts!r}]")
     config = RolloutConfig.for_trainer(max_guesses, judge, judge_base_url, patience)
-    return make_app(ServerConfig(WorldSet(worlds), faults, config), sessions, tuple(allow_hosts))
+    return make_app(ServerConfig(WorldSet(worlds, allow_code=allow_code), faults, config), sessions, tuple(allow_hosts))
 
 
 @contextmanager

@@ -31,7 +31,7 @@ class EpisodeStart(NamedTuple):
 
 
 class WorldSet:
-    """Worlds by name. A path is a world or a folder of worlds; the model and `answer_with` apply to paths only."""
+    """Worlds by name. A path is a world or a folder of worlds; the other options apply to paths only."""
 
     def __init__(
         self,
@@ -40,10 +40,11 @@ class WorldSet:
         model: str | None = None,
         base_url: str | None = None,
         answer_with: Iterable[str] | None = None,
+        allow_code: bool = False,
     ) -> None:
         if model is None and base_url is not None:
             raise InputError("a base URL needs a model: give the name under which the server offers it")
-        self._model, self._base_url, self._answer_with = model, base_url, answer_with
+        self._model, self._base_url, self._answer_with, self._allow_code = model, base_url, answer_with, allow_code
         self._models: dict[str, ChatModel] = {}
         self._opened = lru_cache(_WORLDS_IN_MEMORY)(self._open)
         self._sources: dict[str, World | Path] = {}
@@ -84,7 +85,7 @@ class WorldSet:
             yield EpisodeStart(name, waiting[name].pop(), random.getrandbits(31))
 
     def _open(self, path: Path) -> World:
-        return load_with(path, self._shared_model, self._answer_with)
+        return load_with(path, self._shared_model, self._answer_with, self._allow_code)
 
     def _shared_model(self, settings: ModelSettings | None) -> ChatModel | None:
         """One client for all worlds, so that local weights are loaded once and a server's limit holds for the run."""

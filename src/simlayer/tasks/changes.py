@@ -14,6 +14,7 @@ from simlayer.core.records import Action, Observation
 from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal.files import DEFAULT_CWD
 from simlayer.domains.terminal.snapshot import is_cache
+from simlayer.tasks.code_text import code_text
 from simlayer.tasks.context import CheckContext, Finding
 from simlayer.tasks.generated_values import GeneratedValues
 from simlayer.world import stepping
@@ -72,8 +73,8 @@ def _describe(missing: Sequence[Change], further: Sequence[Change]) -> str:
 
 
 def counters(world: WorldDefinition) -> set[str]:
-    """The keys of the state that rules only count up beside their real work, such as the next id."""
-    counted, others = set[str](), set[str]()
+    """The keys of the state that tools only count up beside their real work, such as the next id."""
+    counted, others = {"counters"} if ".next_id(" in code_text(world) else set[str](), set[str]()
     for rule in world.spec.rules:
         for change in rule.change:
             if place := re.match(r"state\.(\w+)", change.place):

@@ -12,6 +12,7 @@ from simlayer.core.jsontext import Json
 from simlayer.rules.expression import Expression, split_path
 from simlayer.storage.document import SpecError
 from simlayer.tasks.calls import FIELDS
+from simlayer.tasks.code_text import code_text
 from simlayer.world.definition import WorldDefinition
 
 _NEAR = 0.8  # by difflib's ratio: one wrong letter in five
@@ -48,7 +49,8 @@ def refuse_unknown_fields(key: str, names: Iterable[str], world: WorldDefinition
                 world.stored_state,
                 world.recordings.episodes,
             ]
-            if not re.search(rf"(?<![A-Za-z_]){name}(?![A-Za-z_])", jsontext.dumps([task, everything]).decode()):
+            text = f"{jsontext.dumps([task, everything]).decode()} {code_text(world)}"
+            if not re.search(rf"(?<![A-Za-z_]){name}(?![A-Za-z_])", text):
                 raise SpecError([key], f"nothing in the world has a field {name!r}; did you mean {near[0]!r}?")
 
 

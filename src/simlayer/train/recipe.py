@@ -44,6 +44,7 @@ class Job(Struct, kw_only=True):
     config: Config
     teacher: ChatModel | None = None
     judge: ChatModel | None = None
+    allow_code: bool = False
     force: bool = False
     progress: Progress = silent
 
@@ -98,7 +99,7 @@ def _prepared(job: Job, stages: Sequence[StageName]) -> tuple[RunFolder, Path, S
     measure = measure_of(None if job.from_scratch else job.model, job.config.data.context)
     data, rows = Path(job.sources[0]) if given else job.output / DATA, None
     if (summary := given or (read_summary(data) if claim.resumes else None)) is None:
-        rows, summary = make_rows(job.sources, job.config, measure, job.progress)
+        rows, summary = make_rows(job.sources, job.config, measure, job.progress, job.allow_code)
     _check_data(job, stages, summary)
     claim.take()
     if rows is not None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from urllib.parse import urlencode
 
+from msgspec.structs import replace
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
@@ -29,9 +30,12 @@ _HEADERS = {
 }
 
 
-def view(paths: Sequence[PathLike], listen: ListenOptions, ready: Callable[[str], object]) -> None:
+def view(
+    paths: Sequence[PathLike], listen: ListenOptions, ready: Callable[[str], object], allow_code: bool = False
+) -> None:
     """Until Ctrl-C or SIGTERM. `ready` gets the URL."""
-    asyncio.run(serve_until_stopped(app_of(find(paths)), listen, ready))
+    items = [replace(item, allow_code=allow_code) for item in find(paths)]
+    asyncio.run(serve_until_stopped(app_of(items), listen, ready))
 
 
 def app_of(items: Sequence[Item]) -> Starlette:

@@ -31,6 +31,7 @@ class Item(Struct, frozen=True):
     kind: Kind
     path: Path
     world: Path | None = None  # whose recordings these are
+    allow_code: bool = False
 
     @property
     def version(self) -> tuple[int, ...]:

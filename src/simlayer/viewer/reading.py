@@ -57,7 +57,7 @@ def log_of(seen: Seen) -> Log:
 
 @lru_cache(_KEPT)
 def world_of(seen: Seen) -> World:
-    return load(seen.item.path)
+    return load(seen.item.path, allow_code=seen.item.allow_code)
 
 
 @lru_cache(_KEPT)

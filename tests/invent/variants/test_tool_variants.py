@@ -3,6 +3,7 @@ import os
 import random
 import re
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from support import KEY_VALUE, episode, make_world, run_cli, shared
@@ -232,7 +233,9 @@ def test_workers_leave_out_the_same_unreliable_tool(tmp_path):
 def test_a_worker_refuses_a_world_that_has_changed(tmp_path):
     with closing(open_pool(1)) as pool, pytest.raises(simlayer.InputError, match="finds another world"):
         next(
-            Workers(pool, str(notes_world(tmp_path, "uuid(noise)")), "other").draws(DrawSettings(0, 0, "easy"), "train")
+            Workers(
+                pool, str(notes_world(tmp_path, "uuid(noise)")), SimpleNamespace(allow_code=False, digest="other")
+            ).draws(DrawSettings(0, 0, "easy"), "train")
         )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from simlayer.cli.commands.invent import group
-from simlayer.cli.options import AsJson, BaseUrl, Force, Model, Ray
+from simlayer.cli.options import AllowCode, AsJson, BaseUrl, Force, Model, Ray
 from simlayer.cli.output import print_json, print_table, progress_bar
 
 
@@ -26,6 +26,7 @@ def variants(
     ] = False,
     jobs: Annotated[int | None, typer.Option(min=1, help="How many processes. The default is one a core.")] = None,
     ray: Ray = None,
+    allow_code: AllowCode = False,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -40,7 +41,16 @@ def variants(
     opened = None if model is None else open_model(model, base_url)
     with progress_bar() as progress:
         summary = invent_variants(
-            world, output, order, model=opened, reword=reword, jobs=jobs, ray=ray, force=force, progress=progress
+            world,
+            output,
+            order,
+            model=opened,
+            reword=reword,
+            jobs=jobs,
+            ray=ray,
+            allow_code=allow_code,
+            force=force,
+            progress=progress,
         )
     if as_json:
         print_json(summary)

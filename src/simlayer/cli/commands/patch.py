@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.options import AsJson
+from simlayer.cli.options import AllowCode, AsJson
 from simlayer.cli.output import print_json
 
 
@@ -14,12 +14,13 @@ def patch(
     episode: Annotated[
         str | None, typer.Option("--episode", metavar="ID", help="Which one, if there are several.")
     ] = None,
+    allow_code: AllowCode = False,
     as_json: AsJson = False,
 ) -> None:
     """Print what an episode changed in its repository, for `git apply`."""
     from simlayer.runtime.patches import patch_of
 
-    result = patch_of(world, episodes, episode)
+    result = patch_of(world, episodes, episode, allow_code=allow_code)
     if as_json:
         print_json(result)
     else:

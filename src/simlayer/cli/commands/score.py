@@ -161,7 +161,8 @@ def _print_miss(miss: "Miss") -> None:
 
     call = f"{miss.tool} {dumps(miss.arguments).decode()}"
     print(printable(f"\n{miss.episode}, step {miss.step}: {call[:160]}{'...' if len(call) > 160 else ''}"))
-    print(printable(miss.reason or f"from a {miss.source}, confidence {miss.confidence:.2f}"))
+    source = "tools.py" if miss.source == "code" else f"a {miss.source}"
+    print(printable(miss.reason or f"from {source}, confidence {miss.confidence:.2f}"))
     if miss.difference:
         print(printable(f"first difference, at {miss.difference}"))
     for line in miss.diff:

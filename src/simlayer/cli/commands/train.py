@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.cli.options import AsJson, BaseUrl, Force
+from simlayer.cli.options import AllowCode, AsJson, BaseUrl, Force
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.cli.training_options import ConfigFile, LoraRank, Output, opened
 from simlayer.core.errors import InputError
@@ -30,6 +30,7 @@ def data(
     config: ConfigFile = None,
     context: Context = None,
     seed: RunSeed = None,
+    allow_code: AllowCode = False,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -39,7 +40,9 @@ def data(
 
     settings = read_config(config, {"seed": seed, "data.context": context})
     with progress_bar() as progress:
-        summary = build_data(sources, output, settings, model=model, force=force, progress=progress)
+        summary = build_data(
+            sources, output, settings, model=model, allow_code=allow_code, force=force, progress=progress
+        )
     return print_json(summary) if as_json else _print_data(summary)
 
 
@@ -59,6 +62,7 @@ def _training(stages: "tuple[StageName, ...]") -> Callable[..., None]:
         judge: Annotated[str | None, typer.Option(metavar="NAME", help="sft, rl: a model to grade answers.")] = None,
         judge_base_url: BaseUrl = None,
         seed: RunSeed = None,
+        allow_code: AllowCode = False,
         force: Force = False,
         as_json: AsJson = False,
     ) -> None:
@@ -78,6 +82,7 @@ def _training(stages: "tuple[StageName, ...]") -> Callable[..., None]:
                 config=read_config(config, given),
                 teacher=opened("teacher", teacher, teacher_base_url),
                 judge=opened("judge", judge, judge_base_url),
+                allow_code=allow_code,
                 force=force,
                 progress=progress,
             )

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.options import AllowHosts, Host
+from simlayer.cli.options import AllowCode, AllowHosts, Host
 
 
 def view(
@@ -13,13 +13,14 @@ def view(
     port: Annotated[int, typer.Option("--port", metavar="N", help="By default, one that is free.")] = 0,
     host: Host = "127.0.0.1",
     allow_hosts: AllowHosts = None,
+    allow_code: AllowCode = False,
 ) -> None:
     """Browse episodes, worlds and results."""
     from simlayer.viewer import app
     from simlayer.wire.http_guard import ListenOptions
 
     listen = ListenOptions(port=port, host=host, allowed_hosts=tuple(allow_hosts or ()), for_browsers=True)
-    app.view(paths, listen, lambda url: print(f"Open {url}/ in a browser. Ctrl-C stops it.", flush=True))
+    app.view(paths, listen, lambda url: print(f"Open {url}/ in a browser. Ctrl-C stops it.", flush=True), allow_code)
 
 
 def register(app: typer.Typer) -> None:

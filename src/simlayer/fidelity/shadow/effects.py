@@ -38,7 +38,7 @@ class UncheckedWrites:
         if not found.agreed:
             settled = writes  # the world now corrects its state from the reply, so later reads prove nothing
             judged = writes[:1]
-        elif found.source == "rule":
+        elif found.source in ("rule", "code"):
             changing = [write for write in writes if write.before.state is not write.after.state]
             settled = judged = [write for write in changing[:_MOST_TRIED] if _shows(write, read, matcher)]
         else:

@@ -21,6 +21,7 @@ from simlayer.invent.variants.sets import VariantOptions
 from simlayer.models.chat import ChatModel, ChatRequest, Message, PromptTooLong, UnusableAnswer
 from simlayer.runtime.world import World
 from simlayer.storage.document import SpecError, convert, describe, to_yaml
+from simlayer.tasks.code_text import code_text
 from simlayer.world.folder import Contents
 from simlayer.world.task_spec import CallSpec, TaskSpec
 
@@ -57,12 +58,12 @@ class _Written(Struct):
 
 
 def write_scenarios(
-    contents: Contents, model: ChatModel, order: VariantOptions, progress: Progress
+    contents: Contents, model: ChatModel, order: VariantOptions, progress: Progress, allow_code: bool
 ) -> tuple[Contents, list[Scenario], str]:
     """`contents` with drafted rules for the tools that have none, the scenarios, and why the last one failed."""
-    contents, verdicts = draft(contents, contents.recordings, model, progress)
-    player = WorldPlayer(World(contents))
-    if not (tools := list(player.world.rules)):
+    contents, verdicts = draft(contents, contents.recordings, model, progress, allow_code)
+    player = WorldPlayer(World(contents, allow_code=allow_code))
+    if not (tools := player.explained):
         return contents, [], f"no tool got a rule: {verdicts[-1].reason}" if verdicts else "there were no tools"
     groups = [tools[at : at + _TOOLS_A_BATCH] for at in range(0, len(tools), _TOOLS_A_BATCH)]
     scenarios: dict[str | None, Scenario] = {}
@@ -100,6 +101,7 @@ def _task(world: World, tools: Sequence[str], earlier: Sequence[str], model: Cha
             "The tools:",
             *(shown_tool(world.toolbox.require(tool).definition, size) for tool in tools),
             rules and f"The rules by which they answer:\n{to_yaml(rules)[: 600 * size]}",
+            world.code and f"The code by which they answer:\n{code_text(world)[: 600 * size]}",
             f"A state:\n{jsontext.dumps(world.with_defaults(world.state)).decode()[: 100 * size]}",
             earlier and "These requests exist already:\n" + "\n".join(f"- {text[:200]}" for text in earlier),
         ]

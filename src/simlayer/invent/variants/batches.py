@@ -67,24 +67,26 @@ class VariantSampler:
 class Workers:
     """Each loads the world at `path` and finds its scenarios again, since a scenario holds live simulations."""
 
-    def __init__(self, pool: Pool, path: str, digest: str) -> None:
-        self._pool, self._path, self._digest = pool, path, digest
+    def __init__(self, pool: Pool, path: str, world: World) -> None:
+        self._pool, self._world = pool, (path, world.allow_code, world.digest)
 
     def draws(self, plan: DrawSettings, part: str) -> Draws:
         """As `VariantSampler.draws`. Each round is waited for, so no work is under way when the caller has enough."""
-        size, work = _BATCHES_A_WORKER * self._pool.size, partial(_batch, self._path, self._digest, plan, part)
+        size, work = _BATCHES_A_WORKER * self._pool.size, partial(_batch, *self._world, plan, part)
         for first in count(0, size):
             for batch in list(in_order(self._pool, work, range(first, first + size))):
                 yield from batch
 
 
 @lru_cache(1)
-def _drawer(path: str, digest: str, plan: DrawSettings) -> VariantSampler:
-    player = WorldPlayer(World(read_source(Path(path))))
+def _drawer(path: str, allow_code: bool, digest: str, plan: DrawSettings) -> VariantSampler:
+    player = WorldPlayer(World(read_source(Path(path), allow_code), allow_code=allow_code))
     if player.world.digest != digest:
         raise InputError(f"{path}: a worker finds another world there; each node needs the same one, unchanged")
     return VariantSampler(player, scenarios_of(player, plan.seed, silent), plan)
 
 
-def _batch(path: str, digest: str, plan: DrawSettings, part: str, number: int) -> list[TaskSpec | None]:
-    return list(_drawer(path, digest, plan).batch(part, number))
+def _batch(
+    path: str, allow_code: bool, digest: str, plan: DrawSettings, part: str, number: int
+) -> list[TaskSpec | None]:
+    return list(_drawer(path, allow_code, digest, plan).batch(part, number))

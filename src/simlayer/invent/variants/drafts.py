@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from simlayer.core.errors import InputError
 from simlayer.core.progress import Progress
 from simlayer.core.records import Episode
@@ -34,18 +36,19 @@ class Verdict(NamedTuple):
 
 
 def draft(
-    contents: Contents, episodes: Sequence[Episode], model: ChatModel, progress: Progress
+    contents: Contents, episodes: Sequence[Episode], model: ChatModel, progress: Progress, allow_code: bool
 ) -> tuple[Contents, list[Verdict]]:
-    """`contents` with rules for the declared tools that have neither rules nor recordings."""
-    world = World(contents)
-    bare = [t for t in world.toolbox.entries if t not in world.rules and t not in world.recordings.by_tool]
+    """`contents` with rules for the declared tools that have no rules, code or recordings."""
+    world = World(contents, allow_code=allow_code)
+    known = {*world.rules, *world.recordings.by_tool, *(world.code.tools if world.code else ())}
+    bare = [tool for tool in world.toolbox.entries if tool not in known]
     verdicts = []
     together = max(1, min(_MOST_TOGETHER, model.max_tokens // _TOKENS_A_TOOL)) if bare else 1
     for done in range(0, len(bare), together):
         progress("drafting rules from descriptions", done, len(bare))
         tools = bare[done : done + together]
         try:
-            proposal = _ask_for_rules(contents, episodes, tools, model)
+            proposal = _ask_for_rules(_rules_alone(contents), episodes, tools, model)
         except Rejected as rejected:
             verdicts += [Verdict(tool, False, str(rejected)) for tool in tools]
             continue
@@ -56,6 +59,11 @@ def draft(
                 Verdict(tool, kept, "from its description, unverified" if kept else "the model left it out")
             )
     return contents, verdicts
+
+
+def _rules_alone(contents: Contents) -> Contents:
+    """Drafts are tried with no `tools.py`, and so with no task, since one may name a check in it."""
+    return replace(contents, spec=replace(contents.spec, tasks=[]), files={})
 
 
 def _ask_for_rules(contents: Contents, episodes: Sequence[Episode], tools: list[str], model: ChatModel) -> Proposal:

@@ -63,12 +63,22 @@ class WorldPlayer:
 
     @cached_property
     def unreliable(self) -> frozenset[str]:
-        """Writing tools whose rules got most recordings wrong. A task built on one would teach the mistake."""
+        """Writing tools whose rules or code got most recordings wrong. A task built on one would teach the mistake."""
         rules = (rule for rule in self.world.spec.rules if rule.change and not rule.written())
         # A reply with a random id or the time is never exact, however right its rule is.
         learned = ((rule, rule.learned) for rule in rules if not re.search(rb"[( ](noise|now)\b", jsontext.dumps(rule)))
         poor = (rule for rule, seen in learned if seen and seen.support and seen.accuracy < _LEAST_ACCURACY)
-        return frozenset(self.world.toolbox.require(rule.tool).id for rule in poor)
+        tools = {self.world.toolbox.require(rule.tool).id for rule in poor}
+        if (code := self.world.code) is not None:
+            scores = (code.evidence.seen | code.evidence.held_out).items()
+            missed = {tool for tool, score in scores if score.right < _LEAST_ACCURACY * score.total}
+            tools = (tools - code.tools.keys()) | (missed & code.tools.keys() & self.world.dependencies.writers)
+        return frozenset(tools)
+
+    @property
+    def explained(self) -> list[str]:
+        """The tools that rules or Python code answer."""
+        return list({**self.world.rules, **(self.world.code.tools if self.world.code else {})})
 
     @cached_property
     def field_values(self) -> dict[str, Counter[str]]:
@@ -90,7 +100,7 @@ class WorldPlayer:
     def listings(self) -> list[Action]:
         """The reads that need no arguments."""
         entries, writers = self.world.toolbox.entries.values(), self.world.dependencies.writers
-        readers = [tool for tool in entries if tool.id not in writers and tool.id in self.world.rules]
+        readers = [tool for tool in entries if tool.id not in writers and tool.id in self.explained]
         return [Action(tool.name, {}, tool.server) for tool in readers if tool.inputs.problem({}) is None]
 
     def copyable(self, state: JsonObject | None) -> JsonObject | None:
@@ -126,7 +136,7 @@ class WorldPlayer:
         after = sim.fork()
         try:
             reply = after.step(call.tool, call.arguments, server=call.server)
-        except InputError:  # a rule ran past its limits
+        except InputError:  # a rule ran past its limits, or `tools.py` raised
             return None
         if reply.failed or reply.source == "guess" or after.sim_state.unexplained:
             return None

@@ -59,6 +59,7 @@ def invent_variants(
     reword: bool = False,
     jobs: int | None = None,
     ray: str | None = None,
+    allow_code: bool = False,
     force: bool = False,
     progress: Progress = silent,
 ) -> VariantsSummary:
@@ -71,7 +72,7 @@ def invent_variants(
     if reword and model is None:
         raise InputError("--reword needs a language model (--model NAME)")
     with exclusive(output):
-        return _invent(source, output, _Maker(order, model, reword, jobs, ray, progress), force)
+        return _invent(source, output, _Maker(order, model, reword, jobs, ray, allow_code, progress), force)
 
 
 def _invent(source: Path, output: Path, maker: "_Maker", force: bool) -> VariantsSummary:
@@ -86,7 +87,7 @@ def _invent(source: Path, output: Path, maker: "_Maker", force: bool) -> Variant
         check_destination(output / name, force)
     if source.name != SPEC and source.is_file():
         return maker.make(str(source), _bare_world([source])).write(output)
-    return maker.make(str(source), read_source(source)).write(output)
+    return maker.make(str(source), read_source(source, maker.allow_code)).write(output)
 
 
 class _Made(Struct):
@@ -104,19 +105,24 @@ class _Maker(Struct):
     reword: bool
     jobs: int | None
     ray: str | None
+    allow_code: bool
     progress: Progress
 
     def make(self, name: str, contents: Contents) -> _Made:
-        player = WorldPlayer(World(contents))
+        player = WorldPlayer(World(contents, allow_code=self.allow_code))
         scenarios = scenarios_of(player, self.order.seed, self.progress)
         if player.unreliable:
-            log.warning("no task uses %s, whose rules miss most recordings", ", ".join(sorted(player.unreliable)))
+            log.warning(
+                "no task uses %s, for which the world misses most recordings", ", ".join(sorted(player.unreliable))
+            )
         if scenarios and self.model is not None and not self.reword:
             log.warning("%s has scenarios of its own, so the model is not used; --reword has it word the prompts", name)
         parts = self._varied(name, player, scenarios) if scenarios else {}
         if not scenarios and self.model is not None and not player.is_shell:
-            contents, scenarios, failure = write_scenarios(contents, self.model, self.order, self.progress)
-            player = WorldPlayer(World(contents))
+            contents, scenarios, failure = write_scenarios(
+                contents, self.model, self.order, self.progress, self.allow_code
+            )
+            player = WorldPlayer(World(contents, allow_code=self.allow_code))
             if not scenarios:
                 raise _Barren(f"{name}: the model wrote no task that works; in its last try, {failure}")
             parts = vary(player, scenarios, self.order, self.progress)  # no worker could find these scenarios
@@ -146,7 +152,7 @@ class _Maker(Struct):
         if self.ray is None and (jobs or 1) < 2:
             return vary(player, scenarios, self.order, self.progress)
         with closing(open_pool(jobs, self.ray)) as pool:
-            return vary(player, scenarios, self.order, self.progress, Workers(pool, path, player.world.digest))
+            return vary(player, scenarios, self.order, self.progress, Workers(pool, path, player.world))
 
 
 def _from_lists(lists: dict[str, list[Path]], output: Path, maker: _Maker, force: bool) -> VariantsSummary:

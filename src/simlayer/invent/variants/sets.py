@@ -8,6 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from simlayer.code.evidence import EVIDENCE_FILE
+from simlayer.code.runner import TOOLS_FILE
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.progress import Progress
@@ -93,6 +95,8 @@ def write_sets(folder: Path, contents: Contents, parts: dict[str, list[TaskSpec]
             lines = b"".join(jsontext.dumps(task) + b"\n" for task in parts[name])
             world = replace(contents, spec=replace(contents.spec, tasks=[]), files=contents.files | {TASKS: lines})
             write_folder(folder / name, world, force=True)
+            for stale in {TOOLS_FILE, EVIDENCE_FILE} - world.files.keys():  # an earlier run's, from another world
+                (folder / name / stale).unlink(missing_ok=True)
         elif (folder / name / TASKS).exists():  # an earlier run's, which the new set may overlap
             shutil.rmtree(folder / name)
     return [_part(folder / name, tasks) for name, tasks in parts.items()]

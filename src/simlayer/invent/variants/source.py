@@ -15,7 +15,7 @@ from simlayer.world.folder import Contents, read_folder
 from simlayer.world.spec import WorldSpec
 
 
-def read_source(path: Path) -> Contents:
+def read_source(path: Path, allow_code: bool) -> Contents:
     """Read a world without its secrets, since one that was added by hand would be copied into every generated world.
 
     Raises:
@@ -30,7 +30,7 @@ def read_source(path: Path) -> Contents:
     written = jsontext.copy(msgspec.to_builtins(contents.spec))
     try:
         spec = contents.spec if (clean := redactor.redact(written)) is written else convert(clean, WorldSpec)
-        World(contents := replace(contents, spec=spec, state=state, recordings=recordings))
+        World(contents := replace(contents, spec=spec, state=state, recordings=recordings), allow_code=allow_code)
     except SpecError as spec_error:
         raise document.error(spec_error) from None
     return contents

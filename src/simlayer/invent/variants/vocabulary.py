@@ -16,6 +16,7 @@ from simlayer.core.state import leaves
 from simlayer.invent.variants.playing import WorldPlayer, fields
 from simlayer.invent.variants.renaming import Renaming
 from simlayer.invent.variants.scenarios import Scenario
+from simlayer.tasks.code_text import code_text
 from simlayer.world.dependence import is_key_name
 
 _SERIAL = re.compile(r"([A-Za-z_#-]*0*)([1-9]\d{2,})")
@@ -37,8 +38,9 @@ class ValuePool:
     def __init__(self, player: WorldPlayer, scenarios: Sequence[Scenario]) -> None:
         self._player = player
         spec = player.world.spec
-        # Rules and schemas give these a meaning; and the names of fields are no values.
+        # Rules, code and schemas give these a meaning; and the names of fields are no values.
         literal = set(re.findall(r"[\w.-]+", jsontext.dumps([spec.rules, spec.constraints, spec.defaults]).decode()))
+        literal |= set(re.findall(r"""["']([\w.-]+)["']""", code_text(player.world)))
         literal |= {str(part) for path, leaf in leaves(list(player.world.tools)) for part in (*path, leaf)}
         found = {scenario.id: dict(reversed(list(self._values(scenario)))) for scenario in scenarios}
         uses = Counter(value for values in found.values() for value in values)

@@ -78,7 +78,11 @@ class _Run:
         if both := {Path(name).resolve() for name in training} & {Path(name).resolve() for name in held_out}:
             raise InputError(f"{min(both)} is given both to train in and to test in")
         worlds = WorldSet(
-            [*job.sources, *job.test], model=job.world_model, base_url=job.world_base_url, answer_with=job.answer_with
+            [*job.sources, *job.test],
+            model=job.world_model,
+            base_url=job.world_base_url,
+            answer_with=job.answer_with,
+            allow_code=job.allow_code,
         )
         rollout_config = RolloutConfig(
             judge=job.judge,
@@ -167,7 +171,6 @@ def _warm_up(job: AgentJob, base: str) -> str:
     """The policy first learns to predict these worlds' replies."""
     folder, stages = job.output / _WARM_UP, job.config.agent.warm_up
     config = replace(job.config, evaluation=Evaluation(rows=0, watched_rows=0))
-    recipe.train(
-        recipe.Job(sources=job.sources, model=base, output=folder, config=config, progress=job.progress), stages
-    )
+    own = recipe.Job(sources=job.sources, model=base, output=folder, config=config, progress=job.progress)
+    recipe.train(replace(own, allow_code=job.allow_code), stages)
     return str(folder / stages[-1] if len(stages) > 1 else folder)

@@ -45,6 +45,7 @@ def build_data(
     config: Config,
     *,
     model: str | None = None,
+    allow_code: bool = False,
     force: bool = False,
     progress: Progress = silent,
 ) -> Summary:
@@ -53,6 +54,7 @@ def build_data(
     Args:
         paths: Files of episodes, and worlds' folders.
         model: Lends its tokenizer. Without one, lengths are estimated.
+        allow_code: As in `simlayer.load`.
         force: Make the folder again even if it exists.
 
     Raises:
@@ -68,16 +70,16 @@ def build_data(
             return earlier
         if folder.exists() and not (folder / SUMMARY).exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} holds other files and no {SUMMARY}; choose a new or empty folder")
-        rows, summary = make_rows(paths, config, measure_of(model, config.data.context), progress)
+        rows, summary = make_rows(paths, config, measure_of(model, config.data.context), progress, allow_code)
         write_data(folder, rows, summary)
         return summary
 
 
 def make_rows(
-    paths: Sequence[PathLike], config: Config, measure: TokenCounter, progress: Progress
+    paths: Sequence[PathLike], config: Config, measure: TokenCounter, progress: Progress, allow_code: bool = False
 ) -> tuple[dict[str, list[Row]], Summary]:
     """The rows of each pool, and a summary of them."""
-    inputs, files, builder = digest_of(paths, config), name_sources(paths), _Builder(config, measure)
+    inputs, files, builder = digest_of(paths, config), name_sources(paths), _Builder(config, measure, allow_code)
     for number, (name, path) in enumerate(files.items()):
         for doing in builder.add_source(name, path):
             progress(doing, number, len(files))
@@ -115,8 +117,8 @@ def measure_of(model: str | None, context: int | None) -> TokenCounter:
 class _Builder:
     """Collects the rows of all sources, and then balances and redacts them."""
 
-    def __init__(self, config: Config, measure: TokenCounter) -> None:
-        self._measure, self._options, self._seed = measure, config.data, config.seed
+    def __init__(self, config: Config, measure: TokenCounter, allow_code: bool) -> None:
+        self._measure, self._options, self._seed, self._allow_code = measure, config.data, config.seed, allow_code
         self._redactor = default_redactor()
         self.dropped: Counter[str] = Counter()
         self.kinds: Counter[str] = Counter()
@@ -128,7 +130,7 @@ class _Builder:
     def add_source(self, name: str, path: Path) -> Iterator[str]:
         """Add the rows of one file or world. Yields the name of each phase, for the progress bar."""
         yield f"reading {path.name}"
-        for source in read_sources(path, self._options, self._seed, self._redactor):
+        for source in read_sources(path, self._options, self._seed, self._redactor, self._allow_code):
             pools = self._splitter.split(
                 [e for episode in source.episodes if (e := clean_episode(episode, self.dropped))]
             )
@@ -137,7 +139,7 @@ class _Builder:
                 continue
             self._trained.update(_key(step.observation) for episode in training for step in episode.steps)
             contents = source.world_from(training)
-            maker = RowMaker(name, contents, pools["cpt"], self._measure, self._options.terse)
+            maker = RowMaker(name, contents, pools["cpt"], self._measure, self._options.terse, self._allow_code)
             for pool, episodes in pools.items():
                 yield f"making {pool} rows from {path.name}"
                 self._rows[pool] += self._make_rows(maker, pool, episodes)

@@ -86,20 +86,27 @@ class RowMaker:
         shown: The only episodes that a prompt may quote.
         measure: Counts tokens, so that each row fits the context.
         terse: Whether prompts leave out the instructions that a trained model does not need.
+        allow_code: As in `simlayer.load`.
     """
 
     def __init__(
-        self, name: str, contents: Contents, shown: Sequence[Episode], measure: TokenCounter, terse: bool
+        self,
+        name: str,
+        contents: Contents,
+        shown: Sequence[Episode],
+        measure: TokenCounter,
+        terse: bool,
+        allow_code: bool,
     ) -> None:
         spec = replace(contents.spec, tasks=[], answer_with=None)
         contents = Contents(spec, contents.state, list(shown), contents.files)
-        self._name, self._measure, self._world = name, measure, World(contents)
+        self._name, self._measure, self._world = name, measure, World(contents, allow_code=allow_code)
         self._terse = terse
 
         @cache
         def asker(*, show_state: bool, terse: bool) -> World:
             model = TokenCounter(measure.count, measure.context, ModelSettings(show_state=show_state, terse=terse))
-            return World(contents, model=model, answer_with=["model"])
+            return World(contents, model=model, answer_with=["model"], allow_code=allow_code)
 
         self._asker = asker
 

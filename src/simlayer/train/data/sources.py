@@ -46,7 +46,7 @@ def name_sources(paths: Sequence[PathLike]) -> dict[str, Path]:
     return found
 
 
-def read_sources(path: Path, options: Data, seed: int, redactor: Redactor) -> Iterator[EpisodeSource]:
+def read_sources(path: Path, options: Data, seed: int, redactor: Redactor, allow_code: bool) -> Iterator[EpisodeSource]:
     """One source for each domain in a file, or one for a world's recordings and explored episodes."""
     if not path.is_dir():
         # Here a field's name still shows what is secret, and the world that is learned agrees with its episodes.
@@ -58,10 +58,12 @@ def read_sources(path: Path, options: Data, seed: int, redactor: Redactor) -> It
         return
     contents, document = read_folder(path)
     try:
-        world = World(contents)
+        world = World(contents, allow_code=allow_code)
     except SpecError as spec_error:
         raise document.error(spec_error) from None
-    recorded = [replace(episode, tools=list(world.tools)) for episode in contents.recordings]
+    recorded = [replace(each, tools=list(world.tools), state=world.state_before(each)) for each in contents.recordings]
+    if contents.spec.backend == "shared":  # the episodes go to different pools, so each must stand on its own
+        contents = replace(contents, spec=replace(contents.spec, backend=None), state=world.state)
     count = (0 if recorded else _EXPLORED) if options.explore is None else options.explore
     yield EpisodeSource([*recorded, *_explore(world, count, options, seed)], contents)
 
