@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from agent_testing import RETRYING, function_in, world_in
 from msgspec.structs import replace
+from python_worlds import write_python_world
 from support import KEY_VALUE, episode, make_world, missing
 
 import simlayer
@@ -32,6 +33,7 @@ for how in plain ray; do
     simlayer explore --world world --faults mild --episodes 12 --steps 6 -o $how/episodes.jsonl $on
     simlayer invent search --count 3 --tasks 2 -o $how/invented $on
     simlayer invent variants recorded --count 120 -o $how/variants $on
+    simlayer test python --agent "$AGENT" --faults clean --seeds 2 --trials 1 -o $how/python $on >&2
 done
 simlayer explore --world world --faults mild --episodes 12 --steps 6 -o local.jsonl --jobs 2
 simlayer invent variants recorded --count 120 -o local/variants --jobs 2
@@ -52,6 +54,12 @@ KILLING = """
             time.sleep(60)
 """
 
+PYTHON = """
+simlayer.tool("list")(lambda ctx, args: ctx.state)
+simlayer.tool("set")(lambda ctx, args: ctx.state.update({args["key"]: args["value"]}) or "OK")
+simlayer.check("stored")(lambda episode: episode.state == {"b": "2"})
+"""
+
 
 @pytest.fixture(scope="module")
 def done(tmp_path_factory):
@@ -63,6 +71,8 @@ def done(tmp_path_factory):
     world_in(folder)
     stored = [episode(n, *(("set", {"key": f"k{n}{c}", "value": f"v{n}{c}"}, "OK") for c in "abc")) for n in range(10)]
     make_world(folder / "recorded", KEY_VALUE, recordings=stored)
+    task = {"id": "store", "prompt": "Set b to 2", "checks": [{"code": "stored"}]}
+    write_python_world(folder / "python", PYTHON, ("list", "set"), {}, tasks=[task])
     env = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "AGENT": function_in(folder, KILLING + RETRYING),
@@ -86,6 +96,12 @@ def test_a_test_has_the_same_runs_once_each_although_a_worker_was_killed(done):
     rows = map(json.loads, (done / "ray/report/runs.jsonl").read_text().splitlines())
     keys = [row["key"] for row in rows if "run" in row]
     assert len(keys) == len(set(keys))
+
+
+def test_a_world_in_python_runs_in_each_workers_sandbox(done):
+    assert [run["status"] for run in json.loads((done / "ray/python/report.json").read_text())["runs"]] == [
+        "passed"
+    ] * 2
 
 
 def test_exploring_gives_the_same_episodes_in_the_same_order(done):
