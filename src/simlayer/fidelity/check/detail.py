@@ -40,7 +40,7 @@ def step_detail(place: str, steps: Sequence[CheckedStep], misses: Sequence[Miss]
         arguments=replayed.matcher.translate(step.performed).arguments,
         real=step.observation,
         simulated=attempt.text if attempt.answered else None,
-        diff=attempt.diff() if checked.failed and attempt.answered else [],
+        diff=attempt.diff if checked.failed and attempt.answered else [],
         earlier=[
             EarlierCall(
                 each.place, each.step.action.tool_id, each.step.arguments, each.step.observation, bool(each.failed)
@@ -53,7 +53,7 @@ def step_detail(place: str, steps: Sequence[CheckedStep], misses: Sequence[Miss]
 
 def _differing_records(attempt: Attempt, values: RecordedValues) -> set[str]:
     """The names of the records in the lines that differ, as in a list that has one too many."""
-    differing = "\n".join(attempt.diff()[:12]) if attempt.answered else ""
+    differing = "\n".join(attempt.diff[:12]) if attempt.answered else ""
     both = [reply_data(attempt.replayed.step.observation), reply_data(attempt.text)]
     names = {text for field, text in leaves(both) if is_id_field(field) and not text.isdecimal()}
     names |= {value for _, step in values.steps() for _, value in values.open_values(step)}

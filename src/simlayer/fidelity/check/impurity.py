@@ -40,20 +40,21 @@ class Suspicion(NamedTuple):
 def suspicions(tree: ast.Module) -> list[Suspicion]:
     imports = _imports(tree)
     found = [Suspicion(problem, True) for problem in _unrepeatable_calls(tree, imports)]
-    lasting = _bound_names(tree) - {"simlayer"}
+    lasting = _bound_names(tree)
     for function in _outermost_functions(tree):
         found += _lasting_changes(function, lasting, imports, False)
     return sorted({each.problem.message: each for each in reversed(found)}.values(), key=lambda s: s.problem.line or 0)
 
 
 def _imports(tree: ast.Module) -> dict[str, str]:
-    """The full name of each imported one."""
+    """The full name of each imported one, unless a variable has that name too."""
     names = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             names |= {alias.asname or alias.name: prefix + alias.name for alias in node.names}
-    return names
+    stored = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return {name: full for name, full in names.items() if name not in stored}
 
 
 def _full_name(node: ast.expr, imports: dict[str, str]) -> str:
@@ -118,13 +119,18 @@ def _lasting_changes(
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in declared | enclosing:
             yield suspect(node, f"`{node.id}` outlives the call", has_ctx and node.id in declared)
         elif name in lasting:
-            yield suspect(node, f"`{name}` outlives the call", has_ctx)
+            yield suspect(node, f"`{name}` outlives the call", has_ctx and not _passes_ctx(node))
         elif _writes_file(node):
             yield suspect(node, "it writes a file", True)
         elif isinstance(node, ast.expr) and _full_name(node, imports) in _CACHES:
             yield suspect(node, "a cached value outlives the call", False)
     for inner in _outermost_functions(function):
         yield from _lasting_changes(inner, lasting, imports, has_ctx)
+
+
+def _passes_ctx(node: ast.AST) -> bool:
+    """As in `tickets.add(ctx, ticket)`, where a helper's method only has the name of a list's or a set's."""
+    return isinstance(node, ast.Call) and any(ast.unparse(each) in ("ctx", "ctx.state") for each in node.args)
 
 
 def _changed_name(node: ast.AST) -> str | None:

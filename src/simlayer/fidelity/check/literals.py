@@ -5,6 +5,7 @@ that a back end starts with. A false alarm throws good code away, so each test e
 """
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -44,7 +45,7 @@ def copied_literals(tree: ast.Module, values: RecordedValues) -> list[Problem]:
         if (count := len({text for _, text in found})) >= fewest:
             line, text = min(found)
             more = f", as are {count - 1:,} more" if count > 1 else ""
-            advice = "work the reply out from the arguments and ctx.state"
+            advice = "work replies out from the arguments and ctx.state, and keep what was there from the start in state.json"
             problems.append(Problem("memorises", line, f"{clip(text, 80)!r} is {what}{more}; {advice}"))
     return problems
 
@@ -137,8 +138,9 @@ def _table_keys(tree: ast.Module, values: RecordedValues) -> Iterator[Literal]:
     replies: dict[str, list[str]] = {}
     for _, step in values.steps():
         for _, value in values.open_values(step):
-            if not value.replace("_", "").isalpha() and not mentions(values.documentation, value):
+            if re.search(r"[\d\s]", value) and _is_rare(value, values) and not mentions(values.documentation, value):
                 replies.setdefault(value, []).append(step.observation)
+    seeds = _put_in_state(tree)
     for node in ast.walk(tree):
         for key, entry in zip(node.keys, node.values, strict=True) if isinstance(node, ast.Dict) else ():
             held = entry.elts if isinstance(entry, ast.List | ast.Tuple) else [entry]
@@ -146,5 +148,15 @@ def _table_keys(tree: ast.Module, values: RecordedValues) -> Iterator[Literal]:
             for line, part in _literals(key) if key else ():
                 data = jsontext.parsed(part[part.find("{") :])
                 spells_call = isinstance(data, dict) and jsontext.canonical(data) in calls
-                if spells_call or any(same_reply(text, reply) for text in texts for reply in replies.get(part, ())):
+                is_reply = any(same_reply(text, reply) for text in texts for reply in replies.get(part, ()))
+                if spells_call or (is_reply and node not in seeds):
                     yield line, part
+
+
+def _put_in_state(tree: ast.Module) -> set[ast.AST]:
+    """The nodes of the statements that mention the state, and of the constants that those name."""
+    simple = [node for node in ast.walk(tree) if isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr | ast.Return)]
+    nodes = {node for each in simple if re.search(r"\bstate\b", ast.unparse(each)[:200]) for node in ast.walk(each)}
+    names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    constants = [each for each in tree.body if ast.unparse(each).partition(" ")[0].rstrip(":") in names]
+    return nodes | {node for each in constants for node in ast.walk(each)}

@@ -81,6 +81,9 @@ class Misses:
         if attempt.answered and (verdict := self._lacking_record(checked, earlier)):
             return verdict
         title, note = self._describe(attempt)
+        key, is_write = checked.step.action.key, self._values.writes(checked.step)
+        if is_write and (same := [self._steps[i] for i in earlier[-20:] if self._steps[i].step.action.key == key]):
+            note = f"it repeats the call at {same[-1].place}"
         if attempt.mode == "free-run":
             note = "only in a free run: an earlier call gave the right reply but stored the wrong thing"
         elif checked.is_right("free-run"):
@@ -89,7 +92,7 @@ class Misses:
 
     def _root(self, checked: CheckedStep) -> _Found | None:
         """The earlier miss that left the state wrong for this call."""
-        attempt, field = checked.failed[0], _last_name(_difference(checked.failed[0]).field)
+        attempt = checked.failed[0]
         is_free = attempt.mode == "free-run"
         text = f"{step_text(checked.step)}\n{attempt.text}"
         fallback = None
@@ -101,9 +104,8 @@ class Misses:
             if not (lost or self._may_have_written(theirs)) or (is_free and theirs.mode != "free-run"):
                 continue
             fallback = fallback or (found if is_free else None)
-            # A real reply corrects the state, so one step at a time a wrong field alone explains only the same field.
-            explains = is_free or _lacks_effect(theirs) or (field and field == _last_name(found.miss.field))
-            if explains and any(mentions(text, name) for name in self._values.record_names(found.checked.step)):
+            names = [name for name in self._values.record_names(found.checked.step) if mentions(text, name)]
+            if names and (is_free or _lacks_effect(theirs) or _shows_again(theirs, attempt, names)):
                 return found.verdict.root or found
         return fallback and (fallback.verdict.root or fallback)
 
@@ -280,7 +282,7 @@ def _cause(members: list[_Found], followers: int) -> Cause:
         count=len(members),
         followers=followers,
         examples=[found.miss for found in [first, *(unlike or plainest[1:])][:_EXAMPLES]],
-        diff=[] if first.miss.field in ("reply", "is_error") else first.checked.failed[0].diff(),
+        diff=[] if first.miss.field in ("reply", "is_error") else first.checked.failed[0].diff,
     )
 
 
@@ -292,6 +294,15 @@ def _lacks_effect(attempt: Attempt) -> bool:
     """Whether the world did not do what the real call did, or did what the real one refused."""
     simulated = attempt.replayed.prediction
     return not attempt.answered or simulated is None or simulated.failed != attempt.replayed.step.reply.failed
+
+
+def _shows_again(write: Attempt, later: Attempt, names: list[str]) -> bool:
+    """Whether what was wrong in a write's reply is what is wrong in a later one: the same field, or the same value."""
+    if (field := _last_name(_difference(write).field)) and field == _last_name(_difference(later).field):
+        return True
+    if write.replayed.step.tool == later.replayed.step.tool:
+        return False
+    return any(all(mentions("\n".join(each.diff), name) for each in (write, later)) for name in names)
 
 
 def _differs_in_order_only(attempt: Attempt) -> bool:

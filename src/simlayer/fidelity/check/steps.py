@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -15,7 +16,7 @@ _MOST_FIELDS = 8  # with more differences than this, a list is shown item by ite
 _DEEPEST = 100  # levels of JSON; a deeper reply is compared as text
 
 
-class Attempt(Struct, frozen=True):
+class Attempt(Struct, frozen=True, dict=True):
     """One replay of a step. `crash` says where and why `tools.py` failed on it.
 
     On a recorded step a guess is no answer, since it copies a recorded reply. On a new one it may count.
@@ -50,6 +51,7 @@ class Attempt(Struct, frozen=True):
             matcher.compare(replayed.step.action, replayed.step.reply, replayed.prediction)  # pairs the new ids
         return self._blanked(matcher.translate_data(_data(replayed.step.observation))), self._blanked(_data(self.text))
 
+    @cached_property
     def diff(self) -> list[str]:
         """The fields, list items or lines that differ. `-` marks the real reply's, and `+` the simulated one's."""
         replies = self.replies()

@@ -1,10 +1,9 @@
 """Runs `tools.py` for a check: a failure is noted and the call passed on, so that the replay goes on."""
 
-import time
 from contextlib import closing
 from typing import Final
 
-from simlayer.code.runner import TOOLS_FILE, CheckRequest, CodeError, Request, Result, Verdict
+from simlayer.code.runner import TOOLS_FILE, CheckRequest, CodeError, CodeStopped, Request, Result, Verdict
 from simlayer.code.sandbox.runner import SandboxedRunner
 
 SECONDS: Final = 3.0  # for one call, which should take a millisecond
@@ -25,7 +24,7 @@ class WatchedRunner:
         self.branches: set[int] = set()
         self.runs: list[tuple[Request, Result]] = []
         self._crash = ""
-        self._hung: dict[tuple[str, bool, bool], CodeError] = {}
+        self._stopped: dict[tuple[str, bool, bool], CodeError] = {}
 
     def another(self, hash_seed: int = 0) -> SandboxedRunner:
         """The same code in a new process. Raises `CodeError` if it does not load."""
@@ -41,14 +40,14 @@ class WatchedRunner:
 
     def run(self, request: Request) -> Result:
         function = request.name, request.real is None, request.trial
-        if (failure := self._hung.get(function)) is None:
-            start = time.monotonic()
+        if (failure := self._stopped.get(function)) is None:
             try:
                 result = self._runner.run(request)
             except CodeError as error:
                 failure = error
-                if time.monotonic() - start > SECONDS / 3:
-                    self._hung[function] = error  # its later calls get the same failure at once
+                if isinstance(error, CodeStopped):  # each try would cost a time limit, or a new process
+                    self._stopped[function] = CodeError(error.file, error.line, f"{error.cause}, and was not run again")
+                    failure = self._stopped[function]
             else:
                 if not request.trial:
                     self.branches |= result.branches
