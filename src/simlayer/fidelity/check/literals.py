@@ -45,7 +45,7 @@ def copied_literals(tree: ast.Module, values: RecordedValues) -> list[Problem]:
         if (count := len({text for _, text in found})) >= fewest:
             line, text = min(found)
             more = f", as are {count - 1:,} more" if count > 1 else ""
-            advice = "work replies out from the arguments and ctx.state, and keep what was there from the start in state.json"
+            advice = "work replies out from args and ctx.state, and put what was there from the start in state.json"
             problems.append(Problem("memorises", line, f"{clip(text, 80)!r} is {what}{more}; {advice}"))
     return problems
 

@@ -1,0 +1,141 @@
+import base64
+import json
+
+import pytest
+from notebook import line_of, notebook_world, recordings
+
+from simlayer.fidelity.check import check_world
+
+STEPS = [step for episode in recordings() for step in episode["steps"]]
+ADDED = [step for step in STEPS if step["tool"] == "add_note" and not step["is_error"]]
+ADD = '    note = {"id": ctx.uuid()'
+NOTES = 'return ctx.state.setdefault("notes", {WELCOME["id"]: dict(WELCOME)})'
+
+
+def problems(folder):
+    report = check_world(folder, allow_code=True)
+    assert report.passed == (not report.problems and not report.misses)
+    return [(problem.kind, problem.line) for problem in report.problems]
+
+
+def test_a_table_of_recorded_replies(tmp_path):
+    table = {json.dumps(step["arguments"]): step["observation"] for step in ADDED}
+    folder = notebook_world(tmp_path, extra=f"\nREPLIES = {table!r}\n")
+    assert problems(folder) == [("memorises", line_of(folder, "REPLIES"))] * 3
+
+
+def test_a_single_recorded_id(tmp_path):
+    folder = notebook_world(tmp_path, extra=f"\nLOCKED = {json.loads(ADDED[0]['observation'])['id']!r}\n")
+    assert problems(folder) == [("memorises", line_of(folder, "LOCKED"))]
+
+
+def test_a_special_case_for_one_call(tmp_path):
+    case = f"    if args['title'] == {ADDED[3]['arguments']['title']!r}:\n        pass\n"
+    folder = notebook_world(tmp_path, (ADD, case + ADD))
+    assert problems(folder) == [("memorises", line_of(folder, "args['title'] =="))]
+
+
+def test_replies_that_are_hidden_from_reading(tmp_path):
+    table = {step["arguments"]["title"]: json.loads(step["observation"]) for step in ADDED}
+    hidden = (
+        f"\nimport base64, json\nTABLE = json.loads(base64.b64decode({base64.b64encode(json.dumps(table).encode())}))\n"
+    )
+    made = 'note = {"id": ctx.uuid(), "title": args["title"], "colour": args["colour"]}'
+    folder = notebook_world(tmp_path, (made, 'note = dict(TABLE[args["title"]])'), extra=hidden)
+    assert ("memorises", line_of(folder, "def add_note") - 1) in problems(folder)
+
+
+@pytest.mark.parametrize(
+    ("edit", "extra", "culprit"),
+    [
+        ((ADD, "    CALLS.append(args)\n" + ADD), "CALLS = []", "CALLS.append"),
+        ((ADD, "    global count\n    count += 1\n" + ADD), "count = 0", "count += 1"),
+        ((ADD, "    add_note.last = args\n" + ADD), "", "add_note.last"),
+        (
+            ("def notes(ctx):\n    " + NOTES, "def notes(ctx, kept={}):\n    return kept.setdefault(1, {})"),
+            "",
+            "kept.set",
+        ),
+        ((NOTES, "return shared()"), "import functools\n@functools.cache\ndef shared(): return {}", "@functools.cache"),
+        (
+            ("ctx.uuid()", "new_id()"),
+            "def counter():\n    n = 0\n    def step():\n        nonlocal n\n        n += 1\n        return str(n)\n"
+            "    return step\nnew_id = counter()",
+            "n += 1",
+        ),
+        ((ADD, "    if 'x' in args: open('notes.txt', 'a')\n" + ADD), "", "notes.txt"),
+    ],
+)
+def test_state_outside_the_context(tmp_path, edit, extra, culprit):
+    folder = notebook_world(tmp_path, edit, extra=f"\n{extra}\n")
+    assert problems(folder)[0] == ("outside-state", line_of(folder, culprit))
+
+
+def test_state_that_only_running_the_code_shows(tmp_path):
+    folder = notebook_world(tmp_path, (NOTES, "return KEPT"), extra="\nKEPT = {}\n")
+    assert [kind for kind, _ in problems(folder)] == ["outside-state"]
+
+
+@pytest.mark.parametrize(
+    ("new_id", "imports"),
+    [
+        ("str(uuid4())", "from uuid import uuid4"),
+        ("ctx.uuid() if dt.date.today() else ''", "import datetime as dt"),
+        ("ctx.uuid() if random.random() < 2 else ''", "import random"),
+    ],
+)
+def test_clocks_and_chance_are_found_by_reading(tmp_path, new_id, imports):
+    folder = notebook_world(tmp_path, ("ctx.uuid()", new_id), extra=f"\n{imports}\n")
+    assert problems(folder) == [("not-deterministic", line_of(folder, new_id))]
+
+
+@pytest.mark.parametrize(
+    ("edit", "advice"),
+    [
+        (("ctx.uuid()", "str(__import__('uuid').uuid4())"), "use ctx.random"),
+        (('return "Removed"', 'return " ".join(set("abcdefgh"))'), "sort each set"),
+    ],
+)
+def test_chance_and_the_order_of_a_set_are_found_by_running(tmp_path, edit, advice):
+    (problem,) = check_world(notebook_world(tmp_path, edit), allow_code=True).problems
+    assert problem.kind == "not-deterministic" and advice in problem.message
+
+
+def test_ordinary_code_raises_no_alarm(tmp_path):
+    extra = f'''
+import functools, random, re, time
+"""As in the call that added {ADDED[0]["observation"]}."""
+OPERATORS, _PATTERNS = {{}}, {{}}
+
+def operator(function):
+    OPERATORS[function.__name__] = function
+    return function
+
+@operator
+@functools.lru_cache
+def pattern(text):
+    if text not in _PATTERNS:
+        _PATTERNS[text] = re.compile(text)
+    return _PATTERNS[text]
+
+class Table:
+    def add(self, ctx, note):
+        notes(ctx)[note["id"]] = note
+
+table = Table()
+
+def tidy(ctx, note):
+    seen, count = [], 0
+    def visit(word):
+        nonlocal count
+        count += 1
+        seen.append(word)
+    for word in pattern(" ").split(note["title"]):
+        visit(word)
+    random.Random(note["title"]).shuffle(seen)
+    time.strftime("%Y", time.gmtime(ctx.now.timestamp()))
+    if note["id"] == "note-0001" or note["title"] == "Welcome to your notebook":
+        return
+    table.add(ctx, note)
+'''
+    assert problems(notebook_world(tmp_path, ('notes(ctx)[note["id"]] = note', "tidy(ctx, note)"), extra=extra)) == []
