@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from simlayer.core import jsontext
@@ -10,14 +11,14 @@ from simlayer.core.environment import Environment
 from simlayer.core.errors import Unanswerable
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.placeholders import PREFIX
-from simlayer.core.records import Action, Episode, Observation
+from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.exploration.explorer import Explorer, is_read_only
 from simlayer.runtime.simulation import Simulation
 
 _CANDIDATES = 12  # calls that the world predicts for each one that is made
 _ALWAYS_REPEATED = 4  # the first successful writes of each tool; of the later ones, one in two
 _OPENING_READS = 3
-_SURE = 0.9
+_SURE = 0.8
 
 
 class Forecast(NamedTuple):
@@ -69,26 +70,33 @@ class Prober(Explorer):
             for name in self.tools
         }
         self._opening = self._opening_reads()
-        self._planned, self._is_planned = deque(self._opening), False
+        self._planned, self._is_planned = deque(read for read, _ in self._opening), False
         self.starts_elsewhere = False
 
-    def _opening_reads(self) -> list[Action]:
-        """Reads that recordings began with, and that the world is sure of. They show whether both start alike."""
-        world, found = self._sim.world, dict[str, Action]()
+    def _opening_reads(self) -> list[tuple[Action, Observation]]:
+        """Reads that show whether the environment starts as the recordings do, with the replies that it then gives."""
+        world, replies = self._sim.world, dict[str, list[Step]]()
         if world.spec.backend == "shared" or self._sim.config.origin:
             return []
-        recorded = [episode.steps[0].action for episode in world.recordings.episodes if episode.steps]
-        bare = [self._action(name, {}) for name in self.tools if not self._schemas[name].data.get("required")]
-        for action in [*bare, *recorded]:
-            if (
-                action.tool_id in self.tools
-                and not self._may_write(action)
-                and not self._is_pinned(action.tool_id, action.arguments)
-            ):
+        for episode in (episode for episode in world.recordings.episodes if episode.state is None):
+            for step in takewhile(lambda step: step.action.tool_id not in world.dependencies.writers, episode.steps):
+                if step.is_truth and step.action.tool_id in self.tools and not _has_secret(step.arguments):
+                    replies.setdefault(step.action.key, []).append(step)
+        found = [
+            (first.action, first.reply)
+            for first, *others in replies.values()
+            if all(world.matcher().compare(first.action, first.reply, other.reply).match for other in others)
+        ]
+        for action in (self._action(name, {}) for name in self.tools if not self._schemas[name].data.get("required")):
+            if action.key not in replies and not self._may_write(action):
                 reply = self._predict(self._sim, action).reply
-                if reply and not reply.failed and reply.confidence >= _SURE and not _has_secret(action.arguments):
-                    found.setdefault(action.key, action)
-        return list(found.values())[:_OPENING_READS]
+                found += [(action, reply)] if reply and reply.confidence >= _SURE else []
+        found = [
+            (read, reply)
+            for read, reply in found
+            if not reply.failed and not self._is_pinned(read.tool_id, read.arguments)
+        ]
+        return sorted(found, key=lambda entry: len(entry[0].arguments))[:_OPENING_READS]  # the widest first
 
     def _next_action(self, so_far: Episode) -> Action | None:
         if self.starts_elsewhere:
@@ -107,8 +115,8 @@ class Prober(Explorer):
         super()._learn(action, reply)
         self._cases[_case(action, reply)] += 1
         before, name = self._sim.fork(), action.tool_id
-        if self._calls.total() <= len(self._opening) and (expected := self._predict(before, action).reply):
-            self.starts_elsewhere = not before.world.matcher().compare(action, reply, expected).match
+        if self._opening:
+            self.starts_elsewhere = not before.world.matcher().compare(*self._opening.pop(0), reply).match
         self._sim.observe(
             action.tool,
             action.arguments,
