@@ -114,6 +114,14 @@ def test_a_known_record_that_a_stale_field_hid_is_brought_up_to_date(tmp_path):
     assert sim.state == {"items": [{"id": 1, "open": True}]}
 
 
+@pytest.mark.parametrize(("other", "keys"), [({}, []), ({"2": {"id": 9, "number": 2}}, ["14"])])
+def test_a_key_that_could_be_either_of_two_numbers_is_not_guessed(tmp_path, other, keys):
+    code = 'simlayer.tool("list")(lambda ctx, args: list(ctx.state["a"]["issues"].values()))'
+    sim = python_world(tmp_path, code, ["list"], {"a": {"issues": {}}, "b": {"issues": other}}).start()
+    observe(sim, "list", {}, [{"id": 29, "number": 14}])
+    assert list(sim.state["a"]["issues"]) == keys
+
+
 def test_records_of_another_shape_are_left_out(tmp_path):
     sim = python_world(tmp_path, state={"tickets": {REAL["id"]: REAL}}).start()
     observe(sim, "list_tickets", {}, [{"id": "a", "title": "Only a summary"}])

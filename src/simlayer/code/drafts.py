@@ -287,15 +287,21 @@ def _check_keys(keys: Any) -> None:
 
 
 def _finish_dict(value: dict[Any, Any]) -> Json:
+    base = getattr(value, "base", None) if type(value) is Dict else None
+    if type(base) is FrozenDict and _holds_same(value, base):  # as for most of the records that a loop has read
+        return base
     items = dict.items(value) if type(value) is Dict else value.items()
     fields = {key: item if type(item) in _FINISHED else _finish_item(key, item) for key, item in items}
-    if type(value) is Dict and hasattr(value, "base") and len(old := flatten(value.base)) == len(fields):
-        if all(map(is_, fields.values(), old.values())) and list(fields) == list(old):
-            return value.base
+    if base is not None and _holds_same(fields, flatten(base)):
+        return base
     _check_keys(fields)
     if _OVERLAYS.isdisjoint(map(type, fields.values())):
         return FrozenDict(fields)
     return _with_overlays(FrozenDict, dict.fromkeys(fields), fields.items())
+
+
+def _holds_same(new: dict[Any, Any], old: FrozenDict) -> bool:
+    return len(new) == len(old) and all(map(is_, dict.values(new), old.values())) and [*dict.keys(new)] == [*old]
 
 
 def _finish_list(value: list[Any] | tuple[Any, ...]) -> Json:

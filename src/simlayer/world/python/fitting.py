@@ -20,7 +20,7 @@ from simlayer.world.python import records
 from simlayer.world.python.differences import distance, reply_data, swaps
 from simlayer.world.python.renaming import Renaming
 
-_MOST_TRIALS = 12  # for one clock, counter or group of records
+_MOST_TRIALS = 24  # for one clock, counter or group of records
 _MOST_COUNTERS = 6
 _MOST_GROUPS = 4
 

@@ -58,22 +58,43 @@ def homes(state: Json, records: list[JsonObject], given: Collection[str]) -> lis
     """
     fields = [name for name in id_fields(records[0]) if all(type(each.get(name)) in (str, int) for each in records)]
     fields = [name for name in fields if len({each[name] for each in records}) == len(records)]
-    fields.sort(key=lambda name: str(records[0][name]) not in given)
+    named = [name for name in fields if len(records) == 1 and str(records[0][name]) in given]
+    fitting = [(path, held) for path, held in containers(state) if path and _has_shape_of(held, records)]
     found = []
-    for path, held in containers(state):
-        members = list(islice(held.values() if isinstance(held, dict) else held, _SAMPLES))
-        if not path or not all(isinstance(member, dict) for member in members):
-            continue
-        keys = fields
-        if members:
-            shared = set.intersection(*map(set, members))
-            if not shared or not all(shared <= each.keys() for each in records):
-                continue
-            keys = [name for name in fields if name in shared]
-            if isinstance(held, dict):
-                keys = [name for name in keys if str(members[0][name]) == next(iter(held))] if keys else fields
-        found += [(path, held, name) for name in (keys if isinstance(held, dict) else keys[:1])]
-    return sorted(found, key=lambda home: (not home[1], -sum(str(key) in given for key in home[0]), len(home[0])))
+    for path, held in fitting:
+        if isinstance(held, list):
+            keys = [name for name in fields if not held or name in held[0]][:1]
+        else:
+            peers = (
+                [held] if held else [other for at, other in fitting if at[-1] == path[-1] and isinstance(other, dict)]
+            )
+            keys = _key_fields(peers, records, fields, named)
+        found += [(path, held, name) for name in keys]
+    return sorted(found, key=lambda home: (-sum(str(key) in given for key in home[0]), len(home[0]), not home[1]))
+
+
+def _has_shape_of(held: Json, records: list[JsonObject]) -> bool:
+    members = list(islice(held.values() if isinstance(held, dict) else held, _SAMPLES))
+    if not all(isinstance(member, dict) for member in members):
+        return False
+    shared = set.intersection(*map(set, members)) if members else set()
+    return not members or (bool(shared) and all(shared <= each.keys() for each in records))
+
+
+def _key_fields(peers: list[JsonObject], records: list[JsonObject], fields: list[str], named: list[str]) -> list[str]:
+    """The fields that may be a collection's key. A wrong number would take another record's place, so none is guessed.
+
+    Args:
+        peers: The collection, or if it is empty those of the same name.
+        named: The fields whose value the call gave, so that a trial can prove them.
+    """
+    members = [(key, member) for peer in peers for key, member in peer.items() if isinstance(member, dict)]
+    keys = [name for name in fields if all(str(member.get(name, key)) == key for key, member in members)]
+    keys = [name for name in keys if members and name in members[0][1]] or keys
+    if proven := [name for name in keys if name in named]:
+        return proven
+    numbers = [name for name in keys if len(words(name)) == 1 and type(records[0][name]) is int]
+    return keys if len({tuple(each[name] for each in records) for name in numbers}) < 2 else []
 
 
 def with_records(held: Json, records: list[JsonObject], field: str) -> Iterator[Json]:
