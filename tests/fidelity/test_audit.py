@@ -85,3 +85,10 @@ def test_the_command_prints_text_or_json(folder):
 def test_an_empty_result_is_recognized_in_words(write_world, text):
     world = simlayer.load(write_world(SPEC, recordings=[episode(1, ("list_all", {}, text))]))
     assert "list_all" not in audit(world).never_seen["empty"]
+
+
+@pytest.mark.parametrize(("calls", "asked"), [(1, True), (2, False)])
+def test_it_asks_for_a_repeated_write_until_one_is_recorded(write_world, calls, asked):
+    folder = write_world(SPEC, recordings=[episode(1, *[("set_mode", {"mode": "a"}, "OK")] * calls)])
+    advice = audit(simlayer.load(folder)).record_next
+    assert any("twice" in each.record and each.tools == ["set_mode"] for each in advice) == asked

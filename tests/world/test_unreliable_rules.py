@@ -71,7 +71,7 @@ def learned_tickets(tmp_path):
 def test_a_rule_that_is_right_but_for_a_random_id_is_no_guess(tmp_path):
     sim = simlayer.load(learned_tickets(tmp_path)).start(strict=True)
     reply = sim.step("create", {"title": "new"})
-    assert reply.source == "rule" and 0.5 < reply.confidence < 0.9
+    assert reply.source == "rule" and reply.confidence > 0.9
 
 
 def test_such_a_rule_is_no_guess_in_a_world_that_counted_only_identical_replies(tmp_path):

@@ -34,12 +34,14 @@ class ToolAudit(Struct):
     steps: int
     rules: int
     built_in: bool  # whether the domain has rules of its own for it
+    python: bool  # whether `tools.py` defines it
     unverified_rules: int  # learned, but with no recorded call behind them
-    explained: float | None  # the share of its recorded replies that rules reproduce
+    explained: float | None  # the share of its recorded replies that rules or Python reproduce
     output_schema: bool
     error_mode: bool  # whether a rule or a recording shows how it fails
     tails: dict[str, int | None]  # recorded calls of each edge case; `None` where none is expected
     untried_arguments: list[str]
+    never_repeated: bool  # it writes, and no episode made the same call twice
 
 
 class Advice(Struct):
@@ -76,7 +78,7 @@ def audit(world: World, progress: Progress = silent) -> Audit:
         tools=tools,
         lacking={
             "recordings": [tool.name for tool in tools if not tool.steps],
-            "rule": [tool.name for tool in tools if not (tool.rules or tool.built_in)],
+            "rule": [tool.name for tool in tools if not (tool.rules or tool.built_in or tool.python)],
             "error_mode": [tool.name for tool in tools if not tool.error_mode],
             "output_schema": [tool.name for tool in tools if not tool.output_schema],
         },
@@ -105,6 +107,7 @@ def _audit(world: World, tool: ToolEntry, steps: Sequence[Step], explained: int)
         steps=len(steps),
         rules=len(rules),
         built_in=built_in,
+        python=world.code is not None and tool.id in world.code.tools,
         unverified_rules=sum(
             not r.written and r.spec.learned is not None and not r.spec.learned.support for r in rules
         ),
@@ -113,6 +116,7 @@ def _audit(world: World, tool: ToolEntry, steps: Sequence[Step], explained: int)
         error_mode=built_in or bool(tails["error"]) or any(map(_refuses, rules)),
         tails=tails,
         untried_arguments=untried_arguments(tool, steps) if steps else [],
+        never_repeated=writes and bool(steps) and not built_in and tool.id not in world.coverage.repeated,
     )
 
 
@@ -142,6 +146,8 @@ def _needs(world: World, tool: ToolAudit) -> Iterator[tuple[int, str, str]]:
     if tool.explained is None:
         if tool.built_in:
             yield 60, "a few ordinary calls", "what the built-in rules cannot answer is a guess or a model's"
+        elif tool.python:
+            yield 60, "a few ordinary calls", "no recording has checked the Python tool"
         elif not tool.rules:
             yield 100, "a few ordinary calls", "with no rule or recording, replies are guesses or a model's"
         elif tool.unverified_rules:
@@ -152,7 +158,8 @@ def _needs(world: World, tool: ToolAudit) -> Iterator[tuple[int, str, str]]:
     if tool.tails["error"] == tool.steps:
         yield 90, "a call that succeeds", "every recorded call failed"
         return
-    if tool.writes and not tool.built_in and not any(world.explains(rule) for rule in world.rules.get(tool.name, ())):
+    is_explained = tool.built_in or tool.python or any(map(world.explains, world.rules.get(tool.name, ())))
+    if tool.writes and not is_explained:
         yield 80, "a read before and after the call", "no rule says what it changes, so later reads lose confidence"
     elif tool.steps < _FEW:
         yield 70, "more calls, with other arguments or after other writes", f"fewer than {_FEW} calls say little"
@@ -162,5 +169,7 @@ def _needs(world: World, tool: ToolAudit) -> Iterator[tuple[int, str, str]]:
     for case, (rank, record) in _EDGE_CASE_ADVICE.items():
         if tool.tails[case] == 0:
             yield rank, record, "never seen"
+    if tool.never_repeated:
+        yield 45, "the same call twice in one episode, and then a read", "never seen, so a repeat is answered unsurely"
     if tool.untried_arguments:
         yield 30, f"calls with {', '.join(tool.untried_arguments)}", "never given, so the effect is unknown"

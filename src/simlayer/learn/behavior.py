@@ -1,102 +1,76 @@
 """What the recordings show of each tool beyond its rules: what it depends on, and how far to trust it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from itertools import pairwise
-from typing import NamedTuple
 
-from simlayer.core.jsontext import same_reply
-from simlayer.core.records import Action, Step
+from msgspec.structs import replace
+
+from simlayer.core.records import Step
 from simlayer.learn.measuring import Tally, confidence
+from simlayer.learn.nonces import find_nonces
+from simlayer.learn.repeats import Repeat, find_repeats
+from simlayer.learn.writers import only_reads, unnamed_writers
 from simlayer.runtime.world import World
-from simlayer.world.dependence import has_write_verb, overlap
+from simlayer.world.dependence import overlap
 from simlayer.world.guess.reply import Examples, guess
-from simlayer.world.recordings import origin_of, wrote
 from simlayer.world.spec import Behavior, Dependence
 from simlayer.world.toolbox import ToolEntry
 
 _ENOUGH = 3  # pairs of calls that must agree before a write is believed to leave a tool alone
-_MOST_PAIRS = 400
-_MOST_WRITES = 200
+_MOST_CALLS = 400
 
 
-class _Sighting(NamedTuple):
-    step: Step
-    episode: str
-    origin: str
-    writes: Sequence[Action]
+def early_behavior(world: World) -> dict[str, Behavior]:
+    """What the search for rules needs to know: the nonces, and the writes that are named like reads."""
+    nonces = find_nonces(world.recordings.episodes, world.stored_state, world.match_rules)
+    found = {tool: Behavior(nonces=names) for tool, names in nonces.items()}
+    for tool in sorted(unnamed_writers(world, find_repeats(world))):
+        if not world.built_in_for(world.toolbox.entries[tool]):
+            found.setdefault(tool, Behavior()).writes = True
+    return found
 
 
-class _Pair(NamedTuple):
-    """The same call, made twice."""
-
-    action: Action
-    agree: bool
-    same_origin: bool
-    between: list[Action]  # the writes that came before one and not the other
-
-
-def learn_behavior(world: World, counts: Tally, replays: Mapping[str, Sequence[bool]]) -> dict[str, Behavior]:
+def learn_behavior(
+    world: World, early: Mapping[str, Behavior], counts: Tally, replays: Mapping[str, Sequence[bool]]
+) -> dict[str, Behavior]:
     """`replays` says, by tool, whether each recording that held for a held-out call was right."""
-    sightings = _sightings(world)
-    found = {}
-    for tool in world.toolbox.entries.values():
-        if not (steps := world.recordings.by_tool.get(tool.id)) or world.built_in_for(tool):
-            continue
-        behavior, pairs = Behavior(), list(_pairs(sightings[tool.id]))
+    repeats, recorded = find_repeats(world), world.recordings.by_tool
+    tools = [tool for tool in world.toolbox.entries.values() if tool.id in recorded and not world.built_in_for(tool)]
+    exact = {tool.id for tool in tools if counts.explained[tool.id] == len(recorded[tool.id])}
+    presumed = [
+        tool for tool in tools if tool.id in world.dependencies.writers and not early.get(tool.id, Behavior()).writes
+    ]
+    reads = {tool.id for tool in presumed if only_reads(world, tool, repeats, tool.id in exact)}
+    writers = world.dependencies.writers & recorded.keys() - reads
+    found = dict(early)
+    for tool in tools:
+        steps, behavior = recorded[tool.id], replace(early.get(tool.id, Behavior()))
         behavior.lenient = any(not step.reply.failed and tool.inputs.problem(step.arguments) for step in steps)
-        rules = world.rules.get(tool.id, [])
-        exact = counts.explained[tool.id] == len(steps)
-        if _is_a_read(world, tool, exact):
+        if tool.id in reads:
             behavior.writes = False
-        _dependence(world, tool, behavior, pairs, counts)
-        if not exact:
+        _dependence(world, tool, behavior, _across_writes(repeats.get(tool.id, ()), writers), writers, counts)
+        if tool.id not in exact:
             behavior.replay_confidence = _replay_confidence(world, steps, replays.get(tool.id, ()))
-            behavior.guess_confidence = None if rules else _guess_confidence(world, tool, steps)
+            behavior.guess_confidence = None if world.rules.get(tool.id) else _guess_confidence(world, tool, steps)
         if behavior != Behavior():
             found[tool.id] = behavior
     return found
 
 
-def _sightings(world: World) -> dict[str, dict[str, list[_Sighting]]]:
-    found: dict[str, dict[str, list[_Sighting]]] = {tool: {} for tool in world.recordings.by_tool}
-    for episode in world.recordings.episodes:
-        origin = origin_of(episode.state, world.state)
-        writes: tuple[Action, ...] = ()
-        for step in episode.steps:
-            if step.is_truth:
-                found[step.action.tool_id].setdefault(step.action.key, []).append(
-                    _Sighting(step, episode.id, origin, writes)
-                )
-            if wrote(step, world.dependencies):
-                writes = (*writes[-_MOST_WRITES:], step.action)
-    return found
+def _across_writes(repeats: Sequence[Repeat], writers: Set[str]) -> list[Repeat]:
+    """With only the writes between. A call that is repeated with none between may advance, as a poll does."""
+    pairs = (pair._replace(between=[call for call in pair.between if call.tool_id in writers]) for pair in repeats)
+    return [pair for pair in pairs if pair.between or not pair.same_run]
 
 
-def _pairs(by_call: dict[str, list[_Sighting]]) -> Iterator[_Pair]:
-    neighbours = [pair for sightings in by_call.values() for pair in pairwise(sightings)]
-    for a, b in neighbours[:: len(neighbours) // _MOST_PAIRS + 1]:
-        left, right = Counter(write.key for write in a.writes), Counter(write.key for write in b.writes)
-        between = {write.key: write for write in (*a.writes, *b.writes) if left[write.key] != right[write.key]}
-        if a.writes is b.writes and a.episode == b.episode:
-            continue  # a call that is repeated at once may advance, as a poll does
-        agree = same_reply(a.step.observation, b.step.observation)
-        yield _Pair(a.step.action, agree, a.origin == b.origin, list(between.values()))
-
-
-def _is_a_read(world: World, tool: ToolEntry, exact: bool) -> bool:
-    """Whether a tool that was taken for a write only because its name says nothing turned out to change nothing."""
-    rules = world.rules.get(tool.id, [])
-    if tool.id not in world.dependencies.writers or has_write_verb(tool.definition) or not exact:
-        return False
-    return not any(rule.changes for rule in rules) and any(rule.reads_state and rule.when is None for rule in rules)
-
-
-def _dependence(world: World, tool: ToolEntry, behavior: Behavior, pairs: list[_Pair], counts: Tally) -> None:
+def _dependence(
+    world: World, tool: ToolEntry, behavior: Behavior, pairs: list[Repeat], writers: Set[str], counts: Tally
+) -> None:
     """Depart from the default relation where the recordings speak against it."""
     tests = [pair for pair in pairs if pair.between or not pair.same_origin]
     steady = all(pair.agree for pair in pairs)
-    recorded = sorted(world.dependencies.writers & world.recordings.by_tool.keys())
+    recorded = sorted(writers)
     crossed = Counter(writer for pair in tests if pair.agree for writer in {write.tool_id for write in pair.between})
     stated: dict[str, Dependence] = {}
     rules = world.rules.get(tool.id, [])
@@ -118,13 +92,13 @@ def _dependence(world: World, tool: ToolEntry, behavior: Behavior, pairs: list[_
     behavior.depends_on = stated
 
 
-def _blames(world: World, pair: _Pair, writer: str) -> bool:
+def _blames(world: World, pair: Repeat, writer: str) -> bool:
     """Whether a reply changed although only this writer, which by default leaves it alone, came between."""
     only = all(write.tool_id == writer and not world.dependencies.affects(write, pair.action) for write in pair.between)
     return not pair.agree and pair.same_origin and only
 
 
-def _suspects(pair: _Pair, writer: str, crossed: Counter[str]) -> bool:
+def _suspects(pair: Repeat, writer: str, crossed: Counter[str]) -> bool:
     """Whether a reply changed, and no write with the same key or that is never seen to be harmless accounts for it."""
     return not pair.agree and not any(
         overlap(write.arguments, pair.action.arguments) or (write.tool_id != writer and not crossed[write.tool_id])
@@ -134,7 +108,7 @@ def _suspects(pair: _Pair, writer: str, crossed: Counter[str]) -> bool:
 
 def _replay_confidence(world: World, steps: Sequence[Step], held_out: Sequence[bool]) -> float | None:
     """How often two episodes got matching replies where a replay would give one's to the other."""
-    actions = list({step.action.key: step.action for step in steps}.values())[:_MOST_PAIRS]
+    actions = list({step.action.key: step.action for step in steps}.values())[:_MOST_CALLS]
     verdicts = [
         world.matcher().compare(action, b, a).match
         for action in actions

@@ -15,6 +15,7 @@ from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.replay import replay_all
 from simlayer.runtime.world import World
 from simlayer.world.call import Call
+from simlayer.world.python_source import outcome_of
 
 _PRIOR = 0.6  # the confidence of a rule that was never tried; it weighs as much as one trial
 _FEWEST_TRIALS = 4  # for a rule to be sure
@@ -41,7 +42,7 @@ class Tally(Struct):
 
 
 def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tally:
-    """Replay the episodes, and count the replies that the rules, built-in ones too, match."""
+    """Replay the episodes, and count the replies that Python tools and rules, built-in ones too, match."""
     counts = Tally(defaultdict(list), Counter(), Counter())
     for done, (episode, steps) in enumerate(replay_all(world, episodes, predict=False)):
         progress("measuring rules", done, len(episodes))
@@ -49,7 +50,9 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
             if (call := replayed.real_call()) is None:
                 continue
             step, tool = replayed.step, call.tool
-            if fired := call.fired:
+            if call.code_result is not None:
+                counts.explained[tool.id] += replayed.matches(outcome_of(call, call.code_result).reply)
+            elif fired := call.fired:
                 right = replayed.matches(fired.reply)
                 firing = Firing(
                     episode.id, replayed.index + 1, step, fired.reply, right, _is_in_doubt(call, fired.rule)

@@ -12,11 +12,10 @@ from simlayer.core.records import Episode, tool_id
 from simlayer.domains import domain
 from simlayer.domains.engine import Draft
 from simlayer.learn.backend import settle_backend
-from simlayer.learn.behavior import learn_behavior
+from simlayer.learn.behavior import early_behavior, learn_behavior
 from simlayer.learn.cross_validation import replay_results
 from simlayer.learn.error_modes import learn_error_modes
 from simlayer.learn.measuring import Tally, stamp, tally
-from simlayer.learn.nonces import find_nonces
 from simlayer.learn.program import Program, RulesByTool
 from simlayer.learn.rule_search import find_rules
 from simlayer.learn.tasks import draft_tasks
@@ -27,7 +26,7 @@ from simlayer.learn.update.rule_choice import choose_rules
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
-from simlayer.world.spec import FORMAT, Behavior, WorldSpec
+from simlayer.world.spec import FORMAT, WorldSpec
 
 
 class Learned(Struct):
@@ -52,6 +51,9 @@ def learn(
     evidence = settle_backend(contents, kept.stated_backend)
     episodes, written = contents.recordings, contents.spec.defaults
     _infer_generated(contents, kept)
+    stated, early = contents.spec.behavior, early_behavior(World(contents))
+    early = {tool: found for tool, found in early.items() if not kept.was_deleted("tools", tool)}
+    contents.spec.behavior = early | stated
     backed, verdicts = find_rules(contents, episodes, dump, progress)
     kept.drop_deleted(contents.spec)
     held_back = _join_earlier_rules(contents, kept, state is not None, progress)
@@ -62,10 +64,8 @@ def learn(
     spec.rules = _reachable(spec.rules, counts)
     world = World(contents)
     spec.errors = learn_error_modes(_without_deleted_tools(contents, kept)) | spec.errors
-    backed.correct(behavior := learn_behavior(world, counts, replay_results(verdicts)))
-    for tool, names in find_nonces(episodes, contents.state, world.match_rules).items():
-        behavior.setdefault(tool, Behavior()).nonces = names
-    spec.behavior = behavior | spec.behavior
+    backed.correct(behavior := learn_behavior(world, early, counts, replay_results(verdicts)))
+    spec.behavior = behavior | stated
     kept.drop_deleted(spec)
     world = World(contents)
     spec.tasks = kept.tasks(draft_tasks(world))

@@ -4,20 +4,9 @@ import json
 
 import learn_environments as apis
 import pytest
-from support import episode, write_lines
+from support import episode
 
-import simlayer
 from simlayer.core.jsontext import same_reply
-from simlayer.learn.learner import learn_folder
-
-
-@pytest.fixture
-def learned(tmp_path):
-    def learn(episodes, **options):
-        learn_folder([write_lines(tmp_path / "train.jsonl", episodes)], tmp_path / "world", force=True, **options)
-        return simlayer.load(tmp_path / "world")
-
-    return learn
 
 
 def exact_share(world, episodes, follow, leaving_out=None):
