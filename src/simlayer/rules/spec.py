@@ -43,6 +43,18 @@ class ChangeSpec(Struct, omit_defaults=True, kw_only=True):
         return self.set or self.merge or self.append or self.extend or self.delete or ""
 
 
+class ObserveSpec(Struct, omit_defaults=True, kw_only=True):
+    """How a rule takes in a real reply. Its templates and expressions may use `reply`, the data of that reply.
+
+    Attributes:
+        let: The real values of variables that the rule makes up, such as a new id. The rule's changes use them.
+        change: Further changes, made after the rule's own. One that does not fit the reply is skipped.
+    """
+
+    let: dict[str, Any] = field(default_factory=dict)
+    change: list[ChangeSpec] = field(default_factory=list)
+
+
 class Evidence(Struct, omit_defaults=True, kw_only=True):
     """What `learn` knows about a rule that it wrote.
 
@@ -82,6 +94,7 @@ class RuleSpec(Struct, omit_defaults=True, kw_only=True):
         is_error: Whether the reply is flagged as an error.
         code: Makes the reply a JSON-RPC error with this code.
         partial: The reply is only partly right, so a valid recording is preferred.
+        observe: How a real reply corrects the state. Without it, the reply's template is read backwards.
         learned: Written by `learn`.
     """
 
@@ -99,6 +112,7 @@ class RuleSpec(Struct, omit_defaults=True, kw_only=True):
     is_error: bool = False
     code: int | None = None
     partial: bool = False
+    observe: ObserveSpec | None = None
     learned: Evidence | None = None
 
     def checksum(self) -> str:

@@ -16,6 +16,8 @@ def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> in
     checks = [check for task in (*spec.tasks, *further_tasks) for check in task.checks if isinstance(check, CheckSpec)]
     if "code" in (spec.answer_with or ()) or any(behavior.nonces for behavior in spec.behavior.values()):
         return 2
+    if any(rule.observe or rule.sure_if or rule.layout for rule in spec.rules):
+        return 2
     has_new_check = any(getattr(check, name) is not None for check in checks for name in _CHECKS_SINCE_FORMAT_2)
     return (
         2
