@@ -20,7 +20,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.overlay import read_in
 from simlayer.core.python_text import parse_expression
-from simlayer.rules import styles
+from simlayer.rules import rows, styles
 from simlayer.rules.limits import BUILT, ITEM, allow, bounded
 from simlayer.rules.sql import sql
 from simlayer.rules.sql_text import quoted, table
@@ -197,6 +197,15 @@ def _parse(text: str) -> Json:
     return jsontext.loads(str.strip(text))
 
 
+QUERY_FUNCTIONS: dict[str, Callable[..., Json]] = {
+    "where": rows.where,
+    "where_each": rows.where_each,
+    "order_by": rows.order_by,
+    "group_by": rows.group_by,
+    "numbers": rows.numbers,
+    "seconds": rows.seconds,
+}
+
 FUNCTIONS: dict[str, Callable[..., Json]] = {
     # numbers
     "abs": abs,
@@ -223,6 +232,8 @@ FUNCTIONS: dict[str, Callable[..., Json]] = {
     "pluck": lambda items, field: [item[field] for item in items if isinstance(item, dict) and field in item],
     "position": _position,
     "find": lambda items, field, value: items[_position(items, field, value)],
+    # queries
+    **QUERY_FUNCTIONS,
     # objects
     "get": lambda value, key, default=None: read_in(value, (key,), default),
     "keys": lambda fields: list(dict.keys(fields)),
@@ -263,6 +274,7 @@ SHALLOW = frozenset(
     (
         *("all", "any", "bool", "enumerate", "find", "flatten", "get", "given", "items"),
         *("keys", "len", "omit", "pick", "pluck", "position", "reversed", "sum", "values"),
+        *QUERY_FUNCTIONS,
     )
 )
 # Functions that return a part of what they were given, and build nothing.

@@ -1,0 +1,195 @@
+"""Choosing a read's filters, order and paging together, by changing one at a time while fewer calls come out wrong."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.learn.records.queries.analogy import by_analogy, filtered
+from simlayer.learn.records.queries.arguments import Argument, all_of, unfamiliar, value_of
+from simlayer.learn.records.queries.filters import Filter, candidates
+from simlayer.learn.records.queries.order import Order, cost_of, likely_orders, ordered
+from simlayer.learn.records.queries.paging import Paging, pagings
+from simlayer.learn.records.queries.sample import Call, Listing, Sample, bits
+from simlayer.rules.rows import is_blank
+
+_ROUNDS = 3
+_RELIABLE = 0.8  # the share of calls that must come out right; the others are put down to rows that changed unseen
+_SAME_STYLE = 0.15  # a tool that searches one field by substring is likely to search its other fields so
+
+
+@dataclass(frozen=True)
+class Query:
+    """A fitted read. Its methods take and give the source of expressions.
+
+    Attributes:
+        understood: A test of the arguments that fails where the recordings do not show what they mean.
+        accuracy: The share of the calls that it reproduces.
+        ordered: Whether it knows the order of the rows.
+    """
+
+    filters: tuple[Filter, ...]
+    order: Order
+    paging: Paging
+    understood: str | None
+    accuracy: float
+    ordered: bool
+
+    def matching(self, rows: str) -> str:
+        """The rows that it selects, in order."""
+        return ordered(filtered(rows, self.filters), self.order)
+
+    def page(self, matching: str) -> str:
+        return self.paging.applied_to(matching)
+
+    def extras(self, matching: str) -> list[str]:
+        """What a reply may say beside its rows: totals, whether there are more, and where the next page starts."""
+        total, size, skip = f"len({matching})", self.paging.size, self.paging.skip
+        found = [total, f"len({self.page(matching)})"]
+        if size != "None":
+            end = found[1] if skip == "0" else f"{skip} + {found[1]}"
+            found += [size, skip, f"{end} < {total}", end, f"{end} if {end} < {total} else None"]
+            found += [f"-(-{total} // {size})", f"max(1, -(-{total} // {size}))"]
+        return list(dict.fromkeys(found))
+
+
+class _Layout(NamedTuple):
+    """The rows that a call did not show, by where an order puts them among those that it did."""
+
+    before: int
+    between: int
+    after: int
+    in_order: bool
+
+
+def fit_query(listings: Sequence[Listing], schema: JsonObject | None = None) -> Query:
+    """The query that best gives the rows that each listing showed. `schema` is the tool's input schema."""
+    sample = Sample(listings, schema)
+    offered, orders, pages = candidates(sample), likely_orders(sample), list(pagings(sample))
+
+    @cache
+    def layouts(order: Order) -> list[_Layout]:
+        return [_layout(sample, call, order) for call in sample.calls]
+
+    def errors(kept: list[int], order: Order, paging: Paging) -> list[int]:
+        sizes, skips = sample.values(paging.size), sample.values(paging.skip)
+        parts = zip(sample.calls, kept, layouts(order), sizes, skips, strict=True)
+        return [_errors(*part, paging.from_end) for part in parts]
+
+    def loss(kept: list[int], order: Order, paging: Paging) -> float:
+        return cost_of(order) + paging.cost + penalty(errors(kept, order, paging))
+
+    filters: list[Filter] = []
+    order, paging, kept = orders[0], Paging(), passing(sample, [])
+    for _ in range(_ROUNDS):
+        earlier = filters, order, paging
+        paging = min(pages, key=lambda rival: loss(kept, order, rival))
+        filters = choose_filters(sample, offered, filters, lambda rows: loss(rows, order, paging))  # noqa: B023
+        kept = passing(sample, filters)
+        order = min(orders, key=lambda rival: loss(kept, rival, paging))
+        if earlier == (filters, order, paging):
+            break
+    in_order = [layout.in_order for call, layout in zip(sample.calls, layouts(order), strict=True) if call.length > 1]
+    counts = errors(kept, order, paging)
+    selected = [count == (not layout.in_order) for count, layout in zip(counts, layouts(order), strict=True)]
+    used = [*paging.arguments, *(argument for sort in order for argument in sort.arguments)]
+    understood = understood_calls(sample, filters, used, selected)
+    filters += by_analogy(sample, filters)
+    is_ordered = sum(in_order) >= _RELIABLE * len(in_order)
+    return Query(tuple(filters), order, paging, understood, counts.count(0) / len(counts), is_ordered)
+
+
+def penalty(errors: Iterable[float]) -> float:
+    """A wrong call counts as one, and a little more for each wrong row, so that one filter of two is a step forward."""
+    return sum(1 + 0.3 * math.log(1 + count) for count in errors if count)
+
+
+def passing(sample: Sample, filters: Iterable[Filter]) -> list[int]:
+    """The rows that pass all the filters, for each call."""
+    kept = [call.present for call in sample.calls]
+    for one in filters:
+        kept = list(map(int.__and__, kept, one.passing(sample)))
+    return kept
+
+
+def choose_filters(
+    sample: Sample, offered: Sequence[Filter], chosen: list[Filter], loss: Callable[[list[int]], float]
+) -> list[Filter]:
+    """Add, replace or drop one filter at a time while that pays. `loss` judges the rows kept for each call."""
+    keeps = {one: one.passing(sample) for one in offered}
+    losses: dict[tuple[int, ...], float] = {}
+
+    def total(filters: list[Filter]) -> float:
+        kept = [call.present for call in sample.calls]
+        for one in filters:
+            kept = list(map(int.__and__, kept, keeps[one]))
+        if (key := tuple(kept)) not in losses:
+            losses[key] = loss(kept)
+        styles = Counter(one.test for one in filters if one.test in ("contains", "is like"))
+        return losses[key] + sum(one.cost for one in filters) - _SAME_STYLE * (styles.total() - len(styles))
+
+    while True:
+        moves = [[other for other in chosen if other is not one] for one in chosen]
+        for one in offered:
+            if one not in chosen:
+                moves.append([*(o for o in chosen if o.argument is None or o.argument is not one.argument), one])
+        best = min(moves, key=total, default=chosen)
+        if total(best) > total(chosen) - 1e-6:
+            return chosen
+        chosen = best
+
+
+def _layout(sample: Sample, call: Call, order: Order) -> _Layout:
+    rows = value_of(ordered("rows", order), {"args": call.args, "rows": call.rows}) or []
+    numbers = [sample.number(row) for row in rows]
+    places = [at for at, number in enumerate(numbers) if call.shown_bits >> number & 1]
+    if [numbers[at] for at in places] != call.shown or not places:
+        return _Layout(0, 0, call.present & ~call.shown_bits, not call.shown)
+    before, after = bits(numbers[: places[0]]), bits(numbers[places[-1] + 1 :])
+    return _Layout(before, call.present & ~(before | after | call.shown_bits), after, True)
+
+
+def _errors(call: Call, kept: int, layout: _Layout, size: int | None, skip: int | None, from_end: bool) -> int:
+    """How many rows would have to be kept or dropped for the call to come out right."""
+    before, between, after, in_order = layout
+    if from_end and call.shown and in_order:
+        before, after = after, before
+    skip = skip or 0
+    wrong = 3 * (call.shown_bits & ~kept).bit_count() + (kept & between).bit_count() + (not in_order)
+    is_full = size is not None and call.length == size
+    wrong += size is not None and call.length > size
+    if not call.shown or not in_order:
+        return wrong + (0 if is_full else max(0, (kept & after).bit_count() - skip))
+    return wrong + abs((kept & before).bit_count() - skip) + (0 if is_full else (kept & after).bit_count())
+
+
+def understood_calls(sample: Sample, filters: list[Filter], used: list[Argument], right: list[bool]) -> str | None:
+    """A test that passes the calls whose arguments are all explained, or have values that came out right before."""
+    tests = unfamiliar(sample.arguments)
+    by_argument = {one.argument: one for one in filters}
+    doubted = {at for at, passes in enumerate(sample.values(all_of(tests) or "true")) if not passes}
+    for argument in sample.arguments:
+        given = {at for at, value in enumerate(argument.values) if not is_blank(value)} - doubted
+        if not given or argument.kind is dict or argument.is_formula:
+            continue
+        one, others = (
+            by_argument.get(argument),
+            [ok for at, ok in enumerate(right) if at not in given and at not in doubted],
+        )
+        wrong = sum(not right[at] for at in given)
+        if (
+            argument.is_optional
+            and wrong > max(one is not None, (1 - _RELIABLE) * len(given))
+            and sum(others) >= _RELIABLE * len(others)
+        ):
+            tests.append(f"not {argument.source}")
+            doubted.update(given)
+        elif one is not None and one.known is not None:
+            tests.append(argument.is_one_of(one.known))
+        elif one is None and argument not in used and argument.is_optional:
+            tests.append(argument.is_one_of(list(argument.counts)[:20]))
+    rest = [ok for at, ok in enumerate(right) if at not in doubted]
+    return all_of(tests) if sum(rest) >= _RELIABLE * len(rest) else "false"

@@ -1,0 +1,242 @@
+"""Selecting and ordering rows: the functions that make a rule read like a query.
+
+A field is a name, or a path with dots. A path goes through every item of a list (`labels.name`), and ends in `date` or
+`hour` for that part of a time. The empty path is the row itself.
+"""
+
+import fnmatch
+import operator
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.rules.limits import ITEM, bounded, this_thread
+
+CellTest = Callable[[list[Json]], bool]  # judges the values that a row has for a field
+
+_NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d")
+_SORT_KEY = re.compile(r"([-+]?)(.*?)(?:[: ](asc|desc))?", re.IGNORECASE | re.DOTALL)
+_TIME_PARTS: dict[str, Callable[[datetime], Json]] = {
+    "date": lambda moment: moment.date().isoformat(),
+    "hour": lambda moment: moment.hour,
+}
+
+
+def cells(row: Json, field: str) -> list[Json]:
+    """The values that `row` has for `field`, nulls apart."""
+    if not field or (isinstance(row, dict) and field in row):
+        value = row[field] if field else row
+        if not isinstance(value, list):
+            return [] if value is None else [value]
+        return _spread([value])
+    found = [row]
+    for name in field.split("."):
+        found = _spread([_part(value, name) for value in found])
+    return found
+
+
+def _part(value: Json, name: str) -> Json:
+    if isinstance(value, dict):
+        return value.get(name)
+    if name in _TIME_PARTS and isinstance(value, str) and (moment := _time(value)):
+        return _TIME_PARTS[name](moment)
+    return None
+
+
+def _spread(values: list[Json]) -> list[Json]:
+    spread = []
+    for value in values:
+        if isinstance(value, list):
+            this_thread.budget.spend(ITEM * len(value))
+            spread += [item for item in value if item is not None]
+        elif value is not None:
+            spread.append(value)
+    return spread
+
+
+def _time(text: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text) if _TIME.match(text) else None
+    except ValueError:
+        return None
+
+
+def comparable(value: Json) -> tuple[int, Json]:
+    """A kind (0 for numbers, 1 for times, 2 for text) and a value to order by. Text may spell a number or a time."""
+    if isinstance(value, int | float):
+        return 0, value
+    if not isinstance(value, str):
+        raise TypeError("a list or an object has no order")
+    return _comparable_text(value) if len(value) < 40 else (2, value)
+
+
+@lru_cache(maxsize=1 << 16)
+def _comparable_text(text: str) -> tuple[int, Json]:
+    if number := _NUMBER.fullmatch(text):
+        return 0, float(text) if number[1] else int(text)
+    return (1, seconds(text)) if _time(text) else (2, text)
+
+
+def _texts(values: list[Json]) -> list[str]:
+    return [str(value).lower() for value in values if not isinstance(value, dict | list)]
+
+
+def _wanted(value: Json) -> list[Json]:
+    """A list's items, or the parts of text with commas between them."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value if isinstance(value, list) else [value]
+
+
+def _ordered(compare: Callable[[Json, Json], bool]) -> Callable[[Json], CellTest]:
+    def build(value: Json) -> CellTest:
+        kind, bound = comparable(value)
+        return lambda found: any(k == kind and compare(cell, bound) for k, cell in map(comparable, found))
+
+    return build
+
+
+def _any_of(value: Json) -> CellTest:
+    wanted = _wanted(value)
+    return lambda found: any(cell in wanted for cell in found)
+
+
+def _all_of(value: Json) -> CellTest:
+    wanted = _wanted(value)
+    return lambda found: all(item in found for item in wanted)
+
+
+def _none_of(value: Json) -> CellTest:
+    has_any = _any_of(value)
+    return lambda found: not has_any(found)
+
+
+def _text(compare: Callable[[str, str], bool]) -> Callable[[Json], CellTest]:
+    def build(value: Json) -> CellTest:
+        (needle,) = _texts([value])
+        return lambda found: any(compare(text, needle) for text in _texts(found))
+
+    return build
+
+
+def _words(combine: Callable[..., bool]) -> Callable[[Json], CellTest]:
+    def build(value: Json) -> CellTest:
+        words = str.lower(value).split()
+        return lambda found: combine(map(" ".join(_texts(found)).__contains__, words))
+
+    return build
+
+
+def _exact_text(compare: Callable[[str, str], bool]) -> Callable[[Json], CellTest]:
+    return lambda value: lambda found: any(isinstance(cell, str) and compare(cell, value) for cell in found)
+
+
+# Each builds a test of a row's cells from the value that the query gives.
+TESTS: dict[str, Callable[[Json], CellTest]] = {
+    "==": lambda value: lambda found: value in found,
+    "!=": lambda value: lambda found: value not in found,
+    "<": _ordered(operator.lt),
+    "<=": _ordered(operator.le),
+    ">": _ordered(operator.gt),
+    ">=": _ordered(operator.ge),
+    "in": _any_of,
+    "not in": _none_of,
+    "has all": _all_of,
+    "is set": lambda value: lambda found: any(cell not in ("", False) for cell in found) == bool(value),
+    "is like": _text(operator.eq),
+    "contains": _text(operator.contains),
+    "has all words": _words(all),
+    "has any word": _words(any),
+    "contains exactly": _exact_text(operator.contains),
+    "starts with": _exact_text(str.startswith),
+    "matches": _exact_text(fnmatch.fnmatchcase),
+}
+
+
+def is_blank(value: Json) -> bool:
+    """Whether a filter with this value is one that the caller left out."""
+    return value is None or value in ("", [])
+
+
+def where(rows: list[Json], field: str | list[str], test: str, value: Json, unless: Json = None) -> list[Json]:
+    """The rows whose `field`, or one of several, passes `test`. A blank value, or the value `unless`, keeps all."""
+    if test not in TESTS:
+        raise ValueError(f"{test!r} is not a test; use one of {', '.join(TESTS)}")
+    if is_blank(value) or value == unless:
+        return list(rows)
+    this_thread.budget.spend(ITEM * len(rows))
+    passes = TESTS[test](value)
+    if isinstance(field, str):
+        return [row for row in rows if passes(cells(row, field))]
+    this_thread.budget.spend(len(rows) * len(field))
+    return [row for row in rows if passes([cell for name in field for cell in cells(row, name)])]
+
+
+def where_each(rows: list[Json], filters: JsonObject | None, tests: dict[str, str] | None = None) -> list[Json]:
+    """The rows that equal each entry of `filters`. `tests` has other tests by a key's form: `{'min_*': '>='}`."""
+    for key, value in dict.items(filters or {}):
+        field, test = key, "=="
+        for form, other in dict.items(tests or {}):
+            prefix, _, suffix = form.partition("*")
+            if key.startswith(prefix) and key.endswith(suffix):
+                field, test = key.removeprefix(prefix).removesuffix(suffix), other
+                break
+        rows = where(rows, field, test, value)
+    return rows
+
+
+def sort_keys(fields: str | list[str]) -> list[tuple[str, bool]]:
+    """Each field that text such as `-age,name`, `age desc` or `age:desc` names, and whether it descends."""
+    keys = [_SORT_KEY.fullmatch(part) for part in _wanted(fields)]
+    return [(key[2], key[1] == "-" or (key[3] or "").lower() == "desc") for key in keys if key]
+
+
+def order_by(rows: list[Json], fields: str | list[str] | None, reverse: bool = False, by: Json = None) -> list[Json]:
+    """The rows in the order of `fields`. Ties keep their order, and rows that lack the field come last.
+
+    `by` is `natural` to ignore case and read digits as numbers, or a list of the field's values in their order.
+    """
+    rows = list(rows)
+    rank = _natural if by == "natural" else comparable if by is None else _ranking(by)
+    for field, descending in reversed([] if fields is None else sort_keys(fields)):
+        this_thread.budget.spend(ITEM * len(rows))
+        found = [(cells(row, field), row) for row in rows]
+        ranked = [(rank(values[0]), row) for values, row in found if values]
+        ranked.sort(key=operator.itemgetter(0), reverse=descending != bool(reverse))
+        rows = [row for _, row in ranked] + [row for values, row in found if not values]
+    return rows
+
+
+def group_by(rows: list[Json], field: str) -> dict[str, list[Json]]:
+    """The rows that have each value of `field`."""
+    this_thread.budget.spend(ITEM * len(rows))
+    groups: dict[str, list[Json]] = {}
+    for row in rows:
+        for value in cells(row, field):
+            groups.setdefault(value if isinstance(value, str) else jsontext.canonical(bounded(value)), []).append(row)
+    return groups
+
+
+def numbers(rows: list[Json], field: str) -> list[float]:
+    """The numbers that the rows have for `field`, also where text spells them."""
+    return [value for row in rows for kind, value in map(comparable, cells(row, field)) if kind == 0]
+
+
+def seconds(text: str) -> float:
+    """An ISO time or date in seconds since 1970. One that names no zone is in UTC."""
+    moment = datetime.fromisoformat(text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _natural(value: Json) -> Json:
+    parts = re.split(r"(\d{1,18})", str(bounded(value)).lower())
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
+def _ranking(values: list[Json]) -> Callable[[Json], Json]:
+    ranks = {value: at for at, value in enumerate(values)}
+    return lambda value: ranks.get(value, len(ranks))

@@ -1,0 +1,57 @@
+import pytest
+
+from simlayer.rules.expression import Expression
+from simlayer.rules.limits import LimitExceeded
+
+ROWS = [
+    {"id": "T-10", "size": "9", "tags": [{"name": "a"}, {"name": "b"}], "due": "2030-01-02T00:30:00+01:00"},
+    {"id": "T-9", "size": "10", "tags": [{"name": "b"}], "due": "2030-01-02T00:00:00.000Z", "note": "Red Fox"},
+    {"id": "T-11", "size": "9", "tags": [], "due": None},
+]
+
+
+def run(source, rows=ROWS):
+    return Expression(source, ["rows"])({"rows": rows})
+
+
+@pytest.mark.parametrize(
+    ("query", "ids"),
+    [
+        ("where('size', '==', null)", [10, 9, 11]),
+        ("where('size', '==', 'any', unless='any')", [10, 9, 11]),
+        ("where('size', '>', 9)", [9]),
+        ("where('due', '>=', '2030-01-02')", [9]),
+        ("where('due.date', '==', '2030-01-02')", [10, 9]),
+        ("where('due', 'is set', false)", [11]),
+        ("where('tags.name', 'in', 'a, b')", [10, 9]),
+        ("where('tags.name', 'has all', ['a', 'b'])", [10]),
+        ("where('tags.name', '!=', 'a')", [9, 11]),
+        ("where(['id', 'note'], 'has all words', 'fox t-')", [9]),
+        ("where_each({'size': '9', 'id_not': 'T-10'}, {'*_not': '!='})", [11]),
+        ("order_by('id')", [10, 11, 9]),
+        ("order_by('id', by='natural')", [9, 10, 11]),
+        ("order_by('size,-id')", [11, 10, 9]),
+        ("order_by('due desc')", [9, 10, 11]),
+        ("order_by('size', by=['10', '9'])", [9, 10, 11]),
+        ("order_by(null, reverse=true)", [10, 9, 11]),
+        ("group_by('tags.name').b", [10, 9]),
+    ],
+)
+def test_a_query(query, ids):
+    assert [row["id"] for row in run(f"rows.{query}")] == [f"T-{number}" for number in ids]
+
+
+def test_numbers_and_seconds_read_text():
+    assert run("[rows.numbers('size'), seconds('1970-01-02'), seconds('1970-01-01T01:00+01:00')]") == [
+        [9, 10, 9],
+        86400,
+        0,
+    ]
+
+
+def test_a_path_through_shared_lists_meets_the_limit():
+    row = 1
+    for _ in range(6):
+        row = {"a": [row] * 100}
+    with pytest.raises(LimitExceeded):
+        run("rows.where('a.a.a.a.a.a', '==', 2)", [row])
