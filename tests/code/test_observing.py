@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from python_worlds import TICKETS, python_world
+from python_worlds import TICKETS, python_world, write_python_world
 
 import simlayer
 
@@ -26,6 +26,24 @@ def test_real_ids_times_and_counters_replace_the_simulated_ones(tmp_path):
     assert sim.state["tickets"] == {REAL["id"]: REAL}
     later = json.loads(sim.step("open_ticket", {"title": "Next"}).text)
     assert (later["number"], later["opened_at"]) == (42, "2026-03-04T05:06:08+00:00")
+
+
+def test_a_time_that_means_never_is_stored_but_does_not_move_the_clock(tmp_path):
+    sim = python_world(tmp_path).start()
+    observe(sim, "open_ticket", {"title": "Leak"}, real := REAL | {"opened_at": "9999-12-31T23:59:59+00:00"})
+    assert (sim.state["tickets"], sim.clock) == ({REAL["id"]: real}, 1)
+
+
+def test_a_back_end_that_is_never_reset_starts_where_its_recordings_ended(tmp_path):
+    write_python_world(tmp_path, TICKETS, backend="shared")
+    old, closed = REAL | {"id": "older", "number": 3}, REAL | {"status": "closed"}
+    calls = [("open_ticket", {"title": "Leak"}, REAL), ("close_ticket", {"id": REAL["id"]}, closed)]
+    steps = [simlayer.Step(*call, json.dumps(data)) for *call, data in [*calls, ("get_ticket", {"id": "older"}, old)]]
+    episodes = [simlayer.Episode(id=str(number), domain="mcp", steps=[step]) for number, step in enumerate(steps)]
+    simlayer.write_episodes(tmp_path / "recordings.jsonl", episodes)
+    sim = simlayer.load(tmp_path, allow_code=True).start()
+    assert json.loads(sim.step("list_tickets").text) == [old, closed]
+    assert json.loads(sim.step("open_ticket", {"title": "Next"}).text)["number"] == 42
 
 
 def test_a_text_reply_corrects_what_the_tool_derives_from_its_id_and_time(tmp_path):

@@ -23,6 +23,7 @@ from simlayer.world.python.renaming import Renaming
 _MOST_TRIALS = 24  # for one clock, counter or group of records
 _MOST_COUNTERS = 6
 _MOST_GROUPS = 4
+_LATEST = 4_102_444_800  # the year 2100; a later time means "never", and must not move the clock
 
 
 class Fitting:
@@ -45,7 +46,7 @@ class Fitting:
     def fit_generated(self) -> None:
         """Take over the real times and ids, and move the counters on to where the real ones are."""
         if self._distance and not self.result.is_error:
-            self._try(replace(self.request, now=now) for now in self._real_times())
+            self._try(replace(self.request, now=now) for now in self._real_times() if now < _LATEST)
             for path, value in list(islice(_counters(*self._states()), _MOST_COUNTERS)):
                 self._try(self._with_counter(path, value))
         self.state, self.reply = self.result.state, self._data(self.result)
