@@ -37,7 +37,7 @@ def test_recordings_do_not_answer_and_a_guess_is_never_right(write_world):
         "set": {"rule": 1},
         "scramble": {"guess": 2},
     }
-    assert [cause.title for cause in report.causes] == ["no code or rule answers scramble"]
+    assert [cause.title for cause in report.causes] == ["no code or rule answers"]
 
 
 def test_a_world_with_no_recordings_does_not_pass(tmp_path):
@@ -65,6 +65,7 @@ def test_an_unrelated_mistake_is_not_hidden_behind_a_wrong_write(tmp_path):
 def test_the_right_items_in_another_order(tmp_path):
     report = checked(notebook_world(tmp_path, (BY_TITLE, f"{BY_TITLE}, reverse=True")))
     assert not report.passed and {(miss.tool, miss.kind) for miss in report.misses} == {("list_notes", "order-only")}
+    assert "in the order of `title` ascending" in report_text(report)
     assert checked(
         notebook_world(tmp_path, (BY_TITLE, f"{BY_TITLE}, reverse=True"), unordered=[{"tool": "list_notes"}])
     ).passed

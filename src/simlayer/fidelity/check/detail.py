@@ -24,7 +24,8 @@ def step_detail(place: str, steps: Sequence[CheckedStep], misses: Sequence[Miss]
     checked = steps[at]
     attempt = (checked.failed or checked.attempts)[0]
     replayed, step = attempt.replayed, checked.step
-    names = values.record_names(step) | _differing_records(attempt, values)
+    names = values.record_names(step) | (_differing_records(attempt, values) if checked.failed else set())
+    names = names or {text for field, text in leaves(step.arguments) if field}
     is_shared = values.world.spec.backend == "shared"
     before = [each for each in steps[:at] if is_shared or each.episode is checked.episode]
     related = [each for each in before if any(mentions(step_text(each.step), name) for name in names)] or before
@@ -53,7 +54,9 @@ def step_detail(place: str, steps: Sequence[CheckedStep], misses: Sequence[Miss]
 
 def _differing_records(attempt: Attempt, values: RecordedValues) -> set[str]:
     """The names of the records in the lines that differ, as in a list that has one too many."""
-    differing = "\n".join(attempt.diff[:12]) if attempt.answered else ""
+    if not attempt.answered:
+        return set()
+    differing = "\n".join(attempt.diff[:12]) or attempt.text[:300]
     both = [reply_data(attempt.replayed.step.observation), reply_data(attempt.text)]
     names = {text for field, text in leaves(both) if is_id_field(field) and not text.isdecimal()}
     names |= {value for _, step in values.steps() for _, value in values.open_values(step)}

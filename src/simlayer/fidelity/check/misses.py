@@ -9,14 +9,13 @@ from typing import NamedTuple
 from simlayer.core.compare import Difference
 from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.jsontext import Json
-from simlayer.core.records import Step
+from simlayer.fidelity.check.causes import cause_of, list_items
 from simlayer.fidelity.check.recorded_values import RecordedValues, is_id_field, mentions, plain_text, step_text
 from simlayer.fidelity.check.report import Cause, Miss, MissKind
 from simlayer.fidelity.check.shapes import wording
 from simlayer.fidelity.check.steps import Attempt, CheckedStep
 
 _SHOWN = 300  # characters of a whole reply
-_EXAMPLES = 2
 _KINDS: Sequence[MissKind] = ("wrong", "order-only", "never-shown")  # the order in which causes are listed
 _TOKEN = re.compile(r"[\w-]*\d[\w-]*")
 
@@ -64,7 +63,10 @@ class Misses:
                 root = found.verdict.root or found
                 roots.setdefault(root.verdict[:2], {})[root.miss.place] = root
                 followers[root.verdict[:2]] += root is not found
-        causes = [_cause(list(members.values()), followers[key]) for key, members in roots.items()]
+        causes = [
+            cause_of(title, [found[:2] for found in members.values()], followers[kind, title])
+            for (kind, title), members in roots.items()
+        ]
         return sorted(causes, key=lambda cause: (_KINDS.index(cause.kind), -cause.count - cause.followers))
 
     def _verdict(self, checked: CheckedStep, earlier: range) -> _Verdict:
@@ -72,26 +74,33 @@ class Misses:
         if attempt.crash and attempt.mode == "next-step":
             return _Verdict("wrong", re.sub(r"(\w+Error): .*", r"\1", attempt.crash, flags=re.DOTALL), attempt.crash)
         if not attempt.answered and attempt.mode == "next-step":
-            return _Verdict("wrong", f"no code or rule answers {tool}")
-        if root := self._root(checked):
+            code = self._values.world.code
+            return _Verdict(
+                "wrong",
+                f"{tool} passes the call on, and no rule answers it"
+                if code and tool in code.tools
+                else "no code or rule answers",
+            )
+        is_order = attempt.answered and _differs_in_order_only(attempt)
+        if root := self._root(checked, must_be_related=is_order):
             return _Verdict("follows", "", f"follows from {root.miss.place} ({root.miss.tool})", root)
-        if attempt.answered and _differs_in_order_only(attempt):
-            advice = "sort as the real one does; if its order is arbitrary, list it under `unordered` in world.yaml"
-            return _Verdict("order-only", f"{tool} lists the right items in another order", advice)
+        if is_order:
+            return _Verdict("order-only", f"{tool} lists the right items in another order")
         if attempt.answered and (verdict := self._lacking_record(checked, earlier)):
             return verdict
         title, note = self._describe(attempt)
-        key, is_write = checked.step.action.key, self._values.writes(checked.step)
-        if is_write and (same := [self._steps[i] for i in earlier[-20:] if self._steps[i].step.action.key == key]):
-            note = f"it repeats the call at {same[-1].place}"
+        notes, key = [attempt.crash or note], checked.step.action.key
+        if self._values.writes(checked.step):
+            repeated = [each.place for each in (self._steps[i] for i in earlier[-20:]) if each.step.action.key == key]
+            notes += [f"it repeats the call at {place}" for place in repeated[-1:]]
         if attempt.mode == "free-run":
-            note = "only in a free run: an earlier call gave the right reply but stored the wrong thing"
+            notes.append("it is right one step at a time, so look at what the earlier calls stored")
         elif checked.is_right("free-run"):
-            note = "only one step at a time: the state is wrong once a real reply is observed, so see to its observer"
-        return _Verdict("wrong", title, attempt.crash or note)
+            notes.append("it is right in a free run, so look at what observing the earlier real replies did")
+        return _Verdict("wrong", title, "; ".join(filter(None, notes)))
 
-    def _root(self, checked: CheckedStep) -> _Found | None:
-        """The earlier miss that left the state wrong for this call."""
+    def _root(self, checked: CheckedStep, must_be_related: bool) -> _Found | None:
+        """The earlier miss that left the state wrong for this call: one on the same record, or in a free run any."""
         attempt = checked.failed[0]
         is_free = attempt.mode == "free-run"
         text = f"{step_text(checked.step)}\n{attempt.text}"
@@ -100,10 +109,13 @@ class Misses:
             if found.checked.episode is not checked.episode and (is_free or not self._is_shared):
                 break
             theirs = found.checked.failed[-1 if is_free else 0]
+            difference = _difference(attempt)
+            if is_free and difference.reason and difference.real.strip('"') in found.checked.step.observation:
+                return found.verdict.root or found  # that miss paired this real id or time with another record's
             lost = found.miss.kind == "never-shown" and is_free
             if not (lost or self._may_have_written(theirs)) or (is_free and theirs.mode != "free-run"):
                 continue
-            fallback = fallback or (found if is_free else None)
+            fallback = fallback or (found if is_free and not must_be_related else None)
             names = [name for name in self._values.record_names(found.checked.step) if mentions(text, name)]
             if names and (is_free or _lacks_effect(theirs) or _shows_again(theirs, attempt, names)):
                 return found.verdict.root or found
@@ -156,7 +168,7 @@ class Misses:
             ids, data = set(self._values.generated_ids(step)), reply_data(step.observation)
             records = [
                 [name, *(text for field, text in leaves(item) if field and text != name and text[:1].isalpha())]
-                for item in _list_items(data)
+                for item in list_items(data)
                 for field, name in leaves(item)
                 if name in ids or is_id_field(field) or name in self._referenced
             ]
@@ -230,7 +242,7 @@ class Misses:
         real, simulated = (
             [
                 [text for field, text in leaves(item) if is_id_field(field) or field == "name"][:1]
-                for item in _list_items(data)
+                for item in list_items(data)
             ]
             for data in attempt.replies()
         )
@@ -271,25 +283,6 @@ def _miss(checked: CheckedStep, verdict: _Verdict) -> Miss:
     )
 
 
-def _cause(members: list[_Found], followers: int) -> Cause:
-    plainest = sorted(members, key=lambda found: (-len(found.miss.modes), len(found.checked.step.observation)))
-    first = plainest[0]
-    unlike = [found for found in plainest if _call_shape(found.checked.step) != _call_shape(first.checked.step)]
-    return Cause(
-        kind=first.verdict.kind,
-        title=first.verdict.title,
-        tools=[tool for tool, _ in Counter(found.miss.tool for found in members).most_common()],
-        count=len(members),
-        followers=followers,
-        examples=[found.miss for found in [first, *(unlike or plainest[1:])][:_EXAMPLES]],
-        diff=[] if first.miss.field in ("reply", "is_error") else first.checked.failed[0].diff,
-    )
-
-
-def _call_shape(step: Step) -> tuple[str, list[str]]:
-    return step.tool, sorted(step.arguments)
-
-
 def _lacks_effect(attempt: Attempt) -> bool:
     """Whether the world did not do what the real call did, or did what the real one refused."""
     simulated = attempt.replayed.prediction
@@ -314,15 +307,6 @@ def _differs_in_order_only(attempt: Attempt) -> bool:
 def _last_name(path: str) -> str:
     """`name` for `items[2].name`. A line's number names nothing."""
     return "" if path.startswith("line ") else re.sub(r"\[\d+\]", "", path).rpartition(".")[2]
-
-
-def _list_items(data: Json) -> Iterator[Json]:
-    """The items of the outermost lists."""
-    if isinstance(data, list):
-        yield from data
-    elif isinstance(data, dict):
-        for value in data.values():
-            yield from _list_items(value)
 
 
 def _unequal_lengths(real: Json, simulated: Json) -> tuple[int, int] | None:

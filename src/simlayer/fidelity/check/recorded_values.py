@@ -14,6 +14,7 @@ from simlayer.runtime.world import World
 from simlayer.world.dependence import is_key_name, words
 
 _ID_WORDS = frozenset({"id", "ids", "uid", "uuid", "key", "index", "number"})
+_COMMON = 3  # times as many uses as the call's rarest name has
 _FEWEST_VALUES = 5  # a field with fewer distinct values may be a choice
 _DISTINCT_SHARE = 0.4  # so may one that repeats its values more than this allows
 
@@ -86,11 +87,8 @@ class RecordedValues:
         return [each.value for each in found if each.kind == "id"]
 
     def record_names(self, step: Step) -> set[str]:
-        """The values that tell which records a call is about. A name that most calls share, a project's say, is not."""
-        named = {
-            value: self._counts[field][value] / (self._counts[field].total() or 1)
-            for field, value in self.references(step)
-        }
-        names = {value for value, share in named.items() if share < 0.3} or set(named)
+        """The values that tell which records a call is about. A far more common name, a project's say, does not."""
+        counts = {value: self._counts[field][value] for field, value in self.references(step)}
+        names = {value for value, count in counts.items() if count <= _COMMON * min(counts.values())}
         names |= {value for _, value in self.open_values(step)}
         return names | set(self.generated_ids(step)[:1] if self.writes(step) else ())

@@ -127,12 +127,13 @@ def _cause(number: int, cause: Cause) -> Iterator[str]:
         yield from _miss(miss)
         if index == 0 and miss.note:
             yield f"     {miss.note}"
-        if index == 0 and (len(cause.diff) > 2 or "[]: {" in "".join(cause.diff)):  # else the line above says it
+        if index == 0 and (len(cause.diff) > 2 or "]: {" in "".join(cause.diff)):  # else the line above says it
             yield from _diff(cause.diff, _DIFF_LINES, "     ")
 
 
 def _miss(miss: Miss) -> Iterator[str]:
-    yield f"   {miss.place} {miss.tool} {_json(miss.arguments, 300)}"
+    source = f" (from a {miss.source})" if miss.source in ("rule", "recording") else ""
+    yield f"   {miss.place} {miss.tool} {_json(miss.arguments, 300)}{source}"
     if miss.field == "reply":
         yield f"     real:      {miss.real}"
         yield from [f"     simulated: {miss.simulated}"] if miss.simulated != "nothing" else []
