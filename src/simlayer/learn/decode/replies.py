@@ -1,40 +1,94 @@
 """Giving each reply a shape and its data."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from simlayer.core.jsontext import Json
+from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.records import Step
-from simlayer.core.state import freeze, leaves
-from simlayer.learn.decode.shape import Decoded, Shape
-from simlayer.learn.search.synthesis.texts import parse_data
-from simlayer.learn.search.wording import SLOT, KnownValues
+from simlayer.core.state import freeze
+from simlayer.learn.decode.evidence import Evidence, Row, row_of
+from simlayer.learn.decode.fields import labelled_values
+from simlayer.learn.decode.json_replies import decode_json
+from simlayer.learn.decode.shape import Decoded, Outcome, Results, Shape, plain_wording
+from simlayer.learn.decode.text_replies import Draft, Texts, draft_layouts, says_nothing
+from simlayer.rules import styles
+from simlayer.rules.layouts.layout import Layout
+from simlayer.rules.layouts.line import ITEM, escape
+from simlayer.rules.layouts.spec import BlockSpec, LayoutSpec
+from simlayer.storage.document import SpecError
 
 
 def decode(steps: Sequence[Step], known: Iterable[Json] = ()) -> list[Decoded]:
     """One result for each step. `known` holds further values that replies may show, such as a state."""
-    vocabulary = KnownValues([*known, *(step.arguments for step in steps)])
-    shapes: dict[tuple[Json, ...], Shape] = {}
-    longest: dict[Shape, int] = {}
-    result = []
-    for step in steps:
-        text, reply = step.observation, step.reply
-        outcome = step.action.tool_id, reply.failed, step.is_error, (step.error or {}).get("code")
-        data: Json = text
-        if text.lstrip()[:1] in ("[", "{") and (found := parse_data(text)):
-            data = found[0]
-            messages = [v for v in data.values() if isinstance(v, str)] if reply.failed and type(data) is dict else []
-            key = type(data), *(vocabulary.split(message[:1500])[0] for message in messages)
-            shape = shapes.setdefault((*outcome, key), Shape(*outcome))
-            if len(text) > longest.get(shape, 0):
-                longest[shape], shape.style = len(text), found[1:]
-        elif "\n" in text or len(text) > 1500 or SLOT in text:
-            shape = shapes.setdefault((*outcome, None), Shape(*outcome))
-        else:
-            wording, slots = vocabulary.split(text)
-            names = [f"value{at}" for at in range(1, len(slots) + 1)]
-            parts = [part for pair in zip(wording.split(SLOT), [*names, ""], strict=True) for part in pair][:-1]
-            shape = shapes.setdefault((*outcome, wording), Shape(*outcome, wording=parts))
-            numbers = {str(leaf): leaf for _, leaf in leaves(step.arguments) if type(leaf) in (int, float)}
-            data = {name: numbers.get(slot, slot) for name, slot in zip(names, slots, strict=True)}
-        result.append(Decoded(shape, freeze(data)))
-    return result
+    evidence, rows = Evidence(), [row_of(step.arguments) for step in steps]
+    for value in known:
+        evidence.add(value, in_reply=True)
+    values: dict[Row, Json] = {}
+    in_json: dict[Outcome, Texts] = defaultdict(dict)
+    in_text: dict[Outcome, Texts] = defaultdict(dict)
+    for row, step in zip(rows, steps, strict=True):
+        evidence.add(step.arguments, in_reply=False)
+        if isinstance(value := styles.parse(step.observation), dict | list):
+            values[row] = freeze(value)
+        (in_json if row in values else in_text)[Outcome.of(step)][row] = step.observation
+    results: Results = {}
+    for outcome, texts in in_json.items():
+        results |= decode_json(outcome, texts, {row: values[row] for row in texts}, evidence)
+    for outcome, texts in in_json.items():
+        if outcome in in_text:
+            results |= _empty_json_lists(in_text[outcome], [results[row] for row in texts], evidence)
+    in_text = {key: rest for key, texts in in_text.items() if (rest := _without(texts, results))}
+    for row in values if in_text else ():
+        if not results[row].shape.failed:
+            evidence.add(results[row].data, in_reply=True)
+    results |= _decode_texts(in_text, evidence)
+    return [results[row] for row in rows]
+
+
+def _without(texts: Texts, results: Results) -> Texts:
+    return {row: text for row, text in texts.items() if row not in results}
+
+
+def _empty_json_lists(texts: Texts, decoded: list[Decoded], evidence: Evidence) -> Results:
+    """The replies in which a tool that otherwise gives a JSON list says in words that it found nothing."""
+    shape, wordings = decoded[0].shape, {text for text in texts.values() if says_nothing(text, evidence)}
+    if len(wordings) != 1 or shape.style is None or not all(isinstance(data, list) and data for _, data in decoded):
+        return {}
+    wording, (style, escaped) = wordings.pop(), shape.style
+    line = f"{{{ITEM}|json:{style}{',ascii' * escaped}}}"
+    shape.layout = LayoutSpec(lines=[BlockSpec(when=ITEM, lines=[line], otherwise=[escape(wording)])])
+    return {row: Decoded(shape, freeze([])) for row, text in texts.items() if text == wording}
+
+
+def _decode_texts(replies: dict[Outcome, Texts], evidence: Evidence) -> Results:
+    drafts = draft_layouts(replies, evidence)
+    # What one tool shows under a label tells where it stands, and what it is called, in the replies of the others.
+    if labelled := [labelled_values(draft.nodes) for draft in drafts if draft.region]:
+        evidence.add(labelled, in_reply=True)
+        drafts = draft_layouts(replies, evidence)
+    results: Results = {}
+    for draft in drafts:
+        results |= _parsed(draft)
+    left = {outcome: rest for outcome, texts in replies.items() if (rest := _without(texts, results))}
+    for draft in draft_layouts(left, evidence):
+        results |= _parsed(draft)
+    for outcome, texts in left.items():
+        shape = Shape(*outcome)
+        results |= {row: Decoded(shape, text) for row, text in _without(texts, results).items()}
+    return results
+
+
+def _parsed(draft: Draft) -> Results:
+    """The replies that the draft's layout renders back exactly."""
+    try:
+        layout = Layout(draft.spec)
+    except SpecError:  # such as a line with too many optional parts
+        return {}
+    if not draft.nodes or (
+        (plain_wording(layout.spec) or [])[::2] == ["", ""] and any("\n" in text for text in draft.texts.values())
+    ):
+        return {}
+    wording = plain_wording(layout.spec)
+    shape = Shape(*draft.outcome, wording=wording, layout=None if wording else layout.spec)
+    data = {text: layout.parse(text) for text in set(draft.texts.values())}
+    return {row: Decoded(shape, freeze(data[text])) for row, text in draft.texts.items() if data[text] is not NOT_JSON}

@@ -123,7 +123,11 @@ def _xml(quotes: str) -> Filter:
 def _pad(width: str) -> Filter:
     if not re.fullmatch(r"[<>]?\d{1,3}", width):
         raise ValueError("`pad` takes a width such as `8` or `>8`")
-    return Filter(lambda value: format(as_text(value), width), str.strip, f".{{{width.lstrip('<>')}}}\\S{{0,200}}?")
+    return Filter(
+        lambda value: format(as_text(value), width),
+        str.lstrip if ">" in width else str.rstrip,
+        f".{{{width.lstrip('<>')}}}\\S{{0,200}}?",
+    )
 
 
 def _text(write: Callable[[str], str], read: Callable[[str], str] | None = None) -> Callable[[str], Filter]:
@@ -138,11 +142,11 @@ FILTERS: dict[str, Callable[[str], Filter]] = {
     "date": _date,
     "json": _json,
     "word": lambda _: Filter(as_text, str, r"\S{1,200}?"),
-    "upper": _text(str.upper, str.lower),
+    "upper": lambda case: _text(str.upper, str.title if case == "title" else str.lower)(case),
     "capitalize": _text(str.capitalize, str.lower),
     "title": _text(lambda text: text.replace("_", " ").title(), lambda text: text.replace(" ", "_").lower()),
     "lower": _text(str.lower),
-    "dashes": _text(lambda text: "-".join(re.findall(r"\w+", text))),
+    "dashes": _text(lambda text: "-".join(re.findall(r"\w+", text)), lambda text: text.replace("-", " ")),
     "count": lambda _: Filter(len, None, r"\d{1,12}"),
     "plural": _plural,
     "lookup": _lookup,

@@ -14,7 +14,7 @@ ITEM, POSITION = ".", "#"  # the fields that stand for a whole item, and for its
 MOST_OPTIONAL_PARTS = 6  # a line is tried with each choice of them
 
 _SYNTAX = re.compile(r"\{\{|\}\}|\{\?|\?\}(?!\}(?!\}))|\{(\w+|[.#])((?:\|[^|{}]*)*)\}|[{}]")
-_CHANGES_CASE = {"upper", "capitalize", "title"}
+_LOSSY = {"upper", "capitalize", "title", "dashes"}
 _ESCAPES = {"csv", "xml", "cell", "pad"}
 
 
@@ -98,7 +98,7 @@ class Line:
         if len(self._runs) // 2 > MOST_OPTIONAL_PARTS:
             raise ValueError(f"a line may have at most {MOST_OPTIONAL_PARTS} optional parts")
         self.holes = [part for run in self._runs for part in run if isinstance(part, Hole)]
-        self.start = str(self._runs[0][0])  # the fixed text with which it begins
+        self.start = str(self._runs[0][0]).partition("\n")[0]  # the fixed text with which it begins
         self.has_fixed_text = any(part for run in self._runs[::2] for part in run if isinstance(part, str))
 
     def write(self, data: JsonObject) -> str:
@@ -131,9 +131,9 @@ class Line:
 
 
 def store(values: list[tuple[Hole, Json]], data: JsonObject) -> None:
-    """Put what a line showed into `data`. A hole that changes case gives way to one that shows the field as it is."""
+    """Put what a line showed into `data`. A hole that respells its field gives way to one that shows it as it is."""
     for hole, value in values:
-        if value is not None and (hole.field not in data or _CHANGES_CASE.isdisjoint(hole.names)):
+        if value is not None and (hole.field not in data or _LOSSY.isdisjoint(hole.names)):
             data[hole.field] = value
 
 
