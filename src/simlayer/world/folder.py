@@ -18,6 +18,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import DOMAINS, Episode
 from simlayer.domains import domain
 from simlayer.domains.engine import Files
+from simlayer.rules.layouts.naming import name_layouts, resolve_layouts
 from simlayer.storage.document import Document, SpecError, convert, to_yaml
 from simlayer.storage.episode_file import episode_lines, read_episodes
 from simlayer.storage.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
@@ -71,7 +72,7 @@ def read_spec(path: PathLike) -> tuple[WorldSpec, Document]:
             raise SpecError(["format"], f"format {found!r} is not supported; this simlayer reads formats 1 and 2")
         if (spec := convert(document.data, WorldSpec)).domain not in DOMAINS:
             raise SpecError(["domain"], DOMAINS.describe_unknown(spec.domain))
-        return spec, document
+        return replace(spec, rules=resolve_layouts(spec.rules, spec.layouts)), document
     except SpecError as spec_error:
         raise document.error(spec_error) from None
 
@@ -201,7 +202,8 @@ def _write_durably(path: Path, data: bytes) -> None:
 def spec_data(spec: WorldSpec) -> JsonObject:
     """The sections of `world.yaml`. Rules are what a person comes to read, so the long sections go after them."""
     last = ("tasks", "tools", "learned")
-    entries = msgspec.to_builtins(spec).items()
+    rules, layouts = name_layouts(spec.rules, spec.layouts)
+    entries = msgspec.to_builtins(replace(spec, rules=rules, layouts=layouts)).items()
     return dict(sorted(entries, key=lambda entry: last.index(entry[0]) if entry[0] in last else -1))
 
 

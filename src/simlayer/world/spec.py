@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from simlayer.core.compare import GeneratedValue, UnorderedList
 from simlayer.models.settings import ModelSettings
+from simlayer.rules.layouts.spec import LayoutSpec
 from simlayer.rules.spec import RuleSpec, Share
 from simlayer.world.task_spec import ConstraintSpec, TaskSpec
 
@@ -88,6 +89,7 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
             real one if these have the right form. Without this key they are inferred from the recordings; `{}` means
             that there are none.
         unordered: The lists whose order does not count when replies are compared.
+        layouts: Ways of writing data as text, which rules refer to by name.
         rules: How tools reply and change the state.
         tools: MCP tool definitions. A tool with a `server` is called `server/name` elsewhere in the file. If there are
             none, the world has its domain's tools.
@@ -113,6 +115,7 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     behavior: dict[str, Behavior] = field(default_factory=dict)
     generated: dict[str, GeneratedValue] | None = None
     unordered: list[UnorderedList] = field(default_factory=list)
+    layouts: dict[str, LayoutSpec] = field(default_factory=dict)
     rules: list[RuleSpec] = field(default_factory=list)
     tools: list[dict[str, Any]] = field(default_factory=list)
     learned: str | None = None

@@ -130,7 +130,7 @@ def _name(hole: Hole, nodes: Sequence[Node], evidence: Evidence, is_message: boo
     parts = next(node.flat for node in members(nodes) if isinstance(node, Text) and hole in node.flat)
     before, _, after = (part if isinstance(part, str) else "" for part in ["", *parts, ""][parts.index(hole) :][:3])
     unit = re.match(r" ?([^\W\d]{3,})", after) if not texts else None
-    word = "id" if before.endswith("#") else unit or re.search(r"([^\W\d]{2,})\W*$", before[-40:])
+    word = "id" if before.endswith("#") else unit or re.search(r"([^\W\d]{4,})\W*$", before[-40:])
     flag = next((name[5:] for name in hole.filters if name.startswith("flag:")), "")
     if flag and not flag.lower().startswith(("true", "yes")):
         return _snake_case(flag.replace("x/ ", "")) or "checked"

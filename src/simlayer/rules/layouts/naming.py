@@ -28,7 +28,8 @@ def name_layouts(
     rules: Sequence[RuleSpec], layouts: Mapping[str, LayoutSpec]
 ) -> tuple[list[RuleSpec], dict[str, LayoutSpec]]:
     """`rules` with names for the layouts that `layouts` has or several rules share; and those layouts by name."""
-    named, result = dict(layouts), []
+    named = {name: layout for name, layout in layouts.items() if any(r.layout in (name, layout) for r in rules)}
+    result = []
     for rule in rules:
         if isinstance(layout := rule.layout, LayoutSpec):
             name = next((name for name, other in named.items() if other == layout), None)

@@ -1,0 +1,136 @@
+import json
+
+import pytest
+import text_trackers as trackers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from simlayer.core.records import Step
+from simlayer.core.state import freeze
+from simlayer.learn.decode import decode
+from simlayer.rules.layouts.layout import Layout
+from simlayer.rules.rule import Rule
+from simlayer.rules.spec import RuleSpec
+from simlayer.rules.template import escape
+
+
+def decoded(*replies, known=(), is_error=False):
+    """Each reply is a text, or a pair of arguments and a text."""
+    pairs = [reply if isinstance(reply, tuple) else ({}, reply) for reply in replies]
+    return checked([Step("t", arguments, text, is_error=is_error) for arguments, text in pairs], known)
+
+
+def checked(steps, known=()):
+    """What `decode` gives, after checking that a rule made from each result gives the same reply."""
+    results = decode(steps, known)
+    for step, (shape, data) in zip(steps, results, strict=True):
+        for template in (escape(data), "${state.data}"):
+            rule = Rule(shape.fill(RuleSpec(tool=step.tool), template))
+            reply = rule.fire({"state": freeze({"data": data})}).reply
+            assert (reply.text, reply.is_error) == (step.observation, step.is_error)
+    return results
+
+
+def data_of(*replies, **options):
+    return [data for _, data in decoded(*replies, **options)]
+
+
+TICKETS = [
+    {"id": "T-70", "status": "open", "tags": [], "title": "Fix <it> (soon)", "points": 20, "due": "2030-12-25"},
+    {"id": "T-71", "status": "closed", "tags": ["a", "b"], "title": "x, y", "points": 0, "due": "2031-01-02"},
+]
+TICKETS[1]["owner"] = "eve"
+
+
+@pytest.mark.parametrize("view", trackers.VIEWS)
+def test_a_learned_layout_reads_a_list_that_it_never_saw(view):
+    steps = [step for episode in trackers.episodes(view, 10) for step in episode.steps]
+    [shape] = {shape for shape, _ in checked(steps) if shape.tool == "list_tickets"}
+    layout = Layout(shape.layout)
+
+    def rows(tickets):
+        data = layout.parse(view().many(tickets))
+        [found] = [data] if isinstance(data, list) else data.values()
+        return found
+
+    assert rows([]) == []
+    for row, ticket in zip(rows(TICKETS), TICKETS, strict=True):
+        assert row["title"] == ticket["title"]
+        assert row.pop("checked", ticket["status"] == "closed") == (ticket["status"] == "closed")
+        assert all(value in ticket.values() for value in row.values())
+
+
+def test_tools_with_one_layout_share_optional_lines_and_names():
+    def card(number, extra=""):
+        return f"Id: N-{number}\nTitle: note {number}\n{extra}Size: {number * 3}"
+
+    steps = [Step("add", {}, f"Saved.\n\n{card(n)}") for n in range(4)]
+    steps += [Step("get", {}, card(n, "Owner: ana\n" * (n % 2))) for n in range(4)]
+    added = Layout(checked(steps)[0].shape.layout)
+    assert added.parse("Saved.\n\n" + card(9, "Owner: bo\n"))["owner"] == "bo"
+
+
+def test_what_repeats_another_field_is_not_data():
+    def card(number, title, state):
+        icon = {"open": "○", "done": "✔"}[state]
+        text = f"File: n-{number}/{title.replace(' ', '-')}.md\nId: N-{number}\nTitle: {title}\nState: {icon} {state}"
+        return {"title": title, "state": state}, text
+
+    cards = [card(n, title, state) for n, title in enumerate(["Buy milk", "Pay rent"]) for state in ("open", "done")]
+    assert data_of(*cards)[-1] == {"id": "N-1", "title": "Pay rent", "state": "done"}
+
+
+def test_a_message_is_a_plain_template_named_by_its_arguments():
+    results = decoded(*(({"title": t, "folder": "work"}, f"Added note '{t}' to work as #1") for t in ("a b", "c", "d")))
+    shape, data = results[0]
+    assert data == {"title": "a b", "folder": "work", "id": 1}
+    template = {"title": "${args.title}", "folder": "${args.folder}", "id": "${new}"}
+    assert shape.fill(RuleSpec(tool="t"), template).text == "Added note '${args.title}' to ${args.folder} as #${new}"
+
+
+def test_errors_that_differ_in_wording_are_different_shapes():
+    texts = [({"id": n}, f"Note {n} {why}") for n in (1, 2) for why in ("is locked", "is not locked")]
+    shapes = [shape for shape, _ in decoded(*texts, is_error=True)]
+    assert shapes[:2] == shapes[2:]
+    assert shapes[0] is not shapes[1]
+
+
+def test_a_value_seen_nowhere_else_is_a_hole_when_enough_differ():
+    assert data_of(*(f"It is {sky} today" for sky in ("sunny", "very wet", "dull")))[1] == {"text": "very wet"}
+
+
+def test_a_message_inside_json_has_holes():
+    replies = [({"id": n}, json.dumps({"errors": [f"No row {n}; there are {n - 5} rows"]})) for n in (7, 8, 9)]
+    assert data_of(*replies)[0] == {"errors": [{"id": 7, "rows": 2}]}
+
+
+def test_stored_text_stays_whole():
+    files = ["Title: a\n- b\n- c", "x\n\ny", "Name: z\nw"]
+    assert data_of(*files, known=[files]) == files
+    notes = [json.dumps({"message": text}) for text in ("call at 5 today", "call at 6 today")]
+    assert data_of(*notes, known=["call at 5 today"]) == list(map(json.loads, notes))
+
+
+def test_speakers_are_not_labels():
+    chats = ["ana: hi\nbo: hello", "bo: well\ncy: yes\nbo: no", "cy: so\nana: what"]
+    assert data_of(*chats, known=[{"user": ["ana", "bo", "cy"]}])[0] == {
+        "items": [{"user": "ana", "text": "hi"}, {"user": "bo", "text": "hello"}]
+    }
+
+
+def test_a_reply_of_a_megabyte_is_decoded():
+    rows = [f"| {n} | item number {n} {'x' * 80} |" for n in range(10_000)]
+    [(_, data)] = decode([Step("t", {}, "\n".join(["| id | name |", "|---|---|", *rows]))])
+    assert [row["id"] for row in data["items"]] == list(range(10_000))
+
+
+PIECES = ["\n", "\n", "\n\n", "\r\n", " ", "  ", ", ", ": ", "- ", "| ", "|---|", "## ", *"()[]{}'\"$a3✔\0"]
+PIECES += ["?}", "<a>", "</a>", "<b/>", "Name", "No", "T-1", "4.50", "01/02/2027", "[1]"]
+texts = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
+
+
+@settings(max_examples=150, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from("tu"), texts, texts, st.booleans()), min_size=1, max_size=6), texts)
+def test_any_texts_render_back_exactly(calls, shared):
+    steps = [Step(tool, {"a": value}, shared + value * shown + text) for tool, value, text, shown in calls]
+    checked([step for step in steps if not step.observation.lstrip().startswith(("[", "{"))])
