@@ -119,9 +119,9 @@ def test_speakers_are_not_labels():
 
 
 def test_a_reply_of_a_megabyte_is_decoded():
-    rows = [f"| {n} | item number {n} {'x' * 80} |" for n in range(10_000)]
+    rows = [f"| {n} | item number {n} {'x' * 300} |" for n in range(3000)]
     [(_, data)] = decode([Step("t", {}, "\n".join(["| id | name |", "|---|---|", *rows]))])
-    assert [row["id"] for row in data["items"]] == list(range(10_000))
+    assert [row["id"] for row in data["items"]] == list(range(3000))
 
 
 PIECES = ["\n", "\n", "\n\n", "\r\n", " ", "  ", ", ", ": ", "- ", "| ", "|---|", "## ", *"()[]{}'\"$a3✔\0"]

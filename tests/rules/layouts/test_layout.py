@@ -120,7 +120,7 @@ def test_a_long_line_that_nearly_fits_is_refused_without_backtracking():
 
 
 def test_xml_entities_are_not_expanded():
-    element = layout({"multiline": "{prolog}"}, "<a>{text|xml}</a>", newline="")
+    element = layout({"multiline": "{prolog}"}, "<a>{text|xml}</a>", newline="none")
     assert element.parse('<!DOCTYPE a [<!ENTITY e "long">]><a>&amp;e;</a>')["text"] == "&e;"
     assert element.parse('<!DOCTYPE a [<!ENTITY e "long">]><a>&e;</a>') is NOT_JSON
 

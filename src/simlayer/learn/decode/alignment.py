@@ -21,7 +21,12 @@ def line_parts(texts: dict[Row, str], evidence: Evidence, is_value: bool = False
     """The template of `texts`. With `is_value` they stand under a label, so there is a hole even if they are equal."""
     column = {row: evidence.tokens(text) for row, text in texts.items()}
     # What a refusal says whatever the arguments were is wording. In a success it may be the first id of each episode.
-    variety = len({(text, *row.arguments) if failed else text for row, text in texts.items()})
+    variety = len(
+        {
+            (*tokens, *row.arguments) if failed else tuple(t for t in tokens if t.text not in row.arguments)
+            for row, tokens in column.items()
+        }
+    )
     parts = _Aligner(variety, is_value, failed=failed).parts(column)
     if is_value and all(isinstance(part, str) for part in parts):
         return [Hole(texts)]

@@ -63,7 +63,7 @@ def _empty_json_lists(texts: Texts, decoded: list[Decoded], evidence: Evidence) 
 def _decode_texts(replies: dict[Outcome, Texts], evidence: Evidence) -> Results:
     drafts = draft_layouts(replies, evidence)
     # What one tool shows under a label tells where it stands, and what it is called, in the replies of the others.
-    if labelled := [labelled_values(draft.nodes) for draft in drafts if draft.region]:
+    if len(drafts) > 1 and (labelled := [labelled_values(draft.nodes) for draft in drafts if draft.region]):
         evidence.add(labelled, in_reply=True)
         drafts = draft_layouts(replies, evidence)
     results: Results = {}

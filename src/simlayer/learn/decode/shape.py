@@ -99,7 +99,7 @@ def _rebuilt(source: str, path: KeyPath, wording: Wording) -> str:
     inner = _rebuilt(f"{source}[{path[0]!r}]", path[1:], wording)
     if isinstance(path[0], int):
         return f"{source}[:{path[0]}] + [{inner}] + {source}[{path[0] + 1}:]"
-    return f"{source} | {{{path[0]!r}: {inner}}}"
+    return f"{{**{source}, {path[0]!r}: {inner}}}"
 
 
 def plain_wording(layout: LayoutSpec) -> Wording | None:

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
 
 from simlayer.learn.decode.alignment import line_parts
 from simlayer.learn.decode.blocks import Region, is_wording, structure
@@ -14,7 +13,7 @@ from simlayer.learn.decode.fields import make_fields
 from simlayer.learn.decode.kinds import classify
 from simlayer.learn.decode.messages import by_wording
 from simlayer.learn.decode.shape import Outcome
-from simlayer.rules.layouts.spec import LayoutSpec
+from simlayer.rules.layouts.spec import LINE_ENDS, LayoutSpec, Newline
 from simlayer.rules.layouts.splitting import pad_tables, split_lines
 
 Texts = dict[Row, str]
@@ -32,7 +31,7 @@ class Draft:
     outcome: Outcome
     texts: Texts
     nodes: list[Node] = field(default_factory=list)
-    newline: Literal["\n", "\r\n", ""] = "\n"
+    newline: Newline = "lf"
     align: int | None = None
     region: Region = field(default_factory=dict)
 
@@ -87,10 +86,10 @@ def _document(outcome: Outcome, texts: Texts, evidence: Evidence) -> Draft | Non
     is_xml = 2 * sum(text.startswith("<") and text.rstrip().endswith(">") for text in texts.values()) > len(texts)
     draft = Draft(outcome, {})
     if is_xml and any(re.search(r"><(?!/)", text) for text in texts.values()):
-        draft.newline = ""
+        draft.newline = "none"
     elif any("\r\n" in text for text in texts.values()) and not any(re.search(r"(?<!\r)\n", t) for t in texts.values()):
-        draft.newline = "\r\n"
-    lines = {row: split_lines(text, draft.newline) for row, text in texts.items()}
+        draft.newline = "crlf"
+    lines = {row: split_lines(text, LINE_ENDS[draft.newline]) for row, text in texts.items()}
     longer = {texts[row] for row in texts if len(lines[row]) > 1}
     if not longer:
         return None

@@ -8,7 +8,7 @@ from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.layouts.line import ITEM, POSITION, Line, is_set
 from simlayer.rules.layouts.parser import Block, Parser
-from simlayer.rules.layouts.spec import BlockSpec, LayoutSpec
+from simlayer.rules.layouts.spec import LINE_ENDS, BlockSpec, LayoutSpec
 from simlayer.rules.layouts.splitting import pad_tables, split_lines
 from simlayer.rules.limits import ITEM as LINE_SIZE
 from simlayer.rules.limits import allow
@@ -20,6 +20,7 @@ class Layout:
 
     def __init__(self, spec: LayoutSpec) -> None:
         self.spec = spec
+        self._newline = LINE_ENDS[spec.newline]
         self._blocks = _compile(spec.lines, "lines")
 
     def render(self, data: Json) -> str:
@@ -31,11 +32,11 @@ class Layout:
         if self.spec.align is not None:
             allow(len(lines) * max(map(len, lines), default=0))
             lines = pad_tables(lines, self.spec.align)
-        return self.spec.newline.join(lines)
+        return self._newline.join(lines)
 
     def parse(self, text: str) -> Json:
         """The data that renders as exactly `text`, or `NOT_JSON`. It takes time linear in the length of `text`."""
-        lines = split_lines(text, self.spec.newline)
+        lines = split_lines(text, self._newline)
         if self.spec.align is not None:
             if len(lines) * max(map(len, lines), default=0) > 100 * len(text):
                 return NOT_JSON  # far from aligned, and costly to pad
@@ -50,7 +51,7 @@ class Layout:
 
     @cached_property
     def _parser(self) -> Parser:
-        return Parser(self._blocks, self.spec.newline)
+        return Parser(self._blocks, self._newline)
 
 
 def _compile(entries: Sequence[str | BlockSpec], key: str) -> list[Line | Block]:

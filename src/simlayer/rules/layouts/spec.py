@@ -4,6 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+Newline = Literal["lf", "crlf", "none"]
+LINE_ENDS: dict[Newline, str] = {"lf": "\n", "crlf": "\r\n", "none": ""}
+
 
 class BlockSpec(Struct, omit_defaults=True, kw_only=True):
     """Lines of a layout that are optional or repeated. It has exactly one of `when`, `each` and `multiline`.
@@ -32,10 +35,10 @@ class LayoutSpec(Struct, omit_defaults=True, kw_only=True):
 
     Attributes:
         lines: Lines with `{field}` holes, and blocks.
-        newline: What joins the lines. With nothing, each line is one piece of XML.
+        newline: What joins the lines. With `none`, each line is one piece of XML.
         align: Pad the cells of Markdown tables, so that a column is at least this much wider than its heading.
     """
 
     lines: list[str | BlockSpec]
-    newline: Literal["\n", "\r\n", ""] = "\n"
+    newline: Newline = "lf"
     align: Annotated[int, Meta(ge=0, le=100)] | None = None
