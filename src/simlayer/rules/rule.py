@@ -18,13 +18,14 @@ from simlayer.rules.expression import MISMATCH, Expression, Scope, split_path
 from simlayer.rules.functions import as_text
 from simlayer.rules.layouts.layout import Layout
 from simlayer.rules.limits import LimitExceeded, bounded, this_thread
+from simlayer.rules.observer import Observer
 from simlayer.rules.spec import RuleSpec
 from simlayer.rules.template import Fields, Literal, Template, compile_template
 from simlayer.storage.document import SpecError
 
 # The variables that the caller puts in a rule's scope.
 GIVEN = ("args", "state", "before", "nth", "now", "noise")
-_RESERVED = (*GIVEN, "reply", "text", "item", "key", "true", "false", "null")
+RESERVED = (*GIVEN, "reply", "text", "item", "key", "true", "false", "null")
 _LEAST_CONFIDENCE = 0.5  # of a learned rule whose answers are more than guesses
 
 
@@ -67,6 +68,7 @@ class Rule:
                 self.changes.append(Change(change, names))
             except SpecError as spec_error:
                 raise spec_error.under("change", index) from None
+        self.observer = None if spec.observe is None else Observer(spec.observe, names, self.lets, self.changes)
         self._creating = [] if self.written else [change for change in self.changes if self._makes_up_id(change)]
         self.reply = _compile_reply(spec, names)
         self.layout = _compile_layout(spec)
@@ -173,7 +175,7 @@ def fire_first(rules: Sequence[Rule], given: Scope, passed_over: list[str] | Non
 def _compile_lets(spec: RuleSpec, names: set[str]) -> dict[str, Template]:
     lets = {}
     for name, value in spec.let.items():
-        if not name.isidentifier() or name in _RESERVED:
+        if not name.isidentifier() or name in RESERVED:
             raise SpecError(["let", name], f"{name!r} cannot name a variable; choose another name")
         try:
             lets[name] = compiled(name, compile_template, value, names)
