@@ -15,7 +15,7 @@ from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.replay import replay_all
 from simlayer.runtime.world import World
 from simlayer.world.call import Call
-from simlayer.world.python_source import outcome_of
+from simlayer.world.python.source import outcome_of
 
 _PRIOR = 0.6  # the confidence of a rule that was never tried; it weighs as much as one trial
 _FEWEST_TRIALS = 4  # for a rule to be sure
