@@ -24,7 +24,7 @@ OPEN_FILES: Final = 64
 
 REMEDY: Final = "pass --allow-code (allow_code=True) if you trust this world's tools.py with your own rights"
 
-_SYSTEM: Final = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo", "/nix/store")
+_SYSTEM: Final = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/nix/store")
 _PACKAGES: Final = ("simlayer", "msgspec", "rpds")  # what runs the code
 _PACKAGES_AT: Final = "/packages"
 _VARIABLES: Final = {"HOME": "/tmp", "LC_ALL": "C.UTF-8", "TZ": "UTC", "PYTHONUTF8": "1"}
@@ -72,7 +72,8 @@ def _python_files() -> list[str]:
     standard = sorted({sysconfig.get_path(name, vars=base) for name in ("stdlib", "platstdlib")})
     own_libraries = Path(sys.base_prefix, "lib")
     libraries = [] if str(own_libraries) in _SYSTEM else sorted(own_libraries.glob("lib*.so*"))
-    words = bubblewrap.read_only([*_SYSTEM, _interpreter(), *standard, *map(str, libraries)])
+    time_zones = filter(None, (sysconfig.get_config_var("TZPATH") or "").split(os.pathsep))
+    words = bubblewrap.read_only([*_SYSTEM, _interpreter(), *standard, *map(str, libraries), *time_zones])
     for installed in (*(f"{folder}/site-packages" for folder in standard), "/usr/lib/python3/dist-packages"):
         if Path(installed).is_dir() and not Path(installed).is_symlink():
             words += ["--tmpfs", installed, "--remount-ro", installed]

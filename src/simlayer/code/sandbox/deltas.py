@@ -49,6 +49,15 @@ def _between_lists(old: list[Json], new: list[Json]) -> Json:
     return ["list", deltas, start, stop, items] if deltas or len(old) != len(new) else None
 
 
+def items_copied(new: Json, delta: Json) -> int:
+    """How many items the containers hold that were copied to make `new`."""
+    if delta is None or delta[0] == "value":
+        return 0
+    if isinstance(new, list):  # positions are of the old list, and those that changed lie before any that moved
+        return len(new) + sum(items_copied(new[int(position)], each) for position, each in delta[1].items())
+    return len(new) + sum(items_copied(new[key], each) for key, each in delta[1].items())
+
+
 def applied(old: Json, delta: Json) -> Json:
     """The frozen value that `delta` makes of `old`. Raises `ValueError`, `LookupError` or `TypeError` for a bad one."""
     match delta:

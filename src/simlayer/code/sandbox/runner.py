@@ -75,8 +75,8 @@ class SandboxedRunner:
     def run(self, request: Request) -> Result:
         with self._turn("tool" if request.real is None else "observer", request.name):
             before, number = flatten(request.state), self._states.new_number()
-            result, size = self._ask(run=replace(request, state=self._states.number_of(before)), number=number)
-            result = msgspec.convert(result, Result)
+            answer = self._ask(run=replace(request, state=self._states.number_of(before)), number=number)
+            result = msgspec.convert(answer, Result)
             if not all(branch in self._branches for branch in result.branches):
                 raise ValueError("no such branch")
             if (result.text is None) != (result.passed or request.real is not None):
@@ -85,13 +85,13 @@ class SandboxedRunner:
                 return replace(result, state=request.state)
             if result.state[0] != "object":
                 raise ValueError("the state must stay an object")
-            self._states.add(number, after := deltas.applied(before, result.state), size)
+            self._states.add(number, after := deltas.applied(before, result.state), result.state)
             return replace(result, state=after)
 
     def check(self, request: CheckRequest) -> Verdict:
         with self._turn(request.kind, request.name):
             before, state = (self._states.number_of(each) for each in (request.before, request.state))
-            return msgspec.convert(self._ask(check=replace(request, before=before, state=state))[0], Verdict)
+            return msgspec.convert(self._ask(check=replace(request, before=before, state=state)), Verdict)
 
     def close(self) -> None:
         """End its process. A later request starts another."""
@@ -130,7 +130,7 @@ class SandboxedRunner:
         self._process, self._states = SandboxedProcess(**self._options), HeldStates()
         _running[self] = None
         try:
-            loaded, _ = self._ask(source=b64encode(self._source).decode(), file=self.file)
+            loaded = self._ask(source=b64encode(self._source).decode(), file=self.file)
         except CodeError:
             self._stop()
             raise
@@ -138,15 +138,15 @@ class SandboxedRunner:
         for each in self.definitions:
             msgspec.convert(each.options, _OPTIONS[each.kind])
 
-    def _ask(self, **message: Any) -> tuple[Json, int]:
-        """The value that the process answers, and its size."""
+    def _ask(self, **message: Any) -> Json:
+        """The value that the process answers."""
         assert self._process is not None
         line = self._process.ask(jsontext.dumps(message | self._states.updates()))
         data: JsonObject = jsontext.loads(line)
         if line.count(b"[") + line.count(b"{") > _MOST_LEVELS and jsontext.deeper_than(data, _MOST_LEVELS):
             raise ValueError("it is nested too deeply")
         if (answer := msgspec.convert(data, _Answer)).cause is None:
-            return answer.value, len(line)
+            return answer.value
         if answer.out_of_memory:
             raise Stopped("memory", f"needed more than the limit of {MEMORY // MB} MB of memory", line=answer.line)
         raise CodeError(self.file, answer.line, printable(answer.cause[:_LONGEST_CAUSE]))

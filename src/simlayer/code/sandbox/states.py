@@ -10,14 +10,15 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import EMPTY
 
 _MOST_STATES: Final = 128
-_MOST_BYTES: Final = 16 * MB
+_MOST_BYTES: Final = 16 * MB  # of JSON
+_BYTES_AN_ITEM: Final = 4  # a copied item takes about as much memory as so many bytes of JSON do once parsed
 _IN_USE: Final = 2  # a check needs two states at once
 
 
 class _Held(NamedTuple):
     number: int
     state: Json  # holding it keeps its id from being reused
-    size: int  # of the delta that made it; the rest is shared
+    size: int  # of what it does not share with the state that it was made from
 
 
 class HeldStates:
@@ -37,10 +38,12 @@ class HeldStates:
         base, number = next(reversed(self._held.values())), self.new_number()
         delta = deltas.between(base.state, state)
         self._unsent.append([number, base.number, delta])
-        self.add(number, state, len(jsontext.dumps(delta)))
+        self.add(number, state, delta)
         return number
 
-    def add(self, number: int, state: Json, size: int) -> None:
+    def add(self, number: int, state: Json, delta: Json) -> None:
+        """Note that the process has made `state` by this delta."""
+        size = len(jsontext.dumps(delta)) + _BYTES_AN_ITEM * deltas.items_copied(state, delta)
         self._held[id(state)] = _Held(number, state, size)
         self._size += size
 
