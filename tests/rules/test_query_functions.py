@@ -2,6 +2,9 @@ import pytest
 
 from simlayer.rules.expression import Expression
 from simlayer.rules.limits import LimitExceeded
+from simlayer.rules.spec import RuleSpec
+from simlayer.world.format_version import needed_format
+from simlayer.world.spec import WorldSpec
 
 ROWS = [
     {"id": "T-10", "size": "9", "tags": [{"name": "a"}, {"name": "b"}], "due": "2030-01-02T00:30:00+01:00"},
@@ -55,3 +58,9 @@ def test_a_path_through_shared_lists_meets_the_limit():
         row = {"a": [row] * 100}
     with pytest.raises(LimitExceeded):
         run("rows.where('a.a.a.a.a.a', '==', 2)", [row])
+
+
+@pytest.mark.parametrize(("query", "version"), [("sort_by('id')", 1), ("order_by('id')", 2)])
+def test_a_query_function_makes_the_world_format_2(query, version):
+    rule = RuleSpec(tool="list", json=f"${{state.rows.{query}}}")
+    assert needed_format(WorldSpec(format=1, domain="mcp", rules=[rule])) == version

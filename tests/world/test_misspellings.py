@@ -41,6 +41,7 @@ def guard(when, **more):
         (guard("any(item.prize > 1 for item in state.orders[args.id]['items'])"), "price"),
         (guard("[id for id, order in items(state.orders) if order.statu]"), "status"),
         (guard("sum(pluck(values(state.orders), 'totals')) > 1"), "total"),
+        (guard("values(state.orders).where('id', '==', args.id).order_by('-totl')"), "total"),
         (guard("note.titel", let={"note": {"title": "x"}}), "title"),
         ({"text": "${state.orders[args.id].totla}"}, "total"),
         ({"change": [{"set": "state.orders[args.id].stauts", "value": 1}]}, "status"),

@@ -1,6 +1,7 @@
 """Which fields a rule reads and writes, and where. `state.orders[args.id].status` reads from `state.orders.*`."""
 
 import ast
+import re
 
 from msgspec import Struct
 
@@ -16,8 +17,9 @@ Place = tuple[str, ...]
 # What is known of a value: at each of these paths inside it lies a copy of a place, or with `None` something else.
 Origins = list[tuple[Place, Place | None]]
 
-_SAME_ITEMS = ("sorted", "reversed", "unique", "sort_by", "given", "omit", "pick")
+_SAME_ITEMS = ("sorted", "reversed", "unique", "sort_by", "given", "omit", "pick", "where", "where_each", "order_by")
 _BY_FIELD = ("find", "position", "pluck", "sort_by")
+_BY_PATH = ("where", "order_by", "group_by", "numbers")
 _MOST_ORIGINS = 200
 
 
@@ -141,6 +143,8 @@ class RuleFields:
         if name in ("pick", "omit"):
             for key in rest:
                 self._use(key, first)
+        elif name in _BY_PATH and rest and isinstance(path := rest[0], ast.Constant):
+            self._use(ast.Constant(re.split("[.,: ]", str(path.value).lstrip("+-"))[0] or ANY), items)
         elif rest and name in ("get", *_BY_FIELD):
             field, rest = self._field(first if name == "get" else items, rest[0]), rest[1:]
         others = [origin for argument in rest for origin in self._expression(argument)]

@@ -170,6 +170,9 @@ def where(rows: list[Json], field: str | list[str], test: str, value: Json, unle
         return list(rows)
     this_thread.budget.spend(ITEM * len(rows))
     passes = TESTS[test](value)
+    if test == "==" and isinstance(field, str) and field and "." not in field:
+        # Most rows of a large table fail the first equality, and this drops them with no call each.
+        rows = [row for row in rows if (cell := dict.get(row, field)) == value or isinstance(cell, list)]
     if isinstance(field, str):
         return [row for row in rows if passes(cells(row, field))]
     this_thread.budget.spend(len(rows) * len(field))
@@ -204,10 +207,10 @@ def order_by(rows: list[Json], fields: str | list[str] | None, reverse: bool = F
     rank = _natural if by == "natural" else comparable if by is None else _ranking(by)
     for field, descending in reversed([] if fields is None else sort_keys(fields)):
         this_thread.budget.spend(ITEM * len(rows))
-        found = [(cells(row, field), row) for row in rows]
-        ranked = [(rank(values[0]), row) for values, row in found if values]
-        ranked.sort(key=operator.itemgetter(0), reverse=descending != bool(reverse))
-        rows = [row for _, row in ranked] + [row for values, row in found if not values]
+        ranks = [rank(found[0]) if (found := cells(row, field)) else None for row in rows]
+        ranked = [at for at, value in enumerate(ranks) if value is not None]
+        ranked.sort(key=ranks.__getitem__, reverse=descending != bool(reverse))
+        rows = [rows[at] for at in ranked] + [row for row, value in zip(rows, ranks, strict=True) if value is None]
     return rows
 
 

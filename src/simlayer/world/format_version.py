@@ -1,14 +1,19 @@
 """Which format a world states. It is the oldest that can hold it, so an older simlayer refuses only what it must."""
 
+import re
 from collections.abc import Iterable
+
+import msgspec
 
 from simlayer.core.records import DOMAINS
 from simlayer.domains import domain
 from simlayer.faults.kinds import KINDS
+from simlayer.rules.functions import QUERY_FUNCTIONS
 from simlayer.world.spec import WorldSpec
 from simlayer.world.task_spec import CheckSpec, TaskSpec
 
 _CHECKS_SINCE_FORMAT_2 = ("writes", "hidden_writes", "answer_gives", "no_denial", "code", "check")
+_CALLS_SINCE_FORMAT_2 = re.compile(rf"\b({'|'.join(QUERY_FUNCTIONS)})\(")
 
 
 def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> int:
@@ -17,6 +22,8 @@ def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> in
     if "code" in (spec.answer_with or ()) or any(behavior.nonces for behavior in spec.behavior.values()):
         return 2
     if any(rule.observe or rule.sure_if or rule.layout for rule in spec.rules):
+        return 2
+    if _CALLS_SINCE_FORMAT_2.search(repr(msgspec.to_builtins([spec.rules, spec.constraints, spec.tasks, checks]))):
         return 2
     has_new_check = any(getattr(check, name) is not None for check in checks for name in _CHECKS_SINCE_FORMAT_2)
     return (
