@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 from msgspec import UNSET
 
-from simlayer.core import jsontext
 from simlayer.core.state import leaves
 from simlayer.learn.measuring import Firing
+from simlayer.rules.rule import Rule
 from simlayer.rules.spec import RuleSpec
 
 _EXPRESSION = re.compile(r"\$\{[^{}]*\}")
-_VARIABLE = re.compile(r"\b(args|state|before)[.\[]")
 _NAME_OR_NUMBER = re.compile(r"\d|[^\s.!?]\s+[A-Z][a-z]")  # a capital that starts no sentence
 _OUTCOME_FIELD = re.compile(r"status|state|message|success|result|code|type|kind|object|count|total", re.IGNORECASE)
 
@@ -21,7 +20,9 @@ def memorises_one_record(rule: RuleSpec, firings: Sequence[Firing]) -> bool:
     if len({firing.step.action.key for firing in firings}) != 1 or any(f.step.reply.failed for f in firings):
         return False
     template = rule.text if rule.json is UNSET else rule.json
-    variables = set(_VARIABLE.findall(jsontext.canonical([template, rule.let])))
+    compiled = Rule(rule)
+    parts = [compiled.reply, *compiled.lets.values()]
+    variables = {name for part in parts if part is not None for name in part.uses} & {"args", "state", "before"}
     if template is None or variables != {"args"}:  # a reply that reads the state is about more than one record
         return False
     constants = ((path, leaf) for path, leaf in leaves([template, rule.let]) if type(leaf) in (str, int, float))

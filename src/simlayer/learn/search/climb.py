@@ -6,7 +6,8 @@ from simlayer.learn.search.calls import RecordedCall, ReplyCluster
 from simlayer.learn.search.changes.candidates import candidates
 from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
 from simlayer.learn.search.residuals import Residuals
-from simlayer.learn.search.synthesis.source import compile_source
+from simlayer.learn.search.synthesis.source import compile_source, is_inside
+from simlayer.rules.footprint import ANY_KEY
 
 _MOST_TRIED = 250
 _HEAT = 8  # episodes on which every candidate is tried, before the best few run on all
@@ -82,7 +83,7 @@ def prune(hypothesis: Hypothesis) -> None:
     used = {key for effects in hypothesis.effects.values() for effect in effects for key in effect.keys}
     used |= {key for start in hypothesis.starts for key in start}  # a default for a given key may be of use yet
     used |= {key for clauses in hypothesis.clauses.values() for clause in clauses for key in clause.keys}
-    if "*" not in used and not used >= hypothesis.hidden.keys():
+    if ANY_KEY not in used and not used >= hypothesis.hidden.keys():
         hypothesis.hidden = {key: value for key, value in hypothesis.hidden.items() if key in used}
         hypothesis.refresh()
 
@@ -119,7 +120,7 @@ def _best_fit(
 def _overlap(a: StateEffect, b: StateEffect) -> bool:
     """Whether one writes all or part of what the other does."""
     left, right = a.changes[0].place, b.changes[0].place
-    return left == right or left.startswith((right + ".", right + "[")) or right.startswith((left + ".", left + "["))
+    return is_inside(left, right) or is_inside(right, left)
 
 
 def _circular(hypothesis: Hypothesis, outcome: ReplyCluster, effect: StateEffect) -> bool:

@@ -3,7 +3,7 @@
 Proposals are generous. The search for replies uses the ones that help, and pruning drops the rest.
 """
 
-import re
+import ast
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,7 +19,15 @@ from simlayer.learn.search.records import objects_in, sighted_records
 from simlayer.learn.search.residuals import Residuals
 from simlayer.learn.search.synthesis.likeness import affinity, tokens, usual_kind
 from simlayer.learn.search.synthesis.loops import loops
-from simlayer.learn.search.synthesis.source import all_of, field, rename_variable
+from simlayer.learn.search.synthesis.source import (
+    all_of,
+    field,
+    is_built_on,
+    rename_variable,
+    spread_record,
+    state_keys,
+    tree_of,
+)
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.rules.spec import ChangeSpec
 from simlayer.world.dependence import is_key_name, noun_of, removes, words
@@ -133,12 +141,14 @@ def add_marks(hypothesis: Hypothesis, writes: Sequence[ReplyCluster]) -> bool:
 def _marks(hypothesis: Hypothesis, outcome: ReplyCluster) -> Iterator[ChangeSpec]:
     pool, _ = pool_of(hypothesis, outcome)
     name = "_".join(words(outcome.tool.rpartition("/")[2])) or "call"
-    arguments = [t for t in pool.terms if t.uses == Uses.ARGS and t.source == field("args", t.name)]
-    records = [t for t in pool.of_kind(dict) if t.is_place and t.hops and t.uses & Uses.ARGS and t.source[-1] in "])"]
-    for record in sorted(records, key=lambda t: (t.values.count(ABSENT), -t.source.count("args.")))[:1]:
+    arguments = [t for t in pool.terms if t.is_argument]
+    records = [t for t in pool.of_kind(dict) if t.is_place and t.hops and t.uses & Uses.ARGS and t.is_lookup]
+    for record in sorted(
+        records, key=lambda t: (t.values.count(ABSENT), -sum(is_built_on(t.source, a.source) for a in arguments))
+    )[:1]:
         place, when = rename_variable(record.source, "before", "state"), all_of(record.needs)
         yield ChangeSpec(when=when, set=field(place, f"had_{name}"), value="True")
-        rest = [term for term in arguments if term.source not in record.source]
+        rest = [term for term in arguments if not is_built_on(record.source, term.source)]
         for term in rest[:3]:
             held = {key for value in record.containers() for key in value}
             if term.name not in held:
@@ -261,7 +271,7 @@ def _store(hypothesis: Hypothesis, outcome: ReplyCluster) -> Store | None:
 
 def _record(hypothesis: Hypothesis, pool: TermBank, calls: Sequence[RecordedCall], inputs: list[Term]) -> str | None:
     """The record as later replies show it, or else as this one does, with whatever else the call was given."""
-    arguments = [term for term in inputs if term.source == field("args", term.name)]
+    arguments = [term for term in inputs if term.is_argument]
 
     def holds(records: list[Json], term: Term) -> bool:
         pairs = [(r, v) for r, v in zip(records, term.values, strict=True) if v is not ABSENT]
@@ -270,14 +280,12 @@ def _record(hypothesis: Hypothesis, pool: TermBank, calls: Sequence[RecordedCall
     shown = [t for t in inputs if t.kind is dict and t.uses == Uses.REPLY]
     echo = max(shown, key=lambda t: sum(holds(t.values, argument) for argument in arguments), default=None)
     # A record that is built on one from the state is what the write refers to, not what it makes.
-    own = (
-        source for source in sighted_records(hypothesis, pool, calls) if not re.match(r"[{*(]*(omit\()?before", source)
-    )
+    own = (source for source in sighted_records(hypothesis, pool, calls) if not _is_stored_record(source))
     base = next(own, None)
     if base is None and echo is not None and 2 * sum(holds(echo.values, a) for a in arguments) > len(arguments):
         base = echo.source
     made = [t for t in inputs if t.uses == Uses.REPLY and t.kind in (str, int, float) and not t.needs]
-    made = [t for t in made if "." not in t.source or is_key_name(t.name)]
+    made = [t for t in made if t.is_variable or is_key_name(t.name)]
     if base is None:
         entries = [f"{t.name.removeprefix('new_')!r}: {t.source}" for t in made if t.name not in calls[0].args]
         # A batch comes back with more in it, such as the ids of its items.
@@ -292,12 +300,17 @@ def _record(hypothesis: Hypothesis, pool: TermBank, calls: Sequence[RecordedCall
     return f"{{**{base}, **pick(args, {', '.join(extra)})}}" if extra else base
 
 
+def _is_stored_record(source: str) -> bool:
+    base = spread_record(source)[0]
+    return not isinstance(tree_of(base), ast.Dict) and bool(state_keys(base))
+
+
 def _key(hypothesis: Hypothesis, terms: list[Term], calls: Sequence[RecordedCall], records: list[Json]) -> Term | None:
     """The term that identifies a record: other calls refer to it, it is the write's own, and reusing it replaces."""
     others = {name for call in hypothesis.calls if call.tool != calls[0].tool for name in call.args}
     best, most = None, 0.0
     for term in terms:
-        if term.kind not in (str, int) or ABSENT in term.values or term.source.startswith(("basename", "dirname")):
+        if term.kind not in (str, int) or ABSENT in term.values or term.is_part_of_path:
             continue
         if not is_key_name(term.name) and term.name not in others:
             continue

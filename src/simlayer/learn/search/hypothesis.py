@@ -19,9 +19,10 @@ from simlayer.learn.search.budget import SearchBudget
 from simlayer.learn.search.calls import RecordedCall, ReplyCluster
 from simlayer.learn.search.clock import NOW
 from simlayer.learn.search.synthesis.likeness import closeness
-from simlayer.learn.search.synthesis.source import ANY_NAME, compile_source, rename_variable, state_keys
+from simlayer.learn.search.synthesis.source import ANY_NAME, compile_source, paths_in, state_keys
 from simlayer.rules.change import Change
 from simlayer.rules.expression import MISMATCH, Scope
+from simlayer.rules.footprint import ANY_KEY
 from simlayer.rules.limits import LimitExceeded
 from simlayer.rules.spec import ChangeSpec
 
@@ -63,8 +64,9 @@ class StateEffect:
 
     def uses(self, name: str, skip_each: bool = False) -> bool:
         """Whether it mentions the variable `name`."""
+        # `x in items` reads as an expression that mentions `x`.
         loops = {change.each for change in self.changes} if skip_each else set()
-        return any(rename_variable(source, name, "") != source for source in self.sources if source not in loops)
+        return any(name in paths_in(source) for source in self.sources if source not in loops)
 
     def apply(self, scope: Scope) -> None:
         state = scope["state"]
@@ -91,9 +93,13 @@ class ReplyRule:
         """The outcomes that it speaks for; one clause may serve several."""
         return {call.outcome for call in self.outcome.calls}
 
+    @property
+    def sources(self) -> list[str]:
+        return [self.reply, *self.lets.values(), *filter(None, [self.when])]
+
     @cached_property
     def keys(self) -> set[str]:
-        return {key for source in (self.reply, self.when or "", *self.lets.values()) for key in state_keys(source)}
+        return {key for source in self.sources for key in state_keys(source)}
 
 
 Effects = dict[ReplyCluster, list[StateEffect]]
@@ -234,6 +240,6 @@ def _differs(clauses: Sequence[ReplyRule], new: FrozenDict, old: FrozenDict) -> 
     if new is not old:
         for clause in clauses:
             for key in clause.keys:
-                if key == "*" or ((value := new.get(key)) is not old.get(key) and value != old.get(key)):
+                if key == ANY_KEY or ((value := new.get(key)) is not old.get(key) and value != old.get(key)):
                     return True
     return False

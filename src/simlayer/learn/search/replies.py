@@ -154,6 +154,11 @@ def _naming_culprit(reply: str, when: str) -> str:
     """An error about the first item of a batch is about the first that fails, though batches of one cannot show it."""
     match parse(when):
         case ast.Call(func=ast.Name(id="any"), args=[ast.GeneratorExp(elt=test, generators=[loop])]) if not loop.ifs:
-            filtered = ast.comprehension(loop.target, loop.iter, [test], is_async=0)
-            return reply.replace(f"{ast.unparse(loop)}][0]", f"{ast.unparse(filtered)}][0]")
+            tree = parse(reply)
+            for node in ast.walk(tree):
+                match node:
+                    case ast.Subscript(ast.ListComp(generators=[first]), ast.Constant(value=0)):
+                        if ast.dump(first) == ast.dump(loop):
+                            first.ifs = [test]
+            return ast.unparse(tree)
     return reply

@@ -1,6 +1,6 @@
 """Which of a hypothesis's clauses are worth a rule. One that only repeats the recordings is not."""
 
-import re
+import ast
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -9,11 +9,10 @@ from simlayer.learn.search.clock import shows_clock
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, predict
 from simlayer.learn.search.induction import Induction
 from simlayer.learn.search.synthesis.likeness import NEAR
-from simlayer.learn.search.synthesis.source import compile_source
+from simlayer.learn.search.synthesis.source import compile_source, paths_in, tree_of
 from simlayer.learn.search.writing import write_rule
 from simlayer.rules.spec import Evidence, RuleSpec
 
-_REMEMBERED = re.compile(r"args\.\w+ [=!]= (?:'[^'\\]*'|\d+\b(?!\.))")
 _FEWEST_RIGHT = 0.45  # below this share, a reply is left to recordings, a model or a guess
 
 
@@ -60,11 +59,10 @@ def _generalizes(hypothesis: Hypothesis, clause: ReplyRule, calls: Sequence[Reco
         return False
     if not calls or clause.keys or clause.invented or shows_clock(clause.reply):
         return bool(calls)
-    # An argument that is only compared with remembered values, or looked up among them, is not explained.
-    uses = compile_source(_REMEMBERED.sub("0", clause.reply)).uses
-    if "get({" in clause.reply or "nth" in uses:
+    tree = tree_of(clause.reply)
+    if any(map(_is_table, ast.walk(tree))) or "nth" in paths_in(clause.reply):
         return calls[0].writes and len(calls) > 2
-    if "args" in uses:
+    if _shows_an_argument(tree):
         return True
     # A constant: it must have held for different arguments or, having none, after different writes.
     right = [call for call in calls if hypothesis.marks[call.number] == 1]
@@ -73,3 +71,20 @@ def _generalizes(hypothesis: Hypothesis, clause: ReplyRule, calls: Sequence[Reco
         return len({call.step.action.key for call in right}) >= enough * len({call.step.observation for call in right})
     earlier = ([c for c in hypothesis.episodes[call.episode] if c.number < call.number and c.writes] for call in right)
     return len({tuple(c.step.action.key for c in writes) for writes in earlier}) >= 4
+
+
+def _is_table(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Name(id="get"), [ast.Dict(), *_]):
+            return True
+    return False
+
+
+def _shows_an_argument(node: ast.AST) -> bool:
+    """An argument that is only compared with a constant is not explained."""
+    match node:
+        case ast.Compare(ops=[ast.Eq() | ast.NotEq()], comparators=[ast.Constant()]):
+            return False
+        case ast.Name(id=name):
+            return name == "args"
+    return any(map(_shows_an_argument, ast.iter_child_nodes(node)))

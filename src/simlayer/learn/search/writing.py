@@ -13,7 +13,7 @@ from simlayer.learn.search.clock import with_running_clock
 from simlayer.learn.search.hypothesis import ReplyRule, StateEffect
 from simlayer.learn.search.synthesis.goal import best_of
 from simlayer.learn.search.synthesis.search import synthesize
-from simlayer.learn.search.synthesis.source import rename_variable, state_keys
+from simlayer.learn.search.synthesis.source import is_call_of, rename_variable, state_keys, tree_of
 from simlayer.learn.search.synthesis.terms import TermBank, Uses
 from simlayer.rules.spec import ChangeSpec, RuleSpec
 from simlayer.rules.template import escape
@@ -154,7 +154,7 @@ def _name_repeats(source: str, lets: dict[str, str], root: str) -> str:
             ):
                 text = ast.unparse(node)
                 counts[text] += 1 + in_loop
-                if not conditional or isinstance(node, ast.ListComp) or text.startswith("pluck("):
+                if not conditional or isinstance(node, ast.ListComp) or is_call_of(text, "pluck"):
                     always.add(text)
         if (chosen := min((t for t, n in counts.items() if n > 1 and t in always), key=len, default=None)) is None:
             break
@@ -204,7 +204,9 @@ def _free_names(node: ast.AST) -> set[str]:
 
 
 def _name_for(source: str, lets: dict[str, str]) -> str:
-    stem = "keys" if source.startswith("pluck(") else "matches" if source.startswith("[") else "found"
+    stem = (
+        "keys" if is_call_of(source, "pluck") else "matches" if isinstance(tree_of(source), ast.ListComp) else "found"
+    )
     return next(name for n in range(1, 100) if (name := stem if n == 1 else f"{stem}{n}") not in lets)
 
 

@@ -12,6 +12,7 @@ from simlayer.learn.search.residuals import Residuals
 from simlayer.learn.search.synthesis.loops import loops
 from simlayer.learn.search.synthesis.source import state_keys
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
+from simlayer.rules.footprint import ANY_KEY
 
 _MOST_EXAMPLES = 60
 _MOST_PLACES = 80
@@ -44,7 +45,7 @@ def candidates(hypothesis: Hypothesis, outcome: ReplyCluster, surprises: Residua
 def _effects(site: Site) -> Iterator[StateEffect]:
     places = [term for term in site.pool.terms if term.is_place and term.source != "before"]
     for place in sorted(places, key=lambda term: term.cost)[:_MOST_PLACES]:
-        site.is_read = "*" in site.read or bool(state_keys(place.source) & site.read)
+        site.is_read = ANY_KEY in site.read or bool(state_keys(place.source) & site.read)
         for effect in _on(site, place):
             if (site.is_read or effect.evident) and (site.each is None or effect.uses("x", skip_each=True)):
                 yield effect

@@ -8,7 +8,7 @@ from simlayer.core.state import get_in
 from simlayer.learn.search.changes.site import Site
 from simlayer.learn.search.hypothesis import StateEffect
 from simlayer.learn.search.synthesis.likeness import affinity, usual_kind
-from simlayer.learn.search.synthesis.source import all_of, field, rename_variable
+from simlayer.learn.search.synthesis.source import all_of, field, paths_in, rename_variable
 from simlayer.learn.search.synthesis.terms import Term, Uses
 from simlayer.world.dependence import is_key_name
 
@@ -36,7 +36,7 @@ def on_list(site: Site, place: Term) -> Iterator[StateEffect]:
         yield site.effect("delete", place, None, 0.3, index, key=index.source)
     for test, term in _selections(site, place):
         yield site.effect("delete", place, None, 0.1, term, where=test)
-        if term.kind is not list and not test.startswith("item.id "):
+        if term.kind is not list and "item.id" not in paths_in(test):
             for end in ("-1", "0"):
                 key = (
                     f"[i for i, item in enumerate({rename_variable(place.source, 'before', 'state')}) if {test}][{end}]"
@@ -48,10 +48,9 @@ def on_map(site: Site, place: Term) -> Iterator[StateEffect]:
     known = {key for table in place.containers()[:60] for key in islice(table, 3000)}
     forms = {_form(key) for key in islice(sorted(known), 200)}
     keys = [t for t in site.keys if not known or any(_form(str(value)) in forms for value in t.present())]
-    looked_up = any(form.format(place.source) in site.sources for form in ("{}[", "values({})", "items({})"))
     if (
         not place.is_map()
-        and not looked_up
+        and place.source not in site.maps_read
         and not any(str(value) in known for term in keys for value in term.present())
     ):
         return
@@ -125,18 +124,17 @@ def _selections(site: Site, place: Term) -> Iterator[tuple[str, Term]]:
     """Tests on `item` that pick something out of the collection in some example."""
     samples = [item for items in place.containers()[:60] for item in islice(_items(items), 40)]
     records = [item for item in samples if isinstance(item, dict)]
-    views = {"item": samples} | {field("item", n): [r.get(n) for r in records] for n in place.item_fields()}
+    views = {None: samples} | {name: [record.get(name) for record in records] for name in place.item_fields()}
     for term in site.inputs:
         given = term.sample_items() if term.kind is list else term.present()
         if term.uses & Uses.REPLY or (term.source == "args" and not records):
             continue
-        for view, held in views.items():
+        for name, held in views.items():
             known = {(type(value), value) for value in held if isinstance(value, str | int)}  # as `False == 0`
             if any(
-                (type(v), v) in known if isinstance(v, str | int) else view == "item" and v in held for v in given[:40]
+                (type(v), v) in known if isinstance(v, str | int) else name is None and v in held for v in given[:40]
             ):
-                optional = any(value is None for value in held) and view != "item"
-                subject = f"get(item, {view.removeprefix('item.')!r})" if optional and "." in view else view
+                subject = "item" if name is None else f"get(item, {name!r})" if None in held else field("item", name)
                 yield f"{subject} {'in' if term.kind is list else '=='} {term.source}", term
         if term.kind is str and any(
             value in record for record in records if len(record) == 1 for value in given[:20] if isinstance(value, str)

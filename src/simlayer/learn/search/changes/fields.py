@@ -10,7 +10,7 @@ from simlayer.core.state import ABSENT
 from simlayer.learn.search.changes.site import Site
 from simlayer.learn.search.hypothesis import StateEffect
 from simlayer.learn.search.synthesis.likeness import affinity
-from simlayer.learn.search.synthesis.source import field, literal
+from simlayer.learn.search.synthesis.source import field, is_built_on, is_inside, literal, spread_record
 from simlayer.learn.search.synthesis.terms import Term, Uses
 from simlayer.world.dependence import noun_of, words
 
@@ -19,7 +19,9 @@ _DELETING = frozenset(("delete", "remove"))
 
 def on_record(site: Site, place: Term) -> Iterator[StateEffect]:
     names = {key for record in place.containers() for key in record}
-    used_as_key = [t.name for t in site.keys if t.source in place.source and t.uses & (Uses.ARGS | Uses.ITEM)]
+    used_as_key = [
+        t.name for t in site.keys if is_built_on(place.source, t.source) and t.uses & (Uses.ARGS | Uses.ITEM)
+    ]
     for term in (t for t in site.inputs if t.kind is dict):
         given = {key for value in term.containers() for key in value}
         if term.uses & Uses.REPLY:
@@ -52,8 +54,9 @@ def on_record(site: Site, place: Term) -> Iterator[StateEffect]:
     yield site.effect("delete", place, None, 0.05, evident=picks_it and named and place.uses == Uses.ARGS | Uses.STATE)
     # Fields that change together mend a later reply only together.
     for source in site.sighted():
-        if source.startswith(f"{{**{place.source}, "):
-            yield site.effect("merge", place, "{" + source.removeprefix(f"{{**{place.source}, "), 0.15)
+        base, changed = spread_record(source)
+        if base != source and is_inside(base, place.source) and is_inside(place.source, base):
+            yield site.effect("merge", place, changed, 0.15)
     for (name, value), count in islice((e for e in site.fields if e[0][0] not in names), 4):
         if count > 1:
             yield site.effect("set", replace(place, source=field(place.source, name)), literal(value), 0.3)
@@ -70,4 +73,4 @@ def _pairs(place: Term, term: Term) -> list[tuple[Json, Json]]:
 def _names_a_part(site: Site, place: Term) -> bool:
     """Whether the arguments go on to pick out a record inside this one, which is then the one that they change."""
     inner = (term for term in site.pool.of_kind(dict) if term.is_place and term.hops > place.hops > 0)
-    return any(term.source.startswith((f"find({place.source}.", f"{place.source}.")) for term in inner)
+    return any(is_inside(term.source, place.source) for term in inner)

@@ -33,7 +33,7 @@ def on_scalar(site: Site, place: Term) -> Iterator[StateEffect]:
             # A reply field with the place's own name says what the place now holds, unless it merely repeats it.
             differs = sum(not same(a, b) for a, b in zip(term.values, place.values, strict=True))
             named = related == 1 and term.uses == Uses.REPLY and not is_key_name(place.name) and place.hops < 2
-            own = not place.uses & (Uses.REPLY | Uses.ITEM) and term.source.count(".") == 1
+            own = not place.uses & (Uses.REPLY | Uses.ITEM) and term.source == field("result", term.name)
             evident = named and own and differs > 1 and _is_sentence(term) == _is_sentence(place)
             yield site.effect("set", place, term.source, 0.2 - 0.2 * related, term, evident=evident)
     if numeric and _numbers_replies(site, place):
@@ -56,7 +56,7 @@ def _is_suspect(site: Site, place: Term) -> bool:
     """Whether a wrong prediction could come from this scalar: a rule names it, or its old value was predicted."""
     if not site.is_read:
         return False
-    if place.kind in (bool, type(None)) or field("", place.name) in site.sources or place.source in site.sources:
+    if place.kind in (bool, type(None)) or place.name in site.fields_read or place.source in site.paths_read:
         return True
     return any(
         v in (0, "") or not unmet.isdisjoint(tokens(v)) for v, unmet in zip(place.values, site.unmet, strict=True)

@@ -1,5 +1,6 @@
 """What is known where changes are proposed, and how a proposal is written."""
 
+import ast
 from collections import Counter
 from collections.abc import Sequence
 
@@ -12,7 +13,7 @@ from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
 from simlayer.learn.search.records import sighted_records
 from simlayer.learn.search.residuals import Residuals
 from simlayer.learn.search.synthesis.likeness import same, tokens
-from simlayer.learn.search.synthesis.source import all_of, rename_variable
+from simlayer.learn.search.synthesis.source import all_of, maps_in, paths_in, rename_variable, tree_of
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.rules.spec import ChangeSpec
 from simlayer.world.dependence import removes
@@ -40,13 +41,14 @@ class Site:
         self.fields = sorted(fields.items(), key=lambda entry: (-entry[1], str(entry[0])))[:200]
         self.inputs = [t for t in pool.terms if not t.uses & Uses.STATE and t.uses & Uses.INPUT]
         self.scalars = [t for t in self.inputs if t.kind in SCALARS]
-        self.keys = [
-            t for t in self.scalars if t.kind in (str, int) and not t.source.startswith(("basename", "dirname"))
-        ]
+        self.keys = [t for t in self.scalars if t.kind in (str, int) and not t.is_part_of_path]
         self.is_read = False  # whether any rule reads the place in hand
         self.read = {key for clauses in hypothesis.clauses.values() for clause in clauses for key in clause.keys}
         clauses = [clause for found in hypothesis.clauses.values() for clause in found]
-        self.sources = " ".join(f"{clause.when} {clause.reply} {clause.lets}" for clause in clauses)
+        sources = [source for clause in clauses for source in clause.sources]
+        self.paths_read = frozenset[str]().union(*map(paths_in, sources))
+        self.fields_read = {node.attr for path in self.paths_read if isinstance(node := tree_of(path), ast.Attribute)}
+        self.maps_read = frozenset[str]().union(*map(maps_in, sources))
 
     def effect(self, verb: str, place: Term, value: str | None, cost: float, *used: Term, **more: Json) -> StateEffect:
         """One change to `place`, or to the part of it that `key` names. It is skipped where a term used would fail."""

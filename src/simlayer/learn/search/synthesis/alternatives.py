@@ -8,7 +8,7 @@ from simlayer.core.state import ABSENT
 from simlayer.learn.search.synthesis.atoms import bits
 from simlayer.learn.search.synthesis.conditions import separate
 from simlayer.learn.search.synthesis.goal import Fit, Goal
-from simlayer.learn.search.synthesis.source import all_of, literal
+from simlayer.learn.search.synthesis.source import all_of, has_loop, literal
 from simlayer.learn.search.synthesis.terms import Term, Uses
 
 _MOST_ENTRIES = 60
@@ -46,7 +46,7 @@ def _fallbacks(goal: Goal) -> Iterator[Fit]:
 def _either(goal: Goal, best: Fit) -> Iterator[Fit]:
     """The best fit where it is right, and another where it is not, if a condition tells the two cases apart."""
     if best.hits < 0.2 * len(goal.wanted) or (
-        goal.exploratory and (goal.kind in (dict, list) or " for " in best.source)
+        goal.exploratory and (goal.kind in (dict, list) or has_loop(best.source))
     ):
         return
     wrong = [w if mark < 1 else ABSENT for w, mark in zip(goal.wanted, best.marks, strict=True)]

@@ -1,5 +1,6 @@
 """The simple tests that conditions are built from. Each is a set of examples, kept as the bits of an integer."""
 
+import ast
 import math
 import operator
 from collections import Counter
@@ -12,7 +13,7 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.loops import loops
-from simlayer.learn.search.synthesis.source import all_of, negation_of
+from simlayer.learn.search.synthesis.source import all_of, is_built_on, negation_of, tree_of
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.rules.functions import FUNCTIONS
 from simlayer.world.dependence import words
@@ -101,7 +102,7 @@ def _alone(term: Term) -> Iterator[Atom]:
     if term.needs:
         test, earlier = term.needs[-1], term.needs[:-1]
         # That a key was given or a record found is a common test; that a record has some field is a rare one.
-        cost = term.cost / 2 + (0.2 if term.uses == Uses.ARGS or test[0] not in "'\"" else 0.7)
+        cost = term.cost / 2 + (0.2 if term.uses == Uses.ARGS or not _asks_for_a_field(test) else 0.7)
         yield Atom(test, defined, cost, term.uses, earlier)
         negated = negation_of(test) if not earlier else f"not ({all_of(term.needs)})"
         yield Atom(negated, bits(value is ABSENT for value in term.values), cost, term.uses)
@@ -122,17 +123,29 @@ def _alone(term: Term) -> Iterator[Atom]:
             if len(str(constant)) <= 60:
                 holds = bits(value == constant for value in term.values)
                 yield from _both(
-                    f"{term.source} == {constant!r}", f"{term.source} != {constant!r}", holds, defined, cost, term
+                    f"{term.source} == {constant!r}",
+                    f"{term.source} != {constant!r}",
+                    holds,
+                    defined,
+                    cost,
+                    term,
+                    negation=0.05,
                 )
     if term.kind in (int, float):
         yield from _thresholds(term, 1.2 + (1.5 if term.source == "nth" else 0))
 
 
-def _both(source: str, negated: str, holds: int, defined: int, cost: float, *terms: Term) -> Iterator[Atom]:
+def _asks_for_a_field(test: str) -> bool:
+    return isinstance(tree := tree_of(test), ast.Compare) and isinstance(tree.left, ast.Constant)
+
+
+def _both(
+    source: str, negated: str, holds: int, defined: int, cost: float, *terms: Term, negation: float = 0
+) -> Iterator[Atom]:
     uses, needs = terms[0].uses | terms[-1].uses, tuple(dict.fromkeys(terms[0].needs + terms[-1].needs))
     yield Atom(source, holds, cost, uses, needs)
     # Where both fit, "is this value" is likelier than "is anything but that one", and errs on the narrow side.
-    yield Atom(negated, defined & ~holds, cost + 0.05 * (" != " in negated), uses, needs)
+    yield Atom(negated, defined & ~holds, cost + negation, uses, needs)
 
 
 def _thresholds(term: Term, cost: float) -> Iterator[Atom]:
@@ -172,10 +185,12 @@ def _compare(a: Term, b: Term, form: str, negated: str, test: Callable[..., bool
     if not holds:
         return
     source, cost = form.format(a.source, b.source), cost + a.cost + b.cost - 0.1
-    yield from _both(source, negated.format(a.source, b.source), holds, defined, cost, a, b)
+    yield from _both(
+        source, negated.format(a.source, b.source), holds, defined, cost, a, b, negation=0.05 * (test is operator.eq)
+    )
     for option, other in ((a, b), (b, a)):
         # An optional filter lets everything through when it is left out.
-        if option.uses == Uses.ARGS and other.uses & Uses.ITEM and option.source == f"args.{option.name}":
+        if option.uses == Uses.ARGS and other.uses & Uses.ITEM and option.is_argument:
             if unset := bits(value is ABSENT or value is None for value in option.values):
                 left_out, given = f"get(args, {option.name!r}) is None", all_of((*other.needs, source))
                 yield Atom(f"({left_out} or {given})", holds | unset, cost + 0.1, a.uses | b.uses)
@@ -218,7 +233,7 @@ def _searches(queries: list[Term], subjects: list[Term]) -> Iterator[Atom]:
         for term in subjects:
             if not term.uses & Uses.ITEM or term.hops:
                 continue
-            if term.kind in (str, list) or (term.kind is dict and "." not in term.source):
+            if term.kind in (str, list) or (term.kind is dict and term.is_variable):
                 yield from _compare(term, query, "mentions({}, {})", "not mentions({}, {})", FUNCTIONS["mentions"], 0.8)
             if term.kind is str:
                 yield from _compare(query, term, "{} in {}", "{} not in {}", _within, 0.85)
@@ -272,7 +287,7 @@ def _quantified(pool: TermBank) -> Iterator[Atom]:
             spans[row] |= 1 << at
         for atom in atoms(inner, False):
             # A test of an item against its own collection says nothing, though it may fit by chance.
-            if atom.uses & Uses.ITEM and atom.cost < 1.6 and loop.term.source not in atom.guarded():
+            if atom.uses & Uses.ITEM and atom.cost < 1.6 and not is_built_on(atom.guarded(), loop.term.source):
                 holds = sum(1 << row for row, span in spans.items() if atom.holds & span)
                 source = f"any({atom.guarded()} {loop.header()})"
                 yield Atom(source, holds, atom.cost + 0.3, loop.term.uses, loop.term.needs)

@@ -4,6 +4,7 @@ import os
 import re
 
 from simlayer.learn.search.synthesis.goal import Fit, Goal
+from simlayer.learn.search.synthesis.source import state_keys
 
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 TIME = r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d:?\d\d)?"
@@ -22,7 +23,7 @@ def instead_of(goal: Goal, best: Fit) -> Fit:
     """A generator in place of `best`, if nothing predicts the value and it looks generated."""
     if goal.kind not in (str, int, float) or best.hits > max(1, 0.3 * len(goal.wanted)) or goal.variety < 2:
         return best
-    if best.hits and goal.exploratory and ("before" in best.source or "state" in best.source):
+    if best.hits and goal.exploratory and state_keys(best.source):
         return best
     if (source := _generator(goal)) is None:
         return best

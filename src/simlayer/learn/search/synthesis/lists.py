@@ -11,6 +11,7 @@ from simlayer.learn.search.synthesis.conditions import LearnedCondition, separat
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import tokens
 from simlayer.learn.search.synthesis.loops import Loop, loops
+from simlayer.learn.search.synthesis.source import is_inside, spread_record
 from simlayer.learn.search.synthesis.terms import Term, Uses
 
 # For each example, the position in the collection that each wanted item came from.
@@ -116,7 +117,7 @@ def _comprehension(goal: Goal, loop: Loop, wanted: list[list[Json]]) -> Fit | No
         return None
     if element.hits < 0.25 * len(element.marks) and not element.invented:
         # Items that share a word with the wanted ones, but cannot be made into them, are not their source.
-        if not element.source.removeprefix("{**").startswith(loop.names):
+        if not any(is_inside(spread_record(element.source)[0], name) for name in loop.names):
             return None
     iterable, order_cost = _order(loop, alignment)
     fits: list[Fit] = []
@@ -197,7 +198,7 @@ def _float_fields(term: Term) -> list[str]:
 def _cuts(goal: Goal, wanted: list[list[Json]]) -> Iterator[tuple[str, list[bool]]]:
     """Slices that may limit the list, each with the examples in which it would have left items out."""
     yield "", [False] * len(wanted)
-    counts = [t for t in goal.pool.of_kind(int) if t.uses == Uses.ARGS and t.source.startswith("args")]
+    counts = [t for t in goal.pool.of_kind(int) if t.uses == Uses.ARGS and is_inside(t.source, "args")]
     for limit in counts:
         given = [(n, len(items)) for n, items in zip(limit.values, wanted, strict=True) if isinstance(n, int)]
         if not all(size <= n for n, size in given) or not any(size == n for n, size in given):

@@ -13,6 +13,7 @@ from simlayer.learn.search.synthesis.atoms import atoms, combine_atoms
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.loops import Loop, loops
+from simlayer.learn.search.synthesis.source import is_call_of
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.functions import calculate
@@ -90,15 +91,15 @@ def _levels(pool: TermBank, name: str, wanted: list[float]) -> Iterator[list[Ter
     operands = [t for t in ranked if t.source != "nth" and any(_is_number(value) for value in t.values)][
         :_MOST_OPERANDS
     ]
-    operands += sorted((t for t in totals if not t.source.startswith("len")), key=lambda t: t.cost)[:6]
+    operands += sorted((t for t in totals if not is_call_of(t.source, "len")), key=lambda t: t.cost)[:6]
     counters = [t for t in plain if t.source == "nth"]
-    pairs = [combine_atoms(a, sign, b) for a, b in combinations(operands, 2) for sign in "+*"]
+    products = [combine_atoms(a, "*", b) for a, b in combinations(operands, 2)]
+    pairs = [*(combine_atoms(a, "+", b) for a, b in combinations(operands, 2)), *products]
     pairs += [combine_atoms(a, sign, b) for a, b in permutations(operands, 2) for sign in "-/"]
     # An id that counts the calls stays unique after a deletion; one that counts the records does not.
     bases = [replace(t, cost=t.cost + 0.3) if is_key_name(name) and t in sizes else t for t in operands]
     yield [fitted for term in bases + counters for fitted in _with_constant(term, wanted)] + pairs
     if len(set(wanted)) > 3:
-        products = [pair for pair in pairs if " * " in pair.source]
         triples = [combine_atoms(a, sign, product) for a in operands for product in products for sign in "+-"]
         yield triples + [fitted for term in products for fitted in _with_constant(term, wanted)]
 

@@ -7,6 +7,7 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, get_in
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import same
+from simlayer.learn.search.synthesis.source import has_loop
 from simlayer.learn.search.synthesis.terms import Term, Uses
 
 _MOST_FIELDS = 80
@@ -36,7 +37,7 @@ def _fields(goal: Goal, objects: list[Json], names: list[str]) -> tuple[list[str
     columns = {name: [value.get(name, ABSENT) for value in objects] for name in names}
     for name in sorted(names, key=lambda name: not any(isinstance(value, list) for value in columns[name])):
         fit = fits[name] = goal.solve(pool, columns[name], name)
-        if any(isinstance(value, list) for value in columns[name]) and " for " in fit.source:
+        if any(isinstance(value, list) for value in columns[name]) and has_loop(fit.source):
             pool = pool.plus([Term(fit.source, columns[name], name, Uses.ARGS | Uses.STATE)])
     return [f"{name!r}: {fits[name].source}" for name in names], list(fits.values())
 

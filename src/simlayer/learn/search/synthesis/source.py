@@ -1,17 +1,16 @@
-"""Expressions as text: building them, and reading which parts of the state they use."""
+"""Spelling expressions, and asking about them. Every question and every edit goes through the syntax tree."""
 
 import ast
 import keyword
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
 from simlayer.rules.expression import Expression, parse
+from simlayer.rules.footprint import keys_in
 
-_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_STATE_KEY = re.compile(rf"(?<![\w.])(?:state|before)\b(?:\.(\w+)|\[({_STRING})\])?|{_STRING}")
+_REMEMBERED = 16_384
 
 
 class _AnyName(frozenset[str]):
@@ -30,6 +29,12 @@ def compile_source(source: str) -> Expression:
     return Expression(source, ANY_NAME)
 
 
+@lru_cache(maxsize=_REMEMBERED)
+def tree_of(source: str) -> ast.expr:
+    """It is shared, so it must not be changed."""
+    return parse(source)
+
+
 def literal(value: Json) -> str:
     return repr(jsontext.copy(value) if isinstance(value, dict | list) else value)
 
@@ -39,27 +44,91 @@ def field(source: str, key: str) -> str:
     return f"{source}.{key}" if plain else f"{source}[{key!r}]"
 
 
-def rename_variable(source: str, old: str, new: str) -> str:
-    """`source` with the variable `old` replaced by the expression `new`."""
-    return re.sub(rf"{_STRING}|(?<![\w.])({old})\b", lambda found: new if found[1] else found[0], source)
+def all_of(conditions: Iterable[str]) -> str:
+    return " and ".join(dict.fromkeys(conditions))
 
 
 def negation_of(test: str) -> str:
     """The opposite of a test. That of `a in b` is `a not in b`."""
-    match parse(test):
+    match tree_of(test):
         case ast.Compare(left=left, ops=[ast.In()], comparators=right):
             return ast.unparse(ast.Compare(left, [ast.NotIn()], right))
     return f"not ({test})"
 
 
-def all_of(conditions: Iterable[str]) -> str:
-    return " and ".join(dict.fromkeys(conditions))
+@lru_cache(maxsize=_REMEMBERED)
+def rename_variable(source: str, old: str, new: str) -> str:
+    """`source` with the variable `old` replaced by the expression `new`, and otherwise spelled as it was."""
+    source = source.strip()
+    names = (node for node in ast.walk(tree_of(source)) if isinstance(node, ast.Name) and node.id == old)
+    spelled = source.encode(errors="surrogatepass")
+    for start in sorted((name.col_offset - 1 for name in names), reverse=True):  # `parse` adds a bracket
+        spelled = spelled[:start] + new.encode() + spelled[start + len(old.encode()) :]
+    return spelled.decode(errors="surrogatepass")
 
 
-def state_keys(source: str) -> set[str]:
-    """The top-level keys of the state that `source` uses; "*" stands for all of them."""
-    return {
-        found[1] or (compile_source(found[2])({}) if found[2] else "*")
-        for found in _STATE_KEY.finditer(source)
-        if found[0][0] not in "'\""
-    }
+@lru_cache(maxsize=_REMEMBERED)
+def state_keys(source: str) -> frozenset[str]:
+    """The top-level keys of the state that `source` uses, perhaps with `footprint.ANY_KEY`."""
+    return frozenset(keys_in(compile_source(source).tree))
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def paths_in(source: str) -> frozenset[str]:
+    """The variables, fields and look-ups inside `source`, each in its usual spelling."""
+    nodes = ast.walk(tree_of(source))
+    return frozenset(ast.unparse(node) for node in nodes if isinstance(node, ast.Name) or container_of(node))
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def maps_in(source: str) -> frozenset[str]:
+    """What `source` looks keys up in, or takes the values or items of."""
+    found = set()
+    for node in ast.walk(tree_of(source)):
+        match node:
+            case ast.Subscript(value=held) | ast.Call(ast.Name(id="values" | "items"), [held]):
+                found.add(ast.unparse(held))
+    return frozenset(found)
+
+
+def is_built_on(source: str, part: str) -> bool:
+    """Whether the variable, field or look-up `part` occurs in `source`."""
+    return _usual_spelling(part) in paths_in(source)
+
+
+def is_inside(place: str, outer: str) -> bool:
+    """Whether `place` is `outer`, or is reached from it by fields and look-ups."""
+    node: ast.expr | None = tree_of(place)
+    while node is not None and ast.unparse(node) != _usual_spelling(outer):
+        node = container_of(node)
+    return node is not None
+
+
+def container_of(node: ast.AST) -> ast.expr | None:
+    """What a field or look-up is taken from. `None` for any other expression."""
+    match node:
+        case ast.Attribute(value=held) | ast.Subscript(value=held) | ast.Call(ast.Name(id="find"), [held, *_]):
+            return held
+    return None
+
+
+def spread_record(source: str) -> tuple[str, str]:
+    """What an object is built on, and the object of the other fields: `a` and `{'b': 1}` for `{**a, 'b': 1}`."""
+    match tree_of(source):
+        case ast.Dict(keys=[None, *keys], values=[base, *values]):
+            return ast.unparse(base), ast.unparse(ast.Dict(keys, values))
+    return source, "{}"
+
+
+def has_loop(source: str) -> bool:
+    return any(isinstance(node, ast.comprehension) for node in ast.walk(tree_of(source)))
+
+
+def is_call_of(source: str, *functions: str) -> bool:
+    tree = tree_of(source)
+    return isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name) and tree.func.id in functions
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _usual_spelling(source: str) -> str:
+    return ast.unparse(tree_of(source))

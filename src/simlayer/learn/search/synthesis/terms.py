@@ -1,5 +1,6 @@
 """The raw material of a search: simple expressions, each with its value in every example."""
 
+import ast
 import operator
 import posixpath
 from collections import Counter
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, get_in
 from simlayer.learn.search.synthesis.likeness import affinity, usual_kind
-from simlayer.learn.search.synthesis.source import compile_source, field
+from simlayer.learn.search.synthesis.source import compile_source, field, is_built_on, is_call_of, tree_of
 from simlayer.rules.expression import MISMATCH, BadExpression, Scope, loops_run
 from simlayer.rules.limits import LimitExceeded
 from simlayer.world.dependence import is_key_name
@@ -61,6 +62,22 @@ class Term(Struct, eq=False):
         """This term passed through a function, which `source` spells."""
         values = [function(v) if isinstance(v, self.kind) else ABSENT for v in self.values]
         return Term(source, values, self.name, self.uses, self.cost + cost, self.needs, self.hops)
+
+    @property
+    def is_variable(self) -> bool:
+        return isinstance(tree_of(self.source), ast.Name)
+
+    @property
+    def is_argument(self) -> bool:
+        return self.source == field("args", self.name)
+
+    @property
+    def is_lookup(self) -> bool:
+        return isinstance(tree_of(self.source), ast.Subscript | ast.Call)
+
+    @property
+    def is_part_of_path(self) -> bool:
+        return is_call_of(self.source, "basename", "dirname")
 
     def present(self) -> list[Json]:
         return [value for value in self.values if value is not ABSENT]
@@ -236,13 +253,13 @@ class TermBank:
 
     def _is_the_item(self, found: Term) -> bool:
         """Whether a look-up in the collection being looped over mostly leads back to the loop's own item."""
-        items = [t for t in self.terms if t.uses & Uses.ITEM and t.source.isidentifier()][-1]
+        items = [t for t in self.terms if t.uses & Uses.ITEM and t.is_variable][-1]
         return 2 * sum(map(operator.is_, found.values, items.values)) > len(found.present())
 
 
 def _may_index(key: Term, collection: Term) -> bool:
     same_state = not (key.uses | collection.uses) & Uses.AFTER or not (key.uses | collection.uses) & Uses.STATE
-    if not same_state or collection.hops > _MOST_HOPS or collection.source in key.source:
+    if not same_state or collection.hops > _MOST_HOPS or is_built_on(key.source, collection.source):
         return False
     # Small numbers, and the fields of records, match some key by chance all the time; a name must vouch for them.
     vouched = is_key_name(key.name) or affinity(key.name, collection.name) > 0
