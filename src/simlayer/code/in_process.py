@@ -120,7 +120,8 @@ def _answer(function: Callable[..., Any], ctx: Context, arguments: JsonObject, r
         value, keep = Reply(error.message, structured=error.structured), error.keep_changes
         result.is_error, result.code = True, error.code
     if isinstance(value, Reply):
-        value, result.structured, result.content = value.text, *finished_reply([value.structured, value.content])
+        result.structured, result.content = finished_reply(value.structured), finished_reply(value.content)
+        value = value.text
         if not isinstance(result.content, list | None) or not all(isinstance(b, dict) for b in result.content or ()):
             raise _Misuse("a reply's content is a list of MCP content blocks")
     result.text = str.__str__(value) if isinstance(value, str) else ctx.json(value)

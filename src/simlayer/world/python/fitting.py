@@ -100,8 +100,8 @@ class Fitting:
 
     def _real_times(self) -> Iterator[float]:
         """What the clock may have shown: a time in the real reply, or one as far from it as the tool's is from now."""
-        ours, theirs = (_times(data) for data in (self._data(self.result), self._real))
-        ours, theirs = [t for t in ours if t not in theirs], [t for t in theirs if t not in ours]
+        given, shown = _times(self._data(self.result)), _times(self._real)
+        ours, theirs = [t for t in given if t not in shown], [t for t in shown if t not in given]
         if ours:
             shifted = (self.request.now + real - simulated for simulated, real in zip(ours, theirs, strict=False))
             yield from dict.fromkeys([*sorted(theirs, reverse=True)[: _MOST_TRIALS // 2], *shifted])

@@ -27,8 +27,8 @@ def known_outcome(call: Call, result: Result, truth: Observation) -> Outcome:
     code, before, own = call.world.code, call.scope["state"], outcome_of(call, result)
     assert code is not None
     if truth.failed:  # an error changes the state only if the tool gives one too, and keeps its changes
-        outcome = Outcome(truth, result.state if own.reply.failed else before, explained=True)
-        return observed(call, outcome, result.text) or outcome
+        refused = Outcome(truth, result.state if own.reply.failed else before, explained=True)
+        return observed(call, refused, result.text) or refused
     fitting = Fitting(code.runner, call.code_request(code.tools[call.tool.id]), result, truth)
     fitting.fit_generated()
     outcome = observed(call, Outcome(truth, fitting.state, not own.reply.failed), fitting.result.text)
