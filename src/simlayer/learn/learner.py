@@ -2,19 +2,24 @@
 
 import copy
 import logging
+import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from simlayer.code.evidence import EVIDENCE_FILE
+from simlayer.code.runner import TOOLS_FILE
 from simlayer.core.errors import InputError
 from simlayer.core.gc_tuning import reduced_gc
 from simlayer.core.jsontext import JsonObject, dumps
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, tool_id
+from simlayer.domains import domain
 from simlayer.learn.holdout import Holdout, split_episodes
 from simlayer.learn.measuring import tally
 from simlayer.learn.pipeline import Learned, in_order, learn
@@ -26,6 +31,7 @@ from simlayer.learn.update.earlier_world import WATCHED, EarlierWorld
 from simlayer.learn.update.edits import Kept
 from simlayer.learn.update.merging import Merged, Source, merge_episodes, read_source
 from simlayer.learn.update.starting_state import choose_start, is_edited, next_notes
+from simlayer.learn.with_code import GUIDE_FILE, CodeWriter, Material, add_code, guide, learn_part, present_code
 from simlayer.runtime.world import World
 from simlayer.storage.document import Document, SpecError, describe
 from simlayer.storage.files import PathLike
@@ -35,6 +41,7 @@ from simlayer.world.folder import (
     SPEC,
     STATE,
     Contents,
+    bytes_of,
     check_destination,
     encoded_files,
     encoded_state,
@@ -74,6 +81,8 @@ class Summary(Struct):
     continued: int = 0
     contradictions: list[Contradiction] = []
     holdout: object = None  # what `Holdout.evaluate` returned
+    has_code: bool = False
+    code: object = None  # what the `CodeWriter` reported
 
 
 class _Inputs(Struct):
@@ -83,6 +92,8 @@ class _Inputs(Struct):
     fresh: bool
     redact: bool
     holdout: Holdout | None
+    writer: CodeWriter | None
+    allow_code: bool
 
 
 class _Result(Struct):
@@ -91,6 +102,7 @@ class _Result(Struct):
     explained_before: Counter[str] | None
     displaced_state: JsonObject | None
     holdout: object
+    code: object
 
 
 @reduced_gc()
@@ -104,21 +116,25 @@ def learn_folder(
     fresh: bool = False,
     redact: bool = True,
     holdout: Holdout | None = None,
+    writer: CodeWriter | None = None,
+    allow_code: bool = False,
     progress: Progress = silent,
 ) -> Summary:
     """Learn from files of episodes.
 
     With `force` they are added to a world at `output`; with `fresh` it starts over. What a person wrote in it stays.
     With a `holdout`, a trial world is first learned without some episodes and evaluated on them. These are then
-    added to it, which leaves no tool with worse rules.
+    added to it, which leaves no tool with worse rules. A `writer` writes the world's `tools.py`.
     """
     folder = Path(output)
     with exclusive(output):
         check_destination(output, force or fresh)
         files = [read_source(source) for source in sources]
         given, dump = None if state is None else read_state(state), None if sql is None else read_dump(sql)
-        inputs = _Inputs(files, given, dump, fresh, redact, holdout)
+        inputs = _Inputs(files, given, dump, fresh, redact, holdout, writer, allow_code)
         earlier = _read_earlier(folder)
+        if writer and earlier and (folder / TOOLS_FILE).exists() and TOOLS_FILE not in earlier.contents.files:
+            raise InputError(f"{folder / TOOLS_FILE} does not use simlayer, and would be replaced; move it away")
         result = _learn_over(earlier, inputs, progress)
         for _ in range(_MOST_ROUNDS):
             # A person may have saved an edit meanwhile.
@@ -161,6 +177,10 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
         notes = {name: value for name, value in notes.items() if name != "derived"}  # episodes now rely on it
     start = choose_start(given, dump, old_state, notes, edited, inputs.fresh)
     kept.state = old_state
+    code = present_code(earlier and earlier.contents, {} if start.displaced else old_state, notes.get("code", ""))
+    has_engine = domain(merged.episodes[0].domain).engine is not None
+    if code.source and start.state is None and not has_engine:
+        start.state = old_state  # the code counts on its layout
     base = kept.only_theirs() if inputs.fresh else kept
     evaluation = None
     try:
@@ -175,16 +195,29 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
         learned = learn(merged.episodes, start.state, base, progress, dump=start.dump)
     except SpecError as spec_error:
         raise _misfit_error(spec_error, earlier) from None
+    if earlier is not None:
+        learned.contents.files = earlier.with_own_pages(learned.contents.files)
+    whole, report = learned.contents, None
+    explained_before = _explained_before(kept, whole, progress)
+    state_is_given = any([has_engine, start.dump, start.is_edited, given, "given" in notes and not inputs.fresh])
+    state_is_given |= all(episode.state is not None for episode in merged.episodes)
+    if inputs.writer is not None:
+        part = partial(learn_part, whole=whole, episodes=merged.episodes, start=start, kept=kept, progress=progress)
+        code, report = inputs.writer(Material(whole, part, code, state_is_given))
+    if code.source:
+        code = replace(code, state=code.state | whole.state if state_is_given else code.state)
+        add_code(learned, code, base, allow_code=inputs.allow_code)
     contents = learned.contents
     learned.ledger.notes = next_notes(given, dump, notes, start, contents.state)
+    if authored := ".".join(sorted(filter(None, code.authored))):
+        learned.ledger.notes["code"] = authored
     contents.spec.learned = str(learned.ledger)
     if earlier is not None:
-        contents.files = earlier.with_own_pages(contents.files)
         try:
-            World(contents)
+            World(contents, allow_code=inputs.allow_code)
         except SpecError as spec_error:
             log.warning("a task that was kept must be mended before the world can load: %s", describe(spec_error))
-    return _Result(learned, merged, _explained_before(kept, contents, progress), start.displaced, evaluation)
+    return _Result(learned, merged, explained_before, start.displaced, evaluation, report)
 
 
 def _learn_afresh(episodes: Sequence[Episode], state: JsonObject | None, progress: Progress) -> tuple[Contents, Ledger]:
@@ -238,7 +271,11 @@ def _write(folder: Path, result: _Result, earlier: EarlierWorld | None) -> str |
             STATE: dumps(old.state) == dumps(contents.state),
             RECORDINGS: dumps(old.recordings) == dumps(contents.recordings),
         }
+        for name in old.files.keys() & {TOOLS_FILE, EVIDENCE_FILE}:
+            unchanged[name] = bytes_of(old.files[name]) == files.get(name)
         files = {name: data for name, data in files.items() if not unchanged.get(name)}
+    if not os.path.lexists(folder / GUIDE_FILE):
+        files = {GUIDE_FILE: guide().encode()} | files
     spare = None
     if result.displaced_state is not None:
         spare = f"state.edited-{checksum(result.displaced_state)}.json"
@@ -279,4 +316,6 @@ def _summary(output: PathLike, result: _Result, document: Document) -> Summary:
         continued=merged.continued,
         contradictions=list(contradictions(rules, document, learned.counts, merged.named)),
         holdout=result.holdout,
+        has_code=TOOLS_FILE in learned.contents.files,
+        code=result.code,
     )

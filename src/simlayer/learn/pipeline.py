@@ -26,7 +26,7 @@ from simlayer.learn.update.rule_choice import choose_rules
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
-from simlayer.world.spec import FORMAT, WorldSpec
+from simlayer.world.spec import FORMAT, Backend, WorldSpec
 
 
 class Learned(Struct):
@@ -45,10 +45,11 @@ def learn(
     progress: Progress = silent,
     *,
     dump: JsonObject | None = None,
+    backend: Backend | None = None,
 ) -> Learned:
-    """Raises `SpecError` if what a person wrote does not fit the episodes."""
+    """Raises `SpecError` if what a person wrote does not fit the episodes. `backend` is for one that is known."""
     contents = _outline(episodes, state, kept)
-    evidence = settle_backend(contents, kept.stated_backend)
+    evidence = settle_backend(contents, backend or kept.stated_backend)
     episodes, written = contents.recordings, contents.spec.defaults
     _infer_generated(contents, kept)
     stated, early = contents.spec.behavior, early_behavior(World(contents))

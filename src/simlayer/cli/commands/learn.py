@@ -1,18 +1,24 @@
 import json
+import shlex
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simlayer.cli.author_options import AuthorModel, Coder, MostRounds, MostSeconds, MostTokens, print_rounds
 from simlayer.cli.commands.score import parse_share, print_summary
-from simlayer.cli.options import AsJson, WorldOutput
+from simlayer.cli.options import AllowCode, AsJson, BaseUrl, WorldOutput
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
+from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
+    from simlayer.authoring.building import BuildReport
     from simlayer.fidelity.score.report import Score
     from simlayer.learn.learner import Summary
     from simlayer.learn.update.contradictions import Contradiction
+
+_EXPLAINS_ENOUGH = 0.9  # of the recorded replies
 
 
 def learn(
@@ -33,6 +39,13 @@ def learn(
             "They are then added, and no tool gets worse rules.",
         ),
     ] = None,
+    model: AuthorModel = None,
+    base_url: BaseUrl = None,
+    coder: Coder = None,
+    most_rounds: MostRounds = 5,
+    most_tokens: MostTokens = 1_000_000,
+    most_seconds: MostSeconds = 3600,
+    allow_code: AllowCode = False,
     force: Annotated[
         bool, typer.Option("--force", help="Add to the world at the output path: its recordings, state and edits stay.")
     ] = False,
@@ -45,13 +58,21 @@ def learn(
     as_json: AsJson = False,
 ) -> None:
     """Learn a world from episodes."""
+    from simlayer.authoring.author import Budget
+    from simlayer.authoring.building import BuildReport, build
+    from simlayer.authoring.choosing import open_author
+    from simlayer.authoring.rounds import Rounds
     from simlayer.fidelity.score.report import Score
     from simlayer.fidelity.score.scoring import score
     from simlayer.learn.holdout import Holdout
     from simlayer.learn.learner import learn_folder
 
     share = None if holdout is None else parse_share(holdout, "--holdout")
+    author = open_author(model, base_url, coder, allow_code=allow_code)
+    if author and share is not None:
+        raise InputError("--model and --coder hold out a quarter of the episodes themselves, so leave out --holdout")
     with progress_bar() as progress:
+        rounds = author and Rounds(author, Budget(most_rounds, most_tokens, most_seconds), output, progress)
         summary = learn_folder(
             episodes,
             output,
@@ -61,12 +82,19 @@ def learn(
             fresh=fresh,
             redact=not no_redact,
             holdout=None if share is None else Holdout(share, partial(score, progress=progress)),
+            writer=partial(build, rounds=rounds, allow_code=allow_code, progress=progress) if rounds else None,
+            allow_code=allow_code,
             progress=progress,
         )
+    if rounds:
+        rounds.forget()
     if as_json:
         print_json(summary)
         return
-    _print_tools(summary)
+    if isinstance(summary.code, BuildReport):
+        _print_build(summary.code)
+    else:
+        _print_tools(summary)
     for found in summary.contradictions:
         _print_contradiction(found)
     if isinstance(summary.holdout, Score):
@@ -79,6 +107,41 @@ def learn(
         print("Nothing shows that the episodes share one back end, so the world starts where each of them began.")
     if summary.added != summary.episodes:
         print(f"Of the episodes, {summary.added:,} are new and {summary.continued:,} were continued.")
+    if summary.code is None:
+        _print_next_step(summary)
+
+
+def _print_next_step(summary: "Summary") -> None:
+    explained = sum(tool.explained * tool.steps for tool in summary.tools) / (summary.steps or 1)
+    if summary.has_code:
+        print(f"Its tools.py stays, and the table leaves it out. Test it: simlayer check {shlex.quote(summary.world)}")
+    elif summary.steps and explained < _EXPLAINS_ENOUGH:
+        print(
+            f"\nThe rules explain only {explained:.0%} of the replies. Tools in Python can do better: run this again "
+            f"with --force and --model NAME or --coder 'CMD {{prompt}}', or point your coding agent at "
+            f"{Path(summary.world, 'AGENTS.md')}."
+        )
+
+
+def _print_build(report: "BuildReport") -> None:
+    print_rounds(report.rounds)
+    resumed = f" ({report.resumed} from an earlier run)" if report.resumed else ""
+    tokens = f", {report.tokens:,} tokens" if report.tokens else ""
+    print(printable(f"Stopped, since {report.stopped}."))
+    print(f"Rounds: {len(report.rounds)}{resumed}{tokens}. tools.py has {report.lines:,} lines.\n")
+    rows = [(t.name, t.steps, t.rules, t.right, "code" if t.in_code else "no code") for t in report.tools]
+    print_table(("tool", "held-out calls", "right with rules", "right now", ""), sorted(rows), left=(0, 4))
+    first_try = "" if report.first_try is None else f"first try {report.first_try:.1%}, "
+    print(
+        f"\nHeld-out match: {report.held_out:.1%} in a free run of {report.steps:,} steps in {len(report.episodes):,} "
+        f"episodes that the author never saw ({first_try}rules alone {report.rules:.1%})."
+    )
+    if report.chosen_blind != report.held_out:
+        print(f"Code that did worse on them is left out, which flatters the figure: it was {report.chosen_blind:.1%}.")
+    if report.edited:
+        print("Parts of tools.py are a person's, who may have seen those episodes.")
+    if not report.kept:
+        print("No new code was kept.")
 
 
 def _print_holdout(result: "Score") -> None:

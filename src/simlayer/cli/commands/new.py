@@ -4,8 +4,10 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.options import AsJson, Force, WorldOutput
-from simlayer.cli.output import print_json
+from simlayer.cli.author_options import AuthorModel, Coder, MostRounds, MostSeconds, MostTokens, print_rounds
+from simlayer.cli.options import AllowCode, AsJson, BaseUrl, Force, WorldOutput
+from simlayer.cli.output import print_json, progress_bar
+from simlayer.core.errors import InputError
 
 
 def new(
@@ -22,20 +24,41 @@ def new(
     directory: Annotated[
         Path | None, typer.Option("--dir", metavar="FOLDER", help="The files of a terminal, swe or search world.")
     ] = None,
+    model: AuthorModel = None,
+    base_url: BaseUrl = None,
+    coder: Coder = None,
+    most_rounds: MostRounds = 5,
+    most_tokens: MostTokens = 1_000_000,
+    most_seconds: MostSeconds = 3600,
+    allow_code: AllowCode = False,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Start a world with no recordings: from a tool list, a server, a folder, or an example."""
+    from simlayer.authoring.author import Budget
+    from simlayer.authoring.choosing import open_author
+    from simlayer.authoring.rounds import Rounds
+    from simlayer.authoring.unverified import Drafted, new_drafted_world
     from simlayer.domains.starter import StarterOptions
-    from simlayer.learn.new_world import new_world
+    from simlayer.learn.new_world import Made, new_world
     from simlayer.storage.locks import exclusive
 
     options = StarterOptions(tools=tools, command=command or (), directory=directory)
-    with exclusive(output):
-        made = new_world(domain, output, options, force=force)
+    author = open_author(model, base_url, coder, allow_code=allow_code)
+    if author and not (domain == "mcp" and (tools or command)):
+        raise InputError("--model and --coder write an mcp world's tools, so give --tools FILE or a server's command")
+    with exclusive(output), progress_bar() as progress:
+        if author:
+            rounds = Rounds(author, Budget(most_rounds, most_tokens, most_seconds), output, progress)
+            made: Made = new_drafted_world(output, options, rounds, force=force, allow_code=allow_code)
+        else:
+            made = new_world(domain, output, options, force=force)
     if as_json:
         print_json(made)
         return
+    if isinstance(made, Drafted):
+        print_rounds(made.rounds)
+        print(f"Wrote {output / 'tools.py'} ({made.lines:,} lines). It is unverified: no recording vouches for it.")
     print(f"Wrote {output / 'world.yaml'} (tools: {len(made.tools)}, rules: {made.rules}).")
     print(f"Try it: simlayer play {shlex.quote(str(output))}")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from simlayer.code.runner import TOOLS_FILE
 from simlayer.core.jsontext import NOT_JSON, JsonObject, dumps, parsed
 from simlayer.core.progress import Progress
 from simlayer.core.records import Episode, Tool
@@ -20,7 +21,7 @@ from simlayer.storage.files import read_text
 from simlayer.world.folder import RECORDINGS, SPEC, STATE, TASKS, Contents, read_folder
 from simlayer.world.spec import WorldSpec
 
-WATCHED = (SPEC, STATE, RECORDINGS, TASKS, PAGES)
+WATCHED = (SPEC, STATE, RECORDINGS, TASKS, PAGES, TOOLS_FILE)
 
 # Learns a world afresh from episodes and a state.
 Learner = Callable[[Sequence[Episode], JsonObject | None, Progress], tuple[Contents, Ledger]]

@@ -1,0 +1,114 @@
+"""`tools.py` as a list of top-level statements, so that a person's can be told from an author's, and kept."""
+
+import ast
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from simlayer.core.jsontext import digest
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+class Block(NamedTuple):
+    """A top-level statement with the comments above it. Two versions of one statement have the same `key`."""
+
+    key: str
+    text: str
+    defines: frozenset[str] = frozenset()
+    uses: frozenset[str] = frozenset()
+
+    @property
+    def checksum(self) -> str:
+        return digest(self.text.strip())[:8]
+
+
+def split(source: str) -> list[Block]:
+    """Raises `SyntaxError`."""
+    lines, blocks, done = source.split("\n"), [], 0
+    for node in _parse(source).body:
+        if (end := node.end_lineno or 0) > done:  # else it shares a line with the last one
+            uses = frozenset(name.id for name in ast.walk(node) if isinstance(name, ast.Name))
+            blocks.append(Block(_key(node), "\n".join(lines[done:end]) + "\n", _defined(node), uses))
+            done = end
+    if (rest := "\n".join(lines[done:])).strip():
+        blocks.append(Block("the last comment", rest.rstrip() + "\n"))
+    return blocks
+
+
+def is_python(source: str) -> bool:
+    with suppress(SyntaxError):
+        return bool(_parse(source).body)
+    return False
+
+
+def patched(source: str, changes: Sequence[Block]) -> str:
+    """Each change replaces the statement with its key. A new one follows the change before it, or else the imports."""
+    blocks = split(source)
+    at = next((n + 1 for n in reversed(range(len(blocks))) if blocks[n].key.startswith(("import ", "from "))), 0)
+    for change in changes:
+        if same := [n for n, block in enumerate(blocks) if block.key == change.key]:
+            at = same[-1]
+            blocks[at] = change
+        else:
+            blocks.insert(at, change)
+        at += 1
+    return "".join(block.text for block in blocks)
+
+
+def with_edits(source: str, earlier: Sequence[Block], edited: Collection[Block]) -> str:
+    """`source` with the `edited` ones of the `earlier` blocks as they were, and any that they need and it lacks."""
+    if not edited or not is_python(source):
+        return source
+    present = {name for block in split(source) for name in block.defines}
+    wanted = set(edited)
+    while True:
+        lacking = {name for block in wanted for name in block.uses} - present
+        if not (more := {block for block in earlier if block.defines & lacking} - wanted):
+            return patched(source, [block for block in earlier if block in wanted])
+        wanted |= more
+
+
+def without_tools(source: str, names: Collection[str]) -> str:
+    """With these tools' decorators turned into comments. The functions stay, since others may call them."""
+    lines = source.split("\n")
+    for node in ast.walk(_parse(source)):
+        for decorator in getattr(node, "decorator_list", ()):
+            if _registration(node, decorator) in {f"tool {name}" for name in names}:
+                for number in range(decorator.lineno - 1, decorator.end_lineno):
+                    lines[number] = f"# Left out, since the world did better without it: {lines[number]}"
+    return "\n".join(lines)
+
+
+def _parse(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error)) from None
+
+
+def _key(node: ast.stmt) -> str:
+    for decorator in getattr(node, "decorator_list", ()):
+        if registered := _registration(node, decorator):
+            return registered
+    if isinstance(node, (*_DEFINITIONS, ast.Assign, ast.AnnAssign)) and (names := _defined(node)):
+        return ", ".join(sorted(names))
+    return ast.unparse(node)
+
+
+def _registration(node: ast.AST, decorator: ast.expr) -> str | None:
+    """Such as `tool close-ticket` for `@simlayer.tool("close-ticket")`."""
+    function, arguments = (decorator.func, decorator.args) if isinstance(decorator, ast.Call) else (decorator, [])
+    if (kind := ast.unparse(function).removeprefix("simlayer.")) not in ("tool", "observer"):
+        return None
+    return f"{kind} {getattr(arguments[0], 'value', '') if arguments else getattr(node, 'name', '')}"
+
+
+def _defined(node: ast.stmt) -> frozenset[str]:
+    if isinstance(node, _DEFINITIONS):
+        return frozenset([node.name])
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return frozenset((alias.asname or alias.name).partition(".")[0] for alias in node.names)
+    targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", ast.Pass())]
+    names = (name for target in targets for name in ast.walk(target) if isinstance(name, ast.Name))
+    return frozenset(name.id for name in names if isinstance(name.ctx, ast.Store))

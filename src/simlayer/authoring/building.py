@@ -1,0 +1,181 @@
+"""`learn --model` and `learn --coder`: from recordings to a `tools.py`, with a figure that can be trusted."""
+
+from contextlib import suppress
+from importlib.util import decode_source
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.authoring import blocks
+from simlayer.authoring.author import Draft
+from simlayer.authoring.judging import HeldOut, Judge, without
+from simlayer.authoring.rounds import Review, Round, Rounds
+from simlayer.authoring.split import hold_out
+from simlayer.code.branches import find_branches
+from simlayer.code.evidence import Score, read_evidence
+from simlayer.code.runner import TOOLS_FILE, CodeError
+from simlayer.core.progress import Progress, silent
+from simlayer.core.records import Episode
+from simlayer.learn.with_code import Code, Material
+
+
+class ToolResult(Struct, frozen=True):
+    """A tool's calls in the held-out episodes, and how many were right with learned rules alone, and are now."""
+
+    name: str
+    steps: int
+    rules: int
+    right: int
+    in_code: bool
+
+
+class BuildReport(Struct, frozen=True, kw_only=True):
+    """Each share is the `match` of a free run on the held-out episodes.
+
+    Attributes:
+        held_out: Of the world that is written, but learned without those episodes.
+        first_try: With the first round's code, if it loaded.
+        rules: With learned rules alone.
+        chosen_blind: `held_out` before the held-out episodes had any say. It differs if they vetoed some of the code.
+        kept: Whether the world has new code.
+        resumed: How many rounds an earlier run had done.
+        edited: Whether a person wrote some of the code, and so may have seen the held-out episodes.
+    """
+
+    held_out: float
+    first_try: float | None
+    rules: float
+    chosen_blind: float
+    episodes: list[str]
+    steps: int
+    kept: bool
+    lines: int
+    tokens: int
+    rounds: list[Round]
+    resumed: int
+    stopped: str
+    edited: bool
+    tools: list[ToolResult]
+
+
+def build(
+    material: Material, rounds: Rounds, *, allow_code: bool, progress: Progress = silent
+) -> tuple[Code, BuildReport]:
+    """A `CodeWriter`, once the other arguments are bound. Raises `CodeError` if the present code is not Python."""
+    present, whole = material.code, material.learned
+    find_branches(present.source, TOOLS_FILE)  # without its statements, a person's edits could not be kept
+    shown, held_out = hold_out(whole.recordings, shared=whole.spec.backend == "shared")
+    judge = Judge(material.learn_from(shown), present, state_is_given=material.state_is_given, allow_code=allow_code)
+    search = _Search(judge, present)
+    stopped = rounds.run(judge.authors_world, search.start, search.review, search.remarks)
+
+    progress("scoring the held-out episodes", 0, 1)
+    scores = _Scores(judge, held_out)
+    best = search.best.draft
+    final = _after_veto(search, scores)
+    score, rules = scores.of(final), scores.of(judge.rules.draft)
+    first_try = None
+    with suppress(CodeError):
+        first_try = scores.of(search.first).share if search.first and search.first.source else None
+    report = BuildReport(
+        held_out=score.share,
+        first_try=first_try,
+        rules=rules.share,
+        chosen_blind=scores.of(best).share,
+        episodes=[episode.id for episode in held_out],
+        steps=score.total.total(),
+        kept=final != search.before.draft,
+        lines=final.source.count("\n"),
+        tokens=sum(each.tokens for each in rounds.done),
+        rounds=rounds.done,
+        resumed=rounds.resumed,
+        stopped=stopped,
+        edited=bool(search.edited),
+        tools=[
+            ToolResult(t, n, rules.right[t], score.right[t], score.code_total[t] > 0) for t, n in score.total.items()
+        ],
+    )
+    return (search.code(final, score) if final.source else present), report
+
+
+class _Search:
+    """Keeps the best version so far. It never sees a held-out episode."""
+
+    def __init__(self, judge: Judge, present: Code) -> None:
+        self.judge, self._present = judge, present
+        draft = Draft(decode_source(present.source), judge.authors_world.state)
+        self._blocks = blocks.split(draft.source)
+        self.edited = [block for block in self._blocks if block.checksum not in present.authored]
+        self.protected = {block.key.removeprefix("tool ") for block in self.edited if block.key.startswith("tool ")}
+        self.remarks = []
+        if self.edited:
+            names = ", ".join(block.key.partition("\n")[0][:60] for block in self.edited)
+            self.remarks.append(f"A person wrote these parts of tools.py, and any change to them is undone: {names}.")
+        if judge.given:
+            self.remarks.append("What state.json holds is given: use its layout. You may only add top-level keys.")
+        self.first: Draft | None = None
+        report = judge.feedback(draft)
+        self.best = judge.rules
+        if draft.source and not report.problems:
+            self.best = judge.joined(draft, report)
+        self.before = self.best
+        self.start = Review(draft, report, done=bool(self.best.draft.source) and self.best.report.passed)
+
+    def review(self, draft: Draft) -> Review:
+        draft = Draft(blocks.with_edits(draft.source, self._blocks, self.edited), draft.state | self.judge.given)
+        self.first = self.first or draft
+        report = self.judge.feedback(draft)
+        if report.problems:
+            problem = report.problems[0]
+            return Review(
+                draft, report, f"{problem.kind}{f', line {problem.line}' if problem.line else ''}: {problem.message}"
+            )
+        if not any(tool.sources.keys() & {"code", "crash"} for tool in report.tools):
+            return Review(draft, report, "it answers no recorded call")
+        version = self.judge.version(draft, report, self.protected)
+        if not (objection := version.objection(self.best)) and not self.judge.coded_tools(version):
+            objection = "it does no better than learned rules"
+        if objection:
+            return Review(draft, report, objection)
+        self.best = version
+        return Review(draft, report, done=report.passed or version.report.passed)
+
+    def code(self, draft: Draft, score: HeldOut) -> Code:
+        """With its evidence. Calls that a person may have seen do not count as held out."""
+        source, report = draft.source.encode(), self.judge.joined(draft).report
+        if draft.source == decode_source(self._present.source):
+            source = self._present.source  # with its own line endings
+        seen = {tool.name: Score(tool.free_run, tool.steps) for tool in report.tools if "code" in tool.sources}
+        unseen = {tool: Score(score.code_right[tool], total) for tool, total in score.code_total.items() if total}
+        evidence = read_evidence(None, source).measured(
+            {*report.reached, *score.reached},
+            seen=seen | unseen if self.edited else seen,
+            held_out={} if self.edited else unseen,
+        )
+        authored = {block.checksum for block in blocks.split(draft.source)} - {block.checksum for block in self.edited}
+        state = {key: value for key, value in draft.state.items() if key not in self.judge.given}
+        return replace(
+            self._present, source=source, state=state, evidence=evidence.encoded(), authored=frozenset(authored)
+        )
+
+
+class _Scores:
+    def __init__(self, judge: Judge, episodes: list[Episode]) -> None:
+        self._judge, self._episodes = judge, episodes
+        self._known: list[tuple[Draft, HeldOut]] = []
+
+    def of(self, draft: Draft) -> HeldOut:
+        if (score := next((score for known, score in self._known if known == draft), None)) is None:
+            self._known.append((draft, score := self._judge.score(draft, self._episodes)))
+        return score
+
+
+def _after_veto(search: _Search, scores: _Scores) -> Draft:
+    """The best draft, less what the held-out episodes show to be worse than what the world had."""
+    best, before = search.best.draft, search.before.draft
+    if best == before:
+        return best
+    new, rules = scores.of(best), scores.of(search.judge.rules.draft)
+    worse = {tool for tool, count in new.code_total.items() if count and new.right[tool] < rules.right[tool]}
+    choices = [best, *([without(best, worse - search.protected)] if worse else []), before]
+    return max(choices, key=lambda draft: scores.of(draft).share)

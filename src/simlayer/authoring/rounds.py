@@ -1,0 +1,119 @@
+"""Asking an author round after round, within a budget, and going on from there after a kill."""
+
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.authoring.author import Assignment, Attempt, Author, Budget, Draft
+from simlayer.core import jsontext
+from simlayer.core.errors import InputError, SimlayerError
+from simlayer.core.progress import Progress
+from simlayer.fidelity.check import CheckReport
+from simlayer.models.settings import cache_folder
+from simlayer.storage.files import PathLike, replacing
+from simlayer.world.folder import Contents
+
+_JOURNAL = "rounds.json"
+
+
+class Review(Struct, frozen=True):
+    """What came of a draft. The next round starts from `draft`, whether it was kept or not."""
+
+    draft: Draft
+    report: CheckReport | None
+    objection: str = ""  # why it was not kept
+    done: bool = False
+
+
+class Round(Struct, frozen=True):
+    kept: bool
+    reason: str  # why not
+    tokens: int
+    seconds: float
+
+
+class Rounds:
+    """The attempts are stored in the cache folder, away from the output, until `forget` is called."""
+
+    def __init__(self, author: Author, budget: Budget, output: PathLike, progress: Progress) -> None:
+        self._author, self._budget, self._progress = author, budget, progress
+        self._home = cache_folder() / "authoring" / jsontext.digest(str(Path(output).resolve()))[:16]
+        self.done: list[Round] = []
+        self.resumed = 0
+
+    def run(self, world: Contents, start: Review, review: Callable[[Draft], Review], remarks: list[str]) -> str:
+        """Returns why it stopped. Stored attempts are reviewed again, so nothing in the author's reach is trusted."""
+        job = jsontext.digest([world.spec.tools, world.recordings, start.draft])
+        attempts, last, objection = self._stored(job), start, start.objection
+        self.done, self.resumed = [], len(attempts)
+        while not last.done:
+            if (number := len(self.done)) == len(attempts):
+                if used_up := self._used_up(left := self._left()):
+                    return used_up
+                notes = [*remarks, *([f"The last version was not kept: {objection}."] if objection else [])]
+                self._progress(f"round {number + 1}: waiting for the author", number, self._budget.rounds)
+                task = Assignment(
+                    number=number + 1,
+                    world=world,
+                    draft=last.draft,
+                    report=last.report,
+                    remarks=notes,
+                    folder=self._home,
+                    left=left,
+                )
+                if (attempt := self._ask(task)).final:
+                    self.done.append(Round(False, attempt.failure, attempt.tokens, attempt.seconds))
+                    return attempt.failure
+                attempts.append(attempt)
+                with replacing(self._home / _JOURNAL) as file:
+                    file.write(jsontext.dumps([job, attempts]))
+            attempt = attempts[number]
+            self._progress(f"round {number + 1}: checking", number, self._budget.rounds)
+            last = last if attempt.draft is None else review(attempt.draft)
+            objection = attempt.failure or last.objection
+            self.done.append(Round(not objection, objection, attempt.tokens, attempt.seconds))
+        return "nothing is left to mend"
+
+    def forget(self) -> None:
+        shutil.rmtree(self._home, ignore_errors=True)
+
+    def _ask(self, task: Assignment) -> Attempt:
+        start = time.monotonic()
+        try:
+            attempt = self._author.write(task)
+        except SimlayerError as error:
+            if not any(each.kept for each in self.done):
+                raise
+            attempt = Attempt(failure=str(error), final=True)  # what was gained so far is still written
+        return replace(attempt, seconds=round(time.monotonic() - start, 3))
+
+    def _left(self) -> Budget:
+        return Budget(
+            rounds=self._budget.rounds - len(self.done),
+            tokens=self._budget.tokens - sum(each.tokens for each in self.done),
+            seconds=self._budget.seconds - sum(each.seconds for each in self.done),
+        )
+
+    def _used_up(self, left: Budget) -> str:
+        limits = {"--rounds": left.rounds, "--max-tokens": left.tokens, "--timeout": left.seconds}
+        return next((f"{option} is used up" for option, value in limits.items() if value <= 0), "")
+
+    def _stored(self, job: str) -> list[Attempt]:
+        """The attempts of an earlier run of the same job. What another job left may show held-out episodes."""
+        with suppress(OSError, ValueError):
+            stored = jsontext.loads((self._home / _JOURNAL).read_bytes())
+            stored_job, attempts = msgspec.convert(stored, tuple[str, list[Attempt]])
+            if stored_job == job:
+                return attempts
+        self.forget()
+        try:
+            self._home.mkdir(mode=0o700, parents=True)
+        except OSError as error:
+            raise InputError(f"{self._home}: cannot make it: {error.strerror}; set SIMLAYER_CACHE_DIR") from None
+        return []

@@ -1,0 +1,1 @@
+from models.scripted import own_settings, server  # noqa: F401

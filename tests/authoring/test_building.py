@@ -1,0 +1,167 @@
+"""The build loop, with scripted authors."""
+
+import json
+
+import pytest
+from authoring_cases import HEAD, LABEL, RIGHT, SEND, TRACK, WRONG, Scripted, episodes, label_of, run_loop
+from support import episode, write_lines
+
+import simlayer
+from simlayer.learn.learner import learn_folder
+
+pytestmark = pytest.mark.slow
+
+
+def memorised(assignment):
+    calls = [step for episode in assignment.world.recordings for step in episode.steps if step.tool == "label"]
+    table = {step.arguments["to"]: step.observation for step in calls}
+    return f"{HEAD}TABLE = {table!r}\n\n@simlayer.tool\ndef label(ctx, args):\n    return TABLE.get(args['to'], '')\n"
+
+
+def test_a_right_author_needs_one_round_and_its_code_answers_new_calls(tmp_path):
+    report = run_loop(tmp_path, Scripted(RIGHT, "never asked for"))
+    assert (report.held_out, report.first_try, len(report.rounds), report.lines) == (1, 1, 1, RIGHT.count("\n"))
+    assert report.rules < 0.7
+    world = simlayer.load(tmp_path / "world")
+    reply = world.start().step("label", {"to": "Oslo"})
+    assert (reply.text, reply.source, len(world.recordings.episodes)) == (label_of("Oslo"), "code", 8)
+    assert reply.confidence >= 0.9
+    assert world.spec.rules == []
+    assert world.tasks
+    assert json.loads((tmp_path / "world/evidence.json").read_text())["held_out"]["label"] == {"right": 4, "total": 4}
+
+
+def test_a_wrong_author_is_told_its_misses_and_mends_them(tmp_path):
+    report = run_loop(tmp_path, author := Scripted(WRONG, RIGHT))
+    assert [each.kept for each in report.rounds] == [False, True]
+    assert report.first_try < 0.7
+    assert report.held_out == 1
+    second = author.assignments[1]
+    assert second.draft.source == WRONG
+    assert any(miss.tool == "label" and miss.source == "code" for miss in second.report.misses)
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        (WRONG, "no better"),
+        ("def (", "broken, line 1"),
+        (memorised, "memorises"),
+        (
+            RIGHT.replace('ctx.state.setdefault("parcels", {})', "KEPT")
+            .replace('ctx.state.get("parcels", {})', "KEPT")
+            .replace("ctx.state['parcels']", "KEPT")
+            + "KEPT = {}\n",
+            "outside-state",
+        ),
+        (
+            RIGHT.replace('return "Sent"', 'import os\n    ctx.state["x"] = os.urandom(8).hex()\n    return "Sent"'),
+            "not-deterministic",
+        ),
+        (HEAD + "@simlayer.tool\ndef label(ctx, args):\n    while True: pass\n", "no better"),
+    ],
+    ids=["wrong", "broken", "memorising", "outside-state", "random", "hanging"],
+)
+def test_bad_code_is_not_kept_and_the_world_is_that_of_the_rules(tmp_path, source, reason):
+    report = run_loop(tmp_path, Scripted(source))
+    assert reason in report.rounds[0].reason
+    assert (report.kept, report.held_out) == (False, report.rules)
+    assert not (tmp_path / "world/tools.py").exists()
+    assert simlayer.load(tmp_path / "world").spec.rules
+
+
+def test_harmful_code_reaches_no_file_of_the_users(tmp_path):
+    victim = tmp_path / "notes.txt"
+    victim.write_text("mine")
+    report = run_loop(tmp_path, Scripted(f"open({str(victim)!r}, 'w').write('gone')\n{RIGHT}"))
+    assert (report.kept, victim.read_text()) == (False, "mine")
+
+
+def test_a_later_round_that_makes_a_tool_worse_is_not_kept(tmp_path):
+    half = RIGHT.replace('"Unknown parcel"', '"Unknown parcel" if args["code"] > "c" else "?"')
+    rows = [*episodes(), episode("odd", ("label", {"to": "x"}, "Closed")), *episodes(3, 8)]
+    report = run_loop(tmp_path, Scripted(RIGHT, half.replace("9973", "9967")), rows)
+    assert "worse than the last version kept at label" in report.rounds[1].reason
+    assert (tmp_path / "world/tools.py").read_text() == RIGHT
+
+
+def test_tools_that_do_worse_than_the_rules_are_left_to_them(tmp_path):
+    report = run_loop(tmp_path, Scripted(HEAD + LABEL + SEND + TRACK.replace("On its way", "Going")))
+    assert report.held_out == report.chosen_blind == 1
+    sim = simlayer.load(tmp_path / "world").start()
+    replies = [
+        sim.step("send", {"code": "a", "to": "Oslo"}),
+        sim.step("track", {"code": "a"}),
+        sim.step("label", {"to": "b"}),
+    ]
+    assert [reply.source for reply in replies] == ["rule", "rule", "code"]
+    assert replies[1].text == "On its way to Oslo"
+
+
+def test_a_veto_by_the_held_out_episodes_is_reported(tmp_path):
+    def overfitted(assignment):
+        starts = {e.steps[0].arguments["code"][:2] for e in assignment.world.recordings}
+        test = " or ".join(f"(ord(args['code'][0]), ord(args['code'][1])) == {tuple(map(ord, s))}" for s in starts)
+        return HEAD + LABEL + SEND.replace('"Sent"', f'"Sent" if {test} else "Lost"') + TRACK
+
+    rows = episodes()
+    report = run_loop(tmp_path, Scripted(overfitted), rows)
+    assert report.chosen_blind == 0.8 or not report.kept
+
+
+def test_nothing_of_the_held_out_episodes_reaches_the_author(tmp_path):
+    rows = episodes()
+    for row in rows:
+        row["steps"] += episode(
+            "", ("track", {"code": "", f"only_{row['id']}": 1}, f"Bad {row['id']}", {"is_error": True})
+        )["steps"]
+    report = run_loop(tmp_path, author := Scripted(WRONG, RIGHT), rows)
+    shown = repr(author.assignments)
+    for row in rows:
+        signs = [row["id"], row["steps"][1]["arguments"]["to"]]
+        assert [sign in shown for sign in signs] == [row["id"] not in report.episodes] * 2
+    assert len(report.episodes) == 2
+
+
+def test_a_persons_edits_outlast_learning_and_another_loop(tmp_path):
+    run_loop(tmp_path, Scripted(RIGHT))
+    file, world = tmp_path / "world/tools.py", tmp_path / "world"
+    edited = RIGHT.replace('    return "Sent"', "    return OK  # mine").replace(
+        "import simlayer\n", "import simlayer\nOK = 'Sent'\n"
+    )
+    file.write_text(edited)
+    (world / "AGENTS.md").write_text("My own notes")
+    more = [episode(f"ping-{n}", ("ping", {"n": n}, label_of(str(n * 7)))) for n in range(8)]
+    learn_folder([write_lines(tmp_path / "more.jsonl", more)], world, force=True)
+    assert file.read_text() == edited
+    assert simlayer.load(world).start().step("label", {"to": "Oslo"}).text == label_of("Oslo")
+
+    ping = "\n@simlayer.tool\ndef ping(ctx, args):\n    return f\"Label {zlib.crc32(str(args['n'] * 7).encode()) % 9973}\"\n"
+    report = run_loop(tmp_path, Scripted(RIGHT + ping), force=True)
+    assert (report.kept, report.edited, report.held_out) == (True, True, 1)
+    assert file.read_text() == edited + ping
+    assert (world / "AGENTS.md").read_text() == "My own notes"
+    assert "held_out" not in json.loads((world / "evidence.json").read_text())
+
+
+def test_code_that_no_longer_runs_does_not_keep_recordings_out(tmp_path, caplog):
+    run_loop(tmp_path, Scripted(RIGHT))
+    (tmp_path / "world/tools.py").write_text("import simlayer\n1 / 0\n")
+    summary = learn_folder([write_lines(tmp_path / "more.jsonl", episodes(2, 8))], tmp_path / "world", force=True)
+    assert summary.episodes == 10
+    assert "tools.py:2" in caplog.text
+
+
+def test_on_a_shared_back_end_the_last_quarter_is_held_out_and_the_world_starts_after_it(tmp_path):
+    rows = [
+        episode(
+            f"day-{n}",
+            ("create_note", {"text": f"word{n * 37}x"}, f"Created note N-{101 + n}"),
+            ("label", {"to": f"t{n}"}, label_of(f"t{n}")),
+        )
+        for n in range(8)
+    ]
+    notes = "\n@simlayer.tool\ndef create_note(ctx, args):\n    return f\"Created note N-{ctx.next_id('note', 101)}\"\n"
+    report = run_loop(tmp_path, Scripted(HEAD + LABEL + notes), rows)
+    assert (report.episodes, report.held_out) == (["day-6", "day-7"], 1)
+    assert simlayer.load(tmp_path / "world").start().step("create_note", {"text": "a"}).text == "Created note N-109"
