@@ -1,6 +1,7 @@
 """The build loop, with scripted authors."""
 
 import json
+import zlib
 
 import pytest
 from authoring_cases import HEAD, LABEL, RIGHT, SEND, TRACK, WRONG, Scripted, episodes, label_of, run_loop
@@ -78,9 +79,8 @@ def test_harmful_code_reaches_no_file_of_the_users(tmp_path):
 
 
 def test_a_later_round_that_makes_a_tool_worse_is_not_kept(tmp_path):
-    half = RIGHT.replace('"Unknown parcel"', '"Unknown parcel" if args["code"] > "c" else "?"')
     rows = [*episodes(), episode("odd", ("label", {"to": "x"}, "Closed")), *episodes(3, 8)]
-    report = run_loop(tmp_path, Scripted(RIGHT, half.replace("9973", "9967")), rows)
+    report = run_loop(tmp_path, Scripted(RIGHT, RIGHT.replace("9973", "9967")), rows)
     assert "worse than the last version kept at label" in report.rounds[1].reason
     assert (tmp_path / "world/tools.py").read_text() == RIGHT
 
@@ -98,15 +98,16 @@ def test_tools_that_do_worse_than_the_rules_are_left_to_them(tmp_path):
     assert replies[1].text == "On its way to Oslo"
 
 
-def test_a_veto_by_the_held_out_episodes_is_reported(tmp_path):
-    def overfitted(assignment):
-        starts = {e.steps[0].arguments["code"][:2] for e in assignment.world.recordings}
-        test = " or ".join(f"(ord(args['code'][0]), ord(args['code'][1])) == {tuple(map(ord, s))}" for s in starts)
-        return HEAD + LABEL + SEND.replace('"Sent"', f'"Sent" if {test} else "Lost"') + TRACK
+def test_code_that_only_the_held_out_episodes_show_to_be_worse_is_left_out_and_that_is_said(tmp_path):
+    def fitted(assignment):
+        sums = sorted(
+            zlib.crc32(episode.steps[0].arguments["code"].encode()) for episode in assignment.world.recordings
+        )
+        return RIGHT.replace('"Sent"', f'"Sent" if zlib.crc32(args["code"].encode()) in {sums} else "Lost"')
 
-    rows = episodes()
-    report = run_loop(tmp_path, Scripted(overfitted), rows)
-    assert report.chosen_blind == 0.8 or not report.kept
+    report = run_loop(tmp_path, Scripted(fitted))
+    assert report.chosen_blind == 0.8
+    assert "Lost" not in simlayer.load(tmp_path / "world").start().step("send", {"code": "a", "to": "b"}).text
 
 
 def test_nothing_of_the_held_out_episodes_reaches_the_author(tmp_path):
@@ -136,7 +137,7 @@ def test_a_persons_edits_outlast_learning_and_another_loop(tmp_path):
     assert file.read_text() == edited
     assert simlayer.load(world).start().step("label", {"to": "Oslo"}).text == label_of("Oslo")
 
-    ping = "\n@simlayer.tool\ndef ping(ctx, args):\n    return f\"Label {zlib.crc32(str(args['n'] * 7).encode()) % 9973}\"\n"
+    ping = LABEL.replace("label", "ping").replace("args['to']", "str(args['n'] * 7)")
     report = run_loop(tmp_path, Scripted(RIGHT + ping), force=True)
     assert (report.kept, report.edited, report.held_out) == (True, True, 1)
     assert file.read_text() == edited + ping

@@ -47,7 +47,7 @@ def test_a_model_mends_its_code_from_the_report(tmp_path, server):
     report = run_loop(tmp_path, ModelAuthor(open_model("m", server.url)), rounds=5)
     assert (report.held_out, report.tokens, len(report.rounds)) == (1, 48, 3)
     assert "token limit" in server.last_turn(1)
-    assert "% 7" in server.last_turn() and "simulated: Label" in server.last_turn()
+    assert "% 7" in server.last_turn() and "Failed. Of 30 recorded replies" in server.last_turn()
 
 
 @pytest.mark.slow

@@ -176,6 +176,10 @@ def _after_veto(search: _Search, scores: _Scores) -> Draft:
     if best == before:
         return best
     new, rules = scores.of(best), scores.of(search.judge.rules.draft)
-    worse = {tool for tool, count in new.code_total.items() if count and new.right[tool] < rules.right[tool]}
-    choices = [best, *([without(best, worse - search.protected)] if worse else []), before]
+    coded = {tool for tool, count in new.code_total.items() if count}
+    worse = {tool for tool in coded if new.right[tool] < rules.right[tool]} - search.protected
+    # Code that is never right on new calls has only been fitted to the old ones.
+    if not any(new.code_right.values()):
+        return before
+    choices = [best, *([without(best, worse)] if worse else []), before]
     return max(choices, key=lambda draft: scores.of(draft).share)

@@ -8,6 +8,7 @@ from simlayer.core.jsontext import digest
 from simlayer.core.records import Episode
 
 _ONE_IN = 4
+_PROBE = "probe-"  # begins the id of an episode from `check --against`
 
 
 def hold_out(episodes: Sequence[Episode], *, shared: bool) -> tuple[list[Episode], list[Episode]]:
@@ -15,8 +16,10 @@ def hold_out(episodes: Sequence[Episode], *, shared: bool) -> tuple[list[Episode
 
     On a shared back end those are the last, since later episodes show what earlier ones did. Otherwise they are one of
     every four tasks, with all its runs. Either way, adding episodes holds out none that an author was shown before.
+    Probes are shown where the order allows: they are there to mend the code, and are unlike an agent's calls.
     """
     real = [episode for episode in episodes if any(step.is_truth for step in episode.steps)]
+    real = [episode for episode in real if shared or not episode.id.startswith(_PROBE)]
     keys = {episode.id: episode.id if shared else episode.task or _calls(episode) for episode in real}
     if len(set(keys.values())) < 2:
         keys = {episode.id: _calls(episode) for episode in real}
