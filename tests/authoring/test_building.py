@@ -14,9 +14,11 @@ pytestmark = pytest.mark.slow
 
 
 def memorised(assignment):
-    calls = [step for episode in assignment.world.recordings for step in episode.steps if step.tool == "label"]
+    calls = [step for episode in assignment.world.recordings for step in episode.steps if step.tool == "get_label"]
     table = {step.arguments["to"]: step.observation for step in calls}
-    return f"{HEAD}TABLE = {table!r}\n\n@simlayer.tool\ndef label(ctx, args):\n    return TABLE.get(args['to'], '')\n"
+    return (
+        f"{HEAD}TABLE = {table!r}\n\n@simlayer.tool\ndef get_label(ctx, args):\n    return TABLE.get(args['to'], '')\n"
+    )
 
 
 def test_a_right_author_needs_one_round_and_its_code_answers_new_calls(tmp_path):
@@ -24,12 +26,15 @@ def test_a_right_author_needs_one_round_and_its_code_answers_new_calls(tmp_path)
     assert (report.held_out, report.first_try, len(report.rounds), report.lines) == (1, 1, 1, RIGHT.count("\n"))
     assert report.rules < 0.7
     world = simlayer.load(tmp_path / "world")
-    reply = world.start().step("label", {"to": "Oslo"})
+    reply = world.start().step("get_label", {"to": "Oslo"})
     assert (reply.text, reply.source, len(world.recordings.episodes)) == (label_of("Oslo"), "code", 8)
     assert reply.confidence >= 0.9
     assert world.spec.rules == []
     assert world.tasks
-    assert json.loads((tmp_path / "world/evidence.json").read_text())["held_out"]["label"] == {"right": 4, "total": 4}
+    assert json.loads((tmp_path / "world/evidence.json").read_text())["held_out"]["get_label"] == {
+        "right": 4,
+        "total": 4,
+    }
 
 
 def test_a_wrong_author_is_told_its_misses_and_mends_them(tmp_path):
@@ -39,7 +44,7 @@ def test_a_wrong_author_is_told_its_misses_and_mends_them(tmp_path):
     assert report.held_out == 1
     second = author.assignments[1]
     assert second.draft.source == WRONG
-    assert any(miss.tool == "label" and miss.source == "code" for miss in second.report.misses)
+    assert any(miss.tool == "get_label" and miss.source == "code" for miss in second.report.misses)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +64,7 @@ def test_a_wrong_author_is_told_its_misses_and_mends_them(tmp_path):
             RIGHT.replace('return "Sent"', 'import os\n    ctx.state["x"] = os.urandom(8).hex()\n    return "Sent"'),
             "not-deterministic",
         ),
-        (HEAD + "@simlayer.tool\ndef label(ctx, args):\n    while True: pass\n", "no better"),
+        (HEAD + "@simlayer.tool\ndef get_label(ctx, args):\n    while True: pass\n", "no better"),
     ],
     ids=["wrong", "broken", "memorising", "outside-state", "random", "hanging"],
 )
@@ -79,9 +84,9 @@ def test_harmful_code_reaches_no_file_of_the_users(tmp_path):
 
 
 def test_a_later_round_that_makes_a_tool_worse_is_not_kept(tmp_path):
-    rows = [*episodes(), episode("odd", ("label", {"to": "x"}, "Closed")), *episodes(3, 8)]
+    rows = [*episodes(), episode("odd", ("get_label", {"to": "x"}, "Closed")), *episodes(3, 8)]
     report = run_loop(tmp_path, Scripted(RIGHT, RIGHT.replace("9973", "9967")), rows)
-    assert "worse than the last version kept at label" in report.rounds[1].reason
+    assert "worse than the last version kept at get_label" in report.rounds[1].reason
     assert (tmp_path / "world/tools.py").read_text() == RIGHT
 
 
@@ -90,9 +95,9 @@ def test_tools_that_do_worse_than_the_rules_are_left_to_them(tmp_path):
     assert report.held_out == report.chosen_blind == 1
     sim = simlayer.load(tmp_path / "world").start()
     replies = [
-        sim.step("send", {"code": "a", "to": "Oslo"}),
-        sim.step("track", {"code": "a"}),
-        sim.step("label", {"to": "b"}),
+        sim.step("create_parcel", {"code": "a", "to": "Oslo"}),
+        sim.step("get_parcel", {"code": "a"}),
+        sim.step("get_label", {"to": "b"}),
     ]
     assert [reply.source for reply in replies] == ["rule", "rule", "code"]
     assert replies[1].text == "On its way to Oslo"
@@ -107,14 +112,14 @@ def test_code_that_only_the_held_out_episodes_show_to_be_worse_is_left_out_and_t
 
     report = run_loop(tmp_path, Scripted(fitted))
     assert report.chosen_blind == 0.8
-    assert "Lost" not in simlayer.load(tmp_path / "world").start().step("send", {"code": "a", "to": "b"}).text
+    assert "Lost" not in simlayer.load(tmp_path / "world").start().step("create_parcel", {"code": "a", "to": "b"}).text
 
 
 def test_nothing_of_the_held_out_episodes_reaches_the_author(tmp_path):
     rows = episodes()
     for row in rows:
         row["steps"] += episode(
-            "", ("track", {"code": "", f"only_{row['id']}": 1}, f"Bad {row['id']}", {"is_error": True})
+            "", ("get_parcel", {"code": "", f"only_{row['id']}": 1}, f"Bad {row['id']}", {"is_error": True})
         )["steps"]
     report = run_loop(tmp_path, author := Scripted(WRONG, RIGHT), rows)
     shown = repr(author.assignments)
@@ -135,9 +140,9 @@ def test_a_persons_edits_outlast_learning_and_another_loop(tmp_path):
     more = [episode(f"ping-{n}", ("ping", {"n": n}, label_of(str(n * 7)))) for n in range(8)]
     learn_folder([write_lines(tmp_path / "more.jsonl", more)], world, force=True)
     assert file.read_text() == edited
-    assert simlayer.load(world).start().step("label", {"to": "Oslo"}).text == label_of("Oslo")
+    assert simlayer.load(world).start().step("get_label", {"to": "Oslo"}).text == label_of("Oslo")
 
-    ping = LABEL.replace("label", "ping").replace("args['to']", "str(args['n'] * 7)")
+    ping = LABEL.replace("get_label", "ping").replace("args['to']", "str(args['n'] * 7)")
     report = run_loop(tmp_path, Scripted(RIGHT + ping), force=True)
     assert (report.kept, report.edited, report.held_out) == (True, True, 1)
     assert file.read_text() == edited + ping
@@ -158,7 +163,7 @@ def test_on_a_shared_back_end_the_last_quarter_is_held_out_and_the_world_starts_
         episode(
             f"day-{n}",
             ("create_note", {"text": f"word{n * 37}x"}, f"Created note N-{101 + n}"),
-            ("label", {"to": f"t{n}"}, label_of(f"t{n}")),
+            ("get_label", {"to": f"t{n}"}, label_of(f"t{n}")),
         )
         for n in range(8)
     ]

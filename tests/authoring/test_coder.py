@@ -31,7 +31,7 @@ Path("world.yaml").write_text("spoiled")
     done = run_cli("learn", "train.jsonl", "-o", "world", "--coder", command, cwd=tmp_path)
     assert "Held-out match: 100.0%" in done.stdout, done.stderr
     assert "first try 100.0%" in done.stdout
-    assert simlayer.load(tmp_path / "world").start().step("label", {"to": "a"}).source == "code"
+    assert simlayer.load(tmp_path / "world").start().step("get_label", {"to": "a"}).source == "code"
     assert list((tmp_path / "cache/authoring").iterdir()) == []
 
 
@@ -92,7 +92,7 @@ def test_new_writes_unverified_code_from_a_tool_list(tmp_path):
         properties = {argument: {"type": "string"} for argument in arguments}
         return {"name": name, "inputSchema": {"type": "object", "properties": properties, "required": arguments}}
 
-    tools = [tool("label", "to"), tool("send", "code", "to"), tool("track", "code")]
+    tools = [tool("get_label", "to"), tool("create_parcel", "code", "to"), tool("get_parcel", "code")]
     (tmp_path / "tools.json").write_text(json.dumps({"tools": tools}))
     crashing = RIGHT.replace("args['to'].encode", "args['town'].encode")
     body = f"{writes(RIGHT)} if 'KeyError' in prompt else {writes(crashing)}"
@@ -101,5 +101,5 @@ def test_new_writes_unverified_code_from_a_tool_list(tmp_path):
     )
     assert "unverified" in done.stdout, done.stderr
     assert "Round 2" in done.stdout
-    reply = simlayer.load(tmp_path / "w").start().step("send", {"code": "a", "to": "b"})
+    reply = simlayer.load(tmp_path / "w").start().step("create_parcel", {"code": "a", "to": "b"})
     assert (reply.text, reply.source, reply.confidence) == ("Sent", "code", 0.3)

@@ -52,16 +52,16 @@ def test_a_model_mends_its_code_from_the_report(tmp_path, server):
 
 @pytest.mark.slow
 def test_the_prompt_fits_the_context_and_shows_a_rare_error(tmp_path, server):
-    rows = episodes(40)
-    rows[37]["steps"].append(
-        {"tool": "send", "arguments": {"code": "", "to": "x"}, "observation": "Empty code", "is_error": True}
+    rows = episodes(24)
+    rows[22]["steps"].append(
+        {"tool": "create_parcel", "arguments": {"code": "", "to": "x"}, "observation": "Empty code", "is_error": True}
     )
-    server.listing = {"id": "m", "max_model_len": 8000}
+    server.listing = {"id": "m", "max_model_len": 6400}
     server.will(fails(400, "maximum context length exceeded"), fenced(RIGHT))
     report = run_loop(tmp_path, ModelAuthor(open_model("m", server.url)), rows, rounds=1)
     first, second = (sum(estimate(message["content"]) for message in each["messages"]) for each in server.requests)
-    assert 4000 < first <= 6000 and second < first
-    assert "## Episode run-37" in server.last_turn()
+    assert 3600 < first <= 4800 and second < first
+    assert "## Episode run-22" in server.last_turn()
     assert report.held_out == 1
 
 

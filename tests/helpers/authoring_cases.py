@@ -15,16 +15,16 @@ from simlayer.core.progress import silent
 from simlayer.learn.learner import learn_folder
 
 HEAD = "import json\nimport zlib\n\nimport simlayer\n"
-# No rule can express the checksum, so only code gets `label` right.
+# No rule can express the checksum, so only code gets `get_label` right.
 LABEL = """
 
-@simlayer.tool("label")
-def label(ctx, args):
+@simlayer.tool("get_label")
+def get_label(ctx, args):
     return f"Label {zlib.crc32(args['to'].encode()) % 9973}"
 """
 SEND = """
 
-@simlayer.tool("send")
+@simlayer.tool("create_parcel")
 def send(ctx, args):
     parcels = ctx.state.setdefault("parcels", {})
     parcels[args["code"]] = args["to"]
@@ -32,7 +32,7 @@ def send(ctx, args):
 """
 TRACK = """
 
-@simlayer.tool("track")
+@simlayer.tool("get_parcel")
 def track(ctx, args):
     if args["code"] not in ctx.state.get("parcels", {}):
         raise simlayer.ToolError("Unknown parcel")
@@ -50,13 +50,13 @@ def episodes(count=8, start=0):
     rows = []
     for number in range(start, start + count):
         rng = random.Random(number)
-        town, other, code = ("".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=9)) for _ in range(3))
+        town, other, code = ("".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=9)) + "7" for _ in range(3))
         steps = [
-            ("track", {"code": code}, "Unknown parcel", {"is_error": True}),
-            ("label", {"to": town}, label_of(town)),
-            ("send", {"code": code, "to": town}, "Sent"),
-            ("label", {"to": other}, label_of(other)),
-            ("track", {"code": code}, f"On its way to {town}"),
+            ("get_parcel", {"code": code}, "Unknown parcel", {"is_error": True}),
+            ("get_label", {"to": town}, label_of(town)),
+            ("create_parcel", {"code": code, "to": town}, "Sent"),
+            ("get_label", {"to": other}, label_of(other)),
+            ("get_parcel", {"code": code}, f"On its way to {town}"),
         ]
         rows.append(episode(f"run-{number}", *steps))
     return rows

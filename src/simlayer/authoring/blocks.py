@@ -1,6 +1,7 @@
 """`tools.py` as a list of top-level statements, so that a person's can be told from an author's, and kept."""
 
 import ast
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from simlayer.core.jsontext import digest
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_DECORATOR = re.compile(r"^@(simlayer\.)?(tool|observer)\b(\([^)]*\))?.*\n", re.MULTILINE)
 
 
 class Block(NamedTuple):
@@ -69,15 +71,25 @@ def with_edits(source: str, earlier: Sequence[Block], edited: Collection[Block])
         wanted |= more
 
 
-def without_tools(source: str, names: Collection[str]) -> str:
-    """With these tools' decorators turned into comments. The functions stay, since others may call them."""
-    lines = source.split("\n")
-    for node in ast.walk(_parse(source)):
-        for decorator in getattr(node, "decorator_list", ()):
-            if _registration(node, decorator) in {f"tool {name}" for name in names}:
-                for number in range(decorator.lineno - 1, decorator.end_lineno):
-                    lines[number] = f"# Left out, since the world did better without it: {lines[number]}"
-    return "\n".join(lines)
+def without_tools(source: str, names: Collection[str], edited: Collection[Block]) -> str:
+    """Less these tools, their observers, and what only they used. `edited` blocks, and any that others call, stay."""
+    blocks, protected = split(source), {block.key for block in edited}
+    keys = {f"{kind} {name}" for name in names for kind in ("tool", "observer")}
+    dropped = {block for block in blocks if block.key in keys}
+    while True:
+        used = {name for block in blocks if block not in dropped for name in block.uses - block.defines}
+        orphans = {name for block in dropped for name in block.uses} - used
+        helpers = (block for block in blocks if not block.key.startswith(("tool ", "observer ", "import ", "from ")))
+        if not (more := {block for block in helpers if block.defines & orphans} - dropped):
+            break
+        dropped |= more
+
+    def left_of(block: Block) -> str:
+        if block not in dropped or block.key in protected:
+            return block.text
+        return _DECORATOR.sub("", block.text) if block.defines & used else ""
+
+    return "".join(map(left_of, blocks))
 
 
 def _parse(source: str) -> ast.Module:

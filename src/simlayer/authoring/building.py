@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from simlayer.authoring import blocks
 from simlayer.authoring.author import Draft
-from simlayer.authoring.judging import HeldOut, Judge, without
+from simlayer.authoring.judging import HeldOut, Judge, tools_to_drop, without
 from simlayer.authoring.rounds import Review, Round, Rounds
 from simlayer.authoring.split import hold_out
 from simlayer.code.branches import find_branches
@@ -106,7 +106,6 @@ class _Search:
         draft = Draft(decode_source(present.source), judge.authors_world.state)
         self._blocks = blocks.split(draft.source)
         self.edited = [block for block in self._blocks if block.checksum not in present.authored]
-        self.protected = {block.key.removeprefix("tool ") for block in self.edited if block.key.startswith("tool ")}
         self.remarks = []
         if self.edited:
             names = ", ".join(block.key.partition("\n")[0][:60] for block in self.edited)
@@ -132,7 +131,7 @@ class _Search:
             )
         if not any(tool.sources.keys() & {"code", "crash"} for tool in report.tools):
             return Review(draft, report, "it answers no recorded call")
-        version = self.judge.version(draft, report, self.protected)
+        version = self.judge.version(draft, report, self.edited)
         if not (objection := version.objection(self.best)) and not self.judge.coded_tools(version):
             objection = "it does no better than learned rules"
         if objection:
@@ -176,10 +175,8 @@ def _after_veto(search: _Search, scores: _Scores) -> Draft:
     if best == before:
         return best
     new, rules = scores.of(best), scores.of(search.judge.rules.draft)
-    coded = {tool for tool, count in new.code_total.items() if count}
-    worse = {tool for tool in coded if new.right[tool] < rules.right[tool]} - search.protected
-    # Code that is never right on new calls has only been fitted to the old ones.
-    if not any(new.code_right.values()):
+    if not any(new.code_right.values()):  # it has only been fitted to the calls that its author saw
         return before
-    choices = [best, *([without(best, worse)] if worse else []), before]
+    gains = {tool: new.right[tool] - rules.right[tool] for tool, count in new.code_total.items() if count}
+    choices = [best, *(without(best, tools, search.edited) for tools in tools_to_drop(gains)), before]
     return max(choices, key=lambda draft: scores.of(draft).share)

@@ -83,16 +83,12 @@ class Judge:
         report = self._check(self._code(draft).added_to(replace(self.authors_world, state=draft.state)))
         return replace(report, passed=report.passed and bool(draft.source))
 
-    def version(self, draft: Draft, feedback: CheckReport, protected: Collection[str]) -> Version:
+    def version(self, draft: Draft, feedback: CheckReport, edited: Collection[blocks.Block]) -> Version:
         """The best world that the draft makes: whole, or without its tools that the learned rules do better."""
         whole = self.joined(draft, feedback)
-        gains, coded = whole.gains_over(self.rules), self.coded_tools(whole) - set(protected)
-        useless = {tool.name for tool in whole.report.tools if tool.steps and not tool.free_run}
-        if not (worse := {tool for tool in coded if gains[tool] < 0 or tool in useless}):
-            return whole
-        # A tool that shares its data with a worse one may have to go too.
-        choices = {frozenset(worse), frozenset(tool for tool in coded if gains[tool] <= 0)}
-        versions = [self.joined(without(draft, tools)) for tools in sorted(choices, key=len)]
+        gains, useless = whole.gains_over(self.rules), {tool.name for tool in whole.report.tools if not tool.free_run}
+        choices = tools_to_drop({tool: -1 if tool in useless else gains[tool] for tool in self.coded_tools(whole)})
+        versions = [self.joined(without(draft, tools, edited)) for tools in choices]
         return max([*versions, whole], key=lambda each: (not each.objection(self.rules), each.report.free_run))
 
     def coded_tools(self, version: Version) -> set[str]:
@@ -143,9 +139,15 @@ class Judge:
             return check_world(folder, allow_code=self._allow_code)
 
 
-def without(draft: Draft, tools: Collection[str]) -> Draft:
+def tools_to_drop(gains: dict[str, int]) -> list[set[str]]:
+    """The sets to try: those that lose to the rules, and with them those that gain nothing, which may share data."""
+    worse, no_better = ({tool for tool, gain in gains.items() if gain < least} for least in (0, 1))
+    return [] if not worse else [worse] if worse == no_better else [worse, no_better]
+
+
+def without(draft: Draft, tools: Collection[str], edited: Collection[blocks.Block]) -> Draft:
     names = {*tools, *(tool.partition("/")[2] for tool in tools)}
-    return replace(draft, source=blocks.without_tools(draft.source, names))
+    return replace(draft, source=blocks.without_tools(draft.source, names, edited))
 
 
 def _take(runner: WatchedRunner | None) -> tuple[str, set[int]]:
