@@ -65,7 +65,9 @@ class Prober(Explorer):
         self._cases = Counter[tuple[str, bool, frozenset[str]]]()
         self._earlier = {
             name: [
-                step.arguments for step in sim.world.recordings.by_tool.get(name, ()) if not _has_secret(step.arguments)
+                step.arguments
+                for step in sim.world.recordings.by_tool.get(name, ())
+                if not (step.reply.failed or _has_secret(step.arguments))
             ]
             for name in self.tools
         }

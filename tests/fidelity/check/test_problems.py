@@ -2,11 +2,13 @@ import base64
 import json
 
 import pytest
-from notebook import line_of, notebook_world, recordings
+from notebook import WORDS, line_of, notebook_world, recordings
+from python_worlds import write_python_world
+from support import episode, write_lines
 
 from simlayer.fidelity.check import check_world
 
-STEPS = [step for episode in recordings() for step in episode["steps"]]
+STEPS = [step for each in recordings() for step in each["steps"]]
 ADDED = [step for step in STEPS if step["tool"] == "add_note" and not step["is_error"]]
 ADD = '    note = {"id": ctx.uuid()'
 NOTES = 'return ctx.state.setdefault("notes", {WELCOME["id"]: dict(WELCOME)})'
@@ -139,3 +141,21 @@ def tidy(ctx, note):
     table.add(ctx, note)
 '''
     assert problems(notebook_world(tmp_path, ('notes(ctx)[note["id"]] = note', "tidy(ctx, note)"), extra=extra)) == []
+
+
+def test_a_written_word_that_is_also_part_of_a_name_raises_no_alarm(tmp_path):
+    code = '@simlayer.tool\ndef append(ctx, args):\n    return "Added to " + args["file"]\n'
+    calls = [({"file": f"{word}_notes.txt", "text": word}, f"Added to {word}_notes.txt") for word in WORDS]
+    folder = write_python_world(tmp_path, code, ["append"])
+    write_lines(folder / "recordings.jsonl", [episode(n, ("append", *call)) for n, call in enumerate(calls)])
+    assert problems(folder) == []
+
+
+def test_a_choice_of_several_words_raises_no_alarm(tmp_path):
+    fees = {"no longer needed": 5, "ordered by mistake": 3, "arrived too late": 0, "found it cheaper": 9}
+    code = f"FEES = {fees!r}\n@simlayer.tool\ndef cancel(ctx, args):\n    return f\"Fee: {{FEES[args['reason']]}}\"\n"
+    reasons = [*fees, *["no longer needed"] * 4]
+    folder = write_python_world(tmp_path, code, ["cancel"])
+    rows = [episode(n, ("cancel", {"reason": reason}, f"Fee: {fees[reason]}")) for n, reason in enumerate(reasons)]
+    write_lines(folder / "recordings.jsonl", rows)
+    assert problems(folder) == []

@@ -72,21 +72,21 @@ def _unrepeatable_calls(tree: ast.Module, imports: dict[str, str]) -> Iterator[P
                 yield Problem("not-deterministic", node.lineno, f"{name}() differs from run to run; use {instead}")
 
 
-def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
+def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
     """The nodes of a module or a function, down to the functions in it but not into them."""
     for node in ast.iter_child_nodes(scope):
         yield node
         if not isinstance(node, _Function):
-            yield from _own_nodes(node)
+            yield from own_nodes(node)
 
 
 def _outermost_functions(scope: ast.AST) -> list[_Function]:
-    return [node for node in _own_nodes(scope) if isinstance(node, _Function)]
+    return [node for node in own_nodes(scope) if isinstance(node, _Function)]
 
 
 def _bound_names(scope: ast.AST) -> set[str]:
     names = set()
-    for node in _own_nodes(scope):
+    for node in own_nodes(scope):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)
         elif isinstance(node, ast.arg):
@@ -100,7 +100,7 @@ def _lasting_changes(
     function: _Function, lasting: set[str], imports: dict[str, str], has_ctx: bool
 ) -> Iterator[Suspicion]:
     """`lasting` names what outlives a call. A closure may or may not, so its changes are never certain."""
-    nodes, arguments = list(_own_nodes(function)), function.args
+    nodes, arguments = list(own_nodes(function)), function.args
     positional = [*arguments.posonlyargs, *arguments.args]
     has_ctx = has_ctx or any(argument.arg in ("ctx", "context") for argument in positional)
     defaults = [*zip(positional[::-1], arguments.defaults[::-1], strict=False)]

@@ -57,7 +57,7 @@ def written_texts(values: RecordedValues) -> set[str]:
         value
         for _, step in values.steps()
         for field, value in values.open_values(step)
-        if not is_id_field(field) and _is_rare(value, values)
+        if not is_id_field(field) and values.seldom_repeats(field, value) and _is_rare(value, values)
     }
     start = plain_text(values.world.stored_state)
     for timeline in _timelines(values):

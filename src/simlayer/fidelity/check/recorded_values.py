@@ -16,7 +16,8 @@ from simlayer.world.dependence import is_key_name, words
 _ID_WORDS = frozenset({"id", "ids", "uid", "uuid", "key", "index", "number"})
 _COMMON = 3  # times as many uses as the call's rarest name has
 _FEWEST_VALUES = 5  # a field with fewer distinct values may be a choice
-_DISTINCT_SHARE = 0.4  # so may one that repeats its values more than this allows
+_FEWEST_SENTENCES = 3  # the same, for values of three words or more
+_DISTINCT_SHARE = 0.4  # of a field's uses; one with fewer distinct values may be a choice too
 
 
 def is_id_field(field: str) -> bool:
@@ -63,6 +64,16 @@ class RecordedValues:
             for field, counts in self._counts.items()
             if field and len(counts) >= max(_FEWEST_VALUES, _DISTINCT_SHARE * counts.total())
         }
+
+    def seldom_repeats(self, field: str, value: str) -> bool:
+        """Whether most calls give this field a value of their own. A choice with many options still repeats them."""
+        unique, total = self._unique[field]
+        return unique >= max(_FEWEST_SENTENCES if len(value.split()) > 2 else _FEWEST_VALUES, total / 2)
+
+    @cached_property
+    def _unique(self) -> dict[str, tuple[int, int]]:
+        """By field: how many of its values are passed once, and how often it is passed."""
+        return {field: ([*counts.values()].count(1), counts.total()) for field, counts in self._counts.items()}
 
     @cached_property
     def documentation(self) -> str:

@@ -73,6 +73,8 @@ def ignores_renaming(steps: Sequence[CheckedStep], values: RecordedValues, runne
     written = {
         text for text in written_texts(values) if text not in code and "/" not in text and _LAST_WORD.match(text)
     }
+    passed = "\n".join(values.episodes_with).lower()
+    written = {text for text in written if passed.count(text.lower()) == 1}  # a reply may show it as part of another
     suspects = {
         tool: lost
         for tool, (lost, kept) in _renamed_runs(steps, values, written).items()

@@ -67,7 +67,7 @@ class Shapes:
         if isinstance(data := reply_data(step.observation), dict | list):
             return frozenset(self._typed_paths(data, ""))
         lines = wording(step.observation, step.arguments).split("\n")
-        return frozenset(_BLANKS.sub("_", _WORD.sub(self._unless_chosen, line))[:60] for line in lines)
+        return frozenset(re.sub("_.*_", "_", _WORD.sub(self._unless_chosen, line))[:60] for line in lines)
 
     def _unless_chosen(self, word: re.Match[str]) -> str:
         return "_" if word[0] in self._chosen_words else word[0]

@@ -77,9 +77,9 @@ def _causes(causes: Sequence[Cause], most: int | None) -> list[list[str]]:
 
 
 def examples_text(report: CheckReport) -> str:
-    """Each tool's description and arguments, with one recorded example of each shape of reply and each error."""
+    """Each recorded tool's description and arguments, with one example of each shape of reply and each error."""
     lines = []
-    for tool in report.tools:
+    for tool in [tool for tool in report.tools if tool.steps] or report.tools:
         lines += ["", f"## {tool.name}: {tool.steps:,} recorded calls"]
         lines += [clip(tool.description, 1000)] if tool.description else []
         lines += [f"schema: {_json(tool.input_schema, 3000)}"] if tool.input_schema else []
@@ -110,6 +110,7 @@ def detail_text(detail: StepDetail) -> str:
 
 
 def _table(tools: Sequence[ToolSummary]) -> Iterator[str]:
+    tools, unrecorded = [tool for tool in tools if tool.steps], [tool.name for tool in tools if not tool.steps]
     width = max([4, *(len(tool.name) for tool in tools)])
     yield f"{'tool':{width}}  calls  next-step  free-run  answered by"
     for tool in tools:
@@ -117,6 +118,8 @@ def _table(tools: Sequence[ToolSummary]) -> Iterator[str]:
             f"{name} {count}" if len(tool.sources) > 1 else name for name, count in tool.sources.items()
         )
         yield f"{tool.name:{width}}  {tool.steps:5}  {tool.next_step:9}  {tool.free_run:8}  {sources or '-'}"
+    if unrecorded:
+        yield f"No recorded call of {len(unrecorded):,}: {clip(', '.join(unrecorded), 400)}"
 
 
 def _cause(number: int, cause: Cause) -> Iterator[str]:

@@ -5,6 +5,7 @@ from importlib.util import decode_source
 
 from simlayer.code.branches import find_branches
 from simlayer.code.runner import TOOLS_FILE
+from simlayer.fidelity.check.impurity import own_nodes
 from simlayer.fidelity.check.report import Branch
 
 _WORDING = {"function": "never called", "true": "never true", "false": "never false"}
@@ -14,12 +15,13 @@ def unreached_branches(source: bytes, reached: set[int]) -> list[Branch]:
     """Those inside an unreached one are left out, as is what only runs while the file loads or a task is graded."""
     text = decode_source(source)
     tree, lines = ast.parse(text), text.split("\n")
-    hidden = {line for function in _not_for_calls(tree) for line in _lines(function)}
+    hidden = {line for function in _grading_functions(tree) for line in _lines(function)}
+    loading = _run_while_loading(tree)
     branches = [each for number, each in enumerate(find_branches(source, TOOLS_FILE)) if number not in reached]
     blocks = _blocks(tree)
     found: dict[tuple[int, str], Branch] = {}
     for branch in sorted(branches, key=lambda each: (each.line, each.kind != "function")):
-        if branch.line not in hidden:
+        if branch.line not in hidden and branch.function not in loading:
             wording = _WORDING.get(branch.kind, "never entered")
             if branch.kind == "function" and "def " not in lines[branch.line - 1]:
                 continue  # a lambda
@@ -45,17 +47,18 @@ def _blocks(tree: ast.Module) -> dict[tuple[int, str], list[ast.stmt]]:
     return blocks
 
 
-def _not_for_calls(tree: ast.Module) -> list[ast.FunctionDef]:
-    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    loading: list[ast.AST] = [node for node in tree.body if not isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    decorators = [decorator for function in functions for decorator in function.decorator_list]
-    called = {
-        ast.unparse(node.func) for top in loading + decorators for node in ast.walk(top) if isinstance(node, ast.Call)
-    }
-    called |= set(map(ast.unparse, decorators))
+def _run_while_loading(tree: ast.Module) -> set[str]:
+    """The names of the functions that the top level calls, or uses as decorators."""
+    nodes = list(own_nodes(tree))
+    decorators = [each for node in nodes if isinstance(node, ast.FunctionDef) for each in node.decorator_list]
+    called = [node.func for node in [*nodes, *decorators] if isinstance(node, ast.Call)]
+    return set(map(ast.unparse, [*called, *decorators]))
+
+
+def _grading_functions(tree: ast.Module) -> list[ast.FunctionDef]:
     return [
-        function
-        for function in functions
-        if (function.name in called and not any(isinstance(node, ast.FunctionDef) for node in function.body))
-        or any(ast.unparse(each).startswith(("simlayer.check", "simlayer.reward")) for each in function.decorator_list)
+        node
+        for node in tree.body
+        if isinstance(node, ast.FunctionDef)
+        and any(ast.unparse(each).startswith(("simlayer.check", "simlayer.reward")) for each in node.decorator_list)
     ]
