@@ -55,6 +55,12 @@ def test_shuffled_episodes_are_ordered_by_their_ids():
     assert settled(random.Random(0).sample(rows, 8)) == ("shared", [row["id"] for row in rows])
 
 
+def test_a_few_prices_that_happen_to_rise_are_no_counter():
+    assert (
+        settled([episode(n, ("send_quote", {"item": "abcde"[n]}, f"It costs ${n + 3}")) for n in range(5)])[0] is None
+    )
+
+
 def test_a_sequence_that_outlives_a_reset_does_not_make_the_back_end_shared():
     def run(n):
         return ("list_issues", {}, "none"), ("create_issue", {}, f"Created #{n}"), ("list_issues", {}, f"#{n}")

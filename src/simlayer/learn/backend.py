@@ -20,6 +20,7 @@ from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Episode, Step
 from simlayer.runtime.world import World
+from simlayer.world.dependence import is_key_name
 from simlayer.world.folder import Contents
 from simlayer.world.spec import Backend
 
@@ -31,6 +32,7 @@ _WITNESSES = 0.1  # the share of writing episodes whose text another must have s
 _DISTINCT_WRITE = 3  # new words in a write's arguments, from which a reply that has them all is no coincidence
 _LARGEST_STEP = 20  # between two ids of a counter, which other writers and other kinds of record may share
 _STEADY_RISE = 5  # ids; fewer often rise by chance
+_UNNAMED_IDS = 8  # bare numbers with no name to go by; fewer may be prices or counts
 
 Place = tuple[str, str, str]  # a tool, a field of its reply, and the word before a value
 Words = frozenset[str]
@@ -105,8 +107,8 @@ def find_sharing(episodes: Sequence[Episode], state: Json, rules: MatchRules, is
     given = _words_of(state)
     traces = [_Trace(episode, rules, given) for episode in real]
     made = _new_ids(traces)
-    counter = max((ids for ids in made if _counts_on(ids, traces)), key=len, default={})
-    random = [ids for ids in made if all(word in traces[at].random_ids for word, at in ids.items())]
+    counter = max((ids for place, ids in made.items() if _counts_on(place, ids, traces)), key=len, default={})
+    random = [ids for ids in made.values() if all(word in traces[at].random_ids for word, at in ids.items())]
     by_id = list(_ids_seen_elsewhere(random, traces))
     by_text = {*_changed_openings(traces), *_writes_seen_elsewhere(traces)}
     times = Counter(trace.time for trace in traces)  # one that several episodes show may be an old record's
@@ -155,20 +157,22 @@ def _number(word: str) -> int:
     return int(found[2]) if (found := _NUMBERED.fullmatch(word)) else 0
 
 
-def _new_ids(traces: Sequence[_Trace]) -> list[dict[str, int]]:
+def _new_ids(traces: Sequence[_Trace]) -> dict[Place, dict[str, int]]:
     """For each place where a write nearly always shows an id that was never seen before: each id's episode."""
     seen: dict[Place, list[tuple[str | None, int]]] = defaultdict(list)
     for at, trace in enumerate(traces):
         for place, word in trace.ids:
             seen[place].append((word, at))
-    made = [({word: at for word, at in entries if word}, len(entries)) for entries in seen.values()]
-    return [ids for ids, count in made if len(ids) >= _MOST * count]
+    made = {place: {word: at for word, at in entries if word} for place, entries in seen.items()}
+    return {place: ids for place, ids in made.items() if len(ids) >= _MOST * len(seen[place])}
 
 
-def _counts_on(ids: Mapping[str, int], traces: Sequence[_Trace]) -> bool:
+def _counts_on(place: Place, ids: Mapping[str, int], traces: Sequence[_Trace]) -> bool:
     """Whether these ids are one counter's, over several episodes."""
     prefixes = {found[1] if (found := _NUMBERED.fullmatch(word)) else None for word in ids}
     if len(prefixes) > 1 or None in prefixes or len(set(ids.values())) < 2:
+        return False
+    if prefixes == {""} and len(ids) < _UNNAMED_IDS and not is_key_name(place[2] or place[1]):
         return False
     by_time = sorted(ids, key=lambda word: traces[ids[word]].time)
     rises = [_number(b) - _number(a) for a, b in pairwise(by_time)]
