@@ -26,6 +26,13 @@ def test_tools_share_a_state(tmp_path):
     assert (missing.text, missing.is_error) == ("No ticket x", True)
 
 
+def test_an_episode_from_a_saved_state_draws_new_ids(tmp_path):
+    world = python_world(tmp_path)
+    (first := world.start()).step("open_ticket", {"title": "Leak"})
+    (second := world.start(state=first.state)).step("open_ticket", {"title": "Drip"})
+    assert len(json.loads(second.step("list_tickets").text)) == 2
+
+
 def one_tool(folder, body, state=None, **spec):
     """A world with the tool `t`, whose body is on line 4."""
     return python_world(folder, f"@simlayer.tool\ndef t(ctx, args):\n    {body}", ["t"], state, **spec)

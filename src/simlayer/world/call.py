@@ -79,7 +79,9 @@ class Call:
     def code_request(self, definition: Definition) -> Request:
         assert self.world.code is not None
         scope, spelling = self.scope, self.world.code.spelling(self.tool.id)
-        return Request(definition.name, scope["args"], scope["state"], scope["now"], scope["noise"], *spelling)
+        # An episode that starts from a saved state must not draw the ids of that state's records again.
+        seed = f"{scope['noise']} {self.config.origin}".rstrip()
+        return Request(definition.name, scope["args"], scope["state"], scope["now"], seed, *spelling)
 
     @lazy
     def engine(self) -> BuiltIn | None:
