@@ -89,11 +89,13 @@ class _GuessedCall(dict[str, Any]):
 
 def verdict_of(function: Callable[[CheckedEpisode], Any], request: CheckRequest) -> Verdict:
     """Run a check or a reward. Raises what it raises, and `TypeError` if it returns anything else than it may."""
-    episode, returned = CheckedEpisode(request), None
+    episode = CheckedEpisode(request)
+    returned: Any = None
     with suppress(_Unknown):
         returned = function(episode)
     if episode.doubt:
         return Verdict(None, episode.doubt)
+    value: Any
     value, detail = returned if isinstance(returned, tuple) and len(returned) == 2 else (returned, "")
     if request.kind == "check":
         valid, expected = isinstance(value, bool), "True, False or (passed, detail)"
