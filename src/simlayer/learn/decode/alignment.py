@@ -6,6 +6,7 @@ The instances are split at what they all share, from the outside in. What is lef
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from simlayer.learn.decode.draft import Hole, Maybe, Part
@@ -67,6 +68,12 @@ def _is_data(token: Token) -> bool:
 
 def _mostly(flags: Sequence[bool]) -> bool:
     return 2 * sum(flags) >= len(flags)
+
+
+def _length(tokens: Tokens, start: str) -> int:
+    """How many of `tokens` spell `start`; all of them if it ends inside one."""
+    ends = list(accumulate(len(token.text) for token in tokens))
+    return ends.index(len(start)) + 1 if len(start) in ends else len(tokens)
 
 
 def _hole(column: Column) -> Hole:
@@ -195,13 +202,15 @@ class _Aligner:
         return self._with_optional(column, cuts, False) if len(set(cuts.values())) > 1 and not self.optional else None
 
     def _optional_remark(self, column: Column) -> list[Part] | None:
-        """Each instance is a value, which in some is followed by a separator and more."""
-        longer = [cell for cell in column.values() if len(cell) > 1]
-        separators = {text_of(cell[1:3]) for cell in longer}
-        if len(longer) == len(column) or len(separators) != 1 or self.optional:
-            return None
-        if all(_is_data(cell[0]) for cell in column.values()) and re.fullmatch(r": | \W", separators.pop()):
-            return self._with_optional(column, dict.fromkeys(column, 1), True)
+        """Some instances go on after a separator. One that texts hold too counts only between values."""
+        for separator in () if self.optional else (" | ", " \u00b7 ", " \u2014 ", " - ", ": "):
+            heads = {row: text_of(cell).partition(separator)[0] for row, cell in column.items()}
+            cuts = {row: _length(cell, heads[row]) for row, cell in column.items()}
+            if len({cut == len(column[row]) for row, cut in cuts.items()}) > 1 and all(cuts.values()):
+                if separator not in (" - ", ": ") or all(
+                    _classes(column[row][:cut]) == "v" for row, cut in cuts.items()
+                ):
+                    return self._with_optional(column, cuts, True)
         return None
 
     def _around_shared_run(self, column: Column, cells: list[Tokens]) -> list[Part] | None:
@@ -243,18 +252,25 @@ def _pieces(tokens: Tokens) -> Iterator[_Piece]:
         start, stop = found.span()
         wording = " " + _symbol(tokens[stop - 1]) if found["group"] else text_of(tokens[start:stop])
         yield _Piece(wording, start, stop, not found["group"] or stop == len(tokens))
+    if tags := re.search(r"(?<=\S)(?: #[^\W\d][\w-]*+)++$", text := text_of(tokens)):
+        start = _length(tokens, text[: tags.start()])
+        yield _Piece(" #", start, start + 2, True)
 
 
 def _is_convincing(having: dict[Tokens, _Piece], lacking: list[Tokens]) -> bool:
     """Whether a piece is the server's, and not words inside a text that some instances happen to share."""
+    follows_value = any(_is_data(cell[piece.start - 1]) for cell, piece in having.items())
     cell, piece = next(iter(having.items()))
-    if piece.wording.endswith((":", ": ", "=", ")", "]")):
-        return len(having) > 1 or _is_data(cell[piece.start - 1])
-    separator = slice(piece.start, piece.start + _classes(cell[piece.start :]).index("w"))
-    values = {cell[piece.stop].text for cell, piece in having.items()}
-    if all(other[separator] == cell[separator] for other in lacking):
-        return False
-    return len(values) >= _VARIED or (len(having) > 1 and not any(map(str.isalpha, values)))
+    if piece.wording.endswith((")", "]", "#")):
+        return follows_value or len({cell[piece.start :] for cell, piece in having.items()}) > 1
+    for cell, piece in having.items():
+        separator = slice(piece.start, piece.start + _classes(cell[piece.start :]).index("w"))
+        if all(other[separator] == cell[separator] for other in lacking):
+            return False
+    values = {cell[piece.stop : piece.stop + 1] for cell, piece in having.items()}
+    if piece.wording.endswith((":", ": ", "=")):
+        return follows_value or len(values) > 1
+    return len(values) >= _VARIED or (len(values) > 1 and not any(text_of(value).isalpha() for value in values))
 
 
 def _shared_runs(tokens: Tokens, spelled: list[str]) -> list[tuple[int, int]]:

@@ -23,11 +23,11 @@ def structure(region: Region, evidence: Evidence) -> list[Node]:
     present = {row: lines for row, lines in region.items() if lines}
     if not present:
         return []
-    if found := _free_text(region, evidence):
-        return found
     if len(present) == len(region):
         if places := _one_text(region) or _shared_gap(region) or _required_line(region) or _frame(region):
             return _around(region, places, evidence)
+        if found := _blank_instead(region, evidence):
+            return found
     if found := _optional_lines(region, evidence):
         return found
     if len(present) < len(region):
@@ -45,12 +45,18 @@ def _whole(region: Region) -> Hole:
     return Hole({row: "\n".join(line.text for line in lines) for row, lines in region.items()})
 
 
-def _free_text(region: Region, evidence: Evidence) -> list[Node] | None:
-    """One value, whose line breaks are its own."""
-    hole = _whole(region)
-    texts = {text for text in hole.cells.values() if "\n" in text}
-    if texts and all(hole.cells.values()) and 2 * len(texts & evidence.strings) >= len(texts):
-        return [Text([hole], multiline=True)]
+def _blank_instead(region: Region, evidence: Evidence) -> list[Node] | None:
+    """A blank line stands where other instances have all their lines, or their last."""
+    blank = {row for row, lines in region.items() if not lines[-1].text}
+    rest = {row: lines for row, lines in region.items() if row not in blank}
+    if not blank or not rest:
+        return None
+    if all(len(region[row]) == 1 for row in blank):
+        return [When(set(rest), structure(rest, evidence), [Text([])])]
+    last = {row: lines[-1:] for row, lines in rest.items()}
+    if all(len(lines) == 1 or not lines[-2].text for lines in region.values()):
+        above = structure({row: lines[:-1] for row, lines in region.items()}, evidence)
+        return [*above, When(set(rest), structure(last, evidence), [Text([])])]
     return None
 
 
@@ -217,8 +223,14 @@ def _repeated(region: Region, evidence: Evidence) -> list[Node] | None:
                 end -= 1
             gaps.update([tuple(lines[end:stop])] if stop < len(lines) else [])
             items[Row(row.arguments, row, position)] = lines[start:end]
-    kinds = {line.kind for lines in items.values() for line in lines}
-    is_prose = by_gaps and kinds == {""} and len({len(lines) for lines in items.values()}) > 1
-    if len(gaps) > 1 or is_prose:
+    if len(gaps) > 1:
         return None
-    return [Each(sizes, _around(items, dict.fromkeys(items, 0), evidence), [line.text for gap in gaps for line in gap])]
+    lines_of_item = _around(items, dict.fromkeys(items, 0), evidence)
+    # Plain lines with no template are one text, unless each was stored by itself.
+    texts = [line.text for lines in items.values() for line in lines if not line.kind]
+    is_bare = len(texts) == sum(line.role != "gap" for lines in items.values() for line in lines)
+    is_bare = is_bare and (len(holes_in(lines_of_item[:1])) < 2 or len({len(lines) for lines in items.values()}) > 1)
+    if is_bare and 2 * sum(text in evidence.strings for text in texts) < len(texts):
+        if by_gaps or 2 * sum(text.endswith((".", "?", "!")) for text in texts) > len(texts):
+            return None
+    return [Each(sizes, lines_of_item, [line.text for gap in gaps for line in gap])]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -19,8 +19,8 @@ _TOKEN = re.compile(
         | [\w.+-]{{1,64}}@\w[\w-]*(?:\.\w+)+
         | \d{{1,4}}(?:\.\d+)?(?=[a-zA-Z]{{1,2}}\b|x\d+\b) | \d\d?(?=-\d{{1,3}}(?![\w-]))  # as in 5kg, 3x2 and 0-2
         | (?:(?<![\w)])-)?(?:\d{{1,3}}(?:,\d{{3}})+|\d+)(?:\.\d+)*(?!\w|-\w)
-        | (?!(?<=\d)x\d)(?=[\w-]{{0,80}}\d)\w+(?:-\w+)*
-    ))|(?P<word>(?<=\d)x(?=\d)|\w+(?:-\w+)*)|(?P<mark>[^\x00-\x7f\w\s]+|.)""",
+        | (?!x\d{{1,4}}\b)(?=[\w-]{{0,80}}\d)\w+(?:-\w+)*
+    ))|(?P<word>x(?=\d{{1,4}}\b)|\w+(?:-\w+)*)|(?P<mark>[^\x00-\x7f\w\s]+|.)""",
     re.DOTALL,
 )
 _QUOTED = re.compile(r"""(?<!\w)(['"`])(.{1,200}?)\1(?!\w)""")
@@ -78,6 +78,7 @@ class Evidence:
         self.numbers: set[str] = set()
         self.lists: set[str] = set()
         self._folded: set[str] = set()
+        self._heights: dict[str, set[int]] = defaultdict(set)  # of the known texts in lines, by their first line
         self._lengths: dict[str, set[int]] = defaultdict(set)  # of the known texts, by their first token
 
     def add(self, value: Json, in_reply: bool) -> None:
@@ -90,9 +91,17 @@ class Evidence:
                 self.lists.add(text)
             for piece in [] if text in self.strings else [text, *text.split("\n", 50)[:50]]:
                 self.strings.add(piece)
-                if len(piece) <= _LONGEST_VALUE and any(map(str.isalnum, piece)):
+                if not any(map(str.isalnum, piece)):
+                    continue
+                self._heights[piece.partition("\n")[0]].add(piece.count("\n") + 1)
+                if len(piece) <= _LONGEST_VALUE:
                     self._folded.add(_fold(piece))
                     self._lengths[_split(piece[:100])[0].text].add(len(piece))
+
+    def stored_text(self, start: str, lines: Sequence[str], at: int) -> str | None:
+        """The longest known value that is `start`, which ends line number `at`, and perhaps the lines after it."""
+        texts = ("\n".join([start, *lines[at + 1 : at + size]]) for size in sorted(self._heights.get(start, ())))
+        return max((text for text in texts if text in self.strings), key=len, default=None)
 
     def resembles_value(self, text: str) -> bool:
         """Whether it is a known value, perhaps in another case."""
@@ -138,7 +147,7 @@ def _split(text: str) -> Tokens:
 
 def _json_span(text: str) -> tuple[int, int] | None:
     """Where a list or an object stands in `text`, as JSON or as Python prints it."""
-    if found := re.search(r"""\{\s*+["'}]|\[\s*+["'{\[]|\[\]""", text):
+    if found := re.search(r"""\{\s*+["'}]|\[\s*+["'{\[]""", text):
         end = text.rfind("}" if found[0][0] == "{" else "]") + 1
         if styles.parse(text[found.start() : end]) is not NOT_JSON:
             return found.start(), end

@@ -81,10 +81,10 @@ def _snake_case(text: str) -> str:
 
 def _heading(line: Text, earlier: str) -> str:
     """The name that the latest heading gives to what stands under it."""
-    if any(isinstance(part, Hole) for part in line.flat):
+    if any(isinstance(part, Hole) and not part.source for part in line.flat):
         return ""
-    text = "".join(map(str, line.parts))
-    found = re.fullmatch(rf"[\s#*<=-]*({_WORDS})[\s:*>=-]*", text)
+    text = "".join(part for part in line.flat if isinstance(part, str))
+    found = re.fullmatch(rf"[\s#*<=-]*({_WORDS})[\s:*>=()-]*", text)
     return _snake_case(found[1]) if found else "" if any(map(str.isalnum, text)) else earlier
 
 
@@ -125,6 +125,8 @@ def _name(hole: Hole, nodes: Sequence[Node], evidence: Evidence, is_message: boo
         return re.sub(r"\W", "_", argument)
     if any(name.startswith("json") for name in hole.filters):
         return "result"
+    if texts and all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts):
+        return "date"
     if texts and all(re.fullmatch(r"[\w-]*\d[\w-]*", text) for text in texts):
         return "id"
     parts = next(node.flat for node in members(nodes) if isinstance(node, Text) and hole in node.flat)

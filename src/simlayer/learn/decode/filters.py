@@ -72,7 +72,7 @@ def _candidates(texts: set[str], evidence: Evidence) -> Iterator[str]:
     if re.fullmatch(r"(?:\d\d?[/.]\d\d?[/.]|\w+ \d\d?, |\d\d? \w+ )\d{4}(?:\D+[\d:]+(?: [AP]M)?)?", sample):
         if not texts & evidence.strings:  # else the server was given it in this form
             yield from (f"date:{day}{clock}" for day in _DAYS + _DAYS_FIRST for clock in _CLOCKS)
-    for separator in (", ", "; ", ","):
+    for separator in (", ", "; ", ",", " #"):
         several = {
             text for text in texts if separator in text and (text in evidence.lists or text not in evidence.strings)
         }
@@ -121,6 +121,11 @@ def find_source(hole: Hole, others: Sequence[Hole], lists: Sequence[Each]) -> bo
     for source, filters, shown in counts:
         if shown == cells and (len(texts) > 1 or not texts & {"0", "1"}):
             hole.source, hole.filters = source, filters
+            return True
+        if str(hole.filters).startswith("['flag:") and all(
+            bool(text) == (shown[row] == "0") for row, text in cells.items()
+        ):
+            hole.source, hole.filters = source, [*filters, f"flag:/{max(texts)}"]  # as in `tags: []`
             return True
     counts += [(other, [], other.cells) for other in sources if other.filters == ["number"]]
     if len(texts) == 2 and (len(set(map(singular, texts))) == 1 or texts in ({"is", "are"}, {"", "s"})):

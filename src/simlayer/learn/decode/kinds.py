@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from simlayer.learn.decode.evidence import Evidence
@@ -19,6 +20,7 @@ _CSV_CELL = r'"(?:[^"]|"")*+"|[^"{0}]*+'
 class Table(NamedTuple):
     headings: tuple[str, ...]
     delimiter: str
+    is_card: bool = False  # its rows are the names and values of one object's fields
 
     def cells(self, line: str) -> list[str] | None:
         """The cells of a row as they are written, or `None` if `line` is no row of this table."""
@@ -45,25 +47,49 @@ class Line(NamedTuple):
 
 
 def classify(replies: Sequence[list[str]], evidence: Evidence, is_xml: bool) -> list[list[Line]]:
-    """The lines of each of one tool's replies."""
-    tables = {} if is_xml else _tables(replies)
-    result = []
-    for texts in replies:
-        lines: list[Line] = []
-        table = None
-        for text in texts:
-            if text in tables:
-                table = tables[text]
-                lines.append(Line(text, text, "heading"))
-            elif table and table.cells(text) and not is_table_rule(text):
-                lines.append(Line(text, " ".join(table.headings), "item", table=table))
-            else:
-                table = table if is_table_rule(text) else None
-                is_value = text in evidence.strings and any(map(str.isalnum, text))
-                lines.append(_tag(text) if is_xml else Line(text, "", "plain") if is_value else _line(text))
-        result.append(lines)
+    """The lines of each of one tool's replies. A value that holds line breaks is part of one line."""
+    if is_xml:
+        return [list(map(_tag, texts)) for texts in replies]
+    tables = _tables(replies)
+    result = [list(_lines(texts, tables, evidence)) for texts in replies]
     values = _labels_that_are_values(result, evidence)
-    return [[_unlabelled(line.text) if line.kind in values else line for line in lines] for lines in result]
+    result = [[_unlabelled(line.text) if line.kind in values else line for line in lines] for lines in result]
+    # A field that is usually followed by another goes on over any plain lines that follow it instead.
+    closed = {a.kind for lines in result for a, b in pairwise(lines) if a.role == b.role == "field"}
+    return [_with_continuations(lines, closed) for lines in result]
+
+
+def _lines(texts: list[str], tables: dict[str, Table], evidence: Evidence) -> Iterator[Line]:
+    table, at = None, 0
+    while at < len(texts):
+        line, text = _line(texts[at]), texts[at]
+        if text in tables:
+            table, line = tables[text], Line(text, text, "heading")
+        elif table and line.role != "gap" and (cells := table.cells(text)):
+            line = Line(text, " ".join(table.headings), "item", table=table)
+            if table.is_card:
+                line = Line(text, cells[0], "field", cells[0], text.find("| ", 1) + 2)
+        elif line.role != "gap":
+            table = None
+            for start in {0, line.start}:
+                if value := evidence.stored_text(text[start:], texts, at):
+                    line = line._replace(text=text[:start] + value) if start else Line(value, "", "plain")
+                    at += value.count("\n") - text.count("\n")
+                    break
+        elif not is_table_rule(text):
+            table = None
+        at += 1
+        yield line
+
+
+def _with_continuations(lines: list[Line], closed: set[str]) -> list[Line]:
+    result: list[Line] = []
+    for line in lines:
+        if result and result[-1].kind in closed and line.role == "plain" and not line.kind:
+            result[-1] = result[-1]._replace(text=f"{result[-1].text}\n{line.text}")
+        else:
+            result.append(line)
+    return result
 
 
 def _margin(text: str) -> str:
@@ -73,11 +99,12 @@ def _margin(text: str) -> str:
 
 def _line(text: str) -> Line:
     if not any(map(str.isalnum, text)) and (len(text) > 2 or not text.strip()) and text.strip() != "[]":
-        return Line(text, text, "gap")
+        return Line(text, f"gap {text}", "gap")
     margin = _margin(text)
     if found := _LABEL.match(text, len(margin)):
         role: Literal["field", "heading"] = "field" if found.end() < len(text) or text.endswith(" ") else "heading"
-        return Line(text, f"{re.sub(r'[0-9]+', '0', margin)}{found[1]}:", role, found[1], found.end())
+        kind = f"{re.sub(r'[0-9]+', '0', margin)}{found[1]}:"
+        return Line(text, kind, role, found[1], found.end())
     if (found := _HEADING.match(text, len(margin))) and found[2] and not margin.strip():
         return Line(text, found[1] + found[2], "heading", found[2])
     return _unlabelled(text)
@@ -117,6 +144,15 @@ def _tables(replies: Sequence[list[str]]) -> dict[str, Table]:
                     is_name = [re.fullmatch(r"[^\W\d][\w ()/-]{0,40}", heading) for heading in table.headings]
                     if is_name and all(is_name) and table.cells(following):
                         tables[line] = table
+    for heading, table in tables.items():
+        rows = {tuple(lines[lines.index(heading) + 2 :][:2]) for lines in replies if heading in lines}
+        names = {
+            tuple(cell for row in pair for cell in table_cells(row)[:1])
+            for pair in rows
+            if pair and "| " in pair[0][1:]
+        }
+        if len(table.headings) == 2 and len(rows) > 2 and len(names) == 1 and not re.search(r"\d", str(names)):
+            tables[heading] = table._replace(is_card=True)
     # Rows of words alone look like headings too, but then different replies start with different ones.
     count = Counter((table.delimiter, len(table.headings)) for table in tables.values())
     return {k: t for k, t in tables.items() if t.delimiter == "|" or count[t.delimiter, len(t.headings)] == 1}
@@ -124,35 +160,29 @@ def _tables(replies: Sequence[list[str]]) -> dict[str, Table]:
 
 def _labels_that_are_values(replies: list[list[Line]], evidence: Evidence) -> set[str]:
     """The kinds whose label is data, as in `alice: hello` or `## Buy milk`. Labels of one form are judged together."""
-    distinct = list(dict.fromkeys(map(tuple, replies)))
+    distinct = [[line for line in lines if line.role != "gap"] for lines in dict.fromkeys(map(tuple, replies))]
+    distinct = [lines for lines in distinct if len(lines) > 1] or distinct
+    shown_in = Counter(kind for lines in distinct for kind in {line.kind for line in lines})
+    counts = Counter(line.kind for lines in distinct for line in lines)
+    pairs = {(a.kind, b.kind) for lines in distinct for a, b in pairwise(lines)}
+    fields = {line.kind for lines in distinct for line in lines if line.role == "field"}
     forms: dict[tuple[str, str], dict[str, Line]] = defaultdict(dict)
-    shown_in: Counter[str] = Counter()
-    introduces: dict[str, set[str]] = defaultdict(set)
-    for lines in distinct:
-        content = [line for line in lines if line.role != "gap"]
-        shown_in.update({line.kind for line in content})
-        for line, following in zip(content, [*content[1:], None], strict=False):
-            if line.label and line.role != "tag":
-                forms[line.role, line.kind.replace(line.label, "")][line.kind] = line
-                if following and following.role == "field" and following.margin + line.role != line.margin + "field":
-                    introduces[following.kind].add(line.kind)
+    for line in (line for lines in replies for line in lines if line.label):
+        forms[line.role, line.kind.replace(line.label, "")][line.kind] = line
     values: set[str] = set()
-    plain, total = (
-        sum(line.role == "plain" and not line.kind for lines in distinct for line in lines),
-        sum(map(len, distinct)),
-    )
     for (role, _), labelled in forms.items():
-        known = sum(evidence.resembles_value(line.label) for line in labelled.values())
-        rare = sum(shown_in[kind] == 1 for kind in labelled) if len(distinct) > 3 else 0
-        has_constant = any(shown_in[kind] == len(distinct) for kind in labelled)
-        is_prose = (
-            role == "field" and 2 * plain > total and all(2 * shown_in[kind] < len(distinct) for kind in labelled)
-        )
-        if (
-            is_prose
-            or (2 * known >= len(labelled) and (role == "heading" or not has_constant))
-            or (2 * rare > len(labelled) > 3 and not has_constant)
-            or any(len(kinds & labelled.keys()) > 1 for kinds in introduces.values())
+        bare = _unlabelled(next(iter(labelled.values())).text).kind  # their kind if they are values
+        usual = {kind for kind in labelled if 10 * shown_in[kind] >= 9 * len(distinct)}
+        are_known = 2 * sum(evidence.resembles_value(line.label) for line in labelled.values()) >= len(labelled)
+        head_one_thing = max(Counter(b for a, b in pairs if a in labelled and b in fields).values(), default=0) > 1
+        are_many = len(labelled) > 3 and all(2 * shown_in[kind] <= len(distinct) for kind in labelled)
+        have_no_order = any((b, a) in pairs for a, b in pairs if a in labelled and b in labelled)
+        are_outnumbered = counts[bare] > sum(counts[kind] for kind in labelled) and (bare or role == "field")
+        if (role == "heading" and (are_known or head_one_thing)) or (
+            not usual and (are_known or are_many or have_no_order or are_outnumbered)
         ):
             values.update(labelled)
+        elif role == "field" and counts[bare]:  # a line of a text may look like a label that stands apart from the rest
+            together = {kind for pair in pairs if labelled.keys() >= set(pair) for kind in pair}
+            values.update(k for k in labelled.keys() - usual - together if (k, bare) in pairs or (bare, k) in pairs)
     return values

@@ -15,6 +15,7 @@ from simlayer.rules import styles
 from simlayer.rules.layouts.layout import Layout
 from simlayer.rules.layouts.line import ITEM, escape
 from simlayer.rules.layouts.spec import BlockSpec, LayoutSpec
+from simlayer.rules.layouts.splitting import split_lines
 from simlayer.storage.document import SpecError
 
 
@@ -31,6 +32,8 @@ def decode(steps: Sequence[Step], known: Iterable[Json] = ()) -> list[Decoded]:
         if isinstance(value := styles.parse(step.observation), dict | list):
             values[row] = freeze(value)
         (in_json if row in values else in_text)[Outcome.of(step)][row] = step.observation
+    for outcome in [outcome for outcome in in_json if _is_json_lines(in_text.get(outcome, {}))]:
+        in_text[outcome] |= in_json.pop(outcome)  # a reply that is one object is a list of one
     results: Results = {}
     for outcome, texts in in_json.items():
         results |= decode_json(outcome, texts, {row: values[row] for row in texts}, evidence)
@@ -39,10 +42,16 @@ def decode(steps: Sequence[Step], known: Iterable[Json] = ()) -> list[Decoded]:
             results |= _empty_json_lists(in_text[outcome], [results[row] for row in texts], evidence)
     in_text = {key: rest for key, texts in in_text.items() if (rest := _without(texts, results))}
     for row in values if in_text else ():
-        if not results[row].shape.failed:
+        if row in results and not results[row].shape.failed:
             evidence.add(results[row].data, in_reply=True)
     results |= _decode_texts(in_text, evidence)
     return [results[row] for row in rows]
+
+
+def _is_json_lines(texts: Texts) -> bool:
+    """Whether some reply is several JSON objects, one after another, as a list of MCP text blocks is."""
+    lines = (split_lines(text, "\n") for text in texts.values() if text.startswith("{"))
+    return any(all(styles.parse(line) is not NOT_JSON for line in found if line) for found in lines)
 
 
 def _without(texts: Texts, results: Results) -> Texts:

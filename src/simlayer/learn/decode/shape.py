@@ -78,7 +78,9 @@ def _worded(wording: Wording, template: Json) -> str:
     if len(wording) == 3 and not wording[0] + wording[2]:
         return parts[1]
     # A dollar sign just before a hole would escape it.
-    return "".join(re.sub(r"\$$", "${'$'}", part) if at + 1 < len(parts) else part for at, part in enumerate(parts))
+    return "".join(
+        re.sub(r"\$+\Z", r"${'\g<0>'}", part) if at + 1 < len(parts) else part for at, part in enumerate(parts)
+    )
 
 
 def _with_message(template: Json, path: KeyPath, wording: Wording) -> Json:

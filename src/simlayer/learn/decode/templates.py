@@ -8,25 +8,35 @@ from simlayer.learn.decode.alignment import joined, line_parts
 from simlayer.learn.decode.draft import Hole, Part, Text, holes_in
 from simlayer.learn.decode.evidence import Evidence, Row
 from simlayer.learn.decode.kinds import Line, Table
+from simlayer.rules.layouts.splitting import split_lines
 
 _XML_VALUE = re.compile(r'((?<==")[^"]*(?=")|(?<=>)[^<>\n]*(?=</))')
 _QUOTES = {"&quot;": '"', "&apos;": "'"}
 
 
 def template_of(lines: dict[Row, Line], evidence: Evidence) -> Text:
+    parts = _parts(lines, evidence)
+    holes = [part for part in parts if not isinstance(part, str)]
+    if len(holes) == 1 and isinstance(hole := holes[0], Hole) and parts[-1] == ".":
+        if all(" " in text for text in hole.cells.values()):
+            parts[-2:] = [Hole({row: text + "." for row, text in hole.cells.items()})]  # the text is a sentence
+    return Text(parts, any(len(split_lines(line.text, "\n")) > 1 for line in lines.values() if line.role != "tag"))
+
+
+def _parts(lines: dict[Row, Line], evidence: Evidence) -> list[Part]:
     first, texts = next(iter(lines.values())), {row: line.text for row, line in lines.items()}
     if any(line.kind != first.kind for line in lines.values()):
-        return Text(line_parts(texts, evidence))
+        return line_parts(texts, evidence)
     if first.role in ("gap", "heading") and len(set(texts.values())) == 1 and not re.search(r"\d", first.text):
-        return Text([first.text])
+        return [first.text]
     if first.table:
-        return Text(_table_row(texts, first.table, evidence))
+        return _table_row(texts, first.table, evidence)
     if first.role == "tag" and (parts := _element(texts)):
-        return Text(parts)
+        return parts
     if first.role == "field" and len(labels := {line.text[: line.start] for line in lines.values()}) == 1:
         values = {row: line.text[line.start :] for row, line in lines.items()}
-        return Text(joined([labels.pop(), *line_parts(values, evidence, is_value=True)]))
-    return Text(_columns(texts, evidence) or line_parts(texts, evidence))
+        return joined([labels.pop(), *line_parts(values, evidence, is_value=True)])
+    return _columns(texts, evidence) or line_parts(texts, evidence)
 
 
 def _columns(texts: dict[Row, str], evidence: Evidence) -> list[Part] | None:
