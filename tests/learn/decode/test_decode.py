@@ -134,3 +134,8 @@ texts = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 def test_any_texts_render_back_exactly(calls, shared):
     steps = [Step(tool, {"a": value}, shared + value * shown + text) for tool, value, text, shown in calls]
     checked([step for step in steps if not step.observation.lstrip().startswith(("[", "{"))])
+
+
+def test_documents_are_left_as_text():
+    guide = "\n\n".join(f"## {a} {b}\n\nAbout {a}" for a in trackers.WORDS for b in ("first", "last"))
+    assert data_of(guide) == [guide]

@@ -18,6 +18,8 @@ from simlayer.learn.decode.templates import template_of
 
 Region = dict[Row, list[Line]]
 
+_SHORT = 8  # lines; a region that is always so short may be sentences in a fixed order
+
 
 def structure(region: Region, evidence: Evidence) -> list[Node]:
     present = {row: lines for row, lines in region.items() if lines}
@@ -113,12 +115,14 @@ def _frame(region: Region) -> dict[Row, int] | None:
     def marks(line: Line) -> str:
         return re.sub(r"[\w ]+", "", line.text[:200])
 
-    same_length = len({len(lines) for lines in region.values()}) == 1
+    lengths = {len(lines) for lines in region.values()}
+    is_short = len(lengths) == 1 and lengths.pop() <= _SHORT
     for side in (0, -1):
         edges = [lines[side] for lines in region.values()]
         others = [line for lines in region.values() for line in (lines[:-1] if side else lines[1:])]
         shared = set.intersection(*map(words, edges)).difference(*map(words, others[:200]))
-        stands_out = same_length or 2 * sum(marks(line) == marks(edges[0]) for line in others) < len(others)
+        usual, times = Counter(map(marks, others)).most_common(1)[0] if others else ("", 0)
+        stands_out = is_short or (2 * times > len(others) and all(marks(line) != usual for line in edges))
         if shared and stands_out and all(line.role == "plain" for line in edges):
             return {row: side % len(lines) for row, lines in region.items()}
     return None
@@ -144,11 +148,11 @@ def _optional_lines(region: Region, evidence: Evidence) -> list[Node] | None:
     order: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(singles, ()))
     sections: dict[str, Region] = {kind: {} for kind in singles}
     for row, lines in region.items():
-        cuts_of_row = sorted((places[row], kind) for kind, places in starts.items() if row in places)
-        for (start, kind), (stop, following) in pairwise([*cuts_of_row, (len(lines), None)]):
-            sections[str(kind)][row] = lines[start:stop]
-            if following is not None:
-                order.add(following, str(kind))
+        own = sorted((places[row], kind) for kind, places in starts.items() if row in places)
+        for (start, kind), stop in zip(own, [*(at for at, _ in own[1:]), len(lines)], strict=False):
+            sections[kind][row] = lines[start:stop]
+        for (_, kind), (_, following) in pairwise(own):
+            order.add(following, kind)
     try:
         kinds = list(order.static_order())
     except CycleError:

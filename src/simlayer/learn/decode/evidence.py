@@ -25,6 +25,7 @@ _TOKEN = re.compile(
 )
 _QUOTED = re.compile(r"""(?<!\w)(['"`])(.{1,200}?)\1(?!\w)""")
 _CLOSERS = {"(": ")", "[": "]"}
+_DEEPEST = 4  # brackets inside brackets
 _LONGEST_VALUE = 400
 _LONGEST_LINE = 2000  # a longer one is not taken apart
 
@@ -159,7 +160,7 @@ def _grouped(tokens: list[Token]) -> Tokens:
     opened: list[int] = []
     for token in tokens:
         result.append(token)
-        if token.text in _CLOSERS:
+        if token.text in _CLOSERS and len(opened) < _DEEPEST:
             opened.append(len(result) - 1)
         elif opened and token.text == _CLOSERS[result[opened[-1]].text]:
             start = opened.pop()

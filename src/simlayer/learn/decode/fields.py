@@ -30,7 +30,7 @@ def make_fields(nodes: Sequence[Node], evidence: Evidence, is_message: bool = Fa
         while isinstance(hole.source, Hole) and hole.source.source:
             hole.filters = list(dict.fromkeys(hole.source.filters + hole.filters))
             hole.source = hole.source.source
-    taken = {node.name for node in (*holes, *lists)}
+    taken = {hole.name for hole in holes} | {each.name for each in lists}
     for hole in sorted(new, key=lambda hole: (not hole.label, bool(hole.filters))):
         if not hole.source and not hole.name:
             hole.name = _unused(_name(hole, nodes, evidence, is_message), taken)
@@ -127,7 +127,7 @@ def _name(hole: Hole, nodes: Sequence[Node], evidence: Evidence, is_message: boo
         return "result"
     if texts and all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts):
         return "date"
-    if texts and all(re.fullmatch(r"[\w-]*\d[\w-]*", text) for text in texts):
+    if texts and all(re.fullmatch(r"(?=\D*\d)[\w-]+", text) for text in texts):
         return "id"
     parts = next(node.flat for node in members(nodes) if isinstance(node, Text) and hole in node.flat)
     before, _, after = (part if isinstance(part, str) else "" for part in ["", *parts, ""][parts.index(hole) :][:3])

@@ -14,7 +14,7 @@ from simlayer.rules.expression import MISMATCH
 from simlayer.rules.layouts import line
 from simlayer.rules.layouts.line import POSITION
 
-NO_VALUE = re.compile(
+_NO_VALUE = re.compile(
     r"\W*(?:none|null|nil|n/a|empty|no(?: [a-z]+){1,4}|not set|un(?:assigned|set))?\W*", re.IGNORECASE
 )
 
@@ -51,7 +51,7 @@ def choose_filters(hole: Hole, evidence: Evidence) -> None:
     ):
         hole.filters = [flag]
         return
-    empty = [text for text in texts if NO_VALUE.fullmatch(text) and text not in evidence.strings]
+    empty = [text for text in texts if len(text) < 60 and _NO_VALUE.fullmatch(text) and text not in evidence.strings]
     empty = [text for text in empty if text not in ("[]", "{}", " ") and (text.isascii() or text in "\u2013\u2014")]
     fallback = [f"or:{empty[0]}"] if len(empty) == 1 and not re.search("[|{}]", empty[0]) else []
     values = texts - set(empty) if fallback else texts

@@ -24,7 +24,8 @@ _MESSAGE_NAME = re.compile(r"message|msg|status|result|detail|error|reason|info|
 
 
 def decode_json(outcome: Outcome, texts: dict[Row, str], values: Values, evidence: Evidence) -> Results:
-    style, results = spelling(set(texts.values())), {}
+    style = spelling(set(texts.values()))
+    results: Results = {}
     for similar in _by_keys(values, evidence):
         paths = _message_paths(similar, outcome.failed, evidence)
         groups = [similar]
@@ -41,11 +42,11 @@ def decode_json(outcome: Outcome, texts: dict[Row, str], values: Values, evidenc
 
 def _by_keys(values: Values, evidence: Evidence) -> list[Values]:
     """Lists are one group. Objects are together if they share most of their keys."""
-    exact: dict[frozenset[str] | None, Values] = defaultdict(dict)
+    exact: dict[frozenset[str], Values] = defaultdict(dict)
+    lists: Values = {}
     for row, value in values.items():
-        exact[frozenset(value) if isinstance(value, dict) else None][row] = value
+        (exact[frozenset(value)] if isinstance(value, dict) else lists)[row] = value
     groups: dict[frozenset[str], Values] = {}
-    lists = exact.pop(None, {})
     for keys in sorted(exact, key=lambda keys: -len(exact[keys])):
         similar = (other for other in list(groups)[:50] if 3 * len(keys & other) >= 2 * len(keys | other))
         groups.setdefault(next(similar, keys), {}).update(exact[keys])

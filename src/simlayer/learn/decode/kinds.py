@@ -165,6 +165,7 @@ def _labels_that_are_values(replies: list[list[Line]], evidence: Evidence) -> se
     shown_in = Counter(kind for lines in distinct for kind in {line.kind for line in lines})
     counts = Counter(line.kind for lines in distinct for line in lines)
     pairs = {(a.kind, b.kind) for lines in distinct for a, b in pairwise(lines)}
+    touching = {(a.kind, b.kind) for lines in replies for a, b in pairwise(lines) if a.role == b.role == "field"}
     fields = {line.kind for lines in distinct for line in lines if line.role == "field"}
     forms: dict[tuple[str, str], dict[str, Line]] = defaultdict(dict)
     for line in (line for lines in replies for line in lines if line.label):
@@ -182,7 +183,10 @@ def _labels_that_are_values(replies: list[list[Line]], evidence: Evidence) -> se
             not usual and (are_known or are_many or have_no_order or are_outnumbered)
         ):
             values.update(labelled)
-        elif role == "field" and counts[bare]:  # a line of a text may look like a label that stands apart from the rest
-            together = {kind for pair in pairs if labelled.keys() >= set(pair) for kind in pair}
-            values.update(k for k in labelled.keys() - usual - together if (k, bare) in pairs or (bare, k) in pairs)
+        elif role == "field" and counts[bare]:
+            # A line of a text may look like a field, but it stands where plain lines do, apart from the usual fields.
+            for _ in range(min(len(labelled), 10)):
+                usual |= {kind for pair in touching if not usual.isdisjoint(pair) for kind in pair if kind in labelled}
+            in_text = {b for a, b in pairs if (a, bare) in pairs or a == bare}
+            values.update(in_text & labelled.keys() - usual)
     return values

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from simlayer.learn.decode.alignment import line_parts
 from simlayer.learn.decode.blocks import Region, is_wording, structure
-from simlayer.learn.decode.draft import Node, Text, When, holes_in, lists_in, spec_lines
+from simlayer.learn.decode.draft import Node, Text, When, holes_in, lists_in, members, spec_lines
 from simlayer.learn.decode.evidence import Evidence, Row
 from simlayer.learn.decode.fields import make_fields
 from simlayer.learn.decode.kinds import classify
@@ -22,6 +22,7 @@ _NOTHING = re.compile(r"^\W*$|^\W*(?:no|none|nothing|0)\b|\b(?:empty|(?:has|have
 
 _MOST_LINES = 6000  # of one tool's replies, that a layout is learned from
 _MOST_KINDS = 60  # of line; a text with more is a document
+_MOST_FIXED, _MOST_UNIQUE = 25, 6  # lines of a layout
 
 
 @dataclass(eq=False)
@@ -75,6 +76,8 @@ def says_nothing(text: str, evidence: Evidence) -> bool:
 
 
 def _message(outcome: Outcome, texts: Texts, evidence: Evidence) -> Draft:
+    if any(text.count("\n") > _MOST_KINDS for text in texts.values()) and outcome.failed:
+        return Draft(outcome, texts)
     multiline = any(len(split_lines(text, "\n")) > 1 for text in texts.values())
     line = Text(line_parts(texts, evidence, failed=outcome.failed), multiline)
     make_fields([line], evidence, is_message=True)
@@ -162,6 +165,16 @@ def _learn_together(pool: list[Draft], evidence: Evidence) -> None:
         head = structure({row: lines[: heads[document]] for row, lines in document.region.items()}, evidence)
         document.nodes = head + body
         make_fields(document.nodes, evidence, is_message=True)
+        if _memorises(document.nodes):
+            document.nodes, document.region = [], {}
+
+
+def _memorises(nodes: list[Node]) -> bool:
+    """Whether the layout is a copy of documents: it has many lines that show no data, or that one reply alone has."""
+    found = list(members(nodes))
+    fixed = sum(isinstance(node, Text) and bool(node.parts) and not holes_in([node]) for node in found)
+    once = sum(isinstance(node, When) and len(node.rows) == 1 for node in found)
+    return fixed > _MOST_FIXED or once > _MOST_UNIQUE
 
 
 def _opening(region: Region, at: int) -> str:
