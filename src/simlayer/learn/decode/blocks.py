@@ -116,13 +116,12 @@ def _frame(region: Region) -> dict[Row, int] | None:
         return re.sub(r"[\w ]+", "", line.text[:200])
 
     lengths = {len(lines) for lines in region.values()}
-    is_short = len(lengths) == 1 and lengths.pop() <= _SHORT
     for side in (0, -1):
         edges = [lines[side] for lines in region.values()]
         others = [line for lines in region.values() for line in (lines[:-1] if side else lines[1:])]
         shared = set.intersection(*map(words, edges)).difference(*map(words, others[:200]))
-        usual, times = Counter(map(marks, others)).most_common(1)[0] if others else ("", 0)
-        stands_out = is_short or (2 * times > len(others) and all(marks(line) != usual for line in edges))
+        alike = sum(marks(line) == marks(edges[0]) for line in others)
+        stands_out = 4 * alike < len(others) if len(lengths) > 1 else max(lengths) <= _SHORT
         if shared and stands_out and all(line.role == "plain" for line in edges):
             return {row: side % len(lines) for row, lines in region.items()}
     return None
