@@ -156,6 +156,14 @@ def test_code_that_no_longer_runs_does_not_keep_recordings_out(tmp_path, caplog)
     summary = learn_folder([write_lines(tmp_path / "more.jsonl", episodes(2, 8))], tmp_path / "world", force=True)
     assert summary.episodes == 10
     assert "tools.py:2" in caplog.text
+    with pytest.raises(simlayer.InputError, match="no round mended"):
+        run_loop(tmp_path, Scripted(RIGHT), force=True)  # the line that fails is a person's, so it stays
+
+
+def test_the_loop_stops_when_rounds_gain_nothing(tmp_path):
+    rows = [episode("odd", ("get_label", {"to": "x"}, "Closed")), *episodes()]
+    report = run_loop(tmp_path, Scripted(*(RIGHT + "#\n" * n for n in range(5))), rows)
+    assert (len(report.rounds), report.stopped) == (3, "2 rounds gained nothing")
 
 
 def test_on_a_shared_back_end_the_last_quarter_is_held_out_and_the_world_starts_after_it(tmp_path):

@@ -9,14 +9,18 @@ from msgspec.structs import replace
 from simlayer.authoring import blocks
 from simlayer.authoring.author import Draft
 from simlayer.authoring.judging import HeldOut, Judge, tools_to_drop, without
-from simlayer.authoring.rounds import Review, Round, Rounds
+from simlayer.authoring.rounds import NOTHING_LEFT, Review, Round, Rounds
 from simlayer.authoring.split import hold_out
 from simlayer.code.branches import find_branches
 from simlayer.code.evidence import Score, read_evidence
 from simlayer.code.runner import TOOLS_FILE, CodeError
+from simlayer.core.errors import InputError
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode
+from simlayer.fidelity.check import CheckReport
 from simlayer.learn.with_code import Code, Material
+
+_PATIENCE = 2  # rounds in a row that gain nothing; some misses, such as an arbitrary order, cannot be mended
 
 
 class ToolResult(Struct, frozen=True):
@@ -73,6 +77,9 @@ def build(
     scores = _Scores(judge, held_out)
     best = search.best.draft
     final = _after_veto(search, scores)
+    if present.source and not final.source:
+        rounds.forget()
+        raise InputError(f"no round mended {TOOLS_FILE}, so the world is left as it was: {search.start.objection}")
     score, rules = scores.of(final), scores.of(judge.rules.draft)
     first_try = None
     with suppress(CodeError):
@@ -114,30 +121,40 @@ class _Search:
             self.remarks.append("What state.json holds is given: use its layout. You may only add top-level keys.")
         self.first: Draft | None = None
         report = judge.feedback(draft)
-        self.best = judge.rules
-        if draft.source and not report.problems:
-            self.best = judge.joined(draft, report)
-        self.before = self.best
-        self.start = Review(draft, report, done=bool(self.best.draft.source) and self.best.report.passed)
+        # What `check` has against a person's code is theirs to settle, and must not block every round.
+        self._excused = {each.message for each in report.problems if self.edited and each.kind != "broken"}
+        problem = self._problem(report)
+        self.before = self.best = judge.joined(draft, report) if draft.source and not problem else judge.rules
+        self.start = Review(
+            draft, report, problem, NOTHING_LEFT if draft.source and self.best.report.passed and not problem else ""
+        )
+        self._idle_rounds = 0
 
     def review(self, draft: Draft) -> Review:
         draft = Draft(blocks.with_edits(draft.source, self._blocks, self.edited), draft.state | self.judge.given)
         self.first = self.first or draft
-        report = self.judge.feedback(draft)
-        if report.problems:
-            problem = report.problems[0]
-            return Review(
-                draft, report, f"{problem.kind}{f', line {problem.line}' if problem.line else ''}: {problem.message}"
-            )
-        if not any(tool.sources.keys() & {"code", "crash"} for tool in report.tools):
-            return Review(draft, report, "it answers no recorded call")
-        version = self.judge.version(draft, report, self.edited)
-        if not (objection := version.objection(self.best)) and not self.judge.coded_tools(version):
-            objection = "it does no better than learned rules"
-        if objection:
+        earlier, report = self.best, self.judge.feedback(draft)
+        if objection := self._problem(report):
             return Review(draft, report, objection)
-        self.best = version
-        return Review(draft, report, done=report.passed or version.report.passed)
+        version = self.judge.version(draft, report, self.edited)
+        objection = version.objection(earlier)
+        if not (objection or self.judge.coded_tools(version)):
+            objection = "it does no better than learned rules"
+        if not objection:
+            self.best = version
+            if report.passed or version.report.passed:
+                return Review(draft, report, stop=NOTHING_LEFT)
+        is_idle = earlier.draft.source and self.best.report.free_run <= earlier.report.free_run
+        self._idle_rounds = self._idle_rounds + 1 if is_idle else 0
+        return Review(
+            draft, report, objection, f"{_PATIENCE} rounds gained nothing" if self._idle_rounds >= _PATIENCE else ""
+        )
+
+    def _problem(self, report: CheckReport) -> str:
+        for each in report.problems:
+            if each.message not in self._excused:
+                return f"{each.kind}{f', line {each.line}' if each.line else ''}: {each.message}"
+        return ""
 
     def code(self, draft: Draft, score: HeldOut) -> Code:
         """With its evidence. Calls that a person may have seen do not count as held out."""

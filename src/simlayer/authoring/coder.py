@@ -26,7 +26,7 @@ _TASK = f"""\
 Read {GUIDE_FILE} in the current folder, then write {TOOLS_FILE} there so that it simulates the recorded system. Your \
 work is judged on other episodes of that system, which you must not look for. Stay in this folder, and change only \
 {TOOLS_FILE} and {STATE}. Nobody can answer questions. You have about {{minutes}} minutes. {{finish}}"""
-_WITH_RECORDINGS = "Run `simlayer check .{flag}` and mend the code until that passes."
+_WITH_RECORDINGS = "Run `simlayer check .{flag}` and mend every miss that can be mended."
 _WITHOUT_RECORDINGS = "There are no recordings, so go by the tools in world.yaml, and by what you know of this system."
 
 

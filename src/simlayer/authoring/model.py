@@ -8,7 +8,7 @@ from simlayer.authoring import blocks
 from simlayer.authoring.author import Assignment, Attempt, Draft
 from simlayer.authoring.prompt import system_prompt, task_prompt
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import parsed
+from simlayer.core.jsontext import encodable, parsed
 from simlayer.models.chat import ChatModel, ChatRequest, Completion, Message, PromptTooLong, UnusableAnswer
 
 _LONGEST_PROMPT = 150_000  # tokens; more recordings than that cost more than they teach
@@ -30,7 +30,9 @@ class ModelAuthor:
             return Attempt(failure="it ran out of time", final=True)
         except UnusableAnswer as error:
             return Attempt(failure=str(error), final=True)
-        if (draft := read_answer(completion.text, assignment.draft, truncated=completion.truncated)) is not None:
+        if (
+            draft := read_answer(encodable(completion.text), assignment.draft, truncated=completion.truncated)
+        ) is not None:
             return Attempt(draft, tokens=tokens)
         if completion.truncated:
             return Attempt(failure="the answer ran past the token limit; think less, and write less", tokens=tokens)

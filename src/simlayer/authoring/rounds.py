@@ -1,10 +1,12 @@
 """Asking an author round after round, within a budget, and going on from there after a kill."""
 
 import shutil
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Final
 
 import msgspec
 from msgspec import Struct
@@ -19,7 +21,10 @@ from simlayer.models.settings import cache_folder
 from simlayer.storage.files import PathLike, replacing
 from simlayer.world.folder import Contents
 
+NOTHING_LEFT: Final = "nothing is left to mend"
+
 _JOURNAL = "rounds.json"
+_TICK_SECONDS = 30
 
 
 class Review(Struct, frozen=True):
@@ -28,7 +33,7 @@ class Review(Struct, frozen=True):
     draft: Draft
     report: CheckReport | None
     objection: str = ""  # why it was not kept
-    done: bool = False
+    stop: str = ""  # why no further round is worth its cost
 
 
 class Round(Struct, frozen=True):
@@ -52,12 +57,11 @@ class Rounds:
         job = jsontext.digest([world.spec.tools, world.recordings, start.draft])
         attempts, last, objection = self._stored(job), start, start.objection
         self.done, self.resumed = [], len(attempts)
-        while not last.done:
+        while not last.stop:
             if (number := len(self.done)) == len(attempts):
                 if used_up := self._used_up(left := self._left()):
                     return used_up
                 notes = [*remarks, *([f"The last version was not kept: {objection}."] if objection else [])]
-                self._progress(f"round {number + 1}: waiting for the author", number, self._budget.rounds)
                 task = Assignment(
                     number=number + 1,
                     world=world,
@@ -78,19 +82,29 @@ class Rounds:
             last = last if attempt.draft is None else review(attempt.draft)
             objection = attempt.failure or last.objection
             self.done.append(Round(not objection, objection, attempt.tokens, attempt.seconds))
-        return "nothing is left to mend"
+        return last.stop
 
     def forget(self) -> None:
         shutil.rmtree(self._home, ignore_errors=True)
 
     def _ask(self, task: Assignment) -> Attempt:
-        start = time.monotonic()
+        start, answered = time.monotonic(), threading.Event()
+
+        def show_progress() -> None:
+            while not answered.is_set():
+                waited = f"round {task.number}: the author has worked for {time.monotonic() - start:.0f} s"
+                self._progress(waited, task.number - 1, self._budget.rounds)
+                answered.wait(_TICK_SECONDS)
+
+        threading.Thread(target=show_progress, daemon=True).start()
         try:
             attempt = self._author.write(task)
         except SimlayerError as error:
             if not any(each.kept for each in self.done):
                 raise
             attempt = Attempt(failure=str(error), final=True)  # what was gained so far is still written
+        finally:
+            answered.set()
         return replace(attempt, seconds=round(time.monotonic() - start, 3))
 
     def _left(self) -> Budget:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from simlayer.authoring import blocks
 from simlayer.authoring.author import Draft
-from simlayer.authoring.rounds import Review, Round, Rounds
+from simlayer.authoring.rounds import NOTHING_LEFT, Review, Round, Rounds
 from simlayer.code.evidence import Evidence
 from simlayer.code.runner import CodeError
 from simlayer.core.errors import InputError
@@ -28,6 +28,10 @@ _REMARK = (
     "There are no recordings. Write every tool from its description and schema, and from what you know of this system, "
     "with its likely errors. If the tools read data that none of them creates, put believable records in state.json."
 )
+
+
+class NoUsableCode(InputError):
+    """No round gave code that runs."""
 
 
 class Drafted(Made):
@@ -57,7 +61,7 @@ def new_drafted_world(
 
 
 def with_drafted_code(contents: Contents, rounds: Rounds, *, allow_code: bool) -> Contents:
-    """The world with code that is marked as unverified. Raises `InputError` if no round gives code that runs."""
+    """The world with code that is marked as unverified. Raises `NoUsableCode`."""
     kept: list[tuple[int, Draft]] = []
 
     def review(draft: Draft) -> Review:
@@ -66,12 +70,12 @@ def with_drafted_code(contents: Contents, rounds: Rounds, *, allow_code: bool) -
         if not flaw:
             kept.append((len(lacking), draft))
         flaw = flaw or (f"it lacks {', '.join(lacking)}" if lacking else "")
-        return Review(draft, None, flaw, done=not flaw)
+        return Review(draft, None, flaw, "" if flaw else NOTHING_LEFT)
 
     stopped = rounds.run(contents, Review(Draft("", contents.state), None), review, [_REMARK])
     if not kept:
         rounds.forget()
-        raise InputError(f"no usable tools.py was written: {rounds.done[-1].reason if rounds.done else stopped}")
+        raise NoUsableCode(f"no usable tools.py was written: {rounds.done[-1].reason if rounds.done else stopped}")
     draft = min(reversed(kept), key=lambda each: each[0])[1]
     authored = ".".join(sorted(block.checksum for block in blocks.split(draft.source)))
     ledger = Ledger(notes={"code": authored, "state": checksum([draft.state])})

@@ -34,7 +34,7 @@ def scenario(noun, word, **changes):
 
 
 def author(request):
-    """Writes rules, scenarios or a rewording, as the request asks."""
+    """Writes code, scenarios or a rewording, as the request asks."""
     system, task = (message["content"] for message in request["messages"][:2])
     if "Rewrite the request" in system:
         return f"<request>Howdy. {task}</request>"
@@ -42,9 +42,20 @@ def author(request):
     if "practice scenarios" in system:
         words = WORDS[3:] if "exist already" in task else WORDS[:3]
         return f"```json\n{json.dumps([scenario(noun, word) for word in words])}\n```"
-    add = {"tool": f"add_{noun}", "change": [{"set": "state.things[args.name]", "value": "${args.kind}"}], "text": "OK"}
-    rules = [add, {"tool": f"get_{noun}", "text": "${state.things[args.name]}"}]
-    return json.dumps({"defaults": {"things": {}}, "rules": rules})
+    return f"""```python
+import simlayer
+
+@simlayer.tool
+def add_{noun}(ctx, args):
+    ctx.state.setdefault("things", {{}})[args.get("name", "")] = args.get("kind")
+    return "OK"
+
+@simlayer.tool
+def get_{noun}(ctx, args):
+    if args.get("name") not in ctx.state.get("things", {{}}):
+        raise simlayer.ToolError("None such")
+    return ctx.state["things"][args["name"]]
+```"""
 
 
 def vary(tmp_path, server, **options):

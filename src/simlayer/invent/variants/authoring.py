@@ -9,11 +9,14 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from simlayer.authoring.author import Budget
+from simlayer.authoring.model import ModelAuthor
+from simlayer.authoring.rounds import Rounds
+from simlayer.authoring.unverified import NoUsableCode, with_drafted_code
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
 from simlayer.core.progress import Progress
-from simlayer.invent.variants.draft_prompt import shown_tool
-from simlayer.invent.variants.drafts import draft
+from simlayer.core.records import Tool, tool_id
 from simlayer.invent.variants.playing import WorldPlayer
 from simlayer.invent.variants.proof import UnfairTask, add_checks
 from simlayer.invent.variants.scenarios import Scenario, distil, episode_of, find_unstated
@@ -36,8 +39,8 @@ You write practice scenarios for an assistant that uses tools. Answer with one J
   "answer": "2"}]
 ```
 
-- `state` is where the scenario starts, laid out as the rules expect. Fill it with believable, invented records, \
-more than the request needs.
+- `state` is where the scenario starts, laid out as the rules or the code expect. Fill it with believable, invented \
+records, more than the request needs.
 - `request` is what a person would ask. It names no tool, and gives every value that the calls store.
 - `solution` is the calls that fulfil it. Each must succeed.
 - `answer`, only if the request asks a question, is a short text from a reply that the request does not contain.
@@ -47,6 +50,7 @@ _TASKS_A_BATCH = 25
 _MOST_BATCHES = 20  # unless it takes more to show every tool once
 _TOOLS_A_BATCH = 8
 _ROUNDS = 3
+_CODE_BUDGET = Budget(_ROUNDS, tokens=1_000_000, seconds=3600)
 _FENCE = re.compile(r"```\w*\s*\n(.*?)```", re.DOTALL)
 
 
@@ -60,11 +64,20 @@ class _Written(Struct):
 def write_scenarios(
     contents: Contents, model: ChatModel, order: VariantOptions, progress: Progress, allow_code: bool
 ) -> tuple[Contents, list[Scenario], str]:
-    """`contents` with drafted rules for the tools that have none, the scenarios, and why the last one failed."""
-    contents, verdicts = draft(contents, contents.recordings, model, progress, allow_code)
-    player = WorldPlayer(World(contents, allow_code=allow_code))
+    """`contents`, with drafted code if it has only a list of tools; the scenarios; and why the last one failed."""
+    world = World(contents, allow_code=allow_code)
+    if not (contents.recordings or world.code) and world.toolbox.entries.keys() - world.rules.keys():
+        # It has no output folder of its own, so its tools name the work that a later run may resume.
+        rounds = Rounds(ModelAuthor(model), _CODE_BUDGET, jsontext.digest(world.tools), progress)
+        try:
+            contents = with_drafted_code(contents, rounds, allow_code=allow_code)
+        except NoUsableCode as error:
+            return contents, [], str(error)
+        rounds.forget()
+        world = World(contents, allow_code=allow_code)
+    player = WorldPlayer(world)
     if not (tools := player.explained):
-        return contents, [], f"no tool got a rule: {verdicts[-1].reason}" if verdicts else "there were no tools"
+        return contents, [], "no tool has rules or code"
     groups = [tools[at : at + _TOOLS_A_BATCH] for at in range(0, len(tools), _TOOLS_A_BATCH)]
     scenarios: dict[str | None, Scenario] = {}
     failure = ""
@@ -99,7 +112,7 @@ def _task(world: World, tools: Sequence[str], earlier: Sequence[str], model: Cha
         parts = [
             world.spec.description,
             "The tools:",
-            *(shown_tool(world.toolbox.require(tool).definition, size) for tool in tools),
+            *(_shown_tool(world.toolbox.require(tool).definition, size) for tool in tools),
             rules and f"The rules by which they answer:\n{to_yaml(rules)[: 600 * size]}",
             world.code and f"The code by which they answer:\n{code_text(world)[: 600 * size]}",
             f"A state:\n{jsontext.dumps(world.with_defaults(world.state)).decode()[: 100 * size]}",
@@ -109,6 +122,11 @@ def _task(world: World, tools: Sequence[str], earlier: Sequence[str], model: Cha
         if model.count(GUIDE + text) <= model.context - 2 * model.max_tokens:
             break
     return text
+
+
+def _shown_tool(tool: Tool, size: int) -> str:
+    schemas = jsontext.dumps({key: tool[key] for key in ("inputSchema", "outputSchema") if tool.get(key)}).decode()
+    return f"{tool_id(tool)}: {str(tool.get('description') or '')[: 100 * size]}\n{schemas[: 200 * size]}"
 
 
 def _read(player: WorldPlayer, answer: str) -> tuple[list[Scenario], list[str]]:
