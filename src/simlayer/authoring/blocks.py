@@ -63,33 +63,28 @@ def with_edits(source: str, earlier: Sequence[Block], edited: Collection[Block])
     if not edited or not is_python(source):
         return source
     present = {name for block in split(source) for name in block.defines}
-    wanted = set(edited)
-    while True:
-        lacking = {name for block in wanted for name in block.uses} - present
-        if not (more := {block for block in earlier if block.defines & lacking} - wanted):
-            return patched(source, [block for block in earlier if block in wanted])
-        wanted |= more
+    wanted = _with_helpers(edited, [block for block in earlier if not block.defines <= present])
+    return patched(source, [block for block in earlier if block in wanted])
 
 
 def without_tools(source: str, names: Collection[str], edited: Collection[Block]) -> str:
     """Less these tools, their observers, and what only they used. `edited` blocks, and any that others call, stay."""
     blocks, protected = split(source), {block.key for block in edited}
-    keys = {f"{kind} {name}" for name in names for kind in ("tool", "observer")}
-    dropped = {block for block in blocks if block.key in keys}
+    keys = {f"{kind} {name}" for name in names for kind in ("tool", "observer")} - protected
+    helpers = [block for block in blocks if not block.key.startswith(("tool ", "observer ", "import ", "from "))]
+    doomed = _with_helpers([block for block in blocks if block.key in keys], helpers)
+    live = _with_helpers([block for block in blocks if block not in doomed or block.key in protected], blocks)
+    return "".join(_DECORATOR.sub("", each.text) if each.key in keys else each.text for each in blocks if each in live)
+
+
+def _with_helpers(blocks: Collection[Block], candidates: Sequence[Block]) -> set[Block]:
+    """The blocks, and those candidates that they use, directly or not."""
+    found = set(blocks)
     while True:
-        used = {name for block in blocks if block not in dropped for name in block.uses - block.defines}
-        orphans = {name for block in dropped for name in block.uses} - used
-        helpers = (block for block in blocks if not block.key.startswith(("tool ", "observer ", "import ", "from ")))
-        if not (more := {block for block in helpers if block.defines & orphans} - dropped):
-            break
-        dropped |= more
-
-    def left_of(block: Block) -> str:
-        if block not in dropped or block.key in protected:
-            return block.text
-        return _DECORATOR.sub("", block.text) if block.defines & used else ""
-
-    return "".join(map(left_of, blocks))
+        used = {name for block in found for name in block.uses}
+        if not (more := {block for block in candidates if block.defines & used} - found):
+            return found
+        found |= more
 
 
 def _parse(source: str) -> ast.Module:

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from simlayer.authoring.author import Assignment, Attempt, Draft
 from simlayer.code.runner import TOOLS_FILE
@@ -54,7 +55,7 @@ class CodingAgent:
         prompt = self._prompt(assignment)
         command = [word.replace("{prompt}", prompt) for word in self._command]
         with log.open("wb") as output:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             child = ChildProcess(command, role="the coder", cwd=folder, env=_environment(folder), **streams)
             try:
                 status = child.wait(assignment.left.seconds)
