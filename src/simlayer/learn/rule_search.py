@@ -27,6 +27,7 @@ from simlayer.learn.cross_validation import Fold, Verdict, make_folds, set_confi
 from simlayer.learn.measuring import stamp, tally
 from simlayer.learn.memorised import memorises_one_record
 from simlayer.learn.program import Program, groups
+from simlayer.learn.records import learn_records
 from simlayer.learn.search.entry import search
 from simlayer.learn.sql.replies import FAILS
 from simlayer.learn.sql.tools import SqlTools, learn_sql
@@ -113,7 +114,8 @@ def _learn(contents: Contents, progress: Progress) -> Candidates:
 
 
 def _learn_server(contents: Contents, prefix: str, progress: Progress) -> Candidates:
-    tables = Program(state=contents.state)
+    found = learn_records(World(contents), contents.recordings, prefix)
+    tables = Program(found.rules, found.defaults, contents.state | found.state)
     return Candidates(tables, *search(contents, *_settled(contents, tables), prefix, progress))
 
 

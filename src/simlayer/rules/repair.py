@@ -14,6 +14,7 @@ from simlayer.core.state import ABSENT, FrozenDict, KeyPath, get_in, set_in
 from simlayer.rules.expression import MISMATCH, Expression, Scope, compile_path, evaluate, split_path
 from simlayer.rules.functions import as_text
 from simlayer.rules.limits import LimitExceeded, this_thread
+from simlayer.rules.observer import Observer
 from simlayer.rules.rule import Fired, Rule, fire_first
 from simlayer.rules.template import Fields, Items, Literal, Template, Text
 
@@ -25,27 +26,36 @@ class Reconciled(Struct):
     state: State
     rule: Rule | None  # the rule whose changes were made
     reproduced: bool  # whether the rules, on the repaired state, give the true reply
+    taken_in: bool = False  # the rule's `observe` stored what the reply shows
 
 
 def reconcile(rules: Sequence[Rule], given: Scope, truth: Observation) -> Reconciled:
     """The state after a call whose reply was `truth`.
 
-    Where the rules predicted something else, find the rule whose reply has the true reply's shape and read its holes
-    backwards: a hole that shows a place in the state corrects that place, and one that shows a variable (a generated
-    id, say) fixes the variable for the rule's changes.
+    Where the rules predicted something else, find the rule whose reply has the true reply's shape. Its `observe` says
+    what to take in. If it has none, its holes are read backwards: a hole that shows a place in the state corrects that
+    place, and one that shows a variable (a generated id, say) fixes the variable for the rule's changes.
     """
     predicted = fire_first(rules, given)
-    if predicted and _agrees(predicted, truth):
+    if predicted and _agrees(predicted, truth) and predicted.rule.observer is None:
         return Reconciled(predicted.raw_state, predicted.rule, True)
     # The rules that say the most are tried first, since a reply that is one hole has the shape of anything.
-    expected = predicted.rule if predicted else None
-    for rule in sorted(rules, key=lambda rule: (isinstance(rule.reply, Expression), rule is not expected)):
+    expected = predicted.rule.spec if predicted else None
+    likely = sorted(rules, key=lambda rule: (isinstance(rule.reply, Expression), rule.spec is not expected))
+    for rule in [predicted.rule] if predicted and _agrees(predicted, truth) else likely:
         try:
-            if (holes := _holes(rule, given, truth)) is not None:
-                state = flatten(given["state"])
-                return _repaired(rules, rule, holes, given | {"state": state, "before": state}, truth)
+            if (holes := _holes(rule, given, truth)) is None:
+                continue
+            if rule.observer is not None:
+                return _taken_in(rules, rule, rule.observer, given, truth, predicted)
+            state = flatten(given["state"])
+            return _repaired(rules, rule, holes, given | {"state": state, "before": state}, truth)
         except (*MISMATCH, LimitExceeded):
             continue
+    # A record with a field more or less than the template has is still a record.
+    for rule in likely:
+        if rule.observer and not (truth.failed or rule.spec.is_error) and rule.read(truth.text) is not NOT_JSON:
+            return _taken_in(rules, rule, rule.observer, given, truth, predicted)
     if truth.failed or predicted is None or (predicted.reply is not None and predicted.reply.failed):
         return Reconciled(given["state"], None, False)
     return Reconciled(predicted.raw_state, predicted.rule, False)
@@ -55,10 +65,21 @@ def _agrees(fired: Fired, truth: Observation) -> bool:
     return fired.reply is not None and same_reply(fired.reply.text, truth.text)
 
 
+def _taken_in(
+    rules: Sequence[Rule], rule: Rule, observer: Observer, given: Scope, truth: Observation, predicted: Fired | None
+) -> Reconciled:
+    state = observer.take_in(observer.replay(given, truth.text if rule.spec.text else rule.read(truth.text)))
+    reproduced = predicted is not None and _agrees(predicted, truth)
+    if not (reproduced or rule.changes):
+        again = fire_first(rules, given | {"state": state, "before": state})
+        reproduced = again is not None and _agrees(again, truth)
+    return Reconciled(state, rule, reproduced, taken_in=True)
+
+
 def _holes(rule: Rule, given: Scope, truth: Observation) -> Holes | None:
     if rule.reply is None or (truth.failed and isinstance(rule.reply, Expression) and not rule.spec.is_error):
         return None
-    value = truth.text if rule.spec.text is not None else jsontext.parsed(truth.text)
+    value = truth.text if rule.spec.text is not None else rule.read(truth.text)
     if value is NOT_JSON:
         return None
     scope = _known(rule, given)

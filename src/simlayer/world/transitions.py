@@ -109,7 +109,8 @@ def _by_rules(call: Call, truth: Observation) -> Outcome:
     passing = truth.failed and truth.source == "real" and any(rule.trusted for rule in rules)
     unmatched = not result.reproduced and not passing
     is_real_read = not call.writes and truth.source == "real"
-    contradicts = unmatched and is_real_read and any(rule.trusted and rule.reads_state for rule in rules)
+    contradicts = unmatched and is_real_read and not result.taken_in
+    contradicts = contradicts and any(rule.trusted and rule.reads_state for rule in rules)
     return Outcome(
         truth, result.state, explained, world.dependencies.key(call.action) if unmatched else None, contradicts
     )

@@ -1,0 +1,194 @@
+"""Calls that make a record: it was never seen before them, and its fields come from the call."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.state import ABSENT, KeyPath, get_in
+from simlayer.learn.records.changes import field_changes, namesake_cases, spread_argument, template
+from simlayer.learn.records.counters import Appearance, IdCounter, fit_counter
+from simlayer.learn.records.histories import Histories, History
+from simlayer.learn.records.keys import usual_arguments
+from simlayer.learn.records.model import Call, Outcome, Target
+from simlayer.learn.records.naming import unused, variable_name
+from simlayer.learn.records.proposals import random_proposal
+from simlayer.learn.records.sources import fields_of, hole, optional_source, path_source, same
+from simlayer.learn.records.values import Case, Fitter, Value
+from simlayer.rules.spec import ChangeSpec
+from simlayer.world.dependence import has_write_verb
+
+_EXPLAINED = 0.7  # of a new record's varying fields, the share that the call must explain
+_FEW = 3
+
+
+class Insert(NamedTuple):
+    let: JsonObject
+    shown_lets: JsonObject
+    change: list[ChangeSpec]
+    counters: list[IdCounter]
+
+
+def may_insert(outcome: Outcome, target: Target, histories: Histories) -> bool:
+    """Whether its records are new. A caller that chooses the key may also replace a record."""
+    records = histories.of_target[target]
+    new = sum(history.is_new_at(call) for call, history in records.items())
+    return not outcome.read_only and new > (0.5 if target.is_named else 0.8) * len(records)
+
+
+def fit_insert(
+    outcome: Outcome, target: Target, histories: Histories, fitter: Fitter, taken: set[str]
+) -> Insert | None:
+    """`None` if the calls do not explain the records, which must then have been there before."""
+    table, records = target.table, histories.of_target[target]
+    rows = {call: _first_row(history, call) for call, history in records.items() if history.is_new_at(call)}
+    let, shown_lets, counters = _made_up_values(outcome, target, rows, histories, taken)
+    scopes = {call: {k: v for k, v in call.scope.items() if k not in (target.variable, *let)} for call in rows}
+    for call, row in rows.items():
+        scopes[call] |= {name: row[column] for name, (column, _) in let.items() if column in row}
+    argument = spread_argument([(call.args, row) for call, row in rows.items()])
+    values: dict[str, Value] = {}
+    varying = []
+    for column in table.columns:
+        calls = [call for call, row in rows.items() if column in row]
+        is_key = any(path[0] == column for path in table.key)
+        if argument and not is_key:
+            calls = [call for call in calls if column not in get_in(call.args, argument, {})]
+        if made_up := [name for name in let if let[name][0] == column]:
+            values[column] = Value([Case(None, made_up[0])], [True])
+        elif calls:
+            wanted = [rows[call][column] for call in calls]
+            values[column] = fitter.fit([scopes[call] for call in calls], wanted, column)
+            varying += [values[column]] * any(not same(value, wanted[0]) for value in wanted)
+    if any(values[str(path[0])].accuracy < _EXPLAINED or values[str(path[0])].is_optional for path in table.key):
+        return None
+    if sum(value.accuracy for value in varying) < _EXPLAINED * len(varying):
+        return None
+    if not argument and not _is_write(outcome, target, values, bool(counters) and len(rows) >= _FEW):
+        return None
+    cases = {column: value.cases for column, value in values.items() if value.is_optional}
+    cases |= namesake_cases(outcome, table, values, unrecorded_only=not table.given)
+    row = {column: template(value.source) for column, value in values.items() if not value.is_optional}
+    place = ChangeSpec(append=table.source()) if table.is_list else ChangeSpec(set=target.place)
+    place.value = hole(target.variable)
+    change = [place, *field_changes(target, cases, argument)]
+    change += [
+        moved for counter in counters for name in let if let[name][0] == counter.column for moved in counter.moved(name)
+    ]
+    return Insert(
+        {name: template(source) for name, (_, source) in let.items()} | {target.variable: row},
+        shown_lets,
+        change,
+        counters,
+    )
+
+
+def _first_row(history: History, call: Call) -> JsonObject:
+    """What is known of a record as a call made it: all that was shown before another call could have changed it."""
+    row: JsonObject = {}
+    for path, part in zip(history.table.key, history.key, strict=True):
+        row[str(path[0])] = part if len(path) == 1 else {path[1]: part}
+    for event in history.events_from(call):
+        if event.call is not call and event.may_write:
+            break
+        row = (event.row or {}) | row
+    return row
+
+
+def _is_write(outcome: Outcome, target: Target, values: dict[str, Value], counts: bool) -> bool:
+    """Whether more speaks for an insert than that a few records were new. Failing that, the tool's name decides."""
+    picking = {path[0] for path in target.by}
+    stores_argument = any(
+        "args" in value.source for column, value in values.items() if column not in picking and value.accuracy > 0.5
+    )
+    is_timed = any("now" in value.source and len(value.right) >= _FEW for value in values.values())
+    return stores_argument or counts or is_timed or has_write_verb({"name": outcome.tool})
+
+
+def _made_up_values(
+    outcome: Outcome, target: Target, rows: dict[Call, JsonObject], histories: Histories, taken: set[str]
+) -> tuple[dict[str, tuple[str, str]], JsonObject, list[IdCounter]]:
+    """The column and expression of each id that the server chooses, where the reply shows them, and their counters."""
+    table = target.table
+    let: dict[str, tuple[str, str]] = {}
+    shown_lets, counters = {}, []
+    appearances = _appearances(target, rows, histories)
+    parents = _parents(outcome, target, rows)
+    found: list[list[str]] = []
+    lengths = {column: max(len(str(row.get(column))) for row in rows.values()) for column in table.columns}
+    for column in sorted(
+        table.columns, key=lambda column: (all(path[0] != column for path in table.key), lengths[column])
+    ):
+        shown = {call: row[column] for call, row in rows.items() if type(row.get(column)) in (str, int)}
+        chosen = Counter(
+            path for call, value in shown.items() for path, given in fields_of(call.args) if same(given, value)
+        )
+        argument = next(
+            (path for path, count in chosen.most_common(1) if path[-1] == column or 2 * count > len(shown)), None
+        )
+        own = {
+            call: value
+            for call, value in shown.items()
+            if argument is None or get_in(call.args, argument, None) is None
+        }
+        texts = list(map(str, own.values()))
+        is_key = (column,) in table.key
+        if not own or (not is_key and (len(set(texts)) < max(2, len(rows) / 4) or len(own) < len(rows))):
+            continue
+        if any(
+            len(texts) == len(other) and all(part in text for part, text in zip(other, texts, strict=True))
+            for other in found
+        ):
+            continue  # it only contains an id, as a link does
+        made = [
+            each._replace(is_made=each.is_made and (each.call not in rows or each.call in own)) for each in appearances
+        ]
+        name = unused(f"last_{table.noun}_{column}", taken)
+        if counter := fit_counter(table, column, made, parents, name):
+            source = counter.next_source(table)
+            counters.append(counter)
+        elif (random := random_proposal(list(own.values()), column)) and (is_key or len(own) > _FEW):
+            source = random.source
+        else:
+            continue
+        found.append(texts)
+        variable = variable_name(f"new_{column}", let)
+        let[variable] = column, f"{optional_source('args', argument)} or {source}" if argument else source
+        if path := _shown_at(target, column):
+            shown_lets[variable] = hole(path_source("reply", path[1:]))
+    return let, shown_lets, counters
+
+
+def _shown_at(target: Target, column: str) -> KeyPath | None:
+    if target.site is not None:
+        return next(
+            (("reply", *target.site.path, name) for name, own in target.site.columns.items() if own == column), None
+        )
+    return path if (path := target.by.get((column,))) and path[0] == "reply" else None
+
+
+def _appearances(target: Target, rows: dict[Call, JsonObject], histories: Histories) -> list[Appearance]:
+    found = [Appearance(call, row, True) for call, row in rows.items()]
+    for history in histories.of_table[target.table]:
+        first = history.events[0]
+        if first.call not in rows or first.target is not target:
+            is_made = first.target is not None and first.call.outcome.inserted is first.target
+            found.append(Appearance(first.call, _first_row(history, first.call), is_made))
+    return sorted(found, key=lambda each: each.call.number)
+
+
+def _parents(outcome: Outcome, target: Target, rows: dict[Call, JsonObject]) -> Sequence[dict[str, KeyPath]]:
+    """Sets of columns that hold an argument: the rest of the key, and each that has few values."""
+    given: dict[str, KeyPath] = {}
+    for column in target.table.columns:
+        values: list[tuple[Call, Json]] = [
+            (call, row[column]) for call, row in rows.items() if row.get(column, ABSENT) is not ABSENT
+        ]
+        for argument in usual_arguments(outcome.calls) if values else ():
+            if all(same(call.at(argument), value) for call, value in values):
+                given[column] = argument
+    in_key = {column: argument for column, argument in given.items() if (column,) in target.table.key}
+    few = [
+        {column: given[column]} for column in given if 2 * len({row.get(column) for row in rows.values()}) <= len(rows)
+    ]
+    return [in_key, *few] if in_key else few

@@ -1,0 +1,306 @@
+"""Finding each table's key, and the columns that calls give but replies do not show.
+
+The key is the set of fields under which sightings agree with each other and by which calls name records. A candidate
+with no such key, such as the envelope around a list, is no table.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from simlayer.core.compare.times import TIME
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.state import ABSENT, KeyPath, get_in
+from simlayer.learn.records.model import EACH, HIDDEN, Call, Key, Outcome, Sighting, Site, Table, Timeline
+from simlayer.learn.records.sources import fields_of, same
+from simlayer.learn.records.views import spread
+from simlayer.world.dependence import words
+
+_MOST_SIGHTINGS = 1500
+_MOST_PARTS = 6  # fields among which to look for a key of two
+_NEARLY_ALL = 0.95
+
+
+class CallsByValue:
+    """The successful calls whose arguments hold each value."""
+
+    def __init__(self, timelines: Sequence[Timeline]) -> None:
+        self.calls: dict[Json, list[Call]] = defaultdict(list)
+        self.values: dict[Call, set[Json]] = {}
+        for call in (call for timeline in timelines for call in timeline.calls if not call.outcome.shape.failed):
+            found = [
+                item for _, value in fields_of(call.args) for item in (value if isinstance(value, list) else [value])
+            ]
+            self.values[call] = {value for value in found if type(value) in (str, int)}
+            for value in self.values[call]:
+                self.calls[value].append(call)
+
+
+def find_keys(candidates: Sequence[Table], index: CallsByValue) -> list[Table]:
+    """The candidates that have a key. Their sites are noted in their outcomes."""
+    keyed: dict[Outcome, list[KeyPath]] = defaultdict(list)
+    found = set()
+    for table in sorted(candidates, key=lambda table: min((len(site.path) for site in table.sites), default=0)):
+        if _KeySearch(table, index, keyed).choose():
+            found.add(table)
+            for site in table.sites:
+                keyed[site.outcome].append(site.path)
+    tables = [table for table in candidates if table in found]
+    tables = [table for table in tables if not _only_acknowledges(table, tables, index)]
+    for table in tables:
+        table.sites = [site for site in table.sites if _shows_key(site, table)]
+        for site in table.sites:
+            site.outcome.sites.append(site)
+    for site in (site for table in tables for site in table.sites):
+        outer = (other.path for other in site.outcome.sites if other is not site)
+        site.embedded = any(site.path[: len(path)] == path for path in outer)
+    for table in tables:
+        if not table.given:
+            _bind_hidden_columns(table)
+    return tables
+
+
+def _only_acknowledges(table: Table, tables: Sequence[Table], index: CallsByValue) -> bool:
+    """Whether its objects are no records, but say what a call did: to the arguments, or to another table's record."""
+    if table.given or any(site.is_list for site in table.sites):
+        return False
+    rows = [(each.call, site.row(each)) for site in table.sites for each in site.sightings if each.call]
+    keys = [(call, key) for call, row in rows if (key := table.key_of(row))]
+    if not all(key[-1] in index.values[call] for call, key in keys):
+        return False
+    lookups = [(call.timeline, key) for call, key in keys if index.values[call] <= set(key)]
+    if not lookups:
+        shown = [
+            value
+            for call, row in rows
+            for value in row.values()
+            if type(value) not in (str, int) or value not in index.values[call]
+        ]
+        return len(shown) <= len(rows)
+    if len(set(lookups)) < len(lookups):
+        return False
+    own = {key[-1] for _, key in keys}
+    for other in (other for other in tables if other.given or len(other.columns) > len(table.columns)):
+        theirs = [row.value for row in other.given] + [
+            site.row(each) for site in other.sites for each in site.sightings
+        ]
+        if other is not table and 2 * len(own & {key[-1] for row in theirs if (key := other.key_of(row))}) > len(own):
+            return all(isinstance(value, str) for value in own) or len(table.columns) < len(table.key) + 3
+    return False
+
+
+def is_time(value: Json) -> bool:
+    return type(value) in (str, int, float) and TIME.fullmatch(str(value)) is not None
+
+
+def usual_arguments(calls: Sequence[Call]) -> list[KeyPath]:
+    """The paths at which nearly all these calls have a text or a whole number."""
+    counts = Counter(path for call in calls for path, value in fields_of(call.args) if type(value) in (str, int))
+    return [("args", *path) for path, count in counts.items() if count >= _NEARLY_ALL * len(calls)]
+
+
+def _hidden_name(argument: KeyPath) -> str:
+    return HIDDEN + "_".join(map(str, argument[1:]))
+
+
+class _KeySearch:
+    def __init__(self, table: Table, index: CallsByValue, keyed: dict[Outcome, list[KeyPath]]) -> None:
+        """`keyed` has the paths of the records that were found so far."""
+        self.table, self.index, self.keyed = table, index, keyed
+        seen = [(sighting, site) for site in table.sites for sighting in site.sightings]
+        seen.sort(key=lambda each: each[0].call.number if each[0].call else 0)
+        self.seen = [(sighting, site, site.row(sighting)) for sighting, site in seen[:_MOST_SIGHTINGS]]
+        self.rows = [row for _, _, row in self.seen] + [row.value for row in spread(table.given, _MOST_SIGHTINGS)]
+        first = self.rows[0]
+        self.varying = {name for row in self.rows for name in row if not same(row[name], first.get(name))}
+        self.varying -= {name for row in spread(self.rows, 20) for name in row if is_time(row[name])}
+
+    def choose(self) -> bool:
+        """Set the table's key. Returns whether it has one."""
+        fields = self._fields()
+        scopes = [] if self.table.given else self._scopes()
+        named = sorted(fields, key=lambda path: -sum(get_in(row, path, None) in self.index.calls for row in self.rows))
+        options = [(path,) for path in fields]
+        options += [] if self.table.given else combinations(sorted(named[:_MOST_PARTS], key=fields.index), 2)
+        scored = [self._with_scope(option, scopes) for option in options]
+        score, parts, scope = max(scored, key=lambda each: each[0], default=(-1, (), ()))
+        if score <= 0:
+            return False
+        for site in self.table.sites:
+            site.bound = {_hidden_name(argument): argument for argument in scope}
+        self.table.columns += map(_hidden_name, scope)
+        self.table.key = (*((_hidden_name(argument),) for argument in scope), *parts)
+        return True
+
+    def _fields(self) -> list[KeyPath]:
+        """The fields that could be part of a key: texts and whole numbers, perhaps in a wrapper such as `{"S": ...}`."""
+        own = [row.value for row in spread(self.table.given, 200)]
+        own = own or [row for _, site, row in self.seen if site is self.table.sites[0]] or self.rows
+        counts = Counter(
+            path
+            for row in own
+            for path, value in fields_of(row, depth=2)
+            if type(value) in (str, int) and value != "" and not is_time(value)
+            if len(path) == 1 or (len(row[str(path[0])]) == 1 and not self.table.given)
+        )
+        fields = [path for path, count in counts.items() if count == len(own) and not self._is_position(path)]
+        return [
+            path
+            for path in fields
+            if type(get_in(own[0], path)) is str or path[0] in self.varying or _is_called_key(path)
+        ]
+
+    def _is_position(self, path: KeyPath) -> bool:
+        """Whether a field only numbers the items of its list from 0."""
+        numbers: dict[tuple[Call | None, Site], list[Json]] = defaultdict(list)
+        for sighting, site, row in self.seen:
+            if site.is_list:
+                numbers[sighting.call, site].append(get_in(row, path))
+        return bool(numbers) and all(found == list(range(len(found))) for found in numbers.values())
+
+    def _scopes(self) -> list[KeyPath]:
+        """The arguments that all calls that show these records have, and that are not simply one of their fields."""
+        if all(self._is_inside_another(site) for site in self.table.sites):
+            return []
+        usual = [usual_arguments([s.call for s in site.sightings if s.call]) for site in self.table.sites]
+        shared = [path for path in usual[0] if all(path in others for others in usual)] if usual else []
+        return [path for path in shared if not _is_shown(path, [(s, row) for s, _, row in self.seen])]
+
+    def _is_inside_another(self, site: Site) -> bool:
+        return any(site.path[: len(path)] == path != site.path for path in self.keyed[site.outcome])
+
+    def _with_scope(
+        self, parts: tuple[KeyPath, ...], scopes: Sequence[KeyPath]
+    ) -> tuple[float, tuple[KeyPath, ...], tuple[KeyPath, ...]]:
+        """An argument joins the key unless that explains less: a record is then not found under another parent."""
+        scope: tuple[KeyPath, ...] = ()
+        best, _ = self._score(parts, scope)
+        for argument in scopes if best > float("-inf") else ():
+            score, named = self._score(parts, (*scope, argument))
+            if score > best or (score == best and named and not any(map(self._is_inside_another, self.table.sites))):
+                best, scope = score, (*scope, argument)
+        return best, parts, scope
+
+    def _score(self, parts: tuple[KeyPath, ...], scope: tuple[KeyPath, ...]) -> tuple[float, int]:
+        """How well these fields and arguments identify a record, and how many calls name one by them."""
+        last: dict[tuple[Timeline, Key], tuple[JsonObject, Call | None, Site | None]] = {}
+        first_seen: dict[tuple[Timeline | None, Key], int] = {}
+        score = 0.0
+        for given in self.table.given:
+            if (given.timeline, key := tuple(get_in(given.value, path, None) for path in parts)) in last:
+                return float("-inf"), 0
+            last[given.timeline, key], first_seen[None, key] = (given.value, None, None), -1
+            if (
+                not self.table.is_list
+                and get_in(given.timeline.state, (*self.table.place, str(key[0]))) is not given.value
+            ):
+                return float("-inf"), 0
+        for (timeline, call, _), site, row in self.seen:
+            assert call is not None
+            key = (*map(call.at, scope), *(get_in(row, path) for path in parts))
+            if not all(type(part) in (str, int) for part in key):
+                continue
+            if earlier := last.get((timeline, key)):
+                if earlier[1:] == (call, site) and site.path.count(EACH) == 1 and site.path[-1] == EACH:
+                    return float("-inf"), 0
+                score += 1 if self._is_same_record(earlier[0], row, parts, call) else -2
+            last[timeline, key] = row, call, site
+            # A call that has nothing but the key names a record that was there before it.
+            is_lookup = not site.is_list and self.index.values[call] == set(key)
+            first_seen.setdefault((timeline, key), call.number - is_lookup)
+        named = len(set(self._naming_calls(first_seen, scope)))
+        if not (named or self.table.given or self._is_made_up(parts)):
+            return -1, 0
+        return score + named + (0.6 if _is_called_key(parts[0]) else 0.1) + bool(self.table.given) - (
+            len(parts) - 1
+        ), named
+
+    def _naming_calls(
+        self, first_seen: dict[tuple[Timeline | None, Key], int], scope: Sequence[KeyPath]
+    ) -> Iterator[Call]:
+        for (timeline, key), number in first_seen.items():
+            for call in min((self.index.calls.get(part, []) for part in key), key=len):
+                if (
+                    timeline in (None, call.timeline)
+                    and call.number > number
+                    and self.index.values[call].issuperset(key)
+                ):
+                    if tuple(map(call.at, scope)) == key[: len(scope)]:
+                        yield call
+
+    def _is_same_record(self, earlier: JsonObject, row: JsonObject, parts: Sequence[KeyPath], call: Call) -> bool:
+        """Whether no more fields differ than agree. A field that this very call gives may differ."""
+        names = [name for name in row if name in self.varying and name in earlier and (name,) not in parts]
+        given = self.index.values[call]
+        differing = sum(
+            not same(row[name], earlier[name]) and not (type(row[name]) in (str, int) and row[name] in given)
+            for name in names
+        )
+        return 3 * differing <= len(names)
+
+    def _is_made_up(self, parts: Sequence[KeyPath]) -> bool:
+        """Whether the values look like ids: one word with a digit in it."""
+        values = [get_in(row, parts[0], 1) for row in spread(self.rows, 20)]
+        return len(parts) == 1 and all(re.fullmatch(r"[\w-]*\d[\w-]*", str(value)) for value in values)
+
+
+def _is_called_key(path: KeyPath) -> bool:
+    return not {"id", "uid", "uuid", "key"}.isdisjoint(words(str(path[0])))
+
+
+def _is_shown(argument: KeyPath, rows: Sequence[tuple[Sighting, JsonObject]]) -> bool:
+    return shown_as(argument, rows) is not None
+
+
+def shown_as(argument: KeyPath, rows: Sequence[tuple[Sighting, JsonObject]]) -> KeyPath | None:
+    """The field that nearly always has the argument's value."""
+    rows = spread(rows, 100)
+    hits = Counter(
+        path
+        for sighting, row in rows
+        for path, value in fields_of(row, depth=2)
+        if sighting.call and same(value, sighting.call.at(argument)) and (len(path) == 1 or len(row[str(path[0])]) == 1)
+    )
+    return next((path for path, count in hits.most_common(1) if count >= _NEARLY_ALL * len(rows)), None)
+
+
+def _shows_key(site: Site, table: Table) -> bool:
+    """Whether a site tells which record it shows. An argument may give the part of the key that it leaves out."""
+    missing = [path for path in table.key if path[0] not in (*site.columns.values(), *site.bound)]
+    if len(missing) == 1 and len(missing[0]) == 1 and not site.is_list:
+        known = {get_in(row.value, missing[0], None) for row in table.given}
+        known |= {get_in(other.row(each), missing[0], None) for other in table.sites for each in other.sightings}
+        calls = [sighting.call for sighting in site.sightings if sighting.call]
+        for argument in usual_arguments(calls):
+            if 2 * sum(call.at(argument) in known for call in calls) > len(calls):
+                site.bound[str(missing[0][0])] = argument
+    return all(table.key_of(site.row(sighting)) is not None for sighting in site.sightings)
+
+
+def _bind_hidden_columns(table: Table) -> None:
+    """An argument that is always the same for one record, in the calls of several tools, says where it belongs."""
+    groups: list[tuple[dict[tuple[Timeline, Key | None], Json], dict[Site, KeyPath]]] = []
+    for site in (site for site in table.sites if not site.embedded):
+        rows = [(sighting, site.row(sighting)) for sighting in site.sightings]
+        for argument in usual_arguments([sighting.call for sighting in site.sightings if sighting.call]):
+            if argument in site.bound.values() or _is_shown(argument, rows):
+                continue
+            values: dict[tuple[Timeline, Key | None], Json] = {}
+            pairs = [((s.timeline, table.key_of(row)), s.call.at(argument)) for s, row in rows if s.call]
+            if any(not same(values.setdefault(record, value), value) for record, value in pairs if value is not ABSENT):
+                continue
+            for known, members in groups:
+                agreeing = [same(known[record], value) for record, value in values.items() if record in known]
+                is_varied = len({known[record] for record in values if record in known}) > 1
+                if site not in members and all(agreeing) and (is_varied or argument in members.values()):
+                    known.update(values)
+                    members[site] = argument
+                    break
+            else:
+                groups.append((values, {site: argument}))
+    for _, members in groups:
+        if len(members) > 1 and (name := _hidden_name(next(iter(members.values())))) not in table.columns:
+            table.columns.append(name)
+            for site, argument in members.items():
+                site.bound[name] = argument

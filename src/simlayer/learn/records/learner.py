@@ -1,0 +1,68 @@
+"""The records learner from end to end."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Episode
+from simlayer.learn.records.calls import read_calls
+from simlayer.learn.records.effects import Effects
+from simlayer.learn.records.keys import CallsByValue, find_keys
+from simlayer.learn.records.model import Outcome, Table
+from simlayer.learn.records.naming import name_tables
+from simlayer.learn.records.rules import tool_rules
+from simlayer.learn.records.views import group_views
+from simlayer.rules.spec import RuleSpec
+from simlayer.runtime.world import World
+
+
+class RecordRules(NamedTuple):
+    """
+    Attributes:
+        rules: By tool. A tool that has to do with no table has none.
+        state: The records that were there before the first call, unless a state was given.
+        defaults: Counters, empty tables, and the records that a given state lacks.
+    """
+
+    rules: dict[str, list[RuleSpec]]
+    state: JsonObject
+    defaults: JsonObject
+
+
+def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -> RecordRules:
+    """Find the tables behind one server's replies, and rules over them. `prefix` begins the name of each new table."""
+    timelines, outcomes = read_calls(world, episodes, world.spec.backend == "shared")
+    index = CallsByValue(timelines)
+    tables = find_keys(group_views(timelines, outcomes), index)
+    name_tables(tables, {name for timeline in timelines for name in timeline.state}, prefix)
+    effects = Effects(timelines, outcomes, tables, index)
+    by_tool: dict[str, list[Outcome]] = defaultdict(list)
+    for outcome in outcomes:
+        by_tool[outcome.tool].append(outcome)
+    rules = {tool: tool_rules(own, effects) for tool, own in by_tool.items() if any(o.sites or o.targets for o in own)}
+    unused = _unused_tables(tables, rules)
+    for rule in (rule for own in rules.values() for rule in own if rule.observe):
+        assert rule.observe is not None
+        rule.observe = replace(rule.observe, change=[c for c in rule.observe.change if not unused & _names_in(c.place)])
+    seeds = {name: rows for name, rows in effects.origins.seeds.items() if name not in unused}
+    state = (
+        {} if any(timeline.state for timeline in timelines) else {name: rows for name, rows in seeds.items() if rows}
+    )
+    defaults = {name: {} if name in state else rows for name, rows in seeds.items()} | effects.defaults
+    return RecordRules(rules, jsontext.copy(state), jsontext.copy(defaults))
+
+
+def _unused_tables(tables: Sequence[Table], rules: dict[str, list[RuleSpec]]) -> set[str]:
+    """The tables that replies would only fill, as those of objects that are always part of another record."""
+    spelled = msgspec.json.encode([replace(rule, observe=None) for own in rules.values() for rule in own]).decode()
+    return {table.name for table in tables if not table.given} - _names_in(spelled)
+
+
+def _names_in(source: str) -> set[str]:
+    return set(re.findall(r"\b(?:state|before)(?:\.|\[')(\w+)", source))

@@ -1,0 +1,47 @@
+"""Names for tables and for the variables that hold their records. Nothing but readability depends on them."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from simlayer.learn.records.model import Table
+from simlayer.learn.records.sources import is_name
+from simlayer.rules.functions import FUNCTIONS
+from simlayer.rules.rule import RESERVED
+from simlayer.world.dependence import noun_of, words
+
+_ENVELOPES = frozenset(("data", "item", "items", "result", "results", "value", "rows"))
+
+
+def name_tables(tables: Sequence[Table], taken: Collection[str], prefix: str) -> None:
+    names = set(taken)
+    for table in tables:
+        table.noun = _singular("_".join(words(table.name)) if table.given else _noun(table))
+        if not table.given:
+            plural = re.sub(r"(?<=[^aeiou])y$", "ie", table.noun) + ("es" if table.noun.endswith("s") else "s")
+            table.place = (unused(prefix + plural, names),)
+            names.add(table.name)
+
+
+def variable_name(wish: str, taken: Collection[str]) -> str:
+    wish = wish if is_name(wish) else "record"
+    return unused(
+        f"the_{wish}" if wish in (*RESERVED, *FUNCTIONS, "x", "n", "row", "other", "matches") else wish, taken
+    )
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    return next(each for number in range(1, len(taken) + 2) if (each := name + str(number) * (number > 1)) not in taken)
+
+
+def _noun(table: Table) -> str:
+    votes: Counter[str] = Counter()
+    for site in table.sites:
+        labels = ["_".join(words(key)) for key in site.path if isinstance(key, str)]
+        label = labels[-1] if labels and labels[-1] not in _ENVELOPES else noun_of(site.outcome.tool)
+        votes[_singular(label)] += len(site.sightings) * (1 if site.embedded else 100)
+    return votes.most_common(1)[0][0] if votes else "record"
+
+
+def _singular(noun: str) -> str:
+    return re.sub(r"(?<![su])s$", "", re.sub(r"ies$", "y", noun)) or "record"

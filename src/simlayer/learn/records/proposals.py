@@ -1,0 +1,277 @@
+"""Expressions that would give one example's value. `values.py` tries them on the other examples."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from simlayer.core.compare.times import to_seconds
+from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT, KeyPath, get_in, leaves
+from simlayer.learn.records.keys import is_time
+from simlayer.learn.records.model import HIDDEN, Table
+from simlayer.learn.records.sources import fields_of, literal, names_source, path_source, run, same
+from simlayer.rules.expression import Scope
+from simlayer.rules.rule import GIVEN
+
+# Costs are in examples: an expression must set right more examples than it costs.
+NAMESAKE = 0.1  # a value under the same name
+ARGUMENT = 0.2  # an argument's text, which is seldom equal by chance
+CONSTANT = 0.3
+GENERATED = 0.4
+COINCIDENCE = 0.5  # any other value at hand; small numbers and flags are often equal by chance
+ARITHMETIC = 1.2
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]00:?00)?)?")
+_ALPHABETS = (("9", r"\d"), ("f", r"[\da-f]"), ("Z", r"[\dA-Z]"), ("z", r"[\da-z]"), ("*", r"[\dA-Za-z]"))
+_RECORD_FIELD = re.compile(r"(?<![\w.])(?!args\b|x\b)\w+\.|\[0\]")
+_RESPELLINGS = ("lower({})", "upper({})", "title({})", "strip({})", "replace(lower({}), ' ', '-')")
+
+
+class Term(NamedTuple):
+    """A value in an example's scope."""
+
+    source: str
+    value: Json
+    path: KeyPath  # from the variable on
+
+    @property
+    def is_argument(self) -> bool:
+        return self.path[0] in ("args", "x")
+
+    @property
+    def cost(self) -> float:
+        """What using it adds to an expression's cost: a little for a record's field, or for a list's first item."""
+        return 0.04 * (isinstance(self.path[-1], int) or (len(self.path) > 1 and not self.is_argument))
+
+
+class Proposal(NamedTuple):
+    source: str  # empty for "there is no such field"
+    cost: float
+    form: re.Pattern[str] | None = None  # for a generated value, which is right if it has this form
+
+
+def terms_of(scope: Scope) -> list[Term]:
+    terms = []
+    for name in (name for name in scope if name == "args" or name not in (*GIVEN, "reply")):
+        for path, value in [((), scope[name]), *fields_of(scope[name], depth=3 if name == "args" else 2)]:
+            terms.append(Term(path_source(name, path), value, (name, *path)))
+            if name == "args" and isinstance(value, list) and value:
+                terms.append(Term(path_source(name, (*path, 0)), value[0], (name, *path, 0)))
+    return terms
+
+
+def is_namesake(a: Json, b: Json) -> bool:
+    return re.sub(r"[\W_]", "", str(a)).lower() == re.sub(r"[\W_]", "", str(b)).lower()
+
+
+def propose(scope: Scope, wanted: Json, name: str, lookups: "Lookups") -> Iterator[Proposal]:
+    if wanted is ABSENT:
+        yield Proposal("", CONSTANT)
+        return
+    terms = terms_of(scope)
+    is_text = isinstance(wanted, str) and wanted != ""
+    equal = [term for term in terms if same(term.value, wanted)]
+    for term in equal:
+        is_telling = term.is_argument and (is_text or (isinstance(wanted, list | dict) and bool(wanted)))
+        cost = ARGUMENT if is_telling else COINCIDENCE
+        if is_namesake(term.path[-1], name):
+            cost = NAMESAKE if term.is_argument or len(term.path) == 1 else CONSTANT + 0.05
+        yield Proposal(term.source, cost + term.cost)
+    # A constant must not be an argument remembered.
+    given = {term.value for term in terms if term.is_argument and type(term.value) is str and term.value}
+    is_remembered = any(type(leaf) is str and leaf in given for _, leaf in leaves(wanted))
+    yield Proposal(literal(wanted), CONSTANT + ARITHMETIC * is_remembered)
+    if type(wanted) in (int, float):
+        yield from _numbers(terms, wanted)
+    elif is_text:
+        yield from _texts(scope, terms, wanted, name)
+    yield from lookups.propose(scope, terms, wanted)
+
+
+def _numbers(terms: Sequence[Term], wanted: float) -> Iterator[Proposal]:
+    numbers = [term for term in terms if type(term.value) in (int, float)]
+    for term in terms:
+        if isinstance(term.value, list) and len(term.value) == wanted:
+            yield Proposal(f"len({term.source})", COINCIDENCE)
+        elif isinstance(term.value, str) and term.value == str(wanted):
+            yield Proposal(f"{type(wanted).__name__}({term.source})", ARGUMENT)
+    for a in numbers:
+        if type(a.value) is not type(wanted) and a.value == wanted:
+            yield Proposal(f"{type(wanted).__name__}({a.source})", COINCIDENCE)
+        if abs(wanted - a.value) == 1:
+            yield Proposal(f"{a.source} {'+' if wanted > a.value else '-'} 1", COINCIDENCE + 0.1)
+        for b in (b for b in numbers if b is not a and b.value and (a.is_argument or b.is_argument)):
+            for sign, value in (("+", a.value + b.value), ("-", a.value - b.value), ("*", a.value * b.value)):
+                if abs(value - wanted) < 1e-6:
+                    yield Proposal(f"{a.source} {sign} {b.source}", ARITHMETIC)
+                    yield Proposal(f"round({a.source} {sign} {b.source}, 2)", ARITHMETIC + 0.1)
+
+
+def _texts(scope: Scope, terms: Sequence[Term], wanted: str, name: str) -> Iterator[Proposal]:
+    pieces: dict[str, list[str]] = defaultdict(list)  # the expressions for each text that is part of the wanted one
+    lower = wanted.lower()
+    # Variables before arguments before records' fields, and namesakes first.
+    for term in sorted(
+        terms, key=lambda term: (not is_namesake(term.path[-1], name), not term.is_argument, len(term.path))
+    ):
+        value = term.value
+        if type(value) in (int, float) and str(value) in wanted:
+            pieces[str(value)].append(f"str({term.source})")
+        elif isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+            for separator in (", ", ",", "\n", " ")[: 4 if len(value) > 1 else 1]:
+                if (joined := separator.join(value)) in wanted:
+                    pieces[joined].append(f"join({separator!r}, {term.source})")
+        elif isinstance(value, str) and value:
+            if value in wanted:
+                pieces[value].append(term.source)
+            elif value.strip().lower()[:3] in lower:
+                for source in (respelling.format(term.source) for respelling in _RESPELLINGS):
+                    if (text := run(source, scope)) and text in wanted:
+                        pieces[text].append(source)
+            if (
+                value != wanted
+                and is_time(value)
+                and (layout := time_layout(wanted))
+                and to_seconds(value) == to_seconds(wanted)
+            ):
+                yield Proposal(f"time(seconds({term.source}), {layout!r})", ARGUMENT)
+    if pieces and not is_time(wanted):
+        yield from _templates(wanted, pieces)
+
+
+def _templates(wanted: str, pieces: dict[str, list[str]]) -> Iterator[Proposal]:
+    """The text with its known pieces put in holes. Each piece in turn is also left as it is, or given another source."""
+
+    def template(chosen: dict[str, str]) -> Proposal:
+        texts = "|".join(map(re.escape, sorted(chosen, key=len, reverse=True)))
+        edge = r"(?:(?<![^\W_])|(?![^\W_])|(?<=\D)(?=\d)|(?<=\d)(?=\D))"
+        parts = re.split(rf"{edge}({texts}){edge}", wanted)
+        sources = [chosen[part] if at % 2 else repr(part) for at, part in enumerate(parts) if part]
+        holes = len(parts) // 2
+        # Of two templates that are both right, the one with less fixed text will hold for more calls.
+        cost = ARGUMENT + 0.09 * len("".join(parts[::2])) / len(wanted) if holes else ARITHMETIC
+        from_records = sum(_RECORD_FIELD.search(chosen[part]) is not None for part in parts[1::2])
+        return Proposal(" + ".join(sources), cost + 0.001 * holes + 0.1 * from_records)
+
+    first = {text: sources[0] for text, sources in pieces.items()}
+    yield template(first)
+    if plain := {
+        text: source
+        for text, sources in pieces.items()
+        for source in reversed(sources)
+        if not _RECORD_FIELD.search(source)
+    }:
+        yield template(plain)
+    for text, sources in list(pieces.items())[:12]:
+        if len(first) > 1:
+            yield template({other: source for other, source in first.items() if other != text})
+        for source in sources[1:4]:
+            yield template(first | {text: source})
+
+
+def time_layout(text: str) -> str | None:
+    if not (found := _ISO.fullmatch(text)):
+        return None
+    fraction = "" if not found[3] else ".%L" if len(found[3]) == 4 else ".%f"
+    return "%Y-%m-%d" + (f"{found[1]}%H:%M{':%S' if found[2] else ''}{fraction}{found[4] or ''}" if found[1] else "")
+
+
+def clock_proposal(value: Json) -> Proposal | None:
+    """The present time, spelled as `value` is."""
+    if isinstance(value, str) and (layout := time_layout(value)):
+        return Proposal(f"time(now, {layout!r})", GENERATED, _ISO)
+    if not is_time(value) or not str(value)[0].isdigit():
+        return None
+    digits = len(str(value).partition(".")[0])
+    source = "now" if "." in str(value) else f"int(now * {10 ** (digits - 10)})" if digits > 10 else "int(now)"
+    return Proposal(f"str({source})" if isinstance(value, str) else source, GENERATED, re.compile(r"1\d{9,18}(\.\d+)?"))
+
+
+def random_proposal(values: Sequence[Json], name: str) -> Proposal | None:
+    """An id in the form of these values, if they look random."""
+    texts, noise = list(map(str, values)), f"noise + {name!r}"
+    if not texts or len(set(texts)) < 0.9 * len(texts) or any(map(is_time, values)):
+        return None
+    if all(type(value) is int and value > 999 for value in values) and len(texts) > 2:
+        return Proposal(
+            f"int(token({noise}, '1{'9' * (len(max(texts, key=len)) - 1)}'))", GENERATED, re.compile(r"\d+")
+        )
+    if not all(isinstance(value, str) for value in values):
+        return None
+    if all(map(_UUID.search, texts)) and len(around := {tuple(_UUID.split(text, 1)) for text in texts}) == 1:
+        ((prefix, suffix),) = around
+        source = " + ".join([*[repr(prefix)] * bool(prefix), f"uuid({noise})", *[repr(suffix)] * bool(suffix)])
+        return Proposal(source, GENERATED, re.compile(re.escape(prefix) + _UUID.pattern + re.escape(suffix)))
+    prefix = re.sub(r"[\dA-Za-z]*$", "", os.path.commonprefix(texts))  # noqa: RUF071
+    tails = [text[len(prefix) :] for text in texts]
+    if (
+        len(set(map(len, tails))) == 1
+        and len(tails[0]) >= (4 if len(texts) > 2 else 8)
+        and re.search(r"\d", "".join(tails))
+    ):
+        for mark, alphabet in _ALPHABETS:
+            if all(re.fullmatch(f"{alphabet}+", tail) for tail in tails):
+                source = f"{prefix!r} + " * bool(prefix) + f"token({noise}, {mark * len(tails[0])!r})"
+                return Proposal(source, GENERATED, re.compile(re.escape(prefix) + f"{alphabet}+"))
+    return None
+
+
+def visible(row: str, table: Table) -> str:
+    """A row without the columns that no reply shows."""
+    hidden = [column for column in table.columns if is_hidden(column, table)]
+    return f"omit({row}, {names_source(hidden)})" if hidden else row
+
+
+def is_hidden(column: str, table: Table) -> bool:
+    return (
+        column.startswith(HIDDEN)
+        and not table.given
+        and all(column not in site.columns.values() for site in table.sites)
+    )
+
+
+class Lookups:
+    """Proposes records, fields of records and counts of records, picked by a value at hand."""
+
+    def __init__(self, unique: dict[Json, list[tuple[Table, str]]], references: dict[str, list[tuple[Table, str]]]):
+        self._unique = unique  # the unique columns in which each value occurs
+        self._references = references  # by the name of a record's variable: the columns that may refer to it
+
+    def propose(self, scope: Scope, terms: Sequence[Term], wanted: Json) -> Iterator[Proposal]:
+        if wanted in (None, "", [], {}) or "before" not in scope:
+            return
+        for term in (term for term in terms if type(term.value) in (str, int) and len(term.path) <= 3):
+            for table, column in self._unique.get(term.value, ())[:4]:
+                source = table.row_source({(column,): term.source}, "before")
+                if not isinstance(row := run(source, scope), dict):
+                    continue
+                cost = (
+                    COINCIDENCE
+                    + 0.2
+                    + 0.05 * (table.key != ((column,),))
+                    + term.cost
+                    - 0.55 * (term.is_argument and type(wanted) is dict)
+                )
+                if (
+                    isinstance(wanted, dict)
+                    and len(wanted) > 1
+                    and all(same(row.get(f, ABSENT), wanted[f]) for f in wanted)
+                ):
+                    is_whole = all(name in wanted or is_hidden(name, table) for name in table.columns)
+                    yield Proposal(
+                        visible(source, table) if is_whole else f"pick({source}, {names_source(list(wanted))})", cost
+                    )
+                for name in (name for name in row if name != column and same(row[name], wanted)):
+                    yield Proposal(path_source(source, (name,)), cost + (type(wanted) is not str))
+        if type(wanted) is int:
+            yield from self._counts(scope, terms, wanted)
+
+    def _counts(self, scope: Scope, terms: Sequence[Term], wanted: int) -> Iterator[Proposal]:
+        for term in (term for term in terms if type(term.value) in (str, int) and len(term.path) == 2):
+            for table, column in self._references.get(term.value, ())[:4]:
+                if sum(get_in(row, (column,)) == term.value for row in table.rows(scope["state"])) == wanted:
+                    test = f"get(other, {column!r}) == {term.source}"
+                    yield Proposal(f"len([other for other in {table.rows_source()} if {test}])", ARITHMETIC)

@@ -1,0 +1,79 @@
+"""References from one table to another, and what follows from them: a parent's counts and times, and cascades."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from simlayer.core.jsontext import Json
+from simlayer.core.state import KeyPath
+from simlayer.learn.records.histories import Histories
+from simlayer.learn.records.model import Outcome, Table, Target
+from simlayer.learn.records.naming import variable_name
+from simlayer.learn.records.sources import optional_source, path_source, run, same
+from simlayer.learn.records.views import spread
+from simlayer.rules.spec import ChangeSpec
+
+
+class Reference(NamedTuple):
+    child: Table
+    parent: Table
+    columns: dict[KeyPath, str]  # for each field that picks the parent, the child's column that holds it
+
+
+def find_references(outcomes: Sequence[Outcome]) -> list[Reference]:
+    """A call that makes a record and names another, whose key the new record keeps."""
+    found = {}
+    for outcome in outcomes:
+        if (child := outcome.inserted) is None:
+            continue
+        rows = [
+            (call, row) for call in spread(outcome.calls, 20) if isinstance(row := run(child.place, call.scope), dict)
+        ]
+        for parent in (target for target in outcome.targets if target is not child and target.is_named and rows):
+            columns = {
+                path: column
+                for path, argument in parent.by.items()
+                for column in reversed(child.table.columns)
+                if all(same(row.get(column), call.at(argument)) for call, row in rows)
+            }
+            if len(columns) == len(parent.by):
+                found[child.table, parent.table] = Reference(child.table, parent.table, columns)
+    return list(found.values())
+
+
+def add_parents(outcomes: Sequence[Outcome], references: Sequence[Reference]) -> list[tuple[Outcome, Target]]:
+    """Give each write to a record the record's parent as a further target. Returns the new targets."""
+    added = []
+    by_child: dict[Table, list[Reference]] = defaultdict(list)
+    for reference in references:
+        by_child[reference.child].append(reference)
+    for outcome in (outcome for outcome in outcomes if outcome.change and outcome.inserted is None):
+        for child in list(outcome.targets):
+            for _, parent, columns in by_child[child.table]:
+                if all(target.table is not parent for target in outcome.targets):
+                    by = {path: (child.variable, column) for path, column in columns.items()}
+                    name = variable_name(parent.noun, [target.variable for target in outcome.targets])
+                    outcome.targets.append(Target(parent, by, None, name))
+                    added.append((outcome, outcome.targets[-1]))
+    return added
+
+
+def cascades(outcome: Outcome, references: Sequence[Reference], histories: Histories) -> list[ChangeSpec]:
+    """Deleting a record deletes those that belong to it, unless one of them was seen afterwards."""
+    assert (target := outcome.deleted) is not None
+    changes = []
+    for child, _, columns in (reference for reference in references if reference.parent is target.table):
+        tests = [
+            f"{optional_source('item', (column,))} == {path_source(target.variable, path)}"
+            for path, column in columns.items()
+        ]
+        where = " and ".join(tests)
+        orphans: list[tuple[Json, ...]] = [
+            (call, histories.records.get((child, call.timeline, child.key_of(row) or ())))
+            for call in outcome.calls
+            for row in child.rows(call.scope["before"])
+            if run(where, call.scope | {"item": row}) is True
+        ]
+        if not any(history and history.is_seen_after(call) for call, history in orphans):
+            changes.append(ChangeSpec(delete=child.source(), where=where))
+    return changes

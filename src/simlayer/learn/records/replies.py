@@ -1,0 +1,225 @@
+"""An outcome's reply as an expression: records and lists of records from the tables, and values around them."""
+
+from collections.abc import Sequence
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.state import ABSENT, KeyPath, get_in
+from simlayer.learn.records.effects import Effects
+from simlayer.learn.records.keys import is_time
+from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target
+from simlayer.learn.records.proposals import is_hidden, visible
+from simlayer.learn.records.queries import Listing, Query, fit_query
+from simlayer.learn.records.sources import hole, names_source, optional_source, path_source, run, same, substituted
+from simlayer.learn.records.values import Case, Value, object_source
+from simlayer.learn.records.views import spread
+from simlayer.rules.expression import Scope
+from simlayer.rules.spec import ChangeSpec
+
+_RELIABLE = 0.9  # the share of replies in which a stored column must be right, or something better is looked for
+
+
+class Reply:
+    """
+    Attributes:
+        source: The expression for the reply's data.
+        sure_if: The tests that must hold for it to be more than likely.
+        observe: Changes by which a real reply corrects a column that it shows alone.
+    """
+
+    def __init__(self, outcome: Outcome, effects: Effects) -> None:
+        self._outcome, self._effects, self._fitter = outcome, effects, effects.fitter
+        self._sites = {site.path: site for site in outcome.sites if not site.embedded}
+        self._main = next((target for target in outcome.targets if target.is_given or target is outcome.inserted), None)
+        self._hints: list[str] = []
+        self.sure_if: list[str | None] = []
+        self.observe: list[ChangeSpec] = []
+        self.matching: list[str] = []  # the selections that it makes
+        self.source = self._part((), outcome.calls).source
+
+    def _part(self, path: KeyPath, calls: Sequence[Call]) -> Value:
+        values = [get_in(call.data, path) for call in calls]
+        showing = [call for call, value in zip(calls, values, strict=True) if value is not ABSENT and value is not None]
+        below = [site for at, site in self._sites.items() if at[: len(path)] == path]
+        if site := self._sites.get(path):
+            source = self._record(site)
+        elif site := self._sites.get((*path, EACH)):
+            source = self._records(site, showing)
+        elif all(isinstance(get_in(call.data, path), dict) for call in showing) and (
+            below or self._has_lists(path, showing)
+        ):
+            names = list(dict.fromkeys(name for call in showing for name in get_in(call.data, path)))
+            # Lists come first, since other fields may count their items.
+            in_turn = sorted(names, key=lambda name: not isinstance(get_in(showing[0].data, (*path, name)), list))
+            fields = {name: self._part((*path, name), showing) for name in in_turn}
+            source = object_source({name: fields[name] for name in names})
+        else:
+            return self._plain(path, calls, values)
+        if len(showing) == len(calls):
+            return Value([Case(None, source)], [True])
+        return self._fitter.fit_presence([call.scope for call in calls], values, source)
+
+    def _has_lists(self, path: KeyPath, calls: Sequence[Call]) -> bool:
+        return len(path) < 2 and any(
+            isinstance(value, list) for call in calls for value in get_in(call.data, path).values()
+        )
+
+    def _after(self, target: Target) -> str:
+        """The record as the call leaves it, or if the call deletes it, as it was."""
+        changes = [change for change in self._outcome.change if change.place.startswith(target.place)]
+        if target is self._outcome.inserted:
+            changes = [change for change in changes if change.value != hole(target.variable)]
+        return target.place if changes and target is not self._outcome.deleted else target.variable
+
+    def _plain(self, path: KeyPath, calls: Sequence[Call], values: Sequence[Json]) -> Value:
+        """A part that shows no record. It may show a field of the one that the call names, or a column of a table."""
+        scopes = [call.scope for call in calls]
+        after = self._after(self._main) if self._main else None
+        if self._main is not None and after is not None and after != self._main.variable:
+            scopes = [scope | ({"row": row} if isinstance(row := run(after, scope), dict) else {}) for scope in scopes]
+        name = str(path[-1]) if path else ""
+        value = self._fitter.fit(scopes, values, name, self._hints)
+        if value.accuracy < 1 and (listed := self._column(calls, values)) and listed[0].accuracy > value.accuracy:
+            return Value([Case(None, f"pluck({self._selected(listed[0], listed[1])}, {listed[2]!r})")], [True])
+        if value.accuracy < _RELIABLE:
+            value = self._fitter.search_further(scopes, values, name, value)
+        return value._replace(
+            cases=[
+                Case(when and substituted(when, "row", after), substituted(source, "row", after))
+                for when, source in value.cases
+            ]
+        )
+
+    def _column(self, calls: Sequence[Call], values: Sequence[Json]) -> tuple[Query, Table, str] | None:
+        """The query that gives lists of plain values, such as names, as one column of a table."""
+        items = [item for value in values if isinstance(value, list) for item in value]
+        if (
+            not items
+            or not all(type(item) in (str, int) for item in items)
+            or not all(isinstance(v, list) for v in values)
+        ):
+            return None
+        holders = [column for item in spread(items, 30) for column in self._effects.unique_columns.get(item, ())]
+        if not holders or 2 * holders.count(best := max(holders, key=holders.count)) < len(spread(items, 30)):
+            return None
+        table, column = best
+        listings = []
+        for call, value in zip(calls, values, strict=True):
+            rows = table.rows(call.scope["state"])
+            positions = {row.get(column): at for at, row in enumerate(rows) if type(row.get(column)) in (str, int)}
+            listings.append(Listing(call.args, rows, [positions.get(item) for item in value]))
+        return fit_query(listings, self._outcome.input_schema), table, column
+
+    def _record(self, site: Site) -> str:
+        assert site.table is not None
+        target = next(target for target in self._outcome.targets if target.site is site)
+        if target.is_given or target is self._outcome.inserted:
+            row = self._after(target)
+        else:
+            row = f"{self._selected(self._query(site, self._outcome.calls), site.table)}[0]"
+        shown = [(call.scope, run(row, call.scope), value) for _, call, value in site.sightings if call]
+        if (column := _telling_column(site)) and target is not self._outcome.inserted and target.is_given:
+            self.sure_if.append(f"{column!r} in {target.variable}")
+        return substituted(self._projection(site, shown), "row", row)
+
+    def _records(self, site: Site, calls: Sequence[Call]) -> str:
+        assert (table := site.table) is not None
+        if column := self._own_list(site, calls):
+            return column
+        items = self._selected(self._query(site, calls), table)
+        shown = []
+        for sighting in spread(site.sightings, 100):
+            assert sighting.call is not None
+            key, rows = table.key_of(site.row(sighting)), table.rows(sighting.call.scope["state"])
+            shown.append(
+                (sighting.call.scope, next((row for row in rows if table.key_of(row) == key), None), sighting.value)
+            )
+        projection = self._projection(site, shown)
+        return items if projection == "row" else f"[{projection} for row in {items}]"
+
+    def _own_list(self, site: Site, calls: Sequence[Call]) -> str | None:
+        """The column of the named record that holds just these records, as an issue holds its labels."""
+        if self._main is None or self._main.table is site.table:
+            return None
+        after = self._after(self._main)
+        filled = [call for call in calls if get_in(call.data, site.path[:-1])]
+        for column in self._main.table.columns:
+            source = path_source(after, (column,))
+            if 2 * sum(same(run(source, call.scope), get_in(call.data, site.path[:-1])) for call in filled) > len(
+                filled
+            ):
+                place = path_source(self._main.place, (column,))
+                self.observe.append(ChangeSpec(set=place, value=hole(path_source("reply", site.path[:-1]))))
+                return source
+        return None
+
+    def _query(self, site: Site, calls: Sequence[Call]) -> Query:
+        assert (table := site.table) is not None
+        shown: dict[Call | None, list[JsonObject]] = {call: [] for call in calls}
+        for sighting in site.sightings:
+            shown[sighting.call].append(site.row(sighting))
+        listings = []
+        positions: dict[int, tuple[list[JsonObject], dict[Json, int]]] = {}  # by `id` of a version of the table
+        for call in spread(calls, 240):
+            if (version := id(get_in(call.scope["state"], table.place))) not in positions:
+                rows = table.rows(call.scope["state"])
+                positions[version] = rows, {table.key_of(row): at for at, row in enumerate(rows)}
+            rows, by_key = positions[version]
+            listings.append(Listing(call.args, rows, [by_key.get(table.key_of(row)) for row in shown[call]]))
+        return fit_query(listings, self._outcome.input_schema)
+
+    def _selected(self, query: Query, table: Table) -> str:
+        matching = query.matching(table.rows_source())
+        self.matching.append(matching)
+        self._hints += [*query.extras(matching), f"len({table.source()})"]
+        is_ordered = None if query.ordered else f"len({query.page(matching)}) < 2"
+        self.sure_if += [query.understood, is_ordered, None if table.complete else "false"]
+        return query.page(matching)
+
+    def _projection(self, site: Site, shown: Sequence[tuple[Scope, Json, JsonObject]]) -> str:
+        """What a site shows of `row`, from examples of a scope, the row and what was shown."""
+        assert (table := site.table) is not None
+        names = list(
+            dict.fromkeys(
+                name for each in sorted(site.sightings, key=lambda each: -len(each.value)) for name in each.value
+            )
+        )
+        shown = [each for each in shown if isinstance(each[1], dict)]
+        scopes = [
+            {name: scope[name] for name in ("args", "state", "before", "now", "noise")} | {"row": row}
+            for scope, row, _ in shown
+        ]
+        fields: dict[str, Value] = {}
+        for name in names:
+            wanted = [value.get(name, ABSENT) for _, _, value in shown]
+            column = site.columns.get(name)
+            stored = [row.get(column, ABSENT) for _, row, _ in shown]
+            right = [same(a, b) or (is_time(a) and is_time(b)) for a, b in zip(stored, wanted, strict=True)]
+            if shown and (column is None or sum(right) < len(right)):
+                value = self._fitter.fit(scopes, wanted, name)
+                if column is None and value.accuracy < _RELIABLE:
+                    value = self._fitter.search_further(scopes, wanted, name, value)
+                if column is None or value.accuracy > (1 + sum(right) / len(right)) / 2:
+                    fields[name] = value
+        kept = [name for name in names if site.columns.get(name) == name and name not in fields]
+        is_whole = all(column in kept or column in fields or is_hidden(column, table) for column in table.columns)
+        is_json = self._outcome.shape.style is not None and self._outcome.shape.style[0] != "python"
+        own = visible("row", table) if is_whole and (is_json or table.given) else f"pick(row, {names_source(kept)})"
+        if self._outcome.shape.layout is not None:  # a layout takes the fields that it needs
+            own = "row"
+        if len(kept) == len(names):
+            return own
+        for name in (name for name in names if name in site.columns and name not in fields):
+            is_optional = any(name not in each.value for each in site.sightings)
+            source = (optional_source if is_optional else path_source)("row", (site.columns[name],))
+            fields[name] = Value([Case(f"{source} == null", "")] * is_optional + [Case(None, source)], [True])
+        return object_source({name: fields[name] for name in names if name in fields})
+
+
+def _telling_column(site: Site) -> str | None:
+    """A column that the site always shows and another does not. A row that lacks it was only seen in part."""
+    assert site.table is not None
+    for name, column in site.columns.items():
+        if any(column not in other.columns.values() for other in site.table.sites) and not site.table.given:
+            if all(name in sighting.value for sighting in site.sightings):
+                return column
+    return None

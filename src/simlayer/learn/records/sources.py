@@ -1,0 +1,83 @@
+"""Spelling expressions, and running them on examples."""
+
+import keyword
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from simlayer.core.jsontext import Json
+from simlayer.core.state import ABSENT, KeyPath
+from simlayer.rules.expression import MISMATCH, BadExpression, Expression, Scope
+from simlayer.rules.limits import LimitExceeded
+
+FAILED = object()  # the value of an expression that does not fit the data
+
+
+def path_source(root: str, path: KeyPath) -> str:
+    return root + "".join(f".{key}" if is_name(key) else f"[{key!r}]" for key in path)
+
+
+def optional_source(root: str, path: KeyPath, default: Json = None) -> str:
+    """As `path_source`, giving `default` where the path is missing."""
+    for key in path[:-1]:
+        root = f"get({root}, {key!r})"
+    return f"get({root}, {path[-1]!r}{'' if default is None else ', ' + literal(default)})"
+
+
+def is_name(key: str | int) -> bool:
+    return isinstance(key, str) and key.isidentifier() and key.isascii() and not keyword.iskeyword(key)
+
+
+def literal(value: Json) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name!r}: {literal(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    if isinstance(value, float) and value - value != 0:
+        return f"float('{value}')"
+    return {None: "null", True: "true", False: "false"}[value] if value is None or type(value) is bool else repr(value)
+
+
+def names_source(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names))
+
+
+def hole(source: str) -> str:
+    return f"${{{source}}}"
+
+
+def fields_of(value: Json, path: KeyPath = (), depth: int = 3) -> Iterator[tuple[KeyPath, Json]]:
+    """Each field of an object and of the objects inside it, with its path. Lists are not entered."""
+    if isinstance(value, dict) and depth:
+        for name, item in value.items():
+            yield (*path, name), item
+            yield from fields_of(item, (*path, name), depth - 1)
+
+
+def same(a: Json, b: Json) -> bool:
+    """Equality as JSON has it, where `true` is not 1."""
+    return a is b or (a == b and (type(a) is type(b) or isinstance(a, dict | list))) or (a != a and b != b)
+
+
+def run(source: str, scope: Scope) -> Json:
+    """The value of an expression; `ABSENT` for the empty one, and `FAILED` where it does not fit the data."""
+    if not source:
+        return ABSENT
+    try:
+        return _compiled(source, tuple(scope))(scope)
+    except (*MISMATCH, BadExpression, LimitExceeded):
+        return FAILED
+
+
+@lru_cache(maxsize=4096)
+def _compiled(source: str, names: tuple[str, ...]) -> Expression:
+    return Expression(source, names)
+
+
+def substituted(source: str, name: str, replacement: str | None) -> str:
+    """`source` with an expression in place of a variable. Literal text is left alone."""
+    if replacement is None:
+        return source
+    return re.sub(
+        rf"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|(?<![\w.]){name}\b""", lambda m: m[1] or replacement, source
+    )

@@ -1,0 +1,148 @@
+"""Calls that change a record: the difference between two sightings is put down to the call between them that names it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from simlayer.core.compare.times import to_seconds
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.state import ABSENT, get_in
+from simlayer.learn.records.changes import field_changes, namesake_cases, spread_argument
+from simlayer.learn.records.histories import Event, Histories, History
+from simlayer.learn.records.keys import is_time, usual_arguments
+from simlayer.learn.records.model import UNSHOWN_TIME, Call, Outcome, Target
+from simlayer.learn.records.proposals import is_namesake
+from simlayer.learn.records.sources import fields_of, hole, path_source, run, same
+from simlayer.learn.records.values import Case, Fitter
+from simlayer.rules.spec import ChangeSpec
+from simlayer.world.dependence import has_write_verb
+
+
+class Difference(NamedTuple):
+    call: Call
+    old: JsonObject
+    new: JsonObject  # the columns whose value after the call is known
+
+
+def fit_update(
+    outcome: Outcome, target: Target, histories: Histories, fitter: Fitter, is_first_pass: bool
+) -> list[ChangeSpec]:
+    """In the first pass nothing is known of other writes, so only differences with no other suspect count."""
+    table = target.table
+    records = histories.of_target[target].items()
+    differences = [found for call, history in records if (found := _difference(call, target, history, is_first_pass))]
+    changed = [each for each in differences if any(not same(each.old.get(c, ABSENT), v) for c, v in each.new.items())]
+    argument = spread_argument([(each.call.args, each.new) for each in changed])
+    if (
+        argument
+        and any(path[1 : len(argument) + 1] == argument for path in target.by.values())
+        and not _gives_more(changed, argument, target)
+    ):
+        argument = None
+    chosen = None if outcome.inserted else _chosen_column(outcome, target, differences)
+    cases: dict[str, list[Case]] = {}
+    for column in (column for column in table.columns if all(path[0] != column for path in table.key)):
+        known = [each for each in differences if column in each.new]
+        known = [each for each in known if not (argument and column in get_in(each.call.args, argument, {}))]
+        known = [each for each in known if not (chosen and each.call.args.get(chosen[0]) == column)]
+        old, new = [each.old.get(column, ABSENT) for each in known], [each.new[column] for each in known]
+        if found := fitter.fit_change([each.call.scope for each in known], old, new, column).cases:
+            cases[column] = found
+    stores_namesake = any(
+        is_namesake(case.source.removeprefix("args."), column) for column in cases for case in cases[column]
+    )
+    is_main = (
+        outcome.inserted is None
+        and target is outcome.targets[0]
+        and not any(site.is_list and not site.embedded for site in outcome.sites)
+    )
+    if is_main and (stores_namesake or has_write_verb({"name": outcome.tool})):
+        picking = {path[-1] for each in outcome.targets for path in each.by.values()}
+        untested = namesake_cases(
+            outcome, table, (*cases, *_tested(differences), *map(str, picking)), unrecorded_only=False
+        )
+        cases |= {
+            column: own for column, own in untested.items() if not any(is_namesake(column, name) for name in picking)
+        }
+    changes = field_changes(target, cases, argument)
+    if chosen:
+        name, value = (path_source("args", (each,)) for each in chosen)
+        changes.append(ChangeSpec(merge=target.place, value={hole(name): hole(value)}))
+    return changes
+
+
+def _difference(call: Call, target: Target, history: History, is_first_pass: bool) -> Difference | None:
+    old = call.scope.get(target.variable)
+    if not isinstance(old, dict) or not history.is_known_before(call):
+        return None
+    if is_first_pass and any(event.may_write for event in history.unconfirmed_before(call)):
+        return None
+    new: JsonObject = {}
+    disturbed: set[str] = set()
+    for event in history.events_from(call):
+        if event.call is not call and event.target is not None:
+            if event.target in (event.call.outcome.inserted, event.call.outcome.deleted) or (
+                is_first_pass and event.may_write
+            ):
+                break
+            disturbed.update(_written(event))
+        new = {column: value for column, value in (event.row or {}).items() if column not in disturbed} | new
+        if len(new) + len(disturbed) >= len(history.table.columns):
+            break
+    new = {column: value for column, value in new.items() if not _is_unshown_time(old.get(column))}
+    return Difference(call, old, new) if new else None
+
+
+def _is_unshown_time(value: Json) -> bool:
+    return is_time(value) and (to_seconds(str(value)) or 0) >= UNSHOWN_TIME - 86400
+
+
+def _written(event: Event) -> Iterator[str]:
+    """The columns that a call changed by the rules so far, or that its arguments are named after."""
+    assert event.target is not None
+    scope = event.call.scope
+    if event.may_write and event.row is not None:
+        yield from (column for column, value in event.row.items() if is_time(value))
+    old, new = scope.get(event.target.variable), run(event.target.place, scope)
+    if isinstance(old, dict) and isinstance(new, dict):
+        yield from (column for column in old | new if not same(old.get(column, ABSENT), new.get(column, ABSENT)))
+    yield from (
+        str(path[-1])
+        for path, value in fields_of(event.call.args)
+        if value is not None and ("args", *path) not in event.target.by.values()
+    )
+
+
+def _gives_more(changed: Sequence[Difference], argument: tuple[str | int, ...], target: Target) -> bool:
+    """Whether an object argument that holds the key holds other fields too."""
+    key = {path[0] for path in target.table.key}
+    return any(get_in(each.call.args, argument, {}).keys() - key for each in changed)
+
+
+def _tested(differences: Sequence[Difference]) -> Iterator[str]:
+    """The columns that were seen not to take the value of the argument with their name."""
+    for call, _, new in differences:
+        for name, value in call.args.items():
+            yield from (
+                column
+                for column in new
+                if value is not None and is_namesake(name, column) and not same(new[column], value)
+            )
+
+
+def _chosen_column(outcome: Outcome, target: Target, differences: Sequence[Difference]) -> tuple[str, str] | None:
+    """The arguments that say which column to set, and to what, as in `update(id, field, value)`."""
+    calls, columns = outcome.calls, target.table.columns
+    others = [str(path[1]) for path in usual_arguments(calls) if len(path) == 2 and path not in target.by.values()]
+    for name in (name for name in others if all(call.args.get(name) in columns for call in calls)):
+        rest: list[str] = [
+            other for other in calls[0].args if other != name and ("args", other) not in target.by.values()
+        ]
+        seen: list[tuple[Call, Json]] = [
+            (call, new[call.args[name]]) for call, _, new in differences if call.args[name] in new
+        ]
+        hits = Counter({other: sum(same(call.args.get(other), value) for call, value in seen) for other in rest})
+        for other, count in hits.most_common(1):
+            if 2 * count > len(seen) or (not seen and len(rest) == 1 and not outcome.sites):
+                return name, other
+    return None

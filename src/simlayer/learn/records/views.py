@@ -1,0 +1,183 @@
+"""Grouping the objects that replies show by the kind of record that they are views of.
+
+Two sites belong together if they show the same records, under whatever names. Failing any such evidence, they belong
+together if they have the same fields.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.state import KeyPath, leaves
+from simlayer.learn.records.model import EACH, Outcome, Sighting, Site, Table, Timeline
+from simlayer.learn.records.sources import fields_of, same
+
+_DEEPEST = 5
+_SAMPLE = 40  # sightings of a site that are compared with others
+_RIVALS = 6  # rows with one value that are compared with a sighting; a commoner value identifies nothing
+_SMALL = 20  # a number up to this is often equal to another by chance
+_MOST_COLUMNS = 200  # an object with more fields is a map, not a record
+_SAME_RECORD = 0.6  # the share of their common fields on which two sightings of one record agree
+
+
+def group_views(timelines: Sequence[Timeline], outcomes: Sequence[Outcome]) -> list[Table]:
+    """Candidate tables, with their sites and columns but no keys yet."""
+    tables = _given_tables(timelines)
+    index = _RowsByValue()
+    for table in tables:
+        index.add(table, [sighting.value for sighting in table.given])
+    sites = [site for outcome in outcomes if not outcome.shape.failed for site in _sites(outcome)]
+    # The fullest view of a record names its columns.
+    for site in sorted(sites, key=lambda site: (-len(_usual_fields(site.sightings)), -len(site.sightings))):
+        table, renamed = index.match(site)
+        if table is None:
+            tables.append(table := Table())
+        _attach(site, table, renamed)
+        if not table.given:
+            index.add(table, [site.row(sighting) for sighting in site.sightings])
+    return tables
+
+
+def _given_tables(timelines: Sequence[Timeline]) -> list[Table]:
+    tables: dict[KeyPath, Table] = {}
+    for timeline in {id(timeline.state): timeline for timeline in timelines}.values():
+        for place, rows in _collections(timeline.state, ()):
+            table = tables.setdefault(place, Table(place, is_list=isinstance(rows, list)))
+            table.given += [Sighting(timeline, None, row) for row in table.rows(timeline.state)]
+    for table in tables.values():
+        table.columns = list(dict.fromkeys(name for row in spread(table.given, 500) for name in row.value))
+    return [table for table in tables.values() if table.given]
+
+
+def _collections(state: JsonObject, path: KeyPath) -> Iterator[tuple[KeyPath, Json]]:
+    for name, value in state.items():
+        rows = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [None]
+        if all(isinstance(row, dict) and any(type(item) in (str, int) for item in row.values()) for row in rows):
+            yield (*path, name), value
+        elif isinstance(value, dict) and not path:
+            yield from _collections(value, (name,))
+
+
+def _sites(outcome: Outcome) -> list[Site]:
+    sites: dict[KeyPath, Site] = {}
+    for call in outcome.calls:
+        for path, value in _objects(call.data, ()):
+            if path not in sites:
+                sites[path] = Site(outcome, path)
+            sites[path].sightings.append(Sighting(call.timeline, call, value))
+    return [site for site in sites.values() if len(_usual_fields(site.sightings)) > 1]
+
+
+def _objects(value: Json, path: KeyPath) -> Iterator[tuple[KeyPath, JsonObject]]:
+    if len(path) <= _DEEPEST and isinstance(value, dict) and 0 < len(value) <= _MOST_COLUMNS:
+        yield path, value
+        for name, item in value.items():
+            yield from _objects(item, (*path, name))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _objects(item, (*path, EACH))
+
+
+def _usual_fields(sightings: Sequence[Sighting]) -> frozenset[str]:
+    counts = Counter(name for sighting in sightings for name in sighting.value)
+    return frozenset(name for name, count in counts.items() if 2 * count > len(sightings))
+
+
+def spread(items: Sequence[Json], most: int) -> Sequence[Json]:
+    """At most about `most` items, from all parts of the sequence."""
+    return items[:: max(1, len(items) // most)]
+
+
+def _attach(site: Site, table: Table, renamed: dict[str, str | None]) -> None:
+    for name in dict.fromkeys(name for sighting in site.sightings for name in sighting.value):
+        column = renamed.get(name, name)
+        if column is not None and (column in table.columns or not table.given):
+            site.columns[name] = column
+            table.columns += [] if column in table.columns else [column]
+    site.table = table
+    table.sites.append(site)
+
+
+class _RowsByValue:
+    """The rows of the tables so far, by the values in them."""
+
+    def __init__(self) -> None:
+        self.rows: dict[Json, dict[Table, list[JsonObject]]] = defaultdict(lambda: defaultdict(list))
+        self.by_fields: dict[frozenset[str], Table] = {}
+
+    def add(self, table: Table, rows: Sequence[JsonObject]) -> None:
+        for row in rows:
+            for value in _telling_values(row):
+                if len(found := self.rows[value][table]) < _RIVALS and row not in found:
+                    found.append(row)
+        if rows:
+            self.by_fields.setdefault(frozenset(rows[0]), table)
+
+    def match(self, site: Site) -> tuple[Table | None, dict[str, str | None]]:
+        """The table whose records the site shows, and its fields that are another column, or none, despite the name."""
+        sample = [sighting.value for sighting in spread(site.sightings, _SAMPLE)]
+        varying = {name for row in sample for name in row if not same(row[name], sample[0].get(name))}
+        pairs: dict[Table, list[tuple[JsonObject, JsonObject]]] = defaultdict(list)
+        for row in sample:
+            best: dict[Table, tuple[float, JsonObject]] = {}
+            for value in _telling_values(row):
+                for table, rivals in list(self.rows.get(value, {}).items())[-_RIVALS:]:
+                    for rival in rivals:
+                        if (score := _agreement(row, rival, varying)) > best.get(table, (0,))[0]:
+                            best[table] = score, rival
+            for table, (score, rival) in best.items():
+                pairs[table] += [(row, rival)] if score >= _SAME_RECORD else []
+        found = max(pairs, key=lambda table: len(pairs[table]), default=None)
+        if found is not None and len(pairs[found]) > len(sample) / 10:
+            return found, _renamed(pairs[found], found)
+        twin = self.by_fields.get(frozenset(sample[0]))
+        return (twin if twin is not None and (len(sample[0]) > 3 or twin not in pairs) else None), {}
+
+
+def _telling_values(row: JsonObject) -> set[Json]:
+    values = (value for path, value in fields_of(row, depth=2) if len(path) == 1 or len(row[str(path[0])]) == 1)
+    return {value for value in values if type(value) in (str, int) and value not in ("", 0)}
+
+
+def _is_distinctive(value: Json) -> bool:
+    return type(value) is str or (type(value) is int and value > _SMALL)
+
+
+def _agreement(row: JsonObject, rival: JsonObject, varying: set[str]) -> float:
+    """The share of a row's varying fields that the rival has too. One value in common is only a reference."""
+    names = [name for name in row if name in varying or not varying]
+    values = _telling_values(rival)
+    hits = sum(
+        same(row[name], rival[name]) if name in rival else _is_distinctive(row[name]) and row[name] in values
+        for name in names
+    )
+    common = sum(name in rival for name in row)
+    # A view may add fields of its own, such as joined or computed ones, to a record that it shows almost whole.
+    whole = sum(same(row[name], rival[name]) for name in row if name in rival) / len(rival) if common > 2 else 0
+    return max(hits / len(names), whole) if hits > 1 or (hits == len(names) and common == len(row)) else 0.01
+
+
+def _renamed(pairs: Sequence[tuple[JsonObject, JsonObject]], table: Table) -> dict[str, str | None]:
+    renamed: dict[str, str | None] = {}
+    for name in dict.fromkeys(name for row, _ in pairs for name in row):
+        shown = [(row[name], rival) for row, rival in pairs if name in row]
+        hits = Counter(column for value, rival in shown for column in rival if same(value, rival[column]))
+        if name in table.columns:
+            compared = sum(name in rival for _, rival in shown)
+            if not hits[name] and compared > 2 and not _is_alike(shown, name):
+                renamed[name] = None
+            continue
+        column, count = max(hits.items(), key=lambda hit: hit[1], default=("", 0))
+        varies = len({repr(value) for value, _ in shown}) > 1 or len(shown) == 1
+        if varies and count >= _SAME_RECORD * len(shown) and not any(column in row for row, _ in pairs):
+            renamed[name] = column
+    return renamed
+
+
+def _is_alike(shown: Sequence[tuple[Json, JsonObject]], name: str) -> bool:
+    """Whether values that never agree with a column may be its values at another time: they have its form."""
+
+    def form(value: Json) -> Json:
+        return [(path, type(leaf)) for path, leaf in leaves(value)]
+
+    return any(name in rival and form(value) == form(rival[name]) for value, rival in shown)
