@@ -45,7 +45,7 @@ class Spelling(NamedTuple):
 
 
 class IdCounter(NamedTuple):
-    """The next id follows the last one, which the state holds under `name`, or if there is none, the table's highest."""
+    """The next id follows the last one, which the state holds under `name`, or with no name, the table's highest."""
 
     column: str
     spelling: Spelling

@@ -63,7 +63,7 @@ class Effects:
 
     def related_tables(self, outcomes: Sequence[Outcome]) -> list[Table]:
         """The tables that these outcomes show or name, and those whose unique values their arguments hold."""
-        tables = [site.table for outcome in outcomes for site in outcome.sites if site.table]
+        tables = [site.table for outcome in outcomes for site in outcome.sites]
         tables += [target.table for outcome in outcomes for target in outcome.targets]
         values = [value for outcome in outcomes for call in outcome.calls for value in self._index.values.get(call, ())]
         holders = Counter(
@@ -129,5 +129,5 @@ class Effects:
         if outcome.deleted is not None:
             outcome.change += [
                 ChangeSpec(delete=outcome.deleted.place),
-                *cascades(outcome, self.references, self.histories),
+                *cascades(outcome, outcome.deleted, self.references, self.histories),
             ]

@@ -1,4 +1,4 @@
-"""Which record each call names, and so each record's history: the calls that named it and the replies that showed it."""
+"""Which record each call names, and so each record's history: the calls that name it and the replies that show it."""
 
 from bisect import bisect_left, insort
 from collections import defaultdict
@@ -164,7 +164,7 @@ class Histories:
 
     def _shown_target(self, site: Site) -> Target:
         """The one record that a reply shows, by the arguments that pick it if there are any."""
-        assert (table := site.table) is not None
+        table = site.table
         rows = [(sighting, site.row(sighting)) for sighting in site.sightings]
         echoed = {shown_as(argument, rows): argument for argument in usual_arguments(site.outcome.calls)}
         echoed |= {(name,): argument for name, argument in site.bound.items()}
@@ -258,7 +258,6 @@ class Histories:
                 history = self.of_target[target][call] = self._history(target.table, call.timeline, key)
                 history.events.append(Event(call, target, shown.pop((target.table, key), None)))
         for (table, key), row in reversed(shown.items()):
-            assert table is not None
             self._history(table, call.timeline, key).events.append(Event(call, None, row))
 
     def _history(self, table: Table, timeline: Timeline, key: Key) -> History:

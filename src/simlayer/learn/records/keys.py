@@ -134,7 +134,7 @@ class _KeySearch:
         return True
 
     def _fields(self) -> list[KeyPath]:
-        """The fields that could be part of a key: texts and whole numbers, perhaps in a wrapper such as `{"S": ...}`."""
+        """The fields that may be part of a key: texts and whole numbers, perhaps in a wrapper such as `{"S": ...}`."""
         own = [row.value for row in spread(self.table.given, 200)]
         own = own or [row for _, site, row in self.seen if site is self.table.sites[0]] or self.rows
         counts = Counter(

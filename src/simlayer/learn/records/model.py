@@ -81,7 +81,7 @@ class Site:
     outcome: Outcome
     path: KeyPath
     sightings: list[Sighting] = field(default_factory=list)
-    table: "Table | None" = None
+    table: "Table" = field(init=False)
     columns: dict[str, str] = field(default_factory=dict)  # the table's column, for each field that is one
     bound: dict[str, KeyPath] = field(default_factory=dict)  # the argument that gives each column that it does not show
     embedded: bool = False  # it lies inside another record

@@ -37,7 +37,7 @@ def _loop(site: Site) -> tuple[str | None, str]:
 
 
 def _stored(site: Site, counters: dict[Table, list[IdCounter]]) -> Iterator[ChangeSpec]:
-    assert (table := site.table) is not None
+    table = site.table
     each, shown = _loop(site)
     names = {column: name for name, column in site.columns.items()}
     bound = {column: path_source("args", path[1:]) for column, path in site.bound.items()}

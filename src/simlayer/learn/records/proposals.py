@@ -143,7 +143,7 @@ def _texts(scope: Scope, terms: Sequence[Term], wanted: str, name: str) -> Itera
 
 
 def _templates(wanted: str, pieces: dict[str, list[str]]) -> Iterator[Proposal]:
-    """The text with its known pieces put in holes. Each piece in turn is also left as it is, or given another source."""
+    """The text with its known pieces put in holes. Each piece in turn is also left alone, or given another source."""
 
     def template(chosen: dict[str, str]) -> Proposal:
         texts = "|".join(map(re.escape, sorted(chosen, key=len, reverse=True)))

@@ -58,9 +58,10 @@ def add_parents(outcomes: Sequence[Outcome], references: Sequence[Reference]) ->
     return added
 
 
-def cascades(outcome: Outcome, references: Sequence[Reference], histories: Histories) -> list[ChangeSpec]:
+def cascades(
+    outcome: Outcome, target: Target, references: Sequence[Reference], histories: Histories
+) -> list[ChangeSpec]:
     """Deleting a record deletes those that belong to it, unless one of them was seen afterwards."""
-    assert (target := outcome.deleted) is not None
     changes = []
     for child, _, columns in (reference for reference in references if reference.parent is target.table):
         tests = [

@@ -110,7 +110,6 @@ class Reply:
         return fit_query(listings, self._outcome.input_schema), table, column
 
     def _record(self, site: Site) -> str:
-        assert site.table is not None
         target = next(target for target in self._outcome.targets if target.site is site)
         if target.is_given or target is self._outcome.inserted:
             row = self._after(target)
@@ -122,7 +121,7 @@ class Reply:
         return substituted(self._projection(site, shown), "row", row)
 
     def _records(self, site: Site, calls: Sequence[Call]) -> str:
-        assert (table := site.table) is not None
+        table = site.table
         if column := self._own_list(site, calls):
             return column
         items = self._selected(self._query(site, calls), table)
@@ -153,7 +152,7 @@ class Reply:
         return None
 
     def _query(self, site: Site, calls: Sequence[Call]) -> Query:
-        assert (table := site.table) is not None
+        table = site.table
         shown: dict[Call | None, list[JsonObject]] = {call: [] for call in calls}
         for sighting in site.sightings:
             shown[sighting.call].append(site.row(sighting))
@@ -177,7 +176,7 @@ class Reply:
 
     def _projection(self, site: Site, shown: Sequence[tuple[Scope, Json, JsonObject]]) -> str:
         """What a site shows of `row`, from examples of a scope, the row and what was shown."""
-        assert (table := site.table) is not None
+        table = site.table
         names = list(
             dict.fromkeys(
                 name for each in sorted(site.sightings, key=lambda each: -len(each.value)) for name in each.value
@@ -217,7 +216,6 @@ class Reply:
 
 def _telling_column(site: Site) -> str | None:
     """A column that the site always shows and another does not. A row that lacks it was only seen in part."""
-    assert site.table is not None
     for name, column in site.columns.items():
         if any(column not in other.columns.values() for other in site.table.sites) and not site.table.given:
             if all(name in sighting.value for sighting in site.sightings):

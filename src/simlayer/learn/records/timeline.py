@@ -21,7 +21,7 @@ class Origins:
 
     Attributes:
         seeds: The tables as they were before the first call.
-        arrivals: The records that another writer made, or a tool that is not understood, by the call that first shows them.
+        arrivals: The records that another writer or an unexplained tool made, by the call that first shows them.
     """
 
     def __init__(
@@ -156,7 +156,8 @@ def run_timelines(
                 "now": UNSHOWN_TIME + call.number,
                 "noise": str(call.number),
             }
-            assert (observer := observers[call.outcome]) is not None
+            observer = observers[call.outcome]
+            assert observer is not None
             scope = observer.replay(given, call.data)
             state = flatten(observer.take_in(scope))
             call.scope = {name: flatten(value) for name, value in scope.items() if name != "reply"}

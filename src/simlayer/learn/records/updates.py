@@ -1,4 +1,4 @@
-"""Calls that change a record: the difference between two sightings is put down to the call between them that names it."""
+"""Calls that change a record: a difference between two sightings is put down to a call between them that names it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

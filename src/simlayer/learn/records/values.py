@@ -249,7 +249,7 @@ def _clock(scopes: Sequence[Scope], wanted: Sequence[Json], missed: Sequence[int
 
 
 def _conditions(scopes: Sequence[Scope], name: str, is_change: bool) -> Iterator[Condition]:
-    """Always; if an argument is given; if an argument, or for a value also a record's field, is one of a few choices."""
+    """Always; if an argument is given; if it is one of a few choices. Except for a change, fields count too."""
     yield Condition(None, 0, [True] * len(scopes))
     terms = {term.path: term for scope in spread(scopes, 40) for term in terms_of(scope) if len(term.path) > 1}
     for path, term in terms.items():
