@@ -85,13 +85,13 @@ def propose(scope: Scope, wanted: Json, name: str, lookups: "Lookups") -> Iterat
     is_remembered = any(type(leaf) is str and leaf in given for _, leaf in leaves(wanted))
     yield Proposal(literal(wanted), CONSTANT + ARITHMETIC * is_remembered)
     if type(wanted) in (int, float):
-        yield from _numbers(terms, wanted)
+        yield from _numbers(terms, wanted, name)
     elif is_text:
         yield from _texts(scope, terms, wanted, name)
     yield from lookups.propose(scope, terms, wanted)
 
 
-def _numbers(terms: Sequence[Term], wanted: float) -> Iterator[Proposal]:
+def _numbers(terms: Sequence[Term], wanted: float, name: str) -> Iterator[Proposal]:
     numbers = [term for term in terms if type(term.value) in (int, float)]
     for term in terms:
         if isinstance(term.value, list) and len(term.value) == wanted:
@@ -99,15 +99,18 @@ def _numbers(terms: Sequence[Term], wanted: float) -> Iterator[Proposal]:
         elif isinstance(term.value, str) and term.value == str(wanted):
             yield Proposal(f"{type(wanted).__name__}({term.source})", ARGUMENT)
     for a in numbers:
+        is_own = is_namesake(a.path[-1], name) or len(a.path) == 1
         if type(a.value) is not type(wanted) and a.value == wanted:
             yield Proposal(f"{type(wanted).__name__}({a.source})", COINCIDENCE)
         if abs(wanted - a.value) == 1:
-            yield Proposal(f"{a.source} {'+' if wanted > a.value else '-'} 1", COINCIDENCE + 0.1)
+            yield Proposal(
+                f"{a.source} {'+' if wanted > a.value else '-'} 1", COINCIDENCE - 0.25 if is_own else ARITHMETIC
+            )
         for b in (b for b in numbers if b is not a and b.value and (a.is_argument or b.is_argument)):
             for sign, value in (("+", a.value + b.value), ("-", a.value - b.value), ("*", a.value * b.value)):
                 if abs(value - wanted) < 1e-6:
-                    yield Proposal(f"{a.source} {sign} {b.source}", ARITHMETIC)
-                    yield Proposal(f"round({a.source} {sign} {b.source}, 2)", ARITHMETIC + 0.1)
+                    yield Proposal(f"{a.source} {sign} {b.source}", ARITHMETIC - 0.6 * is_own)
+                    yield Proposal(f"round({a.source} {sign} {b.source}, 2)", ARITHMETIC + 0.1 - 0.6 * is_own)
 
 
 def _texts(scope: Scope, terms: Sequence[Term], wanted: str, name: str) -> Iterator[Proposal]:
@@ -253,7 +256,7 @@ class Lookups:
                     + 0.2
                     + 0.05 * (table.key != ((column,),))
                     + term.cost
-                    - 0.55 * (term.is_argument and type(wanted) is dict)
+                    - 0.55 * (term.is_argument and isinstance(wanted, dict))
                 )
                 if (
                     isinstance(wanted, dict)

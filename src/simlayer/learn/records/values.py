@@ -76,7 +76,12 @@ class Fitter:
             ]
         best = max(judged, key=lambda proposal: sum(judged[proposal]) - proposal.cost)
         first = Value([Case(None, best.source)], judged[best])
-        return self._with_cases(scopes, wanted, name, first, judged)
+        value = self._with_cases(scopes, wanted, name, first, judged)
+        match value.cases:
+            case [*others, Case(str(when), default), Case(None, given)] if when.endswith(" == null"):
+                cases = [*others, Case(when.replace(" == null", " != null"), given), Case(None, default)]
+                return value._replace(cases=cases)
+        return value
 
     def fit_change(self, scopes: Sequence[Scope], old: Sequence[Json], new: Sequence[Json], name: str) -> Value:
         """The cases in which a field changes. Where none holds, it stays as it is."""
@@ -137,7 +142,8 @@ class Fitter:
                     if not gain or (proposal.form and gain < _LEAST_TOUCHED * sum(condition.holds)):
                         continue
                     # A value that comes from the very argument whose presence is tested needs no more evidence.
-                    is_own = condition.subject and condition.subject in proposal.source
+                    sources = (proposal.source, *(case.source for case in value.cases))
+                    is_own = condition.subject and any(condition.subject in source for source in sources)
                     score = gain - sum(condition.holds[at] for at in lost) - proposal.cost - condition.cost
                     score -= 0 if is_own or condition.source is None else CONSTANT + (len(wanted) > 20) / 2
                     if score > (best[0] if best else 0):
@@ -259,6 +265,8 @@ def _conditions(scopes: Sequence[Scope], name: str, is_change: bool) -> Iterator
         source = optional_source(str(path[0]), path[1:])
         if None in values:
             yield Condition(f"{source} != null", _IF_GIVEN, [value is not None for value in values], term.source)
+            if not is_change:
+                yield Condition(f"{source} == null", _IF_GIVEN, [value is None for value in values], term.source)
         if any(value in ([], "") for value in values if value is not None):
             yield Condition(source, _IF_GIVEN + 0.05, list(map(bool, values)), term.source)
             yield Condition(f"{source} == []", _IF_GIVEN + 0.05, [value == [] for value in values])
