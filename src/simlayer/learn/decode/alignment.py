@@ -54,7 +54,7 @@ def _symbol(token: Token) -> str:
     if token.kind == "group":
         label = re.match(r"w(?: w){0,2}(?=:| v)", _classes(token.inner))
         return token.text[0] + (text_of(token.inner[: label.end()]) if label else "") + token.text[-1]
-    return singular(token.text) if token.kind != "mark" and token.text.isalpha() else token.text
+    return singular(token.text) if token.kind != "mark" and token.text.isalpha() else token.text.replace("\0", "\1")
 
 
 def _classes(tokens: Tokens) -> str:
@@ -253,8 +253,8 @@ def _pieces(tokens: Tokens) -> Iterator[_Piece]:
         wording = " " + _symbol(tokens[stop - 1]) if found["group"] else text_of(tokens[start:stop])
         yield _Piece(wording, start, stop, not found["group"] or stop == len(tokens))
     if tags := re.search(r"(?<=\S)(?: #[^\W\d][\w-]*+)++$", text := text_of(tokens)):
-        start = _length(tokens, text[: tags.start()])
-        yield _Piece(" #", start, start + 2, True)
+        if (start := _length(tokens, text[: tags.start()])) < len(tokens):
+            yield _Piece(" #", start, start + 2, True)
 
 
 def _is_convincing(having: dict[Tokens, _Piece], lacking: list[Tokens]) -> bool:
