@@ -86,6 +86,8 @@ def test_a_message_is_a_plain_template_named_by_its_arguments():
     assert data == {"title": "a b", "folder": "work", "id": 1}
     template = {"title": "${args.title}", "folder": "${args.folder}", "id": "${new}"}
     assert shape.fill(RuleSpec(tool="t"), template).text == "Added note '${args.title}' to ${args.folder} as #${new}"
+    readable = Rule(shape.fill(RuleSpec(tool="t"), "${args}", readable=True))
+    assert readable.read("Added note 'e' to home as #2") == {"title": "e", "folder": "home", "id": 2}
 
 
 def test_errors_that_differ_in_wording_are_different_shapes():

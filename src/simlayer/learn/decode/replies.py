@@ -97,7 +97,6 @@ def _parsed(draft: Draft) -> Results:
         (plain_wording(layout.spec) or [])[::2] == ["", ""] and any("\n" in text for text in draft.texts.values())
     ):
         return {}
-    wording = plain_wording(layout.spec)
-    shape = Shape(*draft.outcome, wording=wording, layout=None if wording else layout.spec)
+    shape = Shape(*draft.outcome, wording=plain_wording(layout.spec), layout=layout.spec)
     data = {text: layout.parse(text) for text in set(draft.texts.values())}
     return {row: Decoded(shape, freeze(data[text])) for row, text in draft.texts.items() if data[text] is not NOT_JSON}

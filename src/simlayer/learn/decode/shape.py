@@ -43,13 +43,16 @@ class Shape:
     code: int | None
     style: tuple[Style, bool] | None = None  # for JSON: its spelling, and whether it escapes what is not ASCII
     messages: dict[KeyPath, Wording] = field(default_factory=dict)  # the strings in the JSON that have holes
-    wording: Wording | None = None  # for text that a plain template can say
+    wording: Wording | None = None  # the layout as a plain template, if it needs no more
     layout: LayoutSpec | None = None
 
-    def fill(self, rule: RuleSpec, template: Json) -> RuleSpec:
-        """`rule`, replying in this shape. `template` is a template of the data, as `json:` would hold it."""
+    def fill(self, rule: RuleSpec, template: Json, readable: bool = False) -> RuleSpec:
+        """`rule`, replying in this shape. `template` is a template of the data, as `json:` would hold it.
+
+        With `readable`, `Rule.read` gives the data of a message too, at the price of a layout in place of plain text.
+        """
         rule = replace(rule, is_error=self.is_error, code=self.code)
-        if self.layout is not None:
+        if self.layout is not None and (readable or not self.wording):
             return replace(rule, json=template, layout=self.layout)
         if self.style is None:
             return replace(rule, text=_worded(self.wording, template) if self.wording else template)
