@@ -1,5 +1,6 @@
 """One kind of reply of one tool, and how a rule gives it."""
 
+import keyword
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -74,9 +75,13 @@ def _expression(template: str) -> str:
     return source if re.fullmatch(r"[\w.]+", source) else f"({source})"
 
 
+def _field(source: str, name: str) -> str:
+    return f"{source}.{name}" if name.isidentifier() and not keyword.iskeyword(name) else f"{source}[{name!r}]"
+
+
 def _worded(wording: Wording, template: Json) -> str:
     if not isinstance(template, dict):
-        template = {name: f"${{{_expression(template)}[{name!r}]}}" for name in wording[1::2]}
+        template = {name: f"${{{_field(_expression(template), name)}}}" for name in wording[1::2]}
     parts = [as_text(template[part]) if at % 2 else escape(part) for at, part in enumerate(wording)]
     if len(wording) == 3 and not wording[0] + wording[2]:
         return parts[1]
@@ -100,7 +105,7 @@ def _with_message(template: Json, path: KeyPath, wording: Wording) -> Json:
 def _rebuilt(source: str, path: KeyPath, wording: Wording) -> str:
     """An expression for the value of `source` with the message at `path` written out."""
     if not path:
-        return " + ".join(f"str({source}[{part!r}])" if at % 2 else repr(part) for at, part in enumerate(wording))
+        return " + ".join(f"str({_field(source, part)})" if at % 2 else repr(part) for at, part in enumerate(wording))
     inner = _rebuilt(f"{source}[{path[0]!r}]", path[1:], wording)
     if isinstance(path[0], int):
         return f"{source}[:{path[0]}] + [{inner}] + {source}[{path[0] + 1}:]"
