@@ -58,7 +58,8 @@ class IdCounter(NamedTuple):
     def next_source(self, table: Table) -> str:
         if self.name is None:
             numbers = self.spelling.read(path_source("x", (self.column,)))
-            last = f"max([{numbers} for x in {table.rows_source('before')}] + [{self.start}])"
+            test = "" if table.given or (self.column,) in table.key else f" if {self.column!r} in x"  # if seen in part
+            last = f"max([{numbers} for x in {table.rows_source('before')}{test}] + [{self.start}])"
         else:
             last = self._last(self._arguments, "before")
         return self.spelling.write(f"{last} + {self.step}")

@@ -176,7 +176,7 @@ class Histories:
     def _unshown_targets(self, outcome: Outcome) -> list[Target]:
         """The records whose keys are among the arguments, or are all that the reply holds."""
         handles = usual_arguments(outcome.calls)
-        if not outcome.sites:
+        if all(site.is_list for site in outcome.sites):
             data = outcome.calls[0].data
             handles += [("reply", *path) for path, value in [((), data), *fields_of(data)] if type(value) in (str, int)]
         used = {list(target.by.values())[-1] for target in outcome.targets if tuple(target.by) == target.table.key}

@@ -62,7 +62,9 @@ def fit_update(
             outcome, table, (*cases, *_tested(differences), *map(str, picking)), unrecorded_only=False
         )
         cases |= {
-            column: own for column, own in untested.items() if not any(is_namesake(column, name) for name in picking)
+            column: own + cases.get(column, [])
+            for column, own in untested.items()
+            if not any(is_namesake(column, name) for name in picking)
         }
     changes = field_changes(target, cases, argument)
     if chosen:

@@ -65,7 +65,20 @@ def _sites(outcome: Outcome) -> list[Site]:
             if path not in sites:
                 sites[path] = Site(outcome, path)
             sites[path].sightings.append(Sighting(call.timeline, call, value))
-    return [site for site in sites.values() if len(_usual_fields(site.sightings)) > 1]
+    return [site for site in sites.values() if len(_usual_fields(site.sightings)) > 1 and not _frames_a_list(site)]
+
+
+def _frames_a_list(site: Site) -> bool:
+    """Whether its objects hold a list and say only which item of it the call was about, as after a write."""
+    points = []
+    for _, _, value in spread(site.sightings, _SAMPLE):
+        lists = [items for items in value.values() if isinstance(items, list) and len(items) > 1]
+        rows = [item for items in lists for item in items if isinstance(item, dict)]
+        own = [item for item in value.values() if not isinstance(item, list)]
+        if rows and own:
+            holders = [row for row in rows if all(item in row.values() for item in own)]
+            points.append(len(holders) == 1)
+    return 2 * sum(points) > len(points)
 
 
 def _objects(value: Json, path: KeyPath) -> Iterator[tuple[KeyPath, JsonObject]]:
