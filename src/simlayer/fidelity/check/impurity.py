@@ -48,7 +48,7 @@ def suspicions(tree: ast.Module) -> list[Suspicion]:
 
 def _imports(tree: ast.Module) -> dict[str, str]:
     """The full name of each imported one, unless a variable has that name too."""
-    names = {}
+    names: dict[str, str] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""

@@ -290,11 +290,11 @@ def _lacks_effect(attempt: Attempt) -> bool:
 
 
 def _shows_again(write: Attempt, later: Attempt, names: list[str]) -> bool:
-    """Whether what was wrong in a write's reply is what is wrong in a later one: the same field, or the same value."""
+    """Whether what was wrong in a write's reply is wrong in a later one: the same field, or in a read the same value."""
     if (field := _last_name(_difference(write).field)) and field == _last_name(_difference(later).field):
         return True
-    if write.replayed.step.tool == later.replayed.step.tool:
-        return False
+    if later.replayed.step.action.tool_id in later.replayed.before.world.dependencies.writers:
+        return False  # its reply mostly repeats its own arguments
     return any(all(mentions("\n".join(each.diff), name) for each in (write, later)) for name in names)
 
 

@@ -81,7 +81,7 @@ def ignores_renaming(steps: Sequence[CheckedStep], values: RecordedValues, runne
         if len(lost) >= max(_FEWEST_LOSSES, kept + 1)
     }
     # An argument may be checked against a list, as a time zone is. Then the other arguments still get through.
-    by_field = defaultdict(set)
+    by_field = defaultdict[str, set[str]](set)
     for _, step in values.steps() if suspects else ():
         for field, text in values.open_values(step):
             by_field[field] |= {text} & written
@@ -106,8 +106,8 @@ def _renamed_runs(
     """By tool: the replies that lost their renamed texts, described, and the number that kept them."""
     lost, kept = defaultdict[str, list[str]](list), Counter[str]()
     episodes: dict[str, dict[int, CheckedStep]] = {}
-    for checked in steps[:_MOST_RENAMED_STEPS] if texts else ():
-        episodes.setdefault(checked.episode.id, {})[checked.number - 1] = checked
+    for each in steps[:_MOST_RENAMED_STEPS] if texts else ():
+        episodes.setdefault(each.episode.id, {})[each.number - 1] = each
     for known in episodes.values():
         if (first := known.get(0)) is None:
             continue

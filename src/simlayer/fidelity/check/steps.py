@@ -56,7 +56,8 @@ class Attempt(Struct, frozen=True, dict=True):
         """The fields, list items or lines that differ. `-` marks the real reply's, and `+` the simulated one's."""
         replies = self.replies()
         for whole_items in (False, True):
-            changes = list(difflib.unified_diff(*(list(_lines(each, whole_items)) for each in replies), n=0))[2:]
+            real, simulated = (list(_lines(each, whole_items)) for each in replies)
+            changes = list(difflib.unified_diff(real, simulated, n=0))[2:]
             lines = [f"{line[0]} {line[1:]}" for line in changes if not line.startswith("@@")]
             has_moved = any(f"+{line[1:]}" in lines for line in lines[:_MOST_FIELDS] if line[0] == "-")
             if len(lines) <= _MOST_FIELDS and not has_moved:

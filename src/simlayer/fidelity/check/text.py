@@ -166,7 +166,7 @@ def _verdict(report: CheckReport) -> Iterator[str]:
         f"{'Passed' if report.passed else 'Failed'}. Of {report.steps:,} recorded replies, "
         f"{share(report.next_step)} are right one step at a time, and {share(report.free_run)} in a free run."
     )
-    if kinds := Counter(miss.kind for miss in report.misses):
+    if kinds := Counter[str](miss.kind for miss in report.misses):
         yield "Misses: " + ", ".join(f"{kinds[kind]:,} {name}" for kind, name in _CLASSES.items() if kinds[kind]) + "."
         place = report.causes[0].examples[0].place
         yield f"--miss {place} shows one in full, and --tool NAME a tool's misses with an example of each reply."

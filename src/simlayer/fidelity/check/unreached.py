@@ -36,7 +36,7 @@ def _lines(node: ast.stmt) -> range:
 
 def _blocks(tree: ast.Module) -> dict[tuple[int, str], list[ast.stmt]]:
     """The statements of each branch, by its line and kind."""
-    blocks = {}
+    blocks: dict[tuple[int, str], list[ast.stmt]] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.If):
             blocks |= {(node.lineno, "true"): node.body, (node.lineno, "false"): node.orelse}
