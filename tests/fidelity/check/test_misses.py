@@ -2,7 +2,8 @@ import json
 
 import pytest
 from notebook import line_of, notebook_world, recordings
-from support import KEY_VALUE, episode, run_cli
+from python_worlds import write_python_world
+from support import KEY_VALUE, episode, run_cli, write_lines
 
 import simlayer
 from simlayer.core.records import Episode
@@ -152,3 +153,18 @@ def test_the_command_runs_the_code_in_the_sandbox_and_keeps_its_evidence(tmp_pat
     assert simlayer.load(folder, allow_code=True).start().step("remove_note", {"id": "note-0001"}).confidence < 0.5
     assert run_cli("check", folder, "--tool", "get_note").returncode == 0
     assert run_cli("check", folder, "--tool", "get_notes").returncode == 2
+
+
+def test_a_wrong_write_does_not_hide_another_that_shares_a_value(tmp_path):
+    code = """
+    @simlayer.tool
+    def add_tag(ctx, args):
+        return [args["name"]]
+
+    @simlayer.tool
+    def add_label(ctx, args):
+        return {"added": [args["name"]]}
+    """
+    steps = ("add_tag", {"name": "red"}, "[]"), ("add_label", {"name": "red"}, '{"added": []}')
+    write_lines(write_python_world(tmp_path, code, ["add_tag", "add_label"]) / "recordings.jsonl", [episode(1, *steps)])
+    assert [miss.kind for miss in checked(tmp_path).misses] == ["wrong", "wrong"]

@@ -15,6 +15,7 @@ from simlayer.fidelity.check.report import Cause, Miss, MissKind
 from simlayer.fidelity.check.shapes import wording
 from simlayer.fidelity.check.steps import Attempt, CheckedStep
 
+_LOOK_BACK = 200  # misses, in search of one that explains another
 _SHOWN = 300  # characters of a whole reply
 _KINDS: Sequence[MissKind] = ("wrong", "order-only", "never-shown")  # the order in which causes are listed
 _TOKEN = re.compile(r"[\w-]*\d[\w-]*")
@@ -33,6 +34,7 @@ class _Found(NamedTuple):
     miss: Miss
     checked: CheckedStep
     verdict: _Verdict
+    names: set[str]  # of the records that its call is about
 
 
 class Misses:
@@ -49,7 +51,7 @@ class Misses:
                 start = index
             if checked.failed:
                 verdict = self._verdict(checked, range(start, index))
-                self._found.append(_Found(_miss(checked, verdict), checked, verdict))
+                self._found.append(_Found(_miss(checked, verdict), checked, verdict, values.record_names(checked.step)))
 
     def listed(self, tools: Sequence[str] = ()) -> list[Miss]:
         return [found.miss for found in self._found if not tools or found.miss.tool in tools]
@@ -102,21 +104,20 @@ class Misses:
     def _root(self, checked: CheckedStep, must_be_related: bool) -> _Found | None:
         """The earlier miss that left the state wrong for this call: one on the same record, or in a free run any."""
         attempt = checked.failed[0]
-        is_free = attempt.mode == "free-run"
+        is_free, difference = attempt.mode == "free-run", _difference(attempt)
         text = f"{step_text(checked.step)}\n{attempt.text}"
         fallback = None
-        for found in reversed(self._found[-200:]):
+        for found in reversed(self._found[-_LOOK_BACK:]):
             if found.checked.episode is not checked.episode and (is_free or not self._is_shared):
                 break
             theirs = found.checked.failed[-1 if is_free else 0]
-            difference = _difference(attempt)
             if is_free and difference.reason and difference.real.strip('"') in found.checked.step.observation:
                 return found.verdict.root or found  # that miss paired this real id or time with another record's
             lost = found.miss.kind == "never-shown" and is_free
             if not (lost or self._may_have_written(theirs)) or (is_free and theirs.mode != "free-run"):
                 continue
             fallback = fallback or (found if is_free and not must_be_related else None)
-            names = [name for name in self._values.record_names(found.checked.step) if mentions(text, name)]
+            names = [name for name in found.names if mentions(text, name)]
             if names and (is_free or _lacks_effect(theirs) or _shows_again(theirs, attempt, names)):
                 return found.verdict.root or found
         return fallback and (fallback.verdict.root or fallback)
@@ -290,7 +291,7 @@ def _lacks_effect(attempt: Attempt) -> bool:
 
 
 def _shows_again(write: Attempt, later: Attempt, names: list[str]) -> bool:
-    """Whether what was wrong in a write's reply is wrong in a later one: the same field, or in a read the same value."""
+    """Whether a later reply is wrong as the write's was: in the same field, or for a read in the same value."""
     if (field := _last_name(_difference(write).field)) and field == _last_name(_difference(later).field):
         return True
     if later.replayed.step.action.tool_id in later.replayed.before.world.dependencies.writers:
