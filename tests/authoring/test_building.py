@@ -8,6 +8,7 @@ from authoring_cases import HEAD, LABEL, RIGHT, SEND, TRACK, WRONG, Scripted, ep
 from support import episode, write_lines
 
 import simlayer
+from simlayer.authoring.author import Attempt, Draft
 from simlayer.learn.learner import learn_folder
 
 pytestmark = pytest.mark.slow
@@ -179,3 +180,29 @@ def test_on_a_shared_back_end_the_last_quarter_is_held_out_and_the_world_starts_
     report = run_loop(tmp_path, Scripted(HEAD + LABEL + notes), rows)
     assert (report.episodes, report.held_out) == (["day-6", "day-7"], 1)
     assert simlayer.load(tmp_path / "world").start().step("create_note", {"text": "a"}).text == "Created note N-109"
+
+
+@pytest.mark.parametrize("in_each_episode", [False, True])
+def test_a_given_state_only_gains_keys(tmp_path, in_each_episode):
+    class Overwriting(Scripted):
+        def write(self, assignment):
+            return Attempt(Draft(RIGHT, {"parcels": {"planted": "Rome"}, "mine": 1}))
+
+    given = {"parcels": {"old": "Oslo"}}
+    (tmp_path / "state.json").write_text(json.dumps(given))
+    rows = [row | {"state": given} if in_each_episode else row for row in episodes()]
+    run_loop(tmp_path, Overwriting(RIGHT), rows, state=None if in_each_episode else tmp_path / "state.json")
+    assert json.loads((tmp_path / "world/state.json").read_text()) == given | {"mine": 1}
+
+
+def test_the_authors_state_and_evidence_outlast_learning_again(tmp_path):
+    class Seeding(Scripted):
+        def write(self, assignment):
+            return Attempt(Draft(RIGHT, {"parcels": {"old": "Oslo"}}))
+
+    run_loop(tmp_path, Seeding(RIGHT))
+    before = {path.name: path.read_bytes() for path in (tmp_path / "world").iterdir()}
+    for option in ("force", "fresh"):
+        learn_folder([tmp_path / "train.jsonl"], tmp_path / "world", **{option: True})
+        assert all((tmp_path / "world" / name).read_bytes() == before[name] for name in before.keys() - {"world.yaml"})
+        assert simlayer.load(tmp_path / "world").spec.rules == []

@@ -97,9 +97,12 @@ def test_new_writes_unverified_code_from_a_tool_list(tmp_path):
     crashing = RIGHT.replace("args['to'].encode", "args['town'].encode")
     body = f"{writes(RIGHT)} if 'KeyError' in prompt else {writes(crashing)}"
     done = run_cli(
-        "new", "mcp", "-o", tmp_path / "w", "--tools", tmp_path / "tools.json", "--coder", coder(tmp_path, body)
+        "new", "mcp", "-o", tmp_path / "world", "--tools", tmp_path / "tools.json", "--coder", coder(tmp_path, body)
     )
     assert "unverified" in done.stdout, done.stderr
     assert "Round 2" in done.stdout
-    reply = simlayer.load(tmp_path / "w").start().step("create_parcel", {"code": "a", "to": "b"})
+    reply = simlayer.load(tmp_path / "world").start().step("create_parcel", {"code": "a", "to": "b"})
     assert (reply.text, reply.source, reply.confidence) == ("Sent", "code", 0.3)
+    report = run_loop(tmp_path, agent(tmp_path, "sys.exit('not needed')"), rounds=1, force=True)
+    assert (report.rounds, report.held_out, report.edited) == ([], 1, False)
+    assert simlayer.load(tmp_path / "world").start().step("create_parcel", {"code": "a", "to": "b"}).confidence > 0.9
