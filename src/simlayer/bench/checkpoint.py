@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Final
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import get_in
-from simlayer.storage.files import read_lines, replacing
+from simlayer.storage.files import file_errors, read_lines, replacing
 
 log = logging.getLogger(__name__)
 
@@ -60,11 +59,8 @@ class Checkpoint:
         if not self._rewritten:
             self._rewrite()
         self.finished[place] = row
-        try:
-            with self._path.open("ab") as file:
-                file.write(jsontext.dumps(row) + b"\n")
-        except OSError as error:
-            raise InputError(f"{self._path}: cannot write it: {error.strerror}") from None
+        with file_errors(self._path, "write"), self._path.open("ab") as file:
+            file.write(jsontext.dumps(row) + b"\n")
 
     def fail(self, place: int, fields: JsonObject) -> None:
         """Note a row that could not be answered. The next run tries it again."""

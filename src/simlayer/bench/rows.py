@@ -13,6 +13,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import checked_domain
+from simlayer.formats.bench_turns import strip_heading
 from simlayer.models import answer
 from simlayer.models.chat import Message
 from simlayer.storage.files import PathLike, json_error, read_lines, stops_short
@@ -104,11 +105,6 @@ class BenchRow(Struct, frozen=True, kw_only=True):
             return answer.observation(generated).strip()
         except answer.MalformedAnswer:
             return answer.split_reasoning(generated)[0].strip()
-
-
-def strip_heading(response: str) -> str:
-    """An assistant turn without its heading."""
-    return response.removeprefix(answer.HEADING).removeprefix("\n") if response.startswith(answer.HEADING) else response
 
 
 def read_rows(path: PathLike) -> list[BenchRow]:

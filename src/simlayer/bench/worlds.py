@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from simlayer.bench.endpoint import Endpoint
 from simlayer.bench.measures import error_kind
-from simlayer.bench.rows import BenchRow, TurnFlags, strip_heading
+from simlayer.bench.rows import BenchRow, TurnFlags
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.fidelity.score.screens import SCREEN_DOMAINS
-from simlayer.formats.bench_turns import BenchTurn, read_action, read_turn
+from simlayer.formats.bench_turns import BenchTurn, read_action, read_turn, strip_heading
 from simlayer.models.answer import tag_observation
 from simlayer.models.folder import folder_version
 from simlayer.runtime.replay import Replayer

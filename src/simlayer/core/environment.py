@@ -40,7 +40,20 @@ class ClosingEnvironment(Environment, Protocol):
     def __exit__(self, *_: object) -> None: ...
 
 
-class Wrapper:
+class Closing:
+    """A base class that makes a `with` block call `close`."""
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Wrapper(Closing):
     """An environment that hands everything on to another one. Subclass it, and override what should differ.
 
         class Logged(simlayer.Wrapper):
@@ -108,9 +121,3 @@ class Wrapper:
     def close(self) -> None:
         """Close the wrapped environment."""
         self.inner.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

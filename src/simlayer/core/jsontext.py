@@ -50,6 +50,16 @@ def dumps(value: Json, *, sort: bool = False) -> bytes:
         return json.dumps(value, separators=(",", ":"), sort_keys=sort, default=msgspec.to_builtins).encode()
 
 
+def as_object(value: Json) -> JsonObject:
+    """`value` if it is an object, and else an empty one: for data that may have any shape."""
+    return value if isinstance(value, dict) else {}
+
+
+def first_of(fields: JsonObject, *keys: str) -> Json:
+    """The value of the first of `keys` that is there and not null, or `None`."""
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)
+
+
 def encodable(text: str) -> str:
     """With `?` for each lone surrogate, which JSON allows and UTF-8 does not."""
     return text.encode(errors="replace").decode()

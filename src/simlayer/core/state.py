@@ -132,12 +132,14 @@ def _diff_objects(old: JsonObject, new: JsonObject, pointer: str) -> list[JsonOb
         if key not in remaining:
             break
         in_place.add(key)
-    patch: list[JsonObject] = [{"op": "remove", "path": _child(pointer, key)} for key in old if key not in in_place]
+    patch: list[JsonObject] = [
+        {"op": "remove", "path": child_pointer(pointer, key)} for key in old if key not in in_place
+    ]
     for key, value in new.items():
         if key not in in_place:
-            patch.append({"op": "add", "path": _child(pointer, key), "value": value})
+            patch.append({"op": "add", "path": child_pointer(pointer, key), "value": value})
         elif old[key] is not value:
-            patch += diff(old[key], value, _child(pointer, key))
+            patch += diff(old[key], value, child_pointer(pointer, key))
     return patch
 
 
@@ -151,8 +153,14 @@ def _diff_lists(old: list[Json], new: list[Json], pointer: str) -> list[JsonObje
     return patch + [{"op": "add", "path": f"{pointer}/{i}", "value": new[i]} for i in range(paired, len(new) - tail)]
 
 
-def _child(pointer: str, key: str) -> str:
-    return f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}"
+def child_pointer(pointer: str, key: Key) -> str:
+    """The JSON Pointer to `key` inside what `pointer` names."""
+    return f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"
+
+
+def pointer_key(token: str) -> str:
+    """The key that one part of a JSON Pointer stands for."""
+    return token.replace("~1", "/").replace("~0", "~")
 
 
 def apply_patch(state: FrozenDict, patch: Json) -> FrozenDict:
@@ -186,7 +194,7 @@ def _apply(state: Json, operation: Json) -> Json:
                 raise ValueError(f"{token!r} in {pointer} is not a position in a list")
             path.append(len(parent) if token == "-" else int(token))
         else:
-            path.append(token.replace("~1", "/").replace("~0", "~"))
+            path.append(pointer_key(token))
     if op != "add" and get_in(state, path) is ABSENT:
         raise ValueError(f"there is nothing at {pointer}")
     if op == "add" and isinstance(parent, list):

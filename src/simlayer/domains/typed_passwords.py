@@ -1,7 +1,6 @@
 """The passwords that an agent has typed into the fields of a screen, which no name or shape gives away."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 from simlayer.core.records import Action, Episode, Observation
 
@@ -24,9 +23,7 @@ def passwords_of(episode: Episode) -> list[str]:
 def _typed_by(action: Action, screen: str) -> list[str]:
     # Imported here, so that episodes with no screen do not load that domain.
     from simlayer.domains.gui import passwords
-    from simlayer.domains.gui.actions import BadAction, gestures, is_gesture
+    from simlayer.domains.gui.actions import is_gesture, readable_gestures
     from simlayer.domains.gui.tree import parse
 
-    with suppress(BadAction):
-        return passwords.typed_passwords(gestures(action), parse(screen)) if is_gesture(action.tool) else []
-    return []
+    return passwords.typed_passwords(readable_gestures(action), parse(screen)) if is_gesture(action.tool) else []

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import DOMAINS, Episode, Step, checked_domain
-from simlayer.formats.bench_turns import read_action, read_turn
+from simlayer.formats.bench_turns import read_action, read_turn, strip_heading
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_label, as_object, objects_in
+from simlayer.formats.parts import as_label, objects_in
 from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Spool
-
-_HEADING = "**Environment Observation:**"
 
 
 def detect(log: Log) -> bool:
@@ -62,12 +60,11 @@ def _steps(turns: list[list[str]], marks: list[JsonObject], domain: str, log: Lo
         if (action := read_action(read_turn(prompt).action, domain)) is None:
             log.skip("actions in no form that their domain has", line)
             continue
-        text = response.removeprefix(_HEADING).removeprefix("\n") if response.startswith(_HEADING) else response
         failed, fault = mark.get("is_error") is True, as_object(mark.get("fault")) or None
         yield Step(
             action.tool,
             action.arguments,
-            text,
+            strip_heading(response),
             is_error=failed,
             server=action.server,
             source="fault" if fault else "real",

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Episode, Observation, Step
 from simlayer.formats.guessing import guess_domain
 from simlayer.formats.log import Log
 from simlayer.formats.pairing import LoggedCall, LoggedReply, Pairing
-from simlayer.formats.parts import arguments_of, as_label, as_object, objects_in
+from simlayer.formats.parts import arguments_of, as_label, objects_in
 from simlayer.formats.registry import register_format
 from simlayer.formats.tool_lists import tools_of
 

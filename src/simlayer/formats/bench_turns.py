@@ -11,6 +11,7 @@ from simlayer.core.records import Action
 from simlayer.formats.call_text import parse_call
 
 _TASK, _STATE, _INSTRUCTION = "Task Instruction", "Current State", "Simulation Instruction, for this turn"
+_OBSERVATION = "**Environment Observation:**"
 _HEADING = re.compile(
     r"^\*\*(Task Instruction|Current(?: Phone)? State|Simulation Instruction)[^*\n]*:\*\*[ \t]*\n?", re.M | re.I
 )
@@ -58,6 +59,11 @@ def read_turn(prompt: str) -> BenchTurn:
     }
     task, state, instruction = (texts.get(word, "") for word in ("task", "current", "simulation"))
     return BenchTurn(action=action, task=task, state=state, instruction=instruction)
+
+
+def strip_heading(response: str) -> str:
+    """An assistant turn without the heading that comes before its observation."""
+    return response.removeprefix(_OBSERVATION).removeprefix("\n") if response.startswith(_OBSERVATION) else response
 
 
 def read_action(text: str, domain: str) -> Action | None:

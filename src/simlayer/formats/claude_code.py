@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from simlayer.core.jsontext import Json
+from simlayer.core.jsontext import Json, as_object
 from simlayer.core.records import Episode
 from simlayer.formats import anthropic
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_label, as_object, text_of
+from simlayer.formats.parts import as_label, text_of
 from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Spool
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from simlayer.core.jsontext import as_object
 from simlayer.core.records import Episode
 from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
 from simlayer.formats.openai_responses import messages_of
-from simlayer.formats.parts import as_label, as_object
+from simlayer.formats.parts import as_label
 from simlayer.formats.registry import register_format
 
 _NOT_TYPED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")

@@ -8,10 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.formats.json_stream import values_in
-from simlayer.storage.files import json_error, read_lines, read_pieces, stops_short
+from simlayer.storage.files import file_errors, json_error, read_lines, read_pieces, stops_short
 
 SAMPLED = 1000  # records from which a format is detected
 
@@ -77,10 +76,8 @@ class Log:
 
 def entries(folder: Path) -> list[Path]:
     """What a folder holds, by name, without hidden entries."""
-    try:
+    with file_errors(folder, "read"):
         return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    except OSError as error:
-        raise InputError(f"{folder}: cannot read it: {error.strerror}") from None
 
 
 def _is_lines(head: list[bytes]) -> bool:

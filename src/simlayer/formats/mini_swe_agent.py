@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Episode, Observation
 from simlayer.formats import openai_chat
 from simlayer.formats.conversations import messages_in
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.pairing import LoggedCall, LoggedReply, Pairing
-from simlayer.formats.parts import as_label, as_object, objects_in, text_of
+from simlayer.formats.parts import as_label, objects_in, text_of
 from simlayer.formats.registry import register_format
 
 _FENCED = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\r?\n(.*?)\r?\n```", re.DOTALL)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Episode
 from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.conversations import thread_name
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_label, as_object, objects_in, reward_of, text_of, unwrap_json
+from simlayer.formats.parts import as_label, objects_in, reward_of, text_of, unwrap_json
 from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Spool
 

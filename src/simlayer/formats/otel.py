@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import count, islice, takewhile
 
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Episode, Observation
 from simlayer.formats.chat import with_continuations
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.otel_spans import OUTER, Span, spans_in
 from simlayer.formats.pairing import Event, LoggedCall, LoggedReply, steps_in_parts
-from simlayer.formats.parts import arguments_of, as_label, as_object, content_of, objects_in, text_of, unwrap_json
+from simlayer.formats.parts import arguments_of, as_label, content_of, objects_in, text_of, unwrap_json
 from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Spool
 from simlayer.formats.tool_lists import tools_of

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from simlayer.core.jsontext import Json, JsonObject
-from simlayer.formats.parts import as_object, objects_in
+from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
+from simlayer.formats.parts import objects_in
 
 OUTER = ("resourceSpans", "resource_spans", "batches", "data", "spans")
 
@@ -29,28 +29,24 @@ def spans_in(record: Json) -> Iterator[Span]:
     while pending:
         fields = pending.pop()
         context = as_object(fields.get("context")) | fields
-        if (own := _first(context, "spanId", "spanID", "span_id")) is not None:
-            yield _span(fields, str(_first(context, "traceId", "traceID", "trace_id")), str(own))
+        if (own := first_of(context, "spanId", "spanID", "span_id")) is not None:
+            yield _span(fields, str(first_of(context, "traceId", "traceID", "trace_id")), str(own))
         else:
             pending += reversed([inner for key in _INNER for inner in objects_in(fields.get(key))])
 
 
 def _span(fields: JsonObject, trace: str, own: str) -> Span:
     attributes, status = _mapping(fields.get("attributes", fields.get("tags"))), as_object(fields.get("status"))
-    code = str(_first(status, "code", "status_code") or attributes.get("otel.status_code")).upper()
+    code = str(first_of(status, "code", "status_code") or attributes.get("otel.status_code")).upper()
     return Span(
         trace,
         own,
-        str(_first(fields, "name", "operationName")),
-        _time(_first(fields, "startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time")),
+        str(first_of(fields, "name", "operationName")),
+        _time(first_of(fields, "startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time")),
         code.endswith("ERROR") or code == "2" or attributes.get("error") is True or "error.type" in attributes,
-        str(_first(status, "message", "description") or attributes.get("otel.status_description") or ""),
+        str(first_of(status, "message", "description") or attributes.get("otel.status_description") or ""),
         attributes,
     )
-
-
-def _first(fields: JsonObject, *keys: str) -> Json:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
 def _mapping(attributes: Json) -> JsonObject:
@@ -69,7 +65,7 @@ def _plain(value: Json) -> Json:
         case {"kvlistValue": inner}:
             return _mapping(as_object(inner).get("values"))
         case dict():
-            return _first(value, *_SCALARS)
+            return first_of(value, *_SCALARS)
     return value
 
 

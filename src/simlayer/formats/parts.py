@@ -4,7 +4,7 @@ import json
 import re
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_object
 
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _IMAGE_PARTS = ("image_url", "image", "input_image")
@@ -13,10 +13,6 @@ _INLINE_IMAGE = re.compile(r"data:(image/[\w.+-]+);base64,(.*)", re.DOTALL)
 
 def as_label(value: Json) -> str | None:
     return str(value) if isinstance(value, str | int) and value != "" else None
-
-
-def as_object(value: Json) -> JsonObject:
-    return value if isinstance(value, dict) else {}
 
 
 def objects_in(value: Json) -> list[JsonObject]:

@@ -3,7 +3,6 @@
 import html
 import json
 import re
-from collections.abc import Iterable
 from typing import Any, Final, Literal, Self
 
 from msgspec import Struct
@@ -71,18 +70,6 @@ class Node(Struct, frozen=True, cache_hash=True):
         if len(numbers) != 4:
             return None
         return (*numbers[:2], numbers[2] - numbers[0], numbers[3] - numbers[1]) if corners else numbers
-
-
-def element(
-    role: str, name: str = "", id: str | None = None, depth: int = 0, value: str | None = None, **props: Any
-) -> Node:
-    """A node for a recorder. A property that is `None` is left out, and `...` is written with no value."""
-    written = tuple((key, "" if item is ... else repr(item)) for key, item in props.items() if item is not None)
-    return Node(re.sub(r"[^\w-]", "_", role), name, id, depth, value, written)
-
-
-def render(nodes: Iterable[Node]) -> str:
-    return "\n".join("\t" * node.depth + write(node, "gym") for node in nodes)
 
 
 def write(node: Node, dialect: Dialect, *, parent: bool = False) -> str:

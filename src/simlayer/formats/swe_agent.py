@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Final
 
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, objects_in, text_of, unwrap_json
+from simlayer.formats.parts import objects_in, text_of, unwrap_json
 from simlayer.formats.registry import register_format
 
 # Each command's parameters in order, and how many of them it needs.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Action, Episode, Step
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, objects_in
+from simlayer.formats.parts import objects_in
 from simlayer.formats.registry import register_format
 
 _PAGE = "page_observation"

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Episode
 from simlayer.formats import openai_chat
 from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_object, objects_in, reward_of
+from simlayer.formats.parts import objects_in, reward_of
 from simlayer.formats.registry import register_format
 
 _RUNS = ("simulations",)

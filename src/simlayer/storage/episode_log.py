@@ -16,7 +16,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import FORMAT, Step
 from simlayer.core.redaction import Redactor, secret_variables
-from simlayer.storage.files import PathLike, read_lines
+from simlayer.storage.files import PathLike, file_errors, read_lines
 
 if sys.platform == "win32":
     from contextlib import nullcontext
@@ -54,11 +54,9 @@ class EpisodeLog:
         self._failing = False
         self._lock = threading.Lock()
         self._end = 0  # where this process's last line ended
-        try:
+        with file_errors(path, "write"):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self.path.open("a+b", buffering=0)
-        except OSError as error:
-            raise InputError(f"{path}: cannot write it: {error.strerror}") from None
         self._regular = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
         if self._regular and not _holds_episodes(path):
             self._file.close()
@@ -124,11 +122,8 @@ class EpisodeLog:
 
     def append_lines(self, lines: bytes) -> None:
         """Whole episodes, as another log wrote them. Raises `InputError`."""
-        try:
-            with self.locked():
-                self._append(lines, self._file.seek(0, os.SEEK_END) if self._regular else 0)
-        except OSError as error:
-            raise InputError(f"{self.path}: cannot write it: {error.strerror}") from None
+        with file_errors(self.path, "write"), self.locked():
+            self._append(lines, self._file.seek(0, os.SEEK_END) if self._regular else 0)
 
     def _append(self, line: bytes, size: int) -> int:
         if size and size != self._end:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 
@@ -31,6 +31,15 @@ _GZIP = b"\x1f\x8b"
 _ARCHIVE = re.compile(rb"PK\x03\x04|.{256}\0ustar", re.DOTALL)  # zip or tar
 
 _temporaries: set[Path] = set()
+
+
+@contextmanager
+def file_errors(path: PathLike, verb: Literal["read", "write"]) -> Iterator[None]:
+    """Turns an `OSError` in the block into an `InputError` that names the file and the cause."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot {verb} it: {error.strerror}") from None
 
 
 def read_lines(path: PathLike) -> Iterator[bytes]:
@@ -118,7 +127,7 @@ def replacing(path: PathLike, *, mode: int = 0o666) -> Iterator[BinaryIO]:
     It has the permissions of the file that it replaces. A new file has `mode`, less the umask.
     """
     target = Path(path).resolve()
-    try:
+    with file_errors(path, "write"):
         if Path(path).exists() and not Path(path).is_file():  # a device or a pipe must not be renamed over
             with Path(path).open("wb") as file:
                 yield file
@@ -127,8 +136,6 @@ def replacing(path: PathLike, *, mode: int = 0o666) -> Iterator[BinaryIO]:
             with open(draft, "xb", opener=partial(os.open, mode=0o600 if target.exists() else mode)) as file:
                 yield file
             move_over(draft, target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
 
 
 @contextmanager

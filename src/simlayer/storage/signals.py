@@ -3,7 +3,7 @@
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from simlayer.storage.files import remove_temporaries
@@ -20,6 +20,18 @@ def stop_signals() -> list[signal.Signals]:
         return []
     hangs_up = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN
     return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hangs_up else [])]
+
+
+@contextmanager
+def handling_stop_signals(handler: Callable[..., object]) -> Iterator[None]:
+    """Ctrl-C, SIGTERM and SIGHUP go to this signal handler while the block runs."""
+    before = {number: signal.signal(number, handler) for number in stop_signals()}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            if earlier is not None:  # a handler that Python did not install cannot be put back
+                signal.signal(number, earlier)
 
 
 class Terminated(KeyboardInterrupt):

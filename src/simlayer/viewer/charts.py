@@ -6,10 +6,9 @@ from pathlib import Path
 from markupsafe import Markup
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import Json
+from simlayer.core.jsontext import Json, as_object
 from simlayer.fidelity.score.report import Score
 from simlayer.fidelity.shadow.report import ShadowReport
-from simlayer.formats.parts import as_object
 from simlayer.models.folder import EVALUATION
 from simlayer.report.charts import Bar, Charts, line_chart
 from simlayer.storage.files import read_json, read_lines

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
-from simlayer.storage.files import PathLike, read_pieces
+from simlayer.storage.files import PathLike, file_errors, read_pieces
 from simlayer.world.folder import RECORDINGS, SPEC
 
 Kind = Literal["world", "episodes", "score", "shadow", "test", "training"]
@@ -36,11 +36,9 @@ class Item(Struct, frozen=True):
     @property
     def version(self) -> tuple[int, ...]:
         """It changes when the item does, as under a recorder or a trainer."""
-        try:
+        with file_errors(self.path, "read"):
             files = sorted(self.path.iterdir()) if self.path.is_dir() else [self.path]
             return tuple(file.lstat().st_mtime_ns for file in files)
-        except OSError as error:
-            raise InputError(f"{self.path}: cannot read it: {error.strerror}") from None
 
 
 def find(paths: Sequence[PathLike]) -> list[Item]:

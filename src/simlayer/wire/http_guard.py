@@ -5,10 +5,9 @@ import base64
 import hmac
 import ipaddress
 import os
-import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -19,7 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.storage.signals import stop_signals
+from simlayer.storage.signals import handling_stop_signals
 from simlayer.wire import jsonrpc
 from simlayer.wire.loopback import is_loopback
 
@@ -196,24 +195,10 @@ def url_of(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-@contextmanager
-def on_stop_signal(stop: Callable[[], object]) -> Iterator[None]:
-    """While the block runs, Ctrl-C, SIGTERM and SIGHUP call `stop` in the running loop."""
-    loop, before = asyncio.get_running_loop(), {}
-    for number in stop_signals():
-        before[number] = signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            with suppress(TypeError):  # a handler that Python did not install cannot be put back
-                signal.signal(number, handler)
-
-
 async def serve_until_stopped(app: ASGIApp, listen: ListenOptions, ready: Callable[[str], object]) -> None:
     """Serve until Ctrl-C or SIGTERM. `ready` gets the URL once clients can connect."""
-    stopped = asyncio.Event()
-    with on_stop_signal(stopped.set):
+    stopped, loop = asyncio.Event(), asyncio.get_running_loop()
+    with handling_stop_signals(lambda *_: loop.call_soon_threadsafe(stopped.set)):
         async with listening(app, listen) as url:
             ready(url)
             await stopped.wait()

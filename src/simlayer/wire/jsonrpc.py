@@ -4,7 +4,7 @@ from typing import Final
 
 from simlayer.core import jsontext
 from simlayer.core.errors import SimlayerError
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_object
 
 HANDSHAKE_VERSIONS: Final = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MODERN_VERSIONS: Final = ("2026-07-28",)
@@ -105,8 +105,7 @@ def cancelled_id(message: JsonObject) -> RequestId | None:
 
 def fields(message: JsonObject, key: str) -> JsonObject:
     """The object under `key`; an empty one if the peer sent something else."""
-    value = message.get(key)
-    return value if isinstance(value, dict) else {}
+    return as_object(message.get(key))
 
 
 def modern_version(message: JsonObject) -> str | None:

@@ -5,17 +5,16 @@ the other.
 """
 
 import queue
-import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 from weakref import WeakSet
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
-from simlayer.storage.signals import stop_signals
+from simlayer.storage.signals import handling_stop_signals
 from simlayer.wire import jsonrpc
 from simlayer.wire.jsonrpc import ServerError
 from simlayer.wire.link import Link, read_messages
@@ -74,7 +73,7 @@ def proxy_stdio(link: Link, tap: Tap) -> None:
         thread.start()
         return thread
 
-    with _on_signals(lambda: endings.put("signal")):
+    with handling_stop_signals(lambda *_: endings.put("signal")):
         start(to_server, "client")
         replies = start(to_client, "server")
         failure = None
@@ -95,13 +94,3 @@ def proxy_stdio(link: Link, tap: Tap) -> None:
             tap.close()
     if failure:
         raise ServerError(failure)
-
-
-@contextmanager
-def _on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    before = {number: signal.signal(number, lambda *_: stop()) for number in stop_signals()}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

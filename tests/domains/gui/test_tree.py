@@ -5,7 +5,8 @@ from support import shared
 
 from simlayer.domains.gui.replies import split
 from simlayer.domains.gui.tree import parse
-from simlayer.formats.screen import element, render
+from simlayer.formats.screen import Node
+from simlayer.formats.screen_lines import line
 
 SNAPSHOT = """### Page
 - Page URL: http://shop.test/
@@ -27,8 +28,9 @@ def test_any_text_comes_back_as_it_was(text):
 
 
 def test_what_a_recorder_writes_is_read_back():
-    nodes = (element("app", "It's"), element("text", 'a "b", c\n', "2", 1, "x, y='1'", focused=..., box=(1, 2, 3, 4)))
-    assert parse(render(nodes)).nodes == nodes
+    name, value = 'a "b", c\n', "x, y='1'"
+    nodes = parse(line(0, "app", "It's") + "\n" + line(1, "text", name, 2, value, focused=True, box=(1, 2, 3, 4))).nodes
+    assert nodes == (Node("app", "It's"), Node("text", name, "2", 1, value, (("focused", ""), ("box", "(1, 2, 3, 4)"))))
     assert nodes[1].box == (1, 2, 3, 4)
 
 

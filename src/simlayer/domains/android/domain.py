@@ -1,23 +1,16 @@
 """The android domain: a phone, seen as a tree of elements."""
 
+from functools import partial
 from random import Random
 
 from simlayer.core.records import Action, Episode
 from simlayer.domains import register_domain
 from simlayer.domains.gui import explore_policy, tools
-from simlayer.domains.gui.domain import GuiDomain
+from simlayer.domains.gui.domain import GuiDomain, screen_prompt
 from simlayer.domains.gui.engine import GuiEngine
-from simlayer.domains.gui.excerpt import show_least, show_state
 from simlayer.domains.gui.platform import Notice, Platform
-from simlayer.models.prompt import DomainPrompt
-
-PROMPT = DomainPrompt(
-    task="You simulate an Android phone. The screen is a tree of the visible views, one a line.",
-    actions="An action is a tool call as JSON. `index` is the id of a view, and `x` and `y` are pixels.",
-    state=show_state,
-    least_state=show_least,
-    failure="the action cannot be carried out",
-)
+from simlayer.domains.gui.real import RealScreen
+from simlayer.domains.parts import LaunchOptions
 
 
 class AndroidEngine(GuiEngine):
@@ -40,8 +33,18 @@ class AndroidEngine(GuiEngine):
 
 @register_domain("android")
 class AndroidDomain(GuiDomain):
-    prompt = PROMPT
+    prompt = screen_prompt(
+        "You simulate an Android phone. The screen is a tree of the visible views, one a line.",
+        "An action is a tool call as JSON. `index` is the id of a view, and `x` and `y` are pixels.",
+    )
     engine = AndroidEngine
+
+    def launch(self, options: LaunchOptions) -> RealScreen:
+        """`device` is a serial, needed if there are several. `command` is an app to open first."""
+        options.only(self.name, "device", "command")
+        from simlayer.domains.android.phone import Phone
+
+        return RealScreen(self.name, tools.ANDROID, partial(Phone, options), options.timeout)
 
     def next_action(self, random: Random, episode: Episode) -> Action:
         return explore_policy.android(random, episode)

@@ -9,7 +9,7 @@ from typing import Final, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, first_of
 from simlayer.core.python_text import literal_value, parse_statements
 from simlayer.core.records import Action
 from simlayer.domains.gui.tree import BY_NAME
@@ -122,7 +122,7 @@ def is_gesture(tool: str) -> bool:
 def gestures(action: Action) -> list[Gesture]:
     """What an action does, in order. Raises `BadAction`."""
     given = action.arguments
-    code = _first(given, *_CODE)
+    code = first_of(given, *_CODE)
     if action.tool not in CODE_TOOLS and is_gesture(action.tool):
         found = list(_called(action.tool, given))
     elif "action_type" in given or (isinstance(code, str) and code.lower() in _CALLS):
@@ -132,6 +132,14 @@ def gestures(action: Action) -> list[Gesture]:
     if len(found) > _MOST:
         raise BadAction(f"an action may hold at most {_MOST} gestures")
     return found or [Gesture("wait")]
+
+
+def readable_gestures(action: Action) -> list[Gesture]:
+    """Like `gestures`, but an action that cannot be read has none."""
+    try:
+        return gestures(action)
+    except BadAction:
+        return []
 
 
 def typed_action(text: str, tools: Collection[str]) -> Action | None:
@@ -160,7 +168,7 @@ def _written(code: Json) -> Iterator[Gesture]:
                 raise BadAction(f"the action is not valid JSON: {error}") from None
     if isinstance(code, dict):
         inner = code.get("arguments")
-        name = _first(code, "action_type", "action", "name", "type")
+        name = first_of(code, "action_type", "action", "name", "type")
         rest = {key: value for key, value in code.items() if (key, value) != ("name", name)}
         yield from _called(str(name).lower(), inner if isinstance(inner, dict) else rest)
     elif not isinstance(code, str):
@@ -234,7 +242,7 @@ def _called(name: str, given: JsonObject) -> Iterator[Gesture]:
 def _may_be_selector(target: str | None, given: JsonObject) -> bool:
     if target is None or _REF.fullmatch(target):
         return False
-    return _first(given, "target", "startTarget", "selector") is not None or bool(
+    return first_of(given, "target", "startTarget", "selector") is not None or bool(
         _SELECTOR_SIGN.search(target) and not target.startswith(BY_NAME)
     )
 
@@ -247,7 +255,7 @@ def _gestures_of(name: str, given: JsonObject) -> Iterator[Gesture]:
         raise BadAction(f"{name} needs an element")
     if kind == "click":
         double = "dbl" in name or "double" in name or given.get("doubleClick")
-        count = 3 if "triple" in name else 2 if double else int(_number(_first(given, "clicks", "clickCount") or 1))
+        count = 3 if "triple" in name else 2 if double else int(_number(first_of(given, "clicks", "clickCount") or 1))
         button = next((side for side in ("right", "middle") if side in name), str(given.get("button") or "left"))
         yield Gesture(kind, target, point=point, button=button, count=max(1, min(count, 3)))
     elif kind in ("fill", "type"):
@@ -269,14 +277,14 @@ def _gestures_of(name: str, given: JsonObject) -> Iterator[Gesture]:
     elif kind == "scroll":
         yield Gesture(kind, target, _direction(name, given), point)
     elif kind == "drag":
-        end = _first(given, "to_bid", "endRef", "endTarget")
+        end = first_of(given, "to_bid", "endRef", "endTarget")
         if end is None:
             end = ",".join(str(int(_number(_needed(name, given, f"to_{axis}", axis)))) for axis in "xy")
         yield Gesture(kind, target, str(end))
     elif kind == "open":
         yield Gesture(kind, text=str(_needed(name, given, "url", "app_name", "app", "package")))
     elif kind == "wait":
-        seconds = _number(_first(given, "seconds", "time") or 0) + _number(given.get("wait_ms") or 0) / 1000
+        seconds = _number(first_of(given, "seconds", "time") or 0) + _number(given.get("wait_ms") or 0) / 1000
         awaited = str(given.get("text") or ""), str(given.get("textGone") or "")
         yield Gesture(kind, target if "snapshot" in name else None, seconds=max(0.0, seconds), awaited=awaited)
     else:
@@ -284,13 +292,13 @@ def _gestures_of(name: str, given: JsonObject) -> Iterator[Gesture]:
 
 
 def _target(kind: Kind, given: JsonObject) -> str | None:
-    if (id := _first(given, *_IDS, "resource_id", "from_bid", "startRef", "startTarget")) is not None:
+    if (id := first_of(given, *_IDS, "resource_id", "from_bid", "startRef", "startTarget")) is not None:
         return str(id)
     if kind in ("open", "wait") or _point(given):
         return None
     if (selector := given.get("selector")) is not None:
         return re.sub(r"\Atext=", BY_NAME, str(selector))
-    name = _first(given, "element", "name", "label", *(("text",) if kind in ("click", "long_press") else ()))
+    name = first_of(given, "element", "name", "label", *(("text",) if kind in ("click", "long_press") else ()))
     if name is not None and name == given.get("element") and re.fullmatch(r"e?\d+", str(name)):
         return str(name)
     return None if name is None else f"{BY_NAME}{name}"
@@ -311,14 +319,14 @@ def _direction(name: str, given: JsonObject) -> str:
         if (direction := str(direction).lower()) not in _OPPOSITE:
             raise BadAction("the direction must be up, down, left or right")
         return _OPPOSITE[direction] if name == "swipe" else direction  # a finger moves against the content
-    across, down = (_number(_first(given, f"delta_{axis}", f"delta{axis.upper()}") or 0) for axis in "xy")
+    across, down = (_number(first_of(given, f"delta_{axis}", f"delta{axis.upper()}") or 0) for axis in "xy")
     if "clicks" in given:
         across, down = (_number(given["clicks"]), 0) if "hscroll" in name else (0, -_number(given["clicks"]))
     return ("right" if across > 0 else "left") if abs(across) > abs(down) else "up" if down < 0 else "down"
 
 
 def _point(given: JsonObject) -> tuple[int, int] | None:
-    pair = _first(given, "coordinate", "point") or [given.get("x"), given.get("y")]
+    pair = first_of(given, "coordinate", "point") or [given.get("x"), given.get("y")]
     if not isinstance(pair, list | tuple) or len(pair) != 2:
         raise BadAction("a point is two numbers")
     return None if None in pair else (int(_number(pair[0])), int(_number(pair[1])))
@@ -333,11 +341,7 @@ def _number(value: Json) -> float:
     raise BadAction(f"{str(value)[:80]!r} is not a usable number")
 
 
-def _first(given: JsonObject, *names: str) -> Json:
-    return next((given[name] for name in names if given.get(name) is not None), None)
-
-
 def _needed(call: str, given: JsonObject, *names: str) -> Json:
-    if (value := _first(given, *names)) is None:
+    if (value := first_of(given, *names)) is None:
         raise BadAction(f"{call} needs `{names[0]}`")
     return value

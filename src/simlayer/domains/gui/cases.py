@@ -3,13 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from heapq import nlargest
 
 from simlayer.core.records import Episode, Step
 from simlayer.domains.gui import local, menus, roles
-from simlayer.domains.gui.actions import BadAction, Gesture, gestures
+from simlayer.domains.gui.actions import Gesture, readable_gestures
 from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.edit import Edit, derive
 from simlayer.domains.gui.local import ScreenConventions
@@ -152,13 +151,10 @@ def transitions(conventions: ScreenConventions, episode: Episode, first: str, nu
     visit = Visit.at(first)
     steps = [step for step in episode.steps if step.took_place]
     for at, step in enumerate(steps):
-        try:
-            *early, last = steps_of(gestures(step.performed))
-        except BadAction:
+        if not (planned := steps_of(readable_gestures(step.performed))) or planned[-1].shows_part:
             continue
-        if last.shows_part:
-            continue
-        plain = not any(gesture.unread for gesture in (*early, last))
+        *early, last = planned
+        plain = not any(gesture.unread for gesture in planned)
         for gesture in early:
             move = GestureContext(conventions, visit, gesture)
             plain &= local.covers(move.screen.nodes, gesture, move.at)
@@ -176,9 +172,8 @@ def transitions(conventions: ScreenConventions, episode: Episode, first: str, nu
 def _looked_up(following: Sequence[Step]) -> Screen | None:
     """Some servers send no screen with an action's reply, and the agent asks for it next."""
     for step in following:
-        with suppress(BadAction):
-            if step.tool in ("browser_snapshot", "noop") and not gestures(step.action)[0].shows_part:
-                return split(step.observation)[1]
+        if step.tool in ("browser_snapshot", "noop") and any(not g.shows_part for g in readable_gestures(step.action)):
+            return split(step.observation)[1]
     return None
 
 

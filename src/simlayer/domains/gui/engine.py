@@ -15,7 +15,7 @@ from simlayer.core.records import Action, Episode, Observation, Step, tool_id
 from simlayer.core.state import FrozenDict
 from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineRequest, EngineResult, ModelQuery
 from simlayer.domains.gui import asking, obstacles, reach
-from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture
+from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture, readable_gestures
 from simlayer.domains.gui.cases import GestureContext, nearest, steps_of
 from simlayer.domains.gui.library import ScreenIndex
 from simlayer.domains.gui.obstacles import FaultResult
@@ -107,10 +107,7 @@ class GuiEngine(Engine):
     def observe(self, request: EngineRequest, truth: Observation) -> EngineResult:
         visit, action = _situation(request)
         visit, screen = replace(visit, obstacle=None), split(truth.text)[1]
-        try:
-            planned = steps_of(gestures(action))
-        except BadAction:
-            planned = [Gesture("wait")]
+        planned = steps_of(readable_gestures(action)) or [Gesture("wait")]
         if planned[-1].shows_part:
             return EngineResult(request.state)
         explained, lost = True, bool(visit.lost)
@@ -201,10 +198,9 @@ class GuiEngine(Engine):
         return GestureContext(self._library.conventions(visit.screen), visit, gesture)
 
     def _similar(self, visit: Visit, action: Action, *, edits: bool) -> list[Step]:
-        try:
-            move = self._move(visit, steps_of(gestures(action))[-1])
-        except BadAction:
+        if not (planned := steps_of(readable_gestures(action))):
             return []
+        move = self._move(visit, planned[-1])
         cases = list(nearest(self._library.cases.get(move.verb, ()), move))[:_EXAMPLES]
         if not edits:
             return [case.step for case in cases]
@@ -232,9 +228,6 @@ def _situation(request: EngineRequest) -> tuple[Visit, Action]:
     """Where the episode is, and the action to answer: the request's, or the one whose slow result it waits for."""
     visit = Visit.of(request.state)
     if (obstacle := visit.obstacle) and obstacle.pending and obstacle.left <= 1:
-        try:
-            if gestures(request.action)[0].kind in ("wait", "reload"):
-                return replace(visit, obstacle=None), Action(*obstacle.pending)
-        except BadAction:
-            pass
+        if (planned := readable_gestures(request.action)) and planned[0].kind in ("wait", "reload"):
+            return replace(visit, obstacle=None), Action(*obstacle.pending)
     return visit, request.action

@@ -3,7 +3,7 @@
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action
 from simlayer.domains.gui import roles
-from simlayer.domains.gui.actions import BadAction, gestures
+from simlayer.domains.gui.actions import readable_gestures
 from simlayer.domains.gui.cases import steps_of
 from simlayer.domains.gui.local import find_focused
 from simlayer.domains.gui.tree import end_of
@@ -39,10 +39,8 @@ def _ranked(visit: Visit, action: Action | None) -> tuple[list[int], list[int]]:
     """The action's elements, the focus, the root, the fields and what is open; and the rest. The nearest come first."""
     if not (nodes := visit.screen.nodes):
         return [], []
-    try:
-        aimed = [at for g in steps_of(gestures(action)) if (at := visit.locate(g)) is not None] if action else []
-    except BadAction:
-        aimed = []
+    planned = steps_of(readable_gestures(action)) if action else []
+    aimed = [at for gesture in planned if (at := visit.locate(gesture)) is not None]
     first = [*aimed, *find_focused(nodes), 0]
     near = sorted(range(len(nodes)), key=lambda at: abs(at - first[0]))
     fields = [at for at in near if roles.is_field(nodes[at]) or nodes[at].value is not None]

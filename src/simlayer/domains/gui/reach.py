@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from simlayer.core.records import Episode, Step, Tool
 from simlayer.core.schemas import Signature
-from simlayer.domains.gui.actions import BadAction, gestures
+from simlayer.domains.gui.actions import readable_gestures
 from simlayer.domains.gui.replies import split
 
 
@@ -24,23 +24,18 @@ def fits(tool: Tool, episodes: Sequence[Episode]) -> bool:
 def acts_on_screen(tool: str, episodes: Sequence[Episode]) -> bool:
     """For a tool of an unknown name: whether most of its recorded calls are gestures, or answer with a screen."""
     steps = [step for step in _worked(episodes) if step.tool == tool]
-    return 2 * sum(_is_read(step) or _shows_tree(step) for step in steps) > len(steps)
+    return 2 * sum(bool(readable_gestures(step.action)) or _shows_tree(step) for step in steps) > len(steps)
 
 
 def unread_tools(episodes: Sequence[Episode]) -> frozenset[str]:
     """Those with a call that is no gesture, and worked all the same."""
-    return frozenset(step.tool for step in _worked(episodes) if not _is_read(step) and _shows_tree(step))
+    return frozenset(
+        step.tool for step in _worked(episodes) if not readable_gestures(step.action) and _shows_tree(step)
+    )
 
 
 def _worked(episodes: Iterable[Episode]) -> Iterator[Step]:
     return (step for episode in episodes for step in episode.steps if step.is_truth and not step.reply.failed)
-
-
-def _is_read(step: Step) -> bool:
-    try:
-        return bool(gestures(step.action))
-    except BadAction:
-        return False
 
 
 def _shows_tree(step: Step) -> bool:

@@ -3,17 +3,18 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Protocol, Self
+from typing import Protocol
 
 from msgspec.structs import replace
 
+from simlayer.core.environment import Closing
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Observation, Tool
 from simlayer.core.schemas import Signature
-from simlayer.domains.gui.actions import BadAction, Gesture, gestures
+from simlayer.domains.gui.actions import BadAction, Gesture, gestures, readable_gestures
 from simlayer.domains.gui.passwords import typed_passwords
 from simlayer.domains.gui.tree import parse
 
@@ -30,7 +31,7 @@ class Driver(Protocol):
     def close(self) -> None: ...
 
 
-class RealScreen:
+class RealScreen(Closing):
     """Each reply is the whole screen. A mistake's is a message, and then the screen if that has changed."""
 
     def __init__(self, domain: str, tools: Sequence[Tool], start: Callable[[], Driver], timeout: float) -> None:
@@ -60,22 +61,13 @@ class RealScreen:
         """For a recorder: what `action` would type into password fields of this screen, or what it has just typed."""
         if performed:
             return self._passwords
-        try:
-            return typed_passwords(_planned(action), parse(self._screen))
-        except BadAction:
-            return []
+        return typed_passwords(_split_at_tabs(readable_gestures(action)), parse(self._screen))
 
     def close(self) -> None:
         if not self._closed:
             self._closed = True
             with self._thread:
                 self._thread.submit(self._close_driver).result()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _close_driver(self) -> None:
         """It may have started after the constructor was interrupted, or not at all."""
@@ -95,7 +87,7 @@ class RealScreen:
             return Observation(f"Error: invalid arguments for tool {action.tool}: {problem}", is_error=True)
         before = self._screen
         try:
-            self._perform(_planned(action))
+            self._perform(_split_at_tabs(gestures(action)))
         except BadAction as mistake:
             self._screen = self._driver.look()
             return Observation(f"Error: {mistake}" + f"\n\n{self._screen}" * (self._screen != before), is_error=True)
@@ -118,15 +110,14 @@ class RealScreen:
                 self._driver.perform(gesture)
 
 
-def _planned(action: Action) -> list[Gesture]:
-    return [piece for gesture in gestures(action) for piece in _pieces(gesture)]
-
-
-def _pieces(gesture: Gesture) -> Iterator[Gesture]:
+def _split_at_tabs(planned: Sequence[Gesture]) -> list[Gesture]:
     """A typed tab moves the focus, so what follows it goes to another field."""
-    if gesture.kind != "type" or "\t" not in gesture.text:
-        yield gesture
-        return
-    for number, text in enumerate(re.findall(r"\t|[^\t]+", gesture.text)):
-        start = gesture if number == 0 else Gesture("type")
-        yield replace(start, kind="press", text="Tab") if text == "\t" else replace(start, text=text)
+    pieces = []
+    for gesture in planned:
+        if gesture.kind != "type" or "\t" not in gesture.text:
+            pieces.append(gesture)
+            continue
+        for number, text in enumerate(re.findall(r"\t|[^\t]+", gesture.text)):
+            start = gesture if number == 0 else Gesture("type")
+            pieces.append(replace(start, kind="press", text="Tab") if text == "\t" else replace(start, text=text))
+    return pieces

@@ -5,9 +5,9 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Self
 
 from simlayer.core import jsontext
+from simlayer.core.environment import Closing
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool, qualified
@@ -56,7 +56,7 @@ def connect(
     return McpServer(Upstream(command, env=dict(env or {}), cwd=cwd), name, timeout)
 
 
-class McpServer:
+class McpServer(Closing):
     """An `Environment` that a real server plays. Get one from `connect`."""
 
     domain = "mcp"
@@ -98,12 +98,6 @@ class McpServer:
 
     def close(self) -> None:
         self._client.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _call(
         self, tool: str, arguments: JsonObject | None, server: str | None, cancel: "Future[None] | None"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError
 from simlayer.storage.episode_log import EpisodeLog, new_episode_id
+from simlayer.storage.files import file_errors
 from simlayer.wire.client_process import client_pid
 
 if sys.platform != "win32":
@@ -27,10 +27,8 @@ def group_episode(log: EpisodeLog, group: str, server: str | None) -> Iterator[s
         yield group
         return
     path, client = log.path.with_name(f".{log.path.name}.{jsontext.digest(group)[:8]}.group"), client_pid()
-    try:
+    with file_errors(path, "write"):
         file = path.open("a+b", buffering=0)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
     with file:
         with log.locked():
             try:

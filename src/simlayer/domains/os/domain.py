@@ -1,23 +1,18 @@
 """The os domain: a desktop, seen as a tree of elements."""
 
+import sys
+from functools import partial
 from random import Random
 
+from simlayer.core.errors import InputError
 from simlayer.core.records import Action, Episode
 from simlayer.domains import register_domain
 from simlayer.domains.gui import explore_policy, tools
-from simlayer.domains.gui.domain import GuiDomain
+from simlayer.domains.gui.domain import GuiDomain, screen_prompt
 from simlayer.domains.gui.engine import GuiEngine
-from simlayer.domains.gui.excerpt import show_least, show_state
 from simlayer.domains.gui.platform import Notice, Platform
-from simlayer.models.prompt import DomainPrompt
-
-PROMPT = DomainPrompt(
-    task="You simulate a desktop. Its windows are an accessibility tree, one widget a line.",
-    actions="An action is a tool call as JSON. `bid` is an id. `code` clicks in a `box` (left, top, width, height).",
-    state=show_state,
-    least_state=show_least,
-    failure="the action cannot be carried out",
-)
+from simlayer.domains.gui.real import RealScreen
+from simlayer.domains.parts import LaunchOptions
 
 
 class DesktopEngine(GuiEngine):
@@ -40,8 +35,24 @@ class DesktopEngine(GuiEngine):
 
 @register_domain("os")
 class DesktopDomain(GuiDomain):
-    prompt = PROMPT
+    prompt = screen_prompt(
+        "You simulate a desktop. Its windows are an accessibility tree, one widget a line.",
+        "An action is a tool call as JSON. `bid` is an id. `code` clicks in a `box` (left, top, width, height).",
+    )
     engine = DesktopEngine
+
+    def launch(self, options: LaunchOptions) -> RealScreen:
+        """Starts `command`, in a home folder that is a copy of `directory`."""
+        options.only(self.name, "command", "directory", "sandbox")
+        if not options.command:
+            raise InputError("the os domain needs the command of a program with a window, such as `-- mousepad`")
+        if sys.platform != "linux":
+            raise InputError("recording a desktop program needs Linux")
+        from simlayer.domains.os.program import Program
+
+        desktop = RealScreen(self.name, tools.OS, partial(Program, options), options.timeout)
+        desktop.sandboxed = options.sandbox
+        return desktop
 
     def next_action(self, random: Random, episode: Episode) -> Action:
         return explore_policy.desktop(random, episode)

@@ -12,10 +12,10 @@ from pathlib import Path
 from tantivy import Document, Index, SchemaBuilder, Searcher
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError
 from simlayer.domains.search.pages import Page, address, read_pages
 from simlayer.domains.search.words import ANALYZER, pairs, prepare_text, words
 from simlayer.models.settings import cache_folder
+from simlayer.storage.files import file_errors
 
 log = logging.getLogger(__name__)
 
@@ -63,11 +63,8 @@ def of_file(source: Path | bytes) -> Searcher:
 def _digest(source: Path | bytes) -> str:
     if isinstance(source, bytes):
         return hashlib.sha256(source).hexdigest()[:32]
-    try:
-        with source.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    except OSError as error:
-        raise InputError(f"{source}: cannot read it: {error.strerror}") from None
+    with file_errors(source, "read"), source.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def _store(source: Path | bytes, folder: Path) -> None:

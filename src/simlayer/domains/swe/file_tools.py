@@ -7,7 +7,7 @@ import re
 from typing import Final
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import JsonObject, digest
+from simlayer.core.jsontext import JsonObject, as_object, digest
 from simlayer.core.state import ABSENT
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.style import NOT_READ, REMINDER, UNCHANGED
@@ -94,7 +94,7 @@ def before(space: Workspace, tool: str, arguments: JsonObject, text: str, logged
         space.learn_directory(directory[1])
     path = space.locate(arguments["file_path"])
     metadata = jsontext.parsed(logged.rpartition("\n[metadata] ")[2]) if logged != text else None
-    facts = metadata if isinstance(metadata, dict) else {}
+    facts = as_object(metadata)
     if text.removeprefix("<tool_use_error>").startswith(_MISSING) or text.startswith("File created"):
         space.learn_absent(path)
     elif isinstance(original := facts.get("originalFile"), str):

@@ -9,11 +9,11 @@ import shlex
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
 
 from msgspec.structs import replace
 
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.environment import Closing
+from simlayer.core.jsontext import JsonObject, as_object
 from simlayer.core.records import Action, Observation, Tool, qualified
 from simlayer.core.state import EMPTY, FrozenDict, freeze
 from simlayer.domains.parts import LaunchOptions
@@ -38,7 +38,7 @@ def launch(options: LaunchOptions) -> "RealRepository":
     return RealRepository(terminal)
 
 
-class RealRepository:
+class RealRepository(Closing):
     domain = "swe"
     tools: Sequence[Tool] = tools.USUAL
 
@@ -57,7 +57,7 @@ class RealRepository:
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
         if server is not None or all(tool != known["name"] for known in self.tools):
             return Observation(f"Error: unknown tool {qualified(tool, server)}", is_error=True, source="rule")
-        action = calls.normalize(Action(tool, arguments if isinstance(arguments, dict) else {}))
+        action = calls.normalize(Action(tool, as_object(arguments)))
         if problem := calls.argument_problem(action):
             return Observation(f"Error: invalid arguments for {tool}: {problem}", is_error=True, source="rule")
         with self._lock:
@@ -70,12 +70,6 @@ class RealRepository:
 
     def close(self) -> None:
         self._terminal.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _run(self, command: str) -> Observation:
         reply = self._terminal.step("bash", {"command": command})

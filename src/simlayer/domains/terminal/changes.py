@@ -1,19 +1,20 @@
 """What a command changed, as a JSON Patch of whole files, variables and the directory."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.state import ABSENT, FrozenDict, apply_patch, freeze, set_in
+from simlayer.core.state import ABSENT, FrozenDict, apply_patch, child_pointer, freeze, pointer_key, set_in
 from simlayer.domains.terminal import files
 
 
 def patch_operations(
     part: str, held: Mapping[str, Json], old: Mapping[str, Json], new: Mapping[str, Json]
 ) -> list[JsonObject]:
-    """For `files` or `env`, which the state has as `held`, and which really went from `old` to `new`."""
+    """The patch for one `part` of the state, `files` or `env`, that really went from `old` to `new`.
 
-    def pointer(name: str) -> str:
-        return f"/{part}/{name.replace('~', '~0').replace('/', '~1')}"
+    `held` is that part as the state has it. Only what is there needs removing.
+    """
 
     written = {name: value for name, value in new.items() if old.get(name) != value}
     gone = [name for name in old if name not in new]
@@ -21,6 +22,7 @@ def patch_operations(
         # The state may only imply a directory, which must not vanish with its last file.
         parents = {name.rpartition("/")[0] for name in gone} - {name.rpartition("/")[0] for name in new}
         written |= {name: new[name] for name in sorted(parents) if name in new and name not in held}
+    pointer = partial(child_pointer, f"/{part}")
     removals: list[JsonObject] = [{"op": "remove", "path": pointer(name)} for name in gone if name in held]
     return removals + [{"op": "add", "path": pointer(name), "value": value} for name, value in written.items()]
 
@@ -54,7 +56,7 @@ def _place(operation: JsonObject) -> tuple[str, str] | None:
         return None
     if (operation.get("op"), "value" in operation) not in (("add", True), ("replace", True), ("remove", False)):
         return None
-    name = name.replace("~1", "/").replace("~0", "~")
+    name = pointer_key(name)
     if part == "files" and (name == "/" or not name.startswith("/") or {"", ".", ".."} & set(name.split("/")[1:])):
         raise ValueError(f"{name!r} is not the absolute path of a file")
     return part, name

@@ -11,7 +11,7 @@ from msgspec import to_builtins
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
-from simlayer.core.state import FrozenDict
+from simlayer.core.state import FrozenDict, child_pointer
 from simlayer.domains.engine import NOTES, without_notes
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.keyboard import terminal_of
@@ -84,7 +84,7 @@ def slice_files(
     left, whole = room - sum(len(line) + 1 for line in lines), [f"/{key}" for key in rest]
     wanted = [*_involved(state, known, action)[1], *_holding(known, action)] if only_involved else ranked
     for path in filter(set(wanted).__contains__, ranked if action is not None else ()):
-        pointer = "/files/" + path.replace("~", "~0").replace("/", "~1")
+        pointer = child_pointer("/files", path)
         if len(line := f"{pointer}: {spell(_readable(known[path]))}") < left:
             whole.append(pointer)
         elif left > _SMALLEST_EXCERPT * 2:

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Final, Self
+from typing import Final
 
+from simlayer.core.environment import Closing
 from simlayer.core.errors import InputError, SimlayerError
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.jsontext import JsonObject, as_object
 from simlayer.core.records import Observation, Tool, qualified
 from simlayer.core.state import apply_patch, freeze
 from simlayer.domains.engine import without_notes
@@ -35,7 +36,7 @@ def launch(options: LaunchOptions) -> "RealTerminal":
     return RealTerminal(options.state, directory=options.directory, sandbox=options.sandbox, timeout=options.timeout)
 
 
-class RealTerminal:
+class RealTerminal(Closing):
     """Commands work on a private copy of `state` or `directory`; with neither, in an empty project."""
 
     domain = "terminal"
@@ -78,7 +79,7 @@ class RealTerminal:
         self._files, self._variables = dict(self._scanner.scan()), self._exported()
 
     def step(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        given = arguments if isinstance(arguments, dict) else {}
+        given = as_object(arguments)
         if server is not None or tool not in (BASH["name"], KEYSTROKES["name"]):
             return Observation(f"Error: unknown tool {qualified(tool, server)}", is_error=True, source="rule")
         with self._lock:
@@ -97,12 +98,6 @@ class RealTerminal:
 
     def close(self) -> None:
         self._finalizer()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _run(self, command: str) -> tuple[str, bool]:
         shell = self._commands()

@@ -1,23 +1,17 @@
 """The web domain: a browser, seen as a tree of elements."""
 
+from functools import partial
 from random import Random
 
+from simlayer.core.errors import InputError
 from simlayer.core.records import Action, Episode
 from simlayer.domains import register_domain
 from simlayer.domains.gui import explore_policy, tools
-from simlayer.domains.gui.domain import GuiDomain
+from simlayer.domains.gui.domain import GuiDomain, screen_prompt
 from simlayer.domains.gui.engine import GuiEngine
-from simlayer.domains.gui.excerpt import show_least, show_state
 from simlayer.domains.gui.platform import Notice, Platform
-from simlayer.models.prompt import DomainPrompt
-
-PROMPT = DomainPrompt(
-    task="You simulate a web browser. A page is an accessibility tree, one element a line. Elements keep their ids.",
-    actions="An action is a tool call as JSON. `bid`, `ref` and `target` are ids, and `code` holds calls.",
-    state=show_state,
-    least_state=show_least,
-    failure="the action cannot be carried out",
-)
+from simlayer.domains.gui.real import RealScreen
+from simlayer.domains.parts import LaunchOptions
 
 
 class WebEngine(GuiEngine):
@@ -40,8 +34,22 @@ class WebEngine(GuiEngine):
 
 @register_domain("web")
 class WebDomain(GuiDomain):
-    prompt = PROMPT
+    prompt = screen_prompt(
+        "You simulate a web browser. A page is an accessibility tree, one element a line. Elements keep their ids.",
+        "An action is a tool call as JSON. `bid`, `ref` and `target` are ids, and `code` holds calls.",
+    )
     engine = WebEngine
+
+    def launch(self, options: LaunchOptions) -> RealScreen:
+        """Opens `url`, or else an empty page."""
+        options.only(self.name, "url", "sandbox")
+        if options.url is not None and not options.url.lower().startswith(("http://", "https://", "file://")):
+            raise InputError(f"{options.url!r} is not a page's address; start it with http://, https:// or file://")
+        try:
+            from simlayer.domains.web.browser import Browser
+        except ModuleNotFoundError as error:
+            raise InputError(f"a real browser needs {error.name}; install simlayer with its `web` extra") from None
+        return RealScreen(self.name, tools.WEB, partial(Browser, options), options.timeout)
 
     def next_action(self, random: Random, episode: Episode) -> Action:
         return explore_policy.web(random, episode)

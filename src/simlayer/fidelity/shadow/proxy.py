@@ -12,7 +12,7 @@ from simlayer.fidelity.shadow.report import ShadowReport
 from simlayer.fidelity.shadow.worker import WorldProcess
 from simlayer.serve.world_options import WorldOptions
 from simlayer.storage.files import PathLike
-from simlayer.storage.signals import stop_signals
+from simlayer.storage.signals import handling_stop_signals
 
 
 def shadow_proxy(
@@ -31,18 +31,9 @@ def shadow_proxy(
         finally:
             if on_stdio:
                 os.dup2(2, 1)  # the client must see the end now, not when the world has caught up
-            _drain(shadow, drain_seconds)
+            # A client that tires of waiting sends SIGTERM, and SIGKILL soon after: the counts must be written by then.
+            with suppress(KeyboardInterrupt), handling_stop_signals(signal.default_int_handler):
+                shadow.drain(drain_seconds)
     if shadow.unwritten:
         raise InputError(f"{shadow.unwritten}; its findings are incomplete")
     return shadow.report()
-
-
-def _drain(shadow: Shadow, seconds: float) -> None:
-    """A client that is tired of waiting sends SIGTERM, and SIGKILL soon after: the counts must be written by then."""
-    before = {number: signal.signal(number, signal.default_int_handler) for number in stop_signals()}
-    with suppress(KeyboardInterrupt):
-        try:
-            shadow.drain(seconds)
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)

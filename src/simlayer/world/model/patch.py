@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
-from simlayer.core.state import ABSENT, FrozenDict, Key, apply_patch, get_in
+from simlayer.core.state import ABSENT, FrozenDict, Key, apply_patch, get_in, pointer_key
 from simlayer.models import answer
 from simlayer.models.answer import MalformedAnswer
 from simlayer.models.fitting import GAP
@@ -71,7 +71,7 @@ def _path(state: Json, pointer: str) -> list[Key]:
     path: list[Key] = []
     for token in pointer.split("/")[1:]:
         in_list = isinstance(get_in(state, path), list) and token.isdecimal()
-        path.append(int(token) if in_list else token.replace("~1", "/").replace("~0", "~"))
+        path.append(int(token) if in_list else pointer_key(token))
     return path
 
 

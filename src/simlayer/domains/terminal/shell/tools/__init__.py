@@ -1,53 +1,7 @@
 """The programs of the virtual machine, a module for each family. Importing one adds its tools to `call.TOOLS`."""
 
-from simlayer.domains.terminal.shell.tools import (
-    archives,
-    attributes,
-    borrowed,
-    calculators,
-    columns,
-    comparing,
-    copying,
-    dates,
-    digests,
-    find,
-    grep,
-    join,
-    launchers,
-    listing,
-    making,
-    names,
-    patch,
-    reading,
-    sed,
-    sizes,
-    sorting,
-    system,
-    translating,
-)
+import pkgutil
+from importlib import import_module
 
-__all__ = [
-    "archives",
-    "attributes",
-    "borrowed",
-    "calculators",
-    "columns",
-    "comparing",
-    "copying",
-    "dates",
-    "digests",
-    "find",
-    "grep",
-    "join",
-    "launchers",
-    "listing",
-    "making",
-    "names",
-    "patch",
-    "reading",
-    "sed",
-    "sizes",
-    "sorting",
-    "system",
-    "translating",
-]
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")
