@@ -144,7 +144,7 @@ class Rule:
         measured: dict[int, int] = {}  # the structured content usually holds the reply
         spec, value = self.spec, bounded(self.reply.run(scope), measured)
         if self.layout:
-            text = self.layout.render(value)
+            text = self.layout.render(value, partial=self.confidence <= _LEAST_CONFIDENCE)
         else:
             text = styles.render(value, spec.style, spec.escape) if spec.text is None else as_text(value)
         structured: Json = None

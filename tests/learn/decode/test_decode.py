@@ -60,6 +60,12 @@ def test_a_learned_layout_reads_a_list_that_it_never_saw(view):
         assert all(value in ticket.values() for value in row.values())
 
 
+def test_the_order_of_headings_is_learned():
+    steps = [step for episode in trackers.episodes(trackers.Groups, 10) for step in episode.steps]
+    [shape] = {shape for shape, _ in decode(steps) if shape.tool == "list_tickets"}
+    assert Layout(shape.layout).render({"items": TICKETS[::-1]}) == trackers.Groups().many(TICKETS)
+
+
 def test_tools_with_one_layout_share_optional_lines_and_names():
     def card(number, extra=""):
         return f"Id: N-{number}\nTitle: note {number}\n{extra}Size: {number * 3}"

@@ -9,6 +9,8 @@ from simlayer.core.jsontext import NOT_JSON
 from simlayer.rules.layouts.layout import Layout
 from simlayer.rules.layouts.line import Line
 from simlayer.rules.layouts.spec import LayoutSpec
+from simlayer.rules.rule import Rule, fire_first
+from simlayer.rules.spec import RuleSpec
 from simlayer.storage.document import SpecError
 from simlayer.world.folder import read_folder, write_folder
 
@@ -59,6 +61,21 @@ def test_groups_under_headings_are_one_flat_list():
     data = {"rows": [{"state": "a", "name": "x"}, {"state": "a", "name": "y"}, {"state": "b", "name": "z"}]}
     assert groups.render(data) == "a (2)\n- x\n- y\n\nb (1)\n- z"
     assert groups.parse(groups.render(data)) == data
+
+
+def test_groups_are_put_in_their_stated_order():
+    groups = layout({"each": "rows", "heading": ["{state}:"], "order": ["new", "old"], "lines": ["{n}"]})
+    rows = [{"state": state, "n": n} for n, state in enumerate(["old", "new", "old"])]
+    assert groups.render({"rows": rows}) == "new:\n1\nold:\n0\n2"
+
+
+def test_only_an_unsure_rule_shows_a_record_that_lacks_fields():
+    def reply(sure_if):
+        card = LayoutSpec(lines=["{name}: {size|number}"])
+        fired = fire_first([Rule(RuleSpec(tool="t", json={"name": "a"}, layout=card, sure_if=sure_if))], {"state": {}})
+        return fired and fired.reply.text
+
+    assert (reply("true"), reply("false")) == (None, "a: unknown")
 
 
 def test_a_wrong_count_does_not_parse():

@@ -55,6 +55,7 @@ class Each:
     lines: "list[Node]"
     between: list[str]
     name: str = ""
+    order: list[str] = field(default_factory=list)  # of the headings, if there are few and it never varies
     grouped: bool = False  # `lines` are a heading and a list, which are one flat list in the data
 
 
@@ -93,7 +94,7 @@ def _spec(node: Node) -> str | BlockSpec:
         return BlockSpec(when=node.name, lines=lines, otherwise=otherwise)
     block = BlockSpec(each=node.name, lines=spec_lines(node.lines), between=list(map(escape, node.between)))
     if node.grouped and isinstance(inner := block.lines[-1], BlockSpec):
-        block.heading, block.lines = list(map(str, block.lines[:-1])), inner.lines
+        block.heading, block.order, block.lines = list(map(str, block.lines[:-1])), node.order, inner.lines
     return block
 
 

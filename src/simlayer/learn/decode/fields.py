@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import count
+from graphlib import CycleError, TopologicalSorter
+from itertools import count, pairwise
 
 from simlayer.learn.decode.draft import Each, Hole, Node, Text, When, holes_in, lists_in, members
 from simlayer.learn.decode.evidence import Evidence
@@ -63,7 +64,7 @@ def _make_item_fields(each: Each, evidence: Evidence) -> None:
     if len(fields) == 1 and isinstance(last, Each) and all(isinstance(node, Text) for node in heading):
         inner = [hole for hole in holes_in(last.lines) if not hole.source]
         if not last.between and all(hole.name != POSITION for hole in inner + holes_in(heading)):
-            each.grouped, each.sizes = True, dict.fromkeys(each.sizes, 0)
+            each.grouped, each.order, each.sizes = True, _order(fields[0]), dict.fromkeys(each.sizes, 0)
             for row, size in last.sizes.items():
                 each.sizes[row.parent or row] += size
             for hole in inner:
@@ -72,6 +73,21 @@ def _make_item_fields(each: Each, evidence: Evidence) -> None:
     elif len(fields) == 1 and all(isinstance(node, Text) for node in each.lines):
         if not fields[0].label or fields[0].encoding.startswith("xml"):
             fields[0].name = ITEM
+
+
+def _order(heading: Hole) -> list[str]:
+    """The values of a heading such as a status, if it has few and their groups always come in one order."""
+    values = dict(zip(dict.fromkeys(heading.cells.values()), values_of(heading), strict=True))
+    if 3 * len(values) > len(heading.cells) or not all(isinstance(value, str) for value in values.values()):
+        return []
+    order: TopologicalSorter[str] = TopologicalSorter()
+    for (row, text), (next_row, following) in pairwise(heading.cells.items()):
+        if row.parent is next_row.parent:
+            order.add(values[following], values[text])
+    try:
+        return list(order.static_order())
+    except CycleError:
+        return []
 
 
 def _snake_case(text: str) -> str:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.rules.expression import MISMATCH
-from simlayer.rules.layouts.line import ITEM, POSITION, Line, is_set
+from simlayer.rules.layouts.line import ITEM, POSITION, UNKNOWN, Line, is_set
 from simlayer.rules.layouts.parser import Block, Parser
 from simlayer.rules.layouts.spec import LINE_ENDS, BlockSpec, LayoutSpec
 from simlayer.rules.layouts.splitting import pad_tables, split_lines
@@ -23,10 +23,13 @@ class Layout:
         self._newline = LINE_ENDS[spec.newline]
         self._blocks = _compile(spec.lines, "lines")
 
-    def render(self, data: Json) -> str:
-        """Raises one of `MISMATCH` if `data` lacks a field or has one of the wrong type."""
+    def render(self, data: Json, partial: bool = False) -> str:
+        """Raises one of `MISMATCH` if `data` lacks a field or has one of the wrong type.
+
+        With `partial`, a field that `data` itself lacks is shown as unknown.
+        """
         lines, size = [], 0
-        for line in _write(self._blocks, _scope(data)):
+        for line in _write(self._blocks, _scope(data) | ({UNKNOWN: True} if partial else {})):
             lines.append(line)
             allow(size := size + len(line) + LINE_SIZE)
         if self.spec.align is not None:
@@ -74,7 +77,7 @@ def _compile_block(spec: BlockSpec) -> Block:
     if (spec.multiline is None) != bool(spec.lines or spec.otherwise):
         raise ValueError("`when` and `each` need `lines`, and `multiline` takes none")
     parts = [_compile(getattr(spec, key), key) for key in ("heading", "lines", "between", "otherwise")]
-    return Block(spec.when, spec.each, None if spec.multiline is None else Line(spec.multiline), *parts)
+    return Block(spec.when, spec.each, None if spec.multiline is None else Line(spec.multiline), *parts, spec.order)
 
 
 def _scope(value: Json, position: int = 1) -> JsonObject:
@@ -98,6 +101,9 @@ def _write(blocks: Sequence[Line | Block], data: JsonObject) -> Iterator[str]:
 def _write_items(block: Block, name: str, items: Json) -> Iterator[str]:
     if not isinstance(items, list | tuple):
         raise TypeError(f"`{name}` is not a list")
+    fields = [hole.field for line in block.heading if isinstance(line, Line) for hole in line.holes if hole.readable]
+    if fields and all(_scope(item).get(fields[0]) in block.order for item in items):
+        items = sorted(items, key=lambda item: block.order.index(_scope(item)[fields[0]]))
     scopes = [_scope(item, position) for position, item in enumerate(items, 1)]
     groups = groupby(scopes, lambda scope: list(_write(block.heading, {name: []} | scope)) or scope[POSITION])
     for number, (_, members) in enumerate(groups):

@@ -11,6 +11,7 @@ from simlayer.rules.functions import as_text
 from simlayer.rules.layouts.filters import FILTERS, Filter
 
 ITEM, POSITION = ".", "#"  # the fields that stand for a whole item, and for its number in its list
+UNKNOWN, UNKNOWN_TEXT = "?", "unknown"  # in data that has this key, a missing field is shown so
 MOST_OPTIONAL_PARTS = 6  # a line is tried with each choice of them
 
 _SYNTAX = re.compile(r"\{\{|\}\}|\{\?|\?\}(?!\}(?!\}))|\{(\w+|[.#])((?:\|[^|{}]*)*)\}|[{}]")
@@ -56,6 +57,8 @@ class Hole:
             value, filters = self.empty, [f for f, name in zip(filters, self.names, strict=True) if name in _ESCAPES]
         elif value is None and self.names[:1] not in (["flag"], ["json"]):
             if self.names[:1] not in (["list"], ["count"]):
+                if UNKNOWN in data:
+                    return UNKNOWN_TEXT
                 raise KeyError(self.field)
             value = []
         for each in filters:

@@ -22,6 +22,7 @@ class Block(NamedTuple):
     lines: "list[Line | Block]"
     between: "list[Line | Block]"
     otherwise: "list[Line | Block]"
+    order: list[str]
 
 
 # `line`, `first` and `more` each take a line of the text. The others only mark where its values belong.

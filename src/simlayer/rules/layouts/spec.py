@@ -16,6 +16,8 @@ class BlockSpec(Struct, omit_defaults=True, kw_only=True):
         each: Write `lines` once for each item of this list.
         multiline: A line whose hole may hold line breaks.
         heading: With `each`, lines that are written before the first item and again whenever they would change.
+        order: With `heading`, the values of its field in the order in which their groups are written. Items stay in
+            their own order if one has another value.
         lines: Lines and further blocks.
         between: With `each`, lines between the items, or between the groups if there is a `heading`.
         otherwise: Written instead if `when` is false or the list is empty.
@@ -25,6 +27,7 @@ class BlockSpec(Struct, omit_defaults=True, kw_only=True):
     each: str | None = None
     multiline: str | None = None
     heading: list[str] = field(default_factory=list)
+    order: list[str] = field(default_factory=list)
     lines: "list[str | BlockSpec]" = field(default_factory=list)
     between: list[str] = field(default_factory=list)
     otherwise: "list[str | BlockSpec]" = field(default_factory=list)
