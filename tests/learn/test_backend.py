@@ -163,3 +163,15 @@ def test_a_recorded_write_on_which_the_code_raises_leaves_the_rest_but_casts_dou
     assert partial.text == whole.text == '["a", "c"]'
     assert partial.confidence < whole.confidence
     assert "tools.py:6" in caplog.text
+
+
+def test_learning_again_keeps_a_shared_back_end_and_its_evidence(tmp_path):
+    episodes, folder = write_lines(tmp_path / "e.jsonl", never_reset(RandomTracker, 4)), tmp_path / "world"
+    for _ in range(2):
+        assert "see what an earlier one wrote" in run_cli("learn", episodes, "-o", folder, "--force").stdout
+
+
+def test_the_clock_of_a_learned_world_starts_after_the_recordings(tmp_path):
+    rows = [episode(n, ("add_note", {"text": "a"}, json.dumps({"at": f"2031-05-01T10:0{n}:17Z"}))) for n in range(6)]
+    run_cli("learn", write_lines(tmp_path / "e.jsonl", rows), "-o", tmp_path / "world")
+    assert simlayer.load(tmp_path / "world").spec.clock.isoformat() == "2031-05-01T10:06:17+00:00"

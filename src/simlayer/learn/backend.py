@@ -15,6 +15,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise, product
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from simlayer.core.compare import MatchRules
 from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.jsontext import Json
@@ -256,7 +258,8 @@ def _find_order(count: int, certain: set[Before], likely: set[Before]) -> list[i
 
 def settle_backend(contents: Contents, stated: Backend | None) -> str | None:
     """Set `backend` in a world that has no rules yet, and order its recordings. Returns what shows it to be shared."""
-    spec, world = contents.spec, World(contents)
+    spec = contents.spec
+    world = World(replace(contents, spec=replace(spec, generated=None)))  # so that they are all inferred
     if stated == "reset" or world.built_in is not None:
         return None
     found = find_sharing(contents.recordings, contents.state, world.match_rules, stated == "shared")

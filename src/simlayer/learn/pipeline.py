@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,7 +27,7 @@ from simlayer.learn.update.rule_choice import choose_rules
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
-from simlayer.world.spec import FORMAT, Backend, WorldSpec
+from simlayer.world.spec import DEFAULT_CLOCK, FORMAT, Backend, WorldSpec
 
 
 class Learned(Struct):
@@ -52,6 +53,7 @@ def learn(
     evidence = settle_backend(contents, backend or kept.stated_backend)
     episodes, written = contents.recordings, contents.spec.defaults
     _infer_generated(contents, kept)
+    _set_clock(contents, kept)
     stated, early = contents.spec.behavior, early_behavior(World(contents))
     early = {tool: found for tool, found in early.items() if not kept.was_deleted("tools", tool)}
     contents.spec.behavior = early | stated
@@ -112,6 +114,13 @@ def _infer_generated(contents: Contents, kept: Kept) -> None:
         if not kept.was_deleted("generated", name) and not kept.was_deleted("tools", entry.tool or "")
     }
     spec.generated = wanted | (spec.generated or {})
+
+
+def _set_clock(contents: Contents, kept: Kept) -> None:
+    """A record that a simulation makes must be newer than those that the recordings show."""
+    spec, world = contents.spec, World(contents)
+    if spec.clock == DEFAULT_CLOCK and world.built_in is None and not kept.was_deleted("clock"):
+        spec.clock = max(DEFAULT_CLOCK, datetime.fromtimestamp(world.end_of_recordings(), UTC))
 
 
 def _join_earlier_rules(contents: Contents, kept: Kept, state_is_given: bool, progress: Progress) -> set[str]:

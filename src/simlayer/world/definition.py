@@ -112,11 +112,13 @@ class WorldDefinition:
         """The Unix time at which an episode starts."""
         clock = self.spec.clock
         stated = (clock if clock.tzinfo else clock.replace(tzinfo=UTC)).timestamp()
-        if self.spec.backend != "shared":
-            return stated
-        steps = (step for episode in self.recordings.timeline for step in episode.steps)
+        return max(stated, self.end_of_recordings()) if self.spec.backend == "shared" else stated
+
+    def end_of_recordings(self) -> float:
+        """A Unix time soon after every reading of the clock that the real environment showed; 0 if it showed none."""
+        steps = (step for steps in self.recordings.by_tool.values() for step in steps)
         times = (self.match_rules.latest_time(step.action.tool_id, step.observation) for step in steps)
-        return max([stated, *(time + _PAUSE for time in times if time)])
+        return max((int(time) + _PAUSE for time in times if time), default=0)
 
     def opening(self, config: EpisodeConfig) -> SimState:
         """A simulation's state before its first step."""

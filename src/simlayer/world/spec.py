@@ -13,6 +13,7 @@ from simlayer.world.task_spec import ConstraintSpec, TaskSpec
 
 FORMATS = (1, 2)
 FORMAT = FORMATS[0]  # that of a world which uses nothing newer
+DEFAULT_CLOCK = datetime(2025, 1, 1, tzinfo=UTC)
 
 Answerer = Literal["rule", "code", "recording", "model", "guess"]
 ANSWERERS: tuple[Answerer, ...] = get_args(Answerer)
@@ -74,8 +75,8 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
         model: How a language model is run.
         backend: `shared` if the recordings were made in their order on one back end that was never reset. `state.json`
             is then the state before the first, and an episode starts where the last one ended. Otherwise `reset`.
-        clock: The simulated time at the start of an episode. With a shared back end it is no earlier than the last
-            time in the recordings.
+        clock: The simulated time at the start of an episode. `learn` sets it after the last time in the recordings,
+            and with a shared back end it is never earlier.
         defaults: What rules see under a top-level key that the state lacks, so that an episode can start from `{}`.
         settings: Options of the domain's built-in rules.
         errors: How the environment words errors, by kind or by `server/kind`. The kinds are `unknown_tool`,
@@ -104,7 +105,7 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
     answer_with: list[Answerer] | None = None
     model: ModelSettings | None = None
     backend: Backend | None = None
-    clock: datetime = datetime(2025, 1, 1, tzinfo=UTC)
+    clock: datetime = DEFAULT_CLOCK
     defaults: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     errors: dict[str, ErrorMode] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from simlayer.core.jsontext import Json, digest
 from simlayer.core.records import Step, tool_id
 from simlayer.learn.measuring import Firing
 from simlayer.learn.update.merging import fingerprint
-from simlayer.world.spec import WorldSpec
+from simlayer.world.spec import DEFAULT_CLOCK, WorldSpec
 
 SECTIONS = ("defaults", "settings", "errors", "behavior", "generated")
 
@@ -77,6 +77,8 @@ def entry_checksums(spec: WorldSpec) -> dict[EntryName, str]:
     parts |= {("tools", tool_id(tool)): [tool] for tool in spec.tools}
     if spec.initial_observation is not None:
         parts["initial_observation", ""] = [spec.initial_observation]
+    if spec.clock != DEFAULT_CLOCK:
+        parts["clock", ""] = [spec.clock]
     if spec.backend is not None:
         parts["backend", ""] = [spec.backend]
     return {name: checksum(part) for name, part in parts.items()}

@@ -22,7 +22,7 @@ from simlayer.learn.update.checksums import (
     step_checksum,
 )
 from simlayer.rules.spec import RuleSpec
-from simlayer.world.spec import Backend, WorldSpec
+from simlayer.world.spec import DEFAULT_CLOCK, Backend, WorldSpec
 from simlayer.world.task_spec import TaskSpec
 from simlayer.world.toolbox import Toolbox
 
@@ -70,6 +70,7 @@ class Kept(Struct):
             domain=blank.domain,
             initial_observation=spec.initial_observation if ("initial_observation", "") in self.theirs else None,
             backend=spec.backend if ("backend", "") in self.theirs else None,
+            clock=spec.clock if ("clock", "") in self.theirs else DEFAULT_CLOCK,
             rules=[],
             tasks=[task for task in spec.tasks if ("tasks", task.id) in self.theirs],
             tools=[tool for tool in spec.tools if ("tools", tool_id(tool)) in self.theirs],
@@ -83,8 +84,8 @@ class Kept(Struct):
 
     @property
     def stated_backend(self) -> Backend | None:
-        """What a person has said of the back end. To delete `backend: shared` is to say that it is reset."""
-        if self.spec is not None and ("backend", "") in self.theirs:
+        """What the world says of its back end, which its code and tasks rely on. A deleted `shared` means reset."""
+        if self.spec is not None and self.spec.backend is not None:
             return self.spec.backend
         return "reset" if self.was_deleted("backend") else None
 
