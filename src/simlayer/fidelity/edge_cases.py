@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Step
 from simlayer.core.state import get_in
-from simlayer.learn.search.synthesis.texts import parse_data
+from simlayer.rules import styles
 from simlayer.world.dependence import words
 from simlayer.world.toolbox import ToolEntry
 
@@ -39,8 +39,7 @@ def count_edge_cases(tool: ToolEntry, steps: Sequence[Step], writes: bool) -> di
             counts["error"] += 1
             continue
         text = step.observation
-        found = parse_data(text) if text.lstrip()[:1] in ("[", "{") else None
-        data = step.structured if found is None else found[0]
+        data = found if isinstance(found := styles.parse(text), dict | list) else step.structured
         sizes = _sizes(data)
         lists = lists or bool(sizes) or "\n" in text.strip()
         more = [value for name, value in _fields(data) if _MORE_FIELD.fullmatch(name)]

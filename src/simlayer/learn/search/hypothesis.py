@@ -124,7 +124,7 @@ def predict(clauses: Sequence[ReplyRule], scope: Scope) -> tuple[ReplyRule | Non
 def example_score(call: RecordedCall, clause: ReplyRule | None, value: Json) -> float:
     if clause is None:
         return 0.0
-    near = closeness(value, call.step.observation if clause.outcome.style is None else call.value)
+    near = closeness(value, clause.outcome.wanted(call))
     return near if near == 1 or call.outcome in clause.covers else 0.0
 
 

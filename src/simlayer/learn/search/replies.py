@@ -36,6 +36,10 @@ def find_clauses(
         fixed = [o for o in successes if o.wording is not None or len({call.step.observation for call in o.calls}) == 1]
         if len(successes) > 2:
             splits += [[_union([o for o in successes if o is not apart]), apart, *failures] for apart in fixed[:3]]
+    if successes and not any(hypothesis.effects.get(outcome) or outcome.shape.style for outcome in successes):
+        # What looks like a layout may be a stored text, such as a file's.
+        if any(outcome.shape.layout for outcome in successes):
+            splits.append([_union(successes, as_text=True), *(outcome for outcome in outcomes if outcome.failed)])
     replies: dict[ReplyCluster, ReplyRule] = {}
     best: tuple[float, list[ReplyRule]] | None = None
     for split in splits:
@@ -64,8 +68,8 @@ def find_clauses(
     return best[1] if best else []
 
 
-def _union(outcomes: Sequence[ReplyCluster]) -> ReplyCluster:
-    return ReplyCluster(outcomes[0].tool, [call for outcome in outcomes for call in outcome.calls])
+def _union(outcomes: Sequence[ReplyCluster], as_text: bool = False) -> ReplyCluster:
+    return ReplyCluster(outcomes[0].tool, [call for outcome in outcomes for call in outcome.calls], as_text)
 
 
 def _rows(outcome: ReplyCluster, examples: Sequence[RecordedCall]) -> list[int]:
@@ -100,7 +104,7 @@ def _reply(
         changed = {key for effect in effects for key in effect.keys}
         after = TermBank.over(pool.scopes, {"args": Uses.ARGS, "state": Uses.AFTER})
         pool = pool.plus([t for t in after.terms if t.uses & Uses.AFTER and state_keys(t.source) & changed])
-    wanted = [call.step.observation if outcome.style is None else call.value for call in calls]
+    wanted = list(map(outcome.wanted, calls))
     fit = synthesize(pool, wanted, name, exploratory, effort=hypothesis.budget.effort(pool.meter.work))
     return ReplyRule(outcome, fit.source, fit.cost, fit.invented)
 
@@ -110,15 +114,13 @@ def _from_slots(
 ) -> ReplyRule:
     """A reply whose slots are variables, so that a change can use the very id that the reply shows."""
     clause, pieces = ReplyRule(outcome, "", 0, False), [repr(wording[0])]
-    for at, following in enumerate(wording[1:]):
-        name = outcome.slot_names.get(at)
-        fit = synthesize(
-            pool, [call.made[name] if name else call.slots[at] for call in calls], name or "text", exploratory
-        )
+    for hole, following in zip(wording[1::2], wording[2::2], strict=True):
+        name = outcome.slot_names.get(hole)
+        fit = synthesize(pool, [call.slots[hole] for call in calls], name or hole, exploratory)
         if name:
             clause.lets[name] = fit.source
         clause.cost, clause.invented = clause.cost + fit.cost, clause.invented or fit.invented
-        pieces += [f"str({name})" if name else fit.source, repr(following)]
+        pieces += [f"str({name or fit.source})", repr(following)]
     clause.reply = " + ".join(pieces)
     return clause
 

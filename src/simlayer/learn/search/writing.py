@@ -38,14 +38,8 @@ def write_rule(clause: ReplyRule, effects: Sequence[StateEffect], with_reply: bo
     rule.let = {name: template(source) for name, source in lets.items()}
     if not with_reply:
         return rule
-    rule.is_error = outcome.is_error
-    if isinstance(code := (outcome.calls[0].step.error or {}).get("code"), int):
-        rule.code = code
-    if outcome.style is None:
-        text = template(reply)
-        rule.text = text if isinstance(text, str) else f"${{{reply}}}"
-    else:
-        rule.json, (rule.style, rule.escape) = template(reply), outcome.style
+    filling = template(reply)
+    rule = outcome.shape.fill(rule, f"${{{reply}}}" if outcome.is_text and not isinstance(filling, str) else filling)
     rule.structured = _structured(clause)
     return rule
 
@@ -215,7 +209,7 @@ def _structured(clause: ReplyRule) -> Json:
     calls = [call for call in clause.outcome.calls if call.step.structured is not None][:40]
     if not calls:
         return UNSET
-    as_data = clause.outcome.style is not None
+    as_data = not clause.outcome.is_text
     scopes = [{"text": c.step.observation, "reply": c.value if as_data else ABSENT, "args": c.args} for c in calls]
     wanted = [call.step.structured for call in calls]
     roots = {"reply": Uses.REPLY, "text": Uses.REPLY}

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json, JsonObject, same_reply
 from simlayer.core.records import Step
 from simlayer.core.state import ABSENT, freeze
+from simlayer.learn.decode import spelling
 from simlayer.learn.search.synthesis.search import synthesize
 from simlayer.learn.search.synthesis.source import field, literal
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
-from simlayer.learn.search.synthesis.texts import parse_data
 from simlayer.learn.search.writing import template
+from simlayer.rules import styles
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.rule import Rule
 from simlayer.rules.spec import RuleSpec
@@ -126,11 +127,9 @@ def _fit_rule(samples: Sequence[Sample]) -> RuleSpec:
     scopes = [{"result": sample.result, "args": sample.args} for sample in samples]
     pool = TermBank.over(scopes, {"result": Uses.REPLY, "args": Uses.ARGS})
     rule = RuleSpec(tool="", is_error=2 * sum(s.step.reply.is_error for s in samples) > len(samples))
-    data = [parse_data(text) if text.lstrip()[:1] in ("[", "{") else None for text in texts]
-    values: list[Json] = [ABSENT if found is None else freeze(found[0]) for found in data]
-    if spelled := [(len(text), found) for text, found in zip(texts, data, strict=True) if found]:
-        # `[]` reads the same in every style, so the longest reply decides.
-        rule.style, rule.escape = max(spelled, key=lambda entry: entry[0])[1][1], any(f[2] for _, f in spelled)
+    values: list[Json] = [freeze(v) if isinstance(v, dict | list) else ABSENT for v in map(styles.parse, texts)]
+    if spelled := [text for text, value in zip(texts, values, strict=True) if value is not ABSENT]:
+        rule.style, rule.escape = spelling(set(spelled))
     if len(spelled) == len(texts):
         rule.json = template(_fit_expression(pool, values))
     else:

@@ -9,7 +9,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search.synthesis.likeness import closeness, usual_kind
-from simlayer.learn.search.synthesis.terms import Meter, Term, TermBank
+from simlayer.learn.search.synthesis.terms import Meter, TermBank
 
 # A program that fails leaves the call to recordings, which is better than a wrong answer.
 _ABSTAINED = 0.05
@@ -26,7 +26,6 @@ class Fit(Struct):
     score: float
     invented: bool = False  # it makes up a value, such as an id, that cannot be predicted
     is_template: bool = False
-    found: tuple[Term, ...] = ()  # lists inside it, which other parts of the reply may count or refer to
 
     @property
     def perfect(self) -> bool:

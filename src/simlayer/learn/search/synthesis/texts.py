@@ -1,4 +1,4 @@
-"""Text: a template around values, a line for each item, or a piece of another text."""
+"""Text: a template around values, a list with commas, or a piece of another text."""
 
 import os
 import re
@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json
-from simlayer.core.python_text import parse_literal
 from simlayer.core.state import ABSENT
+from simlayer.learn.decode import spelling
 from simlayer.learn.search.synthesis.generated import TIME, UUID
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import tokens
@@ -22,7 +22,7 @@ _NUMBER = r"(?:(?<![\w.])-)?\d+(?:\.\d+)?"
 _WORDS = re.compile(rf"{_WHOLE}|\d{{4}}-\d\d-\d\d|{_NUMBER}(?!\w)|\w+|.", re.DOTALL)
 _WORD_PARTS = re.compile(rf"{_WHOLE}|{_NUMBER}|[^\W\d_]+|.", re.DOTALL)
 
-_SEPARATORS = ("\n---\n", "\n\n", "\n", ", ", "; ", " | ", ",")
+_SEPARATORS = ("\n", ", ", "; ", " | ", ",")
 _LONGEST = 20_000
 
 
@@ -62,19 +62,13 @@ def _has_material(goal: Goal, texts: list[str]) -> bool:
     return large or varying < len(rows) or found >= 0.4 * varying
 
 
-def concatenate(goal: Goal, pieces: Sequence[str | list[Json]], known: Sequence[Term] = ()) -> Fit:
+def concatenate(goal: Goal, pieces: Sequence[str | list[Json]]) -> Fit:
     """Solve each piece and join them. A piece is an expression, or its wanted value in each example."""
-    pool, fits = goal.pool.plus(known), dict[int, Fit]()
-    open_pieces = [(at, piece) for at, piece in enumerate(pieces) if not isinstance(piece, str)]
-    # The longest goes first: it may be a list that a shorter one counts.
-    for at, piece in sorted(open_pieces, key=lambda entry: -sum(len(str(value)) for value in entry[1])):
-        fits[at] = goal.solve(pool, piece, is_piece=True)
-        pool = pool.plus([term for term in fits[at].found if len(term.values) == len(pool)])
+    fits = {at: goal.solve(goal.pool, p, is_piece=True) for at, p in enumerate(pieces) if not isinstance(p, str)}
     sources = [piece if isinstance(piece, str) else fits[at].source for at, piece in enumerate(pieces)]
     source = " + ".join(source for source in sources if source != "''") or "''"
     fit = goal.judge(f"({source})", 0.05, parts=list(fits.values()))
     fit.is_template = True
-    fit.found = tuple(pool.terms[len(goal.pool.terms) :])
     return fit
 
 
@@ -104,11 +98,8 @@ def _spelled(goal: Goal, texts: list[str]) -> Iterator[Fit]:
         decimals = {len(text.partition(".")[2]) for text in texts}
         if NOT_JSON in values or (len(decimals) == 1 and decimals != {1}):
             values, form = [float(text) for text in texts], f"fixed({{}}, {max(decimals)})"
-    elif all(text[:1] in ("[", "{") for text in texts) and (data := parse_data(texts[0])) is not None:
-        values, form = (
-            [found[0] if (found := parse_data(text)) else ABSENT for text in texts],
-            f"json({{}}, {data[1]!r})",
-        )
+    elif all(isinstance(styles.parse(text), dict | list) for text in texts):
+        values, form = list(map(styles.parse, texts)), f"json({{}}, {spelling(set(texts))[0]!r})"
     else:
         return
     inner = goal.solve(goal.pool, values)
@@ -118,77 +109,13 @@ def _spelled(goal: Goal, texts: list[str]) -> Iterator[Fit]:
     yield fit
 
 
-def parse_data(text: str) -> tuple[Json, styles.Style, bool] | None:
-    """The data that `text` spells, as JSON or as Python prints it, and the style and escaping that spell it so."""
-    if (value := jsontext.parsed(text)) is not NOT_JSON:
-        for escape in (False, True):
-            for style in styles.STYLES[:-1]:
-                if styles.render(value, style, escape) == text:
-                    return value, style, escape
-        return value, "indent2" if "\n" in text.strip() else "spaced", False
-    if text[:1] not in ("[", "{") or len(text) > 200_000:
-        return None
-    try:
-        value = jsontext.copy(parse_literal(text))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
-    return (value, "python", False) if styles.render(value, "python") == text else None
-
-
 def _joined(goal: Goal, texts: list[str]) -> Iterator[Fit]:
-    """Items with a separator between them, perhaps under a heading and above a closing line."""
-    varying = (s for s in _SEPARATORS if len({text.count(s) for text in texts if text}) > 1)
-    separator = next(varying, None)
-    if (separator is None or "\n" not in separator) and _lines_alike(texts):
-        separator = "\n"
-    if separator is None or goal.pool.depth > 1:
-        return
-    if "\n" in separator and (framed := _frame(texts)):
-        yield concatenate(goal, framed)
-        return
-    items = [text.split(separator) if text else [] for text in texts]
-    numbered = all(item.startswith(f"{n}") for row in items for n, item in enumerate(row, 1))
-    if numbered:
-        items = [[item[len(str(n)) :] for n, item in enumerate(row, 1)] for row in items]
-    inner = goal.solve(goal.pool, items, choices=min(goal.choices, 1))
-    source = f"[str(n) + line for n, line in enumerate({inner.source}, 1)]" if numbered else inner.source
-    fit = goal.judge(f"join({separator!r}, {source})", 0.1, parts=[inner])
-    fit.found = (Term(inner.source, items, goal.name, Uses.ARGS | Uses.STATE),)
-    yield fit
-
-
-def _lines_alike(texts: list[str]) -> bool:
-    """Whether there are several lines with the same punctuation, as in a listing whose length happens not to vary."""
-    rows = [text.split("\n") for text in texts[:20]]
-    shapes = Counter(re.sub(r"[\w ]+", "", line) for lines in rows for line in lines)
-    shape, count = shapes.most_common(1)[0]
-    return count > 1.5 * len(rows) and count > 0.6 * shapes.total() and shape != ":"
-
-
-def _frame(texts: list[str]) -> list[list[Json]] | None:
-    """The texts split after a first line, or before a last, that starts unlike the lines between."""
-    rows = [text.split("\n") for text in texts]
-    if min(map(len, rows)) < 2:
-        return None
-
-    def start(line: str) -> str:
-        found = _WORD_PARTS.match(line)
-        return re.sub(r"\d+", "0", found[0]) if found else ""
-
-    def shape(line: str) -> str:
-        return start(line) + ("" if line[-1:].isalnum() else line[-1:])
-
-    for edge in (0, -1):
-        shapes = {shape(lines[edge]) for lines in rows}
-        others = Counter(shape(line) for lines in rows for line in (lines[1:] if edge == 0 else lines[:-1]))
-        if len(shapes) == 1 and (others[next(iter(shapes))] < 0.2 * others.total() or shapes == {""}):
-            gaps = [re.search(r"\n+" if edge == 0 else r"\n+(?=[^\n]*\Z)", text) for text in texts]
-            cuts = [(gap.end() if edge == 0 else gap.start()) if gap else 0 for gap in gaps]
-            return [
-                [t[:cut] for t, cut in zip(texts, cuts, strict=True)],
-                [t[cut:] for t, cut in zip(texts, cuts, strict=True)],
-            ]
-    return None
+    """Items with a separator between them."""
+    separator = next((s for s in _SEPARATORS if len({text.count(s) for text in texts if text}) > 1), None)
+    if separator is not None and goal.pool.depth <= 1:
+        items = [text.split(separator) if text else [] for text in texts]
+        inner = goal.solve(goal.pool, items, choices=min(goal.choices, 1))
+        yield goal.judge(f"join({separator!r}, {inner.source})", 0.1, parts=[inner])
 
 
 def _around_term(goal: Goal, texts: list[str]) -> Fit | None:
