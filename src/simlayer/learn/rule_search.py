@@ -22,7 +22,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Step
 from simlayer.domains import domain
-from simlayer.learn.choosing import Candidates, choose
+from simlayer.learn.choosing import Candidates, best_parts, choose
 from simlayer.learn.cross_validation import Fold, Verdict, make_folds, set_confidences
 from simlayer.learn.measuring import stamp, tally
 from simlayer.learn.memorised import memorises_one_record
@@ -79,6 +79,8 @@ def _validated(contents: Contents, progress: Progress) -> tuple[Program, list[Ve
     for problem in final.problems:
         log.warning("%s", problem)
     progress("testing on held-out episodes", 0, 1)
+    if contents.spec.backend != "shared":  # where a fold's program has only a part of the state
+        final = final._replace(searched=best_parts(contents, final.searched, [each.searched for each in tried]))
     program, verdicts = choose(contents, final, list(zip(folds, tried, strict=False)))
     set_confidences(program.all_rules(), tally(program.world(contents), contents.recordings, progress), verdicts)
     return program, verdicts

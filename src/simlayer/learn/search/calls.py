@@ -159,21 +159,26 @@ def sort_outcomes(calls: Sequence[RecordedCall]) -> dict[str, list[ReplyCluster]
 
 
 def _by_report(calls: list[RecordedCall]) -> list[list[RecordedCall]]:
-    """Replies of one shape, apart where they report that a write did different things.
+    """Replies of one shape, apart where they report different things.
 
-    A small object does so with true and false. A larger one does so with its first field, as in `status: preview`,
-    if each value of that comes with other fields.
+    A write's small object does so with true and false. Any object does so with its first field, as in
+    `status: preview` or `topic: refunds`, if each value of that comes with fields of its own.
     """
-    if not calls[0].writes or not all(isinstance(call.value, dict) and call.value for call in calls):
+    if not all(isinstance(call.value, dict) and call.value for call in calls):
         return [calls]
-    headings = {(str(next(iter(call.value.values()))), frozenset(call.value)) for call in calls}
-    is_heading = len({keys for _, keys in headings}) == len(headings) and len(dict(headings)) <= _ENVELOPE
+    headings = {(str(next(iter(call.value.values()))), _field_names(call.value)) for call in calls}
+    kinds = len(dict(headings))
+    is_heading = len({names for _, names in headings}) == len(headings) and 2 * kinds <= min(len(calls), _MOST_OUTCOMES)
     groups = defaultdict(list)
     for call in calls:
         values = list(call.value.values())
-        flags = tuple(value for value in values if isinstance(value, bool) and len(values) <= _ENVELOPE)
-        groups[flags, is_heading and str(values[0])].append(call)
+        flags = tuple(value for value in values if isinstance(value, bool) and call.writes and len(values) <= _ENVELOPE)
+        groups[flags, is_heading and isinstance(values[0], str) and values[0]].append(call)
     return list(groups.values())
+
+
+def _field_names(value: JsonObject) -> frozenset[str]:
+    return frozenset(value).union(*(inner for inner in value.values() if isinstance(inner, dict)))
 
 
 def _name_parts(outcome: ReplyCluster) -> None:

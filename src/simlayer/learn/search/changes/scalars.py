@@ -35,6 +35,7 @@ def on_scalar(site: Site, place: Term) -> Iterator[StateEffect]:
             named = related == 1 and term.uses == Uses.REPLY and not is_key_name(place.name) and place.hops < 2
             own = not place.uses & (Uses.REPLY | Uses.ITEM) and term.source == field("result", term.name)
             evident = named and own and differs > 1 and _is_sentence(term) == _is_sentence(place)
+            evident = evident and (term.kind is not str or familiar or not _is_only_a_report(site, term))
             yield site.effect("set", place, term.source, 0.2 - 0.2 * related, term, evident=evident)
     if numeric and _numbers_replies(site, place):
         yield site.effect("set", place, f"{place.source} + 1", 0.2, evident=True)
@@ -50,6 +51,13 @@ def on_scalar(site: Site, place: Term) -> Iterator[StateEffect]:
         yield from _arithmetic(site, place)
     elif place.kind is str:
         yield from _text_edits(site, place)
+
+
+def _is_only_a_report(site: Site, term: Term) -> bool:
+    """Whether a reply's word, as in `status: preview`, is missing from the reads that show a field of that name."""
+    reads = (call.value for call in site.hypothesis.calls if not call.writes and isinstance(call.value, dict))
+    shown = {value for read in reads if isinstance(value := read.get(term.name), str)}
+    return len(set(term.present())) == 1 and bool(shown) and shown.isdisjoint(term.present())
 
 
 def _is_suspect(site: Site, place: Term) -> bool:

@@ -8,8 +8,9 @@ from simlayer.core.state import ABSENT
 from simlayer.learn.search.synthesis.atoms import bits
 from simlayer.learn.search.synthesis.conditions import separate
 from simlayer.learn.search.synthesis.goal import Fit, Goal
-from simlayer.learn.search.synthesis.source import all_of, has_loop, literal
+from simlayer.learn.search.synthesis.source import all_of, compile_source, has_loop, literal
 from simlayer.learn.search.synthesis.terms import Term, Uses
+from simlayer.world.dependence import is_key_name
 
 _MOST_ENTRIES = 60
 
@@ -68,13 +69,9 @@ def _either(goal: Goal, best: Fit) -> Iterator[Fit]:
 
 def _remembering(goal: Goal, wanted: list[Json], fit: Fit) -> float:
     """The cost of a long expression that is there for one example, or for one record that was asked for again."""
-    examples = [
-        (s.get("args"), value) for s, value in zip(goal.pool.scopes, wanted, strict=True) if value is not ABSENT
-    ]
-    right = [example for example, mark in zip(examples, fit.marks, strict=True) if mark == 1]
-    args, value = right[0] if right else (None, None)
-    if args and isinstance(value, dict) and len(value) > 2 and right.count(right[0]) == len(right):
-        return len(right) / goal.price + len(fit.source) / 30  # the state lacks it; it is no default for other keys
+    records = [value for value in wanted if isinstance(value, dict) and len(value) > 2]
+    if records and goal.pool.scopes[0].get("args") and compile_source(fit.source).uses <= {"noise", "now"}:
+        return len(records) / goal.price + len(fit.source) / 30  # the state lacks them; they are no default for others
     return len(fit.source) / 30 if len(fit.marks) == 1 else 0
 
 
@@ -83,7 +80,7 @@ def _tables(goal: Goal) -> Iterator[Fit]:
     if goal.kind in (dict, list) or goal.variety < 2:
         return
     for term in goal.pool.of_kind(str, int):
-        if term.uses & Uses.AFTER or (table := _table(goal, term)) is None:
+        if term.uses & Uses.AFTER or is_key_name(term.name) or (table := _table(goal, term)) is None:
             continue
         # An entry that was seen once proves nothing, so it pays for itself in full.
         cost = term.cost + 0.5 + (len(table) if term.source != "nth" else 0.7 * len(table)) / goal.price

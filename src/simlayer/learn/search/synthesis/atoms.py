@@ -8,21 +8,24 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations, pairwise, permutations
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.search.costs import FEW, SOME
 from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.loops import loops
 from simlayer.learn.search.synthesis.source import all_of, is_built_on, negation_of, tree_of
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.rules.functions import FUNCTIONS
-from simlayer.world.dependence import words
+from simlayer.world.dependence import is_key_name, words
 
 _SCALARS = (str, int, float, bool, type(None))
 _QUERY_WORDS = frozenset(
     ("q", "query", "search", "keyword", "text", "term", "pattern", "filter", "prefix", "name", "title")
 )
 _MOST_CONSTANTS = 12
+_FEW_VALUES = 3
 _MOST_NUMBERS = 12
 _MOST_MEMBERS = 250
 _MOST_SUBJECTS = 90
@@ -76,7 +79,7 @@ def _plain(pool: TermBank) -> Iterator[Atom]:
             (a.uses | b.uses) & focus
             and "nth" not in (a.source, b.source)
             and (a.kind is bool) == (b.kind is bool)
-            and not left.isdisjoint(right)
+            and _are_comparable(a, left, b.name, right)
         ):
             yield from _compare(b, a, "{} == {}", "{} != {}", operator.eq, 0.6 - 0.2 * affinity(a.name, b.name))
     for collection in (t for t in terms if t.kind is list or (t.kind is dict and (not t.hops or t.is_map()))):
@@ -90,10 +93,19 @@ def _plain(pool: TermBank) -> Iterator[Atom]:
             yield from _compare(a, b, "{} < {}", "{} >= {}", operator.lt, cost)
 
 
+def _are_comparable(term: Term, values: set[Json], other_name: str, others: set[Json]) -> bool:
+    """Whether two sets of values are of one sort. Some price will equal some count, and that explains nothing."""
+    if not (shared := values & others):
+        return False
+    if affinity(term.name, other_name) or (is_key_name(term.name) and is_key_name(other_name)):
+        return True
+    return (term.kind is str or not term.uses & Uses.STATE) and len(shared) >= SOME * min(len(values), len(others))
+
+
 def _ordered(terms: list[Term]) -> list[Term]:
     """Numbers, and texts that start like dates: the terms that it makes sense to put in order."""
     dates = [t for t in terms if t.kind is str and all(str(v)[:4].isdigit() and "-" in str(v) for v in t.present())]
-    numbers = [t for t in terms if t.kind in (int, float)]
+    numbers = [t for t in terms if t.kind in (int, float) and not is_key_name(t.name)]
     return sorted(numbers + dates, key=lambda t: (not t.uses & Uses.INPUT, t.cost))[:_MOST_NUMBERS]
 
 
@@ -116,7 +128,9 @@ def _alone(term: Term) -> Iterator[Atom]:
     if term.kind not in _SCALARS:
         return
     counts = Counter(value for value in term.values if isinstance(value, str | int | float))
-    if term.kind in (str, int):
+    if is_key_name(term.name):
+        return  # to name an id, or to compare it with a number, is to remember a record
+    if term.kind in (str, int) and is_category(counts):
         # Naming one value of many is remembering an example, not explaining it.
         cost = term.cost + 0.5 + 0.15 * min(len(counts), 20) + (1.5 if term.source == "nth" else 0)
         for constant, _ in counts.most_common(_MOST_CONSTANTS):
@@ -133,6 +147,11 @@ def _alone(term: Term) -> Iterator[Atom]:
                 )
     if term.kind in (int, float):
         yield from _thresholds(term, 1.2 + (1.5 if term.source == "nth" else 0))
+
+
+def is_category(counts: Counter[Json]) -> bool:
+    """Whether values come from a small fixed set, so that a rule may name them: few, or seldom seen only once."""
+    return len(counts) <= _FEW_VALUES or sum(count == 1 for count in counts.values()) <= FEW * counts.total()
 
 
 def _asks_for_a_field(test: str) -> bool:
@@ -213,14 +232,15 @@ def _memberships(collection: Term, scalars: list[tuple[Term, set[Json]]], record
         # A large map is a look-up's business, and has its atom already.
         small = [items for items in view.containers()[:200] if len(items) <= _MOST_MEMBERS]
         members = {x for items in small for x in items if isinstance(x, str | int)}
-        found = [term for term, seen in scalars if term.kind in (str, int) and not members.isdisjoint(seen)]
+        found = [t for t, seen in scalars if t.kind in (str, int) and _are_comparable(t, seen, view.name, members)]
         for term in found + (records if view is collection and view.kind is list and small and not members else []):
             yield from _compare(term, view, "{} in {}", "{} not in {}", _within, 0.45)
 
 
 def _plucked(collection: Term, name: str) -> Term:
     made = {id(items): FUNCTIONS["pluck"](items, name) for items in collection.containers()}
-    return collection.derive(f"pluck({collection.source}, {name!r})", lambda items: made[id(items)], 0.05)
+    view = collection.derive(f"pluck({collection.source}, {name!r})", lambda items: made[id(items)], 0.05)
+    return replace(view, name=name)
 
 
 def _within(item: Json, collection: Json) -> bool:
@@ -251,7 +271,7 @@ def _deep(pool: TermBank) -> Iterator[Atom]:
     terms = [term for term in pool.terms if not term.uses & Uses.AFTER and term.source != "nth"]
     numbers = [term for term in _ordered(terms) if term.kind is not str]
     for term in terms:
-        if term.kind in (list, str) and term.uses & Uses.INPUT and not term.hops:
+        if term.kind in (list, str) and term.uses & Uses.INPUT and not term.hops and not is_key_name(term.name):
             yield from _thresholds(term.derive(f"len({term.source})", len), 1.6)
     for a, b in permutations(numbers, 2):
         if a.uses == Uses.ARGS and b.uses != Uses.ARGS:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from simlayer.learn.search.costs import FEW
 from simlayer.learn.search.synthesis.atoms import Atom, atoms
 from simlayer.learn.search.synthesis.source import all_of
 from simlayer.learn.search.synthesis.terms import TermBank
@@ -45,7 +46,11 @@ def separate(
         return plain
     deep = _cover(atoms(pool, True), wanted, unwanted, price)
     found = [condition for condition in (plain, deep) if condition is not None]
-    return min(found, key=lambda condition: condition.mistakes + price * condition.cost, default=None)
+    best = min(found, key=lambda condition: condition.mistakes + price * condition.cost, default=None)
+    if best is not None and best.mistakes > FEW * min(wanted.bit_count(), unwanted.bit_count()):
+        # The true condition is not among those that can be said. Of thousands of tests, some fit a part by chance.
+        return _cover(atoms(pool, False), wanted, unwanted, price * 3)
+    return best
 
 
 def _cover(tests: list[Atom], wanted: int, unwanted: int, price: float) -> LearnedCondition | None:

@@ -5,13 +5,14 @@ import operator
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT, get_in
+from simlayer.core.state import ABSENT, get_in, leaves
 from simlayer.learn.search.synthesis.likeness import affinity, usual_kind
 from simlayer.learn.search.synthesis.source import compile_source, field, is_built_on, is_call_of, tree_of
 from simlayer.rules.expression import MISMATCH, BadExpression, Scope, loops_run
@@ -208,6 +209,12 @@ class TermBank:
             if only is None or term in only:
                 yield replace(term, values=list(map(term.values.__getitem__, rows)))
 
+    @cached_property
+    def _given(self) -> set[str]:
+        """The texts among the examples' arguments."""
+        given = {id(args): args for scope in self.scopes if (args := scope.get("args"))}
+        return {leaf for args in given.values() for _, leaf in leaves(args) if isinstance(leaf, str)}
+
     def _is_full(self) -> bool:
         return len(self.terms) >= _MOST_TERMS
 
@@ -223,6 +230,8 @@ class TermBank:
         if term.kind is not dict or depth >= _DEEPEST or (not is_root and term.is_map()):
             return
         names = dict.fromkeys(key for value in term.containers() for key in islice(value, 2 * _MOST_FIELDS))
+        if not is_root and term.uses & Uses.STATE and 2 * len(names.keys() & self._given) > len(names):
+            return  # its keys were arguments, and to name one would be to remember it
         for name in islice(names, 2 * _MOST_FIELDS):
             values = [v.get(name, ABSENT) if isinstance(v, dict) else ABSENT for v in term.values]
             optional = any(v is ABSENT and isinstance(p, dict) for v, p in zip(values, term.values, strict=True))
