@@ -3,6 +3,7 @@
 import copy
 import logging
 import os
+import shutil
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -280,8 +281,12 @@ def _write(folder: Path, result: _Result, earlier: EarlierWorld | None) -> str |
     if result.displaced_state is not None:
         spare = f"state.edited-{checksum(result.displaced_state)}.json"
         files = {spare: encoded_state(result.displaced_state)} | files
+    added = [name for name, data in files.items() if earlier and data is not None and not (folder / name).exists()]
     if not write_files(folder, files, lambda name: _is_current(earlier, folder, [name])):
         return None
+    for name in added:
+        with suppress(OSError):
+            shutil.copymode(folder / SPEC, folder / name)  # a private world stays private
     if spare:
         log.warning("the state that you gave replaces your edited %s, which is now %s", STATE, folder / spare)
     return text
