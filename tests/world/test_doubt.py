@@ -59,3 +59,15 @@ def test_an_argument_of_a_kind_that_was_never_recorded_is_unsure(start, odd):
 def test_a_repeated_write_is_unsure_until_one_is_recorded(start, recorded, confidence):
     sim = start(*[("put_tags", {"id": "k", "text": "v"}, "ok")] * recorded)
     assert [sim.step("put_tags", {"id": "a", "text": "x"}).confidence for _ in range(2)] == [0.99, confidence]
+
+
+def test_a_schemas_refusal_is_the_recorded_one_for_that_problem_and_else_unsure(tmp_path):
+    schema = {"properties": {"size": {"enum": ["S", "L"]}}, "required": ["size"]}
+    errors = {"bad_arguments": {"text": "Invalid: ${problem}"}}
+    spec = {"format": 1, "domain": "mcp", "tools": [{"name": "order", "inputSchema": schema}], "errors": errors}
+    steps = [("order", {"size": f"X{n}"}, "Invalid: pick S or L", {"is_error": True}) for n in range(6)]
+    sim = simlayer.load(make_world(tmp_path / "w", json.dumps(spec), recordings=[episode(1, *steps)])).start()
+    same, other = sim.step("order", {"size": "M"}), sim.step("order", {})
+    assert same.text == "Invalid: pick S or L" and same.confidence > 0.9
+    assert "size" in other.text and other.confidence == 0.5
+    assert sim.step("no_such_tool").confidence == 0.5

@@ -7,12 +7,13 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from simlayer.core.records import Step
-from simlayer.learn.measuring import Tally, confidence
+from simlayer.learn.measuring import Tally
 from simlayer.learn.nonces import find_nonces
 from simlayer.learn.repeats import Repeat, find_repeats
 from simlayer.learn.writers import only_reads, unnamed_writers
 from simlayer.runtime.world import World
 from simlayer.world.dependence import overlap
+from simlayer.world.doubt import confidence
 from simlayer.world.guess.reply import Examples, guess
 from simlayer.world.spec import Behavior, Dependence
 from simlayer.world.toolbox import ToolEntry

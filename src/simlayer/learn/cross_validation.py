@@ -10,14 +10,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from simlayer.core.records import Episode
-from simlayer.learn.measuring import Tally, confidence
+from simlayer.learn.measuring import Tally
 from simlayer.learn.program import Program
 from simlayer.rules.rule import Rule, fire_first
 from simlayer.rules.spec import Evidence, RuleSpec
 from simlayer.runtime.replay import Replayer
 from simlayer.runtime.world import World
 from simlayer.world.call import Call
-from simlayer.world.doubt import SURE
+from simlayer.world.doubt import SURE, confidence
 from simlayer.world.folder import Contents
 from simlayer.world.writes import NO_WRITES, Writes
 
@@ -42,7 +42,7 @@ class Verdict(NamedTuple):
     tool: str
     place: Place
     right: bool
-    rule: int | None  # the `id` of the rule that answered, if the reply was as sure as the rule and nothing misled it
+    rule: int | None  # the `id` of the rule that answered, unless it was wrong where the world was in doubt anyway
     replay_right: bool | None  # whether a recording would have been right, if one held
     rival_right: bool  # whether the other program's rules would have been, in the same state
 
@@ -98,8 +98,9 @@ def _verdicts(
         if reply is None or replayed.comparison is None or (real := replayed.real_call()) is None:
             continue
         call = Call(world, before.config, before.sim_state, real.tool, replayed.matcher.translate(step.action))
-        # What follows a wrong write says nothing about its own rule. That write is unsure, and so will this call be.
-        counts = reply.confidence >= SURE and not any(wrong.affecting(call.action, world.state_flow))
+        # A miss after a wrong write says nothing about this rule. That write is unsure, and so will this call be.
+        is_fair = reply.confidence >= SURE and not any(wrong.affecting(call.action, world.state_flow))
+        counts = is_fair or replayed.comparison.match
         recorded = world.recordings.replay(call.key, call.action)
         other = fire_first(rivals.get(call.tool.id, ()), call.scope)
         yield Verdict(

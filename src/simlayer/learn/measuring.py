@@ -15,12 +15,10 @@ from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.replay import replay_all
 from simlayer.runtime.world import World
 from simlayer.world.call import Call
+from simlayer.world.doubt import confidence
 from simlayer.world.python.source import outcome_of
 
-_PRIOR = 0.6  # the confidence of a rule that was never tried; it weighs as much as one trial
-_FEWEST_TRIALS = 4  # for a rule to be sure
-_MOST_MISSES = 0.02  # the share of its trials that a sure rule may have got wrong
-_ALMOST_SURE = 0.89
+_RECENT_FIRINGS = 30
 _RECENT_WRITES = 50  # of those that nothing explains, how many a reply is counted against
 
 
@@ -80,15 +78,10 @@ def stamp(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
         if rule.learned is not None and (support := len(firings := counts.firings[id(rule)])):
             right = sum(firing.right for firing in firings)
             rule.learned.support, rule.learned.accuracy = support, int(1000 * right / support) / 1000
-            fair = [firing.right for firing in firings if not firing.in_doubt]
-            rule.learned.confidence = min(rule.learned.confidence, confidence(fair or [f.right for f in firings]))
+            # Early on a shared back end little is known yet, and a rule that was kept must face the newest episodes.
+            recent = firings[-max(support // 2, _RECENT_FIRINGS) :]
+            trials = [firing.right for firing in recent if firing.right or not firing.in_doubt] or [False] * len(recent)
+            rule.learned.confidence = min(rule.learned.confidence, confidence(trials))
             rule.learned.checksum = rule.checksum()
             kept.append(rule)
     return kept
-
-
-def confidence(results: Sequence[bool]) -> float:
-    """The smoothed share of trials that were right. It reaches `doubt.SURE` only if enough were, and nearly all."""
-    share = round((sum(results) + _PRIOR) / (len(results) + 1), 3)
-    is_sure = len(results) >= _FEWEST_TRIALS and results.count(False) <= _MOST_MISSES * len(results)
-    return share if is_sure else min(share, _ALMOST_SURE)

@@ -118,7 +118,19 @@ def _learn(contents: Contents, progress: Progress) -> Candidates:
 def _learn_server(contents: Contents, prefix: str, progress: Progress) -> Candidates:
     found = learn_records(World(contents), contents.recordings, prefix)
     tables = Program(found.rules, found.defaults, contents.state | found.state)
+    tables = _without_idle_changes(contents, tables)
     return Candidates(tables, *search(contents, *_settled(contents, tables), prefix, progress))
+
+
+def _without_idle_changes(contents: Contents, tables: Program) -> Program:
+    """Less the rules by which a presumed read changes the state, unless other tools' replies bear the changes out."""
+    writers = World(contents).dependencies.writers
+    suspects = {tool for tool, rules in tables.rules.items() if tool not in writers and any(r.change for r in rules)}
+    if not suspects:
+        return tables
+    without = tables.taking(Program(), suspects)
+    hits = [tally(each.world(contents), contents.recordings, silent).explained for each in (tables, without)]
+    return tables if sum(hits[0][tool] - hits[1][tool] for tool in hits[0].keys() - suspects) > 1 else without
 
 
 def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str]]:
@@ -134,7 +146,12 @@ def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str]]:
             doubtful |= group
     unused = tables.keys(doubtful) - tables.keys(tables.rules.keys() - doubtful)
     base = tables.taking(Program(state=contents.state), doubtful, unused)
-    return base, doubtful | {tool for tool in steps if explained[tool] < steps[tool]}
+    left = doubtful | {tool for tool in steps if explained[tool] < steps[tool]}
+    # A write may be answered well and still have effects that no table holds.
+    idle = {
+        tool for tool in world.dependencies.writers & steps.keys() if not any(map(world.explains, world.rules_of(tool)))
+    }
+    return base, left | idle if left else left
 
 
 def _joined(first: Program, second: Program) -> Program:
@@ -162,12 +179,14 @@ def _measured(contents: Contents, episodes: Sequence[Episode], progress: Progres
             # Its changes may well be right. The recordings answer its own call, and a guess the others.
             rule.text, rule.json, rule.structured = None, UNSET, UNSET
             unused |= set() if rule.change else {id(rule)}
-    unused |= set(map(id, learned)) - set(map(id, stamp(learned, counts)))
+    hedges = [rule for rule in learned if rule.observe or rule.sure_if]  # for cases that are yet to come
+    unused |= set(map(id, learned)) - set(map(id, [*stamp(learned, counts), *hedges]))
     for rule in learned:
         # Without its rule for errors, a SQL tool would report a failed statement as a success.
-        if rule.when == FAILS and rule.learned is not None:
-            rule.learned.checksum = rule.checksum()
+        if rule.when == FAILS:
             unused.discard(id(rule))
+        if rule.learned is not None:
+            rule.learned.checksum = rule.checksum()
     return [rule for rule in contents.spec.rules if id(rule) not in unused]
 
 

@@ -50,7 +50,9 @@ def answer(
         Unanswerable: No permitted source can answer.
     """
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
-        return refuse(sim_state, action, world.toolbox.error("unknown_tool", action))
+        error = world.toolbox.error("unknown_tool", action)
+        is_known = not world.recordings.episodes or any(name.endswith("unknown_tool") for name in world.spec.errors)
+        return refuse(sim_state, action, error if is_known else replace(error, confidence=_DOUBT))
     call = Call(world, config, sim_state, tool, action, instruction, conditions)
     if call.is_validated and (problem := call.argument_problem):
         return refuse(sim_state, call.action, _bad_arguments(call, problem))
@@ -273,7 +275,10 @@ def _bad_arguments(call: Call, problem: str) -> Observation:
         return recorded
     error = world.toolbox.error("bad_arguments", call.action, problem)
     if not recordings.episodes or any(name.endswith("bad_arguments") for name in world.spec.errors):
-        return error
+        if world.refusals.match_the_error_mode:
+            return error
+        usual = world.refusals.usual(call.action, problem) if "recording" in world.answer_with else None
+        return usual if usual and usual.confidence >= _DOUBT else replace(error, confidence=_DOUBT)
     # No recording shows this environment checking its schema. A refusal of its own is then the better prediction.
     own = call.fired.reply if call.fired and not call.fired.rule.written else None
     if call.code_result is not None:

@@ -35,6 +35,7 @@ from simlayer.world.guess.reply import Examples
 from simlayer.world.misspellings import Misspellings
 from simlayer.world.python.tools import PythonTools
 from simlayer.world.recordings import Recordings, origin_before, origin_of
+from simlayer.world.refusals import Refusals
 from simlayer.world.sim_state import EpisodeConfig, SimState
 from simlayer.world.spec import ANSWERERS
 from simlayer.world.toolbox import Toolbox, ToolEntry
@@ -184,6 +185,10 @@ class WorldDefinition:
     @cached_property
     def state_flow(self) -> StateFlow:
         return StateFlow(self.dependencies, self.rules)
+
+    @cached_property
+    def refusals(self) -> Refusals:
+        return Refusals(self.recordings, self.toolbox)
 
     @cached_property
     def coverage(self) -> Coverage:

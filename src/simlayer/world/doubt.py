@@ -1,4 +1,7 @@
-"""Two reasons to trust a reply less than its rule: no recording shows such a call, or it reads an unsure write."""
+"""Confidence: how trials earn it, and two reasons to trust a reply less than its rule.
+
+The reasons are that no recording shows such a call, and that it reads what an unsure write changed.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -16,8 +19,19 @@ from simlayer.world.toolbox import ToolEntry
 SURE = 0.9  # from this confidence on, an answer is promised to be right 98 times in 100
 IN_DOUBT = 0.7  # the most that is left of a confidence, for either reason
 
+_PRIOR = 0.6  # the confidence of what was never tried; it weighs as much as one trial
+_FEWEST_TRIALS = 4  # before it can be sure
+_MOST_MISSES = 0.04  # of its trials. They are of rules learned from fewer episodes, which miss about twice as often
+_ALMOST_SURE = 0.89
 _RECENT_WRITES = 50  # how far back a repeat is looked for
 _MOST_CHOICES = 10  # each value of a longer `enum` is data, such as a country, and not a case of its own
+
+
+def confidence(results: Sequence[bool]) -> float:
+    """The smoothed share of trials that were right. It reaches `SURE` only if enough were, and nearly all."""
+    share = round((sum(results) + _PRIOR) / (len(results) + 1), 3)
+    is_sure = len(results) >= _FEWEST_TRIALS and results.count(False) <= _MOST_MISSES * len(results)
+    return share if is_sure else min(share, _ALMOST_SURE)
 
 
 class StateFlow(Dependencies):
