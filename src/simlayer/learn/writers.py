@@ -51,7 +51,8 @@ def only_reads(world: World, tool: ToolEntry, repeats: Mapping[str, Sequence[Rep
     rules = world.rules.get(tool.id, [])
     if has_write_verb(tool.definition) or any(rule.changes for rule in rules):
         return False
-    if is_exact and any(rule.reads_state and rule.when is None for rule in rules):
+    # A rule that takes in records may be exact only because it was given the very replies.
+    if is_exact and any(rule.reads_state and rule.when is None and not rule.observer for rule in rules):
         return True
     steps = [step for step in world.recordings.by_tool[tool.id] if not step.reply.failed][:_MOST_STEPS]
     return _informs(tool, steps) and not _may_have_changed_a_reply(world, tool, repeats)

@@ -13,6 +13,7 @@ from simlayer.learn.decode import Shape, decode
 from simlayer.learn.search.base import Carry, states_before
 from simlayer.learn.search.synthesis.likeness import tokens
 from simlayer.rules import styles
+from simlayer.rules.layouts.spec import LayoutSpec
 from simlayer.runtime.world import World
 from simlayer.world.dependence import words
 from simlayer.world.recordings import wrote
@@ -71,7 +72,7 @@ class ReplyCluster:
         # `[]` reads the same in every style, so the longest reply decides.
         shape = max(self.calls, key=lambda call: len(call.step.observation)).shape
         if not self.as_text and all(_same_spelling(call.shape, shape) for call in self.calls):
-            return replace(shape, messages={}, wording=None)
+            return replace(shape, messages={}, wording=None, layout=_layout_of(shape))
         return Shape(shape.tool, shape.failed, shape.is_error, shape.code)
 
     @property
@@ -91,7 +92,12 @@ class ReplyCluster:
 
 
 def _same_spelling(a: Shape, b: Shape) -> bool:
-    return a.layout == b.layout and (a.style is None) == (b.style is None)
+    return _layout_of(a) == _layout_of(b) and (a.style is None) == (b.style is None)
+
+
+def _layout_of(shape: Shape) -> LayoutSpec | None:
+    """A message is worked out as text."""
+    return None if shape.wording else shape.layout
 
 
 def read_calls(
