@@ -28,7 +28,7 @@ class Effects:
     def __init__(
         self, timelines: Sequence[Timeline], outcomes: Sequence[Outcome], tables: Sequence[Table], index: CallsByValue
     ) -> None:
-        self._timelines, self._outcomes, self._tables, self._index = timelines, outcomes, tables, index
+        self._timelines, self._outcomes, self.tables, self._index = timelines, outcomes, tables, index
         self.histories = Histories(tables, timelines, outcomes)
         self.counters: dict[Table, list[IdCounter]] = defaultdict(list)
         self.references: list[Reference] = []
@@ -72,7 +72,7 @@ class Effects:
         return list(dict.fromkeys([*tables, *(table for table, _ in holders.most_common(3))]))
 
     def _run(self) -> None:
-        self.origins = Origins(self._tables, self.histories, self.counters, self._index)
+        self.origins = Origins(self.tables, self.histories, self.counters, self._index)
         run_timelines(self._timelines, self._outcomes, self.origins, self.defaults, self.counters)
 
     def _name_targets(self, outcome: Outcome) -> None:
@@ -87,7 +87,7 @@ class Effects:
 
     def _find_inserts(self) -> None:
         self.counters.clear()
-        taken = {table.name for table in self._tables} | {
+        taken = {table.name for table in self.tables} | {
             name for timeline in self._timelines for name in timeline.state
         }
         for outcome in self._outcomes:

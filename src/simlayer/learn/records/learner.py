@@ -16,6 +16,7 @@ from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.keys import CallsByValue, find_keys
 from simlayer.learn.records.model import Outcome, Table
 from simlayer.learn.records.naming import name_tables
+from simlayer.learn.records.plain_reads import is_plain_read
 from simlayer.learn.records.rules import tool_rules
 from simlayer.learn.records.views import group_views
 from simlayer.rules.spec import RuleSpec
@@ -45,7 +46,11 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
     by_tool: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         by_tool[outcome.tool].append(outcome)
-    rules = {tool: tool_rules(own, effects) for tool, own in by_tool.items() if any(o.sites or o.targets for o in own)}
+    rules = {
+        tool: tool_rules(own, effects)
+        for tool, own in by_tool.items()
+        if any(o.sites or o.targets for o in own) or any(is_plain_read(o, effects) for o in own)
+    }
     unused = _unused_tables(tables, rules)
     for rule in (rule for own in rules.values() for rule in own if rule.observe):
         assert rule.observe is not None

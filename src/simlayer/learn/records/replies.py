@@ -7,6 +7,7 @@ from simlayer.core.state import ABSENT, KeyPath, get_in
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.keys import is_time
 from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target
+from simlayer.learn.records.plain_reads import doubts, fit_plain_read
 from simlayer.learn.records.proposals import is_hidden, visible
 from simlayer.learn.records.queries import Listing, Query, fit_query
 from simlayer.learn.records.sources import hole, names_source, optional_source, path_source, run, same, substituted
@@ -78,8 +79,12 @@ class Reply:
             scopes = [scope | ({"row": row} if isinstance(row := run(after, scope), dict) else {}) for scope in scopes]
         name = str(path[-1]) if path else ""
         value = self._fitter.fit(scopes, values, name, self._hints)
-        if value.accuracy < 1 and (listed := self._column(calls, values)) and listed[0].accuracy > value.accuracy:
-            return Value([Case(None, f"pluck({self._selected(listed[0], listed[1])}, {listed[2]!r})")], [True])
+        is_explained = value.accuracy == 1 and len(value.cases) == 1
+        read = None if is_explained else fit_plain_read(calls, values, self._effects)
+        if read is not None and read.accuracy >= value.accuracy:
+            self.sure_if += read.sure_if
+            self._hints += read.hints
+            return Value([Case(None, read.source)], [True])
         if value.accuracy < _RELIABLE:
             value = self._fitter.search_further(scopes, values, name, value)
         return value._replace(
@@ -88,26 +93,6 @@ class Reply:
                 for when, source in value.cases
             ]
         )
-
-    def _column(self, calls: Sequence[Call], values: Sequence[Json]) -> tuple[Query, Table, str] | None:
-        """The query that gives lists of plain values, such as names, as one column of a table."""
-        items = [item for value in values if isinstance(value, list) for item in value]
-        if (
-            not items
-            or not all(type(item) in (str, int) for item in items)
-            or not all(isinstance(v, list) for v in values)
-        ):
-            return None
-        holders = [column for item in spread(items, 30) for column in self._effects.unique_columns.get(item, ())]
-        if not holders or 2 * holders.count(best := max(holders, key=holders.count)) < len(spread(items, 30)):
-            return None
-        table, column = best
-        listings = []
-        for call, value in zip(calls, values, strict=True):
-            rows = table.rows(call.scope["state"])
-            positions = {row.get(column): at for at, row in enumerate(rows) if type(row.get(column)) in (str, int)}
-            listings.append(Listing(call.args, rows, [positions.get(item) for item in value]))
-        return fit_query(listings, self._outcome.input_schema), table, column
 
     def _record(self, site: Site) -> str:
         target = next(target for target in self._outcome.targets if target.site is site)
@@ -170,8 +155,7 @@ class Reply:
         matching = query.matching(table.rows_source())
         self.matching.append(matching)
         self._hints += [*query.extras(matching), f"len({table.source()})"]
-        is_ordered = None if query.ordered else f"len({query.page(matching)}) < 2"
-        self.sure_if += [query.understood, is_ordered, None if table.complete else "false"]
+        self.sure_if += doubts(query, matching, table.complete)
         return query.page(matching)
 
     def _projection(self, site: Site, shown: Sequence[tuple[Scope, Json, JsonObject]]) -> str:

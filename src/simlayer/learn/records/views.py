@@ -159,6 +159,8 @@ def _is_distinctive(value: Json) -> bool:
 def _agreement(row: JsonObject, rival: JsonObject, varying: set[str]) -> float:
     """The share of a row's varying fields that the rival has too. One value in common is only a reference."""
     names = [name for name in row if name in varying or not varying]
+    if not names:
+        return 0
     values = _telling_values(rival)
     hits = sum(
         same(row[name], rival[name]) if name in rival else _is_distinctive(row[name]) and row[name] in values
