@@ -66,6 +66,20 @@ def _is_data(token: Token) -> bool:
     return token.kind in ("value", "group") or (token.kind == "mark" and not token.text.isascii())
 
 
+def _are_values(cells: list[Tokens], at: int, commas_vary: bool) -> bool:
+    """Whether every cell has one whole value at this place: not the first item of a list, or word of a longer text."""
+    if not all(_is_data(cell[at]) and cell[at].kind == cells[0][at].kind for cell in cells):
+        return False
+    following = {cell[at + 1 : at + 3] for cell in cells}
+    if len({tokens[:1] for tokens in following}) > 1 or (
+        commas_vary and any("," in text_of(t for t in tokens if t.kind == "mark") for tokens in following)
+    ):
+        return False
+    return len(following) == 1 or not any(
+        cell[at].text.isalpha() and _classes(cell[at + 1 : at + 3]) == " w" for cell in cells
+    )
+
+
 def _mostly(flags: Sequence[bool]) -> bool:
     return 2 * sum(flags) >= len(flags)
 
@@ -152,10 +166,7 @@ class _Aligner:
         count = 0
         for tokens in zip(*cells, strict=False):
             if len(set(map(_symbol, tokens))) > 1:
-                after = {text_of(cell[count + 1 : count + 2]) for cell in cells}
-                in_list = commas_vary and any("," in (t.text for t in cell[count + 1 : count + 3]) for cell in cells)
-                alike = all(map(_is_data, tokens)) and len({token.kind for token in tokens}) == 1
-                if not values or len(after) > 1 or in_list or not alike:
+                if not values or not _are_values(cells, count, commas_vary):
                     break
             elif not values and tokens[0].kind == "group" and len(set(tokens)) > 1:
                 break

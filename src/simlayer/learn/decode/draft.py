@@ -17,6 +17,10 @@ class Hole:
     filters: list[str] = field(default_factory=list)
     source: "Hole | Each | None" = None  # what it is computed from, if it is no field of its own
 
+    def argument_of(self, name: str) -> str | None:
+        """What follows the colon of this filter, or `None` if the hole lacks it."""
+        return next((each.partition(":")[2] for each in self.filters if each.partition(":")[0] == name), None)
+
 
 @dataclass(eq=False)
 class Maybe:

@@ -78,6 +78,7 @@ class Evidence:
         self.strings: set[str] = set()
         self.numbers: set[str] = set()
         self.lists: set[str] = set()
+        self.groups_digits = False  # the server writes amounts as in 1,234.50
         self._folded: set[str] = set()
         self._heights: dict[str, set[int]] = defaultdict(set)  # of the known texts in lines, by their first line
         self._lengths: dict[str, set[int]] = defaultdict(set)  # of the known texts, by their first token

@@ -139,20 +139,23 @@ def _name(hole: Hole, nodes: Sequence[Node], evidence: Evidence, is_message: boo
         return re.sub(r"\W", "_", min(votes, key=lambda name: (-votes[name], name)))
     if argument:
         return re.sub(r"\W", "_", argument)
-    if any(name.startswith("json") for name in hole.filters):
+    if hole.argument_of("json"):
         return "result"
     if texts and all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts):
         return "date"
     if texts and all(re.fullmatch(r"(?=\D*\d)[\w-]+", text) for text in texts):
         return "id"
+    if (flag := hole.argument_of("flag")) and not flag.lower().startswith(("true", "yes")):
+        return _snake_case(flag.replace("x/ ", "")) or "checked"
     parts = next(node.flat for node in members(nodes) if isinstance(node, Text) and hole in node.flat)
     before, _, after = (part if isinstance(part, str) else "" for part in ["", *parts, ""][parts.index(hole) :][:3])
-    unit = re.match(r" ?([^\W\d]{3,})", after) if not texts else None
-    word = "id" if before.endswith("#") else unit or re.search(r"([^\W\d]{4,})\W*$", before[-40:])
-    flag = next((name[5:] for name in hole.filters if name.startswith("flag:")), "")
-    if flag and not flag.lower().startswith(("true", "yes")):
-        return _snake_case(flag.replace("x/ ", "")) or "checked"
-    return word if isinstance(word, str) else word[1].lower() if word else "text" if texts else "value"
+    is_whole = hole.filters == ["number"] and all(type(value) is int for value in values)
+    is_first = holes_in(nodes)[0] is hole and not is_message and not re.search(r"\w", before + after[:2])
+    if is_whole and (is_first or re.search(r"(?:#|\bid\W*)$", before, re.IGNORECASE)):
+        return "id"
+    word = re.search(r"\b(?!(?:and|the|for|was|has|are|but)\b)([^\W\d]{3,})\W*$", before[-40:])
+    unit = None if texts else re.match(r" ?([^\W\d]{2,}s\b)" if word else r" ?([^\W\d]{2,})", after)
+    return named[1].lower() if (named := unit or word) else "text" if texts else "value"
 
 
 def _unused(name: str, taken: set[str]) -> str:
@@ -176,9 +179,7 @@ def _condition(when: When) -> str:
     names = [node.name for node in lists_in(when.lines) if not node.sizes.keys() - when.rows]
     holes = [hole for hole in holes_in(when.lines) if not hole.source and hole.cells.keys() == when.rows]
     holes = [
-        hole
-        for hole in holes
-        if all(value or value == 0 for value in values_of(hole)) and "flag" not in str(hole.filters)
+        hole for hole in holes if all(value or value == 0 for value in values_of(hole)) and not hole.argument_of("flag")
     ]
     return next(iter(names + [hole.name for hole in holes] if when.otherwise else [h.name for h in holes] + names), "")
 

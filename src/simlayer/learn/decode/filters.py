@@ -62,12 +62,15 @@ def choose_filters(hole: Hole, evidence: Evidence) -> None:
 def _candidates(texts: set[str], evidence: Evidence) -> Iterator[str]:
     sample = max(texts, key=len)
     yield from (f"flag:{pair}" for pair in _FLAGS if texts <= set(pair.split("/")) and not texts & evidence.strings)
+    if len(texts) == 2 and all(map(_is_icon, texts)):
+        yield "flag:" + "/".join(sorted(texts, reverse=True))
     if all(text.startswith(("[", "{")) and styles.parse(text) is not NOT_JSON for text in texts):
         style, escaped = spelling(texts)
         yield f"json:{style}" + ",ascii" * escaped
     if re.fullmatch(r"[-\d.,e+]+", sample) and len(texts & evidence.strings) <= len(texts & evidence.numbers):
         decimals = f".{len(sample.partition('.')[2])}f"
-        forms = [decimals, "", f",{decimals}", ","] if re.search(r"\.\d\d", sample) else ["", ","]
+        fixed = [f",{decimals}", decimals] if evidence.groups_digits else [decimals, f",{decimals}"]
+        forms = [*fixed, "", ","] if re.search(r"\.\d\d", sample) else ["", ",", *fixed]
         yield from (f"number:{form}".rstrip(":") for form in forms)
     if re.fullmatch(r"(?:\d\d?[/.]\d\d?[/.]|\w+ \d\d?, |\d\d? \w+ )\d{4}(?:\D+[\d:]+(?: [AP]M)?)?", sample):
         if not texts & evidence.strings:  # else the server was given it in this form
@@ -84,6 +87,10 @@ def _candidates(texts: set[str], evidence: Evidence) -> Iterator[str]:
         known = {line.Hole("value", f"|{name}").read(text) for text in texts} & evidence.strings
         if 2 * len(known) >= len(texts) and len(known) >= len(texts & evidence.strings) and not known <= texts:
             yield name
+
+
+def _is_icon(text: str) -> bool:
+    return not text.isascii() and not any(map(str.isalnum, text))
 
 
 def _fits(filters: Sequence[str], texts: Collection[str]) -> bool:
@@ -122,9 +129,7 @@ def find_source(hole: Hole, others: Sequence[Hole], lists: Sequence[Each]) -> bo
         if shown == cells and (len(texts) > 1 or not texts & {"0", "1"}):
             hole.source, hole.filters = source, filters
             return True
-        if str(hole.filters).startswith("['flag:") and all(
-            bool(text) == (shown[row] == "0") for row, text in cells.items()
-        ):
+        if hole.argument_of("flag") and all(bool(text) == (shown[row] == "0") for row, text in cells.items()):
             hole.source, hole.filters = source, [*filters, f"flag:/{max(texts)}"]  # as in `tags: []`
             return True
     counts += [(other, [], other.cells) for other in sources if other.filters == ["number"]]
@@ -154,8 +159,9 @@ def _repetition(hole: Hole, other: Hole) -> list[str] | None:
         compiled = line.Hole("value", "|".join(["", *filters]))
         if all(compiled.write({"value": source}) == text for source, text in pairs):
             return filters
-    is_icon = all(text and not text.isascii() and not any(map(str.isalnum, text)) for _, text in pairs)
-    if is_icon and len(dict(pairs)) == len(pairs) <= min(_MOST_LOOKUPS, len(hole.cells) // 2):
+    if all(_is_icon(text) for _, text in pairs) and len(dict(pairs)) == len(pairs) <= min(
+        _MOST_LOOKUPS, len(hole.cells) // 2
+    ):
         if not any(re.search("[|{};=]", source) for source, _ in pairs):
             return ["lookup:" + ";".join(map("=".join, sorted(pairs)))]
     return None

@@ -1,5 +1,6 @@
 """Giving each reply a shape and its data."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -70,6 +71,7 @@ def _empty_json_lists(texts: Texts, decoded: list[Decoded], evidence: Evidence) 
 
 
 def _decode_texts(replies: dict[Outcome, Texts], evidence: Evidence) -> Results:
+    evidence.groups_digits = any(re.search(r"\d,\d{3}\.\d\d", t) for texts in replies.values() for t in texts.values())
     drafts = draft_layouts(replies, evidence)
     # What one tool shows under a label tells where it stands, and what it is called, in the replies of the others.
     if len(drafts) > 1 and (labelled := [labelled_values(draft.nodes) for draft in drafts if draft.region]):

@@ -188,7 +188,8 @@ def _add_empty_wording(document: Draft, messages: list[Draft], evidence: Evidenc
     """A message such as `No notes found.` is how the tool shows its list when that is empty."""
     lists = lists_in(document.nodes)
     fields = [hole for hole in holes_in(document.nodes) if not hole.source]
-    if len(lists) != 1 or not is_wording([Text([*fields])]):
+    others = [hole for hole in fields if hole.argument_of("number") is None]  # a number may be a total
+    if len(lists) != 1 or not is_wording([Text([*others])]):
         return
     for message in messages:
         is_empty = all(says_nothing(text, evidence) for text in message.texts.values())
