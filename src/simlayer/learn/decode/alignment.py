@@ -75,9 +75,8 @@ def _are_values(cells: list[Tokens], at: int, commas_vary: bool) -> bool:
         commas_vary and any("," in text_of(t for t in tokens if t.kind == "mark") for tokens in following)
     ):
         return False
-    return len(following) == 1 or not any(
-        cell[at].text.isalpha() and _classes(cell[at + 1 : at + 3]) == " w" for cell in cells
-    )
+    goes_on = any(re.fullmatch(r"[^\W\d]+ [^\W\d]+", text_of(cell[at : at + 3])) for cell in cells)
+    return len(following) == 1 or not goes_on
 
 
 def _mostly(flags: Sequence[bool]) -> bool:

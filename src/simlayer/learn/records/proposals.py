@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from simlayer.core.compare.times import to_seconds
+from simlayer.core.compare.times import US_TIME, to_seconds, us_layout
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, KeyPath, get_in, leaves
 from simlayer.learn.records.keys import is_time
@@ -86,6 +86,9 @@ def propose(scope: Scope, wanted: Json, name: str, lookups: "Lookups") -> Iterat
     yield Proposal(literal(wanted), CONSTANT + ARITHMETIC * is_remembered)
     if type(wanted) in (int, float):
         yield from _numbers(terms, wanted, name)
+    elif type(wanted) is bool:
+        opposite = (term for term in terms if term.value is (not wanted) and is_namesake(term.path[-1], name))
+        yield from (Proposal(f"not {term.source}", CONSTANT + 0.05) for term in opposite)
     elif is_text:
         yield from _texts(scope, terms, wanted, name)
     yield from lookups.propose(scope, terms, wanted)
@@ -177,7 +180,7 @@ def _templates(wanted: str, pieces: dict[str, list[str]]) -> Iterator[Proposal]:
 
 def time_layout(text: str) -> str | None:
     if not (found := _ISO.fullmatch(text)):
-        return None
+        return us_layout(text) if US_TIME.fullmatch(text) else None
     fraction = "" if not found[3] else ".%L" if len(found[3]) == 4 else ".%f"
     return "%Y-%m-%d" + (f"{found[1]}%H:%M{':%S' if found[2] else ''}{fraction}{found[4] or ''}" if found[1] else "")
 
@@ -185,7 +188,7 @@ def time_layout(text: str) -> str | None:
 def clock_proposal(value: Json) -> Proposal | None:
     """The present time, spelled as `value` is."""
     if isinstance(value, str) and (layout := time_layout(value)):
-        return Proposal(f"time(now, {layout!r})", GENERATED, _ISO)
+        return Proposal(f"time(now, {layout!r})", GENERATED, US_TIME if "/" in layout else _ISO)
     if not is_time(value) or not str(value)[0].isdigit():
         return None
     digits = len(str(value).partition(".")[0])

@@ -1,0 +1,37 @@
+"""Servers that reply in text are learned well enough to be right about episodes that were not recorded."""
+
+import re
+
+import pytest
+import text_trackers as trackers
+
+
+def misses(world, episodes):
+    for episode in episodes:
+        simulation = world.start()
+        for step in episode.steps:
+            if (reply := simulation.step(step.tool, step.arguments)).text != step.observation:
+                yield step, reply.text
+
+
+@pytest.mark.parametrize(
+    "view", [trackers.Sections, trackers.TableAfterWrites, trackers.UsDates, trackers.Csv, trackers.Xml]
+)
+def test_a_tracker_is_learned_in_each_spelling(view, learned):
+    world = learned([episode.to_json() for episode in trackers.episodes(view, 15)])
+    assert list(misses(world, trackers.episodes(view, 4, seed=1))) == []
+
+
+def test_a_checklist_with_icons_and_a_clock_in_us_form(learned):
+    def episode(number, flips):
+        def card(done):
+            return f"## chore {number} {'✅' if done else '⏳'}\nID: C-1\nMade: 3/4/2027, 9:{number + 10}:05 AM"
+
+        steps = [{"tool": "add_chore", "arguments": {"title": f"chore {number}"}, "observation": card(False)}]
+        steps += [{"tool": "toggle", "arguments": {"id": "C-1"}, "observation": card(n % 2 == 0)} for n in range(flips)]
+        return {"format": 1, "id": str(number), "domain": "mcp", "steps": steps}
+
+    simulation = learned([episode(number, number % 4) for number in range(12)]).start()
+    made = simulation.step("add_chore", {"title": "mop"}).text
+    assert re.fullmatch(r"## mop ⏳\nID: C-1\nMade: \d+/\d+/\d{4}, \d+:\d\d:\d\d [AP]M", made)
+    assert [simulation.step("toggle", {"id": "C-1"}).text for _ in range(2)] == [made.replace("⏳", "✅"), made]
