@@ -232,6 +232,7 @@ class _KeySearch:
     def _is_same_record(self, earlier: JsonObject, row: JsonObject, parts: Sequence[KeyPath], call: Call) -> bool:
         """Whether no more fields differ than agree. A field that this very call gives may differ."""
         names = [name for name in row if name in self.varying and name in earlier and (name,) not in parts]
+        names = [name for name in names if type(row[name]) is not bool]  # a flag says little either way
         given = self.index.values[call]
         differing = sum(
             not same(row[name], earlier[name]) and not (type(row[name]) in (str, int) and row[name] in given)
