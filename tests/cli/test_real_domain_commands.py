@@ -10,7 +10,7 @@ from serving import HELLO, SIMLAYER, Stdio, call, request, text
 from support import make_world
 
 import simlayer
-from simlayer.cli.launch_options import domain_to_shadow, launch_of
+from simlayer.cli.launch_options import RealOptions, domain_to_shadow
 
 
 @pytest.fixture
@@ -66,4 +66,4 @@ def test_shadow_takes_the_worlds_domain_and_tells_a_server_from_a_page(tmp_path,
 
 
 def test_a_server_can_be_recorded_as_a_phone():
-    assert launch_of("android", ["npx", "server"], None, None, None, None, False) is None
+    assert RealOptions(["npx", "server"]).launch("android") is None

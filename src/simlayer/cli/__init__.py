@@ -13,20 +13,14 @@ from typing import Annotated
 import typer
 
 from simlayer.cli import commands
-from simlayer.cli.help import GroupedCommands
+from simlayer.cli.commands import app
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.storage.signals import stopping_cleanly
 
-app = typer.Typer(
-    cls=GroupedCommands,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    no_args_is_help=True,
-)
+__all__ = ["app", "main"]
 
 for _module in pkgutil.iter_modules(commands.__path__):
-    import_module(f"{commands.__name__}.{_module.name}").register(app)
+    import_module(f"{commands.__name__}.{_module.name}")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,77 +1,181 @@
 """The options with which `record`, `shadow`, `explore` and `check` reach a real MCP server, or start an environment."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from simlayer.cli.options import AllowHosts, Host, Redact, RedactEnv, Seed, option
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
     from simlayer.domains.parts import LaunchOptions
     from simlayer.exploration.origin import Origin
-    from simlayer.wire.http_guard import ListenOptions
+    from simlayer.faults.live import RealFaults
+    from simlayer.fidelity.shadow.observer import Shadow
 
-EpisodesOutput = Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to append to.")]
-Command = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[-- CMD...]", help="The real server's command; for --domain os or android, what to open."),
-]
-Url = Annotated[
-    str | None,
-    typer.Option("--url", metavar="URL", help="The real server's address; for --domain web, the first page."),
-]
-Headers = Annotated[
-    list[str] | None,
-    typer.Option("--header", metavar="'NAME: VALUE'", help="Sent to --url. ${VAR} is read from the environment."),
-]
-EpisodeId = Annotated[
-    str | None,
-    typer.Option("--episode", metavar="ID", envvar="SIMLAYER_EPISODE", help="Add to this episode, not a new one."),
-]
-ServerName = Annotated[str | None, typer.Option("--server", metavar="NAME", help="This server's name among several.")]
-Port = Annotated[
-    int | None,
-    typer.Option("--port", metavar="N", help="With --url or --domain: take clients on HTTP at /mcp, not on stdio."),
-]
-NoRedact = Annotated[
-    bool, typer.Option("--no-redact", help="Do not look for secrets; hide only the server's credentials and --redact.")
-]
-Domain = Annotated[
-    str | None,
-    typer.Option(
-        "--domain", metavar="NAME", help="Start a real terminal, swe, web, android, os or plug-in environment."
-    ),
-]
-Directory = Annotated[
-    Path | None, typer.Option("--dir", metavar="FOLDER", help="terminal, swe, os: work on a copy of this folder.")
-]
-State = Annotated[Path | None, typer.Option("--state", metavar="FILE", help="terminal, swe: start from this state.")]
-Device = Annotated[
-    str | None, typer.Option("--device", metavar="SERIAL", help="android: the device, if adb has several.")
-]
-NoSandbox = Annotated[
-    bool, typer.Option("--no-sandbox", help="Run the shell, program or browser with your own rights.")
-]
-Episodes = Annotated[int, typer.Option(min=1, metavar="N", help="The environment starts afresh for each.")]
-Steps = Annotated[int, typer.Option(min=1, metavar="N", help="Calls in each episode.")]
-Allow = Annotated[
-    list[str] | None, typer.Option(metavar="TOOL", help="Also call these, which may write. Patterns work: '*'.")
-]
-Skip = Annotated[list[str] | None, typer.Option(metavar="TOOL", help="Never call these.")]
-Values = Annotated[
-    list[str] | None, typer.Option("--value", metavar="NAME=VALUE", help="Give this argument only such values.")
-]
-Reset = Annotated[str | None, typer.Option(metavar="CMD", help="A shell command to run before each episode.")]
-Timeout = Annotated[float, typer.Option(min=0.001, metavar="SECONDS", help="How long a call may take.")]
+EpisodesOutput = Annotated[Path, option("EPISODES", "The file to append to.", "-o", "--output")]
+Timeout = Annotated[float, option("SECONDS", "How long a call may take.", min=0.001)]
 
 
-def domain_named(name: str | None) -> str:
-    from simlayer.core.records import checked_domain
+@dataclass
+class RealOptions:
+    """Which real MCP server to reach, or which domain's environment to start."""
 
-    return checked_domain(name or "mcp")
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[-- CMD...]", help="The real server's command; for --domain os or android, what to open."
+        ),
+    ] = None
+    url: Annotated[
+        str | None, option("URL", "The real server's address; for --domain web, the first page.", "--url")
+    ] = None
+    headers: Annotated[
+        list[str] | None, option("'NAME: VALUE'", "Sent to --url. ${VAR} is read from the environment.", "--header")
+    ] = None
+    server: Annotated[str | None, option("NAME", "This server's name among several.")] = None
+    domain: Annotated[
+        str | None, option("NAME", "Start a real terminal, swe, web, android, os or plug-in environment.")
+    ] = None
+    directory: Annotated[
+        Path | None, option("FOLDER", "terminal, swe, os: work on a copy of this folder.", "--dir")
+    ] = None
+    state: Annotated[Path | None, option("FILE", "terminal, swe: start from this state.")] = None
+    device: Annotated[str | None, option("SERIAL", "android: the device, if adb has several.")] = None
+    no_sandbox: Annotated[
+        bool, typer.Option("--no-sandbox", help="Run the shell, program or browser with your own rights.")
+    ] = False
+
+    def launch(self, domain: str, seed: int = 0, timeout: float = 120.0) -> "LaunchOptions | None":
+        """`None` if the options name an MCP server. A command does, unless it is the program or the app to open."""
+        from simlayer import domains
+
+        if not domains.domain(domain).overrides("launch") or (self.command and not _is_program(domain, self.command)):
+            if self.directory or self.state or self.device or self.no_sandbox:
+                raise InputError(
+                    "--dir, --state, --device and --no-sandbox are for a --domain, in place of an MCP server"
+                )
+            return None
+        refuse_server_options(domain, header=self.headers, server=self.server)
+
+        from simlayer.domains.parts import LaunchOptions
+        from simlayer.world.folder import read_state
+
+        return LaunchOptions(
+            directory=self.directory,
+            state=None if self.state is None else read_state(self.state),
+            url=self.url,
+            command=tuple(self.command or ()),
+            device=self.device,
+            sandbox=not self.no_sandbox,
+            seed=seed,
+            timeout=timeout,
+        )
+
+    def origin(self, domain: str, seed: int, timeout: float) -> "Origin":
+        """The real environment that these options name, to be explored."""
+        from simlayer.exploration.origin import Origin
+
+        if (launch := self.launch(domain, seed, timeout)) is None and domain != "mcp":
+            raise InputError(
+                f"the explorer starts no {domain} environment from these options; for a server, drop --domain"
+            )
+        return Origin(
+            domain=domain,
+            launch=launch,
+            command=self.command,
+            url=self.url,
+            headers=self.headers,
+            server=self.server,
+            timeout=timeout,
+        )
+
+
+@dataclass
+class ExploringOptions:
+    """Which calls the explorer makes."""
+
+    episodes: Annotated[int, option("N", "The environment starts afresh for each.", min=1)] = 1
+    steps: Annotated[int, option("N", "Calls in each episode.", min=1)] = 100
+    seed: Seed = 0
+    allow: Annotated[list[str] | None, option("TOOL", "Also call these, which may write. Patterns work: '*'.")] = None
+    skip: Annotated[list[str] | None, option("TOOL", "Never call these.")] = None
+    values: Annotated[list[str] | None, option("NAME=VALUE", "Give this argument only such values.", "--value")] = None
+    reset: Annotated[str | None, option("CMD", "A shell command to run before each episode.")] = None
+    redact: Redact = None
+
+    def given(self) -> dict[str, Any]:
+        """Those that have a value, as arguments of `collect` or `Probing`."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+@dataclass
+class RecordingOptions:
+    """Where a recorder takes its clients, and how it writes their calls."""
+
+    output: EpisodesOutput
+    episode: Annotated[
+        str | None, option("ID", "Add to this episode, not a new one.", "--episode", envvar="SIMLAYER_EPISODE")
+    ] = None
+    group: Annotated[str | None, option("NAME", "Recorders of one group share an episode for each run.")] = None
+    port: Annotated[int | None, option("N", "With --url or --domain: take clients on HTTP at /mcp, not on stdio.")] = (
+        None
+    )
+    host: Host = "127.0.0.1"
+    allow_hosts: AllowHosts = None
+    redact: Redact = None
+    redact_env: RedactEnv = None
+    no_redact: Annotated[
+        bool,
+        typer.Option("--no-redact", help="Do not look for secrets; hide only the server's credentials and --redact."),
+    ] = False
+
+    def recorder(
+        self,
+        real: RealOptions,
+        domain: str,
+        launch: "LaunchOptions | None",
+        task: str | None = None,
+        faults: "RealFaults | None" = None,
+    ) -> "Callable[[Shadow | None], None]":
+        """Checks the options, and returns the function that records until the end or a signal, for a shadow if given.
+
+        It records the environment that `launch` starts, or else the MCP server.
+        """
+        from simlayer.storage.episode_log import RecordOptions
+
+        capture = RecordOptions(
+            self.output, self.redact or (), self.redact_env or (), not self.no_redact, self.episode, task
+        )
+        listen = None
+        if self.port is not None:
+            from simlayer.wire.http_guard import ListenOptions  # slow to import, and most clients are on stdio
+
+            listen = ListenOptions(port=self.port, host=self.host, allowed_hosts=tuple(self.allow_hosts or ()))
+        if launch is not None:
+            from simlayer.serve.real import serve_real
+
+            refuse_server_options(domain, group=self.group)
+            return lambda shadow: serve_real(domain, launch, capture, listen, faults=faults, watcher=shadow)
+
+        from simlayer.domains.mcp.proxy import run_proxy
+        from simlayer.domains.mcp.upstream import Upstream
+
+        upstream = Upstream.from_options(real.command, real.url, real.headers)
+        return lambda shadow: run_proxy(
+            upstream,
+            capture,
+            listen,
+            domain=domain,
+            group=self.group,
+            server=real.server,
+            observer=shadow,
+            faults=faults,
+        )
 
 
 def domain_to_shadow(folder: Path, command: Sequence[str] | None, url: str | None) -> tuple[str, bool]:
@@ -95,64 +199,6 @@ def domain_to_shadow(folder: Path, command: Sequence[str] | None, url: str | Non
     return spec.domain, bool(command or url) and not own <= listed
 
 
-def launch_of(
-    domain: str,
-    command: Sequence[str] | None,
-    url: str | None,
-    directory: Path | None,
-    state: Path | None,
-    device: str | None,
-    no_sandbox: bool,
-    seed: int = 0,
-    timeout: float = 120.0,
-) -> "LaunchOptions | None":
-    """`None` if the options name an MCP server. A command does, unless it is the program or the app to open."""
-    from simlayer import domains
-
-    if not domains.domain(domain).overrides("launch") or (command and not _is_program(domain, command)):
-        if directory or state or device or no_sandbox:
-            raise InputError("--dir, --state, --device and --no-sandbox are for a --domain, in place of an MCP server")
-        return None
-    from simlayer.domains.parts import LaunchOptions
-    from simlayer.world.folder import read_state
-
-    return LaunchOptions(
-        directory=directory,
-        state=None if state is None else read_state(state),
-        url=url,
-        command=tuple(command or ()),
-        device=device,
-        sandbox=not no_sandbox,
-        seed=seed,
-        timeout=timeout,
-    )
-
-
-def origin_of(
-    domain: str | None,
-    command: Sequence[str] | None,
-    url: str | None,
-    headers: Sequence[str] | None,
-    directory: Path | None,
-    state: Path | None,
-    device: str | None,
-    no_sandbox: bool,
-    server: str | None,
-    seed: int,
-    timeout: float,
-) -> "Origin":
-    """The real environment that these options name, to be explored."""
-    from simlayer.exploration.origin import Origin
-
-    kind = domain_named(domain)
-    launch = launch_of(kind, command, url, directory, state, device, no_sandbox, seed, timeout)
-    if launch is not None:
-        refuse_server_options(kind, header=headers, server=server)
-    elif kind != "mcp":
-        raise InputError(f"the explorer starts no {kind} environment from these options; for a server, drop --domain")
-    return Origin(domain=kind, launch=launch, command=command, url=url, headers=headers, server=server, timeout=timeout)
-
-
 def _is_program(domain: str, command: Sequence[str]) -> bool:
     """An app is one word in the form of a package's name, which `npx SERVER` and `./server` are not."""
     return domain == "os" or (domain == "android" and re.fullmatch(r"\w[\w.]*", " ".join(command)) is not None)
@@ -162,9 +208,3 @@ def refuse_server_options(domain: str, **given: object) -> None:
     for name, value in given.items():
         if value:
             raise InputError(f"--{name} is for an MCP server, and --domain {domain} starts an environment of its own")
-
-
-def listen_of(port: int | None, host: str, allowed: Sequence[str] | None) -> "ListenOptions | None":
-    from simlayer.wire.http_guard import ListenOptions
-
-    return None if port is None else ListenOptions(port=port, host=host, allowed_hosts=tuple(allowed or ()))

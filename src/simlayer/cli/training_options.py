@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from simlayer.cli.options import option
 
 if TYPE_CHECKING:
     from simlayer.models.chat import ChatModel
 
-Output = Annotated[Path, typer.Option("-o", "--output", metavar="FOLDER", help="The folder to write, or to resume.")]
-ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, as YAML.")]
-LoraRank = Annotated[int | None, typer.Option(metavar="RANK", help="Train a LoRA, not the full weights.")]
+Output = Annotated[Path, option("FOLDER", "The folder to write, or to resume.", "-o", "--output")]
+ConfigFile = Annotated[Path | None, option("FILE", "Settings, as YAML.", "--config")]
+LoraRank = Annotated[int | None, option("RANK", "Train a LoRA, not the full weights.")]
 
 
 def opened(role: str, name: str | None, base_url: str | None) -> "ChatModel | None":

@@ -4,20 +4,19 @@ import asyncio
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import count
 from typing import Protocol
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.environment import Wrapper
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Step
-from simlayer.core.redaction import redactor_for, secret_variables
+from simlayer.core.redaction import secret_variables
 from simlayer.domains.launching import start
 from simlayer.domains.parts import LaunchOptions
 from simlayer.faults.live import RealFaults
@@ -28,8 +27,7 @@ from simlayer.serve.host import Host, LiveEpisode, LiveEpisodes
 from simlayer.serve.http import McpApp
 from simlayer.serve.lines import on_stdio, serve_lines
 from simlayer.serve.protocol import Caller
-from simlayer.storage.episode_log import EpisodeLog
-from simlayer.storage.files import PathLike
+from simlayer.storage.episode_log import EpisodeLog, RecordOptions
 from simlayer.storage.recording import Recording
 from simlayer.storage.signals import stop_signals
 from simlayer.wire.http_guard import ListenOptions, serve_until_stopped
@@ -48,17 +46,6 @@ class Watcher(Protocol):
     def called(self, episode: str, step: Step) -> None: ...
 
 
-class RecordOptions(Struct, frozen=True):
-    """Where and how episodes are written. Each field is the command-line option of its name."""
-
-    output: PathLike
-    redact: Sequence[str] = ()
-    redact_env: Sequence[str] = ()
-    detect: bool = True
-    episode: str | None = None
-    task: str | None = None
-
-
 def serve_real(
     domain: str,
     options: LaunchOptions,
@@ -71,7 +58,7 @@ def serve_real(
     """Serve one client on stdio, or with `listen` many, each in its own environment, until the end or a signal."""
     if capture.episode is not None and listen is not None:
         raise InputError("--episode names one episode, and with --port each client has its own")
-    redactor = redactor_for(secret_variables(os.environ), capture.redact, capture.redact_env, capture.detect)
+    redactor = capture.redactor(secret_variables(os.environ))
     seeds = count(options.seed)
 
     def begin() -> Recording:

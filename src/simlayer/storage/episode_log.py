@@ -7,15 +7,17 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import FORMAT, Step
-from simlayer.core.redaction import Redactor, secret_variables
+from simlayer.core.redaction import Redactor, redactor_for, secret_variables
 from simlayer.storage.files import PathLike, file_errors, read_lines
 
 if sys.platform == "win32":
@@ -39,6 +41,21 @@ def _holds_episodes(path: PathLike) -> bool:
     """Whether the first line is an episode's, or as much of one as a crash left."""
     first = next((line for line in read_lines(path) if line.strip()), b"")
     return first == b"{" or b'"format"' in first or (first.strip() != b"{" and b'{"format"'.startswith(first.strip()))
+
+
+class RecordOptions(Struct, frozen=True):
+    """Where and how episodes are written. Each field is the command-line option of its name."""
+
+    output: PathLike
+    redact: Sequence[str] = ()
+    redact_env: Sequence[str] = ()
+    detect: bool = True
+    episode: str | None = None
+    task: str | None = None
+
+    def redactor(self, credentials: Iterable[str]) -> Redactor:
+        """A redactor that hides these credentials, and what the options name."""
+        return redactor_for(credentials, self.redact, self.redact_env, self.detect)
 
 
 class EpisodeLog:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simlayer.cli.commands import app
 from simlayer.cli.options import AllowCode, AsJson, WorldPath
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 
@@ -14,6 +15,7 @@ _MOST_NAMES = 12
 _MOST_ADVICE = 10
 
 
+@app.command()
 def audit(
     world: WorldPath,
     show_all: Annotated[bool, typer.Option("--all", help="Shorten no list.")] = False,
@@ -70,7 +72,3 @@ def _row(tool: "ToolAudit", edge_cases: Sequence[str]) -> list[object]:
 
 def _paragraph(text: str, start: str) -> None:
     print(textwrap.fill(printable(text), 110, initial_indent=start, subsequent_indent="     ", break_on_hyphens=False))
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(audit)

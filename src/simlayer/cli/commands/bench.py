@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simlayer.cli.commands import app
 from simlayer.cli.options import AllowCode, AnswerWith, AsJson, Force, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 group = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Evaluate a predictor on AgentWorldBench.")
+app.add_typer(group, name="bench")
 
 
 _URL = "An OpenAI-compatible server, ending in /v1. Without it the model is local."
@@ -34,6 +36,7 @@ Timeout = Annotated[float, option("SECONDS", "The longest wait for one answer.",
 Afresh = Annotated[bool, typer.Option("--force", help="Reuse no row of an earlier run.")]
 
 
+@group.command()
 def infer(
     data_dir: Annotated[Path | None, option("DIR", "A folder of *_test.jsonl files, or one file.")] = None,
     dataset: Annotated[str | None, option("NAME", "Or a data set on the hub: Qwen/AgentWorldBench.")] = None,
@@ -92,6 +95,7 @@ def infer(
         print(_summary(outcome))
 
 
+@group.command()
 def judge(
     predictions: Predictions,
     judge_model: Annotated[str, option("NAME", "The language model that judges.")],
@@ -129,11 +133,13 @@ def judge(
         _print_report(report)
 
 
+@group.command()
 def score(predictions: Predictions, as_json: AsJson = False) -> None:
     """Print the figures for each domain and overall. Those that need no judge work on predictions.jsonl too."""
     (print_json if as_json else _print_report)(_scored(predictions))
 
 
+@group.command()
 def export(
     episodes: Annotated[list[Path], typer.Argument(metavar="EPISODES...", help="Files of episodes.")],
     output_dir: Annotated[Path, option("DIR", "The folder to write.", "-o", "--output", "--output-dir")],
@@ -221,9 +227,3 @@ def _mean(found: "Estimate | None") -> str:
 
 def _ranged(found: "Estimate | None") -> str:
     return "-" if found is None else f"{found.mean:.2f} [{found.low:.1f}, {found.high:.1f}]"
-
-
-def register(app: typer.Typer) -> None:
-    for command in (infer, judge, score, export):
-        group.command()(command)
-    app.add_typer(group, name="bench")

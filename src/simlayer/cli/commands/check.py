@@ -1,16 +1,21 @@
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from simlayer.cli import launch_options as real
-from simlayer.cli.options import AllowCode, AsJson, Redact, Seed, WorldPath, option
+from simlayer.cli.commands import app
+from simlayer.cli.launch_options import ExploringOptions, RealOptions, Timeout
+from simlayer.cli.option_groups import with_option_groups
+from simlayer.cli.options import AllowCode, AsJson, WorldPath, option
 from simlayer.cli.output import print_json, printable, progress_bar
 from simlayer.core.errors import InputError
 
 
+@app.command()
+@with_option_groups
 def check(
+    *,
     world: WorldPath,
-    command: real.Command = None,
     tools: Annotated[
         list[str] | None, option("NAME", "Only this tool, with an example of each reply.", "--tool")
     ] = None,
@@ -20,23 +25,9 @@ def check(
     against: Annotated[
         bool, typer.Option("--against", help="Probe the real environment, and record where the world differs.")
     ] = False,
-    url: real.Url = None,
-    headers: real.Headers = None,
-    domain: real.Domain = None,
-    directory: real.Directory = None,
-    state: real.State = None,
-    device: real.Device = None,
-    no_sandbox: real.NoSandbox = False,
-    episodes: real.Episodes = 1,
-    steps: real.Steps = 100,
-    seed: Seed = 0,
-    allow: real.Allow = None,
-    skip: real.Skip = None,
-    values: real.Values = None,
-    reset: real.Reset = None,
-    server: real.ServerName = None,
-    redact: Redact = None,
-    timeout: real.Timeout = 120.0,
+    real: RealOptions,
+    exploring: ExploringOptions,
+    timeout: Timeout = 120.0,
     allow_code: AllowCode = False,
     as_json: AsJson = False,
 ) -> None:
@@ -51,26 +42,15 @@ def check(
             raise InputError(
                 "--tool, --miss and --examples do not go with --against; choose tools with --allow and --skip"
             )
-        kind = domain or ("mcp" if command or url else read_spec(world)[0].domain)
-        if kind == "mcp" and not (command or url):
+        is_server = bool(real.command or real.url)
+        domain = real.domain or ("mcp" if is_server else read_spec(world)[0].domain)
+        if domain == "mcp" and not is_server:
             raise InputError("--against needs the real environment: its command after --, or --url, or --domain")
-        origin = real.origin_of(
-            kind, command, url, headers, directory, state, device, no_sandbox, server, seed, timeout
-        )
-        options = Probing(
-            episodes=episodes,
-            steps=steps,
-            seed=seed,
-            allow=allow or (),
-            skip=skip or (),
-            values=values or (),
-            reset=reset,
-            redact=redact or (),
-        )
+        origin, options = real.origin(domain, exploring.seed, timeout), Probing(**exploring.given())
         with progress_bar() as progress:
             found = check_against(world, origin, options, allow_code=allow_code, progress=progress)
         _finish(found, checks.probe_text(found, everything=show_all), found.passed, as_json)
-    elif command or url or domain or directory or state or allow or reset:
+    elif any(asdict(real).values()) or exploring.allow or exploring.reset:
         raise InputError("to compare the world with a real environment, add --against")
     elif miss is not None:
         detail = checks.check_step(world, miss, allow_code=allow_code)
@@ -91,7 +71,3 @@ def _finish(result: object, text: str, passed: bool, as_json: bool) -> None:
         print(printable(text))
     if not passed:
         raise typer.Exit(1)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(check)

@@ -3,21 +3,20 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from simlayer.cli.commands import app
 from simlayer.cli.commands.score import print_summary
 from simlayer.cli.commands.test import print_failure, print_results
-from simlayer.cli.options import AsJson, Force
+from simlayer.cli.options import AsJson, Force, option
 from simlayer.cli.output import print_json, printable, progress_bar
 
 if TYPE_CHECKING:
     from simlayer.demo.run import Demo
 
 
+@app.command()
 def demo(
     output: Annotated[
-        Path | None,
-        typer.Option("-o", "--output", metavar="DIR", help="Where to leave the world; simlayer-demo if not given."),
+        Path | None, option("DIR", "Where to leave the world; simlayer-demo if not given.", "-o", "--output")
     ] = None,
     force: Force = False,
     as_json: AsJson = False,
@@ -67,7 +66,3 @@ def _print_tour(result: "Demo") -> None:
     }
     for command, why in suggestions.items():
         print(f"  {command:{max(map(len, suggestions))}}  # {why}")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(demo)

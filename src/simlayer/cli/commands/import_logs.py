@@ -4,22 +4,20 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.options import AsJson, Force, Redact, RedactEnv
+from simlayer.cli.commands import app
+from simlayer.cli.options import AsJson, Force, Redact, RedactEnv, option
 from simlayer.cli.output import print_json, print_table, progress_bar
 
 
+@app.command("import")
 def import_logs(
     logs: Annotated[
         list[Path],
         typer.Argument(metavar="LOG...", help="Logs of an agent's tool calls, folders of them, or - for stdin."),
     ],
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="EPISODES", help="The file to write.")],
-    format: Annotated[
-        str | None, typer.Option("--format", metavar="NAME", help="The logs' format, in place of detecting it.")
-    ] = None,
-    domain: Annotated[
-        str | None, typer.Option("--domain", metavar="NAME", help="The episodes' domain, in place of guessing it.")
-    ] = None,
+    output: Annotated[Path, option("EPISODES", "The file to write.", "-o", "--output")],
+    format: Annotated[str | None, option("NAME", "The logs' format, in place of detecting it.", "--format")] = None,
+    domain: Annotated[str | None, option("NAME", "The episodes' domain, in place of guessing it.", "--domain")] = None,
     redact: Redact = None,
     redact_env: RedactEnv = None,
     no_redact: Annotated[bool, typer.Option("--no-redact", help="Do not look for secrets.")] = False,
@@ -50,7 +48,3 @@ def import_logs(
         print()
         rows = [(item.reason, f"{item.count:,}", item.first) for item in result.skipped]
         print_table(("skipped", "count", "first at"), rows, left=(0, 2))
-
-
-def register(app: typer.Typer) -> None:
-    app.command("import")(import_logs)

@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.options import AsJson, BaseUrl, Ray
+from simlayer.cli.commands import app
+from simlayer.cli.options import AsJson, BaseUrl, Ray, option
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.core.errors import InputError, ModelError
 
 group = typer.Typer(
     help="Make fictional search worlds, or more scenarios from a few.", no_args_is_help=True, rich_markup_mode=None
 )
+app.add_typer(group, name="invent")
 
 
 class Level(StrEnum):
@@ -22,29 +24,26 @@ class Level(StrEnum):
 
 
 Themes = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="THEME,...", help="Names, files or folders of themes. `builtin`, the default, is all of ours."
-    ),
+    list[str] | None, option("THEME,...", "Names, files or folders of themes. `builtin`, the default, is all of ours.")
 ]
 
 
 @group.command()
 def search(
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Each world gets a folder in it.")],
+    output: Annotated[Path, option("DIR", "Each world gets a folder in it.", "-o", "--output")],
     count: Annotated[int, typer.Option(min=1, help="How many worlds.")] = 1,
     seed: Annotated[int, typer.Option(help="The same seed gives the same worlds.")] = 0,
     difficulty: Annotated[Level, typer.Option(help="Of the tasks.")] = Level.mixed,
     tasks: Annotated[int, typer.Option(min=1, max=500, help="How many tasks in each world.")] = 12,
     themes: Themes = None,
-    without: Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="Themes to hold out.")] = None,
+    without: Annotated[list[str] | None, option("NAME,...", "Themes to hold out.")] = None,
     model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A language model to draft each world's schema, rows and prose.")
+        str | None, option("NAME", "A language model to draft each world's schema, rows and prose.")
     ] = None,
     base_url: BaseUrl = None,
-    premise: Annotated[str | None, typer.Option(metavar="TEXT", help="What the model's worlds are about.")] = None,
+    premise: Annotated[str | None, option("TEXT", "What the model's worlds are about.")] = None,
     documents: Annotated[
-        Path | None, typer.Option("--documents", "--dir", metavar="FOLDER", help="Documents for the model to draw on.")
+        Path | None, option("FOLDER", "Documents for the model to draw on.", "--documents", "--dir")
     ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="How many processes. The default is one a core.")] = None,
     ray: Ray = None,
@@ -115,7 +114,3 @@ def _items(options: list[str] | None) -> list[str]:
     """A path may have a comma in it."""
     split = ([option] if Path(option).exists() else option.split(",") for option in options or ())
     return [item.strip() for items in split for item in items]
-
-
-def register(app: typer.Typer) -> None:
-    app.add_typer(group, name="invent")

@@ -5,20 +5,21 @@ from typing import Annotated
 import typer
 
 from simlayer.cli.commands.invent import group
-from simlayer.cli.options import AllowCode, AsJson, BaseUrl, Force, Model, Ray
+from simlayer.cli.options import AllowCode, AsJson, BaseUrl, Force, Model, Ray, option
 from simlayer.cli.output import print_json, print_table, progress_bar
 
 
+@group.command()
 def variants(
     world: Annotated[
         Path,
         typer.Argument(metavar="WORLD", help="A world's folder; with --model, also a tool list or a folder of them."),
     ],
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Gets the worlds `train` and `test`.")],
+    output: Annotated[Path, option("DIR", "Gets the worlds `train` and `test`.", "-o", "--output")],
     count: Annotated[int, typer.Option(help="Tasks in both worlds together; with tool lists, for each list.")] = 100,
     seed: Annotated[int, typer.Option(help="The same seed gives the same variants.")] = 0,
     test_share: Annotated[float, typer.Option(help="The share of scenarios and tasks to hold out.")] = 0.2,
-    difficulty: Annotated[str, typer.Option(metavar="LEVEL", help="easy, medium, hard or mixed.")] = "mixed",
+    difficulty: Annotated[str, option("LEVEL", "easy, medium, hard or mixed.")] = "mixed",
     model: Model = None,
     base_url: BaseUrl = None,
     reword: Annotated[
@@ -63,7 +64,3 @@ def variants(
         print(f"simlayer: {problem}", file=sys.stderr)
     if summary.problems:
         raise typer.Exit(1)
-
-
-def register(app: typer.Typer) -> None:
-    group.command()(variants)

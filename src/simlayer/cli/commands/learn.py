@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simlayer.cli.author_options import AuthorModel, Coder, MostRounds, MostSeconds, MostTokens, print_rounds
+from simlayer.cli.commands import app
 from simlayer.cli.commands.score import parse_share, print_summary
 from simlayer.cli.options import AllowCode, AsJson, BaseUrl, WorldOutput
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _EXPLAINS_ENOUGH = 0.9  # of the recorded replies
 
 
+@app.command()
 def learn(
     episodes: Annotated[list[Path], typer.Argument(metavar="EPISODES...", help="Files of recorded episodes.")],
     output: WorldOutput,
@@ -174,7 +176,3 @@ def _print_contradiction(found: "Contradiction") -> None:
     print(f"  arguments: {shown(json.dumps(found.arguments, ensure_ascii=False))}")
     print(f"  recorded:  {shown(found.recorded)}")
     print(f"  your rule: {shown(found.rule_gives)}")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(learn)

@@ -5,11 +5,13 @@ from typing import Annotated
 import typer
 
 from simlayer.cli.author_options import AuthorModel, Coder, MostRounds, MostSeconds, MostTokens, print_rounds
+from simlayer.cli.commands import app
 from simlayer.cli.options import AllowCode, AsJson, BaseUrl, Force, WorldOutput
 from simlayer.cli.output import print_json, progress_bar
 from simlayer.core.errors import InputError
 
 
+@app.command()
 def new(
     domain: Annotated[
         str, typer.Argument(metavar="DOMAIN", help="mcp, search, terminal, swe, web, android, os, or a plug-in's.")
@@ -61,7 +63,3 @@ def new(
         print(f"Wrote {output / 'tools.py'} ({made.lines:,} lines). It is unverified: no recording vouches for it.")
     print(f"Wrote {output / 'world.yaml'} (tools: {len(made.tools)}, rules: {made.rules}).")
     print(f"Try it: simlayer play {shlex.quote(str(output))}")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(new)

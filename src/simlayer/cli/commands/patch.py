@@ -4,16 +4,16 @@ from typing import Annotated
 
 import typer
 
-from simlayer.cli.options import AllowCode, AsJson
+from simlayer.cli.commands import app
+from simlayer.cli.options import AllowCode, AsJson, option
 from simlayer.cli.output import print_json
 
 
+@app.command()
 def patch(
     world: Annotated[Path, typer.Argument(metavar="WORLD", help="An SWE or terminal world.")],
     episodes: Annotated[Path, typer.Argument(metavar="EPISODES", help="Recorded or simulated episodes.")],
-    episode: Annotated[
-        str | None, typer.Option("--episode", metavar="ID", help="Which one, if there are several.")
-    ] = None,
+    episode: Annotated[str | None, option("ID", "Which one, if there are several.", "--episode")] = None,
     allow_code: AllowCode = False,
     as_json: AsJson = False,
 ) -> None:
@@ -25,7 +25,3 @@ def patch(
         print_json(result)
     else:
         sys.stdout.buffer.write(result.patch.encode())  # a patch keeps its bytes, whatever the locale
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(patch)

@@ -1,39 +1,21 @@
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from simlayer.cli.options import (
-    AllowCode,
-    AnswerWith,
-    AsJson,
-    BaseUrl,
-    FaultsOption,
-    Force,
-    Instruction,
-    Model,
-    Seed,
-    Strict,
-    TaskId,
-    WorldPath,
-)
+from simlayer.cli.commands import app
+from simlayer.cli.option_groups import with_option_groups
+from simlayer.cli.options import Answering, AsJson, Force, Starting, WorldPath, option
 
 
+@app.command()
+@with_option_groups
 def play(
+    *,
     world: WorldPath,
-    output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="EPISODES", help="Save what you did as an episode.")
-    ] = None,
-    task: TaskId = None,
-    faults: FaultsOption = None,
-    instruction: Instruction = None,
-    seed: Seed = 0,
-    strict: Strict = False,
-    model: Model = None,
-    base_url: BaseUrl = None,
-    answer_with: AnswerWith = None,
-    allow_code: AllowCode = False,
+    output: Annotated[Path | None, option("EPISODES", "Save what you did as an episode.", "-o", "--output")] = None,
+    starting: Starting,
+    answering: Answering,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -49,15 +31,11 @@ def play(
     with exclusive(output) if output else nullcontext():
         if output:
             refuse_overwrite(output, force)
-        loaded = load(world, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code)
-        simulation = loaded.start(seed=seed, faults=faults, instruction=instruction, strict=strict, task=task)
+        loaded = load(world, **asdict(answering))
+        simulation = loaded.start(**asdict(starting))
         player = Player(simulation, as_json)
         try:
             player.run()
         finally:
             if output and (episode := player.simulation.episode).steps:
                 write_episodes(output, [default_redactor().redact_episode(episode, passwords_of(episode))])
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(play)

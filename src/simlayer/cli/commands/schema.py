@@ -1,8 +1,8 @@
-import typer
-
+from simlayer.cli.commands import app
 from simlayer.cli.options import AsJson
 
 
+@app.command()
 def schema(as_json: AsJson = False) -> None:
     """Print the JSON Schema of world.yaml, for an editor to check and complete it."""
     from simlayer.core.records import DOMAINS
@@ -10,7 +10,3 @@ def schema(as_json: AsJson = False) -> None:
     from simlayer.world.json_schema import generated
 
     print(generated(DOMAINS, [name for name in CHECKS if not CHECKS.is_built_in(name)]), end="")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(schema)

@@ -1,9 +1,12 @@
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Seed, WorldPath
+from simlayer.cli.commands import app
+from simlayer.cli.option_groups import with_option_groups
+from simlayer.cli.options import Answering, AsJson, Seed, WorldPath, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
@@ -13,7 +16,10 @@ if TYPE_CHECKING:
 _FIGURES = ("match", "exact", "similarity")
 
 
+@app.command()
+@with_option_groups
 def score(
+    *,
     world: WorldPath,
     episodes: Annotated[list[Path], typer.Argument(metavar="EPISODES...", help="Files of held-out real episodes.")],
     mode: Annotated[
@@ -21,23 +27,17 @@ def score(
         typer.Option(help="In next-step the world follows the real history; in free-run, its own answers."),
     ] = "both",
     minimum: Annotated[
-        str | None,
-        typer.Option("--min", metavar="SHARE", help="Exit 1 if match in any mode is below this: 0.9 or 90%."),
+        str | None, option("SHARE", "Exit 1 if match in any mode is below this: 0.9 or 90%.", "--min")
     ] = None,
     tool: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Count only the calls to this tool; the others are still made. Repeatable."),
+        list[str] | None, option("NAME", "Count only the calls to this tool; the others are still made. Repeatable.")
     ] = None,
     state: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="JSON: the state before each episode that gives none, for the world's own."),
+        Path | None, option("FILE", "JSON: the state before each episode that gives none, for the world's own.")
     ] = None,
-    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Score only the first N episodes.")] = None,
-    misses: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the worst misses to show.")] = 5,
-    model: Model = None,
-    base_url: BaseUrl = None,
-    answer_with: AnswerWith = None,
-    allow_code: AllowCode = False,
+    limit: Annotated[int | None, option("N", "Score only the first N episodes.", min=1)] = None,
+    misses: Annotated[int, option("N", "How many of the worst misses to show.", min=0)] = 5,
+    answering: Answering,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -49,7 +49,7 @@ def score(
     from simlayer.runtime.world import load
 
     floor = None if minimum is None else parse_share(minimum, "--min")
-    loaded = load(world, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code)
+    loaded = load(world, **asdict(answering))
     modes = MODES if mode == "both" else (mode,)
     with progress_bar() as progress:
         result = scoring.score(
@@ -167,7 +167,3 @@ def _print_miss(miss: "Miss") -> None:
         print(printable(f"first difference, at {miss.difference}"))
     for line in miss.diff:
         print(printable(line))
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(score)

@@ -1,25 +1,13 @@
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.cli.options import (
-    AllowCode,
-    AllowHosts,
-    AnswerWith,
-    AsJson,
-    BaseUrl,
-    FaultsOption,
-    Host,
-    Instruction,
-    Model,
-    Redact,
-    Seed,
-    Strict,
-    TaskId,
-    WorldPath,
-)
+from simlayer.cli.commands import app
+from simlayer.cli.option_groups import with_option_groups
+from simlayer.cli.options import AllowHosts, Answering, AsJson, Host, Redact, Starting, WorldPath, option
 from simlayer.cli.output import print_json, printable
 from simlayer.core.errors import InputError
 
@@ -27,39 +15,29 @@ if TYPE_CHECKING:
     from simlayer.runtime.world import World
 
 
+@app.command()
+@with_option_groups
 def serve(
+    *,
     world: WorldPath,
     port: Annotated[
-        int | None, typer.Option(metavar="N", min=0, max=65535, help="Serve over HTTP, not stdio; 0 takes a free port.")
+        int | None, option("N", "Serve over HTTP, not stdio; 0 takes a free port.", min=0, max=65535)
     ] = None,
-    server: Annotated[
-        str | None, typer.Option(metavar="NAME", help="stdio: serve only this one of the world's servers.")
-    ] = None,
-    episode: Annotated[
-        str | None, typer.Option(metavar="NAME", help="stdio: entries that give the same name share a simulation.")
-    ] = None,
+    server: Annotated[str | None, option("NAME", "stdio: serve only this one of the world's servers.")] = None,
+    episode: Annotated[str | None, option("NAME", "stdio: entries that give the same name share a simulation.")] = None,
     print_config: Annotated[
         bool, typer.Option("--print-config", help="Print an MCP client's config for these options, and stop.")
     ] = False,
-    log: Annotated[
-        Path | None, typer.Option("-o", "--log", metavar="EPISODES", help="Append the episodes served to this file.")
-    ] = None,
+    log: Annotated[Path | None, option("EPISODES", "Append the episodes served to this file.", "-o", "--log")] = None,
     redact: Redact = None,
-    task: TaskId = None,
-    faults: FaultsOption = None,
-    instruction: Instruction = None,
-    seed: Seed = 0,
-    strict: Strict = False,
-    model: Model = None,
-    base_url: BaseUrl = None,
-    answer_with: AnswerWith = None,
-    allow_code: AllowCode = False,
+    starting: Starting,
+    answering: Answering,
     host: Host = "127.0.0.1",
     allow_hosts: AllowHosts = None,
-    max_body: Annotated[int, typer.Option(metavar="BYTES", min=1, help="The largest HTTP request.")] = 32 * 2**20,
-    max_episodes: Annotated[int, typer.Option(metavar="N", min=1, help="The most live HTTP episodes.")] = 1000,
+    max_body: Annotated[int, option("BYTES", "The largest HTTP request.", min=1)] = 32 * 2**20,
+    max_episodes: Annotated[int, option("N", "The most live HTTP episodes.", min=1)] = 1000,
     idle_timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.001, help="End an HTTP episode that is idle for this long.")
+        float, option("SECONDS", "End an HTTP episode that is idle for this long.", min=0.001)
     ] = 3600,
     as_json: AsJson = False,
 ) -> None:
@@ -67,18 +45,7 @@ def serve(
     from simlayer.serve.run import serve_http, serve_stdio
     from simlayer.serve.world_options import WorldOptions
 
-    world_options = WorldOptions(
-        world=str(world),
-        task=task,
-        faults=faults,
-        instruction=instruction,
-        seed=seed,
-        strict=strict,
-        model=model,
-        base_url=base_url,
-        answer_with=answer_with,
-        allow_code=allow_code,
-    )
+    world_options = WorldOptions(world=str(world), **asdict(starting), **asdict(answering))
     log_path = str(log.absolute()) if log else None
     if redact and not log:
         raise InputError("--redact is for the file that --log writes")
@@ -125,7 +92,3 @@ def serve(
     if port == 0:
         raise InputError("--print-config needs the port that you will serve on, not 0")
     return print_json(config(world_options.checked(), url_of(host, port)))
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(serve)

@@ -1,109 +1,54 @@
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.cli import launch_options as real
-from simlayer.cli.options import (
-    AllowCode,
-    AllowHosts,
-    AnswerWith,
-    AsJson,
-    BaseUrl,
-    Host,
-    Model,
-    Redact,
-    RedactEnv,
-    Seed,
-    WorldPath,
-)
+from simlayer.cli.commands import app
+from simlayer.cli.launch_options import RealOptions, RecordingOptions, domain_to_shadow
+from simlayer.cli.option_groups import with_option_groups
+from simlayer.cli.options import Answering, AsJson, Seed, WorldPath, option
 from simlayer.cli.output import print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from simlayer.fidelity.shadow.observer import Shadow
     from simlayer.fidelity.shadow.report import ShadowReport
 
 _SHOWN_MISSES = 5
 
 
+@app.command()
+@with_option_groups
 def shadow(
+    *,
     world: WorldPath,
-    output: real.EpisodesOutput,
-    command: real.Command = None,
-    url: real.Url = None,
-    headers: real.Headers = None,
-    domain: real.Domain = None,
-    directory: real.Directory = None,
-    state: real.State = None,
-    device: real.Device = None,
-    no_sandbox: real.NoSandbox = False,
-    episode: real.EpisodeId = None,
-    group: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Shadows of one group share an episode for each run.")
-    ] = None,
-    server: real.ServerName = None,
-    port: real.Port = None,
-    host: Host = "127.0.0.1",
-    allow_hosts: AllowHosts = None,
-    redact: Redact = None,
-    redact_env: RedactEnv = None,
-    no_redact: real.NoRedact = False,
-    queue: Annotated[int, typer.Option(metavar="N", min=1, help="The most calls that wait for the world.")] = 1000,
-    drain: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, max=86400, help="At the end, how long the world may catch up.")
-    ] = 5,
+    real: RealOptions,
+    recording: RecordingOptions,
+    queue: Annotated[int, option("N", "The most calls that wait for the world.", min=1)] = 1000,
+    drain: Annotated[float, option("SECONDS", "At the end, how long the world may catch up.", min=0, max=86400)] = 5,
     seed: Seed = 0,
-    model: Model = None,
-    base_url: BaseUrl = None,
-    answer_with: AnswerWith = None,
-    allow_code: AllowCode = False,
+    answering: Answering,
     as_json: AsJson = False,
 ) -> None:
     """Record a real MCP server or environment, and compare a world's predictions with its replies."""
-    from simlayer.domains.mcp.proxy import run_proxy
-    from simlayer.domains.mcp.upstream import Upstream
+    from simlayer.core.records import checked_domain
     from simlayer.fidelity.shadow.proxy import shadow_proxy
     from simlayer.serve.world_options import WorldOptions
 
-    kind, is_server = (real.domain_named(domain), False) if domain else real.domain_to_shadow(world, command, url)
-    launch = real.launch_of("mcp" if is_server else kind, command, url, directory, state, device, no_sandbox, seed)
-    if launch is not None:
-        real.refuse_server_options(kind, header=headers, group=group, server=server)
-    upstream = launch or Upstream.from_options(command, url, headers)
-    opening = WorldOptions(
-        world=str(world), seed=seed, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code
-    )
-
-    def proxy(observer: "Shadow") -> None:
-        if not isinstance(upstream, Upstream):
-            from simlayer.serve.real import RecordOptions, serve_real
-
-            capture = RecordOptions(output, redact or (), redact_env or (), not no_redact, episode)
-            return serve_real(kind, upstream, capture, real.listen_of(port, host, allow_hosts), watcher=observer)
-        return run_proxy(
-            upstream,
-            output,
-            domain=kind,
-            episode=episode,
-            group=group,
-            server=server,
-            host=host,
-            port=port,
-            allowed_hosts=allow_hosts or (),
-            redact=redact or (),
-            redact_env=redact_env or (),
-            detect=not no_redact,
-            observer=observer,
-        )
-
-    _print(shadow_proxy(opening, output, proxy, on_stdio=port is None, queue=queue, drain_seconds=drain), as_json)
+    if real.domain:
+        domain, is_server = checked_domain(real.domain), False
+    else:
+        domain, is_server = domain_to_shadow(world, real.command, real.url)
+    record = recording.recorder(real, domain, real.launch("mcp" if is_server else domain, seed))
+    options = WorldOptions(world=str(world), seed=seed, **asdict(answering))
+    on_stdio = recording.port is None
+    report = shadow_proxy(options, recording.output, record, on_stdio=on_stdio, queue=queue, drain_seconds=drain)
+    _print(report, as_json)
 
 
+@app.command()
 def shadow_report(
     episodes: Annotated[Path, typer.Argument(metavar="EPISODES", help="The file that `shadow -o` wrote.")],
-    minimum: Annotated[
-        float, typer.Option("--min", metavar="SHARE", min=0, max=1, help="The agreement that makes a tool safe.")
-    ] = 0.9,
+    minimum: Annotated[float, option("SHARE", "The agreement that makes a tool safe.", "--min", min=0, max=1)] = 0.9,
     as_json: AsJson = False,
 ) -> None:
     """Report on all runs of `shadow`: agreement, drift, and which tools are safe to simulate."""
@@ -149,8 +94,3 @@ def _print(report: "ShadowReport", as_json: bool) -> None:
     safe = ", ".join(report.safe_to_simulate) or "none yet"
     lines.append(f"Safe to simulate (agreement of {report.minimum:.0%} or more, and no drift): {safe}")
     return print(printable("\n".join(lines)))
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(shadow)
-    app.command()(shadow_report)

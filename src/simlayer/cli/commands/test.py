@@ -1,11 +1,14 @@
 import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Model, Ray, WorldPath, option
+from simlayer.cli.commands import app
+from simlayer.cli.option_groups import with_option_groups
+from simlayer.cli.options import Answering, AsJson, Ray, WorldPath, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
@@ -15,7 +18,10 @@ if TYPE_CHECKING:
     from simlayer.testing.suite import SuitePlan
 
 
+@app.command()
+@with_option_groups
 def test(
+    *,
     world: WorldPath,
     agent: Annotated[
         str | None, option("AGENT", "FILE.py:FUNCTION, MODULE:FUNCTION, or a command with {prompt} and {mcp_config}.")
@@ -56,10 +62,7 @@ def test(
     judge_base_url: Annotated[str | None, option("URL", "Its server; without one the model is local.")] = None,
     user_model: Annotated[str | None, option("NAME", "The model that plays a user's persona.")] = None,
     user_base_url: Annotated[str | None, option("URL", "Its server; without one the model is local.")] = None,
-    model: Model = None,
-    base_url: BaseUrl = None,
-    answer_with: AnswerWith = None,
-    allow_code: AllowCode = False,
+    answering: Answering,
     as_json: AsJson = False,
 ) -> None:
     """Run an agent on a world's tasks, clean and under faults.
@@ -81,10 +84,7 @@ def test(
         judge_base_url=judge_base_url,
         user_model=user_model,
         user_base_url=user_base_url,
-        model=model,
-        base_url=base_url,
-        answer_with=answer_with,
-        allow_code=allow_code,
+        **asdict(answering),
         limits=Limits(timeout=timeout, max_calls=max_calls, max_guesses=max_guesses),
     )
     if reproduce is not None:
@@ -201,7 +201,3 @@ def _print_report(report: "SuiteReport", folder: Path) -> None:
         print(f"Stopped early: {one_line(report.stopped)}. --resume goes on from here.")
     if report.gate:
         print("\n  ".join([f"Gate: {report.gate.status}", *map(one_line, report.gate.findings)]))
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(test)

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlayer.cli.options import AllowCode, AsJson, BaseUrl, Force
+from simlayer.cli.commands import app
+from simlayer.cli.options import AllowCode, AsJson, BaseUrl, Force, option
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.cli.training_options import ConfigFile, LoraRank, Output, opened
 from simlayer.core.errors import InputError
@@ -15,18 +16,20 @@ if TYPE_CHECKING:
     from simlayer.train.evaluation import EvaluationReport, Metrics
 
 group = typer.Typer(help="Train a language world model, or an agent.", no_args_is_help=True)
+app.add_typer(group, name="train")
 
 Sources = Annotated[
     list[Path], typer.Argument(metavar="SOURCE...", help="Files of episodes and worlds, or a folder from `train data`.")
 ]
-Context = Annotated[int | None, typer.Option(metavar="TOKENS", help="The length of a prompt and its answer.")]
+Context = Annotated[int | None, option("TOKENS", "The length of a prompt and its answer.")]
 RunSeed = Annotated[int | None, typer.Option("--seed", help="Decides the pools, the order of rows and new weights.")]
 
 
+@group.command()
 def data(
     sources: Sources,
     output: Output,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="Measure prompts with its tokenizer.")] = None,
+    model: Annotated[str | None, option("NAME", "Measure prompts with its tokenizer.")] = None,
     config: ConfigFile = None,
     context: Context = None,
     seed: RunSeed = None,
@@ -50,16 +53,14 @@ def _training(stages: "tuple[StageName, ...]") -> Callable[..., None]:
     def command(
         sources: Sources,
         output: Output,
-        model: Annotated[str, typer.Option(metavar="NAME", help="A name or folder, or `scratch` for a tiny new one.")],
+        model: Annotated[str, option("NAME", "A name or folder, or `scratch` for a tiny new one.")],
         config: ConfigFile = None,
-        steps: Annotated[
-            int | None, typer.Option(metavar="N", help="Updates in a stage; by default one epoch.")
-        ] = None,
+        steps: Annotated[int | None, option("N", "Updates in a stage; by default one epoch.")] = None,
         lora: LoraRank = None,
         context: Context = None,
-        teacher: Annotated[str | None, typer.Option(metavar="NAME", help="sft: a model to write reasoning.")] = None,
+        teacher: Annotated[str | None, option("NAME", "sft: a model to write reasoning.")] = None,
         teacher_base_url: BaseUrl = None,
-        judge: Annotated[str | None, typer.Option(metavar="NAME", help="sft, rl: a model to grade answers.")] = None,
+        judge: Annotated[str | None, option("NAME", "sft, rl: a model to grade answers.")] = None,
         judge_base_url: BaseUrl = None,
         seed: RunSeed = None,
         allow_code: AllowCode = False,
@@ -96,11 +97,18 @@ def _training(stages: "tuple[StageName, ...]") -> Callable[..., None]:
     return command
 
 
+group.command("cpt", help="Continued pre-training on whole episodes.")(_training(("cpt",)))
+group.command("sft", help="Fine-tune on single turns: reason, then predict.")(_training(("sft",)))
+group.command("rl", help="Reinforcement learning (GSPO) on single turns.")(_training(("rl",)))
+group.command("all", help="The three stages in turn.")(_training(("cpt", "sft", "rl")))
+
+
+@group.command()
 def evaluate(
     folder: Annotated[Path, typer.Argument(metavar="DATA", help="A folder from `train data`.")],
-    model: Annotated[str, typer.Option(metavar="NAME", help="Served at --base-url, or a local name or folder.")],
+    model: Annotated[str, option("NAME", "Served at --base-url, or a local name or folder.")],
     base_url: BaseUrl = None,
-    rows: Annotated[int, typer.Option(metavar="N", min=1, help="The most rows of each domain.")] = 100,
+    rows: Annotated[int, option("N", "The most rows of each domain.", min=1)] = 100,
     as_json: AsJson = False,
 ) -> None:
     """Measure any model on the held-out rows, with and without state in the prompt."""
@@ -143,13 +151,3 @@ def _print_reports(reports: "dict[str, EvaluationReport]") -> None:
     if rows:
         rows.append(("mean reward", rows[0][1], *(f"{f.reward:.3f}" if f else "" for f in lines["all"])))
         print_table(("exact, held out", "rows", *columns), rows)
-
-
-def register(app: typer.Typer) -> None:
-    group.command()(data)
-    group.command("cpt", help="Continued pre-training on whole episodes.")(_training(("cpt",)))
-    group.command("sft", help="Fine-tune on single turns: reason, then predict.")(_training(("sft",)))
-    group.command("rl", help="Reinforcement learning (GSPO) on single turns.")(_training(("rl",)))
-    group.command("all", help="The three stages in turn.")(_training(("cpt", "sft", "rl")))
-    group.command()(evaluate)
-    app.add_typer(group, name="train")

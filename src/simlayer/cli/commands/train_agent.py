@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simlayer.cli.commands.train import group
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Force
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Force, option
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.cli.training_options import ConfigFile, LoraRank, Output, opened
 
@@ -13,27 +13,26 @@ if TYPE_CHECKING:
     from simlayer.train.agent.recipe import AgentResult
 
 
+@group.command()
 def agent(
     worlds: Annotated[list[Path], typer.Argument(metavar="WORLD...", help="Worlds with tasks, or folders of them.")],
     output: Output,
-    model: Annotated[str, typer.Option(metavar="NAME", help="The policy: a name or folder, or `scratch`.")],
-    test: Annotated[list[Path] | None, typer.Option(metavar="WORLD", help="Held out; played before and after.")] = None,
+    model: Annotated[str, option("NAME", "The policy: a name or folder, or `scratch`.")],
+    test: Annotated[list[Path] | None, option("WORLD", "Held out; played before and after.")] = None,
     faults: Annotated[
-        list[str] | None, typer.Option(metavar="NAMES", help="Kinds, profiles or files; by default the worlds' own.")
+        list[str] | None, option("NAMES", "Kinds, profiles or files; by default the worlds' own.")
     ] = None,
     imitate: Annotated[bool, typer.Option("--imitate", help="First learn the tasks' solutions.")] = False,
     warm_up: Annotated[bool, typer.Option("--warm-up", help="First train the policy as a world model.")] = False,
     config: ConfigFile = None,
-    steps: Annotated[int | None, typer.Option(metavar="N", help="Updates of reinforcement; 100 by default.")] = None,
+    steps: Annotated[int | None, option("N", "Updates of reinforcement; 100 by default.")] = None,
     lora: LoraRank = None,
-    max_guesses: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="An episode with more guessed replies earns 0.")
-    ] = None,
-    world_model: Annotated[str | None, typer.Option(metavar="NAME", help="A language world model.")] = None,
+    max_guesses: Annotated[float | None, option("SHARE", "An episode with more guessed replies earns 0.")] = None,
+    world_model: Annotated[str | None, option("NAME", "A language world model.")] = None,
     world_base_url: BaseUrl = None,
     answer_with: AnswerWith = None,
     allow_code: AllowCode = False,
-    judge: Annotated[str | None, typer.Option(metavar="NAME", help="A model to grade rubrics.")] = None,
+    judge: Annotated[str | None, option("NAME", "A model to grade rubrics.")] = None,
     judge_base_url: BaseUrl = None,
     seed: Annotated[int | None, typer.Option(help="Decides the episodes, their faults and new weights.")] = None,
     force: Force = False,
@@ -83,7 +82,3 @@ def _cell(rate: "PassRate") -> str:
     if rate.passed is None or rate.interval is None:
         return void.removeprefix(", ")
     return f"{rate.passed:.0%} ({rate.interval[0]:.0%}-{rate.interval[1]:.0%}) of {rate.episodes}, {rate.hit} hit{void}"
-
-
-def register(app: typer.Typer) -> None:
-    group.command()(agent)
