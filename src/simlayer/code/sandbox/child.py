@@ -2,7 +2,6 @@
 
 import faulthandler
 import os
-import resource
 import signal
 import sys
 from base64 import b64decode
@@ -57,6 +56,8 @@ class _Server:
 
 def main(seconds: str, *limits: str) -> None:
     """`limits` are the bytes of memory and the number of open files, or nothing."""
+    import resource  # only POSIX has it, and every module must be importable anywhere
+
     for name, most in zip((resource.RLIMIT_AS, resource.RLIMIT_NOFILE), map(int, limits), strict=False):
         if (now := resource.getrlimit(name)[1]) == resource.RLIM_INFINITY or most < now:
             resource.setrlimit(name, (most, most))
