@@ -57,7 +57,12 @@ def field_changes(target: Target, cases: dict[str, list[Case]], argument: KeyPat
     changes = (
         [ChangeSpec(merge=target.place, value=hole(f"given(pick(args, {names_source(picked)}))"))] if picked else []
     )
-    for (_, when), fields in sorted(layers.items(), key=lambda layer: layer[0][0]):
+    if argument:
+        changes.append(ChangeSpec(merge=target.place, value=hole(f"{optional_source('args', argument)} or {{}}")))
+    # A change that depends on whether the others did anything comes last.
+    for (_, when), fields in sorted(
+        layers.items(), key=lambda layer: (target.place in (layer[0][1] or ""), layer[0][0])
+    ):
         if value := {column: item for column, item in fields.items() if item is not ABSENT}:
             changes.append(ChangeSpec(when=when, merge=target.place, value=value))
         changes += [
@@ -65,6 +70,4 @@ def field_changes(target: Target, cases: dict[str, list[Case]], argument: KeyPat
             for column in fields
             if column not in value
         ]
-    if argument:
-        changes.append(ChangeSpec(merge=target.place, value=hole(f"{optional_source('args', argument)} or {{}}")))
     return changes

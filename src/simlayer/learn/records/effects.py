@@ -52,8 +52,9 @@ class Effects:
         for outcome, target in parents:
             self.histories.add_target(outcome, target)
         self._find_inserts()
-        self._find_updates(is_first_pass=False)
-        self._run()
+        for _ in range(2):
+            self._find_updates(is_first_pass=False)
+            self._run()
 
     @property
     def defaults(self) -> JsonObject:

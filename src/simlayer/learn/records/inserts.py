@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from simlayer.core.jsontext import Json, JsonObject
@@ -14,7 +15,8 @@ from simlayer.learn.records.model import Call, Outcome, Target
 from simlayer.learn.records.naming import unused, variable_name
 from simlayer.learn.records.proposals import random_proposal
 from simlayer.learn.records.sources import fields_of, hole, optional_source, path_source, same
-from simlayer.learn.records.values import Case, Fitter, Value
+from simlayer.learn.records.values import Case, Fitter, Value, blank_like
+from simlayer.rules.expression import Scope
 from simlayer.rules.spec import ChangeSpec
 from simlayer.world.dependence import has_write_verb
 
@@ -60,6 +62,16 @@ def fit_insert(
             wanted = [rows[call][column] for call in calls]
             values[column] = fitter.fit([scopes[call] for call in calls], wanted, column)
             varying += [values[column]] * any(not same(value, wanted[0]) for value in wanted)
+    # A call that gives nothing but a record of the same table and a new key makes a copy.
+    originals = [each for each in outcome.targets if each.table is table and each is not target]
+    originals = [each for each in originals if each.uses_all_of(outcome.calls[0], [target])]
+    made_up_columns = {column for column, _ in let.values()}
+    seldom = [c for c in table.columns if c not in made_up_columns and (c not in values or len(values[c].right) < _FEW)]
+    for column in (column for column in seldom if all(path[0] != column for path in table.key)):
+        if value := _from_later_sightings(column, values.get(column), scopes, records, fitter):
+            values[column] = value
+        if originals and (column not in values or "args" not in values[column].source):
+            values[column] = Value([Case(None, optional_source(originals[0].variable, (column,)))], [True])
     if any(values[str(path[0])].accuracy < _EXPLAINED or values[str(path[0])].is_optional for path in table.key):
         return None
     if sum(value.accuracy for value in varying) < _EXPLAINED * len(varying):
@@ -93,6 +105,23 @@ def _first_row(history: History, call: Call) -> JsonObject:
             break
         row = (event.row or {}) | row
     return row
+
+
+def _from_later_sightings(
+    column: str, known: Value | None, scopes: dict[Call, Scope], records: dict[Call, History], fitter: Fitter
+) -> Value | None:
+    """A column that is seldom or never seen before other calls write to the record. A list then starts empty."""
+    later = {}
+    for call in scopes:
+        rows = (event.row for event in records[call].events_from(call) if event.row and column in event.row)
+        later |= {call: row[column] for row in islice(rows, 1)}
+    if len(later) <= (len(known.right) if known else 0):
+        return None
+    value = fitter.fit([scopes[call] for call in later], list(later.values()), column)
+    if value.accuracy >= _EXPLAINED and (known is None or "args" in value.source):
+        return value
+    example = next(iter(later.values()))
+    return Value([Case(None, blank_like(example))], [True]) if known is None and example is not ABSENT else None
 
 
 def _is_write(outcome: Outcome, target: Target, values: dict[str, Value], counts: bool) -> bool:

@@ -7,7 +7,7 @@ with no such key, such as the envelope around a list, is no table.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from simlayer.core.compare.times import TIME
 from simlayer.core.jsontext import Json, JsonObject
@@ -69,15 +69,16 @@ def _only_acknowledges(table: Table, tables: Sequence[Table], index: CallsByValu
     keys = [(call, key) for call, row in rows if (key := table.key_of(row))]
     if not all(key[-1] in index.values[call] for call, key in keys):
         return False
+    news = [v for call, row in rows for v in row.values() if type(v) not in (str, int) or v not in index.values[call]]
+    if len(news) <= len(rows):
+        return True
     lookups = [(call.timeline, key) for call, key in keys if index.values[call] <= set(key)]
-    if not lookups:
-        shown = [
-            value
-            for call, row in rows
-            for value in row.values()
-            if type(value) not in (str, int) or value not in index.values[call]
-        ]
-        return len(shown) <= len(rows)
+    if (
+        len(table.key) > 1
+        and len({call.outcome.tool for call, _ in keys}) == 1
+        and len({key for _, key in keys}) > 0.9 * len(keys)
+    ):
+        return True  # the result of a search or the like, which nothing else shows and nobody asks for twice
     if len(set(lookups)) < len(lookups):
         return False
     own = {key[-1] for _, key in keys}
@@ -100,7 +101,7 @@ def usual_arguments(calls: Sequence[Call]) -> list[KeyPath]:
     return [("args", *path) for path, count in counts.items() if count >= _NEARLY_ALL * len(calls)]
 
 
-def _hidden_name(argument: KeyPath) -> str:
+def hidden_name(argument: KeyPath) -> str:
     return HIDDEN + "_".join(map(str, argument[1:]))
 
 
@@ -128,9 +129,9 @@ class _KeySearch:
         if score <= 0:
             return False
         for site in self.table.sites:
-            site.bound = {_hidden_name(argument): argument for argument in scope}
-        self.table.columns += map(_hidden_name, scope)
-        self.table.key = (*((_hidden_name(argument),) for argument in scope), *parts)
+            site.bound = {hidden_name(argument): argument for argument in scope}
+        self.table.columns += map(hidden_name, scope)
+        self.table.key = (*((hidden_name(argument),) for argument in scope), *parts)
         return True
 
     def _fields(self) -> list[KeyPath]:
@@ -155,7 +156,7 @@ class _KeySearch:
         """Whether a field only numbers the items of its list from 0."""
         numbers: dict[tuple[Call | None, Site], list[Json]] = defaultdict(list)
         for sighting, site, row in self.seen:
-            if site.is_list:
+            if site.is_list and get_in(row, path) is not ABSENT:
                 numbers[sighting.call, site].append(get_in(row, path))
         return bool(numbers) and all(found == list(range(len(found))) for found in numbers.values())
 
@@ -209,7 +210,17 @@ class _KeySearch:
             # A call that has nothing but the key names a record that was there before it.
             is_lookup = not site.is_list and self.index.values[call] == set(key)
             first_seen.setdefault((timeline, key), call.number - is_lookup)
+        # Where the arguments alone pick the one record that a call shows, its fields add nothing to the key.
+        if scope and all(
+            not site.is_list and self.index.values[s.call] <= set(map(s.call.at, scope))
+            for s, site, _ in self.seen
+            if s.call
+        ):
+            return float("-inf"), 0
         named = len(set(self._naming_calls(first_seen, scope)))
+        is_number = type(get_in(self.rows[0], parts[-1])) is int and not _is_called_key(parts[-1])
+        if is_number and not self._is_told_apart(parts[-1]):
+            return -1, 0
         if not (named or self.table.given or self._is_made_up(parts)):
             return -1, 0
         return score + named + (0.6 if _is_called_key(parts[0]) else 0.1) + bool(self.table.given) - (
@@ -239,6 +250,18 @@ class _KeySearch:
             for name in names
         )
         return 3 * differing <= len(names)
+
+    def _is_told_apart(self, path: KeyPath) -> bool:
+        """Whether a number does more than any count would: calls give it, lists have it once, or it goes up and up."""
+        given = [
+            sighting.call and get_in(row, path) in self.index.values[sighting.call]
+            for sighting, site, row in self.seen
+            if type(get_in(row, path)) is int
+        ]
+        if self.table.given or any(site.is_list for site in self.table.sites) or 3 * sum(map(bool, given)) > len(given):
+            return True
+        pairs = [(a, b) for a, b in pairwise(self.seen) if a[0].timeline is b[0].timeline]
+        return 2 * sum(get_in(b[2], path, 0) == get_in(a[2], path, 0) + 1 for a, b in pairs) > len(pairs)
 
     def _is_made_up(self, parts: Sequence[KeyPath]) -> bool:
         """Whether the values look like ids: one word with a digit in it."""
@@ -301,7 +324,7 @@ def _bind_hidden_columns(table: Table) -> None:
             else:
                 groups.append((values, {site: argument}))
     for _, members in groups:
-        if len(members) > 1 and (name := _hidden_name(next(iter(members.values())))) not in table.columns:
+        if len(members) > 1 and (name := hidden_name(next(iter(members.values())))) not in table.columns:
             table.columns.append(name)
             for site, argument in members.items():
                 site.bound[name] = argument

@@ -16,6 +16,7 @@ from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.keys import CallsByValue, find_keys
 from simlayer.learn.records.model import Outcome, Table
 from simlayer.learn.records.naming import name_tables
+from simlayer.learn.records.parts import add_parts
 from simlayer.learn.records.plain_reads import is_plain_read
 from simlayer.learn.records.rules import tool_rules
 from simlayer.learn.records.views import group_views
@@ -41,6 +42,7 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
     timelines, outcomes = read_calls(world, episodes, world.spec.backend == "shared")
     index = CallsByValue(timelines)
     tables = find_keys(group_views(timelines, outcomes), index)
+    add_parts(tables, outcomes, index)
     name_tables(tables, {name for timeline in timelines for name in timeline.state}, prefix)
     effects = Effects(timelines, outcomes, tables, index)
     by_tool: dict[str, list[Outcome]] = defaultdict(list)

@@ -37,6 +37,8 @@ def list_proposals(examples: Examples, fit: Fit) -> Iterator[Proposal]:
         for scope, items, wanted in pairs[:6]:
             if len(wanted) < len(items):
                 yield from _removals(old, scope, items, wanted)
+            elif len(wanted) == len(items) + 1 and wanted[1:] == items != []:
+                yield Proposal(f"[{fit([scope], wanted[:1])}] + {old}", COINCIDENCE)
         yield from _edits(old, [pair for pair in pairs if len(pair[1]) == len(pair[2])], fit)
 
 
@@ -114,9 +116,27 @@ def _loop(old: str, test: str) -> str:
 
 
 def _removals(old: str, scope: Scope, items: list[Json], wanted: list[Json]) -> Iterator[Proposal]:
-    for test in _tests(scope, items, [at for at, item in enumerate(items) if item not in wanted]):
+    """The items may be numbered, and then the rest are numbered anew."""
+    numbering = _numbering(items) if _numbering(wanted) == _numbering(items) or not wanted else None
+    if numbering is not None:
+        wanted = [item | {numbering[0]: None} for item in wanted]
+    missing = [
+        at for at, item in enumerate(items) if (item | {numbering[0]: None} if numbering else item) not in wanted
+    ]
+    for test in _tests(scope, items, missing):
         kept = test.replace(" == ", " != ", 1).replace(" in ", " not in ", 1)
-        yield Proposal(f"[x for {_loop(old, test)} if {kept}]", COINCIDENCE)
+        source = f"[x for {_loop(old, test)} if {kept}]"
+        if numbering is not None:
+            source = f"[{{**x, {numbering[0]!r}: n}} for n, x in enumerate({source}, {numbering[1]})]"
+        yield Proposal(source, COINCIDENCE)
+
+
+def _numbering(items: list[Json]) -> tuple[str, int] | None:
+    """The field that counts the items, and from where."""
+    for name, first in items[0].items() if items and all(isinstance(item, dict) for item in items) else ():
+        if type(first) is int and first in (0, 1) and all(item.get(name) == n for n, item in enumerate(items, first)):
+            return name, first
+    return None
 
 
 def _edits(old: str, pairs: Sequence[tuple[Scope, list[Json], list[Json]]], fit: Fit) -> Iterator[Proposal]:
@@ -130,8 +150,10 @@ def _edits(old: str, pairs: Sequence[tuple[Scope, list[Json], list[Json]]], fit:
             for at in picked:
                 for name in (name for name, value in wanted[at].items() if not same(value, items[at].get(name))):
                     changes[name].append((scope | {"x": items[at]}, wanted[at][name]))
-    for test, _ in tests.most_common(4):
+    tests[""] = len(changes)  # every item may be treated alike, as by a replacement
+    for test, _ in (+tests).most_common(4):
         fields = ", ".join(
             f"{name!r}: {fit([s for s, _ in found], [v for _, v in found])}" for name, found in changes.items()
         )
-        yield Proposal(f"[{{**x, {fields}}} if {test} else x for {_loop(old, test)}]", ARITHMETIC - 0.3)
+        item = f"{{**x, {fields}}}" + f" if {test} else x" * bool(test)
+        yield Proposal(f"[{item} for {_loop(old, test)}]", ARITHMETIC - 0.3)

@@ -13,6 +13,7 @@ from simlayer.rules.spec import ChangeSpec
 
 EACH: Final = -1  # in the path of a site, every item of a list
 HIDDEN: Final = "_"  # begins the name of a column that calls give and replies do not show
+WHOLE: Final = ""  # the one field of a site whose reply is a bare value or list
 UNSHOWN_TIME: Final = 1.99e9  # `now` while the calls are pieced together: later than any time that a reply shows
 
 Key = tuple[Json, ...]
@@ -85,6 +86,7 @@ class Site:
     columns: dict[str, str] = field(default_factory=dict)  # the table's column, for each field that is one
     bound: dict[str, KeyPath] = field(default_factory=dict)  # the argument that gives each column that it does not show
     embedded: bool = False  # it lies inside another record
+    is_whole_reply: bool = False  # the reply is no object, but the value of one column
 
     @property
     def is_list(self) -> bool:

@@ -10,7 +10,7 @@ from simlayer.rules.functions import FUNCTIONS
 from simlayer.rules.rule import RESERVED
 from simlayer.world.dependence import noun_of, words
 
-_ENVELOPES = frozenset(("data", "item", "items", "result", "results", "value", "rows"))
+ENVELOPES = frozenset(("data", "item", "items", "result", "results", "value", "rows"))
 
 
 def name_tables(tables: Sequence[Table], taken: Collection[str], prefix: str) -> None:
@@ -38,7 +38,7 @@ def _noun(table: Table) -> str:
     votes: Counter[str] = Counter()
     for site in table.sites:
         labels = ["_".join(words(key)) for key in site.path if isinstance(key, str)]
-        label = labels[-1] if labels and labels[-1] not in _ENVELOPES else noun_of(site.outcome.tool)
+        label = labels[-1] if labels and labels[-1] not in ENVELOPES else noun_of(site.outcome.tool)
         votes[_singular(label)] += len(site.sightings) * (1 if site.embedded else 100)
     return votes.most_common(1)[0][0] if votes else "record"
 

@@ -41,6 +41,13 @@ def _stored(site: Site, counters: dict[Table, list[IdCounter]]) -> Iterator[Chan
     each, shown = _loop(site)
     names = {column: name for name, column in site.columns.items()}
     bound = {column: path_source("args", path[1:]) for column, path in site.bound.items()}
+    if site.is_whole_reply:
+        place = table.row_source({(column,): source for column, source in bound.items()})
+        yield ChangeSpec(
+            merge=place,
+            value={column: hole(source) for column, source in (bound | dict.fromkeys(names, "reply")).items()},
+        )
+        return
     columns = {column: path_source(shown, (name,)) for column, name in names.items()} | bound
     key = {path: path_source(columns[str(path[0])], path[1:]) for path in table.key}
     place = table.row_source(key)

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 from simlayer.core.compare.times import US_TIME, to_seconds, us_layout
@@ -22,6 +23,8 @@ CONSTANT = 0.3
 GENERATED = 0.4
 COINCIDENCE = 0.5  # any other value at hand; small numbers and flags are often equal by chance
 ARITHMETIC = 1.2
+
+ITEM = "[]"  # in a term's path, the item of a list at the position that an argument gives
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]00:?00)?)?")
@@ -60,6 +63,12 @@ def terms_of(scope: Scope) -> list[Term]:
             terms.append(Term(path_source(name, path), value, (name, *path)))
             if name == "args" and isinstance(value, list) and value:
                 terms.append(Term(path_source(name, (*path, 0)), value[0], (name, *path, 0)))
+    positions = [term for term in terms if term.path[0] == "args" and type(term.value) is int]
+    for items in [term for term in terms if isinstance(term.value, list) and not term.is_argument]:
+        for at in (at for at in positions if 0 <= at.value < len(items.value)):
+            source = f"{items.source}[{at.source}]"
+            for path, value in [((), items.value[at.value]), *fields_of(items.value[at.value], depth=1)]:
+                terms.append(Term(path_source(source, path), value, (*items.path, ITEM, *path)))
     return terms
 
 
@@ -99,6 +108,14 @@ def _numbers(terms: Sequence[Term], wanted: float, name: str) -> Iterator[Propos
     for term in terms:
         if isinstance(term.value, list) and len(term.value) == wanted:
             yield Proposal(f"len({term.source})", COINCIDENCE)
+        elif isinstance(term.value, list) and len(term.value) == wanted + 1:
+            yield Proposal(f"len({term.source}) - 1", ARITHMETIC)
+        if isinstance(term.value, list) and term.value and all(isinstance(item, dict) for item in term.value):
+            for field, value in term.value[0].items():
+                values = [item.get(field) for item in term.value]
+                if all(isinstance(each, int | float) for each in values) and abs(sum(values) - wanted) < 1e-6:
+                    total = f"sum(pluck({term.source}, {field!r}))"
+                    yield Proposal(total if isinstance(value, int) else f"round({total}, 2)", ARITHMETIC - 0.3)
         elif isinstance(term.value, str) and term.value == str(wanted):
             yield Proposal(f"{type(wanted).__name__}({term.source})", ARGUMENT)
     for a in numbers:
@@ -144,6 +161,17 @@ def _texts(scope: Scope, terms: Sequence[Term], wanted: str, name: str) -> Itera
                 and to_seconds(value) == to_seconds(wanted)
             ):
                 yield Proposal(f"time(seconds({term.source}), {layout!r})", ARGUMENT)
+    arguments = [term for term in terms if term.path[0] == "args" and isinstance(term.value, str) and term.value]
+    for text in (
+        term for term in terms if term.path[0] != "args" and isinstance(term.value, str) and term.value != wanted
+    ):
+        for old, new in permutations(arguments, 2) if len(arguments) < 6 else ():
+            if (
+                old.value != text.value
+                and old.value in text.value
+                and text.value.replace(old.value, new.value) == wanted
+            ):
+                yield Proposal(f"replace({text.source}, {old.source}, {new.source})", ARGUMENT - 0.05)
     if pieces and not is_time(wanted):
         yield from _templates(wanted, pieces)
 

@@ -1,12 +1,13 @@
 """An outcome's reply as an expression: records and lists of records from the tables, and values around them."""
 
+import re
 from collections.abc import Sequence
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.keys import is_time
-from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target
+from simlayer.learn.records.model import EACH, WHOLE, Call, Outcome, Site, Table, Target
 from simlayer.learn.records.plain_reads import doubts, fit_plain_read
 from simlayer.learn.records.proposals import is_hidden, visible
 from simlayer.learn.records.queries import Listing, Query, fit_query
@@ -14,6 +15,7 @@ from simlayer.learn.records.sources import hole, names_source, optional_source, 
 from simlayer.learn.records.values import Case, Value, object_source
 from simlayer.learn.records.views import spread
 from simlayer.rules.expression import Scope
+from simlayer.rules.rule import GIVEN
 from simlayer.rules.spec import ChangeSpec
 
 _RELIABLE = 0.9  # the share of replies in which a stored column must be right, or something better is looked for
@@ -167,22 +169,9 @@ class Reply:
             )
         )
         shown = [each for each in shown if isinstance(each[1], dict)]
-        scopes = [
-            {name: scope[name] for name in ("args", "state", "before", "now", "noise")} | {"row": row}
-            for scope, row, _ in shown
-        ]
-        fields: dict[str, Value] = {}
-        for name in names:
-            wanted = [value.get(name, ABSENT) for _, _, value in shown]
-            column = site.columns.get(name)
-            stored = [row.get(column, ABSENT) for _, row, _ in shown]
-            right = [same(a, b) or (is_time(a) and is_time(b)) for a, b in zip(stored, wanted, strict=True)]
-            if shown and (column is None or sum(right) < len(right)):
-                value = self._fitter.fit(scopes, wanted, name)
-                if column is None and value.accuracy < _RELIABLE:
-                    value = self._fitter.search_further(scopes, wanted, name, value)
-                if column is None or value.accuracy > (1 + sum(right) / len(right)) / 2:
-                    fields[name] = value
+        fields = {name: value for name in names if (value := self._computed(site, name, shown))}
+        if site.is_whole_reply:
+            return fields[WHOLE].source if fields else path_source("row", (site.columns[WHOLE],))
         kept = [name for name in names if site.columns.get(name) == name and name not in fields]
         is_whole = all(column in kept or column in fields or is_hidden(column, table) for column in table.columns)
         is_json = self._outcome.shape.style is not None and self._outcome.shape.style[0] != "python"
@@ -191,11 +180,45 @@ class Reply:
             own = "row"
         if len(kept) == len(names):
             return own
-        for name in (name for name in names if name in site.columns and name not in fields):
+        for name in (name for name in names if name in site.columns and name not in fields and name not in kept):
             is_optional = any(name not in each.value for each in site.sightings)
             source = (optional_source if is_optional else path_source)("row", (site.columns[name],))
-            fields[name] = Value([Case(f"{source} == null", "")] * is_optional + [Case(None, source)], [True])
-        return object_source({name: fields[name] for name in names if name in fields})
+            fields[name] = Value([Case(None, source)] + [Case(None, "")] * is_optional, [True])
+        if self._outcome.shape.style and self._outcome.shape.style[0] == "python":  # its fields come in a fixed order
+            fields |= {name: Value([Case(None, path_source("row", (name,)))], [True]) for name in kept}
+            kept = []
+        others = object_source({name: fields[name] for name in names if name in fields})
+        return f"{{**{own}, {others[1:]}" if kept else others
+
+    def _computed(self, site: Site, name: str, shown: Sequence[tuple[Scope, JsonObject, JsonObject]]) -> Value | None:
+        """How a field follows from the row's other columns, if it is no column or that beats the stored value."""
+        column, fullest = site.columns.get(name), site.table.sites[0]
+        is_extra = column not in fullest.columns.values() and not site.table.given
+        usual = [
+            own for field, own in fullest.columns.items() if all(field in each.value for each in fullest.sightings)
+        ]
+        needed = next((own for own in usual if own not in site.columns.values()), None) if is_extra else None
+        if needed and any(needed in row for _, row, _ in shown):
+            shown = [each for each in shown if needed in each[1]]
+        wanted = [value.get(name, ABSENT) for _, _, value in shown]
+        stored = [row.get(column or "", ABSENT) for _, row, _ in shown]
+        right = sum(same(a, b) or (is_time(a) and is_time(b)) for a, b in zip(stored, wanted, strict=True))
+        if not shown or (column is not None and right == len(shown)):
+            return None
+        left_out = {column, *(own for own in site.columns.values() if is_extra and own not in fullest.columns.values())}
+        rows = [{own: value for own, value in row.items() if own not in left_out} for _, row, _ in shown]
+        scopes = [
+            {n: scope[n] for n in GIVEN if n in scope} | {"row": row}
+            for (scope, _, _), row in zip(shown, rows, strict=True)
+        ]
+        value = self._fitter.fit(scopes, wanted, name)
+        if column is None:
+            return self._fitter.search_further(scopes, wanted, name, value) if value.accuracy < _RELIABLE else value
+        accuracy = right / len(shown)
+        if value.accuracy <= (accuracy if is_extra else (1 + accuracy) / 2) or not re.search(r"\brow\b", value.source):
+            return None
+        partial = [Case(f"{needed!r} not in row", optional_source("row", (column,)))]
+        return value._replace(cases=partial * bool(needed and not site.table.complete and not site.bound) + value.cases)
 
 
 def _telling_column(site: Site) -> str | None:

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 from simlayer.core.compare.times import to_seconds
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.state import ABSENT, get_in
+from simlayer.core.state import ABSENT, get_in, leaves
 from simlayer.learn.records.changes import field_changes, namesake_cases, spread_argument
 from simlayer.learn.records.histories import Event, Histories, History
 from simlayer.learn.records.keys import is_time, usual_arguments
 from simlayer.learn.records.model import UNSHOWN_TIME, Call, Outcome, Target
 from simlayer.learn.records.proposals import is_namesake
+from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.records.sources import fields_of, hole, path_source, run, same
-from simlayer.learn.records.values import Case, Fitter
+from simlayer.learn.records.values import Case, Condition, Fitter
 from simlayer.rules.spec import ChangeSpec
-from simlayer.world.dependence import has_write_verb
+from simlayer.world.dependence import has_write_verb, words
 
 
 class Difference(NamedTuple):
@@ -41,12 +42,14 @@ def fit_update(
         argument = None
     chosen = None if outcome.inserted else _chosen_column(outcome, target, differences)
     cases: dict[str, list[Case]] = {}
+    is_partial = not table.given and not all(history.is_made for history in histories.of_table[table])
     for column in (column for column in table.columns if all(path[0] != column for path in table.key)):
         known = [each for each in differences if column in each.new]
         known = [each for each in known if not (argument and column in get_in(each.call.args, argument, {}))]
         known = [each for each in known if not (chosen and each.call.args.get(chosen[0]) == column)]
-        old, new = [each.old.get(column, ABSENT) for each in known], [each.new[column] for each in known]
-        if found := fitter.fit_change([each.call.scope for each in known], old, new, column).cases:
+        if found := _fit_column(
+            column, known + _appendings(column, target, known, histories), target, fitter, is_partial
+        ):
             cases[column] = found
     stores_namesake = any(
         is_namesake(case.source.removeprefix("args."), column) for column in cases for case in cases[column]
@@ -71,6 +74,67 @@ def fit_update(
         name, value = (path_source("args", (each,)) for each in chosen)
         changes.append(ChangeSpec(merge=target.place, value={hole(name): hole(value)}))
     return changes
+
+
+def _fit_column(
+    column: str, known: Sequence[Difference], target: Target, fitter: Fitter, is_partial: bool
+) -> list[Case]:
+    scopes = [each.call.scope | {target.variable: each.old} for each in known]
+    old, new = [each.old.get(column, ABSENT) for each in known], [each.new[column] for each in known]
+    # Some servers note the time only if the call changed something.
+    effective = Condition(f"{target.place} != {target.variable}", 0.5, [_changes_data(each) for each in known], column)
+    cases = fitter.fit_change(scopes, old, new, column, [effective] * any(map(is_time, new))).cases
+    own = path_source(target.variable, (column,))
+    if all(value == [] for value in old):
+        cases = [
+            Case(when, f"{own} + {source}" if _says_append(known[0].call, source) else source) for when, source in cases
+        ]
+    if is_partial and any(column not in site.columns.values() for site in target.table.sites):
+        # A record that was only seen in part may lack the column.
+        has = f"{column!r} in {target.variable}"
+        cases = [Case(all_of([has, when]) if own in source else when, source) for when, source in cases]
+    return cases
+
+
+def _changes_data(difference: Difference) -> bool:
+    return any(
+        not (same(difference.old.get(column, ABSENT), value) or is_time(value))
+        for column, value in difference.new.items()
+    )
+
+
+def _says_append(call: Call, source: str) -> bool:
+    """Where a list was only ever seen to fill up from empty, names decide between replacing it and adding to it."""
+    return not {"add", "append", "attach", "push"}.isdisjoint(words(f"{call.outcome.tool} {source}"))
+
+
+def _appendings(column: str, target: Target, known: Sequence[Difference], histories: Histories) -> list[Difference]:
+    """Where several calls added to a list between two sightings, each one's item is the one that holds its text."""
+    for _, old, new in known:
+        if (
+            not isinstance(items := old.get(column), list)
+            or not isinstance(new[column], list)
+            or new[column][: len(items)] != items
+        ):
+            return []
+    found, told = [], {each.call for each in known}
+    for call, history in histories.of_target[target].items():
+        row = call.scope.get(target.variable)
+        later = next(
+            (event.row[column] for event in history.events_from(call) if event.row and column in event.row), None
+        )
+        if call in told or not isinstance(row, dict) or not isinstance(later, list) or history.events_from(call)[0].row:
+            continue
+        texts = {
+            value
+            for path, value in fields_of(call.args)
+            if type(value) is str and ("args", *path) not in target.by.values()
+        }
+        holders = [at for at, item in enumerate(later) if any(leaf in texts for _, leaf in leaves(item))]
+        earlier = [event.row[column] for event in history.events_before(call) if event.row and column in event.row]
+        if len(holders) == 1 and not any(isinstance(items, list) and later[holders[0]] in items for items in earlier):
+            found.append(Difference(call, row | {column: later[: holders[0]]}, {column: later[: holders[0] + 1]}))
+    return found if 4 * len(found) > len(histories.of_target[target]) - len(told) else []
 
 
 def _difference(call: Call, target: Target, history: History, is_first_pass: bool) -> Difference | None:

@@ -5,6 +5,7 @@ case, by whether an argument is given or has a certain value, so that optional a
 fitted field by field, and lists by their items.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -12,10 +13,10 @@ from typing import NamedTuple
 
 from simlayer.core.compare.times import is_precise, to_seconds
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT, get_in
+from simlayer.core.state import ABSENT
 from simlayer.learn.records import proposals
 from simlayer.learn.records.lists import list_proposals
-from simlayer.learn.records.proposals import CONSTANT, GENERATED, Lookups, Proposal, is_namesake, terms_of
+from simlayer.learn.records.proposals import CONSTANT, GENERATED, ITEM, Lookups, Proposal, is_namesake, terms_of
 from simlayer.learn.records.sources import FAILED, literal, optional_source, run, same
 from simlayer.learn.records.views import spread
 from simlayer.learn.search.examples import find_expression
@@ -51,8 +52,12 @@ class Value(NamedTuple):
     @property
     def source(self) -> str:
         """One expression, which is null where there is no such field."""
-        *conditional, last = (Case(when, source or "null") for when, source in self.cases)
-        return "".join(f"({source}) if {when} else " for when, source in conditional) + last.source
+        text = ""
+        for when, source in self.cases:
+            if when is None:
+                return text + (source or "null")
+            text += f"({source or 'null'}) if {when} else "
+        raise ValueError("no case holds always")
 
 
 class Condition(NamedTuple):
@@ -76,6 +81,8 @@ class Fitter:
             ]
         best = max(judged, key=lambda proposal: sum(judged[proposal]) - proposal.cost)
         first = Value([Case(None, best.source)], judged[best])
+        if sum(first.right) == 1 and len(wanted) > 2 and _is_constant(best.source):
+            first = Value([Case(None, blank_like(wanted[first.right.index(True)]))], [False] * len(wanted))
         value = self._with_cases(scopes, wanted, name, first, judged)
         match value.cases:
             case [*others, Case(str(when), default), Case(None, given)] if when.endswith(" == null"):
@@ -83,10 +90,18 @@ class Fitter:
                 return value._replace(cases=cases)
         return value
 
-    def fit_change(self, scopes: Sequence[Scope], old: Sequence[Json], new: Sequence[Json], name: str) -> Value:
-        """The cases in which a field changes. Where none holds, it stays as it is."""
+    def fit_change(
+        self,
+        scopes: Sequence[Scope],
+        old: Sequence[Json],
+        new: Sequence[Json],
+        name: str,
+        conditions: Sequence[Condition] = (),
+    ) -> Value:
+        """The cases in which a field changes. Where none holds, it stays as it is. `conditions` are further ones to try."""
         scopes, old, new = (spread(each, _MOST_EXAMPLES) for each in (scopes, old, new))
-        value = self._with_cases(scopes, new, name, Value([], list(map(same, old, new))), {})
+        further = [each._replace(holds=list(spread(each.holds, _MOST_EXAMPLES))) for each in conditions]
+        value = self._with_cases(scopes, new, name, Value([], list(map(same, old, new))), {}, further)
         # A time that is finer than a second cannot be set and stay the same.
         for when, source in (case for case in value.cases if "now" in case.source):
             touched = [
@@ -129,21 +144,28 @@ class Fitter:
         name: str,
         value: Value,
         judged: dict[Proposal, list[bool]],
+        further: Sequence[Condition] = (),
     ) -> Value:
-        conditions = [] if all(value.right) else list(_conditions(scopes, name, is_change=not value.cases))
+        conditions = [] if all(value.right) else [*_conditions(scopes, name, is_change=not value.cases), *further]
         while not all(value.right) and len(value.cases) < _MOST_CASES:
             missed = [at for at, right in enumerate(value.right) if not right]
             best: tuple[float, Proposal, Condition] | None = None
             for proposal, hits in self._judged(scopes, wanted, name, missed, judged).items():
                 gained = [at for at in missed if hits[at]]
                 lost = [at for at, right in enumerate(value.right) if right and not hits[at]]
-                for condition in conditions if gained else ():
+                # One example cannot tell a constant from a value that is merely remembered.
+                least = 1 + (_has_long_text(proposal.source) or (len(wanted) > 3 and _is_constant(proposal.source)))
+                for condition in conditions if len(gained) >= least else ():
                     gain = sum(condition.holds[at] for at in gained)
-                    if not gain or (proposal.form and gain < _LEAST_TOUCHED * sum(condition.holds)):
+                    if gain < least or (proposal.form and gain < _LEAST_TOUCHED * sum(condition.holds)):
                         continue
                     # A value that comes from the very argument whose presence is tested needs no more evidence.
                     sources = (proposal.source, *(case.source for case in value.cases))
-                    is_own = condition.subject and any(condition.subject in source for source in sources)
+                    is_own = (
+                        condition in further
+                        or (condition.subject
+                        and any(condition.subject in source for source in sources))
+                    )
                     score = gain - sum(condition.holds[at] for at in lost) - proposal.cost - condition.cost
                     score -= 0 if is_own or condition.source is None else CONSTANT + (len(wanted) > 20) / 2
                     if score > (best[0] if best else 0):
@@ -210,6 +232,12 @@ class Fitter:
             yield from list_proposals(lists, lambda s, values: self.fit(s, values, name).source)
 
 
+def blank_like(value: Json) -> str:
+    """What stands in for a value that nothing explains."""
+    blanks = ((bool, "false"), (int | float, "0"), (str, "''"), (list, "[]"), (dict, "{}"))
+    return next((source for kind, source in blanks if isinstance(value, kind)), "null")
+
+
 def object_source(fields: dict[str, Value]) -> str:
     parts = [
         f"**given({{{name!r}: {value.source}}})" if value.is_optional else f"{name!r}: {value.source}"
@@ -217,6 +245,14 @@ def object_source(fields: dict[str, Value]) -> str:
         if value.cases != [Case(None, "")]
     ]
     return "{" + ", ".join(parts).replace("}), **given({", ", ") + "}"
+
+
+def _is_constant(source: str) -> bool:
+    return run(source, {}) not in (FAILED, None, True, False, [], "", ABSENT)
+
+
+def _has_long_text(source: str) -> bool:
+    return any(text.count(" ") > 1 for text in re.findall(r"'((?:[^'\\]|\\.)*)'", source) if "%" not in text)
 
 
 def _is_right(proposal: Proposal, scope: Scope, wanted: Json) -> bool:
@@ -259,15 +295,15 @@ def _conditions(scopes: Sequence[Scope], name: str, is_change: bool) -> Iterator
     yield Condition(None, 0, [True] * len(scopes))
     terms = {term.path: term for scope in spread(scopes, 40) for term in terms_of(scope) if len(term.path) > 1}
     for path, term in terms.items():
-        if (path[0] != "args" and (is_change or len(path) > 2)) or isinstance(path[-1], int):
+        if (path[0] != "args" and (is_change or len(path) > 2 + (ITEM in path) * 2)) or isinstance(path[-1], int):
             continue
-        values = [get_in(scope, path, None) for scope in scopes]
-        source = optional_source(str(path[0]), path[1:])
-        if None in values:
+        source = term.source if ITEM in path else optional_source(str(path[0]), path[1:])
+        values = [None if (value := run(source, scope)) is FAILED else value for scope in scopes]
+        if None in values and ITEM not in path:
             yield Condition(f"{source} != null", _IF_GIVEN, [value is not None for value in values], term.source)
             if not is_change:
                 yield Condition(f"{source} == null", _IF_GIVEN, [value is None for value in values], term.source)
-        if any(value in ([], "") for value in values if value is not None):
+        if ITEM not in path and any(value in ([], "") for value in values if value is not None):
             yield Condition(source, _IF_GIVEN + 0.05, list(map(bool, values)), term.source)
             yield Condition(f"{source} == []", _IF_GIVEN + 0.05, [value == [] for value in values])
         choices = Counter(value for value in values if type(value) in (str, bool))
@@ -275,3 +311,6 @@ def _conditions(scopes: Sequence[Scope], name: str, is_change: bool) -> Iterator
             for choice in (choice for choice, count in choices.items() if count < len(values)):
                 cost = _IF_EQUAL - 0.5 * is_namesake(path[-1], name) + (path[0] != "args")
                 yield Condition(f"{source} == {literal(choice)}", cost, [same(value, choice) for value in values])
+                if None not in values and 2 * choices[choice] > len(values):  # as a schema's default is
+                    holds = [not same(value, choice) for value in values]
+                    yield Condition(f"{source} != {literal(choice)}", cost, holds, term.source)
