@@ -26,7 +26,7 @@ class Refused(Exception):
 class BackEnd:
     """A tool is a method. `choose` plays the agent, and gives the next call."""
 
-    names = {}  # other names for the tools
+    names = ()  # pairs of a method and the tool's name, where they differ
 
     def __init__(self, chance):
         self.chance, self.clock = chance, datetime(2025, 3, 1, tzinfo=UTC) + timedelta(hours=chance.randrange(3))
@@ -51,7 +51,7 @@ class BackEnd:
         except Refused as refusal:
             reply, failed = str(refusal), True
         text = reply if isinstance(reply, str) else json.dumps(reply)
-        return Step(self.names.get(tool, tool), arguments, text, is_error=failed)
+        return Step(dict(self.names).get(tool, tool), arguments, text, is_error=failed)
 
 
 class Tracker(BackEnd):
@@ -159,10 +159,10 @@ class Numbered(Tracker):
 
 class German(Tracker):
     key = "nr"
-    names = dict(
+    names = tuple(
         zip(
-            "add_user rename_user open_ticket get_ticket edit_ticket close_ticket drop_ticket list_tickets comment".split(),  # noqa: SIM905
-            "anmelden umbenennen erfassen zeigen aendern abschliessen verwerfen auflisten anmerken".split(),  # noqa: SIM905
+            "add_user rename_user open_ticket get_ticket edit_ticket close_ticket drop_ticket list_tickets".split(),  # noqa: SIM905
+            "anmelden umbenennen erfassen zeigen aendern abschliessen verwerfen auflisten".split(),  # noqa: SIM905
             strict=True,
         )
     )
@@ -286,6 +286,31 @@ class Store(BackEnd):
     def choose(self):
         name = {"name": self.chance.choice([*list(self.values)[-3:] * 2, self.phrase().replace(" ", "/"), *WORDS[:2]])}
         return self.chance.choice([*[("put", name | {"value": self.phrase()}), ("fetch", name)] * 2, ("forget", name)])
+
+
+class Contacts(BackEnd):
+    """One tool both makes and updates a record."""
+
+    def start(self):
+        self.contacts = {}
+
+    def save(self, email, **fields):
+        contact = self.contacts.setdefault(email, {"email": email, "city": "", "note": "", "version": 0})
+        contact.update(fields, version=contact["version"] + 1)
+        return contact
+
+    def look_up(self, email):
+        if email not in self.contacts:
+            raise Refused("Error: nobody has that address")
+        return self.contacts[email]
+
+    def choose(self):
+        email = {
+            "email": self.chance.choice([*list(self.contacts)[-2:], f"{self.phrase().replace(' ', '.')}@example.com"])
+        }
+        return self.chance.choice(
+            [("save", email | self.some(city=self.phrase(), note=self.phrase())), ("look_up", email)]
+        )
 
 
 class Checklists(BackEnd):

@@ -6,16 +6,19 @@ Each finding lets the timeline be pieced together better, and so the next be rea
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.learn.records.counters import IdCounter
 from simlayer.learn.records.deletes import Deletions
 from simlayer.learn.records.histories import Histories
-from simlayer.learn.records.inserts import fit_insert, may_insert
+from simlayer.learn.records.inserts import fit_insert, keeps_old_record, may_insert
 from simlayer.learn.records.keys import CallsByValue
 from simlayer.learn.records.model import Outcome, Table, Target, Timeline
 from simlayer.learn.records.proposals import Lookups
+from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.records.references import Reference, add_parents, cascades, find_references
-from simlayer.learn.records.sources import hole
+from simlayer.learn.records.sources import hole, run
 from simlayer.learn.records.timeline import Origins, run_timelines
 from simlayer.learn.records.updates import fit_update
 from simlayer.learn.records.values import Fitter
@@ -35,6 +38,7 @@ class Effects:
         self.unique_columns = self.histories.unique_columns()
         self.fitter = Fitter(Lookups(self.unique_columns, {}))
         self._inserts: dict[Outcome, list[ChangeSpec]] = {}
+        self._existing: dict[Outcome, Target] = {}  # the record that an insert may find in its place
         self._updates: dict[Target, list[ChangeSpec]] = {}
         for outcome in outcomes:
             outcome.inserted = next((t for t in outcome.targets if may_insert(outcome, t, self.histories)), None)
@@ -44,6 +48,7 @@ class Effects:
         self._run()
         self.references = find_references(outcomes)
         self._find_deletes()
+        self._find_upserts()
         self._find_updates(is_first_pass=True)
         parents = add_parents(outcomes, self.references)
         for outcome, _ in parents:
@@ -81,10 +86,9 @@ class Effects:
         named: dict[str, Json] = {}
         for target in (target for target in outcome.targets if target is not outcome.inserted and target.is_given):
             row = target.table.row_source(target.sources)
-            named[target.variable] = hole(
-                row if target.is_named else f"{row} if {target.table.has_source(target.sources)} else null"
-            )
-        outcome.let = named
+            exists = target.table.has_source(target.sources)
+            named[target.variable] = hole(f"{row} if {exists} else null" if target.is_optional else row)
+        outcome.let = named | {name: value for name, value in outcome.let.items() if name not in named}
 
     def _find_inserts(self) -> None:
         self.counters.clear()
@@ -95,7 +99,7 @@ class Effects:
             if (target := outcome.inserted) is None:
                 continue
             insert = fit_insert(outcome, target, self.histories, self.fitter, taken)
-            outcome.inserted = target if insert else None
+            outcome.inserted, outcome.let = target if insert else None, {}
             self._name_targets(outcome)
             self._inserts[outcome], outcome.shown_lets = [], {}
             if insert:
@@ -111,6 +115,24 @@ class Effects:
         deletions = Deletions(self.histories, self._outcomes)
         for outcome in (outcome for outcome in self._outcomes if outcome.inserted is None):
             outcome.deleted = next((target for target in outcome.targets if deletions.deletes(outcome, target)), None)
+            if (gone := outcome.deleted) and any(
+                gone.variable not in call.scope or self.histories.of_target[gone][call].is_gone_before(call)
+                for call in self.histories.of_target[gone]
+            ):
+                gone.is_optional = True  # deleting what is not there succeeds too
+                self._name_targets(outcome)
+
+    def _find_upserts(self) -> None:
+        for outcome in self._outcomes:
+            if (new := outcome.inserted) and new.is_named and keeps_old_record(new, self.histories):
+                old = self._existing[outcome] = Target(new.table, new.by, None, f"old_{new.variable}", is_optional=True)
+                outcome.targets.append(old)
+                self.histories.split_off_existing(new, old)
+                self._name_targets(outcome)
+                for call in outcome.calls:
+                    call.scope[old.variable] = run(
+                        outcome.let[old.variable][2:-1], call.scope | {"state": call.scope["before"]}
+                    )
 
     def _find_updates(self, is_first_pass: bool) -> None:
         for outcome in (outcome for outcome in self._outcomes if not outcome.read_only):
@@ -121,14 +143,13 @@ class Effects:
             self._write_changes(outcome)
 
     def _write_changes(self, outcome: Outcome) -> None:
-        outcome.change = list(self._inserts.get(outcome, ()))
+        is_new = f"not {self._existing[outcome].variable}" if outcome in self._existing else None
+        outcome.change = [replace(each, when=all_of([is_new, each.when])) for each in self._inserts.get(outcome, ())]
         for target in outcome.targets:
-            for change in self._updates.get(target, ()):
-                if not target.is_named and not (change.when or "").startswith(target.variable):
-                    change.when = f"{target.variable} and {change.when}" if change.when else target.variable
-                outcome.change.append(change)
-        if outcome.deleted is not None:
+            exists = target.variable if target.is_optional else None
             outcome.change += [
-                ChangeSpec(delete=outcome.deleted.place),
-                *cascades(outcome, outcome.deleted, self.references, self.histories),
+                replace(each, when=all_of([exists, each.when])) for each in self._updates.get(target, ())
             ]
+        if (gone := outcome.deleted) is not None:
+            deletions = [ChangeSpec(delete=gone.place), *cascades(outcome, gone, self.references, self.histories)]
+            outcome.change += [replace(each, when=gone.variable if gone.is_optional else None) for each in deletions]

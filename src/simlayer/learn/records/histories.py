@@ -15,6 +15,7 @@ from simlayer.learn.records.naming import variable_name
 from simlayer.learn.records.sources import fields_of
 from simlayer.world.dependence import words
 
+UNSEEN = object()
 _LEAST_KNOWN = 0.3  # the share of an argument's values that must be keys; not every record is ever shown
 
 
@@ -60,10 +61,18 @@ class History:
     def events_from(self, call: Call) -> list[Event]:
         return self.events[bisect_left(self.events, call.number, key=lambda event: event.call.number) :]
 
+    def next_seen(self, call: Call, column: str) -> Json:
+        """The first value of a column that is shown from this call on, or `UNSEEN`."""
+        return next((row[column] for _, _, row in self.events_from(call) if row and column in row), UNSEEN)
+
     def is_new_at(self, call: Call) -> bool:
-        if not (earlier := self.events_before(call)):
-            return self.given is None
-        return earlier[-1].target is not None and earlier[-1].target is earlier[-1].call.outcome.deleted
+        return self.is_gone_before(call) if self.events_before(call) else self.given is None
+
+    def is_gone_before(self, call: Call) -> bool:
+        earlier = self.events_before(call)
+        return (
+            bool(earlier) and earlier[-1].target is not None and earlier[-1].target is earlier[-1].call.outcome.deleted
+        )
 
     def is_known_before(self, call: Call) -> bool:
         earlier = self.events_before(call)
@@ -131,6 +140,14 @@ class Histories:
             if (history := self.named_by(target, call)) is not None:
                 self.of_target[target][call] = history
                 insort(history.events, Event(call, target, None), key=lambda event: event.call.number)
+
+    def split_off_existing(self, target: Target, existing: Target) -> None:
+        """Put the calls of an insert whose record was there already down to another target."""
+        for call, history in list(self.of_target[target].items()):
+            if not history.is_new_at(call):
+                self.of_target[existing][call] = self.of_target[target].pop(call)
+                at = len(history.events_before(call))
+                history.events[at] = history.events[at]._replace(target=existing)
 
     def unique_columns(self) -> dict[Json, list[tuple[Table, str]]]:
         """For each value, the columns in which it picks one record."""

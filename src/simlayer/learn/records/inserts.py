@@ -2,19 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
+from simlayer.core.compare.times import is_precise
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
 from simlayer.learn.records.changes import field_changes, namesake_cases, spread_argument, template
 from simlayer.learn.records.counters import Appearance, IdCounter, fit_counter
-from simlayer.learn.records.histories import Histories, History
-from simlayer.learn.records.keys import usual_arguments
+from simlayer.learn.records.histories import UNSEEN, Histories, History
+from simlayer.learn.records.keys import is_time, usual_arguments
 from simlayer.learn.records.model import Call, Outcome, Target
 from simlayer.learn.records.naming import unused, variable_name
 from simlayer.learn.records.proposals import random_proposal
-from simlayer.learn.records.sources import fields_of, hole, optional_source, path_source, same
+from simlayer.learn.records.sources import fields_of, hole, optional_source, path_source, run, same
 from simlayer.learn.records.values import Case, Fitter, Value, blank_like
 from simlayer.rules.expression import Scope
 from simlayer.rules.spec import ChangeSpec
@@ -35,7 +35,7 @@ def may_insert(outcome: Outcome, target: Target, histories: Histories) -> bool:
     """Whether its records are new. A caller that chooses the key may also replace a record."""
     records = histories.of_target[target]
     new = sum(history.is_new_at(call) for call, history in records.items())
-    return not outcome.read_only and new > (0.5 if target.is_named else 0.8) * len(records)
+    return not outcome.read_only and new > (0.25 if target.is_named else 0.8) * len(records)
 
 
 def fit_insert(
@@ -76,7 +76,15 @@ def fit_insert(
         return None
     if sum(value.accuracy for value in varying) < _EXPLAINED * len(varying):
         return None
-    if not argument and not _is_write(outcome, target, values, bool(counters) and len(rows) >= _FEW):
+    # Records that begin with a call have ids that count up, or are all named first by a call that shows nothing.
+    begins = bool(counters) or (
+        len(rows) == len(records)
+        and not outcome.sites
+        and target.is_named
+        and target.uses_all_of(outcome.calls[0])
+        and not isinstance(outcome.calls[0].data, list)
+    )
+    if not argument and not _is_write(outcome, target, values, begins and len(rows) >= _FEW):
         return None
     cases = {column: value.cases for column, value in values.items() if value.is_optional}
     cases |= namesake_cases(outcome, table, values, unrecorded_only=not table.given)
@@ -93,6 +101,30 @@ def fit_insert(
         change,
         counters,
     )
+
+
+def keeps_old_record(target: Target, histories: Histories) -> bool:
+    """Whether a call that names an existing record leaves parts of it as they were, where an insert would not."""
+    verdicts = []
+    for call, history in histories.of_target[target].items():
+        made = run(target.place, call.scope)
+        old = run(target.table.row_source(target.sources, "before"), call.scope)
+        if (
+            isinstance(made, dict)
+            and isinstance(old, dict)
+            and history.is_known_before(call)
+            and not history.is_new_at(call)
+        ):
+            shown = {
+                column: value
+                for column, value in _first_row(history, call).items()
+                if (column,) not in target.table.key
+            }
+            differing = [column for column, value in shown.items() if not same(made.get(column, ABSENT), value)]
+            verdicts += [
+                any(not is_time(shown[c]) or (is_precise(str(shown[c])) and shown[c] == old.get(c)) for c in differing)
+            ] * bool(shown)
+    return 4 * sum(verdicts) > len(verdicts)
 
 
 def _first_row(history: History, call: Call) -> JsonObject:
@@ -113,8 +145,8 @@ def _from_later_sightings(
     """A column that is seldom or never seen before other calls write to the record. A list then starts empty."""
     later = {}
     for call in scopes:
-        rows = (event.row for event in records[call].events_from(call) if event.row and column in event.row)
-        later |= {call: row[column] for row in islice(rows, 1)}
+        if (value := records[call].next_seen(call, column)) is not UNSEEN:
+            later[call] = value
     if len(later) <= (len(known.right) if known else 0):
         return None
     value = fitter.fit([scopes[call] for call in later], list(later.values()), column)
@@ -124,14 +156,14 @@ def _from_later_sightings(
     return Value([Case(None, blank_like(example))], [True]) if known is None and example is not ABSENT else None
 
 
-def _is_write(outcome: Outcome, target: Target, values: dict[str, Value], counts: bool) -> bool:
+def _is_write(outcome: Outcome, target: Target, values: dict[str, Value], begins: bool) -> bool:
     """Whether more speaks for an insert than that a few records were new. Failing that, the tool's name decides."""
     picking = {path[0] for path in target.by}
     stores_argument = any(
         "args" in value.source for column, value in values.items() if column not in picking and value.accuracy > 0.5
     )
     is_timed = any("now" in value.source and len(value.right) >= _FEW for value in values.values())
-    return stores_argument or counts or is_timed or has_write_verb({"name": outcome.tool})
+    return stores_argument or begins or is_timed or has_write_verb({"name": outcome.tool})
 
 
 def _made_up_values(

@@ -187,7 +187,7 @@ class _KeySearch:
         """How well these fields and arguments identify a record, and how many calls name one by them."""
         last: dict[tuple[Timeline, Key], tuple[JsonObject, Call | None, Site | None]] = {}
         first_seen: dict[tuple[Timeline | None, Key], int] = {}
-        score = 0.0
+        score, is_looked_up = 0.0, False
         for given in self.table.given:
             if (given.timeline, key := tuple(get_in(given.value, path, None) for path in parts)) in last:
                 return float("-inf"), 0
@@ -207,9 +207,8 @@ class _KeySearch:
                     return float("-inf"), 0
                 score += 1 if self._is_same_record(earlier[0], row, parts, call) else -2
             last[timeline, key] = row, call, site
-            # A call that has nothing but the key names a record that was there before it.
-            is_lookup = not site.is_list and self.index.values[call] == set(key)
-            first_seen.setdefault((timeline, key), call.number - is_lookup)
+            first_seen.setdefault((timeline, key), call.number)
+            is_looked_up = is_looked_up or (not site.is_list and self.index.values[call] == set(key))
         # Where the arguments alone pick the one record that a call shows, its fields add nothing to the key.
         if scope and all(
             not site.is_list and self.index.values[s.call] <= set(map(s.call.at, scope))
@@ -221,11 +220,12 @@ class _KeySearch:
         is_number = type(get_in(self.rows[0], parts[-1])) is int and not _is_called_key(parts[-1])
         if is_number and not self._is_told_apart(parts[-1]):
             return -1, 0
-        if not (named or self.table.given or self._is_made_up(parts)):
+        is_made_up = self._is_made_up(parts)
+        if not (named or is_looked_up or self.table.given or is_made_up):
             return -1, 0
-        return score + named + (0.6 if _is_called_key(parts[0]) else 0.1) + bool(self.table.given) - (
-            len(parts) - 1
-        ), named
+        # These only break ties, and each is worth less than one sighting.
+        hints = 0.3 * _is_called_key(parts[0]) + 0.3 * is_made_up + 0.2 * is_looked_up + 0.1
+        return score + named + hints - (len(parts) - 1), named
 
     def _naming_calls(
         self, first_seen: dict[tuple[Timeline | None, Key], int], scope: Sequence[KeyPath]
@@ -241,7 +241,7 @@ class _KeySearch:
                         yield call
 
     def _is_same_record(self, earlier: JsonObject, row: JsonObject, parts: Sequence[KeyPath], call: Call) -> bool:
-        """Whether no more fields differ than agree. A field that this very call gives may differ."""
+        """Whether most fields agree. A field that this very call gives may differ."""
         names = [name for name in row if name in self.varying and name in earlier and (name,) not in parts]
         names = [name for name in names if type(row[name]) is not bool]  # a flag says little either way
         given = self.index.values[call]
@@ -249,7 +249,7 @@ class _KeySearch:
             not same(row[name], earlier[name]) and not (type(row[name]) in (str, int) and row[name] in given)
             for name in names
         )
-        return 3 * differing <= len(names)
+        return 3 * differing <= len(names) + 1
 
     def _is_told_apart(self, path: KeyPath) -> bool:
         """Whether a number does more than any count would: calls give it, lists have it once, or it goes up and up."""

@@ -164,6 +164,7 @@ class Target:
     by: dict[KeyPath, KeyPath]  # for each field that picks the record, where in the call or the reply its value is
     site: Site | None = None  # where the reply shows it
     variable: str = ""
+    is_optional: bool = False  # the call succeeds without it, and its variable is then null
 
     @property
     def is_named(self) -> bool:

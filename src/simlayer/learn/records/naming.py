@@ -10,6 +10,7 @@ from simlayer.rules.functions import FUNCTIONS
 from simlayer.rules.rule import RESERVED
 from simlayer.world.dependence import noun_of, words
 
+_KEY_WORDS = frozenset(("id", "key", "name", "number", "path"))
 ENVELOPES = frozenset(("data", "item", "items", "result", "results", "value", "rows"))
 
 
@@ -21,6 +22,7 @@ def name_tables(tables: Sequence[Table], taken: Collection[str], prefix: str) ->
             plural = re.sub(r"(?<=[^aeiou])y$", "ie", table.noun) + ("es" if table.noun.endswith("s") else "s")
             table.place = (unused(prefix + plural, names),)
             names.add(table.name)
+            table.noun += table.name.removeprefix(prefix + plural)
 
 
 def variable_name(wish: str, taken: Collection[str]) -> str:
@@ -39,7 +41,16 @@ def _noun(table: Table) -> str:
     for site in table.sites:
         labels = ["_".join(words(key)) for key in site.path if isinstance(key, str)]
         label = labels[-1] if labels and labels[-1] not in ENVELOPES else noun_of(site.outcome.tool)
-        votes[_singular(label)] += len(site.sightings) * (1 if site.embedded else 100)
+        if label == "item":  # the tool's name has no noun, but an argument that holds the key may have
+            keys = {key[-1] for each in site.sightings if (key := table.key_of(site.row(each)))}
+            given = (
+                name
+                for name, value in site.outcome.calls[0].args.items()
+                if type(value) in (str, int) and value in keys
+            )
+            label = next((words(name)[0] for name in given if words(name) and words(name)[0] not in _KEY_WORDS), "")
+        if label:
+            votes[_singular(label)] += len(site.sightings) * (1 if site.embedded else 100)
     return votes.most_common(1)[0][0] if votes else "record"
 
 

@@ -70,7 +70,7 @@ class Reply:
         """The record as the call leaves it, or if the call deletes it, as it was."""
         changes = [change for change in self._outcome.change if change.place.startswith(target.place)]
         if target is self._outcome.inserted:
-            changes = [change for change in changes if change.value != hole(target.variable)]
+            changes = [change for change in changes if change.when or change.value != hole(target.variable)]
         return target.place if changes and target is not self._outcome.deleted else target.variable
 
     def _plain(self, path: KeyPath, calls: Sequence[Call], values: Sequence[Json]) -> Value:

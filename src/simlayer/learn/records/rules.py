@@ -75,7 +75,7 @@ def _rule(outcome: Outcome, effects: Effects) -> RuleSpec:
         key = gone.table.key_source(gone.table.key_in(gone.variable))
         change.append(ChangeSpec(set=f"{path_source('state', (deleted_keys(gone.table),))}[{key}]", value=True))
     rule = RuleSpec(tool=outcome.tool, let=let, sure_if=sure_if, change=change)
-    rule = outcome.shape.fill(rule, template(source))
+    rule = outcome.shape.fill(rule, template(source), readable=bool(outcome.sites))
     rule.learned = Evidence(support=0, accuracy=0, confidence=1)
     observe = observe_spec(outcome, effects.counters)
     observe = ObserveSpec(let=observe.let, change=observe.change + reply.observe)

@@ -1,5 +1,6 @@
 """Calls that change a record: a difference between two sightings is put down to a call between them that names it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from simlayer.learn.records.model import UNSHOWN_TIME, Call, Outcome, Target
 from simlayer.learn.records.proposals import is_namesake
 from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.records.sources import fields_of, hole, path_source, run, same
-from simlayer.learn.records.values import Case, Condition, Fitter
+from simlayer.learn.records.values import MOST_EXAMPLES, Case, Condition, Fitter, Value
+from simlayer.learn.records.views import spread
 from simlayer.rules.spec import ChangeSpec
 from simlayer.world.dependence import has_write_verb, words
 
@@ -23,6 +25,7 @@ class Difference(NamedTuple):
     call: Call
     old: JsonObject
     new: JsonObject  # the columns whose value after the call is known
+    is_sole_cause: bool = True  # no other call may have written to the record between the two sightings
 
 
 def fit_update(
@@ -83,7 +86,10 @@ def _fit_column(
     old, new = [each.old.get(column, ABSENT) for each in known], [each.new[column] for each in known]
     # Some servers note the time only if the call changed something.
     effective = Condition(f"{target.place} != {target.variable}", 0.5, [_changes_data(each) for each in known], column)
-    cases = fitter.fit_change(scopes, old, new, column, [effective] * any(map(is_time, new))).cases
+    value = fitter.fit_change(scopes, old, new, column, [effective] * any(map(is_time, new)))
+    if not value.cases or not _is_convincing(value, spread(known, MOST_EXAMPLES), column):
+        return []
+    cases = value.cases
     own = path_source(target.variable, (column,))
     if all(value == [] for value in old):
         cases = [
@@ -94,6 +100,22 @@ def _fit_column(
         has = f"{column!r} in {target.variable}"
         cases = [Case(all_of([has, when]) if own in source else when, source) for when, source in cases]
     return cases
+
+
+def _is_convincing(value: Value, known: Sequence[Difference], column: str) -> bool:
+    """Some formula fits a few of any changes, and other calls may have made those. An argument is better evidence."""
+    changed = [
+        (each, right)
+        for each, right in zip(known, value.right, strict=True)
+        if not same(each.old.get(column, ABSENT), each.new[column])
+    ]
+    explained = [each for each, right in changed if right]
+    if all(re.search(r"\bargs\b", case.source) for case in value.cases) and len(explained) > 1:
+        return True
+    return 2 * len(explained) > len(changed) and (
+        len(explained) > 2
+        or (value.accuracy == 1 and any(each.is_sole_cause or "args" in value.cases[0].source for each in explained))
+    )
 
 
 def _changes_data(difference: Difference) -> bool:
@@ -110,7 +132,7 @@ def _says_append(call: Call, source: str) -> bool:
 
 def _appendings(column: str, target: Target, known: Sequence[Difference], histories: Histories) -> list[Difference]:
     """Where several calls added to a list between two sightings, each one's item is the one that holds its text."""
-    for _, old, new in known:
+    for _, old, new, _ in known:
         if (
             not isinstance(items := old.get(column), list)
             or not isinstance(new[column], list)
@@ -120,9 +142,7 @@ def _appendings(column: str, target: Target, known: Sequence[Difference], histor
     found, told = [], {each.call for each in known}
     for call, history in histories.of_target[target].items():
         row = call.scope.get(target.variable)
-        later = next(
-            (event.row[column] for event in history.events_from(call) if event.row and column in event.row), None
-        )
+        later = history.next_seen(call, column)
         if call in told or not isinstance(row, dict) or not isinstance(later, list) or history.events_from(call)[0].row:
             continue
         texts = {
@@ -141,7 +161,8 @@ def _difference(call: Call, target: Target, history: History, is_first_pass: boo
     old = call.scope.get(target.variable)
     if not isinstance(old, dict) or not history.is_known_before(call):
         return None
-    if is_first_pass and any(event.may_write for event in history.unconfirmed_before(call)):
+    is_sole_cause = not any(event.may_write for event in history.unconfirmed_before(call))
+    if is_first_pass and not is_sole_cause:
         return None
     new: JsonObject = {}
     disturbed: set[str] = set()
@@ -152,11 +173,12 @@ def _difference(call: Call, target: Target, history: History, is_first_pass: boo
             ):
                 break
             disturbed.update(_written(event))
+            is_sole_cause = is_sole_cause and not (event.may_write and not new)
         new = {column: value for column, value in (event.row or {}).items() if column not in disturbed} | new
         if len(new) + len(disturbed) >= len(history.table.columns):
             break
     new = {column: value for column, value in new.items() if not _is_unshown_time(old.get(column))}
-    return Difference(call, old, new) if new else None
+    return Difference(call, old, new, is_sole_cause) if new else None
 
 
 def _is_unshown_time(value: Json) -> bool:
@@ -187,7 +209,7 @@ def _gives_more(changed: Sequence[Difference], argument: tuple[str | int, ...], 
 
 def _tested(differences: Sequence[Difference]) -> Iterator[str]:
     """The columns that were seen not to take the value of the argument with their name."""
-    for call, _, new in differences:
+    for call, _, new, _ in differences:
         for name, value in call.args.items():
             yield from (
                 column
@@ -205,7 +227,7 @@ def _chosen_column(outcome: Outcome, target: Target, differences: Sequence[Diffe
             other for other in calls[0].args if other != name and ("args", other) not in target.by.values()
         ]
         seen: list[tuple[Call, Json]] = [
-            (call, new[call.args[name]]) for call, _, new in differences if call.args[name] in new
+            (call, new[call.args[name]]) for call, _, new, _ in differences if call.args[name] in new
         ]
         hits = Counter({other: sum(same(call.args.get(other), value) for call, value in seen) for other in rest})
         for other, count in hits.most_common(1):

@@ -22,7 +22,7 @@ from simlayer.learn.records.views import spread
 from simlayer.learn.search.examples import find_expression
 from simlayer.rules.expression import Scope
 
-_MOST_EXAMPLES = 150
+MOST_EXAMPLES = 150
 _PROPOSERS = 4  # examples that propose expressions, in each round
 _MOST_CASES = 8
 _MOST_CHOICES = 8  # different values of an argument or field that is taken for a choice
@@ -73,7 +73,7 @@ class Fitter:
 
     def fit(self, scopes: Sequence[Scope], wanted: Sequence[Json], name: str = "", hints: Sequence[str] = ()) -> Value:
         """The value for each scope; `ABSENT` where there is no such field. Many examples are sampled."""
-        scopes, wanted = spread(scopes, _MOST_EXAMPLES), spread(wanted, _MOST_EXAMPLES)
+        scopes, wanted = spread(scopes, MOST_EXAMPLES), spread(wanted, MOST_EXAMPLES)
         judged = self._judged(scopes, wanted, name, range(len(wanted)), {})
         for hint in hints:
             judged[Proposal(hint, CONSTANT - 0.05)] = [
@@ -98,9 +98,9 @@ class Fitter:
         name: str,
         conditions: Sequence[Condition] = (),
     ) -> Value:
-        """The cases in which a field changes. Where none holds, it stays as it is. `conditions` are further ones to try."""
-        scopes, old, new = (spread(each, _MOST_EXAMPLES) for each in (scopes, old, new))
-        further = [each._replace(holds=list(spread(each.holds, _MOST_EXAMPLES))) for each in conditions]
+        """The cases in which a field changes. `conditions` are further ones to try."""
+        scopes, old, new = (spread(each, MOST_EXAMPLES) for each in (scopes, old, new))
+        further = [each._replace(holds=list(spread(each.holds, MOST_EXAMPLES))) for each in conditions]
         value = self._with_cases(scopes, new, name, Value([], list(map(same, old, new))), {}, further)
         # A time that is finer than a second cannot be set and stay the same.
         for when, source in (case for case in value.cases if "now" in case.source):
@@ -300,9 +300,10 @@ def _conditions(scopes: Sequence[Scope], name: str, is_change: bool) -> Iterator
         source = term.source if ITEM in path else optional_source(str(path[0]), path[1:])
         values = [None if (value := run(source, scope)) is FAILED else value for scope in scopes]
         if None in values and ITEM not in path:
-            yield Condition(f"{source} != null", _IF_GIVEN, [value is not None for value in values], term.source)
+            cost = _IF_GIVEN if path[0] == "args" else _IF_EQUAL
+            yield Condition(f"{source} != null", cost, [value is not None for value in values], term.source)
             if not is_change:
-                yield Condition(f"{source} == null", _IF_GIVEN, [value is None for value in values], term.source)
+                yield Condition(f"{source} == null", cost, [value is None for value in values], term.source)
         if ITEM not in path and any(value in ([], "") for value in values if value is not None):
             yield Condition(source, _IF_GIVEN + 0.05, list(map(bool, values)), term.source)
             yield Condition(f"{source} == []", _IF_GIVEN + 0.05, [value == [] for value in values])

@@ -144,7 +144,10 @@ class _RowsByValue:
         if found is not None and len(pairs[found]) > len(sample) / 10:
             return found, _renamed(pairs[found], found)
         twin = self.by_fields.get(frozenset(sample[0]))
-        return (twin if twin is not None and (len(sample[0]) > 3 or twin not in pairs) else None), {}
+        # Small records of two kinds may have the same fields, and numbers for ids that they then share.
+        is_numbered = any(type(value) is int for value in sample[0].values())
+        is_echo = all(value in call.args.values() for _, call, row in site.sightings if call for value in row.values())
+        return (twin if len(sample[0]) > 3 or twin not in pairs or is_echo or not is_numbered else None), {}
 
 
 def _telling_values(row: JsonObject) -> set[Json]:
