@@ -71,8 +71,7 @@ def draft_layouts(replies: dict[Outcome, Texts], evidence: Evidence) -> list[Dra
 
 def says_nothing(text: str, evidence: Evidence) -> bool:
     """Whether `text` could be the wording of an empty list."""
-    words = sum(token.kind == "word" for token in evidence.tokens(text))
-    return text not in evidence.strings and words < 12 and _NOTHING.search(text) is not None
+    return text not in evidence.strings and text.count(" ") < 12 and _NOTHING.search(text[:200]) is not None
 
 
 def _message(outcome: Outcome, texts: Texts, evidence: Evidence) -> Draft:
