@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.learn.records.computed import ComputedFields
 from simlayer.learn.records.counters import IdCounter
 from simlayer.learn.records.deletes import Deletions
 from simlayer.learn.records.histories import Histories
@@ -36,7 +37,8 @@ class Effects:
         self.counters: dict[Table, list[IdCounter]] = defaultdict(list)
         self.references: list[Reference] = []
         self.unique_columns = self.histories.unique_columns()
-        self.fitter = Fitter(Lookups(self.unique_columns, {}))
+        self.fitter = Fitter(Lookups(self.unique_columns))
+        self.computed = ComputedFields(self.fitter)
         self._inserts: dict[Outcome, list[ChangeSpec]] = {}
         self._existing: dict[Outcome, Target] = {}  # the record that an insert may find in its place
         self._updates: dict[Target, list[ChangeSpec]] = {}
@@ -47,6 +49,12 @@ class Effects:
         self._find_inserts()
         self._run()
         self.references = find_references(outcomes)
+        self.fitter.lookups.references = [
+            (child, parent, column)
+            for child, parent, columns in self.references
+            for column in columns.values()
+            if len(columns) == 1
+        ]
         self._find_deletes()
         self._find_upserts()
         self._find_updates(is_first_pass=True)

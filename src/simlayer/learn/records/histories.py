@@ -2,9 +2,8 @@
 
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 from typing import NamedTuple
 
 from simlayer.core.jsontext import Json, JsonObject
@@ -77,10 +76,6 @@ class History:
     def is_known_before(self, call: Call) -> bool:
         earlier = self.events_before(call)
         return self.given is not None or (bool(earlier) and self.is_made) or any(event.row for event in earlier)
-
-    def unconfirmed_before(self, call: Call) -> Iterable[Event]:
-        """The events between the last sighting and a call."""
-        return takewhile(lambda event: event.row is None, reversed(self.events_before(call)))
 
     def is_seen_after(self, call: Call) -> bool:
         """Whether a later reply shows the record, before any call makes it again."""

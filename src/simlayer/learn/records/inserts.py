@@ -1,7 +1,7 @@
 """Calls that make a record: it was never seen before them, and its fields come from the call."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from simlayer.core.compare.times import is_precise
@@ -35,7 +35,8 @@ def may_insert(outcome: Outcome, target: Target, histories: Histories) -> bool:
     """Whether its records are new. A caller that chooses the key may also replace a record."""
     records = histories.of_target[target]
     new = sum(history.is_new_at(call) for call, history in records.items())
-    return not outcome.read_only and new > (0.25 if target.is_named else 0.8) * len(records)
+    is_usual_start = target.is_named and 2 * new > len(histories.of_table[target.table])
+    return not outcome.read_only and (is_usual_start or new > (0.25 if target.is_named else 0.8) * len(records))
 
 
 def fit_insert(
@@ -185,7 +186,8 @@ def _made_up_values(
             path for call, value in shown.items() for path, given in fields_of(call.args) if same(given, value)
         )
         argument = next(
-            (path for path, count in chosen.most_common(1) if path[-1] == column or 2 * count > len(shown)), None
+            (path for path, count in chosen.most_common(1) if path[-1] == column or _nearly_always(path, count, shown)),
+            None,
         )
         own = {
             call: value
@@ -218,6 +220,11 @@ def _made_up_values(
         if path := _shown_at(target, column):
             shown_lets[variable] = hole(path_source("reply", path[1:]))
     return let, shown_lets, counters
+
+
+def _nearly_always(argument: KeyPath, count: int, calls: Collection[Call]) -> bool:
+    """Whether so many calls are most, and nearly all of those that have the argument."""
+    return 2 * count > len(calls) and count > 0.9 * sum(get_in(call.args, argument, None) is not None for call in calls)
 
 
 def _shown_at(target: Target, column: str) -> KeyPath | None:

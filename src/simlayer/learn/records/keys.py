@@ -116,6 +116,9 @@ class _KeySearch:
         first = self.rows[0]
         self.varying = {name for row in self.rows for name in row if not same(row[name], first.get(name))}
         self.varying -= {name for row in spread(self.rows, 20) for name in row if is_time(row[name])}
+        texts = {name: {row[name] for row in self.rows if type(row.get(name)) is str} for name in self.varying}
+        most = max(map(len, texts.values()), default=0)
+        self.telling = {name for name in texts if 2 * len(texts[name]) > most}  # texts that few records share
 
     def choose(self) -> bool:
         """Set the table's key. Returns whether it has one."""
@@ -205,7 +208,7 @@ class _KeySearch:
             if earlier := last.get((timeline, key)):
                 if earlier[1:] == (call, site) and site.path.count(EACH) == 1 and site.path[-1] == EACH:
                     return float("-inf"), 0
-                score += 1 if self._is_same_record(earlier[0], row, parts, call) else -2
+                score += self._agreement(earlier[0], earlier[1], row, call, parts)
             last[timeline, key] = row, call, site
             first_seen.setdefault((timeline, key), call.number)
             is_looked_up = is_looked_up or (not site.is_list and self.index.values[call] == set(key))
@@ -221,7 +224,7 @@ class _KeySearch:
         if is_number and not self._is_told_apart(parts[-1]):
             return -1, 0
         is_made_up = self._is_made_up(parts)
-        if not (named or is_looked_up or self.table.given or is_made_up):
+        if not (named > len(first_seen) / 20 or is_looked_up or self.table.given or is_made_up):
             return -1, 0
         # These only break ties, and each is worth less than one sighting.
         hints = 0.3 * _is_called_key(parts[0]) + 0.3 * is_made_up + 0.2 * is_looked_up + 0.1
@@ -240,16 +243,25 @@ class _KeySearch:
                     if tuple(map(call.at, scope)) == key[: len(scope)]:
                         yield call
 
-    def _is_same_record(self, earlier: JsonObject, row: JsonObject, parts: Sequence[KeyPath], call: Call) -> bool:
-        """Whether most fields agree. A field that this very call gives may differ."""
+    def _agreement(
+        self, earlier: JsonObject, since: Call | None, row: JsonObject, call: Call, parts: Sequence[KeyPath]
+    ) -> float:
+        """1 for two sightings that are alike, less if the record changed, and a loss if they show two records."""
         names = [name for name in row if name in self.varying and name in earlier and (name,) not in parts]
-        names = [name for name in names if type(row[name]) is not bool]  # a flag says little either way
-        given = self.index.values[call]
-        differing = sum(
-            not same(row[name], earlier[name]) and not (type(row[name]) in (str, int) and row[name] in given)
-            for name in names
+        differing = [name for name in names if not same(row[name], earlier[name])]
+        if not differing:
+            return 1
+
+        def was_given(value: Json) -> bool:
+            calls = self.index.calls.get(value, ()) if type(value) is str else ()
+            return any((since.number if since else -1) < other.number <= call.number for other in calls[-50:])
+
+        telling = [name for name in names if name in self.telling]
+        unexplained = [name for name in differing if not was_given(row[name])]
+        is_other = (
+            2 * len(set(telling).intersection(unexplained)) > len(telling) or 3 * len(unexplained) > len(names) + 1
         )
-        return 3 * differing <= len(names) + 1
+        return -2 if is_other else 0.3
 
     def _is_told_apart(self, path: KeyPath) -> bool:
         """Whether a number does more than any count would: calls give it, lists have it once, or it goes up and up."""
@@ -260,8 +272,9 @@ class _KeySearch:
         ]
         if self.table.given or any(site.is_list for site in self.table.sites) or 3 * sum(map(bool, given)) > len(given):
             return True
-        pairs = [(a, b) for a, b in pairwise(self.seen) if a[0].timeline is b[0].timeline]
-        return 2 * sum(get_in(b[2], path, 0) == get_in(a[2], path, 0) + 1 for a, b in pairs) > len(pairs)
+        firsts = dict.fromkeys((sighting.timeline, get_in(row, path, None)) for sighting, _, row in self.seen)
+        steps = [b[1] - a[1] for a, b in pairwise(firsts) if a[0] is b[0] and type(a[1]) is type(b[1]) is int]
+        return 2 * steps.count(1) > len(steps)
 
     def _is_made_up(self, parts: Sequence[KeyPath]) -> bool:
         """Whether the values look like ids: one word with a digit in it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Final, NamedTuple
 
 from simlayer.core.jsontext import Json, JsonObject
@@ -17,6 +18,11 @@ WHOLE: Final = ""  # the one field of a site whose reply is a bare value or list
 UNSHOWN_TIME: Final = 1.99e9  # `now` while the calls are pieced together: later than any time that a reply shows
 
 Key = tuple[Json, ...]
+
+
+def spelled(key: Key) -> str:
+    """A key as the state has it."""
+    return "/".join(map(str, key))
 
 
 @dataclass(eq=False)
@@ -92,6 +98,11 @@ class Site:
     def is_list(self) -> bool:
         return EACH in self.path
 
+    @cached_property
+    def usual_columns(self) -> list[str]:
+        """The columns that it always shows."""
+        return [column for name, column in self.columns.items() if all(name in each.value for each in self.sightings)]
+
     def row(self, sighting: Sighting) -> JsonObject:
         """What a sighting tells of the record, under the table's names."""
         row = {self.columns[name]: value for name, value in sighting.value.items() if name in self.columns}
@@ -124,6 +135,12 @@ class Table:
     def rows(self, state: Json) -> list[JsonObject]:
         rows = get_in(state, self.place, [])
         return list(rows.values()) if isinstance(rows, dict) else rows
+
+    def row_in(self, state: Json, key: Key | None) -> JsonObject | None:
+        if self.is_list or key is None:
+            return next((row for row in self.rows(state) if self.key_of(row) == key), None)
+        row: JsonObject | None = get_in(state, (*self.place, spelled(key)), None)
+        return row
 
     def source(self, root: str = "state") -> str:
         return path_source(root, self.place)

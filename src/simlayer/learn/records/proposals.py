@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from simlayer.core.compare.times import US_TIME, to_seconds, us_layout
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT, KeyPath, get_in, leaves
+from simlayer.core.state import ABSENT, KeyPath, leaves
 from simlayer.learn.records.keys import is_time
 from simlayer.learn.records.model import HIDDEN, Table
 from simlayer.learn.records.sources import fields_of, literal, names_source, path_source, run, same
@@ -100,6 +100,12 @@ def propose(scope: Scope, wanted: Json, name: str, lookups: "Lookups") -> Iterat
         yield from (Proposal(f"not {term.source}", CONSTANT + 0.05) for term in opposite)
     elif is_text:
         yield from _texts(scope, terms, wanted, name)
+    for term in terms if isinstance(wanted, list | str) and wanted else ():
+        if (
+            isinstance(term.value, list if isinstance(wanted, list) else str)
+            and term.value[: len(wanted)] == wanted != term.value
+        ):
+            yield Proposal(f"{term.source}[:{len(wanted)}]", ARITHMETIC)
     yield from lookups.propose(scope, terms, wanted)
 
 
@@ -113,6 +119,10 @@ def _numbers(terms: Sequence[Term], wanted: float, name: str) -> Iterator[Propos
         if isinstance(term.value, list) and term.value and all(isinstance(item, dict) for item in term.value):
             for field, value in term.value[0].items():
                 values = [item.get(field) for item in term.value]
+                if all(type(each) is bool for each in values) and values.count(False) == wanted:
+                    yield Proposal(
+                        f"len([x for x in {term.source} if not {path_source('x', (field,))}])", ARITHMETIC - 0.3
+                    )
                 if all(isinstance(each, int | float) for each in values) and abs(sum(values) - wanted) < 1e-6:
                     total = f"sum(pluck({term.source}, {field!r}))"
                     yield Proposal(total if isinstance(value, int) else f"round({total}, 2)", ARITHMETIC - 0.3)
@@ -270,9 +280,11 @@ def is_hidden(column: str, table: Table) -> bool:
 class Lookups:
     """Proposes records, fields of records and counts of records, picked by a value at hand."""
 
-    def __init__(self, unique: dict[Json, list[tuple[Table, str]]], references: dict[str, list[tuple[Table, str]]]):
+    def __init__(self, unique: dict[Json, list[tuple[Table, str]]]) -> None:
         self._unique = unique  # the unique columns in which each value occurs
-        self._references = references  # by the name of a record's variable: the columns that may refer to it
+        self.references: list[
+            tuple[Table, Table, str]
+        ] = []  # a child, its parent, and its column with the parent's key
 
     def propose(self, scope: Scope, terms: Sequence[Term], wanted: Json) -> Iterator[Proposal]:
         if wanted in (None, "", [], {}) or "before" not in scope:
@@ -301,11 +313,11 @@ class Lookups:
                 for name in (name for name in row if name != column and same(row[name], wanted)):
                     yield Proposal(path_source(source, (name,)), cost + (type(wanted) is not str))
         if type(wanted) is int:
-            yield from self._counts(scope, terms, wanted)
+            yield from self._counts(scope, wanted)
 
-    def _counts(self, scope: Scope, terms: Sequence[Term], wanted: int) -> Iterator[Proposal]:
-        for term in (term for term in terms if type(term.value) in (str, int) and len(term.path) == 2):
-            for table, column in self._references.get(term.value, ())[:4]:
-                if sum(get_in(row, (column,)) == term.value for row in table.rows(scope["state"])) == wanted:
-                    test = f"get(other, {column!r}) == {term.source}"
-                    yield Proposal(f"len([other for other in {table.rows_source()} if {test}])", ARITHMETIC)
+    def _counts(self, scope: Scope, wanted: int) -> Iterator[Proposal]:
+        """The number of records that refer to `row`."""
+        for child, parent, column in self.references if "row" in scope else ():
+            source = f"len({child.rows_source()}.where({column!r}, '==', {path_source('row', parent.key[-1])}))"
+            if parent.complete and child.complete and run(source, scope) == wanted:
+                yield Proposal(source, ARITHMETIC)

@@ -1,12 +1,10 @@
 """An outcome's reply as an expression: records and lists of records from the tables, and values around them."""
 
-import re
 from collections.abc import Sequence
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
 from simlayer.learn.records.effects import Effects
-from simlayer.learn.records.keys import is_time
 from simlayer.learn.records.model import EACH, WHOLE, Call, Outcome, Site, Table, Target
 from simlayer.learn.records.plain_reads import doubts, fit_plain_read
 from simlayer.learn.records.proposals import is_hidden, visible
@@ -14,8 +12,6 @@ from simlayer.learn.records.queries import Listing, Query, fit_query
 from simlayer.learn.records.sources import hole, names_source, optional_source, path_source, run, same, substituted
 from simlayer.learn.records.values import Case, Value, object_source
 from simlayer.learn.records.views import spread
-from simlayer.rules.expression import Scope
-from simlayer.rules.rule import GIVEN
 from simlayer.rules.spec import ChangeSpec
 
 _RELIABLE = 0.9  # the share of replies in which a stored column must be right, or something better is looked for
@@ -102,24 +98,16 @@ class Reply:
             row = self._after(target)
         else:
             row = f"{self._selected(self._query(site, self._outcome.calls), site.table)}[0]"
-        shown = [(call.scope, run(row, call.scope), value) for _, call, value in site.sightings if call]
         if (column := _telling_column(site)) and target is not self._outcome.inserted and target.is_given:
             self.sure_if.append(f"{column!r} in {target.variable}")
-        return substituted(self._projection(site, shown), "row", row)
+        return substituted(self._projection(site), "row", row)
 
     def _records(self, site: Site, calls: Sequence[Call]) -> str:
         table = site.table
         if column := self._own_list(site, calls):
             return column
         items = self._selected(self._query(site, calls), table)
-        shown = []
-        for sighting in spread(site.sightings, 100):
-            assert sighting.call is not None
-            key, rows = table.key_of(site.row(sighting)), table.rows(sighting.call.scope["state"])
-            shown.append(
-                (sighting.call.scope, next((row for row in rows if table.key_of(row) == key), None), sighting.value)
-            )
-        projection = self._projection(site, shown)
+        projection = self._projection(site)
         return items if projection == "row" else f"[{projection} for row in {items}]"
 
     def _own_list(self, site: Site, calls: Sequence[Call]) -> str | None:
@@ -160,16 +148,15 @@ class Reply:
         self.sure_if += doubts(query, matching, table.complete)
         return query.page(matching)
 
-    def _projection(self, site: Site, shown: Sequence[tuple[Scope, Json, JsonObject]]) -> str:
-        """What a site shows of `row`, from examples of a scope, the row and what was shown."""
+    def _projection(self, site: Site) -> str:
+        """What a site shows of `row`."""
         table = site.table
         names = list(
             dict.fromkeys(
                 name for each in sorted(site.sightings, key=lambda each: -len(each.value)) for name in each.value
             )
         )
-        shown = [each for each in shown if isinstance(each[1], dict)]
-        fields = {name: value for name in names if (value := self._computed(site, name, shown))}
+        fields = {name: value for name in names if (value := self._effects.computed.of(site, name))}
         if site.is_whole_reply:
             return fields[WHOLE].source if fields else path_source("row", (site.columns[WHOLE],))
         kept = [name for name in names if site.columns.get(name) == name and name not in fields]
@@ -190,41 +177,10 @@ class Reply:
         others = object_source({name: fields[name] for name in names if name in fields})
         return f"{{**{own}, {others[1:]}" if kept else others
 
-    def _computed(self, site: Site, name: str, shown: Sequence[tuple[Scope, JsonObject, JsonObject]]) -> Value | None:
-        """How a field follows from the row's other columns, if it is no column or that beats the stored value."""
-        column, fullest = site.columns.get(name), site.table.sites[0]
-        is_extra = column not in fullest.columns.values() and not site.table.given
-        usual = [
-            own for field, own in fullest.columns.items() if all(field in each.value for each in fullest.sightings)
-        ]
-        needed = next((own for own in usual if own not in site.columns.values()), None) if is_extra else None
-        if needed and any(needed in row for _, row, _ in shown):
-            shown = [each for each in shown if needed in each[1]]
-        wanted = [value.get(name, ABSENT) for _, _, value in shown]
-        stored = [row.get(column or "", ABSENT) for _, row, _ in shown]
-        right = sum(same(a, b) or (is_time(a) and is_time(b)) for a, b in zip(stored, wanted, strict=True))
-        if not shown or (column is not None and right == len(shown)):
-            return None
-        left_out = {column, *(own for own in site.columns.values() if is_extra and own not in fullest.columns.values())}
-        rows = [{own: value for own, value in row.items() if own not in left_out} for _, row, _ in shown]
-        scopes = [
-            {n: scope[n] for n in GIVEN if n in scope} | {"row": row}
-            for (scope, _, _), row in zip(shown, rows, strict=True)
-        ]
-        value = self._fitter.fit(scopes, wanted, name)
-        if column is None:
-            return self._fitter.search_further(scopes, wanted, name, value) if value.accuracy < _RELIABLE else value
-        accuracy = right / len(shown)
-        if value.accuracy <= (accuracy if is_extra else (1 + accuracy) / 2) or not re.search(r"\brow\b", value.source):
-            return None
-        partial = [Case(f"{needed!r} not in row", optional_source("row", (column,)))]
-        return value._replace(cases=partial * bool(needed and not site.table.complete and not site.bound) + value.cases)
-
 
 def _telling_column(site: Site) -> str | None:
     """A column that the site always shows and another does not. A row that lacks it was only seen in part."""
-    for name, column in site.columns.items():
-        if any(column not in other.columns.values() for other in site.table.sites) and not site.table.given:
-            if all(name in sighting.value for sighting in site.sightings):
-                return column
+    for column in site.usual_columns if not site.table.given else ():
+        if any(column not in other.columns.values() for other in site.table.sites):
+            return column
     return None

@@ -9,9 +9,8 @@ from simlayer.core.state import ABSENT, FrozenDict, freeze, set_in
 from simlayer.learn.records.counters import IdCounter
 from simlayer.learn.records.histories import Histories, History
 from simlayer.learn.records.keys import CallsByValue, is_time
-from simlayer.learn.records.model import UNSHOWN_TIME, Call, Key, Outcome, Table, Timeline
+from simlayer.learn.records.model import UNSHOWN_TIME, Call, Key, Outcome, Table, Timeline, spelled
 from simlayer.learn.records.observing import observe_spec
-from simlayer.rules.functions import as_text
 from simlayer.rules.rule import Rule
 from simlayer.rules.spec import RuleSpec
 
@@ -51,14 +50,10 @@ class Origins:
                 if all(type(key[-1]) is int and type(key[0]) is type(next(iter(rows))[0]) for key in rows)
                 else rows
             )
-            self.seeds[table.name] = {_spelled(key): rows[key] for key in in_order}
+            self.seeds[table.name] = {spelled(key): rows[key] for key in in_order}
             table.complete = all(
                 any(map(_is_listed, (history for history, _ in sightings))) for sightings in found.values()
             )
-
-
-def _spelled(key: Key) -> str:
-    return "/".join(map(as_text, key))
 
 
 def _earliest_row(history: History) -> JsonObject:
@@ -148,7 +143,7 @@ def run_timelines(
         state = FrozenDict(start | timeline.state)
         for call in timeline.calls:
             for table, row in origins.arrivals.get(call, ()):
-                state = set_in(state, (*table.place, _spelled(table.key_of(row) or ())), row)
+                state = set_in(state, (*table.place, spelled(table.key_of(row) or ())), row)
             given = {
                 "args": call.args,
                 "state": state,

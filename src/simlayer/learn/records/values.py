@@ -69,7 +69,7 @@ class Condition(NamedTuple):
 
 class Fitter:
     def __init__(self, lookups: Lookups) -> None:
-        self._lookups = lookups
+        self.lookups = lookups
 
     def fit(self, scopes: Sequence[Scope], wanted: Sequence[Json], name: str = "", hints: Sequence[str] = ()) -> Value:
         """The value for each scope; `ABSENT` where there is no such field. Many examples are sampled."""
@@ -154,17 +154,18 @@ class Fitter:
                 gained = [at for at in missed if hits[at]]
                 lost = [at for at, right in enumerate(value.right) if right and not hits[at]]
                 # One example cannot tell a constant from a value that is merely remembered.
-                least = 1 + (_has_long_text(proposal.source) or (len(wanted) > 3 and _is_constant(proposal.source)))
+                least = 1 + (
+                    _has_long_text(proposal.source)
+                    or ((len(wanted) > 3 or proposal.source[:1] in "[{") and _is_constant(proposal.source))
+                )
                 for condition in conditions if len(gained) >= least else ():
                     gain = sum(condition.holds[at] for at in gained)
                     if gain < least or (proposal.form and gain < _LEAST_TOUCHED * sum(condition.holds)):
                         continue
                     # A value that comes from the very argument whose presence is tested needs no more evidence.
                     sources = (proposal.source, *(case.source for case in value.cases))
-                    is_own = (
-                        condition in further
-                        or (condition.subject
-                        and any(condition.subject in source for source in sources))
+                    is_own = condition in further or (
+                        condition.subject and any(condition.subject in source for source in sources)
                     )
                     score = gain - sum(condition.holds[at] for at in lost) - proposal.cost - condition.cost
                     score -= 0 if is_own or condition.source is None else CONSTANT + (len(wanted) > 20) / 2
@@ -202,7 +203,7 @@ class Fitter:
         proposers = dict.fromkeys([*spread(missed, _PROPOSERS), *list(by_arguments.values())[: 3 * _PROPOSERS]])
         clock = _clock(scopes, wanted, missed)
         for at in proposers:
-            found = proposals.propose(scopes[at], wanted[at], name, self._lookups)
+            found = proposals.propose(scopes[at], wanted[at], name, self.lookups)
             # A clock that shows minutes may show the same time throughout a recording.
             if add(each for each in found if not (clock and each.source == literal(wanted[at]))):
                 return judged
