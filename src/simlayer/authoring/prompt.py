@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from simlayer.authoring.author import Assignment
 from simlayer.core.jsontext import Json, parsed
+from simlayer.core.phrasing import abridged
 from simlayer.core.records import Episode, Step, tool_id
 from simlayer.fidelity.check import examples_text, report_text
 from simlayer.learn.with_code import guide
@@ -113,8 +114,10 @@ def _episode_text(episode: Episode, shown: set[str], longest: int) -> str:
     for number, step in enumerate(episode.steps, 1):
         if step.took_place:
             is_new = not (features := _features(step)) <= shown
-            reply = _cut(step.observation, _LONGEST_REPLY if is_new else longest) if step.is_truth else "(not known)"
-            lines.append(f"{number}. {step.action.tool_id} {_cut(_json(step.arguments), _LONGEST_REPLY)}")
+            reply = (
+                abridged(step.observation, _LONGEST_REPLY if is_new else longest) if step.is_truth else "(not known)"
+            )
+            lines.append(f"{number}. {step.action.tool_id} {abridged(_json(step.arguments), _LONGEST_REPLY)}")
             lines.append(f"{'ERROR' if step.is_error else '=>'} {reply}")
             shown |= features
     return "\n".join(lines)
@@ -125,7 +128,7 @@ def _state_text(state: Json, length: int) -> str:
     for most in (None, 10, 3, 1):
         if len(text := _json(state if most is None else _abridged(state, most, 0))) <= length:
             break
-    return text if most is None else f"(abridged) {_cut(text, length)}"
+    return text if most is None else f"(abridged) {abridged(text, length)}"
 
 
 def _abridged(value: Json, most: int, depth: int) -> Json:
@@ -139,7 +142,3 @@ def _abridged(value: Json, most: int, depth: int) -> Json:
 
 def _json(data: Json) -> str:
     return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]} [... {len(text) - length:,} more characters]"

@@ -6,12 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Final
 
-import msgspec
 from msgspec import Meta, Struct
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.jsontext import JsonObject, as_record
 from simlayer.core.records import checked_domain
 from simlayer.formats.bench_turns import strip_heading
 from simlayer.models import answer
@@ -59,10 +58,7 @@ class BenchRow(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, data: JsonObject, where: str) -> "BenchRow":
-        try:
-            fields = msgspec.convert(data, _Fields)
-        except msgspec.ValidationError as error:
-            raise InputError(f"{where}: not a benchmark row: {error}") from None
+        fields = as_record(data, _Fields, f"{where}: not a benchmark row")
         turn = fields.turn_idx
         prompts, responses = ([t] if isinstance(t, str) else t[:turn] for t in (fields.prompt, fields.response))
         if len(prompts) == turn - 1 and fields.current_prompt:

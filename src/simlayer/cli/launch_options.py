@@ -160,7 +160,7 @@ class RecordingOptions:
             from simlayer.serve.real import serve_real
 
             refuse_server_options(domain, group=self.group)
-            return lambda shadow: serve_real(domain, launch, capture, listen, faults=faults, watcher=shadow)
+            return lambda shadow: serve_real(domain, launch, capture, listen, faults=faults, observer=shadow)
 
         from simlayer.domains.mcp.proxy import run_proxy
         from simlayer.domains.mcp.upstream import Upstream

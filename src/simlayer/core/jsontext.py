@@ -2,12 +2,14 @@
 
 import hashlib
 import json
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 import msgspec
 
+from simlayer.core.errors import InputError
 from simlayer.core.placeholders import PREFIX, align_placeholders
 
+T = TypeVar("T")
 Json = Any
 JsonObject = dict[str, Any]
 
@@ -53,6 +55,14 @@ def dumps(value: Json, *, sort: bool = False) -> bytes:
 def as_object(value: Json) -> JsonObject:
     """`value` if it is an object, and else an empty one: for data that may have any shape."""
     return value if isinstance(value, dict) else {}
+
+
+def as_record(data: Json, kind: type[T], refusal: str) -> T:
+    """`data` as a typed record. Raises `InputError`, with `refusal` and then what does not fit."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{refusal}: {error}") from None
 
 
 def first_of(fields: JsonObject, *keys: str) -> Json:

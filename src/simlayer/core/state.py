@@ -4,7 +4,7 @@ State is JSON whose containers refuse changes, so any number of simulations can 
 containers on the path to the changed value.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final, NoReturn
 
 from simlayer.core import jsontext
@@ -109,6 +109,15 @@ def leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
             yield from leaves(item, (*path, index))
     else:
         yield path, value
+
+
+def map_scalars(value: Json, change: Callable[[str, Json], Json], field: str = "") -> Json:
+    """A copy with each scalar replaced by `change(field, scalar)`, where `field` is the nearest key above it."""
+    if isinstance(value, dict):
+        return {key: map_scalars(item, change, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_scalars(item, change, field) for item in value]
+    return change(field, value)
 
 
 def diff(old: Json, new: Json, pointer: str = "") -> list[JsonObject]:

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import first_few
 from simlayer.core.records import Episode
 from simlayer.core.redaction import default_redactor
 from simlayer.storage.files import PathLike
@@ -55,6 +56,5 @@ def redact_files(files: JsonObject) -> JsonObject:
     """A user's files, with placeholders for their secrets."""
     cleaned: JsonObject = default_redactor(in_code=True).redact(files)
     if changed := [path for path in cleaned if cleaned[path] != files.get(path)]:
-        named = ", ".join(changed[:3]) + (f" and {len(changed) - 3:,} more" if len(changed) > 3 else "")
-        log.warning("replaced secrets with placeholders in %s", named)
+        log.warning("replaced secrets with placeholders in %s", first_few(changed, 3))
     return cleaned

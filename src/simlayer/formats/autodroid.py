@@ -8,10 +8,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
-import msgspec
 from msgspec import Struct
 
-from simlayer.core.errors import InputError
+from simlayer.core.jsontext import as_record
 from simlayer.core.records import Episode, Step
 from simlayer.formats.log import Log
 from simlayer.formats.registry import register_format
@@ -47,10 +46,7 @@ def detect(log: Log) -> bool:
 @register_format("autodroid", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
     document = Document(log.path)
-    try:
-        walk = msgspec.convert(document.data, _Walk)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{log.path}: not a log of AutoDroid: {error}") from None
+    walk = as_record(document.data, _Walk, f"{log.path}: not a log of AutoDroid")
     app = log.path.resolve().parent.name
     screens = [_screen(app, record.state) for record in walk.records]
     runs: list[tuple[str, list[Step]]] = [(screen, []) for screen in screens[:1]]

@@ -11,8 +11,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from simlayer.core.errors import InputError
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.jsontext import JsonObject, as_record
 from simlayer.core.records import Action, Episode, Step
 from simlayer.formats.android_views import View, render_screen, visible_views
 from simlayer.formats.log import Log
@@ -111,10 +110,7 @@ def _events(folder: Path) -> list[Path]:
 
 
 def _load(file: Path, kind: type[T]) -> T:
-    try:
-        return msgspec.convert(read_json(file), kind)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{file}: not a file of DroidBot: {error}") from None
+    return as_record(read_json(file), kind, f"{file}: not a file of DroidBot")
 
 
 def _screen(state: _State) -> _Screen:

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError
+from simlayer.core.jsontext import as_record
 from simlayer.storage.files import read_json, replacing
 
 EVALUATION = "evaluation.json"  # written after the model has answered, and no part of what it is
@@ -25,10 +25,7 @@ class TrainingNotes(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @classmethod
     def of(cls, model: str | Path) -> "TrainingNotes":
         path = Path(model) / _NAME
-        try:
-            return msgspec.convert(read_json(path), cls) if path.is_file() else cls()
-        except msgspec.ValidationError as error:
-            raise InputError(f"{path}: {error}") from None
+        return as_record(read_json(path), cls, str(path)) if path.is_file() else cls()
 
     def save(self, folder: Path) -> None:
         with replacing(folder / _NAME) as file:

@@ -15,7 +15,7 @@ from msgspec import Struct
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
-from simlayer.core.state import ABSENT, Key, get_in, leaves
+from simlayer.core.state import ABSENT, Key, child_pointer, get_in, leaves
 
 _INTRODUCTION = "Only parts are shown, each after its JSON Pointer."
 _RECORD = 16  # an object with more entries than this is a collection, whose entries compete for the room
@@ -73,9 +73,9 @@ class _Picker:
         picked = (self._from_record if is_record else self._from_collection)(value, initial, pointer, room, depth + 1)
         if isinstance(value, dict):
             # Entries that are whole share the summary's line, which saves a pointer for each.
-            fields = {key: value[key] for key, lines in picked.items() if _is_whole(lines, _child(pointer, key))}
+            fields = {key: value[key] for key, lines in picked.items() if _is_whole(lines, child_pointer(pointer, key))}
             if fields:
-                whole = {_child(pointer, key): item for key, item in fields.items()}
+                whole = {child_pointer(pointer, key): item for key, item in fields.items()}
                 summary = _Line(pointer, summary.text + _AMONG + _spell(fields), whole)
             picked = {key: lines for key, lines in picked.items() if key not in fields}
         return [summary, *(line for lines in picked.values() for line in lines)]
@@ -92,8 +92,8 @@ class _Picker:
         for key in sorted(texts, key=lambda key: len(texts[key])):
             share = int(room * weights[key] / sum(weights[other] for other in texts if other not in picked))
             share = max(share, min(room, len(pointer) + _LEAST_ROOM))
-            picked[key] = self.pick(value[key], get_in(initial, [key]), _child(pointer, key), share, depth)
-            room -= _length(picked[key]) - (len(pointer) - 1) * _is_whole(picked[key], _child(pointer, key))
+            picked[key] = self.pick(value[key], get_in(initial, [key]), child_pointer(pointer, key), share, depth)
+            room -= _length(picked[key]) - (len(pointer) - 1) * _is_whole(picked[key], child_pointer(pointer, key))
         return {key: picked[key] for key in texts}
 
     def _from_collection(
@@ -110,8 +110,8 @@ class _Picker:
             rivals = min((len(ranked) if index < len(ranked) else len(chosen)) - index, 4)
             share = max(room // rivals, min(room, _ENTRY_ROOM))
             before = get_in(initial, [key]) if isinstance(value, dict) else ABSENT
-            lines = self.pick(value[key], before, _child(pointer, key), share, depth)
-            if picked and share < _ENTRY_ROOM and not _is_whole(lines, _child(pointer, key)):
+            lines = self.pick(value[key], before, child_pointer(pointer, key), share, depth)
+            if picked and share < _ENTRY_ROOM and not _is_whole(lines, child_pointer(pointer, key)):
                 break
             picked[key] = lines
             room -= _length(lines)
@@ -142,12 +142,12 @@ def _with_references(state: JsonObject, lines: list[_Line], terms: list[str], ro
     whole = {pointer: value for line in lines for pointer, value in line.whole.items()}
     named = [value for pointer, value in whole.items() if not {*pointer.lower().split("/")}.isdisjoint(terms)]
     names = list(islice(dict.fromkeys(leaf for _, leaf in leaves(named) if isinstance(leaf, str)), 200))
-    collections = {_child("", key): part for key, part in state.items() if isinstance(part, dict)}
+    collections = {child_pointer("", key): part for key, part in state.items() if isinstance(part, dict)}
     targets = [
-        (_child(pointer, name), part[name])
+        (child_pointer(pointer, name), part[name])
         for name in names
         for pointer, part in collections.items()
-        if name in part and pointer not in whole and _child(pointer, name) not in whole
+        if name in part and pointer not in whole and child_pointer(pointer, name) not in whole
     ]
     picker = _Picker([name.lower() for name in names if name][:_MOST_TERMS], set())
     for index, (pointer, value) in enumerate(targets):
@@ -187,10 +187,6 @@ def _stems(name: str) -> set[str]:
 
 def _entries(value: Json) -> Iterator[tuple[Key, Json]]:
     return iter(value.items()) if isinstance(value, dict) else enumerate(value)
-
-
-def _child(pointer: str, key: Key) -> str:
-    return f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"
 
 
 def _spell(value: Json) -> str:

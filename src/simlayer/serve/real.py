@@ -8,16 +8,14 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import count
-from typing import Protocol
 
 from msgspec.structs import replace
 
 from simlayer.core.environment import Wrapper
 from simlayer.core.errors import InputError, SimlayerError
-from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Step
 from simlayer.core.redaction import secret_variables
 from simlayer.domains.launching import start
+from simlayer.domains.mcp.recorder import Observer
 from simlayer.domains.parts import LaunchOptions
 from simlayer.faults.live import RealFaults
 from simlayer.runtime.fault_wrapper import Faulty
@@ -38,14 +36,6 @@ from simlayer.world.spec import FORMAT, WorldSpec
 _MOST_LIVE = 16  # each is a shell, a browser or a desktop
 
 
-class Watcher(Protocol):
-    """Sees what was recorded. It must only queue."""
-
-    def began(self, episode: str, fields: JsonObject) -> None: ...
-
-    def called(self, episode: str, step: Step) -> None: ...
-
-
 def serve_real(
     domain: str,
     options: LaunchOptions,
@@ -53,7 +43,7 @@ def serve_real(
     listen: ListenOptions | None,
     *,
     faults: RealFaults | None = None,
-    watcher: Watcher | None = None,
+    observer: Observer | None = None,
 ) -> None:
     """Serve one client on stdio, or with `listen` many, each in its own environment, until the end or a signal."""
     if capture.episode is not None and listen is not None:
@@ -68,9 +58,9 @@ def serve_real(
         # A client may end its episode, which closes the log, long before the command ends.
         started.callback(log.raise_if_incomplete)
         recording = Recording(real if faults is None else Faulty(real, faults), log, capture.episode, domain, fields)
-        if watcher is not None:
-            watcher.began(recording.id, redactor.redact(fields))
-            recording.written = partial(watcher.called, recording.id)
+        if observer is not None:
+            observer.began(recording.id, redactor.redact(fields))
+            recording.written = partial(observer.called, recording.id)
         return recording
 
     stdout = take_stdout() if listen is None else -1  # before any program that we start can inherit it

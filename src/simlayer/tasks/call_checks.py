@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.records import Action
 from simlayer.faults.fault import Fault
 from simlayer.tasks.calls import tool_of
@@ -29,7 +30,7 @@ def called(tools: Collection[str], selector: Fault, times: int | None, ending: C
         return True, ""
     if most > 0 if times is None else fewest <= times <= most:
         return None, first_guess(found)
-    return False, f"{fewest} such {'call' if fewest == 1 else 'calls'} took effect"
+    return False, f"{counted(fewest, 'such call')} took effect"
 
 
 def just_these_writes(expected: Sequence[Action], world: WorldDefinition, ending: CheckContext) -> Finding:

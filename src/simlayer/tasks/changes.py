@@ -10,6 +10,7 @@ from msgspec import UNSET
 from simlayer.core import jsontext
 from simlayer.core.errors import Unanswerable
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.phrasing import shortened
 from simlayer.core.records import Action, Observation
 from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal.files import DEFAULT_CWD
@@ -201,4 +202,4 @@ def short(value: Json) -> str:
         text = jsontext.dumps(value).decode()
     except TypeError:
         text = str(value)
-    return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
+    return shortened(text, _SHOWN)

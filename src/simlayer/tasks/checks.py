@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 from simlayer.code.runner import TOOLS_FILE, CheckRequest
 from simlayer.core.errors import InputError, SimlayerError, suggest
 from simlayer.core.jsontext import Json
+from simlayer.core.phrasing import counted
 from simlayer.core.records import Action
 from simlayer.core.state import freeze
 from simlayer.faults.fault import Fault, check_arguments, listed
@@ -293,7 +294,7 @@ def _called(setup: CheckSetup) -> Check:
     else:
         run = partial(call_checks.not_called, tools, selector)
     name = f"{' or '.join(listed(patterns))} {'must' if form == 'called' else 'must not'} be called"
-    name += f" {spec.times} {'time' if spec.times == 1 else 'times'}" if spec.times else ""
+    name += f" {counted(spec.times, 'time')}" if spec.times else ""
     return Check(name + (f" with {changes.short(spec.arguments)}" if spec.arguments else ""), run)
 
 

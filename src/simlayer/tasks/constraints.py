@@ -5,12 +5,11 @@ import logging
 from collections.abc import Sequence, ValuesView
 from copy import copy
 
-import msgspec
 from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, as_record
 from simlayer.core.overlay import flatten
 from simlayer.core.records import Action, Observation
 from simlayer.rules.change import compiled
@@ -55,10 +54,7 @@ def saved_violations(task_id: str | None, violations: Sequence[Violation]) -> Js
 
 def read_violations(snapshot: JsonObject) -> tuple[str | None, tuple[Violation, ...]]:
     """The inverse of `saved_violations`."""
-    try:
-        saved = msgspec.convert(snapshot.get("conduct", {}), _SavedViolations)
-    except msgspec.ValidationError as error:
-        raise InputError(f"the snapshot is damaged: {error}") from None
+    saved = as_record(snapshot.get("conduct", {}), _SavedViolations, "the snapshot is damaged")
     return saved.task, saved.breaches
 
 

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from simlayer.core.compare.rules import leaves
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
-from simlayer.core.state import get_in
+from simlayer.core.state import get_in, map_scalars
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.task_spec import Change
 
@@ -55,8 +55,7 @@ class GeneratedValues:
         return any(found.kind != "id" for found in self._rules.find(None, change.at[-1], old))
 
     def _mask(self, at: Sequence[str], value: Json) -> Json:
-        if isinstance(value, dict):
-            return {key: self._mask([key], part) for key, part in value.items()}
-        if isinstance(value, list):
-            return [self._mask(at, item) for item in value]
-        return _MASK if value is not UNSET and self._matcher.is_generated(at[-1] if at else "", value) else value
+        def masked(field: str, scalar: Json) -> Json:
+            return _MASK if scalar is not UNSET and self._matcher.is_generated(field, scalar) else scalar
+
+        return map_scalars(value, masked, at[-1] if at else "")

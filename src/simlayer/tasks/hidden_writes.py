@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.core.state import get_in, leaves
+from simlayer.core.state import get_in, leaves, map_scalars
 from simlayer.tasks.calls import tool_of, value_of
 from simlayer.tasks.changes import ANY, between, counters, outcome
 from simlayer.tasks.context import CheckContext
@@ -77,16 +77,16 @@ def checks_on_writes(world: WorldDefinition, ending: CheckContext, generated: Co
         generated: Ids that the environment made up in that run, which another run may get differently.
     """
 
-    def general(value: Json, name: str = "") -> Json:
-        if isinstance(value, dict):
-            return {key: general(item, key) for key, item in value.items()}
-        if isinstance(value, list):
-            return [general(item, name) for item in value]
-        return ANY if str(value) in generated and (isinstance(value, str) or is_key_name(name)) else value
+    def any_if_generated(field: str, value: Json) -> Json:
+        return ANY if str(value) in generated and (isinstance(value, str) or is_key_name(field)) else value
 
     calls, (hidden, harmless) = ending.scope["calls"], find_hidden_writes(world, ending)
     made = [(number, call) for number, call in enumerate(calls, 1) if call["writes"] and call["applied"]]
-    writes = [CallSpec(tool_of(call), general(call["args"])) for number, call in made if number not in harmless]
+    writes = [
+        CallSpec(tool_of(call), map_scalars(call["args"], any_if_generated))
+        for number, call in made
+        if number not in harmless
+    ]
     tools = {tool_of(call) for number, call in made if number in hidden}
     fewest = [write for write in writes if write.tool in tools]
     return [CheckSpec(hidden_writes=listed) for listed in ([fewest, writes] if fewest != writes else [writes])]

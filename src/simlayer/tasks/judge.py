@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import abridged
 from simlayer.models.chat import ChatModel, ChatRequest, Message
 from simlayer.tasks.context import Exchange, Finding
 from simlayer.tasks.guessed import first_guess
@@ -64,8 +66,7 @@ def _ask(judge: ChatModel, questions: Iterable[str], secrets: Sequence[str]) -> 
 
 
 def _record(prompt: str, calls: list[JsonObject], exchanges: Sequence[Exchange], answer: str, length: int) -> str:
-    def cut(text: str) -> str:
-        return text if len(text) <= length else f"{text[:length]}... ({len(text) - length} more characters)"
+    cut = partial(abridged, length=length)
 
     events: list[JsonObject] = [
         {

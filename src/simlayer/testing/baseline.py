@@ -7,11 +7,11 @@ it fails so often that the baseline's own results in that cell would hardly allo
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.jsontext import JsonObject, as_record
+from simlayer.core.phrasing import first_few
 from simlayer.core.statistics import chance_of_drop
 from simlayer.storage.files import PathLike, read_json
 from simlayer.tasks.grading import Status
@@ -148,10 +148,7 @@ class Baseline:
 
 
 def _read(path: PathLike) -> _EarlierReport:
-    try:
-        report = msgspec.convert(read_json(path), _EarlierReport)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path}:1: not a report.json of `simlayer test`: {error}") from None
+    report = as_record(read_json(path), _EarlierReport, f"{path}:1: not a report.json of `simlayer test`")
     if report.format != FORMAT:
         raise InputError(f"{path}:1: report format {report.format} is not supported; this reads format {FORMAT}")
     return report
@@ -162,4 +159,4 @@ def _name(cell: Cell) -> str:
 
 
 def _list_cells(cells: Sequence[Cell]) -> str:
-    return ", ".join(map(_name, cells[:_NAMED])) + (f" and {len(cells) - _NAMED} more" if len(cells) > _NAMED else "")
+    return first_few(list(map(_name, cells)), _NAMED)

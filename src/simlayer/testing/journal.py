@@ -13,7 +13,7 @@ import msgspec
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
-from simlayer.storage.files import read_lines
+from simlayer.storage.files import file_errors, read_lines
 from simlayer.testing.report import AgentRun
 from simlayer.testing.writing import clear_report
 
@@ -84,17 +84,14 @@ class Journal:
         if self._folder is None:
             return
         path = self._folder / JOURNAL
-        with self._lock:
-            try:
-                if not self._begun:
-                    self._folder.mkdir(parents=True, exist_ok=True)
-                    clear_report(self._folder)  # if this test is killed, the last one's must not pass for its own
-                    # The line break ends a last line that a crash tore.
-                    line = b"\n" * self._appending + _line({"version": self._version, "files": self.files}) + line
-                with path.open("ab" if self._appending else "wb") as file:
-                    file.write(line)
-            except OSError as error:
-                raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+        with self._lock, file_errors(path, "write"):
+            if not self._begun:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                clear_report(self._folder)  # if this test is killed, the last one's must not pass for its own
+                # The line break ends a last line that a crash tore.
+                line = b"\n" * self._appending + _line({"version": self._version, "files": self.files}) + line
+            with path.open("ab" if self._appending else "wb") as file:
+                file.write(line)
             self._begun = self._appending = True
 
 

@@ -6,13 +6,13 @@ from functools import lru_cache
 from itertools import accumulate, takewhile
 from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.gc_tuning import reduced_gc
+from simlayer.core.jsontext import as_record
 from simlayer.core.records import Episode, Step
 from simlayer.fidelity.score.report import Score
 from simlayer.fidelity.score.scoring import score
@@ -87,10 +87,7 @@ def matches(log: Seen, text: str) -> list[tuple[int, int]]:
 
 
 def result_of(item: Item, kind: type[T]) -> T:
-    try:
-        return msgspec.convert(read_json(item.path), kind)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{item.path}: not what `simlayer {item.kind}` writes: {error}") from None
+    return as_record(read_json(item.path), kind, f"{item.path}: not what `simlayer {item.kind}` writes")
 
 
 def report_of(item: Item) -> SuiteReport:

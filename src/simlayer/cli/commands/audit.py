@@ -7,6 +7,7 @@ import typer
 from simlayer.cli.commands import app
 from simlayer.cli.options import AllowCode, AsJson, WorldPath
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
+from simlayer.core.phrasing import first_few
 
 if TYPE_CHECKING:
     from simlayer.fidelity.audit import Audit, ToolAudit
@@ -38,8 +39,7 @@ def _print(report: "Audit", show_all: bool) -> None:
     def names(tools: Sequence[str]) -> str:
         if len(tools) == len(report.tools) > 1:
             return "every tool"
-        more = 0 if show_all else max(0, len(tools) - _MOST_NAMES)
-        return ", ".join(tools[: len(tools) - more]) + (f" and {more} more" if more else "")
+        return first_few(tools, len(tools) if show_all else _MOST_NAMES)
 
     print(f"{len(report.tools):,} tools, {report.steps:,} recorded calls in {report.episodes:,} episodes\n")
     header = ("tool", "kind", "calls", "rules", "explained", *report.never_seen)

@@ -12,6 +12,7 @@ from simlayer.cli.commands.score import parse_share, print_summary
 from simlayer.cli.options import AllowCode, AsJson, BaseUrl, WorldOutput
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
+from simlayer.core.phrasing import shortened
 
 if TYPE_CHECKING:
     from simlayer.authoring.building import BuildReport
@@ -167,7 +168,7 @@ def _print_tools(summary: "Summary") -> None:
 
 def _print_contradiction(found: "Contradiction") -> None:
     def shown(text: str) -> str:
-        return printable(text if len(text) <= 300 else text[:300] + "...").replace("\n", "\\n")
+        return printable(shortened(text, 300)).replace("\n", "\\n")
 
     print(
         f"\n{found.file}:{found.line}: the recordings contradict your rule for {shown(found.tool)} "

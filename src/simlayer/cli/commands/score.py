@@ -9,6 +9,7 @@ from simlayer.cli.option_groups import with_option_groups
 from simlayer.cli.options import Answering, AsJson, Seed, WorldPath, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
+from simlayer.core.phrasing import shortened
 
 if TYPE_CHECKING:
     from simlayer.fidelity.score.report import ChangeTally, Miss, ModeScore, Score, Tally
@@ -160,7 +161,7 @@ def _print_miss(miss: "Miss") -> None:
     from simlayer.core.jsontext import dumps
 
     call = f"{miss.tool} {dumps(miss.arguments).decode()}"
-    print(printable(f"\n{miss.episode}, step {miss.step}: {call[:160]}{'...' if len(call) > 160 else ''}"))
+    print(printable(f"\n{miss.episode}, step {miss.step}: {shortened(call, 160)}"))
     source = "tools.py" if miss.source == "code" else f"a {miss.source}"
     print(printable(miss.reason or f"from {source}, confidence {miss.confidence:.2f}"))
     if miss.difference:

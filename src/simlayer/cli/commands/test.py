@@ -11,6 +11,7 @@ from simlayer.cli.option_groups import with_option_groups
 from simlayer.cli.options import Answering, AsJson, Ray, WorldPath, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
+from simlayer.core.phrasing import counted
 
 if TYPE_CHECKING:
     from simlayer.testing.options import Setup
@@ -131,17 +132,13 @@ def _reproduce(setup: "Setup", task: str, seed: int, faults: str, trials: int, a
     if as_json:
         print_json(last)
     else:
-        print("\n".join([*run_lines(last), *([f"{_count(len(passed), 'earlier trial')} passed"] if passed else [])]))
+        print("\n".join([*run_lines(last), *([f"{counted(len(passed), 'earlier trial')} passed"] if passed else [])]))
     return EXIT_STATUS[last.status]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _cost(plan: "SuitePlan") -> str:
     sizes = (len(plan.tasks), "task"), (len(plan.conditions), "column"), (len(plan.seeds), "seed")
-    text = f"{_count(plan.runs, 'run')} ({' x '.join(_count(*size) for size in sizes)})"
+    text = f"{counted(plan.runs, 'run')} ({' x '.join(counted(*size) for size in sizes)})"
     text += f", {plan.resumed} of them already made" if plan.resumed else ""
     text += f", and up to {plan.most_per_failure} more to shrink each failure" if plan.most_per_failure else ""
     text += f"; the budget is {plan.budget}." if plan.budget else "."
@@ -169,10 +166,10 @@ def print_failure(failure: "FailureGroup") -> None:
     from simlayer.testing.transcript import one_line
 
     smallest = ", ".join(map(describe, failure.faults)) or "no fault"
-    notes = [f"from {_count(failure.fired, 'fault')}"] if failure.fired > len(failure.faults) else []
+    notes = [f"from {counted(failure.fired, 'fault')}"] if failure.fired > len(failure.faults) else []
     notes += ["failed again {}/{}".format(*failure.repeats)] if failure.repeats[1] else []
     notes += [] if failure.shrunk else [failure.note or "not shrunk"]
-    print(f"\n{one_line(f'{failure.task} under {failure.condition}')}: {_count(len(failure.seeds), 'run')} failed")
+    print(f"\n{one_line(f'{failure.task} under {failure.condition}')}: {counted(len(failure.seeds), 'run')} failed")
     print(f"  why: {one_line(failure.run.reason)}")
     print(one_line(f"  smallest cause: {smallest}{' (' + '; '.join(notes) + ')' if notes else ''}"))
     print(f"  {printable(failure.command)}")
@@ -193,7 +190,7 @@ def _print_report(report: "SuiteReport", folder: Path) -> None:
         print(f"  {runs} inconclusive: {one_line(reason)}")
     if report.never_fired:
         print(one_line(f"Not tested, since no fault fired: {', '.join(report.never_fired)}"))
-    spent = [f"{_count(report.runs_made, 'run')} made"]
+    spent = [f"{counted(report.runs_made, 'run')} made"]
     spent += [f"{report.runs_resumed} resumed"] * bool(report.runs_resumed)
     spent += [f"{report.tokens:,} of the agent's tokens"] * bool(report.tokens)
     print(f"{', '.join(spent)}. The report is {folder / 'report.html'}")

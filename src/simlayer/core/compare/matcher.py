@@ -14,6 +14,7 @@ from simlayer.core.compare.given import GivenValues, with_piece
 from simlayer.core.compare.rules import Found, MatchRules
 from simlayer.core.compare.times import is_precise, to_seconds
 from simlayer.core.jsontext import NOT_JSON, Json, same_reply
+from simlayer.core.phrasing import shortened
 from simlayer.core.placeholders import PREFIX, align_placeholders
 from simlayer.core.records import Action, Observation
 
@@ -339,5 +340,4 @@ def _show_both(real: Json, simulated: Json) -> tuple[str, str]:
 
 
 def _show(value: Json) -> str:
-    text = "nothing" if value is _ABSENT else jsontext.dumps(value).decode()
-    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
+    return "nothing" if value is _ABSENT else shortened(jsontext.dumps(value).decode(), _SHOWN)

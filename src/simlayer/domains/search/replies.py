@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import shortened
 from simlayer.core.records import Observation, Tool
 from simlayer.domains.search.pages import Page
 from simlayer.domains.search.snippets import snippet, stems_of
@@ -53,8 +54,7 @@ def refusal(status: str, explanation: str) -> Observation:
 
 
 def echo(text: str) -> str:
-    text = " ".join(text[: _ECHOED + 1].split())
-    return text if len(text) <= _ECHOED else f"{text[:_ECHOED]}..."
+    return shortened(" ".join(text[: _ECHOED + 1].split()), _ECHOED)
 
 
 def _heading(fields: JsonObject) -> str:

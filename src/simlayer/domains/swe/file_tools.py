@@ -8,6 +8,7 @@ from typing import Final
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject, as_object, digest
+from simlayer.core.phrasing import counted, shortened
 from simlayer.core.state import ABSENT
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.style import NOT_READ, REMINDER, UNCHANGED
@@ -73,9 +74,10 @@ def multi_edit(space: Workspace, arguments: JsonObject) -> str:
     given, edits = arguments["file_path"], arguments["edits"]
     _apply(space, space.locate(given), edits)
     done = (
-        f'{n}. Replaced "{_brief(e["old_string"])}" with "{_brief(e["new_string"])}"' for n, e in enumerate(edits, 1)
+        f'{n}. Replaced "{shortened(e["old_string"], 50)}" with "{shortened(e["new_string"], 50)}"'
+        for n, e in enumerate(edits, 1)
     )
-    return "\n".join([f"Applied {len(edits)} edit{'s' * (len(edits) != 1)} to {given}:", *done])
+    return "\n".join([f"Applied {counted(len(edits), 'edit')} to {given}:", *done])
 
 
 def system_error(code: int, call: str, path: str) -> str:
@@ -223,7 +225,3 @@ def _missing(space: Workspace) -> str:
 
 def _invalid(message: str) -> ToolRefusal:
     return ToolRefusal(f"<tool_use_error>{message}</tool_use_error>")
-
-
-def _brief(text: str) -> str:
-    return text if len(text) <= 50 else f"{text[:50]}..."

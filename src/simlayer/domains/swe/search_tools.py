@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.domains.swe.patterns import Pattern, gitignore_matcher
 from simlayer.domains.swe.workspace import ToolRefusal, Workspace
 
@@ -67,10 +68,10 @@ def grep(space: Workspace, arguments: JsonObject) -> str:
         return "\n".join(page) + (more and f"\n\n[Showing results with pagination = {more}]") or "No matches found"
     page, more = _page(list(counts), arguments)
     if mode == "count":
-        total = _counted(sum(counts[name] for name in page), "total occurrence")
+        total = counted(sum(counts[name] for name in page), "total occurrence")
         listing = "\n".join(f"{name}:{counts[name]}" for name in page) or "No matches found"
-        return f"{listing}\n\nFound {total} across {_counted(len(page), 'file')}."
-    return "\n".join([f"Found {_counted(len(page), 'file')} {more}".rstrip(), *page]) if page else "No files found"
+        return f"{listing}\n\nFound {total} across {counted(len(page), 'file')}."
+    return "\n".join([f"Found {counted(len(page), 'file')} {more}".rstrip(), *page]) if page else "No files found"
 
 
 def after(space: Workspace, tool: str, arguments: JsonObject, text: str, logged: str) -> None:
@@ -151,7 +152,3 @@ def _page(rows: list[str], arguments: JsonObject) -> tuple[list[str], str]:
 
 def _relative(path: str, directory: str) -> str:
     return path.removeprefix(f"{directory.rstrip('/')}/")
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,6 +1,7 @@
 import math
 
 from simlayer.core.jsontext import Json
+from simlayer.core.phrasing import counted
 from simlayer.faults.fault import FaultCall, FaultEffect, Seconds
 from simlayer.faults.kinds import register_fault
 from simlayer.faults.kinds.error import Failure
@@ -21,7 +22,7 @@ class RateLimit(Failure, frozen=True, kw_only=True):
         if call.note is None:
             return None
         left = math.ceil(round(call.note - call.clock, 6))
-        problem = f"Rate limit exceeded. Retry after {left} second{'' if left == 1 else 's'}"
+        problem = f"Rate limit exceeded. Retry after {counted(left, 'second')}"
         return FaultEffect(self.error(call, "rate_limit", problem, left))
 
     def ends(self, note: Json) -> float:

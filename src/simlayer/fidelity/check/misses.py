@@ -9,6 +9,7 @@ from typing import NamedTuple
 from simlayer.core.compare import Difference
 from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.jsontext import Json
+from simlayer.core.phrasing import shortened
 from simlayer.fidelity.check.causes import cause_of, list_items
 from simlayer.fidelity.check.recorded_values import RecordedValues, is_id_field, mentions, plain_text, step_text
 from simlayer.fidelity.check.report import Cause, Miss, MissKind
@@ -252,7 +253,7 @@ class Misses:
 
 def clip(text: str, length: int) -> str:
     """At most so many characters, on one line."""
-    return (text if len(text) <= length else f"{text[:length]}...").replace("\n", "\\n")
+    return shortened(text, length).replace("\n", "\\n")
 
 
 def _difference(attempt: Attempt) -> Difference:

@@ -12,7 +12,7 @@ from simlayer.core import jsontext
 from simlayer.core.compare.rules import reply_data
 from simlayer.core.jsontext import Json
 from simlayer.core.overlay import flatten
-from simlayer.core.state import diff
+from simlayer.core.state import diff, map_scalars
 from simlayer.fidelity.check.literals import written_texts
 from simlayer.fidelity.check.misses import clip
 from simlayer.fidelity.check.recorded_values import RecordedValues, mentions, plain_text
@@ -141,8 +141,4 @@ def _changed(text: str) -> str:
 
 
 def _rename(data: Json, names: dict[str, str]) -> Json:
-    if isinstance(data, dict):
-        return {key: _rename(value, names) for key, value in data.items()}
-    if isinstance(data, list):
-        return [_rename(item, names) for item in data]
-    return names.get(data, data) if isinstance(data, str) else data
+    return map_scalars(data, lambda _, value: names.get(value, value))

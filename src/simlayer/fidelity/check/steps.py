@@ -10,6 +10,7 @@ from simlayer.core import jsontext
 from simlayer.core.compare.rules import reply_data
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Episode, Step
+from simlayer.core.state import map_scalars
 from simlayer.runtime.replay import Mode, ReplayedStep
 
 _MOST_FIELDS = 8  # with more differences than this, a list is shown item by item
@@ -49,7 +50,8 @@ class Attempt(Struct, frozen=True, dict=True):
         replayed, matcher = self.replayed, self.replayed.matcher.fork()
         if replayed.prediction is not None:
             matcher.compare(replayed.step.action, replayed.step.reply, replayed.prediction)  # pairs the new ids
-        return self._blanked(matcher.translate_data(_data(replayed.step.observation))), self._blanked(_data(self.text))
+        real, simulated = matcher.translate_data(_data(replayed.step.observation)), _data(self.text)
+        return map_scalars(real, self._blank_generated), map_scalars(simulated, self._blank_generated)
 
     @cached_property
     def diff(self) -> list[str]:
@@ -64,11 +66,7 @@ class Attempt(Struct, frozen=True, dict=True):
                 break
         return lines
 
-    def _blanked(self, data: Json, field: str = "") -> Json:
-        if isinstance(data, dict):
-            return {key: self._blanked(value, key) for key, value in data.items()}
-        if isinstance(data, list):
-            return [self._blanked(item, field) for item in data]
+    def _blank_generated(self, field: str, data: Json) -> Json:
         for found in reversed(
             self.replayed.before.world.match_rules.find(self.replayed.step.action.tool_id, field, str(data))
         ):

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
+from simlayer.core.jsontext import as_record
 from simlayer.models.chat import ChatModel, Message
 from simlayer.storage.document import to_yaml
 from simlayer.storage.files import read_json, read_lines, replacing, write_json
@@ -104,10 +105,7 @@ def read_summary(folder: Path) -> Summary | None:
     """`None` if the folder was never finished."""
     if not (folder / SUMMARY).is_file() or not (folder / SUMMARY).stat().st_size:
         return None
-    try:
-        return msgspec.convert(read_json(folder / SUMMARY), Summary)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{folder / SUMMARY}: {error}") from None
+    return as_record(read_json(folder / SUMMARY), Summary, str(folder / SUMMARY))
 
 
 def first_of_each_domain(rows: Sequence[RowT], most: float, size: Callable[[RowT], int] = lambda _: 1) -> list[RowT]:
