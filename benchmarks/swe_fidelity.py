@@ -17,7 +17,7 @@ from swe_selection import chosen_in_atif, chosen_in_swe_agent, visible
 
 import simlayer
 from simlayer.core.records import Episode, Step
-from simlayer.domains.swe.explore_policy import wander
+from simlayer.domains.swe.explore_policy import random_action
 from simlayer.domains.swe.starter import example_state
 from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
@@ -52,7 +52,7 @@ def recorded(seed, length=20):
     random, episode = Random(seed), Episode(id=str(seed), domain="swe", state=example_state(), steps=[])
     with simlayer.launch("swe", state=episode.state) as real:
         for _ in range(length):
-            action = wander(random, episode)
+            action = random_action(random, episode)
             episode.steps.append(Step.of(action, real.step(action.tool, action.arguments)))
     return episode
 

@@ -15,7 +15,7 @@ from random import Random
 import simlayer
 from simlayer.core.records import Action, Episode, Step
 from simlayer.domains.starter import StarterOptions
-from simlayer.domains.terminal.explore_policy import wander
+from simlayer.domains.terminal.explore_policy import random_action
 from simlayer.domains.terminal.starter import starter
 from simlayer.fidelity.score.scoring import score
 from simlayer.learn.learner import learn_folder
@@ -29,7 +29,7 @@ def recorded(seed, keystrokes=False):
     with simlayer.launch("terminal", state=starter(StarterOptions()).state) as real:
         episode = Episode(id=str(seed), domain="terminal", tools=list(real.tools), steps=steps, **real.episode_fields)
         for _ in range(STEPS):
-            action = wander(random, episode)
+            action = random_action(random, episode)
             if keystrokes:
                 action = Action("keystrokes", {"keystrokes": action.arguments["command"] + "\n", "duration": 30})
             steps.append(Step.of(action, real.step(action.tool, action.arguments)))

@@ -76,12 +76,12 @@ class ModelQuery(Struct, frozen=True, kw_only=True):
     state: JsonObject | None = None  # shown in place of the state
     similar: Sequence[Step] | None = None  # examples, nearest first, with replies in the form that is asked for
     request: str | None = None  # what to write inside the tags, if not the observation as it is
-    # From the model's observation to a result with a reply; raises `Malformed`.
+    # From the model's observation to a result with a reply; raises `MalformedAnswer`.
     # Without it the model is asked for a JSON Patch on the state of the engine's result, unless that is `explained`.
     read: Callable[[Observation], EngineResult] | None = None
     # The inverse of `read`, for training: what a model should write for this real reply.
     write: Callable[[Observation], str] | None = None
-    # From the patched state and the observation to the state to keep; raises `Malformed` for one that makes no sense.
+    # From the patched state and the observation to the state to keep; raises `MalformedAnswer` for a bad one.
     accept: Callable[[FrozenDict, Observation], FrozenDict] | None = None
 
 

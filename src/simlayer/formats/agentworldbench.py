@@ -1,4 +1,4 @@
-"""AgentWorldBench's rows. Each repeats its episode up to one turn, so the longest of an episode is taken."""
+"""AgentWorldBench's rows. A row repeats its episode's turns up to the one asked for, so the longest row is read."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -50,12 +50,14 @@ def _is_row(record: Json) -> bool:
 
 
 def _turns(row: JsonObject) -> list[tuple[str, str]]:
+    """Each prompt of a row with its response."""
     prompts, responses = (row[key] if isinstance(row[key], list) else [row[key]] for key in ("prompt", "response"))
     pairs = zip([*prompts, row.get("current_prompt")], responses, strict=False)
     return [(asked, told) for asked, told in pairs if isinstance(asked, str) and isinstance(told, str)]
 
 
 def _steps(turns: list[list[str]], marks: list[JsonObject], domain: str, log: Log, line: int) -> Iterator[Step]:
+    """`marks` are the row's `x_turns`, which say of each turn whether it failed or met a fault."""
     for (prompt, response), mark in zip(turns, marks if len(marks) == len(turns) else [{}] * len(turns), strict=True):
         if (action := read_action(read_turn(prompt).action, domain)) is None:
             log.skip("actions in no form that their domain has", line)

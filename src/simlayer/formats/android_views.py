@@ -22,7 +22,7 @@ class View(Struct, eq=False):
 
 
 def visible_views(views: list[View], depth: int = 1) -> Iterator[tuple[int, View]]:
-    """The views that say or do something, with their depths. A view's id is its position here."""
+    """The views that show text or take input, each with its depth. A view's id is its position in this sequence."""
     for view in views:
         is_leaf_control = not view.children and "focusable" in view.flags
         if kept := bool(view.text or view.description or view.flags & _ACTIONABLE or is_leaf_control):
@@ -58,7 +58,7 @@ def _line(depth: int, view: View, id: int) -> str:
 
 
 def _caption(view: View) -> str:
-    """A row that can be tapped has no text of its own; people know it by the first text inside it."""
+    """The name of a row that can be tapped and has no text of its own: the first text inside it."""
     if not view.flags & {"clickable", "checkable"}:
         return ""
     return next(

@@ -28,7 +28,7 @@ def read(log: Log) -> Iterator[Episode]:
 
 
 def _is_trajectory(record: Json) -> bool:
-    """The version may be left out: it has a default."""
+    """Whether a record is an ATIF trajectory. `schema_version` is optional, so the shape counts too."""
     if not isinstance(record, dict) or not isinstance(record.get("steps"), list):
         return False
     unversioned = isinstance(record.get("agent"), dict) and any(
@@ -75,17 +75,17 @@ def _steps(turns: list[JsonObject], log: Log, line: int) -> list[Step]:
             log.skip("replies with no call", line, sum(reply.id is None for reply in replies))
             replies = [reply for reply in replies if reply.id is not None]
         elif len(calls) > 1 and len(replies) == 1 and replies[0].id is None:
-            calls, replies = _sharing_a_reply(calls, replies, log, line)
+            calls, replies = _merge_keystrokes(calls, replies, log, line)
         pairing.add_turn(calls)
         for reply in sorted(replies, key=lambda reply: reply.id is None):
             pairing.add_reply(reply)
     return pairing.steps(log, line)
 
 
-def _sharing_a_reply(
+def _merge_keystrokes(
     calls: list[LoggedCall], replies: list[LoggedReply], log: Log, line: int
 ) -> tuple[list[LoggedCall], list[LoggedReply]]:
-    """Keystrokes that are followed by one screen are one step."""
+    """Several calls with one reply between them. Keystrokes become one call; any other calls are skipped."""
     typed = [call for call in calls if "keystrokes" in (call.arguments or {})]
     if not typed:
         log.skip("calls whose replies cannot be told apart", line, len(calls))
@@ -117,7 +117,7 @@ def _text(content: Json) -> str:
 
 
 def _block(part: JsonObject) -> JsonObject:
-    """An image or a sound is a file beside the trajectory. It is named, and never opened."""
+    """A content part as an MCP block. An image or a sound is a file beside the log, which is linked and not read."""
     if not (source := as_object(part.get("source"))):
         return {"type": "text", "text": _text([part])}
     link = {"type": "resource_link", "uri": str(source.get("path")), "name": str(part.get("type"))}
@@ -125,5 +125,6 @@ def _block(part: JsonObject) -> JsonObject:
 
 
 def _task(turns: list[JsonObject]) -> str | None:
+    """The first user message, or only the task in it if it is a prompt of the Terminus agent."""
     asked = _text(next((turn.get("message") for turn in turns if turn.get("source") == "user"), None))
     return asked.partition(_TASK)[2].rpartition(_SCREEN)[0] or asked or None

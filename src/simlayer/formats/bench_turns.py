@@ -1,4 +1,4 @@
-"""A user turn of a row: writing one, and reading its parts and its action back."""
+"""The prompts of AgentWorldBench rows: writing one, and reading its sections and its action back."""
 
 import re
 from typing import Final
@@ -34,6 +34,8 @@ _TEXT_TOOLS: Final = {
 
 
 class BenchTurn(Struct, frozen=True, kw_only=True):
+    """The sections of one prompt."""
+
     action: str
     task: str = ""
     state: str = ""
@@ -67,7 +69,7 @@ def strip_heading(response: str) -> str:
 
 
 def read_action(text: str, domain: str) -> Action | None:
-    """`None` if `text` is in none of the domain's forms."""
+    """The call that a turn's action text stands for, or `None` if the domain has no such way to write one."""
     value = jsontext.parsed(text)
     if domain == "terminal" and isinstance(value, list) and all(_has(burst, "keystrokes") for burst in value):
         return Action("keystrokes", value[0] if len(value) == 1 else {"commands": value})
@@ -90,7 +92,7 @@ def _has(value: Json, key: str) -> bool:
 
 
 def _gesture(text: str, value: Json) -> JsonObject | None:
-    """From JSON, from an XML call, or from a verb and the view that it acts on."""
+    """An Android gesture, written as JSON, as an XML `<invoke>`, or as a verb and the view that it acts on."""
     if invoked := _INVOKE.search(text) if value is NOT_JSON else None:
         value = {"action": invoked[1]} | {name: _typed(name, raw) for name, raw in _PARAMETER.findall(invoked[2])}
     elif viewed := _ON_VIEW.fullmatch(text.strip()):
@@ -105,4 +107,5 @@ def _gesture(text: str, value: Json) -> JsonObject | None:
 
 
 def _typed(name: str, raw: str) -> Json:
+    """The value of an XML parameter: JSON if it reads as that, except for text to type."""
     return raw if name == "text" or (value := jsontext.parsed(raw)) is NOT_JSON else value

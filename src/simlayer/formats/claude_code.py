@@ -12,7 +12,7 @@ from simlayer.formats.parts import as_label, text_of
 from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Spool
 
-_NOT_TYPED = ("<command-", "<local-command-")  # what a slash command puts into the conversation
+_NOT_FROM_THE_USER = ("<command-", "<local-command-")  # what a slash command puts into the conversation
 
 
 def detect(log: Log) -> bool:
@@ -44,7 +44,7 @@ def _messages(log: Log) -> Records:
                 continue
             message = record["message"]
             text = text_of(message.get("content"))
-            if text and (record.get("isMeta") or record.get("isCompactSummary") or text.startswith(_NOT_TYPED)):
+            if text and (record.get("isMeta") or record.get("isCompactSummary") or text.startswith(_NOT_FROM_THE_USER)):
                 message = message | {"role": "harness"}
             session = as_label(record.get("sessionId") or record.get("session_id")) or log.stem
             agent = as_label(record.get("agentId") or record.get("parent_tool_use_id"))

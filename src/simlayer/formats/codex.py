@@ -11,7 +11,7 @@ from simlayer.formats.openai_responses import messages_of
 from simlayer.formats.parts import as_label
 from simlayer.formats.registry import register_format
 
-_NOT_TYPED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
+_NOT_FROM_THE_USER = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
 
 
 def detect(log: Log) -> bool:
@@ -32,6 +32,6 @@ def _messages(log: Log) -> Records:
             session = {"conversation_id": as_label(payload.get("id")) or log.stem, "cwd": payload.get("cwd")}
         elif kind == "response_item":
             for message in messages_of(payload, log, line):
-                typed = message["role"] == "user" and not message["content"].startswith(_NOT_TYPED)
+                typed = message["role"] == "user" and not message["content"].startswith(_NOT_FROM_THE_USER)
                 if typed or message["role"] in ("assistant", "tool"):
                     yield line, message | session

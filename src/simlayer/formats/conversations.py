@@ -17,12 +17,14 @@ _MESSAGE_KEYS = ("messages", "traj", "trajectory", "conversation", "conversation
 _REQUEST_KEYS = ("request", "request_body", "body", "kwargs", "input", "inputs")
 _RESPONSE_KEYS = ("response", "response_body", "body", "output", "outputs", "completion")
 _THREAD_KEYS = ("conversation_id", "session_id", "thread_id")
-_INSTRUCTING = ("system", "developer")
+_SYSTEM_ROLES = ("system", "developer")
 _MAX_DEPTH = 4
 _RANDOM_ID = re.compile(r"(?=[A-Za-z-]*[0-9])[A-Za-z0-9-]{20,}")
 
 
 class Conversation(Struct):
+    """The messages of one conversation, and the line of the log at which it was found."""
+
     line: int
     messages: Iterable[JsonObject]
     fields: JsonObject = field(default_factory=dict)  # what the log has beside the messages, such as `tools`
@@ -31,14 +33,14 @@ class Conversation(Struct):
 
 
 def read_conversations(log: Log, records: Iterable[tuple[int, Json]]) -> Iterator[Conversation]:
-    """Each conversation once. Those spread over several records come last, since any record may continue them."""
-    with closing(Spool()) as asked, closing(Spool()) as said:
-        requests, threads = _Requests(asked), _Threads(said)
+    """Yields each conversation once. Those that span several records come last, since any record may add to them."""
+    with closing(Spool()) as request_spool, closing(Spool()) as message_spool:
+        requests, threads = _Requests(request_spool), _Threads(message_spool)
         for line, record in records:
             if _is_message(record):
-                threads.add(line, _tidy(record))
+                threads.add(line, _with_plain_role(record))
                 continue
-            if not (found := list(_found_in(record, line, {}, 0))):
+            if not (found := list(_conversations_in(record, line, {}, 0))):
                 log.skip("records that hold no messages", line)
             for conversation in found:
                 if conversation.is_request:
@@ -50,11 +52,13 @@ def read_conversations(log: Log, records: Iterable[tuple[int, Json]]) -> Iterato
 
 
 def is_reply(message: JsonObject) -> bool:
+    """Whether a message carries a tool's result."""
     blocks = objects_in(message.get("content"))
     return message["role"] in ("tool", "function") or any(block.get("type") == "tool_result" for block in blocks)
 
 
 def thread_name(fields: JsonObject) -> str | None:
+    """The id under which a log groups the messages of one conversation, if it has one."""
     return next((str(fields[key]) for key in _THREAD_KEYS if fields.get(key) is not None), None)
 
 
@@ -62,34 +66,37 @@ def _is_message(value: Json) -> bool:
     return isinstance(value, dict) and isinstance(value.get("role"), str) and "messages" not in value
 
 
-def _tidy(message: JsonObject) -> JsonObject:
+def _with_plain_role(message: JsonObject) -> JsonObject:
     return message | {"role": message["role"].strip().lower()}
 
 
 def messages_in(value: Json) -> list[JsonObject]:
+    """The messages in a list, which may be JSON inside a string."""
     items = unwrap_json(value)
-    return [_tidy(item) for item in items if _is_message(item)] if isinstance(items, list) else []
+    return [_with_plain_role(item) for item in items if _is_message(item)] if isinstance(items, list) else []
 
 
-def _found_in(value: Json, line: int, outer: JsonObject, depth: int) -> Iterator[Conversation]:
+def _conversations_in(value: Json, line: int, outer: JsonObject, depth: int) -> Iterator[Conversation]:
+    """The conversations anywhere inside a record. `outer` has the fields of the objects around `value`."""
     if depth > _MAX_DEPTH:
         return
     if isinstance(value, list):
         if messages := messages_in(value):
             yield Conversation(line, messages, outer)
         else:
-            yield from (found for item in value for found in _found_in(item, line, outer, depth + 1))
+            yield from (found for item in value for found in _conversations_in(item, line, outer, depth + 1))
     elif isinstance(value, dict):
         fields = outer | value
-        if conversation := _held_by(value, line, fields):
+        if conversation := _conversation_of(value, line, fields):
             yield conversation
         else:
             # Beside its conversation, a run's record may hold prompts and settings that look like others.
-            inner = [found for item in value.values() for found in _found_in(item, line, fields, depth + 1)]
+            inner = [found for item in value.values() for found in _conversations_in(item, line, fields, depth + 1)]
             yield from [c for c in inner if any(map(is_reply, c.messages))] or inner
 
 
-def _held_by(record: JsonObject, line: int, fields: JsonObject) -> Conversation | None:
+def _conversation_of(record: JsonObject, line: int, fields: JsonObject) -> Conversation | None:
+    """The conversation that a record holds itself, or inside the request that it logs."""
     request: Json = record
     for depth in range(_MAX_DEPTH):
         inner = [unwrap_json(request[key]) for key in _REQUEST_KEYS if key in request]
@@ -105,6 +112,7 @@ def _held_by(record: JsonObject, line: int, fields: JsonObject) -> Conversation 
 
 
 def _response(value: Json, depth: int) -> JsonObject | None:
+    """The model's message, wherever a logged response has it."""
     if not isinstance(value, dict) or depth > _MAX_DEPTH:
         return None
     if _is_message(value):
@@ -115,43 +123,48 @@ def _response(value: Json, depth: int) -> JsonObject | None:
 
 
 class _Threads:
-    """A log of bare messages. The opening system prompt, when it comes again, starts another conversation."""
+    """Gathers a log of single messages into conversations.
 
-    def __init__(self, shelf: Spool) -> None:
-        self._shelf, self._starts = shelf, dict[str, tuple[int, str]]()
+    A new conversation begins when the first one's system prompt comes again.
+    """
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool, self._starts = spool, dict[str, tuple[int, str]]()
 
     def add(self, line: int, message: JsonObject) -> None:
         name = thread_name(message) or ""
-        if message["role"] in _INSTRUCTING:
+        if message["role"] in _SYSTEM_ROLES:
             number, opening = self._starts.get(name, (0, ""))
-            if (again := jsontext.digest(message.get("content"))) == opening or not self._shelf.has(f"{number} {name}"):
+            if (again := jsontext.digest(message.get("content"))) == opening or not self._spool.has(f"{number} {name}"):
                 self._starts[name] = number + 1, again
         key = f"{self._starts.get(name, (0, ''))[0]} {name}"
-        self._shelf.add(key, [line, message])
+        self._spool.add(key, [line, message])
 
     def __iter__(self) -> Iterator[Conversation]:
-        for key in self._shelf:
-            line, first = next(self._shelf.items(key))
-            yield Conversation(line, _Thread(self._shelf, key), first)
+        for key in self._spool:
+            line, first = next(self._spool.items(key))
+            yield Conversation(line, _Thread(self._spool, key), first)
 
 
 class _Thread(Struct):
-    shelf: Spool
+    """The messages of one conversation, read from the spool each time that they are iterated over."""
+
+    spool: Spool
     key: str
 
     def __iter__(self) -> Iterator[JsonObject]:
-        return (message for _, message in self.shelf.items(self.key))
+        return (message for _, message in self.spool.items(self.key))
 
 
 class _Requests:
-    """Each request repeats its conversation so far, so only the last of a conversation is kept.
+    """Gathers logged requests into conversations. Each request repeats the earlier messages, so only the last is kept.
 
-    Where a harness has dropped or rewritten earlier messages, a request is known by the latest call before it.
-    Its new messages are then added to those that were kept, which hold the replies as they first were.
+    A harness may drop or rewrite earlier messages. Such a request is recognised by the id of the latest call that an
+    earlier request also had, and its new messages are added to the ones kept, whose replies are still whole.
     """
 
-    def __init__(self, shelf: Spool) -> None:
-        self._shelf, self._numbers = shelf, count()
+    def __init__(self, spool: Spool) -> None:
+        self._spool, self._numbers = spool, count()
         self._by_history: dict[str, int] = {}
         self._by_latest_call: dict[str, tuple[int, int]] = {}  # also how many messages there are from that call on
         self._latest: dict[int, tuple[str, str]] = {}  # each conversation's keys in the two above
@@ -159,16 +172,16 @@ class _Requests:
 
     def add(self, request: Conversation) -> None:
         # System prompts are left out, because many hold the time of day.
-        said = [message for message in request.messages if message["role"] not in _INSTRUCTING]
+        said = [message for message in request.messages if message["role"] not in _SYSTEM_ROLES]
         start = thread_name(request.fields) or ""
-        histories = list(accumulate(map(_essence, said), lambda *both: jsontext.digest(list(both)), initial=start))
+        histories = list(accumulate(map(_comparable, said), lambda *both: jsontext.digest(list(both)), initial=start))
         calls = [(f"{start} {name}", at) for at, message in enumerate(said) if (name := _unique_call_id(message))]
         number, known = self._continued(histories, calls)
         messages = request.messages
         if number in self._shortened:
-            messages = [*next(self._shelf.items(str(number)))[1], *said[known:]]
+            messages = [*next(self._spool.items(str(number)))[1], *said[known:]]
         fields = {key: value for key, value in request.fields.items() if key not in (*_MESSAGE_KEYS, *_REQUEST_KEYS)}
-        self._shelf.put(str(number), [request.line, messages, fields, True, request.response])
+        self._spool.put(str(number), [request.line, messages, fields, True, request.response])
         if number in self._latest:
             self._by_history.pop(self._latest[number][0], None)
             self._by_latest_call.pop(self._latest[number][1], None)
@@ -178,7 +191,10 @@ class _Requests:
         self._latest[number] = histories[-1], calls[-1][0] if calls else ""
 
     def _continued(self, histories: list[str], calls: list[tuple[str, int]]) -> tuple[int, int]:
-        """The number of a request's conversation, and how many of the request's messages that holds already."""
+        """The number of the conversation that a request continues, and how many of its messages were seen before.
+
+        `histories` has a digest of each prefix of the request's messages, and `calls` the id and position of each call.
+        """
         for known in reversed(range(len(histories))):
             if histories[known] in self._by_history:
                 return self._by_history[histories[known]], known
@@ -190,7 +206,7 @@ class _Requests:
         return next(self._numbers), 0
 
     def __iter__(self) -> Iterator[Conversation]:
-        return (Conversation(*kept) for key in self._shelf for kept in self._shelf.items(key))
+        return (Conversation(*kept) for key in self._spool for kept in self._spool.items(key))
 
 
 def _unique_call_id(message: JsonObject) -> str | None:
@@ -200,8 +216,11 @@ def _unique_call_id(message: JsonObject) -> str | None:
     return next(filter(_RANDOM_ID.search, names), None)
 
 
-def _essence(message: JsonObject) -> Json:
-    """A client of Anthropic's API marks the last block for caching, and to do so turns a text into a block."""
+def _comparable(message: JsonObject) -> Json:
+    """What stays the same when a message is sent again in a later request.
+
+    A client of Anthropic's API marks the last block for caching, and to do so turns a text into a block.
+    """
     content = message.get("content")
     if blocks := [{k: v for k, v in block.items() if k != "cache_control"} for block in objects_in(content)]:
         content = blocks[0].get("text", blocks) if len(blocks) == 1 else blocks

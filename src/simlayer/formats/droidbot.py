@@ -131,6 +131,7 @@ def _screen(state: _State) -> _Screen:
 
 
 def _action(event: _Input, before: _Screen) -> Action | None:
+    """The agent's action that an event stands for, or `None` for one that an agent could not make."""
     place = _place(event, before)
     element = place if "index" in place else {}
     match event.event_type:
@@ -150,6 +151,7 @@ def _action(event: _Input, before: _Screen) -> Action | None:
 
 
 def _place(event: _Input, before: _Screen) -> JsonObject:
+    """The arguments that say where an event lands: an element's `index`, or else a point."""
     if event.view is None:
         return {} if event.x is None or event.y is None else {"x": int(event.x), "y": int(event.y)}
     if event.view.temp_id in before.ids:

@@ -11,7 +11,7 @@ SYSTEM = "Do what the user asks, using the tools. When you have finished, reply 
 
 
 def by_function_name(tools: Sequence[Tool]) -> dict[str, Tool]:
-    """Providers allow 64 letters, digits, `_` and `-`."""
+    """The tools under unique names that model providers accept: at most 64 letters, digits, `_` and `-`."""
     names, named = [tool["name"] for tool in tools], dict[str, Tool]()
     for tool in tools:
         shared = names.count(tool["name"]) > 1 and tool.get("server")
@@ -21,12 +21,13 @@ def by_function_name(tools: Sequence[Tool]) -> dict[str, Tool]:
 
 
 def as_function(name: str, tool: Tool) -> JsonObject:
+    """A tool as an entry of `tools` in OpenAI's chat API."""
     parameters = {"type": "object", "properties": {}, **(tool.get("inputSchema") or {})}
     fields = {"name": name, "description": tool.get("description") or "", "parameters": parameters}
     return {"type": "function", "function": fields}
 
 
 def as_listed(name: str, tool: Tool) -> JsonObject:
-    """The same as plain data, under the names that the `Tool` classes of MCP libraries give its fields."""
+    """A tool as plain data, with the field names of the `Tool` classes in MCP libraries."""
     function = jsontext.copy(as_function(name, tool)["function"])
     return {"name": name, "description": function["description"], "input_schema": function["parameters"]}

@@ -32,7 +32,7 @@ def guess_domain(steps: Sequence[Step]) -> str:
 
 
 def in_one_domain(episodes: Iterator[Episode]) -> Iterator[Episode]:
-    """That of the first ones taken together, since one short episode may use too few tools to tell."""
+    """The episodes, all in the domain guessed from the first ones together. One may use too few tools to tell."""
     first, size = [], 0
     for episode in episodes:
         first.append(episode)
@@ -45,6 +45,6 @@ def in_one_domain(episodes: Iterator[Episode]) -> Iterator[Episode]:
 
 
 def with_domain(domain: str, episode: Episode) -> Episode:
-    """A working folder alone is state only in a repository."""
+    """The episode in another domain. A state that has only a `cwd` is dropped, unless the domain is `swe`."""
     stray = domain != "swe" and list(episode.state or ()) == ["cwd"]
     return replace(episode, domain=domain, state=None if stray else episode.state)

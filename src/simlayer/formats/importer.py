@@ -35,6 +35,8 @@ _UNKNOWN = "files with no tool calls in a known format"
 
 
 class Imported(Struct):
+    """What an import wrote, and what it left out."""
+
     output: str
     episodes: int
     steps: int
@@ -106,7 +108,10 @@ def _zipped_by_name(file: BinaryIO, path: PathLike) -> AbstractContextManager[Bi
 
 @contextmanager
 def _as_file(path: Path, result: Imported) -> Iterator[Path]:
-    """Detection and reading each need a pass, so a pipe is saved first. Messages name the pipe."""
+    """A path that can be read several times, as detecting and reading need. A pipe is first copied to a file.
+
+    Messages name the pipe, not the copy.
+    """
     if str(path) != _STDIN and (not path.exists() or path.is_file() or path.is_dir()):
         yield path
         return
@@ -135,6 +140,7 @@ def _episodes(
     result: Imported,
     progress: Progress,
 ) -> Iterator[Episode]:
+    """The episodes of all the logs, counted in `result`. A bad file stops the import only if the user named it."""
     skipped: dict[str, Skipped] = {}
     damage: list[InputError] = []
     for number, (file, named) in enumerate(logs):
@@ -156,7 +162,7 @@ def _episodes(
         if not named:
             read = _up_to_damage(read, log, damage)
         for episode in in_one_domain(read) if FORMATS[name].guess_domain and not domain else read:
-            episode = _shallow(with_domain(domain, episode) if domain else episode, log)
+            episode = _within_depth(with_domain(domain, episode) if domain else episode, log)
             if "first_step" not in episode.extra:
                 result.episodes += 1
                 result.domains[episode.domain] = result.domains.get(episode.domain, 0) + 1
@@ -183,6 +189,7 @@ def _read(name: str, log: Log) -> Iterator[Episode]:
 
 
 def _up_to_damage(episodes: Iterator[Episode], log: Log, damage: list[InputError]) -> Iterator[Episode]:
+    """The episodes before the first error in a log. The error is added to `damage`, and not raised."""
     try:
         yield from episodes
     except InputError as error:
@@ -190,8 +197,8 @@ def _up_to_damage(episodes: Iterator[Episode], log: Log, damage: list[InputError
         log.skip("logs that are damaged; import one alone to see why", 1)
 
 
-def _shallow(episode: Episode, log: Log) -> Episode:
-    """What is written must be readable again."""
+def _within_depth(episode: Episode, log: Log) -> Episode:
+    """Returns the episode. Raises `InputError` if it is nested too deeply to be read back."""
     steps = [[step.arguments, step.structured, step.content] for step in episode.steps]
     if jsontext.deeper_than([steps, episode.tools, episode.state], MAX_DEPTH):
         raise InputError(f"{log.path}: episode {episode.id!r} is nested more than {MAX_DEPTH} levels deep")
@@ -248,6 +255,7 @@ def _detect(file: Path) -> str | None:
 
 
 def _nothing_found(files: list[Path], result: Imported) -> str:
+    """The message for an import that found no episode, with the likeliest cause."""
     where = f"{files[0]}" + (f" and {len(files) - 1} more" if len(files) > 1 else "")
     if result.formats:
         reasons = "; ".join(f"{item.reason}: {item.count:,}" for item in result.skipped)
@@ -263,7 +271,7 @@ def _nothing_found(files: list[Path], result: Imported) -> str:
 
 
 def _with_unique_ids(episodes: Iterator[Episode]) -> Iterator[Episode]:
-    """A continuation follows its episode at once."""
+    """Adds `~2`, `~3` and so on to an id that is taken. A continuation line gets the id of the episode before it."""
     name = ""
     with closing(Spool()) as used:
         for episode in episodes:

@@ -11,58 +11,65 @@ from simlayer.core.jsontext import Json
 from simlayer.storage.files import LONGEST_RECORD, read_pieces, too_long
 
 _PIECE = 2**20
-_LONGEST_WORD = 16  # a number, literal or escape that a piece cuts in two fails this near the end
+_LONGEST_WORD = 16  # an error this near the end of a piece may only be a number, literal or escape cut in two
 _CONTENT = re.compile(r"\S")
 _decode = json.JSONDecoder().raw_decode
 
 
 def values_in(path: Path, inside: Collection[str] = ()) -> Iterator[tuple[int, Json]]:
-    """Values one after another, with their lines. An array at the start gives its items, as do lists in `inside`."""
-    text = _Text(path)
-    if text.next_sign() == "[":
+    """Yields each JSON value in a file, with its line.
+
+    An array at the start of the file yields its items instead. So does an array under one of the keys `inside`.
+    """
+    text = _Cursor(path)
+    if text.peek() == "[":
         yield from _items(text)
-    while sign := text.next_sign():
-        yield from _members(text, inside) if inside and sign == "{" else [text.value()]
+    while char := text.peek():
+        yield from _members(text, inside) if inside and char == "{" else [text.value()]
 
 
-def _items(text: "_Text") -> Iterator[tuple[int, Json]]:
+def _items(text: "_Cursor") -> Iterator[tuple[int, Json]]:
+    """The items of the array that comes next."""
     text.take("[")
-    while text.next_sign() != "]":
+    while text.peek() != "]":
         yield text.value()
-        if text.next_sign() != "]":
+        if text.peek() != "]":
             text.take(",", "Expecting ',' or ']'")
     text.take("]")
 
 
-def _members(text: "_Text", inside: Collection[str]) -> Iterator[tuple[int, Json]]:
+def _members(text: "_Cursor", inside: Collection[str]) -> Iterator[tuple[int, Json]]:
+    """For the object that comes next: the items of its arrays that `inside` names, or else the object itself."""
     line, rest, opened = text.line, {}, False
     text.take("{")
-    while (sign := text.next_sign()) != "}":
-        if sign != '"':
+    while (char := text.peek()) != "}":
+        if char != '"':
             raise text.error("Expecting property name enclosed in double quotes")
         _, key = text.value()
         text.take(":")
-        if key in inside and text.next_sign() == "[":
+        if key in inside and text.peek() == "[":
             opened = True
             yield from _items(text)
         else:
             _, rest[key] = text.value()
-        if text.next_sign() != "}":
+        if text.peek() != "}":
             text.take(",")
     text.take("}")
     if not opened:
         yield line, rest
 
 
-class _Text:
+class _Cursor:
+    """A position in a JSON file, of which only the part being parsed is in memory."""
+
     def __init__(self, path: Path) -> None:
         self._path, self._pieces = path, read_pieces(path, _PIECE)
         self._decoder = codecs.getincrementaldecoder("utf-8")()
         self._held, self._at = "", 0
         self.line, self._column = 1, 1
 
-    def next_sign(self) -> str:
-        """It moves past white space. Empty at the end."""
+    def peek(self) -> str:
+        """Skips white space, and returns the next character without taking it. It is empty at the end of the file."""
         while not (found := _CONTENT.search(self._held, self._at)):
             self._move(len(self._held))
             if not self._read_more():
@@ -70,13 +77,14 @@ class _Text:
         self._move(found.start())
         return found[0]
 
-    def take(self, sign: str, problem: str = "") -> None:
-        if self.next_sign() != sign:
-            raise self.error(problem or f"Expecting {sign!r} delimiter")
+    def take(self, char: str, problem: str = "") -> None:
+        if self.peek() != char:
+            raise self.error(problem or f"Expecting {char!r} delimiter")
         self._move(self._at + 1)
 
     def value(self) -> tuple[int, Json]:
-        self.next_sign()
+        """Parses the next value, reading more of the file while it may be cut off. Returns its line too."""
+        self.peek()
         while True:
             try:
                 value, end = _decode(self._held, self._at)
@@ -104,7 +112,7 @@ class _Text:
         self._at = to
 
     def _read_more(self) -> bool:
-        """As much again as is held, so that a long value is not parsed anew for every piece."""
+        """Doubles the text in memory, so that a long value is not parsed anew for every piece. False at the end."""
         if (held := len(self._held) - self._at) >= LONGEST_RECORD:
             raise too_long(self._path, self.line)
         parts, size = [self._held[self._at :]], 0

@@ -47,8 +47,8 @@ class Log:
         return Path(self.path.name.removesuffix(".gz")).stem
 
     @cached_property
-    def _in_lines(self) -> bool:
-        return _is_lines(
+    def _has_json_lines(self) -> bool:
+        return _is_json_lines(
             list(islice((line for line in read_pieces(self.path, _PEEKED, lines=True) if line.strip()), 2))
         )
 
@@ -57,7 +57,7 @@ class Log:
 
         An object that is not on a line of its own gives the items of its lists that `inside` names, if it has any.
         """
-        if not self._in_lines:
+        if not self._has_json_lines:
             yield from values_in(self.path, inside)
             return
         rows = ((number, line) for number, line in enumerate(read_lines(self.path), 1) if line.strip())
@@ -80,8 +80,11 @@ def entries(folder: Path) -> list[Path]:
         return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
 
 
-def _is_lines(head: list[bytes]) -> bool:
-    """A first line that is not whole means indented JSON, unless it is an object gone wrong among whole ones."""
+def _is_json_lines(head: list[bytes]) -> bool:
+    """Whether a file with these first two lines is JSON Lines.
+
+    A first line that does not parse means indented JSON, unless it looks like a damaged row before a whole one.
+    """
     if len(head) < 2 or not head[0].endswith(b"\n"):
         return False
     first, second = head

@@ -56,7 +56,7 @@ def _messages(record: Json) -> list[JsonObject]:
 
 
 def _trajectories(log: Log) -> Iterator[tuple[int, str, list[JsonObject]]]:
-    """Early versions wrote only the array of messages."""
+    """Each trajectory's line, name and messages. Early versions wrote only the array of messages."""
     bare, stem = list[JsonObject](), log.stem.removesuffix(".traj")
     for line, record in log.records():
         if "role" in as_object(record):
@@ -78,7 +78,10 @@ def _calls(message: JsonObject, log: Log, line: int) -> list[LoggedCall]:
 
 
 def _observation(message: JsonObject, command: str) -> Observation:
-    """What the command printed, without the agent's template. The agent keeps back the line that submits."""
+    """What the command printed, without the agent's template around it.
+
+    The agent does not log the line that a submitting command prints first, so that is put back.
+    """
     text, extra = text_of(message.get("content")), as_object(message.get("extra"))
     if isinstance(extra.get("raw_output"), str):
         return Observation(extra["raw_output"], is_error=bool(extra.get("returncode")))

@@ -15,7 +15,8 @@ from simlayer.formats.spool import Spool
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
 _OUTPUTS = tuple(f"{kind}_output" for kind in _CALLS)
-_DRIFTED_CALLS, _DRIFTED_OUTPUTS = ("tool_call",), ("tool_result", "function_result")
+# Types that the API does not define, and that some logs use all the same.
+_OTHER_CALLS, _OTHER_OUTPUTS = ("tool_call",), ("tool_result", "function_result")
 _REQUESTS = ("responses_create_params", "request", "request_body", "body", "kwargs")
 _NAMES = ("conversation_id", "session_id", "thread_id", "task_id", "trial")
 _RESPONSES = ("response", "response_body")
@@ -31,14 +32,14 @@ def read(log: Log) -> Iterator[Episode]:
 
 
 def messages_of(item: JsonObject, log: Log, line: int) -> list[JsonObject]:
-    """None for an item such as reasoning."""
+    """The chat messages that one item stands for. An item such as reasoning has none."""
     kind, call_id = str(item.get("type")), item.get("call_id")
-    if kind in _CALLS + _DRIFTED_CALLS:
+    if kind in _CALLS + _OTHER_CALLS:
         name = item.get("name") or as_object(item.get("function")).get("name") or kind.removesuffix("_call")
         given = item.get("arguments", item.get("action", item.get("operation")))
         call = {"id": call_id, "name": name, "arguments": {"input": item["input"]} if "input" in item else given}
         return [{"role": "assistant", "tool_calls": [call]}]
-    if kind in _OUTPUTS + _DRIFTED_OUTPUTS:
+    if kind in _OUTPUTS + _OTHER_OUTPUTS:
         output = item.get("output", item.get("result"))
         content = [output] if "type" in as_object(output) and text_of([output]) else output
         return [{"role": "tool", "tool_call_id": call_id, "content": content, "error": item.get("status") == "failed"}]
@@ -57,16 +58,24 @@ def messages_of(item: JsonObject, log: Log, line: int) -> list[JsonObject]:
 
 
 def _as_chats(log: Log) -> Records:
-    """Items on their own, and responses that name the one before, go on a thread. Other records are whole."""
+    """The log as records of chat messages.
+
+    Single items, and responses that name a `previous_response_id`, become messages with a `conversation_id`. Any other
+    record becomes a whole conversation.
+    """
     with closing(Spool()) as roots:
-        chained = log.opens_with(lambda record: any(side.get("previous_response_id") for side in _sides(record)))
+        chained = log.opens_with(
+            lambda record: any(side.get("previous_response_id") for side in _request_and_response(record))
+        )
         for line, record in log.records():
             if _is_item(record):
                 thread = {"conversation_id": thread_name(record)}
                 yield from ((line, message | thread) for message in messages_of(record, log, line))
                 continue
-            request, response = _sides(record)
-            asked, answered = ([m for item in items for m in messages_of(item, log, line)] for items in _lists(record))
+            request, response = _request_and_response(record)
+            asked, answered = (
+                [m for item in items for m in messages_of(item, log, line)] for items in _input_and_output(record)
+            )
             tools = request.get("tools") or response.get("tools")
             if chained and (own := as_label(response.get("id"))):
                 before = as_label(request.get("previous_response_id") or response.get("previous_response_id"))
@@ -88,8 +97,8 @@ def _is_item(record: Json) -> bool:
     return "role" in as_object(record) or kind == "reasoning" or kind.endswith(("_call", "_output", "_result"))
 
 
-def _sides(record: Json) -> tuple[JsonObject, JsonObject]:
-    """The request and the response; the record itself where it has none apart."""
+def _request_and_response(record: Json) -> tuple[JsonObject, JsonObject]:
+    """The request and the response in a record. The record itself stands in for either one that it lacks."""
     fields = as_object(record)
     request, response = (
         next(filter(None, (as_object(unwrap_json(fields.get(key))) for key in keys)), fields)
@@ -98,15 +107,15 @@ def _sides(record: Json) -> tuple[JsonObject, JsonObject]:
     return request, as_object(response.get("body")) or response
 
 
-def _lists(record: Json) -> tuple[list[JsonObject], list[JsonObject]]:
+def _input_and_output(record: Json) -> tuple[list[JsonObject], list[JsonObject]]:
     """The items that were sent, and those that came back."""
     if isinstance(record, list):
         return objects_in(record), []
-    request, response = _sides(record)
+    request, response = _request_and_response(record)
     given = request.get("input")
     asked = [{"role": "user", "content": given}] if isinstance(given, str) else objects_in(given)
     return asked, objects_in(response.get("output"))
 
 
 def _items(record: Json) -> list[JsonObject]:
-    return [record] if _is_item(record) else [item for items in _lists(record) for item in items]
+    return [record] if _is_item(record) else [item for items in _input_and_output(record) for item in items]

@@ -29,7 +29,7 @@ def _is_event(event: JsonObject) -> bool:
 
 
 def _events(record: Json) -> list[JsonObject]:
-    """An evaluation's output has a `history` on each line, in early versions as pairs."""
+    """The events in a record. An evaluation's output has a `history` of them, which early versions wrote as pairs."""
     if not isinstance(history := as_object(record).get("history", record), list):
         return [as_object(record)]
     return [event for entry in history for event in objects_in(entry if isinstance(entry, list) else [entry])]
@@ -45,6 +45,7 @@ def _messages(log: Log) -> Records:
 
 
 def _message(event: JsonObject) -> JsonObject | None:
+    """The chat message that an event stands for, or `None` for the agent's own bookkeeping."""
     action, seen, arguments = event.get("action"), event.get("observation"), as_object(event.get("args"))
     if action == "message" and event.get("source") == "user":
         return {"role": "user", "content": arguments.get("content")}

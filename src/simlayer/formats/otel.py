@@ -30,20 +30,23 @@ def read(log: Log) -> Iterator[Episode]:
     """An episode for each conversation, or else each trace, with its calls in the order of their starts."""
     with closing(Spool()) as calls, closing(Spool()) as prompts, closing(Spool()) as seen:
         for line, span in ((line, span) for line, record in log.records(OUTER) for span in spans_in(record)):
-            known = span.attributes
+            attributes = span.attributes
             if not (name := _tool_of(span)):
-                if task := _task(known):
-                    prompts.add(span.trace, [task, known.get("gen_ai.tool.definitions")], span.start)
+                if task := _task(attributes):
+                    prompts.add(span.trace, [task, attributes.get("gen_ai.tool.definitions")], span.start)
             elif not seen.claim(f"{span.trace} {span.id}"):
                 log.skip("spans that were logged twice", line)
-            elif not any(key in known for key in _ARGUMENTS) or not (span.failed or any(k in known for k in _RESULTS)):
+            elif not any(key in attributes for key in _ARGUMENTS) or not (
+                span.failed or any(k in attributes for k in _RESULTS)
+            ):
                 log.skip("tool spans without their arguments or result, which the tracer must be told to keep", line)
             else:
                 arguments, result = (
-                    next((known[k] for k in keys if k in known), span.problem) for keys in (_ARGUMENTS, _RESULTS)
+                    next((attributes[k] for k in keys if k in attributes), span.problem)
+                    for keys in (_ARGUMENTS, _RESULTS)
                 )
                 call = [line, span.trace, name, arguments, result, span.failed]
-                calls.add(as_label(known.get("gen_ai.conversation.id")) or span.trace, call, span.start)
+                calls.add(as_label(attributes.get("gen_ai.conversation.id")) or span.trace, call, span.start)
         for key in calls:
             line, trace, *_ = next(calls.items(key))
             task, tools = next(prompts.items(trace), (None, None))
@@ -53,16 +56,21 @@ def read(log: Log) -> Iterator[Episode]:
 
 
 def _tool_of(span: Span) -> str | None:
-    known = span.attributes
-    marked = known.get("gen_ai.operation.name") == "execute_tool" or known.get("openinference.span.kind") == "TOOL"
+    """The name of the tool that a span called, or `None` if it is no tool call."""
+    attributes = span.attributes
+    marked = (
+        attributes.get("gen_ai.operation.name") == "execute_tool" or attributes.get("openinference.span.kind") == "TOOL"
+    )
     if not (marked or span.name.startswith("execute_tool ")):
         return None
-    name = as_label(known.get("gen_ai.tool.name") or known.get("tool.name")) or span.name.removeprefix("execute_tool ")
+    name = as_label(attributes.get("gen_ai.tool.name") or attributes.get("tool.name")) or span.name.removeprefix(
+        "execute_tool "
+    )
     return None if name == _MERGED else name
 
 
 def _events(name: str, arguments: Json, result: Json, failed: bool) -> list[Event]:
-    """An MCP result is taken apart."""
+    """A span's call and reply. A result in MCP's form is split into its text, structured content and error flag."""
     fields = as_object(unwrap_json(result))
     if not (
         objects_in(fields.get("content")) and fields.keys() <= {"content", "isError", "structuredContent", "_meta"}
@@ -73,9 +81,10 @@ def _events(name: str, arguments: Json, result: Json, failed: bool) -> list[Even
     return [[LoggedCall(None, name, arguments_of(arguments))], LoggedReply(None, None, reply)]
 
 
-def _task(known: JsonObject) -> str | None:
-    numbers = takewhile(lambda n: f"gen_ai.prompt.{n}.role" in known, count())
-    flat = [{key: known.get(f"gen_ai.prompt.{n}.{key}") for key in ("role", "content")} for n in numbers]
-    messages = objects_in(unwrap_json(known.get("gen_ai.input.messages"))) or flat
+def _task(attributes: JsonObject) -> str | None:
+    """The first user message among a span's attributes."""
+    numbers = takewhile(lambda n: f"gen_ai.prompt.{n}.role" in attributes, count())
+    flat = [{key: attributes.get(f"gen_ai.prompt.{n}.{key}") for key in ("role", "content")} for n in numbers]
+    messages = objects_in(unwrap_json(attributes.get("gen_ai.input.messages"))) or flat
     texts = (text_of(m.get("parts", m.get("content"))) for m in messages if m.get("role") == "user")
     return next(filter(None, texts), None)

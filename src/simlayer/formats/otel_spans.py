@@ -25,6 +25,7 @@ class Span(Struct):
 
 
 def spans_in(record: Json) -> Iterator[Span]:
+    """The spans in a record, at any depth of its envelopes."""
     pending = [as_object(record)]
     while pending:
         fields = pending.pop()
@@ -56,7 +57,7 @@ def _mapping(attributes: Json) -> JsonObject:
 
 
 def _plain(value: Json) -> Json:
-    """OTLP wraps each value in an object that names its type, and writes a whole number as text."""
+    """An attribute's value without OTLP's wrapping, an object that names its type."""
     match value:
         case {"intValue": number}:
             return int(number) if str(number).removeprefix("-").isdecimal() and len(str(number)) < 30 else number

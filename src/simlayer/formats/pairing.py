@@ -31,7 +31,7 @@ Event = list[LoggedCall] | LoggedReply  # a turn's calls, or one reply
 
 
 def steps_in_parts(events: Iterable[Event], log: Log, line: int) -> Iterator[list[Step]]:
-    """One list, unless the conversation is too long to hold in memory. None is empty."""
+    """The steps of a conversation: as one list, or as several if it is too long to hold in memory. No list is empty."""
     pairing, size = Pairing(), 0
     for event in events:
         if isinstance(event, LoggedReply):
@@ -47,6 +47,8 @@ def steps_in_parts(events: Iterable[Event], log: Log, line: int) -> Iterator[lis
 
 
 class _Slot(Struct, eq=False):
+    """A call, and its reply once that is found."""
+
     call: LoggedCall
     turn: int
     reply: LoggedReply | None = None
@@ -54,16 +56,17 @@ class _Slot(Struct, eq=False):
 
 
 class Pairing:
-    """Give it each turn's calls and each reply as the log has them, then take `steps`."""
+    """Pairs replies with calls. Add each turn's calls and each reply in the log's order, then ask for `steps`."""
 
     def __init__(self) -> None:
         self._slots: list[_Slot] = []
         self._by_id: dict[str | None, list[_Slot]] = {}
         self._latest: list[_Slot] = []
-        self._strays: list[LoggedReply] = []
+        self._unmatched: list[LoggedReply] = []
 
     @property
     def is_settled(self) -> bool:
+        """Whether every recent call has its reply, so that the conversation can be cut here."""
         return all(slot.reply for slot in self._slots[-_RECENT:])
 
     def add_turn(self, calls: list[LoggedCall]) -> None:
@@ -81,18 +84,18 @@ class Pairing:
             unnamed = [slot for slot in self._latest if reply.id is None or slot.call.id is None]
             fitting = [slot for slot in unnamed if reply.name in (None, slot.call.name)]
         if not (waiting := [slot for slot in fitting if slot.reply is None]):
-            self._strays.append(reply)
+            self._unmatched.append(reply)
             return
         # The latest turn has the first claim: an older call of the same id may never have been answered.
         chosen = next(slot for slot in waiting if slot.turn == waiting[-1].turn)
         chosen.reply = reply
-        # Unless it was answered late, as now. Then nothing tells which reply was whose.
+        # If a later call of this id was answered first, nothing tells which reply belongs to which.
         if later := [slot for slot in fitting if slot.turn > chosen.turn]:
             chosen.ambiguous = later[-1].ambiguous = True
 
     def steps(self, log: Log, line: int) -> list[Step]:
         """The answered calls, in the order in which they were made. The rest is counted in `log`."""
-        for reply in self._strays:
+        for reply in self._unmatched:
             slots = self._by_id.get(reply.id, []) if reply.id is not None else []
             if len(slots) == 1 and slots[0].reply is None:  # logged before its call
                 slots[0].reply = reply

@@ -12,10 +12,12 @@ _INLINE_IMAGE = re.compile(r"data:(image/[\w.+-]+);base64,(.*)", re.DOTALL)
 
 
 def as_label(value: Json) -> str | None:
+    """An id or a name as text, or `None` if it is missing or empty."""
     return str(value) if isinstance(value, str | int) and value != "" else None
 
 
 def objects_in(value: Json) -> list[JsonObject]:
+    """The objects in a list. Anything else has none."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
@@ -30,7 +32,7 @@ def unwrap_json(value: Json) -> Json:
 
 
 def arguments_of(given: Json) -> JsonObject | None:
-    """`None` if they are no object. Some loggers encode arguments that are already JSON text a second time."""
+    """A call's arguments, or `None` if they are no object. They may be JSON text, which some loggers encode twice."""
     arguments = unwrap_json(unwrap_json(given))
     if arguments is None or (isinstance(arguments, str) and arguments.strip() in ("", "null")):
         return {}
@@ -38,7 +40,7 @@ def arguments_of(given: Json) -> JsonObject | None:
 
 
 def content_of(content: Json) -> tuple[str, list[JsonObject] | None]:
-    """The text, and MCP blocks if there is more than text."""
+    """The text of a tool's result, and its MCP content blocks if it has more than text."""
     if content is None or isinstance(content, str):
         return content or "", None
     blocks = [_block(part) for part in content] if isinstance(content, list) else []
@@ -49,7 +51,7 @@ def content_of(content: Json) -> tuple[str, list[JsonObject] | None]:
 
 
 def text_of(content: Json) -> str:
-    """Of a message, without its other parts."""
+    """The text of a message's content, without images and other parts."""
     if isinstance(content, str):
         return content
     texts = (
@@ -59,7 +61,7 @@ def text_of(content: Json) -> str:
 
 
 def _block(part: Json) -> JsonObject:
-    """Empty for what is not a content part."""
+    """A content part as an MCP block, or an empty object if it is no content part."""
     if not isinstance(part, dict):
         return {}
     if part.get("type") in _TEXT_PARTS and isinstance(part.get("text"), str):

@@ -26,7 +26,10 @@ _NOT_PLAIN_YAML = re.compile(
 
 
 class Piece(Struct, frozen=True):
-    """A part of a line in no known dialect. `key` is `ID`, `NAME`, `VALUE`, a property's, or empty for fixed text."""
+    """One part of a line whose dialect is unknown, with the text around it, so that it can be written back.
+
+    `key` is `ID`, `NAME`, `VALUE`, the name of a property, or empty for fixed text.
+    """
 
     key: str
     before: str
@@ -125,6 +128,7 @@ def _write_aria(node: Node, parent: bool) -> str:
 
 
 def unquote(text: str) -> str:
+    """The text inside a Python or JSON string literal. Other text stays as it is."""
     if len(text) < 2 or text[0] not in "'\"" or text[-1] != text[0]:
         return text
     if "\\" not in text:

@@ -16,14 +16,17 @@ CREATE INDEX by_key ON items (key, rank);
 
 
 class Spool:
-    """Keys come in the order of their first use. A key's items come by `rank`, and then in the order of adding."""
+    """Lists of JSON values by key, on disk.
+
+    Keys come in the order of their first use. A key's items come by `rank`, and then in the order of adding.
+    """
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("")  # SQLite removes this file itself, even after a kill
         self._database.executescript(_SCHEMA)
 
     def claim(self, key: str) -> bool:
-        """Whether it is new."""
+        """Notes a key as used, and returns whether it was new."""
         return self._run("INSERT OR IGNORE INTO keys VALUES (?)", key).rowcount > 0
 
     def has(self, key: str) -> bool:
@@ -34,7 +37,7 @@ class Spool:
         self._run("INSERT INTO items VALUES (?, ?, ?)", key, rank, jsontext.dumps(item))
 
     def put(self, key: str, item: Json) -> None:
-        """In place of the key's items."""
+        """Makes `item` the key's only item."""
         self._run("DELETE FROM items WHERE key = ?", key)
         self.add(key, item)
 

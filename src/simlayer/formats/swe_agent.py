@@ -118,7 +118,10 @@ def _task(record: JsonObject) -> str | None:
 
 
 def _state(first: JsonObject) -> JsonObject | None:
-    """Later versions log the state after the action, which tells nothing of the start if that was a `cd`."""
+    """The directory in which the episode began.
+
+    Later versions log the state after each action, which does not show the start if the first action was a `cd`.
+    """
     given = first.get("state")
     cwd = as_object(unwrap_json(given)).get("working_dir")
     moved = isinstance(given, dict) and str(first.get("action")).startswith("cd ")

@@ -23,7 +23,7 @@ def read(log: Log) -> Iterator[Episode]:
 
 
 def _runs(record: Json) -> list[JsonObject]:
-    """A file of results has many. NeMo Gym writes one as a rollout's `result`."""
+    """The runs in a record. A file of results has many; NeMo Gym writes one as a rollout's `result`."""
     fields = as_object(record)
     return objects_in(fields.get("simulations")) or [as_object(fields.get("result")) or fields]
 

@@ -55,6 +55,7 @@ def read_tools(path: PathLike) -> list[Tool]:
 
 
 def _definitions(record: Json) -> list[Json]:
+    """The tool definitions in a record: itself, its items, or those under a key such as `tools`."""
     if isinstance(record, list):
         return record
     if isinstance(record, dict):

@@ -41,7 +41,7 @@ def request_subject(message: JsonObject) -> Json:
 
 
 def check_message(message: Json) -> JsonObject | None:
-    """Return the error response if `data` is no JSON-RPC message, or has a bad 2026-07-28 envelope."""
+    """Return the error response if this is no JSON-RPC message, or has a bad 2026-07-28 envelope."""
     if not isinstance(message, dict):
         return jsonrpc.error(None, INVALID_REQUEST, "Invalid request: a message is a JSON object")
     if "method" not in message and ("result" in message or "error" in message):

@@ -81,7 +81,11 @@ def _each_once(episodes: Iterable[Episode], path: PathLike) -> Iterator[Episode]
 
 
 def _rows(path: PathLike) -> Iterator[tuple[int, Json]]:
-    """Parsed lines. One that stops short is a crash's if it ends the file unterminated or lies in a recorder's log."""
+    """Yields each parsed line with its number.
+
+    A line that is cut off is taken for the trace of a crash, and skipped, if it is the last and has no line end, or if
+    a recorder wrote the file. Otherwise it is an error.
+    """
     cut_short: list[tuple[int, InputError]] = []
     recorded = False
     for number, line in enumerate(read_lines(path), 1):
@@ -132,6 +136,7 @@ def _parse(row: JsonObject, where: str) -> tuple[Episode, int | None]:
 
 
 def _joined(earlier: Episode, part: Episode) -> Episode:
+    """An episode with one of its continuation lines added."""
     earlier.steps.extend(part.steps)
     earlier.extra.update(part.extra)
     late = {

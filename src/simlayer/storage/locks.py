@@ -44,7 +44,7 @@ def _hold(target: Path, cleanup: ExitStack) -> None:
 
 
 def _lock_file(target: Path) -> Path:
-    """Beside the output, where every user and machine that shares it looks, and a folder can be replaced whole."""
+    """Where an output's lock is: beside it, so that every user and machine finds it, and a folder can be replaced."""
     if os.access(target.parent, os.W_OK):
         return target.parent / _lock_name(target.name)
     # The output may be writable though its parent is not, as a mounted volume is.

@@ -19,7 +19,7 @@ _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri
 
 
 def http_client(url: str) -> httpx2.AsyncClient:
-    """It waits as long as a tool takes, keeps no cookies, and follows redirects only within the server's origin."""
+    """A client that waits as long as a tool takes, keeps no cookies, and follows redirects only within the origin."""
     target = httpx2.URL(url)
 
     async def stay_on_origin(request: httpx2.Request) -> None:
@@ -38,7 +38,7 @@ def http_client(url: str) -> httpx2.AsyncClient:
 
 
 def public_name(url: str) -> str:
-    """The origin alone: the rest of an address may hold a credential."""
+    """The URL's origin, for messages. The rest of an address may hold a credential."""
     parts = httpx2.URL(url)
     return f"{parts.scheme}://{parts.netloc.decode()}"
 

@@ -38,7 +38,7 @@ class ListenOptions(Struct, frozen=True, kw_only=True):
     token: str | None = field(default_factory=lambda: os.environ.get(TOKEN_VARIABLE, "").strip() or None)
     allowed_hosts: tuple[str, ...] = ()  # further names that Host and Origin may hold
     max_body: int = MAX_BODY
-    for_browsers: bool = False  # they send no bearer token, so it is asked for as a password
+    for_browsers: bool = False  # browsers send no bearer token, so ask for it as a password
 
     def __post_init__(self) -> None:
         if not 0 <= self.port <= 65535:

@@ -68,7 +68,7 @@ class HttpLink:
         return iter(self._inbox.get, None)
 
     def finish(self) -> None:
-        """HTTP has no way to say it."""
+        """Does nothing: HTTP has no way to say that no more will be sent."""
 
     def close(self, grace: float = 2.0) -> None:
         with suppress(RuntimeError):
@@ -153,7 +153,7 @@ class HttpLink:
             tries = tries + 1 if stream.last_event == before else 0
 
     async def _listen(self) -> None:
-        """The stream for what the server says unasked. It need not offer one."""
+        """Keeps open the stream on which the server sends messages unasked, if it offers one."""
         stream, failures = _Stream({}, retry_seconds=1), 0
         while failures < _MAX_RECONNECTS:
             try:
@@ -197,6 +197,7 @@ class HttpLink:
         self._inbox.put(raw.strip().replace(b"\n", b" ").replace(b"\r", b" "))
 
     def _learn(self, method: str | None, result: JsonObject) -> None:
+        """Keeps what later requests need for their headers: the protocol version and the tools' schemas."""
         if method == "initialize" and isinstance(result.get("protocolVersion"), str):
             self._headers[VERSION_HEADER] = result["protocolVersion"]
         elif method == "tools/list" and isinstance(result.get("tools"), list):

@@ -59,7 +59,7 @@ class RequestTracker:
                 continue
             with self._lock:
                 request, cancelled = self._waiting.pop(number, None), self._cancelled.pop(number, None)
-            # A call that succeeded though cancelled took place. An error then tells only of the cancelling.
+            # A cancelled call that succeeded all the same took place. An error would only report the cancelling.
             request = request or (cancelled if "result" in message else None)
             if request is not None and not jsonrpc.is_transport_error(message):
                 try:

@@ -8,7 +8,7 @@ from support import make_world, write_lines
 
 import simlayer
 from simlayer.domains.search import index
-from simlayer.domains.search.explore_policy import wander
+from simlayer.domains.search.explore_policy import random_action
 
 GANNET = "https://skarnlights.example/lights/gannet-head"
 
@@ -174,7 +174,7 @@ def test_a_bad_page_is_reported_with_its_line(tmp_path, line, problem):
 def test_wandering_searches_opens_pages_and_meets_dead_ends(web):
     sim, chance = web.start(), Random(0)
     for _ in range(150):
-        action = wander(chance, sim.episode)
+        action = random_action(chance, sim.episode)
         sim.step(action.tool, action.arguments)
     steps = sim.episode.steps
     assert {(step.tool, step.is_error) for step in steps} >= {("web_extractor", False), ("web_extractor", True)}

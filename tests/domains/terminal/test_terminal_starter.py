@@ -10,7 +10,7 @@ import simlayer
 from simlayer.cli.player import Player
 from simlayer.core.records import Episode, Step
 from simlayer.domains.starter import StarterOptions
-from simlayer.domains.terminal.explore_policy import wander
+from simlayer.domains.terminal.explore_policy import random_action
 from simlayer.formats.importer import import_logs
 from simlayer.learn.new_world import new_world
 
@@ -53,7 +53,7 @@ def test_wandering_builds_on_its_own_files_and_sometimes_fails():
     random, steps = Random(1), []
     with real_terminal(state=None) as real:
         for _ in range(40):
-            action = wander(random, Episode(id="e", domain="terminal", steps=steps, **real.episode_fields))
+            action = random_action(random, Episode(id="e", domain="terminal", steps=steps, **real.episode_fields))
             steps.append(Step.of(action, real.step(action.tool, action.arguments)))
     assert 0 < sum(step.is_error for step in steps) < 20
     assert any(step.arguments["command"].startswith(("cat", "head", "wc")) and not step.is_error for step in steps)

@@ -30,7 +30,7 @@ APPLICATION = Application(
     tools=tools.ANDROID,
     state={"page": "list", "items": ["Bread", "Lentils"], "dark": False, "reminders": True},
     view=_view,
-    wander=explore_policy.android,
+    next_action=explore_policy.android,
     tours=[
         ["Add", ("Item", "Rice"), "Save", "Add", ("Item", "Green tea"), "Save"],
         ["Settings", "Dark theme", "Navigate up", "Settings", "Reminders", "Navigate up"],

@@ -124,11 +124,11 @@ def gestures(action: Action) -> list[Gesture]:
     given = action.arguments
     code = first_of(given, *_CODE)
     if action.tool not in CODE_TOOLS and is_gesture(action.tool):
-        found = list(_called(action.tool, given))
+        found = list(_from_call(action.tool, given))
     elif "action_type" in given or (isinstance(code, str) and code.lower() in _CALLS):
-        found = list(_written(given if "action_type" in given else {**given, "action": code}))
+        found = list(_from_text(given if "action_type" in given else {**given, "action": code}))
     else:
-        found = list(_written(code))
+        found = list(_from_text(code))
     if len(found) > _MOST:
         raise BadAction(f"an action may hold at most {_MOST} gestures")
     return found or [Gesture("wait")]
@@ -158,7 +158,8 @@ def key_name(combination: str) -> str:
     return "+".join(_KEYS.get(part.lower()) or (part.capitalize() if part[1:] else part) for part in (*held, key))
 
 
-def _written(code: Json) -> Iterator[Gesture]:
+def _from_text(code: Json) -> Iterator[Gesture]:
+    """The gestures of an action given as text or JSON: a JSON object, a command such as `click 12`, or Python."""
     if isinstance(code, str):
         code = re.sub(r"\A```\w*\n|\n?```\Z", "", code.strip())
         if code.startswith("{"):
@@ -170,20 +171,20 @@ def _written(code: Json) -> Iterator[Gesture]:
         inner = code.get("arguments")
         name = first_of(code, "action_type", "action", "name", "type")
         rest = {key: value for key, value in code.items() if (key, value) != ("name", name)}
-        yield from _called(str(name).lower(), inner if isinstance(inner, dict) else rest)
+        yield from _from_call(str(name).lower(), inner if isinstance(inner, dict) else rest)
     elif not isinstance(code, str):
         raise BadAction("the action must be text or a JSON object")
     elif typing := re.fullmatch(r"type \[([^\]]+)\] \[(.*)\] \[(?:press_enter_after=)?([01])\]", code):  # WebArena's
-        yield from _called("fill", {"bid": typing[1], "value": typing[2], "submit": typing[3] == "1"})
+        yield from _from_call("fill", {"bid": typing[1], "value": typing[2], "submit": typing[3] == "1"})
     elif words := re.fullmatch(r"(?!import |from )(\w+)(?: +\[?([^\s\]=(]+)\]?(?: +\[?(.*?)\]?)?)?", code):
         name, values = words[1].lower(), [value.strip("'\"") for value in words.groups()[1:] if value is not None]
         name = "input_text" if name == "type" and len(values) > 1 else name
-        yield from _called(name, _bound(name, values))
+        yield from _from_call(name, _name_arguments(name, values))
     else:
-        yield from _python(code)
+        yield from _from_python(code)
 
 
-def _python(code: str) -> Iterator[Gesture]:
+def _from_python(code: str) -> Iterator[Gesture]:
     try:
         statements = parse_statements(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -200,7 +201,7 @@ def _python(code: str) -> Iterator[Gesture]:
             named = {str(keyword.arg): literal_value(keyword.value) for keyword in call.keywords}
         except (ValueError, TypeError, RecursionError):
             raise refusal from None
-        yield from _called(name, _bound(name, values) | named)
+        yield from _from_call(name, _name_arguments(name, values) | named)
 
 
 def _is_setting(statement: ast.stmt) -> bool:
@@ -211,7 +212,7 @@ def _is_setting(statement: ast.stmt) -> bool:
     return isinstance(place, ast.Name) and place.id == "pyautogui"
 
 
-def _bound(name: str, values: list[Json]) -> JsonObject:
+def _name_arguments(name: str, values: list[Json]) -> JsonObject:
     """Positional arguments by name."""
     kind, parameters = _CALLS.get(name, ("wait", []))
     if name.endswith("hotkey"):
@@ -228,7 +229,8 @@ def _bound(name: str, values: list[Json]) -> JsonObject:
     return dict(zip(parameters, values, strict=False))
 
 
-def _called(name: str, given: JsonObject) -> Iterator[Gesture]:
+def _from_call(name: str, given: JsonObject) -> Iterator[Gesture]:
+    """The gestures of one call, whose arguments all have names by now."""
     if name == "browser_fill_form":
         yield from _form(given.get("fields"))
         return
@@ -309,9 +311,9 @@ def _form(fields: Json) -> Iterator[Gesture]:
         raise BadAction("browser_fill_form needs `fields`, a list of objects")
     for field in fields:
         if field.get("type") in ("checkbox", "radio"):
-            yield from _called("check" if str(field.get("value")).lower() == "true" else "uncheck", field)
+            yield from _from_call("check" if str(field.get("value")).lower() == "true" else "uncheck", field)
         else:
-            yield from _called("select_option" if field.get("type") == "combobox" else "fill", field)
+            yield from _from_call("select_option" if field.get("type") == "combobox" else "fill", field)
 
 
 def _direction(name: str, given: JsonObject) -> str:

@@ -12,6 +12,7 @@ from simlayer.domains.gui.visit import field_names, fields_of
 
 
 def address(screen: Screen) -> str | None:
+    """The screen's URL without a final slash, or `None` if it has none."""
     return screen.url and screen.url.rstrip("/")
 
 
@@ -37,20 +38,20 @@ def differ(one: Screen, other: Screen) -> bool:
 
 
 def loads(case: Case) -> bool:
-    """Whether it fetched a page anew. Back and Forward bring one back with its entries."""
+    """Whether a recorded gesture loaded a page anew. Back and Forward do not: they keep what had been typed."""
     if case.failed or case.gesture.kind in ("back", "forward") or not case.after.url:
         return False
     return case.gesture.kind in ("open", "reload") or differ(case.screen, case.after)
 
 
 def reset_focus(move: GestureContext, page: Screen) -> Screen:
-    """With the focus where loading puts it: Playwright marks the body, and other dialects nothing."""
+    """The page with the focus where loading puts it: Playwright marks the body, and other dialects nothing."""
     has_body = page.dialect == "aria" and page.nodes[0].role == "generic"
     return page.showing(move.conventions.focusing(page.nodes, [0] * has_body))
 
 
 def without_entries(move: GestureContext, nodes: Nodes, kept: Collection[str]) -> Nodes:
-    """With each field that the episode has changed as it first was, unless its name is in `kept`."""
+    """The nodes with each field that the episode has changed set back to its first value, except those in `kept`."""
     visit, shown = move.visit, fields_of(nodes)
     for at, name in sorted(field_names(nodes).items(), reverse=True):
         if name not in kept and visit.untouched.get(name, shown[name]) != shown[name] == visit.fields.get(name):

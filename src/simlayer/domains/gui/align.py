@@ -40,20 +40,23 @@ _BY_NAME = 3  # how many of the keys include a name
 
 
 def changed_into(old: Nodes, new: Nodes) -> Pairs:
-    """For one screen before and after an action. Where elements came or went, a renamed one must still be akin."""
+    """Pairs the elements of one screen before and after an action, by their positions.
+
+    Where elements were also added or removed, one with a new name is paired only if the names are similar.
+    """
     return _matched(_tree(old), _tree(new), lenient=False)
 
 
 @lru_cache(maxsize=256)
 def counterparts(one: Nodes, other: Nodes) -> Pairs:
-    """For two screens that are built alike, whatever they say. The result is shared, and must not be changed."""
+    """Pairs the elements of two screens by structure, whatever their texts. Do not change the cached result."""
     if [(node.depth, node.role) for node in one] == [(node.depth, node.role) for node in other]:
         return {at: at for at in range(len(one))}
     return _matched(_tree(one), _tree(other), lenient=True)
 
 
 def around(one: Nodes, other: Nodes, mine: int, theirs: int) -> Pairs:
-    """Counterparts within the rows of two elements that play the same part, such as buttons in two rows of a list."""
+    """Pairs `mine` with `theirs`, and the rest of their rows likewise, as for buttons in two rows of a list."""
     pairs, target = counterparts(one, other), {mine: theirs}
     if pairs.get(mine) == theirs:
         return target
@@ -75,6 +78,7 @@ def likeness(one: Sequence[Node], other: Sequence[Node]) -> float:
 
 
 def _matched(one: _Tree, other: _Tree, *, lenient: bool) -> Pairs:
+    """Pairs siblings by the strictest key first, then those left between by looser keys, level by level."""
     pairs: Pairs = {}
     waiting = [(one.children[-1], other.children[-1], 0)]
     while waiting:
@@ -83,7 +87,7 @@ def _matched(one: _Tree, other: _Tree, *, lenient: bool) -> Pairs:
             continue
         found = _common([one.keys[level][at] for at in left], [other.keys[level][at] for at in right])
         if level >= _BY_NAME and not lenient and not len(left) == len(right) == len(found):
-            found = [(i, j) for i, j in found if _akin(one, left[i], other, right[j])]
+            found = [(i, j) for i, j in found if _is_similar(one, left[i], other, right[j])]
         for i, j in found:
             pairs[left[i]] = right[j]
             waiting.append((one.children[left[i]], other.children[right[j]], 0))
@@ -93,11 +97,13 @@ def _matched(one: _Tree, other: _Tree, *, lenient: bool) -> Pairs:
 
 
 def _common(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """The positions of a longest common subsequence."""
     codes: dict[Hashable, int] = {}
     a, b = ([codes.setdefault(key, len(codes)) for key in keys] for keys in (one, other))
     return [(run.a + n, run.b + n) for run in LCSseq.editops(a, b).as_matching_blocks() for n in range(run.size)]
 
 
-def _akin(one: _Tree, i: int, other: _Tree, j: int) -> bool:
+def _is_similar(one: _Tree, i: int, other: _Tree, j: int) -> bool:
+    """Whether two elements of one role are probably the same: containers with one id, roots, or similar in name."""
     holds = bool(one.children[i] or other.children[j]) and one.nodes[i].id == other.nodes[j].id
     return holds or not one.nodes[i].depth or LCSseq.normalized_similarity(one.labels[i], other.labels[j]) > 0.6

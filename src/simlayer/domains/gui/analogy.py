@@ -1,4 +1,4 @@
-"""What one recorded case says about a gesture: its edit, made here and fitted to the episode."""
+"""Predicting a gesture from one recorded case: the case's edit is made on this screen, with this episode's texts."""
 
 import re
 from collections.abc import Callable
@@ -54,7 +54,7 @@ def return_to(move: GestureContext, page: Screen) -> Screen:
 
 
 def _earlier_page(library: ScreenIndex, case: Case, move: GestureContext, steps: int) -> Screen | None:
-    """Where the episode gets to, if it goes back as the case did. A link goes to its address, however far back."""
+    """The page that the episode returns to if it goes back as the case did. A link goes to its address, however far."""
     if move.screen.url is None:
         return library.behind(move, steps)
     if move.gesture.kind == "back":

@@ -21,7 +21,10 @@ _NAMED = re.compile(r"""[- ]*\w+ ('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
 
 def write_edit(before: Screen, after: Screen) -> str:
-    """With `set` where that gives `after` back; two elements with one name and no id may defeat it."""
+    """The edit that a model should write to get from `before` to `after`, or the whole tree if that is shorter.
+
+    It uses `set` only if reading the edit back gives `after`, which two elements with one name and no id may prevent.
+    """
     old, new = before.lines(), after.lines()
     written = _steps(old, new, lambda line: line.removesuffix(line.lstrip()) + _mark(line))
     try:
@@ -51,7 +54,7 @@ def _mark(line: str) -> str:
 
 
 def read_answer(before: Screen, answer: str) -> Screen:
-    """An edit or a whole tree, whichever was asked for. Raises `MalformedAnswer`."""
+    """The screen that a model's answer describes, as an edit or as a whole tree. Raises `MalformedAnswer`."""
     before, answer = (
         without_code(before),
         re.sub(r"\A```\w*\n|\n```\Z", "", answer.strip()) if answer[:3] == "```" else answer,

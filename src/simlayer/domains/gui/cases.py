@@ -1,4 +1,4 @@
-"""Recorded transitions, and which of them bear on a gesture."""
+"""Recorded gestures with their outcomes, and finding the ones that are most like a given gesture."""
 
 import math
 from collections import Counter
@@ -37,10 +37,10 @@ class GestureContext:
         self.text = "" if gesture.kind == "scroll" else ", ".join(gesture.options) or gesture.text
         self.name = self.text if gesture.kind == "open" else self.name
         self.given = ActionTexts(self.text or self.name, (self.node and self.node.value) or "")
-        self.last = _sort("".join(visit.recent[-1:]))
+        self.last = _name_kind("".join(visit.recent[-1:]))
         self.filled = frozenset(name for name, value in visit.fields.items() if value)
         self.lines, self.shapes = _contents(self.screen)
-        self.path, self.rank = _whereabouts(self.screen, self.at)
+        self.path, self.rank = _path_and_rank(self.screen, self.at)
         if self.covered:  # the element is out of reach, so it does not matter which it is
             self.role, self.name, self.path, self.rank = "", "", (), 0
         self.marks = frozenset[Hashable]() if self.at is None or self.covered else _marks(nodes, self.at)
@@ -69,6 +69,7 @@ class GestureContext:
         return nodes, places.index(self.at) if self.at in places else None
 
     def leading_to(self, screen: Screen) -> Visit:
+        """Where the episode is after this gesture, if it results in `screen`."""
         enters = self.node is not None and (roles.is_toggle(self.node) or self.gesture.kind in ("fill", "select"))
         return self.visit.after(self.gesture, screen, self.screen.showing(self.entered) if enters else self.screen)
 
@@ -80,7 +81,7 @@ class GestureContext:
         found |= {("text", self.text), ("form", _form(self.text)), ("name form", _form(self.name))}
         found |= {*self.filled, *self.lines, *self.shapes, *self.marks}
         found |= {(age, done) for age, done in enumerate(reversed(recent))}
-        found |= {(age, _sort(done)) for age, done in enumerate(reversed(recent))}
+        found |= {(age, _name_kind(done)) for age, done in enumerate(reversed(recent))}
         found |= {("focus", nodes[at].role, at == self.at) for at in local.find_focused(nodes)}
         found |= {("filled", name, _form(str(value))) for name, value in self.visit.fields.items()}
         found |= {("shows", node.role, _form(node.value)) for node in nodes if node.value}
@@ -143,11 +144,12 @@ class Case(GestureContext):
 
 
 def steps_of(action_gestures: Sequence[Gesture]) -> Sequence[Gesture]:
-    """A pause between gestures does nothing."""
+    """The gestures without their waits, which change nothing. An action that only waits keeps one."""
     return [gesture for gesture in action_gestures if gesture.kind != "wait"] or action_gestures[-1:]
 
 
 def transitions(conventions: ScreenConventions, episode: Episode, first: str, number: int) -> Iterator[Case]:
+    """The cases in a recorded episode that began on the screen `first`. `number` identifies the episode."""
     visit = Visit.at(first)
     steps = [step for step in episode.steps if step.took_place]
     for at, step in enumerate(steps):
@@ -160,7 +162,7 @@ def transitions(conventions: ScreenConventions, episode: Episode, first: str, nu
             plain &= local.covers(move.screen.nodes, gesture, move.at)
             visit = move.leading_to(move.screen.showing(move.local[0]))
         move, after = GestureContext(conventions, visit, last), split(step.observation)[1]
-        after = after or (visit.screen if step.reply.failed else _looked_up(steps[at + 1 : at + 2]))
+        after = after or (visit.screen if step.reply.failed else _screen_asked_for(steps[at + 1 : at + 2]))
         plain &= after is not None or local.covers(move.screen.nodes, last, move.at)
         case = Case(conventions, visit, last, step, after or move.screen.showing(move.local[0]), number)
         if step.is_truth and plain:
@@ -169,8 +171,8 @@ def transitions(conventions: ScreenConventions, episode: Episode, first: str, nu
             visit = case.leading_to(case.after)
 
 
-def _looked_up(following: Sequence[Step]) -> Screen | None:
-    """Some servers send no screen with an action's reply, and the agent asks for it next."""
+def _screen_asked_for(following: Sequence[Step]) -> Screen | None:
+    """The screen in the next step, if that only asks for it. Some servers send none with an action's reply."""
     for step in following:
         if step.tool in ("browser_snapshot", "noop") and any(not g.shows_part for g in readable_gestures(step.action)):
             return split(step.observation)[1]
@@ -231,7 +233,7 @@ def _marks(nodes: Nodes, at: int) -> frozenset[Hashable]:
     return frozenset({*props, *(("holds", node.role) for node in nodes[at + 1 : end_of(nodes, at)])})
 
 
-def _whereabouts(screen: Screen, at: int | None) -> tuple[tuple[str, ...], int]:
+def _path_and_rank(screen: Screen, at: int | None) -> tuple[tuple[str, ...], int]:
     """The roles of an element's ancestors, and how many elements of its role and depth come before it."""
     if at is None:
         return (), 0
@@ -247,7 +249,7 @@ def _overlap(one: frozenset[Hashable], other: frozenset[Hashable]) -> float:
     return shared / (len(one) + len(other) - shared) if one or other else 1.0
 
 
-def _sort(done: str) -> str:
+def _name_kind(done: str) -> str:
     """Whether an earlier gesture's element was named by a number, by a sign, or otherwise."""
     form = _form(done.partition(": ")[2])
     return "word" if "a" in form or not form else "number" if "0" in form else "sign"

@@ -63,7 +63,7 @@ def derive(
     *,
     whole: bool,
 ) -> Edit:
-    """`marks` are the elements that have had the focus."""
+    """The edit that turns `start` into `end`. `marks` name the elements that have had the focus."""
     had, has = find_focused(start), find_focused(end)
     start, end = conventions.focusing(start, ()), conventions.focusing(end, ())
     kept = align.changed_into(start, end)
@@ -87,7 +87,7 @@ class EditTransfer:
         self, conventions: ScreenConventions, edit: Edit, nodes: Nodes, target: int | None, marks: Sequence[str]
     ) -> None:
         self._marks = marks
-        self._habits, self._edit, self._had = conventions, edit, find_focused(nodes)
+        self._conventions, self._edit, self._had = conventions, edit, find_focused(nodes)
         self._nodes = conventions.focusing(nodes, ())
         self._plain = align.counterparts(edit.start, self._nodes)
         self._row: Pairs = {}
@@ -146,13 +146,16 @@ class EditTransfer:
             focus = last_holder(plain, self._marks) or focus
         retitled = {self._edit.kept[i] for i, _ in self._edit.texts}
         return EditResult(
-            self._habits.focusing(plain, focus),
+            self._conventions.focusing(plain, focus),
             frozenset(at for at, row in enumerate(rows) if row[2]),
             frozenset(at for at, row in enumerate(rows) if row[1] in retitled and not roles.is_field(row[0])),
         )
 
     def _gone(self, source: Mapping[int, int]) -> set[int]:
-        """An element with no counterpart goes with its parent, or if all its siblings that have one go."""
+        """The positions that the edit removes.
+
+        An element that the recorded screen lacks goes if its parent does, or if all paired siblings of its role do.
+        """
         above, kept = parents(self._nodes), self._edit.kept
         fates: dict[tuple[int, str], list[bool]] = {}
         for at, i in source.items():
@@ -196,7 +199,7 @@ class EditTransfer:
 
     def _copy(self, node: Node, glossary: Glossary) -> Node:
         node = self._addressed(node, glossary)
-        value = node.value and (glossary.translate(node.value) or self._habits.blank)
+        value = node.value and (glossary.translate(node.value) or self._conventions.blank)
         return node.but(name=node.name if node.role == "option" else glossary.translate(node.name), value=value)
 
     def _altered(self, node: Node, i: int, given: ActionTexts, glossary: Glossary, choose: Choose) -> Node:
@@ -205,7 +208,7 @@ class EditTransfer:
             if ways := self._edit.texts.get((i, part)):
                 text = apply_rewrite(choose((old.role, part), ways), getattr(node, part) or "", given, glossary)
                 text = text or (getattr(new, part) and "")
-                node = node.but(name=text) if part == "name" else self._habits.holding(node, text)
+                node = node.but(name=text) if part == "name" else self._conventions.holding(node, text)
         if old.props == new.props:
             return node
         was, now = dict(old.props), dict(new.props)
@@ -213,17 +216,17 @@ class EditTransfer:
             if was.get(key) == now.get(key):
                 continue
             if i == self._edit.target and old.has(key) != new.has(key) == node.has(key) and key in _TOGGLED:
-                node = self._habits.put(node, key, was.get(key))
+                node = self._conventions.put(node, key, was.get(key))
             else:
-                node = self._habits.put(node, key, now.get(key))
+                node = self._conventions.put(node, key, now.get(key))
         return node if was.get("url") == now.get("url") else self._addressed(node, glossary)
 
     def _addressed(self, node: Node, glossary: Glossary) -> Node:
-        """A form puts what was typed into the query of the next address."""
+        """The node with this episode's texts in the query of its URL, where a form puts what was typed."""
         path, mark, query = (node.get("url") or "").partition("?")
         pairs = parse_qsl(query, keep_blank_values=True)
         own = [(key, glossary.translate(value)) for key, value in pairs]
-        return node if own == pairs else self._habits.put(node, "url", repr(path + mark + urlencode(own)))
+        return node if own == pairs else self._conventions.put(node, "url", repr(path + mark + urlencode(own)))
 
 
 def _row_of(nodes: Nodes, at: int | None) -> range:

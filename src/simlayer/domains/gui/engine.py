@@ -27,8 +27,8 @@ from simlayer.domains.gui.visit import Visit
 from simlayer.storage.document import convert
 
 _EXAMPLES = 3
-_BLIND = 0.05  # the confidence that an action which could not be read leaves the screen as it is
-_LOST = 0.3  # the most confidence after an action that was not understood in full
+_UNREAD_CONFIDENCE = 0.05  # the confidence that an action which could not be read leaves the screen as it is
+_LOST_CONFIDENCE = 0.3  # the most confidence after an action that was not understood in full
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -73,7 +73,9 @@ class GuiEngine(Engine):
             planned = steps_of(gestures(action))
         except BadAction as error:
             if action.tool in self._unread:
-                return EngineResult(replace(visit, lost=_way(visit, action)).into(request.state), explained=False)
+                return EngineResult(
+                    replace(visit, lost=_actions_since_known(visit, action)).into(request.state), explained=False
+                )
             return EngineResult(request.state, Observation(f"Error: {error}", is_error=True, source="rule"), sure=False)
         if action is request.action and (struck := self._struck(request, visit, planned)):
             text = format_reply(struck.error, without_code(parse(struck.visit.shown)))
@@ -86,7 +88,9 @@ class GuiEngine(Engine):
             move = self._move(visit, gesture)
             missing = gesture.target is not None and move.at is None
             if missing and (gesture.by_selector or self._library.misses_elements):
-                return EngineResult(replace(visit, lost=_way(visit, action)).into(request.state), explained=False)
+                return EngineResult(
+                    replace(visit, lost=_actions_since_known(visit, action)).into(request.state), explained=False
+                )
             lost = (lost and gesture.kind != "open") or not visit.understands(gesture)
             outcomes.append(outcome := predict(self._library, move))
             if outcome.shows or not outcome.failed:
@@ -96,10 +100,10 @@ class GuiEngine(Engine):
         sources = {each.source for each in outcomes}
         source = "guess" if lost or "guess" in sources else "rule" if "rule" in sources else outcome.source
         text = format_reply(outcome.message, outcome.screen if outcome.shows else None)
-        confidence = min(_LOST if lost else 1.0, *(each.confidence for each in outcomes))
+        confidence = min(_LOST_CONFIDENCE if lost else 1.0, *(each.confidence for each in outcomes))
         reply, visit = (
             Observation(text, None, outcome.failed, source, confidence),
-            replace(visit, lost=_way(visit, action) if lost else ""),
+            replace(visit, lost=_actions_since_known(visit, action) if lost else ""),
         )
         sure = source != "guess" and len(planned) == 1 and (source == "recording" or not outcome.failed)
         return EngineResult(visit.into(request.state), reply, sure=sure, explained=source != "guess")
@@ -118,7 +122,7 @@ class GuiEngine(Engine):
             visit, explained = move.leading_to(outcome.screen), explained and outcome.source != "guess"
         if screen is not None:
             visit = self._move(visit, Gesture("wait") if truth.failed else planned[-1]).leading_to(screen)
-        visit = replace(visit, lost=_way(visit, action) if lost and screen is None else "")
+        visit = replace(visit, lost=_actions_since_known(visit, action) if lost and screen is None else "")
         return EngineResult(visit.into(request.state), explained=explained or screen is not None)
 
     def replay_key(self, request: EngineRequest) -> str | None:
@@ -127,7 +131,7 @@ class GuiEngine(Engine):
         situation = [action.key, visit.screen.url, lines, visit.fields, *([visit.lost] if visit.lost else [])]
         return None if visit.obstacle else jsontext.digest(situation)
 
-    def consult(self, request: EngineRequest, ruling: EngineResult) -> ModelQuery:
+    def consult(self, request: EngineRequest, result: EngineResult) -> ModelQuery:
         visit, action = _situation(request)
         edits = self._settings.model_writes == "edit" and bool(visit.text)
 
@@ -146,10 +150,12 @@ class GuiEngine(Engine):
         similar = self._similar(visit, action, edits=edits)
         return ModelQuery(state={"screen": visit.text}, similar=similar, request=wording, read=read, write=write)
 
-    def guess(self, request: EngineRequest, ruling: EngineResult) -> EngineResult:
+    def guess(self, request: EngineRequest, result: EngineResult) -> EngineResult:
         own = self.answer(replace(request, conditions=()))
         if own.reply is None and (screen := without_code(Visit.of(request.state).screen)).nodes:
-            return EngineResult(own.state, Observation(screen.text, source="guess", confidence=_BLIND), explained=False)
+            return EngineResult(
+                own.state, Observation(screen.text, source="guess", confidence=_UNREAD_CONFIDENCE), explained=False
+            )
         return EngineResult(own.state, own.reply and replace(own.reply, source="guess"), explained=False)
 
     @cached_property
@@ -210,8 +216,8 @@ class GuiEngine(Engine):
         ]
 
 
-def _way(visit: Visit, action: Action) -> str:
-    """The actions since the screen was last known. Only a recording that took the same ones holds."""
+def _actions_since_known(visit: Visit, action: Action) -> str:
+    """A digest of the actions since the screen was last known. A recording holds only if it made the same ones."""
     return jsontext.digest([visit.lost, action.key])
 
 
@@ -221,7 +227,7 @@ def _part_of(visit: Visit, gesture: Gesture) -> Observation:
     if (at := visit.locate(gesture)) is not None:
         top, nodes = screen.nodes[at].depth, screen.nodes[at : end_of(screen.nodes, at)]
         screen = screen.showing(node.but(depth=node.depth - top) for node in nodes)
-    return Observation(screen.text, source="guess", confidence=_BLIND if at is None else _LOST)
+    return Observation(screen.text, source="guess", confidence=_UNREAD_CONFIDENCE if at is None else _LOST_CONFIDENCE)
 
 
 def _situation(request: EngineRequest) -> tuple[Visit, Action]:

@@ -13,7 +13,10 @@ _NUMBERED = re.compile(r"(.*?)(\d{1,9})")
 
 
 def style_of(changes: Iterable[tuple[int, Sequence[Node], Sequence[Node]]]) -> Style:
-    """Each change has the highest number that its episode had seen, and the screen before and after."""
+    """How an environment numbers its elements.
+
+    Each of `changes` has the highest number that its episode had seen so far, and the screen before and after.
+    """
     running, places = [], []
     for top, before, after in changes:
         ids = [node.id for node in after if node.id]
@@ -29,7 +32,7 @@ def style_of(changes: Iterable[tuple[int, Sequence[Node], Sequence[Node]]]) -> S
 
 
 def assign_ids(nodes: Sequence[Node], new: frozenset[int], style: Style, top: int) -> tuple[Node, ...]:
-    """Only the elements at the positions in `new` get other ids, unless ids are positions."""
+    """The nodes with ids in this style. Unless ids are positions, only the `new` elements get other ones."""
     result, holders = list(nodes), [at for at, node in enumerate(nodes) if node.id is not None]
     if style.startswith("from"):
         for number, at in enumerate(holders, int(style[-1])):

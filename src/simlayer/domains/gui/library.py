@@ -23,19 +23,19 @@ class ScreenIndex:
         texts = [first for _, first in episodes]
         texts += [step.observation for episode, _ in episodes for step in episode.steps if step.is_truth]
         screens = [screen for text in dict.fromkeys(texts) if (screen := split(text)[1])]
-        self._habits = {
+        self._conventions = {
             dialect: ScreenConventions([each for each in screens if each.dialect == dialect], dialect, platform)
             for dialect in dict.fromkeys(screen.dialect for screen in screens)
         }
 
     def conventions(self, screen: Screen) -> ScreenConventions:
-        """Those of the recordings in this screen's dialect, or else its own."""
-        dialect = screen.dialect if screen.nodes else next(iter(self._habits), screen.dialect)
-        return self._habits.get(dialect) or ScreenConventions([screen], dialect, self._platform)
+        """The conventions of the recorded screens in this screen's dialect, or else those that it shows itself."""
+        dialect = screen.dialect if screen.nodes else next(iter(self._conventions), screen.dialect)
+        return self._conventions.get(dialect) or ScreenConventions([screen], dialect, self._platform)
 
     @cached_property
     def cases(self) -> dict[str, list[Case]]:
-        """By verb. Those on an element that was not there are under `missing`."""
+        """The recorded cases by verb. Those on an element that was not on the screen are under `missing`."""
         found: dict[str, list[Case]] = {}
         for number, (episode, first) in enumerate(self._episodes):
             for case in transitions(self.conventions(parse(first) if first else Screen(())), episode, first, number):
@@ -56,13 +56,13 @@ class ScreenIndex:
 
     @cached_property
     def shows_trees(self) -> bool:
-        """False if the recorded actions were all answered without one."""
+        """Whether the environment sends the screen with an action's reply. With no recorded action, it is taken to."""
         replies = [case.shows for case in self._all if case.gesture.kind != "wait" and not case.failed]
         return any(replies) or not replies
 
     @cached_property
     def pages(self) -> dict[str | None, list[Screen]]:
-        """By address, each as it was when it had just loaded."""
+        """The recorded pages by address, each as it was when it had just loaded."""
         firsts = [parse(first) for _, first in self._episodes if first]
         found: dict[str | None, list[Screen]] = {}
         for page in (*firsts, *(case.after for case in self._all if addresses.loads(case))):
@@ -71,7 +71,7 @@ class ScreenIndex:
 
     @cached_property
     def lasting_fields(self) -> frozenset[str]:
-        """Those in which a page that has just loaded was seen to hold what had been entered before."""
+        """The names of the fields that were seen to keep what had been entered when their page loaded again."""
         return frozenset(
             name
             for case in self._all
@@ -81,7 +81,7 @@ class ScreenIndex:
         )
 
     def id_style(self, case: Case) -> ids.Style:
-        """A count may start again on each page."""
+        """How the elements after this case get their ids. A running count may start again on a new page."""
         restarts = case.leaves and ids.highest(case.after.nodes) <= case.visit.top
         return "recorded" if restarts and self._id_style == "running" else self._id_style
 
@@ -91,10 +91,10 @@ class ScreenIndex:
 
     def varies(self, text: str) -> bool:
         """Whether a recorded text belonged to its episode, and not to the program."""
-        return len(self._episodes) > 2 and len(self._sightings.get(text, ())) == 1
+        return len(self._episodes) > 2 and len(self._episodes_by_text.get(text, ())) == 1
 
     @cached_property
-    def _sightings(self) -> dict[str, set[int]]:
+    def _episodes_by_text(self) -> dict[str, set[int]]:
         """The episodes in which each text was on the screen."""
         found: dict[str, set[int]] = {}
         for episode, screen in {(case.episode, each) for case in self._all for each in (case.screen, case.after)}:
@@ -104,14 +104,14 @@ class ScreenIndex:
 
     def steps_back(self, case: Case) -> int:
         """How many pages back the case went; 0 too if its element leads to that page from any history."""
-        if not (steps := self._retreat(case)) or case.gesture.kind == "back":
+        if not (steps := self._pages_back(case)) or case.gesture.kind == "back":
             return steps
         twins = (
             other for other in self.cases[case.verb] if other.name == case.name and other.leaves and other.visit.behind
         )
-        return 0 if any(not leaves(each.after, case.after) and not self._retreat(each) for each in twins) else steps
+        return 0 if any(not leaves(each.after, case.after) and not self._pages_back(each) for each in twins) else steps
 
-    def _retreat(self, case: Case) -> int:
+    def _pages_back(self, case: Case) -> int:
         if not case.leaves or case.gesture.kind == "open":
             return 0
         if case.visit.behind:

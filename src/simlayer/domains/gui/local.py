@@ -131,7 +131,7 @@ def covers(nodes: Nodes, gesture: Gesture, at: int | None) -> bool:
 def apply(
     conventions: ScreenConventions, nodes: Nodes, gesture: Gesture, at: int | None, *, all_selected: bool = False
 ) -> Nodes:
-    """`at` is the element that the gesture lands on. It keeps its position."""
+    """The nodes after a gesture has acted on the element at `at`, which keeps its position."""
     kind = gesture.kind
     if kind == "press" and gesture.text in ("Tab", "Shift+Tab"):
         if conventions.platform.menus and at is not None and roles.is_field(nodes[at]) and _is_tall(nodes[at]):
@@ -167,7 +167,7 @@ def apply(
 
 
 def with_entry(conventions: ScreenConventions, nodes: Nodes, at: int, entry: str | bool) -> Nodes:
-    """With a box ticked, an option chosen or a text typed."""
+    """The nodes after the element at `at` was ticked, had an option chosen, or had a text typed into it."""
     if isinstance(entry, bool):
         return (*nodes[:at], conventions.switch(nodes[at], "checked", entry), *nodes[at + 1 :])
     if options := _options(nodes, at):

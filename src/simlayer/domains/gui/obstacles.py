@@ -45,12 +45,12 @@ def strike(platform: Platform, visit: Visit, action: Action, gesture: Gesture, f
         if not acts:
             return None
         shown = _instead(screen, [Node(platform.progress, "Loading…")])
-        return _up(visit, Obstacle(fault.kind, shown.text, fault.waits, (action.tool, action.arguments)))
+        return _with_obstacle(visit, Obstacle(fault.kind, shown.text, fault.waits, (action.tool, action.arguments)))
     if isinstance(fault, faults.Dialog):
         notice = platform.consent if fault.style == "cookie_banner" else platform.popup
         nodes = _notice(platform, screen, replace(notice, message=fault.message or notice.message))
         shown = screen.showing([*screen.nodes, *_inside(screen, nodes)])
-        return _up(visit, Obstacle(fault.kind, shown.text), platform.blocked * acts)
+        return _with_obstacle(visit, Obstacle(fault.kind, shown.text), platform.blocked * acts)
     if isinstance(fault, faults.LoggedOut):
         given = {_USER: fault.username, _PASSWORD: fault.password}
         saved = {_USER: "user", _PASSWORD: MASK}
@@ -58,11 +58,11 @@ def strike(platform: Platform, visit: Visit, action: Action, gesture: Gesture, f
         shown = _instead(screen, _notice(platform, screen, platform.signed_out, fields))
         wanted = {name: text for name, text in given.items() if text}
         error = f"Error: {platform.signed_out.message}" * acts
-        return _up(visit, Obstacle(fault.kind, shown.text, wanted=wanted), error)
+        return _with_obstacle(visit, Obstacle(fault.kind, shown.text, wanted=wanted), error)
     if isinstance(fault, faults.AppCrash):
         shown = _instead(screen, _notice(platform, screen, platform.crash))
         restarted = _restarted(platform, visit)
-        return _up(restarted, Obstacle(fault.kind, shown.text), f"Error: {platform.crash.message}" * acts)
+        return _with_obstacle(restarted, Obstacle(fault.kind, shown.text), f"Error: {platform.crash.message}" * acts)
     return None
 
 
@@ -73,7 +73,7 @@ def meet(platform: Platform, conventions: ScreenConventions, visit: Visit, gestu
     shown, kind = parse(obstacle.shown), obstacle.kind
     if obstacle.pending is not None:
         error = "" if gesture.kind == "wait" else "Error: the screen is still loading"
-        return _up(visit, replace(obstacle, left=obstacle.left - 1), error)
+        return _with_obstacle(visit, replace(obstacle, left=obstacle.left - 1), error)
     if gesture.kind == "wait":
         return FaultResult(kind, visit)
     at, past = (
@@ -92,7 +92,7 @@ def meet(platform: Platform, conventions: ScreenConventions, visit: Visit, gestu
             return past if correct else FaultResult(kind, visit, "Error: the username or the password is wrong")
         if node is None and gesture.text != "Tab":
             return FaultResult(kind, visit, f"Error: {platform.signed_out.message}")
-        return _up(visit, _signing_in(conventions, obstacle, gesture, at))
+        return _with_obstacle(visit, _signing_in(conventions, obstacle, gesture, at))
     if kind == "app_crash":
         leaves_it = gesture.kind in ("reload", "open") or (gesture.kind == "press" and gesture.text == "F5")
         return past if confirms or leaves_it else FaultResult(kind, visit, f"Error: {platform.crash.message}")
@@ -100,7 +100,7 @@ def meet(platform: Platform, conventions: ScreenConventions, visit: Visit, gestu
     return past if confirms or cancels else FaultResult(kind, visit, "" if node else platform.blocked)
 
 
-def _up(visit: Visit, obstacle: Obstacle, error: str = "") -> FaultResult:
+def _with_obstacle(visit: Visit, obstacle: Obstacle, error: str = "") -> FaultResult:
     return FaultResult(obstacle.kind, replace(visit, obstacle=obstacle), error)
 
 

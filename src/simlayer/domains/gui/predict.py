@@ -130,6 +130,11 @@ def _loaded(library: ScreenIndex, move: GestureContext) -> list[Screen]:
 
 
 def _same_history(case: Case, move: GestureContext) -> bool:
+    """Whether the case made this very gesture after the same ones from the same first screen.
+
+    This is stricter than the engine's `replay_key`, which looks only at the screen. It is what lets such a case
+    outrank the vote, and it is asked for each gesture, where a recording in the world's store covers a whole call.
+    """
     return case.visit.trail == move.visit.trail and case.screen == move.screen and _same_situation(case, move)
 
 
@@ -142,7 +147,7 @@ def _as_recorded(case: Case, confidence: float) -> Prediction:
 
 
 def _chooser(weights: dict[Case, float]) -> Choose:
-    """Of the ways that explain a change of text, picks the one that explains most of these cases."""
+    """A function that picks, of the rewrites that explain a change of text, the one that fits most cases."""
     support: dict[tuple[Slot, Rewrite], float] = defaultdict(float)
     for case, weight in weights.items():
         for slot, ways in case.edit.slots():
@@ -160,7 +165,7 @@ def _reliability(move: GestureContext, agreeing: Sequence[Case], *, by_rule: boo
 
 
 def _on_a_phone(move: GestureContext, agreeing: Sequence[Case]) -> float:
-    """What is left of a vote's share. An app has no history that Back must follow, and any tap may leave the screen."""
+    """The factor that lowers a vote's confidence in an app, where Back follows no history and any tap may leave."""
     if any((case.name, case.lines) == (move.name, move.lines) for case in agreeing):
         return 1.0
     if move.gesture.kind == "back":
@@ -172,7 +177,7 @@ def _on_a_phone(move: GestureContext, agreeing: Sequence[Case]) -> float:
 
 
 def _informative(weights: dict[Case, float], move: GestureContext) -> dict[Case, float]:
-    """Count less the cases that changed nothing only because the screen already showed what the others set."""
+    """Lowers the weight of cases that changed nothing only because their screen already showed what the others set."""
     results = {
         (case.edit.start[i].role, getattr(case.edit.end[case.edit.kept[i]], part))
         for case in weights
@@ -192,7 +197,7 @@ def _key(outcome: Prediction) -> Hashable:
 
 
 def _consensus(before: Screen, ballots: list[tuple[Prediction, float]]) -> tuple[Prediction, float]:
-    """The outcome whose change overlaps most with the others', and the share of the weight that is for just that."""
+    """The outcome whose change overlaps most with the others', and the share of the weight that voted for it."""
     merged: dict[Hashable, tuple[Prediction, float]] = {}
     for outcome, weight in ballots:
         first, total = merged.get(key := _key(outcome), (outcome, 0.0))

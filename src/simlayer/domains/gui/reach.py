@@ -28,7 +28,7 @@ def acts_on_screen(tool: str, episodes: Sequence[Episode]) -> bool:
 
 
 def unread_tools(episodes: Sequence[Episode]) -> frozenset[str]:
-    """Those with a call that is no gesture, and worked all the same."""
+    """The tools with a recorded call that cannot be read as gestures, and yet answered with a screen."""
     return frozenset(
         step.tool for step in _worked(episodes) if not readable_gestures(step.action) and _shows_tree(step)
     )

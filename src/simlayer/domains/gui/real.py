@@ -32,7 +32,10 @@ class Driver(Protocol):
 
 
 class RealScreen(Closing):
-    """Each reply is the whole screen. A mistake's is a message, and then the screen if that has changed."""
+    """A real browser, phone or desktop as an `Environment`.
+
+    Each reply is the whole screen. The reply to a mistake is a message, and then the screen if that has changed.
+    """
 
     def __init__(self, domain: str, tools: Sequence[Tool], start: Callable[[], Driver], timeout: float) -> None:
         self.domain, self.tools = domain, tools

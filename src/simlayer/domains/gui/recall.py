@@ -13,7 +13,7 @@ Varies = Callable[[str], bool]
 
 
 def as_last_seen(move: GestureContext, made: EditResult, varies: Varies, *, entries: bool) -> EditResult:
-    """Elements that come back into view have their earlier ids and texts, and with `entries` what was entered."""
+    """Gives elements that come back into view their earlier ids and texts, and with `entries` what was entered."""
     if (earlier := _last_sight(move, made, varies)) is None:
         return made
     nodes, conventions, new = made.nodes, move.conventions, set(made.new)
@@ -40,7 +40,7 @@ def as_last_seen(move: GestureContext, made: EditResult, varies: Varies, *, entr
 
 
 def as_first_seen(move: GestureContext, case: Case, made: EditResult) -> EditResult:
-    """A field that this episode meets for the first time does not hold what the recorded episode had entered."""
+    """Resets the fields that this episode sees for the first time, which hold what the recorded episode entered."""
     nodes, new = made.nodes, made.new
     for at, name in sorted(field_names(nodes).items(), reverse=True):
         first = case.visit.untouched.get(name)

@@ -17,14 +17,14 @@ class Rewrite(Struct, frozen=True):
 
 
 class ActionTexts(Struct, frozen=True):
-    """What an action brings along."""
+    """The texts of an action that may show up on the next screen."""
 
     said: str  # the text typed, or the name of what was clicked
     was: str  # the text of the action's element, before the local rules changed it
 
 
 class Glossary:
-    """What stands here for each word and number of a recording."""
+    """Translates the words and amounts of a recorded screen into those of this one."""
 
     def __init__(self, words: Mapping[str, str], beside: Mapping[str, str]) -> None:
         """`beside` are the texts in the row of the action's element, whose parts count too."""
@@ -105,7 +105,7 @@ def translator(words: Mapping[str, str], shortest: int = 2) -> Callable[[str], s
 
 
 def _arithmetic(old: str, new: str) -> Iterator[Rewrite]:
-    """If the texts differ in just one number. The rewrite's text says which."""
+    """The sum and the product that turn `old` into `new`, if they differ in one number. `text` is its index."""
     before, after = _NUMBER.findall(old), _NUMBER.findall(new)
     if len(old) > 200 or len(before) != len(after) or _NUMBER.sub("", old) != _NUMBER.sub("", new):
         return

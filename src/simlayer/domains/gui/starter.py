@@ -36,18 +36,18 @@ class Application(Struct, frozen=True, kw_only=True):
     tools: Sequence[Tool]
     state: JsonObject  # `page` names the current screen
     view: Callable[[JsonObject], list[Element]]
-    wander: Callable[[Random, Episode], Action]
+    next_action: Callable[[Random, Episode], Action]
     # Tours that reach every screen. A stop is an element's name, to click it, or a name and the text to give it.
     tours: Sequence[Sequence[str | tuple[str, str]]]
 
 
 def starter_for(application: Application) -> Starter:
     spec = files(f"simlayer.domains.{application.domain}").joinpath("starter.yaml").read_text(encoding="utf-8")
-    return Starter(spec, {"screen": _Sketch(application).look()}, list(_recordings(application)))
+    return Starter(spec, {"screen": _ApplicationDriver(application).look()}, list(_recordings(application)))
 
 
 def run_application(application: Application) -> RealScreen:
-    return RealScreen(application.domain, application.tools, lambda: _Sketch(application), 10)
+    return RealScreen(application.domain, application.tools, lambda: _ApplicationDriver(application), 10)
 
 
 def action_on(domain: str, screen: str, stop: str | tuple[str, str]) -> Action:
@@ -64,7 +64,7 @@ def action_on(domain: str, screen: str, stop: str | tuple[str, str]) -> Action:
 
 
 def _recordings(application: Application) -> Iterator[Episode]:
-    """Each tour, and then walks that follow part of one and wander on from there."""
+    """Each tour, and then walks that follow part of one and explore on from there."""
     tours = application.tours
     for number in range(len(tours) + _WALKS):
         rng, tour = Random(number), tours[number % len(tours)]
@@ -76,14 +76,16 @@ def _recordings(application: Application) -> Iterator[Episode]:
             )
             for done in range(guided + _STEPS * (number >= len(tours))):
                 on_tour = done < guided
-                action = action_on(episode.domain, screen, tour[done]) if on_tour else application.wander(rng, episode)
+                action = (
+                    action_on(episode.domain, screen, tour[done]) if on_tour else application.next_action(rng, episode)
+                )
                 reply = environment.step(action.tool, action.arguments)
                 episode.steps.append(Step.of(action, reply))
                 screen = reply.text
         yield episode
 
 
-class _Sketch:
+class _ApplicationDriver:
     """The `Driver` of an application. Elements are numbered from the top, and each has a row of the screen."""
 
     def __init__(self, application: Application) -> None:

@@ -50,7 +50,7 @@ class _ChangedResponse(dict[str, object]):
 
 
 class FaultyTap:
-    """A `Tap` and a `Meddler`. The log gets each reply as the client did, and the server's own tools."""
+    """A `Tap` that also intercepts calls. The log gets each reply as the client did, and the server's own tools."""
 
     def __init__(self, recorder: Recorder, faults: RealFaults, tools: Sequence[Tool], server: str | None) -> None:
         self._recorder, self.server = recorder, server

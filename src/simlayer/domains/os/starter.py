@@ -46,7 +46,7 @@ APPLICATION = Application(
     tools=tools.OS,
     state={"page": "editor", "file": "Untitled", "text": "", "wrap": False, "numbers": False},
     view=_view,
-    wander=explore_policy.desktop,
+    next_action=explore_policy.desktop,
     tours=[
         [("Document", "Call the plumber"), "Save As", ("File name", "todo.txt"), "Save"],
         ["Preferences", "Word wrap", "Close", "Preferences", "Line numbers", "Close", "About", "Close"],

@@ -6,7 +6,7 @@ from simlayer.core.records import Action, Episode
 from simlayer.domains import register_domain
 from simlayer.domains.parts import Domain
 from simlayer.domains.search.engine import SearchEngine
-from simlayer.domains.search.explore_policy import wander
+from simlayer.domains.search.explore_policy import random_action
 from simlayer.domains.search.faults import FAULTS, PROFILES
 from simlayer.domains.starter import Starter, StarterOptions
 from simlayer.models.prompt import DomainPrompt
@@ -32,4 +32,4 @@ class SearchDomain(Domain):
         return starter(options)
 
     def next_action(self, random: Random, episode: Episode) -> Action:
-        return wander(random, episode)
+        return random_action(random, episode)

@@ -12,7 +12,7 @@ _NAME = re.compile(r"\b[A-Z][^\W\d_]{2,}(?: [A-Z][^\W\d_]+){0,3}")
 _LABELS = re.compile(r"^(?:URL|Date): .*|Snippet:", re.MULTILINE)
 
 
-def wander(rng: Random, episode: Episode) -> Action:
+def random_action(rng: Random, episode: Episode) -> Action:
     seen = [step.observation for step in episode.steps[-4:] if not step.is_error]
     opened = {step.arguments.get("url") for step in episode.steps if isinstance(step.arguments.get("url"), str)}
     links = [url for text in reversed(seen) for url in URL.findall(text) if url not in opened]

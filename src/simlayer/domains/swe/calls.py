@@ -120,7 +120,7 @@ def os_error_reply(space: Workspace, action: Action, code: int) -> Observation:
 
 
 def settle(space: Workspace, action: Action, truth: Observation) -> None:
-    """Apply a call whose reply is known, and learn from that reply. `space` is `forced`."""
+    """Applies a call whose reply is known, and learns from that reply. `space` must be `forced`."""
     tool, arguments, handler = action.tool, action.arguments, HANDLERS[action.tool]
     text = style.as_read(truth.text)
     if tool in _VIEWER and text.count("\r\n") == text.count("\n"):
@@ -142,7 +142,7 @@ def settle(space: Workspace, action: Action, truth: Observation) -> None:
 
 
 def carry_out(space: Workspace, action: Action) -> bool:
-    """Make the changes of a call that succeeded, and say whether they are known. Its reply need not be."""
+    """Makes the changes of a call that succeeded, and returns whether they are known, even if its reply is not."""
     path = subject_file(space, action)
     before = path and space.held(path)
     try:

@@ -62,7 +62,7 @@ class ShellCall:
         return replace(self._format(replace(result, state=state)), reply=self._reword(truth, said, status))
 
     def key(self) -> str | None:
-        """Where files are only discovered, the changes to them stand for the files."""
+        """The engine's `replay_key`. Where files are known only in part, the episode's changes stand for the files."""
         space, state = self._start, self._request.state
         if space.open and space.cwd == space.root:
             state = set_in(state, ["cwd"], "/")
@@ -120,7 +120,7 @@ class ShellCall:
     def _note_changes(
         self, result: EngineResult, before: FrozenDict | None = None, *, exact: bool = False
     ) -> EngineResult:
-        """With the command's changes noted. They are `exact` if a recorder or a model gave them."""
+        """The result, with the command's changes noted. They are `exact` if a recorder or a model gave them."""
         space, shape = Workspace(before or self._request.state, self._settings), outline(self._text)
         writes = exact or shape.reach == Reach.WRITES
         partial = list(notes_of(space.state).unread)

@@ -10,7 +10,7 @@ from simlayer.domains import register_domain
 from simlayer.domains.parts import Domain, LaunchOptions
 from simlayer.domains.starter import Starter, StarterOptions
 from simlayer.domains.swe.engine import SweEngine
-from simlayer.domains.swe.explore_policy import wander
+from simlayer.domains.swe.explore_policy import random_action
 from simlayer.domains.swe.faults import FAULTS, PROFILES
 from simlayer.domains.swe.prompt import PROMPT
 from simlayer.domains.swe.tools import SHELLS
@@ -36,7 +36,7 @@ class SweDomain(Domain):
         return launch(options)
 
     def next_action(self, random: Random, episode: Episode) -> Action:
-        return wander(random, episode)
+        return random_action(random, episode)
 
     def parse_line(self, text: str, tools: Collection[str]) -> Action | None:
         """A line is a command, unless it begins with a tool's name. SWE-agent's are written as in its shell."""

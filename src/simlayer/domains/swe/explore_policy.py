@@ -29,7 +29,7 @@ _TESTS: Final = {
 }
 
 
-def wander(random: Random, episode: Episode) -> Action:
+def random_action(random: Random, episode: Episode) -> Action:
     """Each episode keeps to the tools of one agent."""
     state = episode.state or {}
     paths = sorted(path for path, value in state.get("files", {}).items() if isinstance(value, str) and value)

@@ -124,7 +124,10 @@ class Lines(Struct, frozen=True):
         return at == len(lines)
 
     def informed(self, other: "Lines", start: int, lines: Sequence[str], span: int | None) -> Self:
-        """With what is learned when `other`, which is these lines or an edit of them, shows `lines` at `start`."""
+        """These lines, with the gaps filled that become known when `other` shows `lines` at `start`.
+
+        `other` is these lines or an edit of them. `span` is its number of lines, if that became known too.
+        """
         filled: list[Piece] = list(self.pieces)
         at = 0
         for piece in other.cut(start, start + len(lines)):

@@ -86,7 +86,7 @@ def changes(space: Workspace, was: dict[str, Json] | None = None) -> Iterator[Fi
 
 
 def in_repository(space: Workspace, found: Iterator[FileChange]) -> Iterator[FileChange]:
-    """Those that `git add -A` would take."""
+    """The changes that `git add -A` would take: those inside the repository that are not ignored."""
     ignored = gitignore_matcher(space.root, space.text_or_nothing)
     for change in found:
         if change.path.startswith(f"{space.root.rstrip('/')}/"):
@@ -99,7 +99,7 @@ def name_of(space: Workspace, change: FileChange) -> str:
 
 
 def fingerprint(space: Workspace, only: str | None = None) -> list[Json]:
-    """Equal after the same edits, in any order and however much of the rest of the files each episode has seen."""
+    """The changes in a form that is equal after the same edits, in any order and whatever else the episode has seen."""
     found = (change for change in changes(space) if only in (None, change.path) and not is_cache(change.path))
     return [[_essence(change), space.note("lost", change.path)] for change in found]
 

@@ -11,7 +11,7 @@ from simlayer.domains.parts import Domain, LaunchOptions
 from simlayer.domains.starter import Starter, StarterOptions
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.engine import TerminalEngine
-from simlayer.domains.terminal.explore_policy import wander
+from simlayer.domains.terminal.explore_policy import random_action
 from simlayer.domains.terminal.faults import FAULTS, PROFILES
 from simlayer.domains.terminal.prompt import PROMPT
 
@@ -34,7 +34,7 @@ class TerminalDomain(Domain):
         return launch(options)
 
     def next_action(self, random: Random, episode: Episode) -> Action:
-        return wander(random, episode)
+        return random_action(random, episode)
 
     def parse_line(self, text: str, tools: Collection[str]) -> Action | None:
         """A line is a command, unless it begins with a tool's name. `bash run.sh` is a command all the same."""

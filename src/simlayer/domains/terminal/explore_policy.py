@@ -88,7 +88,7 @@ _COMMANDS: Final = (
 )
 
 
-def wander(random: Random, episode: Episode) -> Action:
+def random_action(random: Random, episode: Episode) -> Action:
     blanks = _blanks(random, _state_after(episode), files.cwd(freeze(episode.state or {})))
     while True:
         [templates] = random.choices([group for _, group in _COMMANDS], [weight for weight, _ in _COMMANDS])

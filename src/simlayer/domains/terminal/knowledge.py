@@ -20,7 +20,7 @@ _LONG: Final = re.compile(r"([-dl])[-rwxsStT]{9}\S*(?:\s+\S+){7} (.+?)(?: -> .*)
 
 
 def note_writes(before: FrozenDict, command: str, after: FrozenDict) -> FrozenDict:
-    """`after`, knowing all about the directories that a command made and the files that it wrote anew."""
+    """`after`, with notes that the directories which a command made and the files that it overwrote are fully known."""
     notes = notes_of(before)
     if not (notes.partial or notes.stale or notes.unread) or after.get("files") is before.get("files"):
         return after
@@ -38,7 +38,7 @@ def note_writes(before: FrozenDict, command: str, after: FrozenDict) -> FrozenDi
 
 
 def note_compiled_programs(before: FrozenDict, after: FrozenDict) -> FrozenDict:
-    """`after`, as a model wrote it. The text of a program that it compiled only stands in for it, and is no script."""
+    """`after`, as a model wrote it, with compiled programs marked unread: their text is a stand-in, and no script."""
     old, unread = before.get("files", {}), set(notes_of(after).unread)
     for path, value in after.get("files", {}).items():
         entry = None if value == old.get(path) else files.decode(value)

@@ -37,7 +37,10 @@ def state_for_model(
     before: FrozenDict | None = None,
     typing: bool = False,
 ) -> JsonObject:
-    """With `before`, `state` already has the effects of the parts of the command that the shell could run."""
+    """The state with remarks on what is unknown of it.
+
+    If `before` is given, `state` already has the effects of the parts of the command that the shell could run.
+    """
     notes, terminal = notes_of(state), terminal_of(state)
     listed = state.get("files", {})
     unread = [

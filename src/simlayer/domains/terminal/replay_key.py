@@ -18,7 +18,10 @@ _FILTERS = ("head", "tail", "grep", "wc", "cut", "tr")
 
 
 def key_of(state: FrozenDict, command: str | None, call: Json = None) -> str:
-    """`command` is `None` for a `call` that is no single command, and so may read anything."""
+    """A digest of the call and of all the state that it may read.
+
+    `command` is `None` for a `call` that is no single command, and so may read anything.
+    """
     notes, trail = notes_of(state), list(notes_of(state).trail)
     while trail[-1:] == [command]:  # a repeat has the key of the first time, and is counted
         trail.pop()
@@ -46,7 +49,7 @@ def _reads_state(state: FrozenDict, command: str) -> bool:
 
 
 def _files(state: FrozenDict) -> list[Json]:
-    """The same however the state spells them, and whatever their times."""
+    """The files in a form that depends neither on how the state spells them nor on their times."""
     found, directories = dict[str, Json](), {"/tmp", files.cwd(state)}
     for path, value in state.get("files", {}).items():
         directories.add(path.rpartition("/")[0])

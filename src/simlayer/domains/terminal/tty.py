@@ -12,7 +12,7 @@ _SHORT_LS: Final = re.compile(r"ls(?: -[aAdFprRtS]+| [^-\s]\S*)*")
 
 
 def as_typed(command: str, output: str, state: FrozenDict) -> str:
-    """An interactive bash gives no line numbers, and `ls` puts names side by side."""
+    """The output as an interactive bash shows it: errors have no line numbers, and `ls` puts names side by side."""
     if command.split()[:1] == ["exit"]:
         return "exit\n" + output
     output = re.sub(r"(?m)^bash: -c: line \d+: `.*'\n", "", output)
@@ -26,7 +26,7 @@ def as_typed(command: str, output: str, state: FrozenDict) -> str:
 
 
 def _columns(names: list[str]) -> str:
-    """Downwards, in as few rows as fit."""
+    """The names in columns that read downwards, in as few rows as fit."""
     quoted = any(" " in name for name in names)
     names = [f"'{name}'" if " " in name else " " * quoted + name for name in names]
     for rows in range(max(len(names) * 3 // COLUMNS, 1), len(names) + 1):

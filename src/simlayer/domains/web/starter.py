@@ -40,7 +40,7 @@ APPLICATION = Application(
     tools=tools.WEB,
     state={"page": "home", "book": ""},
     view=_view,
-    wander=explore_policy.web,
+    next_action=explore_policy.web,
     tours=[
         ["Salt and Cedar", "Buy", ("Name", "Noor"), ("Delivery", "Express"), "Place order", "All books"],
         ["Night Ferry", "Buy", "Gift wrap", ("Name", "Tomas Lind"), "Place order", "All books"],

@@ -49,7 +49,7 @@ def add_checks(
     """Give `draft` its solution, and checks that the solution passes and every cheater fails.
 
     Args:
-        stage: The world.
+        player: The world, in which the calls are tried.
         draft: The task's prompt and start.
         calls: The solution.
         answer: The values that a right answer gives, if the task asks a question.

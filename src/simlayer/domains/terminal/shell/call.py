@@ -87,7 +87,7 @@ class ProgramCall:
         self.status = 0
 
     def parse(self, letters: str = "", *long: str, mixed: bool = True) -> Options:
-        """Takes the options that are simulated."""
+        """Reads the arguments. `letters` and `long` name the simulated options; any other raises `CannotRun`."""
         return options.parse(self.name, self.args, (*letters, *long), mixed=mixed)
 
     def operands(self, given: Options, least: int, most: int | None = None) -> list[str]:
@@ -104,7 +104,7 @@ class ProgramCall:
         return locale.lower().replace("-", "").endswith("utf8")
 
     def cite(self, word: str) -> str:
-        """Quoted in the locale's way, as GNU's messages do with most things but the names of files."""
+        """The word in the locale's quotation marks, as GNU's messages have most things but the names of files."""
         return f"\u2018{word}\u2019" if self.unicode else f"'{word}'"
 
     def write(self, text: str, stream: int = STDOUT) -> None:
@@ -120,7 +120,7 @@ class ProgramCall:
         self.write(f"{self.name}: {message}\n", STDERR)
 
     def error(self, message: str, cause: OSError | None = None, status: int = 1) -> None:
-        """Reports and goes on."""
+        """Prints an error message and sets the exit status, without ending the tool."""
         self.warn(f"{message}: {cause.strerror}" if cause else message)
         self.status = max(self.status, status)
 
@@ -162,7 +162,11 @@ class ProgramCall:
     def inputs(
         self, paths: Sequence[str], unopened: str = "{}", unread: str = "{}", *, status: int = 1
     ) -> Iterator[tuple[str, str]]:
-        """The name and text of each file that can be read. In the messages for others, `{q}` is always quoted."""
+        """Yields the name and text of each file that can be read, and reports the others.
+
+        `unopened` and `unread` begin the messages for a missing file and for a directory. In them `{}` is the name,
+        quoted if the shell would need that, and `{q}` is the name, always quoted.
+        """
         for path in paths or ["-"]:
             try:
                 yield path, self.read(path)
@@ -171,7 +175,7 @@ class ProgramCall:
                 self.error(wording.format(quote_odd(path), q=quote(path)), error, status)
 
     def input(self, path: str, unopened: str = "{}", unread: str = "{}", *, status: int = 1) -> str:
-        """Like `inputs`, for a tool that gives up."""
+        """Like `inputs`, for one file, and an error ends the tool."""
         try:
             return self.read(path)
         except OSError as error:

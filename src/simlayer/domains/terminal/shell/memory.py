@@ -47,7 +47,7 @@ def setup_script(cwd: str, env: Mapping[str, str], noise: str) -> str:
 
 
 def options_script(options: str, arguments: list[str]) -> str:
-    """From `$SHELLOPTS` and `$@`. It has one line, so that it can go before a command and leave line numbers alone."""
+    """The `set` command that restores `$SHELLOPTS` and `$@`. It has no line end, so that line numbers stay right."""
     kept = [f"-o {option}" for option in options.split(":") if option not in (*_USUAL_OPTIONS, "xtrace", "verbose")]
     if arguments:
         kept.append("-- " + join(arguments).replace("\n", "'$'\\n''"))

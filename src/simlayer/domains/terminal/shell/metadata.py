@@ -24,7 +24,7 @@ def size_of(entry: Entry) -> int:
 
 
 def blocks_of(entry: Entry) -> int:
-    """In bytes."""
+    """The space that an entry takes on disk, in bytes."""
     return 0 if entry.type == "symlink" else pages(size_of(entry))
 
 
@@ -62,5 +62,5 @@ def parse_mode(text: str, mode: int = 0, *, directory: bool = False, umask: int 
 
 
 def is_archive(data: bytes) -> bool:
-    """Those made here are valid, but their bytes and sizes can differ from GNU's."""
+    """Whether this is gzip or tar data. Those made here are valid, but may differ from GNU's in bytes and size."""
     return data.startswith(b"\x1f\x8b") or data[257:262] == b"ustar"

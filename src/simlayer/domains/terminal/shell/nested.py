@@ -10,7 +10,7 @@ from simlayer.domains.terminal.shell.view import DiskView
 
 
 def prepare_shell(view: DiskView, call: ProgramCall) -> None:
-    """`call` is of `sh` or `bash`, or of a script by its path. Its arguments or its input may be replaced."""
+    """Checks and repairs the script that a call of `sh`, `bash` or a script's path will run. It may change `call`."""
     if call.name not in ("sh", "bash"):
         view.scripts.inspect(" ".join(call.args))
         if not (text := _contents(call, call.name)).startswith("#!"):  # programs hand such a file to `sh`

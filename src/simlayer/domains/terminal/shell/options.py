@@ -17,7 +17,7 @@ class UsageError(Exception):
 
 
 class Options:
-    """An option goes by its first name, which is its letter if it has one."""
+    """A command line's options and operands. An option is known by its letter, or else by its first long name."""
 
     def __init__(self) -> None:
         self.given: list[tuple[str, str]] = []
@@ -53,7 +53,7 @@ def _table() -> dict[str, dict[str, tuple[str, str]]]:
 
 
 def parse(tool: str, arguments: Sequence[str], supported: Collection[str], *, mixed: bool = True) -> Options:
-    """Unless options and operands may be `mixed`, the first operand ends the options."""
+    """Reads a tool's arguments. Unless options and operands may be `mixed`, the first operand ends the options."""
     known, options, pending = _table().get(tool, {}), Options(), list(reversed(arguments))
     while pending:
         word = pending.pop()

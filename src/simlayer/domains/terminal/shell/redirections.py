@@ -94,7 +94,7 @@ def _opens_file(redirection: Redirection) -> bool:
 
 
 def _overruled(redirections: Sequence[Redirection]) -> Iterator[Redirection]:
-    """Those of a stream that is redirected again, before anything has copied it. bashkit would let the first win."""
+    """The redirections that a later one of the same stream replaces. bashkit would let the first win."""
     latest: dict[str, Redirection] = {}
     for each in redirections:
         if each.operator == ">&":

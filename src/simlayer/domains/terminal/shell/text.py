@@ -26,6 +26,7 @@ def to_bytes(text: str) -> bytes:
 
 
 def carry(text: str) -> str:
+    """The text in the form that passes through bashkit unharmed. `unload` is the inverse."""
     return text if text.isascii() and "\0" not in text and CARRIED_NUL not in text else text.translate(_CARRY)
 
 
@@ -34,12 +35,12 @@ def unload(text: str) -> str:
 
 
 def lines(text: str, end: str = "\n") -> list[str]:
-    """Without their ends."""
+    """The lines of a text, without their ends."""
     return text.removesuffix(end).split(end) if text else []
 
 
 def whole_lines(text: str) -> list[str]:
-    """With their ends, which the last may lack."""
+    """The lines of a text with their ends. The last one may have none."""
     *ended, rest = text.split("\n")
     return [line + "\n" for line in ended] + ([rest] if rest else [])
 
