@@ -265,6 +265,30 @@ class Projects(BackEnd):
         )
 
 
+class Twins(BackEnd):
+    """Tags and teams have the same fields, and both count from 1."""
+
+    def start(self):
+        self.tables = {"tag": [], "team": []}
+
+    def step(self, tool, **arguments):
+        verb, self.kind = tool.split("_")
+        self.names = [(verb, tool)]
+        return super().step(verb, **arguments)
+
+    def make(self, name):
+        rows = self.tables[self.kind]
+        rows.append({"id": len(rows) + 1, "name": name, "visible": True, "members": 0})
+        return rows[-1]
+
+    def all(self):
+        return self.tables[self.kind]
+
+    def choose(self):
+        kind = self.chance.choice(list(self.tables))
+        return self.chance.choice([(f"make_{kind}", {"name": self.phrase()}), (f"all_{kind}", {})])
+
+
 class Store(BackEnd):
     """Values under names that the caller chooses. No reply shows a name."""
 

@@ -60,9 +60,10 @@ class ComputedFields:
         right = sum(same(stored := row.get(column, ABSENT), value) or is_time(stored) for _, row, value in found)
         if right == len(found):
             return None
-        left_out = {column} | (
-            lesser - set(fullest.columns.values()) - {path[0] for path in table.key} if is_extra else set()
-        )
+        # A copy of another record says which that is.
+        left_out = (
+            set() if any(isinstance(value, dict | list) for _, _, value in found) and not is_extra else {column}
+        ) | (lesser - set(fullest.columns.values()) - {path[0] for path in table.key} if is_extra else set())
         scopes = [
             {
                 "args": {},

@@ -54,11 +54,12 @@ class Deletions:
     def _has_other_suspect(self, outcome: Outcome, target: Target) -> bool:
         """Whether the missed records were named by a later call too, which may be the one that deleted them."""
         records = self._histories.of_target[target].items()
-        missed = [(call, history) for call, history in records if any(n > call.number for n in self._missed[history])]
-        return all(
-            any(event.call.outcome is not outcome and event.may_write_unseen for event in history.events_from(call))
-            for call, history in missed
-        )
+        between = [
+            [event for event in history.events_from(call) if event.call.number < missed]
+            for call, history in records
+            if (missed := min((number for number in self._missed[history] if number > call.number), default=None))
+        ]
+        return all(any(e.call.outcome is not outcome and e.may_write_unseen for e in events) for events in between)
 
     def _seen_again(self, table: Table) -> float:
         """How often a record is seen after a call names it."""

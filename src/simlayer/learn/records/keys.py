@@ -40,13 +40,22 @@ class CallsByValue:
 def find_keys(candidates: Sequence[Table], index: CallsByValue) -> list[Table]:
     """The candidates that have a key. Their sites are noted in their outcomes."""
     keyed: dict[Outcome, list[KeyPath]] = defaultdict(list)
-    found = set()
+    searches = {}
     for table in sorted(candidates, key=lambda table: min((len(site.path) for site in table.sites), default=0)):
-        if _KeySearch(table, index, keyed).choose():
-            found.add(table)
+        search = _KeySearch(table, index, keyed)
+        if search.choose():
+            searches[table] = search
             for site in table.sites:
                 keyed[site.outcome].append(site.path)
-    tables = [table for table in candidates if table in found]
+    # A field that holds another table's keys is named by many calls, and yet seldom the key of its own.
+    owners = Counter(value for search in searches.values() for value in search.key_values())
+    for search in searches.values():
+        values = search.key_values()
+        if 2 * sum(isinstance(value, str) and owners[value] > 1 for value in values) > len(values):
+            search.choose_again()
+    tables = [table for table in candidates if table in searches]
+    for table in tables:
+        searches[table].apply()
     tables = [table for table in tables if not _only_acknowledges(table, tables, index)]
     for table in tables:
         table.sites = [site for site in table.sites if _shows_key(site, table)]
@@ -113,6 +122,7 @@ class _KeySearch:
         seen.sort(key=lambda each: each[0].call.number if each[0].call else 0)
         self.seen = [(sighting, site, site.row(sighting)) for sighting, site in seen[:_MOST_SIGHTINGS]]
         self.rows = [row for _, _, row in self.seen] + [row.value for row in spread(table.given, _MOST_SIGHTINGS)]
+        self.ranked: list[tuple[float, tuple[KeyPath, ...], tuple[KeyPath, ...]]] = []  # a score, fields and arguments
         first = self.rows[0]
         self.varying = {name for row in self.rows for name in row if not same(row[name], first.get(name))}
         self.varying -= {name for row in spread(self.rows, 20) for name in row if is_time(row[name])}
@@ -121,21 +131,37 @@ class _KeySearch:
         self.telling = {name for name in texts if 2 * len(texts[name]) > most}  # texts that few records share
 
     def choose(self) -> bool:
-        """Set the table's key. Returns whether it has one."""
+        """Returns whether the table has a key."""
         fields = self._fields()
         scopes = [] if self.table.given else self._scopes()
         named = sorted(fields, key=lambda path: -sum(get_in(row, path, None) in self.index.calls for row in self.rows))
         options = [(path,) for path in fields]
         options += [] if self.table.given else combinations(sorted(named[:_MOST_PARTS], key=fields.index), 2)
         scored = [self._with_scope(option, scopes) for option in options]
-        score, parts, scope = max(scored, key=lambda each: each[0], default=(-1, (), ()))
-        if score <= 0:
-            return False
+        self.ranked = sorted((each for each in scored if each[0] > 0), key=lambda each: -each[0])
+        return bool(self.ranked)
+
+    def key_values(self) -> set[Json]:
+        return {get_in(row, self.ranked[0][1][-1], None) for row in self.rows} - {None}
+
+    def choose_again(self) -> None:
+        """Prefer an id of its own, which the server made up, to one that another table has too."""
+        taken = self.ranked[0][1][-1]
+        own = [
+            each
+            for each in self.ranked
+            if taken not in each[1] and self._is_made_up(each[1]) and type(get_in(self.rows[0], each[1][0])) is str
+        ]
+        first = {get_in(row, taken, None): sighting.call for sighting, _, row in reversed(self.seen)}
+        if own and all(call and value in self.index.values[call] for value, call in first.items() if value is not None):
+            self.ranked = own
+
+    def apply(self) -> None:
+        _, parts, scope = self.ranked[0]
         for site in self.table.sites:
             site.bound = {hidden_name(argument): argument for argument in scope}
         self.table.columns += map(hidden_name, scope)
         self.table.key = (*((hidden_name(argument),) for argument in scope), *parts)
-        return True
 
     def _fields(self) -> list[KeyPath]:
         """The fields that may be part of a key: texts and whole numbers, perhaps in a wrapper such as `{"S": ...}`."""
@@ -190,7 +216,7 @@ class _KeySearch:
         """How well these fields and arguments identify a record, and how many calls name one by them."""
         last: dict[tuple[Timeline, Key], tuple[JsonObject, Call | None, Site | None]] = {}
         first_seen: dict[tuple[Timeline | None, Key], int] = {}
-        score, is_looked_up = 0.0, False
+        verdicts, is_looked_up = [], False
         for given in self.table.given:
             if (given.timeline, key := tuple(get_in(given.value, path, None) for path in parts)) in last:
                 return float("-inf"), 0
@@ -208,7 +234,7 @@ class _KeySearch:
             if earlier := last.get((timeline, key)):
                 if earlier[1:] == (call, site) and site.path.count(EACH) == 1 and site.path[-1] == EACH:
                     return float("-inf"), 0
-                score += self._agreement(earlier[0], earlier[1], row, call, parts)
+                verdicts.append(self._agreement(earlier[0], earlier[1], row, call, parts))
             last[timeline, key] = row, call, site
             first_seen.setdefault((timeline, key), call.number)
             is_looked_up = is_looked_up or (not site.is_list and self.index.values[call] == set(key))
@@ -223,12 +249,14 @@ class _KeySearch:
         is_number = type(get_in(self.rows[0], parts[-1])) is int and not _is_called_key(parts[-1])
         if is_number and not self._is_told_apart(parts[-1]):
             return -1, 0
+        if sum(verdict < 0 for verdict in verdicts) > len(verdicts) / 5 and not (is_looked_up or self.table.given):
+            return -1, 0
         is_made_up = self._is_made_up(parts)
         if not (named > len(first_seen) / 20 or is_looked_up or self.table.given or is_made_up):
             return -1, 0
         # These only break ties, and each is worth less than one sighting.
         hints = 0.3 * _is_called_key(parts[0]) + 0.3 * is_made_up + 0.2 * is_looked_up + 0.1
-        return score + named + hints - (len(parts) - 1), named
+        return sum(verdicts) + named + hints - (len(parts) - 1), named
 
     def _naming_calls(
         self, first_seen: dict[tuple[Timeline | None, Key], int], scope: Sequence[KeyPath]
@@ -261,7 +289,7 @@ class _KeySearch:
         is_other = (
             2 * len(set(telling).intersection(unexplained)) > len(telling) or 3 * len(unexplained) > len(names) + 1
         )
-        return -2 if is_other else 0.3
+        return -2 if is_other or "id" in unexplained else 0.3
 
     def _is_told_apart(self, path: KeyPath) -> bool:
         """Whether a number does more than any count would: calls give it, lists have it once, or it goes up and up."""

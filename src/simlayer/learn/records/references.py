@@ -48,7 +48,7 @@ def add_parents(outcomes: Sequence[Outcome], references: Sequence[Reference]) ->
     for reference in references:
         by_child[reference.child].append(reference)
     for outcome in (outcome for outcome in outcomes if outcome.change and outcome.inserted is None):
-        for child in list(outcome.targets):
+        for child in [target for target in outcome.targets if target.is_named]:
             for _, parent, columns in by_child[child.table]:
                 if all(target.table is not parent for target in outcome.targets):
                     by = {path: (child.variable, column) for path, column in columns.items()}

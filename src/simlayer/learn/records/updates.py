@@ -63,6 +63,8 @@ def _fit_column(column: str, known: Sequence[Difference], target: Target, fitter
     value, own = fitter.fit_change(scopes, old, new, column, conditions), path_source(target.variable, (column,))
     if not value.cases or not _is_convincing(value, known, column, own):
         return []
+    if _looks_like_read(known[0].call, target) and not _is_plain_action(value, known, column):
+        return []
     if all(items == [] for items in old):
         return [
             Case(when, f"{own} + {source}" if _says_append(known[0].call, source, own) else source)
@@ -82,6 +84,29 @@ def _is_convincing(value: Value, known: Sequence[Difference], column: str, own: 
         return True
     is_exact = value.accuracy == 1 and (is_natural or any(column in each.certain for each in explained))
     return 2 * len(explained) > len(changed) and (len(explained) > 2 or is_exact)
+
+
+def _looks_like_read(call: Call, target: Target) -> bool:
+    """Whether a call has nothing but keys, and shows records."""
+    outcome = call.outcome
+    return (
+        bool(outcome.sites) and not (outcome.inserted or outcome.deleted) and target.uses_all_of(call, outcome.targets)
+    )
+
+
+def _is_plain_action(value: Value, known: Sequence[Difference], column: str) -> bool:
+    """A read shows what others changed. An action such as closing does the same each time, and needs no other record."""
+    changed = [each for each in known if each.changes(column)]
+    evidence = (
+        len(changed)
+        + sum(column in each.certain for each in changed)
+        + 2 * has_write_verb({"name": known[0].call.outcome.tool})
+    )
+    return (
+        evidence > min(2, len(known))
+        and value.accuracy >= 0.9
+        and not any("before" in case.source for case in value.cases)
+    )
 
 
 def _says_append(call: Call, source: str, own: str) -> bool:

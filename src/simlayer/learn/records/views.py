@@ -1,16 +1,17 @@
 """Grouping the objects that replies show by the kind of record that they are views of.
 
-Two sites belong together if they show the same records, under whatever names. Failing any such evidence, they belong
-together if they have the same fields.
+Two sites belong together if they show the same records, under whatever names. Failing any such evidence, the
+same fields will do.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.state import KeyPath, leaves
 from simlayer.learn.records.model import EACH, Outcome, Sighting, Site, Table, Timeline
 from simlayer.learn.records.sources import fields_of, same
+from simlayer.world.dependence import words
 
 _DEEPEST = 5
 _SAMPLE = 40  # sightings of a site that are compared with others
@@ -35,7 +36,48 @@ def group_views(timelines: Sequence[Timeline], outcomes: Sequence[Outcome]) -> l
         _attach(site, table, renamed)
         if not table.given:
             index.add(table, [site.row(sighting) for sighting in site.sightings])
-    return tables
+    return _with_twins_joined(tables)
+
+
+def _with_twins_joined(tables: list[Table]) -> list[Table]:
+    """What only one tool shows joins a table with the same fields, unless the two use the same ids for other records."""
+    twins: dict[frozenset[str], list[Table]] = defaultdict(list)
+    kept = []
+    for table in sorted(tables, key=lambda table: (not table.given, -len(table.sites))):
+        fields = _usual_fields(table.given or table.sites[0].sightings)
+        tools = {site.outcome.tool for site in table.sites}
+        others = (
+            [other for other in twins[fields] if not _clash(table, other)]
+            if len(tools) == 1 and not table.given
+            else []
+        )
+        if others:
+            said = {word for tool in tools for word in words(tool)}
+            twin = max(
+                others,
+                key=lambda other: len(said & {word for site in other.sites for word in words(site.outcome.tool)}),
+            )
+            for site in table.sites:
+                _attach(site, twin, {})
+        else:
+            twins[fields].append(table)
+            kept.append(table)
+    return [table for table in tables if table in kept]
+
+
+def _clash(table: Table, other: Table) -> bool:
+    """Whether a number that no call of `table` gives tells its records apart, and picks other records in `other`."""
+    own = [each for site in table.sites for each in site.sightings]
+    theirs = [*other.given, *(each for site in other.sites for each in site.sightings)]
+    for name in (name for name, value in own[0].value.items() if type(value) is int):
+        ours = {(timeline, row.get(name)): (call, row) for timeline, call, row in own}
+        if len({(timeline, canonical(row)) for timeline, _, row in own}) > 1.2 * len(ours):
+            continue
+        shared = [(*ours[at], row) for timeline, _, row in theirs if (at := (timeline, row.get(name))) in ours]
+        # An update gives the number, and changes the rest.
+        if any(call and row[name] not in call.args.values() and row != rival for call, row, rival in shared):
+            return True
+    return False
 
 
 def _given_tables(timelines: Sequence[Timeline]) -> list[Table]:
@@ -116,20 +158,22 @@ class _RowsByValue:
 
     def __init__(self) -> None:
         self.rows: dict[Json, dict[Table, list[JsonObject]]] = defaultdict(lambda: defaultdict(list))
-        self.by_fields: dict[frozenset[str], Table] = {}
 
     def add(self, table: Table, rows: Sequence[JsonObject]) -> None:
         for row in rows:
             for value in _telling_values(row):
                 if len(found := self.rows[value][table]) < _RIVALS and row not in found:
                     found.append(row)
-        if rows:
-            self.by_fields.setdefault(frozenset(rows[0]), table)
 
     def match(self, site: Site) -> tuple[Table | None, dict[str, str | None]]:
         """The table whose records the site shows, and its fields that are another column, or none, despite the name."""
         sample = [sighting.value for sighting in spread(site.sightings, _SAMPLE)]
         varying = {name for row in sample for name in row if not same(row[name], sample[0].get(name))}
+        texts = [
+            name
+            for name in varying
+            if 2 * len({row[name] for row in sample if type(row.get(name)) is str}) > len(sample)
+        ]
         pairs: dict[Table, list[tuple[JsonObject, JsonObject]]] = defaultdict(list)
         for row in sample:
             best: dict[Table, tuple[float, JsonObject]] = {}
@@ -139,15 +183,13 @@ class _RowsByValue:
                         if (score := _agreement(row, rival, varying)) > best.get(table, (0,))[0]:
                             best[table] = score, rival
             for table, (score, rival) in best.items():
-                pairs[table] += [(row, rival)] if score >= _SAME_RECORD else []
+                # Numbers and choices agree by chance. Where records have texts of their own, one must agree too.
+                shares_text = not texts or any(row.get(name) in rival.values() for name in texts)
+                pairs[table] += [(row, rival)] if score >= _SAME_RECORD and shares_text else []
         found = max(pairs, key=lambda table: len(pairs[table]), default=None)
         if found is not None and len(pairs[found]) > len(sample) / 10:
             return found, _renamed(pairs[found], found)
-        twin = self.by_fields.get(frozenset(sample[0]))
-        # Small records of two kinds may have the same fields, and numbers for ids that they then share.
-        is_numbered = any(type(value) is int for value in sample[0].values())
-        is_echo = all(value in call.args.values() for _, call, row in site.sightings if call for value in row.values())
-        return (twin if len(sample[0]) > 3 or twin not in pairs or is_echo or not is_numbered else None), {}
+        return None, {}
 
 
 def _telling_values(row: JsonObject) -> set[Json]:
