@@ -133,8 +133,11 @@ def _fit(
 ) -> tuple[float, IdCounter] | None:
     """A counter, and how many ids it gets right."""
     runs: dict[tuple[Timeline, str], list[tuple[int, Appearance]]] = defaultdict(list)
+    unseen: Counter[Timeline] = Counter()  # records that took an id, and that no reply ever showed
     for each in appearances:
+        unseen[each.call.timeline] += each.is_made and not each.row and not parents
         if (number := spelling.number(each.row.get(column))) is not None:
+            number -= unseen[each.call.timeline] * each.is_made
             runs[each.call.timeline, "/".join(as_text(each.row.get(parent)) for parent in parents)].append(
                 (number, each)
             )

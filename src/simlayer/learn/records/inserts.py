@@ -33,10 +33,16 @@ class Insert(NamedTuple):
 
 def may_insert(outcome: Outcome, target: Target, histories: Histories) -> bool:
     """Whether its records are new. A caller that chooses the key may also replace a record."""
-    records = histories.of_target[target]
-    new = sum(history.is_new_at(call) for call, history in records.items())
-    is_usual_start = target.is_named and 2 * new > len(histories.of_table[target.table])
-    return not outcome.read_only and (is_usual_start or new > (0.25 if target.is_named else 0.8) * len(records))
+    records, others = histories.of_target[target], histories.of_table[target.table]
+    if outcome.read_only or not records:
+        return False
+    if not (target.is_named and tuple(target.by) == target.table.key):
+        return sum(history.is_new_at(call) for call, history in records.items()) > 0.8 * len(records)
+    # A key that other episodes begin with, in the calls of other tools, is that of a record that is always there.
+    firsts = Counter((history.key, history.events[0].call.outcome.tool == outcome.tool) for history in others)
+    new = sum(h.is_new_at(call) and firsts[h.key, True] > 4 * firsts[h.key, False] for call, h in records.items())
+    server_chooses = any((first := each.events[0].target) and tuple(first.by) != first.table.key for each in others)
+    return new > (0.8 if server_chooses else 0.25) * len(records) or (2 * new > len(others) and not server_chooses)
 
 
 def fit_insert(
@@ -242,6 +248,8 @@ def _appearances(target: Target, rows: dict[Call, JsonObject], histories: Histor
         if first.call not in rows or first.target is not target:
             is_made = first.target is not None and first.call.outcome.inserted is first.target
             found.append(Appearance(first.call, _first_row(history, first.call), is_made))
+    calls = next(iter(rows)).outcome.calls
+    found += [Appearance(call, {}, True) for call in calls if call not in histories.of_target[target]]
     return sorted(found, key=lambda each: each.call.number)
 
 

@@ -246,13 +246,14 @@ class _KeySearch:
         ):
             return float("-inf"), 0
         named = len(set(self._naming_calls(first_seen, scope)))
+        named *= named > len(first_seen) / 20 or bool(self.table.given)  # any text recurs now and then
         is_number = type(get_in(self.rows[0], parts[-1])) is int and not _is_called_key(parts[-1])
         if is_number and not self._is_told_apart(parts[-1]):
             return -1, 0
         if sum(verdict < 0 for verdict in verdicts) > len(verdicts) / 5 and not (is_looked_up or self.table.given):
             return -1, 0
         is_made_up = self._is_made_up(parts)
-        if not (named > len(first_seen) / 20 or is_looked_up or self.table.given or is_made_up):
+        if not (named or is_looked_up or self.table.given or is_made_up):
             return -1, 0
         # These only break ties, and each is worth less than one sighting.
         hints = 0.3 * _is_called_key(parts[0]) + 0.3 * is_made_up + 0.2 * is_looked_up + 0.1

@@ -18,7 +18,8 @@ from simlayer.learn.records.model import Outcome, Table
 from simlayer.learn.records.naming import name_tables
 from simlayer.learn.records.parts import add_parts
 from simlayer.learn.records.plain_reads import is_plain_read
-from simlayer.learn.records.rules import tool_rules
+from simlayer.learn.records.refusals import add_missing_refusals
+from simlayer.learn.records.rules import named_targets, tool_rules
 from simlayer.learn.records.views import group_views
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
@@ -53,6 +54,15 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
         for tool, own in by_tool.items()
         if any(o.sites or o.targets for o in own) or any(is_plain_read(o, effects) for o in own)
     }
+    needed = {
+        tool: [
+            t
+            for t in named_targets(by_tool[tool])
+            if not t.is_optional and all(t is not o.inserted for o in by_tool[tool])
+        ]
+        for tool in rules
+    }
+    add_missing_refusals(rules, needed)
     unused = _unused_tables(tables, rules)
     for rule in (rule for own in rules.values() for rule in own if rule.observe):
         assert rule.observe is not None

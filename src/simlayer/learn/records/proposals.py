@@ -286,6 +286,9 @@ class Lookups:
             tuple[Table, Table, str]
         ] = []  # a child, its parent, and its column with the parent's key
 
+    def is_key(self, value: Json) -> bool:
+        return any(((column,),) == table.key[-1:] for table, column in self._unique.get(value, ()))
+
     def propose(self, scope: Scope, terms: Sequence[Term], wanted: Json) -> Iterator[Proposal]:
         if wanted in (None, "", [], {}) or "before" not in scope:
             return

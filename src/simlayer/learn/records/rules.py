@@ -20,7 +20,7 @@ from simlayer.rules.spec import ChangeSpec, Evidence, ObserveSpec, RuleSpec
 
 def tool_rules(outcomes: Sequence[Outcome], effects: Effects) -> list[RuleSpec]:
     """`outcomes` are those of one tool."""
-    targets = _named_targets(outcomes)
+    targets = named_targets(outcomes)
     for outcome in outcomes:
         _add_variables(outcome, targets)
     subjects = [
@@ -45,7 +45,7 @@ def deleted_keys(table: Table) -> str:
     return f"deleted_{table.name}"
 
 
-def _named_targets(outcomes: Sequence[Outcome]) -> list[Target]:
+def named_targets(outcomes: Sequence[Outcome]) -> list[Target]:
     """The records that the tool's calls name, parents first."""
     found: dict[str, Target] = {}
     for outcome in sorted(outcomes, key=lambda outcome: -len(outcome.calls)):

@@ -95,7 +95,7 @@ def _looks_like_read(call: Call, target: Target) -> bool:
 
 
 def _is_plain_action(value: Value, known: Sequence[Difference], column: str) -> bool:
-    """A read shows what others changed. An action such as closing does the same each time, and needs no other record."""
+    """A read shows what others changed. An action such as closing does the same each time, with no other record."""
     changed = [each for each in known if each.changes(column)]
     evidence = (
         len(changed)
@@ -135,9 +135,9 @@ def _untested(
         return {}
     refuted = [
         column
-        for call, _, new, _ in differences
+        for call, _, new, certain in differences
         for name, value in call.args.items()
-        for column in new
+        for column in certain.intersection(new)
         if value is not None and is_namesake(name, column) and not same(new[column], value)
     ]
     picking = {path[-1] for each in outcome.targets for path in each.by.values()}

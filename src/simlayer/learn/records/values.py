@@ -119,7 +119,7 @@ class Fitter:
         is_blank = [value is ABSENT or value is None for value in values]
         shown, hidden = source, "" if blank is ABSENT else "null"
         best = max(
-            _conditions(scopes, "", is_change=False),
+            _conditions(self.lookups, scopes, "", is_change=False),
             key=lambda c: abs(2 * sum(map(bool.__eq__, c.holds, is_blank)) - len(values)) - c.cost,
         )
         right = list(map(bool.__eq__, best.holds, is_blank))
@@ -146,7 +146,9 @@ class Fitter:
         judged: dict[Proposal, list[bool]],
         further: Sequence[Condition] = (),
     ) -> Value:
-        conditions = [] if all(value.right) else [*_conditions(scopes, name, is_change=not value.cases), *further]
+        conditions = (
+            [] if all(value.right) else [*_conditions(self.lookups, scopes, name, is_change=not value.cases), *further]
+        )
         while not all(value.right) and len(value.cases) < _MOST_CASES:
             missed = [at for at, right in enumerate(value.right) if not right]
             best: tuple[float, Proposal, Condition] | None = None
@@ -291,7 +293,7 @@ def _clock(scopes: Sequence[Scope], wanted: Sequence[Json], missed: Sequence[int
     return proposals.clock_proposal(max(times, key=lambda time: len(str(time))))
 
 
-def _conditions(scopes: Sequence[Scope], name: str, is_change: bool) -> Iterator[Condition]:
+def _conditions(lookups: Lookups, scopes: Sequence[Scope], name: str, is_change: bool) -> Iterator[Condition]:
     """Always; if an argument is given; if it is one of a few choices. Except for a change, fields count too."""
     yield Condition(None, 0, [True] * len(scopes))
     terms = {term.path: term for scope in spread(scopes, 40) for term in terms_of(scope) if len(term.path) > 1}
@@ -309,6 +311,8 @@ def _conditions(scopes: Sequence[Scope], name: str, is_change: bool) -> Iterator
             yield Condition(source, _IF_GIVEN + 0.05, list(map(bool, values)), term.source)
             yield Condition(f"{source} == []", _IF_GIVEN + 0.05, [value == [] for value in values])
         choices = Counter(value for value in values if type(value) in (str, bool))
+        if any(lookups.is_key(choice) for choice in choices):
+            continue  # a case for one record would only remember it
         if len(choices) <= _MOST_CHOICES and len(choices) < choices.total() / 2:
             for choice in (choice for choice, count in choices.items() if count < len(values)):
                 cost = _IF_EQUAL - 0.5 * is_namesake(path[-1], name) + (path[0] != "args")

@@ -40,7 +40,7 @@ def group_views(timelines: Sequence[Timeline], outcomes: Sequence[Outcome]) -> l
 
 
 def _with_twins_joined(tables: list[Table]) -> list[Table]:
-    """What only one tool shows joins a table with the same fields, unless the two use the same ids for other records."""
+    """What only one tool shows joins a table with the same fields, unless the two have one id for two records."""
     twins: dict[frozenset[str], list[Table]] = defaultdict(list)
     kept = []
     for table in sorted(tables, key=lambda table: (not table.given, -len(table.sites))):
