@@ -8,14 +8,15 @@ A call that a fault stopped is skipped. One that a fault let through is made as 
 that a fault changed, or that a simulation guessed, is never observed: the world's rules say what the call did.
 Only real, unfaulted replies are there to be predicted.
 
-On a shared back end, one of the world's own recordings starts where the one before it ended. Any other episode comes
-after the last recording, and `replay_all` starts each of those where the real one before it ended.
+On a shared back end, one of the world's own recordings starts where and when the one before it ended. Any other episode
+comes after the last recording, and `replay_all` starts each of those where the real one before it ended.
 """
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Final, Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from simlayer.core.compare import Match, Matcher
 from simlayer.core.errors import Unanswerable
@@ -123,18 +124,21 @@ class Replayer:
         self, world: World, episode: Episode, mode: Mode = "next-step", *, seed: int = 0, start: SimState | None = None
     ) -> None:
         self._mode, self._index = mode, 0
+        recording = episode.id if episode in world.timeline else None
         self.sim = world.start(
             seed=seed,
             state=episode.state,
             initial_observation=episode.initial_observation,
             instruction=episode.instruction if world.asks_model else None,
             faults=[],
-            recording=episode.id if episode in world.timeline else None,
+            recording=recording,
         )
         if start is not None:
             self.sim.sim_state = start
-        state = self.sim.sim_state.state if start or episode in world.timeline else episode.state
-        self._matcher = world.matcher(state, episode.initial_observation)
+        elif recording is not None:
+            self.sim.sim_state = replace(self.sim.sim_state, clock=world.timeline.clock_before(recording))
+        state = self.sim.sim_state.state if start or recording is not None else episode.state
+        self._matcher = world.matcher(state, episode.initial_observation, recording)
 
     def follow(self, step: Step) -> ReplayedStep:
         """Advance by what was recorded, with no prediction."""

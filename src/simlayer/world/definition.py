@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from simlayer.code.evidence import EVIDENCE_FILE, read_evidence
@@ -117,9 +117,16 @@ class WorldDefinition:
 
     def end_of_recordings(self) -> float:
         """A Unix time soon after every reading of the clock that the real environment showed; 0 if it showed none."""
-        steps = (step for steps in self.recordings.by_tool.values() for step in steps)
-        times = (self.match_rules.latest_time(step.action.tool_id, step.observation) for step in steps)
-        return max((int(time) + _PAUSE for time in times if time), default=0)
+        return int(last) + _PAUSE if (last := max(self._last_readings, default=0)) else 0
+
+    @cached_property
+    def _last_readings(self) -> list[float]:
+        """The latest reading of the real clock in each recording, or 0."""
+        latest = self.match_rules.latest_time
+        return [
+            max((latest(s.action.tool_id, s.observation) or 0 for s in episode.steps if s.is_truth), default=0)
+            for episode in self.recordings.episodes
+        ]
 
     def opening(self, config: EpisodeConfig) -> SimState:
         """A simulation's state before its first step."""
@@ -155,17 +162,22 @@ class WorldDefinition:
             origin=origin_of(initial, self.state) if origin is None else origin,
         )
 
-    def matcher(self, state: JsonObject | None = None, initial_observation: str | None = None) -> Matcher:
+    def matcher(
+        self, state: JsonObject | None = None, initial_observation: str | None = None, recording: str | None = None
+    ) -> Matcher:
         """Compares one episode's simulated replies with its real ones.
 
         Args:
             state: What the episode starts from. `None` means the world's own.
             initial_observation: What the agent is shown first. `None` means the world's own.
+            recording: The episode's id, if it is one of the recordings of a shared back end.
         """
         shown = self.spec.initial_observation if initial_observation is None else initial_observation
-        return Matcher(
-            self.match_rules, [self._given_state if state is None else GivenValues(state), GivenValues(shown)]
-        )
+        given = [self._given_state if state is None else GivenValues(state), GivenValues(shown)]
+        if self.spec.backend != "shared":
+            return Matcher(self.match_rules, given)
+        earlier = takewhile(lambda each: each.id != recording, self.recordings.episodes)
+        return Matcher(self.match_rules, given, max(self._last_readings[: len(list(earlier))], default=0))
 
     @cached_property
     def match_rules(self) -> MatchRules:

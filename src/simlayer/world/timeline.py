@@ -6,6 +6,7 @@ before it ended, and a simulation starts where the last one did.
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -65,6 +66,11 @@ class Timeline:
         """Where a recording began, or `None` if it is not on the timeline."""
         return None if (position := self._positions.get(episode_id)) is None else self._state_at(position)
 
+    def clock_before(self, episode_id: str) -> float:
+        """The simulation's clock when one of the recordings began. It is negative, as simulations start after them."""
+        self._state_at(position := self._positions[episode_id])
+        return max(self._reached[position].clock, self._first_reading)
+
     def final_state(self) -> FrozenDict:
         return self._state_at(len(self._episodes))
 
@@ -91,16 +97,18 @@ class Timeline:
     def _state_at(self, position: int) -> FrozenDict:
         reached = self._reached
         if not reached:
-            reached[0] = SimState(self._world.stored_state, clock=self._first_clock())
+            steps = sum(len(episode.steps) for episode in self._episodes)
+            reached[0] = SimState(self._world.stored_state, clock=self._first_reading - _TICK * steps)
         for done in range(len(reached) - 1, position):
             reached[done + 1] = self._after(reached[done], self._episodes[done])
         return reached[position].state
 
-    def _first_clock(self) -> float:
+    @cached_property
+    def _first_reading(self) -> float:
         world = self._world
         steps = [step for episode in self._episodes for step in episode.steps]
         times = (world.match_rules.latest_time(step.action.tool_id, step.observation) for step in steps)
-        return next(filter(None, times), world.epoch) - world.epoch - _TICK * len(steps)
+        return next(filter(None, times), world.epoch) - world.epoch
 
     def _after(self, start: SimState, episode: Episode) -> SimState:
         sim_state, missed = replace(start, unexplained=NO_WRITES), start.unexplained

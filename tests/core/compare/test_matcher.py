@@ -6,6 +6,7 @@ from json_values import seeded, values
 
 from simlayer.core.compare import GeneratedValue, Matcher, MatchRules, UnorderedList
 from simlayer.core.compare.given import GivenValues
+from simlayer.core.compare.times import to_seconds
 from simlayer.core.records import Action, Episode, Observation, Step
 
 GENERATED = [
@@ -180,3 +181,25 @@ def test_with_no_generated_value_in_them_replies_match_only_if_exact(one, other)
     for pair in ((one, one), (one, other)):
         result = Run().compare(*map(json.dumps, pair))
         assert result.match == result.exact == (result.difference is None)
+
+
+def test_a_write_may_stamp_a_time_that_an_older_record_shares_but_a_read_shows_the_stored_one():
+    older, last, later = (f"2030-01-01T10:00:{second}Z" for second in ("05", "07", "30"))
+
+    def run():
+        shared = Run()
+        rules = MatchRules(GENERATED, writers={"write"})
+        shared.matcher = Matcher(rules, [GivenValues([older, last])], clock=to_seconds(last))
+        return shared
+
+    assert not run()({"id": 1, "created": last}, {"id": 1, "created": later})
+    assert not run()({"id": 0, "created": older}, {"id": 0, "created": later}, "write")
+    assert not run()({"id": 2, "created": last}, {"id": 2, "created": older}, "write")
+    wrote = run()
+    assert wrote({"id": 2, "created": last}, {"id": 2, "created": later}, "write")
+    assert wrote({"id": 2, "created": last}, {"id": 2, "created": later})
+    assert not wrote({"id": 1, "created": last}, {"id": 1, "created": "2030-01-01T10:00:31Z"})
+    quiet = run()
+    assert quiet("ok", "ok", "write")
+    assert quiet({"id": 2, "created": last}, {"id": 2, "created": later})
+    assert not Run([last])({"id": 2, "created": last}, {"id": 2, "created": later}, "write")  # a reset back end

@@ -1,6 +1,7 @@
 """Compares the replies of one episode, and remembers the simulated id of each real one."""
 
 import copy
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -12,6 +13,7 @@ from msgspec import Struct
 from simlayer.core import jsontext
 from simlayer.core.compare.given import GivenValues, with_piece
 from simlayer.core.compare.rules import Found, MatchRules
+from simlayer.core.compare.stamps import Stamps
 from simlayer.core.compare.times import is_precise, to_seconds
 from simlayer.core.jsontext import NOT_JSON, Json, same_reply
 from simlayer.core.phrasing import shortened
@@ -67,11 +69,15 @@ class Matcher:
     Args:
         rules: The world's. By default nothing is generated.
         given: What the episode starts with.
+        clock: On a shared back end, the real clock's last reading before the episode, as Unix time.
     """
 
-    def __init__(self, rules: MatchRules | None = None, given: Sequence[GivenValues] = ()) -> None:
+    def __init__(
+        self, rules: MatchRules | None = None, given: Sequence[GivenValues] = (), clock: float = math.inf
+    ) -> None:
         self._rules = rules or MatchRules()
         self._given = given
+        self._written = Stamps(clock)
         self._arguments: tuple[GivenValues, ...] = ()
         self._ids: dict[str, str] = {}  # the simulated id of each real one
         self._translated: dict[str, str] = {}  # those of them that differ
@@ -125,7 +131,7 @@ class Matcher:
             simulated: The simulation's.
         """
         tool = action.tool_id
-        self._note_step(action, real)
+        self._note_step(action, real, simulated)
         theirs, ours = self._rules.as_read(real.text), self._rules.as_read(simulated.text)
         ours = align_placeholders(ours, theirs) if PREFIX in ours else ours
         same_text = same_reply(ours, theirs)
@@ -142,7 +148,7 @@ class Matcher:
 
         So are the times in it that its state now holds. `read_state` can be slow, so it is called only if one differs.
         """
-        self._note_step(action, real)
+        self._note_step(action, real, real)
         self._observed_state = cache(lambda: GivenValues(read_state()))
         values = self._rules.find_all(action.tool_id, real.text)
         if any(found.kind == "time" for found in values):
@@ -161,7 +167,7 @@ class Matcher:
         found = self._rules.find(None, field, str(value)) if type(value) in (str, int, float) else []
         return any(each.value == str(value) and not self._was_given(each) for each in found)
 
-    def _note_step(self, action: Action, real: Observation) -> None:
+    def _note_step(self, action: Action, real: Observation, simulated: Observation) -> None:
         if self._rules.generated:
             self._replies.add(real.text)
         if self._rules.generated and action.arguments:
@@ -169,6 +175,9 @@ class Matcher:
         if action.tool_id in self._rules.writers:
             # A write may stamp a record anew within the same second or minute, which the real time does not show.
             self._times = {k: v for k, v in self._times.items() if is_precise(k[1]) or _CREATION.search(k[0])}
+            if self._written.clock < math.inf and not real.failed:
+                values = (self._rules.find_all(action.tool_id, reply.text) for reply in (real, simulated))
+                self._written = self._written.after_write(*values)
 
     def _flags_agree(self, real: Observation, simulated: Observation) -> bool:
         if _is_flagged(real) == _is_flagged(simulated):
@@ -299,8 +308,12 @@ class Matcher:
                 return "a new record needs an unused id"
             return "" if simulated.value == expected else f"this record's id is {expected}"
         if self._was_given(real) or self._rules.existed_before(real.value, self._replies):
-            return "" if real.value == simulated.value else f"the state, a call or a recording has this {real.kind}"
-        self._stamps.add((real.place, real.value))
+            if real.value == simulated.value:
+                return ""
+            if real.kind != "time" or not self._written.allow(real.value, simulated.value):
+                return f"the state, a call or a recording has this {real.kind}"
+        else:
+            self._stamps.add((real.place, real.value))
         if real.kind != "time":
             return ""
         if to_seconds(simulated.value) is None and to_seconds(real.value) is not None and not real.value.isdecimal():
