@@ -1,5 +1,6 @@
 import pytest
 
+from simlayer.rules import styles
 from simlayer.rules.expression import Expression
 from simlayer.rules.limits import LimitExceeded
 from simlayer.rules.spec import RuleSpec
@@ -64,3 +65,9 @@ def test_a_path_through_shared_lists_meets_the_limit():
 def test_a_query_function_makes_the_world_format_2(query, version):
     rule = RuleSpec(tool="list", json=f"${{state.rows.{query}}}")
     assert needed_format(WorldSpec(format=1, domain="mcp", rules=[rule])) == version
+
+
+def test_rows_as_pandas_prints_them_are_read_and_written():
+    text = """[{'a': nan, 'b': "it's: nan", 'c': 'x: None'}]"""
+    assert styles.parse(text) == [{"a": "", "b": "it's: nan", "c": "x: None"}]
+    assert styles.render(styles.parse(text), "pandas") == text

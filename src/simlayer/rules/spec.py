@@ -87,7 +87,7 @@ class RuleSpec(Struct, omit_defaults=True, kw_only=True):
         text: The reply, as a template. With neither `text` nor `json`, a later source supplies the reply.
         json: The reply, as a template of JSON data.
         layout: Writes `json` as text, such as a table: a layout, or the name of one under `layouts`.
-        style: How `json` is written out.
+        style: How `json` is written out. `pandas` is `python` with `nan` for a field that is empty or null.
         escape: Write characters beyond ASCII as JSON escapes.
         structured: MCP structured content, as a template that may use `reply` (the reply's data) and `text`. By default
             it is the reply, if that fits the tool's output schema.

@@ -10,10 +10,14 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.python_text import parse_literal
 
-Style = Literal["spaced", "compact", "indent2", "indent4", "python"]
+Style = Literal["spaced", "compact", "indent2", "indent4", "python", "pandas"]
 STYLES: tuple[Style, ...] = get_args(Style)
+PYTHON_STYLES = ("python", "pandas")
 
 _LONGEST_PYTHON = 2_000_000  # characters; Python's own parser needs some hundred bytes for each
+# `pandas` is Python's spelling, with `nan` for an empty cell. These find one, and skip the texts that might hold it.
+_TEXT = r"""'(?:[^'\\]|\\.)+'|"(?:[^"\\]|\\.)+\""""
+_EMPTY_CELL, _NAN = re.compile(rf"(: (?:''|None))|''|{_TEXT}"), re.compile(rf"(: nan)|''|{_TEXT}")
 _INDENTS = {"spaced": 0, "compact": -1, "indent2": 2, "indent4": 4}
 # msgspec writes 1e16, 1e-7 and 0.00001 where Python, whose style `spaced` is, writes 1e+16, 1e-07 and 1e-05.
 _EXPONENT = re.compile(rb"e(?<=\de)-?\d+(?:[,\]}]|$)")
@@ -23,6 +27,8 @@ def render(value: Json, style: Style = "spaced", escape: bool = False) -> str:
     """`value` as text. With `escape`, characters beyond ASCII are written as `\\uXXXX`."""
     if style == "python":
         return repr(jsontext.copy(value))
+    if style == "pandas":
+        return _EMPTY_CELL.sub(lambda found: ": nan" if found[1] else found[0], repr(jsontext.copy(value)))
     indent = _INDENTS[style]
     try:
         data = msgspec.json.encode(value)
@@ -41,8 +47,9 @@ def parse(text: str) -> Json:
     value = jsontext.parsed(text)
     if value is not NOT_JSON or not text.startswith(("[", "{")) or len(text) > _LONGEST_PYTHON:
         return value
+    literal = _NAN.sub(lambda found: ": ''" if found[1] else found[0], text) if ": nan" in text else text
     try:
-        value = jsontext.copy(parse_literal(text))
+        value = jsontext.copy(parse_literal(literal))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return NOT_JSON
-    return value if render(value, "python") == text else NOT_JSON
+    return value if render(value, "python" if literal == text else "pandas") == text else NOT_JSON

@@ -21,7 +21,7 @@ def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> in
     checks = [check for task in (*spec.tasks, *further_tasks) for check in task.checks if isinstance(check, CheckSpec)]
     if "code" in (spec.answer_with or ()) or any(behavior.nonces for behavior in spec.behavior.values()):
         return 2
-    if any(rule.observe or rule.sure_if or rule.layout for rule in spec.rules):
+    if any(rule.observe or rule.sure_if or rule.layout or rule.style == "pandas" for rule in spec.rules):
         return 2
     if _CALLS_SINCE_FORMAT_2.search(repr(msgspec.to_builtins([spec.rules, spec.constraints, spec.tasks, checks]))):
         return 2

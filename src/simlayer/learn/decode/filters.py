@@ -28,7 +28,7 @@ _MOST_LOOKUPS = 12
 
 def spelling(texts: Collection[str]) -> tuple[styles.Style, bool]:
     """The style and escaping of texts that are JSON. `[]` reads the same in every style, so the longest decides."""
-    longest = max(texts, key=len).strip()
+    longest = max(texts, key=lambda text: (": nan" in text, len(text))).strip()
     value, escaped = styles.parse(longest), any("\\u" in text for text in texts) and all(map(str.isascii, texts))
     exact = (style for style in styles.STYLES if styles.render(value, style, escaped) == longest)
     return next(exact, "indent2" if "\n" in longest else "compact" if '":"' in longest else "spaced"), escaped

@@ -51,7 +51,8 @@ def _by_keys(values: Values, evidence: Evidence) -> list[Values]:
         similar = (other for other in list(groups)[:50] if 3 * len(keys & other) >= 2 * len(keys | other))
         groups.setdefault(next(similar, keys), {}).update(exact[keys])
     names = {name for keys in groups for name in keys}
-    if len(groups) > _MOST_KEY_SETS or 2 * len(names & evidence.strings) > len(names):
+    data = {name for name in names if name in evidence.strings or name[:1].isdigit()}
+    if len(groups) > _MOST_KEY_SETS or 2 * len(data) > len(names):
         groups = {frozenset(): {row: value for row, value in values.items() if row not in lists}}
     return [group for group in (*groups.values(), lists) if group]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import get_in
+from simlayer.core.state import KeyPath, get_in
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.model import Call, Outcome, Table
 from simlayer.learn.records.queries import Listing, Query, fit_query, fit_summary
@@ -53,13 +53,19 @@ def doubts(query: Query, matching: str, is_complete: bool) -> list[str | None]:
     return [query.understood, is_ordered, None if is_complete else "false"]
 
 
+def _plain_lists(call: Call, effects: Effects) -> list[Table]:
+    """The lists in the state that are no tables, since their items have no key."""
+    places = {table.place for table in effects.tables}
+    lists = [name for name, value in call.scope["state"].items() if isinstance(value, list) and (name,) not in places]
+    return [Table((name,), is_list=True) for name in lists]
+
+
 def _columns(calls: Sequence[Call], values: Sequence[Json], effects: Effects) -> Iterator[PlainRead]:
     """The items are one column of a table, or those of a plain list in the state."""
     probes = spread([(call, item) for call, value in zip(calls, values, strict=True) for item in value], _PROBED_ITEMS)
     if not probes:
         return
-    state = probes[0][0].scope["state"]
-    places = [(Table((name,), is_list=True), ()) for name, value in state.items() if isinstance(value, list)]
+    places: list[tuple[Table, KeyPath]] = [(table, ()) for table in _plain_lists(probes[0][0], effects)]
     holders = Counter(holder for _, item in probes for holder in effects.unique_columns.get(item, ()))
     places += [(table, (column,)) for (table, column), _ in holders.most_common(2)]
     for table, column in places:
@@ -82,7 +88,10 @@ def _columns(calls: Sequence[Call], values: Sequence[Json], effects: Effects) ->
 
 def _summaries(calls: Sequence[Call], values: Sequence[Json], effects: Effects) -> Iterator[PlainRead]:
     tool, state = calls[0].outcome.tool.lower(), calls[-1].scope["state"]
-    tables = sorted(effects.tables, key=lambda table: (table.noun not in tool, -len(table.rows(state))))
+    tables = sorted(
+        [*effects.tables, *_plain_lists(calls[-1], effects)],
+        key=lambda table: (table.noun not in tool, -len(table.rows(state))),
+    )
     for table in tables[:_MOST_TABLES]:
         examples = [(c.args, table.rows(c.scope["state"]), value) for c, value in zip(calls, values, strict=True)]
         if summary := fit_summary(examples, calls[0].outcome.input_schema):

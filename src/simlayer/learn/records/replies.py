@@ -13,6 +13,7 @@ from simlayer.learn.records.sources import hole, names_source, optional_source, 
 from simlayer.learn.records.values import Case, Value, object_source
 from simlayer.learn.records.views import spread
 from simlayer.rules.spec import ChangeSpec
+from simlayer.rules.styles import PYTHON_STYLES
 
 _RELIABLE = 0.9  # the share of replies in which a stored column must be right, or something better is looked for
 
@@ -161,7 +162,7 @@ class Reply:
             return fields[WHOLE].source if fields else path_source("row", (site.columns[WHOLE],))
         kept = [name for name in names if site.columns.get(name) == name and name not in fields]
         is_whole = all(column in kept or column in fields or is_hidden(column, table) for column in table.columns)
-        is_json = self._outcome.shape.style is not None and self._outcome.shape.style[0] != "python"
+        is_json = self._outcome.shape.style is not None and self._outcome.shape.style[0] not in PYTHON_STYLES
         own = visible("row", table) if is_whole and (is_json or table.given) else f"pick(row, {names_source(kept)})"
         if self._outcome.shape.layout is not None:  # a layout takes the fields that it needs
             own = "row"
@@ -171,7 +172,9 @@ class Reply:
             is_optional = any(name not in each.value for each in site.sightings)
             source = (optional_source if is_optional else path_source)("row", (site.columns[name],))
             fields[name] = Value([Case(None, source)] + [Case(None, "")] * is_optional, [True])
-        if self._outcome.shape.style and self._outcome.shape.style[0] == "python":  # its fields come in a fixed order
+        if (
+            self._outcome.shape.style and self._outcome.shape.style[0] in PYTHON_STYLES
+        ):  # its fields come in a fixed order
             fields |= {name: Value([Case(None, path_source("row", (name,)))], [True]) for name in kept}
             kept = []
         others = object_source({name: fields[name] for name in names if name in fields})

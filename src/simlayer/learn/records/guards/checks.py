@@ -94,8 +94,9 @@ class Checks:
         """Every check that tells some cases from the others."""
         found = [check for argument in self.arguments if argument.given for check in self._of_argument(argument)]
         found += self._between_arguments()
-        for depth, subject in enumerate(self.subjects):
-            found += self._of_subject(subject, depth)
+        found += self.existence
+        for subject in self.subjects:
+            found += self._of_subject(subject)
         for table in self.tables:
             found += self._against_table(table)
         every = (1 << len(self.cases)) - 1
@@ -182,8 +183,8 @@ class Checks:
 
     def _allowed_values(self, argument: Argument, taken: Counter[str], refusal: str) -> Iterator[Check]:
         """That the argument is outside an enum that no schema gives: the refusal's list, or the values taken."""
-        if len(taken) > 1 and all(value in refusal for value in taken):
-            allowed, cost = _run(refusal, taken) or list(taken), _USUAL
+        if (listed := _listed(refusal, taken)) or (len(taken) > 1 and all(value in refusal for value in taken)):
+            allowed, cost = listed or list(taken), _USUAL
         elif argument not in self.keys and 1 < len(taken) <= _MOST_VALUES and min(taken.values()) > 2:
             allowed, cost = list(taken), _UNUSUAL + 1
         else:
@@ -214,11 +215,16 @@ class Checks:
             elif a.path < b.path and any(x == y and x for x, y in zip(a.values, b.values, strict=True)):
                 yield self._check(f"{a.source} == {b.source}", _LIKELY, FORM, a.name)
 
-    def _of_subject(self, subject: Subject, depth: int) -> Iterator[Check]:
-        # A missing parent is the narrower claim, and the first that a server checks.
-        cost = _USUAL + 0.01 * depth
-        yield self._check(_negation(subject.exists), cost, EXISTENCE)
-        yield self._check(subject.exists, cost + 0.05, STATE)
+    @cached_property
+    def existence(self) -> list[Check]:
+        """That each subject is missing, and that it is there."""
+        checks = []
+        for depth, (_, exists) in enumerate(self.subjects):
+            cost = _USUAL + 0.01 * depth  # a missing parent is the narrower claim, and the first that a server checks
+            checks += [self._check(_negation(exists), cost, EXISTENCE), self._check(exists, cost + 0.05, STATE)]
+        return checks
+
+    def _of_subject(self, subject: Subject) -> Iterator[Check]:
         records = self._values(subject.source)
         names = Counter(name for record in records if isinstance(record, dict) for name in record)
         for name, _ in names.most_common(_MOST_FIELDS):
@@ -281,7 +287,7 @@ class Checks:
                 yield self._check(f"{given}not {found}", _UNUSUAL - match, EXISTENCE, argument.name)
 
 
-def _run(refusal: str, taken: Counter[str]) -> list[str]:
+def _listed(refusal: str, taken: Counter[str]) -> list[str]:
     """The quoted words of the list in `refusal` that has the values taken."""
     for listing in re.findall(
         r"""(?:(?:'[^']+'|"[^"]+"|`[^`]+`)(?:, or |, | or |,)?){2,}""", refusal.replace('\\"', '"')

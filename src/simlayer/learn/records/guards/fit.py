@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.learn.records.guards.checks import PRESENCE, Case, Check, Checks, Subject
+from simlayer.learn.records.guards.checks import EXISTENCE, FORM, MODE, PRESENCE, STATE, Case, Check, Checks, Subject
 from simlayer.learn.records.queries.arguments import all_of, unfamiliar
 from simlayer.world.dependence import words
 
@@ -20,6 +20,7 @@ _MOST_CHECKS = 3  # in one guard
 _MISTAKE = 2  # what a case that a guard takes wrongly costs, against 1 gained for a case that it takes rightly
 _NAMED = 0.6  # the share of its cost that a check keeps if the reply names what it is about
 _FURTHER_GUARD = 0.5  # for an outcome that has a guard already
+_CHANCE = 0.001
 _RELIABLE = 0.93  # the share of its cases that a sure guard gets right; the others are put down to unseen writers
 
 
@@ -92,7 +93,9 @@ def fit_guards(
         doubt = _sure_where(branch.taken, members[branch.outcome], checks)
         if branch.outcome in failures and _stage(branch) == PRESENCE:
             doubt = "false"
-        guards.append(Guard(branch.outcome, branch.when, all_of([doubt, *known * (branch.outcome not in failures)])))
+        untried = [*_usual_modes(branch, checks, len(cases)), *_untried_records(branch, proposer)]
+        doubts = [doubt, *untried, *known * (branch.outcome not in failures)]
+        guards.append(Guard(branch.outcome, branch.when, all_of(doubts)))
     return _merged(guards)
 
 
@@ -161,6 +164,22 @@ def _sure_where(taken: int, own: int, checks: Sequence[Check]) -> str | None:
     if best is not None and gains[best] > 2:
         return best.source
     return None if _wrong_share(taken, own) <= 1 - _RELIABLE else "false"
+
+
+def _usual_modes(branch: _Branch, checks: Sequence[Check], total: int) -> Iterator[str]:
+    """A mode that every case of a guard was in, too often for chance. It may be part of the real check."""
+    modes = [check for check in checks if check.stage in (MODE, PRESENCE) and not branch.taken & ~check.holds]
+    if branch.checks and _stage(branch) in (EXISTENCE, STATE) and modes:
+        rarest = min(modes, key=lambda check: (check.holds.bit_count(), check.cost))
+        if rarest not in branch.checks and (rarest.holds.bit_count() / total) ** branch.taken.bit_count() < _CHANCE:
+            yield rarest.source
+
+
+def _untried_records(branch: _Branch, proposer: Checks) -> Iterator[str]:
+    """That a record is there, or is not, where it was so in every case: nothing shows what happens otherwise."""
+    every = (1 << len(proposer.cases)) - 1
+    if _stage(branch) != FORM or not branch.checks:
+        yield from (check.source for check in proposer.existence if check.holds == every)
 
 
 def _merged(guards: list[Guard]) -> list[Guard]:

@@ -1,5 +1,6 @@
 """A tool's arguments across its recorded calls, and the test of whether a new call is like them."""
 
+import ast
 import keyword
 import re
 from collections import Counter
@@ -9,7 +10,7 @@ from functools import cached_property, lru_cache
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.rules.expression import MISMATCH, Expression, Scope
+from simlayer.rules.expression import MISMATCH, Expression, Scope, parse
 from simlayer.rules.limits import LimitExceeded
 from simlayer.rules.rows import is_blank
 
@@ -135,9 +136,18 @@ def _names(names: Iterable[str]) -> str:
 
 
 def all_of(tests: Iterable[str | None]) -> str | None:
-    """The tests joined by `and`; `None` if there are none."""
-    parts = [f"({test})" if " or " in test else test for test in dict.fromkeys(tests) if test]
+    """The tests joined by `and`, each once; `None` if there are none."""
+    parts = dict.fromkeys(part for test in tests if test for part in _conjuncts(test))
     return "false" if "false" in parts else " and ".join(parts) or None
+
+
+def _conjuncts(test: str) -> list[str]:
+    match parse(test):
+        case ast.BoolOp(op=ast.And(), values=values):
+            return [part for value in values for part in _conjuncts(ast.unparse(value))]
+        case ast.BoolOp() | ast.IfExp():
+            return [f"({test})"]
+    return [test]
 
 
 def literal(value: Json) -> str:

@@ -1,6 +1,7 @@
 """Choosing a read's filters, order and paging together, by changing one at a time while fewer calls come out wrong."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ class Query:
         """What a reply may say beside its rows: totals, whether there are more, and where the next page starts."""
         total, size, skip = f"len({matching})", self.paging.size, self.paging.skip
         found = [total, f"len({self.page(matching)})"]
+        # The rows that were looked at: those that passed the earlier filters.
+        found += [f"len({matching[: match.start()]})" for match in re.finditer(r"\.where\(", matching)]
         if size != "None":
             end = found[1] if skip == "0" else f"{skip} + {found[1]}"
             found += [size, skip, f"{end} < {total}", end, f"{end} if {end} < {total} else None"]
@@ -97,6 +100,7 @@ def fit_query(listings: Sequence[Listing], schema: JsonObject | None = None) -> 
     selected = [count == (not layout.in_order) for count, layout in zip(counts, layouts(order), strict=True)]
     used = [*paging.arguments, *(argument for sort in order for argument in sort.arguments)]
     understood = understood_calls(sample, filters, used, selected)
+    filters.sort(key=lambda one: (one.argument is None or one.argument.is_optional, one.test != "=="))
     filters += by_analogy(sample, filters)
     is_ordered = sum(in_order) >= _RELIABLE * len(in_order)
     return Query(tuple(filters), order, paging, understood, counts.count(0) / len(counts), is_ordered)
