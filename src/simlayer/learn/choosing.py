@@ -43,7 +43,8 @@ def choose(
                 for verdict in free_run(contents, program, fold):
                     lead[verdict.tool] += worth * verdict.right
         for group in groups(tables, searched, keys=unlike | tables.changed_keys() | searched.changed_keys()):
-            if group & contested and sum(lead[tool] for tool in group) > 0:
+            is_unopposed = not any(map(searched.rules.get, group))
+            if group & contested and sum(lead[tool] for tool in group) + is_unopposed > 0:
                 from_tables |= group
     # A tool whose candidates make the same changes can take its replies from either.
     if free := {tool for tool in contested | from_tables if _same_changes(final, tool)}:

@@ -140,9 +140,13 @@ def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str]]:
     steps = {entry.id: steps[tool] for tool in steps if (entry := world.toolbox.find(tool))}
     explained = tally(world, contents.recordings, silent).explained if tables.rules else dict.fromkeys(steps, 0)
     doubtful: set[str] = set()
-    # The search cannot piece together a back end that is never reset, so there the tables stand.
-    for group in groups(tables, keys=tables.changed_keys()) if contents.spec.backend != "shared" else ():
-        if sum(explained[tool] for tool in group) < _SETTLED * sum(steps.get(tool, 0) for tool in group):
+    is_shared = contents.spec.backend == "shared"  # the search cannot piece that together, so there the tables stand
+    changed = tables.changed_keys()
+    given = {key for state in (contents.state, *(e.state or {} for e in contents.recordings)) for key in state}
+    for group in groups(tables, keys=changed | tables.keys(tables.rules) - given) if not is_shared else ():
+        # A table that only replies have filled may be the memory of a formula.
+        is_memory = not (keys := tables.keys(group)) & changed and not keys <= given
+        if is_memory or sum(explained[tool] for tool in group) < _SETTLED * sum(steps.get(tool, 0) for tool in group):
             doubtful |= group
     unused = tables.keys(doubtful) - tables.keys(tables.rules.keys() - doubtful)
     base = tables.taking(Program(state=contents.state), doubtful, unused)

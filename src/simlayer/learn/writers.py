@@ -13,6 +13,7 @@ from simlayer.core.jsontext import NOT_JSON
 from simlayer.core.records import Step
 from simlayer.core.state import leaves
 from simlayer.learn.repeats import Repeat
+from simlayer.rules.footprint import keys_changed, keys_read, share_a_key
 from simlayer.runtime.world import World
 from simlayer.world.dependence import has_write_verb, is_key_name, words
 from simlayer.world.toolbox import ToolEntry
@@ -51,9 +52,9 @@ def only_reads(world: World, tool: ToolEntry, repeats: Mapping[str, Sequence[Rep
     rules = world.rules.get(tool.id, [])
     if has_write_verb(tool.definition) or any(rule.changes for rule in rules):
         return False
-    # A rule that takes in records may be exact only because it was given the very replies.
-    if is_exact and any(rule.reads_state and rule.when is None and not rule.observer for rule in rules):
-        return True
+    written = keys_changed(rule for own in world.rules.values() for rule in own)
+    if is_exact and share_a_key(keys_read(rule for rule in rules if rule.when is None), written):
+        return True  # it reports what other tools wrote
     steps = [step for step in world.recordings.by_tool[tool.id] if not step.reply.failed][:_MOST_STEPS]
     return _informs(tool, steps) and not _may_have_changed_a_reply(world, tool, repeats)
 

@@ -27,8 +27,9 @@ def group_tools(steps: Mapping[str, Sequence[Step]]) -> list[list[str]]:
         links.update(dict.fromkeys(combinations(tools, 2), MOST_TOOLS // len(tools)))
     groups, strongest = {tool: [tool] for tool in steps}, dict[str, int]()
     for (a, b), strength in links.most_common():
-        is_strong = strength >= _WEAK_LINK * min(strongest.setdefault(a, strength), strongest.setdefault(b, strength))
-        if is_strong and groups[a] is not groups[b] and len(joined := groups[a] + groups[b]) <= MOST_TOOLS:
+        is_strong = strength >= _WEAK_LINK * max(strongest.setdefault(a, strength), strongest.setdefault(b, strength))
+        is_alone = min(len(groups[a]), len(groups[b])) == 1
+        if (is_strong or is_alone) and groups[a] is not groups[b] and len(joined := groups[a] + groups[b]) <= MOST_TOOLS:
             groups |= dict.fromkeys(joined, joined)
     return list({id(group): group for group in groups.values()}.values())
 
