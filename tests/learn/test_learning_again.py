@@ -271,15 +271,15 @@ def test_a_working_rule_outlasts_recordings_that_defeat_the_search(project):
 def test_rules_that_share_state_are_kept_together(empty, monkeypatch):
     """The new search is made to lay the state out otherwise, and to lose the rules of one tool that reads it."""
     empty.learn(apis.record(apis.KeyValue, range(8)))
-    learn_server = rule_search._learn_server
+    learn_candidates = rule_search.learn_candidates
 
-    def without_get(contents, prefix, progress):
-        candidates = learn_server(contents, "other_", progress)
+    def without_get(part, progress):
+        candidates = learn_candidates(part._replace(prefix="other_"), progress)
         for program in (candidates.tables, candidates.searched):
             program.rules.pop("get", None)
         return candidates
 
-    monkeypatch.setattr(rule_search, "_learn_server", without_get)
+    monkeypatch.setattr(rule_search, "learn_candidates", without_get)
     echoes = [episode(name, ("echo", {"text": name}, f"Said {name}")) for name in USERS]
     tools = empty.learn([*apis.record(apis.KeyValue, [8]), *echoes]).tools
     assert all(tool.explained >= tool.explained_before for tool in tools)

@@ -2,27 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from simlayer.core.progress import silent
 from simlayer.core.state import ABSENT
+from simlayer.learn.candidates import Candidates
 from simlayer.learn.cross_validation import Fold, Verdict, free_run
 from simlayer.learn.measuring import tally
 from simlayer.learn.program import Program, groups
 from simlayer.world.folder import Contents
 
 _HELD_OUT_WEIGHT = 4  # of a held-out reply, against one in an episode that the programs were learned from
-
-
-class Candidates(NamedTuple):
-    """What was learned from one set of episodes."""
-
-    tables: Program  # the rules over records
-    searched: Program  # what the search made of them, and of the tools that they leave out
-    work: float  # that the search did
-    problems: list[str]  # to tell the user
 
 
 def choose(

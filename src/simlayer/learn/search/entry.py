@@ -4,12 +4,9 @@ import traceback
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from simlayer.core.progress import Progress
 from simlayer.learn.program import Program
 from simlayer.learn.search.calls import read_calls
-from simlayer.learn.search.clock import with_stopped_clock
 from simlayer.learn.search.grouping import group_tools
 from simlayer.learn.search.induction import Induction
 from simlayer.learn.search.validation import rules_of
@@ -28,10 +25,9 @@ def search(contents: Contents, base: Program, tools: Collection[str], prefix: st
     Args:
         prefix: Starts each name that the search adds to the state.
     """
-    episodes = with_stopped_clock(Program(state=contents.state).world(contents), contents.recordings)
-    world = base.world(replace(contents, recordings=list(episodes)))
+    world = base.world(contents)
     guarded = {tool for tool, rules in base.rules.items() if any(rule.change for rule in rules)}
-    calls = read_calls(world, episodes, tools, guarded)
+    calls = read_calls(world, contents.recordings, tools, guarded)
     by_tool = {tool: steps for tool, steps in world.recordings.by_tool.items() if tool in tools}
     program, work, problems = Program(dict(base.rules), dict(base.defaults), base.state), 0.0, []
     for group in group_tools(by_tool):
@@ -47,7 +43,6 @@ def search(contents: Contents, base: Program, tools: Collection[str], prefix: st
             if rules := [*guards, *base.rules[tool]] if tool in guarded else rules:
                 program.rules[tool] = rules
         program.defaults |= induction.best.hidden
-        program.state = program.state or induction.seeded
         work += induction.best.budget.spent
         problems += induction.problems
         if induction.best.budget.is_spent and (short := induction.unexplained_tools()):

@@ -9,12 +9,12 @@ from simlayer.core.state import leaves
 from simlayer.learn.search.synthesis.likeness import text_tokens
 from simlayer.world.dependence import words
 
-MOST_TOOLS = 32  # in one search
+MOST_TOOLS = 32  # up to this many are never divided
 _MOST_CALLS = 200  # of a tool, and words of a call, that are looked at
 _WEAK_LINK = 0.2  # of the strongest link that either tool has
 
 
-def group_tools(steps: Mapping[str, Sequence[Step]]) -> list[list[str]]:
+def group_tools(steps: Mapping[str, Sequence[Step]], largest: int = MOST_TOOLS) -> list[list[str]]:
     """Tools that have rare values in common stay together, the most strongly linked first. `steps` is by tool."""
     if len(steps) <= MOST_TOOLS:
         return [list(steps)] if steps else []
@@ -29,7 +29,7 @@ def group_tools(steps: Mapping[str, Sequence[Step]]) -> list[list[str]]:
     for (a, b), strength in links.most_common():
         is_strong = strength >= _WEAK_LINK * max(strongest.setdefault(a, strength), strongest.setdefault(b, strength))
         is_alone = min(len(groups[a]), len(groups[b])) == 1
-        if (is_strong or is_alone) and groups[a] is not groups[b] and len(joined := groups[a] + groups[b]) <= MOST_TOOLS:
+        if (is_strong or is_alone) and groups[a] is not groups[b] and len(joined := groups[a] + groups[b]) <= largest:
             groups |= dict.fromkeys(joined, joined)
     return list({id(group): group for group in groups.values()}.values())
 

@@ -17,7 +17,6 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, FrozenDict, freeze
 from simlayer.learn.search.budget import SearchBudget
 from simlayer.learn.search.calls import RecordedCall, ReplyCluster
-from simlayer.learn.search.clock import NOW
 from simlayer.learn.search.synthesis.likeness import closeness
 from simlayer.learn.search.synthesis.source import ANY_NAME, compile_source, paths_in, state_keys
 from simlayer.rules.change import Change
@@ -26,6 +25,7 @@ from simlayer.rules.footprint import ANY_KEY
 from simlayer.rules.limits import LimitExceeded
 from simlayer.rules.spec import ChangeSpec
 
+_NOW = 1e9  # any time will do, since no real reply can be expected to show it
 _FAILURES = (*MISMATCH, LimitExceeded)
 _SMALL_STATE = 50_000  # bytes; a larger one takes longer to recognize than to predict from
 
@@ -107,7 +107,7 @@ Effects = dict[ReplyCluster, list[StateEffect]]
 
 def scope_of(call: RecordedCall, before: FrozenDict, after: FrozenDict) -> Scope:
     noise = f"{call.episode} {call.number}"
-    return {"args": call.args, "before": before, "state": after, "nth": call.nth, "now": NOW, "noise": noise}
+    return {"args": call.args, "before": before, "state": after, "nth": call.nth, "now": _NOW, "noise": noise}
 
 
 def predict(clauses: Sequence[ReplyRule], scope: Scope) -> tuple[ReplyRule | None, Json]:

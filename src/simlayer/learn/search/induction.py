@@ -4,9 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import pairwise
 
-from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress
-from simlayer.core.state import freeze
 from simlayer.learn.search import hidden
 from simlayer.learn.search.base import Carry
 from simlayer.learn.search.budget import COSTLY
@@ -17,7 +15,6 @@ from simlayer.learn.search.flags import add_switches
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule
 from simlayer.learn.search.replies import find_clauses
 from simlayer.learn.search.residuals import Residuals
-from simlayer.learn.search.seeding import seed_state
 from simlayer.runtime.world import World
 
 # The search sees a sample of this many steps, which keeps its time bounded. Its rules are then measured on all.
@@ -61,8 +58,6 @@ class Induction:
         self.writes = [o for found in self.outcomes.values() for o in found if o.calls[0].writes and not o.failed]
         self.best = Hypothesis(chosen, starts, prefix)
         self.best.taken, self.best.counts_calls = taken, world.spec.backend != "shared"
-        self.seeded: JsonObject = {}
-        self._may_seed = not any(starts) and all(episode.state is None for episode in world.recordings.episodes)
         self._finished: set[str] = set()
         self._solved: dict[str, tuple[object, ...]] = {}
 
@@ -75,9 +70,6 @@ class Induction:
         refine_defaults(self.best)
         self._settle(self.best, "given state")
         self._attempt("defaults", refine_defaults)
-        if self._may_seed and (seeded := seed_state(self.best)):
-            self._attempt("state before the episodes", partial(self._start_from, seeded))
-            self.seeded = seeded if self.best.starts[0] else {}
         self._attempt("switches", partial(add_switches, self.writes, self.outcomes))
         tried: set[ReplyCluster] = set()
         for _ in range(_STORE_STAGES):
@@ -102,13 +94,6 @@ class Induction:
 
     def unexplained_tools(self) -> list[str]:
         return list(dict.fromkeys(call.tool for call in self.best.calls if self.best.marks[call.number] < 1))
-
-    def _start_from(self, state: JsonObject, hypothesis: Hypothesis) -> bool:
-        hypothesis.starts = [freeze(state)] * len(hypothesis.starts)
-        hypothesis.clauses = {}
-        hypothesis.refresh()
-        adopt_evident(hypothesis, self.writes)
-        return True
 
     def _attempt(self, stage: str, *proposals: Callable[[Hypothesis], bool]) -> None:
         """Adopt the best of the proposals, if it improves the hypothesis once the rest has adapted to it."""

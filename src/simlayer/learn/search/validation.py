@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from simlayer.learn.search.calls import RecordedCall
-from simlayer.learn.search.clock import shows_clock
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, predict
 from simlayer.learn.search.induction import Induction
 from simlayer.learn.search.synthesis.likeness import NEAR
@@ -42,8 +41,8 @@ def rules_of(induction: Induction) -> dict[str, list[RuleSpec]]:
 
 
 def _says_less(clause: ReplyRule) -> bool:
-    """Whether a recording has what the rule cannot give: a real time, or a JSON-RPC error's data."""
-    return shows_clock(clause.reply) or any("data" in (call.step.error or ()) for call in clause.outcome.calls)
+    """Whether a recording has what the rule cannot give: a JSON-RPC error's data."""
+    return any("data" in (call.step.error or ()) for call in clause.outcome.calls)
 
 
 def _is_one_record(clause: ReplyRule, calls: Sequence[RecordedCall]) -> bool:
@@ -57,7 +56,7 @@ def _generalizes(hypothesis: Hypothesis, clause: ReplyRule, calls: Sequence[Reco
     """Whether the clause says more than the recordings do. If not, they answer, and lapse when they should."""
     if _is_one_record(clause, calls):
         return False
-    if not calls or clause.keys or clause.invented or shows_clock(clause.reply):
+    if not calls or clause.keys or clause.invented:
         return bool(calls)
     tree = tree_of(clause.reply)
     if any(map(_is_table, ast.walk(tree))) or "nth" in paths_in(clause.reply):

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
-from simlayer.learn.search.clock import with_running_clock
 from simlayer.learn.search.hypothesis import ReplyRule, StateEffect
 from simlayer.learn.search.synthesis.goal import best_of
 from simlayer.learn.search.synthesis.search import synthesize
@@ -46,7 +45,7 @@ def write_rule(clause: ReplyRule, effects: Sequence[StateEffect], with_reply: bo
 
 def template(source: str) -> Json:
     """An expression as a template: objects, lists and text are written out, and the rest goes in holes."""
-    return _template(ast.parse(with_running_clock(source), mode="eval").body)
+    return _template(ast.parse(source, mode="eval").body)
 
 
 def _template(tree: ast.expr) -> Json:

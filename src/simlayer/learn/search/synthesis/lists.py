@@ -1,4 +1,4 @@
-"""Lists: a collection filtered, sorted, cut and mapped; one list after another; or a fixed number of items."""
+"""Lists: a collection filtered, sorted and mapped; one list after another; or a fixed number of items."""
 
 import re
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ def first_match(goal: Goal) -> Iterator[Fit]:
         if (element := _element(goal, loop, wanted, alignment)) is None or element.hits < 0.7 * len(element.marks):
             return
         for end, ignored in (("0", "later"), ("-1", "earlier")):
-            for condition in (None, _filter(goal, loop, alignment, [ignored] * len(wanted))):
+            for condition in (None, _filter(goal, loop, alignment, ignored)):
                 test = f" if {condition.source()}" if condition else ""
                 cost = (
                     loop.term.cost
@@ -121,19 +121,15 @@ def _comprehension(goal: Goal, loop: Loop, wanted: list[list[Json]]) -> Fit | No
             return None
     iterable, order_cost = _order(loop, alignment)
     fits: list[Fit] = []
-    offered = sum(len(loop.items(row)) for row in range(len(wanted)))
-    for cut, full in _cuts(goal, wanted):
-        ignored = ["all" if is_full else "" for is_full in full]
-        found = None if one_each else _filter(goal, loop, alignment, ignored)
-        for condition in [None] * (bool(cut) or offered < 5 * sum(map(len, wanted))) + [found] * (found is not None):
-            test = f" if {condition.source()}" if condition else ""
-            source = f"[{element.source} {loop.header(iterable)}{test}]"
-            if not test and (element.source,) == loop.names and not loop.prefix:
-                source = iterable
-            cost = loop.term.cost + order_cost + 0.5 * bool(cut) + (condition.cost if condition else 0)
-            fits += [goal.judge(form + cut, cost + more, parts=[element]) for form, more in _forms(source, wanted)]
-        if any(fit.perfect for fit in fits) or not goal.search.affords(goal):
-            break
+    found = None if one_each else _filter(goal, loop, alignment)
+    keeps_many = sum(len(loop.items(row)) for row in range(len(wanted))) < 5 * sum(map(len, wanted))
+    for condition in [None] * keeps_many + [found] * (found is not None):
+        test = f" if {condition.source()}" if condition else ""
+        source = f"[{element.source} {loop.header(iterable)}{test}]"
+        if not test and (element.source,) == loop.names and not loop.prefix:
+            source = iterable
+        cost = loop.term.cost + order_cost + (condition.cost if condition else 0)
+        fits += [goal.judge(form, cost + more, parts=[element]) for form, more in _forms(source, wanted)]
     return max(fits, key=lambda fit: fit.score, default=None)
 
 
@@ -195,40 +191,15 @@ def _float_fields(term: Term) -> list[str]:
     return list(dict.fromkeys(name for item in records for name, value in item.items() if isinstance(value, float)))
 
 
-def _cuts(goal: Goal, wanted: list[list[Json]]) -> Iterator[tuple[str, list[bool]]]:
-    """Slices that may limit the list, each with the examples in which it would have left items out."""
-    yield "", [False] * len(wanted)
-    counts = [t for t in goal.pool.of_kind(int) if t.uses == Uses.ARGS and is_inside(t.source, "args")]
-    for limit in counts:
-        given = [(n, len(items)) for n, items in zip(limit.values, wanted, strict=True) if isinstance(n, int)]
-        if not all(size <= n for n, size in given) or not any(size == n for n, size in given):
-            continue
-        full = [n == len(items) for n, items in zip(limit.values, wanted, strict=True)]
-        most = f"get(args, {limit.name!r})" if limit.needs else limit.source
-        yield f"[:{most}]", full
-        yield f"[-({most} or 0):]", full
-        for start in counts:
-            if start is not limit:
-                skipped = [
-                    is_full or bool(n is not ABSENT and n) for is_full, n in zip(full, start.values, strict=True)
-                ]
-                yield f"[get(args, {start.name!r}, 0):][:{most}]", skipped
-                yield f"[(get(args, {start.name!r}, 1) - 1) * ({most} or 0):][:{most}]", skipped
-    longest = max(map(len, wanted))
-    if longest >= 3 and sum(len(items) == longest for items in wanted) >= max(3, 0.2 * len(wanted)):
-        yield f"[:{longest}]", [len(items) == longest for items in wanted]
-
-
-def _filter(goal: Goal, loop: Loop, alignment: Alignment, ignored: list[str]) -> LearnedCondition | None:
-    """What tells the items shown from those left out. `ignored` says, by example, which of those do not count."""
+def _filter(goal: Goal, loop: Loop, alignment: Alignment, ignored: str = "") -> LearnedCondition | None:
+    """What tells the items shown from those left out. With `ignored`, the "later" or "earlier" ones do not count."""
     chosen: list[tuple[int, int]] = []
     shown: list[bool] = []
     for row, positions in enumerate(alignment):
         kept = [at for at in positions if at is not None]
         rejects = _rejects(goal, loop, row, set(kept))
-        if ignored[row]:
-            edge = kept[0] if kept and ignored[row] != "all" else None
-            rejects = [at for at in rejects if edge is not None and (at < edge) == (ignored[row] == "later")]
+        if ignored:
+            rejects = [at for at in rejects if kept and (at < kept[0]) == (ignored == "later")]
         chosen += [(row, at) for at in kept[:_MOST_REJECTS] + rejects]
         shown += [True] * len(kept[:_MOST_REJECTS]) + [False] * len(rejects)
     if all(shown) or not any(shown):
