@@ -1,6 +1,11 @@
 """Two programs for the same episodes: the rules over records, and what the search makes of them."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from simlayer.core.gc_tuning import reduced_gc
 from simlayer.core.progress import Progress, silent
@@ -9,9 +14,13 @@ from simlayer.learn.parts import Part
 from simlayer.learn.program import Program, groups
 from simlayer.learn.records import learn_records
 from simlayer.learn.search.entry import failure, search
+from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
 
+CHEAP_WORK = 8_000_000  # a search that does no more than this may be repeated
+
+_NEARLY_EXACT = 0.98
 _SETTLED = 0.9  # the share of its replies from which a group's tables are built on, and not searched for again
 
 
@@ -36,27 +45,61 @@ def learn_candidates(part: Part, progress: Progress) -> Candidates:
         tables.world(contents)  # its rules must load
     except Exception:
         tables, problems = Program(state=contents.state), [failure("finding the tables behind the replies")]
-    searched = search(contents, *_settled(contents, tables), prefix, progress)
-    return Candidates(tables, searched.program, searched.work, problems + searched.problems)
+    base, left = _settled(contents, tables)
+    program, work, more = search(contents, base, left, prefix, progress)
+    if base.changed_keys() and left and work < CHEAP_WORK and contents.spec.backend != "shared":
+        # Tables that explain most replies may still be the wrong ones for the rest.
+        hits, steps = _explained(contents, program), _steps(contents)
+        if hits.total() < _NEARLY_EXACT * steps.total():
+            alone = search(contents, Program(state=contents.state), steps.keys(), prefix, progress)
+            program, work = best_parts(contents, program, [alone.program]), work + alone.work
+    return Candidates(tables, program, work, problems + more)
+
+
+def best_parts(contents: Contents, program: Program, rivals: Sequence[Program]) -> Program:
+    """`program`, but with a rival's rules for each group of tools on which those explain more replies."""
+    hits = _explained(contents, program)
+    for rival in rivals if hits.total() < _steps(contents).total() else ():
+        other, better = _explained(contents, rival), set[str]()
+        unlike = {key for key in rival.keys(rival.rules) if rival.start_of(key) != program.start_of(key)}
+        for group in groups(program, rival, keys=unlike | program.changed_keys() | rival.changed_keys()):
+            better |= group if sum(other[tool] - hits[tool] for tool in group) > 0 else set()
+        if better and (found := _explained(contents, mixed := program.mixed(rival, better))).total() > hits.total():
+            program, hits = mixed, found
+    return program
+
+
+def _explained(contents: Contents, program: Program) -> Counter[str]:
+    return tally(program.world(contents), contents.recordings, silent).explained if program.rules else Counter()
+
+
+def _steps(contents: Contents) -> Counter[str]:
+    """How many recorded calls reached each tool."""
+    toolbox = World(contents).toolbox
+    steps = (step for episode in contents.recordings for step in episode.steps if step.is_truth)
+    found = ((toolbox.require(step.action.tool_id), step) for step in steps)
+    return Counter(tool.id for tool, step in found if not (step.reply.failed and tool.inputs.problem(step.arguments)))
 
 
 def _without_idle_changes(contents: Contents, tables: Program) -> Program:
-    """Less the rules by which a presumed read changes the state, unless other tools' replies bear the changes out."""
+    """Less the changes that presumed reads make, unless other tools' replies bear them out."""
     writers = World(contents).dependencies.writers
     suspects = {tool for tool, rules in tables.rules.items() if tool not in writers and any(r.change for r in rules)}
     if not suspects:
         return tables
-    without = tables.taking(Program(), suspects)
-    hits = [tally(each.world(contents), contents.recordings, silent).explained for each in (tables, without)]
+    replies = {tool: [replace(rule, change=[]) for rule in tables.rules[tool] if _replies(rule)] for tool in suspects}
+    without = replace(tables, rules=tables.rules | replies)
+    hits = [_explained(contents, each) for each in (tables, without)]
     return tables if sum(hits[0][tool] - hits[1][tool] for tool in hits[0].keys() - suspects) > 1 else without
+
+
+def _replies(rule: RuleSpec) -> bool:
+    return rule.text is not None or rule.json is not UNSET
 
 
 def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str]]:
     """The part of `tables` that the search builds on, and the tools that are left for it."""
-    world = tables.world(contents)
-    steps = {tool: len(own) for tool, own in world.recordings.by_tool.items()}
-    steps = {entry.id: steps[tool] for tool in steps if (entry := world.toolbox.find(tool))}
-    explained = tally(world, contents.recordings, silent).explained if tables.rules else dict.fromkeys(steps, 0)
+    world, steps, explained = tables.world(contents), _steps(contents), _explained(contents, tables)
     doubtful: set[str] = set()
     is_shared = contents.spec.backend == "shared"  # the search cannot piece that together, so there the tables stand
     changed = tables.changed_keys()
@@ -64,7 +107,7 @@ def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str]]:
     for group in groups(tables, keys=changed | tables.keys(tables.rules) - given) if not is_shared else ():
         # A table that only replies have filled may be the memory of a formula.
         is_memory = not (keys := tables.keys(group)) & changed and not keys <= given
-        if is_memory or sum(explained[tool] for tool in group) < _SETTLED * sum(steps.get(tool, 0) for tool in group):
+        if is_memory or sum(explained[tool] for tool in group) < _SETTLED * sum(steps[tool] for tool in group):
             doubtful |= group
     unused = tables.keys(doubtful) - tables.keys(tables.rules.keys() - doubtful)
     base = tables.taking(Program(state=contents.state), doubtful, unused)

@@ -3,13 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
-from simlayer.core.progress import silent
-from simlayer.core.state import ABSENT
 from simlayer.learn.candidates import Candidates
 from simlayer.learn.cross_validation import Fold, Verdict, free_run
-from simlayer.learn.measuring import tally
 from simlayer.learn.program import Program, groups
 from simlayer.world.folder import Contents
 
@@ -42,46 +37,17 @@ def choose(
         gain = Counter[str]()
         for fold, each, weight in runs:
             rival = each.tables.taking(each.searched, from_tables)
-            for verdict in free_run(contents, _mixed(each.searched, each.tables, from_tables), fold, rival):
+            for verdict in free_run(contents, each.searched.mixed(each.tables, from_tables), fold, rival):
                 gain[verdict.tool] += weight * (verdict.rival_right - verdict.right)
         from_tables ^= {tool for tool in free if gain[tool] > 0}
     verdicts = [
         verdict
         for fold, each in trials
-        for verdict in free_run(contents, _mixed(each.searched, each.tables, from_tables), fold)
+        for verdict in free_run(contents, each.searched.mixed(each.tables, from_tables), fold)
     ]
-    return _mixed(searched, tables, from_tables), verdicts
-
-
-def best_parts(contents: Contents, program: Program, rivals: Sequence[Program]) -> Program:
-    """`program`, but with a rival's rules for each group of tools on which those do better.
-
-    The search is greedy, so it may do better on a part of the episodes than on all. The folds' programs are the rivals.
-    """
-
-    def explained(candidate: Program) -> Counter[str]:
-        return tally(candidate.world(contents), contents.recordings, silent).explained
-
-    hits, steps = explained(program), sum(step.is_truth for episode in contents.recordings for step in episode.steps)
-    for rival in rivals if hits.total() < steps else ():
-        other, better = explained(rival), set[str]()
-        unlike = {key for key in rival.keys(rival.rules) if rival.start_of(key) != program.start_of(key)}
-        for group in groups(program, rival, keys=unlike | program.changed_keys() | rival.changed_keys()):
-            better |= group if sum(other[tool] - hits[tool] for tool in group) > 0 else set()
-        if better and (found := explained(mixed := _mixed(program, rival, better))).total() > hits.total():
-            program, hits = mixed, found
-    return program
+    return searched.mixed(tables, from_tables), verdicts
 
 
 def _same_changes(candidates: Candidates, tool: str) -> bool:
     first, second = ([r.change for r in each.rules.get(tool, ()) if r.change] for each in candidates[:2])
     return first == second
-
-
-def _mixed(program: Program, other: Program, tools: set[str]) -> Program:
-    """`program`, with the rules that `other` has for `tools`, and the state that only those need."""
-    kept = program.keys(program.rules.keys() - tools)
-    keys = {key for key in other.keys(tools) if key not in kept or program.start_of(key) is ABSENT}
-    mixed = program.taking(other, tools, keys)
-    unused = program.keys(tools) - kept - keys
-    return replace(mixed, defaults={key: value for key, value in mixed.defaults.items() if key not in unused})

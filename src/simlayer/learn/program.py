@@ -44,11 +44,18 @@ class Program(Struct):
     def taking(self, other: "Program", tools: Collection[str], keys: Collection[str] = ()) -> "Program":
         """With the rules that `other` has for `tools`, and the values that it starts `keys` with."""
 
-        def mixed(own: JsonObject, others: JsonObject) -> JsonObject:
+        def merged(own: JsonObject, others: JsonObject) -> JsonObject:
             return {k: v for k, v in own.items() if k not in keys} | {k: v for k, v in others.items() if k in keys}
 
         rules = self.rules | {tool: other.rules.get(tool, []) for tool in tools}
-        return Program(rules, mixed(self.defaults, other.defaults), mixed(self.state, other.state))
+        return Program(rules, merged(self.defaults, other.defaults), merged(self.state, other.state))
+
+    def mixed(self, other: "Program", tools: set[str]) -> "Program":
+        """With the rules that `other` has for `tools`, and the state that only those need."""
+        kept = self.keys(self.rules.keys() - tools)
+        keys = {key for key in other.keys(tools) if key not in kept or self.start_of(key) is ABSENT}
+        result, unused = self.taking(other, tools, keys), self.keys(tools) - kept - keys
+        return replace(result, defaults={key: value for key, value in result.defaults.items() if key not in unused})
 
 
 def state_keys(rules: Iterable[RuleSpec]) -> set[str]:

@@ -20,8 +20,8 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Step
-from simlayer.learn.candidates import learn_candidates
-from simlayer.learn.choosing import best_parts, choose
+from simlayer.learn.candidates import CHEAP_WORK, best_parts, learn_candidates
+from simlayer.learn.choosing import choose
 from simlayer.learn.cross_validation import Verdict, make_folds, set_confidences
 from simlayer.learn.measuring import stamp, tally
 from simlayer.learn.memorised import memorises_one_record
@@ -36,7 +36,6 @@ from simlayer.world.folder import Contents
 
 log = logging.getLogger(__name__)
 
-_CHEAP_WORK = 8_000_000  # of a search that is repeated for every fold, and not just for one
 _FEWEST_STEPS_FOR_WORKERS = 300  # below this, starting a process takes longer than the work
 
 
@@ -98,10 +97,11 @@ def _validated(part: Part, progress: Progress, in_workers: bool = False) -> _Val
     folds = make_folds(contents.recordings, is_shared)
     jobs = [part, *(part._replace(contents=replace(contents, recordings=list(fold.train))) for fold in folds)]
     final, *tried = _each(learn_candidates, jobs[:2], progress, in_workers)
-    if final.work < _CHEAP_WORK:
+    if final.work < CHEAP_WORK:
         tried += _each(learn_candidates, jobs[2:], progress, in_workers)
     progress("testing on held-out episodes", 0, 1)
-    if not is_shared:  # where a fold's program has only a part of the state
+    # The search is greedy, so it may do better on fewer episodes. On a shared back end those lack a part of the state.
+    if not is_shared:
         final = final._replace(searched=best_parts(contents, final.searched, [each.searched for each in tried]))
     program, verdicts = choose(contents, final, list(zip(folds, tried, strict=False)))
     set_confidences(program.all_rules(), tally(program.world(contents), contents.recordings, progress), verdicts)

@@ -52,7 +52,7 @@ def test_times_come_from_the_simulated_clock(learned):
         episodes.append(episode(n, *steps))
     sim = learned(episodes).start()
     added = json.loads(sim.step("add_note", {"text": "fresh"}).text)
-    assert added == {"id": 1, "text": "fresh", "at": "2025-01-01T00:00:00.000Z"}
+    assert added == {"id": 1, "text": "fresh", "at": "2026-03-08T10:08:17.000Z"}
     assert json.loads(sim.step("list_notes").text) == [added]
 
 
