@@ -13,7 +13,7 @@ from simlayer.core.compare.times import TIME
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
 from simlayer.learn.records.model import EACH, HIDDEN, Call, Key, Outcome, Sighting, Site, Table, Timeline
-from simlayer.learn.records.sources import fields_of, same
+from simlayer.learn.records.sources import fields_of, same, scalar_at
 from simlayer.learn.records.views import spread
 from simlayer.world.dependence import words
 
@@ -134,7 +134,7 @@ class _KeySearch:
         """Returns whether the table has a key."""
         fields = self._fields()
         scopes = [] if self.table.given else self._scopes()
-        named = sorted(fields, key=lambda path: -sum(get_in(row, path, None) in self.index.calls for row in self.rows))
+        named = sorted(fields, key=lambda path: -sum(scalar_at(row, path) in self.index.calls for row in self.rows))
         options = [(path,) for path in fields]
         options += [] if self.table.given else combinations(sorted(named[:_MOST_PARTS], key=fields.index), 2)
         scored = [self._with_scope(option, scopes) for option in options]
@@ -142,7 +142,7 @@ class _KeySearch:
         return bool(self.ranked)
 
     def key_values(self) -> set[Json]:
-        return {get_in(row, self.ranked[0][1][-1], None) for row in self.rows} - {None}
+        return {scalar_at(row, self.ranked[0][1][-1]) for row in self.rows} - {None}
 
     def choose_again(self) -> None:
         """Prefer an id of its own, which the server made up, to one that another table has too."""
@@ -152,7 +152,7 @@ class _KeySearch:
             for each in self.ranked
             if taken not in each[1] and self._is_made_up(each[1]) and type(get_in(self.rows[0], each[1][0])) is str
         ]
-        first = {get_in(row, taken, None): sighting.call for sighting, _, row in reversed(self.seen)}
+        first = {scalar_at(row, taken): sighting.call for sighting, _, row in reversed(self.seen)}
         if own and all(call and value in self.index.values[call] for value, call in first.items() if value is not None):
             self.ranked = own
 
@@ -218,7 +218,7 @@ class _KeySearch:
         first_seen: dict[tuple[Timeline | None, Key], int] = {}
         verdicts, is_looked_up = [], False
         for given in self.table.given:
-            if (given.timeline, key := tuple(get_in(given.value, path, None) for path in parts)) in last:
+            if (given.timeline, key := tuple(scalar_at(given.value, path) for path in parts)) in last:
                 return float("-inf"), 0
             last[given.timeline, key], first_seen[None, key] = (given.value, None, None), -1
             if (
@@ -246,7 +246,7 @@ class _KeySearch:
         ):
             return float("-inf"), 0
         named = len(set(self._naming_calls(first_seen, scope)))
-        named *= named > len(first_seen) / 20 or bool(self.table.given)  # any text recurs now and then
+        named *= named > len(first_seen) / 10 or bool(self.table.given)  # any text recurs now and then
         is_number = type(get_in(self.rows[0], parts[-1])) is int and not _is_called_key(parts[-1])
         if is_number and not self._is_told_apart(parts[-1]):
             return -1, 0
@@ -301,7 +301,7 @@ class _KeySearch:
         ]
         if self.table.given or any(site.is_list for site in self.table.sites) or 3 * sum(map(bool, given)) > len(given):
             return True
-        firsts = dict.fromkeys((sighting.timeline, get_in(row, path, None)) for sighting, _, row in self.seen)
+        firsts = dict.fromkeys((sighting.timeline, scalar_at(row, path)) for sighting, _, row in self.seen)
         steps = [b[1] - a[1] for a, b in pairwise(firsts) if a[0] is b[0] and type(a[1]) is type(b[1]) is int]
         return 2 * steps.count(1) > len(steps)
 
@@ -335,8 +335,8 @@ def _shows_key(site: Site, table: Table) -> bool:
     """Whether a site tells which record it shows. An argument may give the part of the key that it leaves out."""
     missing = [path for path in table.key if path[0] not in (*site.columns.values(), *site.bound)]
     if len(missing) == 1 and len(missing[0]) == 1 and not site.is_list:
-        known = {get_in(row.value, missing[0], None) for row in table.given}
-        known |= {get_in(other.row(each), missing[0], None) for other in table.sites for each in other.sightings}
+        known = {scalar_at(row.value, missing[0]) for row in table.given}
+        known |= {scalar_at(other.row(each), missing[0]) for other in table.sites for each in other.sightings}
         calls = [sighting.call for sighting in site.sightings if sighting.call]
         for argument in usual_arguments(calls):
             if 2 * sum(call.at(argument) in known for call in calls) > len(calls):

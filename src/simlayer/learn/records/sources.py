@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT, KeyPath
+from simlayer.core.state import ABSENT, KeyPath, get_in
 from simlayer.rules.expression import MISMATCH, BadExpression, Expression, Scope
 from simlayer.rules.limits import LimitExceeded
 
@@ -52,6 +52,12 @@ def fields_of(value: Json, path: KeyPath = (), depth: int = 3) -> Iterator[tuple
         for name, item in value.items():
             yield (*path, name), item
             yield from fields_of(item, (*path, name), depth - 1)
+
+
+def scalar_at(value: Json, path: KeyPath) -> str | int | None:
+    """What is at a path, if it could be part of a key."""
+    found = get_in(value, path)
+    return found if type(found) in (str, int) else None
 
 
 def same(a: Json, b: Json) -> bool:

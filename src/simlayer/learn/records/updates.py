@@ -140,7 +140,7 @@ def _untested(
         for column in certain.intersection(new)
         if value is not None and is_namesake(name, column) and not same(new[column], value)
     ]
-    picking = {path[-1] for each in outcome.targets for path in each.by.values()}
+    picking = {path[-1] for each in outcome.targets if each.is_named for path in each.by.values()}
     found = namesake_cases(outcome, target.table, (*cases, *refuted), unrecorded_only=False)
     return {column: own for column, own in found.items() if not any(is_namesake(column, name) for name in picking)}
 
