@@ -41,7 +41,7 @@ def difference(call: Call, target: Target, history: History, only_certain: bool)
     has_rival = False
     for event in history.events_from(call)[:_FURTHEST]:
         if event.call is not call and event.target is not None:
-            if event.target in (event.call.outcome.inserted, event.call.outcome.deleted):
+            if event.inserts or event.deletes:
                 break
             has_rival = has_rival or event.may_write
             disturbed.update(_written(event))
@@ -60,7 +60,7 @@ def _confirmed_before(call: Call, history: History) -> set[str]:
     """The columns that were seen, given or made since the last call that may have written to the record."""
     seen: set[str] = set()
     for event in reversed(history.events_before(call)[-_FURTHEST:]):
-        if event.target is not None and event.target is event.call.outcome.inserted:
+        if event.inserts:
             return set(history.table.columns)
         seen.update(event.row or ())
         if event.may_write:

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.learn.records.computed import ComputedFields
 from simlayer.learn.records.counters import IdCounter
 from simlayer.learn.records.deletes import Deletions
 from simlayer.learn.records.histories import Histories
 from simlayer.learn.records.inserts import fit_insert, keeps_old_record, may_insert
 from simlayer.learn.records.keys import CallsByValue
 from simlayer.learn.records.model import Outcome, Table, Target, Timeline
+from simlayer.learn.records.projections import Projections
 from simlayer.learn.records.proposals import Lookups
 from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.records.references import Reference, add_parents, cascades, find_references
@@ -38,7 +38,7 @@ class Effects:
         self.references: list[Reference] = []
         self.unique_columns = self.histories.unique_columns()
         self.fitter = Fitter(Lookups(self.unique_columns))
-        self.computed = ComputedFields(self.fitter)
+        self.projections = Projections(self.fitter)
         self._inserts: dict[Outcome, list[ChangeSpec]] = {}
         self._existing: dict[Outcome, Target] = {}  # the record that an insert may find in its place
         self._updates: dict[Target, list[ChangeSpec]] = {}

@@ -26,6 +26,14 @@ class Event(NamedTuple):
     row: JsonObject | None  # with `ABSENT` for the columns that the reply would show, and does not
 
     @property
+    def inserts(self) -> bool:
+        return self.target is not None and self.target is self.call.outcome.inserted
+
+    @property
+    def deletes(self) -> bool:
+        return self.target is not None and self.target is self.call.outcome.deleted
+
+    @property
     def may_write(self) -> bool:
         """Whether the call may change the record, before anything is known of what calls do."""
         outcome = self.call.outcome
@@ -52,7 +60,7 @@ class History:
     def is_made(self) -> bool:
         """Whether a call made the record."""
         first = self.events[0]
-        return first.target is not None and first.target is first.call.outcome.inserted
+        return first.inserts
 
     def events_before(self, call: Call) -> list[Event]:
         return self.events[: bisect_left(self.events, call.number, key=lambda event: event.call.number)]
@@ -69,9 +77,7 @@ class History:
 
     def is_gone_before(self, call: Call) -> bool:
         earlier = self.events_before(call)
-        return (
-            bool(earlier) and earlier[-1].target is not None and earlier[-1].target is earlier[-1].call.outcome.deleted
-        )
+        return bool(earlier) and earlier[-1].deletes
 
     def is_known_before(self, call: Call) -> bool:
         earlier = self.events_before(call)
@@ -80,7 +86,7 @@ class History:
     def is_seen_after(self, call: Call) -> bool:
         """Whether a later reply shows the record, before any call makes it again."""
         for event in (event for event in self.events_from(call) if event.call is not call):
-            if event.target is not None and event.target is event.call.outcome.inserted:
+            if event.inserts:
                 return False
             if event.row is not None:
                 return True

@@ -140,7 +140,7 @@ def _first_row(history: History, call: Call) -> JsonObject:
     for path, part in zip(history.table.key, history.key, strict=True):
         row[str(path[0])] = part if len(path) == 1 else {path[1]: part}
     for event in history.events_from(call):
-        if event.call is not call and event.may_write:
+        if event.call is not call and (event.may_write or event.inserts):
             break
         row = (event.row or {}) | row
     return row
@@ -246,7 +246,7 @@ def _appearances(target: Target, rows: dict[Call, JsonObject], histories: Histor
     for history in histories.of_table[target.table]:
         first = history.events[0]
         if first.call not in rows or first.target is not target:
-            is_made = first.target is not None and first.call.outcome.inserted is first.target
+            is_made = first.inserts
             found.append(Appearance(first.call, _first_row(history, first.call), is_made))
     calls = next(iter(rows)).outcome.calls
     found += [Appearance(call, {}, True) for call in calls if call not in histories.of_target[target]]

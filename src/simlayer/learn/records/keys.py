@@ -81,21 +81,17 @@ def _only_acknowledges(table: Table, tables: Sequence[Table], index: CallsByValu
     news = [v for call, row in rows for v in row.values() if type(v) not in (str, int) or v not in index.values[call]]
     if len(news) <= len(rows):
         return True
-    lookups = [(call.timeline, key) for call, key in keys if index.values[call] <= set(key)]
-    if (
-        len(table.key) > 1
-        and len({call.outcome.tool for call, _ in keys}) == 1
-        and len({key for _, key in keys}) > 0.9 * len(keys)
-    ):
-        return True  # the result of a search or the like, which nothing else shows and nobody asks for twice
-    if len(set(lookups)) < len(lookups):
+    if len({call.outcome.tool for call, _ in keys}) > 1:
         return False
+    if len(table.key) > 1 and len({key for _, key in keys}) > 0.9 * len(keys):
+        return True  # the result of a search or the like, which nothing else shows and nobody asks for twice
     own = {key[-1] for _, key in keys}
-    for other in (other for other in tables if other.given or len(other.columns) > len(table.columns)):
-        theirs = [row.value for row in other.given] + [
-            site.row(each) for site in other.sites for each in site.sightings
-        ]
-        if other is not table and 2 * len(own & {key[-1] for row in theirs if (key := other.key_of(row))}) > len(own):
+    for other in (
+        other
+        for other in tables
+        if other.given or len(other.columns) > len(table.columns) or len(other.sites) > len(table.sites)
+    ):
+        if other is not table and 2 * len(own & {key[-1] for key in other.known_keys}) > len(own):
             return all(isinstance(value, str) for value in own) or len(table.columns) < len(table.key) + 3
     return False
 
@@ -299,7 +295,9 @@ class _KeySearch:
             for sighting, site, row in self.seen
             if type(get_in(row, path)) is int
         ]
-        if self.table.given or any(site.is_list for site in self.table.sites) or 3 * sum(map(bool, given)) > len(given):
+        if self.table.given:
+            return not any(_is_called_key((column,)) for column in self.table.columns)
+        if any(site.is_list for site in self.table.sites) or 3 * sum(map(bool, given)) > len(given):
             return True
         firsts = dict.fromkeys((sighting.timeline, scalar_at(row, path)) for sighting, _, row in self.seen)
         steps = [b[1] - a[1] for a, b in pairwise(firsts) if a[0] is b[0] and type(a[1]) is type(b[1]) is int]

@@ -128,6 +128,12 @@ class Table:
     def name(self) -> str:
         return str(self.place[-1])
 
+    @cached_property
+    def known_keys(self) -> set[Key]:
+        """The keys that replies show or a state has. It is for use once the key is chosen."""
+        rows = [each.value for each in self.given] + [site.row(each) for site in self.sites for each in site.sightings]
+        return {key for row in rows if (key := self.key_of(row))}
+
     def key_of(self, row: JsonObject) -> Key | None:
         key = tuple(get_in(row, path) for path in self.key)
         return key if all(type(part) in (str, int) for part in key) else None

@@ -64,8 +64,7 @@ def _table_keyed_by(tables: Sequence[Table], outcome: Outcome, arguments: Sequen
         naming = [path for site in table.sites for path in usual_arguments(site.outcome.calls) if not site.is_list]
         if is_number and arguments[-1] not in naming:  # numbers are the keys of many tables
             continue
-        rows = [row.value for row in table.given] + [site.row(row) for site in table.sites for row in site.sightings]
-        known = keys.intersection(map(table.key_of, rows))
+        known = keys & table.known_keys
         if 2 * len(known) > len(keys) or (known and not is_number):
             return table
     return None

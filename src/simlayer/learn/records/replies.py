@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
 from simlayer.learn.records.effects import Effects
-from simlayer.learn.records.model import EACH, WHOLE, Call, Outcome, Site, Table, Target
+from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target
 from simlayer.learn.records.plain_reads import doubts, fit_plain_read
-from simlayer.learn.records.proposals import is_hidden, visible
 from simlayer.learn.records.queries import Listing, Query, fit_query
-from simlayer.learn.records.sources import hole, names_source, optional_source, path_source, run, same, substituted
+from simlayer.learn.records.sources import hole, path_source, run, same, substituted
 from simlayer.learn.records.values import Case, Value, object_source
 from simlayer.learn.records.views import spread
 from simlayer.rules.spec import ChangeSpec
-from simlayer.rules.styles import PYTHON_STYLES
 
 _RELIABLE = 0.9  # the share of replies in which a stored column must be right, or something better is looked for
 
@@ -101,14 +99,14 @@ class Reply:
             row = f"{self._selected(self._query(site, self._outcome.calls), site.table)}[0]"
         if (column := _telling_column(site)) and target is not self._outcome.inserted and target.is_given:
             self.sure_if.append(f"{column!r} in {target.variable}")
-        return substituted(self._projection(site), "row", row)
+        return substituted(self._effects.projections.of(site), "row", row)
 
     def _records(self, site: Site, calls: Sequence[Call]) -> str:
         table = site.table
         if column := self._own_list(site, calls):
             return column
         items = self._selected(self._query(site, calls), table)
-        projection = self._projection(site)
+        projection = self._effects.projections.of(site)
         return items if projection == "row" else f"[{projection} for row in {items}]"
 
     def _own_list(self, site: Site, calls: Sequence[Call]) -> str | None:
@@ -148,37 +146,6 @@ class Reply:
         self._hints += [*query.extras(matching), f"len({table.source()})"]
         self.sure_if += doubts(query, matching, table.complete)
         return query.page(matching)
-
-    def _projection(self, site: Site) -> str:
-        """What a site shows of `row`."""
-        table = site.table
-        names = list(
-            dict.fromkeys(
-                name for each in sorted(site.sightings, key=lambda each: -len(each.value)) for name in each.value
-            )
-        )
-        fields = {name: value for name in names if (value := self._effects.computed.of(site, name))}
-        if site.is_whole_reply:
-            return fields[WHOLE].source if fields else path_source("row", (site.columns[WHOLE],))
-        kept = [name for name in names if site.columns.get(name) == name and name not in fields]
-        is_whole = all(column in kept or column in fields or is_hidden(column, table) for column in table.columns)
-        is_json = self._outcome.shape.style is not None and self._outcome.shape.style[0] not in PYTHON_STYLES
-        own = visible("row", table) if is_whole and (is_json or table.given) else f"pick(row, {names_source(kept)})"
-        if self._outcome.shape.layout is not None:  # a layout takes the fields that it needs
-            own = "row"
-        if len(kept) == len(names):
-            return own
-        for name in (name for name in names if name in site.columns and name not in fields and name not in kept):
-            is_optional = any(name not in each.value for each in site.sightings)
-            source = (optional_source if is_optional else path_source)("row", (site.columns[name],))
-            fields[name] = Value([Case(None, source)] + [Case(None, "")] * is_optional, [True])
-        if (
-            self._outcome.shape.style and self._outcome.shape.style[0] in PYTHON_STYLES
-        ):  # its fields come in a fixed order
-            fields |= {name: Value([Case(None, path_source("row", (name,)))], [True]) for name in kept}
-            kept = []
-        others = object_source({name: fields[name] for name in names if name in fields})
-        return f"{{**{own}, {others[1:]}" if kept else others
 
 
 def _telling_column(site: Site) -> str | None:

@@ -59,7 +59,7 @@ class Origins:
 def _earliest_row(history: History) -> JsonObject:
     row: JsonObject = {}
     for event in history.events:
-        if event.target is not None and event.target is event.call.outcome.inserted:
+        if event.inserts:
             break
         row |= {name: value for name, value in (event.row or {}).items() if name not in row}
     return {name: value for name, value in row.items() if value is not ABSENT}

@@ -315,7 +315,8 @@ def _conditions(lookups: Lookups, scopes: Sequence[Scope], name: str, is_change:
             continue  # a case for one record would only remember it
         if len(choices) <= _MOST_CHOICES and len(choices) < choices.total() / 2:
             for choice in (choice for choice, count in choices.items() if count < len(values)):
-                cost = _IF_EQUAL - 0.5 * is_namesake(path[-1], name) + (path[0] != "args")
+                cost = _IF_EQUAL - 0.5 * is_namesake(path[-1], name) + (path[0] != "args") + 0.02 * len(choices)
+                cost += 0.3 * (" " in str(choice) and path[0] != "args")  # a name, rather than a state
                 yield Condition(f"{source} == {literal(choice)}", cost, [same(value, choice) for value in values])
                 if None not in values and 2 * choices[choice] > len(values):  # as a schema's default is
                     holds = [not same(value, choice) for value in values]
