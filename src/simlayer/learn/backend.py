@@ -57,6 +57,7 @@ class _Trace:
         self.found: set[Words] = set()  # what each read showed that the episode had not written
         self.ids: list[tuple[Place, str | None]] = []  # that writes replied with; `None` for one that was not new
         self.random_ids: set[str] = set()
+        self.calls: Counter[str] = Counter()  # of each tool that writes
         self.untouched: dict[str, Words] = {}  # the reply to each read that came before any write
         self.changed: set[str] = set()  # those of these reads that had another reply after a write
         self.time = 0.0  # the latest that a write's reply is the first to show
@@ -75,6 +76,7 @@ class _Trace:
         time = rules.latest_time(tool, step.observation) or 0
         if tool in rules.writers:
             self.time = max(self.time, time if time > self._latest_read else 0)
+            self.calls[tool] += 1
             self.writes.append(sent - self._shown - self._given)
             self.written |= (sent | shown) - self._shown - self._given
             random = {found.value for found in generated if found.kind == "id"}
@@ -166,7 +168,9 @@ def _new_ids(traces: Sequence[_Trace]) -> dict[Place, dict[str, int]]:
         for place, word in trace.ids:
             seen[place].append((word, at))
     made = {place: {word: at for word, at in entries if word} for place, entries in seen.items()}
-    return {place: ids for place, ids in made.items() if len(ids) >= _MOST * len(seen[place])}
+    calls = sum((trace.calls for trace in traces), Counter[str]())
+    # In a table, the word before a number is data, and so makes many places that a few replies have.
+    return {place: ids for place, ids in made.items() if len(ids) >= max(_MOST * len(seen[place]), calls[place[0]] / 3)}
 
 
 def _counts_on(place: Place, ids: Mapping[str, int], traces: Sequence[_Trace]) -> bool:
