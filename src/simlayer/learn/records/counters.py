@@ -10,7 +10,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import KeyPath, get_in
 from simlayer.learn.records.keys import is_time
 from simlayer.learn.records.model import Call, Table, Timeline
-from simlayer.learn.records.sources import hole, literal, path_source
+from simlayer.learn.records.sources import hole, joined_source, literal, path_source
 from simlayer.rules.functions import as_text
 from simlayer.rules.spec import ChangeSpec
 
@@ -69,7 +69,7 @@ class IdCounter(NamedTuple):
         if self.name is None:
             return []
         parents = self._arguments if parents is None else parents
-        place = path_source("state", (self.name,)) + (f"[{_joined(parents)}]" if parents else "")
+        place = path_source("state", (self.name,)) + (f"[{joined_source(parents)}]" if parents else "")
         return [
             ChangeSpec(
                 each=each, set=place, value=hole(f"max({self._last(parents, 'state')}, {self.spelling.read(value)})")
@@ -82,11 +82,7 @@ class IdCounter(NamedTuple):
 
     def _last(self, parents: Sequence[str], root: str) -> str:
         place = path_source(root, (str(self.name),))
-        return f"get({place}, {_joined(parents)}, {literal(self.start)})" if parents else place
-
-
-def _joined(parts: Sequence[str]) -> str:
-    return parts[0] if len(parts) == 1 else f"join('/', [{', '.join(parts)}])"
+        return f"get({place}, {joined_source(parents)}, {literal(self.start)})" if parents else place
 
 
 class Appearance(NamedTuple):

@@ -13,7 +13,7 @@ from simlayer.learn.records.counters import IdCounter
 from simlayer.learn.records.deletes import Deletions
 from simlayer.learn.records.histories import Histories
 from simlayer.learn.records.inserts import fit_insert, keeps_old_record, may_insert
-from simlayer.learn.records.keys import CallsByValue
+from simlayer.learn.records.keys import CallsByValue, is_time
 from simlayer.learn.records.model import Outcome, Table, Target, Timeline
 from simlayer.learn.records.projections import Projections
 from simlayer.learn.records.proposals import Lookups
@@ -25,6 +25,8 @@ from simlayer.learn.records.updates import fit_update
 from simlayer.learn.records.values import Fitter
 from simlayer.rules.spec import ChangeSpec
 
+_MOST_STATES = 6
+
 
 class Effects:
     """Building it sets the variables and changes of each outcome, and the scope of each call."""
@@ -32,13 +34,14 @@ class Effects:
     def __init__(
         self, timelines: Sequence[Timeline], outcomes: Sequence[Outcome], tables: Sequence[Table], index: CallsByValue
     ) -> None:
-        self._timelines, self._outcomes, self.tables, self._index = timelines, outcomes, tables, index
+        self._timelines, self.outcomes, self.tables, self._index = timelines, outcomes, tables, index
         self.histories = Histories(tables, timelines, outcomes)
         self.counters: dict[Table, list[IdCounter]] = defaultdict(list)
         self.references: list[Reference] = []
         self.unique_columns = self.histories.unique_columns()
         self.fitter = Fitter(Lookups(self.unique_columns))
         self.projections = Projections(self.fitter)
+        self._states: dict[Table, dict[str, list[Json]]] = {}
         self._inserts: dict[Outcome, list[ChangeSpec]] = {}
         self._existing: dict[Outcome, Target] = {}  # the record that an insert may find in its place
         self._updates: dict[Target, list[ChangeSpec]] = {}
@@ -85,9 +88,25 @@ class Effects:
         )
         return list(dict.fromkeys([*tables, *(table for table, _ in holders.most_common(3))]))
 
+    def states_of(self, table: Table) -> dict[str, list[Json]]:
+        """The columns that calls move between a few values, such as a status, with those values."""
+        if table not in self._states:
+            self._states[table] = {}
+            rows = [
+                [history.given, *(event.row for event in history.events)] for history in self.histories.of_table[table]
+            ]
+            for column in table.columns:
+                runs = [{row[column] for row in own if row and type(row.get(column)) in (str, bool)} for own in rows]
+                values = Counter(value for own in runs for value in own)
+                if any(len(own) > 1 for own in runs) and len(values) <= min(_MOST_STATES, values.total() / 3):
+                    self._states[table][column] = sorted(
+                        (v for v in values if not (is_time(v) or v in self.unique_columns)), key=str
+                    )
+        return self._states[table]
+
     def _run(self) -> None:
         self.origins = Origins(self.tables, self.histories, self.counters, self._index)
-        run_timelines(self._timelines, self._outcomes, self.origins, self.defaults, self.counters)
+        run_timelines(self._timelines, self.outcomes, self.origins, self.defaults, self.counters)
 
     def _name_targets(self, outcome: Outcome) -> None:
         """Set a variable for each record that the call names. One that only a record refers to may be unknown."""
@@ -103,7 +122,7 @@ class Effects:
         taken = {table.name for table in self.tables} | {
             name for timeline in self._timelines for name in timeline.state
         }
-        for outcome in self._outcomes:
+        for outcome in self.outcomes:
             if (target := outcome.inserted) is None:
                 continue
             insert = fit_insert(outcome, target, self.histories, self.fitter, taken)
@@ -120,8 +139,8 @@ class Effects:
             self._write_changes(outcome)
 
     def _find_deletes(self) -> None:
-        deletions = Deletions(self.histories, self._outcomes)
-        for outcome in (outcome for outcome in self._outcomes if outcome.inserted is None):
+        deletions = Deletions(self.histories, self.outcomes)
+        for outcome in (outcome for outcome in self.outcomes if outcome.inserted is None):
             outcome.deleted = next((target for target in outcome.targets if deletions.deletes(outcome, target)), None)
             if (gone := outcome.deleted) and any(
                 gone.variable not in call.scope or self.histories.of_target[gone][call].is_gone_before(call)
@@ -131,7 +150,7 @@ class Effects:
                 self._name_targets(outcome)
 
     def _find_upserts(self) -> None:
-        for outcome in self._outcomes:
+        for outcome in self.outcomes:
             if (new := outcome.inserted) and new.is_named and keeps_old_record(new, self.histories):
                 old = self._existing[outcome] = Target(new.table, new.by, None, f"old_{new.variable}", is_optional=True)
                 outcome.targets.append(old)
@@ -143,11 +162,11 @@ class Effects:
                     )
 
     def _find_updates(self, is_first_pass: bool) -> None:
-        for outcome in (outcome for outcome in self._outcomes if not outcome.read_only):
+        for outcome in (outcome for outcome in self.outcomes if not outcome.read_only):
             for target in outcome.targets:
                 if target.is_given and target not in (outcome.inserted, outcome.deleted):
                     self._updates[target] = fit_update(outcome, target, self.histories, self.fitter, is_first_pass)
-        for outcome in self._outcomes:
+        for outcome in self.outcomes:
             self._write_changes(outcome)
 
     def _write_changes(self, outcome: Outcome) -> None:

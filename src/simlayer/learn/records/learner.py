@@ -12,6 +12,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode
 from simlayer.learn.records.calls import read_calls
+from simlayer.learn.records.coverage import Coverage
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.keys import CallsByValue, find_keys
 from simlayer.learn.records.model import Outcome, Table
@@ -19,7 +20,7 @@ from simlayer.learn.records.naming import name_tables
 from simlayer.learn.records.parts import add_parts
 from simlayer.learn.records.plain_reads import is_plain_read
 from simlayer.learn.records.refusals import add_missing_refusals
-from simlayer.learn.records.rules import named_targets, tool_rules
+from simlayer.learn.records.rules import tool_rules
 from simlayer.learn.records.views import group_views
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
@@ -40,29 +41,23 @@ class RecordRules(NamedTuple):
 
 def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -> RecordRules:
     """Find the tables behind one server's replies, and rules over them. `prefix` begins the name of each new table."""
-    timelines, outcomes = read_calls(world, episodes, world.spec.backend == "shared")
+    shared = world.spec.backend == "shared"
+    timelines, outcomes = read_calls(world, episodes, shared)
     index = CallsByValue(timelines)
     tables = find_keys(group_views(timelines, outcomes), index)
     add_parts(tables, outcomes, index)
     name_tables(tables, {name for timeline in timelines for name in timeline.state}, prefix)
     effects = Effects(timelines, outcomes, tables, index)
+    coverage = Coverage(effects, shared)
     by_tool: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         by_tool[outcome.tool].append(outcome)
     rules = {
-        tool: tool_rules(own, effects)
+        tool: tool_rules(own, effects, coverage)
         for tool, own in by_tool.items()
         if any(o.sites or o.targets for o in own) or any(is_plain_read(o, effects) for o in own)
     }
-    needed = {
-        tool: [
-            t
-            for t in named_targets(by_tool[tool])
-            if not t.is_optional and all(t is not o.inserted for o in by_tool[tool])
-        ]
-        for tool in rules
-    }
-    add_missing_refusals(rules, needed)
+    add_missing_refusals(rules, by_tool)
     unused = _unused_tables(tables, rules)
     for rule in (rule for own in rules.values() for rule in own if rule.observe):
         assert rule.observe is not None
@@ -72,6 +67,7 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
         {} if any(timeline.state for timeline in timelines) else {name: rows for name, rows in seeds.items() if rows}
     )
     defaults = {name: {} if name in state else rows for name, rows in seeds.items()} | effects.defaults
+    defaults |= coverage.listed
     return RecordRules(rules, jsontext.copy(state), jsontext.copy(defaults))
 
 

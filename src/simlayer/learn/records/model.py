@@ -1,5 +1,6 @@
 """What the passes of the records learner hand to each other: calls, tables, and where replies show records."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Final, NamedTuple
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, FrozenDict, KeyPath, get_in
 from simlayer.learn.decode import Shape
-from simlayer.learn.records.sources import path_source
+from simlayer.learn.records.sources import joined_source, path_source
 from simlayer.rules.expression import Scope
 from simlayer.rules.spec import ChangeSpec
 
@@ -103,6 +104,11 @@ class Site:
         """The columns that it always shows."""
         return [column for name, column in self.columns.items() if all(name in each.value for each in self.sightings)]
 
+    @cached_property
+    def counts(self) -> Counter[Call | None]:
+        """How many objects each call showed."""
+        return Counter(sighting.call for sighting in self.sightings)
+
     def row(self, sighting: Sighting) -> JsonObject:
         """What a sighting tells of the record, under the table's names."""
         row = {self.columns[name]: value for name, value in sighting.value.items() if name in self.columns}
@@ -155,8 +161,7 @@ class Table:
         return self.source(root) if self.is_list else f"values({self.source(root)})"
 
     def key_source(self, by: dict[KeyPath, str]) -> str:
-        parts = [by[path] for path in self.key]
-        return parts[0] if len(parts) == 1 else f"join('/', [{', '.join(parts)}])"
+        return joined_source([by[path] for path in self.key])
 
     def key_in(self, row: str) -> dict[KeyPath, str]:
         """Each part of the key, as an expression over the variable `row`."""

@@ -6,23 +6,26 @@ from collections.abc import Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from simlayer.learn.records.model import Table, Target
+from simlayer.learn.records.model import Outcome, Table, Target
+from simlayer.learn.records.rules import named_targets
 from simlayer.rules.spec import Evidence, RuleSpec
 
 _CONFIDENCE = 0.5
 
 
-def add_missing_refusals(rules: dict[str, list[RuleSpec]], targets: Mapping[str, Sequence[Target]]) -> None:
-    """`targets` are the records that each tool needs. The rule comes last, where no other applies."""
+def add_missing_refusals(rules: dict[str, list[RuleSpec]], outcomes: Mapping[str, Sequence[Outcome]]) -> None:
+    """Such a rule comes last, where no other applies."""
     known: dict[Table, tuple[Target, RuleSpec]] = {}
     lacking = []
-    for tool, own in targets.items():
-        for target in own:
-            if rule := next((rule for rule in rules[tool] if _is_missing(target) in (rule.when or "")), None):
-                if not (rule.let or rule.change) and _arguments(rule) <= set(target.sources.values()):
-                    known.setdefault(target.table, (target, rule))
-            else:
+    for tool in rules:
+        made = [outcome.inserted for outcome in outcomes[tool]]
+        needed = [target for target in named_targets(outcomes[tool]) if not target.is_optional and target not in made]
+        for target in needed:
+            rule = next((rule for rule in rules[tool] if _is_missing(target) in (rule.when or "")), None)
+            if rule is None and target is needed[-1]:
                 lacking.append((tool, target))
+            elif rule and not (rule.let or rule.change) and _arguments(rule) <= set(target.sources.values()):
+                known.setdefault(target.table, (target, rule))
     for tool, target in lacking:
         if target.table in known and known[target.table][0].by.keys() == target.by.keys():
             other, rule = known[target.table]

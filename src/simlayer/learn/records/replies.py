@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
+from simlayer.learn.records.coverage import Coverage
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target
 from simlayer.learn.records.plain_reads import doubts, fit_plain_read
@@ -24,7 +25,8 @@ class Reply:
         observe: Changes by which a real reply corrects a column that it shows alone.
     """
 
-    def __init__(self, outcome: Outcome, effects: Effects) -> None:
+    def __init__(self, outcome: Outcome, effects: Effects, coverage: Coverage) -> None:
+        self._coverage = coverage
         self._outcome, self._effects, self._fitter = outcome, effects, effects.fitter
         self._sites = {site.path: site for site in outcome.sites if not site.embedded}
         self._main = next((target for target in outcome.targets if target.is_given or target is outcome.inserted), None)
@@ -144,7 +146,7 @@ class Reply:
         matching = query.matching(table.rows_source())
         self.matching.append(matching)
         self._hints += [*query.extras(matching), f"len({table.source()})"]
-        self.sure_if += doubts(query, matching, table.complete)
+        self.sure_if += [*doubts(query, matching, is_complete=True), self._coverage.knows_all(table, self._outcome)]
         return query.page(matching)
 
 

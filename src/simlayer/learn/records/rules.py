@@ -1,24 +1,25 @@
 """A tool's outcomes as rules, in the order of their guards."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.learn.records.changes import template
+from simlayer.learn.records.coverage import Coverage
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.guards import Case, Subject, fit_guards
-from simlayer.learn.records.model import Outcome, Table, Target
+from simlayer.learn.records.model import Outcome, Target
 from simlayer.learn.records.observing import observe_spec
 from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.records.replies import Reply
-from simlayer.learn.records.sources import FAILED, hole, path_source, run
-from simlayer.rules.spec import ChangeSpec, Evidence, ObserveSpec, RuleSpec
+from simlayer.learn.records.sources import FAILED, hole, literal, optional_source, run
+from simlayer.rules.spec import Evidence, ObserveSpec, RuleSpec
 
 
-def tool_rules(outcomes: Sequence[Outcome], effects: Effects) -> list[RuleSpec]:
+def tool_rules(outcomes: Sequence[Outcome], effects: Effects, coverage: Coverage) -> list[RuleSpec]:
     """`outcomes` are those of one tool."""
     targets = named_targets(outcomes)
     for outcome in outcomes:
@@ -31,18 +32,14 @@ def tool_rules(outcomes: Sequence[Outcome], effects: Effects) -> list[RuleSpec]:
     ]
     cases = [case._replace(scope={"args": case.scope["args"], "before": case.scope["before"]}) for case in cases]
     tables = [table.rows_source("before") for table in effects.related_tables(outcomes)]
-    rules = {outcome: _rule(outcome, effects) for outcome in outcomes}
+    rules = {outcome: _rule(outcome, effects, coverage) for outcome in outcomes}
     guarded = []
     for outcome, when, sure_if in fit_guards(cases, subjects, tables, outcomes[0].input_schema):
         assert isinstance(outcome, Outcome)
-        doubts = [sure_if, rules[outcome].sure_if, *(_surely_missing(outcome, target) for target in targets)]
+        doubts = [sure_if, rules[outcome].sure_if, *_familiar_states(outcome, outcomes, effects)]
+        doubts += [coverage.knows_missing(target) for target in targets if _finds_missing(outcome, target)]
         guarded.append(_without_unused(replace(rules[outcome], when=when, sure_if=all_of(doubts))))
     return guarded
-
-
-def deleted_keys(table: Table) -> str:
-    """Where the state notes the deleted records of a table that is known only in part."""
-    return f"deleted_{table.name}"
 
 
 def named_targets(outcomes: Sequence[Outcome]) -> list[Target]:
@@ -65,36 +62,40 @@ def _add_variables(outcome: Outcome, targets: Sequence[Target]) -> None:
                 call.scope[target.variable] = row
 
 
-def _rule(outcome: Outcome, effects: Effects) -> RuleSpec:
-    reply = Reply(outcome, effects)
+def _rule(outcome: Outcome, effects: Effects, coverage: Coverage) -> RuleSpec:
+    reply = Reply(outcome, effects, coverage)
     let, source, sure_if, change = dict(outcome.let), reply.source, all_of(reply.sure_if), list(outcome.change)
     if len(reply.matching) == 1 and not change and f"{source} {sure_if}".count(matching := reply.matching[0]) > 1:
         let["matches"] = hole(matching)
         source, sure_if = source.replace(matching, "matches"), sure_if and sure_if.replace(matching, "matches")
-    if (gone := outcome.deleted) is not None and not gone.table.complete:
-        key = gone.table.key_source(gone.table.key_in(gone.variable))
-        change.append(ChangeSpec(set=f"{path_source('state', (deleted_keys(gone.table),))}[{key}]", value=True))
+    change += coverage.changes(outcome)
     rule = RuleSpec(tool=outcome.tool, let=let, sure_if=sure_if, change=change)
     rule = outcome.shape.fill(rule, template(source), readable=bool(outcome.sites))
     rule.learned = Evidence(support=0, accuracy=0, confidence=1)
     observe = observe_spec(outcome, effects.counters)
-    observe = ObserveSpec(let=observe.let, change=observe.change + reply.observe)
+    observe = ObserveSpec(let=observe.let, change=[*observe.change, *reply.observe, *coverage.observed(outcome)])
     if rule.text is None and (observe.let or observe.change or outcome.sites):
         rule.observe = observe
     return rule
 
 
-def _surely_missing(outcome: Outcome, target: Target) -> str | None:
-    """For the outcome of a missing record in a table that is known only in part: whether it is known to be gone."""
-    table = target.table
-    if table.complete or (outcome.inserted and outcome.inserted.table is table):
-        return None
-    exists = table.has_source(target.sources, "before")
-    if 2 * sum(run(exists, call.scope) is False for call in outcome.calls) <= len(outcome.calls):
-        return None
-    if tuple(target.by) != table.key:
-        return exists
-    return f"{exists} or {table.key_source(target.sources)} in get(before, {deleted_keys(table)!r}, [])"
+def _finds_missing(outcome: Outcome, target: Target) -> bool:
+    """Whether this is what comes of naming a record that is not there, other than making it."""
+    exists = target.table.has_source(target.sources, "before")
+    missing = sum(run(exists, call.scope) is False for call in outcome.calls)
+    return 2 * missing > len(outcome.calls) and not (outcome.inserted and outcome.inserted.table is target.table)
+
+
+def _familiar_states(outcome: Outcome, outcomes: Sequence[Outcome], effects: Effects) -> Iterator[str]:
+    """A write may be refused in a state in which it was never tried, as a comment on a closed ticket may be."""
+    for target in (target for target in outcome.targets if outcome.change and target.is_named):
+        if target is outcome.inserted or target.is_optional:
+            continue
+        source = target.table.row_source(target.sources, "before")
+        rows = [row for other in outcomes for call in other.calls if isinstance(row := run(source, call.scope), dict)]
+        for column, states in effects.states_of(target.table).items():
+            if rows and (untried := [state for state in states if all(row.get(column) != state for row in rows)]):
+                yield f"{optional_source(source, (column,))} not in {literal(untried)}"
 
 
 def _without_unused(rule: RuleSpec) -> RuleSpec:

@@ -38,6 +38,11 @@ def literal(value: Json) -> str:
     return {None: "null", True: "true", False: "false"}[value] if value is None or type(value) is bool else repr(value)
 
 
+def joined_source(parts: Sequence[str]) -> str:
+    """A key of several parts, as the state spells it."""
+    return parts[0] if len(parts) == 1 else f"join('/', [{', '.join(parts)}])"
+
+
 def names_source(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names))
 

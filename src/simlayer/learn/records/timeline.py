@@ -51,9 +51,6 @@ class Origins:
                 else rows
             )
             self.seeds[table.name] = {spelled(key): rows[key] for key in in_order}
-            table.complete = all(
-                any(map(_is_listed, (history for history, _ in sightings))) for sightings in found.values()
-            )
 
 
 def _earliest_row(history: History) -> JsonObject:
@@ -103,19 +100,6 @@ def _came_later(
     return isinstance(history.key[-1], str) and any(
         not (call.outcome.sites or call.outcome.targets) for call in earlier
     )
-
-
-def _is_listed(history: History) -> bool:
-    """Whether a list showed the record that no argument narrowed, and that so would show every other too."""
-    scope = {path[0] for path in history.table.key}
-    for call in (event.call for event in history.events if event.row):
-        for site in (
-            site for site in call.outcome.sites if site.table is history.table and site.is_list and not site.embedded
-        ):
-            narrowing = {name for name, value in call.args.items() if value is not None}
-            if narrowing <= {path[1] for column, path in site.bound.items() if column in scope}:
-                return True
-    return False
 
 
 def run_timelines(
