@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from simlayer.core.records import Episode
 from simlayer.core.state import freeze
 from simlayer.learn.decode import Shape, decode
+from simlayer.learn.records.chosen_fields import set_apart_chosen_fields
 from simlayer.learn.records.model import Call, Outcome, Timeline
 from simlayer.runtime.world import World
 
@@ -38,4 +39,4 @@ def read_calls(world: World, episodes: Sequence[Episode], shared: bool) -> tuple
         )
         timeline.calls.append(call)
         outcomes[shape].calls.append(call)
-    return timelines, list(outcomes.values())
+    return timelines, set_apart_chosen_fields(list(outcomes.values()))

@@ -1,5 +1,6 @@
 """Which record each call names, and so each record's history: the calls that name it and the replies that show it."""
 
+import re
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from simlayer.learn.records.sources import fields_of
 from simlayer.world.dependence import words
 
 UNSEEN = object()
+_CERTAIN = 10  # more evidence than `_evidence` ever finds
 _LEAST_KNOWN = 0.3  # the share of an argument's values that must be keys; not every record is ever shown
 
 
@@ -202,6 +204,8 @@ class Histories:
         for handle in (handle for handle in handles if handle not in used):
             values = [value for call in outcome.calls if type(value := call.at(handle)) in (str, int)]
             tables = {table: None for value in values for table in self._tables_with.get(value, ())}
+            if handle[0] == "reply" and (filled := self._filled_table(outcome, values)):
+                options.append((_CERTAIN, Target(filled, {filled.key[0]: handle}), handle))
             for (table, fields), keys in self._keys.items():
                 if table in tables and (by := self._completed(outcome, fields, keys, handle, handles)):
                     target = Target(table, by)
@@ -215,6 +219,20 @@ class Histories:
                 used.add(handle)
                 found.append(target)
         return found
+
+    def _filled_table(self, outcome: Outcome, ids: Sequence[Json]) -> Table | None:
+        """The given table whose columns the arguments fill, and for which these would be new keys.
+
+        A record that is never read back leaves no other trace.
+        """
+        names = {name for call in outcome.calls for name in call.args}
+        for table, rows in self._given.items():
+            if rows and len(table.key) == 1 and 2 * len(names & set(table.columns)) > max(len(names), 2):
+                keys = {key[0] for _, key in rows if key}
+                forms = {re.sub(r"\d+", "9", repr(value)) for value in (*ids, next(iter(keys), None))}
+                if len(forms) == 1 and table.key[0][0] not in names and keys.isdisjoint(ids):
+                    return table
+        return None
 
     def _same(self, outcome: Outcome, target: Target, other: Target) -> bool:
         same = sum(self.key_named(target, call) == self._key(other, call) for call in outcome.calls)

@@ -53,6 +53,13 @@ class Call:
         return get_in(root, path[1:])
 
 
+class ChosenFields(NamedTuple):
+    """Where a reply shows the fields that an argument names, and an expression that picks them from `row`."""
+
+    path: KeyPath
+    source: str
+
+
 @dataclass(eq=False)
 class Outcome:
     """The calls of one tool that ended in the same way. It becomes a rule."""
@@ -68,6 +75,7 @@ class Outcome:
     shown_lets: JsonObject = field(default_factory=dict)  # where a real reply shows the variables that are made up
     change: list[ChangeSpec] = field(default_factory=list)
     deleted: "Target | None" = None
+    chosen: ChosenFields | None = None
 
     @property
     def tool(self) -> str:
@@ -205,8 +213,12 @@ class Target:
         return bool(self.by) and all(path[0] != "reply" for path in self.by.values())
 
     def uses_all_of(self, call: Call, others: Sequence["Target"] = ()) -> bool:
-        """Whether a call has no arguments but those that pick this record, or the others."""
+        """Whether a call has no arguments but those that pick this record, or the others, and fixed options."""
         picking = {path[1] for target in (self, *others) for path in (*target.by.values(), *target.bound)}
+        alike = call.outcome.calls[:20]
+        picking |= {
+            name for name, value in call.args.items() if sum(c.args.get(name) == value for c in alike) == len(alike) > 2
+        }
         return all(name in picking or value is None for name, value in call.args.items())
 
     @property

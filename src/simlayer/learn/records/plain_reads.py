@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from simlayer.core.jsontext import Json
@@ -9,7 +10,9 @@ from simlayer.core.state import KeyPath, get_in
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.model import Call, Outcome, Table
 from simlayer.learn.records.queries import Listing, Query, fit_query, fit_summary
+from simlayer.learn.records.sources import run
 from simlayer.learn.records.views import spread
+from simlayer.rules.rows import cells
 
 _MOST_CALLS = 240
 _PROBED_ITEMS = 30
@@ -40,10 +43,14 @@ def fit_plain_read(calls: Sequence[Call], values: Sequence[Json], effects: Effec
     calls, values = spread(calls, _MOST_CALLS), spread(values, _MOST_CALLS)
     if all(isinstance(value, list) and all(type(item) in (str, int) for item in value) for value in values):
         found = _columns(calls, values, effects)
-    elif len(calls) >= _FEWEST_NUMBERS:
-        found = _summaries(calls, values, effects)
-    else:
+    elif (chosen := calls[0].outcome.chosen) and all(isinstance(value, list) for value in values):
+        found = _chosen_fields(calls, values, effects, chosen.source)
+    elif len(calls) < _FEWEST_NUMBERS:
         return None
+    elif all(isinstance(value, list) for value in values):
+        found = _group_rows(calls, values, effects)
+    else:
+        found = _summaries(calls, values, effects)
     return max(found, key=lambda read: read.accuracy, default=None)
 
 
@@ -67,6 +74,8 @@ def _columns(calls: Sequence[Call], values: Sequence[Json], effects: Effects) ->
         return
     places: list[tuple[Table, KeyPath]] = [(table, ()) for table in _plain_lists(probes[0][0], effects)]
     holders = Counter(holder for _, item in probes for holder in effects.unique_columns.get(item, ()))
+    if not holders:
+        yield from _distinct_values(calls, values, effects)
     places += [(table, (column,)) for (table, column), _ in holders.most_common(2)]
     for table, column in places:
         held = (any(get_in(row, column) == item for row in table.rows(call.scope["state"])) for call, item in probes)
@@ -77,22 +86,80 @@ def _columns(calls: Sequence[Call], values: Sequence[Json], effects: Effects) ->
             rows = table.rows(call.scope["state"])
             positions = {cell: at for at, row in enumerate(rows) if type(cell := get_in(row, column)) in (str, int)}
             listings.append(Listing(call.args, rows, [positions.get(item) for item in value]))
-        query = fit_query(listings, calls[0].outcome.input_schema)
-        matching = query.matching(table.rows_source())
-        source = f"pluck({query.page(matching)}, {column[0]!r})" if column else query.page(matching)
-        known = sum(None not in listing.shown for listing in listings) / len(listings)
-        yield PlainRead(
-            source, min(known, query.accuracy), doubts(query, matching, table.complete), query.extras(matching)
-        )
+        read = _listed(listings, table, calls[0].outcome)
+        yield read._replace(source=f"pluck({read.source}, {column[0]!r})") if column else read
+
+
+def _distinct_values(calls: Sequence[Call], values: Sequence[Json], effects: Effects) -> Iterator[PlainRead]:
+    """The values that a column has, each once."""
+    for table in _likely_tables(calls, effects):
+        for column in table.columns:
+            listings = []
+            for call, value in zip(calls, values, strict=True):
+                rows = table.rows(call.scope["state"])
+                listings.append(
+                    Listing(
+                        call.args, rows, [at for at, r in enumerate(rows) if any(c in value for c in cells(r, column))]
+                    )
+                )
+                if bool(listings[-1].shown) != bool(value):
+                    break
+            else:
+                read = _listed(listings, table, calls[0].outcome)
+                source = f"keys({read.source}.group_by({column!r}))"
+                source = f"sorted({source})" if all(value == sorted(value, key=str) for value in values) else source
+                right = sum(run(source, call.scope) == value for call, value in zip(calls, values, strict=True))
+                yield PlainRead(source, right / len(calls), read.sure_if)
+
+
+def _likely_tables(calls: Sequence[Call], effects: Effects) -> list[Table]:
+    tool, state = calls[0].outcome.tool.lower(), calls[-1].scope["state"]
+    tables = [*effects.tables, *_plain_lists(calls[-1], effects)]
+    return sorted(tables, key=lambda table: (table.noun not in tool, -len(table.rows(state))))[:_MOST_TABLES]
+
+
+def _chosen_fields(calls: Sequence[Call], values: Sequence[Json], effects: Effects, picked: str) -> Iterator[PlainRead]:
+    """The items are parts of rows. Each is taken for the first row with its values that no earlier item took."""
+    items = [item for value in values for item in value]
+    names = {name for item in items if isinstance(item, dict) for name in item}
+    for table in (t for t in effects.tables if names <= set(t.columns) and all(isinstance(i, dict) for i in items)):
+        listings = []
+        for call, value in zip(calls, values, strict=True):
+            rows, shown = table.rows(call.scope["state"]), list[int | None]()
+            for item in value:
+                matches = (at for at, row in enumerate(rows) if item.items() <= row.items() and at not in shown)
+                shown.append(next(matches, None))
+            listings.append(Listing(call.args, rows, shown))
+        read = _listed(listings, table, calls[0].outcome)
+        yield read._replace(source=f"[{picked} for row in {read.source}]")
+
+
+def _listed(listings: Sequence[Listing], table: Table, outcome: Outcome) -> PlainRead:
+    query = fit_query(listings, outcome.input_schema)
+    matching = query.matching(table.rows_source())
+    accuracy = min(query.accuracy, sum(None not in listing.shown for listing in listings) / len(listings))
+    return PlainRead(query.page(matching), accuracy, doubts(query, matching, table.complete), query.extras(matching))
+
+
+def _group_rows(calls: Sequence[Call], values: Sequence[Json], effects: Effects) -> Iterator[PlainRead]:
+    """Each item has a group's name and its number."""
+    items = [item for value in values for item in value]
+    if not items or not all(
+        isinstance(item, dict) and len(item) == 2 and item.keys() == items[0].keys() for item in items
+    ):
+        return
+    name, number = sorted(items[0], key=lambda field: not isinstance(items[0][field], str))
+    item = "{" + ", ".join(f"{field!r}: {'key' if field == name else 'number'}" for field in items[0]) + "}"
+    largest_first = all(
+        a[number] >= b[number] for v in values for a, b in pairwise(v) if type(a[number]) is type(b[number]) is int
+    )
+    order = f".order_by({number!r}, reverse=True)" * largest_first
+    for read in _summaries(calls, [{str(item[name]): item[number] for item in value} for value in values], effects):
+        yield read._replace(source=f"[{item} for key, number in items({read.source})]{order}")
 
 
 def _summaries(calls: Sequence[Call], values: Sequence[Json], effects: Effects) -> Iterator[PlainRead]:
-    tool, state = calls[0].outcome.tool.lower(), calls[-1].scope["state"]
-    tables = sorted(
-        [*effects.tables, *_plain_lists(calls[-1], effects)],
-        key=lambda table: (table.noun not in tool, -len(table.rows(state))),
-    )
-    for table in tables[:_MOST_TABLES]:
+    for table in _likely_tables(calls, effects):
         examples = [(c.args, table.rows(c.scope["state"]), value) for c, value in zip(calls, values, strict=True)]
         if summary := fit_summary(examples, calls[0].outcome.input_schema):
             sure_if = [summary.understood, None if table.complete else "false"]

@@ -26,6 +26,7 @@ ARITHMETIC = 1.2
 
 ITEM = "[]"  # in a term's path, the item of a list at the position that an argument gives
 
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]00:?00)?)?")
 _ALPHABETS = (("9", r"\d"), ("f", r"[\da-f]"), ("Z", r"[\dA-Z]"), ("z", r"[\da-z]"), ("*", r"[\dA-Za-z]"))
@@ -100,6 +101,7 @@ def propose(scope: Scope, wanted: Json, name: str, lookups: "Lookups") -> Iterat
         yield from (Proposal(f"not {term.source}", CONSTANT + 0.05) for term in opposite)
     elif is_text:
         yield from _texts(scope, terms, wanted, name)
+        yield from _spelled_sums(terms, wanted)
     for term in terms if isinstance(wanted, list | str) and wanted else ():
         if (
             isinstance(term.value, list if isinstance(wanted, list) else str)
@@ -141,6 +143,17 @@ def _numbers(terms: Sequence[Term], wanted: float, name: str) -> Iterator[Propos
                 if abs(value - wanted) < 1e-6:
                     yield Proposal(f"{a.source} {sign} {b.source}", ARITHMETIC - 0.6 * is_own)
                     yield Proposal(f"round({a.source} {sign} {b.source}, 2)", ARITHMETIC + 0.1 - 0.6 * is_own)
+
+
+def _spelled_sums(terms: Sequence[Term], wanted: str) -> Iterator[Proposal]:
+    """A stored number plus or minus a given one, where the server keeps whole numbers as text."""
+    numbers = (
+        [term for term in terms if _WHOLE_NUMBER.fullmatch(str(term.value))] if _WHOLE_NUMBER.fullmatch(wanted) else []
+    )
+    for a, b in ((a, b) for a in numbers for b in numbers if b.is_argument and not a.is_argument):
+        for sign, value in (("+", int(a.value) + int(b.value)), ("-", int(a.value) - int(b.value))):
+            if value == int(wanted):
+                yield Proposal(f"str(int({a.source}) {sign} int({b.source}))", COINCIDENCE)
 
 
 def _texts(scope: Scope, terms: Sequence[Term], wanted: str, name: str) -> Iterator[Proposal]:

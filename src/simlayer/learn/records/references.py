@@ -13,6 +13,8 @@ from simlayer.learn.records.sources import optional_source, path_source, run, sa
 from simlayer.learn.records.views import spread
 from simlayer.rules.spec import ChangeSpec
 
+PARENTS = "_of"  # the field that holds a row's parents, while a query runs
+
 
 class Reference(NamedTuple):
     child: Table
@@ -39,6 +41,15 @@ def find_references(outcomes: Sequence[Outcome]) -> list[Reference]:
             if len(columns) == len(parent.by):
                 found[child.table, parent.table] = Reference(child.table, parent.table, columns)
     return list(found.values())
+
+
+def with_parents(table: Table, references: Sequence[Reference]) -> str | None:
+    """The table's rows, each with the records that it refers to, so that a query can select and order by those."""
+    parents = []
+    for _, parent, columns in (reference for reference in references if reference.child is table):
+        by = {path: optional_source("x", (column,)) for path, column in columns.items()}
+        parents.append(f"{parent.noun!r}: {parent.row_source(by)} if {parent.has_source(by)} else null")
+    return f"[{{**x, {PARENTS!r}: {{{', '.join(parents)}}}}} for x in {table.rows_source()}]" if parents else None
 
 
 def add_parents(outcomes: Sequence[Outcome], references: Sequence[Reference]) -> list[tuple[Outcome, Target]]:

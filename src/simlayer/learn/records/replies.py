@@ -9,6 +9,7 @@ from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target
 from simlayer.learn.records.plain_reads import doubts, fit_plain_read
 from simlayer.learn.records.queries import Listing, Query, fit_query
+from simlayer.learn.records.references import PARENTS, with_parents
 from simlayer.learn.records.sources import hole, path_source, run, same, substituted
 from simlayer.learn.records.values import Case, Value, object_source
 from simlayer.learn.records.views import spread
@@ -40,12 +41,15 @@ class Reply:
         values = [get_in(call.data, path) for call in calls]
         showing = [call for call, value in zip(calls, values, strict=True) if value is not ABSENT and value is not None]
         below = [site for at, site in self._sites.items() if at[: len(path)] == path]
-        if site := self._sites.get(path):
+        chosen = self._outcome.chosen
+        if chosen and chosen.path == path and self._main:
+            source = substituted(chosen.source, "row", self._after(self._main))
+        elif site := self._sites.get(path):
             source = self._record(site)
         elif site := self._sites.get((*path, EACH)):
             source = self._records(site, showing)
         elif all(isinstance(get_in(call.data, path), dict) for call in showing) and (
-            below or self._has_lists(path, showing)
+            below or self._goes_by_field(path, showing)
         ):
             names = list(dict.fromkeys(name for call in showing for name in get_in(call.data, path)))
             # Lists come first, since other fields may count their items.
@@ -58,7 +62,11 @@ class Reply:
             return Value([Case(None, source)], [True])
         return self._fitter.fit_presence([call.scope for call in calls], values, source)
 
-    def _has_lists(self, path: KeyPath, calls: Sequence[Call]) -> bool:
+    def _goes_by_field(self, path: KeyPath, calls: Sequence[Call]) -> bool:
+        """Whether an object with no record inside has fields that draw on the tables all the same."""
+        chosen = self._outcome.chosen
+        if self.matching or self._outcome.shown_lets or (chosen and chosen.path[: len(path)] == path != chosen.path):
+            return True
         return len(path) < 2 and any(
             isinstance(value, list) for call in calls for value in get_in(call.data, path).values()
         )
@@ -77,7 +85,8 @@ class Reply:
         if self._main is not None and after is not None and after != self._main.variable:
             scopes = [scope | ({"row": row} if isinstance(row := run(after, scope), dict) else {}) for scope in scopes]
         name = str(path[-1]) if path else ""
-        value = self._fitter.fit(scopes, values, name, self._hints)
+        made_up = [let for let, at in self._outcome.shown_lets.items() if at == hole(path_source("reply", path))]
+        value = self._fitter.fit(scopes, values, name, [*made_up, *self._hints])
         is_explained = value.accuracy == 1 and len(value.cases) == 1
         read = None if is_explained else fit_plain_read(calls, values, self._effects)
         if read is not None and read.accuracy >= value.accuracy:
@@ -107,7 +116,11 @@ class Reply:
         table = site.table
         if column := self._own_list(site, calls):
             return column
-        items = self._selected(self._query(site, calls), table)
+        query, joined = self._query(site, calls), with_parents(table, self._effects.references)
+        if query.accuracy < 1 and joined and (better := self._query(site, calls, joined)).accuracy > query.accuracy:
+            items = f"[omit(x, {PARENTS!r}) for x in {self._selected(better, table, joined)}]"
+        else:
+            items = self._selected(query, table)
         projection = self._effects.projections.of(site)
         return items if projection == "row" else f"[{projection} for row in {items}]"
 
@@ -127,7 +140,7 @@ class Reply:
                 return source
         return None
 
-    def _query(self, site: Site, calls: Sequence[Call]) -> Query:
+    def _query(self, site: Site, calls: Sequence[Call], joined: str | None = None) -> Query:
         table = site.table
         shown: dict[Call | None, list[JsonObject]] = {call: [] for call in calls}
         for sighting in site.sightings:
@@ -139,11 +152,18 @@ class Reply:
                 rows = table.rows(call.scope["state"])
                 positions[version] = rows, {table.key_of(row): at for at, row in enumerate(rows)}
             rows, by_key = positions[version]
-            listings.append(Listing(call.args, rows, [by_key.get(table.key_of(row)) for row in shown[call]]))
+            rows = run(joined, call.scope) if joined else rows
+            listings.append(
+                Listing(
+                    call.args,
+                    rows if isinstance(rows, list) else [],
+                    [by_key.get(table.key_of(row)) for row in shown[call]],
+                )
+            )
         return fit_query(listings, self._outcome.input_schema)
 
-    def _selected(self, query: Query, table: Table) -> str:
-        matching = query.matching(table.rows_source())
+    def _selected(self, query: Query, table: Table, joined: str | None = None) -> str:
+        matching = query.matching(joined or table.rows_source())
         self.matching.append(matching)
         self._hints += [*query.extras(matching), f"len({table.source()})"]
         self.sure_if += [*doubts(query, matching, is_complete=True), self._coverage.knows_all(table, self._outcome)]

@@ -102,12 +102,23 @@ def _collections(state: JsonObject, path: KeyPath) -> Iterator[tuple[KeyPath, Js
 
 def _sites(outcome: Outcome) -> list[Site]:
     sites: dict[KeyPath, Site] = {}
-    for call in outcome.calls:
+    for call in () if outcome.chosen else outcome.calls:
         for path, value in _objects(call.data, ()):
             if path not in sites:
                 sites[path] = Site(outcome, path)
             sites[path].sightings.append(Sighting(call.timeline, call, value))
-    return [site for site in sites.values() if len(_usual_fields(site.sightings)) > 1 and not _frames_a_list(site)]
+    found = [site for site in sites.values() if len(_usual_fields(site.sightings)) > 1 and not _frames_a_list(site)]
+    return [site for site in found if not (any(other.is_list for other in found) and _describes_a_page(site))]
+
+
+def _describes_a_page(site: Site) -> bool:
+    """Whether its objects, which stand beside a list, hold mostly numbers and flags, and no id."""
+    fields = [pair for each in spread(site.sightings, _SAMPLE) for pair in each.value.items()]
+    has_id = any(
+        not {"id", "key", "number"}.isdisjoint(words(name)) and "page" not in name.lower() for name, _ in fields
+    )
+    texts, numbers = (sum(isinstance(value, kind) for _, value in fields) for kind in (str, int))
+    return not site.is_list and not has_id and numbers > 2 * texts
 
 
 def _frames_a_list(site: Site) -> bool:

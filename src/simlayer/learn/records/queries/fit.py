@@ -56,6 +56,9 @@ class Query:
             end = found[1] if skip == "0" else f"{skip} + {found[1]}"
             found += [size, skip, f"{end} < {total}", end, f"{end} if {end} < {total} else None"]
             found += [f"-(-{total} // {size})", f"max(1, -(-{total} // {size}))"]
+            if page := self.paging.number:
+                found += [page, f"{page} + 1 if {end} < {total} else None", f"{page} - 1 if {skip} else None"]
+            found += [f"{skip} > 0", f"{end} >= {total}"]
         return list(dict.fromkeys(found))
 
 

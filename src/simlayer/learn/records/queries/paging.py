@@ -1,5 +1,6 @@
 """Which part of the selected rows a read shows."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -24,6 +25,7 @@ class Paging:
     from_end: bool = False
     cost: float = 0
     arguments: tuple[Argument, ...] = ()
+    number: str | None = None  # of the page, if pages are numbered
 
     def applied_to(self, rows: str) -> str:
         if self.from_end:
@@ -41,17 +43,19 @@ def pagings(sample: Sample) -> Iterator[Paging]:
             yield Paging(size.size, "0", True, size.cost + _ARGUMENT, size.arguments)
         for start in numbers:
             if start not in size.arguments:
-                for skip, cost in _skips(start, size.size):
-                    yield Paging(size.size, skip, False, size.cost + cost, (*size.arguments, start))
+                for skip, cost, number in _skips(start, size.size):
+                    yield Paging(size.size, skip, False, size.cost + cost, (*size.arguments, start), number)
 
 
-def _skips(start: Argument, size: str) -> Iterator[tuple[str, float]]:
+def _skips(start: Argument, size: str) -> Iterator[tuple[str, float, str | None]]:
     names = words(start.name)
-    yield start.or_default(0), _ARGUMENT if _OFFSET_WORDS.isdisjoint(names) else _NAMED
+    yield start.or_default(0), _ARGUMENT if _OFFSET_WORDS.isdisjoint(names) else _NAMED, None
     if size != "None":
+        size = size if re.fullmatch(r"\d+|.*, \d+\)", size) else f"({size} or 0)"
         if min(start.counts) > 0:
-            yield f"({start.or_default(1)} - 1) * ({size} or 0)", _NAMED if "page" in names else _ARGUMENT
-        yield f"{start.or_default(0)} * ({size} or 0)", _ARGUMENT
+            page = start.or_default(1)
+            yield f"({page} - 1) * {size}", _NAMED if "page" in names else _ARGUMENT, page
+        yield f"{start.or_default(0)} * {size}", _ARGUMENT, start.or_default(0)
 
 
 def _sizes(sample: Sample, numbers: list[Argument]) -> Iterator[Paging]:
