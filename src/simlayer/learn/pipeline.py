@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, tool_id
+from simlayer.core.state import freeze
 from simlayer.domains import domain
 from simlayer.domains.engine import Draft
 from simlayer.learn.backend import settle_backend
@@ -101,7 +102,7 @@ def _outline(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) 
             drafted.settings = kept.spec.settings | drafted.settings
     spec.settings = drafted.settings | spec.settings
     spec.initial_observation = spec.initial_observation or drafted.initial_observation
-    return Contents(spec, drafted.state, [replace(episode, tools=None) for episode in episodes], drafted.files)
+    return Contents(spec, freeze(drafted.state), [replace(episode, tools=None) for episode in episodes], drafted.files)
 
 
 def _infer_generated(contents: Contents, kept: Kept) -> None:

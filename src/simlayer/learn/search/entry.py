@@ -25,6 +25,8 @@ def search(contents: Contents, base: Program, tools: Collection[str], prefix: st
     Args:
         prefix: Starts each name that the search adds to the state.
     """
+    if not tools:
+        return Searched(base, 0, [])
     world = base.world(contents)
     guarded = {tool for tool, rules in base.rules.items() if any(rule.change for rule in rules)}
     calls = read_calls(world, contents.recordings, tools, guarded)
