@@ -13,7 +13,8 @@ from simlayer.learn.measuring import tally
 from simlayer.learn.parts import Part
 from simlayer.learn.program import Program, groups
 from simlayer.learn.records import learn_records
-from simlayer.learn.search.entry import failure, search
+from simlayer.learn.search.entry import search
+from simlayer.learn.search.induction import failure
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents

@@ -64,10 +64,14 @@ def _finalists(
         (_best_fit(hypothesis, outcome, effect, suspects, True)[0], effect)
         for effect in _options(hypothesis, outcome, surprises)
     ]
-    promising = sorted(((g, e) for g, e in heats if g + e.cost > 0.02), key=lambda entry: -entry[0])[: 4 * _FINALISTS]
+    promising = sorted(((g, e) for g, e in heats if g + e.cost > _LEAST_GAIN), key=lambda entry: -entry[0])[
+        : 4 * _FINALISTS
+    ]
     # Mending a miss is no use at the price of a hit.
     checked = [(_best_fit(hypothesis, outcome, effect, suspects)[0], effect) for _, effect in promising]
-    promising = sorted(((g, e) for g, e in checked if g + e.cost > 0.02), key=lambda entry: -entry[0])[:_FINALISTS]
+    promising = sorted(((g, e) for g, e in checked if g + e.cost > _LEAST_GAIN), key=lambda entry: -entry[0])[
+        :_FINALISTS
+    ]
     finals = [(_best_fit(hypothesis, outcome, effect, firsts)[0], outcome, effect) for _, effect in promising]
     return [entry for entry in finals if entry[0] > _LEAST_GAIN]
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
 from simlayer.core.state import leaves
+from simlayer.learn.search import costs
 from simlayer.learn.search.hypothesis import Hypothesis
 from simlayer.learn.search.synthesis.likeness import affinity, usual_kind
 
@@ -32,7 +33,7 @@ def refine_defaults(hypothesis: Hypothesis) -> bool:
             trial = hypothesis.copy()
             trial.hidden[key] = value
             trial.refresh()
-            if sum(trial.marks) > sum(hypothesis.marks) + 0.1:
+            if sum(trial.marks) > sum(hypothesis.marks) + costs.PLAIN_CHANGE:
                 hypothesis.hidden[key], changed = value, True
                 hypothesis.refresh()
     return changed

@@ -1,6 +1,5 @@
 """The search as the learner calls it: rules for some tools, on top of a program that is known already."""
 
-import traceback
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from simlayer.core.progress import Progress
 from simlayer.learn.program import Program
 from simlayer.learn.search.calls import read_calls
 from simlayer.learn.search.grouping import group_tools
-from simlayer.learn.search.induction import Induction
+from simlayer.learn.search.induction import Induction, failure
 from simlayer.learn.search.validation import rules_of
 from simlayer.world.folder import Contents
 
@@ -46,15 +45,10 @@ def search(contents: Contents, base: Program, tools: Collection[str], prefix: st
                 program.rules[tool] = rules
         program.defaults |= induction.best.hidden
         work += induction.best.budget.spent
-        problems += induction.problems
+        problems += induction.problems.values()
         if induction.best.budget.is_spent and (short := induction.unexplained_tools()):
             problems.append(f"the search reached its limit of work before it could explain {_listed(short)}")
     return Searched(program, work, problems)
-
-
-def failure(what: str) -> str:
-    """The message for the exception that is being handled."""
-    return f"{what} failed, so recordings and guesses answer instead; please report this:\n{traceback.format_exc()}"
 
 
 def _listed(tools: Sequence[str]) -> str:

@@ -7,7 +7,9 @@ They are searched for together, as a pattern in the order of calls.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from simlayer.learn.search import costs
 from simlayer.learn.search.calls import ReplyCluster
+from simlayer.learn.search.costs import MOST
 from simlayer.learn.search.hidden import declare
 from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
 from simlayer.learn.search.synthesis.atoms import bits
@@ -91,7 +93,7 @@ def _is_keyed(
             any(not call.argument_words.isdisjoint(c.argument_words | tokens(c.made)) for c in found)
             for call, found in zip(calls, earlier, strict=True)
         )
-        known[on, successes] = naming >= 0.8 * len(calls)
+        known[on, successes] = naming >= MOST * len(calls)
     return known[on, successes]
 
 
@@ -103,7 +105,9 @@ def _worth(switch: _Switch, contrasts: list[tuple[int, int]], missed: int) -> tu
         if any(not side & holds and not main & ~holds for holds in (switch.holds, ~switch.holds))
     ]
     mended = sum(((side | main) & missed).bit_count() for side, main in explained)
-    return mended - 1 - 0.3 * (switch.off is not None) - 0.2 * (switch.key is None), explained
+    return mended - 1 - costs.GUESSED_CHANGE * (switch.off is not None) - costs.INDIRECT_CHANGE * (
+        switch.key is None
+    ), explained
 
 
 def _adopt(hypothesis: Hypothesis, switch: _Switch) -> None:

@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.search import costs
 from simlayer.learn.search.calls import RecordedCall, ReplyCluster
 from simlayer.learn.search.changes.candidates import pool_of
+from simlayer.learn.search.costs import HALF, MOST
 from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
 from simlayer.learn.search.records import objects_in, sighted_records
 from simlayer.learn.search.residuals import Residuals
@@ -85,42 +85,6 @@ def add_stores(stores: Sequence[Store], shared: bool, hypothesis: Hypothesis) ->
     return joined or not shared
 
 
-def drop_switches(hypothesis: Hypothesis) -> bool:
-    """Forget hidden switches, which may only have stood in for a collection being empty. Returns whether any were."""
-    given = {key for start in hypothesis.starts for key in start}
-    switches = {key for key, value in hypothesis.hidden.items() if isinstance(value, bool | None)} - given
-    hypothesis.effects = {o: [e for e in effects if not e.keys & switches] for o, effects in hypothesis.effects.items()}
-    hypothesis.clauses = {
-        t: found for t, found in hypothesis.clauses.items() if not any(c.keys & switches for c in found)
-    }
-    hypothesis.hidden = {key: value for key, value in hypothesis.hidden.items() if key not in switches}
-    hypothesis.refresh()
-    return bool(switches)
-
-
-def forbid_repeats(hypothesis: Hypothesis) -> bool:
-    """Make sets of the lists that now get the same item twice. Returns whether there were any."""
-    changed = False
-    for outcome, effects in hypothesis.effects.items():
-        for at, effect in enumerate(effects):
-            change = effect.changes[0]
-            if change.append is not None and len(effect.changes) == 1:
-                new = f"{change.value} not in {change.append}"
-                guarded = replace(change, when=all_of(filter(None, (change.when, new))))
-                trial = StateEffect((guarded,), effect.cost, effect.evident)
-                if any(_result(hypothesis, call, trial) != _result(hypothesis, call, effect) for call in outcome.calls):
-                    effects[at], changed = trial, True
-    hypothesis.refresh()
-    return changed
-
-
-def _result(hypothesis: Hypothesis, call: RecordedCall, effect: StateEffect) -> Json:
-    scope = hypothesis.scope(call) | call.made
-    scope["state"] = scope["before"]
-    effect.apply(scope)
-    return scope["state"]
-
-
 def add_marks(hypothesis: Hypothesis, writes: Sequence[ReplyCluster]) -> bool:
     """Let each write that misses follow leave a trace: a flag, its last arguments, a list or a total."""
     surprises = Residuals(hypothesis)
@@ -131,7 +95,7 @@ def add_marks(hypothesis: Hypothesis, writes: Sequence[ReplyCluster]) -> bool:
     }
     for outcome, changes in found.items():
         hypothesis.effects[outcome] = [
-            *(StateEffect((change,), 0.5) for change in changes),
+            *(StateEffect((change,), costs.NEW_STATE) for change in changes),
             *hypothesis.effects.get(outcome, ()),
         ]
     hypothesis.refresh()
@@ -243,7 +207,7 @@ def _builds_on(hypothesis: Hypothesis, outcome: ReplyCluster, other: ReplyCluste
             found = tokens(value)
             whole = not isinstance(value, dict | list)
             named[name] += bool(found) and (found <= made if whole else not found.isdisjoint(made))
-    if max(named.values(), default=0) < 0.5 * len(outcome.calls):
+    if max(named.values(), default=0) < HALF * len(outcome.calls):
         return False
     # Two tools that draw on the same few words each seem to follow the other; the one that comes first leads.
     first = {call.episode: call.number for call in reversed(other.calls)}
@@ -317,7 +281,7 @@ def _key(hypothesis: Hypothesis, terms: list[Term], calls: Sequence[RecordedCall
         rows = list(zip(calls, term.values, strict=True))
         made_here = term.uses == Uses.REPLY and not all(tokens(v) <= c.argument_words for c, v in rows)
         borrowed = sum(tokens(value) <= _earlier_words(hypothesis, call) for call, value in rows)
-        if (not made_here and borrowed > 0.7 * len(rows)) or _outlives_reuse(hypothesis, rows, records):
+        if (not made_here and borrowed > MOST * len(rows)) or _outlives_reuse(hypothesis, rows, records):
             continue
         referred = sum(any(tokens(v) <= later.argument_words for later in hypothesis.later(c)) for c, v in rows)
         unique = len({(call.episode, value) for call, value in rows}) / len(rows)

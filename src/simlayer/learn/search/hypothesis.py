@@ -15,8 +15,10 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, FrozenDict, freeze
+from simlayer.learn.search import costs
 from simlayer.learn.search.budget import SearchBudget
 from simlayer.learn.search.calls import RecordedCall, ReplyCluster
+from simlayer.learn.search.costs import HALF
 from simlayer.learn.search.synthesis.likeness import closeness
 from simlayer.learn.search.synthesis.source import ANY_NAME, compile_source, paths_in, state_keys
 from simlayer.rules.change import Change
@@ -35,7 +37,7 @@ class StateEffect:
     """Changes that belong together. Each `value` is an expression's source."""
 
     changes: tuple[ChangeSpec, ...]
-    cost: float = 0.3
+    cost: float = costs.GUESSED_CHANGE
     evident: bool = False  # the reply itself shows it, so it needs no later read to confirm it
 
     @cached_property
@@ -173,7 +175,7 @@ class Hypothesis:
     def objective(self) -> float:
         """Replies got right, less the length of the hypothesis."""
         effects = sum(effect.cost for effects in self.effects.values() for effect in effects)
-        return sum(self.marks) - effects - 0.5 * sum(c.cost for clauses in self.clauses.values() for c in clauses)
+        return sum(self.marks) - effects - HALF * sum(c.cost for clauses in self.clauses.values() for c in clauses)
 
     def objective_of(self, clauses: Sequence[ReplyRule], calls: Sequence[RecordedCall]) -> float:
         right = sum(example_score(call, *predict(clauses, self.scope(call))) for call in calls)

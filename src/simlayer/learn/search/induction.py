@@ -1,5 +1,6 @@
 """The search for a hypothesis. Replies and effects each depend on the other, so it alternates between them."""
 
+import traceback
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import pairwise
@@ -10,6 +11,7 @@ from simlayer.learn.search.base import Carry
 from simlayer.learn.search.budget import COSTLY
 from simlayer.learn.search.calls import RecordedCall, ReplyCluster, sort_outcomes
 from simlayer.learn.search.climb import adopt_evident, climb, prune
+from simlayer.learn.search.costs import MOST
 from simlayer.learn.search.defaults import assume_defaults, refine_defaults
 from simlayer.learn.search.flags import add_switches
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule
@@ -43,7 +45,7 @@ class Induction:
         taken: Collection[str],
     ) -> None:
         self.progress = progress
-        self.problems: list[str] = []
+        self.problems: dict[str, str] = {}  # by tool
         chosen = _sample([[call for call in calls if call.tool in tools] for calls in episodes])
         starts = [calls[0].base for calls in chosen]
         calls = [call for episode in chosen for call in episode]
@@ -77,9 +79,6 @@ class Induction:
                 break
             tried |= {store.outcome for store in stores}
             self._attempt("hidden collections", *(partial(hidden.add_stores, stores, s) for s in (False, True)))
-        if tried:
-            self._attempt("without switches", hidden.drop_switches)
-        self._attempt("sets", hidden.forbid_repeats)
         self._attempt("hidden flags", lambda hypothesis: hidden.add_marks(hypothesis, self.writes))
         # A search that was put off while the hidden state grew is made up for, if the tool's replies read that state.
         hidden_keys = self.best.hidden.keys()
@@ -135,7 +134,13 @@ class Induction:
                 continue
             if not exploratory:
                 self._finished.add(tool)
-            new = find_clauses(hypothesis, outcomes, calls, exploratory)
+            try:
+                new = find_clauses(hypothesis, outcomes, calls, exploratory)
+            except (
+                Exception
+            ):  # the search meets data of every shape, and one tool's must not cost the others their rules
+                self.problems.setdefault(tool, failure(f"the search for {tool}"))
+                new = []
             if exploratory or not usable or hypothesis.objective_of(new, calls) >= hypothesis.objective_of(old, calls):
                 hypothesis.clauses[tool] = new
             self._solved[tool] = hypothesis.clauses[tool], *inputs
@@ -157,6 +162,11 @@ class Induction:
 
     def calls_of(self, tool: str) -> list[RecordedCall]:
         return sorted((call for outcome in self.outcomes[tool] for call in outcome.calls), key=lambda call: call.number)
+
+
+def failure(what: str) -> str:
+    """The message for the exception that is being handled."""
+    return f"{what} failed, so recordings and guesses answer instead; please report this:\n{traceback.format_exc()}"
 
 
 def _visible(hypothesis: Hypothesis, calls: Sequence[RecordedCall]) -> list[object]:
@@ -196,7 +206,7 @@ def _sample(episodes: list[list[RecordedCall]]) -> list[list[RecordedCall]]:
         stride = max(1, sum(map(len, episodes)) // MOST_STEPS) if wanted is None else 1
         for index in range(0, len(episodes), stride):
             useful = wanted is None or any(seen.get(kind, 0) < wanted for kind in kinds[index])
-            if useful and index not in chosen and size < (MOST_STEPS if wanted is None else 0.7 * MOST_STEPS):
+            if useful and index not in chosen and size < (MOST_STEPS if wanted is None else MOST * MOST_STEPS):
                 chosen[index] = None
                 size += len(episodes[index])
             if index in chosen:

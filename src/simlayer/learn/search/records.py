@@ -7,12 +7,14 @@ from typing import NamedTuple
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import leaves
 from simlayer.learn.search.calls import RecordedCall
+from simlayer.learn.search.costs import FEW, HALF
 from simlayer.learn.search.hypothesis import Hypothesis
 from simlayer.learn.search.synthesis.search import synthesize
 from simlayer.learn.search.synthesis.terms import TermBank
 from simlayer.world.dependence import is_key_name
 
 _HORIZON = 30
+_RECORD_EFFORT = 0.06  # of a whole reply's: a stored record has plain fields
 
 
 class _Sighting(NamedTuple):
@@ -44,12 +46,12 @@ def sighted_records(hypothesis: Hypothesis, pool: TermBank, calls: Sequence[Reco
 
     sources = []
     for seen in sorted(shapes.values(), key=promise, reverse=True)[:2]:
-        if len(seen) >= max(1, 0.1 * len(calls)):
+        if len(seen) >= max(1, FEW * len(calls)):
             untouched = {row: sighting for row, sighting in seen.items() if sighting.untouched}
             seen = untouched if len(untouched) >= 3 else seen
             wanted = [sighting.record for sighting in seen.values()]
-            fit = synthesize(pool.select(list(seen)), wanted, "record", choices=0, effort=0.06)
-            if sum(fit.marks) >= 0.45 * len(wanted):
+            fit = synthesize(pool.select(list(seen)), wanted, "record", choices=0, effort=_RECORD_EFFORT)
+            if sum(fit.marks) >= HALF * len(wanted):
                 sources.append(fit.source)
     return sources
 

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
+from simlayer.learn.search import costs
 from simlayer.learn.search.budget import COSTLY
 from simlayer.learn.search.calls import RecordedCall, ReplyCluster
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, example_score, predict
@@ -15,6 +16,7 @@ from simlayer.rules.expression import parse
 from simlayer.world.dependence import noun_of
 
 _MOST_EXAMPLES = 150
+_GUARD_PRICE = 0.9  # below 1, so that a plain test is believed after one refusal
 
 
 def find_clauses(
@@ -55,7 +57,7 @@ def find_clauses(
         marks = [
             example_score(call, *predict(clauses, scope)) for call, scope in zip(examples, pool.scopes, strict=True)
         ]
-        objective = sum(marks) - sum(clause.cost + 0.3 for clause in clauses)
+        objective = sum(marks) - sum(clause.cost + costs.BRANCH for clause in clauses)
         if best is None or objective > best[0]:
             best = objective, clauses
         if (
@@ -137,7 +139,7 @@ def _in_order(
         options = []
         for clause in waiting:
             wanted = masks[clause] & undecided
-            if wanted and (condition := separate(pool, wanted, undecided & ~masks[clause], 0.9, exploratory)):
+            if wanted and (condition := separate(pool, wanted, undecided & ~masks[clause], _GUARD_PRICE, exploratory)):
                 # Where several tests fail at once, the one that the environment makes first is never wrong.
                 options.append(((condition.mistakes / wanted.bit_count(), condition.cost), clause, condition))
         if not options:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from simlayer.learn.search.calls import RecordedCall
+from simlayer.learn.search.costs import MOST, SOME
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, predict
 from simlayer.learn.search.induction import Induction
 from simlayer.learn.search.synthesis.likeness import NEAR
@@ -27,7 +28,7 @@ def rules_of(induction: Induction) -> dict[str, list[RuleSpec]]:
             marks = [hypothesis.marks[call.number] for call in fired[clause]]
             right = marks.count(1) / (len(marks) or 1)
             # A reply that is right but for an id, a time or one hard field still beats a guess.
-            share = 0.4 if clause.invented else 0.8 if compile_source(clause.reply).uses else 2
+            share = SOME if clause.invented else MOST if compile_source(clause.reply).uses else 2
             nearly = sum(marks) >= share * NEAR * len(marks) > 0
             is_text = all(call.step.content is None for call in clause.outcome.calls)  # no rule gives an image
             good = is_text and (right >= _FEWEST_RIGHT or nearly)

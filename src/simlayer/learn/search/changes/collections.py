@@ -5,7 +5,9 @@ from itertools import islice, permutations
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import get_in
+from simlayer.learn.search import costs
 from simlayer.learn.search.changes.site import Site
+from simlayer.learn.search.costs import MOST
 from simlayer.learn.search.hypothesis import StateEffect
 from simlayer.learn.search.synthesis.likeness import affinity, usual_kind
 from simlayer.learn.search.synthesis.source import all_of, field, paths_in, rename_variable
@@ -20,28 +22,34 @@ def on_list(site: Site, place: Term) -> Iterator[StateEffect]:
         )
         if _is_there_already(site, place, item):
             continue
-        yield site.effect("append", place, item.source, 0.1, item, evident=evident and fresh)
+        yield site.effect("append", place, item.source, costs.PLAIN_CHANGE, item, evident=evident and fresh)
         if not fresh:
-            yield site.effect("append", place, item.source, 0.2, item, when=f"{item.source} not in {place.source}")
+            yield site.effect(
+                "append", place, item.source, costs.INDIRECT_CHANGE, item, when=f"{item.source} not in {place.source}"
+            )
     for batch in (term for term in site.inputs if term.kind is list):
-        yield site.effect("extend", place, batch.source, 0.1, batch)
-        yield site.effect("extend", place, f"[e for e in {batch.source} if e not in {place.source}]", 0.2, batch)
+        yield site.effect("extend", place, batch.source, costs.PLAIN_CHANGE, batch)
+        yield site.effect(
+            "extend", place, f"[e for e in {batch.source} if e not in {place.source}]", costs.INDIRECT_CHANGE, batch
+        )
         # A reply that shows a list under the place's own name shows what the place now holds.
         named = batch.uses == Uses.REPLY and affinity(batch.name, place.name) == 1 and batch.values != place.values
-        yield site.effect("set", place, batch.source, 0.2, batch, evident=named and not place.uses & Uses.REPLY)
-    yield site.effect("set", place, "[]", 0.2)
+        yield site.effect(
+            "set", place, batch.source, costs.INDIRECT_CHANGE, batch, evident=named and not place.uses & Uses.REPLY
+        )
+    yield site.effect("set", place, "[]", costs.INDIRECT_CHANGE)
     for end in ("0", "-1"):
-        yield site.effect("delete", place, None, 0.3, key=end)
+        yield site.effect("delete", place, None, costs.GUESSED_CHANGE, key=end)
     for index in (term for term in site.keys if term.kind is int and term.uses == Uses.ARGS):
-        yield site.effect("delete", place, None, 0.3, index, key=index.source)
+        yield site.effect("delete", place, None, costs.GUESSED_CHANGE, index, key=index.source)
     for test, term in _selections(site, place):
-        yield site.effect("delete", place, None, 0.1, term, where=test)
+        yield site.effect("delete", place, None, costs.PLAIN_CHANGE, term, where=test)
         if term.kind is not list and "item.id" not in paths_in(test):
             for end in ("-1", "0"):
                 key = (
                     f"[i for i, item in enumerate({rename_variable(place.source, 'before', 'state')}) if {test}][{end}]"
                 )
-                yield site.effect("delete", place, None, 0.15, term, key=key)
+                yield site.effect("delete", place, None, costs.PLAIN_CHANGE + costs.TIE, term, key=key)
 
 
 def on_map(site: Site, place: Term) -> Iterator[StateEffect]:
@@ -58,7 +66,7 @@ def on_map(site: Site, place: Term) -> Iterator[StateEffect]:
     own = place.key_field()
     for key in keys[:8]:
         new = sum(isinstance(t, dict) and str(k) not in t for t, k in zip(place.values, key.values, strict=True))
-        named = 0.0 if is_key_name(key.name) else 0.1
+        named = 0 if is_key_name(key.name) else costs.NAME_HINT
         if new < len(site.pool):
             yield site.effect("delete", place, None, named, key, key=key.source)
         if not new:
@@ -69,19 +77,25 @@ def on_map(site: Site, place: Term) -> Iterator[StateEffect]:
                 if own and any(str(v.get(own, k)) != str(k) for k, v in rows):
                     continue
                 sure = evident and (own or named == 0) and new == len(site.pool) and key.uses == Uses.REPLY
-                yield site.effect("set", place, item.source, 0.1 + named, key, item, key=key.source, evident=bool(sure))
+                yield site.effect(
+                    "set", place, item.source, costs.PLAIN_CHANGE + named, key, item, key=key.source, evident=bool(sure)
+                )
         for item in site.inputs if lists else ():
             if item is not key and item.kind is not list:
-                yield site.effect("append", place, item.source, 0.15 + named, key, item, key=key.source)
+                yield site.effect(
+                    "append", place, item.source, costs.PLAIN_CHANGE + costs.TIE + named, key, item, key=key.source
+                )
         for amount in (t for t in site.scalars if t.kind in (int, float) and t is not key and not place.item_fields()):
             source = f"get({place.source}, {key.source}, 0) + {amount.source}"
-            yield site.effect("set", place, source, 0.2 + named, key, amount, key=key.source)
+            yield site.effect("set", place, source, costs.INDIRECT_CHANGE + named, key, amount, key=key.source)
         yield from _moves(site, place, key, keys)
-    yield site.effect("set", place, "{}", 0.2)
+    yield site.effect("set", place, "{}", costs.INDIRECT_CHANGE)
     for test, term in _selections(site, place):
-        yield site.effect("delete", place, None, 0.2, term, where=test)
+        yield site.effect("delete", place, None, costs.INDIRECT_CHANGE, term, where=test)
     for path in (t for t in keys if t.kind is str and any("/" in str(value) for value in t.present())):
-        yield site.effect("delete", place, None, 0.3, path, where=f"key.startswith({path.source} + '/')")
+        yield site.effect(
+            "delete", place, None, costs.GUESSED_CHANGE, path, where=f"key.startswith({path.source} + '/')"
+        )
 
 
 def _new_items(site: Site, place: Term) -> Iterator[tuple[Term, bool]]:
@@ -95,7 +109,7 @@ def _new_items(site: Site, place: Term) -> Iterator[tuple[Term, bool]]:
             if kind is None or 2 * len(names & given) > min(len(names), len(given)):
                 yield (
                     term,
-                    term.uses == Uses.REPLY and len(names) > 1 and len(names & given) >= 0.75 * len(names | given),
+                    term.uses == Uses.REPLY and len(names) > 1 and len(names & given) >= MOST * len(names | given),
                 )
         elif term.kind in (str, int, float) and kind in (term.kind, None):
             yield term, False
@@ -156,7 +170,7 @@ def _moves(site: Site, place: Term, to: Term, keys: list[Term]) -> Iterator[Stat
         value = f"{place.source}[{origin.source}]"
         if own := place.key_field():
             value = f"{{**{value}, {own!r}: {to.source}}}"
-        copy = site.effect("set", place, value, 0.2, to, origin, key=to.source)
+        copy = site.effect("set", place, value, costs.INDIRECT_CHANGE, to, origin, key=to.source)
         yield copy
         yield StateEffect(copy.changes + site.effect("delete", place, None, 0, key=origin.source).changes, copy.cost)
 

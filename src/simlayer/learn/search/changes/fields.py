@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.search import costs
 from simlayer.learn.search.changes.site import Site
+from simlayer.learn.search.costs import MOST, SOME
 from simlayer.learn.search.hypothesis import StateEffect
 from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.source import field, is_built_on, is_inside, literal, spread_record
@@ -30,20 +32,22 @@ def on_record(site: Site, place: Term) -> Iterator[StateEffect]:
             if (
                 place.hops == 1
                 and place.uses == Uses.ARGS | Uses.STATE
-                and len(names & given) >= 0.8 * len(names)
-                and 0.3 * size < kept
+                and len(names & given) >= MOST * len(names)
+                and SOME * size < kept
             ):
                 if any(old != new for old, new in _pairs(place, term)):
-                    yield site.effect("set", place, term.source, 0.0, term, evident=True)
+                    yield site.effect("set", place, term.source, 0, term, evident=True)
             elif shared := sorted(names & given - set(used_as_key)):
-                yield site.effect("merge", place, f"pick({term.source}, {', '.join(map(repr, shared))})", 0.15, term)
+                yield site.effect(
+                    "merge", place, f"pick({term.source}, {', '.join(map(repr, shared))})", costs.PLAIN_CHANGE, term
+                )
         elif given - set(used_as_key) and (place.hops or names & given) and not _names_a_part(site, place):
             left_out = ", ".join(repr(name) for name in dict.fromkeys(used_as_key) if name in given)
             source = f"omit({term.source}, {left_out})" if left_out else term.source
             optional = len({frozenset(value) for value in term.containers()}) > 1
-            yield site.effect("merge", place, source, 0.0 if optional else 0.3, term)
+            yield site.effect("merge", place, source, 0 if optional else costs.GUESSED_CHANGE, term)
             if any(None in value.values() for value in term.containers()):
-                yield site.effect("merge", place, f"given({source})", 0.0, term)
+                yield site.effect("merge", place, f"given({source})", 0, term)
     if not place.hops or not site.is_read:
         return
     # A tool that is named for deleting, and whose arguments all go to pick out this record, deletes it.
@@ -51,18 +55,24 @@ def on_record(site: Site, place: Term) -> Iterator[StateEffect]:
     named = (
         not _DELETING.isdisjoint(words(site.calls[0].tool)) and affinity(noun_of(site.calls[0].tool), place.name) > 0
     )
-    yield site.effect("delete", place, None, 0.05, evident=picks_it and named and place.uses == Uses.ARGS | Uses.STATE)
+    yield site.effect(
+        "delete", place, None, costs.TIE, evident=picks_it and named and place.uses == Uses.ARGS | Uses.STATE
+    )
     # Fields that change together mend a later reply only together.
     for source in site.sighted():
         base, changed = spread_record(source)
         if base != source and is_inside(base, place.source) and is_inside(place.source, base):
-            yield site.effect("merge", place, changed, 0.15)
+            yield site.effect("merge", place, changed, costs.PLAIN_CHANGE)
     for (name, value), count in islice((e for e in site.fields if e[0][0] not in names), 4):
         if count > 1:
-            yield site.effect("set", replace(place, source=field(place.source, name)), literal(value), 0.3)
+            yield site.effect(
+                "set", replace(place, source=field(place.source, name)), literal(value), costs.GUESSED_CHANGE
+            )
     for term in (term for term in site.scalars if term.uses != Uses.REPLY):
         for name in dict.fromkeys(n for (n, v), _ in site.fields if n not in names and v in term.values):
-            yield site.effect("set", replace(place, source=field(place.source, name)), term.source, 0.3, term)
+            yield site.effect(
+                "set", replace(place, source=field(place.source, name)), term.source, costs.GUESSED_CHANGE, term
+            )
 
 
 def _pairs(place: Term, term: Term) -> list[tuple[Json, Json]]:

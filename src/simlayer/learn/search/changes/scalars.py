@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from itertools import permutations
 
 from simlayer.core.jsontext import Json
+from simlayer.learn.search import costs
 from simlayer.learn.search.changes.site import Site
+from simlayer.learn.search.costs import HALF, MOST
 from simlayer.learn.search.hypothesis import StateEffect
 from simlayer.learn.search.synthesis.atoms import combine_atoms
 from simlayer.learn.search.synthesis.likeness import affinity, same, tokens
@@ -36,17 +38,29 @@ def on_scalar(site: Site, place: Term) -> Iterator[StateEffect]:
             own = not place.uses & (Uses.REPLY | Uses.ITEM) and term.source == field("result", term.name)
             evident = named and own and differs > 1 and _is_sentence(term) == _is_sentence(place)
             evident = evident and (term.kind is not str or familiar or not _is_only_a_report(site, term))
-            yield site.effect("set", place, term.source, 0.2 - 0.2 * related, term, evident=evident)
+            yield site.effect(
+                "set",
+                place,
+                term.source,
+                costs.INDIRECT_CHANGE - costs.INDIRECT_CHANGE * related,
+                term,
+                evident=evident,
+            )
     if numeric and _numbers_replies(site, place):
-        yield site.effect("set", place, f"{place.source} + 1", 0.2, evident=True)
+        yield site.effect("set", place, f"{place.source} + 1", costs.INDIRECT_CHANGE, evident=True)
     if not suspect or (place.hops and is_key_name(place.name)):
         return
     stems = tuple(word[:5] for word in words(site.calls[0].tool) if len(word) > 3)
     for constant in _constants(site, place, seen):
         # `close` is likely to leave something "closed".
-        yield site.effect("set", place, literal(constant), 0 if str(constant).lower().startswith(stems) else 0.25)
+        yield site.effect(
+            "set",
+            place,
+            literal(constant),
+            0 if str(constant).lower().startswith(stems) else costs.GUESSED_CHANGE - costs.TIE,
+        )
     if place.kind is bool:
-        yield site.effect("set", place, f"not {place.source}", 0.3)
+        yield site.effect("set", place, f"not {place.source}", costs.GUESSED_CHANGE)
     elif numeric:
         yield from _arithmetic(site, place)
     elif place.kind is str:
@@ -74,7 +88,7 @@ def _is_suspect(site: Site, place: Term) -> bool:
 def _constants(site: Site, place: Term, seen: set[Json]) -> list[Json]:
     if place.kind is bool:
         return [True, False]
-    shown = [value for (name, value), _ in site.fields if affinity(name, place.name) >= 0.5][:3]
+    shown = [value for (name, value), _ in site.fields if affinity(name, place.name) >= HALF][:3]
     usual = Counter(word for found in site.unexpected for word in found)
     given = frozenset().union(*[call.argument_words for call in site.calls])
     shown_words = [
@@ -89,7 +103,7 @@ def _constants(site: Site, place: Term, seen: set[Json]) -> list[Json]:
 
 def _arithmetic(site: Site, place: Term) -> Iterator[StateEffect]:
     for sign in "+-":
-        yield site.effect("set", place, f"{place.source} {sign} 1", 0.2)
+        yield site.effect("set", place, f"{place.source} {sign} 1", costs.INDIRECT_CHANGE)
     numbers = [
         t for t in site.pool.of_kind(int, float) if t.uses & Uses.INPUT and t is not place and not is_key_name(t.name)
     ][:10]
@@ -100,9 +114,11 @@ def _arithmetic(site: Site, place: Term) -> Iterator[StateEffect]:
         rounded = [round(v, 2) if isinstance(v, float) else v for v in total.values]
         exact, near = site.shows_later(total.values, place.values), site.shows_later(rounded, place.values)
         if exact or amount in given:
-            yield site.effect("set", place, total.source, 0.15 + amount.cost / 2, amount)
+            yield site.effect("set", place, total.source, costs.PLAIN_CHANGE + amount.cost / 2, amount)
         if near > exact:
-            yield site.effect("set", place, f"round({total.source}, 2)", 0.25 + amount.cost / 2, amount)
+            yield site.effect(
+                "set", place, f"round({total.source}, 2)", costs.INDIRECT_CHANGE + amount.cost / 2, amount
+            )
 
 
 def _numbers_replies(site: Site, counter: Term) -> bool:
@@ -116,7 +132,7 @@ def _numbers_replies(site: Site, counter: Term) -> bool:
     for term in (t for t in site.keys if t.uses == Uses.REPLY):
         found = ((re.search(r"\d{1,18}$", str(term.values[row])), counter.values[row], row) for row in rows)
         gaps = Counter(int(d[0]) - start - site.calls[row].nth for d, start, row in found if d and type(start) is int)
-        if max(gaps[0], gaps[1]) >= 0.8 * len(rows) > 0:
+        if max(gaps[0], gaps[1]) >= MOST * len(rows) > 0:
             return True
     return False
 
@@ -126,13 +142,13 @@ def _text_edits(site: Site, place: Term) -> Iterator[StateEffect]:
     for term in texts:
         if site.shows_later(term.values, place.values):
             for gap in ("", " + '\\n'", " + ' '"):
-                yield site.effect("set", place, f"{place.source}{gap} + {term.source}", 0.4, term)
+                yield site.effect("set", place, f"{place.source}{gap} + {term.source}", costs.TEXT_EDIT, term)
     for old, new in permutations(texts, 2):
         pairs = zip(old.values, place.values, strict=True)
         if sum(isinstance(a, str) and isinstance(b, str) and a in b for a, b in pairs) > len(site.pool) / 2:
             for count in (", 1", ""):
                 source = f"{place.source}.replace({old.source}, {new.source}{count})"
-                yield site.effect("set", place, source, 0.4, old, new)
+                yield site.effect("set", place, source, costs.TEXT_EDIT, old, new)
 
 
 def _is_sentence(term: Term) -> bool:

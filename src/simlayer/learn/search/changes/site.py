@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.search import costs
 from simlayer.learn.search.calls import RecordedCall
 from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
 from simlayer.learn.search.records import sighted_records
@@ -69,8 +70,8 @@ class Site:
                 },
             )
         if verb == "delete" and not removes(self.calls[0].tool):
-            cost += 0.4
-        return StateEffect((spec,), 0.15 + cost + place.cost / 4 + 0.05 * (self.each is not None), evident)
+            cost += costs.UNNAMED_DELETE
+        return StateEffect((spec,), costs.CHANGE + cost + place.cost / 4 + costs.TIE * (self.each is not None), evident)
 
     def shows_later(self, values: Sequence[Json], old: Sequence[Json]) -> int:
         """In how many examples a new value is among the words that later replies had unexpectedly."""

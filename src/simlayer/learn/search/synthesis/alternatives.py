@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.search import costs
+from simlayer.learn.search.costs import HALF, MOST, NEARLY_ALL, SOME
 from simlayer.learn.search.synthesis.atoms import bits
 from simlayer.learn.search.synthesis.conditions import separate
 from simlayer.learn.search.synthesis.goal import Fit, Goal
@@ -36,23 +38,27 @@ def _fallbacks(goal: Goal) -> Iterator[Fit]:
     """A term that is right wherever it exists, such as an optional argument, and something else where it does not."""
     for term in goal.pool.of_kind(goal.kind):
         given = [(v, w) for v, w in zip(term.values, goal.wanted, strict=True) if v is not ABSENT]
-        if term.needs and 0 < len(given) < len(goal.wanted) and sum(v == w for v, w in given) >= 0.9 * len(given):
+        if (
+            term.needs
+            and 0 < len(given) < len(goal.wanted)
+            and sum(v == w for v, w in given) >= NEARLY_ALL * len(given)
+        ):
             rest = [w if v is ABSENT else ABSENT for v, w in zip(term.values, goal.wanted, strict=True)]
             other = goal.solve(goal.pool, rest, choices=goal.choices - 1)
             source = f"({term.source} if {all_of(term.needs)} else {other.source})"
-            yield goal.judge(source, term.cost + 0.3 + _remembering(goal, rest, other), parts=[other])
+            yield goal.judge(source, term.cost + costs.BRANCH + _remembering(goal, rest, other), parts=[other])
             return
 
 
 def _either(goal: Goal, best: Fit) -> Iterator[Fit]:
     """The best fit where it is right, and another where it is not, if a condition tells the two cases apart."""
-    if best.hits < 0.2 * len(goal.wanted) or (
+    if best.hits < SOME * len(goal.wanted) or (
         goal.exploratory and (goal.kind in (dict, list) or has_loop(best.source))
     ):
         return
     wrong = [w if mark < 1 else ABSENT for w, mark in zip(goal.wanted, best.marks, strict=True)]
     other = goal.solve(goal.pool, wrong, choices=goal.choices - 1)
-    if other.hits < 0.6 * len(other.marks):
+    if other.hits < HALF * len(other.marks):
         return
     marks = goal.judge(other.source, 0).marks
     wanted = bits(second == 1 > first for first, second in zip(best.marks, marks, strict=True))
@@ -60,11 +66,13 @@ def _either(goal: Goal, best: Fit) -> Iterator[Fit]:
     for positive, negative, then, otherwise in ((wanted, unwanted, other, best), (unwanted, wanted, best, other)):
         condition = separate(goal.pool, positive, negative)
         # While the state is unsettled, a condition that nearly fits would hide the change that is missing.
-        if condition is None or (goal.exploratory and condition.cost > 1.3):
+        if condition is None or (goal.exploratory and condition.cost > costs.SHORT_TEST):
             continue
-        if condition.mistakes <= (0 if goal.exploratory else 0.3 * wanted.bit_count()):
+        if condition.mistakes <= (0 if goal.exploratory else SOME * wanted.bit_count()):
             source = f"({then.source} if {condition.source()} else {otherwise.source})"
-            yield goal.judge(source, condition.cost + 0.2 + _remembering(goal, wrong, other), parts=[then, otherwise])
+            yield goal.judge(
+                source, condition.cost + costs.BRANCH + _remembering(goal, wrong, other), parts=[then, otherwise]
+            )
 
 
 def _remembering(goal: Goal, wanted: list[Json], fit: Fit) -> float:
@@ -83,7 +91,9 @@ def _tables(goal: Goal) -> Iterator[Fit]:
         if term.uses & Uses.AFTER or is_key_name(term.name) or (table := _table(goal, term)) is None:
             continue
         # An entry that was seen once proves nothing, so it pays for itself in full.
-        cost = term.cost + 0.5 + (len(table) if term.source != "nth" else 0.7 * len(table)) / goal.price
+        cost = (
+            term.cost + costs.RARE_FUNCTION + (len(table) if term.source != "nth" else MOST * len(table)) / goal.price
+        )
         if term.source == "nth" and sorted(table) == list(range(len(table))):
             known, beyond = literal([table[n] for n in range(len(table))]), _beyond(table[len(table) - 1])
             yield goal.judge(f"({known}[nth] if nth < {len(table)} else {beyond})", cost)
@@ -97,7 +107,7 @@ def _table(goal: Goal, term: Term) -> dict[Json, Json] | None:
     for key, value in zip(term.values, goal.wanted, strict=True):
         if not isinstance(key, term.kind) or isinstance(value, dict | list) or table.setdefault(key, value) != value:
             return None
-    return table if len(table) <= min(_MOST_ENTRIES, 0.6 * len(goal.wanted)) else None
+    return table if len(table) <= min(_MOST_ENTRIES, HALF * len(goal.wanted)) else None
 
 
 def _beyond(last: Json) -> str:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.search import costs
 from simlayer.learn.search.costs import FEW, SOME
 from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.loops import loops
@@ -66,7 +67,7 @@ def _plain(pool: TermBank) -> Iterator[Atom]:
     terms = [term for term in pool.terms if not term.uses & Uses.AFTER]
     if len(terms) > _MOST_SUBJECTS:
         terms = sorted(
-            terms, key=lambda term: term.cost - 0.3 * bool(term.uses & Uses.ITEM) - (term.uses == Uses.ARGS)
+            terms, key=lambda term: term.cost - costs.SEARCH * bool(term.uses & Uses.ITEM) - (term.uses == Uses.ARGS)
         )[:_MOST_SUBJECTS]
     # Inside a loop, what does not vary with the item matters only if the caller chose it.
     subjects = [t for t in terms if not pool.depth or t.uses & Uses.ITEM or t.uses == Uses.ARGS]
@@ -81,14 +82,21 @@ def _plain(pool: TermBank) -> Iterator[Atom]:
             and (a.kind is bool) == (b.kind is bool)
             and _are_comparable(a, left, b.name, right)
         ):
-            yield from _compare(b, a, "{} == {}", "{} != {}", operator.eq, 0.6 - 0.2 * affinity(a.name, b.name))
+            yield from _compare(
+                b,
+                a,
+                "{} == {}",
+                "{} != {}",
+                operator.eq,
+                costs.EQUALITY - 2 * costs.NAME_HINT * affinity(a.name, b.name),
+            )
     for collection in (t for t in terms if t.kind is list or (t.kind is dict and (not t.hops or t.is_map()))):
         related = [(t, seen) for t, seen in scalars if (t.uses | collection.uses) & focus and t.source != "nth"]
         yield from _memberships(collection, related, [t for t in terms if t.kind is dict and t.uses & focus])
     yield from _searches([t for t in terms if t.kind is str and t.uses == Uses.ARGS], subjects)
     for a, b in permutations(_ordered(terms), 2):
         if a.uses & focus and a.source != "nth" != b.source and (a.kind is str) == (b.kind is str):
-            cost = 1.0 - 0.3 * affinity(a.name, b.name)
+            cost = costs.ORDERING - costs.UNLIKE_NAME * affinity(a.name, b.name)
             yield from _compare(a, b, "{} > {}", "{} <= {}", operator.gt, cost)
             yield from _compare(a, b, "{} < {}", "{} >= {}", operator.lt, cost)
 
@@ -114,16 +122,24 @@ def _alone(term: Term) -> Iterator[Atom]:
     if term.needs:
         test, earlier = term.needs[-1], term.needs[:-1]
         # That a key was given or a record found is a common test; that a record has some field is a rare one.
-        cost = term.cost / 2 + (0.2 if term.uses == Uses.ARGS or not _asks_for_a_field(test) else 0.7)
+        cost = term.cost / 2 + (
+            costs.PRESENCE if term.uses == Uses.ARGS or not _asks_for_a_field(test) else costs.EMPTINESS
+        )
         yield Atom(test, defined, cost, term.uses, earlier)
         negated = negation_of(test) if not earlier else f"not ({all_of(term.needs)})"
         yield Atom(negated, bits(value is ABSENT for value in term.values), cost, term.uses)
     if term.source in ("args", "before"):
         return
     truthy = bits(value is not ABSENT and value for value in term.values)
-    cost = term.cost + (0.5 if term.kind in (bool, type(None)) else 2.0 if term.source == "nth" else 0.7)
+    cost = term.cost + (
+        costs.FLAG
+        if term.kind in (bool, type(None))
+        else costs.FLAG + costs.CALL_COUNT
+        if term.source == "nth"
+        else costs.EMPTINESS
+    )
     if term.kind is bool and term.uses == Uses.ARGS:
-        cost = 0.3  # a switch exists to change what happens
+        cost = costs.SWITCH  # a switch exists to change what happens
     yield from _both(term.source, f"not {term.source}", truthy, defined, cost, term)
     if term.kind not in _SCALARS:
         return
@@ -132,7 +148,12 @@ def _alone(term: Term) -> Iterator[Atom]:
         return  # to name an id, or to compare it with a number, is to remember a record
     if term.kind in (str, int) and is_category(counts):
         # Naming one value of many is remembering an example, not explaining it.
-        cost = term.cost + 0.5 + 0.15 * min(len(counts), 20) + (1.5 if term.source == "nth" else 0)
+        cost = (
+            term.cost
+            + costs.FLAG
+            + costs.PER_CHOICE * min(len(counts), 20)
+            + (costs.CALL_COUNT if term.source == "nth" else 0)
+        )
         for constant, _ in counts.most_common(_MOST_CONSTANTS):
             if len(str(constant)) <= 60:
                 holds = bits(value == constant for value in term.values)
@@ -143,10 +164,10 @@ def _alone(term: Term) -> Iterator[Atom]:
                     defined,
                     cost,
                     term,
-                    negation=0.05,
+                    negation=costs.TIE,
                 )
     if term.kind in (int, float):
-        yield from _thresholds(term, 1.2 + (1.5 if term.source == "nth" else 0))
+        yield from _thresholds(term, costs.THRESHOLD + (costs.CALL_COUNT if term.source == "nth" else 0))
 
 
 def is_category(counts: Counter[Json]) -> bool:
@@ -177,7 +198,7 @@ def _thresholds(term: Term, cost: float) -> Iterator[Atom]:
         above &= ~rows[low]
         limit, digits = _roundest(low, high)
         more, less = (">=", "<") if limit == high else (">", "<=")
-        price = term.cost + cost + 0.15 * digits
+        price = term.cost + cost + costs.PER_CHOICE * digits
         yield from _both(f"{term.source} {more} {limit}", f"{term.source} {less} {limit}", above, defined, price, term)
 
 
@@ -203,16 +224,23 @@ def _compare(a: Term, b: Term, form: str, negated: str, test: Callable[..., bool
                 continue
     if not holds:
         return
-    source, cost = form.format(a.source, b.source), cost + a.cost + b.cost - 0.1
+    source, cost = form.format(a.source, b.source), cost + a.cost + b.cost - costs.VARIABLE
     yield from _both(
-        source, negated.format(a.source, b.source), holds, defined, cost, a, b, negation=0.05 * (test is operator.eq)
+        source,
+        negated.format(a.source, b.source),
+        holds,
+        defined,
+        cost,
+        a,
+        b,
+        negation=costs.TIE * (test is operator.eq),
     )
     for option, other in ((a, b), (b, a)):
         # An optional filter lets everything through when it is left out.
         if option.uses == Uses.ARGS and other.uses & Uses.ITEM and option.is_argument:
             if unset := bits(value is ABSENT or value is None for value in option.values):
                 left_out, given = f"get(args, {option.name!r}) is None", all_of((*other.needs, source))
-                yield Atom(f"({left_out} or {given})", holds | unset, cost + 0.1, a.uses | b.uses)
+                yield Atom(f"({left_out} or {given})", holds | unset, cost + costs.CONVERSION, a.uses | b.uses)
 
 
 def _memberships(collection: Term, scalars: list[tuple[Term, set[Json]]], records: list[Term]) -> Iterator[Atom]:
@@ -226,7 +254,9 @@ def _memberships(collection: Term, scalars: list[tuple[Term, set[Json]]], record
     if collection.kind is list and collection.holds_entries():
         source = f"flatten([keys(e) for e in {collection.source}])"
         views.append(
-            collection.derive(source, lambda items: [k for x in items if isinstance(x, dict) for k in x], 0.05)
+            collection.derive(
+                source, lambda items: [k for x in items if isinstance(x, dict) for k in x], costs.SPELLING
+            )
         )
     for view in views:
         # A large map is a look-up's business, and has its atom already.
@@ -234,12 +264,12 @@ def _memberships(collection: Term, scalars: list[tuple[Term, set[Json]]], record
         members = {x for items in small for x in items if isinstance(x, str | int)}
         found = [t for t, seen in scalars if t.kind in (str, int) and _are_comparable(t, seen, view.name, members)]
         for term in found + (records if view is collection and view.kind is list and small and not members else []):
-            yield from _compare(term, view, "{} in {}", "{} not in {}", _within, 0.45)
+            yield from _compare(term, view, "{} in {}", "{} not in {}", _within, costs.MEMBERSHIP)
 
 
 def _plucked(collection: Term, name: str) -> Term:
     made = {id(items): FUNCTIONS["pluck"](items, name) for items in collection.containers()}
-    view = collection.derive(f"pluck({collection.source}, {name!r})", lambda items: made[id(items)], 0.05)
+    view = collection.derive(f"pluck({collection.source}, {name!r})", lambda items: made[id(items)], costs.SPELLING)
     return replace(view, name=name)
 
 
@@ -254,13 +284,38 @@ def _searches(queries: list[Term], subjects: list[Term]) -> Iterator[Atom]:
             if not term.uses & Uses.ITEM or term.hops:
                 continue
             if term.kind in (str, list) or (term.kind is dict and term.is_variable):
-                yield from _compare(term, query, "mentions({}, {})", "not mentions({}, {})", FUNCTIONS["mentions"], 0.8)
+                yield from _compare(
+                    term, query, "mentions({}, {})", "not mentions({}, {})", FUNCTIONS["mentions"], costs.TEXT_MATCH
+                )
             if term.kind is str:
-                yield from _compare(query, term, "{} in {}", "{} not in {}", _within, 0.85)
-                yield from _compare(term, query, "{}.startswith({})", "not {}.startswith({})", str.startswith, 0.9)
-                yield from _compare(term, query, "{}.endswith({})", "not {}.endswith({})", str.endswith, 1.0)
-                yield from _compare(term, query, "{}.lower() == {}.lower()", "{}.lower() != {}.lower()", _alike, 0.75)
-                yield from _compare(term, query, "glob({}, {})", "not glob({}, {})", FUNCTIONS["glob"], 0.95)
+                yield from _compare(query, term, "{} in {}", "{} not in {}", _within, costs.TEXT_MATCH + costs.TIE)
+                yield from _compare(
+                    term,
+                    query,
+                    "{}.startswith({})",
+                    "not {}.startswith({})",
+                    str.startswith,
+                    costs.TEXT_MATCH + 2 * costs.TIE,
+                )
+                yield from _compare(
+                    term,
+                    query,
+                    "{}.endswith({})",
+                    "not {}.endswith({})",
+                    str.endswith,
+                    costs.TEXT_MATCH + 4 * costs.TIE,
+                )
+                yield from _compare(
+                    term,
+                    query,
+                    "{}.lower() == {}.lower()",
+                    "{}.lower() != {}.lower()",
+                    _alike,
+                    costs.TEXT_MATCH - costs.TIE,
+                )
+                yield from _compare(
+                    term, query, "glob({}, {})", "not glob({}, {})", FUNCTIONS["glob"], costs.TEXT_MATCH + 3 * costs.TIE
+                )
 
 
 def _alike(a: str, b: str) -> bool:
@@ -272,15 +327,15 @@ def _deep(pool: TermBank) -> Iterator[Atom]:
     numbers = [term for term in _ordered(terms) if term.kind is not str]
     for term in terms:
         if term.kind in (list, str) and term.uses & Uses.INPUT and not term.hops and not is_key_name(term.name):
-            yield from _thresholds(term.derive(f"len({term.source})", len), 1.6)
+            yield from _thresholds(term.derive(f"len({term.source})", len), costs.DERIVED_THRESHOLD)
     for a, b in permutations(numbers, 2):
         if a.uses == Uses.ARGS and b.uses != Uses.ARGS:
-            yield from _thresholds(combine_atoms(b, "+", a), 1.6)
-            yield from _thresholds(combine_atoms(a, "/", b), 1.9)
+            yield from _thresholds(combine_atoms(b, "+", a), costs.DERIVED_THRESHOLD)
+            yield from _thresholds(combine_atoms(a, "/", b), costs.DERIVED_THRESHOLD + costs.SEARCH)
             product = combine_atoms(a, "*", b)
             for limit in numbers:
                 if limit is not a and limit is not b:
-                    yield from _compare(product, limit, "{} > {}", "{} <= {}", operator.gt, 1.2)
+                    yield from _compare(product, limit, "{} > {}", "{} <= {}", operator.gt, costs.THRESHOLD)
     if not pool.depth:
         yield from _quantified(pool)
 
@@ -292,7 +347,7 @@ def combine_atoms(a: Term, sign: str, b: Term) -> Term:
         for x, y in zip(a.values, b.values, strict=True)
     ]
     source = f"({a.source} {sign} {b.source})"
-    return Term(source, values, a.name, a.uses | b.uses, a.cost + b.cost + 0.2, a.needs + b.needs)
+    return Term(source, values, a.name, a.uses | b.uses, a.cost + b.cost + costs.FUNCTION, a.needs + b.needs)
 
 
 def _quantified(pool: TermBank) -> Iterator[Atom]:
@@ -307,8 +362,18 @@ def _quantified(pool: TermBank) -> Iterator[Atom]:
             spans[row] |= 1 << at
         for atom in atoms(inner, False):
             # A test of an item against its own collection says nothing, though it may fit by chance.
-            if atom.uses & Uses.ITEM and atom.cost < 1.6 and not is_built_on(atom.guarded(), loop.term.source):
+            if (
+                atom.uses & Uses.ITEM
+                and atom.cost < costs.SHORT_TEST
+                and not is_built_on(atom.guarded(), loop.term.source)
+            ):
                 holds = sum(1 << row for row, span in spans.items() if atom.holds & span)
                 source = f"any({atom.guarded()} {loop.header()})"
-                yield Atom(source, holds, atom.cost + 0.3, loop.term.uses, loop.term.needs)
-                yield Atom(f"not {source}", every & ~holds, atom.cost + 0.4, loop.term.uses, loop.term.needs)
+                yield Atom(source, holds, atom.cost + costs.SEARCH, loop.term.uses, loop.term.needs)
+                yield Atom(
+                    f"not {source}",
+                    every & ~holds,
+                    atom.cost + costs.SEARCH + costs.TIE,
+                    loop.term.uses,
+                    loop.term.needs,
+                )

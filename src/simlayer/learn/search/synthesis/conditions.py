@@ -2,12 +2,14 @@
 
 from msgspec import Struct
 
+from simlayer.learn.search import costs
 from simlayer.learn.search.costs import FEW
 from simlayer.learn.search.synthesis.atoms import Atom, atoms
 from simlayer.learn.search.synthesis.source import all_of
 from simlayer.learn.search.synthesis.terms import TermBank
 
 _BEAM = 6
+_CAUTION = 1.5  # multiplies the price of a test where a wrong one is likely
 _MOST_TESTS = 4
 _MOST_ALTERNATIVES = 3
 
@@ -32,7 +34,7 @@ class LearnedCondition(Struct):
 
 
 def separate(
-    pool: TermBank, wanted: int, unwanted: int, price: float = 1.0, exploratory: bool = False
+    pool: TermBank, wanted: int, unwanted: int, price: float = 1, exploratory: bool = False
 ) -> LearnedCondition | None:
     """A condition that holds for the `wanted` examples and not the `unwanted`; `None` if none pays for itself.
 
@@ -40,7 +42,12 @@ def separate(
     takes only a short condition: while the state is unsettled, a long one fits the noise and hides what is missing.
     """
     if exploratory:
-        return _cover([atom for atom in atoms(pool, not pool.depth) if atom.cost < 1.5], wanted, unwanted, price * 1.5)
+        return _cover(
+            [atom for atom in atoms(pool, not pool.depth) if atom.cost < costs.SHORT_TEST],
+            wanted,
+            unwanted,
+            price * _CAUTION,
+        )
     plain = _cover(atoms(pool, False), wanted, unwanted, price)
     if plain is not None and not plain.mistakes and plain.cost < 2:
         return plain
@@ -49,7 +56,7 @@ def separate(
     best = min(found, key=lambda condition: condition.mistakes + price * condition.cost, default=None)
     if best is not None and best.mistakes > FEW * min(wanted.bit_count(), unwanted.bit_count()):
         # The true condition is not among those that can be said. Of thousands of tests, some fit a part by chance.
-        return _cover(atoms(pool, False), wanted, unwanted, price * 3)
+        return _cover(atoms(pool, False), wanted, unwanted, price * 2 * _CAUTION)
     return best
 
 

@@ -3,6 +3,8 @@
 import os
 import re
 
+from simlayer.learn.search import costs
+from simlayer.learn.search.costs import HALF, MOST, SOME
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.source import state_keys
 
@@ -21,13 +23,19 @@ _ALPHABETS = (
 
 def instead_of(goal: Goal, best: Fit) -> Fit:
     """A generator in place of `best`, if nothing predicts the value and it looks generated."""
-    if goal.kind not in (str, int, float) or best.hits > max(1, 0.3 * len(goal.wanted)) or goal.variety < 2:
+    if goal.kind not in (str, int, float) or best.hits > max(1, SOME * len(goal.wanted)) or goal.variety < 2:
         return best
     if best.hits and goal.exploratory and state_keys(best.source):
         return best
     if (source := _generator(goal)) is None:
         return best
-    return Fit(source, [0.5] * len(goal.wanted), 0.5, max(best.score, 0.5 * len(goal.wanted) - goal.price), True)
+    return Fit(
+        source,
+        [HALF] * len(goal.wanted),
+        costs.RARE_FUNCTION,
+        max(best.score, HALF * len(goal.wanted) - goal.price),
+        True,
+    )
 
 
 def time_layout(found: re.Match[str]) -> str:
@@ -46,7 +54,7 @@ def _generator(goal: Goal) -> str | None:
         return f"time(now, {time_layout(found)!r})"
     if goal.kind is not str and all(re.fullmatch(r"1\d{9}(\d{3}|\.\d+)?", text) for text in texts):
         return "now" if goal.kind is float else "int(now)" if len(texts[0]) == 10 else "int(now * 1000)"
-    if goal.kind is float or goal.variety < 0.7 * len(texts):
+    if goal.kind is float or goal.variety < MOST * len(texts):
         return None
     if goal.kind is int:
         digits = max(map(len, texts))

@@ -70,7 +70,7 @@ class Goal:
         self.size = sum(len(value) for value in wanted if isinstance(value, str))
         pool.meter.work += 300 + 25 * len(wanted) + self.size
         self.kind = usual_kind(wanted)
-        self.price = 0.5 + 0.01 * len(wanted)
+        self.price = 0.5 + 0.01 * len(wanted)  # of a unit of cost, in examples: more examples give more coincidences
 
     @cached_property
     def keys(self) -> list[str]:

@@ -6,6 +6,8 @@ from itertools import pairwise
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.search import costs
+from simlayer.learn.search.costs import FEW, HALF, MOST, NEARLY_ALL, SOME
 from simlayer.learn.search.synthesis.atoms import bits
 from simlayer.learn.search.synthesis.conditions import LearnedCondition, separate
 from simlayer.learn.search.synthesis.goal import Fit, Goal
@@ -36,7 +38,7 @@ def build(goal: Goal) -> Iterator[Fit | None]:
                 yield _comprehension(goal, loop, wanted)
     if fixed:
         parts = [goal.solve(goal.pool, [items[at] for items in wanted]) for at in range(len(wanted[0]))]
-        yield goal.judge(f"[{', '.join(part.source for part in parts)}]", 0.1, parts=parts)
+        yield goal.judge(f"[{', '.join(part.source for part in parts)}]", costs.CONVERSION, parts=parts)
 
 
 def first_match(goal: Goal) -> Iterator[Fit]:
@@ -50,16 +52,16 @@ def first_match(goal: Goal) -> Iterator[Fit]:
     ):
         return
     wanted = [[value] for value in goal.wanted]
-    for loop in _likely_loops(goal, wanted, least=0.9)[:1]:
+    for loop in _likely_loops(goal, wanted, least=NEARLY_ALL)[:1]:
         alignment = [loop.align(row, items) for row, items in enumerate(wanted)]
-        if (element := _element(goal, loop, wanted, alignment)) is None or element.hits < 0.7 * len(element.marks):
+        if (element := _element(goal, loop, wanted, alignment)) is None or element.hits < MOST * len(element.marks):
             return
         for end, ignored in (("0", "later"), ("-1", "earlier")):
             for condition in (None, _filter(goal, loop, alignment, ignored)):
                 test = f" if {condition.source()}" if condition else ""
                 cost = (
                     loop.term.cost
-                    + (0.6 if loop.term.uses == Uses.ARGS else 1.0)
+                    + (costs.RARE_FUNCTION if loop.term.uses == Uses.ARGS else costs.ORDERING)
                     + (condition.cost if condition else 0)
                 )
                 yield goal.judge(f"[{element.source} {loop.header()}{test}][{end}]", cost, parts=[element])
@@ -69,7 +71,7 @@ def _counts_up(wanted: list[list[Json]]) -> bool:
     """Whether each item has a number one above the item before, as the ids of a batch do."""
     numbers = [[set(map(int, re.findall(r"\d{1,18}", str(item)[:300]))) for item in items[:3]] for items in wanted]
     steps = [any(n + 1 in later - earlier for n in earlier) for row in numbers for earlier, later in pairwise(row)]
-    return sum(steps) > 0.9 * len(steps)
+    return sum(steps) > NEARLY_ALL * len(steps)
 
 
 def _extended(goal: Goal, wanted: list[list[Json]]) -> Iterator[Fit]:
@@ -77,17 +79,17 @@ def _extended(goal: Goal, wanted: list[list[Json]]) -> Iterator[Fit]:
     for term in goal.pool.of_kind(list):
         starts = [isinstance(v, list) and items[: len(v)] == v for v, items in zip(term.values, wanted, strict=True)]
         longer = sum(ok and 0 < len(v) < len(w) for ok, v, w in zip(starts, term.values, wanted, strict=True))
-        if sum(starts) >= 0.8 * len(wanted) and longer >= (1 if term.name == goal.name else 0.1 * len(wanted)):
+        if sum(starts) >= MOST * len(wanted) and longer >= (1 if term.name == goal.name else FEW * len(wanted)):
             rest = [w[len(v) :] if ok else ABSENT for ok, v, w in zip(starts, term.values, wanted, strict=True)]
             added = goal.solve(goal.pool, rest)
-            yield goal.judge(f"({term.source} + {added.source})", term.cost + 0.2, parts=[added])
+            yield goal.judge(f"({term.source} + {added.source})", term.cost + costs.FUNCTION, parts=[added])
             if [] in rest:  # what was there already is not added again
                 added = goal.solve(goal.pool, [items or ABSENT for items in rest])
-                yield goal.judge(f"unique({term.source} + {added.source})", term.cost + 0.3, parts=[added])
+                yield goal.judge(f"unique({term.source} + {added.source})", term.cost + costs.SEARCH, parts=[added])
             return
 
 
-def _likely_loops(goal: Goal, wanted: list[list[Json]], least: float = 0.15) -> list[Loop]:
+def _likely_loops(goal: Goal, wanted: list[list[Json]], least: float = FEW) -> list[Loop]:
     """The collections whose items have the most in common with the wanted ones."""
     filled = [row for row, items in enumerate(wanted) if items]
     probes = filled[:: max(1, len(filled) // 6)]
@@ -99,10 +101,13 @@ def _likely_loops(goal: Goal, wanted: list[list[Json]], least: float = 0.15) -> 
         goal.pool.meter.work += 300 + 10 * size
         if (share := sum(loop.coverage(row, wanted[row]) for row in probes) / len(probes)) >= least:
             ranked.append(
-                (share - 0.05 * loop.term.cost - 0.03 * bool(loop.prefix or loop.term.uses & Uses.AFTER), loop)
+                (
+                    share - costs.TIE * loop.term.cost - costs.TIE * bool(loop.prefix or loop.term.uses & Uses.AFTER),
+                    loop,
+                )
             )
     ranked.sort(key=lambda entry: -entry[0])
-    best = [loop for share, loop in ranked if share >= 0.6 * ranked[0][0]][:2]
+    best = [loop for share, loop in ranked if share >= HALF * ranked[0][0]][:2]
     # A batch is the likely source of its own results even when the state says more about them.
     return best + [loop for _, loop in ranked if loop.term.uses == Uses.ARGS and loop not in best][:1]
 
@@ -115,7 +120,7 @@ def _comprehension(goal: Goal, loop: Loop, wanted: list[list[Json]]) -> Fit | No
         alignment = [list(range(min(len(items), _MOST_ITEMS))) for items in wanted]
     if (element := _element(goal, loop, wanted, alignment)) is None:
         return None
-    if element.hits < 0.25 * len(element.marks) and not element.invented:
+    if element.hits < SOME * len(element.marks) and not element.invented:
         # Items that share a word with the wanted ones, but cannot be made into them, are not their source.
         if not any(is_inside(spread_record(element.source)[0], name) for name in loop.names):
             return None
@@ -135,14 +140,14 @@ def _comprehension(goal: Goal, loop: Loop, wanted: list[list[Json]]) -> Fit | No
 
 def _forms(source: str, wanted: list[list[Json]]) -> Iterator[tuple[str, float]]:
     """The list as it is, and sorted or without repeats if the wanted ones always are."""
-    yield source, 0.0
+    yield source, 0
     if all(isinstance(item, str | int | float) for items in wanted for item in items):
         longer = [items for items in wanted if len(items) > 1]
         ordered = longer and all(len(set(map(type, items))) == 1 and items == sorted(items) for items in longer)
         if ordered:
-            yield f"sorted({source})", 0.2
+            yield f"sorted({source})", costs.FUNCTION
         if all(len(set(items)) == len(items) for items in longer):
-            yield (f"sorted(unique({source}))" if ordered else f"unique({source})"), 0.5
+            yield (f"sorted(unique({source}))" if ordered else f"unique({source})"), costs.RARE_FUNCTION
 
 
 def _element(goal: Goal, loop: Loop, wanted: list[list[Json]], alignment: Alignment) -> Fit | None:
@@ -164,10 +169,10 @@ def _order(loop: Loop, alignment: Alignment) -> tuple[str, float]:
         for row, positions in enumerate(alignment)
         for a, b in pairwise(p for p in positions if p is not None)
     ][:500]
-    options = [(sum(a < b for _, a, b in steps) + 0.5, loop.iterable, 0.0)]
+    options = [(sum(a < b for _, a, b in steps) + costs.RARE_FUNCTION, loop.iterable, 0.0)]
     if loop.prefix or options[0][0] > len(steps):
         return loop.iterable, 0.0
-    options.append((sum(a > b for _, a, b in steps), f"reversed({loop.iterable})", 0.2))
+    options.append((sum(a > b for _, a, b in steps), f"reversed({loop.iterable})", costs.FUNCTION))
     fields: list[Json] = [0, 1] if len(loop.names) == 2 else [*loop.term.item_fields(), *_float_fields(loop.term)]
     for name in fields:
         rising = falling = 0
@@ -181,8 +186,8 @@ def _order(loop: Loop, alignment: Alignment) -> tuple[str, float]:
                 falling += left > right or (left == right and a < b)
             except (LookupError, TypeError):
                 continue
-        options.append((rising - 0.1, f"sort_by({loop.iterable}, {name!r})", 0.3))
-        options.append((falling - 0.2, f"sort_by({loop.iterable}, {name!r}, reverse=True)", 0.3))
+        options.append((rising - costs.TIE, f"sort_by({loop.iterable}, {name!r})", costs.SEARCH))
+        options.append((falling - costs.FUNCTION, f"sort_by({loop.iterable}, {name!r}, reverse=True)", costs.SEARCH))
     return max(options, key=lambda option: option[0])[1:]
 
 
@@ -209,7 +214,7 @@ def _filter(goal: Goal, loop: Loop, alignment: Alignment, ignored: str = "") -> 
     # While the state is unsettled, items that were deleted look like items that were filtered out.
     return (
         condition
-        if condition and condition.mistakes < (0.5 if goal.exploratory else 1) * unwanted.bit_count()
+        if condition and condition.mistakes < (HALF if goal.exploratory else 1) * unwanted.bit_count()
         else None
     )
 

@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.search import costs
+from simlayer.learn.search.costs import MOST, SOME
 from simlayer.learn.search.synthesis.atoms import atoms, combine_atoms
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import affinity
@@ -33,7 +35,7 @@ def build(goal: Goal) -> Iterator[Fit]:
     for level in islice(_levels(small, goal.name, wanted), _depth_of(goal)):
         goal.pool.meter.work += 30 * len(level)
         scored = [(sum(map(_near, term.values, wanted)) - term.cost, term) for term in level]
-        scored = [entry for entry in scored if entry[0] + entry[1].cost >= max(1, 0.25 * len(rows))]
+        scored = [entry for entry in scored if entry[0] + entry[1].cost >= max(1, SOME * len(rows))]
         scored.sort(key=lambda entry: -entry[0])
         fits = [fit for _, term in scored[:_MOST_TRIED] for fit in _spellings(goal, term)]
         yield from sorted(fits, key=lambda fit: -fit.score)[:1]
@@ -69,11 +71,11 @@ def _spellings(goal: Goal, term: Term) -> Iterator[Fit]:
     if plain.perfect:
         return
     if goal.kind is int:
-        yield goal.judge(f"int({term.source})", term.cost + 0.1)
+        yield goal.judge(f"int({term.source})", term.cost + costs.CONVERSION)
         return
-    yield goal.judge(f"float({term.source})", term.cost + 0.1)
+    yield goal.judge(f"float({term.source})", term.cost + costs.CONVERSION)
     if (digits := max(_decimals(value) for value in goal.wanted if _is_number(value))) < 10:
-        yield goal.judge(f"round(float({term.source}), {digits})", term.cost + 0.2)
+        yield goal.judge(f"round(float({term.source}), {digits})", term.cost + costs.FUNCTION)
 
 
 def _levels(pool: TermBank, name: str, wanted: list[float]) -> Iterator[list[Term]]:
@@ -85,7 +87,9 @@ def _levels(pool: TermBank, name: str, wanted: list[float]) -> Iterator[list[Ter
     ranked = sorted(
         plain + sizes,
         key=lambda t: (
-            t.cost - affinity(t.name, name) - 0.5 * (bool(t.uses & Uses.INPUT) or (t in plain and not t.hops))
+            t.cost
+            - affinity(t.name, name)
+            - costs.RARE_FUNCTION * (bool(t.uses & Uses.INPUT) or (t in plain and not t.hops))
         ),
     )
     operands = [t for t in ranked if t.source != "nth" and any(_is_number(value) for value in t.values)][
@@ -97,7 +101,7 @@ def _levels(pool: TermBank, name: str, wanted: list[float]) -> Iterator[list[Ter
     pairs = [*(combine_atoms(a, "+", b) for a, b in combinations(operands, 2)), *products]
     pairs += [combine_atoms(a, sign, b) for a, b in permutations(operands, 2) for sign in "-/"]
     # An id that counts the calls stays unique after a deletion; one that counts the records does not.
-    bases = [replace(t, cost=t.cost + 0.3) if is_key_name(name) and t in sizes else t for t in operands]
+    bases = [replace(t, cost=t.cost + costs.UNLIKE_NAME) if is_key_name(name) and t in sizes else t for t in operands]
     yield [fitted for term in bases + counters for fitted in _with_constant(term, wanted)] + pairs
     if len(set(wanted)) > 3:
         triples = [combine_atoms(a, sign, product) for a in operands for product in products for sign in "+-"]
@@ -116,7 +120,9 @@ def _functions(pool: TermBank) -> Iterator[Term]:
     sources = [form.format(a) for a in given for form in ("abs({})", "({} ** 0.5)")]
     forms = ("({} ** {})", "({} % {})", "({} // {})", "round({}, {})", "({} / {} * 100)", "max({}, {})", "min({}, {})")
     sources += [form.format(a, b) for a, b in permutations(given, 2) for form in forms]
-    yield from (Term(source, pool.evaluate(source), "", Uses.ARGS, 0.9, kind=float) for source in sources)
+    yield from (
+        Term(source, pool.evaluate(source), "", Uses.ARGS, costs.FITTED_CONSTANT, kind=float) for source in sources
+    )
 
 
 def _from_text(pool: TermBank) -> Iterator[Term]:
@@ -129,8 +135,10 @@ def _from_text(pool: TermBank) -> Iterator[Term]:
     for term in pool.of_kind(str):
         if term.uses & Uses.INPUT:
             yield term.derive(f"calculate({term.source})", worked_out)
-            yield term.derive(f"len({term.source}.split())", lambda text: len(text.split()), 0.4)
-            yield term.derive(f"len({term.source}.split('\\n'))", lambda text: text.count("\n") + 1, 0.4)
+            yield term.derive(f"len({term.source}.split())", lambda text: len(text.split()), costs.RARE_FUNCTION)
+            yield term.derive(
+                f"len({term.source}.split('\\n'))", lambda text: text.count("\n") + 1, costs.RARE_FUNCTION
+            )
 
 
 def _aggregates(pool: TermBank, loop: Loop, wanted: list[float]) -> Iterator[Term]:
@@ -152,23 +160,31 @@ def _aggregates(pool: TermBank, loop: Loop, wanted: list[float]) -> Iterator[Ter
     parts = [t for t in inner.of_kind(int, float) if t.uses & Uses.ITEM and all(map(_is_number, t.values))][:8]
     for part in [*parts, *(combine_atoms(a, "*", b) for a, b in combinations(parts, 2))]:
         groups, items = grouped(part.values), f"[{part.source} {header}]"
-        yield term(f"sum({items})", [sum(group) for group in groups], part.cost + 0.3)
+        yield term(f"sum({items})", [sum(group) for group in groups], part.cost + costs.SEARCH)
         if part in parts:
-            yield term(f"max({items} or [0])", [max(group, default=0) for group in groups], part.cost + 0.5)
-            yield term(f"min({items})", [min(group, default=ABSENT) for group in groups], part.cost + 0.6)
+            yield term(
+                f"max({items} or [0])", [max(group, default=0) for group in groups], part.cost + costs.RARE_FUNCTION
+            )
+            yield term(
+                f"min({items})", [min(group, default=ABSENT) for group in groups], part.cost + costs.RARE_FUNCTION
+            )
             means = [sum(group) / len(group) if group else ABSENT for group in groups]
-            yield term(f"(sum({items}) / len({items}))", means, part.cost + 0.6)
+            yield term(f"(sum({items}) / len({items}))", means, part.cost + costs.RARE_FUNCTION)
     if len(set(wanted)) < 2 or pool.depth > 1 or outer.hops > 1 or len(inner.terms) > 150:
         return
     for atom in atoms(inner, False):
-        if atom.uses & Uses.ITEM and atom.cost < 1.6:
+        if atom.uses & Uses.ITEM and atom.cost < costs.SHORT_TEST:
             passes = [atom.holds >> at & 1 for at in range(len(rows))]
             counts = [sum(group) for group in grouped(passes)]
-            yield term(f"len([1 {header} if {atom.guarded()}])", counts, atom.cost + 0.5)
+            yield term(f"len([1 {header} if {atom.guarded()}])", counts, atom.cost + costs.RARE_FUNCTION)
             for part in parts[:3]:
                 sums = [sum(group) for group in grouped([v * p for v, p in zip(part.values, passes, strict=True)])]
-                if sum(map(_near, sums, wanted)) > 0.7 * len(wanted):
-                    yield term(f"sum([{part.source} {header} if {atom.guarded()}])", sums, atom.cost + 0.8)
+                if sum(map(_near, sums, wanted)) > MOST * len(wanted):
+                    yield term(
+                        f"sum([{part.source} {header} if {atom.guarded()}])",
+                        sums,
+                        atom.cost + costs.RARE_FUNCTION + costs.SEARCH,
+                    )
 
 
 def _with_constant(term: Term, wanted: list[float]) -> Iterator[Term]:
@@ -183,18 +199,24 @@ def _with_constant(term: Term, wanted: list[float]) -> Iterator[Term]:
             yield Term(source, values, term.name, term.uses, term.cost + cost, term.needs, kind=float)
 
     if offset := _usual([y - x for x, y in points]):
-        cost = 0.6 if term.source == "nth" else 0.3 if abs(offset) == 1 else 0.8
+        cost = (
+            costs.RARE_FUNCTION + costs.TIE
+            if term.source == "nth"
+            else costs.FUNCTION + costs.CONVERSION
+            if abs(offset) == 1
+            else costs.FITTED_CONSTANT
+        )
         yield from fitted(f"({term.source} {'+' if offset > 0 else '-'} {abs(offset)})", 1, offset, cost)
     if total := _usual([y + x for x, y in points]):
-        yield from fitted(f"({total} - {term.source})", -1, total, 0.9)
+        yield from fitted(f"({total} - {term.source})", -1, total, costs.FITTED_CONSTANT + costs.TIE)
     if (scale := _scale(points)) not in (0, 1):
         source = f"(-{term.source})" if scale == -1 else f"({term.source} * {scale})"
-        yield from fitted(source, scale, 0, 0.2 if scale == -1 else 0.8)
+        yield from fitted(source, scale, 0, costs.FUNCTION if scale == -1 else costs.FITTED_CONSTANT)
     if divisor := _scale([(y, x) for x, y in points]):
-        yield from fitted(f"({term.source} / {divisor})", 1 / divisor, 0, 0.85)
+        yield from fitted(f"({term.source} / {divisor})", 1 / divisor, 0, costs.FITTED_CONSTANT + costs.TIE)
     (x0, y0), (x1, y1) = min(points), max(points)
     if (slope := _plain((y1 - y0) / (x1 - x0), 6)) and (intercept := _plain(y0 - slope * x0, 6)):
-        yield from fitted(f"({term.source} * {slope} + {intercept})", slope, intercept, 1.5)
+        yield from fitted(f"({term.source} * {slope} + {intercept})", slope, intercept, 2 * costs.FITTED_CONSTANT)
 
 
 def _plain(number: float, digits: int = 12) -> float:

@@ -5,19 +5,22 @@ from collections.abc import Iterator
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, get_in
+from simlayer.learn.search import costs
+from simlayer.learn.search.costs import FEW, MOST, SOME
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import same
 from simlayer.learn.search.synthesis.source import has_loop
 from simlayer.learn.search.synthesis.terms import Term, Uses
 
 _MOST_FIELDS = 80
+_NOISE = 0.02  # the share of examples in which a field may differ from its record's and still be taken from it
 
 
 def build(goal: Goal) -> Iterator[Fit]:
     objects = [value if isinstance(value, dict) else {} for value in goal.wanted]
     counts = Counter(key for value in objects for key in value)
     usual = [key for key, count in counts.items() if 2 * count >= len(objects)]
-    fixed_keys = sum(counts[key] for key in usual) >= 0.7 * counts.total()
+    fixed_keys = sum(counts[key] for key in usual) >= MOST * counts.total()
     if len(usual) <= _MOST_FIELDS:
         yield from _from_records(goal, objects, usual)
     if len(usual) < len(counts):
@@ -28,7 +31,7 @@ def build(goal: Goal) -> Iterator[Fit]:
     elif all(len(value) == 1 for value in objects):
         key = goal.solve(goal.pool, [next(iter(value)) for value in objects])
         item = goal.solve(goal.pool, [next(iter(value.values())) for value in objects])
-        yield goal.judge(f"{{{key.source}: {item.source}}}", 0.2, parts=[key, item])
+        yield goal.judge(f"{{{key.source}: {item.source}}}", costs.FUNCTION, parts=[key, item])
 
 
 def _fields(goal: Goal, objects: list[Json], names: list[str]) -> tuple[list[str], list[Fit]]:
@@ -55,7 +58,7 @@ def _from_records(goal: Goal, objects: list[Json], usual: list[str]) -> Iterator
     records = [term for term in goal.pool.of_kind(dict) if term.uses & Uses.INPUT and term.uses != Uses.ARGS]
     shared = [(_shared(term.values, objects), term) for term in records]
     count, base = max(shared, key=lambda entry: entry[0] - entry[1].cost, default=(0, None))
-    if base is None or count < 0.35 * size or count < 1.2 * sum(isinstance(v, dict) for v in base.values):
+    if base is None or count < SOME * size or count <= sum(isinstance(v, dict) for v in base.values):
         return
     pairs = [(old, new) for old, new in zip(base.values, objects, strict=True) if isinstance(old, dict)]
     held = Counter(key for old, _ in pairs for key in old)
@@ -64,16 +67,18 @@ def _from_records(goal: Goal, objects: list[Json], usual: list[str]) -> Iterator
     if 2 * len(dropped) > len(held):
         return
     kept = f"omit({base.source}, {', '.join(map(repr, dropped))})" if dropped else base.source
-    cost = base.cost + 0.05 * len(dropped)
+    cost = base.cost + costs.TIE * len(dropped)
     for update in [None, *_updates(goal, base, objects)]:
         start = f"{{**{kept}, **{update}}}" if update else kept
         olds = goal.pool.evaluate(start)
         rows = [(old, new) for old, new in zip(olds, objects, strict=True) if isinstance(old, dict)]
         changed = Counter(key for old, new in rows for key in new if not same(old.get(key, ABSENT), new[key]))
-        names = [key for key in usual if changed[key] > (0.1 if goal.exploratory else 0.02) * len(rows)]
+        names = [key for key in usual if changed[key] > (FEW if goal.exploratory else _NOISE) * len(rows)]
         entries, parts = _fields(goal, objects, names)
         spread = [f"**{kept}", *([f"**{update}"] if update else []), *entries]
-        yield goal.judge(f"{{{', '.join(spread)}}}" if entries else start, cost + 0.1 * len(spread), parts=parts)
+        yield goal.judge(
+            f"{{{', '.join(spread)}}}" if entries else start, cost + costs.CONVERSION * len(spread), parts=parts
+        )
 
 
 def _shared(records: list[Json], objects: list[Json]) -> int:
@@ -100,6 +105,6 @@ def _from_pairs(goal: Goal, objects: list[Json]) -> Iterator[Fit]:
     if all(isinstance(item, list) and item for value in objects for item in value.values()):
         flat = [[[key, item] for key, items in value.items() for item in items] for value in objects]
         pairs = goal.solve(goal.pool, flat, choices=0)
-        yield goal.judge(f"group({pairs.source})", 0.2, parts=[pairs])
+        yield goal.judge(f"group({pairs.source})", costs.FUNCTION, parts=[pairs])
     pairs = goal.solve(goal.pool, [[list(pair) for pair in value.items()] for value in objects], choices=0)
-    yield goal.judge(f"dict({pairs.source})", 0.2, parts=[pairs])
+    yield goal.judge(f"dict({pairs.source})", costs.FUNCTION, parts=[pairs])

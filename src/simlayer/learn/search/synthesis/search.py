@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.search import costs
+from simlayer.learn.search.costs import HALF
 from simlayer.learn.search.synthesis import alternatives, generated, lists, numbers, objects, texts
 from simlayer.learn.search.synthesis.goal import Fit, Goal, Search, best_of
 from simlayer.learn.search.synthesis.likeness import affinity, same
@@ -21,6 +23,7 @@ _BUILDERS: dict[type, Strategy] = {
     float: numbers.build,
     bool: alternatives.truth,
 }
+_HOPE = 0.2  # what is left of a constant's merit while the state may yet explain the value
 _LONGEST_CONSTANT = 4000
 
 
@@ -58,10 +61,10 @@ def _constant(goal: Goal) -> Fit:
     value = goal.wanted[goal.keys.index(key)]
     if len(key) > _LONGEST_CONSTANT:
         value = type(value)()
-    fit = goal.judge(literal(value), 0.0, [value] * len(goal.wanted))
+    fit = goal.judge(literal(value), 0, [value] * len(goal.wanted))
     if count < len(goal.wanted):
         # Its first example is no evidence for it, and its near misses are no promise of anything better.
-        fit.score = (fit.hits - 1) * (0.2 if goal.exploratory else 1) + 0.05 * len(goal.wanted) + 0.01
+        fit.score = (fit.hits - 1) * (_HOPE if goal.exploratory else 1) + costs.TIE * len(goal.wanted) + costs.FIELD
     return fit
 
 
@@ -86,13 +89,17 @@ def _best_term(goal: Goal) -> Fit | None:
 
 
 def _cost(goal: Goal, term: Term) -> float:
-    return term.cost + 0.3 * (1 - affinity(term.name, goal.name)) + (0.2 if term.uses & Uses.AFTER else 0)
+    return (
+        term.cost
+        + costs.UNLIKE_NAME * (1 - affinity(term.name, goal.name))
+        + (costs.AFTER if term.uses & Uses.AFTER else 0)
+    )
 
 
 def _is_no_accident(goal: Goal, term: Term) -> bool:
     """Whether a value that never varies is more likely to come from `term` than to be fixed."""
     value = next(value for value in term.values if value is not ABSENT)
-    if affinity(term.name, goal.name) >= 0.5:
+    if affinity(term.name, goal.name) >= HALF:
         return True
     distinctive = len(goal.keys[0]) > 4 and not isinstance(value, bool | None)
     return bool(term.uses & Uses.INPUT) and (distinctive or (bool(term.hops) and isinstance(value, str)))

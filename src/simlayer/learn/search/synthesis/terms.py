@@ -13,6 +13,8 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, get_in, leaves
+from simlayer.learn.search import costs
+from simlayer.learn.search.costs import FEW, HALF, SOME
 from simlayer.learn.search.synthesis.likeness import affinity, usual_kind
 from simlayer.learn.search.synthesis.source import compile_source, field, is_built_on, is_call_of, tree_of
 from simlayer.rules.expression import MISMATCH, BadExpression, Scope, loops_run
@@ -44,7 +46,7 @@ class Term(Struct, eq=False):
     values: list[Json]  # one an example; `ABSENT` where the expression fails
     name: str
     uses: int
-    cost: float = 0.1
+    cost: float = costs.VARIABLE
     needs: tuple[str, ...] = ()  # the conditions under which it does not fail
     hops: int = 0  # how many look-ups lead to it
     is_place: bool = False  # whether a change could write to it
@@ -59,7 +61,7 @@ class Term(Struct, eq=False):
             if any(issubclass(kind, others) for kind in set(map(type, self.values))):
                 self.values = [ABSENT if isinstance(value, others) else value for value in self.values]
 
-    def derive(self, source: str, function: Callable[[Json], Json], cost: float = 0.2) -> "Term":
+    def derive(self, source: str, function: Callable[[Json], Json], cost: float = costs.FUNCTION) -> "Term":
         """This term passed through a function, which `source` spells."""
         values = [function(v) if isinstance(v, self.kind) else ABSENT for v in self.values]
         return Term(source, values, self.name, self.uses, self.cost + cost, self.needs, self.hops)
@@ -102,7 +104,7 @@ class Term(Struct, eq=False):
     def _item_fields(self) -> list[str]:
         records = [item for item in self.sample_items() if isinstance(item, dict)]
         counts = Counter(k for item in records for k, v in islice(item.items(), 40) if isinstance(v, str | int))
-        return [name for name, count in counts.items() if count >= 0.3 * len(records)]
+        return [name for name, count in counts.items() if count >= SOME * len(records)]
 
     def key_field(self) -> str | None:
         """The field in which each record of a map repeats its own key."""
@@ -113,7 +115,7 @@ class Term(Struct, eq=False):
     def holds_entries(self) -> bool:
         """Whether its items are objects of one key each, such as `{"alice": "hello"}`."""
         items = self.sample_items()
-        return sum(isinstance(item, dict) and len(item) == 1 for item in items) > 0.6 * len(items) > 0
+        return sum(isinstance(item, dict) and len(item) == 1 for item in items) > HALF * len(items) > 0
 
     def is_map(self) -> bool:
         """Whether its keys are data, such as ids, rather than the names of fields."""
@@ -128,7 +130,7 @@ class Term(Struct, eq=False):
         counts = Counter(key for value in objects for key in value)
         shapes = [set(item) if isinstance(item, dict) else set() for item in self.sample_items()]
         alike_records = len(counts) > 1 and all(2 * len(shape & shapes[0]) > len(shapes[0]) for shape in shapes)
-        rare_keys = max(counts.values(), default=0) < 0.5 * sum(map(bool, objects))
+        rare_keys = max(counts.values(), default=0) < HALF * sum(map(bool, objects))
         numbered = 2 * sum(any(map(str.isdigit, key[-2:])) for key in counts) > max(len(counts), 2)
         return not counts or len(counts) > _MOST_FIELDS or alike_records or rare_keys or numbered
 
@@ -179,7 +181,7 @@ class TermBank:
         known = len(pool.terms)
         for index, name in enumerate(names):
             uses = Uses.ITEM | outer.uses & (Uses.STATE | Uses.AFTER)
-            pool._expand(Term(name, [bound[index] for _, bound in items], outer.name, uses, 0.05), 0)
+            pool._expand(Term(name, [bound[index] for _, bound in items], outer.name, uses, costs.TIE), 0)
         pool._link(known, looping_over=outer.source)
         self.meter.work += len(pool.terms) * (50 + 0.7 * len(rows))
         return pool
@@ -236,7 +238,7 @@ class TermBank:
             values = [v.get(name, ABSENT) if isinstance(v, dict) else ABSENT for v in term.values]
             optional = any(v is ABSENT and isinstance(p, dict) for v, p in zip(values, term.values, strict=True))
             needs = (*term.needs, f"{name!r} in {term.source}") if optional else term.needs
-            source, cost = field(term.source, name), term.cost + 0.02
+            source, cost = field(term.source, name), term.cost + costs.FIELD
             self._expand(Term(source, values, name, term.uses, cost, needs, term.hops, term.is_place), depth + 1)
 
     def _link(self, known: int, looping_over: str = "") -> None:
@@ -293,7 +295,7 @@ def _lookups(collection: Term, keys: list[Term]) -> Iterator[Term]:
             for spelled in _spellings(key, tables):
                 values = [table.get(str(k), ABSENT) for table, k in zip(tables, spelled.values, strict=True)]
                 source, needs = f"{collection.source}[{spelled.source}]", f"{spelled.source} in {collection.source}"
-                yield from _if_found(collection, spelled, source, needs, values, 0.1)
+                yield from _if_found(collection, spelled, source, needs, values, costs.LOOKUP)
         return
     for name in collection.item_fields():
         indexes = {id(items): _index(items, name) for items in collection.containers()}
@@ -308,7 +310,7 @@ def _lookups(collection: Term, keys: list[Term]) -> Iterator[Term]:
             values = [table.get(k, ABSENT) if type(k) is key.kind else ABSENT for table, k in pairs]
             source = f"find({collection.source}, {name!r}, {key.source})"
             needs = f"{key.source} in pluck({collection.source}, {name!r})"
-            cost = 0.3 - 0.1 * bool(related) - 0.1 * is_key_name(name)
+            cost = costs.SEARCH - costs.NAME_HINT * bool(related) - costs.NAME_HINT * is_key_name(name)
             yield from _if_found(collection, key, source, needs, values, cost)
 
 
@@ -329,7 +331,7 @@ def _index(items: list[Json], name: str) -> dict[Json, Json]:
 
 def _if_found(collection: Term, key: Term, source: str, needs: str, values: list[Json], cost: float) -> Iterator[Term]:
     found = sum(value is not ABSENT for value in values)
-    if found and found >= (0.05 if key.uses & Uses.INPUT else 0.3) * len(values):
+    if found and found >= (FEW / 2 if key.uses & Uses.INPUT else SOME) * len(values):
         yield Term(
             source,
             values,

@@ -9,6 +9,8 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.decode import spelling
+from simlayer.learn.search import costs
+from simlayer.learn.search.costs import FEW, SOME
 from simlayer.learn.search.synthesis.generated import TIME, UUID
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import tokens
@@ -59,7 +61,7 @@ def _has_material(goal: Goal, texts: list[str]) -> bool:
         rare = [word.lower() for word in tokens(texts[row]) if word.isalpha() and 3 * counts[word] < len(texts)]
         varying, found = varying + len(rare), found + sum(word in known for word in rare)
     large = any(len(value) > 100 for term in goal.pool.of_kind(dict, list) for value in term.containers()[:1])
-    return large or varying < len(rows) or found >= 0.4 * varying
+    return large or varying < len(rows) or found >= SOME * varying
 
 
 def concatenate(goal: Goal, pieces: Sequence[str | list[Json]]) -> Fit:
@@ -67,7 +69,7 @@ def concatenate(goal: Goal, pieces: Sequence[str | list[Json]]) -> Fit:
     fits = {at: goal.solve(goal.pool, p, is_piece=True) for at, p in enumerate(pieces) if not isinstance(p, str)}
     sources = [piece if isinstance(piece, str) else fits[at].source for at, piece in enumerate(pieces)]
     source = " + ".join(source for source in sources if source != "''") or "''"
-    fit = goal.judge(f"({source})", 0.05, parts=list(fits.values()))
+    fit = goal.judge(f"({source})", costs.SPELLING, parts=list(fits.values()))
     fit.is_template = True
     return fit
 
@@ -84,7 +86,9 @@ def _transformed(goal: Goal) -> Iterator[Fit]:
         if any(given != text and text and (given.startswith(text) or given.endswith(text)) for given, text in pairs):
             for cut in (form for count in counts for form in (f"[:{count}]", f"[-{count}:]")):
                 forms += [f"join('\\n', {term.source}.split('\\n'){cut})", f"{term.source}{cut}"]
-        yield from sorted((goal.judge(form, term.cost + 0.4) for form in forms), key=lambda fit: -fit.score)[:1]
+        yield from sorted(
+            (goal.judge(form, term.cost + costs.RARE_FUNCTION) for form in forms), key=lambda fit: -fit.score
+        )[:1]
 
 
 def _spelled(goal: Goal, texts: list[str]) -> Iterator[Fit]:
@@ -103,7 +107,7 @@ def _spelled(goal: Goal, texts: list[str]) -> Iterator[Fit]:
     else:
         return
     inner = goal.solve(goal.pool, values)
-    fit = goal.judge(form.format(inner.source), 0.05, parts=[inner])
+    fit = goal.judge(form.format(inner.source), costs.SPELLING, parts=[inner])
     if inner.invented:
         fit.score = inner.score
     yield fit
@@ -115,7 +119,7 @@ def _joined(goal: Goal, texts: list[str]) -> Iterator[Fit]:
     if separator is not None and goal.pool.depth <= 1:
         items = [text.split(separator) if text else [] for text in texts]
         inner = goal.solve(goal.pool, items, choices=min(goal.choices, 1))
-        yield goal.judge(f"join({separator!r}, {inner.source})", 0.1, parts=[inner])
+        yield goal.judge(f"join({separator!r}, {inner.source})", costs.CONVERSION, parts=[inner])
 
 
 def _around_term(goal: Goal, texts: list[str]) -> Fit | None:
@@ -150,7 +154,7 @@ def _places(term: Term, texts: list[str]) -> list[int] | None:
             at = text.find(shown, at + 1)
         places.append(at)
         misses += at < 0
-        if misses > 0.1 * len(texts):
+        if misses > FEW * len(texts):
             return None
     return places
 
