@@ -129,7 +129,8 @@ def set_confidences(rules: Iterable[RuleSpec], counts: Tally, verdicts: Sequence
         results[owner] += [right for right, _ in found.elements()]
     for rule in rules:
         if rule.learned is not None:
-            rule.learned.confidence = min(rule.learned.confidence, confidence(results[id(rule)]))
+            # Two rules may have been given one record of evidence.
+            rule.learned = replace(rule.learned, confidence=min(rule.learned.confidence, confidence(results[id(rule)])))
 
 
 def replay_results(verdicts: Iterable[Verdict]) -> dict[str, list[bool]]:

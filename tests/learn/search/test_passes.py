@@ -66,24 +66,18 @@ class QuietGraph(Graph):
         return "Saved"
 
 
-class Shelf(Api):
-    """A write leaves a mark on a given record, in a field that the state does not have."""
+class Tally(Api):
+    """Running totals, each under a name, that only the write itself shows."""
 
     def set_up(self):
-        self.state, self.lent = {"books": {f"b{n}": {"title": self.word()} for n in range(3)}}, set()
+        self.names, self.totals = [self.word(), self.word()], {}
 
     def options(self):
-        book = {"book_id": self.chance.choice(list(self.state["books"]))}
-        return [("lend_book", book), ("get_title", book)]
+        return [("increment", {"counter": self.chance.choice(self.names), "by": self.chance.randint(11, 900)})]
 
-    def do_lend_book(self, book_id):
-        self.lent.add(book_id)
-        return "Lent"
-
-    def do_get_title(self, book_id):
-        if book_id in self.lent:
-            raise Refused("It is out")
-        return self.state["books"][book_id]["title"]
+    def do_increment(self, counter, by):
+        self.totals[counter] = self.totals.get(counter, 0) + by
+        return str(self.totals[counter])
 
 
 class Dial(Api):
@@ -132,7 +126,7 @@ def is_exact(api, tmp_path):
         (Session, induction, "add_switches"),
         (Graph, hidden, "new_stores"),
         (QuietGraph, induction, "climb"),
-        (Shelf, hidden, "add_marks"),
+        (Tally, hidden, "add_marks"),
         (Dial, induction, "climb"),
         (Lamp, induction, "refine_defaults"),
     ],

@@ -1,5 +1,6 @@
 """The search as the learner calls it: rules for some tools, on top of a program that is known already."""
 
+import ast
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,11 @@ from simlayer.learn.program import Program
 from simlayer.learn.search.calls import read_calls
 from simlayer.learn.search.grouping import group_tools
 from simlayer.learn.search.induction import Induction, failure
+from simlayer.learn.search.synthesis.source import compile_source
 from simlayer.learn.search.validation import rules_of
+from simlayer.rules.footprint import holes
+from simlayer.rules.rule import Rule
+from simlayer.rules.spec import RuleSpec
 from simlayer.world.folder import Contents
 
 
@@ -40,6 +45,8 @@ def search(contents: Contents, base: Program, tools: Collection[str], prefix: st
             problems.append(failure(f"the search for {_listed(group)}"))
             continue
         for tool, rules in found.items():
+            if _remembers_a_key(rules, world.rules_of(tool)):
+                continue
             guards = [rule for rule in rules if rule.when and rule.json != "" != rule.text]
             if rules := [*guards, *base.rules[tool]] if tool in guarded else rules:
                 program.rules[tool] = rules
@@ -49,6 +56,26 @@ def search(contents: Contents, base: Program, tools: Collection[str], prefix: st
         if induction.best.budget.is_spent and (short := induction.unexplained_tools()):
             problems.append(f"the search reached its limit of work before it could explain {_listed(short)}")
     return Searched(program, work, problems)
+
+
+def _remembers_a_key(rules: Sequence[RuleSpec], base: Sequence[Rule]) -> bool:
+    """Whether a guard compares with a constant an argument by which the base rules look a record up.
+
+    Names do not always show which arguments are ids, and `index > 300` fits if callers make up large ones.
+    """
+    trees = [hole.tree for rule in base for part in (rule.when, *rule.lets.values()) for hole in holes(part)]
+    lookups = (node.slice for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Subscript))
+    keys = {name for key in lookups for node in ast.walk(key) if (name := _argument(node))}
+    guards = (compile_source(rule.when).tree for rule in rules if rule.when)
+    tests = (node for tree in guards for node in ast.walk(tree) if isinstance(node, ast.Compare))
+    return any(_argument(test.left) in keys and isinstance(test.comparators[0], ast.Constant) for test in tests)
+
+
+def _argument(node: ast.AST) -> object:
+    match node:
+        case ast.Subscript(ast.Name(id="args"), ast.Constant(value=name)):
+            return name
+    return None
 
 
 def _listed(tools: Sequence[str]) -> str:
