@@ -35,3 +35,8 @@ def test_probes_are_shown():
 def test_one_episode_is_too_few():
     with pytest.raises(InputError, match="at least two"):
         held(runs(1))
+
+
+def test_on_a_shared_back_end_a_probe_is_shown_if_a_later_episode_can_be_held_out():
+    episodes = [*runs(12), *runs(2, "probe"), *runs(2, "later")]
+    assert held(episodes, shared=True) == {"later-0", "later-1"}

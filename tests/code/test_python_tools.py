@@ -271,3 +271,33 @@ def test_the_same_seed_gives_the_same_replies_in_another_process(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", f"{script}.step('open_ticket', {arguments}))"], text=True)
     assert world.start(seed=5).step("open_ticket", arguments).text == printed.strip()
     assert world.start(seed=6).step("open_ticket", arguments).text != printed.strip()
+
+
+def test_a_tool_knows_what_was_sent_and_what_the_schema_has_against_it(tmp_path):
+    code = '@simlayer.tool("t", validate=False)\ndef t(ctx, args):\n    return [args, ctx.sent, bool(ctx.problem)]'
+    schema = {"properties": {"status": {"default": "new"}, "n": {"type": "integer"}}}
+    sim = python_world(tmp_path, code, [{"name": "t", "inputSchema": schema}]).start()
+    assert json.loads(sim.step("t", {"n": 1}).text) == [{"n": 1, "status": "new"}, {"n": 1}, False]
+    assert json.loads(sim.step("t", {"n": "one"}).text)[2] is True
+
+
+def test_an_error_without_the_flag_changes_nothing(tmp_path):
+    sim = one_tool(
+        tmp_path, 'ctx.state["n"] = 1; raise simlayer.ToolError({"error": "no"}, is_error=False)', {}
+    ).start()
+    reply = sim.step("t")
+    assert (reply.text, reply.is_error, sim.state) == ('{"error": "no"}', False, {})
+
+
+def test_a_tool_can_say_that_it_is_unsure(tmp_path):
+    sim = one_tool(tmp_path, 'ctx.unsure = args["unsure"]; return "ok"').start()
+    assert [sim.step("t", {"unsure": unsure}).confidence for unsure in (False, True)] == [0.7, 0.35]
+
+
+@pytest.mark.slow
+def test_explore_runs_allowed_code_in_process(tmp_path):
+    one_tool(tmp_path / "w", f"return open({str(tmp_path / 'mine.txt')!r}).read()")
+    (tmp_path / "mine.txt").write_text("a file of mine")
+    options = "--world", tmp_path / "w", "-o", tmp_path / "e.jsonl", "--episodes", "1", "--steps", "1"
+    assert run_cli("explore", *options, "--allow-code").returncode == 0
+    assert "a file of mine" in (tmp_path / "e.jsonl").read_text()

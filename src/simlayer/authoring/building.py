@@ -66,7 +66,7 @@ def build(
     material: Material, rounds: Rounds, *, allow_code: bool, progress: Progress = silent
 ) -> tuple[Code, BuildReport]:
     """A `CodeWriter`, once the other arguments are bound. Raises `CodeError` if the present code is not Python."""
-    present, whole = material.code, material.learned
+    present, whole = material.code, material.outline
     find_branches(present.source, TOOLS_FILE)  # without its statements, a person's edits could not be kept
     shown, held_out = hold_out(whole.recordings, shared=whole.spec.backend == "shared")
     judge = Judge(material.learn_from(shown), present, state_is_given=material.state_is_given, allow_code=allow_code)

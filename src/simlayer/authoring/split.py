@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from itertools import takewhile
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import digest
@@ -29,7 +30,8 @@ def hold_out(episodes: Sequence[Episode], *, shared: bool) -> tuple[list[Episode
             "record more"
         )
     if shared:
-        held = set(groups[-max(1, round(len(groups) / _ONE_IN)) :])
+        last = groups[-max(1, round(len(groups) / _ONE_IN)) :]
+        held = set(takewhile(lambda name: not name.startswith(_PROBE), reversed(last))) or set(last)
     else:
         # Not simply each fourth, since tasks often come in cycles.
         chosen = (start + random.Random(start).randrange(_ONE_IN) for start in range(0, len(groups), _ONE_IN))

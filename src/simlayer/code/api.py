@@ -67,13 +67,21 @@ class ToolError(Exception):
         structured: Its structured content.
         code: Makes it a JSON-RPC error with this code.
         keep_changes: Keep what the call has changed, as when a failed login is counted.
+        is_error: With `False` the reply is not flagged, as where a system returns `{"error": ...}` like any other.
     """
 
     def __init__(
-        self, message: Json, *, structured: Json = None, code: int | None = None, keep_changes: bool = False
+        self,
+        message: Json,
+        *,
+        structured: Json = None,
+        code: int | None = None,
+        keep_changes: bool = False,
+        is_error: bool = True,
     ) -> None:
         super().__init__(message)
         self.message, self.structured, self.code, self.keep_changes = message, structured, code, keep_changes
+        self.is_error = is_error
 
 
 class Reply:
@@ -94,17 +102,20 @@ class Context:
 
     Attributes:
         tool: The name under which the function was registered.
+        unsure: Set it to halve the reply's confidence, as when it rests on a record that is known only in part.
+        problem: What the tool's schema has against the arguments, or `None`. See `validate`.
         structured: For an observer, the real reply's structured content.
         is_error: For an observer, whether the real reply is flagged as an error.
         predicted: For an observer, the text that the tool gave, or `None`.
     """
 
+    unsure: bool = False
     structured: Json = None
     is_error: bool = False
     predicted: str | None = None
 
     def __init__(self, request: Request) -> None:
-        self._request, self.tool = request, request.name
+        self._request, self.tool, self.problem = request, request.name, request.problem
         if (real := request.real) is not None:
             self.structured = msgspec.to_builtins(real.structured)
             self.is_error, self.predicted = real.is_error, real.predicted
@@ -113,6 +124,12 @@ class Context:
     def state(self) -> Any:
         """The world's state. Read and change it as plain dicts and lists."""
         return draft_of(self._request.state)
+
+    @lazy
+    def sent(self) -> JsonObject:
+        """The arguments as they were sent, without the schema's defaults."""
+        arguments: JsonObject = msgspec.to_builtins(self._request.arguments)
+        return {name: value for name, value in arguments.items() if name not in self._request.defaulted}
 
     @lazy
     def now(self) -> datetime:

@@ -17,6 +17,7 @@ class Branch(Struct, frozen=True):
     line: int
     kind: str  # function, true, false, loop, except or case
     function: str  # the innermost named one; empty outside any
+    column: int | None = None  # where it begins, if it is an expression
 
 
 def find_branches(source: bytes, file: str) -> list[Branch]:
@@ -42,8 +43,8 @@ class _Marker(ast.NodeTransformer):
         self.branches: list[Branch] = []
         self._function = ""
 
-    def _mark(self, line: int, kind: str) -> ast.expr:
-        self.branches.append(Branch(line, kind, self._function))
+    def _mark(self, line: int, kind: str, column: int | None = None) -> ast.expr:
+        self.branches.append(Branch(line, kind, self._function, column))
         add = ast.Attribute(ast.Name(TRACE, ast.Load()), "add", ast.Load())
         return ast.Call(add, [ast.Constant(len(self.branches) - 1)], [])
 
@@ -52,7 +53,7 @@ class _Marker(ast.NodeTransformer):
             block.insert(0, ast.Expr(self._mark(line, kind)))
 
     def _mark_value(self, value: ast.expr, kind: str) -> ast.expr:
-        return ast.copy_location(ast.BoolOp(ast.Or(), [self._mark(value.lineno, kind), value]), value)
+        return ast.copy_location(ast.BoolOp(ast.Or(), [self._mark(value.lineno, kind, value.col_offset), value]), value)
 
     def visit_FunctionDef(self, node: Any) -> Any:
         outer, self._function = self._function, node.name

@@ -59,7 +59,7 @@ class InProcessRunner:
             else:
                 function(ctx, arguments, real.text)
                 keep = True
-            result.used_state = "state" in vars(ctx)
+            result.used_state, result.unsure = "state" in vars(ctx), bool(ctx.unsure)
             if keep and result.used_state:
                 result.state = _finished_state(ctx.state)
         except NotImplementedError:
@@ -118,7 +118,7 @@ def _answer(function: Callable[..., Any], ctx: Context, arguments: JsonObject, r
         if error.code is not None and type(error.code) is not int:
             raise _Misuse(f"an error's code is a whole number, not {error.code!r}") from None
         value, keep = Reply(error.message, structured=error.structured), error.keep_changes
-        result.is_error, result.code = True, error.code
+        result.is_error, result.code = bool(error.is_error) or error.code is not None, error.code
     if isinstance(value, Reply):
         result.structured, result.content = finished_reply(value.structured), finished_reply(value.content)
         value = value.text

@@ -62,6 +62,8 @@ class Request(Struct, frozen=True):
     seed: str
     style: Style = "spaced"  # how the server spells JSON
     escape: bool = False
+    defaulted: list[str] = []  # the arguments that were not sent, and come from the schema
+    problem: str | None = None  # what the schema has against the arguments
     real: RealReply | None = None
     trial: bool = False  # the world is only trying out a correction, and will ignore a failure
 
@@ -77,6 +79,7 @@ class Result(Struct):
     code: int | None = None  # makes it a JSON-RPC error
     passed: bool = False  # it raised `NotImplementedError`
     used_state: bool = False
+    unsure: bool = False
     branches: set[int] = set()  # those that ran, as places in the list that `branches.find_branches` gives
 
 

@@ -21,13 +21,14 @@ from simlayer.domains.parts import LaunchOptions
 from simlayer.runtime.fault_wrapper import with_faults
 from simlayer.runtime.world import load
 
-_loaded = lru_cache(maxsize=1)(lambda path, _run: load(path))
+_loaded = lru_cache(maxsize=1)(lambda path, allow_code, _run: load(path, allow_code=allow_code))
 
 
 class Origin(Struct, frozen=True, kw_only=True):
     """A world; or else a domain's real environment; or else an MCP server."""
 
     world: str | None = None
+    allow_code: bool = False
     domain: str = "mcp"
     launch: LaunchOptions | None = None
     command: Sequence[str] | None = None
@@ -46,7 +47,7 @@ class Origin(Struct, frozen=True, kw_only=True):
     def start(self, seed: int) -> Environment:
         started: Environment
         if self.world is not None:
-            started = _loaded(self.world, self.run).start(seed=seed, faults=self.faults)
+            started = _loaded(self.world, self.allow_code, self.run).start(seed=seed, faults=self.faults)
             return started
         if self.launch is None:
             started = McpServer(Upstream.from_options(self.command, self.url, self.headers), self.server, self.timeout)

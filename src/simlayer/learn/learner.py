@@ -6,7 +6,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from simlayer.core.records import Episode, tool_id
 from simlayer.domains import domain
 from simlayer.learn.holdout import Holdout, split_episodes
 from simlayer.learn.measuring import tally
-from simlayer.learn.pipeline import Learned, in_order, learn
+from simlayer.learn.pipeline import Learned, before_search, in_order, learn
 from simlayer.learn.redacting import redact_together
 from simlayer.learn.sql.dump import read_dump
 from simlayer.learn.update.checksums import Ledger, checksum
@@ -32,7 +32,16 @@ from simlayer.learn.update.earlier_world import WATCHED, EarlierWorld
 from simlayer.learn.update.edits import Kept
 from simlayer.learn.update.merging import Merged, Source, merge_episodes, read_source
 from simlayer.learn.update.starting_state import choose_start, is_edited, next_notes
-from simlayer.learn.with_code import GUIDE_FILE, CodeWriter, Material, add_code, guide, learn_part, present_code
+from simlayer.learn.with_code import (
+    GUIDE_FILE,
+    CodeWriter,
+    Material,
+    add_code,
+    guide,
+    learn_part,
+    present_code,
+    quiet_search,
+)
 from simlayer.runtime.world import World
 from simlayer.storage.document import Document, SpecError, describe
 from simlayer.storage.files import PathLike
@@ -183,8 +192,16 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
     if code.source and start.state is None and not has_engine:
         start.state = old_state  # the code counts on its layout
     base = kept.only_theirs() if inputs.fresh else kept
-    evaluation = None
+    state_is_given = any([has_engine, start.dump, start.is_edited, given, "given" in notes and not inputs.fresh])
+    state_is_given |= all(episode.state is not None for episode in merged.episodes)
+    evaluation = report = None
     try:
+        if inputs.writer is not None:  # first, since the author does not need the rules of all the episodes
+            outline = before_search(merged.episodes, start.state, copy.deepcopy(base))
+            part = partial(
+                learn_part, whole=outline, episodes=merged.episodes, start=start, kept=kept, progress=progress
+            )
+            code, report = inputs.writer(Material(outline, part, code, state_is_given))
         if inputs.holdout is not None:
             rest, held_out = split_episodes(
                 in_order(merged.episodes, start.state, base), files[0], inputs.holdout.share
@@ -193,18 +210,14 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
             evaluation = inputs.holdout.evaluate(trial.world, held_out)
             # The rest is added as to an existing world, so that no tool gets worse rules than those that were scored.
             base = Kept.of(trial.contents.spec, trial.contents.state, base.declared, trial.ledger)
-        learned = learn(merged.episodes, start.state, base, progress, dump=start.dump)
+        with quiet_search() if code.source else nullcontext():
+            learned = learn(merged.episodes, start.state, base, progress, dump=start.dump)
     except SpecError as spec_error:
         raise _misfit_error(spec_error, earlier) from None
     if earlier is not None:
         learned.contents.files = earlier.with_own_pages(learned.contents.files)
-    whole, report = learned.contents, None
+    whole = learned.contents
     explained_before = _explained_before(kept, whole, progress)
-    state_is_given = any([has_engine, start.dump, start.is_edited, given, "given" in notes and not inputs.fresh])
-    state_is_given |= all(episode.state is not None for episode in merged.episodes)
-    if inputs.writer is not None:
-        part = partial(learn_part, whole=whole, episodes=merged.episodes, start=start, kept=kept, progress=progress)
-        code, report = inputs.writer(Material(whole, part, code, state_is_given))
     if code.source:
         code = replace(code, state=code.state | whole.state if state_is_given else code.state)
         add_code(learned, code, base, allow_code=inputs.allow_code)

@@ -80,9 +80,14 @@ def learn(
 
 def in_order(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> list[Episode]:
     """The episodes in the order in which they ran, if they share a back end, and else as they are."""
-    contents, by_id = _outline(episodes, state, kept), {episode.id: episode for episode in episodes}
-    settle_backend(contents, kept.stated_backend)
-    return [by_id[episode.id] for episode in contents.recordings]
+    by_id = {episode.id: episode for episode in episodes}
+    return [by_id[episode.id] for episode in before_search(episodes, state, kept).recordings]
+
+
+def before_search(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> Contents:
+    """A world with no learned rules, whose kind of back end and order of recordings are settled."""
+    settle_backend(contents := _outline(episodes, state, kept), kept.stated_backend)
+    return contents
 
 
 def _outline(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> Contents:

@@ -3,8 +3,8 @@
 import copy
 import logging
 import re
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from importlib.resources import files
 from typing import Final
 
@@ -18,6 +18,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject, dumps
 from simlayer.core.progress import Progress
 from simlayer.core.records import Episode
+from simlayer.learn import rule_search
 from simlayer.learn.pipeline import Learned, learn
 from simlayer.learn.tasks import draft_tasks
 from simlayer.learn.tools import collect_tools
@@ -56,13 +57,13 @@ class Material(Struct, frozen=True):
     """What `learn` hands to whatever writes `tools.py`.
 
     Attributes:
-        learned: The world of all the episodes, with no code.
+        outline: The world of all the episodes, before any rule is searched.
         learn_from: Learns a world from some of its recordings, with nothing that was learned from the others.
         code: The world's present code, if any.
         state_is_given: The state comes from a person, the domain or the episodes themselves. Code may only add keys.
     """
 
-    learned: Contents
+    outline: Contents
     learn_from: Callable[[Sequence[Episode]], Contents]
     code: Code
     state_is_given: bool
@@ -86,7 +87,18 @@ def learn_part(
     """A world of some recordings of `whole`. Of the rest it knows only the declared tools and the kind of back end."""
     own = copy.deepcopy(kept.only_theirs())
     own.declared = collect_tools([replace(episode, steps=[]) for episode in episodes], earlier=kept.declared)
-    return learn(part, start.state, own, progress, dump=start.dump, backend=whole.spec.backend or "reset").contents
+    with quiet_search():
+        return learn(part, start.state, own, progress, dump=start.dump, backend=whole.spec.backend or "reset").contents
+
+
+@contextmanager
+def quiet_search() -> Iterator[None]:
+    """What the rule search could not explain does not matter where code answers."""
+    was, rule_search.log.disabled = rule_search.log.disabled, True
+    try:
+        yield
+    finally:
+        rule_search.log.disabled = was
 
 
 def guide() -> str:

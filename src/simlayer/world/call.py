@@ -81,7 +81,9 @@ class Call:
         scope, spelling = self.scope, self.world.code.spelling(self.tool.id)
         # An episode that starts from a saved state must not draw the ids of that state's records again.
         seed = f"{scope['noise']} {self.config.origin}".rstrip()
-        return Request(definition.name, scope["args"], scope["state"], scope["now"], seed, *spelling)
+        defaulted = [name for name in self.tool.default_arguments if name not in self.action.arguments]
+        args, problem = scope["args"], self.argument_problem
+        return Request(definition.name, args, scope["state"], scope["now"], seed, *spelling, defaulted, problem)
 
     @lazy
     def engine(self) -> BuiltIn | None:

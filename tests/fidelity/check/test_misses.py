@@ -7,7 +7,15 @@ from support import KEY_VALUE, episode, run_cli, write_lines
 
 import simlayer
 from simlayer.core.records import Episode
-from simlayer.fidelity.check import check_step, check_world, detail_text, examples_text, report_text, watched_runner
+from simlayer.fidelity.check import (
+    check_step,
+    check_world,
+    detail_text,
+    examples_text,
+    report_text,
+    steps_text,
+    watched_runner,
+)
 
 BY_TITLE = 'key=lambda note: note["title"]'
 
@@ -93,7 +101,7 @@ def test_a_crash_is_a_miss_with_its_line_and_the_check_goes_on(tmp_path):
     folder = notebook_world(tmp_path, ('POLICY[args["topic"]]', 'POLICY[args["subject"]]'))
     report = checked(folder)
     assert {(miss.tool, miss.source) for miss in report.misses} == {("get_policy", "crash")}
-    assert report.free_run == 42
+    assert report.free_run == 42 and not report.unreached
     assert f"tools.py:{line_of(folder, 'subject')}: KeyError: 'subject'" in report_text(report)
 
 
@@ -168,3 +176,76 @@ def test_a_wrong_write_does_not_hide_another_that_shares_a_value(tmp_path):
     steps = ("add_tag", {"name": "red"}, "[]"), ("add_label", {"name": "red"}, '{"added": []}')
     write_lines(write_python_world(tmp_path, code, ["add_tag", "add_label"]) / "recordings.jsonl", [episode(1, *steps)])
     assert [miss.kind for miss in checked(tmp_path).misses] == ["wrong", "wrong"]
+
+
+def test_a_miss_on_a_record_that_only_a_list_showed_does_not_fail_the_check(tmp_path):
+    code = """
+    @simlayer.tool
+    def list_tasks(ctx, args):
+        return "\\n".join(f"{name} {task['title']}" for name, task in ctx.state.items())
+
+    @simlayer.observer("list_tasks")
+    def saw_tasks(ctx, args, text):
+        for name, title in map(str.split, text.split("\\n")):
+            ctx.state.setdefault(name, {"title": title, "owner": "nobody"})
+
+    @simlayer.tool
+    def get_task(ctx, args):
+        return "{}\\nTitle: {title}\\nOwner: {owner}".format(args["id"], **ctx.state[args["id"]])
+    """
+    listed, read = ("list_tasks", {}, "T-1 Leak"), ("get_task", {"id": "T-1"}, "T-1\nTitle: Leak\nOwner: ana")
+
+    def classes(*episodes):
+        folder = write_python_world(tmp_path, code, ["list_tasks", "get_task"], {}, backend="shared")
+        write_lines(folder / "recordings.jsonl", [episode(f"e{n}", step) for n, step in enumerate(episodes)])
+        report = checked(folder)
+        return report.passed, [miss.kind for miss in report.misses]
+
+    assert classes(listed, read) == (True, ["never-shown"] * 2)
+    assert classes(listed, read, read) == (False, ["never-shown", "never-shown", "wrong"])
+
+
+def test_a_tools_misses_can_all_be_listed(tmp_path):
+    report = checked(notebook_world(tmp_path, ('return "Removed"', 'return "Gone"')), tools=["remove_note"])
+    assert [report_text(report, each_miss=every).count(":5 remove_note") for every in (False, True)] == [2, 6]
+
+
+def test_what_no_recording_shows_is_listed_once_and_guards_last(tmp_path):
+    code = """
+    @simlayer.tool
+    def paint(ctx, args):
+        if not isinstance(args["colour"], str):
+            raise simlayer.ToolError("Not text")
+        if "coats" in args:
+            return "Thick" if args["coats"] > 1 else "Thin"
+        return "Done" if args["colour"] else args["name"]
+    """
+    fields = {"colour": {"enum": ["red", "blue", ""]}, "coats": {}}
+    write_python_world(tmp_path, code, [{"name": "paint", "inputSchema": {"properties": fields}}])
+    write_lines(tmp_path / "recordings.jsonl", [episode(1, ("paint", {"colour": "red"}, "Done"))])
+    report = checked(tmp_path)
+    assert [each.line for each in report.unreached] == [6, 8, 4]
+    assert report.unreached[1].text == "never chosen: args['name']"
+    assert report.tools[0].unrecorded == ["colour=blue|", "coats"]
+    assert report.passed and any("KeyError: 'name'" in crash for crash in report.crashes)
+
+
+def test_examples_show_each_status_and_the_named_record_and_repeat_no_inner_object(tmp_path):
+    owner = {"id": 1, "name": "Ana", "mail": "ana@example.com", "team": "ops"}
+    steps = [
+        ("refund", {"order_id": "o-1"}, json.dumps({"status": status, "owner": owner}))
+        for status in ("paid", "paid", "rejected")
+    ]
+    write_python_world(tmp_path, "", ["refund"], {"orders": {"o-1": {"total": 12}}})
+    write_lines(tmp_path / "recordings.jsonl", [episode("e", *steps)])
+    text = examples_text(checked(tmp_path))
+    assert '"paid"' in text and '"rejected"' in text and text.count("ana@example.com") == 1
+    assert """state['orders']['o-1'] = {"total":12}""" in text
+    assert len(steps_text(tmp_path, "*").split("\n")) == 5
+    with pytest.raises(simlayer.InputError, match="no recorded episode"):
+        steps_text(tmp_path, "other")
+
+
+def test_the_records_that_no_call_made_are_listed(tmp_path):
+    (older,) = checked(notebook_world(tmp_path)).older_records
+    assert (older.place, older.record["id"]) == ("e0:4", "note-0001")

@@ -1,3 +1,5 @@
+import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Annotated
 
@@ -9,6 +11,7 @@ from simlayer.cli.option_groups import with_option_groups
 from simlayer.cli.options import AllowCode, AsJson, WorldPath, option
 from simlayer.cli.output import print_json, printable, progress_bar
 from simlayer.core.errors import InputError
+from simlayer.core.progress import silent
 
 
 @app.command()
@@ -21,6 +24,9 @@ def check(
     ] = None,
     miss: Annotated[str | None, option("EPISODE:STEP", "Show one step in full, with what led to it.")] = None,
     examples: Annotated[bool, typer.Option("--examples", help="Show each tool's kinds of reply and error.")] = False,
+    show: Annotated[
+        str | None, option("EPISODE", "Show an episode, a line for each step. `*` stands for any text.")
+    ] = None,
     show_all: Annotated[bool, typer.Option("--all", help="Shorten no list.")] = False,
     against: Annotated[
         bool, typer.Option("--against", help="Probe the real environment, and record where the world differs.")
@@ -38,9 +44,9 @@ def check(
         from simlayer.fidelity.check.against import Probing, check_against
         from simlayer.world.folder import read_spec
 
-        if tools or miss or examples:
+        if tools or miss or examples or show:
             raise InputError(
-                "--tool, --miss and --examples do not go with --against; choose tools with --allow and --skip"
+                "--tool, --miss, --examples and --show do not go with --against; choose tools with --allow and --skip"
             )
         is_server = bool(real.command or real.url)
         domain = real.domain or ("mcp" if is_server else read_spec(world)[0].domain)
@@ -52,16 +58,20 @@ def check(
         _finish(found, checks.probe_text(found, everything=show_all), found.passed, as_json)
     elif any(asdict(real).values()) or exploring.allow or exploring.reset:
         raise InputError("to compare the world with a real environment, add --against")
+    elif show is not None:
+        print(printable(checks.steps_text(world, show)))
     elif miss is not None:
         detail = checks.check_step(world, miss, allow_code=allow_code)
         _finish(detail, checks.detail_text(detail), detail.miss is None, as_json)
     else:
-        with progress_bar() as progress:
+        # A coding agent reads both streams as one, and the check is short.
+        with progress_bar() if sys.stderr.isatty() else nullcontext(silent) as progress:
             report = checks.check_world(world, tools=tools or (), allow_code=allow_code, progress=progress)
         if not tools:
             checks.save_evidence(world, report)
-        parts = [checks.examples_text(report)] * (examples or bool(tools))
-        _finish(report, "\n\n".join([*parts, checks.report_text(report, everything=show_all)]), report.passed, as_json)
+        parts = [checks.examples_text(report)] if examples or tools else []
+        parts += [] if examples else [checks.report_text(report, everything=show_all, each_miss=bool(tools))]
+        _finish(report, "\n\n".join(parts), report.passed or examples, as_json)
 
 
 def _finish(result: object, text: str, passed: bool, as_json: bool) -> None:

@@ -251,6 +251,8 @@ class Matcher:
 
     def _find_values(self, tool: str, pair: _Pair) -> tuple[list[Found], list[Found]]:
         """The generated values on each side, if they correspond one to one."""
+        if not self._rules.may_find(pair.field):
+            return [], []
         if not any(type(pair.real) in types and type(pair.simulated) in types for types in ((str,), (int, float))):
             return [], []
         theirs, ours = (self._rules.find(tool, pair.field, str(value)) for value in (pair.real, pair.simulated))

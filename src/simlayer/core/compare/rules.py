@@ -11,6 +11,8 @@ from simlayer.core.compare.times import is_precise, to_seconds
 from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.records import Episode
 
+_MOST_REPLIES = 2048  # whose generated values are remembered
+
 
 class Found(NamedTuple):
     """A generated value in a text."""
@@ -70,23 +72,36 @@ class MatchRules:
         self.generated, self.unordered, self.writers = generated, unordered, writers
         self._recordings, self.as_read = recordings, as_read
         self.ignores_order = False
-        self._patterns = [(entry, compile_form(entry)) for entry in generated]
+        patterns = [(entry, compile_form(entry)) for entry in generated]
+        fields = {None, *(entry.field for entry in generated)}
+        self._patterns = {field: [each for each in patterns if each[0].field in (None, field)] for field in fields}
+        self._found: dict[tuple[str, str], list[Found]] = {}
 
     def find(self, tool: str | None, field: str, text: str) -> list[Found]:
         """The generated values in one text of a reply, from left to right. Of two that overlap, the first counts."""
         found: list[Found] = []
-        for entry, pattern in self._patterns:
-            if entry.field in (None, field) and (tool is None or entry.tool in (None, tool)):
+        for entry, pattern in self._patterns.get(field) or self._patterns[None]:
+            if tool is None or entry.tool in (None, tool):
                 for match in pattern.finditer(text):
                     start, end = match.span("value")
                     if start < end and all(end <= other.start or other.end <= start for other in found):
                         found.append(Found(entry.kind, match["value"], entry.after or field, start, end))
-        return sorted(found, key=lambda value: value.start)
+        return sorted(found, key=lambda value: value.start) if found else found
 
     def find_all(self, tool: str, reply: str) -> list[Found]:
         """The generated values in a whole reply."""
-        texts = leaves(reply_data(reply)) if self._patterns else ()
-        return [found for field, text in texts for found in self.find(tool, field, text)]
+        if not self.generated:
+            return []
+        if (values := self._found.get((tool, reply))) is None:
+            if len(self._found) > _MOST_REPLIES:
+                self._found.clear()
+            values = [found for field, text in leaves(reply_data(reply)) for found in self.find(tool, field, text)]
+            self._found[tool, reply] = values
+        return values
+
+    def may_find(self, field: str) -> bool:
+        """Whether a generated value may stand in a field of this name."""
+        return bool(self._patterns.get(field) or self._patterns[None])
 
     def latest_time(self, tool: str, reply: str) -> float | None:
         """The latest reading of the environment's clock in a reply, as Unix time."""

@@ -16,7 +16,7 @@ _EXAMPLES = 2
 _FEWEST_PAIRS = 5  # of neighbours in order; fewer may be chance
 
 
-def cause_of(title: str, members: Sequence[tuple[Miss, CheckedStep]], followers: int) -> Cause:
+def cause_of(title: str, members: Sequence[tuple[Miss, CheckedStep]], followers: Sequence[str]) -> Cause:
     plainest = sorted(members, key=lambda member: (-len(member[0].modes), len(member[1].step.observation)))
     (first, checked), others = plainest[0], [miss for miss, _ in plainest[1:]]
     unlike = [miss for miss in others if (miss.tool, set(miss.arguments)) != (first.tool, set(first.arguments))]
@@ -24,13 +24,15 @@ def cause_of(title: str, members: Sequence[tuple[Miss, CheckedStep]], followers:
     if first.kind == "order-only":
         first = replace(first, note=_order_advice([reply_data(each.step.observation) for _, each in members]))
         diff = _both_orders(checked) or diff
+    examples = [first, *(unlike or others)][:_EXAMPLES]
     return Cause(
         kind=first.kind,
         title=title,
         tools=[tool for tool, _ in Counter(miss.tool for miss, _ in members).most_common()],
         count=len(members),
-        followers=followers,
-        examples=[first, *(unlike or others)][:_EXAMPLES],
+        followers=len(followers),
+        examples=examples,
+        places=[*(miss.place for miss in others if miss not in examples), *followers],
         diff=diff,
     )
 
@@ -71,4 +73,6 @@ def _order_advice(replies: Sequence[Json]) -> str:
     ]
     if keys:
         return f"these real lists are all in the order of {', and of '.join(keys)}"
-    return "sort as the real one does; if its order is arbitrary, list it under `unordered` in world.yaml"
+    return (
+        "no field that they show gives the real order; try that of creation or last change, and leave an arbitrary one"
+    )

@@ -13,6 +13,7 @@ from simlayer.core.errors import InputError, suggest
 from simlayer.core.gc_tuning import reduced_gc
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Step
+from simlayer.fidelity.check.crashes import crashes
 from simlayer.fidelity.check.detail import step_detail
 from simlayer.fidelity.check.impurity import suspicions
 from simlayer.fidelity.check.literals import copied_literals
@@ -20,9 +21,9 @@ from simlayer.fidelity.check.misses import Misses
 from simlayer.fidelity.check.recorded_values import RecordedValues
 from simlayer.fidelity.check.report import CheckReport, Problem, StepDetail, ToolSummary
 from simlayer.fidelity.check.reruns import ignores_renaming, unrepeatable
-from simlayer.fidelity.check.shapes import Shapes
+from simlayer.fidelity.check.shapes import Shapes, older_records, passed_arguments
 from simlayer.fidelity.check.steps import Attempt, CheckedStep
-from simlayer.fidelity.check.unreached import unreached_branches
+from simlayer.fidelity.check.unreached import unreached_branches, unrecorded_arguments
 from simlayer.fidelity.check.watched_runner import WatchedRunner
 from simlayer.runtime.replay import MODES, replay_all
 from simlayer.runtime.world import World
@@ -64,7 +65,11 @@ def check_world(
         )
         misses = Misses(steps, values)
         problems += _problems(runner, steps, values) if runner else []
+        # A run that fails tells nothing of the branches that it took, and is to be mended first.
+        crashed = any(attempt.crash for each in steps for attempt in each.attempts)
+        unrecorded_crashes = crashes(world, runner, steps, tools) if runner and not crashed else []
     summaries, causes = _summaries(steps, values, tools), misses.causes(tools)
+    has_own_states = any(episode.state is not None for episode in values.episodes)
     total = sum(tool.steps for tool in summaries)
     return CheckReport(
         passed=total > 0 and not problems and all(cause.kind == "never-shown" for cause in causes),
@@ -74,10 +79,13 @@ def check_world(
         free_run=sum(tool.free_run for tool in summaries),
         problems=problems,
         causes=causes,
-        unreached=unreached_branches(runner.source, reached) if runner else [],
+        unreached=unreached_branches(runner.source, reached) if runner and not crashed else [],
+        crashes=unrecorded_crashes,
         reached=sorted(reached),
         tools=summaries,
         misses=misses.listed(tools),
+        start="shared" if world.spec.backend == "shared" else "own" if has_own_states else "reset",
+        older_records=[] if tools else older_records(values),
     )
 
 
@@ -194,6 +202,10 @@ def _summaries(steps: Sequence[CheckedStep], values: RecordedValues, tools: Sequ
             description=str(definitions.get(name, {}).get("description") or ""),
             input_schema=definitions.get(name, {}).get("inputSchema"),
             examples=shapes.examples(own),
+            passed=passed_arguments([step for _, step in own]),
+            unrecorded=unrecorded_arguments(
+                definitions.get(name, {}).get("inputSchema"), [step.arguments for _, step in own]
+            ),
         )
         for name, own in recorded.items()
         if not tools or name in tools

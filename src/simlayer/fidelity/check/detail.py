@@ -6,6 +6,7 @@ from simlayer.core import jsontext
 from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
+from simlayer.core.records import Step
 from simlayer.fidelity.check.recorded_values import RecordedValues, is_id_field, mentions, plain_text, step_text
 from simlayer.fidelity.check.report import EarlierCall, Miss, StepDetail
 from simlayer.fidelity.check.steps import Attempt, CheckedStep
@@ -24,11 +25,12 @@ def step_detail(place: str, steps: Sequence[CheckedStep], misses: Sequence[Miss]
     checked = steps[at]
     attempt = (checked.failed or checked.attempts)[0]
     replayed, step = attempt.replayed, checked.step
-    names = values.record_names(step) | (_differing_records(attempt, values) if checked.failed else set())
-    names = names or {text for field, text in leaves(step.arguments) if field}
+    names = values.record_names(step)
+    names = (names & {name for _, name in values.references(step)} if values.writes(step) else names) or names
+    names |= _differing_records(attempt, values) if checked.failed else set()
     is_shared = values.world.spec.backend == "shared"
     before = [each for each in steps[:at] if is_shared or each.episode is checked.episode]
-    related = [each for each in before if any(mentions(step_text(each.step), name) for name in names)] or before
+    related = [each for each in before if _is_about(each.step, names, values)]
     related = [each for each in related if values.writes(each.step) or each is related[0] or each is related[-1]]
     state = replayed.before.state
     ours = {str(replayed.matcher.translate_data(name)) for name in names}
@@ -59,8 +61,18 @@ def _differing_records(attempt: Attempt, values: RecordedValues) -> set[str]:
     differing = "\n".join(attempt.diff[:12]) or attempt.text[:300]
     both = [reply_data(attempt.replayed.step.observation), reply_data(attempt.text)]
     names = {text for field, text in leaves(both) if is_id_field(field) and not text.isdecimal()}
-    names |= {value for _, step in values.steps() for _, value in values.open_values(step)}
-    return {name for name in names if mentions(differing, name)}
+    texts = {value for _, step in values.steps() for _, value in values.open_values(step) if len(value.split()) > 2}
+    return {name for name in names if mentions(differing, name)} | set(values.names_in(differing)) or {
+        text for text in texts if mentions(differing, text)
+    }
+
+
+def _is_about(step: Step, names: set[str], values: RecordedValues) -> bool:
+    """A bare number names a record only in an argument for ids, or as such a field of a write's reply."""
+    data = reply_data(step.observation)
+    made = data.items() if isinstance(data, dict) and values.writes(step) else ()
+    ids = {name for _, name in values.references(step)} | {str(value) for key, value in made if is_id_field(key)}
+    return any(name in ids if name.isdecimal() else mentions(step_text(step), name) for name in names)
 
 
 def _parts(value: Json, path: str, names: set[str]) -> Iterator[tuple[str, Json]]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from simlayer.core import jsontext
 from simlayer.core.compare.rules import reply_data
 from simlayer.core.jsontext import same_reply
-from simlayer.core.records import Episode, Step
+from simlayer.core.records import Step
 from simlayer.fidelity.check.misses import clip
 from simlayer.fidelity.check.recorded_values import RecordedValues, is_id_field, mentions, plain_text
 from simlayer.fidelity.check.report import Problem
@@ -60,7 +60,7 @@ def written_texts(values: RecordedValues) -> set[str]:
         if not is_id_field(field) and values.seldom_repeats(field, value) and _is_rare(value, values)
     }
     start = plain_text(values.world.stored_state)
-    for timeline in _timelines(values):
+    for timeline in values.timelines():
         passed, shown = set[str](), plain_text([episode.state for episode in timeline])
         for step in (step for episode in timeline for step in episode.steps):
             for _, value in values.open_values(step):
@@ -70,10 +70,6 @@ def written_texts(values: RecordedValues) -> set[str]:
             shown += "" if step.reply.failed else f"\n{plain_text(reply_data(step.observation))}"
     fixed = f"{start}\n{values.documentation}"
     return {value for value in written - existing if len(value) >= _SHORTEST_TEXT and not mentions(fixed, value)}
-
-
-def _timelines(values: RecordedValues) -> list[Sequence[Episode]]:
-    return [values.episodes] if values.world.spec.backend == "shared" else [[episode] for episode in values.episodes]
 
 
 def _is_rare(value: str, values: RecordedValues) -> bool:

@@ -1,9 +1,7 @@
 """Gives each miss its class, and groups the misses that have one cause."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from simlayer.core.compare import Difference
@@ -11,6 +9,7 @@ from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.jsontext import Json
 from simlayer.core.phrasing import shortened
 from simlayer.fidelity.check.causes import cause_of, list_items
+from simlayer.fidelity.check.partial_records import PartialRecords
 from simlayer.fidelity.check.recorded_values import RecordedValues, is_id_field, mentions, plain_text, step_text
 from simlayer.fidelity.check.report import Cause, Miss, MissKind
 from simlayer.fidelity.check.shapes import wording
@@ -46,6 +45,7 @@ class Misses:
         self._is_shared = values.world.spec.backend == "shared"
         self._found: list[_Found] = []
         self._texts = [step_text(each.step) for each in steps]
+        self._partial = PartialRecords([each.step for each in steps], values)
         start = 0
         for index, checked in enumerate(steps):
             if not self._is_shared and checked.episode is not steps[start].episode:
@@ -60,12 +60,12 @@ class Misses:
     def causes(self, tools: Sequence[str] = ()) -> list[Cause]:
         """The causes of these tools' misses, the one that explains most first. A cause may lie in another tool."""
         roots: dict[tuple[MissKind, str], dict[str, _Found]] = {}
-        followers = Counter[tuple[MissKind, str]]()
+        followers: dict[tuple[MissKind, str], list[str]] = {}
         for found in self._found:
             if not tools or found.miss.tool in tools:
                 root = found.verdict.root or found
                 roots.setdefault(root.verdict[:2], {})[root.miss.place] = root
-                followers[root.verdict[:2]] += root is not found
+                followers.setdefault(root.verdict[:2], []).extend([found.miss.place] * (root is not found))
         causes = [
             cause_of(title, [found[:2] for found in members.values()], followers[kind, title])
             for (kind, title), members in roots.items()
@@ -87,9 +87,22 @@ class Misses:
         is_order = attempt.answered and _differs_in_order_only(attempt)
         if root := self._root(checked, must_be_related=is_order):
             return _Verdict("follows", "", f"follows from {root.miss.place} ({root.miss.tool})", root)
+        # A free run takes in no reply of its own episode.
+        is_blind = self._is_shared and attempt.mode == "free-run"
+        observed = [i for i in earlier if not is_blind or self._steps[i].episode is not checked.episode]
+        if (
+            attempt.answered
+            and self._is_shared
+            and (name := self._partial.behind(attempt, earlier.stop, len(observed)))
+        ):
+            note = f"{name!r} is older than the recordings, and no reply that the world has seen shows all of it"
+            return _Verdict("never-shown", f"{tool} depends on a record that is known only in part", note)
+        if is_order and not self._is_shared and checked.is_right("free-run"):
+            note = "it is right in a free run; one step at a time, only the records shown so far have their real values"
+            return _Verdict("never-shown", f"the order of {tool} depends on values that no earlier step showed", note)
         if is_order:
             return _Verdict("order-only", f"{tool} lists the right items in another order")
-        if attempt.answered and (verdict := self._lacking_record(checked, earlier)):
+        if attempt.answered and (verdict := self._lacking_record(checked, observed)):
             return verdict
         title, note = self._describe(attempt)
         notes, key = [attempt.crash or note], checked.step.action.key
@@ -130,7 +143,7 @@ class Misses:
         )
         return self._values.writes(replayed.step) or bool(changed)
 
-    def _lacking_record(self, checked: CheckedStep, earlier: range) -> _Verdict | None:
+    def _lacking_record(self, checked: CheckedStep, earlier: Sequence[int]) -> _Verdict | None:
         """The verdict if the real reply is about a record that is not in the world's state."""
         attempt, tool = checked.failed[0], checked.step.action.tool_id
         if checked.step.reply.failed or not (candidates := list(self._records_shown(attempt))):
@@ -144,18 +157,26 @@ class Misses:
                 first = self._steps[shown_at[0]]
                 if self._values.writes(first.step):
                     continue  # the world may hold it under another id
-                note = f"{first.place} showed {name!r}; put it in state.json, or have an observer store it"
-                return _Verdict("wrong", f"a record that {first.step.action.tool_id} showed is not in the state", note)
+                advice = "have an observer store it" if self._is_shared else "put it in state.json"
+                note = f"{first.place} showed {name!r}, as a record or in a field of one; {advice}"
+                return _Verdict("wrong", f"the state lacks something that {first.step.action.tool_id} showed", note)
             known = "\n".join([state, *(self._texts[index] for index in earlier)])
-            if facts and all(mentions(known, fact) for fact in facts):
+            made = any(self._values.writes(self._steps[i].step) and self._shows(i, name) for i in self._own(checked))
+            if made or (facts and all(mentions(known, fact) for fact in facts)):
                 continue  # only its id is new
             others = {each.episode.id for index, each in enumerate(self._steps) if self._shows(index, name)}
             if len(others) > 1 and not self._is_shared and checked.episode.state is None:
                 note = f"{len(others)} episodes show {name!r}, and none makes it: put it in state.json"
                 return _Verdict("wrong", "the starting state lacks a record", note)
-            note = f"nothing before this call shows {name!r}; if it was there from the start, put it in state.json"
+            note = f"no reply that the world has seen by then shows {name!r}; there is nothing to mend"
             return _Verdict("never-shown", f"{tool} returns a record that no earlier step showed", note)
         return None
+
+    def _own(self, checked: CheckedStep) -> Iterator[int]:
+        """The earlier steps of its episode."""
+        return (
+            i for i, each in enumerate(self._steps) if each.episode is checked.episode and each.number < checked.number
+        )
 
     def _shows(self, index: int, name: str) -> bool:
         return mentions(self._texts[index], name) and not self._steps[index].step.reply.failed
@@ -165,36 +186,20 @@ class Misses:
         step, simulated = attempt.replayed.step, attempt.replayed.prediction
         if simulated is not None and simulated.failed:
             looked_up = self._values.references(step)
-            yield from ([value] for field, value in looked_up if (step.action.tool_id, field) not in self._creating)
+            yield from ([value] for _, value in looked_up if self._values.is_looked_up(step, value))
         elif not self._values.writes(step):
             ids, data = set(self._values.generated_ids(step)), reply_data(step.observation)
             records = [
                 [name, *(text for field, text in leaves(item) if field and text != name and text[:1].isalpha())]
                 for item in list_items(data)
                 for field, name in leaves(item)
-                if name in ids or is_id_field(field) or name in self._referenced
+                if name in ids or is_id_field(field) or name in self._values.referenced
             ]
             if isinstance(data, str):
-                records = [[token] for token in _TOKEN.findall(data) if token in ids or token in self._referenced]
+                records = [
+                    [token] for token in _TOKEN.findall(data) if token in ids or token in self._values.referenced
+                ]
             yield from (record for record in records if not mentions(attempt.text, record[0]))
-
-    @cached_property
-    def _referenced(self) -> set[str]:
-        """The names by which calls refer to records. A bare number could be anything."""
-        names = (value for each in self._steps for _, value in self._values.references(each.step))
-        return {name for name in names if not name.isdecimal()}
-
-    @cached_property
-    def _creating(self) -> set[tuple[str, str]]:
-        """The tools and arguments that mostly name a new record."""
-        balance, seen = Counter[tuple[str, str]](), ""
-        for index, each in enumerate(self._steps):
-            if not self._is_shared and each.number == 1:
-                seen = plain_text(each.attempts[0].replayed.before.state)
-            for field, value in self._values.references(each.step) if self._values.writes(each.step) else ():
-                balance[each.step.action.tool_id, field] += -1 if value in seen else 1
-            seen += f"\n{self._texts[index]}"
-        return {key for key, count in balance.items() if count >= 0}
 
     def _describe(self, attempt: Attempt) -> tuple[str, str]:
         """A title that the misses of one cause share, and a note on this one."""

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from simlayer.core import jsontext
 from simlayer.core.compare.rules import leaves, reply_data
+from simlayer.core.compare.sightings import UUID
 from simlayer.core.compare.times import TIME
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Episode, Step
@@ -18,6 +19,11 @@ _COMMON = 3  # times as many uses as the call's rarest name has
 _FEWEST_VALUES = 5  # a field with fewer distinct values may be a choice
 _FEWEST_SENTENCES = 3  # the same, for values of three words or more
 _DISTINCT_SHARE = 0.4  # of a field's uses; one with fewer distinct values may be a choice too
+_NUMBERED_WORD = re.compile(r"(?<![\w-])[\w-]*\d[\w-]*")
+
+
+def _form(name: str) -> str:
+    return "uuid" if UUID.fullmatch(name) else re.sub(r"\d+", "0", name.lower())
 
 
 def is_id_field(field: str) -> bool:
@@ -92,6 +98,47 @@ class RecordedValues:
     def references(self, step: Step) -> list[tuple[str, str]]:
         """The arguments that name a record, after their fields."""
         return [(field, value) for field, value in leaves(step.arguments) if is_id_field(field) or is_key_name(field)]
+
+    def names_in(self, text: str) -> list[str]:
+        """The words of a text that are spelled as the names by which calls refer to records, but for their digits."""
+        return [word for word in _NUMBERED_WORD.findall(text) if _form(word) in self._name_forms]
+
+    def is_looked_up(self, step: Step, name: str) -> bool:
+        """Whether a call names a record that is there already, going by what its tool and argument mostly do."""
+        return any(
+            value == name and (step.action.tool_id, field) not in self._creating
+            for field, value in self.references(step)
+        )
+
+    @cached_property
+    def referenced(self) -> set[str]:
+        """The names by which calls refer to records. A bare number could be anything."""
+        return {name for _, step in self.steps() for _, name in self.references(step) if not name.isdecimal()}
+
+    @cached_property
+    def _name_forms(self) -> set[str]:
+        return set(map(_form, self.referenced))
+
+    @cached_property
+    def _creating(self) -> set[tuple[str, str]]:
+        """The tools and arguments that mostly name a new record."""
+        balance = Counter[tuple[str, str]]()
+        for timeline in self.timelines():
+            seen = plain_text(self.start_of(timeline[0]))
+            for step in (step for episode in timeline for step in episode.steps if step.is_truth):
+                for field, value in self.references(step) if self.writes(step) else ():
+                    balance[step.action.tool_id, field] += -1 if value in seen else 1
+                seen += f"\n{step_text(step)}"
+        return {key for key, count in balance.items() if count >= 0}
+
+    def timelines(self) -> list[Sequence[Episode]]:
+        """The episodes, in groups that each ran on one back end."""
+        is_shared = self.world.spec.backend == "shared" and self.episodes
+        return [self.episodes] if is_shared else [[episode] for episode in self.episodes]
+
+    def start_of(self, episode: Episode) -> Json:
+        """The state that is stored for an episode."""
+        return self.world.stored_state if episode.state is None else episode.state
 
     def generated_ids(self, step: Step) -> list[str]:
         found = self.world.match_rules.find_all(step.action.tool_id, step.observation)

@@ -46,6 +46,7 @@ class Cause(Struct, frozen=True, kw_only=True):
     Attributes:
         followers: How many later misses follow from these.
         examples: The plainest of them.
+        places: Those of the others, and of these followers.
         diff: The first example's replies, where they differ: `-` marks the real one and `+` the simulated one.
     """
 
@@ -55,21 +56,37 @@ class Cause(Struct, frozen=True, kw_only=True):
     count: int
     followers: int
     examples: list[Miss]
+    places: list[str]
     diff: list[str]
 
 
 class Example(Struct, frozen=True, kw_only=True):
-    """A recorded call that stands for `count` others with a reply of the same shape."""
+    """A recorded call that stands for `count` others with a reply of the same kind.
+
+    `records` has those of the starting state that its arguments name, by their paths.
+    """
 
     place: str
     arguments: JsonObject
     reply: str
     is_error: bool
     count: int
+    records: JsonObject
+
+
+class OlderRecord(Struct, frozen=True):
+    """A record that no recorded call made, as the step at `place` first showed it: an object, or a line of text."""
+
+    place: str
+    record: Json
 
 
 class ToolSummary(Struct, frozen=True, kw_only=True):
-    """`next_step` and `free_run` count the right replies. `sources` says what answered, one step at a time."""
+    """`next_step` and `free_run` count the right replies. `sources` says what answered, one step at a time.
+
+    `unrecorded` has the arguments, and the choices of each, that no recorded call passes. `passed` has how
+    often each argument is passed, and its values if they are few.
+    """
 
     name: str
     steps: int
@@ -79,6 +96,8 @@ class ToolSummary(Struct, frozen=True, kw_only=True):
     description: str
     input_schema: Json
     examples: list[Example]
+    unrecorded: list[str]
+    passed: dict[str, str]
 
 
 class Problem(Struct, frozen=True):
@@ -94,12 +113,15 @@ class Branch(Struct, frozen=True):
 
     line: int
     text: str
+    function: str
 
 
 class CheckReport(Struct, frozen=True, kw_only=True):
     """`passed` means no problem, and no miss but those that need data which the recordings never showed.
 
     With no recorded step it is false. `reached` has the numbers of the other branches, as `evidence.json` keeps them.
+    `crashes` describes valid calls that no recording has, and on which `tools.py` raises.
+    `start` says where episodes start: from states of their own, from `state.json`, or where the last one ended.
     """
 
     passed: bool
@@ -110,9 +132,12 @@ class CheckReport(Struct, frozen=True, kw_only=True):
     problems: list[Problem]
     causes: list[Cause]
     unreached: list[Branch]
+    crashes: list[str]
     tools: list[ToolSummary]
     misses: list[Miss]
     reached: list[int]
+    start: Literal["own", "reset", "shared"]
+    older_records: list[OlderRecord]
 
 
 class EarlierCall(Struct, frozen=True):

@@ -1,16 +1,22 @@
 """One example of each shape of reply, and of each error, that a tool's recordings show."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 
 from simlayer.core.compare.rules import leaves, reply_data
-from simlayer.core.jsontext import Json
+from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.records import Step
-from simlayer.fidelity.check.recorded_values import RecordedValues
-from simlayer.fidelity.check.report import Example
+from simlayer.fidelity.check.recorded_values import RecordedValues, is_id_field, plain_text
+from simlayer.fidelity.check.report import Example, OlderRecord
+from simlayer.world.python.records import containers, id_fields
 
 _MOST_SHAPES = 8
 _MOST_ERRORS = 12
+_MOST_VARIANTS = 8  # wordings of a field; one with more holds free text
+_MOST_RECORDS = 2
+_VARYING = re.compile(r"status|state|result|outcome|mode|action|message|reason|type|kind|success|^ok$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?:\w[\w.:/-]*)?\d(?:[\w.:/-]*\w)?")
 _WORD = re.compile(r"[^\W_]+")
 _BLANKS = re.compile(r"_(?:[ _.,/-]*_)+")
@@ -26,6 +32,7 @@ def wording(text: str, arguments: Json) -> str:
 
 class Shapes:
     def __init__(self, values: RecordedValues) -> None:
+        self._starts = {episode.id: values.start_of(episode) for episode in values.episodes}
         self._chosen_words = {word for value in values.episodes_with for word in _WORD.findall(value)}
         self._chosen_words -= set(_WORD.findall(values.documentation))
 
@@ -38,6 +45,10 @@ class Shapes:
                 errors.setdefault(wording(step.observation, step.arguments), []).append((place, step))
             else:
                 replies.append((place, step, self._features(step)))
+        variants = self._variants([step for _, step, _ in replies])
+        replies = [
+            (place, step, features | own) for (place, step, features), own in zip(replies, variants, strict=True)
+        ]
         groups, shown = list[list[tuple[str, Step]]](), set[str]()
         shapes = {features: (place, step) for place, step, features in reversed(replies)}
         chosen = list[frozenset[str]]()
@@ -59,25 +70,102 @@ class Shapes:
                 reply=step.observation,
                 is_error=step.reply.is_error,
                 count=len(rest) + 1,
+                records=named_records(self._starts[place.rpartition(":")[0]], step.arguments),
             )
             for (place, step), *rest in groups
         ]
 
     def _features(self, step: Step) -> frozenset[str]:
         if isinstance(data := reply_data(step.observation), dict | list):
-            return frozenset(self._typed_paths(data, ""))
+            return frozenset(typed_paths(data))
         lines = wording(step.observation, step.arguments).split("\n")
         return frozenset(re.sub("_.*_", "_", _WORD.sub(self._unless_chosen, line))[:60] for line in lines)
 
     def _unless_chosen(self, word: re.Match[str]) -> str:
         return "_" if word[0] in self._chosen_words else word[0]
 
-    def _typed_paths(self, data: Json, path: str) -> Iterator[str]:
-        if isinstance(data, dict) and data:
-            for key, value in data.items():
-                yield from self._typed_paths(value, f"{path}.{_NUMBERED.sub('_', key)}")
-        elif isinstance(data, list) and data:
-            for item in data:
-                yield from self._typed_paths(item, f"{path}[]")
-        else:
-            yield f"{path}: {type(data).__name__}"
+    def _variants(self, steps: Sequence[Step]) -> list[set[str]]:
+        """For each JSON reply, the wordings of its fields that say how the call went."""
+        found, by_field = [], defaultdict[str, set[str]](set)
+        for step in steps:
+            data = reply_data(step.observation)
+            found.append(
+                own := {
+                    field: wording(str(value), step.arguments)
+                    for field, value in (data.items() if isinstance(data, dict) else ())
+                    if isinstance(value, str | bool) and _VARYING.search(field)
+                }
+            )
+            for field, text in own.items():
+                by_field[field].add(text)
+        few = {field for field, texts in by_field.items() if len(texts) <= _MOST_VARIANTS}
+        return [{f"{field} = {text}" for field, text in own.items() if field in few} for own in found]
+
+
+def typed_paths(data: Json, path: str = "") -> Iterator[str]:
+    """The shape of JSON data: each field with its type, and with the one before it."""
+    if isinstance(data, dict) and data:
+        keys = [_NUMBERED.sub("_", key) for key in data]
+        yield from (f"{path}: {before}, {after}" for before, after in pairwise(keys))
+        for key, value in zip(keys, data.values(), strict=True):
+            yield from typed_paths(value, f"{path}.{key}")
+    elif isinstance(data, list) and data:
+        for item in data:
+            yield from typed_paths(item, f"{path}[]")
+    else:
+        yield f"{path}: {type(data).__name__}"
+
+
+def passed_arguments(steps: Sequence[Step]) -> dict[str, str]:
+    """For each argument: in how many of the calls it is, and its values if they are few and repeat."""
+    values = defaultdict[str, list[str]](list)
+    for step in steps:
+        for name, value in step.arguments.items():
+            values[name].append(canonical(value))
+    found = {}
+    for name, passed in values.items():
+        distinct = [value for value, _ in Counter(passed).most_common()]
+        is_few = len(distinct) <= min(_MOST_VARIANTS, len(passed) / 2)
+        if is_few or len(passed) < len(steps):
+            found[name] = f"({len(passed)}{': ' + ' '.join(distinct) if is_few else ''})"
+    return found
+
+
+def named_records(state: Json, arguments: JsonObject) -> JsonObject:
+    """The first records of a state whose key or own id is among a call's arguments, by their paths."""
+    names = {text for field, text in leaves(arguments) if field and (is_id_field(field) or not text.isdecimal())}
+    found = (
+        ("state" + "".join(f"[{key!r}]" for key in path), record)
+        for path, record in (containers(state) if names else ())
+        if len(path) > 1 and isinstance(record, dict)
+        if path[-1] in names or str(next(iter(record.values()), None)) in names or str(record.get("id")) in names
+    )
+    return dict(islice(found, _MOST_RECORDS))
+
+
+def older_records(values: RecordedValues) -> list[OlderRecord]:
+    """The records that a read shows before any write of its back end names them, in episodes with no state given."""
+    found: dict[str, OlderRecord] = {}
+    for timeline in values.timelines():
+        written = set[str]()
+        for episode in (episode for episode in timeline if episode.state is None):
+            for number, step in enumerate(episode.steps, 1):
+                for name, record in _records_in(step, values) if step.is_truth and not step.reply.failed else ():
+                    if values.writes(step):
+                        written.add(name)
+                    elif name not in written:
+                        found.setdefault(name, OlderRecord(f"{episode.id}:{number}", record))
+                if values.writes(step):
+                    written.update(plain_text(step.arguments).split("\n"))
+    return list(found.values())
+
+
+def _records_in(step: Step, values: RecordedValues) -> Iterator[tuple[str, Json]]:
+    """The outermost objects that have an id, or the lines that name a record, each after that id."""
+    if isinstance(data := reply_data(step.observation), str):
+        yield from ((name.lower(), line.strip()) for line in data.split("\n") for name in values.names_in(line)[:1])
+    outer = None
+    for path, held in containers(data):
+        if isinstance(held, dict) and (outer is None or path[: len(outer)] != outer) and (fields := id_fields(held)):
+            outer, name = path, held[fields[0]]
+            yield name if isinstance(name, str) else f"{name} {next(reversed(held))}", held

@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from simlayer.core import jsontext
-from simlayer.core.compare.rules import reply_data
+from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Episode, Step
 from simlayer.core.state import map_scalars
@@ -52,6 +52,10 @@ class Attempt(Struct, frozen=True, dict=True):
             matcher.compare(replayed.step.action, replayed.step.reply, replayed.prediction)  # pairs the new ids
         real, simulated = matcher.translate_data(_data(replayed.step.observation)), _data(self.text)
         return map_scalars(real, self._blank_generated), map_scalars(simulated, self._blank_generated)
+
+    def texts(self) -> Iterator[str]:
+        """The values in `replies`, one a line."""
+        return ("\n".join(text for _, text in leaves(data)) for data in self.replies())
 
     @cached_property
     def diff(self) -> list[str]:

@@ -1,6 +1,7 @@
 """The report of `check` as text, for a person or a coding model."""
 
 import json
+import os
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from simlayer.core.jsontext import Json
 from simlayer.fidelity.check.misses import clip
+from simlayer.fidelity.check.reading import STARTS, block
 from simlayer.fidelity.check.report import Cause, CheckReport, Miss, ProbeReport, StepDetail, ToolSummary
 
 _CLASSES = {
@@ -25,24 +27,33 @@ _PROBLEMS = {
 _MOST_CAUSES = 10
 _MOST_BRANCHES = 15
 _DIFF_LINES = 8
-_EXAMPLE_LENGTH = 2500  # characters of a reply
+_DIFF_LENGTH = 200  # characters of a line
 
 
-def report_text(report: CheckReport, *, everything: bool = False) -> str:
-    """The tools' figures, the problems, the causes of the misses and the unreached branches. Long lists are cut."""
+def report_text(report: CheckReport, *, everything: bool = False, each_miss: bool = False) -> str:
+    """The tools' figures, the problems, the causes of the misses and what no recording reaches. Long lists are cut."""
     most_causes, most_branches = (None, None) if everything else (_MOST_CAUSES, _MOST_BRANCHES)
-    sections = [list(_table(report.tools))]
+    sections = [[*_table(report.tools), STARTS[report.start]]]
     if report.problems:
         sections.append(["Problems in tools.py"])
         for problem in report.problems:
             where = f"line {problem.line} " if problem.line else "it "
             sections[-1].append(f"  {where}{_PROBLEMS[problem.kind]}: {problem.message}")
-    sections += _causes(report.causes, most_causes)
+    sections += _causes(report.causes, most_causes, report.misses if each_miss or everything else ())
+    if report.crashes:
+        sections.append(["Calls that the schemas allow, and that would stop a simulation"])
+        sections[-1] += [f"  {clip(crash, 400)}" for crash in report.crashes[:most_causes]]
+        sections[-1] += _more(len(report.crashes) - len(report.crashes[:most_causes]), "  ")
     if report.unreached:
         shown = report.unreached[:most_branches]
         sections.append(["Branches that no recording reaches, so nothing shows that they are right"])
         sections[-1] += [f"  line {branch.line}: {clip(branch.text, 110)}" for branch in shown]
-        sections[-1] += _more(len(report.unreached) - len(shown), "  ")
+        if rest := Counter(branch.function for branch in report.unreached[len(shown) :]):
+            functions = ", ".join(f"{name} {count}" for name, count in rest.most_common())
+            sections[-1].append(f"{_more(rest.total(), '  ')[0]}: {clip(functions, 400)}")
+    if unrecorded := [tool for tool in report.tools if tool.unrecorded]:
+        sections.append(["Arguments and choices that no recording passes"])
+        sections[-1] += [f"  {tool.name}: {clip(', '.join(tool.unrecorded), 400)}" for tool in unrecorded]
     sections.append(list(_verdict(report)))
     return "\n\n".join("\n".join(lines) for lines in sections)
 
@@ -69,33 +80,24 @@ def probe_text(report: ProbeReport, *, everything: bool = False) -> str:
     return "\n\n".join(map("\n".join, [*_causes(report.causes, None if everything else _MOST_CAUSES), lines]))
 
 
-def _causes(causes: Sequence[Cause], most: int | None) -> list[list[str]]:
-    """A paragraph for each of the first causes, and a line for the rest."""
+def _causes(causes: Sequence[Cause], most: int | None, listed: Sequence[Miss] = ()) -> list[list[str]]:
+    """A paragraph for each of the first causes, with its other misses among `listed`, and a line for the rest."""
     shown = causes[:most]
     paragraphs = [list(_cause(number, cause)) for number, cause in enumerate(shown, 1)]
+    for cause, paragraph in zip(shown, paragraphs, strict=True):
+        others = [miss for miss in listed if miss.place in cause.places]
+        paragraph += [line for miss in others[:most] for line in _miss(miss)]
+        paragraph += _more(len(others) - len(others[:most]), "   ")
     return paragraphs + ([_more(len(causes) - len(shown), "")] if len(causes) > len(shown) else [])
-
-
-def examples_text(report: CheckReport) -> str:
-    """Each recorded tool's description and arguments, with one example of each shape of reply and each error."""
-    lines = []
-    for tool in [tool for tool in report.tools if tool.steps] or report.tools:
-        lines += ["", f"## {tool.name}: {tool.steps:,} recorded calls"]
-        lines += [clip(tool.description, 1000)] if tool.description else []
-        lines += [f"schema: {_json(tool.input_schema, 3000)}"] if tool.input_schema else []
-        for example in tool.examples:
-            lines += ["", f"{example.place}, like {example.count - 1:,} more: {_json(example.arguments, 1000)}"]
-            lines.append(_block("error:" if example.is_error else "reply:", example.reply, _EXAMPLE_LENGTH))
-    return "\n".join(lines).strip()
 
 
 def detail_text(detail: StepDetail) -> str:
     miss = detail.miss
     verdict = "right" if miss is None else f"{_CLASSES[miss.kind]}, in {' and '.join(miss.modes)}; from {miss.source}"
     lines = [f"{detail.place}: {verdict}", *([miss.note] if miss and miss.note else [])]
-    lines += ["", f"{detail.tool} {_json(detail.arguments, None)}", _block("real:", detail.real, None)]
+    lines += ["", f"{detail.tool} {_json(detail.arguments, None)}", block("real:", detail.real, None)]
     if detail.simulated is not None:
-        lines.append(_block(f"simulated ({detail.mode}):", detail.simulated, None))
+        lines.append(block(f"simulated ({detail.mode}):", detail.simulated, None))
     if miss and detail.simulated is not None:
         lines += ["", f"First difference: {miss.field}: real {miss.real}, simulated {miss.simulated}"]
         lines += _diff(detail.diff, 60, "  ")
@@ -150,9 +152,18 @@ def _diff(lines: Sequence[str], most: int, indent: str) -> list[str]:
     for line in lines:
         counts[line[0]] += 1
         if counts[line[0]] <= most // 2 or len(lines) <= most:
-            shown.append(f"{indent}{clip(line, 200)}")
+            shown.append(f"{indent}{_from_difference(line, lines)}")
     rest = f"; {len(shown)} of {len(lines)} lines" if len(shown) < len(lines) else ""
     return [f"{indent}(- real, + simulated{rest})", *shown] if shown else []
+
+
+def _from_difference(line: str, lines: Sequence[str]) -> str:
+    """A long line begins near the place where it parts from the other side's closest one."""
+    if len(line) > _DIFF_LENGTH:
+        others = (other[1:] for other in lines if other[0] != line[0] and other[1:] != line[1:])
+        shared = max((len(os.path.commonprefix([line[1:], other])) for other in others), default=0)  # noqa: RUF071
+        line = line if shared < _DIFF_LENGTH // 2 else f"{line[:40]}...{line[shared - 40 :]}"
+    return clip(line, _DIFF_LENGTH)
 
 
 def _verdict(report: CheckReport) -> Iterator[str]:
@@ -179,10 +190,3 @@ def _more(count: int, indent: str) -> list[str]:
 def _json(data: Json, length: int | None) -> str:
     text = json.dumps(data, ensure_ascii=False)
     return text if length is None else clip(text, length)
-
-
-def _block(label: str, text: str, length: int | None) -> str:
-    """A reply as it is spelled, below its label if it has several lines."""
-    if length is not None and len(text) > length:
-        text = f"{text[:length]}... ({len(text):,} characters)"
-    return f"{label}\n{text}" if "\n" in text else f"{label} {text or '(empty)'}"

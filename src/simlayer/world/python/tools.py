@@ -14,6 +14,7 @@ from simlayer.world.recordings import Recordings
 from simlayer.world.toolbox import Toolbox
 
 _SPELLING_SAMPLES = 20  # JSON replies of each tool
+_UNSURE = 0.5
 
 
 class PythonTools:
@@ -42,7 +43,7 @@ class PythonTools:
         self._spellings: dict[str, tuple[Style, bool]] = {}
 
     def confidence(self, tool_id: str, result: Result) -> float:
-        measured = self._confidence[tool_id]
+        measured = self._confidence[tool_id] * (_UNSURE if result.unsure else 1)
         return measured if self._reached is None or result.branches <= self._reached else round(measured * UNREACHED, 3)
 
     def spelling(self, tool_id: str) -> tuple[Style, bool]:
