@@ -9,6 +9,7 @@ from support import episode, write_lines
 
 import simlayer
 from simlayer.authoring.author import Attempt, Draft
+from simlayer.learn import learner
 from simlayer.learn.learner import learn_folder
 
 pytestmark = pytest.mark.slow
@@ -206,3 +207,13 @@ def test_the_authors_state_and_evidence_outlast_learning_again(tmp_path):
         learn_folder([tmp_path / "train.jsonl"], tmp_path / "world", **{option: True})
         assert all((tmp_path / "world" / name).read_bytes() == before[name] for name in before.keys() - {"world.yaml"})
         assert simlayer.load(tmp_path / "world").spec.rules == []
+
+
+def test_the_author_starts_before_the_rules_of_all_the_episodes_are_searched(tmp_path, monkeypatch):
+    author, asked_before = Scripted(RIGHT), []
+    search = learner.learn
+    monkeypatch.setattr(
+        learner, "learn", lambda *a, **k: asked_before.append(len(author.assignments)) or search(*a, **k)
+    )
+    run_loop(tmp_path, author)
+    assert asked_before == [1]

@@ -5,6 +5,7 @@ import random
 
 import pytest
 from learn_environments import KeyValue, RandomTracker, Tracker, record
+from python_worlds import write_python_world
 from support import episode, make_world, run_cli, write_lines
 
 import simlayer
@@ -12,6 +13,7 @@ from simlayer.core.records import Episode
 from simlayer.fidelity.score.scoring import score
 from simlayer.learn.backend import settle_backend
 from simlayer.learn.tools import collect_tools
+from simlayer.runtime.replay import replay
 from simlayer.world.folder import Contents
 from simlayer.world.spec import WorldSpec
 
@@ -175,3 +177,15 @@ def test_the_clock_of_a_learned_world_starts_after_the_recordings(tmp_path):
     rows = [episode(n, ("add_note", {"text": "a"}, json.dumps({"at": f"2031-05-01T10:0{n}:17Z"}))) for n in range(6)]
     run_cli("learn", write_lines(tmp_path / "e.jsonl", rows), "-o", tmp_path / "world")
     assert simlayer.load(tmp_path / "world").spec.clock.isoformat() == "2031-05-01T10:06:17+00:00"
+
+
+def test_a_recording_is_replayed_at_its_own_time(tmp_path):
+    code = '@simlayer.tool\ndef add(ctx, args):\n    return ctx.now.strftime("%Y-%m-%d %H:%M")'
+    generated = {"at": {"kind": "time", "form": r"[\d-]{10} \d\d:\d\d"}}
+    write_python_world(tmp_path, code, ["add"], backend="shared", generated=generated)
+    rows = [episode(day, ("add", {}, f"2030-01-0{day} 10:07")) for day in (1, 2, 3)]
+    write_lines(tmp_path / "recordings.jsonl", rows)
+    world = simlayer.load(tmp_path, allow_code=True)
+    replies = [next(replay(world, each, "free-run")).prediction.text for each in world.recordings.episodes]
+    assert [text[:10] for text in replies] == ["2030-01-01", "2030-01-01", "2030-01-02"]
+    assert world.start().step("add").text == "2030-01-03 10:08"

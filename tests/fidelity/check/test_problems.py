@@ -159,3 +159,22 @@ def test_a_choice_of_several_words_raises_no_alarm(tmp_path):
     rows = [episode(n, ("cancel", {"reason": reason}, f"Fee: {fees[reason]}")) for n, reason in enumerate(reasons)]
     write_lines(folder / "recordings.jsonl", rows)
     assert problems(folder) == []
+
+
+def test_replies_that_are_hidden_in_the_state(tmp_path):
+    folder = notebook_world(tmp_path)
+    table = {step["arguments"]["title"]: step["observation"] for row in recordings() for step in row["steps"][:2]}
+    (folder / "state.json").write_text(json.dumps({"replies": table}))
+    (problem,) = check_world(folder, allow_code=True).problems
+    assert problem.kind == "memorises" and "state.json holds 12 recorded" in problem.message
+
+
+def test_a_table_that_is_keyed_by_written_words(tmp_path):
+    words = ["amber", "birch", "cedar", "delta", "ember"]
+    rows = [episode(word, ("add_tag", {"name": word}, f"Added {word.upper()}")) for word in words]
+    table = {word: f"Added {word.upper()}" for word in words}
+    write_python_world(
+        tmp_path, f"@simlayer.tool\ndef add_tag(ctx, args):\n    return {table}.get(args['name'])", ["add_tag"]
+    )
+    write_lines(tmp_path / "recordings.jsonl", rows)
+    assert [problem.kind for problem in check_world(tmp_path, allow_code=True).problems] == ["memorises"]

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from simlayer.core import jsontext
-from simlayer.core.compare.rules import reply_data
+from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.jsontext import same_reply
 from simlayer.core.records import Step
 from simlayer.fidelity.check.misses import clip
@@ -20,6 +20,7 @@ from simlayer.fidelity.check.report import Problem
 _SEVERAL = 3  # copies; one or two may be chance
 _SHORTEST_ID = 8  # characters; a shorter one may be any small number
 _SHORTEST_TEXT = 4
+_SHORTEST_REPLY = 20
 _RARE_SHARE = 0.1  # of the episodes; a value that more of them pass is part of the environment
 
 Literal = tuple[int, str]  # with its line
@@ -38,7 +39,7 @@ def copied_literals(tree: ast.Module, values: RecordedValues) -> list[Problem]:
             _holding(literals, [v for v in texts if v in code and _is_distinctive(v)]),
         ),
         ("a special case for one recorded call", 1, list(_special_cases(tree, values, texts))),
-        ("the key of a table of recorded replies", _SEVERAL, list(_table_keys(tree, values))),
+        ("the key of a table of recorded replies", _SEVERAL, list(_table_keys(tree, values, texts))),
     ]
     problems = []
     for what, fewest, found in sorts:
@@ -47,7 +48,25 @@ def copied_literals(tree: ast.Module, values: RecordedValues) -> list[Problem]:
             more = f", as are {count - 1:,} more" if count > 1 else ""
             advice = "work replies out from args and ctx.state, and put what was there from the start in state.json"
             problems.append(Problem("memorises", line, f"{clip(text, 80)!r} is {what}{more}; {advice}"))
-    return problems
+    return problems + _replies_in_state(values)
+
+
+def _replies_in_state(values: RecordedValues) -> list[Problem]:
+    """Texts in `state.json` that spell a recorded call, or that are the whole reply to the one write that gave it."""
+    calls = {jsontext.canonical(step.arguments) for _, step in values.steps() if values.open_values(step)}
+    replies = Counter(step.observation for _, step in values.steps() if values.writes(step))
+    found = {
+        text
+        for field, text in leaves(values.world.stored_state)
+        if (replies[text] == 1 and len(text) >= _SHORTEST_REPLY and text not in values.episodes_with)
+        or (not field and "{" in text and _spelled_call(text) in calls)
+    }
+    message = f"state.json holds {len(found):,} recorded calls or replies, such as {clip(min(found, default=''), 80)!r}"
+    return [Problem("memorises", None, f"{message}; keep only records there")] * (len(found) >= _SEVERAL)
+
+
+def _spelled_call(text: str) -> str | None:
+    return jsontext.canonical(data) if isinstance(data := jsontext.parsed(text[text.find("{") :]), dict) else None
 
 
 def written_texts(values: RecordedValues) -> set[str]:
@@ -128,13 +147,14 @@ def _special_cases(tree: ast.Module, values: RecordedValues, written: set[str]) 
                         yield line, text
 
 
-def _table_keys(tree: ast.Module, values: RecordedValues) -> Iterator[Literal]:
+def _table_keys(tree: ast.Module, values: RecordedValues, written: set[str]) -> Iterator[Literal]:
     """Keys that spell a recorded call, or that lead from its id or free text straight to the text of its reply."""
     calls = Counter(jsontext.canonical(step.arguments) for _, step in values.steps() if values.open_values(step))
     replies: dict[str, list[str]] = {}
     for _, step in values.steps():
         for _, value in values.open_values(step):
-            if re.search(r"[\d\s]", value) and _is_rare(value, values) and not mentions(values.documentation, value):
+            is_own = value in written or re.search(r"[\d\s]", value)  # any other word may be a topic of a policy
+            if is_own and _is_rare(value, values) and not mentions(values.documentation, value):
                 replies.setdefault(value, []).append(step.observation)
     seeds = _put_in_state(tree)
     for node in ast.walk(tree):
@@ -142,10 +162,8 @@ def _table_keys(tree: ast.Module, values: RecordedValues) -> Iterator[Literal]:
             held = entry.elts if isinstance(entry, ast.List | ast.Tuple) else [entry]
             texts = [str(each.value) for each in held if isinstance(each, ast.Constant)]
             for line, part in _literals(key) if key else ():
-                data = jsontext.parsed(part[part.find("{") :])
-                spells_call = isinstance(data, dict) and jsontext.canonical(data) in calls
                 is_reply = any(same_reply(text, reply) for text in texts for reply in replies.get(part, ()))
-                if spells_call or (is_reply and node not in seeds):
+                if _spelled_call(part) in calls or (is_reply and node not in seeds):
                     yield line, part
 
 

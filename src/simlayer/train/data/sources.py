@@ -13,7 +13,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.records import Episode
 from simlayer.core.redaction import Redactor
 from simlayer.exploration.explorer import Explorer
-from simlayer.learn.learner import learn
+from simlayer.learn.pipeline import before_search, learn
 from simlayer.learn.update.edits import Kept
 from simlayer.runtime.world import World
 from simlayer.storage.document import SpecError
@@ -54,18 +54,29 @@ def read_sources(path: Path, options: Data, seed: int, redactor: Redactor, allow
         if not episodes:
             raise InputError(f"{path}: it holds no episode")
         for domain in dict.fromkeys(episode.domain for episode in episodes):
-            yield EpisodeSource([episode for episode in episodes if episode.domain == domain])
+            own = [episode for episode in episodes if episode.domain == domain]
+            if before_search(own, None, Kept()).spec.backend == "shared":  # only all of them tell where each began
+                learned = learn(own, None, Kept())
+                yield _recorded(learned.world, learned.contents)
+            else:
+                yield EpisodeSource(own)
         return
     contents, document = read_folder(path)
     try:
         world = World(contents, allow_code=allow_code)
     except SpecError as spec_error:
         raise document.error(spec_error) from None
+    source = _recorded(world, contents)
+    count = (0 if source.episodes else _EXPLORED) if options.explore is None else options.explore
+    source.episodes += _explore(world, count, options, seed)
+    yield source
+
+
+def _recorded(world: World, contents: Contents) -> EpisodeSource:
     recorded = [replace(each, tools=list(world.tools), state=world.state_before(each)) for each in contents.recordings]
     if contents.spec.backend == "shared":  # the episodes go to different pools, so each must stand on its own
         contents = replace(contents, spec=replace(contents.spec, backend=None), state=world.state)
-    count = (0 if recorded else _EXPLORED) if options.explore is None else options.explore
-    yield EpisodeSource([*recorded, *_explore(world, count, options, seed)], contents)
+    return EpisodeSource(recorded, contents)
 
 
 def _explore(world: World, count: int, options: Data, seed: int) -> Iterator[Episode]:
