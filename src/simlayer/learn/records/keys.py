@@ -77,7 +77,7 @@ def _only_acknowledges(table: Table, tables: Sequence[Table], index: CallsByValu
     rows = [(each.call, site.row(each)) for site in table.sites for each in site.sightings if each.call]
     keys = [(call, key) for call, row in rows if (key := table.key_of(row))]
     if not all(key[-1] in index.values[call] for call, key in keys):
-        return False
+        return _announces(table, tables)
     news = [v for call, row in rows for v in row.values() if type(v) not in (str, int) or v not in index.values[call]]
     if len(news) <= len(rows):
         return True
@@ -93,6 +93,22 @@ def _only_acknowledges(table: Table, tables: Sequence[Table], index: CallsByValu
     ):
         if other is not table and 2 * len(own & {key[-1] for key in other.known_keys}) > len(own):
             return all(isinstance(value, str) for value in own) or len(table.columns) < len(table.key) + 3
+    return False
+
+
+def _announces(table: Table, tables: Sequence[Table]) -> bool:
+    """Whether one tool's short reply gives the ids of another table's records, as in "Note 7 added to Ana"."""
+    if len(table.sites) > 1 or len(table.columns) > 3:
+        return False
+    site = table.sites[0]
+    made = {(each.timeline, table.key_of(site.row(each))): each.call for each in site.sightings}
+    for other in (other for other in tables if other is not table):
+        shown = [(each, own.row(each)) for own in other.sites for each in own.sightings]
+        pairs = [(call, row) for each, row in shown if (call := made.get((each.timeline, other.key_of(row))))]
+        # Numbers agree by chance, so the record must also hold a text that the call gave.
+        holding = [any(type(v) is str and v in call.args.values() for v in row.values()) for call, row in pairs]
+        if len(pairs) > 1 and 2 * sum(holding) > len(pairs):
+            return True
     return False
 
 
