@@ -5,6 +5,8 @@ import re
 import pytest
 import text_trackers as trackers
 
+from simlayer.core.records import Episode, Step
+
 
 def misses(world, episodes):
     for episode in episodes:
@@ -33,3 +35,16 @@ def test_a_checklist_with_icons_and_a_clock_in_us_form(learned):
     made = simulation.step("add_chore", {"title": "mop"}).text
     assert re.fullmatch(r"## mop ⏳\nID: C-1\nMade: \d+/\d+/\d{4}, \d+:\d\d:\d\d [AP]M", made)
     assert [simulation.step("toggle", {"id": "C-1"}).text for _ in range(2)] == [made.replace("⏳", "✅"), made]
+
+
+def test_a_message_gives_the_id_of_a_child_that_only_its_parent_shows(learned):
+    def episode(number):
+        name, notes = f"Pat {trackers.WORDS[number]}", []
+        steps = [("add_contact", {"name": name}, "Contact created with ID 1")]
+        for text in (f"{word} call {trackers.WORDS[number - 1]}" for word in trackers.WORDS[: 2 + number % 3]):
+            notes.append(f"- [{len(notes) + 1}] {text}")
+            steps.append(("add_note", {"contact_id": 1, "text": text}, f"Note {len(notes)} added to {name}"))
+            steps.append(("get_contact", {"contact_id": 1}, "\n".join([f"Name: {name}", "ID: 1", "Notes:", *notes])))
+        return Episode(id=str(number), domain="mcp", steps=[Step(*step) for step in steps])
+
+    assert list(misses(learned([episode(number).to_json() for number in range(9)]), [episode(11)])) == []
