@@ -13,6 +13,7 @@ from simlayer.learn.measuring import tally
 from simlayer.learn.parts import Part
 from simlayer.learn.program import Program, groups
 from simlayer.learn.records import learn_records
+from simlayer.learn.search.costs import MOST
 from simlayer.learn.search.entry import search
 from simlayer.learn.search.induction import failure
 from simlayer.rules.spec import RuleSpec
@@ -46,13 +47,13 @@ def learn_candidates(part: Part, progress: Progress) -> Candidates:
         tables.world(contents)  # its rules must load
     except Exception:
         tables, problems = Program(state=contents.state), [failure("finding the tables behind the replies")]
-    base, left = _settled(contents, tables)
-    program, work, more = search(contents, base, left, prefix, progress)
+    base, left, guarded = _settled(contents, tables)
+    program, work, more = search(contents, base, left, guarded, prefix, progress)
     if base.changed_keys() and left and work < CHEAP_WORK and contents.spec.backend != "shared":
         # Tables that explain most replies may still be the wrong ones for the rest.
         hits, steps = _explained(contents, program), _steps(contents)
         if hits.total() < _NEARLY_EXACT * steps.total():
-            alone = search(contents, Program(state=contents.state), steps.keys(), prefix, progress)
+            alone = search(contents, Program(state=contents.state), steps.keys(), (), prefix, progress)
             program, work = best_parts(contents, program, [alone.program]), work + alone.work
     return Candidates(tables, program, work, problems + more)
 
@@ -98,8 +99,8 @@ def _replies(rule: RuleSpec) -> bool:
     return rule.text is not None or rule.json is not UNSET
 
 
-def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str]]:
-    """The part of `tables` that the search builds on, and the tools that are left for it."""
+def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str], set[str]]:
+    """The part of `tables` that the search builds on, the tools left for it, and those that it may only guard."""
     world, steps, explained = tables.world(contents), _steps(contents), _explained(contents, tables)
     doubtful: set[str] = set()
     is_shared = contents.spec.backend == "shared"  # the search cannot piece that together, so there the tables stand
@@ -117,4 +118,7 @@ def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str]]:
     idle = {
         tool for tool in world.dependencies.writers & steps.keys() if not any(map(world.explains, world.rules_of(tool)))
     }
-    return base, left | idle if left else left
+    guarded = {tool for tool, rules in base.rules.items() if any(rule.change for rule in rules)}
+    if is_shared:  # where a read's rules also take in the records that it shows
+        guarded |= {tool for tool, rules in base.rules.items() if rules and explained[tool] >= MOST * steps[tool]}
+    return base, left | idle if left else left, guarded

@@ -39,7 +39,12 @@ def choose(
             rival = each.tables.taking(each.searched, from_tables)
             for verdict in free_run(contents, each.searched.mixed(each.tables, from_tables), fold, rival):
                 gain[verdict.tool] += weight * (verdict.rival_right - verdict.right)
-        from_tables ^= {tool for tool in free if gain[tool] > 0}
+        is_shared = contents.spec.backend == "shared"  # there a tie goes to the rules that can take in new records
+        from_tables ^= {
+            tool
+            for tool in free
+            if gain[tool] > 0 or (is_shared and not gain[tool] and tool in contested - from_tables)
+        }
     verdicts = [
         verdict
         for fold, each in trials

@@ -22,6 +22,7 @@ from simlayer.world.folder import Contents
 from simlayer.world.writes import NO_WRITES, Writes
 
 _PARTS = 3
+_FEW_STEPS = 300  # with fewer, a third of them is too much to spare, and twice the folds are cheap
 _MOST_STEPS = 1500  # that are run for one fold, or 20 for each tool if that is more
 _STEPS_PER_TOOL = 20
 
@@ -56,7 +57,9 @@ def make_folds(episodes: Sequence[Episode], shared: bool) -> list[Fold]:
         starts = [replace(episode, steps=episode.steps[: known.get(episode.id)]) for episode in episodes]
         return [Fold(starts, episodes[-len(known) :], known)] if any(known.values()) else []
     # Neighbours are often runs of one task, so each part is a run of neighbours.
-    cuts = [(len(episodes) * at // _PARTS, len(episodes) * (at + 1) // _PARTS) for at in reversed(range(_PARTS))]
+    is_small = not shared and sum(len(episode.steps) for episode in episodes) < _FEW_STEPS
+    parts = min(2 * _PARTS if is_small else _PARTS, len(episodes))
+    cuts = [(len(episodes) * at // parts, len(episodes) * (at + 1) // parts) for at in reversed(range(parts))]
     if shared:
         return [Fold(episodes[:start], episodes[start:end]) for start, end in cuts[:-1]]
     return [Fold([*episodes[:start], *episodes[end:]], episodes[start:end]) for start, end in cuts]

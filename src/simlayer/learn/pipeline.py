@@ -71,6 +71,9 @@ def learn(
     backed.correct(behavior := learn_behavior(world, early, counts, replay_results(verdicts)))
     spec.behavior = behavior | stated
     kept.drop_deleted(spec)
+    if any(own.depends_on or own.stateless for own in behavior.values()):
+        # Misses that were put down to unexplained writes count against a rule once those writes are cleared.
+        stamp([rule for rule in spec.rules if not rule.written()], tally(World(contents), episodes, progress))
     world = World(contents)
     spec.tasks = kept.tasks(draft_tasks(world))
     if not spec.generated and not kept.nothing_is_generated and not world.infer_generated():

@@ -96,9 +96,10 @@ def _validated(part: Part, progress: Progress, in_workers: bool = False) -> _Val
     contents, is_shared = part.contents, part.contents.spec.backend == "shared"
     folds = make_folds(contents.recordings, is_shared)
     jobs = [part, *(part._replace(contents=replace(contents, recordings=list(fold.train))) for fold in folds)]
-    final, *tried = _each(learn_candidates, jobs[:2], progress, in_workers)
+    first = 1 + max(len(folds) // 3, 1)  # a costly search is tested on only a third of the episodes
+    final, *tried = _each(learn_candidates, jobs[:first], progress, in_workers)
     if final.work < CHEAP_WORK:
-        tried += _each(learn_candidates, jobs[2:], progress, in_workers)
+        tried += _each(learn_candidates, jobs[first:], progress, in_workers)
     progress("testing on held-out episodes", 0, 1)
     # The search is greedy, so it may do better on fewer episodes. On a shared back end those lack a part of the state.
     if not is_shared:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from learn_environments import Api, Refused, record
-from support import write_lines
+from support import episode, write_lines
 
 import simlayer
 from simlayer.core.progress import silent
@@ -15,29 +15,6 @@ from simlayer.learn.search.entry import search
 from simlayer.learn.tools import collect_tools
 from simlayer.world.folder import Contents
 from simlayer.world.spec import WorldSpec
-
-
-class Session(Api):
-    """A switch that shows only in what is refused."""
-
-    def set_up(self):
-        self.state = {"signed_in": self.chance.random() < 0.5}
-
-    def options(self):
-        return [("login", {"user": self.word()}), ("logout", {}), *[("get_motto", {"topic": self.word()})] * 2]
-
-    def do_login(self, user):
-        self.state["signed_in"] = True
-        return "Welcome"
-
-    def do_logout(self):
-        self.state["signed_in"] = False
-        return "Goodbye"
-
-    def do_get_motto(self, topic):
-        if not self.state["signed_in"]:
-            raise Refused("Sign in first")
-        return f"Always {topic}"
 
 
 class Graph(Api):
@@ -116,14 +93,13 @@ def is_exact(api, tmp_path):
         for start in (0, 100)
     )
     contents = Contents(WorldSpec(format=1, domain="mcp", tools=collect_tools(train), generated={}), {}, train)
-    program = search(contents, Program(), {tool["name"] for tool in contents.spec.tools}, "", silent).program
+    program = search(contents, Program(), {tool["name"] for tool in contents.spec.tools}, (), "", silent).program
     return all(verdict.right for verdict in free_run(contents, program, Fold([], test)))
 
 
 @pytest.mark.parametrize(
     ("api", "module", "name"),
     [
-        (Session, induction, "add_switches"),
         (Graph, hidden, "new_stores"),
         (QuietGraph, induction, "climb"),
         (Tally, hidden, "add_marks"),
@@ -141,3 +117,48 @@ def test_a_repeated_item_of_a_batch_is_kept_once_by_the_whole_learner(learned):
     sim, link = learned(record(Graph, range(12), 8)).start(), {"from": "a", "to": "b"}
     replies = [json.loads(sim.step("create_links", {"links": [link]}).text) for _ in range(2)]
     assert replies == [[link], []] and json.loads(sim.step("read_graph").text) == {"links": [link]}
+
+
+class Notes(Api):
+    """Records behind a login that no state gives."""
+
+    def set_up(self):
+        self.user, self.notes = None, {}
+
+    def options(self):
+        note = {"note_id": self.one_of(self.notes, 99)}
+        login = [("login", {"user": self.word()})] * (1 if self.user else 4)
+        return [*login, ("logout", {}), *[("create_note", {"text": self.phrase()}), ("get_note", note)] * 3]
+
+    def do_login(self, user):
+        self.user = user
+        return "Welcome"
+
+    def do_logout(self):
+        self.user = None
+        return "Goodbye"
+
+    def do_create_note(self, text):
+        if self.user is None:
+            raise Refused("Sign in first")
+        self.notes[len(self.notes) + 1] = {"id": len(self.notes) + 1, "text": text}
+        return self.notes[len(self.notes)]
+
+    def do_get_note(self, note_id):
+        if self.user is None or note_id not in self.notes:
+            raise Refused("No such note" if self.user else "Sign in first")
+        return self.notes[note_id]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("with_switches", [True, False])
+def test_a_login_on_top_of_the_records_of_a_shared_back_end_needs_switches(learned, monkeypatch, with_switches):
+    if not with_switches:
+        monkeypatch.setattr(induction, "add_switches", lambda *_: False)
+    [steps] = (row["steps"] for row in record(Notes, [0], 260))
+    world = learned([episode(at) | {"steps": steps[at : at + 20]} for at in range(0, 200, 20)])
+    sim = world.start()
+    assert world.spec.backend == "shared"
+    replies = [(sim.step(step["tool"], step["arguments"]), step["observation"]) for step in steps[200:]]
+    assert all(reply.text == real for reply, real in replies) == with_switches
+    assert all(reply.text == real for reply, real in replies if reply.confidence >= 0.9)

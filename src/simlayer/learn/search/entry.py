@@ -9,11 +9,12 @@ from simlayer.learn.program import Program
 from simlayer.learn.search.calls import read_calls
 from simlayer.learn.search.grouping import group_tools
 from simlayer.learn.search.induction import Induction, failure
-from simlayer.learn.search.synthesis.source import compile_source
+from simlayer.learn.search.synthesis.source import compile_source, state_keys
 from simlayer.learn.search.validation import rules_of
 from simlayer.rules.footprint import holes
 from simlayer.rules.rule import Rule
 from simlayer.rules.spec import RuleSpec
+from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
 
 
@@ -23,16 +24,18 @@ class Searched(NamedTuple):
     problems: list[str]
 
 
-def search(contents: Contents, base: Program, tools: Collection[str], prefix: str, progress: Progress) -> Searched:
-    """`base`, with new rules for `tools`. One whose base rules change the state keeps them, and only gains guards.
+def search(
+    contents: Contents, base: Program, tools: Collection[str], guarded: Collection[str], prefix: str, progress: Progress
+) -> Searched:
+    """`base`, with new rules for `tools`.
 
     Args:
+        guarded: The tools that keep their base rules, and only gain guards in front of them.
         prefix: Starts each name that the search adds to the state.
     """
     if not tools:
         return Searched(base, 0, [])
     world = base.world(contents)
-    guarded = {tool for tool, rules in base.rules.items() if any(rule.change for rule in rules)}
     calls = read_calls(world, contents.recordings, tools, guarded)
     by_tool = {tool: steps for tool, steps in world.recordings.by_tool.items() if tool in tools}
     program, work, problems = Program(dict(base.rules), dict(base.defaults), base.state), 0.0, []
@@ -47,15 +50,22 @@ def search(contents: Contents, base: Program, tools: Collection[str], prefix: st
         for tool, rules in found.items():
             if _remembers_a_key(rules, world.rules_of(tool)):
                 continue
-            guards = [rule for rule in rules if rule.when and rule.json != "" != rule.text]
-            if rules := [*guards, *base.rules[tool]] if tool in guarded else rules:
-                program.rules[tool] = rules
+            if tool in guarded:
+                rules = [*(rule for rule in rules if _is_new_guard(rule, world, base)), *base.rules[tool]]
+            program.rules[tool] = rules
         program.defaults |= induction.best.hidden
         work += induction.best.budget.spent
         problems += induction.problems.values()
         if induction.best.budget.is_spent and (short := induction.unexplained_tools()):
             problems.append(f"the search reached its limit of work before it could explain {_listed(short)}")
     return Searched(program, work, problems)
+
+
+def _is_new_guard(rule: RuleSpec, world: World, base: Program) -> bool:
+    """Tables of a shared back end may be known only in part. The base's guards allow for that, and these would not."""
+    if rule.when is None or rule.text == "":
+        return False
+    return world.spec.backend != "shared" or bool(state_keys(rule.when) - base.keys(base.rules))
 
 
 def _remembers_a_key(rules: Sequence[RuleSpec], base: Sequence[Rule]) -> bool:
