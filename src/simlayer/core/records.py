@@ -18,7 +18,10 @@ FORMAT: Final = 1
 DOMAINS: Final = Registry[Any](
     "domain",
     "simlayer.domains",
-    {name: f"simlayer.domains.{name}.domain" for name in ("mcp", "search", "terminal", "swe", "web", "android", "os")},
+    {
+        name: f"simlayer.domains.{name}.domain"
+        for name in ("mcp", "http", "search", "terminal", "swe", "web", "android", "os")
+    },
 )
 
 Source = Literal["real", "fault", "rule", "code", "recording", "model", "guess"]

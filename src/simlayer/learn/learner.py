@@ -25,6 +25,7 @@ from simlayer.learn.holdout import Holdout, split_episodes
 from simlayer.learn.measuring import tally
 from simlayer.learn.pipeline import Learned, before_search, in_order, learn
 from simlayer.learn.redacting import redact_together
+from simlayer.learn.routes import settle_routes
 from simlayer.learn.sql.dump import read_dump
 from simlayer.learn.update.checksums import Ledger, checksum
 from simlayer.learn.update.contradictions import Contradiction, contradictions
@@ -181,6 +182,7 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
     )
     if inputs.redact:
         states, files = redact_together(states, files)
+    files = settle_routes(files, kept, bytes_of(earlier.contents.files.get(TOOLS_FILE, b"")) if earlier else b"")
     given, dump, old_state = states[0], states[1], states[2] or {}
     merged = _merge(files[0], [replace(s, episodes=new) for s, new in zip(inputs.sources, files[1:], strict=True)])
     if any(e.state == old_state for e in files[0]) and any(e.state is None for e in merged.episodes):

@@ -92,7 +92,7 @@ def replay(
         ModelError: The world's language model failed.
     """
     replayer = Replayer(world, episode, mode, seed=seed, start=start)
-    for step in episode.steps:
+    for step in world.toolbox.routes.routed_episode(episode).steps:
         asked = mode == "free-run" or (predict and step.is_truth)
         yield replayer.step(step) if asked else replayer.follow(step)
 
@@ -110,7 +110,7 @@ async def areplay(
 ) -> AsyncIterator[ReplayedStep]:
     """`replay`, without blocking on a model."""
     replayer = Replayer(world, episode, mode, seed=seed, start=start)
-    for step in episode.steps:
+    for step in world.toolbox.routes.routed_episode(episode).steps:
         yield await replayer.astep(step) if mode == "free-run" or step.is_truth else replayer.follow(step)
 
 

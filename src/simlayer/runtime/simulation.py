@@ -20,7 +20,7 @@ from simlayer.tasks.constraints import Constraint, Violation, broken, saved_viol
 from simlayer.tasks.grading import Grade, grade
 from simlayer.tasks.task import Task
 from simlayer.world import chain, snapshot, stepping, transitions
-from simlayer.world.boundary import copy_observation, frozen_step, parse_action
+from simlayer.world.boundary import copy_observation, frozen_step
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.history import truncate
 from simlayer.world.sim_state import EpisodeConfig, SimState
@@ -143,7 +143,7 @@ class Simulation:
             Unanswerable: No permitted source can answer.
             ModelError: The language model cannot be reached.
         """
-        call = parse_action(self.world.placeholders, tool, arguments, server)
+        call = self.world.parse_call(tool, arguments, server)
         with self._lock:
             reply, after = stepping.run(self.world, self._answering(self.sim_state, call, instruction))
             self._advance(call, after)
@@ -161,7 +161,7 @@ class Simulation:
 
         It takes the arguments of `step`, and raises what `step` raises.
         """
-        call = parse_action(self.world.placeholders, tool, arguments, server)
+        call = self.world.parse_call(tool, arguments, server)
         return copy_observation(stepping.run(self.world, self._answering(self.sim_state, call, instruction))[0])
 
     async def astep(
@@ -173,7 +173,7 @@ class Simulation:
         instruction: str | None = None,
     ) -> Observation:
         """`step`, without blocking on a model. Concurrent calls apply in the order in which they began."""
-        call = parse_action(self.world.placeholders, tool, arguments, server)
+        call = self.world.parse_call(tool, arguments, server)
         loop = asyncio.get_running_loop()
         if self._queue is None or self._queue[0] is not loop:
             self._queue = loop, asyncio.Lock()
@@ -227,7 +227,7 @@ class Simulation:
             raise InputError(f"structured content must be JSON data: {refusal}") from None
         failed = bool(is_error) or error is not None
         truth = Observation(text, structured, failed, content=content, error=error, state_patch=state_patch)
-        action, problem = parse_action(self.world.placeholders, tool, arguments, server)
+        action, problem = self.world.parse_call(tool, arguments, server)
         with self._lock:
             if problem:
                 self.sim_state = transitions.refuse(self.sim_state, action, truth)[1]

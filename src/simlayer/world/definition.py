@@ -16,8 +16,8 @@ from simlayer.core.compare.given import GivenValues
 from simlayer.core.compare.inference import infer_generated
 from simlayer.core.compare.rules import compile_form
 from simlayer.core.errors import InputError, ModelError, suggest
-from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Episode, Observation, Tool
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action, Episode, Observation, Tool
 from simlayer.core.redaction import Placeholders
 from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains import domain
@@ -25,7 +25,7 @@ from simlayer.domains.engine import Engine, EngineConfig
 from simlayer.models.chat import ChatModel
 from simlayer.rules.rule import Rule
 from simlayer.storage.document import SpecError
-from simlayer.world.boundary import checked_seed
+from simlayer.world.boundary import checked_seed, parse_action
 from simlayer.world.built_in import BuiltIn
 from simlayer.world.dependence import Dependencies, looks_like_write
 from simlayer.world.doubt import Coverage, StateFlow
@@ -161,6 +161,11 @@ class WorldDefinition:
             initial_state=initial,
             origin=origin_of(initial, self.state) if origin is None else origin,
         )
+
+    def parse_call(self, tool: str, arguments: Json, server: str | None) -> tuple[Action, str | None]:
+        """The action as this world knows it, and what is wrong if the arguments are not a JSON object."""
+        action, problem = parse_action(self.placeholders, tool, arguments, server)
+        return self.toolbox.routes.routed(action), problem
 
     def matcher(
         self, state: JsonObject | None = None, initial_observation: str | None = None, recording: str | None = None

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from simlayer.core.http.routes import is_reading_route, is_route
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Tool
 from simlayer.core.state import leaves
@@ -68,6 +69,8 @@ def looks_like_write(tool: Tool) -> bool:
     hint = (tool.get("annotations") or {}).get("readOnlyHint")
     if isinstance(hint, bool):
         return not hint
+    if is_route(tool["name"]):
+        return not is_reading_route(tool["name"])
     name = words(tool["name"])
     if ({"and", "or"} & set(name) and _WRITE_VERBS & set(name)) or _WRITING_PHRASES.search(" ".join(name)):
         return True

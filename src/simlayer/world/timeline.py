@@ -15,7 +15,6 @@ from simlayer.core.records import Episode, Step
 from simlayer.core.state import FrozenDict
 from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.world import stepping, transitions
-from simlayer.world.boundary import parse_action
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.recordings import origin_before, wrote
 from simlayer.world.sim_state import EpisodeConfig, SimState
@@ -36,7 +35,7 @@ def follow(world: WorldDefinition, config: EpisodeConfig, sim_state: SimState, s
     """The simulation's state after a step as it was recorded."""
     if not step.took_place:
         return sim_state
-    action, problem = parse_action(world.placeholders, step.tool, step.performed.arguments, step.server)
+    action, problem = world.parse_call(step.tool, step.performed.arguments, step.server)
     tool = world.toolbox.find(action.tool, action.server)
     if problem or tool is None:
         return transitions.refuse(sim_state, action, step.reply)[1]

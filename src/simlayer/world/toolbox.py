@@ -6,6 +6,7 @@ from functools import cached_property
 
 from simlayer.core import jsontext
 from simlayer.core.errors import suggest
+from simlayer.core.http import Routes
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Observation, Tool, qualified
 from simlayer.core.schemas import Signature
@@ -83,6 +84,7 @@ class Toolbox:
                 raise SpecError(["tools", index], f"the tool {entry.id!r} is declared twice")
         counts = Counter(entry.name for entry in self.entries.values())
         self._by_name = {e.name: e for e in self.entries.values() if counts[e.name] == 1} | self.entries
+        self.routes = Routes(tools)
         self._errors = {}
         for kind, mode in (DEFAULT_ERRORS | dict(errors)).items():
             try:

@@ -5,7 +5,12 @@ or a request, `redactor` replaces them, and `matching` turns an agent's secrets 
 """
 
 from simlayer.core.placeholders import placeholder
-from simlayer.core.redaction.credentials import secret_headers, secret_variables, secrets_within
+from simlayer.core.redaction.credentials import (
+    is_credential_parameter,
+    secret_headers,
+    secret_variables,
+    secrets_within,
+)
 from simlayer.core.redaction.matching import Placeholders
 from simlayer.core.redaction.redactor import Redactor, default_redactor, redactor_for
 
@@ -13,6 +18,7 @@ __all__ = [
     "Placeholders",
     "Redactor",
     "default_redactor",
+    "is_credential_parameter",
     "placeholder",
     "redactor_for",
     "secret_headers",

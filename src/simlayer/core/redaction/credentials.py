@@ -4,12 +4,20 @@ import re
 from collections.abc import Iterable, Mapping
 
 from simlayer.core.redaction.detection import find_secrets
-from simlayer.core.redaction.labels import Label, is_distinctive, label_of, labelled_secret, without_scheme
+from simlayer.core.redaction.labels import (
+    Label,
+    is_distinctive,
+    label_of,
+    labelled_secret,
+    looks_random,
+    without_scheme,
+)
 
 # Wider than a field's label, since it may stand anywhere in the name: GITHUB_TOKEN_FOR_CI.
 _SECRET_VARIABLE = re.compile(
     r"(?:(?:^|_)(?:PAT|CREDENTIALS?|AUTH)|API_?KEY|TOKEN|SECRET|PASSWORD|PASSWD)(?:_|$)|^KEY$"
 )
+_SIGNATURE = re.compile(r"sig|signature|x-(?:amz|goog)-.*|oauth_.*|jwt", re.IGNORECASE)
 
 
 def secret_variables(environment: Mapping[str, str]) -> list[str]:
@@ -33,6 +41,14 @@ def secret_headers(headers: Iterable[tuple[str, str]]) -> list[str]:
         elif label_of(variable) or _SECRET_VARIABLE.search(variable):
             secrets.append(without_scheme(value))
     return [secret for secret in secrets if len(secret) >= 6]
+
+
+def is_credential_parameter(name: str, value: str) -> bool:
+    """Whether a parameter in a URL's query says who is calling. A cursor, such as `page_token`, does not."""
+    if _SIGNATURE.fullmatch(name):
+        return True
+    label = Label.KEY if name.lower() == "key" else None if name.startswith("_") else label_of(name)
+    return looks_random(value) if label is Label.KEY else label in (Label.PASSWORD, Label.TOKEN)
 
 
 def is_recognizable(secret: str) -> bool:

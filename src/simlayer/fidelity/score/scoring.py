@@ -63,6 +63,7 @@ def score(
     With `tools`, only the calls to those count, though every call is made.
     A call that nothing can answer is a miss. A failure of the simulator, such as a `ModelError`, raises.
     """
+    episodes = list(map(world.toolbox.routes.routed_episode, episodes))
     seen = SeenEpisodes(world.recordings.episodes)
     unseen = [episode for episode in episodes if episode not in seen]
     recorded, held_out = len(episodes) - len(unseen), any(step.is_truth for e in unseen for step in e.steps)

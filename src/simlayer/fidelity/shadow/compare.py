@@ -65,6 +65,7 @@ class Comparer:
     def _compare(self, call: Call) -> Iterator[Finding]:
         # The world says a placeholder where its recordings hid a secret, and that is no miss.
         step = Step.from_json(self._world.placeholders.hide(call.step.to_json()))
+        step = self._world.toolbox.routes.routed_step(step)
         real = step.reply
         for name in call.after_dropping:
             self._note_missed_call(call.episode, name)

@@ -70,7 +70,8 @@ def merge_episodes(recordings: Sequence[Episode], sources: Sequence[Source]) -> 
     merged = merger.merged
     for source in sources:
         for episode in source.episodes:
-            if episode.domain != (first := (merged.episodes or source.episodes)[0]).domain:
+            first = (merged.episodes or source.episodes)[0]
+            if episode.domain != first.domain and {episode.domain, first.domain} != {"mcp", "http"}:
                 raise InputError(
                     f"{source.name}: episode {episode.id!r} is of the domain {episode.domain}, but {first.id!r} is of "
                     f"{first.domain}; learn a world for each"
