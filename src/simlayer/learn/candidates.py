@@ -53,7 +53,14 @@ def learn_candidates(part: Part, progress: Progress) -> Candidates:
         # Tables that explain most replies may still be the wrong ones for the rest.
         hits, steps = _explained(contents, program), _steps(contents)
         if hits.total() < _NEARLY_EXACT * steps.total():
-            alone = search(contents, Program(state=contents.state), steps.keys(), (), prefix, progress)
+            alone = search(
+                contents,
+                Program(state=contents.state),
+                {tool: steps[tool] - hits[tool] for tool in steps},
+                (),
+                prefix,
+                progress,
+            )
             program, work = best_parts(contents, program, [alone.program]), work + alone.work
     return Candidates(tables, program, work, problems + more)
 
@@ -99,7 +106,7 @@ def _replies(rule: RuleSpec) -> bool:
     return rule.text is not None or rule.json is not UNSET
 
 
-def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str], set[str]]:
+def _settled(contents: Contents, tables: Program) -> tuple[Program, dict[str, int], set[str]]:
     """The part of `tables` that the search builds on, the tools left for it, and those that it may only guard."""
     world, steps, explained = tables.world(contents), _steps(contents), _explained(contents, tables)
     doubtful: set[str] = set()
@@ -113,7 +120,7 @@ def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str], se
             doubtful |= group
     unused = tables.keys(doubtful) - tables.keys(tables.rules.keys() - doubtful)
     base = tables.taking(Program(state=contents.state), doubtful, unused)
-    left = doubtful | {tool for tool in steps if explained[tool] < steps[tool]}
+    left = doubtful | {tool for tool in steps if explained[tool] < _NEARLY_EXACT * steps[tool]}
     # A write may be answered well and still have effects that no table holds.
     idle = {
         tool for tool in world.dependencies.writers & steps.keys() if not any(map(world.explains, world.rules_of(tool)))
@@ -121,4 +128,5 @@ def _settled(contents: Contents, tables: Program) -> tuple[Program, set[str], se
     guarded = {tool for tool, rules in base.rules.items() if any(rule.change for rule in rules)}
     if is_shared:  # where a read's rules also take in the records that it shows
         guarded |= {tool for tool, rules in base.rules.items() if rules and explained[tool] >= MOST * steps[tool]}
-    return base, left | idle if left else left, guarded
+    misses = {tool: steps[tool] - explained[tool] * (tool not in doubtful) for tool in steps if tool in left | idle}
+    return base, misses if left else {}, guarded

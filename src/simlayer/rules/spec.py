@@ -62,8 +62,8 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
         by: What wrote it: the search, a model from recordings, or a model from the tool's description alone.
         support: The number of recorded steps at which it applied.
         accuracy: The share of those at which its reply was right.
-        confidence: Its accuracy on held-out episodes when replies and conditions (not changes) are learned again from
-            the others, smoothed for small counts. There are three folds, or one for a costly search.
+        confidence: Its accuracy in free runs of held-out episodes, when the whole world is learned again from the
+            others, smoothed for small counts. It reaches 0.9 only after four trials with hardly a miss.
         checksum: Shows whether the rule was edited since.
     """
 

@@ -93,7 +93,7 @@ def is_exact(api, tmp_path):
         for start in (0, 100)
     )
     contents = Contents(WorldSpec(format=1, domain="mcp", tools=collect_tools(train), generated={}), {}, train)
-    program = search(contents, Program(), {tool["name"] for tool in contents.spec.tools}, (), "", silent).program
+    program = search(contents, Program(), {tool["name"]: 100 for tool in contents.spec.tools}, (), "", silent).program
     return all(verdict.right for verdict in free_run(contents, program, Fold([], test)))
 
 

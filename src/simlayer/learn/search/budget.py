@@ -6,11 +6,12 @@ _BASE = 14_000_000
 _PER_TOOL = 700_000
 _LEAST = 2_000_000
 _PER_CALL = 40_000
+_PER_MISS = 150_000  # of the rules that the search builds on: there is no more to gain than those
 
 
 class SearchBudget:
-    def __init__(self, tools: int, calls: int) -> None:
-        self.allowed = min(_BASE + _PER_TOOL * tools, _LEAST + _PER_CALL * calls)
+    def __init__(self, tools: int, calls: int, misses: int) -> None:
+        self.allowed = min(_BASE + _PER_TOOL * tools, _LEAST + _PER_CALL * calls, _LEAST + _PER_MISS * misses)
         self.spent = 0.0
         self.last: dict[str, float] = {}  # what the last search for each tool's clauses cost
 

@@ -1,7 +1,7 @@
 """The search as the learner calls it: rules for some tools, on top of a program that is known already."""
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from simlayer.core.progress import Progress
@@ -25,11 +25,17 @@ class Searched(NamedTuple):
 
 
 def search(
-    contents: Contents, base: Program, tools: Collection[str], guarded: Collection[str], prefix: str, progress: Progress
+    contents: Contents,
+    base: Program,
+    tools: Mapping[str, int],
+    guarded: Collection[str],
+    prefix: str,
+    progress: Progress,
 ) -> Searched:
     """`base`, with new rules for `tools`.
 
     Args:
+        tools: With how many of each one's replies are yet to be explained. The budget follows from that.
         guarded: The tools that keep their base rules, and only gain guards in front of them.
         prefix: Starts each name that the search adds to the state.
     """
@@ -40,7 +46,7 @@ def search(
     by_tool = {tool: steps for tool, steps in world.recordings.by_tool.items() if tool in tools}
     program, work, problems = Program(dict(base.rules), dict(base.defaults), base.state), 0.0, []
     for group in group_tools(by_tool):
-        induction = Induction(world, calls, group, progress, prefix, program.defaults)
+        induction = Induction(world, calls, {tool: tools[tool] for tool in group}, progress, prefix, program.defaults)
         try:
             induction.run()
             found = rules_of(induction)

@@ -1,4 +1,4 @@
-"""Finding a small expression or condition from examples. This is the search as the rest of the learner calls it.
+"""Finding a small expression from examples. This is the search as the rest of the learner calls it.
 
 An example is a scope: the value of each variable that the expression may use. Four names have a meaning of their own.
 `args` holds the call's arguments, `state` and `before` a whole state to look things up in, and `item` the element of a
@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from simlayer.core.jsontext import Json
-from simlayer.learn.search.synthesis.atoms import bits
-from simlayer.learn.search.synthesis.conditions import separate
 from simlayer.learn.search.synthesis.search import synthesize
 from simlayer.learn.search.synthesis.terms import TermBank, Uses
 from simlayer.rules.expression import Scope
@@ -42,13 +40,6 @@ def find_expression(scopes: Sequence[Scope], wanted: Sequence[Json], name: str =
     """
     fit = synthesize(_terms(scopes), list(wanted), name, effort=effort)
     return Found(fit.source, [mark == 1 for mark in fit.marks], fit.cost)
-
-
-def find_condition(scopes: Sequence[Scope], holds: Sequence[bool]) -> Found | None:
-    """The shortest condition that is true where `holds` is, and false elsewhere. `None` if none pays for its cost."""
-    if (found := separate(_terms(scopes), bits(holds), bits(not flag for flag in holds))) is None:
-        return None
-    return Found(found.source(), [bool(found.holds >> row & 1) == flag for row, flag in enumerate(holds)], found.cost)
 
 
 def _terms(scopes: Sequence[Scope]) -> TermBank:

@@ -131,7 +131,7 @@ def example_score(call: RecordedCall, clause: ReplyRule | None, value: Json) -> 
 
 
 class Hypothesis:
-    def __init__(self, episodes: list[list[RecordedCall]], starts: list[FrozenDict], prefix: str) -> None:
+    def __init__(self, episodes: list[list[RecordedCall]], starts: list[FrozenDict], prefix: str, misses: int) -> None:
         self.episodes, self.starts, self.prefix = episodes, starts, prefix
         self.calls = [call for calls in episodes for call in calls]
         self.hidden: JsonObject = {}  # parts of the state that no recording gave, as each episode starts
@@ -143,7 +143,7 @@ class Hypothesis:
         self.marks: list[float] = []
         self.predictions: list[Json] = []
         self.set_aside: set[str] = set()  # tools whose misses are costly to study, and say nothing about the state
-        self.budget = SearchBudget(len({call.tool for call in self.calls}), len(self.calls))  # shared with its copies
+        self.budget = SearchBudget(len({call.tool for call in self.calls}), len(self.calls), misses)  # shared by copies
         self._small = True  # every state so far
         self.refresh()
 

@@ -1,7 +1,7 @@
 """The search for a hypothesis. Replies and effects each depend on the other, so it alternates between them."""
 
 import traceback
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -31,6 +31,7 @@ class Induction:
     """The search for one group of tools.
 
     Args:
+        tools: With how many of each one's replies are yet to be explained.
         prefix: Starts each new name in the state.
         taken: Names that are not free.
     """
@@ -39,7 +40,7 @@ class Induction:
         self,
         world: World,
         episodes: Sequence[Sequence[RecordedCall]],
-        tools: Collection[str],
+        tools: Mapping[str, int],
         progress: Progress,
         prefix: str,
         taken: Collection[str],
@@ -58,7 +59,7 @@ class Induction:
             call.number = number
         self.outcomes = sort_outcomes(calls)
         self.writes = [o for found in self.outcomes.values() for o in found if o.calls[0].writes and not o.failed]
-        self.best = Hypothesis(chosen, starts, prefix)
+        self.best = Hypothesis(chosen, starts, prefix, sum(tools.values()))
         self.best.taken, self.best.counts_calls = taken, world.spec.backend != "shared"
         self._finished: set[str] = set()
         self._solved: dict[str, tuple[object, ...]] = {}

@@ -9,7 +9,7 @@ from simlayer.learn.search.costs import MOST, SOME
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, predict
 from simlayer.learn.search.induction import Induction
 from simlayer.learn.search.synthesis.likeness import NEAR
-from simlayer.learn.search.synthesis.source import compile_source, paths_in, tree_of
+from simlayer.learn.search.synthesis.source import all_of, compile_source, paths_in, tree_of
 from simlayer.learn.search.writing import write_rule
 from simlayer.rules.spec import Evidence, RuleSpec
 
@@ -36,9 +36,21 @@ def rules_of(induction: Induction) -> dict[str, list[RuleSpec]]:
             if with_reply or effects:
                 rule = write_rule(clause, effects, with_reply)
                 rule.partial = with_reply and (clause.invented or right < _FEWEST_RIGHT or _says_less(clause))
+                rule.sure_if = None if rule.when else _known_choices(clauses, induction.calls_of(tool))
                 rule.learned = Evidence(support=0, accuracy=0, confidence=1)
                 rules[tool].append(rule)
     return rules
+
+
+def _known_choices(clauses: Sequence[ReplyRule], calls: Sequence[RecordedCall]) -> str | None:
+    """A test that the arguments whose values the rules name have a recorded value. Another may be refused."""
+    tests = []
+    for node in (node for clause in clauses for source in clause.sources for node in ast.walk(tree_of(source))):
+        match node:
+            case ast.Compare(ast.Attribute(ast.Name(id="args"), name), [ast.Eq()], [ast.Constant(value=str())]):
+                choices = {value for call in calls if isinstance(value := call.args.get(name), str)}
+                tests.append(f"get(args, {name!r}, {min(choices)!r}) in {sorted(choices)!r}")
+    return all_of(tests) or None
 
 
 def _says_less(clause: ReplyRule) -> bool:
