@@ -110,3 +110,24 @@ def test_a_formula_or_an_argument_that_no_call_gave_is_unsure():
         answer(guards, {"args": args})[1] for args in ({}, {"if": "copies > 0"}, {"if": "copies > 5"}, {"force": 1})
     ]
     assert sure == [True, True, False, False]
+
+
+def test_a_record_that_was_always_there_or_a_value_that_no_row_has_is_unsure():
+    books = {f"b{n}": {"stage": ["in", "lent"][n % 2]} for n in range(50)}
+    calls = [{"book": f"b{n}", "stage": "in"} for n in range(9)]
+    cases = [Case({"args": args, "before": {"books": books}}, "done", False) for args in calls]
+    guards = fit_guards(cases, SUBJECTS[1:], ["values(before.books)"])
+    calls = [{"book": "b30", "stage": "lent"}, {"book": "b77", "stage": "in"}, {"book": "b30", "stage": "sold"}]
+    assert [answer(guards, {"args": args, "before": {"books": books}})[1] for args in calls] == [True, False, False]
+
+
+def test_a_refusal_that_only_came_in_one_mode_is_unsure_in_the_others():
+    cases = [
+        Case(scope, taken, taken)
+        for scope in scopes({"keep": [True, False, False]}, 0)
+        if not (taken := scope["args"]["book"] in scope["before"]["books"]) or scope["args"]["keep"]
+        for _ in range(1 if taken else 4)
+    ]
+    guards, scope = fit_guards(cases, SUBJECTS[1:]), next(case.scope for case in cases if case.failed)
+    assert answer(guards, scope) == (True, True)
+    assert answer(guards, scope | {"args": scope["args"] | {"keep": False}}) == (True, False)

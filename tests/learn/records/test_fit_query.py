@@ -204,3 +204,19 @@ def test_a_summary_of_filtered_rows_is_fitted(name):
 
 def test_a_number_that_the_rows_do_not_give_is_no_summary():
     assert fit_summary([(args, rows, at * 37 % 101) for at, (args, rows) in enumerate(calls({}, 0, 30))]) is None
+
+
+def test_an_id_that_grows_with_the_table_is_not_taken_for_an_offset():
+    rows = [{"nr": at, "parent": at // 2} for at in range(60)]
+    listings = [Listing({"p": at // 2}, rows[: at + 1], [*range(at - at % 2, at + 1)]) for at in range(60)]
+    query = fit_query(listings)
+    assert query.page(query.matching("rows")) == "rows.where('parent', '==', args.get('p'))"
+
+
+def test_rows_whose_field_was_never_seen_do_not_refute_a_filter():
+    choices, read = {"genre": GENRES}, keep(lambda a, r: a["genre"] == r["genre"])
+    listings = [Listing(a, rows, [rows.index(r) for r in read(a, rows)]) for a, rows in calls(choices, 0)]
+    for row in (row for listing in listings for row in listing.rows[::3]):
+        del row["genre"]
+    query = fit_query(listings)
+    assert (query.matching("rows"), query.understood) == ("rows.where('genre', '==', args.get('genre'))", "false")

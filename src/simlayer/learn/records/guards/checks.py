@@ -24,11 +24,13 @@ from simlayer.rules.rows import cells
 # The order in which a server makes its checks, where the recordings do not show it.
 # That an argument is given at all may choose between successes, but is seldom the real reason for a refusal.
 FORM, EXISTENCE, STATE, MODE, PRESENCE = range(5)
+CATEGORY = -1  # no check, but a reason for doubt: the argument has one of the few values that its column has
 
 _USUAL = 0.4  # a missing argument or record: one call is enough
 _LIKELY = 0.9
 _UNUSUAL = 1.8
 _MOST_VALUES = 8  # of a field such as a status
+_ROWS_PER_VALUE = 20  # from which a column's few values are taken to be all that it may have
 _MOST_FIELDS = 40
 _MOST_ROWS = 2000  # that are looked at to find the columns that hold an argument's values
 _DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*"
@@ -97,10 +99,9 @@ class Checks:
         found += self.existence
         for subject in self.subjects:
             found += self._of_subject(subject)
-        for table in self.tables:
-            found += self._against_table(table)
+        found += self.lookups
         every = (1 << len(self.cases)) - 1
-        return [check for check in found if check.holds not in (0, every)]
+        return [check for check in found if check.holds not in (0, every) and check.stage != CATEGORY]
 
     def _check(self, source: str, cost: float, stage: int, about: str = "") -> Check:
         return Check(source, _bits(self._values(source)), cost, stage, about)
@@ -224,6 +225,10 @@ class Checks:
             checks += [self._check(_negation(exists), cost, EXISTENCE), self._check(exists, cost + 0.05, STATE)]
         return checks
 
+    @cached_property
+    def lookups(self) -> list[Check]:
+        return [check for table in self.tables for check in self._against_table(table)]
+
     def _of_subject(self, subject: Subject) -> Iterator[Check]:
         records = self._values(subject.source)
         names = Counter(name for record in records if isinstance(record, dict) for name in record)
@@ -283,6 +288,13 @@ class Checks:
                     continue
                 found = f"{table}.where({name!r}, '==', {argument.source})"
                 given = f"{argument.source} and " * argument.is_optional
+                if (
+                    match == 1
+                    and not argument.enum
+                    and _ROWS_PER_VALUE * len(column) <= min(len(rows), _ROWS_PER_VALUE * _MOST_VALUES)
+                ):
+                    usual = argument.is_one_of(sorted(column, key=str))
+                    yield self._check(usual, _UNUSUAL, CATEGORY, argument.name)
                 yield self._check(given + found, _UNUSUAL - match, STATE, argument.name)
                 yield self._check(f"{given}not {found}", _UNUSUAL - match, EXISTENCE, argument.name)
 

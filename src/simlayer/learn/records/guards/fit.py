@@ -10,7 +10,18 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.learn.records.guards.checks import EXISTENCE, FORM, MODE, PRESENCE, STATE, Case, Check, Checks, Subject
+from simlayer.learn.records.guards.checks import (
+    CATEGORY,
+    EXISTENCE,
+    FORM,
+    MODE,
+    PRESENCE,
+    STATE,
+    Case,
+    Check,
+    Checks,
+    Subject,
+)
 from simlayer.learn.records.queries.arguments import all_of, unfamiliar
 from simlayer.world.dependence import words
 
@@ -93,7 +104,11 @@ def fit_guards(
         doubt = _sure_where(branch.taken, members[branch.outcome], checks)
         if branch.outcome in failures and _stage(branch) == PRESENCE:
             doubt = "false"
-        untried = [*_usual_modes(branch, checks, len(cases)), *_untried_records(branch, proposer)]
+        untried = [
+            *_usual_modes(branch, checks, len(cases)),
+            *_untried_records(branch, proposer),
+            *_untried_values(branch, proposer),
+        ]
         doubts = [doubt, *untried, *known * (branch.outcome not in failures)]
         guards.append(Guard(branch.outcome, branch.when, all_of(doubts)))
     return _merged(guards)
@@ -180,6 +195,12 @@ def _untried_records(branch: _Branch, proposer: Checks) -> Iterator[str]:
     every = (1 << len(proposer.cases)) - 1
     if _stage(branch) != FORM or not branch.checks:
         yield from (check.source for check in proposer.existence if check.holds == every)
+
+
+def _untried_values(branch: _Branch, proposer: Checks) -> Iterator[str]:
+    """That an argument has one of the few values of its column, as it always had: the server may allow no other."""
+    if not branch.checks:
+        yield from (c.source for c in proposer.lookups if c.stage == CATEGORY and not branch.taken & ~c.holds)
 
 
 def _merged(guards: list[Guard]) -> list[Guard]:

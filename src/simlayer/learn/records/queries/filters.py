@@ -51,10 +51,12 @@ class Filter:
         unless = "" if self.unless is None else f", unless={literal(self.unless)}"
         return f"{rows}.where({field}, {self.test!r}, {self.value}{unless})"
 
-    def passing(self, sample: Sample) -> list[int]:
-        """The rows that it keeps, for each call."""
+    def passing(self, sample: Sample, excuse_unknown: bool) -> list[int]:
+        """The rows that it keeps, for each call. A row that was shown may be excused if its field was never seen."""
         column = sample.column(self.field)
-        return [-1 if v == self.unless else column.passing(self.test, v) for v in sample.values(self.value)]
+        unknown = column.unknown if excuse_unknown and self.argument and self.known is None else 0
+        kept = (-1 if v == self.unless else column.passing(self.test, v) for v in sample.values(self.value))
+        return [rows | (unknown & call.shown_bits) for rows, call in zip(kept, sample.calls, strict=True)]
 
 
 def candidates(sample: Sample) -> list[Filter]:
@@ -135,12 +137,16 @@ def _searched_fields(sample: Sample, argument: Argument, test: str) -> Iterator[
 def _consistent(sample: Sample, argument: Argument, proposed: Filter) -> Filter | None:
     """The filter, with the value that turns it off, if the rows shown pass it."""
     column, passed, failed = sample.column(proposed.field), 0, Counter[Json]()
+    is_named = name_match(argument.name, proposed.field) >= 0.5
     probes = [
         (v, call) for v, call in zip(argument.values, sample.calls, strict=True) if call.shown and not is_blank(v)
     ]
     for value, call in probes:
+        shown = [column.cells[row] for row in call.shown[:_PROBED_ROWS] if not (is_named and column.unknown >> row & 1)]
+        if not shown:
+            continue
         try:
-            passes = all(map(TESTS[proposed.test](value), (column.cells[row] for row in call.shown[:_PROBED_ROWS])))
+            passes = all(map(TESTS[proposed.test](value), shown))
         except MISMATCH:
             passes = False
         if passes:
@@ -151,7 +157,7 @@ def _consistent(sample: Sample, argument: Argument, proposed: Filter) -> Filter 
         if failed.total() - _switch(argument, failed)[1] > _TOLERANCE * len(probes):
             return None
     unless, _ = _switch(argument, failed)
-    if not passed and name_match(argument.name, proposed.field) < 0.5:
+    if not passed and not is_named:
         return None
     known = None if passed else (unless,)
     if passed and argument.enum and proposed.test in ("==", "is like") and proposed.field in sample.fields:

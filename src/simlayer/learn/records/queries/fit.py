@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from simlayer.core.jsontext import JsonObject
@@ -88,16 +88,24 @@ def fit_query(listings: Sequence[Listing], schema: JsonObject | None = None) -> 
     def loss(kept: list[int], order: Order, paging: Paging) -> float:
         return cost_of(order) + paging.cost + penalty(errors(kept, order, paging))
 
-    filters: list[Filter] = []
-    order, paging, kept = orders[0], Paging(), passing(sample, [])
-    for _ in range(_ROUNDS):
-        earlier = filters, order, paging
-        paging = min(pages, key=lambda rival: loss(kept, order, rival))
-        filters = choose_filters(sample, offered, filters, lambda rows: loss(rows, order, paging))  # noqa: B023
-        kept = passing(sample, filters)
-        order = min(orders, key=lambda rival: loss(kept, rival, paging))
-        if earlier == (filters, order, paging):
-            break
+    def improved(first_pages: list[Paging]) -> tuple[float, list[Filter], Order, Paging]:
+        filters: list[Filter] = []
+        order, paging, kept = orders[0], Paging(), passing(sample, [])
+        for turn in range(_ROUNDS):
+            earlier = filters, order, paging
+            paging = min(pages if turn else first_pages, key=partial(loss, kept, order))
+            filters = choose_filters(sample, offered, filters, partial(loss, order=order, paging=paging))
+            kept = passing(sample, filters, excuse_unknown=True)
+            order = min(orders, key=partial(loss, kept, paging=paging))
+            if turn and earlier == (filters, order, paging):
+                break
+        return loss(kept, order, paging) + sum(one.cost for one in filters), filters, order, paging
+
+    # Before any filter is known, skipping rows by some number may look better than it is.
+    unskipped = [paging for paging in pages if paging.skip == "0" and not paging.from_end]
+    starts = [unskipped, pages] if len(unskipped) < len(pages) else [pages]
+    _, filters, order, paging = min(map(improved, starts), key=lambda fit: fit[0])
+    kept = passing(sample, filters)
     in_order = [layout.in_order for call, layout in zip(sample.calls, layouts(order), strict=True) if call.length > 1]
     counts = errors(kept, order, paging)
     selected = [count == (not layout.in_order) for count, layout in zip(counts, layouts(order), strict=True)]
@@ -114,11 +122,11 @@ def penalty(errors: Iterable[float]) -> float:
     return sum(1 + 0.3 * math.log(1 + count) for count in errors if count)
 
 
-def passing(sample: Sample, filters: Iterable[Filter]) -> list[int]:
+def passing(sample: Sample, filters: Iterable[Filter], excuse_unknown: bool = False) -> list[int]:
     """The rows that pass all the filters, for each call."""
     kept = [call.present for call in sample.calls]
     for one in filters:
-        kept = list(map(int.__and__, kept, one.passing(sample)))
+        kept = list(map(int.__and__, kept, one.passing(sample, excuse_unknown)))
     return kept
 
 
@@ -126,7 +134,7 @@ def choose_filters(
     sample: Sample, offered: Sequence[Filter], chosen: list[Filter], loss: Callable[[list[int]], float]
 ) -> list[Filter]:
     """Add, replace or drop one filter at a time while that pays. `loss` judges the rows kept for each call."""
-    keeps = {one: one.passing(sample) for one in offered}
+    keeps = {one: one.passing(sample, excuse_unknown=True) for one in offered}
     losses: dict[tuple[int, ...], float] = {}
 
     def total(filters: list[Filter]) -> float:

@@ -63,7 +63,7 @@ def bits(numbers: Sequence[int]) -> int:
 
 
 class Column:
-    """One field of every row."""
+    """One field of every row. `unknown` has the rows that lack it, as one does that was only seen in part."""
 
     def __init__(self, field: Field, rows: Sequence[Json]) -> None:
         names = [field] if isinstance(field, str) else field
@@ -71,6 +71,8 @@ class Column:
             self.cells = [
                 [c for name in names for c in cells(row, name) if not isinstance(c, dict | list)] for row in rows
             ]
+        owners = {*names, *(name.partition(".")[0] for name in names)}
+        self.unknown = bits([at for at, row in enumerate(rows) if isinstance(row, dict) and owners.isdisjoint(row)])
         self._rows: dict[tuple[Json, ...], int] = {}
         for number, found in enumerate(self.cells):
             self._rows[key] = self._rows.get(key := tuple(found), 0) | 1 << number
