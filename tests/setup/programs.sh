@@ -21,6 +21,12 @@ from_npm() {
         npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts --prefix "$1" "${@:2}"
 }
 
+# Just this package: Gitea needs nothing but the system's git.
+from_conda_forge() {
+    command -v micromamba >/dev/null &&
+        micromamba create --quiet --yes --no-deps --prefix "$PWD/$1" --channel conda-forge "${@:2}"
+}
+
 # These pin `mcp` and `openai` each in their own way, so each gets an environment.
 with_environment() {
     .venv/bin/python -m venv --clear --without-pip "$1" &&
@@ -42,6 +48,9 @@ install mcp-npm from_npm \
     @modelcontextprotocol/server-memory@2026.8.31 \
     @modelcontextprotocol/server-filesystem@2026.8.31 \
     @modelcontextprotocol/conformance@0.1.13 &
+install json-server from_npm json-server@0.17.4 &
+install gitea from_conda_forge gitea=1.25.5 &
+install kinto with_environment kinto==26.5.0 kinto-http==11.11.0 &
 install mcp-sdk1 with_environment mcp==1.30.0 &
 install mcp-sdk2 with_environment mcp==2.4.1 &
 install mcp-git with_environment mcp-server-git==2026.10.19 &

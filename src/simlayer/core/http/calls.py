@@ -16,7 +16,7 @@ from simlayer.core.redaction import is_credential_parameter, secret_headers
 
 # The headers that may change an answer. The others describe the client, the connection or the caller's credentials.
 _MATTERS = re.compile(
-    r"if-(?:none-)?match|prefer|range|depth|destination|sudo|x-amz-target|x-http-method-override|(?:.*-)?"
+    r"if-(?:match|none-match|modified-since)|prefer|range|depth|destination|sudo|x-amz-target|x-http-method-override|(?:.*-)?"
     r"(?:idempotency-key|api-version|(?:tenant|account|workspace|organization|org|project)(?:-id)?)"
 )
 _SHORTEST_SECRET = 6  # a shorter one cannot be told from ordinary data

@@ -30,6 +30,7 @@ _MATTERS = re.compile(
 )
 _TAG_HEADERS = ("etag", "if-match", "if-none-match")
 _LINK = re.compile(r'\s*<([^<>]*)>\s*;\s*rel="?([\w-]+)"?\s*(?:,|$)')
+_PAGE_ORIGIN = re.compile(r'(?<=<)https?://[^/<>?]+(?=[^<>]*>\s*;\s*rel="?(?:next|prev|previous|first|last)\b)')
 _REPLY = re.compile(r'\{\s*"status"\s*:\s*([1-5]\d\d)\s*(?:\}$|,\s*"(?:headers|body)"\s*:)')
 # These say nothing about the call itself, so they are recorded as the faults that imitate them.
 _PASSING_FAILURES = {401: "auth_expired", 429: "rate_limit", 502: "error", 503: "error", 504: "timeout"}
@@ -103,13 +104,15 @@ def to_response(reply: Observation, origin: str) -> Response:
     fault = reply.fault or {}
     failure = fault.get("connection")
     if failure == "cut":
-        body = body[: fault.get("length", len(body) // 2)]
+        headers["content-length"] = str(2 * len(body) + 1)
     return Response(status, list(headers.items()), body, failure, fault.get("stall", 0.0))
 
 
 def decode_header(name: str, value: str, origin: str) -> Json:
     """A header's value as data: a number as one, an entity tag without its quotes, and `Link` by its relations."""
     value = readdress(value, origin, ADDRESS)
+    if name == "link":  # the other pages are the API's own, even if it goes by another name in them
+        value = _PAGE_ORIGIN.sub(ADDRESS, value)
     if name == "link" and not _LINK.sub("", value):
         links = _LINK.findall(value)
         return by_relation if len(by_relation := {relation: url for url, relation in links}) == len(links) else value

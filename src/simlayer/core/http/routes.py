@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from os.path import commonprefix
 from urllib.parse import quote, unquote
 
 from msgspec.structs import replace
@@ -129,6 +130,9 @@ class Routes:
             self._by_method.setdefault(route.method, []).append(route)
         self._fitting = lru_cache(maxsize=1024)(self._all_fitting)
         self.names = frozenset(route.name for route in routes)
+        # The paths that every route is below, such as `/api` and `/api/v1`.
+        shared = commonprefix([route.template.partition("{")[0] + "/" for route in routes])  # noqa: RUF071
+        self.bases = [shared[:at] for at, character in enumerate(shared) if at and character == "/"]
 
     def __bool__(self) -> bool:
         return bool(self.names)
