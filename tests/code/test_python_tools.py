@@ -274,10 +274,14 @@ def test_the_same_seed_gives_the_same_replies_in_another_process(tmp_path):
 
 
 def test_a_tool_knows_what_was_sent_and_what_the_schema_has_against_it(tmp_path):
-    code = '@simlayer.tool("t", validate=False)\ndef t(ctx, args):\n    return [args, ctx.sent, bool(ctx.problem)]'
+    code = """
+    @simlayer.tool("t", validate=False)
+    def t(ctx, args):
+        return [args, ctx.sent, bool(ctx.problem), [*ctx.schema]]
+    """
     schema = {"properties": {"status": {"default": "new"}, "n": {"type": "integer"}}}
     sim = python_world(tmp_path, code, [{"name": "t", "inputSchema": schema}]).start()
-    assert json.loads(sim.step("t", {"n": 1}).text) == [{"n": 1, "status": "new"}, {"n": 1}, False]
+    assert json.loads(sim.step("t", {"n": 1}).text) == [{"n": 1, "status": "new"}, {"n": 1}, False, ["properties"]]
     assert json.loads(sim.step("t", {"n": "one"}).text)[2] is True
 
 

@@ -38,6 +38,8 @@ class BuildReport(Struct, frozen=True, kw_only=True):
 
     Attributes:
         held_out: Of the world that is written, but learned without those episodes.
+        interval: Of 95% for `held_out`, from resampling those episodes.
+        never_shown: How many of their `misses` rest on data that nothing showed, and `order_only` on an order.
         first_try: With the first round's code, if it loaded.
         rules: With learned rules alone.
         chosen_blind: `held_out` before the held-out episodes had any say. It differs if they vetoed some of the code.
@@ -47,6 +49,10 @@ class BuildReport(Struct, frozen=True, kw_only=True):
     """
 
     held_out: float
+    interval: tuple[float, float]
+    misses: int
+    never_shown: int
+    order_only: int
     first_try: float | None
     rules: float
     chosen_blind: float
@@ -84,8 +90,13 @@ def build(
     first_try = None
     with suppress(CodeError):
         first_try = scores.of(search.first).share if search.first and search.first.source else None
+    classes = judge.miss_classes(final, held_out, score)
     report = BuildReport(
         held_out=score.share,
+        interval=score.interval(),
+        misses=score.total.total() - score.right.total(),
+        never_shown=classes["never-shown"],
+        order_only=classes["order-only"],
         first_try=first_try,
         rules=rules.share,
         chosen_blind=scores.of(best).share,

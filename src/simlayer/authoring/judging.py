@@ -1,5 +1,7 @@
 """Judging a draft. Rounds are compared on the episodes that the author sees. The held-out ones only score the end."""
 
+import random
+import statistics
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -13,6 +15,7 @@ from simlayer.authoring.author import Draft
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode
 from simlayer.fidelity.check import CheckReport, check_world
+from simlayer.fidelity.check.report import Miss
 from simlayer.fidelity.check.watched_runner import WatchedRunner
 from simlayer.learn.with_code import Code, join
 from simlayer.runtime.replay import replay_all
@@ -22,6 +25,8 @@ from simlayer.world.folder import Contents, write_folder
 # The learned rules were fitted to the very episodes that they are compared on. So a first version of the code may lose
 # a reply to them for so many that it gains.
 _GAINS_FOR_A_LOSS = 10
+_PLACES_NAMED = 5
+_RESAMPLES = 2000
 
 
 class Version(Struct, frozen=True):
@@ -31,13 +36,18 @@ class Version(Struct, frozen=True):
     report: CheckReport
 
     def gains_over(self, other: "Version") -> Counter[str]:
-        """By tool, how many more replies are right. One that needs data which nothing showed is no loss."""
-        now, before = (
-            {miss.place: miss for miss in each.report.misses if "free-run" in miss.modes} for each in (self, other)
-        )
+        """By tool, how many more replies are right. A miss whose cause does not fail `check` is no loss."""
+        now, before = self._free_run_misses(), other._free_run_misses()
         gains = Counter(miss.tool for place, miss in before.items() if place not in now)
-        gains.subtract(m.tool for place, m in now.items() if place not in before and m.kind != "never-shown")
+        gains.subtract(miss.tool for miss in self._losses(other))
         return gains
+
+    def _losses(self, other: "Version") -> list[Miss]:
+        before, causes = other._free_run_misses(), self.report.cause_by_place()
+        return [miss for place, miss in self._free_run_misses().items() if place not in before and causes[place].fails]
+
+    def _free_run_misses(self) -> dict[str, Miss]:
+        return {miss.place: miss for miss in self.report.misses if "free-run" in miss.modes}
 
     def objection(self, best: "Version") -> str:
         """Why this must not replace `best`, if it must not."""
@@ -46,7 +56,9 @@ class Version(Struct, frozen=True):
         allowed = 0 if best.draft.source else (+gains).total() // _GAINS_FOR_A_LOSS
         if losses.total() > allowed:
             worse = ", ".join(f"{tool} ({count} more wrong)" for tool, count in losses.items())
-            return f"it does worse than {'the last version kept' if best.draft.source else 'learned rules'} at {worse}"
+            places = [miss.place for miss in self._losses(best) if miss.tool in losses][:_PLACES_NAMED]
+            rival = "the last version kept" if best.draft.source else "learned rules"
+            return f"it does worse than {rival} at {worse}; mend the misses at {', '.join(places)}"
         if not best.draft.source and gains.total() <= 0 and not self.report.passed:
             return "it does no better than learned rules"
         return ""
@@ -60,10 +72,18 @@ class HeldOut(Struct):
     code_right: Counter[str]
     code_total: Counter[str]
     reached: set[int]
+    matched: dict[str, dict[str, bool]] = {}  # by episode, then by place
 
     @property
     def share(self) -> float:
         return self.right.total() / self.total.total()
+
+    def interval(self) -> tuple[float, float]:
+        """Of 95% for `share`. Whole episodes are resampled, since their misses cluster."""
+        counts, chance = [(sum(each.values()), len(each)) for each in self.matched.values()], random.Random(0)
+        samples = (chance.choices(counts, k=len(counts)) for _ in range(_RESAMPLES))
+        cuts = statistics.quantiles([sum(r for r, _ in each) / sum(n for _, n in each) for each in samples], n=40)
+        return round(cuts[0], 4), round(cuts[-1], 4)
 
 
 class Judge:
@@ -100,7 +120,7 @@ class Judge:
         with self._opened(draft) as (contents, runner):
             world = World(contents, runner=runner)
             world.start(faults=[])  # follows the recordings of a shared back end, which is no step's own doing
-            for _, steps in replay_all(world, episodes, "free-run"):
+            for episode, steps in replay_all(world, episodes, "free-run"):
                 _take(runner)
                 for each in steps:
                     crash, branches = _take(runner)
@@ -112,10 +132,20 @@ class Judge:
                         by_code = bool(crash or (each.prediction and each.prediction.source == "code"))
                         found.right[tool] += right
                         found.total[tool] += 1
+                        found.matched.setdefault(episode.id, {})[f"{episode.id}:{each.index + 1}"] = right
                         found.code_right[tool] += right and by_code
                         found.code_total[tool] += by_code
                         found.reached |= branches if right else set()
         return found
+
+    def miss_classes(self, draft: Draft, episodes: Sequence[Episode], score: HeldOut) -> Counter[str]:
+        """The classes of the causes that `check` gives for the misses of `score`."""
+        missed = [place for each in score.matched.values() for place, right in each.items() if not right]
+        if not missed:
+            return Counter()
+        with self._opened(draft) as (contents, _):
+            causes = self._check(contents, episodes).cause_by_place()
+        return Counter(causes[place].kind for place in missed if place in causes)
 
     def joined(self, draft: Draft, feedback: CheckReport | None = None) -> Version:
         with self._opened(draft) as (contents, _):
@@ -133,10 +163,10 @@ class Judge:
     def _code(self, draft: Draft) -> Code:
         return Code(draft.source.encode(), draft.state, self._defaults)
 
-    def _check(self, contents: Contents) -> CheckReport:
+    def _check(self, contents: Contents, episodes: Sequence[Episode] | None = None) -> CheckReport:
         with tempfile.TemporaryDirectory() as folder:
             write_folder(folder, replace(contents, spec=replace(contents.spec, tasks=[])))
-            return check_world(folder, allow_code=self._allow_code)
+            return check_world(folder, episodes=episodes, allow_code=self._allow_code)
 
 
 def tools_to_drop(gains: dict[str, int]) -> list[set[str]]:

@@ -132,6 +132,11 @@ class Context:
         return {name: value for name, value in arguments.items() if name not in self._request.defaulted}
 
     @lazy
+    def schema(self) -> Json:
+        """With `validate=False`, the tool's input schema."""
+        return msgspec.to_builtins(self._request.schema)
+
+    @lazy
     def now(self) -> datetime:
         """The simulated clock, in UTC."""
         return datetime.fromtimestamp(self._request.now, UTC)

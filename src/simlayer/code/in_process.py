@@ -34,7 +34,8 @@ class InProcessRunner:
         self.definitions: list[Definition] = []
         self.functions: dict[tuple[str, str], Callable[..., Any]] = {}  # by kind and name
         self.module = module = ModuleType(f"simlayer_tools_{id(self):x}")
-        self._trace = _Trace()
+        self._trace, self._while_loading = _Trace(), set[int]()  # those branches are part of every run
+        self._trace.add = self._while_loading.add
         # The standard output may be a server's connection to its client.
         vars(module).update({TRACE: self._trace, "print": _print_to_stderr})
         tree, _ = instrument(source, file)
@@ -49,7 +50,7 @@ class InProcessRunner:
             on_definition.reset(token)
 
     def run(self, request: Request) -> Result:
-        real, ctx, result = request.real, Context(request), Result(request.state)
+        real, ctx, result = request.real, Context(request), Result(request.state, branches={*self._while_loading})
         kind = "tool" if real is None else "observer"
         function, arguments = self.functions[kind, request.name], msgspec.to_builtins(request.arguments)
         outer, self._trace.add = self._trace.add, result.branches.add

@@ -64,6 +64,7 @@ class Request(Struct, frozen=True):
     escape: bool = False
     defaulted: list[str] = []  # the arguments that were not sent, and come from the schema
     problem: str | None = None  # what the schema has against the arguments
+    schema: Json = None  # the tool's, if the function validates for itself
     real: RealReply | None = None
     trial: bool = False  # the world is only trying out a correction, and will ignore a failure
 

@@ -88,8 +88,9 @@ def in_order(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) 
 
 
 def before_search(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> Contents:
-    """A world with no learned rules, whose kind of back end and order of recordings are settled."""
+    """A world with no learned rules, whose kind of back end, order of recordings and generated values are settled."""
     settle_backend(contents := _outline(episodes, state, kept), kept.stated_backend)
+    _infer_generated(contents, kept)
     return contents
 
 

@@ -84,11 +84,17 @@ def present_code(earlier: Contents | None, state: JsonObject, authored: str) -> 
 def learn_part(
     part: Sequence[Episode], whole: Contents, episodes: Sequence[Episode], start: Start, kept: Kept, progress: Progress
 ) -> Contents:
-    """A world of some recordings of `whole`. Of the rest it knows only the declared tools and the kind of back end."""
+    """A world of some recordings of `whole`.
+
+    Of the rest it knows only the declared tools, the kind of back end and the forms of generated values.
+    """
     own = copy.deepcopy(kept.only_theirs())
     own.declared = collect_tools([replace(episode, steps=[]) for episode in episodes], earlier=kept.declared)
     with quiet_search():
-        return learn(part, start.state, own, progress, dump=start.dump, backend=whole.spec.backend or "reset").contents
+        found = learn(part, start.state, own, progress, dump=start.dump, backend=whole.spec.backend or "reset").contents
+    if whole.spec.generated:
+        found.spec.generated = (found.spec.generated or {}) | whole.spec.generated
+    return found
 
 
 @contextmanager

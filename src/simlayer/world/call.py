@@ -83,7 +83,8 @@ class Call:
         seed = f"{scope['noise']} {self.config.origin}".rstrip()
         defaulted = [name for name in self.tool.default_arguments if name not in self.action.arguments]
         args, problem = scope["args"], self.argument_problem
-        return Request(definition.name, args, scope["state"], scope["now"], seed, *spelling, defaulted, problem)
+        schema = None if definition.options.get("validate", True) else self.tool.inputs.data
+        return Request(definition.name, args, scope["state"], scope["now"], seed, *spelling, defaulted, problem, schema)
 
     @lazy
     def engine(self) -> BuiltIn | None:

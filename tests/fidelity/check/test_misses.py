@@ -249,3 +249,19 @@ def test_examples_show_each_status_and_the_named_record_and_repeat_no_inner_obje
 def test_the_records_that_no_call_made_are_listed(tmp_path):
     (older,) = checked(notebook_world(tmp_path)).older_records
     assert (older.place, older.record["id"]) == ("e0:4", "note-0001")
+
+
+@pytest.mark.parametrize(("real", "passed"), [("b\nd\na\nc", True), ("d\nc\nb\na", False)])
+def test_an_order_fails_the_check_only_if_something_explains_it(tmp_path, real, passed):
+    write_python_world(
+        tmp_path, '@simlayer.tool\ndef list_all(ctx, args):\n    return "\\n".join("abcd")', ["list_all"]
+    )
+    write_lines(tmp_path / "recordings.jsonl", [episode(1, ("list_all", {}, real))])
+    report = checked(tmp_path)
+    assert (report.passed, [miss.kind for miss in report.misses]) == (passed, ["order-only"])
+
+
+def test_a_decorator_that_ran_as_the_file_loaded_is_not_unreached(tmp_path):
+    own = "def named(name):\n    def register(f):\n        return simlayer.tool(name)(f)\n    return register\n\n"
+    edit = "@simlayer.tool\ndef get_policy", f'{own}@named("get_policy")\ndef get_policy'
+    assert not checked(notebook_world(tmp_path, edit)).unreached

@@ -139,6 +139,12 @@ def _print_build(report: "BuildReport") -> None:
         f"\nHeld-out match: {report.held_out:.1%} in a free run of {report.steps:,} steps in {len(report.episodes):,} "
         f"episodes that the author never saw ({first_try}rules alone {report.rules:.1%})."
     )
+    if report.misses:
+        low, high = report.interval
+        print(
+            f"Its 95% interval is {low:.1%} to {high:.1%}. Of its {report.misses:,} misses, {report.never_shown:,} "
+            f"come from data that nothing showed, and {report.order_only:,} from a list's order."
+        )
     if report.chosen_blind != report.held_out:
         print(f"Code that did worse on them is left out, which flatters the figure: it was {report.chosen_blind:.1%}.")
     if report.edited:

@@ -14,6 +14,7 @@ from simlayer.fidelity.check.steps import CheckedStep
 
 _EXAMPLES = 2
 _FEWEST_PAIRS = 5  # of neighbours in order; fewer may be chance
+_NO_ORDER = "no field shown gives the real order, so this does not fail the check; try that of creation or last change"
 
 
 def cause_of(title: str, members: Sequence[tuple[Miss, CheckedStep]], followers: Sequence[str]) -> Cause:
@@ -21,14 +22,19 @@ def cause_of(title: str, members: Sequence[tuple[Miss, CheckedStep]], followers:
     (first, checked), others = plainest[0], [miss for miss, _ in plainest[1:]]
     unlike = [miss for miss in others if (miss.tool, set(miss.arguments)) != (first.tool, set(first.arguments))]
     diff = [] if first.field in ("reply", "is_error") else checked.failed[0].diff
+    fails = first.kind != "never-shown"
     if first.kind == "order-only":
-        first = replace(first, note=_order_advice([reply_data(each.step.observation) for _, each in members]))
+        advice = _order_advice([reply_data(each.step.observation) for _, each in members])
+        if not advice and 2 * sum(_is_reversed(each) for _, each in members) >= len(members):
+            advice = "the real lists are the other way round"
+        first, fails = replace(first, note=advice or _NO_ORDER), bool(advice)
         diff = _both_orders(checked) or diff
     examples = [first, *(unlike or others)][:_EXAMPLES]
     return Cause(
         kind=first.kind,
         title=title,
         tools=[tool for tool, _ in Counter(miss.tool for miss, _ in members).most_common()],
+        fails=fails,
         count=len(members),
         followers=len(followers),
         examples=examples,
@@ -71,8 +77,12 @@ def _order_advice(replies: Sequence[Json]) -> str:
         for key, counts in directions.items()
         if len(counts) == 1 and counts.total() >= _FEWEST_PAIRS
     ]
-    if keys:
-        return f"these real lists are all in the order of {', and of '.join(keys)}"
-    return (
-        "no field that they show gives the real order; try that of creation or last change, and leave an arbitrary one"
+    return f"these real lists are all in the order of {', and of '.join(keys)}" if keys else ""
+
+
+def _is_reversed(checked: CheckedStep) -> bool:
+    real, ours = (
+        data.split("\n") if isinstance(data, str) else [*list_items(data)] for data in checked.failed[0].replies()
     )
+    moved = [(theirs, own) for theirs, own in zip(real, ours, strict=False) if theirs != own]
+    return len(moved) > 2 and [theirs for theirs, _ in moved] == [own for _, own in reversed(moved)]

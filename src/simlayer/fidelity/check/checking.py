@@ -72,7 +72,7 @@ def check_world(
     has_own_states = any(episode.state is not None for episode in values.episodes)
     total = sum(tool.steps for tool in summaries)
     return CheckReport(
-        passed=total > 0 and not problems and all(cause.kind == "never-shown" for cause in causes),
+        passed=total > 0 and not problems and not any(cause.fails for cause in causes),
         episodes=len(values.episodes),
         steps=total,
         next_step=sum(tool.next_step for tool in summaries),
@@ -199,6 +199,7 @@ def _summaries(steps: Sequence[CheckedStep], values: RecordedValues, tools: Sequ
             next_step=sum(each.is_right("next-step") for each in checked[name]),
             free_run=sum(each.is_right("free-run") for each in checked[name]),
             sources=dict(Counter(each.attempts[0].source for each in checked[name]).most_common()),
+            has_code=bool(values.world.code and name in values.world.code.tools),
             description=str(definitions.get(name, {}).get("description") or ""),
             input_schema=definitions.get(name, {}).get("inputSchema"),
             examples=shapes.examples(own),

@@ -127,7 +127,7 @@ class Misses:
             theirs = found.checked.failed[-1 if is_free else 0]
             if is_free and difference.reason and difference.real.strip('"') in found.checked.step.observation:
                 return found.verdict.root or found  # that miss paired this real id or time with another record's
-            lost = found.miss.kind == "never-shown" and is_free
+            lost = found.miss.kind == "never-shown" and (is_free or not self._is_shared)
             if not (lost or self._may_have_written(theirs)) or (is_free and theirs.mode != "free-run"):
                 continue
             fallback = fallback or (found if is_free and not must_be_related else None)

@@ -44,6 +44,7 @@ class Cause(Struct, frozen=True, kw_only=True):
     """Misses that one change is likely to mend.
 
     Attributes:
+        fails: Whether it fails the check. Data never shown does not, nor an order that nothing explains.
         followers: How many later misses follow from these.
         examples: The plainest of them.
         places: Those of the others, and of these followers.
@@ -53,6 +54,7 @@ class Cause(Struct, frozen=True, kw_only=True):
     kind: MissKind
     title: str
     tools: list[str]
+    fails: bool
     count: int
     followers: int
     examples: list[Miss]
@@ -93,6 +95,7 @@ class ToolSummary(Struct, frozen=True, kw_only=True):
     next_step: int
     free_run: int
     sources: dict[str, int]
+    has_code: bool
     description: str
     input_schema: Json
     examples: list[Example]
@@ -117,7 +120,7 @@ class Branch(Struct, frozen=True):
 
 
 class CheckReport(Struct, frozen=True, kw_only=True):
-    """`passed` means no problem, and no miss but those that need data which the recordings never showed.
+    """`passed` means no problem, and no cause that `fails`.
 
     With no recorded step it is false. `reached` has the numbers of the other branches, as `evidence.json` keeps them.
     `crashes` describes valid calls that no recording has, and on which `tools.py` raises.
@@ -138,6 +141,10 @@ class CheckReport(Struct, frozen=True, kw_only=True):
     reached: list[int]
     start: Literal["own", "reset", "shared"]
     older_records: list[OlderRecord]
+
+    def cause_by_place(self) -> dict[str, Cause]:
+        """The cause of each miss. One that follows from another has that one's."""
+        return {at: cause for cause in self.causes for at in [*(miss.place for miss in cause.examples), *cause.places]}
 
 
 class EarlierCall(Struct, frozen=True):

@@ -45,6 +45,12 @@ class Shapes:
                 errors.setdefault(wording(step.observation, step.arguments), []).append((place, step))
             else:
                 replies.append((place, step, self._features(step)))
+        # In a long text, a line that no other reply has is a record's own, unless it has a label.
+        uses = Counter(line for _, _, features in replies for line in features)
+        replies = [
+            (place, step, frozenset(f for f in features if len(features) < 3 or uses[f] > 1 or ":" in f))
+            for place, step, features in replies
+        ]
         variants = self._variants([step for _, step, _ in replies])
         replies = [
             (place, step, features | own) for (place, step, features), own in zip(replies, variants, strict=True)

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -112,7 +113,7 @@ def detail_text(detail: StepDetail) -> str:
 
 
 def _table(tools: Sequence[ToolSummary]) -> Iterator[str]:
-    tools, unrecorded = [tool for tool in tools if tool.steps], [tool.name for tool in tools if not tool.steps]
+    tools, unrecorded = [tool for tool in tools if tool.steps], [tool for tool in tools if not tool.steps]
     width = max([4, *(len(tool.name) for tool in tools)])
     yield f"{'tool':{width}}  calls  next-step  free-run  answered by"
     for tool in tools:
@@ -120,8 +121,10 @@ def _table(tools: Sequence[ToolSummary]) -> Iterator[str]:
             f"{name} {count}" if len(tool.sources) > 1 else name for name, count in tool.sources.items()
         )
         yield f"{tool.name:{width}}  {tool.steps:5}  {tool.next_step:9}  {tool.free_run:8}  {sources or '-'}"
-    if unrecorded:
-        yield f"No recorded call of {len(unrecorded):,}: {clip(', '.join(unrecorded), 400)}"
+    for has_code, label in ((True, "with code"), (False, "without code")):
+        if names := [tool.name for tool in unrecorded if tool.has_code == has_code]:
+            listed = textwrap.shorten(", ".join(names), 400, placeholder=" ...")
+            yield f"No recorded call of {len(names):,} {label}: {listed}"
 
 
 def _cause(number: int, cause: Cause) -> Iterator[str]:

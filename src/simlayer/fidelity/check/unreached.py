@@ -7,7 +7,6 @@ from importlib.util import decode_source
 from simlayer.code.branches import find_branches
 from simlayer.code.runner import TOOLS_FILE
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.fidelity.check.impurity import own_nodes
 from simlayer.fidelity.check.report import Branch
 
 _WORDING = {"function": "never called", "true": "never true", "false": "never false"}
@@ -17,19 +16,19 @@ _GUESSED_ERROR = 6  # as much as three lines
 def unreached_branches(source: bytes, reached: set[int]) -> list[Branch]:
     """The one with the most code first; an error with a guessed wording counts as much, and a type check least.
 
-    Those inside an unreached one are left out, as is what only runs while the file loads or a task is graded.
+    Those inside an unreached one are left out, as is what only runs while a task is graded.
     """
     text = decode_source(source)
     tree, lines = ast.parse(text), text.split("\n")
     hidden = {line for function in _grading_functions(tree) for line in _lines(function)}
-    loading, blocks = _run_while_loading(tree), _blocks(tree)
+    blocks = _blocks(tree)
     choices = [(node.body, node.orelse) for node in ast.walk(tree) if isinstance(node, ast.IfExp)]
     values = {(value.lineno, value.col_offset): value for both in choices for value in both}
     branches = [each for number, each in enumerate(find_branches(source, TOOLS_FILE)) if number not in reached]
     found: dict[int, tuple[int, Branch]] = {}  # by line, with its size
     for branch in sorted(branches, key=lambda each: (each.line, each.kind != "function", each.column is not None)):
         line, block = branch.line, blocks.get((branch.line, branch.kind), [])
-        if line in hidden or branch.function in loading or (branch.kind == "function" and branch.column is not None):
+        if line in hidden or (branch.kind == "function" and branch.column is not None):
             continue
         if branch.column is not None:
             value = values[line, branch.column]
@@ -78,14 +77,6 @@ def _blocks(tree: ast.Module) -> dict[tuple[int, str], list[ast.stmt]]:
         elif isinstance(node, ast.For | ast.While):
             blocks[node.lineno, "loop"] = node.body
     return blocks
-
-
-def _run_while_loading(tree: ast.Module) -> set[str]:
-    """The names of the functions that the top level calls, or uses as decorators."""
-    nodes = list(own_nodes(tree))
-    decorators = [each for node in nodes if isinstance(node, ast.FunctionDef) for each in node.decorator_list]
-    called = [node.func for node in [*nodes, *decorators] if isinstance(node, ast.Call)]
-    return set(map(ast.unparse, [*called, *decorators]))
 
 
 def _grading_functions(tree: ast.Module) -> list[ast.FunctionDef]:
