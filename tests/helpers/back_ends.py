@@ -6,6 +6,8 @@ import re
 import uuid
 from datetime import UTC, datetime, timedelta
 
+from msgspec.structs import replace
+
 from simlayer.core.records import Episode, Step
 from simlayer.learn.program import Program
 from simlayer.learn.records import learn_records
@@ -478,3 +480,8 @@ def misses(world, episodes, shared=False):
 def _comparable(text):
     text = TIME.sub("", text)
     return json.loads(text) if text[:1] in ("[", "{") else text
+
+
+def restarted(world):
+    """The world's rules on an empty back end."""
+    return World(Contents(replace(world.spec, backend=None), {}, [], {}))

@@ -3,18 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import ABSENT, KeyPath
 from simlayer.learn.records.model import Outcome, Table, Target
 from simlayer.learn.records.proposals import is_namesake
 from simlayer.learn.records.sources import fields_of, hole, names_source, optional_source, path_source, same
 from simlayer.learn.records.values import Case
-from simlayer.learn.search.writing import template as _template
+from simlayer.learn.search.writing import template
 from simlayer.rules.spec import ChangeSpec
-
-
-def template(source: str) -> Json:
-    return _template(source)
+from simlayer.rules.template import escape
 
 
 def spread_argument(examples: Sequence[tuple[JsonObject, JsonObject]]) -> KeyPath | None:
@@ -63,11 +60,11 @@ def field_changes(target: Target, cases: dict[str, list[Case]], argument: KeyPat
     for (_, when), fields in sorted(
         layers.items(), key=lambda layer: (target.place in (layer[0][1] or ""), layer[0][0])
     ):
-        if value := {column: item for column, item in fields.items() if item is not ABSENT}:
+        if value := {escape(column): item for column, item in fields.items() if item is not ABSENT}:
             changes.append(ChangeSpec(when=when, merge=target.place, value=value))
         changes += [
             ChangeSpec(when=when, delete=path_source(target.place, (column,)))
             for column in fields
-            if column not in value
+            if fields[column] is ABSENT
         ]
     return changes

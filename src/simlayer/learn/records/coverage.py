@@ -50,7 +50,7 @@ class Coverage:
             table.complete = found is not None and not found.parent
             if found is not None and found.parent:
                 self._lists[table] = found
-                parents = (spelled(tuple(map(call.at, found.parent.values()))) for call in found.calls)
+                parents = (spelled(call.key_at(found.parent.values())) for call in found.calls)
                 self.listed[_listed(table)] = {} if shared else dict.fromkeys(parents, True)
 
     def knows_all(self, table: Table, outcome: Outcome) -> str | None:

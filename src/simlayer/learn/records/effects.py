@@ -126,6 +126,7 @@ class Effects:
             if (target := outcome.inserted) is None:
                 continue
             insert = fit_insert(outcome, target, self.histories, self.fitter, taken)
+            variables = set(outcome.let)
             outcome.inserted, outcome.let = target if insert else None, {}
             self._name_targets(outcome)
             self._inserts[outcome], outcome.shown_lets = [], {}
@@ -136,6 +137,14 @@ class Effects:
                 self._inserts[outcome], outcome.shown_lets = insert.change, insert.shown_lets
                 known = {counter.column for counter in self.counters[target.table]}
                 self.counters[target.table] += [counter for counter in insert.counters if counter.column not in known]
+            if not outcome.let.keys() >= variables:  # the updates so far may use a variable that is gone
+                self._updates = {each: own for each, own in self._updates.items() if each not in outcome.targets}
+                for call in outcome.calls:
+                    call.scope = {
+                        name: value
+                        for name, value in call.scope.items()
+                        if name in outcome.let or name not in variables
+                    }
             self._write_changes(outcome)
 
     def _find_deletes(self) -> None:

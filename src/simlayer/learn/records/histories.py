@@ -17,6 +17,7 @@ from simlayer.world.dependence import words
 
 UNSEEN = object()
 _CERTAIN = 10  # more evidence than `_evidence` ever finds
+_CERTAIN_KEY = 2.9  # the evidence for a key that most calls give, and that the same episode shows
 _LEAST_KNOWN = 0.3  # the share of an argument's values that must be keys; not every record is ever shown
 
 
@@ -127,7 +128,7 @@ class Histories:
 
     def key_named(self, target: Target, call: Call) -> Key | None:
         """The key of the record that a call's arguments or reply pick, whatever its outcome."""
-        values = tuple(map(call.at, target.by.values()))
+        values = call.key_at(target.by.values())
         if not values or not all(type(value) in (str, int) for value in values):
             return None
         if tuple(target.by) == target.table.key:
@@ -215,7 +216,11 @@ class Histories:
             others = [other for other in (*outcome.targets, *found) if other.table is target.table]
             # A call may name two records of a table, as a transfer does, but only by their keys.
             is_second = tuple(target.by) == target.table.key and not any(self._same(outcome, target, o) for o in others)
-            if evidence and handle not in used and (not others or is_second):
+            # One text may be the key in two tables, as a product's is in a cart.
+            is_free = handle not in used or (
+                is_second and not others and evidence > _CERTAIN_KEY and isinstance(outcome.calls[0].at(handle), str)
+            )
+            if evidence and is_free and (not others or is_second):
                 used.add(handle)
                 found.append(target)
         return found

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from simlayer.core.compare.times import is_precise
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
-from simlayer.learn.records.changes import field_changes, namesake_cases, spread_argument, template
+from simlayer.learn.records.changes import field_changes, namesake_cases, spread_argument
 from simlayer.learn.records.counters import Appearance, IdCounter, fit_counter
 from simlayer.learn.records.histories import UNSEEN, Histories, History
 from simlayer.learn.records.keys import is_time, usual_arguments
@@ -16,8 +16,10 @@ from simlayer.learn.records.naming import unused, variable_name
 from simlayer.learn.records.proposals import random_proposal
 from simlayer.learn.records.sources import fields_of, hole, optional_source, path_source, run, same
 from simlayer.learn.records.values import Case, Fitter, Value, blank_like
+from simlayer.learn.search.writing import template
 from simlayer.rules.expression import Scope
 from simlayer.rules.spec import ChangeSpec
+from simlayer.rules.template import escape
 from simlayer.world.dependence import has_write_verb
 
 _EXPLAINED = 0.7  # of a new record's varying fields, the share that the call must explain
@@ -95,7 +97,7 @@ def fit_insert(
         return None
     cases = {column: value.cases for column, value in values.items() if value.is_optional}
     cases |= namesake_cases(outcome, table, values, unrecorded_only=not table.given)
-    row = {column: template(value.source) for column, value in values.items() if not value.is_optional}
+    row = {escape(column): template(value.source) for column, value in values.items() if not value.is_optional}
     place = ChangeSpec(append=table.source()) if table.is_list else ChangeSpec(set=target.place)
     place.value = hole(target.variable)
     change = [place, *field_changes(target, cases, argument)]

@@ -252,7 +252,7 @@ class _KeySearch:
             is_looked_up = is_looked_up or (not site.is_list and self.index.values[call] == set(key))
         # Where the arguments alone pick the one record that a call shows, its fields add nothing to the key.
         if scope and all(
-            not site.is_list and self.index.values[s.call] <= set(map(s.call.at, scope))
+            not site.is_list and self.index.values[s.call] <= set(s.call.key_at(scope))
             for s, site, _ in self.seen
             if s.call
         ):
@@ -281,7 +281,7 @@ class _KeySearch:
                     and call.number > number
                     and self.index.values[call].issuperset(key)
                 ):
-                    if tuple(map(call.at, scope)) == key[: len(scope)]:
+                    if call.key_at(scope) == key[: len(scope)]:
                         yield call
 
     def _agreement(

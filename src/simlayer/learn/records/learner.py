@@ -21,6 +21,7 @@ from simlayer.learn.records.parts import add_parts
 from simlayer.learn.records.plain_reads import is_plain_read
 from simlayer.learn.records.refusals import add_missing_refusals
 from simlayer.learn.records.rules import tool_rules
+from simlayer.learn.records.sources import substituted
 from simlayer.learn.records.views import group_views
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
@@ -44,7 +45,7 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
     shared = world.spec.backend == "shared"
     timelines, outcomes = read_calls(world, episodes, shared)
     index = CallsByValue(timelines)
-    tables = find_keys(group_views(timelines, outcomes), index)
+    tables = find_keys(group_views(timelines, outcomes, index.calls), index)
     add_parts(tables, outcomes, index)
     name_tables(tables, {name for timeline in timelines for name in timeline.state}, prefix)
     effects = Effects(timelines, outcomes, tables, index)
@@ -58,6 +59,7 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
         if any(o.sites or o.targets for o in own) or any(is_plain_read(o, effects) for o in own)
     }
     add_missing_refusals(rules, by_tool)
+    rules = {tool: list(map(_plainly, own)) for tool, own in rules.items()}
     unused = _unused_tables(tables, rules)
     for rule in (rule for own in rules.values() for rule in own if rule.observe):
         assert rule.observe is not None
@@ -69,6 +71,12 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
     defaults = {name: {} if name in state else rows for name, rows in seeds.items()} | effects.defaults
     defaults |= coverage.listed
     return RecordRules(rules, jsontext.copy(state), jsontext.copy(defaults))
+
+
+def _plainly(rule: RuleSpec) -> RuleSpec:
+    """Conditions are tested before any change, so `state` is `before` in them."""
+    when, sure_if = (test and substituted(test, "before", "state") for test in (rule.when, rule.sure_if))
+    return replace(rule, when=when, sure_if=sure_if)
 
 
 def _unused_tables(tables: Sequence[Table], rules: dict[str, list[RuleSpec]]) -> set[str]:

@@ -1,7 +1,7 @@
 """What the passes of the records learner hand to each other: calls, tables, and where replies show records."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Final, NamedTuple
@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, FrozenDict, KeyPath, get_in
 from simlayer.learn.decode import Shape
-from simlayer.learn.records.sources import joined_source, path_source
+from simlayer.learn.records.sources import joined_source, path_source, scalar_at
 from simlayer.rules.expression import Scope
 from simlayer.rules.spec import ChangeSpec
 
@@ -51,6 +51,10 @@ class Call:
         """The value at a path that starts with `args`, `reply` or a variable."""
         root = self.args if path[0] == "args" else self.data if path[0] == "reply" else self.scope.get(str(path[0]))
         return get_in(root, path[1:])
+
+    def key_at(self, paths: Iterable[KeyPath]) -> Key:
+        """The values at some paths, with `None` for any that cannot be part of a key."""
+        return tuple(scalar_at(self.at(path), ()) for path in paths)
 
 
 class ChosenFields(NamedTuple):

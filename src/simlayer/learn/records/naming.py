@@ -26,7 +26,8 @@ def name_tables(tables: Sequence[Table], taken: Collection[str], prefix: str) ->
 
 
 def variable_name(wish: str, taken: Collection[str]) -> str:
-    wish = wish if is_name(wish) else "record"
+    wish = re.sub(r"\W+", "_", wish, flags=re.ASCII).strip("_")
+    wish = wish if is_name(wish) else f"record_{wish}".strip("_")
     return unused(
         f"the_{wish}" if wish in (*RESERVED, *FUNCTIONS, "x", "n", "row", "other", "matches") else wish, taken
     )

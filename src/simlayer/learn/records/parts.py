@@ -44,7 +44,7 @@ def _key_arguments(outcome: Outcome, index: CallsByValue) -> list[KeyPath]:
         return []
 
     def is_used_elsewhere(call: Call) -> bool:
-        key = set(map(call.at, arguments))
+        key = set(call.key_at(arguments))
         users = min((index.calls.get(part, []) for part in key), key=len)
         near = (other for other in users if other.timeline is call.timeline and other.outcome.tool != outcome.tool)
         return any(key <= index.values[other] for other in near)
@@ -58,7 +58,7 @@ def _news(call: Call, index: CallsByValue) -> list[Json]:
 
 
 def _table_keyed_by(tables: Sequence[Table], outcome: Outcome, arguments: Sequence[KeyPath]) -> Table | None:
-    keys = {tuple(map(call.at, arguments)) for call in outcome.calls}
+    keys = {call.key_at(arguments) for call in outcome.calls}
     is_number = all(type(key[-1]) is int for key in keys)
     for table in (table for table in tables if len(table.key) == len(arguments)):
         naming = [path for site in table.sites for path in usual_arguments(site.outcome.calls) if not site.is_list]

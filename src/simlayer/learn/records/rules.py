@@ -7,7 +7,6 @@ import msgspec
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.learn.records.changes import template
 from simlayer.learn.records.coverage import Coverage
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.guards import Case, Subject, fit_guards
@@ -16,6 +15,7 @@ from simlayer.learn.records.observing import observe_spec
 from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.records.replies import Reply
 from simlayer.learn.records.sources import FAILED, hole, literal, optional_source, run
+from simlayer.learn.search.writing import template
 from simlayer.rules.spec import Evidence, ObserveSpec, RuleSpec
 
 
@@ -70,7 +70,9 @@ def _rule(outcome: Outcome, effects: Effects, coverage: Coverage) -> RuleSpec:
         source, sure_if = source.replace(matching, "matches"), sure_if and sure_if.replace(matching, "matches")
     change += coverage.changes(outcome)
     rule = RuleSpec(tool=outcome.tool, let=let, sure_if=sure_if, change=change)
-    rule = outcome.shape.fill(rule, template(source), readable=bool(outcome.sites))
+    if isinstance(data := template(source), dict):  # a hole of a message that was always empty is not in the data
+        data = dict.fromkeys((outcome.shape.wording or ())[1::2], "") | data
+    rule = outcome.shape.fill(rule, data, readable=bool(outcome.sites))
     rule.learned = Evidence(support=0, accuracy=0, confidence=1)
     observe = observe_spec(outcome, effects.counters)
     observe = ObserveSpec(let=observe.let, change=[*observe.change, *reply.observe, *coverage.observed(outcome)])

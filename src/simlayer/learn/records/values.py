@@ -16,7 +16,16 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.records import proposals
 from simlayer.learn.records.lists import list_proposals
-from simlayer.learn.records.proposals import CONSTANT, GENERATED, ITEM, Lookups, Proposal, is_namesake, terms_of
+from simlayer.learn.records.proposals import (
+    ARITHMETIC,
+    CONSTANT,
+    GENERATED,
+    ITEM,
+    Lookups,
+    Proposal,
+    is_namesake,
+    terms_of,
+)
 from simlayer.learn.records.sources import FAILED, literal, optional_source, run, same
 from simlayer.learn.records.views import spread
 from simlayer.learn.search.examples import find_expression
@@ -197,7 +206,7 @@ class Fitter:
             for proposal in sorted(dict.fromkeys(found), key=lambda proposal: proposal.cost):
                 if proposal not in judged:
                     judged[proposal] = [_is_right(proposal, *example) for example in zip(scopes, wanted, strict=True)]
-                    if all(judged[proposal]):
+                    if all(judged[proposal]) and proposal.cost < ARITHMETIC:
                         return True
             return False
 

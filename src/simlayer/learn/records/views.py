@@ -5,12 +5,12 @@ same fields will do.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.state import KeyPath, leaves
-from simlayer.learn.records.model import EACH, Outcome, Sighting, Site, Table, Timeline
-from simlayer.learn.records.sources import fields_of, same
+from simlayer.learn.records.model import EACH, Call, Outcome, Sighting, Site, Table, Timeline
+from simlayer.learn.records.sources import fields_of, same, scalar_at
 from simlayer.world.dependence import words
 
 _DEEPEST = 5
@@ -21,8 +21,10 @@ _MOST_COLUMNS = 200  # an object with more fields is a map, not a record
 _SAME_RECORD = 0.6  # the share of their common fields on which two sightings of one record agree
 
 
-def group_views(timelines: Sequence[Timeline], outcomes: Sequence[Outcome]) -> list[Table]:
-    """Candidate tables, with their sites and columns but no keys yet."""
+def group_views(
+    timelines: Sequence[Timeline], outcomes: Sequence[Outcome], calls: Mapping[Json, Sequence[Call]]
+) -> list[Table]:
+    """Candidate tables, with their sites and columns but no keys yet. `calls` are those with each argument value."""
     tables = _given_tables(timelines)
     index = _RowsByValue()
     for table in tables:
@@ -31,12 +33,39 @@ def group_views(timelines: Sequence[Timeline], outcomes: Sequence[Outcome]) -> l
     # The fullest view of a record names its columns.
     for site in sorted(sites, key=lambda site: (-len(_usual_fields(site.sightings)), -len(site.sightings))):
         table, renamed = index.match(site)
-        if table is None:
+        if table is None or _refers_to(site, table, renamed, calls):
+            renamed = {}
             tables.append(table := Table())
         _attach(site, table, renamed)
         if not table.given:
             index.add(table, [site.row(sighting) for sighting in site.sightings])
     return _with_twins_joined(tables)
+
+
+def _refers_to(site: Site, table: Table, renamed: Collection[str], calls: Mapping[Json, Sequence[Call]]) -> bool:
+    """Whether a list's items are records of their own about the table's, as the lines of a cart are about products.
+
+    Each side then has a field that the other lacks, and in one of them calls give it along with the record.
+    """
+    fields, others = _usual_fields(site.sightings), _usual_fields(table.given or table.sites[0].sightings)
+    if not (fields - others - set(renamed) and others - fields):
+        return False
+    sides = [(site, fields - others), *((first, others - fields) for first in table.sites[:1] if len(table.sites) == 1)]
+    for side, own in ((side, own) for side, own in sides if side.is_list):
+        given = [
+            any(
+                type(row.get(name)) is int and same(row[name], value)
+                for shared in _telling_values({field: row[field] for field in fields & others if field in row})
+                for call in calls.get(shared, ())[:50]
+                if call.timeline is timeline and isinstance(shared, str)
+                for value in call.args.values()
+                for name in own
+            )
+            for timeline, _, row in spread(side.sightings, _SAMPLE)
+        ]
+        if 2 * sum(given) > len(given):
+            return True
+    return False
 
 
 def _with_twins_joined(tables: list[Table]) -> list[Table]:
@@ -70,12 +99,14 @@ def _clash(table: Table, other: Table) -> bool:
     own = [each for site in table.sites for each in site.sightings]
     theirs = [*other.given, *(each for site in other.sites for each in site.sightings)]
     for name in (name for name, value in own[0].value.items() if type(value) is int):
-        ours = {(timeline, row.get(name)): (call, row) for timeline, call, row in own}
+        ours = {(timeline, scalar_at(row, (name,))): (call, row) for timeline, call, row in own}
         if len({(timeline, canonical(row)) for timeline, _, row in own}) > 1.2 * len(ours):
             continue
-        shared = [(*ours[at], row) for timeline, _, row in theirs if (at := (timeline, row.get(name))) in ours]
+        shared = [
+            (*ours[at], row) for timeline, _, row in theirs if (at := (timeline, scalar_at(row, (name,)))) in ours
+        ]
         # An update gives the number, and changes the rest.
-        if any(call and row[name] not in call.args.values() and row != rival for call, row, rival in shared):
+        if any(call and row.get(name) not in call.args.values() and row != rival for call, row, rival in shared):
             return True
     return False
 
