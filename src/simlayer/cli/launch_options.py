@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from simlayer.exploration.origin import Origin
     from simlayer.faults.live import RealFaults
     from simlayer.fidelity.shadow.observer import Shadow
+    from simlayer.storage.episode_log import RecordOptions
+    from simlayer.wire.http_guard import ListenOptions
 
 EpisodesOutput = Annotated[Path, option("EPISODES", "The file to append to.", "-o", "--output")]
 Timeout = Annotated[float, option("SECONDS", "How long a call may take.", min=0.001)]
@@ -35,7 +37,8 @@ class RealOptions:
         str | None, option("URL", "The real server's address; for --domain web, the first page.", "--url")
     ] = None
     headers: Annotated[
-        list[str] | None, option("'NAME: VALUE'", "Sent to --url. ${VAR} is read from the environment.", "--header")
+        list[str] | None,
+        option("'NAME: VALUE'", "Sent to the server. ${VAR} is read from the environment.", "--header"),
     ] = None
     server: Annotated[str | None, option("NAME", "This server's name among several.")] = None
     domain: Annotated[
@@ -118,13 +121,12 @@ class RecordingOptions:
     """Where a recorder takes its clients, and how it writes their calls."""
 
     output: EpisodesOutput
+    rest: Annotated[str | None, option("URL", "With --port: stand in front of the REST API at this base URL.")] = None
     episode: Annotated[
         str | None, option("ID", "Add to this episode, not a new one.", "--episode", envvar="SIMLAYER_EPISODE")
     ] = None
     group: Annotated[str | None, option("NAME", "Recorders of one group share an episode for each run.")] = None
-    port: Annotated[int | None, option("N", "With --url or --domain: take clients on HTTP at /mcp, not on stdio.")] = (
-        None
-    )
+    port: Annotated[int | None, option("N", "Take clients on HTTP, not on stdio; MCP is at /mcp.")] = None
     host: Host = "127.0.0.1"
     allow_hosts: AllowHosts = None
     redact: Redact = None
@@ -156,6 +158,8 @@ class RecordingOptions:
             from simlayer.wire.http_guard import ListenOptions  # slow to import, and most clients are on stdio
 
             listen = ListenOptions(port=self.port, host=self.host, allowed_hosts=tuple(self.allow_hosts or ()))
+        if self.rest is not None:
+            return self._rest_recorder(real, capture, listen, faults)
         if launch is not None:
             from simlayer.serve.real import serve_real
 
@@ -175,6 +179,21 @@ class RecordingOptions:
             server=real.server,
             observer=shadow,
             faults=faults,
+        )
+
+    def _rest_recorder(
+        self, real: RealOptions, capture: "RecordOptions", listen: "ListenOptions | None", faults: "RealFaults | None"
+    ) -> "Callable[[Shadow | None], None]":
+        from simlayer.domains.http.proxy import run_rest_proxy
+        from simlayer.domains.mcp.upstream import Upstream
+
+        if listen is None:
+            raise InputError("--rest needs --port, at which clients reach the API; 0 takes a free one")
+        if real.command or real.url or self.group or real.domain not in (None, "http"):
+            raise InputError("--rest names the API itself; leave out the command, --url, --domain and --group")
+        upstream = Upstream.from_options(None, self.rest, real.headers)
+        return lambda shadow: run_rest_proxy(
+            upstream, capture, listen, server=real.server, observer=shadow, faults=faults
         )
 
 

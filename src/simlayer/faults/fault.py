@@ -126,6 +126,10 @@ class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
     is_condition: ClassVar[bool] = False  # a domain's engine acts it out
     needs_simulation: ClassVar[str] = ""
 
+    def http_failure(self) -> str | None:
+        """What becomes of the connection when this fault hits an HTTP route: `stall`, `drop` or `cut`."""
+        return None
+
     def act(self, call: FaultCall) -> Acting | FaultEffect | None:
         """Disturb a call. It is called when the entry is due, or has a note.
 

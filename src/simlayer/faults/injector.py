@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from rpds import List
 
 from simlayer.core.errors import SimlayerError
+from simlayer.core.http import is_route
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.faults.context import Target
 from simlayer.faults.fault import Acting, Answer, Ask, Fault, FaultCall, FaultEffect, chance
+from simlayer.faults.http import BodyView, with_failure
 from simlayer.faults.kinds import KINDS
 from simlayer.faults.plan import FaultPlan
 
@@ -128,20 +130,24 @@ class FaultInjector:
 
     def _act(self, entry: Fault, call: FaultCall) -> Acting:
         asked: list[Action] = []
+        view = BodyView() if is_route(self._target.name) else None
         with KINDS.blaming(entry.kind):
             acted = entry.act(call)
-            effect = (yield from self._drive(entry, acted, asked)) if isinstance(acted, Generator) else acted
+            effect = (yield from self._drive(entry, acted, asked, view)) if isinstance(acted, Generator) else acted
         if effect is None:
             return None
         if not isinstance(effect, FaultEffect) or not isinstance(effect.reply, Observation):
             raise SimlayerError(f"the fault kind {entry.kind!r} must return None or a FaultEffect with an Observation")
         if not (effect.performed is None or self._continues or effect.performed.key in self._answers):
             raise SimlayerError(f"the fault kind {entry.kind!r} gave as `performed` a call that it did not `ask` for")
+        if view is not None:
+            reply, failure = view.restore(effect.reply), entry.http_failure()
+            effect = replace(effect, reply=with_failure(reply, failure, effect.seconds) if failure else reply)
         if effect.performed is None and asked and not self._plan.context.simulated:
             return replace(effect, performed=asked[-1])  # a real call cannot be taken back
         return effect
 
-    def _drive(self, entry: Fault, acting: Acting, asked: list[Action]) -> Acting:
+    def _drive(self, entry: Fault, acting: Acting, asked: list[Action], view: BodyView | None) -> Acting:
         """Run a fault's generator to its end, and add to `asked` each call that it makes."""
         try:
             ask = next(acting)
@@ -156,7 +162,8 @@ class FaultInjector:
                             "a call is made only once, so a fault cannot repeat it"
                         )
                     asked.append(ask.action)
-                ask = acting.send((yield from self._answer(ask)))
+                answer = yield from self._answer(ask)
+                ask = acting.send(replace(answer, reply=view.show(answer.reply)) if view and answer else answer)
         except StopIteration as done:
             effect: FaultEffect | None = done.value
             return effect

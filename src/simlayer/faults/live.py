@@ -6,9 +6,11 @@ from time import monotonic
 
 from msgspec.structs import replace
 
+from simlayer.core.http import is_route
 from simlayer.core.records import Action, Observation, Step, Tool
 from simlayer.faults.context import FaultContext, Target
 from simlayer.faults.fault import Answer, FaultEffect
+from simlayer.faults.http import HttpErrors
 from simlayer.faults.injector import SECONDS_PER_CALL, FaultCounters, FaultDecision, FaultInjector
 from simlayer.faults.plan import FaultConfig, FaultPlan
 from simlayer.faults.wording import ErrorTemplates
@@ -92,5 +94,7 @@ class LiveFaults:
                 self._templates = None
 
     def _word(self, mode: str, action: Action, problem: str, seconds: float) -> Observation:
+        if is_route(action.tool):
+            return HttpErrors(self._errors).word(mode, action, problem, seconds)
         templates = self._templates = self._templates or ErrorTemplates(self._errors)
         return templates.word(mode, action, problem, seconds)

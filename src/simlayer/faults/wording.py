@@ -85,7 +85,7 @@ class ErrorTemplates:
     def word(self, mode: str, action: Action, problem: str, seconds: float) -> Observation:
         values: JsonObject = {f"args.{name}": value for name, value in action.arguments.items()}
         values |= {"tool": action.tool, "problem": problem, "seconds": f"{seconds:g}", "millis": round(seconds * 1000)}
-        values |= {"status": STATUS.get(mode, 500), "kind": mode, "KIND": mode.upper()}
+        values |= {"status": status_for(mode), "kind": mode, "KIND": mode.upper()}
         known = (self.phrases.get(name) for name in mode_names(mode, action.server))
         phrase = next((p for p in known if p and all(hole in (None, *values) for _, hole in p.parts())), _PLAIN)
         text = ""
@@ -94,6 +94,11 @@ class ErrorTemplates:
             text += fixed + (json.dumps(value, ensure_ascii=False)[1:-1] if phrase.in_json else value)
         error = None if phrase.code is None else {"code": phrase.code, "message": text}
         return Observation(text, is_error=phrase.is_error, error=error)
+
+
+def status_for(mode: str) -> int:
+    """The HTTP status of an error mode. On a route, a mode may be the status itself."""
+    return int(mode) if mode.isdecimal() else STATUS.get(mode, 500)
 
 
 def mode_names(mode: str, server: str | None) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
+from simlayer.core.http import EPISODE_HEADER
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.serve import protocol
 from simlayer.serve.config import ROUTE
@@ -30,8 +31,9 @@ Headers = dict[str, str]
 class McpApp:
     """`/mcp` has all of a world's tools, and `/mcp/NAME` those of one server."""
 
-    def __init__(self, episodes: LiveEpisodes) -> None:
-        self._episodes = episodes
+    def __init__(self, episodes: LiveEpisodes, unnamed: str | None = None) -> None:
+        """`unnamed` is the episode of the clients that name none. By default each session has its own."""
+        self._episodes, self._unnamed = episodes, unnamed
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (await self._handle(scope, (await receive()).get("body", b"")))(scope, receive, send)
@@ -46,7 +48,8 @@ class McpApp:
             return error_response(404, str(error))
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         query = parse_qs(scope["query_string"].decode("latin-1")) if scope["query_string"] else {}
-        name = headers.get("simlayer-episode") or query.get("episode", [""])[0] or None
+        name = headers.get("simlayer-episode") or headers.get(EPISODE_HEADER) or query.get("episode", [""])[0]
+        name = name or self._unnamed
         if name and len(name) > _LONGEST_NAME:
             return error_response(400, f"an episode's name has at most {_LONGEST_NAME} characters")
         key = f"name {name}" if name else f"session {headers[_SESSION]}" if _SESSION in headers else None

@@ -49,14 +49,16 @@ def serve_http(
     max_episodes: int,
     idle_seconds: float,
     ready: Callable[["World", str], None],
+    rest: bool = False,
 ) -> None:
     """Serve until Ctrl-C or SIGTERM. `ready` gets the URL, without a path."""
     from simlayer.serve.host import LiveEpisodes, open_host
     from simlayer.serve.http import McpApp
+    from simlayer.serve.rest import RestApp
     from simlayer.wire.http_guard import serve_until_stopped
 
     host = open_host(world_options, log, redact)
-    app = McpApp(LiveEpisodes(host, max_episodes, idle_seconds))
+    app = (RestApp if rest else McpApp)(LiveEpisodes(host, max_episodes, idle_seconds))
     asyncio.run(serve_until_stopped(app, listen, partial(ready, host.world)))
     _raise_for(host.failures)
     host.check_log()

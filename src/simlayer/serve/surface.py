@@ -7,10 +7,12 @@ from importlib.metadata import version
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, Unanswerable, suggest
+from simlayer.core.http import is_route
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.records import Tool, qualified
+from simlayer.core.records import Tool, qualified, tool_id
 from simlayer.core.redaction import Placeholders
 from simlayer.domains.mcp.catalog import Catalog
+from simlayer.formats.functions import by_function_name
 from simlayer.runtime.world import World
 
 # Model providers allow only letters, digits, `_` and `-` in a tool's name.
@@ -38,8 +40,11 @@ class Surface:
         self._world, self._server = world, server
         self._catalogs = [Catalog(world.recordings.episodes, name) for name in ([server] if server else names)]
         entries = [entry for entry in world.toolbox.entries.values() if server in (None, entry.server)]
+        routes = by_function_name([tool for tool in world.tools if is_route(tool["name"])])
+        self._has_only_routes = len(routes) == len(world.tools)  # beside other tools, routes are for HTTP clients
         counts = Counter(entry.name for entry in entries)
         self._renamed = {e.id: f"{e.server}{_JOINER}{e.name}" for e in entries if e.server and counts[e.name] > 1}
+        self._renamed |= {tool_id(tool): name for name, tool in routes.items()}
         self._targets = {self._renamed.get(e.id, e.name): (e.name, e.server) for e in entries}
         recorded = self._catalogs[0].info if len(self._catalogs) == 1 else None
         self.info: JsonObject = {"name": server or "simlayer", "version": version("simlayer")} | (recorded or {})
@@ -63,7 +68,7 @@ class Surface:
         """This surface's share of a simulation's tools, as clients require them."""
         shown = []
         for tool in tools:
-            if self._server in (None, tool.get("server")):
+            if self._server in (None, tool.get("server")) and (self._has_only_routes or not is_route(tool["name"])):
                 definition = {key: value for key, value in tool.items() if key != "server" and value is not None}
                 definition["name"] = self._renamed.get(qualified(tool["name"], tool.get("server")), tool["name"])
                 definition["inputSchema"] = {"type": "object", **definition.get("inputSchema", {})}

@@ -1,4 +1,4 @@
-"""An agent that is a command. It is given an MCP config that points at its run, and its stdout is its answer."""
+"""An agent that is a command. It is given its run's MCP config or base URL, and its stdout is its answer."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import shlex
 import shutil
 import tempfile
 import threading
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from simlayer.testing.outages import TEMPORARY_FAILURE, outage_in
 from simlayer.testing.printed import read_tail
 from simlayer.workers.child_process import ChildProcess, describe_exit
 
-_NAMES = ("prompt", "mcp_config", "mcp_stdio_config", "mcp_url", "task", "seed")
+_NAMES = ("prompt", "mcp_config", "mcp_stdio_config", "mcp_url", "base_url", "task", "seed")
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(_NAMES)})\}}")
 _MEANT_AS_ONE = re.compile(r"(?:--[\w-]+=)?\{(mcp[\w-]*)\}")  # a whole argument, so that inline code keeps its braces
 _LONGEST_VARIABLE = 30_000  # characters; Linux refuses to start a program with one over 128 KiB
@@ -42,6 +43,8 @@ class CommandAgent:
         for found in filter(None, map(_MEANT_AS_ONE.fullmatch, self._words)):
             if found[1] not in _NAMES:
                 raise InputError(f"--agent: no placeholder is called {found[1]!r}; {suggest(found[1], _NAMES)}")
+        if "{base_url}" in command and not world.toolbox.routes:
+            raise InputError("--agent: {base_url} is for a world with HTTP routes, and this one has none")
         self.name, self._world, self._server_name = command, world, server_name
         self._lock = threading.Lock()
         self._gateway: Gateway | None = None
@@ -51,7 +54,11 @@ class CommandAgent:
     def run(self, rollout: Rollout) -> AgentAttempt:
         with self._lock:
             gateway = self._gateway = self._gateway or Gateway(self._world)
-        with gateway.serving(rollout) as name, tempfile.TemporaryDirectory(prefix="simlayer-") as scratch:
+        with (
+            gateway.serving(rollout) as name,
+            gateway.serving_routes(name) if self._world.toolbox.routes else nullcontext() as base_url,
+            tempfile.TemporaryDirectory(prefix="simlayer-") as scratch,
+        ):
             folder = Path(scratch)
             config = http_config(self._world, self._server_name, gateway.url, episode=name)
             (folder / "mcp.json").write_bytes(jsontext.dumps(config))
@@ -61,6 +68,7 @@ class CommandAgent:
                 "mcp_config": str(folder / "mcp.json"),
                 "mcp_stdio_config": str(folder / "mcp-stdio.json"),
                 "mcp_url": f"{gateway.url}{ROUTE}?episode={name}",
+                **({"base_url": base_url} if base_url else {}),
                 "task": rollout.task.id,
                 "seed": str(rollout.sim.config.seed),
             }

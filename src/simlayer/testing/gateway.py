@@ -9,8 +9,8 @@ import secrets
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, wait
+from contextlib import AsyncExitStack, contextmanager, suppress
 from urllib.parse import unquote, urlsplit
 
 from simlayer.core.environment import Environment
@@ -23,6 +23,7 @@ from simlayer.serve.host import EpisodeExpired, Host, LiveEpisodes
 from simlayer.serve.http import McpApp
 from simlayer.serve.lines import NO_LIMIT, serve_lines
 from simlayer.serve.protocol import Caller
+from simlayer.serve.rest import RestApp
 from simlayer.testing import stdio_entry
 from simlayer.wire.http_guard import ListenOptions, listening
 
@@ -36,6 +37,7 @@ class Gateway:
         self._rollouts: dict[str | None, Rollout] = {}
         self._episodes = LiveEpisodes(Host(world, self._rollout_named), sys.maxsize, math.inf)
         self._stop = asyncio.Event()
+        self._closing: list[Future[None]] = []  # the ports of runs that have ended
         started: Future[str] = Future()
         self._thread = threading.Thread(target=asyncio.run, args=(self._serve(started),), daemon=True)
         self._thread.start()
@@ -53,6 +55,17 @@ class Gateway:
             if self._thread.is_alive():
                 self._loop.call_soon_threadsafe(self._episodes.end, f"name {name}")
 
+    @contextmanager
+    def serving_routes(self, name: str) -> Iterator[str]:
+        """Give the base URL of a run's REST API. It has its own port, since many clients take only a base URL."""
+        stack, app = AsyncExitStack(), RestApp(self._episodes, name)
+        opening = stack.enter_async_context(listening(app, ListenOptions(token=None)))
+        try:
+            yield asyncio.run_coroutine_threadsafe(opening, self._loop).result()
+        finally:
+            if self._thread.is_alive():
+                self._closing.append(asyncio.run_coroutine_threadsafe(stack.aclose(), self._loop))
+
     def on_stdio(self, config: JsonObject, name: str) -> JsonObject:
         """The servers of a run's HTTP `config`, for a client that starts its servers itself."""
 
@@ -65,6 +78,7 @@ class Gateway:
 
     def close(self) -> None:
         if self._thread.is_alive():
+            wait(self._closing)
             self._loop.call_soon_threadsafe(self._stop.set)
             self._thread.join()
 

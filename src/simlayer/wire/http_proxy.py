@@ -24,6 +24,7 @@ _MAX_OPEN = 1000  # sessions, and likewise named episodes; the least recently us
 _HOP = (
     "connection keep-alive proxy-authenticate proxy-authorization te trailer transfer-encoding upgrade content-length"
 )
+HOP_BY_HOP = _HOP.split()
 _NOT_FORWARDED = frozenset(f"{_HOP} host origin expect accept-encoding {EPISODE_HEADER}".encode().split())
 _NOT_RETURNED = frozenset(f"{_HOP} content-encoding date".encode().split())
 

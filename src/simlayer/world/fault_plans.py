@@ -8,11 +8,13 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
+from simlayer.core.http import is_route
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action, Observation, Step
 from simlayer.core.state import freeze
 from simlayer.domains import domain
 from simlayer.faults.context import FaultContext, Target
+from simlayer.faults.http import HttpErrors
 from simlayer.faults.kinds import with_kinds
 from simlayer.faults.plan import FaultConfig, FaultPlan, Faults, Kinds, parse
 from simlayer.faults.profiles import PROFILES
@@ -64,7 +66,7 @@ class FaultPlans:
 
     def _word(self, mode: str, action: Action, problem: str, seconds: float) -> Observation:
         reply = self._world.toolbox.worded(mode, action, problem, seconds)
-        reply = reply or self._templates.word(mode, action, problem, seconds)
+        reply = reply or (self._http if is_route(action.tool) else self._templates).word(mode, action, problem, seconds)
         if reply.is_error:
             return reply
         return replace(reply, structured=self._world.toolbox.entries[action.tool_id].structure(reply.text))
@@ -72,16 +74,23 @@ class FaultPlans:
     @cached_property
     def _templates(self) -> ErrorTemplates:
         """For what `errors` leaves unsaid."""
-        return ErrorTemplates(recorded_errors(self._world) or _written_errors(self._world))
+        written = (step for step in _written_errors(self._world) if not is_route(step.tool))
+        return ErrorTemplates(recorded_errors(self._world) or written)
+
+    @cached_property
+    def _http(self) -> HttpErrors:
+        steps = (step for episode in self._world.recordings.episodes for step in episode.steps)
+        return HttpErrors(step for step in steps if step.source == "real" and is_route(step.tool))
 
 
 def recorded_errors(world: WorldDefinition) -> list[Step]:
-    """Real refusals by the tools themselves. A validator's often have another form."""
+    """Real refusals by the tools themselves. A validator's often have another form, and a route's always."""
     return [
         step
         for steps in world.recordings.by_tool.values()
         for step in steps
         if step.reply.failed
+        and not is_route(step.tool)
         and (tool := world.toolbox.find(step.tool, step.server))
         and not tool.inputs.problem(step.arguments)
     ]

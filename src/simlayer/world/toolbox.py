@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from simlayer.core import jsontext
 from simlayer.core.errors import suggest
-from simlayer.core.http import Routes
+from simlayer.core.http import Routes, http_reply, is_route
+from simlayer.core.http.replies import status_of
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Observation, Tool, qualified
 from simlayer.core.schemas import Signature
-from simlayer.faults.wording import STATUS, mode_names
+from simlayer.faults.wording import mode_names, status_for
 from simlayer.rules.change import compiled
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.functions import as_text
@@ -104,17 +107,24 @@ class Toolbox:
 
     def error(self, kind: str, action: Action, problem: str = "") -> Observation:
         """The environment's answer to a call that it cannot take."""
-        return self.worded(kind, action, problem) or Observation(f"Error: {problem or kind}", None, True, "rule")
+        if worded := self.worded(kind, action, problem):
+            return worded
+        if is_route(action.tool):
+            message = problem or f"The simulation has no route {action.tool}"
+            return replace(http_reply(status_for(kind), {"message": message}), source="rule")
+        return Observation(f"Error: {problem or kind}", None, True, "rule")
 
     def worded(self, kind: str, action: Action, problem: str, seconds: float = 0) -> Observation | None:
         """The error in the first mode that fits: `server/kind`, `kind`, `server/default` or `default`."""
         whole = int(seconds) if seconds == int(seconds) else seconds
-        given = (action.tool, action.arguments, problem, whole, kind, STATUS.get(kind, 500))
+        given = (action.tool, action.arguments, problem, whole, kind, status_for(kind))
         for mode, template in (self._errors[n] for n in mode_names(kind, action.server) if n in self._errors):
             try:
                 text = as_text(template(dict(zip(_VARIABLES, given, strict=True))))
             except MISMATCH:
                 continue
+            if self.routes and is_route(action.tool) != bool(status_of(text)):
+                continue  # a world may have both routes and other tools, and a mode words only one sort
             error = None if mode.code is None else {"code": mode.code, "message": text}
             return Observation(text, is_error=mode.is_error or error is not None, source="rule", error=error)
         return None

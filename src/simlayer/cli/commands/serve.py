@@ -23,6 +23,7 @@ def serve(
     port: Annotated[
         int | None, option("N", "Serve over HTTP, not stdio; 0 takes a free port.", min=0, max=65535)
     ] = None,
+    rest: Annotated[bool, typer.Option("--rest", help="With --port: serve its routes as a REST API.")] = False,
     server: Annotated[str | None, option("NAME", "stdio: serve only this one of the world's servers.")] = None,
     episode: Annotated[str | None, option("NAME", "stdio: entries that give the same name share a simulation.")] = None,
     print_config: Annotated[
@@ -41,7 +42,7 @@ def serve(
     ] = 3600,
     as_json: AsJson = False,
 ) -> None:
-    """Serve a world as an MCP server, over stdio or HTTP."""
+    """Serve a world as an MCP server, over stdio or HTTP, or as a REST API."""
     from simlayer.serve.run import serve_http, serve_stdio
     from simlayer.serve.world_options import WorldOptions
 
@@ -50,6 +51,8 @@ def serve(
     if redact and not log:
         raise InputError("--redact is for the file that --log writes")
     redact = redact or []
+    if rest and (port is None or print_config or episode):
+        raise InputError("--rest needs --port, and has no use for --print-config or --episode")
     if server and (port is not None or print_config):
         raise InputError("--server is for one stdio entry; --port and --print-config cover every server")
     if port is None:
@@ -75,8 +78,11 @@ def serve(
         return http_config(loaded, world.resolve().name, url, token=token, episode=episode)
 
     def ready(loaded: "World", url: str) -> None:
-        print(printable(f"Serving {world} at {url}{ROUTE}; Ctrl-C stops it."), file=sys.stderr)
-        print_json({"url": url + ROUTE, **config(loaded, url)} if as_json else config(loaded, url))
+        print(printable(f"Serving {world} at {url if rest else url + ROUTE}; Ctrl-C stops it."), file=sys.stderr)
+        if not rest:
+            print_json({"url": url + ROUTE, **config(loaded, url)} if as_json else config(loaded, url))
+        elif as_json:
+            print_json({"url": url})
         sys.stdout.flush()
 
     if not print_config:
@@ -88,6 +94,7 @@ def serve(
             max_episodes=max_episodes,
             idle_seconds=idle_timeout,
             ready=ready,
+            rest=rest,
         )
     if port == 0:
         raise InputError("--print-config needs the port that you will serve on, not 0")

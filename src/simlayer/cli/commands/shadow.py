@@ -29,13 +29,13 @@ def shadow(
     answering: Answering,
     as_json: AsJson = False,
 ) -> None:
-    """Record a real MCP server or environment, and compare a world's predictions with its replies."""
+    """Record a real MCP server, REST API or environment, and compare a world's predictions with its replies."""
     from simlayer.core.records import checked_domain
     from simlayer.fidelity.shadow.proxy import shadow_proxy
     from simlayer.serve.world_options import WorldOptions
 
-    if real.domain:
-        domain, is_server = checked_domain(real.domain), False
+    if real.domain or recording.rest:
+        domain, is_server = checked_domain(real.domain or "http"), False
     else:
         domain, is_server = domain_to_shadow(world, real.command, real.url)
     record = recording.recorder(real, domain, real.launch("mcp" if is_server else domain, seed))

@@ -1,7 +1,8 @@
 """A response as a reply, and back.
 
 A reply's text is the JSON object `{"status": 201, "headers": {...}, "body": ...}`, less the parts that are empty. So
-the learner, rules, `tools.py` and `match` treat a status or a header as they do any other field.
+the learner, rules, `tools.py` and `match` treat a status or a header as they do any other field. A fault may add
+`connection` and `seconds`, which become the `failure` and `seconds` of a `Response`.
 """
 
 import base64
@@ -28,10 +29,11 @@ _MATTERS = re.compile(
     r"|(?!.*(?:rate|time|request))(?:.*-)?(?:total\w*|count|pages?|pagination|perpage|pagecount|cursor|has-?more|next)"
     r"(?:-.*)?"
 )
+_FIELDS = frozenset(("status", "headers", "body", "connection", "seconds"))
 _TAG_HEADERS = ("etag", "if-match", "if-none-match")
 _LINK = re.compile(r'\s*<([^<>]*)>\s*;\s*rel="?([\w-]+)"?\s*(?:,|$)')
 _PAGE_ORIGIN = re.compile(r'(?<=<)https?://[^/<>?]+(?=[^<>]*>\s*;\s*rel="?(?:next|prev|previous|first|last)\b)')
-_REPLY = re.compile(r'\{\s*"status"\s*:\s*([1-5]\d\d)\s*(?:\}$|,\s*"(?:headers|body)"\s*:)')
+_REPLY = re.compile(r'\{\s*"status"\s*:\s*([1-5]\d\d)\s*(?:\}$|,\s*"(?:headers|body|connection)"\s*:)')
 # These say nothing about the call itself, so they are recorded as the faults that imitate them.
 _PASSING_FAILURES = {401: "auth_expired", 429: "rate_limit", 502: "error", 503: "error", 504: "timeout"}
 
@@ -52,8 +54,11 @@ def http_reply(status: int, body: Json = NO_BODY, headers: JsonObject | None = N
 
 def parse_reply(reply: Observation) -> HttpReply:
     """Any other text than a whole reply is a body alone: of a 200, or if it is flagged as an error, of a 400."""
-    data = jsontext.parsed(reply.text)
-    if isinstance(data, dict) and data.keys() <= {"status", "headers", "body"} and _is_status(data.get("status")):
+    return _parts(reply, jsontext.parsed(reply.text))
+
+
+def _parts(reply: Observation, data: Json) -> HttpReply:
+    if isinstance(data, dict) and data.keys() <= _FIELDS and _is_status(data.get("status")):
         headers = {name.lower(): value for name, value in as_object(data.get("headers")).items() if value is not None}
         return HttpReply(data["status"], headers, data.get("body", NO_BODY))
     status = 400 if reply.is_error else 200
@@ -92,7 +97,8 @@ def to_step(action: Action, response: Response, origin: str) -> Step:
 
 def to_response(reply: Observation, origin: str) -> Response:
     """What a client at `origin` gets for a reply."""
-    status, given, data = parse_reply(reply)
+    whole = jsontext.parsed(reply.text)
+    status, given, data = _parts(reply, whole)
     headers = {name: encode_header(name, value, origin) for name, value in given.items()}
     body = b""
     if status not in (204, 304):
@@ -101,11 +107,11 @@ def to_response(reply: Observation, origin: str) -> Response:
         headers["content-length"] = str(len(body))
     if given.get("etag") == DIGEST:
         headers["etag"] = f'W/"{hashlib.sha256(body).hexdigest()[:32]}"'
-    fault = reply.fault or {}
-    failure = fault.get("connection")
+    outer = {} if data is whole else as_object(whole)
+    failure = outer.get("connection") if outer.get("connection") in ("stall", "drop", "cut") else None
     if failure == "cut":
         headers["content-length"] = str(2 * len(body) + 1)
-    return Response(status, list(headers.items()), body, failure, fault.get("stall", 0.0))
+    return Response(status, list(headers.items()), body, failure, outer.get("seconds", 0.0))
 
 
 def decode_header(name: str, value: str, origin: str) -> Json:

@@ -9,6 +9,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
+from simlayer.core.http import is_route
 from simlayer.core.records import Observation, Tool
 from simlayer.core.state import ABSENT, get_in, set_in
 from simlayer.faults.context import Target
@@ -77,7 +78,7 @@ class Paginate(Fault, frozen=True, kw_only=True):
         return None
 
     def _parameter(self, target: Target) -> str | None:
-        if target.writes and self.tools is None:
+        if (target.writes and self.tools is None) or is_route(target.name):  # no HTTP client would know of the cursor
             return None
         return next((name for name in _NAMES if name not in target.parameters), None)
 

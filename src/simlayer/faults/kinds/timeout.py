@@ -1,3 +1,5 @@
+from typing import Literal
+
 from simlayer.core.records import Observation
 from simlayer.faults.fault import Acting, FaultCall, FaultEffect, Seconds
 from simlayer.faults.kinds import register_fault
@@ -9,6 +11,10 @@ class Timeout(Failure, frozen=True, kw_only=True):
     """The call times out, and nothing happens."""
 
     seconds: Seconds = 30
+    connection: Literal["stall", "drop"] = "stall"  # on an HTTP route
+
+    def http_failure(self) -> str:
+        return self.connection
 
     def act(self, call: FaultCall) -> Acting | FaultEffect:
         return FaultEffect(self.timed_out(call), seconds=self.seconds)

@@ -18,6 +18,9 @@ class Truncate(Fault, frozen=True, kw_only=True):
 
     rewrites: ClassVar[bool] = True
 
+    def http_failure(self) -> str:
+        return "cut"
+
     def act(self, call: FaultCall) -> Acting:
         reply = (yield from call.ask()).reply
         length = len(reply.text) // 2 if self.length is None else self.length
