@@ -189,7 +189,9 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
         notes = {name: value for name, value in notes.items() if name != "derived"}  # episodes now rely on it
     start = choose_start(given, dump, old_state, notes, edited, inputs.fresh)
     kept.state = old_state
-    code = present_code(earlier and earlier.contents, {} if start.displaced else old_state, notes.get("code", ""))
+    code = present_code(
+        earlier.contents if earlier else None, {} if start.displaced else old_state, notes.get("code", "")
+    )
     has_engine = domain(merged.episodes[0].domain).engine is not None
     if code.source and start.state is None and not has_engine:
         start.state = old_state  # the code counts on its layout

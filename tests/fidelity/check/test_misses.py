@@ -265,3 +265,11 @@ def test_a_decorator_that_ran_as_the_file_loaded_is_not_unreached(tmp_path):
     own = "def named(name):\n    def register(f):\n        return simlayer.tool(name)(f)\n    return register\n\n"
     edit = "@simlayer.tool\ndef get_policy", f'{own}@named("get_policy")\ndef get_policy'
     assert not checked(notebook_world(tmp_path, edit)).unreached
+
+
+def test_examples_of_long_texts_are_not_repeated_for_the_next_tool(tmp_path):
+    texts = ["\n".join([*(f"{letter}: x" for letter in "abcdefghijk"), last]) for last in ("Due: x", "Owner: x")]
+    write_python_world(tmp_path, "", ["view", "edit"])
+    steps = [(tool, {}, text) for tool in ("view", "edit") for text in texts]
+    write_lines(tmp_path / "recordings.jsonl", [episode(1, *steps)])
+    assert [len(tool.examples) for tool in checked(tmp_path).tools] == [2, 1]

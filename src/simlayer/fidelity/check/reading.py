@@ -31,6 +31,7 @@ _OLDER_RECORDS = 20
 def examples_text(report: CheckReport) -> str:
     """Each recorded tool's description and arguments, with one example of each kind of reply and each error."""
     lines, arguments, shapes = [STARTS[report.start]], dict[str, str](), set[frozenset[str]]()
+    last: dict[tuple[str, ...], JsonObject] = {}
     for tool in [tool for tool in report.tools if tool.steps] or report.tools:
         lines += ["", f"## {tool.name}: {tool.steps:,} recorded calls"]
         lines += [clip(tool.description, 1000)] if tool.description else []
@@ -38,7 +39,7 @@ def examples_text(report: CheckReport) -> str:
         if tool.passed:
             lines.append(f"passed (calls: values): {', '.join(clip(f'{k} {v}', 300) for k, v in tool.passed.items())}")
         for example in tool.examples:
-            lines += ["", *_example(example, shapes)]
+            lines += ["", *_example(example, shapes, last)]
     if older := report.older_records:
         lines += ["", f"## {len(older):,} records that no recorded call made, as they were first shown"]
         lines += [f"{each.place}: {clip(_short(each.record, shapes), _STEP_LENGTH)}" for each in older[:_OLDER_RECORDS]]
@@ -68,9 +69,15 @@ def steps_text(folder: PathLike, pattern: str) -> str:
     return "\n".join(lines).strip()
 
 
-def _example(example: Example, shapes: set[frozenset[str]]) -> Iterator[str]:
+def _example(example: Example, shapes: set[frozenset[str]], last: dict[tuple[str, ...], JsonObject]) -> Iterator[str]:
+    """`last` has the last record that was shown with each list of fields. Only what differs from it is repeated."""
     yield f"{example.place}, like {example.count - 1:,} more: {clip(_compact(example.arguments), 1000)}"
-    yield from _records(example.records)
+    for path, record in example.records.items():
+        earlier, last[tuple(record)] = last.get(tuple(record)), record
+        if earlier is None:
+            yield from _records({path: record})
+        elif changed := {name: value for name, value in record.items() if value != earlier[name]}:
+            yield f"  at the start, {path} is like the last one but for {clip(_compact(changed), _STEP_LENGTH)}"
     text = _short(data, shapes) if isinstance(data := reply_data(example.reply), dict | list) else example.reply
     yield block("error:" if example.is_error else "reply:", text, _REPLY_LENGTH)
 

@@ -16,6 +16,7 @@ _MOST_SHAPES = 8
 _MOST_ERRORS = 12
 _MOST_VARIANTS = 8  # wordings of a field; one with more holds free text
 _MOST_RECORDS = 2
+_LONG_TEXT = 10  # lines
 _VARYING = re.compile(r"status|state|result|outcome|mode|action|message|reason|type|kind|success|^ok$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?:\w[\w.:/-]*)?\d(?:[\w.:/-]*\w)?")
 _WORD = re.compile(r"[^\W_]+")
@@ -32,6 +33,7 @@ def wording(text: str, arguments: Json) -> str:
 
 class Shapes:
     def __init__(self, values: RecordedValues) -> None:
+        self._shown_lines: set[str] = set()  # the kinds of line in earlier tools' examples of long texts
         self._starts = {episode.id: values.start_of(episode) for episode in values.episodes}
         self._chosen_words = {word for value in values.episodes_with for word in _WORD.findall(value)}
         self._chosen_words -= set(_WORD.findall(values.documentation))
@@ -55,7 +57,7 @@ class Shapes:
         replies = [
             (place, step, features | own) for (place, step, features), own in zip(replies, variants, strict=True)
         ]
-        groups, shown = list[list[tuple[str, Step]]](), set[str]()
+        groups, shown = list[list[tuple[str, Step]]](), set(self._shown_lines)
         shapes = {features: (place, step) for place, step, features in reversed(replies)}
         chosen = list[frozenset[str]]()
         while shapes and len(chosen) < _MOST_SHAPES:
@@ -65,6 +67,7 @@ class Shapes:
             chosen.append(best)
             groups.append([shapes.pop(best)])
             shown |= best
+            self._shown_lines |= best if groups[-1][0][1].observation.count("\n") >= _LONG_TEXT else set()
         for place, step, features in replies:
             group = groups[min(range(len(chosen)), key=lambda index: len(chosen[index] ^ features))]
             group += [(place, step)] if place != group[0][0] else []
