@@ -435,6 +435,68 @@ class Shop(BackEnd):
         return chance.choice([("retire", skus), ("purge", skus), ("catalogue", {}), ("catalogue", {})])
 
 
+class Clubs(BackEnd):
+    """Many people in many clubs. No record holds the link."""
+
+    def start(self):
+        self.people, self.clubs = {}, {}
+
+    def register(self, name, city):
+        self.people[name] = []
+        return {"name": name, "city": city, "number": len(self.people)}
+
+    def found(self, club, topic):
+        self.clubs[club] = {"club": club, "topic": topic}
+        return self.clubs[club]
+
+    def join(self, name, club):
+        self.people[name].append(club)
+        return "OK"
+
+    def leave(self, name, club):
+        self.people[name].remove(club)
+        return "OK"
+
+    def clubs_of(self, name):
+        return {"clubs": [self.clubs[club] for club in self.people[name]]}
+
+    def choose(self):
+        if not self.people or self.chance.random() < 0.1:
+            return "register", {"name": f"{self.phrase()} {len(self.people)}", "city": self.phrase()}
+        if len(self.clubs) < 2 or self.chance.random() < 0.05:
+            return "found", {"club": f"{self.phrase()} club", "topic": self.phrase()}
+        name, club = self.chance.choice(list(self.people)[-2:]), self.chance.choice(list(self.clubs)[-3:])
+        write = "leave" if club in self.people[name] else "join", {"name": name, "club": club}
+        return self.chance.choice([write, ("clubs_of", {"name": name})])
+
+
+class Cart(BackEnd):
+    """The lines of a cart have the keys of the products."""
+
+    def start(self):
+        self.stock, self.lines = {f"P-{at}": f"{word} mug" for at, word in enumerate(WORDS[:6])}, {}
+
+    def products(self):
+        return [{"sku": sku, "name": name, "price": len(name)} for sku, name in self.stock.items()]
+
+    def take(self, sku, quantity):
+        self.lines[sku] = self.lines.get(sku, 0) + quantity
+        return "Added"
+
+    def put_back(self, sku):
+        if self.lines.pop(sku, None) is None:
+            raise Refused("Error: it is not in the cart")
+        return "Removed"
+
+    def view(self):
+        return [{"sku": sku, "name": self.stock[sku], "quantity": count} for sku, count in self.lines.items()]
+
+    def choose(self):
+        sku = {"sku": self.chance.choice(list(self.stock))}
+        take = "take", sku | {"quantity": self.chance.randint(1, 9)}
+        return self.chance.choice([take, take, ("put_back", sku), ("view", {}), ("view", {}), ("products", {})])
+
+
 def record(kind, count, shared=False, seed=0, steps=14, meddle=None):
     """Episodes of random calls. `meddle(back_end)` acts between two episodes, unseen."""
     chance = random.Random(seed)

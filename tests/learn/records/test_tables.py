@@ -32,6 +32,9 @@ def wrong_steps(kind, shared=False):
         back_ends.Contacts,
         back_ends.Checklists,
         back_ends.Bank,
+        back_ends.Shop,
+        back_ends.Clubs,
+        back_ends.Cart,
     ],
 )
 def test_later_episodes_come_out_right(kind, shared):

@@ -43,9 +43,9 @@ class Deletions:
             return False
         if sum(any(number > call.number for number in self._missed[history]) for call, history in records) > survivors:
             return not self._has_other_suspect(outcome, target)
-        if not any(target.uses_all_of(call, outcome.targets) for call in outcome.calls) or target is not _main_target(
-            outcome
-        ):
+        if not any(target.uses_all_of(call, outcome.targets) for call in outcome.calls) or set(
+            target.by.values()
+        ) != set(_main_target(outcome).by.values()):
             return False
         if not _DELETING_VERBS.isdisjoint(words(outcome.tool)):
             return True

@@ -91,7 +91,7 @@ def appendings(
 ) -> list[Difference]:
     """Where several calls added to a list between two sightings, each one's item is the one that holds its text."""
     for each in (each for each in known if column in each.certain):
-        items, later = each.old.get(column), each.new[column]
+        items, later = each.old.get(column) or [], each.new[column]
         if not isinstance(items, list) or not isinstance(later, list) or later[: len(items)] != items:
             return []
     found, told = [], {each.call for each in known if column in each.certain}

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.learn.records.batches import batch_changes
 from simlayer.learn.records.counters import IdCounter
 from simlayer.learn.records.deletes import Deletions
 from simlayer.learn.records.histories import Histories
@@ -50,6 +51,8 @@ class Effects:
             self._name_targets(outcome)
         self._run()
         self._find_inserts()
+        for outcome in outcomes:
+            self._write_changes(outcome)
         self._run()
         self.references = find_references(outcomes)
         self.fitter.lookups.references = [
@@ -186,6 +189,7 @@ class Effects:
             outcome.change += [
                 replace(each, when=all_of([exists, each.when])) for each in self._updates.get(target, ())
             ]
+        outcome.change += batch_changes(outcome.items) if outcome.items else ()
         if (gone := outcome.deleted) is not None:
             deletions = [ChangeSpec(delete=gone.place), *cascades(outcome, gone, self.references, self.histories)]
             outcome.change += [replace(each, when=gone.variable if gone.is_optional else None) for each in deletions]

@@ -121,10 +121,15 @@ class Histories:
         }
         for outcome in successes:
             outcome.targets += self._unshown_targets(outcome)
+            if outcome.item_of is not None:  # the other arguments are the whole call's business
+                outcome.targets = [
+                    t for t in outcome.targets if any(path[1] == outcome.item_of for path in t.by.values())
+                ]
             for target in outcome.targets:
                 target.variable = variable_name(target.table.noun, [other.variable for other in outcome.targets])
         for call in (call for timeline in timelines for call in timeline.calls):
-            self._add_events(call)
+            for each in (*call.items, call):
+                self._add_events(each)
 
     def key_named(self, target: Target, call: Call) -> Key | None:
         """The key of the record that a call's arguments or reply pick, whatever its outcome."""
@@ -283,7 +288,7 @@ class Histories:
         # A small number is the key of something in most tables, so it takes more than being one.
         if is_number and not is_usual_name and (nearby < 0.5 or len({key for _, key in picked}) < 3):
             return 0
-        if known < _LEAST_KNOWN and not (is_usual_name and known):
+        if known < _LEAST_KNOWN and not (is_usual_name and known > _LEAST_KNOWN / 3 * (tuple(target.by) != table.key)):
             return 0
         return known + nearby + is_usual_name + (handle[0] == "args") / 10 + 2 * (tuple(target.by) == table.key)
 

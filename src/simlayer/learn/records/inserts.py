@@ -93,6 +93,13 @@ def fit_insert(
         and target.uses_all_of(outcome.calls[0])
         and not isinstance(outcome.calls[0].data, list)
     )
+    is_shared = any(
+        each.by.values() and set(each.by.values()) == set(target.by.values())
+        for each in outcome.targets
+        if each.table is not table
+    )
+    if is_shared and target.site is None and not _stores_argument(target, values):
+        return None  # the argument is there to name the other table's record
     if not argument and not _is_write(outcome, target, values, begins and len(rows) >= _FEW):
         return None
     cases = {column: value.cases for column, value in values.items() if value.is_optional}
@@ -165,14 +172,15 @@ def _from_later_sightings(
     return Value([Case(None, blank_like(example))], [True]) if known is None and example is not ABSENT else None
 
 
+def _stores_argument(target: Target, values: dict[str, Value]) -> bool:
+    picking = {path[0] for path in target.by}
+    return any("args" in value.source and value.accuracy > 0.5 for c, value in values.items() if c not in picking)
+
+
 def _is_write(outcome: Outcome, target: Target, values: dict[str, Value], begins: bool) -> bool:
     """Whether more speaks for an insert than that a few records were new. Failing that, the tool's name decides."""
-    picking = {path[0] for path in target.by}
-    stores_argument = any(
-        "args" in value.source for column, value in values.items() if column not in picking and value.accuracy > 0.5
-    )
     is_timed = any("now" in value.source and len(value.right) >= _FEW for value in values.values())
-    return stores_argument or begins or is_timed or has_write_verb({"name": outcome.tool})
+    return _stores_argument(target, values) or begins or is_timed or has_write_verb({"name": outcome.tool})
 
 
 def _made_up_values(
@@ -204,7 +212,7 @@ def _made_up_values(
         }
         texts = list(map(str, own.values()))
         is_key = (column,) in table.key
-        if not own or (not is_key and (len(set(texts)) < max(2, len(rows) / 4) or len(own) < len(rows))):
+        if not own or (not is_key and (not _differ_on_a_timeline(own) or len(own) < len(rows))):
             continue
         if any(
             len(texts) == len(other) and all(part in text for part, text in zip(other, texts, strict=True))
@@ -218,9 +226,7 @@ def _made_up_values(
         if counter := fit_counter(table, column, made, parents, name):
             source = counter.next_source(table)
             counters.append(counter)
-        elif (random := random_proposal(list(own.values()), column)) and (is_key or len(own) > _FEW):
-            source = random.source
-        else:
+        elif not (is_key or len(own) > _FEW) or not (source := _random_source(own, column)):
             continue
         found.append(texts)
         variable = variable_name(f"new_{column}", let)
@@ -228,6 +234,31 @@ def _made_up_values(
         if path := _shown_at(target, column):
             shown_lets[variable] = hole(path_source("reply", path[1:]))
     return let, shown_lets, counters
+
+
+def _differ_on_a_timeline(values: dict[Call, Json]) -> bool:
+    """Whether new records of one back end mostly get different values, as they do of an id."""
+    timelines = {call.timeline for call in values}
+    further = len({(call.timeline, value) for call, value in values.items()}) - len(timelines)
+    return len(set(values.values())) > 1 and (
+        3 * further > len(values) - len(timelines) or len(set(values.values())) == len(values)
+    )
+
+
+def _random_source(values: dict[Call, Json], column: str) -> str:
+    """A random id, perhaps after an argument, as in `name-x7Kq2`. Empty if the values are no such thing."""
+    for argument in usual_arguments(list(values)):
+        parts = [str(value).partition(str(call.at(argument))) for call, value in values.items()]
+        if all(given and len(given) > 2 for _, given, _ in parts):
+            tail = random_proposal([tail for _, _, tail in parts], column)
+            is_alike = tail is not None and len({head for head, _, _ in parts}) == 1
+            return (
+                f"{parts[0][0]!r} + str({path_source('args', argument[1:])}) + {tail.source}"
+                if tail and is_alike
+                else ""
+            )
+    random = random_proposal(list(values.values()), column)
+    return random.source if random else ""
 
 
 def _nearly_always(argument: KeyPath, count: int, calls: Collection[Call]) -> bool:

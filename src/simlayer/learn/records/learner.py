@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Episode
+from simlayer.learn.records.batches import split_batches
 from simlayer.learn.records.calls import read_calls
 from simlayer.learn.records.coverage import Coverage
 from simlayer.learn.records.effects import Effects
-from simlayer.learn.records.keys import CallsByValue, find_keys
+from simlayer.learn.records.keys import CallsByValue
 from simlayer.learn.records.model import Outcome, Table
 from simlayer.learn.records.naming import name_tables
 from simlayer.learn.records.parts import add_parts
@@ -22,6 +23,7 @@ from simlayer.learn.records.plain_reads import is_plain_read
 from simlayer.learn.records.refusals import add_missing_refusals
 from simlayer.learn.records.rules import tool_rules
 from simlayer.learn.records.sources import substituted
+from simlayer.learn.records.tables import find_tables
 from simlayer.learn.records.views import group_views
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
@@ -45,10 +47,10 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
     shared = world.spec.backend == "shared"
     timelines, outcomes = read_calls(world, episodes, shared)
     index = CallsByValue(timelines)
-    tables = find_keys(group_views(timelines, outcomes, index.calls), index)
+    tables = find_tables(group_views(timelines, outcomes, index.calls), index)
     add_parts(tables, outcomes, index)
     name_tables(tables, {name for timeline in timelines for name in timeline.state}, prefix)
-    effects = Effects(timelines, outcomes, tables, index)
+    effects = Effects(timelines, [*split_batches(outcomes), *outcomes], tables, index)
     coverage = Coverage(effects, shared)
     by_tool: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
@@ -56,7 +58,8 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
     rules = {
         tool: tool_rules(own, effects, coverage)
         for tool, own in by_tool.items()
-        if any(o.sites or o.targets for o in own) or any(is_plain_read(o, effects) for o in own)
+        if any(o.sites or o.targets or (o.items and o.items.targets) for o in own)
+        or any(is_plain_read(o, effects) for o in own)
     }
     add_missing_refusals(rules, by_tool)
     rules = {tool: list(map(_plainly, own)) for tool, own in rules.items()}

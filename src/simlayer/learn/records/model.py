@@ -46,6 +46,7 @@ class Call:
     data: Json
     outcome: "Outcome"
     scope: Scope = field(default_factory=dict)  # what a rule would see; `state` is the state after the changes
+    items: list["Call"] = field(default_factory=list)  # for a batch, a call for each item
 
     def at(self, path: KeyPath) -> Json:
         """The value at a path that starts with `args`, `reply` or a variable."""
@@ -79,6 +80,8 @@ class Outcome:
     shown_lets: JsonObject = field(default_factory=dict)  # where a real reply shows the variables that are made up
     change: list[ChangeSpec] = field(default_factory=list)
     deleted: "Target | None" = None
+    items: "Outcome | None" = None  # for a batch, the outcome of each item
+    item_of: str | None = None  # for that one, the argument that holds the item in place of the list
     chosen: ChosenFields | None = None
 
     @property

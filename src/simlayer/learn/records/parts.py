@@ -8,7 +8,7 @@ from itertools import permutations
 
 from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.state import KeyPath, leaves
-from simlayer.learn.records.keys import CallsByValue, hidden_name, is_time, usual_arguments
+from simlayer.learn.records.keys import CallsByValue, hidden_name, is_time, shown_as, usual_arguments
 from simlayer.learn.records.model import WHOLE, Call, Outcome, Sighting, Site, Table
 from simlayer.learn.records.naming import ENVELOPES, unused
 from simlayer.world.dependence import words
@@ -25,6 +25,8 @@ def add_parts(tables: list[Table], outcomes: Sequence[Outcome], index: CallsByVa
             continue  # the other arguments pick something inside that record
         orders = ((order, _table_keyed_by(tables, outcome, order)) for order in permutations(arguments))
         order, table = next((each for each in orders if each[1]), (tuple(arguments), own.get(frozenset(arguments))))
+        if outcome.sites and (table is None or table.given or any(site.table is table for site in outcome.sites)):
+            continue  # a search
         if table is None:
             names = list(map(hidden_name, order))
             tables.append(table := Table(key=tuple((name,) for name in names), columns=names))
@@ -36,7 +38,11 @@ def add_parts(tables: list[Table], outcomes: Sequence[Outcome], index: CallsByVa
 def _key_arguments(outcome: Outcome, index: CallsByValue) -> list[KeyPath]:
     """The arguments of a reply that tells something, if other tools have the same values and there are no others."""
     calls = outcome.calls
-    if outcome.shape.failed or outcome.sites or len({canonical(_news(call, index)) for call in calls}) < 2:
+    if (
+        outcome.shape.failed
+        or not all(map(_lacks_parent, outcome.sites))
+        or len({canonical(_news(call, index)) for call in calls}) < 2
+    ):
         return []
     arguments = [path for path in usual_arguments(calls) if len(path) == 2]
     others = {canonical({k: v for k, v in call.args.items() if ("args", k) not in arguments}) for call in calls}
@@ -50,6 +56,12 @@ def _key_arguments(outcome: Outcome, index: CallsByValue) -> list[KeyPath]:
         return any(key <= index.values[other] for other in near)
 
     return arguments if 2 * sum(map(is_used_elsewhere, calls)) > len(calls) else []
+
+
+def _lacks_parent(site: Site) -> bool:
+    """Whether a list's records do not hold the arguments that pick them, as a user's groups do not hold the user."""
+    rows = [(sighting, site.row(sighting)) for sighting in site.sightings]
+    return site.is_list and not any(shown_as(argument, rows) for argument in usual_arguments(site.outcome.calls))
 
 
 def _news(call: Call, index: CallsByValue) -> list[Json]:
@@ -88,4 +100,6 @@ def _attach(outcome: Outcome, table: Table, bound: dict[str, KeyPath]) -> None:
             table.columns.append(site.columns[name])
     site.table = table
     table.sites.append(site)
+    for inner in outcome.sites:
+        inner.embedded = True
     outcome.sites.append(site)

@@ -29,7 +29,7 @@ ITEM = "[]"  # in a term's path, the item of a list at the position that an argu
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]00:?00)?)?")
-_ALPHABETS = (("9", r"\d"), ("f", r"[\da-f]"), ("Z", r"[\dA-Z]"), ("z", r"[\da-z]"), ("*", r"[\dA-Za-z]"))
+_ALPHABETS = (("9", r"\d"), ("f", r"[\da-f]"), ("Z", r"[\dA-Z]"), ("z", r"[\da-z]"), ("*", r"[\w+/=-]"))
 _RECORD_FIELD = re.compile(r"(?<![\w.])(?!args\b|x\b)\w+\.|\[0\]")
 _RESPELLINGS = ("lower({})", "upper({})", "title({})", "strip({})", "replace(lower({}), ' ', '-')")
 
@@ -262,13 +262,11 @@ def random_proposal(values: Sequence[Json], name: str) -> Proposal | None:
         ((prefix, suffix),) = around
         source = " + ".join([*[repr(prefix)] * bool(prefix), f"uuid({noise})", *[repr(suffix)] * bool(suffix)])
         return Proposal(source, GENERATED, re.compile(re.escape(prefix) + _UUID.pattern + re.escape(suffix)))
-    prefix = re.sub(r"[\dA-Za-z]*$", "", os.path.commonprefix(texts))  # noqa: RUF071
+    prefix = os.path.commonprefix(texts)  # noqa: RUF071
+    prefix = prefix if len(texts) > 8 else re.sub(r"[\dA-Za-z]*$", "", prefix)  # a few may begin alike by chance
     tails = [text[len(prefix) :] for text in texts]
-    if (
-        len(set(map(len, tails))) == 1
-        and len(tails[0]) >= (4 if len(texts) > 2 else 8)
-        and re.search(r"\d", "".join(tails))
-    ):
+    is_long = len(set(map(len, tails))) == 1 and len(tails[0]) >= (4 if len(texts) > 2 else 8)
+    if is_long and re.search(r"\d|[a-z][A-Z]", "".join(tails)):
         for mark, alphabet in _ALPHABETS:
             if all(re.fullmatch(f"{alphabet}+", tail) for tail in tails):
                 source = f"{prefix!r} + " * bool(prefix) + f"token({noise}, {mark * len(tails[0])!r})"

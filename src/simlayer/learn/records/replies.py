@@ -1,9 +1,10 @@
 """An outcome's reply as an expression: records and lists of records from the tables, and values around them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
+from simlayer.learn.records.batches import item_source
 from simlayer.learn.records.coverage import Coverage
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target
@@ -31,11 +32,44 @@ class Reply:
         self._outcome, self._effects, self._fitter = outcome, effects, effects.fitter
         self._sites = {site.path: site for site in outcome.sites if not site.embedded}
         self._main = next((target for target in outcome.targets if target.is_given or target is outcome.inserted), None)
-        self._hints: list[str] = []
+        self._hints = list(self._found_and_missing())
         self.sure_if: list[str | None] = []
         self.observe: list[ChangeSpec] = []
         self.matching: list[str] = []  # the selections that it makes
         self.source = self._part((), outcome.calls).source
+
+    def _found_and_missing(self) -> Iterator[str]:
+        """A reply to a batch may say which of its items were there."""
+        if (items := self._outcome.items) is not None:
+            given = path_source("args", (str(items.item_of),))
+            for target in items.targets:
+                exists = item_source(items, target.table.has_source(target.sources, "before"))
+                for test in (exists, f"not ({exists})"):
+                    yield from (f"[x for x in {given} if {test}]", f"len([x for x in {given} if {test}])")
+
+    def _batch_rows(self, site: Site, calls: Sequence[Call]) -> str | None:
+        """The record of each item of a batch, if those are what the site shows."""
+        items, table = self._outcome.items, site.table
+        for target in (target for target in items.targets if target.table is table) if items else ():
+            assert items is not None
+            root = "before" if target is items.deleted else "state"
+            row, exists = (
+                item_source(items, each(target.sources, root)) for each in (table.row_source, table.has_source)
+            )
+            source = f"[{row} for x in {path_source('args', (str(items.item_of),))} if {exists}]"
+            shown: dict[Call | None, list[Json]] = {call: [] for call in calls}
+            for sighting in site.sightings:
+                shown[sighting.call].append(table.key_of(site.row(sighting)))
+            found = {call: run(source, call.scope) for call in calls}
+            right = sum(
+                isinstance(found[call], list) and list(map(table.key_of, found[call])) == shown[call] for call in calls
+            )
+            if right >= _RELIABLE * len(calls):
+                self.sure_if += (
+                    [] if table.complete else [f"len({source}) == len({path_source('args', (str(items.item_of),))})"]
+                )
+                return source
+        return None
 
     def _part(self, path: KeyPath, calls: Sequence[Call]) -> Value:
         values = [get_in(call.data, path) for call in calls]
@@ -113,16 +147,18 @@ class Reply:
         return substituted(self._effects.projections.of(site), "row", row)
 
     def _records(self, site: Site, calls: Sequence[Call]) -> str:
-        table = site.table
         if column := self._own_list(site, calls):
             return column
+        projection = self._effects.projections.of(site)
+        items = self._batch_rows(site, calls) or self._queried(site, calls)
+        return items if projection == "row" else f"[{projection} for row in {items}]"
+
+    def _queried(self, site: Site, calls: Sequence[Call]) -> str:
+        table = site.table
         query, joined = self._query(site, calls), with_parents(table, self._effects.references)
         if query.accuracy < 1 and joined and (better := self._query(site, calls, joined)).accuracy > query.accuracy:
-            items = f"[omit(x, {PARENTS!r}) for x in {self._selected(better, table, joined)}]"
-        else:
-            items = self._selected(query, table)
-        projection = self._effects.projections.of(site)
-        return items if projection == "row" else f"[{projection} for row in {items}]"
+            return f"[omit(x, {PARENTS!r}) for x in {self._selected(better, table, joined)}]"
+        return self._selected(query, table)
 
     def _own_list(self, site: Site, calls: Sequence[Call]) -> str | None:
         """The column of the named record that holds just these records, as an issue holds its labels."""

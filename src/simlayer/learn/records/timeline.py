@@ -135,8 +135,9 @@ def run_timelines(
                 "now": UNSHOWN_TIME + call.number,
                 "noise": str(call.number),
             }
-            observer = observers[call.outcome]
-            assert observer is not None
-            scope = observer.replay(given, call.data)
+            for each in (*call.items, call):
+                observer = observers[each.outcome]
+                assert observer is not None
+                scope = observer.replay(given | {"args": each.args}, each.data)
+                each.scope = {name: flatten(value) for name, value in scope.items() if name != "reply"}
             state = flatten(observer.take_in(scope))
-            call.scope = {name: flatten(value) for name, value in scope.items() if name != "reply"}

@@ -12,7 +12,7 @@ from simlayer.learn.records.keys import is_time, usual_arguments
 from simlayer.learn.records.model import Call, Outcome, Target
 from simlayer.learn.records.proposals import is_namesake
 from simlayer.learn.records.queries.arguments import all_of
-from simlayer.learn.records.sources import hole, path_source, same
+from simlayer.learn.records.sources import hole, optional_source, path_source, same
 from simlayer.learn.records.values import MOST_EXAMPLES, Case, Condition, Fitter, Value
 from simlayer.learn.records.views import spread
 from simlayer.rules.spec import ChangeSpec
@@ -55,7 +55,10 @@ def _fit_column(column: str, known: Sequence[Difference], target: Target, fitter
     if not any(each.changes(column) for each in known):
         return []
     known = spread(known, MOST_EXAMPLES)
-    scopes = [each.call.scope | {target.variable: each.old} for each in known]
+    # An empty list may be left out, or be null.
+    may_lack = any(isinstance(each.new[column], list) and each.old.get(column) is None for each in known)
+    rows = [each.old | {column: each.old.get(column) or []} if may_lack else each.old for each in known]
+    scopes = [each.call.scope | {target.variable: row} for each, row in zip(known, rows, strict=True)]
     old, new = [each.old.get(column, ABSENT) for each in known], [each.new[column] for each in known]
     # Some servers note the time only if the call changed something.
     effective = [any(each.changes(name) and not is_time(each.new[name]) for name in each.new) for each in known]
@@ -65,12 +68,13 @@ def _fit_column(column: str, known: Sequence[Difference], target: Target, fitter
         return []
     if _looks_like_read(known[0].call, target) and not _is_plain_action(value, known, column):
         return []
-    if all(items == [] for items in old):
-        return [
-            Case(when, f"{own} + {source}" if _says_append(known[0].call, source, own) else source)
-            for when, source in value.cases
+    cases = value.cases
+    if all(row.get(column) == [] for row in rows):
+        cases = [
+            Case(w, f"{own} + {source}" if _says_append(known[0].call, source, own) else source) for w, source in cases
         ]
-    return value.cases
+    either = f"({optional_source(target.variable, (column,))} or [])" if may_lack else own
+    return [Case(when, re.sub(rf"{re.escape(own)}(?!\w)", lambda _: either, source)) for when, source in cases]
 
 
 def _is_convincing(value: Value, known: Sequence[Difference], column: str, own: str) -> bool:
