@@ -45,7 +45,10 @@ def explain(goal: Goal) -> Fit:
     if not goal.search.affords(goal):
         return generated.instead_of(goal, best)
     built = best_of(_BUILDERS[goal.kind](goal)) if goal.kind in _BUILDERS else None
-    if built is not None and (built.score > best.score or (built.perfect and best is constant)):
+    if built is not None and (
+        built.score > best.score
+        or (built.perfect and best is constant and (built.cost < costs.SHORT_TEST or not best.perfect))
+    ):
         best = built
     if best.perfect:
         return best

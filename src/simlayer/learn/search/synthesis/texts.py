@@ -130,6 +130,8 @@ def _around_term(goal: Goal, texts: list[str]) -> Fit | None:
         if places is None or term.source == "nth":
             continue
         shown = [as_text(value) for value, at in zip(term.values, places, strict=True) if at >= 0]
+        if len(set(shown)) > 1 and goal.variety == 1:
+            continue  # a fixed text that names several choices
         if len(set(shown)) == 1 and not (term.uses & Uses.INPUT and not term.hops and goal.variety == 1):
             continue
         worth = sum(map(len, shown)) / len(texts) - term.cost
