@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import permutations
 
 from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.records import Step
@@ -38,6 +39,7 @@ def decode(steps: Sequence[Step], known: Iterable[Json] = ()) -> list[Decoded]:
     results: Results = {}
     for outcome, texts in in_json.items():
         results |= decode_json(outcome, texts, {row: values[row] for row in texts}, evidence)
+        results |= {} if outcome.failed else _empty_json_objects(texts, results, values)
     for outcome, texts in in_json.items():
         if outcome in in_text:
             results |= _empty_json_lists(in_text[outcome], [results[row] for row in texts], evidence)
@@ -68,6 +70,25 @@ def _empty_json_lists(texts: Texts, decoded: list[Decoded], evidence: Evidence) 
     line = f"{{{ITEM}|json:{style}{',ascii' * escaped}}}"
     shape.layout = LayoutSpec(lines=[BlockSpec(when=ITEM, lines=[line], otherwise=[escape(wording)])])
     return {row: Decoded(shape, freeze([])) for row, text in texts.items() if text == wording}
+
+
+def _empty_json_objects(texts: Texts, results: Results, values: dict[Row, Json]) -> Results:
+    """The replies in which a tool that otherwise gives an object around a list adds that it found nothing."""
+    shapes: dict[Shape, list[Row]] = defaultdict(list)
+    for row in texts:
+        shapes[results[row].shape].append(row)
+    for (full, rows), (_, others) in permutations(shapes.items(), 2):
+        usual, empty = values[rows[0]], values[others[0]]
+        if not (isinstance(usual, dict) and len(usual) == 1 and isinstance(empty, dict)) or full.style is None:
+            continue
+        [name] = usual
+        is_fixed = empty.get(name) == [] and len({texts[row] for row in others}) == 1
+        if is_fixed and name.isidentifier() and all(values[row].get(name) for row in rows):
+            line = f"{{{ITEM}|json:{full.style[0]}{',ascii' * full.style[1]}}}"
+            otherwise = list(map(escape, texts[others[0]].split("\n")))
+            full.layout = LayoutSpec(lines=[BlockSpec(when=name, lines=[line], otherwise=otherwise)])
+            return {row: Decoded(full, freeze({name: []})) for row in others}
+    return {}
 
 
 def _decode_texts(replies: dict[Outcome, Texts], evidence: Evidence) -> Results:

@@ -53,7 +53,7 @@ class Projections:
             if is_whole and (table.given or not is_ordered)
             else f"pick(row, {names_source(kept)})"
         )
-        if shape.layout is not None:  # a layout takes the fields that it needs
+        if shape.layout is not None and shape.style is None:  # a layout takes the fields that it needs
             own = "row"
         if len(kept) == len(names):
             return own

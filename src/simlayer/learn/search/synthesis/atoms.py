@@ -90,7 +90,7 @@ def _plain(pool: TermBank) -> Iterator[Atom]:
                 operator.eq,
                 costs.EQUALITY - 2 * costs.NAME_HINT * affinity(a.name, b.name),
             )
-    for collection in (t for t in terms if t.kind is list or (t.kind is dict and (not t.hops or t.is_map()))):
+    for collection in (t for t in terms if t.kind is list or (t.kind is dict and (_is_top_level(t) or t.is_map()))):
         related = [(t, seen) for t, seen in scalars if (t.uses | collection.uses) & focus and t.source != "nth"]
         yield from _memberships(collection, related, [t for t in terms if t.kind is dict and t.uses & focus])
     yield from _searches([t for t in terms if t.kind is str and t.uses == Uses.ARGS], subjects)
@@ -99,6 +99,10 @@ def _plain(pool: TermBank) -> Iterator[Atom]:
             cost = costs.ORDERING - costs.UNLIKE_NAME * affinity(a.name, b.name)
             yield from _compare(a, b, "{} > {}", "{} <= {}", operator.gt, cost)
             yield from _compare(a, b, "{} < {}", "{} >= {}", operator.lt, cost)
+
+
+def _is_top_level(term: Term) -> bool:
+    return not term.hops and not term.uses & Uses.ITEM
 
 
 def _are_comparable(term: Term, values: set[Json], other_name: str, others: set[Json]) -> bool:
@@ -151,7 +155,7 @@ def _alone(term: Term) -> Iterator[Atom]:
         cost = (
             term.cost
             + costs.FLAG
-            + costs.PER_CHOICE * min(len(counts), 20)
+            + (costs.TIE if term.is_argument else costs.PER_CHOICE) * min(len(counts), 20)
             + (costs.CALL_COUNT if term.source == "nth" else 0)
         )
         for constant, _ in counts.most_common(_MOST_CONSTANTS):
@@ -368,12 +372,13 @@ def _quantified(pool: TermBank) -> Iterator[Atom]:
                 and not is_built_on(atom.guarded(), loop.term.source)
             ):
                 holds = sum(1 << row for row, span in spans.items() if atom.holds & span)
+                cost = atom.cost + (costs.SEARCH if loop.term.uses == Uses.ARGS else costs.RARE_FUNCTION)
                 source = f"any({atom.guarded()} {loop.header()})"
-                yield Atom(source, holds, atom.cost + costs.SEARCH, loop.term.uses, loop.term.needs)
+                yield Atom(source, holds, cost, loop.term.uses, loop.term.needs)
                 yield Atom(
                     f"not {source}",
                     every & ~holds,
-                    atom.cost + costs.SEARCH + costs.TIE,
+                    cost + costs.TIE,
                     loop.term.uses,
                     loop.term.needs,
                 )
