@@ -178,8 +178,9 @@ class Hypothesis:
         return sum(self.marks) - effects - HALF * sum(c.cost for clauses in self.clauses.values() for c in clauses)
 
     def objective_of(self, clauses: Sequence[ReplyRule], calls: Sequence[RecordedCall]) -> float:
-        right = sum(example_score(call, *predict(clauses, self.scope(call))) for call in calls)
-        return right - sum(clause.cost for clause in clauses)
+        """For the final choice, in which a near miss is worth little: it is a wrong reply."""
+        marks = [example_score(call, *predict(clauses, self.scope(call))) for call in calls]
+        return sum(mark if mark == 1 else HALF * mark for mark in marks) - HALF * sum(c.cost for c in clauses)
 
     def gain(
         self,

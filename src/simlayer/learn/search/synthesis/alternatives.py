@@ -91,9 +91,9 @@ def _tables(goal: Goal) -> Iterator[Fit]:
         if term.uses & Uses.AFTER or is_key_name(term.name) or (table := _table(goal, term)) is None:
             continue
         # An entry that was seen once proves nothing, so it pays for itself in full.
-        cost = (
-            term.cost + costs.RARE_FUNCTION + (len(table) if term.source != "nth" else MOST * len(table)) / goal.price
-        )
+        counts = Counter(term.values)
+        entries = sum(1 if count == 1 else HALF for count in counts.values()) * (MOST if term.source == "nth" else 1)
+        cost = term.cost + costs.RARE_FUNCTION + entries / goal.price
         if term.source == "nth" and sorted(table) == list(range(len(table))):
             known, beyond = literal([table[n] for n in range(len(table))]), _beyond(table[len(table) - 1])
             yield goal.judge(f"({known}[nth] if nth < {len(table)} else {beyond})", cost)

@@ -45,10 +45,7 @@ def explain(goal: Goal) -> Fit:
     if not goal.search.affords(goal):
         return generated.instead_of(goal, best)
     built = best_of(_BUILDERS[goal.kind](goal)) if goal.kind in _BUILDERS else None
-    if built is not None and (
-        built.score > best.score
-        or (built.perfect and best is constant and (built.cost < costs.SHORT_TEST or not best.perfect))
-    ):
+    if built is not None and (built.score > best.score or _is_likelier(goal, built, best, constant)):
         best = built
     if best.perfect:
         return best
@@ -57,6 +54,15 @@ def explain(goal: Goal) -> Fit:
     options = best, best_of(() if tried else alternatives.build(goal, best)), best_of(lists.first_match(goal))
     best = max(filter(None, options), key=lambda fit: fit.score)
     return best if best.perfect else generated.instead_of(goal, best)
+
+
+def _is_likelier(goal: Goal, built: Fit, best: Fit, constant: Fit) -> bool:
+    """Whether an exact fit is to be taken though it scores lower than `best`."""
+    if not built.perfect:
+        return False
+    if best.perfect:  # a short template, whose argument happened never to vary
+        return best is constant and built.cost < costs.SHORT_TEST
+    return best is constant or (not goal.exploratory and not best.hits and built.cost < len(goal.wanted))
 
 
 def _constant(goal: Goal) -> Fit:
