@@ -155,7 +155,7 @@ def _alone(term: Term) -> Iterator[Atom]:
         cost = (
             term.cost
             + costs.FLAG
-            + (costs.TIE if term.is_argument else costs.PER_CHOICE) * min(len(counts), 20)
+            + (costs.TIE if term.uses & Uses.ARGS else costs.PER_CHOICE) * min(len(counts), 20)
             + (costs.CALL_COUNT if term.source == "nth" else 0)
         )
         for constant, _ in counts.most_common(_MOST_CONSTANTS):
