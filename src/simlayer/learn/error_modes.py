@@ -2,16 +2,102 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import get_args
 
+from msgspec.structs import replace
+
+from simlayer.core import jsontext
 from simlayer.core.records import Step, qualified
+from simlayer.core.validators import VALIDATORS, Keyword, ValidatorName
 from simlayer.faults.wording import ErrorTemplates, Phrase
-from simlayer.rules.template import escape
+from simlayer.rules.expression import MISMATCH
+from simlayer.rules.functions import as_text
+from simlayer.rules.template import compile_template, escape
 from simlayer.runtime.world import World
 from simlayer.world.fault_plans import recorded_errors
 from simlayer.world.spec import ErrorMode
+from simlayer.world.toolbox import PROBLEM_VARIABLES, ToolEntry, problem_scope
 
 _EXPRESSIONS = {"millis": "seconds * 1000", "KIND": "kind.upper()"}
+_PYDANTIC_LINK = re.compile(r"errors\.pydantic\.dev/([\d.]+)/")
+# What a server's own message may say of a problem. Of two that read the same, the later one counts.
+_HOLES = {
+    expression: compile_template(f"${{{expression}}}", PROBLEM_VARIABLES)
+    for expression in (
+        "tool",
+        "expected",
+        "', '.join(expected)",
+        "value",
+        "field.title()",
+        "field.split('.')[-1]",
+        "field",
+    )
+}
+
+
+def learn_validators(world: World) -> dict[str, ErrorMode]:
+    """The `bad_arguments` mode of each server whose refusals a known library gives.
+
+    It decides which arguments a tool gets, so it is learned before the rules.
+    """
+    failures: dict[str, list[tuple[ToolEntry, Step]]] = {}
+    for step in (step for steps in world.recordings.by_tool.values() for step in steps if step.reply.failed):
+        if tool := world.toolbox.find(step.tool, step.server):
+            failures.setdefault(qualified("bad_arguments", tool.server), []).append((tool, step))
+    modes = {}
+    for name, calls in failures.items():
+        if name in world.spec.errors or "bad_arguments" in world.spec.errors:
+            continue
+        fits = [_by_library(library, calls) for library in VALIDATORS]
+        count, mode = max(fits, key=lambda fit: (fit[0], -len(fit[1].text)))  # the one that leaves least unexplained
+        if count:
+            modes[name] = mode
+    return modes
+
+
+def _by_library(library: ValidatorName, calls: Sequence[tuple[ToolEntry, Step]]) -> tuple[int, ErrorMode]:
+    """The mode with this validator and how many refusals it gives, which is 0 if it misses most of them."""
+    versions = [found[1] for _, step in calls if (found := _PYDANTIC_LINK.search(step.observation))]
+    mode = ErrorMode(text="", validator=library, version=versions[-1] if versions else None)
+    validators = {tool: ToolEntry(tool.definition, mode).validator for tool in {tool for tool, _ in calls}}
+    refused = [(step, problem) for tool, step in calls if (problem := validators[tool].problem(step.arguments))]
+    texts, steps = [], []
+    for step, problem in refused:
+        in_json = jsontext.parsed(step.observation) is not jsontext.NOT_JSON
+        part, hole = (
+            (jsontext.dumps(problem).decode()[1:-1], "json(problem)[1:-1]") if in_json else (problem, "problem")
+        )
+        if hole in (text := _template(step.observation, {step.tool: "tool", part: hole})) and part in step.observation:
+            texts.append(text)
+            steps.append(step)
+    text, count = Counter(texts).most_common(1)[0] if texts else ("", 0)
+    if not count or 2 * count < len(refused):
+        return 0, mode
+    return count, replace(_worded_as(steps[texts.index(text)], text), validator=library, version=mode.version)
+
+
+def _own_templates(world: World, steps: Sequence[Step]) -> dict[Keyword, str]:
+    """For each schema keyword, the template that most of the refusals for breaking it alone follow."""
+    templates: dict[str, Counter[str]] = {}
+    for step in steps:
+        issues = world.toolbox.require(step.action.tool_id).validator.parse(step.arguments)[1]
+        if len(issues) == 1:
+            scope, holes = problem_scope(step.action, issues[0]), {}
+            for expression, hole in _HOLES.items():
+                with suppress(*MISMATCH):
+                    if (part := hole(scope)) is not None:
+                        holes[as_text(part)] = expression
+            templates.setdefault(issues[0].keyword, Counter())[_template(step.observation, holes)] += 1
+    return {keyword: templates[keyword].most_common(1)[0][0] for keyword in get_args(Keyword) if keyword in templates}
+
+
+def _template(text: str, holes: Mapping[str, str]) -> str:
+    """`text` with an expression in place of each of the given parts that stands in it as a whole."""
+    parts = "|".join(map(re.escape, sorted(filter(None, holes), key=len, reverse=True)))
+    pieces = re.split(rf"(?<!\w)({parts})(?!\w)", text)
+    return "".join(f"${{{holes[piece]}}}" if index % 2 else escape(piece) for index, piece in enumerate(pieces))
 
 
 def learn_error_modes(world: World) -> dict[str, ErrorMode]:
@@ -23,6 +109,9 @@ def learn_error_modes(world: World) -> dict[str, ErrorMode]:
                 kind = "unknown_tool" if tool is None else "bad_arguments"
                 examples.setdefault(qualified(kind, step.server), []).append(step)
     modes = {kind: _mode(steps, kind.endswith("bad_arguments")) for kind, steps in examples.items()}
+    for kind, steps in examples.items():
+        if kind.endswith("bad_arguments"):
+            modes[kind].problems = _own_templates(world, steps)
     return modes | {name: _as_mode(phrase) for name, phrase in ErrorTemplates(recorded_errors(world)).phrases.items()}
 
 
@@ -43,7 +132,10 @@ def _mode(steps: Sequence[Step], has_problem: bool) -> ErrorMode:
     if has_problem:
         texts = [_with_problem(text) for text in texts]
     text = Counter(texts).most_common(1)[0][0]
-    step = steps[texts.index(text)]
+    return _worded_as(steps[texts.index(text)], text)
+
+
+def _worded_as(step: Step, text: str) -> ErrorMode:
     code = step.error.get("code") if step.error else None
     return ErrorMode(text=text, is_error=step.reply.is_error, code=code if isinstance(code, int) else None)
 

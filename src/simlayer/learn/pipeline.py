@@ -16,7 +16,7 @@ from simlayer.domains.engine import Draft
 from simlayer.learn.backend import settle_backend
 from simlayer.learn.behavior import early_behavior, learn_behavior
 from simlayer.learn.cross_validation import replay_results
-from simlayer.learn.error_modes import learn_error_modes
+from simlayer.learn.error_modes import learn_error_modes, learn_validators
 from simlayer.learn.measuring import Tally, stamp, tally
 from simlayer.learn.program import Program, RulesByTool
 from simlayer.learn.rule_search import find_rules
@@ -53,6 +53,7 @@ def learn(
     contents = _outline(episodes, state, kept)
     evidence = settle_backend(contents, backend or kept.stated_backend)
     episodes, written = contents.recordings, contents.spec.defaults
+    contents.spec.errors = learn_validators(World(contents)) | contents.spec.errors
     _infer_generated(contents, kept)
     _set_clock(contents, kept)
     stated, early = contents.spec.behavior, early_behavior(World(contents))

@@ -273,6 +273,8 @@ def _bad_arguments(call: Call, problem: str) -> Observation:
     recorded = recordings.replay(replace(key, earlier=None), call.action)
     if recorded and recorded.failed and "recording" in world.answer_with:
         return recorded
+    if worded := world.refusals.worded(call.tool, call.action):
+        return worded
     error = world.toolbox.error("bad_arguments", call.action, problem)
     if not recordings.episodes or any(name.endswith("bad_arguments") for name in world.spec.errors):
         if world.refusals.match_the_error_mode:

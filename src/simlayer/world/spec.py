@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct, field
 
 from simlayer.core.compare import GeneratedValue, UnorderedList
+from simlayer.core.validators import Keyword, ValidatorName
 from simlayer.models.settings import ModelSettings
 from simlayer.rules.layouts.spec import LayoutSpec
 from simlayer.rules.spec import RuleSpec, Share
@@ -54,11 +55,19 @@ class ErrorMode(Struct, omit_defaults=True, kw_only=True):
             `seconds` and `status` (the usual HTTP status).
         is_error: Whether the reply is flagged as an error.
         code: Makes the reply a JSON-RPC error with this code.
+        validator: For `bad_arguments`, the library with which the server checks arguments: see
+            [the list](rules.md#bad-arguments). It words `problem`, and converts or drops what the library does.
+        version: The version in the links that `pydantic` prints, such as `"2.12"`.
+        problems: For `bad_arguments` in a server's own words, a template in place of `text` for each schema keyword,
+            such as `required` or `enum`. It may also use `field`, `value` and `expected` (the keyword's value).
     """
 
     text: str
     is_error: bool = True
     code: int | None = None
+    validator: ValidatorName | None = None
+    version: str | None = None
+    problems: dict[Keyword, str] = field(default_factory=dict)
 
 
 class WorldSpec(Struct, omit_defaults=True, kw_only=True):

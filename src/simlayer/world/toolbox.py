@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -12,7 +13,8 @@ from simlayer.core.http import Routes, http_reply, is_route
 from simlayer.core.http.replies import status_of
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Observation, Tool, qualified
-from simlayer.core.schemas import Signature
+from simlayer.core.schemas import Schema, Signature
+from simlayer.core.validators import VALIDATORS, Issue, Validator
 from simlayer.faults.wording import mode_names, status_for
 from simlayer.rules.change import compiled
 from simlayer.rules.expression import MISMATCH
@@ -26,10 +28,24 @@ DEFAULT_ERRORS = {
     "bad_arguments": ErrorMode(text="Error: invalid arguments for tool ${tool}: ${problem}"),
 }
 _VARIABLES = ("tool", "args", "problem", "seconds", "kind", "status")
+PROBLEM_VARIABLES = ("tool", "args", "field", "value", "expected")
 
 
 class ToolEntry(Signature):
-    """One tool of a world."""
+    """One tool of a world. `refusing` is the `bad_arguments` mode of its server."""
+
+    def __init__(self, definition: Tool, refusing: ErrorMode = DEFAULT_ERRORS["bad_arguments"]) -> None:
+        super().__init__(definition)
+        self.refusing = refusing
+
+    @cached_property
+    def validator(self) -> Validator:
+        library = VALIDATORS[self.refusing.validator] if self.refusing.validator else Validator
+        return library(self.definition.get("inputSchema") or {}, self.id, self.refusing.version)
+
+    @cached_property
+    def inputs(self) -> Schema:
+        return self.validator if self.refusing.validator else super().inputs
 
     @cached_property
     def default_arguments(self) -> JsonObject:
@@ -44,6 +60,9 @@ class ToolEntry(Signature):
         return Action(self.name, action.arguments, self.server)
 
     def with_defaults(self, arguments: JsonObject) -> JsonObject:
+        """The arguments as the tool gets them."""
+        if self.refusing.validator:
+            arguments = self.validator.parse(arguments)[0]
         if not self.default_arguments:
             return arguments
         return arguments | {name: value for name, value in self.default_arguments.items() if name not in arguments}
@@ -79,19 +98,24 @@ class Toolbox:
 
     def __init__(self, tools: Sequence[Tool], errors: Mapping[str, ErrorMode]) -> None:
         self.entries: dict[str, ToolEntry] = {}
+        modes = DEFAULT_ERRORS | dict(errors)
         for index, definition in enumerate(tools):
             if problem := tool_problem(definition):
                 raise SpecError(["tools", index], problem)
-            entry = ToolEntry(definition)
+            entry = ToolEntry(
+                definition, modes.get(qualified("bad_arguments", definition.get("server")), modes["bad_arguments"])
+            )
             if self.entries.setdefault(entry.id, entry) is not entry:
                 raise SpecError(["tools", index], f"the tool {entry.id!r} is declared twice")
         counts = Counter(entry.name for entry in self.entries.values())
         self._by_name = {e.name: e for e in self.entries.values() if counts[e.name] == 1} | self.entries
         self.routes = Routes(tools)
-        self._errors = {}
-        for kind, mode in (DEFAULT_ERRORS | dict(errors)).items():
+        self._errors, self._problems = {}, {}
+        for kind, mode in modes.items():
             try:
                 self._errors[kind] = mode, compiled("text", compile_template, mode.text, _VARIABLES)
+                for text in mode.problems.values():
+                    self._problems[text] = compiled("problems", compile_template, text, PROBLEM_VARIABLES)
             except SpecError as spec_error:
                 raise spec_error.under("errors", kind) from None
 
@@ -125,9 +149,26 @@ class Toolbox:
                 continue
             if self.routes and is_route(action.tool) != bool(status_of(text)):
                 continue  # a world may have both routes and other tools, and a mode words only one sort
-            error = None if mode.code is None else {"code": mode.code, "message": text}
-            return Observation(text, is_error=mode.is_error or error is not None, source="rule", error=error)
+            return _reply(mode, text)
         return None
+
+    def in_own_words(self, tool: ToolEntry, action: Action, issue: Issue) -> Observation | None:
+        """The refusal by the server's template for this kind of problem, if it has one."""
+        if text := next((text for keyword, text in tool.refusing.problems.items() if keyword == issue.keyword), None):
+            with suppress(*MISMATCH):
+                return _reply(tool.refusing, as_text(self._problems[text](problem_scope(action, issue))))
+        return None
+
+
+def problem_scope(action: Action, issue: Issue) -> JsonObject:
+    """The variables of a template in `problems`."""
+    given = (action.tool, action.arguments, ".".join(map(str, issue.path)), issue.value, issue.expected)
+    return dict(zip(PROBLEM_VARIABLES, given, strict=True))
+
+
+def _reply(mode: ErrorMode, text: str) -> Observation:
+    error = None if mode.code is None else {"code": mode.code, "message": text}
+    return Observation(text, is_error=mode.is_error or error is not None, source="rule", error=error)
 
 
 def tool_problem(definition: Json) -> str | None:
