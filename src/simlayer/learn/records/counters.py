@@ -54,6 +54,7 @@ class IdCounter(NamedTuple):
     name: str | None
     start: int  # under a new parent
     defaults: JsonObject
+    accuracy: float
 
     def next_source(self, table: Table) -> str:
         if self.name is None:
@@ -142,7 +143,9 @@ def _fit(
     rising = sorted(gap for gap in gaps if gap > 0)
     usual, count = Counter(rising).most_common(1)[0] if rising else (1, 0)
     step = usual if count > 1 and all(gap % usual == 0 for gap in rising) else 1
-    if len(rising) < 0.7 * len(gaps) or (rising and rising[len(rising) // 2] > _WIDEST_GAP * step):
+    if len(rising) < 0.5 * len(gaps) or (rising and rising[len(rising) // 2] > _WIDEST_GAP * step):
+        return None
+    if sum(gap < -_WIDEST_GAP * step for gap in gaps) > len(gaps) / 5:  # only the latest ids come back
         return None
     firsts = Counter((parent, numbers[0] - step) for (_, parent), numbers in made.items() if numbers)
     starts = {parent: start for (parent, start), _ in reversed(firsts.most_common())}
@@ -157,10 +160,14 @@ def _fit(
         max(stored, highest) < 0.7 * total or (total == 1 and not highest and max(starts.values()) > 10**5)
     ):
         return None
+    if len(rising) < 0.7 * len(gaps) and 3 * max(stored, highest) < total:
+        return None
     if highest > stored or (table.given and highest == stored):
-        return highest, IdCounter(column, spelling, step, {}, None, min(start, *starts.values()), {})
+        return highest, IdCounter(column, spelling, step, {}, None, min(start, *starts.values()), {}, highest / total)
     last = {parent: number for parent, number in starts.items() if number != start} if parents else starts[""]
-    return stored - 0.5 * len(parents) / 4, IdCounter(column, spelling, step, parents, name, start, {name: last})
+    return stored - 0.5 * len(parents) / 4, IdCounter(
+        column, spelling, step, parents, name, start, {name: last}, stored / total
+    )
 
 
 def _follows_last(run: Sequence[tuple[int, Appearance]], last: int, step: int) -> int:

@@ -17,7 +17,7 @@ from simlayer.world.dependence import words
 
 UNSEEN = object()
 _CERTAIN = 10  # more evidence than `_evidence` ever finds
-_CERTAIN_KEY = 2.9  # the evidence for a key that most calls give, and that the same episode shows
+_CERTAIN_KEY = 3  # the evidence for a key that most calls give, and that the same episode shows
 _LEAST_KNOWN = 0.3  # the share of an argument's values that must be keys; not every record is ever shown
 
 
@@ -76,7 +76,18 @@ class History:
         return next((row[column] for _, _, row in self.events_from(call) if row and column in row), UNSEEN)
 
     def is_new_at(self, call: Call) -> bool:
-        return self.is_gone_before(call) if self.events_before(call) else self.given is None
+        if not (earlier := self.events_before(call)):
+            return self.given is None
+        # A server may use an id again. The texts that the call gives are then unlike the former record's.
+        _, target, row = self.events_from(call)[0]
+        last = next((event.row for event in reversed(earlier) if event.row), None)
+        if target and row and last and not (target.is_named and tuple(target.by) == self.table.key):
+            given = [value for _, value in fields_of(call.args) if isinstance(value, str) and value]
+            texts = [column for column, value in row.items() if value in given and column in last]
+            picking = [str(path[0]) for path in target.by]
+            if any(row[c] != last[c] for c in texts) and all(row.get(c) != last.get(c) for c in picking):
+                return True
+        return self.is_gone_before(call)
 
     def is_gone_before(self, call: Call) -> bool:
         earlier = self.events_before(call)
@@ -204,7 +215,13 @@ class Histories:
         handles = usual_arguments(outcome.calls)
         if all(site.is_list for site in outcome.sites):
             data = outcome.calls[0].data
-            handles += [("reply", *path) for path, value in [((), data), *fields_of(data)] if type(value) in (str, int)]
+            found_in = [((), data), *fields_of(data)]
+            # A number beside a list counts its items.
+            handles += [
+                ("reply", *path)
+                for path, v in found_in
+                if type(v) is str or (type(v) is int and not _counts_items(outcome, path))
+            ]
         used = {list(target.by.values())[-1] for target in outcome.targets if tuple(target.by) == target.table.key}
         options = []
         for handle in (handle for handle in handles if handle not in used):
@@ -290,7 +307,20 @@ class Histories:
             return 0
         if known < _LEAST_KNOWN and not (is_usual_name and known > _LEAST_KNOWN / 3 * (tuple(target.by) != table.key)):
             return 0
-        return known + nearby + is_usual_name + (handle[0] == "args") / 10 + 2 * (tuple(target.by) == table.key)
+        # Of two tables that fit, a tool belongs with the one whose tools are named most like it.
+        said = set(words(outcome.tool))
+        alike = max(
+            (len(said & (other := set(words(site.outcome.tool)))) / len(said | other or "?") for site in table.sites),
+            default=0,
+        )
+        return (
+            alike / 2
+            + known
+            + nearby
+            + is_usual_name
+            + (handle[0] == "args") / 10
+            + 2 * (tuple(target.by) == table.key)
+        )
 
     def _key(self, target: Target, call: Call) -> Key | None:
         if target.site is None:
@@ -312,6 +342,11 @@ class Histories:
             self.records[table, timeline, key] = History(table, timeline, key, given)
             self.of_table[table].append(self.records[table, timeline, key])
         return self.records[table, timeline, key]
+
+
+def _counts_items(outcome: Outcome, path: KeyPath) -> bool:
+    counted = sum(get_in(call.data, path) == site.counts[call] for site in outcome.sites[:1] for call in outcome.calls)
+    return 2 * counted > len(outcome.calls)
 
 
 def _given_rows(table: Table) -> dict[tuple[int, Key | None], JsonObject]:

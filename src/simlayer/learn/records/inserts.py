@@ -11,10 +11,10 @@ from simlayer.learn.records.changes import field_changes, namesake_cases, spread
 from simlayer.learn.records.counters import Appearance, IdCounter, fit_counter
 from simlayer.learn.records.histories import UNSEEN, Histories, History
 from simlayer.learn.records.keys import is_time, usual_arguments
-from simlayer.learn.records.model import Call, Outcome, Target
+from simlayer.learn.records.model import Call, Outcome, Table, Target
 from simlayer.learn.records.naming import unused, variable_name
 from simlayer.learn.records.proposals import random_proposal
-from simlayer.learn.records.sources import fields_of, hole, optional_source, path_source, run, same
+from simlayer.learn.records.sources import fields_of, hole, optional_source, path_source, run, same, scalar_at
 from simlayer.learn.records.values import Case, Fitter, Value, blank_like
 from simlayer.learn.search.writing import template
 from simlayer.rules.expression import Scope
@@ -24,6 +24,7 @@ from simlayer.world.dependence import has_write_verb
 
 _EXPLAINED = 0.7  # of a new record's varying fields, the share that the call must explain
 _FEW = 3
+_REGULAR = 0.9  # the share of ids that a counter of their own must get right, or they may share one with others
 
 
 class Insert(NamedTuple):
@@ -224,6 +225,10 @@ def _made_up_values(
         ]
         name = unused(f"last_{table.noun}_{column}", taken)
         if counter := fit_counter(table, column, made, parents, name):
+            if counter.accuracy < _REGULAR:
+                noun, all_made = _taking_turns(column, made, histories, table)
+                joint = fit_counter(table, column, all_made, (), unused(f"last_{noun}_{column}", taken))
+                counter = joint if joint and joint.name and joint.accuracy > counter.accuracy else counter
             source = counter.next_source(table)
             counters.append(counter)
         elif not (is_key or len(own) > _FEW) or not (source := _random_source(own, column)):
@@ -234,6 +239,25 @@ def _made_up_values(
         if path := _shown_at(target, column):
             shown_lets[variable] = hole(path_source("reply", path[1:]))
     return let, shown_lets, counters
+
+
+def _taking_turns(
+    column: str, own: list[Appearance], histories: Histories, table: Table
+) -> tuple[str, list[Appearance]]:
+    """A name, and these with those of the tables whose ids never clash with them, as if one counter gave all."""
+    found, nouns = list(own), [table.noun]
+    for other, records in histories.of_table.items():
+        if other is not table and column in other.columns:
+            made = [each for each in records if each.is_made]
+            theirs = [Appearance(each.events[0].call, _first_row(each, each.events[0].call), True) for each in made]
+            ids = [
+                {(each.call.timeline, scalar_at(each.row, (column,))) for each in side if each.row}
+                for side in (found, theirs)
+            ]
+            if theirs and ids[0].isdisjoint(ids[1]):
+                found += theirs
+                nouns.append(other.noun)
+    return "_or_".join(sorted(nouns)[:2]), sorted(found, key=lambda each: each.call.number)
 
 
 def _differ_on_a_timeline(values: dict[Call, Json]) -> bool:

@@ -11,7 +11,7 @@ from simlayer.rules.rule import RESERVED
 from simlayer.world.dependence import noun_of, words
 
 _KEY_WORDS = frozenset(("id", "key", "name", "number", "path"))
-ENVELOPES = frozenset(("data", "item", "items", "result", "results", "value", "rows"))
+ENVELOPES = frozenset(("body", "data", "item", "items", "result", "results", "value", "rows"))
 
 
 def name_tables(tables: Sequence[Table], taken: Collection[str], prefix: str) -> None:
@@ -41,7 +41,7 @@ def _noun(table: Table) -> str:
     votes: Counter[str] = Counter()
     for site in table.sites:
         labels = ["_".join(words(key)) for key in site.path if isinstance(key, str)]
-        label = labels[-1] if labels and labels[-1] not in ENVELOPES else noun_of(site.outcome.tool)
+        label = labels[-1] if labels and labels[-1] not in ENVELOPES else _tool_noun(site.outcome.tool)
         if label == "item":  # the tool's name has no noun, but an argument that holds the key may have
             keys = {key[-1] for each in site.sightings if (key := table.key_of(site.row(each)))}
             given = (
@@ -53,6 +53,12 @@ def _noun(table: Table) -> str:
         if label:
             votes[_singular(label)] += len(site.sightings) * (1 if site.embedded else 100)
     return votes.most_common(1)[0][0] if votes else "record"
+
+
+def _tool_noun(tool: str) -> str:
+    """That of a route, such as `GET /posts/{id}`, is its last fixed word."""
+    route = re.search(r"[A-Z]+ .*/([A-Za-z][\w-]*)(?:/\{[^/]*\})*/?$", tool)
+    return "_".join(words(route[1])) if route else noun_of(tool)
 
 
 def _singular(noun: str) -> str:

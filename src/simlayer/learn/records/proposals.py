@@ -288,6 +288,10 @@ def is_hidden(column: str, table: Table) -> bool:
     )
 
 
+def _may_hold(table: Table, wanted: Json) -> bool:
+    return not isinstance(wanted, dict) or 2 * sum(name in table.columns for name in wanted) > len(wanted)
+
+
 class Lookups:
     """Proposes records, fields of records and counts of records, picked by a value at hand."""
 
@@ -303,8 +307,10 @@ class Lookups:
     def propose(self, scope: Scope, terms: Sequence[Term], wanted: Json) -> Iterator[Proposal]:
         if wanted in (None, "", [], {}) or "before" not in scope:
             return
-        for term in (term for term in terms if type(term.value) in (str, int) and len(term.path) <= 3):
-            for table, column in self._unique.get(term.value, ())[:4]:
+        for term in (
+            term for term in terms if type(term.value) in (str, int) and len(term.path) <= 3 + term.is_argument
+        ):
+            for table, column in [each for each in self._unique.get(term.value, ()) if _may_hold(each[0], wanted)][:6]:
                 source = table.row_source({(column,): term.source}, "before")
                 if not isinstance(row := run(source, scope), dict):
                     continue

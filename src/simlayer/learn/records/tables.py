@@ -121,6 +121,8 @@ def _bind_hidden_columns(table: Table) -> None:
             pairs = [((s.timeline, table.key_of(row)), s.call.at(argument)) for s, row in rows if s.call]
             if any(not same(values.setdefault(record, value), value) for record, value in pairs if value is not ABSENT):
                 continue
+            if all(type(value) is int for value in values.values()) and len(set(values.values())) == 1:
+                continue  # a page size or the like
             for known, members in groups:
                 agreeing = [same(known[record], value) for record, value in values.items() if record in known]
                 is_varied = len({known[record] for record in values if record in known}) > 1

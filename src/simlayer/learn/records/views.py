@@ -7,6 +7,7 @@ same fields will do.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from simlayer.core.compare.times import TIME
 from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.state import KeyPath, leaves
 from simlayer.learn.records.model import EACH, Call, Outcome, Sighting, Site, Table, Timeline
@@ -211,11 +212,11 @@ class _RowsByValue:
         """The table whose records the site shows, and its fields that are another column, or none, despite the name."""
         sample = [sighting.value for sighting in spread(site.sightings, _SAMPLE)]
         varying = {name for row in sample for name in row if not same(row[name], sample[0].get(name))}
-        texts = [
-            name
-            for name in varying
-            if 2 * len({row[name] for row in sample if type(row.get(name)) is str}) > len(sample)
-        ]
+        distinct = {
+            name: {v for row in sample if type(v := row.get(name)) is str and not TIME.match(v)} for name in varying
+        }
+        records = max((len({scalar_at(row, (name,)) for row in sample}) for name in varying), default=0)
+        texts = [name for name, values in distinct.items() if 2 * len(values) > max(records, 2)]
         pairs: dict[Table, list[tuple[JsonObject, JsonObject]]] = defaultdict(list)
         for row in sample:
             best: dict[Table, tuple[float, JsonObject]] = {}
@@ -226,7 +227,7 @@ class _RowsByValue:
                             best[table] = score, rival
             for table, (score, rival) in best.items():
                 # Numbers and choices agree by chance. Where records have texts of their own, one must agree too.
-                shares_text = not texts or any(row.get(name) in rival.values() for name in texts)
+                shares_text = not texts or any(row.get(name) and row[name] in rival.values() for name in texts)
                 pairs[table] += [(row, rival)] if score >= _SAME_RECORD and shares_text else []
         found = max(pairs, key=lambda table: len(pairs[table]), default=None)
         if found is not None and len(pairs[found]) > len(sample) / 10:
