@@ -18,6 +18,7 @@ def scopes(choices, seed, count=150):
     for _ in range(count):
         books = {
             f"b{n}": {"stage": chance.choice(["in", "lent", "lost"]), "copies": chance.randint(1, 9), "isbn": f"i{n}"}
+            | {"notes": ["x"] * chance.randrange(4)}
             for n in chance.sample(range(10), 8)
         }
         args = {"shelf": f"s{chance.randrange(5)}", "book": f"b{chance.randrange(10)}"}
@@ -69,6 +70,10 @@ SERVERS = {
     "a forbidden character": (
         {"name": [f"w{n}{' x' * (n % 4 == 0)}" for n in range(99)]},
         refuse("bad", lambda a, _: " " in a["name"]),
+    ),
+    "a position past the end": (
+        {"at": range(4)},
+        refuse("bad", lambda a, books: a["book"] in books and a["at"] >= len(books[a["book"]]["notes"])),
     ),
     "times out of order": (
         {"a": [f"2030-01-{d:02}" for d in range(1, 20)], "b": [f"2030-01-{d:02}" for d in range(8, 28)]},

@@ -88,6 +88,14 @@ class ChosenFields(Shop):
         return self.some(fields=",".join(self.chance.sample(["name", "kind", "price"], self.chance.randint(1, 2))))
 
 
+class Brief(Shop):
+    def read(self, kind=None, brief=False):
+        return [{name: each[name] for name in list(each)[: 2 if brief else 4]} for each in self.of_kind(kind)]
+
+    def arguments(self):
+        return self.some(brief=True)
+
+
 class OneField(Shop):
     def read(self, sku, field, kind=None):
         return {field: self.goods[sku][field]}
@@ -171,7 +179,7 @@ class Formula(Shop):
 
 
 SHOPS = [Offsets, Pages, Lines, Renamed, ChosenFields, OneField, Names, Kinds, Totals, CountInWords, CountByKind]
-SHOPS += [GroupRows, Joined, Formula]
+SHOPS += [Brief, GroupRows, Joined, Formula]
 
 
 @pytest.mark.parametrize("shop", SHOPS)

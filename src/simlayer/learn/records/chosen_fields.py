@@ -1,11 +1,16 @@
-"""Calls that say which fields to show, as in `fields=name,price`. A record does not lack what they leave out."""
+"""Calls that say which fields to show, as in `fields=name,price` or `view=brief`.
+
+They get outcomes of their own, since a record does not lack the fields that they leave out.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import KeyPath, leaves
 from simlayer.learn.records.model import EACH, Call, ChosenFields, Outcome
+from simlayer.learn.records.queries.arguments import arguments_of
 from simlayer.learn.records.sources import literal, path_source
 
 _DEEPEST = 3
@@ -27,14 +32,52 @@ def set_apart_chosen_fields(outcomes: Sequence[Outcome]) -> list[Outcome]:
             choosing = sorted((call for call in calls if _names(call.args.get(name))), key=lambda call: call.number)
             asked = {field for call in choosing for field in _names(call.args[name])}
             if not asked <= stored and (chosen := _chosen(name, choosing)):
-                first = choosing[0].outcome
-                added.append(Outcome(first.shape, first.input_schema, first.read_only, choosing, chosen=chosen))
-                for call in choosing:
-                    call.outcome = added[-1]
+                added.append(_moved(choosing, chosen))
                 break
     for outcome in outcomes:
         outcome.calls = [call for call in outcome.calls if call.outcome is outcome]
+        for calls in _views(outcome.calls, stored)[1:] if not outcome.shape.failed else ():
+            added.append(_moved(calls))
+            outcome.calls = [call for call in outcome.calls if call.outcome is outcome]
     return [outcome for outcome in (*outcomes, *added) if outcome.calls]
+
+
+def _moved(calls: list[Call], chosen: ChosenFields | None = None) -> Outcome:
+    first = calls[0].outcome
+    outcome = Outcome(first.shape, first.input_schema, first.read_only, calls, chosen=chosen)
+    for call in calls:
+        call.outcome = outcome
+    return outcome
+
+
+def _views(calls: Sequence[Call], stored: set[str]) -> list[list[Call]]:
+    """The calls by the value of an argument that decides how much a reply shows, if there is one. Commonest first."""
+    for argument in arguments_of([call.args for call in calls], None) if calls else ():
+        if (
+            not argument.is_choice
+            or argument.is_formula
+            or len(argument.path) > 1
+            or not stored.isdisjoint(argument.counts)
+        ):
+            continue
+        groups: dict[str, list[Call]] = defaultdict(list)
+        for call, value in zip(calls, argument.values, strict=True):
+            groups[repr(value or None)].append(call)
+        fields = [_fields_shown(group) for group in groups.values()]
+        for full, brief in permutations(fields, 2):
+            for path in full.keys() & brief.keys():
+                left_out = set.intersection(*full[path]).difference(*brief[path])
+                if len(left_out) > 1 and len(full[path]) > 2:
+                    return sorted(groups.values(), key=len, reverse=True)
+    return []
+
+
+def _fields_shown(calls: Sequence[Call]) -> dict[KeyPath, list[set[str]]]:
+    fields = defaultdict(list)
+    for call in calls[:50]:
+        for path, value in _objects(call.data):
+            fields[path].append(set(value))
+    return fields
 
 
 def _names(value: Json) -> frozenset[str]:

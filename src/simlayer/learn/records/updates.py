@@ -11,7 +11,7 @@ from simlayer.learn.records.histories import Histories
 from simlayer.learn.records.keys import is_time, usual_arguments
 from simlayer.learn.records.model import Call, Outcome, Target
 from simlayer.learn.records.proposals import is_namesake
-from simlayer.learn.records.queries.arguments import all_of
+from simlayer.learn.records.queries.arguments import all_of, arguments_of
 from simlayer.learn.records.sources import hole, optional_source, path_source, same
 from simlayer.learn.records.values import MOST_EXAMPLES, Case, Condition, Fitter, Value
 from simlayer.learn.records.views import spread
@@ -24,8 +24,11 @@ def fit_update(
 ) -> list[ChangeSpec]:
     """In the first pass nothing is known of other writes, so only differences with no other suspect count."""
     table, records = target.table, histories.of_target[target]
-    found = (difference(call, target, history, is_first_pass) for call, history in records.items())
-    differences = [each for each in found if each is not None]
+    evidence = [
+        (own, *record) for own in _alike(outcome, target, histories) for record in histories.of_target[own].items()
+    ]
+    found = (difference(call, own, history, is_first_pass) for own, call, history in evidence)
+    differences = sorted((each for each in found if each is not None), key=lambda each: each.call.number)
     argument = _merged_argument(target, differences)
     chosen = None if outcome.inserted else _chosen_column(outcome, target, differences)
     is_partial = not table.given and not all(history.is_made for history in histories.of_table[table])
@@ -118,6 +121,18 @@ def _says_append(call: Call, source: str, own: str) -> bool:
     return own not in source and not {"add", "append", "attach", "push"}.isdisjoint(
         words(f"{call.outcome.tool} {source}")
     )
+
+
+def _alike(outcome: Outcome, target: Target, histories: Histories) -> list[Target]:
+    """The target, and where a formula says what changes, the same one in the outcomes that only reply otherwise."""
+    if not any(argument.is_formula for argument in arguments_of([call.args for call in outcome.calls], None)):
+        return [target]
+    return [
+        other
+        for other, records in histories.of_target.items()
+        if (other.table, other.by, other.variable) == (target.table, target.by, target.variable)
+        if all(call.outcome.tool == outcome.tool for call in records)
+    ]
 
 
 def _merged_argument(target: Target, differences: Sequence[Difference]) -> KeyPath | None:

@@ -26,6 +26,7 @@ from simlayer.learn.records.proposals import (
     is_namesake,
     terms_of,
 )
+from simlayer.learn.records.queries.arguments import is_formula
 from simlayer.learn.records.sources import FAILED, literal, optional_source, run, same
 from simlayer.learn.records.views import spread
 from simlayer.learn.search.examples import find_expression
@@ -326,6 +327,7 @@ def _conditions(lookups: Lookups, scopes: Sequence[Scope], name: str, is_change:
             for choice in (choice for choice, count in choices.items() if count < len(values)):
                 cost = _IF_EQUAL - 0.5 * is_namesake(path[-1], name) + (path[0] != "args") + 0.02 * len(choices)
                 cost += 0.3 * (" " in str(choice) and path[0] != "args")  # a name, rather than a state
+                cost = _IF_GIVEN / 2 if path[0] == "args" and is_formula(choice) else cost  # it says what to do
                 yield Condition(f"{source} == {literal(choice)}", cost, [same(value, choice) for value in values])
                 if None not in values and 2 * choices[choice] > len(values):  # as a schema's default is
                     holds = [not same(value, choice) for value in values]

@@ -72,7 +72,7 @@ class Argument:
     @property
     def is_formula(self) -> bool:
         """Whether it holds a query or a formula, whose meaning no rule can work out."""
-        return 2 * sum(isinstance(v, str) and bool(_FORMULA.search(v[:200])) for v in self.given) > len(self.given)
+        return 2 * sum(map(is_formula, self.given)) > len(self.given)
 
     def or_default(self, default: Json) -> str:
         """An expression that gives it, or else `default`."""
@@ -86,6 +86,10 @@ class Argument:
         return (
             f"{self.source} == {literal(allowed[0])}" if len(allowed) == 1 else f"{self.source} in {literal(allowed)}"
         )
+
+
+def is_formula(value: Json) -> bool:
+    return isinstance(value, str) and _FORMULA.search(value[:200]) is not None
 
 
 def _listed(value: Json) -> list[Json]:

@@ -81,7 +81,7 @@ def fit_query(listings: Sequence[Listing], schema: JsonObject | None = None) -> 
         return [_layout(sample, call, order) for call in sample.calls]
 
     def errors(kept: list[int], order: Order, paging: Paging) -> list[int]:
-        sizes, skips = sample.values(paging.size), sample.values(paging.skip)
+        sizes, skips = ([n if type(n) is int else None for n in sample.values(s)] for s in (paging.size, paging.skip))
         parts = zip(sample.calls, kept, layouts(order), sizes, skips, strict=True)
         return [_errors(*part, paging.from_end) for part in parts]
 

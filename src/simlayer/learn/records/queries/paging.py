@@ -52,7 +52,7 @@ def _skips(start: Argument, size: str) -> Iterator[tuple[str, float, str | None]
     yield start.or_default(0), _ARGUMENT if _OFFSET_WORDS.isdisjoint(names) else _NAMED, None
     if size != "None":
         size = size if re.fullmatch(r"\d+|.*, \d+\)", size) else f"({size} or 0)"
-        if min(start.counts) > 0:
+        if 0 not in start.counts:
             page = start.or_default(1)
             yield f"({page} - 1) * {size}", _NAMED if "page" in names else _ARGUMENT, page
         yield f"{start.or_default(0)} * {size}", _ARGUMENT, start.or_default(0)
