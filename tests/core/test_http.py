@@ -99,13 +99,13 @@ def test_named_routes_decide_the_tool_and_the_types():
 
 
 def test_a_reply_has_the_status_and_headers_that_matter_and_the_serving_address():
-    link = f'<{REAL}/t?page=2>; rel="next", <{REAL}/t?page=9>; rel="last"'
+    link = f'<{REAL}/t?q=a&page=2>; rel="next", <{REAL}/t?q=a&page=9>; rel="last"'
     headers = [JSON, ("Link", link), ("X-Total-Count", "17"), ("ETag", '"v3"'), ("Set-Cookie", "a=b"), ("Date", "now")]
     body = [{"url": f"{REAL}/t/1", "other": f"{REAL}.example/t/1"}]
-    reply = to_observation(Response(200, headers, json.dumps(body).encode()), REAL)
-    pages = {"next": "http://api.invalid/t?page=2", "last": "http://api.invalid/t?page=9"}
+    reply = to_observation(Response(200, headers, json.dumps(body).encode()), REAL, [("q", "a")])
+    pages = {"next": {"page": 2}, "last": {"page": 9}}
     assert json.loads(reply.text)["headers"] == {"etag": "v3", "link": pages, "x-total-count": 17}
-    served = to_response(reply, SERVED)
+    served = to_response(reply, f"{SERVED}/t?q=a")
     assert dict(served.headers)["link"] == link.replace(REAL, SERVED)
     assert dict(served.headers)["etag"] == '"v3"'
     assert json.loads(served.body) == [{"url": f"{SERVED}/t/1", "other": f"{REAL}.example/t/1"}]

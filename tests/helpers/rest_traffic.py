@@ -53,7 +53,10 @@ def kinto(client, random, steps=15, collection="orders"):
             orders.append(client.post(path, json={"data": fields}).json()["data"]["id"])
         elif what == "list":
             query = random.choice([{}, {"state": fields["state"]}, {"min_total": fields["total"]}, {"_sort": "total"}])
-            found = client.get(path, params=query).json()["data"]
+            response = client.get(path, params=query | random.choice([{}, {"_limit": random.randint(2, 4)}]))
+            if "next-page" in response.headers and random.random() < 0.6:
+                response = client.get(response.headers["next-page"])
+            found = response.json()["data"]
             orders += [each["id"] for each in found[:1] if each["id"] not in orders]
         elif what == "get":
             client.get(f"{path}/{order}")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from simlayer.core.http import Routes, is_route, parse_reply, route_tool
 from simlayer.core.http.messages import typed
+from simlayer.core.http.paging import with_offsets
 from simlayer.core.http.routes import looks_like_id, parameters_of, segments_of, target_of, template_of
 from simlayer.core.jsontext import Json, JsonObject, dumps
 from simlayer.core.records import Episode, Step, Tool, tool_id
@@ -93,7 +94,8 @@ def _without_tools(spec: WorldSpec, names: Set[str]) -> WorldSpec:
 def infer_routes(episodes: Sequence[Episode], named: Sequence[Tool] = ()) -> list[Tool]:
     """The routes of the requests that none of the `named` ones fits."""
     known, by_server = Routes(named), defaultdict(list)
-    for step in (step for episode in episodes for step in episode.steps if is_route(step.tool) and step.is_truth):
+    steps = (step for episode in episodes for step in with_offsets(episode.steps))
+    for step in (step for step in steps if is_route(step.tool) and step.is_truth):
         if known.find(*target_of(step.action)[:2], step.server) is None:
             by_server[step.server].append(_Exchange(step))
     tools = []

@@ -14,6 +14,7 @@ EPISODE_HEADER: Final = "x-simlayer-episode"
 ADDRESS: Final = "http://api.invalid"  # stands for the API's own scheme, host and port in episodes and worlds
 
 Headers = Sequence[tuple[str, str]]
+Query = Sequence[tuple[str, str]]
 
 
 class Request(Struct, frozen=True):
@@ -26,9 +27,7 @@ class Request(Struct, frozen=True):
 
     @property
     def origin(self) -> str:
-        """The scheme, host and port, without user info."""
-        parts = urlsplit(self.url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        return origin_of(self.url)
 
 
 class Response(Struct, frozen=True):
@@ -44,6 +43,12 @@ class Response(Struct, frozen=True):
     body: bytes = b""
     failure: Literal["stall", "drop", "cut"] | None = None
     seconds: float = 0.0
+
+
+def origin_of(url: str) -> str:
+    """The scheme, host and port, without user info."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
 def header(headers: Headers, name: str) -> str:

@@ -16,7 +16,9 @@ from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.http.bodies import decode_body, encode_body
-from simlayer.core.http.messages import ADDRESS, Response, header, readdress, typed, untyped
+from simlayer.core.http.messages import ADDRESS, Query, Response, header, origin_of, readdress, typed, untyped
+from simlayer.core.http.paging import absolute, relative
+from simlayer.core.http.routes import target_of
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject, as_object
 from simlayer.core.records import Action, Observation, Step
 from simlayer.core.redaction import is_credential_parameter
@@ -32,7 +34,6 @@ _MATTERS = re.compile(
 _FIELDS = frozenset(("status", "headers", "body", "connection", "seconds"))
 _TAG_HEADERS = ("etag", "if-match", "if-none-match")
 _LINK = re.compile(r'\s*<([^<>]*)>\s*;\s*rel="?([\w-]+)"?\s*(?:,|$)')
-_PAGE_ORIGIN = re.compile(r'(?<=<)https?://[^/<>?]+(?=[^<>]*>\s*;\s*rel="?(?:next|prev|previous|first|last)\b)')
 _REPLY = re.compile(r'\{\s*"status"\s*:\s*([1-5]\d\d)\s*(?:\}$|,\s*"(?:headers|body|connection)"\s*:)')
 # These say nothing about the call itself, so they are recorded as the faults that imitate them.
 _PASSING_FAILURES = {401: "auth_expired", 429: "rate_limit", 502: "error", 503: "error", 504: "timeout"}
@@ -72,10 +73,10 @@ def status_of(text: str) -> int | None:
     return int(found[1]) if (found := _REPLY.match(text)) else None
 
 
-def to_observation(response: Response, origin: str) -> Observation:
-    """The reply that `origin` gave, with the headers that matter."""
-    names = sorted(filter(_MATTERS.fullmatch, {name.lower() for name, _ in response.headers}))
-    headers = {name: decode_header(name, header(response.headers, name), origin) for name in names}
+def to_observation(response: Response, origin: str, query: Query = ()) -> Observation:
+    """The reply that `origin` gave to a request with this query, with the headers that matter."""
+    names = sorted(filter(_MATTERS.fullmatch, {name.lower() for name, value in response.headers if value}))
+    headers = relative({name: decode_header(name, header(response.headers, name), origin) for name in names}, query)
     if "etag" in headers and any(digest in str(headers["etag"]) for digest in _digests(response.body)):
         headers["etag"] = DIGEST
     body = NO_BODY
@@ -87,7 +88,7 @@ def to_observation(response: Response, origin: str) -> Observation:
 
 def to_step(action: Action, response: Response, origin: str) -> Step:
     """A real exchange as an episode's step."""
-    step = Step.of(action, to_observation(response, origin))
+    step = Step.of(action, to_observation(response, origin, target_of(action)[2]))
     kind = _PASSING_FAILURES.get(response.status)
     sent = as_object(action.arguments.get("body"))
     if kind is None or (kind == "auth_expired" and any(is_credential_parameter(name, "") for name in sent)):
@@ -95,11 +96,12 @@ def to_step(action: Action, response: Response, origin: str) -> Step:
     return replace(step, fault={"kind": kind, "applied": False})
 
 
-def to_response(reply: Observation, origin: str) -> Response:
-    """What a client at `origin` gets for a reply."""
+def to_response(reply: Observation, url: str) -> Response:
+    """What the client that asked for `url` gets for a reply."""
+    origin = origin_of(url)
     whole = jsontext.parsed(reply.text)
     status, given, data = _parts(reply, whole)
-    headers = {name: encode_header(name, value, origin) for name, value in given.items()}
+    headers = {name: encode_header(name, value, origin) for name, value in absolute(given, url).items()}
     body = b""
     if status not in (204, 304):
         if data is not NO_BODY:
@@ -117,8 +119,6 @@ def to_response(reply: Observation, origin: str) -> Response:
 def decode_header(name: str, value: str, origin: str) -> Json:
     """A header's value as data: a number as one, an entity tag without its quotes, and `Link` by its relations."""
     value = readdress(value, origin, ADDRESS)
-    if name == "link":  # the other pages are the API's own, even if it goes by another name in them
-        value = _PAGE_ORIGIN.sub(ADDRESS, value)
     if name == "link" and not _LINK.sub("", value):
         links = _LINK.findall(value)
         return by_relation if len(by_relation := {relation: url for url, relation in links}) == len(links) else value

@@ -9,11 +9,10 @@ from urllib.parse import quote, unquote
 from msgspec.structs import replace
 
 from simlayer.core.http.bodies import grouped, ungrouped
-from simlayer.core.http.messages import typed, untyped
+from simlayer.core.http.messages import Query, typed, untyped
+from simlayer.core.http.paging import with_offsets
 from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Action, Episode, Step, Tool
-
-Query = Sequence[tuple[str, str]]
 
 _ROUTE = re.compile(r"[A-Z][A-Z-]* /\S*")
 _PARAMETER = re.compile(r"\{(\+?)([^{}/]+)\}")  # with the plus, its value may hold slashes
@@ -169,7 +168,9 @@ class Routes:
         return replace(step, tool=action.tool, arguments=action.arguments, server=action.server)
 
     def routed_episode(self, episode: Episode) -> Episode:
-        return replace(episode, steps=list(map(self.routed_step, episode.steps))) if self.names else episode
+        return (
+            replace(episode, steps=list(map(self.routed_step, with_offsets(episode.steps)))) if self.names else episode
+        )
 
     def _all_fitting(self, method: str, path: str) -> list[tuple[Route, Sequence[str]]]:
         routes = self._by_method.get(method, ())

@@ -39,7 +39,7 @@ def call_for(request: Request, routes: Routes, server: str | None = None) -> Act
 
 def response_to(request: Request, reply: Observation) -> Response:
     """A read of what the client holds already gets a 304."""
-    response = to_response(reply, request.origin)
+    response = to_response(reply, request.url)
     if request.method in ("GET", "HEAD") and response.status == 200 and response.failure is None:
         if (held := header(request.headers, "if-none-match")) and (tag := header(response.headers, "etag")):
             if held == "*" or tag.removeprefix("W/") in held:
