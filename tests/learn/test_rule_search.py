@@ -104,3 +104,14 @@ def test_a_folds_rules_are_taken_where_the_search_of_all_episodes_did_worse(lear
 
     monkeypatch.setattr(candidates, "search", worse_with_more)
     assert list(learned(greetings()).rules) == ["hi", "bye"]
+
+
+def test_a_write_that_is_wrong_only_in_its_receipt_casts_no_doubt(learned):
+    def run(n):
+        for at in range(n * 8, n * 8 + 8):
+            key, text = words(f"k{at}"), words(f"t{at}")
+            yield "put", {"key": key, "text": text}, json.dumps({"saved": key, "attempts": 1 + (at % 7 == 3)})
+            yield "get", {"key": key}, json.dumps({"text": text})
+
+    sim = learned([episode(n, *run(n)) for n in range(9)]).start()
+    assert sim.step("put", {"key": "k", "text": "v"}).confidence < 0.9 < sim.step("get", {"key": "k"}).confidence

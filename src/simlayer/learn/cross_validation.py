@@ -3,13 +3,13 @@
 Everything is held out: replies, conditions, changes, and the state that was pieced together.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from simlayer.core.records import Episode
+from simlayer.core.records import Action, Episode
 from simlayer.learn.measuring import Tally
 from simlayer.learn.program import Program
 from simlayer.rules.rule import Rule, fire_first
@@ -17,12 +17,14 @@ from simlayer.rules.spec import Evidence, RuleSpec
 from simlayer.runtime.replay import Replayer
 from simlayer.runtime.world import World
 from simlayer.world.call import Call
-from simlayer.world.doubt import SURE, confidence
+from simlayer.world.doubt import IN_DOUBT, SURE, confidence
 from simlayer.world.folder import Contents
-from simlayer.world.writes import NO_WRITES, Writes
 
 _PARTS = 3
 _FEW_STEPS = 300  # with fewer, a third of them is too much to spare, and twice the folds are cheap
+_RECENT_WRITES = 100
+_FEWEST_READS = 10  # of what a rule wrote, before its changes are believed though its reply is not
+_MOST_MISREAD = 0.02
 _MOST_STEPS = 1500  # that are run for one fold, or 20 for each tool if that is more
 _STEPS_PER_TOOL = 20
 
@@ -46,6 +48,7 @@ class Verdict(NamedTuple):
     rule: int | None  # the `id` of the rule that answered, unless it was wrong where the world was in doubt anyway
     replay_right: bool | None  # whether a recording would have been right, if one held
     rival_right: bool  # whether the other program's rules would have been, in the same state
+    after: list[Place]  # the episode's earlier writes that it reads, if the world was in no other doubt about it
 
 
 def make_folds(episodes: Sequence[Episode], shared: bool) -> list[Fold]:
@@ -94,15 +97,16 @@ def _replayers(world: World, fold: Fold) -> Iterator[Replayer]:
 def _verdicts(
     world: World, episode: Episode, replayer: Replayer, known: int, rivals: Mapping[str, Sequence[Rule]]
 ) -> Iterator[Verdict]:
-    wrong: Writes = NO_WRITES
+    writes: deque[tuple[Action, Place, bool]] = deque(maxlen=_RECENT_WRITES)
     for index, step in enumerate(episode.steps):
         replayed = replayer.follow(step) if index < known else replayer.step(step)
         reply, before = replayed.prediction, replayed.before
         if reply is None or replayed.comparison is None or (real := replayed.real_call()) is None:
             continue
         call = Call(world, before.config, before.sim_state, real.tool, replayed.matcher.translate(step.action))
+        read = [(at, was_right) for write, at, was_right in writes if world.state_flow.affects(write, call.action)]
         # A miss after a wrong write says nothing about this rule. That write is unsure, and so will this call be.
-        is_fair = reply.confidence >= SURE and not any(wrong.affecting(call.action, world.state_flow))
+        is_fair = reply.confidence >= SURE and all(was_right for _, was_right in read)
         counts = is_fair or replayed.comparison.match
         recorded = world.recordings.replay(call.key, call.action)
         other = fire_first(rivals.get(call.tool.id, ()), call.scope)
@@ -113,12 +117,13 @@ def _verdicts(
             id(call.fired.rule.spec) if counts and call.fired and call.fired.reply else None,
             None if recorded is None else replayed.matches(recorded),
             other is not None and replayed.matches(other.reply),
+            [at for at, _ in read] if reply.confidence >= SURE and call.fired else [],
         )
-        if call.writes and not replayed.comparison.match:
-            wrong = Writes(call.action, wrong)
+        if call.writes and not (replayed.comparison.match and reply.failed):
+            writes.append((call.action, (episode.id, index + 1), replayed.comparison.match))
 
 
-def set_confidences(rules: Iterable[RuleSpec], counts: Tally, verdicts: Sequence[Verdict]) -> None:
+def set_confidences(rules: Sequence[RuleSpec], counts: Tally, verdicts: Sequence[Verdict]) -> None:
     """Give each rule the record of the folds' rules that stand for it. A confidence that it has already is a cap."""
     owners = {(each.episode, each.number): rule for rule, firings in counts.firings.items() for each in firings}
     # A fold's rule stands for the final rule that mostly applies where it was right, or else where it was used.
@@ -127,13 +132,32 @@ def set_confidences(rules: Iterable[RuleSpec], counts: Tally, verdicts: Sequence
         if verdict.rule is not None:
             votes[verdict.rule][verdict.right, owners.get(verdict.place)] += 1
     results: defaultdict[int | None, list[bool]] = defaultdict(list)
-    for found in votes.values():
+    twins: dict[int | None, int | None] = {}
+    for fold_rule, found in votes.items():
         (_, owner), _ = max(found.items(), key=lambda entry: (entry[0][0], entry[1]))
+        twins[fold_rule] = owner
         results[owner] += [right for right, _ in found.elements()]
     for rule in rules:
         if rule.learned is not None:
             # Two rules may have been given one record of evidence.
             rule.learned = replace(rule.learned, confidence=min(rule.learned.confidence, confidence(results[id(rule)])))
+    _note_changes_that_hold(rules, verdicts, owners | {v.place: twins[v.rule] for v in verdicts if v.rule})
+
+
+def _note_changes_that_hold(
+    rules: Sequence[RuleSpec], verdicts: Sequence[Verdict], owners: Mapping[Place, int | None]
+) -> None:
+    """Mark the unsure writes after which sure rules stayed right, also where the write's own reply was wrong."""
+    sure = {id(rule) for rule in rules if rule.learned and rule.learned.confidence >= SURE}
+    right, reads = {verdict.place: verdict.right for verdict in verdicts}, defaultdict(list)
+    for verdict in (verdict for verdict in verdicts if owners.get(verdict.place) in sure):
+        culprits = [] if verdict.right else [place for place in verdict.after if not right[place]]
+        for writer in {owners.get(place) for place in culprits or verdict.after}:
+            reads[writer].append(verdict.right)
+    for rule in rules:
+        if rule.learned and rule.change and len(own := reads[id(rule)]) >= _FEWEST_READS:
+            is_needed = IN_DOUBT < rule.learned.confidence < SURE
+            rule.learned.changes_hold = is_needed and own.count(False) <= _MOST_MISREAD * len(own)
 
 
 def replay_results(verdicts: Iterable[Verdict]) -> dict[str, list[bool]]:

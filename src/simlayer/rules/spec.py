@@ -64,6 +64,8 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
         accuracy: The share of those at which its reply was right.
         confidence: Its accuracy in free runs of held-out episodes, when the whole world is learned again from the
             others, smoothed for small counts. It reaches 0.9 only after four trials with hardly a miss.
+        changes_hold: It is not sure, but in those runs the calls that read its changes were right all the same. So it
+            casts no doubt on them.
         checksum: Shows whether the rule was edited since.
     """
 
@@ -71,6 +73,7 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     support: Annotated[int, Meta(ge=0)]
     accuracy: Share
     confidence: Share
+    changes_hold: bool = False
     checksum: str | None = None
 
 

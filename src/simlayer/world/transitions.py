@@ -8,7 +8,7 @@ from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.rules.repair import reconcile
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
-from simlayer.world.doubt import SURE
+from simlayer.world.doubt import IN_DOUBT, SURE
 from simlayer.world.python import source as python_source
 from simlayer.world.sim_state import EpisodeConfig, Outcome, Remembered, SimState
 from simlayer.world.toolbox import ToolEntry
@@ -43,10 +43,18 @@ def advance(call: Call, outcome: Outcome) -> SimState:
     history = before.history.push_front((action, reply))
     clock = before.clock if outcome.now is None else max(before.clock, outcome.now - world.epoch)
     steps, clock = before.steps + 1, clock + SECONDS_PER_CALL
-    unsure = Writes(action, before.unsure) if reply.confidence < SURE and call.writes else before.unsure
+    unsure = Writes(action, before.unsure) if call.writes and _is_unsure(call, reply) else before.unsure
     return SimState(
         state, history, writes, unexplained, remembered, successes, steps, clock, before.faults, before.pairings, unsure
     )
+
+
+def _is_unsure(call: Call, reply: Observation) -> bool:
+    """Whether what a write did to the state is in doubt. A rule's changes may be better known than its reply."""
+    if not IN_DOUBT < reply.confidence < SURE:
+        return reply.confidence < SURE
+    evidence = call.fired.rule.spec.learned if call.fired else None
+    return evidence is None or not evidence.changes_hold
 
 
 def _without_defaults(world: WorldDefinition, state: State, earlier: State) -> State:
