@@ -16,7 +16,9 @@ def misses(world, episodes):
                 yield step, reply.text
 
 
-@pytest.mark.parametrize("view", [trackers.Sections, trackers.Table, trackers.UsDates, trackers.Csv, trackers.Xml])
+@pytest.mark.parametrize(
+    "view", [trackers.Sections, trackers.TableAfterWrites, trackers.UsDates, trackers.Csv, trackers.Xml]
+)
 def test_a_tracker_is_learned_in_each_spelling(view, learned):
     world = learned([episode.to_json() for episode in trackers.episodes(view, 15)])
     assert list(misses(world, trackers.episodes(view, 4, seed=1))) == []

@@ -76,8 +76,11 @@ def _compile_block(spec: BlockSpec) -> Block:
         raise ValueError("`heading` and `between` go with `each`")
     if (spec.multiline is None) != bool(spec.lines or spec.otherwise):
         raise ValueError("`when` and `each` need `lines`, and `multiline` takes none")
-    parts = [_compile(getattr(spec, key), key) for key in ("heading", "lines", "between", "otherwise")]
-    return Block(spec.when, spec.each, None if spec.multiline is None else Line(spec.multiline), *parts, spec.order)
+    heading, lines, between, otherwise = (
+        _compile(getattr(spec, key), key) for key in ("heading", "lines", "between", "otherwise")
+    )
+    multiline = None if spec.multiline is None else Line(spec.multiline)
+    return Block(spec.when, spec.each, multiline, heading, lines, between, otherwise, spec.order)
 
 
 def _scope(value: Json, position: int = 1) -> JsonObject:
