@@ -11,6 +11,7 @@ from itertools import groupby, pairwise
 
 from simlayer.core.compare.given import GivenValues
 from simlayer.core.compare.sightings import NUMBER, UUID, Place, Sighting, collect_sightings
+from simlayer.core.compare.skipping_ids import skipping_ids
 from simlayer.core.compare.spec import GeneratedValue, ValueKind
 from simlayer.core.compare.times import is_precise, time_form, to_seconds
 from simlayer.core.records import Episode
@@ -62,7 +63,7 @@ def infer_generated(
                 form = "|".join(sorted(forms, key=lambda each: (-len(each), each)))
                 entry = GeneratedValue(kind="id" if is_id else kind, form=form, **place._asdict())
                 found[f"{name} {kind}" if name in found else name] = entry
-    return found
+    return found | skipping_ids(recordings, writers)
 
 
 def _label(place: Place) -> str:

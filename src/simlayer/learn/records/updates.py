@@ -12,7 +12,7 @@ from simlayer.learn.records.keys import is_time, usual_arguments
 from simlayer.learn.records.model import Call, Outcome, Target
 from simlayer.learn.records.proposals import is_namesake
 from simlayer.learn.records.queries.arguments import all_of, arguments_of
-from simlayer.learn.records.sources import hole, optional_source, path_source, same
+from simlayer.learn.records.sources import hole, optional_source, path_source, run, same
 from simlayer.learn.records.values import MOST_EXAMPLES, Case, Condition, Fitter, Value
 from simlayer.learn.records.views import spread
 from simlayer.rules.spec import ChangeSpec
@@ -71,13 +71,23 @@ def _fit_column(column: str, known: Sequence[Difference], target: Target, fitter
         return []
     if _looks_like_read(known[0].call, target) and not _is_plain_action(value, known, column):
         return []
-    cases = value.cases
+    cases = [_only_on_arrival(case, column, known, target) for case in value.cases]
     if all(row.get(column) == [] for row in rows):
         cases = [
             Case(w, f"{own} + {source}" if _says_append(known[0].call, source, own) else source) for w, source in cases
         ]
     either = f"({optional_source(target.variable, (column,))} or [])" if may_lack else own
     return [Case(when, re.sub(rf"{re.escape(own)}(?!\w)", lambda _: either, source)) for when, source in cases]
+
+
+def _only_on_arrival(case: Case, column: str, known: Sequence[Difference], target: Target) -> Case:
+    """The time at which a record reached a state stays, unless a recording shows it set again in that state."""
+    found = re.fullmatch(r"get\(.*, ('\w+')\) == (.+)", case.when or "")
+    if not found or "now" not in case.source or found[1][1:-1] not in target.table.columns:
+        return case
+    arrives = f"get({target.variable}, {found[1]}) != {found[2]}"
+    again = (each for each in known if run(f"{case.when} and not {arrives}", each.call.scope) is True)
+    return case if any(each.changes(column) for each in again) else Case(f"{case.when} and {arrives}", case.source)
 
 
 def _is_convincing(value: Value, known: Sequence[Difference], column: str, own: str) -> bool:
