@@ -90,6 +90,11 @@ def _order(heading: Hole) -> list[str]:
         return []
 
 
+def _identifier(name: str) -> str:
+    """The name of an argument or a field, as a hole can spell it. A leading underscore would mark a hidden column."""
+    return re.sub(r"\W+", "_", name).strip("_") or "value"
+
+
 def _snake_case(text: str) -> str:
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
     return re.sub(r"^(?=\d)", "n", "_".join(words).lower())
@@ -127,7 +132,7 @@ def _name(hole: Hole, nodes: Sequence[Node], evidence: Evidence, is_message: boo
     argument, times = Counter(row.arguments.get(text, "") for row, text in hole.cells.items()).most_common(1)[0]
     argument = argument if 5 * times >= 4 * len(hole.cells) else ""
     if argument and is_message:
-        return re.sub(r"\W", "_", argument)
+        return _identifier(argument)
     if _snake_case(hole.label) and not (is_message and " " in hole.label):
         return _snake_case(hole.label)
     values = values_of(hole)
@@ -136,9 +141,9 @@ def _name(hole: Hole, nodes: Sequence[Node], evidence: Evidence, is_message: boo
     for text in texts:
         votes.update({name: 2 if in_reply else 1 for name, in_reply in evidence.fields.get(text, {}).items() if name})
     if votes and 4 * max(votes.values()) >= len(texts):
-        return re.sub(r"\W", "_", min(votes, key=lambda name: (-votes[name], name)))
+        return _identifier(min(votes, key=lambda name: (-votes[name], name)))
     if argument:
-        return re.sub(r"\W", "_", argument)
+        return _identifier(argument)
     if hole.argument_of("json"):
         return "result"
     if texts and all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts):

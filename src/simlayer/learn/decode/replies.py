@@ -85,7 +85,7 @@ def _empty_json_objects(texts: Texts, results: Results, values: dict[Row, Json])
         is_fixed = empty.get(name) == [] and len({texts[row] for row in others}) == 1
         if is_fixed and name.isidentifier() and all(values[row].get(name) for row in rows):
             line = f"{{{ITEM}|json:{full.style[0]}{',ascii' * full.style[1]}}}"
-            otherwise = list(map(escape, texts[others[0]].split("\n")))
+            otherwise: list[str | BlockSpec] = list(map(escape, texts[others[0]].split("\n")))
             full.layout = LayoutSpec(lines=[BlockSpec(when=name, lines=[line], otherwise=otherwise)])
             return {row: Decoded(full, freeze({name: []})) for row in others}
     return {}
