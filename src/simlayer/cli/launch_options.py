@@ -12,6 +12,7 @@ from simlayer.cli.options import AllowHosts, Host, Redact, RedactEnv, Seed, opti
 from simlayer.core.errors import InputError
 
 if TYPE_CHECKING:
+    from simlayer.core.records import Tool
     from simlayer.domains.parts import LaunchOptions
     from simlayer.exploration.origin import Origin
     from simlayer.faults.live import RealFaults
@@ -25,7 +26,7 @@ Timeout = Annotated[float, option("SECONDS", "How long a call may take.", min=0.
 
 @dataclass
 class RealOptions:
-    """Which real MCP server to reach, or which domain's environment to start."""
+    """Which real MCP server or REST API to reach, or which domain's environment to start."""
 
     command: Annotated[
         list[str] | None,
@@ -36,6 +37,7 @@ class RealOptions:
     url: Annotated[
         str | None, option("URL", "The real server's address; for --domain web, the first page.", "--url")
     ] = None
+    rest: Annotated[str | None, option("URL", "The base URL of a real REST API.")] = None
     headers: Annotated[
         list[str] | None,
         option("'NAME: VALUE'", "Sent to the server. ${VAR} is read from the environment.", "--header"),
@@ -57,6 +59,8 @@ class RealOptions:
         """`None` if the options name an MCP server. A command does, unless it is the program or the app to open."""
         from simlayer import domains
 
+        if self.rest and (self.command or self.url or self.domain not in (None, "http")):
+            raise InputError("--rest names the API itself; leave out the command, --url and --domain")
         if not domains.domain(domain).overrides("launch") or (self.command and not _is_program(domain, self.command)):
             if self.directory or self.state or self.device or self.no_sandbox:
                 raise InputError(
@@ -79,11 +83,15 @@ class RealOptions:
             timeout=timeout,
         )
 
-    def origin(self, domain: str, seed: int, timeout: float) -> "Origin":
-        """The real environment that these options name, to be explored."""
+    def origin(self, domain: str, seed: int, timeout: float, tools: Sequence["Tool"] = ()) -> "Origin":
+        """The real environment that these options name, to be explored. A REST API's routes come from `tools`."""
+        from simlayer.core.http import is_route
         from simlayer.exploration.origin import Origin
 
-        if (launch := self.launch(domain, seed, timeout)) is None and domain != "mcp":
+        routes = [tool for tool in tools if self.rest and is_route(tool["name"])]
+        if self.rest and not routes:
+            raise InputError("--rest needs a world with routes to call: `check WORLD --against --rest URL`")
+        if (launch := self.launch(domain, seed, timeout)) is None and domain != "mcp" and not routes:
             raise InputError(
                 f"the explorer starts no {domain} environment from these options; for a server, drop --domain"
             )
@@ -91,7 +99,8 @@ class RealOptions:
             domain=domain,
             launch=launch,
             command=self.command,
-            url=self.url,
+            url=self.rest or self.url,
+            routes=routes,
             headers=self.headers,
             server=self.server,
             timeout=timeout,
@@ -121,7 +130,6 @@ class RecordingOptions:
     """Where a recorder takes its clients, and how it writes their calls."""
 
     output: EpisodesOutput
-    rest: Annotated[str | None, option("URL", "With --port: stand in front of the REST API at this base URL.")] = None
     episode: Annotated[
         str | None, option("ID", "Add to this episode, not a new one.", "--episode", envvar="SIMLAYER_EPISODE")
     ] = None
@@ -158,7 +166,7 @@ class RecordingOptions:
             from simlayer.wire.http_guard import ListenOptions  # slow to import, and most clients are on stdio
 
             listen = ListenOptions(port=self.port, host=self.host, allowed_hosts=tuple(self.allow_hosts or ()))
-        if self.rest is not None:
+        if real.rest is not None:
             return self._rest_recorder(real, capture, listen, faults)
         if launch is not None:
             from simlayer.serve.real import serve_real
@@ -189,9 +197,9 @@ class RecordingOptions:
 
         if listen is None:
             raise InputError("--rest needs --port, at which clients reach the API; 0 takes a free one")
-        if real.command or real.url or self.group or real.domain not in (None, "http"):
-            raise InputError("--rest names the API itself; leave out the command, --url, --domain and --group")
-        upstream = Upstream.from_options(None, self.rest, real.headers)
+        if self.group:
+            raise InputError("--group is for MCP servers; to share an episode with a REST API, give each --episode")
+        upstream = Upstream.from_options(None, real.rest, real.headers)
         return lambda shadow: run_rest_proxy(
             upstream, capture, listen, server=real.server, observer=shadow, faults=faults
         )

@@ -92,6 +92,8 @@ def _is_error_message(text: str) -> bool:
 
 def _is_error_object(data: JsonObject) -> bool:
     """A record of something that failed, such as a job, is no error. It has fields that an error's envelope lacks."""
+    if type(status := data.get("status")) is int and data.keys() <= {"status", "headers", "body"}:  # an HTTP reply
+        return 400 <= status < 600 or (isinstance(body := data.get("body"), dict) and _is_error_object(body))
     if data.get("ok") is False or data.get("success") is False or data.get("status") == "error":
         return True
     if "jsonrpc" not in data and not all(_ENVELOPE_FIELD.fullmatch(name) for name, value in data.items() if value):

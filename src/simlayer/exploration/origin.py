@@ -14,7 +14,9 @@ from msgspec.structs import replace
 
 from simlayer.core.environment import Environment
 from simlayer.core.errors import InputError
+from simlayer.core.records import Tool
 from simlayer.domains import launching
+from simlayer.domains.http.environment import RestApi
 from simlayer.domains.mcp.environment import McpServer
 from simlayer.domains.mcp.upstream import Upstream
 from simlayer.domains.parts import LaunchOptions
@@ -25,7 +27,7 @@ _loaded = lru_cache(maxsize=1)(lambda path, allow_code, _run: load(path, allow_c
 
 
 class Origin(Struct, frozen=True, kw_only=True):
-    """A world; or else a domain's real environment; or else an MCP server."""
+    """A world; or else a domain's real environment; or else a server: a REST API if it has `routes`."""
 
     world: str | None = None
     allow_code: bool = False
@@ -33,6 +35,7 @@ class Origin(Struct, frozen=True, kw_only=True):
     launch: LaunchOptions | None = None
     command: Sequence[str] | None = None
     url: str | None = None
+    routes: Sequence[Tool] = ()
     headers: Sequence[str] | None = None
     server: str | None = None
     timeout: float = 120.0
@@ -49,7 +52,9 @@ class Origin(Struct, frozen=True, kw_only=True):
         if self.world is not None:
             started = _loaded(self.world, self.allow_code, self.run).start(seed=seed, faults=self.faults)
             return started
-        if self.launch is None:
+        if self.routes:
+            started = RestApi(Upstream.from_options(None, self.url, self.headers), self.routes, self.timeout)
+        elif self.launch is None:
             started = McpServer(Upstream.from_options(self.command, self.url, self.headers), self.server, self.timeout)
         else:
             started = launching.start(self.domain, replace(self.launch, seed=seed))

@@ -18,6 +18,7 @@ from simlayer.learn.update.edits import Kept
 from simlayer.world.spec import WorldSpec
 
 _ALIKE = 4  # so many words in one place that are read alike are values, even if no reply shows them
+_LONGEST_EXAMPLE = 500  # bytes
 _IDENTIFYING = re.compile(r"(?:id|name|slug|key|login|handle|code|email|sku|ref|sha|path|tag)$", re.IGNORECASE)
 
 
@@ -28,6 +29,7 @@ class _Exchange:
         self.segments = segments_of(path)
         self.template: list[str | None] = list(self.segments)
         reply = parse_reply(step.reply)
+        self.sent = {name: step.arguments[name] for name in ("body", "headers") if name in step.arguments}
         self.status, self.body = reply.status, reply.body
         shown = [] if self.failed else [*leaves([reply.body, step.arguments.get("body")])]
         self.fields = {(str(path[-1]), value) for path, value in shown if type(value) in (str, int)}
@@ -196,7 +198,10 @@ def _schemas(name: str, exchanges: list[_Exchange], texts: set[tuple[str, Json]]
                 is_id = argument in parameters_of(name) and value in text_ids and typed(value) not in numbers
                 as_text[argument] += typed(value) == value or is_id or (argument, value) in texts
     repeated = {key for each in exchanges for key, count in Counter(k for k, _ in each.query).items() if count > 1}
-    return {key: {"type": "string"} if as_text[key] and key not in repeated else {} for key in schemas}
+    schemas |= {key: {"type": "string"} for key in schemas if as_text[key] and key not in repeated}
+    for key, value in (part for each in exchanges if not each.failed for part in each.sent.items()):
+        schemas.setdefault(key, {"examples": [value]} if len(dumps(value)) <= _LONGEST_EXAMPLE else {})
+    return schemas
 
 
 def _given(name: str, exchange: _Exchange) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,8 @@ from typing import Final, TypeVar
 from msgspec.structs import replace
 
 from simlayer.core.errors import Unanswerable
+from simlayer.core.http import is_route
+from simlayer.core.http.replies import completed
 from simlayer.core.records import Action, Observation
 from simlayer.domains.engine import EngineResult
 from simlayer.faults.fault import Fault
@@ -62,6 +64,8 @@ def answer(
         if outcome is not None:
             if world.asks_model and call.is_directed and source not in _NEVER_AMENDED:
                 outcome = yield from _unless_unusable(call, language_model.amend(call, outcome), outcome)
+            if world.toolbox.routes and is_route(tool.name):
+                outcome = replace(outcome, reply=completed(outcome.reply))
             if outcome.reply.confidence > IN_DOUBT and _is_in_doubt(call, outcome.reply):
                 outcome = replace(outcome, reply=replace(outcome.reply, confidence=IN_DOUBT))
             return outcome.reply, advance(call, outcome)

@@ -51,9 +51,14 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", name)]
 
 
+def last_word(tool_id: str) -> str:
+    """A tool's name without its server, or the last fixed segment of a route."""
+    return re.sub(r"(?:/\{[^/]*\})*/?$", "", tool_id).rpartition("/")[2]
+
+
 def noun_of(tool_id: str) -> str:
     """What a tool's name says that it works on: `note` for `add_note`."""
-    name = words(tool_id.rpartition("/")[2])
+    name = words(last_word(tool_id))
     nouns = [word for word in name if word not in _READ_VERBS and word not in _WRITE_VERBS]
     nouns = nouns[1:] if nouns == name else nouns  # a verb that is not on the lists
     return next((word for word in nouns if len(word) > 2 and word not in ("all", "new", "from", "out")), "item")
@@ -89,6 +94,9 @@ def _describes_a_write(tool: Tool) -> bool:
 def has_write_verb(tool: Tool) -> bool:
     """Whether a tool says outright that it writes, by its hint or its name."""
     hint = (tool.get("annotations") or {}).get("readOnlyHint")
+    if hint is None and is_route(name := tool["name"]):  # a search may be a POST, and then says so in its last word
+        is_search = name.startswith("POST ") and not _READ_VERBS.isdisjoint(words(last_word(name))[-1:])
+        return not is_reading_route(name) and not is_search
     return hint is False or not _WRITE_VERBS.isdisjoint(words(tool["name"]))
 
 

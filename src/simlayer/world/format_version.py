@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from simlayer.core.http import is_route
 from simlayer.core.records import DOMAINS
 from simlayer.domains import domain
 from simlayer.faults.kinds import KINDS
@@ -19,6 +20,8 @@ _CALLS_SINCE_FORMAT_2 = re.compile(rf"\b({'|'.join(QUERY_FUNCTIONS)})\(")
 def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> int:
     """2 if `spec`, or a task of its `tasks.jsonl`, uses anything that format 1 lacks; else 1."""
     checks = [check for task in (*spec.tasks, *further_tasks) for check in task.checks if isinstance(check, CheckSpec)]
+    if spec.domain == "http" or any(is_route(str(tool.get("name"))) for tool in spec.tools):
+        return 2
     if "code" in (spec.answer_with or ()) or any(behavior.nonces for behavior in spec.behavior.values()):
         return 2
     if any(rule.observe or rule.sure_if or rule.layout or rule.style == "pandas" for rule in spec.rules):

@@ -48,11 +48,12 @@ def check(
             raise InputError(
                 "--tool, --miss, --examples and --show do not go with --against; choose tools with --allow and --skip"
             )
-        is_server = bool(real.command or real.url)
-        domain = real.domain or ("mcp" if is_server else read_spec(world)[0].domain)
-        if domain == "mcp" and not is_server:
-            raise InputError("--against needs the real environment: its command after --, or --url, or --domain")
-        origin, options = real.origin(domain, exploring.seed, timeout), Probing(**exploring.given())
+        is_server = bool(real.command or real.url or real.rest)
+        spec = read_spec(world)[0]
+        domain = real.domain or ("mcp" if is_server else spec.domain)
+        if domain in ("mcp", "http") and not is_server:
+            raise InputError("--against needs the real environment: its command after --, --url, --rest or --domain")
+        origin, options = real.origin(domain, exploring.seed, timeout, spec.tools), Probing(**exploring.given())
         with progress_bar() as progress:
             found = check_against(world, origin, options, allow_code=allow_code, progress=progress)
         _finish(found, checks.probe_text(found, everything=show_all), found.passed, as_json)

@@ -50,7 +50,7 @@ def record(
 
     from simlayer.domains.mcp.client_config import wrap_config
 
-    if any(asdict(real).values()) or recording.group or recording.rest or recording.port is not None:
+    if any(asdict(real).values()) or recording.group or recording.port is not None:
         raise InputError("--config names the servers itself; leave out the command and the options for one server")
     options = [f"--redact={pattern}" for pattern in recording.redact or ()]
     options += [f"--redact-env={name}" for name in recording.redact_env or ()]

@@ -34,7 +34,7 @@ def shadow(
     from simlayer.fidelity.shadow.proxy import shadow_proxy
     from simlayer.serve.world_options import WorldOptions
 
-    if real.domain or recording.rest:
+    if real.domain or real.rest:
         domain, is_server = checked_domain(real.domain or "http"), False
     else:
         domain, is_server = domain_to_shadow(world, real.command, real.url)

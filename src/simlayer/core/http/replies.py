@@ -68,6 +68,14 @@ def _parts(reply: Observation, data: Json) -> HttpReply:
     return HttpReply(status, {"content-type": "text/plain; charset=utf-8"}, reply.text)
 
 
+def completed(reply: Observation) -> Observation:
+    """What a rule, a Python tool or a model gave, as a whole reply whose error flag agrees with its status."""
+    if (status := status_of(reply.text)) is None:
+        status, headers, body = parse_reply(reply)
+        reply = replace(reply, text=http_reply(status, body, headers).text)
+    return reply if reply.is_error == (status >= 400) else replace(reply, is_error=status >= 400)
+
+
 def status_of(text: str) -> int | None:
     """The status that a whole reply begins with, without parsing the rest."""
     return int(found[1]) if (found := _REPLY.match(text)) else None
