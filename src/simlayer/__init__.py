@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simlayer import adapters as adapters
+    from simlayer.adapters.http_clients.intercepting import intercept as intercept
     from simlayer.code.api import Context as Context
     from simlayer.code.api import Reply as Reply
     from simlayer.code.api import ToolError as ToolError
@@ -106,6 +107,7 @@ _HOMES = {
     "check_environment": "testing.contract",
     "connect": "domains.mcp.environment",
     "explore": "exploration.explorer",
+    "intercept": "adapters.http_clients.intercepting",
     "launch": "domains.launching",
     "load": "runtime.world",
     "observer": "code.api",

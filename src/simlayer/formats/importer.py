@@ -75,7 +75,7 @@ def import_logs(
             """Returns whether a secret was found that earlier episodes may hold without its name."""
             result.episodes, result.steps, result.redacted, result.formats, result.domains = 0, 0, 0, {}, {}
             found_late = False
-            episodes = _with_unique_ids(_episodes(files, logs, format, wanted, result, progress))
+            episodes = _with_unique_ids(_episodes(files, logs, format, wanted, result, progress, redactor))
 
             def redacted() -> Iterator[Episode]:
                 nonlocal found_late
@@ -139,6 +139,7 @@ def _episodes(
     domain: str | None,
     result: Imported,
     progress: Progress,
+    redactor: Redactor | None,
 ) -> Iterator[Episode]:
     """The episodes of all the logs, counted in `result`. A bad file stops the import only if the user named it."""
     skipped: dict[str, Skipped] = {}
@@ -166,6 +167,8 @@ def _episodes(
             if "first_step" not in episode.extra:
                 result.episodes += 1
                 result.domains[episode.domain] = result.domains.get(episode.domain, 0) + 1
+            if redactor is not None:
+                redactor.remember(log.secrets)
             result.steps += len(episode.steps)
             progress(f"importing {file.name} ({result.steps:,} steps so far)", number, len(logs))
             yield episode

@@ -34,6 +34,7 @@ class Log:
 
     def __init__(self, path: Path, skipped: dict[str, Skipped] | None = None) -> None:
         self.path = path
+        self.secrets: list[str] = []  # credentials that a reader left out, and that a reply may repeat
         self.skipped = {} if skipped is None else skipped
 
     def skip(self, reason: str, line: int, count: int = 1) -> None:

@@ -22,8 +22,20 @@ class LogFormat(NamedTuple):
 
 # Detection tries them in this order. `otel` and `tau2` come early, since they read one huge object in parts.
 _BUILT_IN: Final = (
-    *("autodroid", "droidbot", "otel", "tau2", "atif", "swe-agent", "intercode", "agentworldbench", "claude-code"),
+    *(
+        "autodroid",
+        "droidbot",
+        "vcrpy",
+        "otel",
+        "tau2",
+        "atif",
+        "swe-agent",
+        "intercode",
+        "agentworldbench",
+        "claude-code",
+    ),
     *("codex", "openhands", "mini-swe-agent", "openai-chat", "anthropic", "openai-responses", "react", "tapeagents"),
+    "har",
 )
 
 FORMATS: Final = Registry[LogFormat](

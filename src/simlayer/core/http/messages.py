@@ -56,6 +56,11 @@ def header(headers: Headers, name: str) -> str:
     return ", ".join(value for given, value in headers if given.lower() == name)
 
 
+def server_name(url: str) -> str:
+    """What a world calls the host of `url`, where it has several."""
+    return re.sub(r"[^\w.-]", "-", urlsplit(url).netloc.rpartition("@")[2].lower())
+
+
 def typed(text: str) -> Json:
     """The whole number or boolean that `text` spells, so that it equals the same value in JSON; else `text`."""
     if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text):

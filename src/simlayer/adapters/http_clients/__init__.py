@@ -1,0 +1,1 @@
+"""Recording or simulating the requests that HTTP clients make in this process."""
