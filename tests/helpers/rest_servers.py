@@ -47,7 +47,7 @@ def free_port():
 
 
 @contextmanager
-def _running(command, port, folder, env=None):
+def running(command, port, folder, env=None):
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
     try:
@@ -69,9 +69,7 @@ def running_json_server(folder):
     (folder / "db.json").write_text(json.dumps({"users": users, "posts": [], "comments": []}))
     script = program("json-server", "node_modules/json-server/lib/cli/bin.js")
     node, port = shutil.which("node") or missing("node is not installed"), free_port()
-    with _running(
-        [node, script, "db.json", "--host", "127.0.0.1", "--port", str(port), "--quiet"], port, folder
-    ) as url:
+    with running([node, script, "db.json", "--host", "127.0.0.1", "--port", str(port), "--quiet"], port, folder) as url:
         yield Api(url)
 
 
@@ -92,7 +90,7 @@ kinto.bucket_create_principals = system.Authenticated
 """
         + "".join(f"kinto.{part}_backend = kinto.core.{part}.memory\n" for part in ("storage", "cache", "permission"))
     )
-    with _running([program("kinto", "bin/pserve"), "kinto.ini"], port, folder) as url:
+    with running([program("kinto", "bin/pserve"), "kinto.ini"], port, folder) as url:
         credentials = base64.b64encode(":".join(KINTO_USER).encode()).decode()
         api = Api(url, {"Authorization": f"Basic {credentials}"}, "/v1/__api__")
         with api.client() as client:
@@ -130,7 +128,7 @@ LEVEL = Warn
     )
     gitea = [program("gitea", "bin/gitea"), "--work-path", str(folder), "--config", str(folder / "app.ini")]
     env = os.environ | {"HOME": str(folder), "USER": os.environ.get("USER", "root")}
-    with _running([*gitea, "web"], port, folder, env) as url:
+    with running([*gitea, "web"], port, folder, env) as url:
         user = "--username tester --email tester@example.com --random-password --must-change-password=false"
         create = [*gitea, "admin", "user", "create", *user.split(), "--access-token"]
         token = subprocess.run(create, env=env, check=True, capture_output=True, text=True).stdout.split()[-1]

@@ -94,7 +94,7 @@ async def test_it_is_the_api_at_its_own_address(folder):
         await client.post("/api/tickets", json={})
         assert (await client.get("/api/tickets", headers=held)).status_code == 200
         unknown = await client.get("/api/nothing")
-        assert (unknown.status_code, unknown.headers["x-simlayer-confidence"]) == (404, "0.50")
+        assert (unknown.status_code, "has no route" in unknown.text) == (404, True)
 
 
 def test_a_returned_status_sets_the_error_flag(folder):

@@ -1,6 +1,5 @@
 """A world's routes as the REST API that they stand for, in an ASGI app. It belongs behind `wire.http_guard`."""
 
-from msgspec.structs import replace
 from starlette.types import Receive, Scope, Send
 
 from simlayer.core.errors import InputError
@@ -56,11 +55,7 @@ class RestApp:
         try:
             action = call_for(request, self._routes)
             reply = await episode.call(action.tool, action.arguments, action.server)
-            response = response_to(request, reply)
+            return response_to(request, reply)
         except Exception as error:
             episode.failed(error)
             return own_error(501, f"the simulator failed; this is not the API's reply: {error}")
-        if reply.source in ("real", "fault"):  # a test's rollout hides its sources, and a fault must not show
-            return response
-        told = [("x-simlayer-source", reply.source), ("x-simlayer-confidence", f"{reply.confidence:.2f}")]
-        return replace(response, headers=[*response.headers, *told])
