@@ -20,7 +20,8 @@ def choose(
     runs.append((Fold(contents.recordings, contents.recordings), final, 1))
     contested = {tool for tool, rules in tables.rules.items() if rules != searched.rules.get(tool)}
     unlike = {key for key in tables.keys(contested) if tables.start_of(key) != searched.start_of(key)}
-    from_tables: set[str] = set()
+    from_tables = tables.rules.keys() - contested  # in the folds too, whatever their searches did
+    agreed = set(from_tables)
     if unlike or not all(_same_changes(final, tool) for tool in contested):
         # Tools that share a part of the state must take their rules from the same candidate.
         lead = Counter[str]()
@@ -33,7 +34,7 @@ def choose(
             if group & contested and sum(lead[tool] for tool in group) + is_unopposed > 0:
                 from_tables |= group
     # A tool whose candidates make the same changes can take its replies from either.
-    if free := {tool for tool in contested | from_tables if _same_changes(final, tool)}:
+    if free := {tool for tool in (contested | from_tables) - agreed if _same_changes(final, tool)}:
         gain = Counter[str]()
         for fold, each, weight in runs:
             rival = each.tables.taking(each.searched, from_tables)
