@@ -53,14 +53,8 @@ def learn_candidates(part: Part, progress: Progress) -> Candidates:
         # Tables that explain most replies may still be the wrong ones for the rest.
         hits, steps = _explained(contents, program), _steps(contents)
         if hits.total() < _NEARLY_EXACT * steps.total():
-            alone = search(
-                contents,
-                Program(state=contents.state),
-                {tool: steps[tool] - hits[tool] for tool in steps},
-                (),
-                prefix,
-                progress,
-            )
+            misses = {tool: steps[tool] - hits[tool] for tool in steps}
+            alone = search(contents, Program(state=contents.state), misses, (), prefix, progress)
             program, work = best_parts(contents, program, [alone.program]), work + alone.work
     return Candidates(tables, program, work, problems + more)
 
@@ -106,18 +100,25 @@ def _replies(rule: RuleSpec) -> bool:
     return rule.text is not None or rule.json is not UNSET
 
 
-def _settled(contents: Contents, tables: Program) -> tuple[Program, dict[str, int], set[str]]:
-    """The part of `tables` that the search builds on, the tools left for it, and those that it may only guard."""
-    world, steps, explained = tables.world(contents), _steps(contents), _explained(contents, tables)
-    doubtful: set[str] = set()
-    is_shared = contents.spec.backend == "shared"  # the search cannot piece that together, so there the tables stand
-    changed = tables.changed_keys()
+def _doubtful(contents: Contents, tables: Program, steps: Counter[str], explained: Counter[str]) -> set[str]:
+    """The tools whose rules over records are too weak to build on, and those that need them."""
+    changed, found = tables.changed_keys(), set[str]()
     given = {key for state in (contents.state, *(e.state or {} for e in contents.recordings)) for key in state}
-    for group in groups(tables, keys=changed | tables.keys(tables.rules) - given) if not is_shared else ():
+    for group in groups(tables, keys=changed | tables.keys(tables.rules) - given):
         # A table that only replies have filled may be the memory of a formula.
         is_memory = not (keys := tables.keys(group)) & changed and not keys <= given
         if is_memory or sum(explained[tool] for tool in group) < _SETTLED * sum(steps[tool] for tool in group):
-            doubtful |= group
+            found |= group
+    reads = {t for t in found if tables.keys([t]) <= given and not any(rule.change for rule in tables.rules[t])}
+    alone = _explained(contents, tables.taking(Program(), found - reads)) if reads else Counter()
+    return found - {tool for tool in reads if alone[tool] == steps[tool]}
+
+
+def _settled(contents: Contents, tables: Program) -> tuple[Program, dict[str, int], set[str]]:
+    """The part of `tables` that the search builds on, the tools left for it, and those that it may only guard."""
+    world, steps, explained = tables.world(contents), _steps(contents), _explained(contents, tables)
+    is_shared = contents.spec.backend == "shared"  # the search cannot piece that together, so there the tables stand
+    doubtful = set[str]() if is_shared else _doubtful(contents, tables, steps, explained)
     unused = tables.keys(doubtful) - tables.keys(tables.rules.keys() - doubtful)
     base = tables.taking(Program(state=contents.state), doubtful, unused)
     left = doubtful | {tool for tool in steps if explained[tool] < _NEARLY_EXACT * steps[tool]}
