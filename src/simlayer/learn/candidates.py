@@ -62,7 +62,7 @@ def learn_candidates(part: Part, progress: Progress) -> Candidates:
 def best_parts(contents: Contents, program: Program, rivals: Sequence[Program]) -> Program:
     """`program`, but with a rival's rules for each group of tools on which those explain more replies."""
     hits = _explained(contents, program)
-    for rival in rivals if hits.total() < _steps(contents).total() else ():
+    for rival in rivals if hits.total() < _NEARLY_EXACT * _steps(contents).total() else ():
         other, better = _explained(contents, rival), set[str]()
         unlike = {key for key in rival.keys(rival.rules) if rival.start_of(key) != program.start_of(key)}
         for group in groups(program, rival, keys=unlike | program.changed_keys() | rival.changed_keys()):

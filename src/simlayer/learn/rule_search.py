@@ -36,6 +36,7 @@ from simlayer.world.folder import Contents
 
 log = logging.getLogger(__name__)
 
+_MANY_STEPS = 1200  # a third of which is test enough
 _FEWEST_STEPS_FOR_WORKERS = 300  # below this, starting a process takes longer than the work
 
 
@@ -98,7 +99,7 @@ def _validated(part: Part, progress: Progress, in_workers: bool = False) -> _Val
     jobs = [part, *(part._replace(contents=replace(contents, recordings=list(fold.train))) for fold in folds)]
     first = 1 + max(len(folds) // 3, 1)  # a costly search is tested on only a third of the episodes
     final, *tried = _each(learn_candidates, jobs[:first], progress, in_workers)
-    if final.work < CHEAP_WORK:
+    if final.work < CHEAP_WORK and sum(len(episode.steps) for episode in contents.recordings) < _MANY_STEPS:
         tried += _each(learn_candidates, jobs[first:], progress, in_workers)
     progress("testing on held-out episodes", 0, 1)
     # The search is greedy, so it may do better on fewer episodes. On a shared back end those lack a part of the state.

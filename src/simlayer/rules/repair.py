@@ -29,14 +29,13 @@ class Reconciled(Struct):
     taken_in: bool = False  # the rule's `observe` stored what the reply shows
 
 
-def reconcile(rules: Sequence[Rule], given: Scope, truth: Observation) -> Reconciled:
-    """The state after a call whose reply was `truth`.
+def reconcile(rules: Sequence[Rule], given: Scope, predicted: Fired | None, truth: Observation) -> Reconciled:
+    """The state after a call whose reply was `truth`. `predicted` is what the first rule that applies did.
 
     Where the rules predicted something else, find the rule whose reply has the true reply's shape. Its `observe` says
     what to take in. If it has none, its holes are read backwards: a hole that shows a place in the state corrects that
     place, and one that shows a variable (a generated id, say) fixes the variable for the rule's changes.
     """
-    predicted = fire_first(rules, given)
     if predicted and _agrees(predicted, truth) and predicted.rule.observer is None:
         return Reconciled(predicted.raw_state, predicted.rule, True)
     # The rules that say the most are tried first, since a reply that is one hole has the shape of anything.

@@ -111,7 +111,7 @@ def known_outcome(call: Call, truth: Observation) -> Outcome:
 
 def _by_rules(call: Call, truth: Observation) -> Outcome:
     world, rules = call.world, call.world.rules_of(call.tool.id)
-    result = reconcile(rules, call.scope, truth)
+    result = reconcile(rules, call.scope, call.fired, truth)
     explained = result.rule is not None and world.explains(result.rule)
     # A real error that the rules do not account for is usually passing, and must not outlast a rule that holds.
     passing = truth.failed and truth.source == "real" and any(rule.trusted for rule in rules)

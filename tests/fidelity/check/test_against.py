@@ -126,17 +126,17 @@ def test_it_finds_the_duplicate_on_the_real_memory_server_and_learning_mends_it(
                 server.step("create_relations", {"relations": relations})
                 server.step("read_graph", {})
 
-    def relations_after_a_retry():
-        sim = simlayer.load(world).start()
-        for _ in range(2):
-            sim.step("create_relations", {"relations": [{"from": "Xi", "to": "Yu", "relationType": "likes"}]})
-        return len(json.loads(sim.step("read_graph", {}).text)["relations"])
+    def retry():
+        """How many relations a repeated call says that it made, and how many the graph then has."""
+        sim, relation = simlayer.load(world).start(), {"from": "Xi", "to": "Yu", "relationType": "likes"}
+        made = [json.loads(sim.step("create_relations", {"relations": [relation]}).text) for _ in range(2)]
+        return len(made[1]), len(json.loads(sim.step("read_graph", {}).text)["relations"])
 
     assert run_cli("learn", episodes, "-o", world).returncode == 0
-    assert relations_after_a_retry() == 2
+    assert retry()[0] == 1
     tools = ["--allow", "create_relations", "--skip", "*_nodes", "--steps", "30"]
     probed = run_cli("check", world, "--against", *tools, "--", *mcp_programs.memory(tmp_path / "probed.jsonl"))
     assert probed.returncode == 1 and "create_relations lists too many items" in probed.stdout
     command = probed.stdout.rpartition("simlayer learn")[2].split()
     assert run_cli("learn", *command).returncode == 0
-    assert relations_after_a_retry() == 1
+    assert retry() == (0, 1)
