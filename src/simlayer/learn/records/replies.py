@@ -8,6 +8,7 @@ from simlayer.learn.records.batches import item_source
 from simlayer.learn.records.coverage import Coverage
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target
+from simlayer.learn.records.page_links import fit_page_links, is_page_links
 from simlayer.learn.records.plain_reads import doubts, fit_plain_read
 from simlayer.learn.records.queries import Listing, Query, fit_query
 from simlayer.learn.records.references import PARENTS, with_parents
@@ -33,6 +34,7 @@ class Reply:
         self._sites = {site.path: site for site in outcome.sites if not site.embedded}
         self._main = next((target for target in outcome.targets if target.is_given or target is outcome.inserted), None)
         self._hints = list(self._found_and_missing())
+        self._listed: Query | None = None
         self.sure_if: list[str | None] = []
         self.observe: list[ChangeSpec] = []
         self.matching: list[str] = []  # the selections that it makes
@@ -76,6 +78,9 @@ class Reply:
         showing = [call for call, value in zip(calls, values, strict=True) if value is not ABSENT and value is not None]
         below = [site for at, site in self._sites.items() if at[: len(path)] == path]
         chosen = self._outcome.chosen
+        if self._listed and is_page_links(path):
+            scopes, total = [call.scope for call in calls], f"len({self.matching[-1]})"
+            return fit_page_links(path, scopes, values, self._listed, total)
         if chosen and chosen.path == path and self._main:
             source = substituted(chosen.source, "row", self._after(self._main))
         elif site := self._sites.get(path):
@@ -88,6 +93,7 @@ class Reply:
             names = list(dict.fromkeys(name for call in showing for name in get_in(call.data, path)))
             # Lists come first, since other fields may count their items.
             in_turn = sorted(names, key=lambda name: not isinstance(get_in(showing[0].data, (*path, name)), list))
+            in_turn.sort(key=lambda name: name == "headers")  # they too, wherever in the body the list is
             fields = {name: self._part((*path, name), showing) for name in in_turn}
             source = object_source({name: fields[name] for name in names})
         else:
@@ -201,6 +207,7 @@ class Reply:
     def _selected(self, query: Query, table: Table, joined: str | None = None) -> str:
         matching = query.matching(joined or table.rows_source())
         self.matching.append(matching)
+        self._listed = query
         self._hints += [*query.extras(matching), f"len({table.source()})"]
         self.sure_if += [*doubts(query, matching, is_complete=True), self._coverage.knows_all(table, self._outcome)]
         return query.page(matching)
