@@ -84,3 +84,40 @@ def test_a_refusal_that_only_other_tools_showed_is_likely():
     reply = start(Careful).step("close_ticket", {"ticket": "T-9"})
     assert (reply.text, reply.is_error) == ("Error: ticket T-9 not found", True)
     assert reply.confidence <= 0.5
+
+
+def test_a_server_that_counts_on_from_its_highest_id_uses_a_deleted_one_again():
+    class Reusing(back_ends.Numbered):
+        def new_id(self, kind):
+            return max(self.tickets, default=0) + 1 if kind == "t" else super().new_id(kind)
+
+    episodes = record(Reusing, 30, shared=True)
+    assert back_ends.misses(learned_world(episodes[:22], shared=True), episodes[22:], shared=True) == []
+
+
+def test_tables_may_share_a_counter():
+    class Sharing(back_ends.Numbered):
+        def new_id(self, kind):
+            return super().new_id("t")
+
+    episodes = record(Sharing, 30, shared=True)
+    assert back_ends.misses(learned_world(episodes[:22], shared=True), episodes[22:], shared=True) == []
+
+
+def test_a_list_may_show_when_its_table_was_last_written():
+    class Stamped(back_ends.Projects):
+        stamp = "2025-01-01T00:00:00.000Z"
+
+        def step(self, tool, **arguments):
+            step = super().step(tool, **arguments)
+            if tool in ("create", "label") and not step.is_error:
+                self.stamp = self.now()
+            return step
+
+        def browse(self, project):
+            return {"issues": super().browse(project), "changed": self.stamp}
+
+    sim = learned_world(record(Stamped, 22, shared=True), shared=True).start()
+    first, second = (data(sim, "browse", project="web")["changed"] for _ in range(2))
+    sim.step("create", {"project": "web", "title": "new"})
+    assert first == second != data(sim, "browse", project="web")["changed"]

@@ -21,6 +21,7 @@ from simlayer.learn.records.proposals import Lookups
 from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.records.references import Reference, add_parents, cascades, find_references
 from simlayer.learn.records.sources import hole, run
+from simlayer.learn.records.stamps import find_stamps
 from simlayer.learn.records.timeline import Origins, run_timelines
 from simlayer.learn.records.updates import fit_update
 from simlayer.learn.records.values import Fitter
@@ -74,6 +75,7 @@ class Effects:
         for _ in range(2):
             self._find_updates(is_first_pass=False)
             self._run()
+        self.stamps = list(find_stamps(outcomes))
 
     @property
     def defaults(self) -> JsonObject:

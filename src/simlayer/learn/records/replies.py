@@ -44,7 +44,7 @@ class Reply:
         """A reply to a batch may say which of its items were there."""
         if (items := self._outcome.items) is not None:
             given = path_source("args", (str(items.item_of),))
-            for target in items.targets:
+            for target in (target for target in items.targets if target.is_named):
                 exists = item_source(items, target.table.has_source(target.sources, "before"))
                 for test in (exists, f"not ({exists})"):
                     yield from (f"[x for x in {given} if {test}]", f"len([x for x in {given} if {test}])")
@@ -52,7 +52,9 @@ class Reply:
     def _batch_rows(self, site: Site, calls: Sequence[Call]) -> str | None:
         """The record of each item of a batch, if those are what the site shows."""
         items, table = self._outcome.items, site.table
-        for target in (target for target in items.targets if target.table is table) if items else ():
+        for target in (
+            (target for target in items.targets if target.table is table and target.is_named) if items else ()
+        ):
             assert items is not None
             root = "before" if target is items.deleted else "state"
             row, exists = (
@@ -120,6 +122,8 @@ class Reply:
 
     def _plain(self, path: KeyPath, calls: Sequence[Call], values: Sequence[Json]) -> Value:
         """A part that shows no record. It may show a field of the one that the call names, or a column of a table."""
+        for stamp in (each for each in self._effects.stamps if (each.outcome, each.path) == (self._outcome, path)):
+            return Value([Case(None, stamp.place)], [True])
         scopes = [call.scope for call in calls]
         after = self._after(self._main) if self._main else None
         if self._main is not None and after is not None and after != self._main.variable:

@@ -68,13 +68,14 @@ def _rule(outcome: Outcome, effects: Effects, coverage: Coverage) -> RuleSpec:
     if len(reply.matching) == 1 and not change and f"{source} {sure_if}".count(matching := reply.matching[0]) > 1:
         let["matches"] = hole(matching)
         source, sure_if = source.replace(matching, "matches"), sure_if and sure_if.replace(matching, "matches")
-    change += coverage.changes(outcome)
+    change += [*coverage.changes(outcome), *(each for stamp in effects.stamps for each in stamp.changes(outcome))]
     rule = RuleSpec(tool=outcome.tool, let=let, sure_if=sure_if, change=change)
     if isinstance(data := template(source), dict):  # a hole of a message that was always empty is not in the data
         data = dict.fromkeys((outcome.shape.wording or ())[1::2], "") | data
     rule = outcome.shape.fill(rule, data, readable=bool(outcome.sites))
     rule.learned = Evidence(support=0, accuracy=0, confidence=1)
     observe = observe_spec(outcome, effects.counters)
+    observe.change += [each for stamp in effects.stamps for each in stamp.observed(outcome)]
     observe = ObserveSpec(let=observe.let, change=[*observe.change, *reply.observe, *coverage.observed(outcome)])
     if rule.text is None and (observe.let or observe.change or outcome.sites):
         rule.observe = observe
