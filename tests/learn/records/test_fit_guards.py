@@ -136,3 +136,10 @@ def test_a_refusal_that_only_came_in_one_mode_is_unsure_in_the_others():
     guards, scope = fit_guards(cases, SUBJECTS[1:]), next(case.scope for case in cases if case.failed)
     assert answer(guards, scope) == (True, True)
     assert answer(guards, scope | {"args": scope["args"] | {"keep": False}}) == (True, False)
+
+
+def test_a_new_mode_is_unsure_and_a_name_or_text_that_looks_like_a_formula_is_not():
+    calls = [{"key": f"user:{n}", "text": f"x = {n}", "mode": ["fast", "safe"][n % 2]} for n in range(20)]
+    guards = fit_guards([Case({"args": args}, "done", False, f"Stored {args['text']}") for args in calls])
+    new = {"key": "user:99", "text": "y = 1"}
+    assert [answer(guards, {"args": new | {"mode": mode}})[1] for mode in ("fast", "dry")] == [True, False]

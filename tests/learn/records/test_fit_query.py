@@ -220,3 +220,8 @@ def test_rows_whose_field_was_never_seen_do_not_refute_a_filter():
         del row["genre"]
     query = fit_query(listings)
     assert (query.matching("rows"), query.understood) == ("rows.where('genre', '==', args.get('genre'))", "false")
+
+
+def test_a_search_with_operators_or_more_words_than_were_seen_is_not_understood():
+    query = fitted(*READS["a substring of two fields"])
+    assert [run(query.understood, {"q": q}) for q in ("oak", "genre:crime", "oak ash")] == [True, False, False]

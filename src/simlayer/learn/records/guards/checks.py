@@ -263,6 +263,8 @@ class Checks:
                 yield from self._both(
                     f"{source} == {argument.source}", f"{source} != {argument.source}", cost, STATE, name
                 )
+            if argument.kind is str and argument not in self.keys and all(isinstance(v, list) for v in present):
+                yield self._check(f"not mentions({source}, {argument.source})", _LIKELY + 0.3, STATE)
             if argument.kind is int and argument not in self.keys and all(isinstance(v, list) for v in present):
                 for sign in (">=", ">"):  # a position past the end, counted from 0 or from 1
                     yield self._check(f"{argument.source} {sign} len({source})", _LIKELY + 0.1 * (sign == ">"), STATE)

@@ -4,25 +4,14 @@ The guard that makes the fewest mistakes goes first, and the cases that it takes
 call fails two checks, only the one that the server makes first is never wrong, so this finds the server's order.
 """
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.learn.records.guards.checks import (
-    CATEGORY,
-    EXISTENCE,
-    FORM,
-    MODE,
-    PRESENCE,
-    STATE,
-    Case,
-    Check,
-    Checks,
-    Subject,
-)
-from simlayer.learn.records.queries.arguments import all_of, unfamiliar
+from simlayer.learn.records.guards.checks import Case, Check, Checks, Subject
+from simlayer.learn.records.guards.doubts import Doubts
+from simlayer.learn.records.queries.arguments import all_of
 from simlayer.world.dependence import words
 
 _MOST_CASES = 300
@@ -31,8 +20,6 @@ _MOST_CHECKS = 3  # in one guard
 _MISTAKE = 2  # what a case that a guard takes wrongly costs, against 1 gained for a case that it takes rightly
 _NAMED = 0.6  # the share of its cost that a check keeps if the reply names what it is about
 _FURTHER_GUARD = 0.5  # for an outcome that has a guard already
-_CHANCE = 0.001
-_RELIABLE = 0.93  # the share of its cases that a sure guard gets right; the others are put down to unseen writers
 
 
 class Guard(NamedTuple):
@@ -98,19 +85,11 @@ def fit_guards(
         branches.append(min(found, key=lambda b: (_wrong_share(b.taken, members[b.outcome]), _stage(b), -b.gain)))
         waiting &= ~branches[-1].taken
     branches.append(_Branch(usual, (), waiting, 0))
-    known = unfamiliar(proposer.arguments)
-    guards = []
-    for branch in branches:
-        doubt = _sure_where(branch.taken, members[branch.outcome], checks)
-        if branch.outcome in failures and _stage(branch) == PRESENCE:
-            doubt = "false"
-        untried = [
-            *_usual_modes(branch, checks, len(cases)),
-            *_untried_records(branch, proposer),
-            *_untried_values(branch, proposer),
-        ]
-        doubts = [doubt, *untried, *known * (branch.outcome not in failures)]
-        guards.append(Guard(branch.outcome, branch.when, all_of(doubts)))
+    doubts = Doubts(proposer, checks)
+    guards = [
+        Guard(b.outcome, b.when, doubts.sure_if(b.checks, b.taken, members[b.outcome], b.outcome in failures))
+        for b in branches
+    ]
     return _merged(guards)
 
 
@@ -164,43 +143,6 @@ def _wrong_share(taken: int, own: int) -> float:
 
 def _stage(branch: _Branch) -> int:
     return max((check.stage for check in branch.checks), default=0)
-
-
-def _sure_where(taken: int, own: int, checks: Sequence[Check]) -> str | None:
-    """A test that leaves out the cases that a guard takes wrongly, if it takes any for a reason that it cannot see."""
-    if not (strays := taken & ~own):
-        return None
-    # Two strays and many other cases are needed, or some check would exclude them by chance.
-    share = {
-        check: (check.holds & taken).bit_count() / taken.bit_count() for check in checks if not check.holds & strays
-    }
-    gains = {check: -strays.bit_count() * math.log(1 - part) - 3 * check.cost for check, part in share.items() if part}
-    best = max(gains, key=gains.__getitem__, default=None)
-    if best is not None and gains[best] > 2:
-        return best.source
-    return None if _wrong_share(taken, own) <= 1 - _RELIABLE else "false"
-
-
-def _usual_modes(branch: _Branch, checks: Sequence[Check], total: int) -> Iterator[str]:
-    """A mode that every case of a guard was in, too often for chance. It may be part of the real check."""
-    modes = [check for check in checks if check.stage in (MODE, PRESENCE) and not branch.taken & ~check.holds]
-    if branch.checks and _stage(branch) in (EXISTENCE, STATE) and modes:
-        rarest = min(modes, key=lambda check: (check.holds.bit_count(), check.cost))
-        if rarest not in branch.checks and (rarest.holds.bit_count() / total) ** branch.taken.bit_count() < _CHANCE:
-            yield rarest.source
-
-
-def _untried_records(branch: _Branch, proposer: Checks) -> Iterator[str]:
-    """That a record is there, or is not, where it was so in every case: nothing shows what happens otherwise."""
-    every = (1 << len(proposer.cases)) - 1
-    if _stage(branch) != FORM or not branch.checks:
-        yield from (check.source for check in proposer.existence if check.holds == every)
-
-
-def _untried_values(branch: _Branch, proposer: Checks) -> Iterator[str]:
-    """That an argument has one of the few values of its column, as it always had: the server may allow no other."""
-    if not branch.checks:
-        yield from (c.source for c in proposer.lookups if c.stage == CATEGORY and not branch.taken & ~c.holds)
 
 
 def _merged(guards: list[Guard]) -> list[Guard]:

@@ -18,7 +18,8 @@ _DEEPEST = 3  # levels of objects inside the arguments
 _MOST_KEYS = 40  # of one object; with more, its keys are data
 _MOST_CHOICES = 8
 _REPEATS = 3  # how often a value comes on average, if it is one of a few choices
-_FORMULA = re.compile(r"[=<>]|\w\(.*\)|(^|\s)[:$#@]\w+\s|\s[:$#]\w|\b[a-z]+:[^\s/]| (AND|OR|eq) ")
+# One line with a comparison, a call, a placeholder or a term of a search, as in `a >= 2`, `f(a)`, `ADD a :v`, `x is:y`.
+_FORMULA = re.compile(r"""[\w)] ?([!<>+-]?=|[<>]) ?[\w'":$]|\w\(.*\)| [:$]\w| [a-z]+:\w|^[a-z]+:\w+ | (AND|OR|eq) """)
 
 
 @dataclass(eq=False)
@@ -89,7 +90,7 @@ class Argument:
 
 
 def is_formula(value: Json) -> bool:
-    return isinstance(value, str) and _FORMULA.search(value[:200]) is not None
+    return isinstance(value, str) and not re.search(r"\n|</|://", value) and bool(_FORMULA.search(value[:200]))
 
 
 def _listed(value: Json) -> list[Json]:
@@ -120,18 +121,14 @@ def _is_plain(name: str) -> bool:
     return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
-def unfamiliar(arguments: Sequence[Argument]) -> list[str]:
-    """Tests that a call fails if it has an argument that no recording gave, or a formula that none showed."""
+def only_seen(arguments: Sequence[Argument]) -> list[str]:
+    """A test that a call has no argument that no recording gave, if the schema has any such."""
     tests = []
     top = [argument for argument in arguments if len(argument.path) == 1]
     if unused := [argument.name for argument in top if all(value is None for value in argument.values)]:
         seen = [argument.name for argument in top if argument.name not in unused]
         picked = f"pick(args, {_names(unused)})" if len(unused) <= len(seen) else f"omit(args, {_names(seen)})"
         tests.append(f"not given({picked if seen else 'args'})")
-    for argument in top:
-        if argument.is_formula:
-            repeated = [value for value, count in argument.counts.items() if count > 1]
-            tests.append(argument.is_one_of(repeated) if repeated or argument.is_optional else "false")
     return tests
 
 

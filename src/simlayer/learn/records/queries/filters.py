@@ -62,7 +62,7 @@ class Filter:
 def candidates(sample: Sample) -> list[Filter]:
     found: list[Filter] = []
     for argument in sample.arguments:
-        if argument.kind not in (None, dict) and not argument.is_formula:
+        if argument.kind not in (None, dict):
             for proposed in proposals(sample, argument):
                 if fitted := _consistent(sample, argument, proposed):
                     found += [fitted, *_with_default(sample, argument, fitted)]

@@ -10,15 +10,14 @@ from typing import NamedTuple
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.learn.records.queries.analogy import by_analogy, filtered
-from simlayer.learn.records.queries.arguments import Argument, all_of, unfamiliar, value_of
+from simlayer.learn.records.queries.arguments import value_of
+from simlayer.learn.records.queries.doubts import RELIABLE, understood_calls
 from simlayer.learn.records.queries.filters import Filter, candidates
 from simlayer.learn.records.queries.order import Order, cost_of, likely_orders, ordered
 from simlayer.learn.records.queries.paging import Paging, pagings
 from simlayer.learn.records.queries.sample import Call, Listing, Sample, bits
-from simlayer.rules.rows import is_blank
 
 _ROUNDS = 3
-_RELIABLE = 0.8  # the share of calls that must come out right; the others are put down to rows that changed unseen
 _SAME_STYLE = 0.15  # a tool that searches one field by substring is likely to search its other fields so
 
 
@@ -113,7 +112,7 @@ def fit_query(listings: Sequence[Listing], schema: JsonObject | None = None) -> 
     understood = understood_calls(sample, filters, used, selected)
     filters.sort(key=lambda one: (one.argument is None or one.argument.is_optional, one.test != "=="))
     filters += by_analogy(sample, filters)
-    is_ordered = sum(in_order) >= _RELIABLE * len(in_order)
+    is_ordered = sum(in_order) >= RELIABLE * len(in_order)
     return Query(tuple(filters), order, paging, understood, counts.count(0) / len(counts), is_ordered)
 
 
@@ -179,32 +178,3 @@ def _errors(call: Call, kept: int, layout: _Layout, size: int | None, skip: int 
     if not call.shown or not in_order:
         return wrong + (0 if is_full else max(0, (kept & after).bit_count() - skip))
     return wrong + abs((kept & before).bit_count() - skip) + (0 if is_full else (kept & after).bit_count())
-
-
-def understood_calls(sample: Sample, filters: list[Filter], used: list[Argument], right: list[bool]) -> str | None:
-    """A test that passes the calls whose arguments are all explained, or have values that came out right before."""
-    tests = unfamiliar(sample.arguments)
-    by_argument = {one.argument: one for one in filters}
-    doubted = {at for at, passes in enumerate(sample.values(all_of(tests) or "true")) if not passes}
-    for argument in sample.arguments:
-        given = {at for at, value in enumerate(argument.values) if not is_blank(value)} - doubted
-        if not given or argument.kind is dict or argument.is_formula:
-            continue
-        one, others = (
-            by_argument.get(argument),
-            [ok for at, ok in enumerate(right) if at not in given and at not in doubted],
-        )
-        wrong = sum(not right[at] for at in given)
-        if (
-            argument.is_optional
-            and wrong > max(one is not None, (1 - _RELIABLE) * len(given))
-            and sum(others) >= _RELIABLE * len(others)
-        ):
-            tests.append(f"not {argument.source}")
-            doubted.update(given)
-        elif one is not None and one.known is not None:
-            tests.append(argument.is_one_of(one.known))
-        elif one is None and argument not in used and argument.is_optional:
-            tests.append(argument.is_one_of(list(argument.counts)[:20]))
-    rest = [ok for at, ok in enumerate(right) if at not in doubted]
-    return all_of(tests) if sum(rest) >= _RELIABLE * len(rest) else "false"

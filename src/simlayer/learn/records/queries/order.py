@@ -119,7 +119,7 @@ def _directions(sample: Sample) -> Iterator[tuple[str, Argument]]:
 
 def _named_fields(sample: Sample, argument: Argument, fields: list[str]) -> str | None:
     """An expression for the fields that an argument says to sort by: its own value, or what that stands for."""
-    if argument.kind not in (str, list) or not fields or (argument.is_formula and not argument.is_choice):
+    if argument.kind not in (str, list) or not fields:
         return None
     texts = [
         v for value in argument.given for v in (value if isinstance(value, list) else [value]) if isinstance(v, str)
