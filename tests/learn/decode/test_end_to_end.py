@@ -22,6 +22,8 @@ def misses(world, episodes):
 def test_a_tracker_is_learned_in_each_spelling(view, learned):
     world = learned([episode.to_json() for episode in trackers.episodes(view, 15)])
     assert list(misses(world, trackers.episodes(view, 4, seed=1))) == []
+    ticket = {"title": "new", "points": 3, "due": "2027-05-06", "tags": ["ui"]}
+    assert world.start().step("create_ticket", ticket).confidence >= 0.9
 
 
 def test_a_checklist_with_icons_and_a_clock_in_us_form(learned):

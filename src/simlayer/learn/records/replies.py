@@ -1,5 +1,6 @@
 """An outcome's reply as an expression: records and lists of records from the tables, and values around them."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 from simlayer.core.jsontext import Json, JsonObject
@@ -209,6 +210,8 @@ class Reply:
         return fit_query(listings, self._outcome.input_schema)
 
     def _selected(self, query: Query, table: Table, joined: str | None = None) -> str:
+        if self._outcome.change and query.accuracy == 1 and not query.filters:  # a write's arguments select nothing
+            query = dataclasses.replace(query, understood=None)
         matching = query.matching(joined or table.rows_source())
         self.matching.append(matching)
         self._listed = query
