@@ -86,5 +86,15 @@ def test_other_writers_leave_the_rules_as_they_are():
 
     world = learned_world(record(back_ends.Tracker, 30, shared=True, meddle=meddle), shared=True)
     assert not world.stored_state
+    assert world.start().step("get_ticket", {"ticket": "T-900"}).confidence <= 0.5
     undisturbed = record(back_ends.Tracker, 8, seed=1)
     assert misses(back_ends.restarted(world), undisturbed) == []
+
+
+def test_a_record_that_a_full_list_lacks_was_deleted_by_someone_else():
+    sim = learned_world(record(back_ends.Tracker, 22, shared=True), shared=True).start()
+    kept, gone = json.loads(sim.step("list_tickets", {}).text)[:2]
+    sim.observe("list_tickets", {"status": "none such"}, "[]")
+    assert gone["id"] in sim.state["tickets"]
+    sim.observe("list_tickets", {}, json.dumps([kept]))
+    assert list(sim.state["tickets"]) == [kept["id"]]

@@ -11,9 +11,11 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import KeyPath
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.keys import shown_as, usual_arguments
-from simlayer.learn.records.model import Call, Outcome, Site, Table, Target, spelled
+from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target, spelled
 from simlayer.learn.records.sources import joined_source, literal, names_source, path_source, run
 from simlayer.rules.spec import ChangeSpec
+
+_SHORTEST_PAGE = 10
 
 
 class FullList(NamedTuple):
@@ -45,8 +47,15 @@ class Coverage:
         partial += [
             child for child, parent, _ in effects.references if shared and parent in partial and not child.given
         ]
-        for table in dict.fromkeys(partial):
-            found = min(filter(None, map(_full_list, table.sites)), key=lambda each: len(each.parent), default=None)
+        # Other writers add and delete records at any time, so a list only tells how things were.
+        meddled = {table for rows in effects.origins.arrivals.values() for table, _ in rows} if shared else set()
+        own = [table for table in effects.tables if not table.given and (shared or table in partial)]
+        self._full = {table: list(filter(None, map(_full_list, table.sites))) for table in own}
+        self._shared = shared
+        for table in meddled:
+            table.complete = False
+        for table in (table for table in own if table in partial and table not in meddled):
+            found = min(self._full[table], key=lambda each: len(each.parent), default=None)
             table.complete = found is not None and not found.parent
             if found is not None and found.parent:
                 self._lists[table] = found
@@ -87,6 +96,12 @@ class Coverage:
                     yield ChangeSpec(set=f"{path_source('state', (_listed(child),))}[{key}]", value=True)
 
     def observed(self, outcome: Outcome) -> Iterator[ChangeSpec]:
+        for site in outcome.sites if self._shared else ():
+            yield from (
+                _forget_others(found)
+                for found in self._full.get(site.table, ())
+                if found.site is site and _is_plain(site)
+            )
         for site in (site for site in outcome.sites if site.table in self._lists):
             if (found := self._lists[site.table]).site is site:
                 place = f"{path_source('state', (_listed(site.table),))}[{found.parent_source}]"
@@ -100,6 +115,26 @@ class Coverage:
             return None
         parent = joined_source([path_source("args", arguments[column][1:]) for column in self._lists[table].parent])
         return f"{parent} in {path_source('before', (_listed(table),))}"
+
+
+def _is_plain(site: Site) -> bool:
+    """Whether it is one list, whose items show the last part of their key under its own name."""
+    (column, *inner) = site.table.key[-1]
+    return site.path.index(EACH) == len(site.path) - 1 and not inner and site.columns.get(str(column)) == column
+
+
+def _forget_others(found: FullList) -> ChangeSpec:
+    """A record that a full list lacks was deleted by someone else. A longer list than any so far may be one page."""
+    site, column = found.site, str(found.site.table.key[-1][0])
+    items = path_source("reply", site.path[:-1])
+    longest = max(site.counts[call] for call in found.calls)
+    tests = [f"get(item, {name!r}) == {path_source('args', path[1:])}" for name, path in found.parent.items()]
+    where = " and ".join([*tests, f"get(item, {column!r}) not in pluck({items}, {column!r})"])
+    return ChangeSpec(
+        when=f"{found.is_bare} and len({items}) < {max(longest, _SHORTEST_PAGE)}",
+        delete=site.table.source(),
+        where=where,
+    )
 
 
 def _listed(table: Table) -> str:

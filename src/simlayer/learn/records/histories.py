@@ -223,7 +223,7 @@ class Histories:
                 if type(v) is str or (type(v) is int and not _counts_items(outcome, path))
             ]
         used = {list(target.by.values())[-1] for target in outcome.targets if tuple(target.by) == target.table.key}
-        options = []
+        options: list[tuple[float, Target, KeyPath]] = []
         for handle in (handle for handle in handles if handle not in used):
             values = [value for call in outcome.calls if type(value := call.at(handle)) in (str, int)]
             tables = {table: None for value in values for table in self._tables_with.get(value, ())}

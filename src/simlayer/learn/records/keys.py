@@ -72,7 +72,7 @@ class KeySearch:
         fields = self._fields()
         scopes = [] if self.table.given else self._scopes()
         named = sorted(fields, key=lambda path: -sum(scalar_at(row, path) in self.index.calls for row in self.rows))
-        options = [(path,) for path in fields]
+        options: list[tuple[KeyPath, ...]] = [(path,) for path in fields]
         options += [] if self.table.given else combinations(sorted(named[:_MOST_PARTS], key=fields.index), 2)
         scored = [self._with_scope(option, scopes) for option in options]
         self.ranked = sorted((each for each in scored if each[0] > 0), key=lambda each: -each[0])

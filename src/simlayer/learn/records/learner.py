@@ -71,7 +71,7 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
     state = (
         {} if any(timeline.state for timeline in timelines) else {name: rows for name, rows in seeds.items() if rows}
     )
-    defaults = {name: {} if name in state else rows for name, rows in seeds.items()} | effects.defaults
+    defaults: JsonObject = {name: {} if name in state else rows for name, rows in seeds.items()} | effects.defaults
     defaults |= coverage.listed | {stamp.name: stamp.first for stamp in effects.stamps}
     return RecordRules(rules, jsontext.copy(state), jsontext.copy(defaults))
 

@@ -44,7 +44,7 @@ def _key_arguments(outcome: Outcome, index: CallsByValue) -> list[KeyPath]:
         or len({canonical(_news(call, index)) for call in calls}) < 2
     ):
         return []
-    arguments = [path for path in usual_arguments(calls) if len(path) == 2]
+    arguments: list[KeyPath] = [path for path in usual_arguments(calls) if len(path) == 2]
     others = {canonical({k: v for k, v in call.args.items() if ("args", k) not in arguments}) for call in calls}
     if not 0 < len(arguments) <= _LONGEST_KEY or len(others) > 1:
         return []

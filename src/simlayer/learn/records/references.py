@@ -62,7 +62,7 @@ def add_parents(outcomes: Sequence[Outcome], references: Sequence[Reference]) ->
         for child in [target for target in outcome.targets if target.is_named]:
             for _, parent, columns in by_child[child.table]:
                 if all(target.table is not parent for target in outcome.targets):
-                    by = {path: (child.variable, column) for path, column in columns.items()}
+                    by: dict[KeyPath, KeyPath] = {path: (child.variable, column) for path, column in columns.items()}
                     name = variable_name(parent.noun, [target.variable for target in outcome.targets])
                     outcome.targets.append(Target(parent, by, None, name, is_optional=True))
                     added.append((outcome, outcome.targets[-1]))

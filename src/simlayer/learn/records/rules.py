@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import msgspec
 from msgspec.structs import replace
@@ -34,8 +35,8 @@ def tool_rules(outcomes: Sequence[Outcome], effects: Effects, coverage: Coverage
     tables = [table.rows_source("before") for table in effects.related_tables(outcomes)]
     rules = {outcome: _rule(outcome, effects, coverage) for outcome in outcomes}
     guarded = []
-    for outcome, when, sure_if in fit_guards(cases, subjects, tables, outcomes[0].input_schema):
-        assert isinstance(outcome, Outcome)
+    for chosen, when, sure_if in fit_guards(cases, subjects, tables, outcomes[0].input_schema):
+        outcome = cast(Outcome, chosen)
         doubts = [sure_if, rules[outcome].sure_if, *_familiar_states(outcome, outcomes, effects)]
         doubts += [coverage.knows_missing(target) for target in targets if _finds_missing(outcome, target)]
         guarded.append(_without_unused(replace(rules[outcome], when=when, sure_if=all_of(doubts))))

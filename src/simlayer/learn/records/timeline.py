@@ -11,6 +11,7 @@ from simlayer.learn.records.histories import Histories, History
 from simlayer.learn.records.keys import CallsByValue, is_time
 from simlayer.learn.records.model import UNSHOWN_TIME, Call, Key, Outcome, Table, Timeline, spelled
 from simlayer.learn.records.observing import observe_spec
+from simlayer.rules.observer import Observer
 from simlayer.rules.rule import Rule
 from simlayer.rules.spec import RuleSpec
 
@@ -102,6 +103,13 @@ def _came_later(
     )
 
 
+def _observer(outcome: Outcome, counters: dict[Table, list[IdCounter]]) -> Observer:
+    observe = observe_spec(outcome, counters)
+    rule = Rule(RuleSpec(tool=outcome.tool, let=outcome.let, change=outcome.change, json=None, observe=observe))
+    assert rule.observer is not None
+    return rule.observer
+
+
 def run_timelines(
     timelines: Sequence[Timeline],
     outcomes: Sequence[Outcome],
@@ -110,18 +118,7 @@ def run_timelines(
     counters: dict[Table, list[IdCounter]],
 ) -> None:
     """Set each call's scope, by observing the calls in order with the changes that are known so far."""
-    observers = {
-        outcome: Rule(
-            RuleSpec(
-                tool=outcome.tool,
-                let=outcome.let,
-                change=outcome.change,
-                json=None,
-                observe=observe_spec(outcome, counters),
-            )
-        ).observer
-        for outcome in outcomes
-    }
+    observers = {outcome: _observer(outcome, counters) for outcome in outcomes}
     start = freeze(origins.seeds | defaults)
     for timeline in timelines:
         state = FrozenDict(start | timeline.state)
@@ -136,8 +133,6 @@ def run_timelines(
                 "noise": str(call.number),
             }
             for each in (*call.items, call):
-                observer = observers[each.outcome]
-                assert observer is not None
-                scope = observer.replay(given | {"args": each.args}, each.data)
+                scope = observers[each.outcome].replay(given | {"args": each.args}, each.data)
                 each.scope = {name: flatten(value) for name, value in scope.items() if name != "reply"}
-            state = flatten(observer.take_in(scope))
+            state = flatten(observers[call.outcome].take_in(scope))

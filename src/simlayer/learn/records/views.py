@@ -28,8 +28,8 @@ def group_views(
     """Candidate tables, with their sites and columns but no keys yet. `calls` are those with each argument value."""
     tables = _given_tables(timelines)
     index = _RowsByValue()
-    for table in tables:
-        index.add(table, [sighting.value for sighting in table.given])
+    for given in tables:
+        index.add(given, [sighting.value for sighting in given.given])
     sites = [site for outcome in outcomes if not outcome.shape.failed for site in _sites(outcome)]
     # The fullest view of a record names its columns.
     for site in sorted(sites, key=lambda site: (-len(_usual_fields(site.sightings)), -len(site.sightings))):
