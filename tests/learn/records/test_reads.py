@@ -206,7 +206,9 @@ class Stocked(Shop):
 
 
 def test_a_record_that_no_recording_reads_back_is_stored():
-    world = learned_world(record(Stocked, 6, steps=6), state={"goods": list(Stocked(random.Random()).goods.values())})
+    gates = [{"gate": f"G{at}", "hall": word} for at, word in enumerate(WORDS)]  # whose ids are the same by chance
+    state = {"goods": list(Stocked(random.Random()).goods.values()), "gates": gates}
+    world = learned_world(record(Stocked, 6, steps=6), state=state)
     sim = world.start()
     assert [sim.step("stock", {"name": name, "kind": "oil", "price": 7}).text for name in ("a", "b")] == ["G6", "G7"]
     assert sim.step("show", {"sku": "G7"}).text == '{"sku": "G7", "name": "b", "kind": "oil", "price": 7}'

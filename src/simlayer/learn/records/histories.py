@@ -238,10 +238,9 @@ class Histories:
             others = [other for other in (*outcome.targets, *found) if other.table is target.table]
             # A call may name two records of a table, as a transfer does, but only by their keys.
             is_second = tuple(target.by) == target.table.key and not any(self._same(outcome, target, o) for o in others)
-            # One text may be the key in two tables, as a product's is in a cart.
-            is_free = handle not in used or (
-                is_second and not others and evidence > _CERTAIN_KEY and isinstance(outcome.calls[0].at(handle), str)
-            )
+            # One text may be the key in two tables, as a product's is in a cart. Numbers are so by chance.
+            is_text = handle[0] == "args" and not str(outcome.calls[0].at(handle)).isdigit()
+            is_free = handle not in used or (is_second and not others and evidence > _CERTAIN_KEY and is_text)
             if evidence and is_free and (not others or is_second):
                 used.add(handle)
                 found.append(target)

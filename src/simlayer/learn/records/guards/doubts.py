@@ -44,6 +44,7 @@ class Doubts:
                 continue
             repeated = [value for value, count in argument.counts.items() if count > 1]
             is_mode = argument.is_choice and argument.kind is str and len(repeated) >= len(argument.counts) - 1
+            is_mode = is_mode and not any(str(value)[0].isdigit() for value in argument.counts)  # an amount or a date
             shown = [str(value)[:20] in replies for value in list(argument.counts)[:20]]
             if (is_mode or argument.is_formula) and 2 * sum(shown) < len(shown):
                 known = list(argument.counts) if argument.is_choice else repeated
