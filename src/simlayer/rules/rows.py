@@ -207,7 +207,7 @@ def order_by(rows: list[Json], fields: str | list[str] | None, reverse: bool = F
     rank = _natural if by == "natural" else comparable if by is None else _ranking(by)
     for field, descending in reversed([] if fields is None else sort_keys(fields)):
         this_thread.budget.spend(ITEM * len(rows))
-        ranks = [rank(found[0]) if (found := cells(row, field)) else None for row in rows]
+        ranks: list[Json] = [rank(found[0]) if (found := cells(row, field)) else None for row in rows]
         ranked = [at for at, value in enumerate(ranks) if value is not None]
         ranked.sort(key=ranks.__getitem__, reverse=descending != bool(reverse))
         rows = [rows[at] for at in ranked] + [row for row, value in zip(rows, ranks, strict=True) if value is None]

@@ -16,7 +16,7 @@ from simlayer.learn.records.sources import fields_of
 from simlayer.world.dependence import words
 
 UNSEEN = object()
-_CERTAIN = 10  # more evidence than `_evidence` ever finds
+_CERTAIN = 10.0  # more evidence than `_evidence` ever finds
 _CERTAIN_KEY = 3  # the evidence for a key that most calls give, and that the same episode shows
 _LEAST_KNOWN = 0.3  # the share of an argument's values that must be keys; not every record is ever shown
 

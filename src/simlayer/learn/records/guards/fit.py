@@ -125,15 +125,15 @@ def _best_branch(outcome: Hashable, checks: list[Check], own: int, waiting: int,
         cost = sum(one.cost for one in chosen) + _FURTHER_GUARD * again
         return _Branch(outcome, chosen, taken, (taken & own).bit_count() - _MISTAKE * (taken & ~own).bit_count() - cost)
 
-    best, beam = None, [_Branch(outcome, (), waiting, 0)]
+    beam = [best := _Branch(outcome, (), waiting, 0)]
     for _ in range(_MOST_CHECKS):
         longer = [grown(b, c) for b in beam for c in checks if b.taken & c.holds & own and b.taken & ~own & ~c.holds]
-        best = max([*longer, *[best] * (best is not None)], key=lambda branch: branch.gain, default=None)
+        best = max([best, *longer], key=lambda branch: branch.gain)
         # A further check can only drop cases, so keep the branches that have most of the outcome's.
         impure = [branch for branch in longer if branch.taken & ~own]
         beam = sorted(impure, key=lambda b: (-(b.taken & own).bit_count(), -b.gain))[:_BEAM]
         beam += sorted(impure, key=lambda b: -b.gain)[:_BEAM]
-    if best is not None and best.gain > 0:
+    if best.checks:
         yield best
 
 

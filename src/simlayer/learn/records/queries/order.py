@@ -55,7 +55,7 @@ def likely_orders(sample: Sample) -> list[Order]:
             losses[order] = cost_of(order) + sum(disorder)
         return losses[order]
 
-    sorts, best = list(_sorts(sample, calls)), ()
+    sorts = list(_sorts(sample, calls))
     rivals: list[Order] = sorted([(), *((sort,) for sort in sorts)], key=loss)[:_MOST_RIVALS]
     for best in rivals[:2]:
         while len(best) < _MOST_SORTS and loss(best) > cost_of(best):

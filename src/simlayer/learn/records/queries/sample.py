@@ -75,7 +75,7 @@ class Column:
         self.unknown = bits([at for at, row in enumerate(rows) if isinstance(row, dict) and owners.isdisjoint(row)])
         self._rows: dict[tuple[Json, ...], int] = {}
         for number, found in enumerate(self.cells):
-            self._rows[key] = self._rows.get(key := tuple(found), 0) | 1 << number
+            self._rows[tuple(found)] = self._rows.get(tuple(found), 0) | 1 << number
         self.counts = Counter(cell for found in self.cells for cell in found)
         kinds = Counter(map(kind_of, self.counts))
         self.kind = kinds.most_common(1)[0][0] if kinds else None
