@@ -4,6 +4,7 @@
 
 SPLITS holds a folder for each environment, with train.jsonl, test.jsonl and perhaps state.json. It needs `memory`,
 recorded from server-memory, and `airline`, which has a large state. Run `make tools` first, for the real server.
+It fails if a split takes over a minute to learn.
 """
 
 import argparse
@@ -125,6 +126,8 @@ def main():
             f"{name:12}",
             "  ".join(f"{key} {value:,.4g}" if value < 1000 else f"{key} {value:,.0f}" for key, value in row.items()),
         )
+    if slow := [name for name, row in results.items() if row["learn_s"] > 60]:
+        sys.exit(f"over a minute to learn: {', '.join(slow)}")
 
 
 if __name__ == "__main__":

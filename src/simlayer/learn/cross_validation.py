@@ -23,6 +23,7 @@ from simlayer.world.folder import Contents
 _PARTS = 3
 _FEW_STEPS = 300  # with fewer, a third of them is too much to spare, and twice the folds are cheap
 _RECENT_WRITES = 100
+_MOST_MISSES = 0.06  # of a sure rule. A fold's has seen fewer cases, and misses several times as often as the final one
 _FEWEST_READS = 10  # of what a rule wrote, before its changes are believed though its reply is not
 _MOST_MISREAD = 0.02
 _MOST_STEPS = 1500  # that are run for one fold, or 20 for each tool if that is more
@@ -140,7 +141,9 @@ def set_confidences(rules: Sequence[RuleSpec], counts: Tally, verdicts: Sequence
     for rule in rules:
         if rule.learned is not None:
             # Two rules may have been given one record of evidence.
-            rule.learned = replace(rule.learned, confidence=min(rule.learned.confidence, confidence(results[id(rule)])))
+            rule.learned = replace(
+                rule.learned, confidence=min(rule.learned.confidence, confidence(results[id(rule)], _MOST_MISSES))
+            )
     _note_changes_that_hold(rules, verdicts, owners | {v.place: twins[v.rule] for v in verdicts if v.rule})
 
 

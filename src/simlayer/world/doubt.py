@@ -21,16 +21,16 @@ IN_DOUBT = 0.7  # the most that is left of a confidence, for either reason
 
 _PRIOR = 0.6  # the confidence of what was never tried; it weighs as much as one trial
 _FEWEST_TRIALS = 4  # before it can be sure
-_MOST_MISSES = 0.04  # of its trials. They are of rules learned from fewer episodes, which miss about twice as often
+_MOST_MISSES = 0.03  # of its trials
 _ALMOST_SURE = 0.89
 _RECENT_WRITES = 50  # how far back a repeat is looked for
 _MOST_CHOICES = 10  # each value of a longer `enum` is data, such as a country, and not a case of its own
 
 
-def confidence(results: Sequence[bool]) -> float:
+def confidence(results: Sequence[bool], most_misses: float = _MOST_MISSES) -> float:
     """The smoothed share of trials that were right. It reaches `SURE` only if enough were, and nearly all."""
     share = round((sum(results) + _PRIOR) / (len(results) + 1), 3)
-    is_sure = len(results) >= _FEWEST_TRIALS and results.count(False) <= _MOST_MISSES * len(results)
+    is_sure = len(results) >= _FEWEST_TRIALS and results.count(False) <= most_misses * len(results)
     return share if is_sure else min(share, _ALMOST_SURE)
 
 

@@ -46,8 +46,10 @@ def search(
     by_tool = {tool: steps for tool, steps in world.recordings.by_tool.items() if tool in tools}
     program, work, problems = Program(dict(base.rules), dict(base.defaults), base.state), 0.0, []
     for group in group_tools(by_tool):
-        induction = Induction(world, calls, {tool: tools[tool] for tool in group}, progress, prefix, program.defaults)
         try:
+            induction = Induction(
+                world, calls, {tool: tools[tool] for tool in group}, progress, prefix, program.defaults
+            )
             induction.run()
             found = rules_of(induction)
         except Exception:

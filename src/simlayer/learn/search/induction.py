@@ -199,7 +199,7 @@ def _sample(episodes: list[list[RecordedCall]]) -> list[list[RecordedCall]]:
     episodes = [calls[: MOST_STEPS // 2] for calls in episodes if calls]
     if sum(map(len, episodes)) <= MOST_STEPS:
         return episodes
-    kinds = [{(call.tool, call.shape if call.shape[0] else call.shape[:3]) for call in calls} for calls in episodes]
+    kinds = [{call.shape for call in calls} for calls in episodes]
     chosen: dict[int, None] = {}
     size = 0
     for wanted in (1, 3, None):
