@@ -114,7 +114,7 @@ def python_page() -> Iterator[str]:
     )
     package = griffe.load("simlayer", search_paths=[ROOT / "src"], docstring_parser="google")
     groups = {goal: names.split() for goal, names in API_GROUPS.items()}
-    groups["Trainers"] = [f"adapters.{name}" for name in simlayer.adapters.__all__]
+    groups["Frameworks and trainers"] = [f"adapters.{name}" for name in simlayer.adapters.__all__]
     grouped = {"adapters", *chain(*groups.values())}
     groups["Plug-ins"] = sorted(set(simlayer.__all__) - grouped, key=lambda name: (name[0].isupper(), name))
     yield table(["For", "Names"], [(goal, ", ".join(map(api_link, names))) for goal, names in groups.items()])

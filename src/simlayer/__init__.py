@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simlayer import adapters as adapters
+    from simlayer.adapters.functions.wrapper import Functions as Functions
     from simlayer.adapters.http_clients.intercepting import intercept as intercept
     from simlayer.code.api import Context as Context
     from simlayer.code.api import Reply as Reply
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     from simlayer.domains.engine import Engine as Engine
     from simlayer.domains.engine import EngineRequest as EngineRequest
     from simlayer.domains.engine import EngineResult as EngineResult
-    from simlayer.domains.functions.wrapper import Functions as Functions
     from simlayer.domains.launching import launch as launch
     from simlayer.domains.mcp.environment import connect as connect
     from simlayer.domains.parts import Domain as Domain
@@ -86,7 +86,7 @@ _HOMES = {
     "FaultCall": "faults.fault",
     "FaultEffect": "faults.fault",
     "FinishedEpisode": "tasks.check_registry",
-    "Functions": "domains.functions.wrapper",
+    "Functions": "adapters.functions.wrapper",
     "InputError": "core.errors",
     "LaunchOptions": "domains.parts",
     "Log": "formats.log",

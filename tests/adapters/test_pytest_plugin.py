@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from agent_testing import world_in
+from support import make_world
 
 TESTS = """
 import pytest
@@ -91,3 +92,36 @@ def test_modules():
     assert ours == {f"simlayer{name}" for name in light}
 """
     assert " 1 passed" in pytest_in(tmp_path, tests)
+
+
+URL_TESTS = """
+import pytest, requests
+
+def test_one_simulation(sim, sim_base_url, sim_mcp_url):
+    assert requests.put(f"{sim_base_url}/note", json={"text": "Hello"}).status_code == 204
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "read"}}
+    assert requests.post(sim_mcp_url, json=call).json()["result"]["content"][0]["text"] == "Hello"
+    assert [step.tool for step in sim.episode.steps] == ["PUT /note", "read"]
+
+@pytest.mark.simlayer(faults=["rate_limit"])
+def test_faults(sim_base_url):
+    assert requests.put(f"{sim_base_url}/note", json={"text": "Hello"}).status_code == 429
+
+@pytest.mark.simlayer(strict=True)
+def test_unanswered(sim_base_url):
+    requests.get(f"{sim_base_url}/unknown")
+"""
+
+
+def test_the_urls_lead_to_the_tests_own_simulation(tmp_path):
+    spec = """
+        format: 2
+        domain: http
+        tools: [{name: PUT /note}, {name: GET /unknown}, {name: read}]
+        rules:
+        - {tool: PUT /note, change: [{set: state.note, value: "${args.body.text}"}], json: {status: 204}}
+        - {tool: read, text: "${state.note}"}
+    """
+    make_world(tmp_path / "world", spec, {"note": ""})
+    printed = pytest_in(tmp_path, URL_TESTS)
+    assert "3 passed, 1 error" in printed and "the simulator could not answer 1 call" in printed, printed

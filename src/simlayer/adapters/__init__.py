@@ -10,9 +10,57 @@ if TYPE_CHECKING:
     from simlayer.adapters.gym import WorldEnv
     from simlayer.adapters.mini_swe_agent import MiniSweAgentEnvironment
     from simlayer.adapters.world_set import Worlds
+    from simlayer.core.environment import Environment
     from simlayer.runtime.world import World
 
-__all__ = ["MiniSweAgentEnvironment", "gymnasium_env", "openenv_app", "trl_inputs"]
+__all__ = [
+    "MiniSweAgentEnvironment",
+    "gymnasium_env",
+    "langchain_tools",
+    "openai_agents_tools",
+    "openenv_app",
+    "pydantic_ai_tools",
+    "trl_inputs",
+]
+
+
+def pydantic_ai_tools(environment: "Environment") -> list[Any]:
+    """Return the tools of a simulation, or of any environment, for a Pydantic AI `Agent`.
+
+    Names are changed as model providers require. An error reply goes to the model, and uses up no retry.
+
+    Args:
+        environment: What answers the calls.
+    """
+    with _needs("pydantic_ai_tools", "pydantic-ai-slim"):
+        from simlayer.adapters.frameworks.pydantic_ai import make_tools
+    return make_tools(environment)
+
+
+def langchain_tools(environment: "Environment") -> list[Any]:
+    """Return the tools of a simulation, or of any environment, for LangChain and LangGraph.
+
+    Names are changed as model providers require. An error reply is a `ToolMessage` with the status `error`.
+
+    Args:
+        environment: What answers the calls.
+    """
+    with _needs("langchain_tools", "langchain-core"):
+        from simlayer.adapters.frameworks.langchain import make_tools
+    return make_tools(environment)
+
+
+def openai_agents_tools(environment: "Environment") -> list[Any]:
+    """Return the tools of a simulation, or of any environment, for an `Agent` of the OpenAI Agents SDK.
+
+    Names are changed as model providers require. An error reply goes to the model as text.
+
+    Args:
+        environment: What answers the calls.
+    """
+    with _needs("openai_agents_tools", "openai-agents"):
+        from simlayer.adapters.frameworks.openai_agents import make_tools
+    return make_tools(environment)
 
 
 def gymnasium_env(
@@ -40,7 +88,7 @@ def gymnasium_env(
             with 0 and `info["unknown"]`. A task with a rubric is refused. Without tasks the reward is 0, and such text
             gets an error observation.
     """
-    with _needs("gymnasium_env", "gymnasium"):
+    with _needs("gymnasium_env", "simlayer[gymnasium]"):
         from simlayer.adapters.gym import make_env
     return make_env(world, max_steps, faults, strict, tasks)
 
@@ -74,7 +122,7 @@ def trl_inputs(
         patience: Seconds to keep trying a model that is down. Rollouts share the wait.
         allow_code: As in `simlayer.load`, for the worlds that are given as paths.
     """
-    with _needs("trl_inputs", "train"):
+    with _needs("trl_inputs", "simlayer[train]"):
         from datasets import Dataset
     from simlayer.adapters.grpo import TrlEnvFactory
     from simlayer.adapters.voids import VoidCounter
@@ -113,7 +161,7 @@ def openenv_app(
     Raises:
         InputError: An argument is wrong, a world has no tasks, or the `openenv` extra is not installed.
     """
-    with _needs("openenv_app", "openenv"):
+    with _needs("openenv_app", "simlayer[openenv]"):
         from simlayer.adapters.open_env import ServerConfig, make_app
     from simlayer.adapters.world_set import WorldSet
     from simlayer.runtime.rollout import RolloutConfig
@@ -127,11 +175,11 @@ def openenv_app(
 
 
 @contextmanager
-def _needs(function: str, extra: str) -> Iterator[None]:
+def _needs(function: str, package: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(f"{function} needs {error.name}; install simlayer[{extra}]") from None
+        raise InputError(f"{function} needs {error.name}; install {package}") from None
 
 
 def __getattr__(name: str) -> Any:

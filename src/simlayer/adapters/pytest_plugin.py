@@ -1,4 +1,4 @@
-"""The pytest plug-in: the `sim` fixture and the `simlayer` marker.
+"""The pytest plug-in: the `sim` fixture, its URLs, and the `simlayer` marker.
 
 pytest loads this in every project that has simlayer installed, so it imports nothing more until a test asks, and
 uses nothing that an old pytest lacks.
@@ -7,15 +7,17 @@ uses nothing that an old pytest lacks.
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pytest
 
 if TYPE_CHECKING:
-    from collections.abc import Generator
+    from collections.abc import Generator, Iterator
 
     from simlayer.runtime.simulation import Simulation
     from simlayer.runtime.world import World
+    from simlayer.testing.gateway import Gateway
 
 _LOAD_OPTIONS = ("model", "base_url", "answer_with", "allow_code")
 _START_OPTIONS = ("task", "state", "initial_observation", "instruction", "strict")
@@ -119,6 +121,34 @@ def sim(request: pytest.FixtureRequest, simlayer_worlds: dict[str, World], simla
     except InputError as error:
         problem = f"simlayer: {error}"
     pytest.fail(problem, pytrace=False)
+
+
+@pytest.fixture
+def simlayer_gateway(sim: Simulation) -> Iterator[tuple[Gateway, str]]:
+    """Internal: a server of `sim` on loopback, and the name of its episode."""
+    from simlayer.testing.gateway import Gateway
+
+    with closing(Gateway(cast("World", sim.world))) as gateway, gateway.serving(sim) as name:
+        yield gateway, name
+    if gateway.failures:  # the agent took that for the service's error, so a pass would mean nothing
+        pytest.fail(f"simlayer: the simulator could not answer {gateway.failures} call(s); see the log", pytrace=False)
+
+
+@pytest.fixture
+def sim_mcp_url(simlayer_gateway: tuple[Gateway, str]) -> str:
+    """The URL at which an MCP client reaches `sim`, over streamable HTTP."""
+    from simlayer.serve.config import ROUTE
+
+    gateway, name = simlayer_gateway
+    return f"{gateway.url}{ROUTE}?episode={name}"
+
+
+@pytest.fixture
+def sim_base_url(simlayer_gateway: tuple[Gateway, str]) -> Iterator[str]:
+    """The base URL at which any HTTP client reaches the routes of `sim`."""
+    gateway, name = simlayer_gateway
+    with gateway.serving_routes(name) as url:
+        yield url
 
 
 @pytest.hookimpl(hookwrapper=True)

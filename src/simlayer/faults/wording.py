@@ -101,6 +101,11 @@ def status_for(mode: str) -> int:
     return int(mode) if mode.isdecimal() else STATUS.get(mode, 500)
 
 
+def fault_kind_in(text: str) -> str | None:
+    """The kind of fault that an error's words describe."""
+    return next((kind for kind, pattern in _KINDS.items() if re.search(pattern, text, re.IGNORECASE)), None)
+
+
 def mode_names(mode: str, server: str | None) -> tuple[str, ...]:
     """The error modes that may word `mode`, best first."""
     return qualified(mode, server), mode, qualified("default", server), "default"
@@ -121,7 +126,7 @@ def _phrases(step: Step) -> Iterator[tuple[str, Phrase]]:
     phrase = Phrase("", step.reply.is_error, code if type(code) is int else None, isinstance(data, dict))
     text = _without_call(step.observation, step, phrase.in_json)
     said = _HOLE.sub("", text)
-    if kind := next((kind for kind, pattern in _KINDS.items() if re.search(pattern, said, re.IGNORECASE)), None):
+    if kind := fault_kind_in(said):
         yield kind, replace(phrase, text=_with_retry_time(text, phrase.in_json) if kind == "rate_limit" else text)
     if phrase.code in _REQUEST_FAULTS or (kind and phrase.code):
         phrase = replace(phrase, code=-32603)
@@ -173,18 +178,27 @@ def _unit(word: str | None) -> str:
 
 def _frame(data: JsonObject) -> Json:
     """An error object with holes for its message and its code, and without what only that error had to say."""
+    is_exception = isinstance(data.get("exception"), str) and isinstance(data.get("message"), str)  # from `Functions`
+    if is_exception:
+        data = set_in(data, ["args"], ABSENT)
     fields = list(leaves(data))
 
     def rank(found: tuple[KeyPath, Json]) -> tuple[bool, bool, int]:
         return " " in found[1], str(found[0][-1]).lower() in _MESSAGE_KEYS, len(found[1])
 
     message = max((found for found in fields if isinstance(found[1], str)), key=rank, default=(("error",), ""))
+    if is_exception:
+        message = ("message",), ""
     framed = set_in(data, message[0], _prefix(message[1]) + _hole("problem"))
     for path, value in reversed(fields):
         if path == message[0] or value is None or isinstance(value, bool) or value in ("error", "failed", "failure"):
             continue
         is_code = _CODE_KEYS.search(str(path[-1])) is not None
-        if is_code and type(value) is int:
+        if is_exception and path == ("exception",):
+            framed = {"like": value} | set_in(framed, path, ABSENT)
+        elif is_exception and isinstance(value, str) and " " in value and "headers" not in path:
+            framed = set_in(framed, path, _hole("problem"))  # the caller's code may read it from a response's body
+        elif is_code and type(value) is int:
             framed = set_in(framed, path, _hole("#status") if 400 <= value < 600 else value)
         elif is_code and isinstance(value, str) and OPEN not in value:
             framed = set_in(

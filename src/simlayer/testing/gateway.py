@@ -16,7 +16,6 @@ from urllib.parse import unquote, urlsplit
 from simlayer.core.environment import Environment
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import JsonObject
-from simlayer.runtime.rollout import Rollout
 from simlayer.runtime.world import World
 from simlayer.serve.config import ROUTE
 from simlayer.serve.host import EpisodeExpired, Host, LiveEpisodes
@@ -34,7 +33,7 @@ class Gateway:
     """Serves the rollouts of command agents, on a thread of its own."""
 
     def __init__(self, world: World) -> None:
-        self._rollouts: dict[str | None, Rollout] = {}
+        self._rollouts: dict[str | None, Environment] = {}
         self._episodes = LiveEpisodes(Host(world, self._rollout_named), sys.maxsize, math.inf)
         self._stop = asyncio.Event()
         self._closing: list[Future[None]] = []  # the ports of runs that have ended
@@ -43,8 +42,13 @@ class Gateway:
         self._thread.start()
         self.url = started.result()
 
+    @property
+    def failures(self) -> int:
+        """How many calls the simulator could not answer."""
+        return self._episodes.host.failures
+
     @contextmanager
-    def serving(self, rollout: Rollout) -> Iterator[str]:
+    def serving(self, rollout: Environment) -> Iterator[str]:
         """Serve the rollout while the block runs, and give its episode's name."""
         name = secrets.token_hex(_NAME_LENGTH // 2)
         self._rollouts[name] = rollout

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
 import msgspec
@@ -25,6 +26,7 @@ _NEXT = {"type": "string", "description": "Present when there is another page; p
 _NAMES = ("cursor", "page_cursor")
 _OPEN_CURSORS = 64
 _PAGE_FIELDS = 5
+_WHOLE = "all"  # in a cursor, in place of the first item's number
 
 
 @register_fault("paginate")
@@ -68,11 +70,14 @@ class Paginate(Fault, frozen=True, kw_only=True):
 
     def resume(self, call: FaultCall) -> Observation | None:
         cursor = call.action.arguments.get(self._parameter(call.target) or "")
-        if not (found := re.fullmatch(r"([0-9a-f]{8})-([1-9][0-9]{0,8})", str(cursor))):
+        if not (found := re.fullmatch(rf"([0-9a-f]{{8}})-([1-9][0-9]{{0,8}}|{_WHOLE})", str(cursor))):
             return None
         for held in call.note or ():
             if (held["token"], held["tool"]) == (found[1], call.target.id):
-                body, start = Body(msgspec.convert(held["whole"], Observation)), int(found[2])
+                whole = msgspec.convert(held["whole"], Observation)
+                if found[2] == _WHOLE:
+                    return whole
+                body, start = Body(whole), int(found[2])
                 if start < _count(body) and start % held["size"] == 0:
                     return _page(body, call, found[1], held["size"], start)
         return None
@@ -90,6 +95,16 @@ def without_cursor(tool: Tool) -> Tool:
         if get_in(tool, path) == field:
             tool = set_in(tool, path, ABSENT)
     return tool
+
+
+def call_for_whole(tools: Sequence[Tool], name: str, page: Observation) -> dict[str, str] | None:
+    """If this fault made `page`, the argument to add for the whole reply. It is for callers that cannot turn pages."""
+    if found := re.search(rf'{NEXT}"?: ?"?([0-9a-f]{{8}})-\d+"?\s*[\]}}]\Z', page.text[-80:]):
+        for tool in (tool for tool in tools if tool["name"] == name):
+            for parameter in _NAMES:
+                if get_in(tool, ("inputSchema", "properties", parameter)) == _CURSOR:
+                    return {parameter: f"{found[1]}-{_WHOLE}"}
+    return None
 
 
 def _has_own_cursor(body: Body) -> bool:

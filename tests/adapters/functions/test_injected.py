@@ -1,31 +1,22 @@
 """A framework's context reaches the function, and is no part of the call."""
 
 import json
-import os
 import subprocess
 import sys
-import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import pytest
-from support import ROOT, missing
+from frameworks import HOMES, framework_variables
 
 import simlayer
-
-HOMES = {"pydantic-ai": "frameworks", "langgraph": "frameworks", "openai-agents": "openai-agents", "mcp": "mcp-sdk2"}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("framework", HOMES)
 def test_only_the_models_arguments_are_recorded_and_simulated(framework, tmp_path):
-    home = ROOT / ".tools" / HOMES[framework]
-    if not (home / ".pins").exists():
-        missing(f"{framework} is not installed; run tests/setup/programs.sh")
-    # The framework's own packages come first, and simlayer's fill in the rest.
-    paths = [*home.glob("lib/*/site-packages"), Path(simlayer.__file__).parent.parent, sysconfig.get_path("purelib")]
-    env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths)), "LANGSMITH_TRACING": "false"}
+    env = framework_variables(framework)
     command = [sys.executable, Path(__file__).with_name("framework_agent.py"), framework, tmp_path]
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=240)
     (episode,) = simlayer.read_episodes(tmp_path / "log.jsonl")

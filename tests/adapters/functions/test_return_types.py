@@ -1,0 +1,72 @@
+"""Under a fault a stand-in returns what its function's annotation says, or raises."""
+
+import json
+import time
+from dataclasses import dataclass
+
+import pytest
+
+import simlayer
+
+ROWS = [{"id": number, "tags": ["a", "b, [c"]} for number in range(6)]
+
+
+@dataclass
+class Row:
+    id: int
+    tags: list[str]
+
+
+def rows() -> list[Row]: ...
+def plain(): ...
+async def found(cursor: str = "") -> dict: ...
+def one() -> Row: ...
+def count() -> int: ...
+def lines() -> str: ...
+
+
+REPLIES = {rows: ROWS, plain: ROWS, found: {"total": 6, "rows": ROWS}, one: ROWS[0], count: 6, lines: "a\nb\nc\nd\n"}
+
+
+@pytest.fixture
+def under(tmp_path):
+    def stand_in(function, **fault):
+        reply = REPLIES[function]
+        rule = {"tool": function.__name__, "text": reply if function is lines else json.dumps(reply)}
+        spec = {"format": 1, "domain": "mcp", "tools": simlayer.Functions([function]).tools, "rules": [rule]}
+        (tmp_path / "world.yaml").write_text(json.dumps(spec))
+        stand_in.sim = simlayer.load(tmp_path).start(faults=[fault | {"tools": function.__name__}])
+        return simlayer.Functions([function], simulate=stand_in.sim).functions[0]
+
+    return stand_in
+
+
+@pytest.mark.parametrize("function", [plain, found, lines])
+async def test_a_function_that_cannot_turn_pages_gets_the_whole(under, function):
+    result = under(function, kind="paginate")()
+    assert (await result if function is found else result) == REPLIES[function]
+    assert under.sim.fired_faults
+
+
+async def test_a_cut_list_keeps_its_whole_items_wherever_the_cut_is(under):
+    for length in range(1, len(json.dumps(ROWS)), 5):
+        kept = under(plain, kind="truncate", length=length)()
+        assert kept == ROWS[: json.dumps(ROWS)[:length].count("}")]
+    assert under(rows, kind="truncate")() == [Row(**row) for row in ROWS[:3]]
+    assert await under(found, kind="truncate")() == {"total": 6, "rows": ROWS[:2]}
+
+
+@pytest.mark.parametrize(
+    ("function", "kind"), [(one, "truncate"), (one, "empty"), (rows, "corrupt_schema"), (count, "empty")]
+)
+def test_what_cannot_be_read_as_the_type_raises(under, function, kind):
+    with pytest.raises(RuntimeError, match="the reply cannot be read"):
+        under(function, kind=kind)()
+
+
+def test_a_caller_that_waits_gets_past_a_rate_limit(under):
+    limited = under(count, kind="rate_limit", retry_after=1.05, at=1)
+    with pytest.raises(RuntimeError, match="Rate limit"):
+        limited()
+    time.sleep(1.1)
+    assert limited() == 6
