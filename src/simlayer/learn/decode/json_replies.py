@@ -20,13 +20,14 @@ Values = dict[Row, Json]
 
 _ENVELOPE = 4  # an object with no more fields than this may be a status and a message
 _MOST_KEY_SETS = 6  # with more, the keys are data
+_HTTP = frozenset(("status", "headers", "body"))
 _MESSAGE_NAME = re.compile(r"message|msg|status|result|detail|error|reason|info|warning", re.IGNORECASE)
 
 
 def decode_json(outcome: Outcome, texts: dict[Row, str], values: Values, evidence: Evidence) -> Results:
     style = spelling(set(texts.values()))
     results: Results = {}
-    for similar in _by_keys(values, evidence):
+    for similar in _by_body(values, outcome, evidence) if _are_http(values) else _by_keys(values, evidence):
         paths = _message_paths(similar, outcome.failed, evidence)
         groups = [similar]
         for path in paths:
@@ -38,6 +39,19 @@ def decode_json(outcome: Outcome, texts: dict[Row, str], values: Values, evidenc
                     shape.messages[path], group = found
             results |= {row: Decoded(shape, value) for row, value in group.items()}
     return results
+
+
+def _are_http(values: Values) -> bool:
+    return all(isinstance(value, dict) and "status" in value and value.keys() <= _HTTP for value in values.values())
+
+
+def _by_body(values: Values, outcome: Outcome, evidence: Evidence) -> list[Values]:
+    """HTTP replies all have the same keys, so they go by their bodies', and refusals by their status too."""
+    by_status: dict[Json, Values] = defaultdict(dict)
+    for row, value in values.items():
+        by_status[str(value["status"]) if outcome.failed else None][row] = value.get("body")
+    groups = (group for bodies in by_status.values() for group in _by_keys(bodies, evidence))
+    return [{row: values[row] for row in group} for group in groups]
 
 
 def _by_keys(values: Values, evidence: Evidence) -> list[Values]:
