@@ -18,6 +18,7 @@ from simlayer.learn.records.values import Case, Value, object_source
 from simlayer.learn.records.views import spread
 from simlayer.rules.spec import ChangeSpec
 
+_JOIN_GAIN = 0.08  # the share of a list's replies that a join must set right; less is put down to chance
 _RELIABLE = 0.9  # the share of replies in which a stored column must be right, or something better is looked for
 
 
@@ -167,7 +168,8 @@ class Reply:
     def _queried(self, site: Site, calls: Sequence[Call]) -> str:
         table = site.table
         query, joined = self._query(site, calls), with_parents(table, self._effects.references)
-        if query.accuracy < 1 and joined and (better := self._query(site, calls, joined)).accuracy > query.accuracy:
+        least = query.accuracy + _JOIN_GAIN
+        if least <= 1 and joined and (better := self._query(site, calls, joined)).accuracy >= least:
             return f"[omit(x, {PARENTS!r}) for x in {self._selected(better, table, joined)}]"
         return self._selected(query, table)
 
