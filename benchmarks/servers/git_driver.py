@@ -18,7 +18,7 @@ ENV = {
     "GIT_COMMITTER_NAME": "agent",
     "GIT_COMMITTER_EMAIL": "agent@example.com",
 }
-VOLATILE = r"\b[0-9a-f]{40}\b"  # a commit's date is only ever shown beside its hash
+HASH = r"\b[0-9a-f]{40}\b"
 COMMITTED = {"README.md": "# Shop\n", "app.py": "PORT = 8000\n", "config.toml": "debug = true\n"}
 PENDING = {
     "README.md": "# Shop\n\nRun app.py.\n",
@@ -42,7 +42,7 @@ MIX = {
 }
 
 
-def prepare(folder: Path) -> set[str]:
+def prepare(folder: Path) -> None:
     env = os.environ | ENV | dict.fromkeys(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"], "2026-01-05T09:00:00Z")
 
     def git(*words: str) -> str:
@@ -55,7 +55,6 @@ def prepare(folder: Path) -> set[str]:
     git("commit", "-m", "Start the shop")
     for name, text in PENDING.items():
         (folder / name).write_text(text)
-    return set(git("rev-list", "HEAD").split())
 
 
 def calls(rng: Random) -> Generator[tuple[str, dict], str, None]:
@@ -85,7 +84,7 @@ def calls(rng: Random) -> Generator[tuple[str, dict], str, None]:
         elif reply.startswith("Files staged"):
             staged += files
         elif reply.startswith("Changes committed"):
-            hashes += re.findall(VOLATILE, reply)
+            hashes += re.findall(HASH, reply)
             pending, staged = [name for name in pending if name not in staged], []
         elif move == "reset":
             staged = []

@@ -1,35 +1,45 @@
-"""Record published MCP servers under seeded, agent-like use, as splits to learn from and to score on.
+"""Record published servers under seeded, agent-like use, as splits to learn from and to score on.
 
     python benchmarks/servers/record.py OUT [NAME...]
 
-Writes OUT/NAME/train.jsonl and test.jsonl. Each episode has its own seed, server process and empty home folder.
+Writes OUT/NAME/train.jsonl and test.jsonl. Each episode has its own seed.
 The servers are installed under .tools/ on first use; they need git and npm.
 
 A driver is a module with:
     REGISTRY, PINS, PROGRAM   what to install, and the program to start
-    VOLATILE                  a regular expression for clock times and hashes in replies, or None
-    prepare(folder)           lays out the working folder; returns the VOLATILE matches that every episode shares
     calls(rng)                yields (tool, arguments) without end, and is sent each reply's text
+and either of:
+    prepare(folder)           lays out the working folder of an MCP server, which is started for each episode
+    service(program, folder)  a context that runs a back end for all episodes, and gives a function to connect to it
 """
 
 import argparse
 import random
-import re
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 
 import git_driver
+import mlflow_driver
+import redis_driver
 import taskmanager_driver
 import todo_driver
+from rich.progress import track
 
 import simlayer
 
-DRIVERS = {"git": git_driver, "taskmanager": taskmanager_driver, "todo": todo_driver}
+DRIVERS = {
+    "git": git_driver,
+    "taskmanager": taskmanager_driver,
+    "todo": todo_driver,
+    "redis": redis_driver,
+    "mlflow": mlflow_driver,
+}
 SEEDS = {"train": range(40), "test": range(1000, 1020)}
 STEPS = 16
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
@@ -52,43 +62,39 @@ def install(name: str, driver: ModuleType) -> Path:
     return folder / ("node_modules/.bin" if from_npm else "bin") / driver.PROGRAM
 
 
-def play(driver: ModuleType, program: Path, seed: int, path: Path) -> tuple[int, int]:
-    """Write an episode to `path`. Counts the replies with a volatile value, and those that show one first."""
-    holding = first = 0
+@contextmanager
+def fresh_server(driver: ModuleType, program: Path) -> Iterator[simlayer.Environment]:
     with tempfile.TemporaryDirectory() as home:
         work = Path(home, "work")
         work.mkdir()
-        shared, seen = driver.prepare(work), set()
+        driver.prepare(work)
         env = {"HOME": home, "XDG_CONFIG_HOME": home, "LC_ALL": "C.UTF-8", "TZ": "UTC", **getattr(driver, "ENV", {})}
-        with simlayer.record(simlayer.connect([program], env=env, cwd=work), path) as server:
-            calls, text = driver.calls(random.Random(seed)), None
-            for _ in range(STEPS):
-                text = server.step(*calls.send(text)).text
-                values = set(re.findall(driver.VOLATILE, text)) - shared if driver.VOLATILE else set()
-                holding += bool(values)
-                first += bool(values - seen)
-                seen |= values
-    return holding, first
+        with closing(simlayer.connect([program], env=env, cwd=work)) as server:
+            yield server
+
+
+def play(driver: ModuleType, server: simlayer.Environment, seed: int, path: Path) -> None:
+    """Append an episode to `path`."""
+    with simlayer.record(server, path) as recording:
+        calls, text = driver.calls(random.Random(seed)), None
+        for _ in range(STEPS):
+            text = recording.step(*calls.send(text)).text
 
 
 def record(name: str, out: Path) -> None:
     driver = DRIVERS[name]
     program = install(name, driver)
     (out / name).mkdir(parents=True, exist_ok=True)
-    for part, seeds in SEEDS.items():
-        counts = []
-        # Starting a server is most of an episode's time, so two run at once.
-        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
-            logs = [Path(scratch, f"{seed}.jsonl") for seed in seeds]
-            for count in pool.map(partial(play, driver, program), seeds, logs):
-                counts.append(count)
-                if len(counts) % 10 == 0:
-                    print(f"{name} {part}: {len(counts)}/{len(seeds)} episodes", file=sys.stderr)
-            episodes = [episode for log in logs for episode in simlayer.read_episodes(log)]
-        simlayer.write_episodes(out / name / f"{part}.jsonl", episodes)
-        replies = len(seeds) * STEPS
-        holding, first = (sum(column) / replies for column in zip(*counts, strict=True))
-        print(f"{name} {part}: {replies} replies, {holding:.1%} hold a time or hash, {first:.1%} show one first")
+    with ExitStack() as stack:
+        connect = partial(fresh_server, driver, program)
+        if hasattr(driver, "service"):
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            connect = stack.enter_context(driver.service(program, folder))
+        for part, seeds in SEEDS.items():
+            (path := out / name / f"{part}.jsonl").unlink(missing_ok=True)
+            for seed in track(seeds, f"{name} {part}"):
+                with connect() as server:
+                    play(driver, server, seed, path)
 
 
 if __name__ == "__main__":

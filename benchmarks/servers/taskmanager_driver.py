@@ -10,7 +10,6 @@ from phrases import detail, title
 REGISTRY, PROGRAM = "npm", "mcp-taskmanager"
 PINS = ["@kazuph/mcp-taskmanager@1.1.1", "@modelcontextprotocol/sdk@1.20.0", "zod@3.25.76"]
 ENV = {"TASK_MANAGER_FILE_PATH": "tasks.json"}
-VOLATILE = None
 MIX = {
     "request_planning": 7,
     "get_next_task": 13,
@@ -26,8 +25,8 @@ MIX = {
 }
 
 
-def prepare(folder: Path) -> set[str]:
-    return set()
+def prepare(folder: Path) -> None:
+    """It starts in an empty folder."""
 
 
 def new_tasks(rng: Random, most: int) -> list[dict]:

@@ -8,14 +8,13 @@ from random import Random
 from phrases import AREAS, detail, title
 
 REGISTRY, PINS, PROGRAM = "pypi", ["mcp-todo==0.0.4", "mcp==1.30.0"], "mcp-todo"
-VOLATILE = r"\d{4}-\d\d-\d\dT[\d:.]+"
 MIX = {"create": 24, "get": 16, "update": 22, "delete": 12, "list": 21, "malformed": 5}
 PRIORITIES = ["low", "medium", "high"]
 TAGS = ["work", "bug", "urgent", "docs", "later"]
 
 
-def prepare(folder: Path) -> set[str]:
-    return set()
+def prepare(folder: Path) -> None:
+    """It starts in an empty folder."""
 
 
 def fields(rng: Random, share: float) -> dict:
