@@ -121,3 +121,36 @@ def test_a_list_may_show_when_its_table_was_last_written():
     first, second = (data(sim, "browse", project="web")["changed"] for _ in range(2))
     sim.step("create", {"project": "web", "title": "new"})
     assert first == second != data(sim, "browse", project="web")["changed"]
+
+
+def test_a_position_may_count_on_from_the_open_records_only():
+    class Ranked(back_ends.Tracker):
+        def open_ticket(self, **arguments):
+            rank = max((each["rank"] for each in self.tickets.values() if each["status"] == "open"), default=0) + 1
+            ticket = super().open_ticket(**arguments)
+            ticket["rank"] = rank
+            return ticket
+
+    episodes = record(Ranked, 30, shared=True)
+    assert back_ends.misses(learned_world(episodes[:22], shared=True), episodes[22:], shared=True) == []
+
+
+def test_an_argument_may_be_left_out_although_every_record_that_was_read_had_it():
+    class Titled(back_ends.Checklists):
+        def begin(self, name, title=""):
+            self.title = title
+            return super().begin(name)
+
+        def about(self, name):
+            return {"title": self.title, "kind": "list"}
+
+        def choose(self):
+            tool, arguments = super().choose()
+            if tool == "begin":
+                return tool, arguments | self.some(title=self.phrase())
+            return ("about", arguments) if tool == "read" and self.title and self.some(x=1) else (tool, arguments)
+
+    sim = learned_world(record(Titled, 22)).start()
+    sim.step("begin", {"name": "trip"})
+    sim.step("add", {"name": "trip", "text": "tent"})
+    assert data(sim, "read", name="trip")["entries"] == [{"text": "tent", "done": False}]

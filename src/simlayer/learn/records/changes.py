@@ -1,5 +1,6 @@
 """Writing what was found about a record's fields as a rule's changes."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
@@ -7,9 +8,19 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import ABSENT, KeyPath
 from simlayer.learn.records.model import Outcome, Table, Target
 from simlayer.learn.records.proposals import is_namesake
-from simlayer.learn.records.sources import fields_of, hole, names_source, optional_source, path_source, same
+from simlayer.learn.records.sources import (
+    FAILED,
+    fields_of,
+    hole,
+    names_source,
+    optional_source,
+    path_source,
+    run,
+    same,
+)
 from simlayer.learn.records.values import Case
 from simlayer.learn.search.writing import template
+from simlayer.rules.expression import Scope
 from simlayer.rules.spec import ChangeSpec
 from simlayer.rules.template import escape
 
@@ -36,6 +47,14 @@ def namesake_cases(
             if name not in recorded or not (unrecorded_only or column in fitted):
                 cases[column] = [Case(f"{optional_source('args', (name,))} != null", path_source("args", (name,)))]
     return cases
+
+
+def needed_arguments(case: Case, scopes: Sequence[Scope]) -> str | None:
+    """A test for the arguments that a case uses and some calls lack. The examples that it came from all had them."""
+    failing = [s for s in scopes if run(case.when or "true", s) not in (False, None) and run(case.source, s) is FAILED]
+    used = dict.fromkeys(re.findall(r"\bargs\.(\w+)", case.source))
+    lacking = [name for name in used if any(name not in scope["args"] for scope in failing)]
+    return " and ".join(f"{optional_source('args', (name,))} != null" for name in lacking) or None
 
 
 def field_changes(target: Target, cases: dict[str, list[Case]], argument: KeyPath | None) -> list[ChangeSpec]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -55,12 +55,14 @@ class IdCounter(NamedTuple):
     start: int  # under a new parent
     defaults: JsonObject
     accuracy: float
+    among: tuple[str, str] | None = None  # the highest is that of the rows with this value in this column
 
     def next_source(self, table: Table) -> str:
         if self.name is None:
             numbers = self.spelling.read(path_source("x", (self.column,)))
             test = "" if table.given or (self.column,) in table.key else f" if {self.column!r} in x"  # if seen in part
-            last = f"max([{numbers} for x in {table.rows_source('before')}{test}] + [{self.start}])"
+            rows = table.rows_source("before") + (".where({!r}, '==', {!r})".format(*self.among) if self.among else "")
+            last = f"max([{numbers} for x in {rows}{test}] + [{self.start}])"
         else:
             last = self._last(self._arguments, "before")
         return self.spelling.write(f"{last} + {self.step}")
@@ -154,7 +156,10 @@ def _fit(
     stored = sum(_follows_last(run, starts.get(parent, start), step) for (_, parent), run in runs.items())
     # A start that is only right where it was taken from is no evidence.
     stored -= sum(parent_start != start for parent_start in starts.values()) * bool(parents)
-    highest = 0 if parents else sum(_follows_highest(table, column, spelling, run, step) for run in runs.values())
+    new = [each for run in runs.values() for _, each in run if each.is_made]
+    subsets = [None, *_starting_values(new)[:8]] if (column,) not in table.key else [None]
+    hits = {among: 0 if parents else _follows_highest(table, column, spelling, new, step, among) for among in subsets}
+    among, highest = max(hits.items(), key=lambda each: each[1])
     total = sum(map(len, made.values()))
     if not rising and (
         max(stored, highest) < 0.7 * total or (total == 1 and not highest and max(starts.values()) > 10**5)
@@ -163,7 +168,7 @@ def _fit(
     if len(rising) < 0.7 * len(gaps) and 3 * max(stored, highest) < total:
         return None
     if highest > stored or (table.given and highest == stored):
-        return highest, IdCounter(column, spelling, step, {}, None, min(start, *starts.values()), {}, highest / total)
+        return highest, IdCounter(column, spelling, step, {}, None, min(start, *starts.values()), {}, highest / total, among)
     last = {parent: number for parent, number in starts.items() if number != start} if parents else starts[""]
     return stored - 0.5 * len(parents) / 4, IdCounter(
         column, spelling, step, parents, name, start, {name: last}, stored / total
@@ -179,10 +184,16 @@ def _follows_last(run: Sequence[tuple[int, Appearance]], last: int, step: int) -
 
 
 def _follows_highest(
-    table: Table, column: str, spelling: Spelling, run: Sequence[tuple[int, Appearance]], step: int
+    table: Table, column: str, spelling: Spelling, made: Iterable[Appearance], step: int, among: tuple[str, str] | None
 ) -> int:
     def numbers(call: Call) -> Iterator[int]:
         for row in table.rows(call.scope["before"]):
-            yield spelling.number(get_in(row, (column,))) or 0
+            if among is None or row.get(among[0]) == among[1]:
+                yield spelling.number(get_in(row, (column,))) or 0
 
-    return sum(each.is_made and number == max(numbers(each.call), default=0) + step for number, each in run)
+    return sum(spelling.number(row.get(column)) == max(numbers(call), default=0) + step for call, row, _ in made)
+
+
+def _starting_values(made: Sequence[Appearance]) -> list[tuple[str, str]]:
+    """The texts that all new records start with. A position may count on only from the records that still have one."""
+    return [(name, v) for name, v in made[0].row.items() if type(v) is str and all(e.row.get(name) == v for e in made)]

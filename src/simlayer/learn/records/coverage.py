@@ -114,7 +114,7 @@ class Coverage:
         if table not in self._lists or not self._lists[table].parent.keys() <= arguments.keys():
             return None
         parent = joined_source([path_source("args", arguments[column][1:]) for column in self._lists[table].parent])
-        return f"{parent} in {path_source('before', (_listed(table),))}"
+        return f"{parent} in get(before, {_listed(table)!r}, [])"
 
 
 def _is_plain(site: Site) -> bool:
@@ -129,9 +129,10 @@ def _forget_others(found: FullList) -> ChangeSpec:
     items = path_source("reply", site.path[:-1])
     longest = max(site.counts[call] for call in found.calls)
     tests = [f"get(item, {name!r}) == {path_source('args', path[1:])}" for name, path in found.parent.items()]
-    where = " and ".join([*tests, f"get(item, {column!r}) not in pluck({items}, {column!r})"])
+    where = " and ".join([*tests, f"get(item, {column!r}) not in shown"])
     return ChangeSpec(
-        when=f"{found.is_bare} and len({items}) < {max(longest, _SHORTEST_PAGE)}",
+        each=f"shown in [pluck({items}, {column!r})]",
+        when=f"{found.is_bare} and len(shown) < {max(longest, _SHORTEST_PAGE)}",
         delete=site.table.source(),
         where=where,
     )

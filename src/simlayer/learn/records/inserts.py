@@ -7,7 +7,7 @@ from typing import NamedTuple
 from simlayer.core.compare.times import is_precise
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
-from simlayer.learn.records.changes import field_changes, namesake_cases, spread_argument
+from simlayer.learn.records.changes import field_changes, namesake_cases, needed_arguments, spread_argument
 from simlayer.learn.records.counters import Appearance, IdCounter, fit_counter
 from simlayer.learn.records.histories import UNSEEN, Histories, History
 from simlayer.learn.records.keys import is_time, usual_arguments
@@ -103,6 +103,10 @@ def fit_insert(
         return None  # the argument is there to name the other table's record
     if not argument and not _is_write(outcome, target, values, begins and len(rows) >= _FEW):
         return None
+    for column, value in values.items():
+        if not value.is_optional and (test := needed_arguments(Case(None, value.source), list(scopes.values()))):
+            example = next((row[column] for row in rows.values() if column in row), "")
+            values[column] = value._replace(cases=[Case(test, value.source), Case(None, blank_like(example))])
     cases = {column: value.cases for column, value in values.items() if value.is_optional}
     cases |= namesake_cases(outcome, table, values, unrecorded_only=not table.given)
     row = {escape(column): template(value.source) for column, value in values.items() if not value.is_optional}

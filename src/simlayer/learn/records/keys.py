@@ -244,7 +244,7 @@ class KeySearch:
             return True
         firsts = dict.fromkeys((sighting.timeline, scalar_at(row, path)) for sighting, _, row in self.seen)
         steps = [b[1] - a[1] for a, b in pairwise(firsts) if a[0] is b[0] and type(a[1]) is type(b[1]) is int]
-        return 2 * steps.count(1) > len(steps) or sum(step > 0 for step in steps) > max(4, 0.9 * len(steps))
+        return 2 * steps.count(1) > max(len(steps), 4) or sum(step > 0 for step in steps) > max(4, 0.9 * len(steps))
 
     def _is_made_up(self, parts: Sequence[KeyPath]) -> bool:
         """Whether the values look like ids: one word with a digit in it."""

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from simlayer.core.state import ABSENT, KeyPath, get_in
-from simlayer.learn.records.changes import field_changes, namesake_cases, spread_argument
+from simlayer.learn.records.changes import field_changes, namesake_cases, needed_arguments, spread_argument
 from simlayer.learn.records.differences import Difference, appendings, difference
 from simlayer.learn.records.histories import Histories
 from simlayer.learn.records.keys import is_time, usual_arguments
@@ -44,7 +44,8 @@ def fit_update(
                 # A record that was only seen in part may lack the column.
                 has, value = f"{column!r} in {target.variable}", path_source(target.variable, (column,))
                 own = [Case(all_of([has, when]) if value in source else when, source) for when, source in own]
-            cases[column] = own
+            scopes = [call.scope for call in outcome.calls]
+            cases[column] = [case._replace(when=all_of([needed_arguments(case, scopes), case.when])) for case in own]
     for column, own in _untested(outcome, target, cases, differences).items():
         cases[column] = own + cases.get(column, [])
     changes = field_changes(target, cases, argument)
@@ -97,7 +98,7 @@ def _is_convincing(value: Value, known: Sequence[Difference], column: str, own: 
     is_natural = all(
         re.search(r"\bargs\b", source) or source in (f"{own} + 1", f"{own} - 1") for _, source in value.cases
     )
-    if is_natural and len(explained) > 1:
+    if is_natural and len(explained) > max(1, len(changed) / 2 * ("args" not in value.cases[0].source)):
         return True
     is_exact = value.accuracy == 1 and (is_natural or any(column in each.certain for each in explained))
     return 2 * len(explained) > len(changed) and (len(explained) > 2 or is_exact)
