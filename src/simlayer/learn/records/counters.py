@@ -168,7 +168,9 @@ def _fit(
     if len(rising) < 0.7 * len(gaps) and 3 * max(stored, highest) < total:
         return None
     if highest > stored or (table.given and highest == stored):
-        return highest, IdCounter(column, spelling, step, {}, None, min(start, *starts.values()), {}, highest / total, among)
+        return highest, IdCounter(
+            column, spelling, step, {}, None, min(start, *starts.values()), {}, highest / total, among
+        )
     last = {parent: number for parent, number in starts.items() if number != start} if parents else starts[""]
     return stored - 0.5 * len(parents) / 4, IdCounter(
         column, spelling, step, parents, name, start, {name: last}, stored / total
