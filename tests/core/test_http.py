@@ -20,6 +20,7 @@ from simlayer.core.http import (
     to_response,
     to_step,
 )
+from simlayer.core.http.paging import with_offsets
 from simlayer.core.records import Action, Observation
 
 REAL, SERVED = "https://api.example.test", "http://127.0.0.1:81"
@@ -133,3 +134,14 @@ def test_a_passing_failure_is_not_taken_for_the_routes_answer():
     read, login = Action("GET /t", {}), Action("POST /login", {"body": {"password": "x"}})
     assert [to_step(read, Response(status), REAL).is_truth for status in (404, 401, 429, 503)] == [True] + [False] * 3
     assert to_step(login, Response(401), REAL).is_truth
+
+
+def test_an_opaque_cursor_becomes_the_count_of_items_before_it():
+    def page(query, following):
+        headers = [JSON, ("Next-Page", f"{REAL}/t?size=2&after={following}")]
+        return to_step(to_action(sent("GET", f"/t?size=2{query}")), Response(200, headers, b'{"data": [1, 2]}'), REAL)
+
+    steps = with_offsets([page("", "xq"), page("&after=xq", "zk")])
+    assert steps[1].arguments == {"size": 2, "after": 2}
+    served = to_response(steps[1].reply, f"{SERVED}/t?size=2&after=2")
+    assert dict(served.headers)["next-page"] == f"{SERVED}/t?size=2&after=4"

@@ -6,7 +6,8 @@ from support import episode, write_lines
 
 import simlayer
 from simlayer.core.http import Request, Response, to_action, to_step
-from simlayer.core.records import Episode
+from simlayer.core.records import Action, Episode
+from simlayer.domains import domain
 from simlayer.learn.learner import learn_folder
 from simlayer.learn.routes import infer_routes
 
@@ -71,3 +72,17 @@ def test_a_route_that_a_person_named_stays(tmp_path, write_world):
         world = simlayer.load(folder)
         assert [tool["name"] for tool in world.tools] == ["GET /teams/{slug}/size"]
         assert world.recordings.episodes[0].steps[0].arguments == {"slug": "red"}
+
+
+def test_a_post_reads_if_it_is_a_search_that_changes_nothing(tmp_path):
+    found = [("POST /notes/search", 200, {"hits": [word] * 2}) for word in ("ash", "elm", "fir", "oak")]
+    sent = [("POST /notes/send", 200, {"via": word}) for word in ("ash", "elm", "fir", "oak")]
+    file = write_lines(tmp_path / "1.jsonl", [recorded("a", *found, *sent).to_json()])
+    tools = learn_folder([file], tmp_path / "w").tools
+    assert {tool.name: tool.writes for tool in tools} == {"POST /notes/search": False, "POST /notes/send": True}
+
+
+def test_a_person_can_type_a_request():
+    assert domain("http").parse_line('PUT /t/1?a=b {"n": 2}', ()) == Action(
+        "PUT /t/{id}", {"id": 1, "a": "b", "body": {"n": 2}}
+    )

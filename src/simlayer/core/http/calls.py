@@ -13,6 +13,7 @@ from simlayer.core.http.routes import Routes, target_of
 from simlayer.core.jsontext import JsonObject, as_object
 from simlayer.core.records import Action
 from simlayer.core.redaction import is_credential_parameter, secret_headers
+from simlayer.core.redaction.credentials import is_recognizable
 
 # The headers that may change an answer. The others describe the client, the connection or the caller's credentials.
 _MATTERS = re.compile(
@@ -62,7 +63,8 @@ def credentials_of(request: Request) -> list[str]:
     if scheme.lower() == "basic":
         with suppress(ValueError):
             user, _, password = base64.b64decode(encoded).decode().partition(":")
-            found.append(password or user)  # some APIs take their key as the user's name
+            # Some APIs take their key as the user's name. An ordinary word may also be data, which must stay.
+            found += filter(is_recognizable, [password or user])
     return [secret for secret in found if len(secret) >= _SHORTEST_SECRET]
 
 

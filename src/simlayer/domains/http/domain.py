@@ -1,5 +1,9 @@
 """The http domain has nothing built in: its routes and rules are all the world's own."""
 
+from collections.abc import Collection
+
+from simlayer.core.http import ADDRESS, Request, is_route, to_action
+from simlayer.core.records import Action
 from simlayer.domains import register_domain
 from simlayer.domains.parts import Domain
 from simlayer.models.prompt import DomainPrompt
@@ -15,3 +19,10 @@ class HttpDomain(Domain):
         ),
         failure="the status is 400 or more",
     )
+
+    def parse_line(self, text: str, tools: Collection[str]) -> Action | None:
+        """A method, a path with its query, and perhaps a JSON body."""
+        method, target, body = [*text.split(maxsplit=2), "", "", ""][:3]
+        if not is_route(f"{method} {target}") or "{" in target:
+            return None
+        return to_action(Request(method, ADDRESS + target, [("content-type", "application/json")], body.encode()))
