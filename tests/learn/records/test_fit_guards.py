@@ -143,3 +143,11 @@ def test_a_new_mode_is_unsure_and_a_name_or_text_that_looks_like_a_formula_is_no
     guards = fit_guards([Case({"args": args}, "done", False, f"Stored {args['text']}") for args in calls])
     new = {"key": "user:99", "text": "y = 1"}
     assert [answer(guards, {"args": new | {"mode": mode}})[1] for mode in ("fast", "dry")] == [True, False]
+
+
+def test_a_refusal_is_about_the_record_whose_key_it_quotes():
+    books = {f"b{n}": {"stage": ["in", "lost"][n % 4 == 0]} for n in range(20)}
+    state = {"books": books, "shelves": {f"s{n}": {} for n in range(20) if n % 4}}  # which fits as well, by chance
+    scopes = [{"args": {"book": f"b{n}", "shelf": f"s{n}"}, "before": state} for n in range(20)]
+    cases = [Case(scope, n % 4 == 0, n % 4 == 0, f"b{n} is gone") for n, scope in enumerate(scopes)]
+    assert fit_guards(cases, SUBJECTS)[0].when == "before.books[args.book].get('stage') == 'lost'"

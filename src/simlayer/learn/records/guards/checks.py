@@ -63,6 +63,7 @@ class Check(NamedTuple):
 
     Attributes:
         about: The argument or value that a refusal would name.
+        keys: The arguments that pick the record which it finds missing or there.
     """
 
     source: str
@@ -70,6 +71,7 @@ class Check(NamedTuple):
     cost: float
     stage: int
     about: str = ""
+    keys: tuple[Argument, ...] = ()
 
 
 class Checks:
@@ -85,12 +87,11 @@ class Checks:
     @cached_property
     def keys(self) -> list[Argument]:
         """The arguments that name records."""
-        sources = " ".join(subject.source for subject in self.subjects)
-        return [
-            a
-            for a in self.arguments
-            if re.search(rf"args\b[^ ]*[.']{re.escape(a.name)}\b|args, '{re.escape(a.name)}'", sources)
-        ]
+        return self._used_in(" ".join(subject.source for subject in self.subjects))
+
+    def _used_in(self, source: str) -> list[Argument]:
+        names = set(re.findall(r"\w+", " ".join(re.findall(r"args, '[^']*'|args\b[^ ]*", source))))
+        return [argument for argument in self.arguments if set(re.findall(r"\w+", argument.name)) <= names]
 
     def all(self) -> list[Check]:
         """Every check that tells some cases from the others."""
@@ -222,7 +223,8 @@ class Checks:
         checks = []
         for depth, (_, exists) in enumerate(self.subjects):
             cost = _USUAL + 0.01 * depth  # a missing parent is the narrower claim, and the first that a server checks
-            checks += [self._check(_negation(exists), cost, EXISTENCE), self._check(exists, cost + 0.05, STATE)]
+            both = self._check(_negation(exists), cost, EXISTENCE), self._check(exists, cost + 0.05, STATE)
+            checks += [check._replace(keys=tuple(self._used_in(exists))) for check in both]
         return checks
 
     @cached_property

@@ -4,6 +4,7 @@ The guard that makes the fewest mistakes goes first, and the cases that it takes
 call fails two checks, only the one that the server makes first is never wrong, so this finds the server's order.
 """
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
@@ -19,6 +20,7 @@ _BEAM = 8
 _MOST_CHECKS = 3  # in one guard
 _MISTAKE = 2  # what a case that a guard takes wrongly costs, against 1 gained for a case that it takes rightly
 _NAMED = 0.6  # the share of its cost that a check keeps if the reply names what it is about
+_OTHER_RECORD = 1.5  # for a check of one record, where the refusal quotes the key of another
 _FURTHER_GUARD = 0.5  # for an outcome that has a guard already
 
 
@@ -66,7 +68,7 @@ def fit_guards(
         members[case.outcome] = members.get(case.outcome, 0) | 1 << at
     failures = {case.outcome for case in cases if case.failed}
     checks = proposer.all() if len(members) > 1 else []
-    offered = {outcome: _priced(checks, [c for c in cases if c.outcome == outcome]) for outcome in members}
+    offered = {outcome: _priced(checks, proposer, outcome) for outcome in members}
     waiting, branches = (1 << len(cases)) - 1, list[_Branch]()
     while True:
         usual = max(
@@ -102,8 +104,17 @@ def _sampled(cases: Sequence[Case]) -> list[Case]:
     return [case for group in groups.values() for case in group[:: (len(group) - 1) // room + 1]]
 
 
-def _priced(checks: Sequence[Check], cases: Sequence[Case]) -> list[Check]:
+def _priced(checks: Sequence[Check], proposer: Checks, outcome: Hashable) -> list[Check]:
     """The cheapest check for each set of cases, given what the replies of one outcome say."""
+    own = {at: case for at, case in enumerate(proposer.cases) if case.outcome == outcome}
+    cases = list(own.values())
+    quoted = {
+        key
+        for key in proposer.keys
+        if all(
+            c.failed and re.search(rf"(?<!\w){re.escape(str(key.values[at]))}(?!\w)", c.text) for at, c in own.items()
+        )
+    }
     said = Counter(
         word for case in cases for word in set(words(case.text[:400])) if case.failed or len(case.text) < 200
     )
@@ -112,6 +123,8 @@ def _priced(checks: Sequence[Check], cases: Sequence[Case]) -> list[Check]:
         named = words(check.about)
         if named and all(2 * said[word] > len(cases) for word in named):
             check = check._replace(cost=check.cost * _NAMED)
+        if quoted and check.keys and quoted.isdisjoint(check.keys):
+            check = check._replace(cost=check.cost + _OTHER_RECORD)
         if check.holds not in cheapest or check.cost < cheapest[check.holds].cost:
             cheapest[check.holds] = check
     return list(cheapest.values())
