@@ -54,6 +54,20 @@ class Offsets(Shop):
         return self.some(limit=self.chance.choice([1, 2, 5]), offset=self.chance.choice([1, 2, 3]))
 
 
+class NoEmptyList(Shop):
+    def read(self, kind=None, least=0):
+        found = [each for each in self.of_kind(kind) if each["price"] >= least]
+        return {"goods": found} if found else {}
+
+    def arguments(self):
+        return self.some(least=self.chance.randrange(300, 999))
+
+
+class NullForEmpty(NoEmptyList):
+    def read(self, **arguments):
+        return {"ok": True, "goods": super().read(**arguments).get("goods")}
+
+
 class Pages(Shop):
     def read(self, kind=None, page=1, per_page=4):
         found = sorted(self.of_kind(kind), key=lambda each: each["price"])
@@ -179,7 +193,7 @@ class Formula(Shop):
 
 
 SHOPS = [Offsets, Pages, Lines, Renamed, ChosenFields, OneField, Names, Kinds, Totals, CountInWords, CountByKind]
-SHOPS += [Brief, GroupRows, Joined, Formula]
+SHOPS += [NoEmptyList, NullForEmpty, Brief, GroupRows, Joined, Formula]
 
 
 @pytest.mark.parametrize("shop", SHOPS)

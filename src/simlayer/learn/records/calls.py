@@ -1,7 +1,10 @@
 """Recorded steps as calls on timelines, sorted by outcome."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import permutations
 
+from simlayer.core.jsontext import Json
 from simlayer.core.records import Episode
 from simlayer.core.state import freeze, leaves
 from simlayer.learn.decode import Shape, decode
@@ -44,4 +47,24 @@ def read_calls(world: World, episodes: Sequence[Episode], shared: bool) -> tuple
         )
         timeline.calls.append(call)
         outcomes[shape].calls.append(call)
-    return timelines, set_apart_chosen_fields(list(outcomes.values()))
+    return timelines, set_apart_chosen_fields(_with_empty_lists(list(outcomes.values())))
+
+
+def _with_empty_lists(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """A reply that leaves out a list of records, as servers do with an empty one, joins those that have the list."""
+    objects: dict[str, list[Outcome]] = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.shape.style and not outcome.shape.failed and isinstance(outcome.calls[0].data, dict):
+            objects[outcome.tool] += [] if outcome.shape.messages else [outcome]
+    for full, empty in (pair for own in objects.values() for pair in permutations(own, 2)):
+        if full.calls and empty.calls and empty.calls[0].data.keys() < (data := full.calls[0].data).keys():
+            name, *others = data.keys() - empty.calls[0].data.keys()
+            if not others and all(_is_records(call.data.get(name)) for call in full.calls):
+                for call in empty.calls:
+                    call.outcome = full
+                full.calls, empty.calls = sorted(full.calls + empty.calls, key=lambda call: call.number), []
+    return [outcome for outcome in outcomes if outcome.calls]
+
+
+def _is_records(value: Json) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)

@@ -90,6 +90,10 @@ class Reply:
         elif site := self._sites.get(path):
             source = self._record(site)
         elif site := self._sites.get((*path, EACH)):
+            blanks = [value for value in values if value is ABSENT or value is None]
+            if blanks and [] not in values:  # an empty list is left out, or is null
+                source = self._records(site, calls)
+                return Value([Case(f"not {source}", "" if blanks[0] is ABSENT else "null"), Case(None, source)], [True])
             source = self._records(site, showing)
         elif all(isinstance(get_in(call.data, path), dict) for call in showing) and (
             below or self._goes_by_field(path, showing)
