@@ -68,6 +68,11 @@ class NullForEmpty(NoEmptyList):
         return {"ok": True, "goods": super().read(**arguments).get("goods")}
 
 
+class Edges(Shop):
+    def read(self, kind=None):
+        return {"edges": [{"node": each, "type": "article"} for each in self.of_kind(kind)]}
+
+
 class Pages(Shop):
     def read(self, kind=None, page=1, per_page=4):
         found = sorted(self.of_kind(kind), key=lambda each: each["price"])
@@ -193,7 +198,7 @@ class Formula(Shop):
 
 
 SHOPS = [Offsets, Pages, Lines, Renamed, ChosenFields, OneField, Names, Kinds, Totals, CountInWords, CountByKind]
-SHOPS += [NoEmptyList, NullForEmpty, Brief, GroupRows, Joined, Formula]
+SHOPS += [Edges, NoEmptyList, NullForEmpty, Brief, GroupRows, Joined, Formula]
 
 
 @pytest.mark.parametrize("shop", SHOPS)

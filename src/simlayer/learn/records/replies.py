@@ -8,7 +8,7 @@ from simlayer.core.state import ABSENT, KeyPath, get_in
 from simlayer.learn.records.batches import item_source
 from simlayer.learn.records.coverage import Coverage
 from simlayer.learn.records.effects import Effects
-from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target
+from simlayer.learn.records.model import EACH, Call, Outcome, Sighting, Site, Table, Target
 from simlayer.learn.records.page_links import fit_page_links, is_page_links
 from simlayer.learn.records.plain_reads import doubts, fit_plain_read
 from simlayer.learn.records.queries import Listing, Query, fit_query
@@ -89,7 +89,7 @@ class Reply:
             source = substituted(chosen.source, "row", self._after(self._main))
         elif site := self._sites.get(path):
             source = self._record(site)
-        elif site := self._sites.get((*path, EACH)):
+        elif site := self._sites.get((*path, EACH)) or _wrapped_site(path, below):
             blanks = [value for value in values if value is ABSENT or value is None]
             if blanks and [] not in values:  # an empty list is left out, or is null
                 source = self._records(site, calls)
@@ -163,11 +163,31 @@ class Reply:
         return substituted(self._effects.projections.of(site), "row", row)
 
     def _records(self, site: Site, calls: Sequence[Call]) -> str:
+        projection = self._effects.projections.of(site)
+        if site.path[-1] != EACH:
+            return f"[{self._wrapper(site, projection, calls)} for row in {self._queried(site, calls)}]"
         if column := self._own_list(site, calls):
             return column
-        projection = self._effects.projections.of(site)
         items = self._batch_rows(site, calls) or self._queried(site, calls)
         return items if projection == "row" else f"[{projection} for row in {items}]"
+
+    def _wrapper(self, site: Site, projection: str, calls: Sequence[Call]) -> str:
+        """An item that holds `row` under a name, beside fields that follow from it."""
+        *path, _, name = site.path
+        scopes, items = [], []
+        for call in spread(calls, 60):
+            rows = {site.table.key_of(row): row for row in site.table.rows(call.scope["state"])}
+            for item in (get_in(call.data, path, None) or [])[:5]:
+                shown = get_in(item, (name,))
+                if isinstance(shown, dict) and (
+                    row := rows.get(site.table.key_of(site.row(Sighting(call.timeline, call, shown))))
+                ):
+                    scopes.append(call.scope | {"row": row})
+                    items.append(item)
+        fields = {str(name): Value([Case(None, projection)], [True])}
+        for other in dict.fromkeys(other for item in items for other in item if other != name):
+            fields[other] = self._fitter.fit(scopes, [item.get(other, ABSENT) for item in items], other)
+        return object_source(fields)
 
     def _queried(self, site: Site, calls: Sequence[Call]) -> str:
         table = site.table
@@ -232,3 +252,9 @@ def _telling_column(site: Site) -> str | None:
         if any(column not in other.columns.values() for other in site.table.sites):
             return column
     return None
+
+
+def _wrapped_site(path: KeyPath, sites: Sequence[Site]) -> Site | None:
+    """The record inside each item of the list at `path`, as in `{"node": {...}, "score": 1}`."""
+    inside = (site for site in sites if site.path[len(path) : -1] == (EACH,) and site.path[-1] != EACH)
+    return max(inside, key=lambda site: len(site.columns), default=None)
