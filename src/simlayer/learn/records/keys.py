@@ -153,7 +153,7 @@ class KeySearch:
         """How well these fields and arguments identify a record, and how many calls name one by them."""
         last: dict[tuple[Timeline, Key], tuple[JsonObject, Call | None, Site | None]] = {}
         first_seen: dict[tuple[Timeline | None, Key], int] = {}
-        verdicts, is_looked_up = [], False
+        verdicts, is_looked_up, showing_another = [], False, set[Call]()
         for given in self.table.given:
             if (given.timeline, key := tuple(scalar_at(given.value, path) for path in parts)) in last:
                 return float("-inf"), 0
@@ -172,6 +172,8 @@ class KeySearch:
                 if earlier[1:] == (call, site) and site.path.count(EACH) == 1 and site.path[-1] == EACH:
                     return float("-inf"), 0
                 verdicts.append(self._agreement(earlier[0], earlier[1], row, call, parts))
+                if not (site.is_list or self._is_inside_another(site) or self.index.values[call].issuperset(key)):
+                    showing_another.add(call)
             last[timeline, key] = row, call, site
             first_seen.setdefault((timeline, key), call.number)
             is_looked_up = is_looked_up or (not site.is_list and self.index.values[call] == set(key))
@@ -182,7 +184,8 @@ class KeySearch:
             if s.call
         ):
             return float("-inf"), 0
-        named = len(set(self._naming_calls(first_seen, scope)))
+        # A number may be another record's id by chance. Then the call shows a record that it does not name.
+        named = len(set(self._naming_calls(first_seen, scope)) - showing_another)
         named *= named > len(first_seen) / 10 or bool(self.table.given)  # any text recurs now and then
         is_number = type(get_in(self.rows[0], parts[-1])) is int and not _is_called_key(parts[-1])
         if is_number and not self._is_told_apart(parts[-1]):
