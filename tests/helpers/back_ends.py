@@ -497,6 +497,55 @@ class Cart(BackEnd):
         return self.chance.choice([take, take, ("put_back", sku), ("view", {}), ("view", {}), ("products", {})])
 
 
+class Jobs(BackEnd):
+    """A record in groups of fields, pairs that replace each other, and a state that goes on to the children."""
+
+    def start(self):
+        self.queues, self.jobs = {}, {}
+
+    def add_queue(self, name):
+        key = f"Q-{len(self.queues) + 1}"
+        self.queues[key] = {"queue": key, "name": name, "stage": "active"}
+        return self.queues[key]
+
+    def archive(self, queue):
+        for each in (self.queues[queue], *(job["info"] for job in self.list_jobs(queue)["jobs"])):
+            each["stage"] = "archived"
+        return {}
+
+    def get_queue(self, queue):
+        return self.queues[queue]
+
+    def add_job(self, queue, title):
+        key = f"J-{len(self.jobs) + 1}"
+        self.jobs[key] = {"info": {"job": key, "queue": queue, "title": title, "stage": "active"}, "data": {}}
+        return {"job": self.jobs[key]}
+
+    def tag(self, job, key, value):
+        tags = {each["key"]: each["value"] for each in self.jobs[job]["data"].get("tags", ())} | {key: value}
+        self.jobs[job]["data"]["tags"] = [{"key": name, "value": text} for name, text in tags.items()]
+        return {}
+
+    def get_job(self, job):
+        return {"job": self.jobs[job]}
+
+    def list_jobs(self, queue):
+        return {"jobs": [job for job in self.jobs.values() if job["info"]["queue"] == queue]}
+
+    def choose(self):
+        queue = {"queue": f"Q-{len(self.queues)}"}
+        if not self.queues or (self.get_queue(**queue)["stage"] != "active" and self.chance.random() < 0.3):
+            return "add_queue", {"name": self.phrase()}
+        is_active = self.get_queue(**queue)["stage"] == "active"
+        if is_active and (not self.list_jobs(**queue)["jobs"] or self.chance.random() < 0.1):
+            return "add_job", queue | {"title": self.phrase()}
+        job = {"job": f"J-{len(self.jobs)}"}
+        tag = "tag", job | {"key": self.chance.choice(WORDS[:3]), "value": self.phrase()}
+        return self.chance.choice(
+            [tag, tag, ("get_job", job), ("get_queue", queue), ("list_jobs", queue), *[("archive", queue)] * is_active]
+        )
+
+
 def record(kind, count, shared=False, seed=0, steps=14, meddle=None):
     """Episodes of random calls. `meddle(back_end)` acts between two episodes, unseen."""
     chance = random.Random(seed)

@@ -35,6 +35,7 @@ def wrong_steps(kind, shared=False):
         back_ends.Shop,
         back_ends.Clubs,
         back_ends.Cart,
+        back_ends.Jobs,
     ],
 )
 def test_later_episodes_come_out_right(kind, shared):

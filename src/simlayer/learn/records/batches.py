@@ -40,7 +40,7 @@ def split_batches(outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 def batch_changes(items: Outcome) -> Iterator[ChangeSpec]:
     """The changes for one item, each made for all items. A change has no variables, so theirs are written out."""
-    if not all(target.is_named for target in items.targets) or items.let.keys() - {
+    if not all(t.is_named and tuple(t.by) == t.table.key for t in items.targets) or items.let.keys() - {
         target.variable for target in items.targets
     }:
         return

@@ -120,7 +120,8 @@ class Coverage:
 def _is_plain(site: Site) -> bool:
     """Whether it is one list, whose items show the last part of their key under its own name."""
     (column, *inner) = site.table.key[-1]
-    return site.path.index(EACH) == len(site.path) - 1 and not inner and site.columns.get(str(column)) == column
+    is_one_list = site.path.index(EACH) == len(site.path) - 1
+    return is_one_list and not (inner or site.wrappers) and site.columns.get(str(column)) == column
 
 
 def _forget_others(found: FullList) -> ChangeSpec:

@@ -52,14 +52,15 @@ class Deletions:
         return not outcome.sites and (1 - self._seen_again(target.table)) ** len(records) < _CHANCE
 
     def _has_other_suspect(self, outcome: Outcome, target: Target) -> bool:
-        """Whether the missed records were named by a later call too, which may be the one that deleted them."""
+        """Whether most missed records were named by a later call too, which may be the one that deleted them."""
         records = self._histories.of_target[target].items()
         between = [
             [event for event in history.events_from(call) if event.call.number < missed]
             for call, history in records
             if (missed := min((number for number in self._missed[history] if number > call.number), default=None))
         ]
-        return all(any(e.call.outcome is not outcome and e.may_write_unseen for e in events) for events in between)
+        blamed = [any(e.call.outcome is not outcome and e.may_write_unseen for e in events) for events in between]
+        return 2 * sum(blamed) >= len(blamed)
 
     def _seen_again(self, table: Table) -> float:
         """How often a record is seen after a call names it."""

@@ -19,7 +19,7 @@ from simlayer.learn.records.model import Outcome, Table, Target, Timeline
 from simlayer.learn.records.projections import Projections
 from simlayer.learn.records.proposals import Lookups
 from simlayer.learn.records.queries.arguments import all_of
-from simlayer.learn.records.references import Reference, add_parents, cascades, find_references
+from simlayer.learn.records.references import Reference, add_parents, cascades, find_references, passed_on
 from simlayer.learn.records.sources import hole, run
 from simlayer.learn.records.stamps import find_stamps
 from simlayer.learn.records.timeline import Origins, run_timelines
@@ -191,6 +191,7 @@ class Effects:
             outcome.change += [
                 replace(each, when=all_of([exists, each.when])) for each in self._updates.get(target, ())
             ]
+        outcome.change += list(passed_on(outcome, self.references, self.histories))
         outcome.change += batch_changes(outcome.items) if outcome.items else ()
         if (gone := outcome.deleted) is not None:
             deletions = [ChangeSpec(delete=gone.place), *cascades(outcome, gone, self.references, self.histories)]

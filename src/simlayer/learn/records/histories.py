@@ -300,7 +300,7 @@ class Histories:
         is_usual_name = is_usual_name or (
             name == words(str(list(target.by)[-1][0])) and table.noun in outcome.tool.lower()
         )
-        is_number = type(calls[0].at(handle)) is int
+        is_number = re.fullmatch(r"\d{1,4}", str(calls[0].at(handle))) is not None or type(calls[0].at(handle)) is int
         # A small number is the key of something in most tables, so it takes more than being one.
         if is_number and not is_usual_name and (nearby < 0.5 or len({key for _, key in picked}) < 3):
             return 0

@@ -90,6 +90,7 @@ def fit_insert(
     begins = bool(counters) or (
         len(rows) == len(records)
         and not outcome.sites
+        and any(history.is_seen_after(call) for call, history in records.items())
         and target.is_named
         and target.uses_all_of(outcome.calls[0])
         and not isinstance(outcome.calls[0].data, list)
@@ -297,7 +298,12 @@ def _nearly_always(argument: KeyPath, count: int, calls: Collection[Call]) -> bo
 def _shown_at(target: Target, column: str) -> KeyPath | None:
     if target.site is not None:
         return next(
-            (("reply", *target.site.path, name) for name, own in target.site.columns.items() if own == column), None
+            (
+                ("reply", *target.site.path, *target.site.path_of(name))
+                for name, own in target.site.columns.items()
+                if own == column
+            ),
+            None,
         )
     return path if (path := target.by.get((column,))) and path[0] == "reply" else None
 

@@ -1,5 +1,6 @@
 """Proposals for a list: made from another item by item, or an earlier list with items added, removed or changed."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
@@ -31,6 +32,7 @@ def list_proposals(examples: Examples, fit: Fit) -> Iterator[Proposal]:
         ]
         added = [(scope | {_LENGTH: len(items)}, _added(items, wanted)) for scope, items, wanted in grown]
         for source in _new_lists(added, fit) if any(items for _, items, _ in grown) else ():
+            yield from _replacing(old, source, added, examples)
             source = f"{old} + {source.replace(_LENGTH, f'len({old})')}"
             yield from _in_any_order(source, examples, COINCIDENCE - 0.1)
             yield from _in_any_order(f"unique({source})", examples, COINCIDENCE - 0.15 * ("before" in source))
@@ -40,6 +42,21 @@ def list_proposals(examples: Examples, fit: Fit) -> Iterator[Proposal]:
             elif len(wanted) == len(items) + 1 and wanted[1:] == items != []:
                 yield Proposal(f"[{fit([scope], wanted[:1])}] + {old}", COINCIDENCE)
         yield from _edits(old, [pair for pair in pairs if len(pair[1]) == len(pair[2])], fit)
+
+
+def _replacing(old: str, new: str, added: Examples, examples: Examples) -> Iterator[Proposal]:
+    """A new item takes the place of the one with the same name, which an argument gives."""
+    scope, items = added[0]
+    for name, value in (
+        items[0].items() if len(items) == 1 and isinstance(items[0], dict) and _LENGTH not in new else ()
+    ):
+        for term in (term for term in terms_of(scope) if term.is_argument and same(term.value, value)):
+            other = f"{path_source('x', (name,))} != {term.source}"
+            yield from _in_any_order(f"[x for x in {old} if {other}] + {new}", examples, COINCIDENCE)
+            # With no name given twice, a list of pairs is taken for a map.
+            cost = COINCIDENCE + (-0.2 if name.lower() == "key" and len(items[0]) == 2 else 0.05)
+            in_place = f"[x if {other} else {new}[0] for x in {old}]"
+            yield Proposal(f"{in_place} if {term.source} in pluck({old}, {name!r}) else {old} + {new}", cost)
 
 
 def _added(items: list[Json], wanted: list[Json]) -> list[Json]:
@@ -75,6 +92,8 @@ def _new_lists(examples: Examples, fit: Fit) -> Iterator[str]:
                 if is_numbered
                 else f"x in {source}"
             )
+            if not is_numbered and not source.startswith("args") and not re.search(r"\bx\b", item):
+                continue  # the two lists only happen to be as long
             yield source if item == "x" else f"[{item} for {loop}]"
     ((length, count),) = Counter(len(wanted) for _, wanted in examples).most_common(1)
     if 0 < length <= _LONGEST_WRITTEN_OUT and count > 0.8 * len(examples):

@@ -109,6 +109,7 @@ class Site:
     bound: dict[str, KeyPath] = field(default_factory=dict)  # the argument that gives each column that it does not show
     embedded: bool = False  # it lies inside another record
     is_whole_reply: bool = False  # the reply is no object, but the value of one column
+    wrappers: dict[str, list[str]] = field(default_factory=dict)  # the fields under each name, if it groups them all
 
     @property
     def is_list(self) -> bool:
@@ -123,6 +124,10 @@ class Site:
     def counts(self) -> Counter[Call | None]:
         """How many objects each call showed."""
         return Counter(sighting.call for sighting in self.sightings)
+
+    def path_of(self, name: str) -> KeyPath:
+        """Where a field is in one of its objects."""
+        return next(((wrapper, name) for wrapper, names in self.wrappers.items() if name in names), (name,))
 
     def row(self, sighting: Sighting) -> JsonObject:
         """What a sighting tells of the record, under the table's names."""

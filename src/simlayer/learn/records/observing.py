@@ -39,6 +39,9 @@ def _loop(site: Site) -> tuple[str | None, str]:
 def _stored(site: Site, counters: dict[Table, list[IdCounter]]) -> Iterator[ChangeSpec]:
     table = site.table
     each, shown = _loop(site)
+    if site.wrappers:
+        groups = (f"**get({shown}, {name!r}, {{}})" for name, fields in site.wrappers.items() if fields)
+        each, shown = f"x in [{{{', '.join(groups)}}} for {each or 'x in [reply]'}]", "x"
     names = {column: name for name, column in site.columns.items()}
     bound = {column: path_source("args", path[1:]) for column, path in site.bound.items()}
     if site.is_whole_reply:

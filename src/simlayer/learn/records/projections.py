@@ -40,6 +40,9 @@ class Projections:
 
     def of(self, site: Site) -> str:
         table, shape = site.table, site.outcome.shape
+        if site.wrappers:
+            groups = {name: f"pick(row, {names_source(own)})" if own else "{}" for name, own in site.wrappers.items()}
+            return "{" + ", ".join(f"{name!r}: {source}" for name, source in groups.items()) + "}"
         fullest_first = sorted(site.sightings, key=lambda each: -len(each.value))
         names = list(dict.fromkeys(name for each in fullest_first for name in each.value))
         fields = {name: value for name in names if (value := self._joined(site, name) or self._computed(site, name))}

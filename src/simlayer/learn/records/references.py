@@ -1,13 +1,12 @@
 """References from one table to another, and what follows from them: a parent's counts and times, and cascades."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from simlayer.core.jsontext import Json
 from simlayer.core.state import KeyPath
-from simlayer.learn.records.histories import Histories
-from simlayer.learn.records.model import Outcome, Table, Target
+from simlayer.learn.records.histories import UNSEEN, Histories, History
+from simlayer.learn.records.model import Call, Outcome, Table, Target
 from simlayer.learn.records.naming import variable_name
 from simlayer.learn.records.sources import optional_source, path_source, run, same
 from simlayer.learn.records.views import spread
@@ -69,23 +68,42 @@ def add_parents(outcomes: Sequence[Outcome], references: Sequence[Reference]) ->
     return added
 
 
+def passed_on(outcome: Outcome, references: Sequence[Reference], histories: Histories) -> Iterator[ChangeSpec]:
+    """A state that a call gives a record, as "archived", goes to the records that belong to it, if they show it later."""
+    for target in (target for target in outcome.targets if target.is_named and target is not outcome.inserted):
+        values = [each.value for each in outcome.change if each.merge == target.place and not each.when]
+        fixed = [pair for value in values if isinstance(value, dict) for pair in value.items() if "${" not in str(pair)]
+        for child, _, columns in (each for each in references if each.parent is target.table and fixed):
+            where = _belongs_to(target, columns)
+            children = _children(outcome, child, where, histories)
+            for column, value in (pair for pair in fixed if pair[0] in child.columns):
+                seen = [v for call, history in children if (v := history.next_seen(call, column)) is not UNSEEN]
+                if 2 * seen.count(value) > len(seen):
+                    yield ChangeSpec(merge=child.source(), where=where, value={column: value})
+
+
+def _belongs_to(target: Target, columns: dict[KeyPath, str]) -> str:
+    tests = (f"{optional_source('item', (c,))} == {path_source(target.variable, path)}" for path, c in columns.items())
+    return " and ".join(tests)
+
+
+def _children(outcome: Outcome, child: Table, where: str, histories: Histories) -> list[tuple[Call, History]]:
+    return [
+        (call, history)
+        for call in outcome.calls
+        for row in child.rows(call.scope["before"])
+        if run(where, call.scope | {"item": row}) is True
+        if (history := histories.records.get((child, call.timeline, child.key_of(row) or ())))
+    ]
+
+
 def cascades(
     outcome: Outcome, target: Target, references: Sequence[Reference], histories: Histories
 ) -> list[ChangeSpec]:
     """Deleting a record deletes those that belong to it, unless one of them was seen afterwards."""
     changes = []
     for child, _, columns in (reference for reference in references if reference.parent is target.table):
-        tests = [
-            f"{optional_source('item', (column,))} == {path_source(target.variable, path)}"
-            for path, column in columns.items()
-        ]
-        where = " and ".join(tests)
-        orphans: list[tuple[Json, ...]] = [
-            (call, histories.records.get((child, call.timeline, child.key_of(row) or ())))
-            for call in outcome.calls
-            for row in child.rows(call.scope["before"])
-            if run(where, call.scope | {"item": row}) is True
-        ]
-        if not any(history and history.is_seen_after(call) for call, history in orphans):
+        where = _belongs_to(target, columns)
+        if not any(history.is_seen_after(call) for call, history in _children(outcome, child, where, histories)):
             changes.append(ChangeSpec(delete=child.source(), where=where))
     return changes

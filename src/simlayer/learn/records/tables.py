@@ -37,10 +37,22 @@ def find_tables(candidates: Sequence[Table], index: CallsByValue) -> list[Table]
     for site in (site for table in tables for site in table.sites):
         outer = (other.path for other in site.outcome.sites if other is not site)
         site.embedded = any(site.path[: len(path)] == path for path in outer)
+    for table in [table for table in tables if _is_pairs(table)]:
+        tables.remove(table)
+        for site in table.sites:
+            site.outcome.sites.remove(site)
     for table in tables:
         if not table.given:
             _bind_hidden_columns(table)
     return tables
+
+
+def _is_pairs(table: Table) -> bool:
+    """Whether its objects are only names with values, listed inside other records."""
+    is_inside = not table.given and all(site.embedded and site.is_list for site in table.sites)
+    return is_inside and all(
+        site.columns.keys() <= {"key", "name", "value", "Key", "Name", "Value"} for site in table.sites
+    )
 
 
 def _only_acknowledges(table: Table, tables: Sequence[Table], index: CallsByValue) -> bool:

@@ -60,7 +60,9 @@ def _fit_column(column: str, known: Sequence[Difference], target: Target, fitter
         return []
     known = spread(known, MOST_EXAMPLES)
     # An empty list may be left out, or be null.
-    may_lack = any(isinstance(each.new[column], list) and each.old.get(column) is None for each in known)
+    may_lack = any(
+        isinstance(each.new[column], list) and each.call.scope[target.variable].get(column) is None for each in known
+    )
     rows = [each.old | {column: each.old.get(column) or []} if may_lack else each.old for each in known]
     scopes = [each.call.scope | {target.variable: row} for each, row in zip(known, rows, strict=True)]
     old, new = [each.old.get(column, ABSENT) for each in known], [each.new[column] for each in known]

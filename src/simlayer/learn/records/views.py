@@ -30,7 +30,10 @@ def group_views(
     index = _RowsByValue()
     for given in tables:
         index.add(given, [sighting.value for sighting in given.given])
-    sites = [site for outcome in outcomes if not outcome.shape.failed for site in _sites(outcome)]
+    successes = [outcome for outcome in outcomes if not outcome.shape.failed]
+    objects = (each for outcome in successes for call in spread(outcome.calls, 10) for each in _objects(call.data, ()))
+    wrappers = {name for path, value in objects if path[-1:] == (EACH,) and _is_grouped(value) for name in value}
+    sites = [site for outcome in successes for site in _sites(outcome, wrappers)]
     # The fullest view of a record names its columns.
     for site in sorted(sites, key=lambda site: (-len(_usual_fields(site.sightings)), -len(site.sightings))):
         table, renamed = index.match(site)
@@ -132,12 +135,26 @@ def _collections(state: JsonObject, path: KeyPath) -> Iterator[tuple[KeyPath, Js
             yield from _collections(value, (name,))
 
 
-def _sites(outcome: Outcome) -> list[Site]:
+def _is_grouped(value: JsonObject) -> bool:
+    """Whether an object is one record's fields in groups, as in `{"info": {...}, "data": {...}}`."""
+    if len(value) < 2 or not all(isinstance(group, dict) for group in value.values()):
+        return False
+    names = [name for group in value.values() for name in group]
+    return len(set(names)) == len(names) and max(map(len, value.values())) > 2
+
+
+def _sites(outcome: Outcome, wrappers: Collection[str]) -> list[Site]:
     sites: dict[KeyPath, Site] = {}
     for call in () if outcome.chosen else outcome.calls:
         for path, value in _objects(call.data, ()):
+            if path and path[:-1] in sites and path[-1] in sites[path[:-1]].wrappers:
+                continue
             if path not in sites:
                 sites[path] = Site(outcome, path)
+            if all(name in wrappers for name in value) and _is_grouped(value):
+                for name, group in value.items():
+                    sites[path].wrappers[name] = list(dict.fromkeys([*sites[path].wrappers.get(name, ()), *group]))
+                value = {name: item for group in value.values() for name, item in group.items()}
             sites[path].sightings.append(Sighting(call.timeline, call, value))
     found = [site for site in sites.values() if len(_usual_fields(site.sightings)) > 1 and not _frames_a_list(site)]
     return [site for site in found if not (any(other.is_list for other in found) and _describes_a_page(site))]
