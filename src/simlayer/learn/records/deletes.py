@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from simlayer.learn.records.histories import Histories, History
 from simlayer.learn.records.model import Outcome, Table, Target
-from simlayer.world.dependence import words
+from simlayer.world.dependence import looks_like_write, words
 
 _DELETING_VERBS = frozenset(("del", "delete", "destroy", "drop", "purge", "remove", "rm"))
 _CHANCE = 0.01  # that as many other records would happen not to be seen again
@@ -41,7 +41,12 @@ class Deletions:
         survivors = sum(history.is_seen_after(call) for call, history in records)
         if survivors > len(records) / 10:
             return False
-        if sum(any(number > call.number for number in self._missed[history]) for call, history in records) > survivors:
+        missed = sum(any(number > call.number for number in self._missed[history]) for call, history in records)
+        # A read is often the last call on a record too. A few misses do not outweigh its name, or its bare count.
+        is_count = all(call.text.isdecimal() for call in outcome.calls) and len({c.text for c in outcome.calls}) > 2
+        if 2 * missed < len(records) and (is_count or (outcome.sites and not looks_like_write({"name": outcome.tool}))):
+            return False
+        if missed > survivors:
             return not self._has_other_suspect(outcome, target)
         if not any(target.uses_all_of(call, outcome.targets) for call in outcome.calls) or set(
             target.by.values()

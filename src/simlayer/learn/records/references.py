@@ -69,7 +69,7 @@ def add_parents(outcomes: Sequence[Outcome], references: Sequence[Reference]) ->
 
 
 def passed_on(outcome: Outcome, references: Sequence[Reference], histories: Histories) -> Iterator[ChangeSpec]:
-    """A state that a call gives a record, as "archived", goes to the records that belong to it, if they show it later."""
+    """A state that a call gives a record, such as "archived", goes to its children if they show it later."""
     for target in (target for target in outcome.targets if target.is_named and target is not outcome.inserted):
         values = [each.value for each in outcome.change if each.merge == target.place and not each.when]
         fixed = [pair for value in values if isinstance(value, dict) for pair in value.items() if "${" not in str(pair)]
