@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import ticket_api
 from frameworks import framework_variables
-from support import run_cli
+from support import make_world, run_cli
 
 import simlayer
 
@@ -34,6 +34,7 @@ def worlds(tmp_path_factory):
         task = {"id": "open", "prompt": "Open a ticket", "checks": ["len(state.tickets) == 1", "no_duplicate_write"]}
         file = folder / level / "world.yaml"
         file.write_text(re.sub(r"(?ms)^tasks:.*?(?=^\w|\Z)", "", file.read_text()) + f"tasks: [{json.dumps(task)}]\n")
+    make_world(folder / "empty", "{format: 1, domain: mcp, tools: [{name: get_ticket}]}")
     return folder
 
 
@@ -51,7 +52,11 @@ def test_only_a_blind_retry_after_a_lost_reply_fails(results):
 
 def test_a_frameworks_tool_objects_are_recorded_and_simulated(results):
     assert [real == simulated and "Printer" in real for real, simulated in results["tool objects"]] == [True, True]
-    assert results["exception"] == "NotFound"
+    assert results["exception"].endswith("NotFound")
+
+
+def test_a_failure_of_the_simulator_does_not_pass_for_the_tools(results):
+    assert results["unanswered"] == "raised Unanswerable"
 
 
 def test_a_simulation_is_a_frameworks_tools(results):

@@ -26,6 +26,11 @@ def get_with_requests(id: int) -> dict:
     return response.json()
 
 
+class NoSeat(Exception):
+    def __init__(self, number):
+        super().__init__(f"No seat {number}")
+
+
 CLIENTS = [(get_with_httpx, httpx2.HTTPStatusError), (get_with_requests, requests.HTTPError)]
 
 
@@ -115,6 +120,8 @@ def test_where_nothing_shows_a_class_it_is_the_one_named_or_a_built_in_one(tmp_p
     "error",
     [
         KeyError(7),
+        NoSeat(7),
+        ValueError(),
         FileNotFoundError(2, "No such file", "a.txt"),
         json.JSONDecodeError("Expecting value", "nope", 0),
         requests.ConnectionError("refused"),
@@ -146,7 +153,7 @@ def test_an_error_that_a_person_wrote_or_that_lacks_attributes(tmp_path, reply, 
     )
     (tmp_path / "world.yaml").write_text("format: 2\ndomain: mcp\ntools: [{name: get_ticket}]")
     error = raised(get_ticket, simlayer.load(tmp_path, allow_code=True).start(), 1)
-    assert (type(error), error.status) == (kind, 404)
+    assert (type(error), error.status, error.code, error.retryable) == (kind, 404, "not_found", False)
 
 
 class Elsewhere(Exception):

@@ -1,6 +1,7 @@
 """Runs agents in a real framework, with its own scripted model, and prints what happened: FRAMEWORK FOLDER.
 
-The folder has the worlds `requests` and `functions`, which were learned from the ticket API at those two levels.
+The folder has the worlds `requests` and `functions`, which were learned from the ticket API at those two levels,
+and `empty`, which cannot answer.
 """
 
 import json
@@ -88,7 +89,7 @@ else:
     own_tools = OWN_TOOLS[2]
 
     def as_tool(function, name):
-        return function_tool(function, name_override=name, failure_error_function=None)
+        return function_tool(function, name_override=name, failure_error_function=lambda _, error: type(error).__name__)
 
     def other_tool(function):
         async def invoke(_context, text):
@@ -154,12 +155,12 @@ def recorded_and_simulated(tool, name):
     return [real, example(STAND_IN, sim=sim, my_tools=[tool], run_agent=lambda tools: run(tools, name, TITLE))]
 
 
-def exception_from_a_tool_object():
-    tools = [as_tool(ticket_api.get_ticket, "get_ticket")]
+def exception_from(world):
+    tools = simlayer.Functions([as_tool(ticket_api.get_ticket, "get_ticket")], simulate=world.start(strict=True))
     try:
-        run(simlayer.Functions(tools, simulate=worlds["functions"].start()).functions, "get_ticket", {"id": 77})
+        return run(tools.functions, "get_ticket", {"id": 77})  # in the OpenAI Agents SDK the tool's handler names it
     except Exception as error:
-        return type(error.__cause__ or error).__name__  # the OpenAI Agents SDK wraps it
+        return f"raised {type(error.__cause__ or error).__name__}"
 
 
 worlds = {level: simlayer.load(folder / level) for level in ("requests", "functions")}
@@ -173,7 +174,8 @@ results = {
         recorded_and_simulated(as_tool(ticket_api.create_ticket, "new-ticket"), "new-ticket"),
         recorded_and_simulated(other_tool(ticket_api.create_ticket), "create_ticket"),
     ],
-    "exception": exception_from_a_tool_object(),
+    "exception": exception_from(worlds["functions"]),
+    "unanswered": exception_from(simlayer.load(folder / "empty")),
     "own tools": [example(own_tools, sim=sim, model=model_for(*call), prompt="Go") for call in calls],
 }
 print(json.dumps(results))

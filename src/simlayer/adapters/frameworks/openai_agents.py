@@ -1,16 +1,19 @@
 """The OpenAI Agents SDK's tools."""
 
 import dataclasses
+import functools
 import inspect
 import json
 from typing import Any
 
 from agents import FunctionTool, function_tool
+from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 
 from simlayer.adapters.frameworks import OfferedTool, Wrap, offered_tools, shown_as, unsupported
 from simlayer.core import jsontext
 from simlayer.core.environment import Environment
+from simlayer.core.errors import SimlayerError
 
 
 def copy_tool(tool: Any, wrap: Wrap) -> Any:
@@ -21,7 +24,8 @@ def copy_tool(tool: Any, wrap: Wrap) -> Any:
         fresh = function_tool(
             wrap(function, shown_as(tool)), name_override=tool.name, strict_mode=tool.strict_json_schema
         )
-        return dataclasses.replace(tool, on_invoke_tool=fresh.on_invoke_tool)
+        copied = dataclasses.replace(tool, on_invoke_tool=fresh.on_invoke_tool)
+        return set_function_tool_failure_error_function(copied, functools.partial(_handle_error, tool))
 
     # It was made by hand, so there is no function with named parameters inside.
     async def call(tool_context: ToolContext, /, **arguments: Any) -> Any:
@@ -37,6 +41,13 @@ def copy_tool(tool: Any, wrap: Wrap) -> Any:
 
 def make_tools(environment: Environment) -> list[Any]:
     return [_tool(offered) for offered in offered_tools(environment)]
+
+
+async def _handle_error(tool: Any, context: Any, error: Exception) -> Any:
+    """As the tool does, but a failure of the simulator must not reach the model as if it were the tool's."""
+    if isinstance(error, SimlayerError):
+        raise error
+    return await maybe_invoke_function_tool_failure_error_function(function_tool=tool, context=context, error=error)
 
 
 def _tool(offered: OfferedTool) -> Any:

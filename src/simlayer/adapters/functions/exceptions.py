@@ -17,7 +17,6 @@ from types import MemberDescriptorType
 from typing import Any
 
 from simlayer.adapters.functions.client_errors import (
-    STATUS_ERRORS,
     client_among,
     describe_exchange,
     package_of,
@@ -33,6 +32,7 @@ from simlayer.adapters.functions.raised_classes import (
 from simlayer.adapters.functions.values import as_json, as_type, namespace_of, type_hints
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject, as_object
+from simlayer.faults.http import phrase_of
 from simlayer.faults.wording import fault_kind_in, status_for
 
 _OWN_FIELDS = ("exception", "like", "message", "args")
@@ -65,11 +65,11 @@ class Exceptions:
     def rebuild(self, text: str) -> Exception:
         if fields := as_object(jsontext.parsed(text)):
             if kind := self._find(fields.get("exception")):
-                return self._restore(kind, fields)
+                return self._fill(self._construct(kind, {"message": ""} | fields), fields)
             return self._failure(fields | {"message": fields.get("message", text)})
         name, _, message = text.partition(": ")
         if name != "Error" and (kind := self._find(name)):
-            return self._construct(kind, {"message": message})
+            return self._fill(self._construct(kind, {"message": message}), {"message": message})
         return self._failure({"message": text.removeprefix("Error: ")})
 
     def _failure(self, fields: JsonObject) -> Exception:
@@ -77,7 +77,7 @@ class Exceptions:
         message = str(fields["message"])
         like = self._find(fields.get("like"))
         like = like and general_class(like)
-        if like and (like in self._usual or not (self._declared or any(map(has_status, self._usual)))):
+        if like and not self._declared and (like in self._usual or not any(map(has_status, self._usual))):
             return self._construct(like, fields)
         if self._usual:
             return self._construct(self._usual[0], fields)
@@ -92,6 +92,9 @@ class Exceptions:
         kind = next(declared, None) or self._namespace.get(name) or vars(builtins).get(name)
         return kind if isinstance(kind, type) and issubclass(kind, Exception) else None
 
+    def _is_named(self, kind: type[Exception]) -> bool:
+        return self._named(kind.__name__) is kind or kind in self._usual
+
     def _find(self, name: object) -> type[Exception] | None:
         if not isinstance(name, str) or not re.fullmatch(r"[\w.]+", name):
             return None
@@ -104,35 +107,33 @@ class Exceptions:
         return max(fitting, key=lambda kind: package_of(kind) in nearby, default=None)
 
     def _construct(self, kind: type[Exception], given: JsonObject) -> Exception:
-        """From less than a whole record. The constructor runs if it may, so that what it derives is right."""
+        """The constructor runs if it may, so that what it derives is right. Missing fields get likely values."""
         fields = _completed(given) if has_status(kind) or "like" in given else given
-        if has_status(kind) and "response" not in stored_names(kind) and package_of(kind) not in STATUS_ERRORS:
-            del fields["response"]
-        if self._named(kind.__name__) is kind or kind in self._usual:
+        if self._is_named(kind):
             with suppress(Exception):
                 return self._call(kind, fields)
-        kept = {name: value for name, value in fields.items() if name in given or name in stored_names(kind)}
-        return self._restore(kind, kept | {name: fields[name] for name in ("response",) if name in fields})
+        known = {*given, *stored_names(kind)}
+        return self._fill(_blank(kind), {name: value for name, value in fields.items() if name in known})
 
     def _call(self, kind: type[Exception], fields: JsonObject) -> Exception:
         values = dict.fromkeys(_MESSAGE_NAMES, fields["message"]) | self._values(kind, fields)
         _, *parameters = inspect.signature(kind.__init__).parameters.values()
         named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
         if not named:
-            exchange = {name: values[name] for name in ("request", "response") if _is_from_requests(kind)}
+            exchange = {name: values.get(name) for name in ("request", "response") if _is_from_requests(kind)}
             return kind(fields["message"], **exchange)
         if len(named) == 1 and named[0].name not in values:
             return kind(fields["message"])
         wanted = [each.name for each in named if each.name in values or each.default is each.empty]
         return kind(**{name: values.get(name) for name in wanted})
 
-    def _restore(self, kind: type[Exception], fields: JsonObject) -> Exception:
-        """No code of the class runs."""
-        error = _blank(kind)
-        args = fields.get("args")
-        error.args = tuple(args) if isinstance(args, list) else (fields.get("message", ""),)
+    def _fill(self, error: Exception, fields: JsonObject) -> Exception:
+        """Set the fields as plain data, so that no code of the class runs."""
+        kind, args = type(error), fields.get("args")
+        if isinstance(args, list) or "message" in fields:
+            error.args = tuple(args) if isinstance(args, list) else (fields["message"],) * (fields["message"] != "")
         for name, value in self._values(kind, fields).items():
-            member = inspect.getattr_static(type(error), name, None)
+            member = inspect.getattr_static(kind, name, None)
             if name.startswith("_") or (name == "message" and name not in stored_names(kind)):
                 continue
             if isinstance(member, MemberDescriptorType):
@@ -143,14 +144,12 @@ class Exceptions:
         return error
 
     def _values(self, kind: type[Exception], fields: JsonObject) -> dict[str, Any]:
-        hints = type_hints(kind.__init__) if self._named(kind.__name__) is kind or kind in self._usual else {}
+        hints = type_hints(kind.__init__) if self._is_named(kind) else {}
         values = {
             name: as_type(value, Any if isinstance(hints.get(name), str) else hints.get(name, Any))
             for name, value in fields.items()
             if name == "message" or name not in _OWN_FIELDS
         }
-        if _is_from_requests(kind):
-            values = {"request": None, "response": None} | values
         if "status" in as_object(fields.get("response")) or "url" in as_object(fields.get("request")):
             if client := client_among([*kind.__mro__, *namespace_of(kind).values(), *self._namespace.values()]):
                 with suppress(Exception):  # such as a URL that the client refuses
@@ -167,7 +166,9 @@ def _completed(fields: JsonObject) -> JsonObject:
     given = [response.get("status"), *map(fields.get, (*STATUS_NAMES, "code")), said and int(said[1]), guessed]
     status = next(each for each in given if type(each) is int and 400 <= each < 600)
     response = {"status": status, "body": fields.get("body") or {"message": message}} | response
-    fields = dict.fromkeys(STATUS_NAMES, status) | {"code": kind or "error"} | fields
+    fields = (
+        dict.fromkeys(STATUS_NAMES, status) | {"code": kind or phrase_of(status).lower().replace(" ", "_")} | fields
+    )
     if wait := _WAIT.search(message):
         fields["retry_after"] = int(wait[1])
         response["headers"] = as_object(response.get("headers")) | {"retry-after": int(wait[1])}
@@ -198,6 +199,8 @@ def _blank(kind: type[Exception]) -> Exception:
         error: Exception = base.__new__(kind)
     except TypeError:
         return ValueError() if issubclass(kind, ValueError) else RuntimeError()
+    if _is_from_requests(kind):
+        vars(error).update(request=None, response=None)
     return error
 
 
