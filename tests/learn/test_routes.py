@@ -75,8 +75,8 @@ def test_a_route_that_a_person_named_stays(tmp_path, write_world):
 
 
 def test_a_post_reads_if_it_is_a_search_that_changes_nothing(tmp_path):
-    found = [("POST /notes/search", 200, {"hits": [word] * 2}) for word in ("ash", "elm", "fir", "oak")]
-    sent = [("POST /notes/send", 200, {"via": word}) for word in ("ash", "elm", "fir", "oak")]
+    found = [(f"POST /notes/search?q={word[0]}", 200, {"hits": [word] * 2}) for word in ("ash", "elm", "fir", "oak")]
+    sent = [(f"POST /notes/send?q={word[0]}", 200, {"via": word}) for word in ("ash", "elm", "fir", "oak")]
     file = write_lines(tmp_path / "1.jsonl", [recorded("a", *found, *sent).to_json()])
     tools = learn_folder([file], tmp_path / "w").tools
     assert {tool.name: tool.writes for tool in tools} == {"POST /notes/search": False, "POST /notes/send": True}

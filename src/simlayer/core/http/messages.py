@@ -1,7 +1,7 @@
 """Requests and responses as every transport hands them over, and the addresses in them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Final, Literal
 from urllib.parse import quote, urlsplit
@@ -82,7 +82,11 @@ def readdress(text: str, old: str, new: str) -> str:
     return text
 
 
-_SPELLINGS = (str, lambda origin: origin.replace("/", r"\/"), lambda origin: quote(origin, safe=""))
+_SPELLINGS: Sequence[Callable[[str], str]] = (
+    str,
+    lambda origin: origin.replace("/", r"\/"),
+    lambda origin: quote(origin, safe=""),
+)
 
 
 @lru_cache(maxsize=64)

@@ -45,7 +45,7 @@ _OPEN_EPISODES = 1000
 class _Episode:
     def __init__(self, file: EpisodeLog, name: str | None, task: str | None, faults: RealFaults | None) -> None:
         self.writer = file.episode(name, "http", task=task)
-        self.faults = faults and LiveFaults(faults, [])
+        self.faults = LiveFaults(faults, []) if faults else None
 
 
 class _Streaming(Exception):
