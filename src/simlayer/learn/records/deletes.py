@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from simlayer.learn.records.histories import Histories, History
 from simlayer.learn.records.model import Outcome, Table, Target
-from simlayer.world.dependence import looks_like_write, words
+from simlayer.world.dependence import words
 
 _DELETING_VERBS = frozenset(("del", "delete", "destroy", "drop", "purge", "remove", "rm"))
 _CHANCE = 0.01  # that as many other records would happen not to be seen again
@@ -41,18 +41,17 @@ class Deletions:
         survivors = sum(history.is_seen_after(call) for call, history in records)
         if survivors > len(records) / 10:
             return False
-        missed = sum(any(number > call.number for number in self._missed[history]) for call, history in records)
-        # A read is often the last call on a record too. A few misses do not outweigh its name, or its bare count.
-        is_count = all(call.text.isdecimal() for call in outcome.calls) and len({c.text for c in outcome.calls}) > 2
-        if 2 * missed < len(records) and (is_count or (outcome.sites and not looks_like_write({"name": outcome.tool}))):
-            return False
-        if missed > survivors:
+        says_so = not _DELETING_VERBS.isdisjoint(words(outcome.tool))
+        known = sum(history.is_known_before(call) for call, history in records)
+        if 2 * known <= len(records) and not says_so:
+            return False  # the records were never there: this is how the tool answers for a missing one
+        if sum(any(number > call.number for number in self._missed[history]) for call, history in records) > survivors:
             return not self._has_other_suspect(outcome, target)
         if not any(target.uses_all_of(call, outcome.targets) for call in outcome.calls) or set(
             target.by.values()
         ) != set(_main_target(outcome).by.values()):
             return False
-        if not _DELETING_VERBS.isdisjoint(words(outcome.tool)):
+        if says_so:
             return True
         return not outcome.sites and (1 - self._seen_again(target.table)) ** len(records) < _CHANCE
 
