@@ -9,7 +9,7 @@ from simlayer.learn.search.costs import MOST, SOME
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, predict
 from simlayer.learn.search.induction import Induction
 from simlayer.learn.search.synthesis.likeness import NEAR
-from simlayer.learn.search.synthesis.source import all_of, compile_source, paths_in, tree_of
+from simlayer.learn.search.synthesis.source import all_of, compile_source, paths_in, table_keys, tree_of
 from simlayer.learn.search.writing import write_rule
 from simlayer.rules.spec import Evidence, RuleSpec
 
@@ -71,10 +71,9 @@ def _generalizes(hypothesis: Hypothesis, clause: ReplyRule, calls: Sequence[Reco
         return False
     if not calls or clause.keys or clause.invented:
         return bool(calls)
-    tree = tree_of(clause.reply)
-    if any(map(_is_table, ast.walk(tree))) or "nth" in paths_in(clause.reply):
+    if table_keys(clause.reply) or "nth" in paths_in(clause.reply):
         return calls[0].writes and len(calls) > 2
-    if _shows_an_argument(tree):
+    if _shows_an_argument(tree_of(clause.reply)):
         return True
     # A constant: it must have held for different arguments or, having none, after different writes.
     right = [call for call in calls if hypothesis.marks[call.number] == 1]
@@ -83,13 +82,6 @@ def _generalizes(hypothesis: Hypothesis, clause: ReplyRule, calls: Sequence[Reco
         return len({call.step.action.key for call in right}) >= enough * len({call.step.observation for call in right})
     earlier = ([c for c in hypothesis.episodes[call.episode] if c.number < call.number and c.writes] for call in right)
     return len({tuple(c.step.action.key for c in writes) for writes in earlier}) >= 4
-
-
-def _is_table(node: ast.AST) -> bool:
-    match node:
-        case ast.Call(ast.Name(id="get"), [ast.Dict(), *_]):
-            return True
-    return False
 
 
 def _shows_an_argument(node: ast.AST) -> bool:

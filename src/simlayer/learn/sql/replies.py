@@ -13,7 +13,7 @@ from simlayer.core.records import Step
 from simlayer.core.state import ABSENT, freeze
 from simlayer.learn.decode import spelling
 from simlayer.learn.search.synthesis.search import synthesize
-from simlayer.learn.search.synthesis.source import field, literal
+from simlayer.learn.search.synthesis.source import field, literal, table_keys
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.learn.search.writing import template
 from simlayer.rules import styles
@@ -147,7 +147,7 @@ def _fit_rule(samples: Sequence[Sample]) -> RuleSpec:
 def _fit_expression(pool: TermBank, wanted: list[Json]) -> str:
     """The best expression, or a constant in place of a table of recorded replies, which no other query would fit."""
     source = synthesize(pool, wanted, "reply").source
-    is_table = source.count("get({") > source.count("}, result.verb, ")
+    is_table = any(key != "result.verb" for key in table_keys(source))
     return literal(max(wanted, key=wanted.count)) if is_table else source
 
 

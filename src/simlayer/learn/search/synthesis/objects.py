@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, get_in
 from simlayer.learn.search import costs
 from simlayer.learn.search.costs import FEW, MOST, SOME
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import same
-from simlayer.learn.search.synthesis.source import has_loop
-from simlayer.learn.search.synthesis.terms import Term, Uses
+from simlayer.learn.search.synthesis.source import has_loop, is_inside
+from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 
 _MOST_FIELDS = 80
 _NOISE = 0.02  # the share of examples in which a field may differ from its record's and still be taken from it
@@ -26,7 +28,7 @@ def build(goal: Goal) -> Iterator[Fit]:
     if len(usual) < len(counts):
         yield from _from_pairs(goal, objects)
     if fixed_keys and len(usual) <= _MOST_FIELDS:
-        entries, parts = _fields(goal, objects, usual)
+        entries, parts = _fields(goal, goal.pool, objects, usual)
         yield goal.judge(f"{{{', '.join(entries + _passed_on(goal, objects, usual))}}}", 0, parts=parts)
     elif all(len(value) == 1 for value in objects):
         key = goal.solve(goal.pool, [next(iter(value)) for value in objects])
@@ -34,9 +36,9 @@ def build(goal: Goal) -> Iterator[Fit]:
         yield goal.judge(f"{{{key.source}: {item.source}}}", costs.FUNCTION, parts=[key, item])
 
 
-def _fields(goal: Goal, objects: list[Json], names: list[str]) -> tuple[list[str], list[Fit]]:
+def _fields(goal: Goal, pool: TermBank, objects: list[Json], names: list[str]) -> tuple[list[str], list[Fit]]:
     """Each field's source. Lists are solved first, since other fields may count them or refer to their items."""
-    pool, fits = goal.pool, {}
+    fits = {}
     columns = {name: [value.get(name, ABSENT) for value in objects] for name in names}
     for name in sorted(names, key=lambda name: not any(isinstance(value, list) for value in columns[name])):
         fit = fits[name] = goal.solve(pool, columns[name], name)
@@ -68,13 +70,16 @@ def _from_records(goal: Goal, objects: list[Json], usual: list[str]) -> Iterator
         return
     kept = f"omit({base.source}, {', '.join(map(repr, dropped))})" if dropped else base.source
     cost = base.cost + costs.TIE * len(dropped)
+    # The record is paid for, so its own fields are the cheapest explanation of the others.
+    terms = [replace(t, cost=t.cost - base.cost) if is_inside(t.source, base.source) else t for t in goal.pool.terms]
+    pool = TermBank(goal.pool.scopes, terms, goal.pool.depth, goal.pool.meter)
     for update in [None, *_updates(goal, base, objects)]:
         start = f"{{**{kept}, **{update}}}" if update else kept
         olds = goal.pool.evaluate(start)
         rows = [(old, new) for old, new in zip(olds, objects, strict=True) if isinstance(old, dict)]
         changed = Counter(key for old, new in rows for key in new if not same(old.get(key, ABSENT), new[key]))
         names = [key for key in usual if changed[key] > (FEW if goal.exploratory else _NOISE) * len(rows)]
-        entries, parts = _fields(goal, objects, names)
+        entries, parts = _fields(goal, pool, objects, names)
         spread = [f"**{kept}", *([f"**{update}"] if update else []), *entries]
         yield goal.judge(
             f"{{{', '.join(spread)}}}" if entries else start, cost + costs.CONVERSION * len(spread), parts=parts

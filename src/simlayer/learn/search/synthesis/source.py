@@ -96,6 +96,7 @@ def is_built_on(source: str, part: str) -> bool:
     return _usual_spelling(part) in paths_in(source)
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def is_inside(place: str, outer: str) -> bool:
     """Whether `place` is `outer`, or is reached from it by fields and look-ups."""
     node: ast.expr | None = tree_of(place)
@@ -118,6 +119,16 @@ def spread_record(source: str) -> tuple[str, str]:
         case ast.Dict(keys=[None, *keys], values=[base, *values]):
             return ast.unparse(base), ast.unparse(ast.Dict(keys, values))
     return source, "{}"
+
+
+def table_keys(source: str) -> list[str]:
+    """The expression by which each table of constants in `source` is looked up."""
+    keys = []
+    for node in ast.walk(tree_of(source)):
+        match node:
+            case ast.Call(ast.Name(id="get"), [ast.Dict(), key, *_]):
+                keys.append(ast.unparse(key))
+    return keys
 
 
 def has_loop(source: str) -> bool:
