@@ -145,3 +145,8 @@ def test_an_opaque_cursor_becomes_the_count_of_items_before_it():
     assert steps[1].arguments == {"size": 2, "after": 2}
     served = to_response(steps[1].reply, f"{SERVED}/t?size=2&after=2")
     assert dict(served.headers)["next-page"] == f"{SERVED}/t?size=2&after=4"
+
+
+def test_a_call_may_be_written_with_its_query():
+    routed = Routes([route_tool("GET /notes/{id}")]).routed(Action("GET /notes/7?full=true", {}))
+    assert routed == Action("GET /notes/{id}", {"id": 7, "full": True})

@@ -55,6 +55,15 @@ def test_an_argument_of_a_kind_that_was_never_recorded_is_unsure(start, odd):
     assert sim.predict("put_tags", {"id": "a", "text": "x"} | odd).confidence == 0.7
 
 
+@pytest.mark.parametrize("odd", [{"n": "lots"}, {"to": []}, {"to": [None]}, {"day": "31/12/2026"}, {"new": 1}])
+def test_so_is_a_field_inside_an_argument(start, odd):
+    sim = start(("put_tags", {"id": "k", "text": {"n": 1, "to": [1], "day": "2026-01-02"}}, "ok"))
+    usual = {"n": 7, "to": [2, 3], "day": "2026-12-31"}
+    assert sim.predict("put_tags", {"id": "a", "text": usual}).confidence == 0.99
+    assert sim.predict("put_tags", {"id": "a", "text": usual | odd}).confidence == 0.7
+    assert sim.predict("put_tags", {"id": "a", "text": {"n": 7}}).confidence == 0.7
+
+
 @pytest.mark.parametrize(("recorded", "confidence"), [(1, 0.7), (2, 0.99)])
 def test_a_repeated_write_is_unsure_until_one_is_recorded(start, recorded, confidence):
     sim = start(*[("put_tags", {"id": "k", "text": "v"}, "ok")] * recorded)

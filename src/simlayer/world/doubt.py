@@ -3,12 +3,14 @@
 The reasons are that no recording shows such a call, and that it reads what an unsure write changed.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import Json
+from simlayer.core.compare.times import TIME
+from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Action
 from simlayer.rules.footprint import ANY_KEY, keys_changed, keys_read, share_a_key
 from simlayer.rules.rule import Rule
@@ -24,6 +26,8 @@ _FEWEST_TRIALS = 4  # before it can be sure
 _MOST_MISSES = 0.03  # of its trials
 _ALMOST_SURE = 0.89
 _RECENT_WRITES = 50  # how far back a repeat is looked for
+_MOST_FIELDS = 30  # the keys of an object with more are data
+_DEEPEST = 4  # levels of an argument that are looked at
 _MOST_CHOICES = 10  # each value of a longer `enum` is data, such as a country, and not a case of its own
 
 
@@ -32,6 +36,9 @@ def confidence(results: Sequence[bool], most_misses: float = _MOST_MISSES) -> fl
     share = round((sum(results) + _PRIOR) / (len(results) + 1), 3)
     is_sure = len(results) >= _FEWEST_TRIALS and results.count(False) <= most_misses * len(results)
     return share if is_sure else min(share, _ALMOST_SURE)
+
+
+Path = tuple[str, ...]
 
 
 class StateFlow(Dependencies):
@@ -52,7 +59,7 @@ class Coverage:
 
     def __init__(self, recordings: Recordings) -> None:
         self._recordings = recordings
-        self._seen: dict[tuple[str, bool], tuple[set[str], set[tuple[str, str]]]] = {}
+        self._seen: dict[tuple[str, bool], _Shown] = {}
 
     def shows(self, tool: ToolEntry, action: Action, writes: Iterable[Action], failed: bool) -> bool:
         """Whether every case in this call was recorded. For a success, only successes count.
@@ -63,13 +70,10 @@ class Coverage:
         if (known := self._seen.get((tool.id, failed))) is None:
             steps = self._recordings.by_tool.get(tool.id, ())
             given = [tool.with_defaults(step.arguments) for step in steps if failed or not step.reply.failed]
-            always = set.intersection(*map(set, given)) if given else set()
-            cases = {case for arguments in given for case in _cases(tool, arguments)}
-            known = self._seen[tool.id, failed] = always, cases
+            known = self._seen[tool.id, failed] = _Shown(tool, given)
         if tool.id not in self._recordings.by_tool:
             return True  # the rule's own confidence is all that there is to go by
-        arguments = tool.with_defaults(action.arguments)
-        if not known[0] <= arguments.keys() or not known[1].issuperset(_cases(tool, arguments)):
+        if not known.covers(tool.with_defaults(action.arguments)):
             return False
         return tool.id in self.repeated or not _repeats(action, writes)
 
@@ -86,16 +90,50 @@ class Coverage:
         return found
 
 
-def _cases(tool: ToolEntry, arguments: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
-    """Each argument, with the kind of value that it has. Servers tend to treat these kinds differently."""
-    for name, value in arguments.items():
-        choices = schema.get("enum") if isinstance(schema := tool.parameters.get(name), dict) else None
-        if value is None or isinstance(value, bool) or (isinstance(choices, list) and len(choices) <= _MOST_CHOICES):
-            yield name, jsontext.canonical(value)
-        elif isinstance(value, int | float):
-            yield name, "negative" if value < 0 else "number"
-        else:
-            yield name, "empty" if not value else "text" if isinstance(value, str) else "container"
+class _Shown:
+    """The fields of some calls' arguments at any depth, and the kinds of value that each had."""
+
+    def __init__(self, tool: ToolEntry, given: Sequence[JsonObject]) -> None:
+        schemas = ((name, as_object(schema).get("enum")) for name, schema in tool.parameters.items())
+        self._choices = {(name,) for name, enum in schemas if isinstance(enum, list) and len(enum) <= _MOST_CHOICES}
+        self._kinds: dict[Path, set[str]] = defaultdict(set)
+        self._always: dict[Path, set[str]] = {}  # the fields that each object always had
+        for arguments in given:
+            self._add((), arguments)
+        fields = Counter(path[:-1] for path in self._kinds if len(path) > 1)
+        self._maps = {path for path, count in fields.items() if count > _MOST_FIELDS}
+
+    def _add(self, path: Path, value: Json) -> None:
+        self._kinds[path].add(self._kind(path, value))
+        if isinstance(value, dict):
+            self._always[path] = self._always.get(path, set(value)) & value.keys()
+        for inner, item in _inside(path, value):
+            self._add(inner, item)
+
+    def covers(self, value: Json, path: Path = ()) -> bool:
+        if self._kind(path, value) not in self._kinds.get(path, ()):
+            return False
+        if path in self._maps:
+            return True
+        if isinstance(value, dict) and not self._always.get(path, set()) <= value.keys():
+            return False
+        return all(self.covers(item, inner) for inner, item in _inside(path, value))
+
+    def _kind(self, path: Path, value: Json) -> str:
+        """Servers tend to treat these kinds of value differently."""
+        if value is None or isinstance(value, bool) or path in self._choices:
+            return jsontext.canonical(value)
+        if isinstance(value, int | float):
+            return "negative" if value < 0 else "number"
+        if not value and path:
+            return "empty"
+        return "container" if not isinstance(value, str) else "time" if TIME.fullmatch(value) else "text"
+
+
+def _inside(path: Path, value: Json) -> Iterable[tuple[Path, Json]]:
+    if len(path) < _DEEPEST and isinstance(value, dict):
+        return (((*path, name), item) for name, item in value.items())
+    return (((*path, "[]"), item) for item in value) if len(path) < _DEEPEST and isinstance(value, list) else ()
 
 
 def _repeats(action: Action, writes: Iterable[Action]) -> bool:

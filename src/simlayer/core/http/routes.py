@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from os.path import commonprefix
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote
 
 from msgspec.structs import replace
 
@@ -71,6 +71,7 @@ def template_of(segments: Sequence[str | None]) -> str:
 def target_of(action: Action) -> tuple[str, str, Query]:
     """The method, path and query of a call of a route."""
     method, _, template = action.tool.partition(" ")
+    template, _, written = template.partition("?")
     arguments, in_path = action.arguments, parameters_of(template)
 
     def value(found: re.Match[str]) -> str:
@@ -78,7 +79,7 @@ def target_of(action: Action) -> tuple[str, str, Query]:
 
     rest = {name: item for name, item in arguments.items() if name not in in_path and name not in _NOT_OF_THE_URL}
     query = [(name.removeprefix("?"), untyped(item)) for name, item in ungrouped(rest)]
-    return method, _PARAMETER.sub(value, template), query
+    return method, _PARAMETER.sub(value, template), [*parse_qsl(written, keep_blank_values=True), *query]
 
 
 class Route:
