@@ -80,7 +80,8 @@ def test_real_tool_lists_are_kept_whole_and_every_tool_answers(tmp_path):
         assert world.tools == [{k: v for k, v in tool.items() if v is not None} for tool in tools]
         for name, entry in world.toolbox.entries.items():
             reply = world.start().step(name, arguments := entry.inputs.example())
-            assert reply.is_error == bool(entry.inputs.problem(arguments)), name
+            is_missing = reply.text.endswith(" not found")  # no record was created
+            assert reply.is_error == bool(is_missing or entry.inputs.problem(arguments)), name
             if entry.outputs is not None and not reply.is_error:
                 assert entry.outputs.problem(reply.structured) is None, name
                 structured += 1

@@ -51,13 +51,14 @@ def new_drafted_world(
         raise InputError(f"{Path(output, 'tools.py')} would be replaced; move it away, or choose another path")
     with tempfile.TemporaryDirectory() as folder:
         made, starter = new_world("mcp", folder, options), read_folder(folder)[0]
+    starter.spec = replace(starter.spec, rules=[], defaults={})  # the code takes the place of rules from schemas
     contents = with_drafted_code(starter, rounds, allow_code=allow_code)
     if not Path(output, GUIDE_FILE).exists():
         contents.files[GUIDE_FILE] = guide().encode()
     write_folder(output, contents, force=force)
     rounds.forget()
     lines = Path(output, "tools.py").read_bytes().count(b"\n")
-    return Drafted(str(output), made.domain, made.tools, made.rules, lines, rounds.done)
+    return Drafted(str(output), made.domain, made.tools, 0, lines, rounds.done)
 
 
 def with_drafted_code(contents: Contents, rounds: Rounds, *, allow_code: bool) -> Contents:

@@ -21,6 +21,11 @@ _FORMATS = {
     "time": "00:00:00Z",
     "email": "user@example.com",
     "uri": "https://example.com/",
+    "url": "https://example.com/",
+    "hostname": "example.com",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "duration": "PT0S",
     "uuid": "00000000-0000-4000-8000-000000000000",
 }
 
@@ -30,9 +35,9 @@ class Schema:
 
     def __init__(self, data: JsonObject, owner: str) -> None:
         self.data: JsonObject = jsontext.copy(data)  # the validator takes plain containers only
-        self._checked = self.data
+        self._checked: JsonObject = honour_nullable(self.data)
         try:
-            self._validator = jsonschema_rs.validator_for(self.data, validate_formats=False, offline=True)
+            self._validator = jsonschema_rs.validator_for(self._checked, validate_formats=False, offline=True)
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             log.warning("%s is not valid JSON Schema, so it is not checked: %s", owner, str(error).split("\n")[0])
             self._validator, self._checked = jsonschema_rs.validator_for({}), {}
@@ -79,6 +84,28 @@ class Signature:
         return Schema(schema, f"the outputSchema of {self.id}") if schema else None
 
 
+def honour_nullable(schema: Json) -> Json:
+    """The schema with OpenAPI's `nullable`, which tool lists borrow, in JSON Schema's own words."""
+    if isinstance(schema, list):
+        return [honour_nullable(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    copy = {key: honour_nullable(part) for key, part in schema.items()}
+    return or_null(copy) if copy.get("nullable") is True else copy
+
+
+def or_null(schema: JsonObject) -> JsonObject:
+    """A schema that also takes null."""
+    if not schema.keys().isdisjoint(("$ref", "allOf", "anyOf", "oneOf", "const")):
+        return {"anyOf": [schema, {"type": "null"}]}
+    added = {}
+    for keyword, null in (("type", "null"), ("enum", None)):
+        listed = given if isinstance(given := schema.get(keyword), list) else [given]
+        if given is not None and null not in listed:
+            added[keyword] = [*listed, null]
+    return schema | added
+
+
 def _example(schema: Json, root: JsonObject, inside: tuple[str, ...]) -> Json:
     """`inside` are the references being followed, at which a recursive schema stops."""
     if not isinstance(schema, dict) or schema.get("$ref") in inside or len(inside) > 20:
@@ -106,6 +133,12 @@ def _example(schema: Json, root: JsonObject, inside: tuple[str, ...]) -> Json:
             first = [_example(item, root, inside) for item in schema.get("prefixItems", ())]
             count = min(schema.get("minItems", 0), 1000) - len(first)
             return first + [_example(schema.get("items"), root, inside) for _ in range(count)]
+    return plainest(schema, kind[0] if isinstance(kind, list) and kind else kind)
+
+
+def plainest(schema: JsonObject, kind: Json) -> Json:
+    """The plainest text, number or boolean within the schema's bounds; `None` for any other `kind`."""
+    match kind:
         case "string":
             return _FORMATS.get(schema.get("format", ""), "x" * min(schema.get("minLength", 0), 10_000))
         case "integer" | "number":

@@ -21,17 +21,20 @@ class StarterOptions(Struct, frozen=True, kw_only=True):
 
     Attributes:
         tools: The file or folder of `--tools`.
+        openapi: The file of `--openapi`.
         command: The words after `--`.
         directory: The folder of `--dir`.
     """
 
     tools: PathLike | None = None
+    openapi: PathLike | None = None
     command: Sequence[str] = ()
     directory: Path | None = None
 
     def only(self, domain: str, *useful: str) -> None:
         """Raises `InputError` if an option other than the `useful` ones was given."""
-        for name, flag in (("tools", "--tools"), ("command", "a command"), ("directory", "--dir")):
+        flags = {"tools": "--tools", "openapi": "--openapi", "command": "a command", "directory": "--dir"}
+        for name, flag in flags.items():
             if getattr(self, name) and name not in useful:
                 raise InputError(f"`new {domain}` has no use for {flag}")
 

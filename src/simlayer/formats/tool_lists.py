@@ -1,5 +1,6 @@
 """Tool definitions as MCP, OpenAI and Anthropic spell them."""
 
+import re
 from pathlib import Path
 
 from simlayer.core.errors import InputError
@@ -7,10 +8,11 @@ from simlayer.core.jsontext import Json
 from simlayer.core.records import Tool, tool_id
 from simlayer.formats.log import Log
 from simlayer.formats.parts import objects_in, unwrap_json
-from simlayer.storage.files import PathLike
+from simlayer.storage.files import PathLike, read_text
 
 _SCHEMA_KEYS = ("inputSchema", "parameters", "input_schema")
 _LIST_KEYS = ("tools", "functions", "result")
+_SPEC_VERSION = re.compile(r"""(?:^|")(?:openapi|swagger)"? *:\s*["']?[23]\.\d""", re.MULTILINE)
 _OPENAI_KEYS = ("type", "strict")
 
 
@@ -38,6 +40,8 @@ def read_tools(path: PathLike) -> list[Tool]:
     files = sorted(f for f in source.iterdir() if f.is_file() and f.name[0] != ".") if source.is_dir() else [source]
     tools: dict[str, Tool] = {}
     for file in files:
+        if _SPEC_VERSION.search(read_text(file)):
+            raise InputError(f"{file} is an OpenAPI spec; run `simlayer new http -o WORLD --openapi {file}`")
         log = Log(file)
         for line, record in log.records():
             for definition in _definitions(record):

@@ -1,11 +1,13 @@
 """`simlayer new`: writing a domain's starter world."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from simlayer import domains
 from simlayer.core.errors import InputError
 from simlayer.core.records import DOMAINS
-from simlayer.domains.starter import StarterOptions
+from simlayer.domains.starter import Starter, StarterOptions
+from simlayer.learn.schemas.starters import from_openapi, from_tools
 from simlayer.runtime.world import World
 from simlayer.storage.document import Document, SpecError, convert, describe
 from simlayer.storage.files import PathLike
@@ -26,14 +28,26 @@ def new_world(domain: str, output: PathLike, options: StarterOptions, *, force: 
     """Write a domain's starter world to the folder `output`. Nothing is written unless the world loads."""
     own = domains.domain(domain)
     check_destination(output, force)
-    with DOMAINS.blaming(domain):
-        starter = own.starter(options)
+    if domain == "http" and options.openapi:
+        options.only(domain, "openapi")
+        starter = Starter(from_openapi(options.openapi))
+    else:
+        with DOMAINS.blaming(domain):
+            starter = own.starter(options)
     try:
-        spec = convert(Document(SPEC, starter.spec_text).data, WorldSpec)
+        spec = _parsed(starter)
+        if domain == "mcp" and not spec.rules and (text := from_tools(World(Contents(spec)).spec)):
+            spec = _parsed(starter := replace(starter, spec_text=text))
         contents = Contents(spec, starter.state, starter.recordings, starter.files)
         world = World(contents)
     except SpecError as spec_error:
-        origin = options.tools or ("the tool list" if options.command else f"the starter of {domain}")
+        origin = (
+            options.tools or options.openapi or ("the tool list" if options.command else f"the starter of {domain}")
+        )
         raise InputError(f"{origin}: {describe(spec_error)}") from None
     write_folder(output, contents, force=force, spec_text=starter.spec_text)
     return Made(str(output), domain, list(world.toolbox.entries), len(contents.spec.rules))
+
+
+def _parsed(starter: Starter) -> WorldSpec:
+    return convert(Document(SPEC, starter.spec_text).data, WorldSpec)

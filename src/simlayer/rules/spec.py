@@ -59,7 +59,8 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     """What `learn` knows about a rule that it wrote.
 
     Attributes:
-        by: What wrote it: the search, a model from recordings, or a model from the tool's description alone.
+        by: What wrote it: the search, a model from recordings, a model from the tool's description alone, or `new`
+            from the tool's schemas.
         support: The number of recorded steps at which it applied.
         accuracy: The share of those at which its reply was right.
         confidence: Its accuracy in free runs of held-out episodes, when the whole world is learned again from the
@@ -69,7 +70,7 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
         checksum: Shows whether the rule was edited since.
     """
 
-    by: Literal["search", "model", "description"] = "search"
+    by: Literal["search", "model", "description", "schema"] = "search"
     support: Annotated[int, Meta(ge=0)]
     accuracy: Share
     confidence: Share
@@ -120,6 +121,10 @@ class RuleSpec(Struct, omit_defaults=True, kw_only=True):
 
     def checksum(self) -> str:
         return digest(msgspec.to_builtins(msgspec.structs.replace(self, learned=None)))[:8]
+
+    def is_from_schema(self) -> bool:
+        """Whether `new` drafted it from a tool's schemas, and nobody has edited it."""
+        return self.learned is not None and self.learned.by == "schema" and not self.written()
 
     def written(self) -> bool:
         """Whether a person wrote this rule, or edited it after `learn` did."""

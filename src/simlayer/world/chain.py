@@ -280,13 +280,15 @@ def _bad_arguments(call: Call, problem: str) -> Observation:
     if worded := world.refusals.worded(call.tool, call.action):
         return worded
     error = world.toolbox.error("bad_arguments", call.action, problem)
-    if not recordings.episodes or any(name.endswith("bad_arguments") for name in world.spec.errors):
+    is_worded = any(name.endswith("bad_arguments") and not mode.unverified for name, mode in world.spec.errors.items())
+    if not recordings.episodes or is_worded:
         if world.refusals.match_the_error_mode:
             return error
         usual = world.refusals.usual(call.action, problem) if "recording" in world.answer_with else None
         return usual if usual and usual.confidence >= _DOUBT else replace(error, confidence=_DOUBT)
     # No recording shows this environment checking its schema. A refusal of its own is then the better prediction.
-    own = call.fired.reply if call.fired and not call.fired.rule.written else None
+    is_learned = call.fired and not call.fired.rule.written and not call.fired.rule.spec.is_from_schema()
+    own = call.fired.reply if call.fired and is_learned else None
     if call.code_result is not None:
         own = python_source.outcome_of(call, call.code_result).reply
     return replace(own if own is not None and own.failed else error, confidence=_DOUBT)

@@ -26,9 +26,9 @@ def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> in
         return 2
     if any(rule.observe or rule.sure_if or rule.layout or rule.style == "pandas" for rule in spec.rules):
         return 2
-    if any(rule.learned and rule.learned.changes_hold for rule in spec.rules):
+    if any(rule.learned and (rule.learned.changes_hold or rule.learned.by == "schema") for rule in spec.rules):
         return 2
-    if any(mode.validator or mode.version or mode.problems for mode in spec.errors.values()):
+    if any(mode.validator or mode.version or mode.problems or mode.unverified for mode in spec.errors.values()):
         return 2
     if _CALLS_SINCE_FORMAT_2.search(repr(msgspec.to_builtins([spec.rules, spec.constraints, spec.tasks, checks]))):
         return 2

@@ -15,6 +15,7 @@ from simlayer.world.task_spec import ConstraintSpec, TaskSpec
 FORMATS = (1, 2)
 FORMAT = FORMATS[0]  # that of a world which uses nothing newer
 DEFAULT_CLOCK = datetime(2025, 1, 1, tzinfo=UTC)
+UNVERIFIED = 0.5  # the confidence of what a schema implies and no recording shows
 
 Answerer = Literal["rule", "code", "recording", "model", "guess"]
 ANSWERERS: tuple[Answerer, ...] = get_args(Answerer)
@@ -60,6 +61,7 @@ class ErrorMode(Struct, omit_defaults=True, kw_only=True):
         version: The version in the links that `pydantic` prints, such as `"2.12"`.
         problems: For `bad_arguments` in a server's own words, a template in place of `text` for each schema keyword,
             such as `required` or `enum`. It may also use `field`, `value` and `expected` (the keyword's value).
+        unverified: It comes from a spec and no recording shows it, so it is not sure, and `learn` may replace it.
     """
 
     text: str
@@ -68,6 +70,7 @@ class ErrorMode(Struct, omit_defaults=True, kw_only=True):
     validator: ValidatorName | None = None
     version: str | None = None
     problems: dict[Keyword, str] = field(default_factory=dict)
+    unverified: bool = False
 
 
 class WorldSpec(Struct, omit_defaults=True, kw_only=True):
@@ -88,8 +91,8 @@ class WorldSpec(Struct, omit_defaults=True, kw_only=True):
             and with a shared back end it is never earlier.
         defaults: What rules see under a top-level key that the state lacks, so that an episode can start from `{}`.
         settings: Options of the domain's built-in rules.
-        errors: How the environment words errors, by kind or by `server/kind`. The kinds are `unknown_tool`,
-            `bad_arguments`, each fault's name, and `default` for the other faults.
+        errors: How the environment words errors, by kind, `server/kind` or `route/kind`. The kinds are
+            `unknown_tool`, `bad_arguments`, each fault's name, and `default` for the other faults.
         faults: The faults of every simulation that is not given its own.
         fault_profiles: Named lists of faults. They add to the shipped profiles or replace them.
         constraints: Guardrails that hold in every simulation, served ones too.

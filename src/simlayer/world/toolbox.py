@@ -21,7 +21,7 @@ from simlayer.rules.expression import MISMATCH
 from simlayer.rules.functions import as_text
 from simlayer.rules.template import compile_template
 from simlayer.storage.document import SpecError
-from simlayer.world.spec import ErrorMode
+from simlayer.world.spec import UNVERIFIED, ErrorMode
 
 DEFAULT_ERRORS = {
     "unknown_tool": ErrorMode(text="Error: unknown tool ${tool}"),
@@ -131,18 +131,20 @@ class Toolbox:
 
     def error(self, kind: str, action: Action, problem: str = "") -> Observation:
         """The environment's answer to a call that it cannot take."""
+        if is_route(action.tool):
+            problem = problem or f"The simulation has no route {action.tool}"
         if worded := self.worded(kind, action, problem):
             return worded
         if is_route(action.tool):
-            message = problem or f"The simulation has no route {action.tool}"
-            return replace(http_reply(status_for(kind), {"message": message}), source="rule")
+            return replace(http_reply(status_for(kind), {"message": problem}), source="rule")
         return Observation(f"Error: {problem or kind}", None, True, "rule")
 
     def worded(self, kind: str, action: Action, problem: str, seconds: float = 0) -> Observation | None:
-        """The error in the first mode that fits: `server/kind`, `kind`, `server/default` or `default`."""
+        """The error in the first mode that fits: `route/kind`, `server/kind`, `kind`, `server/default` or `default`."""
         whole = int(seconds) if seconds == int(seconds) else seconds
         given = (action.tool, action.arguments, problem, whole, kind, status_for(kind))
-        for mode, template in (self._errors[n] for n in mode_names(kind, action.server) if n in self._errors):
+        names = [f"{action.tool}/{kind}"] * is_route(action.tool) + [*mode_names(kind, action.server)]
+        for mode, template in (self._errors[name] for name in names if name in self._errors):
             try:
                 text = as_text(template(dict(zip(_VARIABLES, given, strict=True))))
             except MISMATCH:
@@ -168,7 +170,8 @@ def problem_scope(action: Action, issue: Issue) -> JsonObject:
 
 def _reply(mode: ErrorMode, text: str) -> Observation:
     error = None if mode.code is None else {"code": mode.code, "message": text}
-    return Observation(text, is_error=mode.is_error or error is not None, source="rule", error=error)
+    is_error, confidence = mode.is_error or error is not None, UNVERIFIED if mode.unverified else 1.0
+    return Observation(text, is_error=is_error, source="rule", confidence=confidence, error=error)
 
 
 def tool_problem(definition: Json) -> str | None:

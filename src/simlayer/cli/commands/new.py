@@ -14,7 +14,8 @@ from simlayer.core.errors import InputError
 @app.command()
 def new(
     domain: Annotated[
-        str, typer.Argument(metavar="DOMAIN", help="mcp, search, terminal, swe, web, android, os, or a plug-in's.")
+        str,
+        typer.Argument(metavar="DOMAIN", help="mcp, http, search, terminal, swe, web, android, os, or a plug-in's."),
     ],
     output: WorldOutput,
     command: Annotated[
@@ -22,6 +23,10 @@ def new(
     ] = None,
     tools: Annotated[
         Path | None, typer.Option(metavar="FILE", help="MCP tools or OpenAI functions as JSON, or a folder of them.")
+    ] = None,
+    openapi: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An http world's Swagger 2.0 or OpenAPI 3 spec, as JSON or YAML."),
     ] = None,
     directory: Annotated[
         Path | None, typer.Option("--dir", metavar="FOLDER", help="The files of a terminal, swe or search world.")
@@ -36,7 +41,7 @@ def new(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Start a world with no recordings: from a tool list, a server, a folder, or an example."""
+    """Start a world with no recordings: from a spec, a tool list, a server, a folder, or an example."""
     from simlayer.authoring.author import Budget
     from simlayer.authoring.choosing import open_author
     from simlayer.authoring.rounds import Rounds
@@ -45,7 +50,7 @@ def new(
     from simlayer.learn.new_world import Made, new_world
     from simlayer.storage.locks import exclusive
 
-    options = StarterOptions(tools=tools, command=command or (), directory=directory)
+    options = StarterOptions(tools=tools, openapi=openapi, command=command or (), directory=directory)
     author = open_author(model, base_url, coder, allow_code=allow_code)
     if author and not (domain == "mcp" and (tools or command)):
         raise InputError("--model and --coder write an mcp world's tools, so give --tools FILE or a server's command")

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from simlayer.invent.english import uncapitalize
+from simlayer.core.english import uncapitalize
 from simlayer.invent.search.rows import sql_name
 from simlayer.invent.search.theme import Column, Table, Value
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
-from simlayer.invent.english import capitalize
+from simlayer.core.english import capitalize
 from simlayer.invent.search.lexicon import MONTHS, Lexicon, pronouns
 from simlayer.invent.search.styles import load_styles
 from simlayer.invent.search.templates import choose, fill

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import product
 from random import Random
 
-from simlayer.invent.english import capitalize
+from simlayer.core.english import capitalize
 from simlayer.invent.search.plans import (
     Bound,
     ExtremeRow,

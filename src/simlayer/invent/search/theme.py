@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from simlayer.invent.english import capitalize, plural, uncapitalize
+from simlayer.core.english import capitalize, plural, uncapitalize
 
 Value = str | int | float
 Row = dict[str, Value]  # `name` and every column; a reference holds the name of its parent

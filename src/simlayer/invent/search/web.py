@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 
+from simlayer.core.english import capitalize, series
 from simlayer.domains.search.pages import Page
-from simlayer.invent.english import capitalize, series
 from simlayer.invent.search.lexicon import Lexicon
 from simlayer.invent.search.prose import PROSE_DATES, TABLE_DATES, PageWriter, Topic, spell
 from simlayer.invent.search.rows import year_of

@@ -4,9 +4,9 @@ import json
 import random
 from collections.abc import Mapping
 
+from simlayer.core.english import indefinite, plural, series, singular
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
-from simlayer.invent.english import indefinite, plural, series, singular
 from simlayer.world.dependence import words
 
 # By value, the words that pick a thing out in place of its name: `the lamp whose colour is "red"`.

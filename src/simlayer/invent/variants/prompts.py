@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from simlayer.invent.english import capitalize
+from simlayer.core.english import capitalize
 
 _ASKING = ("{}.", "please {}.", "could you {}?", "can you {}?", "I need you to {}.", "I'd like you to {}.")
 _NEXT = ("then {}.", "after that, {}.", "next, {}.", "once that's done, {}.", "then please {}.", "and then {}.")

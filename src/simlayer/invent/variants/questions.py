@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from simlayer.core import jsontext
+from simlayer.core.english import singular
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.invent.english import singular
 from simlayer.invent.variants.phrases import clause, describe_thing, describe_value, label
 from simlayer.invent.variants.playing import PlayedCall, fields
 from simlayer.tasks.calls import value_of

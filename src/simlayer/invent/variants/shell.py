@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import UNSET
 
+from simlayer.core.english import series
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
 from simlayer.core.state import get_in
 from simlayer.domains.terminal.snapshot import is_cache
-from simlayer.invent.english import series
 from simlayer.invent.variants.phrases import describe_value
 from simlayer.invent.variants.playing import PlayedCall
 from simlayer.invent.variants.questions import StateQuestion

@@ -1,4 +1,4 @@
-"""The little English grammar that pages and requests need."""
+"""The little English grammar that invented pages and the names of tools need."""
 
 import re
 from collections.abc import Sequence

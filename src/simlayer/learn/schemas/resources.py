@@ -1,0 +1,162 @@
+"""A resource: records of one kind, and the tools that work on them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from simlayer.core.english import plural, singular
+from simlayer.core.jsontext import Json, JsonObject, as_object
+from simlayer.core.state import get_in
+from simlayer.learn.schemas.shapes import Shape
+from simlayer.learn.schemas.values import snake, stated
+
+Role = Literal["create", "read", "list", "update", "replace", "delete", "clear", "act"]
+Reply = Callable[[Json], JsonObject]  # from the template of a body, the keys of a rule that replies with it
+
+_ENVELOPES = ("data", "result", "results", "item", "items", "record", "records", "payload", "value", "values")
+_NAMES = ("name", "slug", "key", "username", "login", "code", "sku", "handle")
+_NUMBERS = ("number", "index", "iid", "no")
+
+
+@dataclass
+class View:
+    """A request or a reply that may hold a record, or a list of them, at `path`."""
+
+    shape: Shape
+    example: Json = None
+    path: tuple[str, ...] = ()
+    is_form: bool = False  # in a form, text that looks like a number arrives as one
+
+    @property
+    def inner(self) -> Shape:
+        shape = self.shape
+        for name in self.path:
+            shape = shape.fields[name]
+        return shape
+
+    @property
+    def record(self) -> Shape:
+        return self.inner.item if self.inner.type == "array" else self.inner
+
+    @property
+    def record_example(self) -> JsonObject:
+        shown = [self.example, *stated(self.shape)]
+        found = [*(get_in(each, self.path, None) for each in shown), *stated(self.inner), *stated(self.record)]
+        return as_object(next((each[0] if isinstance(each, list) else each for each in found if each), None))
+
+
+@dataclass
+class Access:
+    """What one tool does with a resource.
+
+    Attributes:
+        scope: Expressions for the ids of what its records belong to, outermost first.
+        key: An expression for the id of the record that it names.
+        sent: An expression for what the caller sends, which `request` describes.
+        options: The arguments that may filter, order and page a list.
+        missing: The keys of a rule that says that there is no such record.
+        taken: Those of one that says that the id is in use.
+        found: In place of that, the reply with the existing record.
+        created: For a tool that also makes the record that it names, the reply when it does.
+        verb: The word that names an action, such as `close`.
+    """
+
+    tool: str
+    role: Role
+    succeed: Reply
+    missing: JsonObject
+    scope: list[str] = field(default_factory=list)
+    key: str | None = None
+    sent: str = "args"
+    request: View | None = None
+    reply: View | None = None
+    options: dict[str, Shape] = field(default_factory=dict)
+    taken: JsonObject | None = None
+    found: Reply | None = None
+    created: Reply | None = None
+    verb: str = ""
+
+
+@dataclass(eq=False)
+class Resource:
+    """Its records are stored in `state[table]`, each under the ids of its scope and its own, joined by slashes.
+
+    Attributes:
+        depth: How many ids its scope has. A tool with more names a parent that the record's own address leaves out.
+        parameter: The name and shape of the argument that names a record, if any tool has one.
+        is_single: Whether there is one record in each scope, such as a user's settings.
+    """
+
+    table: str
+    noun: str
+    depth: int
+    accesses: list[Access] = field(default_factory=list)
+    parameter: tuple[str, Shape] | None = None
+    parent: "Resource | None" = None
+    is_single: bool = False
+
+    def having(self, *roles: Role) -> Iterator[Access]:
+        return (access for role in roles for access in self.accesses if access.role == role)
+
+    @property
+    def can_be_made(self) -> bool:
+        return any(access.role == "create" or access.created for access in self.accesses)
+
+    def field_named_by_parameter(self, fields: dict[str, Shape]) -> str | None:
+        """The field that holds a record's id: `id` for `{petId}`, `number` for `{index}`, `name` for `{repo}`."""
+        name, shape = self.parameter or ("id", None)
+        name, noun = snake(name), self.noun
+        last = name.rpartition("_")[2]
+        ids = ("id", f"{noun}_id", "uuid", "uid")
+        if last in ("id", "uuid", "uid"):
+            likely = [name, last, *ids, "key"]
+        elif shape is not None and shape.type == "integer":
+            likely = [name, last, *_NUMBERS, f"{noun}_number", *ids]
+        else:
+            likely = [name, last, f"{name}_name", f"{noun}_name", *_NAMES, *ids]
+        by_name = {snake(key): key for key, field in fields.items() if field.type not in ("object", "array", "boolean")}
+        return next((by_name[each] for each in likely if each in by_name), None)
+
+
+def record_view(shape: Shape, noun: str, example: Json = None) -> View:
+    """Finds the record inside an envelope such as `{"data": ...}`."""
+    if "id" not in shape.fields or "id" not in shape.required:
+        objects = [name for name, part in shape.fields.items() if part.type == "object"]
+        named = [name for name in objects if snake(name) in (noun, noun.rpartition("_")[2], *_ENVELOPES)]
+        if named and shape.fields.keys().isdisjoint(("id", "name", "title", "key")):
+            return View(shape, example, (named[0],))
+    return View(shape, example)
+
+
+def list_view(shape: Shape, noun: str, example: Json = None) -> View | None:
+    """Finds a list of records, alone or in an envelope."""
+    if shape.type == "array":
+        return View(shape, example) if shape.item.type in ("object", None) else None
+    paths = [
+        (*outer, name)
+        for outer, holder in [
+            ((), shape),
+            *(((k,), v) for k, v in shape.fields.items() if k.strip("_") in (*_ENVELOPES, "embedded")),
+        ]
+        for name, part in holder.fields.items()
+        if part.type == "array" and part.item.type in ("object", None) and name not in ("errors", "links", "warnings")
+    ]
+    named = [path for path in paths if snake(path[-1]) in (plural(noun), *_ENVELOPES)]
+    found = named or (paths if len(paths) == 1 else [])
+    return View(shape, example, found[0]) if found and "id" not in shape.fields else None
+
+
+def noun_for(name: str) -> str:
+    """`pull_request` for `pullRequests`."""
+    return singular(snake(name)) or "item"
+
+
+def with_own_tables(resources: list[Resource]) -> list[Resource]:
+    """Tells apart the tables that have one name, by their parents or else by a number."""
+    used: set[str] = set()
+    for resource in sorted(resources, key=lambda each: not each.can_be_made):
+        base = f"{resource.parent.noun}_{resource.table}" if resource.parent else resource.table
+        names = (resource.table, base, *(f"{base}_{number}" for number in range(2, len(used) + 3)))
+        used.add(table := next(name for name in names if name not in used))
+        resource.table = table
+    return resources

@@ -1,0 +1,196 @@
+"""The rules by which a resource's tools agree with each other."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.learn.schemas.lists import page_reply, selection
+from simlayer.learn.schemas.records import PARENT, STATES, Records, wrapped
+from simlayer.learn.schemas.resources import Access, Reply, Resource
+from simlayer.learn.schemas.values import hole, member, new_id
+from simlayer.rules.spec import Evidence, RuleSpec
+from simlayer.rules.template import escape
+from simlayer.world.spec import UNVERIFIED
+
+
+def drafted(tool: str, *parts: JsonObject) -> RuleSpec:
+    """A rule with these keys, marked as one that nothing has checked."""
+    rule = msgspec.convert({"tool": tool} | {key: value for part in parts for key, value in part.items()}, RuleSpec)
+    rule.learned = Evidence(by="schema", support=0, accuracy=0, confidence=UNVERIFIED, checksum=rule.checksum())
+    return rule
+
+
+def write_rules(resources: Sequence[Resource]) -> tuple[list[RuleSpec], JsonObject]:
+    """The rules of all their tools, and the `defaults` that those need."""
+    writers = {resource: _Writer(resource) for resource in resources}
+    for resource, writer in writers.items():
+        writer.parent = writers.get(resource.parent) if resource.parent else None
+    for writer in writers.values():
+        ancestor = writer.parent
+        while ancestor is not None:
+            ancestor.descendants.append(writer)
+            ancestor = ancestor.parent
+    rules = [
+        rule for writer in writers.values() for access in writer.resource.accesses for rule in writer.rules(access)
+    ]
+    return rules, {name: value for writer in writers.values() for name, value in writer.defaults.items()}
+
+
+class _Writer:
+    """In its rules, `at` is the key of the record in the table, and `rows` are the records of a list.
+
+    A record that no tool can make is taken to exist until it is deleted, which leaves a null.
+    """
+
+    def __init__(self, resource: Resource) -> None:
+        self.resource, self.records = resource, Records(resource)
+        self.table = member("state", resource.table)
+        self.defaults: JsonObject = {resource.table: {}}
+        self.parent: _Writer | None = None
+        self.descendants: list[_Writer] = []
+
+    def rules(self, access: Access) -> Iterator[RuleSpec]:
+        if (parent := self.parent) and parent.names_its_own_records and len(access.scope) > parent.resource.depth:
+            at = _joined([*access.scope[: parent.resource.depth], access.scope[-1]])
+            yield drafted(access.tool, {"let": {"parent": at}, "when": f"parent not in {parent.table}"}, access.missing)
+        if access.role == "create":
+            yield from self._create(access)
+        elif access.role in ("list", "clear"):
+            yield self._list(access)
+        else:
+            yield from self._on_one_record(access)
+
+    @property
+    def names_its_own_records(self) -> bool:
+        """If so, a record that the state lacks is missing. One that a caller names, such as a repository, may exist."""
+        accesses = list(self.resource.having("create"))
+        if not accesses or any(access.created for access in self.resource.accesses):
+            return False
+        return not any(a.request and self.records.sent_id(a) in a.request.inner.required for a in accesses)
+
+    def _create(self, access: Access) -> Iterator[RuleSpec]:
+        records, at = self.records, self._at(access, "id")
+        shape = records.id_shape
+        made = new_id(shape, records.example.get(records.id_field or "")) if shape else "serial"
+        if chosen := records.sent_id(access):
+            given = {"sent": hole(access.sent), "id": hole(f"sent.get({chosen!r})"), "at": at}
+            clash = {"let": given, "when": f"at in {self.table}"}
+            yield drafted(
+                access.tool, clash, access.taken or self._reply(access, access.found or access.succeed, self._place)
+            )
+            made = f"sent.get({chosen!r}) or {made}"
+        yield self._store(access, {"id": hole(made), "at": at}, access.succeed)
+
+    def _store(self, access: Access, variables: JsonObject, reply: Reply) -> RuleSpec:
+        """A rule that makes a record."""
+        new = self.records.blank(access, is_new=True)
+        if extra := access.scope[self.resource.depth :]:
+            new[PARENT] = _joined(extra)
+        variables = self._sent(access) | variables
+        changes = [{"set": self._place, "value": new}, *self._merges(access, is_update=False)]
+        if "serial" in repr([new, variables]):
+            counter = member("state", name := f"{self.resource.table}_serial")
+            self.defaults[name] = 0
+            ids = f" + numbers(values({self.table}), {self.records.id_field!r})" if self.records.id_field else ""
+            variables = {"serial": hole(f"max([{counter}]{ids}) + 1")} | variables
+            changes.append({"set": counter, "value": hole("serial")})
+        return drafted(access.tool, {"let": variables, "change": changes}, self._reply(access, reply, self._place))
+
+    def _on_one_record(self, access: Access) -> Iterator[RuleSpec]:
+        records, place, is_made = self.records, self._place, self.resource.can_be_made
+        named = ({"id": hole(access.key)} if access.key else {}) | {"at": self._at(access, access.key and "id")}
+        absent = {"let": named, "when": f"at not in {self.table}" if is_made else f"{self.table}.get(at, 0) == null"}
+        if access.created:
+            rule = self._store(access, named, access.created)
+            yield drafted(access.tool, msgspec.to_builtins(rule), {"when": absent["when"]})
+        elif is_made or any(self.resource.having("delete")):
+            yield drafted(access.tool, absent, access.missing)
+        variables = named | {"record": hole(place)}
+        changes: list[JsonObject] = []
+        if not is_made:
+            variables = named | {"example": records.blank(access, is_new=False)}
+            variables["record"] = hole(f"{self.table}.get(at, example)")
+            changes = [{"set": place, "value": hole("record")}]
+        if access.role == "replace" and access.request:
+            blank, sent = records.blank(access, is_new=True), access.request.inner.fields
+            cleared = [name for name in sent if name != records.id_field and not sent[name].says("readOnly")]
+            kept = f"omit(record, {', '.join(map(repr, cleared))})" if cleared else "record"
+            if access.request.inner.takes_any_field and records.is_open:
+                kept = f"pick(record, {', '.join(map(repr, [*blank, PARENT]))})"
+            changes = [{"set": place, "value": hole(kept)}]
+            reset = {name: blank[name] for name in cleared if name in blank and "serial" not in str(blank[name])}
+            changes += [{"merge": place, "value": reset}] * bool(reset)
+        if access.role in ("update", "replace"):
+            variables |= self._sent(access)
+            changes += self._merges(access, is_update=access.role == "update")
+        elif access.role == "delete":
+            changes = [{"delete": place} if is_made else {"set": place, "value": None}, *self._cascade()]
+        elif status := self._status_after(access.verb):
+            changes.append({"merge": place, "value": status})
+        else:
+            changes = []
+        if changes and access.role != "delete" and (touched := records.touched()):
+            changes.append({"merge": place, "value": touched})
+        shown = place if changes and access.role != "delete" else "record"
+        yield drafted(access.tool, {"let": variables, "change": changes}, self._reply(access, access.succeed, shown))
+
+    def _list(self, access: Access) -> RuleSpec:
+        scope, extra = access.scope[: self.resource.depth], access.scope[self.resource.depth :]
+        variables: JsonObject = {"scope": _joined([*scope, "''"])} if scope else {}
+        table, tests = self.table, ["k.startswith(scope)"] * bool(scope)
+        if not self.resource.can_be_made:
+            shape, example = self.records.id_shape, self.records.example.get(self.records.id_field or "")
+            variables["id"] = escape(example) or (1 if shape is None or shape.type != "string" else "1")
+            variables["example"] = self.records.blank(access, is_new=False)
+            table = f"given({{{'scope + ' * bool(scope)}str(id): example, **{table}}})"
+        elif extra:
+            variables["owner"] = _joined(extra)
+            tests.append(f"x.get({PARENT!r}) == owner")
+        rows = f"[x for k, x in items({table}) if {' and '.join(tests)}]" if tests else f"values({table})"
+        chosen, beside = selection(access, self.records)
+        changes = [{"delete": self.table, "where": "item in page"}] if access.role == "clear" else []
+        parts = {"let": variables | {"rows": hole(rows)} | chosen, "change": changes}
+        return drafted(access.tool, parts, page_reply(access, self.records, beside))
+
+    @property
+    def _place(self) -> str:
+        return f"{self.table}[at]"
+
+    def _at(self, access: Access, key: str | None) -> str:
+        return _joined([*access.scope[: self.resource.depth], *([key] if key else [])]) or self.resource.noun
+
+    def _sent(self, access: Access) -> JsonObject:
+        return {"sent": hole(access.sent)} if access.request else {}
+
+    def _merges(self, access: Access, is_update: bool) -> list[JsonObject]:
+        taken = self.records.taken_from(access, is_update)
+        return [{"merge": self._place, "value": hole(taken)}] if taken else []
+
+    def _cascade(self) -> Iterator[JsonObject]:
+        for child in self.descendants:
+            if child.resource.depth > self.resource.depth:
+                yield {"delete": child.table, "where": "(key + '/').startswith(at + '/')"}
+            elif child.parent is self and child.resource.can_be_made:
+                is_own = f"dirname(key) == dirname(at) and item.get({PARENT!r}) == str(id)"
+                yield {"delete": child.table, "where": is_own}
+
+    def _status_after(self, verb: str) -> JsonObject:
+        """What an action such as `close` or `reopen` sets."""
+        stem = verb.removeprefix("re") if verb == "reopen" else verb.removesuffix("e")
+        for name in self.records.fields if len(stem) > 2 else ():
+            for choice in self.records.choices(name) if name in STATES else ():
+                if str(choice).lower().startswith(stem):
+                    return {name: escape(choice)}
+        return {}
+
+    def _reply(self, access: Access, reply: Reply, record: str) -> JsonObject:
+        body = wrapped(access.reply, hole(self.records.shown(access.reply, record))) if access.reply else None
+        return reply(body)
+
+
+def _joined(expressions: list[str]) -> str:
+    """A template for the text of these values, with slashes between them."""
+    if len(expressions) == 1:
+        return hole(f"str({expressions[0]})")
+    return "/".join("" if expression == "''" else hole(expression) for expression in expressions)

@@ -1,0 +1,161 @@
+"""Values that fit a schema, from its examples, defaults and formats. Each is a rule's template."""
+
+import math
+import re
+import string
+from collections.abc import Iterator
+from contextlib import suppress
+from keyword import iskeyword
+from random import Random
+
+from rstr.xeger import Xeger
+
+from simlayer.core.jsontext import Json, JsonObject, as_object
+from simlayer.core.schemas import plainest
+from simlayer.learn.schemas.shapes import Shape
+from simlayer.rules.template import escape
+from simlayer.world.dependence import words
+
+_MOST_VALUES = 100  # around which required objects stop being filled in
+_FIRST_STATES = ("open", "new", "pending", "draft", "created", "todo", "active")
+_PEOPLE = ("user", "owner", "author", "creator")
+_CREATED = re.compile(r"(?:date_)?(?:creat|insert)\w*")
+_UPDATED = re.compile(r"(?:date_|last_)?(?:updat|modifi)\w*")
+_MESSAGES = ("message", "msg", "detail", "error_description", "error_message", "description", "error", "title")
+_STATUSES = ("code", "status", "status_code")
+
+
+def snake(name: str) -> str:
+    return "_".join(words(name))
+
+
+def member(owner: str, name: str) -> str:
+    """The expression for a field of `owner`."""
+    return f"{owner}.{name}" if is_plain(name) else f"{owner}[{name!r}]"
+
+
+def is_plain(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and not iskeyword(name)
+
+
+def hole(expression: str) -> str:
+    return f"${{{expression}}}"
+
+
+def stated(shape: Shape, example: Json = None) -> Iterator[Json]:
+    """The values that the spec itself gives, and that fit: `example`, then the schema's."""
+    own = shape.keywords.get("examples")
+    given = [example, *(own if isinstance(own, list) else ()), shape.keywords.get("default")]
+    return (value for value in given if value is not None and shape.fits(value))
+
+
+def sample(shape: Shape, example: Json = None, name: str = "", inside: tuple[Shape, ...] = ()) -> Json:
+    """A value for the field `name`. A list has an item only if it is the reply, or the spec demands one."""
+    if (value := next(stated(shape, example), None)) is not None:
+        return escape(value)
+    if shape.type in ("object", "array") and (shape in inside or _breadth(inside) > _MOST_VALUES):
+        return [] if shape.type == "array" else None if shape.fits(None) else {}
+    if shape.choices:
+        return escape(first_choice(shape.choices))
+    if shape.type == "object":
+        return sample_fields(shape, as_object(example), name, inside)
+    if shape.type == "array":
+        count = min(shape.keywords.get("minItems") or int(not inside and shape.item.type is not None), 100)
+        return [sample(shape.item, None, name, (*inside, shape) if inside else ())] * count if count else []
+    if shape.type == "boolean":
+        return snake(name) in ("success", "ok", "deleted") and not inside[1:]
+    return escape(_text(shape)) if shape.type == "string" else plainest(shape.keywords, shape.type)
+
+
+def _breadth(inside: tuple[Shape, ...]) -> int:
+    """About how many objects a value has at this depth."""
+    nested = (sum(outer.fields[name].type == "object" for name in outer.required) for outer in inside)
+    return len(inside) * math.prod(max(count, 1) for count in nested)
+
+
+def sample_fields(shape: Shape, example: JsonObject, name: str = "", inside: tuple[Shape, ...] = ()) -> JsonObject:
+    """Less what only a request has. An optional object or date is left out unless the spec shows one."""
+    fields = {}
+    for key, field in shape.fields.items():
+        is_needed = key in shape.required or any(True for _ in stated(field, example.get(key)))
+        is_detail = field.type in ("object", None) and not (key in _PEOPLE and not inside)
+        is_event = field.format.startswith("date") and clock_reading(key, field) is None
+        if field.says("writeOnly"):
+            continue
+        if is_needed or not (is_detail or is_event or (inside and (name not in _PEOPLE or inside[1:]))):
+            fields[key] = sample(field, example.get(key), key, (*inside, shape))
+        elif not inside and field.type and field.fits(None):
+            fields[key] = None
+    return fields
+
+
+def first_choice(choices: list[Json]) -> Json:
+    """The one with which a record would begin."""
+    return min(choices, key=lambda choice: (choice is None, str(choice).lower() not in _FIRST_STATES))
+
+
+def clock_reading(name: str, shape: Shape) -> str | None:
+    """The time of the call, for a field that says when its record was made or changed."""
+    if not (is_update_time(name) or _CREATED.fullmatch(snake(name))):
+        return None
+    is_time = words(name)[-1] in ("at", "on", "time", "date", "created", "updated", "modified")
+    if shape.format == "date":
+        return hole("time(now, '%Y-%m-%d')")
+    if shape.type == "integer" and is_time:
+        return hole("int(now)")
+    is_text = shape.type == "string" and shape.fits("2025-01-01T00:00:00Z")
+    return hole("time(now)") if is_text and (is_time or shape.format == "date-time") else None
+
+
+def is_update_time(name: str) -> bool:
+    return _UPDATED.fullmatch(snake(name)) is not None
+
+
+def new_id(shape: Shape, example: Json) -> str:
+    """An expression for an unused id of this shape, which may use the count `serial`."""
+    if shape.type != "string":
+        return "serial"
+    shown = next(stated(shape, example), None) or (_text(shape) if "pattern" in shape.keywords else "")
+    if shape.format == "uuid" or re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", shown):
+        return "uuid(noise)"
+    if numbered := re.fullmatch(r"(|[A-Za-z]+[-_]?)(\d+)", shown):
+        digits = f"zfill(serial, {len(numbered[2])})" if "pattern" in shape.keywords else "str(serial)"
+        return f"{numbered[1]!r} + {digits}" if numbered[1] else digits
+    if not shown:
+        return "uuid(noise)" if shape.fits("0" * 36) else "str(serial)"
+    prefix, rest = re.findall(r"^([A-Za-z]+[-_])?(.*)$", shown, re.DOTALL)[0]
+    letter = "f" if re.fullmatch("[0-9a-f-]+", rest) else "a"
+    marks = str.maketrans(string.ascii_letters + string.digits, letter * 26 + "A" * 26 + "9" * 10)
+    return f"{f'{prefix!r} + ' if prefix else ''}token(noise, {rest.translate(marks)!r})"
+
+
+def error_body(shape: Shape, status: Json, message: str, depth: int = 0) -> Json:
+    """An error of this shape that tells the status and the message, which are templates."""
+    if shape.type == "array":
+        return [error_body(shape.item, status, message, depth + 1)] if shape.item.type and depth < 3 else []
+    if shape.type != "object":
+        return message if shape.type in ("string", None) and _is_free_text(shape) else sample(shape)
+    if not shape.fields:
+        return {"message": message}
+    fields = {name: sample(field, None, "", (shape,)) for name, field in shape.fields.items() if name in shape.required}
+    for name, field in shape.fields.items():
+        if snake(name) in _STATUSES and field.type in ("integer", "number") and field.fits(404):
+            fields[name] = status
+        elif field.type == "boolean" and name in ("success", "ok"):
+            fields[name] = False
+        elif snake(name) in (*_MESSAGES, "errors") and depth < 3:
+            fields[name] = error_body(field, status, message, depth + 1)
+    return fields
+
+
+def _is_free_text(shape: Shape) -> bool:
+    return not shape.choices and shape.keywords.keys().isdisjoint(("pattern", "format", "maxLength"))
+
+
+def _text(shape: Shape) -> str:
+    plain: str = plainest(shape.keywords, "string")
+    if isinstance(pattern := shape.keywords.get("pattern"), str) and not shape.fits(plain):
+        with suppress(re.error, LookupError):  # a pattern that is not Python's
+            texts = (Xeger(Random(seed), star_plus_limit=8).xeger(pattern) for seed in range(20))
+            return next(filter(shape.fits, texts), plain)
+    return plain
