@@ -42,12 +42,12 @@ class FaultCounters(Struct, frozen=True):
 
         Real time counts only while a fault waits for it. Otherwise a slow agent would see other times than a quick one.
         """
-        ends = [entry.ends(account.note) for entry, account in zip(plan.entries, self.accounts, strict=True)]
+        ends = [entry.ends(counter.note) for entry, counter in zip(plan.entries, self.accounts, strict=True)]
         return max(clock, min(max(ends, default=clock), clock - SECONDS_PER_CALL + seconds))
 
 
 class FaultDecision(Struct, frozen=True):
-    """The reply carries `fault` if one fired."""
+    """What the faults made of a call, and the counters after it. The reply carries `fault` if one fired."""
 
     effect: FaultEffect
     counters: FaultCounters
@@ -64,7 +64,7 @@ class FaultInjector:
     ) -> None:
         """Counts the call. `action` is under its tool's own name."""
         self._plan, self._fired, self._target = plan, counters.fired, target
-        self._accounts = list(counters.accounts)
+        self._counters = list(counters.accounts)
         self._answers: dict[str, Answer] = {}
         offered = plan.offered[target.id]
         added = offered.parameters.keys() - target.parameters.keys() if offered is not target else ()
@@ -75,18 +75,18 @@ class FaultInjector:
         self._matching = [i for i in plan.selecting[target.id] if plan.entries[i].selects_arguments(action.arguments)]
         self._calls: dict[int, FaultCall] = {}
         for index, entry in enumerate(plan.entries):
-            account, due = self._accounts[index], False
-            count = account.count + (matches := index in self._matching)
+            counter, due = self._counters[index], False
+            count = counter.count + (matches := index in self._matching)
             key = f"{seed} {plan.identities[index]} {count}"
             if matches:
                 places = plan.places[index]
                 due = count in places if places is not None else entry.rate is None or chance(key) < entry.rate
-                since = account.since or (count if due and entry.lasts else 0)
-                account = self._accounts[index] = FaultCounter(count, since, account.note)
-            if (due := due or account.since > 0) or account.note is not None:
-                call = FaultCall(plan.context, target, action, clock, key, due, account.note, offered, self._continues)
+                since = counter.since or (count if due and entry.lasts else 0)
+                counter = self._counters[index] = FaultCounter(count, since, counter.note)
+            if (due := due or counter.since > 0) or counter.note is not None:
+                call = FaultCall(plan.context, target, action, clock, key, due, counter.note, offered, self._continues)
                 self._calls[index] = call
-        self._places = [account.since or account.count for account in self._accounts]
+        self._places = [counter.since or counter.count for counter in self._counters]
         self._blank = FaultCall(plan.context, target, action, clock, "", False, None, offered, self._continues)
 
     @property
@@ -103,30 +103,30 @@ class FaultInjector:
                 continue
             if (effect := (yield from self._act(entry, call))) is not None:
                 place = (index, self._places[index]) if call.due else None
-                return self._verdict(self._marked(entry, effect), place)
+                return self._decision(self._marked(entry, effect), place)
         answer = yield from self._answer(Ask(self._action))
         assert answer is not None
         if not self._continues:
-            return self._verdict(FaultEffect(answer.reply, self._action), None)
-        return self._verdict(self._marked(self._offering(), FaultEffect(answer.reply)), None)
+            return self._decision(FaultEffect(answer.reply, self._action), None)
+        return self._decision(self._marked(self._offering(), FaultEffect(answer.reply)), None)
 
     def observed(self, answer: Answer) -> FaultCounters:
         """The counters after a call whose reply is known, so that no fault fires on it."""
         self._answers[self._action.key] = answer
-        return self._verdict(FaultEffect(answer.reply, self._action), None).counters
+        return self._decision(FaultEffect(answer.reply, self._action), None).counters
 
     def counters(self) -> FaultCounters:
         """The counters as they stand during this call."""
         for index, call in self._calls.items():
-            if call.note is not self._accounts[index].note:
-                self._accounts[index] = replace(self._accounts[index], note=call.note)
-        return FaultCounters(tuple(self._accounts), self._fired)
+            if call.note is not self._counters[index].note:
+                self._counters[index] = replace(self._counters[index], note=call.note)
+        return FaultCounters(tuple(self._counters), self._fired)
 
     def catch_up(self, counters: FaultCounters) -> None:
         """Go on from later counters, because other calls ran while this one waited for its answer."""
-        self._accounts, self._fired = list(counters.accounts), counters.fired
+        self._counters, self._fired = list(counters.accounts), counters.fired
         for index, call in self._calls.items():
-            call.note = self._accounts[index].note
+            call.note = self._counters[index].note
 
     def _act(self, entry: Fault, call: FaultCall) -> Acting:
         asked: list[Action] = []
@@ -193,15 +193,15 @@ class FaultInjector:
         """Whether an earlier entry has made the real call, which cannot be taken back, and then not fired."""
         if self._plan.context.simulated or not self._answers or entry.rewrites:
             return False
-        return entry.alters or (self._target.writes and any(map(self._took, self._answers.values())))
+        return entry.alters or (self._target.writes and any(map(self._took_effect, self._answers.values())))
 
-    def _took(self, answer: Answer) -> bool:
+    def _took_effect(self, answer: Answer) -> bool:
         return not answer.reply.failed or self._plan.context.failures_write
 
     def _marked(self, entry: Fault, effect: FaultEffect) -> FaultEffect:
         performed = None if self._continues else effect.performed
         answer = None if performed is None else self._answers[performed.key]
-        fault: JsonObject = {"kind": entry.kind, "applied": answer is not None and self._took(answer)}
+        fault: JsonObject = {"kind": entry.kind, "applied": answer is not None and self._took_effect(answer)}
         if performed is not None and performed != self._action:
             fault["arguments"] = performed.arguments
         if effect.delays:
@@ -210,7 +210,7 @@ class FaultInjector:
             fault["guessed"] = True
         return replace(effect, reply=replace(effect.reply, source="fault", fault=fault), performed=performed)
 
-    def _verdict(self, effect: FaultEffect, place: tuple[int, int] | None) -> FaultDecision:
+    def _decision(self, effect: FaultEffect, place: tuple[int, int] | None) -> FaultDecision:
         if effect.performed is not None:
             for index, call in self._calls.items():
                 self._plan.entries[index].settle(call, self._answers[effect.performed.key])

@@ -22,6 +22,9 @@ _ASKED = {
 
 
 def instruction_for(fault: JsonObject) -> str | None:
-    """`None` for a fault that leaves no mark on the text. A domain's own kinds are named well enough to stand in."""
+    """The instruction for a recorded fault, or `None` if it leaves no mark on the text.
+
+    A domain's own kind is asked for by its name.
+    """
     kind = str(fault.get("kind"))
     return None if kind == "latency" else _ASKED.get(kind, f"Make this happen on this call: {kind.replace('_', ' ')}.")

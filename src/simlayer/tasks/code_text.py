@@ -10,7 +10,7 @@ _texts: WeakKeyDictionary[WorldDefinition, str] = WeakKeyDictionary()
 
 
 def code_text(world: WorldDefinition) -> str:
-    """It is empty if the world has no such file."""
+    """The text of the world's `tools.py`, or an empty one if it has none."""
     if world not in _texts:
         _texts[world] = bytes_of(world.files.get(TOOLS_FILE, b"")).decode(errors="replace")
     return _texts[world]

@@ -13,7 +13,7 @@ from simlayer.world.definition import WorldDefinition
 
 
 def expect(expression: Expression, probe: Action | None, world: WorldDefinition, ending: CheckContext) -> Finding:
-    """On the state, and with a `probe` on that call's reply too."""
+    """Evaluates a check on the final state, and with a `probe` on the reply to that call too."""
     scope, doubts = ending.scope, ending.unexplained if "state" in expression.uses else []
     try:
         if probe is not None:

@@ -83,7 +83,7 @@ class SearchEngine(Engine):
         store, rulings = PageStore(self.corpus, request.state), []
         asked = subjects(request.action.arguments)
         for subject in asked[:_MOST_AT_ONCE]:
-            rulings.append(self._ruling(request, store, subject, may_write=len(asked) == 1))
+            rulings.append(self._answer_about(request, store, subject, may_write=len(asked) == 1))
             store = PageStore(self.corpus, rulings[-1].state)
         if len(rulings) == 1:
             return rulings[0]
@@ -126,8 +126,8 @@ class SearchEngine(Engine):
 
         def read(said: Observation) -> EngineResult:
             page = writing.page_from(said, subject, url, store)
-            after = store.adding([page] if page else []).noting("asked", _name(role, subject), value=True)
-            made = self._ruling(request, after, subject, may_write=False)
+            after = store.adding([page] if page else []).noting("asked", _subject_key(role, subject), value=True)
+            made = self._answer_about(request, after, subject, may_write=False)
             assert made.reply is not None
             return replace(made, reply=replace(made.reply, source="model", confidence=_MODEL_CONFIDENCE))
 
@@ -146,9 +146,9 @@ class SearchEngine(Engine):
     def _facts(self) -> list[JsonObject]:
         return writing.read_facts(self.engine_config.files[FACTS]) if FACTS in self.engine_config.files else []
 
-    def _ruling(self, request: EngineRequest, store: PageStore, subject: str, *, may_write: bool) -> EngineResult:
+    def _answer_about(self, request: EngineRequest, store: PageStore, subject: str, *, may_write: bool) -> EngineResult:
         role, found = self._role(request), self._find(request, store, subject)
-        name = _name(role, subject)
+        name = _subject_key(role, subject)
         if struck := self._struck(request, found, subject, name):
             return struck
         after = found.store.noting("met", name, value=[]).state
@@ -217,6 +217,6 @@ class SearchEngine(Engine):
         return None
 
 
-def _name(role: Role, subject: str) -> str:
-    """Short, and equal for two spellings of one query or URL."""
+def _subject_key(role: Role, subject: str) -> str:
+    """A short digest that is equal for two spellings of one query or URL."""
     return jsontext.digest([role, address(subject) if role == "page" else subject.casefold().split()])[:12]

@@ -64,6 +64,7 @@ class PageStore(Struct, frozen=True, dict=True):
         return get_in(self.state, [NOTES, *path], None)
 
     def noting(self, *path: str, value: Json) -> Self:
+        """The store with a value kept in the state's notes."""
         return self if self.note(*path) == value else replace(self, state=set_in(self.state, [NOTES, *path], value))
 
 

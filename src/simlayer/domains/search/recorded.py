@@ -63,7 +63,7 @@ def split_head(text: str) -> tuple[dict[str, str | None], str]:
 
 
 def in_layout(reply: Observation, query: str, samples: Sequence[tuple[str, Step]]) -> Observation:
-    """A list of results as the JSON that was recorded for other queries, if it was JSON."""
+    """The results in the JSON layout that this tool was recorded to use for other queries. Text stays as it is."""
     for asked, step in samples:
         data = jsontext.parsed(step.observation)
         for path, (sample, *_) in _result_lists(data):

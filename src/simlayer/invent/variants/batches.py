@@ -79,7 +79,7 @@ class Workers:
 
 
 @lru_cache(1)
-def _drawer(path: str, allow_code: bool, digest: str, plan: DrawSettings) -> VariantSampler:
+def _sampler(path: str, allow_code: bool, digest: str, plan: DrawSettings) -> VariantSampler:
     player = WorldPlayer(World(read_source(Path(path), allow_code), allow_code=allow_code))
     if player.world.digest != digest:
         raise InputError(f"{path}: a worker finds another world there; each node needs the same one, unchanged")
@@ -89,4 +89,4 @@ def _drawer(path: str, allow_code: bool, digest: str, plan: DrawSettings) -> Var
 def _batch(
     path: str, allow_code: bool, digest: str, plan: DrawSettings, part: str, number: int
 ) -> list[TaskSpec | None]:
-    return list(_drawer(path, allow_code, digest, plan).batch(part, number))
+    return list(_sampler(path, allow_code, digest, plan).batch(part, number))

@@ -43,7 +43,10 @@ def _values_in(question: str) -> frozenset[Day | float]:
 
 
 def commits_to_figure(text: str, wanted: Figure, question: str, stressed: str = "") -> bool | None:
-    """`None` if the text has the figure among other candidates. `stressed` is the part of it that stands out."""
+    """Whether a text gives `wanted` as its answer, or `None` if it has that figure among other candidates.
+
+    `stressed` is the part of the text that stands out.
+    """
     found = offered_figures(text, question)
     chosen = {figure.value for figure in offered_figures(stressed, question) if figure.is_year == wanted.is_year}
     likely = [figure for figure in found if figure.value in chosen] or found

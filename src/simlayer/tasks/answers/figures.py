@@ -106,7 +106,10 @@ class Figure(Struct, frozen=True):
 
 
 def unit_asked(label: str) -> Unit | None:
-    """Of a heading, or of a question that says "how many metres" or "in metres": a name may have a "Mile" too."""
+    """The unit that a heading or a question asks for.
+
+    A question must say "how many metres" or "in metres", since a name in it may hold a word such as "Mile".
+    """
     label = label.lower().replace("'s", "")
     words = re.findall(r"(?:\bmany |\bin |\()(\w+)(?! per)\b" if "?" in label else r"[$€£]|\w+", label)
     units = {_UNITS[word] for word in words if word in _UNITS}
@@ -114,7 +117,7 @@ def unit_asked(label: str) -> Unit | None:
 
 
 def figures(text: str) -> list[Figure]:
-    """In order. `text` has been through `values.plain`."""
+    """The numbers and dates in a text that has been through `values.plain`, in their order."""
     found: list[Figure] = []
     for form in _DATES if re.search(r"\d{4}", text) else ():
         parts, at = [], 0
@@ -177,7 +180,7 @@ def _spelled(text: str, is_year: bool) -> float:
 
 
 def _readings(digits: str) -> list[float]:
-    """With the comma as the mark of thousands, then with the point."""
+    """The values that digits may have: first with commas between the thousands, then with points."""
     digits = re.sub("[ '\u2019_]", "", digits.lower())
     return [
         float(digits.replace(group, "").replace(point, "."))
