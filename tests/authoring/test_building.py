@@ -217,3 +217,43 @@ def test_the_author_starts_before_the_rules_of_all_the_episodes_are_searched(tmp
     )
     run_loop(tmp_path, author)
     assert asked_before == [1]
+
+
+def test_an_edit_during_the_loop_is_merged_and_costs_no_further_round(tmp_path):
+    run_loop(tmp_path, Scripted(RIGHT))
+    file, unused = tmp_path / "world/tools.py", "\nUNUSED = 1\n"
+    file.write_text(RIGHT + unused)
+    ping = LABEL.replace("get_label", "ping").replace("args['to']", "str(args['n'] * 7)")
+    edited = RIGHT.replace('return "Sent"', 'return "Sent"  # mine')
+
+    def while_a_person_edits(assignment):
+        file.write_text(edited)
+        return assignment.draft.source + ping
+
+    more = [episode(f"ping-{n}", ("ping", {"n": n}, label_of(str(n * 7)))) for n in range(8)]
+    report = run_loop(tmp_path, author := Scripted(while_a_person_edits), more, force=True)
+    assert (len(author.assignments), report.resumed, file.read_text()) == (1, 0, edited + ping)
+
+
+def test_a_fix_that_a_persons_code_blocks_is_named_and_the_rules_figure_is_a_plain_one(tmp_path):
+    class Seeding(Scripted):
+        def write(self, assignment):
+            return Attempt(Draft(RIGHT, {"parcels": {"old": "Oslo"}}))
+
+    first = run_loop(tmp_path, Seeding(RIGHT))
+    (tmp_path / "world/tools.py").write_text(RIGHT.replace("9973", "9967"))
+    report = run_loop(tmp_path, Scripted(RIGHT), force=True)
+    assert [(each.kept, each.reason) for each in report.rounds] == [
+        (False, "it only changes what a person wrote: tool get_label")
+    ]
+    assert (report.blocked, report.kept, report.passes, report.rules) == (["tool get_label"], False, False, first.rules)
+
+
+def test_the_loop_stops_at_an_order_that_nothing_explains_and_does_not_call_that_a_pass(tmp_path):
+    rows = episodes()
+    rows[0]["steps"] += episode("", ("list_all", {}, "b\nd\na\nc"))["steps"]
+    rows[1]["steps"] += episode("", ("list_all", {}, "c\na\nd\nb"))["steps"]
+    rows[2]["steps"] += episode("", ("list_all", {}, "a\nb\nc\nd"))["steps"]
+    listing = '\n@simlayer.tool\ndef list_all(ctx, args):\n    return "\\n".join("abcd")\n'
+    report = run_loop(tmp_path, Scripted(RIGHT + listing, "never asked for"), rows)
+    assert (report.stopped, report.passes) == ("all that is left is an order that nothing explains", False)

@@ -21,6 +21,10 @@ class Block(NamedTuple):
     uses: frozenset[str] = frozenset()
 
     @property
+    def name(self) -> str:
+        return self.key.partition("\n")[0][:60]
+
+    @property
     def checksum(self) -> str:
         return digest(self.text.strip())[:8]
 
@@ -65,6 +69,21 @@ def with_edits(source: str, earlier: Sequence[Block], edited: Collection[Block])
     present = {name for block in split(source) for name in block.defines}
     wanted = _with_helpers(edited, [block for block in earlier if not block.defines <= present])
     return patched(source, [block for block in earlier if block in wanted])
+
+
+def without_deleted(source: str, before: str, now: str) -> str:
+    """`source`, which was written from `before`, less the statements that it kept and that are gone from `now`."""
+    if before == now or not is_python(source):
+        return source
+    keys = {block.key for block in split(now)}
+    deleted = {block.checksum for block in split(before) if block.key not in keys}
+    return "".join(block.text for block in split(source) if block.checksum not in deleted)
+
+
+def overwritten(source: str, edited: Collection[Block]) -> list[Block]:
+    """The `edited` blocks of which `source` has a version with other code."""
+    theirs = {block.key: block.text for block in split(source)} if is_python(source) else {}
+    return [b for b in edited if b.key in theirs and ast.dump(_parse(theirs[b.key])) != ast.dump(_parse(b.text))]
 
 
 def without_tools(source: str, names: Collection[str], edited: Collection[Block]) -> str:

@@ -20,7 +20,8 @@ from simlayer.core.records import Episode
 from simlayer.fidelity.check import CheckReport
 from simlayer.learn.with_code import Code, Material
 
-_PATIENCE = 2  # rounds in a row that gain nothing; some misses, such as an arbitrary order, cannot be mended
+_PATIENCE = 2  # rounds in a row that gain nothing
+_ONLY_ORDER = "all that is left is an order that nothing explains"
 
 
 class ToolResult(Struct, frozen=True):
@@ -46,6 +47,8 @@ class BuildReport(Struct, frozen=True, kw_only=True):
         kept: Whether the world has new code.
         resumed: How many rounds an earlier run had done.
         edited: Whether a person wrote some of the code, and so may have seen the held-out episodes.
+        blocked: The person's statements that the author changed, and that were put back.
+        passes: Whether `check` passes on the episodes that the author saw.
     """
 
     held_out: float
@@ -65,6 +68,8 @@ class BuildReport(Struct, frozen=True, kw_only=True):
     resumed: int
     stopped: str
     edited: bool
+    blocked: list[str]
+    passes: bool
     tools: list[ToolResult]
 
 
@@ -84,9 +89,13 @@ def build(
     best = search.best.draft
     final = _after_veto(search, scores)
     if present.source and not final.source:
-        rounds.forget()
+        if not rounds.was_edited:  # else the work may do once that edit is mended
+            rounds.forget()
         raise InputError(f"no round mended {TOOLS_FILE}, so the world is left as it was: {search.start.objection}")
     score, rules = scores.of(final), scores.of(judge.rules.draft)
+    if material.learn_plainly:
+        plain = Judge(material.learn_plainly(shown), Code(b"", {}), state_is_given=False, allow_code=allow_code)
+        rules = plain.score(plain.rules.draft, held_out)
     first_try = None
     with suppress(CodeError):
         first_try = scores.of(search.first).share if search.first and search.first.source else None
@@ -109,6 +118,8 @@ def build(
         resumed=rounds.resumed,
         stopped=stopped,
         edited=bool(search.edited),
+        blocked=search.blocked,
+        passes=(search.best if final == best else judge.joined(final)).report.passed,
         tools=[
             ToolResult(t, n, rules.right[t], score.right[t], score.code_total[t] > 0) for t, n in score.total.items()
         ],
@@ -126,22 +137,24 @@ class _Search:
         self.edited = [block for block in self._blocks if block.checksum not in present.authored]
         self.remarks = []
         if self.edited:
-            names = ", ".join(block.key.partition("\n")[0][:60] for block in self.edited)
+            names = ", ".join(block.name for block in self.edited)
             self.remarks.append(f"A person wrote these parts of tools.py, and any change to them is undone: {names}.")
         if judge.given:
             self.remarks.append("What state.json holds is given: use its layout. You may only add top-level keys.")
         self.first: Draft | None = None
+        self.blocked: list[str] = []
         report = judge.feedback(draft)
         # What `check` has against a person's code is theirs to settle, and must not block every round.
         self._excused = {each.message for each in report.problems if self.edited and each.kind != "broken"}
         problem = self._problem(report)
         self.before = self.best = judge.joined(draft, report) if draft.source and not problem else judge.rules
-        self.start = Review(
-            draft, report, problem, NOTHING_LEFT if draft.source and self.best.report.passed and not problem else ""
-        )
+        is_done = draft.source and self.best.report.passed and not problem
+        self.start = Review(draft, report, problem, NOTHING_LEFT if is_done else "")
         self._idle_rounds = 0
 
     def review(self, draft: Draft) -> Review:
+        undone = [block.name for block in blocks.overwritten(draft.source, self.edited)]
+        self.blocked += [name for name in undone if name not in self.blocked]
         draft = Draft(blocks.with_edits(draft.source, self._blocks, self.edited), draft.state | self.judge.given)
         self.first = self.first or draft
         earlier, report = self.best, self.judge.feedback(draft)
@@ -151,10 +164,14 @@ class _Search:
         objection = version.objection(earlier)
         if not (objection or self.judge.coded_tools(version)):
             objection = "it does no better than learned rules"
+        if not objection and version.draft == earlier.draft:
+            objection = f"it only changes what a person wrote: {', '.join(undone)}" if undone else "it changes nothing"
         if not objection:
             self.best = version
             if report.passed or version.report.passed:
                 return Review(draft, report, stop=NOTHING_LEFT)
+            if version.report.fails_only_on_unexplained_order():
+                return Review(draft, report, stop=_ONLY_ORDER)
         is_idle = earlier.draft.source and self.best.report.free_run <= earlier.report.free_run
         self._idle_rounds = self._idle_rounds + 1 if is_idle else 0
         return Review(

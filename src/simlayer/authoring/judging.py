@@ -36,7 +36,7 @@ class Version(Struct, frozen=True):
     report: CheckReport
 
     def gains_over(self, other: "Version") -> Counter[str]:
-        """By tool, how many more replies are right. A miss whose cause does not fail `check` is no loss."""
+        """By tool, how many more replies are right. Data never shown, or an unexplained order, is no loss."""
         now, before = self._free_run_misses(), other._free_run_misses()
         gains = Counter(miss.tool for place, miss in before.items() if place not in now)
         gains.subtract(miss.tool for miss in self._losses(other))
@@ -44,7 +44,8 @@ class Version(Struct, frozen=True):
 
     def _losses(self, other: "Version") -> list[Miss]:
         before, causes = other._free_run_misses(), self.report.cause_by_place()
-        return [miss for place, miss in self._free_run_misses().items() if place not in before and causes[place].fails]
+        new = [miss for place, miss in self._free_run_misses().items() if place not in before]
+        return [miss for miss in new if causes[miss.place].fails and not causes[miss.place].is_unexplained_order]
 
     def _free_run_misses(self) -> dict[str, Miss]:
         return {miss.place: miss for miss in self.report.misses if "free-run" in miss.modes}

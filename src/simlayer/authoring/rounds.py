@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from simlayer.authoring import blocks
 from simlayer.authoring.author import Assignment, Attempt, Author, Budget, Draft
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
@@ -44,22 +45,30 @@ class Round(Struct, frozen=True):
 
 
 class Rounds:
-    """The attempts are stored in the cache folder, away from the output, until `forget` is called."""
+    """The attempts are stored in the cache folder, away from the output, until `forget` is called.
+
+    `run` is called again if a person edits the world meanwhile. The one budget covers all the calls.
+
+    Attributes:
+        was_edited: Whether the stored attempts began from other code than the world now has.
+    """
 
     def __init__(self, author: Author, budget: Budget, output: PathLike, progress: Progress) -> None:
         self._author, self._budget, self._progress = author, budget, progress
         self._home = cache_folder() / "authoring" / jsontext.digest(str(Path(output).resolve()))[:16]
         self.done: list[Round] = []
-        self.resumed = 0
+        self.resumed, self.was_edited = 0, False
+        self._asked: list[Attempt] = []
 
     def run(self, world: Contents, start: Review, review: Callable[[Draft], Review], remarks: list[str]) -> str:
         """Returns why it stopped. Stored attempts are reviewed again, so nothing in the author's reach is trusted."""
-        job = jsontext.digest([world.spec.tools, world.recordings, start.draft])
-        attempts, last, objection = self._stored(job), start, start.objection
-        self.done, self.resumed = [], len(attempts)
+        job = jsontext.digest([world.spec.tools, world.recordings])
+        source, attempts = self._stored(job, start.draft.source)
+        last, objection, self.was_edited = start, start.objection, source != start.draft.source
+        self.done, self.resumed = [], sum(each not in self._asked for each in attempts)
         while not last.stop:
             if (number := len(self.done)) == len(attempts):
-                if used_up := self._used_up(left := self._left()):
+                if used_up := self._used_up(left := self._left(attempts)):
                     return used_up
                 notes = [*remarks, *([f"The last version was not kept: {objection}."] if objection else [])]
                 task = Assignment(
@@ -71,15 +80,17 @@ class Rounds:
                     folder=self._home,
                     left=left,
                 )
-                if (attempt := self._ask(task)).final:
+                self._asked.append(attempt := self._ask(task))
+                if attempt.final:
                     self.done.append(Round(False, attempt.failure, attempt.tokens, attempt.seconds))
                     return attempt.failure
                 attempts.append(attempt)
                 with replacing(self._home / _JOURNAL) as file:
-                    file.write(jsontext.dumps([job, attempts]))
+                    file.write(jsontext.dumps([job, source, attempts]))
             attempt = attempts[number]
             self._progress(f"round {number + 1}: checking", number, self._budget.rounds)
-            last = last if attempt.draft is None else review(attempt.draft)
+            if (draft := attempt.draft) is not None:
+                last = review(replace(draft, source=blocks.without_deleted(draft.source, source, start.draft.source)))
             objection = attempt.failure or last.objection
             self.done.append(Round(not objection, objection, attempt.tokens, attempt.seconds))
         return last.stop
@@ -107,27 +118,28 @@ class Rounds:
             answered.set()
         return replace(attempt, seconds=round(time.monotonic() - start, 3))
 
-    def _left(self) -> Budget:
+    def _left(self, attempts: list[Attempt]) -> Budget:
+        spent = [*attempts, *(each for each in self._asked if each not in attempts)]
         return Budget(
-            rounds=self._budget.rounds - len(self.done),
-            tokens=self._budget.tokens - sum(each.tokens for each in self.done),
-            seconds=self._budget.seconds - sum(each.seconds for each in self.done),
+            rounds=self._budget.rounds - len(spent),
+            tokens=self._budget.tokens - sum(each.tokens for each in spent),
+            seconds=self._budget.seconds - sum(each.seconds for each in spent),
         )
 
     def _used_up(self, left: Budget) -> str:
         limits = {"--rounds": left.rounds, "--max-tokens": left.tokens, "--timeout": left.seconds}
         return next((f"{option} is used up" for option, value in limits.items() if value <= 0), "")
 
-    def _stored(self, job: str) -> list[Attempt]:
-        """The attempts of an earlier run of the same job. What another job left may show held-out episodes."""
+    def _stored(self, job: str, source: str) -> tuple[str, list[Attempt]]:
+        """The code that this job began from, and its attempts. What another job left may show held-out episodes."""
         with suppress(OSError, ValueError):
             stored = jsontext.loads((self._home / _JOURNAL).read_bytes())
-            stored_job, attempts = msgspec.convert(stored, tuple[str, list[Attempt]])
+            stored_job, first_source, attempts = msgspec.convert(stored, tuple[str, str, list[Attempt]])
             if stored_job == job:
-                return attempts
+                return first_source, attempts
         self.forget()
         try:
             self._home.mkdir(mode=0o700, parents=True)
         except OSError as error:
             raise InputError(f"{self._home}: cannot make it: {error.strerror}; set SIMLAYER_CACHE_DIR") from None
-        return []
+        return source, []

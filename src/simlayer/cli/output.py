@@ -34,15 +34,17 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], left: S
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar on a terminal; elsewhere a line every few seconds."""
+    """A bar on a terminal; elsewhere lines, ever further apart, and none of them twice."""
     if not sys.stderr.isatty():
-        last = time.monotonic()
+        last, printed = time.monotonic(), set[str]()
 
         def line(what: str, done: int, total: int) -> None:
             nonlocal last
-            if time.monotonic() - last > _QUIET_SECONDS:
+            text, quiet = f"{what}: {done}/{total}", _QUIET_SECONDS * min(1 + len(printed), 6)
+            if time.monotonic() - last > quiet and text not in printed:
                 last = time.monotonic()
-                print(f"{what}: {done}/{total}", file=sys.stderr)
+                printed.add(text)
+                print(text, file=sys.stderr)
 
         yield line
         return

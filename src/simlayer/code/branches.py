@@ -31,9 +31,19 @@ def instrument(source: bytes, file: str) -> tuple[ast.Module, list[Branch]]:
     try:
         return ast.fix_missing_locations(marker.visit(ast.parse(decode_source(source), file))), marker.branches
     except SyntaxError as error:
+        _require_utf8(source, file)
         raise CodeError(file, error.lineno, f"{type(error).__name__}: {error.msg}") from None
     except (ValueError, RecursionError, MemoryError) as error:
-        raise CodeError(file, None, f"it cannot be read as Python in UTF-8: {error}") from None
+        _require_utf8(source, file)
+        raise CodeError(file, None, f"it cannot be read as Python: {error}") from None
+
+
+def _require_utf8(source: bytes, file: str) -> None:
+    try:
+        source.replace(b"\0", b"\xff").decode()  # UTF-16 is full of zero bytes
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, error.start) + 1
+        raise CodeError(file, line, "this line is not in UTF-8; save the file as UTF-8") from None
 
 
 class _Marker(ast.NodeTransformer):

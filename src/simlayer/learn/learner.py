@@ -156,7 +156,8 @@ def learn_folder(
                     result = _learn_over(earlier, inputs, progress)
             elif (text := _write(folder, result, earlier)) is not None:
                 return _summary(output, result, Document(folder / SPEC, text))
-    raise InputError(f"{output} kept changing while it was being learned, so it is left as it is; run again")
+    remedy = "run again, which goes on from the author's work" if writer else "run again"
+    raise InputError(f"{output} kept changing while it was being learned, so it is left as it is; {remedy}")
 
 
 def _read_earlier(folder: Path) -> EarlierWorld | None:
@@ -205,7 +206,9 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
             part = partial(
                 learn_part, whole=outline, episodes=merged.episodes, start=start, kept=kept, progress=progress
             )
-            code, report = inputs.writer(Material(outline, part, code, state_is_given))
+            has_own_state = code.source and start.state is not None and not state_is_given
+            plain = partial(part, start=replace(start, state=None)) if has_own_state else None
+            code, report = inputs.writer(Material(outline, part, plain, code, state_is_given))
         if inputs.holdout is not None:
             rest, held_out = split_episodes(
                 in_order(merged.episodes, start.state, base), files[0], inputs.holdout.share

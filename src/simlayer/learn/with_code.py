@@ -59,12 +59,14 @@ class Material(Struct, frozen=True):
     Attributes:
         outline: The world of all the episodes, before any rule is searched.
         learn_from: Learns a world from some of its recordings, with nothing that was learned from the others.
+        learn_plainly: The same without the code's state, which rules may find hard to use. `None` if it has none.
         code: The world's present code, if any.
         state_is_given: The state comes from a person, the domain or the episodes themselves. Code may only add keys.
     """
 
     outline: Contents
     learn_from: Callable[[Sequence[Episode]], Contents]
+    learn_plainly: Callable[[Sequence[Episode]], Contents] | None
     code: Code
     state_is_given: bool
 

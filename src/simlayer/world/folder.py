@@ -95,7 +95,7 @@ def read_folder(path: PathLike) -> tuple[Contents, Document]:
         contents.recordings = read_episodes(recordings)
     contents.files = {name: file for name in _further_names(contents.spec) if (file := inside(folder, name)).is_file()}
     # Format 1 had no code, so a world of that format may lie beside a file of this name that is not meant for it.
-    if spec.format == 1 and b"simlayer" not in bytes_of(contents.files.get(TOOLS_FILE, b"")):
+    if spec.format == 1 and b"simlayer" not in bytes_of(contents.files.get(TOOLS_FILE, b"")).replace(b"\0", b""):
         contents.files.pop(TOOLS_FILE, None)
     if TOOLS_FILE not in contents.files:
         contents.files.pop(EVIDENCE_FILE, None)

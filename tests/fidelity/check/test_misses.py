@@ -251,14 +251,15 @@ def test_the_records_that_no_call_made_are_listed(tmp_path):
     assert (older.place, older.record["id"]) == ("e0:4", "note-0001")
 
 
-@pytest.mark.parametrize(("real", "passed"), [("b\nd\na\nc", True), ("d\nc\nb\na", False)])
-def test_an_order_fails_the_check_only_if_something_explains_it(tmp_path, real, passed):
+@pytest.mark.parametrize(("real", "unexplained"), [("b\nd\na\nc", True), ("d\nc\nb\na", False)])
+def test_an_order_fails_the_check_whether_or_not_something_explains_it(tmp_path, real, unexplained):
     write_python_world(
         tmp_path, '@simlayer.tool\ndef list_all(ctx, args):\n    return "\\n".join("abcd")', ["list_all"]
     )
     write_lines(tmp_path / "recordings.jsonl", [episode(1, ("list_all", {}, real))])
     report = checked(tmp_path)
-    assert (report.passed, [miss.kind for miss in report.misses]) == (passed, ["order-only"])
+    assert (report.passed, [miss.kind for miss in report.misses]) == (False, ["order-only"])
+    assert report.fails_only_on_unexplained_order() == unexplained and "does not fail" not in report_text(report)
 
 
 def test_a_decorator_that_ran_as_the_file_loaded_is_not_unreached(tmp_path):
@@ -273,3 +274,53 @@ def test_examples_of_long_texts_are_not_repeated_for_the_next_tool(tmp_path):
     steps = [(tool, {}, text) for tool in ("view", "edit") for text in texts]
     write_lines(tmp_path / "recordings.jsonl", [episode(1, *steps)])
     assert [len(tool.examples) for tool in checked(tmp_path).tools] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("choices", "hint"),
+    [(("views", "likes"), "the field that `sort` names"), (("top", "loved"), '{"sort":"top"} the real lists are in')],
+)
+def test_the_order_is_sought_for_each_choice_of_arguments(tmp_path, choices, hint):
+    posts = [{"views": n * 3 % 7, "likes": n * 5 % 7} for n in range(7)]
+    code = '@simlayer.tool\ndef list_posts(ctx, args):\n    return ctx.state["posts"]'
+    steps = [
+        ("list_posts", {"sort": choice}, json.dumps(sorted(posts, key=lambda post: post[field])))
+        for choice, field in zip(choices, ("views", "likes"), strict=True)
+    ]
+    write_python_world(tmp_path, code, ["list_posts"], {"posts": posts})
+    write_lines(tmp_path / "recordings.jsonl", [episode(1, *steps)])
+    report = checked(tmp_path)
+    assert not report.passed and hint in report.causes[0].examples[0].note
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("", ""),
+        ("Title: {title}", "Title: ?"),
+        ("ctx.state.items()", "[*ctx.state.items()][:1]"),
+        ("ctx.state.items()", "reversed(ctx.state.items())"),
+        ("{name} {task['title']}", "{name}: {task['title']}"),
+        ("ctx.state.setdefault(name,", "dict().setdefault(name,"),
+    ],
+)
+def test_a_record_that_is_known_in_part_excuses_only_what_was_not_shown(tmp_path, right, wrong):
+    code = """
+    @simlayer.tool
+    def list_tasks(ctx, args):
+        return "\\n".join(f"{name} {task['title']}" for name, task in ctx.state.items())
+
+    @simlayer.observer("list_tasks")
+    def saw_tasks(ctx, args, text):
+        for name, title in map(str.split, text.split("\\n")):
+            ctx.state.setdefault(name, {"title": title})
+
+    @simlayer.tool
+    def get_task(ctx, args):
+        return "{}\\nTitle: {title}\\nOwner: nobody".format(args["id"], **ctx.state.get(args["id"], {"title": "Leak"}))
+    """
+    listed = "list_tasks", {}, "T-1 Leak\nT-2 Draught"
+    steps = listed, listed, ("get_task", {"id": "T-1"}, "T-1\nTitle: Leak\nOwner: ana")
+    write_python_world(tmp_path, code.replace(right, wrong), ["list_tasks", "get_task"], {}, backend="shared")
+    write_lines(tmp_path / "recordings.jsonl", [episode(f"e{n}", step) for n, step in enumerate(steps)])
+    assert checked(tmp_path).passed == (not wrong)

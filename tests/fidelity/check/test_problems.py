@@ -4,7 +4,7 @@ import json
 import pytest
 from notebook import WORDS, line_of, notebook_world, recordings
 from python_worlds import write_python_world
-from support import episode, write_lines
+from support import KEY_VALUE, episode, write_lines
 
 from simlayer.fidelity.check import check_world
 
@@ -178,3 +178,36 @@ def test_a_table_that_is_keyed_by_written_words(tmp_path):
     )
     write_lines(tmp_path / "recordings.jsonl", rows)
     assert [problem.kind for problem in check_world(tmp_path, allow_code=True).problems] == ["memorises"]
+
+
+@pytest.mark.parametrize(
+    ("extra", "culprit"),
+    [
+        ("N = 0\ndef bump():\n    global N\n    N += 1", "N += 1"),
+        ("N = [0]\ndef bump(n=None):\n    n = N\n    n[0] += 1", "N = [0]"),
+        ("import itertools\nbump = itertools.count().__next__\nIDS = bump.__self__", "IDS"),
+        ("class Calls:\n    n = 0\ndef bump():\n    setattr(Calls, 'n', Calls.n + 1)", "class Calls"),
+    ],
+)
+def test_a_global_that_changed_no_recorded_reply(tmp_path, extra, culprit):
+    folder = notebook_world(tmp_path, (ADD, "    bump()\n" + ADD), extra=f"\n{extra}\n")
+    assert problems(folder) == [("outside-state", line_of(folder, culprit))]
+
+
+@pytest.mark.parametrize("clock", ["__import__('time').time", "__import__('datetime').datetime.now"])
+def test_a_clock_that_changed_no_recorded_reply(tmp_path, clock):
+    folder = notebook_world(tmp_path, (ADD, "    clock()\n" + ADD), extra=f"\nclock = {clock}\n")
+    assert problems(folder) == [("not-deterministic", line_of(folder, "clock()"))]
+
+
+def test_a_key_that_the_worlds_defaults_have_in_another_shape(tmp_path):
+    folder = notebook_world(tmp_path, defaults={"notes": []})
+    assert problems(folder) == [("key-taken", line_of(folder, NOTES))]
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 3), ("utf-16", 1), ("utf-16-le", 1)])
+def test_a_file_in_another_encoding_gets_its_line_and_a_remedy(write_world, encoding, line):
+    folder = write_world(KEY_VALUE)
+    (folder / "tools.py").write_text("import simlayer\n\nNAME = 'café'\n", encoding=encoding)
+    (problem,) = check_world(folder, allow_code=True).problems
+    assert problem.line == line and "save the file as UTF-8" in problem.message

@@ -149,6 +149,11 @@ def _print_build(report: "BuildReport") -> None:
         print(f"Code that did worse on them is left out, which flatters the figure: it was {report.chosen_blind:.1%}.")
     if report.edited:
         print("Parts of tools.py are a person's, who may have seen those episodes.")
+    if report.blocked:
+        names = printable(", ".join(report.blocked))
+        print(f"The author's changes to your own code were undone: {names}. Delete a part to have it written again.")
+    if report.lines and not report.passes:
+        print("The world does not pass `simlayer check`, which says what is left.")
     if not report.kept:
         print("No new code was kept.")
 

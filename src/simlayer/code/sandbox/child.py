@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from simlayer.code.in_process import InProcessRunner
 from simlayer.code.runner import CheckRequest, CodeError, Request
 from simlayer.code.sandbox import deltas
+from simlayer.code.watching import fingerprints, watch_unrepeatable_calls
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.overlay import flatten
@@ -24,6 +25,8 @@ class _Server:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._states: dict[int, Json] = {0: EMPTY}  # by the numbers that the parent gives them
+        self._globals: dict[str, str] = {}
+        self._unrepeatable_calls: dict[str, int] = {}
 
     def answer(self, message: JsonObject) -> JsonObject:
         for number, base, delta in message["states"]:
@@ -34,6 +37,13 @@ class _Server:
             if "source" in message:
                 self._runner = InProcessRunner(b64decode(message["source"]), message["file"])
                 return {"value": self._runner.definitions}
+            if "globals" in message:
+                now = fingerprints(self._runner.module)
+                self._globals = self._globals or now
+                return {"value": [name for name in now if now[name] != self._globals.get(name)]}
+            if "watch" in message:
+                watch_unrepeatable_calls(self._runner.file, self._unrepeatable_calls)
+                return {"value": self._unrepeatable_calls}
             if "check" in message:
                 check = msgspec.convert(message["check"], CheckRequest)
                 states = {"state": self._states[check.state], "before": self._states[check.before]}

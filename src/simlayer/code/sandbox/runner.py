@@ -93,6 +93,16 @@ class SandboxedRunner:
             before, state = (self._states.number_of(each) for each in (request.before, request.state))
             return msgspec.convert(self._ask(check=replace(request, before=before, state=state)), Verdict)
 
+    def changed_globals(self) -> list[str]:
+        """The names of the file's globals that have changed since this process was first asked."""
+        with self._turn():
+            return msgspec.convert(self._ask(globals=True), list[str])
+
+    def watch(self) -> dict[str, int]:
+        """The calls of the real clock or the system's chance since this was first called, with their lines."""
+        with self._turn():
+            return msgspec.convert(self._ask(watch=True), dict[str, int])
+
     def close(self) -> None:
         """End its process. A later request starts another."""
         with self._lock:

@@ -11,13 +11,14 @@ from simlayer.code.evidence import EVIDENCE_FILE, Score, read_evidence
 from simlayer.code.runner import TOOLS_FILE, CodeError
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.gc_tuning import reduced_gc
+from simlayer.core.jsontext import canonical
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Step
 from simlayer.fidelity.check.crashes import crashes
 from simlayer.fidelity.check.detail import step_detail
-from simlayer.fidelity.check.impurity import suspicions
+from simlayer.fidelity.check.impurity import changed_global, suspicions
 from simlayer.fidelity.check.literals import copied_literals
-from simlayer.fidelity.check.misses import Misses
+from simlayer.fidelity.check.misses import Misses, clip
 from simlayer.fidelity.check.recorded_values import RecordedValues
 from simlayer.fidelity.check.report import CheckReport, Problem, StepDetail, ToolSummary
 from simlayer.fidelity.check.reruns import ignores_renaming, unrepeatable
@@ -172,7 +173,22 @@ def _problems(runner: WatchedRunner, steps: Sequence[CheckedStep], values: Recor
     problems = [each.problem for each in suspected if each.certain]
     if not problems and (found := unrepeatable(runner)):
         problems = [*(each.problem for each in suspected if each.problem.kind == found.kind), found]
+    problems = problems or [changed_global(tree, name) for name in runner.changed_globals()]
+    problems += _taken_keys(tree, values.world)
     return problems + (copied_literals(tree, values) or ([] if problems else ignores_renaming(steps, values, runner)))
+
+
+def _taken_keys(tree: ast.Module, world: World) -> Iterator[Problem]:
+    """As in `ctx.state.setdefault("tags", [])`, which gives an object if the world's `defaults` have one there."""
+    defaults = {key: value for key, value in world.spec.defaults.items() if key not in world.stored_state}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Attribute(ast.Attribute(attr="state"), "setdefault" | "get"), [ast.Constant(key), own]):
+                kind = list if isinstance(own, ast.List) else dict if isinstance(own, ast.Dict) else object
+                if isinstance(key, str) and key in defaults and not isinstance(defaults[key], kind):
+                    found = clip(canonical(defaults[key]), 60)
+                    message = f"`defaults` makes {key!r} {found}; use another key, or put yours in state.json"
+                    yield Problem("key-taken", node.lineno, message)
 
 
 def _tool_id(world: World, name: str) -> str:

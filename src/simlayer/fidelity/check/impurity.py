@@ -46,6 +46,14 @@ def suspicions(tree: ast.Module) -> list[Suspicion]:
     return sorted({each.problem.message: each for each in reversed(found)}.values(), key=lambda s: s.problem.line or 0)
 
 
+def changed_global(tree: ast.Module, name: str) -> Problem:
+    """For a global that the replay has changed: at a line that changes it, or else where it is defined."""
+    writes = (each.problem.line for each in suspicions(tree) if each.problem.message.startswith(f"`{name}`"))
+    defined = (node.lineno for node in tree.body if name in _bound_names(ast.Module([node], [])))
+    advice = "forks and snapshots will not hold it, so keep it in ctx.state; for a pure result, use functools.cache"
+    return Problem("outside-state", next(writes, None) or next(defined, None), f"calls change `{name}`; {advice}")
+
+
 def _imports(tree: ast.Module) -> dict[str, str]:
     """The full name of each imported one, unless a variable has that name too."""
     names: dict[str, str] = {}

@@ -8,7 +8,8 @@ from simlayer.core.compare import Difference
 from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.jsontext import Json
 from simlayer.core.phrasing import shortened
-from simlayer.fidelity.check.causes import cause_of, list_items
+from simlayer.fidelity.check.causes import cause_of
+from simlayer.fidelity.check.order import list_items
 from simlayer.fidelity.check.partial_records import PartialRecords
 from simlayer.fidelity.check.recorded_values import RecordedValues, is_id_field, mentions, plain_text, step_text
 from simlayer.fidelity.check.report import Cause, Miss, MissKind
@@ -67,7 +68,7 @@ class Misses:
                 roots.setdefault(root.verdict[:2], {})[root.miss.place] = root
                 followers.setdefault(root.verdict[:2], []).extend([found.miss.place] * (root is not found))
         causes = [
-            cause_of(title, [found[:2] for found in members.values()], followers[kind, title])
+            cause_of(title, [found[:2] for found in members.values()], followers[kind, title], self._steps)
             for (kind, title), members in roots.items()
         ]
         return sorted(causes, key=lambda cause: (_KINDS.index(cause.kind), -cause.count - cause.followers))
@@ -90,11 +91,10 @@ class Misses:
         # A free run takes in no reply of its own episode.
         is_blind = self._is_shared and attempt.mode == "free-run"
         observed = [i for i in earlier if not is_blind or self._steps[i].episode is not checked.episode]
-        if (
-            attempt.answered
-            and self._is_shared
-            and (name := self._partial.behind(attempt, earlier.stop, len(observed)))
-        ):
+        is_excusable = attempt.answered and not is_order
+        if is_excusable and self._is_shared:
+            is_excusable = not self._partial.gets_known_data_wrong(attempt, earlier.stop, len(observed))
+        if is_excusable and self._is_shared and (name := self._partial.behind(attempt, earlier.stop, len(observed))):
             note = f"{name!r} is older than the recordings, and no reply that the world has seen shows all of it"
             return _Verdict("never-shown", f"{tool} depends on a record that is known only in part", note)
         if is_order and not self._is_shared and checked.is_right("free-run"):
@@ -102,7 +102,8 @@ class Misses:
             return _Verdict("never-shown", f"the order of {tool} depends on values that no earlier step showed", note)
         if is_order:
             return _Verdict("order-only", f"{tool} lists the right items in another order")
-        if attempt.answered and (verdict := self._lacking_record(checked, observed)):
+        verdict = self._lacking_record(checked, observed) if attempt.answered else None
+        if verdict and (is_excusable or verdict.kind == "wrong"):
             return verdict
         title, note = self._describe(attempt)
         notes, key = [attempt.crash or note], checked.step.action.key
@@ -168,7 +169,7 @@ class Misses:
             if len(others) > 1 and not self._is_shared and checked.episode.state is None:
                 note = f"{len(others)} episodes show {name!r}, and none makes it: put it in state.json"
                 return _Verdict("wrong", "the starting state lacks a record", note)
-            note = f"no reply that the world has seen by then shows {name!r}; there is nothing to mend"
+            note = f"no reply that the world has seen by then shows {name!r}"
             return _Verdict("never-shown", f"{tool} returns a record that no earlier step showed", note)
         return None
 

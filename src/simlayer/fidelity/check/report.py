@@ -8,7 +8,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.runtime.replay import Mode
 
 MissKind = Literal["wrong", "follows", "order-only", "never-shown"]
-ProblemKind = Literal["broken", "memorises", "outside-state", "not-deterministic"]
+ProblemKind = Literal["broken", "memorises", "outside-state", "not-deterministic", "key-taken"]
 
 
 class Miss(Struct, frozen=True, kw_only=True):
@@ -44,7 +44,8 @@ class Cause(Struct, frozen=True, kw_only=True):
     """Misses that one change is likely to mend.
 
     Attributes:
-        fails: Whether it fails the check. Data never shown does not, nor an order that nothing explains.
+        fails: Whether it fails the check. Only data never shown does not.
+        is_unexplained_order: Whether it is an order that no field or argument accounts for.
         followers: How many later misses follow from these.
         examples: The plainest of them.
         places: Those of the others, and of these followers.
@@ -55,6 +56,7 @@ class Cause(Struct, frozen=True, kw_only=True):
     title: str
     tools: list[str]
     fails: bool
+    is_unexplained_order: bool
     count: int
     followers: int
     examples: list[Miss]
@@ -141,6 +143,10 @@ class CheckReport(Struct, frozen=True, kw_only=True):
     reached: list[int]
     start: Literal["own", "reset", "shared"]
     older_records: list[OlderRecord]
+
+    def fails_only_on_unexplained_order(self) -> bool:
+        failing = [cause for cause in self.causes if cause.fails]
+        return bool(failing) and not self.problems and all(cause.is_unexplained_order for cause in failing)
 
     def cause_by_place(self) -> dict[str, Cause]:
         """The cause of each miss. One that follows from another has that one's."""

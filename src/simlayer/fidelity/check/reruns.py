@@ -31,7 +31,11 @@ def unrepeatable(runner: WatchedRunner) -> Problem | None:
     """Makes the same requests in another process, last first. Each must give the same reply and state as before."""
     runs = runner.runs[:: -(1 + len(runner.runs) // _MOST_RERUNS)]
     with closing(runner.another(hash_seed=1)) as other:
+        other.watch()
         changed = next(((q, first) for q, first in runs if _effect(q, first) != _effect(q, _attempt(other, q))), None)
+        for name, at in other.watch().items():
+            instead = "ctx.random" if name == "urandom" else "ctx.now"
+            return Problem("not-deterministic", at, f"{name}() differs from run to run; use {instead}")
     if changed is None:
         return None
     request, kind = changed[0], "tool" if changed[0].real is None else "observer"

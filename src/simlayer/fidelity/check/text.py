@@ -24,6 +24,7 @@ _PROBLEMS = {
     "memorises": "memorises",
     "outside-state": "keeps state outside ctx.state",
     "not-deterministic": "is not deterministic",
+    "key-taken": "uses a key that world.yaml has taken",
 }
 _MOST_CAUSES = 10
 _MOST_BRANCHES = 15

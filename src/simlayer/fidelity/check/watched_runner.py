@@ -21,6 +21,7 @@ class WatchedRunner:
         self.source, self._confined = source, not allow_code
         self._runner = self.another()
         self.definitions = self._runner.definitions
+        self._runner.changed_globals()  # the comparison starts here
         self.branches: set[int] = set()
         self.runs: list[tuple[Request, Result]] = []
         self._crash = ""
@@ -60,6 +61,10 @@ class WatchedRunner:
 
     def check(self, request: CheckRequest) -> Verdict:
         return self._runner.check(request)
+
+    def changed_globals(self) -> list[str]:
+        """Those that are no longer as they were when the file had loaded."""
+        return self._runner.changed_globals()
 
     def take(self) -> tuple[str, set[int]]:
         """The first failure and the branches taken since the last call of this."""
