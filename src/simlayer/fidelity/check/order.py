@@ -70,7 +70,8 @@ def _common_order(calls: Sequence[Step], fields: set[str]) -> str:
 
 def _directions(calls: Sequence[Step], field: str) -> Counter[bool]:
     """For how many pairs of real neighbours the field rises (`True`), and falls. A repeated pair counts once."""
-    pairs = (pair for step in calls for pair in pairwise(each.get(field) for each in _records(step.observation)))
+    columns: list[list[Json]] = [[each.get(field) for each in _records(step.observation)] for step in calls]
+    pairs = (pair for column in columns for pair in pairwise(column))
     distinct = {(a, b) for a, b in pairs if type(a) in (str, int, float) and type(b) is type(a) and a != b}
     return Counter(a < b for a, b in distinct)
 
