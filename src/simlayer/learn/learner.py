@@ -26,6 +26,7 @@ from simlayer.learn.measuring import tally
 from simlayer.learn.pipeline import Learned, before_search, in_order, learn
 from simlayer.learn.redacting import redact_together
 from simlayer.learn.routes import settle_routes
+from simlayer.learn.schemas.refining import Drafts
 from simlayer.learn.sql.dump import read_dump
 from simlayer.learn.update.checksums import Ledger, checksum
 from simlayer.learn.update.contradictions import Contradiction, contradictions
@@ -175,6 +176,7 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
         kept = Kept.of(earlier.contents.spec, earlier.contents.state, earlier.declared, earlier.ledger)
         written = kept.written(earlier.contents.spec)
         recordings = earlier.starts_that_tasks_need(written) if inputs.fresh else earlier.recordings
+    drafts = Drafts(kept, earlier.document.path if earlier else "")
     notes = kept.ledger.notes
     edited = is_edited(kept.state, notes)
     states, files = (
@@ -223,6 +225,7 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
         raise _misfit_error(spec_error, earlier) from None
     if earlier is not None:
         learned.contents.files = earlier.with_own_pages(learned.contents.files)
+    drafts.add_to(learned)
     whole = learned.contents
     explained_before = _explained_before(kept, whole, progress)
     if code.source:

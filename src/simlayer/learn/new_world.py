@@ -1,7 +1,6 @@
 """`simlayer new`: writing a domain's starter world."""
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from simlayer import domains
 from simlayer.core.errors import InputError
@@ -30,14 +29,14 @@ def new_world(domain: str, output: PathLike, options: StarterOptions, *, force: 
     check_destination(output, force)
     if domain == "http" and options.openapi:
         options.only(domain, "openapi")
-        starter = Starter(from_openapi(options.openapi))
+        starter = from_openapi(options.openapi)
     else:
         with DOMAINS.blaming(domain):
             starter = own.starter(options)
     try:
         spec = _parsed(starter)
-        if domain == "mcp" and not spec.rules and (text := from_tools(World(Contents(spec)).spec)):
-            spec = _parsed(starter := replace(starter, spec_text=text))
+        if domain == "mcp" and not spec.rules and (drafted := from_tools(World(Contents(spec)).spec.tools)):
+            spec = _parsed(starter := drafted)
         contents = Contents(spec, starter.state, starter.recordings, starter.files)
         world = World(contents)
     except SpecError as spec_error:

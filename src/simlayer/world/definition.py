@@ -279,6 +279,8 @@ class WorldDefinition:
         """
         if rule.written:
             return True
+        if rule.spec.learned and rule.spec.learned.by == "schema" and self.recordings.episodes:
+            return False  # a schema does not tell what else a write changes, which learned rules may read
         tool_id = self.toolbox.require(rule.spec.tool).id
         return tool_id in self._changing and not (self.code and tool_id in self.code.tools)
 

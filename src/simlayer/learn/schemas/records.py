@@ -19,7 +19,6 @@ from simlayer.learn.schemas.values import (
 )
 from simlayer.rules.template import escape
 
-PARENT = "_parent"  # the field that says what a record belongs to, where its address does not
 STATES = ("status", "state")
 
 
@@ -29,7 +28,6 @@ class Records:
         self._requests = [a.request.inner for a in resource.having("create", "replace", "update") if a.request]
         shown = [access.reply for access in resource.having("read", "list") if access.reply]
         self._views = shown or [a.reply for a in resource.having("create", "replace", "update") if a.reply][:1]
-        self.has_parent_field = any(len(access.scope) > resource.depth for access in resource.accesses)
         self.is_open = all(view.record.takes_any_field for view in self._views[:1])
         self.example: JsonObject = {k: v for view in reversed(self._views) for k, v in view.record_example.items()}
 
@@ -52,6 +50,8 @@ class Records:
 
     @cached_property
     def id_field(self) -> str | None:
+        if self.resource.learned:
+            return self.resource.learned.id_field
         if self.resource.is_single:
             return None
         if found := self.resource.field_named_by_parameter(self.fields):
@@ -165,7 +165,7 @@ class Records:
         shape = view.record
         own = [name for name in shape.fields if name in self.fields or name == self.id_field]
         if shape.takes_any_field or (not self.is_open and set(own) >= self.fields.keys()):
-            kept = f"omit({record}, {PARENT!r})" if self.has_parent_field else record
+            kept = f"omit({record}, {_listed(hidden)})" if (hidden := self.resource.storage.hidden) else record
         else:
             kept = f"pick({record}, {_listed(own)})" if own else "{}"
         further = {k: v for k, v in sample_fields(shape, view.record_example).items() if k not in self.fields}

@@ -1,6 +1,6 @@
 """A resource: records of one kind, and the tools that work on them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,6 +8,7 @@ from simlayer.core.english import plural, singular
 from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.state import get_in
 from simlayer.learn.schemas.shapes import Shape
+from simlayer.learn.schemas.tables import LearnedTable, Table
 from simlayer.learn.schemas.values import snake, stated
 
 Role = Literal["create", "read", "list", "update", "replace", "delete", "clear", "act"]
@@ -79,7 +80,7 @@ class Access:
 
 @dataclass(eq=False)
 class Resource:
-    """Its records are stored in `state[table]`, each under the ids of its scope and its own, joined by slashes.
+    """Its records are stored in `state[table]`, unless `learned` rules keep them already.
 
     Attributes:
         depth: How many ids its scope has. A tool with more names a parent that the record's own address leaves out.
@@ -94,13 +95,19 @@ class Resource:
     parameter: tuple[str, Shape] | None = None
     parent: "Resource | None" = None
     is_single: bool = False
+    learned: LearnedTable | None = None
+
+    @property
+    def storage(self) -> Table:
+        has_further_parent = any(len(access.scope) > self.depth for access in self.accesses)
+        return self.learned or Table(self.table, self.depth, has_further_parent)
 
     def having(self, *roles: Role) -> Iterator[Access]:
         return (access for role in roles for access in self.accesses if access.role == role)
 
     @property
     def can_be_made(self) -> bool:
-        return any(access.role == "create" or access.created for access in self.accesses)
+        return bool(self.learned) or any(access.role == "create" or access.created for access in self.accesses)
 
     def field_named_by_parameter(self, fields: dict[str, Shape]) -> str | None:
         """The field that holds a record's id: `id` for `{petId}`, `number` for `{index}`, `name` for `{repo}`."""
@@ -151,12 +158,11 @@ def noun_for(name: str) -> str:
     return singular(snake(name)) or "item"
 
 
-def with_own_tables(resources: list[Resource]) -> list[Resource]:
+def name_tables(resources: list[Resource], taken: Set[str]) -> None:
     """Tells apart the tables that have one name, by their parents or else by a number."""
-    used: set[str] = set()
-    for resource in sorted(resources, key=lambda each: not each.can_be_made):
+    used = set(taken)
+    for resource in sorted((each for each in resources if not each.learned), key=lambda each: not each.can_be_made):
         base = f"{resource.parent.noun}_{resource.table}" if resource.parent else resource.table
         names = (resource.table, base, *(f"{base}_{number}" for number in range(2, len(used) + 3)))
         used.add(table := next(name for name in names if name not in used))
         resource.table = table
-    return resources

@@ -1,12 +1,14 @@
 """The rules by which a resource's tools agree with each other."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import msgspec
 
+from simlayer.core.http import is_route
 from simlayer.core.jsontext import JsonObject
 from simlayer.learn.schemas.lists import page_reply, selection
-from simlayer.learn.schemas.records import PARENT, STATES, Records, wrapped
+from simlayer.learn.schemas.records import STATES, Records, wrapped
 from simlayer.learn.schemas.resources import Access, Reply, Resource
 from simlayer.learn.schemas.values import hole, member, new_id
 from simlayer.rules.spec import Evidence, RuleSpec
@@ -45,14 +47,15 @@ class _Writer:
 
     def __init__(self, resource: Resource) -> None:
         self.resource, self.records = resource, Records(resource)
-        self.table = member("state", resource.table)
-        self.defaults: JsonObject = {resource.table: {}}
+        self.storage = resource.storage
+        self.table = self.storage.source
+        self.defaults: JsonObject = {self.storage.name: {}}
         self.parent: _Writer | None = None
         self.descendants: list[_Writer] = []
 
     def rules(self, access: Access) -> Iterator[RuleSpec]:
         if (parent := self.parent) and parent.names_its_own_records and len(access.scope) > parent.resource.depth:
-            at = _joined([*access.scope[: parent.resource.depth], access.scope[-1]])
+            at = parent.storage.key(access.scope[: parent.resource.depth], access.scope[-1])
             yield drafted(access.tool, {"let": {"parent": at}, "when": f"parent not in {parent.table}"}, access.missing)
         if access.role == "create":
             yield from self._create(access)
@@ -70,7 +73,7 @@ class _Writer:
         return not any(a.request and self.records.sent_id(a) in a.request.inner.required for a in accesses)
 
     def _create(self, access: Access) -> Iterator[RuleSpec]:
-        records, at = self.records, self._at(access, "id")
+        records, at = self.records, self.storage.key(access.scope, "id")
         shape = records.id_shape
         made = new_id(shape, records.example.get(records.id_field or "")) if shape else "serial"
         if chosen := records.sent_id(access):
@@ -80,30 +83,44 @@ class _Writer:
                 access.tool, clash, access.taken or self._reply(access, access.found or access.succeed, self._place)
             )
             made = f"sent.get({chosen!r}) or {made}"
-        yield self._store(access, {"id": hole(made), "at": at}, access.succeed)
+        yield self._store(access, hole(made), access.succeed)
 
-    def _store(self, access: Access, variables: JsonObject, reply: Reply) -> RuleSpec:
-        """A rule that makes a record."""
-        new = self.records.blank(access, is_new=True)
-        if extra := access.scope[self.resource.depth :]:
-            new[PARENT] = _joined(extra)
-        variables = self._sent(access) | variables
+    def _store(self, access: Access, new_id: str, reply: Reply) -> RuleSpec:
+        """A rule that makes a record, whose id is the template `new_id`."""
+        new = self.records.blank(access, is_new=True) | self.storage.links(access.scope)
+        variables = self._sent(access) | {"id": new_id, "at": self.storage.new_key(access.scope, "id", new)}
         changes = [{"set": self._place, "value": new}, *self._merges(access, is_update=False)]
         if "serial" in repr([new, variables]):
-            counter = member("state", name := f"{self.resource.table}_serial")
+            counter = member("state", name := f"{self.storage.name}_serial")
             self.defaults[name] = 0
-            ids = f" + numbers(values({self.table}), {self.records.id_field!r})" if self.records.id_field else ""
+            counting = [name for name, value in new.items() if name == self.records.id_field or value == "${serial}"]
+            ids = "".join(f" + numbers(values({self.table}), {name!r})" for name in counting)
             variables = {"serial": hole(f"max([{counter}]{ids}) + 1")} | variables
             changes.append({"set": counter, "value": hole("serial")})
-        return drafted(access.tool, {"let": variables, "change": changes}, self._reply(access, reply, self._place))
+        parts = self._reply(access, reply, self._place)
+        return drafted(access.tool, {"let": variables, "change": changes}, parts, self._observer(access))
+
+    def _observer(self, access: Access) -> JsonObject:
+        """A real reply tells the new record's real id."""
+        name = self.records.id_field
+        if not (access.reply and name and (name in access.reply.record.fields or self.records.is_open)):
+            return {}
+        path = ["body"] * is_route(access.tool) + list(access.reply.path)
+        shown = reduce(member, path, "reply")
+        real = {"id": hole(member(shown, name))}
+        return {"observe": {"let": real, "change": [{"merge": self._place, "value": hole(shown)}]}}
 
     def _on_one_record(self, access: Access) -> Iterator[RuleSpec]:
         records, place, is_made = self.records, self._place, self.resource.can_be_made
-        named = ({"id": hole(access.key)} if access.key else {}) | {"at": self._at(access, access.key and "id")}
+        named = ({"id": hole(access.key)} if access.key else {}) | {
+            "at": self.storage.key(access.scope, access.key and "id")
+        }
         absent = {"let": named, "when": f"at not in {self.table}" if is_made else f"{self.table}.get(at, 0) == null"}
         if access.created:
-            rule = self._store(access, named, access.created)
-            yield drafted(access.tool, msgspec.to_builtins(rule), {"when": absent["when"]})
+            rule = msgspec.to_builtins(self._store(access, named["id"], access.created))
+            yield drafted(
+                access.tool, rule, {"let": rule["let"] | {"old": named["at"]}, "when": f"old not in {self.table}"}
+            )
         elif is_made or any(self.resource.having("delete")):
             yield drafted(access.tool, absent, access.missing)
         variables = named | {"record": hole(place)}
@@ -117,7 +134,7 @@ class _Writer:
             cleared = [name for name in sent if name != records.id_field and not sent[name].says("readOnly")]
             kept = f"omit(record, {', '.join(map(repr, cleared))})" if cleared else "record"
             if access.request.inner.takes_any_field and records.is_open:
-                kept = f"pick(record, {', '.join(map(repr, [*blank, PARENT]))})"
+                kept = f"pick(record, {', '.join(map(repr, [*blank, *self.storage.hidden]))})"
             changes = [{"set": place, "value": hole(kept)}]
             reset = {name: blank[name] for name in cleared if name in blank and "serial" not in str(blank[name])}
             changes += [{"merge": place, "value": reset}] * bool(reset)
@@ -125,7 +142,10 @@ class _Writer:
             variables |= self._sent(access)
             changes += self._merges(access, is_update=access.role == "update")
         elif access.role == "delete":
-            changes = [{"delete": place} if is_made else {"set": place, "value": None}, *self._cascade()]
+            changes = [
+                {"delete": place} if is_made else {"set": place, "value": None},
+                *self._cascade([*access.scope[: self.resource.depth], "id"]),
+            ]
         elif status := self._status_after(access.verb):
             changes.append({"merge": place, "value": status})
         else:
@@ -136,17 +156,14 @@ class _Writer:
         yield drafted(access.tool, {"let": variables, "change": changes}, self._reply(access, access.succeed, shown))
 
     def _list(self, access: Access) -> RuleSpec:
-        scope, extra = access.scope[: self.resource.depth], access.scope[self.resource.depth :]
-        variables: JsonObject = {"scope": _joined([*scope, "''"])} if scope else {}
-        table, tests = self.table, ["k.startswith(scope)"] * bool(scope)
+        variables: JsonObject = {}
+        table, tests = self.table, self.storage.within(access.scope, "k", "x")
         if not self.resource.can_be_made:
             shape, example = self.records.id_shape, self.records.example.get(self.records.id_field or "")
             variables["id"] = escape(example) or (1 if shape is None or shape.type != "string" else "1")
-            variables["example"] = self.records.blank(access, is_new=False)
-            table = f"given({{{'scope + ' * bool(scope)}str(id): example, **{table}}})"
-        elif extra:
-            variables["owner"] = _joined(extra)
-            tests.append(f"x.get({PARENT!r}) == owner")
+            variables["at"] = self.storage.key(access.scope, "id")
+            variables["example"] = self.records.blank(access, is_new=False) | self.storage.links(access.scope)
+            table = f"given({{at: example, **{table}}})"
         rows = f"[x for k, x in items({table}) if {' and '.join(tests)}]" if tests else f"values({table})"
         chosen, beside = selection(access, self.records)
         changes = [{"delete": self.table, "where": "item in page"}] if access.role == "clear" else []
@@ -157,9 +174,6 @@ class _Writer:
     def _place(self) -> str:
         return f"{self.table}[at]"
 
-    def _at(self, access: Access, key: str | None) -> str:
-        return _joined([*access.scope[: self.resource.depth], *([key] if key else [])]) or self.resource.noun
-
     def _sent(self, access: Access) -> JsonObject:
         return {"sent": hole(access.sent)} if access.request else {}
 
@@ -167,13 +181,15 @@ class _Writer:
         taken = self.records.taken_from(access, is_update)
         return [{"merge": self._place, "value": hole(taken)}] if taken else []
 
-    def _cascade(self) -> Iterator[JsonObject]:
-        for child in self.descendants:
-            if child.resource.depth > self.resource.depth:
-                yield {"delete": child.table, "where": "(key + '/').startswith(at + '/')"}
-            elif child.parent is self and child.resource.can_be_made:
-                is_own = f"dirname(key) == dirname(at) and item.get({PARENT!r}) == str(id)"
-                yield {"delete": child.table, "where": is_own}
+    def _cascade(self, scope: list[str]) -> Iterator[JsonObject]:
+        """Deletes what belongs to the record, where a table tells that."""
+        for child in self.descendants if not self.resource.is_single else ():
+            tests = child.storage.within(scope, "key", "item")
+            is_below = child.resource.depth > self.resource.depth or (
+                child.parent is self and child.resource.can_be_made
+            )
+            if is_below and tests != child.storage.within(scope[:-1], "key", "item"):
+                yield {"delete": child.table, "where": " and ".join(tests)}
 
     def _status_after(self, verb: str) -> JsonObject:
         """What an action such as `close` or `reopen` sets."""
@@ -187,10 +203,3 @@ class _Writer:
     def _reply(self, access: Access, reply: Reply, record: str) -> JsonObject:
         body = wrapped(access.reply, hole(self.records.shown(access.reply, record))) if access.reply else None
         return reply(body)
-
-
-def _joined(expressions: list[str]) -> str:
-    """A template for the text of these values, with slashes between them."""
-    if len(expressions) == 1:
-        return hole(f"str({expressions[0]})")
-    return "/".join("" if expression == "''" else hole(expression) for expression in expressions)

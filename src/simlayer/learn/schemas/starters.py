@@ -2,15 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from typing import Self
 
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject, dumps
 from simlayer.core.records import Tool
-from simlayer.formats.openapi.operations import read_api
+from simlayer.domains.starter import Starter
+from simlayer.formats.openapi.operations import Api, read_api
 from simlayer.learn.schemas import routes, tools
-from simlayer.learn.schemas.resources import with_own_tables
+from simlayer.learn.schemas.resources import Resource, name_tables
 from simlayer.learn.schemas.rules import drafted, write_rules
 from simlayer.learn.schemas.shapes import Shape, Shapes
 from simlayer.learn.schemas.values import hole
@@ -20,6 +23,8 @@ from simlayer.world.folder import spec_yaml
 from simlayer.world.spec import ErrorMode, WorldSpec
 from simlayer.world.toolbox import DEFAULT_ERRORS
 
+API_FILE = "api.json"  # in the world's folder: the spec as it was read, from which `learn` drafts the rules again
+
 _HEAD = """\
 # These rules were drafted from schemas alone. Nothing has checked them against the real system, so no answer is sure.
 # `simlayer learn EPISODES -o WORLD --force` refines them. A rule that you edit is yours, and stays.
@@ -27,29 +32,54 @@ _HEAD = """\
 _SCALARS = ["string", "number", "boolean"]
 
 
-def from_openapi(path: PathLike) -> str:
+@dataclass
+class Outline:
+    """What schemas tell of a world, before any rule is written."""
+
+    resources: list[Resource]
+    errors: dict[str, ErrorMode]
+    all_routes: Sequence[routes.Route] = ()
+
+    @classmethod
+    def of_api(cls, api: Api) -> Self:
+        all_routes, resources = routes.find_resources(api, Shapes(api.root))
+        return cls(resources, _errors(all_routes), all_routes)
+
+    @classmethod
+    def of_tools(cls, definitions: Sequence[Tool]) -> Self:
+        refusal = replace(DEFAULT_ERRORS["bad_arguments"], unverified=True)
+        return cls(tools.find_resources(definitions), {"bad_arguments": refusal})
+
+    def draft(self, taken: Set[str] = frozenset()) -> WorldSpec:
+        """Its rules, defaults and errors. No new table gets a name that is `taken`."""
+        name_tables(self.resources, taken)
+        rules, defaults = write_rules(self.resources)
+        stateful = {rule.tool for rule in rules}
+        rules += [drafted(route.name, route.reply(None)) for route in self.all_routes if route.name not in stateful]
+        domain = "http" if self.all_routes else "mcp"
+        return WorldSpec(format=2, domain=domain, defaults=defaults, errors=self.errors, rules=rules)
+
+
+def from_openapi(path: PathLike) -> Starter:
     """Raises `InputError` for a broken spec."""
-    api = read_api(path)
-    all_routes, resources = routes.find_resources(api, Shapes(api.root))
-    rules, defaults = write_rules(with_own_tables(resources))
-    stateful = {rule.tool for rule in rules}
-    rules += [drafted(route.name, route.reply(None)) for route in all_routes if route.name not in stateful]
-    spec = WorldSpec(format=2, domain="http", description=api.title, defaults=defaults, rules=rules)
-    spec.errors, spec.tools = _errors(all_routes), [_tool(route) for route in all_routes]
-    return _text(spec)
+    outline = Outline.of_api(api := read_api(path))
+    spec = replace(outline.draft(), description=api.title, tools=[_tool(route) for route in outline.all_routes])
+    return Starter(_text(spec), files={API_FILE: dumps(api)})
 
 
-def from_tools(spec: WorldSpec) -> str | None:
-    """`None` if the tools have no records in common."""
-    rules, defaults = write_rules(with_own_tables(tools.find_resources(spec.tools)))
-    errors = {"bad_arguments": replace(DEFAULT_ERRORS["bad_arguments"], unverified=True)}
-    return _text(replace(spec, defaults=defaults, rules=rules, errors=errors)) if rules else None
+def from_tools(definitions: Sequence[Tool]) -> Starter | None:
+    """`None` if no tool creates records."""
+    spec = Outline.of_tools(definitions).draft()
+    return Starter(_text(replace(spec, tools=list(definitions)))) if spec.rules else None
+
+
+def ledger_entries(spec: WorldSpec) -> dict[str, str]:
+    """All but the tools, which learning again must keep as it does a person's."""
+    return {name_checksum(name): value for name, value in entry_checksums(spec).items() if name[0] != "tools"}
 
 
 def _text(spec: WorldSpec) -> str:
-    """The ledger lists all but the tools, which learning again must keep as they are."""
-    entries = {name_checksum(name): value for name, value in entry_checksums(spec).items() if name[0] != "tools"}
-    return _HEAD + spec_yaml(replace(spec, learned=str(Ledger(entries))))
+    return _HEAD + spec_yaml(replace(spec, learned=str(Ledger(ledger_entries(spec)))))
 
 
 def _tool(route: routes.Route) -> Tool:
