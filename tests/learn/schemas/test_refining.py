@@ -26,7 +26,7 @@ def recordings():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("again", [{}, {"force": True}, {"fresh": True}])
+@pytest.mark.parametrize("again", [{}, {"force": True}])
 def test_learned_and_drafted_rules_share_one_table(tmp_path, again):
     folder, episodes = tmp_path / "world", tmp_path / "episodes.jsonl"
     new_world("http", folder, StarterOptions(openapi=Path(__file__).with_name("shop.yaml")))

@@ -134,7 +134,11 @@ class Records:
         if access.request is None:
             return None
         request = access.request.inner
-        own = {self.id_field, *self.touched(), *re.findall(r"\w+", access.key or "" if access.sent == "args" else "")}
+        own = {
+            self.id_field,
+            *self.touched(),
+            *(name for name in request.fields if member(access.sent, name) == access.key),
+        }
         refused = {k for k, v in request.fields.items() if k in own or v.says("readOnly") or v.says("writeOnly")}
         plain, never_null, parts = [], [], []
         for name, given in request.fields.items():
@@ -168,20 +172,17 @@ class Records:
             kept = f"omit({record}, {_listed(hidden)})" if (hidden := self.resource.storage.hidden) else record
         else:
             kept = f"pick({record}, {_listed(own)})" if own else "{}"
-        further = {k: v for k, v in sample_fields(shape, view.record_example).items() if k not in self.fields}
-        further = {k: v for k, v in further.items() if k != self.id_field}
-        ids = [name for name in further if snake(name) in ("id", f"{self.resource.noun}_id")]
-        parts = [
-            f"{name!r}: {_converted(member(record, self.id_field), shape.fields[name])}"
-            if name in ids and self.id_field
-            else f"{name!r}: {value!r}"
-            for name, value in further.items()
-        ]
+        parts = []  # what the reply has and the record lacks, such as `success`, or the id under another name
+        for name, value in sample_fields(shape, view.record_example).items():
+            if name not in own and self.id_field and snake(name) in ("id", f"{self.resource.noun}_id"):
+                parts.append(f"{name!r}: {_converted(member(record, self.id_field), shape.fields[name])}")
+            elif name not in own:
+                parts.append(f"{name!r}: {value!r}")
         return f"{{{', '.join(parts)}, **{kept}}}" if parts else kept
 
 
 def wrapped(view: View, inner: Json, beside: JsonObject | None = None) -> Json:
-    """The reply's template, with `inner` in the record's place. `beside` has values for fields of the envelope."""
+    """The reply's template, with `inner` in the record's place. `beside` has the envelope's values, by `name:type`."""
 
     def around(shape: Shape, example: Json, path: tuple[str, ...] | None) -> Json:
         if path == ():
@@ -208,18 +209,18 @@ def _as_field(value: str, given: Shape, field: Shape) -> str | None:
         item = _as_field("x", given.item, field.item)
         return value if item == "x" else item and f"[{item} for x in {value}]"
     if field.type in (None, given.type) or (field.type, given.type) == ("number", "integer") or given.type is None:
-        lacking = {name for name in field.required if name not in given.required}
-        return (
-            f"{{**{ {k: sample(field.fields[k], None, k, (field,)) for k in sorted(lacking)}!r}, **{value}}}"
-            if lacking
-            else value
-        )
+        lacking = _required_beside(field, given.required)
+        return f"{{**{lacking!r}, **{value}}}" if lacking else value
     if field.type == "object" and given.type in ("string", "integer"):
         names = [name for name in ("login", "username", "name", "id") if name in field.fields]
         if name := next((name for name in names if field.fields[name].type == given.type), None):
-            rest = {k: sample(field.fields[k], None, k, (field,)) for k in field.required if k != name}
-            return f"{{{name!r}: {value}{f', **{rest!r}' if rest else ''}}}"
+            rest = _required_beside(field, [name])
+            return f"{{{name!r}: {value}, **{rest!r}}}" if rest else f"{{{name!r}: {value}}}"
     return f"str({value})" if field.type == "string" and given.type in ("integer", "number") else None
+
+
+def _required_beside(shape: Shape, given: list[str]) -> JsonObject:
+    return {name: sample(shape.fields[name], None, name, (shape,)) for name in shape.required if name not in given}
 
 
 def _converted(expression: str, field: Shape | None) -> str:

@@ -68,7 +68,7 @@ class Route:
         """An error in the spec's form. `tell` is a template for the status, and keeps the spec's example out."""
         responses, told = self.operation.responses, tell or status
         content = next((responses[each] for each in (str(status), "4XX", "DEFAULT") if each in responses), None)
-        others = (each for name, each in responses.items() if name[0] == "4" and each.schema)
+        others = (each for name, each in responses.items() if name[:1] == "4" and name != "422" and each.schema)
         body: Json = {"message": message}
         if view := self.view(content or next(others, None)):
             is_own = str(status) in responses and not tell and view.example is not None

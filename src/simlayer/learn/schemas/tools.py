@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import dropwhile
 
 from simlayer.core.english import plural, singular
 from simlayer.core.jsontext import Json, JsonObject
@@ -33,11 +34,8 @@ class _Named:
         rest = [word for word in said if word not in (self.verb, *_ROLES, *_FILLERS)]
         self.group = (tool.get("server"), singular("_".join(rest)))
         self.is_plural = bool(rest) and singular(rest[-1]) != rest[-1]
-        self.noun = (
-            singular("_".join([word for word in said[said.index(self.verb) + 1 :] if word in rest] or rest))
-            if rest
-            else ""
-        )
+        after_verb = [word for word in dropwhile(self.verb.__ne__, said) if word in rest]  # less the service's name
+        self.noun = singular("_".join(after_verb or rest))
         self.inputs = Shapes(schema := tool.get("inputSchema") or {}).of(schema)
         self.outputs = Shapes(schema).of(schema) if (schema := tool.get("outputSchema")) else None
         if self.outputs and [field.type for field in self.outputs.fields.values()] == ["string"]:
