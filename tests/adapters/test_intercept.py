@@ -5,6 +5,8 @@ import socket
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx2
 import pytest
@@ -93,6 +95,13 @@ def test_nothing_reaches_a_simulated_host_or_its_proxy(world, client, monkeypatc
                 urllib.request.build_opener().open(URL)
         with pytest.raises(BlockingIOError):
             listener.accept()
+
+
+def test_a_connection_that_was_opened_earlier_sends_nothing(world):
+    with socket.create_server(("127.0.0.1", 0)) as listener, closing(HTTPConnection(*listener.getsockname())) as early:
+        early.connect()
+        with simlayer.intercept("127.0.0.1", simulate=world.start()), pytest.raises(simlayer.SimlayerError):
+            early.request("POST", "/tickets")
 
 
 def test_each_thread_gets_its_own_simulation(world):

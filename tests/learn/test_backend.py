@@ -2,6 +2,7 @@
 
 import json
 import random
+import uuid
 
 import pytest
 from learn_environments import KeyValue, RandomTracker, Tracker, record
@@ -55,6 +56,20 @@ def test_two_episodes_with_no_ids_are_enough():
 def test_shuffled_episodes_are_ordered_by_their_ids():
     rows = [episode(f"e{n}", ("create_issue", {"title": "x"}, f"Created #{40 + n}")) for n in range(8)]
     assert settled(random.Random(0).sample(rows, 8)) == ("shared", [row["id"] for row in rows])
+
+
+def test_episodes_that_mostly_clean_up_do_not_hide_what_some_leave_behind():
+    rows, left = [], []
+    for n in range(10):
+        new = str(uuid.UUID(int=random.Random(n).getrandbits(128), version=4))
+        steps = [
+            ("list_keys", {}, json.dumps(left)),
+            ("create_key", {}, new),
+            ("list_keys", {}, json.dumps([*left, new])),
+        ]
+        left = [*left, new] if n == 6 else left
+        rows.append(episode(n, *steps, *([] if n == 6 else [("delete_key", {"id": new}, "OK")])))
+    assert settled(rows)[0] == "shared"
 
 
 def test_a_few_prices_that_happen_to_rise_are_no_counter():

@@ -134,8 +134,10 @@ def _weigh(traces: Sequence[_Trace], order: Sequence[int], by_id: list[Before], 
     forward = {(writer, seer) for writer, seer in by_text.union(by_id) if rank[writer] < rank[seer]}
     writers, seers = ({pair[side] for pair in forward} for side in (0, 1))
     # A record that was there all along is seen as often before a write that names it as after.
-    against = _count_restored(traces) + 2 * len({writer for writer, _ in by_text.union(by_id) - forward})
-    needed = 1 if len(by_id) > 1 else _WITNESSES * sum(bool(trace.writes) for trace in traces)
+    against = 2 * len({writer for writer, _ in by_text.union(by_id) - forward})
+    # Episodes that clean up after themselves look like resets, but no reset lets new random ids through.
+    against += 0 if (is_proved := len(by_id) > 1) else _count_restored(traces)
+    needed = 1 if is_proved else _WITNESSES * sum(bool(trace.writes) for trace in traces)
     if len(writers) > against and len(writers) >= needed:
         return f"{len(seers)} of {len(traces)} episodes see what an earlier one wrote"
     return None

@@ -122,10 +122,12 @@ def _guard_sockets() -> None:
 
 def _refuse_real_connection(event: str, arguments: tuple[Any, ...]) -> None:
     """Stops a client that is not intercepted, such as `urllib` or `aiohttp`, from reaching a simulated host."""
-    if not ACTIVE or event not in ("socket.getaddrinfo", "socket.connect", "urllib.Request"):
+    if not ACTIVE or event not in ("socket.getaddrinfo", "socket.connect", "urllib.Request", "http.client.send"):
         return
     if event == "urllib.Request":  # through a proxy it names the host to no socket
         address = address_of(arguments[0])
+    elif event == "http.client.send":  # its connection may have been opened earlier
+        address = _host(arguments[0].host), arguments[0].port
     elif isinstance(target := arguments if event == "socket.getaddrinfo" else arguments[1], tuple) and target[0]:
         host = target[0].decode("latin-1") if isinstance(target[0], bytes) else str(target[0])
         address = _host(host), int(target[1]) if str(target[1]).isdecimal() else None
