@@ -49,8 +49,8 @@ def selection(access: Access, records: Records) -> tuple[JsonObject, JsonObject]
         beside |= {f"{name}:integer": hole(f"{page} or 1") for name in _PAGES if page}
     if cursor:
         for name in ("next_cursor", "next_page_token", "next_token", "cursor"):
-            shape = access.reply.shape.fields if access.reply else {}
-            is_text = any(snake(key) == name and not field.fits(None) for key, field in shape.items())
+            envelope = access.reply.shape.fields if access.reply else {}
+            is_text = any(snake(key) == name and not field.fits(None) for key, field in envelope.items())
             beside[f"{name}:string"] = hole(f"str(start + size) if {more} else {'' if is_text else None!r}")
     return variables, beside | {f"{name}:boolean": hole(more) for name in ("has_more", "has_next", "has_next_page")}
 

@@ -140,7 +140,9 @@ class Records:
             *(name for name in request.fields if member(access.sent, name) == access.key),
         }
         refused = {k for k, v in request.fields.items() if k in own or v.says("readOnly") or v.says("writeOnly")}
-        plain, never_null, parts = [], [], []
+        plain: list[str] = []
+        never_null: list[str] = []
+        parts: list[str] = []
         for name, given in request.fields.items():
             if name in refused or (field := self.fields.get(name)) is None:
                 continue

@@ -112,7 +112,7 @@ class _Writer:
 
     def _on_one_record(self, access: Access) -> Iterator[RuleSpec]:
         records, place, is_made = self.records, self._place, self.resource.can_be_made
-        named = ({"id": hole(access.key)} if access.key else {}) | {
+        named: JsonObject = ({"id": hole(access.key)} if access.key else {}) | {
             "at": self.storage.key(access.scope, access.key and "id")
         }
         absent = {"let": named, "when": f"at not in {self.table}" if is_made else f"{self.table}.get(at, 0) == null"}
@@ -123,7 +123,7 @@ class _Writer:
             )
         elif is_made or any(self.resource.having("delete")):
             yield drafted(access.tool, absent, access.missing)
-        variables = named | {"record": hole(place)}
+        variables: JsonObject = named | {"record": hole(place)}
         changes: list[JsonObject] = []
         if not is_made:
             variables = named | {"example": records.blank(access, is_new=False)}

@@ -9,7 +9,7 @@ from simlayer.core.jsontext import Json, JsonObject, as_object, dumps
 from simlayer.core.schemas import honour_nullable
 from simlayer.core.state import get_in
 
-_MOST_BYTES = 20_000  # of the definitions that go with one schema; those further away only state their type
+_MOST_BYTES = 10_000  # of the definitions that go with one schema; those further away only state their type
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
 _DATA = ("const", "default", "enum", "examples")
 
