@@ -1,7 +1,7 @@
 """Two programs for the same episodes: the rules over records, and what the search makes of them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -13,6 +13,7 @@ from simlayer.learn.measuring import tally
 from simlayer.learn.parts import Part
 from simlayer.learn.program import Program, groups
 from simlayer.learn.records import learn_records
+from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.search.costs import MOST
 from simlayer.learn.search.entry import search
 from simlayer.learn.search.induction import failure
@@ -39,16 +40,19 @@ class Candidates(NamedTuple):
 def learn_candidates(part: Part, progress: Progress) -> Candidates:
     """A stage that fails costs only its own rules, and is reported among the problems."""
     contents, prefix = part
-    tables, problems = Program(state=contents.state), []
+    tables, problems, sure_if = Program(state=contents.state), [], dict[str, str]()
     progress("learning records", 0, 1)
     try:
-        found = learn_records(World(contents), contents.recordings, prefix)
-        tables = _without_idle_changes(contents, Program(found.rules, found.defaults, contents.state | found.state))
+        tables, sure_if = _tables(contents, prefix)
         tables.world(contents)  # its rules must load
     except Exception:
         tables, problems = Program(state=contents.state), [failure("finding the tables behind the replies")]
     base, left, guarded = _settled(contents, tables)
     program, work, more = search(contents, base, left, guarded, prefix, progress)
+    # The search takes a table for complete, and a record for the caller's own.
+    for tool in (tool for tool in sure_if if base.rules.get(tool)):
+        for rule in (rule for rule in program.rules[tool] if rule not in base.rules[tool]):
+            rule.sure_if = all_of([rule.sure_if, sure_if[tool]])
     if base.changed_keys() and left and work < CHEAP_WORK and contents.spec.backend != "shared":
         # Tables that explain most replies may still be the wrong ones for the rest.
         hits, steps = _explained(contents, program), _steps(contents)
@@ -82,6 +86,17 @@ def _steps(contents: Contents) -> Counter[str]:
     steps = (step for episode in contents.recordings for step in episode.steps if step.is_truth)
     found = ((toolbox.require(step.action.tool_id), step) for step in steps)
     return Counter(tool.id for tool, step in found if not (step.reply.failed and tool.inputs.problem(step.arguments)))
+
+
+def _tables(contents: Contents, prefix: str, reads: Collection[str] = ()) -> tuple[Program, dict[str, str]]:
+    """The rules over records, and by tool, the test that other rules over their tables need to be sure."""
+    found = learn_records(World(contents), contents.recordings, prefix, reads)
+    tables = _without_idle_changes(contents, Program(found.rules, found.defaults, contents.state | found.state))
+    idle = {tool for tool, rules in found.rules.items() if rules != tables.rules[tool]}
+    # The other rules count on the records that a read was thought to make.
+    if not reads and any(change.set for tool in idle for rule in found.rules[tool] for change in rule.change):
+        return _tables(contents, prefix, idle)
+    return tables, found.sure_if
 
 
 def _without_idle_changes(contents: Contents, tables: Program) -> Program:

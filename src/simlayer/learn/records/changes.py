@@ -57,7 +57,9 @@ def needed_arguments(case: Case, scopes: Sequence[Scope]) -> str | None:
     return " and ".join(f"{optional_source('args', (name,))} != null" for name in lacking) or None
 
 
-def field_changes(target: Target, cases: dict[str, list[Case]], argument: KeyPath | None) -> list[ChangeSpec]:
+def field_changes(
+    outcome: Outcome, target: Target, cases: dict[str, list[Case]], argument: KeyPath | None
+) -> list[ChangeSpec]:
     """`argument` is an object to lay over the record."""
     picked: list[str] = []
     # Of a column's cases the first that holds applies, so it is made last.
@@ -74,7 +76,13 @@ def field_changes(target: Target, cases: dict[str, list[Case]], argument: KeyPat
         [ChangeSpec(merge=target.place, value=hole(f"given(pick(args, {names_source(picked)}))"))] if picked else []
     )
     if argument:
-        changes.append(ChangeSpec(merge=target.place, value=hole(f"{optional_source('args', argument)} or {{}}")))
+        source = f"{optional_source('args', argument)} or {{}}"
+        objects = (call.at(("args", *argument)) for call in outcome.calls)
+        given = Counter(name for fields in objects if isinstance(fields, dict) for name in fields)
+        # The server keeps a field that is always given and never shown under another name, or to itself.
+        unshown = [name for name in given if given[name] == len(outcome.calls) > 4 and name not in target.table.columns]
+        source = f"omit({source}, {names_source(unshown)})" if unshown else source
+        changes.append(ChangeSpec(merge=target.place, value=hole(source)))
     # A change that depends on whether the others did anything comes last.
     for (_, when), fields in sorted(
         layers.items(), key=lambda layer: (target.place in (layer[0][1] or ""), layer[0][0])

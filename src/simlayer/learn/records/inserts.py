@@ -9,7 +9,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
 from simlayer.learn.records.changes import field_changes, namesake_cases, needed_arguments, spread_argument
 from simlayer.learn.records.counters import Appearance, IdCounter, fit_counter
-from simlayer.learn.records.histories import UNSEEN, Histories, History
+from simlayer.learn.records.histories import UNSEEN, Event, Histories, History
 from simlayer.learn.records.keys import is_time, usual_arguments
 from simlayer.learn.records.model import Call, Outcome, Table, Target
 from simlayer.learn.records.naming import unused, variable_name
@@ -39,6 +39,8 @@ def may_insert(outcome: Outcome, target: Target, histories: Histories) -> bool:
     records, others = histories.of_target[target], histories.of_table[target.table]
     if outcome.read_only or not records:
         return False
+    if target.is_named and target.site is None and not any(Event(call, target, None).may_write for call in records):
+        return False  # it only lists what belongs to the record, though it may be the first call to name it
     if not (target.is_named and tuple(target.by) == target.table.key):
         return sum(history.is_new_at(call) for call, history in records.items()) > 0.8 * len(records)
     # A key that other episodes begin with, in the calls of other tools, is that of a record that is always there.
@@ -113,7 +115,7 @@ def fit_insert(
     row = {escape(column): template(value.source) for column, value in values.items() if not value.is_optional}
     place = ChangeSpec(append=table.source()) if table.is_list else ChangeSpec(set=target.place)
     place.value = hole(target.variable)
-    change = [place, *field_changes(target, cases, argument)]
+    change = [place, *field_changes(outcome, target, cases, argument)]
     change += [
         moved for counter in counters for name in let if let[name][0] == counter.column for moved in counter.moved(name)
     ]

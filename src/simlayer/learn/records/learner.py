@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -35,17 +35,28 @@ class RecordRules(NamedTuple):
         rules: By tool. A tool that has to do with no table has none.
         state: The records that were there before the first call, unless a state was given.
         defaults: Counters, empty tables, and the records that a given state lacks.
+        sure_if: By tool, a test for any other rule that answers it from these tables.
     """
 
     rules: dict[str, list[RuleSpec]]
     state: JsonObject
     defaults: JsonObject
+    sure_if: dict[str, str]
 
 
-def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -> RecordRules:
-    """Find the tables behind one server's replies, and rules over them. `prefix` begins the name of each new table."""
+def learn_records(
+    world: World, episodes: Sequence[Episode], prefix: str = "", reads: Collection[str] = ()
+) -> RecordRules:
+    """Find the tables behind one server's replies, and rules over them.
+
+    Args:
+        prefix: Begins the name of each new table.
+        reads: Tools that are known to change nothing.
+    """
     shared = world.spec.backend == "shared"
     timelines, outcomes = read_calls(world, episodes, shared)
+    for outcome in outcomes:
+        outcome.read_only |= outcome.tool in reads
     index = CallsByValue(timelines)
     tables = find_tables(group_views(timelines, outcomes, index.calls), index)
     add_parts(tables, outcomes, index)
@@ -55,12 +66,13 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
     by_tool: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         by_tool[outcome.tool].append(outcome)
-    rules = {
+    found = {
         tool: tool_rules(own, effects, coverage)
         for tool, own in by_tool.items()
         if any(o.sites or o.targets or (o.items and o.items.targets) for o in own)
         or any(is_plain_read(o, effects) for o in own)
     }
+    rules = {tool: own.rules for tool, own in found.items()}
     add_missing_refusals(rules, by_tool)
     rules = {tool: list(map(_plainly, own)) for tool, own in rules.items()}
     unused = _unused_tables(tables, rules)
@@ -73,7 +85,8 @@ def learn_records(world: World, episodes: Sequence[Episode], prefix: str = "") -
     )
     defaults: JsonObject = {name: {} if name in state else rows for name, rows in seeds.items()} | effects.defaults
     defaults |= coverage.listed | {stamp.name: stamp.first for stamp in effects.stamps}
-    return RecordRules(rules, jsontext.copy(state), jsontext.copy(defaults))
+    sure_if = {tool: substituted(own.sure_if, "before", "state") for tool, own in found.items() if own.sure_if}
+    return RecordRules(rules, jsontext.copy(state), jsontext.copy(defaults), sure_if)
 
 
 def _plainly(rule: RuleSpec) -> RuleSpec:

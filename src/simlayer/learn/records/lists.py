@@ -81,7 +81,7 @@ def _new_lists(examples: Examples, fit: Fit) -> Iterator[str]:
             if isinstance(items := run(source, scope), list) and len(items) == len(wanted):
                 start = scope.get(_LENGTH, 0)
                 scopes += [scope | {"x": item, "n": at} for at, item in enumerate(items, start)]
-                values += wanted
+                values += _in_order_of(items, wanted)
         if scopes:
             item = fit(scopes, values)
             is_numbered = any(
@@ -103,6 +103,15 @@ def _new_lists(examples: Examples, fit: Fit) -> Iterator[str]:
             + ", ".join(fit([s for s, _ in fitting], [wanted[at] for _, wanted in fitting]) for at in range(length))
             + "]"
         )
+
+
+def _in_order_of(keys: list[Json], records: list[Json]) -> list[Json]:
+    """A server may show the records that a list names in an order of its own."""
+    for name in records[0] if records and all(isinstance(each, dict) for each in records) else ():
+        column = [each.get(name) for each in records]
+        if all(column.count(key) == keys.count(key) == 1 for key in keys):
+            return [records[column.index(key)] for key in keys]
+    return records
 
 
 def _in_any_order(source: str, examples: Examples, cost: float) -> Iterator[Proposal]:

@@ -71,7 +71,7 @@ class Outcome:
 
     shape: Shape
     input_schema: JsonObject
-    read_only: bool  # by the tool's own hint
+    read_only: bool  # by the tool's own hint, or since no reply bore out its changes
     calls: list[Call] = field(default_factory=list)
     sites: list["Site"] = field(default_factory=list)
     targets: list["Target"] = field(default_factory=list)

@@ -107,13 +107,27 @@ class Projections:
             found = [keys(run(source, scope | {"row": row}), is_shown=False) for scope, row, _ in examples]
             if (count := sum(map(same, found, wanted))) > hits:
                 best, hits = source, count
-        if not best:
+        if not (best := best or self._refreshed(site, name, inner)):
             return None
         if inner.path[-1] != EACH:
             return Value([Case(None, substituted(self.of(inner), "row", best))], [True])
         variable = variable_name(f"one_{table.noun}", ())
         item = substituted(self.of(inner), "row", variable)
         return Value([Case(None, best if item == variable else f"[{item} for {variable} in {best}]")], [True])
+
+    def _refreshed(self, site: Site, name: str, inner: Site) -> str | None:
+        """The records of which a column holds copies, if replies show them as they are now and not as they were."""
+        table, column = inner.table, site.columns.get(name)
+        if column is None or len(table.key) > 1 or inner.path[-1] != EACH:
+            return None
+        copies, by = path_source("row", (column,)), table.key_in("x")
+        source = f"[{table.row_source(by)} if {table.has_source(by)} else x for x in {copies}]"
+        projected = f"[{self.of(inner)} for row in {source}]"
+        gain = sum(
+            same(run(projected, scope | {"row": row}), shown.get(name)) - same(row.get(column), shown.get(name))
+            for scope, row, shown in self._examples_of(site)
+        )
+        return source if gain > 0 else None
 
     def _computed(self, site: Site, name: str) -> Value | None:
         """`None` where the stored column is best."""

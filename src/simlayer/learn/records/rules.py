@@ -1,26 +1,31 @@
 """A tool's outcomes as rules, in the order of their guards."""
 
-import re
-from collections.abc import Iterator, Sequence
-from typing import cast
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
-import msgspec
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.learn.records.coverage import Coverage
 from simlayer.learn.records.effects import Effects
+from simlayer.learn.records.familiar import Familiar
 from simlayer.learn.records.guards import Case, Subject, fit_guards
 from simlayer.learn.records.model import Outcome, Target
 from simlayer.learn.records.observing import observe_spec
 from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.records.replies import Reply
-from simlayer.learn.records.sources import FAILED, hole, literal, optional_source, run
+from simlayer.learn.records.running import uses, without_failures
+from simlayer.learn.records.sources import FAILED, hole, run
 from simlayer.learn.search.writing import template
 from simlayer.rules.spec import Evidence, ObserveSpec, RuleSpec
 
 
-def tool_rules(outcomes: Sequence[Outcome], effects: Effects, coverage: Coverage) -> list[RuleSpec]:
+class ToolRules(NamedTuple):
+    rules: list[RuleSpec]
+    sure_if: str | None  # for any other rule that answers the tool from these tables
+
+
+def tool_rules(outcomes: Sequence[Outcome], effects: Effects, coverage: Coverage) -> ToolRules:
     """`outcomes` are those of one tool."""
     targets = named_targets(outcomes)
     for outcome in outcomes:
@@ -33,14 +38,24 @@ def tool_rules(outcomes: Sequence[Outcome], effects: Effects, coverage: Coverage
     ]
     cases = [case._replace(scope={"args": case.scope["args"], "before": case.scope["before"]}) for case in cases]
     tables = [table.rows_source("before") for table in effects.related_tables(outcomes)]
-    rules = {outcome: _rule(outcome, effects, coverage) for outcome in outcomes}
-    guarded = []
+    rules = {outcome: without_failures(_rule(outcome, effects, coverage), outcome) for outcome in outcomes}
+    familiar, guarded = Familiar(outcomes, targets, effects), []
+    accepted = [case.scope for case in cases if not case.failed]
+    # A parent that no reply showed is not missing: its children say that it is there.
+    unshown = [
+        target
+        for target, subject in zip(targets, subjects, strict=True)
+        if familiar.is_parent(target) and any(run(subject.exists, scope) is False for scope in accepted)
+    ]
+    needed = [target for target in targets if target not in unshown]
     for chosen, when, sure_if in fit_guards(cases, subjects, tables, outcomes[0].input_schema):
         outcome = cast(Outcome, chosen)
-        doubts = [sure_if, rules[outcome].sure_if, *_familiar_states(outcome, outcomes, effects)]
-        doubts += [coverage.knows_missing(target) for target in targets if _finds_missing(outcome, target)]
+        doubts = [sure_if, rules[outcome].sure_if, *familiar.tests(outcome)]
+        doubts += [coverage.knows_missing(target) for target in needed if _finds_missing(outcome, target)]
         guarded.append(_without_unused(replace(rules[outcome], when=when, sure_if=all_of(doubts))))
-    return guarded
+    known = [test for target in needed if (test := coverage.knows_missing(target))]
+    known = [test for test in known if sum(run(test, scope) is True for scope in accepted) >= 0.9 * len(accepted)]
+    return ToolRules(guarded, all_of([*known, *familiar.parents]))
 
 
 def named_targets(outcomes: Sequence[Outcome]) -> list[Target]:
@@ -90,25 +105,10 @@ def _finds_missing(outcome: Outcome, target: Target) -> bool:
     return 2 * missing > len(outcome.calls) and not (outcome.inserted and outcome.inserted.table is target.table)
 
 
-def _familiar_states(outcome: Outcome, outcomes: Sequence[Outcome], effects: Effects) -> Iterator[str]:
-    """A write may be refused in a state in which it was never tried, as a comment on a closed ticket may be."""
-    for target in (target for target in outcome.targets if outcome.change and target.is_named):
-        if target is outcome.inserted or target.is_optional:
-            continue
-        source = target.table.row_source(target.sources, "before")
-        rows = [row for other in outcomes for call in other.calls if isinstance(row := run(source, call.scope), dict)]
-        for column, states in effects.states_of(target.table).items():
-            if rows and (untried := [state for state in states if all(row.get(column) != state for row in rows)]):
-                yield f"{optional_source(source, (column,))} not in {literal(untried)}"
-
-
 def _without_unused(rule: RuleSpec) -> RuleSpec:
     let: JsonObject = {}
-    text = msgspec.json.encode(
-        [rule.when, rule.sure_if, rule.change, rule.text, rule.observe, rule.json or None]
-    ).decode()
+    parts = [rule.when, rule.sure_if, rule.change, rule.text, rule.observe, rule.json or None]
     for name, value in reversed(rule.let.items()):
-        if re.search(rf"(?<![\w.]){name}\b", text):
+        if uses([parts, list(let.values())], name):
             let[name] = value
-            text += msgspec.json.encode(value).decode()
     return replace(rule, let=dict(reversed(let.items())))

@@ -48,7 +48,7 @@ def fit_update(
             cases[column] = [case._replace(when=all_of([needed_arguments(case, scopes), case.when])) for case in own]
     for column, own in _untested(outcome, target, cases, differences).items():
         cases[column] = own + cases.get(column, [])
-    changes = field_changes(target, cases, argument)
+    changes = field_changes(outcome, target, cases, argument)
     if chosen:
         name, value = (path_source("args", (each,)) for each in chosen)
         changes.append(ChangeSpec(merge=target.place, value={hole(name): hole(value)}))

@@ -300,8 +300,10 @@ class Checks:
                     and not argument.enum
                     and _ROWS_PER_VALUE * len(column) <= min(len(rows), _ROWS_PER_VALUE * _MOST_VALUES)
                 ):
-                    usual = argument.is_one_of(sorted(column, key=str))
-                    yield self._check(usual, _UNUSUAL, CATEGORY, argument.name)
+                    # Ids come and go, so where the table can say which there are, they are not listed.
+                    is_id = (argument in self.keys or name.startswith("_")) and all(self._values(found))
+                    usual = found if is_id else argument.is_one_of(sorted(column, key=str))
+                    yield self._check(usual, _LIKELY if is_id else _UNUSUAL, CATEGORY, argument.name)
                 yield self._check(given + found, _UNUSUAL - match, STATE, argument.name)
                 yield self._check(f"{given}not {found}", _UNUSUAL - match, EXISTENCE, argument.name)
 

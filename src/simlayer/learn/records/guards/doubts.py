@@ -31,7 +31,8 @@ class Doubts:
             every = (1 << len(self._proposer.cases)) - 1
             tests += [check.source for check in self._proposer.existence if check.holds == every]
         if stage is None:  # a column with few values may allow no others
-            tests += [c.source for c in self._proposer.lookups if c.stage == CATEGORY and not taken & ~c.holds]
+            usual = [c for c in self._proposer.lookups if c.stage == CATEGORY and not taken & ~c.holds]
+            tests += {c.about: c.source for c in sorted(usual, key=lambda c: -c.cost)}.values()  # the cheapest of each
         return all_of(tests if failed else [*tests, *self._familiar])
 
     def _seen_instructions(self) -> Iterator[str]:
