@@ -109,6 +109,6 @@ def _without_unused(rule: RuleSpec) -> RuleSpec:
     let: JsonObject = {}
     parts = [rule.when, rule.sure_if, rule.change, rule.text, rule.observe, rule.json or None]
     for name, value in reversed(rule.let.items()):
-        if uses([parts, list(let.values())], name):
+        if uses([parts, let], name) or (rule.observe and name in rule.observe.let):
             let[name] = value
     return replace(rule, let=dict(reversed(let.items())))

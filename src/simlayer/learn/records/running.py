@@ -45,5 +45,5 @@ def without_failures(rule: RuleSpec, outcome: Outcome) -> RuleSpec:
 
 
 def uses(part: object, variable: str) -> bool:
-    """Whether a part of a rule mentions the variable."""
-    return re.search(rf"(?<![\w.]){variable}\b", dumps(part).decode()) is not None
+    """Whether a part of a rule mentions the variable, and not just a field of that name."""
+    return re.search(rf"""(?<![\w.']){variable}\b(?!":)""", dumps(part).decode()) is not None
