@@ -35,6 +35,7 @@ def calls_of(world: WorldDefinition, sim_state: SimState) -> list[JsonObject]:
             writes, explained = key in written, key not in unexplained
         else:
             writes = action.tool_id in world.dependencies.writers
+            writes = writes or (key in written and world.toolbox.find(action.tool, action.server) is None)
             # A refusal that was only guessed may have been a write.
             explained = not writes or (key not in unexplained if applied else not guessed)
         in_doubt |= not explained

@@ -134,7 +134,7 @@ def check_context(sim: Played, answer: str = "", exchanges: Sequence[Exchange] =
     refused = [Action(c["tool"], c["args"], c["server"]) for c in calls if not (c["explained"] or c["applied"])]
     return CheckContext(
         scope,
-        [*sim_state.unexplained, *refused],
+        [*sim_state.unexplained, *(action for action in refused if action not in sim_state.unexplained)],
         lambda call: stepping.step(world, config, sim_state, call)[0],
         played=(config, sim_state),
     )

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from simlayer.core.errors import Unanswerable
 from simlayer.core.http import is_route
 from simlayer.core.http.replies import completed
+from simlayer.core.http.routes import is_reading_route
 from simlayer.core.records import Action, Observation
 from simlayer.domains.engine import EngineResult
 from simlayer.faults.fault import Fault
@@ -27,6 +28,7 @@ from simlayer.world.model import source as language_model
 from simlayer.world.python import source as python_source
 from simlayer.world.sim_state import EpisodeConfig, Outcome, SimState
 from simlayer.world.transitions import advance, known_outcome, refuse
+from simlayer.world.writes import Writes
 
 log = logging.getLogger(__name__)
 
@@ -52,9 +54,7 @@ def answer(
         Unanswerable: No permitted source can answer.
     """
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
-        error = world.toolbox.error("unknown_tool", action)
-        is_known = not world.recordings.episodes or any(name.endswith("unknown_tool") for name in world.spec.errors)
-        return refuse(sim_state, action, error if is_known else replace(error, confidence=_DOUBT))
+        return _unknown_tool(world, config, sim_state, action)
     call = Call(world, config, sim_state, tool, action, instruction, conditions)
     if call.is_validated and (problem := call.argument_problem):
         return refuse(sim_state, call.action, _bad_arguments(call, problem))
@@ -270,6 +270,23 @@ def _guessed_reply(call: Call) -> Observation:
     return guess(call.tool, call.action, world.examples.similar(call.action, 8), confidence, situation)
 
 
+def _unknown_tool(
+    world: WorldDefinition, config: EpisodeConfig, sim_state: SimState, action: Action
+) -> tuple[Observation, SimState]:
+    """A server lists its tools, but recordings show only some of an API's routes. A spec describes them all."""
+    error = world.toolbox.error("unknown_tool", action)
+    routes = (tool for tool in world.toolbox.entries.values() if is_route(tool.name))
+    if not is_route(action.tool) or all(route.definition.get("description") for route in routes):
+        is_known = not world.recordings.episodes or any(name.endswith("unknown_tool") for name in world.spec.errors)
+        return refuse(sim_state, action, error if is_known else replace(error, confidence=_DOUBT))
+    if not world.may_guess(config):
+        raise _nothing_answers(world, config, action, ["the world has no such route, but the API may"])
+    reply, after = refuse(sim_state, action, replace(error, source="guess", confidence=DEFAULT_CONFIDENCE))
+    if is_reading_route(action.tool):
+        return reply, after
+    return reply, replace(after, writes=Writes(action, after.writes), unexplained=Writes(action, after.unexplained))
+
+
 def _bad_arguments(call: Call, problem: str) -> Observation:
     """The error that the environment would give, as far as it is known."""
     world, recordings = call.world, call.world.recordings
@@ -295,8 +312,12 @@ def _bad_arguments(call: Call, problem: str) -> Observation:
 
 
 def _unanswerable(call: Call, reasons: list[str]) -> Unanswerable:
-    why = "strict mode allows no guess" if call.config.strict else f"answer_with is {sorted(call.world.answer_with)}"
+    return _nothing_answers(call.world, call.config, call.action, reasons)
+
+
+def _nothing_answers(world: WorldDefinition, config: EpisodeConfig, action: Action, reasons: list[str]) -> Unanswerable:
+    why = "strict mode allows no guess" if config.strict else f"answer_with is {sorted(world.answer_with)}"
     return Unanswerable(
-        f"nothing can answer {call.action.key[:300]} ({'; '.join([*reasons, why])}); "
+        f"nothing can answer {action.key[:300]} ({'; '.join([*reasons, why])}); "
         "record this call, write a rule for it, or set a model"
     )
