@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.state import KeyPath
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.model import HIDDEN, Call, Outcome, Table, Target
 from simlayer.learn.records.proposals import is_namesake
@@ -64,7 +65,9 @@ class Familiar:
         """The table that had a record for every item of a list, in each call that was accepted."""
         items, found = f"({argument.source} or [])", []
         for table in self._effects.related_tables(self._outcomes):
-            bound = {(c,): path_source("args", at[1:]) for site in table.sites for c, at in site.bound.items()}
+            bound: dict[KeyPath, str] = {
+                (c,): path_source("args", at[1:]) for site in table.sites for c, at in site.bound.items()
+            }
             if not table.key or not bound.keys() >= set(table.key[:-1]):
                 continue
             by = {path: bound[path] for path in table.key[:-1]} | {table.key[-1]: "x"}

@@ -115,11 +115,11 @@ class Projections:
         item = substituted(self.of(inner), "row", variable)
         return Value([Case(None, best if item == variable else f"[{item} for {variable} in {best}]")], [True])
 
-    def _refreshed(self, site: Site, name: str, inner: Site) -> str | None:
+    def _refreshed(self, site: Site, name: str, inner: Site) -> str:
         """The records of which a column holds copies, if replies show them as they are now and not as they were."""
         table, column = inner.table, site.columns.get(name)
         if column is None or len(table.key) > 1 or inner.path[-1] != EACH:
-            return None
+            return ""
         copies, by = path_source("row", (column,)), table.key_in("x")
         source = f"[{table.row_source(by)} if {table.has_source(by)} else x for x in {copies}]"
         projected = f"[{self.of(inner)} for row in {source}]"
@@ -127,7 +127,7 @@ class Projections:
             same(run(projected, scope | {"row": row}), shown.get(name)) - same(row.get(column), shown.get(name))
             for scope, row, shown in self._examples_of(site)
         )
-        return source if gain > 0 else None
+        return source if gain > 0 else ""
 
     def _computed(self, site: Site, name: str) -> Value | None:
         """`None` where the stored column is best."""
