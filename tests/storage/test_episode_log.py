@@ -109,3 +109,18 @@ def test_a_pattern_that_matches_everything_still_leaves_a_file_that_loads(path):
     with simlayer.Functions([abs], record=path, redact=[r"[a-z]+"]) as tools:
         tools.step("abs", {"x": -1})
     assert read_episodes(path)[0].steps[0].observation == "1"
+
+
+def test_a_secret_found_late_leaves_the_file_and_other_writers_go_on(path):
+    secret = "9f8e7d6c5b4a" * 20
+    with closing(EpisodeLog(path)) as other:
+        going_on = other.episode("shared")
+        with closing(EpisodeLog(path)) as log:
+            writer = log.episode("shared")
+            going_on.append([Step("issue", {}, f"here: {secret}")])
+            writer.append([Step("use", {}, "ok")])
+            log.redactor.remember([secret])
+        going_on.append([Step("later", {}, "ok")])
+    (read,) = read_episodes(path)
+    assert [step.tool for step in read.steps] == ["issue", "use", "later"]
+    assert read.steps[0].observation == f"here: {placeholder(secret)}"

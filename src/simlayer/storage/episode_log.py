@@ -19,6 +19,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import FORMAT, Step
 from simlayer.core.redaction import Redactor, redactor_for, secret_variables
 from simlayer.storage.files import PathLike, file_errors, read_lines
+from simlayer.storage.late_secrets import hide_in_file
 
 if sys.platform == "win32":
     from contextlib import nullcontext
@@ -71,9 +72,11 @@ class EpisodeLog:
         self._failing = False
         self._lock = threading.Lock()
         self._end = 0  # where this process's last line ended
+        self._rewrites = 0  # how often another log has put a new file in the place of ours
         with file_errors(path, "write"):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self.path.open("a+b", buffering=0)
+        self._target = self.path.resolve()
         self._regular = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
         if self._regular and not _holds_episodes(path):
             self._file.close()
@@ -87,7 +90,14 @@ class EpisodeLog:
         return EpisodeWriter(self, name, domain, fields)
 
     def close(self) -> None:
-        """Raises `InputError` if anything was not recorded."""
+        """Hide what turned out to be a secret after it was written. Raises `InputError` if anything was lost."""
+        if self._regular and not self._file.closed and (late := self.redactor.late_spellings()):
+            try:
+                with self.locked():
+                    if self._target.exists():
+                        hide_in_file(self._target, late)
+            except (InputError, OSError, ValueError) as error:  # ValueError: another thread closed it
+                log.warning("%s may hold a credential that was recognized only later: %s", self.path, error)
         with self._lock:
             if self._file.closed:
                 return
@@ -111,15 +121,28 @@ class EpisodeLog:
                     yield
             else:
                 fcntl.flock(self._file, fcntl.LOCK_EX)
+                while self._is_replaced():
+                    old, self._file = self._file, self._target.open("a+b", buffering=0)
+                    old.close()
+                    self._end, self._rewrites = 0, self._rewrites + 1
+                    fcntl.flock(self._file, fcntl.LOCK_EX)
                 try:
                     yield
                 finally:
                     fcntl.flock(self._file, fcntl.LOCK_UN)
 
+    def _is_replaced(self) -> bool:
+        try:
+            return self._regular and not os.path.samestat(os.fstat(self._file.fileno()), self._target.stat())
+        except OSError:  # it was moved or deleted
+            return False
+
     def write(self, episode: "EpisodeWriter", fields: JsonObject, steps: list[JsonObject]) -> bool:
         try:
             with self.locked():
                 size = self._file.seek(0, os.SEEK_END) if self._regular else 0
+                if episode.rewrites != self._rewrites:
+                    episode.seen, episode.rewrites = 0, self._rewrites
                 if episode.shared and size != episode.seen:
                     self._catch_up(episode, size)
                 head = {"format": FORMAT, "id": episode.id, "domain": episode.domain, "first_step": episode.steps}
@@ -182,6 +205,7 @@ class EpisodeWriter:
         self.shared = bool(name)
         self.steps = 0  # in the episode, by all its writers
         self.seen = 0  # how much of the file `steps` accounts for
+        self.rewrites = 0  # of the file, when `seen` was set
         self._file = file
         self._lock = threading.Lock()
         self._unwritten: JsonObject = {}

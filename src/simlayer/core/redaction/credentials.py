@@ -7,6 +7,7 @@ from simlayer.core.redaction.detection import find_secrets
 from simlayer.core.redaction.labels import (
     Label,
     is_distinctive,
+    is_generated,
     label_of,
     labelled_secret,
     looks_random,
@@ -17,6 +18,7 @@ from simlayer.core.redaction.labels import (
 _SECRET_VARIABLE = re.compile(
     r"(?:(?:^|_)(?:PAT|CREDENTIALS?|AUTH)|API_?KEY|TOKEN|SECRET|PASSWORD|PASSWD)(?:_|$)|^KEY$"
 )
+_METHOD = re.compile(r"[a-z]{1,15}\d?(?:[-_,][a-z]{1,15}\d?)*")
 _SIGNATURE = re.compile(r"sig|signature|x-(?:amz|goog)-.*|oauth_.*|jwt", re.IGNORECASE)
 
 
@@ -47,7 +49,12 @@ def is_credential_parameter(name: str, value: str) -> bool:
     """Whether a parameter in a URL's query says who is calling. A cursor, such as `page_token`, does not."""
     if _SIGNATURE.fullmatch(name):
         return True
-    label = Label.KEY if name.lower() == "key" else None if name.startswith("_") else label_of(name)
+    if name.lower() == "auth":  # or it names a method, such as `oauth2`
+        return len(value) >= 8 and is_distinctive(value) and not _METHOD.fullmatch(value)
+    if name.lower() == "key":  # or it names a record, such as `colour` or `userProfile12`
+        is_jumbled = len(value) >= 12 and is_generated(value) and re.search(r"[A-Za-z]\d+[A-Za-z]", value)
+        return bool(is_jumbled) or looks_random(value)
+    label = None if name.startswith("_") else label_of(name)
     return looks_random(value) if label is Label.KEY else label in (Label.PASSWORD, Label.TOKEN)
 
 

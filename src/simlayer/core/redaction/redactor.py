@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
@@ -14,7 +14,8 @@ from simlayer.core.placeholders import PREFIX, placeholder
 from simlayer.core.records import Episode
 from simlayer.core.redaction.credentials import is_recognizable, secret_variables
 from simlayer.core.redaction.detection import Span, cues_in, find_matches, find_secrets
-from simlayer.core.redaction.labels import label_of
+from simlayer.core.redaction.issued_keys import issued_keys
+from simlayer.core.redaction.labels import is_generated, label_of
 from simlayer.core.redaction.replacing import (
     find_spellings,
     map_texts,
@@ -29,6 +30,7 @@ _MAX_REMEMBERED = 500  # each costs a pass over the data; those beyond are still
 _SHORTEST_WITH_PLACEHOLDER = 4
 _ORDINARY_IN_CODE = re.compile(r"[a-z]+(?:[_. -][a-z]+)*|[A-Z]+(?:_[A-Z]+)*|\d+")
 _SIMULATED_ID = re.compile(r"(sim--?\d+-)[0-9a-f]{12}")
+_KEY_FIELD = re.compile(r'"key\\*" ?: ?\\*"[^"]{20}')
 _MENTION = r"(?i:password|passwd|passphrase|secret)(?: \w+){0,3}?[ :='\"\\]{1,4}"
 
 
@@ -63,6 +65,15 @@ class Redactor:
                 # Replaced whole, so that readers need no lock.
                 self._remembered = dict([*kept, *fresh.items()][-_MAX_REMEMBERED:])
 
+    def late_spellings(self) -> dict[str, str]:
+        """The secrets met on the way that no ordinary data could equal, by spelling. Earlier output may hold them."""
+        return {
+            spelling: secret
+            for secret, spellings in self._remembered.items()
+            if not secret.isdigit() and (is_generated(secret) or (len(secret) >= 16 and re.search(r"\d", secret)))
+            for spelling in (*spellings, quote(secret, safe="", errors="replace"))
+        }
+
     def typed(self, passwords: Collection[str], arguments: Json) -> Json:
         """A call's arguments without the passwords that it types. Later data loses them too, as far as is safe.
 
@@ -93,6 +104,8 @@ class Redactor:
         found = dict.fromkeys(span.secret for spans in detected.values() for span in spans)
         self.remember(islice(filter(self._is_hidden_everywhere, found), _MAX_REMEMBERED))
         known = self._given | self._remembered
+        if self._detect and _KEY_FIELD.search(text):
+            known |= {key: spellings_of(key) for key in issued_keys(value)}
         present = [secret for secret, spellings in known.items() if any(spelling in text for spelling in spellings)]
         if not (found or present):
             return value
