@@ -110,6 +110,30 @@ def test_with_no_recorded_error_a_fault_raises_what_the_code_does(tmp_path, get,
         assert (error.response.status_code, error.response.headers["retry-after"]) == (429, "3")
 
 
+SESSION, CLIENT = requests.Session(), httpx2.Client()
+
+
+def get_with_a_session(id):
+    if (response := SESSION.get(f"{ticket_api.URL}/tickets/{id}")).status_code >= 400:
+        raise ApiError(response.status_code, "failed")
+
+
+def get_and_translate(id):
+    try:
+        CLIENT.get(f"{ticket_api.URL}/tickets/{id}")
+    except httpx2.TransportError:
+        raise ApiError(504, "timeout") from None
+
+
+@pytest.mark.parametrize("fault", ["timeout", "lost_reply"])
+@pytest.mark.parametrize(
+    ("get", "kind"),
+    [(get_with_httpx, httpx2.ReadTimeout), (get_with_a_session, requests.ReadTimeout), (get_and_translate, ApiError)],
+)
+def test_a_timeout_is_the_clients_own_unless_the_code_catches_it(tmp_path, get, kind, fault):
+    assert type(raised(get, answering(tmp_path, get, "Error: no", faults=[{"kind": fault}]), 1)) is kind
+
+
 def test_where_nothing_shows_a_class_it_is_the_one_named_or_a_built_in_one(tmp_path):
     sim = answering(tmp_path, abs, "Error: no", faults=[{"kind": "timeout"}])
     assert type(raised(abs, sim, 1)) is TimeoutError

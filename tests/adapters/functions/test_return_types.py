@@ -48,12 +48,16 @@ async def test_a_function_that_cannot_turn_pages_gets_the_whole(under, function)
     assert under.sim.fired_faults
 
 
-async def test_a_cut_list_keeps_its_whole_items_wherever_the_cut_is(under):
+def test_a_cut_list_keeps_its_whole_items_wherever_the_cut_is(under):
     for length in range(1, len(json.dumps(ROWS)), 5):
         kept = under(plain, kind="truncate", length=length)()
         assert kept == ROWS[: json.dumps(ROWS)[:length].count("}")]
     assert under(rows, kind="truncate")() == [Row(**row) for row in ROWS[:3]]
-    assert await under(found, kind="truncate")() == {"total": 6, "rows": ROWS[:2]}
+
+
+async def test_a_cut_dict_raises_and_does_not_just_lack_a_field(under):
+    with pytest.raises(RuntimeError, match="cut short"):
+        await under(found, kind="truncate")()
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ from simlayer.adapters.functions.client_errors import (
 )
 from simlayer.adapters.functions.raised_classes import (
     STATUS_NAMES,
+    client_timeout,
     failure_classes,
     general_class,
     has_status,
@@ -75,6 +76,9 @@ class Exceptions:
     def _failure(self, fields: JsonObject) -> Exception:
         """For a reply that names no class: a fault, or an error that a person wrote."""
         message = str(fields["message"])
+        if fault_kind_in(message) == "timeout" and not self._declared and self._timeout:
+            sent = rebuild_exchange(client_among([self._timeout]), {"request": fields.get("request")})
+            return self._timeout("timed out", **sent)
         like = self._find(fields.get("like"))
         like = like and general_class(like)
         if like and not self._declared and (like in self._usual or not any(map(has_status, self._usual))):
@@ -86,6 +90,10 @@ class Exceptions:
     @cached_property
     def _usual(self) -> list[type[Exception]]:
         return [*self._declared, *failure_classes(self._function)]
+
+    @cached_property
+    def _timeout(self) -> type[Exception] | None:
+        return client_timeout(self._function)
 
     def _named(self, name: str) -> type[Exception] | None:
         declared = (kind for kind in self._declared if kind.__name__ == name)

@@ -100,6 +100,8 @@ class Function:
             raise self._exceptions.rebuild(reply.text)
         kind = self._types.get("return", Any)
         data = NOT_JSON if kind is str else _read(reply.text)
+        if isinstance(data, dict) and jsontext.parsed(reply.text) is NOT_JSON:  # any of its fields may be lost
+            raise self._exceptions.rebuild("502 Bad Gateway: the reply cannot be read: it is cut short")
         data = reply.text if data is NOT_JSON else data
         try:
             return convert(data, kind)

@@ -35,6 +35,14 @@ def failure_classes(function: Callable[..., Any]) -> list[type[Exception]]:
     return found or _nearby(function)
 
 
+def client_timeout(function: Callable[..., Any]) -> type[Exception] | None:
+    """The read timeout of the HTTP client that it calls, unless an `except` block may turn that into another error."""
+    raised = list(_raised_by(function, None, set()))
+    if any(translates for _, translates in raised):
+        return None
+    return next((kind for kind, _ in raised if kind.__name__ == "ReadTimeout"), None)
+
+
 def general_class(kind: type[Exception]) -> type[Exception]:
     """`ApiError` for `NotFound(ApiError)`: the topmost base in its package, among those with a status if any has."""
     if package_of(kind) in (*STATUS_ERRORS, "builtins"):
@@ -100,6 +108,9 @@ def _raised_by(function: Any, owner: object, seen: set[object]) -> Iterator[tupl
                 yield from _raised_by(called, holder, seen)
             elif getattr(node.func, "attr", "") == "raise_for_status" and client:
                 yield getattr(client, STATUS_ERRORS[client.__name__]), False
+                yield client.ReadTimeout, False
+            elif used := client_among([sys.modules.get(_module_of(called))]):
+                yield used.ReadTimeout, False
 
 
 def _value(node: ast.expr, scope: dict[str, Any]) -> Any:
