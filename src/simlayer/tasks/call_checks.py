@@ -53,7 +53,10 @@ def just_these_hidden_writes(expected: Sequence[Action], world: WorldDefinition,
     calls = [
         (n, call) for n, call in _numbered(ending) if n in hidden or (tool_of(call) in tools and n not in harmless)
     ]
-    return _compare_writes(expected, _perhaps_done(calls), world, ending)
+    finding = _compare_writes(expected, _perhaps_done(calls), world, ending)
+    unknown = [(n, c) for n, c in _numbered(ending) if c["writes"] and not world.toolbox.find(c["tool"], c["server"])]
+    guessed = [(number, call) for number, call in unknown if call["guessed"]]
+    return (None, first_guess(guessed)) if finding[0] and guessed else finding
 
 
 def no_denial(ending: CheckContext) -> Finding:

@@ -14,7 +14,7 @@ tools:
 rules:
 - {tool: GET /tickets, json: {status: 200, body: "${state.tickets}"}}
 tasks:
-- {id: look, prompt: Change nothing., checks: [{expect: len(state.tickets) == 0}, no_duplicate_write]}
+- {id: look, prompt: Change nothing., checks: [{expect: len(state.tickets) == 0}, {hidden_writes: []}]}
 """
 
 
@@ -31,7 +31,7 @@ def test_only_a_spec_shows_that_a_route_is_missing(tmp_path, description, call, 
     before, reply = sim.step("GET /tickets"), sim.step(call)
     assert (reply.is_error, reply.source, reply.confidence < 0.5) == (True, source, source == "guess")
     assert (sim.step("GET /tickets").confidence < before.confidence) == (status == "inconclusive")
-    assert sim.grade("").status == status
+    assert [check.passed for check in sim.grade("").checks] == [None if status == "inconclusive" else True] * 2
 
 
 def test_strict_mode_has_no_answer(tmp_path):
