@@ -97,6 +97,12 @@ async def test_it_is_the_api_at_its_own_address(folder):
         assert (unknown.status_code, "has no route" in unknown.text) == (404, True)
 
 
+async def test_the_guard_refuses_in_plain_json(folder):
+    async with served(folder, token="made-up-token") as client:
+        refused = await client.get("/api/tickets")
+        assert (refused.status_code, list(refused.json())) == (401, ["message"])
+
+
 def test_a_returned_status_sets_the_error_flag(folder):
     assert simlayer.load(folder, allow_code=True).start().step("GET /api/tickets/5").is_error
 

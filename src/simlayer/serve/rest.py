@@ -25,6 +25,8 @@ class RestApp:
         InputError: If the world has no route.
     """
 
+    speaks_rest = True  # so the guard's refusals are not JSON-RPC
+
     def __init__(self, episodes: LiveEpisodes, episode: str | None = None) -> None:
         world = episodes.host.world
         if not world.toolbox.routes:

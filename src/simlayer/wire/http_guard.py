@@ -56,11 +56,19 @@ def error_response(status: int, message: str, headers: dict[str, str] | None = N
     return Response(jsontext.dumps(body), status, headers, "application/json")
 
 
+def _rest_error_response(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    return Response(jsontext.dumps({"message": f"simlayer: {message}"}), status, headers, "application/json")
+
+
 class HttpGuard:
-    """ASGI middleware that checks Host, Origin and token. The app gets a body in one piece, and never our token."""
+    """ASGI middleware that checks Host, Origin and token. The app gets a body in one piece, and never our token.
+
+    A refusal is a JSON-RPC error, or plain JSON if the app has a true `speaks_rest`.
+    """
 
     def __init__(self, app: ASGIApp, listen: ListenOptions) -> None:
         self._app, self._listen = app, listen
+        self._refusal = _rest_error_response if getattr(app, "speaks_rest", False) else error_response
         self._names = {_hostname(name if "//" in name else f"//{name}") for name in listen.allowed_hosts} - {""}
         self._public = not is_loopback(listen.host)
         if self._public:
@@ -83,7 +91,7 @@ class HttpGuard:
             chunks.append(message.get("body", b""))
             size, more = size + len(chunks[-1]), message.get("more_body", False)
         if size > limit or not chunks:
-            return await error_response(413, f"the request is larger than the limit of {limit:,} bytes")(
+            return await self._refusal(413, f"the request is larger than the limit of {limit:,} bytes")(
                 scope, receive, send
             )
         unread: list[Message] = [{"type": "http.request", "body": b"".join(chunks)}]
@@ -97,9 +105,9 @@ class HttpGuard:
         """A web page can reach a local port, under its own origin or under a DNS name that it has rebound."""
         host = _hostname("//" + headers.get(b"host", b"").decode("latin-1"))
         if not (self._is_allowed(host) or (self._public and _is_address(host))):
-            return error_response(403, f"the Host {host!r} is not allowed; if it names this server, pass --allow-host")
+            return self._refusal(403, f"the Host {host!r} is not allowed; if it names this server, pass --allow-host")
         if (origin := headers.get(b"origin")) is not None and not self._is_allowed(_hostname(origin.decode("latin-1"))):
-            return error_response(
+            return self._refusal(
                 403, f"the Origin {origin.decode('latin-1')!r} is not allowed; to allow it, pass --allow-host"
             )
         return None
@@ -111,7 +119,7 @@ class HttpGuard:
         if self._listen.token is None:
             # Only where the user's own ASGI server listens can a client be on another machine.
             if scope.get("client") and not is_loopback(scope["client"][0]):
-                return error_response(
+                return self._refusal(
                     403, f"a client on another machine needs a token; set {TOKEN_VARIABLE} for the server"
                 )
             return None
@@ -127,7 +135,7 @@ class HttpGuard:
                     f"The password is {TOKEN_VARIABLE}.", 401, {"WWW-Authenticate": 'Basic realm="simlayer"'}
                 )
             message = f"send `Authorization: Bearer` and the value of {TOKEN_VARIABLE}"
-            return error_response(401, message, {"WWW-Authenticate": "Bearer"})
+            return self._refusal(401, message, {"WWW-Authenticate": "Bearer"})
         scope["headers"] = [header for header in scope["headers"] if header[0] != name]
         return None
 

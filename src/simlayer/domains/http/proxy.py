@@ -55,6 +55,8 @@ class _Streaming(Exception):
 class RestProxy:
     """An ASGI app, to run behind `http_guard`. It follows no redirect, so it reaches nothing but its upstream."""
 
+    speaks_rest = True  # so the guard's refusals are not JSON-RPC
+
     def __init__(
         self,
         upstream: Upstream,
