@@ -63,7 +63,7 @@ def find_rules(
     backed = learn_sql(world, _without(built_in, world, episodes), dump, progress)
     parts = split_into_parts(contents, built_in | backed.tools)
     program, verdicts = _learn_parts(parts, contents.state, progress)
-    spec.rules = [*backed.rules, *program.all_rules()]
+    spec.rules = [*backed.rules, *(rule.as_loaded() for rule in program.all_rules())]
     contents.state = program.state or _usual_state(episodes)
     spec.defaults = {key: {} for key in backed.keys} | program.defaults | spec.defaults
     if dump is not None:

@@ -120,7 +120,11 @@ class RuleSpec(Struct, omit_defaults=True, kw_only=True):
     learned: Evidence | None = None
 
     def checksum(self) -> str:
-        return digest(msgspec.to_builtins(msgspec.structs.replace(self, learned=None)))[:8]
+        return digest(msgspec.to_builtins(msgspec.structs.replace(self, learned=None).as_loaded()))[:8]
+
+    def as_loaded(self) -> "RuleSpec":
+        """A copy as a file would give it. Defaults are omitted by identity, which pickling does not keep."""
+        return msgspec.convert(msgspec.to_builtins(self), RuleSpec)
 
     def is_from_schema(self) -> bool:
         """Whether `new` drafted it from a tool's schemas, and nobody has edited it."""

@@ -56,6 +56,8 @@ def fit_insert(
     """`None` if the calls do not explain the records, which must then have been there before."""
     table, records = target.table, histories.of_target[target]
     rows = {call: _first_row(history, call) for call, history in records.items() if history.is_new_at(call)}
+    if not rows:
+        return None
     let, shown_lets, counters = _made_up_values(outcome, target, rows, histories, taken)
     scopes = {call: {k: v for k, v in call.scope.items() if k not in (target.variable, *let)} for call in rows}
     for call, row in rows.items():
