@@ -99,7 +99,9 @@ def test_the_schema_allows_the_names_only_where_it_is_installed(place):
 
 
 def test_without_it_the_world_is_refused_with_what_is_installed(place):
-    with pytest.raises(simlayer.InputError, match=r"world.yaml:2: .*unknown domain 'queue'.*Installed: android, mcp"):
+    with pytest.raises(
+        simlayer.InputError, match=r"world.yaml:2: .*unknown domain 'queue'.*Installed: android, http, mcp"
+    ):
         simlayer.load(place / "starter")
 
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from io import BytesIO
 from types import ModuleType
 from typing import Any, Final
 
@@ -54,7 +55,7 @@ def rebuild_exchange(client: Any, fields: JsonObject) -> dict[str, Any]:
     reply = to_response(Observation(jsontext.dumps(fields["response"]).decode(), is_error=True), url)
     if is_requests:
         response = client.Response()
-        response.status_code, response.reason, response._content = reply.status, phrase_of(reply.status), reply.body
+        response.status_code, response.reason, response.raw = reply.status, phrase_of(reply.status), BytesIO(reply.body)
         response.request, response.url = request, url
         response.headers.update(reply.headers)
     else:

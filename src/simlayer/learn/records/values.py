@@ -33,6 +33,7 @@ from simlayer.learn.search.examples import find_expression
 from simlayer.rules.expression import Scope
 
 MOST_EXAMPLES = 150
+_MOST_PROPOSALS = 200  # from one example; in a large state, a common value such as 0 stands in thousands of places
 _PROPOSERS = 4  # examples that propose expressions, in each round
 _MOST_CASES = 8
 _MOST_CHOICES = 8  # different values of an argument or field that is taken for a choice
@@ -204,7 +205,7 @@ class Fitter:
         """`judged`, with the proposals for the missed examples added."""
 
         def add(found: Iterator[Proposal]) -> bool:
-            for proposal in sorted(dict.fromkeys(found), key=lambda proposal: proposal.cost):
+            for proposal in sorted(dict.fromkeys(found), key=lambda proposal: proposal.cost)[:_MOST_PROPOSALS]:
                 if proposal not in judged:
                     judged[proposal] = [_is_right(proposal, *example) for example in zip(scopes, wanted, strict=True)]
                     if all(judged[proposal]) and proposal.cost < ARITHMETIC:
