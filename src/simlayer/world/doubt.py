@@ -3,10 +3,9 @@
 The reasons are that no recording shows such a call, and that it reads what an unsure write changed.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 
 from simlayer.core import jsontext
 from simlayer.core.compare.times import TIME
@@ -27,6 +26,7 @@ _MOST_MISSES = 0.03  # of its trials
 _ALMOST_SURE = 0.89
 _RECENT_WRITES = 50  # how far back a repeat is looked for
 _MOST_FIELDS = 30  # the keys of an object with more are data
+_ITEMS = "[]"
 _DEEPEST = 4  # levels of an argument that are looked at
 _MOST_CHOICES = 10  # each value of a longer `enum` is data, such as a country, and not a case of its own
 
@@ -36,9 +36,6 @@ def confidence(results: Sequence[bool], most_misses: float = _MOST_MISSES) -> fl
     share = round((sum(results) + _PRIOR) / (len(results) + 1), 3)
     is_sure = len(results) >= _FEWEST_TRIALS and results.count(False) <= most_misses * len(results)
     return share if is_sure else min(share, _ALMOST_SURE)
-
-
-Path = tuple[str, ...]
 
 
 class StateFlow(Dependencies):
@@ -70,7 +67,7 @@ class Coverage:
         if (known := self._seen.get((tool.id, failed))) is None:
             steps = self._recordings.by_tool.get(tool.id, ())
             given = [tool.with_defaults(step.arguments) for step in steps if failed or not step.reply.failed]
-            known = self._seen[tool.id, failed] = _Shown(tool, given)
+            known = self._seen[tool.id, failed] = _Shown.of(tool, given)
         if tool.id not in self._recordings.by_tool:
             return True  # the rule's own confidence is all that there is to go by
         if not known.covers(tool.with_defaults(action.arguments)):
@@ -91,49 +88,57 @@ class Coverage:
 
 
 class _Shown:
-    """The fields of some calls' arguments at any depth, and the kinds of value that each had."""
+    """The kinds of value that some calls had at one place in their arguments, and the same for the places inside."""
 
-    def __init__(self, tool: ToolEntry, given: Sequence[JsonObject]) -> None:
-        schemas = ((name, as_object(schema).get("enum")) for name, schema in tool.parameters.items())
-        self._choices = {(name,) for name, enum in schemas if isinstance(enum, list) and len(enum) <= _MOST_CHOICES}
-        self._kinds: dict[Path, set[str]] = defaultdict(set)
-        self._always: dict[Path, set[str]] = {}  # the fields that each object always had
+    def __init__(self, is_choice: bool = False) -> None:
+        self._is_choice, self._kinds = is_choice, set[str]()
+        self._always: set[str] | None = None  # the fields that an object here always had
+        self._inside: dict[str, _Shown] = {}  # by field, and under `_ITEMS` for a list
+
+    @classmethod
+    def of(cls, tool: ToolEntry, given: Sequence[JsonObject]) -> "_Shown":
+        shown = cls()
+        for name, schema in tool.parameters.items():
+            if isinstance(enum := as_object(schema).get("enum"), list) and len(enum) <= _MOST_CHOICES:
+                shown._inside[name] = cls(is_choice=True)
         for arguments in given:
-            self._add((), arguments)
-        fields = Counter(path[:-1] for path in self._kinds if len(path) > 1)
-        self._maps = {path for path, count in fields.items() if count > _MOST_FIELDS}
+            shown._add(arguments, _DEEPEST)
+        return shown
 
-    def _add(self, path: Path, value: Json) -> None:
-        self._kinds[path].add(self._kind(path, value))
+    def _add(self, value: Json, levels: int) -> None:
+        self._kinds.add(self._kind(value))
         if isinstance(value, dict):
-            self._always[path] = self._always.get(path, set(value)) & value.keys()
-        for inner, item in _inside(path, value):
-            self._add(inner, item)
+            self._always = set(value) if self._always is None else self._always & value.keys()
+        for name, item in _inside(value) if levels else ():
+            self._inside.setdefault(name, _Shown())._add(item, levels - 1)
 
-    def covers(self, value: Json, path: Path = ()) -> bool:
-        if self._kind(path, value) not in self._kinds.get(path, ()):
+    def covers(self, value: Json, levels: int = _DEEPEST) -> bool:
+        """Whether the calls showed the kind of `value`, and of all that is inside it."""
+        is_arguments = levels == _DEEPEST
+        if not (self._kinds if is_arguments else self._kind(value) in self._kinds):
             return False
-        if path in self._maps:
+        if isinstance(value, str) or not levels or (len(self._inside) > _MOST_FIELDS and not is_arguments):
             return True
-        if isinstance(value, dict) and not self._always.get(path, set()) <= value.keys():
+        if isinstance(value, dict) and self._always and not self._always <= value.keys():
             return False
-        return all(self.covers(item, inner) for inner, item in _inside(path, value))
+        for name, item in _inside(value):
+            if (shown := self._inside.get(name)) is None or not shown.covers(item, levels - 1):
+                return False
+        return True
 
-    def _kind(self, path: Path, value: Json) -> str:
+    def _kind(self, value: Json) -> str:
         """Servers tend to treat these kinds of value differently."""
-        if value is None or isinstance(value, bool) or path in self._choices:
+        if self._is_choice or value is None or isinstance(value, bool):
             return jsontext.canonical(value)
-        if isinstance(value, int | float):
-            return "negative" if value < 0 else "number"
-        if not value and path:
-            return "empty"
-        return "container" if not isinstance(value, str) else "time" if TIME.fullmatch(value) else "text"
+        if isinstance(value, str) and value:
+            return "time" if value[-1] in "0123456789Z" and TIME.fullmatch(value) else "text"
+        if isinstance(value, (str, list, dict)):
+            return "container" if value else "empty"
+        return "negative" if value < 0 else "number"
 
 
-def _inside(path: Path, value: Json) -> Iterable[tuple[Path, Json]]:
-    if len(path) < _DEEPEST and isinstance(value, dict):
-        return (((*path, name), item) for name, item in value.items())
-    return (((*path, "[]"), item) for item in value) if len(path) < _DEEPEST and isinstance(value, list) else ()
+def _inside(value: Json) -> Iterable[tuple[str, Json]]:
+    return value.items() if isinstance(value, dict) else zip(repeat(_ITEMS), value) if isinstance(value, list) else ()
 
 
 def _repeats(action: Action, writes: Iterable[Action]) -> bool:
