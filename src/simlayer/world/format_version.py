@@ -20,24 +20,22 @@ _CALLS_SINCE_FORMAT_2 = re.compile(rf"\b({'|'.join(QUERY_FUNCTIONS)})\(")
 def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> int:
     """2 if `spec`, or a task of its `tasks.jsonl`, uses anything that format 1 lacks; else 1."""
     checks = [check for task in (*spec.tasks, *further_tasks) for check in task.checks if isinstance(check, CheckSpec)]
-    if spec.domain == "http" or any(is_route(str(tool.get("name"))) for tool in spec.tools):
-        return 2
-    if "code" in (spec.answer_with or ()) or any(behavior.nonces for behavior in spec.behavior.values()):
-        return 2
-    if any(rule.observe or rule.sure_if or rule.layout or rule.style == "pandas" for rule in spec.rules):
-        return 2
-    if any(rule.learned and (rule.learned.changes_hold or rule.learned.by == "schema") for rule in spec.rules):
-        return 2
-    if any(mode.validator or mode.version or mode.problems or mode.unverified for mode in spec.errors.values()):
-        return 2
-    if _CALLS_SINCE_FORMAT_2.search(repr(msgspec.to_builtins([spec.rules, spec.constraints, spec.tasks, checks]))):
-        return 2
-    has_new_check = any(getattr(check, name) is not None for check in checks for name in _CHECKS_SINCE_FORMAT_2)
-    return (
-        2
-        if spec.backend or spec.generated is not None or spec.unordered or has_new_check or _names_a_plugin(spec)
-        else 1
+    is_newer = (
+        spec.backend
+        or spec.generated is not None
+        or spec.unordered
+        or spec.domain == "http"
+        or "code" in (spec.answer_with or ())
+        or any(is_route(str(tool.get("name"))) for tool in spec.tools)
+        or any(behavior.nonces for behavior in spec.behavior.values())
+        or any(rule.observe or rule.sure_if or rule.layout or rule.style == "pandas" for rule in spec.rules)
+        or any(rule.learned and (rule.learned.changes_hold or rule.learned.by == "schema") for rule in spec.rules)
+        or any(mode.validator or mode.version or mode.problems or mode.unverified for mode in spec.errors.values())
+        or any(getattr(check, name) is not None for check in checks for name in _CHECKS_SINCE_FORMAT_2)
+        or _CALLS_SINCE_FORMAT_2.search(repr(msgspec.to_builtins([spec.rules, spec.constraints, spec.tasks, checks])))
+        or _names_a_plugin(spec)
     )
+    return 2 if is_newer else 1
 
 
 def _names_a_plugin(spec: WorldSpec) -> bool:

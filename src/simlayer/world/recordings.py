@@ -255,6 +255,5 @@ class Recordings:
         return self._reply_of(self.episodes[number].steps[index])
 
     def _context(self, action: Action, origin: str, affecting: Iterable[Action]) -> Context:
-        return "" if self._dependencies.of(action.tool_id).stateless else origin, *map(
-            self._dependencies.key, affecting
-        )
+        start = "" if self._dependencies.of(action.tool_id).stateless else origin
+        return start, *map(self._dependencies.key, affecting)
