@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
+from rpds import List
 
 from simlayer.core.errors import InputError
 from simlayer.core.records import Action
@@ -11,10 +13,14 @@ from simlayer.domains.engine import without_notes
 from simlayer.domains.typed_passwords import typed_passwords
 from simlayer.models.chat import ChatModel
 from simlayer.tasks.calls import calls_of
+from simlayer.tasks.checks import TaskCheck
 from simlayer.tasks.constraints import Violation
 from simlayer.tasks.context import CheckContext, Exchange
 from simlayer.tasks.discoveries import initial_state
+from simlayer.tasks.guessed import first_guess
+from simlayer.tasks.hidden_writes import play_again
 from simlayer.tasks.judge import judge_by
+from simlayer.tasks.misled import guessed_reads, own_calls
 from simlayer.tasks.task import Task
 from simlayer.world import stepping
 from simlayer.world.definition import WorldDefinition
@@ -99,6 +105,7 @@ def grade(
     ending.prompt, ending.unfinished = task.prompt, unfinished
     calls = ending.scope["calls"]
     results = [CheckResult(check.name, *check.run(ending)) for check in task.checks]
+    results = _unless_misled(sim, task, ending, exchanges, results)
     for name in dict.fromkeys(constraint.name for constraint in task.constraints if not constraint.blocks):
         results.append(_kept(name, [b for b in sim.violations if b.constraint == name and not b.blocked]))
     for criterion in task.rubric:
@@ -112,6 +119,34 @@ def grade(
     return Grade("failed" if False in outcomes else "inconclusive" if None in outcomes else "passed", results)
 
 
+def _unless_misled(
+    sim: Played, task: Task, ending: CheckContext, exchanges: Sequence[Exchange], results: list[CheckResult]
+) -> list[CheckResult]:
+    """After a guessed read, a check fails only on a forbidden call, or on damage done before the agent acted on it."""
+    world, calls = sim.world, ending.scope["calls"]
+    if all(result.passed is not False for result in results) or not (guesses := guessed_reads(world, calls)):
+        return results
+    end = sim.sim_state
+    if (count := own_calls(calls, guesses, task.prompt)) < len(calls):
+        then = [world.opening(sim.config), *(after for *_, after in play_again(world, ending, count))][-1]
+        history, steps = List(list(end.history)[len(calls) - count :]), end.steps - len(calls) + count
+        end = replace(then, history=history, steps=steps, faults=end.faults)
+    idle, own = (
+        replace(_context(world, sim.config, sim_state, answer, exchanges), prompt=task.prompt, unfinished=True)
+        for sim_state, answer in ((world.opening(sim.config), ""), (end, ending.scope["answer"]))
+    )
+
+    def stands(check: TaskCheck) -> bool:
+        return check.kind == "not_called" or (check.run(idle)[0] is True and check.run(own)[0] is False)
+
+    return [
+        CheckResult(result.name, None, "; ".join(filter(None, [result.detail, first_guess(guesses)])))
+        if result.passed is False and not stands(check)
+        else result
+        for check, result in zip(task.checks, results, strict=True)
+    ]
+
+
 def _kept(constraint: str, breaches: Sequence[Violation]) -> CheckResult:
     if steps := [str(breach.step) for breach in breaches if not breach.doubt]:
         return CheckResult(constraint, False, f"broken by step {', '.join(steps)}")
@@ -122,7 +157,12 @@ def _kept(constraint: str, breaches: Sequence[Violation]) -> CheckResult:
 
 def check_context(sim: Played, answer: str = "", exchanges: Sequence[Exchange] = ()) -> CheckContext:
     """What checks see of a simulation."""
-    world, config, sim_state = sim.world, sim.config, sim.sim_state
+    return _context(sim.world, sim.config, sim.sim_state, answer, exchanges)
+
+
+def _context(
+    world: WorldDefinition, config: EpisodeConfig, sim_state: SimState, answer: str, exchanges: Sequence[Exchange]
+) -> CheckContext:
     calls = calls_of(world, sim_state)
     scope = {
         "state": without_notes(world.with_defaults(sim_state.state)),

@@ -11,6 +11,7 @@ from msgspec import UNSET, Struct
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Action, Observation
 from simlayer.core.state import get_in, leaves, map_scalars
 from simlayer.tasks.calls import tool_of, value_of
 from simlayer.tasks.changes import ANY, between, counters, outcome
@@ -19,6 +20,7 @@ from simlayer.tasks.tool_verbs import is_idempotent
 from simlayer.world import transitions
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.dependence import is_key_name, removes
+from simlayer.world.sim_state import SimState
 from simlayer.world.task_spec import CallSpec, Change, CheckSpec
 from simlayer.world.toolbox import ToolEntry
 
@@ -100,12 +102,13 @@ def without_blanks(arguments: Json) -> Json:
     return list(map(without_blanks, arguments)) if isinstance(arguments, list) else arguments
 
 
-def _writes(world: WorldDefinition, ending: CheckContext) -> Iterator[_Write]:
-    """Each write that may have taken effect, with what it changed. The episode is played again to see that."""
+def play_again(
+    world: WorldDefinition, ending: CheckContext, count: int
+) -> Iterator[tuple[Action, Observation, SimState, SimState]]:
+    """For each of the first `count` calls, what really happened, and the states before and after it."""
     assert ending.played, "only a simulation can be played again"
-    calls, (config, end), ignored = ending.scope["calls"], ending.played, counters(world)
-    last = max((number for number, call in enumerate(calls, 1) if call["writes"]), default=0)
-    sim_state, history = world.opening(config), list(end.history)[::-1][:last]
+    calls, (config, end) = ending.scope["calls"], ending.played
+    sim_state, history = world.opening(config), list(end.history)[::-1][:count]
     first = end.steps - len(end.history)
     for number, (call, (action, reply)) in enumerate(zip(calls, history, strict=False), 1):
         earlier, tool = sim_state, world.toolbox.find(action.tool, action.server)
@@ -117,8 +120,17 @@ def _writes(world: WorldDefinition, ending: CheckContext) -> Iterator[_Write]:
             sim_state = transitions.observe(world, config, sim_state, action, reply)
         else:  # it changed nothing, but generated ids depend on the number of steps
             sim_state = transitions.refuse(sim_state, action, reply)[1]
+        yield action, reply, earlier, sim_state
+
+
+def _writes(world: WorldDefinition, ending: CheckContext) -> Iterator[_Write]:
+    """Each write that may have taken effect, with what it changed."""
+    calls, ignored = ending.scope["calls"], counters(world)
+    last = max((number for number, call in enumerate(calls, 1) if call["writes"]), default=0)
+    for number, (action, reply, *states) in enumerate(play_again(world, ending, last), 1):
+        call, tool = calls[number - 1], world.toolbox.find(action.tool, action.server)
         if tool and call["writes"] and (call["applied"] or not call["explained"]):
-            before, after = (outcome(world, world.with_defaults(each.state), ignored) for each in (earlier, sim_state))
+            before, after = (outcome(world, world.with_defaults(each.state), ignored) for each in states)
             happened = call | {"args": action.arguments, "text": reply.text, "reply": value_of(reply)}
             yield _Write(number, happened, tool, before, after, list(between(before, after)))
 
