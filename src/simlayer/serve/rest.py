@@ -53,7 +53,7 @@ class RestApp:
         except TooManyEpisodes as error:
             return own_error(503, str(error))
         if episode_log := self._episodes.host.episode_log:
-            episode_log.redactor.remember(credentials_of(request))
+            episode_log.remember(credentials_of(request))
         try:
             action = call_for(request, self._routes)
             reply = await episode.call(action.tool, action.arguments, action.server)

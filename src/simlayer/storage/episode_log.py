@@ -7,7 +7,7 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -68,6 +68,7 @@ class EpisodeLog:
     def __init__(self, path: PathLike, redactor: Redactor | None = None) -> None:
         self.path = Path(path)
         self.redactor = redactor or Redactor(secret_variables(os.environ))
+        self.hidden: Collection[str] = ()  # the remembered secrets that the file is known not to hold
         self._lost, self._cause = 0, ""
         self._failing = False
         self._lock = threading.Lock()
@@ -89,15 +90,26 @@ class EpisodeLog:
         """
         return EpisodeWriter(self, name, domain, fields)
 
-    def close(self) -> None:
-        """Hide what turned out to be a secret after it was written. Raises `InputError` if anything was lost."""
-        if self._regular and not self._file.closed and (late := self.redactor.late_spellings()):
+    def remember(self, credentials: Iterable[str]) -> None:
+        """Hide these from now on, and in what is written already."""
+        self.redactor.remember(credentials)
+        self.hide_late_secrets(since=self.hidden)
+
+    def hide_late_secrets(self, since: Collection[str] = ()) -> None:
+        """Take out of the file what the redactor has come to know. That cannot wait, as a recorder may be killed."""
+        known = self.redactor.remembered
+        if self._regular and not self._file.closed and (late := self.redactor.late_spellings(since)):
             try:
                 with self.locked():
                     if self._target.exists():
                         hide_in_file(self._target, late)
             except (InputError, OSError, ValueError) as error:  # ValueError: another thread closed it
                 log.warning("%s may hold a credential that was recognized only later: %s", self.path, error)
+        self.hidden = known
+
+    def close(self) -> None:
+        """Raises `InputError` if anything was lost."""
+        self.hide_late_secrets()  # another process may have written one that only this one knows
         with self._lock:
             if self._file.closed:
                 return
@@ -214,7 +226,7 @@ class EpisodeWriter:
     def note(self, **fields: Json) -> None:
         """Fields of the episode that can wait for the next line."""
         with self._lock:
-            self._unwritten |= self._redacted(fields)
+            self._unwritten |= {name: value for name, value in fields.items() if value is not None}
 
     def append(self, steps: Sequence[Step] = (), **fields: Json) -> list[Step]:
         """Write one line, and return the steps as written: without secrets.
@@ -224,11 +236,14 @@ class EpisodeWriter:
         """
         steps = list(filter(self._fits, steps))
         rows = [step.to_json() for step in steps]
-        clean = self._file.redactor.redact(rows)
+        # Read before redacting: another thread may learn a secret of this line before the line is written.
+        redactor, hidden = self._file.redactor, self._file.hidden
+        self.note(**fields)
         with self._lock:
-            self._unwritten |= self._redacted(fields)
-            if self._file.write(self, self._unwritten, clean):
+            head = {name: redactor.redact(value) for name, value in self._unwritten.items()}
+            if self._file.write(self, head, clean := redactor.redact(rows)):
                 self._unwritten = {}
+        self._file.hide_late_secrets(since=hidden)
         return steps if clean is rows else [Step.from_json(row) for row in clean]
 
     def _fits(self, step: Step) -> bool:
@@ -237,6 +252,3 @@ class EpisodeWriter:
         self._file.lose(cause := f"its data is nested more than {_MAX_DEPTH} levels deep")
         log.warning("a call of %r is not recorded: %s", step.tool, cause)
         return False
-
-    def _redacted(self, fields: JsonObject) -> JsonObject:
-        return {name: self._file.redactor.redact(value) for name, value in fields.items() if value is not None}

@@ -64,7 +64,7 @@ class Recorder(Interception):
         self._log, self._writer = log, log.episode(episode, "http", task=task)
 
     def write(self, request: Request, response: Response) -> None:
-        self._log.redactor.remember(credentials_of(request))
+        self._log.remember(credentials_of(request))
         server = server_name(request.url) if len(self.addresses) > 1 else None
         self._writer.append([to_step(to_action(request, server=server), response, request.origin)])
 

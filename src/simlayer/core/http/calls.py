@@ -13,7 +13,7 @@ from simlayer.core.http.routes import Routes, target_of
 from simlayer.core.jsontext import JsonObject, as_object
 from simlayer.core.records import Action
 from simlayer.core.redaction import is_credential_parameter, secret_headers
-from simlayer.core.redaction.credentials import is_recognizable
+from simlayer.core.redaction.credentials import is_recognizable, may_be_credential_parameter
 
 # The headers that may change an answer. The others describe the client, the connection or the caller's credentials.
 _MATTERS = re.compile(
@@ -54,10 +54,10 @@ def to_request(action: Action, origin: str) -> Request:
 
 
 def credentials_of(request: Request) -> list[str]:
-    """What `to_action` leaves out. Give it to the recorder's `Redactor.remember`, since a reply may repeat it."""
+    """Give them to the recorder's `remember`. `to_action` leaves most of them out, but a reply may repeat them."""
     url = urlsplit(request.url)
     found = secret_headers(request.headers)
-    found += [value for name, value in parse_qsl(url.query) if is_credential_parameter(name, value)]
+    found += [value for name, value in parse_qsl(url.query) if may_be_credential_parameter(name, value)]
     found.append(unquote(url.password or url.username or ""))
     scheme, _, encoded = header(request.headers, "authorization").partition(" ")
     if scheme.lower() == "basic":

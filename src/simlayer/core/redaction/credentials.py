@@ -8,6 +8,7 @@ from simlayer.core.redaction.labels import (
     Label,
     is_distinctive,
     is_generated,
+    is_uuid,
     label_of,
     labelled_secret,
     looks_random,
@@ -56,6 +57,12 @@ def is_credential_parameter(name: str, value: str) -> bool:
         return bool(is_jumbled) or looks_random(value)
     label = None if name.startswith("_") else label_of(name)
     return looks_random(value) if label is Label.KEY else label in (Label.PASSWORD, Label.TOKEN)
+
+
+def may_be_credential_parameter(name: str, value: str) -> bool:
+    """As `is_credential_parameter`, or a UUID as a `key`. That may also name a record, so it stays as a placeholder."""
+    is_key = name.lower() in ("key", "appid") or label_of(name) is Label.KEY
+    return (is_key and is_uuid(value)) or is_credential_parameter(name, value)
 
 
 def is_recognizable(secret: str) -> bool:

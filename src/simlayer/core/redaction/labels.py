@@ -127,7 +127,7 @@ def is_distinctive(secret: str) -> bool:
 
 def looks_random(value: str) -> bool:
     """Whether a long word changes between capitals, small letters and digits as often as generated ones do."""
-    if len(value) < 16 or not re.fullmatch(r"[\w+/.~-]+=*", value, re.ASCII) or _is_uuid(value):
+    if len(value) < 16 or not re.fullmatch(r"[\w+/.~-]+=*", value, re.ASCII) or is_uuid(value):
         return False
     kinds = ["a" if char.islower() else "A" if char.isupper() else "0" for char in value if char.isalnum()]
     # A capital before a small letter is only how words are written.
@@ -145,7 +145,7 @@ def _split(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name[-80:])]
 
 
-def _is_uuid(value: str) -> bool:
+def is_uuid(value: str) -> bool:
     return re.fullmatch(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", value, re.IGNORECASE) is not None
 
 

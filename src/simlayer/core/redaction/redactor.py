@@ -65,11 +65,20 @@ class Redactor:
                 # Replaced whole, so that readers need no lock.
                 self._remembered = dict([*kept, *fresh.items()][-_MAX_REMEMBERED:])
 
-    def late_spellings(self) -> dict[str, str]:
-        """The secrets met on the way that no ordinary data could equal, by spelling. Earlier output may hold them."""
+    @property
+    def remembered(self) -> Collection[str]:
+        """The secrets met so far. Later ones are not added to it."""
+        return self._remembered
+
+    def late_spellings(self, since: Collection[str] = ()) -> dict[str, str]:
+        """The secrets met on the way that no ordinary data could equal, by spelling. Earlier output may hold them.
+
+        `since` is an earlier value of `remembered`, whose secrets are left out.
+        """
         return {
             spelling: secret
             for secret, spellings in self._remembered.items()
+            if secret not in since
             if not secret.isdigit() and (is_generated(secret) or (len(secret) >= 16 and re.search(r"\d", secret)))
             for spelling in (*spellings, quote(secret, safe="", errors="replace"))
         }

@@ -55,6 +55,7 @@ SHAPES = [
         (("authorization",), r"(?i:authorization\W{1,6}(?:basic|bearer|token|apikey|ssws|bot)) +([\w.~+/-]{8,}=*)"),
         (("cookie:",), r"(?i:cookie:[^\n]{0,400}?[\w.-]*(?:sess|sid|auth|token|jwt)[\w.-]*)=([\w%.:+/-]{8,}=*)"),
         (("key=", "appid="), r"[?&](?:key|appid)=((?=[A-Za-z]*\d)[A-Za-z0-9]{24,})"),
+        (("key=", "appid="), r"(?i:[?&](?:key|appid)=([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}))"),
         # URLs: a password, a token in place of the user, a signature, and the part of a webhook that is its key.
         (("://",), r"://[^\s/:@\"']{0,200}:(?!\$|\d*[/?#])([^\s/\"'?#]{3,200}|[^\s@\"']{3,200})@"),
         (("@tcp(",), r"\w:(?!\$)([^\s\"':]{3,200})@tcp\("),

@@ -96,7 +96,7 @@ class RestProxy:
     async def _exchange(self, request: Request, send: Send) -> Response:
         name = header(request.headers, EPISODE_HEADER)
         episode, outgoing = self._named(name) if name else self._unnamed, self._outgoing(request)
-        self._file.redactor.remember(credentials_of(outgoing))
+        self._file.remember(credentials_of(outgoing))
         action = to_action(outgoing, server=self._server)
         if episode.faults is None:
             step, response = await self._forward(request, outgoing, action, send)

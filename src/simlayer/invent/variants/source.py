@@ -5,13 +5,16 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from simlayer.code.evidence import EVIDENCE_FILE, checksum_of, read_evidence
+from simlayer.code.runner import TOOLS_FILE
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.redaction import default_redactor
+from simlayer.core.redaction import Redactor, default_redactor
 from simlayer.runtime.world import World
 from simlayer.storage.document import SpecError, convert
+from simlayer.storage.files import read_text
 from simlayer.tasks.changes import FILE_DOMAINS
-from simlayer.world.folder import Contents, read_folder
+from simlayer.world.folder import Contents, bytes_of, read_folder
 from simlayer.world.spec import WorldSpec
 
 
@@ -27,6 +30,9 @@ def read_source(path: Path, allow_code: bool) -> Contents:
     redactor = default_redactor(in_code=domain in FILE_DOMAINS)
     state = redactor.redact(contents.state)
     recordings = list(map(redactor.redact_episode, contents.recordings))
+    if TOOLS_FILE in contents.files:
+        contents.files |= _redacted_code(contents, path, redactor)
+        state, recordings = redactor.redact(state), list(map(redactor.redact_episode, recordings))
     written = jsontext.copy(msgspec.to_builtins(contents.spec))
     try:
         spec = contents.spec if (clean := redactor.redact(written)) is written else convert(clean, WorldSpec)
@@ -34,3 +40,18 @@ def read_source(path: Path, allow_code: bool) -> Contents:
     except SpecError as spec_error:
         raise document.error(spec_error) from None
     return contents
+
+
+def _redacted_code(contents: Contents, folder: Path, redactor: Redactor) -> dict[str, bytes]:
+    """`tools.py` and its evidence, if it holds a secret. The code and `redactor` share their secrets."""
+    in_code = default_redactor(in_code=True)
+    in_code.remember(redactor.late_spellings().values())
+    source = read_text(folder / TOOLS_FILE)
+    if (clean := in_code.redact(source)) is source:
+        return {}
+    redactor.remember(in_code.remembered)
+    files = {TOOLS_FILE: clean.encode()}
+    if EVIDENCE_FILE in contents.files:
+        evidence = read_evidence(bytes_of(contents.files[EVIDENCE_FILE]), source.encode(), str(folder / EVIDENCE_FILE))
+        files[EVIDENCE_FILE] = replace(evidence, checksum=checksum_of(files[TOOLS_FILE])).encoded()
+    return files
