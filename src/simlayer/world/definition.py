@@ -230,7 +230,8 @@ class WorldDefinition:
     @cached_property
     def placeholders(self) -> Placeholders:
         """Stands in for the secrets that were redacted from the recordings, so that calls with them still match."""
-        return Placeholders([self.recordings.episodes, self.spec.rules, self.stored_state])
+        code = bytes_of(self.files.get(TOOLS_FILE, b"")).decode(errors="replace")
+        return Placeholders([self.recordings.episodes, self.spec.rules, self.stored_state, code])
 
     @cached_property
     def foreign_secrets(self) -> ForeignSecrets:

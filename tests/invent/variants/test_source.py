@@ -1,5 +1,7 @@
 """What variants copy from their world holds no secret."""
 
+import pytest
+
 import simlayer
 from simlayer.code.evidence import Evidence, Score, checksum_of
 from simlayer.core.redaction import placeholder
@@ -13,14 +15,15 @@ ADMIN_PASSWORD = "{SECRET}"
 
 
 @simlayer.tool
-def log_in(ctx, password: str):
-    token = ctx.state["last"]
-    return "welcome" if password == ADMIN_PASSWORD == token else "refused"
+def log_in(ctx, args):
+    password = args["password"]
+    return "welcome" if password == ADMIN_PASSWORD else "refused"
 '''
 
 
-def test_tools_py_loses_its_secrets_but_not_its_behaviour_or_evidence(write_world, tmp_path):
-    folder = write_world("format: 2\ndomain: mcp\ntools: [{name: log_in}]\n", state={"last": SECRET})
+@pytest.mark.parametrize("state", [{}, {"last": SECRET}])
+def test_tools_py_loses_its_secrets_but_not_its_behaviour_or_evidence(write_world, tmp_path, state):
+    folder = write_world("format: 2\ndomain: mcp\ntools: [{name: log_in}]\n", state=state)
     (folder / "tools.py").write_text(CODE)
     evidence = Evidence(checksum=checksum_of(CODE.encode()), held_out={"log_in": Score(99, 99)})
     (folder / "evidence.json").write_bytes(evidence.encoded())
