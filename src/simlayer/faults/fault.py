@@ -17,6 +17,9 @@ from simlayer.storage.document import SpecError
 
 Seconds = Annotated[float, Meta(ge=0, le=31_536_000)]
 
+# The value for an argument that a kind `offer`s by which a caller says that it cannot use it. The kind skips that call.
+DECLINED = "declined-by-caller"
+
 
 class Ask(Struct, frozen=True):
     """A kind's request for the undisturbed answer to a call, now or as it was `behind` writes ago."""

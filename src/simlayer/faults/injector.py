@@ -11,7 +11,7 @@ from simlayer.core.http import is_route
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.faults.context import Target
-from simlayer.faults.fault import Acting, Answer, Ask, Fault, FaultCall, FaultEffect, chance
+from simlayer.faults.fault import DECLINED, Acting, Answer, Ask, Fault, FaultCall, FaultEffect, chance
 from simlayer.faults.http import BodyView, with_failure
 from simlayer.faults.kinds import KINDS
 from simlayer.faults.plan import FaultPlan
@@ -68,11 +68,14 @@ class FaultInjector:
         self._answers: dict[str, Answer] = {}
         offered = plan.offered[target.id]
         added = offered.parameters.keys() - target.parameters.keys() if offered is not target else ()
-        self._continues = any(action.arguments.get(name) for name in added)
+        declines = any(action.arguments.get(name) == DECLINED for name in added)
+        self._continues = not declines and any(action.arguments.get(name) for name in added)
         if not self._continues and not action.arguments.keys().isdisjoint(added):
             action = replace(action, arguments={k: v for k, v in action.arguments.items() if k not in added})
         self._action = action
         self._matching = [i for i in plan.selecting[target.id] if plan.entries[i].selects_arguments(action.arguments)]
+        if declines:
+            self._matching = [index for index in self._matching if plan.entries[index].offer(target) is None]
         self._calls: dict[int, FaultCall] = {}
         for index, entry in enumerate(plan.entries):
             counter, due = self._counters[index], False

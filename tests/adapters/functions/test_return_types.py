@@ -42,10 +42,12 @@ def under(tmp_path):
 
 
 @pytest.mark.parametrize("function", [plain, found, lines])
-async def test_a_function_that_cannot_turn_pages_gets_the_whole(under, function):
+async def test_paginate_does_not_fire_on_a_function_since_that_cannot_turn_pages(under, function):
     result = under(function, kind="paginate")()
     assert (await result if function is found else result) == REPLIES[function]
-    assert under.sim.fired_faults
+    assert not under.sim.fired_faults
+    assert [step.arguments for step in under.sim.episode.steps] == [{}]
+    assert "next_cursor" in under.sim.step(function.__name__).text
 
 
 def test_a_cut_list_keeps_its_whole_items_wherever_the_cut_is(under):

@@ -16,7 +16,7 @@ from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool, qualified
-from simlayer.faults.kinds.paginate import call_for_whole
+from simlayer.faults.kinds.paginate import declining_pages
 from simlayer.fidelity.shadow.environment import shadow as shadowed
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
@@ -120,9 +120,7 @@ class Functions(Wrapper):
                 with self._watched(tool, arguments) as keep:
                     return keep(tool.call(*args, **kwargs))
             with self._after_waiting():
-                reply = self.step(tool.name, arguments)
-                if cursor := call_for_whole(self.inner.tools, tool.name, reply):  # the function has no cursor to pass
-                    reply = self.step(tool.name, arguments | cursor)
+                reply = self.step(tool.name, arguments | declining_pages(self.inner.tools, tool.name))
             return tool.outcome(reply)
 
         async def acall(*args: Any, **kwargs: Any) -> Any:
@@ -131,9 +129,7 @@ class Functions(Wrapper):
                 with self._watched(tool, arguments) as keep:
                     return keep(await tool.call(*args, **kwargs))
             with self._after_waiting():
-                reply = await self.astep(tool.name, arguments)
-                if cursor := call_for_whole(self.inner.tools, tool.name, reply):
-                    reply = await self.astep(tool.name, arguments | cursor)
+                reply = await self.astep(tool.name, arguments | declining_pages(self.inner.tools, tool.name))
             return tool.outcome(reply)
 
         return functools.wraps(tool.call)(acall if tool.is_async else call)

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.http import is_route
+from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Observation, Tool
 from simlayer.core.state import ABSENT, get_in, set_in
 from simlayer.faults.context import Target
-from simlayer.faults.fault import Acting, Fault, FaultCall, FaultEffect
+from simlayer.faults.fault import DECLINED, Acting, Fault, FaultCall, FaultEffect
 from simlayer.faults.kinds import register_fault
 from simlayer.faults.replies import Body, count_items, find_collections, slice_items
 
@@ -26,7 +27,6 @@ _NEXT = {"type": "string", "description": "Present when there is another page; p
 _NAMES = ("cursor", "page_cursor")
 _OPEN_CURSORS = 64
 _PAGE_FIELDS = 5
-_WHOLE = "all"  # in a cursor, in place of the first item's number
 
 
 @register_fault("paginate")
@@ -70,13 +70,11 @@ class Paginate(Fault, frozen=True, kw_only=True):
 
     def resume(self, call: FaultCall) -> Observation | None:
         cursor = call.action.arguments.get(self._parameter(call.target) or "")
-        if not (found := re.fullmatch(rf"([0-9a-f]{{8}})-([1-9][0-9]{{0,8}}|{_WHOLE})", str(cursor))):
+        if not (found := re.fullmatch(r"([0-9a-f]{8})-([1-9][0-9]{0,8})", str(cursor))):
             return None
         for held in call.note or ():
             if (held["token"], held["tool"]) == (found[1], call.target.id):
                 whole = msgspec.convert(held["whole"], Observation)
-                if found[2] == _WHOLE:
-                    return whole
                 body, start = Body(whole), int(found[2])
                 if start < _count(body) and start % held["size"] == 0:
                     return _page(body, call, found[1], held["size"], start)
@@ -97,14 +95,10 @@ def without_cursor(tool: Tool) -> Tool:
     return tool
 
 
-def call_for_whole(tools: Sequence[Tool], name: str, page: Observation) -> dict[str, str] | None:
-    """If this fault made `page`, the argument to add for the whole reply. It is for callers that cannot turn pages."""
-    if found := re.search(rf'{NEXT}"?: ?"?([0-9a-f]{{8}})-\d+"?\s*[\]}}]\Z', page.text[-80:]):
-        for tool in (tool for tool in tools if tool["name"] == name):
-            for parameter in _NAMES:
-                if get_in(tool, ("inputSchema", "properties", parameter)) == _CURSOR:
-                    return {parameter: f"{found[1]}-{_WHOLE}"}
-    return None
+def declining_pages(tools: Sequence[Tool], name: str) -> JsonObject:
+    """The argument, if any is needed, by which a caller that cannot turn pages keeps this fault from firing."""
+    offered = (get_in(tool, ("inputSchema", "properties"), None) or {} for tool in tools if tool["name"] == name)
+    return {cursor: DECLINED for parameters in offered for cursor in _NAMES if parameters.get(cursor) == _CURSOR}
 
 
 def _has_own_cursor(body: Body) -> bool:
