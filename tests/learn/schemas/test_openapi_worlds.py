@@ -133,8 +133,9 @@ def test_schemas_that_all_refer_to_each_other_give_a_small_world(tmp_path):
         ('{"swagger": "2.0",\n "paths": [1]}', ":2: paths: expected an object"),
         (HEAD + "      parameters:\n      - name: q\n", ":6: .*a parameter needs `in`"),
         (REFERRING % "#/components/responses/Gone", ":7: .*points to nothing"),
+        (REFERRING % "#/openapi/first", ":7: .*points to nothing"),
         (REFERRING % "#/paths/~1a/get/responses/200", ":7: .*refers to itself"),
-        (REFERRING % "gone.yaml", ":7: .*there is no file gone.yaml"),
+        (REFERRING % "gone.yaml", ":7: .*gone.yaml names no file"),
         (REFERRING % "../outside.yaml", ":7: .*outside the spec's folder"),
         (REFERRING % "link.yaml", ":7: .*outside the spec's folder"),
     ],
@@ -147,6 +148,21 @@ def test_a_broken_spec_gets_its_line_and_cause(tmp_path, text, message):
     with pytest.raises(simlayer.InputError, match=spec.name + message):
         world_of(spec, tmp_path)
     assert not (tmp_path / "world").exists()
+
+
+@pytest.mark.parametrize(
+    ("operation", "message"),
+    [
+        ("      respones: {}\n", r":\d: paths./a.get: .*respones"),
+        ("      parameters:\n      - {name: q, in: qurey, schema: {}}\n", r':6: .*parameters\[0\].in: "qurey"'),
+        ("      parameters:\n      - name: q\n        in: query\n        schema: {type: strng}\n", ':8: .*"strng"'),
+    ],
+)
+def test_a_flaw_that_does_not_stop_the_reading_is_told_with_its_line(tmp_path, caplog, operation, message):
+    text = HEAD + operation + "      responses: {'200': {description: fine}}\ninfo: {title: A, version: '1'}\n"
+    (tmp_path / "spec.yaml").write_text(text.replace("3.1.0", "3.0.3"))
+    assert parse_reply(world_of(tmp_path / "spec.yaml", tmp_path).start().step("GET /a")).status == 200
+    assert re.search("spec.yaml" + message, caplog.messages[0]) and "1 flaw;" in caplog.messages[1]
 
 
 def test_a_remote_reference_is_not_fetched(tmp_path):

@@ -10,8 +10,9 @@ from simlayer.core.http.bodies import JSON
 from simlayer.core.http.routes import parameters_of
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.redaction import is_credential_parameter
+from simlayer.formats.openapi.flaws import warn_of_flaws
 from simlayer.formats.openapi.schemas import Schemas
-from simlayer.formats.openapi.source import Node, SpecFile
+from simlayer.formats.openapi.source import Node, Spec
 from simlayer.storage.files import PathLike
 
 _METHODS = ("get", "post", "put", "patch", "delete", "head", "options", "query")
@@ -58,12 +59,10 @@ def is_spec(data: Json) -> bool:
 
 def read_api(path: PathLike) -> Api:
     """Raises `InputError`, with the file and line."""
-    spec, schemas = SpecFile(path).root, Schemas()
+    spec, schemas = Spec(path).root, Schemas()
     if not is_spec(spec.data):
         raise spec.error("not an OpenAPI spec: it has no `openapi` or `swagger` version")
-    version = spec["openapi" if "openapi" in spec.data else "swagger"]
-    if str(version.data).partition(".")[0] not in ("2", "3"):
-        raise version.error(f"version {version.data} is not supported; convert the spec to Swagger 2.0 or OpenAPI 3")
+    warn_of_flaws(spec)
     operations: dict[str, Operation] = {}
     for template, given in spec["paths"].fields():
         item = given if template.startswith("x-") else given.resolved()

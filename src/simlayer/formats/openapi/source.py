@@ -5,7 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
@@ -16,14 +20,59 @@ from simlayer.storage.document import Document, SpecError, describe
 from simlayer.storage.files import PathLike, read_text
 
 
-class SpecFile:
-    """One file of a spec, in JSON or YAML. All of a spec's files lie in or below the folder of the first."""
+class _Refused(Exception):
+    """Why the file that a reference names is not read."""
 
-    def __init__(self, path: PathLike, first: "SpecFile | None" = None) -> None:
-        self.path, self._text = Path(path), read_text(path)
-        self._folder: Path = first._folder if first else self.path.parent.resolve()
-        self._files: dict[Path, SpecFile] = first._files if first else {}
-        self._files[self.path.resolve()] = self
+
+class Spec:
+    """All of a spec's files. They lie in or below the folder of the first, whose content is `root`."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._shown_folder, self._folder = Path(path).parent, Path(path).parent.resolve()
+        self._files: dict[Path, SpecFile] = {}
+        self._nodes: dict[int, Node] = {}  # each object and list, by identity: a lookup tells no place
+        self._registry: Registry[Json] = Registry(retrieve=self._retrieve)  # type: ignore[call-arg]
+        self.root = self._read(Path(path)).root
+
+    def target(self, reference: "Node") -> "Node":
+        try:
+            found = self._registry.resolver(reference.file.uri).lookup(reference.data).contents
+        except (Unresolvable, TypeError, ValueError) as error:  # the last two: a pointer into a scalar or a list
+            cause = error.__cause__ and error.__cause__.__cause__
+            if isinstance(cause, InputError):
+                raise cause from None
+            problem = str(cause) if isinstance(cause, _Refused) else "points to nothing"
+            raise reference.error(f"{reference.data} {problem}") from None
+        return self._nodes.get(id(found)) or Node(reference.file, reference.place, found)
+
+    def _retrieve(self, uri: str) -> Resource[Json]:
+        """The only way in which the registry gets a document, so nothing is ever fetched."""
+        if (url := urlsplit(uri)).scheme != "file" or url.netloc:
+            raise _Refused("is not fetched; save it beside the spec, and refer to that file")
+        if not (target := Path(url2pathname(url.path)).resolve()).is_relative_to(self._folder):
+            raise _Refused("is outside the spec's folder; copy it in")
+        if not (target in self._files or target.is_file()):
+            raise _Refused("names no file")
+        file = self._files.get(target) or self._read(self._shown_folder / target.relative_to(self._folder))
+        return Resource.opaque(file.root.data)
+
+    def _read(self, path: Path) -> "SpecFile":
+        file = self._files[path.resolve()] = SpecFile(path, self)
+        self._registry = self._registry.with_resource(file.uri, Resource.opaque(file.root.data))
+        pending = [file.root]
+        while pending:
+            if isinstance((node := pending.pop()).data, dict | list):
+                self._nodes[id(node.data)] = node
+                pending += dict(node.fields()).values() if isinstance(node.data, dict) else node.items()
+        return file
+
+
+class SpecFile:
+    """One file of a spec, in JSON or YAML."""
+
+    def __init__(self, path: Path, spec: Spec) -> None:
+        self.path, self.spec, self._text = path, spec, read_text(path)
+        self.uri = (path.parent.resolve() / path.name).as_uri()
         if (data := jsontext.parsed(self._text)) is NOT_JSON:
             if self.path.suffix.lower() == ".json" and self._text.lstrip().startswith("{"):
                 self._refuse_bad_json()
@@ -47,21 +96,6 @@ class SpecFile:
             return self._document.error(SpecError(place, problem))
         except InputError:  # JSON that is not YAML, whose lines are unknown
             return InputError(f"{self.path}: {describe(SpecError(place, problem))}")
-
-    def neighbour(self, reference: "Node", name: str) -> "SpecFile":
-        """The file that `reference` names."""
-        if ":" in name.partition("/")[0] or name.startswith("//"):
-            raise reference.error(f"{name} is not fetched; save it beside the spec, and refer to that file")
-        try:
-            target = (path := self.path.parent / name).resolve()
-            exists = target.is_relative_to(self._folder) and target.is_file()
-        except (OSError, RuntimeError, ValueError):
-            raise reference.error(f"cannot follow the path {name!r}") from None
-        if not target.is_relative_to(self._folder):
-            raise reference.error(f"{name} is outside the spec's folder; copy it in")
-        if not exists:
-            raise reference.error(f"there is no file {name}")
-        return self._files.get(target) or SpecFile(path, self)
 
 
 @dataclass(frozen=True)
@@ -95,16 +129,5 @@ class Node:
             if (node.file, node.place) in seen:
                 raise self["$ref"].error("it refers to itself")
             seen.add((node.file, node.place))
-            node = node["$ref"]._target()
-        return node
-
-    def _target(self) -> "Node":
-        name, _, pointer = self.data.partition("#")
-        node = (self.file.neighbour(self, unquote(name)) if name else self.file).root
-        for part in unquote(pointer).removeprefix("/").split("/") if pointer.strip("/") else ():
-            key = part.replace("~1", "/").replace("~0", "~")
-            children = {str(at): item for at, item in enumerate(node.items())} if isinstance(node.data, list) else {}
-            if key not in children and not (isinstance(node.data, dict) and key in node.data):
-                raise self.error(f"{self.data} points to nothing: there is no {key!r}")
-            node = children.get(key) or node[key]
+            node = node.file.spec.target(node["$ref"])
         return node
