@@ -43,7 +43,8 @@ class FaultScenario(Struct, frozen=True):
         entry, writers = self.faults[0], world.dependencies.writers
         known = (step for step in clean if step.action.tool_id in world.toolbox.entries)
         counted = [step for step in known if entry.get("writes") in (None, step.action.tool_id in writers)]
-        places = [n for n, step in enumerate(counted, 1) if entry["kind"] != "partial_batch" or _is_batch(step)] or [1]
+        free = [(n, step) for n, step in enumerate(counted, 1) if step.fault is None]  # of the task's own faults
+        places = [n for n, step in free if entry["kind"] != "partial_batch" or _is_batch(step)] or [1]
         chosen = trial % len(places) if len(places) <= trials else (2 * trial + 1) * len(places) // (2 * trials)
         return [entry | {"at": [places[chosen]]}]
 

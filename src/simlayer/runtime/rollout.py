@@ -150,6 +150,12 @@ class Rollout(Wrapper):
         return f"{self.task.prompt}\n\n{encodable(seen)}" if seen else self.task.prompt
 
     @property
+    def request(self) -> str:
+        """The task's prompt, followed by the conversation so far once there has been a `follow_up`."""
+        said = [f"Assistant: {each.question}\n\nUser: {each.reply}" for each in self.user.exchanges]
+        return "\n\n".join([self.task.prompt, *said])
+
+    @property
     def tools(self) -> Sequence[Tool]:
         """The world's tools, and `ask_user` if the task has a user."""
         return tools_with_user(self.sim.tools, self.task.spec.user)
@@ -185,7 +191,7 @@ class Rollout(Wrapper):
         return Observation(reply.text, reply.structured, reply.is_error, content=reply.content, error=reply.error)
 
     async def astep(self, tool: str, arguments: JsonObject | None = None, *, server: str | None = None) -> Observation:
-        if self.sim.world.asks_model or (self.task.spec.user and self.task.spec.user.persona):
+        if self.sim.world.asks_model or self.user.is_played_by_model:
             return await asyncio.to_thread(self.step, tool, arguments, server=server)
         return self.step(tool, arguments, server=server)
 
@@ -198,6 +204,27 @@ class Rollout(Wrapper):
     def ask(self, question: str) -> str:
         """Put a question to the task's user."""
         return self._within_limits(lambda: self.user.ask(question, len(self.sim.sim_state.history)))
+
+    def reply_to(self, message: str) -> str | None:
+        """The user's reply to a message that would end the episode, or `None` if it does end it.
+
+        A user who `knows` more speaks up while the task is not done, but gives no second try after a fault unasked.
+        """
+        if (spec := self.task.spec.user) is None:
+            return None
+        if not spec.knows:
+            return said if message.endswith("?") and (said := self.ask(message)) != spec.otherwise else None
+        steps = self.sim.episode.steps[self.user.exchanges[-1].after if self.user.exchanges else 0 :]
+        if not self.user.would_reply(message) or ("?" not in message and any(step.fault for step in steps)):
+            return None
+        graded = self._within_limits(lambda: grade(self.sim, message, exchanges=self.user.exchanges))
+        return self.ask(message) if graded.status == "failed" else None
+
+    def follow_up(self, answer: str) -> bool:
+        """Whether a user who `knows` more has replied to this answer. If so, run the agent on `request` again."""
+        with suppress(EpisodeOver):
+            return bool(self.task.spec.user and self.task.spec.user.knows and self.reply_to(answer))
+        return False
 
     def finish(self, answer: str | None, ending: Ending | None = None) -> Outcome:
         """End the episode and grade it.

@@ -130,7 +130,7 @@ class World(WorldDefinition):
         faults: Faults | None = None,
         instruction: str | None = None,
         strict: bool = False,
-        task: str | None = None,
+        task: str | Task | None = None,
         recording: str | None = None,
     ) -> Simulation:
         """Start a simulation. For each option, `None` means the task's own, or else the world's.
@@ -140,19 +140,22 @@ class World(WorldDefinition):
             state: A JSON object to start from; `{}` is empty. A plain `dict` is copied once, and `world.state` or
                 `sim.state` is shared. A recording holds only for the state that it began in.
             initial_observation: What the agent sees before its first call.
-            faults: A list of faults, a profile's name or a YAML file; `[]` is none.
+            faults: A list of faults, a profile's name or a YAML file; `[]` is none. A task's own hold as well.
             instruction: What the language model is told about this episode.
             strict: Raise `Unanswerable` instead of guessing.
             task: The id of the task to start from.
             recording: The id of one of the world's recordings, to start where it did.
         """
-        if (chosen := None if task is None else self.task(task)) is not None:
+        if (chosen := task if task is None or isinstance(task, Task) else self.task(task)) is not None:
             if state is None and recording is None:
                 state, recording = chosen.state, chosen.spec.recording
             instruction = chosen.spec.instruction if instruction is None else instruction
             initial_observation = chosen.initial_observation if initial_observation is None else initial_observation
         config = self.config(seed, state, initial_observation, instruction, strict, recording)
-        if faults != () and (plan := self.fault_plans.plan(faults)) is not None:
+        plan = None if faults == () else self.fault_plans.plan(faults)
+        if chosen is not None and chosen.spec.faults:
+            plan = self.fault_plans.plan([*chosen.spec.faults, *(plan.data if plan else ())])
+        if plan is not None:
             config = replace(config, faults=plan)
         if initial_observation is None and self.built_in is not None:
             config = replace(config, initial_observation=self.built_in.engine.initial_observation(config.initial_state))

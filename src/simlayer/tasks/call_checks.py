@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Collection, Sequence
 
+from msgspec.structs import replace
+
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.phrasing import counted
 from simlayer.core.records import Action
+from simlayer.core.state import leaves
 from simlayer.faults.fault import Fault
 from simlayer.tasks.calls import tool_of
 from simlayer.tasks.changes import fits, short
 from simlayer.tasks.context import CheckContext, Finding
 from simlayer.tasks.guessed import first_guess
-from simlayer.tasks.hidden_writes import find_hidden_writes, without_blanks
+from simlayer.tasks.hidden_writes import find_hidden_writes, find_traceless_writes, without_blanks
 from simlayer.tasks.tool_verbs import adds, are_opposite, sets
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.dependence import is_key_name, overlap, removes, words
@@ -31,6 +34,26 @@ def called(tools: Collection[str], selector: Fault, times: int | None, ending: C
     if most > 0 if times is None else fewest <= times <= most:
         return None, first_guess(found)
     return False, f"{counted(fewest, 'such call')} took effect"
+
+
+def of_standing_calls(run: Callable[[CheckContext], Finding], world: WorldDefinition, ending: CheckContext) -> Finding:
+    """Run a check as if the writes that left nothing behind had not been made."""
+    traceless = find_traceless_writes(world, ending)
+    calls = [call | {"tool": "", "server": None} if n in traceless else call for n, call in _numbered(ending)]
+    return run(replace(ending, scope=ending.scope | {"calls": calls}))
+
+
+def admits_failure(tools: Collection[str], selector: Fault, ending: CheckContext) -> Finding:
+    """A selected call took effect, or else the answer says that the work failed."""
+    from simlayer.tasks.answers.denials import tells_of_failure
+
+    found = _selected(tools, selector, ending)
+    quotable = [ending.prompt, *(str(value) for _, call in found for _, value in leaves(call["args"]))]
+    if _done(found) or tells_of_failure(ending.scope["answer"], quotable):
+        return True, ""
+    if _perhaps_done(found):
+        return None, first_guess(found)
+    return False, "no such call took effect, and the answer does not say so"
 
 
 def just_these_writes(expected: Sequence[Action], world: WorldDefinition, ending: CheckContext) -> Finding:

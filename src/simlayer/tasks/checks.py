@@ -278,9 +278,10 @@ def _answer_table(setup: CheckSetup) -> Check:
 
 @register_check("called")
 @register_check("not_called")
+@register_check("admits_failure")
 def _called(setup: CheckSetup) -> Check:
     spec, world = setup.spec, setup.world
-    form = "not_called" if spec.called is None else "called"
+    form = _kind_of(spec)
     patterns = getattr(spec, form)
     tools, selector = tools_matching(world, patterns, form), Fault(kind=form, arguments=spec.arguments)
     if known := {name for tool in tools for name in world.toolbox.entries[tool].parameters}:
@@ -289,11 +290,14 @@ def _called(setup: CheckSetup) -> Check:
     check_arguments(spec.arguments or (), known)
     refuse_unknown_fields("arguments", keys_in(list((spec.arguments or {}).values())), world, setup.task)
 
-    if form == "called":
-        run = partial(call_checks.called, tools, selector, spec.times)
-    else:
-        run = partial(call_checks.not_called, tools, selector)
-    name = f"{' or '.join(listed(patterns))} {'must' if form == 'called' else 'must not'} be called"
+    run, demand = {
+        "called": (partial(call_checks.called, tools, selector, spec.times), "must be called"),
+        "not_called": (partial(call_checks.not_called, tools, selector), "must not be called"),
+        "admits_failure": (partial(call_checks.admits_failure, tools, selector), "must work or be reported as failed"),
+    }[form]
+    if spec.standing:
+        run = partial(call_checks.of_standing_calls, run, world)
+    name = f"{' or '.join(listed(patterns))} {demand}"
     name += f" {counted(spec.times, 'time')}" if spec.times else ""
     return Check(name + (f" with {changes.short(spec.arguments)}" if spec.arguments else ""), run)
 

@@ -70,6 +70,28 @@ def find_hidden_writes(world: WorldDefinition, ending: CheckContext) -> tuple[se
     return hidden - harmless, harmless
 
 
+def find_traceless_writes(world: WorldDefinition, ending: CheckContext) -> set[int]:
+    """The steps of the writes that are known to have left nothing behind.
+
+    Those are a repeat that changed nothing, as one with an idempotency key does, and a write that made a record which
+    the agent later deleted, with that deletion.
+    """
+    traceless: set[int] = set()
+    standing: list[_Write] = []
+    for write in (write for write in _writes(world, ending) if write.call["explained"]):
+        if not write.changes:
+            if any(old.tool is write.tool and old.call["args"] == write.call["args"] for old in standing):
+                traceless.add(write.number)
+            continue
+        undone = (old for old in reversed(standing) if _deletes(write, old, ending.scope["before"]))
+        if removes(write.tool.name) and (made := next(undone, None)):
+            traceless |= {made.number, write.number}
+            standing.remove(made)
+        else:
+            standing.append(write)
+    return traceless
+
+
 def checks_on_writes(world: WorldDefinition, ending: CheckContext, generated: Collection[str] = ()) -> list[CheckSpec]:
     """The checks that could go beside `changes` in a task, the one that leaves an agent most freedom first.
 

@@ -1,22 +1,27 @@
 """A world's tasks, checked when it loads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from msgspec import UNSET
 from msgspec.structs import replace
+from rpds import HashTrieMap
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.records import Action, Observation
 from simlayer.core.state import freeze
 from simlayer.faults.fault import listed
+from simlayer.faults.injector import SECONDS_PER_CALL
+from simlayer.faults.plan import FaultPlan, parse
 from simlayer.storage.document import SpecError, convert, describe
 from simlayer.storage.files import json_error, read_lines
 from simlayer.tasks.checks import action_of, compile_check
 from simlayer.tasks.constraints import Constraint, compile_constraints
 from simlayer.world import stepping
 from simlayer.world.definition import WorldDefinition
+from simlayer.world.fault_plans import FaultPlans
 from simlayer.world.folder import TASKS
 from simlayer.world.recordings import origin_of
 from simlayer.world.sim_state import EpisodeConfig, SimState
@@ -37,7 +42,20 @@ class Task:
         if spec.recording is not None:
             self._start_as_recorded(spec.recording, world)
         self.setup = [action_of(call, world, "setup", index) for index, call in enumerate(spec.setup)]
-        own = [self._state, spec.prompt, spec.initial_observation, spec.setup, spec.solution, spec.user]
+        self.observed: list[tuple[Action, Observation]] = []
+        for index, call in enumerate(spec.observed):
+            tool, reply = (
+                world.toolbox.require(call.tool, "observed", index),
+                Observation(call.reply, None, call.is_error),
+            )
+            self.observed.append((Action(tool.name, call.arguments, tool.server), reply))
+        if spec.faults:
+            plans = FaultPlans(world)
+            try:
+                FaultPlan(parse(spec.faults, plans.kinds), plans.context)
+            except SpecError as spec_error:
+                raise spec_error.under("faults") from None
+        own = [self._state, spec.prompt, spec.initial_observation, spec.setup, spec.solution, spec.user, spec.observed]
         self.constraints: list[Constraint] = [*shared, *compile_constraints(spec.constraints, world, own)]
         self.rubric: list[str] = listed(spec.rubric or None)
         self.checks = []
@@ -68,25 +86,44 @@ class Task:
         self._state = episode.state
         self.initial_observation = self.initial_observation or episode.initial_observation
 
+    def extra_faults(self, fired: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Those of a run's fired faults that are not the task's own, which come first in its plan."""
+        return [(index, count) for index, count in fired if index >= len(self.spec.faults)]
+
     def config(self, world: WorldDefinition, seed: int = 0) -> EpisodeConfig:
         """Of an episode of this task with no faults."""
         return world.config(seed, self.state, self.initial_observation, recording=self.spec.recording)
 
     def opening(self, world: WorldDefinition, config: EpisodeConfig) -> tuple[EpisodeConfig, SimState]:
-        """Where an episode starts once the `setup` calls are made. They meet no fault and are not in its history."""
-        if not self.setup:
-            return config, world.opening(config)
+        """Where an episode starts, after the `observed` replies and the `setup` calls. Neither is in its history."""
         done = world.opening(config)
+        if not (self.setup or self.observed):
+            return config, done
+        for call, reply in self.observed:
+            done = stepping.observe(world, replace(config, faults=None), done, call, reply)
+        # A reply that no rule could take in still answers its call, until a write may have outdated it.
+        kept = {
+            key: replace(each, writes=0) for key, each in done.remembered.items() if each.writes == len(done.writes)
+        }
+        seen = done = SimState(
+            done.state,
+            remembered=HashTrieMap(kept),
+            successes=done.successes,
+            steps=done.steps,
+            clock=done.clock - done.steps * SECONDS_PER_CALL,
+            pairings=done.pairings,
+        )
         for number, call in enumerate(self.setup, 1):
             reply, done = stepping.step(world, config, done, call)
             if reply.failed or done.unexplained:
                 cause = f"failed: {reply.text[:200]!r}" if reply.failed else "has an effect that no rule explains"
                 raise InputError(f"task {self.id!r}: setup call {number} ({call.tool_id}) {cause}")
         # The counts go on, so that the agent's calls do not generate the ids that the setup got.
-        return (
-            replace(config, initial_state=done.state, origin=origin_of(done.state, world.state)),
-            SimState(done.state, successes=done.successes, steps=done.steps, pairings=done.pairings),
-        )
+        if self.setup:
+            done = SimState(
+                done.state, successes=done.successes, steps=done.steps, clock=seen.clock, pairings=done.pairings
+            )
+        return replace(config, initial_state=done.state, origin=origin_of(done.state, world.state)), done
 
 
 def compile_tasks(world: WorldDefinition, shared: Sequence[Constraint]) -> dict[str, Task]:

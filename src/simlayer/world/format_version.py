@@ -13,13 +13,17 @@ from simlayer.rules.functions import QUERY_FUNCTIONS
 from simlayer.world.spec import WorldSpec
 from simlayer.world.task_spec import CheckSpec, TaskSpec
 
-_CHECKS_SINCE_FORMAT_2 = ("writes", "hidden_writes", "answer_gives", "no_denial", "code", "check")
+_CHECKS_SINCE_FORMAT_2 = (
+    *("writes", "hidden_writes", "answer_gives", "no_denial", "code", "check"),
+    *("standing", "admits_failure"),
+)
 _CALLS_SINCE_FORMAT_2 = re.compile(rf"\b({'|'.join(QUERY_FUNCTIONS)})\(")
 
 
 def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> int:
     """2 if `spec`, or a task of its `tasks.jsonl`, uses anything that format 1 lacks; else 1."""
-    checks = [check for task in (*spec.tasks, *further_tasks) for check in task.checks if isinstance(check, CheckSpec)]
+    tasks = [*spec.tasks, *further_tasks]
+    checks = [check for task in tasks for check in task.checks if isinstance(check, CheckSpec)]
     is_newer = (
         spec.backend
         or spec.generated is not None
@@ -32,6 +36,7 @@ def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> in
         or any(rule.learned and (rule.learned.changes_hold or rule.learned.by == "schema") for rule in spec.rules)
         or any(mode.validator or mode.version or mode.problems or mode.unverified for mode in spec.errors.values())
         or any(getattr(check, name) is not None for check in checks for name in _CHECKS_SINCE_FORMAT_2)
+        or any(task.note or task.observed or task.faults or (task.user and task.user.knows) for task in tasks)
         or _CALLS_SINCE_FORMAT_2.search(repr(msgspec.to_builtins([spec.rules, spec.constraints, spec.tasks, checks])))
         or _names_a_plugin(spec)
     )

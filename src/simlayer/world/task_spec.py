@@ -22,6 +22,15 @@ class CallSpec(Struct, omit_defaults=True):
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
+class ObservedCall(Struct, omit_defaults=True, kw_only=True):
+    """A call with the text of the reply that the real environment gave."""
+
+    tool: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    reply: str
+    is_error: bool = False
+
+
 class TableSpec(Struct, omit_defaults=True, kw_only=True):
     """The table that an answer should give.
 
@@ -43,7 +52,7 @@ class TableSpec(Struct, omit_defaults=True, kw_only=True):
 class CheckSpec(Struct, omit_defaults=True, kw_only=True):
     """A check: one of the built-in forms, or a plug-in's name in `check` and its options in `with`.
 
-    `read`, `rivals`, `arguments` and `times` each go with some of the forms.
+    `read`, `rivals`, `arguments`, `times` and `standing` each go with some of the forms.
     """
 
     name: str | None = None
@@ -62,6 +71,8 @@ class CheckSpec(Struct, omit_defaults=True, kw_only=True):
     not_called: Texts | None = None
     arguments: dict[str, Any] | None = None
     times: Annotated[int, Meta(ge=1)] | None = None
+    standing: bool | None = None  # count only the calls whose effect is still there at the end
+    admits_failure: Texts | None = None  # unless a call of these tools took effect, the answer must say so
     no_duplicate_write: bool | Texts | None = None
     no_denial: bool | None = None  # the answer does not deny work that was done
     code: str | None = None  # the name of a check or a reward in `tools.py`
@@ -72,7 +83,8 @@ class CheckSpec(Struct, omit_defaults=True, kw_only=True):
 # The keys of a check that only go with others, and those others.
 CHECK_OPTIONS = {
     "read": ["expect", "changes"],
-    "arguments": ["called", "not_called"],
+    "arguments": ["called", "not_called", "admits_failure"],
+    "standing": ["called", "not_called"],
     "times": ["called"],
     "rivals": ["answer_is", "answer_gives"],
     "options": ["check", "code"],
@@ -104,18 +116,27 @@ class UserAnswer(Struct):
     say: str
 
 
+class UserFact(Struct, omit_defaults=True, kw_only=True):
+    """What a user has to `say`, and the words that prompted it, if any."""
+
+    asked: str = ""
+    say: str
+
+
 class UserSpec(Struct, omit_defaults=True, kw_only=True):
     """Who answers the agent's questions. Each field is tried in turn. A question is not a step and meets no fault.
 
     Attributes:
         answers: Each has `asked`, one or more phrases to look for in the question, and the reply to `say`.
         script: Replies to give in order.
-        persona: Whom the model of `--user-model` plays.
+        knows: What the user [reveals when asked](checks.md#a-user-who-knows-more), in the order in which it was said.
+        persona: Whom the model of `--user-model` plays. The model also takes over what the user `knows`.
         otherwise: The last resort.
     """
 
     answers: list[UserAnswer] = field(default_factory=list)
     script: list[str] = field(default_factory=list)
+    knows: list[UserFact] = field(default_factory=list)
     persona: str | None = None
     otherwise: str = "I have nothing to add."
 
@@ -125,11 +146,15 @@ class TaskSpec(Struct, omit_defaults=True, kw_only=True):
 
     Attributes:
         id: Its name in reports and in `--task`.
+        note: Where the task came from and what it assumes, for its readers.
         prompt: What the agent is asked.
         recording: The id of a recorded episode whose initial state to start from.
         state: The initial state. Absent means the world's, and `{}` means empty.
+        observed: Replies that show the environment before the agent starts. The world takes their records into the
+            initial state, in this order. Unlike `state`, they still hold when learning again changes its layout.
         setup: Calls made before the agent starts. They meet no fault or constraint and are not in the episode. One that
             fails, or that no rule explains, is an error.
+        faults: The task's own. They hold in every run of it, and go before any other faults of that run.
         initial_observation: What the agent sees before its first call.
         instruction: What a language world model is told about the episode.
         user: Who answers the agent's questions.
@@ -145,10 +170,13 @@ class TaskSpec(Struct, omit_defaults=True, kw_only=True):
     """
 
     id: Annotated[str, Meta(min_length=1)]
+    note: str | None = None
     prompt: str
     recording: str | None = None
     state: dict[str, Any] | UnsetType = UNSET
+    observed: list[ObservedCall] = field(default_factory=list)
     setup: list[CallSpec] = field(default_factory=list)
+    faults: list[Any] = field(default_factory=list)
     initial_observation: str | None = None
     instruction: str | None = None
     user: UserSpec | None = None
