@@ -11,11 +11,21 @@ from simlayer.faults.wording import status_for
 
 
 class Failure(Fault, frozen=True, kw_only=True):
-    """A kind that answers with an error. `message` replaces what it says, inside the environment's usual frame."""
+    """A kind that answers with an error.
+
+    Attributes:
+        message: Replaces what it says, inside the environment's usual frame.
+        reply: Replaces the whole reply, word for word.
+        is_error: Whether that `reply` is flagged as an error.
+    """
 
     message: str | None = None
+    reply: str | None = None
+    is_error: bool = True
 
     def error(self, call: FaultCall, mode: str, problem: str, seconds: float = 0) -> Observation:
+        if self.reply is not None:
+            return Observation(self.reply, is_error=self.is_error)
         if self.message is None:
             return call.error(mode, problem, seconds)
         return call.error(str(status_for(mode)) if is_route(call.target.name) else "default", self.message, seconds)

@@ -13,8 +13,8 @@ class Timeout(Failure, frozen=True, kw_only=True):
     seconds: Seconds = 30
     connection: Literal["stall", "drop"] = "stall"  # on an HTTP route
 
-    def http_failure(self) -> str:
-        return self.connection
+    def http_failure(self) -> str | None:
+        return self.connection if self.reply is None else None  # a gateway that answers 504 keeps the connection
 
     def act(self, call: FaultCall) -> Acting | FaultEffect:
         return FaultEffect(self.timed_out(call), seconds=self.seconds)
