@@ -82,13 +82,13 @@ def _plain_keywords(data: JsonObject) -> Iterator[tuple[str, Json]]:
     for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if data.get(flag) is True and type(data.get(bound)) in (int, float):
             yield flag, data[bound]
-    if isinstance(pattern := data.get("pattern"), str) and _is_regex(pattern):
+    if isinstance(pattern := data.get("pattern"), str) and _is_usable(pattern, data.get("example")):
         yield "pattern", pattern
 
 
-def _is_regex(pattern: str) -> bool:
+def _is_usable(pattern: str, example: Json) -> bool:
+    """One that refuses the spec's own example is probably wrong, and would refuse valid requests."""
     try:
-        jsonschema_rs.validator_for({"pattern": pattern}, offline=True)
+        return jsonschema_rs.validator_for({"pattern": pattern}, offline=True).is_valid(example)
     except ValueError:
         return False
-    return True

@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from simlayer.core.http import is_route
 from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.learn.schemas.resources import Access, Resource, View
 from simlayer.learn.schemas.shapes import Shape
@@ -129,6 +130,12 @@ class Records:
         readings = {name: clock_reading(name, field) for name, field in self.fields.items() if is_update_time(name)}
         return {name: reading for name, reading in readings.items() if reading}
 
+    def taken_from_query(self, access: Access) -> str | None:
+        """An expression for the fields of a new record that its request names in the query."""
+        options = access.options.items() if access.role == "create" and is_route(access.tool) else ()
+        names = [k for k, v in options if k != self.id_field and k in self.fields and self.fields[k].type == v.type]
+        return f"pick(args, {_listed(names)})" if names else None
+
     def taken_from(self, access: Access, is_update: bool) -> str | None:
         """An expression for the fields that the variable `sent` gives a record, and the `record` of an update."""
         if access.request is None:
@@ -143,8 +150,10 @@ class Records:
         plain: list[str] = []
         never_null: list[str] = []
         parts: list[str] = []
+        by_words = {snake(name): name for name in self.fields if name not in request.fields}
         for name, given in request.fields.items():
-            if name in refused or (field := self.fields.get(name)) is None:
+            stored = name if name in self.fields else by_words.get(snake(name), name)  # `FirstName` for `first_name`
+            if name in refused or stored in own or (field := self.fields.get(stored)) is None:
                 continue
             value = member("sent", name)
             if is_update and name in ("attributes", "fields", "properties") and field.type == "object":
@@ -153,12 +162,12 @@ class Records:
                 converted = f"str({value})"
             else:
                 converted = _as_field(value, given, field)
-            if converted == value:
+            if converted == value and stored == name:
                 (never_null if given.fits(None) and not field.fits(None) else plain).append(name)
                 continue
             refused.add(name)
             if converted:
-                parts.append(f"({{{name!r}: {converted}}} if sent.get({name!r}) != null else {{}})")
+                parts.append(f"({{{stored!r}: {converted}}} if sent.get({name!r}) != null else {{}})")
         if self.is_open:
             left_out = sorted(name for name in refused | {self.id_field} if name)
             plain, parts = [], [f"omit(sent, {_listed(left_out)})" if left_out else "sent", *parts]
@@ -180,7 +189,20 @@ class Records:
                 parts.append(f"{name!r}: {_converted(member(record, self.id_field), shape.fields[name])}")
             elif name not in own:
                 parts.append(f"{name!r}: {value!r}")
-        return f"{{{', '.join(parts)}, **{kept}}}" if parts else kept
+        refitted = [part for name in own if (part := self._refitted(name, shape, record))]
+        return f"{{{', '.join([*parts, f'**{kept}', *refitted])}}}" if parts or refitted else kept
+
+    def _refitted(self, name: str, shape: Shape, record: str) -> str | None:
+        """An entry for a field that a reply of this shape describes otherwise than the record does."""
+        wanted, stored = shape.fields[name], self.fields.get(name)
+        if stored is None or stored is wanted or name == self.id_field:
+            return None
+        value, own = sample(stored, self.example.get(name), name, (shape,)), sample(wanted, None, name, (shape,))
+        if value is not None and not wanted.fits(value) and wanted.fits(own):
+            return f"{name!r}: {own!r}"
+        if not wanted.fits(None) and (stored.fits(None) or name in shape.required) and own is not None:
+            return f"{name!r}: {own!r} if {record}.get({name!r}) == null else {record}[{name!r}]"
+        return None
 
 
 def wrapped(view: View, inner: Json, beside: JsonObject | None = None) -> Json:

@@ -15,6 +15,7 @@ Role = Literal["create", "read", "list", "update", "replace", "delete", "clear",
 Reply = Callable[[Json], JsonObject]  # from the template of a body, the keys of a rule that replies with it
 
 _ENVELOPES = ("data", "result", "results", "item", "items", "record", "records", "payload", "value", "values")
+_LISTS = (*_ENVELOPES, "entries", "rows", "content", "elements", "nodes", "hits")
 _NAMES = ("name", "slug", "key", "username", "login", "code", "sku", "handle")
 _NUMBERS = ("number", "index", "iid", "no")
 
@@ -129,7 +130,7 @@ def record_view(shape: Shape, noun: str, example: Json = None) -> View:
     """Finds the record inside an envelope such as `{"data": ...}`."""
     if "id" not in shape.fields or "id" not in shape.required:
         objects = [name for name, part in shape.fields.items() if part.type == "object"]
-        named = [name for name in objects if snake(name) in (noun, noun.rpartition("_")[2], *_ENVELOPES)]
+        named = [name for name in objects if _names(name, noun) or snake(name) in _ENVELOPES]
         if named and shape.fields.keys().isdisjoint(("id", "name", "title", "key")):
             return View(shape, example, (named[0],))
     return View(shape, example)
@@ -148,9 +149,14 @@ def list_view(shape: Shape, noun: str, example: Json = None) -> View | None:
         for name, part in holder.fields.items()
         if part.type == "array" and part.item.type in ("object", None) and name not in ("errors", "links", "warnings")
     ]
-    named = [path for path in paths if snake(path[-1]) in (plural(noun), *_ENVELOPES)]
+    named = [path for path in paths if _names(path[-1], plural(noun)) or snake(path[-1]) in _LISTS]
     found = named or (paths if len(paths) == 1 else [])
     return View(shape, example, found[0]) if found and "id" not in shape.fields else None
+
+
+def _names(field_name: str, noun: str) -> bool:
+    """Whether they end in the same word, as `ssh_key` and `key` do."""
+    return snake(field_name).rpartition("_")[2] == noun.rpartition("_")[2]
 
 
 def noun_for(name: str) -> str:

@@ -23,6 +23,7 @@ _ON_A_RECORD: dict[str, Role] = {
     "DELETE": "delete",
 }
 _ON_A_COLLECTION: dict[str, Role] = {"GET": "list", "POST": "create", "DELETE": "clear"}
+_CREATIONS = ("create", "add", "new")
 _SEARCHES = re.compile(r"search|query|list|all|find\w*")
 
 
@@ -89,6 +90,8 @@ class Route:
             is_list = role in ("list", "clear")
             access.reply = list_view(view.shape, noun, view.example) if is_list else _record(view, noun)
         if (view := self.view(self.operation.body)) and (request := _record(view, noun)):
+            if request.path and access.reply and request.path[0] in access.reply.record.fields:
+                request = view  # no envelope after all: `item` or `data` is one of the record's own fields
             access.request, access.sent = (
                 request,
                 "".join(["args", *(f".get({k!r}, {{}})" for k in ("body", *request.path))]),
@@ -118,6 +121,9 @@ def find_resources(api: Api, shapes: Shapes) -> tuple[list[Route], list[Resource
     at: dict[Path, dict[str, Route]] = defaultdict(dict)
     for route in routes:
         at[route.path].setdefault(route.method, route)
+    for path in [path for path in at if path[1:] and path[-1] in _CREATIONS and "POST" in at[path]]:
+        if (*path[:-1], "{}") in at and "POST" not in at[path[:-1]]:  # such as POST /volumes/create
+            at[path[:-1]]["POST"] = at[path].pop("POST")
     found: dict[Path, Resource] = {}  # by the path of the collection
     for path in sorted({path[:-1] if path[-1] == "{}" else path for path in at}, key=lambda path: (len(path), path)):
         if resource := _collection(path, at) or _single(path, at.get(path, {})):
@@ -174,6 +180,7 @@ def _on_collection(route: Route, resource: Resource) -> Access | None:
     if (role := _ON_A_COLLECTION.get(route.method)) is None:
         return None
     address = ADDRESS + re.sub(r"\{([^}]*)\}", lambda name: hole(member("args", name[1])), route.template)
+    address = address.rpartition("/")[0] if route.path[-1] in _CREATIONS else address
     access = route.access(role, resource.noun, names_record=False, location=f"{address.rstrip('/')}/${{id}}")
     view = route.shown()
     if role == "list" and (view is None or view.shape.type is None) and resource.parameter:

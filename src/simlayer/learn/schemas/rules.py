@@ -10,7 +10,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.learn.schemas.lists import page_reply, selection
 from simlayer.learn.schemas.records import STATES, Records, wrapped
 from simlayer.learn.schemas.resources import Access, Reply, Resource
-from simlayer.learn.schemas.values import hole, member, new_id
+from simlayer.learn.schemas.values import hole, member, new_id, sample
 from simlayer.rules.spec import Evidence, RuleSpec
 from simlayer.rules.template import escape
 from simlayer.world.spec import UNVERIFIED
@@ -161,6 +161,8 @@ class _Writer:
         if not self.resource.can_be_made:
             shape, example = self.records.id_shape, self.records.example.get(self.records.id_field or "")
             variables["id"] = escape(example) or (1 if shape is None or shape.type != "string" else "1")
+            if shape and not example and not shape.fits(variables["id"]):
+                variables["id"] = sample(shape)
             variables["at"] = self.storage.key(access.scope, "id")
             variables["example"] = self.records.blank(access, is_new=False) | self.storage.links(access.scope)
             table = f"given({{at: example, **{table}}})"
@@ -178,8 +180,8 @@ class _Writer:
         return {"sent": hole(access.sent)} if access.request else {}
 
     def _merges(self, access: Access, is_update: bool) -> list[JsonObject]:
-        taken = self.records.taken_from(access, is_update)
-        return [{"merge": self._place, "value": hole(taken)}] if taken else []
+        taken = (self.records.taken_from_query(access), self.records.taken_from(access, is_update))
+        return [{"merge": self._place, "value": hole(each)} for each in taken if each]
 
     def _cascade(self, scope: list[str]) -> Iterator[JsonObject]:
         """Deletes what belongs to the record, where a table tells that."""

@@ -17,11 +17,22 @@ from simlayer.rules.template import escape
 from simlayer.world.dependence import words
 
 _MOST_VALUES = 100  # around which required objects stop being filled in
+_FEW_OBJECTS = 10  # a value with no more is always filled in
 _FIRST_STATES = ("open", "new", "pending", "draft", "created", "todo", "active")
 _PEOPLE = ("user", "owner", "author", "creator")
 _CREATED = re.compile(r"(?:date_)?(?:creat|insert)\w*")
 _UPDATED = re.compile(r"(?:date_|last_)?(?:updat|modifi)\w*")
-_MESSAGES = ("message", "msg", "detail", "error_description", "error_message", "description", "error", "title")
+_MESSAGES = (
+    "message",
+    "msg",
+    "detail",
+    "error_description",
+    "error_message",
+    "description",
+    "error",
+    "title",
+    "reason",
+)
 _STATUSES = ("code", "status", "status_code")
 
 
@@ -53,7 +64,7 @@ def sample(shape: Shape, example: Json = None, name: str = "", inside: tuple[Sha
     """A value for the field `name`. A list has an item only if it is the reply, or the spec demands one."""
     if (value := next(stated(shape, example), None)) is not None:
         return escape(value)
-    if shape.type in ("object", "array") and (shape in inside or _breadth(inside) > _MOST_VALUES):
+    if shape.type in ("object", "array") and (shape in inside or _is_too_much(shape, inside)):
         return [] if shape.type == "array" else None if shape.fits(None) else {}
     if shape.choices:
         return escape(first_choice(shape.choices))
@@ -67,10 +78,19 @@ def sample(shape: Shape, example: Json = None, name: str = "", inside: tuple[Sha
     return escape(_text(shape)) if shape.type == "string" else plainest(shape.keywords, shape.type)
 
 
-def _breadth(inside: tuple[Shape, ...]) -> int:
-    """About how many objects a value has at this depth."""
-    nested = (sum(outer.fields[name].type == "object" for name in outer.required) for outer in inside)
-    return len(inside) * math.prod(max(count, 1) for count in nested)
+def _is_too_much(shape: Shape, inside: tuple[Shape, ...]) -> bool:
+    """Whether a value has many objects at this depth, and this one would add many more."""
+    breadth = len(inside) * math.prod(max(len(_required_objects(outer)), 1) for outer in inside)
+    below = [shape]
+    for each in below if breadth > _MOST_VALUES else ():  # it grows meanwhile
+        below += _required_objects(each)
+        if len(below) > _FEW_OBJECTS:
+            return True
+    return False
+
+
+def _required_objects(shape: Shape) -> list[Shape]:
+    return [shape.fields[name] for name in shape.required if shape.fields[name].type == "object"]
 
 
 def sample_fields(shape: Shape, example: JsonObject, name: str = "", inside: tuple[Shape, ...] = ()) -> JsonObject:
@@ -123,10 +143,22 @@ def new_id(shape: Shape, example: Json) -> str:
         return f"{numbered[1]!r} + {digits}" if numbered[1] else digits
     if not shown:
         return "uuid(noise)" if shape.fits("0" * 36) else "str(serial)"
+    if patterned := _patterned_id(shape, shown):
+        return patterned
     prefix, rest = re.findall(r"^([A-Za-z]+[-_])?(.*)$", shown, re.DOTALL)[0]
     letter = "f" if re.fullmatch("[0-9a-f-]+", rest) else "a"
     marks = str.maketrans(string.ascii_letters + string.digits, letter * 26 + "A" * 26 + "9" * 10)
     return f"{f'{prefix!r} + ' if prefix else ''}token(noise, {rest.translate(marks)!r})"
+
+
+def _patterned_id(shape: Shape, shown: str) -> str | None:
+    """The fixed start of what the shape's pattern allows, then random characters of a kind that it takes."""
+    others = list(_matches(shape))
+    prefix = next(shown[:end] for end in range(len(shown), -1, -1) if all(x.startswith(shown[:end]) for x in others))
+    for mark, ends in (("f", "0f"), ("9", "09"), ("a", "az"), ("A", "AZ")):
+        if (length := len(shown) - len(prefix)) and all(shape.fits(prefix + end * length) for end in ends):
+            return f"{prefix!r} + token(noise, {mark * length!r})"
+    return None
 
 
 def error_body(shape: Shape, status: Json, message: str, depth: int = 0) -> Json:
@@ -154,8 +186,11 @@ def _is_free_text(shape: Shape) -> bool:
 
 def _text(shape: Shape) -> str:
     plain: str = plainest(shape.keywords, "string")
-    if isinstance(pattern := shape.keywords.get("pattern"), str) and not shape.fits(plain):
+    return plain if "pattern" not in shape.keywords or shape.fits(plain) else next(_matches(shape), plain)
+
+
+def _matches(shape: Shape) -> Iterator[str]:
+    """Some texts that fit the shape's pattern."""
+    if isinstance(pattern := shape.keywords.get("pattern"), str):
         with suppress(re.error, LookupError):  # a pattern that is not Python's
-            texts = (Xeger(Random(seed), star_plus_limit=8).xeger(pattern) for seed in range(20))
-            return next(filter(shape.fits, texts), plain)
-    return plain
+            yield from filter(shape.fits, (Xeger(Random(seed), star_plus_limit=8).xeger(pattern) for seed in range(20)))
