@@ -1,16 +1,19 @@
 """What simlayer needs from a language model."""
 
-from typing import Final, Literal, Protocol, TypedDict
+from typing import Final, Literal, NotRequired, Protocol, TypedDict
 
 from msgspec import Struct
 
 from simlayer.core.errors import ModelError, Unanswerable
+from simlayer.core.jsontext import JsonObject
 from simlayer.models.settings import ModelSettings
 
 
 class Message(TypedDict):
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+    tool_calls: NotRequired[list[JsonObject]]
+    tool_call_id: NotRequired[str]
 
 
 class ChatRequest(Struct, frozen=True):
@@ -22,6 +25,7 @@ class ChatRequest(Struct, frozen=True):
     temperature: float | None = None
     thinking: bool | None = None
     secrets: tuple[str, ...] = ()  # to hide in the messages, beside those that a name or a shape gives away
+    tools: tuple[JsonObject, ...] = ()  # for a local model's chat template, in the form of OpenAI's chat API
 
 
 # Asks nothing. Once it has been answered, `context` and `count` wait for no server or download.

@@ -23,7 +23,7 @@ from simlayer.core.placeholders import PLACEHOLDER
 from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.models.answer import OBSERVATION, split_reasoning
 from simlayer.models.cache import Cache
-from simlayer.models.chat import Backend, ChatRequest, Completion, Message, PromptTooLong, Usage
+from simlayer.models.chat import Backend, ChatRequest, Completion, PromptTooLong, Usage
 from simlayer.models.settings import ModelSettings
 
 T = TypeVar("T")
@@ -183,11 +183,12 @@ class ModelClient:
 
     def _filled_in(self, request: ChatRequest) -> ChatRequest:
         return ChatRequest(
-            [Message(role=message["role"], content=_encodable(message["content"])) for message in request.messages],
+            [{**message, "content": _encodable(message["content"])} for message in request.messages],
             request.seed,
             request.max_tokens or self.max_tokens,
             self.settings.temperature if request.temperature is None else request.temperature,
             self.settings.thinking if request.thinking is None else request.thinking,
+            tools=request.tools,
         )
 
     async def _fetch(self, key: str, request: ChatRequest) -> Completion:

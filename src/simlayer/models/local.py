@@ -107,7 +107,7 @@ class LocalBackend:
         return self._model
 
     def _tokens(self, request: ChatRequest) -> list[int]:
-        text = chat_text(self._tokenizer, request.messages, thinking=request.thinking)
+        text = chat_text(self._tokenizer, request.messages, thinking=request.thinking, tools=request.tools)
         return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
     def _work(self) -> None:

@@ -109,8 +109,6 @@ class Setup(Struct, frozen=True, kw_only=True):
             from simlayer.testing.command_agent import CommandAgent
 
             return CommandAgent(self.agent, world, Path(self.world).resolve().name)
-        if self.agent_base_url is None:
-            raise InputError("--agent-model needs --agent-base-url, an OpenAI-compatible server that can call tools")
         from simlayer.testing.tool_loop import ToolLoop
 
         return ToolLoop(str(self.agent_model), self.agent_base_url, self._system())

@@ -1,6 +1,6 @@
-"""The built-in agent: a plain loop of tool calls on an OpenAI-compatible model.
+"""The built-in agent: a plain loop of tool calls on a local model or an OpenAI-compatible server.
 
-It does not use `models.open_model`, whose cache would give a repeated trial the same answer, and which has no tools.
+A server's answers are not cached, so that repeated trials differ. A local model samples by the run's seed.
 The loop writes the requests and the server reads the model's calls, so what goes wrong in either is not the model's
 failure. Such a run ends as an outage, with what to change.
 """
@@ -20,6 +20,7 @@ from simlayer.models.answer import split_reasoning
 from simlayer.models.chat import PromptTooLong
 from simlayer.models.connection import Connection, Refused
 from simlayer.models.dialect import REASONING_FIELDS
+from simlayer.models.local_tools import LocalConnection, LocalToolModel
 from simlayer.models.server import FILTER_ADVICE, FILTERED, read_completion, require_finished
 from simlayer.models.settings import ModelSettings, with_environment
 from simlayer.runtime.rollout import Ending, EpisodeOver, Rollout
@@ -37,9 +38,10 @@ class _Reply(NamedTuple):
 class ToolLoop:
     """An `AgentUnderTest` that is a chat model, called until it answers without a tool call."""
 
-    def __init__(self, model: str, base_url: str, system: str | None = None) -> None:
+    def __init__(self, model: str, base_url: str | None, system: str | None = None) -> None:
         self._settings = with_environment(ModelSettings())
         self.name, self._url, self._system = model, base_url, SYSTEM if system is None else system
+        self._local = LocalToolModel(model) if base_url is None else None
         self._connect(self._settings.timeout)  # refuses a bad URL or key before any run
         self._closed = self._has_answered = False
 
@@ -55,8 +57,10 @@ class ToolLoop:
     def close(self) -> None:
         self._closed = True
 
-    def _connect(self, timeout: float) -> Connection:
-        return Connection(self.name, self._url, timeout=timeout, retries=self._settings.retries)
+    def _connect(self, timeout: float, seed: int = 0) -> Connection | LocalConnection:
+        if self._local is not None:
+            return LocalConnection(self._local, seed)
+        return Connection(self.name, str(self._url), timeout=timeout, retries=self._settings.retries)
 
     async def _converse(self, rollout: Rollout, attempt: AgentAttempt) -> None:
         tools = rollout.functions
@@ -65,7 +69,8 @@ class ToolLoop:
             {"role": "system", "content": system},
             {"role": "user", "content": rollout.task.prompt},
         ]
-        async with aclosing(self._connect(2 * rollout.config.timeout)) as connection:  # the run's own limit comes first
+        timeout = 2 * rollout.config.timeout  # the run's own limit comes first
+        async with aclosing(self._connect(timeout, rollout.sim.config.seed)) as connection:
             rollout.restart_timer()
             while not (self._closed or rollout.stopped):
                 if (body := await self._ask(connection, messages, tools, rollout)) is None:
@@ -91,7 +96,11 @@ class ToolLoop:
                     return
 
     async def _ask(
-        self, connection: Connection, messages: list[JsonObject], tools: dict[str, Tool], rollout: Rollout
+        self,
+        connection: Connection | LocalConnection,
+        messages: list[JsonObject],
+        tools: dict[str, Tool],
+        rollout: Rollout,
     ) -> JsonObject | None:
         """The server's next completion, or `None` if the agent's many turns have used up the time."""
         optional = {
@@ -134,6 +143,8 @@ class ToolLoop:
         text, calls = encodable(text.strip()), message.get("tool_calls")
         if calls and isinstance(calls, list):
             return _Reply(text, calls)
+        if self._local is not None:  # it was read by its own template, so a call in another syntax is its own mistake
+            return _Reply(text, [])
         if finish in ("tool_calls", "function_call") or calls or message.get("function_call"):
             raise self._server_error(f"announced a tool call, and listed none in `tool_calls`; {_PARSER_ADVICE}")
         if has_unparsed_call(text or completion.reasoning or thought, tools, server_parses=server_parses):
@@ -141,7 +152,7 @@ class ToolLoop:
         return _Reply(text, [])
 
     def _server_error(self, what: str) -> ModelError:
-        return ModelError(f"the server of {self.name} {what}")
+        return ModelError(f"{'the model' if self._local else 'the server of'} {self.name} {what}")
 
 
 def _arguments(call: Json) -> Json:

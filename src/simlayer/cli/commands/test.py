@@ -28,7 +28,7 @@ def test(
         str | None, option("AGENT", "FILE.py:FUNCTION, MODULE:FUNCTION, or a command with {prompt} and {mcp_config}.")
     ] = None,
     agent_model: Annotated[str | None, option("NAME", "Or: the built-in tool loop, on this model.")] = None,
-    agent_base_url: Annotated[str | None, option("URL", "The OpenAI-compatible server of --agent-model.")] = None,
+    agent_base_url: Annotated[str | None, option("URL", "Its server; without one the model is local.")] = None,
     agent_system: Annotated[str | None, option("FILE", "The built-in loop's system prompt.")] = None,
     task: Annotated[list[str] | None, option("PATTERN", "Only these tasks. Repeatable.")] = None,
     faults: Annotated[
