@@ -18,22 +18,23 @@ def thing(**fields):
 
 
 KEY = thing(id=NUMBER, name=TEXT)
+DEFINITIONS = {"definitions": {"token_auth": KEY}}
 
 
 @pytest.fixture
 def api(tmp_path):
-    def start(record=KEY, *, sent=None, made=None, listed=None, create="/keys", query=()):
+    def start(record=KEY, *, sent=None, made=None, listed=None, base="/keys", create=None, query=()):
         def operation(reply, *parameters):
             return {"parameters": parameters, "responses": {"200": {"description": "", "schema": reply}}}
 
         body = {"name": "body", "in": "body", "schema": sent or thing(name=TEXT)}
         options = [{"name": name, "in": "query", **TEXT} for name in query]
         paths = {
-            "/keys": {"get": operation(listed or {"type": "array", "items": record}, *options)},
-            "/keys/{id}": {"get": operation(record, {"name": "id", "in": "path", "required": True, **TEXT})},
+            base: {"get": operation(listed or {"type": "array", "items": record}, *options)},
+            f"{base}/{{id}}": {"get": operation(record, {"name": "id", "in": "path", "required": True, **TEXT})},
         }
-        paths.setdefault(create, {})["post"] = operation(made or record, body, *options)
-        (tmp_path / "spec.json").write_text(json.dumps({"swagger": "2.0", "paths": paths}))
+        paths.setdefault(create or base, {})["post"] = operation(made or record, body, *options)
+        (tmp_path / "spec.json").write_text(json.dumps({"swagger": "2.0", "paths": paths, **DEFINITIONS}))
         new_world("http", tmp_path / "world", StarterOptions(openapi=tmp_path / "spec.json"))
         sim = simlayer.load(tmp_path / "world").start()
         return lambda route, **arguments: parse_reply(sim.step(route, arguments)).body
@@ -81,3 +82,20 @@ def test_a_pattern_that_refuses_its_own_example_is_not_enforced(api):
     call = api(sent=thing(name=TEXT | {"pattern": "^x$", "example": "a"}, code=TEXT | {"pattern": "^x$"}))
     assert call("POST /keys", body={"name": "b"})["name"] == "b"
     assert "does not match" in call("POST /keys", body={"code": "b"})["message"]
+
+
+def test_a_collection_may_end_in_its_scope(api):
+    call = api(base="/keys/{project}")
+    made = call("POST /keys/shop", body={"name": "a"})
+    assert (call("GET /keys/shop/1"), call("GET /keys/shop"), call("GET /keys/other")) == (made, [made], [])
+
+
+def test_an_id_that_only_the_creation_tells_finds_the_record(api):
+    call = api(thing(name=TEXT), made=thing(keyId=TEXT))
+    assert call(f"GET /keys/{call('POST /keys', body={'name': 'a'})['keyId']}") == {"name": "a"}
+
+
+def test_a_reference_under_a_secrets_name_is_not_redacted(api):
+    reference = "#/definitions/token_auth"
+    call = api({"$ref": reference, "discriminator": {"mapping": {"token": reference}}})
+    assert call("POST /keys", body={"name": "a"}) == {"id": 1, "name": "a"}

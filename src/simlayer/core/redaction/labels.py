@@ -51,7 +51,10 @@ _ORDINARY_KEYS = _words(
 _VERBS = _words("reset forgot change has is require show hide enter use")
 _SCHEME = re.compile(r"^(?:bearer|basic|token|apikey|ssws|bot) +", re.IGNORECASE)
 _NO_VALUE = _words("true false none null undefined required optional string")
-_REFERENCE = re.compile(r"\$[{(]|\{\{|\*\*\*|(?:<.*>|\$[a-z_]+|\$[A-Z_0-9]+|%\w+%|\{\w*\}|%\(\w+\)s)$")
+_REFERENCE = re.compile(
+    r"\$[{(]|\{\{|\*\*\*|(?:<.*>|\$[a-z_]+|\$[A-Z_0-9]+|%\w+%|\{\w*\}|%\(\w+\)s)$"
+    r"|[\w./-]*#/(?:components|definitions|\$defs)/[\w./~-]+$"  # to a schema
+)
 _AMBIGUOUS = _words("cookie authorization credential credentials secrets passwords")
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|\d{1,8})(?:[-_,:. ](?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|\d{1,8}))+")
 _ORDINARY_TOKEN = re.compile(r"[A-Z]?[a-z]{1,20}|0x[0-9a-fA-F]{40}")  # a word of a text, or a coin's address

@@ -9,6 +9,7 @@ from simlayer.formats.openapi.source import Node
 
 log = logging.getLogger(__name__)
 
+_PROSE = ("description", "info", "title", "version")  # required, but a world loses nothing without them
 _MOST_SHOWN = 5
 _LONGEST_VALUE = 60
 
@@ -31,6 +32,7 @@ def warn_of_flaws(spec: Node) -> None:
         errors = [_cause(error) for error in validator.iter_errors(spec.data) if error.instance_path != [keyword]]
     except ValueError:  # a lone surrogate, which the validator cannot read
         return
+    errors = [error for error in errors if getattr(error.kind, "property", "") not in _PROSE]
     errors.sort(key=lambda error: error.instance_path[:1] != ["paths"])
     for error in errors[:_MOST_SHOWN]:
         log.warning("%s", spec.file.error(tuple(error.instance_path), _message(error)))

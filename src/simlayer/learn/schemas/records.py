@@ -187,10 +187,16 @@ class Records:
         for name, value in sample_fields(shape, view.record_example).items():
             if name not in own and self.id_field and snake(name) in ("id", f"{self.resource.noun}_id"):
                 parts.append(f"{name!r}: {_converted(member(record, self.id_field), shape.fields[name])}")
+            elif name not in own and record != "x" and self._is_id(name):  # only this reply tells it
+                parts.append(f"{name!r}: {_converted('id', shape.fields[name])}")
             elif name not in own:
                 parts.append(f"{name!r}: {value!r}")
         refitted = [part for name in own if (part := self._refitted(name, shape, record))]
         return f"{{{', '.join([*parts, f'**{kept}', *refitted])}}}" if parts or refitted else kept
+
+    def _is_id(self, name: str) -> bool:
+        parameter = self.resource.parameter
+        return parameter is not None and snake(name) in ("id", f"{self.resource.noun}_id", snake(parameter[0]))
 
     def _refitted(self, name: str, shape: Shape, record: str) -> str | None:
         """An entry for a field that a reply of this shape describes otherwise than the record does."""

@@ -142,7 +142,8 @@ def find_resources(api: Api, shapes: Shapes) -> tuple[list[Route], list[Resource
 
 def _collection(path: Path, at: dict[Path, dict[str, Route]]) -> Resource | None:
     """The records at `path`, if a route names one of them, or one lists them and another adds to them."""
-    outer, inner = at.get(path, {}) if path[-1] != "{}" else {}, at.get((*path, "{}"), {})
+    outer = at.get(path, {}) if path[-1] != "{}" or _is_scoped_collection(path, at) else {}
+    inner = {} if _is_scoped_collection((*path, "{}"), at) else at.get((*path, "{}"), {})
     word = next((snake(segment) for segment in reversed(path) if "{}" not in segment), "") or "items"
     resource = Resource(word, noun_for(word), _depth(path))
     for method, route in inner.items():
@@ -159,6 +160,12 @@ def _collection(path: Path, at: dict[Path, dict[str, Route]]) -> Resource | None
     roles = {access.role for access in resource.accesses}
     is_shown = any(access.reply for access in resource.accesses) or resource.can_be_made
     return resource if is_shown and (inner or {"list", "create"} <= roles) else None
+
+
+def _is_scoped_collection(path: Path, at: dict[Path, dict[str, Route]]) -> bool:
+    """Whether a path such as `/flags/{project}` names no record, but holds those at `/flags/{project}/{key}`."""
+    methods = at.get(path, {}).keys()
+    return "POST" in methods and methods.isdisjoint(("PUT", "PATCH", "DELETE")) and (*path, "{}") in at
 
 
 def _on_record(route: Route, noun: str, has_create: bool) -> Access:
