@@ -77,7 +77,7 @@ def test_nothing_is_imported_until_it_is_needed(installed, write_world):
     program = (
         "import sys, simlayer.cli; early = set(sys.modules); import simlayer; simlayer.load(sys.argv[1]); "
         "print(sorted(early & {'simlayer.core.records', 'simlayer.core.plugins'}), "
-        "sorted(set(sys.modules) & {'first', 'silent', 'simlayer.domains.web.domain', 'simlayer.formats.otel'}))"
+        "sorted(set(sys.modules) & {'first', 'silent', 'simlayer.domains.web.domain', 'simlayer.formats.codex'}))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, write_world(KEY_VALUE)], env=installed) == b"[] []\n"
 

@@ -5,10 +5,10 @@ from itertools import islice
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject, as_object
-from simlayer.core.records import Episode, Observation, Step
+from simlayer.core.records import Episode, Observation
 from simlayer.formats.guessing import guess_domain
 from simlayer.formats.log import Log
-from simlayer.formats.pairing import LoggedCall, LoggedReply, Pairing
+from simlayer.formats.pairing import LoggedCall, LoggedReply, Message, Pairing
 from simlayer.formats.parts import arguments_of, as_label, objects_in
 from simlayer.formats.registry import register_format
 from simlayer.formats.tool_lists import tools_of
@@ -42,7 +42,8 @@ def _episodes(trajectory: Json, log: Log, line: int) -> Iterator[Episode]:
         log.skip("records that are not ATIF trajectories", line)
         return
     turns, agent = objects_in(trajectory["steps"]), as_object(trajectory.get("agent"))
-    if steps := _steps(turns, log, line):
+    pairing = _paired(turns, log, line)
+    if steps := pairing.take_steps(log, line):
         domain = guess_domain(steps)
         places = (as_object(turn.get("extra")).get("cwd") for turn in turns)
         cwd = next((place for place in places if isinstance(place, str) and place.startswith("/")), None)
@@ -53,6 +54,7 @@ def _episodes(trajectory: Json, log: Log, line: int) -> Iterator[Episode]:
             tools=tools_of(agent.get("tool_definitions")),
             state={"cwd": cwd} if cwd and domain == "swe" else None,
             steps=steps,
+            extra=pairing.extra,
         )
     else:
         log.skip("trajectories with no answered call", line)
@@ -60,7 +62,7 @@ def _episodes(trajectory: Json, log: Log, line: int) -> Iterator[Episode]:
         yield from _episodes(inner, log, line)
 
 
-def _steps(turns: list[JsonObject], log: Log, line: int) -> list[Step]:
+def _paired(turns: list[JsonObject], log: Log, line: int) -> Pairing:
     pairing = Pairing()
     for turn in turns:
         calls = [_call(call) for call in objects_in(turn.get("tool_calls"))]
@@ -68,6 +70,7 @@ def _steps(turns: list[JsonObject], log: Log, line: int) -> list[Step]:
             log.skip("calls copied from another trajectory", line, len(calls))
             continue
         if turn.get("source", "agent") != "agent":
+            pairing.add(Message(str(turn["source"]), _text(turn.get("message"))))
             continue
         results = objects_in(as_object(turn.get("observation")).get("results"))
         replies = [_reply(result, as_object(turn.get("extra")) if len(results) == 1 else {}) for result in results]
@@ -76,10 +79,9 @@ def _steps(turns: list[JsonObject], log: Log, line: int) -> list[Step]:
             replies = [reply for reply in replies if reply.id is not None]
         elif len(calls) > 1 and len(replies) == 1 and replies[0].id is None:
             calls, replies = _merge_keystrokes(calls, replies, log, line)
-        pairing.add_turn(calls)
-        for reply in sorted(replies, key=lambda reply: reply.id is None):
-            pairing.add_reply(reply)
-    return pairing.steps(log, line)
+        replies.sort(key=lambda reply: reply.id is None)
+        pairing.add(Message("assistant", _text(turn.get("message")), calls, replies))
+    return pairing
 
 
 def _merge_keystrokes(

@@ -5,9 +5,9 @@ from contextlib import closing
 
 from simlayer.core.jsontext import Json, as_object
 from simlayer.core.records import Episode
-from simlayer.formats import anthropic
-from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
+from simlayer.formats.messages.chat import read_chats
+from simlayer.formats.messages.conversations import Records
 from simlayer.formats.parts import as_label, text_of
 from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Spool
@@ -21,7 +21,7 @@ def detect(log: Log) -> bool:
 
 @register_format("claude-code", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
-    return read_chats(log, _messages(log), anthropic.events, "swe")
+    return read_chats(log, _messages(log), "swe")
 
 
 def _is_envelope(record: Json) -> bool:

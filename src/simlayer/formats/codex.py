@@ -1,37 +1,102 @@
-"""Codex's session files: items of the Responses API, each as the `payload` of a line."""
+"""Codex's session files, which hold items of the Responses API, and the events that `codex exec --json` prints."""
 
+import shlex
 from collections.abc import Iterator
 
-from simlayer.core.jsontext import as_object
-from simlayer.core.records import Episode
-from simlayer.formats import openai_chat
-from simlayer.formats.chat import Records, read_chats
+from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
+from simlayer.core.records import Episode, Observation
 from simlayer.formats.log import Log
-from simlayer.formats.openai_responses import messages_of
-from simlayer.formats.parts import as_label
+from simlayer.formats.messages.chat import read_threads
+from simlayer.formats.messages.content_parts import logged_call
+from simlayer.formats.messages.envelopes import About, about
+from simlayer.formats.messages.shapes import read_message
+from simlayer.formats.pairing import NOT_RUN, LoggedReply, Message
+from simlayer.formats.parts import as_label, as_text, mcp_observation, objects_in
 from simlayer.formats.registry import register_format
 
-_NOT_FROM_THE_USER = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
+_NOT_FROM_THE_USER = (
+    *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions"),
+    *("<turn_aborted>", "<subagent_notification>", "<skill>", "<hook_prompt"),
+)
+_SCRIPTS = "`exec` scripts, of which only the calls that Codex logged as events are imported"
 
 
 def detect(log: Log) -> bool:
-    return log.opens_with(lambda record: as_object(record).get("type") == "response_item" and "payload" in record)
+    def fits(event: JsonObject) -> bool:
+        kind = event.get("type")
+        return (kind == "response_item" and "payload" in event) or (kind == "item.completed" and "item" in event)
+
+    return log.opens_with(lambda record: any(map(fits, _events(record))))
 
 
 @register_format("codex", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
-    return read_chats(log, _messages(log), openai_chat.events, "swe")
+    return read_threads(log, _messages(log), "swe")
 
 
-def _messages(log: Log) -> Records:
-    """The `event_msg` lines tell the same again for the screen, and are passed over."""
-    session = {"conversation_id": log.stem, "cwd": None}
-    for line, record in log.records():
-        kind, payload = as_object(record).get("type"), as_object(as_object(record).get("payload"))
-        if kind == "session_meta":
-            session = {"conversation_id": as_label(payload.get("id")) or log.stem, "cwd": payload.get("cwd")}
+def _events(record: Json) -> list[JsonObject]:
+    return objects_in(as_object(record).get("events")) or [as_object(record)]
+
+
+def _messages(log: Log) -> Iterator[tuple[int, Message, About]]:
+    """A session's `event_msg` lines mostly tell its calls again, for the screen.
+
+    But a model in code mode calls only `exec`, with JavaScript that calls the tools. Then the events are the calls.
+    """
+    session, scripts, told = About(log.stem), set[str | None](), set[str | None]()
+    for line, event in ((line, event) for line, record in log.records() for event in _events(record)):
+        kind, payload, messages = event.get("type"), as_object(event.get("payload")), list[Message]()
+        if kind in ("session_meta", "thread.started"):
+            thread = as_label(payload.get("id") or event.get("thread_id")) or log.stem
+            session = about({"thread_id": thread, "cwd": payload.get("cwd")})
+            messages = [Message("instructions", as_text(as_object(payload.get("base_instructions")).get("text")))]
+        elif kind == "item.completed":
+            messages = _item(as_object(event.get("item")))
+        elif kind == "event_msg" and scripts:
+            item = as_object(payload.get("item")) if payload.get("type") == "item_completed" else payload
+            messages = [each for each in _item(item) if each.calls and each.calls[0].id not in told]
         elif kind == "response_item":
-            for message in messages_of(payload, log, line):
-                typed = message["role"] == "user" and not message["content"].startswith(_NOT_FROM_THE_USER)
-                if typed or message["role"] in ("assistant", "tool"):
-                    yield line, message | session
+            call_id, called = as_label(payload.get("call_id")), (payload.get("type"), payload.get("name"))
+            if called == ("custom_tool_call", "exec") or (scripts and called == ("function_call", "wait")):
+                scripts.add(call_id)
+                log.skip(_SCRIPTS, line)
+            if call_id not in scripts:
+                messages = [each for each in read_message(payload) or () if _is_conversation(each)]
+        told.update(call.id for message in messages for call in message.calls if call.id)
+        yield from (
+            (line, message, session) for message in messages if message.text or message.calls or message.replies
+        )
+
+
+def _is_conversation(message: Message) -> bool:
+    return not message.is_system and not (message.role == "user" and message.text.startswith(_NOT_FROM_THE_USER))
+
+
+def _item(item: JsonObject) -> list[Message]:
+    """A finished call, or the agent's words. The same kinds are spelled in snake case, in camel case and as events."""
+    kind = str(first_of(item, "type", "item_type")).replace("_", "").lower()
+    failed = item.get("status") == "failed" or item.get("success") is False or bool(item.get("exit_code"))
+    printed = as_text(item.get("stdout")) + as_text(item.get("stderr"))
+    call_id, reply = first_of(item, "call_id", "id"), None
+    if kind in ("agentmessage", "assistantmessage"):
+        return [Message("assistant", as_text(item.get("text")))]
+    if kind in ("commandexecution", "execcommandend"):
+        command = shlex.join(map(str, words)) if isinstance(words := item.get("command"), list) else words
+        call = logged_call(call_id, "command_execution", {"command": command})
+        reply = Observation(as_text(item.get("aggregated_output")) or printed, is_error=failed)
+    elif kind in ("filechange", "patchapplyend"):
+        call = logged_call(call_id, "file_change", {"changes": item.get("changes")})
+        reply = Observation(printed, is_error=failed) if "stdout" in item else None
+    elif kind in ("mcptoolcall", "mcptoolcallend", "dynamictoolcall"):
+        asked, result = as_object(item.get("invocation")) or item, as_object(item.get("result"))
+        call = logged_call(call_id, asked.get("tool"), asked.get("arguments"), first_of(asked, "server", "namespace"))
+        if error := result.get("Err") or as_object(item.get("error")).get("message") or item.get("error"):
+            reply = Observation(as_text(error), is_error=True)
+        elif result:
+            reply = mcp_observation(as_object(result.get("Ok", result)), failed)
+        elif texts := [as_text(part.get("text")) for part in objects_in(item.get("content_items"))]:
+            reply = Observation("\n".join(texts), is_error=failed)
+    else:
+        return []
+    left_out = NOT_RUN if item.get("status") == "declined" else None
+    return [Message("assistant", "", [call], [LoggedReply(call.id, None, reply, left_out)] if reply else [])]

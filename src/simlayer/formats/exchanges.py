@@ -1,5 +1,6 @@
 """Captured HTTP traffic, whatever file held it, as episodes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -7,12 +8,14 @@ from typing import NamedTuple
 from simlayer.core import jsontext
 from simlayer.core.http import EPISODE_HEADER, Request, Response, credentials_of, to_action, to_step
 from simlayer.core.http.messages import header, server_name
-from simlayer.core.jsontext import Json
+from simlayer.core.jsontext import JsonObject, as_object, first_of
 from simlayer.core.records import Episode, Step
-from simlayer.formats import anthropic, openai_chat
-from simlayer.formats.chat import read_chats
 from simlayer.formats.guessing import in_one_domain
-from simlayer.formats.log import Log
+from simlayer.formats.log import Log, Skipped
+from simlayer.formats.messages.chat import read_chats
+from simlayer.formats.parts import objects_in
+
+_EVENT_DATA = re.compile(r"^data:(.*)", re.MULTILINE)
 
 
 class Exchange(NamedTuple):
@@ -26,11 +29,12 @@ def read_exchanges(log: Log, exchanges: Iterable[Exchange]) -> Iterator[Episode]
     listed = list(exchanges)
     for each in listed:
         log.secrets += credentials_of(each.request)
-    chats = [(each.line, body) for each in listed if _is_chat(body := jsontext.parsed(_text(each.request.body)))]
-    for dialect in (openai_chat.events, anthropic.events) if chats else ():
-        if episodes := list(in_one_domain(read_chats(Log(log.path), iter(chats), dialect))):
-            log.skip("requests that are not to a model, whose chats hold the tool calls", 1, len(listed) - len(chats))
-            return iter(episodes)
+    chats = [(each.line, chat) for each in listed if (chat := _as_chat(each))]
+    if episodes := list(in_one_domain(read_chats(Log(log.path, skipped := dict[str, Skipped]()), chats))):
+        log.skip("requests that are not to a model, whose chats hold the tool calls", 1, len(listed) - len(chats))
+        for item in skipped.values():
+            log.skip(item.reason, chats[0][0], item.count)
+        return iter(episodes)
     has_several = len({server_name(each.request.url) for each in listed}) > 1
     steps: dict[str, list[Step]] = defaultdict(list)
     for _, request, response in listed:
@@ -39,9 +43,12 @@ def read_exchanges(log: Log, exchanges: Iterable[Exchange]) -> Iterator[Episode]
     return (Episode(id=name, domain="http", steps=own) for name, own in steps.items())
 
 
-def _text(body: bytes) -> str:
-    return body.decode(errors="replace")
-
-
-def _is_chat(body: Json) -> bool:
-    return isinstance(body, dict) and "model" in body and isinstance(body.get("messages"), list)
+def _as_chat(exchange: Exchange) -> JsonObject | None:
+    """A request that may be to a model, with its response. The Responses API ends a stream with the whole response."""
+    request = as_object(jsontext.parsed(exchange.request.body.decode(errors="replace")))
+    if not (objects_in(first_of(request, "messages", "contents")) or request.keys() >= {"model", "input"}):
+        return None
+    text = exchange.response.body.decode(errors="replace")
+    events = (as_object(jsontext.parsed(data)) for data in reversed(_EVENT_DATA.findall(text)[-2:]))
+    streamed = next((event["response"] for event in events if "response" in event), None)
+    return {"request": request, "response": streamed or as_object(jsontext.parsed(text))}

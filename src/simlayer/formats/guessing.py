@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from simlayer.core.records import Episode, Step
 
 _CODING = {"Bash", "Read", "Write", "Edit", "MultiEdit", "Glob", "Grep"}
-_CODING |= {"execute_bash", "str_replace_editor", "str_replace_based_edit_tool", "apply_patch"}
+_CODING |= {"execute_bash", "str_replace_editor", "str_replace_based_edit_tool", "apply_patch", "file_editor"}
 _SHELLS = {"bash", "shell", "terminal", "local_shell", "exec_command", "shell_command", "run_shell_command"}
 _EDITING = {"edit", "patch"}  # these mean code only beside a shell
 _WEB_SEARCH = re.compile(r"(?:web|google|bing|brave|tavily|duckduckgo)_?(?:web_)?search|search_?web", re.IGNORECASE)

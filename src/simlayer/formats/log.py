@@ -70,9 +70,9 @@ class Log:
                     raise json_error(error, self.path, number) from None
                 self.skip("last lines that were cut off", number)
 
-    def opens_with(self, fits: Callable[[Json], bool], inside: Collection[str] = ()) -> bool:
-        """Whether `fits` holds for one of the first 1,000 records."""
-        return any(fits(record) for _, record in islice(self.records(inside), SAMPLED))
+    def opens_with(self, fits: Callable[[Json], bool], inside: Collection[str] = (), within: int = SAMPLED) -> bool:
+        """Whether `fits` holds for one of the first records: 1,000 of them, unless `within` says otherwise."""
+        return any(fits(record) for _, record in islice(self.records(inside), within))
 
 
 def entries(folder: Path) -> list[Path]:

@@ -7,10 +7,9 @@ from itertools import islice, takewhile
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Episode, Observation
-from simlayer.formats import openai_chat
-from simlayer.formats.conversations import messages_in
 from simlayer.formats.log import SAMPLED, Log
-from simlayer.formats.pairing import LoggedCall, LoggedReply, Pairing
+from simlayer.formats.messages.shapes import read_message
+from simlayer.formats.pairing import LoggedCall, LoggedReply, Message, Pairing
 from simlayer.formats.parts import as_label, objects_in, text_of
 from simlayer.formats.registry import register_format
 
@@ -33,26 +32,27 @@ def detect(log: Log) -> bool:
 def read(log: Log) -> Iterator[Episode]:
     for line, name, messages in _trajectories(log):
         pairing, calls = Pairing(), list[LoggedCall]()
+        # Later messages in the user's name come from the harness.
+        for message in takewhile(lambda message: message["role"] != "assistant", messages):
+            pairing.add(Message(message["role"], text_of(message.get("content"))))
         for message in messages:
             if message.get("role") == "assistant":
-                pairing.add_turn(calls := _calls(message, log, line))
+                pairing.add(Message("assistant", text_of(message.get("content")), calls := _calls(message, log, line)))
             elif message.get("role") == "tool" or calls:
                 command = str((calls[-1].arguments or {}).get("command")) if calls else ""
-                pairing.add_reply(
-                    LoggedReply(as_label(message.get("tool_call_id")), None, _observation(message, command))
-                )
+                reply = LoggedReply(as_label(message.get("tool_call_id")), None, _observation(message, command))
+                pairing.add(Message("tool", replies=[reply]))
                 calls = calls if message.get("role") == "tool" and len(calls) > 1 else []
-        if steps := pairing.steps(log, line):
-            opening = takewhile(lambda message: message["role"] != "assistant", messages)
-            task = next((text_of(m.get("content")) for m in opening if m["role"] == "user"), None)
-            yield Episode(id=name, domain="swe", task=task or None, steps=steps)
+        if steps := pairing.take_steps(log, line):
+            yield Episode(id=name, domain="swe", task=pairing.task, steps=steps, extra=pairing.extra)
         else:
             log.skip("trajectories with no answered call", line)
 
 
 def _messages(record: Json) -> list[JsonObject]:
     fields = as_object(record)
-    return messages_in([fields] if "role" in fields else objects_in(fields.get("messages", record)))
+    listed = [fields] if "role" in fields else objects_in(fields.get("messages", record))
+    return [each | {"role": each["role"].strip().lower()} for each in listed if isinstance(each.get("role"), str)]
 
 
 def _trajectories(log: Log) -> Iterator[tuple[int, str, list[JsonObject]]]:
@@ -69,7 +69,7 @@ def _trajectories(log: Log) -> Iterator[tuple[int, str, list[JsonObject]]]:
 
 def _calls(message: JsonObject, log: Log, line: int) -> list[LoggedCall]:
     if message.get("tool_calls"):
-        return [call for event in openai_chat.events(message) if isinstance(event, list) for call in event]
+        return [call for each in read_message(message) or () for call in each.calls]
     listed = [action.get("command") for action in objects_in(as_object(message.get("extra")).get("actions"))]
     if len(commands := listed or _FENCED.findall(text_of(message.get("content")))) != 1:
         log.skip("turns without exactly one command", line)

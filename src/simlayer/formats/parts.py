@@ -2,13 +2,30 @@
 
 import json
 import re
+from contextlib import suppress
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject, as_object
+from simlayer.core.python_text import parse_literal
+from simlayer.core.records import Observation
 
 _TEXT_PARTS = ("text", "input_text", "output_text")
-_IMAGE_PARTS = ("image_url", "image", "input_image")
+_IMAGE_PARTS = ("image_url", "image", "input_image", "image-data", "media")
 _INLINE_IMAGE = re.compile(r"data:(image/[\w.+-]+);base64,(.*)", re.DOTALL)
+_MCP_RESULT = {
+    "content",
+    "isError",
+    "is_error",
+    "structuredContent",
+    "structured_content",
+    "_meta",
+    "meta",
+    "resultType",
+}
+# A tracer's score may as well measure toxicity, where 0 is good. Only these names are taken to measure success.
+_SUCCESS = re.compile(
+    r"(?:(?:task|answer|is)[_ -])?(?:reward|score|success|correct(?:ness)?|accuracy|pass(?:ed)?)", re.I
+)
 
 
 def as_label(value: Json) -> str | None:
@@ -31,6 +48,20 @@ def unwrap_json(value: Json) -> Json:
         return value
 
 
+def unwrap_literal(value: Json) -> Json:
+    """As `unwrap_json`, but an object or a list may also be spelled as Python's `repr` spells it."""
+    value = unwrap_json(unwrap_json(value))
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            return json.loads(json.dumps(parse_literal(value.strip())))
+    return value
+
+
+def as_text(value: Json) -> str:
+    """A text as it is, nothing as the empty text, and any other value as JSON."""
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
 def arguments_of(given: Json) -> JsonObject | None:
     """A call's arguments, or `None` if they are no object. They may be JSON text, which some loggers encode twice."""
     arguments = unwrap_json(unwrap_json(given))
@@ -41,13 +72,30 @@ def arguments_of(given: Json) -> JsonObject | None:
 
 def content_of(content: Json) -> tuple[str, list[JsonObject] | None]:
     """The text of a tool's result, and its MCP content blocks if it has more than text."""
-    if content is None or isinstance(content, str):
-        return content or "", None
     blocks = [_block(part) for part in content] if isinstance(content, list) else []
-    if not blocks or not all(blocks):  # the tool's own JSON, which the logger did not turn into text
-        return json.dumps(content, ensure_ascii=False), None
+    if not blocks or not all(blocks):  # a text, or the tool's own JSON
+        return as_text(content), None
     texts = [block["text"] for block in blocks if block["type"] == "text"]
     return "\n".join(texts), blocks if len(texts) < len(blocks) else None
+
+
+def observation_of(content: Json, failed: bool = False) -> Observation:
+    text, blocks = content_of(content)
+    return Observation(text, is_error=failed, content=blocks)
+
+
+def is_mcp_result(value: Json) -> bool:
+    parts = objects_in(as_object(value).get("content"))
+    return bool(parts) and all("type" in part for part in parts) and value.keys() <= _MCP_RESULT
+
+
+def mcp_observation(result: JsonObject, failed: bool = False) -> Observation:
+    """The result of MCP's `tools/call`, whose fields some libraries write in snake case."""
+    parts = objects_in(result.get("content"))
+    texts = [as_text(part.get("text")) for part in parts if part.get("type") == "text"]
+    structured = jsontext.first_of(result, "structuredContent", "structured_content")
+    failed = failed or result.get("isError") is True or result.get("is_error") is True
+    return Observation("\n".join(texts), structured, failed, content=parts if len(texts) < len(parts) else None)
 
 
 def text_of(content: Json) -> str:
@@ -70,9 +118,11 @@ def _block(part: Json) -> JsonObject:
         return {}
     if "data" in part and "mimeType" in part:
         return part
+    if "data" in part and "mediaType" in part:
+        return {"type": "image", "mimeType": part["mediaType"], "data": part["data"]}
     if "data" in (source := as_object(part.get("source"))):
         return {"type": "image", "mimeType": source.get("media_type"), "data": source["data"]}
-    url = image.get("url") if isinstance(image := part.get("image_url", source), dict) else image
+    url = image.get("url") if isinstance(image := part.get("image_url", part.get("image", source)), dict) else image
     if not isinstance(url, str):
         return {}
     if inline := _INLINE_IMAGE.fullmatch(url):
@@ -91,3 +141,10 @@ def reward_of(run: JsonObject) -> JsonObject:
     return next(
         ({"reward": float(score)} for score in scores if isinstance(score, int | float) and abs(score) < 1e300), {}
     )
+
+
+def scores_of(named: JsonObject) -> JsonObject:
+    """`{"scores": ...}` for a run's named scores, with `reward` if one of them measures success."""
+    scores = {name: value for name, value in named.items() if value is not None}
+    rewards = (reward_of({"reward": value}) for name, value in scores.items() if _SUCCESS.fullmatch(name))
+    return next(filter(None, rewards), {}) | {"scores": scores} if scores else {}

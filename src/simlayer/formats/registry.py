@@ -20,26 +20,27 @@ class LogFormat(NamedTuple):
     guess_domain: bool
 
 
-# Detection tries them in this order. `otel` and `tau2` come early, since they read one huge object in parts.
-_BUILT_IN: Final = (
-    *(
-        "autodroid",
-        "droidbot",
-        "vcrpy",
-        "otel",
-        "tau2",
-        "atif",
-        "swe-agent",
-        "intercode",
-        "agentworldbench",
-        "claude-code",
-    ),
-    *("codex", "openhands", "mini-swe-agent", "openai-chat", "anthropic", "openai-responses", "react", "tapeagents"),
-    "har",
+# The formats that differ only in the shape of their messages, and so have one reader.
+MESSAGE_SHAPES: Final = (
+    *("openai-chat", "openai-responses", "anthropic", "gemini", "adk", "bedrock"),
+    *("langchain", "pydantic-ai", "vercel-ai", "sharegpt", "hermes", "opencode"),
 )
 
+# Each format's module. Detection tries them in this order: those that read one huge object in parts come early, and
+# bare messages late, since most other formats hold some.
+_BUILT_IN: Final = {
+    **{name: name for name in ("autodroid", "droidbot", "vcrpy")},
+    **{"mlflow": "traces.otel", "otel": "traces.otel", "tau2": "tau2", "inspect": "traces.inspect_ai"},
+    **{name: f"traces.{name}" for name in ("langfuse", "langsmith")},
+    **{name: name.replace("-", "_") for name in ("atif", "swe-agent", "intercode", "agentworldbench", "claude-code")},
+    **{name: name.replace("-", "_") for name in ("codex", "gemini-cli", "openhands", "mini-swe-agent")},
+    "openhands-events": "openhands",
+    **dict.fromkeys(MESSAGE_SHAPES, "messages.chat"),
+    **{name: name for name in ("mcp", "react", "tapeagents", "har")},
+}
+
 FORMATS: Final = Registry[LogFormat](
-    "format", "simlayer.formats", {name: f"{__package__}.{name.replace('-', '_')}" for name in _BUILT_IN}
+    "format", "simlayer.formats", {name: f"{__package__}.{module}" for name, module in _BUILT_IN.items()}
 )
 
 

@@ -2,10 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterator
+from typing import TypeVar
+
+import msgspec
 
 from simlayer.core import jsontext
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json
+
+T = TypeVar("T")
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -44,6 +49,10 @@ class Spool:
     def items(self, key: str) -> Iterator[Json]:
         rows = self._run("SELECT item FROM items WHERE key = ? ORDER BY rank, rowid", key)
         return (jsontext.loads(item) for (item,) in rows)
+
+    def records(self, key: str, kind: type[T]) -> Iterator[T]:
+        """The items of a key that were added as typed records."""
+        return (msgspec.convert(item, kind) for item in self.items(key))
 
     def __iter__(self) -> Iterator[str]:
         return (jsontext.loads(key) for (key,) in self._database.execute("SELECT key FROM keys ORDER BY rowid"))

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Episode
-from simlayer.formats import openai_chat
-from simlayer.formats.chat import Records, read_chats
 from simlayer.formats.log import Log
+from simlayer.formats.messages.chat import read_chats
+from simlayer.formats.messages.conversations import Records
 from simlayer.formats.parts import objects_in, reward_of
 from simlayer.formats.registry import register_format
 
@@ -19,7 +19,7 @@ def detect(log: Log) -> bool:
 
 @register_format("tau2", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
-    return read_chats(log, _as_chats(log), openai_chat.events)
+    return read_chats(log, _as_chats(log))
 
 
 def _runs(record: Json) -> list[JsonObject]:

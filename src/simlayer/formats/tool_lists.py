@@ -1,16 +1,17 @@
-"""Tool definitions as MCP, OpenAI and Anthropic spell them."""
+"""Tool definitions as MCP and the providers of models spell them."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import Json
+from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.core.records import Tool, tool_id
 from simlayer.formats.log import Log
-from simlayer.formats.parts import objects_in, unwrap_json
+from simlayer.formats.parts import unwrap_json
 from simlayer.storage.files import PathLike, read_text
 
-_SCHEMA_KEYS = ("inputSchema", "parameters", "input_schema")
+_SCHEMA_KEYS = ("inputSchema", "parameters", "input_schema", "parameters_json_schema", "parametersJsonSchema")
 _LIST_KEYS = ("tools", "functions", "result")
 _SPEC_VERSION = re.compile(r"""(?:^|")(?:openapi|swagger)"? *:\s*["']?[23]\.\d""", re.MULTILINE)
 _OPENAI_KEYS = ("type", "strict")
@@ -30,8 +31,38 @@ def as_tool(definition: Json) -> Tool | None:
 
 def tools_of(declared: Json) -> list[Tool] | None:
     """The tools that a log lists beside its messages."""
-    tools = map(as_tool, objects_in(unwrap_json(declared)))
-    return list({tool["name"]: tool for tool in tools if tool}.values()) or None
+    return list({tool_id(tool): tool for tool in _declared(declared)}.values()) or None
+
+
+def _declared(declared: Json) -> Iterator[Tool]:
+    listed = unwrap_json(declared)
+    if isinstance(listed, dict):  # Vercel's AI SDK has them by name
+        listed = [{"name": name} | fields for name, fields in listed.items() if isinstance(fields, dict)]
+    for entry in map(as_object, map(unwrap_json, listed if isinstance(listed, list) else ())):
+        if entry.get("type") == "namespace":
+            yield from (tool | {"server": str(entry.get("name"))} for tool in _declared(entry.get("tools")))
+        elif functions := first_of(entry, "functionDeclarations", "function_declarations"):
+            yield from (tool | {"inputSchema": _json_schema(tool["inputSchema"])} for tool in _declared(functions))
+        elif spec := as_object(entry.get("toolSpec")):
+            yield from _declared([spec | {"inputSchema": as_object(spec.get("inputSchema")).get("json")}])
+        elif (tool := as_tool(entry)) and isinstance(schema := unwrap_json(tool["inputSchema"]), dict):
+            yield tool | {"inputSchema": schema}
+
+
+def _json_schema(schema: Json) -> Json:
+    """Gemini's form of a schema as JSON Schema. Its types are in capitals, and its SDK writes unset fields as null."""
+    if not isinstance(schema, dict):
+        return schema
+    plain: JsonObject = {key.replace("any_of", "anyOf"): value for key, value in schema.items() if value is not None}
+    if isinstance(kind := plain.get("type"), str):
+        plain["type"] = [kind.lower(), "null"] if plain.pop("nullable", False) else kind.lower()
+    if "items" in plain:
+        plain["items"] = _json_schema(plain["items"])
+    if isinstance(plain.get("anyOf"), list):
+        plain["anyOf"] = list(map(_json_schema, plain["anyOf"]))
+    if "properties" in plain:
+        plain["properties"] = {name: _json_schema(inner) for name, inner in as_object(plain["properties"]).items()}
+    return plain
 
 
 def read_tools(path: PathLike) -> list[Tool]:
