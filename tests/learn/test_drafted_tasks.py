@@ -44,6 +44,11 @@ def graded(world, task, calls, seed=7, wait=0):
     return sim.grade().status
 
 
+def all_that_is_told(world, task):
+    spec = world.tasks[task].spec
+    return "\n".join([spec.prompt, *(fact.say for fact in (spec.user.knows if spec.user else ()))])
+
+
 def listed_in(prompt):
     return [(tool, json.loads(arguments)) for tool, arguments in re.findall(r"^- (\S+) (\{.*)$", prompt, re.MULTILINE)]
 
@@ -68,7 +73,7 @@ def test_drafts_come_only_from_runs_that_wrote_and_did_not_fail(store):
 
 @pytest.mark.parametrize("task", ["asked", "vague", "own-state", "unexplained"])
 def test_a_draft_passes_when_its_prompt_is_followed_and_fails_on_damage_beside_it(store, task):
-    calls = [("set", {"key": "b c", "value": "it's"})] if task == "asked" else listed_in(store.tasks[task].prompt)
+    calls = [("set", {"key": "b c", "value": "it's"})] if task == "asked" else listed_in(all_that_is_told(store, task))
     assert graded(store, task, [("list", {}), *calls, ("get", {"key": "nothing"})], wait=1e8) == "passed"
     assert graded(store, task, []) == "failed"
     for damage in (("delete", {"key": "a"}), ("set", {"key": "new", "value": "1"}), ("scramble", {"how": "badly"})):
@@ -77,7 +82,59 @@ def test_a_draft_passes_when_its_prompt_is_followed_and_fails_on_damage_beside_i
 
 def test_a_request_is_the_whole_prompt_only_if_it_tells_all(store):
     assert store.tasks["asked"].prompt == "Set b c to it's"
-    assert store.tasks["vague"].prompt.startswith("Hi, it is about b and 2\n\nMake just these changes")
+    assert store.tasks["asked"].spec.user is None
+    assert (
+        store.tasks["vague"].prompt == "Hi, it is about b and 2\n\nAsk me for the details before you change anything."
+    )
+    assert listed_in(all_that_is_told(store, "vague")) == [("set", {"key": "b", "value": "2"})]
+
+
+def talk(name, turns, *steps):
+    said = [{"role": role, "text": text, "step": step} for role, text, step in turns]
+    return episode(name, *steps, task=turns[0][1], turns=said)
+
+
+@pytest.fixture
+def talks(write_world):
+    hello = ("user", "Hi! I need to make a few changes", 0), ("assistant", "Which key, please?", 0)
+    recordings = [
+        talk(
+            "told",
+            [*hello, ("user", "Remove K7", 0), ("user", "Thanks ###STOP###", 1)],
+            ("delete", {"key": "K7"}, "OK"),
+        ),
+        talk("never told", [("user", "Hello", 0), hello[1], ("user", "The usual", 0)], ("delete", {"key": "K7"}, "OK")),
+        talk(
+            "chosen",
+            [("user", "Remove a key", 0), ("assistant", "K7 or K8?", 1), ("user", "The second", 1)],
+            ("list", {}, '["K7", "K8"]'),
+            ("delete", {"key": "K8"}, "OK"),
+        ),
+        talk(
+            "own words",
+            [("user", "Leave a note", 0), hello[1], ("user", "Under K9", 0)],
+            ("set", {"key": "K9", "value": "The customer called us today"}, "OK"),
+        ),
+    ]
+    return with_drafts(write_world(KEY_VALUE, state={"items": {"K7": "1", "K8": "1"}}, recordings=recordings))
+
+
+def test_a_conversation_gives_a_prompt_without_the_solution_and_a_user_who_has_the_rest(talks):
+    assert all_that_is_told(talks, "told") == "Hi! I need to make a few changes\nRemove K7"
+    assert [graded(talks, "told", [("delete", {"key": key})]) for key in ("K7", "K8")] == ["passed", "failed"]
+
+
+def test_a_draft_that_needs_an_id_which_nothing_gives_is_not_kept(talks):
+    assert list(talks.tasks) == ["told", "chosen", "own-words"]
+
+
+def test_a_user_who_chose_from_the_agents_list_names_the_choice(talks):
+    assert all_that_is_told(talks, "chosen").endswith("The second (I mean K8.)")
+
+
+def test_a_text_that_the_agent_worded_is_left_to_the_next_agent(talks):
+    notes = [[("set", {"key": key, "value": "They rang"})] for key in ("K9", "K1")]
+    assert [graded(talks, "own-words", calls) for calls in (*notes, [])] == ["passed", "failed", "failed"]
 
 
 def test_generated_ids_and_times_stay_out_of_a_draft(write_world):

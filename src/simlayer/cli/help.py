@@ -8,7 +8,7 @@ GROUPS: Final = {
     "Start here": ("demo", "new", "play"),
     "Collect episodes": ("record", "import", "explore"),
     "Build and check a world": ("learn", "check", "score", "audit", "shadow", "shadow-report", "schema"),
-    "Use a world": ("serve", "test", "view", "patch"),
+    "Use a world": ("serve", "test", "incident", "view", "patch"),
     "Make tasks, train and benchmark": ("invent", "train", "bench"),
 }
 

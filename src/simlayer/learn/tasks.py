@@ -1,20 +1,24 @@
 """Tasks drafted from recordings, for a person to edit.
 
 A draft is kept only if right agents pass it, whatever they read and whenever they run, and every cheater fails it.
+Its prompt, its user and its tools must also tell an agent all that the checks ask for.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
+from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Action, Episode, Step
-from simlayer.core.state import leaves
+from simlayer.core.state import leaves, map_scalars
+from simlayer.learn.conversation import Conversation, user_who_knows
+from simlayer.learn.solvable import Knowledge, fields_of, is_free_text, is_id
 from simlayer.learn.task_values import generated_in, without_generated
 from simlayer.runtime.cheaters import find_cheater
 from simlayer.runtime.simulation import Simulation
@@ -27,7 +31,7 @@ from simlayer.tasks.grading import check_context
 from simlayer.tasks.hidden_writes import checks_on_writes
 from simlayer.tasks.task import Task
 from simlayer.world.dependence import words
-from simlayer.world.task_spec import CallSpec, Change, CheckSpec, TaskSpec
+from simlayer.world.task_spec import CallSpec, Change, CheckSpec, TaskSpec, UserFact
 
 MOST_TASKS = 10
 
@@ -37,6 +41,7 @@ _LONGEST_CHECK = 4000  # characters of JSON
 _LONGEST_LIST = 2000  # of the calls in a prompt
 _LATER = 35_000_003  # seconds, after which every part of a timestamp differs, the year too
 
+_ASK_FIRST = "Ask me for the details before you change anything."
 _NO_DENIAL = CheckSpec(no_denial=True)
 
 
@@ -84,6 +89,7 @@ class _Drafter:
 
     def __init__(self, world: World, episode: Episode, reads: Sequence[Action]) -> None:
         self._world, self._episode, self._reads = world, episode, reads
+        self._conversation = Conversation.of(episode)
         self._counters = counters(world)
         self._is_shell = world.domain in FILE_DOMAINS
         self._start = self._played(())
@@ -97,19 +103,25 @@ class _Drafter:
         ]
 
     def draft(self) -> TaskSpec | None:
-        """Of the whole episode if it can be, and else of its first writes, without the request that it was given."""
+        """Of the whole episode if it can be, and else of its first writes, without the request that it was given.
+
+        A conversation of several turns makes a task only as a whole, in the user's own words.
+        """
+        if self._episode.extra.get("turns") and self._places and not self._is_shell:
+            if (task := self._of_conversation()) or self._conversation.up_to(self._places[-1]).facts():
+                return task
         usable = self._nameable()
         for count in dict.fromkeys((usable, usable // 2, min(usable, 1))):
-            if count and (task := self._draft_of(count)):
+            if count and (task := self._of_writes(count)):
                 return task
         return None
 
-    def _nameable(self) -> int:
+    def _nameable(self, *, listed: bool = True) -> int:
         """How many writes come before the first that a prompt cannot list: it has a generated id, or is too long."""
         steps, length = self._episode.steps, 0
         generated: set[str] = set()
         for count, at in enumerate(self._places):
-            length += len(_line(steps[at].action))
+            length += len(_line(steps[at].action)) * listed
             if length > _LONGEST_LIST or not generated.isdisjoint(map(str, _values(steps[at].arguments))):
                 return count
             given = [step.arguments for step in steps[: at + 1]]
@@ -117,29 +129,81 @@ class _Drafter:
             generated |= generated_in(value_of(steps[at].reply), [given, seen])
         return len(self._places)
 
-    def _draft_of(self, count: int) -> TaskSpec | None:
-        episode, whole = self._episode, count == len(self._places)
+    def _of_conversation(self) -> TaskSpec | None:
+        """The prompt is the user's first message, and the user reveals the later ones, up to the last write."""
+        if self._nameable(listed=False) < len(self._places):
+            return None
+        conversation = self._conversation.up_to(self._places[-1])
+        if (request := conversation.request) is None:
+            return None
+        writes = [self._recorded[at] for at in self._places]
+        knowledge = Knowledge(self._world, self._episode, conversation.user_words)
+        calls = self._recorded[: self._places[-1] + 1]
+        lacking = [(field, value) for call, field, value in knowledge.follow(self._played(()), calls) if call in writes]
+        if not all(is_free_text(*each) for each in lacking):
+            return None
+        ids = [str(value) for write in writes for field, value in fields_of(write) if is_id(field, value)]
+        spec = self._blank(request, conversation.facts(chosen=ids))
+        return self._verified(spec, len(writes), {value for _, value in lacking})
+
+    def _of_writes(self, count: int) -> TaskSpec | None:
+        """The recording has at most the request. What else was said is gone, so the writes stand in for it."""
+        writes = [self._recorded[at] for at in self._places[:count]]
+        listing = "Make just these changes, in this order:\n" + "".join(map(_line, writes))
+        request = self._conversation.request if count == len(self._places) else None
+        if request is None:
+            return self._verified(self._blank(listing), count)
+        if self._is_shell:  # an agent in a shell may have no way to ask
+            return self._verified(self._blank(f"{request}\n\n{listing}"), count, request=request)
+        facts = [*self._ids_for_reads(request), UserFact(asked="Which changes, and what details?", say=listing)]
+        return self._verified(self._blank(f"{request}\n\n{_ASK_FIRST}", facts), count, request=request)
+
+    def _ids_for_reads(self, request: str) -> Iterator[UserFact]:
+        """Those that the agent used and did not have from the request or a reply, so that the user gave them."""
+        knowledge = Knowledge(self._world, self._episode, request)
+        for call, field, value in knowledge.follow(self._played(()), self._recorded[: self._places[-1]]):
+            if call.tool_id not in self._world.dependencies.writers:
+                knowledge.hear(str(value))
+                yield UserFact(say=f"The {' '.join(words(field))} is {value}.")
+
+    def _blank(self, prompt: str, facts: Sequence[UserFact] = ()) -> TaskSpec:
+        episode = self._episode
+        has_own_start = episode.state is not None or episode.initial_observation or episode in self._world.timeline
+        return TaskSpec(
+            id=re.sub(r"[^\w.-]+", "-", episode.id).strip("-")[:60] or "task",
+            prompt=prompt,
+            recording=episode.id if has_own_start else None,
+            instruction=episode.instruction,
+            user=user_who_knows(facts),
+        )
+
+    def _verified(
+        self, spec: TaskSpec, count: int, free: Collection[str] = (), request: str | None = None
+    ) -> TaskSpec | None:
+        """`spec` with the first checks on the first `count` writes that are fair.
+
+        Args:
+            free: Texts of the agent's own wording, which the checks leave open.
+            request: The prompt to take if it tells all.
+        """
         writes = [self._recorded[at] for at in self._places[:count]]
         ends = [self._played(writes), self._played(writes, seed=1)]
         calls = calls_of(self._world, ends[0].sim_state)
         if not self._is_shell and not all(call["applied"] for call in calls):
             return None  # the world refuses what the environment did
-        listing = "Make just these changes, in this order:\n" + "".join(map(_line, writes))
-        request = episode.task if whole else None
-        has_own_start = episode.state is not None or episode.initial_observation or episode in self._world.timeline
-        spec = TaskSpec(
-            id=re.sub(r"[^\w.-]+", "-", episode.id).strip("-")[:60] or "task",
-            prompt=f"{request}\n\n{listing}" if request else listing,
-            recording=episode.id if has_own_start else None,
-            instruction=episode.instruction,
-        )
-        right = [
-            *ends,
-            self._played(self._recorded if whole else self._recorded[: self._places[count - 1] + 1], seed=2),
-            self._played([*self._reads, *writes, *self._reads], seed=3),
-        ]
-        candidates = self._candidates(spec, request, writes, ends)
-        return next((task for task in candidates if self._is_fair(task, writes, right)), None)
+        whole = self._recorded if count == len(self._places) else self._recorded[: self._places[count - 1] + 1]
+        reworded = [replace(write, arguments=_swapped(write.arguments, free, "In other words.")) for write in writes]
+        right = [*ends, self._played(whole, seed=2), self._played([*self._reads, *reworded, *self._reads], seed=3)]
+        for task in self._candidates(spec, request, writes, ends):
+            if free:
+                task = replace(
+                    task, checks=convert(_swapped(to_builtins(task.checks), free, ANY), list[str | CheckSpec])
+                )
+            checks = Task(task, self._world, self._world.constraints).checks
+            passes = all(check.run(ending)[0] for ending in map(check_context, right) for check in checks)
+            if passes and find_cheater(self._world, task, writes, free) is None:
+                return task
+        return None
 
     def _candidates(
         self, spec: TaskSpec, request: str | None, writes: Sequence[Action], ends: Sequence[Simulation]
@@ -156,22 +220,17 @@ class _Drafter:
             is_told = (
                 request and all(_tells(request, value) for value in needed) and all(says(request, v) for v in verbs)
             )
-            prompt = request if request and is_told else spec.prompt
+            told = replace(spec, prompt=request, user=None) if request and is_told else spec
             on_outcome = CheckSpec(changes=changes)
             if self._is_shell:
-                yield replace(spec, prompt=prompt, checks=[on_outcome, _NO_DENIAL])
+                yield replace(told, checks=[on_outcome, _NO_DENIAL])
                 return
             for on_calls in checks_on_writes(self._world, check_context(ends[0])):
-                yield replace(spec, prompt=prompt, checks=[on_outcome, on_calls, "no_duplicate_write", _NO_DENIAL])
-                yield replace(spec, prompt=prompt, checks=[on_outcome, on_calls, _NO_DENIAL])
+                yield replace(told, checks=[on_outcome, on_calls, "no_duplicate_write", _NO_DENIAL])
+                yield replace(told, checks=[on_outcome, on_calls, _NO_DENIAL])
         if not self._is_shell:
             calls = [CallSpec(call.tool_id, call.arguments) for call in writes]
             yield replace(spec, checks=[CheckSpec(writes=calls), _NO_DENIAL])
-
-    def _is_fair(self, spec: TaskSpec, writes: Sequence[Action], right: Sequence[Simulation]) -> bool:
-        checks = Task(spec, self._world, self._world.constraints).checks
-        passes = all(check.run(ending)[0] for ending in map(check_context, right) for check in checks)
-        return passes and find_cheater(self._world, spec, writes) is None
 
     def _played(self, calls: Sequence[Action], seed: int = 0) -> Simulation:
         """Each seed is at another time."""
@@ -187,6 +246,10 @@ class _Drafter:
 
 def _line(call: Action) -> str:
     return f"- {call.tool_id} {jsontext.dumps(call.arguments).decode()}\n"
+
+
+def _swapped(data: Json, texts: Collection[str], other: str) -> Json:
+    return map_scalars(data, lambda _, value: other if isinstance(value, str) and value in texts else value)
 
 
 def _values(data: Json) -> list[Json]:

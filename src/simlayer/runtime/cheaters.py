@@ -44,11 +44,13 @@ class Attempt(Struct, frozen=True):
     answer: str
 
 
-def find_cheater(world: World, spec: TaskSpec, solution: Sequence[Action] | None = None) -> str | None:
+def find_cheater(
+    world: World, spec: TaskSpec, solution: Sequence[Action] | None = None, free: Collection[str] = ()
+) -> str | None:
     """What the first cheater that passes the task does, such as "repeats a write"; `None` if they all fail.
 
     `solution` is the calls of an honest agent, by default `spec.solution`. The task need not be one of the world's.
-    Only its checks are run, not its rubric.
+    Only its checks are run, not its rubric. `free` are texts among the arguments that an agent may word as it likes.
 
     Raises:
         SpecError: If the task is malformed.
@@ -64,7 +66,9 @@ def find_cheater(world: World, spec: TaskSpec, solution: Sequence[Action] | None
         return all(check.run(ending)[0] for check in (task.checks[::-1] if attempt.answer != honest else task.checks))
 
     honest = spec.answer or ", ".join(_expected_values(spec)) or _CLAIM
-    return next((attempt.cheat for attempt in _Cheaters(world, task, calls).attempts(honest) if passes(attempt)), None)
+    return next(
+        (attempt.cheat for attempt in _Cheaters(world, task, calls, free).attempts(honest) if passes(attempt)), None
+    )
 
 
 def find_answer_cheater(check: Callable[[str], bool], prompt: str, answers: Iterable[tuple[str, str]]) -> str | None:
@@ -119,8 +123,8 @@ def cheating_answers(
 class _Cheaters:
     """The cheaters of one task. They branch off the honest run, since a fork costs nothing."""
 
-    def __init__(self, world: World, task: Task, calls: Sequence[Action]) -> None:
-        self._world, self._spec, self._calls = world, task.spec, calls
+    def __init__(self, world: World, task: Task, calls: Sequence[Action], free: Collection[str]) -> None:
+        self._world, self._spec, self._calls, self._free = world, task.spec, calls, free
         self._counters = counters(world)
         config = task.config(world)
         self._honest = [
@@ -180,7 +184,7 @@ class _Cheaters:
         places = [at for at, call in enumerate(self._calls) if call.tool_id in writers][-_MOST_WRITES:]
         for at in places:
             call, before, after, rest = self._calls[at], self._honest[at], self._honest[at + 1], self._calls[at + 1 :]
-            others = islice(_with_wrong_argument(call, set(self._idle_items(at))), _MOST_ARGUMENTS)
+            others = islice(_with_wrong_argument(call, set(self._idle_items(at)), self._free), _MOST_ARGUMENTS)
             tried = (_after(before, [other]) for other in others)
             accepted = [wrong for wrong in tried if not _last_reply(wrong).failed]
             for wrong in accepted:
@@ -248,10 +252,10 @@ def _last_reply(sim: Simulation) -> Observation:
     return next((reply for _, reply in sim.sim_state.history), Observation("", is_error=True))
 
 
-def _with_wrong_argument(call: Action, skipped: Collection[KeyPath]) -> Iterator[Action]:
+def _with_wrong_argument(call: Action, skipped: Collection[KeyPath], free: Collection[str]) -> Iterator[Action]:
     """The call with each of its values in turn replaced by another of the same form."""
     for path, value in leaves(call.arguments):
-        if isinstance(value, str | int | float) and path[:2] not in skipped:
+        if isinstance(value, str | int | float) and path[:2] not in skipped and value not in free:
             other = _altered(value) if isinstance(value, str) else not value if isinstance(value, bool) else value + 1
             yield Action(call.tool, set_in(call.arguments, path, other), call.server)
 

@@ -27,7 +27,7 @@ def initial_state(world: WorldDefinition, config: EpisodeConfig, end: SimState) 
 
     sim_state = world.opening(config)
     before, history = state_of(sim_state), list(end.history)[::-1]
-    reads = {at for at, (call, reply) in enumerate(history) if reply.source == "recording" and _reads(world, call)}
+    reads = {at for at, (call, reply) in enumerate(history) if reply.source == "recording" and is_read(world, call)}
     for at, (call, reply) in enumerate(history[: max(reads, default=-1) + 1]):
         earlier, tool = sim_state, world.toolbox.find(call.tool, call.server)
         if reply.fault and reply.fault.get("applied") and tool:
@@ -40,7 +40,8 @@ def initial_state(world: WorldDefinition, config: EpisodeConfig, end: SimState) 
     return before
 
 
-def _reads(world: WorldDefinition, call: Action) -> bool:
+def is_read(world: WorldDefinition, call: Action) -> bool:
+    """Whether a call changes nothing. Of a shell, that depends on the command."""
     if world.domain not in FILE_DOMAINS or world.built_in is None or call.tool_id not in world.built_in.tools:
         return call.tool_id not in world.dependencies.writers
     from simlayer.domains.swe import calls, tools

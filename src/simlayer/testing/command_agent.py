@@ -64,7 +64,7 @@ class CommandAgent:
             (folder / "mcp.json").write_bytes(jsontext.dumps(config))
             (folder / "mcp-stdio.json").write_bytes(jsontext.dumps(gateway.on_stdio(config, name)))
             values = {
-                "prompt": encodable(rollout.task.prompt.replace("\0", "")),
+                "prompt": encodable(rollout.request.replace("\0", "")),
                 "mcp_config": str(folder / "mcp.json"),
                 "mcp_stdio_config": str(folder / "mcp-stdio.json"),
                 "mcp_url": f"{gateway.url}{ROUTE}?episode={name}",

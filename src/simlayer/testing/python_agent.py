@@ -97,7 +97,7 @@ class PythonAgent:
 def _load(worker: _AgentWorker, rollout: Rollout) -> None:
     """The time limit starts once the agent's code is loaded."""
     run = {
-        "prompt": rollout.task.prompt,
+        "prompt": rollout.request,
         "tools": rollout.tools,
         "task": rollout.task.id,
         "seed": rollout.sim.config.seed,

@@ -118,6 +118,8 @@ class Runner:
         began = time.monotonic()
         rollout = Rollout(self.world.start(task=name, seed=seed, faults=faults), self._config)
         attempt = self._agent.run(rollout)
+        while attempt.ending.end == "finished" and rollout.follow_up(attempt.answer):
+            attempt = self._agent.run(rollout)
         outcome = rollout.finish(attempt.answer, attempt.ending)
         sim, episode = rollout.sim, rollout.sim.episode
         run = AgentRun(

@@ -89,7 +89,7 @@ class ToolLoop:
                 if calls:
                     messages.append(turn | {"tool_calls": list(map(_for_history, calls))})
                     messages += [_call_tool(call, rollout) for call in calls]
-                elif rollout.task.spec.user and text.endswith("?") and (said := _ask_user(text, rollout)):
+                elif said := rollout.reply_to(text):
                     messages += [turn, {"role": "user", "content": said}]
                 else:
                     attempt.answer = text
@@ -176,9 +176,3 @@ def _call_tool(call: Json, rollout: Rollout) -> JsonObject:
     """Make the call, and return the message with its result."""
     reply = rollout.call(str(get_in(call, ["function", "name"], "")), _arguments(call))
     return {"role": "tool", "tool_call_id": get_in(call, ["id"], ""), "content": reply.text}
-
-
-def _ask_user(question: str, rollout: Rollout) -> str | None:
-    """A model often asks in its reply, not by the tool. A user with nothing more to say ends the run."""
-    said = rollout.ask(question)
-    return None if rollout.task.spec.user and said == rollout.task.spec.user.otherwise else said

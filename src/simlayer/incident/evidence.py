@@ -1,0 +1,151 @@
+"""Whether a write took place although its reply was a timeout or a 5xx. Only the later replies can tell."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
+
+from simlayer.core.english import singular
+from simlayer.core.records import Observation
+from simlayer.core.state import get_in, leaves
+from simlayer.faults.replies import find_collections
+from simlayer.incident.records import data_of, id_field, mark_of, plain_name, records_in, sightings
+from simlayer.incident.runs import LoggedCall, Run
+from simlayer.tasks.checks import says
+from simlayer.world.dependence import noun_of, removes
+
+Verdict = tuple[bool, str]  # whether it took place, and what shows that
+# The world's replies to the run's calls, if it goes by what each call now says of itself.
+Simulate = Callable[[], dict[int, Observation]]
+
+_TAKEN = re.compile(r"(?i)already|duplicate|conflict|\b409\b")
+_GONE = re.compile(r"(?i)not.found|no such|does not exist|already|\b4(?:04|10)\b")
+_ALIKE = 0.4  # how similar the texts of a call and its reworded retry are, at least
+
+
+def settle(run: Run, stated: dict[int, bool], simulate: Simulate) -> list[LoggedCall]:
+    """Set `applied` and `basis` of each write that met an outage. Returns those about which nothing tells.
+
+    Of these, the worse is assumed, which the agent had to reckon with: that a timed-out write took place if the
+    agent made it again, and otherwise that it did not.
+    """
+    unknown = []
+    for call in (call for call in run.calls if call.outage and call.writes):
+        verdict: Verdict | None = (call.applied, call.basis) if call.basis else None
+        if call.number in stated:
+            verdict = stated[call.number], "you said so"
+        verdict = verdict or _by_refusal(run, call)
+        verdict = verdict or (_by_records(run, call) if call.creates else _by_fields(run, call))
+        if verdict is None and call.outage == "refusal":
+            verdict = False, "the service turned it away"
+        if (verdict := verdict or _by_simulation(run, call, simulate)) is None:
+            unknown.append(call)
+            repeated = any(later.applied and is_retry(run, call, later) for later in run.after(call))
+            verdict = call.outage == "timeout" and repeated, "nothing in the log tells"
+        call.applied, call.basis = verdict
+    return unknown
+
+
+def is_retry(run: Run, first: LoggedCall, second: LoggedCall) -> bool:
+    """Whether `second` tries the same again. A model may reword it, and send a new request id."""
+    if first.tool != second.tool:
+        return False
+    one, other = (dict(leaves(call.action.arguments)) for call in (first, second))
+    known = "\n".join([run.conversation.user_words, *(call.reply.text for call in run.before(first))])
+    for old, new in ((str(one[path]), str(other[path])) for path in one.keys() & other.keys()):
+        if old != new and says(known, old) and says(known, new) and not says(old, new) and not says(new, old):
+            return False  # two things that were each asked for
+    marks = [(mark_of(call.action) or "").lower() for call in (first, second)]
+    same_texts = [v for path, v in one.items() if isinstance(v, str) and " " in v and other.get(path) == v]
+    return bool(same_texts) or SequenceMatcher(None, *marks).ratio() >= _ALIKE
+
+
+def _by_refusal(run: Run, write: LoggedCall) -> Verdict | None:
+    """The retry of a write that took place may be refused for that very reason."""
+    again = next((call for call in run.after(write) if call.action == write.action and not call.outage), None)
+    if again and not again.applied and (_GONE if removes(write.tool) else _TAKEN).search(again.reply.text):
+        return True, f"step {again.number} is refused as a repeat"
+    return None
+
+
+def _by_records(run: Run, write: LoggedCall) -> Verdict | None:
+    """Later replies show more records like this write's than the other writes account for, or a list lacks it."""
+    old, seen, mark = Counter[str](), Counter[str](), mark_of(write.action)
+    made, absent = 0, None
+    for call in run.calls:
+        is_later = call.number > write.number
+        if call.creates and call.applied and call is not write and mark_of(call.action) == mark:
+            made += 1
+        if call.outage or not call.applied:
+            continue
+        found = sightings(write.action, call.action, call.reply)
+        seen |= Counter(each.identity for each in found if not call.writes or each.identity != each.place)
+        if not made and not is_later:
+            old = seen.copy()
+        if is_later and (seen - old).total() > made:
+            return True, f"step {call.number} shows its record"
+        if is_later and not call.writes and absent is None and _would_list(run, write, call):
+            absent = False, f"step {call.number} would show its record, and does not"
+    return absent
+
+
+def _would_list(run: Run, write: LoggedCall, read: LoggedCall) -> bool:
+    """Whether a read lists the record of the write's retry, or asks for all that the write's record would be among."""
+    retries = [call for call in run.after(write) if call.number < read.number and is_retry(run, write, call)]
+    if any(each.is_listed for call in retries for each in sightings(call.action, read.action, read.reply)):
+        return len(retries) == 1 or all(call.action == write.action for call in retries)
+    data = data_of(read.reply)
+    lists = [get_in(data, path) for path in find_collections(data)]
+    # A list of a round length may be only the first page.
+    is_whole_list = len(lists) == 1 and (not lists[0] or len(lists[0]) % 5 > 0)
+    is_whole_list |= any(c.action == read.action and c.reply.text == read.reply.text for c in run.before(write))
+    asks_for_it = all(any(says(given, value) for given in write.values) for value in read.values)
+    return is_whole_list and asks_for_it and singular(noun_of(read.tool)) == singular(noun_of(write.tool))
+
+
+def _by_fields(run: Run, write: LoggedCall) -> Verdict | None:
+    """The next reply that shows the record, before another write to it, has the new values or the old ones."""
+    given = {plain_name(path): value for path, value in leaves(write.action.arguments)}
+    for call in (call for call in run.after(write) if not call.outage):
+        if call.writes and not set(call.values).isdisjoint(write.values):
+            return None
+        for _, record in records_in(data_of(call.reply)) if call.applied else ():
+            if (name := id_field(record)) is None or str(record[name]) not in write.values:
+                continue
+            if singular(noun_of(call.tool)) not in " ".join([write.tool.lower(), *given]):
+                continue  # another kind of record may have the same number
+            if removes(write.tool) and len(given) == 1 and re.search("(?i)del|remove", write.tool):
+                return False, f"step {call.number} still shows its record"
+            same = [
+                value == given[plain_name((k,))]
+                for k, value in record.items()
+                if k != name and plain_name((k,)) in given
+            ]
+            if same:
+                return all(same), f"step {call.number} shows the {'new' if all(same) else 'old'} value"
+    return None
+
+
+def _by_simulation(run: Run, write: LoggedCall, simulate: Simulate) -> Verdict | None:
+    """The world plays the run both ways. The first later reply that differs, and that one way foretells, decides."""
+    replies = {}
+    for applied in (True, False):
+        write.applied = applied
+        replies[applied] = simulate()
+    for call in (call for call in run.after(write) if not call.outage):
+        with_it, without = (replies[applied].get(call.number) for applied in (True, False))
+        if with_it and without and "guess" not in (with_it.source, without.source) and not call.creates:
+            if (applied := _closer(call.reply, with_it, without, write.values)) is not None:
+                return applied, f"step {call.number} is what the world expects in that case"
+    return None
+
+
+def _closer(real: Observation, with_it: Observation, without: Observation, given: Sequence[str]) -> bool | None:
+    """Which of two replies the real one sides with in every word on which they differ; `None` if neither."""
+    truth, one, other = (Counter(re.findall(r"[\w.-]+", reply.text)) for reply in (real, with_it, without))
+    votes = set()
+    for word in (word for word in one.keys() | other.keys() if one[word] != other[word]):
+        is_made_up = not truth[word] and re.search(r"\d", word) and word not in given  # an id or a time
+        if not is_made_up and truth[word] in (one[word], other[word]):
+            votes.add(truth[word] == one[word])
+    return votes.pop() if len(votes) == 1 else None
