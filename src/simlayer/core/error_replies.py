@@ -59,6 +59,8 @@ _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]*'|"[^"\n]*"|`[^`\n]*`)""")
 _SENTENCE_END = re.compile(r"(?<=[.!]) |\n")
 
 _ERROR_FIELD_FIRST = re.compile(r"""\{\s*["']error["']\s*:\s*+(?!null|None|[fF]alse|0\b|""|''|\[\]|\{\})""")
+# An object with none of these fields is no error, which saves parsing most replies.
+_TELLING_FIELD = re.compile(r'"(?:ok"|success"|status|error|code"|message"|msg"|detail")')
 _MESSAGE_FIELDS = ("message", "msg", "detail")
 _ENVELOPE_FIELD = re.compile(
     r"error\w*|errno|code|status_?(code)?|message|msg|details?|reason|_*type|title|hint|info|instance|path|timestamp"
@@ -73,7 +75,7 @@ def reads_as_error(text: str) -> bool:
     if text.startswith("{"):
         if _ERROR_FIELD_FIRST.match(text):
             return True
-        data = jsontext.parsed(text) if len(text) <= _LONGEST_OBJECT else None
+        data = jsontext.parsed(text) if len(text) <= _LONGEST_OBJECT and _TELLING_FIELD.search(text) else None
         return isinstance(data, dict) and _is_error_object(data)
     return not text.startswith(("[\n", "[{", '["')) and _is_error_message(text[: _LONGEST_MESSAGE + 1])
 

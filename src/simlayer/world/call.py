@@ -26,6 +26,7 @@ class Call:
     Attributes:
         instruction: For the language model, on this turn alone.
         conditions: The faults that are due and that the domain's engine acts out, such as a full disk.
+        writes: Whether the tool is one that can change the state.
         scope: The variables that rules see.
         passed_over: Why each rule before `fired` did not apply.
     """
@@ -43,6 +44,7 @@ class Call:
         self.world, self.config, self.sim_state = world, config, sim_state
         self.tool, self.action = tool, tool.named(action)
         self.instruction, self.conditions = instruction, conditions
+        self.writes = tool.id in world.dependencies.writers
         self.passed_over: list[str] = []
         self.scope = rule_scope(world, config, sim_state, tool, action)
 
@@ -96,10 +98,6 @@ class Call:
         """The state before the call, as its source sees it: rules see the world's defaults, and an engine does not."""
         state: FrozenDict = self.sim_state.state if self.engine else flatten(self.scope["state"])
         return state
-
-    @property
-    def writes(self) -> bool:
-        return self.tool.id in self.world.dependencies.writers
 
     @property
     def is_validated(self) -> bool:

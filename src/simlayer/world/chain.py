@@ -82,7 +82,7 @@ def engine_fault(call: Call) -> Outcome | None:
 
 def python_tool(call: Call) -> Outcome | None:
     """A tool of `tools.py`. It gives way to a rule that a person wrote."""
-    if (result := call.code_result) is None:
+    if call.world.code is None or (result := call.code_result) is None:
         return None
     before = call.sim_state
     earlier = before.remembered.get(name := call.world.dependencies.key(call.action)) if before.remembered else None
@@ -219,14 +219,14 @@ def _follows_unknown_write(call: Call, foreign: Collection[str]) -> bool:
 
 def _is_in_doubt(call: Call, reply: Observation) -> bool:
     """Whether the reply reads what an unsure write changed, or is a learned rule's for a case that was never seen."""
-    if reply.source != "code" and (reply.source != "rule" or call.engine):
+    if reply.source != "code" and (reply.source != "rule" or (call.world.built_in and call.engine)):
         return False
     world, before = call.world, call.sim_state
     if before.unsure and any(before.unsure.affecting(call.action, world.state_flow)):
         return True
     if reply.source != "rule" or call.fired is None or call.fired.rule.written:
         return False
-    return not world.coverage.shows(call.tool, call.action, before.writes if call.writes else (), reply.failed)
+    return not world.coverage.shows(call.tool, call.action, before.writes if call.writes else (), reply)
 
 
 def _misspelling(call: Call) -> str | None:

@@ -10,7 +10,7 @@ from itertools import islice, repeat
 from simlayer.core import jsontext
 from simlayer.core.compare.times import TIME
 from simlayer.core.jsontext import Json, JsonObject, as_object
-from simlayer.core.records import Action
+from simlayer.core.records import Action, Observation
 from simlayer.rules.footprint import ANY_KEY, keys_changed, keys_read, share_a_key
 from simlayer.rules.rule import Rule
 from simlayer.world.dependence import Dependencies, WriteKind
@@ -27,6 +27,7 @@ _ALMOST_SURE = 0.89
 _RECENT_WRITES = 50  # how far back a repeat is looked for
 _MOST_FIELDS = 30  # the keys of an object with more are data
 _ITEMS = "[]"
+_TIME_ENDINGS = "0123456789Z"
 _DEEPEST = 4  # levels of an argument that are looked at
 _MOST_CHOICES = 10  # each value of a longer `enum` is data, such as a country, and not a case of its own
 
@@ -58,21 +59,26 @@ class Coverage:
         self._recordings = recordings
         self._seen: dict[tuple[str, bool], _Shown] = {}
 
-    def shows(self, tool: ToolEntry, action: Action, writes: Iterable[Action], failed: bool) -> bool:
+    def shows(self, tool: ToolEntry, action: Action, writes: Iterable[Action], reply: Observation) -> bool:
         """Whether every case in this call was recorded. For a success, only successes count.
 
         Args:
             writes: The episode's earlier writes, newest first; none if the call is a read.
         """
-        if (known := self._seen.get((tool.id, failed))) is None:
-            steps = self._recordings.by_tool.get(tool.id, ())
-            given = [tool.with_defaults(step.arguments) for step in steps if failed or not step.reply.failed]
-            known = self._seen[tool.id, failed] = _Shown.of(tool, given)
         if tool.id not in self._recordings.by_tool:
             return True  # the rule's own confidence is all that there is to go by
-        if not known.covers(tool.with_defaults(action.arguments)):
-            return False
-        return tool.id in self.repeated or not _repeats(action, writes)
+        arguments = tool.with_defaults(action.arguments)
+        if not self._shown(tool, False).covers(arguments):
+            if not (reply.failed and self._shown(tool, True).covers(arguments)):
+                return False
+        return not writes or tool.id in self.repeated or not _repeats(action, writes)
+
+    def _shown(self, tool: ToolEntry, with_failures: bool) -> "_Shown":
+        if (shown := self._seen.get((tool.id, with_failures))) is None:
+            steps = self._recordings.by_tool[tool.id]
+            given = [tool.with_defaults(step.arguments) for step in steps if with_failures or not step.reply.failed]
+            shown = self._seen[tool.id, with_failures] = _Shown.of(tool, given)
+        return shown
 
     @cached_property
     def repeated(self) -> set[str]:
@@ -114,26 +120,30 @@ class _Shown:
 
     def covers(self, value: Json, levels: int = _DEEPEST) -> bool:
         """Whether the calls showed the kind of `value`, and of all that is inside it."""
-        is_arguments = levels == _DEEPEST
+        inside, is_arguments = self._inside, levels == _DEEPEST
         if not (self._kinds if is_arguments else self._kind(value) in self._kinds):
             return False
-        if isinstance(value, str) or not levels or (len(self._inside) > _MOST_FIELDS and not is_arguments):
+        if not levels or (len(inside) > _MOST_FIELDS and not is_arguments):
             return True
-        if isinstance(value, dict) and self._always and not self._always <= value.keys():
+        if self._always and isinstance(value, dict) and not self._always <= value.keys():
             return False
         for name, item in _inside(value):
-            if (shown := self._inside.get(name)) is None or not shown.covers(item, levels - 1):
+            if (shown := inside.get(name)) is None:
+                return False
+            # This runs at every step, and most values are plain text.
+            is_text = type(item) is str and item[-1:] not in _TIME_ENDINGS and "text" in shown._kinds
+            if not is_text and not shown.covers(item, levels - 1):
                 return False
         return True
 
     def _kind(self, value: Json) -> str:
         """Servers tend to treat these kinds of value differently."""
-        if self._is_choice or value is None or isinstance(value, bool):
+        if self._is_choice or value is None or value is True or value is False:
             return jsontext.canonical(value)
-        if isinstance(value, str) and value:
-            return "time" if value[-1] in "0123456789Z" and TIME.fullmatch(value) else "text"
-        if isinstance(value, (str, list, dict)):
+        if isinstance(value, (list, dict)) or value == "":
             return "container" if value else "empty"
+        if isinstance(value, str):
+            return "time" if value[-1] in _TIME_ENDINGS and TIME.fullmatch(value) else "text"
         return "negative" if value < 0 else "number"
 
 
@@ -145,8 +155,10 @@ def _repeats(action: Action, writes: Iterable[Action]) -> bool:
     """Whether a recent write was the same call, or had one of the same records in its batch."""
     for write in islice(writes, _RECENT_WRITES):
         if write.tool == action.tool and write.server == action.server:
-            pairs = ((value, write.arguments.get(name)) for name, value in action.arguments.items())
-            batches = ((new, old) for new, old in pairs if isinstance(new, list) and isinstance(old, list))
-            if write.key == action.key or any(isinstance(x, dict) and x in old for new, old in batches for x in new):
+            if write.arguments == action.arguments:
                 return True
+            for name, batch in action.arguments.items():
+                if isinstance(batch, list) and isinstance(earlier := write.arguments.get(name), list):
+                    if [record for record in batch if record in earlier and isinstance(record, dict)]:
+                        return True
     return False
