@@ -2,8 +2,7 @@
 
 import os
 import subprocess
-import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from secrets import token_hex
@@ -65,7 +64,8 @@ class Origin(Struct, frozen=True, kw_only=True):
             raise
 
 
-def run_reset(command: str | None) -> None:
-    """Run the user's `--reset` command, if there is one."""
-    if command and (status := subprocess.run(command, shell=True, stdout=sys.stderr, check=False).returncode):
+def run_reset(command: str | None, variables: Mapping[str, str] | None = None) -> None:
+    """Run the user's `--reset` command, if there is one, with these further environment variables."""
+    env = {**os.environ, **(variables or {})}
+    if command and (status := subprocess.run(command, shell=True, stdout=2, env=env, check=False).returncode):
         raise InputError(f"the --reset command exited with status {status}")

@@ -7,9 +7,10 @@ those failing, fails if it would with all of them passing, and is inconclusive o
 from collections.abc import Collection, Sequence
 
 from simlayer.core.errors import InputError, suggest
+from simlayer.core.phrasing import counted
 from simlayer.tasks.grading import Status
 from simlayer.testing.baseline import Baseline, GateFinding
-from simlayer.testing.report import Gate, PassCounts, SuiteReport
+from simlayer.testing.report import Confirmation, Gate, PassCounts, SuiteReport
 
 
 class Requirements:
@@ -31,6 +32,8 @@ class Requirements:
             findings.append(("passed", baseline.summary))
         elif not self._minimums:
             findings.append(_against(report.total, "all runs", 1, "the minimum is 100% unless --min sets another"))
+        if report.confirmation is not None:
+            findings.append(_against_reality(report.confirmation))
         if not findings:
             return None
         if self._asked_for:
@@ -56,6 +59,16 @@ def _against(tally: PassCounts, label: str, least: float, demand: str) -> GateFi
     if (tally.counted - tally.failed) / tally.counted < least:
         return "failed", text
     return "inconclusive", f"{text}; {tally.planned - tally.decided} had no result"
+
+
+def _against_reality(confirmation: Confirmation) -> GateFinding:
+    """No minimum excuses a false pass. A false fail is a fault of the world too, but lets no bad agent through."""
+    if false_passes := confirmation.counts["false_pass"]:
+        return "failed", f"{counted(false_passes, 'run')} passed in the simulation and failed on the real environment"
+    passes = sum(run.simulated == "passed" for run in confirmation.runs)
+    if unconfirmed := passes - confirmation.counts["both_passed"]:
+        return "inconclusive", f"{counted(unconfirmed, 'run')} passed in the simulation, with no real verdict"
+    return "passed", "every run that passed in the simulation passed on the real environment"
 
 
 def _never_fired(column: str) -> GateFinding:

@@ -29,7 +29,7 @@ def junit_xml(report: SuiteReport) -> bytes:
             elif cell.untested:
                 SubElement(case, "skipped", message="no fault fired, so it was not tested")
     # A gate can fail where every run passed, as when a task of the baseline is gone.
-    if report.exit_status and report.gate and report.total.passed == report.total.planned:
+    if report.exit_status and report.gate and (report.confirmation or report.total.passed == report.total.planned):
         case = SubElement(SubElement(root, "testsuite", name="gate"), "testcase", classname="gate", name="gate")
         SubElement(case, "error", message=_text("; ".join(report.gate.findings)))
     for element in (root, *root):

@@ -1,7 +1,8 @@
 """A test's results. As JSON they are `report.json`, which `docs/reference/files.md` describes."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Final, Self
+from typing import Final, Literal, Self, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -159,6 +160,71 @@ class FailureGroup(Struct, kw_only=True):
     run: AgentRun
 
 
+Agreement = Literal[
+    "both_passed", "false_pass", "false_fail", "both_failed", "inconclusive", "not_judged", "not_at_start", "not_run"
+]
+
+# The runs that have no place in the table of verdicts.
+APART: Final[dict[Agreement, str]] = {
+    "inconclusive": "inconclusive in the simulation",
+    "not_judged": "could not be judged on the real environment",
+    "not_at_start": "not made, since the real environment was not in the task's state",
+    "not_run": "could not be made on the real environment",
+}
+
+
+class Divergence(Struct):
+    """Where a disagreement began, and whether the world differed first or the agent did."""
+
+    step: int | None  # from 1; `None` if it is in no step
+    cause: Literal["world", "agent"]
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{'the end' if self.step is None else f'step {self.step}'}, in the {self.cause}: {self.detail}"
+
+
+class ConfirmedRun(Struct, kw_only=True):
+    """A simulated run, and the same one on the real environment."""
+
+    task: str
+    condition: str
+    seed: int
+    simulated: Status
+    agreement: Agreement = "not_run"
+    reason: str = ""
+    began: Divergence | None = None
+    recording: str | None = None  # the id of the episode that the world's recordings gained
+    real: AgentRun | None = None
+
+
+class Confirmation(Struct):
+    """What `--confirm` found."""
+
+    counts: dict[Agreement, int]
+    runs: list[ConfirmedRun]
+
+    @classmethod
+    def of(cls, runs: list[ConfirmedRun]) -> Self:
+        return cls({name: sum(run.agreement == name for run in runs) for name in get_args(Agreement)}, runs)
+
+    @property
+    def headline(self) -> str:
+        agreed = self.counts["both_passed"] + self.counts["both_failed"]
+        return f"Verdicts that the real environment confirms: {agreed:,} of {len(self.runs):,}"
+
+    @property
+    def disagreements(self) -> list[ConfirmedRun]:
+        """The false passes first."""
+        return [run for name in ("false_pass", "false_fail") for run in self.runs if run.agreement == name]
+
+    @property
+    def apart(self) -> list[str]:
+        """A line for each kind of run that is not in the table, with its commonest reason."""
+        reasons = {name: Counter(run.reason for run in self.runs if run.agreement == name) for name in APART}
+        return [f"{some.total()} {APART[name]}: {some.most_common(1)[0][0]}" for name, some in reasons.items() if some]
+
+
 class Gate(Struct):
     """Whether the test met its requirements, and why."""
 
@@ -180,6 +246,7 @@ class SuiteReport(Struct, kw_only=True):
     conditions: dict[str, PassCounts]
     table: dict[str, dict[str, PassCounts]]  # by task, then condition
     failures: list[FailureGroup]
+    confirmation: Confirmation | None = None
     gate: Gate | None = None  # with none, the test only reports
     stopped: str | None = None  # why some work was left undone
     runs_made: int  # by this command, shrinking included

@@ -8,12 +8,16 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from simlayer.core import jsontext
+from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.redaction import Redactor
 from simlayer.domains.typed_passwords import passwords_of
 from simlayer.models.chat import ChatModel
-from simlayer.runtime.rollout import EpisodeOver, Rollout, RolloutConfig
+from simlayer.runtime.rollout import EpisodeOver, Outcome, Rollout, RolloutConfig
+from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
+from simlayer.tasks.context import Exchange
+from simlayer.tasks.grading import Grade, reason_of
 from simlayer.testing.agent import AgentUnderTest
 from simlayer.testing.journal import Journal
 from simlayer.testing.privacy import (
@@ -26,6 +30,9 @@ from simlayer.testing.privacy import (
 from simlayer.testing.report import AgentRun
 
 _OUTAGES_IN_A_ROW = 8
+
+# Takes the finished episode, the answer, the exchanges with the user, and the judge of rubrics.
+Grader = Callable[[Simulation, str, Sequence[Exchange], ChatModel | None], Grade]
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -63,7 +70,7 @@ class Runner:
         self.identity = jsontext.digest([world.digest, limits, identity])
         self.redactor, self._passwords = redactor, passwords
         self._runs: dict[str, AgentRun] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._outages = 0
         self._abandoned = False
         self.made = self.tokens = 0
@@ -81,11 +88,8 @@ class Runner:
             if (known := self._runs.get(key) or self._journal.runs.get(key)) is not None:
                 self.resumed |= {key} & self._journal.runs.keys()
                 return replace(known, condition=condition, faults=faults)
-            if self.made == self._budget:
-                self.stopped = self.stopped or f"the budget of {self._budget} runs is spent"
-            if self.stopped:
+            if not self.reserve_run():
                 return None
-            self.made += 1
         with redacting_errors(self.redactor):
             run = (self.remote or self.make)(task, condition, seed, faults)
         if self.remote:  # a node knows only the secrets of its own environment
@@ -102,6 +106,14 @@ class Runner:
                 self._journal.add(key, redact_faults(run, self.redactor))
         return run
 
+    def reserve_run(self) -> bool:
+        """Count one more run, if one may be made."""
+        with self._lock:
+            if self.made == self._budget:
+                self.stopped = self.stopped or f"the budget of {self._budget} runs is spent"
+            self.made += not self.stopped
+            return not self.stopped
+
     def close(self) -> None:
         """Runs that are still under way are dropped."""
         with self._lock:
@@ -113,19 +125,27 @@ class Runner:
 
     def make(self, name: str, condition: str, seed: int, faults: list[JsonObject]) -> AgentRun:
         """A new run, whatever the journal holds and the budget allows."""
+        return self.play(self.world.start(task=name, seed=seed, faults=faults), condition, faults)
+
+    def play(
+        self, start: Simulation, condition: str, faults: list[JsonObject], grader: Grader | None = None
+    ) -> AgentRun:
+        """Let the agent play a task's episode. A `grader` gives the verdict in place of the simulation."""
         if self._abandoned:
             raise EpisodeOver("the test is over")
         began = time.monotonic()
-        rollout = Rollout(self.world.start(task=name, seed=seed, faults=faults), self._config)
+        rollout = Rollout(start, replace(self._config, judge=None) if grader else self._config)
         attempt = self._agent.run(rollout)
         while attempt.ending.end == "finished" and rollout.follow_up(attempt.answer):
             attempt = self._agent.run(rollout)
         outcome = rollout.finish(attempt.answer, attempt.ending)
         sim, episode = rollout.sim, rollout.sim.episode
+        if grader:
+            outcome = self._regraded(outcome, grader, rollout, attempt.answer)
         run = AgentRun(
-            task=name,
+            task=rollout.task.id,
             condition=condition,
-            seed=seed,
+            seed=sim.config.seed,
             faults=faults,
             fired=sim.fired_faults,
             status=outcome.status,
@@ -143,3 +163,15 @@ class Runner:
         )
         run = hide_typed_passwords(run, passwords_of(episode), self.redactor)
         return redact_run(run, rollout.task.prompt, self.redactor, self._passwords)
+
+    def _regraded(self, outcome: Outcome, grader: Grader, rollout: Rollout, answer: str) -> Outcome:
+        """Only how the run ended is kept of `outcome`."""
+        if outcome.end in ("outage", "simulator"):
+            return replace(outcome, status="inconclusive", checks=[])
+        if outcome.end != "finished":
+            return replace(outcome, checks=[])
+        try:
+            graded = grader(rollout.sim, answer, rollout.user.exchanges, self._config.judge)
+        except SimlayerError as error:
+            return Outcome("inconclusive", None, "simulator", str(error))
+        return Outcome(graded.status, None, outcome.end, reason_of(graded), graded.checks)

@@ -18,11 +18,12 @@ from simlayer.storage.files import PathLike
 from simlayer.storage.locks import exclusive
 from simlayer.testing.agent_files import digest_of, drop_agent_outputs, files_of
 from simlayer.testing.baseline import Baseline, GateFinding, Scope
+from simlayer.testing.confirm.confirmer import Confirmer, RealSide
 from simlayer.testing.gate import Requirements
 from simlayer.testing.journal import Journal, check_folder
 from simlayer.testing.options import Setup
 from simlayer.testing.privacy import redact_faults
-from simlayer.testing.report import AgentRun, Cells, FailureGroup, SuiteReport, count_passes
+from simlayer.testing.report import AgentRun, Cells, Confirmation, FailureGroup, SuiteReport, count_passes
 from simlayer.testing.runner import Runner
 from simlayer.testing.shrink import MOST_RUNS_PER_TRIAL, Schedule, Shrinker
 from simlayer.testing.writing import DATA, write_report
@@ -44,6 +45,7 @@ class SuitePlan(Struct):
     most_per_failure: int  # further runs to shrink one failure
     budget: int | None
     changed: list[str]  # the agent's files that keep the journal's runs from being used
+    real_runs: int  # further runs on the real environment
 
 
 class Suite:
@@ -64,14 +66,16 @@ class Suite:
         baseline: PathLike | None = None,
         resume: bool = False,
         force: bool = False,
+        confirm: RealSide | None = None,
     ) -> None:
-        """With no `trials`, failures are not shrunk."""
+        """With no `trials`, failures are not shrunk. With `confirm`, the table's runs are made there too."""
         self._setup, self._folder, self._seeds, self._trials = setup, Path(output), list(seeds), trials
         self._k = min(3, len(seeds)) if k is None else k
         if self._k > len(seeds):
             raise InputError(f"pass^{k} needs at least {k} seeds, and there are {len(seeds)}")
         self._world = world = setup.load()
         self._tasks, self._conditions = _choose_tasks(world, tasks, setup.world), conditions_of(world, faults)
+        self._confirmer = None if confirm is None else Confirmer(world, setup.world, confirm)
         names = [condition.name for condition in self._conditions]
 
         def left_out(task: str, column: str) -> bool:
@@ -88,15 +92,26 @@ class Suite:
         self._runner = setup.runner(world, self._tasks, self._journal, budget)
         runs, most = len(scope.cells) * len(seeds), MOST_RUNS_PER_TRIAL * trials
         self.plan = SuitePlan(
-            self._tasks, names, self._seeds, runs, self._resumable(), most, budget, self._journal.changed
+            self._tasks,
+            names,
+            self._seeds,
+            runs,
+            self._resumable(),
+            most,
+            budget,
+            self._journal.changed,
+            runs if confirm else 0,
         )
 
     def run(self, *, jobs: int | None = None, ray: str | None = None, progress: Progress = silent) -> SuiteReport:
         """With `ray`, the runs are made on the cluster at that address."""
         with exclusive(self._folder):
             self._open_folder()  # again, since another test may have come and gone
-            cells, failures, regressions = self._make_runs(jobs, ray, progress)
+            if self._confirmer is not None:
+                self._confirmer.check_reachable()
+            cells, failures, regressions, confirmation = self._make_runs(jobs, ray, progress)
             report = self._report(cells, failures)
+            report.confirmation = confirmation
             report.gate = self._requirements.judge(report, regressions)
             self._journal.close(finished=self._runner.stopped is None)
             write_report(report, self._folder)
@@ -109,7 +124,7 @@ class Suite:
 
     def _make_runs(
         self, jobs: int | None, ray: str | None, progress: Progress
-    ) -> tuple[Cells, list[FailureGroup], list[GateFinding]]:
+    ) -> tuple[Cells, list[FailureGroup], list[GateFinding], Confirmation | None]:
         runner, cluster = self._runner, None if ray is None else open_pool(jobs, ray)
         if cluster is not None:
             runner.remote = partial(cluster.call, _make_run_on_node, self._setup, runner.identity)
@@ -117,10 +132,12 @@ class Suite:
         try:
             cells = self._fill_table(pool, progress)
             regressions = self._regressions(cells, pool, progress)  # before shrinking, which may spend the budget
+            runs = [run for cell in cells.values() for run in cell]
+            confirmation = None if self._confirmer is None else self._confirmer.confirm(runner, runs, progress)
             failures = [failure for runs in cells.values() for failure in _group_failures(runs, cells)]
             work = [pool.submit(self._shrink, failure) for failure in failures if self._trials and not failure.shrunk]
             _await_results(work, "shrinking failures", progress)
-            return cells, failures, regressions
+            return cells, failures, regressions, confirmation
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             runner.close()

@@ -1,12 +1,13 @@
 import os
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from simlayer.cli.commands import app
+from simlayer.cli.launch_options import RealOptions
 from simlayer.cli.option_groups import with_option_groups
 from simlayer.cli.options import Answering, AsJson, Ray, WorldPath, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
@@ -14,9 +15,47 @@ from simlayer.core.errors import InputError
 from simlayer.core.phrasing import counted
 
 if TYPE_CHECKING:
+    from simlayer.testing.confirm.confirmer import RealSide
     from simlayer.testing.options import Setup
-    from simlayer.testing.report import FailureGroup, PassCounts, SuiteReport
+    from simlayer.testing.report import Confirmation, FailureGroup, PassCounts, SuiteReport
     from simlayer.testing.suite import SuitePlan
+
+
+@dataclass
+class ConfirmOptions:
+    """The real environment of `--confirm`, named as for `check --against`."""
+
+    confirm: Annotated[
+        bool, typer.Option("--confirm", help="Make each run on the real environment too, and compare the verdicts.")
+    ] = False
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- CMD...]", help="For --confirm: the real MCP server's command.")
+    ] = None
+    url: Annotated[str | None, option("URL", "Or: its address.", "--url")] = None
+    rest: Annotated[str | None, option("URL", "Or: the base URL of a real REST API.")] = None
+    headers: Annotated[
+        list[str] | None,
+        option("'NAME: VALUE'", "Sent to the server. ${VAR} is read from the environment.", "--header"),
+    ] = None
+    allow: Annotated[
+        list[str] | None, option("TOOL", "These may write to the real environment. Patterns work: '*'.")
+    ] = None
+    reset: Annotated[str | None, option("CMD", "A shell command to run before each real run.")] = None
+
+    def real_side(self, setup: "Setup") -> "RealSide | None":
+        if not self.confirm:
+            if self.command:
+                raise InputError(f"unexpected argument {self.command[0]!r}; a server's command goes with --confirm")
+            if any(asdict(self).values()):
+                raise InputError("to make the runs on a real environment too, add --confirm")
+            return None
+        if not (self.command or self.url or self.rest):
+            raise InputError("--confirm needs the real environment: its command after --, --url or --rest")
+        from simlayer.testing.confirm.confirmer import RealSide
+
+        tools = setup.load().tools if self.rest else ()
+        real = RealOptions(command=self.command, url=self.url, rest=self.rest, headers=self.headers)
+        return RealSide(real.origin("mcp", 0, setup.limits.timeout, tools), self.allow or (), self.reset)
 
 
 @app.command()
@@ -63,6 +102,7 @@ def test(
     judge_base_url: Annotated[str | None, option("URL", "Its server; without one the model is local.")] = None,
     user_model: Annotated[str | None, option("NAME", "The model that plays a user's persona.")] = None,
     user_base_url: Annotated[str | None, option("URL", "Its server; without one the model is local.")] = None,
+    confirming: ConfirmOptions,
     answering: Answering,
     as_json: AsJson = False,
 ) -> None:
@@ -88,7 +128,10 @@ def test(
         **asdict(answering),
         limits=Limits(timeout=timeout, max_calls=max_calls, max_guesses=max_guesses),
     )
+    real = confirming.real_side(setup)
     if reproduce is not None:
+        if real is not None:
+            raise InputError("--reproduce does not go with --confirm; choose the run with --task, --seed and --faults")
         if len(task or ()) != 1 or not task or faults or minimum or baseline or dry_run or resume or budget:
             raise InputError("--reproduce makes one run: give one --task, and no --faults, gate, budget or --resume")
         raise typer.Exit(_reproduce(setup, task[0], seed, reproduce, trials, as_json))
@@ -105,6 +148,7 @@ def test(
         baseline=baseline,
         resume=resume,
         force=force,
+        confirm=real,
     )
     if dry_run:
         return print_json(suite.plan) if as_json else print(_cost(suite.plan))
@@ -140,6 +184,7 @@ def _cost(plan: "SuitePlan") -> str:
     sizes = (len(plan.tasks), "task"), (len(plan.conditions), "column"), (len(plan.seeds), "seed")
     text = f"{counted(plan.runs, 'run')} ({' x '.join(counted(*size) for size in sizes)})"
     text += f", {plan.resumed} of them already made" if plan.resumed else ""
+    text += f", {plan.real_runs} more on the real environment" if plan.real_runs else ""
     text += f", and up to {plan.most_per_failure} more to shrink each failure" if plan.most_per_failure else ""
     text += f"; the budget is {plan.budget}." if plan.budget else "."
     return text + (f" No saved run is used, since {printable(plan.changed[0])} has changed." if plan.changed else "")
@@ -175,6 +220,26 @@ def print_failure(failure: "FailureGroup") -> None:
     print(f"  {printable(failure.command)}")
 
 
+def _print_confirmation(confirmation: "Confirmation") -> None:
+    from simlayer.testing.transcript import one_line
+
+    counts = confirmation.counts
+    print(f"\n{confirmation.headline}.")
+    rows = [
+        ("simulated: passed", counts["both_passed"], counts["false_pass"]),
+        ("simulated: failed", counts["false_fail"], counts["both_failed"]),
+    ]
+    print_table(("", "real: passed", "real: failed"), rows)
+    for line in confirmation.apart:
+        print(f"  {one_line(line)}")
+    for run in confirmation.disagreements:
+        print(f"\n{run.agreement.replace('_', ' ')}: {one_line(f'{run.task} under {run.condition}')}, seed {run.seed}")
+        print(f"  why: {one_line(run.reason)}\n  began at {one_line(str(run.began))}")
+    if kept := sum(run.recording is not None for run in confirmation.runs):
+        print(f"\nThe world's recordings gained {counted(kept, 'real episode')}; learn again to correct the world.")
+    print()
+
+
 def _print_report(report: "SuiteReport", folder: Path) -> None:
     from collections import Counter
 
@@ -190,6 +255,8 @@ def _print_report(report: "SuiteReport", folder: Path) -> None:
         print(f"  {runs} inconclusive: {one_line(reason)}")
     if report.never_fired:
         print(one_line(f"Not tested, since no fault fired: {', '.join(report.never_fired)}"))
+    if report.confirmation:
+        _print_confirmation(report.confirmation)
     spent = [f"{counted(report.runs_made, 'run')} made"]
     spent += [f"{report.runs_resumed} resumed"] * bool(report.runs_resumed)
     spent += [f"{report.tokens:,} of the agent's tokens"] * bool(report.tokens)
