@@ -81,3 +81,11 @@ def test_a_complaint_gets_the_line_of_the_nearest_place_that_exists(read):
     document = read("a:\n- x: 1\n- x: 2\n  y: 3\n")
     assert str(document.error(SpecError(["a", 1, "y"], "bad"))).endswith("doc.yaml:4: a[1].y: bad")
     assert "doc.yaml:3:" in str(document.error(SpecError(["a", 1, "z"], "missing")))
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"), [("a:\n\tb: 1", "not tabs"), ("a:\xa01\nb: 2", "no-break space"), ("```yaml\na: 1", "fence")]
+)
+def test_a_cause_that_is_hard_to_see_is_named(text, hint):
+    with pytest.raises(InputError, match=hint):
+        Document("a.yaml", text)

@@ -22,6 +22,12 @@ MAX_ALIAS_VALUES = 1_000_000
 _TAG = "tag:yaml.org,2002:"
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+# Causes that are hard to see, and that the parser's messages do not name.
+_HINTS = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"(?:[:-]|^ *)\xa0": "replace the no-break space here or on the line above with a plain one",
+    r"^```": "remove the Markdown fence",
+}
 
 # YAML 1.2's core types. PyYAML's 1.1 types would turn `no`, `12:30` and `2024-05-01` into other things than text.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*)")
@@ -68,7 +74,10 @@ class Document:
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error).split("\n")[0]
-            raise InputError(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}") from None
+            line = mark.line + 1 if mark else 1
+            near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+            hint = next((f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, near, re.MULTILINE)), "")
+            raise InputError(f"{path}:{line}: not valid YAML: {problem}{hint}") from None
 
     def error(self, spec_error: SpecError) -> InputError:
         return InputError(f"{self.path}:{self.line_of(spec_error.path)}: {describe(spec_error)}")

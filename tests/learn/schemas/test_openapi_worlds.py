@@ -130,6 +130,7 @@ def test_schemas_that_all_refer_to_each_other_give_a_small_world(tmp_path):
         ("openapi: 3.0.0\npaths: {}", ":2: paths: the spec has no operations"),
         (HEAD + "      a: [b\n", ":6: not valid YAML"),
         ('{"swagger": "2.0",\n "paths": {]}', ":2: not valid JSON"),
+        ('// mine\n{"swagger": "2.0"}', ":1: not valid JSON"),
         ('{"swagger": "2.0",\n "paths": [1]}', ":2: paths: expected an object"),
         (HEAD + "      parameters:\n      - name: q\n", ":6: .*a parameter needs `in`"),
         (REFERRING % "#/components/responses/Gone", ":7: .*points to nothing"),
@@ -144,7 +145,7 @@ def test_a_broken_spec_gets_its_line_and_cause(tmp_path, text, message):
     (folder := tmp_path / "api").mkdir()
     (tmp_path / "outside.yaml").write_text("description: fine")
     (folder / "link.yaml").symlink_to(tmp_path / "outside.yaml")
-    (spec := folder / ("spec.json" if text[0] == "{" else "spec.yaml")).write_text(text)
+    (spec := folder / ("spec.json" if text[0] in "{/" else "spec.yaml")).write_text(text)
     with pytest.raises(simlayer.InputError, match=spec.name + message):
         world_of(spec, tmp_path)
     assert not (tmp_path / "world").exists()
@@ -153,6 +154,7 @@ def test_a_broken_spec_gets_its_line_and_cause(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("operation", "message"),
     [
+        ("      parameters:\n      - {name: q, in: path, schema: {}}\n", ':6: .*"required" is a required property'),
         ("      respones: {}\n", r":\d: paths./a.get: .*respones"),
         ("      parameters:\n      - {name: q, in: qurey, schema: {}}\n", r':6: .*parameters\[0\].in: "qurey"'),
         ("      parameters:\n      - name: q\n        in: query\n        schema: {type: strng}\n", ':8: .*"strng"'),

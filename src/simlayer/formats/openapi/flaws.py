@@ -46,7 +46,12 @@ def _cause(error: jsonschema_rs.ValidationError) -> jsonschema_rs.ValidationErro
     meant = [errors for errors in forms if all(getattr(each.kind, "property", "") != "$ref" for each in errors)]
     if not meant:
         return error
-    return min(meant, key=lambda errors: (len(errors), -len(errors[0].instance_path)))[0]
+    return min(meant, key=_distance)[0]
+
+
+def _distance(errors: list[jsonschema_rs.ValidationError]) -> tuple[bool, int, int]:
+    is_other_kind = any(error.instance_path[-1:] == ["in"] for error in errors)  # a parameter's place tells its form
+    return is_other_kind, len(errors), -len(errors[0].instance_path)
 
 
 def _message(error: jsonschema_rs.ValidationError) -> str:

@@ -1,6 +1,7 @@
 """A spec's files: its values with their lines, and what its references point to."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -74,7 +75,9 @@ class SpecFile:
         self.path, self.spec, self._text = path, spec, read_text(path)
         self.uri = (path.parent.resolve() / path.name).as_uri()
         if (data := jsontext.parsed(self._text)) is NOT_JSON:
-            if self.path.suffix.lower() == ".json" and self._text.lstrip().startswith("{"):
+            if self.path.suffix.lower() == ".json" and not re.search(
+                r"^(?:openapi|swagger):", self._text, re.MULTILINE
+            ):
                 self._refuse_bad_json()
             data = self._document.data
         self.root = Node(self, (), default_redactor().redact(data))
