@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import accumulate, count
+from itertools import accumulate, chain, count
 
 import msgspec
 from msgspec import Struct
@@ -22,7 +22,7 @@ Records = Iterable[tuple[int, Json]]
 
 def read_conversations(log: Log, records: Records) -> Iterator[Conversation]:
     """Yields each conversation once. Those that span several records come last, since any record may add to them."""
-    with closing(Spool()) as request_spool, closing(Spool()) as message_spool:
+    with closing(Spool()) as request_spool, closing(Spool()) as message_spool, closing(Spool()) as seen:
         requests, threads = _Requests(request_spool), Threads(message_spool)
 
         def whole() -> Iterator[Conversation]:
@@ -38,8 +38,15 @@ def read_conversations(log: Log, records: Records) -> Iterator[Conversation]:
                     else:
                         yield each
 
-        yield from _without_snapshots(whole())
-        yield from requests
+        for conversation in chain(_joined(whole()), requests):
+            # A tracer's export has a run once for each function that it passed through. Runs with a score are all kept.
+            replies = [reply for message in conversation.messages for reply in message.replies]
+            ids = [call.random_id for message in conversation.messages for call in message.calls]
+            is_new = [seen.claim(f"{reply.id} {jsontext.digest(reply.observation)}") for reply in replies if all(ids)]
+            if is_new and not any(is_new) and not conversation.about.score:
+                log.skip("conversations whose calls were all logged before", conversation.line)
+            else:
+                yield conversation
         yield from threads
 
 
@@ -50,16 +57,20 @@ def _graph_update(record: Json) -> list[Message]:
     return messages if {message.role for message in messages} in ({"assistant"}, {"tool"}) else []
 
 
-def _without_snapshots(conversations: Iterator[Conversation]) -> Iterator[Conversation]:
-    """Of neighbours that are one conversation, saved again as it grew, only the longest."""
+def _joined(conversations: Iterator[Conversation]) -> Iterator[Conversation]:
+    """Joins neighbours that are one conversation, saved in pieces or saved again as it grew."""
     held = None
     try:
         for each in conversations:
             if held and _is_snapshot(each, held):
                 continue
-            if held and not _is_snapshot(held, each):
+            if not held or _is_snapshot(held, each):
+                held = each
+            elif each.is_piece and held.about.thread == each.about.thread:
+                held = replace(held, messages=[*held.messages, *each.messages])
+            else:
                 yield held
-            held = each
+                held = each
     except InputError:  # what came before the damage is still good
         yield from filter(None, [held])
         raise

@@ -1,8 +1,9 @@
 """Finding the conversations in one record of a log, however it wraps them."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.formats.messages.shapes import messages_in, read_message
@@ -37,7 +38,8 @@ class Conversation(Struct):
 
     line: int
     messages: Iterable[Message]
-    about: About = field(default_factory=About)
+    about: About
+    is_piece: bool = False  # its messages name their conversation, which the next record may go on with
 
 
 class Request(Struct):
@@ -75,17 +77,24 @@ def conversations_in(value: Json, line: int, outer: JsonObject, depth: int = 0) 
         return
     if isinstance(value, list):
         if messages := messages_in(value):
-            yield Conversation(line, messages, about(outer))
+            named = {"conversation_id": name} if (name := objects_in(value)[0].get("conversation_id")) else {}
+            yield Conversation(line, messages, about(outer | named), is_piece=bool(named))
         else:
             yield from (found for item in value for found in conversations_in(item, line, outer, depth + 1))
     elif isinstance(value, dict):
         fields = outer | value
-        if conversation := _conversation_of(value, line, fields):
-            yield conversation
-        else:
-            # Beside its conversation, a run's record may hold prompts and settings that look like others.
-            inner = [found for item in value.values() for found in conversations_in(item, line, fields, depth + 1)]
-            yield from [each for each in inner if any(message.replies for message in each.messages)] or inner
+        own = _conversation_of(value, line, fields)
+        if own and _has_replies(own):
+            yield own
+            return
+        # Beside its conversation, a run's record may hold prompts and settings that look like others.
+        others = (item for key, item in value.items() if not own or key not in (*_MESSAGE_KEYS, *_REQUEST_KEYS))
+        inner = [found for item in others for found in conversations_in(item, line, fields, depth + 1)]
+        yield from list(filter(_has_replies, inner)) or ([own] if own else inner)
+
+
+def _has_replies(found: Conversation | Request) -> bool:
+    return any(message.replies for message in found.messages)
 
 
 def _conversation_of(record: JsonObject, line: int, fields: JsonObject) -> Conversation | Request | None:
@@ -100,11 +109,11 @@ def _conversation_of(record: JsonObject, line: int, fields: JsonObject) -> Conve
     said.tools = said.tools or tools_in_text(asked[0].text if asked and asked[0].is_system else "")
     is_request = bool(answered) or request is not record or "model" in request or "modelId" in request
     previous = as_label(first_of(response | request, "previous_response_id"))
-    is_whole = any(message.replies for message in answered) or (asked and asked[-1].role == "assistant")
-    if previous or (is_request and not is_whole):
+    is_run = any(message.replies for message in answered)  # the response is that of an agent, not of a model
+    is_finished = bool(asked) and asked[-1].role == "assistant"
+    if previous or (is_request and not is_run and not is_finished):
         return Request(line, asked, said, answered, as_label(response.get("id")), previous)
-    is_answered = bool(asked) and asked[-1].role == "assistant"
-    return Conversation(line, asked if is_answered else followed_by(asked, answered), said)
+    return Conversation(line, asked if is_finished and not is_run else followed_by(asked, answered), said)
 
 
 def request_in(value: Json) -> tuple[list[Message], JsonObject]:
@@ -112,6 +121,8 @@ def request_in(value: Json) -> tuple[list[Message], JsonObject]:
     request = as_object(value := unwrap_json(value))
     if not request:
         return _listed(value), {}
+    if only := read_message(request.get("new_message", request)):
+        return only, request
     for _ in range(_MAX_DEPTH):
         inner = [unwrap_json(request[key]) for key in _REQUEST_KEYS if key in request]
         messages = next(filter(None, map(_listed, [*map(request.get, (*_MESSAGE_KEYS, "prompt")), *inner])), None)
@@ -160,15 +171,22 @@ def response_in(value: Json, depth: int = 0) -> tuple[list[Message], JsonObject]
         if messages:
             return messages, holder or fields
     # A result of Vercel's AI SDK has the parts of each step.
-    steps = [step.get("content") for step in objects_in(fields.get("steps")) or [fields]]
-    return messages_in([{"role": "assistant", "content": parts} for parts in steps if objects_in(parts)]), fields
+    steps = [
+        objects_in(step.get("content")) or step.get("text") for step in objects_in(fields.get("steps")) or [fields]
+    ]
+    said = messages_in([{"role": "assistant", "content": parts} for parts in steps])
+    return [message for message in said if message.text or message.calls or message.replies], fields
 
 
 def followed_by(asked: list[Message], answered: list[Message]) -> list[Message]:
     """A request and its response as one conversation. A graph's output repeats its input, and may have more history."""
     if asked and comparable(asked[-1]) in map(comparable, answered):
         return [message for message in asked if message.is_system and message not in answered] + answered
-    return asked + answered
+    # An agent's result may come with the last of its requests, which has all but the end of the result.
+    first = next((call.random_id for message in answered for call in message.calls), None)
+    return (
+        list(takewhile(lambda message: not any(first and call.id == first for call in message.calls), asked)) + answered
+    )
 
 
 def comparable(message: Message) -> Json:

@@ -11,7 +11,7 @@ from simlayer.core.records import Observation
 from simlayer.formats.messages.content_parts import logged_call, logged_reply, tool_part
 from simlayer.formats.messages.tagged_text import calls_in_text, replies_in_text
 from simlayer.formats.pairing import NOT_RUN, LoggedCall, LoggedReply, Message
-from simlayer.formats.parts import as_label, as_text, objects_in, observation_of, text_of, unwrap_json
+from simlayer.formats.parts import as_text, objects_in, observation_of, text_of, unwrap_json
 
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -50,6 +50,8 @@ def read_message(value: Json) -> list[Message] | None:
         case {"author": str(author), "content": {"parts": list()} as content}:  # an event of the ADK
             said = [] if value.get("partial") else _with_role("user" if author == "user" else "assistant", content)
             return [replace(message, shape="adk") for message in said]
+        case {"user_content": dict()} | {"userContent": dict()}:
+            return _adk_invocation(value)
         case {"info": {"role": str(role)}, "parts": list()}:  # opencode's export
             return _with_role(role, value)
         case {"sessionID": _, "part": dict(part)}:  # its `run --format json`
@@ -70,7 +72,7 @@ def _role(name: str) -> str:
 
 def _with_role(name: str, fields: JsonObject) -> list[Message]:
     role, content = _role(name), fields.get("parts") or first_of(fields, "content", "contents", "message")
-    call_id = first_of(fields, "tool_call_id", "toolCallId")
+    call_id = fields.get("id") if fields.get("event.name") == "gen_ai.tool.message" else fields.get("tool_call_id")
     if call_id is not None and role != "assistant" and not fields.get("parts"):
         return [Message("tool", replies=[_tool_message(call_id, fields)])]
     if "function" in as_object(content):  # Langfuse lists the tools' definitions among the messages
@@ -87,8 +89,10 @@ def _with_role(name: str, fields: JsonObject) -> list[Message]:
         return [Message("assistant", text, calls, last.replies, "langchain" if is_langchain else "openai-chat")]
     if any(message.calls or message.replies for message in messages):
         return messages
-    if role in ("tool", "user") and (replies := replies_in_text(text)):
+    if replies := replies_in_text(role, text):
         return [Message("tool", replies=replies)]
+    if role not in _ROLES and "additional_kwargs" in fields:  # Langfuse has a tool's name in place of the role
+        return [Message("tool", replies=[_tool_message(None, fields | {"name": name})])]
     if role == "tool":
         return [Message("tool", replies=[_tool_message(None, fields)])]
     if invocations := objects_in(fields.get("toolInvocations")):  # version 4 of Vercel's AI SDK
@@ -145,12 +149,25 @@ def _tool_message(call_id: Json, fields: JsonObject) -> LoggedReply:
 
 def _pydantic_ai(fields: JsonObject) -> list[Message]:
     parts = objects_in(fields["parts"])
-    messages = [Message("instructions", fields["instructions"])] if as_label(fields.get("instructions")) else []
+    messages = [Message("instructions", text)] if (text := text_of(fields.get("instructions"))) else []
     for part in parts:
         if role := _PYDANTIC_ROLES.get(str(part.get("part_kind"))):
             messages += _from_parts(role, part.get("content"))
     tools = _from_parts("assistant" if fields["kind"] == "response" else "tool", list(filter(tool_part, parts)))
     return [*messages, *(message for message in tools if message.calls or message.replies)]
+
+
+def _adk_invocation(given: JsonObject) -> list[Message]:
+    """One turn of an eval set. It has events, or else a list of calls and one of replies."""
+    fields = {key.replace("_", "").lower(): value for key, value in given.items()}
+    between = {key.replace("_", "").lower(): value for key, value in as_object(fields.get("intermediatedata")).items()}
+    parts = [{"functionCall": call} for call in objects_in(between.get("tooluses"))]
+    parts += [{"functionResponse": reply} for reply in objects_in(between.get("toolresponses"))]
+    events = [{"role": "model", "parts": parts}, *objects_in(between.get("invocationevents"))]
+    return [
+        replace(each, shape="adk")
+        for each in messages_in([fields["usercontent"], *events, fields.get("finalresponse")])
+    ]
 
 
 def _responses_item(kind: str, item: JsonObject) -> list[Message] | None:

@@ -8,6 +8,8 @@ from simlayer.formats.messages.content_parts import logged_call, logged_reply
 from simlayer.formats.pairing import LoggedCall, LoggedReply, Message
 from simlayer.formats.parts import as_text, unwrap_literal
 
+_UNQUOTED = re.compile(r'\{"name": "(?P<name>[^"]+)", "content": (?P<content>.*)\}', re.DOTALL)
+
 
 def _between(tag: str, text: str) -> list[str]:
     """What follows each opening tag, up to the closing one. Generation often stops just before that."""
@@ -34,18 +36,22 @@ def _call(given: Json) -> LoggedCall:
     return logged_call(fields.get("id"), fields.get("name"), first_of(fields, "arguments", "parameters"))
 
 
-def replies_in_text(text: str) -> list[LoggedReply]:
-    if not text.lstrip().startswith("<tool_response>"):
+def replies_in_text(role: str, text: str) -> list[LoggedReply]:
+    """Many chat templates give replies in the user's name. Hermes' own program puts a line before them."""
+    if not (role in ("tool", "user") and text.lstrip().startswith(("<tool_response>", "Agent iteration "))):
         return []
     return [_reply(piece.removeprefix("\n").removesuffix("\n")) for piece in _between("tool_response", text)]
 
 
 def _reply(text: str) -> LoggedReply:
-    """Hermes wraps a reply with its tool's name. Other templates put it between the tags as it is."""
+    """Hermes wraps a reply with its tool's name, and may not quote it. Other templates have the reply as it is."""
     fields = as_object(unwrap_literal(text))
-    if not {"name", "content"} <= fields.keys() <= {"name", "content", "tool_call_id"}:
+    if not fields and (unquoted := _UNQUOTED.fullmatch(text)):
+        fields = unquoted.groupdict()
+    if fields.keys() - {"tool_call_id"} not in ({"name", "content"}, {"name", "result"}):
         fields = {"content": text}
-    return logged_reply(fields.get("tool_call_id"), fields.get("name"), Observation(as_text(fields["content"])))
+    content = as_text(first_of(fields, "content", "result"))
+    return logged_reply(fields.get("tool_call_id"), fields.get("name"), Observation(content))
 
 
 def tools_in_text(system_prompt: str) -> list[Json]:

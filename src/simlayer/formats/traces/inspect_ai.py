@@ -2,14 +2,18 @@
 
 import sys
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import takewhile
+
+from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Episode
 from simlayer.formats.log import Log
+from simlayer.formats.messages.shapes import messages_in
 from simlayer.formats.parts import as_label, as_text, objects_in, reward_of
 from simlayer.formats.registry import register_format
 from simlayer.formats.traces.reading import read_spans
@@ -83,25 +87,36 @@ def _spans(sample: JsonObject, trace: str) -> Iterator[Span]:
     events, messages = objects_in(sample.get("events")), objects_in(sample["messages"])
     opening = list(takewhile(lambda message: message.get("role") != "assistant", messages))
     yield Span(trace=trace, id="the sample", end=len(events) + 1, input=opening, output=messages, score=score)
-    begun = {str(event.get("id")): event for event in events if event.get("event") == "span_begin"}
+    yield from _event_spans(events, trace, {call.id for message in messages_in(messages) for call in message.calls})
+
+
+def _event_spans(events: list[JsonObject], trace: str, in_messages: set[str | None]) -> Iterator[Span]:
+    """A call has an event, and just before it a span that holds what the tool did. Here the two become one span."""
+    opened: dict[str, list[Span]] = defaultdict(list)
     for number, event in enumerate(events, 1):
-        own, parent = f"event {number}", as_label(event.get("span_id"))
-        if event.get("event") == "model":
-            yield Span(trace=trace, id=own, parent=parent, start=number, tools=event.get("tools"))
+        span = Span(trace=trace, id=f"event {number}", parent=as_label(event.get("span_id")), start=number)
+        if event.get("event") == "span_begin":
+            span.id, span.parent = str(event.get("id")), as_label(event.get("parent_id"))
+            opened[as_text(event.get("name")) if event.get("type") == "tool" else ""].append(span)
+        elif event.get("event") == "model":
+            yield replace(span, tools=event.get("tools"))
         elif event.get("event") == "tool" and not event.get("pending"):
-            if begun.get(str(parent), {}).get("type") == "tool":  # the event stands inside the span of its own call
-                own, parent = str(parent), as_label(begun.pop(str(parent)).get("parent_id"))
-            error = as_object(event.get("error"))
-            yield Span(
-                trace=trace,
-                id=own,
-                parent=parent,
-                name=as_text(event.get("function")),
-                start=number,
-                is_tool=True,
-                call_id=as_label(event.get("id")),
-                input=event.get("arguments"),
-                output=None if error else event.get("result"),
-                error=as_text(error.get("message")) if error else None,
+            name, call_id, error = (
+                as_text(event.get("function")),
+                as_label(event.get("id")),
+                as_object(event.get("error")),
             )
-    yield from (Span(trace=trace, id=own, parent=as_label(each.get("parent_id"))) for own, each in begun.items())
+            span = opened[name].pop(0) if opened[name] else span
+            # An agent's `submit` is replaced in the messages by its answer, and a handoff's calls are added to them.
+            if name != "submit" or call_id in in_messages:
+                yield replace(
+                    span,
+                    parent=None if call_id in in_messages else span.parent,
+                    name=name,
+                    is_tool=True,
+                    call_id=call_id,
+                    input=event.get("arguments"),
+                    output=None if error else event.get("result"),
+                    error=as_text(error.get("message")) if error else None,
+                )
+    yield from (span for spans in opened.values() for span in spans)

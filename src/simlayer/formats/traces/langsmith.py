@@ -6,7 +6,7 @@ from contextlib import closing
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.core.records import Episode
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_label, as_text, objects_in, scores_of, unwrap_literal
+from simlayer.formats.parts import as_label, as_text, objects_in, scores_of
 from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Spool
 from simlayer.formats.traces.reading import read_spans
@@ -46,13 +46,7 @@ def _spans(log: Log) -> Iterator[tuple[int, Span]]:
 
 
 def _span(run: JsonObject) -> Span:
-    extra, inputs, outputs = as_object(run.get("extra")), run.get("inputs"), run.get("outputs")
-    is_tool = run.get("run_type") == "tool"
-    if is_tool:  # what is not an object is logged as the only field of one
-        if list(as_object(inputs)) == ["input"] and isinstance(inner := unwrap_literal(inputs["input"]), dict):
-            inputs = inner
-        outputs = "" if outputs == {"output": None} else outputs
-        outputs = outputs["output"] if list(as_object(outputs)) == ["output"] else outputs or None
+    extra = as_object(run.get("extra"))
     feedback = {name: as_object(each).get("avg") for name, each in as_object(run.get("feedback_stats")).items()}
     return Span(
         trace=str(first_of(run, "trace_id", "parent_run_id", "id")),
@@ -61,10 +55,10 @@ def _span(run: JsonObject) -> Span:
         name=as_text(run.get("name")),
         start=timestamp(run.get("start_time")),
         end=timestamp(run.get("end_time")),
-        is_tool=is_tool,
         call_id=as_label(extra.get("tool_call_id")),
-        input=inputs,
-        output=outputs,
+        input=run.get("inputs"),
+        output=run.get("outputs") or None,
+        attributes={"langsmith.span.kind": run.get("run_type")},
         error=as_text(run.get("error")) or None,
         # A run's own `session_id` is that of its project.
         session=as_label(first_of(as_object(extra.get("metadata")), "thread_id", "session_id", "conversation_id")),

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain
+from math import inf, isfinite
 
 from msgspec import Struct
 
+from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.core.records import Episode, tool_id
 from simlayer.formats.log import Log
@@ -44,6 +46,10 @@ def read_spans(log: Log, spans: Iterable[tuple[int, Span]]) -> Iterator[Episode]
             if not seen.claim(f"{span.trace} {span.id}"):
                 log.skip("spans that were logged twice", line)
                 continue
+            if not isfinite(span.start):
+                raise InputError(
+                    f"{log.path}:{line}: span {span.id} starts at a time that is neither ISO 8601 nor a number"
+                )
             traces.add(span.trace, content := _content(line, span), span.start)
             starts[span.trace] = min(span.start, starts.get(span.trace, span.start))
             calls = (call for message in content.after or content.before for call in message.calls)
@@ -80,7 +86,8 @@ class _Groups:
 
 
 def _content(line: int, span: Span) -> _Content:
-    content = _Content(line, span.id, span.parent, span.start, max(span.start, span.end), span.score, tool_run(span))
+    end = span.end if span.start < span.end < inf else span.start
+    content = _Content(line, span.id, span.parent, span.start, end, span.score, tool_run(span))
     if content.run is None:
         content.before, content.after, content.tools = messages_of(span)
         if span.parent is None:
@@ -93,14 +100,16 @@ def _content(line: int, span: Span) -> _Content:
 
 
 def _plain_text(value: Json) -> str:
-    """A text, or the only field of an object, such as `{"question": ...}`."""
+    """A text, or the field of an object that is its only one or is named as a request is."""
     value = unwrap_json(unwrap_text(value))
-    only = next(iter(value.values())) if len(as_object(value)) == 1 else value
-    return only if isinstance(only, str) else ""
+    fields = as_object(value)
+    found = next(iter(fields.values())) if len(fields) == 1 else first_of(fields, "task", "question", "query", "input")
+    return next((text for text in (value, found) if isinstance(text, str)), "")
 
 
 def _episodes(log: Log, name: str, members: list[str], traces: Spool, replies: Spool) -> Iterator[Episode]:
-    timelines: dict[str, Timeline] = defaultdict(lambda: Timeline(replies))
+    owners: dict[str, Timeline] = {}
+    timelines: dict[str, Timeline] = defaultdict(lambda: Timeline(replies, owners))
     score: JsonObject = {}
     for trace in members:
         timelines[""].begin_trace()
@@ -116,13 +125,13 @@ def _episodes(log: Log, name: str, members: list[str], traces: Spool, replies: S
 def _add_trace(trace: str, traces: Spool, timelines: dict[str, Timeline]) -> JsonObject:
     """Adds each span to the timeline of the tool's span above it, or to the main one. Returns the trace's score."""
     tree = {each.id: (each.parent, each.run.name if each.run else None) for each in traces.records(trace, _Content)}
-    ending: list[tuple[float, int, str, list[Message]]] = []
+    ending: list[tuple[float, int, str, _Content]] = []
     score, roots = {}, []
     for number, span in enumerate(chain(traces.records(trace, _Content), [None])):
         # A span's output is known only at its end. Of those that end together, the inner one comes first.
         while ending and (span is None or ending[0][0] <= span.start):
-            time, _, agent, messages = heapq.heappop(ending)
-            timelines[agent].add_messages(messages, time)
+            time, _, agent, ended = heapq.heappop(ending)
+            timelines[agent].add_messages(ended.after, time, ended.parent is None)
         if span is None:
             break
         agent = _tool_above(span.id, tree)
@@ -130,8 +139,8 @@ def _add_trace(trace: str, traces: Spool, timelines: dict[str, Timeline]) -> Jso
         roots += [span] if any(span.outline) else []
         if span.run is None:
             timelines[agent].tools |= {tool_id(tool): tool for tool in tools_of(span.tools) or ()}
-            timelines[agent].add_messages(span.before, span.start)
-            heapq.heappush(ending, (span.end, -number, agent, span.after))
+            timelines[agent].add_messages(span.before, span.start, span.parent is None)
+            heapq.heappush(ending, (span.end, -number, agent, span))
         elif not agent or tree[agent][1] != span.run.name:  # else two tracers logged one call
             timelines[agent].add_run(span.run, f"{trace} {span.id}", span.start)
     for root in roots[:1]:

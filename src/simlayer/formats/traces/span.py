@@ -1,6 +1,7 @@
 """A span, whichever tracer logged it, and the messages that it holds."""
 
 from datetime import UTC, datetime
+from math import nan
 
 from msgspec import Struct
 
@@ -15,7 +16,12 @@ _TOOLS = ("gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools")
 _TYPE_NAMES = ("message", "message_content", "tool_call", "tool")
 # Attributes that hold a request or a response whole. The conventions for generative AI come first.
 _REQUESTS = ("gen_ai.input.messages", "ai.prompt.messages", "ai.prompt", "gcp.vertex.agent.llm_request")
-_RESPONSES = ("gen_ai.output.messages", "pydantic_ai.all_messages", "gcp.vertex.agent.llm_response")
+_RESPONSES = (
+    "gen_ai.output.messages",
+    "pydantic_ai.all_messages",
+    "all_messages_events",
+    "gcp.vertex.agent.llm_response",
+)
 # Attributes that hold whatever a function was given or returned.
 INPUTS = ("input.value", "traceloop.entity.input", "langfuse.observation.input")
 OUTPUTS = ("output.value", "traceloop.entity.output", "langfuse.observation.output")
@@ -42,14 +48,14 @@ class Span(Struct, kw_only=True):
 
 
 def timestamp(given: Json) -> float:
-    """A date, which is in UTC unless it says otherwise, or a number in any unit."""
+    """A date, in UTC unless it says otherwise, or a number in any unit. 0 if there is none, and NaN if it is bad."""
     try:
         if ":" not in str(given):
-            return float(given)
-        time = datetime.fromisoformat(given)
+            return float(given or 0)
+        time = datetime.fromisoformat(given.removesuffix(" UTC"))
         return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-    except (TypeError, ValueError, OverflowError):
-        return 0.0
+    except (TypeError, ValueError, OverflowError, AttributeError):
+        return nan
 
 
 def session_of(span: Span) -> Json:

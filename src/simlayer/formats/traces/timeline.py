@@ -43,6 +43,7 @@ class _Entry(Struct, eq=False):
     reply_digest: str = ""
     answered: float = inf  # when that was first seen
     run: _Run | None = None
+    is_aside: bool = True  # not yet seen in a history that is surely the agent's
 
     @property
     def call(self) -> LoggedCall:
@@ -52,13 +53,15 @@ class _Entry(Struct, eq=False):
 class Timeline:
     """Call `begin_trace`, then `add_messages` and `add_run` in the order of time; at the end, read `messages`."""
 
-    def __init__(self, replies: Spool) -> None:
-        self._replies = replies
+    def __init__(self, replies: Spool, owners: dict[str, "Timeline"]) -> None:
+        """The agents of one conversation share `owners`, since one may be shown the calls that another made."""
+        self._replies, self._owners = replies, owners
         self.tools: dict[str, Tool] = {}
         self._entries: list[_Entry] = []
         self._alike: dict[str, list[_Entry]] = defaultdict(list)
         self._by_id: dict[str | None, _Entry] = {}
-        self._prompts: dict[str, None] = {}
+        self._prompts: dict[str, bool] = {}  # with whether each is surely the agent's
+        self._with_history: set[int] = set()
         self._runs: list[_Run] = []
         self._trace, self._has_user = 0, False
 
@@ -73,32 +76,45 @@ class Timeline:
             _Run(replace(run, reply=None), key, _digest(run.reply) if run.reply else None, self._trace, time)
         )
 
-    def add_messages(self, messages: list[Message], time: float) -> None:
+    def add_messages(self, messages: list[Message], time: float, is_root: bool) -> None:
         """Adds what is new in a history, or in any part of one."""
-        self._prompts |= {message.text: None for message in messages if message.is_system}
-        asked = [message for message in messages if message.role == "user" and message.text]
+        asked = [message for message in messages if message.role == "user" and message.text.strip()]
         listed: dict[_Entry, bool] = {}  # with whether it is new
         waiting, since = list[_Entry](), 0
         for message in messages:
             words = [Message(message.role, message.text)] if message.text.strip() and not message.is_system else []
             if asked and message is asked[-1]:  # the user may say again what they said in an earlier trace
-                since, self._has_user = self._trace, True
+                is_earlier = self._has_user and not self._known(words[0], listed, self._trace)
+                since, self._has_user = 0 if is_earlier else self._trace, True
             waiting = [] if message.calls else waiting
-            for piece in words + [Message("assistant", calls=[call]) for call in message.calls]:
+            own = [c for c in message.calls if not c.random_id or self._owners.setdefault(c.random_id, self) is self]
+            for piece in words + [Message("assistant", calls=[call]) for call in own]:
                 known = self._known(piece, listed, since)
                 listed[entry := known or self._new(piece, time)] = known is None
                 waiting += [entry] if piece.calls else []
             for reply in message.replies:
                 self._answer(reply, waiting, time)
         self._place(listed)
+        has_calls = any(message.calls or message.replies for message in messages)
+        self._with_history |= {self._trace} if has_calls and asked else set()
+        for entry in listed:
+            entry.is_aside &= not (has_calls or is_root)
+        for prompt in (message.text for message in messages if message.is_system):
+            self._prompts[prompt] = has_calls or self._prompts.get(prompt, False)
 
     def add_outline(self, asked: str, answered: str, start: float, end: float) -> None:
         """Adds the plain input and output of a whole trace, where its messages lack them."""
         own = [entry for entry in self._entries if entry.trace == self._trace]
+        last = next((entry.message for entry in reversed(own) if self._counts(entry)), Message(""))
         if asked and not self._has_user:
             self._entries.insert(len(self._entries) - len(own), self._new(Message("user", asked), start))
-        if answered and not (own and own[-1].message.role == "assistant" and own[-1].message.text):
-            self._entries.append(self._new(Message("assistant", answered), end or inf))
+        if answered and not (last.role == "assistant" and last.text):
+            self._entries.append(entry := self._new(Message("assistant", answered), end or inf))
+            entry.is_aside = False
+
+    def _counts(self, entry: _Entry) -> bool:
+        """A guardrail, a judge or a writer of titles may call a model in the same trace. Their words do not count."""
+        return not entry.is_aside or entry.trace not in self._with_history
 
     def _known(self, piece: Message, listed: dict[_Entry, bool], since: int) -> _Entry | None:
         """Equal calls with different ids are different calls, but one copy of a call may lack its id."""
@@ -138,13 +154,14 @@ class Timeline:
     def messages(self) -> Iterator[Message]:
         """The conversation, with each call once, and its reply in the same message."""
         unseen = self._match_runs()
-        yield from (Message("system", prompt) for prompt in self._prompts)
+        prompts = [prompt for prompt, is_sure in self._prompts.items() if is_sure] or self._prompts
+        yield from (Message("system", prompt) for prompt in prompts)
         # A run that no message shows goes after the last entry that is not later than it.
         merged: list[_Entry] = []
         for entry in reversed(self._entries):
             while unseen and (unseen[-1].trace, unseen[-1].time) >= (entry.trace, entry.time):
                 merged.append(unseen.pop())
-            merged.append(entry)
+            merged += [entry] if self._counts(entry) else []
         for entry in [*unseen, *reversed(merged)]:
             calls, reply = entry.message.calls, entry.reply
             if entry.run:
@@ -167,17 +184,20 @@ class Timeline:
                 if found := next((e for e in free[run.trace] if e.answered >= run.time and fits(run, e)), None):
                     free[run.trace].remove(found)
                     found.run, found.time = run, run.time
+                    if fits is _SIGNS[-1]:  # a guess, so the call and the reply must come from one source
+                        found.run, found.message = (None, found.message) if found.reply else (run, Message("assistant"))
                 else:
                     left.append(run)
         return [_Entry(Message("assistant"), run.trace, run.time, run=run) for run in left]
 
     def _call_of(self, run: ToolRun) -> LoggedCall:
         schema = as_object(self.tools.get(run.name, {}).get("inputSchema"))
-        names = [n for n in run.parameters or as_object(schema.get("properties")) if n not in (run.named or ())]
-        left_out = _NOT_KEPT if run.named is None else _NO_NAME if len(run.unnamed) > len(names) else None
-        return LoggedCall(
-            None, run.name, dict(zip(names, run.unnamed, strict=False)) | (run.named or {}), None, left_out
-        )
+        parameters, named, unnamed = run.parameters or list(as_object(schema.get("properties"))), run.named, run.unnamed
+        if list(named or ()) == ["input"] and len(parameters) == 1:  # what tracers call an argument that has no name
+            named, unnamed = {}, list((named or {}).values())
+        names = [name for name in parameters if name not in (named or ())]
+        left_out = _NOT_KEPT if named is None else _NO_NAME if len(unnamed) > len(names) else None
+        return LoggedCall(None, run.name, dict(zip(names, unnamed, strict=False)) | (named or {}), None, left_out)
 
 
 def _likeness(piece: Message) -> str:
@@ -189,13 +209,15 @@ def _digest(reply: Observation) -> str:
 
 
 def _best_reply(returned: Observation | None, told: LoggedReply | None) -> LoggedReply | None:
-    """What the span has, unless that is only the tracer's spelling of what the model was told.
+    """What the span has, unless that is only the tracer's spelling or wrapping of what the model was told.
 
     The span has a failure's bare message, and a framework may shorten what it tells the model.
     """
     if returned is None or told is None:
         return LoggedReply(None, None, returned) if returned else told
-    best = told.observation if _digest(returned) == _digest(told.observation) else returned
+    value, seen = unwrap_literal(returned.text), unwrap_literal(told.observation.text)
+    is_same = value == seen or any(unwrap_literal(field) == seen for field in as_object(value).values())
+    best = told.observation if is_same else returned
     return replace(told, observation=replace(best, is_error=returned.is_error or told.observation.is_error))
 
 
@@ -210,7 +232,10 @@ def _has_name(run: _Run, entry: _Entry) -> bool:
 def _has_arguments(run: _Run, entry: _Entry) -> bool:
     """Whether the span shows every argument of the call, under its name or under none."""
     given: JsonObject = entry.call.arguments or {}
-    named, unnamed = run.shown.named or {}, list(map(as_text, run.shown.unnamed))
+    named, unnamed = (
+        run.shown.named or {},
+        list(map(as_text, run.shown.unnamed or [(run.shown.named or {}).get("input")])),
+    )
     return all(named[key] == value if key in named else as_text(value) in unnamed for key, value in given.items())
 
 

@@ -15,6 +15,7 @@ from simlayer.formats.parts import (
     as_text,
     is_mcp_result,
     mcp_observation,
+    objects_in,
     observation_of,
     unwrap_json,
     unwrap_literal,
@@ -26,6 +27,7 @@ _MARKS = {
     "openinference.span.kind": "TOOL",
     "traceloop.span.kind": "tool",
     "langfuse.observation.type": "tool",
+    "langsmith.span.kind": "tool",
     "ai.operationId": "ai.toolCall",
 }
 _NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
@@ -38,6 +40,8 @@ _ARGUMENTS = (
 _RESULTS = ("gen_ai.tool.call.result", "gen_ai.output", "gcp.vertex.agent.tool_response", "tool_response")
 _JSON_RESULTS = ("ai.toolCall.result", "ai.toolCall.output", "traceloop.entity.output")  # a text is in quotes
 _MERGED = "(merged tools)"  # the ADK's span for parallel calls, each of which has its own too
+_LANGSMITH = "langsmith.span.kind"  # it logs what is not an object as the only field of one
+_HIDDEN = "__REDACTED__"  # what OpenInference logs when it is told to hide values
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOOL_MESSAGE = re.compile(rf"(?:ToolMessage\()?content=({_QUOTED}),? .*\btool_call_id='([^']*)'(.*)", re.DOTALL)
 _EXCEPTION = re.compile(rf"[\w.]+\(({_QUOTED})\)")
@@ -63,20 +67,28 @@ def tool_run(span: Span) -> ToolRun | None:
     name = as_label(first_of(attributes, *_NAMES)) or span.name.removeprefix("execute_tool ")
     if name == _MERGED:
         return None
-    given = span.input if span.input is not None else first_of(attributes, *_ARGUMENTS, *INPUTS)
+    given = _first_kept(*map(attributes.get, _ARGUMENTS), span.input, *map(attributes.get, INPUTS))
+    if _LANGSMITH in attributes and list(fields := as_object(unwrap_json(given))) == ["input"]:
+        given = as_object(unwrap_literal(fields["input"])) or ({} if fields["input"] in ({}, "{}") else fields)
     schema = as_object(unwrap_json(attributes.get("tool.parameters")))
     reply, answered = _reply(span)
     call_id = span.call_id or as_label(first_of(attributes, *_IDS)) or answered
     return ToolRun(name, call_id, *_arguments(given), list(as_object(schema.get("properties", schema))), reply)
 
 
+def _first_kept(*values: Json) -> Json:
+    return next((value for value in values if value not in (None, _HIDDEN)), None)
+
+
 def _arguments(given: Json) -> tuple[JsonObject | None, list[Json]]:
     match value := unwrap_literal(given):
         case None:
             return None, []
+        case str() if value.startswith(('{"', "{'")):  # cut off at the tracer's limit
+            return None, []
         case "":
             return {}, []
-        case {"input_str": text, "tags": _} | {"input_str": text, "kwargs": _}:  # OpenLLMetry's, for LangChain
+        case {"input_str": text} if value.keys() & {"inputs", "tags", "kwargs"}:  # OpenLLMetry's, for LangChain
             return _arguments(value.get("inputs") or text)
         case {"type": "tool_call", "args": dict(named)}:
             return named, []
@@ -94,10 +106,14 @@ def _arguments(given: Json) -> tuple[JsonObject | None, list[Json]]:
 def _reply(span: Span) -> tuple[Observation | None, str | None]:
     """The reply, and the id of the call if the reply is a message that names it."""
     attributes, failed = span.attributes, span.error is not None
-    places = [span.output, first_of(attributes, *_RESULTS), unwrap_text(first_of(attributes, *_JSON_RESULTS))]
+    quoted, plain = first_of(attributes, *_JSON_RESULTS), first_of(attributes, *OUTPUTS)
     is_json = attributes.get("output.mime_type") == "application/json"
-    places.append(unwrap_text(first_of(attributes, *OUTPUTS)) if is_json else first_of(attributes, *OUTPUTS))
-    result = next((place for place in places if place is not None), None)
+    given = span.output
+    if _LANGSMITH in attributes and list(fields := as_object(unwrap_json(given))) == ["output"]:
+        given = "" if fields["output"] is None else fields["output"]
+    result = _first_kept(
+        first_of(attributes, *_RESULTS), given, unwrap_text(quoted), unwrap_text(plain) if is_json else plain
+    )
     if result is None or (failed and result == ""):
         return Observation(bare_message(span.error or ""), is_error=True) if failed else None, None
     match value := unwrap_literal(result):
@@ -109,6 +125,9 @@ def _reply(span: Span) -> tuple[Observation | None, str | None]:
             result, failed = value.get("content", inner), failed or value.get("is_error") is True
     if message := _tool_message(value):
         return replace(message[0], is_error=failed or message[0].is_error), message[1]
+    # In an attribute, tracers write an object as its `repr`. Rows of tuples are more likely the tool's own text.
+    if result == plain and given is None and unwrap_json(result) is result and (as_object(value) or objects_in(value)):
+        result = value
     if is_mcp_result(value):
         return mcp_observation(value, failed), None
     return observation_of(result, failed), None
