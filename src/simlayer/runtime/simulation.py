@@ -40,6 +40,7 @@ class Simulation:
         "_queue",
         "_task",
         "config",
+        "failure",
         "sim_state",
         "violations",
         "world",
@@ -56,6 +57,7 @@ class Simulation:
     ) -> None:
         self.world, self.config, self.sim_state, self.violations = world, config, sim_state, violations
         self._task, self._constraints = task, constraints
+        self.failure: Exception | None = None  # the simulator's own, once it was raised into an agent's tool code
         self._lock = threading.Lock()
         self._queue: tuple[asyncio.AbstractEventLoop, asyncio.Lock] | None = None
 
@@ -283,7 +285,10 @@ class Simulation:
 
         Raises:
             InputError: The simulation was started without a task.
+            SimlayerError: The simulator failed under `intercept` or `Functions`, even if the agent went on.
         """
+        if self.failure is not None:
+            raise self.failure
         return grade(self.fork(), answer)
 
     def patch(self) -> str:

@@ -8,6 +8,7 @@ from simlayer.faults.injector import SECONDS_PER_CALL
 from simlayer.rules.repair import reconcile
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
+from simlayer.world.dependence import looks_like_write
 from simlayer.world.doubt import IN_DOUBT, SURE
 from simlayer.world.python import source as python_source
 from simlayer.world.sim_state import EpisodeConfig, Outcome, Remembered, SimState
@@ -79,7 +80,10 @@ def observe(
 ) -> SimState:
     """The simulation's state after a call whose reply is known."""
     if (tool := world.toolbox.find(action.tool, action.server)) is None:
-        return refuse(sim_state, action, truth)[1]
+        after = refuse(sim_state, action, truth)[1]
+        if truth.failed or not looks_like_write({"name": action.tool}):
+            return after
+        return replace(after, writes=Writes(action, after.writes), unexplained=Writes(action, after.unexplained))
     call = Call(world, config, sim_state, tool, action)
     if call.engine and call.argument_problem:
         return refuse(sim_state, call.action, truth)[1]
