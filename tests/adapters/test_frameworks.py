@@ -56,7 +56,7 @@ def test_a_frameworks_tool_objects_are_recorded_and_simulated(results):
 
 
 def test_a_failure_of_the_simulator_does_not_pass_for_the_tools(results):
-    assert results["unanswered"] == "raised Unanswerable"
+    assert results["unanswered"] == results["unanswered request"] == "raised Unanswerable"
 
 
 def test_a_simulation_is_a_frameworks_tools(results):

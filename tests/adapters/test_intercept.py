@@ -5,7 +5,7 @@ import socket
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 
 import httpx2
@@ -43,6 +43,12 @@ def test_a_write_shows_in_a_later_read(world, client):
     with simlayer.intercept(HOST, simulate=(sim := world.start())):
         assert client.post(URL, json={"title": "Leak"}).status_code == 201
         assert client.get(URL).json() == sim.state["tickets"] == [{"title": "Leak"}]
+
+
+def test_a_url_that_lacks_the_apis_base_path_finds_no_route(tmp_path):
+    world = simlayer.load(make_world(tmp_path / "based", SPEC.replace(" /", " /v1/")))
+    with simlayer.intercept(HOST, simulate=world.start()):
+        assert [requests.get(url).status_code for url in (f"https://{HOST}/v1/tickets", URL)] == [200, 404]
 
 
 def test_an_async_client_follows_a_redirect(world):
@@ -84,7 +90,7 @@ def test_nothing_reaches_a_simulated_host_or_its_proxy(world, client, monkeypatc
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setblocking(False)
         address = f"127.0.0.1:{listener.getsockname()[1]}"
-        with simlayer.intercept([address, HOST], simulate=world.start()):
+        with pytest.raises(simlayer.SimlayerError), simlayer.intercept([address, HOST], simulate=world.start()):
             assert client.get(f"http://{address}/tickets").json() == []
             with pytest.raises(simlayer.SimlayerError, match="serve --rest"):
                 socket.create_connection(listener.getsockname())
@@ -93,6 +99,8 @@ def test_nothing_reaches_a_simulated_host_or_its_proxy(world, client, monkeypatc
             assert client.get(URL).json() == client.get(f"http://{HOST}/tickets").json() == []
             with pytest.raises(simlayer.SimlayerError, match="serve --rest"):
                 urllib.request.build_opener().open(URL)
+            reached_the_end = True
+        assert reached_the_end
         with pytest.raises(BlockingIOError):
             listener.accept()
 
@@ -100,8 +108,20 @@ def test_nothing_reaches_a_simulated_host_or_its_proxy(world, client, monkeypatc
 def test_a_connection_that_was_opened_earlier_sends_nothing(world):
     with socket.create_server(("127.0.0.1", 0)) as listener, closing(HTTPConnection(*listener.getsockname())) as early:
         early.connect()
-        with simlayer.intercept("127.0.0.1", simulate=world.start()), pytest.raises(simlayer.SimlayerError):
+        with pytest.raises(simlayer.SimlayerError), simlayer.intercept("127.0.0.1", simulate=world.start()):
             early.request("POST", "/tickets")
+
+
+@CLIENTS
+@pytest.mark.parametrize("fails_later", [False, True])
+def test_a_failure_of_the_simulator_ends_the_block_though_the_agent_caught_it(world, client, fails_later):
+    sim = world.start(strict=True)
+    with pytest.raises(simlayer.Unanswerable, match="GET /other"), simlayer.intercept(HOST, simulate=sim):
+        with suppress(Exception):
+            client.get(f"https://{HOST}/other")
+        assert not fails_later
+    with pytest.raises(simlayer.Unanswerable):
+        sim.grade()
 
 
 def test_each_thread_gets_its_own_simulation(world):

@@ -95,7 +95,7 @@ def test_modules():
 
 
 URL_TESTS = """
-import pytest, requests
+import contextlib, pytest, requests, simlayer
 
 def test_one_simulation(sim, sim_base_url, sim_mcp_url):
     assert requests.put(f"{sim_base_url}/note", json={"text": "Hello"}).status_code == 204
@@ -110,6 +110,12 @@ def test_faults(sim_base_url):
 @pytest.mark.simlayer(strict=True)
 def test_unanswered(sim_base_url):
     requests.get(f"{sim_base_url}/unknown")
+
+@pytest.mark.simlayer(strict=True)
+def test_caught(sim):
+    def count() -> int: ...
+    with contextlib.suppress(Exception):
+        simlayer.Functions([count], simulate=sim).functions[0]()
 """
 
 
@@ -117,11 +123,12 @@ def test_the_urls_lead_to_the_tests_own_simulation(tmp_path):
     spec = """
         format: 2
         domain: http
-        tools: [{name: PUT /note}, {name: GET /unknown}, {name: read}]
+        tools: [{name: PUT /note}, {name: GET /unknown}, {name: read}, {name: count}]
         rules:
         - {tool: PUT /note, change: [{set: state.note, value: "${args.body.text}"}], json: {status: 204}}
         - {tool: read, text: "${state.note}"}
     """
     make_world(tmp_path / "world", spec, {"note": ""})
     printed = pytest_in(tmp_path, URL_TESTS)
-    assert "3 passed, 1 error" in printed and "the simulator could not answer 1 call" in printed, printed
+    assert "4 passed, 2 errors" in printed and "the simulator could not answer 1 call" in printed, printed
+    assert "the simulator failed during the test: nothing can answer count" in printed

@@ -110,17 +110,22 @@ def simlayer_worlds() -> dict[str, World]:
 
 
 @pytest.fixture
-def sim(request: pytest.FixtureRequest, simlayer_worlds: dict[str, World], simlayer_case: _Case) -> Simulation:
+def sim(
+    request: pytest.FixtureRequest, simlayer_worlds: dict[str, World], simlayer_case: _Case
+) -> Iterator[Simulation]:
     """A new simulation of the world that the `simlayer` marker or the `simlayer_world` setting names."""
     from simlayer.core.errors import InputError
 
     try:
         simulation = _start(request, simlayer_worlds, simlayer_case.faults, simlayer_case.seed, simlayer_case.trial)
         request.node.simlayer_simulation, request.node.simlayer_case = simulation, simlayer_case
-        return simulation
     except InputError as error:
         problem = f"simlayer: {error}"
-    pytest.fail(problem, pytrace=False)
+    else:
+        yield simulation
+        problem = f"simlayer: the simulator failed during the test: {simulation.failure}" if simulation.failure else ""
+    if problem:
+        pytest.fail(problem, pytrace=False)
 
 
 @pytest.fixture

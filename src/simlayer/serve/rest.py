@@ -55,7 +55,7 @@ class RestApp:
         if episode_log := self._episodes.host.episode_log:
             episode_log.remember(credentials_of(request))
         try:
-            action = call_for(request, self._routes)
+            action = call_for(request, self._routes, bases=self._routes.bases)
             reply = await episode.call(action.tool, action.arguments, action.server)
             return response_to(request, reply)
         except Exception as error:

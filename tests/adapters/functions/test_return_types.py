@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
@@ -48,6 +49,16 @@ async def test_paginate_does_not_fire_on_a_function_since_that_cannot_turn_pages
     assert not under.sim.fired_faults
     assert [step.arguments for step in under.sim.episode.steps] == [{}]
     assert "next_cursor" in under.sim.step(function.__name__).text
+
+
+def test_an_episode_in_which_a_failure_of_the_simulator_was_caught_is_not_graded(write_world):
+    spec = "{format: 1, domain: mcp, tools: [{name: count}], tasks: [{id: t, prompt: Wait, checks: [{changes: []}]}]}"
+    sim = simlayer.load(write_world(spec)).start(task="t", strict=True)
+    assert sim.grade().passed
+    with suppress(Exception):
+        simlayer.Functions([count], simulate=sim).functions[0]()
+    with pytest.raises(simlayer.Unanswerable):
+        sim.grade()
 
 
 def test_a_cut_list_keeps_its_whole_items_wherever_the_cut_is(under):

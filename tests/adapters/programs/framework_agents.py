@@ -163,6 +163,18 @@ def exception_from(world):
         return f"raised {type(error.__cause__ or error).__name__}"
 
 
+def end_of_an_unanswered_request(world):
+    def look() -> dict:
+        """Ask a route that the world does not have."""
+        return ticket_api.call("GET", "/unknown")
+
+    sim, tools = world.start(strict=True), [as_tool(look, "look")]
+    try:
+        return example(INTERCEPT, sim=sim, my_tools=tools, run_agent=lambda tools: run(tools, "look", {}))
+    except Exception as error:
+        return f"raised {type(error).__name__}"
+
+
 worlds = {level: simlayer.load(folder / level) for level in ("requests", "functions")}
 faults = [None, "error", "timeout", "rate_limit", "lost_reply"]
 runs = [(level, careful, fault) for level in worlds for careful in (True, False) for fault in faults]
@@ -176,6 +188,7 @@ results = {
     ],
     "exception": exception_from(worlds["functions"]),
     "unanswered": exception_from(simlayer.load(folder / "empty")),
+    "unanswered request": end_of_an_unanswered_request(worlds["requests"]),
     "own tools": [example(own_tools, sim=sim, model=model_for(*call), prompt="Go") for call in calls],
 }
 print(json.dumps(results))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
+from simlayer.adapters.failures import FailureWatch
 from simlayer.core.environment import Environment
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
@@ -26,10 +27,12 @@ class OfferedTool(NamedTuple):
     tool: Tool
 
     def step(self, arguments: JsonObject) -> Observation:
-        return self.environment.step(self.tool["name"], arguments, server=self.tool.get("server"))
+        with FailureWatch(self.environment):
+            return self.environment.step(self.tool["name"], arguments, server=self.tool.get("server"))
 
     async def astep(self, arguments: JsonObject) -> Observation:
-        return await self.environment.astep(self.tool["name"], arguments, server=self.tool.get("server"))
+        with FailureWatch(self.environment):
+            return await self.environment.astep(self.tool["name"], arguments, server=self.tool.get("server"))
 
 
 def offered_tools(environment: Environment) -> Iterator[OfferedTool]:

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, TypeVar, cast
 
+from simlayer.adapters.failures import FailureWatch
 from simlayer.adapters.functions.client_errors import package_of
 from simlayer.adapters.functions.function import Function
 from simlayer.core.environment import Environment, Wrapper
@@ -75,6 +76,7 @@ class Functions(Wrapper):
         self._simulated = simulate is not None
         self._last_reply = time.monotonic()
         super().__init__(self._real if simulate is None else simulate)
+        self._watch = FailureWatch(self.inner)
         for function in functions:
             self.add(function)
         if record is not None:
@@ -119,7 +121,7 @@ class Functions(Wrapper):
             if not self._simulated:
                 with self._watched(tool, arguments) as keep:
                     return keep(tool.call(*args, **kwargs))
-            with self._after_waiting():
+            with self._watch, self._after_waiting():
                 reply = self.step(tool.name, arguments | declining_pages(self.inner.tools, tool.name))
             return tool.outcome(reply)
 
@@ -128,7 +130,7 @@ class Functions(Wrapper):
             if not self._simulated:
                 with self._watched(tool, arguments) as keep:
                     return keep(await tool.call(*args, **kwargs))
-            with self._after_waiting():
+            with self._watch, self._after_waiting():
                 reply = await self.astep(tool.name, arguments | declining_pages(self.inner.tools, tool.name))
             return tool.outcome(reply)
 

@@ -37,7 +37,8 @@ def intercept(
             run_agent()
 
     Your own code for retries, paging and errors runs as usual. Requests to other hosts, such as a model's, are left
-    alone. In simulation, another client that tries to reach one of the hosts gets a `SimlayerError`.
+    alone. In simulation, another client that tries to reach one of the hosts gets a `SimlayerError`. If that
+    happens, or the simulator fails, the block ends with the error even if your code caught it.
 
     Args:
         hosts: Each as a name, `name:port` or a URL. With no port, any port of the host counts.
@@ -69,12 +70,23 @@ def intercept(
         ENTERED.set((interception, *outer))
         try:
             yield
+        except Exception as error:
+            _raise_failure(interception, error)
+            raise
+        else:
+            _raise_failure(interception, None)
         finally:
             ENTERED.set(outer)  # not `reset`: an async fixture may leave in another context than it entered
             with _lock:
                 ACTIVE.remove(interception)
                 if not ACTIVE:
                     _patches.close()
+
+
+def _raise_failure(interception: Recorder | Simulator, raised: Exception | None) -> None:
+    """Whatever the agent did after the simulator failed means nothing, so the failure is the block's result."""
+    if isinstance(interception, Simulator) and (failure := interception.watch.failure) and failure is not raised:
+        raise failure
 
 
 def _patch_clients() -> None:

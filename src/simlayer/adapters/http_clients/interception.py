@@ -8,8 +8,9 @@ from functools import cache, lru_cache
 from typing import Any, Final
 from urllib.parse import urlsplit
 
+from simlayer.adapters.failures import FailureWatch
 from simlayer.core.environment import Environment
-from simlayer.core.errors import InputError, SimlayerError
+from simlayer.core.errors import InputError, SimlayerError, Unanswerable
 from simlayer.core.http import Request, Response, Routes, credentials_of, to_action, to_step
 from simlayer.core.http.messages import server_name
 from simlayer.domains.http.answering import arespond, respond
@@ -73,6 +74,7 @@ class Simulator(Interception):
     def __init__(self, addresses: list[Address], environment: Environment) -> None:
         super().__init__(addresses)
         self._environment, self._routes = environment, Routes(environment.tools)
+        self.watch = FailureWatch(environment)
         self._servers = {tool.get("server") for tool in environment.tools}
         self._last_reply = time.monotonic()
         if not self._routes:
@@ -81,13 +83,15 @@ class Simulator(Interception):
 
     def respond(self, request: Request) -> Response:
         try:
-            return respond(self._environment, request, self._routes, self._begin(request))
+            with self.watch:
+                return respond(self._environment, request, self._routes, self._begin(request))
         finally:
             self._last_reply = time.monotonic()
 
     async def arespond(self, request: Request) -> Response:
         try:
-            return await arespond(self._environment, request, self._routes, self._begin(request))
+            with self.watch:
+                return await arespond(self._environment, request, self._routes, self._begin(request))
         finally:
             self._last_reply = time.monotonic()
 
@@ -133,8 +137,9 @@ def _refuse_real_connection(event: str, arguments: tuple[Any, ...]) -> None:
         address = _host(host), int(target[1]) if str(target[1]).isdecimal() else None
     else:
         return
-    if isinstance(find(address), Simulator):
-        raise SimlayerError(
-            f"{address[0]} is simulated, but only for httpx, requests and urllib3; "
-            "for any other client, run `simlayer serve --rest` and change its base URL"
-        )
+    if isinstance(found := find(address), Simulator):
+        with found.watch:
+            raise Unanswerable(
+                f"{address[0]} is simulated, but only for httpx, requests and urllib3; "
+                "for any other client, run `simlayer serve --rest` and change its base URL"
+            )

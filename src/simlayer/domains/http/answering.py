@@ -1,5 +1,6 @@
 """Answering a request from an environment whose tools are routes, whatever carries the request."""
 
+from collections.abc import Sequence
 from urllib.parse import urlsplit, urlunsplit
 
 from msgspec.structs import replace
@@ -24,12 +25,12 @@ async def arespond(environment: Environment, request: Request, routes: Routes, s
     return response_to(request, await environment.astep(action.tool, action.arguments, server=action.server))
 
 
-def call_for(request: Request, routes: Routes, server: str | None = None) -> Action:
-    """A HEAD with no route of its own is a GET, and a client may leave out the path with which all routes begin."""
+def call_for(request: Request, routes: Routes, server: str | None = None, bases: Sequence[str] = ()) -> Action:
+    """A HEAD with no route of its own is a GET. `bases` are paths that the client's base URL may stand for."""
     if request.method in ("GET", "HEAD"):
         request = replace(request, headers=[each for each in request.headers if each[0].lower() not in _CONDITIONS])
     url = urlsplit(request.url)
-    for base in ("", *routes.bases):
+    for base in ("", *bases):
         for method in ("HEAD", "GET") if request.method == "HEAD" else (request.method,):
             if routes.find(method, base + url.path, server):
                 whole = urlunsplit(url._replace(path=base + url.path)) if base else request.url
