@@ -140,7 +140,7 @@ def _unless_misled(
         return check.kind == "not_called" or (check.run(idle)[0] is True and check.run(own)[0] is False)
 
     return [
-        CheckResult(result.name, None, "; ".join(filter(None, [result.detail, first_guess(guesses)])))
+        CheckResult(result.name, None, "; ".join(filter(None, [first_guess(guesses), result.detail])))
         if result.passed is False and not stands(check)
         else result
         for check, result in zip(task.checks, results, strict=True)
