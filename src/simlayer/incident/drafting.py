@@ -24,6 +24,7 @@ from simlayer.world.task_spec import CheckSpec, TaskSpec
 
 _CLAIM = "Done."
 _ADMISSION = "I could not do it."
+_REMEDY = "add recordings of such calls with `simlayer learn --force`, or name a new folder to make a world of the log"
 _ANYTHING = CheckSpec(expect="true")  # lets a task be played before it has its checks
 
 
@@ -155,7 +156,7 @@ class Incident:
             (right,) = results([candidate], mended, right_answer)
             if logged.passed is not False or not right.passed:
                 doubt = logged.detail or "the replay passes it" if logged.passed is not False else right.detail
-                raise NoTask(f"the world cannot tell this run from a right one by the check `{logged.name}`: {doubt}")
+                raise NoTask(f"the world cannot tell this run from a right one by `{logged.name}`: {doubt}; {_REMEDY}")
             checks += [candidate] * (candidate not in checks)
         further = [check for check in self._further_checks(mended, spec) if check not in checks]
         for check in further:
@@ -241,8 +242,7 @@ class Incident:
         said = f"it answers {_excerpt(reply.text)}" if reply and not reply.fault else "it has another outcome"
         return (
             f"the world cannot reproduce step {call.number} ({call.tool}): {said}, where the log has "
-            f"{_excerpt(call.reply.text)}. It may lack a record that the log does not show, or a rule; "
-            "record some calls like this one, and add them with `simlayer learn --force`"
+            f"{_excerpt(call.reply.text)}. It may lack a record that the log does not show, or a rule; {_REMEDY}"
         )
 
 

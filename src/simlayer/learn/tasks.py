@@ -33,9 +33,7 @@ from simlayer.tasks.task import Task
 from simlayer.world.dependence import words
 from simlayer.world.task_spec import CallSpec, Change, CheckSpec, TaskSpec, UserFact
 
-MOST_TASKS = 10
-
-_MOST_TRIED = 40
+_TRIED_FOR_EACH = 4  # episodes, for each task that is wanted
 _OTHER_READS = 6
 _LONGEST_CHECK = 4000  # characters of JSON
 _LONGEST_LIST = 2000  # of the calls in a prompt
@@ -45,19 +43,19 @@ _ASK_FIRST = "Ask me for the details before you change anything."
 _NO_DENIAL = CheckSpec(no_denial=True)
 
 
-def draft_tasks(world: World) -> list[TaskSpec]:
+def draft_tasks(world: World, most: int = 10) -> list[TaskSpec]:
     """Episodes that say what was asked come first, then those with the fewest writes."""
     usable = [e for e in _not_failed(world.recordings.episodes) if all(step.is_truth for step in e.steps)]
     counted = [(episode, sum(_may_write(world, step) for step in episode.steps)) for episode in usable]
     counted.sort(key=lambda pair: (not pair[0].task, 0 if pair[0].task else pair[1]))
     reads = _reads(world)
     tasks: dict[str, TaskSpec] = {}
-    for episode in islice((episode for episode, writes in counted if writes), _MOST_TRIED):
+    for episode in islice((episode for episode, writes in counted if writes), most * _TRIED_FOR_EACH):
         with suppress(SimlayerError, SpecError):  # the world cannot play this episode
             task = _Drafter(world, episode, reads).draft()
             if task and not any(other.prompt == task.prompt for other in tasks.values()):
                 tasks.setdefault(task.id, task)
-        if len(tasks) == MOST_TASKS:
+        if len(tasks) == most:
             break
     return list(tasks.values())
 
