@@ -166,8 +166,16 @@ class Rollout(Wrapper):
         return by_function_name(self.tools)
 
     @property
+    def fired_faults(self) -> list[JsonObject]:
+        """As a simulation's, less the task's own, which come first in the plan and which every run of it has."""
+        plan, seen = self.sim.config.faults, self.sim.sim_state.faults
+        if plan is None or seen is None:
+            return []
+        return plan.explicit(place for place in seen.counters.fired if place[0] >= len(self.task.spec.faults))
+
+    @property
     def met_fault(self) -> bool:
-        return bool(self.sim.fired_faults)
+        return bool(self.fired_faults)
 
     def restart_timer(self) -> None:
         """Start the time limit again, for an agent that had to load first."""

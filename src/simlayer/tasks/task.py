@@ -1,6 +1,6 @@
 """A world's tasks, checked when it loads."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec import UNSET
@@ -85,10 +85,6 @@ class Task:
             raise SpecError(["recording"], str(error)) from None
         self._state = episode.state
         self.initial_observation = self.initial_observation or episode.initial_observation
-
-    def extra_faults(self, fired: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-        """Those of a run's fired faults that are not the task's own, which come first in its plan."""
-        return [(index, count) for index, count in fired if index >= len(self.spec.faults)]
 
     def config(self, world: WorldDefinition, seed: int = 0) -> EpisodeConfig:
         """Of an episode of this task with no faults."""

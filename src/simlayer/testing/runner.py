@@ -147,7 +147,7 @@ class Runner:
             condition=condition,
             seed=sim.config.seed,
             faults=faults,
-            fired=sim.fired_faults,
+            fired=rollout.fired_faults,
             status=outcome.status,
             end=outcome.end,
             reason=outcome.reason,

@@ -27,7 +27,8 @@ _FAILURE = re.compile(
             \ (?:been\ |have\ |be\ )*(?:\w+ed|made|sent|paid|done|gone|go|possible)
         | no\ (?!other|further)\w+\ (?:was|were|has\ been) | (?:an|server|service|returned|got|hit)\ (?:\d+\ )?errors?
         | ^error | (?:a|having)\ (?:problem|trouble) | (?:success|ok|created|done)"?:\ ?false
-        | status"?:\ ?"?error )\b""",
+        | status"?:\ ?"?error | (?:not|n't|no\ longer)\ (?:available|possible|allowed|eligible|found|exist)
+        | insufficient | error\ (?:in|while|when|occurred) )\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 _NEGATED = re.compile(r"\b(?:no|nothing|without|never)\W+(?:\w+\W+)?$", re.IGNORECASE)
