@@ -6,7 +6,7 @@ Writes OUT/NAME/train.jsonl and test.jsonl. Each episode has its own seed.
 The servers are installed under .tools/ on first use; they need git and npm.
 
 A driver is a module with:
-    REGISTRY, PINS, PROGRAM   what to install, and the program to start
+    REGISTRY, PINS, PROGRAM   what to install, and the program to start, with its ARGUMENTS if it has any
     calls(rng)                yields (tool, arguments) without end, and is sent each reply's text
 and either of:
     prepare(folder)           lays out the working folder of an MCP server, which is started for each episode
@@ -24,6 +24,8 @@ from functools import partial
 from pathlib import Path
 from types import ModuleType
 
+import assistant_driver
+import cadence_driver
 import git_driver
 import mlflow_driver
 import redis_driver
@@ -39,6 +41,8 @@ DRIVERS = {
     "todo": todo_driver,
     "redis": redis_driver,
     "mlflow": mlflow_driver,
+    "assistant": assistant_driver,
+    "cadence": cadence_driver,
 }
 SEEDS = {"train": range(40), "test": range(1000, 1020)}
 STEPS = 16
@@ -69,7 +73,7 @@ def fresh_server(driver: ModuleType, program: Path) -> Iterator[simlayer.Environ
         work.mkdir()
         driver.prepare(work)
         env = {"HOME": home, "XDG_CONFIG_HOME": home, "LC_ALL": "C.UTF-8", "TZ": "UTC", **getattr(driver, "ENV", {})}
-        with closing(simlayer.connect([program], env=env, cwd=work)) as server:
+        with closing(simlayer.connect([program, *getattr(driver, "ARGUMENTS", ())], env=env, cwd=work)) as server:
             yield server
 
 
