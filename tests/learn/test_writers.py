@@ -48,3 +48,12 @@ def test_a_write_that_is_named_like_a_read_is_found_and_learned(learned):
     sim = world.start()
     sim.step("check_guest", {"name": "new"})
     assert sim.step("list_guests").text == '["new"]'
+
+
+def test_one_whose_texts_show_in_other_replies_stays_a_write(learned):
+    def run(n):
+        text = f"plan {'abcdef'[n] * 4}"
+        board = f"Board {n * 37 % 101}: {text}, due in {n * 53 % 89} days"
+        return episode(n, ("brainstorm", {"idea": text}, "qwerty"[n] * 5), ("show_board", {"page": n}, board))
+
+    assert "brainstorm" in learned([run(n) for n in range(6)]).dependencies.writers

@@ -117,12 +117,14 @@ def _replies(rule: RuleSpec) -> bool:
 
 def _doubtful(contents: Contents, tables: Program, steps: Counter[str], explained: Counter[str]) -> set[str]:
     """The tools whose rules over records are too weak to build on, and those that need them."""
-    changed, found = tables.changed_keys(), set[str]()
+    changed, found, world = tables.changed_keys(), set[str](), tables.world(contents)
     given = {key for state in (contents.state, *(e.state or {} for e in contents.recordings)) for key in state}
     for group in groups(tables, keys=changed | tables.keys(tables.rules) - given):
         # A table that only replies have filled may be the memory of a formula.
         is_memory = not (keys := tables.keys(group)) & changed and not keys <= given
-        if is_memory or sum(explained[tool] for tool in group) < _SETTLED * sum(steps[tool] for tool in group):
+        # An acknowledgement is right with any tables.
+        telling = [tool for tool in group if any(rule.reads_state for rule in world.rules_of(tool))]
+        if is_memory or sum(explained[tool] for tool in telling) < _SETTLED * sum(steps[tool] for tool in telling):
             found |= group
     reads = {t for t in found if tables.keys([t]) <= given and not any(rule.change for rule in tables.rules[t])}
     alone = _explained(contents, tables.taking(Program(), found - reads)) if reads else Counter()

@@ -4,7 +4,7 @@ Everything is held out: replies, conditions, changes, and the state that was pie
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from simlayer.core.records import Action, Episode
 from simlayer.learn.measuring import Tally
 from simlayer.learn.program import Program
+from simlayer.learn.untried_flags import doubt_untried_flags
 from simlayer.rules.rule import Rule, fire_first
 from simlayer.rules.spec import Evidence, RuleSpec
 from simlayer.runtime.replay import Replayer
@@ -132,18 +133,24 @@ def set_confidences(rules: Sequence[RuleSpec], counts: Tally, verdicts: Sequence
     for verdict in verdicts:
         if verdict.rule is not None:
             votes[verdict.rule][verdict.right, owners.get(verdict.place)] += 1
-    results: defaultdict[int | None, list[bool]] = defaultdict(list)
-    twins: dict[int | None, int | None] = {}
-    for fold_rule, found in votes.items():
-        (_, owner), _ = max(found.items(), key=lambda entry: (entry[0][0], entry[1]))
-        twins[fold_rule] = owner
-        results[owner] += [right for right, _ in found.elements()]
+    twins = {rule: max(found, key=lambda vote: (vote[0], found[vote]))[1] for rule, found in votes.items()}
+
+    def confidences(unsure: Collection[int | None]) -> dict[int | None, float]:
+        """A miss after a write by one of these rules does not count, since the reply will be in doubt."""
+        results: defaultdict[int | None, list[bool]] = defaultdict(list)
+        for verdict in verdicts:
+            if verdict.rule and (verdict.right or not any(owners.get(place) in unsure for place in verdict.after)):
+                results[twins[verdict.rule]].append(verdict.right)
+        return {id(rule): confidence(results[id(rule)], _MOST_MISSES) for rule in rules}
+
+    # The second round may find a write sure after all. The third then counts the misses that it had excused.
+    measured = confidences(())
+    for _ in range(2):
+        measured = confidences({None, *(rule for rule, value in measured.items() if value < SURE)})
     for rule in rules:
-        if rule.learned is not None:
-            # Two rules may have been given one record of evidence.
-            rule.learned = replace(
-                rule.learned, confidence=min(rule.learned.confidence, confidence(results[id(rule)], _MOST_MISSES))
-            )
+        if rule.learned is not None:  # two rules may have been given one record of evidence
+            rule.learned = replace(rule.learned, confidence=min(rule.learned.confidence, measured[id(rule)]))
+    doubt_untried_flags(rules, counts)
     _note_changes_that_hold(rules, verdicts, owners | {v.place: twins[v.rule] for v in verdicts if v.rule})
 
 
@@ -158,7 +165,7 @@ def _note_changes_that_hold(
         for writer in {owners.get(place) for place in culprits or verdict.after}:
             reads[writer].append(verdict.right)
     for rule in rules:
-        if rule.learned and rule.change and len(own := reads[id(rule)]) >= _FEWEST_READS:
+        if rule.learned and len(own := reads[id(rule)]) >= _FEWEST_READS:
             is_needed = IN_DOUBT < rule.learned.confidence < SURE
             rule.learned.changes_hold = is_needed and own.count(False) <= _MOST_MISREAD * len(own)
 

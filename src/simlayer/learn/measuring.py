@@ -1,6 +1,6 @@
 """Running a learned world over all its recordings, to state how each rule did."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -8,18 +8,21 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from simlayer.core.overlay import State
 from simlayer.core.progress import Progress
-from simlayer.core.records import Episode, Observation, Step
+from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.rules.rule import Rule
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.replay import replay_all
 from simlayer.runtime.world import World
 from simlayer.world.call import Call
-from simlayer.world.doubt import confidence
+from simlayer.world.doubt import ALMOST_SURE, IN_DOUBT, SURE, confidence
 from simlayer.world.python.source import outcome_of
 
 _RECENT_FIRINGS = 30
 _RECENT_WRITES = 50  # of those that nothing explains, how many a reply is counted against
+_FEWEST_EPISODES = 4  # in which a sure rule applied, or a third of all if that is less
+_FEWEST_UNUSUAL = 3  # replies, unless a sure rule's are all the same
 
 
 class Firing(NamedTuple):
@@ -28,9 +31,10 @@ class Firing(NamedTuple):
     episode: str
     number: int  # of the step, from 1
     step: Step
+    state: State  # before it
     reply: Observation | None
     right: bool
-    in_doubt: bool  # the world would not have been sure of the reply, whatever the rule's confidence
+    excused: bool  # it was wrong where the world would not have been sure, whatever the rule's confidence
 
 
 class Tally(Struct):
@@ -44,6 +48,7 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
     counts = Tally(defaultdict(list), Counter(), Counter())
     for done, (episode, steps) in enumerate(replay_all(world, episodes, predict=False)):
         progress("measuring rules", done, len(episodes))
+        unsure: deque[Action] = deque(maxlen=_RECENT_WRITES)
         for replayed in steps:
             if (call := replayed.real_call()) is None:
                 continue
@@ -52,9 +57,8 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
                 counts.explained[tool.id] += replayed.matches(outcome_of(call, call.code_result).reply)
             elif fired := call.fired:
                 right = replayed.matches(fired.reply)
-                firing = Firing(
-                    episode.id, replayed.index + 1, step, fired.reply, right, _is_in_doubt(call, fired.rule)
-                )
+                excused = not right and _is_in_doubt(call, fired.rule, unsure)
+                firing = Firing(episode.id, replayed.index + 1, step, call.scope["state"], fired.reply, right, excused)
                 counts.firings[id(fired.rule.spec)].append(firing)
                 counts.explained[tool.id] += right
                 writers = {write.tool_id for write in islice(call.sim_state.unexplained, _RECENT_WRITES)}
@@ -62,11 +66,21 @@ def tally(world: World, episodes: Sequence[Episode], progress: Progress) -> Tall
             elif call.engine and not tool.inputs.problem(step.arguments):
                 by_rules = replace(call.request, sources=frozenset(["rule"]))
                 counts.explained[tool.id] += replayed.matches(call.engine.engine.answer(by_rules).reply)
+            if call.writes and call.code_result is None and call.fired and _casts_doubt(call.fired.rule):
+                unsure.append(call.action)
     return counts
 
 
-def _is_in_doubt(call: Call, rule: Rule) -> bool:
+def _casts_doubt(write: Rule) -> bool:
+    changes_hold = write.spec.learned is not None and write.spec.learned.changes_hold
+    return write.confidence <= IN_DOUBT if changes_hold else write.confidence < SURE
+
+
+def _is_in_doubt(call: Call, rule: Rule, unsure: Sequence[Action]) -> bool:
+    """`unsure` are the episode's writes that a simulation would not have been sure of."""
     if rule not in call.world.rules_of(call.tool.id):  # the copy that stands for it where `sure_if` is false
+        return True
+    if any(call.world.state_flow.affects(write, call.action) for write in unsure):
         return True
     return rule.reads_state and any(call.sim_state.unexplained.affecting(call.action, call.world.dependencies))
 
@@ -74,14 +88,26 @@ def _is_in_doubt(call: Call, rule: Rule) -> bool:
 def stamp(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
     """The learned rules that ever applied, each with its support and accuracy."""
     kept = []
+    episodes = {firing.episode for firings in counts.firings.values() for firing in firings}
     for rule in rules:
         if rule.learned is not None and (support := len(firings := counts.firings[id(rule)])):
             right = sum(firing.right for firing in firings)
             rule.learned.support, rule.learned.accuracy = support, int(1000 * right / support) / 1000
             # Early on a shared back end little is known yet, and a rule that was kept must face the newest episodes.
             recent = firings[-max(support // 2, _RECENT_FIRINGS) :]
-            trials = [firing.right for firing in recent if firing.right or not firing.in_doubt] or [False] * len(recent)
-            rule.learned.confidence = min(rule.learned.confidence, confidence(trials))
+            trials = [firing.right for firing in recent if not firing.excused] or [False] * len(recent)
+            most = 1 if _is_varied(firings, len(episodes)) else ALMOST_SURE
+            rule.learned.confidence = min(rule.learned.confidence, confidence(trials), most)
             rule.learned.checksum = rule.checksum()
             kept.append(rule)
     return kept
+
+
+def _is_varied(firings: Sequence[Firing], episodes: int) -> bool:
+    """Whether a rule's cases differ enough to show that it fits for a reason."""
+    # The calls of one episode repeat each other, and a guard may fit an accident of a few episodes.
+    if len({firing.episode for firing in firings}) < min(_FEWEST_EPISODES, episodes // 3):
+        return False
+    # Many formulas give the usual reply, such as 0, and one or two others.
+    ((_, usual),) = Counter(firing.step.observation for firing in firings).most_common(1)
+    return not 0 < len(firings) - usual < _FEWEST_UNUSUAL

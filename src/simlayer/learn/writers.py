@@ -5,7 +5,7 @@ outright that it writes is always believed.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from simlayer.core import jsontext
@@ -26,8 +26,8 @@ _WORD = re.compile(r"\w+")
 
 
 def unnamed_writers(world: World, repeats: Mapping[str, Sequence[Repeat]]) -> set[str]:
-    """The tools that are named like reads, though other tools' replies change after them, and only after them."""
-    writers, found = world.dependencies.writers, set[str]()
+    """The tools whose names do not say that they write, though other tools' replies show that they do."""
+    writers, found = world.dependencies.writers, _traced_writers(world)
     for reader, pairs in repeats.items():
         tests = [
             (pair.agree, {call.tool_id for call in pair.between} - {reader})
@@ -59,13 +59,36 @@ def only_reads(world: World, tool: ToolEntry, repeats: Mapping[str, Sequence[Rep
     return _informs(tool, steps) and not _may_have_changed_a_reply(world, tool, repeats)
 
 
+def _traced_writers(world: World) -> set[str]:
+    """Of the tools whose names say nothing, those whose new texts show in other tools' replies later."""
+    entries, traces = world.toolbox.entries, defaultdict(set)
+    unnamed = {tool for tool in world.dependencies.writers if not has_write_verb(entries[tool].definition)}
+    shown = _texts(world.stored_state) if unnamed else set()
+    for episode in world.recordings.episodes if unnamed else ():
+        given: dict[str, str] = {}  # the tool that was given each text
+        shown |= _texts(episode.state or {})
+        for step in episode.steps[:_MOST_STEPS]:
+            tool, sent = step.action.tool_id, _texts(step.arguments)
+            for text in (text for text in given if given[text] != tool and text not in sent):
+                traces[given[text]].update([text] * (text in step.observation))
+            if tool in unnamed:
+                given |= {text: tool for text in sent - shown - given.keys() if len(_WORD.findall(text)) > 1}
+            shown |= _texts(jsontext.parsed(step.observation)) - sent
+    return {tool for tool, texts in traces.items() if len(texts) > _ENOUGH}
+
+
+def _texts(data: jsontext.Json) -> set[str]:
+    return {leaf for _, leaf in leaves(data) if isinstance(leaf, str)}
+
+
 def _hints(tool: ToolEntry) -> jsontext.JsonObject:
     return tool.definition.get("annotations") or {}
 
 
 def _may_have_changed_a_reply(world: World, tool: ToolEntry, repeats: Mapping[str, Sequence[Repeat]]) -> bool:
-    """Whether a reply changed after it, with no tool between that says that it writes."""
+    """Whether a reply changed after it, with no tool between that says that it writes or whose rules do."""
     outright = {name for name, entry in world.toolbox.entries.items() if has_write_verb(entry.definition)}
+    outright |= {name for name, rules in world.rules.items() if any(rule.changes for rule in rules)}
     changed = (pair for pairs in repeats.values() for pair in pairs if pair.same_origin and not pair.agree)
     betweens = ({call.tool_id for call in pair.between} for pair in changed)
     return any(tool.id in between and between.isdisjoint(outright) for between in betweens)

@@ -18,12 +18,12 @@ from simlayer.world.recordings import Recordings
 from simlayer.world.toolbox import ToolEntry
 
 SURE = 0.9  # from this confidence on, an answer is promised to be right 98 times in 100
+ALMOST_SURE = 0.89
 IN_DOUBT = 0.7  # the most that is left of a confidence, for either reason
 
 _PRIOR = 0.6  # the confidence of what was never tried; it weighs as much as one trial
 _FEWEST_TRIALS = 4  # before it can be sure
 _MOST_MISSES = 0.03  # of its trials
-_ALMOST_SURE = 0.89
 _RECENT_WRITES = 50  # how far back a repeat is looked for
 _MOST_FIELDS = 30  # the keys of an object with more are data
 _ITEMS = "[]"
@@ -36,7 +36,7 @@ def confidence(results: Sequence[bool], most_misses: float = _MOST_MISSES) -> fl
     """The smoothed share of trials that were right. It reaches `SURE` only if enough were, and nearly all."""
     share = round((sum(results) + _PRIOR) / (len(results) + 1), 3)
     is_sure = len(results) >= _FEWEST_TRIALS and results.count(False) <= most_misses * len(results)
-    return share if is_sure else min(share, _ALMOST_SURE)
+    return share if is_sure else min(share, ALMOST_SURE)
 
 
 class StateFlow(Dependencies):

@@ -10,7 +10,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import KeyPath, get_in
 from simlayer.learn.records.keys import is_time
 from simlayer.learn.records.model import Call, Table, Timeline
-from simlayer.learn.records.sources import hole, joined_source, literal, path_source
+from simlayer.learn.records.sources import hole, joined_source, literal, path_source, scalar_at
 from simlayer.rules.functions import as_text
 from simlayer.rules.spec import ChangeSpec
 
@@ -57,7 +57,8 @@ class IdCounter(NamedTuple):
     accuracy: float
     among: tuple[str, str] | None = None  # the highest is that of the rows with this value in this column
 
-    def next_source(self, table: Table) -> str:
+    def next_source(self, table: Table, skipped: str | None = None) -> str:
+        """`skipped` is an expression for the number of ids that the same call took before."""
         if self.name is None:
             numbers = self.spelling.read(path_source("x", (self.column,)))
             test = "" if table.given or (self.column,) in table.key else f" if {self.column!r} in x"  # if seen in part
@@ -65,7 +66,8 @@ class IdCounter(NamedTuple):
             last = f"max([{numbers} for x in {rows}{test}] + [{self.start}])"
         else:
             last = self._last(self._arguments, "before")
-        return self.spelling.write(f"{last} + {self.step}")
+        further = "" if skipped is None else f" + {skipped}" + f" * {self.step}" * (self.step != 1)
+        return self.spelling.write(f"{last} + {self.step}{further}")
 
     def moved(self, value: str, parents: Sequence[str] | None = None, each: str | None = None) -> list[ChangeSpec]:
         """The change by which the counter passes an id."""
@@ -137,7 +139,7 @@ def _fit(
         unseen[each.call.timeline] += each.is_made and not each.row and not parents
         if (number := spelling.number(each.row.get(column))) is not None:
             number -= unseen[each.call.timeline] * each.is_made
-            runs[each.call.timeline, "/".join(as_text(each.row.get(parent)) for parent in parents)].append(
+            runs[each.call.timeline, "/".join(as_text(scalar_at(each.row, (parent,))) for parent in parents)].append(
                 (number, each)
             )
     made = {group: [number for number, each in run if each.is_made] for group, run in runs.items()}

@@ -125,15 +125,21 @@ def _is_plain(site: Site) -> bool:
 
 
 def _forget_others(found: FullList) -> ChangeSpec:
-    """A record that a full list lacks was deleted by someone else. A longer list than any so far may be one page."""
+    """A record that a full list lacks was deleted by someone else.
+
+    A list as long as any so far may be one page, if a recorded one was, or if its length is a round number.
+    """
     site, column = found.site, str(found.site.table.key[-1][0])
     items = path_source("reply", site.path[:-1])
     longest = max(site.counts[call] for call in found.calls)
     tests = [f"get(item, {name!r}) == {path_source('args', path[1:])}" for name, path in found.parent.items()]
     where = " and ".join([*tests, f"get(item, {column!r}) not in shown"])
+    is_whole = f"len(shown) < {max(longest, _SHORTEST_PAGE)}"
+    if all(_shows_all(site, call, found.parent) for call in found.calls if site.counts[call] == longest):
+        is_whole = f"({is_whole} or len(shown) % 5 != 0)"
     return ChangeSpec(
         each=f"shown in [pluck({items}, {column!r})]",
-        when=f"{found.is_bare} and len(shown) < {max(longest, _SHORTEST_PAGE)}",
+        when=f"{found.is_bare} and {is_whole}",
         delete=site.table.source(),
         where=where,
     )

@@ -135,6 +135,7 @@ class Effects:
             outcome.inserted, outcome.let = target if insert else None, {}
             self._name_targets(outcome)
             self._inserts[outcome], outcome.shown_lets = [], {}
+            outcome.new_records = insert and insert.new_records
             if insert:
                 if tuple(target.by) != target.table.key:  # a value that only happens to be new each time
                     target.by = {}
@@ -193,6 +194,9 @@ class Effects:
             ]
         outcome.change += list(passed_on(outcome, self.references, self.histories))
         outcome.change += batch_changes(outcome.items) if outcome.items else ()
+        if outcome.items and (made := outcome.items.new_records):
+            outcome.let |= made.let
+            outcome.shown_lets = outcome.shown_lets | made.shown_lets
         if (gone := outcome.deleted) is not None:
             deletions = [ChangeSpec(delete=gone.place), *cascades(outcome, gone, self.references, self.histories)]
             outcome.change += [replace(each, when=gone.variable if gone.is_optional else None) for each in deletions]

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import KeyPath
 from simlayer.learn.records.effects import Effects
-from simlayer.learn.records.model import HIDDEN, Call, Outcome, Table, Target
+from simlayer.learn.records.model import EACH, HIDDEN, Call, Outcome, Table, Target
 from simlayer.learn.records.proposals import is_namesake
 from simlayer.learn.records.queries.arguments import Argument, all_of, arguments_of
-from simlayer.learn.records.sources import literal, optional_source, path_source, run, same
+from simlayer.learn.records.sources import FAILED, literal, optional_source, path_source, run, same
 from simlayer.learn.records.views import spread
+from simlayer.world.dependence import removes
 
 _ENOUGH_RECORDS = 5  # for a column and an argument to be equal by more than chance
 _MOST_CALLS = 300
@@ -57,6 +58,8 @@ class Familiar:
             if target is not outcome.inserted and not target.is_optional:
                 named = _named(target)
                 yield from (f"{named.exists} and {test}" for test in self._tried_states(named))
+                if target is outcome.deleted or removes(outcome.tool):
+                    yield self._tried_use(target)
         for named in self._lists:
             states = self._tried_states(named) if outcome.change else ()
             yield f"all({all_of([named.exists, *self._same_parent(named), *states])} for x in {named.items})"
@@ -99,6 +102,36 @@ class Familiar:
         for column, states in self._effects.states_of(named.table).items():
             if rows and (untried := [state for state in states if all(row.get(column) != state for row in rows)]):
                 yield f"{optional_source(named.row, (column,))} not in {literal(untried)}"
+
+    def _tried_use(self, target: Target) -> str | None:
+        """A record that others refer to is often refused deletion, or only deactivated. Both cases must be recorded."""
+        named = _named(target)
+        uses = [
+            f"{child.rows_source('before')}.where({column!r}, '==', {path_source(named.row, path)})"
+            for child, column, path in self._references_to(target.table)
+        ]
+        if not uses:
+            return None
+        in_use, records = " or ".join(dict.fromkeys(uses)), self._effects.histories
+        seen = {
+            bool(value)
+            for call in self._accepted
+            if (value := run(in_use, call.scope)) is not FAILED and (history := records.named_by(target, call))
+            if value or history.is_made or target.table.given  # unseen records may refer to an older one
+        }
+        return f"not ({named.exists}) or {'' if True in seen else 'not '}({in_use})" if len(seen) == 1 else None
+
+    def _references_to(self, table: Table) -> Iterator[tuple[Table, str, KeyPath]]:
+        """The tables that refer to this one, with the column that does, and the field whose value it holds."""
+        for child, parent, columns in self._effects.references:
+            if parent is table and len(columns) == 1:
+                yield from ((child, column, path) for path, column in columns.items())
+        for inner in (site for site in table.sites if site.embedded and len(table.key) == 1):
+            holder = inner.path[:-1] if inner.path[-1] == EACH else inner.path
+            for outer in (site for site in inner.outcome.sites if site.path == holder[:-1] and holder):
+                is_parent = any(r.child is table and r.parent is outer.table for r in self._effects.references)
+                if (column := outer.columns.get(str(holder[-1]))) and not is_parent:
+                    yield outer.table, f"{column}.{table.key[0][0]}", table.key[0]
 
 
 def _named(target: Target) -> _Named:

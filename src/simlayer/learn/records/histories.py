@@ -133,9 +133,8 @@ class Histories:
         for outcome in successes:
             outcome.targets += self._unshown_targets(outcome)
             if outcome.item_of is not None:  # the other arguments are the whole call's business
-                outcome.targets = [
-                    t for t in outcome.targets if any(path[1] == outcome.item_of for path in t.by.values())
-                ]
+                own = ("args", outcome.item_of) if outcome.item_results is None else ("reply",)
+                outcome.targets = [t for t in outcome.targets if any(at[: len(own)] == own for at in t.by.values())]
             for target in outcome.targets:
                 target.variable = variable_name(target.table.noun, [other.variable for other in outcome.targets])
         for call in (call for timeline in timelines for call in timeline.calls):
@@ -224,7 +223,8 @@ class Histories:
             ]
         used = {list(target.by.values())[-1] for target in outcome.targets if tuple(target.by) == target.table.key}
         options: list[tuple[float, Target, KeyPath]] = []
-        for handle in (handle for handle in handles if handle not in used):
+        # A batch's result names the item's record. The arguments can only complete its key.
+        for handle in (h for h in handles if h not in used and (outcome.item_results is None or h[0] == "reply")):
             values = [value for call in outcome.calls if type(value := call.at(handle)) in (str, int)]
             tables = {table: None for value in values for table in self._tables_with.get(value, ())}
             if handle[0] == "reply" and (filled := self._filled_table(outcome, values)):

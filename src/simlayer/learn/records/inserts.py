@@ -7,15 +7,16 @@ from typing import NamedTuple
 from simlayer.core.compare.times import is_precise
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
+from simlayer.learn.records.batches import MadeUp, new_records
 from simlayer.learn.records.changes import field_changes, namesake_cases, needed_arguments, spread_argument
 from simlayer.learn.records.counters import Appearance, IdCounter, fit_counter
 from simlayer.learn.records.histories import UNSEEN, Event, Histories, History
 from simlayer.learn.records.keys import is_time, usual_arguments
-from simlayer.learn.records.model import Call, Outcome, Table, Target
+from simlayer.learn.records.model import Call, NewRecords, Outcome, Table, Target
 from simlayer.learn.records.naming import unused, variable_name
 from simlayer.learn.records.proposals import random_proposal
 from simlayer.learn.records.sources import fields_of, hole, optional_source, path_source, run, same, scalar_at
-from simlayer.learn.records.values import Case, Fitter, Value, blank_like
+from simlayer.learn.records.values import Case, Fitter, Value, blank_like, object_source
 from simlayer.learn.search.writing import template
 from simlayer.rules.expression import Scope
 from simlayer.rules.spec import ChangeSpec
@@ -32,6 +33,7 @@ class Insert(NamedTuple):
     shown_lets: JsonObject
     change: list[ChangeSpec]
     counters: list[IdCounter]
+    new_records: NewRecords | None  # the same for all the items of a batch
 
 
 def may_insert(outcome: Outcome, target: Target, histories: Histories) -> bool:
@@ -121,11 +123,18 @@ def fit_insert(
     change += [
         moved for counter in counters for name in let if let[name][0] == counter.column for moved in counter.moved(name)
     ]
+    batch = None
+    if outcome.item_results is not None:
+        by_column = {counter.column: counter for counter in counters}
+        chosen = {name: MadeUp(source, by_column.get(c), _shown_at(target, c)) for name, (c, source) in let.items()}
+        given = f"**{path_source('args', argument)}, " if argument else ""
+        batch = new_records(outcome, table, "{" + given + object_source(values)[1:], chosen)
     return Insert(
         {name: template(source) for name, (_, source) in let.items()} | {target.variable: row},
         shown_lets,
         change,
         counters,
+        batch,
     )
 
 

@@ -65,6 +65,15 @@ class ChosenFields(NamedTuple):
     source: str
 
 
+class NewRecords(NamedTuple):
+    """What a batch needs to make a record of each item, under a key that the server chooses."""
+
+    variable: str  # that holds the records
+    let: JsonObject
+    shown_lets: JsonObject
+    change: list[ChangeSpec]
+
+
 @dataclass(eq=False)
 class Outcome:
     """The calls of one tool that ended in the same way. It becomes a rule."""
@@ -82,6 +91,8 @@ class Outcome:
     deleted: "Target | None" = None
     items: "Outcome | None" = None  # for a batch, the outcome of each item
     item_of: str | None = None  # for that one, the argument that holds the item in place of the list
+    item_results: KeyPath | None = None  # and the reply's list with a result for each item, which is that call's data
+    new_records: "NewRecords | None" = None  # for that one too, if the server chooses each item's key
     chosen: ChosenFields | None = None
 
     @property

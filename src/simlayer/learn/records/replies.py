@@ -54,6 +54,8 @@ class Reply:
     def _batch_rows(self, site: Site, calls: Sequence[Call]) -> str | None:
         """The record of each item of a batch, if those are what the site shows."""
         items, table = self._outcome.items, site.table
+        if items and items.new_records and items.item_results == site.path[:-1]:
+            return items.new_records.variable
         for target in (
             (target for target in items.targets if target.table is table and target.is_named) if items else ()
         ):
@@ -157,10 +159,21 @@ class Reply:
         if target.is_given or target is self._outcome.inserted:
             row = self._after(target)
         else:
-            row = f"{self._selected(self._query(site, self._outcome.calls), site.table)}[0]"
+            row = self._referred_to(site) or f"{self._selected(self._query(site, self._outcome.calls), site.table)}[0]"
         if (column := _telling_column(site)) and target is not self._outcome.inserted and target.is_given:
             self.sure_if.append(f"{column!r} in {target.variable}")
         return substituted(self._effects.projections.of(site), "row", row)
+
+    def _referred_to(self, site: Site) -> str | None:
+        """The record whose key the named one holds, as a reply may show an order and beside it its customer."""
+        if self._main is None or len(site.table.key) > 1:
+            return None
+        keys = [(each.call.scope, get_in(site.row(each), site.table.key[0])) for each in site.sightings if each.call]
+        for column in self._main.table.columns:
+            source = path_source(self._after(self._main), (column,))
+            if sum(same(run(source, scope), key) for scope, key in keys) >= _RELIABLE * len(keys):
+                return site.table.row_source({site.table.key[0]: source})
+        return None
 
     def _records(self, site: Site, calls: Sequence[Call]) -> str:
         projection = self._effects.projections.of(site)

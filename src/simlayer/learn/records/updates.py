@@ -95,7 +95,11 @@ def _only_on_arrival(case: Case, column: str, known: Sequence[Difference], targe
 
 def _is_convincing(value: Value, known: Sequence[Difference], column: str, own: str) -> bool:
     """Some formula fits a few of any changes, and other calls may have made those. An argument is better evidence."""
-    changed = [(each, right) for each, right in zip(known, value.right, strict=True) if each.changes(column)]
+    judged = list(zip(known, value.right, strict=True))
+    changed = [(each, right) for each, right in judged if each.changes(column)]
+    certain = [(each.changes(column), right) for each, right in judged if column in each.certain]
+    if certain.count((False, False)) > 1 and (True, True) not in certain:
+        return False  # it never happened where no other call came between, so the change is that of one that follows
     explained = [each for each, right in changed if right]
     is_natural = all(
         re.search(r"\bargs\b", source) or source in (f"{own} + 1", f"{own} - 1") for _, source in value.cases

@@ -32,6 +32,7 @@ _UNUSUAL = 1.8
 _MOST_VALUES = 8  # of a field such as a status
 _ROWS_PER_VALUE = 20  # from which a column's few values are taken to be all that it may have
 _MOST_FIELDS = 40
+_MOST_PARENTS = 2  # columns within which a value may be unique
 _MOST_ROWS = 2000  # that are looked at to find the columns that hold an argument's values
 _DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*"
 
@@ -64,6 +65,7 @@ class Check(NamedTuple):
     Attributes:
         about: The argument or value that a refusal would name.
         keys: The arguments that pick the record which it finds missing or there.
+        finds_value: It holds if some row has the value of the argument, as it does for a name that is taken.
     """
 
     source: str
@@ -72,6 +74,7 @@ class Check(NamedTuple):
     stage: int
     about: str = ""
     keys: tuple[Argument, ...] = ()
+    finds_value: bool = False
 
 
 class Checks:
@@ -281,6 +284,15 @@ class Checks:
             row for case in (self.cases[0], self.cases[-1]) for row in (value_of(table, case.scope) or [])[:_MOST_ROWS]
         ]
         names = dict.fromkeys(name for row in rows for name in (row if isinstance(row, dict) else [""]))
+        parents = [
+            (argument, name)
+            for argument in self.scalars
+            for name in names
+            if not argument.is_optional and name_match(argument.name, name) == 1
+            if 0
+            < 2 * len({cell for row in rows for cell in cells(row, name) if isinstance(cell, str | int)})
+            <= len(rows)
+        ][:_MOST_PARENTS]
         for name in list(names)[:_MOST_FIELDS]:
             column = {cell for row in rows for cell in cells(row, name) if isinstance(cell, str | int)}
             for argument in self.arguments:
@@ -304,7 +316,11 @@ class Checks:
                     is_id = (argument in self.keys or name.startswith("_")) and all(self._values(found))
                     usual = found if is_id else argument.is_one_of(sorted(column, key=str))
                     yield self._check(usual, _LIKELY if is_id else _UNUSUAL, CATEGORY, argument.name)
-                yield self._check(given + found, _UNUSUAL - match, STATE, argument.name)
+                scopes = [f".where({own!r}, '==', {a.source})" for a, own in parents if match and own != name]
+                for scope in ("", *scopes):  # a value may be unique only within its parent
+                    cost = _UNUSUAL - match + 0.1 * bool(scope)
+                    check = self._check(given + found + scope, cost, STATE, argument.name)
+                    yield check._replace(finds_value=match == 1)
                 yield self._check(f"{given}not {found}", _UNUSUAL - match, EXISTENCE, argument.name)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from simlayer.learn.records.guards.checks import CATEGORY, EXISTENCE, FORM, MODE, PRESENCE, STATE, Check, Checks
 from simlayer.learn.records.queries.arguments import all_of, only_seen
+from simlayer.world.dependence import is_key_name
 
 _RELIABLE = 0.93  # the share of its cases that a sure guard gets right; the others are put down to unseen writers
 _CHANCE = 0.001
@@ -17,7 +18,7 @@ class Doubts:
 
     def __init__(self, proposer: Checks, checks: Sequence[Check]) -> None:
         self._proposer, self._checks = proposer, checks
-        self._familiar = [*only_seen(proposer.arguments), *self._seen_instructions()]
+        self._familiar = [*only_seen(proposer.arguments), *self._seen_instructions(), *self._unused_names()]
 
     def sure_if(self, guard: Sequence[Check], taken: int, own: int, failed: bool) -> str | None:
         """`taken` are the cases that a guard takes, and `own` those that had its outcome."""
@@ -27,6 +28,9 @@ class Doubts:
         tests = [self._without_mistakes(taken, own)]
         if stage in (EXISTENCE, STATE):
             tests += self._usual_mode(guard, taken)
+        for wide in (check for check in guard if check.finds_value):  # it may be unique only within its parent
+            narrow = (c for c in self._proposer.lookups if c.source.startswith(f"{wide.source}."))
+            tests += [check.source for check in narrow if not taken & ~check.holds]
         if stage != FORM:  # a record that was always there, or never: nothing shows what happens otherwise
             every = (1 << len(self._proposer.cases)) - 1
             tests += [check.source for check in self._proposer.existence if check.holds == every]
@@ -34,6 +38,13 @@ class Doubts:
             usual = [c for c in self._proposer.lookups if c.stage == CATEGORY and not taken & ~c.holds]
             tests += {c.about: c.source for c in sorted(usual, key=lambda c: -c.cost)}.values()  # the cheapest of each
         return all_of(tests if failed else [*tests, *self._familiar])
+
+    def _unused_names(self) -> Iterator[str]:
+        """That a name is free, if no call ever gave one that was taken. It may have to be unique."""
+        keys = {argument.name for argument in self._proposer.keys}
+        free = [c for c in self._proposer.lookups if c.finds_value and not c.holds and c.about not in keys]
+        widest = {check.about: check.source for check in reversed(free) if is_key_name(check.about)}
+        return (f"not ({source})" for source in widest.values())
 
     def _seen_instructions(self) -> Iterator[str]:
         """That a formula or a mode is one that was seen. Replies do not show these, as they do what is stored."""
