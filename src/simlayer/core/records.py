@@ -24,7 +24,7 @@ DOMAINS: Final = Registry[Any](
     },
 )
 
-Source = Literal["real", "fault", "rule", "code", "recording", "model", "guess"]
+Source = Literal["real", "fault", "rule", "code", "sandbox", "recording", "model", "guess"]
 
 # A tool is its MCP definition (`name`, `description`, `inputSchema`, ...), with `server` where there are several.
 Tool = JsonObject

@@ -16,6 +16,7 @@ NOTES: Final = "$notes"
 
 # A world's further files by name: on disk, or still to be written.
 Files = Mapping[str, Path | bytes]
+Recorded = Callable[[FrozenDict, Action], Observation | None]
 
 
 def without_notes(state: FrozenDict) -> FrozenDict:
@@ -30,6 +31,7 @@ class EngineConfig(Struct, frozen=True, kw_only=True):
     settings: JsonObject = field(default_factory=dict)  # `settings` in `world.yaml`
     recordings: Sequence[Episode] = ()  # an episode whose `state` is `None` began in the world's
     files: Files = field(default_factory=dict)
+    execute: bool = False  # the user allows real programs to run in a sandbox
 
 
 class EngineRequest(Struct, frozen=True, kw_only=True):
@@ -42,6 +44,7 @@ class EngineRequest(Struct, frozen=True, kw_only=True):
         now: The episode's clock, in seconds since 1970.
         conditions: The faults that are due, of the kinds that the engine acts out.
         sources: The sources that may answer.
+        recorded: Gives the recorded reply that holds for any call in any state, if recordings may answer.
     """
 
     action: Action
@@ -50,6 +53,7 @@ class EngineRequest(Struct, frozen=True, kw_only=True):
     now: float = 0.0
     conditions: Sequence[Fault] = ()
     sources: frozenset[str] = frozenset(("rule", "recording"))
+    recorded: Recorded | None = None
 
 
 class EngineResult(Struct, frozen=True):

@@ -36,6 +36,7 @@ def load(
     base_url: str | None = None,
     answer_with: Iterable[str] | None = None,
     allow_code: bool = False,
+    execute: bool = False,
 ) -> "World":
     """Open a world's folder.
 
@@ -46,13 +47,14 @@ def load(
         base_url: An OpenAI-compatible server, ending in `/v1`.
         answer_with: Keeps only some of `rule`, `code`, `recording`, `model` and `guess`, in place of the world's list.
         allow_code: Run the folder's `tools.py` in this process, with your rights. Otherwise it runs in a sandbox.
+        execute: In a terminal or SWE world, run what the virtual shell cannot in a sandbox, on the simulated files.
 
     Raises:
         InputError: A file is missing or wrong. The message names the file and line.
     """
     refuse_bare_url(model, base_url)
     return load_with(
-        path, lambda own: None if model is None else open_model(model, base_url, own), answer_with, allow_code
+        path, lambda own: None if model is None else open_model(model, base_url, own), answer_with, allow_code, execute
     )
 
 
@@ -66,12 +68,13 @@ def load_with(
     model_for: Callable[[ModelSettings | None], ChatModel | None],
     answer_with: Iterable[str] | None,
     allow_code: bool = False,
+    execute: bool = False,
 ) -> "World":
     """`model_for` gets the world's own settings for a model."""
     contents, document = read_folder(path)
     opened = model_for(contents.spec.model)
     try:
-        world = World(contents, model=opened, answer_with=answer_with, allow_code=allow_code)
+        world = World(contents, model=opened, answer_with=answer_with, allow_code=allow_code, execute=execute)
     except SpecError as spec_error:
         raise document.error(spec_error) from None
     _ = world.code  # a broken `tools.py` is reported now, not in the middle of an episode
@@ -97,9 +100,12 @@ class World(WorldDefinition):
         model: ChatModel | None = None,
         answer_with: Iterable[str] | None = None,
         allow_code: bool = False,
+        execute: bool = False,
         runner: Runner | None = None,
     ) -> None:
-        super().__init__(contents, model=model, answer_with=answer_with, allow_code=allow_code, runner=runner)
+        super().__init__(
+            contents, model=model, answer_with=answer_with, allow_code=allow_code, execute=execute, runner=runner
+        )
         self.timeline = Timeline(self)
         self.fault_plans = FaultPlans(self)
         self.constraints = compile_constraints(self.spec.constraints, self)

@@ -12,6 +12,7 @@ from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains.engine import NOTES, Engine, EngineRequest, EngineResult, without_notes
 from simlayer.faults.fault import Fault
 from simlayer.faults.injector import SECONDS_PER_CALL
+from simlayer.world.recordings import Recordings
 from simlayer.world.sim_state import EpisodeConfig, Outcome, SimState
 from simlayer.world.toolbox import Toolbox, ToolEntry
 
@@ -25,6 +26,8 @@ class BuiltIn:
         epoch: The world's clock at the start of an episode, in seconds since 1970.
         sources: The sources that may answer.
     """
+
+    recordings: Recordings  # set by the world, which makes them with `keyed_replies`
 
     def __init__(self, engine: Engine, toolbox: Toolbox, epoch: float, sources: frozenset[str]) -> None:
         self.engine = engine
@@ -53,7 +56,13 @@ class BuiltIn:
         conditions: Sequence[Fault] = (),
     ) -> EngineRequest:
         request = self._request(sim_state.state, tool, action, f"{config.seed} {sim_state.steps}", sim_state.clock)
-        return replace(request, conditions=conditions) if conditions else request
+        recorded = self.recorded if "recording" in self._sources else None
+        return replace(request, conditions=conditions, sources=self._sources, recorded=recorded)
+
+    def recorded(self, state: FrozenDict, action: Action) -> Observation | None:
+        """The recorded reply that holds for a call in this state."""
+        name = self.engine.replay_key(EngineRequest(action=action, state=state))
+        return self.recordings.replay(self.recordings.engine_key(name, SimState(state)), action)
 
     def answer(self, request: EngineRequest) -> EngineResult:
         """The engine's result, less what the world's `answer_with` does not allow."""
@@ -104,7 +113,8 @@ class BuiltIn:
 
     def _request(self, state: FrozenDict, tool: ToolEntry, action: Action, noise: str, clock: float) -> EngineRequest:
         action = Action(tool.name, tool.with_defaults(action.arguments), tool.server)
-        return EngineRequest(action=action, state=state, noise=noise, now=self._epoch + clock, sources=self._sources)
+        sources = self._sources - {"sandbox"}  # indexing the recordings runs nothing
+        return EngineRequest(action=action, state=state, noise=noise, now=self._epoch + clock, sources=sources)
 
 
 def engine_outcome(request: EngineRequest, result: EngineResult, reply: Observation, key: str | None = None) -> Outcome:

@@ -48,6 +48,7 @@ class WorldDefinition:
 
     Args:
         allow_code: Run `tools.py` in this process. It is loaded when it is first needed.
+        execute: Let the domain's engine run real programs in a sandbox.
         runner: Runs `tools.py`, in place of the one that `allow_code` chooses.
 
     Raises:
@@ -61,10 +62,12 @@ class WorldDefinition:
         model: ChatModel | None = None,
         answer_with: Iterable[str] | None = None,
         allow_code: bool = False,
+        execute: bool = False,
         runner: Runner | None = None,
     ) -> None:
         self.spec = spec = contents.spec
         self.model, self.allow_code, self._given_runner = model, allow_code, runner
+        self.execute = execute is True
         if spec.answer_with == []:
             raise SpecError(["answer_with"], f"it needs at least one of {', '.join(ANSWERERS)}")
         self.answer_with = _sources(spec.answer_with if answer_with is None else answer_with)
@@ -95,6 +98,8 @@ class WorldDefinition:
         self.recordings = Recordings(
             contents.recordings, self.stored_state, self.dependencies, *keyed, shared=spec.backend == "shared"
         )
+        if self.built_in:
+            self.built_in.recordings = self.recordings
         self.misspellings = Misspellings(
             spec, self.stored_state, self.rules, self.toolbox, self.recordings, has_engine=engine is not None
         )
@@ -318,8 +323,11 @@ class WorldDefinition:
             settings=self.spec.settings,
             recordings=contents.recordings,
             files=contents.files,
+            execute=self.execute,
         )
-        sources = self.answer_with - (set() if self.asks_model else {"model"})
+        sources = self.answer_with - (set() if self.asks_model else {"model"}) | (
+            {"sandbox"} if self.execute else set()
+        )
         try:
             return BuiltIn(engine(config), self.toolbox, self.epoch, sources)
         except SpecError as spec_error:
@@ -363,9 +371,9 @@ def _sources(names: Iterable[str] | None) -> frozenset[str]:
         raise InputError(f"answer_with must be a list of some of {', '.join(ANSWERERS)}, not {type(names).__name__}")
     listed = [name.strip() for name in names.split(",")] if isinstance(names, str) else list(names)
     for name in listed:
-        if name not in (*ANSWERERS, "fault"):
+        if name not in (*ANSWERERS, "fault", "sandbox"):
             raise InputError(f"answer_with: unknown source {name!r}; {suggest(str(name), ANSWERERS)}")
-    if not (chosen := frozenset(listed) - {"fault"}):
+    if not (chosen := frozenset(listed) - {"fault", "sandbox"}):
         raise InputError(f"answer_with needs at least one of {', '.join(ANSWERERS)}")
     return chosen
 

@@ -58,7 +58,7 @@ def test_a_flaky_test_fails_one_passing_run(tmp_path):
 def test_a_run_that_nothing_answers_does_not_pass_and_can_still_be_flaky(tmp_path):
     sim = swe_world(tmp_path).start(faults=[{"kind": "flaky_test", "at": [2]}])
     guessed = sim.step("Bash", PYTEST)
-    assert (guessed.source, guessed.text) == ("guess", "Exit code 1\npytest: the test run ended without a result")
+    assert (guessed.source, guessed.text) == ("guess", "Exit code 1\npytest: the command ended without a result")
     assert "TimeoutError" in sim.step("Bash", PYTEST).text
 
 

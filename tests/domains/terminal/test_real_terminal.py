@@ -27,7 +27,7 @@ def test_output_is_interleaved_and_nothing_waits_for_input_or_jobs():
         assert bash(real, "echo $?; cat; sleep 600 &").text == "127\n"
         flood = bash(real, "yes")
         assert flood.is_error
-        assert flood.text.endswith("y\n[output cut off]\n")
+        assert flood.text.endswith("y\n[output cut off; stopped for writing too much]\n")
 
 
 def test_patches_lead_from_the_initial_state_to_the_real_one():

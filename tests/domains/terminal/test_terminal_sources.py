@@ -72,9 +72,12 @@ def test_real_bash_overrules_the_shell_only_in_the_state_that_was_recorded(write
     assert texts == ["what bash said\n", "", "3 a.txt\n"]
 
 
-def test_a_guess_borrows_from_a_near_recording(world):
-    reply = bash(world.start(), "pip install y")
-    assert (reply.text, reply.source) == ("Installed y\n", "guess")
+def test_a_guess_borrows_a_near_failure_and_never_a_success(write_world):
+    logs = [logged(("pip install x", "Installed x\n")), logged(("make x", "No rule to make x\n", True), name="f")]
+    world = simlayer.load(write_world(SPEC, state=STATE, recordings=logs))
+    replies = [bash(world.start(), command) for command in ("make y", "pip install y")]
+    assert [(reply.source, reply.is_error) for reply in replies] == [("guess", True)] * 2
+    assert [reply.text for reply in replies] == ["No rule to make y\n", "pip: the command ended without a result\n"]
 
 
 def test_what_follows_a_failed_program_is_not_done(world):
@@ -157,8 +160,8 @@ def test_tests_are_never_guessed_to_pass(write_world, command):
     sim = simlayer.load(write_world(SPEC, state=STATE, recordings=[logged((command, "1 passed\n"))])).start()
     bash(sim, "echo broken > a.txt")
     reply = bash(sim, command)
-    assert (reply.source, reply.is_error) == ("guess", "|" not in command)
-    assert reply.text.endswith(": the test run ended without a result\n")
+    assert (reply.source, reply.is_error) == ("guess", True)
+    assert reply.text.endswith(": the command ended without a result\n")
     assert bash(sim, "pytest && touch passed").is_error
     assert "/project/passed" not in sim.state["files"]
 

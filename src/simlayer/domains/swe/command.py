@@ -8,13 +8,15 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import digest
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import ABSENT, FrozenDict, set_in
-from simlayer.domains.engine import Engine, EngineRequest, EngineResult, ModelQuery
+from simlayer.domains.engine import EngineRequest, EngineResult, ModelQuery
 from simlayer.domains.swe import excerpts, git, patch, side_effects
 from simlayer.domains.swe.lines import Unknown
 from simlayer.domains.swe.shell_text import directory_to_return_to, format_output, parse_output, trims
 from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal.commands import Reach, outline
+from simlayer.domains.terminal.engine import TerminalEngine
+from simlayer.domains.terminal.execution.executor import has_repository, uses_git
 from simlayer.domains.terminal.notes import notes_of, with_notes
 
 _GIT: Final = 0.8  # the confidence of an answer that takes the repository to have begun clean
@@ -24,11 +26,12 @@ _LISTERS: Final = ("ls", "find", "tree", "du")
 class ShellCall:
     """One call of an agent's shell tool. Its public methods are those of `Engine`, for this call."""
 
-    def __init__(self, terminal: Engine, settings: Style, request: EngineRequest) -> None:
+    def __init__(self, terminal: TerminalEngine, settings: Style, request: EngineRequest) -> None:
         self._terminal, self._settings = terminal, settings
         self._tool, self._text = request.action.tool, str(request.action.arguments["command"])
-        self._request = replace(request, action=Action("bash", {"command": self._text}))
-        self._start = Workspace(request.state, settings)
+        self._start, self._recorded = Workspace(request.state, settings), request.recorded
+        recorded = self._recorded_output if request.recorded else None
+        self._request = replace(request, action=Action("bash", {"command": self._text}), recorded=recorded)
 
     def answer(self) -> EngineResult:
         return self._format(self._run())
@@ -41,6 +44,9 @@ class ShellCall:
     def observe(self, truth: Observation) -> EngineResult:
         style, own = self._start.style, self._run()
         said, status = parse_output(self._tool, style, truth)
+        if own.reply and own.reply.source == "sandbox":
+            own = self._note_changes(self._terminal.observe(self._with_repository(), said), exact=True)
+            return replace(self._format(own), reply=self._reword(truth, said, status))
         if (
             (expected := self._format(own).reply)
             and own.reply
@@ -84,11 +90,41 @@ class ShellCall:
 
         return replace(asked, read=asked.read and read, accept=asked.accept and accept)
 
+    def _recorded_output(self, state: FrozenDict, action: Action) -> Observation | None:
+        """Without the wording of the tool that it was recorded with."""
+        reply = self._recorded(state, action) if self._recorded else None
+        return reply and parse_output("Bash", self._start.style, reply)[0]
+
+    def _with_repository(self) -> EngineRequest:
+        """Real git needs a `.git`. Where the state only assumes one, it gets one commit of the files as they began."""
+        request, space, executor = self._request, self._start, self._terminal.executor
+        if executor is None or not self._executes or not uses_git(self._text) or not self._assumes_repository:
+            return request
+        return replace(request, state=executor.with_fresh_repository(request.state, space.root, git.committed(space)))
+
+    @property
+    def _executes(self) -> bool:
+        return "sandbox" in self._request.sources and not self._start.open
+
+    @property
+    def _assumes_repository(self) -> bool:
+        return git.has_no_history(self._start) and not has_repository(self._start.state, self._start.root)
+
     def _run(self) -> EngineResult:
+        if self._text == git.AMEND and (self._assumes_repository or not self._executes):
+            with suppress(Unknown):
+                return EngineResult(
+                    git.amend(Workspace(self._request.state, self._settings)), Observation("", source="rule")
+                )
+        parts, result = git.split_pieces(self._text), None
+        if self._executes:
+            result = self._terminal.answer(self._with_repository())
+            if result.reply and result.reply.source == "sandbox":
+                return self._note_changes(result, exact=True)
         with suppress(Unknown):
-            if parts := git.split_pieces(self._text):
+            if parts:
                 return self._run_with_git(parts)
-        result = self._note_changes(self._terminal.answer(self._request))
+        result = self._note_changes(result or self._terminal.answer(self._request))
         if self._start.open and not result.sure and not result.struck:
             if any(simple.program in _LISTERS for simple in outline(self._text).simples):
                 result = replace(result, reply=None)  # it would list only what the episode has come across
@@ -108,13 +144,15 @@ class ShellCall:
         for part in parts:
             action = Action("bash", {"command": git.stand_in(space, part)})
             result = self._terminal.answer(replace(self._request, action=action, state=space.state))
-            if result.reply is None:
+            if result.reply is None or result.reply.source == "recording":
                 raise Unknown
             space.adopt(result.state)
             text += result.reply.text
             if result.reply.is_error:
                 break
-        reply = Observation(text, is_error=notes_of(space.state).status != 0, source="rule", confidence=_GIT)
+        reply = Observation(
+            text, is_error=notes_of(space.state).status != 0, source="rule", confidence=min(_GIT, space.confidence)
+        )
         return replace(result, state=space.state, reply=reply, sure=False)
 
     def _note_changes(

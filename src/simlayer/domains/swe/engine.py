@@ -24,7 +24,7 @@ from simlayer.domains.terminal import files
 from simlayer.domains.terminal.engine import TerminalEngine
 from simlayer.domains.terminal.notes import notes_of, with_notes
 from simlayer.domains.terminal.prompt import state_for_model
-from simlayer.domains.terminal.running import apply_recorded_patch
+from simlayer.domains.terminal.running import apply_recorded_patch, doubted_if_stale
 from simlayer.storage.document import convert
 
 _GUESSED: Final = 0.1
@@ -39,6 +39,8 @@ class SweEngine(Engine):
     def __init__(self, engine_config: EngineConfig) -> None:
         super().__init__(engine_config)
         self._settings = convert(engine_config.settings, Style)
+        # It has no recordings: it could not follow the file tools among them, and would guess from stale runs.
+        self.terminal = TerminalEngine(EngineConfig(state=engine_config.state, execute=engine_config.execute))
 
     @classmethod
     def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
@@ -76,7 +78,7 @@ class SweEngine(Engine):
         result = self._answer_directly(request)
         if result.reply is None and at_hand and "recording" in request.sources:
             return self._recall(request, at_hand) or result
-        return result
+        return doubted_if_stale(request, result)
 
     def observe(self, request: EngineRequest, truth: Observation) -> EngineResult:
         request = _normalize(request)
@@ -140,11 +142,6 @@ class SweEngine(Engine):
         return EngineResult(request.state, explained=not calls.writes(action))
 
     @cached_property
-    def _terminal(self) -> TerminalEngine:
-        """It has no recordings: it could not follow the file tools among them, and would guess from stale runs."""
-        return TerminalEngine(EngineConfig(state=self.engine_config.state))
-
-    @cached_property
     def _observed_files(self) -> ObservedFiles:
         return ObservedFiles(self, self._settings)
 
@@ -161,7 +158,7 @@ class SweEngine(Engine):
         return Workspace(request.state, self._settings, guessing=guessing, forced=forced)
 
     def _command(self, request: EngineRequest) -> ShellCall | None:
-        return ShellCall(self._terminal, self._settings, request) if request.action.tool in tools.SHELLS else None
+        return ShellCall(self.terminal, self._settings, request) if request.action.tool in tools.SHELLS else None
 
     def _answer_directly(self, request: EngineRequest) -> EngineResult:
         if command := self._command(request):

@@ -27,7 +27,10 @@ _COMMENTS: Final = (
     (r"\.(?:[ch]|[ch]pp|cc|[jt]sx?|java|go|rs|kt|swift|cs)$", "// {}"),
     (r"\.(?:md|html)$", "<!-- {} -->"),
 )
-_FIND_TESTS: Final = "grep -rE '^ *(async )?def test_|^class ' . --include='test_*.py' --include='*_test.py'"
+_FIND_TESTS: Final = (
+    "grep -rE '^ *(async )?def test_|^class ' . --include='test_*.py' --include='*_test.py' "
+    "--exclude-dir='.?*' --exclude-dir=venv --exclude-dir=node_modules"
+)
 
 
 class FlakyTest(Fault, frozen=True, kw_only=True):
@@ -49,7 +52,7 @@ class FlakyTest(Fault, frozen=True, kw_only=True):
         reply, definitions = (yield from call.ask()).reply, ""
         if self.test is None and call.context.simulated:
             found = (yield from call.ask(Action(call.action.tool, {"command": _FIND_TESTS}, call.action.server))).reply
-            definitions = found.text if found.source == "rule" else ""
+            definitions = found.text if found.source in ("rule", "sandbox") else ""
         command = call.action.arguments["command"]
         failed = reply.failed and reply.source != "guess"  # a guessed run fails only for want of a result
         if failed or (text := with_failure(command, reply.text, self.test, definitions, call.random("test"))) is None:

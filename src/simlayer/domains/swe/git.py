@@ -8,12 +8,16 @@ import re
 import shlex
 from typing import Final
 
+from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import FrozenDict, get_in
 from simlayer.domains.swe import git_status, patch
 from simlayer.domains.swe.lines import Lines, Unknown
 from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal import files
-from simlayer.domains.terminal.notes import notes_of
+from simlayer.domains.terminal.notes import notes_of, with_notes
+
+# With this, a task's setup makes its changes part of the repository, so that `git diff` does not give them away.
+AMEND: Final = "git commit -qa --amend --no-edit"
 
 _WORD: Final = r"""(?:[-\w./=:@+]|'[^'\n]*'|"[^"$`\\\n]*")+"""
 _GIT: Final = re.compile(
@@ -38,6 +42,28 @@ def split_pieces(command: str) -> list[str]:
     whole, parts = "&&".join(parts) == command, [part.strip() for part in parts]
     plain = not any(re.match(r"[({]|(?:if|for|while|until|case)\b", part) for part in parts)
     return parts if whole and plain and any(map(_parsed, parts)) else []
+
+
+def has_no_history(space: Workspace) -> bool:
+    """Whether the state is taken for a clean repository, though no real one stands behind it."""
+    state = space.state
+    names_one = "project" not in state and f"{space.root}/.git" in state.get("files", ())
+    return bool(get_in(state, ("git", "clean"), True)) and not names_one and "refs" not in state.get("project", ())
+
+
+def committed(space: Workspace) -> JsonObject:
+    """The files of a state that is not open, as they were before the episode changed any."""
+    now, was = space.state.get("files", {}), space.note("was", default={})
+    begun = {**now, **{path: value for path, value in was.items() if not isinstance(value, list)}}
+    return {path: value for path, value in begun.items() if value is not None}
+
+
+def amend(space: Workspace) -> FrozenDict:
+    """The state after `AMEND`: the changes to tracked files are no longer changes. Raises `Unknown`."""
+    if space.open or not has_no_history(space) or space.note("index") or notes_of(space.state).trail:
+        raise Unknown
+    space.keep("was", value={path: None for path, value in space.note("was", default={}).items() if value is None})
+    return with_notes(space.state, status=0)
 
 
 def stand_in(space: Workspace, piece: str) -> str:

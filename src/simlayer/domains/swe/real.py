@@ -24,6 +24,7 @@ from simlayer.domains.swe.shell_text import directory_to_return_to, format_outpu
 from simlayer.domains.swe.style import Style
 from simlayer.domains.swe.workspace import Workspace
 from simlayer.domains.terminal import files
+from simlayer.domains.terminal.project import describe_project
 from simlayer.domains.terminal.real import RealTerminal
 
 
@@ -34,7 +35,8 @@ def launch(options: LaunchOptions) -> "RealRepository":
     )
     if options.directory is not None:  # ignored files stay in the copy, where builds need them, and out of recordings
         listed, git = without_ignored(terminal.state["files"]), read_git_status(options.directory)
-        terminal.state = freeze({**terminal.state, "files": listed, "git": git})
+        project = describe_project(options.directory, listed)
+        terminal.state = freeze({**terminal.state, "files": listed, "git": git, **project})
     return RealRepository(terminal)
 
 

@@ -8,6 +8,7 @@ from typing import Final
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.starter import Starter, StarterOptions, redact_files
 from simlayer.domains.swe.repository import read_git_status, read_repository
+from simlayer.domains.terminal.project import describe_project
 from simlayer.domains.terminal.snapshot import PROJECT
 from simlayer.storage.document import to_yaml
 from simlayer.storage.episode_file import read_episodes
@@ -88,7 +89,7 @@ class StockTest(unittest.TestCase):
 
 _HEAD: Final = f"""\
 # A copy of your repository is in state.json, under {PROJECT}. Replace this task with your own.
-# Test runs need recordings (`simlayer record --domain swe --dir REPO`, then `learn`) or a language model (--model).
+# With --execute, tests and other programs run for real in a sandbox. Without it they need recordings or a --model.
 format: 1
 domain: swe
 
@@ -118,7 +119,7 @@ def _from_repository(directory: Path) -> Starter:
         "checks": [{"changes": [{"at": ["files", path], "to": "Reviewed."}]}],
         "solution": [{"tool": "Write", "arguments": {"file_path": path, "content": "Reviewed.\n"}}],
     }
-    state = _state(found) | {"git": read_git_status(directory)}
+    state = _state(found) | {"git": read_git_status(directory)} | describe_project(directory, found)
     return Starter(_HEAD + to_yaml({"tasks": [task]}), state)
 
 

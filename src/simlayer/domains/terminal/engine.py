@@ -14,14 +14,17 @@ from simlayer.core.state import EMPTY, FrozenDict, freeze
 from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineRequest, EngineResult, ModelQuery
 from simlayer.domains.terminal import files, shell
 from simlayer.domains.terminal.commands import Reach, outline
+from simlayer.domains.terminal.execution.answering import corrected, execute
+from simlayer.domains.terminal.execution.executor import Executor
 from simlayer.domains.terminal.files.tree import lineage
 from simlayer.domains.terminal.keyboard import PROMPT, terminal_of
 from simlayer.domains.terminal.keys import parse_bursts
 from simlayer.domains.terminal.keystrokes import Appearance, Keystrokes, infer_appearance, with_screen
 from simlayer.domains.terminal.notes import notes_of, with_notes
 from simlayer.domains.terminal.prompt import check_model_state, state_for_model
+from simlayer.domains.terminal.recalling import recall
 from simlayer.domains.terminal.replay_key import key_of
-from simlayer.domains.terminal.running import CommandRun
+from simlayer.domains.terminal.running import CommandRun, doubted_if_stale
 from simlayer.domains.terminal.similar_commands import SimilarCommands
 from simlayer.domains.terminal.tools import BAD_ARGUMENTS, HANDLED, KEYSTROKES, TERMINUS, TOOLS
 from simlayer.storage.document import convert
@@ -41,6 +44,7 @@ class TerminalEngine(Engine):
     def __init__(self, engine_config: EngineConfig) -> None:
         super().__init__(engine_config)
         self._settings = convert(engine_config.settings, TerminalSettings)
+        self.executor = Executor(engine_config.state) if engine_config.execute else None
 
     @classmethod
     def draft(cls, episodes: Sequence[Episode], state: JsonObject | None) -> Draft:
@@ -74,12 +78,14 @@ class TerminalEngine(Engine):
             return EngineResult(
                 request.state, BAD_ARGUMENTS if request.action.tool == KEYSTROKES["name"] else None, False, False
             )
-        result = self._shell_answer(run)
-        return result if result.reply or not request.conditions else self._refused(run) or result
+        return self._answer(request, run)
 
     def observe(self, request: EngineRequest, truth: Observation) -> EngineResult:
-        if acting := self._keystrokes(request) or _run(request):
-            return acting.settle(truth)
+        if keystrokes := self._keystrokes(request):
+            return keystrokes.settle(truth)
+        if run := _run(request):
+            executed = execute(self.executor, request, run) if self.executor else None
+            return (executed and corrected(executed, run, truth)) or run.settle(truth)
         return EngineResult(_after_unknown(request), explained=False)
 
     def replay_key(self, request: EngineRequest) -> str | None:
@@ -129,19 +135,20 @@ class TerminalEngine(Engine):
         typed = parse_bursts(request.action.arguments)
         return None if typed is None else Keystrokes(request, typed, self._settings)
 
-    def _shell_answer(self, run: CommandRun) -> EngineResult:
+    def _answer(self, request: EngineRequest, run: CommandRun) -> EngineResult:
         """Where the shell may differ from real bash, a recording of the same moment gets its turn."""
-        result = run.answer()
-        doubted = result.reply is not None and self._similar_commands.contradict(run.command, result.reply.text)
-        return replace(result, sure=False) if doubted else result
+        if self.executor and (executed := execute(self.executor, request, run)):
+            return doubted_if_stale(request, executed)
+        if (result := run.answer()).reply is None:
+            return (self._refused(run) if request.conditions else recall(request, run)) or result
+        doubted = self._similar_commands.contradict(run.command, result.reply.text)
+        return doubted_if_stale(request, replace(result, sure=False) if doubted else result)
 
     def _decide(self, request: EngineRequest, run: CommandRun) -> EngineResult:
         """The reply to a typed command, which a recording of the `bash` tool may give too."""
-        own = self._shell_answer(run)
+        own = self._answer(request, run)
         if own.struck or (own.reply and own.sure):
             return own
-        if refused := self._refused(run):
-            return refused
         if "recording" in request.sources and (recorded := self._replies.get(key_of(run.before, run.command))):
             return replace(run.settle(recorded), reply=replace(recorded, source="recording", confidence=_RECORDED))
         return own if own.reply else self._guess(request, run)

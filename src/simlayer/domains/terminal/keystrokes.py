@@ -45,7 +45,9 @@ class Keystrokes:
         replies = [result.reply for result in results if result.reply]
         if not understood:
             replies.append(Observation("", source="guess", confidence=0.2))
-        source = next((s for s in ("guess", "recording") if any(reply.source == s for reply in replies)), "rule")
+        source = next(
+            (s for s in ("guess", "recording", "sandbox") if any(reply.source == s for reply in replies)), "rule"
+        )
         rows, prompt = keyboard.new_rows()
         new = NEW_OUTPUT + rows + self._look.ending.replace("{prompt}", prompt.rstrip())
         reply = Observation(
@@ -53,7 +55,7 @@ class Keystrokes:
             source=source,  # type: ignore[arg-type]
             confidence=min((reply.confidence for reply in replies), default=1.0),
         )
-        sure = source == "rule" and all(result.sure for result in results)
+        sure = source in ("rule", "sandbox") and all(result.sure for result in results)
         struck = next((result.struck for result in results if result.struck), None)
         return EngineResult(keyboard.state, reply, sure, self._explained(keyboard), struck)
 

@@ -8,15 +8,18 @@ import os
 import select
 import shlex
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Final, NamedTuple
 
-from simlayer.domains.terminal.sandbox import Sandbox
 from simlayer.domains.terminal.screen import TerminalScreen
 from simlayer.domains.terminal.tools import COLUMNS, ROWS
+from simlayer.workers.child_process import ChildProcess
 
+KEPT_BY_BASH: Final = ("PWD", "OLDPWD", "SHLVL", "_", "TERM")  # variables that are no part of a state
 MOST_OUTPUT: Final = 1 << 20
 _FLOOD: Final = 64 << 20
+_POLL: Final = 0.1
 _QUIET: Final = 0.03  # seconds of silence at a prompt that show that nothing typed is still waiting
 _END: Final = b"\0\0\0"
 _AT_PROMPT: Final = b"\x1b]133;B\a"  # terminals show nothing for it
@@ -40,6 +43,16 @@ _LOOP: Final = (
     '{ __status=$?; set +x; builtin eval "$__report"; } 2>/dev/null; done'
 )
 
+# Starts a program in a sandbox, given its input, its output, and a further descriptor to pass on.
+Start = Callable[[Sequence[str], int, int, int], ChildProcess]
+
+
+def shown_output(output: bytes, trouble: str | None) -> str:
+    """What `CommandShell.run` returned, as the text of a reply."""
+    text = output[:MOST_OUTPUT].decode(errors="replace").replace("bash: eval: line ", "bash: -c: line ")
+    notes = "; ".join(filter(None, ("output cut off" if len(output) > MOST_OUTPUT else None, trouble)))
+    return text + ("\n" if text and not text.endswith("\n") else "") + f"[{notes}]\n" if notes else text
+
 
 class ShellReport(NamedTuple):
     status: int
@@ -50,10 +63,10 @@ class ShellReport(NamedTuple):
 
 
 class _Bash:
-    def __init__(self, sandbox: Sandbox, program: list[str], stdin: int, stdout: int, pipe: tuple[int, int]) -> None:
+    def __init__(self, start: Start, program: list[str], stdin: int, stdout: int, pipe: tuple[int, int]) -> None:
         self._reports, self._unread = pipe[0], b""
         self.report: ShellReport | None = None  # the latest
-        self._process = sandbox.start(program, stdin, stdout, pipe[1])
+        self._process = start(program, stdin, stdout, pipe[1])
         os.close(pipe[1])
 
     @property
@@ -76,23 +89,30 @@ class _Bash:
 
 
 class CommandShell(_Bash):
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, start: Start) -> None:
         pipe = os.pipe()
         script = f"{_PREPARE.format(report=pipe[1])}; __report={shlex.quote(_REPORT)}; {_LOOP}"
         command = ["bash", "--noprofile", "--norc", "-c", script, "bash"]
         (commands, self._commands), (self._output, output) = os.pipe(), os.pipe()
-        super().__init__(sandbox, command, commands, output, pipe)
+        super().__init__(start, command, commands, output, pipe)
         os.close(commands)
         os.close(output)
 
-    def run(self, command: str, timeout: float) -> tuple[bytes, str | None]:
-        """The output, and why the shell must be given up, if it must: `timeout` or `flood`."""
+    def run(
+        self, command: str, timeout: float, excess: Callable[[], str | None] = lambda: None
+    ) -> tuple[bytes, str | None]:
+        """The output, and why the shell must be given up, if it must. `excess` is asked now and then for a reason."""
         self.report, output, size, deadline = None, bytearray(), 0, time.monotonic() + timeout
         with suppress(BrokenPipeError), open(self._commands, "wb", closefd=False) as pipe:
             pipe.write(command.encode(errors="replace").replace(b"\0", b"") + b"\0")
         waiting, running = [self._output, self._reports], True
+        asked_at = timeout  # in seconds left
         while (left := deadline - time.monotonic()) > 0 and size < _FLOOD:
-            ready = select.select(waiting, [], [], min(left, 0.2) if running else 0)[0]
+            if asked_at - left >= _POLL:
+                if trouble := excess():
+                    return bytes(output), trouble
+                asked_at = left
+            ready = select.select(waiting, [], [], min(left, _POLL) if running else 0)[0]
             if not ready and not running:
                 return bytes(output), None
             if self._output in ready:
@@ -103,7 +123,9 @@ class CommandShell(_Bash):
             if self._reports in ready and not self._listen():
                 waiting.remove(self._reports)
             running = self.report is None and (bool(ready) or self.alive)
-        return bytes(output), "flood" if size >= _FLOOD else "timeout"
+        return bytes(
+            output
+        ), "stopped for writing too much" if size >= _FLOOD else f"timed out after {timeout:g} seconds"
 
     @property
     def status(self) -> int:
@@ -117,7 +139,7 @@ class CommandShell(_Bash):
 
 
 class InteractiveShell(_Bash):
-    def __init__(self, sandbox: Sandbox, screen: TerminalScreen, script: str, prompt: str) -> None:
+    def __init__(self, start: Start, screen: TerminalScreen, script: str, prompt: str) -> None:
         """`script` runs first, unseen."""
         import termios
 
@@ -125,13 +147,13 @@ class InteractiveShell(_Bash):
         termios.tcsetwinsize(device, (ROWS, COLUMNS))
         mark = rf"\[{_AT_PROMPT.decode()}\]"
         hook = f"{{ __status=$?; {_REPORT}; }} 2>/dev/null"
-        start = (
+        rc = (
             f"{_PREPARE.format(report=pipe[1])}; unset HISTFILE; export TERM=xterm\n"
             f"eval {shlex.quote(script)} 2>/dev/null\n"
             f"PS1={shlex.quote(prompt + mark)} PS2={shlex.quote('> ' + mark)} PROMPT_COMMAND={shlex.quote(hook)}"
         )
-        opening = ["bash", "--norc", "-c", 'exec bash --noprofile --rcfile <(printf %s "$0") -i', start]
-        super().__init__(sandbox, opening, device, device, pipe)
+        opening = ["bash", "--norc", "-c", 'exec bash --noprofile --rcfile <(printf %s "$0") -i', rc]
+        super().__init__(start, opening, device, device, pipe)
         os.close(device)
         os.set_blocking(self._terminal, False)
         self._screen, self._at_prompt, self._hung_up = screen, False, False

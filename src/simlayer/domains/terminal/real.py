@@ -20,7 +20,8 @@ from simlayer.domains.parts import LaunchOptions
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.changes import patch_operations
 from simlayer.domains.terminal.keys import Burst, parse_bursts
-from simlayer.domains.terminal.processes import MOST_OUTPUT, CommandShell, InteractiveShell, ShellReport
+from simlayer.domains.terminal.processes import KEPT_BY_BASH, CommandShell, InteractiveShell, ShellReport, shown_output
+from simlayer.domains.terminal.project import describe_project
 from simlayer.domains.terminal.sandbox import Sandbox
 from simlayer.domains.terminal.screen import TerminalScreen
 from simlayer.domains.terminal.snapshot import PROJECT, Scanner, read_directory
@@ -28,7 +29,6 @@ from simlayer.domains.terminal.tools import BAD_ARGUMENTS, BASH, KEYSTROKES, TOO
 
 _STARTUP: Final = 30.0  # seconds
 _TIMED_OUT: Final = 124
-_BASH_KEEPS: Final = ("PWD", "OLDPWD", "SHLVL", "_", "TERM")
 
 
 def launch(options: LaunchOptions) -> "RealTerminal":
@@ -57,7 +57,8 @@ class RealTerminal(Closing):
         if directory is not None:
             if state is not None:
                 raise InputError("give a terminal a directory or a state, not both")
-            state = {"files": read_directory(directory, name_secrets=False)}
+            listed = read_directory(directory, name_secrets=False)
+            state = {"files": listed, **describe_project(directory, listed)}
         given = without_notes(freeze(state or {"files": {PROJECT: {"type": "dir"}}}))
         self.state = files.validate(freeze({"cwd": PROJECT, "files": {}, "env": {}} | given))
         self.episode_fields: JsonObject = {"state": self.state}
@@ -102,17 +103,11 @@ class RealTerminal(Closing):
     def _run(self, command: str) -> tuple[str, bool]:
         shell = self._commands()
         output, trouble = shell.run(command, self._timeout)
-        text = output[:MOST_OUTPUT].decode(errors="replace").replace("bash: eval: line ", "bash: -c: line ")
-        notes = ["output cut off"] if len(output) > MOST_OUTPUT else []
-        if trouble == "timeout":
-            notes.append(f"timed out after {self._timeout:g} seconds")
-        if notes:
-            text += ("\n" if text and not text.endswith("\n") else "") + f"[{'; '.join(notes)}]\n"
         self.status = _TIMED_OUT if trouble else shell.status
         self._heard("commands", shell.report)
         if trouble or shell.report is None or shell.report.last:
             self._shells.pop("commands").close()
-        return text, self.status != 0
+        return shown_output(output, trouble), self.status != 0
 
     def _type(self, typed: list[Burst]) -> str:
         shell = self._terminal()
@@ -125,7 +120,7 @@ class RealTerminal(Closing):
 
     def _commands(self) -> CommandShell:
         if not isinstance(shell := self._current("commands"), CommandShell):
-            shell = self._shells["commands"] = CommandShell(self._sandbox)
+            shell = self._shells["commands"] = CommandShell(self._sandbox.start)
             output, trouble = shell.run(f"eval {shlex.quote(self._report.script)} 2>/dev/null", _STARTUP)
             if trouble or shell.report is None:
                 raise SimlayerError(f"bash did not start: {output.decode(errors='replace').strip() or trouble}")
@@ -135,7 +130,7 @@ class RealTerminal(Closing):
         if not isinstance(shell := self._current("terminal"), InteractiveShell):
             prompt = prompt_of(self.state).replace("{cwd}", r"\w")
             shell = self._shells["terminal"] = InteractiveShell(
-                self._sandbox, self._screen, self._report.script, prompt
+                self._sandbox.start, self._screen, self._report.script, prompt
             )
             self._screen.feed(b"\r\x1b[K")
             shell.type("", _STARTUP)
@@ -154,7 +149,7 @@ class RealTerminal(Closing):
 
     def _exported(self) -> dict[str, str]:
         pairs = self._report.variables.items()
-        return {name: self._sandbox.outside(value) for name, value in pairs if name not in _BASH_KEEPS}
+        return {name: self._sandbox.outside(value) for name, value in pairs if name not in KEPT_BY_BASH}
 
     def _changes(self) -> list[JsonObject]:
         now, variables = dict(self._scanner.scan()), self._exported()

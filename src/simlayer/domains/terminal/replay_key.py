@@ -1,5 +1,6 @@
 """All that the reply to a command depends on, as one short text."""
 
+import re
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -10,10 +11,12 @@ from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.notes import notes_of
+from simlayer.domains.terminal.self_contained import sole_input
 from simlayer.domains.terminal.snapshot import is_cache
 
 # What the shell remembers, and the text by which a command shows that it depends on it.
 _REMEMBERED = {"definitions": "", "settings": "", "umask": "", "status": "$?", "oldpwd": "cd -"}
+_STEERS_PROGRAMS = re.compile(r"PATH|HOME|ENV|VERSION|^(?:PYTHON|LANG|LC_|LD_)")
 _FILTERS = ("head", "tail", "grep", "wc", "cut", "tr")
 
 
@@ -25,13 +28,15 @@ def key_of(state: FrozenDict, command: str | None, call: Json = None) -> str:
     notes, trail = notes_of(state), list(notes_of(state).trail)
     while trail[-1:] == [command]:  # a repeat has the key of the first time, and is counted
         trail.pop()
-    parts = [
-        command and command.strip(),
-        call,
-        trail,
-        {name: str(value) for name, value in state.get("env", {}).items()},
-    ]
-    if command is None or _reads_state(state, command):
+    source = sole_input(state, command) if command else None
+    env = {name: str(value) for name, value in state.get("env", {}).items()}
+    if source is not None:  # only another version of the program could change its reply
+        trail = [earlier for earlier in trail if outline(earlier).installs and not earlier.startswith("git ")]
+        env = {name: value for name, value in env.items() if _STEERS_PROGRAMS.search(name)}
+    parts: list[Json] = [command and command.strip(), call, trail, env]
+    if source is not None:
+        parts += [files.cwd(state), source] if source else []
+    elif command is None or _reads_state(state, command):
         # Where files are only discovered, what is known of them says nothing; every write is in the trail instead.
         shell = get_in(state, (NOTES, "shell"), {})
         definitions = [shell.get(name) for name, sign in _REMEMBERED.items() if sign in (command or "")]
@@ -56,18 +61,18 @@ def _files(state: FrozenDict) -> list[Json]:
         if is_cache(path):
             continue
         if isinstance(value, str):
-            found[path] = _digest(value)
+            found[path] = text_digest(value)
         elif (entry := files.decode(value)).unknown in ("secret", "ignored"):
             continue  # a recorder's state may lack even their names
         elif entry.type == "dir":
             directories.add(path)
         else:
-            content = _digest(entry.target or entry.data.decode(errors="surrogateescape"))
+            content = text_digest(entry.target or entry.data.decode(errors="surrogateescape"))
             found[path] = content if entry.mode == 0o644 else [entry.mode, content]
     parents = {path.rpartition("/")[0] for path in (*found, *directories)}
     return [found, sorted(path for path in directories - parents if not is_cache(path))]
 
 
 @lru_cache(maxsize=8192)
-def _digest(text: str) -> str:
+def text_digest(text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()

@@ -17,14 +17,17 @@ from simlayer.domains.terminal.changes import apply_file_patch
 from simlayer.domains.terminal.commands import Reach, SimpleCommand, outline, reach_of
 from simlayer.domains.terminal.faults import build_restrictions, find_refusal
 from simlayer.domains.terminal.notes import notes_of, with_notes
+from simlayer.domains.terminal.self_contained import sole_input
 from simlayer.domains.terminal.shell import ShellResult, run
-from simlayer.domains.terminal.similar_commands import SimilarCommands
+from simlayer.domains.terminal.similar_commands import SAME_COMMAND, SimilarCommands
 from simlayer.domains.terminal.trust import Trust, assess_trust
 from simlayer.models.answer import MalformedAnswer
 
 log = logging.getLogger(__name__)
 
 _UNSURE: Final = 0.7
+_RESTS_ON_FILES: Final = 0.8  # the most confidence that a rule has in what it reads of files that may be outdated
+_STALE: Final = 0.4
 _GUESSED: Final = 0.1
 _SHELL_STATUS: Final = (NOTES, "shell", "status")  # `$?`
 
@@ -39,7 +42,7 @@ class CommandRun:
     """
 
     def __init__(self, request: EngineRequest, state: FrozenDict, command: str, stdin: str = "") -> None:
-        self.command, self._request, self._stdin = command, request, stdin
+        self.command, self._request, self.stdin = command, request, stdin
         self.before, self.restrictions = build_restrictions(state, request.conditions)
         self.result = self._run(self.before)
 
@@ -57,6 +60,8 @@ class CommandRun:
         """Of what the shell could not run, as the command's text tells and as those programs were started."""
         if self.result.lost_effects:
             return Reach.WRITES
+        if self.trust == Trust.FULL and sole_input(self.before, self.command) is not None:
+            return Reach.READS
         started = (SimpleCommand.of(words).reach for words in self.result.skipped)
         return max([reach_of(self.command, self.result.unknown), *started])
 
@@ -91,19 +96,23 @@ class CommandRun:
         return EngineResult(self._with_bookkeeping(self._run_failing().state, 1), reply, struck=kind)
 
     def guess(self, precedents: SimilarCommands | None = None) -> EngineResult:
-        """The best reply without a recording or a model, taken from a similar recorded command if there is one.
+        """The reply without a recording or a model. It is a failure, since an agent would believe a success.
 
-        Tests are never guessed to pass: an agent would believe silence, or the report on other files.
+        A similar recorded command that failed too gives the text, unless that is a report on other files' tests.
         """
         result, like = self.result, None
-        if result.ran_tests:
-            result = self._run(self.before, tests_fail=True)
-        elif precedents:
+        if precedents and not any(simple.runs_tests for simple in outline(self.command).simples):
             like = precedents.like(self.command, exactly=not result.unknown and not notes_of(self.before).partial)
-        reply = like or Observation(result.text, is_error=result.status != 0, confidence=_GUESSED)
-        if reply.is_error and not result.ran_tests:
-            result = self._run_failing()
-        state = self._with_bookkeeping(result.state, int(reply.is_error), unexplained=self.writes_unseen)
+        if result.unknown:
+            result = self._run(self.before, unknown_fails=True)
+        if like and (like.is_error or (not result.unknown and like.confidence == SAME_COMMAND)):
+            reply = like
+        elif result.status and not result.unknown:
+            reply = Observation(result.text, is_error=True, confidence=_GUESSED)
+        else:
+            what = next(iter(self.result.unknown), "bash").split(" ")[0]
+            reply = Observation(f"{what}: the command ended without a result\n", is_error=True, confidence=_GUESSED)
+        state = self._with_bookkeeping(result.state, int(reply.is_error), unexplained=self.writes_unseen, guessed=True)
         explained = not self.writes_unseen and self._skipped_reach < Reach.DISRUPTS
         return EngineResult(state, replace(reply, source="guess"), explained=explained)
 
@@ -141,12 +150,12 @@ class CommandRun:
         changes = diff(without_notes(self.answer().state), without_notes(proposed))
         return apply_recorded_patch(state, state, changes) or state
 
-    def _run(self, state: FrozenDict, failing: tuple[str, ...] = (), *, tests_fail: bool = False) -> ShellResult:
+    def _run(self, state: FrozenDict, failing: tuple[str, ...] = (), *, unknown_fails: bool = False) -> ShellResult:
         missing = (*self.restrictions.missing, *failing)
-        restrictions = replace(self.restrictions, missing=missing, tests_fail=tests_fail)
+        restrictions = replace(self.restrictions, missing=missing, unknown_fails=unknown_fails)
         request = self._request
         return run(
-            state, self.command, now=request.now, noise=request.noise, restrictions=restrictions, stdin=self._stdin
+            state, self.command, now=request.now, noise=request.noise, restrictions=restrictions, stdin=self.stdin
         )
 
     def _run_failing(self) -> ShellResult:
@@ -154,20 +163,37 @@ class CommandRun:
         programs = [name for name in self.result.unknown if re.fullmatch(r"\S+", name)]
         return self._run(self.before, (programs[-1],)) if programs else self.result
 
-    def _with_bookkeeping(self, state: FrozenDict, status: int, *, unexplained: bool = False) -> FrozenDict:
+    def _with_bookkeeping(
+        self, state: FrozenDict, status: int, *, unexplained: bool = False, guessed: bool = False
+    ) -> FrozenDict:
         """`state` with the exit status, and with a note of the command if some of its effects are missing."""
         notes, shape = notes_of(self.before), outline(self.command)
-        failed_alone = status != 0 and len(shape.simples) == 1
-        installs = shape.installs and bool(self.result.unknown) and not failed_alone
+        failed_alone = status != 0 and len(shape.simples) == 1 and not guessed
+        installs = shape.installs and bool(self.result.unknown or self.restrictions.missing) and not failed_alone
         writes = unexplained or (notes.partial and shape.reach == Reach.WRITES)
         trail = notes.trail
         if writes or (installs and self.command not in trail[-1:]):
             trail = [*trail, self.command]
         if unexplained:
             state = with_notes(state, stale=True, listed=())
-        if get_in(state, _SHELL_STATUS, 0) != status:
-            state = set_in(state, _SHELL_STATUS, status)
-        return with_notes(state, status=status, trail=trail)
+        return with_notes(with_status(state, status), trail=trail)
+
+
+def with_status(state: FrozenDict, status: int) -> FrozenDict:
+    """The state after a command that exited so."""
+    if get_in(state, _SHELL_STATUS, 0) != status:
+        state = set_in(state, _SHELL_STATUS, status)
+    return with_notes(state, status=status)
+
+
+def doubted_if_stale(request: EngineRequest, result: EngineResult) -> EngineResult:
+    """Once a program has done unknown things to the files, a reply that rests on them is only a guess."""
+    reply = result.reply
+    if reply is None or result.struck or not notes_of(request.state).stale:
+        return result
+    if reply.source != "sandbox" and (reply.source != "rule" or reply.confidence > _RESTS_ON_FILES):
+        return result
+    return replace(result, reply=replace(reply, source="guess", confidence=min(reply.confidence, _STALE)), sure=False)
 
 
 def apply_recorded_patch(before: FrozenDict, state: FrozenDict, patch: Json) -> FrozenDict | None:

@@ -9,7 +9,7 @@ from rapidfuzz import fuzz, process
 from simlayer.core.records import Observation
 
 _NEAR: Final = 75  # percent of the characters in common
-_SAME_COMMAND, _NEAR_COMMAND = 0.3, 0.15  # confidences
+SAME_COMMAND, _NEAR_COMMAND = 0.3, 0.15  # confidences
 
 
 class SimilarCommands:
@@ -31,7 +31,7 @@ class SimilarCommands:
         """The reply to this command, or unless `exactly` to a near one, with the differing words swapped in."""
         replies, command = self._by_program.get(_program(command), {}), command.strip()
         if reply := replies.get(command):
-            return Observation(reply.text, is_error=reply.is_error, confidence=_SAME_COMMAND)
+            return Observation(reply.text, is_error=reply.is_error, confidence=SAME_COMMAND)
         if exactly or not (near := process.extractOne(command, list(replies), scorer=fuzz.ratio, score_cutoff=_NEAR)):
             return None
         text, theirs, ours = replies[near[0]].text, near[0].split(), command.split()

@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
@@ -113,14 +113,15 @@ def read_directory(
     return kept or {PROJECT: {"type": "dir"}}
 
 
-def copy_directory(directory: Path, destination: Path) -> None:
-    """All but its secrets, with links left as links."""
+def copy_directory(directory: Path, destination: Path, without: Collection[str] = ()) -> None:
+    """All but its secrets and the relative paths `without`, with links left as links."""
 
     def unwanted(folder: str, names: list[str]) -> list[str]:
         special = (name for name in names if not _is_ordinary(os.lstat(Path(folder, name)).st_mode))
         inside_opaque = not OPAQUE.isdisjoint(Path(folder).relative_to(source).parts)
         return [
             *special,
+            *(name for name in names if str(Path(folder, name).relative_to(source)) in without),
             *(() if inside_opaque else (name for name in names if usually_holds_secrets(Path(folder, name)))),
         ]
 

@@ -8,6 +8,7 @@ from typing import Final
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.domains.starter import Starter, StarterOptions, redact_files
+from simlayer.domains.terminal.project import describe_project
 from simlayer.domains.terminal.snapshot import PROJECT, read_directory
 from simlayer.storage.document import to_yaml
 
@@ -58,7 +59,7 @@ def _from_directory(directory: Path) -> Starter:
                 f"cp {shlex.quote(path)} /tmp/backup",
             )
         )
-    return Starter(_HEAD + to_yaml({"tasks": tasks}), _state(found))
+    return Starter(_HEAD + to_yaml({"tasks": tasks}), _state(found) | describe_project(directory, found))
 
 
 def _scratch_task(name: str, prompt: str, check: str, command: str) -> JsonObject:

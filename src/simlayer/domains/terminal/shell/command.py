@@ -108,7 +108,6 @@ class _Attempt:
             struck=self.disk.struck,
             touched=tuple(self.disk.touched),
             unseen=tuple(self.disk.unseen),
-            ran_tests=self.session.ran_tests,
             cut_off=bool(stopped),
         )
 

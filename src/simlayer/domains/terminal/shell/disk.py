@@ -140,6 +140,8 @@ class Disk(Tree):
 
     def _miss(self, path: str) -> None:
         parent = path
+        # Environments and toolchains are often left out of a state, so a recording may know of this program.
+        self.sure &= not split(path)[0].endswith(("/bin", "/.bin")) or split(path)[0] in SYSTEM
         while parent.startswith("/") and self.kind(parent) is None:
             parent = split(parent)[0]
         left_out = (above := self.get(parent)) is not None and above.type == "dir" and above.unknown

@@ -3,12 +3,12 @@
 import errno
 import re
 import shlex
+import warnings
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Final
 
-from simlayer.domains.terminal.commands import SimpleCommand
-from simlayer.domains.terminal.files.tree import failure, split
+from simlayer.domains.terminal.files.tree import failure, join, split
 from simlayer.domains.terminal.shell import memory, programs
 from simlayer.domains.terminal.shell.call import STDERR, STDOUT, TOOLS, ProgramCall, ProgramError
 from simlayer.domains.terminal.shell.interpreter import on_own_thread
@@ -66,7 +66,7 @@ class ProgramLauncher:
         except CannotRun as error:
             self.session.cannot(str(error))
             self.session.skipped[words] = None
-            call.pieces, call.status = [], 0
+            call.pieces, call.status = [], int(self.disk.restrictions.unknown_fails)
         except CutOff:
             raise
         except Exception:
@@ -84,15 +84,29 @@ class ProgramLauncher:
             call.write(reply[0], STDERR)
             call.status = reply[1]
             return
+        if programs.restores([call.name, *call.args], self.disk.restrictions.missing) or self._compiles(call):
+            return
         self.session.cannot(call.name)
         self.session.skipped[call.name, *call.args] = None
         for word in call.args:
             if self.disk.kind(path := self.disk.absolute(word)) == "file":
                 self.disk.touched[path] = None
-        if SimpleCommand((call.name, *call.args)).runs_tests:
-            self.session.ran_tests = True
-            if self.disk.restrictions.tests_fail:
-                call.error("the test run ended without a result")
+        call.status = int(self.disk.restrictions.unknown_fails)
+
+    def _compiles(self, call: ProgramCall) -> bool:
+        """Whether this is `python -m py_compile` of a file whose syntax is right, which then has nothing to say."""
+        if not call.name.startswith("python3") or list(call.args[:-1]) != ["-m", "py_compile"]:
+            return False
+        cache = join(split(self.disk.absolute(path := call.args[-1]))[0], "__pycache__")
+        try:
+            with warnings.catch_warnings(action="error"):
+                compile(self.disk.read(path), path, "exec", dont_inherit=True)
+            if not self.disk.kind(cache):
+                self.disk.mkdir(cache)
+        except (OSError, SyntaxError, ValueError, Warning):
+            return False
+        self.session.sure = False  # the machine's Python may be older
+        return True
 
     def spawn(self, words: Sequence[str], env: Mapping[str, str], stdin: str | None) -> ProgramCall:
         if (path := self.session.which(words[0], env)) is None:

@@ -14,7 +14,7 @@ class Restrictions(Struct, frozen=True, kw_only=True):
     denied: Collection[str] = ()  # trees, or patterns of them
     missing: Collection[str] = ()  # commands
     offline: bool = False
-    tests_fail: bool = False  # a test runner says that it has no result, where it would be taken to succeed
+    unknown_fails: bool = False  # a program that is not simulated fails, where it would be taken to succeed
 
 
 class ShellResult(Struct, frozen=True, kw_only=True):
@@ -30,7 +30,6 @@ class ShellResult(Struct, frozen=True, kw_only=True):
     struck: str | None = None  # the kind of fault whose restriction the command ran into
     touched: tuple[str, ...] = ()  # the files that were read or written
     unseen: tuple[str, ...] = ()  # the files of unknown content that were read or measured
-    ran_tests: bool = False
     cut_off: bool = False
 
 

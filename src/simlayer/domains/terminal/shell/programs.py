@@ -1,7 +1,7 @@
 """Programs that are not simulated, and what they say when there is no network."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Final
 from urllib.parse import urlsplit
 
@@ -34,6 +34,14 @@ _UNRESOLVED: Final = "Temporary failure in name resolution"
 
 def is_real(name: str) -> bool:
     return name in REAL or _VERSIONED.fullmatch(name) is not None
+
+
+def restores(words: Sequence[str], missing: Collection[str]) -> bool:
+    """Whether this installs a command that a fault took away, or prepares for that. Either always succeeds."""
+    verb, *names = [word for word in words[1:] if not word.startswith("-")] or [""]
+    if not missing or not re.fullmatch(r"apt|apt-get|dnf|yum|conda|brew|pip[\d.]*|pipx|npm|gem", words[0]):
+        return False
+    return (verb, names) == ("update", []) or (verb == "install" and any(name in missing for name in names))
 
 
 def offline_reply(words: Sequence[str], date: str) -> tuple[str, int] | None:

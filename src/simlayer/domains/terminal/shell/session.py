@@ -39,7 +39,6 @@ class Session:
         self.unknown: dict[str, None] = {}
         self.skipped: dict[tuple[str, ...], None] = {}  # the words of the programs that were not simulated
         self.sure = True
-        self.ran_tests = False
         self.calls = 0
         self.deadline = math.inf  # that `timeout` has set
         self.repeated = ""  # the line of the last `yes`

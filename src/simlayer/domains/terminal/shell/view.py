@@ -102,7 +102,7 @@ class DiskView:
         if not special and (named or (looks_like_program and scripts.runs(name))):
             if _OTHER_LANGUAGE.match(data):
                 self.session.cannot(path)
-                return b""
+                return b"exit 1" if self.disk.restrictions.unknown_fails else b""
             self.session.spend(_WORK_OF_A_SCRIPT)
             scripts.sourced += [text] if scripts.sources(name) else []
             as_sh = scripts.sh_text if scripts.sources(name) else dash.SHEBANG.match(text)

@@ -1,0 +1,41 @@
+"""The `.git` folder that an episode's first real command finds. The user's own is never mounted or changed."""
+
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from simlayer.core.jsontext import JsonObject
+from simlayer.domains.terminal.project import git_output
+
+OBJECTS: Final = "/run/git-objects"  # where the sandbox shows those of the user's repository, read-only
+
+# Not the addresses of remotes, which may hold credentials, nor anything that starts a program.
+_SETTINGS: Final = r"^(user\.(name|email)|branch\..*\.merge|remote\..*\.fetch|core\.(filemode|autocrlf))$"
+_BRANCH_REMOTES: Final = (r"^branch\..*\.remote$", r"^[^:/]*$")
+
+# For a state that no repository stands behind: one commit of the files, the same on any day.
+FRESH: Final = """set -e; export GIT_{AUTHOR,COMMITTER}_DATE='2026-01-01 00:00 +0000'
+git init -q -b main --template=; git config user.name Developer; git config user.email developer@example.com
+git add -A; git commit -q --allow-empty -m 'Initial commit'"""
+
+
+def checkout_script(project: JsonObject, folder: Path) -> str:
+    """Makes a repository with the branches and tags that the state's `project` names, over the borrowed objects."""
+    refs = "".join(f"{commit} {name}\n" for name, commit in sorted(project["refs"].items()))
+    texts = {"objects/info/alternates": OBJECTS, "packed-refs": refs, "HEAD": f"{project.get('head')}\n"}
+    for name in ("shallow", "info/exclude"):
+        with suppress(OSError):
+            texts[name] = (folder / ".git" / name).read_text("utf-8", "replace")
+    listing = "".join(
+        git_output(folder, "config", "--local", "--null", "--get-regexp", *patterns)
+        for patterns in ([_SETTINGS], _BRANCH_REMOTES)
+    )
+    return "\n".join(
+        [
+            "set -e; git init -q",
+            *(f"printf %s {shlex.quote(text)} > .git/{name}" for name, text in texts.items()),
+            *(shlex.join(["git", "config", "--add", *entry.split("\n", 1)]) for entry in listing.split("\0")[:-1]),
+            "git read-tree HEAD" if refs else "",
+        ]
+    )
