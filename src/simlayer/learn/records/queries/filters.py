@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from simlayer.core.jsontext import Json
 from simlayer.learn.records.queries.arguments import Argument, literal
-from simlayer.learn.records.queries.sample import FLAG, NUMBER, TEXT, TIME, Call, Field, Sample, kind_of
+from simlayer.learn.records.queries.sample import FLAG, NUMBER, TEXT, TIME, Call, Field, Kept, Sample, kind_of
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.rows import TESTS, is_blank
 from simlayer.world.dependence import words
@@ -51,12 +51,15 @@ class Filter:
         unless = "" if self.unless is None else f", unless={literal(self.unless)}"
         return f"{rows}.where({field}, {self.test!r}, {self.value}{unless})"
 
-    def passing(self, sample: Sample, excuse_unknown: bool) -> list[int]:
+    def passing(self, sample: Sample, excuse_unknown: bool) -> Kept:
         """The rows that it keeps, for each call. A row that was shown may be excused if its field was never seen."""
         column = sample.column(self.field)
         unknown = column.unknown if excuse_unknown and self.argument and self.known is None else 0
-        kept = (-1 if v == self.unless else column.passing(self.test, v) for v in sample.values(self.value))
-        return [rows | (unknown & call.shown_bits) for rows, call in zip(kept, sample.calls, strict=True)]
+        if (key := (self.field, self.test, self.value, self.unless, unknown)) not in sample.filtered:
+            kept = (-1 if v == self.unless else column.passing(self.test, v) for v in sample.values(self.value))
+            pairs = zip(kept, sample.calls, strict=True)
+            sample.filtered[key] = tuple(rows & call.present | unknown & call.shown_bits for rows, call in pairs)
+        return sample.filtered[key]
 
 
 def candidates(sample: Sample) -> list[Filter]:

@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import groupby
 from typing import NamedTuple
 
 from simlayer.core.jsontext import JsonObject
@@ -15,9 +15,10 @@ from simlayer.learn.records.queries.doubts import RELIABLE, understood_calls
 from simlayer.learn.records.queries.filters import Filter, candidates
 from simlayer.learn.records.queries.order import Order, cost_of, likely_orders, ordered
 from simlayer.learn.records.queries.paging import Paging, pagings
-from simlayer.learn.records.queries.sample import Call, Listing, Sample, bits
+from simlayer.learn.records.queries.sample import Call, Kept, Listing, Sample, bits
 
 _ROUNDS = 3
+_STYLES = ("contains", "is like")
 _SAME_STYLE = 0.15  # a tool that searches one field by substring is likely to search its other fields so
 
 
@@ -73,18 +74,18 @@ class _Layout(NamedTuple):
 def fit_query(listings: Sequence[Listing], schema: JsonObject | None = None) -> Query:
     """The query that best gives the rows that each listing showed. `schema` is the tool's input schema."""
     sample = Sample(listings, schema)
-    offered, orders, pages = candidates(sample), likely_orders(sample), list(pagings(sample))
+    offered, orders, pages = distinct(sample, candidates(sample)), likely_orders(sample), list(pagings(sample))
 
     @cache
     def layouts(order: Order) -> list[_Layout]:
         return [_layout(sample, call, order) for call in sample.calls]
 
-    def errors(kept: list[int], order: Order, paging: Paging) -> list[int]:
+    def errors(kept: Kept, order: Order, paging: Paging) -> list[int]:
         sizes, skips = ([n if type(n) is int else None for n in sample.values(s)] for s in (paging.size, paging.skip))
         parts = zip(sample.calls, kept, layouts(order), sizes, skips, strict=True)
         return [_errors(*part, paging.from_end) for part in parts]
 
-    def loss(kept: list[int], order: Order, paging: Paging) -> float:
+    def loss(kept: Kept, order: Order, paging: Paging) -> float:
         return cost_of(order) + paging.cost + penalty(errors(kept, order, paging))
 
     def improved(first_pages: list[Paging]) -> tuple[float, list[Filter], Order, Paging]:
@@ -121,39 +122,52 @@ def penalty(errors: Iterable[float]) -> float:
     return sum(1 + 0.3 * math.log(1 + count) for count in errors if count)
 
 
-def passing(sample: Sample, filters: Iterable[Filter], excuse_unknown: bool = False) -> list[int]:
+def passing(sample: Sample, filters: Iterable[Filter], excuse_unknown: bool = False) -> Kept:
     """The rows that pass all the filters, for each call."""
-    kept = [call.present for call in sample.calls]
+    kept = tuple(call.present for call in sample.calls)
     for one in filters:
-        kept = list(map(int.__and__, kept, one.passing(sample, excuse_unknown)))
+        kept = tuple(map(int.__and__, kept, one.passing(sample, excuse_unknown)))
     return kept
 
 
 def choose_filters(
-    sample: Sample, offered: Sequence[Filter], chosen: list[Filter], loss: Callable[[list[int]], float]
+    sample: Sample, offered: Sequence[Filter], chosen: list[Filter], loss: Callable[[Kept], float]
 ) -> list[Filter]:
     """Add, replace or drop one filter at a time while that pays. `loss` judges the rows kept for each call."""
-    keeps = {one: one.passing(sample, excuse_unknown=True) for one in offered}
-    losses: dict[tuple[int, ...], float] = {}
+    losses: dict[Kept, float] = {}
 
-    def total(filters: list[Filter]) -> float:
-        kept = [call.present for call in sample.calls]
-        for one in filters:
-            kept = list(map(int.__and__, kept, keeps[one]))
-        if (key := tuple(kept)) not in losses:
-            losses[key] = loss(kept)
-        styles = Counter(one.test for one in filters if one.test in ("contains", "is like"))
-        return losses[key] + sum(one.cost for one in filters) - _SAME_STYLE * (styles.total() - len(styles))
+    def total(filters: list[Filter], kept: Kept) -> float:
+        if kept not in losses:
+            losses[kept] = loss(kept)
+        styled = [one.test for one in filters if one.test in _STYLES]
+        return losses[kept] + sum(one.cost for one in filters) - _SAME_STYLE * (len(styled) - len(set(styled)))
+
+    def moves() -> Iterator[tuple[list[Filter], Kept]]:
+        for one in chosen:
+            yield (rest := [other for other in chosen if other is not one]), passing(sample, rest, excuse_unknown=True)
+        for argument, rivals in groupby(offered, key=lambda one: one.argument):
+            rest = [other for other in chosen if argument is None or other.argument is not argument]
+            kept = passing(sample, rest, excuse_unknown=True)
+            for one in (one for one in rivals if one not in chosen):
+                yield [*rest, one], tuple(map(int.__and__, kept, one.passing(sample, excuse_unknown=True)))
 
     while True:
-        moves = [[other for other in chosen if other is not one] for one in chosen]
-        for one in offered:
-            if one not in chosen:
-                moves.append([*(o for o in chosen if o.argument is None or o.argument is not one.argument), one])
-        best = min(moves, key=total, default=chosen)
-        if total(best) > total(chosen) - 1e-6:
+        present = chosen, passing(sample, chosen, excuse_unknown=True)
+        best = min(moves(), key=lambda move: total(*move), default=present)
+        if total(*best) > total(*present) - 1e-6:
             return chosen
-        chosen = best
+        chosen = best[0]
+
+
+def distinct(sample: Sample, filters: Iterable[Filter]) -> list[Filter]:
+    """Of the filters of one argument that keep the same rows in every call, only the cheapest can be chosen."""
+    cheapest: dict[object, Filter] = {}
+    for one in filters:
+        key = one.argument, one.test in _STYLES and one.test, one.passing(sample, excuse_unknown=True)
+        if key not in cheapest or one.cost < cheapest[key].cost:
+            cheapest.pop(key, None)
+            cheapest[key] = one
+    return list(cheapest.values())
 
 
 def _layout(sample: Sample, call: Call, order: Order) -> _Layout:

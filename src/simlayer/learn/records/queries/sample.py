@@ -24,6 +24,7 @@ _MOST_CATEGORIES = 12
 NUMBER, TIME, TEXT, FLAG = range(4)
 
 Field = str | tuple[str, ...]
+Kept = tuple[int, ...]  # a set of rows for each call
 
 
 class Listing(NamedTuple):
@@ -116,6 +117,7 @@ class Sample:
         self._by_identity: dict[int, int] = {}
         self._columns: dict[Field, Column] = {}
         self._values: dict[str, list[Json]] = {}
+        self.filtered: dict[object, Kept] = {}  # what each filter keeps, once it has been tried
         self.kept = _spread(listings)
         self.calls = [self._call(listings[at]) for at in self.kept]
         self.arguments = arguments_of([call.args for call in self.calls], schema)

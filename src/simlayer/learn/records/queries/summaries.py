@@ -9,8 +9,8 @@ from simlayer.learn.records.queries.analogy import by_analogy, filtered
 from simlayer.learn.records.queries.arguments import literal
 from simlayer.learn.records.queries.doubts import understood_calls
 from simlayer.learn.records.queries.filters import Filter, proposals
-from simlayer.learn.records.queries.fit import choose_filters, passing, penalty
-from simlayer.learn.records.queries.sample import NUMBER, TIME, Listing, Sample, bits
+from simlayer.learn.records.queries.fit import choose_filters, distinct, passing, penalty
+from simlayer.learn.records.queries.sample import NUMBER, TIME, Kept, Listing, Sample, bits
 from simlayer.rules.rows import group_by, numbers
 
 _TESTS = ("==", "is like", "in", "contains", ">=", "<=", ">", "<")  # with no rows to see, only the usual ones
@@ -79,24 +79,19 @@ def fit_summary(
     key, groups = _groups(sample, wanted) if is_grouped else (None, {"": -1})
     if not groups:
         return None
-    offered = [
-        one
-        for a in sample.arguments
-        if a.kind not in (None, dict)
-        for one in proposals(sample, a)
-        if one.test in _TESTS
-    ]
+    proposed = (one for each in sample.arguments if each.kind not in (None, dict) for one in proposals(sample, each))
+    offered = distinct(sample, (one for one in proposed if one.test in _TESTS))
     # The groups that each reply has not shown, and the rows and the number of each that it has.
     hidden = [~sum(rows for name, rows in groups.items() if name in value) for value in wanted]
     parts = [[(groups.get(name, 0), number) for name, number in value.items()] for value in wanted]
 
-    def wrong_groups(kept: list[int]) -> list[float]:
+    def wrong_groups(kept: Kept) -> list[float]:
         missing = (
             sum(not rows & group for group, _ in part) * is_grouped for rows, part in zip(kept, parts, strict=True)
         )
         return [(rows & others).bit_count() + count for rows, others, count in zip(kept, hidden, missing, strict=True)]
 
-    def errors(kept: list[int], aggregate: _Aggregate) -> list[float]:
+    def errors(kept: Kept, aggregate: _Aggregate) -> list[float]:
         distances = (
             sum(aggregate.distance(rows & g, n) for g, n in part) for rows, part in zip(kept, parts, strict=True)
         )
