@@ -174,9 +174,25 @@ def where(rows: list[Json], field: str | list[str], test: str, value: Json, unle
         # Most rows of a large table fail the first equality, and this drops them with no call each.
         rows = [row for row in rows if (cell := dict.get(row, field)) == value or isinstance(cell, list)]
     if isinstance(field, str):
-        return [row for row in rows if passes(cells(row, field))]
+        return _passing(rows, field, passes)
     this_thread.budget.spend(len(rows) * len(field))
     return [row for row in rows if passes([cell for name in field for cell in cells(row, name)])]
+
+
+def _passing(rows: list[Json], field: str, passes: CellTest) -> list[Json]:
+    """The rows of a large table share few dates and categories, so each text is judged once."""
+    kept, verdicts = [], dict[str, bool]()
+    for row in rows:
+        cell = row.get(field) if field and isinstance(row, dict) else None
+        if type(cell) is not str:
+            verdict = passes(cells(row, field))
+        elif cell in verdicts:
+            verdict = verdicts[cell]
+        else:
+            verdict = verdicts[cell] = passes([cell])
+        if verdict:
+            kept.append(row)
+    return kept
 
 
 def where_each(rows: list[Json], filters: JsonObject | None, tests: dict[str, str] | None = None) -> list[Json]:

@@ -26,7 +26,7 @@ class GivenValues:
             return seconds in self._times or (":" not in value and "-" in value and value in self._text)
         if kind in ("duration", "size") and value[-1].isdigit():
             return (field, value) in self._amounts
-        return self._words.issuperset(_WORD.findall(value)) and value in self._text
+        return value in self._words or (self._words.issuperset(_WORD.findall(value)) and value in self._text)
 
     @cached_property
     def _words(self) -> set[str]:
