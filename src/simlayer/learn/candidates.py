@@ -13,10 +13,10 @@ from simlayer.learn.measuring import tally
 from simlayer.learn.parts import Part
 from simlayer.learn.program import Program, groups
 from simlayer.learn.records import learn_records
-from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.search.costs import MOST
 from simlayer.learn.search.entry import search
 from simlayer.learn.search.induction import failure
+from simlayer.learn.sources import all_of
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from simlayer.core.overlay import read_in
 from simlayer.learn.measuring import Firing, Tally
-from simlayer.learn.records.queries.arguments import all_of
-from simlayer.learn.records.sources import optional_source
+from simlayer.learn.sources import all_of, optional_source
 from simlayer.rules.footprint import keys_in, keys_read
 from simlayer.rules.rule import Rule
 from simlayer.rules.spec import RuleSpec

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from simlayer.learn.records.guards import Case, Subject, fit_guards
-from simlayer.learn.records.queries.arguments import value_of
+from simlayer.learn.sources import value_of
 
 SUBJECTS = [
     Subject("before.shelves[args.shelf]", "args.shelf in before.shelves"),

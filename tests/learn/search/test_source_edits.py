@@ -3,8 +3,9 @@
 import pytest
 
 from simlayer.learn.search.replies import _naming_culprit
-from simlayer.learn.search.synthesis.source import compile_source, negation_of
+from simlayer.learn.search.synthesis.source import compile_source
 from simlayer.learn.search.writing import _name_repeats
+from simlayer.learn.sources import negation_of
 
 FIRST = "[x for x in args.ids][0]"
 

@@ -1,6 +1,5 @@
 """One kind of reply of one tool, and how a rule gives it."""
 
-import keyword
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Step
 from simlayer.core.state import KeyPath
+from simlayer.learn import sources
 from simlayer.learn.decode.evidence import Row
 from simlayer.rules.functions import as_text
 from simlayer.rules.layouts.spec import LayoutSpec
@@ -75,13 +75,9 @@ def _expression(template: str) -> str:
     return source if re.fullmatch(r"[\w.]+", source) else f"({source})"
 
 
-def _field(source: str, name: str) -> str:
-    return f"{source}.{name}" if name.isidentifier() and not keyword.iskeyword(name) else f"{source}[{name!r}]"
-
-
 def _worded(wording: Wording, template: Json) -> str:
     if not isinstance(template, dict):
-        template = {name: f"${{{_field(_expression(template), name)}}}" for name in wording[1::2]}
+        template = {name: f"${{{sources.field(_expression(template), name)}}}" for name in wording[1::2]}
     parts = [as_text(template[part]) if at % 2 else escape(part) for at, part in enumerate(wording)]
     if len(wording) == 3 and not wording[0] + wording[2]:
         return parts[1]
@@ -105,7 +101,9 @@ def _with_message(template: Json, path: KeyPath, wording: Wording) -> Json:
 def _rebuilt(source: str, path: KeyPath, wording: Wording) -> str:
     """An expression for the value of `source` with the message at `path` written out."""
     if not path:
-        return " + ".join(f"str({_field(source, part)})" if at % 2 else repr(part) for at, part in enumerate(wording))
+        return " + ".join(
+            f"str({sources.field(source, part)})" if at % 2 else repr(part) for at, part in enumerate(wording)
+        )
     inner = _rebuilt(f"{source}[{path[0]!r}]", path[1:], wording)
     if isinstance(path[0], int):
         return f"{source}[:{path[0]}] + [{inner}] + {source}[{path[0] + 1}:]"

@@ -12,8 +12,7 @@ from simlayer.core.state import FrozenDict, KeyPath, get_in, leaves
 from simlayer.learn.records.counters import IdCounter
 from simlayer.learn.records.model import EACH, Call, NewRecords, Outcome, Table, Target
 from simlayer.learn.records.naming import variable_name
-from simlayer.learn.records.queries.arguments import all_of
-from simlayer.learn.records.sources import fields_of, hole, optional_source, path_source, scalar_at, substituted
+from simlayer.learn.sources import all_of, fields_of, hole, optional_source, path_source, scalar_at, substituted
 from simlayer.rules.spec import ChangeSpec
 
 _MOST_ITEMS = 50  # of one call

@@ -8,18 +8,9 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.state import ABSENT, KeyPath
 from simlayer.learn.records.model import Outcome, Table, Target
 from simlayer.learn.records.proposals import is_namesake
-from simlayer.learn.records.sources import (
-    FAILED,
-    fields_of,
-    hole,
-    names_source,
-    optional_source,
-    path_source,
-    run,
-    same,
-)
 from simlayer.learn.records.values import Case
 from simlayer.learn.search.writing import template
+from simlayer.learn.sources import FAILED, fields_of, hole, names_source, optional_source, path_source, run, same
 from simlayer.rules.expression import Scope
 from simlayer.rules.spec import ChangeSpec
 from simlayer.rules.template import escape

@@ -11,7 +11,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import KeyPath, leaves
 from simlayer.learn.records.model import EACH, Call, ChosenFields, Outcome
 from simlayer.learn.records.queries.arguments import arguments_of
-from simlayer.learn.records.sources import literal, path_source
+from simlayer.learn.sources import literal, path_source
 
 _DEEPEST = 3
 _MOST_ALWAYS_SHOWN = 2  # fields, such as the id, that come without being asked for

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import KeyPath, get_in
-from simlayer.learn.records.keys import is_time
+from simlayer.learn.generated import is_time
 from simlayer.learn.records.model import Call, Table, Timeline
-from simlayer.learn.records.sources import hole, joined_source, literal, path_source, scalar_at
+from simlayer.learn.sources import hole, joined_source, literal, path_source, scalar_at
 from simlayer.rules.functions import as_text
 from simlayer.rules.spec import ChangeSpec
 

@@ -12,7 +12,7 @@ from simlayer.core.state import KeyPath
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.keys import shown_as, usual_arguments
 from simlayer.learn.records.model import EACH, Call, Outcome, Site, Table, Target, spelled
-from simlayer.learn.records.sources import joined_source, literal, names_source, path_source, run
+from simlayer.learn.sources import joined_source, literal, names_source, path_source, run
 from simlayer.rules.spec import ChangeSpec
 
 _SHORTEST_PAGE = 10

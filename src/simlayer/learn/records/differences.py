@@ -6,10 +6,10 @@ from typing import NamedTuple
 from simlayer.core.compare.times import to_seconds
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, leaves
+from simlayer.learn.generated import is_time
 from simlayer.learn.records.histories import Event, History
-from simlayer.learn.records.keys import is_time
 from simlayer.learn.records.model import UNSHOWN_TIME, Call, Target
-from simlayer.learn.records.sources import fields_of, run, same
+from simlayer.learn.sources import fields_of, run, same
 
 _FURTHEST = 30  # events after a call at which a sighting is still looked for
 

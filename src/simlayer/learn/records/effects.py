@@ -9,22 +9,22 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.learn.generated import is_time
 from simlayer.learn.records.batches import batch_changes
 from simlayer.learn.records.counters import IdCounter
 from simlayer.learn.records.deletes import Deletions
 from simlayer.learn.records.histories import Histories
 from simlayer.learn.records.inserts import fit_insert, keeps_old_record, may_insert
-from simlayer.learn.records.keys import CallsByValue, is_time
+from simlayer.learn.records.keys import CallsByValue
 from simlayer.learn.records.model import Outcome, Table, Target, Timeline
 from simlayer.learn.records.projections import Projections
 from simlayer.learn.records.proposals import Lookups
-from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.records.references import Reference, add_parents, cascades, find_references, passed_on
-from simlayer.learn.records.sources import hole, run
 from simlayer.learn.records.stamps import find_stamps
 from simlayer.learn.records.timeline import Origins, run_timelines
 from simlayer.learn.records.updates import fit_update
 from simlayer.learn.records.values import Fitter
+from simlayer.learn.sources import all_of, hole, run
 from simlayer.rules.spec import ChangeSpec
 
 _MOST_STATES = 6

@@ -8,9 +8,9 @@ from simlayer.core.state import KeyPath
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.model import EACH, HIDDEN, Call, Outcome, Table, Target
 from simlayer.learn.records.proposals import is_namesake
-from simlayer.learn.records.queries.arguments import Argument, all_of, arguments_of
-from simlayer.learn.records.sources import FAILED, literal, optional_source, path_source, run, same
+from simlayer.learn.records.queries.arguments import Argument, arguments_of
 from simlayer.learn.records.views import spread
+from simlayer.learn.sources import FAILED, all_of, literal, optional_source, path_source, run, same
 from simlayer.world.dependence import removes
 
 _ENOUGH_RECORDS = 5  # for a column and an argument to be equal by more than chance

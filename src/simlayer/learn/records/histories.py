@@ -12,7 +12,7 @@ from simlayer.core.state import ABSENT, KeyPath, get_in
 from simlayer.learn.records.keys import shown_as, usual_arguments
 from simlayer.learn.records.model import Call, Key, Outcome, Site, Table, Target, Timeline
 from simlayer.learn.records.naming import variable_name
-from simlayer.learn.records.sources import fields_of
+from simlayer.learn.sources import fields_of
 from simlayer.world.dependence import words
 
 UNSEEN = object()

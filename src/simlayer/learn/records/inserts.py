@@ -7,17 +7,17 @@ from typing import NamedTuple
 from simlayer.core.compare.times import is_precise
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
+from simlayer.learn.generated import is_time, random_proposal
 from simlayer.learn.records.batches import MadeUp, new_records
 from simlayer.learn.records.changes import field_changes, namesake_cases, needed_arguments, spread_argument
 from simlayer.learn.records.counters import Appearance, IdCounter, fit_counter
 from simlayer.learn.records.histories import UNSEEN, Event, Histories, History
-from simlayer.learn.records.keys import is_time, usual_arguments
+from simlayer.learn.records.keys import usual_arguments
 from simlayer.learn.records.model import Call, NewRecords, Outcome, Table, Target
 from simlayer.learn.records.naming import unused, variable_name
-from simlayer.learn.records.proposals import random_proposal
-from simlayer.learn.records.sources import fields_of, hole, optional_source, path_source, run, same, scalar_at
 from simlayer.learn.records.values import Case, Fitter, Value, blank_like, object_source
 from simlayer.learn.search.writing import template
+from simlayer.learn.sources import fields_of, hole, optional_source, path_source, run, same, scalar_at
 from simlayer.rules.expression import Scope
 from simlayer.rules.spec import ChangeSpec
 from simlayer.rules.template import escape

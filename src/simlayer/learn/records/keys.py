@@ -9,12 +9,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
-from simlayer.core.compare.times import TIME
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, KeyPath, get_in
+from simlayer.learn.generated import is_time
 from simlayer.learn.records.model import EACH, HIDDEN, Call, Key, Outcome, Sighting, Site, Table, Timeline
-from simlayer.learn.records.sources import fields_of, same, scalar_at
 from simlayer.learn.records.views import spread
+from simlayer.learn.sources import fields_of, same, scalar_at
 from simlayer.world.dependence import words
 
 _MOST_SIGHTINGS = 1500
@@ -35,10 +35,6 @@ class CallsByValue:
             self.values[call] = {value for value in found if type(value) in (str, int)}
             for value in self.values[call]:
                 self.calls[value].append(call)
-
-
-def is_time(value: Json) -> bool:
-    return type(value) in (str, int, float) and TIME.fullmatch(str(value)) is not None
 
 
 def usual_arguments(calls: Sequence[Call]) -> list[KeyPath]:

@@ -22,9 +22,9 @@ from simlayer.learn.records.parts import add_parts
 from simlayer.learn.records.plain_reads import is_plain_read
 from simlayer.learn.records.refusals import add_missing_refusals
 from simlayer.learn.records.rules import tool_rules
-from simlayer.learn.records.sources import substituted
 from simlayer.learn.records.tables import find_tables
 from simlayer.learn.records.views import group_views
+from simlayer.learn.sources import substituted
 from simlayer.rules.spec import RuleSpec
 from simlayer.runtime.world import World
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from simlayer.core.jsontext import Json
 from simlayer.learn.records.proposals import ARITHMETIC, COINCIDENCE, Proposal, Term, terms_of
-from simlayer.learn.records.sources import FAILED, path_source, run, same
 from simlayer.learn.records.views import spread
+from simlayer.learn.sources import FAILED, path_source, run, same
 from simlayer.rules.expression import Scope
 
 Examples = Sequence[tuple[Scope, list[Json]]]

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, FrozenDict, KeyPath, get_in
 from simlayer.learn.decode import Shape
-from simlayer.learn.records.sources import joined_source, path_source, scalar_at
+from simlayer.learn.sources import joined_source, path_source, scalar_at
 from simlayer.rules.expression import Scope
 from simlayer.rules.spec import ChangeSpec
 

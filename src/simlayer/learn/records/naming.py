@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from simlayer.learn.records.model import Table
-from simlayer.learn.records.sources import is_name
+from simlayer.learn.sources import is_name
 from simlayer.rules.functions import FUNCTIONS
 from simlayer.rules.rule import RESERVED
 from simlayer.world.dependence import noun_of, words

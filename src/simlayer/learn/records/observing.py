@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from simlayer.learn.records.counters import IdCounter
 from simlayer.learn.records.model import EACH, Outcome, Site, Table
-from simlayer.learn.records.sources import hole, names_source, optional_source, path_source
+from simlayer.learn.sources import hole, names_source, optional_source, path_source
 from simlayer.rules.spec import ChangeSpec, ObserveSpec
 
 

@@ -8,8 +8,8 @@ from simlayer.core.http.paging import NEXT_PAGE, RELATIONS
 from simlayer.core.jsontext import Json, as_object
 from simlayer.core.state import KeyPath
 from simlayer.learn.records.queries import Query
-from simlayer.learn.records.sources import literal, run
 from simlayer.learn.records.values import Case, Value
+from simlayer.learn.sources import literal, run
 from simlayer.rules.expression import Scope
 
 

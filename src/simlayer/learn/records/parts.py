@@ -8,7 +8,8 @@ from itertools import permutations
 
 from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.state import KeyPath, leaves
-from simlayer.learn.records.keys import CallsByValue, hidden_name, is_time, shown_as, usual_arguments
+from simlayer.learn.generated import is_time
+from simlayer.learn.records.keys import CallsByValue, hidden_name, shown_as, usual_arguments
 from simlayer.learn.records.model import WHOLE, Call, Outcome, Sighting, Site, Table
 from simlayer.learn.records.naming import ENVELOPES, unused
 from simlayer.world.dependence import words

@@ -10,8 +10,8 @@ from simlayer.core.state import KeyPath, get_in
 from simlayer.learn.records.effects import Effects
 from simlayer.learn.records.model import Call, Outcome, Table
 from simlayer.learn.records.queries import Listing, Query, fit_query, fit_summary
-from simlayer.learn.records.sources import run
 from simlayer.learn.records.views import spread
+from simlayer.learn.sources import run
 from simlayer.rules.rows import cells
 
 _MOST_CALLS = 240

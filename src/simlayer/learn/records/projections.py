@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.state import ABSENT, get_in
-from simlayer.learn.records.keys import is_time
+from simlayer.learn.generated import is_time
 from simlayer.learn.records.model import EACH, WHOLE, Site, Table
 from simlayer.learn.records.naming import variable_name
 from simlayer.learn.records.proposals import is_hidden, visible
-from simlayer.learn.records.sources import FAILED, names_source, optional_source, path_source, run, same, substituted
 from simlayer.learn.records.values import Case, Fitter, Value, object_source
 from simlayer.learn.records.views import spread
+from simlayer.learn.sources import FAILED, names_source, optional_source, path_source, run, same, substituted
 from simlayer.rules.expression import Scope
 from simlayer.rules.styles import PYTHON_STYLES
 

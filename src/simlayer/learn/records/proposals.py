@@ -1,18 +1,17 @@
 """Expressions that would give one example's value. `values.py` tries them on the other examples."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
-from simlayer.core.compare.times import US_TIME, to_seconds, us_layout
+from simlayer.core.compare.times import to_seconds
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, KeyPath, leaves
-from simlayer.learn.records.keys import is_time
+from simlayer.learn.generated import is_time, time_layout
 from simlayer.learn.records.model import HIDDEN, Table
-from simlayer.learn.records.sources import fields_of, literal, names_source, path_source, run, same
+from simlayer.learn.sources import fields_of, literal, names_source, path_source, run, same
 from simlayer.rules.expression import Scope
 from simlayer.rules.rule import GIVEN
 
@@ -27,9 +26,6 @@ ARITHMETIC = 1.2
 ITEM = "[]"  # in a term's path, the item of a list at the position that an argument gives
 
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]00:?00)?)?")
-_ALPHABETS = (("9", r"\d"), ("f", r"[\da-f]"), ("Z", r"[\dA-Z]"), ("z", r"[\da-z]"), ("*", r"[\w+/=-]"))
 _RECORD_FIELD = re.compile(r"(?<![\w.])(?!args\b|x\b)\w+\.|\[0\]")
 _RESPELLINGS = ("lower({})", "upper({})", "title({})", "strip({})", "replace(lower({}), ' ', '-')")
 
@@ -227,51 +223,6 @@ def _templates(wanted: str, pieces: dict[str, list[str]]) -> Iterator[Proposal]:
             yield template({other: source for other, source in first.items() if other != text})
         for source in sources[1:4]:
             yield template(first | {text: source})
-
-
-def time_layout(text: str) -> str | None:
-    if not (found := _ISO.fullmatch(text)):
-        return us_layout(text) if US_TIME.fullmatch(text) else None
-    fraction = "" if not found[3] else ".%L" if len(found[3]) == 4 else ".%f"
-    return "%Y-%m-%d" + (f"{found[1]}%H:%M{':%S' if found[2] else ''}{fraction}{found[4] or ''}" if found[1] else "")
-
-
-def clock_proposal(value: Json) -> Proposal | None:
-    """The present time, spelled as `value` is."""
-    if isinstance(value, str) and (layout := time_layout(value)):
-        return Proposal(f"time(now, {layout!r})", GENERATED, US_TIME if "/" in layout else _ISO)
-    if not is_time(value) or not str(value)[0].isdigit():
-        return None
-    digits = len(str(value).partition(".")[0])
-    source = "now" if "." in str(value) else f"int(now * {10 ** (digits - 10)})" if digits > 10 else "int(now)"
-    return Proposal(f"str({source})" if isinstance(value, str) else source, GENERATED, re.compile(r"1\d{9,18}(\.\d+)?"))
-
-
-def random_proposal(values: Sequence[Json], name: str) -> Proposal | None:
-    """An id in the form of these values, if they look random."""
-    texts, noise = list(map(str, values)), f"noise + {name!r}"
-    if not texts or len(set(texts)) < 0.9 * len(texts) or any(map(is_time, values)):
-        return None
-    if all(type(value) is int and value > 999 for value in values) and len(texts) > 2:
-        return Proposal(
-            f"int(token({noise}, '1{'9' * (len(max(texts, key=len)) - 1)}'))", GENERATED, re.compile(r"\d+")
-        )
-    if not all(isinstance(value, str) for value in values):
-        return None
-    if all(map(_UUID.search, texts)) and len(around := {tuple(_UUID.split(text, 1)) for text in texts}) == 1:
-        ((prefix, suffix),) = around
-        source = " + ".join([*[repr(prefix)] * bool(prefix), f"uuid({noise})", *[repr(suffix)] * bool(suffix)])
-        return Proposal(source, GENERATED, re.compile(re.escape(prefix) + _UUID.pattern + re.escape(suffix)))
-    prefix = os.path.commonprefix(texts)  # noqa: RUF071
-    prefix = prefix if len(texts) > 8 else re.sub(r"[\dA-Za-z]*$", "", prefix)  # a few may begin alike by chance
-    tails = [text[len(prefix) :] for text in texts]
-    is_long = len(set(map(len, tails))) == 1 and len(tails[0]) >= (4 if len(texts) > 2 else 8)
-    if is_long and re.search(r"\d|[a-z][A-Z]", "".join(tails)):
-        for mark, alphabet in _ALPHABETS:
-            if all(re.fullmatch(f"{alphabet}+", tail) for tail in tails):
-                source = f"{prefix!r} + " * bool(prefix) + f"token({noise}, {mark * len(tails[0])!r})"
-                return Proposal(source, GENERATED, re.compile(re.escape(prefix) + f"{alphabet}+"))
-    return None
 
 
 def visible(row: str, table: Table) -> str:

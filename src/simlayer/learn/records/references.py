@@ -8,8 +8,8 @@ from simlayer.core.state import KeyPath
 from simlayer.learn.records.histories import UNSEEN, Histories, History
 from simlayer.learn.records.model import Call, Outcome, Table, Target
 from simlayer.learn.records.naming import variable_name
-from simlayer.learn.records.sources import optional_source, path_source, run, same
 from simlayer.learn.records.views import spread
+from simlayer.learn.sources import optional_source, path_source, run, same
 from simlayer.rules.spec import ChangeSpec
 
 PARENTS = "_of"  # the field that holds a row's parents, while a query runs

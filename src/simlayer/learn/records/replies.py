@@ -13,9 +13,9 @@ from simlayer.learn.records.page_links import fit_page_links, is_page_links
 from simlayer.learn.records.plain_reads import doubts, fit_plain_read
 from simlayer.learn.records.queries import Listing, Query, fit_query
 from simlayer.learn.records.references import PARENTS, with_parents
-from simlayer.learn.records.sources import hole, path_source, run, same, substituted
 from simlayer.learn.records.values import Case, Value, object_source
 from simlayer.learn.records.views import spread
+from simlayer.learn.sources import hole, path_source, run, same, substituted
 from simlayer.rules.spec import ChangeSpec
 
 _JOIN_GAIN = 0.08  # the share of a list's replies that a join must set right; less is put down to chance
@@ -117,9 +117,12 @@ class Reply:
         chosen = self._outcome.chosen
         if self.matching or self._outcome.shown_lets or (chosen and chosen.path[: len(path)] == path != chosen.path):
             return True
-        return len(path) < 2 and any(
-            isinstance(value, list) for call in calls for value in get_in(call.data, path).values()
-        )
+        objects = [get_in(call.data, path) for call in calls]
+        values = [value for each in objects for value in each.values()]
+        is_fixed = not self._outcome.change and len(set(map(frozenset, objects))) == 1
+        if is_fixed and len(path) < 2 and any(type(value) in (int, float) for value in values):
+            return fit_plain_read(calls, objects, self._effects) is None  # totals, unless each is that of a group
+        return len(path) < 2 and any(isinstance(value, list) for value in values)
 
     def _after(self, target: Target) -> str:
         """The record as the call leaves it, or if the call deletes it, as it was."""

@@ -12,11 +12,10 @@ from simlayer.learn.records.familiar import Familiar
 from simlayer.learn.records.guards import Case, Subject, fit_guards
 from simlayer.learn.records.model import Outcome, Target
 from simlayer.learn.records.observing import observe_spec
-from simlayer.learn.records.queries.arguments import all_of
 from simlayer.learn.records.replies import Reply
 from simlayer.learn.records.running import uses, without_failures
-from simlayer.learn.records.sources import FAILED, hole, run
 from simlayer.learn.search.writing import template
+from simlayer.learn.sources import FAILED, all_of, hole, run
 from simlayer.rules.spec import Evidence, ObserveSpec, RuleSpec
 
 

@@ -7,9 +7,8 @@ from msgspec.structs import replace
 
 from simlayer.core.jsontext import dumps
 from simlayer.learn.records.model import Outcome
-from simlayer.learn.records.queries.arguments import all_of
-from simlayer.learn.records.sources import hole
 from simlayer.learn.records.views import spread
+from simlayer.learn.sources import all_of, hole
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.limits import LimitExceeded
 from simlayer.rules.rule import Rule

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import KeyPath, get_in
+from simlayer.learn.generated import clock_proposal
 from simlayer.learn.records.model import Call, Outcome, Table
-from simlayer.learn.records.proposals import clock_proposal
-from simlayer.learn.records.sources import fields_of, hole, path_source
+from simlayer.learn.sources import fields_of, hole, path_source
 from simlayer.rules.spec import ChangeSpec
 
 

@@ -7,7 +7,7 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, KeyPath
 from simlayer.learn.records.keys import CallsByValue, KeySearch, hidden_name, shown_as, usual_arguments
 from simlayer.learn.records.model import Key, Outcome, Site, Table, Timeline
-from simlayer.learn.records.sources import same, scalar_at
+from simlayer.learn.sources import same, scalar_at
 
 
 def find_tables(candidates: Sequence[Table], index: CallsByValue) -> list[Table]:

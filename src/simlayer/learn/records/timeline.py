@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from simlayer.core.jsontext import JsonObject, canonical
 from simlayer.core.overlay import flatten
 from simlayer.core.state import ABSENT, FrozenDict, freeze, set_in
+from simlayer.learn.generated import is_time
 from simlayer.learn.records.counters import IdCounter
 from simlayer.learn.records.histories import Histories, History
-from simlayer.learn.records.keys import CallsByValue, is_time
+from simlayer.learn.records.keys import CallsByValue
 from simlayer.learn.records.model import UNSHOWN_TIME, Call, Key, Outcome, Table, Timeline, spelled
 from simlayer.learn.records.observing import observe_spec
 from simlayer.rules.observer import Observer

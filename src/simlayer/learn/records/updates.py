@@ -5,16 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from simlayer.core.state import ABSENT, KeyPath, get_in
+from simlayer.learn.generated import is_time
 from simlayer.learn.records.changes import field_changes, namesake_cases, needed_arguments, spread_argument
 from simlayer.learn.records.differences import Difference, appendings, difference
 from simlayer.learn.records.histories import Histories
-from simlayer.learn.records.keys import is_time, usual_arguments
+from simlayer.learn.records.keys import usual_arguments
 from simlayer.learn.records.model import Call, Outcome, Target
 from simlayer.learn.records.proposals import is_namesake
-from simlayer.learn.records.queries.arguments import all_of, arguments_of
-from simlayer.learn.records.sources import hole, optional_source, path_source, run, same
+from simlayer.learn.records.queries.arguments import arguments_of
 from simlayer.learn.records.values import MOST_EXAMPLES, Case, Condition, Fitter, Value
 from simlayer.learn.records.views import spread
+from simlayer.learn.sources import all_of, hole, optional_source, path_source, run, same
 from simlayer.rules.spec import ChangeSpec
 from simlayer.world.dependence import has_write_verb, words
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from simlayer.core.compare.times import is_precise, to_seconds
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
+from simlayer.learn.generated import clock_proposal, random_proposal
 from simlayer.learn.records import proposals
 from simlayer.learn.records.lists import list_proposals
 from simlayer.learn.records.proposals import (
@@ -27,9 +28,9 @@ from simlayer.learn.records.proposals import (
     terms_of,
 )
 from simlayer.learn.records.queries.arguments import is_formula
-from simlayer.learn.records.sources import FAILED, literal, optional_source, run, same
 from simlayer.learn.records.views import spread
 from simlayer.learn.search.examples import find_expression
+from simlayer.learn.sources import FAILED, literal, optional_source, run, same
 from simlayer.rules.expression import Scope
 
 MOST_EXAMPLES = 150
@@ -228,10 +229,8 @@ class Fitter:
 
     def _composed(self, scopes: Sequence[Scope], wanted: Sequence[Json], name: str) -> Iterator[Proposal]:
         """Proposals that take several examples: random ids, objects and lists."""
-        if (
-            random := proposals.random_proposal([value for value in wanted if type(value) in (str, int)], name)
-        ) is not None:
-            yield random
+        if (random := random_proposal([value for value in wanted if type(value) in (str, int)], name)) is not None:
+            yield Proposal(random.source, GENERATED, random.form)
         objects = [
             (scope, value) for scope, value in zip(scopes, wanted, strict=True) if isinstance(value, dict) and value
         ]
@@ -285,15 +284,13 @@ def _matches(value: Json, wanted: Json) -> bool:
         return value.keys() == wanted.keys() and all(_matches(value[name], wanted[name]) for name in value)
     if isinstance(value, list) and isinstance(wanted, list):
         return len(value) == len(wanted) and all(map(_matches, value, wanted))
-    generated = [proposals.clock_proposal(each) or proposals.random_proposal([each], "") for each in (value, wanted)]
+    generated = [clock_proposal(each) or random_proposal([each], "") for each in (value, wanted)]
     return same(value, wanted) or None not in generated
 
 
 def _clock(scopes: Sequence[Scope], wanted: Sequence[Json], missed: Sequence[int]) -> Proposal | None:
     """The present time, if the missed times go on from call to call as a clock does."""
-    times = [
-        wanted[at] for at in missed if type(wanted[at]) in (str, int, float) and proposals.clock_proposal(wanted[at])
-    ]
+    times = [wanted[at] for at in missed if type(wanted[at]) in (str, int, float) and clock_proposal(wanted[at])]
     if not times:
         return None
     seconds = [to_seconds(str(time)) or 0 for time in times]
@@ -301,7 +298,8 @@ def _clock(scopes: Sequence[Scope], wanted: Sequence[Json], missed: Sequence[int
         return None
     if sum(later < earlier for earlier, later in pairwise(seconds)) > len(times) / 4:
         return None
-    return proposals.clock_proposal(max(times, key=lambda time: len(str(time))))
+    clock = clock_proposal(max(times, key=lambda time: len(str(time))))
+    return Proposal(clock.source, GENERATED, clock.form) if clock else None
 
 
 def _conditions(lookups: Lookups, scopes: Sequence[Scope], name: str, is_change: bool) -> Iterator[Condition]:

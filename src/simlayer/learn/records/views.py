@@ -11,7 +11,7 @@ from simlayer.core.compare.times import TIME
 from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.state import KeyPath, leaves
 from simlayer.learn.records.model import EACH, Call, Outcome, Sighting, Site, Table, Timeline
-from simlayer.learn.records.sources import fields_of, same, scalar_at
+from simlayer.learn.sources import fields_of, same, scalar_at
 from simlayer.world.dependence import words
 
 _DEEPEST = 5

@@ -12,9 +12,8 @@ from simlayer.learn.search.calls import ReplyCluster
 from simlayer.learn.search.costs import MOST
 from simlayer.learn.search.hidden import declare
 from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
-from simlayer.learn.search.synthesis.atoms import bits
 from simlayer.learn.search.synthesis.likeness import tokens
-from simlayer.learn.search.synthesis.source import field
+from simlayer.learn.sources import bits, field
 from simlayer.rules.spec import ChangeSpec
 from simlayer.world.dependence import words
 

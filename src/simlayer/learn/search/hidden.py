@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from simlayer.core.english import plural, singular
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search import costs
@@ -19,16 +20,9 @@ from simlayer.learn.search.records import objects_in, sighted_records
 from simlayer.learn.search.residuals import Residuals
 from simlayer.learn.search.synthesis.likeness import affinity, tokens, usual_kind
 from simlayer.learn.search.synthesis.loops import loops
-from simlayer.learn.search.synthesis.source import (
-    all_of,
-    field,
-    is_built_on,
-    rename_variable,
-    spread_record,
-    state_keys,
-    tree_of,
-)
+from simlayer.learn.search.synthesis.source import spread_record, state_keys, tree_of
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
+from simlayer.learn.sources import field
 from simlayer.rules.spec import ChangeSpec
 from simlayer.world.dependence import is_key_name, noun_of, removes, words
 
@@ -66,7 +60,7 @@ def add_stores(stores: Sequence[Store], shared: bool, hypothesis: Hypothesis) ->
             key = None
         by_key = key.name if shared and key is not None and not key.uses & Uses.REPLY else None
         alike = {store.outcome.tool for store in stores if by_key and store.key and store.key.name == by_key}
-        noun = "entry" if len(alike) > 1 else noun_of(outcome.tool)
+        noun = "entry" if len(alike) > 1 else singular(noun_of(outcome.tool))
         by_tool = outcome.tool, key is None
         if by_tool not in names and by_key in names:
             record, joined = f"{{**{record}, 'kind': {noun_of(outcome.tool)!r}}}", True
@@ -86,7 +80,7 @@ def add_stores(stores: Sequence[Store], shared: bool, hypothesis: Hypothesis) ->
 
 
 def add_marks(hypothesis: Hypothesis, writes: Sequence[ReplyCluster]) -> bool:
-    """Let each write that misses follow leave a trace: a flag, its last arguments, a list or a total."""
+    """Let each write that misses follow leave a trace: a flag, its last arguments, a count or a total."""
     surprises = Residuals(hypothesis)
     found = {
         outcome: list(_marks(hypothesis, outcome))
@@ -106,19 +100,7 @@ def _marks(hypothesis: Hypothesis, outcome: ReplyCluster) -> Iterator[ChangeSpec
     pool, _ = pool_of(hypothesis, outcome)
     name = "_".join(words(outcome.tool.rpartition("/")[2])) or "call"
     arguments = [t for t in pool.terms if t.is_argument]
-    records = [t for t in pool.of_kind(dict) if t.is_place and t.hops and t.uses & Uses.ARGS and t.is_lookup]
-    for record in sorted(
-        records, key=lambda t: (t.values.count(ABSENT), -sum(is_built_on(t.source, a.source) for a in arguments))
-    )[:1]:
-        place, when = rename_variable(record.source, "before", "state"), all_of(record.needs)
-        yield ChangeSpec(when=when, set=field(place, f"had_{name}"), value="True")
-        rest = [term for term in arguments if not is_built_on(record.source, term.source)]
-        for term in rest[:3]:
-            held = {key for value in record.containers() for key in value}
-            if term.name not in held:
-                yield ChangeSpec(when=all_of((when, *term.needs)), set=field(place, term.name), value=term.source)
-        if len(rest) == 1 and not rest[0].needs:
-            yield ChangeSpec(when=when, append=field(place, f"all_{rest[0].name}"), value=rest[0].source)
+    names_record = any(t.is_place and t.hops and t.uses & Uses.ARGS for t in pool.of_kind(dict))
     if not arguments or not _inserts(hypothesis, outcome):
         last = field("state", declare(hypothesis, f"last_{name}", None))
         yield ChangeSpec(set=last, value="args" if arguments else "True")
@@ -128,7 +110,7 @@ def _marks(hypothesis: Hypothesis, outcome: ReplyCluster) -> Iterator[ChangeSpec
             counter = declare(hypothesis, f"{batch.name}_so_far", 0)
         yield ChangeSpec(set=field("state", counter), value=f"{field('state', counter)} + len({batch.source})")
     for amount in [t for t in arguments if t.kind in (int, float) and not is_key_name(t.name) and not t.needs][:1]:
-        for key in [term for term in arguments if term.kind is str and not term.needs and not records][:1]:
+        for key in [term for term in arguments if term.kind is str and not term.needs and not names_record][:1]:
             totals = field("state", declare(hypothesis, f"{name}_totals", {}))
             yield ChangeSpec(set=f"{totals}[{key.source}]", value=f"get({totals}, {key.source}, 0) + {amount.source}")
         total = field("state", declare(hypothesis, f"{name}_total", 0))
@@ -153,14 +135,6 @@ def declare(hypothesis: Hypothesis, name: str, initial: Json) -> str:
     name = next(option for n in range(1, 1000) if (option := name if n == 1 else f"{name}_{n}") not in taken)
     hypothesis.hidden[name] = initial
     return name
-
-
-def plural(noun: str) -> str:
-    if noun.endswith(("s", "people", "data")):
-        return noun
-    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
-        return noun[:-1] + "ies"
-    return noun + ("es" if noun.endswith(("x", "sh", "ch")) else "s")
 
 
 def _inserts(hypothesis: Hypothesis, outcome: ReplyCluster) -> bool:

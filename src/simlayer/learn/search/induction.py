@@ -1,6 +1,7 @@
 """The search for a hypothesis. Replies and effects each depend on the other, so it alternates between them."""
 
 import traceback
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
@@ -11,7 +12,6 @@ from simlayer.learn.search.base import Carry
 from simlayer.learn.search.budget import COSTLY
 from simlayer.learn.search.calls import RecordedCall, ReplyCluster, sort_outcomes
 from simlayer.learn.search.climb import adopt_evident, climb, prune
-from simlayer.learn.search.costs import MOST
 from simlayer.learn.search.defaults import assume_defaults, refine_defaults
 from simlayer.learn.search.flags import add_switches
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule
@@ -22,6 +22,7 @@ from simlayer.runtime.world import World
 # The search sees a sample of this many steps, which keeps its time bounded. Its rules are then measured on all.
 MOST_STEPS = 1200
 
+_ENOUGH_CALLS = 3  # of one outcome
 _MOST_ROUNDS = 4
 _STORE_STAGES = 3
 _LARGE = 200
@@ -81,11 +82,6 @@ class Induction:
             tried |= {store.outcome for store in stores}
             self._attempt("hidden collections", *(partial(hidden.add_stores, stores, s) for s in (False, True)))
         self._attempt("hidden flags", lambda hypothesis: hidden.add_marks(hypothesis, self.writes))
-        # A search that was put off while the hidden state grew is made up for, if the tool's replies read that state.
-        hidden_keys = self.best.hidden.keys()
-        readers = {tool for tool, clauses in self.best.clauses.items() if any(c.keys & hidden_keys for c in clauses)}
-        if readers and self.best.budget.is_short:
-            self._find_replies(self.best, "final rules", exploratory=True, stateful=readers)
         self._settle(self.best, "final rules", exploratory=False)
         if self.best.hidden:
             adopt_evident(self.best, self.writes)
@@ -116,10 +112,8 @@ class Induction:
             self._find_replies(hypothesis, stage, exploratory)
         prune(hypothesis)
 
-    def _find_replies(
-        self, hypothesis: Hypothesis, stage: str, exploratory: bool, stateful: set[str] | None = None
-    ) -> None:
-        stateful = stateful or Residuals(hypothesis).stateful()
+    def _find_replies(self, hypothesis: Hypothesis, stage: str, exploratory: bool) -> None:
+        stateful = Residuals(hypothesis).stateful()
         for done, (tool, outcomes) in enumerate(self.outcomes.items()):
             self.progress(f"learning {stage}", done, len(self.outcomes))
             calls, old = self.calls_of(tool), hypothesis.clauses.get(tool, [])
@@ -195,21 +189,14 @@ def _sound(hypothesis: Hypothesis, clauses: list[ReplyRule]) -> bool:
 
 
 def _sample(episodes: list[list[RecordedCall]]) -> list[list[RecordedCall]]:
-    """Episodes with every kind of outcome first, then evenly spread ones, up to `MOST_STEPS`."""
+    """Evenly spread episodes with about `MOST_STEPS` in all, and others for the outcomes that those seldom have."""
     episodes = [calls[: MOST_STEPS // 2] for calls in episodes if calls]
-    if sum(map(len, episodes)) <= MOST_STEPS:
-        return episodes
-    kinds = [{call.shape for call in calls} for calls in episodes]
-    chosen: dict[int, None] = {}
-    size = 0
-    for wanted in (1, 3, None):
-        seen: dict[object, int] = {}
-        stride = max(1, sum(map(len, episodes)) // MOST_STEPS) if wanted is None else 1
-        for index in range(0, len(episodes), stride):
-            useful = wanted is None or any(seen.get(kind, 0) < wanted for kind in kinds[index])
-            if useful and index not in chosen and size < (MOST_STEPS if wanted is None else MOST * MOST_STEPS):
-                chosen[index] = None
-                size += len(episodes[index])
-            if index in chosen:
-                seen |= {kind: seen.get(kind, 0) + 1 for kind in kinds[index]}
-    return [episodes[index] for index in sorted(chosen)]
+    stride = -(-sum(map(len, episodes)) // MOST_STEPS)
+    chosen, seen = [], Counter(call.shape for calls in episodes[:: stride or 1] for call in calls)
+    for at, calls in enumerate(episodes):
+        if not at % stride:
+            chosen.append(calls)
+        elif seen.total() < 2 * MOST_STEPS and any(seen[call.shape] < _ENOUGH_CALLS for call in calls):
+            chosen.append(calls)
+            seen.update(call.shape for call in calls)
+    return chosen

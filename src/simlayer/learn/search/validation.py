@@ -9,8 +9,9 @@ from simlayer.learn.search.costs import MOST, SOME
 from simlayer.learn.search.hypothesis import Hypothesis, ReplyRule, predict
 from simlayer.learn.search.induction import Induction
 from simlayer.learn.search.synthesis.likeness import NEAR
-from simlayer.learn.search.synthesis.source import all_of, compile_source, paths_in, table_keys, tree_of
+from simlayer.learn.search.synthesis.source import compile_source, paths_in, table_keys, tree_of
 from simlayer.learn.search.writing import write_rule
+from simlayer.learn.sources import all_of
 from simlayer.rules.spec import Evidence, RuleSpec
 
 _FEWEST_RIGHT = 0.45  # below this share, a reply is left to recordings, a model or a guess
@@ -50,7 +51,7 @@ def _known_choices(clauses: Sequence[ReplyRule], calls: Sequence[RecordedCall]) 
             case ast.Compare(ast.Attribute(ast.Name(id="args"), name), [ast.Eq()], [ast.Constant(value=str())]):
                 choices = {value for call in calls if isinstance(value := call.args.get(name), str)}
                 tests.append(f"get(args, {name!r}, {min(choices)!r}) in {sorted(choices)!r}")
-    return all_of(tests) or None
+    return all_of(tests)
 
 
 def _says_less(clause: ReplyRule) -> bool:
@@ -58,17 +59,8 @@ def _says_less(clause: ReplyRule) -> bool:
     return any("data" in (call.step.error or ()) for call in clause.outcome.calls)
 
 
-def _is_one_record(clause: ReplyRule, calls: Sequence[RecordedCall]) -> bool:
-    """Whether it recites what one read returned. A record that the state lacks is no reply for other keys."""
-    if len({call.step.action.key for call in calls}) != 1 or clause.outcome.failed or compile_source(clause.reply).uses:
-        return False
-    return bool(calls[0].args) and not calls[0].writes and isinstance(calls[0].value, dict) and len(calls[0].value) > 2
-
-
 def _generalizes(hypothesis: Hypothesis, clause: ReplyRule, calls: Sequence[RecordedCall]) -> bool:
     """Whether the clause says more than the recordings do. If not, they answer, and lapse when they should."""
-    if _is_one_record(clause, calls):
-        return False
     if not calls or clause.keys or clause.invented:
         return bool(calls)
     if table_keys(clause.reply) or "nth" in paths_in(clause.reply):

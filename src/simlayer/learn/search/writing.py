@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search.hypothesis import ReplyRule, StateEffect
@@ -18,7 +19,7 @@ from simlayer.rules.spec import ChangeSpec, RuleSpec
 from simlayer.rules.template import escape
 
 _LOOPS = (ast.ListComp, ast.GeneratorExp, ast.DictComp)
-_FIXED_NAMES = {"args", "state", "before", "nth", "now", "noise"}
+_FIXED_NAMES = {"args", "state", "before", "nth", "now", "noise", "true", "false", "null"}
 
 
 def write_rule(clause: ReplyRule, effects: Sequence[StateEffect], with_reply: bool = True) -> RuleSpec:
@@ -52,6 +53,8 @@ def _template(tree: ast.expr) -> Json:
     match tree:
         case ast.Constant(value=value):
             return escape(value)
+        case ast.Name(id="true" | "false" | "null" as word):
+            return jsontext.loads(word)
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
             return -number
         case ast.List(elts=items):

@@ -13,9 +13,10 @@ from simlayer.core.records import Step
 from simlayer.core.state import ABSENT, freeze
 from simlayer.learn.decode import spelling
 from simlayer.learn.search.synthesis.search import synthesize
-from simlayer.learn.search.synthesis.source import field, literal, table_keys
+from simlayer.learn.search.synthesis.source import table_keys
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.learn.search.writing import template
+from simlayer.learn.sources import field, literal
 from simlayer.rules import styles
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.rule import Rule

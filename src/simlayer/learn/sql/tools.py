@@ -13,7 +13,8 @@ from simlayer.core.progress import Progress
 from simlayer.core.records import Episode, Step
 from simlayer.core.state import EMPTY, freeze
 from simlayer.faults.injector import SECONDS_PER_CALL
-from simlayer.learn.search.synthesis.source import compile_source, field
+from simlayer.learn.search.synthesis.source import compile_source
+from simlayer.learn.sources import field
 from simlayer.learn.sql.replies import FAILS, Sample, count_reproduced, refusal_rules, reply_rules
 from simlayer.rules.expression import MISMATCH, Scope
 from simlayer.rules.spec import ChangeSpec, Evidence, RuleSpec

@@ -5,7 +5,6 @@ or an id is never compared with a constant, and a limit must be 0, or stated by 
 recorded calls: a check is believed if it explains more calls than it costs.
 """
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
@@ -15,10 +14,11 @@ from typing import NamedTuple
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.learn.records.queries.arguments import Argument, arguments_of, literal, value_of
+from simlayer.learn.records.queries.arguments import Argument, arguments_of
 from simlayer.learn.records.queries.filters import name_match
 from simlayer.learn.records.queries.sample import NUMBER, TIME, kind_of
-from simlayer.rules.expression import Scope, parse
+from simlayer.learn.sources import bits, literal, negation_of, value_of
+from simlayer.rules.expression import Scope
 from simlayer.rules.rows import cells
 
 # The order in which a server makes its checks, where the recordings do not show it.
@@ -108,7 +108,7 @@ class Checks:
         return [check for check in found if check.holds not in (0, every) and check.stage != CATEGORY]
 
     def _check(self, source: str, cost: float, stage: int, about: str = "") -> Check:
-        return Check(source, _bits(self._values(source)), cost, stage, about)
+        return Check(source, bits(self._values(source)), cost, stage, about)
 
     def _both(self, source: str, opposite: str, cost: float, stage: int, about: str = "") -> list[Check]:
         return [self._check(source, cost, stage, about), self._check(opposite, cost + 0.05, stage, about)]
@@ -139,7 +139,7 @@ class Checks:
                         f"{source} == {literal(value)}", f"{source} != {literal(value)}", cost, MODE, name
                     )
         if argument.enum:
-            yield self._check(_negation(argument.is_one_of(argument.enum)), _USUAL, FORM, name)
+            yield self._check(negation_of(argument.is_one_of(argument.enum)), _USUAL, FORM, name)
         if argument.kind is str:
             yield from self._of_text(argument)
         if argument.kind in (int, float):
@@ -226,7 +226,7 @@ class Checks:
         checks = []
         for depth, (_, exists) in enumerate(self.subjects):
             cost = _USUAL + 0.01 * depth  # a missing parent is the narrower claim, and the first that a server checks
-            both = self._check(_negation(exists), cost, EXISTENCE), self._check(exists, cost + 0.05, STATE)
+            both = self._check(negation_of(exists), cost, EXISTENCE), self._check(exists, cost + 0.05, STATE)
             checks += [check._replace(keys=tuple(self._used_in(exists))) for check in both]
         return checks
 
@@ -342,14 +342,3 @@ def _is_limit(refusal: str, number: str) -> bool:
 
 def _kind(values: list[Json]) -> int:
     return Counter(kind_of(value) if isinstance(value, str) else NUMBER for value in values).most_common(1)[0][0]
-
-
-def _negation(test: str) -> str:
-    match parse(test):
-        case ast.Compare(left=left, ops=[ast.In()], comparators=right):
-            return ast.unparse(ast.Compare(left, [ast.NotIn()], right))
-    return f"not ({test})"
-
-
-def _bits(values: Sequence[Json]) -> int:
-    return sum(1 << at for at, value in enumerate(values) if value)

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from simlayer.learn.records.guards.checks import CATEGORY, EXISTENCE, FORM, MODE, PRESENCE, STATE, Check, Checks
-from simlayer.learn.records.queries.arguments import all_of, only_seen
+from simlayer.learn.records.queries.arguments import only_seen
+from simlayer.learn.sources import all_of
 from simlayer.world.dependence import is_key_name
 
 _RELIABLE = 0.93  # the share of its cases that a sure guard gets right; the others are put down to unseen writers

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from simlayer.core.jsontext import JsonObject
 from simlayer.learn.records.guards.checks import Case, Check, Checks, Subject
 from simlayer.learn.records.guards.doubts import Doubts
-from simlayer.learn.records.queries.arguments import all_of
+from simlayer.learn.sources import all_of
 from simlayer.world.dependence import words
 
 _MOST_CASES = 300

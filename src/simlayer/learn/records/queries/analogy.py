@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from simlayer.learn.records.queries.arguments import literal
 from simlayer.learn.records.queries.filters import Filter
 from simlayer.learn.records.queries.sample import Sample
+from simlayer.learn.sources import literal
 
 
 def _forms(filters: Iterable[Filter]) -> dict[str, str]:

@@ -1,17 +1,13 @@
 """A tool's arguments across its recorded calls, and the test of whether a new call is like them."""
 
-import ast
-import keyword
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
-from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.rules.expression import MISMATCH, Expression, Scope, parse
-from simlayer.rules.limits import LimitExceeded
+from simlayer.learn.sources import is_name, literal, names_source
 from simlayer.rules.rows import is_blank
 
 _DEEPEST = 3  # levels of objects inside the arguments
@@ -110,15 +106,11 @@ def _fields(owner: Argument) -> Iterator[Argument]:
     for name in names if len(names) <= _MOST_KEYS or not owner.path else ():
         values = [fields.get(name) for fields in objects]
         certain = not owner.path and name in _listed(owner.schema.get("required")) and None not in values
-        source = f"args.{name}" if certain and _is_plain(name) else f"{owner.source}.get({name!r})"
+        source = f"args.{name}" if certain and is_name(name) else f"{owner.source}.get({name!r})"
         schema = declared.get(name)
         yield (argument := Argument((*owner.path, name), values, schema if isinstance(schema, dict) else {}, source))
         if argument.kind is dict and len(argument.path) < _DEEPEST:
             yield from _fields(argument)
-
-
-def _is_plain(name: str) -> bool:
-    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def only_seen(arguments: Sequence[Argument]) -> list[str]:
@@ -127,42 +119,8 @@ def only_seen(arguments: Sequence[Argument]) -> list[str]:
     top = [argument for argument in arguments if len(argument.path) == 1]
     if unused := [argument.name for argument in top if all(value is None for value in argument.values)]:
         seen = [argument.name for argument in top if argument.name not in unused]
-        picked = f"pick(args, {_names(unused)})" if len(unused) <= len(seen) else f"omit(args, {_names(seen)})"
+        picked = (
+            f"pick(args, {names_source(unused)})" if len(unused) <= len(seen) else f"omit(args, {names_source(seen)})"
+        )
         tests.append(f"not given({picked if seen else 'args'})")
     return tests
-
-
-def _names(names: Iterable[str]) -> str:
-    return ", ".join(map(repr, names))
-
-
-def all_of(tests: Iterable[str | None]) -> str | None:
-    """The tests joined by `and`, each once; `None` if there are none."""
-    parts = dict.fromkeys(part for test in tests if test for part in _conjuncts(test))
-    return "false" if "false" in parts else " and ".join(parts) or None
-
-
-def _conjuncts(test: str) -> list[str]:
-    match parse(test):
-        case ast.BoolOp(op=ast.And(), values=values):
-            return [part for value in values for part in _conjuncts(ast.unparse(value))]
-        case ast.BoolOp() | ast.IfExp():
-            return [f"({test})"]
-    return [test]
-
-
-def literal(value: Json) -> str:
-    return repr(jsontext.copy(value) if isinstance(value, dict | list) else value)
-
-
-@lru_cache(maxsize=4096)
-def _compiled(source: str, names: tuple[str, ...]) -> Expression:
-    return Expression(source, names)
-
-
-def value_of(source: str, scope: Scope) -> Json:
-    """The value of an expression; `None` if the data is not as it expects."""
-    try:
-        return _compiled(source, tuple(scope))(scope)
-    except (*MISMATCH, LimitExceeded):
-        return None

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from simlayer.learn.records.queries.arguments import Argument, all_of, literal, only_seen
+from simlayer.learn.records.queries.arguments import Argument, only_seen
 from simlayer.learn.records.queries.filters import Filter
 from simlayer.learn.records.queries.sample import Sample
+from simlayer.learn.sources import all_of, literal
 
 RELIABLE = 0.8  # the share of calls that must come out right; the others are put down to rows that changed unseen
 _MOST_VALUES = 20

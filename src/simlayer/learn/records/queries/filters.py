@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from simlayer.core.jsontext import Json
-from simlayer.learn.records.queries.arguments import Argument, literal
+from simlayer.learn.records.queries.arguments import Argument
 from simlayer.learn.records.queries.sample import FLAG, NUMBER, TEXT, TIME, Call, Field, Kept, Sample, kind_of
+from simlayer.learn.sources import literal
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.rows import TESTS, is_blank
 from simlayer.world.dependence import words

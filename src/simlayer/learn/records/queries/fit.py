@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from simlayer.core.jsontext import JsonObject
 from simlayer.learn.records.queries.analogy import by_analogy, filtered
-from simlayer.learn.records.queries.arguments import value_of
 from simlayer.learn.records.queries.doubts import RELIABLE, understood_calls
 from simlayer.learn.records.queries.filters import Filter, candidates
 from simlayer.learn.records.queries.order import Order, cost_of, likely_orders, ordered
 from simlayer.learn.records.queries.paging import Paging, pagings
 from simlayer.learn.records.queries.sample import Call, Kept, Listing, Sample, bits
+from simlayer.learn.sources import value_of
 
 _ROUNDS = 3
 _STYLES = ("contains", "is like")

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 
 from simlayer.core.jsontext import Json
-from simlayer.learn.records.queries.arguments import Argument, literal, value_of
+from simlayer.learn.records.queries.arguments import Argument
 from simlayer.learn.records.queries.filters import name_match
 from simlayer.learn.records.queries.sample import TEXT, Call, Sample
+from simlayer.learn.sources import literal, value_of
 from simlayer.rules.rows import comparable, sort_keys
 
 _MOST_CALLS = 50

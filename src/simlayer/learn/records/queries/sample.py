@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.learn.records.queries.arguments import arguments_of, value_of
+from simlayer.learn.records.queries.arguments import arguments_of
+from simlayer.learn.sources import value_of
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.limits import this_thread
 from simlayer.rules.rows import TESTS, cells, comparable, is_blank

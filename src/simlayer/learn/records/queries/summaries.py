@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.learn.records.queries.analogy import by_analogy, filtered
-from simlayer.learn.records.queries.arguments import literal
 from simlayer.learn.records.queries.doubts import understood_calls
 from simlayer.learn.records.queries.filters import Filter, proposals
 from simlayer.learn.records.queries.fit import choose_filters, distinct, passing, penalty
 from simlayer.learn.records.queries.sample import NUMBER, TIME, Kept, Listing, Sample, bits
+from simlayer.learn.sources import literal
 from simlayer.rules.rows import group_by, numbers
 
 _TESTS = ("==", "is like", "in", "contains", ">=", "<=", ">", "<")  # with no rows to see, only the usual ones

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import islice, permutations
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import get_in
 from simlayer.learn.search import costs
 from simlayer.learn.search.changes.site import Site
 from simlayer.learn.search.costs import MOST
 from simlayer.learn.search.hypothesis import StateEffect
 from simlayer.learn.search.synthesis.likeness import affinity, usual_kind
-from simlayer.learn.search.synthesis.source import all_of, field, paths_in, rename_variable
+from simlayer.learn.search.synthesis.source import paths_in, rename_variable
 from simlayer.learn.search.synthesis.terms import Term, Uses
+from simlayer.learn.sources import field
 from simlayer.world.dependence import is_key_name
 
 
@@ -20,8 +20,6 @@ def on_list(site: Site, place: Term) -> Iterator[StateEffect]:
         fresh = all(
             isinstance(old, list) and new not in old for old, new in zip(place.values, item.values, strict=True)
         )
-        if _is_there_already(site, place, item):
-            continue
         yield site.effect("append", place, item.source, costs.PLAIN_CHANGE, item, evident=evident and fresh)
         if not fresh:
             yield site.effect(
@@ -40,8 +38,6 @@ def on_list(site: Site, place: Term) -> Iterator[StateEffect]:
     yield site.effect("set", place, "[]", costs.INDIRECT_CHANGE)
     for end in ("0", "-1"):
         yield site.effect("delete", place, None, costs.GUESSED_CHANGE, key=end)
-    for index in (term for term in site.keys if term.kind is int and term.uses == Uses.ARGS):
-        yield site.effect("delete", place, None, costs.GUESSED_CHANGE, index, key=index.source)
     for test, term in _selections(site, place):
         yield site.effect("delete", place, None, costs.PLAIN_CHANGE, term, where=test)
         if term.kind is not list and "item.id" not in paths_in(test):
@@ -85,9 +81,6 @@ def on_map(site: Site, place: Term) -> Iterator[StateEffect]:
                 yield site.effect(
                     "append", place, item.source, costs.PLAIN_CHANGE + costs.TIE + named, key, item, key=key.source
                 )
-        for amount in (t for t in site.scalars if t.kind in (int, float) and t is not key and not place.item_fields()):
-            source = f"get({place.source}, {key.source}, 0) + {amount.source}"
-            yield site.effect("set", place, source, costs.INDIRECT_CHANGE + named, key, amount, key=key.source)
         yield from _moves(site, place, key, keys)
     yield site.effect("set", place, "{}", costs.INDIRECT_CHANGE)
     for test, term in _selections(site, place):
@@ -125,15 +118,6 @@ def _term(site: Site, source: str) -> Term:
     return Term(source, site.pool.evaluate(source), "", Uses.ARGS)
 
 
-def _is_there_already(site: Site, place: Term, item: Term) -> bool:
-    """Whether the record mostly has the id of one in the list, so that the write is an update."""
-    if "id" not in place.item_fields():
-        return False
-    rows = [(old, new) for old, new in zip(place.values, item.values, strict=True) if isinstance(old, list)]
-    known = sum(any(get_in(x, ["id"], 0) == get_in(new, ["id"]) for x in old) for old, new in rows)
-    return 2 * known > len(rows)
-
-
 def _selections(site: Site, place: Term) -> Iterator[tuple[str, Term]]:
     """Tests on `item` that pick something out of the collection in some example."""
     samples = [item for items in place.containers()[:60] for item in islice(_items(items), 40)]
@@ -157,7 +141,7 @@ def _selections(site: Site, place: Term) -> Iterator[tuple[str, Term]]:
     if records and site.each is None:
         shared = [t for t in site.keys if t.uses == Uses.ARGS and all(t.name in record for record in records)]
         if len(shared) > 1:
-            yield all_of(f"{field('item', t.name)} == {t.source}" for t in shared), shared[0]
+            yield " and ".join(f"{field('item', t.name)} == {t.source}" for t in shared), shared[0]
 
 
 def _moves(site: Site, place: Term, to: Term, keys: list[Term]) -> Iterator[StateEffect]:

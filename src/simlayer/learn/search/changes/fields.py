@@ -6,17 +6,13 @@ from itertools import islice
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT
 from simlayer.learn.search import costs
 from simlayer.learn.search.changes.site import Site
 from simlayer.learn.search.costs import MOST, SOME
 from simlayer.learn.search.hypothesis import StateEffect
-from simlayer.learn.search.synthesis.likeness import affinity
-from simlayer.learn.search.synthesis.source import field, is_built_on, is_inside, literal, spread_record
+from simlayer.learn.search.synthesis.source import is_built_on, is_inside, spread_record
 from simlayer.learn.search.synthesis.terms import Term, Uses
-from simlayer.world.dependence import noun_of, words
-
-_DELETING = frozenset(("delete", "remove"))
+from simlayer.learn.sources import field, literal
 
 
 def on_record(site: Site, place: Term) -> Iterator[StateEffect]:
@@ -37,10 +33,6 @@ def on_record(site: Site, place: Term) -> Iterator[StateEffect]:
             ):
                 if any(old != new for old, new in _pairs(place, term)):
                     yield site.effect("set", place, term.source, 0, term, evident=True)
-            elif shared := sorted(names & given - set(used_as_key)):
-                yield site.effect(
-                    "merge", place, f"pick({term.source}, {', '.join(map(repr, shared))})", costs.PLAIN_CHANGE, term
-                )
         elif given - set(used_as_key) and (place.hops or names & given) and not _names_a_part(site, place):
             left_out = ", ".join(repr(name) for name in dict.fromkeys(used_as_key) if name in given)
             source = f"omit({term.source}, {left_out})" if left_out else term.source
@@ -50,14 +42,7 @@ def on_record(site: Site, place: Term) -> Iterator[StateEffect]:
                 yield site.effect("merge", place, f"given({source})", 0, term)
     if not place.hops or not site.is_read:
         return
-    # A tool that is named for deleting, and whose arguments all go to pick out this record, deletes it.
-    picks_it = {t.name for t in site.scalars if t.uses == Uses.ARGS} <= set(used_as_key) and ABSENT not in place.values
-    named = (
-        not _DELETING.isdisjoint(words(site.calls[0].tool)) and affinity(noun_of(site.calls[0].tool), place.name) > 0
-    )
-    yield site.effect(
-        "delete", place, None, costs.TIE, evident=picks_it and named and place.uses == Uses.ARGS | Uses.STATE
-    )
+    yield site.effect("delete", place, None, costs.TIE)
     # Fields that change together mend a later reply only together.
     for source in site.sighted():
         base, changed = spread_record(source)

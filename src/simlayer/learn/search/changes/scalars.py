@@ -11,9 +11,10 @@ from simlayer.learn.search.changes.site import Site
 from simlayer.learn.search.costs import HALF, MOST
 from simlayer.learn.search.hypothesis import StateEffect
 from simlayer.learn.search.synthesis.atoms import combine_atoms
-from simlayer.learn.search.synthesis.likeness import affinity, same, tokens
-from simlayer.learn.search.synthesis.source import field, literal, state_keys
+from simlayer.learn.search.synthesis.likeness import affinity, tokens
+from simlayer.learn.search.synthesis.source import state_keys
 from simlayer.learn.search.synthesis.terms import Term, Uses
+from simlayer.learn.sources import field, literal, same
 from simlayer.world.dependence import is_key_name, words
 
 _COUNTER_WORDS = frozenset(("counter", "count", "next", "last", "seq", "sequence", "serial"))

@@ -13,9 +13,10 @@ from simlayer.learn.search.calls import RecordedCall
 from simlayer.learn.search.hypothesis import Hypothesis, StateEffect
 from simlayer.learn.search.records import sighted_records
 from simlayer.learn.search.residuals import Residuals
-from simlayer.learn.search.synthesis.likeness import same, tokens
-from simlayer.learn.search.synthesis.source import all_of, maps_in, paths_in, rename_variable, tree_of
+from simlayer.learn.search.synthesis.likeness import tokens
+from simlayer.learn.search.synthesis.source import maps_in, paths_in, rename_variable, tree_of
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
+from simlayer.learn.sources import all_of, same
 from simlayer.rules.spec import ChangeSpec
 from simlayer.world.dependence import removes
 
@@ -56,7 +57,7 @@ class Site:
         evident, key = more.pop("evident", False), more.pop("key", None)
         needs = [need for term in (place, *used) if ABSENT in term.values for need in term.needs]
         target = rename_variable(place.source if key is None else f"{place.source}[{key}]", "before", "state")
-        fields = {verb: target, "when": all_of([*needs, *filter(None, [more.pop("when", None)])]) or None, **more}
+        fields = {verb: target, "when": all_of([*needs, more.pop("when", None)]), **more}
         spec = (
             ChangeSpec(each=self.each, **fields) if value is None else ChangeSpec(each=self.each, value=value, **fields)
         )

@@ -7,11 +7,11 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search import costs
 from simlayer.learn.search.costs import HALF, MOST, NEARLY_ALL, SOME
-from simlayer.learn.search.synthesis.atoms import bits
 from simlayer.learn.search.synthesis.conditions import separate
 from simlayer.learn.search.synthesis.goal import Fit, Goal
-from simlayer.learn.search.synthesis.source import all_of, compile_source, has_loop, literal
+from simlayer.learn.search.synthesis.source import compile_source, has_loop
 from simlayer.learn.search.synthesis.terms import Term, Uses
+from simlayer.learn.sources import all_of, bits, literal
 from simlayer.world.dependence import is_key_name
 
 _MOST_ENTRIES = 60

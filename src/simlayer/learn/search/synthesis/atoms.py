@@ -4,7 +4,7 @@ import ast
 import math
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations, pairwise, permutations
 
 from msgspec import Struct
@@ -16,8 +16,9 @@ from simlayer.learn.search import costs
 from simlayer.learn.search.costs import FEW, SOME
 from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.loops import loops
-from simlayer.learn.search.synthesis.source import all_of, is_built_on, negation_of, tree_of
+from simlayer.learn.search.synthesis.source import is_built_on, tree_of
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
+from simlayer.learn.sources import all_of, bits, negation_of
 from simlayer.rules.functions import FUNCTIONS
 from simlayer.world.dependence import is_key_name, words
 
@@ -25,6 +26,7 @@ _SCALARS = (str, int, float, bool, type(None))
 _QUERY_WORDS = frozenset(
     ("q", "query", "search", "keyword", "text", "term", "pattern", "filter", "prefix", "name", "title")
 )
+_OPPOSITES = {"{} == {}": "{} != {}", "{} > {}": "{} <= {}", "{} < {}": "{} >= {}", "{} in {}": "{} not in {}"}
 _MOST_CONSTANTS = 12
 _FEW_VALUES = 3
 _MOST_NUMBERS = 12
@@ -41,11 +43,7 @@ class Atom(Struct):
 
     def guarded(self) -> str:
         """Its source, in a form that is false where it would have failed."""
-        return all_of((*self.needs, self.source))
-
-
-def bits(flags: Iterable[object]) -> int:
-    return int("".join(["1" if flag else "0" for flag in flags])[::-1] or "0", 2)
+        return all_of((*self.needs, self.source)) or self.source
 
 
 def atoms(pool: TermBank, deep: bool) -> list[Atom]:
@@ -82,14 +80,8 @@ def _plain(pool: TermBank) -> Iterator[Atom]:
             and (a.kind is bool) == (b.kind is bool)
             and _are_comparable(a, left, b.name, right)
         ):
-            yield from _compare(
-                b,
-                a,
-                "{} == {}",
-                "{} != {}",
-                operator.eq,
-                costs.EQUALITY - 2 * costs.NAME_HINT * affinity(a.name, b.name),
-            )
+            cost = costs.EQUALITY - 2 * costs.NAME_HINT * affinity(a.name, b.name)
+            yield from _compare(b, a, "{} == {}", operator.eq, cost)
     for collection in (t for t in terms if t.kind is list or (t.kind is dict and (_is_top_level(t) or t.is_map()))):
         related = [(t, seen) for t, seen in scalars if (t.uses | collection.uses) & focus and t.source != "nth"]
         yield from _memberships(collection, related, [t for t in terms if t.kind is dict and t.uses & focus])
@@ -97,8 +89,8 @@ def _plain(pool: TermBank) -> Iterator[Atom]:
     for a, b in permutations(_ordered(terms), 2):
         if a.uses & focus and a.source != "nth" != b.source and (a.kind is str) == (b.kind is str):
             cost = costs.ORDERING - costs.UNLIKE_NAME * affinity(a.name, b.name)
-            yield from _compare(a, b, "{} > {}", "{} <= {}", operator.gt, cost)
-            yield from _compare(a, b, "{} < {}", "{} >= {}", operator.lt, cost)
+            yield from _compare(a, b, "{} > {}", operator.gt, cost)
+            yield from _compare(a, b, "{} < {}", operator.lt, cost)
 
 
 def _is_top_level(term: Term) -> bool:
@@ -134,44 +126,25 @@ def _alone(term: Term) -> Iterator[Atom]:
         yield Atom(negated, bits(value is ABSENT for value in term.values), cost, term.uses)
     if term.source in ("args", "before"):
         return
-    truthy = bits(value is not ABSENT and value for value in term.values)
-    cost = term.cost + (
-        costs.FLAG
-        if term.kind in (bool, type(None))
-        else costs.FLAG + costs.CALL_COUNT
-        if term.source == "nth"
-        else costs.EMPTINESS
-    )
+    counting = costs.CALL_COUNT if term.source == "nth" else 0
+    cost = term.cost + counting + (costs.FLAG if term.kind in (bool, type(None)) or counting else costs.EMPTINESS)
     if term.kind is bool and term.uses == Uses.ARGS:
-        cost = costs.SWITCH  # a switch exists to change what happens
+        cost = costs.SWITCH
+    truthy = bits(value is not ABSENT and value for value in term.values)
     yield from _both(term.source, f"not {term.source}", truthy, defined, cost, term)
-    if term.kind not in _SCALARS:
-        return
-    counts = Counter(value for value in term.values if isinstance(value, str | int | float))
-    if is_key_name(term.name):
+    if term.kind not in _SCALARS or is_key_name(term.name):
         return  # to name an id, or to compare it with a number, is to remember a record
+    counts = Counter(value for value in term.values if isinstance(value, str | int | float))
     if term.kind in (str, int) and is_category(counts):
         # Naming one value of many is remembering an example, not explaining it.
-        cost = (
-            term.cost
-            + costs.FLAG
-            + (costs.TIE if term.uses & Uses.ARGS else costs.PER_CHOICE) * min(len(counts), 20)
-            + (costs.CALL_COUNT if term.source == "nth" else 0)
-        )
-        for constant, _ in counts.most_common(_MOST_CONSTANTS):
-            if len(str(constant)) <= 60:
-                holds = bits(value == constant for value in term.values)
-                yield from _both(
-                    f"{term.source} == {constant!r}",
-                    f"{term.source} != {constant!r}",
-                    holds,
-                    defined,
-                    cost,
-                    term,
-                    negation=costs.TIE,
-                )
+        choosing = (costs.TIE if term.uses & Uses.ARGS else costs.PER_CHOICE) * min(len(counts), 20)
+        cost = term.cost + costs.FLAG + choosing + counting
+        for constant in (value for value, _ in counts.most_common(_MOST_CONSTANTS) if len(str(value)) <= 60):
+            holds = bits(value == constant for value in term.values)
+            equal, unequal = f"{term.source} == {constant!r}", f"{term.source} != {constant!r}"
+            yield from _both(equal, unequal, holds, defined, cost, term, negation=costs.TIE)
     if term.kind in (int, float):
-        yield from _thresholds(term, costs.THRESHOLD + (costs.CALL_COUNT if term.source == "nth" else 0))
+        yield from _thresholds(term, costs.THRESHOLD + counting)
 
 
 def is_category(counts: Counter[Json]) -> bool:
@@ -217,7 +190,7 @@ def _roundest(low: float, high: float) -> tuple[float, int]:
     return low, 8
 
 
-def _compare(a: Term, b: Term, form: str, negated: str, test: Callable[..., bool], cost: float) -> Iterator[Atom]:
+def _compare(a: Term, b: Term, form: str, test: Callable[..., bool], cost: float) -> Iterator[Atom]:
     holds = defined = 0
     for row, (left, right) in enumerate(zip(a.values, b.values, strict=True)):
         if left is not ABSENT and right is not ABSENT:
@@ -229,16 +202,8 @@ def _compare(a: Term, b: Term, form: str, negated: str, test: Callable[..., bool
     if not holds:
         return
     source, cost = form.format(a.source, b.source), cost + a.cost + b.cost - costs.VARIABLE
-    yield from _both(
-        source,
-        negated.format(a.source, b.source),
-        holds,
-        defined,
-        cost,
-        a,
-        b,
-        negation=costs.TIE * (test is operator.eq),
-    )
+    negated = _OPPOSITES.get(form, f"not {form}").format(a.source, b.source)
+    yield from _both(source, negated, holds, defined, cost, a, b, negation=costs.TIE * (test is operator.eq))
     for option, other in ((a, b), (b, a)):
         # An optional filter lets everything through when it is left out.
         if option.uses == Uses.ARGS and other.uses & Uses.ITEM and option.is_argument:
@@ -268,7 +233,7 @@ def _memberships(collection: Term, scalars: list[tuple[Term, set[Json]]], record
         members = {x for items in small for x in items if isinstance(x, str | int)}
         found = [t for t, seen in scalars if t.kind in (str, int) and _are_comparable(t, seen, view.name, members)]
         for term in found + (records if view is collection and view.kind is list and small and not members else []):
-            yield from _compare(term, view, "{} in {}", "{} not in {}", _within, costs.MEMBERSHIP)
+            yield from _compare(term, view, "{} in {}", _within, costs.MEMBERSHIP)
 
 
 def _plucked(collection: Term, name: str) -> Term:
@@ -282,48 +247,15 @@ def _within(item: Json, collection: Json) -> bool:
 
 
 def _searches(queries: list[Term], subjects: list[Term]) -> Iterator[Atom]:
+    """Tests of an item against a text. Queries over tables know many more."""
     named = [query for query in queries if not _QUERY_WORDS.isdisjoint(words(query.name))]
     for query in queries if len(queries) <= 2 else named:
-        for term in subjects:
-            if not term.uses & Uses.ITEM or term.hops:
-                continue
+        for term in (term for term in subjects if term.uses & Uses.ITEM and not term.hops):
             if term.kind in (str, list) or (term.kind is dict and term.is_variable):
-                yield from _compare(
-                    term, query, "mentions({}, {})", "not mentions({}, {})", FUNCTIONS["mentions"], costs.TEXT_MATCH
-                )
+                yield from _compare(term, query, "mentions({}, {})", FUNCTIONS["mentions"], costs.TEXT_MATCH)
             if term.kind is str:
-                yield from _compare(query, term, "{} in {}", "{} not in {}", _within, costs.TEXT_MATCH + costs.TIE)
-                yield from _compare(
-                    term,
-                    query,
-                    "{}.startswith({})",
-                    "not {}.startswith({})",
-                    str.startswith,
-                    costs.TEXT_MATCH + 2 * costs.TIE,
-                )
-                yield from _compare(
-                    term,
-                    query,
-                    "{}.endswith({})",
-                    "not {}.endswith({})",
-                    str.endswith,
-                    costs.TEXT_MATCH + 4 * costs.TIE,
-                )
-                yield from _compare(
-                    term,
-                    query,
-                    "{}.lower() == {}.lower()",
-                    "{}.lower() != {}.lower()",
-                    _alike,
-                    costs.TEXT_MATCH - costs.TIE,
-                )
-                yield from _compare(
-                    term, query, "glob({}, {})", "not glob({}, {})", FUNCTIONS["glob"], costs.TEXT_MATCH + 3 * costs.TIE
-                )
-
-
-def _alike(a: str, b: str) -> bool:
-    return a.lower() == b.lower()
+                yield from _compare(term, query, "{}.startswith({})", str.startswith, costs.TEXT_MATCH + costs.TIE)
+                yield from _compare(term, query, "glob({}, {})", FUNCTIONS["glob"], costs.TEXT_MATCH + 2 * costs.TIE)
 
 
 def _deep(pool: TermBank) -> Iterator[Atom]:
@@ -339,7 +271,7 @@ def _deep(pool: TermBank) -> Iterator[Atom]:
             product = combine_atoms(a, "*", b)
             for limit in numbers:
                 if limit is not a and limit is not b:
-                    yield from _compare(product, limit, "{} > {}", "{} <= {}", operator.gt, costs.THRESHOLD)
+                    yield from _compare(product, limit, "{} > {}", operator.gt, costs.THRESHOLD)
     if not pool.depth:
         yield from _quantified(pool)
 
@@ -375,10 +307,4 @@ def _quantified(pool: TermBank) -> Iterator[Atom]:
                 cost = atom.cost + (costs.SEARCH if loop.term.uses == Uses.ARGS else costs.RARE_FUNCTION)
                 source = f"any({atom.guarded()} {loop.header()})"
                 yield Atom(source, holds, cost, loop.term.uses, loop.term.needs)
-                yield Atom(
-                    f"not {source}",
-                    every & ~holds,
-                    cost + costs.TIE,
-                    loop.term.uses,
-                    loop.term.needs,
-                )
+                yield Atom(f"not {source}", every & ~holds, cost + costs.TIE, loop.term.uses, loop.term.needs)

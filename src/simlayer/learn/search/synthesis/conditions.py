@@ -5,8 +5,8 @@ from msgspec import Struct
 from simlayer.learn.search import costs
 from simlayer.learn.search.costs import FEW
 from simlayer.learn.search.synthesis.atoms import Atom, atoms
-from simlayer.learn.search.synthesis.source import all_of
 from simlayer.learn.search.synthesis.terms import TermBank
+from simlayer.learn.sources import all_of
 
 _BEAM = 6
 _CAUTION = 1.5  # multiplies the price of a test where a wrong one is likely
@@ -26,11 +26,11 @@ class LearnedCondition(Struct):
 
     def source(self, may_fail: bool = False) -> str:
         """With `may_fail`, the caller takes a failure for false, so a lone alternative needs no guards."""
-        if may_fail and len(self.alternatives) == 1:
-            return all_of(atom.source for atom in self.alternatives[0])
-        return " or ".join(
-            all_of(part for atom in tests for part in (*atom.needs, atom.source)) for tests in self.alternatives
+        is_guarded = not may_fail or len(self.alternatives) > 1
+        conjunctions = (
+            [atom.guarded() if is_guarded else atom.source for atom in tests] for tests in self.alternatives
         )
+        return " or ".join(filter(None, map(all_of, conjunctions)))
 
 
 def separate(

@@ -7,6 +7,7 @@ from itertools import islice
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, FrozenDict, FrozenList
+from simlayer.learn.sources import same
 from simlayer.world.dependence import words
 
 # A near miss is worth clearly less than a hit, so that no number of near misses outweighs being right.
@@ -28,11 +29,6 @@ def affinity(a: str, b: str) -> float:
         return 1.0
     left, right = ({word.removesuffix("s") for word in words(name)} for name in (a, b))
     return len(left & right) / len(left | right) if left and right else 0.0
-
-
-def same(a: Json, b: Json) -> bool:
-    """Equality that tells 1 from 1.0 and from true, as a reply's text does."""
-    return a is b or (a == b and (type(a) is type(b) or isinstance(a, dict | list)))
 
 
 def kind_of(value: Json) -> type:

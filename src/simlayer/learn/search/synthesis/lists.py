@@ -8,13 +8,13 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search import costs
 from simlayer.learn.search.costs import FEW, HALF, MOST, NEARLY_ALL, SOME
-from simlayer.learn.search.synthesis.atoms import bits
 from simlayer.learn.search.synthesis.conditions import LearnedCondition, separate
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import tokens
 from simlayer.learn.search.synthesis.loops import Loop, loops
 from simlayer.learn.search.synthesis.source import is_inside, spread_record
 from simlayer.learn.search.synthesis.terms import Term, Uses
+from simlayer.learn.sources import bits
 
 # For each example, the position in the collection that each wanted item came from.
 Alignment = list[list[int | None]]
@@ -99,13 +99,11 @@ def _likely_loops(goal: Goal, wanted: list[list[Json]], least: float = FEW) -> l
         if (size := max(len(loop.items(row)) for row in probes)) == 0 or (goal.depth > 1 and size > _LARGE):
             continue
         goal.pool.meter.work += 300 + 10 * size
-        if (share := sum(loop.coverage(row, wanted[row]) for row in probes) / len(probes)) >= least:
-            ranked.append(
-                (
-                    share - costs.TIE * loop.term.cost - costs.TIE * bool(loop.prefix or loop.term.uses & Uses.AFTER),
-                    loop,
-                )
-            )
+        # Each version of a collection is indexed anew, so one must do for a large one.
+        rows = [row for row in probes if size <= _LARGE or loop.term.values[row] is loop.term.values[probes[0]]]
+        if (share := sum(loop.coverage(row, wanted[row]) for row in rows) / len(rows)) >= least:
+            is_indirect = bool(loop.prefix or loop.term.uses & Uses.AFTER)
+            ranked.append((share - costs.TIE * (loop.term.cost + is_indirect), loop))
     ranked.sort(key=lambda entry: -entry[0])
     best = [loop for share, loop in ranked if share >= HALF * ranked[0][0]][:2]
     # A batch is the likely source of its own results even when the state says more about them.

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from simlayer.core.jsontext import Json
 from simlayer.learn.search.synthesis.likeness import tokens, usual_kind
-from simlayer.learn.search.synthesis.source import field
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
+from simlayer.learn.sources import field
 
 Bindings = list[tuple[Json, ...]]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations, islice, permutations
 
 from msgspec.structs import replace
@@ -10,12 +10,11 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.search import costs
-from simlayer.learn.search.costs import MOST, SOME
-from simlayer.learn.search.synthesis.atoms import atoms, combine_atoms
+from simlayer.learn.search.costs import SOME
+from simlayer.learn.search.synthesis.atoms import combine_atoms
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.loops import Loop, loops
-from simlayer.learn.search.synthesis.source import is_call_of
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
 from simlayer.rules.expression import MISMATCH
 from simlayer.rules.functions import calculate
@@ -24,6 +23,12 @@ from simlayer.world.dependence import is_key_name
 _MOST_OPERANDS = 12
 _MOST_TRIED = 4
 _PROBES = 12
+_AGGREGATES: list[tuple[str, Callable[[list[float]], Json], float]] = [
+    ("sum({0})", sum, costs.SEARCH),
+    ("max({0} or [0])", lambda found: max(found, default=0), costs.RARE_FUNCTION),
+    ("min({0})", lambda found: min(found, default=ABSENT), costs.RARE_FUNCTION),
+    ("(sum({0}) / len({0}))", lambda found: sum(found) / len(found) if found else ABSENT, costs.RARE_FUNCTION),
+]
 
 
 def build(goal: Goal) -> Iterator[Fit]:
@@ -82,7 +87,7 @@ def _levels(pool: TermBank, name: str, wanted: list[float]) -> Iterator[list[Ter
     plain = pool.of_kind(int, float)
     sizes = [t.derive(f"len({t.source})", len) for t in pool.of_kind(list, dict, str) if _countable(t)]
     yield [*plain, *sizes, *_from_text(pool), *_functions(pool)]
-    totals = [term for loop in loops(pool)[: 4 if pool.depth else 10] for term in _aggregates(pool, loop, wanted)]
+    totals = [term for loop in loops(pool)[: 4 if pool.depth else 10] for term in _aggregates(pool, loop)]
     yield totals
     ranked = sorted(
         plain + sizes,
@@ -95,7 +100,7 @@ def _levels(pool: TermBank, name: str, wanted: list[float]) -> Iterator[list[Ter
     operands = [t for t in ranked if t.source != "nth" and any(_is_number(value) for value in t.values)][
         :_MOST_OPERANDS
     ]
-    operands += sorted((t for t in totals if not is_call_of(t.source, "len")), key=lambda t: t.cost)[:6]
+    operands += sorted(totals, key=lambda t: t.cost)[:6]
     counters = [t for t in plain if t.source == "nth"]
     products = [combine_atoms(a, "*", b) for a, b in combinations(operands, 2)]
     pairs = [*(combine_atoms(a, "+", b) for a, b in combinations(operands, 2)), *products]
@@ -141,50 +146,19 @@ def _from_text(pool: TermBank) -> Iterator[Term]:
             )
 
 
-def _aggregates(pool: TermBank, loop: Loop, wanted: list[float]) -> Iterator[Term]:
+def _aggregates(pool: TermBank, loop: Loop) -> Iterator[Term]:
     if (whole := loop.whole(pool, 400)) is None:
         return
     inner, rows = whole
     pool.meter.work += 40 * len(rows)
-    outer, header = loop.term, loop.header()
-
-    def grouped(values: list[Json]) -> list[list[Json]]:
-        groups: list[list[Json]] = [[] for _ in range(len(pool))]
-        for row, value in zip(rows, values, strict=True):
-            groups[row].append(value)
-        return groups
-
-    def term(source: str, values: list[Json], cost: float) -> Term:
-        return Term(source, values, outer.name, outer.uses, outer.cost + cost, kind=float)
-
     parts = [t for t in inner.of_kind(int, float) if t.uses & Uses.ITEM and all(map(_is_number, t.values))][:8]
     for part in [*parts, *(combine_atoms(a, "*", b) for a, b in combinations(parts, 2))]:
-        groups, items = grouped(part.values), f"[{part.source} {header}]"
-        yield term(f"sum({items})", [sum(group) for group in groups], part.cost + costs.SEARCH)
-        if part in parts:
-            yield term(
-                f"max({items} or [0])", [max(group, default=0) for group in groups], part.cost + costs.RARE_FUNCTION
-            )
-            yield term(
-                f"min({items})", [min(group, default=ABSENT) for group in groups], part.cost + costs.RARE_FUNCTION
-            )
-            means = [sum(group) / len(group) if group else ABSENT for group in groups]
-            yield term(f"(sum({items}) / len({items}))", means, part.cost + costs.RARE_FUNCTION)
-    if len(set(wanted)) < 2 or pool.depth > 1 or outer.hops > 1 or len(inner.terms) > 150:
-        return
-    for atom in atoms(inner, False):
-        if atom.uses & Uses.ITEM and atom.cost < costs.SHORT_TEST:
-            passes = [atom.holds >> at & 1 for at in range(len(rows))]
-            counts = [sum(group) for group in grouped(passes)]
-            yield term(f"len([1 {header} if {atom.guarded()}])", counts, atom.cost + costs.RARE_FUNCTION)
-            for part in parts[:3]:
-                sums = [sum(group) for group in grouped([v * p for v, p in zip(part.values, passes, strict=True)])]
-                if sum(map(_near, sums, wanted)) > MOST * len(wanted):
-                    yield term(
-                        f"sum([{part.source} {header} if {atom.guarded()}])",
-                        sums,
-                        atom.cost + costs.RARE_FUNCTION + costs.SEARCH,
-                    )
+        groups: list[list[Json]] = [[] for _ in range(len(pool))]
+        for row, value in zip(rows, part.values, strict=True):
+            groups[row].append(value)
+        for form, combine, cost in _AGGREGATES if part in parts else _AGGREGATES[:1]:
+            source, values = form.format(f"[{part.source} {loop.header()}]"), list(map(combine, groups))
+            yield Term(source, values, loop.term.name, loop.term.uses, loop.term.cost + part.cost + cost, kind=float)
 
 
 def _with_constant(term: Term, wanted: list[float]) -> Iterator[Term]:

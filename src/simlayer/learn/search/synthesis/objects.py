@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import Json
-from simlayer.core.state import ABSENT, get_in
+from simlayer.core.state import ABSENT
 from simlayer.learn.search import costs
 from simlayer.learn.search.costs import FEW, MOST, SOME
 from simlayer.learn.search.synthesis.goal import Fit, Goal
-from simlayer.learn.search.synthesis.likeness import same
 from simlayer.learn.search.synthesis.source import has_loop, is_inside
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
+from simlayer.learn.sources import same
 
 _MOST_FIELDS = 80
 _NOISE = 0.02  # the share of examples in which a field may differ from its record's and still be taken from it
@@ -73,36 +73,16 @@ def _from_records(goal: Goal, objects: list[Json], usual: list[str]) -> Iterator
     # The record is paid for, so its own fields are the cheapest explanation of the others.
     terms = [replace(t, cost=t.cost - base.cost) if is_inside(t.source, base.source) else t for t in goal.pool.terms]
     pool = TermBank(goal.pool.scopes, terms, goal.pool.depth, goal.pool.meter)
-    for update in [None, *_updates(goal, base, objects)]:
-        start = f"{{**{kept}, **{update}}}" if update else kept
-        olds = goal.pool.evaluate(start)
-        rows = [(old, new) for old, new in zip(olds, objects, strict=True) if isinstance(old, dict)]
-        changed = Counter(key for old, new in rows for key in new if not same(old.get(key, ABSENT), new[key]))
-        names = [key for key in usual if changed[key] > (FEW if goal.exploratory else _NOISE) * len(rows)]
-        entries, parts = _fields(goal, pool, objects, names)
-        spread = [f"**{kept}", *([f"**{update}"] if update else []), *entries]
-        yield goal.judge(
-            f"{{{', '.join(spread)}}}" if entries else start, cost + costs.CONVERSION * len(spread), parts=parts
-        )
+    changed = Counter(key for old, new in pairs for key in new if not same(old.get(key, ABSENT), new[key]))
+    names = [key for key in usual if changed[key] > (FEW if goal.exploratory else _NOISE) * len(pairs)]
+    entries, parts = _fields(goal, pool, objects, names)
+    source = f"{{**{kept}, {', '.join(entries)}}}" if entries else kept
+    yield goal.judge(source, cost + costs.CONVERSION * (1 + len(entries)), parts=parts)
 
 
 def _shared(records: list[Json], objects: list[Json]) -> int:
     pairs = ((old, new) for old, new in zip(records, objects, strict=True) if isinstance(old, dict))
     return sum(old.get(key, ABSENT) == value for old, new in pairs for key, value in new.items())
-
-
-def _updates(goal: Goal, base: Term, objects: list[Json]) -> Iterator[str]:
-    """Arguments that are laid over a record wholesale, which also covers fields that no example changed."""
-    for term in goal.pool.of_kind(dict):
-        if term.uses != Uses.ARGS:
-            continue
-        rows = [row for row in zip(term.values, base.values, objects, strict=True) if isinstance(row[0], dict)]
-        given = [({k: v for k, v in value.items() if v is not None}, old, new) for value, old, new in rows]
-        left_out = sorted({key for value, _, new in given for key in value if new.get(key, ABSENT) != value[key]})
-        changed = {key for value, old, _ in given for key in value if get_in(old, [key]) != value[key]}
-        if len(changed - set(left_out)) > 1 and len({frozenset(value) for value, _, _ in given}) > 1:
-            source = f"omit({term.source}, {', '.join(map(repr, left_out))})" if left_out else term.source
-            yield f"given({source})" if any(None in value.values() for value, _, _ in rows) else source
 
 
 def _from_pairs(goal: Goal, objects: list[Json]) -> Iterator[Fit]:

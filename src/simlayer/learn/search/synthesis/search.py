@@ -9,9 +9,9 @@ from simlayer.learn.search import costs
 from simlayer.learn.search.costs import HALF
 from simlayer.learn.search.synthesis import alternatives, generated, lists, numbers, objects, texts
 from simlayer.learn.search.synthesis.goal import Fit, Goal, Search, best_of
-from simlayer.learn.search.synthesis.likeness import affinity, same
-from simlayer.learn.search.synthesis.source import literal
+from simlayer.learn.search.synthesis.likeness import affinity
 from simlayer.learn.search.synthesis.terms import Term, TermBank, Uses
+from simlayer.learn.sources import literal, same
 
 Strategy = Callable[[Goal], Iterator[Fit | None]]
 

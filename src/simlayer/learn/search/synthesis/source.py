@@ -1,12 +1,8 @@
 """Spelling expressions, and asking about them. Every question and every edit goes through the syntax tree."""
 
 import ast
-import keyword
-from collections.abc import Iterable
 from functools import lru_cache
 
-from simlayer.core import jsontext
-from simlayer.core.jsontext import Json
 from simlayer.rules.expression import Expression, parse
 from simlayer.rules.footprint import keys_in
 
@@ -33,27 +29,6 @@ def compile_source(source: str) -> Expression:
 def tree_of(source: str) -> ast.expr:
     """It is shared, so it must not be changed."""
     return parse(source)
-
-
-def literal(value: Json) -> str:
-    return repr(jsontext.copy(value) if isinstance(value, dict | list) else value)
-
-
-def field(source: str, key: str) -> str:
-    plain = key.isascii() and key.isidentifier() and not keyword.iskeyword(key)
-    return f"{source}.{key}" if plain else f"{source}[{key!r}]"
-
-
-def all_of(conditions: Iterable[str]) -> str:
-    return " and ".join(dict.fromkeys(conditions))
-
-
-def negation_of(test: str) -> str:
-    """The opposite of a test. That of `a in b` is `a not in b`."""
-    match tree_of(test):
-        case ast.Compare(left=left, ops=[ast.In()], comparators=right):
-            return ast.unparse(ast.Compare(left, [ast.NotIn()], right))
-    return f"not ({test})"
 
 
 @lru_cache(maxsize=_REMEMBERED)

@@ -16,7 +16,8 @@ from simlayer.core.state import ABSENT, get_in, leaves
 from simlayer.learn.search import costs
 from simlayer.learn.search.costs import FEW, HALF, SOME
 from simlayer.learn.search.synthesis.likeness import affinity, usual_kind
-from simlayer.learn.search.synthesis.source import compile_source, field, is_built_on, is_call_of, tree_of
+from simlayer.learn.search.synthesis.source import compile_source, is_built_on, is_call_of, tree_of
+from simlayer.learn.sources import field
 from simlayer.rules.expression import MISMATCH, BadExpression, Scope, loops_run
 from simlayer.rules.limits import LimitExceeded
 from simlayer.world.dependence import is_key_name
@@ -75,10 +76,6 @@ class Term(Struct, eq=False):
         return self.source == field("args", self.name)
 
     @property
-    def is_lookup(self) -> bool:
-        return isinstance(tree_of(self.source), ast.Subscript | ast.Call)
-
-    @property
     def is_part_of_path(self) -> bool:
         return is_call_of(self.source, "basename", "dirname")
 
@@ -132,7 +129,8 @@ class Term(Struct, eq=False):
         alike_records = len(counts) > 1 and all(2 * len(shape & shapes[0]) > len(shapes[0]) for shape in shapes)
         rare_keys = max(counts.values(), default=0) < HALF * sum(map(bool, objects))
         numbered = 2 * sum(any(map(str.isdigit, key[-2:])) for key in counts) > max(len(counts), 2)
-        return not counts or len(counts) > _MOST_FIELDS or alike_records or rare_keys or numbered
+        is_table = alike_records or self.key_field() is not None
+        return not counts or len(counts) > _MOST_FIELDS or is_table or rare_keys or numbered
 
 
 class Meter:

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from simlayer.core import jsontext
+from simlayer.core.compare.times import TIME
 from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.state import ABSENT
 from simlayer.learn.decode import spelling
+from simlayer.learn.generated import UUID
 from simlayer.learn.search import costs
 from simlayer.learn.search.costs import FEW, SOME
-from simlayer.learn.search.synthesis.generated import TIME, UUID
 from simlayer.learn.search.synthesis.goal import Fit, Goal
 from simlayer.learn.search.synthesis.likeness import tokens
 from simlayer.learn.search.synthesis.terms import Term, Uses
@@ -19,9 +20,9 @@ from simlayer.rules import styles
 from simlayer.rules.functions import as_text
 
 # Ids, times and numbers stay whole, so that a template never takes part of one for fixed text.
-_WHOLE = rf"{UUID}|{TIME}|(?=[a-z]*\d+[a-z]+\d)[\da-z]{{6,}}"
+_WHOLE = rf"{UUID.pattern}|{TIME.pattern}|(?=[a-z]*\d+[a-z]+\d)[\da-z]{{6,}}"
 _NUMBER = r"(?:(?<![\w.])-)?\d+(?:\.\d+)?"
-_WORDS = re.compile(rf"{_WHOLE}|\d{{4}}-\d\d-\d\d|{_NUMBER}(?!\w)|\w+|.", re.DOTALL)
+_WORDS = re.compile(rf"{_WHOLE}|{_NUMBER}(?!\w)|\w+|.", re.DOTALL)
 _WORD_PARTS = re.compile(rf"{_WHOLE}|{_NUMBER}|[^\W\d_]+|.", re.DOTALL)
 
 _SEPARATORS = ("\n", ", ", "; ", " | ", ",")

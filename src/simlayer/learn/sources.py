@@ -1,20 +1,25 @@
 """Spelling expressions, and running them on examples."""
 
+import ast
 import keyword
 import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, reduce
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import ABSENT, KeyPath, get_in
-from simlayer.rules.expression import MISMATCH, BadExpression, Expression, Scope
+from simlayer.rules.expression import MISMATCH, BadExpression, Expression, Scope, parse
 from simlayer.rules.limits import LimitExceeded
 
 FAILED = object()  # the value of an expression that does not fit the data
 
 
+def field(source: str, key: str | int) -> str:
+    return f"{source}.{key}" if is_name(key) else f"{source}[{key!r}]"
+
+
 def path_source(root: str, path: KeyPath) -> str:
-    return root + "".join(f".{key}" if is_name(key) else f"[{key!r}]" for key in path)
+    return reduce(field, path, root)
 
 
 def optional_source(root: str, path: KeyPath, default: Json = None) -> str:
@@ -51,6 +56,35 @@ def hole(source: str) -> str:
     return f"${{{source}}}"
 
 
+def all_of(tests: Iterable[str | None]) -> str | None:
+    """The tests joined by `and`, each once; `None` if there are none."""
+    parts = dict.fromkeys(part for test in tests if test for part in _conjuncts(test))
+    return "false" if "false" in parts else " and ".join(parts) or None
+
+
+@lru_cache(maxsize=16_384)
+def _conjuncts(test: str) -> list[str]:
+    match parse(test):
+        case ast.BoolOp(op=ast.And(), values=values):
+            return [part for value in values for part in _conjuncts(ast.unparse(value))]
+        case ast.BoolOp() | ast.IfExp():
+            return [f"({test})"]
+    return [test]
+
+
+def negation_of(test: str) -> str:
+    """The opposite of a test. That of `a in b` is `a not in b`."""
+    match parse(test):
+        case ast.Compare(left=left, ops=[ast.In()], comparators=right):
+            return ast.unparse(ast.Compare(left, [ast.NotIn()], right))
+    return f"not ({test})"
+
+
+def bits(flags: Iterable[object]) -> int:
+    """The examples in which something holds, as the bits of an integer."""
+    return int("".join(["1" if flag else "0" for flag in flags])[::-1] or "0", 2)
+
+
 def fields_of(value: Json, path: KeyPath = (), depth: int = 3) -> Iterator[tuple[KeyPath, Json]]:
     """Each field of an object and of the objects inside it, with its path. Lists are not entered."""
     if isinstance(value, dict) and depth:
@@ -78,6 +112,11 @@ def run(source: str, scope: Scope) -> Json:
         return _compiled(source, tuple(scope))(scope)
     except (*MISMATCH, BadExpression, LimitExceeded):
         return FAILED
+
+
+def value_of(source: str, scope: Scope) -> Json:
+    """As `run`, with `None` where the expression does not fit the data."""
+    return None if (value := run(source, scope)) is FAILED else value
 
 
 @lru_cache(maxsize=4096)
