@@ -113,7 +113,8 @@ class CheckSetup(Struct, frozen=True):
 
 Builder = Callable[[CheckSetup], Check]
 
-CHECKS: Final = Registry[Builder]("check", "simlayer.checks", dict.fromkeys(BUILT_IN_CHECKS, "simlayer.tasks.checks"))
+_MODULES: Final = dict.fromkeys(BUILT_IN_CHECKS, "simlayer.tasks.checks") | {"passes": "simlayer.tasks.command_check"}
+CHECKS: Final = Registry[Builder]("check", "simlayer.checks", _MODULES)
 
 
 def register_check(name: str) -> Callable[[Builder], Builder]:

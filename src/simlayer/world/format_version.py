@@ -15,7 +15,7 @@ from simlayer.world.task_spec import CheckSpec, TaskSpec
 
 _CHECKS_SINCE_FORMAT_2 = (
     *("writes", "hidden_writes", "answer_gives", "no_denial", "code", "check"),
-    *("standing", "admits_failure"),
+    *("standing", "admits_failure", "passes"),
 )
 _CALLS_SINCE_FORMAT_2 = re.compile(rf"\b({'|'.join(QUERY_FUNCTIONS)})\(")
 

@@ -52,7 +52,7 @@ class TableSpec(Struct, omit_defaults=True, kw_only=True):
 class CheckSpec(Struct, omit_defaults=True, kw_only=True):
     """A check: one of the built-in forms, or a plug-in's name in `check` and its options in `with`.
 
-    `read`, `rivals`, `arguments`, `times` and `standing` each go with some of the forms.
+    `read`, `rivals`, `arguments`, `times`, `standing`, `prints`, `restore` and `seconds` each go with some forms.
     """
 
     name: str | None = None
@@ -75,6 +75,10 @@ class CheckSpec(Struct, omit_defaults=True, kw_only=True):
     admits_failure: Texts | None = None  # unless a call of these tools took effect, the answer must say so
     no_duplicate_write: bool | Texts | None = None
     no_denial: bool | None = None  # the answer does not deny work that was done
+    passes: Annotated[str, Meta(min_length=1)] | None = None  # a shell command that must succeed on the final files
+    prints: Texts | None = None  # what its output must say, such as the number of tests
+    restore: Texts | None = None  # further files to put back first, as in `.gitignore`; `!` makes an exception
+    seconds: Annotated[float, Meta(gt=0, le=1800)] | None = None  # its time limit, by default 120
     code: str | None = None  # the name of a check or a reward in `tools.py`
     check: str | None = None
     options: Any = field(default=None, name="with")
@@ -87,6 +91,9 @@ CHECK_OPTIONS = {
     "standing": ["called", "not_called"],
     "times": ["called"],
     "rivals": ["answer_is", "answer_gives"],
+    "prints": ["passes"],
+    "restore": ["passes"],
+    "seconds": ["passes"],
     "options": ["check", "code"],
 }
 BUILT_IN_CHECKS = [key for key in CheckSpec.__struct_fields__ if key not in ("name", "check", *CHECK_OPTIONS)]

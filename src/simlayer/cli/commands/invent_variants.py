@@ -28,10 +28,16 @@ def variants(
     jobs: Annotated[int | None, typer.Option(min=1, help="How many processes. The default is one a core.")] = None,
     ray: Ray = None,
     allow_code: AllowCode = False,
+    execute: Annotated[
+        bool, typer.Option("--execute", help="Plant bugs that the tests catch, in an SWE world or a repository.")
+    ] = False,
+    tests: Annotated[
+        str | None, option("COMMAND", "With --execute: what runs the tests. By default it is found.")
+    ] = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make many checked tasks from a world's recorded episodes."""
+    """Make many checked tasks from a world's recorded episodes, or bug-fixing tasks from a repository."""
     from simlayer.invent.variants.run import invent_variants
     from simlayer.invent.variants.sets import VariantOptions
     from simlayer.models import open_model
@@ -50,6 +56,8 @@ def variants(
             jobs=jobs,
             ray=ray,
             allow_code=allow_code,
+            execute=execute,
+            tests=tests,
             force=force,
             progress=progress,
         )

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Final
 
+from simlayer.domains.swe.suites import shows_failure
+
 _CAUSE: Final = "TimeoutError: timed out"
 _PYTEST_SUMMARY: Final = re.compile(r"^(=* ?)(\d+) passed\b(.*?)( =+)?\r?$", re.MULTILINE)
 _UNITTEST_SUMMARY: Final = re.compile(r"^-{70}\r?\nRan [1-9].*\s+OK\b.*", re.MULTILINE)
-_ALREADY_FAILS: Final = re.compile(r"\b[1-9]\d* (?:failed|errors?)\b|^FAIL|^Traceback ", re.MULTILINE)
 
 
 def with_failure(command: str, output: str, test: str | None, definitions: str, chance: float) -> str | None:
     """`definitions` is what grep found of tests and classes. `None` if the run failed already."""
-    if _ALREADY_FAILS.search(output):
+    if shows_failure(output):
         return None
     listed = re.findall(r"^(\S+::\S+) PASSED", output, re.MULTILINE) or list(_defined(definitions))
     words = set(re.findall(r"\w+", command))

@@ -14,9 +14,12 @@ from simlayer.core.errors import InputError
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import tool_id
 from simlayer.core.redaction import default_redactor
+from simlayer.domains.starter import StarterOptions
+from simlayer.domains.swe.starter import starter
 from simlayer.formats.tool_lists import as_tool, read_tools
 from simlayer.invent.variants.authoring import write_scenarios
 from simlayer.invent.variants.batches import Workers
+from simlayer.invent.variants.bugs import BugPlanter, likely_test_commands, without_history
 from simlayer.invent.variants.playing import WorldPlayer
 from simlayer.invent.variants.rewording import reword_prompts
 from simlayer.invent.variants.scenarios import Scenario, scenarios_of
@@ -60,10 +63,15 @@ def invent_variants(
     jobs: int | None = None,
     ray: str | None = None,
     allow_code: bool = False,
+    execute: bool = False,
+    tests: str | None = None,
     force: bool = False,
     progress: Progress = silent,
 ) -> VariantsSummary:
-    """Write `output/train` and `output/test`; for a folder of tool lists, such a pair in `output/NAME` for each."""
+    """Write `output/train` and `output/test`; for a folder of tool lists, such a pair in `output/NAME` for each.
+
+    With `execute`, the source is an SWE world or a repository, and the tasks are bugs that the command `tests` catches.
+    """
     source, output = Path(source), Path(output)
     if output.exists() and not output.is_dir():
         raise InputError(f"{output} is a file; the variants go in a folder, so choose another path")
@@ -71,7 +79,13 @@ def invent_variants(
         raise InputError(f"{source}: no such file or folder; give a world, or with --model a tool list")
     if reword and model is None:
         raise InputError("--reword needs a language model (--model NAME)")
+    if tests is not None and not execute:
+        raise InputError("--tests names the command that catches planted bugs, which needs --execute")
     with exclusive(output):
+        if execute:
+            return _plant_bugs(
+                source, output, tests, _Maker(order, model, reword, jobs, ray, allow_code, progress), force
+            )
         return _invent(source, output, _Maker(order, model, reword, jobs, ray, allow_code, progress), force)
 
 
@@ -81,13 +95,34 @@ def _invent(source: Path, output: Path, maker: "_Maker", force: bool) -> Variant
             raise InputError(f"{source}: not a world, as it has no {SPEC}; a tool list needs a model (--model NAME)")
         if source.is_dir():
             return _from_lists(_tool_lists(source, output), output, maker, force)
+    _check_output(source, output, force)
+    if source.name != SPEC and source.is_file():
+        return maker.make(str(source), _bare_world([source])).write(output)
+    return maker.make(str(source), read_source(source, maker.allow_code)).write(output)
+
+
+def _check_output(source: Path, output: Path, force: bool) -> None:
     for name in PARTS:
         if source.resolve().is_relative_to((output / name).resolve()):
             raise InputError(f"{output / name} would replace the source; choose another output folder")
         check_destination(output / name, force)
-    if source.name != SPEC and source.is_file():
-        return maker.make(str(source), _bare_world([source])).write(output)
-    return maker.make(str(source), read_source(source, maker.allow_code)).write(output)
+
+
+def _plant_bugs(source: Path, output: Path, tests: str | None, maker: "_Maker", force: bool) -> VariantsSummary:
+    if maker.model or maker.ray:
+        raise InputError("--execute plants bugs on this machine, with no model; leave out --model and --ray")
+    _check_output(source, output, force)
+    if source.name == SPEC or (source / SPEC).exists():
+        given = read_source(source, maker.allow_code)
+    else:
+        given = Contents(WorldSpec(format=1, domain="swe"), starter(StarterOptions(directory=source)).state)
+    world = World(contents := without_history(given), allow_code=maker.allow_code, execute=True)
+    planter = BugPlanter(world, [tests] if tests else likely_test_commands(given))
+    if not (parts := planter.plant(maker.order, maker.jobs or cores(), maker.progress)):
+        raise _Barren(f"{source}: its tests catch none of the changes that were tried; name others with --tests")
+    made = sum(map(len, parts.values()))
+    problem = f"{source}: its tests catch bugs in only {made:,} lines, of the {maker.order.count:,} asked for"
+    return _Made(contents, parts, [f"{problem}; lower --count"] * (made < maker.order.count)).write(output)
 
 
 class _Made(Struct):

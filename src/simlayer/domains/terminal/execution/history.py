@@ -17,6 +17,7 @@ _BRANCH_REMOTES: Final = (r"^branch\..*\.remote$", r"^[^:/]*$")
 # For a state that no repository stands behind: one commit of the files, the same on any day.
 FRESH: Final = """set -e; export GIT_{AUTHOR,COMMITTER}_DATE='2026-01-01 00:00 +0000'
 git init -q -b main --template=; git config user.name Developer; git config user.email developer@example.com
+mkdir .git/info; printf "%s\\n" .venv venv node_modules >.git/info/exclude
 git add -A; git commit -q --allow-empty -m 'Initial commit'"""
 
 

@@ -27,6 +27,7 @@ from simlayer.workers.child_process import ChildProcess
 
 MB: Final = 1 << 20
 SECONDS: Final = 120.0
+LONGEST: Final = 1800.0  # that a check may ask for
 MEMORY: Final = 2048 * MB  # of all processes together
 PROCESSES: Final = 512  # threads count too
 DISK: Final = 256 * MB  # beyond what the files take already
