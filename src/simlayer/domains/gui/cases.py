@@ -37,6 +37,7 @@ class GestureContext:
         self.text = "" if gesture.kind == "scroll" else ", ".join(gesture.options) or gesture.text
         self.name = self.text if gesture.kind == "open" else self.name
         self.given = ActionTexts(self.text or self.name, (self.node and self.node.value) or "")
+        self.subject: Mapping[str, object] = {}  # the item of a list that the gesture is about
         self.last = _name_kind("".join(visit.recent[-1:]))
         self.filled = frozenset(name for name, value in visit.fields.items() if value)
         self.lines, self.shapes = _contents(self.screen)

@@ -16,14 +16,17 @@ from simlayer.core.state import FrozenDict
 from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineRequest, EngineResult, ModelQuery
 from simlayer.domains.gui import asking, obstacles, reach
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture, readable_gestures
+from simlayer.domains.gui.analogy import Prediction
 from simlayer.domains.gui.cases import GestureContext, nearest, steps_of
 from simlayer.domains.gui.library import ScreenIndex
+from simlayer.domains.gui.lists.effects import Listing
+from simlayer.domains.gui.lists.model import ListModel, learn_list
 from simlayer.domains.gui.obstacles import FaultResult
 from simlayer.domains.gui.platform import Platform
 from simlayer.domains.gui.predict import predict
 from simlayer.domains.gui.replies import format_reply, split, without_code
 from simlayer.domains.gui.tree import end_of, parse
-from simlayer.domains.gui.visit import Visit
+from simlayer.domains.gui.visit import Visit, with_items
 from simlayer.storage.document import convert
 
 _EXAMPLES = 3
@@ -65,7 +68,14 @@ class GuiEngine(Engine):
         if not isinstance(state.get("screen", ""), str):
             raise InputError("the state's `screen` must be text: an accessibility tree, one element a line")
         first = self._first_screen(state, observation)
-        return (Visit.of(state) if first == state.get("screen") else Visit.at(first)).into(state)
+        visit = Visit.of(state) if first == state.get("screen") else Visit.at(first)
+        if self._list is None or not visit.text:
+            return visit.into(state)
+        listing: Listing | None = self._list.start(visit.screen)
+        if listing and "items" in state and (listing := with_items(listing, state)) and self._list.holds(listing):
+            if listing.items != self._list.start(visit.screen).items:
+                visit = Visit.at(self._list.drawn(self._move(visit, Gesture("wait")), visit.screen, listing).text)
+        return replace(visit, listing=listing).into(state)
 
     def answer(self, request: EngineRequest) -> EngineResult:
         visit, action = _situation(request)
@@ -92,9 +102,8 @@ class GuiEngine(Engine):
                     replace(visit, lost=_actions_since_known(visit, action)).into(request.state), explained=False
                 )
             lost = (lost and gesture.kind != "open") or not visit.understands(gesture)
-            outcomes.append(outcome := predict(self._library, move))
-            if outcome.shows or not outcome.failed:
-                visit = move.leading_to(outcome.screen)
+            outcome, visit = self._predict(move)
+            outcomes.append(outcome)
             if outcome.failed:
                 break
         sources = {each.source for each in outcomes}
@@ -116,19 +125,22 @@ class GuiEngine(Engine):
             return EngineResult(request.state)
         explained, lost = True, bool(visit.lost)
         for gesture in () if truth.failed else planned[: -1 if screen else None]:
-            outcome = predict(self._library, move := self._move(visit, gesture))
             if not visit.understands(gesture):
                 explained, lost = False, True
-            visit, explained = move.leading_to(outcome.screen), explained and outcome.source != "guess"
+            outcome, visit = self._predict(self._move(visit, gesture))
+            explained = explained and outcome.source != "guess"
         if screen is not None:
-            visit = self._move(visit, Gesture("wait") if truth.failed else planned[-1]).leading_to(screen)
+            move = self._move(visit, Gesture("wait") if truth.failed else planned[-1])
+            visit = move.leading_to(screen)
+            if self._list and visit.listing and self._list.holds(visit.listing):
+                visit = replace(visit, listing=self._list.observe(move, visit.listing, screen))
         visit = replace(visit, lost=_actions_since_known(visit, action) if lost and screen is None else "")
         return EngineResult(visit.into(request.state), explained=explained or screen is not None)
 
     def replay_key(self, request: EngineRequest) -> str | None:
         visit, action = _situation(request)
         lines = visit.screen.lines()
-        situation = [action.key, visit.screen.url, lines, visit.fields, *([visit.lost] if visit.lost else [])]
+        situation = [action.key, visit.screen.url, lines, visit.fields, visit.lost, visit.trail]
         return None if visit.obstacle else jsontext.digest(situation)
 
     def consult(self, request: EngineRequest, result: EngineResult) -> ModelQuery:
@@ -180,6 +192,21 @@ class GuiEngine(Engine):
             for episode in self.engine_config.recordings
         ]
         return ScreenIndex(starts, self.platform)
+
+    @cached_property
+    def _list(self) -> ListModel | None:
+        return learn_list(self._library)
+
+    def _predict(self, move: GestureContext) -> tuple[Prediction, Visit]:
+        """What comes of a gesture, and where the episode then is."""
+        listing = move.visit.listing
+        if self._list and listing and self._list.holds(listing):
+            outcome, listing = self._list.predict(move, listing)
+        else:
+            outcome = predict(self._library, move)
+        if outcome.failed and not outcome.shows:
+            return outcome, move.visit
+        return outcome, replace(move.leading_to(outcome.screen), listing=listing)
 
     def _first_screen(self, state: JsonObject, observation: str | None) -> str:
         """A first observation may hold words before its tree, such as the task."""

@@ -33,14 +33,28 @@ class ScreenIndex:
         dialect = screen.dialect if screen.nodes else next(iter(self._conventions), screen.dialect)
         return self._conventions.get(dialect) or ScreenConventions([screen], dialect, self._platform)
 
+    def with_cases(self, cases: list[Case]) -> "ScreenIndex":
+        """An index of the same program, with other cases."""
+        other = ScreenIndex([], self._platform)
+        other._episodes, other._conventions, other.in_order = self._episodes, self._conventions, cases
+        return other
+
+    @cached_property
+    def in_order(self) -> list[Case]:
+        """The recorded cases, episode by episode."""
+        return [
+            case
+            for number, (episode, first) in enumerate(self._episodes)
+            for case in transitions(self.conventions(parse(first) if first else Screen(())), episode, first, number)
+        ]
+
     @cached_property
     def cases(self) -> dict[str, list[Case]]:
         """The recorded cases by verb. Those on an element that was not on the screen are under `missing`."""
         found: dict[str, list[Case]] = {}
-        for number, (episode, first) in enumerate(self._episodes):
-            for case in transitions(self.conventions(parse(first) if first else Screen(())), episode, first, number):
-                missing = case.gesture.target is not None and case.at is None
-                found.setdefault("missing" if missing else case.verb, []).append(case)
+        for case in self.in_order:
+            missing = case.gesture.target is not None and case.at is None
+            found.setdefault("missing" if missing else case.verb, []).append(case)
         return found
 
     @cached_property
@@ -83,15 +97,25 @@ class ScreenIndex:
     def id_style(self, case: Case) -> ids.Style:
         """How the elements after this case get their ids. A running count may start again on a new page."""
         restarts = case.leaves and ids.highest(case.after.nodes) <= case.visit.top
-        return "recorded" if restarts and self._id_style == "running" else self._id_style
+        return "recorded" if restarts and self.usual_id_style == "running" else self.usual_id_style
 
     @cached_property
-    def _id_style(self) -> ids.Style:
+    def usual_id_style(self) -> ids.Style:
         return ids.style_of((case.visit.top, case.screen.nodes, case.after.nodes) for case in self._all)
 
     def varies(self, text: str) -> bool:
         """Whether a recorded text belonged to its episode, and not to the program."""
         return len(self._episodes) > 2 and len(self._episodes_by_text.get(text, ())) == 1
+
+    @cached_property
+    def typed(self) -> frozenset[str]:
+        """The texts that recorded agents entered, and that no episode was shown without entering them."""
+        typists: dict[str, set[int]] = {}
+        for case in self._all:
+            for text in case.visit.typed:
+                typists.setdefault(text, set()).add(case.episode)
+        shown = self._episodes_by_text
+        return frozenset(text for text, own in typists.items() if 2 * len(shown.get(text, set()) - own) <= len(own))
 
     @cached_property
     def _episodes_by_text(self) -> dict[str, set[int]]:

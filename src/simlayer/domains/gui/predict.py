@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from msgspec.structs import replace
 
-from simlayer.domains.gui import addresses, local, roles
+from simlayer.domains.gui import addresses, doubts, local, roles
 from simlayer.domains.gui.analogy import Prediction, by_analogy, return_to
 from simlayer.domains.gui.cases import Case, GestureContext, nearest, reweigh
 from simlayer.domains.gui.edit import Choose, Slot
@@ -22,24 +22,39 @@ _BACK_IN_AN_APP = 0.55  # on the development apps, Back led to the expected scre
 _RULE = 0.5  # the confidence from which an analogy is a rule, and no longer a guess
 
 
-def predict(library: ScreenIndex, move: GestureContext) -> Prediction:
+def predict(
+    library: ScreenIndex,
+    move: GestureContext,
+    cases: Sequence[Case] | None = None,
+    finish: Callable[[Screen], Screen] = lambda screen: screen,
+) -> Prediction:
+    """Only `cases` vote, if they are given. Each screen that is voted for goes through `finish` first."""
     if move.gesture.target is not None and move.at is None:
         return _no_such_element(library, move)
-    cases = library.cases.get(move.verb, ())
-    if same := [case for case in cases if _same_history(case, move)]:
-        counts = Counter(case.step.observation for case in same)
-        case = max(same, key=lambda case: counts[case.step.observation])
-        return _as_recorded(case, round(counts[case.step.observation] / (len(same) + 0.02), 3))
+    if recorded := as_recorded_after_same_history(library, move):
+        return recorded
+    cases = library.cases.get(move.verb, ()) if cases is None else cases
     if not move.screen.nodes and move.gesture.kind == "wait":
         return Prediction(move.screen, "Nothing is open yet.", shows=False, source="guess", confidence=0.4)
     if (click := addresses.find_submit_click(move)) and not any(case.name == move.name for case in cases):
         sent = predict(library, click)
         if addresses.differ(move.screen, sent.screen):  # the button sends a form, and so does Enter
-            confidence = round(_BY_ENTER * sent.confidence, 3)
-            return replace(sent, source="rule" if confidence >= _RULE else "guess", confidence=confidence)
+            return rated(sent, _BY_ENTER * sent.confidence)
     if move.gesture.kind == "click" and _loaded(library, move):
         cases = [case for case in cases if addresses.destination(case) == addresses.destination(move)]
-    return _by_vote(library, move, _weighed(library, move, nearest(cases, move)))
+    return _by_vote(library, move, _weighed(library, move, nearest(cases, move)), finish)
+
+
+def as_recorded_after_same_history(library: ScreenIndex, move: GestureContext) -> Prediction | None:
+    if not (same := [case for case in library.cases.get(move.verb, ()) if _same_history(case, move)]):
+        return None
+    counts = Counter(case.step.observation for case in same)
+    case = max(same, key=lambda case: counts[case.step.observation])
+    return _as_recorded(case, round(counts[case.step.observation] / (len(same) + 0.02), 3))
+
+
+def rated(prediction: Prediction, confidence: float) -> Prediction:
+    return replace(prediction, source="rule" if confidence >= _RULE else "guess", confidence=round(confidence, 3))
 
 
 def _no_such_element(library: ScreenIndex, move: GestureContext) -> Prediction:
@@ -62,10 +77,14 @@ def _weighed(library: ScreenIndex, move: GestureContext, near: dict[Case, float]
     return weights | reweigh(own, outlines, move) if len(own) < len(weights) else weights
 
 
-def _by_vote(library: ScreenIndex, move: GestureContext, weights: dict[Case, float]) -> Prediction:
+def _by_vote(
+    library: ScreenIndex, move: GestureContext, weights: dict[Case, float], finish: Callable[[Screen], Screen]
+) -> Prediction:
     choose, voters = _chooser(weights), sorted(weights, key=weights.__getitem__, reverse=True)[:_VOTERS]
     votes = {case: by_analogy(library, case, move, choose) for case in voters}
     own, covered = _by_rule(library, move)
+    votes = {case: replace(vote, screen=finish(vote.screen)) for case, vote in votes.items()}
+    own = replace(own, screen=finish(own.screen))
     on_nothing = move.gesture.point is not None and move.blind is None
     inert = on_nothing if move.node is None else not roles.is_control(move.node)
     plausible = covered or inert or _loaded(library, move)
@@ -84,6 +103,10 @@ def _by_vote(library: ScreenIndex, move: GestureContext, weights: dict[Case, flo
     if move.conventions.platform.touch:
         share *= _on_a_phone(move, agreeing)
     confidence = round(share * _reliability(move, agreeing, by_rule=by_rule), 3)
+    if not by_rule and (most := doubts.most_confidence(library, move, winner.screen, agreeing)) < confidence:
+        if most < _RULE:
+            return rated(winner, most)
+        confidence = most
     for case in voters:
         if _same_situation(case, move) and _key(recorded := _as_recorded(case, confidence)) == key:
             return recorded if case.screen == move.screen else replace(recorded, screen=winner.screen)
@@ -135,7 +158,8 @@ def _same_history(case: Case, move: GestureContext) -> bool:
     This is stricter than the engine's `replay_key`, which looks only at the screen. It is what lets such a case
     outrank the vote, and it is asked for each gesture, where a recording in the world's store covers a whole call.
     """
-    return case.visit.trail == move.visit.trail and case.screen == move.screen and _same_situation(case, move)
+    same_trail = bool(move.visit.trail) and case.visit.trail == move.visit.trail
+    return same_trail and case.screen == move.screen and _same_situation(case, move)
 
 
 def _same_situation(case: Case, move: GestureContext) -> bool:

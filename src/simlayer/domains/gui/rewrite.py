@@ -90,6 +90,11 @@ def apply_rewrite(rewrite: Rewrite, old: str, given: ActionTexts, glossary: Glos
     return _calculated(rewrite, old or "0", glossary)
 
 
+def mentions(text: str | None, words: str) -> bool:
+    """Whether `words` stand alone somewhere in `text`."""
+    return bool(text and words in text and re.search(rf"(?<!\w){re.escape(words)}(?!\w)", text))
+
+
 def translator(words: Mapping[str, str], shortest: int = 2) -> Callable[[str], str]:
     """Replaces each of `words` where it stands alone. Below the `shortest` length, only a whole text."""
     inner = sorted((word for word in words if len(word) >= shortest), key=len, reverse=True)

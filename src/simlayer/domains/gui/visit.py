@@ -15,6 +15,7 @@ from simlayer.core.state import FrozenDict, freeze
 from simlayer.domains.engine import NOTES
 from simlayer.domains.gui import ids, menus, roles
 from simlayer.domains.gui.actions import Gesture
+from simlayer.domains.gui.lists.effects import Listing, Record
 from simlayer.domains.gui.local import find_focused, focus_mark
 from simlayer.domains.gui.tree import Screen, end_of, parse
 from simlayer.formats.screen import Node
@@ -22,7 +23,7 @@ from simlayer.formats.screen import Node
 Fields = dict[str, str | bool]
 
 SAME_PAGE = 0.6  # the likeness from which two screens are one page
-_DEEPEST, _MOST_SEEN, _MOST_RECENT = 20, 16, 4
+_DEEPEST, _MOST_SEEN, _MOST_RECENT, _MOST_TYPED = 20, 16, 4, 200
 
 
 class Obstacle(Struct, frozen=True, omit_defaults=True):
@@ -45,6 +46,8 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     seen: tuple[str, ...] = ()  # earlier screens, latest last
     recent: tuple[str, ...] = ()  # gestures, latest last
     focus: tuple[str, ...] = ()  # the elements that have had it, latest last
+    typed: tuple[str, ...] = ()  # the texts that it has entered in fields, latest last
+    listing: Listing | None = None  # the program's list, if the world has learned one
     top: int = 0  # the highest number in any id
     trail: str = ""  # a digest of the first screen and every gesture since
     first: str = ""
@@ -68,13 +71,14 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def of(cls, state: FrozenDict) -> Self:
-        """The state's `screen` counts over the notes, since a written rule or a user may have set it."""
+        """The state's `screen` and `items` count over the notes, since a rule, a tool or a user may have set them."""
         text, notes = state.get("screen"), state.get(NOTES)
         text = text if isinstance(text, str) else ""
         try:
             visit = msgspec.convert(notes["gui"], cls) if isinstance(notes, dict) and "gui" in notes else cls.at(text)
         except msgspec.ValidationError as error:
             raise InputError(f"the state's {NOTES} are damaged ({error}); remove them") from None
+        visit = replace(visit, listing=visit.listing and with_items(visit.listing, state))
         return visit if text == visit.shown else replace(visit, text=text, obstacle=None)
 
     @property
@@ -84,7 +88,9 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def into(self, state: FrozenDict) -> FrozenDict:
         screen = parse(self.shown)
         public = {"screen": self.shown, "url": screen.url, "title": screen.title, "fields": self.fields}
-        result: FrozenDict = freeze({**state, **public, NOTES: {"gui": msgspec.to_builtins(self)}})
+        notes = replace(self, listing=self.listing and replace(self.listing, items=()))
+        items = {"items": list(self.listing.items)} if self.listing else {}
+        result: FrozenDict = freeze({**state, **public, **items, NOTES: {"gui": msgspec.to_builtins(notes)}})
         return result
 
     def locate(self, gesture: Gesture) -> int | None:
@@ -135,6 +141,9 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
         fields |= {key: was for key, was in self.fields.items() if was and is_masked(fields[key])}
         if gesture.kind == "fill" and at is not None and is_masked(fields.get(name := field_name(old.nodes, at))):
             fields[name] = gesture.text
+        entered = fields.get(field_name(old.nodes, at)) if at is not None and gesture.kind == "type" else None
+        entries = (gesture.text, entered) if gesture.kind in ("fill", "type") else ()
+        typed = dict.fromkeys(each.strip() for each in entries if isinstance(each, str) and each.strip())
         behind, ahead = self.behind, self.ahead
         if self.text and leaves(old, screen):
             if (steps := self.steps_back_to(screen)) and (gesture.kind == "back" or screen.url is None):
@@ -151,6 +160,7 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
             ahead=ahead,
             seen=(*(each for each in self.seen if each != self.text), left.text)[-_MOST_SEEN:],
             recent=(*self.recent, done)[-_MOST_RECENT:],
+            typed=(*(each for each in self.typed if each not in typed), *typed)[-_MOST_TYPED:],
             trail=jsontext.digest([self.trail, verb(gesture), at, gesture.text, list(gesture.options)]),
             focus=(*(each for each in self.focus if each not in holders), *holders)[-_MOST_SEEN:],
             top=max(self.top, ids.highest(screen.nodes)),
@@ -168,6 +178,15 @@ class Visit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def steps_back_to(self, screen: Screen) -> int:
         """How many times Back must be pressed to get to this page, or 0."""
         return next((n for n, text in enumerate(reversed(self.behind), 1) if not leaves(parse(text), screen)), 0)
+
+
+def with_items(listing: Listing, state: FrozenDict) -> Listing | None:
+    """The list with the state's `items`. `None` if those are not records of texts and flags."""
+    try:
+        items = msgspec.convert(state.get("items"), tuple[Record, ...])
+    except msgspec.ValidationError:
+        return None
+    return replace(listing, items=items, current=listing.current if (listing.current or 0) < len(items) else None)
 
 
 def leaves(old: Screen, new: Screen) -> bool:

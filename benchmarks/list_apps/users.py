@@ -1,0 +1,77 @@
+"""Seeded users of real web apps that keep a list. Each yields calls, and finds its elements on the latest screen."""
+
+from simlayer.domains.gui.tree import end_of, parse
+
+VERBS = ["buy", "call", "clean", "feed", "fix", "pack", "paint", "plan", "read", "sell", "wash", "water"]
+THINGS = ["bags", "bike", "boat", "cat", "desk", "fence", "garden", "milk", "piano", "roof", "shoes", "trip", "van"]
+
+
+class User:
+    """Makes calls on an environment, and keeps the steps."""
+
+    def __init__(self, environment, first, random):
+        self.environment, self.screen, self.random, self.steps = environment, parse(first), random, []
+
+    def do(self, tool, node=None, **arguments):
+        arguments = {"bid": node.id, **arguments} if node else arguments
+        reply = self.environment.step(tool, arguments)
+        self.steps.append((tool, arguments, reply))
+        if not reply.is_error:
+            self.screen = parse(reply.text)
+
+    def find(self, role, name="", among=None):
+        nodes = self.screen.nodes if among is None else among
+        return next((node for node in nodes if node.id and node.role == role and node.name.startswith(name)), None)
+
+    def phrase(self):
+        return f"{self.random.choice(VERBS)} {self.random.choice(THINGS)}"
+
+
+def subtrees(screen, role):
+    nodes = screen.nodes
+    return [nodes[at : end_of(nodes, at)] for at, node in enumerate(nodes) if node.role == role]
+
+
+def todo_rows(screen):
+    return [row for row in subtrees(screen, "listitem") if any(node.role == "checkbox" for node in row)]
+
+
+def todo_list(screen):
+    """Each row's text, and whether it is ticked."""
+    return [
+        ([node.name for node in row if node.role == "generic"], any(node.has("checked") for node in row))
+        for row in todo_rows(screen)
+    ]
+
+
+def use_todomvc(user):
+    """Two additions, ten random things, and back to the whole list."""
+    random = user.random
+    things = ["add"] * 4 + ["tick"] * 4 + ["filter"] * 4 + ["delete", "edit"] * 2 + ["clear", "all", "empty", "reload"]
+    for thing in ["add", "add", *random.choices(things, k=10)]:
+        rows = todo_rows(user.screen)
+        at = random.randrange(len(rows)) if rows else None
+        if thing in ("add", "empty"):
+            if thing == "add":
+                user.do("fill", user.find("textbox"), value=user.phrase())
+            user.do("press", user.find("textbox"), key_comb="Enter")
+        elif thing == "tick" and rows:
+            user.do("click", user.find("checkbox", among=rows[at]))
+        elif thing == "delete" and rows:
+            user.do("hover", user.find("generic", among=rows[at]))
+            user.do("click", user.find("button", among=todo_rows(user.screen)[at]))
+        elif thing == "edit" and rows:
+            user.do("dblclick", user.find("generic", among=rows[at]))
+            field = [node for node in user.screen.nodes if node.role == "textbox"][-1]
+            user.do("fill", field, value=user.phrase())
+            user.do("press", field, key_comb="Enter")
+        elif thing == "reload":
+            user.do("reload")
+        elif control := {
+            "filter": user.find("link", random.choice(["All", "Active", "Completed"])),
+            "clear": user.find("button", "Clear completed"),
+            "all": user.find("checkbox", "Mark all"),
+        }.get(thing):
+            user.do("click", control)
+    if everything := user.find("link", "All"):
+        user.do("click", everything)

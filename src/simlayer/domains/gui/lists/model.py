@@ -1,0 +1,274 @@
+"""A program's list, learned from its recordings, and the next screen as a view of its items.
+
+A rule changes the items. The frame, which is the screen without its rows, is predicted as any screen is, from the
+frames of the gestures that had the same effect. The rows and the counts are then drawn from the items.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import groupby
+from statistics import fmean
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simlayer.domains.gui import addresses, align, ids, local, roles
+from simlayer.domains.gui.actions import Gesture
+from simlayer.domains.gui.align import Nodes
+from simlayer.domains.gui.analogy import Prediction
+from simlayer.domains.gui.cases import Case, GestureContext
+from simlayer.domains.gui.doubts import GUESS
+from simlayer.domains.gui.library import ScreenIndex
+from simlayer.domains.gui.lists.effects import Effect, Inputs, Listing, Record, apply
+from simlayer.domains.gui.lists.frame import Frame
+from simlayer.domains.gui.lists.layout import PLACEHOLDER, find_rows, frame_of, is_being_edited, learn_layout
+from simlayer.domains.gui.lists.reading import Control, Reader
+from simlayer.domains.gui.lists.rules import Rule, RuleLearner, Traced, circumstances
+from simlayer.domains.gui.predict import as_recorded_after_same_history, predict, rated
+from simlayer.domains.gui.rewrite import mentions
+from simlayer.domains.gui.tree import BY_NAME, Screen, parse
+from simlayer.domains.gui.visit import Visit
+
+_MOST_STEPS = 1500  # that are learned from
+_EXPLAINED = 0.7  # the share of the recorded changes of rows that the rules must explain, or they are not used
+_UNSURE = 0.6  # the most confidence where the recordings leave a choice, or the items may be out of date
+_LOOKS = ("wait", "scroll", "hover")
+
+
+class _Decision(Struct, frozen=True):
+    """What a gesture does to the list."""
+
+    listing: Listing
+    subject: Record  # the item that the next screen may speak of
+    like: Sequence[Traced]  # the recorded gestures that did the same
+    confidence: float
+
+
+def learn_list(library: ScreenIndex) -> "ListModel | None":
+    """`None` unless the recordings show a list that agents add to, and rules explain how it changes."""
+    cases = [case for case in library.in_order if not case.failed][:_MOST_STEPS]
+    episodes = [list(own) for _, own in groupby(cases, lambda case: case.episode)]
+    if (layout := learn_layout(episodes)) is None or (reader := Reader.learn(layout, episodes)) is None:
+        return None
+    learner = RuleLearner(reader, episodes)
+    records = reader.columns.records
+    changes = [
+        s.right for s in learner.trace if s.right is not None and records(s.case.screen) != records(s.case.after)
+    ]
+    return ListModel(library, reader, learner) if changes and fmean(changes) >= _EXPLAINED else None
+
+
+class ListModel:
+    def __init__(self, library: ScreenIndex, reader: Reader, learner: RuleLearner) -> None:
+        self._library, self._reader, self._rules = library, reader, learner.rules
+        self._layout, self._columns, self.start = reader.layout, reader.columns, learner.start
+        trace = learner.trace
+        self._uses: dict[Control, list[Traced]] = defaultdict(list)
+        self._templates: dict[tuple[Hashable, ...], Counter[Nodes]] = defaultdict(Counter)
+        for step in trace:
+            self._uses[step.control].append(step)
+            self._note_rows(step)
+        samples = [(frame_of(self._layout, s.case.after), s.after, s.right is not None) for s in trace]
+        self._frame = Frame(self._columns, samples)
+        self._framed_cases = {step.case: self._framed_case(step) for step in trace}
+        self._frames = library.with_cases(list(self._framed_cases.values()))
+        # How often the rows come out as they were recorded, given the right items.
+        self._likeness = fmean(
+            _wording(self._rows(step.after)) == _wording(self._columns.rows(step.case.after))
+            for step in trace
+            if step.right is not None
+        )
+
+    def holds(self, listing: Listing) -> bool:
+        """Whether these are items of this list, and not something else that a world keeps under that name."""
+        return all(self._layout.key in item for item in listing.items)
+
+    def predict(self, move: GestureContext, listing: Listing) -> tuple[Prediction, Listing]:
+        nodes = move.screen.nodes
+        if (move.gesture.target is not None and move.at is None) or local.refusal(nodes, move.gesture, move.at):
+            return predict(self._library, move), listing
+        decision = self._decide(move, listing)
+        recorded = as_recorded_after_same_history(self._library, move)
+        if recorded and listing == self._as_recorded(move, listing):
+            return recorded, listing if recorded.failed else self.observe(move, listing, recorded.screen)
+        framed = self._predict_frame(move, decision)
+        if framed.failed:
+            return replace(framed, screen=move.screen), listing
+        after = replace(decision.listing, unsure=listing.unsure or decision.confidence <= GUESS)
+        confidence = min(framed.confidence * self._likeness, decision.confidence, _UNSURE if listing.unsure else 1)
+        return rated(replace(framed, screen=self.drawn(move, framed.screen, after)), confidence), after
+
+    def observe(self, move: GestureContext, listing: Listing, screen: Screen) -> Listing:
+        """The list after a gesture that really led to this screen."""
+        after = self._reader.corrected(self._decide(move, listing).listing, screen)
+        unsure = after.unsure and not (self._reader.shows_list(screen) and len(after.visible) == len(after.items))
+        return replace(after, editing=self._reader.is_editing(after, move, screen), unsure=unsure)
+
+    def drawn(self, move: GestureContext, screen: Screen, listing: Listing) -> Screen:
+        """The screen, or its frame, with these items. Elements that were there before the gesture keep their ids."""
+        frame = self._fitted(move, screen, listing)
+        nodes, conventions = list(frame.nodes), move.conventions
+        if (place := next((at for at, node in enumerate(nodes) if node.role == PLACEHOLDER.role), None)) is not None:
+            had_focus, rows = roles.holds_focus(nodes[place]), self._rows(listing, move)
+            nodes[place : place + 1] = [node for row in rows for node in row]
+            if had_focus:
+                nodes = list(conventions.focusing(nodes, [place + at for at in self._focus(move, listing, rows)]))
+        reloads = move.gesture.kind in ("open", "reload") or addresses.differ(move.screen, frame)
+        kept = {} if reloads else align.changed_into(move.screen.nodes, tuple(nodes))
+        for was, now in kept.items():
+            nodes[now] = nodes[now].but(id=nodes[now].id and (move.screen.nodes[was].id or nodes[now].id))
+        new = frozenset(range(len(nodes))) - {now for was, now in kept.items() if move.screen.nodes[was].id}
+        style = self._library.usual_id_style
+        return frame.showing(ids.assign_ids(nodes, new, style, 0 if reloads else move.visit.top))
+
+    def _as_recorded(self, move: GestureContext, listing: Listing) -> Listing | None:
+        """`listing`, unless something other than the gestures so far has changed its items."""
+        aimed = self._reader.aimed(listing, move)
+        uses = self._uses.get(self._reader.control(aimed, move), ())
+        same = (step for step in uses if step.case.visit.trail == move.visit.trail)
+        return listing if all(step.before.items == listing.items for step in same) else None
+
+    def _decide(self, move: GestureContext, listing: Listing) -> _Decision:
+        reader = self._reader
+        before = reader.aimed(listing, move)
+        control, inputs = reader.control(before, move), reader.inputs(before, move, self.start(parse(move.visit.first)))
+        uses, met = self._uses.get(control, []), circumstances(reader, before, inputs)
+        rule = self._rules.get(control) if uses else None
+        if rule is None:
+            rule, uses, confidence = self._by_default(move, control)
+        else:
+            confidence = _confidence(rule, uses, before, inputs, met)
+        effect = rule.effect_in(met)
+        if effect.kind in ("add", "update") and not met <= {name for step in uses for name in step.circumstances}:
+            # No recording shows whether the program takes such a form. None takes one without the item's own text.
+            confidence = min(confidence, GUESS)
+            if inputs.entered.get(self._layout.key) == "":
+                effect, uses = Effect(), []
+        like = [step for step in uses if rule.effect_in(step.circumstances) == effect]
+        like = [step for step in like if step.circumstances == met and effect != rule.effect] or like
+        after = apply(effect, before, inputs)
+        like = [step for step in like if move.role == "link" and step.case.screen.url == move.screen.url] or like
+        like = [step for step in like if _is_idle(step.before, step.after) == _is_idle(before, after)] or like
+        opens = Counter(step.after.editing for step in like).most_common(1)
+        after = replace(after, editing=after.current is not None and (opens[0][0] if opens else before.editing))
+        return _Decision(after, _subject(before, after), like, confidence)
+
+    def _by_default(self, move: GestureContext, control: Control) -> tuple[Rule, list[Traced], float]:
+        """For a control that was never recorded. Only looking and typing are known to leave the items alone."""
+        kind, is_field = move.gesture.kind, move.node is not None and roles.is_field(move.node)
+        own_field = move.name in self._reader.field_columns or control.editing
+        types = is_field and local.covers(move.screen.nodes, move.gesture, move.at)
+        if kind in _LOOKS or (types and (own_field or kind in ("click", "focus"))):
+            return Rule(), [], 1.0
+        twin = replace(control, editing=not control.editing)
+        return self._rules.get(twin, Rule()), self._uses.get(twin, []), GUESS
+
+    def _predict_frame(self, move: GestureContext, decision: _Decision) -> Prediction:
+        framed = self._framed(move, decision.subject)
+        like, key = decision.like, self._layout.key
+        # What no row shows of an item that was there from the start is known only from recordings of that item.
+        if not decision.subject.keys() >= set(self._reader.field_columns.values()):
+            like = [
+                step for step in like if _subject(step.before, step.after).get(key) == decision.subject.get(key)
+            ] or like
+        if like or not (
+            self._reader.row_of(move) is not None or local.covers(move.screen.nodes, move.gesture, move.at)
+        ):
+            cases = [self._framed_cases[step.case] for step in like] or None
+            if cases or decision.confidence > GUESS or move.verb != "press Enter":
+                return predict(self._frames, framed, cases, lambda screen: self._fitted(move, screen, decision.listing))
+        return Prediction(frame_of(self._layout, move.screen.showing(move.local[0])), shows=self._library.shows_trees)
+
+    def _fitted(self, move: GestureContext, screen: Screen, listing: Listing) -> Screen:
+        frame = frame_of(self._layout, screen)
+        is_list = any(node.role == PLACEHOLDER.role for node in frame.nodes) or self._reader.shows_list(frame)
+        return self._frame.fitted(move.conventions, frame, listing, is_list=is_list)
+
+    def _framed(self, move: GestureContext, subject: Record) -> GestureContext:
+        framed = GestureContext(move.conventions, self._framed_visit(move.visit), self._framed_gesture(move))
+        framed.subject = subject
+        return framed
+
+    def _framed_case(self, step: Traced) -> Case:
+        """Its frame is fitted to the earlier items throughout, so that it changes only in what they do not decide."""
+        case, after = step.case, self._fitted(step.case, step.case.after, step.before)
+        visit, gesture = self._framed_visit(case.visit), self._framed_gesture(case)
+        framed = Case(case.conventions, visit, gesture, case.step, after, case.episode)
+        framed.subject = _subject(step.before, step.after)
+        return framed
+
+    def _framed_gesture(self, move: GestureContext) -> Gesture:
+        return move.gesture if self._reader.row_of(move) is None else Gesture("click", BY_NAME + PLACEHOLDER.name)
+
+    def _framed_visit(self, visit: Visit) -> Visit:
+        """Earlier sights of a page about one item are forgotten, or they would be taken for those of the next."""
+
+        def framed(texts: Sequence[str]) -> tuple[str, ...]:
+            return tuple(text and frame_of(self._layout, parse(text)).text for text in texts)
+
+        named = [*visit.typed, *(str(item[self._layout.key]) for item in (visit.listing or Listing()).items)]
+        seen = tuple(text for text in framed(visit.seen) if not any(mentions(text, name) for name in named))
+        text, first = framed([visit.text, visit.first])
+        behind, ahead = framed(visit.behind), framed(visit.ahead)
+        return replace(visit, text=text, first=first, behind=behind, ahead=ahead, seen=seen, trail="")
+
+    def _look(self, listing: Listing, position: int, at: int) -> tuple[Hashable, ...]:
+        """All that may decide how a row is drawn, the weightiest first."""
+        item, is_current = listing.items[at], at == listing.current
+        flags = (bool(item.get(flag)) for flag in self._columns.flags)
+        blanks = (not item.get(name) for name in self._columns.texts)
+        pointed = listing.pointer[1] if listing.pointer and listing.pointer[0] == position else None
+        return is_current and listing.editing, *flags, *blanks, pointed is not None, pointed
+
+    def _note_rows(self, step: Traced) -> None:
+        rows, listing = self._columns.rows(step.case.after), step.after
+        if len(rows) == len(listing.visible) and step.case.gesture.kind not in ("fill", "type"):
+            for position, (row, at) in enumerate(zip(rows, listing.visible, strict=True)):
+                template = self._columns.template(row, listing.items[at], position)
+                self._templates[self._look(listing, position, at)][template] += 1
+
+    def _rows(self, listing: Listing, move: GestureContext | None = None) -> list[Nodes]:
+        """A row that is being edited stays as the gesture leaves it."""
+        entered = self._columns.rows(move.screen.showing(move.entered)) if move and listing.editing else []
+        rows = []
+        for position, at in enumerate(listing.visible):
+            look = self._look(listing, position, at)
+            nearest = max(self._templates, key=lambda seen: [a == b for a, b in zip(seen, look, strict=True)])
+            own = [row for row in entered[position : position + 1] if look[0] and is_being_edited(self._layout, row)]
+            template = self._templates[nearest].most_common(1)[0][0]
+            rows.append(own[0] if own else self._columns.fill(template, listing.items[at], position))
+        return rows
+
+    def _focus(self, move: GestureContext, listing: Listing, rows: Sequence[Nodes]) -> Iterator[int]:
+        """Where among the rows' elements the focus is: in the current item's row, on its field or where it was."""
+        if listing.current in listing.visible:
+            position = listing.visible.index(listing.current)
+            row, places = rows[position], find_rows(self._layout, move.screen)
+            held = [at - place.start for at in local.find_focused(move.local[0]) for place in places if at in place]
+            fields = [at for at, node in enumerate(row) if roles.is_field(node) and is_being_edited(self._layout, row)]
+            yield from (sum(map(len, rows[:position])) + at for at in (fields or held)[:1] if at < len(row))
+
+
+def _confidence(rule: Rule, uses: Sequence[Traced], before: Listing, inputs: Inputs, met: frozenset[str]) -> float:
+    verdicts = [step.right is not False for step in uses]
+    confidence = sum(verdicts) / (len(verdicts) + 0.2)
+    if rule.effect_in(met) == rule.effect:
+        made = apply(rule.effect, before, inputs)
+        others = (apply(rival, before, inputs) for rival in rule.rivals)
+        if any((other.items, other.visible) != (made.items, made.visible) for other in others):
+            return min(confidence, _UNSURE)
+    return confidence
+
+
+def _is_idle(before: Listing, after: Listing) -> bool:
+    """As when the filter that is chosen is the one in use. Such a gesture tells nothing of one that changes it."""
+    return (before.items, before.filter, before.order) == (after.items, after.filter, after.order)
+
+
+def _subject(before: Listing, after: Listing) -> Record:
+    return next((each.items[each.current] for each in (after, before) if each.current is not None), {})
+
+
+def _wording(rows: Sequence[Nodes]) -> list[object]:
+    """A field is left out, since what is typed into it is no matter of drawing."""
+    return [(node.role, node.name, node.has("checked")) for row in rows for node in row if not roles.is_field(node)]
