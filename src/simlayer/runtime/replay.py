@@ -2,7 +2,7 @@
 
 In a **next-step** replay the world predicts each real reply and then observes it, so a mistake does not carry over.
 In a **free run** the world makes every call itself and sees no recorded reply, as it would with an agent. The ids in
-a recorded call are translated to those that the world gave the same records.
+a recorded call are translated to those that the world gave the same records, or the same elements of a screen.
 
 A call that a fault stopped is skipped. One that a fault let through is made as it reached the environment. A reply
 that a fault changed, or that a simulation guessed, is never observed: the world's rules say what the call did.
@@ -20,7 +20,11 @@ from msgspec.structs import replace
 
 from simlayer.core.compare import Match, Matcher
 from simlayer.core.errors import Unanswerable
-from simlayer.core.records import Episode, Observation, Step
+from simlayer.core.records import Action, Episode, Observation, Step
+from simlayer.domains.gui.following import renumbered, retargeted
+from simlayer.domains.gui.platform import SCREEN_DOMAINS
+from simlayer.domains.gui.replies import split
+from simlayer.domains.gui.tree import Screen
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
 from simlayer.world.call import Call
@@ -139,6 +143,7 @@ class Replayer:
             self.sim.sim_state = replace(self.sim.sim_state, clock=world.timeline.clock_before(recording))
         state = self.sim.sim_state.state if start or recording is not None else episode.state
         self._matcher = world.matcher(state, episode.initial_observation, recording)
+        self._real_screen = self._screen_in(self.sim.sim_state.state.get("screen"))
 
     def follow(self, step: Step) -> ReplayedStep:
         """Advance by what was recorded, with no prediction."""
@@ -148,7 +153,7 @@ class Replayer:
         """Ask the world for its reply, and advance as the mode says."""
         if not step.took_place:
             return self.follow(step)
-        twin, action = self.sim.fork(), self._matcher.translate(step.performed)
+        twin, action = self.sim.fork(), self._translated(step)
         try:
             reply = twin.step(action.tool, action.arguments, server=action.server)
         except Unanswerable as error:
@@ -159,19 +164,34 @@ class Replayer:
         """`step`, without blocking on a model."""
         if not step.took_place:
             return self.follow(step)
-        twin, action = self.sim.fork(), self._matcher.translate(step.performed)
+        twin, action = self.sim.fork(), self._translated(step)
         try:
             reply = await twin.astep(action.tool, action.arguments, server=action.server)
         except Unanswerable as error:
             return self._advance(step, twin, unanswered=str(error))
         return self._advance(step, twin, reply)
 
+    def _translated(self, step: Step) -> Action:
+        action = self._matcher.translate(step.performed)
+        if self._real_screen and (simulated := self._screen_in(self.sim.sim_state.state.get("screen"))):
+            return retargeted(action, self._real_screen, simulated)
+        return action
+
+    def _screen_in(self, text: object) -> Screen | None:
+        return split(text)[1] if self.sim.world.domain in SCREEN_DOMAINS and isinstance(text, str) else None
+
+    def _compare(self, matcher: Matcher, step: Step, reply: Observation) -> Match:
+        """The ids of a screen's elements are generated values."""
+        if not self._real_screen or (text := renumbered(reply.text, step.observation)) == reply.text:
+            return matcher.compare(step.action, step.reply, reply)
+        return replace(matcher.compare(step.action, step.reply, replace(reply, text=text)), exact=False)
+
     def _advance(
         self, step: Step, twin: Simulation | None = None, reply: Observation | None = None, unanswered: str = ""
     ) -> ReplayedStep:
         """`twin` is a fork that was asked for the reply."""
         matcher = self._matcher.fork()
-        comparison = None if reply is None else matcher.compare(step.action, step.reply, reply)
+        comparison = None if reply is None else self._compare(matcher, step, reply)
         if (after := twin) is None or self._mode == "next-step":
             after = self.sim.fork()
             after.sim_state = follow(after.world, after.config, after.sim_state, step)
@@ -180,4 +200,5 @@ class Replayer:
             matcher.observe(step.action, told, lambda: sim_state.state)
         replayed = ReplayedStep(self._index, step, self.sim, after, self._matcher, twin, reply, unanswered, comparison)
         self.sim, self._matcher, self._index = after, matcher, self._index + 1
+        self._real_screen = self._screen_in(step.observation) or self._real_screen
         return replayed

@@ -61,7 +61,7 @@ class BadAction(ValueError):
 
 CODE_TOOLS: Final = ("browser", "act", "pyautogui")
 _CODE = ("code", "action", "command", "cmd", "script", "input", "action_str", "actions")
-_IDS = ("bid", "ref", "target", "index", "id", "element_id", "elementId", "element_index", "node_id", "uid", "idx")
+ID_KEYS = ("bid", "ref", "target", "index", "id", "element_id", "elementId", "element_index", "node_id", "uid", "idx")
 _REF = re.compile(r"(?:f\d+)?e\d+|\d+")  # Playwright MCP takes any other `target` for a selector
 _SELECTOR_SIGN = re.compile(r"[#.\[(>:=/]")
 # Of Playwright MCP, BrowserGym and AndroidWorld.
@@ -294,7 +294,7 @@ def _gestures_of(name: str, given: JsonObject) -> Iterator[Gesture]:
 
 
 def _target(kind: Kind, given: JsonObject) -> str | None:
-    if (id := first_of(given, *_IDS, "resource_id", "from_bid", "startRef", "startTarget")) is not None:
+    if (id := first_of(given, *ID_KEYS, "resource_id", "from_bid", "startRef", "startTarget")) is not None:
         return str(id)
     if kind in ("open", "wait") or _point(given):
         return None

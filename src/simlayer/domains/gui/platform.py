@@ -1,6 +1,10 @@
 """What differs between a browser, a phone and a desktop."""
 
+from typing import Final
+
 from msgspec import Struct
+
+SCREEN_DOMAINS: Final = ("web", "android", "os")
 
 
 class Notice(Struct, frozen=True):

@@ -11,10 +11,11 @@ from simlayer.core.errors import InputError, suggest
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Observation
 from simlayer.core.state import freeze
+from simlayer.domains.gui.platform import SCREEN_DOMAINS
 from simlayer.fidelity.score.baseline import StatelessMock
 from simlayer.fidelity.score.overlap import SeenEpisodes
 from simlayer.fidelity.score.report import UNANSWERED, Compared, Score, baseline_score, mode_score
-from simlayer.fidelity.score.screens import SCREEN_DOMAINS, step_scores, tallies
+from simlayer.fidelity.score.screens import step_scores, tallies
 from simlayer.fidelity.similarity import similarity
 from simlayer.runtime.replay import MODES, Mode, ReplayedStep, areplay
 from simlayer.runtime.world import World

@@ -19,8 +19,6 @@ from simlayer.domains.gui.tree import Screen
 from simlayer.domains.gui.visit import Visit
 from simlayer.fidelity.score.report import UNANSWERED, ChangeTally, Compared
 
-SCREEN_DOMAINS = ("web", "android", "os")
-
 Change = Counter[tuple[str, str]]  # "+" or "-", and a line
 
 

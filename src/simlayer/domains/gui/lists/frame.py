@@ -42,7 +42,8 @@ class Frame:
                 sightings[key][n] = node
         page = sum(is_list << n for n, (_, _, is_list) in enumerate(samples))
         self._order = _merged([_keys(frame) for frame, _, is_list in samples if is_list])
-        self._nodes = {key: list(sightings[key].values())[-1] for key in self._order}
+        # An element that has to be put back is as it was seen at that address, if it was.
+        self._nodes = {key: {samples[n][0].url: node for n, node in sightings[key].items()} for key in self._order}
         present = {key: self._condition(_bits(sightings[key]) & page, page) for key in self._order}
         self._present = {key: condition for key, condition in present.items() if condition is not None}
         self._numbers = {key: dict(_fitted_numbers(seen, amounts)) for key, seen in sightings.items()}
@@ -54,7 +55,7 @@ class Frame:
         facts, elements = set(_facts(listing, amounts)), list(zip(_keys(frame), frame.nodes, strict=True))
         if is_list:
             wanted = {key: facts.issuperset(condition) for key, condition in self._present.items()}
-            elements = self._with_missing([each for each in elements if wanted.get(each[0], True)], wanted)
+            elements = self._with_missing([each for each in elements if wanted.get(each[0], True)], wanted, frame.url)
         nodes = []
         for key, node in elements:
             for state, condition in self._states.get(key, {}).items():
@@ -62,13 +63,14 @@ class Frame:
             nodes.append(_with_numbers(node, {n: amounts[name] for n, name in self._numbers.get(key, {}).items()}))
         return frame.showing(nodes)
 
-    def _with_missing(self, elements: list[tuple[Key, Node]], wanted: Mapping[Key, bool]) -> list[tuple[Key, Node]]:
+    def _with_missing(self, elements: list[tuple[Key, Node]], wanted: Mapping[Key, bool], url: str | None) -> list[tuple[Key, Node]]:
         place = 0
         for key in self._order:
-            keys, node = [each for each, _ in elements], self._nodes[key]
+            keys, sights = [each for each, _ in elements], self._nodes[key]
             if key in keys:
                 place = keys.index(key) + 1
             elif wanted.get(key):
+                node = sights.get(url) or next(iter(sights.values()))
                 while place < len(elements) and elements[place][1].depth > node.depth:
                     place += 1
                 props = [

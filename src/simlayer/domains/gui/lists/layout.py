@@ -18,7 +18,7 @@ from simlayer.domains.gui.tree import Screen, end_of, parents
 from simlayer.formats.screen import Node
 
 # Stands for all the rows in a frame, which is a screen without them.
-PLACEHOLDER: Final = Node("rows", "the rows of the list")
+PLACEHOLDER: Final = Node("rows", "the rows of the list", props=(("clickable", ""),))
 
 _FEWEST_ITEMS = 3  # typed and then listed, for the recordings to show a list
 _MOST_SIBLINGS = 12  # in one row
@@ -54,7 +54,7 @@ def frame_of(layout: Layout, screen: Screen) -> Screen:
     nodes, inside = screen.nodes, {at for row in rows for at in row}
     focus = [prop for at in inside if roles.holds_focus(nodes[at]) for prop in nodes[at].props]
     props = tuple(prop for prop in focus if prop[0] in ("focused", "active"))[:1]
-    mark = PLACEHOLDER.but(depth=nodes[rows[0].start].depth, props=props)
+    mark = PLACEHOLDER.but(depth=nodes[rows[0].start].depth, props=(*PLACEHOLDER.props, *props))
     return screen.showing(
         mark if at == rows[0].start else node
         for at, node in enumerate(nodes)

@@ -148,7 +148,7 @@ class ListModel:
         like = [step for step in like if step.circumstances == met and effect != rule.effect] or like
         after = apply(effect, before, inputs)
         like = [step for step in like if move.role == "link" and step.case.screen.url == move.screen.url] or like
-        like = [step for step in like if _is_idle(step.before, step.after) == _is_idle(before, after)] or like
+        like = [step for step in like if _manner(step.before, step.after) == _manner(before, after)] or like
         opens = Counter(step.after.editing for step in like).most_common(1)
         after = replace(after, editing=after.current is not None and (opens[0][0] if opens else before.editing))
         return _Decision(after, _subject(before, after), like, confidence)
@@ -260,9 +260,10 @@ def _confidence(rule: Rule, uses: Sequence[Traced], before: Listing, inputs: Inp
     return confidence
 
 
-def _is_idle(before: Listing, after: Listing) -> bool:
-    """As when the filter that is chosen is the one in use. Such a gesture tells nothing of one that changes it."""
-    return (before.items, before.filter, before.order) == (after.items, after.filter, after.order)
+def _manner(before: Listing, after: Listing) -> tuple[bool, bool]:
+    """Whether a gesture changed nothing, as in choosing the filter in use, and whether its row went."""
+    is_idle = (before.items, before.filter, before.order) == (after.items, after.filter, after.order)
+    return is_idle, before.current in before.visible and after.current not in after.visible
 
 
 def _subject(before: Listing, after: Listing) -> Record:

@@ -82,6 +82,8 @@ class Reader:
         if move.gesture.kind in ("click", "hover", "check", "uncheck", "long_press"):
             below = (len(rows), False) if rows and move.at is not None and move.at >= rows[-1].stop else None
             listing = replace(listing, pointer=below if position is None else (position, True))
+        elif move.gesture.kind in ("open", "reload"):
+            listing = replace(listing, pointer=None)
         if position is None or (record := self.columns.records(move.screen)[position]) is None:
             return listing
         visible, key = listing.visible, self.layout.key
