@@ -36,7 +36,7 @@ def todo_rows(screen):
     return [row for row in subtrees(screen, "listitem") if any(node.role == "checkbox" for node in row)]
 
 
-def todo_list(screen):
+def todomvc_list(screen):
     """Each row's text, and whether it is ticked."""
     return [
         ([node.name for node in row if node.role == "generic"], any(node.has("checked") for node in row))

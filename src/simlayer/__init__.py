@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from simlayer.code.checks import check as check
     from simlayer.code.checks import reward as reward
     from simlayer.code.runner import CodeError as CodeError
+    from simlayer.code.screens import Element as Element
     from simlayer.core.environment import Environment as Environment
     from simlayer.core.environment import Wrapper as Wrapper
     from simlayer.core.errors import InputError as InputError
@@ -93,6 +94,7 @@ _HOMES = {
     "ModelError": "core.errors",
     "Observation": "core.records",
     "Reply": "code.api",
+    "Element": "code.screens",
     "SimlayerError": "core.errors",
     "Simulation": "runtime.simulation",
     "SpecError": "storage.document",

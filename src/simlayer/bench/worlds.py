@@ -12,7 +12,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step
-from simlayer.fidelity.score.screens import SCREEN_DOMAINS
+from simlayer.domains.gui.platform import SCREEN_DOMAINS
 from simlayer.formats.bench_turns import BenchTurn, read_action, read_turn, strip_heading
 from simlayer.models.answer import tag_observation
 from simlayer.models.folder import folder_version

@@ -11,6 +11,7 @@ import msgspec
 
 from simlayer.code.drafts import draft_of, finished_reply
 from simlayer.code.runner import Request
+from simlayer.code.screens import Element, element_with_id, written
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.lazy import lazy
 from simlayer.rules.styles import STYLES, Style, render
@@ -160,6 +161,18 @@ class Context:
         number: int = counters.get(name, start - 1) + 1
         counters[name] = number
         return number
+
+    def show(self, root: Element) -> str:
+        """The text of a screen, which becomes the state's `screen`. Elements that stay keep their ids."""
+        text = written(root, self.state.get("screen", ""))
+        self.state.update(screen=text, url=root.properties.get("url"), title=root.name)
+        return text
+
+    def find(self, root: Element, id: str | int) -> Element:
+        """The element of the present screen's tree that an agent means by an id. Raises `ToolError` if none has it."""
+        if (found := element_with_id(root, self.state.get("screen", ""), str(id))) is None:
+            raise ToolError(f"Error: no element with id {str(id)!r} on the screen")
+        return found
 
     def json(self, data: Json, style: Style | None = None) -> str:
         """`data` as text, spelled as the recordings spell JSON, or else in one of the styles that rules have."""

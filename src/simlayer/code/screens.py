@@ -50,7 +50,9 @@ def written(root: Element, earlier: str) -> str:
 def element_with_id(root: Element, shown: str, id: str) -> Element | None:
     """The element of the tree that has this id on the screen `shown`."""
     ids = _ids(shown)
-    return next((each for identity, (_, each) in _identified(root) if identity in ids and str(ids[identity]) == id), None)
+    return next(
+        (each for identity, (_, each) in _identified(root) if identity in ids and str(ids[identity]) == id), None
+    )
 
 
 def _ids(screen: str) -> dict[Identity, int]:

@@ -18,6 +18,7 @@ from simlayer.core.jsontext import Json
 from simlayer.core.records import Action, Episode, Step
 from simlayer.core.state import leaves, map_scalars
 from simlayer.learn.conversation import Conversation, user_who_knows
+from simlayer.learn.screen_tasks import is_on_screens, screen_task
 from simlayer.learn.solvable import Knowledge, fields_of, is_free_text, is_id
 from simlayer.learn.task_values import generated_in, without_generated
 from simlayer.runtime.cheaters import find_cheater
@@ -105,6 +106,8 @@ class _Drafter:
 
         A conversation of several turns makes a task only as a whole, in the user's own words.
         """
+        if is_on_screens(self._world, self._episode):
+            return screen_task(self._world, self._episode, self._blank(""))
         if self._episode.extra.get("turns") and self._places and not self._is_shell:
             if (task := self._of_conversation()) or self._conversation.up_to(self._places[-1]).facts():
                 return task

@@ -18,7 +18,7 @@ def modelled(tmp_path, server, **options):  # noqa: F811
     return world(tmp_path, FORM, model="m", base_url=server.url, **options).start()
 
 
-def test_the_model_edits_the_tree_and_is_asked_only_once(tmp_path, server):  # noqa: F811
+def test_the_model_edits_the_tree(tmp_path, server):  # noqa: F811
     server.will(SAVED)
     sim = modelled(tmp_path, server)
     assert sim.step(*fill(1, "Ada")).source == "rule"
@@ -27,8 +27,7 @@ def test_the_model_edits_the_tree_and_is_asked_only_once(tmp_path, server):  # n
     assert (reply.source, reply.text) == ("model", f"{before}\n\t[9] status 'Saved'")
     assert before in server.last_turn()
     assert "`remove LINE`" in server.last_turn()
-    sim.observe("noop", {}, before)
-    assert sim.step(*click(8)).text == sim.state["screen"] == reply.text
+    assert sim.step("noop", {}).text == sim.state["screen"] == reply.text
     assert len(server.requests) == 1
 
 

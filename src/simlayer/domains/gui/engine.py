@@ -138,6 +138,7 @@ class GuiEngine(Engine):
         return EngineResult(visit.into(request.state), explained=explained or screen is not None)
 
     def replay_key(self, request: EngineRequest) -> str | None:
+        """It names the gestures so far, since a program may hold more than its screen shows."""
         visit, action = _situation(request)
         lines = visit.screen.lines()
         situation = [action.key, visit.screen.url, lines, visit.fields, visit.lost, visit.trail]

@@ -19,7 +19,7 @@ class ScreenIndex:
 
     def __init__(self, episodes: Sequence[tuple[Episode, str]], platform: Platform) -> None:
         """Each episode comes with its first screen."""
-        self._episodes, self._platform = episodes, platform
+        self._episodes, self._platform, self._links_return = episodes, platform, True
         texts = [first for _, first in episodes]
         texts += [step.observation for episode, _ in episodes for step in episode.steps if step.is_truth]
         screens = [screen for text in dict.fromkeys(texts) if (screen := split(text)[1])]
@@ -34,9 +34,10 @@ class ScreenIndex:
         return self._conventions.get(dialect) or ScreenConventions([screen], dialect, self._platform)
 
     def with_cases(self, cases: list[Case]) -> "ScreenIndex":
-        """An index of the same program, with other cases."""
+        """An index of the same program with other cases, in which only Back is taken to return to a page as it was."""
         other = ScreenIndex([], self._platform)
         other._episodes, other._conventions, other.in_order = self._episodes, self._conventions, cases
+        other._links_return = False
         return other
 
     @cached_property
@@ -130,6 +131,8 @@ class ScreenIndex:
         """How many pages back the case went; 0 too if its element leads to that page from any history."""
         if not (steps := self._pages_back(case)) or case.gesture.kind == "back":
             return steps
+        if not self._links_return:
+            return 0
         twins = (
             other for other in self.cases[case.verb] if other.name == case.name and other.leaves and other.visit.behind
         )

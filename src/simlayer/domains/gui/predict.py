@@ -155,8 +155,7 @@ def _loaded(library: ScreenIndex, move: GestureContext) -> list[Screen]:
 def _same_history(case: Case, move: GestureContext) -> bool:
     """Whether the case made this very gesture after the same ones from the same first screen.
 
-    This is stricter than the engine's `replay_key`, which looks only at the screen. It is what lets such a case
-    outrank the vote, and it is asked for each gesture, where a recording in the world's store covers a whole call.
+    Such a case outranks the vote. It is asked for each gesture, where a recording in the world's store covers a call.
     """
     same_trail = bool(move.visit.trail) and case.visit.trail == move.visit.trail
     return same_trail and case.screen == move.screen and _same_situation(case, move)

@@ -2,8 +2,9 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -12,10 +13,12 @@ from tantivy import Occur, Query, Searcher
 
 from simlayer.domains.search import index
 from simlayer.domains.search.pages import Page
+from simlayer.domains.search.repeats import without_repeats
 from simlayer.domains.search.words import content_terms, pairs, query_words, vocabulary
 
 _WEIGHTS = {"text": 1.0, "title": 1.0, "pairs": 0.7}
 _MOST_TERMS = 32
+_BATCHES = ((0, 2), (2, 50))  # how far down the ranking to look, in multiples of the results wanted
 _MOST_POSTINGS = 400_000  # past this, a long query's commonest words cost much and change little
 
 _decode = msgspec.json.Decoder(Page).decode
@@ -44,12 +47,10 @@ class Corpus:
             return self._opened
 
     def page(self, url: str) -> Page | None:
-        return next(
-            iter(self._top(Query.term_query(index.SCHEMA, "address", index.address_term(url), "basic"), 1)), None
-        )
+        return next(self._top(Query.term_query(index.SCHEMA, "address", index.address_term(url), "basic"), 1), None)
 
     def search(self, query: str, limit: int = 10) -> list[Page]:
-        """The best pages that have any of the query's words."""
+        """The best pages that have any of the query's words. Of a document's parts and copies, only the best."""
         if "/" in query and (named := self.page(query)):
             return [named]
         searcher, terms = self._searcher, query_words(query)
@@ -66,7 +67,7 @@ class Corpus:
             for term in wanted[field]
             if field != "pairs" or not set(term.split("_")).isdisjoint(kept)
         ]
-        return self._top(Query.boolean_query(clauses), limit) if clauses else []
+        return self._distinct(Query.boolean_query(clauses), limit) if clauses else []
 
     def weights(self, query: str) -> dict[str, float]:
         """Each telling word's share of the query. Rare words weigh more."""
@@ -78,9 +79,14 @@ class Corpus:
         total = sum(rarity.values())
         return {term: value / total for term, value in rarity.items()}
 
-    def _top(self, query: Query, limit: int) -> list[Page]:
+    def _distinct(self, query: Query, limit: int) -> list[Page]:
+        hits = chain.from_iterable(self._top(query, limit * (end - start), limit * start) for start, end in _BATCHES)
+        return list(islice(without_repeats(hits), limit))
+
+    def _top(self, query: Query, limit: int, offset: int = 0) -> Iterator[Page]:
         searcher = self._searcher
-        return [_decode(searcher.doc(at)["page"][0]) for _, at in searcher.search(query, limit, count=False).hits]
+        hits = searcher.search(query, limit, count=False, offset=offset).hits
+        return (_decode(searcher.doc(at)["page"][0]) for _, at in hits)
 
 
 def coverage(weights: Mapping[str, float], text: str) -> float:

@@ -1,8 +1,10 @@
 """A folder of the user's documents, as pages."""
 
 import codecs
+import gzip
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, urljoin
@@ -89,20 +91,25 @@ def _files(folder: Path, library: Documents) -> Iterator[Path]:
 
 
 def _text(path: Path) -> str | _Refusal:
-    if usually_holds_secrets(path):
+    packed = path.suffix.lower() == ".gz"
+    inner = path.with_suffix("") if packed else path
+    if usually_holds_secrets(inner):
         return _Refusal("that may hold secrets")
-    if path.suffix.lower() not in (*_HTML, *_TEXT) or not path.is_file():
+    suffix = inner.suffix.lower()
+    # Packages ship such names as `changelog.Debian.gz`, so any packed file is tried. One that is no text is left out.
+    if not (packed or suffix in (*_HTML, *_TEXT)) or not path.is_file():
         return _Refusal("of other types")
     try:
-        if path.stat().st_size > _LARGEST:
-            return _Refusal(f"over {_LARGEST // 2**20} MB")
-        data = path.read_bytes()
-    except OSError:
+        with gzip.open(path) if packed else path.open("rb") as file:
+            data = file.read(_LARGEST + 1)
+    except (OSError, EOFError, zlib.error):
         return _Refusal("that cannot be read")
+    if len(data) > _LARGEST:
+        return _Refusal(f"over {_LARGEST // 2**20} MB")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if b"\0" in data and not wide:
         return _Refusal("that are not text")
-    declared = re.findall(rb"charset=[\"']?([\w-]+)", data[:2000])[:1] if path.suffix.lower() in _HTML else []
+    declared = re.findall(rb"charset=[\"']?([\w-]+)", data[:2000])[:1] if suffix in _HTML else []
     for encoding in ["utf-16"] if wide else ["utf-8-sig", *map(bytes.decode, declared), "cp1252"]:
         try:
             return well_formed(data.decode(encoding)).replace("\r\n", "\n")
@@ -113,6 +120,7 @@ def _text(path: Path) -> str | _Refusal:
 
 def _page(name: str, text: str) -> Page:
     url, stated = SITE + quote(name), dict[str, str]()
+    name = re.sub(r"(?i)\.gz$", "", name)
     if name.lower().endswith(_HTML):
         stated, text = _from_html(text)
     elif matter := _FRONT_MATTER.match(text):

@@ -11,7 +11,6 @@ from simlayer.domains.gui.lists.effects import NUMBER, Listing, number
 from simlayer.domains.gui.lists.layout import PLACEHOLDER, masked, paths
 from simlayer.domains.gui.local import ScreenConventions
 from simlayer.domains.gui.tree import Screen, end_of
-from simlayer.domains.gui.visit import label
 from simlayer.formats.screen import Node
 
 Key = Hashable  # the same for an element on every screen, whatever numbers it shows
@@ -43,7 +42,10 @@ class Frame:
         page = sum(is_list << n for n, (_, _, is_list) in enumerate(samples))
         self._order = _merged([_keys(frame) for frame, _, is_list in samples if is_list])
         # An element that has to be put back is as it was seen at that address, if it was.
-        self._nodes = {key: {samples[n][0].url: node for n, node in sightings[key].items()} for key in self._order}
+        self._nodes = {
+            key: {samples[n][0].url: node for n, node in sorted(sightings[key].items(), key=lambda s: bool(s[1].id))}
+            for key in self._order
+        }
         present = {key: self._condition(_bits(sightings[key]) & page, page) for key in self._order}
         self._present = {key: condition for key, condition in present.items() if condition is not None}
         self._numbers = {key: dict(_fitted_numbers(seen, amounts)) for key, seen in sightings.items()}
@@ -63,7 +65,9 @@ class Frame:
             nodes.append(_with_numbers(node, {n: amounts[name] for n, name in self._numbers.get(key, {}).items()}))
         return frame.showing(nodes)
 
-    def _with_missing(self, elements: list[tuple[Key, Node]], wanted: Mapping[Key, bool], url: str | None) -> list[tuple[Key, Node]]:
+    def _with_missing(
+        self, elements: list[tuple[Key, Node]], wanted: Mapping[Key, bool], url: str | None
+    ) -> list[tuple[Key, Node]]:
         place = 0
         for key in self._order:
             keys, sights = [each for each, _ in elements], self._nodes[key]
@@ -128,12 +132,13 @@ def _facts(listing: Listing, amounts: Mapping[Hashable, float]) -> Iterator[Hash
 
 @lru_cache(maxsize=4096)
 def _keys(frame: Screen) -> list[Key]:
-    """An element with no name is known by the rows or the first text that it holds."""
+    """An element with no name is known by the first control that it holds, which is no matter of the items."""
     keys: list[Key] = []
     nodes, uses = frame.nodes, Counter[Key]()
     for at, (node, path) in enumerate(zip(nodes, paths(frame), strict=True)):
-        holds_rows = not node.name and any(each.role == PLACEHOLDER.role for each in nodes[at : end_of(nodes, at)])
-        uses[kind := (path, node.role, holds_rows or not path or masked(label(nodes, at)))] += 1
+        inside = (each for each in nodes[at + 1 : end_of(nodes, at)] if each.role != PLACEHOLDER.role)
+        name = _text(node) or next((each.name for each in inside if roles.is_control(each)), "")
+        uses[kind := (path, node.role, masked(name) if path else "")] += 1
         keys.append((kind, uses[kind]))
     return keys
 

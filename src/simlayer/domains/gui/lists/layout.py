@@ -141,7 +141,7 @@ def _from_sightings(key: str, path: Path, sightings: Sequence[Sighting]) -> Layo
         screen.nodes[at]
         for screen, _ in sightings
         for one, other in pairwise(_candidates(layout, screen))
-        if other.start - one.stop <= 2
+        if other.start - one.stop <= 2 and _parents(screen)[one.start] == _parents(screen)[other.start]
         for at in range(one.stop, other.start)
     )
     return replace(layout, extras=frozenset((0, node.role, node.name) for node in between))

@@ -25,9 +25,10 @@ from simlayer.domains.gui.lists.layout import PLACEHOLDER, find_rows, frame_of, 
 from simlayer.domains.gui.lists.reading import Control, Reader
 from simlayer.domains.gui.lists.rules import Rule, RuleLearner, Traced, circumstances
 from simlayer.domains.gui.predict import as_recorded_after_same_history, predict, rated
+from simlayer.domains.gui.replies import without_code
 from simlayer.domains.gui.rewrite import mentions
 from simlayer.domains.gui.tree import BY_NAME, Screen, parse
-from simlayer.domains.gui.visit import Visit
+from simlayer.domains.gui.visit import Visit, field_names
 
 _MOST_STEPS = 1500  # that are learned from
 _EXPLAINED = 0.7  # the share of the recorded changes of rows that the rules must explain, or they are not used
@@ -42,6 +43,8 @@ class _Decision(Struct, frozen=True):
     subject: Record  # the item that the next screen may speak of
     like: Sequence[Traced]  # the recorded gestures that did the same
     confidence: float
+    refused: bool  # whether a form was sent, and not taken
+    opens_form: bool  # whether the subject is put into the fields beside the list
 
 
 def learn_list(library: ScreenIndex) -> "ListModel | None":
@@ -139,11 +142,10 @@ class ListModel:
         else:
             confidence = _confidence(rule, uses, before, inputs, met)
         effect = rule.effect_in(met)
-        if effect.kind in ("add", "update") and not met <= {name for step in uses for name in step.circumstances}:
-            # No recording shows whether the program takes such a form. None takes one without the item's own text.
+        if rule.takes_form and not _is_known(rule, uses, met):
             confidence = min(confidence, GUESS)
-            if inputs.entered.get(self._layout.key) == "":
-                effect, uses = Effect(), []
+            if inputs.entered.get(self._layout.key) == "":  # few programs take an item without its text
+                effect = Effect()
         like = [step for step in uses if rule.effect_in(step.circumstances) == effect]
         like = [step for step in like if step.circumstances == met and effect != rule.effect] or like
         after = apply(effect, before, inputs)
@@ -151,7 +153,9 @@ class ListModel:
         like = [step for step in like if _manner(step.before, step.after) == _manner(before, after)] or like
         opens = Counter(step.after.editing for step in like).most_common(1)
         after = replace(after, editing=after.current is not None and (opens[0][0] if opens else before.editing))
-        return _Decision(after, _subject(before, after), like, confidence)
+        opens_form = after.editing and any(_fills_form(self._reader, step) for step in like)
+        refused = rule.takes_form and effect.kind == "none"
+        return _Decision(after, _subject(before, after), like, confidence, refused, opens_form)
 
     def _by_default(self, move: GestureContext, control: Control) -> tuple[Rule, list[Traced], float]:
         """For a control that was never recorded. Only looking and typing are known to leave the items alone."""
@@ -164,20 +168,29 @@ class ListModel:
         return self._rules.get(twin, Rule()), self._uses.get(twin, []), GUESS
 
     def _predict_frame(self, move: GestureContext, decision: _Decision) -> Prediction:
-        framed = self._framed(move, decision.subject)
-        like, key = decision.like, self._layout.key
+        like, subject, key = decision.like, decision.subject, self._layout.key
         # What no row shows of an item that was there from the start is known only from recordings of that item.
-        if not decision.subject.keys() >= set(self._reader.field_columns.values()):
-            like = [
-                step for step in like if _subject(step.before, step.after).get(key) == decision.subject.get(key)
-            ] or like
-        if like or not (
-            self._reader.row_of(move) is not None or local.covers(move.screen.nodes, move.gesture, move.at)
-        ):
-            cases = [self._framed_cases[step.case] for step in like] or None
-            if cases or decision.confidence > GUESS or move.verb != "press Enter":
-                return predict(self._frames, framed, cases, lambda screen: self._fitted(move, screen, decision.listing))
-        return Prediction(frame_of(self._layout, move.screen.showing(move.local[0])), shows=self._library.shows_trees)
+        if not subject.keys() >= set(self._reader.field_columns.values()):
+            like = [step for step in like if _subject(step.before, step.after).get(key) == subject.get(key)] or like
+        is_local = self._reader.row_of(move) is not None or local.covers(move.screen.nodes, move.gesture, move.at)
+        if not like and (is_local or decision.refused):
+            own = frame_of(self._layout, without_code(move.screen).showing(move.local[0]))
+            return Prediction(own)
+
+        def finish(screen: Screen) -> Screen:
+            frame = self._fitted(move, screen, decision.listing)
+            return self._with_entries(move, frame, subject) if decision.opens_form else frame
+
+        cases = [self._framed_cases[step.case] for step in like] or None
+        return predict(self._frames, self._framed(move, subject), cases, finish)
+
+    def _with_entries(self, move: GestureContext, frame: Screen, item: Record) -> Screen:
+        """The frame with an item in its form."""
+        nodes, columns = frame.nodes, self._reader.field_columns
+        for at, name in sorted(field_names(nodes).items(), reverse=True):
+            if name in columns and columns[name] in item:
+                nodes = local.with_entry(move.conventions, nodes, at, item[columns[name]])
+        return frame.showing(nodes)
 
     def _fitted(self, move: GestureContext, screen: Screen, listing: Listing) -> Screen:
         frame = frame_of(self._layout, screen)
@@ -258,6 +271,20 @@ def _confidence(rule: Rule, uses: Sequence[Traced], before: Listing, inputs: Inp
         if any((other.items, other.visible) != (made.items, made.visible) for other in others):
             return min(confidence, _UNSURE)
     return confidence
+
+
+def _is_known(rule: Rule, uses: Sequence[Traced], met: frozenset[str]) -> bool:
+    """Whether the recordings show what the program does with a form in these circumstances."""
+    taken = {name for step in uses if rule.effect_in(step.circumstances) == rule.effect for name in step.circumstances}
+    if rule.effect_in(met) == rule.effect:
+        return met <= taken
+    refused = (step for step in uses if rule.effect_in(step.circumstances) == rule.effect_in(met))
+    return any(step.circumstances - taken <= met for step in refused)
+
+
+def _fills_form(reader: Reader, step: Traced) -> bool:
+    opened = not step.before.editing or reader.row_of(step.case) is not None
+    return opened and step.after.editing and None not in reader.columns.records(step.case.after)
 
 
 def _manner(before: Listing, after: Listing) -> tuple[bool, bool]:

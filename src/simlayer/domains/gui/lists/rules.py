@@ -25,6 +25,10 @@ class Rule(Struct, frozen=True):
     exceptions: tuple[tuple[str, Effect], ...] = ()  # what it does instead in a circumstance
     rivals: tuple[Effect, ...] = ()  # other effects that explain the recordings as well
 
+    @property
+    def takes_form(self) -> bool:
+        return any(effect.kind in ("add", "update") for effect in (self.effect, *dict(self.exceptions).values()))
+
     def effect_in(self, circumstances: frozenset[str]) -> Effect:
         return next((effect for name, effect in self.exceptions if name in circumstances), self.effect)
 
