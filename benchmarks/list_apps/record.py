@@ -1,13 +1,14 @@
 """Records seeded users of a real web app in Chromium, each in a new browser. A run adds to what an earlier one left.
 
-    python benchmarks/list_apps/record.py APP FOLDER OUT FIRST_SEED COUNT
+    python benchmarks/list_apps/record.py APP WHERE OUT FIRST_SEED COUNT
 
-FOLDER holds the app's files, such as `.tools/todomvc/node_modules/todomvc/examples/vanillajs`.
+For `todomvc`, WHERE is the folder `.tools/todomvc/node_modules/todomvc/examples/vanillajs`. For `django`, it is the
+address at which django_sites.py runs.
 """
 
 import argparse
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -50,11 +51,11 @@ def recorded(app, origin, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name, kind in {"app": str, "folder": Path, "out": Path, "first_seed": int, "count": int}.items():
+    for name, kind in {"app": str, "where": str, "out": Path, "first_seed": int, "count": int}.items():
         parser.add_argument(name, type=kind)
     options = parser.parse_args()
     episodes = list(simlayer.read_episodes(options.out)) if options.out.exists() else []
-    with served(options.folder) as origin:
+    with nullcontext(options.where) if "://" in options.where else served(options.where) as origin:
         for seed in range(options.first_seed + len(episodes), options.first_seed + options.count):
             episodes.append(recorded(options.app, origin, seed))
             simlayer.write_episodes(options.out, episodes)

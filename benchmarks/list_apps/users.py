@@ -75,3 +75,49 @@ def use_todomvc(user):
             user.do("click", control)
     if everything := user.find("link", "All"):
         user.do("click", everything)
+
+
+def site_rows(screen):
+    return [
+        row
+        for row in subtrees(screen, "row")
+        if any(node.role == "rowheader" for node in row)
+        and len(row) > 4
+        and any(node.role == "checkbox" for node in row)
+    ]
+
+
+def django_list(screen):
+    """Each row's domain and name."""
+    return [[node.name for node in row if node.role == "link"] + [row[-1].name] for row in site_rows(screen)]
+
+
+def use_django(user):
+    """Two additions and four random things, each of which ends on the whole list."""
+    random = user.random
+
+    def domain():
+        return user.phrase().replace(" ", "-") + random.choice([".org", ".net"])
+
+    for thing in ["add", "add", *random.choices(["add", "edit", "edit", "delete", "delete", "look", "search"], k=4)]:
+        rows = site_rows(user.screen)
+        if thing == "add" or not rows:
+            user.do("click", user.find("link", "Add site", user.screen.nodes[::-1]))
+            user.do("fill", user.find("textbox", "Domain"), value=domain())
+            user.do("fill", user.find("textbox", "Display"), value=user.phrase())
+            user.do("click", user.find("button", "Save"))
+        elif thing == "search":
+            for text in (random.choice(["org", "net", "an"]), ""):
+                user.do("fill", user.find("textbox", "Search"), value=text)
+                user.do("click", user.find("button", "Search"))
+        else:
+            user.do("click", user.find("link", among=random.choice(rows)))
+            if thing == "edit":
+                name, text = random.choice([("Domain", domain()), ("Display", user.phrase())])
+                user.do("fill", user.find("textbox", name), value=text)
+                user.do("click", user.find("button", "Save"))
+            elif thing == "delete":
+                user.do("click", user.find("link", "Delete"))
+                user.do("click", user.find("button", "Yes"))
+            else:
+                user.do("click", user.find("link", "Sites", user.screen.nodes[::-1]))

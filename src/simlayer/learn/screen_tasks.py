@@ -49,11 +49,14 @@ def screen_task(world: World, episode: Episode, blank: TaskSpec) -> TaskSpec | N
 
 def _on_items(world: World, steps: Sequence[ReplayedStep], blank: TaskSpec) -> Iterator[tuple[TaskSpec, Simulation]]:
     """Any route passes. A list that begins empty starts as it was halfway, so that there are items to change."""
-    for first in dict.fromkeys((0 if _items(steps[0].before) else len(steps) // 2, 0)):
+    halfway = next((at for at in range(max(1, len(steps) // 2), len(steps)) if _is_pause(steps[at - 1])), 0)
+    for first in dict.fromkeys((0 if _items(steps[0].before) else halfway, 0)):
         start = _items(steps[first].before)
         spec = replace(blank, recording=None, state={"items": start}) if first else blank
         end = _played(world, spec, steps[first:])
-        if (wanted := _agreed(_items(steps[-1].after), _items(end))) is None or len(wanted) > _MOST_ITEMS:
+        if (wanted := _agreed(Visit.of(steps[-1].after.sim_state.state), _items(end))) is None or len(
+            wanted
+        ) > _MOST_ITEMS:
             continue
         columns = {name for item in wanted or start for name in item}
         before = [{name: value for name, value in item.items() if name in columns} for item in start]
@@ -85,6 +88,13 @@ def _on_screen(world: World, steps: Sequence[ReplayedStep], blank: TaskSpec) -> 
         yield replace(blank, prompt=prompt, checks=[*expected]), _played(world, blank, done)
 
 
+def _is_pause(step: ReplayedStep) -> bool:
+    """Whether the step completes a change, and leaves all the items on show."""
+    listing = Visit.of(step.after.sim_state.state).listing
+    shows_all = listing is not None and not listing.editing and len(listing.visible) == len(listing.items)
+    return shows_all and _items(step.before) != _items(step.after)
+
+
 def _items(sim: Simulation) -> list[JsonObject]:
     listing = Visit.of(sim.sim_state.state).listing
     return [dict(item) for item in listing.items] if listing else []
@@ -102,17 +112,19 @@ def _played(world: World, spec: TaskSpec, steps: Sequence[ReplayedStep]) -> Simu
     return sim
 
 
-def _agreed(real: Sequence[JsonObject], simulated: Sequence[JsonObject]) -> list[JsonObject] | None:
+def _agreed(visit: Visit, simulated: Sequence[JsonObject]) -> list[JsonObject] | None:
     """The items without the columns that the program makes up. `None` if the world does not end with the real ones."""
-    pairs = list(zip(real, simulated, strict=False))
+    real = visit.listing.items if visit.listing else ()
+    pairs = zip(real, simulated, strict=False)
     differing = {name for one, other in pairs for name in one if one[name] != other.get(name)}
-    if len(real) != len(simulated) or any(next(iter(item), None) in differing for item in real):
+    chosen = {name for item in real for name, value in item.items() if isinstance(value, bool) or value in visit.typed}
+    if len(real) != len(simulated) or differing & chosen:
         return None
     return [{name: value for name, value in item.items() if name not in {*differing, "url"}} for item in real]
 
 
 def _changes_in_words(before: Sequence[JsonObject], after: Sequence[JsonObject]) -> Iterator[str]:
-    """An item is known by its first text."""
+    """An item is known by its first column."""
     gained, lost = list(after), []
     for item in before:
         if item in gained:
@@ -120,7 +132,7 @@ def _changes_in_words(before: Sequence[JsonObject], after: Sequence[JsonObject])
         else:
             lost.append(item)
     for item in lost:
-        key = next(name for name, value in item.items() if isinstance(value, str))
+        key = next(iter(item))
         which = item_in_words({key: item[key]} if sum(each.get(key) == item[key] for each in before) == 1 else item)
         if changed := next((other for other in gained if other.get(key) == item[key]), None):
             gained.remove(changed)

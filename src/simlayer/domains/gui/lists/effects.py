@@ -88,7 +88,7 @@ def apply(effect: Effect, listing: Listing, inputs: Inputs) -> Listing:
         case "sort":
             return replace(listing, order=(column, listing.order == (column, False) if value is None else bool(value)))
         case "add":
-            item = inputs.new | inputs.entered
+            item = inputs.entered | inputs.new | inputs.entered  # the typed columns come first
             return replace(
                 listing, items=(item, *items) if value else (*items, item), current=0 if value else len(items)
             )
