@@ -19,7 +19,7 @@ _VOTERS = 8
 _LOCAL_WEIGHT = 0.01  # of the local rules alone, beside the cases, for a gesture that they cover
 _BY_ENTER = 0.8  # the chance that Enter in a field does what the next button does
 _BACK_IN_AN_APP = 0.55  # on the development apps, Back led to the expected screen about half the time
-_RULE = 0.5  # the confidence from which an analogy is a rule, and no longer a guess
+RULE = 0.5  # the confidence from which an analogy is a rule, and no longer a guess
 
 
 def predict(
@@ -54,7 +54,7 @@ def as_recorded_after_same_history(library: ScreenIndex, move: GestureContext) -
 
 
 def rated(prediction: Prediction, confidence: float) -> Prediction:
-    return replace(prediction, source="rule" if confidence >= _RULE else "guess", confidence=round(confidence, 3))
+    return replace(prediction, source="rule" if confidence >= RULE else "guess", confidence=round(confidence, 3))
 
 
 def _no_such_element(library: ScreenIndex, move: GestureContext) -> Prediction:
@@ -104,13 +104,13 @@ def _by_vote(
         share *= _on_a_phone(move, agreeing)
     confidence = round(share * _reliability(move, agreeing, by_rule=by_rule), 3)
     if not by_rule and (most := doubts.most_confidence(library, move, winner.screen, agreeing)) < confidence:
-        if most < _RULE:
+        if most < RULE:
             return rated(winner, most)
         confidence = most
     for case in voters:
         if _same_situation(case, move) and _key(recorded := _as_recorded(case, confidence)) == key:
             return recorded if case.screen == move.screen else replace(recorded, screen=winner.screen)
-    return replace(winner, source="rule" if by_rule or confidence >= _RULE else "guess", confidence=confidence)
+    return replace(winner, source="rule" if by_rule or confidence >= RULE else "guess", confidence=confidence)
 
 
 def _by_rule(library: ScreenIndex, move: GestureContext) -> tuple[Prediction, bool]:

@@ -6,7 +6,7 @@ frames of the gestures that had the same effect. The rows and the counts are the
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from statistics import fmean
 
 from msgspec import Struct
@@ -24,7 +24,7 @@ from simlayer.domains.gui.lists.frame import Frame
 from simlayer.domains.gui.lists.layout import PLACEHOLDER, find_rows, frame_of, is_being_edited, learn_layout
 from simlayer.domains.gui.lists.reading import Control, Reader
 from simlayer.domains.gui.lists.rules import Rule, RuleLearner, Traced, circumstances
-from simlayer.domains.gui.predict import as_recorded_after_same_history, predict, rated
+from simlayer.domains.gui.predict import RULE, as_recorded_after_same_history, predict, rated
 from simlayer.domains.gui.replies import without_code
 from simlayer.domains.gui.rewrite import mentions
 from simlayer.domains.gui.tree import BY_NAME, Screen, parse
@@ -98,7 +98,10 @@ class ListModel:
         if framed.failed:
             return replace(framed, screen=move.screen), listing
         after = replace(decision.listing, unsure=listing.unsure or decision.confidence <= GUESS)
-        confidence = min(framed.confidence * self._likeness, decision.confidence, _UNSURE if listing.unsure else 1)
+        likeness = framed.confidence * self._likeness
+        if decision.like and framed.confidence > GUESS:  # a split vote on the frame leaves the items as sure as before
+            likeness = max(likeness, RULE)
+        confidence = min(likeness, decision.confidence, _UNSURE if listing.unsure else 1)
         return rated(replace(framed, screen=self.drawn(move, framed.screen, after)), confidence), after
 
     def observe(self, move: GestureContext, listing: Listing, screen: Screen) -> Listing:
@@ -211,7 +214,9 @@ class ListModel:
         return framed
 
     def _framed_gesture(self, move: GestureContext) -> Gesture:
-        return move.gesture if self._reader.row_of(move) is None else Gesture("click", BY_NAME + PLACEHOLDER.name)
+        if self._reader.row_of(move) is None:
+            return move.gesture
+        return Gesture(move.gesture.kind if move.gesture.kind in _LOOKS else "click", BY_NAME + PLACEHOLDER.name)
 
     def _framed_visit(self, visit: Visit) -> Visit:
         """Earlier sights of a page about one item are forgotten, or they would be taken for those of the next."""
@@ -253,13 +258,19 @@ class ListModel:
         return rows
 
     def _focus(self, move: GestureContext, listing: Listing, rows: Sequence[Nodes]) -> Iterator[int]:
-        """Where among the rows' elements the focus is: in the current item's row, on its field or where it was."""
-        if listing.current in listing.visible:
-            position = listing.visible.index(listing.current)
-            row, places = rows[position], find_rows(self._layout, move.screen)
-            held = [at - place.start for at in local.find_focused(move.local[0]) for place in places if at in place]
-            fields = [at for at, node in enumerate(row) if roles.is_field(node) and is_being_edited(self._layout, row)]
-            yield from (sum(map(len, rows[:position])) + at for at in (fields or held)[:1] if at < len(row))
+        """Where among the rows' elements the focus is: in a row that is being edited, or else where it was."""
+        places, records = find_rows(self._layout, move.screen), self._columns.records(move.screen)
+        held = {
+            record[self._layout.key]: at - place.start
+            for place, record in zip(places, records, strict=True)
+            for at in local.find_focused(move.local[0])
+            if record and at in place
+        }
+        for start, row, at in zip(accumulate(map(len, rows), initial=0), rows, listing.visible, strict=False):
+            if is_being_edited(self._layout, row):
+                yield from [start + n for n, node in enumerate(row) if roles.is_field(node)][:1]
+            elif not listing.editing and (n := held.pop(listing.items[at][self._layout.key], len(row))) < len(row):
+                yield start + n
 
 
 def _confidence(rule: Rule, uses: Sequence[Traced], before: Listing, inputs: Inputs, met: frozenset[str]) -> float:

@@ -80,7 +80,7 @@ class Reader:
         if move.screen.url and self.shows_list(move.screen):
             listing = replace(listing, filters=listing.filters | {move.screen.url: listing.filter})
         if move.gesture.kind in ("click", "hover", "check", "uncheck", "long_press"):
-            below = (len(rows), False) if rows and move.at is not None and move.at >= rows[-1].stop else None
+            below = (len(rows), False) if not rows or (move.at or 0) >= rows[-1].stop else None
             listing = replace(listing, pointer=below if position is None else (position, True))
         elif move.gesture.kind in ("open", "reload"):
             listing = replace(listing, pointer=None)
