@@ -75,7 +75,10 @@ def _register(folder: Path) -> str:
     name = secrets.token_hex(8)
     with suppress(OSError):  # without a cache, the variable still names the folder
         _registry().mkdir(parents=True, exist_ok=True)
-        if known := [link.name for link in _registry().iterdir() if link.readlink() == folder]:
-            return min(known)
+        for link in sorted(_registry().iterdir()):
+            if not link.exists():
+                link.unlink(missing_ok=True)
+            elif link.resolve() == folder:
+                return link.name
         (_registry() / name).symlink_to(folder)
     return name

@@ -68,10 +68,10 @@ class DiskImage:
         self.unknown = [path for path in (*named, *notes_of(state).unread) if self._kind(path) == "file"]
 
     def entries(self) -> dict[str, Entry]:
-        """Parents first, each with a time."""
+        """Each with a time."""
         implied = {above for path in self._values for above in lineage(path)[:-1]}
         found = {}
-        for path in sorted({*implied, *self._values} - {"/"}):
+        for path in {*implied, *self._values} - {"/"}:
             entry = files.decode(self._values[path]) if path in self._values else DIRECTORY
             mode = 0 if self._is_denied(path) and entry.type != "symlink" else entry.mode
             found[path] = replace(entry, mode=mode, mtime=self._time(path) if entry.mtime is None else entry.mtime)

@@ -45,7 +45,7 @@ list() {{
   find / -xdev -mindepth 1 -printf '%m %i:%C@:%T@:' \( -type f -empty -printf %A@ -o -true \) -printf ' %p\0' "$@" |
     sort -z | base64 -w0
 }}
-tar -xpf - -C / --no-same-owner --delay-directory-restore --warning=no-timestamp <&{given} || exit
+tar -xpf - -C / --no-same-owner --warning=no-timestamp <&{given} || exit
 exec {given}<&- 2>/dev/null
 before=$(list)
 ( read -r -u {stop}; kill -9 -1 ) >/dev/null &
@@ -68,7 +68,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
     Attributes:
         setup: A script that brings bash to the state's directory, variables and functions.
-        files: By path, parents first, each with its time.
+        files: By path, each with its time.
         free: The bytes that may be written.
         overrides_modes: Whether root may open any file, as usual.
     """
@@ -143,7 +143,7 @@ class _Machine:
 
     def start(self, program: Sequence[str], stdin: int, stdout: int, report: int) -> ChildProcess:
         with tarfile.open(fileobj=self._given, mode="w", format=tarfile.GNU_FORMAT) as archive:
-            for path, entry in self._job.files.items():
+            for path, entry in sorted(self._job.files.items(), reverse=True):  # a folder's mode may close it
                 archive.addfile(_header(path, entry), io.BytesIO(entry.data))
         self._given.seek(0)
         given, result, info, stop = self._given.fileno(), self._result.fileno(), self._info.fileno(), self._stop[0]

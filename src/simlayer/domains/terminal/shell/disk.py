@@ -15,6 +15,7 @@ from simlayer.core.state import ABSENT
 from simlayer.domains.terminal.files.entry import DIRECTORY, Entry
 from simlayer.domains.terminal.files.tree import Tree, absolute, failure, split
 from simlayer.domains.terminal.shell.outcome import CutOff, Restrictions
+from simlayer.domains.terminal.snapshot import OPAQUE
 
 PAGE: Final = 4096
 LARGEST_FILE: Final = 128 << 20
@@ -141,11 +142,12 @@ class Disk(Tree):
     def _miss(self, path: str) -> None:
         parent = path
         # Environments and toolchains are often left out of a state, so a recording may know of this program.
-        self.sure &= not split(path)[0].endswith(("/bin", "/.bin")) or split(path)[0] in SYSTEM
+        is_program = split(path)[0].endswith(("/bin", "/.bin")) and split(path)[0] not in SYSTEM
+        self.sure &= not is_program
         while parent.startswith("/") and self.kind(parent) is None:
             parent = split(parent)[0]
         left_out = (above := self.get(parent)) is not None and above.type == "dir" and above.unknown
-        if left_out or (parent in SYSTEM and not path.startswith(_STREAMS)):
+        if left_out or (is_program and not OPAQUE.isdisjoint(path.split("/"))) or (parent in SYSTEM and not path.startswith(_STREAMS)):
             self.foreign[path] = None
 
     def find(self, path: str, *, follow: bool = True) -> tuple[str, Entry]:

@@ -1,0 +1,75 @@
+"""What a world without `execute` says of programs that it cannot run."""
+
+import pytest
+from terminals import bash, logged
+
+import simlayer
+
+FILES = {"/project/a.py": "import b\n", "/project/sum.py": "print(1 + 1)\n", "/project/sub/x": ""}
+FILES |= {"/project/big.log": {"unknown": "large"}, "/project/run": {"text": "#!/usr/bin/perl\n", "mode": "755"}}
+PYTEST, REPORT = ".venv/bin/python -m pytest", "F.\n1 failed, 1 passed\n"
+
+
+@pytest.fixture(params=["swe", "terminal"])
+def world(write_world, request):
+    steps = [(PYTEST, REPORT, True), ("python3 sum.py", "2\n"), ("echo pass > a.py", ""), (PYTEST, "..\n2 passed\n")]
+    logs = [logged(*steps, ("python3 a.py && echo OK", "OK\n"), domain=request.param)]
+    return simlayer.load(write_world(f"format: 1\ndomain: {request.param}\n", state={"files": FILES}, recordings=logs))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python3 a.py && echo OK",
+        "python3 a.py | tail -1",
+        "make 2>/dev/null || echo OK",
+        "./run && echo OK",
+        "wc big.log",
+    ],
+)
+def test_a_command_that_nothing_answers_is_no_success(world, command):
+    reply = bash(world.start(), command)
+    assert (reply.source, reply.is_error, "OK" in reply.text) == ("guess", True, False)
+
+
+def test_a_program_in_an_environment_that_the_state_lacks_is_not_surely_missing(world):
+    assert bash(world.start(), PYTEST).text == REPORT
+    assert bash(world.start(), "/opt/env/bin/pytest").confidence < 0.9
+
+
+@pytest.mark.parametrize("change", ["python3 a.py", "git stash"])
+def test_after_an_unknown_change_what_the_files_say_is_a_guess(world, change):
+    bash(sim := world.start(), change)
+    replies = [bash(sim, command) for command in ("git diff", "grep -r import .", "cat a.py")]
+    replies += [sim.step("Read", {"file_path": "/project/a.py"})] if world.domain == "swe" else []
+    assert all(reply.source == "guess" and reply.confidence < 0.5 for reply in replies)
+    assert bash(sim, "echo hi").source == "rule"
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "failed"),
+    [
+        (f"{PYTEST} | tail -1", "1 failed, 1 passed\n", False),
+        (f"cd /project && {PYTEST} 2>&1 | grep -c failed", "1\n", False),
+        (f"{PYTEST} > /tmp/out && echo OK", "", True),
+        (f"echo pass > a.py && {PYTEST} | tail -1; python3 sum.py", "2 passed\n2\n", False),
+    ],
+)
+def test_a_recorded_program_is_replayed_inside_a_longer_line(world, command, text, failed):
+    reply = bash(world.start(), command)
+    assert (reply.source, reply.text, reply.is_error) == ("recording", text, failed)
+
+
+@pytest.mark.parametrize("before", ["echo x > a.py && ", "cd sub; ", "echo input | ", "export PYTEST_ADDOPTS=-x; "])
+def test_it_is_not_replayed_where_it_would_meet_something_else(write_world, before):
+    logs = [logged(("pytest", REPORT, True))]
+    world = simlayer.load(write_world("format: 1\ndomain: swe\n", state={"files": FILES}, recordings=logs))
+    assert bash(world.start(), f"{before}pytest | tail -1").source == "guess"
+
+
+def test_a_program_that_reads_only_itself_replays_until_it_changes(world):
+    bash(sim := world.start(), "rm a.py")
+    assert bash(sim, "python3 sum.py").text == "2\n"
+    bash(sim, "echo 'print(3)' > sum.py")
+    assert bash(sim, "python3 sum.py").source == "guess"
+    assert [bash(sim, f"python3 -m py_compile {name}").is_error for name in ("sum.py", "gone.py")] == [False, True]
