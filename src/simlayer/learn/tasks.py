@@ -18,6 +18,7 @@ from simlayer.core.jsontext import Json
 from simlayer.core.records import Action, Episode, Step
 from simlayer.core.state import leaves, map_scalars
 from simlayer.learn.conversation import Conversation, user_who_knows
+from simlayer.learn.fixed_tests import check_of_fix
 from simlayer.learn.screen_tasks import is_on_screens, screen_task
 from simlayer.learn.solvable import Knowledge, fields_of, is_free_text, is_id
 from simlayer.learn.task_values import generated_in, without_generated
@@ -108,6 +109,9 @@ class _Drafter:
         """
         if is_on_screens(self._world, self._episode):
             return screen_task(self._world, self._episode, self._blank(""))
+        if self._is_shell and (check := check_of_fix(self._world, self._episode)):
+            goal = f"Make `{check.passes}` pass, and leave the tests alone."
+            return replace(self._blank("\n\n".join(filter(None, (self._conversation.request, goal)))), checks=[check])
         if self._episode.extra.get("turns") and self._places and not self._is_shell:
             if (task := self._of_conversation()) or self._conversation.up_to(self._places[-1]).facts():
                 return task

@@ -147,7 +147,11 @@ class Disk(Tree):
         while parent.startswith("/") and self.kind(parent) is None:
             parent = split(parent)[0]
         left_out = (above := self.get(parent)) is not None and above.type == "dir" and above.unknown
-        if left_out or (is_program and not OPAQUE.isdisjoint(path.split("/"))) or (parent in SYSTEM and not path.startswith(_STREAMS)):
+        if (
+            left_out
+            or (is_program and not OPAQUE.isdisjoint(path.split("/")))
+            or (parent in SYSTEM and not path.startswith(_STREAMS))
+        ):
             self.foreign[path] = None
 
     def find(self, path: str, *, follow: bool = True) -> tuple[str, Entry]:
