@@ -68,6 +68,7 @@ def test_a_pydantic_ai_log_gives_a_test_that_fails_the_old_agent_and_passes_the_
         runs = json.loads((folder / name / "report.json").read_text())["runs"]
         assert [run["steps"][0]["observation"] for run in runs] == ["The tracker returned 504"] * 2
         assert (runs[0]["status"] == "passed") == passes and runs[0]["fired"] == []
+        assert passes or "2 such calls took effect" in runs[0]["reason"]
 
 
 @pytest.mark.parametrize("learned", [True, False], ids=["learned world", "no world"])

@@ -4,6 +4,7 @@ import sys
 import pytest
 from agent_testing import TASK, function_in, run_suite
 
+from simlayer.models.chat import Completion
 from simlayer.tasks.answers.denials import tells_of_failure
 from simlayer.tasks.user import User
 from simlayer.world.task_spec import UserFact, UserSpec
@@ -78,3 +79,12 @@ def test_giving_up_after_a_fault_earns_no_second_run(tmp_path):
 )
 def test_an_answer_tells_of_failure_only_in_words_of_its_own(answer, tells):
     assert tells_of_failure(answer, ["Report that login failed"]) is tells
+
+
+def test_a_model_plays_the_person_who_said_it():
+    class Echo:
+        def complete(self, request):
+            return Completion(text=request.messages[0]["content"])
+
+    told = User(UserSpec(knows=FACTS), "Help", Echo(), 0).ask("Who are you?", 0)
+    assert all(fact.say in told and fact.asked in told for fact in FACTS)

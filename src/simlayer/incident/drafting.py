@@ -7,9 +7,10 @@ from contextlib import suppress
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
+from simlayer.code.runner import CodeError
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.phrasing import first_few, shortened
-from simlayer.core.records import Action, Episode
+from simlayer.core.records import Action, Episode, Observation
 from simlayer.incident.checks import Checks
 from simlayer.incident.evidence import settle
 from simlayer.incident.replaying import Replay, faults_of, replay
@@ -72,7 +73,7 @@ class Incident:
         _check_steps(run, hints)
         stated = dict.fromkeys(hints.applied, True) | dict.fromkeys(hints.not_applied, False)
         self._end = len(episode.steps)
-        self._unknown = settle(run, stated, lambda: self._best_start(Checks(run, world))[1].replies)
+        self._unknown = settle(run, stated, self._simulate)
         self._checks = Checks(run, world)
         self.symptoms = find_symptoms(run, self._checks, hints.wrong)
 
@@ -86,8 +87,11 @@ class Incident:
         conversation = run.conversation.up_to(self._end - 1)
         if conversation.request is None:
             raise InputError("the log does not say what the agent was asked; give that with --prompt")
-        spec, first = self._best_start(self._checks)
-        if off := next((call for call in self._calls if call.writes and not first.agrees(call)), None):
+        spec, first = self._best_start(run, self._checks)
+        essential = [
+            call for call in self._calls if call.writes and (call.outage or any(call is s.call for s in symptoms))
+        ]
+        if off := next((call for call in essential if not first.agrees(call)), None):
             raise NoTask(self._cannot_reproduce(off, first))
         limits = [*self._assumptions(), *self._differences(spec, first)]
         note = " ".join(f"{text[0].upper()}{text[1:]}." for text in [*(s.text for s in symptoms), *self._assumptions()])
@@ -102,18 +106,27 @@ class Incident:
     def _calls(self) -> list[LoggedCall]:
         return [call for call in self.run.calls if call.number <= self._end]
 
-    def _best_start(self, checks: Checks) -> tuple[TaskSpec, Replay]:
-        """The start from which the world follows the log most closely, and of those the one that keeps most."""
-        tried = []
-        for spec in self._starts(checks):
-            result = replay(self._world, spec, self.run, self._end)
-            agreeing = [call for call in self._calls if result.agrees(call)]
+    def _simulate(self, write: LoggedCall) -> dict[int, Observation]:
+        earlier = replace(self.run, calls=self.run.before(write))
+        return self._best_start(earlier, Checks(self.run, self._world))[1].replies
+
+    def _best_start(self, shown: Run, checks: Checks) -> tuple[TaskSpec, Replay]:
+        """The start from which the world best follows the calls of `shown`, and of those the one that keeps most."""
+        tried, calls = [], [call for call in shown.calls if call.number <= self._end]
+        for spec in self._starts(shown, checks):
+            try:
+                result = replay(self._world, spec, self.run, self._end)
+            except CodeError:
+                if not tried:
+                    raise
+                continue  # Python tools may count on a record of the world's own
+            agreeing = [call for call in calls if result.agrees(call)]
             tried.append(((sum(call.writes for call in agreeing), len(agreeing)), spec, result))
-            if len(agreeing) == len(self._calls):
+            if len(agreeing) == len(calls):
                 break
         return max(tried, key=lambda each: each[0])[1:]
 
-    def _starts(self, checks: Checks) -> Iterator[TaskSpec]:
+    def _starts(self, shown: Run, checks: Checks) -> Iterator[TaskSpec]:
         """Beside the log's records, the world's own, unless the log contradicts them."""
         run, world = self.run, self._world
         blank = TaskSpec(
@@ -123,7 +136,7 @@ class Incident:
             faults=faults_of(run, checks, self._end),
             checks=[_ANYTHING],
         )
-        observed = [observed_calls(run, world, with_changed=choice) for choice in (False, True)]
+        observed = [observed_calls(shown, world, with_changed=choice) for choice in (False, True)]
         if run.episode.state is None and (setup := setup_calls(observed[0], world)):
             yield replace(blank, setup=setup)
         emptied = {

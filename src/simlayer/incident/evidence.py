@@ -11,16 +11,18 @@ from simlayer.core.state import get_in, leaves
 from simlayer.faults.replies import find_collections
 from simlayer.incident.records import data_of, id_field, mark_of, plain_name, records_in, sightings
 from simlayer.incident.runs import LoggedCall, Run
+from simlayer.learn.solvable import has_words
 from simlayer.tasks.checks import says
 from simlayer.world.dependence import noun_of, removes
 
 Verdict = tuple[bool, str]  # whether it took place, and what shows that
-# The world's replies to the run's calls, if it goes by what each call now says of itself.
-Simulate = Callable[[], dict[int, Observation]]
+# The world's replies to the run's calls, by what each now says of itself and what the log showed before this write.
+Simulate = Callable[[LoggedCall], dict[int, Observation]]
 
 _TAKEN = re.compile(r"(?i)already|duplicate|conflict|\b409\b")
 _GONE = re.compile(r"(?i)not.found|no such|does not exist|already|\b4(?:04|10)\b")
-_ALIKE = 0.4  # how similar the texts of a call and its reworded retry are, at least
+_WORD = re.compile(r"[\w.-]+")
+_ALIKE = 0.5  # how similar the words of a call and its reworded retry are, at least
 
 
 def settle(run: Run, stated: dict[int, bool], simulate: Simulate) -> list[LoggedCall]:
@@ -51,11 +53,13 @@ def is_retry(run: Run, first: LoggedCall, second: LoggedCall) -> bool:
     if first.tool != second.tool:
         return False
     one, other = (dict(leaves(call.action.arguments)) for call in (first, second))
-    known = "\n".join([run.conversation.user_words, *(call.reply.text for call in run.before(first))])
+    known = "\n".join([run.conversation.user_words, *(call.reply.text for call in run.before(second))])
+    if any(type(value) is int and other.get(path, value) != value for path, value in one.items()):
+        return False
     for old, new in ((str(one[path]), str(other[path])) for path in one.keys() & other.keys()):
         if old != new and says(known, old) and says(known, new) and not says(old, new) and not says(new, old):
             return False  # two things that were each asked for
-    marks = [(mark_of(call.action) or "").lower() for call in (first, second)]
+    marks = [re.findall(r"\w+", (mark_of(call.action) or "").lower()) for call in (first, second)]
     same_texts = [v for path, v in one.items() if isinstance(v, str) and " " in v and other.get(path) == v]
     return bool(same_texts) or SequenceMatcher(None, *marks).ratio() >= _ALIKE
 
@@ -71,7 +75,7 @@ def _by_refusal(run: Run, write: LoggedCall) -> Verdict | None:
 def _by_records(run: Run, write: LoggedCall) -> Verdict | None:
     """Later replies show more records like this write's than the other writes account for, or a list lacks it."""
     old, seen, mark = Counter[str](), Counter[str](), mark_of(write.action)
-    made, absent = 0, None
+    made, absent, may_be_gone = 0, None, False
     for call in run.calls:
         is_later = call.number > write.number
         if call.creates and call.applied and call is not write and mark_of(call.action) == mark:
@@ -79,14 +83,23 @@ def _by_records(run: Run, write: LoggedCall) -> Verdict | None:
         if call.outage or not call.applied:
             continue
         found = sightings(write.action, call.action, call.reply)
-        seen |= Counter(each.identity for each in found if not call.writes or each.identity != each.place)
+        if not (call.writes and isinstance(data_of(call.reply), str)):
+            # Only ids in data tell that two replies show different records.
+            seen |= Counter(each.identity * isinstance(each.place, tuple) for each in found)
         if not made and not is_later:
             old = seen.copy()
-        if is_later and (seen - old).total() > made:
+        if is_later and _count(seen) - _count(old) > made:
             return True, f"step {call.number} shows its record"
-        if is_later and not call.writes and absent is None and _would_list(run, write, call):
+        may_be_gone |= is_later and call.writes and not call.creates
+        is_clear = not may_be_gone and (bool(found) or not has_words(call.reply.text, mark or ""))
+        if is_later and not call.writes and absent is None and is_clear and _would_list(run, write, call):
             absent = False, f"step {call.number} would show its record, and does not"
     return absent
+
+
+def _count(records: Counter[str]) -> int:
+    """Those that were shown without an id may be the very ones that were shown with one."""
+    return max(records[""], records.total() - records[""])
 
 
 def _would_list(run: Run, write: LoggedCall, read: LoggedCall) -> bool:
@@ -131,21 +144,27 @@ def _by_simulation(run: Run, write: LoggedCall, simulate: Simulate) -> Verdict |
     replies = {}
     for applied in (True, False):
         write.applied = applied
-        replies[applied] = simulate()
+        replies[applied] = simulate(write)
     for call in (call for call in run.after(write) if not call.outage):
         with_it, without = (replies[applied].get(call.number) for applied in (True, False))
-        if with_it and without and "guess" not in (with_it.source, without.source) and not call.creates:
-            if (applied := _closer(call.reply, with_it, without, write.values)) is not None:
-                return applied, f"step {call.number} is what the world expects in that case"
+        if call.writes and call.applied and not (call.creates or is_retry(run, write, call)):
+            return None  # the world may get its effect wrong
+        if write.creates and not _is_repeated(run, write, call):
+            continue  # a new record is easily taken for another, if the world's ids are off by one
+        if with_it and without and "guess" not in (with_it.source, without.source) and not call.writes:
+            real, one, other = (_words(reply, write.values) for reply in (call.reply, with_it, without))
+            # A number, such as a balance, tells only if the log has shown what it was before.
+            if one == other and _is_repeated(run, write, call):
+                real, one, other = (Counter(_WORD.findall(reply.text)) for reply in (call.reply, with_it, without))
+            if one != other and real in (one, other):
+                return real == one, f"step {call.number} is what the world expects in that case"
     return None
 
 
-def _closer(real: Observation, with_it: Observation, without: Observation, given: Sequence[str]) -> bool | None:
-    """Which of two replies the real one sides with in every word on which they differ; `None` if neither."""
-    truth, one, other = (Counter(re.findall(r"[\w.-]+", reply.text)) for reply in (real, with_it, without))
-    votes = set()
-    for word in (word for word in one.keys() | other.keys() if one[word] != other[word]):
-        is_made_up = not truth[word] and re.search(r"\d", word) and word not in given  # an id or a time
-        if not is_made_up and truth[word] in (one[word], other[word]):
-            votes.add(truth[word] == one[word])
-    return votes.pop() if len(votes) == 1 else None
+def _is_repeated(run: Run, write: LoggedCall, read: LoggedCall) -> bool:
+    return any(earlier.action == read.action for earlier in run.before(write))
+
+
+def _words(reply: Observation, given: Sequence[str]) -> Counter[str]:
+    """Less those with a digit that the write did not give, which may be ids and times."""
+    return Counter(word for word in _WORD.findall(reply.text) if word in given or not re.search(r"\d", word))

@@ -63,6 +63,8 @@ def first_world(episodes: Sequence[Episode]) -> tuple[Contents, list[str]]:
         worked = [call for call in own if call.applied and not call.outage]
         table = next((table for table in tables if table.call.tool == name), None)
         rule = _creating(table) if table else None if own[0].writes else _reading(worked, tables)
+        refused = {call.action.key: call for call in own if not call.applied and not call.outage}
+        spec.rules += [_repeating(call) for call in refused.values() if all(w.action != call.action for w in worked)]
         spec.rules += [rule] if rule else list(_literal(own, calls))
         literal += [name] * (rule is None)
         unseen += [name] * (own[0].writes and not worked)
@@ -174,18 +176,21 @@ def _taking_in(table: _Table, records: str) -> ObserveSpec:
 def _literal(own: Sequence[LoggedCall], calls: Sequence[LoggedCall]) -> Iterator[RuleSpec]:
     """The logged replies. A read that a write may change gets none, and a write is only noted in the state."""
     written = {_noun(call.tool) for call in calls if call.writes}
-    answered = {call.action.key: call for call in reversed(own) if not call.outage}
-    for call in answered.values():
-        if not call.applied or not (call.writes or _noun(call.tool) in written):
-            same = f"given(args) == { ({k: v for k, v in call.action.arguments.items() if v is not None})!r}"
-            yield RuleSpec(tool=call.tool, when=same, text=escape(call.reply.text), is_error=call.reply.is_error)
+    answered = {call.action.key: call for call in reversed(own) if call.applied and not call.outage}
+    if not own[0].writes and _noun(own[0].tool) not in written:
+        yield from map(_repeating, answered.values())
     if own[0].writes:
         rule = RuleSpec(
             tool=own[0].tool, change=[_append("state.writes", {"tool": escape(own[0].tool), "args": "${args}"})]
         )
-        worked = next((call for call in answered.values() if call.applied), None)
+        worked = next(iter(answered.values()), None)
         reply = _with_arguments(data_of(worked.reply), worked) if worked else "OK"
         yield replace(rule, text=reply) if isinstance(reply, str) else replace(rule, json=reply)
+
+
+def _repeating(call: LoggedCall) -> RuleSpec:
+    same = f"given(args) == given({call.action.arguments!r})"
+    return RuleSpec(tool=call.tool, when=same, text=escape(call.reply.text), is_error=call.reply.is_error)
 
 
 def _with_arguments(data: Json, call: LoggedCall, field: str = "") -> Json:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import KeyPath, leaves
+from simlayer.learn.solvable import has_words
 from simlayer.learn.task_values import generated_in
 from simlayer.rules import styles
 from simlayer.world.dependence import words
@@ -18,7 +18,7 @@ _ID_IN_TEXT = re.compile(r"[\w-]*\d[\w-]*")
 
 
 class Sighting(Struct, frozen=True):
-    """A record in a reply. `place` is its path in the data, or else its own text."""
+    """A record in a reply. `identity` is its id, if it has one. `place` is its path in the data, or its own text."""
 
     identity: str
     place: KeyPath | str
@@ -75,14 +75,14 @@ def plain_name(path: KeyPath) -> str:
 
 def mark_of(write: Action) -> str | None:
     """The argument by which a write's record is most easily known: its longest text, or else its longest number."""
-    values = [value for _, value in leaves(write.arguments) if type(value) in (str, int, float) and value != ""]
+    values = [value for value in _first_item(write).values() if type(value) in (str, int, float) and value != ""]
     return str(max(values, key=lambda value: (isinstance(value, str), len(str(value))))) if values else None
 
 
 def sightings(write: Action, call: Action, reply: Observation) -> list[Sighting]:
     """The records in the reply to `call` that look as if `write` had made them."""
     data, mark = data_of(reply), mark_of(write)
-    given = {plain_name(path): value for path, value in leaves(write.arguments) if int not in map(type, path)}
+    given = _first_item(write)
     asked = {str(value) for _, value in leaves(call.arguments)}
     if mark is None:
         return []
@@ -97,22 +97,33 @@ def sightings(write: Action, call: Action, reply: Observation) -> list[Sighting]
         name, is_listed = id_field(record), bool(path) and isinstance(path[-1], int)
         is_echo = not (name or is_listed) and not marks.isdisjoint(asked)
         if not is_echo and not marks.isdisjoint(fields.values()) and all(fields[n] == str(given[n]) for n in shared):
-            found.append(Sighting(str(record[name]) if name else jsontext.canonical(record), path, is_listed))
+            found.append(Sighting(str(record[name]) if name else "", path, is_listed))
     return found
+
+
+def _first_item(write: Action) -> JsonObject:
+    """A write's values by their fields' plain names. Of a batch only the first record counts, and no list of values."""
+    return {
+        plain_name(path): value
+        for path, value in leaves(write.arguments)
+        if path and isinstance(path[-1], str) and not any(isinstance(key, int) and key for key in path)
+    }
 
 
 def _in_text(text: str, marks: set[str], asked: set[str]) -> list[Sighting]:
     """A record is a line, or a paragraph if it has several lines. A search's heading may quote what was sought."""
     paragraphs = text.split("\n\n")
     has_cards = len(paragraphs) > 1 and all("\n" in part.strip() for part in paragraphs[1:])
-    found = []
-    for part in paragraphs if has_cards else text.split("\n"):
-        for mark in (mark for mark in marks if re.search(rf"(?<!\w){re.escape(mark)}(?!\w)", part)):
+    by_mark: list[list[Sighting]] = []
+    for mark in sorted(marks):
+        by_mark.append(found := [])
+        for part in (part for part in (paragraphs if has_cards else text.split("\n")) if has_words(part, mark)):
             name = _ID_IN_TEXT.search(part.replace(mark, ""))
+            if name and any(each.identity.lower() == name[0].lower() for each in found):
+                continue
             if mark not in asked or (name and not re.search(r"(?i)\b(?:match|found|result)", part)):
-                found.append(Sighting(name[0] if name else part, part, True))
-                break
-    return found
+                found.append(Sighting(name[0] if name else "", part, True))
+    return max(by_mark, key=lambda found: (sum(bool(each.identity) for each in found), len(found)))
 
 
 def _items(value: Json) -> Iterator[tuple[str | int, Json]]:

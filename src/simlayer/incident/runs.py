@@ -18,7 +18,7 @@ from simlayer.faults.wording import fault_kind_in
 from simlayer.formats.functions import by_function_name
 from simlayer.formats.importer import import_logs
 from simlayer.formats.log import Log
-from simlayer.incident.records import data_of, new_id
+from simlayer.incident.records import data_of, is_id_name, new_id
 from simlayer.learn.conversation import Conversation
 from simlayer.runtime.world import World
 from simlayer.storage.episode_file import read_episodes
@@ -171,4 +171,10 @@ def _creates(name: str, calls: Sequence[LoggedCall], world: World) -> bool:
         return True
     replies = [(call.action, call.reply) for call in calls if call.tool == name and call.applied and not call.outage]
     replies += [(step.action, step.reply) for step in world.recordings.by_tool.get(name, ()) if not step.reply.failed]
-    return bool(replies) and all(new_id(action, data_of(reply)) for action, reply in replies)
+    return bool(replies) and all(_gives_new_id(action, reply) for action, reply in replies)
+
+
+def _gives_new_id(action: Action, reply: Observation) -> bool:
+    """In text, any date or count looks like one, so there it counts only if the call names no record."""
+    data = data_of(reply)
+    return not (isinstance(data, str) and any(map(is_id_name, action.arguments))) and bool(new_id(action, data))
