@@ -60,7 +60,9 @@ def test_of_several_runs_the_only_bad_one_is_taken_and_otherwise_a_person_choose
 
 def test_a_failure_that_the_world_cannot_reproduce_leaves_it_as_it_was(tracker):
     before = (tracker / "world.yaml").read_bytes()
-    result = CliRunner().invoke(app, arguments(tracker, run(("close_ticket", {"id": 5}, "OK"), request="Close ticket 6")))
+    result = CliRunner().invoke(
+        app, arguments(tracker, run(("close_ticket", {"id": 5}, "OK"), request="Close ticket 6"))
+    )
     assert result.exit_code == 1 and "cannot reproduce step 1 (close_ticket)" in result.output
     assert (tracker / "world.yaml").read_bytes() == before
 
