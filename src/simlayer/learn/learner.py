@@ -4,7 +4,7 @@ import copy
 import logging
 import os
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
@@ -22,7 +22,7 @@ from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, tool_id
 from simlayer.domains import domain
 from simlayer.learn.holdout import Holdout, split_episodes
-from simlayer.learn.measuring import tally
+from simlayer.learn.measuring import Tally, tally
 from simlayer.learn.pipeline import Learned, before_search, in_order, learn
 from simlayer.learn.redacting import redact_together
 from simlayer.learn.routes import settle_routes
@@ -30,10 +30,12 @@ from simlayer.learn.schemas.refining import Drafts
 from simlayer.learn.sql.dump import read_dump
 from simlayer.learn.update.checksums import Ledger, checksum
 from simlayer.learn.update.contradictions import Contradiction, contradictions
+from simlayer.learn.update.drift import Drift
 from simlayer.learn.update.earlier_world import WATCHED, EarlierWorld
 from simlayer.learn.update.edits import Kept
 from simlayer.learn.update.merging import Merged, Source, merge_episodes, read_source
-from simlayer.learn.update.starting_state import choose_start, is_edited, next_notes
+from simlayer.learn.update.outdated import preferring_newer, unmarked
+from simlayer.learn.update.starting_state import Start, choose_start, is_edited, next_notes
 from simlayer.learn.with_code import (
     GUIDE_FILE,
     CodeWriter,
@@ -92,6 +94,7 @@ class Summary(Struct):
     added: int = 0  # episodes
     continued: int = 0
     contradictions: list[Contradiction] = []
+    drift: list[Drift] = []
     holdout: object = None  # what `Holdout.evaluate` returned
     has_code: bool = False
     code: object = None  # what the `CodeWriter` reported
@@ -115,6 +118,7 @@ class _Result(Struct):
     displaced_state: JsonObject | None
     holdout: object
     code: object
+    drift: list[Drift]
 
 
 @reduced_gc()
@@ -186,6 +190,7 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
     if inputs.redact:
         states, files = redact_together(states, files)
     files = settle_routes(files, kept, bytes_of(earlier.contents.files.get(TOOLS_FILE, b"")) if earlier else b"")
+    files = [list(map(unmarked, episodes)) for episodes in files]
     given, dump, old_state = states[0], states[1], states[2] or {}
     merged = _merge(files[0], [replace(s, episodes=new) for s, new in zip(inputs.sources, files[1:], strict=True)])
     if any(e.state == old_state for e in files[0]) and any(e.state is None for e in merged.episodes):
@@ -215,19 +220,23 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
             rest, held_out = split_episodes(
                 in_order(merged.episodes, start.state, base), files[0], inputs.holdout.share
             )
-            trial = learn(rest, start.state, copy.deepcopy(base), progress, dump=start.dump)
+            trial = _learn_from(start, progress, rest, base)
             evaluation = inputs.holdout.evaluate(trial.world, held_out)
             # The rest is added as to an existing world, so that no tool gets worse rules than those that were scored.
             base = Kept.of(trial.contents.spec, trial.contents.state, base.declared, trial.ledger)
         with quiet_search() if code.source else nullcontext():
-            learned = learn(merged.episodes, start.state, base, progress, dump=start.dump)
+            learn_over = partial(_learn_from, start, progress)
+            learned = learn_over(merged.episodes, base)
+            before, several = _tally_before(kept, learned.contents, progress), bool(files[0]) or len(files) > 2
+            learned, drift = preferring_newer(learned, base, before, learn_over, several=several)
     except SpecError as spec_error:
         raise _misfit_error(spec_error, earlier) from None
     if earlier is not None:
         learned.contents.files = earlier.with_own_pages(learned.contents.files)
     drafts.add_to(learned)
     whole = learned.contents
-    explained_before = _explained_before(kept, whole, progress)
+    before = _tally_before(kept, whole, progress) if drift else before
+    explained_before = None if before is None else before.explained
     if code.source:
         code = replace(code, state=code.state | whole.state if state_is_given else code.state)
         add_code(learned, code, base, allow_code=inputs.allow_code)
@@ -241,7 +250,11 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
             World(contents, allow_code=inputs.allow_code)
         except SpecError as spec_error:
             log.warning("a task that was kept must be mended before the world can load: %s", describe(spec_error))
-    return _Result(learned, merged, explained_before, start.displaced, evaluation, report)
+    return _Result(learned, merged, explained_before, start.displaced, evaluation, report, drift)
+
+
+def _learn_from(start: Start, progress: Progress, episodes: Sequence[Episode], kept: Kept) -> Learned:
+    return learn(episodes, start.state, copy.deepcopy(kept), progress, dump=start.dump)
 
 
 def _learn_afresh(episodes: Sequence[Episode], state: JsonObject | None, progress: Progress) -> tuple[Contents, Ledger]:
@@ -269,16 +282,16 @@ def _misfit_error(spec_error: SpecError, earlier: EarlierWorld | None) -> InputE
     return InputError(f"what was written in {SPEC} does not fit these episodes: {describe(spec_error)}")
 
 
-def _explained_before(kept: Kept, new: Contents, progress: Progress) -> Counter[str] | None:
-    """How many replies of the new recordings the earlier world's rules and state get right, for each tool."""
+def _tally_before(kept: Kept, new: Contents, progress: Progress) -> Tally | None:
+    """How the earlier world's rules and state do on the new recordings."""
     if kept.spec is None or kept.spec.domain != new.spec.domain:
         return None
     spec = replace(
         kept.spec, tasks=[], tools=list({tool_id(t): t for t in [*new.spec.tools, *kept.spec.tools]}.values())
     )
     with suppress(SpecError):  # a world that does not load explains nothing
-        return tally(World(replace(new, spec=spec, state=kept.state)), new.recordings, progress).explained
-    return Counter()
+        return tally(World(replace(new, spec=spec, state=kept.state)), new.recordings, progress)
+    return Tally(defaultdict(list), Counter(), Counter())
 
 
 def _write(folder: Path, result: _Result, earlier: EarlierWorld | None) -> str | None:
@@ -343,6 +356,7 @@ def _summary(output: PathLike, result: _Result, document: Document) -> Summary:
         added=merged.added,
         continued=merged.continued,
         contradictions=list(contradictions(rules, document, learned.counts, merged.named)),
+        drift=result.drift,
         holdout=result.holdout,
         has_code=TOOLS_FILE in learned.contents.files,
         code=result.code,

@@ -98,6 +98,10 @@ def learn(
         _print_build(summary.code)
     else:
         _print_tools(summary)
+    if summary.drift:
+        print("\nThe environment has changed, so the world follows the newer recordings:")
+    for drift in summary.drift:
+        print(printable(f"  {drift.tool}: {drift.change} (since episode {drift.since}; {drift.outdated:,} outdated)"))
     for found in summary.contradictions:
         _print_contradiction(found)
     if isinstance(summary.holdout, Score):

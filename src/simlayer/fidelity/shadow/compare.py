@@ -15,6 +15,7 @@ from simlayer.fidelity.score.report import UNANSWERED
 from simlayer.fidelity.shadow.effects import UncheckedWrites
 from simlayer.fidelity.shadow.findings import Call, Comparison, Drift, Event, Finding, Listing, Start, Unchecked
 from simlayer.fidelity.similarity import reply_diff, similarity
+from simlayer.learn.update.wordings import Wording, are_near, spelled, wording
 from simlayer.runtime.replay import ReplayedStep, Replayer
 from simlayer.runtime.world import World
 
@@ -42,6 +43,7 @@ class Comparer:
         self._writes: dict[str, UncheckedWrites] = {}
         self._lost: OrderedDict[str, None] = OrderedDict()  # episodes in which the world has missed a write
         self._shapes: dict[str, list[Shape]] = {}
+        self._errors: dict[str, set[Wording]] = {}
 
     def open(self) -> str:
         return self._world.digest
@@ -84,6 +86,8 @@ class Comparer:
             return
         found = self._comparison(call.episode, name, replayed)
         yield found
+        if not found.agreed and real.failed and (change := self._error_drift(name, replayed)):
+            yield Drift(tool=name, of="reply", change=change)
         if tool is not None:
             action, unchecked = tool.named(step.action), self._writes[call.episode]
             if not found.writes or self._world.built_in_for(tool):  # a shell or browser reads and writes with one tool
@@ -174,6 +178,21 @@ class Comparer:
             self._shapes[name] = [_shape(step.reply) for step in recorded[-_EXAMPLES:]]
         if len(usual := self._shapes[name]) >= _ENOUGH_EXAMPLES:
             yield from _shape_changes(usual, _shape(real))
+
+    def _error_drift(self, name: str, replayed: ReplayedStep) -> str | None:
+        """An error that no recording has, where the world expects one of theirs, or in nearly the words of one."""
+        if name not in self._errors:
+            recorded = self._world.recordings.by_tool.get(name, ())
+            self._errors[name] = {wording(step) for step in recorded if step.reply.failed}
+        known, now, predicted = self._errors[name], wording(replayed.step), replayed.prediction
+        near = [was for was in known if are_near(was, now)]
+        if now in known or len(near) > 1:  # those vary in the recordings, so they quote data
+            return None
+        if predicted is not None and predicted.failed and predicted.source != "guess":
+            was = wording(replace(replayed.step, observation=predicted.text))
+            if was != now and (was in known or are_near(was, now)):
+                return f"the error {spelled(was)!r} is now {spelled(now)!r}"
+        return f"the error {spelled(now)!r} is new, and may have replaced {spelled(near[0])!r}" if near else None
 
 
 def _describe_error(error: Exception) -> str:
