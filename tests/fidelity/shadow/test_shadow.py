@@ -220,6 +220,25 @@ def test_drift_in_replies_is_a_change_of_shape_or_of_a_recorded_answer(write_wor
     }
 
 
+def test_a_renamed_error_is_drift_and_another_value_in_it_is_not(write_world):
+    refusal = ("get", {"key": "x"}, "No key x", {"is_error": True})
+    locked = ("set", {"key": "k", "value": 1}, "Error 409: k is read_only", {"is_error": True})
+    world = simlayer.load(write_world(KEY_VALUE, recordings=[episode(1, refusal, locked)]))
+
+    def drift(text, *call):
+        return {
+            change for _, change in changes(report_on(world, Real(lambda *_: Observation(text, None, True)), [call]))
+        }
+
+    assert drift("No key y", "get", {"key": "y"}) == set()
+    assert drift("Unknown: y", "get", {"key": "y"}) == {"the error 'No key <value>' is now 'Unknown <value>'"}
+    write = "set", {"key": "j", "value": 2}
+    assert drift("Error 409: j is read_only", *write) == drift("Error 503: try again later", *write) == set()
+    assert drift("Error 409: j is frozen", *write) == {
+        "the error 'Error 409 <value> is frozen' is new, and may have replaced 'Error 409 <value> is read_only'"
+    }
+
+
 @pytest.mark.parametrize(("dropped", "compared"), [("get", 3), ("delete", 2)])
 def test_a_full_queue_drops_calls_and_a_dropped_write_ends_the_comparison(store, dropped, compared):
     world = Held(store)

@@ -11,6 +11,7 @@ from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
+from simlayer.core import jsontext
 from simlayer.core.compare import Difference
 from simlayer.core.environment import Environment
 from simlayer.core.errors import SimlayerError
@@ -19,7 +20,7 @@ from simlayer.core.records import Action, Observation
 from simlayer.core.state import ABSENT, KeyPath, get_in, leaves, set_in
 from simlayer.domains.engine import NOTES
 from simlayer.runtime.world import World
-from simlayer.tasks.changes import counters
+from simlayer.tasks.changes import between, counters
 from simlayer.testing.confirm.reads import Reads
 from simlayer.world import chain, transitions
 from simlayer.world.sim_state import EpisodeConfig, SimState
@@ -73,9 +74,9 @@ class Survey:
             self.made[call.key] = call, self._real.step(call.tool, call.arguments, server=call.server)
         return self.made[call.key][1]
 
-    def agrees(self, call: Action) -> bool:
-        """Whether the world gives the real reply to a read, in `state`."""
-        real, reply = self.read(call), self._predict(self.state, call)
+    def agrees(self, call: Action, state: JsonObject | None = None) -> bool:
+        """Whether the world gives the real reply to a read, in the survey's state or another."""
+        real, reply = self.read(call), self._predict(self.state if state is None else state, call)
         return reply is not None and difference(self._world, call, real, reply) is None
 
     def complete(self, earlier: JsonObject, first: Sequence[KeyPath]) -> None:
@@ -85,7 +86,7 @@ class Survey:
 
     def _search(self, earlier: JsonObject, first: Sequence[KeyPath]) -> bool:
         """False if a new reply contradicted the state, so that the search must begin again."""
-        self._correct()
+        self._correct(earlier)
         doubts = list(self._doubts(earlier))
         doubts.sort(key=lambda doubt: not any(doubt.path[: len(path)] == path for path in first))
         self.unseen = []
@@ -99,34 +100,40 @@ class Survey:
                 return False
         return True
 
-    def _correct(self) -> None:
+    def _correct(self, earlier: JsonObject) -> None:
         for call, reply in list(self.made.values()):
             if not self.agrees(call):
-                self.state = self._taken_in(self.state, call, reply)
-            if not self.agrees(call):
-                self._rebuild_from(call, reply)
+                proposals = self._proposals(earlier, call, reply)
+                before, self.state = self.state, next((p for p in proposals if self.agrees(call, p)), self.state)
+                self._read_dropped_records(before)
         self._agreed, self._shown = {}, set()
         for call, _ in self.made.values():
             self._note(call)
 
-    def _rebuild_from(self, call: Action, reply: Observation) -> None:
-        """Taking in a reply only adds. So drop the records that the world would show in it, and take it in anew."""
-        kept, predicted = self.state, self._text(self.state, call)
-        shown = [path for path, _ in self._records(kept) if self._text(set_in(kept, path, ABSENT), call) != predicted]
-        for path in reversed(shown):
-            self.state = set_in(self.state, path, ABSENT)
-        self.state = self._taken_in(self.state, call, reply)
-        if not self.agrees(call):
-            self.state = kept
-            return
-        # A record may only have left a filtered list, or have fields that a list does not show.
-        for path in shown:
-            reads = self._reads.of_record(path[-1], get_in(kept, path))
-            without = set_in(kept, path, ABSENT)
-            own = (each for each in reads if path[-1] in (value for _, value in leaves(each.arguments)))
-            if found := next((each for each in own if self._text(kept, each) != self._text(without, each)), None):
-                if self._may_make(found):
-                    self.state = self._taken_in(self.state, found, self.read(found))
+    def _proposals(self, earlier: JsonObject, call: Action, reply: Observation) -> Iterator[JsonObject]:
+        """States in which the world might give this real reply, the nearest to the present one first."""
+        state, predicted = self.state, self._text(self.state, call)
+        yield self._taken_in(state, call, reply)
+        # A write may have had no effect.
+        for path in dict.fromkeys(tuple(change.at[:2]) for change in between(earlier, state)):
+            yield set_in(state, path, get_in(earlier, path))
+        # Taking in a reply only adds. So drop the records that the world would show in it, and take it in anew.
+        without = state
+        for path in reversed(self._records(state)):
+            if self._text(set_in(state, path, ABSENT), call) != predicted:
+                without = set_in(without, path, ABSENT)
+        yield self._taken_in(without, call, reply)
+        yield _with_records_of(jsontext.parsed(reply.text), without, state)
+
+    def _read_dropped_records(self, before: JsonObject) -> None:
+        """One may only have left a filtered list, or have fields that a list does not show."""
+        for path in self._records(before):
+            if isinstance(path[1], str) and get_in(self.state, path) != (record := get_in(before, path)):
+                without = set_in(before, path, ABSENT)
+                own = (call for call in self._reads.of_record(path[1], record) if _names_a_key(call, {path[1]: 0}))
+                call = next((call for call in own if self._text(before, call) != self._text(without, call)), None)
+                if call is not None and self._may_make(call):
+                    self.state = self._taken_in(self.state, call, self.read(call))
 
     def _note(self, call: Action) -> bool:
         if agrees := self.agrees(call):
@@ -177,10 +184,11 @@ class Survey:
         own = {NOTES, *counters(self._world), *(prefix + name for prefix in _KNOWLEDGE for name in state)}
         return ((name, part) for name, part in state.items() if name not in own)
 
-    def _records(self, state: JsonObject) -> Iterator[tuple[KeyPath, Json]]:
-        for name, part in self._parts(state):
-            items = part.items() if isinstance(part, dict) else enumerate(part) if isinstance(part, list) else ()
-            yield from (((name, key), record) for key, record in items)
+    def _records(self, state: JsonObject) -> list[KeyPath]:
+        collections = ((name, part) for name, part in self._parts(state) if isinstance(part, dict | list))
+        return [
+            (name, key) for name, part in collections for key in (part if isinstance(part, dict) else range(len(part)))
+        ]
 
     def _taken_in(self, state: JsonObject, call: Action, reply: Observation) -> JsonObject:
         after = transitions.observe(self._world, self._config, SimState(state), call, reply)  # type: ignore[arg-type]
@@ -198,6 +206,22 @@ class Survey:
 
     def _text(self, state: JsonObject, call: Action) -> str | None:
         return None if (reply := self._predict(state, call)) is None else reply.text
+
+
+def _with_records_of(reply: Json, state: JsonObject, example: JsonObject) -> JsonObject:
+    """For rules that take in nothing: `state` with each object of the reply that has the fields of a record."""
+    objects = {path[:end]: get_in(reply, path[:end]) for path, _ in leaves(reply) for end in range(len(path))}
+    for name, part in example.items():
+        items = part.items() if isinstance(part, dict) else enumerate(part) if isinstance(part, list) else ()
+        key, record = next(iter(items), (None, None))
+        if not isinstance(record, dict):
+            continue
+        alike = [each for each in objects.values() if isinstance(each, dict) and each.keys() == record.keys()]
+        if isinstance(part, list):
+            state = set_in(state, [name], [*state[name], *alike])
+        elif field := next((field for field, value in record.items() if str(value) == key), None):
+            state = set_in(state, [name], {**state[name], **{str(each[field]): each for each in alike}})
+    return state
 
 
 def _lost(was: Json, now: Json, path: KeyPath) -> Iterator[_Doubt]:
@@ -227,4 +251,4 @@ def _another(value: Json) -> Json:
 
 def _names_a_key(call: Action, collection: Json) -> bool:
     """A search for one record's name would show a copy of it, and yet no other record."""
-    return isinstance(collection, dict) and any(type(v) is str and v in collection for _, v in leaves(call.arguments))
+    return isinstance(collection, dict) and any(str(v) in collection for _, v in leaves(call.arguments))
