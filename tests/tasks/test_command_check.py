@@ -13,6 +13,8 @@ from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
 from simlayer.world.spec import WorldSpec
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):

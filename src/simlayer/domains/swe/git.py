@@ -48,7 +48,8 @@ def has_no_history(space: Workspace) -> bool:
     """Whether the state is taken for a clean repository, though no real one stands behind it."""
     state = space.state
     names_one = "project" not in state and f"{space.root}/.git" in state.get("files", ())
-    return bool(get_in(state, ("git", "clean"), True)) and not names_one and "refs" not in state.get("project", ())
+    has_refs = get_in(state, ("project", "refs"), None) is not None
+    return bool(get_in(state, ("git", "clean"), True)) and not names_one and not has_refs
 
 
 def committed(space: Workspace) -> JsonObject:

@@ -57,7 +57,8 @@ def toolchain_of(project: Path | None, listed: Mapping[str, Json]) -> Toolchain:
         for folder in (config.parent for config in sorted(project.glob("*/pyvenv.cfg"))):
             environments.append(folder)
             if folder.is_symlink():
-                mounts[os.path.normpath(project / folder.readlink())] = str(folder.resolve())
+                places = (os.path.normpath(top / folder.readlink()) for top in (project, Path(PROJECT)))
+                mounts |= dict.fromkeys(places, str(folder.resolve()))
             else:
                 with suppress(OSError):  # the project may have been moved since
                     made_at = _ACTIVATED.findall((folder / "bin/activate").read_text("utf-8", "replace"))

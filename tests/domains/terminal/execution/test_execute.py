@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import subprocess
 
 import pytest
 from projects import BREAK, SOURCE, TESTS, make_project, recorded, state_of
@@ -14,6 +15,8 @@ from simlayer.runtime.replay import replay
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
 from simlayer.world.spec import WorldSpec
+
+pytestmark = pytest.mark.slow
 
 
 def world_of(state, domain="swe", **options):
@@ -94,6 +97,15 @@ def test_it_has_none_of_the_users_files_variables_or_network(world, project, tmp
         text = bash(world.start(), probes).text
     assert not any(secret in text for secret in ("mine", "hunter2", "not-for-the-agent"))
     assert "Read-only file system" in text and "Connection refused" in text
+
+
+def test_git_does_not_bring_back_the_secrets_that_were_committed(tmp_path):
+    project, token = make_project(tmp_path / "project"), "ghp_" + "a1B2c3D4e" * 4
+    (project / "settings.py").write_text(f"TOKEN = '{token}'\n")
+    subprocess.run("git add -f .env settings.py; git commit -qm Oops", shell=True, cwd=project, check=True)
+    sim = world_of(state_of(project)).start()
+    text = bash(sim, "git diff; git show HEAD:settings.py; git checkout -q .").text
+    assert "TOKEN = " in text and "not-for-the-agent" not in text and token not in text + json.dumps(sim.state)
 
 
 def test_a_file_of_unknown_content_is_not_passed_off_as_empty(world):

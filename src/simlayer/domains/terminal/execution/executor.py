@@ -67,6 +67,7 @@ class Executor:
     """
 
     def __init__(self, state: FrozenDict) -> None:
+        state = files.validate(state)
         self._original: Mapping[str, Json] = state.get("files", EMPTY)
         self._confinements: dict[str, tuple[Confinement, Path | None]] = {}
         self._results: OrderedDict[str, tuple[JobResult, int]] = OrderedDict()
@@ -86,13 +87,15 @@ class Executor:
         except InputError:  # the agent has moved a folder of packages, or the episode is of another project
             return None
         if folder and _has_history(state) and f"{PROJECT}/.git" in listed and not has_repository(state, PROJECT):
-            script = history.checkout_script(state["project"], folder)
+            script = history.checkout_script(state, folder)
             state = self._with_repository(state, PROJECT, {PROJECT: {"type": "dir"}}, script)
         roots = [path.removesuffix("/.git") for path, value in listed.items() if _is_named_only(path, value, ".git")]
         if uses_git(command) and not all(has_repository(state, root) for root in roots):
             return None
         image = DiskImage(state, confinement.toolchain, self._original, tuple(restrictions.denied))
         result = self._result(confinement, image, state, command, restrictions, seconds)
+        if _has_history(state) and uses_git(command):
+            result = history.without_secrets(result)
         read = image.unknown_read(result.changes)
         if any(posixpath.basename(path) in command for path in read):
             return None
@@ -215,7 +218,7 @@ def _under_faults(done: Execution, before: FrozenDict, command: str, restriction
         program = next((simple.program for simple in outline(command).simples if simple.program != "cd"), "bash")
         return Execution(before, f"{shlex.quote(program)}: {found[1]}\n", 1, struck=found[0])
     signs = {
-        "disk_full": restrictions.capacity is not None and "No space left on device|No usable temporary directory",
+        "disk_full": restrictions.capacity is not None and "No space left|No usable temporary|Out of diskspace",
         "permission_denied": bool(restrictions.denied) and "Permission denied",
         "missing_command": "|".join(f"{re.escape(name)}: command not found" for name in restrictions.missing),
     }

@@ -160,7 +160,10 @@ class _Machine:
         """The limit that the processes have passed together, which the kernel would not see without a cgroup."""
         used = threads = 0
         first = re.search(rb'"child-pid": *(\d+)', os.pread(self._info.fileno(), 4096, 0))
-        for status in Path(f"/proc/{int(first[1])}/root/proc").glob("[0-9]*/status") if first else ():
+        statuses: list[Path] = []
+        with suppress(OSError):  # it has just ended
+            statuses += Path(f"/proc/{int(first[1])}/root/proc").glob("[0-9]*/status") if first else ()
+        for status in statuses:
             with suppress(OSError):
                 fields = dict(re.findall(rb"\n(RssAnon|RssShmem|Threads):\s*(\d+)", status.read_bytes()))
                 used += (int(fields.get(b"RssAnon", 0)) + int(fields.get(b"RssShmem", 0))) << 10
