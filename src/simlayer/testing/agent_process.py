@@ -22,7 +22,7 @@ from typing import Any
 import msgspec
 
 from simlayer.core import jsontext
-from simlayer.core.errors import InputError, suggest
+from simlayer.core.errors import InputError, Unanswerable, suggest
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Observation, Tool
 from simlayer.workers.worker import Parent
@@ -125,6 +125,8 @@ def _attempt(agent: Callable[..., Any], prompt: str, env: AgentEnvironment) -> J
             answer = asyncio.Runner().run(answer)  # not closed: a task that is left over must not hold up the answer
         plain = isinstance(answer, dict | list)
         return {"answer": "" if answer is None else jsontext.dumps(answer).decode() if plain else str(answer)}
+    except Unanswerable as error:  # as when `intercept` meets a client that it cannot simulate
+        return {"unanswerable": str(error)}
     except BaseException as error:
         return {"error": f"{type(error).__name__}: {error}", "traceback": "".join(traceback.format_exception(error))}
 

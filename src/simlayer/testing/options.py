@@ -38,6 +38,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     base_url: str | None = None
     answer_with: str | None = None
     allow_code: bool = False
+    execute: bool = False
     limits: Limits = field(default_factory=Limits)
 
     def load(self) -> World:
@@ -47,6 +48,7 @@ class Setup(Struct, frozen=True, kw_only=True):
             base_url=self.base_url,
             answer_with=self.answer_with,
             allow_code=self.allow_code,
+            execute=self.execute,
         )
 
     def runner(self, world: World, tasks: list[str], journal: Journal, budget: int | None) -> Runner:

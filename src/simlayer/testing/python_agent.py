@@ -124,6 +124,8 @@ def _answer_calls(worker: _AgentWorker, rollout: Rollout) -> tuple[AgentAttempt,
                     worker.tell(None)
                 case {"answer": answer}:
                     return AgentAttempt(answer=answer), True
+                case {"unanswerable": reason}:
+                    return AgentAttempt(Ending("simulator", reason)), True
                 case {"error": error, "traceback": trace}:
                     outage = outage_in(trace)
                     return AgentAttempt(Ending("outage" if outage else "crashed", outage or error), output=trace), True

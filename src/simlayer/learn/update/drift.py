@@ -5,7 +5,7 @@ again. The older replies are then outdated.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import permutations
 from math import comb
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json
 from simlayer.core.phrasing import shortened
 from simlayer.core.records import Episode, Step
+from simlayer.core.state import leaves
 from simlayer.learn.measuring import Firing, Tally
 from simlayer.learn.update.new_fields import NewField
 from simlayer.learn.update.wordings import Wording, are_near, reworded, wording
@@ -73,6 +74,7 @@ class _Search:
             if step.is_truth and step.action.tool_id not in built_in
         }
         self._explained = {_place(f) for firings in counts.firings.values() for f in firings if f.right}
+        self._argument_values = {str(v) for each in self._seen.values() for _, v in leaves(each.step.arguments)}
         self._found, self._breaks = Findings(), list[tuple[int, int]]()
 
     def run(self, earlier: Tally | None) -> Findings:
@@ -91,37 +93,34 @@ class _Search:
         return self._found
 
     def _compare_fields(self, steps: list[_Seen]) -> None:
-        fields = [set(_fields(jsontext.parsed(each.step.observation))) for each in steps]
-        for path in sorted(set().union(*fields)) if not self._are_explained(steps) else ():
-            # Of the replies that have other fields there, which an empty list has not.
-            able = [
-                (each, own) for each, own in zip(steps, fields, strict=True) if any(p[:-1] == path[:-1] for p in own)
-            ]
-            if split := self._split([(each, path in own) for each, own in able]):
-                self._note(*split, f"the field {'.'.join(path)!r} is {'gone' if path in able[0][1] else 'new'}")
-                if path not in able[0][1]:
-                    self._found.new_fields.append(NewField(path, [each.step for each in split[1]]))
+        objects: dict[tuple[str, ...], list[tuple[_Seen, frozenset[str]]]] = defaultdict(list)
+        for each in () if self._are_explained(steps) else steps:
+            for path, names in _objects(jsontext.parsed(each.step.observation)):
+                objects[path].append((each, names))
+        for path, series in objects.items():
+            if split := self._split(series):
+                was, now = series[0][1], series[-1][1]
+                names = sorted((was ^ now) - self._argument_values)  # the others are keys of data
+                if changes := [f"the field {'.'.join([*path, n])!r} is {'gone' if n in was else 'new'}" for n in names]:
+                    self._note(*split, "; ".join(changes))
+                shown = [each.step for each in split[1]]
+                self._found.new_fields += [NewField((*path, name), shown) for name in names if name in now]
 
     def _compare_with_rule(self, firings: list[Firing]) -> None:
-        judged = [
-            (self._seen[_place(f)], f.right) for f in firings if _place(f) in self._seen and (f.right or not f.in_doubt)
-        ]
-        judged.sort(key=lambda pair: pair[0].time)
-        # The rule may have the old way or the new one. On a shared back end, early misses come of knowing little.
+        """The rule may have the old way or the new one. On a shared back end, early misses come of knowing little."""
+        counted = (f for f in firings if _place(f) in self._seen and (f.right or not f.in_doubt))
+        judged = sorted(((self._seen[_place(f)], f.right) for f in counted), key=lambda pair: pair[0].time)
         for series in [judged] if self._world.spec.backend == "shared" else [judged, judged[::-1]]:
-            wrong = next((n for n, (_, right) in enumerate(reversed(series)) if right), 0)
-            if not wrong or sum(right for _, right in series) < _HELD * (len(series) - wrong):
-                continue
+            run = next((n for n, (_, right) in enumerate(reversed(series)) if right), 0)  # of misses, at the end
             misses = sum(not right for _, right in series)
-            parts = [each for each, _ in series[:-wrong]], [each for each, _ in series[-wrong:]]
-            old, new = parts if series is judged else (parts[1][::-1], parts[0][::-1])
-            is_rare = comb(misses, wrong) / comb(len(series), wrong) <= self._most_chance
-            if (
-                is_rare
-                and wrong > 1
-                and _are_comparable(old, new)
-                and not (old[0].step.reply.failed and new[0].step.reply.failed)
-            ):
+            if not run or len(series) - misses < _HELD * (len(series) - run):
+                continue
+            held, missed = [each for each, _ in series[:-run]], [each for each, _ in series[-run:]]
+            old, new = (held, missed) if series is judged else (missed[::-1], held[::-1])
+            tries = _episodes_in(missed)
+            is_rare = tries > 1 and comb(misses, tries) / comb(len(series), tries) <= self._most_chance
+            are_errors = old[0].step.reply.failed and new[0].step.reply.failed  # those may only be reworded
+            if is_rare and _are_comparable(old, new) and not are_errors:
                 self._note(old, new, "it answers in another way")
 
     def _compare_repeats(self) -> None:
@@ -155,7 +154,7 @@ class _Search:
         for (was, old), (now, new) in permutations(by_wording.items(), 2) if len(by_wording) <= _MOST_WORDINGS else ():
             if old[-1].time >= new[0].time or old[0].place in self._found.outdated:
                 continue
-            is_rare = 1 / comb(len(old) + len(new), len(new)) <= self._most_chance
+            is_rare = _chance(old, new) <= self._most_chance
             at_a_break = any(old[-1].time < after and new[0].time > before for before, after in self._breaks)
             is_mixed_up = frozenset([was, now]) in mixed_up
             is_alike = are_near(was, now) and (is_mixed_up or not self._are_explained([*old, *new]))
@@ -165,14 +164,14 @@ class _Search:
                 self._note(old, new, f"the error {shown[0]!r} is now {shown[1]!r}", is_reworded=True)
 
     def _split(
-        self, series: list[tuple[_Seen, Hashable]], most_chance: float | None = None
+        self, series: Sequence[tuple[_Seen, Hashable]], most_chance: float | None = None
     ) -> tuple[list[_Seen], list[_Seen]] | None:
         """The old steps and the new ones, if all the former have one value and all the latter another."""
         old = [each for each, value in series if value == series[0][1]]
         new = [each for each, value in series if value == series[-1][1]]
         if len(old) + len(new) != len(series) or not _are_comparable(old, new) or self._are_explained([*old, *new]):
             return None
-        return (old, new) if 1 / comb(len(series), len(new)) <= (most_chance or self._most_chance) else None
+        return (old, new) if _chance(old, new) <= (most_chance or self._most_chance) else None
 
     def _are_explained(self, steps: list[_Seen]) -> bool:
         return all(each.place in self._explained for each in steps)
@@ -200,14 +199,23 @@ def _are_comparable(old: list[_Seen], new: list[_Seen]) -> bool:
     return old[-1].time < new[0].time and bool(forms[0] & forms[1])
 
 
-def _fields(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    if isinstance(value, list):
-        for item in value[:1]:
-            yield from _fields(item, path)
-    elif isinstance(value, dict) and len(path) < _DEEPEST:
+def _episodes_in(steps: list[_Seen]) -> int:
+    return len({each.time for each in steps})
+
+
+def _chance(old: list[_Seen], new: list[_Seen]) -> float:
+    """That the two would be so sorted if nothing had changed. The steps of one episode count once."""
+    return 1 / comb(_episodes_in(old) + _episodes_in(new), _episodes_in(new))
+
+
+def _objects(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], frozenset[str]]]:
+    """The path and the fields of each object in a reply. A list stands for its first item."""
+    if isinstance(value, list) and value:
+        yield from _objects(value[0], path)
+    elif isinstance(value, dict) and value and len(path) < _DEEPEST:
+        yield path, frozenset(value)
         for key, item in value.items():
-            yield (*path, key)
-            yield from _fields(item, (*path, key))
+            yield from _objects(item, (*path, key))
 
 
 def _place(firing: Firing) -> Place:

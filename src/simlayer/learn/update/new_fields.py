@@ -26,10 +26,15 @@ class NewField(NamedTuple):
         records = [get_in(jsontext.parsed(step.observation), parent, None) for step in self.steps]
         if not all(isinstance(record, dict) for record in records) or not rule.change:
             return False
-        template = next((each for each in _objects(rule.let) if each.keys() == records[-1].keys() - {name}), None)
+        fields = records[-1].keys() - {name}
+        template = next(
+            (each for each in _objects(rule.let) if len(fields) < 2 * len(each) and each.keys() <= fields), None
+        )
         if template is None or (value := self._template_of([record[name] for record in records])) is ABSENT:
             return False
-        filled = {key: template.get(key, value) for key in records[-1]}  # in the reply's order
+        filled = {
+            key: template.get(key, value) for key in records[-1] if key in template or key == name
+        }  # in the reply's order
         template.clear()
         template.update(filled)
         # A recorded reply that lacks the field made a record that lacks it.

@@ -166,15 +166,16 @@ class Survey:
         return call.key not in self.made and len(self.made) < MOST_READS
 
     def _doubts(self, earlier: JsonObject) -> Iterator[_Doubt]:
+        """A further record is taken to be like the newest, so that it sorts where a new one would."""
         for name, part in self._parts(self.state):
             was = earlier.get(name, part)
             if isinstance(part, list):
-                yield _Doubt((name, ANOTHER), [*part, *was, {}][0] if isinstance(was, list) else {})
+                yield _Doubt((name, ANOTHER), [{}, *(was if isinstance(was, list) else ()), *part][-1])
             elif isinstance(part, dict) and isinstance(was, dict):
-                records = [*part.values(), *was.values()]
+                records, begins_empty = [*was.values(), *part.values()], self._world.spec.defaults.get(name) == {}
                 # Else it is one record, such as the settings, and no collection.
-                if part.keys() != was.keys() or all(isinstance(each, dict | list) for each in records):
-                    yield _Doubt((name, ANOTHER), [*records, {}][0])
+                if begins_empty or part.keys() != was.keys() or all(isinstance(each, dict | list) for each in records):
+                    yield _Doubt((name, ANOTHER), [{}, *records][-1])
             yield from (_Doubt(path, _another(value)) for path, value in leaves(part, (name,)))
             for other in (earlier, self._belief):
                 yield from _lost(other.get(name), part, (name,))
