@@ -108,7 +108,7 @@ class _Search:
 
     def _compare_with_rule(self, firings: list[Firing]) -> None:
         """The rule may have the old way or the new one. On a shared back end, early misses come of knowing little."""
-        counted = (f for f in firings if _place(f) in self._seen and (f.right or not f.in_doubt))
+        counted = (f for f in firings if _place(f) in self._seen and not f.excused)
         judged = sorted(((self._seen[_place(f)], f.right) for f in counted), key=lambda pair: pair[0].time)
         for series in [judged] if self._world.spec.backend == "shared" else [judged, judged[::-1]]:
             run = next((n for n, (_, right) in enumerate(reversed(series)) if right), 0)  # of misses, at the end

@@ -74,7 +74,7 @@ def unmarked(episode: Episode) -> Episode:
 def _doubt_rules_lately_wrong(learned: Learned) -> None:
     """A rule whose only misses are its newest calls may be outdated, though those are too few to learn from."""
     for rule in learned.contents.spec.rules:
-        rights = [firing.right for firing in learned.counts.firings[id(rule)] if firing.right or not firing.in_doubt]
+        rights = [firing.right for firing in learned.counts.firings[id(rule)] if not firing.excused]
         if rule.learned and not rule.written() and rights and not rights[-1] and rights == sorted(rights, reverse=True):
             rule.learned.confidence = min(rule.learned.confidence, _EVEN)
 
