@@ -61,4 +61,5 @@ install openenv with_environment openenv==0.10.0 --editable . &
 install verifiers with_environment verifiers==0.4.0 --editable . &
 install mini-swe-agent files_only mini-swe-agent==2.4.6 python-dotenv platformdirs &
 install miniwob files_only miniwob==1.1.0 &
+install todomvc from_npm todomvc@0.1.1 &
 wait

@@ -1,8 +1,10 @@
+import gzip
 import re
 
 import pytest
 
 import simlayer
+from simlayer.domains.search.corpus import Corpus
 from simlayer.domains.search.documents import LONGEST_PAGE, read_documents
 from simlayer.domains.starter import StarterOptions
 from simlayer.learn.new_world import new_world
@@ -71,3 +73,28 @@ def test_a_folder_without_documents_is_refused(tmp_path):
         read_documents(tmp_path)
     with pytest.raises(simlayer.InputError, match="no such folder"):
         read_documents(tmp_path / "missing")
+
+
+def test_gzipped_documents_are_read(tmp_path):
+    (tmp_path / "menu.html.gz").write_bytes(gzip.compress(HTML.encode("latin-1")))
+    (tmp_path / "changelog.Debian.gz").write_bytes(gzip.compress(b"Fixed the logo."))
+    (tmp_path / "cut.txt.gz").write_bytes(gzip.compress(b"Half a file" * 50)[:20])
+    (tmp_path / "huge.txt.gz").write_bytes(gzip.compress(b"a" * 21 * 2**20, 1))
+    documents = read_documents(tmp_path)
+    assert [page.title for page in documents.pages] == ["changelog", "Café menu"]
+    assert documents.skipped == {"that cannot be read": ["cut.txt.gz"], "over 20 MB": ["huge.txt.gz"]}
+
+
+def test_results_have_one_part_and_one_copy_of_a_document(tmp_path):
+    manual = "\n\n".join(f"Step {n} of the refund takes {n * 7} minutes." for n in range(4000))
+    (tmp_path / "manual.md").write_text(f"# Manual\n\n{manual}")
+    (tmp_path / "old-manual.md").write_text(f"# Manual\n\nA draft.\n\n{manual}")
+    for name in ("north", "south"):  # from one template, and not copies
+        (tmp_path / f"{name}.md").write_text(f"The {name} desk gives a refund. {manual[:2000]}")
+    pages = read_documents(tmp_path).pages
+    assert len(pages) > 8
+    assert sorted(page.title.split()[0] for page in Corpus.of(pages).search("refund", 4)) == [
+        "Manual",
+        "north",
+        "south",
+    ]

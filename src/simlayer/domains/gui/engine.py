@@ -61,6 +61,8 @@ class GuiEngine(Engine):
 
     def initial_observation(self, state: FrozenDict) -> str | None:
         usual, screen = self.engine_config.initial_observation, state.get("screen")
+        if "items" in state and self._list:
+            screen = self.reset(state, None)["screen"]
         only_words = usual and not split(usual)[1]
         return screen if screen and isinstance(screen, str) and not only_words else usual
 

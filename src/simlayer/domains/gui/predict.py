@@ -119,18 +119,18 @@ def _by_rule(library: ScreenIndex, move: GestureContext) -> tuple[Prediction, bo
     if problem := local.refusal(screen.nodes, move.gesture, move.at):
         return Prediction(screen, f"Error: {problem}", failed=True, shows=False), True
     if page := visit.in_history(kind):
-        return _shown(library, return_to(move, page)), True
+        return as_shown(library, return_to(move, page)), True
     if kind == "open" and move.conventions.platform.touch and (app := move.text.lower().replace(" ", "")):
         for page in (parse(text) for text in (visit.text, *reversed(visit.seen)) if text):
             if f".{page.title.lower()}".endswith(f".{app}"):  # an app comes back as it was left
                 return Prediction(page), True
     if versions := _loaded(library, move):
         distinct = {tuple(node.but(id=None) for node in move.conventions.focusing(each.nodes, ())) for each in versions}
-        return _shown(library, versions[0]), len(distinct) == 1
+        return as_shown(library, versions[0]), len(distinct) == 1
     return Prediction(screen.showing(move.local[0])), move.covered or local.covers(screen.nodes, move.gesture, move.at)
 
 
-def _shown(library: ScreenIndex, page: Screen) -> Prediction:
+def as_shown(library: ScreenIndex, page: Screen) -> Prediction:
     """A server that sends no tree with an action's reply still names the page."""
     page = without_code(page)
     if library.shows_trees or not page.head:

@@ -17,6 +17,7 @@ Key = Hashable  # the same for an element on every screen, whatever numbers it s
 Condition = tuple[Hashable, ...]  # facts that must all hold
 
 _STATES = ("checked", "disabled", "pressed", "selected", "current")
+_ANY_SHOWN: Condition = (((("shown",),), 0, False),)  # the count of the items on show is not 0
 _FEWEST = 3  # screens that bear a condition or a count out
 _TOLERANCE = 0.03  # the share of screens that may contradict it, since the items are themselves inferred
 
@@ -48,6 +49,11 @@ class Frame:
         }
         present = {key: self._condition(_bits(sightings[key]) & page, page) for key in self._order}
         self._present = {key: condition for key, condition in present.items() if condition is not None}
+        self._present |= {
+            key: _ANY_SHOWN
+            for key in self._order
+            if any(node.role == PLACEHOLDER.role for node in self._nodes[key].values())
+        }
         self._numbers = {key: dict(_fitted_numbers(seen, amounts)) for key, seen in sightings.items()}
         self._states = {key: dict(self._fitted_states(seen)) for key, seen in sightings.items()}
 

@@ -24,8 +24,7 @@ from simlayer.domains.gui.lists.frame import Frame
 from simlayer.domains.gui.lists.layout import PLACEHOLDER, find_rows, frame_of, is_being_edited, learn_layout
 from simlayer.domains.gui.lists.reading import Control, Reader
 from simlayer.domains.gui.lists.rules import Rule, RuleLearner, Traced, circumstances
-from simlayer.domains.gui.predict import RULE, as_recorded_after_same_history, predict, rated
-from simlayer.domains.gui.replies import without_code
+from simlayer.domains.gui.predict import RULE, as_recorded_after_same_history, as_shown, predict, rated
 from simlayer.domains.gui.rewrite import mentions
 from simlayer.domains.gui.tree import BY_NAME, Screen, parse
 from simlayer.domains.gui.visit import Visit, field_names
@@ -97,7 +96,7 @@ class ListModel:
         framed = self._predict_frame(move, decision)
         if framed.failed:
             return replace(framed, screen=move.screen), listing
-        after = replace(decision.listing, unsure=listing.unsure or decision.confidence <= GUESS)
+        after = replace(decision.listing, unsure=listing.unsure or decision.confidence <= _UNSURE)
         likeness = framed.confidence * self._likeness
         if decision.like and framed.confidence > GUESS:  # a split vote on the frame leaves the items as sure as before
             likeness = max(likeness, RULE)
@@ -177,8 +176,7 @@ class ListModel:
             like = [step for step in like if _subject(step.before, step.after).get(key) == subject.get(key)] or like
         is_local = self._reader.row_of(move) is not None or local.covers(move.screen.nodes, move.gesture, move.at)
         if not like and (is_local or decision.refused):
-            own = frame_of(self._layout, without_code(move.screen).showing(move.local[0]))
-            return Prediction(own)
+            return as_shown(self._library, frame_of(self._layout, move.screen.showing(move.local[0])))
 
         def finish(screen: Screen) -> Screen:
             frame = self._fitted(move, screen, decision.listing)
@@ -279,9 +277,13 @@ def _confidence(rule: Rule, uses: Sequence[Traced], before: Listing, inputs: Inp
     if rule.effect_in(met) == rule.effect:
         made = apply(rule.effect, before, inputs)
         others = (apply(rival, before, inputs) for rival in rule.rivals)
-        if any((other.items, other.visible) != (made.items, made.visible) for other in others):
+        if any(_contents(other) != _contents(made) for other in others):
             return min(confidence, _UNSURE)
     return confidence
+
+
+def _contents(listing: Listing) -> tuple[list[Record], list[Record]]:
+    return [listing.items[at] for at in listing.visible], sorted(listing.items, key=str)
 
 
 def _is_known(rule: Rule, uses: Sequence[Traced], met: frozenset[str]) -> bool:

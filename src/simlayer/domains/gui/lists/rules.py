@@ -132,7 +132,10 @@ class RuleLearner:
         most = max(map(len, explained.values()))
         tied = [effect for effect, right in explained.items() if len(right) == most]
         rules = [self._with_exceptions(effect, explained, [steps[0] for steps in uses]) for effect in tied]
-        if len(rules) > 1 and not (tied[0].kind == "none" and control.verb in ("fill", "type", "hover")):
+        fills_form = control.verb in ("fill", "type") and (
+            control.editing or control.name in self._reader.field_columns
+        )
+        if len(rules) > 1 and not (tied[0].kind == "none" and (fills_form or control.verb == "hover")):
             # Hiding items and removing them look alike at first. What comes later tells them apart.
             own = [
                 c for c, trace in zip(self._episodes, traces, strict=True) if any(s.control == control for s in trace)
