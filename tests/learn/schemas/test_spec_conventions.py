@@ -50,6 +50,10 @@ def test_an_envelope_may_have_a_longer_name_than_the_path(api):
     assert call("GET /keys")["entries"] == [made["ssh_key"]]
 
 
+def test_a_replys_only_field_is_its_envelope(api):
+    assert api(thing(policy=KEY))("POST /keys", body={"name": "a"}) == {"policy": {"id": 1, "name": "a"}}
+
+
 def test_a_field_called_item_is_no_envelope_if_the_record_has_it(api):
     call = api(thing(id=NUMBER, note=TEXT, item=KEY), sent=thing(note=TEXT, item=KEY))
     assert call("POST /keys", body={"note": "a", "item": {"id": 7}}) == {"id": 1, "note": "a", "item": {"id": 7}}

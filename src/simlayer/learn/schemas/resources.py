@@ -131,6 +131,7 @@ def record_view(shape: Shape, noun: str, example: Json = None) -> View:
     if "id" not in shape.fields or "id" not in shape.required:
         objects = [name for name, part in shape.fields.items() if part.type == "object"]
         named = [name for name in objects if _names(name, noun) or snake(name) in _ENVELOPES]
+        named += [name for name in objects if len(shape.fields) == 1 and len(shape.fields[name].fields) > 1]
         if named and shape.fields.keys().isdisjoint(("id", "name", "title", "key")):
             return View(shape, example, (named[0],))
     return View(shape, example)
