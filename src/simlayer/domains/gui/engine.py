@@ -213,7 +213,8 @@ class GuiEngine(Engine):
 
     def _first_screen(self, state: JsonObject, observation: str | None) -> str:
         """A first observation may hold words before its tree, such as the task."""
-        for text in (observation, state.get("screen"), self.engine_config.initial_observation):
+        usual = self.engine_config.state.get("screen") if "items" in state else None  # to draw the items on
+        for text in (observation, state.get("screen"), self.engine_config.initial_observation, usual):
             if isinstance(text, str) and (screen := split(text)[1]):
                 return screen.text
         return ""

@@ -38,11 +38,11 @@ def renumbered(simulated: str, real: str) -> str:
     if own is None or theirs is None or _outline(own) != _outline(theirs):
         return simulated
     pairs = zip(own.nodes, theirs.nodes, strict=True)
-    return format_reply(message, own.showing(node.but(id=other.id) for node, other in pairs))
+    return format_reply(message, own.showing(node.but(id=node.id and other.id) for node, other in pairs))
 
 
-def _outline(screen: Screen) -> list[tuple[str, str, bool]]:
-    return [(node.role, node.name, node.id is None) for node in screen.nodes]
+def _outline(screen: Screen) -> list[tuple[str, str]]:
+    return [(node.role, node.name) for node in screen.nodes]
 
 
 def _counterpart(real: Screen, at: int, simulated: Screen) -> str | None:
