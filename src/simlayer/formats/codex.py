@@ -11,7 +11,7 @@ from simlayer.formats.messages.content_parts import logged_call
 from simlayer.formats.messages.envelopes import About, about
 from simlayer.formats.messages.shapes import read_message
 from simlayer.formats.pairing import NOT_RUN, LoggedReply, Message
-from simlayer.formats.parts import as_label, as_text, mcp_observation, objects_in
+from simlayer.formats.parts import as_label, as_text, is_failure, keyword, mcp_observation, objects_in
 from simlayer.formats.registry import register_format
 
 _NOT_FROM_THE_USER = (
@@ -45,17 +45,17 @@ def _messages(log: Log) -> Iterator[tuple[int, Message, About]]:
     """
     session, scripts, told = About(log.stem), set[str | None](), set[str | None]()
     for line, event in ((line, event) for line, record in log.records() for event in _events(record)):
-        kind, payload, messages = event.get("type"), as_object(event.get("payload")), list[Message]()
-        if kind in ("session_meta", "thread.started"):
+        kind, payload, messages = keyword(event.get("type")), as_object(event.get("payload")), list[Message]()
+        if kind in ("sessionmeta", "threadstarted"):
             thread = as_label(payload.get("id") or event.get("thread_id")) or log.stem
             session = about({"thread_id": thread, "cwd": payload.get("cwd")})
             messages = [Message("instructions", as_text(as_object(payload.get("base_instructions")).get("text")))]
-        elif kind == "item.completed":
+        elif kind == "itemcompleted":
             messages = _item(as_object(event.get("item")))
-        elif kind == "event_msg" and scripts:
+        elif kind == "eventmsg" and scripts:
             item = as_object(payload.get("item")) if payload.get("type") == "item_completed" else payload
             messages = [each for each in _item(item) if each.calls and each.calls[0].id not in told]
-        elif kind == "response_item":
+        elif kind == "responseitem":
             call_id, called = as_label(payload.get("call_id")), (payload.get("type"), payload.get("name"))
             if called == ("custom_tool_call", "exec") or (scripts and called == ("function_call", "wait")):
                 scripts.add(call_id)
@@ -74,8 +74,8 @@ def _is_conversation(message: Message) -> bool:
 
 def _item(item: JsonObject) -> list[Message]:
     """A finished call, or the agent's words. The same kinds are spelled in snake case, in camel case and as events."""
-    kind = str(first_of(item, "type", "item_type")).replace("_", "").lower()
-    failed = item.get("status") == "failed" or item.get("success") is False or bool(item.get("exit_code"))
+    kind = keyword(first_of(item, "type", "item_type"))
+    failed = item.get("status") == "failed" or item.get("success") is False or is_failure(item.get("exit_code"))
     printed = as_text(item.get("stdout")) + as_text(item.get("stderr"))
     call_id, reply = first_of(item, "call_id", "id"), None
     if kind in ("agentmessage", "assistantmessage"):

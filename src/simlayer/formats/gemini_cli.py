@@ -11,7 +11,7 @@ from simlayer.formats.messages.content_parts import logged_call
 from simlayer.formats.messages.envelopes import About
 from simlayer.formats.messages.shapes import read_message
 from simlayer.formats.pairing import NOT_RUN, LoggedReply, Message
-from simlayer.formats.parts import as_label, as_text, objects_in
+from simlayer.formats.parts import as_label, as_text, keyword, objects_in
 from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Spool
 
@@ -19,7 +19,9 @@ _ROLES = {"user": "user", "gemini": "assistant"}
 
 
 def detect(log: Log) -> bool:
-    return log.opens_with(lambda record: any(entry.get("type") == "gemini" for entry in _entries(record)), within=50)
+    return log.opens_with(
+        lambda record: any(keyword(entry.get("type")) == "gemini" for entry in _entries(record)), within=50
+    )
 
 
 @register_format("gemini-cli", detect=detect)
@@ -38,10 +40,10 @@ def _messages(log: Log) -> Iterator[tuple[int, Message, About]]:
         for line, record in log.records():
             session = as_label(as_object(record).get("sessionId")) or session
             for number, entry in enumerate(_entries(record)):
-                if str(entry.get("type")) in _ROLES:
+                if keyword(entry.get("type")) in _ROLES:
                     latest.put(f"{session} {entry.get('id') or (line, number)}", [line, session, entry])
         for line, session, entry in (item for key in latest for item in latest.items(key)):
-            role, calls = _ROLES[entry["type"]], objects_in(entry.get("toolCalls"))
+            role, calls = _ROLES[keyword(entry["type"])], objects_in(entry.get("toolCalls"))
             words = read_message({"role": role, "content": entry.get("content")}) or ()
             for message in (*(Message(role, each.text) for each in words), *map(_answered, calls)):
                 yield line, message, About(session)

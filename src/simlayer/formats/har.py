@@ -13,6 +13,7 @@ from simlayer.core.jsontext import as_object, as_record
 from simlayer.core.records import Episode
 from simlayer.formats.exchanges import Exchange, read_exchanges
 from simlayer.formats.log import Log
+from simlayer.formats.parts import timestamp
 from simlayer.formats.registry import register_format
 
 _PAGE_TYPES = (
@@ -87,7 +88,9 @@ def detect(log: Log) -> bool:
 def read(log: Log) -> Iterator[Episode]:
     for line, record in log.records():
         entries = as_record(record, _Archive, f"{log.path}:{line}: not an HTTP Archive").log.entries
-        yield from read_exchanges(log, _exchanges(log, line, sorted(entries, key=lambda entry: entry.started)))
+        yield from read_exchanges(
+            log, _exchanges(log, line, sorted(entries, key=lambda entry: timestamp(entry.started)))
+        )
 
 
 def _exchanges(log: Log, line: int, entries: list[_Entry]) -> Iterator[Exchange]:

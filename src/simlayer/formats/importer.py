@@ -203,7 +203,7 @@ def _up_to_damage(episodes: Iterator[Episode], log: Log, damage: list[InputError
 def _within_depth(episode: Episode, log: Log) -> Episode:
     """Returns the episode. Raises `InputError` if it is nested too deeply to be read back."""
     steps = [[step.arguments, step.structured, step.content] for step in episode.steps]
-    if jsontext.deeper_than([steps, episode.tools, episode.state], MAX_DEPTH):
+    if jsontext.deeper_than([steps, episode.tools, episode.state, episode.extra], MAX_DEPTH):
         raise InputError(f"{log.path}: episode {episode.id!r} is nested more than {MAX_DEPTH} levels deep")
     return episode
 

@@ -11,12 +11,20 @@ from simlayer.formats.messages.chat import read_threads
 from simlayer.formats.messages.content_parts import logged_call, logged_reply
 from simlayer.formats.messages.envelopes import About
 from simlayer.formats.pairing import NOT_RUN, Message
-from simlayer.formats.parts import as_label, as_text, objects_in, observation_of, reward_of, text_of
+from simlayer.formats.parts import (
+    as_label,
+    as_text,
+    is_failure,
+    keyword,
+    objects_in,
+    observation_of,
+    reward_of,
+    text_of,
+)
 from simlayer.formats.registry import register_format
 
 _NO_CALLS = ("message", "system", "change_agent_state", "recall", "condensation", "condensation_request", "null")
 _NO_REPLIES = ("null", "agent_state_changed", "recall", "condense")
-_STILL_RUNNING = -1
 
 
 def detect(log: Log) -> bool:
@@ -42,7 +50,7 @@ def read_folder(log: Log) -> Iterator[Episode]:
 
 def _is_action(event: JsonObject) -> bool:
     is_early = "source" in event and isinstance(event.get("action"), str) and isinstance(event.get("args"), dict)
-    return is_early or event.get("kind") == "ActionEvent"
+    return is_early or keyword(event.get("kind")) == "actionevent"
 
 
 def _events(record: Json) -> list[JsonObject]:
@@ -72,29 +80,29 @@ def _messages(records: Iterable[tuple[int, Json]], name: str) -> Iterator[tuple[
 def _sdk_message(event: JsonObject, actions: dict[str, Json]) -> Message | None:
     """A reply names its action, its call or both. `actions` is filled with the action's id for each call's."""
     own = as_text(event.get("tool_call_id"))
-    if event["kind"] == "ActionEvent":
+    if _is_action(event):
         actions[own] = event.get("id") or own
     call_id = event.get("action_id") or actions.get(own)
     seen = as_object(event.get("observation"))
-    match event["kind"]:
-        case "SystemPromptEvent":
+    match keyword(event["kind"]):
+        case "systempromptevent":
             return Message("instructions", text_of([event.get("system_prompt")]))
-        case "MessageEvent" if event.get("source") != "environment":
+        case "messageevent" if event.get("source") != "environment":
             said = as_object(event.get("llm_message"))
             return Message(str(said.get("role")), text_of(said.get("content")))
-        case "ActionEvent":
+        case "actionevent":
             written = as_object(event.get("tool_call"))
             parsed = {key: value for key, value in as_object(event.get("action")).items() if key != "kind"}
             given = as_object(written.get("function", written)).get("arguments", parsed)
             call = logged_call(call_id, event.get("tool_name"), given)
             return Message("assistant", text_of(event.get("thought")), [call])
-        case "ObservationEvent":
+        case "observationevent":
             text = text_of(seen["content"]) if "content" in seen else as_text(seen.get("output", seen))
-            failed = seen.get("is_error") is True or seen.get("exit_code") not in (None, 0, _STILL_RUNNING)
+            failed = seen.get("is_error") is True or is_failure(seen.get("exit_code"))
             reply = logged_reply(call_id, None, observation_of(text, failed))
-        case "UserRejectObservation":
+        case "userrejectobservation":
             reply = logged_reply(call_id, None, observation_of(None), NOT_RUN)
-        case "AgentErrorEvent":
+        case "agenterrorevent":
             reply = logged_reply(call_id, None, observation_of(event.get("error"), True))
         case _:
             return None
@@ -116,7 +124,7 @@ def _message(event: JsonObject) -> Message | None:
     extras = as_object(event.get("extras"))
     status = as_object(extras.get("metadata")).get("exit_code", extras.get("exit_code"))
     content = extras.get("formatted_output_and_error") or event.get("content")  # else an edit's is a diff
-    observation = observation_of(content, seen == "error" or status not in (None, 0, _STILL_RUNNING))
+    observation = observation_of(content, seen == "error" or is_failure(status))
     return Message("tool", replies=[logged_reply(event.get("cause"), None, observation)])
 
 

@@ -3,6 +3,9 @@
 import json
 import re
 from contextlib import suppress
+from datetime import UTC, datetime
+from math import nan
+from unicodedata import normalize
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject, as_object
@@ -31,6 +34,27 @@ _SUCCESS = re.compile(
 def as_label(value: Json) -> str | None:
     """An id or a name as text, or `None` if it is missing or empty."""
     return str(value) if isinstance(value, str | int) and value != "" else None
+
+
+def keyword(value: Json) -> str:
+    """A role or a kind in lower case, without the spaces and marks in which its spellings differ."""
+    return re.sub(r"[\W_]", "", normalize("NFKC", value).lower()) if isinstance(value, str) else ""
+
+
+def is_failure(exit_code: Json) -> bool:
+    """Whether a command's exit code says that it failed. -1 is logged for one that is still running."""
+    return as_text(exit_code).removesuffix(".0") not in ("", "0", "-1")
+
+
+def timestamp(given: Json) -> float:
+    """A date, in UTC unless it says otherwise, or a number in any unit. 0 if there is none, and NaN if it is bad."""
+    try:
+        if ":" not in str(given):
+            return float(given or 0)
+        time = datetime.fromisoformat(given.removesuffix(" UTC"))
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    except (TypeError, ValueError, OverflowError, AttributeError):
+        return nan
 
 
 def objects_in(value: Json) -> list[JsonObject]:

@@ -17,7 +17,7 @@ from simlayer.formats.log import Log
 from simlayer.formats.registry import register_format
 from simlayer.storage.files import read_pieces, read_text
 
-_OPENING = re.compile(rb'(?m)^interactions:\s*$|\A\s*\{\s*(?:"version":\s*1,\s*)?"interactions":')
+_OPENING = re.compile(rb'(?m)^interactions:\s*(?:$|\r)|\A\s*\{\s*(?:"version":\s*1,\s*)?"interactions":')
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]

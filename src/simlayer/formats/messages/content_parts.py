@@ -6,7 +6,7 @@ from typing import NamedTuple
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.core.records import Observation
 from simlayer.formats.pairing import FINAL_ANSWER, NOT_RUN, PROVIDERS_OWN, LoggedCall, LoggedReply
-from simlayer.formats.parts import arguments_of, as_label, as_text, objects_in, observation_of
+from simlayer.formats.parts import arguments_of, as_label, as_text, is_failure, objects_in, observation_of
 
 _RETRY_ADVICE = "\n\nFix the errors and try again."  # pydantic-ai adds it to a tool's own message
 
@@ -147,7 +147,7 @@ def _opencode(part: JsonObject) -> ToolPart | None:
     call = logged_call(part.get("callID"), part.get("tool"), state.get("input"))
     if state.get("status") not in ("completed", "error"):
         return ToolPart("opencode", call)
-    failed = state["status"] == "error" or bool(as_object(state.get("metadata")).get("exit"))
+    failed = state["status"] == "error" or is_failure(as_object(state.get("metadata")).get("exit"))
     observation = Observation(as_text(first_of(state, "output", "error")), is_error=failed)
     return ToolPart("opencode", call, logged_reply(call.id, None, observation))
 

@@ -11,12 +11,12 @@ from simlayer.core.records import Observation
 from simlayer.formats.messages.content_parts import logged_call, logged_reply, tool_part
 from simlayer.formats.messages.tagged_text import calls_in_text, replies_in_text
 from simlayer.formats.pairing import NOT_RUN, LoggedCall, LoggedReply, Message
-from simlayer.formats.parts import as_text, objects_in, observation_of, text_of, unwrap_json
+from simlayer.formats.parts import as_text, is_failure, keyword, objects_in, observation_of, text_of, unwrap_json
 
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "gpt"), "assistant"),
-    **dict.fromkeys(("tool", "function", "observation", "function_response", "ipython"), "tool"),
+    **dict.fromkeys(("tool", "function", "observation", "functionresponse", "ipython"), "tool"),
     **dict.fromkeys(("system", "developer"), "system"),
 }
 _PYDANTIC_ROLES = {"system-prompt": "system", "user-prompt": "user", "text": "assistant"}
@@ -37,7 +37,7 @@ def read_message(value: Json) -> list[Message] | None:
             return None
         case {"role": str(role)}:
             return _with_role(role, value)
-        case {"kind": "request" | "response", "parts": list()}:
+        case {"kind": kind, "parts": list()} if keyword(kind) in ("request", "response"):
             return _pydantic_ai(value)
         case {"lc": _, "id": [*_, str(name)], "kwargs": dict(fields)} if "Message" in name:  # LangChain's `dumpd`
             return _with_role(str(fields.get("role") or name), fields)
@@ -66,7 +66,7 @@ def read_message(value: Json) -> list[Message] | None:
 
 
 def _role(name: str) -> str:
-    plain = name.strip().lower().removesuffix("chunk").removesuffix("message")
+    plain = keyword(name).removesuffix("chunk").removesuffix("message")
     return _ROLES.get(plain, plain)
 
 
@@ -153,7 +153,9 @@ def _pydantic_ai(fields: JsonObject) -> list[Message]:
     for part in parts:
         if role := _PYDANTIC_ROLES.get(str(part.get("part_kind"))):
             messages += _from_parts(role, part.get("content"))
-    tools = _from_parts("assistant" if fields["kind"] == "response" else "tool", list(filter(tool_part, parts)))
+    tools = _from_parts(
+        "assistant" if keyword(fields["kind"]) == "response" else "tool", list(filter(tool_part, parts))
+    )
     return [*messages, *(message for message in tools if message.calls or message.replies)]
 
 
@@ -192,7 +194,9 @@ def _item_output(kind: str, item: JsonObject) -> Observation:
     output, failed = item.get("output", item.get("result")), item.get("status") == "failed"
     if kind == "shell_call_output" and (commands := objects_in(output)):
         outcomes = [as_object(command.get("outcome")) for command in commands]
-        failed = failed or any(outcome.get("exit_code") or outcome.get("type") == "timeout" for outcome in outcomes)
+        failed = failed or any(
+            is_failure(outcome.get("exit_code")) or outcome.get("type") == "timeout" for outcome in outcomes
+        )
         printed = (as_text(command.get(stream)) for command in commands for stream in ("stdout", "stderr"))
         return Observation("".join(printed), is_error=failed)
     return observation_of([output] if "type" in as_object(output) and text_of([output]) else output, failed)

@@ -18,7 +18,7 @@ def _between(tag: str, text: str) -> list[str]:
 
 def calls_in_text(role: str, text: str) -> Message | None:
     """The message with the calls that its text spells, if it spells any."""
-    if role not in ("assistant", "function_call"):
+    if role not in ("assistant", "functioncall"):
         return None
     spoken = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
     if tagged := _between("tool_call", spoken):

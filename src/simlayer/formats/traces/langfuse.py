@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.core.records import Episode
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_label, as_text, objects_in, scores_of, unwrap_json
+from simlayer.formats.parts import as_label, as_text, keyword, objects_in, scores_of, timestamp, unwrap_json
 from simlayer.formats.registry import register_format
 from simlayer.formats.traces.reading import read_spans
-from simlayer.formats.traces.span import Span, timestamp
+from simlayer.formats.traces.span import Span
 from simlayer.formats.traces.tool_spans import unwrap_text
 
 _LISTS = ("data", "traces")
+_TYPES = ("span", "generation", "event", "agent", "tool", "chain", "retriever", "evaluator", "embedding", "guardrail")
 
 
 def detect(log: Log) -> bool:
@@ -29,7 +30,7 @@ def _observations(fields: JsonObject) -> list[JsonObject]:
     return [
         each
         for each in objects_in(listed)
-        if str(each.get("type")).isupper() and "id" in each and each.keys() & {"startTime", "start_time"}
+        if keyword(each.get("type")) in _TYPES and "id" in each and each.keys() & {"startTime", "start_time"}
     ]
 
 
@@ -58,16 +59,18 @@ def _spans(record: Json) -> Iterator[Span]:
 def _span(fields: JsonObject, trace: str) -> Span:
     metadata = as_object(unwrap_json(fields.get("metadata")))
     return Span(
-        trace=as_text(first_of(fields, "traceId", "trace_id")) or trace,
+        trace=trace or as_text(first_of(fields, "traceId", "trace_id")),
         id=str(fields["id"]),
         parent=as_label(first_of(fields, "parentObservationId", "parent_observation_id")),
         name=as_text(fields.get("name")),
         start=timestamp(first_of(fields, "startTime", "start_time")),
         end=timestamp(first_of(fields, "endTime", "end_time")),
-        is_tool=fields["type"] == "TOOL",
+        is_tool=keyword(fields["type"]) == "tool",
         input=unwrap_text(fields.get("input")),
         output=unwrap_text(fields.get("output")),
-        error=as_text(first_of(fields, "statusMessage", "status_message")) if fields.get("level") == "ERROR" else None,
+        error=as_text(first_of(fields, "statusMessage", "status_message"))
+        if keyword(fields.get("level")) == "error"
+        else None,
         attributes=as_object(unwrap_json(metadata.get("attributes"))),
         session=as_label(first_of(fields, "sessionId", "session_id")),
         tools=metadata.get("tools"),

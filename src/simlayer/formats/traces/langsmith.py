@@ -6,11 +6,11 @@ from contextlib import closing
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.core.records import Episode
 from simlayer.formats.log import Log
-from simlayer.formats.parts import as_label, as_text, objects_in, scores_of
+from simlayer.formats.parts import as_label, as_text, objects_in, scores_of, timestamp
 from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Spool
 from simlayer.formats.traces.reading import read_spans
-from simlayer.formats.traces.span import Span, timestamp
+from simlayer.formats.traces.span import Span
 
 _LISTS = ("runs", "post", "patch")
 

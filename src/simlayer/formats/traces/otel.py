@@ -9,10 +9,10 @@ from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.core.records import Episode
 from simlayer.formats.log import Log
 from simlayer.formats.messages.content_parts import bedrock_content
-from simlayer.formats.parts import as_label, as_text, objects_in, scores_of, unwrap_json
+from simlayer.formats.parts import as_label, as_text, keyword, objects_in, scores_of, timestamp, unwrap_json
 from simlayer.formats.registry import register_format
 from simlayer.formats.traces.reading import read_spans
-from simlayer.formats.traces.span import Span, timestamp
+from simlayer.formats.traces.span import Span
 
 _OUTER = ("resourceSpans", "resource_spans", "batches", "data", "spans", "traces")
 _INNER = (*_OUTER, "scopeSpans", "scope_spans", "instrumentationLibrarySpans")
@@ -77,7 +77,7 @@ def _span(fields: JsonObject, trace: str, own: str) -> Span:
         name=str(first_of(fields, "name", "operationName")),
         start=start,
         end=timestamp(first_of(fields, *_ENDS)) or start + timestamp(fields.get("duration")),
-        is_tool=fields.get("span_kind") == "TOOL",
+        is_tool=keyword(fields.get("span_kind")) == "tool",
         error=as_text(problem) if failed or "error.type" in attributes else None,
         attributes=dict(events).get("gen_ai.client.inference.operation.details", {}) | attributes,
     )
@@ -114,7 +114,7 @@ def _from_mlflow(span: Span, info: JsonObject) -> Span:
     return replace(
         span,
         trace=as_label(attributes.get("mlflow.traceRequestId")) or span.trace,
-        is_tool=attributes["mlflow.spanType"] == "TOOL",
+        is_tool=keyword(attributes["mlflow.spanType"]) == "tool",
         call_id=as_label(attributes.get("tool_call_id")),
         input=attributes.get("mlflow.spanInputs"),
         output=attributes.get("mlflow.spanOutputs"),

@@ -1,8 +1,5 @@
 """A span, whichever tracer logged it, and the messages that it holds."""
 
-from datetime import UTC, datetime
-from math import nan
-
 from msgspec import Struct
 
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
@@ -45,17 +42,6 @@ class Span(Struct, kw_only=True):
     session: str | None = None
     tools: Json = None
     score: JsonObject = {}  # the whole run's
-
-
-def timestamp(given: Json) -> float:
-    """A date, in UTC unless it says otherwise, or a number in any unit. 0 if there is none, and NaN if it is bad."""
-    try:
-        if ":" not in str(given):
-            return float(given or 0)
-        time = datetime.fromisoformat(given.removesuffix(" UTC"))
-        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-    except (TypeError, ValueError, OverflowError, AttributeError):
-        return nan
 
 
 def session_of(span: Span) -> Json:

@@ -122,6 +122,8 @@ class Timeline:
         if not piece.calls:
             return next(iter(alike), None)
         own = piece.calls[0].id
+        first = self._by_id.get(piece.calls[0].random_id)  # a later copy may have its arguments shortened
+        alike += [first] if first and first not in listed and first.call.name == piece.calls[0].name else []
         same = (entry for entry in alike if entry.call.id == own)
         return next(same, None) or next((entry for entry in alike if None in (own, entry.call.id)), None)
 

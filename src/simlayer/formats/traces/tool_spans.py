@@ -14,6 +14,7 @@ from simlayer.formats.parts import (
     as_label,
     as_text,
     is_mcp_result,
+    keyword,
     mcp_observation,
     objects_in,
     observation_of,
@@ -61,7 +62,10 @@ class ToolRun(Struct):
 def tool_run(span: Span) -> ToolRun | None:
     """`None` if the span is not that of a tool."""
     attributes = span.attributes
-    is_marked = any(attributes.get(key) == value for key, value in _MARKS.items()) or "tool_arguments" in attributes
+    is_marked = (
+        any(keyword(attributes.get(key)) == keyword(value) for key, value in _MARKS.items())
+        or "tool_arguments" in attributes
+    )
     if not (span.is_tool or is_marked or span.name.startswith("execute_tool ")):
         return None
     name = as_label(first_of(attributes, *_NAMES)) or span.name.removeprefix("execute_tool ")
