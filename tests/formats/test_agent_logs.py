@@ -5,26 +5,11 @@ import re
 
 import pytest
 from bench_rows import row
-from support import shared, write_lines
+from imported_episodes import calls
+from support import shared
 
 import simlayer
 from simlayer.formats.importer import import_logs
-
-
-@pytest.fixture
-def imported(tmp_path):
-    def run(*records, format):
-        """The episodes, and the counts of what was skipped. `format` is what must be detected."""
-        write_lines(tmp_path / "log.jsonl", records)
-        result = import_logs([tmp_path / "log.jsonl"], tmp_path / "out.jsonl", force=True)
-        assert result.formats == {format: 1}
-        return simlayer.read_episodes(tmp_path / "out.jsonl"), {item.reason: item.count for item in result.skipped}
-
-    return run
-
-
-def calls(episode):
-    return [(step.tool, step.arguments, step.observation, step.is_error) for step in episode.steps]
 
 
 @pytest.mark.parametrize(

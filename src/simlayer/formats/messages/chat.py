@@ -9,6 +9,7 @@ from simlayer.core.records import Episode
 from simlayer.formats.log import SAMPLED, Log
 from simlayer.formats.messages.conversations import Records, Threads, read_conversations
 from simlayer.formats.messages.envelopes import About, Conversation
+from simlayer.formats.messages.tagged_text import tools_in_text
 from simlayer.formats.pairing import Message, episode_parts
 from simlayer.formats.registry import MESSAGE_SHAPES, register_format
 from simlayer.formats.spool import Spool
@@ -31,11 +32,11 @@ def read_threads(log: Log, messages: Iterable[tuple[int, Message, About]], domai
 
 def _episodes(log: Log, conversations: Iterable[Conversation], domain: str) -> Iterator[Episode]:
     for number, conversation in enumerate(conversations, 1):
-        about = conversation.about
+        about, first = conversation.about, next(iter(conversation.messages), Message(""))
         head = Episode(
             id=about.id or about.thread or "-".join([log.stem, *(about.labels or [str(number)])]),
             domain=domain,
-            tools=tools_of(about.tools),
+            tools=tools_of(about.tools) or tools_of(tools_in_text(first.text) if first.is_system else None),
             state={"cwd": about.cwd} if about.cwd else None,
             steps=[],
             extra=about.score,

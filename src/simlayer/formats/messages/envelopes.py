@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.formats.messages.shapes import messages_in, read_message
-from simlayer.formats.messages.tagged_text import tools_in_text
 from simlayer.formats.pairing import Message
 from simlayer.formats.parts import as_label, objects_in, reward_of, text_of, unwrap_json
 
@@ -106,7 +105,6 @@ def _conversation_of(record: JsonObject, line: int, fields: JsonObject) -> Conve
     if not asked and not any(message.calls for message in answered):
         return None
     said = about(fields | request)
-    said.tools = said.tools or tools_in_text(asked[0].text if asked and asked[0].is_system else "")
     is_request = bool(answered) or request is not record or "model" in request or "modelId" in request
     previous = as_label(first_of(response | request, "previous_response_id"))
     is_run = any(message.replies for message in answered)  # the response is that of an agent, not of a model
