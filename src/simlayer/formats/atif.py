@@ -9,7 +9,7 @@ from simlayer.core.records import Episode, Observation
 from simlayer.formats.guessing import guess_domain
 from simlayer.formats.log import Log
 from simlayer.formats.pairing import LoggedCall, LoggedReply, Message, Pairing
-from simlayer.formats.parts import arguments_of, as_label, objects_in
+from simlayer.formats.parts import absolute_path, arguments_of, as_label, objects_in
 from simlayer.formats.registry import register_format
 from simlayer.formats.tool_lists import tools_of
 
@@ -46,7 +46,7 @@ def _episodes(trajectory: Json, log: Log, line: int) -> Iterator[Episode]:
     if steps := pairing.take_steps(log, line):
         domain = guess_domain(steps)
         places = (as_object(turn.get("extra")).get("cwd") for turn in turns)
-        cwd = next((place for place in places if isinstance(place, str) and place.startswith("/")), None)
+        cwd = next(filter(absolute_path, places), None)
         yield Episode(
             id=str(trajectory.get("trajectory_id") or trajectory.get("session_id") or log.stem),
             domain=domain,

@@ -6,9 +6,11 @@ from contextlib import closing
 from simlayer.core.jsontext import Json, as_object
 from simlayer.core.records import Episode
 from simlayer.formats.log import Log
-from simlayer.formats.messages.chat import read_chats
-from simlayer.formats.messages.conversations import Records
-from simlayer.formats.parts import as_label, text_of
+from simlayer.formats.messages.chat import read_threads
+from simlayer.formats.messages.envelopes import About
+from simlayer.formats.messages.shapes import read_message
+from simlayer.formats.pairing import Message
+from simlayer.formats.parts import absolute_path, as_label, text_of
 from simlayer.formats.registry import register_format
 from simlayer.formats.spool import Spool
 
@@ -21,7 +23,7 @@ def detect(log: Log) -> bool:
 
 @register_format("claude-code", detect=detect)
 def read(log: Log) -> Iterator[Episode]:
-    return read_chats(log, _messages(log), "swe")
+    return read_threads(log, _messages(log), "swe")
 
 
 def _is_envelope(record: Json) -> bool:
@@ -31,7 +33,7 @@ def _is_envelope(record: Json) -> bool:
     )
 
 
-def _messages(log: Log) -> Records:
+def _messages(log: Log) -> Iterator[tuple[int, Message, About]]:
     """Each subagent has a conversation of its own. A resumed session writes earlier lines again."""
     cwd = None
     with closing(Spool()) as seen:
@@ -49,4 +51,5 @@ def _messages(log: Log) -> Records:
             session = as_label(record.get("sessionId") or record.get("session_id")) or log.stem
             agent = as_label(record.get("agentId") or record.get("parent_tool_use_id"))
             agent = agent or ("sidechain" if record.get("isSidechain") else None)
-            yield line, message | {"conversation_id": f"{session}/{agent}" if agent else session, "cwd": cwd}
+            about = About(f"{session}/{agent}" if agent else session, cwd=absolute_path(cwd))
+            yield from ((line, each, about) for each in read_message(message) or ())

@@ -8,10 +8,10 @@ from simlayer.core.records import Episode, Observation
 from simlayer.formats.log import Log
 from simlayer.formats.messages.chat import read_threads
 from simlayer.formats.messages.content_parts import logged_call
-from simlayer.formats.messages.envelopes import About, about
+from simlayer.formats.messages.envelopes import About
 from simlayer.formats.messages.shapes import read_message
 from simlayer.formats.pairing import NOT_RUN, LoggedReply, Message
-from simlayer.formats.parts import as_label, as_text, is_failure, keyword, mcp_observation, objects_in
+from simlayer.formats.parts import absolute_path, as_label, as_text, is_failure, keyword, mcp_observation, objects_in
 from simlayer.formats.registry import register_format
 
 _NOT_FROM_THE_USER = (
@@ -48,7 +48,7 @@ def _messages(log: Log) -> Iterator[tuple[int, Message, About]]:
         kind, payload, messages = keyword(event.get("type")), as_object(event.get("payload")), list[Message]()
         if kind in ("sessionmeta", "threadstarted"):
             thread = as_label(payload.get("id") or event.get("thread_id")) or log.stem
-            session = about({"thread_id": thread, "cwd": payload.get("cwd")})
+            session = About(thread, cwd=absolute_path(payload.get("cwd")))
             messages = [Message("instructions", as_text(as_object(payload.get("base_instructions")).get("text")))]
         elif kind == "itemcompleted":
             messages = _item(as_object(event.get("item")))

@@ -74,7 +74,7 @@ def episode_parts(head: Episode, messages: Iterable[Message], log: Log, line: in
 
     for message in messages:
         pairing.add(message)
-        size += len(str(message.calls)) + sum(200 + len(repr(reply.observation)) for reply in message.replies)
+        size += len(str(message.calls)) + sum(map(_size, message.replies))
         if size > _PART and message.replies and (pairing.is_settled or size > 4 * _PART):
             if steps := pairing.take_steps(log, line):
                 yield part(steps, {})
@@ -82,6 +82,10 @@ def episode_parts(head: Episode, messages: Iterable[Message], log: Log, line: in
     if (steps := pairing.take_steps(log, line)) or (done and pairing.turns):
         yield part(steps, pairing.extra)
     return done + len(steps)
+
+
+def _size(reply: LoggedReply) -> int:
+    return 200 + len(reply.observation.text) + len(str(reply.observation.content))
 
 
 class _Slot(Struct, eq=False):

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from math import nan
 from unicodedata import normalize
 
@@ -36,9 +37,18 @@ def as_label(value: Json) -> str | None:
     return str(value) if isinstance(value, str | int) and value != "" else None
 
 
+def absolute_path(value: Json) -> str | None:
+    return value if isinstance(value, str) and value.startswith("/") else None
+
+
 def keyword(value: Json) -> str:
     """A role or a kind in lower case, without the spaces and marks in which its spellings differ."""
-    return re.sub(r"[\W_]", "", normalize("NFKC", value).lower()) if isinstance(value, str) else ""
+    return _letters(value[:64]) if isinstance(value, str) else ""
+
+
+@lru_cache(maxsize=256)
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", normalize("NFKC", text).lower())
 
 
 def is_failure(exit_code: Json) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.formats.messages.shapes import messages_in, read_message
 from simlayer.formats.pairing import Message
-from simlayer.formats.parts import as_label, objects_in, reward_of, text_of, unwrap_json
+from simlayer.formats.parts import absolute_path, as_label, objects_in, reward_of, text_of, unwrap_json
 
 _MESSAGE_KEYS = ("messages", "traj", "trajectory", "conversation", "conversations", "history", "contents", "events")
 _REQUEST_KEYS = (
@@ -60,7 +60,7 @@ def about(fields: JsonObject) -> About:
         thread or as_label(fields.get("id") or info.get("id")),
         [label for key in ("task_id", "trial") if (label := as_label(fields.get(key)))],
         declared_tools(fields),
-        cwd if isinstance(cwd, str) and cwd.startswith("/") else None,
+        absolute_path(cwd),
         reward_of(fields),
     )
 
@@ -99,7 +99,7 @@ def _has_replies(found: Conversation | Request) -> bool:
 def _conversation_of(record: JsonObject, line: int, fields: JsonObject) -> Conversation | Request | None:
     """The conversation that a record holds itself, or inside the request that it logs."""
     asked, request = request_in(record)
-    answered, response = response_in({key: record.get(key) for key in _RESPONSE_KEYS})
+    answered, response = response_in({key: record[key] for key in _RESPONSE_KEYS if key in record})
     if response == request:  # a `body` may be either
         answered, response = [], {}
     if not asked and not any(message.calls for message in answered):
@@ -123,7 +123,9 @@ def request_in(value: Json) -> tuple[list[Message], JsonObject]:
         return only, request
     for _ in range(_MAX_DEPTH):
         inner = [unwrap_json(request[key]) for key in _REQUEST_KEYS if key in request]
-        messages = next(filter(None, map(_listed, [*map(request.get, (*_MESSAGE_KEYS, "prompt")), *inner])), None)
+        messages = next(
+            filter(None, map(_listed, filter(None, [*map(request.get, (*_MESSAGE_KEYS, "prompt")), *inner]))), None
+        )
         prompt = first_of(request, "input", "prompt")
         is_call = request.keys() & {"model", "tools", "system", "previous_response_id"} or request is not value
         deeper = next((part for part in inner if isinstance(part, dict)), None)
@@ -156,7 +158,7 @@ def response_in(value: Json, depth: int = 0) -> tuple[list[Message], JsonObject]
     """The messages of a logged response, wherever it has them, and the object that holds them."""
     fields = as_object(value := unwrap_json(value))
     if not fields or depth > 2 * _MAX_DEPTH:
-        return messages_in(value), {}
+        return messages_in(value) if value else [], {}
     if messages := read_message(fields):
         return messages, fields
     match fields:
@@ -165,7 +167,7 @@ def response_in(value: Json, depth: int = 0) -> tuple[list[Message], JsonObject]
         case {"generations": [[{"message": inner}, *_], *_] | [{"message": inner}, *_]}:  # LangChain's
             return read_message(inner) or [], fields
     for key in (*_RESPONSE_KEYS, "messages", "message", "content", "update"):
-        messages, holder = response_in(fields.get(key), depth + 1)
+        messages, holder = response_in(fields[key], depth + 1) if fields.get(key) else ([], {})
         if messages:
             return messages, holder or fields
     # A result of Vercel's AI SDK has the parts of each step.

@@ -8,7 +8,6 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.core.records import Episode
 from simlayer.formats.log import Log
-from simlayer.formats.messages.content_parts import bedrock_content
 from simlayer.formats.parts import as_label, as_text, keyword, objects_in, scores_of, timestamp, unwrap_json
 from simlayer.formats.registry import register_format
 from simlayer.formats.traces.reading import read_spans
@@ -95,9 +94,7 @@ def _with_message_events(span: Span, events: list[tuple[str, JsonObject]]) -> Sp
     if not said:
         return span
     if span.attributes.get("gen_ai.operation.name") == "execute_tool":
-        failed = span.attributes.get("gen_ai.tool.status") == "error"
-        output = bedrock_content(unwrap_json(choice))
-        return replace(span, input=said[0]["content"], output=output, error=span.error or ("" if failed else None))
+        return replace(span, input=said[0]["content"], output=choice)
     said.append({"role": "assistant", "content": choice})
     parsed = [each | {"content": objects_in(unwrap_json(each["content"])) or each["content"]} for each in said]
     return replace(span, input=parsed[:-1], output=parsed[-1:])

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.core.python_text import parse_literal
 from simlayer.core.records import Observation
+from simlayer.formats.messages.content_parts import bedrock_content
 from simlayer.formats.messages.envelopes import response_in
 from simlayer.formats.parts import (
     as_label,
@@ -63,7 +64,7 @@ def tool_run(span: Span) -> ToolRun | None:
     """`None` if the span is not that of a tool."""
     attributes = span.attributes
     is_marked = (
-        any(keyword(attributes.get(key)) == keyword(value) for key, value in _MARKS.items())
+        any(keyword(attributes[key]) == keyword(_MARKS[key]) for key in _MARKS.keys() & attributes)
         or "tool_arguments" in attributes
     )
     if not (span.is_tool or is_marked or span.name.startswith("execute_tool ")):
@@ -109,7 +110,8 @@ def _arguments(given: Json) -> tuple[JsonObject | None, list[Json]]:
 
 def _reply(span: Span) -> tuple[Observation | None, str | None]:
     """The reply, and the id of the call if the reply is a message that names it."""
-    attributes, failed = span.attributes, span.error is not None
+    attributes = span.attributes
+    failed = span.error is not None or attributes.get("gen_ai.tool.status") == "error"
     quoted, plain = first_of(attributes, *_JSON_RESULTS), first_of(attributes, *OUTPUTS)
     is_json = attributes.get("output.mime_type") == "application/json"
     given = span.output
@@ -125,6 +127,8 @@ def _reply(span: Span) -> tuple[Observation | None, str | None]:
             result, value = inner, unwrap_literal(inner)
         case {"name": _, "response": dict(inner)} if "id" in value and value["name"] == first_of(attributes, *_NAMES):
             result = value = inner  # OpenInference's, for the ADK
+        case [dict(), *_] if "gen_ai.tool.status" in attributes:  # Strands'
+            result = value = bedrock_content(value)
         case {"tool_name": _, "raw_input": _, "raw_output": inner}:  # LlamaIndex's
             result, failed = value.get("content", inner), failed or value.get("is_error") is True
     if message := _tool_message(value):
