@@ -126,7 +126,8 @@ def _add_trace(trace: str, traces: Spool, timelines: dict[str, Timeline]) -> Jso
     """Adds each span to the timeline of the tool's span above it, or to the main one. Returns the trace's score."""
     tree = {each.id: (each.parent, each.run.name if each.run else None) for each in traces.records(trace, _Content)}
     ending: list[tuple[float, int, str, _Content]] = []
-    score, roots = {}, []
+    score: JsonObject = {}
+    roots: list[_Content] = []
     for number, span in enumerate(chain(traces.records(trace, _Content), [None])):
         # A span's output is known only at its end. Of those that end together, the inner one comes first.
         while ending and (span is None or ending[0][0] <= span.start):
