@@ -94,6 +94,11 @@ def test_equal_conversations_in_a_data_set_are_all_kept(load):
     assert [episode.id for episode in episodes] == ["x", "x~2", "x~3"]
 
 
+def test_a_run_that_stopped_early_is_no_snapshot_of_the_next_one(load):
+    episodes, _ = load(lines({"id": "x", "messages": CHAT[:4]}, {"id": "y", "messages": CHAT}))
+    assert steps_of(episodes) == [STEPS[:1], STEPS]
+
+
 def test_bare_messages_split_by_conversation(load):
     assert steps_of(load(lines(*CHAT, *CHAT))[0]) == [STEPS, STEPS]
     episodes, _ = load(lines(*(m | {"session_id": name} for m in CHAT for name in "pq")))

@@ -107,6 +107,13 @@ def test_a_repeated_call_is_two_steps_however_often_each_was_logged(imported, id
     assert ([step.observation for step in episode.steps], skipped) == (["1", "2"], {})
 
 
+@pytest.mark.parametrize(("later", "steps"), [([], 1), ([ASKED], 2)], ids=["the clocks differ", "it is history"])
+def test_a_run_after_an_equal_calls_reply_is_that_call_unless_the_user_spoke_since(imported, later, steps):
+    said = [ASKED, asks((None, INK)), tells(None, "3 left"), *later]
+    [episode], _ = imported(chat("m", 1, said, says("Three.")), tool("x", 9, INK, "3 left"), format="otel")
+    assert calls(episode) == [STEP] * steps
+
+
 def test_a_trace_that_has_anothers_calls_in_its_history_continues_it(imported):
     first, second = "call_7Hq2LmZp9Xc4Vb8Nt1Ks", "call_3Rw8YdFg5Jk1Ue6Oa2Pi"
     said = [ASKED, asks((first, INK)), tells(first, "1"), says("One."), ASKED, asks((second, INK))]

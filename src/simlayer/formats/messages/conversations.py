@@ -78,12 +78,14 @@ def _joined(conversations: Iterator[Conversation]) -> Iterator[Conversation]:
 
 
 def _is_snapshot(early: Conversation, late: Conversation) -> bool:
-    """Two runs of a task may be equal by chance, unless their calls have random ids."""
+    """Two runs of a task may be equal or begin alike by chance, unless their calls have random ids."""
     short, long = ([message for message in each.messages if not message.is_system] for each in (early, late))
     if early.about.score or early.about.thread != late.about.thread or len(short) > len(long):
         return False
-    is_same = all(comparable(a) == comparable(b) for a, b in zip(short, long, strict=False))
-    return is_same and (len(short) < len(long) or any(call.random_id for message in short for call in message.calls))
+    if not all(comparable(a) == comparable(b) for a, b in zip(short, long, strict=False)):
+        return False
+    has_one_name = (early.about.id, early.about.labels) == (late.about.id, late.about.labels)
+    return (has_one_name and len(short) < len(long)) or any(call.random_id for each in short for call in each.calls)
 
 
 class Threads:

@@ -123,9 +123,8 @@ def request_in(value: Json) -> tuple[list[Message], JsonObject]:
         return only, request
     for _ in range(_MAX_DEPTH):
         inner = [unwrap_json(request[key]) for key in _REQUEST_KEYS if key in request]
-        messages = next(
-            filter(None, map(_listed, filter(None, [*map(request.get, (*_MESSAGE_KEYS, "prompt")), *inner]))), None
-        )
+        places = filter(None, [*map(request.get, (*_MESSAGE_KEYS, "prompt")), *inner])
+        messages = next(filter(None, map(_listed, places)), None)
         prompt = first_of(request, "input", "prompt")
         is_call = request.keys() & {"model", "tools", "system", "previous_response_id"} or request is not value
         deeper = next((part for part in inner if isinstance(part, dict)), None)
@@ -184,9 +183,8 @@ def followed_by(asked: list[Message], answered: list[Message]) -> list[Message]:
         return [message for message in asked if message.is_system and message not in answered] + answered
     # An agent's result may come with the last of its requests, which has all but the end of the result.
     first = next((call.random_id for message in answered for call in message.calls), None)
-    return (
-        list(takewhile(lambda message: not any(first and call.id == first for call in message.calls), asked)) + answered
-    )
+    before = takewhile(lambda message: not any(first and call.id == first for call in message.calls), asked)
+    return [*before, *answered]
 
 
 def comparable(message: Message) -> Json:

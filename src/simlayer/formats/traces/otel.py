@@ -75,7 +75,8 @@ def _span(fields: JsonObject, trace: str, own: str) -> Span:
         parent=as_label(parent or next(iter(references), None)),
         name=str(first_of(fields, "name", "operationName")),
         start=start,
-        end=timestamp(first_of(fields, *_ENDS)) or start + timestamp(fields.get("duration")),
+        end=timestamp(first_of(fields, *_ENDS))
+        or (start + timestamp(fields["duration"]) if "duration" in fields else 0),
         is_tool=keyword(fields.get("span_kind")) == "tool",
         error=as_text(problem) if failed or "error.type" in attributes else None,
         attributes=dict(events).get("gen_ai.client.inference.operation.details", {}) | attributes,
@@ -108,13 +109,15 @@ def _from_mlflow(span: Span, info: JsonObject) -> Span:
         str(first_of(each, "assessment_name", "name")): as_object(each.get("feedback")).get("value")
         for each in objects_in(info.get("assessments"))
     }
+    function = attributes.get("mlflow.spanFunctionName")
     return replace(
         span,
+        name=function if span.name.rpartition("_")[0] == function else span.name,  # version 2 numbers equal names
         trace=as_label(attributes.get("mlflow.traceRequestId")) or span.trace,
         is_tool=keyword(attributes["mlflow.spanType"]) == "tool",
         call_id=as_label(attributes.get("tool_call_id")),
         input=attributes.get("mlflow.spanInputs"),
-        output=attributes.get("mlflow.spanOutputs"),
+        output="" if span.attributes.get("mlflow.spanOutputs") == "null" else attributes.get("mlflow.spanOutputs"),
         attributes=attributes,
         session=as_label(as_object(first_of(info, "trace_metadata", "request_metadata")).get("mlflow.trace.session")),
         score=scores_of(feedback),

@@ -1,6 +1,7 @@
 """From spans to episodes: one for each conversation, and one for each agent that a tool started."""
 
 import heapq
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -86,7 +87,7 @@ class _Groups:
 
 
 def _content(line: int, span: Span) -> _Content:
-    end = span.end if span.start < span.end < inf else span.start
+    end = span.end if span.end and span.start <= span.end < inf else sys.float_info.max
     content = _Content(line, span.id, span.parent, span.start, end, span.score, tool_run(span))
     if content.run is None:
         content.before, content.after, content.tools = messages_of(span)

@@ -43,6 +43,7 @@ class _Entry(Struct, eq=False):
     reply_digest: str = ""
     answered: float = inf  # when that was first seen
     run: _Run | None = None
+    is_history: bool = False  # first seen before the user's latest turn
     is_aside: bool = True  # not yet seen in a history that is surely the agent's
 
     @property
@@ -80,17 +81,17 @@ class Timeline:
         """Adds what is new in a history, or in any part of one."""
         asked = [message for message in messages if message.role == "user" and message.text.strip()]
         listed: dict[_Entry, bool] = {}  # with whether it is new
-        waiting, since = list[_Entry](), 0
+        waiting, since, is_history = list[_Entry](), 0, bool(asked)
         for message in messages:
             words = [Message(message.role, message.text)] if message.text.strip() and not message.is_system else []
             if asked and message is asked[-1]:  # the user may say again what they said in an earlier trace
                 is_earlier = self._has_user and not self._known(words[0], listed, self._trace)
-                since, self._has_user = 0 if is_earlier else self._trace, True
+                since, is_history, self._has_user = 0 if is_earlier else self._trace, False, True
             waiting = [] if message.calls else waiting
             own = [c for c in message.calls if not c.random_id or self._owners.setdefault(c.random_id, self) is self]
             for piece in words + [Message("assistant", calls=[call]) for call in own]:
                 known = self._known(piece, listed, since)
-                listed[entry := known or self._new(piece, time)] = known is None
+                listed[entry := known or self._new(piece, time, is_history)] = known is None
                 waiting += [entry] if piece.calls else []
             for reply in message.replies:
                 self._answer(reply, waiting, time)
@@ -109,7 +110,7 @@ class Timeline:
         if asked and not self._has_user:
             self._entries.insert(len(self._entries) - len(own), self._new(Message("user", asked), start))
         if answered and not (last.role == "assistant" and last.text):
-            self._entries.append(entry := self._new(Message("assistant", answered), end or inf))
+            self._entries.append(entry := self._new(Message("assistant", answered), end))
             entry.is_aside = False
 
     def _counts(self, entry: _Entry) -> bool:
@@ -123,12 +124,13 @@ class Timeline:
             return next(iter(alike), None)
         own = piece.calls[0].id
         first = self._by_id.get(piece.calls[0].random_id)  # a later copy may have its arguments shortened
-        alike += [first] if first and first not in listed and first.call.name == piece.calls[0].name else []
+        if first and first not in listed and first.trace >= since and first.call.name == piece.calls[0].name:
+            alike.append(first)
         same = (entry for entry in alike if entry.call.id == own)
         return next(same, None) or next((entry for entry in alike if None in (own, entry.call.id)), None)
 
-    def _new(self, piece: Message, time: float) -> _Entry:
-        self._alike[_likeness(piece)].append(entry := _Entry(piece, self._trace, time))
+    def _new(self, piece: Message, time: float, is_history: bool = False) -> _Entry:
+        self._alike[_likeness(piece)].append(entry := _Entry(piece, self._trace, time, is_history=is_history))
         if piece.calls and piece.calls[0].id:
             self._by_id[piece.calls[0].id] = entry
         return entry
@@ -182,8 +184,7 @@ class Timeline:
         for fits in _SIGNS:
             runs, left = left, []
             for run in runs:
-                # A call that was answered before the run began is an earlier one.
-                if found := next((e for e in free[run.trace] if e.answered >= run.time and fits(run, e)), None):
+                if found := next((e for e in free[run.trace] if _is_in_time(run, e) and fits(run, e)), None):
                     free[run.trace].remove(found)
                     found.run, found.time = run, run.time
                     if fits is _SIGNS[-1]:  # a guess, so the call and the reply must come from one source
@@ -223,6 +224,11 @@ def _best_reply(returned: Observation | None, told: LoggedReply | None) -> Logge
     return replace(told, observation=replace(best, is_error=returned.is_error or told.observation.is_error))
 
 
+def _is_in_time(run: _Run, entry: _Entry) -> bool:
+    """A call that was answered before the run began is an earlier one, unless only the clocks differ."""
+    return entry.answered >= run.time or (_has_reply(run, entry) and not entry.is_history)
+
+
 def _has_id(run: _Run, entry: _Entry) -> bool:
     return run.shown.call_id is not None and run.shown.call_id == entry.call.id
 
@@ -234,10 +240,8 @@ def _has_name(run: _Run, entry: _Entry) -> bool:
 def _has_arguments(run: _Run, entry: _Entry) -> bool:
     """Whether the span shows every argument of the call, under its name or under none."""
     given: JsonObject = entry.call.arguments or {}
-    named, unnamed = (
-        run.shown.named or {},
-        list(map(as_text, run.shown.unnamed or [(run.shown.named or {}).get("input")])),
-    )
+    named = run.shown.named or {}
+    unnamed = list(map(as_text, run.shown.unnamed or [named.get("input")]))
     return all(named[key] == value if key in named else as_text(value) in unnamed for key, value in given.items())
 
 
