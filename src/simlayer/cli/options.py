@@ -31,6 +31,9 @@ AnswerWith = Annotated[
 AllowCode = Annotated[
     bool, typer.Option("--allow-code", help="Run the world's tools.py with your rights, not in a sandbox.")
 ]
+Execute = Annotated[
+    bool, typer.Option("--execute", help="Run what the virtual shell cannot for real, in a sandbox, on its files.")
+]
 Ray = Annotated[str | None, option("ADDRESS", "Work on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.")]
 Host = Annotated[str, option("ADDRESS", "Where to listen for HTTP. Beyond loopback, set SIMLAYER_TOKEN.", "--host")]
 AllowHosts = Annotated[list[str] | None, option("NAME", "A further name to accept in Host and Origin.", "--allow-host")]

@@ -22,7 +22,7 @@ from simlayer.domains.parts import LaunchOptions
 from simlayer.runtime.fault_wrapper import with_faults
 from simlayer.runtime.world import load
 
-_loaded = lru_cache(maxsize=1)(lambda path, allow_code, _run: load(path, allow_code=allow_code))
+_loaded = lru_cache(maxsize=1)(lambda path, _run, **options: load(path, **options))
 
 
 class Origin(Struct, frozen=True, kw_only=True):
@@ -30,6 +30,7 @@ class Origin(Struct, frozen=True, kw_only=True):
 
     world: str | None = None
     allow_code: bool = False
+    execute: bool = False
     domain: str = "mcp"
     launch: LaunchOptions | None = None
     command: Sequence[str] | None = None
@@ -49,7 +50,8 @@ class Origin(Struct, frozen=True, kw_only=True):
     def start(self, seed: int) -> Environment:
         started: Environment
         if self.world is not None:
-            started = _loaded(self.world, self.allow_code, self.run).start(seed=seed, faults=self.faults)
+            world = _loaded(self.world, self.run, allow_code=self.allow_code, execute=self.execute)
+            started = world.start(seed=seed, faults=self.faults)
             return started
         if self.routes:
             started = RestApi(Upstream.from_options(None, self.url, self.headers), self.routes, self.timeout)

@@ -14,7 +14,9 @@ class Patch(Struct):
     patch: str
 
 
-def patch_of(world: PathLike, episodes: PathLike, wanted: str | None, *, allow_code: bool = False) -> Patch:
+def patch_of(
+    world: PathLike, episodes: PathLike, wanted: str | None, *, allow_code: bool = False, execute: bool = False
+) -> Patch:
     """Replay one episode in the world, and export what it changed.
 
     Args:
@@ -28,7 +30,7 @@ def patch_of(world: PathLike, episodes: PathLike, wanted: str | None, *, allow_c
         raise InputError(f"{episodes} holds {len(found)} episodes; choose one with --episode ID")
     if (episode := found.get(next(iter(found)) if wanted is None else wanted)) is None:
         raise InputError(f"{episodes}: no episode {wanted!r}; {suggest(str(wanted), found)}")
-    replayer = Replayer(load(world, allow_code=allow_code), episode)
+    replayer = Replayer(load(world, allow_code=allow_code, execute=execute), episode)
     for step in episode.steps:
         replayer.follow(step)
     try:

@@ -1,5 +1,7 @@
 """A whole step as a pure function: secrets are paired, faults fire, and the chain of sources answers."""
 
+import asyncio
+
 from msgspec.structs import replace
 
 from simlayer.core.errors import ModelError
@@ -79,7 +81,9 @@ def run(world: WorldDefinition, answering: Answering) -> tuple[Observation, SimS
 
 
 async def arun(world: WorldDefinition, answering: Answering) -> tuple[Observation, SimState]:
-    """As `run`, without blocking on the model."""
+    """As `run`, without blocking on the model or on a real command."""
+    if world.execute:
+        return await asyncio.to_thread(run, world, answering)
     try:
         request = next(answering)
         while True:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simlayer.cli.commands import app
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, Force, option
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, Execute, Force, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
 
@@ -46,6 +46,7 @@ def infer(
     world: Annotated[list[Path] | None, option("WORLD", "Predict with a world; one a domain.", "--world")] = None,
     answer_with: AnswerWith = None,
     allow_code: AllowCode = False,
+    execute: Execute = False,
     output_dir: OutputDir = Path("results"),
     max_tokens: MaxTokens = 32768,
     temperature: Temperature = 0.6,
@@ -79,7 +80,8 @@ def infer(
         from simlayer.runtime.world import load
 
         loaded = [
-            load(w, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code) for w in world
+            load(w, model=model, base_url=base_url, answer_with=answer_with, allow_code=allow_code, execute=execute)
+            for w in world
         ]
         predictor = worlds = WorldPredictor(
             loaded, seed, Endpoint(model, base_url, None, timeout) if model and base_url else None

@@ -4,7 +4,7 @@ from typing import Annotated
 from simlayer.cli.commands import app
 from simlayer.cli.launch_options import EpisodesOutput, ExploringOptions, RealOptions, Timeout
 from simlayer.cli.option_groups import with_option_groups
-from simlayer.cli.options import AllowCode, AsJson, FaultsOption, Ray, option
+from simlayer.cli.options import AllowCode, AsJson, Execute, FaultsOption, Ray, option
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.core.errors import InputError
 
@@ -24,6 +24,7 @@ def explore(
     jobs: Annotated[int | None, option("N", "Episodes at once.", "-j", "--jobs", min=1)] = None,
     ray: Ray = None,
     allow_code: AllowCode = False,
+    execute: Execute = False,
     as_json: AsJson = False,
 ) -> None:
     """Collect episodes with no agent. Outside a sandbox it calls only read-only tools, unless you allow more."""
@@ -34,7 +35,9 @@ def explore(
     if world is not None and (real.command or real.url or real.domain):
         raise InputError("give --world, or a real server or --domain, not both")
     origin = real.origin(real.domain or "mcp", exploring.seed, timeout)
-    origin = replace(origin, world=None if world is None else str(world), faults=faults, allow_code=allow_code)
+    origin = replace(
+        origin, world=None if world is None else str(world), faults=faults, allow_code=allow_code, execute=execute
+    )
     with progress_bar() as progress:
         found = collect(origin, output, **exploring.given(), jobs=jobs, ray=ray, progress=progress)
     if as_json:

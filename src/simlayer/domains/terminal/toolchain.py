@@ -10,6 +10,7 @@ from typing import Final
 
 from msgspec import Struct
 
+from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
 from simlayer.domains.terminal.project import checked_folder
 from simlayer.domains.terminal.snapshot import PROJECT
@@ -53,6 +54,8 @@ def toolchain_of(project: Path | None, listed: Mapping[str, Json]) -> Toolchain:
     mounts, links = {str(folder): str(folder) for folder in stated}, dict[str, str]()
     environments = [folder for folder in stated if _is_environment(folder)]
     if project is not None:
+        if around := next(filter(project.is_relative_to, stated), None):
+            raise InputError(f"{VARIABLE}: {around} holds the project, whose originals commands must not see")
         mounts |= {f"{PROJECT}/{part.relative_to(project)}": str(part) for part in _installed(project, listed)}
         for folder in (config.parent for config in sorted(project.glob("*/pyvenv.cfg"))):
             environments.append(folder)

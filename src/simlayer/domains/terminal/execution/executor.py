@@ -27,6 +27,7 @@ from simlayer.domains.terminal.faults import find_refusal
 from simlayer.domains.terminal.notes import notes_of, with_notes
 from simlayer.domains.terminal.project import VARIABLE, find_project
 from simlayer.domains.terminal.shell import Restrictions, used_bytes
+from simlayer.domains.terminal.shell.disk import within
 from simlayer.domains.terminal.snapshot import PROJECT
 from simlayer.domains.terminal.toolchain import PACKAGE_FOLDERS, Toolchain, toolchain_of
 from simlayer.domains.terminal.tools import home_of, user_of
@@ -90,6 +91,7 @@ class Executor:
             script = history.checkout_script(state, folder)
             state = self._with_repository(state, PROJECT, {PROJECT: {"type": "dir"}}, script)
         roots = [path.removesuffix("/.git") for path, value in listed.items() if _is_named_only(path, value, ".git")]
+        roots = [root for root in roots if within(files.cwd(state), root) or posixpath.basename(root) in command]
         if uses_git(command) and not all(has_repository(state, root) for root in roots):
             return None
         image = DiskImage(state, confinement.toolchain, self._original, tuple(restrictions.denied))
@@ -222,9 +224,8 @@ def _under_faults(done: Execution, before: FrozenDict, command: str, restriction
         "permission_denied": bool(restrictions.denied) and "Permission denied",
         "missing_command": "|".join(f"{re.escape(name)}: command not found" for name in restrictions.missing),
     }
-    return replace(
-        done, struck=next((kind for kind, sign in signs.items() if sign and re.search(sign, done.text)), None)
-    )
+    struck = (kind for kind, sign in signs.items() if sign and re.search(sign, done.text))
+    return replace(done, struck=next(struck, None))
 
 
 def _with_hidden_files(state: FrozenDict) -> FrozenDict:
