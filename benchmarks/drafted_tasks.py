@@ -1,7 +1,7 @@
 """Which drafted tasks are solved by asking, and by no cheat: python benchmarks/drafted_tasks.py WORLD...
 
 Every episode that could give a task is drafted, and not only the first ten. The agents are scripts that make the
-recorded calls. One stops at the first id that is in nothing which it has heard or read, so it shows that the needed
+recorded calls. One leaves out a call with an id that it has neither heard nor read, so it shows that the needed
 facts can be had, and not that a model would find them.
 """
 

@@ -117,3 +117,11 @@ def test_the_user_knows_what_was_said_before_the_failure_and_not_the_complaint(t
     draft, world = add(tracker, run(*steps, request="Open a ticket", between=between))
     assert (draft.task.prompt, [fact.say for fact in draft.task.user.knows]) == ("Open a ticket", ["Printer on fire"])
     assert verdict(world, CREATE) == "passed"
+
+
+def test_a_wrong_command_in_a_shell_is_forbidden_by_its_text(tmp_path):
+    steps = ("bash", {"command": "cat notes"}, "keep\n"), ("bash", {"command": "rm notes", "timeout": 5}, "")
+    bad = run(*steps, request="Copy notes to backup") | {"domain": "terminal"}
+    _, world = add(tmp_path / "new", bad, hints=Hints(wrong=[2]))
+    copy = "bash", {"command": "cp notes backup", "timeout": 5}
+    assert [verdict(world, *calls) for calls in ([copy], [copy, steps[1][:2]], [])] == ["passed", "failed", "failed"]

@@ -61,13 +61,10 @@ class Checks:
         return CheckSpec(admits_failure=call.tool, arguments=self.selector(call.action))
 
     def forbidding(self, call: LoggedCall) -> CheckSpec:
-        """It names the call's record, and all that tells the call from what the user asked for."""
-        arguments = {
-            name: value
-            for name, value in call.action.arguments.items()
-            if value is not None and (" " not in str(value) or is_key_name(name) or not isinstance(value, str))
-        }
-        return CheckSpec(not_called=call.tool, arguments=arguments or call.action.arguments or None)
+        """Where other arguments name the call's record, its texts are left out, since a model may reword them."""
+        given = {name: value for name, value in call.action.arguments.items() if value is not None}
+        short = {name: v for name, v in given.items() if is_key_name(name) or not isinstance(v, str) or " " not in v}
+        return CheckSpec(not_called=call.tool, arguments=(short if any(map(is_key_name, short)) else given) or None)
 
     def at_most(self, call: LoggedCall, times: int) -> CheckSpec:
         expression = f"len([call for call in calls if call.tool == {call.action.tool!r}]) <= {times}"

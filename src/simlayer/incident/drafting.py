@@ -229,7 +229,7 @@ class Incident:
             yield f"the world guesses, or answers unlike the log, at {_steps(off)}"
         if spec.state is not UNSET and spec.state != self.run.episode.state:
             yield "the log contradicts the world's own records, so the task starts with the log's alone"
-        if any(call.tool in self._world.dependencies.writers for call in spec.observed):
+        if not self._world.built_in and any(call.tool in self._world.dependencies.writers for call in spec.observed):
             yield "the run changed a record before any reply showed it, so the task starts with it as it was afterwards"
         yield from self._left_out()
 

@@ -42,7 +42,7 @@ def observed_calls(run: Run, world: World, *, with_changed: bool) -> list[Observ
         if any(name in call.values and name not in given for name in own):
             continue  # it is about a record that did not exist
         if call.writes:
-            text = call.reply.text if with_changed and call.applied and not call.creates else None
+            text = call.reply.text if with_changed and call.applied and not (call.creates or world.built_in) else None
         elif writes and (call.reply.failed or world.built_in):
             text = None
         else:

@@ -28,6 +28,7 @@ from simlayer.adapters.functions.raised_classes import (
     failure_classes,
     general_class,
     has_status,
+    is_for_model,
     stored_names,
 )
 from simlayer.adapters.functions.values import as_json, as_type, namespace_of, type_hints
@@ -39,6 +40,7 @@ from simlayer.faults.wording import fault_kind_in, status_for
 _OWN_FIELDS = ("exception", "like", "message", "args")
 _MESSAGE_NAMES = ("message", "msg", "detail", "reason", "text", "error", "description")
 _BUILT_IN = {"timeout": TimeoutError, "auth_expired": PermissionError, "permission_denied": PermissionError}
+_STATUS = re.compile(r"\b(?:429|5[0-2]\d)\b")
 _WAIT = re.compile(r"retry after (\d+) second", re.IGNORECASE)
 
 
@@ -76,6 +78,10 @@ class Exceptions:
     def _failure(self, fields: JsonObject) -> Exception:
         """For a reply that names no class: a fault, or an error that a person wrote."""
         message = str(fields["message"])
+        # A status in bare words is what the model read in a log, so the function had caught the client's error.
+        if fields.keys() == {"message"} and _STATUS.search(message):
+            if told := next(filter(is_for_model, self._usual), None):
+                return self._construct(told, fields)
         if fault_kind_in(message) == "timeout" and not self._declared and self._timeout:
             sent = rebuild_exchange(client_among([self._timeout]), {"request": fields.get("request")})
             return self._timeout("timed out", **sent)
@@ -169,7 +175,7 @@ def _completed(fields: JsonObject) -> JsonObject:
     """With a status, a code, a response and a time to wait, from the message where they are missing."""
     message = str(fields["message"])
     response, kind = as_object(fields.get("response")), fault_kind_in(message)
-    said = re.search(r"^\W*(?:HTTP |\w+ error ')?([45]\d\d)\b", message)
+    said = re.search(r"^\W*(?:HTTP |\w+ error ')?([45]\d\d)\b", message) or re.search(r"\b(50[0-4])\b", message)
     guessed = status_for(kind) if kind else 404 if re.search(r"(?i)not.found|\bno such\b", message) else 400
     given = [response.get("status"), *map(fields.get, (*STATUS_NAMES, "code")), said and int(said[1]), guessed]
     status = next(each for each in given if type(each) is int and 400 <= each < 600)

@@ -22,11 +22,14 @@ _GENERAL = ("Error", "Exception", "ModelRetry", "ToolFailed")  # `SoldOut` is an
 def failure_classes(function: Callable[..., Any]) -> list[type[Exception]]:
     """Those that it and the user's code under it raise, likeliest first.
 
-    First comes what an `except` block turns another error into, then a class with a status. The built-in classes
-    say that a call was wrong, so they count only in an `except` block.
+    First comes what an `except` block turns another error into, then a class with a status. Of the former, one that
+    is meant for the model is the last that an error turns into. The built-in classes say that a call was wrong, so
+    they count only in an `except` block.
     """
     raised = [(general_class(kind), translates) for kind, translates in _raised_by(function, None, set())]
-    ranked = sorted(raised, key=lambda found: (not found[1], not has_status(found[0])))
+    ranked = sorted(
+        raised, key=lambda found: (not found[1], not (found[1] and is_for_model(found[0])), not has_status(found[0]))
+    )
     found = [
         kind
         for kind, translates in ranked
@@ -49,6 +52,11 @@ def general_class(kind: type[Exception]) -> type[Exception]:
         return kind
     own = [base for base in kind.__mro__ if issubclass(base, Exception) and package_of(base) == package_of(kind)]
     return ([base for base in own if has_status(base)] or own)[-1]
+
+
+def is_for_model(kind: type) -> bool:
+    """Whether a framework shows the model its message, and goes on."""
+    return kind.__name__ in ("ModelRetry", "ToolFailed", "ToolException")
 
 
 def has_status(kind: type) -> bool:
