@@ -19,7 +19,7 @@ from simlayer.learn.learner import learn_folder
 pytestmark = pytest.mark.slow
 
 AGENT = Path(__file__).parent / "programs/support_agent.py"
-FUNCTIONS = [ticket_api.create_ticket, ticket_api.get_ticket, ticket_api.list_tickets]
+FUNCTIONS = [ticket_api.create_ticket, ticket_api.list_tickets]
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,8 @@ def folder(tmp_path_factory):
                 simlayer.intercept(url, record=folder / "requests.jsonl"),
                 simlayer.Functions(FUNCTIONS, record=folder / "functions.jsonl") as tools,
             ):
-                ticket_api.traffic(number, *tools.functions)
+                create, list_all = tools.functions
+                ticket_api.traffic(number, create, ticket_api.get_ticket, list_all)
     return folder
 
 
