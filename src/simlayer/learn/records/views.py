@@ -12,7 +12,7 @@ from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.state import KeyPath, leaves
 from simlayer.learn.records.model import EACH, Call, Outcome, Sighting, Site, Table, Timeline
 from simlayer.learn.sources import fields_of, same, scalar_at
-from simlayer.world.dependence import words
+from simlayer.world.dependence import noun_of, words
 
 _DEEPEST = 5
 _SAMPLE = 40  # sightings of a site that are compared with others
@@ -85,11 +85,10 @@ def _with_twins_joined(tables: list[Table]) -> list[Table]:
             else []
         )
         if others:
-            said = {word for tool in tools for word in words(tool)}
-            twin = max(
-                others,
-                key=lambda other: len(said & {word for site in other.sites for word in words(site.outcome.tool)}),
-            )
+            # The noun counts twice, since the tools of every table may have the same verbs.
+            said = [word for tool in tools for word in (*set(words(tool)), noun_of(tool))]
+            theirs = {each: {word for site in each.sites for word in words(site.outcome.tool)} for each in others}
+            twin = max(others, key=lambda other: sum(word in theirs[other] for word in said))
             for site in table.sites:
                 _attach(site, twin, {})
         else:
@@ -102,16 +101,17 @@ def _clash(table: Table, other: Table) -> bool:
     """Whether a number that no call of `table` gives tells its records apart, and picks other records in `other`."""
     own = [each for site in table.sites for each in site.sightings]
     theirs = [*other.given, *(each for site in other.sites for each in site.sightings)]
-    for name in (name for name, value in own[0].value.items() if type(value) is int):
-        ours = {(timeline, scalar_at(row, (name,))): (call, row) for timeline, call, row in own}
-        if len({(timeline, canonical(row)) for timeline, _, row in own}) > 1.2 * len(ours):
-            continue
-        shared = [
-            (*ours[at], row) for timeline, _, row in theirs if (at := (timeline, scalar_at(row, (name,)))) in ours
-        ]
-        # An update gives the number, and changes the rest.
-        if any(call and row.get(name) not in call.args.values() and row != rival for call, row, rival in shared):
-            return True
+    records = len({(timeline, canonical(row)) for timeline, _, row in own})
+    by_field = {name: {(each.timeline, scalar_at(each.value, (name,))): each for each in own} for name in own[0].value}
+    numbers = [
+        name for name, ours in by_field.items() if type(own[0].value[name]) is int and records <= 1.2 * len(ours)
+    ]
+    for name in numbers:
+        for timeline, _, rival in theirs:
+            _, call, row = by_field[name].get((timeline, scalar_at(rival, (name,))), (None, None, rival))
+            # An update gives one of these numbers, and changes the rest.
+            if call and row != rival and not any(rival.get(n) == row.get(n) in call.args.values() for n in numbers):
+                return True
     return False
 
 
