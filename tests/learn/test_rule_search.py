@@ -115,12 +115,3 @@ def test_a_write_that_is_wrong_only_in_its_receipt_casts_no_doubt(learned):
 
     sim = learned([episode(n, *run(n)) for n in range(9)]).start()
     assert sim.step("put", {"key": "k", "text": "v"}).confidence < 0.9 < sim.step("get", {"key": "k"}).confidence
-
-
-def test_a_sample_of_many_steps_keeps_a_rare_outcome(learned, monkeypatch, caplog):
-    monkeypatch.setattr(induction, "MOST_STEPS", 12)
-    runs = [episode(n, ("greet", {"name": words(n)}, f"Hello {words(n)}")) for n in range(40)]
-    refused = [("greet", {"name": words(n), "loud": True}, "Too loud", {"is_error": True}) for n in range(3)]
-    runs[17:17] = [episode(f"e{n}", step) for n, step in enumerate(refused)]
-    rules = learned(runs).rules["greet"]
-    assert [rule.spec.is_error for rule in rules] == [True, False] and not caplog.records

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simlayer.core.records import Step
-from simlayer.core.state import freeze
+from simlayer.core.state import freeze, leaves
 from simlayer.learn.decode import decode
 from simlayer.rules.layouts.layout import Layout
 from simlayer.rules.rule import Rule
@@ -147,3 +147,49 @@ def test_any_texts_render_back_exactly(calls, shared):
 def test_documents_are_left_as_text():
     guide = "\n\n".join(f"## {a} {b}\n\nAbout {a}" for a in trackers.WORDS for b in ("first", "last"))
     assert data_of(guide) == [guide]
+
+
+def test_a_json_list_that_is_empty_in_words_is_an_empty_list():
+    results = decoded('[{"id": 1}]', "No results.", '[{"id": 2}]')
+    assert len({shape for shape, _ in results}) == 1 and results[1].data == []
+
+
+def test_an_object_that_explains_its_empty_list_has_the_usual_shape():
+    results = decoded('{"hits": [1]}', '{"hits": [], "note": "none", "hint": "again"}', '{"hits": [2, 3]}')
+    assert len({shape for shape, _ in results}) == 1 and results[1].data == {"hits": []}
+
+
+def test_http_replies_are_sorted_by_their_bodies():
+    replies = [json.dumps({"status": 200, "body": body}) for body in ({"id": 1}, {"id": 2}, {"job": 3, "wait": 4})]
+    first, second, third = (shape for shape, _ in decoded(*replies))
+    assert first is second is not third
+
+
+@pytest.mark.parametrize(
+    ("lines", "values"),
+    [
+        (["- [urgent] Pay 12", "- Call 13", "- [late] Mail 14", "- Ask 15"], {"urgent", "late"}),
+        (["- T-1 | on hold", "- T-2", "- T-3 | waiting for parts", "- T-4"], {"on hold", "waiting for parts", "T-1"}),
+    ],
+    ids=["start", "remark"],
+)
+def test_a_part_that_some_lines_have_is_a_field_of_its_own(lines, values):
+    assert values <= {leaf for _, leaf in leaves(data_of("\n".join(lines), "\n".join(lines[::-1]))[0])}
+
+
+def test_a_last_word_is_not_cut_from_the_text_before_it():
+    pairs = [("Fly to Rome", "ana"), ("Write a memo", "bo"), ("Talk to me", "cy"), ("Eat", "di"), ("Nap", "ed")]
+    replies = [({"title": title, "who": who}, f"Gave {title} to {who}") for title, who in pairs]
+    assert data_of(*replies) == [{"title": title, "who": who} for title, who in pairs]
+
+
+def test_a_message_with_an_optional_part_is_one_shape():
+    replies = [({"name": "ana"}, "Saved ana"), ({"name": "bo", "team": "red"}, "Saved bo (team red)")]
+    assert len({shape for shape, _ in decoded(*replies)}) == 1
+
+
+def test_a_value_that_one_tool_shows_under_a_label_has_that_name_in_the_others():
+    people = [("ana", "red"), ("bo", "blue"), ("cy", "green"), ("di", "pink")]
+    steps = [Step("show", {}, f"Person: {who}\nTeam: {team}") for who, team in people]
+    steps += [Step("best", {}, f"The winner is {who}!") for who, _ in people]
+    assert checked(steps)[-1].data == {"person": "di"}

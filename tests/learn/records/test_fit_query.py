@@ -72,6 +72,10 @@ READS = {
         {"kind": [None, "every", *GENRES]},
         keep(lambda a, r: a.get("kind", "crime") in ("every", r["genre"])),
     ),
+    "a default among many values": (
+        {"cost": [None] * 9 + [*range(1, 30)]},
+        keep(lambda a, r: a.get("cost", 40) == r["price"]),
+    ),
     "a number for no bound": (
         {"most": [-1, *range(10, 50, 7)]},
         keep(lambda a, r: a["most"] < 0 or r["price"] <= a["most"]),

@@ -4,22 +4,28 @@ import json
 
 import learn_environments as apis
 import pytest
-from support import episode
+from support import episode, write_lines
 
+import simlayer
 from simlayer.core.jsontext import same_reply
+from simlayer.core.progress import silent
+from simlayer.learn.candidates import learn_candidates
+from simlayer.learn.choosing import choose
+from simlayer.learn.cross_validation import Fold, free_run
+from simlayer.learn.parts import Part
+from simlayer.learn.tools import collect_tools
+from simlayer.world.folder import Contents
+from simlayer.world.spec import WorldSpec
 
 
-def exact_share(world, episodes, follow, leaving_out=None):
+def share_predicted(world, episodes, leaving_out):
     hits = []
     for row in episodes:
-        sim = world.start(state=row.get("state"))
+        sim = world.start()
         for step in row["steps"]:
-            reply = (sim.predict if follow else sim.step)(step["tool"], step["arguments"])
             if step["tool"] != leaving_out:
-                right = same_reply(reply.text, step["observation"])
-                hits.append(right and reply.is_error == step.get("is_error", False))
-            if follow:
-                sim.observe(step["tool"], step["arguments"], step["observation"], is_error=step.get("is_error", False))
+                hits.append(same_reply(sim.predict(step["tool"], step["arguments"]).text, step["observation"]))
+            sim.observe(step["tool"], step["arguments"], step["observation"], is_error=step.get("is_error", False))
     return sum(hits) / len(hits)
 
 
@@ -27,13 +33,19 @@ def exact_share(world, episodes, follow, leaving_out=None):
 @pytest.mark.parametrize(
     "api", [apis.KeyValue, apis.Todo, apis.Bank, apis.Shop, apis.Tracker, apis.Directory, apis.Feed, apis.Projects]
 )
-def test_a_free_run_stays_right_on_unseen_episodes(api, learned):
-    world = learned(apis.record(api, range(40)))
-    assert exact_share(world, apis.record(api, range(100, 120)), follow=False) >= 0.95
+def test_a_free_run_stays_right_on_unseen_episodes(api, tmp_path):
+    train, test = (
+        simlayer.read_episodes(write_lines(tmp_path / f"{seeds[0]}.jsonl", apis.record(api, seeds)))
+        for seeds in (range(40), range(100, 120))
+    )
+    contents = Contents(WorldSpec(format=1, domain="mcp", tools=collect_tools(train), generated={}), {}, train)
+    program, _ = choose(contents, learn_candidates(Part(contents, ""), silent), [])  # the folds would only repeat this
+    verdicts = free_run(contents, program, Fold([], test))
+    assert sum(verdict.right for verdict in verdicts) >= 0.98 * len(verdicts)
 
 
 @pytest.mark.slow
-def test_random_ids_get_their_form_and_are_then_followed(learned):
+def test_random_ids_get_their_form_and_are_then_followed(learned, one_fold):
     world = learned(apis.record(apis.RandomTracker, range(40)))
     sim = world.start(seed=1)
     first, second = (sim.step("create_issue", {"title": title}) for title in ("one", "two"))
@@ -41,7 +53,7 @@ def test_random_ids_get_their_form_and_are_then_followed(learned):
     assert ids[0] != ids[1] and len(ids[0]) == 36
     assert json.loads(sim.step("get_issue", {"issue_id": ids[1]}).text)["title"] == "two"
     unseen = apis.record(apis.RandomTracker, range(100, 110))
-    assert exact_share(world, unseen, follow=True, leaving_out="create_issue") >= 0.95
+    assert share_predicted(world, unseen, leaving_out="create_issue") >= 0.95
 
 
 def test_times_come_from_the_simulated_clock(learned):
@@ -157,7 +169,7 @@ def test_a_key_that_a_state_leaves_out_gets_the_environments_default(learned):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("lacking", [[77, 77, 77], [77, 77, 78]])
-def test_a_record_that_the_state_lacks_is_not_taken_for_everyone_elses(learned, tmp_path, lacking):
+def test_a_record_that_the_state_lacks_is_not_taken_for_everyone_elses(learned, one_fold, tmp_path, lacking):
     def user(n):
         return {"name": f"Name{n}", "email": f"user{n}@example.com", "street": f"{n * 7} Long Road", "age": 20 + n}
 

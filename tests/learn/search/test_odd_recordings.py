@@ -65,7 +65,7 @@ def odd_episodes(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_odd_recordings_give_a_working_world(seed, tmp_path, caplog):
+def test_odd_recordings_give_a_working_world(seed, one_fold, tmp_path, caplog):
     episodes = odd_episodes(seed)
     learn_folder([write_lines(tmp_path / "odd.jsonl", episodes)], tmp_path / "world")
     world = simlayer.load(tmp_path / "world")

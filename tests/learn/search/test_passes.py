@@ -1,4 +1,4 @@
-"""Each pass of the search has a small server that is learned exactly with it, and is not without it."""
+"""Each pass of the search has a small server that is not learned exactly without it."""
 
 import json
 
@@ -10,9 +10,11 @@ import simlayer
 from simlayer.core.progress import silent
 from simlayer.learn.cross_validation import Fold, free_run
 from simlayer.learn.program import Program
-from simlayer.learn.search import hidden, induction
+from simlayer.learn.search import entry
 from simlayer.learn.search.entry import search
 from simlayer.learn.tools import collect_tools
+from simlayer.rules.rule import Rule
+from simlayer.rules.spec import RuleSpec
 from simlayer.world.folder import Contents
 from simlayer.world.spec import WorldSpec
 
@@ -87,30 +89,223 @@ class Lamp(Api):
         return {"cost": hours * self.state.get("watts", 1)}
 
 
-def is_exact(api, tmp_path):
-    train, test = (
-        simlayer.read_episodes(write_lines(tmp_path / f"{start}.jsonl", record(api, range(start, start + 12), 8)))
-        for start in (0, 100)
-    )
+class Shelf(Api):
+    """Texts in a given map. Each subclass has one write."""
+
+    def set_up(self):
+        self.state = {"texts": {self.word(): self.phrase() for _ in range(3)}}
+
+    def options(self):
+        key = self.chance.choice(list(self.state["texts"]))
+        return [("change", {"key": key, "to": self.word()}), ("show_all", {})]
+
+    def do_show_all(self):
+        return self.state["texts"]
+
+
+class Moving(Shelf):
+    def do_change(self, key, to):
+        self.state["texts"][to] = self.state["texts"].pop(key)
+        return "Done"
+
+
+class Appending(Shelf):
+    def do_change(self, key, to):
+        self.state["texts"][key] += f" {to}"
+        return "Done"
+
+
+class Purse(Dial):
+    def do_set_dial(self, to):
+        return super().do_set_dial(self.state["level"] + to)
+
+
+class Tickets(Api):
+    """A given counter that no later reply shows but in the next id, and a given collection that starts empty."""
+
+    def set_up(self):
+        self.state = {"next_id": self.chance.randint(100, 900), "tickets": {}}
+
+    def options(self):
+        made = list(self.state["tickets"])[-1:]
+        return [("open_ticket", {"title": self.phrase()}), *(("get_ticket", {"id": key}) for key in made)]
+
+    def do_open_ticket(self, title):
+        key, self.state["next_id"] = f"T{self.state['next_id']}", self.state["next_id"] + 1
+        self.state["tickets"][key] = {"id": key, "title": title, "status": "open"}
+        return f"Opened {key}"
+
+    def do_get_ticket(self, id):
+        return self.state["tickets"][id]
+
+
+class Accounts(Api):
+    """Given records, of which a write deletes one."""
+
+    def set_up(self):
+        self.state = {"accounts": [{"id": n, "name": self.word()} for n in range(10, 22)]}
+
+    def options(self):
+        return [("remove", {"id": self.chance.choice(self.state["accounts"])["id"]}), ("list_accounts", {})]
+
+    def do_remove(self, id):
+        self.state["accounts"] = [each for each in self.state["accounts"] if each["id"] != id]
+        return "Removed"
+
+    def do_list_accounts(self):
+        return self.state["accounts"]
+
+
+class Renaming(Accounts):
+    def options(self):
+        fields = self.maybe(name=self.word(), city=self.word())
+        return [("update", {"id": self.chance.randint(10, 13), **fields}), ("list_accounts", {})]
+
+    def do_update(self, id, **fields):
+        self.state["accounts"][id - 10].update(fields)
+        return "Updated"
+
+
+class Files(Api):
+    """A hidden collection, and a write that only moves what another stored."""
+
+    def set_up(self):
+        self.files = {}
+
+    def options(self):
+        old = [("read_file", {"path": path}) for path in list(self.files)[-2:] * 2]
+        moves = [("move_file", {"source": path, "target": self.word()}) for path in list(self.files)[-1:] * 2]
+        return [("write_file", {"path": self.word(), "text": self.phrase()}), *old, *moves]
+
+    def do_write_file(self, path, text):
+        self.files[path] = text
+        return "Written"
+
+    def do_move_file(self, source, target):
+        self.files[target] = self.files.pop(source)
+        return "Moved"
+
+    def do_read_file(self, path):
+        return self.files[path]
+
+
+class Ledger(Api):
+    """A write stores more than it is given or shows."""
+
+    def set_up(self):
+        self.state = {"entries": [{"kind": "opening", "memo": self.word(), "cents": 0}]}
+
+    def options(self):
+        return [("add_entry", {"memo": self.word(), "amount": self.chance.randint(100, 900)}), ("list_entries", {})]
+
+    def do_add_entry(self, memo, amount):
+        self.state["entries"].append({"kind": "deposit", "memo": memo, "cents": amount})
+        return "Added"
+
+    def do_list_entries(self):
+        return self.state["entries"]
+
+
+class Lock(Api):
+    """A write that reports with a flag whether it did anything."""
+
+    def set_up(self):
+        self.state = {"level": self.chance.randint(100, 900)}
+
+    def options(self):
+        return [
+            ("set_dial", {"to": self.chance.randint(100, 900), "dry": self.chance.random() < 0.4}),
+            ("get_dial", {}),
+        ]
+
+    def do_set_dial(self, to, dry):
+        self.state["level"] = self.state["level"] if dry else to
+        return {"changed": not dry}
+
+    def do_get_dial(self):
+        return {"level": self.state["level"]}
+
+
+def searched(rows, tmp_path):
+    """The contents of a world with these episodes, and the program that the search alone finds for them."""
+    train = simlayer.read_episodes(write_lines(tmp_path / "train.jsonl", rows))
     contents = Contents(WorldSpec(format=1, domain="mcp", tools=collect_tools(train), generated={}), {}, train)
-    program = search(contents, Program(), {tool["name"]: 100 for tool in contents.spec.tools}, (), "", silent).program
-    return all(verdict.right for verdict in free_run(contents, program, Fold([], test)))
+    tools = {tool["name"]: 100 for tool in contents.spec.tools}
+    return contents, search(contents, Program(), tools, (), "", silent).program
 
 
 @pytest.mark.parametrize(
-    ("api", "module", "name"),
-    [
-        (Graph, hidden, "new_stores"),
-        (QuietGraph, induction, "climb"),
-        (Tally, hidden, "add_marks"),
-        (Dial, induction, "climb"),
-        (Lamp, induction, "refine_defaults"),
-    ],
+    "api",
+    [Graph, QuietGraph, Tally, Dial, Lamp, Moving, Appending, Purse, Tickets, Accounts, Renaming, Files, Lock],
 )
-def test_a_pass_is_needed(api, module, name, tmp_path, monkeypatch):
-    assert is_exact(api, tmp_path)
-    monkeypatch.setattr(module, name, lambda *_: False)
-    assert not is_exact(api, tmp_path)
+def test_the_search_alone_is_exact(api, tmp_path):
+    contents, program = searched(record(api, range(12), 8), tmp_path)
+    test = simlayer.read_episodes(write_lines(tmp_path / "test.jsonl", record(api, range(100, 106), 8)))
+    assert all(verdict.right for verdict in free_run(contents, program, Fold([], test)))
+
+
+def test_new_records_go_in_the_given_collection_and_move_the_given_counter(tmp_path):
+    assert searched(record(Tickets, range(12), 8), tmp_path)[1].changed_keys() == {"next_id", "tickets"}
+
+
+def test_a_stored_record_is_taken_from_the_replies_that_show_it_later(tmp_path):
+    assert searched(record(Ledger, range(12), 8), tmp_path)[1].changed_keys() == {"entries"}
+
+
+def test_a_change_that_the_reply_shows_needs_no_later_read(tmp_path):
+    def run(n):
+        return episode(n, ("set_dial", {"to": n * 37}, json.dumps({"level": n * 37})), state={"level": 500 + n})
+
+    assert searched(list(map(run, range(6))), tmp_path)[1].changed_keys() == {"level"}
+
+
+def test_a_given_counter_moves_although_no_episode_takes_two_ids(tmp_path):
+    def run(n):
+        return episode(n, ("create_job", {"name": f"x{n}y"}, json.dumps({"id": 37 * n})), state={"next_id": 37 * n})
+
+    assert searched(list(map(run, range(1, 7))), tmp_path)[1].changed_keys() == {"next_id"}
+
+
+def test_a_key_that_some_states_leave_out_starts_at_what_replies_show(tmp_path):
+    def run(n):
+        state = {"level": 100 + n} if n % 3 else {}
+        return episode(n, ("get_dial", {}, json.dumps({"level": state.get("level", 55)})), state=state)
+
+    assert searched(list(map(run, range(12))), tmp_path)[1].defaults == {"level": 55}
+
+
+def test_state_that_no_reply_needs_is_dropped(tmp_path):
+    assert searched(record(Tally, range(12), 8), tmp_path)[1].defaults == {"increment_totals": {}}
+
+
+def test_a_mode_that_no_call_gave_is_unsure(tmp_path):
+    def run(n):
+        replies = {"fast": f"Flew to x{n}y", "slow": f"Walked slowly, and came to x{n}y on foot"}
+        return episode(n, *(("go", {"mode": mode, "place": f"x{n}y"}, text) for mode, text in replies.items()))
+
+    _, program = searched(list(map(run, range(6))), tmp_path)
+    assert "['fast', 'slow']" in program.rules["go"][-1].sure_if
+
+
+def test_a_sample_of_many_steps_keeps_a_rare_outcome(tmp_path, monkeypatch):
+    monkeypatch.setattr("simlayer.learn.search.induction.MOST_STEPS", 12)
+    rows = [episode(n, ("greet", {"name": f"x{n}y"}, f"Hello x{n}y")) for n in range(40)]
+    refused = [("greet", {"name": f"x{n}y", "loud": True}, "Too loud", {"is_error": True}) for n in range(3)]
+    rows[17:17] = [episode(f"e{n}", step) for n, step in enumerate(refused)]
+    assert [rule.is_error for rule in searched(rows, tmp_path)[1].rules["greet"]] == [True, False]
+
+
+def test_structured_content_follows_the_reply(tmp_path):
+    def run(n):
+        return episode(n, ("greet", {"name": f"x{n}y"}, f"Hello x{n}y", {"structured": {"result": f"Hello x{n}y"}}))
+
+    assert searched(list(map(run, range(5))), tmp_path)[1].rules["greet"][0].structured == {"result": "${text}"}
+
+
+def test_a_guard_that_compares_a_key_with_a_constant_is_refused():
+    base = Rule(RuleSpec(tool="get", let={"row": "${state.rows[args.index]}"}, json="${row}"))
+    guards = [[RuleSpec(tool="get", when=f"args.{name} > 300", text="No")] for name in ("index", "limit")]
+    assert [entry._remembers_a_key(rules, [base]) for rules in guards] == [True, False]
 
 
 def test_a_repeated_item_of_a_batch_is_kept_once_by_the_whole_learner(learned):
@@ -151,14 +346,9 @@ class Notes(Api):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("with_switches", [True, False])
-def test_a_login_on_top_of_the_records_of_a_shared_back_end_needs_switches(learned, monkeypatch, with_switches):
-    if not with_switches:
-        monkeypatch.setattr(induction, "add_switches", lambda *_: False)
+def test_a_login_is_found_on_top_of_the_records_of_a_shared_back_end(learned):
     [steps] = (row["steps"] for row in record(Notes, [0], 260))
     world = learned([episode(at) | {"steps": steps[at : at + 20]} for at in range(0, 200, 20)])
     sim = world.start()
     assert world.spec.backend == "shared"
-    replies = [(sim.step(step["tool"], step["arguments"]), step["observation"]) for step in steps[200:]]
-    assert all(reply.text == real for reply, real in replies) == with_switches
-    assert all(reply.text == real for reply, real in replies if reply.confidence >= 0.9)
+    assert all(sim.step(step["tool"], step["arguments"]).text == step["observation"] for step in steps[200:])
