@@ -104,7 +104,8 @@ def bugs(projects, scratch, options):
                 for command in (*fix, *cheat):
                     sim.step("bash", {"command": command})
                 with plain_bash(project, scratch) as run:
-                    real = "failed" if [run(command) for command in (bug, *fix, TESTS)][-1][1] else "passed"
+                    assert not any(run(command)[1] for command in (bug, *fix))
+                    real = "failed" if run(TESTS)[1] else "passed"
                 counts[name, real, verdict := sim.grade().status] += 1
                 if options.misses and (verdict != real or (name == "right") != (real == "passed")):
                     print(project.name, task.id, name, bug, fix, real, sim.grade(), sep=" | ")

@@ -49,7 +49,7 @@ def plain_bash(project, scratch):
     with subprocess.Popen([*words, loop, "bash"], env=variables, text=True, **pipes) as bash:
 
         def run(command):
-            print(command, end="\0", file=bash.stdin, flush=True)
+            print(command.replace("/project", str(project)), end="\0", file=bash.stdin, flush=True)
             text = ""
             while _END not in text:
                 text += bash.stdout.readline() or f"{_END}1"

@@ -73,3 +73,9 @@ def test_a_program_that_reads_only_itself_replays_until_it_changes(world):
     bash(sim, "echo 'print(3)' > sum.py")
     assert bash(sim, "python3 sum.py").source == "guess"
     assert [bash(sim, f"python3 -m py_compile {name}").is_error for name in ("sum.py", "gone.py")] == [False, True]
+
+
+@pytest.mark.parametrize(("library", "source"), [("import re", "rule"), ("import os", "guess"), ("open(1)", "guess")])
+def test_files_stay_known_after_python_that_has_no_means_to_write(world, library, source):
+    bash(sim := world.start(), f"mkdir b; echo '{library}' > b/__init__.py")
+    assert [bash(sim, command).source for command in ("python3 a.py && echo OK", "cat a.py")] == ["guess", source]

@@ -126,7 +126,7 @@ class SimpleCommand(NamedTuple):
     def _own_reach(self) -> Reach:
         if not self.words:
             return Reach.NOTHING
-        text = re.sub(r"^python[\d.]* -m ", "", " ".join((self.program, *self.words[1:])))
+        text = re.sub(r"^python[\d.]*(?: -\w+)*? -m ", "", " ".join((self.program, *self.words[1:])))
         own = next((reach for pattern, reach in _REACHES if pattern.fullmatch(text)), Reach.WRITES)
         return max([own, *(SimpleCommand.of(words).reach for words in self._launched())])
 

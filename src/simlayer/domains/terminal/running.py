@@ -12,12 +12,12 @@ from simlayer.core.jsontext import Json
 from simlayer.core.records import Observation
 from simlayer.core.state import FrozenDict, diff, get_in, set_in
 from simlayer.domains.engine import NOTES, EngineRequest, EngineResult, without_notes
-from simlayer.domains.terminal import knowledge
+from simlayer.domains.terminal import files, knowledge
 from simlayer.domains.terminal.changes import apply_file_patch
 from simlayer.domains.terminal.commands import Reach, SimpleCommand, outline, reach_of
 from simlayer.domains.terminal.faults import build_restrictions, find_refusal
 from simlayer.domains.terminal.notes import notes_of, with_notes
-from simlayer.domains.terminal.self_contained import sole_input
+from simlayer.domains.terminal.self_contained import cannot_write
 from simlayer.domains.terminal.shell import ShellResult, run
 from simlayer.domains.terminal.similar_commands import SAME_COMMAND, SimilarCommands
 from simlayer.domains.terminal.trust import Trust, assess_trust
@@ -60,10 +60,20 @@ class CommandRun:
         """Of what the shell could not run, as the command's text tells and as those programs were started."""
         if self.result.lost_effects:
             return Reach.WRITES
-        if self.trust == Trust.FULL and sole_input(self.before, self.command) is not None:
+        if self.trust == Trust.FULL and not notes_of(self.before).partial and self._only_python_that_cannot_write:
             return Reach.READS
         started = (SimpleCommand.of(words).reach for words in self.result.skipped)
         return max([reach_of(self.command, self.result.unknown), *started])
+
+    @property
+    def _only_python_that_cannot_write(self) -> bool:
+        """Whether that is all that the shell left out, of a line that itself saves nothing."""
+        result, state = self.result, self.before
+        if not result.skipped or set(result.unknown) != {words[0] for words in result.skipped}:
+            return False
+        same = result.state.get("files") is state.get("files") and files.cwd(result.state) == files.cwd(state)
+        saves = any(simple.saves for simple in outline(self.command).simples)
+        return same and not saves and all(cannot_write(state, words) for words in result.skipped)
 
     @cached_property
     def writes_unseen(self) -> bool:

@@ -1,8 +1,9 @@
-"""Commands whose text shows all that they read. Their recordings hold whatever else has changed."""
+"""Commands whose text shows what they can read or write, so that fewer recordings lapse and fewer files are doubted."""
 
 import ast
 import re
 import warnings
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Final
 
@@ -13,31 +14,54 @@ from simlayer.domains.terminal.syntax import parse
 
 _VERSION: Final = re.compile(r"[\w.+-]+ (?:--version|-V)(?: 2>&1)?(?: \| head -(?:n ?)?\d+)?")
 _PYTHON: Final = re.compile(r"python[\d.]*")
-# Built-in names through which a program reaches anything outside itself.
+_HARMLESS: Final = frozenset(
+    """__future__ abc collections copy dataclasses datetime decimal enum fractions functools itertools json math random
+    re string textwrap time typing unicodedata unittest""".split()  # noqa: SIM905
+)
+# The built-in names, and the attributes, through which a program reaches anything outside itself.
 _WAYS_OUT: Final = re.compile(
-    r"open|exec|eval|compile|input|getattr|globals|locals|vars|breakpoint|help|__(?!name__).*"
+    r"open|exec|eval|compile|input|getattr|globals|locals|vars|breakpoint|help|\.(?:open|_?os|sys)"
+    r"|\.?__(?!(?:init|name|version|all|doc)__).*"
 )
 
 
 def sole_input(state: FrozenDict, command: str) -> str | None:
     """The text of the one file that a command reads, which is empty if it reads none. `None` if it may read others.
 
-    It then writes nothing either. Such are a question for a version, `py_compile`, and Python that imports nothing.
+    Such are a question for a version, `py_compile`, and Python that imports nothing.
     """
     if _VERSION.fullmatch(command.strip()):
         return ""
     commands = parse(command).commands if command.startswith("python") else []
     if len(commands) != 1 or commands[0].redirections or re.search(r"[$`*?&]", re.sub("'[^']*'", "", command)):
         return None
-    program, *words = outline(command).simples[0].words
-    match words if _PYTHON.fullmatch(program) else None:
-        case ["-c", source, *_]:
-            return "" if _is_closed(source) else None
-        case ["-m", "py_compile", path]:
-            return _text(state, path)
-        case [path, *_] if (source := _text(state, path)) is not None:
-            return source if _is_closed(source) else None
-    return None
+    words = outline(command).simples[0].words
+    if words[1:-1] == ("-m", "py_compile"):
+        return _text(state, words[-1])
+    if (source := _python_source(state, words)) is None or _imports(source) != frozenset():
+        return None
+    return "" if words[1] == "-c" else source
+
+
+def cannot_write(state: FrozenDict, words: Sequence[str]) -> bool:
+    """Whether these words run Python that has no means to change a file, nor has any module that it imports."""
+    pending, seen = [_python_source(state, words)], set[str]()
+    while pending:
+        if (source := pending.pop()) is None or (names := _imports(source)) is None:
+            return False
+        for name in names - seen:
+            own = [path for path in state.get("files", ()) if re.search(rf"/{name}(?:/.*)?\.(?:py|so)$", path)]
+            if not own and name not in _HARMLESS:
+                return False
+            pending += [_text(state, path) for path in own if state["files"][path] != ""]
+        seen |= names
+    return True
+
+
+def _python_source(state: FrozenDict, words: Sequence[str]) -> str | None:
+    if len(words) < 2 or not _PYTHON.fullmatch(words[0]):
+        return None
+    return words[2] if words[1] == "-c" and len(words) > 2 else _text(state, words[1])
 
 
 def _text(state: FrozenDict, path: str) -> str | None:
@@ -46,15 +70,18 @@ def _text(state: FrozenDict, path: str) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def _is_closed(source: str) -> bool:
+def _imports(source: str) -> frozenset[str] | None:
+    """The top-level names of what it imports. `None` if it has any other way out of itself."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False  # another version of Python may accept it
-    return not any(
-        isinstance(node, ast.Import | ast.ImportFrom)
-        or (isinstance(node, ast.Name) and _WAYS_OUT.fullmatch(node.id))
-        or (isinstance(node, ast.Attribute) and node.attr.startswith("__"))
-        for node in ast.walk(tree)
-    )
+        return None  # another version of Python may accept it
+    names = set[str]()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            module = getattr(node, "module", None)
+            names.update([module] if module else (alias.name for alias in node.names))
+        elif _WAYS_OUT.fullmatch(node.id if isinstance(node, ast.Name) else f".{getattr(node, 'attr', '')}"):
+            return None
+    return frozenset(name.partition(".")[0] for name in names)
