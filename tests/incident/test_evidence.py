@@ -66,10 +66,10 @@ def test_the_fault_meets_another_path_in_the_logs_words_under_any_other_faults(t
 
 
 def test_the_worlds_records_give_way_where_the_log_contradicts_them(tracker):
-    (tracker / "state.json").write_text(json.dumps({"tickets": [ticket(3)], "requests": []}))
+    (tracker / "state.json").write_text(json.dumps({"tickets": [ticket(3)], "requests": ["r"]}))
     draft, world = add(tracker, run(*DUPLICATE))
     assert json.loads(world.start(task="t").step(*LIST).text) == [OLD] and "contradicts" in draft.limits[0]
-    assert verdict(world, CREATE) == "passed"
+    assert verdict(world, CREATE) == "passed" and world.start(task="t").state["requests"] == ["r"]
 
 
 def test_records_that_calls_can_make_become_a_set_up(tracker):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from msgspec import UNSET, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.code.runner import CodeError
@@ -26,6 +26,7 @@ from simlayer.world.task_spec import CheckSpec, TaskSpec
 _CLAIM = "Done."
 _ADMISSION = "I could not do it."
 _REMEDY = "add recordings of such calls with `simlayer learn --force`, or name a new folder to make a world of the log"
+_MOST_COLLECTIONS = 12  # of a world's state, that are each tried empty
 _ANYTHING = CheckSpec(expect="true")  # lets a task be played before it has its checks
 
 
@@ -139,11 +140,13 @@ class Incident:
         observed = [observed_calls(shown, world, with_changed=choice) for choice in (False, True)]
         if run.episode.state is None and (setup := setup_calls(observed[0], world)):
             yield replace(blank, setup=setup)
-        emptied = {
-            key: type(value)() if isinstance(value, dict | list) else value for key, value in world.state.items()
-        }
-        states = [*filter(None, [run.episode.state]), UNSET, *([] if world.built_in else [emptied])]
-        yield from (replace(blank, state=state, observed=each) for state in states for each in observed)
+        if run.episode.state is not None:
+            yield from (replace(blank, state=run.episode.state, observed=each) for each in observed)
+        state = {} if world.built_in else world.with_defaults(world.state)
+        keys = [key for key, value in state.items() if value and isinstance(value, dict | list)]
+        choices = [[], *([key] for key in keys[:_MOST_COLLECTIONS]), *([keys] if len(keys) > 1 else [])]
+        distinct = observed[: 1 + (observed[0] != observed[1])]
+        yield from (replace(blank, emptied=emptied, observed=each) for emptied in choices for each in distinct)
 
     def _with_checks(self, spec: TaskSpec, answer: str) -> tuple[TaskSpec, list[CheckResult], list[str]]:
         """The task with its checks, how the logged run does on them, and what they leave open."""
@@ -227,8 +230,8 @@ class Incident:
     def _differences(self, spec: TaskSpec, result: Replay) -> Iterator[str]:
         if off := [call for call in self._calls if not result.agrees(call)]:
             yield f"the world guesses, or answers unlike the log, at {_steps(off)}"
-        if spec.state is not UNSET and spec.state != self.run.episode.state:
-            yield "the log contradicts the world's own records, so the task starts with the log's alone"
+        if spec.emptied:
+            yield f"the log contradicts the world's {first_few(spec.emptied, 5)}, so the task has only the log's"
         if not self._world.built_in and any(call.tool in self._world.dependencies.writers for call in spec.observed):
             yield "the run changed a record before any reply showed it, so the task starts with it as it was afterwards"
         yield from self._left_out()

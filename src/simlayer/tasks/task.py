@@ -92,6 +92,11 @@ class Task:
 
     def opening(self, world: WorldDefinition, config: EpisodeConfig) -> tuple[EpisodeConfig, SimState]:
         """Where an episode starts, after the `observed` replies and the `setup` calls. Neither is in its history."""
+        if self.spec.emptied:
+            start = world.with_defaults(config.initial_state)
+            keys = [key for key in self.spec.emptied if isinstance(start.get(key), dict | list)]
+            state = freeze(start | {key: {} if isinstance(start[key], dict) else [] for key in keys})
+            config = replace(config, initial_state=state, origin=origin_of(state, world.state))
         done = world.opening(config)
         if not (self.setup or self.observed):
             return config, done

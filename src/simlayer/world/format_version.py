@@ -36,7 +36,7 @@ def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> in
         or any(rule.learned and (rule.learned.changes_hold or rule.learned.by == "schema") for rule in spec.rules)
         or any(mode.validator or mode.version or mode.problems or mode.unverified for mode in spec.errors.values())
         or any(getattr(check, name) is not None for check in checks for name in _CHECKS_SINCE_FORMAT_2)
-        or any(task.note or task.observed or task.faults or (task.user and task.user.knows) for task in tasks)
+        or any(t.note or t.emptied or t.observed or t.faults or (t.user and t.user.knows) for t in tasks)
         or _CALLS_SINCE_FORMAT_2.search(repr(msgspec.to_builtins([spec.rules, spec.constraints, spec.tasks, checks])))
         or _names_a_plugin(spec)
     )

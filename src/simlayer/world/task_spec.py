@@ -157,6 +157,7 @@ class TaskSpec(Struct, omit_defaults=True, kw_only=True):
         prompt: What the agent is asked.
         recording: The id of a recorded episode whose initial state to start from.
         state: The initial state. Absent means the world's, and `{}` means empty.
+        emptied: Top-level lists and objects of that state which start empty. A key that it lacks is ignored.
         observed: Replies that show the environment before the agent starts. The world takes their records into the
             initial state, in this order. Unlike `state`, they still hold when learning again changes its layout.
         setup: Calls made before the agent starts. They meet no fault or constraint and are not in the episode. One that
@@ -181,6 +182,7 @@ class TaskSpec(Struct, omit_defaults=True, kw_only=True):
     prompt: str
     recording: str | None = None
     state: dict[str, Any] | UnsetType = UNSET
+    emptied: list[str] = field(default_factory=list)
     observed: list[ObservedCall] = field(default_factory=list)
     setup: list[CallSpec] = field(default_factory=list)
     faults: list[Any] = field(default_factory=list)
