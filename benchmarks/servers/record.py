@@ -28,6 +28,7 @@ import assistant_driver
 import cadence_driver
 import git_driver
 import mlflow_driver
+import pocketbase_driver
 import redis_driver
 import taskmanager_driver
 import todo_driver
@@ -43,6 +44,7 @@ DRIVERS = {
     "mlflow": mlflow_driver,
     "assistant": assistant_driver,
     "cadence": cadence_driver,
+    "pocketbase": pocketbase_driver,
 }
 SEEDS = {"train": range(40), "test": range(1000, 1020)}
 STEPS = 16
