@@ -26,6 +26,7 @@ from types import ModuleType
 
 import assistant_driver
 import cadence_driver
+import crm_driver
 import git_driver
 import mlflow_driver
 import pocketbase_driver
@@ -45,6 +46,7 @@ DRIVERS = {
     "assistant": assistant_driver,
     "cadence": cadence_driver,
     "pocketbase": pocketbase_driver,
+    "crm": crm_driver,
 }
 SEEDS = {"train": range(40), "test": range(1000, 1020)}
 STEPS = 16

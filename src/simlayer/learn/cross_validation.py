@@ -18,7 +18,7 @@ from simlayer.rules.spec import Evidence, RuleSpec
 from simlayer.runtime.replay import Replayer
 from simlayer.runtime.world import World
 from simlayer.world.call import Call
-from simlayer.world.doubt import IN_DOUBT, SURE, confidence
+from simlayer.world.doubt import SURE, confidence
 from simlayer.world.folder import Contents
 
 _PARTS = 3
@@ -157,7 +157,7 @@ def set_confidences(rules: Sequence[RuleSpec], counts: Tally, verdicts: Sequence
 def _note_changes_that_hold(
     rules: Sequence[RuleSpec], verdicts: Sequence[Verdict], owners: Mapping[Place, int | None]
 ) -> None:
-    """Mark the unsure writes after which sure rules stayed right, also where the write's own reply was wrong."""
+    """Mark the writes after which sure rules stayed right, also where the write's own reply was wrong."""
     sure = {id(rule) for rule in rules if rule.learned and rule.learned.confidence >= SURE}
     right, reads = {verdict.place: verdict.right for verdict in verdicts}, defaultdict(list)
     for verdict in (verdict for verdict in verdicts if owners.get(verdict.place) in sure):
@@ -166,8 +166,7 @@ def _note_changes_that_hold(
             reads[writer].append(verdict.right)
     for rule in rules:
         if rule.learned and len(own := reads[id(rule)]) >= _FEWEST_READS:
-            is_needed = IN_DOUBT < rule.learned.confidence < SURE
-            rule.learned.changes_hold = is_needed and own.count(False) <= _MOST_MISREAD * len(own)
+            rule.learned.changes_hold = own.count(False) <= _MOST_MISREAD * len(own)
 
 
 def replay_results(verdicts: Iterable[Verdict]) -> dict[str, list[bool]]:

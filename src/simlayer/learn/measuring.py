@@ -98,6 +98,7 @@ def stamp(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
             trials = [firing.right for firing in recent if not firing.excused] or [False] * len(recent)
             most = 1 if _is_varied(firings, len(episodes)) else ALMOST_SURE
             rule.learned.confidence = min(rule.learned.confidence, confidence(trials), most)
+            rule.learned.changes_hold &= IN_DOUBT < rule.learned.confidence < SURE  # it means nothing otherwise
             rule.learned.checksum = rule.checksum()
             kept.append(rule)
     return kept

@@ -1,17 +1,21 @@
 """Recorded steps as calls on timelines, sorted by outcome."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import permutations
 
 from simlayer.core.jsontext import Json
 from simlayer.core.records import Episode
-from simlayer.core.state import freeze, leaves
+from simlayer.core.state import KeyPath, freeze, leaves
 from simlayer.learn.decode import Shape, decode
 from simlayer.learn.records.abridging import abridged, enough_episodes
 from simlayer.learn.records.chosen_fields import set_apart_chosen_fields
 from simlayer.learn.records.model import Call, Outcome, Timeline
 from simlayer.runtime.world import World
+
+_WORD = re.compile(r"\w+")
+_FEW_REASONS = 4
 
 
 def read_calls(world: World, episodes: Sequence[Episode], shared: bool) -> tuple[list[Timeline], list[Outcome]]:
@@ -47,7 +51,27 @@ def read_calls(world: World, episodes: Sequence[Episode], shared: bool) -> tuple
         )
         timeline.calls.append(call)
         outcomes[shape].calls.append(call)
-    return timelines, set_apart_chosen_fields(_with_empty_lists(list(outcomes.values())))
+    found = [each for outcome in outcomes.values() for each in _reasons(outcome)]
+    return timelines, set_apart_chosen_fields(_with_empty_lists(found))
+
+
+def _reasons(outcome: Outcome) -> list[Outcome]:
+    """Refusals that only wrap an API's error, as `Error: {...}` does, are told apart by its fields and messages."""
+    if not outcome.shape.failed or outcome.shape.layout is None:
+        return [outcome]
+    groups: dict[frozenset[tuple[KeyPath, str]], list[Call]] = defaultdict(list)
+    for call in outcome.calls:
+        given = {word for _, leaf in leaves(call.args) for word in _WORD.findall(str(leaf))}
+        texts = [(path, _WORD.findall(str(leaf))) for path, leaf in leaves(call.data) if len(path) > 1]
+        said = ((path, [word for word in found if word.isalpha() and word not in given]) for path, found in texts)
+        groups[frozenset((path, " ".join(found) * (len(found) > 1)) for path, found in said)].append(call)
+    if len(groups) > max(_FEW_REASONS, len(outcome.calls) / 3):  # the messages hold data
+        return [outcome]
+    found = [Outcome(outcome.shape, outcome.input_schema, outcome.read_only, own) for own in groups.values()]
+    for each in found:
+        for call in each.calls:
+            call.outcome = each
+    return found
 
 
 def _with_empty_lists(outcomes: Sequence[Outcome]) -> list[Outcome]:

@@ -84,9 +84,14 @@ class Effects:
         }
 
     def related_tables(self, outcomes: Sequence[Outcome]) -> list[Table]:
-        """The tables that these outcomes show or name, and those whose unique values their arguments hold."""
+        """The tables that these outcomes show or name, and those whose unique values their arguments hold.
+
+        Those that refer to a record which they delete count too, since that may be refused.
+        """
         tables = [site.table for outcome in outcomes for site in outcome.sites]
         tables += [target.table for outcome in outcomes for target in outcome.targets]
+        deleted = [outcome.deleted.table for outcome in outcomes if outcome.deleted]
+        tables += [child for child, parent, _ in self.references if parent in deleted]
         values = [value for outcome in outcomes for call in outcome.calls for value in self._index.values.get(call, ())]
         holders = Counter(
             table for value in values if type(value) is str for table, _ in self.unique_columns.get(value, ())

@@ -58,7 +58,9 @@ class Familiar:
             if target is not outcome.inserted and not target.is_optional:
                 named = _named(target)
                 yield from (f"{named.exists} and {test}" for test in self._tried_states(named))
-                if target is outcome.deleted or removes(outcome.tool):
+                if target is outcome.deleted or (
+                    removes(outcome.tool) and not (outcome.deleted or self.is_parent(target))
+                ):
                     yield self._tried_use(target)
         for named in self._lists:
             states = self._tried_states(named) if outcome.change else ()

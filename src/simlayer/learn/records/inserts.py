@@ -43,6 +43,8 @@ def may_insert(outcome: Outcome, target: Target, histories: Histories) -> bool:
         return False
     if target.is_named and target.site is None and not any(Event(call, target, None).may_write for call in records):
         return False  # it only lists what belongs to the record, though it may be the first call to name it
+    if target.is_named and target.site is None and _only_finds_missing(outcome, target, histories):
+        return False
     if not (target.is_named and tuple(target.by) == target.table.key):
         return sum(history.is_new_at(call) for call, history in records.items()) > 0.8 * len(records)
     # A key that other episodes begin with, in the calls of other tools, is that of a record that is always there.
@@ -50,6 +52,19 @@ def may_insert(outcome: Outcome, target: Target, histories: Histories) -> bool:
     new = sum(h.is_new_at(call) and firsts[h.key, True] > 4 * firsts[h.key, False] for call, h in records.items())
     server_chooses = any((first := each.events[0].target) and tuple(first.by) != first.table.key for each in others)
     return new > (0.8 if server_chooses else 0.25) * len(records) or (2 * new > len(others) and not server_chooses)
+
+
+def _only_finds_missing(outcome: Outcome, target: Target, histories: Histories) -> bool:
+    """Whether it says "not found" and is not marked as an error: only its tool's other outcomes name real records."""
+    siblings = (
+        records
+        for other, records in histories.of_target.items()
+        if other.table is target.table and (call := next(iter(records), None)) and call.outcome is not outcome
+        if call.outcome.tool == outcome.tool
+    )
+    records = histories.of_target[target]
+    is_unseen = not any(history.is_seen_after(call) for call, history in records.items())
+    return is_unseen and any(2 * sum(h.is_known_before(call) for call, h in own.items()) > len(own) for own in siblings)
 
 
 def fit_insert(

@@ -219,9 +219,13 @@ class KeySearch:
         if not differing:
             return 1
 
+        key = {scalar_at(row, path) for path in parts}
+
         def was_given(value: Json) -> bool:
-            calls = self.index.calls.get(value, ()) if type(value) is str else ()
-            return any((since.number if since else -1) < other.number <= call.number for other in calls[-50:])
+            calls = self.index.calls.get(value, ()) if type(value) in (str, int) else ()
+            between = (other for other in calls[-50:] if (since.number if since else -1) < other.number <= call.number)
+            # Any number is given now and then, so the call must also name the record.
+            return any(type(value) is str or (value not in key and key <= self.index.values[o]) for o in between)
 
         telling = [name for name in names if name in self.telling]
         unexplained = [name for name in differing if not was_given(row[name])]

@@ -120,6 +120,7 @@ class Site:
     bound: dict[str, KeyPath] = field(default_factory=dict)  # the argument that gives each column that it does not show
     embedded: bool = False  # it lies inside another record
     is_whole_reply: bool = False  # the reply is no object, but the value of one column
+    on_request: dict[str, str] = field(default_factory=dict)  # the argument that asks for each further field
     wrappers: dict[str, list[str]] = field(default_factory=dict)  # the fields under each name, if it groups them all
 
     @property

@@ -45,8 +45,10 @@ def _key_arguments(outcome: Outcome, index: CallsByValue) -> list[KeyPath]:
         or len({canonical(_news(call, index)) for call in calls}) < 2
     ):
         return []
-    arguments: list[KeyPath] = [path for path in usual_arguments(calls) if len(path) == 2]
-    others = {canonical({k: v for k, v in call.args.items() if ("args", k) not in arguments}) for call in calls}
+    arguments = usual_arguments(calls)
+    if any(len(path) == 2 for path in arguments):  # else the tool takes all its arguments in one object
+        arguments = [path for path in arguments if len(path) == 2]
+    others = {frozenset(each for each in leaves(call.args) if ("args", *each[0]) not in arguments) for call in calls}
     if not 0 < len(arguments) <= _LONGEST_KEY or len(others) > 1:
         return []
 

@@ -46,6 +46,8 @@ class Projections:
         fullest_first = sorted(site.sightings, key=lambda each: -len(each.value))
         names = list(dict.fromkeys(name for each in fullest_first for name in each.value))
         fields = {name: value for name in names if (value := self._joined(site, name) or self._computed(site, name))}
+        for name, argument in site.on_request.items():
+            fields[name] = Value([Case(optional_source("args", (argument,)), fields[name].source), Case(None, "")], [])
         if site.is_whole_reply:
             return fields[WHOLE].source if fields else path_source("row", (site.columns[WHOLE],))
         kept = [name for name in names if site.columns.get(name) == name and name not in fields]
@@ -72,7 +74,7 @@ class Projections:
         """The records of another table that a field shows, if a column of the one holds the key of the other."""
         paths = (*site.path, name), (*site.path, name, EACH)
         inner = next((other for other in site.outcome.sites if other.path in paths), None)
-        if inner is None or len(site.path) > _DEEPEST_JOIN or not (examples := self._examples_of(site)):
+        if inner is None or len(site.path) > _DEEPEST_JOIN or not (examples := self._examples_with(site, name)):
             return None
         table, rows = inner.table, inner.table.rows_source()
         if inner.path[-1] == EACH:
@@ -132,7 +134,7 @@ class Projections:
     def _computed(self, site: Site, name: str) -> Value | None:
         """`None` where the stored column is best."""
         if (column := site.columns.get(name)) is None:
-            examples = self._examples_of(site)
+            examples = self._examples_with(site, name)
             scopes = [scope | {"row": row} for scope, row, _ in examples]
             wanted = [shown.get(name, ABSENT) for _, _, shown in examples]
             value = self._fitter.fit(scopes, wanted, name) if examples else Value([Case(None, "")], [])
@@ -179,6 +181,9 @@ class Projections:
         is_partial = needed is not None and not table.complete
         cases = [Case(f"{needed!r} not in row", optional_source("row", (column,)))] * is_partial + value.cases
         return value._replace(cases=[Case(when, re.sub(r"\bbefore\.", "state.", source)) for when, source in cases])
+
+    def _examples_with(self, site: Site, name: str) -> Sequence[Example]:
+        return [each for each in self._examples_of(site) if name in each.shown or name not in site.on_request]
 
     def _examples_of(self, site: Site) -> Sequence[Example]:
         if site not in self._examples:

@@ -15,7 +15,7 @@ from simlayer.learn.records.queries import Listing, Query, fit_query
 from simlayer.learn.records.references import PARENTS, with_parents
 from simlayer.learn.records.values import Case, Value, object_source
 from simlayer.learn.records.views import spread
-from simlayer.learn.sources import hole, path_source, run, same, substituted
+from simlayer.learn.sources import fields_of, hole, path_source, run, same, substituted
 from simlayer.rules.spec import ChangeSpec
 
 _JOIN_GAIN = 0.08  # the share of a list's replies that a join must set right; less is put down to chance
@@ -258,8 +258,16 @@ class Reply:
         self.matching.append(matching)
         self._listed = query
         self._hints += [*query.extras(matching), f"len({table.source()})"]
+        for size in _stated_sizes(self._outcome) if query.paging.size == "None" else ():
+            self._hints += [pages := f"-(-len({matching}) // {size})", f"max(1, {pages})"]
         self.sure_if += [*doubts(query, matching, is_complete=True), self._coverage.knows_all(table, self._outcome)]
         return query.page(matching)
+
+
+def _stated_sizes(outcome: Outcome) -> list[int]:
+    """The numbers that all replies have beside their list. One may be the size of a page that no list filled."""
+    numbers = [(path, value) for path, value in fields_of(outcome.calls[0].data) if type(value) is int and value > 1]
+    return [value for path, value in numbers if all(get_in(call.data, path) == value for call in outcome.calls)]
 
 
 def _telling_column(site: Site) -> str | None:

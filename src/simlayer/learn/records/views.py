@@ -206,11 +206,27 @@ def spread(items: Sequence[Json], most: int) -> Sequence[Json]:
 def _attach(site: Site, table: Table, renamed: dict[str, str | None]) -> None:
     for name in dict.fromkeys(name for sighting in site.sightings for name in sighting.value):
         column = renamed.get(name, name)
-        if column is not None and (column in table.columns or not table.given):
+        if argument := _asks_for(site, name):
+            site.on_request[name] = argument
+        elif column is not None and (column in table.columns or not table.given):
             site.columns[name] = column
             table.columns += [] if column in table.columns else [column]
     site.table = table
     table.sites.append(site)
+
+
+def _asks_for(site: Site, name: str) -> str | None:
+    """The argument, such as `expand`, with which a reply embeds further records under `name`. They are no column."""
+    calls = [(call.args, value.get(name)) for _, call, value in site.sightings if call]
+    showing = [(args, value) for args, value in calls if value is not None]
+    if not 1 < len(showing) < len(calls) - 1 or not all(isinstance(value, dict | list) for _, value in showing):
+        return None
+    for argument, first in showing[0][0].items():
+        # Any other argument is likely to be what the call stores.
+        is_option = first is True or (isinstance(first, str) and first in (name, *showing[0][1]))
+        if is_option and all(bool(args.get(argument)) == (v is not None) for args, v in calls):
+            return argument
+    return None
 
 
 class _RowsByValue:

@@ -10,9 +10,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.learn.records.guards.checks import Case, Check, Checks, Subject
+from simlayer.learn.records.guards.checks import EXISTENCE, STATE, Case, Check, Checks, Subject
 from simlayer.learn.records.guards.doubts import Doubts
-from simlayer.learn.sources import all_of
+from simlayer.learn.sources import all_of, value_of
 from simlayer.world.dependence import words
 
 _MOST_CASES = 300
@@ -88,11 +88,24 @@ def fit_guards(
         waiting &= ~branches[-1].taken
     branches.append(_Branch(usual, (), waiting, 0))
     doubts = Doubts(proposer, checks)
-    guards = [
-        Guard(b.outcome, b.when, doubts.sure_if(b.checks, b.taken, members[b.outcome], b.outcome in failures))
-        for b in branches
-    ]
+    guards = []
+    for at, branch in enumerate(branches):
+        tests = [doubts.sure_if(branch.checks, branch.taken, members[branch.outcome], branch.outcome in failures)]
+        if branch.outcome in failures:
+            tests += _unranked(branch, [later for later in branches[at:] if later.outcome in failures], cases)
+        guards.append(Guard(branch.outcome, branch.when, all_of(tests)))
     return _merged(guards)
+
+
+def _unranked(refusal: _Branch, later: Sequence[_Branch], cases: Sequence[Case]) -> Iterator[str]:
+    """That a call passes the later checks of its arguments, if none failed both. The server's order is then unknown."""
+    own = [case for at, case in enumerate(cases) if refusal.taken >> at & 1]
+    for other in later:
+        stages = {_stage(refusal), _stage(other)}
+        is_plain = other.checks and all(check.stage != STATE for check in other.checks) and stages != {EXISTENCE}
+        if is_plain and other.outcome != refusal.outcome:
+            if all(value_of(test := f"not ({other.when})", case.scope) is True for case in own):
+                yield test
 
 
 def _sampled(cases: Sequence[Case]) -> list[Case]:
