@@ -9,12 +9,15 @@ from random import Random
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "tests/helpers"))
+sys.path[:0] = [str(ROOT / "tests/helpers"), str(ROOT / "scripts")]
 
 import mcp_programs  # noqa: E402
+import record_demo  # noqa: E402
 import rest_servers  # noqa: E402
 import rest_traffic  # noqa: E402
 from rest_programs import listening  # noqa: E402
+
+from simlayer import write_episodes  # noqa: E402
 
 ORDERS = "/v1/buckets/shop/collections/orders/records"
 
@@ -41,9 +44,10 @@ def kinto(folder):
         yield Server(["--rest", api.url, "--header", header], f"{curl} && echo", f"{curl} -X DELETE -o /dev/null")
 
 
-def memory_recordings(_folder):
-    """The demo's 40 episodes, which `scripts/record_demo.py` made on the real server."""
-    return ROOT / "src/simlayer/demo/train.jsonl"
+def memory_recordings(folder):
+    """40 episodes of the script that made the demo's, each on a new server."""
+    write_episodes(file := folder / "train.jsonl", map(record_demo.record, range(40)))
+    return file
 
 
 def kinto_recordings(folder):
