@@ -260,7 +260,8 @@ def test_a_persons_fallback_stays_behind_the_learned_rules(project):
 
 
 def test_a_working_rule_outlasts_recordings_that_defeat_the_search(project):
-    noise = [episode(f"n{n}", ("send", {"text": f"t{n}"}, f"pong {n * 7919 % 1009}")) for n in range(12)]
+    noise = [episode(f"n{n}", ("send", {"text": f"t{n}"}, f"pong {n * 7919 % 1009}")) for n in range(16)]
+    noise.insert(8, episode("usual", ("send", {"text": "again"}, "pong again")))  # or else the tool would have changed
     [send] = [tool for tool in project.learn(noise).tools if tool.name == "send"]
     assert (send.explained_before, send.explained, send.kept_earlier_rules) == (0.2, 0.2, True)
     reply = project.step("send", text="new")

@@ -3,8 +3,10 @@
 from itertools import zip_longest
 
 from simlayer.core.records import Step
+from simlayer.core.state import leaves
 from simlayer.runtime.world import World
 from simlayer.tasks.changes import short
+from simlayer.tasks.checks import says
 from simlayer.testing.report import AgentRun, Divergence
 
 
@@ -19,9 +21,14 @@ def first_divergence(world: World, simulated: AgentRun, real: AgentRun) -> Diver
     if matcher.translate_data(real.answer) != simulated.answer:
         detail = f"after the same replies, real answer {short(real.answer)}, simulated {short(simulated.answer)}"
         return Divergence(None, "agent", detail)
-    writes = (n for n, step in enumerate(real.steps, 1) if step.action.tool_id in world.dependencies.writers)
-    detail = f"every reply matched, but the outcome did not: {real.reason or simulated.reason}"
-    return Divergence(next(writes, None), "world", detail)
+    reason = real.reason or simulated.reason
+    writes = [(n, s) for n, s in enumerate(real.steps, 1) if s.action.tool_id in world.dependencies.writers]
+    named = [(n, s) for n, s in writes if any(says(reason, str(v)) for _, v in leaves(s.arguments) if str(v).strip())]
+    detail = "every reply matched, but the real environment was left in another state"
+    if not (suspects := named or writes):
+        return Divergence(None, "world", detail)
+    number, step = suspects[-1]
+    return Divergence(number, "world", f"{detail}; the last write that bears on it is {_call(step)}")
 
 
 def _call(step: Step | None) -> str:
