@@ -123,6 +123,9 @@ def speed(projects, scratch, _):
         with closing(start()) as environment:
             for command in commands:
                 environment.step("bash", {"command": command})
+            if not isinstance(environment, simlayer.Simulation):  # its shell is killed, so `os.times` misses it
+                spent = re.findall(r"(\d+)m([\d.]+)s", environment.step("bash", {"command": "times"}).text)
+                seconds[name, "CPU"] += sum(60 * int(minutes) + float(rest) for minutes, rest in spent)
         seconds[name, "wall"] += time.perf_counter() - began
         seconds[name, "CPU"] += sum(os.times()[:4]) - sum(before[:4])
 
