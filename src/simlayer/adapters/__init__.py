@@ -105,6 +105,7 @@ def trl_inputs(
     max_voided: float = 0.25,
     patience: float = 300.0,
     allow_code: bool = False,
+    execute: bool = False,
 ) -> dict[str, Any]:
     """Return the `train_dataset`, `environment_factory` and `reward_funcs` with which TRL trains an agent on tasks.
 
@@ -121,6 +122,7 @@ def trl_inputs(
         max_voided: Raise `SimlayerError` when a larger share of the last 128 episodes is void.
         patience: Seconds to keep trying a model that is down. Rollouts share the wait.
         allow_code: As in `simlayer.load`, for the worlds that are given as paths.
+        execute: Likewise.
     """
     with _needs("trl_inputs", "simlayer[train]"):
         from datasets import Dataset
@@ -130,7 +132,9 @@ def trl_inputs(
     from simlayer.runtime.rollout import RolloutConfig
 
     rollout_config = RolloutConfig.for_trainer(max_guesses, judge, judge_base_url, patience)
-    factory = TrlEnvFactory(WorldSet(worlds, allow_code=allow_code), [faults], rollout_config, VoidCounter(max_voided))
+    factory = TrlEnvFactory(
+        WorldSet(worlds, allow_code=allow_code, execute=execute), [faults], rollout_config, VoidCounter(max_voided)
+    )
     rows = Dataset.from_list(factory.rows(factory.worlds.starts(seed, episodes)))
     return {"train_dataset": rows, "environment_factory": factory.factories(), "reward_funcs": [factory.task_reward]}
 
@@ -146,6 +150,7 @@ def openenv_app(
     patience: float = 300.0,
     allow_hosts: Collection[str] = (),
     allow_code: bool = False,
+    execute: bool = False,
 ) -> Any:
     """Return an OpenEnv server of the worlds' tasks, as an ASGI application.
 
@@ -153,8 +158,8 @@ def openenv_app(
     set. Every client must then send it: `MCPToolClient(url, headers={"Authorization": f"Bearer {token}"})`.
 
     Args:
-        worlds: As in `trl_inputs`, like `faults`, `judge`, `judge_base_url`, `max_guesses`, `patience` and
-            `allow_code`.
+        worlds: As in `trl_inputs`, like `faults`, `judge`, `judge_base_url`, `max_guesses`, `patience`,
+            `allow_code` and `execute`.
         sessions: How many episodes it holds at once.
         allow_hosts: Further names that Host and Origin may hold, such as the server's DNS name.
 
@@ -171,7 +176,11 @@ def openenv_app(
     if isinstance(allow_hosts, str):
         raise InputError(f"allow_hosts is a list of names, such as [{allow_hosts!r}]")
     config = RolloutConfig.for_trainer(max_guesses, judge, judge_base_url, patience)
-    return make_app(ServerConfig(WorldSet(worlds, allow_code=allow_code), faults, config), sessions, tuple(allow_hosts))
+    return make_app(
+        ServerConfig(WorldSet(worlds, allow_code=allow_code, execute=execute), faults, config),
+        sessions,
+        tuple(allow_hosts),
+    )
 
 
 @contextmanager

@@ -31,6 +31,7 @@ class EnvironmentConfig(Struct, kw_only=True):
     model: str | None = None
     base_url: str | None = None
     allow_code: bool = False
+    execute: bool = False
     cwd: str = ""
 
 
@@ -43,8 +44,8 @@ class MiniSweAgentEnvironment:
 
     Args:
         world: The world's folder, or a loaded world. It needs a shell tool such as `bash`.
-        **options: `task`, `seed`, `faults` and `strict` as in `World.start`; `model`, `base_url` and `allow_code` as
-            in `simlayer.load`; and `cwd`, the directory in which each command starts. Any others are ignored.
+        **options: `task`, `seed`, `faults` and `strict` as in `World.start`; `model`, `base_url`, `allow_code` and
+            `execute` as in `simlayer.load`; and `cwd`, the directory in which each command starts. Others are ignored.
 
     Raises:
         InputError: The world is missing or has no shell, or an option has the wrong type.
@@ -61,7 +62,13 @@ class MiniSweAgentEnvironment:
             raise InputError(f"environment: {describe(spec_error)}") from None
         if not isinstance(world, World):
             config.world = fspath(world)
-            world = load(world, model=config.model, base_url=config.base_url, allow_code=config.allow_code)
+            world = load(
+                world,
+                model=config.model,
+                base_url=config.base_url,
+                allow_code=config.allow_code,
+                execute=config.execute,
+            )
         offered = {tool["name"] for tool in world.tools}
         if not (shells := [name for name in ("bash", *SHELLS) if name in offered]):
             raise InputError(f"{config.world or 'the world'} has no `bash` tool; make one with `simlayer new swe`")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from simlayer.runtime.world import World
     from simlayer.testing.gateway import Gateway
 
-_LOAD_OPTIONS = ("model", "base_url", "answer_with", "allow_code")
+_LOAD_OPTIONS = ("model", "base_url", "answer_with", "allow_code", "execute")
 _START_OPTIONS = ("task", "state", "initial_observation", "instruction", "strict")
 _MARKER = (
     "simlayer(world=None, *, faults=None, seeds=1, task=None, ...): set up the `sim` fixture, "

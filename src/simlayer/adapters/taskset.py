@@ -40,6 +40,7 @@ class WorldsConfig(vf.TasksetConfig):
     max_guesses: float = 1.0
     patience: float = 300.0
     allow_code: bool = False
+    execute: bool = False
 
 
 class WorldData(vf.TaskData):
@@ -132,7 +133,8 @@ class SimlayerTaskset(vf.Taskset[WorldTask, WorldsConfig]):
         config = self.config
         if not config.worlds:
             raise InputError("the taskset needs `worlds`: folders of worlds that have tasks")
-        own = {"world_model", "world_base_url", "judge", "judge_base_url", "max_guesses", "patience", "allow_code"}
+        own = {"world_model", "world_base_url", "judge", "judge_base_url", "max_guesses", "patience"}
+        own |= {"allow_code", "execute"}
         paths = [str(path.resolve()) for path in config.worlds]  # the tool server starts in another folder
         settings = jsontext.canonical(config.model_dump(include=own) | {"worlds": paths})
         worlds, rollout_config = _open_settings(settings)
@@ -157,7 +159,11 @@ class ToolsOnly(NullHarness):
 def _open_settings(settings: str) -> tuple[WorldSet, RolloutConfig]:
     given = jsontext.loads(settings)
     worlds = WorldSet(
-        given["worlds"], model=given["world_model"], base_url=given["world_base_url"], allow_code=given["allow_code"]
+        given["worlds"],
+        model=given["world_model"],
+        base_url=given["world_base_url"],
+        allow_code=given["allow_code"],
+        execute=given["execute"],
     )
     return worlds, RolloutConfig.for_trainer(
         given["max_guesses"], given["judge"], given["judge_base_url"], given["patience"]

@@ -41,10 +41,12 @@ class WorldSet:
         base_url: str | None = None,
         answer_with: Iterable[str] | None = None,
         allow_code: bool = False,
+        execute: bool = False,
     ) -> None:
         if model is None and base_url is not None:
             raise InputError("a base URL needs a model: give the name under which the server offers it")
         self._model, self._base_url, self._answer_with, self._allow_code = model, base_url, answer_with, allow_code
+        self._execute = execute
         self._models: dict[str, ChatModel] = {}
         self._opened = lru_cache(_WORLDS_IN_MEMORY)(self._open)
         self._sources: dict[str, World | Path] = {}
@@ -85,7 +87,7 @@ class WorldSet:
             yield EpisodeStart(name, waiting[name].pop(), random.getrandbits(31))
 
     def _open(self, path: Path) -> World:
-        return load_with(path, self._shared_model, self._answer_with, self._allow_code)
+        return load_with(path, self._shared_model, self._answer_with, self._allow_code, self._execute)
 
     def _shared_model(self, settings: ModelSettings | None) -> ChatModel | None:
         """One client for all worlds, so that local weights are loaded once and a server's limit holds for the run."""

@@ -51,6 +51,7 @@ class Answering:
     base_url: BaseUrl = None
     answer_with: AnswerWith = None
     allow_code: AllowCode = False
+    execute: Execute = False
 
 
 @dataclass

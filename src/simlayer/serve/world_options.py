@@ -24,6 +24,7 @@ class WorldOptions(Struct, frozen=True, kw_only=True):
     base_url: str | None = None
     answer_with: str | None = None
     allow_code: bool = False
+    execute: bool = False
 
     def load(self) -> "World":
         from simlayer.runtime.world import load  # a process that only passes messages on should not wait for this
@@ -34,6 +35,7 @@ class WorldOptions(Struct, frozen=True, kw_only=True):
             base_url=self.base_url,
             answer_with=self.answer_with,
             allow_code=self.allow_code,
+            execute=self.execute,
         )
 
     def start(self, world: "World") -> "Simulation":

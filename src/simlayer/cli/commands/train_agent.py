@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simlayer.cli.commands.train import group
-from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Force, option
+from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Execute, Force, option
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.cli.training_options import ConfigFile, LoraRank, Output, opened
 
@@ -32,6 +32,7 @@ def agent(
     world_base_url: BaseUrl = None,
     answer_with: AnswerWith = None,
     allow_code: AllowCode = False,
+    execute: Execute = False,
     judge: Annotated[str | None, option("NAME", "A model to grade rubrics.")] = None,
     judge_base_url: BaseUrl = None,
     seed: Annotated[int | None, typer.Option(help="Decides the episodes, their faults and new weights.")] = None,
@@ -55,6 +56,7 @@ def agent(
             world_base_url=world_base_url,
             answer_with=answer_with,
             allow_code=allow_code,
+            execute=execute,
             judge=opened("judge", judge, judge_base_url),
             imitate=imitate,
             warm_up=warm_up,

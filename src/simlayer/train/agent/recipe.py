@@ -37,6 +37,7 @@ class AgentJob(recipe.Job, kw_only=True):
     world_model: str | None = None
     world_base_url: str | None = None
     answer_with: str | None = None
+    execute: bool = False
     imitate: bool = False
     warm_up: bool = False
     # Another factory may play the episodes elsewhere, such as on a real server.
@@ -83,6 +84,7 @@ class _Run:
             base_url=job.world_base_url,
             answer_with=job.answer_with,
             allow_code=job.allow_code,
+            execute=job.execute,
         )
         rollout_config = RolloutConfig(
             judge=job.judge,
