@@ -136,3 +136,9 @@ def test_a_filter_on_one_prompt_does_not_stop_the_other_tasks(run_on):
 def test_time_that_runs_out_in_a_rate_limit_is_an_outage(run_on):
     (run,) = run_on(calls("list"), fails(429, "slow down", Retry_After="60"), limits={"timeout": 2}).runs
     assert (run.end, "429: slow down" in run.reason) == ("outage", True)
+
+
+def test_a_user_who_knows_more_replies_until_the_task_is_done(run_on):
+    task = TASK | {"prompt": "Set b", "user": {"knows": [{"say": "Make it 2."}, {"say": "That is all."}]}}
+    (run,) = run_on("Please give the value.", calls("set", ARGUMENTS), "Done. Anything else?", tasks=[task]).runs
+    assert (run.status, [each.reply for each in run.exchanges]) == ("passed", ["Make it 2."])
