@@ -77,3 +77,29 @@ def test_a_list_that_has_outgrown_the_recorded_ones_still_shows_what_is_gone():
     assert known[0]["id"] in sim.state["players"]
     sim.observe("list_players", {}, json.dumps([*known[1:], *more]))
     assert known[0]["id"] not in sim.state["players"]
+
+
+class OldTeams(FreshNames):
+    """It has players from before the recordings, and lists them by team."""
+
+    def start(self):
+        super().start()
+        for team in ("reds", "blues"):
+            self.sign(team, self.name())
+
+    def list_players(self, team):
+        return [each for each in self.players.values() if each["team"] == team]
+
+    def choose(self):
+        tool, arguments = super().choose()
+        return tool, {"team": self.chance.choice(["reds", "blues"])} if tool == "list_players" else arguments
+
+
+def test_a_list_is_unsure_after_an_observed_removal_of_that_kind_until_it_is_observed_too():
+    episodes = record(OldTeams, 12, shared=True)
+    sim, reds = learned_world(episodes, shared=True).start(), {"team": "reds"}
+    before = sim.predict("list_players", reds)
+    sim.observe("remove_player", {"player": json.loads(sign(sim, "reds").text)["id"]}, "OK")
+    assert sim.predict("list_players", reds).confidence <= 0.5 < 0.9 < before.confidence
+    sim.observe("list_players", reds, before.text)
+    assert sim.predict("list_players", reds).confidence > 0.9

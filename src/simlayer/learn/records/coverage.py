@@ -95,6 +95,12 @@ class Coverage:
                     key = joined_source([fields[column] for column in self._lists[child].parent])
                     yield ChangeSpec(set=f"{path_source('state', (_listed(child),))}[{key}]", value=True)
 
+    def unlisted(self, target: Target, when: str) -> Iterator[ChangeSpec]:
+        """The change by which the list of a record's parent is unsure, until a real reply shows it again."""
+        if (found := self._lists.get(target.table)) is not None:
+            parent = joined_source([path_source(target.variable, (column,)) for column in found.parent])
+            yield ChangeSpec(when=when, delete=f"{path_source('state', (_listed(target.table),))}[{parent}]")
+
     def observed(self, outcome: Outcome) -> Iterator[ChangeSpec]:
         for site in outcome.sites if self._shared else ():
             yield from (

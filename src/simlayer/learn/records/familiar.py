@@ -58,13 +58,17 @@ class Familiar:
             if target is not outcome.inserted and not target.is_optional:
                 named = _named(target)
                 yield from (f"{named.exists} and {test}" for test in self._tried_states(named))
-                if target is outcome.deleted or (
-                    removes(outcome.tool) and not (outcome.deleted or self.is_parent(target))
-                ):
-                    yield self._tried_use(target)
+        yield from self.removals(outcome).values()
         for named in self._lists:
             states = self._tried_states(named) if outcome.change else ()
             yield f"all({all_of([named.exists, *self._same_parent(named), *states])} for x in {named.items})"
+
+    def removals(self, outcome: Outcome) -> dict[Target, str]:
+        """For the record that it deletes or deactivates, a test that it is in use as the recorded ones were."""
+        removed = [outcome.deleted] if outcome.deleted else []
+        if not removed and outcome.change and removes(outcome.tool):
+            removed = [t for t in outcome.targets if t.is_named and t is not outcome.inserted and not self.is_parent(t)]
+        return {target: test for target in removed if not target.is_optional and (test := self._tried_use(target))}
 
     def _named_by_items(self, argument: Argument) -> list[_Named]:
         """The table that had a record for every item of a list, in each call that was accepted."""

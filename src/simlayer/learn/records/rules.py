@@ -39,6 +39,10 @@ def tool_rules(outcomes: Sequence[Outcome], effects: Effects, coverage: Coverage
     tables = [table.rows_source("before") for table in effects.related_tables(outcomes)]
     rules = {outcome: without_failures(_rule(outcome, effects, coverage), outcome) for outcome in outcomes}
     familiar, guarded = Familiar(outcomes, targets, effects), []
+    for outcome in (outcome for outcome in outcomes if not (outcome.deleted or outcome.sites)):
+        # What it only deactivated so far may be deleted for good in another case, and even a real reply does not say.
+        for target, is_tried in familiar.removals(outcome).items():
+            rules[outcome].change += coverage.unlisted(target, f"not ({is_tried})")
     accepted = [case.scope for case in cases if not case.failed]
     # A parent that no reply showed is not missing: its children say that it is there.
     unshown = [
