@@ -36,7 +36,7 @@ class Library(back_ends.BackEnd):
 
     def get_book(self, book, expand=False):
         found = self.books[book]
-        return {"book": found | ({"expanded": {"writer": self.authors[found["author"]]}} if expand else {})}
+        return {"book": ({"expanded": {"writer": self.authors[found["author"]]}} if expand else {}) | found}
 
     def list_books(self, author):
         books = [each for each in self.books.values() if each["author"] == author]
@@ -68,6 +68,13 @@ def wrong():
 @pytest.mark.parametrize("tool", ["delete_author", "get_book", "list_books"])
 def test_the_convention_is_learned(wrong, tool):
     assert tool not in wrong
+
+
+def test_an_embedded_record_keeps_its_place_among_the_fields():
+    sim = learned_world(record(Library, 16)).start()
+    sim.step("add_author", {"name": "ada"})
+    sim.step("add_book", {"author": "A-1", "title": "notes"})
+    assert next(iter(json.loads(sim.step("get_book", {"book": "B-1", "expand": True}).text)["book"])) == "expanded"
 
 
 def test_a_call_that_fails_two_checks_is_unsure_if_none_was_recorded():

@@ -63,11 +63,16 @@ class Projections:
         if len(kept) == len(names):
             return own
         kept = [] if is_ordered else kept
+        # A field that only some calls ask for keeps its place among the others.
+        at = min(map(names.index, site.on_request), default=len(names))
+        after = [name for name in names[at:] if name in kept]
         for name in (name for name in names if name not in fields and name not in kept):
             is_optional = site.columns[name] not in site.usual_columns
             source = (optional_source if is_optional else path_source)("row", (site.columns[name],))
             fields[name] = Value([Case(None, source)] + [Case(None, "")] * is_optional, [True])
         others = object_source({name: fields[name] for name in names if name in fields})
+        if after:
+            return f"{{**omit({own}, {names_source(after)}), {others[1:-1]}, **pick(row, {names_source(after)})}}"
         return f"{{**{own}, {others[1:]}" if kept else others
 
     def _joined(self, site: Site, name: str) -> Value | None:
