@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.domains.terminal.commands import SimpleCommand, outline
-from simlayer.domains.terminal.files.tree import absolute, changed_paths
+from simlayer.domains.terminal.files.tree import absolute, changed_paths, lineage
 from simlayer.domains.terminal.syntax import parse, unquote
 
 # As in `.gitignore`: tests, the settings of their runners, and what a runner or Python loads without being asked.
@@ -79,8 +79,9 @@ def restored(
 ) -> tuple[JsonObject, list[str]]:
     """The files `end` with the tests as they were at the `start`, and the paths that had to be put back for that."""
     undone = [path for path in changed_paths(start, end) if is_test(path)]
-    kept = {path: value for path, value in end.items() if path not in undone}
-    return kept | {path: start[path] for path in undone if path in start}, undone
+    back = {path: start[path] for path in undone if path in start}
+    dropped = {*undone, *(above for path in back for above in lineage(path))}  # a file may stand where a folder was
+    return {path: value for path, value in end.items() if path not in dropped} | back, undone
 
 
 def _scripts(command: str, root: str) -> list[str]:

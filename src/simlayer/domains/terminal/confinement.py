@@ -50,7 +50,8 @@ def usual_files(state: FrozenDict, toolchain: Toolchain) -> JsonObject:
         "/etc/hosts": f"127.0.0.1 localhost {HOST}\n",
     }
     bare = FrozenDict({**state, "cwd": "/"})
-    usual |= {p: {"type": "dir"} for p in ("/tmp", "/usr", home, files.cwd(state)) if not files.lookup(bare, p)}
+    folders = ("/usr", *(path for path in ("/tmp", home, files.cwd(state)) if not is_system(path)))
+    usual |= {path: {"type": "dir"} for path in folders if not files.lookup(bare, path)}
     if clash := next(filter(is_system, toolchain.links), None):
         raise InputError(f"{clash} lies among the programs that the sandbox borrows; keep the project elsewhere")
     return usual | {path: {"target": to} for path, to in toolchain.links.items() if not files.lookup(bare, path)}

@@ -130,6 +130,14 @@ def test_a_world_cannot_have_another_part_of_the_project_mounted(project):
     assert bash(world_of(state).start(), "ls -A src").text == ""
 
 
+def test_an_agent_may_wander_among_the_programs_and_cannot_make_the_sandbox_raise(world):
+    sim = world.start()
+    bash(sim, "cd /usr/bin; perl -e 1")
+    assert bash(sim, "./perl -e 'print $ENV{PWD}'").text == "/usr/bin"
+    sim.step("Write", {"file_path": "/run", "content": "where git's objects are shown"})
+    assert bash(sim, "perl -v").source == "guess"
+
+
 def test_a_toolchain_that_the_user_names_is_on_the_path(tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/mytool").write_text("#!/bin/sh\necho from the toolchain\n")

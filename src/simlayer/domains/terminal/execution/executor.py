@@ -1,5 +1,6 @@
 """From a state and a command to the real reply and the next state."""
 
+import logging
 import posixpath
 import re
 import shlex
@@ -21,7 +22,16 @@ from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.confinement import Confinement, find_confinement, is_system, system_paths
 from simlayer.domains.terminal.execution import history
 from simlayer.domains.terminal.execution.disk_image import EXECUTION_NOTES, HIDDEN, DiskImage
-from simlayer.domains.terminal.execution.job import DISK, MB, SECONDS, Job, JobResult, command_line, run_job
+from simlayer.domains.terminal.execution.job import (
+    DISK,
+    MB,
+    SECONDS,
+    Job,
+    JobResult,
+    UnusableState,
+    command_line,
+    run_job,
+)
 from simlayer.domains.terminal.execution.shell_state import setup_script, with_shell_changes
 from simlayer.domains.terminal.faults import find_refusal
 from simlayer.domains.terminal.notes import notes_of, with_notes
@@ -31,6 +41,8 @@ from simlayer.domains.terminal.shell.disk import within
 from simlayer.domains.terminal.snapshot import PROJECT
 from simlayer.domains.terminal.toolchain import PACKAGE_FOLDERS, Toolchain, toolchain_of
 from simlayer.domains.terminal.tools import home_of, user_of
+
+log = logging.getLogger(__name__)
 
 _REMEDY: Final = "leave out --execute (execute=True)"
 _CACHED_BYTES: Final = 256 * MB
@@ -80,8 +92,7 @@ class Executor:
     ) -> Execution | None:
         """`None` if the state lacks what the command needs: most files, one that it names, packages or history."""
         listed = state.get("files", EMPTY)
-        placed = (*(path for path in listed if path != "/usr"), files.cwd(state), home_of(state))
-        if notes_of(state).partial or any(map(is_system, placed)):
+        if notes_of(state).partial or any(is_system(path) for path in listed if path != "/usr"):
             return None
         try:
             confinement, folder = self._confinement(state)
@@ -95,7 +106,11 @@ class Executor:
         if uses_git(command) and not all(has_repository(state, root) for root in roots):
             return None
         image = DiskImage(state, confinement.toolchain, self._original, tuple(restrictions.denied))
-        result = self._result(confinement, image, state, command, restrictions, seconds)
+        try:
+            result = self._result(confinement, image, state, command, restrictions, seconds)
+        except UnusableState as error:
+            log.warning("%s, so the command is not run", error)
+            return None
         if _has_history(state) and uses_git(command):
             result = history.without_secrets(result)
         read = image.unknown_read(result.changes)

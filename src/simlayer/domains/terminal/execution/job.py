@@ -63,6 +63,10 @@ exit $status
 """
 
 
+class UnusableState(SimlayerError):
+    """No machine can be made of the job's files or setup, as when a file stands where the toolchain must be."""
+
+
 class Job(Struct, frozen=True, kw_only=True):
     """A command and all that it can read, apart from the toolchain.
 
@@ -113,7 +117,8 @@ def run_job(confinement: Confinement, job: Job) -> JobResult:
         cleanup.callback(shell.close)
         output, trouble = shell.run(f"eval {shlex.quote(job.setup)} 2>/dev/null", _PATIENCE)
         if trouble or (before := shell.report) is None:
-            raise SimlayerError(f"the sandbox did not start: {output.decode(errors='replace').strip() or trouble}")
+            reason = trouble or " ".join(output.decode(errors="replace").split())[:200]
+            raise (SimlayerError if trouble else UnusableState)(f"the sandbox did not start ({reason})")
         output, trouble = shell.run(job.command, job.seconds, machine.excess)
         status = _STOPPED if trouble else shell.status
         if (changes := machine.finish()) is None:
