@@ -15,9 +15,17 @@ from simlayer.testing.confirm.real_episode import Permitted
 
 SET_B = ("set", {"key": "b", "value": "2"})
 ADDS_B = {"changes": [{"at": ["items", "b"], "to": "2"}]}
+CODE = """
+import simlayer
+
+@simlayer.check
+def holds_both(episode):
+    return episode.state["items"] == {"a": "1", "b": "2"}
+"""
 ON_THE_STATE = [
     "state.items.b == '2' and len(state.items) == 2",
     ADDS_B,
+    {"code": "holds_both"},
     {"read": "list", "changes": [{"at": ["b"], "to": "2"}]},
     {"read": "list", "expect": "reply == {'a': '1', 'b': '2'}"},
 ]
@@ -44,7 +52,9 @@ class Store:
 
 def attempt(folder, checks, calls=(SET_B,), *, holds=None, allow=("get", "list", "set"), faults=(), task=(), **store):
     spec = f"{KEY_VALUE}tasks: {json.dumps([TASK | {'checks': checks, **dict(task)}])}"
-    world = simlayer.load(make_world(folder / "world", spec, {"items": {"a": "1"}}))
+    place = make_world(folder / "world", spec.replace("format: 1", "format: 2"), {"items": {"a": "1"}})
+    (place / "tools.py").write_text(CODE)
+    world = simlayer.load(place, allow_code=True)
     store = Store(world.tools, {"a": "1"} if holds is None else holds, **store)
     real = Permitted(store, allow)
     real_task = RealTask(world, world.task("store"), 0, real, Reads(world, real.permits))
@@ -133,3 +143,12 @@ def test_a_constraint_on_the_state_is_not_judged(tmp_path):
 def test_a_tool_that_is_not_allowed_is_not_called(tmp_path):
     with pytest.raises(simlayer.SimlayerError, match="delete was not called, since no --allow names it"):
         attempt(tmp_path, [ADDS_B], [("delete", {"key": "a"})])
+
+
+def test_a_check_in_python_needs_all_of_the_state_to_be_seen(tmp_path):
+    assert attempt(tmp_path, [{"code": "holds_both"}], allow=["set", "get"])[0].status == "inconclusive"
+
+
+def test_the_store_must_hold_what_the_task_observed(tmp_path):
+    with pytest.raises(NotAtStart, match="get"):
+        attempt(tmp_path, [ADDS_B], task={"observed": [{"tool": "get", "arguments": {"key": "c"}, "reply": "3"}]})

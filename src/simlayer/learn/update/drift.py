@@ -95,8 +95,8 @@ class _Search:
     def _compare_fields(self, steps: list[_Seen]) -> None:
         objects: dict[tuple[str, ...], list[tuple[_Seen, frozenset[str]]]] = defaultdict(list)
         for each in () if self._are_explained(steps) else steps:
-            for path, names in _objects(jsontext.parsed(each.step.observation)):
-                objects[path].append((each, names))
+            for path, fields in _objects(jsontext.parsed(each.step.observation)):
+                objects[path].append((each, fields))
         for path, series in objects.items():
             if split := self._split(series):
                 was, now = series[0][1], series[-1][1]

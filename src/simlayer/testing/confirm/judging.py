@@ -11,7 +11,7 @@ from simlayer.core.environment import Environment
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action
-from simlayer.core.state import KeyPath
+from simlayer.core.state import KeyPath, freeze
 from simlayer.faults.fault import Fault
 from simlayer.models.chat import ChatModel
 from simlayer.rules.expression import Expression, split_path
@@ -65,7 +65,7 @@ class RealTask:
             self._start.read(call)
         self._start.complete(self._start.state, self._named)
         self._require_start(sim)
-        self._config = replace(sim.config, initial_state=self._start.state)
+        self._config = replace(sim.config, initial_state=freeze(self._start.state))
         self._opening = SimState(self._config.initial_state, steps=sim.sim_state.steps, pairings=sim.sim_state.pairings)
 
     def _require_start(self, sim: Simulation) -> None:
@@ -119,9 +119,6 @@ class RealTask:
         doubt = _describe(unseen[0]) if unseen else ""
         if unknown and finding[0] and _EVERYTHING in places:
             doubt = doubt or f"{unknown[0].tool_id} may have changed what no read shows"
-        if doubt and _is_custom(check):  # such a check is inconclusive only if it does read the state
-            guarded = check.run(replace(context, unexplained=[Action("", {})]))
-            return guarded if guarded[0] is not None and not self._start.unseen else (None, doubt)
         return (None, doubt) if doubt else finding
 
 
@@ -137,17 +134,13 @@ def _with_doubtful_constraints(results: list[CheckResult], task: Task, calls: li
     return [*(result for result in results if result.name not in doubted), *doubted.values()]
 
 
-def _is_custom(check: TaskCheck) -> bool:
-    return check.kind == "code" or check.kind not in BUILT_IN_CHECKS
-
-
 def _places(check: TaskCheck, spec: CheckSpec) -> list[KeyPath]:
     """The parts of the state that a check may look at."""
     if check.kind == "expect":
         return list(_paths_in(Expression(spec.expect or "", _VARIABLES).tree))
     if check.kind == "changes" and spec.read is None:
         return [_EVERYTHING, *(_up_to_any(change.at) for change in spec.changes or ())]
-    return [_EVERYTHING] if _is_custom(check) else []
+    return [_EVERYTHING] if check.kind == "code" or check.kind not in BUILT_IN_CHECKS else []
 
 
 def _paths_in(tree: ast.AST) -> Iterator[KeyPath]:
@@ -156,7 +149,7 @@ def _paths_in(tree: ast.AST) -> Iterator[KeyPath]:
         for child in ast.iter_child_nodes(tree):
             yield from _paths_in(child)
         return
-    yield _up_to_any([key.value if isinstance(key, ast.Constant) else changes.ANY for key in found[1]])
+    yield _up_to_any([str(key.value) if isinstance(key, ast.Constant) else changes.ANY for key in found[1]])
     for key in found[1]:
         yield from _paths_in(key)
 

@@ -17,7 +17,7 @@ from simlayer.core.environment import Environment
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation
-from simlayer.core.state import ABSENT, KeyPath, get_in, leaves, set_in
+from simlayer.core.state import ABSENT, FrozenDict, KeyPath, freeze, get_in, leaves, set_in
 from simlayer.domains.engine import NOTES
 from simlayer.runtime.world import World
 from simlayer.tasks.changes import between, counters
@@ -58,11 +58,12 @@ class Survey:
     """
 
     def __init__(
-        self, world: World, config: EpisodeConfig, real: Environment, reads: Reads, belief: JsonObject
+        self, world: World, config: EpisodeConfig, real: Environment, reads: Reads, belief: FrozenDict
     ) -> None:
         self._world, self._real, self._reads = world, real, reads
         self._config = replace(config, faults=None, origin="surveyed")  # no recording holds for such an origin
-        self.state = self._belief = world.with_defaults(belief)
+        self._belief = world.with_defaults(belief)
+        self.state: JsonObject = self._belief
         self.unseen: list[KeyPath] = []
         self.made: dict[str, tuple[Action, Observation]] = {}
         self._agreed: dict[str, tuple[Action, str]] = {}  # reads that the world gets right, with its own text
@@ -115,8 +116,8 @@ class Survey:
         state, predicted = self.state, self._text(self.state, call)
         yield self._taken_in(state, call, reply)
         # A write may have had no effect.
-        for path in dict.fromkeys(tuple(change.at[:2]) for change in between(earlier, state)):
-            yield set_in(state, path, get_in(earlier, path))
+        for changed in dict.fromkeys(tuple(change.at[:2]) for change in between(earlier, state)):
+            yield set_in(state, changed, get_in(earlier, changed))
         # Taking in a reply only adds. So drop the records that the world would show in it, and take it in anew.
         without = state
         for path in reversed(self._records(state)):
@@ -192,14 +193,14 @@ class Survey:
         ]
 
     def _taken_in(self, state: JsonObject, call: Action, reply: Observation) -> JsonObject:
-        after = transitions.observe(self._world, self._config, SimState(state), call, reply)  # type: ignore[arg-type]
+        after = transitions.observe(self._world, self._config, SimState(freeze(state)), call, reply)
         return self._world.with_defaults(after.state)
 
     def _predict(self, state: JsonObject, call: Action) -> Observation | None:
         """By the rules or the code alone: the step is dropped if it asks a language model."""
         with suppress(SimlayerError):
             try:
-                next(chain.answer(self._world, self._config, SimState(state), call))  # type: ignore[arg-type]
+                next(chain.answer(self._world, self._config, SimState(freeze(state)), call))
             except StopIteration as done:
                 reply: Observation = done.value[0]
                 return reply
