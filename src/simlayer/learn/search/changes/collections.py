@@ -123,15 +123,15 @@ def _selections(site: Site, place: Term) -> Iterator[tuple[str, Term]]:
     samples = [item for items in place.containers()[:60] for item in islice(_items(items), 40)]
     records = [item for item in samples if isinstance(item, dict)]
     views = {None: samples} | {name: [record.get(name) for record in records] for name in place.item_fields()}
+    # With their types, since `False == 0`.
+    known = {name: {(type(v), v) for v in held if isinstance(v, str | int)} for name, held in views.items()}
     for term in site.inputs:
         given = term.sample_items() if term.kind is list else term.present()
         if term.uses & Uses.REPLY or (term.source == "args" and not records):
             continue
         for name, held in views.items():
-            known = {(type(value), value) for value in held if isinstance(value, str | int)}  # as `False == 0`
-            if any(
-                (type(v), v) in known if isinstance(v, str | int) else name is None and v in held for v in given[:40]
-            ):
+            scalars, items = known[name], held if name is None else ()
+            if any((type(v), v) in scalars if isinstance(v, str | int) else v in items for v in given[:40]):
                 subject = "item" if name is None else f"get(item, {name!r})" if None in held else field("item", name)
                 yield f"{subject} {'in' if term.kind is list else '=='} {term.source}", term
         if term.kind is str and any(

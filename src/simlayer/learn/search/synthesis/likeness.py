@@ -15,7 +15,7 @@ NEAR = 0.7
 
 _WORD = re.compile(r"\w+(?:[.@-]\w+)*")
 _MOST_ITEMS = 100
-_MOST_REMEMBERED = 50_000
+_MOST_REMEMBERED = 200_000  # more than the containers of a state of some megabytes
 _NO_TOKENS = frozenset[str]()
 
 # By `id`, with the value itself so that the id stays its own.
