@@ -29,7 +29,7 @@ def choose(
     from_tables = chosen | final.tables.rules.keys() - contested  # in the folds too, whatever their searches did
     # A tool whose candidates make the same changes can take its replies from either.
     free = {tool for tool in contested | chosen - final.tables.rules.keys() if _same_changes(final, tool)}
-    gains = _gains_from_rivals(contents, runs, from_tables) if free else Counter()
+    gains = _gains_from_rivals(contents, runs, from_tables, free) if free else Counter()
     # On a shared back end, a tie goes to the rules that can take in new records.
     ties = contested - from_tables if contents.spec.backend == "shared" else set()
     from_tables ^= {tool for tool in free if gains[tool] + (tool in ties) > 0}
@@ -57,11 +57,13 @@ def _winning_groups(contents: Contents, runs: Sequence[_Run], contested: set[str
     return winners
 
 
-def _gains_from_rivals(contents: Contents, runs: Sequence[_Run], from_tables: set[str]) -> Counter[str]:
-    """For each tool, how many more of its replies the candidate that was not chosen would get right."""
+def _gains_from_rivals(
+    contents: Contents, runs: Sequence[_Run], from_tables: set[str], tools: set[str]
+) -> Counter[str]:
+    """For each of `tools`, how many more of its replies the candidate that was not chosen would get right."""
     gains = Counter[str]()
     for fold, (tables, searched, *_), weight in runs:
-        rival = tables.taking(searched, from_tables)
+        rival = Program().taking(tables.taking(searched, from_tables), tools)
         for verdict in free_run(contents, searched.mixed(tables, from_tables), fold, rival):
             gains[verdict.tool] += weight * (verdict.rival_right - verdict.right)
     return gains

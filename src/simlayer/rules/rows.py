@@ -4,6 +4,7 @@ A field is a name, or a path with dots. A path goes through every item of a list
 `hour` for that part of a time. The empty path is the row itself.
 """
 
+import dataclasses
 import fnmatch
 import operator
 import re
@@ -13,10 +14,12 @@ from functools import lru_cache
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.state import FrozenList
 from simlayer.rules.limits import ITEM, bounded, this_thread
 
 CellTest = Callable[[list[Json]], bool]  # judges the values that a row has for a field
 
+_FEWEST_REMEMBERED, _MOST_REMEMBERED = 30, 2000  # rows; fewer are quick to filter, and more would hold much memory
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d")
 _SORT_KEY = re.compile(r"([-+]?)(.*?)(?:[: ](asc|desc))?", re.IGNORECASE | re.DOTALL)
@@ -167,8 +170,29 @@ def where(rows: list[Json], field: str | list[str], test: str, value: Json, unle
     if test not in TESTS:
         raise ValueError(f"{test!r} is not a test; use one of {', '.join(TESTS)}")
     if is_blank(value) or value == unless:
-        return list(rows)
+        return rows if type(rows) is FrozenList else list(rows)
     this_thread.budget.spend(ITEM * len(rows))
+    if type(rows) is not FrozenList or not _FEWEST_REMEMBERED <= len(rows) <= _MOST_REMEMBERED:
+        return _selected(rows, field, test, value)
+    return _remembered(_Query(id(rows), repr([field, test, bounded(value)]), (rows, field, test, value)))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Query:
+    """A `where` on a list that cannot change. It holds the list, so that its `id` stays its own."""
+
+    rows: int
+    spelling: str
+    arguments: tuple[Json, ...] = dataclasses.field(compare=False)
+
+
+@lru_cache(maxsize=4096)
+def _remembered(query: _Query) -> list[Json]:
+    """Learning replays each recorded query many times on the same table."""
+    return FrozenList(_selected(*query.arguments))
+
+
+def _selected(rows: list[Json], field: str | list[str], test: str, value: Json) -> list[Json]:
     passes = TESTS[test](value)
     if test == "==" and isinstance(field, str) and field and "." not in field:
         # Most rows of a large table fail the first equality, and this drops them with no call each.
