@@ -119,7 +119,7 @@ def value_of(source: str, scope: Scope) -> Json:
     return None if (value := run(source, scope)) is FAILED else value
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16_384)
 def _compiled(source: str, names: tuple[str, ...]) -> Expression:
     return Expression(source, names)
 

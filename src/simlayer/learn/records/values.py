@@ -8,6 +8,7 @@ fitted field by field, and lists by their items.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -36,6 +37,7 @@ from simlayer.rules.expression import Scope
 MOST_EXAMPLES = 150
 _MOST_PROPOSALS = 200  # from one example; in a large state, a common value such as 0 stands in thousands of places
 _PROPOSERS = 4  # examples that propose expressions, in each round
+_PROBES = 16  # examples, of which a slow expression must get one right before it is tried on all
 _MOST_CASES = 8
 _MOST_CHOICES = 8  # different values of an argument or field that is taken for a choice
 _IF_GIVEN, _IF_EQUAL = 0.1, 0.9  # the cost of a condition
@@ -165,7 +167,8 @@ class Fitter:
             missed = [at for at, right in enumerate(value.right) if not right]
             best: tuple[float, Proposal, Condition] | None = None
             for proposal, hits in self._judged(scopes, wanted, name, missed, judged).items():
-                gained = [at for at in missed if hits[at]]
+                if not (gained := [at for at in missed if hits[at]]):
+                    continue
                 lost = [at for at, right in enumerate(value.right) if right and not hits[at]]
                 # One example cannot tell a constant from a value that is merely remembered.
                 least = 1 + (
@@ -207,7 +210,7 @@ class Fitter:
 
         def add(found: Iterator[Proposal]) -> bool:
             for proposal in sorted(dict.fromkeys(found), key=lambda proposal: proposal.cost)[:_MOST_PROPOSALS]:
-                if proposal not in judged:
+                if proposal not in judged and not _is_stray_lookup(proposal, scopes, wanted):
                     judged[proposal] = [_is_right(proposal, *example) for example in zip(scopes, wanted, strict=True)]
                     if all(judged[proposal]) and proposal.cost < ARITHMETIC:
                         return True
@@ -260,12 +263,20 @@ def object_source(fields: dict[str, Value]) -> str:
     return "{" + ", ".join(parts).replace("}), **given({", ", ") + "}"
 
 
+@lru_cache(maxsize=16_384)
 def _is_constant(source: str) -> bool:
     return run(source, {}) not in (FAILED, None, True, False, [], "", ABSENT)
 
 
 def _has_long_text(source: str) -> bool:
     return any(text.count(" ") > 1 for text in re.findall(r"'((?:[^'\\]|\\.)*)'", source) if "%" not in text)
+
+
+def _is_stray_lookup(proposal: Proposal, scopes: Sequence[Scope], wanted: Sequence[Json]) -> bool:
+    """A look-up is slow to judge, and in a large table most are right for their own example alone."""
+    if len(wanted) < 2 * _PROBES or "find(" not in proposal.source:
+        return False
+    return not any(map(partial(_is_right, proposal), spread(scopes, _PROBES), spread(wanted, _PROBES)))
 
 
 def _is_right(proposal: Proposal, scope: Scope, wanted: Json) -> bool:

@@ -84,7 +84,8 @@ class Term(Struct, eq=False):
 
     def containers(self) -> list[Json]:
         """Each different list or object that it is; examples often share them."""
-        return list({id(value): value for value in self.values if isinstance(value, self.kind)}.values())
+        distinct = dict(zip(map(id, self.values), self.values, strict=True))
+        return [value for value in distinct.values() if isinstance(value, self.kind)]
 
     def sample_items(self) -> list[Json]:
         """Some of the items inside the lists or objects that it is."""
@@ -102,6 +103,14 @@ class Term(Struct, eq=False):
         records = [item for item in self.sample_items() if isinstance(item, dict)]
         counts = Counter(k for item in records for k, v in islice(item.items(), 40) if isinstance(v, str | int))
         return [name for name, count in counts.items() if count >= SOME * len(records)]
+
+    def index(self, items: list[Json], name: str) -> dict[Json, Json]:
+        """The first record with each value of a field, in one of the lists that it is."""
+        known: dict[int, tuple[list[Json], dict[Json, Json]]] = self.facts.setdefault(f"by {name}", {})
+        if id(items) not in known:
+            records = (item for item in reversed(items) if isinstance(item, dict))
+            known[id(items)] = items, {item[name]: item for item in records if isinstance(item.get(name), str | int)}
+        return known[id(items)][1]
 
     def key_field(self) -> str | None:
         """The field in which each record of a map repeats its own key."""
@@ -250,7 +259,7 @@ class TermBank:
                     return
                 if collection.kind not in (dict, list) or not collection.uses & (Uses.STATE | Uses.AFTER):
                     continue
-                usable = [key for at, key in keys if max(at, index) >= known and _may_index(key, collection)]
+                usable = [key for at, key in keys if (at >= known or index >= known) and _may_index(key, collection)]
                 for found in _lookups(collection, usable):
                     if collection.source == looping_over and self._is_the_item(found):
                         continue
@@ -295,20 +304,22 @@ def _lookups(collection: Term, keys: list[Term]) -> Iterator[Term]:
                 source, needs = f"{collection.source}[{spelled.source}]", f"{spelled.source} in {collection.source}"
                 yield from _if_found(collection, spelled, source, needs, values, costs.LOOKUP)
         return
+    lists = collection.containers()
     for name in collection.item_fields():
-        indexes = {id(items): _index(items, name) for items in collection.containers()}
-        tables = [indexes.get(id(value), {}) for value in collection.values]
-        distinct = all(len(indexes[id(items)]) == len(items) for items in collection.containers())
+        is_id = is_key_name(name)
         for key in keys:
             related = affinity(key.name, name)
-            by_name = is_key_name(name) and (key.kind is str or related or is_key_name(key.name))
-            if not by_name and not (related == 1 and distinct and not key.uses & (Uses.STATE | Uses.REPLY)):
+            by_name = is_id and (key.kind is str or related or is_key_name(key.name))
+            if not by_name and (related < 1 or key.uses & (Uses.STATE | Uses.REPLY)):
                 continue
-            pairs = zip(tables, key.values, strict=True)
-            values = [table.get(k, ABSENT) if type(k) is key.kind else ABSENT for table, k in pairs]
+            indexes = {id(items): collection.index(items, name) for items in lists}
+            if not by_name and any(len(indexes[id(items)]) < len(items) for items in lists):
+                continue
+            rows = zip(map(indexes.get, map(id, collection.values)), key.values, strict=True)
+            values = [index.get(k, ABSENT) if index and type(k) is key.kind else ABSENT for index, k in rows]
             source = f"find({collection.source}, {name!r}, {key.source})"
             needs = f"{key.source} in pluck({collection.source}, {name!r})"
-            cost = costs.SEARCH - costs.NAME_HINT * bool(related) - costs.NAME_HINT * is_key_name(name)
+            cost = costs.SEARCH - costs.NAME_HINT * bool(related) - costs.NAME_HINT * is_id
             yield from _if_found(collection, key, source, needs, values, cost)
 
 
@@ -320,11 +331,6 @@ def _spellings(key: Term, tables: list[dict[str, Json]]) -> Iterator[Term]:
         for change in (str.lower, str.upper):
             if any(change(k) in table for k, table in missed):
                 yield key.derive(f"{change.__name__}({key.source})", change)
-
-
-def _index(items: list[Json], name: str) -> dict[Json, Json]:
-    records = (item for item in reversed(items) if isinstance(item, dict))
-    return {item[name]: item for item in records if isinstance(item.get(name), str | int)}
 
 
 def _if_found(collection: Term, key: Term, source: str, needs: str, values: list[Json], cost: float) -> Iterator[Term]:
