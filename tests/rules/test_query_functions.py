@@ -1,5 +1,6 @@
 import pytest
 
+from simlayer.core.state import freeze
 from simlayer.rules import styles
 from simlayer.rules.expression import Expression
 from simlayer.rules.limits import LimitExceeded
@@ -71,3 +72,10 @@ def test_rows_as_pandas_prints_them_are_read_and_written():
     text = """[{'a': nan, 'b': "it's: nan", 'c': 'x: None'}]"""
     assert styles.parse(text) == [{"a": "", "b": "it's: nan", "c": "x: None"}]
     assert styles.render(styles.parse(text), "pandas") == text
+
+
+def test_a_repeated_query_tells_values_and_versions_of_a_table_apart():
+    first, second = (freeze([{"flag": flag, "n": n} for n in range(40)]) for flag in ("1", "true"))
+    queries = [f"len(rows.where('flag', 'is like', {value}))" for value in ("1", "true")]
+    counts = [run(query, rows) for rows in (first, second, first) for query in queries]
+    assert counts == [40, 0, 0, 40, 40, 0]

@@ -18,10 +18,10 @@ from simlayer.world.folder import Contents
 from simlayer.world.spec import WorldSpec
 
 
-def share_predicted(world, episodes, leaving_out):
+def share_predicted(world, episodes, leaving_out=None):
     hits = []
     for row in episodes:
-        sim = world.start()
+        sim = world.start(state=row.get("state"))
         for step in row["steps"]:
             if step["tool"] != leaving_out:
                 hits.append(same_reply(sim.predict(step["tool"], step["arguments"]).text, step["observation"]))
@@ -31,7 +31,7 @@ def share_predicted(world, episodes, leaving_out):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "api", [apis.KeyValue, apis.Todo, apis.Bank, apis.Shop, apis.Tracker, apis.Directory, apis.Feed, apis.Projects]
+    "api", [apis.KeyValue, apis.Todo, apis.Bank, apis.Tracker, apis.Directory, apis.Feed, apis.Projects]
 )
 def test_a_free_run_stays_right_on_unseen_episodes(api, tmp_path):
     train, test = (
@@ -42,6 +42,12 @@ def test_a_free_run_stays_right_on_unseen_episodes(api, tmp_path):
     program, _ = choose(contents, learn_candidates(Part(contents, ""), silent), [])  # the folds would only repeat this
     verdicts = free_run(contents, program, Fold([], test))
     assert sum(verdict.right for verdict in verdicts) >= 0.98 * len(verdicts)
+
+
+@pytest.mark.slow
+def test_a_shop_is_learned_from_the_best_parts_of_the_folds(learned):
+    world = learned(apis.record(apis.Shop, range(40)))
+    assert share_predicted(world, apis.record(apis.Shop, range(100, 120))) >= 0.98
 
 
 @pytest.mark.slow
