@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from support import make_world
 
 import simlayer
+from simlayer.core.records import Episode
 from simlayer.domains.gui.tree import parse
 from simlayer.learn.tasks import draft_tasks
 from simlayer.runtime.replay import replay
@@ -121,3 +122,15 @@ def test_drafted_tasks_speak_of_items_and_pass_by_any_route(tmp_path):
     assert tasks
     assert all('"Product" is "' in task.prompt and "index" not in task.prompt for task in tasks)
     assert all('state["items"]' in task.checks[0].expect for task in tasks)
+
+
+def test_a_table_is_found_though_each_episode_adds_one_row(tmp_path):
+    def adds(seed):
+        program = Contacts(seed)
+        for name, text in (("Name", program.phrase()), ("Email", f"{seed}@new.test"), ("Save", None)):
+            program.do(name, text)
+        return Episode(id=str(seed), domain="os", initial_observation=program.first, steps=program.steps).to_json()
+
+    state = {"screen": Contacts(0).first}
+    sim = simlayer.load(make_world(tmp_path / "world", "format: 1\ndomain: os\n", state, map(adds, range(3)))).start()
+    assert [item["Name"] for item in sim.state["items"]] == ["Ada Byron", "Kenji Ito"]

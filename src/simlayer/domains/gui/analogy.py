@@ -67,7 +67,7 @@ def _typed_words(case: Case, move: GestureContext) -> dict[str, str]:
     mine = move.visit.fields
     words = {was: mine.get(name, case.visit.untouched.get(name)) for name, was in case.visit.fields.items()}
     found = {was: now for was, now in words.items() if was and isinstance(was, str) and isinstance(now, str)}
-    pairs = ((was, move.subject.get(column)) for column, was in case.subject.items())
+    pairs = ((was, move.subject.get(column)) for column, was in reversed(list(case.subject.items())))
     found |= {was: now for was, now in pairs if was and isinstance(was, str) and isinstance(now, str)}
     return found | ({case.text: move.text} if case.text and case.gesture.kind != "open" else {})
 

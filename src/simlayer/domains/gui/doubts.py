@@ -10,7 +10,7 @@ from simlayer.domains.gui.rewrite import mentions
 from simlayer.domains.gui.tree import Screen, parse
 
 GUESS: Final = 0.3
-_ONE_WITNESS = 0.8  # a text that one episode alone was shown may be that episode's data
+ONE_WITNESS: Final = 0.8  # a text that one episode alone was shown may be that episode's data
 
 
 def most_confidence(library: ScreenIndex, move: GestureContext, screen: Screen, agreeing: Sequence[Case]) -> float:
@@ -28,7 +28,7 @@ def most_confidence(library: ScreenIndex, move: GestureContext, screen: Screen, 
         if any(not any(mentions(mine, each) for mine in own) for each in typed):
             return GUESS  # it shows what another episode typed
     witnesses = {case.episode for case in agreeing}
-    return _ONE_WITNESS if len(witnesses) == 1 or any(map(library.varies, brought - own)) else 1.0
+    return ONE_WITNESS if len(witnesses) == 1 or any(map(library.varies, brought - own)) else 1.0
 
 
 def _lacks_entry(move: GestureContext, case: Case) -> bool:

@@ -222,11 +222,13 @@ class EditTransfer:
         return node if was.get("url") == now.get("url") else self._addressed(node, glossary)
 
     def _addressed(self, node: Node, glossary: Glossary) -> Node:
-        """The node with this episode's texts in the query of its URL, where a form puts what was typed."""
+        """The node with this episode's texts in its URL: an id in the path, and what a form put in the query."""
         path, mark, query = (node.get("url") or "").partition("?")
         pairs = parse_qsl(query, keep_blank_values=True)
         own = [(key, glossary.translate(value)) for key, value in pairs]
-        return node if own == pairs else self._conventions.put(node, "url", repr(path + mark + urlencode(own)))
+        url = "/".join(glossary.translate(part) if part.isdecimal() else part for part in path.split("/"))
+        url += mark + (query if own == pairs else urlencode(own))
+        return node if url == (node.get("url") or "") else self._conventions.put(node, "url", repr(url))
 
 
 def _row_of(nodes: Nodes, at: int | None) -> range:

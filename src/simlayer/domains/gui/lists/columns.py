@@ -69,14 +69,21 @@ class Columns:
         """The columns that no field gives: as in most new rows, or else a number that counts up."""
         item: Record = {}
         for name, seen in self._usual.items():
-            item[name], count = seen.most_common(1)[0]
-            if not self.is_predictable(name) and str(item[name]).isdecimal() and count:
+            item[name] = seen.most_common(1)[0][0]
+            if not self.is_predictable(name) and str(item[name]).isdecimal():
                 item[name] = str(int(max((number(other.get(name)) for other in items), default=0)) + 1)
         return item
 
     def is_predictable(self, name: str) -> bool:
         """False for a column such as an id or a time, which the program makes up."""
         return name not in self._usual or max(self._usual[name].values()) > 0.7 * self._usual[name].total()
+
+    @property
+    def copies_made_up_texts(self) -> bool:
+        """Whether a new item gets a recorded one's time, random id or the like."""
+        return any(
+            not self.is_predictable(name) and not str(text).isdecimal() for name, text in self.new_item(()).items()
+        )
 
     def pattern(self, text: str, record: Mapping[str, object]) -> str:
         """The text with a slot wherever it shows one of the record's columns."""
@@ -138,14 +145,9 @@ class Columns:
         for cell in sorted({cell for row in cells for cell in row} - self._patterns.keys(), reverse=True):
             own = [(row, each[cell]) for row, each in zip(rows, cells, strict=True) if cell in each]
             wordings = {self.pattern(text, self._texts_of(row)) for row, text in own}
-            numbers = [NUMBER.findall(text) for text in wordings]
-            varying = [n for n, seen in enumerate(zip(*numbers, strict=False)) if len(set(seen)) > 1]
-            counts = len(set(map(masked, wordings))) == 1 and len(varying) == 1
-            if (counts or len(wordings) > _MOST_STATES) and not any(map(_SLOT.search, wordings)):
-                slot, text = chr(_FIRST_SLOT + len(self.texts)), min(wordings)
-                at = list(NUMBER.finditer(text))[varying[0]].span() if counts else (0, len(text))
+            if not any(map(_SLOT.search, wordings)) and (regex := _data_regex(cell, wordings, len(self.texts))):
                 self.texts.append(self._unused("url" if cell[3] == "url" else cell[1]))
-                self._patterns[cell] = [_regex(text[: at[0]] + slot + text[at[1] :], [False] * len(self.texts))]
+                self._patterns[cell] = [regex]
 
     def _marks(self, row: Nodes, texts: Mapping[str, str]) -> set[Mark]:
         return {
@@ -241,3 +243,17 @@ def _regex(pattern: str, numeric: Sequence[bool]) -> re.Pattern[str]:
         return f"(?P<s{n}>{NUMBER.pattern if numeric[n] and len(pattern) > 1 else '.*'})"
 
     return re.compile(_SLOT.sub(group, re.escape(pattern)), re.DOTALL)
+
+
+def _data_regex(cell: Cell, wordings: set[str], slot: int) -> re.Pattern[str] | None:
+    """Reads what differs between rows in a cell: an id in an address, one number, or all of it. `None` for a flag."""
+    in_address = re.compile(rf"[^?]*?(?P<s{slot}>\d+)[^\d?]*(?:\?.*)?")
+    ids = {match and match[1] for match in map(in_address.fullmatch, wordings)}
+    if cell[3] == "url" and None not in ids and len(ids) > 1:
+        return in_address
+    numbers = zip(*map(NUMBER.findall, wordings), strict=False)
+    varying, text = [n for n, seen in enumerate(numbers) if len(set(seen)) > 1], min(wordings)
+    if len(set(map(masked, wordings))) == 1 and len(varying) == 1:
+        start, end = list(NUMBER.finditer(text))[varying[0]].span()
+        return re.compile(f"{re.escape(text[:start])}(?P<s{slot}>{NUMBER.pattern}){re.escape(text[end:])}")
+    return re.compile(f"(?P<s{slot}>.*)", re.DOTALL) if len(wordings) > _MOST_STATES else None

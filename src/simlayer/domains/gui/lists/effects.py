@@ -10,6 +10,7 @@ from msgspec.structs import replace
 Record = dict[str, str | bool]
 Filter = tuple[str, str | bool]  # a column, and the value that the items on show have in it
 
+_MOST_REMOVED = 20
 NUMBER: Final = re.compile(r"\d+(?:\.\d+)?")
 
 
@@ -17,6 +18,7 @@ class Listing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The state of a list in one episode."""
 
     items: tuple[Record, ...] = ()
+    removed: tuple[Record, ...] = ()  # since their ids are not given out again
     filter: Filter | None = None
     search: tuple[str, str] = ("", "")  # a column, or none for all of them, and the text to look for
     order: tuple[str, bool] | None = None  # a column, and whether it descends
@@ -97,15 +99,20 @@ def apply(effect: Effect, listing: Listing, inputs: Inputs) -> Listing:
             to = inputs.ticked if effect.kind == "copy to all" else unless_all if value is None else value
             return replace(listing, items=tuple(item | {column: to} for item in items))
         case "remove all":
-            kept = tuple(item for item in items if column and item.get(column) != value)
-            return replace(listing, items=kept, current=None)
+            return _without(listing, [at for at, item in enumerate(items) if not column or item.get(column) == value])
         case "restart":
             return inputs.start
     if effect.kind == "none" or (at := listing.current) is None:
         return listing
     if effect.kind == "remove":
-        return replace(listing, items=items[:at] + items[at + 1 :], current=None)
+        return _without(listing, [at])
     return replace(listing, items=(*items[:at], items[at] | _changes(effect, items[at], inputs), *items[at + 1 :]))
+
+
+def _without(listing: Listing, gone: list[int]) -> Listing:
+    kept = tuple(item for at, item in enumerate(listing.items) if at not in gone)
+    removed = (*listing.removed, *(listing.items[at] for at in gone))[-_MOST_REMOVED:]
+    return replace(listing, items=kept, removed=removed, current=None)
 
 
 def _changes(effect: Effect, item: Record, inputs: Inputs) -> Record:

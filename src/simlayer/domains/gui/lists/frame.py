@@ -57,6 +57,10 @@ class Frame:
         self._numbers = {key: dict(_fitted_numbers(seen, amounts)) for key, seen in sightings.items()}
         self._states = {key: dict(self._fitted_states(seen)) for key, seen in sightings.items()}
 
+    def knows(self, listing: Listing) -> bool:
+        """False for a list of a kind that no recording shows, such as an empty one."""
+        return all(fact in self._holding for fact in _facts(listing, self._amounts(listing)))
+
     def fitted(self, conventions: ScreenConventions, frame: Screen, listing: Listing, *, is_list: bool) -> Screen:
         """The frame as it is with these items."""
         amounts = self._amounts(listing)
@@ -134,6 +138,7 @@ def _facts(listing: Listing, amounts: Mapping[Hashable, float]) -> Iterator[Hash
             yield from ((name, n, amount == n) for n in (0, 1))
     yield from (("filter", listing.filter), ("filtered", bool(listing.filter)), ("order", listing.order))
     yield from (("searching", bool(listing.search[1])), ("editing", listing.editing))
+    yield "hiding", len(listing.visible) < len(listing.items)
 
 
 @lru_cache(maxsize=4096)

@@ -20,6 +20,7 @@ from simlayer.formats.screen import Node
 # Stands for all the rows in a frame, which is a screen without them.
 PLACEHOLDER: Final = Node("rows", "the rows of the list", props=(("clickable", ""),))
 
+_ROW_ROLES = ("listitem", "row", "tablerow", "article", "treeitem")
 _FEWEST_ITEMS = 3  # typed and then listed, for the recordings to show a list
 _MOST_SIBLINGS = 12  # in one row
 
@@ -87,9 +88,11 @@ def learn_layout(episodes: Sequence[Sequence[Case]]) -> Layout | None:
     for case, name, texts in _typed_so_far(episodes):
         for path, places in _places(case.after, texts).items():
             sightings[name, path].append((case.after, sorted(places.values())))
-            for text, at in places.items() if len(places) > 1 else ():
-                listed[name, path][case.episode, text] = 2 + (case.after.nodes[at].name == text)  # alone counts more
-    best = max(listed, key=lambda place: sum(listed[place].values()), default=None)
+            for text, at in places.items() if len(places) > 1 or _row_level(path) is not None else ():
+                # A text counts more beside others, and where it is all that its element says.
+                weight = 2 * min(len(places), 2) + (case.after.nodes[at].name == text)
+                listed[name, path][case.episode, text] = max(weight, listed[name, path].get((case.episode, text), 0))
+    best = max(listed, key=lambda place: (sum(listed[place].values()), len(sightings[place])), default=None)
     if best is None or len(listed[best]) < _FEWEST_ITEMS:
         return None
     layout = _from_sightings(best[0], best[1], sightings[best])
@@ -124,6 +127,7 @@ def _from_sightings(key: str, path: Path, sightings: Sequence[Sighting]) -> Layo
             level = next(level for level, (a, b) in enumerate(zip(one, other, strict=True)) if a != b)
             siblings = _siblings(screen, one[level])
             gaps[level, siblings.index(other[level]) - siblings.index(one[level])] += 1
+    gaps = gaps or Counter({(_row_level(path) or 0, 1): 1})
     level = gaps.most_common(1)[0][0][0]
     common = [gap for (at, gap), count in gaps.items() if at == level and 8 * count >= max(gaps.values())]
     if (length := min(common)) > _MOST_SIBLINGS:
@@ -145,6 +149,11 @@ def _from_sightings(key: str, path: Path, sightings: Sequence[Sighting]) -> Layo
         for at in range(one.stop, other.start)
     )
     return replace(layout, extras=frozenset((0, node.role, node.name) for node in between))
+
+
+def _row_level(path: Path) -> int | None:
+    """Where the roles themselves name a row, which tells it even if no episode added two items."""
+    return max((level for level, role in enumerate(path) if roles.kind(Node(role)) in _ROW_ROLES), default=None)
 
 
 def _line_of(screen: Screen, at: int) -> list[int]:

@@ -17,7 +17,7 @@ from simlayer.domains.gui.actions import Gesture
 from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.analogy import Prediction
 from simlayer.domains.gui.cases import Case, GestureContext
-from simlayer.domains.gui.doubts import GUESS
+from simlayer.domains.gui.doubts import GUESS, ONE_WITNESS
 from simlayer.domains.gui.library import ScreenIndex
 from simlayer.domains.gui.lists.effects import Effect, Inputs, Listing, Record, apply
 from simlayer.domains.gui.lists.frame import Frame
@@ -74,12 +74,15 @@ class ListModel:
         self._frame = Frame(self._columns, samples)
         self._framed_cases = {step.case: self._framed_case(step) for step in trace}
         self._frames = library.with_cases(list(self._framed_cases.values()))
-        # How often the rows come out as they were recorded, given the right items.
+        # How often the rows come out as they were recorded.
         self._likeness = fmean(
-            _wording(self._rows(step.after)) == _wording(self._columns.rows(step.case.after))
+            _wording(self._rows(replace(step.predicted, editing=step.after.editing)))
+            == _wording(self._columns.rows(step.case.after))
             for step in trace
-            if step.right is not None
+            if step.right
         )
+        if self._columns.copies_made_up_texts:
+            self._likeness = min(self._likeness, ONE_WITNESS)
 
     def holds(self, listing: Listing) -> bool:
         """Whether these are items of this list, and not something else that a world keeps under that name."""
@@ -100,7 +103,8 @@ class ListModel:
         likeness = framed.confidence * self._likeness
         if decision.like and framed.confidence > GUESS:  # a split vote on the frame leaves the items as sure as before
             likeness = max(likeness, RULE)
-        confidence = min(likeness, decision.confidence, _UNSURE if listing.unsure else 1)
+        is_usual = not listing.unsure and self._frame.knows(after)
+        confidence = min(likeness, decision.confidence, 1 if is_usual else _UNSURE)
         return rated(replace(framed, screen=self.drawn(move, framed.screen, after)), confidence), after
 
     def observe(self, move: GestureContext, listing: Listing, screen: Screen) -> Listing:
@@ -174,6 +178,7 @@ class ListModel:
         # What no row shows of an item that was there from the start is known only from recordings of that item.
         if not subject.keys() >= set(self._reader.field_columns.values()):
             like = [step for step in like if _subject(step.before, step.after).get(key) == subject.get(key)] or like
+        like = [step for step in like if _form(_subject(step.before, step.after)) == _form(subject)] or like
         is_local = self._reader.row_of(move) is not None or local.covers(move.screen.nodes, move.gesture, move.at)
         if not like and (is_local or decision.refused):
             return as_shown(self._library, frame_of(self._layout, move.screen.showing(move.local[0])))
@@ -238,7 +243,8 @@ class ListModel:
 
     def _note_rows(self, step: Traced) -> None:
         rows, listing = self._columns.rows(step.case.after), step.after
-        if len(rows) == len(listing.visible) and step.case.gesture.kind not in ("fill", "type"):
+        is_typing = listing.editing and step.case.gesture.kind in ("fill", "type")
+        if len(rows) == len(listing.visible) and not is_typing:
             for position, (row, at) in enumerate(zip(rows, listing.visible, strict=True)):
                 template = self._columns.template(row, listing.items[at], position)
                 self._templates[self._look(listing, position, at)][template] += 1
@@ -288,6 +294,7 @@ def _contents(listing: Listing) -> tuple[list[Record], list[Record]]:
 
 def _is_known(rule: Rule, uses: Sequence[Traced], met: frozenset[str]) -> bool:
     """Whether the recordings show what the program does with a form in these circumstances."""
+    uses = [step for step in uses if step.right is not False]
     taken = {name for step in uses if rule.effect_in(step.circumstances) == rule.effect for name in step.circumstances}
     if rule.effect_in(met) == rule.effect:
         return met <= taken
@@ -304,6 +311,12 @@ def _manner(before: Listing, after: Listing) -> tuple[bool, bool]:
     """Whether a gesture changed nothing, as in choosing the filter in use, and whether its row went."""
     is_idle = (before.items, before.filter, before.order) == (after.items, after.filter, after.order)
     return is_idle, before.current in before.visible and after.current not in after.visible
+
+
+def _form(item: Record) -> list[tuple[str, int]]:
+    """Which of an item's texts are blank, and which equal. A screen about it cannot tell those apart."""
+    texts = sorted((name, text) for name, text in item.items() if isinstance(text, str))
+    return [(name, text != "" and sum(text == other for _, other in texts)) for name, text in texts]
 
 
 def _subject(before: Listing, after: Listing) -> Record:

@@ -119,7 +119,7 @@ class Reader:
         return Inputs(
             fields=fields,
             entered={columns[name]: text for name, text in own.items() if name in columns},
-            new=self.columns.new_item(listing.items),
+            new=self.columns.new_item((*listing.items, *listing.removed)),
             ticked=move.at is not None and move.entered[move.at].has("checked"),
             address=(earlier and earlier.url) or "",
             start=start,

@@ -4,6 +4,7 @@ Items that a filter hides are known only through the rules, and the rules only t
 worked out in turn, until the rules stay the same.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -16,6 +17,7 @@ from simlayer.domains.gui.lists.reading import IN_ROW, Control, Reader
 from simlayer.domains.gui.tree import Screen
 
 _ROUNDS = 4
+_ODDS = 25  # against each list's newest item having fallen into its sorted place by chance
 _MOST_TIED = 4  # effects that are tried on whole episodes
 _MOST_OPTIONS = 8  # values of a column that a filter may choose among
 
@@ -41,7 +43,8 @@ class Traced(Struct, frozen=True):
     before: Listing  # aimed at the gesture's row
     inputs: Inputs
     circumstances: frozenset[str]
-    after: Listing
+    predicted: Listing
+    after: Listing  # corrected by the screen
     right: bool | None  # whether the rules gave the rows that followed; `None` on another page
 
 
@@ -96,14 +99,15 @@ class RuleLearner:
         return Listing(items=tuple(max(found, key=found.count, default=())))
 
     def _usual_order(self) -> tuple[str, bool] | None:
-        """The typed column by which the list is always sorted, if there is one."""
+        """The typed column or the flag by which the list is always sorted, if there is one."""
         screens = {case.after for cases in self._episodes for case in cases}
         lists = [[record for record in self._reader.columns.records(screen) if record] for screen in screens]
-        for column in self._reader.columns.typed:
+        for column in (*self._reader.columns.typed, *self._reader.columns.flags):
             orders = {tuple(sort_key(record[column]) for record in records) for records in lists}
             telling = [list(keys) for keys in orders if len(set(keys)) > 1]
+            odds = math.prod(len(set(keys)) for keys in telling)
             for descends in (False, True):
-                if len(telling) > 8 and all(keys == sorted(keys, reverse=descends) for keys in telling):
+                if odds >= _ODDS and all(keys == sorted(keys, reverse=descends) for keys in telling):
                     return column, descends
         return None
 
@@ -116,11 +120,11 @@ class RuleLearner:
             before = reader.aimed(listing, case)
             control, inputs = reader.control(before, case), reader.inputs(before, case, start)
             met = circumstances(reader, before, inputs)
-            listing = apply(rules.get(control, Rule()).effect_in(met), before, inputs)
-            right = reader.agrees(listing, case.after) if reader.shows_list(case.after) else None
-            listing = reader.corrected(listing, case.after)
+            predicted = apply(rules.get(control, Rule()).effect_in(met), before, inputs)
+            right = reader.agrees(predicted, case.after) if reader.shows_list(case.after) else None
+            listing = reader.corrected(predicted, case.after)
             listing = replace(listing, editing=reader.is_editing(listing, case, case.after))
-            trace.append(Traced(case, control, before, inputs, met, listing, right))
+            trace.append(Traced(case, control, before, inputs, met, predicted, listing, right))
         return trace
 
     def _best_rule(self, control: Control, traces: Sequence[Sequence[Traced]]) -> Rule:
