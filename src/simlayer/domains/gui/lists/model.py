@@ -164,12 +164,16 @@ class ListModel:
         return _Decision(after, _subject(before, after), like, confidence, refused, opens_form)
 
     def _by_default(self, move: GestureContext, control: Control) -> tuple[Rule, list[Traced], float]:
-        """For a control that was never recorded. Only looking and typing are known to leave the items alone."""
+        """For a control that was never recorded. Looking, typing and going to an address leave the items alone."""
         kind, is_field = move.gesture.kind, move.node is not None and roles.is_field(move.node)
-        own_field = move.name in self._reader.field_columns or control.editing
+        own_field = (
+            move.name in self._reader.field_columns or control.editing or not self._reader.shows_list(move.screen)
+        )
         types = is_field and local.covers(move.screen.nodes, move.gesture, move.at)
         if kind in _LOOKS or (types and (own_field or kind in ("click", "focus"))):
             return Rule(), [], 1.0
+        if kind in ("back", "forward") or (addresses.destination(move) and not self._reader.shows_list(move.screen)):
+            return Rule(Effect("restore filter" if kind in ("back", "forward") else "none")), [], ONE_WITNESS
         twin = replace(control, editing=not control.editing)
         return self._rules.get(twin, Rule()), self._uses.get(twin, []), GUESS
 
